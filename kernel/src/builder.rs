@@ -1,0 +1,160 @@
+//! A kernel's settings and their limits.
+
+use std::marker::PhantomData;
+use std::time::Duration;
+
+use crate::lanes::check_capacity;
+use crate::lockfree::dirty::DirtyTable;
+use crate::timers::Timers;
+use crate::{Error, FaultPolicy, Kernel};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Settings {
+    pub(crate) tick_rate_hz: u32,
+    pub(crate) seed: u64,
+    pub(crate) max_elapsed: Duration,
+    pub(crate) timer_cap: u32,
+    pub(crate) cascade_budget: u32,
+    pub(crate) fault_policy: FaultPolicy,
+    pub(crate) lane_capacity_bytes: usize,
+    pub(crate) max_lanes: usize,
+    pub(crate) max_queue_bytes: usize,
+    pub(crate) max_objects: u32,
+    pub(crate) max_timers: u32,
+}
+
+/// The settings of a [`Kernel`]. Start with [`Kernel::builder`].
+#[must_use]
+pub struct KernelBuilder<W> {
+    settings: Settings,
+    world: PhantomData<fn(&mut W)>,
+}
+
+impl<W: 'static> KernelBuilder<W> {
+    pub(crate) fn new() -> Self {
+        let settings = Settings {
+            tick_rate_hz: 60,
+            seed: 0,
+            max_elapsed: Duration::from_millis(250),
+            timer_cap: 500,
+            cascade_budget: 100_000,
+            fault_policy: FaultPolicy::Continue,
+            lane_capacity_bytes: 256 << 10,
+            max_lanes: 256,
+            max_queue_bytes: 16 << 20,
+            max_objects: 1 << 20,
+            max_timers: 1 << 24,
+        };
+        let world = PhantomData;
+        Self { settings, world }
+    }
+
+    /// Steps per second, from 1 to 1,000,000. The default is 60.
+    pub fn tick_rate(mut self, hertz: u32) -> Self {
+        self.settings.tick_rate_hz = hertz;
+        self
+    }
+
+    /// The seed of all random streams. The default is 0.
+    pub fn seed(mut self, seed: u64) -> Self {
+        self.settings.seed = seed;
+        self
+    }
+
+    /// The most time that one step may pass; the rest is dropped and reported. The default is
+    /// 250 ms. A step may always pass one period.
+    pub fn max_elapsed(mut self, limit: Duration) -> Self {
+        self.settings.max_elapsed = limit;
+        self
+    }
+
+    /// The most timers that expire in one step, at least 1. The default is 500.
+    pub fn timer_cap(mut self, expiries: u32) -> Self {
+        self.settings.timer_cap = expiries;
+        self
+    }
+
+    /// The most events raised by callbacks that one step delivers, at least 1. The default is
+    /// 100,000.
+    pub fn cascade_budget(mut self, events: u32) -> Self {
+        self.settings.cascade_budget = events;
+        self
+    }
+
+    /// What happens after a contained panic. The default is to go on.
+    pub fn fault_policy(mut self, policy: FaultPolicy) -> Self {
+        self.settings.fault_policy = policy;
+        self
+    }
+
+    /// The size of lanes that do not state their own; see
+    /// [`LaneConfig::capacity_bytes`](crate::LaneConfig::capacity_bytes). The default is 256 KiB.
+    pub fn lane_capacity_bytes(mut self, bytes: usize) -> Self {
+        self.settings.lane_capacity_bytes = bytes;
+        self
+    }
+
+    /// The most lanes, senders and workers at one time, from 1 to 65,536. The default is 256.
+    pub fn max_lanes(mut self, lanes: usize) -> Self {
+        self.settings.max_lanes = lanes;
+        self
+    }
+
+    /// The limit, from 64 bytes to 1 GiB, on published events that wait for delivery and on one
+    /// result of a worker. These buffers grow only as needed. The default is 16 MiB.
+    pub fn max_queue_bytes(mut self, bytes: usize) -> Self {
+        self.settings.max_queue_bytes = bytes;
+        self
+    }
+
+    /// The most objects alive at one time, from 1 to 268,435,456. Each takes 16 bytes of address
+    /// space at once, and memory when first used. The default is 1,048,576.
+    pub fn max_objects(mut self, objects: u32) -> Self {
+        self.settings.max_objects = objects;
+        self
+    }
+
+    /// The most pending timers, from 1 to 2³¹. The default is 16,777,216.
+    pub fn max_timers(mut self, timers: u32) -> Self {
+        self.settings.max_timers = timers;
+        self
+    }
+
+    /// Makes the kernel. It starts no thread.
+    ///
+    /// # Errors
+    /// [`Error::OutOfRange`], naming the setting.
+    pub fn build(self) -> Result<Kernel<W>, Error> {
+        let settings = self.settings;
+        Error::check("tick_rate", settings.tick_rate_hz, 1, 1_000_000)?;
+        Error::check("timer_cap", settings.timer_cap, 1, u32::MAX.into())?;
+        Error::check(
+            "cascade_budget",
+            settings.cascade_budget,
+            1,
+            u32::MAX.into(),
+        )?;
+        Error::check("max_lanes", settings.max_lanes, 1, 1 << 16)?;
+        Error::check("max_queue_bytes", settings.max_queue_bytes, 64, 1 << 30)?;
+        Error::check(
+            "max_objects",
+            settings.max_objects,
+            1,
+            DirtyTable::MAX_SLOTS.into(),
+        )?;
+        Error::check(
+            "max_timers",
+            settings.max_timers,
+            1,
+            Timers::MAX_TIMERS.into(),
+        )?;
+        check_capacity(settings.lane_capacity_bytes)?;
+        Ok(Kernel::new(&settings))
+    }
+}
+
+impl<W> std::fmt::Debug for KernelBuilder<W> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.settings.fmt(f)
+    }
+}

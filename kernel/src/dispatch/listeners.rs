@@ -1,0 +1,95 @@
+//! The flat array of one event type's listeners.
+
+use std::any::Any;
+
+use super::{Priority, Subscription};
+use crate::Context;
+use crate::core_state::Core;
+
+type Call<W, T> = Box<dyn FnMut(&mut Context<'_, W>, &T) + Send>;
+
+/// A listener of `T`: an event, a slice of them, or raw bytes. Its call never unwinds.
+pub(super) struct Listener<W, T: ?Sized> {
+    pub(super) call: Call<W, T>,
+    pub(super) id: Subscription,
+    priority: Priority,
+}
+
+impl<W, T: ?Sized> Listener<W, T> {
+    pub(super) fn new(id: Subscription, priority: Priority, call: Call<W, T>) -> Self {
+        Self { call, id, priority }
+    }
+}
+
+/// In calling order. Never changed while an event is being delivered.
+pub(super) struct Listeners<W, T: ?Sized>(pub(super) Vec<Listener<W, T>>);
+
+/// What can be done to [`Listeners`] without knowing their `T`.
+pub(super) trait AnyListeners: Any {
+    fn remove(&mut self, id: Subscription);
+}
+
+impl<W: 'static, T: ?Sized + 'static> AnyListeners for Listeners<W, T> {
+    fn remove(&mut self, id: Subscription) {
+        self.0.retain(|listener| listener.id != id);
+    }
+}
+
+impl<W: 'static, T: ?Sized> Listeners<W, T> {
+    pub(super) fn insert(&mut self, listener: Listener<W, T>) {
+        let place = self
+            .0
+            .partition_point(|other| other.priority >= listener.priority);
+        self.0.insert(place, listener);
+    }
+
+    /// Calls each listener with one event, while `is_gone` is false and nobody stops it.
+    ///
+    /// Mispredicted calls are the whole cost of ordered delivery. This is inlined into each type's
+    /// route and unrolled, so each of a type's first four listeners has a call site of its own,
+    /// with only one target to predict.
+    #[inline(always)]
+    pub(super) fn notify(
+        &mut self,
+        cx: &mut Context<'_, W>,
+        event: &T,
+        is_gone: impl Fn(&Core<W>) -> bool,
+    ) {
+        let mut rest = self.0.iter_mut();
+        macro_rules! call_next {
+            () => {
+                let Some(listener) = rest.next() else { return };
+                (listener.call)(cx, event);
+                if cx.core.attention || is_gone(cx.core) {
+                    break;
+                }
+            };
+        }
+        loop {
+            call_next!();
+            call_next!();
+            call_next!();
+            call_next!();
+        }
+        Self::notify_warily(rest.into_slice(), cx, event, &is_gone);
+    }
+
+    /// Finishes an event during which something was stopped, removed or destroyed.
+    #[cold]
+    #[inline(never)]
+    fn notify_warily(
+        rest: &mut [Listener<W, T>],
+        cx: &mut Context<'_, W>,
+        event: &T,
+        is_gone: &dyn Fn(&Core<W>) -> bool,
+    ) {
+        for listener in rest {
+            if cx.core.event_stopped || is_gone(cx.core) {
+                return;
+            }
+            if cx.core.may_call(listener.id) {
+                (listener.call)(cx, event);
+            }
+        }
+    }
+}

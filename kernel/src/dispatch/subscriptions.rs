@@ -1,0 +1,96 @@
+//! Which listeners exist. Listeners change this table at once, and the arrays follow between events.
+
+use std::collections::VecDeque;
+use std::fmt;
+
+use super::Dispatcher;
+use crate::Error;
+use crate::erased::Kind;
+
+/// The handle of a listener, for [`off`](crate::Kernel::off). Dropping it does nothing, and a spent
+/// one never refers to another listener.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Subscription {
+    index: u32,
+    generation: u32,
+}
+
+impl fmt::Debug for Subscription {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Subscription({}v{})", self.index, self.generation)
+    }
+}
+
+/// A listener's rank: higher ones are called first, and equal ones in the order of subscription.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Priority(pub i32);
+
+/// The event type that a listener waits for.
+#[derive(Clone, Copy)]
+pub(super) enum Topic {
+    Typed(&'static Kind),
+    Raw(u32),
+}
+
+/// Puts a listener into its array. Fails if its type has another's name, but adds it all the same.
+pub(super) type Install<W> =
+    Box<dyn FnOnce(&mut Dispatcher<W>) -> Result<(), (&'static str, Error)> + Send>;
+
+pub(super) enum Edit<W> {
+    Add(Install<W>),
+    Remove(Topic, Subscription),
+}
+
+struct Slot {
+    generation: u32,
+    topic: Option<Topic>,
+}
+
+pub(crate) struct Subscriptions<W> {
+    slots: Vec<Slot>,
+    free: Vec<u32>,
+    pub(super) edits: VecDeque<Edit<W>>,
+}
+
+impl<W> Subscriptions<W> {
+    pub(crate) fn new() -> Self {
+        Self {
+            slots: Vec::new(),
+            free: Vec::new(),
+            edits: VecDeque::new(),
+        }
+    }
+
+    pub(super) fn add(&mut self, topic: Topic) -> Subscription {
+        let index = self.free.pop().unwrap_or_else(|| {
+            let (generation, topic) = (1, None);
+            self.slots.push(Slot { generation, topic });
+            self.slots.len() as u32 - 1
+        });
+        let slot = &mut self.slots[index as usize];
+        slot.topic = Some(topic);
+        let generation = slot.generation;
+        Subscription { index, generation }
+    }
+
+    pub(super) fn contains(&self, id: Subscription) -> bool {
+        (self.slots.get(id.index as usize))
+            .is_some_and(|slot| slot.generation == id.generation && slot.topic.is_some())
+    }
+
+    pub(super) fn remove(&mut self, id: Subscription) -> bool {
+        let slot = self.slots.get_mut(id.index as usize);
+        let Some(slot) = slot.filter(|slot| slot.generation == id.generation) else {
+            return false;
+        };
+        let Some(topic) = slot.topic.take() else {
+            return false;
+        };
+        if let Some(generation) = slot.generation.checked_add(1) {
+            slot.generation = generation;
+            self.free.push(id.index);
+        }
+        self.edits.push_back(Edit::Remove(topic, id));
+        true
+    }
+}

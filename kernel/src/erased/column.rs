@@ -1,0 +1,148 @@
+//! A `Vec<E>` whose `E` is forgotten, so that filling it takes no call that depends on the type.
+
+use std::mem::{self, ManuallyDrop};
+use std::ptr;
+
+use super::{Kind, Reader};
+use crate::Event;
+
+/// The raw parts of a `Vec`, counted in elements.
+pub(super) struct Parts {
+    start: *mut u8,
+    len: usize,
+    capacity: usize,
+}
+
+impl Parts {
+    fn of<T>(vec: Vec<T>) -> Self {
+        let mut vec = ManuallyDrop::new(vec);
+        Self {
+            start: vec.as_mut_ptr().cast(),
+            len: vec.len(),
+            capacity: vec.capacity(),
+        }
+    }
+
+    /// Puts `with` in place of the vector and returns that.
+    ///
+    /// # Safety
+    /// These are the parts of a `Vec<T>`.
+    unsafe fn replace<T>(&mut self, with: Vec<T>) -> Vec<T> {
+        let old = mem::replace(self, Self::of(with));
+        // SAFETY: the caller vouches for the type, and `self` no longer refers to these parts.
+        unsafe { Vec::from_raw_parts(old.start.cast(), old.len, old.capacity) }
+    }
+
+    /// # Safety
+    /// These are the parts of a `Vec<T>`.
+    pub(super) unsafe fn grow<T>(&mut self) {
+        // SAFETY: the caller vouches for the type.
+        let mut vec = unsafe { self.replace(Vec::<T>::new()) };
+        vec.reserve(1);
+        *self = Self::of(vec);
+    }
+
+    /// # Safety
+    /// These are the parts of a `Vec<T>`.
+    pub(super) unsafe fn free<T>(&mut self) {
+        // SAFETY: the caller vouches for the type.
+        drop(unsafe { self.replace(Vec::<T>::new()) });
+    }
+}
+
+/// The events of one batched type that wait for delivery.
+pub(crate) struct Column {
+    kind: &'static Kind,
+    /// Always those of a `Vec` of the type that `kind` describes.
+    parts: Parts,
+}
+
+// SAFETY: a column is a `Vec` of events, and events are `Send`.
+unsafe impl Send for Column {}
+
+impl Column {
+    pub(crate) fn new<E: Event>() -> Self {
+        Self {
+            kind: Kind::of::<E>(),
+            parts: Parts::of(Vec::<E>::new()),
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn len(&self) -> usize {
+        self.parts.len
+    }
+
+    /// Adds an event, or hands it back if the column is of another type.
+    #[inline(always)]
+    pub(crate) fn push<E: Event>(&mut self, event: E) -> Result<(), E> {
+        if !self.kind.is::<E>() {
+            return Err(event);
+        }
+        let index = self.append();
+        // SAFETY: this is a `Vec<E>`, and `append` made room at `index`.
+        unsafe { self.parts.start.cast::<E>().add(index).write(event) };
+        Ok(())
+    }
+
+    /// Moves the reader's next event here. Returns false if there is none of this column's type.
+    #[inline(always)]
+    pub(crate) fn push_next(&mut self, reader: &mut Reader<'_>) -> bool {
+        let Some(kind) = reader.peek().filter(|k| k.type_id == self.kind.type_id) else {
+            return false;
+        };
+        let index = self.append();
+        // SAFETY: the record holds an event of this column's type, which passing it makes ours,
+        // and `append` made room at `index`.
+        unsafe {
+            let start = self.parts.start;
+            // Constant sizes for the usual events: no `memcpy` call, and the next record's address
+            // does not have to wait for this one's size to load.
+            let mut copy = |bytes: usize, words| {
+                let event = reader.pass(words).add(1).cast::<u8>();
+                ptr::copy_nonoverlapping(event, start.add(index * bytes), bytes);
+            };
+            match kind.size_bytes {
+                16 => copy(16, 3),
+                8 => copy(8, 2),
+                24 => copy(24, 4),
+                32 => copy(32, 5),
+                bytes => copy(bytes, kind.record_words),
+            }
+        }
+        true
+    }
+
+    /// Swaps the events with those in `vec`. Does nothing if the column is of another type.
+    pub(crate) fn swap<E: Event>(&mut self, vec: &mut Vec<E>) {
+        if self.kind.is::<E>() {
+            // SAFETY: this is a `Vec<E>`.
+            *vec = unsafe { self.parts.replace(mem::take(vec)) };
+        }
+    }
+
+    /// Counts one more element and returns its index, which the caller fills before anything else.
+    #[inline(always)]
+    fn append(&mut self) -> usize {
+        let index = self.parts.len;
+        if index == self.parts.capacity {
+            self.grow();
+        }
+        self.parts.len = index + 1;
+        index
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn grow(&mut self) {
+        // SAFETY: `kind` describes the vector's type.
+        unsafe { (self.kind.grow_vec)(&mut self.parts) };
+    }
+}
+
+impl Drop for Column {
+    fn drop(&mut self) {
+        // SAFETY: `kind` describes the vector's type.
+        unsafe { (self.kind.drop_vec)(&mut self.parts) };
+    }
+}

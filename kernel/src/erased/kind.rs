@@ -1,0 +1,99 @@
+//! What is known of an event once its type is forgotten.
+
+use std::any::TypeId;
+use std::mem::needs_drop;
+
+use super::WORD_BYTES;
+use super::column::Parts;
+use crate::Event;
+
+/// The description of one event type, made at compile time.
+#[repr(align(8))]
+pub(crate) struct Kind {
+    pub(super) type_id: TypeId,
+    key: u64,
+    name: &'static str,
+    pub(super) size_bytes: usize,
+    /// The length of a record, header included; zero for raw records, which carry their own.
+    pub(super) record_words: usize,
+    /// Drops the event at a possibly unaligned address. `None` for plain data.
+    pub(super) drop: Option<unsafe fn(*const u8)>,
+    pub(super) grow_vec: unsafe fn(&mut Parts),
+    pub(super) drop_vec: unsafe fn(&mut Parts),
+}
+
+/// The type of no event, which therefore no typed access can match.
+struct Untyped;
+
+impl Kind {
+    /// Heads the records of all the types that are registered at run time.
+    pub(super) const RAW: &Kind = &Kind {
+        record_words: 0,
+        ..Kind::describe::<Untyped>("")
+    };
+
+    #[inline(always)]
+    pub(crate) const fn of<E: Event>() -> &'static Kind {
+        const { &Kind::describe::<E>(E::NAME) }
+    }
+
+    const fn describe<T: 'static>(name: &'static str) -> Kind {
+        Kind {
+            type_id: TypeId::of::<T>(),
+            key: name_key(name),
+            name,
+            size_bytes: size_of::<T>(),
+            record_words: 1 + size_of::<T>().div_ceil(WORD_BYTES),
+            drop: if needs_drop::<T>() {
+                Some(drop_unaligned::<T>)
+            } else {
+                None
+            },
+            grow_vec: Parts::grow::<T>,
+            drop_vec: Parts::free::<T>,
+        }
+    }
+
+    /// A well-mixed constant that picks this type's place in a table.
+    #[inline(always)]
+    pub(crate) fn key(&self) -> u64 {
+        self.key
+    }
+
+    pub(crate) fn record_words(&self) -> usize {
+        self.record_words
+    }
+
+    pub(crate) fn name(&self) -> &'static str {
+        self.name
+    }
+
+    #[inline(always)]
+    pub(crate) fn type_id(&self) -> TypeId {
+        self.type_id
+    }
+
+    #[inline(always)]
+    pub(crate) fn is<E: Event>(&self) -> bool {
+        self.type_id == TypeId::of::<E>()
+    }
+}
+
+/// FNV-1a with its high half folded in, so that the low bits are as good as the high ones.
+pub(crate) const fn name_key(name: &str) -> u64 {
+    let bytes = name.as_bytes();
+    let mut key = 0xcbf2_9ce4_8422_2325_u64;
+    let mut index = 0;
+    while index < bytes.len() {
+        key = (key ^ bytes[index] as u64).wrapping_mul(0x0100_0000_01b3);
+        index += 1;
+    }
+    key ^ (key >> 32)
+}
+
+/// # Safety
+/// `event` holds a `T` that nobody uses afterwards.
+unsafe fn drop_unaligned<T>(event: *const u8) {
+    // SAFETY: the caller gives up a valid `T`.
+    drop(unsafe { event.cast::<T>().read_unaligned() });
+}

@@ -1,0 +1,33 @@
+//! Events of any type, stored inline without their types.
+//!
+//! A *record* is a run of 8-byte words:
+//!
+//! ```text
+//! typed    | &'static Kind | the event, padded to whole words                  |
+//! raw      | &RAW          | type index: u32, length: u32 | the bytes, padded  |
+//! ```
+//!
+//! A record describes itself, so a producer needs no table to write one, and whoever is left
+//! holding it can drop it. Events are aligned only to a word, so they are moved out with unaligned
+//! reads and never borrowed in place. A `Kind` is 8-aligned: the header's three low bits are free
+//! to announce routing words, which records without them do not pay for.
+//!
+//! Two invariants carry all the unsafe code here:
+//!
+//! 1. A typed access compares `TypeId`s first. [`Event`](crate::Event) is a safe trait, and nothing
+//!    that it declares is trusted for memory safety.
+//! 2. A record has one owner. Its position is passed *before* the event is used or dropped, so a
+//!    panic can never lead to a second drop.
+#![allow(unsafe_code)]
+
+mod column;
+mod kind;
+mod queue;
+mod reader;
+mod records;
+
+pub(crate) use column::Column;
+pub(crate) use kind::{Kind, name_key};
+pub(crate) use queue::Queue;
+pub(crate) use reader::Reader;
+pub(crate) use records::{Copies, One, Raw, Records, Span, WORD_BYTES, Word, Words};

@@ -1,0 +1,134 @@
+//! A growable first-in, first-out buffer of records, for one thread.
+
+use std::ptr;
+
+use super::reader::copy_records;
+use super::{Reader, Records, Span, Words};
+
+/// Positions in a queue are plain indexes.
+const NO_WRAP: u64 = u64::MAX;
+
+/// Owns the records between `head` and `tail`.
+pub(crate) struct Queue {
+    words: Words,
+    head: u64,
+    tail: u64,
+    owns_data: bool,
+}
+
+impl Default for Queue {
+    fn default() -> Self {
+        Self {
+            words: Words::new(0),
+            head: 0,
+            tail: 0,
+            owns_data: false,
+        }
+    }
+}
+
+impl Queue {
+    #[inline]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.head == self.tail
+    }
+
+    /// Moves `records` to the back, unless the queue would then hold more than `max_words`.
+    #[inline(always)]
+    #[must_use]
+    pub(crate) fn push(&mut self, records: &mut impl Records, max_words: usize) -> bool {
+        let fits = self.words().saturating_add(records.words()) <= max_words;
+        if fits {
+            self.push_unlimited(records);
+        }
+        fits
+    }
+
+    /// Moves `records` to the back.
+    #[inline(always)]
+    pub(crate) fn push_unlimited(&mut self, records: &mut impl Records) {
+        let words = records.words();
+        if words > self.words.len() - self.tail as usize {
+            self.make_room(words);
+        }
+        let tail = self.tail;
+        // SAFETY: at least `words` words are free after `tail`, and `disown` follows.
+        unsafe { records.copy_to(&mut self.words.span(NO_WRAP, tail)) };
+        if records.owns_data() {
+            self.owns_data = true;
+        }
+        records.disown();
+        self.tail = tail + words as u64;
+    }
+
+    #[inline]
+    pub(crate) fn reader(&mut self) -> Reader<'_> {
+        // SAFETY: `head..tail` are whole records, and the borrow keeps them in place and private.
+        unsafe { Reader::new(self.front(), &mut self.head, self.tail) }
+    }
+
+    /// Drops what is left and starts again at the beginning of the buffer.
+    pub(crate) fn clear(&mut self) {
+        if self.owns_data {
+            self.reader().discard_all();
+        }
+        self.disown();
+    }
+
+    /// Trades places with `other` if that has the larger buffer.
+    pub(crate) fn keep_larger(&mut self, other: &mut Self) {
+        if other.words.len() > self.words.len() {
+            std::mem::swap(self, other);
+        }
+    }
+
+    fn front(&self) -> Span {
+        self.words.span(NO_WRAP, self.head)
+    }
+
+    /// Slides the records to the start of the buffer, or of a larger one.
+    #[cold]
+    fn make_room(&mut self, more_words: usize) {
+        let held = self.words();
+        let needed = held.saturating_add(more_words);
+        let larger = (needed > self.words.len() / 2)
+            .then(|| Words::new(needed.max(self.words.len() * 2).max(32)));
+        let start = larger.as_ref().unwrap_or(&self.words).span(NO_WRAP, 0);
+        // SAFETY: either buffer has room for the `held` words; `copy` allows them to overlap.
+        unsafe { ptr::copy(self.front().record(), start.record(), held) };
+        if let Some(larger) = larger {
+            self.words = larger;
+        }
+        (self.head, self.tail) = (0, held as u64);
+    }
+}
+
+// SAFETY: `head..tail` are whole records, `push` keeps `owns_data` true of them, and `disown`
+// forgets them all.
+unsafe impl Records for Queue {
+    #[inline(always)]
+    fn words(&self) -> usize {
+        (self.tail - self.head) as usize
+    }
+
+    #[inline]
+    fn owns_data(&self) -> bool {
+        self.owns_data
+    }
+
+    unsafe fn copy_to(&self, span: &mut Span) {
+        // SAFETY: the source is whole records, and the caller made room for them.
+        unsafe { copy_records(self.front(), span, self.words()) };
+    }
+
+    #[inline]
+    fn disown(&mut self) {
+        (self.head, self.tail, self.owns_data) = (0, 0, false);
+    }
+}
+
+impl Drop for Queue {
+    fn drop(&mut self) {
+        self.clear();
+    }
+}

@@ -1,0 +1,217 @@
+//! Reading records, each exactly once.
+
+use std::ops::ControlFlow;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::{ptr, slice};
+
+use super::{Kind, Raw, Records, Span, Word};
+use crate::Event;
+
+/// Takes records off the front of a ring or a queue.
+pub(crate) struct Reader<'a> {
+    span: Span,
+    end: u64,
+    /// The owner's read position. It follows every move, so leaking the reader is harmless.
+    position: &'a mut u64,
+}
+
+impl<'a> Reader<'a> {
+    /// # Safety
+    /// For `'a`, the words of `span` up to `end` are whole records that only this reader touches.
+    /// The owner treats those before `position` as gone, and `span` starts at `position`.
+    #[inline]
+    pub(crate) unsafe fn new(span: Span, position: &'a mut u64, end: u64) -> Self {
+        Self {
+            span,
+            end,
+            position,
+        }
+    }
+
+    /// The kind of the next record.
+    #[inline(always)]
+    pub(crate) fn peek(&self) -> Option<&'static Kind> {
+        // SAFETY: a record lies at any position before `end`.
+        (self.span.position != self.end).then(|| unsafe { kind_of(self.span.record()) })
+    }
+
+    /// A copy of the next event, if it is an `E`.
+    #[inline]
+    pub(crate) fn peek_copy<E: Event + Copy>(&self) -> Option<E> {
+        // SAFETY: the record holds an `E`, and `E` may be copied.
+        (self.peek()?.is::<E>()).then(|| unsafe { event_of(self.span.record()) })
+    }
+
+    /// The next event, if it is an `E`.
+    #[inline(always)]
+    pub(crate) fn take<E: Event>(&mut self) -> Option<E> {
+        self.peek()?.is::<E>().then(|| {
+            let record = self.pass(Kind::of::<E>().record_words);
+            // SAFETY: the record holds an `E`, and passing it made that ours.
+            unsafe { event_of(record) }
+        })
+    }
+
+    /// Hands over events while they are of type `E` and `each` wants more.
+    ///
+    /// This is `take` in a loop, with the position in a register across the calls.
+    #[inline(always)]
+    pub(crate) fn take_run<E: Event>(&mut self, mut each: impl FnMut(E) -> ControlFlow<()>) {
+        let (mut span, end) = (self.span, self.end);
+        // SAFETY: a record lies at any position before `end`.
+        while span.position != end && unsafe { kind_of(span.record()) }.is::<E>() {
+            let record = span.pass(Kind::of::<E>().record_words);
+            self.span.position = span.position;
+            *self.position = span.position;
+            // SAFETY: the record holds an `E`, and passing it made that ours.
+            if each(unsafe { event_of(record) }).is_break() {
+                break;
+            }
+        }
+    }
+
+    /// The type index and bytes of the next record, if it is raw.
+    pub(crate) fn take_raw(&mut self) -> Option<(u32, &[u8])> {
+        (self.peek()?.record_words == 0).then(|| {
+            // SAFETY: a raw record has this second word, and that many initialised bytes after it.
+            // They stay in place while the reader is borrowed.
+            unsafe {
+                let [type_index, len] = raw_header(self.span.record());
+                let record = self.pass(Raw::record_words(len as usize));
+                let bytes = slice::from_raw_parts(record.add(2).cast(), len as usize);
+                (type_index, bytes)
+            }
+        })
+    }
+
+    /// Drops the next record. Returns whether there was one.
+    pub(crate) fn discard(&mut self) -> bool {
+        let Some(kind) = self.peek() else {
+            return false;
+        };
+        // SAFETY: there is a record, `kind` describes it, and passing it makes its event ours.
+        unsafe {
+            let record = self.pass(length_of(self.span.record()));
+            if let Some(drop) = kind.drop {
+                drop(record.add(1).cast());
+            }
+        }
+        true
+    }
+
+    /// Drops every record, also those after one whose destructor panics.
+    pub(crate) fn discard_all(&mut self) {
+        while catch_unwind(AssertUnwindSafe(|| while self.discard() {})).is_err() {}
+    }
+
+    /// The leading records that fit in `max_words` together, ready to be moved elsewhere.
+    pub(crate) fn front(&mut self, max_words: usize) -> Front<'_, 'a> {
+        let words = if self.end - self.span.position <= max_words as u64 {
+            (self.end - self.span.position) as usize
+        } else {
+            let (mut span, mut words) = (self.span, 0);
+            loop {
+                // SAFETY: the records do not all fit, so one that does not is met before `end`.
+                let next = unsafe { length_of(span.record()) };
+                if words + next > max_words {
+                    break words;
+                }
+                words += next;
+                span.pass(next);
+            }
+        };
+        Front {
+            reader: self,
+            words,
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn pass(&mut self, words: usize) -> *mut Word {
+        let record = self.span.pass(words);
+        *self.position = self.span.position;
+        record
+    }
+}
+
+/// Whole records at the front of a reader.
+pub(crate) struct Front<'r, 'a> {
+    reader: &'r mut Reader<'a>,
+    words: usize,
+}
+
+// SAFETY: `words` ends between two of the reader's records, and `disown` passes exactly those.
+unsafe impl Records for Front<'_, '_> {
+    fn words(&self) -> usize {
+        self.words
+    }
+
+    fn owns_data(&self) -> bool {
+        true
+    }
+
+    unsafe fn copy_to(&self, span: &mut Span) {
+        // SAFETY: the source is whole records, and the caller made room for them.
+        unsafe { copy_records(self.reader.span, span, self.words) };
+    }
+
+    fn disown(&mut self) {
+        self.reader.pass(std::mem::take(&mut self.words));
+    }
+}
+
+/// # Safety
+/// `from` holds whole records of `words` words, and `to` has room for them elsewhere.
+pub(super) unsafe fn copy_records(mut from: Span, to: &mut Span, words: usize) {
+    let end = from.position + words as u64;
+    // Record by record until neither side has a wrap ahead, then the rest at once.
+    while from.position != end {
+        let left = (end - from.position) as usize;
+        // SAFETY: `from` is at a record, and both sides are contiguous for `run` words.
+        unsafe {
+            let straight = from.is_straight(left) && to.is_straight(left);
+            let run = if straight {
+                left
+            } else {
+                length_of(from.record())
+            };
+            ptr::copy_nonoverlapping(from.pass(run), to.pass(run), run);
+        }
+    }
+}
+
+/// # Safety
+/// `record` is the start of a record.
+#[inline(always)]
+unsafe fn kind_of(record: *const Word) -> &'static Kind {
+    // SAFETY: every record starts with its kind.
+    unsafe { record.cast::<&Kind>().read() }
+}
+
+/// # Safety
+/// `record` is the start of a record.
+#[inline]
+unsafe fn length_of(record: *const Word) -> usize {
+    // SAFETY: the caller vouches for the record, and a length of zero marks it as raw.
+    unsafe {
+        match kind_of(record).record_words {
+            0 => Raw::record_words(raw_header(record)[1] as usize),
+            words => words,
+        }
+    }
+}
+
+/// # Safety
+/// `record` is the start of a raw record.
+unsafe fn raw_header(record: *const Word) -> [u32; 2] {
+    // SAFETY: this is the second word of every raw record.
+    unsafe { record.add(1).cast::<[u32; 2]>().read() }
+}
+
+/// # Safety
+/// `record` holds an `E` that the caller owns or may copy.
+#[inline(always)]
+unsafe fn event_of<E>(record: *const Word) -> E {
+    // SAFETY: the event follows the header.
+    unsafe { record.add(1).cast::<E>().read_unaligned() }
+}

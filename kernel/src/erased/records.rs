@@ -1,0 +1,254 @@
+//! Writing records: the memory that holds them, and the things that can become them.
+
+use std::mem::{MaybeUninit, needs_drop};
+use std::ptr::{self, NonNull};
+
+use super::Kind;
+use crate::Event;
+
+/// The unit of storage. It may hold padding or part of a pointer, so it is never read as a number.
+#[derive(Clone, Copy)]
+#[repr(C, align(8))]
+pub(crate) struct Word(MaybeUninit<[u8; WORD_BYTES]>);
+
+pub(crate) const WORD_BYTES: usize = 8;
+
+/// An allocation of words, reached only through raw pointers.
+pub(crate) struct Words(NonNull<[MaybeUninit<Word>]>);
+
+// SAFETY: this only owns memory. The records put in it are all `Send`, as `Event` demands.
+unsafe impl Send for Words {}
+// SAFETY: `&Words` gives out nothing but a raw pointer.
+unsafe impl Sync for Words {}
+
+impl Words {
+    pub(crate) fn new(len: usize) -> Self {
+        Self(NonNull::from(Box::leak(Box::new_uninit_slice(len))))
+    }
+
+    #[inline(always)]
+    pub(crate) fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    /// The words from `position` on, where positions map to indexes through `mask`.
+    #[inline(always)]
+    pub(crate) fn span(&self, mask: u64, position: u64) -> Span {
+        Span {
+            base: self.0.as_ptr().cast(),
+            mask,
+            position,
+        }
+    }
+}
+
+impl Drop for Words {
+    fn drop(&mut self) {
+        // SAFETY: the pointer came from the box that `new` leaked.
+        drop(unsafe { Box::from_raw(self.0.as_ptr()) });
+    }
+}
+
+/// A place in a ring or a queue. A record starts at `position & mask` and is always contiguous.
+#[derive(Clone, Copy)]
+pub(crate) struct Span {
+    base: *mut Word,
+    mask: u64,
+    pub(super) position: u64,
+}
+
+impl Span {
+    #[inline(always)]
+    pub(super) fn record(&self) -> *mut Word {
+        self.base.wrapping_add((self.position & self.mask) as usize)
+    }
+
+    /// Whether the next `words` words lie before the point where positions wrap.
+    #[inline]
+    pub(super) fn is_straight(&self, words: usize) -> bool {
+        (self.position & self.mask) + words as u64 <= self.mask
+    }
+
+    /// Passes over the next record and returns where it starts.
+    #[inline(always)]
+    pub(super) fn pass(&mut self, words: usize) -> *mut Word {
+        let record = self.record();
+        self.position += words as u64;
+        record
+    }
+
+    /// # Safety
+    /// The span has room for an `E` record.
+    #[inline(always)]
+    unsafe fn put<E: Event>(&mut self, event: &E) {
+        let record = self.pass(Kind::of::<E>().record_words);
+        // SAFETY: the caller vouches for the room; a copy of bytes needs no alignment.
+        unsafe {
+            record.cast::<&Kind>().write(Kind::of::<E>());
+            let bytes = ptr::from_ref(event).cast::<u8>();
+            ptr::copy_nonoverlapping(bytes, record.add(1).cast(), size_of::<E>());
+        }
+    }
+}
+
+/// Events that can move into a ring or a queue, all or none.
+///
+/// A move has two halves, so that a push can still be refused after the bytes are copied.
+///
+/// # Safety
+/// `copy_to` writes whole, valid records of exactly `words` words in all; `owns_data` is true if any
+/// of them needs dropping; after `disown` the source neither uses nor drops what was copied.
+pub(crate) unsafe trait Records {
+    fn words(&self) -> usize;
+
+    fn owns_data(&self) -> bool;
+
+    /// # Safety
+    /// `span` has room for `words` words that nobody else touches. The copies may be used only if
+    /// `disown` is the next call.
+    unsafe fn copy_to(&self, span: &mut Span);
+
+    fn disown(&mut self);
+}
+
+/// A single event; empty once it has moved.
+pub(crate) struct One<E>(Option<E>);
+
+impl<E> One<E> {
+    #[inline(always)]
+    pub(crate) fn new(event: E) -> Self {
+        Self(Some(event))
+    }
+
+    /// The event, after a refusal.
+    #[inline(always)]
+    pub(crate) fn into_refused(self) -> E {
+        self.0.expect("a refused event stays with its sender")
+    }
+}
+
+// SAFETY: one `E` record is written while there is an event, and `disown` forgets that event.
+unsafe impl<E: Event> Records for One<E> {
+    #[inline(always)]
+    fn words(&self) -> usize {
+        self.0.as_ref().map_or(0, |_| Kind::of::<E>().record_words)
+    }
+
+    #[inline(always)]
+    fn owns_data(&self) -> bool {
+        needs_drop::<E>()
+    }
+
+    #[inline(always)]
+    unsafe fn copy_to(&self, span: &mut Span) {
+        if let Some(event) = &self.0 {
+            // SAFETY: the caller made room for `words`.
+            unsafe { span.put(event) };
+        }
+    }
+
+    #[inline(always)]
+    fn disown(&mut self) {
+        // SAFETY: `self.0` is a valid place. The old value is overwritten unread, since the other
+        // side may already have freed what it points to.
+        unsafe { ptr::write(&mut self.0, None) };
+    }
+}
+
+/// Copies of the events in a slice.
+pub(crate) struct Copies<'a, E>(pub(crate) &'a [E]);
+
+// SAFETY: one record is written for each element, and `Copy` types have nothing to give up.
+unsafe impl<E: Event + Copy> Records for Copies<'_, E> {
+    #[inline(always)]
+    fn words(&self) -> usize {
+        // A slice of zero-sized events can be of any length; saturating gets it refused.
+        self.0.len().saturating_mul(Kind::of::<E>().record_words)
+    }
+
+    #[inline(always)]
+    fn owns_data(&self) -> bool {
+        false
+    }
+
+    #[inline(always)]
+    unsafe fn copy_to(&self, span: &mut Span) {
+        for event in self.0 {
+            // SAFETY: the caller made room for a record per element.
+            unsafe { span.put(event) };
+        }
+    }
+
+    #[inline(always)]
+    fn disown(&mut self) {}
+}
+
+/// One event of a type that was registered at run time.
+pub(crate) struct Raw<'a> {
+    type_index: u32,
+    bytes: &'a [u8],
+}
+
+impl<'a> Raw<'a> {
+    /// `None` if the length does not fit the record's header.
+    pub(crate) fn new(type_index: u32, bytes: &'a [u8]) -> Option<Self> {
+        u32::try_from(bytes.len()).ok()?;
+        Some(Self { type_index, bytes })
+    }
+
+    pub(super) fn record_words(len_bytes: usize) -> usize {
+        2 + len_bytes.div_ceil(WORD_BYTES)
+    }
+}
+
+// SAFETY: the record states the length that `words` is worked out from, and bytes own nothing.
+unsafe impl Records for Raw<'_> {
+    fn words(&self) -> usize {
+        Self::record_words(self.bytes.len())
+    }
+
+    fn owns_data(&self) -> bool {
+        false
+    }
+
+    unsafe fn copy_to(&self, span: &mut Span) {
+        let record = span.pass(self.words());
+        let header = [self.type_index, self.bytes.len() as u32];
+        // SAFETY: the caller made room for the two header words and the bytes.
+        unsafe {
+            record.cast::<&Kind>().write(Kind::RAW);
+            record.add(1).cast::<[u32; 2]>().write(header);
+            ptr::copy_nonoverlapping(self.bytes.as_ptr(), record.add(2).cast(), self.bytes.len());
+        }
+    }
+
+    fn disown(&mut self) {}
+}
+
+// SAFETY: each half keeps the contract, and they are written one after the other.
+unsafe impl<A: Records, B: Records> Records for (A, &mut B) {
+    #[inline(always)]
+    fn words(&self) -> usize {
+        self.0.words().saturating_add(self.1.words())
+    }
+
+    #[inline(always)]
+    fn owns_data(&self) -> bool {
+        self.0.owns_data() || self.1.owns_data()
+    }
+
+    #[inline(always)]
+    unsafe fn copy_to(&self, span: &mut Span) {
+        // SAFETY: the caller made room for both.
+        unsafe {
+            self.0.copy_to(span);
+            self.1.copy_to(span);
+        }
+    }
+
+    #[inline(always)]
+    fn disown(&mut self) {
+        self.0.disown();
+        self.1.disown();
+    }
+}

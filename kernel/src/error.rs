@@ -1,0 +1,128 @@
+//! Why a call was refused.
+
+use std::fmt;
+
+/// Why the kernel refused a call. Nothing has changed when one is returned.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A setting is outside its range.
+    #[error("{setting} is {value}, but must be from {min} to {max}")]
+    #[non_exhaustive]
+    OutOfRange {
+        /// The setting's name.
+        setting: &'static str,
+        /// What was asked for.
+        value: u64,
+        /// The least allowed.
+        min: u64,
+        /// The most allowed.
+        max: u64,
+    },
+    /// A table is full.
+    #[error("the limit of {limit} {what} is reached")]
+    #[non_exhaustive]
+    LimitReached {
+        /// What there are too many of.
+        what: &'static str,
+        /// How many there may be.
+        limit: u64,
+    },
+    /// Two things of one sort have the same name.
+    #[error("the name {name:?} is wanted for {second}, but belongs to {first}")]
+    #[non_exhaustive]
+    NameTaken {
+        /// The name.
+        name: String,
+        /// What has it.
+        first: &'static str,
+        /// What asked for it.
+        second: &'static str,
+    },
+    /// An event's name breaks the rule.
+    #[error("{0:?} is no event name: use words of a-z, 0-9 and _, joined by dots")]
+    InvalidName(String),
+    /// A handle was made by another kernel.
+    #[error("this {0} belongs to another kernel")]
+    Foreign(&'static str),
+    /// The kernel is gone or shutting down.
+    #[error("the kernel has shut down")]
+    ShutDown,
+    /// The system would not start a thread.
+    #[error("could not start the worker's thread: {0}")]
+    Spawn(#[source] std::io::Error),
+}
+
+impl Error {
+    pub(crate) fn name_taken(name: &str, sort: &'static str) -> Self {
+        Error::NameTaken {
+            name: name.to_owned(),
+            first: "an earlier one",
+            second: sort,
+        }
+    }
+
+    /// Passes on `value` if it is from `min` to `max`.
+    pub(crate) fn check<T: Copy + TryInto<u64>>(
+        setting: &'static str,
+        value: T,
+        min: u64,
+        max: u64,
+    ) -> Result<T, Error> {
+        match value.try_into().unwrap_or(u64::MAX) {
+            number if (min..=max).contains(&number) => Ok(value),
+            value => Err(Error::OutOfRange {
+                setting,
+                value,
+                min,
+                max,
+            }),
+        }
+    }
+}
+
+/// Why events were not accepted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Refusal {
+    /// There is no room now. A step makes some.
+    #[error("there is no room until the next step")]
+    Full,
+    /// Every lane of a [`Sender`](crate::Sender) that may have room is in use by another thread at
+    /// this instant. Trying again at once may succeed.
+    #[error("all of the sender's lanes are in use")]
+    Busy,
+    /// The lane was closed, or the kernel is gone.
+    #[error("the lane is closed")]
+    Closed,
+    /// It would not fit even an empty lane.
+    #[error("it is larger than the whole lane")]
+    TooLarge,
+    /// The bytes are not of the size that their [`RawEventType`](crate::RawEventType) was given.
+    #[error("the bytes are not of their event type's size")]
+    WrongSize,
+}
+
+/// An event that was not accepted, handed back.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Refused<E> {
+    /// Why.
+    pub reason: Refusal,
+    /// The event, untouched.
+    pub event: E,
+}
+
+impl<E> fmt::Debug for Refused<E> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (f.debug_struct("Refused").field("reason", &self.reason)).finish_non_exhaustive()
+    }
+}
+
+impl<E: crate::Event> fmt::Display for Refused<E> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} was refused: {}", E::NAME, self.reason)
+    }
+}
+
+impl<E: crate::Event> std::error::Error for Refused<E> {}

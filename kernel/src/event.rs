@@ -1,0 +1,109 @@
+//! What makes a type an event.
+
+use crate::erased::{Raw, name_key};
+use crate::{ObjectId, Refusal};
+
+/// A message that lanes carry and listeners receive. Implement it with `#[derive(Event)]`.
+///
+/// An event may be of any size and may own data, which is dropped exactly once.
+///
+/// ```
+/// use tickwright::{Event, ObjectId};
+///
+/// #[derive(Event)]
+/// #[event(name = "combat.hit")]
+/// struct Hit {
+///     #[event(target)]
+///     victim: ObjectId,
+///     damage: u32,
+/// }
+///
+/// assert_eq!(Hit::NAME, "combat.hit");
+/// ```
+pub trait Event: Sized + Send + 'static {
+    /// The dotted name that identifies the type in reports and across builds.
+    const NAME: &'static str;
+
+    /// A hash of the type's size and alignment and of its own fields' names, types and places. It
+    /// does not look inside the fields.
+    const FINGERPRINT: u64;
+
+    /// [`Ordered`] or [`Batched`].
+    type Delivery: Delivery;
+
+    /// The object that the event is aimed at. No listener is called once that object is gone, or
+    /// if this panics.
+    #[inline]
+    fn target(&self) -> Option<ObjectId> {
+        None
+    }
+}
+
+/// How the events of a type reach their listeners: [`Ordered`] or [`Batched`].
+pub trait Delivery: sealed::Sealed {}
+
+/// One event at a time, in order of arrival across types. Any listener may stop the event.
+#[derive(Debug)]
+pub enum Ordered {}
+
+/// All of a phase's events as one slice, after its ordered events, type by type in the order of
+/// registration. A batch cannot be stopped.
+#[derive(Debug)]
+pub enum Batched {}
+
+impl Delivery for Ordered {}
+impl Delivery for Batched {}
+
+mod sealed {
+    pub trait Sealed {
+        const BATCHED: bool;
+    }
+
+    impl Sealed for super::Ordered {
+        const BATCHED: bool = false;
+    }
+
+    impl Sealed for super::Batched {
+        const BATCHED: bool = true;
+    }
+}
+
+#[inline(always)]
+pub(crate) const fn is_batched<E: Event>() -> bool {
+    <E::Delivery as sealed::Sealed>::BATCHED
+}
+
+/// An event type that is known only at run time, by its size and alignment; see
+/// [`Kernel::register_raw`](crate::Kernel::register_raw). It belongs to the kernel that made it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct RawEventType {
+    pub(crate) index: u32,
+    pub(crate) size_bytes: u32,
+}
+
+impl RawEventType {
+    pub(crate) fn record(self, bytes: &[u8]) -> Result<Raw<'_>, Refusal> {
+        let record =
+            Raw::new(self.index, bytes).filter(|_| bytes.len() == self.size_bytes as usize);
+        record.ok_or(Refusal::WrongSize)
+    }
+}
+
+/// The rule that `#[derive(Event)]` applies at compile time.
+pub(crate) fn is_valid_name(name: &str) -> bool {
+    name.split('.').all(|word| {
+        let letters = word.trim_start_matches(|c| matches!(c, 'a'..='z' | '0'..='9' | '_'));
+        !word.is_empty() && letters.is_empty()
+    })
+}
+
+/// Used by `#[derive(Event)]`.
+pub const fn fingerprint(shape: &str, numbers: &[usize]) -> u64 {
+    let mut hash = name_key(shape);
+    let mut index = 0;
+    while index < numbers.len() {
+        hash = crate::rng::mix(hash, numbers[index] as u64);
+        index += 1;
+    }
+    hash
+}

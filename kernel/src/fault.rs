@@ -1,0 +1,105 @@
+//! What goes wrong inside a step, and what the kernel does about it.
+
+use std::any::Any;
+use std::fmt;
+use std::panic::{AssertUnwindSafe, Location, catch_unwind};
+use std::sync::Arc;
+
+use crate::{Subscription, Tick};
+
+/// What the kernel does after a [`Fault`]. It reports the fault in any case.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum FaultPolicy {
+    /// Go on, and call the culprit again next time.
+    #[default]
+    Continue,
+    /// Go on without the culprit. A timer kind's timers still expire, but call nothing.
+    Disable,
+    /// Call nothing more, in this step or any later one.
+    Halt,
+}
+
+/// A panic or other failure that the kernel contained.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Fault {
+    /// The step in which it was noticed.
+    pub tick: Tick,
+    /// Who failed.
+    pub culprit: Culprit,
+    /// The panic's message, or what else went wrong.
+    pub message: String,
+}
+
+/// The part of the host's code that failed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Culprit {
+    /// A listener.
+    #[non_exhaustive]
+    Listener {
+        /// The name of the event that it listens to.
+        event: Arc<str>,
+        /// Its handle.
+        subscription: Subscription,
+        /// Where it was subscribed.
+        location: &'static Location<'static>,
+    },
+    /// The named event type: its destructor panicked, or another type has its name.
+    Event(Arc<str>),
+    /// The callback of the named timer kind.
+    Timer(Arc<str>),
+    /// The named module.
+    Module(Arc<str>),
+    /// The named worker.
+    Worker(Arc<str>),
+    /// The function that fills views of the named type.
+    View(Arc<str>),
+}
+
+impl fmt::Display for Culprit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Listener {
+                event, location, ..
+            } => write!(f, "the listener of {event:?} at {location}"),
+            Self::Event(name) => write!(f, "event {name:?}"),
+            Self::Timer(name) => write!(f, "timer kind {name:?}"),
+            Self::Module(name) => write!(f, "module {name:?}"),
+            Self::Worker(name) => write!(f, "worker {name:?}"),
+            Self::View(name) => write!(f, "view {name:?}"),
+        }
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (culprit, tick) = (&self.culprit, self.tick);
+        write!(f, "{culprit} failed at tick {tick}: {:?}", self.message)
+    }
+}
+
+impl std::error::Error for Fault {}
+
+/// Runs the host's code and turns a panic into its message. Free when nothing panics.
+///
+/// The kernel's own state is whole at every call into the host, which is why unwinding is safe.
+#[inline(always)]
+pub(crate) fn contain<R>(host_code: impl FnOnce() -> R) -> Result<R, String> {
+    catch_unwind(AssertUnwindSafe(host_code)).map_err(message_of)
+}
+
+#[cold]
+#[inline(never)]
+fn message_of(payload: Box<dyn Any + Send>) -> String {
+    let message = (payload.downcast_ref::<String>().map(String::as_str))
+        .or_else(|| payload.downcast_ref::<&str>().copied())
+        .unwrap_or("a panic without a message")
+        .to_owned();
+    // Even the payload's destructor may panic.
+    if let Err(second) = catch_unwind(AssertUnwindSafe(|| drop(payload))) {
+        std::mem::forget(second);
+    }
+    message
+}

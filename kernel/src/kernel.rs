@@ -1,0 +1,291 @@
+//! The kernel, and how the host sets it up. Its step is in `step.rs`.
+
+use std::alloc::Layout;
+use std::fmt;
+use std::time::Duration;
+
+use crate::builder::Settings;
+use crate::core_state::Core;
+use crate::dispatch::Dispatcher;
+use crate::lanes::Inlets;
+use crate::modules::Modules;
+use crate::stats_reader::StatsWriter;
+use crate::timers::Callbacks;
+use crate::views::{self, Publisher};
+use crate::workers::{Threads, Workers};
+use crate::{
+    Change, Context, Error, Event, Expiry, Job, KernelBuilder, Lane, LaneConfig, Lanes, Marker,
+    Missing, PendingTimer, Priority, RawEventType, Refused, Rng, Stats, StatsReader, Subscription,
+    TimerKind, Views, WorkerConfig, WorkerId, WorkerTask,
+};
+
+/// The simulation's heartbeat, for a host whose own data is a `W`.
+///
+/// One thread at a time owns and [steps](Self::step) it; it is `Send`. Other threads reach it
+/// through [`Lane`]s, [`Marker`]s, [`Views`] and a [`StatsReader`].
+///
+/// Dropping it closes all lanes, drops undelivered events and pending timers, and **blocks** until
+/// the jobs running on threads that it spawned have returned. [`shutdown`](Self::shutdown) delivers
+/// the events first.
+pub struct Kernel<W> {
+    pub(crate) core: Core<W>,
+    pub(crate) inlets: Inlets,
+    pub(crate) workers: Workers,
+    pub(crate) dispatcher: Dispatcher<W>,
+    pub(crate) timer_callbacks: Callbacks<W>,
+    pub(crate) modules: Modules<W>,
+    pub(crate) publishers: Vec<Box<dyn Publisher<W>>>,
+    pub(crate) stats: StatsWriter,
+    pub(crate) max_elapsed: Duration,
+    pub(crate) lanes: Lanes,
+    stats_reader: StatsReader,
+    seed: Rng,
+    /// Last, so that everything a job may be waiting on is dropped before its thread is joined.
+    threads: Threads,
+}
+
+impl<W: 'static> Kernel<W> {
+    /// Starts with the default settings.
+    pub fn builder() -> KernelBuilder<W> {
+        KernelBuilder::new()
+    }
+
+    pub(crate) fn new(settings: &Settings) -> Self {
+        let (lanes, inlets) = Lanes::new(settings.max_lanes, settings.lane_capacity_bytes);
+        let (stats_reader, stats) = StatsReader::new(lanes.clone());
+        let core = Core::new(settings);
+        Self {
+            max_elapsed: settings.max_elapsed.max(core.rate.period()),
+            core,
+            inlets,
+            workers: Workers::default(),
+            dispatcher: Dispatcher::new(settings.cascade_budget.into()),
+            timer_callbacks: Callbacks::new(settings.timer_cap),
+            modules: Modules::new(),
+            publishers: Vec::new(),
+            stats,
+            lanes,
+            stats_reader,
+            seed: Rng::new(settings.seed),
+            threads: Threads::default(),
+        }
+    }
+
+    /// Registers an event type, which fixes its place among the batched types. Adding a listener
+    /// does the same; registering again does nothing.
+    ///
+    /// # Errors
+    /// [`Error::NameTaken`], naming both types.
+    pub fn register<E: Event>(&mut self) -> Result<(), Error> {
+        self.dispatcher.register::<E>()
+    }
+
+    /// Registers an ordered event type of plain bytes, for hosts that learn their types at run time.
+    /// There may be 65,536, each up to 16 MiB in size and alignment.
+    ///
+    /// # Errors
+    /// [`Error::InvalidName`], [`Error::NameTaken`], [`Error::OutOfRange`] or
+    /// [`Error::LimitReached`].
+    pub fn register_raw(&mut self, name: &str, layout: Layout) -> Result<RawEventType, Error> {
+        self.dispatcher.register_raw(name, layout)
+    }
+
+    /// Adds a listener to a run-time type. The bytes that it gets have the type's alignment.
+    ///
+    /// # Errors
+    /// [`Error::Foreign`] if this kernel has no such type.
+    #[track_caller]
+    pub fn on_raw(
+        &mut self,
+        event_type: RawEventType,
+        priority: Priority,
+        listener: impl FnMut(&mut Context<'_, W>, &[u8]) + Send + 'static,
+    ) -> Result<Subscription, Error> {
+        let name = self.dispatcher.raw_name(event_type)?;
+        let subscription = self.core.on_raw(event_type, name, priority, listener);
+        self.listeners_changed();
+        Ok(subscription)
+    }
+
+    /// Queues an event for the next step, which delivers it ahead of the lanes'. Never waits.
+    ///
+    /// # Errors
+    /// Hands the event back at the queue's limit.
+    #[inline]
+    pub fn publish<E: Event>(&mut self, event: E) -> Result<(), Refused<E>> {
+        self.dispatcher.post(&mut self.core, event)
+    }
+
+    /// Opens a lane; short for [`Lanes::open`].
+    ///
+    /// # Errors
+    /// As there.
+    pub fn lane(&self, config: impl Into<LaneConfig>) -> Result<Lane, Error> {
+        self.lanes.open(config)
+    }
+
+    /// A handle with which any thread can open and close lanes and senders.
+    pub fn lanes(&self) -> Lanes {
+        self.lanes.clone()
+    }
+
+    /// Declares a kind of timer, whose timers each hold a `P` and call `on_expiry`.
+    ///
+    /// Timers expire in order of deadline and then of creation, up to the
+    /// [cap](KernelBuilder::timer_cap) in a step; the rest keep their order and wait.
+    ///
+    /// ```
+    /// # use tickwright::{Expiry, Kernel, Ticks};
+    /// let mut kernel = Kernel::<u32>::builder().build()?;
+    /// let heal = kernel.timer_kind("heal", |cx, timer: Expiry<u32>| *cx.world += *timer.payload)?;
+    /// kernel.schedule(heal, Ticks(2), 25)?;
+    ///
+    /// let mut health = 50;
+    /// kernel.step(&mut health, kernel.period());
+    /// assert_eq!(health, 50);
+    /// kernel.step(&mut health, kernel.period());
+    /// assert_eq!(health, 75);
+    /// # Ok::<(), tickwright::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Error::NameTaken`], or [`Error::LimitReached`] at 65,536 kinds.
+    pub fn timer_kind<P: Send + 'static>(
+        &mut self,
+        name: &str,
+        on_expiry: impl FnMut(&mut Context<'_, W>, Expiry<'_, P>) + Send + 'static,
+    ) -> Result<TimerKind<P>, Error> {
+        self.timer_callbacks
+            .add(&mut self.core.timers, name, on_expiry)
+    }
+
+    /// The pending timers of a kind, in an order that depends only on the calls made so far. It
+    /// visits the timers of all kinds.
+    pub fn pending_timers<P: Send + 'static>(
+        &self,
+        kind: TimerKind<P>,
+    ) -> impl Iterator<Item = PendingTimer<'_, P>> {
+        self.core.timers.pending(kind)
+    }
+
+    /// Adds a module: code that runs once in every step, after the timers and the modules added
+    /// before it, with a random stream that depends on the seed and `name` alone.
+    ///
+    /// # Errors
+    /// [`Error::NameTaken`].
+    pub fn add_module(
+        &mut self,
+        name: &str,
+        run: impl FnMut(&mut Context<'_, W>) + Send + 'static,
+    ) -> Result<(), Error> {
+        self.modules.add(name, &self.seed, Box::new(run))
+    }
+
+    /// A handle with which any thread can mark objects dirty.
+    pub fn marker(&self) -> Marker {
+        self.core.objects.marker()
+    }
+
+    /// The objects that the last step found dirty, each once, in no particular order.
+    pub fn changes(&self) -> &[Change] {
+        self.core.objects.changes()
+    }
+
+    /// Starts a series of views for 1 to 254 `readers`, workers included.
+    ///
+    /// At the end of each step, `fill` brings a recycled `V` up to date, told which objects it is
+    /// [`Missing`]. There are two buffers more than readers, so publishing never waits, and once
+    /// all have been filled it allocates only if `fill` does.
+    ///
+    /// # Errors
+    /// [`Error::OutOfRange`].
+    pub fn views<V: Default + Send + Sync + 'static>(
+        &mut self,
+        readers: usize,
+        fill: impl FnMut(&W, &mut V, Missing<'_>) + Send + 'static,
+    ) -> Result<Views<V>, Error> {
+        let (lanes, objects) = (self.lanes.clone(), &mut self.core.objects);
+        views::add(&mut self.publishers, lanes, readers, objects, fill)
+    }
+
+    /// Adds a worker on a thread of its own.
+    ///
+    /// A worker has one job in flight. When its last result has landed, the end of that step starts
+    /// it on the newest view, which therefore shows what that result did.
+    ///
+    /// ```
+    /// # use tickwright::{Event, Kernel, WorkerConfig};
+    /// #[derive(Event)]
+    /// #[event(name = "maths.doubled")]
+    /// struct Doubled(u64);
+    ///
+    /// let mut kernel = Kernel::<u64>::builder().build()?;
+    /// kernel.on(|cx, doubled: &Doubled| *cx.world = doubled.0);
+    /// let views = kernel.views(1, |world, view: &mut u64, _missing| *view = *world)?;
+    /// let config = WorkerConfig::new("doubler").lockstep(true);
+    /// kernel.spawn_worker(config, &views, |job, view| job.emit(Doubled(view * 2)))?;
+    ///
+    /// let mut world = 1;
+    /// for _ in 0..4 {
+    ///     kernel.step(&mut world, kernel.period());
+    /// }
+    /// assert_eq!(world, 8);
+    /// # Ok::<(), tickwright::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// Those of [`add_worker`](Self::add_worker), or [`Error::Spawn`].
+    pub fn spawn_worker<V: Send + Sync + 'static>(
+        &mut self,
+        config: impl Into<WorkerConfig>,
+        views: &Views<V>,
+        work: impl FnMut(&mut Job, &V) + Send + 'static,
+    ) -> Result<WorkerId, Error> {
+        let config = config.into();
+        let name = config.name().to_owned();
+        let task = self.add_worker(config, views, work)?;
+        let id = task.id();
+        self.threads.spawn(&name, task)?;
+        Ok(id)
+    }
+
+    /// Like [`spawn_worker`](Self::spawn_worker), but returns a task for the host's own scheduler.
+    ///
+    /// # Errors
+    /// [`Error::NameTaken`], [`Error::Foreign`] for another kernel's views, and those of
+    /// [`Views::reader`] and [`Lanes::open`].
+    pub fn add_worker<V: Send + Sync + 'static>(
+        &mut self,
+        config: impl Into<WorkerConfig>,
+        views: &Views<V>,
+        work: impl FnMut(&mut Job, &V) + Send + 'static,
+    ) -> Result<WorkerTask, Error> {
+        if !views.lanes.is_same(&self.lanes) {
+            return Err(Error::Foreign("series of views"));
+        }
+        let (task, meter) =
+            (self.workers).add(&mut self.core, &self.seed, views, config.into(), work)?;
+        self.stats_reader.add_worker(meter);
+        Ok(task)
+    }
+
+    /// The statistics now; short for [`StatsReader::read`].
+    pub fn stats(&self) -> Stats {
+        self.stats_reader.read()
+    }
+
+    /// A handle with which any thread can read the statistics.
+    pub fn stats_reader(&self) -> StatsReader {
+        self.stats_reader.clone()
+    }
+
+    pub(crate) fn listeners_changed(&mut self) {
+        self.dispatcher.attend(&mut self.core);
+    }
+}
+
+impl<W> fmt::Debug for Kernel<W> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (f.debug_struct("Kernel").field("tick", &self.core.tick)).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,58 @@
+//! Events gathered to be pushed together.
+
+use std::fmt;
+
+use crate::erased::{One, Queue, Records, WORD_BYTES};
+use crate::{Event, RawEventType, Refusal};
+
+/// Events of any types that become visible whole, in one step; see
+/// [`Lane::push_batch`](crate::Lane::push_batch).
+///
+/// It grows like a `Vec` and keeps its buffer, so one that is reused stops allocating.
+#[derive(Default)]
+pub struct Batch(pub(super) Queue);
+
+impl Batch {
+    /// An empty batch. Allocates nothing.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds an event.
+    #[inline]
+    pub fn push<E: Event>(&mut self, event: E) {
+        self.0.push_unlimited(&mut One::new(event));
+    }
+
+    /// Adds the bytes of an event whose type was registered at run time.
+    ///
+    /// # Errors
+    /// [`Refusal::WrongSize`].
+    pub fn push_raw(&mut self, event_type: RawEventType, bytes: &[u8]) -> Result<(), Refusal> {
+        self.0.push_unlimited(&mut event_type.record(bytes)?);
+        Ok(())
+    }
+
+    /// Whether it holds no event.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The room that it needs in a lane.
+    pub fn size_bytes(&self) -> usize {
+        self.0.words() * WORD_BYTES
+    }
+
+    /// Drops the events and keeps the buffer.
+    pub fn clear(&mut self) {
+        self.0.clear();
+    }
+}
+
+impl fmt::Debug for Batch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (f.debug_struct("Batch")
+            .field("size_bytes", &self.size_bytes()))
+        .finish()
+    }
+}

@@ -1,0 +1,79 @@
+//! The tick's end of every lane.
+
+use std::sync::Arc;
+
+use super::Tally;
+use crate::dispatch::Dispatcher;
+use crate::lockfree::pool::Merger;
+use crate::lockfree::ring::Consumer;
+use crate::workers::Workers;
+use crate::{Context, Event, WorkerId};
+
+pub(crate) enum Source {
+    Lane(Consumer),
+    Pool(Merger),
+    Worker(WorkerId),
+}
+
+/// New lanes reach the tick as events in a ring of their own, so that it needs no lock to get them.
+#[derive(Event)]
+#[event(name = "tickwright.inlet")]
+pub(super) struct Inlet {
+    pub(super) source: Source,
+    pub(super) tally: Arc<Tally>,
+}
+
+pub(crate) struct Inlets {
+    arrivals: Consumer,
+    /// In the order of opening. Allocated for the most there may be.
+    open: Vec<Inlet>,
+}
+
+impl Inlets {
+    pub(super) fn new(arrivals: Consumer, max_lanes: usize) -> Self {
+        let open = Vec::with_capacity(max_lanes);
+        Self { arrivals, open }
+    }
+
+    /// Delivers what each lane holds when it is reached, and lets go of the finished ones.
+    pub(crate) fn drain<W: 'static>(
+        &mut self,
+        cx: &mut Context<'_, W>,
+        dispatcher: &mut Dispatcher<W>,
+        workers: &mut Workers,
+    ) {
+        self.admit_arrivals();
+        self.open.retain_mut(|inlet| {
+            let mut events = 0;
+            let finished = match &mut inlet.source {
+                Source::Lane(consumer) => {
+                    consumer.refresh();
+                    events = dispatcher.deliver(cx, &mut consumer.reader());
+                    consumer.release();
+                    consumer.is_finished()
+                }
+                Source::Pool(merger) => {
+                    merger.drain(|reader| events += dispatcher.deliver(cx, reader));
+                    merger.is_finished()
+                }
+                Source::Worker(worker) => {
+                    events = workers.land(*worker, cx, dispatcher);
+                    false
+                }
+            };
+            inlet.tally.add_events(events);
+            if finished {
+                inlet.tally.finish();
+            }
+            !finished
+        });
+    }
+
+    fn admit_arrivals(&mut self) {
+        self.arrivals.refresh();
+        while let Some(inlet) = self.arrivals.reader().take::<Inlet>() {
+            self.open.push(inlet);
+        }
+        self.arrivals.release();
+    }
+}

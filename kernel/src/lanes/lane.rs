@@ -1,0 +1,147 @@
+//! The producer's end of a lane.
+
+use std::fmt;
+use std::future::poll_fn;
+use std::sync::Arc;
+
+use super::{Batch, LaneId, Tally};
+use crate::erased::{Copies, One, Records};
+use crate::lockfree::ring::Producer;
+use crate::wait::Parker;
+use crate::{Event, Refusal, Refused};
+
+/// One thread's way into the kernel: a bounded ring that holds events of any type inline.
+///
+/// Pushing is wait-free and allocates nothing. A push is visible at once, and the next step to reach
+/// the lane delivers it, in order. When the lane is full or closed the event is handed back, and the
+/// refusal is counted. Dropping the lane closes it; what it holds is still delivered.
+///
+/// ```
+/// # use tickwright::{Event, Kernel};
+/// #[derive(Event)]
+/// #[event(name = "chat.line")]
+/// struct Line(String);
+///
+/// let mut kernel = Kernel::<Vec<String>>::builder().build()?;
+/// kernel.on(|cx, line: &Line| cx.world.push(line.0.clone()));
+/// let mut lane = kernel.lane("network")?;
+/// std::thread::spawn(move || lane.push(Line("hello".into()))).join().unwrap()?;
+///
+/// let mut log = Vec::new();
+/// kernel.step(&mut log, kernel.period());
+/// assert_eq!(log, ["hello"]);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct Lane {
+    pub(super) producer: Producer,
+    pub(super) tally: Arc<Tally>,
+    pub(super) parker: Parker,
+}
+
+impl Lane {
+    /// The lane's id in statistics, and for [`Lanes::close`](crate::Lanes::close).
+    pub fn id(&self) -> LaneId {
+        self.tally.id
+    }
+
+    /// Pushes one event. Wait-free.
+    ///
+    /// # Errors
+    /// Hands the event back if the lane is full, closed or smaller than the event.
+    #[inline]
+    pub fn push<E: Event>(&mut self, event: E) -> Result<(), Refused<E>> {
+        let mut record = One::new(event);
+        let result = self.push_records(&mut record);
+        result.map_err(|reason| refused(reason, record))
+    }
+
+    /// Pushes copies of all the events, which become visible together. Wait-free.
+    ///
+    /// # Errors
+    /// Pushes none if the lane is full, closed or smaller than all of them.
+    #[inline]
+    pub fn push_slice<E: Event + Copy>(&mut self, events: &[E]) -> Result<(), Refusal> {
+        self.push_records(&mut Copies(events))
+    }
+
+    /// Pushes all the batch's events, which become visible together, and empties it. Wait-free.
+    ///
+    /// # Errors
+    /// Leaves the batch whole if the lane is full, closed or smaller than the batch.
+    pub fn push_batch(&mut self, batch: &mut Batch) -> Result<(), Refusal> {
+        self.push_records(&mut batch.0)
+    }
+
+    /// Like [`push`](Self::push), but **blocks** while the lane is full. Only a step makes room, so
+    /// never call it on the tick thread.
+    ///
+    /// # Errors
+    /// Hands the event back if the lane is, or becomes, closed, or is smaller than the event.
+    pub fn push_blocking<E: Event>(&mut self, event: E) -> Result<(), Refused<E>> {
+        let mut record = One::new(event);
+        let result = self.block(&mut record);
+        result.map_err(|reason| refused(reason, record))
+    }
+
+    /// Like [`push_batch`](Self::push_batch), but **blocks** while the lane is full.
+    ///
+    /// # Errors
+    /// Leaves the batch whole if the lane is, or becomes, closed, or is smaller than the batch.
+    pub fn push_batch_blocking(&mut self, batch: &mut Batch) -> Result<(), Refusal> {
+        self.block(&mut batch.0)
+    }
+
+    /// Like [`push`](Self::push), but waits for room, on any executor. The step that makes room
+    /// calls the task's waker. Dropping the future before it ends drops the event.
+    ///
+    /// # Errors
+    /// Hands the event back if the lane is, or becomes, closed, or is smaller than the event.
+    pub async fn push_async<E: Event>(&mut self, event: E) -> Result<(), Refused<E>> {
+        let mut record = One::new(event);
+        let result = wait_and_push(&mut self.producer, &self.tally, &mut record).await;
+        result.map_err(|reason| refused(reason, record))
+    }
+
+    /// Like [`push_batch`](Self::push_batch), but waits for room, on any executor. Dropping the
+    /// future before it ends leaves the batch whole.
+    ///
+    /// # Errors
+    /// Leaves the batch whole if the lane is, or becomes, closed, or is smaller than the batch.
+    pub async fn push_batch_async(&mut self, batch: &mut Batch) -> Result<(), Refusal> {
+        wait_and_push(&mut self.producer, &self.tally, &mut batch.0).await
+    }
+
+    #[inline(always)]
+    fn push_records(&mut self, records: &mut impl Records) -> Result<(), Refusal> {
+        self.tally.count(self.producer.push(records))
+    }
+
+    fn block(&mut self, records: &mut impl Records) -> Result<(), Refusal> {
+        match self.producer.push(records) {
+            Err(Refusal::Full) => {
+                (self.parker).block_on(wait_and_push(&mut self.producer, &self.tally, records))
+            }
+            result => self.tally.count(result),
+        }
+    }
+}
+
+async fn wait_and_push(
+    producer: &mut Producer,
+    tally: &Tally,
+    records: &mut impl Records,
+) -> Result<(), Refusal> {
+    tally.count(poll_fn(|cx| producer.poll_push(cx, records)).await)
+}
+
+#[inline(always)]
+pub(super) fn refused<E>(reason: Refusal, record: One<E>) -> Refused<E> {
+    let event = record.into_refused();
+    Refused { reason, event }
+}
+
+impl fmt::Debug for Lane {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Lane").field(&self.id()).finish()
+    }
+}

@@ -1,0 +1,137 @@
+//! A cloneable way in, for more producers than can each own a lane.
+
+use std::fmt;
+use std::future::poll_fn;
+use std::sync::Arc;
+
+use super::lane::refused;
+use super::{Batch, LaneId, Tally};
+use crate::erased::{Copies, One, Records};
+use crate::lockfree::pool::Pool;
+use crate::wait::Parker;
+use crate::{Event, Refusal, Refused};
+
+/// A bounded pool of lanes that any number of threads and tasks share.
+///
+/// **Order.** If one push returns before another begins, on any clone, it is delivered first.
+///
+/// A push is wait-free: it borrows whichever lane is free and has room, so give the pool as many
+/// lanes as there are threads pushing at one instant, or some get [`Refusal::Busy`]. It costs two
+/// atomic exchanges and 24 bytes more than a [`Lane`](crate::Lane)'s. Dropping the last clone closes
+/// the pool; what it holds is still delivered.
+#[derive(Clone)]
+pub struct Sender(Arc<Shared>);
+
+struct Shared {
+    pool: Pool,
+    tally: Arc<Tally>,
+    /// Held by the one producer whose turn it is to wait for room. The tick never touches it.
+    turn: async_lock::Mutex<()>,
+}
+
+impl Sender {
+    pub(super) fn new(pool: Pool, tally: Arc<Tally>) -> Self {
+        let turn = async_lock::Mutex::new(());
+        Self(Arc::new(Shared { pool, tally, turn }))
+    }
+
+    /// The pool's id in statistics, and for [`Lanes::close`](crate::Lanes::close).
+    pub fn id(&self) -> LaneId {
+        self.0.tally.id
+    }
+
+    /// Pushes one event. Wait-free.
+    ///
+    /// # Errors
+    /// Hands the event back if the lanes are full, busy, closed or smaller than the event.
+    pub fn push<E: Event>(&self, event: E) -> Result<(), Refused<E>> {
+        let mut record = One::new(event);
+        let result = self.push_records(&mut record);
+        result.map_err(|reason| refused(reason, record))
+    }
+
+    /// Pushes copies of all the events, which become visible together. Wait-free.
+    ///
+    /// # Errors
+    /// Pushes none if the lanes are full, busy, closed or smaller than all of them.
+    pub fn push_slice<E: Event + Copy>(&self, events: &[E]) -> Result<(), Refusal> {
+        self.push_records(&mut Copies(events))
+    }
+
+    /// Pushes all the batch's events, which become visible together, and empties it. Wait-free.
+    ///
+    /// # Errors
+    /// Leaves the batch whole if the lanes are full, busy, closed or smaller than the batch.
+    pub fn push_batch(&self, batch: &mut Batch) -> Result<(), Refusal> {
+        self.push_records(&mut batch.0)
+    }
+
+    /// Like [`push`](Self::push), but **blocks** while the lanes are full or busy, which allocates.
+    /// Only a step makes room, so never call it on the tick thread.
+    ///
+    /// # Errors
+    /// Hands the event back if the pool is, or becomes, closed, or its lanes are too small.
+    pub fn push_blocking<E: Event>(&self, event: E) -> Result<(), Refused<E>> {
+        let mut record = One::new(event);
+        let result = self.block(&mut record);
+        result.map_err(|reason| refused(reason, record))
+    }
+
+    /// Like [`push_batch`](Self::push_batch), but **blocks** while the lanes are full or busy.
+    ///
+    /// # Errors
+    /// Leaves the batch whole if the pool is, or becomes, closed, or its lanes are too small.
+    pub fn push_batch_blocking(&self, batch: &mut Batch) -> Result<(), Refusal> {
+        self.block(&mut batch.0)
+    }
+
+    /// Like [`push`](Self::push), but waits for room, on any executor. The step that makes room
+    /// calls the task's waker. Dropping the future before it ends drops the event.
+    ///
+    /// # Errors
+    /// Hands the event back if the pool is, or becomes, closed, or its lanes are too small.
+    pub async fn push_async<E: Event>(&self, event: E) -> Result<(), Refused<E>> {
+        let mut record = One::new(event);
+        let result = self.wait_and_push(&mut record).await;
+        result.map_err(|reason| refused(reason, record))
+    }
+
+    /// Like [`push_batch`](Self::push_batch), but waits for room, on any executor.
+    ///
+    /// # Errors
+    /// Leaves the batch whole if the pool is, or becomes, closed, or its lanes are too small.
+    pub async fn push_batch_async(&self, batch: &mut Batch) -> Result<(), Refusal> {
+        self.wait_and_push(&mut batch.0).await
+    }
+
+    fn push_records(&self, records: &mut impl Records) -> Result<(), Refusal> {
+        self.0.tally.count(self.0.pool.push(records))
+    }
+
+    /// `None` if waiting could help.
+    fn push_or_defer(&self, records: &mut impl Records) -> Option<Result<(), Refusal>> {
+        match self.0.pool.push(records) {
+            Err(Refusal::Full | Refusal::Busy) => None,
+            result => Some(self.0.tally.count(result)),
+        }
+    }
+
+    fn block(&self, records: &mut impl Records) -> Result<(), Refusal> {
+        (self.push_or_defer(records))
+            .unwrap_or_else(|| Parker::default().block_on(self.wait_and_push(records)))
+    }
+
+    async fn wait_and_push(&self, records: &mut impl Records) -> Result<(), Refusal> {
+        if let Some(result) = self.push_or_defer(records) {
+            return result;
+        }
+        let _turn = self.0.turn.lock().await;
+        (self.0.tally).count(poll_fn(|cx| self.0.pool.poll_push(cx, records)).await)
+    }
+}
+
+impl fmt::Debug for Sender {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Sender").field(&self.id()).finish()
+    }
+}

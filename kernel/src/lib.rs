@@ -1,0 +1,112 @@
+//! A lock-free, multithreaded simulation kernel for game servers and engines.
+//!
+//! Network, AI and physics threads push events into [`Lane`]s. One tick thread calls
+//! [`Kernel::step`], which dispatches them, expires timers, runs the host's modules and reports
+//! which objects changed. The host keeps its own data, in its own layout.
+//!
+//! ```
+//! use tickwright::{DirtyMask, Event, Kernel, ObjectId};
+//!
+//! #[derive(Event)]
+//! #[event(name = "combat.hit")]
+//! struct Hit {
+//!     #[event(target)]
+//!     victim: ObjectId,
+//!     damage: u32,
+//! }
+//!
+//! const HEALTH: DirtyMask = DirtyMask(1);
+//!
+//! let mut kernel = Kernel::<Vec<u32>>::builder().tick_rate(128).build()?;
+//! kernel.on(|cx, hit: &Hit| {
+//!     cx.world[hit.victim.index()] -= hit.damage;
+//!     cx.mark_dirty(hit.victim, HEALTH);
+//! });
+//!
+//! let (victim, mut health) = (kernel.create_object()?, vec![100]);
+//! let mut physics = kernel.lane("physics")?;
+//! std::thread::spawn(move || physics.push(Hit { victim, damage: 10 })).join().unwrap()?;
+//!
+//! kernel.step(&mut health, kernel.period());
+//! assert_eq!((health[0], kernel.changes()[0].object), (90, victim));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! # The contract
+//!
+//! - **Nobody waits.** A step takes no lock and never waits for a producer, even one frozen inside a
+//!   push. Lockstep is the one exception. Any operation that may block says so; the rest do not.
+//! - **No allocation.** Once warm, a step and a push of plain data allocate nothing.
+//! - **Same inputs, same world.** Nothing depends on hash order, addresses, wall time or which thread
+//!   ran a job.
+//! - **A good guest.** No global state; no thread or output unless asked. A panic in the host's
+//!   callbacks becomes a [`Fault`], provided that the program unwinds.
+//! - **Bounded and counted.** Each queue and table has a [limit](KernelBuilder). Beyond it, the call
+//!   is refused, the event is handed back, and [`Stats`] counts it.
+//!
+//! # Where to look
+//!
+//! | to | use |
+//! |---|---|
+//! | send from another thread | [`Lane`], [`Sender`], [`Batch`] |
+//! | declare and receive events | [`Event`], [`Kernel::on`], [`Kernel::on_batch`], [`Context`] |
+//! | do something later | [`Kernel::timer_kind`], [`Kernel::schedule`] |
+//! | learn what changed | [`Kernel::mark_dirty`], [`Marker`], [`Kernel::changes`] |
+//! | work in parallel | [`Kernel::views`], [`Kernel::spawn_worker`], [`Job`] |
+//! | keep the beat | [`FixedStep`], [`Pacer`] |
+//! | see how it is going | [`StepReport`], [`StatsReader`] |
+
+// Lets `#[derive(Event)]` work inside this crate.
+extern crate self as tickwright;
+
+mod builder;
+mod context;
+mod core_state;
+mod dispatch;
+mod erased;
+mod error;
+mod event;
+mod fault;
+mod kernel;
+mod lanes;
+mod lockfree;
+mod modules;
+mod objects;
+mod operations;
+mod pacing;
+mod platform;
+mod rng;
+mod shim;
+mod stats;
+mod stats_reader;
+mod step;
+mod time;
+mod timers;
+mod views;
+mod wait;
+mod workers;
+
+pub use builder::KernelBuilder;
+pub use context::Context;
+pub use dispatch::{Priority, Subscription};
+pub use error::{Error, Refusal, Refused};
+pub use event::{Batched, Delivery, Event, Ordered, RawEventType};
+pub use fault::{Culprit, Fault, FaultPolicy};
+pub use kernel::Kernel;
+pub use lanes::{Batch, Lane, LaneConfig, LaneId, Lanes, Sender};
+pub use objects::{Change, DirtyMask, Marker, ObjectId};
+pub use pacing::{Beat, FixedStep, PaceReport, Pacer, StepsDue, SystemClock, TimeSource};
+pub use rng::Rng;
+pub use stats::{Counts, Deferred, LaneStats, PhaseTimes, Stats, StepReport, WorkerStats};
+pub use stats_reader::StatsReader;
+pub use tickwright_derive::Event;
+pub use time::{Delay, Tick, Ticks, Time};
+pub use timers::{Expiry, PendingTimer, TimerId, TimerKind};
+pub use views::{Missing, MissingSlot, ViewReader, Views};
+pub use workers::{Job, Output, WorkerConfig, WorkerId, WorkerTask};
+
+/// For the derive macros only.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::event::fingerprint;
+}

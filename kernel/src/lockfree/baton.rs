@@ -1,0 +1,95 @@
+//! Passes the turn between the tick and one worker, with one job in flight. No unsafe code.
+//!
+//! The tick raises `requested` to the tick of the newest view. The worker runs, pushes its result,
+//! and raises `completed` to the tick of the view that it really read, which may be newer. Either
+//! side writes `GONE` when it goes away. Each side registers its waker *before* it looks, and the
+//! other wakes it *after* it writes, so no wake-up is lost.
+
+use std::task::{Context, Poll};
+
+use crate::shim::Ordering::{Acquire, Release};
+use crate::shim::{AtomicU64, AtomicWaker};
+
+const GONE: u64 = u64::MAX;
+
+/// How far the worker has come with the job in flight.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Progress {
+    Working,
+    /// All results from the view of this tick are in the lane.
+    Done(u64),
+    Gone,
+}
+
+pub(crate) struct Baton {
+    requested: AtomicU64,
+    completed: AtomicU64,
+    worker: AtomicWaker,
+    tick: AtomicWaker,
+}
+
+impl Baton {
+    pub(crate) fn new() -> Self {
+        Self {
+            requested: AtomicU64::new(0),
+            completed: AtomicU64::new(0),
+            worker: AtomicWaker::new(),
+            tick: AtomicWaker::new(),
+        }
+    }
+
+    /// Tick side: asks for a job on the view of `tick`, which is later than any completed.
+    pub(crate) fn request(&self, tick: u64) {
+        // Release: pairs with `poll_request`, after which the worker finds that view or a newer one.
+        self.requested.store(tick, Release);
+        self.worker.wake();
+    }
+
+    /// Tick side: no more jobs will come.
+    pub(crate) fn dismiss(&self) {
+        self.request(GONE);
+    }
+
+    /// Tick side: the state of the job that was requested at `tick`.
+    pub(crate) fn progress(&self, tick: u64) -> Progress {
+        // Acquire: pairs with `complete`, after which the lane shows the whole result.
+        match self.completed.load(Acquire) {
+            GONE => Progress::Gone,
+            completed if completed >= tick => Progress::Done(completed),
+            _ => Progress::Working,
+        }
+    }
+
+    /// Tick side, in lockstep: asks to be woken by the next `nudge` or `complete`.
+    pub(crate) fn wake_on_progress(&self, cx: &Context<'_>) {
+        self.tick.register(cx.waker());
+    }
+
+    /// Worker side: waits for a request later than `completed`. False means dismissed.
+    pub(crate) fn poll_request(&self, cx: &Context<'_>, completed: u64) -> Poll<bool> {
+        self.worker.register(cx.waker());
+        // Acquire: pairs with `request`.
+        match self.requested.load(Acquire) {
+            GONE => Poll::Ready(false),
+            requested if requested > completed => Poll::Ready(true),
+            _ => Poll::Pending,
+        }
+    }
+
+    /// Worker side: part of the result is in the lane, and the rest needs the room.
+    pub(crate) fn nudge(&self) {
+        self.tick.wake();
+    }
+
+    /// Worker side: the whole result of the view of `tick` is in the lane.
+    pub(crate) fn complete(&self, tick: u64) {
+        // Release: pairs with `progress`.
+        self.completed.store(tick, Release);
+        self.tick.wake();
+    }
+
+    /// Worker side: no more results will come.
+    pub(crate) fn resign(&self) {
+        self.complete(GONE);
+    }
+}

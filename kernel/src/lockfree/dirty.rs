@@ -1,0 +1,143 @@
+//! The object slots and the intrusive dirty list that runs through them. No unsafe code.
+//!
+//! ```text
+//! state  | 63 ... generation ... 32 | 31 ... dirty mask ... 0 |   any thread
+//! link   | UNLINKED, END, or the next slot's index + 2 |           any thread
+//! note   | free for the tick thread's own use |
+//! ```
+//!
+//! The generation shares a word with the mask, so a mark checks its handle and sets its bits in one
+//! exchange: it cannot land on the slot's next owner. The mark that finds the mask empty links the
+//! slot, unless it is still linked from before it changed owner.
+//!
+//! A collapse unlinks a slot *before* it takes the mask. A mark that comes earlier than the taking
+//! is in the mask; one that comes later sees an empty mask and an unlinked slot, and links it for
+//! the next pass. Lists are taken whole and never popped, so there is no ABA problem.
+
+use crossbeam_utils::CachePadded;
+
+use crate::platform::prefetch;
+use crate::shim::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use crate::shim::{AtomicU32, AtomicU64, Blank, DIRTY_LISTS, blank_slice};
+
+const UNLINKED: u32 = 0;
+const END: u32 = 1;
+const FIRST_INDEX: u32 = 2;
+const MASK: u64 = u32::MAX as u64;
+
+#[derive(Blank)]
+#[repr(C, align(16))]
+pub(crate) struct Slot {
+    state: AtomicU64,
+    link: AtomicU32,
+    note: AtomicU32,
+}
+
+/// For the tick thread, which alone changes generations and notes and so reads them relaxed.
+impl Slot {
+    #[inline(always)]
+    pub(crate) fn generation(&self) -> u32 {
+        (self.state.load(Relaxed) >> 32) as u32
+    }
+
+    /// Starts a generation with no marks.
+    #[inline]
+    pub(crate) fn renew(&self, generation: u32) {
+        // Release: pairs with the exchange in `mark`. A plain store would cut off the release in
+        // `collapse`, and the next mark could see the slot as still linked.
+        self.state.store(u64::from(generation) << 32, Release);
+    }
+
+    #[inline(always)]
+    pub(crate) fn note(&self) -> u32 {
+        self.note.load(Relaxed)
+    }
+
+    #[inline(always)]
+    pub(crate) fn set_note(&self, note: u32) {
+        self.note.store(note, Relaxed);
+    }
+}
+
+pub(crate) struct DirtyTable {
+    slots: Box<[Slot]>,
+    heads: [CachePadded<AtomicU32>; DIRTY_LISTS],
+}
+
+impl DirtyTable {
+    /// 4 GiB of slots, and well within what a link can address.
+    pub(crate) const MAX_SLOTS: u32 = 1 << 28;
+
+    pub(crate) fn new(slots: u32) -> Self {
+        Self {
+            slots: blank_slice(slots.min(Self::MAX_SLOTS) as usize),
+            heads: std::array::from_fn(|_| CachePadded::new(AtomicU32::new(END))),
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn slots(&self) -> &[Slot] {
+        &self.slots
+    }
+
+    /// Sets `bits` if the slot is in `generation`, and says whether it was. Lock-free.
+    #[inline]
+    pub(crate) fn mark(&self, index: u32, generation: u32, bits: u32) -> bool {
+        let Some(slot) = self.slots.get(index as usize) else {
+            return false;
+        };
+        // Release: pairs with the taking in `collapse`, and shows it what the marker wrote before.
+        // That is why the exchange is made even when the bits are set already.
+        // Acquire: pairs with that taking and with `renew`, to see the slot unlinked.
+        let marked = slot.state.fetch_update(AcqRel, Relaxed, |state| {
+            ((state >> 32) as u32 == generation).then_some(state | u64::from(bits))
+        });
+        if marked.is_ok_and(|before| before & MASK == 0) && bits != 0 {
+            self.link(slot, index);
+        }
+        marked.is_ok()
+    }
+
+    #[inline]
+    fn link(&self, slot: &Slot, index: u32) {
+        let head = &self.heads[index as usize % DIRTY_LISTS];
+        let mut first = head.load(Relaxed);
+        // Relaxed: this only decides who links the slot. A loser's bits are taken with the winner's.
+        if (slot
+            .link
+            .compare_exchange(UNLINKED, first, Relaxed, Relaxed))
+        .is_err()
+        {
+            return;
+        }
+        // Release: pairs with the swap in `collapse`, which follows `link` next.
+        while let Err(newer) = head.compare_exchange(first, index + FIRST_INDEX, Release, Relaxed) {
+            first = newer;
+            slot.link.store(first, Relaxed);
+        }
+    }
+
+    /// Reports the index, generation and bits of each marked slot, once. Wait-free; one thread only.
+    pub(crate) fn collapse(&self, mut report: impl FnMut(u32, u32, u32)) {
+        let mut cursors = self.heads.each_ref().map(|head| match head.load(Relaxed) {
+            END => END,
+            // Acquire: pairs with the exchange of the head in `link`.
+            _ => head.swap(END, Acquire),
+        });
+        while cursors != [END; DIRTY_LISTS] {
+            for cursor in cursors.iter_mut().filter(|cursor| **cursor != END) {
+                let index = *cursor - FIRST_INDEX;
+                let slot = &self.slots[index as usize];
+                *cursor = slot.link.load(Relaxed);
+                let next = cursor.saturating_sub(FIRST_INDEX) as usize;
+                prefetch(self.slots.as_ptr().wrapping_add(next));
+                slot.link.store(UNLINKED, Relaxed);
+                // Acquire and Release: both pair with the exchange in `mark`; see there.
+                let state = slot.state.fetch_and(!MASK, AcqRel);
+                if state & MASK != 0 {
+                    report(index, (state >> 32) as u32, state as u32);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,11 @@
+//! Everything that two threads touch at once.
+//!
+//! Each file opens with its own argument for safety, and takes its atomics and cells from
+//! `crate::shim` alone. The loom models compile these very files.
+#![allow(unsafe_code)]
+
+pub(crate) mod baton;
+pub(crate) mod dirty;
+pub(crate) mod exchange;
+pub(crate) mod pool;
+pub(crate) mod ring;

@@ -1,0 +1,326 @@
+//! Generational objects, and the changes made to them since the last step.
+
+use std::sync::Arc;
+use std::{fmt, mem, ops};
+
+use bytemuck::{Pod, Zeroable};
+
+use crate::Error;
+use crate::lockfree::dirty::{DirtyTable, Slot};
+
+/// The handle of an object. It stays distinct from those of all later owners of its slot.
+///
+/// The kernel stores nothing about an object but whether it lives and what is dirty. Keep its data
+/// wherever suits you, for example in arrays indexed by [`index`](Self::index).
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Pod, Zeroable)]
+#[repr(C)]
+pub struct ObjectId {
+    index: u32,
+    /// Odd in every real handle; a free slot's generation is even.
+    generation: u32,
+}
+
+impl ObjectId {
+    /// The handle of no object: all zero, and never alive.
+    pub const NULL: Self = Self::from_bits(0);
+
+    /// The object's slot. Slots are dense from zero and are reused, newest freed first.
+    #[inline(always)]
+    pub const fn index(self) -> usize {
+        self.index as usize
+    }
+
+    /// The handle as one number.
+    pub const fn to_bits(self) -> u64 {
+        (self.generation as u64) << 32 | self.index as u64
+    }
+
+    /// The inverse of [`to_bits`](Self::to_bits). Any number is safe to use.
+    pub const fn from_bits(bits: u64) -> Self {
+        Self {
+            index: bits as u32,
+            generation: (bits >> 32) as u32,
+        }
+    }
+
+    #[inline(always)]
+    fn is_real(self) -> bool {
+        self.generation % 2 == 1
+    }
+}
+
+impl fmt::Debug for ObjectId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "ObjectId({}v{})", self.index, self.generation)
+    }
+}
+
+/// Which parts of an object changed: 32 bits whose meaning is the host's.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Pod, Zeroable)]
+#[repr(transparent)]
+pub struct DirtyMask(pub u32);
+
+impl DirtyMask {
+    /// Every bit.
+    pub const ALL: Self = Self(u32::MAX);
+
+    /// Whether any bit of `other` is set here.
+    #[inline]
+    pub const fn intersects(self, other: Self) -> bool {
+        self.0 & other.0 != 0
+    }
+}
+
+impl ops::BitOr for DirtyMask {
+    type Output = Self;
+
+    #[inline]
+    fn bitor(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+}
+
+/// A living object and everything that was marked on it in one pass.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Change {
+    /// The object.
+    pub object: ObjectId,
+    /// The union of its marks.
+    pub mask: DirtyMask,
+}
+
+/// Marks objects dirty from any thread. Get one from [`Kernel::marker`](crate::Kernel::marker).
+#[derive(Clone)]
+pub struct Marker(Arc<DirtyTable>);
+
+impl Marker {
+    /// Marks `object` and returns true, unless it is gone. Lock-free.
+    ///
+    /// The step that reports the mark also sees everything that this thread wrote before it.
+    #[inline]
+    pub fn mark_dirty(&self, object: ObjectId, mask: DirtyMask) -> bool {
+        object.is_real() && self.0.mark(object.index, object.generation, mask.0)
+    }
+}
+
+impl fmt::Debug for Marker {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Marker").finish_non_exhaustive()
+    }
+}
+
+const NO_SLOT: u32 = u32::MAX;
+
+/// The tick thread's side of the object table.
+pub(crate) struct Objects {
+    table: Arc<DirtyTable>,
+    /// Slots that have ever been used.
+    used: u32,
+    alive: u32,
+    /// The head of the free list, which runs through the notes of free slots.
+    free: u32,
+    pending: Pending,
+    reported: Vec<Change>,
+    /// Slots that changed owner since they were last asked for; `None` while nobody asks.
+    renewed: Option<Vec<u32>>,
+}
+
+/// The next pass, built as the tick thread marks, with no atomic exchange and no second visit.
+///
+/// A living slot's note is `base` plus the index of its change. Moving `base` past them all
+/// invalidates the notes without touching a slot.
+#[derive(Default)]
+struct Pending {
+    changes: Vec<Change>,
+    base: u32,
+}
+
+impl Pending {
+    #[inline(always)]
+    fn find(&self, slot: &Slot, object: ObjectId) -> Option<usize> {
+        let index = slot.note().wrapping_sub(self.base) as usize;
+        (self.changes.get(index)?.object == object).then_some(index)
+    }
+
+    #[inline(always)]
+    fn add(&mut self, slot: &Slot, object: ObjectId, mask: DirtyMask) {
+        if let Some(index) = self.find(slot, object) {
+            self.changes[index].mask.0 |= mask.0;
+        } else {
+            slot.set_note(self.base.wrapping_add(self.changes.len() as u32));
+            self.changes.push(Change { object, mask });
+        }
+    }
+
+    fn remove(&mut self, slots: &[Slot], object: ObjectId) {
+        let slot = &slots[object.index()];
+        if let Some(index) = self.find(slot, object) {
+            self.changes.swap_remove(index);
+            if let Some(moved) = self.changes.get(index) {
+                slots[moved.object.index()].set_note(slot.note());
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn living(table: &DirtyTable, object: ObjectId) -> Option<&Slot> {
+    let slot = table.slots().get(object.index())?;
+    (object.is_real() && slot.generation() == object.generation).then_some(slot)
+}
+
+impl Objects {
+    pub(crate) fn new(max_objects: u32) -> Self {
+        Self {
+            table: Arc::new(DirtyTable::new(max_objects)),
+            used: 0,
+            alive: 0,
+            free: NO_SLOT,
+            pending: Pending::default(),
+            reported: Vec::new(),
+            renewed: None,
+        }
+    }
+
+    pub(crate) fn marker(&self) -> Marker {
+        Marker(self.table.clone())
+    }
+
+    pub(crate) fn alive(&self) -> usize {
+        self.alive as usize
+    }
+
+    pub(crate) fn used_slots(&self) -> usize {
+        self.used as usize
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_alive(&self, object: ObjectId) -> bool {
+        living(&self.table, object).is_some()
+    }
+
+    pub(crate) fn owner_of(&self, index: usize) -> Option<ObjectId> {
+        let generation = self.table.slots().get(index)?.generation();
+        let index = index as u32;
+        Some(ObjectId { index, generation }).filter(|object| object.is_real())
+    }
+
+    pub(crate) fn create(&mut self) -> Result<ObjectId, Error> {
+        let slots = self.table.slots();
+        let index = if self.free != NO_SLOT {
+            let next = slots[self.free as usize].note();
+            mem::replace(&mut self.free, next)
+        } else if self.used_slots() < slots.len() {
+            self.used += 1;
+            self.used - 1
+        } else {
+            let (what, limit) = ("objects", slots.len() as u64);
+            return Err(Error::LimitReached { what, limit });
+        };
+        self.alive += 1;
+        let generation = self.renew(index);
+        Ok(ObjectId { index, generation })
+    }
+
+    pub(crate) fn destroy(&mut self, object: ObjectId) -> bool {
+        if !self.is_alive(object) {
+            return false;
+        }
+        self.pending.remove(self.table.slots(), object);
+        self.alive -= 1;
+        // A slot whose generations are used up is retired, so no handle ever comes back to life.
+        if self.renew(object.index) != 0 {
+            self.table.slots()[object.index()].set_note(self.free);
+            self.free = object.index;
+        }
+        true
+    }
+
+    fn renew(&mut self, index: u32) -> u32 {
+        let slot = &self.table.slots()[index as usize];
+        let generation = slot.generation().wrapping_add(1);
+        slot.renew(generation);
+        if let Some(renewed) = &mut self.renewed {
+            renewed.push(index);
+        }
+        generation
+    }
+
+    #[inline(always)]
+    pub(crate) fn mark(&mut self, object: ObjectId, mask: DirtyMask) -> bool {
+        let Some(slot) = living(&self.table, object) else {
+            return false;
+        };
+        if mask.0 != 0 {
+            self.pending.add(slot, object, mask);
+        }
+        true
+    }
+
+    /// Ends a pass: merges the other threads' marks with the tick thread's, and reports them.
+    pub(crate) fn collapse(&mut self) {
+        let (table, pending) = (&*self.table, &mut self.pending);
+        table.collapse(|index, generation, bits| {
+            let slot = &table.slots()[index as usize];
+            pending.add(slot, ObjectId { index, generation }, DirtyMask(bits));
+        });
+        pending.base = pending.base.wrapping_add(pending.changes.len() as u32);
+        mem::swap(&mut pending.changes, &mut self.reported);
+        pending.changes.clear();
+        // The buffers take turns, so each must be as warm as the other.
+        pending.changes.reserve(self.reported.len());
+    }
+
+    pub(crate) fn changes(&self) -> &[Change] {
+        &self.reported
+    }
+
+    /// The slots of the last pass, and those that changed owner since `forget_renewed`.
+    pub(crate) fn touched_slots(&self) -> impl Iterator<Item = usize> {
+        let changed = self.reported.iter().map(|change| change.object.index());
+        changed.chain(self.renewed.iter().flatten().map(|&index| index as usize))
+    }
+
+    pub(crate) fn track_renewed(&mut self) {
+        self.renewed.get_or_insert_default();
+    }
+
+    pub(crate) fn forget_renewed(&mut self) {
+        self.renewed.iter_mut().for_each(Vec::clear);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_slot_is_retired_when_its_generations_run_out() {
+        let mut objects = Objects::new(2);
+        let first = objects.create().unwrap();
+        objects.destroy(first);
+        objects.table.slots()[0].renew(u32::MAX - 1);
+        let last = objects.create().unwrap();
+        assert_eq!((last.index, last.generation), (0, u32::MAX));
+        assert!(objects.destroy(last));
+        assert_eq!(objects.create().unwrap().index(), 1);
+        assert!(objects.create().is_err());
+        assert!(!objects.is_alive(first) && !objects.is_alive(ObjectId::NULL));
+    }
+
+    #[test]
+    fn marks_merge_across_the_wrap_of_the_note_counter() {
+        let mut objects = Objects::new(8);
+        objects.pending.base = u32::MAX - 2;
+        let all: Vec<_> = (0..8).map(|_| objects.create().unwrap()).collect();
+        for _pass in 0..3 {
+            for bit in [1, 2] {
+                assert!(all.iter().all(|&id| objects.mark(id, DirtyMask(bit))));
+            }
+            objects.collapse();
+            let masks: Vec<_> = objects.changes().iter().map(|c| c.mask.0).collect();
+            assert_eq!(masks, [3; 8]);
+        }
+    }
+}

@@ -1,0 +1,182 @@
+//! What a kernel says about itself, as plain structs.
+//!
+//! These are outputs. They depend on wall time and on other threads, so simulation code that reads
+//! them is no longer reproducible.
+
+use std::ops::AddAssign;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::{Fault, LaneId, Tick, Ticks, Time, WorkerId};
+
+/// What one step did.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct StepReport {
+    /// The step's number.
+    pub tick: Tick,
+    /// What happened in it, and in the host's calls since the step before.
+    pub counts: Counts,
+    /// How long its phases took.
+    pub phases: PhaseTimes,
+    /// Timers that the cap held back, counted up to a millisecond past the present. Zero if none.
+    pub timer_backlog: usize,
+    /// Events that the cascade budget held back.
+    pub deferred: Option<Deferred>,
+    /// The part of the elapsed time beyond [`max_elapsed`](crate::KernelBuilder::max_elapsed).
+    pub dropped_time: Duration,
+    /// The first 64 faults; [`Counts::faults`] counts all.
+    pub faults: Vec<Fault>,
+    /// Whether a fault has halted the kernel, in this step or before.
+    pub halted: bool,
+}
+
+/// Events that wait for the next step because the cascade budget was spent.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Deferred {
+    /// How many.
+    pub events: u64,
+    /// The name of the last event whose listeners raised more; if none did, of the first waiting.
+    pub cause: Option<Arc<str>>,
+}
+
+/// Declares a struct whose fields all add up.
+macro_rules! summable {
+    ($(#[$doc:meta])* $name:ident of $ty:ty { $($(#[$field_doc:meta])* $field:ident,)* }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+        #[non_exhaustive]
+        pub struct $name {
+            $($(#[$field_doc])* pub $field: $ty,)*
+        }
+
+        impl AddAssign for $name {
+            fn add_assign(&mut self, other: Self) {
+                $(self.$field += other.$field;)*
+            }
+        }
+    };
+}
+
+summable! {
+    /// Counters, for one step or for all.
+    Counts of u64 {
+        /// Events taken from lanes or published, including the skipped and the unheard.
+        events,
+        /// Times an event was skipped because its target was gone.
+        events_skipped,
+        /// Events of a type that had no listener.
+        events_unheard,
+        /// Events handed back by `publish`.
+        publishes_refused,
+        /// Expiries of timers.
+        timers_expired,
+        /// Timers that could not be scheduled.
+        timers_refused,
+        /// Objects reported by the dirty list.
+        objects_changed,
+        /// Objects that could not be created.
+        objects_refused,
+        /// Contained faults.
+        faults,
+    }
+}
+
+summable! {
+    /// Wall time by phase, for one step or for all.
+    PhaseTimes of Duration {
+        /// Waiting for lockstep workers.
+        lockstep_wait,
+        /// Draining lanes and dispatching.
+        events,
+        /// Expiring timers, with the events they raise.
+        timers,
+        /// Running modules, with the events they raise.
+        modules,
+        /// Collapsing the dirty list.
+        collapse,
+        /// Filling views and starting workers.
+        views,
+    }
+}
+
+impl PhaseTimes {
+    /// All phases together.
+    pub fn total(&self) -> Duration {
+        self.lockstep_wait + self.events + self.timers + self.modules + self.collapse + self.views
+    }
+}
+
+/// A kernel's state and history; see [`StatsReader`](crate::StatsReader).
+///
+/// Lanes and workers are read live. The rest is from the end of one step.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Stats {
+    /// The last step.
+    pub tick: Tick,
+    /// Its simulation time.
+    pub now: Time,
+    /// Counters since the start.
+    pub counts: Counts,
+    /// The last step's phases.
+    pub last_phases: PhaseTimes,
+    /// All steps' phases.
+    pub total_phases: PhaseTimes,
+    /// Living objects.
+    pub objects: usize,
+    /// Timers that have not ended.
+    pub timers_pending: usize,
+    /// See [`StepReport::timer_backlog`].
+    pub timer_backlog: usize,
+    /// Pushes refused by any lane there ever was.
+    pub pushes_refused: u64,
+    /// The lanes in use and the last 64 that finished, in the order of opening.
+    pub lanes: Vec<LaneStats>,
+    /// The workers, in the order of declaration.
+    pub workers: Vec<WorkerStats>,
+}
+
+/// One lane. For a [`Sender`](crate::Sender), the sums over its pool.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct LaneStats {
+    /// Its id.
+    pub id: LaneId,
+    /// Its name.
+    pub name: String,
+    /// Whether it takes no more pushes.
+    pub closed: bool,
+    /// Its size.
+    pub capacity_bytes: usize,
+    /// What it holds now.
+    pub depth_bytes: usize,
+    /// The most that it has held.
+    pub high_water_bytes: usize,
+    /// Events that steps have taken from it.
+    pub events: u64,
+    /// Pushes that it refused; a batch counts once.
+    pub refused: u64,
+}
+
+/// One worker.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct WorkerStats {
+    /// Its id.
+    pub id: WorkerId,
+    /// Its name.
+    pub name: String,
+    /// Its lane.
+    pub lane: LaneId,
+    /// Whether steps wait for it.
+    pub lockstep: bool,
+    /// Results that have landed.
+    pub results: u64,
+    /// How many steps have gone without the result of its latest job. Zero while each result lands
+    /// in the step after its view.
+    pub ticks_behind: Ticks,
+    /// The most that has been.
+    pub max_ticks_behind: Ticks,
+}

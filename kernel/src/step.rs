@@ -1,0 +1,124 @@
+//! One step, from top to bottom.
+
+use std::mem;
+use std::time::{Duration, Instant};
+
+use crate::timers::Timers;
+use crate::{Context, Kernel, StepReport};
+
+impl<W: 'static> Kernel<W> {
+    /// Runs one step, in which `elapsed` simulation time passes.
+    ///
+    /// 1. Delivers what was published since the last step, then what each lane holds.
+    /// 2. Expires due timers, up to the cap.
+    /// 3. Runs the modules.
+    /// 4. Collapses the dirty list into [`changes`](Self::changes).
+    /// 5. Publishes the views, starts idle workers, and publishes the statistics.
+    ///
+    /// Events raised in phases 1 to 3 are delivered before that phase ends, within the cascade
+    /// budget. A step takes no lock, waits for nobody but lockstep workers, and once warm allocates
+    /// nothing. A halted kernel's step does nothing.
+    pub fn step(&mut self, world: &mut W, elapsed: Duration) -> StepReport {
+        let mut report = StepReport::default();
+        if self.core.halted {
+            return self.finish(report);
+        }
+        let mut stopwatch = Stopwatch(Instant::now());
+        let step_nanos = self.advance_time(elapsed, &mut report);
+
+        self.workers.wait_for_lockstep();
+        report.phases.lockstep_wait = stopwatch.lap();
+
+        self.deliver_events(world);
+        report.phases.events = stopwatch.lap();
+
+        let (core, dispatcher) = (&mut self.core, &mut self.dispatcher);
+        let cx = &mut Context { world, core };
+        report.timer_backlog = self.timer_callbacks.expire(cx, dispatcher, step_nanos);
+        dispatcher.settle(cx);
+        report.phases.timers = stopwatch.lap();
+
+        self.modules.run(cx, dispatcher);
+        dispatcher.settle(cx);
+        report.phases.modules = stopwatch.lap();
+
+        cx.core.objects.collapse();
+        cx.core.counts.objects_changed = cx.core.objects.changes().len() as u64;
+        report.phases.collapse = stopwatch.lap();
+
+        self.publish_views(world);
+        report.phases.views = stopwatch.lap();
+
+        self.finish(report)
+    }
+
+    /// Ends the kernel without losing what it has accepted.
+    ///
+    /// It waits for lockstep results, closes all lanes, delivers what they hold and what was
+    /// published, and then drops the kernel, which **blocks** until its workers' threads have ended.
+    /// No time passes. Unfinished free-running jobs are abandoned, and a push that overlaps the
+    /// closing may be accepted and not delivered; the lane's depth shows it.
+    pub fn shutdown(mut self, world: &mut W) -> StepReport {
+        self.workers.wait_for_lockstep();
+        self.workers.abandon_unfinished();
+        self.lanes.shut_down();
+        self.deliver_events(world);
+        self.finish(StepReport::default())
+    }
+
+    /// Time moves before any phase, so that a delay means the same wherever it is asked for.
+    fn advance_time(&mut self, elapsed: Duration, report: &mut StepReport) -> u64 {
+        report.dropped_time = elapsed.saturating_sub(self.max_elapsed);
+        let step_nanos = self.core.rate.elapsed_nanos(elapsed.min(self.max_elapsed));
+        self.core.now.0 = (self.core.now.0.saturating_add(step_nanos)).min(Timers::NEVER - 1);
+        self.core.tick.0 += 1;
+        step_nanos
+    }
+
+    fn deliver_events(&mut self, world: &mut W) {
+        let core = &mut self.core;
+        let cx = &mut Context { world, core };
+        self.dispatcher.begin_step(cx);
+        self.inlets
+            .drain(cx, &mut self.dispatcher, &mut self.workers);
+        self.dispatcher.settle(cx);
+    }
+
+    fn publish_views(&mut self, world: &mut W) {
+        let core = &mut self.core;
+        let cx = &mut Context { world, core };
+        for (index, publisher) in self.publishers.iter_mut().enumerate() {
+            if !cx.core.halted && publisher.publish(cx) {
+                self.workers.request(index, cx.core.tick);
+            }
+        }
+        cx.core.objects.forget_renewed();
+    }
+
+    fn finish(&mut self, mut report: StepReport) -> StepReport {
+        let core = &mut self.core;
+        (report.tick, report.halted) = (core.tick, core.halted);
+        report.deferred = self.dispatcher.end_step(core);
+        report.counts = mem::take(&mut core.counts);
+        report.faults = mem::take(&mut core.faults);
+
+        let totals = &mut self.stats.totals;
+        (totals.tick, totals.now) = (core.tick, core.now);
+        totals.counts += report.counts;
+        totals.last_phases = report.phases;
+        totals.total_phases += report.phases;
+        totals.objects = core.objects.alive();
+        (totals.timers_pending, totals.timer_backlog) = (core.timers.len(), report.timer_backlog);
+        self.stats.publish();
+        report
+    }
+}
+
+struct Stopwatch(Instant);
+
+impl Stopwatch {
+    fn lap(&mut self) -> Duration {
+        let now = Instant::now();
+        now - mem::replace(&mut self.0, now)
+    }
+}

@@ -1,0 +1,135 @@
+//! Simulation time, all of it in integers.
+
+use std::fmt;
+use std::time::Duration;
+
+use bytemuck::{Pod, Zeroable};
+
+pub(crate) const NANOS_PER_SECOND: u64 = 1_000_000_000;
+
+/// The number of a step. The first step is tick 1; tick 0 is the time before it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Pod, Zeroable)]
+#[repr(transparent)]
+pub struct Tick(pub u64);
+
+impl Tick {
+    /// The steps from `earlier` to this one, or zero if it is not earlier.
+    pub const fn since(self, earlier: Tick) -> Ticks {
+        Ticks(self.0.saturating_sub(earlier.0))
+    }
+}
+
+impl std::ops::Add<Ticks> for Tick {
+    type Output = Tick;
+
+    fn add(self, ticks: Ticks) -> Tick {
+        Tick(self.0.saturating_add(ticks.0))
+    }
+}
+
+impl fmt::Display for Tick {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// A number of steps.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Pod, Zeroable)]
+#[repr(transparent)]
+pub struct Ticks(pub u64);
+
+/// A moment of simulation time: the sum of what the steps were given, in nanoseconds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Pod, Zeroable)]
+#[repr(transparent)]
+pub struct Time(pub(crate) u64);
+
+impl Time {
+    /// The simulation time that has passed since the kernel was built.
+    pub const fn since_start(self) -> Duration {
+        Duration::from_nanos(self.0)
+    }
+}
+
+/// How long a timer waits: a [`Duration`] or a number of [`Ticks`].
+///
+/// A tick is one [period](crate::Kernel::period), so on a kernel that is stepped by its period a
+/// delay of N ticks is exactly N steps, at any rate and from any phase of a step.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Delay(Length);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Length {
+    Nanos(u64),
+    Ticks(u64),
+}
+
+impl Delay {
+    #[inline]
+    pub(crate) fn nanos(self, rate: Rate) -> u64 {
+        match self.0 {
+            Length::Nanos(nanos) => nanos,
+            Length::Ticks(ticks) => ticks.saturating_mul(rate.period_nanos),
+        }
+    }
+}
+
+impl From<Duration> for Delay {
+    #[inline]
+    fn from(duration: Duration) -> Self {
+        Self(Length::Nanos(saturating_nanos(duration)))
+    }
+}
+
+impl From<Ticks> for Delay {
+    #[inline]
+    fn from(ticks: Ticks) -> Self {
+        Self(Length::Ticks(ticks.0))
+    }
+}
+
+#[inline]
+pub(crate) fn saturating_nanos(duration: Duration) -> u64 {
+    u64::try_from(duration.as_nanos()).unwrap_or(u64::MAX)
+}
+
+/// Steps per second.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Rate {
+    hertz: u32,
+    /// Rounded up, so that a second's worth of steps is never short of a second.
+    period_nanos: u64,
+}
+
+impl Rate {
+    pub(crate) fn new(hertz: u32) -> Self {
+        Self {
+            hertz,
+            period_nanos: NANOS_PER_SECOND.div_ceil(hertz.into()),
+        }
+    }
+
+    pub(crate) fn period(self) -> Duration {
+        Duration::from_nanos(self.period_nanos)
+    }
+
+    /// Counts a period that the host rounded down as a whole one.
+    pub(crate) fn elapsed_nanos(self, elapsed: Duration) -> u64 {
+        match saturating_nanos(elapsed) {
+            nanos if nanos == NANOS_PER_SECOND / u64::from(self.hertz) => self.period_nanos,
+            nanos => nanos,
+        }
+    }
+
+    /// The exact length of `steps` steps, free of the period's rounding.
+    pub(crate) fn length_of(self, steps: u64) -> Duration {
+        let hertz = u64::from(self.hertz);
+        let nanos = (steps % hertz * NANOS_PER_SECOND).div_ceil(hertz);
+        Duration::new(steps / hertz, nanos as u32)
+    }
+
+    /// The whole steps that fit in `time`.
+    pub(crate) fn steps_in(self, time: Duration) -> u64 {
+        let steps = time.as_nanos() * u128::from(self.hertz) / u128::from(NANOS_PER_SECOND);
+        u64::try_from(steps).unwrap_or(u64::MAX)
+    }
+}

@@ -1,0 +1,208 @@
+//! Views: copies of the world that other threads read while the tick goes on.
+
+use std::any::type_name;
+use std::fmt;
+use std::sync::Arc;
+
+use fixedbitset::{FixedBitSet, Ones};
+use parking_lot::Mutex;
+
+use crate::fault::contain;
+use crate::lockfree::exchange::{self, MAX_READERS, Reader, Writer};
+use crate::objects::Objects;
+use crate::{Context, Culprit, Error, Lanes, ObjectId, Tick};
+
+struct Stamped<V> {
+    /// Zero until the buffer is first filled.
+    tick: Tick,
+    view: V,
+}
+
+/// A series of views, one published at the end of each step; see
+/// [`Kernel::views`](crate::Kernel::views). It hands out the readers.
+pub struct Views<V> {
+    pub(crate) index: usize,
+    /// Tells which kernel this belongs to.
+    pub(crate) lanes: Lanes,
+    readers: usize,
+    idle: Arc<Mutex<Vec<Reader<Stamped<V>>>>>,
+}
+
+impl<V> Views<V> {
+    /// Takes one of the readers, until it is dropped. May block for a moment.
+    ///
+    /// # Errors
+    /// [`Error::LimitReached`] if all are taken, by the host or by workers.
+    pub fn reader(&self) -> Result<ViewReader<V>, Error> {
+        let (what, limit) = ("view readers", self.readers as u64);
+        let reader = self.idle.lock().pop();
+        Ok(ViewReader {
+            reader: Some(reader.ok_or(Error::LimitReached { what, limit })?),
+            home: self.idle.clone(),
+        })
+    }
+}
+
+/// One thread's access to the newest view.
+pub struct ViewReader<V> {
+    /// `None` only while dropping.
+    reader: Option<Reader<Stamped<V>>>,
+    home: Arc<Mutex<Vec<Reader<Stamped<V>>>>>,
+}
+
+impl<V> ViewReader<V> {
+    /// Lends the newest view and its tick to `read`, or returns `None` before the first step.
+    /// Wait-free. However long `read` takes, the view stays as it is and no step is held up.
+    pub fn read<R>(&mut self, read: impl FnOnce(&V, Tick) -> R) -> Option<R> {
+        let reader = self.reader.as_mut()?;
+        reader.read(|newest| (newest.tick > Tick(0)).then(|| read(&newest.view, newest.tick)))
+    }
+}
+
+impl<V> Drop for ViewReader<V> {
+    fn drop(&mut self) {
+        self.home.lock().extend(self.reader.take());
+    }
+}
+
+/// The object slots that a recycled view is out of date on, in rising order: those whose objects
+/// were marked, created or destroyed since that buffer was last filled.
+pub struct Missing<'a> {
+    slots: Ones<'a>,
+    objects: &'a Objects,
+}
+
+/// One out-of-date slot of a view.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct MissingSlot {
+    /// The slot, as in [`ObjectId::index`].
+    pub index: usize,
+    /// Its present owner, or `None` if it is free.
+    pub object: Option<ObjectId>,
+}
+
+impl Iterator for Missing<'_> {
+    type Item = MissingSlot;
+
+    #[inline]
+    fn next(&mut self) -> Option<MissingSlot> {
+        let index = self.slots.next()?;
+        let object = self.objects.owner_of(index);
+        Some(MissingSlot { index, object })
+    }
+}
+
+/// The tick's side of a series of views.
+pub(crate) trait Publisher<W>: Send {
+    /// Returns whether this step's view was published.
+    fn publish(&mut self, cx: &mut Context<'_, W>) -> bool;
+}
+
+/// What the tick knows about a buffer, kept outside it since a reader may hold it.
+#[derive(Clone)]
+struct Ledger {
+    filled: Tick,
+    missing: FixedBitSet,
+}
+
+struct Filler<V, F> {
+    writer: Writer<Stamped<V>>,
+    ledgers: Vec<Ledger>,
+    fill: F,
+    enabled: bool,
+}
+
+pub(crate) fn add<W, V: Default + Send + Sync + 'static>(
+    publishers: &mut Vec<Box<dyn Publisher<W>>>,
+    lanes: Lanes,
+    readers: usize,
+    objects: &mut Objects,
+    fill: impl FnMut(&W, &mut V, Missing<'_>) + Send + 'static,
+) -> Result<Views<V>, Error> {
+    Error::check("the number of view readers", readers, 1, MAX_READERS as u64)?;
+    let (writer, idle) = exchange::exchange(readers, || Stamped {
+        tick: Tick(0),
+        view: V::default(),
+    });
+    objects.track_renewed();
+    let mut missing = FixedBitSet::with_capacity(objects.used_slots());
+    missing.insert_range(..);
+    let filled = Tick(0);
+    let ledgers = vec![Ledger { filled, missing }; writer.buffers()];
+    let idle = Arc::new(Mutex::new(idle));
+    let index = publishers.len();
+    publishers.push(Box::new(Filler {
+        writer,
+        ledgers,
+        fill,
+        enabled: true,
+    }));
+    Ok(Views {
+        index,
+        lanes,
+        readers,
+        idle,
+    })
+}
+
+impl<W, V: Send + Sync, F: FnMut(&W, &mut V, Missing<'_>) + Send> Publisher<W> for Filler<V, F> {
+    fn publish(&mut self, cx: &mut Context<'_, W>) -> bool {
+        if !self.enabled {
+            return false;
+        }
+        let (objects, tick) = (&cx.core.objects, cx.core.tick);
+        for Ledger { missing, .. } in &mut self.ledgers {
+            if missing.len() < objects.used_slots() {
+                missing.grow(objects.used_slots().next_power_of_two());
+            }
+            objects
+                .touched_slots()
+                .for_each(|slot| missing.insert(slot));
+        }
+        // Unused buffers first, so that all are warm before a slow reader needs them; then the
+        // freshest, which has the least to catch up on.
+        let ledgers = &self.ledgers;
+        let rank = |buffer: usize| (ledgers[buffer].filled == Tick(0), ledgers[buffer].filled);
+        let mut outcome = Ok(0);
+        self.writer.publish(rank, |buffer, stamped| {
+            let slots = ledgers[buffer].missing.ones();
+            let missing = Missing { slots, objects };
+            outcome =
+                contain(|| (self.fill)(cx.world, &mut stamped.view, missing)).map(|()| buffer);
+            stamped.tick = tick;
+            outcome.is_ok()
+        });
+        match outcome {
+            Ok(buffer) => {
+                self.ledgers[buffer].filled = tick;
+                self.ledgers[buffer].missing.clear();
+                true
+            }
+            Err(message) => {
+                self.enabled = !cx
+                    .core
+                    .fault(Culprit::View(type_name::<V>().into()), message);
+                false
+            }
+        }
+    }
+}
+
+impl<V> fmt::Debug for Views<V> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (f.debug_struct("Views").field("readers", &self.readers)).finish_non_exhaustive()
+    }
+}
+
+impl<V> fmt::Debug for ViewReader<V> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ViewReader").finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for Missing<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Missing").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,182 @@
+//! What a worker's function is given.
+
+use std::fmt;
+use std::sync::Arc;
+
+use crossbeam_utils::CachePadded;
+use rayon::ThreadPool;
+use rayon::prelude::*;
+
+use crate::erased::{Kind, One, Queue};
+use crate::{Event, Rng, Tick};
+
+/// Why a result cannot be delivered.
+#[derive(Clone, Copy)]
+enum Overflow {
+    Event(&'static str),
+    Result,
+}
+
+/// Collects the events of one part of a [`Job::fan_out`].
+pub struct Output {
+    events: Queue,
+    rng: Rng,
+    lane_words: usize,
+    max_words: usize,
+    overflow: Option<Overflow>,
+}
+
+impl Output {
+    fn new(lane_words: usize, max_words: usize) -> Self {
+        Self {
+            events: Queue::default(),
+            rng: Rng::new(0),
+            lane_words,
+            max_words,
+            overflow: None,
+        }
+    }
+
+    /// Adds an event to the result; see [`Job::emit`].
+    #[inline]
+    pub fn emit<E: Event>(&mut self, event: E) {
+        if Kind::of::<E>().record_words() > self.lane_words {
+            self.overflow = Some(Overflow::Event(E::NAME));
+        } else if !self.events.push(&mut One::new(event), self.max_words) {
+            self.overflow = Some(Overflow::Result);
+        }
+    }
+
+    /// This part's random stream. It depends on the seed, the worker's name, the view's tick and
+    /// the part's place, and never on the thread that runs it.
+    #[inline]
+    pub fn rng(&mut self) -> &mut Rng {
+        &mut self.rng
+    }
+
+    fn restart(&mut self, rng: Rng) {
+        self.events.clear();
+        (self.rng, self.overflow) = (rng, None);
+    }
+}
+
+/// One run of a worker on one view. What it emits lands in a single step, in order.
+pub struct Job {
+    output: Output,
+    /// Kept from job to job for their buffers.
+    parts: Vec<CachePadded<Output>>,
+    view_tick: Tick,
+    worker_rng: Rng,
+    fan_outs: u64,
+    pool: Option<Arc<ThreadPool>>,
+}
+
+impl Job {
+    pub(super) fn new(
+        worker_rng: Rng,
+        pool: Option<Arc<ThreadPool>>,
+        lane_words: usize,
+        max_words: usize,
+    ) -> Self {
+        Self {
+            output: Output::new(lane_words, max_words),
+            parts: Vec::new(),
+            view_tick: Tick(0),
+            worker_rng,
+            fan_outs: 0,
+            pool,
+        }
+    }
+
+    /// The step at whose end the view was made.
+    pub fn view_tick(&self) -> Tick {
+        self.view_tick
+    }
+
+    /// Adds an event to the result.
+    ///
+    /// A result is delivered whole or not at all. If an event is larger than the worker's lane, or
+    /// the result than the [queue's limit](crate::KernelBuilder::max_queue_bytes), or the job
+    /// panics, the step gets a [`Fault`](crate::Fault) instead.
+    #[inline]
+    pub fn emit<E: Event>(&mut self, event: E) {
+        self.output.emit(event);
+    }
+
+    /// This job's random stream, which depends on the seed, the worker's name and the view's tick.
+    #[inline]
+    pub fn rng(&mut self) -> &mut Rng {
+        self.output.rng()
+    }
+
+    /// Runs `work` on each item in parallel, and adds what they emit in the order of the items.
+    /// Blocks the worker until all are done.
+    ///
+    /// Each item gets a buffer of its own, so make them sizeable, such as the `par_chunks` of a
+    /// slice. For the same result at any thread count, cut them without regard to that count.
+    pub fn fan_out<I>(&mut self, items: I, work: impl Fn(I::Item, &mut Output) + Send + Sync)
+    where
+        I: IntoParallelIterator<Iter: IndexedParallelIterator>,
+    {
+        let items = items.into_par_iter();
+        let count = items.len();
+        let (lane_words, max_words) = (self.output.lane_words, self.output.max_words);
+        if self.parts.len() < count {
+            (self.parts).resize_with(count, || Output::new(lane_words, max_words).into());
+        }
+        self.fan_outs += 1;
+        let rng = self.worker_rng.fork(self.view_tick.0).fork(self.fan_outs);
+        let parts = &mut self.parts[..count];
+        let run = || {
+            (items.zip(parts.par_iter_mut().enumerate())).for_each(|(item, (index, part))| {
+                part.restart(rng.fork(index as u64));
+                work(item, part);
+            });
+        };
+        match &self.pool {
+            Some(pool) => pool.install(run),
+            None => run(),
+        }
+        for part in &mut self.parts[..count] {
+            let fits = self.output.events.push(&mut part.events, max_words);
+            let overflow = part.overflow.or((!fits).then_some(Overflow::Result));
+            self.output.overflow = self.output.overflow.or(overflow);
+        }
+    }
+
+    pub(super) fn begin(&mut self, view_tick: Tick) {
+        (self.view_tick, self.fan_outs) = (view_tick, 0);
+        (self.output).restart(self.worker_rng.fork(view_tick.0).fork(0));
+    }
+
+    /// Says why the result cannot be delivered, if it cannot.
+    pub(super) fn check(&self) -> Result<(), String> {
+        match self.output.overflow {
+            None => Ok(()),
+            Some(Overflow::Event(name)) => Err(format!("{name} is larger than the worker's lane")),
+            Some(Overflow::Result) => Err("its result is larger than max_queue_bytes".to_owned()),
+        }
+    }
+
+    pub(super) fn result(&mut self) -> &mut Queue {
+        &mut self.output.events
+    }
+
+    /// Drops all that a failed job emitted, now, since somebody may wait on what it owns.
+    pub(super) fn abandon(&mut self) {
+        self.parts.iter_mut().for_each(|part| part.events.clear());
+        self.output.events.clear();
+    }
+}
+
+impl fmt::Debug for Job {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (f.debug_struct("Job").field("view_tick", &self.view_tick)).finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for Output {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Output").finish_non_exhaustive()
+    }
+}

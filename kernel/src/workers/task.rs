@@ -1,0 +1,113 @@
+//! The worker's side: wait for a request, run the job, push its result.
+
+use std::fmt;
+use std::future::poll_fn;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use super::{Job, WorkerId};
+use crate::erased::{One, Queue};
+use crate::fault::contain;
+use crate::lockfree::baton::Baton;
+use crate::lockfree::ring::Producer;
+use crate::{Event, Refusal, ViewReader};
+
+/// Takes the place of a result. It is small enough for any lane.
+#[derive(Event)]
+#[event(name = "tickwright.job_failed")]
+pub(super) struct JobFailed(pub(super) String);
+
+/// A worker that the host schedules itself; see [`Kernel::add_worker`](crate::Kernel::add_worker).
+///
+/// It is a future for any executor, so a few threads can serve the workers of many kernels. Polling
+/// it runs a job to its end. It finishes when its kernel is dropped. A step calls its waker, so
+/// that waker should not block.
+#[must_use = "a worker does nothing unless polled, and in lockstep its kernel would wait for ever"]
+pub struct WorkerTask {
+    id: WorkerId,
+    future: Pin<Box<dyn Future<Output = ()> + Send>>,
+}
+
+impl WorkerTask {
+    pub(super) fn new<V: Send + Sync + 'static>(
+        id: WorkerId,
+        outlet: Outlet,
+        views: ViewReader<V>,
+        job: Job,
+        work: impl FnMut(&mut Job, &V) + Send + 'static,
+    ) -> Self {
+        let future = Box::pin(run(outlet, views, job, work));
+        Self { id, future }
+    }
+
+    /// The worker's id, for [`Context::view_tick`](crate::Context::view_tick).
+    pub fn id(&self) -> WorkerId {
+        self.id
+    }
+}
+
+impl Future for WorkerTask {
+    type Output = ();
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
+        self.future.as_mut().poll(cx)
+    }
+}
+
+impl fmt::Debug for WorkerTask {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("WorkerTask").field(&self.id).finish()
+    }
+}
+
+async fn run<V>(
+    mut outlet: Outlet,
+    mut views: ViewReader<V>,
+    mut job: Job,
+    mut work: impl FnMut(&mut Job, &V),
+) {
+    while poll_fn(|cx| outlet.baton.poll_request(cx, job.view_tick().0)).await {
+        let ran = views.read(|view, tick| {
+            job.begin(tick);
+            contain(|| work(&mut job, view))
+        });
+        let Some(ran) = ran else { return };
+        if let Err(message) = ran.and_then(|()| job.check()) {
+            job.abandon();
+            (job.result()).push_unlimited(&mut One::new(JobFailed(message)));
+        }
+        if outlet.send(job.result()).await.is_err() {
+            return;
+        }
+        outlet.baton.complete(job.view_tick().0);
+    }
+}
+
+/// The worker's end of its lane and baton. Dropping it tells the tick not to wait.
+pub(super) struct Outlet {
+    pub(super) producer: Producer,
+    pub(super) baton: Arc<Baton>,
+}
+
+impl Outlet {
+    /// Pushes `result` in pieces of a lane's size, waiting for room between them.
+    async fn send(&mut self, result: &mut Queue) -> Result<(), Refusal> {
+        let lane_words = self.producer.capacity_words();
+        while !result.is_empty() {
+            let pushed =
+                poll_fn(|cx| (self.producer).poll_push(cx, &mut result.reader().front(lane_words)));
+            pushed.await?;
+            if !result.is_empty() {
+                self.baton.nudge();
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Outlet {
+    fn drop(&mut self) {
+        self.baton.resign();
+    }
+}
