@@ -114,7 +114,7 @@ impl<W: 'static> KernelBuilder<W> {
         self
     }
 
-    /// The most pending timers, from 1 to 2³¹. The default is 16,777,216.
+    /// The most pending timers, from 1 to 2³⁰. The default is 16,777,216.
     pub fn max_timers(mut self, timers: u32) -> Self {
         self.settings.max_timers = timers;
         self

@@ -109,7 +109,7 @@ impl<W> Core<W> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn schedule<P: 'static>(
         &mut self,
         kind: TimerKind<P>,
@@ -118,12 +118,17 @@ impl<W> Core<W> {
         payload: P,
     ) -> Result<TimerId, Error> {
         let deadline = self.now.0.saturating_add(delay.nanos(self.rate));
-        let period_nanos = match period.map(|period| period.nanos(self.rate)) {
-            Some(nanos) => Error::check("a timer's period in nanoseconds", nanos, 1, u64::MAX)?,
-            None => 0,
-        };
-        (self.timers.schedule(kind, deadline, period_nanos, payload))
-            .inspect_err(|_| self.counts.timers_refused += 1)
+        let period_nanos = period.map(|period| period.nanos(self.rate));
+        if let Some(nanos) = period_nanos {
+            Error::check("a timer's period in nanoseconds", nanos, 1, u64::MAX)?;
+        }
+        match self.timers.schedule(kind, deadline, period_nanos, payload) {
+            Some(id) => Ok(id),
+            None => {
+                self.counts.timers_refused += 1;
+                Err(self.timers.refusal())
+            }
+        }
     }
 
     pub(crate) fn create_object(&mut self) -> Result<ObjectId, Error> {

@@ -149,7 +149,8 @@ impl<W: 'static> Kernel<W> {
     /// ```
     ///
     /// # Errors
-    /// [`Error::NameTaken`], or [`Error::LimitReached`] at 65,536 kinds.
+    /// [`Error::NameTaken`], [`Error::LimitReached`] at 65,536 kinds, or [`Error::OutOfRange`] for
+    /// a payload over 64 KiB.
     pub fn timer_kind<P: Send + 'static>(
         &mut self,
         name: &str,
@@ -159,8 +160,7 @@ impl<W: 'static> Kernel<W> {
             .add(&mut self.core.timers, name, on_expiry)
     }
 
-    /// The pending timers of a kind, in an order that depends only on the calls made so far. It
-    /// visits the timers of all kinds.
+    /// The pending timers of a kind, in an order that depends only on the calls made so far.
     pub fn pending_timers<P: Send + 'static>(
         &self,
         kind: TimerKind<P>,

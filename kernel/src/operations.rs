@@ -109,7 +109,7 @@ macro_rules! operations {
         ///
         /// # Errors
         /// [`Error::LimitReached`] at the limit of pending timers.
-        #[inline]
+        #[inline(always)]
         pub fn schedule<P: Send + 'static>(
             &mut self,
             kind: TimerKind<P>,
@@ -139,7 +139,7 @@ macro_rules! operations {
 
         /// Ends a timer, even one that is already due, and drops its payload. Returns false if it
         /// had ended. Constant time, amortised.
-        #[inline]
+        #[inline(always)]
         pub fn cancel(&mut self, timer: TimerId) -> bool {
             self.core.timers.cancel(timer)
         }

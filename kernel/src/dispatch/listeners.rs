@@ -5,19 +5,39 @@ use std::any::Any;
 use super::{Priority, Subscription};
 use crate::Context;
 use crate::core_state::Core;
+use crate::erased::Reader;
 
-type Call<W, T> = Box<dyn FnMut(&mut Context<'_, W>, &T) + Send>;
+/// The host's closure, wrapped so that it never unwinds.
+pub(super) trait Call<W, T: ?Sized>: Send {
+    fn call(&mut self, cx: &mut Context<'_, W>, event: &T);
 
-/// A listener of `T`: an event, a slice of them, or raw bytes. Its call never unwinds.
+    /// Does [`Route::deliver_run`](super::route::Route::deliver_run) for an ordered type's only
+    /// listener, which so inlines into the loop.
+    fn call_alone(&mut self, _: &mut Context<'_, W>, _: &mut Reader<'_>, _limit: u64) -> u64 {
+        0
+    }
+}
+
+impl<W, T: ?Sized, F: FnMut(&mut Context<'_, W>, &T) + Send> Call<W, T> for F {
+    fn call(&mut self, cx: &mut Context<'_, W>, event: &T) {
+        self(cx, event);
+    }
+}
+
+/// A listener of `T`: an event, a slice of them, or raw bytes.
 pub(super) struct Listener<W, T: ?Sized> {
-    pub(super) call: Call<W, T>,
+    pub(super) closure: Box<dyn Call<W, T>>,
     pub(super) id: Subscription,
     priority: Priority,
 }
 
 impl<W, T: ?Sized> Listener<W, T> {
-    pub(super) fn new(id: Subscription, priority: Priority, call: Call<W, T>) -> Self {
-        Self { call, id, priority }
+    pub(super) fn new(id: Subscription, priority: Priority, closure: Box<dyn Call<W, T>>) -> Self {
+        Self {
+            closure,
+            id,
+            priority,
+        }
     }
 }
 
@@ -59,7 +79,7 @@ impl<W: 'static, T: ?Sized> Listeners<W, T> {
         macro_rules! call_next {
             () => {
                 let Some(listener) = rest.next() else { return };
-                (listener.call)(cx, event);
+                listener.closure.call(cx, event);
                 if cx.core.attention || is_gone(cx.core) {
                     break;
                 }
@@ -88,7 +108,7 @@ impl<W: 'static, T: ?Sized> Listeners<W, T> {
                 return;
             }
             if cx.core.may_call(listener.id) {
-                (listener.call)(cx, event);
+                listener.closure.call(cx, event);
             }
         }
     }

@@ -4,7 +4,7 @@ use std::alloc::Layout;
 use std::any::Any;
 use std::ops::ControlFlow;
 
-use super::listeners::{AnyListeners, Listeners};
+use super::listeners::{AnyListeners, Call, Listeners};
 use crate::core_state::Core;
 use crate::erased::{Column, Reader};
 use crate::fault::contain;
@@ -33,6 +33,52 @@ pub(super) fn is_gone<W>(core: &Core<W>, event: &impl Event) -> bool {
     })
 }
 
+/// The loop of [`Route::deliver_run`].
+#[inline(always)]
+fn run<W, E: Event>(
+    cx: &mut Context<'_, W>,
+    reader: &mut Reader<'_>,
+    limit: u64,
+    mut notify: impl FnMut(&mut Context<'_, W>, &E),
+) -> u64 {
+    let mut taken = 0;
+    reader.take_run(
+        #[inline(always)]
+        |event: E| {
+            if is_gone(cx.core, &event) {
+                cx.core.counts.events_skipped += 1;
+            } else {
+                notify(cx, &event);
+            }
+            cx.core.dispose(event);
+            taken += 1;
+            if cx.core.attention || taken == limit {
+                return ControlFlow::Break(());
+            }
+            ControlFlow::Continue(())
+        },
+    );
+    taken
+}
+
+/// A listener of an ordered type.
+pub(super) struct OrderedCall<F>(pub(super) F);
+
+impl<W, E: Event, F: FnMut(&mut Context<'_, W>, &E) + Send> Call<W, E> for OrderedCall<F> {
+    fn call(&mut self, cx: &mut Context<'_, W>, event: &E) {
+        self.0(cx, event);
+    }
+
+    fn call_alone(&mut self, cx: &mut Context<'_, W>, reader: &mut Reader<'_>, limit: u64) -> u64 {
+        // A context of its own, which the compiler can keep in registers.
+        let cx = &mut Context {
+            world: cx.world,
+            core: cx.core,
+        };
+        run(cx, reader, limit, &mut self.0)
+    }
+}
+
 pub(super) struct OrderedRoute<W, E>(Listeners<W, E>);
 
 impl<W, E> OrderedRoute<W, E> {
@@ -47,22 +93,15 @@ impl<W: 'static, E: Event> Route<W> for OrderedRoute<W, E> {
     }
 
     fn deliver_run(&mut self, cx: &mut Context<'_, W>, reader: &mut Reader<'_>, limit: u64) -> u64 {
-        let mut taken = 0;
-        reader.take_run(
+        if let [alone] = &mut *self.0.0 {
+            return alone.closure.call_alone(cx, reader, limit);
+        }
+        let taken = run(
+            cx,
+            reader,
+            limit,
             #[inline(always)]
-            |event: E| {
-                if is_gone(cx.core, &event) {
-                    cx.core.counts.events_skipped += 1;
-                } else {
-                    self.0.notify(cx, &event, |core| is_gone(core, &event));
-                }
-                cx.core.dispose(event);
-                taken += 1;
-                if cx.core.attention || taken == limit {
-                    return ControlFlow::Break(());
-                }
-                ControlFlow::Continue(())
-            },
+            |cx, event: &E| self.0.notify(cx, event, |core| is_gone(core, event)),
         );
         if self.0.0.is_empty() {
             cx.core.counts.events_unheard += taken;
@@ -103,7 +142,7 @@ impl<W: 'static, E: Event> Route<W> for BatchRoute<W, E> {
                 cx.core.counts.events_skipped += (before - events.len()) as u64;
             }
             if !events.is_empty() {
-                (listener.call)(cx, &events);
+                listener.closure.call(cx, &events);
             }
         }
         events.drain(..).for_each(|event| cx.core.dispose(event));

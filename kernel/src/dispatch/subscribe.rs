@@ -4,7 +4,7 @@ use std::panic::Location;
 use std::sync::Arc;
 
 use super::listeners::Listener;
-use super::route::is_gone;
+use super::route::{OrderedCall, is_gone};
 use super::subscriptions::{Edit, Topic};
 use super::{Priority, Subscription};
 use crate::core_state::Core;
@@ -33,8 +33,12 @@ impl<W: 'static> Core<W> {
                 cx.core.listener_failed(who, E::NAME, message);
             }
         };
-        if !is_batched::<E>() {
-            return self.install::<E, E>(Listener::new(who.id, priority, Box::new(guarded)));
+        if const { !is_batched::<E>() } {
+            return self.install::<E, E>(Listener::new(
+                who.id,
+                priority,
+                Box::new(OrderedCall(guarded)),
+            ));
         }
         // The loop is inside the boxed call, where the listener inlines into it.
         let each = move |cx: &mut Context<'_, W>, events: &[E]| {
@@ -99,6 +103,7 @@ impl<W: 'static> Core<W> {
     }
 
     #[track_caller]
+    #[inline(never)]
     fn identify(&mut self, topic: Topic) -> Identity {
         Identity {
             id: self.subscriptions.add(topic),
@@ -106,6 +111,7 @@ impl<W: 'static> Core<W> {
         }
     }
 
+    #[inline(never)]
     fn install<E: Event, T: ?Sized + 'static>(&mut self, listener: Listener<W, T>) -> Subscription {
         let id = listener.id;
         self.edit(Edit::Add(Box::new(|dispatcher| {

@@ -71,7 +71,7 @@ impl<W: 'static> Types<W> {
             return (id, Ok(()));
         }
         let (id, name_is_free) = (self.all.len(), self.check_name::<E>());
-        let route: Box<dyn Route<W>> = if is_batched::<E>() {
+        let route: Box<dyn Route<W>> = if const { is_batched::<E>() } {
             self.batched.push(id);
             Box::new(BatchRoute::<W, E>::new())
         } else {

@@ -3,8 +3,10 @@
 use std::mem::{self, ManuallyDrop};
 use std::ptr;
 
+use super::reader::PREFETCH_WORDS;
 use super::{Kind, Reader};
 use crate::Event;
+use crate::platform::prefetch;
 
 /// The raw parts of a `Vec`, counted in elements.
 pub(super) struct Parts {
@@ -99,7 +101,9 @@ impl Column {
             // Constant sizes for the usual events: no `memcpy` call, and the next record's address
             // does not have to wait for this one's size to load.
             let mut copy = |bytes: usize, words| {
-                let event = reader.pass(words).add(1).cast::<u8>();
+                let record = reader.pass(words);
+                prefetch(record.wrapping_add(PREFETCH_WORDS));
+                let event = record.add(1).cast::<u8>();
                 ptr::copy_nonoverlapping(event, start.add(index * bytes), bytes);
             };
             match kind.size_bytes {

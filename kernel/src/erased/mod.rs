@@ -1,4 +1,4 @@
-//! Events of any type, stored inline without their types.
+//! Events and timer payloads of any type, stored inline without their types.
 //!
 //! A *record* is a run of 8-byte words:
 //!
@@ -25,9 +25,13 @@ mod kind;
 mod queue;
 mod reader;
 mod records;
+mod slab;
 
 pub(crate) use column::Column;
 pub(crate) use kind::{Kind, name_key};
 pub(crate) use queue::Queue;
 pub(crate) use reader::Reader;
+#[cfg(test)]
+pub(crate) use records::Paused;
 pub(crate) use records::{Copies, One, Raw, Records, Span, WORD_BYTES, Word, Words};
+pub(crate) use slab::{Key, Slab};

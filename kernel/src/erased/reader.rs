@@ -6,6 +6,10 @@ use std::{ptr, slice};
 
 use super::{Kind, Raw, Records, Span, Word};
 use crate::Event;
+use crate::platform::prefetch;
+
+/// How far ahead to fetch records, which are usually in another core's cache.
+pub(super) const PREFETCH_WORDS: usize = 128;
 
 /// Takes records off the front of a ring or a queue.
 pub(crate) struct Reader<'a> {
@@ -54,18 +58,27 @@ impl<'a> Reader<'a> {
 
     /// Hands over events while they are of type `E` and `each` wants more.
     ///
-    /// This is `take` in a loop, with the position in a register across the calls.
+    /// After the first it compares addresses, not types. One type's `Kind` may stand at several
+    /// addresses, so the run can end early.
     #[inline(always)]
     pub(crate) fn take_run<E: Event>(&mut self, mut each: impl FnMut(E) -> ControlFlow<()>) {
+        let Some(kind) = self.peek().filter(|kind| kind.is::<E>()) else {
+            return;
+        };
         let (mut span, end) = (self.span, self.end);
-        // SAFETY: a record lies at any position before `end`.
-        while span.position != end && unsafe { kind_of(span.record()) }.is::<E>() {
+        loop {
             let record = span.pass(Kind::of::<E>().record_words);
             self.span.position = span.position;
             *self.position = span.position;
+            prefetch(record.wrapping_add(PREFETCH_WORDS));
             // SAFETY: the record holds an `E`, and passing it made that ours.
-            if each(unsafe { event_of(record) }).is_break() {
-                break;
+            let flow = each(unsafe { event_of(record) });
+            if flow.is_break() || span.position == end {
+                return;
+            }
+            // SAFETY: a record lies at any position before `end`.
+            if !ptr::eq(unsafe { kind_of(span.record()) }, kind) {
+                return;
             }
         }
     }

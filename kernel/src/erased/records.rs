@@ -252,3 +252,29 @@ unsafe impl<A: Records, B: Records> Records for (A, &mut B) {
         self.1.disown();
     }
 }
+
+/// Records whose push stops for a call between copying and publishing.
+#[cfg(test)]
+pub(crate) struct Paused<R, F>(pub(crate) R, pub(crate) F);
+
+#[cfg(test)]
+// SAFETY: everything is passed on to records that keep the contract.
+unsafe impl<R: Records, T, F: Fn() -> T> Records for Paused<R, F> {
+    fn words(&self) -> usize {
+        self.0.words()
+    }
+
+    fn owns_data(&self) -> bool {
+        self.0.owns_data()
+    }
+
+    unsafe fn copy_to(&self, span: &mut Span) {
+        // SAFETY: the caller made room for these very records.
+        unsafe { self.0.copy_to(span) };
+        self.1();
+    }
+
+    fn disown(&mut self) {
+        self.0.disown();
+    }
+}

@@ -145,3 +145,38 @@ impl fmt::Debug for Lane {
         f.debug_tuple("Lane").field(&self.id()).finish()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Barrier;
+    use std::thread;
+
+    use super::*;
+    use crate::Kernel;
+    use crate::erased::Paused;
+
+    #[derive(Event)]
+    #[event(name = "test.number")]
+    struct Number(u32);
+
+    /// No host code runs inside a push, so only a test in this crate can stop one half way.
+    #[test]
+    fn a_producer_frozen_inside_a_push_holds_up_nobody() {
+        let mut kernel = Kernel::<Vec<u32>>::builder().build().unwrap();
+        kernel.on(|cx, number: &Number| cx.world.push(number.0));
+        let (mut frozen, mut lively) = (kernel.lane("a").unwrap(), kernel.lane("b").unwrap());
+        let (barrier, mut seen) = (Barrier::new(2), Vec::new());
+        let freeze = || (barrier.wait(), barrier.wait());
+        thread::scope(|scope| {
+            scope.spawn(|| frozen.push_records(&mut Paused(One::new(Number(1000)), freeze)));
+            barrier.wait();
+            (0..100).for_each(|number| lively.push(Number(number)).unwrap());
+            kernel.step(&mut seen, kernel.period());
+            barrier.wait();
+        });
+        assert_eq!(seen, Vec::from_iter(0..100));
+        kernel.step(&mut seen, kernel.period());
+        kernel.step(&mut seen, kernel.period());
+        assert_eq!(seen[100..], [1000]);
+    }
+}

@@ -135,3 +135,38 @@ impl fmt::Debug for Sender {
         f.debug_tuple("Sender").field(&self.id()).finish()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Barrier;
+    use std::thread;
+
+    use super::*;
+    use crate::Kernel;
+    use crate::erased::Paused;
+
+    #[derive(Event)]
+    #[event(name = "test.letter")]
+    struct Letter(char);
+
+    #[test]
+    fn a_clone_frozen_inside_a_push_costs_the_others_one_lane() {
+        for (lanes, meanwhile, expected) in [(2, Ok(()), "ba"), (1, Err(Refusal::Busy), "a")] {
+            let mut kernel = Kernel::<String>::builder().build().unwrap();
+            kernel.on(|cx, letter: &Letter| cx.world.push(letter.0));
+            let sender = kernel.lanes().open_sender("tasks", lanes).unwrap();
+            let (barrier, mut seen) = (Barrier::new(2), String::new());
+            let mut frozen = Paused(One::new(Letter('a')), || (barrier.wait(), barrier.wait()));
+            let pushed = thread::scope(|scope| {
+                scope.spawn(|| sender.push_records(&mut frozen));
+                barrier.wait();
+                let pushed = sender.push(Letter('b')).map_err(|refused| refused.reason);
+                kernel.step(&mut seen, kernel.period());
+                barrier.wait();
+                pushed
+            });
+            kernel.step(&mut seen, kernel.period());
+            assert_eq!((pushed, seen.as_str()), (meanwhile, expected));
+        }
+    }
+}

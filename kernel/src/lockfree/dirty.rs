@@ -43,9 +43,9 @@ impl Slot {
     /// Starts a generation with no marks.
     #[inline]
     pub(crate) fn renew(&self, generation: u32) {
-        // Release: pairs with the exchange in `mark`. A plain store would cut off the release in
-        // `collapse`, and the next mark could see the slot as still linked.
-        self.state.store(u64::from(generation) << 32, Release);
+        // A swap, because a relaxed store would cut off the release in `collapse`, and the next mark
+        // could see the slot as still linked.
+        self.state.swap(u64::from(generation) << 32, Relaxed);
     }
 
     #[inline(always)]
@@ -88,7 +88,7 @@ impl DirtyTable {
         };
         // Release: pairs with the taking in `collapse`, and shows it what the marker wrote before.
         // That is why the exchange is made even when the bits are set already.
-        // Acquire: pairs with that taking and with `renew`, to see the slot unlinked.
+        // Acquire: pairs with that taking too, to see the slot unlinked.
         let marked = slot.state.fetch_update(AcqRel, Relaxed, |state| {
             ((state >> 32) as u32 == generation).then_some(state | u64::from(bits))
         });

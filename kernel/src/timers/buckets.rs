@@ -1,94 +1,107 @@
-//! The wheel's buckets: unordered lists of slot indexes, in flat chunks from one pool.
+//! The wheel's buckets: first-in, first-out lists of keys, in flat chunks from one pool.
 //!
 //! A `Vec` per bucket would keep allocating for hours, as time reaches buckets never used before.
-//!
-//! ```text
-//! chunk  | position of the previous chunk's last entry | entry | entry | ... |
-//! ```
 
-const CHUNK_WORDS: u32 = 64;
+use crate::erased::Key;
+use crate::platform::prefetch;
+
+pub(super) const CHUNK_KEYS: usize = 32;
 const NONE: u32 = u32::MAX;
 
 #[derive(Clone, Copy)]
 struct Bucket {
-    /// The position of the newest entry. An empty bucket looks like a full chunk.
+    first_chunk: u32,
+    /// The newest key's place in the pool. In an empty bucket it is `NONE`, which looks like the end of
+    /// a chunk, so one test finds both cases that need another.
     last: u32,
     len: u32,
 }
 
+const EMPTY: Bucket = Bucket {
+    first_chunk: NONE,
+    last: NONE,
+    len: 0,
+};
+
 pub(super) struct Buckets {
     buckets: Box<[Bucket]>,
-    pool: Vec<u32>,
-    /// The head of the list of free chunks, which runs through their first words.
+    pool: Vec<Key>,
+    /// By chunk, the next one in its bucket or on the free list.
+    next_chunk: Vec<u32>,
     free_chunk: u32,
 }
 
 impl Buckets {
     pub(super) fn new(count: usize) -> Self {
         Self {
-            buckets: vec![Bucket { last: NONE, len: 0 }; count].into(),
+            buckets: vec![EMPTY; count].into(),
             pool: Vec::new(),
+            next_chunk: Vec::new(),
             free_chunk: NONE,
         }
     }
 
-    #[inline]
-    pub(super) fn len(&self, bucket: usize) -> u32 {
-        self.buckets[bucket].len
+    #[inline(always)]
+    pub(super) fn len(&self, bucket: usize) -> usize {
+        self.buckets[bucket].len as usize
     }
 
-    /// Adds an entry and returns its position.
-    #[inline]
-    pub(super) fn push(&mut self, bucket: usize, entry: u32) -> u32 {
-        let Bucket { mut last, len } = self.buckets[bucket];
-        if last % CHUNK_WORDS == CHUNK_WORDS - 1 {
-            last = self.new_chunk(last);
+    #[inline(always)]
+    pub(super) fn push(&mut self, bucket: usize, key: Key) {
+        let mut position = self.buckets[bucket].last.wrapping_add(1);
+        if (position as usize).is_multiple_of(CHUNK_KEYS) {
+            position = self.add_chunk(bucket);
         }
-        last += 1;
-        self.pool[last as usize] = entry;
-        self.buckets[bucket] = Bucket { last, len: len + 1 };
-        last
-    }
-
-    /// Removes the newest entry of a bucket that is not empty.
-    #[inline]
-    pub(super) fn pop(&mut self, bucket: usize) -> u32 {
         let bucket = &mut self.buckets[bucket];
-        let entry = self.pool[bucket.last as usize];
-        bucket.len -= 1;
-        bucket.last -= 1;
-        if bucket.last.is_multiple_of(CHUNK_WORDS) {
-            let chunk = bucket.last;
-            bucket.last = std::mem::replace(&mut self.pool[chunk as usize], self.free_chunk);
-            self.free_chunk = chunk;
-        }
-        entry
+        bucket.last = position;
+        bucket.len += 1;
+        self.pool[position as usize] = key;
+        // The next line of the chunk, long before a store has to wait for it.
+        prefetch(self.pool.as_ptr().wrapping_add(position as usize + 4));
     }
 
-    /// Overwrites the entry at `position` with the newest one, which it returns.
+    /// The bucket's keys, oldest first, a chunk at a time.
     #[inline]
-    pub(super) fn swap_remove(&mut self, bucket: usize, position: u32) -> u32 {
-        let moved = self.pop(bucket);
-        self.pool[position as usize] = moved;
-        moved
+    pub(super) fn chunks(&self, bucket: usize) -> impl Iterator<Item = &[Key]> {
+        let (mut chunk, mut left) = (self.buckets[bucket].first_chunk as usize, self.len(bucket));
+        std::iter::from_fn(move || {
+            let len = Some(left.min(CHUNK_KEYS)).filter(|&len| len > 0)?;
+            let keys = &self.pool[chunk * CHUNK_KEYS..][..len];
+            (chunk, left) = (self.next_chunk[chunk] as usize, left - len);
+            Some(keys)
+        })
     }
 
-    /// The entries in the bucket's newest chunk, which `pop` returns next, last first.
+    /// Removes the oldest chunk of a bucket that is not empty, and returns how many keys it had.
     #[inline]
-    pub(super) fn newest(&self, bucket: usize) -> &[u32] {
-        match self.buckets[bucket].last {
-            NONE => &[],
-            last => &self.pool[(last - last % CHUNK_WORDS + 1) as usize..=last as usize],
+    pub(super) fn pop_chunk(&mut self, bucket: usize) -> usize {
+        let count = self.len(bucket).min(CHUNK_KEYS);
+        let bucket = &mut self.buckets[bucket];
+        let chunk = bucket.first_chunk;
+        bucket.first_chunk =
+            std::mem::replace(&mut self.next_chunk[chunk as usize], self.free_chunk);
+        self.free_chunk = chunk;
+        bucket.len -= count as u32;
+        if bucket.len == 0 {
+            *bucket = EMPTY;
         }
+        count
     }
 
-    fn new_chunk(&mut self, previous: u32) -> u32 {
-        let mut chunk = self.free_chunk;
-        if chunk == NONE {
-            chunk = self.pool.len() as u32;
-            self.pool.extend([NONE; CHUNK_WORDS as usize]);
+    /// Returns the position at which the new chunk starts.
+    #[inline(never)]
+    fn add_chunk(&mut self, bucket: usize) -> u32 {
+        if self.free_chunk == NONE {
+            self.free_chunk = self.next_chunk.len() as u32;
+            self.next_chunk.push(NONE);
+            self.pool.extend([Key::NULL; CHUNK_KEYS]);
         }
-        self.free_chunk = std::mem::replace(&mut self.pool[chunk as usize], previous);
-        chunk
+        let (chunk, bucket) = (self.free_chunk, &mut self.buckets[bucket]);
+        self.free_chunk = self.next_chunk[chunk as usize];
+        match bucket.last {
+            NONE => bucket.first_chunk = chunk,
+            last => self.next_chunk[last as usize / CHUNK_KEYS] = chunk,
+        }
+        chunk * CHUNK_KEYS as u32
     }
 }

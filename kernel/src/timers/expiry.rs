@@ -1,7 +1,7 @@
 //! The phase in which due timers call back.
 
-use super::wheel::{Entry, Horizon};
-use super::{TimerId, TimerKind, Timers};
+use super::near::Timer;
+use super::{Repeating, TimerId, TimerKind, Timers};
 use crate::dispatch::Dispatcher;
 use crate::fault::contain;
 use crate::{Context, Culprit, Error, Time};
@@ -20,7 +20,8 @@ pub struct Expiry<'a, P> {
     pub payload: &'a mut P,
 }
 
-type Callback<W> = Box<dyn FnMut(&mut Context<'_, W>, &Entry) + Send>;
+/// Expires the earliest timer, which is on the given shelf.
+type Callback<W> = Box<dyn FnMut(&mut Context<'_, W>, &Timer, u32) + Send>;
 
 /// The callback of each timer kind, by index.
 pub(crate) struct Callbacks<W> {
@@ -42,11 +43,13 @@ impl<W: 'static> Callbacks<W> {
     ) -> Result<TimerKind<P>, Error> {
         let kind = timers.add_kind(name)?;
         let mut enabled = true;
-        self.callbacks.push(Box::new(move |cx, entry| {
-            let Some((mut payload, repeats)) = cx.core.timers.check_out(entry) else {
+        self.callbacks.push(Box::new(move |cx, &timer, shelf| {
+            // The timer ends or moves on before its callback, which so sees nothing half done.
+            let Some((mut payload, period_nanos)) = cx.core.timers.check_out(kind, timer, shelf)
+            else {
                 return;
             };
-            let (id, due) = (entry.id, Time(entry.deadline));
+            let (id, due) = (TimerId(timer.key), Time(timer.timing.deadline));
             let called = contain(|| {
                 if enabled {
                     let payload = &mut payload;
@@ -62,12 +65,18 @@ impl<W: 'static> Callbacks<W> {
                 }
             });
             let timers = &mut cx.core.timers;
-            let dropped = contain(|| match repeats {
-                true => timers.check_in(entry, payload),
-                false => drop(payload),
+            let dropped = contain(|| match period_nanos {
+                Some(period_nanos) => (timers.wheel.store).restore(
+                    timer.key,
+                    Repeating {
+                        period_nanos,
+                        payload,
+                    },
+                ),
+                None => drop(payload),
             });
             if let Err(message) = called.and(dropped) {
-                let name = timers.payloads(entry.cargo).name.clone();
+                let name = timers.names[usize::from(kind.index)].clone();
                 enabled &= !cx.core.fault(Culprit::Timer(name), message);
             }
         }));
@@ -81,61 +90,44 @@ impl<W: 'static> Callbacks<W> {
         dispatcher: &mut Dispatcher<W>,
         step_nanos: u64,
     ) -> usize {
-        let now = cx.core.now.0;
-        let horizon = cx.core.timers.wheel.horizon(now);
-        let mut expired = 0;
-        while expired < self.cap && !cx.core.halted && cx.core.timers.has_due(horizon) {
-            if let Some(entry) = cx.core.timers.wheel.pop() {
-                self.callbacks[usize::from(entry.cargo.kind)](cx, &entry);
-                dispatcher.attend(cx.core);
-                expired += 1;
+        let horizon = cx.core.timers.wheel.horizon(cx.core.now.0);
+        let (mut expired, mut backlog) = (0, 0);
+        while let Some(timer) = cx.core.timers.wheel.first_due(horizon)
+            && let Some(shelf) = cx.core.timers.wheel.store.shelf_of(timer.key)
+        {
+            if expired == self.cap || cx.core.halted {
+                backlog = cx.core.timers.wheel.backlog(horizon);
+                break;
             }
+            self.callbacks[shelf as usize / 2](cx, &timer, shelf);
+            dispatcher.attend(cx.core);
+            expired += 1;
         }
         cx.core.counts.timers_expired += u64::from(expired);
-        let timers = &mut cx.core.timers;
-        let held_back = timers.has_due(horizon);
-        let backlog = if held_back {
-            timers.wheel.backlog(now)
-        } else {
-            0
-        };
-        timers.wheel.spread(step_nanos);
+        cx.core.timers.wheel.spread(step_nanos);
         backlog
     }
 }
 
 impl Timers {
-    #[inline]
-    fn has_due(&mut self, horizon: Horizon) -> bool {
-        let kinds = &self.kinds;
-        (self.wheel).has_due(horizon, |cargo| {
-            kinds[usize::from(cargo.kind)].prefetch(cargo.index)
-        })
-    }
-
-    /// Takes a popped timer's payload, and ends the timer or sets its next deadline. Doing both
-    /// before the callback leaves nothing half done for that to see, or to panic out of.
-    #[inline]
-    fn check_out<P: 'static>(&mut self, entry: &Entry) -> Option<(P, bool)> {
-        let payloads = self.payloads(entry.cargo);
-        let payload = payloads.entry(entry.cargo.index)?.take()?;
-        let period_nanos = payloads.period_nanos(entry.cargo.index);
-        if period_nanos == 0 {
-            payloads.remove(entry.cargo.index);
-            self.wheel.release(entry.id);
-        } else {
-            (self.wheel).repeat(entry.id, entry.deadline.saturating_add(period_nanos));
+    /// Takes the earliest timer's payload and period, and ends it or sets its next deadline.
+    #[inline(always)]
+    fn check_out<P: 'static>(
+        &mut self,
+        kind: TimerKind<P>,
+        timer: Timer,
+        shelf: u32,
+    ) -> Option<(P, Option<u64>)> {
+        if shelf == kind.one_shot_shelf() {
+            let payload = self.wheel.store.lend(timer.key)?;
+            self.wheel.finish(timer);
+            return Some((payload, None));
         }
-        Some((payload, period_nanos != 0))
-    }
-
-    /// Returns the payload to a repeating timer, unless its callback cancelled it.
-    #[inline]
-    fn check_in<P: 'static>(&mut self, entry: &Entry, payload: P) {
-        if self.wheel.contains(entry.id)
-            && let Some(place) = self.payloads(entry.cargo).entry(entry.cargo.index)
-        {
-            *place = Some(payload);
-        }
+        let Repeating {
+            period_nanos,
+            payload,
+        } = self.wheel.store.lend(timer.key)?;
+        (self.wheel).repeat(timer, timer.timing.deadline.saturating_add(period_nanos));
+        Some((payload, Some(period_nanos)))
     }
 }

@@ -2,7 +2,8 @@
 
 mod buckets;
 mod expiry;
-mod payloads;
+mod near;
+mod prefetcher;
 mod wheel;
 
 use std::fmt;
@@ -14,24 +15,20 @@ use bytemuck::{Pod, Zeroable};
 pub(crate) use expiry::Callbacks;
 pub use expiry::Expiry;
 
+use crate::erased::Key;
 use crate::{Error, Time};
-use payloads::Payloads;
-use wheel::{Cargo, Wheel};
+use wheel::Wheel;
+
+const MAX_PAYLOAD_BYTES: u64 = 64 << 10;
 
 /// The handle of a pending timer. Once the timer has ended, the handle refers to nothing for ever.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Pod, Zeroable)]
-#[repr(C)]
-pub struct TimerId {
-    index: u32,
-    generation: u32,
-}
+#[repr(transparent)]
+pub struct TimerId(Key);
 
 impl TimerId {
     /// The handle of no timer: all zero.
-    pub const NULL: Self = Self {
-        index: 0,
-        generation: 0,
-    };
+    pub const NULL: Self = Self(Key::NULL);
 }
 
 /// A named sort of timer, with payloads of type `P` and one callback; see
@@ -39,6 +36,24 @@ impl TimerId {
 pub struct TimerKind<P> {
     index: u16,
     payload: PhantomData<fn(P) -> P>,
+}
+
+/// A kind has two shelves in the store, so that one-shot timers do not pay for a period.
+impl<P> TimerKind<P> {
+    #[inline(always)]
+    fn one_shot_shelf(self) -> u32 {
+        2 * u32::from(self.index)
+    }
+
+    #[inline(always)]
+    fn repeating_shelf(self) -> u32 {
+        self.one_shot_shelf() + 1
+    }
+}
+
+struct Repeating<P> {
+    period_nanos: u64,
+    payload: P,
 }
 
 impl<P> Clone for TimerKind<P> {
@@ -70,86 +85,110 @@ pub struct PendingTimer<'a, P> {
 /// All pending timers. Their callbacks are apart, in [`Callbacks`], so that those can schedule.
 pub(crate) struct Timers {
     wheel: Wheel,
-    kinds: Vec<Payloads>,
+    names: Vec<Arc<str>>,
     max_timers: u32,
 }
 
 impl Timers {
     /// The most that 32-bit bucket positions are sure to address.
-    pub(crate) const MAX_TIMERS: u32 = 1 << 31;
+    pub(crate) const MAX_TIMERS: u32 = 1 << 30;
     /// The deadline of timers too far off to count to. The clock stops just short of it.
     pub(crate) const NEVER: u64 = u64::MAX;
 
     pub(crate) fn new(max_timers: u32) -> Self {
         Self {
             wheel: Wheel::new(),
-            kinds: Vec::new(),
+            names: Vec::new(),
             max_timers,
         }
     }
 
-    pub(crate) fn len(&self) -> usize {
+    pub(crate) fn len(&mut self) -> usize {
         self.wheel.len()
     }
 
     fn add_kind<P: Send + 'static>(&mut self, name: &str) -> Result<TimerKind<P>, Error> {
-        if self.kinds.iter().any(|kind| *kind.name == *name) {
+        if self.names.iter().any(|taken| **taken == *name) {
             return Err(Error::name_taken(name, "a timer kind"));
         }
         let (what, limit) = ("timer kinds", 1 << u16::BITS);
-        let index = self.kinds.len().try_into();
+        let index = self.names.len().try_into();
         let index = index.map_err(|_| Error::LimitReached { what, limit })?;
-        self.kinds.push(Payloads::new::<P>(Arc::from(name)));
+        Error::check(
+            "a timer payload's size",
+            size_of::<P>().max(align_of::<P>()),
+            0,
+            MAX_PAYLOAD_BYTES,
+        )?;
+        self.wheel.store.add_shelf::<P>();
+        self.wheel.store.add_shelf::<Repeating<P>>();
+        self.names.push(name.into());
         let payload = PhantomData;
         Ok(TimerKind { index, payload })
     }
 
-    /// A `period_nanos` of zero makes a one-shot timer.
-    #[inline]
+    /// `None` is explained by `refusal`. Keeping errors apart lets the handle stay in a register.
+    #[inline(always)]
     pub(crate) fn schedule<P: 'static>(
         &mut self,
         kind: TimerKind<P>,
         deadline: u64,
-        period_nanos: u64,
+        period_nanos: Option<u64>,
         payload: P,
-    ) -> Result<TimerId, Error> {
-        if self.wheel.len() >= self.max_timers as usize {
-            let (what, limit) = ("pending timers", self.max_timers.into());
-            return Err(Error::LimitReached { what, limit });
+    ) -> Option<TimerId> {
+        if self.is_full() {
+            return None;
         }
-        let kind = kind.index;
-        let payloads = self.kinds.get_mut(usize::from(kind));
-        match payloads.and_then(|payloads| payloads.insert(payload, period_nanos)) {
-            Some(index) => Ok(self.wheel.insert(deadline, Cargo { kind, index })),
-            None => Err(Error::Foreign("timer kind")),
+        let key = match period_nanos {
+            None => self.wheel.insert(kind.one_shot_shelf(), deadline, payload),
+            Some(period_nanos) => (self.wheel).insert(
+                kind.repeating_shelf(),
+                deadline,
+                Repeating {
+                    period_nanos,
+                    payload,
+                },
+            ),
+        };
+        key.map(TimerId)
+    }
+
+    #[cold]
+    pub(crate) fn refusal(&mut self) -> Error {
+        let (what, limit) = ("pending timers", self.max_timers.into());
+        match self.is_full() {
+            true => Error::LimitReached { what, limit },
+            false => Error::Foreign("timer kind"),
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn cancel(&mut self, id: TimerId) -> bool {
-        let Some(cargo) = self.wheel.remove(id) else {
-            return false;
-        };
-        self.payloads(cargo).remove(cargo.index);
-        true
+        self.wheel.cancel(id.0)
     }
 
     pub(crate) fn pending<P: 'static>(
         &self,
         kind: TimerKind<P>,
     ) -> impl Iterator<Item = PendingTimer<'_, P>> {
-        let of_kind = (self.wheel.entries()).filter(move |entry| entry.cargo.kind == kind.index);
-        of_kind.filter_map(|entry| {
-            Some(PendingTimer {
-                id: entry.id,
-                due: Time(entry.deadline),
-                payload: self.kinds[usize::from(entry.cargo.kind)].get(entry.cargo.index)?,
+        let one_shots = self.wheel.store.iter::<P>(kind.one_shot_shelf());
+        let repeating = (self
+            .wheel
+            .store
+            .iter::<Repeating<P>>(kind.repeating_shelf()))
+        .map(|(key, timing, held)| (key, timing, &held.payload));
+        one_shots
+            .chain(repeating)
+            .filter(|&(key, ..)| self.wheel.is_pending(key))
+            .map(|(key, timing, payload)| PendingTimer {
+                id: TimerId(key),
+                due: Time(timing.deadline),
+                payload,
             })
-        })
     }
 
-    #[inline]
-    fn payloads(&mut self, cargo: Cargo) -> &mut Payloads {
-        &mut self.kinds[usize::from(cargo.kind)]
+    #[inline(always)]
+    fn is_full(&mut self) -> bool {
+        self.wheel.holds_at_least(self.max_timers as usize)
     }
 }

@@ -1,122 +1,104 @@
-//! One clock's deadlines: far ones in a hierarchy of buckets, near ones in a binary heap.
+//! One clock's timers: far ones in a hierarchy of buckets, near ones in exact order.
 //!
 //! Time is cut into *granules* of 2²⁰ ns, about a millisecond. A bucket on level 0 spans one
 //! granule, and each level's buckets are 256 times as wide as those below. All timers in granules
-//! before the `cursor` are in the heap, which alone decides the order.
+//! before the `cursor` are [`Near`].
 //!
 //! Each level has 512 buckets, enough for the current bucket of the level above *and the next*.
 //! That next bucket gets no new timers, so it can be emptied a little at each step, and the cursor
 //! finds nothing left to move when it gets there.
 //!
-//! A timer knows its place in its bucket, so cancelling removes it at once. Only the heap keeps
-//! cancelled entries, and is swept when they outnumber the rest.
+//! Cancelling frees the timer and touches nothing else. The 8-byte key that it leaves in a bucket is
+//! dropped when that is next moved; if such keys come to outnumber the timers, each cancel also
+//! sweeps a few.
 
-use std::cmp::Ordering;
-use std::collections::BinaryHeap;
+use super::buckets::{Buckets, CHUNK_KEYS};
+use super::near::{Near, RUN_LIMIT, Timer};
+use super::prefetcher::Prefetcher;
+use crate::erased::{Key, Slab};
 
-use super::TimerId;
-use super::buckets::Buckets;
-use crate::platform::prefetch;
-
-const GRANULE_BITS: u32 = 20;
+pub(super) const GRANULE_BITS: u32 = 20;
 const LEVEL_BITS: u32 = 8;
 const LEVELS: usize = 6;
 const LEVEL_BUCKETS: usize = 2 << LEVEL_BITS;
-/// Timers beyond this many in one granule go straight to the heap, so that opening a bucket is
-/// bounded work however many timers share a deadline.
-const CROWD: u32 = 1024;
-/// The fewest timers that a step moves inward, so that small buckets go in one piece.
-const MIN_MOVE: u64 = 32;
+const BUCKETS: usize = LEVELS * LEVEL_BUCKETS;
+const BUCKET_LIMITS: [usize; LEVELS] = {
+    let mut limits = [usize::MAX; LEVELS];
+    limits[0] = RUN_LIMIT;
+    limits
+};
+/// Spent keys that are never worth a sweep.
+const SWEEP_SLACK: usize = 1024;
 
-/// Values of `Slot::bucket` that are no bucket.
-const IN_HEAP: u16 = u16::MAX - 1;
-const FREE: u16 = u16::MAX;
-const NO_SLOT: u32 = u32::MAX;
-const NO_SEQUENCE: u64 = u64::MAX;
-
-/// Where a timer's payload is kept.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Cargo {
-    pub(super) kind: u16,
-    pub(super) index: u32,
+/// A timer's place in the order of expiry.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) struct Timing {
+    pub(super) deadline: u64,
+    /// `| 63 ... order of creation ... 1 | in the heap: 0 |`
+    order_and_flag: u64,
 }
 
-#[repr(align(32))]
-struct Slot {
-    deadline: u64,
-    /// The order of creation, which breaks ties.
-    sequence: u64,
-    generation: u32,
-    /// The position in the bucket; in a free slot, the next free one.
-    position: u32,
-    payload_index: u32,
-    kind: u16,
-    bucket: u16,
-}
-
-impl Slot {
-    #[inline]
-    fn cargo(&self) -> Cargo {
-        Cargo {
-            kind: self.kind,
-            index: self.payload_index,
+impl Timing {
+    #[inline(always)]
+    fn new(deadline: u64, order: u64) -> Self {
+        let order_and_flag = order << 1;
+        Self {
+            deadline,
+            order_and_flag,
         }
     }
-}
 
-/// A heap entry. It is stale if its slot no longer has its sequence.
-#[derive(Clone, Copy, PartialEq, Eq)]
-struct Near {
-    deadline: u64,
-    sequence: u64,
-    slot: u32,
-}
+    /// As one wide number, a comparison compiles to no branch.
+    #[inline(always)]
+    pub(super) fn rank(self) -> u128 {
+        u128::from(self.deadline) << 64 | u128::from(self.order_and_flag)
+    }
 
-impl Ord for Near {
-    /// Reversed, for the earliest on top. As one wide number, it compiles to no branch.
-    #[inline]
-    fn cmp(&self, other: &Self) -> Ordering {
-        let key = |near: &Self| u128::from(near.deadline) << 64 | u128::from(near.sequence);
-        key(other).cmp(&key(self))
+    #[inline(always)]
+    pub(super) fn granule(self) -> u64 {
+        self.deadline >> GRANULE_BITS
+    }
+
+    #[inline(always)]
+    pub(super) fn order(self) -> u64 {
+        self.order_and_flag >> 1
+    }
+
+    #[inline(always)]
+    pub(super) fn is_in_heap(self) -> bool {
+        self.order_and_flag & 1 == 1
+    }
+
+    pub(super) fn set_in_heap(&mut self) {
+        self.order_and_flag |= 1;
     }
 }
 
-impl PartialOrd for Near {
-    #[inline]
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
-    }
-}
-
-/// A timer, as the wheel knows it.
-#[derive(Clone, Copy)]
-pub(super) struct Entry {
-    pub(super) id: TimerId,
-    pub(super) deadline: u64,
-    pub(super) cargo: Cargo,
-}
-
-/// The last place in the order that a phase may reach: a time, and the sequence at its start.
-#[derive(Clone, Copy)]
-pub(super) struct Horizon(Near);
+/// Each timer's timing and payload.
+pub(super) type Store = Slab<Timing>;
 
 pub(super) struct Wheel {
-    slots: Vec<Slot>,
-    free: u32,
+    pub(super) store: Store,
     len: usize,
-    next_sequence: u64,
+    /// A timer that is cancelled but not yet freed, and still counts in `len`; see `cancel`.
+    doomed: Key,
+    next_order: u64,
     /// The first granule whose bucket has not been opened.
     cursor: u64,
     buckets: Buckets,
-    level_lens: [u32; LEVELS],
-    heap: BinaryHeap<Near>,
-    stale_in_heap: usize,
-    /// Timers in the heap ahead of the cursor, by granule and in all.
+    /// Keys in buckets, spent ones included.
+    level_lens: [usize; LEVELS],
+    spent_keys: usize,
+    /// The bucket being swept, and how many of its chunks are left.
+    sweep: (usize, usize),
+    near: Near,
+    /// Timers that went to the heap ahead of the cursor, by granule and in all.
     early: Box<[u32; LEVEL_BUCKETS]>,
     early_total: usize,
+    prefetcher: Prefetcher,
 }
 
-#[inline]
+#[inline(always)]
 fn bucket_at(level: usize, granule: u64) -> usize {
     level * LEVEL_BUCKETS + (granule >> (LEVEL_BITS * level as u32)) as usize % LEVEL_BUCKETS
 }
@@ -124,234 +106,195 @@ fn bucket_at(level: usize, granule: u64) -> usize {
 impl Wheel {
     pub(super) fn new() -> Self {
         Self {
-            slots: Vec::new(),
-            free: NO_SLOT,
+            store: Store::new(),
             len: 0,
-            next_sequence: 0,
+            doomed: Key::NULL,
+            next_order: 0,
             cursor: 0,
-            buckets: Buckets::new(LEVELS * LEVEL_BUCKETS),
+            buckets: Buckets::new(BUCKETS),
             level_lens: [0; LEVELS],
-            heap: BinaryHeap::new(),
-            stale_in_heap: 0,
+            spent_keys: 0,
+            sweep: (0, 0),
+            near: Near::default(),
             early: Box::new([0; LEVEL_BUCKETS]),
             early_total: 0,
+            prefetcher: Prefetcher::default(),
         }
     }
 
-    #[inline]
-    pub(super) fn len(&self) -> usize {
+    pub(super) fn len(&mut self) -> usize {
+        self.free_doomed();
         self.len
     }
 
-    #[inline]
-    pub(super) fn insert(&mut self, deadline: u64, cargo: Cargo) -> TimerId {
-        if self.free == NO_SLOT {
-            self.add_slot();
+    #[inline(always)]
+    pub(super) fn holds_at_least(&mut self, timers: usize) -> bool {
+        self.len >= timers && self.len() >= timers
+    }
+
+    #[inline(always)]
+    pub(super) fn is_pending(&self, key: Key) -> bool {
+        self.store.peek(key).0 && key != self.doomed
+    }
+
+    #[inline(always)]
+    pub(super) fn insert<T: 'static>(
+        &mut self,
+        shelf: u32,
+        deadline: u64,
+        value: T,
+    ) -> Option<Key> {
+        let key = self
+            .store
+            .insert(shelf, Timing::new(deadline, self.next_order), value)?;
+        if key == self.doomed {
+            // It was cancelled before it existed, with a made-up handle.
+            std::hint::cold_path();
+            self.doomed = Key::NULL;
         }
-        let index = self.free;
-        let slot = &mut self.slots[index as usize];
-        self.free = slot.position;
-        (slot.deadline, slot.sequence) = (deadline, self.next_sequence);
-        (slot.kind, slot.payload_index) = (cargo.kind, cargo.index);
-        let generation = slot.generation;
-        self.next_sequence += 1;
+        self.next_order += 1;
         self.len += 1;
-        self.place(index);
-        TimerId { index, generation }
+        self.place(key, deadline);
+        Some(key)
     }
 
-    #[inline]
-    pub(super) fn contains(&self, id: TimerId) -> bool {
-        (self.slots.get(id.index as usize))
-            .is_some_and(|slot| slot.generation == id.generation && slot.bucket != FREE)
-    }
-
-    #[inline]
-    pub(super) fn remove(&mut self, id: TimerId) -> Option<Cargo> {
-        if !self.contains(id) {
-            return None;
+    /// Among many timers, the one to cancel is a cache miss. So this only starts loading it, and frees
+    /// it at the next cancel; a caller that ignores the answer never waits for memory.
+    #[inline(always)]
+    pub(super) fn cancel(&mut self, key: Key) -> bool {
+        let was_pending = self.is_pending(key);
+        self.store.prefetch(key);
+        self.free_doomed();
+        self.doomed = key;
+        if self.store.owns_data(key) {
+            self.free_doomed();
         }
-        let slot = &self.slots[id.index as usize];
-        let (cargo, deadline) = (slot.cargo(), slot.deadline);
-        let (bucket, position) = (slot.bucket, slot.position);
-        if bucket == IN_HEAP {
-            self.release(id);
-            self.abandon_in_heap(deadline);
-        } else {
-            let moved = self.buckets.swap_remove(bucket.into(), position);
-            self.slots[moved as usize].position = position;
-            self.level_lens[usize::from(bucket) / LEVEL_BUCKETS] -= 1;
-            self.release(id);
-        }
-        Some(cargo)
+        was_pending
     }
 
-    /// Everything due at `now` that exists already. Timers made later wait, even with no delay.
-    pub(super) fn horizon(&self, now: u64) -> Horizon {
-        Horizon(Near {
-            deadline: now,
-            sequence: self.next_sequence,
-            slot: NO_SLOT,
-        })
-    }
-
-    /// Whether a timer is due. If so, it is on top of the heap.
     #[inline]
-    pub(super) fn has_due(&mut self, horizon: Horizon, warm: impl Fn(Cargo)) -> bool {
-        let last_granule = horizon.0.deadline >> GRANULE_BITS;
-        loop {
-            match self.heap.peek() {
-                Some(top) if self.slots[top.slot as usize].sequence != top.sequence => {
-                    self.heap.pop();
-                    self.stale_in_heap -= 1;
+    fn free_doomed(&mut self) {
+        // The books are closed before the payload is dropped, which may panic.
+        self.store
+            .remove(std::mem::take(&mut self.doomed), |timing| {
+                self.len -= 1;
+                let is_ahead = timing.granule() >= self.cursor;
+                if !timing.is_in_heap() {
+                    self.spent_keys += usize::from(is_ahead);
+                    return;
                 }
-                Some(top) if top.deadline >> GRANULE_BITS < self.cursor => return *top > horizon.0,
-                _ if self.cursor > last_granule => return false,
-                _ => self.advance(last_granule, &warm),
+                self.near.note_cancelled_in_heap();
+                if is_ahead {
+                    self.early[bucket_at(0, timing.granule())] -= 1;
+                    self.early_total -= 1;
+                }
+            });
+        self.near.tidy(&self.store);
+        if self.spent_keys > self.len + SWEEP_SLACK {
+            self.sweep_a_chunk();
+        }
+    }
+
+    /// The place in the order just after all that exists and is due at `now`. Timers made later
+    /// come after it, even with no delay.
+    pub(super) fn horizon(&self, now: u64) -> Timing {
+        Timing::new(now, self.next_order)
+    }
+
+    /// The earliest timer, if it comes before the horizon.
+    #[inline(always)]
+    pub(super) fn first_due(&mut self, horizon: Timing) -> Option<Timer> {
+        self.prefetcher.fetch_a_few(&self.store);
+        loop {
+            match self.near.first(&self.store, self.cursor) {
+                Some(timer) if timer.key == self.doomed => self.free_doomed(),
+                Some(timer) => return (timer.timing.rank() < horizon.rank()).then_some(timer),
+                None if self.cursor > horizon.granule() => return None,
+                None => self.advance(horizon.granule()),
             }
         }
     }
 
-    /// Takes the timer that `has_due` found. It must then be released or repeated.
-    #[inline]
-    pub(super) fn pop(&mut self) -> Option<Entry> {
-        self.heap.pop().map(|top| self.entry(top.slot))
+    /// Ends the timer that `first_due` just returned, whose payload has been lent.
+    #[inline(always)]
+    pub(super) fn finish(&mut self, first: Timer) {
+        self.near.pop(first);
+        self.store.remove(first.key, |_| self.len -= 1);
     }
 
-    /// Puts a popped timer back, keeping its handle and its place among ties.
-    #[inline]
-    pub(super) fn repeat(&mut self, id: TimerId, deadline: u64) {
-        self.slots[id.index as usize].deadline = deadline;
-        self.place(id.index);
-    }
-
-    /// Frees the slot of a timer that is in no bucket.
-    #[inline]
-    pub(super) fn release(&mut self, id: TimerId) {
-        let slot = &mut self.slots[id.index as usize];
-        (slot.sequence, slot.bucket) = (NO_SEQUENCE, FREE);
-        self.len -= 1;
-        // A slot whose generations are used up is retired, so no handle ever comes back to life.
-        if let Some(generation) = slot.generation.checked_add(1) {
-            (slot.generation, slot.position) = (generation, self.free);
-            self.free = id.index;
+    /// Moves the timer that `first_due` just returned, keeping its key and its place among ties.
+    #[inline(always)]
+    pub(super) fn repeat(&mut self, first: Timer, deadline: u64) {
+        self.near.pop(first);
+        if let Some(timing) = self.store.meta_mut(first.key) {
+            *timing = Timing::new(deadline, timing.order());
+            self.place(first.key, deadline);
         }
     }
 
-    /// Counts the timers due by the end of the granule that holds `now`.
-    pub(super) fn backlog(&mut self, now: u64) -> usize {
-        while self.cursor <= now >> GRANULE_BITS {
-            self.advance(now >> GRANULE_BITS, &|_| {});
+    /// Counts the timers due by the end of the horizon's granule.
+    pub(super) fn backlog(&mut self, horizon: Timing) -> usize {
+        self.free_doomed();
+        loop {
+            let in_heap = self.near.gather_in_heap(&mut self.store);
+            if self.cursor > horizon.granule() {
+                return in_heap - self.early_total;
+            }
+            self.advance(horizon.granule());
         }
-        self.heap.len() - self.stale_in_heap - self.early_total
     }
 
     /// Moves inward one step's share of each level's next bucket.
     pub(super) fn spread(&mut self, step_nanos: u64) {
+        self.prefetcher.clear();
         let step_granules = (step_nanos >> GRANULE_BITS) + 1;
         for level in (1..LEVELS).rev() {
             let width = 1 << (LEVEL_BITS * level as u32);
             let bucket = bucket_at(level, self.cursor + width);
-            let len = u64::from(self.buckets.len(bucket));
-            if len > 0 {
+            let chunks = self.chunks_in(bucket) as u64;
+            if chunks > 0 {
                 let steps_left = ((width - self.cursor % width) / step_granules).max(1);
-                self.move_inward(
-                    bucket,
-                    len.div_ceil(steps_left).max(MIN_MOVE).min(len) as u32,
-                );
+                let share = chunks.div_ceil(steps_left) as usize;
+                self.replace_chunks(bucket, share);
+                self.expect(bucket, share);
             }
         }
     }
 
-    /// Every pending timer, in slot order.
-    pub(super) fn entries(&self) -> impl Iterator<Item = Entry> {
-        (0..self.slots.len() as u32)
-            .filter(|&index| self.slots[index as usize].bucket != FREE)
-            .map(|index| self.entry(index))
-    }
-
-    #[inline]
-    fn entry(&self, index: u32) -> Entry {
-        let slot = &self.slots[index as usize];
-        let generation = slot.generation;
-        Entry {
-            id: TimerId { index, generation },
-            deadline: slot.deadline,
-            cargo: slot.cargo(),
-        }
-    }
-
-    #[cold]
-    fn add_slot(&mut self) {
-        self.free = self.slots.len() as u32;
-        self.slots.push(Slot {
-            deadline: 0,
-            sequence: NO_SEQUENCE,
-            generation: 1,
-            position: NO_SLOT,
-            payload_index: 0,
-            kind: 0,
-            bucket: FREE,
-        });
-    }
-
     #[inline(always)]
-    fn place(&mut self, index: u32) {
-        let slot = &mut self.slots[index as usize];
-        let (granule, cursor) = (slot.deadline >> GRANULE_BITS, self.cursor);
+    fn place(&mut self, key: Key, deadline: u64) {
+        let (granule, cursor) = (deadline >> GRANULE_BITS, self.cursor);
         if granule < cursor {
-            return self.push_near(index);
+            return self.near.push(&mut self.store, key);
         }
         let outreaches = |level: usize| {
             let shift = LEVEL_BITS * (level as u32 + 1);
             (granule >> shift) - (cursor >> shift) > 1
         };
-        // The first two tests are as good as random, so they are added up instead of branched on.
-        let mut level = usize::from(outreaches(0)) + usize::from(outreaches(1));
-        while outreaches(level) {
-            level += 1;
+        // The first test is as good as random, so it is counted instead of branched on.
+        let mut level = usize::from(outreaches(0));
+        if outreaches(1) {
+            level = (2..LEVELS)
+                .find(|&level| !outreaches(level))
+                .unwrap_or(LEVELS - 1);
         }
         let bucket = bucket_at(level, granule);
-        let room = if level == 0 { CROWD } else { u32::MAX };
-        if self.buckets.len(bucket) >= room {
+        // A crowd in one granule overflows to the heap now, so that opening its bucket stays cheap.
+        if self.buckets.len(bucket) >= BUCKET_LIMITS[level] {
             self.early[bucket] += 1;
             self.early_total += 1;
-            return self.push_near(index);
+            return self.near.push(&mut self.store, key);
         }
-        (slot.bucket, slot.position) = (bucket as u16, self.buckets.push(bucket, index));
+        self.buckets.push(bucket, key);
         self.level_lens[level] += 1;
     }
 
-    fn push_near(&mut self, index: u32) {
-        let slot = &mut self.slots[index as usize];
-        slot.bucket = IN_HEAP;
-        self.heap.push(Near {
-            deadline: slot.deadline,
-            sequence: slot.sequence,
-            slot: index,
-        });
-    }
-
-    fn abandon_in_heap(&mut self, deadline: u64) {
-        let granule = deadline >> GRANULE_BITS;
-        if granule >= self.cursor {
-            self.early[bucket_at(0, granule)] -= 1;
-            self.early_total -= 1;
-        }
-        self.stale_in_heap += 1;
-        if self.stale_in_heap > self.heap.len() / 2 + 32 {
-            let slots = &self.slots;
-            (self.heap).retain(|near| slots[near.slot as usize].sequence == near.sequence);
-            self.stale_in_heap = 0;
-        }
-    }
-
     /// Opens the cursor's bucket, or jumps over empty ones, to `last_granule + 1` at most.
-    fn advance(&mut self, last_granule: u64, warm: &impl Fn(Cargo)) {
+    #[inline(never)]
+    fn advance(&mut self, last_granule: u64) {
         let before = self.cursor;
         if self.level_lens[0] > 0 || self.early_total > 0 {
-            self.prefetch_slots(bucket_at(0, before + 1));
-            self.open(bucket_at(0, before), warm);
+            self.open(bucket_at(0, before));
             self.cursor += 1;
         } else {
             let lowest = self.level_lens.iter().position(|&len| len > 0);
@@ -363,42 +306,64 @@ impl Wheel {
         if before >> LEVEL_BITS != self.cursor >> LEVEL_BITS {
             for level in (1..LEVELS).rev() {
                 let bucket = bucket_at(level, self.cursor);
-                self.move_inward(bucket, self.buckets.len(bucket));
+                self.replace_chunks(bucket, self.chunks_in(bucket));
             }
         }
     }
 
-    fn open(&mut self, bucket: usize, warm: &impl Fn(Cargo)) {
+    #[inline]
+    fn open(&mut self, bucket: usize) {
         self.early_total -= std::mem::take(&mut self.early[bucket]) as usize;
         let len = self.buckets.len(bucket);
+        if len == 0 {
+            return;
+        }
+        let pending = (self.near).start_run(
+            &mut self.store,
+            self.buckets.chunks(bucket),
+            self.next_order,
+        );
+        self.spent_keys -= len - pending;
         self.level_lens[0] -= len;
-        for _ in 0..len {
-            let index = self.buckets.pop(bucket);
-            warm(self.slots[index as usize].cargo());
-            self.push_near(index);
+        while self.buckets.len(bucket) > 0 {
+            self.buckets.pop_chunk(bucket);
         }
+        self.expect((bucket + 1) % LEVEL_BUCKETS, 2);
     }
 
-    fn move_inward(&mut self, bucket: usize, mut count: u32) {
-        self.level_lens[bucket / LEVEL_BUCKETS] -= count;
-        while count > 0 {
-            let run = self.prefetch_slots(bucket).min(count);
-            for _ in 0..run {
-                let index = self.buckets.pop(bucket);
-                self.place(index);
+    /// Takes the bucket's oldest chunks, and places the timers in them that are still pending anew.
+    fn replace_chunks(&mut self, bucket: usize, chunks: usize) {
+        for _ in 0..chunks {
+            let (mut pending, mut len) = ([(Key::NULL, 0); CHUNK_KEYS], 0);
+            for &key in self.buckets.chunks(bucket).next().unwrap_or_default() {
+                let (is_pending, timing) = self.store.peek(key);
+                pending[len % CHUNK_KEYS] = (key, timing.deadline);
+                len += usize::from(is_pending);
             }
-            count -= run;
+            let taken = self.buckets.pop_chunk(bucket);
+            self.level_lens[bucket / LEVEL_BUCKETS] -= taken;
+            self.spent_keys -= taken - len;
+            (pending[..len].iter()).for_each(|&(key, deadline)| self.place(key, deadline));
         }
     }
 
-    /// Starts loading the slots that a bucket will give up next, and returns how many.
-    #[inline]
-    fn prefetch_slots(&self, bucket: usize) -> u32 {
-        let newest = self.buckets.newest(bucket);
-        for &index in newest.iter().rev() {
-            prefetch(self.slots.as_ptr().wrapping_add(index as usize));
+    #[cold]
+    fn sweep_a_chunk(&mut self) {
+        while self.sweep.1.min(self.chunks_in(self.sweep.0)) == 0 {
+            let bucket = (self.sweep.0 + 1) % BUCKETS;
+            self.sweep = (bucket, self.chunks_in(bucket));
         }
-        newest.len() as u32
+        self.sweep.1 -= 1;
+        self.replace_chunks(self.sweep.0, 1);
+    }
+
+    fn chunks_in(&self, bucket: usize) -> usize {
+        self.buckets.len(bucket).div_ceil(CHUNK_KEYS)
+    }
+
+    fn expect(&mut self, bucket: usize, chunks: usize) {
+        self.prefetcher
+            .expect(self.buckets.chunks(bucket).take(chunks), self.len);
     }
 }
 

@@ -1,0 +1,163 @@
+//! The timers that are close enough to need an exact order.
+//!
+//! A binary heap takes any timer at any time. But most arrive together, when their bucket is opened,
+//! and sorting those at once costs a third of pushing and popping each; a sorted run is kept beside
+//! the heap for them, and the earlier of the two tops goes first.
+
+use std::cmp::Ordering;
+use std::collections::BinaryHeap;
+
+use super::wheel::{GRANULE_BITS, Store, Timing};
+use crate::erased::Key;
+
+/// A sort key is one word, and is relative to its granule and to the newest timer:
+///
+/// ```text
+/// | 63 ... deadline ... 44 | 43 ... order ... 10 | 9 ... place in `run_keys` ... 0 |
+/// ```
+const PLACE_BITS: u32 = 10;
+const ORDER_BITS: u32 = u64::BITS - GRANULE_BITS - PLACE_BITS;
+/// The most timers in one run.
+pub(super) const RUN_LIMIT: usize = 1 << PLACE_BITS;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Timer {
+    pub(super) timing: Timing,
+    pub(super) key: Key,
+}
+
+impl Ord for Timer {
+    /// Reversed, for the earliest on top of the heap.
+    #[inline]
+    fn cmp(&self, other: &Self) -> Ordering {
+        other.timing.rank().cmp(&self.timing.rank())
+    }
+}
+
+impl PartialOrd for Timer {
+    #[inline]
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Near {
+    heap: BinaryHeap<Timer>,
+    cancelled_in_heap: usize,
+    /// Sort keys, of which those from `run_next` on are still to come.
+    run: Vec<u64>,
+    run_next: usize,
+    run_keys: Vec<Key>,
+}
+
+impl Near {
+    #[inline(never)]
+    pub(super) fn push(&mut self, store: &mut Store, key: Key) {
+        if let Some(timing) = store.meta_mut(key) {
+            timing.set_in_heap();
+            self.heap.push(Timer {
+                timing: *timing,
+                key,
+            });
+        }
+    }
+
+    /// Starts a run, in place of a finished one, with a granule's timers, cancelled or not.
+    /// None has an order as high as `order_limit`. Returns how many are pending.
+    pub(super) fn start_run<'a>(
+        &mut self,
+        store: &mut Store,
+        chunks: impl Iterator<Item = &'a [Key]>,
+        order_limit: u64,
+    ) -> usize {
+        let order_base = order_limit.saturating_sub(1 << ORDER_BITS);
+        self.run_keys.clear();
+        chunks.for_each(|keys| self.run_keys.extend_from_slice(keys));
+        let mut run = std::mem::take(&mut self.run);
+        run.resize(self.run_keys.len(), 0);
+        let (mut len, mut too_old) = (0, 0);
+        for place in 0..run.len() {
+            let (is_pending, timing) = store.peek(self.run_keys[place]);
+            let Some(order) = timing.order().checked_sub(order_base) else {
+                self.push(store, self.run_keys[place]);
+                too_old += usize::from(is_pending);
+                continue;
+            };
+            // Whether a timer was cancelled is as good as random, so that is no branch.
+            run[len] = (timing.deadline << ORDER_BITS | order) << PLACE_BITS | place as u64;
+            len += usize::from(is_pending);
+        }
+        run.truncate(len);
+        run.sort_unstable();
+        (self.run, self.run_next) = (run, 0);
+        len + too_old
+    }
+
+    /// The earliest timer, of those in granules before `cursor`.
+    #[inline(always)]
+    pub(super) fn first(&mut self, store: &Store, cursor: u64) -> Option<Timer> {
+        let sorted = self.first_of_run(store);
+        if self.heap.is_empty() {
+            return sorted;
+        }
+        let heaped = self.first_of_heap(store);
+        sorted.max(heaped.filter(|timer| timer.timing.granule() < cursor))
+    }
+
+    /// Removes the timer that `first` just returned.
+    #[inline(always)]
+    pub(super) fn pop(&mut self, first: Timer) {
+        if first.timing.is_in_heap() {
+            self.heap.pop();
+        } else {
+            self.run_next += 1;
+        }
+    }
+
+    /// Ends the run by moving the rest of it to the heap, and returns how many timers that has.
+    pub(super) fn gather_in_heap(&mut self, store: &mut Store) -> usize {
+        while let Some(timer) = self.first_of_run(store) {
+            self.run_next += 1;
+            self.push(store, timer.key);
+        }
+        self.heap.len() - self.cancelled_in_heap
+    }
+
+    pub(super) fn note_cancelled_in_heap(&mut self) {
+        self.cancelled_in_heap += 1;
+    }
+
+    /// Clears the heap of cancelled timers once they outnumber the rest.
+    #[inline(always)]
+    pub(super) fn tidy(&mut self, store: &Store) {
+        if self.cancelled_in_heap > self.heap.len() / 2 + 32 {
+            self.heap.retain(|timer| store.peek(timer.key).0);
+            self.cancelled_in_heap = 0;
+        }
+    }
+
+    #[cfg(test)]
+    pub(super) fn entries(&self) -> usize {
+        self.heap.len() + self.run.len() - self.run_next
+    }
+
+    #[inline(always)]
+    fn first_of_run(&mut self, store: &Store) -> Option<Timer> {
+        loop {
+            let key = self.run_keys[*self.run.get(self.run_next)? as usize % RUN_LIMIT];
+            if let (true, timing) = store.peek(key) {
+                return Some(Timer { timing, key });
+            }
+            self.run_next += 1;
+        }
+    }
+
+    fn first_of_heap(&mut self, store: &Store) -> Option<Timer> {
+        while !store.peek(self.heap.peek()?.key).0 {
+            self.heap.pop();
+            self.cancelled_in_heap -= 1;
+        }
+        self.heap.peek().copied()
+    }
+}

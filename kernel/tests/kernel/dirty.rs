@@ -1,0 +1,123 @@
+use std::collections::BTreeMap;
+use std::thread;
+
+use proptest::prelude::*;
+use proptest::sample::Index;
+use tickwright::{DirtyMask, Kernel, ObjectId};
+
+use crate::support::*;
+
+fn pass(kernel: &mut Kernel<()>) -> Vec<(ObjectId, u32)> {
+    step(kernel, &mut ());
+    let mut changes = Vec::from_iter(kernel.changes().iter().map(|c| (c.object, c.mask.0)));
+    changes.sort_unstable();
+    changes
+}
+
+#[test]
+fn a_mark_made_after_the_collapse_is_reported_once_in_the_next_pass() {
+    let mut kernel = kernel::<()>();
+    let (object, marker) = (kernel.create_object().unwrap(), kernel.marker());
+    let mut late_marks = vec![DirtyMask(2)];
+    // Views are filled after the collapse, within the same step.
+    let fill = move |(): &(), (): &mut (), _: tickwright::Missing| {
+        late_marks.pop().map(|mask| marker.mark_dirty(object, mask));
+    };
+    kernel.views(1, fill).unwrap();
+    kernel.mark_dirty(object, DirtyMask(1));
+    assert_eq!(pass(&mut kernel), [(object, 1)]);
+    assert_eq!(pass(&mut kernel), [(object, 2)]);
+    assert_eq!(pass(&mut kernel), []);
+}
+
+#[test]
+fn marks_racing_the_collapse_are_each_reported_once() {
+    let mut kernel = kernel::<()>();
+    let objects = Vec::from_iter((0..5000).map(|_| kernel.create_object().unwrap()));
+    let (marker, mut reported) = (kernel.marker(), vec![0_u32; objects.len()]);
+    let mut collect = || {
+        for (object, bits) in pass(&mut kernel) {
+            assert_eq!(reported[object.index()] & bits, 0, "reported twice");
+            reported[object.index()] |= bits;
+        }
+    };
+    thread::scope(|scope| {
+        let (objects, marker) = (&objects, &marker);
+        let threads = [0, 8, 16, 24].map(|first| {
+            scope.spawn(move || {
+                for mask in (first..first + 8).map(|bit| DirtyMask(1 << bit)) {
+                    assert!(
+                        objects
+                            .iter()
+                            .all(|&object| marker.mark_dirty(object, mask))
+                    );
+                }
+            })
+        });
+        until(|| {
+            collect();
+            threads.iter().all(|thread| thread.is_finished())
+        });
+    });
+    collect();
+    assert!(reported.iter().all(|&bits| bits == u32::MAX));
+}
+
+#[test]
+fn a_reused_slot_carries_none_of_the_old_bits() {
+    let mut kernel = kernel::<()>();
+    let (old, marker) = (kernel.create_object().unwrap(), kernel.marker());
+    assert!(kernel.mark_dirty(old, DirtyMask(1)) && marker.mark_dirty(old, DirtyMask(2)));
+    kernel.destroy_object(old);
+    let new = kernel.create_object().unwrap();
+    assert_eq!(new.index(), old.index());
+    assert!(!kernel.mark_dirty(old, DirtyMask(4)) && !marker.mark_dirty(old, DirtyMask(8)));
+    assert!(marker.mark_dirty(new, DirtyMask(16)));
+    assert_eq!(pass(&mut kernel), [(new, 16)]);
+}
+
+#[test]
+fn null_and_made_up_handles_are_never_alive() {
+    let mut kernel = kernel::<()>();
+    let marker = kernel.marker();
+    let gone = kernel.create_object().unwrap();
+    kernel.destroy_object(gone);
+    for bits in [0, 1, 2 << 32, 3 << 32, u64::MAX] {
+        let object = ObjectId::from_bits(bits);
+        assert!(!kernel.is_alive(object) && !kernel.destroy_object(object));
+        assert!(
+            !kernel.mark_dirty(object, DirtyMask::ALL)
+                && !marker.mark_dirty(object, DirtyMask::ALL)
+        );
+    }
+    assert_eq!(pass(&mut kernel), []);
+}
+
+proptest! {
+    #![proptest_config(seeded(300))]
+
+    #[test]
+    fn the_dirty_list_behaves_like_a_map(actions in prop::collection::vec((0..8, any::<Index>(), 0..16_u32), 0..400)) {
+        let mut kernel = kernel::<()>();
+        let (marker, mut handles) = (kernel.marker(), vec![ObjectId::NULL]);
+        let mut living = BTreeMap::<ObjectId, u32>::new();
+        for (action, pick, bits) in actions {
+            let (object, mask) = (*pick.get(&handles[handles.len().saturating_sub(24)..]), DirtyMask(bits));
+            match action {
+                0 | 1 => {
+                    handles.push(kernel.create_object().unwrap());
+                    prop_assert_eq!(living.insert(handles[handles.len() - 1], 0), None);
+                }
+                2 => prop_assert_eq!(kernel.destroy_object(object), living.remove(&object).is_some()),
+                3 => {
+                    let masks = living.iter_mut().map(|(&object, bits)| (object, std::mem::take(bits)));
+                    prop_assert_eq!(pass(&mut kernel), Vec::from_iter(masks.filter(|&(_, bits)| bits != 0)));
+                }
+                _ => {
+                    let marked = if action % 2 == 0 { kernel.mark_dirty(object, mask) } else { marker.mark_dirty(object, mask) };
+                    prop_assert_eq!(marked, living.get_mut(&object).map(|held| *held |= bits).is_some());
+                }
+            }
+        }
+    }
+}

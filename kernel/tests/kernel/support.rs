@@ -1,0 +1,93 @@
+//! Events and helpers that the tests share.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use proptest::test_runner::{Config, RngSeed};
+use tickwright::{Event, Expiry, Kernel, LaneConfig, ObjectId, StepReport, TimerKind};
+
+/// The usual world: the numbers seen so far.
+pub type Log = Vec<u32>;
+
+#[derive(Event, Clone, Copy, Debug, PartialEq)]
+#[event(name = "test.number")]
+pub struct Number(pub u32);
+
+#[derive(Event, Clone, Copy, Debug, PartialEq)]
+#[event(name = "test.bulk", batched)]
+pub struct Bulk(pub u32);
+
+#[derive(Event, Clone, Copy)]
+#[event(name = "test.hit")]
+pub struct Hit(#[event(target)] pub ObjectId, pub u32);
+
+#[derive(Event, Clone, Copy)]
+#[event(name = "test.bulk_hit", batched)]
+pub struct BulkHit(#[event(target)] pub ObjectId, pub u32);
+
+/// Its token's count shows how many have not been dropped.
+#[derive(Event, Debug)]
+#[event(name = "test.owning")]
+pub struct Owning(pub u32, pub Arc<()>);
+
+pub fn undropped(token: &Arc<()>) -> usize {
+    Arc::strong_count(token) - 1
+}
+
+pub fn kernel<W: 'static>() -> Kernel<W> {
+    Kernel::builder().build().unwrap()
+}
+
+/// A kernel that logs each `Number`.
+pub fn logging_kernel() -> Kernel<Log> {
+    let mut kernel = kernel::<Log>();
+    kernel.on(|cx, number: &Number| cx.world.push(number.0));
+    kernel
+}
+
+/// A timer kind that logs its payloads.
+pub fn logging_kind(kernel: &mut Kernel<Log>) -> TimerKind<u32> {
+    (kernel.timer_kind("log", |cx, timer: Expiry<u32>| {
+        cx.world.push(*timer.payload)
+    }))
+    .unwrap()
+}
+
+pub fn step<W: 'static>(kernel: &mut Kernel<W>, world: &mut W) -> StepReport {
+    kernel.step(world, kernel.period())
+}
+
+/// What one step logs.
+pub fn logged(kernel: &mut Kernel<Log>) -> Log {
+    let mut log = Log::new();
+    step(kernel, &mut log);
+    log
+}
+
+/// A lane with room for this many `Number`s.
+pub fn lane_for(numbers: usize) -> LaneConfig {
+    LaneConfig::new("small").capacity_bytes(16 * numbers)
+}
+
+pub fn ms(milliseconds: u64) -> Duration {
+    Duration::from_millis(milliseconds)
+}
+
+/// Repeats `is_done` until it holds. The limit only keeps a broken kernel from hanging the tests.
+#[track_caller]
+pub fn until(mut is_done: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !is_done() {
+        assert!(start.elapsed() < Duration::from_secs(120), "never happened");
+        std::thread::yield_now();
+    }
+}
+
+pub fn seeded(cases: u32) -> Config {
+    Config {
+        cases,
+        rng_seed: RngSeed::Fixed(0x71c4),
+        failure_persistence: None,
+        ..Config::default()
+    }
+}
