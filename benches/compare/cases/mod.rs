@@ -1,0 +1,76 @@
+//! The workloads, each with our contender.
+
+pub mod dirty;
+pub mod dispatch;
+pub mod handoff;
+pub mod step;
+pub mod timers;
+
+use tickwright::Kernel;
+
+use crate::contest::{Contender, Scale, Summary};
+
+pub struct Case {
+    pub name: &'static str,
+    pub unit: &'static str,
+    pub summary: Summary,
+    pub contenders: fn(Scale) -> Vec<Contender>,
+}
+
+const fn case(
+    name: &'static str,
+    unit: &'static str,
+    contenders: fn(Scale) -> Vec<Contender>,
+) -> Case {
+    let summary = Summary::Median;
+    Case {
+        name,
+        unit,
+        summary,
+        contenders,
+    }
+}
+
+pub const CASES: &[Case] = &[
+    case("step", "µs", step::contenders),
+    case("handoff", "ns", |scale| {
+        handoff::contenders(handoff::Manner::InTurn, scale)
+    }),
+    case("handoff-contended", "ns", |scale| {
+        handoff::contenders(handoff::Manner::Streaming(3), scale)
+    }),
+    case("handoff-contended-1", "ns", |scale| {
+        handoff::contenders(handoff::Manner::Streaming(1), scale)
+    }),
+    case("dispatch-ordered", "ns", dispatch::ordered),
+    case("dispatch-batched", "ns", dispatch::batched),
+    case("timers-10k", "ns", |scale| {
+        timers::per_expiry(10_000, scale)
+    }),
+    case("timers-1m", "ns", |scale| {
+        timers::per_expiry(timers::many(scale), scale)
+    }),
+    Case {
+        summary: Summary::Percentile999,
+        ..case("timers-1m-tail", "µs", timers::per_step)
+    },
+    case("dirty", "µs", |scale| {
+        dirty::contenders(dirty::Marking::TickThread, scale)
+    }),
+    case("dirty-any-thread", "µs", |scale| {
+        dirty::contenders(dirty::Marking::AnyThread, scale)
+    }),
+];
+
+/// Every case runs on the default settings.
+fn kernel<W: 'static>() -> Kernel<W> {
+    Kernel::builder().build().expect("the defaults are valid")
+}
+
+/// Lists our contender, and the peers' if they are compiled in.
+macro_rules! lineup {
+    ($ours:expr, $($peer:expr),+ $(,)?) => {
+        vec![$ours, $(#[cfg(feature = "peers")] { use crate::peers; $peer }),+]
+    };
+}
+use lineup;

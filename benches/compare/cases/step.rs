@@ -1,0 +1,101 @@
+//! The tick thread's time for a whole step: 10,000 events of 64 types from three workers, each
+//! changing one of 1,000,000 objects; 1,000,000 timers; and reading what changed.
+
+use std::thread;
+use std::time::Duration;
+
+use seq_macro::seq;
+use tickwright::{Batched, Lane, ObjectId, Rng};
+
+use super::dirty::{VALUE, create_objects, objects, sum_of_changed};
+use super::dispatch::{Planned, Typed, plan};
+use super::lineup;
+use super::timers::{self, Clock, Rules};
+use crate::contest::{Contender, Round, Scale, timed};
+
+pub const WORKERS: usize = 3;
+
+/// What the listener of each type does to an object's value.
+#[inline(always)]
+pub fn change<const TYPE: usize>(value: &mut u64, amount: u64) {
+    *value = value.wrapping_add(amount.rotate_left(TYPE as u32));
+}
+
+pub trait Stack: Sized + 'static {
+    type Handle: Copy + Send + Sync;
+    type Worker: Send;
+
+    fn start(objects: usize, timers: Rules) -> (Self, Vec<Self::Handle>, Vec<Self::Worker>);
+
+    fn push(worker: &mut Self::Worker, event: Planned<Self::Handle>);
+
+    /// Returns the sum of the changed objects' values plus the timers' checksum.
+    fn step(&mut self) -> u64;
+}
+
+pub fn contenders(scale: Scale) -> Vec<Contender> {
+    lineup![
+        contender::<timers::Ours<Vec<u64>>>("tickwright", scale),
+        contender::<peers::step::BevyStack>("bevy-stack", scale),
+        contender::<peers::step::HandRolled>("hand-rolled", scale),
+    ]
+}
+
+fn contender<S: Stack>(name: &'static str, scale: Scale) -> Contender {
+    let (mut stack, handles, mut workers) =
+        S::start(objects(scale), Rules::new(timers::many(scale)));
+    let mut rng = Rng::new(5);
+    Contender::new(name, move |warm_up| {
+        let steps = scale.pick(if warm_up { 500 } else { 150 }, 3);
+        let (mut time, mut checksum) = (Duration::ZERO, 0_u64);
+        for _ in 0..steps {
+            let events = plan(&mut rng, |rng| {
+                handles[rng.below(handles.len() as u32) as usize]
+            });
+            thread::scope(|scope| {
+                for (worker, share) in workers
+                    .iter_mut()
+                    .zip(events.chunks(events.len().div_ceil(WORKERS)))
+                {
+                    scope.spawn(move || share.iter().for_each(|&event| S::push(worker, event)));
+                }
+            });
+            time += timed(|| checksum = checksum.wrapping_add(stack.step()));
+        }
+        Round::micros_each(time, steps, checksum)
+    })
+}
+
+impl Stack for timers::Ours<Vec<u64>> {
+    type Handle = ObjectId;
+    type Worker = Lane;
+
+    fn start(objects: usize, timers: Rules) -> (Self, Vec<ObjectId>, Vec<Lane>) {
+        let mut ours = <Self as Clock>::start(timers);
+        ours.world.rest = vec![0; objects];
+        seq!(TYPE in 0..64 {
+            ours.kernel.on_batch(|cx, events: &[Typed<TYPE, Batched, ObjectId>]| {
+                for body in events.iter().map(|event| &event.0) {
+                    change::<TYPE>(&mut cx.world.rest[body.key.index()], body.amount);
+                    cx.mark_dirty(body.key, VALUE);
+                }
+            });
+        });
+        let handles = create_objects(&mut ours.kernel, objects);
+        let lanes = (0..WORKERS).map(|_| ours.kernel.lane("worker").expect("a few lanes"));
+        let lanes = lanes.collect();
+        (ours, handles, lanes)
+    }
+
+    fn push(lane: &mut Lane, (kind, body): Planned<ObjectId>) {
+        seq!(TYPE in 0..64 { match kind {
+            #(TYPE => assert!(lane.push(Typed::<TYPE, Batched, _>::new(body)).is_ok()),)*
+            _ => unreachable!(),
+        } });
+    }
+
+    fn step(&mut self) -> u64 {
+        Clock::step(self);
+        sum_of_changed(&self.kernel, &self.world.rest).wrapping_add(self.rules().checksum)
+    }
+}

@@ -1,0 +1,7 @@
+//! The peers, each used as its best users would.
+
+pub mod dirty;
+pub mod dispatch;
+pub mod handoff;
+pub mod step;
+pub mod timers;
