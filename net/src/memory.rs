@@ -1,0 +1,242 @@
+//! A transport within one process.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+use std::task::Waker;
+use std::time::Duration;
+use std::{fmt, io};
+
+use parking_lot::Mutex;
+
+use crate::doorbell::Doorbell;
+use crate::transport::{check_size, shortened};
+use crate::{CloseReason, PeerId, SendError, Transport, TransportEvent, TransportStats};
+
+/// What one peer may have waiting at the other end.
+const MAX_WAITING_DATAGRAMS: usize = 256;
+const MAX_WAITING_STREAM_BYTES: usize = 1 << 20;
+
+struct Connection {
+    remote: MemoryAddress,
+    /// What the remote end calls this one.
+    id_there: PeerId,
+    waiting_datagrams: usize,
+    waiting_stream_bytes: usize,
+}
+
+#[derive(Default)]
+struct Inbox {
+    connections: BTreeMap<PeerId, Connection>,
+    next_id: u64,
+    /// Each event, and how many of `bytes` are its own.
+    events: VecDeque<(TransportEvent, usize)>,
+    bytes: VecDeque<u8>,
+    is_abandoned: bool,
+}
+
+impl Inbox {
+    fn new_id(&mut self) -> PeerId {
+        self.next_id += 1;
+        PeerId(self.next_id - 1)
+    }
+
+    fn open(&mut self, id: PeerId, remote: &MemoryAddress, id_there: PeerId) {
+        let connection = Connection {
+            remote: remote.clone(),
+            id_there,
+            waiting_datagrams: 0,
+            waiting_stream_bytes: 0,
+        };
+        self.connections.insert(id, connection);
+        self.post(TransportEvent::Connected(id), &[]);
+    }
+
+    fn end(&mut self, id: PeerId, reason: CloseReason) -> Option<Connection> {
+        let connection = self.connections.remove(&id)?;
+        self.post(TransportEvent::Closed(id, reason), &[]);
+        Some(connection)
+    }
+
+    fn post(&mut self, event: TransportEvent, bytes: &[u8]) {
+        self.events.push_back((event, bytes.len()));
+        self.bytes.extend(bytes);
+    }
+}
+
+/// Where to find a [`MemoryTransport`], from any thread.
+#[derive(Clone)]
+pub struct MemoryAddress {
+    inbox: Arc<Mutex<Inbox>>,
+    doorbell: Arc<Doorbell>,
+}
+
+/// A perfect link between transports in one process, with no sockets and no threads.
+///
+/// What is sent can be received at once, in the order of sending, so a single thread gets the same
+/// results every time. Each peer may have 256 datagrams and 1 MiB of its stream waiting.
+#[derive(Debug)]
+pub struct MemoryTransport {
+    own: MemoryAddress,
+    stats: TransportStats,
+}
+
+impl MemoryTransport {
+    /// A transport that accepts every connection to its [`address`](Self::address).
+    pub fn new() -> Self {
+        let (inbox, doorbell, stats) = Default::default();
+        Self {
+            own: MemoryAddress { inbox, doorbell },
+            stats,
+        }
+    }
+
+    /// Where others can connect to this one.
+    pub fn address(&self) -> MemoryAddress {
+        self.own.clone()
+    }
+
+    /// Connects at once, or is refused if the other transport has been dropped.
+    pub fn connect(&mut self, server: &MemoryAddress) -> PeerId {
+        let id = self.own.inbox.lock().new_id();
+        let id_there = server.inbox.lock().new_id();
+        // This side first, since the other may answer as soon as it is open.
+        self.own.inbox.lock().open(id, server, id_there);
+        let mut inbox = server.inbox.lock();
+        if inbox.is_abandoned {
+            drop(inbox);
+            let mut own = self.own.inbox.lock();
+            own.events
+                .retain(|(event, _)| *event != TransportEvent::Connected(id));
+            own.end(id, CloseReason::Refused);
+        } else {
+            inbox.open(id_there, &self.own, id);
+            server.doorbell.ring();
+        }
+        id
+    }
+
+    /// Works on the inbox at the other end of a connection. No two inboxes are ever locked at once.
+    fn at_peer<R>(
+        &self,
+        peer: PeerId,
+        work: impl FnOnce(&mut Inbox, PeerId) -> Option<R>,
+    ) -> Result<R, SendError> {
+        let link = |connection: &Connection| (connection.remote.clone(), connection.id_there);
+        let link = self.own.inbox.lock().connections.get(&peer).map(link);
+        let (remote, id_there) = link.ok_or(SendError::NotConnected)?;
+        let mut inbox = remote.inbox.lock();
+        let events_before = inbox.events.len();
+        let result = work(&mut inbox, id_there);
+        if inbox.events.len() > events_before {
+            remote.doorbell.ring();
+        }
+        result.ok_or(SendError::NotConnected)
+    }
+}
+
+impl Default for MemoryTransport {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Transport for MemoryTransport {
+    fn update(&mut self, _now: Duration) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn receive(&mut self, buffer: &mut Vec<u8>) -> Option<TransportEvent> {
+        let inbox = &mut *self.own.inbox.lock();
+        let (event, len) = inbox.events.pop_front()?;
+        buffer.clear();
+        buffer.extend(inbox.bytes.drain(..len));
+        if let TransportEvent::Datagram(peer) | TransportEvent::Stream(peer) = event {
+            let is_datagram = event == TransportEvent::Datagram(peer);
+            self.stats.datagrams_received += u64::from(is_datagram);
+            match inbox.connections.get_mut(&peer) {
+                Some(connection) if is_datagram => connection.waiting_datagrams -= 1,
+                Some(connection) => {
+                    connection.waiting_stream_bytes -= len;
+                    connection.remote.doorbell.ring();
+                }
+                None => {}
+            }
+        }
+        Some(event)
+    }
+
+    fn has_room(&mut self, peer: PeerId) -> bool {
+        let waiting = self.at_peer(peer, |inbox, id| {
+            Some(inbox.connections.get(&id)?.waiting_datagrams)
+        });
+        waiting.is_ok_and(|waiting| waiting < MAX_WAITING_DATAGRAMS)
+    }
+
+    fn send_datagram(&mut self, peer: PeerId, datagram: &[u8]) -> Result<(), SendError> {
+        let send = |inbox: &mut Inbox, id| {
+            let waiting = &mut inbox.connections.get_mut(&id)?.waiting_datagrams;
+            if *waiting == MAX_WAITING_DATAGRAMS {
+                return Some(Err(SendError::Congested));
+            }
+            *waiting += 1;
+            inbox.post(TransportEvent::Datagram(id), datagram);
+            Some(Ok(()))
+        };
+        let result = check_size(datagram).and_then(|()| self.at_peer(peer, send)?);
+        self.stats.count_send(result)
+    }
+
+    fn send_stream(&mut self, peer: PeerId, bytes: &[u8]) -> Result<usize, SendError> {
+        self.at_peer(peer, |inbox, id| {
+            let waiting = &mut inbox.connections.get_mut(&id)?.waiting_stream_bytes;
+            let len = bytes.len().min(MAX_WAITING_STREAM_BYTES - *waiting);
+            *waiting += len;
+            if len > 0 {
+                inbox.post(TransportEvent::Stream(id), &bytes[..len]);
+            }
+            Some(len)
+        })
+    }
+
+    fn close(&mut self, peer: PeerId, reason: &str) {
+        let ended = self.own.inbox.lock().end(peer, CloseReason::Local);
+        if let Some(Connection {
+            remote, id_there, ..
+        }) = ended
+        {
+            (remote.inbox.lock()).end(id_there, CloseReason::Remote(shortened(reason).to_owned()));
+            remote.doorbell.ring();
+        }
+    }
+
+    fn wait(&mut self, timeout: Duration) -> io::Result<()> {
+        if self.own.inbox.lock().events.is_empty() {
+            self.own.doorbell.wait(timeout);
+        }
+        Ok(())
+    }
+
+    fn waker(&self) -> Waker {
+        self.own.doorbell.clone().into()
+    }
+
+    fn stats(&self) -> TransportStats {
+        self.stats
+    }
+}
+
+impl Drop for MemoryTransport {
+    fn drop(&mut self) {
+        let mut inbox = self.own.inbox.lock();
+        inbox.is_abandoned = true;
+        let peers = Vec::from_iter(inbox.connections.keys().copied());
+        drop(inbox);
+        peers.into_iter().for_each(|peer| self.close(peer, ""));
+    }
+}
+
+impl fmt::Debug for MemoryAddress {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("MemoryAddress").finish_non_exhaustive()
+    }
+}

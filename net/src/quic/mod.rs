@@ -1,0 +1,236 @@
+//! The transport for real networks. Quinn and rustls do the handshake and all cryptography.
+
+mod config;
+mod identity;
+mod peer;
+mod peers;
+mod socket;
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::task::Waker;
+use std::time::{Duration, Instant};
+use std::{fmt, io};
+
+use quinn_proto::{
+    ClientConfig, DatagramEvent, EcnCodepoint, Endpoint, Incoming, ServerConfig, Transmit,
+};
+
+pub use config::QuicConfig;
+pub use identity::{Fingerprint, Identity, InvalidFingerprint};
+
+use crate::transport::check_size;
+use crate::{PeerId, SendError, Transport, TransportEvent, TransportStats};
+use peers::Peers;
+use socket::{Packet, Socket};
+
+/// QUIC on one UDP socket: datagrams for packets, a stream for bulk, and TLS 1.3 for both.
+///
+/// There is no certificate authority. A client trusts exactly the certificate whose
+/// [`Fingerprint`] it was given. For each peer, 16 KiB of datagrams may wait to be sent, 256 KiB to be
+/// received, and 1 MiB of the stream each way. Dropping it closes its connections.
+pub struct QuicTransport {
+    socket: Socket,
+    incoming: Vec<u8>,
+    state: State,
+    stats: TransportStats,
+}
+
+/// Everything but the socket.
+struct State {
+    endpoint: Endpoint,
+    peers: Peers,
+    config: QuicConfig,
+    outgoing: Vec<u8>,
+}
+
+impl QuicTransport {
+    /// Binds a socket that accepts connections. Port 0 picks a free one.
+    ///
+    /// # Errors
+    /// The address cannot be bound.
+    pub fn listen(
+        address: SocketAddr,
+        identity: &Identity,
+        config: QuicConfig,
+    ) -> io::Result<Self> {
+        let mut server = ServerConfig::with_crypto(Arc::new(identity.server_crypto()?));
+        server.transport_config(config.transport());
+        let mut transport = Self::bind(address, config)?;
+        (transport.state.endpoint).set_server_config(Some(Arc::new(server)));
+        Ok(transport)
+    }
+
+    /// Binds a socket that only makes connections.
+    ///
+    /// # Errors
+    /// The address cannot be bound.
+    pub fn bind(address: SocketAddr, config: QuicConfig) -> io::Result<Self> {
+        let socket = Socket::bind(address)?;
+        let state = State {
+            endpoint: Endpoint::new(Arc::default(), None, !socket.may_fragment(), None),
+            peers: Peers::default(),
+            config,
+            outgoing: Vec::new(),
+        };
+        let (incoming, stats) = (Socket::new_buffer(), TransportStats::default());
+        Ok(Self {
+            socket,
+            incoming,
+            state,
+            stats,
+        })
+    }
+
+    /// Starts connecting to a server. The outcome arrives as an event.
+    ///
+    /// # Errors
+    /// The address is not one that can be connected to.
+    pub fn connect(&mut self, server: SocketAddr, pin: Fingerprint) -> io::Result<PeerId> {
+        let mut client = ClientConfig::new(Arc::new(identity::client_crypto(pin)?));
+        client.transport_config(self.state.config.transport());
+        let started =
+            (self.state.endpoint).connect(Instant::now(), client, server, identity::SERVER_NAME);
+        let (handle, connection) =
+            started.map_err(|error| io::Error::new(io::ErrorKind::InvalidInput, error))?;
+        Ok(self.state.peers.add(handle, connection))
+    }
+
+    /// The address that the socket is bound to.
+    ///
+    /// # Errors
+    /// The system will not say.
+    pub fn local_address(&self) -> io::Result<SocketAddr> {
+        self.socket.local_address()
+    }
+}
+
+impl State {
+    fn take_in(&mut self, now: Instant, socket: &mut Socket, Packet { meta, bytes }: Packet<'_>) {
+        let ecn = meta.ecn.and_then(|ecn| EcnCodepoint::from_bits(ecn as u8));
+        self.outgoing.clear();
+        let event = (self.endpoint).handle(
+            now,
+            meta.addr,
+            meta.dst_ip,
+            ecn,
+            bytes.into(),
+            &mut self.outgoing,
+        );
+        let answer = match event {
+            Some(DatagramEvent::ConnectionEvent(handle, event)) => {
+                return self.peers.hand_over(handle, event);
+            }
+            Some(DatagramEvent::NewConnection(incoming)) => self.greet(now, incoming),
+            Some(DatagramEvent::Response(transmit)) => Some(transmit),
+            None => None,
+        };
+        if let Some(transmit) = answer {
+            socket.send(&transmit, &self.outgoing);
+        }
+    }
+
+    fn greet(&mut self, now: Instant, incoming: Incoming) -> Option<Transmit> {
+        let (open, max_peers) = (self.endpoint.open_connections(), self.config.max_peers);
+        if open >= max_peers {
+            return Some(self.endpoint.refuse(incoming, &mut self.outgoing));
+        }
+        // Half full, a newcomer must prove its address first, so forged ones cannot take all places.
+        if open >= max_peers / 2 && !incoming.remote_address_validated() {
+            return self.endpoint.retry(incoming, &mut self.outgoing).ok();
+        }
+        match self
+            .endpoint
+            .accept(incoming, now, &mut self.outgoing, None)
+        {
+            Ok((handle, connection)) => {
+                self.peers.add(handle, connection);
+                None
+            }
+            Err(error) => error.response,
+        }
+    }
+
+    fn drive(&mut self, socket: &mut Socket) {
+        (self.peers).drive(
+            Instant::now(),
+            &mut self.endpoint,
+            socket,
+            &mut self.outgoing,
+        );
+    }
+}
+
+impl Transport for QuicTransport {
+    fn update(&mut self, _now: Duration) -> io::Result<()> {
+        let now = Instant::now();
+        (self.socket).receive(&mut self.incoming, |socket, packet| {
+            self.state.take_in(now, socket, packet)
+        })?;
+        self.state.drive(&mut self.socket);
+        Ok(())
+    }
+
+    fn receive(&mut self, buffer: &mut Vec<u8>) -> Option<TransportEvent> {
+        buffer.clear();
+        let event = self.state.peers.next_event(buffer)?;
+        self.stats.datagrams_received += u64::from(matches!(event, TransportEvent::Datagram(_)));
+        Some(event)
+    }
+
+    fn has_room(&mut self, peer: PeerId) -> bool {
+        self.state
+            .peers
+            .open(peer)
+            .is_ok_and(|peer| peer.has_room())
+    }
+
+    fn send_datagram(&mut self, peer: PeerId, datagram: &[u8]) -> Result<(), SendError> {
+        let result = check_size(datagram)
+            .and_then(|()| self.state.peers.open(peer)?.send_datagram(datagram));
+        self.stats.count_send(result)
+    }
+
+    fn send_stream(&mut self, peer: PeerId, bytes: &[u8]) -> Result<usize, SendError> {
+        self.state.peers.open(peer)?.send_stream(bytes)
+    }
+
+    fn close(&mut self, peer: PeerId, reason: &str) {
+        // Gives what is queued one chance to leave first.
+        self.state.drive(&mut self.socket);
+        self.state.peers.close(peer, reason);
+    }
+
+    fn wait(&mut self, timeout: Duration) -> io::Result<()> {
+        self.socket
+            .wait(self.state.peers.patience(Instant::now(), timeout))
+    }
+
+    fn waker(&self) -> Waker {
+        self.socket.waker()
+    }
+
+    fn stats(&self) -> TransportStats {
+        let dropped = self.socket.dropped + self.state.peers.overflowed_datagrams();
+        TransportStats {
+            dropped,
+            ..self.stats
+        }
+    }
+}
+
+impl Drop for QuicTransport {
+    fn drop(&mut self) {
+        self.state.drive(&mut self.socket);
+        self.state.peers.close_all();
+        self.state.drive(&mut self.socket);
+    }
+}
+
+impl fmt::Debug for QuicTransport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("QuicTransport")
+            .field(&self.local_address())
+            .finish()
+    }
+}

@@ -1,0 +1,213 @@
+//! One QUIC connection, as a transport's peer.
+
+use std::time::Instant;
+
+use bytes::Bytes;
+use quinn_proto::{
+    Connection, ConnectionError, ConnectionHandle, Dir, Endpoint, Event, SendDatagramError,
+    StreamId, TransportErrorCode, WriteError,
+};
+use rustls::AlertDescription;
+
+use super::socket::Socket;
+use crate::transport::shortened;
+use crate::{CloseReason, MAX_DATAGRAM_BYTES, PeerId, SendError, TransportEvent};
+
+/// What the host has been told.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Told {
+    Nothing,
+    Connected,
+    Closed,
+}
+
+pub(super) struct Peer {
+    pub(super) handle: ConnectionHandle,
+    pub(super) connection: Connection,
+    /// Something happened since `drive`.
+    pub(super) needs_driving: bool,
+    pub(super) timeout: Option<Instant>,
+    /// It is in the transport's queue of peers that may have events.
+    pub(super) is_queued: bool,
+    datagrams_received: u64,
+    is_established: bool,
+    ending: Option<CloseReason>,
+    told: Told,
+    outgoing: Option<StreamId>,
+    incoming: Option<StreamId>,
+}
+
+impl Peer {
+    pub(super) fn new(handle: ConnectionHandle, connection: Connection) -> Self {
+        Self {
+            handle,
+            connection,
+            needs_driving: true,
+            timeout: None,
+            is_queued: false,
+            datagrams_received: 0,
+            is_established: false,
+            ending: None,
+            told: Told::Nothing,
+            outgoing: None,
+            incoming: None,
+        }
+    }
+
+    /// Runs the connection's timers, and sends what it has. Returns whether it may have events.
+    pub(super) fn drive(
+        &mut self,
+        now: Instant,
+        endpoint: &mut Endpoint,
+        socket: &mut Socket,
+        buffer: &mut Vec<u8>,
+    ) -> bool {
+        if !std::mem::take(&mut self.needs_driving) && self.timeout.is_none_or(|due| due > now) {
+            return false;
+        }
+        self.connection.handle_timeout(now);
+        while let Some(event) = self.connection.poll_endpoint_events() {
+            if let Some(answer) = endpoint.handle_event(self.handle, event) {
+                self.connection.handle_event(answer);
+            }
+        }
+        buffer.clear();
+        while let Some(transmit) = self.connection.poll_transmit(now, 1, buffer) {
+            socket.send(&transmit, buffer);
+            buffer.clear();
+        }
+        self.timeout = self.connection.poll_timeout();
+        let mut has_events = false;
+        while let Some(event) = self.connection.poll() {
+            has_events = true;
+            match event {
+                Event::Connected => self.is_established = true,
+                Event::ConnectionLost { reason } => {
+                    self.ending.get_or_insert(explain(reason));
+                }
+                _ => {}
+            }
+        }
+        has_events
+    }
+
+    pub(super) fn next_event(
+        &mut self,
+        id: PeerId,
+        buffer: &mut Vec<u8>,
+    ) -> Option<TransportEvent> {
+        match self.told {
+            Told::Closed => return None,
+            Told::Nothing if self.is_established => {
+                self.told = Told::Connected;
+                return Some(TransportEvent::Connected(id));
+            }
+            Told::Nothing => {}
+            Told::Connected => {
+                if let Some(datagram) = self.connection.datagrams().recv() {
+                    self.datagrams_received += 1;
+                    buffer.extend_from_slice(&datagram);
+                    return Some(TransportEvent::Datagram(id));
+                }
+                if self.read_stream(buffer).is_some() {
+                    return Some(TransportEvent::Stream(id));
+                }
+            }
+        }
+        let reason = self.ending.clone()?;
+        // A stranger who never finished the handshake is nothing to the host.
+        let is_known = self.told == Told::Connected || self.connection.side().is_client();
+        self.told = Told::Closed;
+        is_known.then_some(TransportEvent::Closed(id, reason))
+    }
+
+    /// Whether both quinn and the host are done with it.
+    pub(super) fn is_finished(&self) -> bool {
+        self.told == Told::Closed && self.connection.is_drained() && !self.needs_driving
+    }
+
+    /// Datagrams that quinn threw away, once none is waiting to be received.
+    pub(super) fn overflowed_datagrams(&self) -> u64 {
+        match self.is_queued {
+            true => 0,
+            false => {
+                (self.connection.stats().frame_rx.datagram).saturating_sub(self.datagrams_received)
+            }
+        }
+    }
+
+    pub(super) fn is_open(&self) -> bool {
+        self.is_established && self.ending.is_none()
+    }
+
+    pub(super) fn has_room(&mut self) -> bool {
+        self.connection.datagrams().send_buffer_space() >= MAX_DATAGRAM_BYTES
+    }
+
+    pub(super) fn send_datagram(&mut self, datagram: &[u8]) -> Result<(), SendError> {
+        self.needs_driving = true;
+        let sent = self
+            .connection
+            .datagrams()
+            .send(Bytes::copy_from_slice(datagram), false);
+        sent.map_err(|error| match error {
+            SendDatagramError::Blocked(_) => SendError::Congested,
+            _ => SendError::TooLarge,
+        })
+    }
+
+    pub(super) fn send_stream(&mut self, bytes: &[u8]) -> Result<usize, SendError> {
+        self.needs_driving = true;
+        self.outgoing = self
+            .outgoing
+            .or_else(|| self.connection.streams().open(Dir::Uni));
+        match self
+            .outgoing
+            .map(|id| self.connection.send_stream(id).write(bytes))
+        {
+            Some(Ok(len)) => Ok(len),
+            None | Some(Err(WriteError::Blocked)) => Ok(0),
+            Some(Err(_)) => Err(SendError::NotConnected),
+        }
+    }
+
+    pub(super) fn close(&mut self, reason: &str) {
+        let reason = Bytes::copy_from_slice(shortened(reason).as_bytes());
+        self.connection.close(Instant::now(), 0_u8.into(), reason);
+        self.ending.get_or_insert(CloseReason::Local);
+        self.needs_driving = true;
+    }
+
+    fn read_stream(&mut self, buffer: &mut Vec<u8>) -> Option<()> {
+        self.incoming = self
+            .incoming
+            .or_else(|| self.connection.streams().accept(Dir::Uni));
+        let mut stream = self.connection.recv_stream(self.incoming?);
+        let mut chunks = stream.read(true).ok()?;
+        let chunk = chunks.next(usize::MAX);
+        self.needs_driving |= chunks.finalize().should_transmit();
+        buffer.extend_from_slice(&chunk.ok()??.bytes);
+        Some(())
+    }
+}
+
+fn explain(error: ConnectionError) -> CloseReason {
+    // The alert that rustls raises for the pin's verdict.
+    let wrong_pin = TransportErrorCode::crypto(AlertDescription::AccessDenied.into());
+    match error {
+        ConnectionError::ApplicationClosed(close) => {
+            CloseReason::Remote(shortened(&String::from_utf8_lossy(&close.reason)).to_owned())
+        }
+        ConnectionError::ConnectionClosed(close)
+            if close.error_code == TransportErrorCode::CONNECTION_REFUSED =>
+        {
+            CloseReason::Refused
+        }
+        ConnectionError::TransportError(error) if error.code == wrong_pin => {
+            CloseReason::WrongCertificate
+        }
+        ConnectionError::TimedOut => CloseReason::TimedOut,
+        ConnectionError::LocallyClosed => CloseReason::Local,
+        other => CloseReason::Failed(other.to_string()),
+    }
+}

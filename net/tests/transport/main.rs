@@ -1,0 +1,6 @@
+//! The transports through their public interface. Real sockets use loopback only.
+
+mod conditioner;
+mod contract;
+mod quic;
+mod support;
