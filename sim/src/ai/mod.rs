@@ -1,0 +1,157 @@
+//! The AI worker: each bot whose turn it is senses, and decides by its mood.
+
+mod senses;
+
+use glam::Vec2;
+use rayon::prelude::*;
+use tickwright::{Event, Job, ObjectId, Rng};
+
+use crate::body::{Body, Heading, Kind, Life};
+use crate::rules::{Mood, Sense, TRIGGER_CHANCE};
+use crate::view::{BODIES_PER_PART, View};
+use senses::Senses;
+
+/// A hunter this close to its goal has arrived.
+const ARRIVAL_DISTANCE: f32 = 1.5;
+/// A hunter comes no closer than this to an enemy that it can see.
+const FIRING_DISTANCE: f32 = 6.0;
+
+#[derive(Event)]
+#[event(name = "ai.thought", batched)]
+pub struct Thought {
+    #[event(target)]
+    pub id: ObjectId,
+    pub life: Life,
+    /// Adrenaline from sight and hearing.
+    pub gain: u32,
+    pub decision: Decision,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Decision {
+    /// `None` keeps the heading, which a wall may have turned since the view.
+    pub heading: Option<Heading>,
+    pub facing: Option<Heading>,
+    pub jumps: bool,
+    pub goal: Option<Vec2>,
+    /// The direction to fire in.
+    pub aim: Option<Vec2>,
+}
+
+pub struct Ai(Senses);
+
+impl Ai {
+    pub fn new(free_for_all: bool) -> Self {
+        Self(Senses::new(free_for_all))
+    }
+
+    pub fn run(&mut self, job: &mut Job, view: &View) {
+        self.0.rebuild(view);
+        let now = job.view_tick();
+        let is_due = |body: &&Body| {
+            body.kind == Kind::Bot && body.is_present && body.mind.next_thought <= now
+        };
+        job.fan_out(view.bodies.par_chunks(BODIES_PER_PART), |bodies, out| {
+            for bot in bodies.iter().filter(is_due) {
+                let thought = think(
+                    bot,
+                    self.0.see(bot, &view.terrain.solids),
+                    self.0.hear(bot),
+                    out.rng(),
+                );
+                out.emit(thought);
+            }
+        });
+    }
+}
+
+fn think(bot: &Body, seen: Option<Vec2>, heard: Option<Vec2>, rng: &mut Rng) -> Thought {
+    let mood = bot.mind.mood();
+    let hearing = heard.map(|shot| Sense::Hearing {
+        distance: shot.distance(bot.position()),
+    });
+    let senses = [seen.map(|_| Sense::Sight), hearing].into_iter().flatten();
+    let goal = seen
+        .or(heard)
+        .or(bot.mind.has_goal.then_some(bot.mind.goal));
+    let decision = match mood {
+        Mood::Wander => Decision {
+            goal,
+            ..wander(bot, heard, rng)
+        },
+        Mood::Hunt => hunt(bot, seen, goal, rng),
+        Mood::Panic => panic(bot, seen, heard, rng),
+    };
+    let gain = senses.map(|sense| mood.gain(sense)).sum();
+    Thought {
+        id: bot.id,
+        life: bot.life,
+        gain,
+        decision,
+    }
+}
+
+fn toward(bot: &Body, point: Vec2) -> Heading {
+    Heading::of(point.x - bot.position().x)
+}
+
+fn either_way(rng: &mut Rng) -> Heading {
+    Heading::of(rng.between(-1.0..1.0))
+}
+
+/// Paces, and looks toward shots.
+fn wander(bot: &Body, heard: Option<Vec2>, rng: &mut Rng) -> Decision {
+    let turns = bot.mind.heading == Heading::Still || rng.chance(0.05);
+    Decision {
+        heading: turns.then(|| either_way(rng)),
+        facing: heard.map(|shot| toward(bot, shot)),
+        ..Decision::default()
+    }
+}
+
+/// Heads straight for the last sighting or shot, jumping at what is in the way, and fires on sight.
+fn hunt(bot: &Body, seen: Option<Vec2>, goal: Option<Vec2>, rng: &mut Rng) -> Decision {
+    let is_ahead = |goal: &Vec2| seen.is_some() || goal.distance(bot.position()) > ARRIVAL_DISTANCE;
+    let Some(goal) = goal.filter(is_ahead) else {
+        return Decision {
+            jumps: bot.mind.has_touched,
+            ..wander(bot, None, rng)
+        };
+    };
+    let offset = goal - bot.position();
+    let holds_ground = seen.is_some() && offset.length() < FIRING_DISTANCE;
+    Decision {
+        heading: match () {
+            () if holds_ground => Some(Heading::Still),
+            // Right above or below the goal, it walks on in search of a gap.
+            () if offset.x.abs() < ARRIVAL_DISTANCE => wander(bot, None, rng).heading,
+            () => Some(toward(bot, goal)),
+        },
+        facing: Some(toward(bot, goal)),
+        jumps: !holds_ground && (bot.mind.has_touched || offset.y < -ARRIVAL_DISTANCE),
+        goal: Some(goal),
+        aim: seen.and_then(|_| fire(offset, 0.05, rng)),
+    }
+}
+
+/// Runs from gunfire, and fires wildly.
+fn panic(bot: &Body, seen: Option<Vec2>, heard: Option<Vec2>, rng: &mut Rng) -> Decision {
+    let away = heard.or(seen).map(|threat| toward(bot, threat).reversed());
+    let aim = seen.map_or(Vec2::ZERO, |enemy| enemy - bot.position());
+    Decision {
+        heading: away.or_else(|| wander(bot, None, rng).heading),
+        facing: None,
+        jumps: bot.mind.has_touched || rng.chance(0.1),
+        goal: None,
+        aim: fire(aim, 0.6, rng),
+    }
+}
+
+fn fire(offset: Vec2, spread: f32, rng: &mut Rng) -> Option<Vec2> {
+    let error = Vec2::new(rng.between(-spread..spread), rng.between(-spread..spread));
+    rng.chance(TRIGGER_CHANCE)
+        .then(|| offset.normalize_or_zero() + error)
+}
+
+#[cfg(test)]
+mod tests;

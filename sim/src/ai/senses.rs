@@ -1,0 +1,85 @@
+//! What a bot sees and hears.
+
+use glam::Vec2;
+use tickwright::ObjectId;
+
+use crate::body::{Body, Kind};
+use crate::grid::{Grid, Placed};
+use crate::rules::{Mood, SIGHT_RANGE};
+use crate::terrain::Solids;
+use crate::view::View;
+
+/// A bot attends to this many of the fighters, and of the shots, around it. Without a limit, a
+/// crowd would cost the square of its size.
+const ATTENTION: usize = 6;
+
+pub struct Senses {
+    free_for_all: bool,
+    players: Grid<ObjectId>,
+    fighters: Grid<ObjectId>,
+    /// By shooter.
+    shots: Grid<ObjectId>,
+}
+
+impl Senses {
+    pub fn new(free_for_all: bool) -> Self {
+        Self {
+            free_for_all,
+            players: Grid::new(SIGHT_RANGE),
+            fighters: Grid::new(SIGHT_RANGE / 3.0),
+            shots: Grid::new(SIGHT_RANGE / 2.0),
+        }
+    }
+
+    pub fn rebuild(&mut self, view: &View) {
+        let fighters = view.bodies.iter().filter(|body| body.is_fighter());
+        let placed = |body: &Body| (body.position(), body.id);
+        self.fighters.rebuild(fighters.clone().map(placed));
+        (self.players).rebuild(
+            fighters
+                .filter(|body| body.kind == Kind::Player)
+                .map(placed),
+        );
+        (self.shots).rebuild(view.shots.iter().map(|shot| (shot.position, shot.shooter)));
+    }
+
+    /// The nearest enemy in plain sight. A bot in a panic takes anything alive for one.
+    pub fn see(&self, bot: &Body, solids: &Solids) -> Option<Vec2> {
+        let sees_bots = self.free_for_all || bot.mind.mood() == Mood::Panic;
+        let enemies = if sees_bots {
+            &self.fighters
+        } else {
+            &self.players
+        };
+        let is_visible = |enemy: Vec2| {
+            solids
+                .first_hit(bot.position(), enemy - bot.position())
+                .is_none()
+        };
+        nearest(enemies, bot, SIGHT_RANGE, is_visible)
+    }
+
+    /// The nearest recent shot of another's, through walls too.
+    pub fn hear(&self, bot: &Body) -> Option<Vec2> {
+        nearest(&self.shots, bot, bot.mind.mood().hearing_range(), |_| true)
+    }
+}
+
+fn nearest(
+    grid: &Grid<ObjectId>,
+    bot: &Body,
+    range: f32,
+    counts: impl Fn(Vec2) -> bool,
+) -> Option<Vec2> {
+    let (mut found, mut least) = (None, f32::INFINITY);
+    let others = grid
+        .outward(bot.position(), range)
+        .filter(|other| other.item != bot.id);
+    others.take(ATTENTION).for_each(|&Placed { position, .. }| {
+        let distance_squared = position.distance_squared(bot.position());
+        if distance_squared < least && counts(position) {
+            (found, least) = (Some(position), distance_squared);
+        }
+    });
+    found
+}

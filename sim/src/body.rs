@@ -1,0 +1,167 @@
+//! Everything that has a place in the world, as plain data without padding, so that it can be
+//! copied into views and hashed as bytes.
+
+use bytemuck::NoUninit;
+use glam::Vec2;
+use tickwright::{DirtyMask, ObjectId, Tick, TimerId};
+
+use crate::rules::{self, Gun, Loot, Mood, Sense};
+
+pub const MOTION: DirtyMask = DirtyMask(1);
+pub const VITALS: DirtyMask = DirtyMask(1 << 1);
+pub const MIND: DirtyMask = DirtyMask(1 << 2);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, NoUninit)]
+#[repr(u8)]
+pub enum Kind {
+    /// The slot holds no object.
+    #[default]
+    Free,
+    Player,
+    Bot,
+    Projectile,
+    /// Dropped by a bot, and gone after a while.
+    Loot,
+    /// A pickup that comes back elsewhere once it is taken.
+    Prop,
+}
+
+/// Counts a body's respawns, so that a result worked out for an earlier life can be told apart.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, NoUninit)]
+#[repr(transparent)]
+pub struct Life(pub u32);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, NoUninit)]
+#[repr(i8)]
+pub enum Heading {
+    Left = -1,
+    #[default]
+    Still = 0,
+    Right = 1,
+}
+
+impl Heading {
+    pub fn of(dx: f32) -> Self {
+        match dx {
+            ..0.0 => Self::Left,
+            0.0 => Self::Still,
+            _ => Self::Right,
+        }
+    }
+
+    pub fn sign(self) -> f32 {
+        f32::from(self as i8)
+    }
+
+    pub fn reversed(self) -> Self {
+        Self::of(-self.sign())
+    }
+}
+
+/// What physics changes. `y` grows downward.
+#[derive(Clone, Copy, Debug, Default, PartialEq, NoUninit)]
+#[repr(C)]
+pub struct Motion {
+    /// The centre of the box.
+    pub position: Vec2,
+    pub velocity: Vec2,
+    pub jumps_left: u8,
+    pub is_on_floor: bool,
+    /// It pushed against a wall in its last step.
+    pub is_blocked: bool,
+    /// It is outside the map.
+    pub is_lost: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, NoUninit)]
+#[repr(C)]
+pub struct Mind {
+    pub next_thought: Tick,
+    /// The step in which physics is to make it jump.
+    pub jump_at: Tick,
+    /// The last sighting or nearby shot, if `has_goal`.
+    pub goal: Vec2,
+    pub adrenaline: u32,
+    pub has_goal: bool,
+    pub heading: Heading,
+    pub facing: Heading,
+    /// It has touched a wall since its last thought, which counts once.
+    pub has_touched: bool,
+}
+
+impl Mind {
+    pub fn mood(&self) -> Mood {
+        Mood::at(self.adrenaline)
+    }
+
+    pub fn feel(&mut self, sense: Sense) {
+        self.adrenaline = self.adrenaline.saturating_add(self.mood().gain(sense));
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, NoUninit)]
+#[repr(C)]
+pub struct Body {
+    pub id: ObjectId,
+    pub life: Life,
+    pub kind: Kind,
+    /// False while it waits to respawn.
+    pub is_present: bool,
+    /// What it holds, or as a projectile was fired from.
+    pub gun: Gun,
+    pub loot: Loot,
+    /// The last step that `motion` covers.
+    pub moved_to: Tick,
+    pub motion: Motion,
+    pub health: u16,
+    pub shield: u16,
+    /// Who fired this projectile.
+    pub shooter: ObjectId,
+    /// Its respawn or expiry.
+    pub timer: TimerId,
+    pub gun_ready: Tick,
+    pub mind: Mind,
+}
+
+impl Body {
+    pub fn position(&self) -> Vec2 {
+        self.motion.position
+    }
+
+    /// A player or bot that can be seen and shot.
+    pub fn is_fighter(&self) -> bool {
+        self.is_present && matches!(self.kind, Kind::Player | Kind::Bot)
+    }
+
+    pub fn elasticity(&self) -> f32 {
+        match self.kind {
+            Kind::Player => rules::PLAYER_ELASTICITY,
+            Kind::Bot => rules::BOT_ELASTICITY,
+            _ => rules::PICKUP_ELASTICITY,
+        }
+    }
+
+    pub fn full_health(&self) -> u16 {
+        match self.kind {
+            Kind::Player => rules::PLAYER_HEALTH,
+            Kind::Bot => rules::BOT_HEALTH,
+            _ => 0,
+        }
+    }
+}
+
+/// One life of one body.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Who {
+    pub id: ObjectId,
+    pub life: Life,
+}
+
+impl From<&Body> for Who {
+    fn from(body: &Body) -> Self {
+        Self {
+            id: body.id,
+            life: body.life,
+        }
+    }
+}

@@ -1,0 +1,115 @@
+//! The command line.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, Parser, Subcommand, value_parser};
+use tickwright::Ticks;
+use tickwright_net::LinkConditions;
+
+const DEFAULT_SECONDS: u64 = 10;
+const DEFAULT_CLIENTS: u32 = 8;
+/// The bots of a run that names neither its clients nor its bots.
+const SHOWCASE_BOTS: u32 = 200;
+
+/// Tickwright's reference game. Without a command, it does `run`.
+#[derive(Parser)]
+#[command(name = "arena", version, args_conflicts_with_subcommands = true)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    run: Options,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Play a headless match of bots and scripted clients, then report on it
+    Run(Options),
+}
+
+impl Cli {
+    pub fn into_options(self) -> Options {
+        match self.command {
+            Some(Command::Run(options)) => options,
+            None => self.run,
+        }
+    }
+}
+
+#[derive(Args, Debug)]
+#[command(allow_negative_numbers = true)]
+pub struct Options {
+    /// A PNG or JPEG with a pixel for each block [default: the built-in foundry]
+    #[arg(long, value_name = "FILE")]
+    pub map: Option<PathBuf>,
+    /// The seed of everything random
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    pub seed: u64,
+    /// Steps per second
+    #[arg(long, value_name = "HZ", default_value_t = 60, value_parser = value_parser!(u32).range(1..=1000))]
+    pub rate: u32,
+    /// Steps to run [default: ten seconds' worth]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
+    ticks: Option<u64>,
+    /// The size of the pool that physics and AI share [default: the number of cores]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=256))]
+    pub threads: Option<u16>,
+    /// Scripted players [default: 8]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(0..=256))]
+    clients: Option<u32>,
+    /// A fixed bot population [default: 200, or with --clients, one more every 5 s until they
+    /// outnumber the players]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(0..=100_000))]
+    bots: Option<u32>,
+    /// Pickups scattered over the map
+    #[arg(long, value_name = "N", default_value_t = 0, value_parser = value_parser!(u32).range(0..=500_000))]
+    pub props: u32,
+    /// Bots treat each other as players
+    #[arg(long)]
+    pub free_for_all: bool,
+    /// Lockstep, unpaced, with in-memory links: the same hash at any --threads
+    #[arg(long)]
+    pub fast: bool,
+    /// Datagrams lost, each way
+    #[arg(long, value_name = "PERCENT", default_value_t = 0.0, value_parser = percentage)]
+    loss: f32,
+    /// The delay of each datagram, each way
+    #[arg(long, value_name = "MS", default_value_t = 0, value_parser = value_parser!(u64).range(0..=10_000))]
+    latency: u64,
+    /// The most extra delay of a datagram, each way
+    #[arg(long, value_name = "MS", default_value_t = 0, value_parser = value_parser!(u64).range(0..=10_000))]
+    jitter: u64,
+    /// Print the report as one JSON object
+    #[arg(long)]
+    pub json: bool,
+}
+
+fn percentage(text: &str) -> Result<f32, &'static str> {
+    let number = text.trim_end_matches('%').parse().ok();
+    (number.filter(|number| (0.0..=100.0).contains(number)))
+        .ok_or("expected a number from 0 to 100")
+}
+
+impl Options {
+    pub fn ticks(&self) -> Ticks {
+        Ticks(self.ticks.unwrap_or(DEFAULT_SECONDS * u64::from(self.rate)))
+    }
+
+    pub fn clients(&self) -> u32 {
+        self.clients.unwrap_or(DEFAULT_CLIENTS)
+    }
+
+    /// `None` if bots are to be added over time.
+    pub fn fixed_bots(&self) -> Option<u32> {
+        self.bots
+            .or(self.clients.is_none().then_some(SHOWCASE_BOTS))
+    }
+
+    pub fn link(&self) -> LinkConditions {
+        LinkConditions::default()
+            .loss(self.loss / 100.0)
+            .latency(Duration::from_millis(self.latency))
+            .jitter(Duration::from_millis(self.jitter))
+    }
+}

@@ -1,0 +1,51 @@
+//! Acting on what the bots have thought and felt.
+
+use tickwright::{Kernel, Ticks};
+
+use super::{Cx, World, combat};
+use crate::ai::Thought;
+use crate::body::{MIND, Mind, Who};
+use crate::rules::{self, Mood, Sense};
+
+pub(super) fn install(kernel: &mut Kernel<World>) {
+    kernel.on(act);
+}
+
+fn act(cx: &mut Cx<'_>, thought: &Thought) {
+    let Thought {
+        id,
+        life,
+        gain,
+        decision,
+    } = *thought;
+    let (now, period) = (cx.tick(), cx.world.setup.rate.ticks(rules::THOUGHT_PERIOD));
+    let Some(bot) = cx.world.current(Who { id, life }) else {
+        return;
+    };
+    let mind = &mut bot.mind;
+    // Whole periods, so that the bots stay staggered even after the worker has fallen behind.
+    let periods = now.since(mind.next_thought + Ticks(1)).0 / period.0 + 1;
+    mind.next_thought = mind.next_thought + Ticks(periods * period.0);
+    mind.adrenaline = mind.adrenaline.saturating_sub(1).saturating_add(gain);
+    mind.heading = decision.heading.unwrap_or(mind.heading);
+    mind.facing = decision.facing.unwrap_or(mind.heading);
+    (mind.has_goal, mind.goal) = (decision.goal.is_some(), decision.goal.unwrap_or_default());
+    mind.has_touched = false;
+    if decision.jumps {
+        mind.jump_at = now;
+    }
+    cx.mark_dirty(id, MIND);
+    if let Some(aim) = decision.aim {
+        combat::fire(cx, id, aim);
+    }
+}
+
+pub(super) fn touch_wall(mind: &mut Mind) {
+    if std::mem::replace(&mut mind.has_touched, true) {
+        return;
+    }
+    if mind.mood() == Mood::Wander {
+        mind.heading = mind.heading.reversed();
+    }
+    mind.feel(Sense::Touch);
+}

@@ -1,0 +1,179 @@
+//! Bodies coming, moving and going, and the timers that bring them back or take them away.
+
+use glam::{IVec2, Vec2};
+use tickwright::{DirtyMask, Error, Expiry, Kernel, ObjectId, Ticks, TimerKind, WorkerId};
+
+use super::{Cx, World, bots};
+use crate::body::{Body, Kind, Life, MOTION, Mind, Motion, Who};
+use crate::physics::Moved;
+use crate::rules::{self, Frames, Loot, Rate};
+use crate::terrain::centre_of;
+
+#[derive(Clone, Copy)]
+pub(super) struct Timers {
+    pub(super) respawn: TimerKind<ObjectId>,
+    pub(super) loot_expiry: TimerKind<ObjectId>,
+    pub(super) projectile_lifetime: TimerKind<ObjectId>,
+    pub(super) reinforcement: TimerKind<ObjectId>,
+}
+
+impl Timers {
+    pub(super) fn start_reinforcements(
+        &self,
+        kernel: &mut Kernel<World>,
+        rate: Rate,
+    ) -> Result<(), Error> {
+        let period = rate.ticks(rules::REINFORCEMENT_PERIOD);
+        (kernel.schedule_repeating(self.reinforcement, period, period, ObjectId::NULL)).map(drop)
+    }
+}
+
+pub(super) fn install(kernel: &mut Kernel<World>, physics: WorkerId) -> Result<Timers, Error> {
+    kernel.on(move |cx, moved: &Moved| land_movement(cx, moved, physics));
+    let expire = |cx: &mut Cx<'_>, timer: Expiry<'_, ObjectId>| remove(cx, *timer.payload);
+    Ok(Timers {
+        respawn: kernel.timer_kind("respawn", |cx, timer| respawn(cx, *timer.payload))?,
+        loot_expiry: kernel.timer_kind("loot_expiry", expire)?,
+        projectile_lifetime: kernel.timer_kind("projectile_lifetime", expire)?,
+        reinforcement: kernel.timer_kind("reinforcement", |cx, _| reinforce(cx))?,
+    })
+}
+
+fn land_movement(cx: &mut Cx<'_>, moved: &Moved, physics: WorkerId) {
+    let Moved {
+        id,
+        life,
+        motion,
+        touched_wall,
+    } = *moved;
+    let (Some(view_tick), Some(body)) = (cx.view_tick(physics), cx.world.current(Who { id, life }))
+    else {
+        return;
+    };
+    (body.motion, body.moved_to) = (motion, view_tick);
+    if touched_wall {
+        bots::touch_wall(&mut body.mind);
+    }
+    cx.mark_dirty(id, MOTION);
+    if motion.is_lost {
+        lose(cx, id);
+    }
+}
+
+/// Makes an object for `body`. `None` at the kernel's limit, which counts the refusal.
+pub(super) fn add(cx: &mut Cx<'_>, body: Body) -> Option<ObjectId> {
+    let (id, moved_to) = (cx.create_object().ok()?, cx.tick());
+    let bodies = &mut cx.world.bodies;
+    bodies.resize(bodies.len().max(id.index() + 1), Body::default());
+    bodies[id.index()] = Body {
+        id,
+        moved_to,
+        ..body
+    };
+    cx.mark_dirty(id, DirtyMask::ALL);
+    Some(id)
+}
+
+/// Adds a player, a bot or a prop.
+pub(super) fn spawn(cx: &mut Cx<'_>, kind: Kind) -> Option<ObjectId> {
+    add(
+        cx,
+        Body {
+            kind,
+            ..Body::default()
+        },
+    )
+    .inspect(|&id| respawn(cx, id))
+}
+
+/// Starts the body's timer. A body whose timer cannot be started would stay for ever, so it goes.
+pub(super) fn start_timer(cx: &mut Cx<'_>, id: ObjectId, kind: TimerKind<ObjectId>, delay: Frames) {
+    match cx.schedule(kind, cx.world.setup.rate.ticks(delay), id) {
+        Ok(timer) => cx.world.bodies[id.index()].timer = timer,
+        Err(_) => remove(cx, id),
+    }
+}
+
+pub(super) fn remove(cx: &mut Cx<'_>, id: ObjectId) {
+    if cx.destroy_object(id) {
+        let body = std::mem::take(&mut cx.world.bodies[id.index()]);
+        cx.world.tally.bots_present -= u32::from(body.kind == Kind::Bot && body.is_present);
+        cx.cancel(body.timer);
+    }
+}
+
+/// Takes a body out of play, to come back later if its kind does.
+pub(super) fn knock_out(cx: &mut Cx<'_>, id: ObjectId) {
+    let world = &mut *cx.world;
+    let body = &mut world.bodies[id.index()];
+    match body.kind {
+        Kind::Bot if world.setup.fixed_bots.is_some() => world.tally.bots_present -= 1,
+        Kind::Player | Kind::Prop => {}
+        _ => return remove(cx, id),
+    }
+    body.is_present = false;
+    cx.mark_dirty(id, DirtyMask::ALL);
+    start_timer(cx, id, cx.world.timers.respawn, rules::RESPAWN_DELAY);
+}
+
+/// Leaving the map kills.
+pub(super) fn lose(cx: &mut Cx<'_>, id: ObjectId) {
+    cx.world.tally.falls += u64::from(cx.world.bodies[id.index()].is_fighter());
+    knock_out(cx, id);
+}
+
+/// Starts a new life, whatever the body was doing.
+pub(super) fn respawn(cx: &mut Cx<'_>, id: ObjectId) {
+    let (old, now) = (cx.world.bodies[id.index()], cx.tick());
+    cx.cancel(old.timer);
+    let position = match old.kind {
+        Kind::Prop => anywhere_in_the_air(cx),
+        _ => spawn_point(cx),
+    };
+    // Slots are dense, so this spreads the bots' thoughts evenly over the steps.
+    let stagger = Ticks(id.index() as u64 % cx.world.setup.rate.ticks(rules::THOUGHT_PERIOD).0);
+    cx.world.bodies[id.index()] = Body {
+        id,
+        life: Life(old.life.0.wrapping_add(1)),
+        kind: old.kind,
+        is_present: true,
+        loot: Loot::roll(cx.rng()),
+        moved_to: now,
+        motion: Motion {
+            position,
+            ..Motion::default()
+        },
+        health: old.full_health(),
+        mind: Mind {
+            next_thought: now + stagger,
+            ..Mind::default()
+        },
+        ..Body::default()
+    };
+    cx.world.tally.bots_present += u32::from(old.kind == Kind::Bot && !old.is_present);
+    cx.mark_dirty(id, DirtyMask::ALL);
+}
+
+fn reinforce(cx: &mut Cx<'_>) {
+    if cx.world.tally.bots_present as usize <= cx.world.players.len() {
+        spawn(cx, Kind::Bot);
+    }
+}
+
+fn spawn_point(cx: &mut Cx<'_>) -> Vec2 {
+    let count = cx.world.map.spawns.len() as u32;
+    let pick = cx.rng().below(count);
+    centre_of(cx.world.map.spawns[pick as usize])
+}
+
+/// On a map that is nearly all rock, it settles for a spawn point.
+fn anywhere_in_the_air(cx: &mut Cx<'_>) -> Vec2 {
+    let size = cx.world.terrain.solids.size().as_uvec2();
+    for _ in 0..32 {
+        let block = IVec2::new(cx.rng().below(size.x) as i32, cx.rng().below(size.y) as i32);
+        if !cx.world.terrain.solids.is_solid(block) {
+            return centre_of(block);
+        }
+    }
+    spawn_point(cx)
+}

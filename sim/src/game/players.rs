@@ -1,0 +1,112 @@
+//! Players joining, moving and leaving.
+
+use std::collections::VecDeque;
+
+use tickwright::{Error, Kernel, ObjectId};
+
+use super::{Cx, World, combat, lifecycle, round};
+use crate::body::{Kind, MOTION};
+use crate::network::{Input, Joined, Left, Played};
+use crate::physics::movement;
+
+/// A player moves once a step, however fast moves come. Beyond this many waiting, the oldest goes.
+const MAX_WAITING_MOVES: usize = 16;
+
+pub struct Player {
+    pub(super) body: ObjectId,
+    pub(super) kills: u32,
+    pub(super) moves: VecDeque<Input>,
+    /// The last move, which is kept up while no other has come.
+    pub(super) held: Input,
+}
+
+pub(super) fn install(kernel: &mut Kernel<World>) -> Result<(), Error> {
+    kernel.on(join);
+    kernel.on(queue_move);
+    kernel.on(leave);
+    let mut turns = Vec::new();
+    kernel.add_module("players", move |cx| {
+        turns.extend(
+            cx.world
+                .players
+                .values_mut()
+                .map(|player| (player.body, player.next_move())),
+        );
+        turns
+            .drain(..)
+            .for_each(|(body, input)| play(cx, body, input));
+    })
+}
+
+impl Player {
+    fn next_move(&mut self) -> Input {
+        self.held = self.moves.pop_front().unwrap_or(self.held.continued());
+        self.held
+    }
+}
+
+fn join(cx: &mut Cx<'_>, &Joined(peer): &Joined) {
+    if let Some(body) = lifecycle::spawn(cx, Kind::Player) {
+        let moves = VecDeque::with_capacity(MAX_WAITING_MOVES);
+        (cx.world.players).insert(
+            peer,
+            Player {
+                body,
+                kills: 0,
+                moves,
+                held: Input::default(),
+            },
+        );
+    }
+}
+
+fn queue_move(cx: &mut Cx<'_>, &Played(peer, input): &Played) {
+    let Some(player) = cx.world.players.get_mut(&peer) else {
+        return;
+    };
+    if player.moves.len() == MAX_WAITING_MOVES {
+        player.moves.pop_front();
+        cx.world.tally.moves_dropped += 1;
+    }
+    player.moves.push_back(input);
+}
+
+fn leave(cx: &mut Cx<'_>, Left(peer): &Left) {
+    let Some(player) = cx.world.players.remove(peer) else {
+        return;
+    };
+    lifecycle::remove(cx, player.body);
+    if cx.world.players.is_empty() {
+        round::rebuild(cx);
+    }
+}
+
+fn play(cx: &mut Cx<'_>, id: ObjectId, input: Input) {
+    let (now, world) = (cx.tick(), &mut *cx.world);
+    let body = &mut world.bodies[id.index()];
+    if !body.is_present {
+        return;
+    }
+    let (before, elasticity, seconds) = (
+        body.motion,
+        body.elasticity(),
+        world.setup.rate.step_seconds(),
+    );
+    movement::advance(
+        &mut body.motion,
+        input.intent(),
+        elasticity,
+        &world.terrain.solids,
+        seconds,
+    );
+    let motion = body.motion;
+    if motion != before {
+        body.moved_to = now;
+        cx.mark_dirty(id, MOTION);
+    }
+    if motion.is_lost {
+        lifecycle::lose(cx, id);
+    } else if let Some(aim) = input.aim() {
+        combat::fire(cx, id, aim);
+    }
+}

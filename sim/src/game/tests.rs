@@ -1,0 +1,371 @@
+//! The rules, on a real kernel with lockstep workers.
+
+use glam::{IVec2, Vec2};
+use tickwright::{DirtyMask, FaultPolicy, ObjectId, Rng, Ticks};
+
+use super::*;
+use crate::body::{Heading, Kind};
+use crate::network::{Input, Joined, Left, Played};
+use crate::physics::Moved;
+use crate::rules::{Gun, Loot};
+
+const HALL: [&str; 4] = [
+    "########################################",
+    "#......................................#",
+    "#.S....................................#",
+    "########################################",
+];
+const FIRST: PeerId = PeerId(0);
+const SECOND: PeerId = PeerId(1);
+
+struct Match {
+    kernel: Kernel<World>,
+    world: World,
+}
+
+impl Match {
+    fn new(rows: &[&str], players: u64, fixed_bots: Option<u32>, props: u32) -> Self {
+        let mut kernel = Kernel::builder()
+            .fault_policy(FaultPolicy::Halt)
+            .build()
+            .unwrap();
+        let setup = Setup {
+            rate: Rate { hertz: 60 },
+            fixed_bots,
+            props,
+            free_for_all: false,
+        };
+        let lockstep = |name: &str| WorkerConfig::new(name).lockstep(true);
+        let world = install(&mut kernel, Map::drawn(rows), setup, lockstep).unwrap();
+        (0..players).for_each(|peer| kernel.publish(Joined(PeerId(peer))).unwrap());
+        let mut started = Self { kernel, world };
+        started.run(1);
+        started
+    }
+
+    /// Two players who stand ten blocks apart.
+    fn duel() -> Self {
+        let mut duel = Self::new(&HALL, 2, Some(0), 0);
+        duel.edit(duel.id(SECOND)).motion.position.x += 10.0;
+        duel.run(10);
+        duel
+    }
+
+    fn run(&mut self, steps: u32) {
+        for _ in 0..steps {
+            assert_eq!(
+                self.kernel
+                    .step(&mut self.world, self.kernel.period())
+                    .faults,
+                []
+            );
+        }
+    }
+
+    fn id(&self, peer: PeerId) -> ObjectId {
+        self.world.players[&peer].body
+    }
+
+    fn player(&self, peer: PeerId) -> Body {
+        self.world.bodies[self.id(peer).index()]
+    }
+
+    fn all(&self, kind: Kind) -> Vec<Body> {
+        Vec::from_iter(
+            self.world
+                .bodies
+                .iter()
+                .copied()
+                .filter(|body| body.kind == kind),
+        )
+    }
+
+    fn edit(&mut self, id: ObjectId) -> &mut Body {
+        self.kernel.mark_dirty(id, DirtyMask::ALL);
+        &mut self.world.bodies[id.index()]
+    }
+
+    /// The first player pulls the trigger once, and the shot has time to land.
+    fn shoot(&mut self, aim: Vec2) {
+        for input in [
+            Input::new(Heading::Still, false, Some(aim)),
+            Input::default(),
+        ] {
+            self.kernel.publish(Played(FIRST, input)).unwrap();
+        }
+        self.run(30);
+    }
+}
+
+#[test]
+fn each_gun_deals_its_damage_through_the_shield_first_and_never_to_the_shooter() {
+    let mut duel = Match::duel();
+    duel.edit(duel.id(SECOND)).shield = 30;
+    for (gun, left) in [
+        (Gun::Basic, (20, 200)),
+        (Gun::Fast, (5, 200)),
+        (Gun::Heavy, (0, 155)),
+    ] {
+        duel.edit(duel.id(FIRST)).gun = gun;
+        duel.shoot(Vec2::X);
+        assert_eq!(
+            (duel.player(SECOND).shield, duel.player(SECOND).health),
+            left
+        );
+    }
+    assert_eq!(duel.player(FIRST).health, 200);
+}
+
+#[test]
+fn a_held_trigger_fires_at_the_guns_cooldown() {
+    for (gun, shots) in [(Gun::Basic, 6), (Gun::Fast, 8), (Gun::Heavy, 4)] {
+        let mut alone = Match::new(&HALL, 1, Some(0), 0);
+        alone.edit(alone.id(FIRST)).gun = gun;
+        alone
+            .kernel
+            .publish(Played(
+                FIRST,
+                Input::new(Heading::Still, false, Some(Vec2::X)),
+            ))
+            .unwrap();
+        alone.run(120);
+        assert_eq!(alone.world.tally.shots, shots);
+    }
+}
+
+#[test]
+fn a_projectile_flies_level_until_its_timer_ends_it() {
+    let mut alone = Match::new(&HALL, 1, Some(0), 0);
+    alone.run(10);
+    alone.shoot(Vec2::X);
+    let [projectile] = alone.all(Kind::Projectile)[..] else {
+        panic!()
+    };
+    assert!(
+        projectile.position().x > 20.0
+            && projectile.position().y == alone.player(FIRST).position().y
+    );
+    alone.run(16);
+    assert_eq!(
+        (
+            alone.all(Kind::Projectile).len(),
+            alone.kernel.stats().counts.timers_expired
+        ),
+        (0, 1)
+    );
+}
+
+#[test]
+fn three_shots_break_a_block_and_falling_through_kills() {
+    let mut duel = Match::duel();
+    let below = IVec2::new(2, 3);
+    for is_solid in [true, true, false] {
+        duel.shoot(Vec2::Y);
+        assert_eq!(duel.world.terrain.solids.is_solid(below), is_solid);
+    }
+    assert!(!duel.player(FIRST).is_present);
+    assert_eq!((duel.world.tally.falls, duel.world.tally.kills), (1, 0));
+}
+
+#[test]
+fn a_kill_scores_and_the_victim_respawns_by_a_timer() {
+    let mut duel = Match::duel();
+    duel.edit(duel.id(SECOND)).health = 10;
+    duel.shoot(Vec2::X);
+    assert_eq!(
+        (
+            duel.world.players[&FIRST].kills,
+            duel.player(SECOND).is_present
+        ),
+        (1, false)
+    );
+    assert_eq!(
+        duel.kernel
+            .pending_timers(duel.world.timers.respawn)
+            .count(),
+        1
+    );
+    duel.run(30);
+    assert_eq!(
+        (duel.player(SECOND).health, duel.player(SECOND).is_present),
+        (200, true)
+    );
+}
+
+#[test]
+fn the_world_is_rebuilt_after_a_win_and_when_the_last_player_leaves() {
+    let mut duel = Match::duel();
+    let whole = duel.world.terrain.health.clone();
+    duel.shoot(Vec2::NEG_Y);
+    assert_ne!(duel.world.terrain.health, whole);
+    duel.edit(duel.id(SECOND)).health = 10;
+    duel.world.players.get_mut(&FIRST).unwrap().kills = 19;
+    duel.shoot(Vec2::X);
+    assert_eq!(
+        (duel.world.tally.wins, duel.world.players[&FIRST].kills),
+        (1, 0)
+    );
+    assert!(duel.world.terrain.health == whole && duel.player(SECOND).is_present);
+
+    duel.kernel.publish(Left(SECOND)).unwrap();
+    duel.shoot(Vec2::NEG_Y);
+    assert_ne!(duel.world.terrain.health, whole);
+    duel.kernel.publish(Left(FIRST)).unwrap();
+    duel.run(1);
+    assert!(duel.world.terrain.health == whole && duel.kernel.stats().objects == 0);
+}
+
+#[test]
+fn a_dead_bot_drops_loot_that_expires() {
+    let mut hunt = Match::new(&HALL, 1, Some(1), 0);
+    let bot = hunt.edit(hunt.all(Kind::Bot)[0].id);
+    // A new life, so that the results in flight do not undo this.
+    bot.life.0 += 1;
+    (bot.health, bot.motion.position.x, bot.mind.next_thought.0) = (10, 12.5, u64::MAX);
+    hunt.shoot(Vec2::X);
+    assert_eq!(
+        (hunt.all(Kind::Loot).len(), hunt.world.tally.bots_present),
+        (1, 0)
+    );
+    hunt.run(30);
+    assert_eq!(hunt.world.tally.bots_present, 1);
+    hunt.edit(hunt.all(Kind::Bot)[0].id).mind.next_thought.0 = u64::MAX;
+    hunt.run(540);
+    assert_eq!(hunt.all(Kind::Loot).len(), 1);
+    hunt.run(30);
+    assert_eq!(hunt.all(Kind::Loot).len(), 0);
+}
+
+#[test]
+fn loot_comes_in_the_stated_shares() {
+    let (mut rng, mut counts) = (Rng::new(1), [0; 4]);
+    (0..100_000).for_each(|_| counts[Loot::roll(&mut rng) as usize] += 1);
+    assert_eq!(counts.map(|count| (count + 500) / 1000), [55, 25, 10, 10]);
+}
+
+#[test]
+fn a_pickup_that_two_players_touch_serves_one() {
+    let mut pair = Match::new(&HALL, 2, Some(0), 1);
+    let position = pair.player(FIRST).position();
+    let prop = pair.edit(pair.all(Kind::Prop)[0].id);
+    (prop.loot, prop.motion.position, prop.life.0) = (Loot::Shield, position, 9);
+    pair.run(3);
+    assert_eq!(pair.player(FIRST).shield + pair.player(SECOND).shield, 50);
+    assert!(!pair.all(Kind::Prop)[0].is_present);
+}
+
+#[test]
+fn a_result_for_an_earlier_life_is_discarded() {
+    let mut duel = Match::duel();
+    let Body {
+        id,
+        life,
+        mut motion,
+        ..
+    } = duel.player(FIRST);
+    motion.position.x = 30.0;
+    duel.edit(id).life.0 += 1;
+    duel.kernel
+        .publish(Moved {
+            id,
+            life,
+            motion,
+            touched_wall: false,
+        })
+        .unwrap();
+    duel.run(1);
+    assert_eq!(duel.player(FIRST).position().x, 2.5);
+}
+
+#[test]
+fn bots_are_added_every_300_ticks_until_they_outnumber_the_players() {
+    // Each player is walled in, out of the bots' reach.
+    let mut growing = Match::new(&["#####", "#S#.#", "#####"], 1, None, 0);
+    growing.edit(growing.id(FIRST)).motion.position.x = 3.5;
+    let counts = [298, 1, 300, 900].map(|steps| {
+        growing.run(steps);
+        growing.world.tally.bots_present
+    });
+    assert_eq!(counts, [0, 1, 2, 2]);
+}
+
+#[test]
+fn bots_think_every_ten_ticks_in_turn_and_calm_down_by_one_each_time() {
+    let mut crowd = Match::new(&HALL, 0, Some(20), 0);
+    for bot in crowd.all(Kind::Bot) {
+        crowd.edit(bot.id).mind.adrenaline = 1000;
+    }
+    let thoughts = |crowd: &Match| crowd.kernel.stats().lanes[0].events;
+    for _ in 0..100 {
+        let before = thoughts(&crowd);
+        crowd.run(1);
+        assert_eq!(thoughts(&crowd) - before, 2);
+    }
+    assert!(
+        crowd
+            .all(Kind::Bot)
+            .iter()
+            .all(|bot| bot.mind.adrenaline == 990)
+    );
+}
+
+#[test]
+fn damage_and_walls_raise_adrenaline_by_mood_and_a_wall_turns_a_wanderer() {
+    for (adrenaline, hurt, touched, heading) in [
+        (0, 150, 20, Heading::Left),
+        (100, 150, 100, Heading::Right),
+        (1500, 1525, 1500, Heading::Right),
+    ] {
+        let mut range = Match::new(&HALL, 1, Some(1), 0);
+        range.run(1);
+        let bot = range.edit(range.all(Kind::Bot)[0].id);
+        (bot.life.0, bot.motion.position.x) = (9, 12.5);
+        bot.mind = crate::body::Mind {
+            adrenaline,
+            next_thought: tickwright::Tick(u64::MAX),
+            ..Default::default()
+        };
+        range.shoot(Vec2::X);
+        assert_eq!(range.all(Kind::Bot)[0].mind.adrenaline, hurt);
+
+        let bot = range.edit(range.all(Kind::Bot)[0].id);
+        (bot.life.0, bot.motion.position.x) = (10, 38.0);
+        (bot.mind.adrenaline, bot.mind.heading) = (adrenaline, Heading::Right);
+        range.run(30);
+        let mind = range.all(Kind::Bot)[0].mind;
+        assert_eq!((mind.adrenaline, mind.heading), (touched, heading));
+    }
+}
+
+#[test]
+fn the_hash_changes_with_any_body_mood_block_or_timer() {
+    let changes: [fn(&mut Match); 6] = [
+        |_| {},
+        |changed| changed.world.bodies[0].motion.velocity.x += 0.001,
+        |changed| changed.world.bodies[2].mind.adrenaline += 1,
+        |changed| changed.world.terrain.damage(IVec2::ZERO, 1),
+        |changed| {
+            drop(
+                changed
+                    .kernel
+                    .schedule(changed.world.timers.respawn, Ticks(9), ObjectId::NULL),
+            )
+        },
+        |changed| {
+            drop(
+                changed
+                    .kernel
+                    .schedule(changed.world.timers.respawn, Ticks(10), ObjectId::NULL),
+            )
+        },
+    ];
+    let hash_after = |change: fn(&mut Match)| {
+        let mut changed = Match::new(&HALL, 1, Some(2), 2);
+        changed.run(50);
+        change(&mut changed);
+        hash(&changed.kernel, &changed.world)
+    };
+    let hashes = changes.map(hash_after);
+    assert_eq!(hashes[0], hash_after(changes[0]));
+    assert_eq!(std::collections::BTreeSet::from(hashes).len(), hashes.len());
+}

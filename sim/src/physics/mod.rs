@@ -1,0 +1,192 @@
+//! The physics worker: it moves everything but the players, and finds what touches what.
+
+pub mod movement;
+
+use glam::{IVec2, Vec2};
+use rayon::prelude::*;
+use tickwright::{Event, Job, ObjectId, Output, Tick};
+
+use crate::body::{Body, Kind, Life, Motion, Who};
+use crate::grid::Grid;
+use crate::rules::{HALF_SIZE, Rate};
+use crate::terrain::Solids;
+use crate::view::{BODIES_PER_PART, View};
+use movement::Intent;
+
+const CELL_SIZE: f32 = 2.0;
+
+/// Where a body is after all steps up to the view's.
+#[derive(Event)]
+#[event(name = "physics.moved", batched)]
+pub struct Moved {
+    #[event(target)]
+    pub id: ObjectId,
+    pub life: Life,
+    pub motion: Motion,
+    /// It walked into a wall in any of those steps.
+    pub touched_wall: bool,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Obstacle {
+    Fighter(Who),
+    Block(IVec2),
+}
+
+#[derive(Event)]
+#[event(name = "physics.struck")]
+pub struct Struck {
+    #[event(target)]
+    pub projectile: ObjectId,
+    pub obstacle: Obstacle,
+}
+
+#[derive(Event)]
+#[event(name = "physics.reached")]
+pub struct Reached {
+    pub pickup: Who,
+    pub player: Who,
+}
+
+pub struct Physics {
+    rate: Rate,
+    fighters: Grid<Who>,
+    players: Grid<Who>,
+}
+
+impl Physics {
+    pub fn new(rate: Rate) -> Self {
+        let (fighters, players) = (Grid::new(CELL_SIZE), Grid::new(CELL_SIZE));
+        Self {
+            rate,
+            fighters,
+            players,
+        }
+    }
+
+    pub fn run(&mut self, job: &mut Job, view: &View) {
+        let fighters = view.bodies.iter().filter(|body| body.is_fighter());
+        let placed = |body: &Body| (body.position(), Who::from(body));
+        self.fighters.rebuild(fighters.clone().map(placed));
+        (self.players).rebuild(
+            fighters
+                .filter(|body| body.kind == Kind::Player)
+                .map(placed),
+        );
+        let (now, solids) = (job.view_tick(), &view.terrain.solids);
+        job.fan_out(view.bodies.par_chunks(BODIES_PER_PART), |bodies, out| {
+            for body in bodies.iter().filter(|body| body.is_present) {
+                match body.kind {
+                    Kind::Bot => self.fall_and_walk(body, now, solids, out),
+                    Kind::Projectile => self.fly(body, now, solids, out),
+                    Kind::Loot | Kind::Prop => {
+                        self.fall_and_walk(body, now, solids, out);
+                        self.offer(body, out);
+                    }
+                    Kind::Free | Kind::Player => {}
+                }
+            }
+        });
+    }
+
+    fn fall_and_walk(&self, body: &Body, now: Tick, solids: &Solids, out: &mut Output) {
+        let (mut motion, mut touched_wall) = (body.motion, false);
+        let is_pickup = body.kind != Kind::Bot;
+        if is_pickup && movement::is_at_rest(&motion, solids) {
+            return;
+        }
+        // A pickup whose floor has just gone did not move in the steps that were skipped for it.
+        let was_resting = is_pickup && motion.is_on_floor && motion.velocity == Vec2::ZERO;
+        let first = if was_resting {
+            now.0
+        } else {
+            body.moved_to.0 + 1
+        };
+        for tick in first..=now.0 {
+            let (heading, jumps) = (body.mind.heading, body.mind.jump_at == Tick(tick));
+            movement::advance(
+                &mut motion,
+                Intent { heading, jumps },
+                body.elasticity(),
+                solids,
+                self.rate.step_seconds(),
+            );
+            touched_wall |= motion.is_blocked;
+            if motion.is_lost {
+                break;
+            }
+        }
+        out.emit(Moved {
+            id: body.id,
+            life: body.life,
+            motion,
+            touched_wall,
+        });
+    }
+
+    fn fly(&self, body: &Body, now: Tick, solids: &Solids, out: &mut Output) {
+        let seconds = now.since(body.moved_to).0 as f32 * self.rate.step_seconds();
+        let (start, travel) = (body.position(), body.motion.velocity * seconds);
+        let wall = solids.first_hit(start, travel);
+        let (mut obstacle, mut nearest) = wall.map_or((None, 1.0), |(block, share)| {
+            (Some(Obstacle::Block(block)), share)
+        });
+        let end = start + travel * nearest;
+        self.fighters.for_each_near(
+            start.min(end) - HALF_SIZE,
+            start.max(end) + HALF_SIZE,
+            |fighter| {
+                if let Some(share) = entry_share(start - fighter.position, travel)
+                    && share < nearest
+                    && fighter.item.id != body.shooter
+                {
+                    (obstacle, nearest) = (Some(Obstacle::Fighter(fighter.item)), share);
+                }
+            },
+        );
+        if let Some(obstacle) = obstacle {
+            return out.emit(Struck {
+                projectile: body.id,
+                obstacle,
+            });
+        }
+        let motion = Motion {
+            position: end,
+            is_lost: !solids.contains(end),
+            ..body.motion
+        };
+        out.emit(Moved {
+            id: body.id,
+            life: body.life,
+            motion,
+            touched_wall: false,
+        });
+    }
+
+    fn offer(&self, pickup: &Body, out: &mut Output) {
+        let (centre, reach) = (pickup.position(), 2.0 * HALF_SIZE);
+        self.players
+            .for_each_near(centre - reach, centre + reach, |player| {
+                if (player.position - centre).abs().cmplt(reach).all() {
+                    out.emit(Reached {
+                        pickup: pickup.into(),
+                        player: player.item,
+                    });
+                }
+            });
+    }
+}
+
+/// The share of `travel` after which a point at `offset` from a box's centre is inside that box.
+#[inline]
+fn entry_share(offset: Vec2, travel: Vec2) -> Option<f32> {
+    // On an axis without travel these are infinite, with opposite signs if the point is level with
+    // the box.
+    let (to_one_side, to_the_other) = (
+        (-HALF_SIZE - offset) / travel,
+        (HALF_SIZE - offset) / travel,
+    );
+    let enters = to_one_side.min(to_the_other).max_element().max(0.0);
+    let leaves = to_one_side.max(to_the_other).min_element().min(1.0);
+    (enters <= leaves).then_some(enters)
+}

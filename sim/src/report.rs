@@ -1,0 +1,285 @@
+//! What a match is measured by, and the two ways to print it.
+
+use std::fmt;
+use std::time::Duration;
+
+use hdrhistogram::Histogram;
+use indicatif::HumanCount;
+use serde::Serialize;
+use tickwright::{Kernel, Stats, StepReport};
+
+use crate::body::Kind;
+use crate::game::{self, World};
+
+/// Gathers what the kernel's totals do not tell.
+pub struct Meter {
+    step_nanos: Histogram<u64>,
+    max_expired: u64,
+    max_backlog: usize,
+    bot_ticks: u64,
+}
+
+impl Meter {
+    pub fn new() -> Self {
+        Self {
+            step_nanos: Histogram::new_with_max(60_000_000_000, 3).expect("valid bounds"),
+            max_expired: 0,
+            max_backlog: 0,
+            bot_ticks: 0,
+        }
+    }
+
+    pub fn record(&mut self, world: &World, report: &StepReport) {
+        let busy = report.phases.total() - report.phases.lockstep_wait;
+        self.step_nanos.saturating_record(busy.as_nanos() as u64);
+        self.max_expired = self.max_expired.max(report.counts.timers_expired);
+        self.max_backlog = self.max_backlog.max(report.timer_backlog);
+        self.bot_ticks += u64::from(world.tally.bots_present);
+    }
+}
+
+#[derive(Serialize)]
+pub struct Report {
+    ticks: u64,
+    late_ticks: u64,
+    wall_s: f64,
+    hash: String,
+    kills: u64,
+    falls: u64,
+    shots: u64,
+    wins: u64,
+    map: MapFacts,
+    events: ByThread,
+    refused: u64,
+    timers: Timers,
+    dirty: u64,
+    step_us: StepMicros,
+    clients: Clients,
+    bots: Bots,
+    max_ticks_behind: ByWorker,
+}
+
+#[derive(Serialize)]
+struct MapFacts {
+    width: i32,
+    height: i32,
+    terrain: u64,
+    spawns: u64,
+}
+
+#[derive(Serialize)]
+struct ByThread {
+    network: u64,
+    ai: u64,
+    physics: u64,
+}
+
+#[derive(Serialize)]
+struct Timers {
+    expired: u64,
+    max_per_step: u64,
+    pending: u64,
+    backlog: u64,
+    max_backlog: u64,
+}
+
+#[derive(Serialize)]
+struct StepMicros {
+    p50: u64,
+    p99: u64,
+    max: u64,
+}
+
+#[derive(Serialize)]
+struct Clients {
+    connected: usize,
+    moves_dropped: u64,
+}
+
+#[derive(Default, Serialize)]
+struct Bots {
+    mean_alive: u64,
+    wandering: u64,
+    hunting: u64,
+    panicking: u64,
+}
+
+#[derive(Serialize)]
+struct ByWorker {
+    ai: u64,
+    physics: u64,
+}
+
+impl Report {
+    pub fn new(
+        kernel: &Kernel<World>,
+        world: &World,
+        meter: &Meter,
+        late_ticks: u64,
+        wall: Duration,
+    ) -> Self {
+        let (stats, tally) = (kernel.stats(), world.tally);
+        let micros = |quantile| meter.step_nanos.value_at_quantile(quantile).div_ceil(1000);
+        Self {
+            ticks: stats.tick.0,
+            late_ticks,
+            wall_s: wall.as_millis() as f64 / 1000.0,
+            hash: format!("{:016x}", game::hash(kernel, world)),
+            kills: tally.kills,
+            falls: tally.falls,
+            shots: tally.shots,
+            wins: tally.wins,
+            map: MapFacts {
+                width: world.map.size.x,
+                height: world.map.size.y,
+                terrain: world
+                    .map
+                    .is_terrain
+                    .iter()
+                    .map(|&is_terrain| u64::from(is_terrain))
+                    .sum(),
+                spawns: world.map.spawns.len() as u64,
+            },
+            events: ByThread {
+                network: events_of(&stats, crate::network::NAME),
+                ai: events_of(&stats, "ai"),
+                physics: events_of(&stats, "physics"),
+            },
+            refused: stats.pushes_refused,
+            timers: Timers {
+                expired: stats.counts.timers_expired,
+                max_per_step: meter.max_expired,
+                pending: stats.timers_pending as u64,
+                backlog: stats.timer_backlog as u64,
+                max_backlog: meter.max_backlog as u64,
+            },
+            dirty: stats.counts.objects_changed,
+            step_us: StepMicros {
+                p50: micros(0.5),
+                p99: micros(0.99),
+                max: micros(1.0),
+            },
+            clients: Clients {
+                connected: world.players.len(),
+                moves_dropped: tally.moves_dropped,
+            },
+            bots: census(world, meter.bot_ticks / stats.tick.0.max(1)),
+            max_ticks_behind: ByWorker {
+                ai: most_behind(&stats, "ai"),
+                physics: most_behind(&stats, "physics"),
+            },
+        }
+    }
+
+    pub fn to_json(&self) -> String {
+        serde_json::to_string(self).expect("numbers and strings only")
+    }
+}
+
+fn events_of(stats: &Stats, lane: &str) -> u64 {
+    stats
+        .lanes
+        .iter()
+        .filter(|stats| stats.name == lane)
+        .map(|stats| stats.events)
+        .sum()
+}
+
+fn most_behind(stats: &Stats, worker: &str) -> u64 {
+    let stats = stats.workers.iter().find(|stats| stats.name == worker);
+    stats.map_or(0, |stats| stats.max_ticks_behind.0)
+}
+
+fn census(world: &World, mean_alive: u64) -> Bots {
+    let mut moods = [0; 3];
+    for bot in world
+        .bodies
+        .iter()
+        .filter(|body| body.kind == Kind::Bot && body.is_present)
+    {
+        moods[bot.mind.mood() as usize] += 1;
+    }
+    let [wandering, hunting, panicking] = moods;
+    Bots {
+        mean_alive,
+        wandering,
+        hunting,
+        panicking,
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self {
+            map,
+            events,
+            timers,
+            step_us,
+            bots,
+            max_ticks_behind: behind,
+            ..
+        } = self;
+        let n = HumanCount;
+        writeln!(
+            f,
+            "match    {} ticks in {:.1} s, {} late; hash {}",
+            n(self.ticks),
+            self.wall_s,
+            n(self.late_ticks),
+            self.hash
+        )?;
+        writeln!(
+            f,
+            "map      {} × {}, {} terrain blocks, {} spawn points",
+            map.width,
+            map.height,
+            n(map.terrain),
+            n(map.spawns)
+        )?;
+        writeln!(f, "clients  {} connected", self.clients.connected)?;
+        writeln!(
+            f,
+            "bots     {} alive on average; at the end {} wander, {} hunt, {} panic",
+            n(bots.mean_alive),
+            n(bots.wandering),
+            n(bots.hunting),
+            n(bots.panicking)
+        )?;
+        writeln!(
+            f,
+            "combat   {} kills, {} shots, {} falls, {} wins",
+            n(self.kills),
+            n(self.shots),
+            n(self.falls),
+            n(self.wins)
+        )?;
+        writeln!(
+            f,
+            "events   {} network, {} AI, {} physics; {} pushes refused",
+            n(events.network),
+            n(events.ai),
+            n(events.physics),
+            n(self.refused)
+        )?;
+        writeln!(
+            f,
+            "workers  AI at most {} ticks behind, physics {}",
+            behind.ai, behind.physics
+        )?;
+        writeln!(
+            f,
+            "timers   {} expired, at most {} in a step; largest backlog {}",
+            n(timers.expired),
+            n(timers.max_per_step),
+            n(timers.max_backlog)
+        )?;
+        writeln!(f, "dirty    {} objects reported", n(self.dirty))?;
+        write!(
+            f,
+            "step     {} µs median, {} µs at the 99th percentile, {} µs at most",
+            n(step_us.p50),
+            n(step_us.p99),
+            n(step_us.max)
+        )
+    }
+}

@@ -1,0 +1,158 @@
+//! `arena run`: one headless match, from the map to the report.
+
+use std::io;
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Instant;
+
+use indicatif::{ProgressBar, ProgressStyle};
+use rayon::{ThreadPoolBuildError, ThreadPoolBuilder};
+use tickwright::{Fault, FaultPolicy, Kernel, LaneConfig, Pacer, StepReport, WorkerConfig};
+
+use crate::cli::Options;
+use crate::game::{self, World};
+use crate::map::{Map, MapError};
+use crate::network::{self, Loopback};
+use crate::report::{Meter, Report};
+use crate::rules::Rate;
+
+/// Room in a worker's lane for each body that it may report on, and for the projectiles and loot
+/// that come with each fighter.
+const LANE_BYTES_PER_BODY: usize = 64;
+const BODIES_PER_FIGHTER: usize = 4;
+/// Room in the network's lane for two seconds of one client's moves at 128 Hz.
+const LANE_BYTES_PER_CLIENT: usize = 6 << 10;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Failure {
+    #[error("cannot use the map {0:?}: {1}")]
+    Map(PathBuf, MapError),
+    #[error("the network failed: {0}")]
+    Network(io::Error),
+    #[error("cannot start the thread pool: {0}")]
+    Pool(#[from] ThreadPoolBuildError),
+    #[error(transparent)]
+    Kernel(#[from] tickwright::Error),
+    #[error(transparent)]
+    Fault(Fault),
+    #[error("cannot write the report: {0}")]
+    Output(io::Error),
+}
+
+pub fn play(options: &Options) -> Result<Report, Failure> {
+    let map = match &options.map {
+        Some(path) => Map::load(path).map_err(|error| Failure::Map(path.clone(), error))?,
+        None => Map::built_in().map_err(|error| Failure::Map("built-in".into(), error))?,
+    };
+    let mut kernel = Kernel::builder()
+        .tick_rate(options.rate)
+        .seed(options.seed)
+        .fault_policy(FaultPolicy::Halt)
+        .max_queue_bytes(256 << 20)
+        .build()?;
+    let loopback = start_network(&mut kernel, options)?;
+    let mut world = start_game(&mut kernel, map, options)?;
+    let report = run_steps(&mut kernel, &mut world, options);
+    kernel.shutdown(&mut world);
+    loopback
+        .map_or(Ok(()), Loopback::stop)
+        .map_err(Failure::Network)?;
+    report
+}
+
+fn start_network(
+    kernel: &mut Kernel<World>,
+    options: &Options,
+) -> Result<Option<Loopback>, Failure> {
+    let setup = network::Setup {
+        clients: options.clients(),
+        link: options.link(),
+        rate: Rate {
+            hertz: options.rate,
+        },
+        seed: options.seed,
+    };
+    if options.fast {
+        network::add_in_memory(kernel, setup)?;
+        return Ok(None);
+    }
+    let lane_bytes = (setup.clients as usize * LANE_BYTES_PER_CLIENT).max(256 << 10);
+    let lane = kernel.lane(LaneConfig::new(network::NAME).capacity_bytes(lane_bytes))?;
+    Loopback::start(lane, setup)
+        .map(Some)
+        .map_err(Failure::Network)
+}
+
+fn start_game(kernel: &mut Kernel<World>, map: Map, options: &Options) -> Result<World, Failure> {
+    let setup = game::Setup {
+        rate: Rate {
+            hertz: options.rate,
+        },
+        fixed_bots: options.fixed_bots(),
+        props: options.props,
+        free_for_all: options.free_for_all,
+    };
+    let pool = ThreadPoolBuilder::new()
+        .num_threads(options.threads.unwrap_or(0).into())
+        .thread_name(|number| format!("pool-{number}"));
+    let pool = Arc::new(pool.build()?);
+    let fighters = (setup.fixed_bots.unwrap_or(0) + 2 * options.clients()) as usize;
+    let lane_bytes = (fighters * BODIES_PER_FIGHTER + setup.props as usize) * LANE_BYTES_PER_BODY;
+    let worker = |name: &str| {
+        (WorkerConfig::new(name)
+            .lockstep(options.fast)
+            .pool(pool.clone()))
+        .lane_capacity_bytes(lane_bytes.max(64 << 10))
+    };
+    Ok(game::install(kernel, map, setup, worker)?)
+}
+
+fn run_steps(
+    kernel: &mut Kernel<World>,
+    world: &mut World,
+    options: &Options,
+) -> Result<Report, Failure> {
+    let (ticks, mut meter, mut fault) = (options.ticks().0, Meter::new(), None);
+    let progress = if options.json {
+        ProgressBar::hidden()
+    } else {
+        progress_bar(ticks)
+    };
+    let mut after_step = |world: &World, report: StepReport| {
+        meter.record(world, &report);
+        progress.inc(1);
+        fault = report.faults.into_iter().next();
+        match report.tick.0 < ticks && !report.halted {
+            true => ControlFlow::Continue(()),
+            false => ControlFlow::Break(()),
+        }
+    };
+    let start = Instant::now();
+    let late_ticks = if options.fast {
+        while {
+            let report = kernel.step(world, kernel.period());
+            after_step(world, report).is_continue()
+        } {}
+        0
+    } else {
+        (Pacer::new().run(kernel, world, |beat| after_step(beat.world, beat.report))).late_steps
+    };
+    progress.finish_and_clear();
+    match fault {
+        Some(fault) => Err(Failure::Fault(fault)),
+        None => Ok(Report::new(
+            kernel,
+            world,
+            &meter,
+            late_ticks,
+            start.elapsed(),
+        )),
+    }
+}
+
+/// Drawn on standard error, and only if that is a terminal.
+fn progress_bar(ticks: u64) -> ProgressBar {
+    let style = ProgressStyle::with_template("playing {bar:40} tick {pos} of {len}");
+    ProgressBar::new(ticks).with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
+}

@@ -1,0 +1,186 @@
+//! The block grid.
+
+use glam::{IVec2, Vec2};
+
+use crate::map::Map;
+use crate::rules::BLOCK_HEALTH;
+
+/// Which blocks are solid, a bit each. Everything outside the map is air.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Solids {
+    size: IVec2,
+    bits: Vec<u64>,
+}
+
+impl Solids {
+    pub fn size(&self) -> IVec2 {
+        self.size
+    }
+
+    #[inline]
+    pub fn contains(&self, point: Vec2) -> bool {
+        point.cmpge(Vec2::ZERO).all() && point.cmplt(self.size.as_vec2()).all()
+    }
+
+    #[inline]
+    pub fn is_solid(&self, block: IVec2) -> bool {
+        (self.index(block)).is_some_and(|index| self.bits[index / 64] >> (index % 64) & 1 == 1)
+    }
+
+    /// The first solid block on the line from `start` to `start + travel`, and the share of the line
+    /// before it. Every block that the line touches is tested.
+    pub fn first_hit(&self, start: Vec2, travel: Vec2) -> Option<(IVec2, f32)> {
+        let mut block = block_of(start);
+        let step = travel.signum().as_ivec2();
+        let share_per_block = travel.abs().recip().min(Vec2::splat(f32::MAX));
+        let next_edge = (block + step.max(IVec2::ZERO)).as_vec2();
+        let mut next_share = Vec2::select(
+            travel.cmpeq(Vec2::ZERO),
+            Vec2::INFINITY,
+            (next_edge - start).abs() * share_per_block,
+        );
+        let mut share = 0.0;
+        while share <= 1.0 {
+            self.index(block)?;
+            if self.is_solid(block) {
+                return Some((block, share));
+            }
+            let axis = usize::from(next_share.y < next_share.x);
+            share = next_share[axis];
+            block[axis] += step[axis];
+            next_share[axis] += share_per_block[axis];
+        }
+        None
+    }
+
+    #[inline]
+    fn index(&self, block: IVec2) -> Option<usize> {
+        let is_inside = block.as_uvec2().cmplt(self.size.as_uvec2()).all();
+        is_inside.then(|| (block.y * self.size.x + block.x) as usize)
+    }
+
+    fn clear(&mut self, index: usize) {
+        self.bits[index / 64] &= !(1 << (index % 64));
+    }
+}
+
+/// Rounds down, without the call that `floor` is on a baseline x86-64.
+#[inline]
+pub fn floor(value: f32) -> i32 {
+    let truncated = value as i32;
+    truncated.saturating_sub(i32::from(truncated as f32 > value))
+}
+
+#[inline]
+pub fn block_of(point: Vec2) -> IVec2 {
+    IVec2::new(floor(point.x), floor(point.y))
+}
+
+pub fn centre_of(block: IVec2) -> Vec2 {
+    block.as_vec2() + 0.5
+}
+
+/// The blocks and their damage, as the tick keeps them.
+#[derive(Debug, Default)]
+pub struct Terrain {
+    pub solids: Solids,
+    /// Row by row; zero is air.
+    pub health: Vec<u8>,
+    /// The blocks destroyed since the last rebuild, in order, for views to catch up from.
+    destroyed: Vec<usize>,
+    rebuilds: u64,
+}
+
+/// A view's copy of the solid blocks.
+#[derive(Debug, Default)]
+pub struct TerrainCopy {
+    pub solids: Solids,
+    destroyed: usize,
+    rebuilds: u64,
+}
+
+impl Terrain {
+    pub fn rebuild(&mut self, map: &Map) {
+        let bits_of = |blocks: &[bool]| {
+            (blocks.iter().rev()).fold(0, |bits, &is_solid| bits << 1 | u64::from(is_solid))
+        };
+        let bits = map.is_terrain.chunks(64).map(bits_of).collect();
+        self.solids = Solids {
+            size: map.size,
+            bits,
+        };
+        self.health.clear();
+        (self.health).extend(
+            map.is_terrain
+                .iter()
+                .map(|&is_solid| u8::from(is_solid) * BLOCK_HEALTH),
+        );
+        self.destroyed.clear();
+        self.rebuilds += 1;
+    }
+
+    pub fn damage(&mut self, block: IVec2, points: u8) {
+        let Some(index) = self
+            .solids
+            .index(block)
+            .filter(|&index| self.health[index] > 0)
+        else {
+            return;
+        };
+        self.health[index] = self.health[index].saturating_sub(points);
+        if self.health[index] == 0 {
+            self.solids.clear(index);
+            self.destroyed.push(index);
+        }
+    }
+
+    pub fn update(&self, copy: &mut TerrainCopy) {
+        if copy.rebuilds == self.rebuilds {
+            (self.destroyed[copy.destroyed..].iter()).for_each(|&index| copy.solids.clear(index));
+        } else {
+            copy.solids.clone_from(&self.solids);
+        }
+        (copy.destroyed, copy.rebuilds) = (self.destroyed.len(), self.rebuilds);
+    }
+
+    #[cfg(test)]
+    pub fn drawn(rows: &[&str]) -> Self {
+        let mut terrain = Self::default();
+        terrain.rebuild(&Map::drawn(rows));
+        terrain
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_line_stops_at_the_first_block_it_touches_and_cannot_slip_between_diagonal_ones() {
+        let solids = Terrain::drawn(&["S.#..", ".#...", "....#"]).solids;
+        let hit = |start: [f32; 2], travel: [f32; 2]| solids.first_hit(start.into(), travel.into());
+        assert_eq!(hit([0.5, 0.5], [3.0, 0.0]), Some((IVec2::new(2, 0), 0.5)));
+        assert_eq!(hit([4.5, 0.0], [-3.0, 0.0]), Some((IVec2::new(2, 0), 0.5)));
+        assert_eq!(hit([0.5, 0.5], [1.0, 0.0]), None);
+        assert_eq!(hit([0.5, 0.5], [0.0, 0.0]), None);
+        assert_eq!(hit([0.5, 0.5], [0.0, 1e30]), None);
+        assert!(hit([1.5, 0.5], [1.0, 1.0]).is_some());
+    }
+
+    #[test]
+    fn a_copy_follows_destruction_and_rebuilding() {
+        let (mut terrain, mut copy) = (Terrain::drawn(&["S##"]), TerrainCopy::default());
+        let mut is_solid_after = |terrain: &mut Terrain, points| {
+            terrain.damage(IVec2::X, points);
+            terrain.update(&mut copy);
+            assert_eq!(copy.solids, terrain.solids);
+            copy.solids.is_solid(IVec2::X)
+        };
+        assert_eq!(
+            [15, 14, 1, 50].map(|points| is_solid_after(&mut terrain, points)),
+            [true, true, false, false]
+        );
+        terrain.rebuild(&Map::drawn(&["S##"]));
+        assert!(is_solid_after(&mut terrain, 29));
+    }
+}

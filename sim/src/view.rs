@@ -1,0 +1,38 @@
+//! What physics and AI see of the world.
+
+use glam::Vec2;
+use tickwright::{Missing, ObjectId, Tick};
+
+use crate::body::Body;
+use crate::game::World;
+use crate::terrain::TerrainCopy;
+
+/// How many bodies make one part of a job. It is fixed, so that results and random streams do not
+/// depend on the number of threads.
+pub const BODIES_PER_PART: usize = 512;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Shot {
+    pub tick: Tick,
+    pub position: Vec2,
+    pub shooter: ObjectId,
+}
+
+#[derive(Default)]
+pub struct View {
+    /// By slot.
+    pub bodies: Vec<Body>,
+    pub terrain: TerrainCopy,
+    /// Those recent enough for some bot not to have heard them yet.
+    pub shots: Vec<Shot>,
+}
+
+pub fn fill(world: &World, view: &mut View, missing: Missing<'_>) {
+    view.bodies.resize(world.bodies.len(), Body::default());
+    for slot in missing {
+        view.bodies[slot.index] = world.bodies[slot.index];
+    }
+    world.terrain.update(&mut view.terrain);
+    view.shots.clear();
+    view.shots.extend(&world.shots);
+}
