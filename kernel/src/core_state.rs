@@ -4,7 +4,7 @@ use std::mem::needs_drop;
 
 use crate::builder::Settings;
 use crate::dispatch::Subscriptions;
-use crate::erased::{One, Queue, WORD_BYTES};
+use crate::erased::{Kind, One, Queue, Records, WORD_BYTES};
 use crate::event::is_batched;
 use crate::fault::contain;
 use crate::objects::Objects;
@@ -83,8 +83,10 @@ impl<W> Core<W> {
 
     pub(crate) fn publish_raw(&mut self, kind: RawEventType, bytes: &[u8]) -> Result<(), Refusal> {
         let pushed = kind.record(bytes).and_then(|mut record| {
-            let fits = self.queue.push(&mut record, self.max_queue_words);
-            fits.then_some(()).ok_or(Refusal::Full)
+            match self.queue.push(&mut record, self.max_queue_words) {
+                true => Ok(()),
+                false => Err(self.refusal(record.words())),
+            }
         });
         self.queued += u64::from(pushed.is_ok());
         self.counts.publishes_refused += u64::from(pushed.is_err());
@@ -92,11 +94,19 @@ impl<W> Core<W> {
     }
 
     #[inline(always)]
-    pub(crate) fn refuse<E>(&mut self, event: E) -> Refused<E> {
-        std::hint::cold_path();
+    pub(crate) fn refuse<E: Event>(&mut self, event: E) -> Refused<E> {
         self.counts.publishes_refused += 1;
-        let reason = Refusal::Full;
+        let reason = self.refusal(Kind::of::<E>().record_words());
         Refused { reason, event }
+    }
+
+    #[cold]
+    fn refusal(&self, words: usize) -> Refusal {
+        match words > self.max_queue_words {
+            _ if self.halted => Refusal::Closed,
+            true => Refusal::TooLarge,
+            false => Refusal::Full,
+        }
     }
 
     /// Drops a delivered event, whose destructor is the host's code too.
@@ -105,7 +115,7 @@ impl<W> Core<W> {
         if needs_drop::<E>()
             && let Err(message) = contain(|| drop(event))
         {
-            self.fault(Culprit::Event(E::NAME.into()), message);
+            self.fault(Culprit::event(E::NAME), message);
         }
     }
 
@@ -135,10 +145,20 @@ impl<W> Core<W> {
         (self.objects.create()).inspect_err(|_| self.counts.objects_refused += 1)
     }
 
-    /// Records a fault and applies the policy. Returns whether the culprit is to be disabled.
+    /// Reports a fault and applies the policy. Returns whether the culprit is to be disabled.
     #[cold]
     #[inline(never)]
     pub(crate) fn fault(&mut self, culprit: Culprit, message: String) -> bool {
+        self.report(culprit, message);
+        if self.fault_policy == FaultPolicy::Halt {
+            // With no room in the queue, publishing needs no test of its own for this.
+            (self.halted, self.attention, self.max_queue_words) = (true, true, 0);
+        }
+        self.fault_policy == FaultPolicy::Disable
+    }
+
+    /// Reports a fault that needs no policy, because nothing has been harmed.
+    pub(crate) fn report(&mut self, culprit: Culprit, message: String) {
         self.counts.faults += 1;
         if self.faults.len() < MAX_FAULTS_PER_STEP {
             let tick = self.tick;
@@ -148,9 +168,5 @@ impl<W> Core<W> {
                 message,
             });
         }
-        if self.fault_policy == FaultPolicy::Halt {
-            (self.halted, self.attention) = (true, true);
-        }
-        self.fault_policy == FaultPolicy::Disable
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-/// Why the kernel refused a call. Nothing has changed when one is returned.
+/// Why the kernel refused a call.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -35,20 +35,28 @@ pub enum Error {
         /// The name.
         name: String,
         /// What has it.
-        first: &'static str,
+        first: String,
         /// What asked for it.
-        second: &'static str,
+        second: String,
     },
     /// An event's name breaks the rule.
-    #[error("{0:?} is no event name: use words of a-z, 0-9 and _, joined by dots")]
-    InvalidName(String),
+    #[error("{name:?} is no event name: use words of a-z, 0-9 and _, joined by dots")]
+    #[non_exhaustive]
+    InvalidName {
+        /// The name.
+        name: String,
+    },
     /// A handle was made by another kernel.
-    #[error("this {0} belongs to another kernel")]
-    Foreign(&'static str),
-    /// The kernel is gone or shutting down.
+    #[error("this {what} belongs to another kernel")]
+    #[non_exhaustive]
+    Foreign {
+        /// What it is a handle of.
+        what: &'static str,
+    },
+    /// The kernel is gone, halted or shutting down.
     #[error("the kernel has shut down")]
     ShutDown,
-    /// The system would not start a thread.
+    /// The system would not start a thread. The worker counts as one whose task was dropped.
     #[error("could not start the worker's thread: {0}")]
     Spawn(#[source] std::io::Error),
 }
@@ -57,8 +65,8 @@ impl Error {
     pub(crate) fn name_taken(name: &str, sort: &'static str) -> Self {
         Error::NameTaken {
             name: name.to_owned(),
-            first: "an earlier one",
-            second: sort,
+            first: "an earlier one".to_owned(),
+            second: sort.to_owned(),
         }
     }
 
@@ -92,11 +100,11 @@ pub enum Refusal {
     /// this instant. Trying again at once may succeed.
     #[error("all of the sender's lanes are in use")]
     Busy,
-    /// The lane was closed, or the kernel is gone.
+    /// The lane was closed, or the kernel is halted or gone.
     #[error("the lane is closed")]
     Closed,
-    /// It would not fit even an empty lane.
-    #[error("it is larger than the whole lane")]
+    /// It would not fit even an empty lane or queue.
+    #[error("it is larger than the whole lane or queue")]
     TooLarge,
     /// The bytes are not of the size that their [`RawEventType`](crate::RawEventType) was given.
     #[error("the bytes are not of their event type's size")]

@@ -25,7 +25,7 @@ pub trait Event: Sized + Send + 'static {
     const NAME: &'static str;
 
     /// A hash of the type's size and alignment and of its own fields' names, types and places. It
-    /// does not look inside the fields.
+    /// does not look inside the fields, and its value may change between releases of Tickwright.
     const FINGERPRINT: u64;
 
     /// [`Ordered`] or [`Batched`].

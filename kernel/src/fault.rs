@@ -16,7 +16,8 @@ pub enum FaultPolicy {
     Continue,
     /// Go on without the culprit. A timer kind's timers still expire, but call nothing.
     Disable,
-    /// Call nothing more, in this step or any later one.
+    /// Call nothing more, in this step or any later one, and close all lanes. What they hold is
+    /// never delivered, and shows as their depth.
     Halt,
 }
 
@@ -43,19 +44,45 @@ pub enum Culprit {
         event: Arc<str>,
         /// Its handle.
         subscription: Subscription,
-        /// Where it was subscribed.
-        location: &'static Location<'static>,
+        /// Where it was subscribed, if that was in Rust source.
+        location: Option<&'static Location<'static>>,
     },
-    /// The named event type: its destructor panicked, or another type has its name.
-    Event(Arc<str>),
-    /// The callback of the named timer kind.
-    Timer(Arc<str>),
-    /// The named module.
-    Module(Arc<str>),
-    /// The named worker.
-    Worker(Arc<str>),
-    /// The function that fills views of the named type.
-    View(Arc<str>),
+    /// An event type: a destructor panicked, or another type has its name.
+    #[non_exhaustive]
+    Event {
+        /// Its name.
+        name: Arc<str>,
+    },
+    /// A timer kind's callback.
+    #[non_exhaustive]
+    Timer {
+        /// Its name.
+        name: Arc<str>,
+    },
+    /// A module.
+    #[non_exhaustive]
+    Module {
+        /// Its name.
+        name: Arc<str>,
+    },
+    /// A worker.
+    #[non_exhaustive]
+    Worker {
+        /// Its name.
+        name: Arc<str>,
+    },
+    /// The function that fills a type of view.
+    #[non_exhaustive]
+    View {
+        /// Its name.
+        name: Arc<str>,
+    },
+}
+
+impl Culprit {
+    pub(crate) fn event(name: &str) -> Self {
+        Self::Event { name: name.into() }
+    }
 }
 
 impl fmt::Display for Culprit {
@@ -63,12 +90,15 @@ impl fmt::Display for Culprit {
         match self {
             Self::Listener {
                 event, location, ..
-            } => write!(f, "the listener of {event:?} at {location}"),
-            Self::Event(name) => write!(f, "event {name:?}"),
-            Self::Timer(name) => write!(f, "timer kind {name:?}"),
-            Self::Module(name) => write!(f, "module {name:?}"),
-            Self::Worker(name) => write!(f, "worker {name:?}"),
-            Self::View(name) => write!(f, "view {name:?}"),
+            } => {
+                write!(f, "the listener of {event:?}")?;
+                location.map_or(Ok(()), |location| write!(f, " at {location}"))
+            }
+            Self::Event { name } => write!(f, "event {name:?}"),
+            Self::Timer { name } => write!(f, "timer kind {name:?}"),
+            Self::Module { name } => write!(f, "module {name:?}"),
+            Self::Worker { name } => write!(f, "worker {name:?}"),
+            Self::View { name } => write!(f, "view {name:?}"),
         }
     }
 }

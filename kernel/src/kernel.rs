@@ -16,7 +16,7 @@ use crate::workers::{Threads, Workers};
 use crate::{
     Change, Context, Error, Event, Expiry, Job, KernelBuilder, Lane, LaneConfig, Lanes, Marker,
     Missing, PendingTimer, Priority, RawEventType, Refused, Rng, Stats, StatsReader, Subscription,
-    TimerKind, Views, WorkerConfig, WorkerId, WorkerTask,
+    TimerConfig, TimerKind, Views, WorkerConfig, WorkerId, WorkerTask,
 };
 
 /// The simulation's heartbeat, for a host whose own data is a `W`.
@@ -129,7 +129,8 @@ impl<W: 'static> Kernel<W> {
         self.lanes.clone()
     }
 
-    /// Declares a kind of timer, whose timers each hold a `P` and call `on_expiry`.
+    /// Declares a kind of timer, whose timers each hold a `P` and call `on_expiry`. A payload is
+    /// data and never a closure, hence `Clone`.
     ///
     /// Timers expire in order of deadline and then of creation, up to the
     /// [cap](KernelBuilder::timer_cap) in a step; the rest keep their order and wait.
@@ -151,17 +152,17 @@ impl<W: 'static> Kernel<W> {
     /// # Errors
     /// [`Error::NameTaken`], [`Error::LimitReached`] at 65,536 kinds, or [`Error::OutOfRange`] for
     /// a payload over 64 KiB.
-    pub fn timer_kind<P: Send + 'static>(
+    pub fn timer_kind<P: Clone + Send + 'static>(
         &mut self,
-        name: &str,
+        config: impl Into<TimerConfig>,
         on_expiry: impl FnMut(&mut Context<'_, W>, Expiry<'_, P>) + Send + 'static,
     ) -> Result<TimerKind<P>, Error> {
         self.timer_callbacks
-            .add(&mut self.core.timers, name, on_expiry)
+            .add(&mut self.core.timers, &config.into().name, on_expiry)
     }
 
     /// The pending timers of a kind, in an order that depends only on the calls made so far.
-    pub fn pending_timers<P: Send + 'static>(
+    pub fn pending_timers<P: Sync + 'static>(
         &self,
         kind: TimerKind<P>,
     ) -> impl Iterator<Item = PendingTimer<'_, P>> {
@@ -261,7 +262,9 @@ impl<W: 'static> Kernel<W> {
         work: impl FnMut(&mut Job, &V) + Send + 'static,
     ) -> Result<WorkerTask, Error> {
         if !views.lanes.is_same(&self.lanes) {
-            return Err(Error::Foreign("series of views"));
+            return Err(Error::Foreign {
+                what: "series of views",
+            });
         }
         let (task, meter) =
             (self.workers).add(&mut self.core, &self.seed, views, config.into(), work)?;

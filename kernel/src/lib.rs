@@ -36,6 +36,7 @@
 //!
 //! - **Nobody waits.** A step takes no lock and never waits for a producer, even one frozen inside a
 //!   push. Lockstep is the one exception. Any operation that may block says so; the rest do not.
+//!   A step calls the wakers of async tasks that wait on it, and those are the executor's code.
 //! - **No allocation.** Once warm, a step and a push of plain data allocate nothing.
 //! - **Same inputs, same world.** Nothing depends on hash order, addresses, wall time or which thread
 //!   ran a job.
@@ -101,12 +102,16 @@ pub use stats::{Counts, Deferred, LaneStats, PhaseTimes, Stats, StepReport, Work
 pub use stats_reader::StatsReader;
 pub use tickwright_derive::Event;
 pub use time::{Delay, Tick, Ticks, Time};
-pub use timers::{Expiry, PendingTimer, TimerId, TimerKind};
+pub use timers::{Expiry, PendingTimer, TimerConfig, TimerId, TimerKind};
 pub use views::{Missing, MissingSlot, ViewReader, Views};
-pub use workers::{Job, Output, WorkerConfig, WorkerId, WorkerTask};
+pub use workers::{Job, JobOutput, WorkerConfig, WorkerId, WorkerTask};
 
 /// For the derive macros only.
 #[doc(hidden)]
 pub mod __private {
     pub use crate::event::fingerprint;
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+struct ReadmeExamples;

@@ -46,7 +46,12 @@ impl<W: 'static> Modules<W> {
             let ran = contain(|| (module.run)(cx));
             mem::swap(&mut cx.core.rng, &mut module.rng);
             if let Err(message) = ran {
-                module.enabled = !cx.core.fault(Culprit::Module(module.name.clone()), message);
+                module.enabled = !cx.core.fault(
+                    Culprit::Module {
+                        name: module.name.clone(),
+                    },
+                    message,
+                );
             }
             dispatcher.attend(cx.core);
         }

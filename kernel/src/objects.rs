@@ -97,7 +97,9 @@ pub struct Marker(Arc<DirtyTable>);
 impl Marker {
     /// Marks `object` and returns true, unless it is gone. Lock-free.
     ///
-    /// The step that reports the mark also sees everything that this thread wrote before it.
+    /// The step that reports the mark also sees everything that this thread wrote before it. That
+    /// is the next step to collapse the list, unless another thread's first mark on the same object
+    /// has yet to return: both are then reported once it has.
     #[inline]
     pub fn mark_dirty(&self, object: ObjectId, mask: DirtyMask) -> bool {
         object.is_real() && self.0.mark(object.index, object.generation, mask.0)
@@ -270,6 +272,10 @@ impl Objects {
         pending.changes.clear();
         // The buffers take turns, so each must be as warm as the other.
         pending.changes.reserve(self.reported.len());
+    }
+
+    pub(crate) fn forget_changes(&mut self) {
+        self.reported.clear();
     }
 
     pub(crate) fn changes(&self) -> &[Change] {

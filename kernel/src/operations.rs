@@ -40,6 +40,7 @@ macro_rules! operations {
         ///
         /// This registers the type if need be. If another type has its name, both still work and
         /// the next step reports a fault; [`Kernel::register`] returns that as an error instead.
+        /// Beyond 1,048,576 listeners it is a fault too, and the handle is spent.
         #[track_caller]
         pub fn on<E: Event>(
             &mut self,
@@ -108,7 +109,7 @@ macro_rules! operations {
         /// Constant time. A timer scheduled by a timer's callback waits for the next step at least.
         ///
         /// # Errors
-        /// [`Error::LimitReached`] at the limit of pending timers.
+        /// [`Error::LimitReached`] at the limit of pending timers, which drops the payload.
         #[inline(always)]
         pub fn schedule<P: Send + 'static>(
             &mut self,

@@ -2,7 +2,10 @@
 //!
 //! The loom models compile `lockfree` and `erased` unchanged against a file of the same shape.
 
-pub(crate) use atomic_waker::AtomicWaker;
+use std::task::Waker;
+
+use crate::fault::contain;
+
 /// A type whose blank value is all zero bytes.
 pub(crate) use bytemuck::Zeroable as Blank;
 pub(crate) use std::sync::Arc;
@@ -14,6 +17,28 @@ pub(crate) const DIRTY_LISTS: usize = 8;
 /// Allocates blank values without touching them, so that the unused ones cost no memory.
 pub(crate) fn blank_slice<T: Blank>(len: usize) -> Box<[T]> {
     bytemuck::zeroed_slice_box(len)
+}
+
+/// A waker that any thread may call. Registering synchronises with every earlier wake-up.
+#[derive(Default)]
+pub(crate) struct AtomicWaker(atomic_waker::AtomicWaker);
+
+impl AtomicWaker {
+    pub(crate) fn new() -> Self {
+        Self::default()
+    }
+
+    pub(crate) fn register(&self, waker: &Waker) {
+        self.0.register(waker);
+    }
+
+    #[inline]
+    pub(crate) fn wake(&self) {
+        if let Some(waker) = self.0.take() {
+            // It is an executor's code, whose panic must not end a step. The panic hook has run.
+            let _ = contain(|| waker.wake());
+        }
+    }
 }
 
 /// [`std::cell::UnsafeCell`] with the interface of loom's.

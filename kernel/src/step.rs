@@ -21,6 +21,7 @@ impl<W: 'static> Kernel<W> {
     pub fn step(&mut self, world: &mut W, elapsed: Duration) -> StepReport {
         let mut report = StepReport::default();
         if self.core.halted {
+            self.core.objects.forget_changes();
             return self.finish(report);
         }
         let mut stopwatch = Stopwatch(Instant::now());
@@ -57,7 +58,8 @@ impl<W: 'static> Kernel<W> {
     /// It waits for lockstep results, closes all lanes, delivers what they hold and what was
     /// published, and then drops the kernel, which **blocks** until its workers' threads have ended.
     /// No time passes. Unfinished free-running jobs are abandoned, and a push that overlaps the
-    /// closing may be accepted and not delivered; the lane's depth shows it.
+    /// closing may be accepted and not delivered; the lane's depth shows it. A halted kernel
+    /// delivers nothing.
     pub fn shutdown(mut self, world: &mut W) -> StepReport {
         self.workers.wait_for_lockstep();
         self.workers.abandon_unfinished();
@@ -97,6 +99,10 @@ impl<W: 'static> Kernel<W> {
 
     fn finish(&mut self, mut report: StepReport) -> StepReport {
         let core = &mut self.core;
+        if core.halted {
+            self.inlets.close();
+            self.workers.retire_all();
+        }
         (report.tick, report.halted) = (core.tick, core.halted);
         report.deferred = self.dispatcher.end_step(core);
         report.counts = mem::take(&mut core.counts);

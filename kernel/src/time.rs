@@ -53,7 +53,9 @@ impl Time {
 /// How long a timer waits: a [`Duration`] or a number of [`Ticks`].
 ///
 /// A tick is one [period](crate::Kernel::period), so on a kernel that is stepped by its period a
-/// delay of N ticks is exactly N steps, at any rate and from any phase of a step.
+/// delay of N ticks is exactly N steps, at any rate and from any phase of a step. An elapsed time
+/// within a microsecond and a thousandth of the period counts as the period. Stepped by anything
+/// else, N ticks are still N periods of time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Delay(Length);
 
@@ -112,11 +114,16 @@ impl Rate {
         Duration::from_nanos(self.period_nanos)
     }
 
-    /// Counts a period that the host rounded down as a whole one.
+    /// Counts as one period what only rounding, to microseconds or to an `f32`, sets apart from it.
     pub(crate) fn elapsed_nanos(self, elapsed: Duration) -> u64 {
-        match saturating_nanos(elapsed) {
-            nanos if nanos == NANOS_PER_SECOND / u64::from(self.hertz) => self.period_nanos,
-            nanos => nanos,
+        let (nanos, tolerance) = (
+            saturating_nanos(elapsed),
+            (self.period_nanos / 1000).min(1000),
+        );
+        if nanos.abs_diff(self.period_nanos) <= tolerance {
+            self.period_nanos
+        } else {
+            nanos
         }
     }
 

@@ -180,9 +180,12 @@ impl<W, V: Send + Sync, F: FnMut(&W, &mut V, Missing<'_>) + Send> Publisher<W> f
                 true
             }
             Err(message) => {
-                self.enabled = !cx
-                    .core
-                    .fault(Culprit::View(type_name::<V>().into()), message);
+                self.enabled = !cx.core.fault(
+                    Culprit::View {
+                        name: type_name::<V>().into(),
+                    },
+                    message,
+                );
                 false
             }
         }

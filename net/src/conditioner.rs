@@ -118,29 +118,28 @@ impl<T: Transport> Conditioned<T> {
             self.sent += 1;
             link.datagrams.insert((due, self.sent), datagram.to_vec());
         }
+        // At once, so that the inner transport's lack of room shows in `has_room`.
+        link.release(&mut self.inner, peer, self.now);
         Ok(())
     }
+}
 
-    fn release_due(&mut self) {
-        for (&peer, link) in &mut self.links {
-            while let Some(first) = link
-                .datagrams
-                .first_entry()
-                .filter(|e| e.key().0 <= self.now)
-            {
-                let sent = self.inner.send_datagram(peer, &first.remove());
-                self.stats.dropped += u64::from(sent.is_err());
+impl Link {
+    /// Passes on what is due, as far as `inner` has room for it.
+    fn release(&mut self, inner: &mut impl Transport, peer: PeerId, now: Duration) {
+        while let Some(first) = self.datagrams.first_entry().filter(|e| e.key().0 <= now)
+            && inner.send_datagram(peer, first.get()).is_ok()
+        {
+            first.remove();
+        }
+        while let Some(mut first) = self.stream.first_entry().filter(|e| e.key().0 <= now) {
+            let taken = inner.send_stream(peer, first.get()).unwrap_or(0);
+            self.stream_bytes -= taken;
+            first.get_mut().drain(..taken);
+            if !first.get().is_empty() {
+                break;
             }
-            while let Some(mut first) = link.stream.first_entry().filter(|e| e.key().0 <= self.now)
-            {
-                let taken = self.inner.send_stream(peer, first.get()).unwrap_or(0);
-                link.stream_bytes -= taken;
-                first.get_mut().drain(..taken);
-                if !first.get().is_empty() {
-                    break;
-                }
-                first.remove();
-            }
+            first.remove();
         }
     }
 }
@@ -148,7 +147,9 @@ impl<T: Transport> Conditioned<T> {
 impl<T: Transport> Transport for Conditioned<T> {
     fn update(&mut self, now: Duration) -> io::Result<()> {
         self.now = self.now.max(now);
-        self.release_due();
+        for (&peer, link) in &mut self.links {
+            link.release(&mut self.inner, peer, self.now);
+        }
         self.inner.update(now)
     }
 
@@ -203,18 +204,20 @@ impl<T: Transport> Transport for Conditioned<T> {
             self.sent += 1;
             link.stream.insert((due, self.sent), bytes[..len].to_vec());
             link.stream_bytes += len;
+            link.release(&mut self.inner, peer, self.now);
         }
         Ok(len)
     }
 
     fn close(&mut self, peer: PeerId, reason: &str) {
-        self.release_due();
-        self.links.remove(&peer);
+        if let Some(mut link) = self.links.remove(&peer) {
+            link.release(&mut self.inner, peer, self.now);
+        }
         self.inner.close(peer, reason);
     }
 
     fn wait(&mut self, timeout: Duration) -> io::Result<()> {
-        // Stream bytes that are due and still here wait for room, which the inner transport notices.
+        // What is due and still here waits for room, which the inner transport notices.
         let queues = self
             .links
             .values()

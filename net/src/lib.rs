@@ -2,7 +2,7 @@
 //!
 //! | type | for |
 //! |---|---|
-//! | [`QuicTransport`] | Real networks: encrypted, with the server known by its certificate's [`Fingerprint`] |
+//! | `QuicTransport` | Real networks: encrypted, with a pinned certificate. The default feature `quic` |
 //! | [`MemoryTransport`] | A listen server's own client, and tests |
 //! | [`Conditioned`] | Either of them behind a seeded bad link |
 //!
@@ -47,12 +47,14 @@
 mod conditioner;
 mod doorbell;
 mod memory;
+#[cfg(feature = "quic")]
 mod quic;
 mod thread;
 mod transport;
 
 pub use conditioner::{Conditioned, LinkConditions};
 pub use memory::{MemoryAddress, MemoryTransport};
+#[cfg(feature = "quic")]
 pub use quic::{Fingerprint, Identity, InvalidFingerprint, QuicConfig, QuicTransport};
 pub use thread::NetworkThread;
 pub use transport::{

@@ -10,7 +10,8 @@ pub const MAX_DATAGRAM_BYTES: usize = 1100;
 /// The most bytes of a reason for closing that are sent.
 const MAX_REASON_BYTES: usize = 256;
 
-/// The other end of one of a transport's connections. A transport never reuses an id.
+/// The other end of one of a transport's connections. Each transport numbers its own from zero, and
+/// never reuses an id.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct PeerId(pub u64);
 
@@ -100,7 +101,8 @@ impl TransportStats {
 ///
 /// One thread drives it: [`update`](Self::update), [`receive`](Self::receive) until there is no
 /// more, send, `update` again, and [`wait`](Self::wait). Only `wait` blocks for long, but the others
-/// may lock, allocate or call the system, so keep a transport off the tick thread.
+/// may lock, allocate or call the system, so keep a transport off the tick thread. A thread can wait
+/// on only one transport, so a host with several gives each a thread.
 pub trait Transport: Send {
     /// Moves bytes in and out. `now` is the time since any fixed moment; it may be simulated, except
     /// that real sockets keep their own time.
@@ -142,6 +144,45 @@ pub trait Transport: Send {
 
     /// The counters.
     fn stats(&self) -> TransportStats;
+}
+
+/// For a transport that is chosen at run time.
+impl<T: Transport + ?Sized> Transport for Box<T> {
+    fn update(&mut self, now: Duration) -> io::Result<()> {
+        T::update(self, now)
+    }
+
+    fn receive(&mut self, buffer: &mut Vec<u8>) -> Option<TransportEvent> {
+        T::receive(self, buffer)
+    }
+
+    fn has_room(&mut self, peer: PeerId) -> bool {
+        T::has_room(self, peer)
+    }
+
+    fn send_datagram(&mut self, peer: PeerId, datagram: &[u8]) -> Result<(), SendError> {
+        T::send_datagram(self, peer, datagram)
+    }
+
+    fn send_stream(&mut self, peer: PeerId, bytes: &[u8]) -> Result<usize, SendError> {
+        T::send_stream(self, peer, bytes)
+    }
+
+    fn close(&mut self, peer: PeerId, reason: &str) {
+        T::close(self, peer, reason);
+    }
+
+    fn wait(&mut self, timeout: Duration) -> io::Result<()> {
+        T::wait(self, timeout)
+    }
+
+    fn waker(&self) -> Waker {
+        T::waker(self)
+    }
+
+    fn stats(&self) -> TransportStats {
+        T::stats(self)
+    }
 }
 
 pub(crate) fn check_size(datagram: &[u8]) -> Result<(), SendError> {

@@ -3,6 +3,8 @@
 //! Cells are folded into a table sized by the number of items, so the cost does not depend on the
 //! map's size. Items in a cell keep the order in which they were given.
 
+use std::ops::ControlFlow;
+
 use glam::{IVec2, Vec2};
 
 use crate::terrain::block_of;
@@ -60,13 +62,26 @@ impl<T: Copy> Grid<T> {
         }
     }
 
-    /// Every item in the rectangle, and some just outside it.
+    /// Visits every item in the rectangle, and some just outside it, until `visit` breaks. `turn`
+    /// picks where in each cell to start, so that searches do not all end at the same item.
     #[inline]
-    pub fn for_each_near(&self, min: Vec2, max: Vec2, mut visit: impl FnMut(&Placed<T>)) {
+    pub fn search(
+        &self,
+        min: Vec2,
+        max: Vec2,
+        turn: usize,
+        mut visit: impl FnMut(&Placed<T>) -> ControlFlow<()>,
+    ) {
         let (first, last) = (self.cell_of(min), self.cell_of(max));
         for y in first.y..=last.y {
             for x in first.x..=last.x {
-                self.in_cell(IVec2::new(x, y)).for_each(&mut visit);
+                if self
+                    .in_cell(IVec2::new(x, y), turn)
+                    .try_for_each(&mut visit)
+                    .is_break()
+                {
+                    return;
+                }
             }
         }
     }
@@ -93,7 +108,7 @@ impl<T: Copy> Grid<T> {
             })
         };
         ((0..=rings).flat_map(ring))
-            .flat_map(move |offset| self.in_cell(middle + offset))
+            .flat_map(move |offset| self.in_cell(middle + offset, 0))
             .filter(move |placed| placed.position.distance_squared(centre) <= range * range)
     }
 
@@ -109,10 +124,18 @@ impl<T: Copy> Grid<T> {
     }
 
     #[inline]
-    fn in_cell(&self, cell: IVec2) -> impl Iterator<Item = &Placed<T>> {
+    fn in_cell(&self, cell: IVec2, turn: usize) -> impl Iterator<Item = &Placed<T>> {
         let place = self.place_of(cell);
         let items = &self.sorted[self.starts[place] as usize..self.starts[place + 1] as usize];
-        items.iter().filter(move |placed| placed.cell == cell)
+        let (before, after) = items.split_at(if items.len() > 1 {
+            turn % items.len()
+        } else {
+            0
+        });
+        after
+            .iter()
+            .chain(before)
+            .filter(move |placed| placed.cell == cell)
     }
 }
 
@@ -134,8 +157,9 @@ mod tests {
                 let mut outward =
                     Vec::from_iter(grid.outward(centre, 20.0).map(|placed| placed.item));
                 let mut boxed = Vec::new();
-                grid.for_each_near(centre - 20.0, centre + 20.0, |placed| {
-                    boxed.push(placed.item)
+                grid.search(centre - 20.0, centre + 20.0, 5, |placed| {
+                    boxed.push(placed.item);
+                    ControlFlow::Continue(())
                 });
                 boxed.retain(is_near);
                 outward.sort_unstable();

@@ -6,6 +6,8 @@ use std::path::Path;
 
 use glam::IVec2;
 use image::{DynamicImage, ImageDecoder, ImageError, ImageFormat, ImageReader, Limits, Rgba};
+use zune_jpeg::JpegDecoder;
+use zune_jpeg::zune_core::options::DecoderOptions;
 
 const MAX_SIDE_PIXELS: u32 = 8192;
 const MAX_FILE_BYTES: u64 = 256 << 20;
@@ -30,7 +32,7 @@ pub enum MapError {
     #[error("the picture is truncated: the file ends before the image does")]
     Truncated,
     #[error("the picture is damaged: {0}")]
-    Damaged(ImageError),
+    Damaged(String),
     #[error("it has no spawn point: paint a white pixel, with every channel 224 or more")]
     NoSpawn,
 }
@@ -41,7 +43,7 @@ impl From<ImageError> for MapError {
             ImageError::IoError(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
                 Self::Truncated
             }
-            error => Self::Damaged(error),
+            error => Self::Damaged(error.to_string()),
         }
     }
 }
@@ -50,8 +52,8 @@ impl From<ImageError> for MapError {
 #[derive(Debug, PartialEq)]
 pub struct Map {
     pub size: IVec2,
-    /// Row by row.
-    pub is_terrain: Vec<bool>,
+    /// Row by row, the colour of each block of terrain.
+    pub terrain: Vec<Option<[u8; 3]>>,
     pub spawns: Vec<IVec2>,
 }
 
@@ -74,10 +76,6 @@ impl Map {
 
     fn decode(bytes: &[u8]) -> Result<Self, MapError> {
         let format = format_of(bytes)?;
-        // The JPEG decoder would fill in what is missing.
-        if format == ImageFormat::Jpeg && !jpeg_is_complete(bytes) {
-            return Err(MapError::Truncated);
-        }
         let (mut reader, mut limits) = (
             ImageReader::with_format(Cursor::new(bytes), format),
             Limits::default(),
@@ -89,6 +87,9 @@ impl Map {
         if width.max(height) > MAX_SIDE_PIXELS {
             return Err(MapError::TooLarge(width, height));
         }
+        if format == ImageFormat::Jpeg {
+            check_jpeg(bytes)?;
+        }
         let orientation = decoder.orientation()?;
         let mut picture = DynamicImage::from_decoder(decoder)?;
         picture.apply_orientation(orientation);
@@ -99,13 +100,14 @@ impl Map {
         let pixels = picture.into_rgba8();
         let mut map = Self {
             size: IVec2::new(pixels.width() as i32, pixels.height() as i32),
-            is_terrain: Vec::with_capacity(pixels.len() / 4),
+            terrain: Vec::with_capacity(pixels.len() / 4),
             spawns: Vec::new(),
         };
         for (x, y, &Rgba([red, green, blue, alpha])) in pixels.enumerate_pixels() {
             let is_air = alpha < 128 || red.max(green).max(blue) < 32;
             let is_spawn = !is_air && red.min(green).min(blue) >= 224;
-            map.is_terrain.push(!is_air && !is_spawn);
+            map.terrain
+                .push((!is_air && !is_spawn).then_some([red, green, blue]));
             map.spawns
                 .extend(is_spawn.then_some(IVec2::new(x as i32, y as i32)));
         }
@@ -138,18 +140,14 @@ fn format_of(bytes: &[u8]) -> Result<ImageFormat, MapError> {
     }
 }
 
-/// Follows the markers to the end of the image, stepping over segments such as thumbnails.
-fn jpeg_is_complete(mut bytes: &[u8]) -> bool {
-    loop {
-        bytes = match *bytes {
-            [] => return false,
-            [0xff, 0xd9, ..] => return true,
-            [0xff, 0xc0..=0xcf | 0xda..=0xfe, high, low, ..] => {
-                let segment_bytes = 2 + usize::from(u16::from_be_bytes([high, low]));
-                bytes.get(segment_bytes..).unwrap_or_default()
-            }
-            [_, ..] => &bytes[1..],
-        };
+/// `image` decodes leniently, and makes up what is missing or damaged. This runs its decoder
+/// strictly. A JPEG has no checksum, so damage that leaves it well formed cannot be noticed.
+fn check_jpeg(bytes: &[u8]) -> Result<(), MapError> {
+    let options = DecoderOptions::default().set_strict_mode(true);
+    match JpegDecoder::new_with_options(Cursor::new(bytes), options).decode() {
+        Ok(_) => Ok(()),
+        Err(error) if error.is_recoverable_eof() => Err(MapError::Truncated),
+        Err(error) => Err(MapError::Damaged(error.to_string().trim().to_owned())),
     }
 }
 
@@ -178,7 +176,10 @@ mod tests {
             Rgba(pixels[x as usize])
         })))
         .unwrap();
-        assert_eq!(map.is_terrain, [false, true, false, true, false]);
+        assert_eq!(
+            map.terrain,
+            [None, Some([31, 32, 31]), None, Some([224, 223, 224]), None]
+        );
         assert_eq!(map.spawns, [IVec2::new(2, 0)]);
     }
 
@@ -194,13 +195,22 @@ mod tests {
     }
 
     #[test]
+    fn a_jpeg_with_a_piece_missing_is_refused() {
+        let whole = include_bytes!("../tests/maps/foundry.jpg");
+        let (head, tail) = (&whole[..8000], &whole[12_000..]);
+        for pieces in [[head, tail], [head, &[0xff, 0xd9]]] {
+            assert!(Map::decode(&pieces.concat()).is_err());
+        }
+    }
+
+    #[test]
     fn a_picture_cut_short_anywhere_is_refused_or_whole() {
-        let whole = Map::built_in().unwrap();
         let jpegs = [
             &include_bytes!("../tests/maps/foundry.jpg")[..],
             include_bytes!("../tests/maps/foundry-progressive.JPEG"),
         ];
         for bytes in jpegs.into_iter().chain([BUILT_IN]) {
+            let whole = Map::decode(bytes).unwrap();
             for len in (0..bytes.len()).step_by(7) {
                 assert!(
                     Map::decode(&bytes[..len])

@@ -132,12 +132,7 @@ impl Report {
             map: MapFacts {
                 width: world.map.size.x,
                 height: world.map.size.y,
-                terrain: world
-                    .map
-                    .is_terrain
-                    .iter()
-                    .map(|&is_terrain| u64::from(is_terrain))
-                    .sum(),
+                terrain: world.map.terrain.iter().flatten().count() as u64,
                 spawns: world.map.spawns.len() as u64,
             },
             events: ByThread {

@@ -101,20 +101,20 @@ pub struct TerrainCopy {
 
 impl Terrain {
     pub fn rebuild(&mut self, map: &Map) {
-        let bits_of = |blocks: &[bool]| {
-            (blocks.iter().rev()).fold(0, |bits, &is_solid| bits << 1 | u64::from(is_solid))
+        self.health.clear();
+        (self.health).extend(
+            map.terrain
+                .iter()
+                .map(|block| block.map_or(0, |_| BLOCK_HEALTH)),
+        );
+        let bits_of = |blocks: &[u8]| {
+            (blocks.iter().rev()).fold(0, |bits, &health| bits << 1 | u64::from(health > 0))
         };
-        let bits = map.is_terrain.chunks(64).map(bits_of).collect();
+        let bits = self.health.chunks(64).map(bits_of).collect();
         self.solids = Solids {
             size: map.size,
             bits,
         };
-        self.health.clear();
-        (self.health).extend(
-            map.is_terrain
-                .iter()
-                .map(|&is_solid| u8::from(is_solid) * BLOCK_HEALTH),
-        );
         self.destroyed.clear();
         self.rebuilds += 1;
     }

@@ -13,6 +13,7 @@ use crate::contest::{Contender, Round, Scale, timed};
 
 pub const STEP_MS: u32 = 16;
 pub const STEP: Duration = Duration::from_millis(STEP_MS as u64);
+const SETTLING_STEPS: usize = 20;
 const EXPIRIES_PER_STEP: f64 = 400.0;
 /// The longest delay times the rate of cancelling: the `x` in `(1 - e^-x) / x = 1/2`, at which half
 /// of the timers live to expire.
@@ -139,6 +140,8 @@ fn contender<C: Clock>(name: &'static str, plan: Plan) -> Contender {
         } else {
             plan.steps
         };
+        // The other contenders have had the cache, and the tail is not meant to measure that.
+        (0..SETTLING_STEPS).for_each(|_| clock.step());
         let expiries_before = clock.rules().expiries;
         let times: Vec<_> = (0..steps).map(|_| timed(|| clock.step())).collect();
         let (expiries, checksum) = (

@@ -26,7 +26,10 @@ pub(crate) fn expression(input: &DeriveInput) -> Result<TokenStream> {
             numbers.extend(members.map(|member| quote!(::core::mem::offset_of!(Self, #member))));
         }
         Data::Enum(data) => {
-            (data.variants.iter()).for_each(|v| describe(&v.fields, format!("|{}|", v.ident)));
+            for variant in &data.variants {
+                let (name, value) = (&variant.ident, variant.discriminant.as_ref().map(|d| &d.1));
+                describe(&variant.fields, format!("|{name}={}|", quote!(#value)));
+            }
         }
         Data::Union(data) => {
             let message = "an event is a struct or an enum";

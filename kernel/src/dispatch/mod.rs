@@ -70,7 +70,7 @@ impl<W: 'static> Dispatcher<W> {
             Some(route) if route.size_bytes() == event_type.size_bytes as usize => {
                 Ok(self.types.all[event_type.index as usize].name.clone())
             }
-            _ => Err(Error::Foreign("event type")),
+            _ => Err(Error::Foreign { what: "event type" }),
         }
     }
 
@@ -213,7 +213,7 @@ impl<W: 'static> Dispatcher<W> {
         } else if let Some(kind) = reader.peek()
             && let Err(message) = contain(|| reader.discard())
         {
-            cx.core.fault(Culprit::Event(kind.name().into()), message);
+            cx.core.fault(Culprit::event(kind.name()), message);
         }
         cx.core.counts.events_unheard += 1;
     }
@@ -226,10 +226,7 @@ impl<W: 'static> Dispatcher<W> {
                 continue;
             };
             let queued = cx.core.queued;
-            if let Err(message) = contain(|| event_type.route.deliver_batch(cx, column)) {
-                cx.core
-                    .fault(Culprit::Event(event_type.name.clone()), message);
-            }
+            event_type.route.deliver_batch(cx, column);
             if cx.core.queued != queued {
                 self.last_raiser = Some(id);
             }
@@ -250,7 +247,7 @@ impl<W: 'static> Dispatcher<W> {
             match edit {
                 Edit::Add(install) => {
                     if let Err((name, error)) = install(self) {
-                        core.fault(Culprit::Event(name.into()), error.to_string());
+                        core.report(Culprit::event(name), error.to_string());
                     }
                 }
                 Edit::Remove(topic, subscription) => self.remove(core, topic, subscription),
@@ -271,7 +268,7 @@ impl<W: 'static> Dispatcher<W> {
         };
         // What the listener captured may panic as it is dropped.
         if let Err(message) = contain(|| event_type.route.listeners().remove(subscription)) {
-            core.fault(Culprit::Event(event_type.name.clone()), message);
+            core.fault(Culprit::event(&event_type.name), message);
         }
     }
 }

@@ -137,9 +137,7 @@ impl<W: 'static, E: Event> Route<W> for BatchRoute<W, E> {
                 continue;
             }
             if events.iter().any(|event| is_gone(cx.core, event)) {
-                let before = events.len();
-                events.retain(|event| !is_gone(cx.core, event));
-                cx.core.counts.events_skipped += (before - events.len()) as u64;
+                skip_the_gone(cx.core, &mut events);
             }
             if !events.is_empty() {
                 listener.closure.call(cx, &events);
@@ -148,6 +146,19 @@ impl<W: 'static, E: Event> Route<W> for BatchRoute<W, E> {
         events.drain(..).for_each(|event| cx.core.dispose(event));
         column.swap(&mut events);
     }
+}
+
+/// Not `retain`, which would drop events where a destructor's panic is not contained.
+fn skip_the_gone<W, E: Event>(core: &mut Core<W>, events: &mut Vec<E>) {
+    let mut kept = 0;
+    for index in 0..events.len() {
+        if !is_gone(core, &events[index]) {
+            events.swap(kept, index);
+            kept += 1;
+        }
+    }
+    core.counts.events_skipped += (events.len() - kept) as u64;
+    events.drain(kept..).for_each(|event| core.dispose(event));
 }
 
 pub(super) struct RawRoute<W> {

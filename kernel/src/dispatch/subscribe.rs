@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use super::listeners::Listener;
 use super::route::{OrderedCall, is_gone};
-use super::subscriptions::{Edit, Topic};
+use super::subscriptions::{Edit, Install, MAX_LISTENERS, Topic};
 use super::{Priority, Subscription};
 use crate::core_state::Core;
 use crate::erased::Kind;
 use crate::event::is_batched;
 use crate::fault::contain;
-use crate::{Context, Culprit, Event, RawEventType};
+use crate::{Context, Culprit, Error, Event, RawEventType};
 
 /// What names a listener in a fault.
 #[derive(Clone, Copy)]
@@ -27,7 +27,7 @@ impl<W: 'static> Core<W> {
         priority: Priority,
         mut listener: impl FnMut(&mut Context<'_, W>, &E) + Send + 'static,
     ) -> Subscription {
-        let who = self.identify(Topic::Typed(Kind::of::<E>()));
+        let who = self.identify(Topic::Typed(Kind::of::<E>()), E::NAME);
         let mut guarded = move |cx: &mut Context<'_, W>, event: &E| {
             if let Err(message) = contain(|| listener(cx, event)) {
                 cx.core.listener_failed(who, E::NAME, message);
@@ -62,7 +62,7 @@ impl<W: 'static> Core<W> {
         priority: Priority,
         mut listener: impl FnMut(&mut Context<'_, W>, &[E]) + Send + 'static,
     ) -> Subscription {
-        let who = self.identify(Topic::Typed(Kind::of::<E>()));
+        let who = self.identify(Topic::Typed(Kind::of::<E>()), E::NAME);
         let guarded = move |cx: &mut Context<'_, W>, events: &[E]| {
             if let Err(message) = contain(|| listener(cx, events)) {
                 cx.core.listener_failed(who, E::NAME, message);
@@ -79,17 +79,20 @@ impl<W: 'static> Core<W> {
         priority: Priority,
         mut listener: impl FnMut(&mut Context<'_, W>, &[u8]) + Send + 'static,
     ) -> Subscription {
-        let who = self.identify(Topic::Raw(event_type.index));
+        let who = self.identify(Topic::Raw(event_type.index), &name);
         let guarded = move |cx: &mut Context<'_, W>, bytes: &[u8]| {
             if let Err(message) = contain(|| listener(cx, bytes)) {
                 cx.core.listener_failed(who, &name, message);
             }
         };
         let listener = Listener::new(who.id, priority, Box::new(guarded));
-        self.edit(Edit::Add(Box::new(move |dispatcher| {
-            (dispatcher.types).add_listener(event_type.index as usize, listener);
-            Ok(())
-        })));
+        self.add(
+            who.id,
+            Box::new(move |dispatcher| {
+                (dispatcher.types).add_listener(event_type.index as usize, listener);
+                Ok(())
+            }),
+        );
         who.id
     }
 
@@ -104,27 +107,38 @@ impl<W: 'static> Core<W> {
 
     #[track_caller]
     #[inline(never)]
-    fn identify(&mut self, topic: Topic) -> Identity {
-        Identity {
-            id: self.subscriptions.add(topic),
+    fn identify(&mut self, topic: Topic, event: &str) -> Identity {
+        let id = self.subscriptions.add(topic).unwrap_or(Subscription::SPENT);
+        let who = Identity {
+            id,
             location: Location::caller(),
+        };
+        if id == Subscription::SPENT {
+            let (what, limit) = ("listeners", MAX_LISTENERS as u64);
+            self.listener_failed(who, event, Error::LimitReached { what, limit }.to_string());
         }
+        who
     }
 
     #[inline(never)]
     fn install<E: Event, T: ?Sized + 'static>(&mut self, listener: Listener<W, T>) -> Subscription {
         let id = listener.id;
-        self.edit(Edit::Add(Box::new(|dispatcher| {
-            let (index, name_is_free) = dispatcher.types.register::<E>();
-            dispatcher.types.add_listener(index, listener);
-            name_is_free.map_err(|error| (E::NAME, error))
-        })));
+        self.add(
+            id,
+            Box::new(|dispatcher| {
+                let (index, name_is_free) = dispatcher.types.register::<E>();
+                dispatcher.types.add_listener(index, listener);
+                name_is_free.map_err(|error| (E::NAME, error))
+            }),
+        );
         id
     }
 
-    fn edit(&mut self, edit: Edit<W>) {
-        self.subscriptions.edits.push_back(edit);
-        self.attention = true;
+    fn add(&mut self, id: Subscription, install: Install<W>) {
+        if id != Subscription::SPENT {
+            self.subscriptions.edits.push_back(Edit::Add(install));
+            self.attention = true;
+        }
     }
 
     #[cold]
@@ -133,7 +147,7 @@ impl<W: 'static> Core<W> {
         let culprit = Culprit::Listener {
             event: event.into(),
             subscription: who.id,
-            location: who.location,
+            location: Some(who.location),
         };
         if self.fault(culprit, message) {
             self.off(who.id);

@@ -7,12 +7,22 @@ use super::Dispatcher;
 use crate::Error;
 use crate::erased::Kind;
 
+pub(super) const MAX_LISTENERS: usize = 1 << 20;
+
 /// The handle of a listener, for [`off`](crate::Kernel::off). Dropping it does nothing, and a spent
 /// one never refers to another listener.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Subscription {
     index: u32,
     generation: u32,
+}
+
+impl Subscription {
+    /// Generations start at one.
+    pub(super) const SPENT: Self = Self {
+        index: 0,
+        generation: 0,
+    };
 }
 
 impl fmt::Debug for Subscription {
@@ -61,7 +71,11 @@ impl<W> Subscriptions<W> {
         }
     }
 
-    pub(super) fn add(&mut self, topic: Topic) -> Subscription {
+    /// `None` at the limit.
+    pub(super) fn add(&mut self, topic: Topic) -> Option<Subscription> {
+        if self.free.is_empty() && self.slots.len() == MAX_LISTENERS {
+            return None;
+        }
         let index = self.free.pop().unwrap_or_else(|| {
             let (generation, topic) = (1, None);
             self.slots.push(Slot { generation, topic });
@@ -70,7 +84,7 @@ impl<W> Subscriptions<W> {
         let slot = &mut self.slots[index as usize];
         slot.topic = Some(topic);
         let generation = slot.generation;
-        Subscription { index, generation }
+        Some(Subscription { index, generation })
     }
 
     pub(super) fn contains(&self, id: Subscription) -> bool {

@@ -95,7 +95,9 @@ impl<W: 'static> Types<W> {
         layout: Layout,
     ) -> Result<RawEventType, Error> {
         if !is_valid_name(name) {
-            return Err(Error::InvalidName(name.to_owned()));
+            return Err(Error::InvalidName {
+                name: name.to_owned(),
+            });
         }
         Error::check("a raw event's size", layout.size(), 0, MAX_RAW_BYTES)?;
         Error::check("a raw event's alignment", layout.align(), 1, MAX_RAW_BYTES)?;
@@ -138,8 +140,8 @@ impl<W: 'static> Types<W> {
         match self.all.iter().find(|known| *known.name == *name) {
             Some(known) if Some(known.type_id) != own => Err(Error::NameTaken {
                 name: name.to_owned(),
-                first: known.rust_name,
-                second,
+                first: known.rust_name.to_owned(),
+                second: second.to_owned(),
             }),
             _ => Ok(()),
         }

@@ -58,7 +58,7 @@ impl Inlets {
                 }
                 Source::Worker(worker) => {
                     events = workers.land(*worker, cx, dispatcher);
-                    false
+                    workers.is_retired(*worker)
                 }
             };
             inlet.tally.add_events(events);
@@ -67,6 +67,19 @@ impl Inlets {
             }
             !finished
         });
+    }
+
+    /// Refuses all further pushes and lanes, and wakes whoever waits for room.
+    pub(crate) fn close(&mut self) {
+        self.arrivals.remote().close();
+        self.admit_arrivals();
+        for inlet in &self.open {
+            match &inlet.source {
+                Source::Lane(consumer) => consumer.remote().close(),
+                Source::Pool(merger) => merger.close(),
+                Source::Worker(_) => {}
+            }
+        }
     }
 
     fn admit_arrivals(&mut self) {

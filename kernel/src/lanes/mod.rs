@@ -5,6 +5,7 @@ mod inlets;
 mod lane;
 mod registry;
 mod sender;
+mod waiting_room;
 
 pub use batch::Batch;
 pub(crate) use inlets::{Inlets, Source};

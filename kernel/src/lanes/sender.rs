@@ -1,10 +1,10 @@
 //! A cloneable way in, for more producers than can each own a lane.
 
 use std::fmt;
-use std::future::poll_fn;
 use std::sync::Arc;
 
 use super::lane::refused;
+use super::waiting_room::WaitingRoom;
 use super::{Batch, LaneId, Tally};
 use crate::erased::{Copies, One, Records};
 use crate::lockfree::pool::Pool;
@@ -19,20 +19,26 @@ use crate::{Event, Refusal, Refused};
 /// lanes as there are threads pushing at one instant, or some get [`Refusal::Busy`]. It costs two
 /// atomic exchanges and 24 bytes more than a [`Lane`](crate::Lane)'s. Dropping the last clone closes
 /// the pool; what it holds is still delivered.
+///
+/// Up to 32 producers wait for room independently. Further ones queue behind those, so a future that
+/// is kept but no longer polled can hold them up.
 #[derive(Clone)]
 pub struct Sender(Arc<Shared>);
 
 struct Shared {
     pool: Pool,
     tally: Arc<Tally>,
-    /// Held by the one producer whose turn it is to wait for room. The tick never touches it.
-    turn: async_lock::Mutex<()>,
+    waiting_room: WaitingRoom,
 }
 
 impl Sender {
     pub(super) fn new(pool: Pool, tally: Arc<Tally>) -> Self {
-        let turn = async_lock::Mutex::new(());
-        Self(Arc::new(Shared { pool, tally, turn }))
+        let waiting_room = WaitingRoom::new();
+        Self(Arc::new(Shared {
+            pool,
+            tally,
+            waiting_room,
+        }))
     }
 
     /// The pool's id in statistics, and for [`Lanes::close`](crate::Lanes::close).
@@ -125,8 +131,11 @@ impl Sender {
         if let Some(result) = self.push_or_defer(records) {
             return result;
         }
-        let _turn = self.0.turn.lock().await;
-        (self.0.tally).count(poll_fn(|cx| self.0.pool.poll_push(cx, records)).await)
+        let pushed = self
+            .0
+            .waiting_room
+            .wait(|cx| self.0.pool.poll_push(cx, records));
+        self.0.tally.count(pushed.await)
     }
 }
 

@@ -91,7 +91,7 @@ impl Pool {
     }
 
     /// Like `push`, but arranges a wake-up instead of refusing for want of room. Only the latest
-    /// caller is woken, so waiters must take turns.
+    /// waker is called, so concurrent callers must share one.
     pub(crate) fn poll_push(
         &self,
         cx: &mut Context<'_>,
@@ -133,6 +133,12 @@ impl Merger {
             deliver(&mut unsafe { consumer.reader_of(ticket.words) });
         }
         self.consumers.iter_mut().for_each(Consumer::release);
+    }
+
+    pub(crate) fn close(&self) {
+        self.consumers
+            .iter()
+            .for_each(|consumer| consumer.remote().close());
     }
 
     /// Whether the pool is gone and everything pushed has been read.

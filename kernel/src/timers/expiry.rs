@@ -77,7 +77,7 @@ impl<W: 'static> Callbacks<W> {
             });
             if let Err(message) = called.and(dropped) {
                 let name = timers.names[usize::from(kind.index)].clone();
-                enabled &= !cx.core.fault(Culprit::Timer(name), message);
+                enabled &= !cx.core.fault(Culprit::Timer { name }, message);
             }
         }));
         Ok(kind)

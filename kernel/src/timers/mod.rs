@@ -31,6 +31,26 @@ impl TimerId {
     pub const NULL: Self = Self(Key::NULL);
 }
 
+/// The declaration of a [`TimerKind`]. A plain `&str` converts to one.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct TimerConfig {
+    pub(crate) name: String,
+}
+
+impl TimerConfig {
+    /// A kind with a name that no other of its kernel has.
+    pub fn new(name: impl Into<String>) -> Self {
+        Self { name: name.into() }
+    }
+}
+
+impl From<&str> for TimerConfig {
+    fn from(name: &str) -> Self {
+        Self::new(name)
+    }
+}
+
 /// A named sort of timer, with payloads of type `P` and one callback; see
 /// [`Kernel::timer_kind`](crate::Kernel::timer_kind). It belongs to the kernel that made it.
 pub struct TimerKind<P> {
@@ -158,7 +178,7 @@ impl Timers {
         let (what, limit) = ("pending timers", self.max_timers.into());
         match self.is_full() {
             true => Error::LimitReached { what, limit },
-            false => Error::Foreign("timer kind"),
+            false => Error::Foreign { what: "timer kind" },
         }
     }
 

@@ -18,7 +18,7 @@ enum Overflow {
 }
 
 /// Collects the events of one part of a [`Job::fan_out`].
-pub struct Output {
+pub struct JobOutput {
     events: Queue,
     rng: Rng,
     lane_words: usize,
@@ -26,7 +26,7 @@ pub struct Output {
     overflow: Option<Overflow>,
 }
 
-impl Output {
+impl JobOutput {
     fn new(lane_words: usize, max_words: usize) -> Self {
         Self {
             events: Queue::default(),
@@ -62,9 +62,9 @@ impl Output {
 
 /// One run of a worker on one view. What it emits lands in a single step, in order.
 pub struct Job {
-    output: Output,
+    output: JobOutput,
     /// Kept from job to job for their buffers.
-    parts: Vec<CachePadded<Output>>,
+    parts: Vec<CachePadded<JobOutput>>,
     view_tick: Tick,
     worker_rng: Rng,
     fan_outs: u64,
@@ -79,7 +79,7 @@ impl Job {
         max_words: usize,
     ) -> Self {
         Self {
-            output: Output::new(lane_words, max_words),
+            output: JobOutput::new(lane_words, max_words),
             parts: Vec::new(),
             view_tick: Tick(0),
             worker_rng,
@@ -114,7 +114,7 @@ impl Job {
     ///
     /// Each item gets a buffer of its own, so make them sizeable, such as the `par_chunks` of a
     /// slice. For the same result at any thread count, cut them without regard to that count.
-    pub fn fan_out<I>(&mut self, items: I, work: impl Fn(I::Item, &mut Output) + Send + Sync)
+    pub fn fan_out<I>(&mut self, items: I, work: impl Fn(I::Item, &mut JobOutput) + Send + Sync)
     where
         I: IntoParallelIterator<Iter: IndexedParallelIterator>,
     {
@@ -122,7 +122,7 @@ impl Job {
         let count = items.len();
         let (lane_words, max_words) = (self.output.lane_words, self.output.max_words);
         if self.parts.len() < count {
-            (self.parts).resize_with(count, || Output::new(lane_words, max_words).into());
+            (self.parts).resize_with(count, || JobOutput::new(lane_words, max_words).into());
         }
         self.fan_outs += 1;
         let rng = self.worker_rng.fork(self.view_tick.0).fork(self.fan_outs);
@@ -175,8 +175,8 @@ impl fmt::Debug for Job {
     }
 }
 
-impl fmt::Debug for Output {
+impl fmt::Debug for JobOutput {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Output").finish_non_exhaustive()
+        f.debug_struct("JobOutput").finish_non_exhaustive()
     }
 }

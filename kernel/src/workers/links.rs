@@ -98,13 +98,17 @@ impl Link {
     }
 
     fn culprit(&self) -> Culprit {
-        Culprit::Worker(self.meter.name.clone())
+        Culprit::Worker {
+            name: self.meter.name.clone(),
+        }
     }
 
     fn retire(&mut self) {
         self.state = State::Retired;
-        self.staging.clear();
         self.baton.dismiss();
+        self.consumer.remote().close();
+        self.stage();
+        self.staging.clear();
     }
 }
 
@@ -232,6 +236,14 @@ impl Workers {
             .iter_mut()
             .filter(is_working)
             .for_each(Link::retire);
+    }
+
+    pub(crate) fn retire_all(&mut self) {
+        self.links.iter_mut().for_each(Link::retire);
+    }
+
+    pub(crate) fn is_retired(&self, worker: WorkerId) -> bool {
+        self.links[worker.0].state == State::Retired
     }
 
     /// Starts the idle workers that read a series of views, whose newest is of `tick`.

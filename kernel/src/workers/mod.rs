@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use rayon::ThreadPool;
 
-pub use job::{Job, Output};
+pub use job::{Job, JobOutput};
 pub(crate) use links::{Threads, WorkerMeter, Workers};
 pub use task::WorkerTask;
 
@@ -40,6 +40,9 @@ impl WorkerConfig {
 
     /// In lockstep, work on the view of step N lands in step N+1, which **blocks** until it is done.
     /// The world then comes out the same at any thread count and lane capacity.
+    ///
+    /// A blocked step lends its thread to nobody. Do not step such a kernel on the thread that polls
+    /// the worker's task, or on the pool that the worker fans out on: that can deadlock.
     pub fn lockstep(mut self, lockstep: bool) -> Self {
         self.lockstep = lockstep;
         self

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use tickwright::{Culprit, Event, Expiry, FaultPolicy, Kernel, Ticks, WorkerConfig};
+use tickwright::{Event, Expiry, FaultPolicy, Kernel, ObjectId, Refusal, Ticks, WorkerConfig};
 
 use crate::support::*;
 
@@ -127,13 +127,59 @@ fn a_panicking_destructor_runs_once_and_harms_no_other_event() {
         lane.push(Bomb(token.clone())).unwrap();
         lane.push(Number(1)).unwrap();
         let report = step(&mut kernel, &mut log);
-        assert_eq!(report.faults[0].culprit, Culprit::Event("test.bomb".into()));
+        assert_eq!(report.faults[0].culprit.to_string(), "event \"test.bomb\"");
         assert_eq!(log, [1]);
 
         (0..2).for_each(|_| lane.push(Bomb(token.clone())).unwrap());
         drop(kernel);
         assert_eq!(undropped(&token), 0);
     }
+}
+
+#[test]
+fn skipped_events_whose_destructors_panic_cost_their_batch_nothing() {
+    #[derive(Event)]
+    #[event(name = "test.parcel", batched)]
+    struct Parcel(#[event(target)] ObjectId, u32, Option<Bomb>);
+
+    let (mut kernel, mut log, token) = (kernel::<Log>(), Log::new(), Arc::new(()));
+    kernel.on(|cx, parcel: &Parcel| cx.world.push(parcel.1));
+    let alive = kernel.create_object().unwrap();
+    for number in 0..3 {
+        kernel
+            .publish(Parcel(ObjectId::NULL, 9, Some(Bomb(token.clone()))))
+            .unwrap();
+        kernel.publish(Parcel(alive, number, None)).unwrap();
+    }
+    let counts = step(&mut kernel, &mut log).counts;
+    assert_eq!(
+        (log, counts.events_skipped, counts.faults, undropped(&token)),
+        (vec![0, 1, 2], 3, 3, 0)
+    );
+}
+
+#[test]
+fn a_halted_kernel_accepts_nothing_and_strands_no_producer() {
+    let mut kernel = Kernel::<()>::builder()
+        .fault_policy(FaultPolicy::Halt)
+        .build()
+        .unwrap();
+    kernel.add_module("fragile", |_| panic!("boom")).unwrap();
+    let mut lane = kernel.lane(lane_for(4)).unwrap();
+    let sender = kernel.lanes().open_sender("pool", 1).unwrap();
+    let flooding =
+        std::thread::spawn(move || (0..99).find_map(|n| lane.push_blocking(Number(n)).err()));
+    assert!(step(&mut kernel, &mut ()).halted);
+    let refusals = [
+        flooding.join().unwrap(),
+        sender.push(Number(0)).err(),
+        kernel.publish(Number(0)).err(),
+    ];
+    assert_eq!(
+        refusals.map(|refused| refused.unwrap().reason),
+        [Refusal::Closed; 3]
+    );
+    assert!(kernel.lane("late").is_err());
 }
 
 #[test]

@@ -217,6 +217,22 @@ fn waiting_producers_wake_when_the_kernel_goes() {
 }
 
 #[test]
+fn a_waiter_that_is_no_longer_polled_holds_up_no_other() {
+    let mut kernel = logging_kernel();
+    let sender = kernel.lanes().open_sender(lane_for(4), 1).unwrap();
+    sender.push(Number(0)).unwrap();
+    let mut neglected = Box::pin(sender.push_async(Number(9)));
+    assert!(block_on(poll_once(&mut neglected)).is_none());
+    let mut log = Log::new();
+    thread::scope(|scope| {
+        for _ in 0..20 {
+            scope.spawn(|| sender.push_blocking(Number(1)).unwrap());
+        }
+        until(|| step(&mut kernel, &mut log).faults.is_empty() && log.len() == 21);
+    });
+}
+
+#[test]
 fn a_sender_keeps_its_order_across_its_lanes() {
     let mut kernel = logging_kernel();
     let sender = kernel.lanes().open_sender(lane_for(8), 3).unwrap();

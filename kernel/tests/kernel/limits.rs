@@ -93,6 +93,27 @@ fn full_tables_refuse_count_and_recover() {
     assert!(kernel.destroy_object(object) && kernel.cancel(timer));
     assert!(kernel.create_object().is_ok() && kernel.schedule(kind, Ticks(1), 0).is_ok());
     assert!(kernel.publish(Number(0)).is_ok());
+
+    let raw = kernel.register_raw("test.large", std::alloc::Layout::new::<[u8; 64]>());
+    assert_eq!(
+        kernel.publish_raw(raw.unwrap(), &[0; 64]),
+        Err(Refusal::TooLarge)
+    );
+}
+
+#[test]
+fn a_listener_beyond_the_limit_is_a_fault_and_is_never_called() {
+    let mut kernel = kernel::<Log>();
+    (0..1 << 20).for_each(|_| _ = kernel.on(|_, _: &Bulk| {}));
+    let refused = kernel.on(|cx, _: &Number| cx.world.push(0));
+    kernel.publish(Number(0)).unwrap();
+    let mut log = Log::new();
+    assert!(
+        step(&mut kernel, &mut log).faults[0]
+            .message
+            .contains("1048576 listeners")
+    );
+    assert!(log.is_empty() && !kernel.off(refused));
 }
 
 #[test]
@@ -123,7 +144,7 @@ fn another_kernels_timer_kind_cannot_misread_a_payload() {
     logging_kind(&mut kernel);
     assert!(matches!(
         kernel.schedule(foreign, Ticks(1), "no".into()),
-        Err(Error::Foreign(_))
+        Err(Error::Foreign { .. })
     ));
 }
 

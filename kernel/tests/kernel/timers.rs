@@ -61,7 +61,11 @@ fn a_period_that_is_no_multiple_of_the_step_does_not_drift() {
 fn a_delay_of_n_ticks_is_n_steps_at_any_rate_from_any_phase() {
     for rate in [1, 7, 30, 60, 128, 144, 1000, 44_100] {
         // A host may well round the period down.
-        for elapsed in [None, Some(Duration::from_secs(1) / rate)] {
+        for elapsed in [
+            None,
+            Some(Duration::from_secs(1) / rate),
+            Some(Duration::from_secs_f32(1.0 / rate as f32)),
+        ] {
             let mut kernel = Kernel::<Vec<u64>>::builder()
                 .tick_rate(rate)
                 .build()

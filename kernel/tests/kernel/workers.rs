@@ -154,10 +154,10 @@ fn a_dropped_task_is_reported_and_not_waited_for() {
     let views = kernel.views(1, |(), (): &mut (), _| {}).unwrap();
     drop(kernel.add_worker(WorkerConfig::new("lost").lockstep(true), &views, |_, ()| {}));
     let faults = Vec::from_iter((0..4).flat_map(|_| step(&mut kernel, &mut ()).faults));
-    assert_eq!(
-        Vec::from_iter(faults.into_iter().map(|f| f.culprit)),
-        [Culprit::Worker("lost".into())]
+    assert!(
+        matches!(&faults[..], [fault] if matches!(&fault.culprit, Culprit::Worker { name, .. } if &**name == "lost"))
     );
+    assert!(kernel.stats().lanes[0].closed);
 }
 
 #[test]
@@ -246,6 +246,6 @@ fn another_kernels_views_are_refused() {
     let views = kernel::<()>().views(1, |(), (): &mut (), _| {}).unwrap();
     assert!(matches!(
         kernel::<()>().spawn_worker("lost", &views, |_, ()| {}),
-        Err(Error::Foreign(_))
+        Err(Error::Foreign { .. })
     ));
 }

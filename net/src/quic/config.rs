@@ -11,7 +11,7 @@ const DATAGRAM_RECEIVE_BYTES: usize = 256 << 10;
 const STREAM_WINDOW_BYTES: u32 = 1 << 20;
 
 /// The settings of a [`QuicTransport`](crate::QuicTransport).
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 #[must_use]
 pub struct QuicConfig {
     pub(super) max_peers: usize,
@@ -50,6 +50,7 @@ impl QuicConfig {
             .keep_alive_interval(Some(self.idle_timeout / 4))
             .datagram_send_buffer_size(DATAGRAM_SEND_BYTES)
             .datagram_receive_buffer_size(Some(DATAGRAM_RECEIVE_BYTES))
+            .congestion_controller_factory(Arc::new(super::congestion::Factory))
             .max_concurrent_bidi_streams(0_u8.into())
             .max_concurrent_uni_streams(1_u8.into())
             .stream_receive_window(STREAM_WINDOW_BYTES.into())

@@ -1,6 +1,7 @@
 //! The transport for real networks. Quinn and rustls do the handshake and all cryptography.
 
 mod config;
+mod congestion;
 mod identity;
 mod peer;
 mod peers;
@@ -87,6 +88,15 @@ impl QuicTransport {
     /// # Errors
     /// The address is not one that can be connected to.
     pub fn connect(&mut self, server: SocketAddr, pin: Fingerprint) -> io::Result<PeerId> {
+        let server = match (self.local_address()?, server) {
+            // Replies will come from the mapped address, and quinn must recognise them.
+            (SocketAddr::V6(_), SocketAddr::V4(v4)) => (v4.ip().to_ipv6_mapped(), v4.port()).into(),
+            (SocketAddr::V4(_), SocketAddr::V6(_)) => {
+                let message = format!("an IPv4 socket cannot reach {server}");
+                return Err(io::Error::new(io::ErrorKind::InvalidInput, message));
+            }
+            _ => server,
+        };
         let mut client = ClientConfig::new(Arc::new(identity::client_crypto(pin)?));
         client.transport_config(self.state.config.transport());
         let started =

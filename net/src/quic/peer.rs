@@ -174,6 +174,7 @@ impl Peer {
     pub(super) fn close(&mut self, reason: &str) {
         let reason = Bytes::copy_from_slice(shortened(reason).as_bytes());
         self.connection.close(Instant::now(), 0_u8.into(), reason);
+        super::congestion::lift(&self.connection);
         self.ending.get_or_insert(CloseReason::Local);
         self.needs_driving = true;
     }

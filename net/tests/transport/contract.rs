@@ -21,13 +21,17 @@ fn quic_pair() -> (QuicTransport, QuicTransport) {
 }
 
 /// A connected server and client of each sort.
-fn pairs() -> [[End; 2]; 3] {
-    let perfect = |end| End::new(Conditioned::new(end, LinkConditions::default(), 1));
-    let mut pairs = [
-        <[_; 2]>::from(memory_pair()).map(End::new),
-        <[_; 2]>::from(memory_pair()).map(perfect),
-        <[_; 2]>::from(quic_pair()).map(End::new),
-    ];
+fn pairs() -> [[End; 2]; 4] {
+    let perfect = |end: End| {
+        End::new(Conditioned::new(
+            end.transport,
+            LinkConditions::default(),
+            1,
+        ))
+    };
+    let memory = || <[_; 2]>::from(memory_pair()).map(End::new);
+    let quic = || <[_; 2]>::from(quic_pair()).map(End::new);
+    let mut pairs = [memory(), memory().map(perfect), quic(), quic().map(perfect)];
     pairs
         .iter_mut()
         .for_each(|pair| drive(pair, all_have_events(1)));
@@ -82,12 +86,15 @@ fn a_link_that_is_not_drained_says_so_and_recovers() {
         let client = &mut pair[1].transport;
         let accepted = (0..10_000)
             .take_while(|_| client.has_room(peer) && client.send_datagram(peer, &datagram).is_ok());
-        assert!((8..10_000).contains(&accepted.count()) && !client.has_room(peer));
+        let accepted = accepted.count();
+        assert!((8..=256).contains(&accepted) && !client.has_room(peer));
         assert_eq!(
             client.send_datagram(peer, &datagram),
             Err(SendError::Congested)
         );
-        drive(&mut pair, |[_, client]| client.transport.has_room(peer));
+        drive(&mut pair, |[server, client]| {
+            server.datagrams.len() == accepted && client.transport.has_room(peer)
+        });
     }
 }
 
@@ -95,6 +102,17 @@ fn a_link_that_is_not_drained_says_so_and_recovers() {
 fn closing_tells_each_side_once_with_the_reason() {
     for mut pair in pairs() {
         let [on_server, on_client] = pair.each_ref().map(End::peer);
+        // The reason gets through even when the link is as busy as can be.
+        pair[0]
+            .transport
+            .send_stream(on_server, &vec![0; 1 << 20])
+            .unwrap();
+        pair[0].turn(ms(0));
+        while pair[0]
+            .transport
+            .send_datagram(on_server, &[0; 1000])
+            .is_ok()
+        {}
         pair[0].transport.close(on_server, &"é".repeat(200));
         pair[0].transport.close(on_server, "again");
         drive(&mut pair, all_have_events(2));

@@ -9,7 +9,7 @@ use crate::rules::{Mood, SIGHT_RANGE};
 use crate::terrain::Solids;
 use crate::view::View;
 
-/// A bot attends to this many of the fighters, and of the shots, around it. Without a limit, a
+/// A bot attends to this many of the bots, and of the shots, around it. Without a limit, a
 /// crowd would cost the square of its size.
 const ATTENTION: usize = 6;
 
@@ -46,22 +46,29 @@ impl Senses {
     /// The nearest enemy in plain sight. A bot in a panic takes anything alive for one.
     pub fn see(&self, bot: &Body, solids: &Solids) -> Option<Vec2> {
         let sees_bots = self.free_for_all || bot.mind.mood() == Mood::Panic;
-        let enemies = if sees_bots {
-            &self.fighters
-        } else {
-            &self.players
-        };
         let is_visible = |enemy: Vec2| {
             solids
                 .first_hit(bot.position(), enemy - bot.position())
                 .is_none()
         };
-        nearest(enemies, bot, SIGHT_RANGE, is_visible)
+        // Players are looked for apart, so that no crowd of bots can hide one.
+        let player = nearest(&self.players, bot, SIGHT_RANGE, usize::MAX, is_visible);
+        let other =
+            sees_bots.then(|| nearest(&self.fighters, bot, SIGHT_RANGE, ATTENTION, is_visible));
+        let distance = |enemy: &Vec2| enemy.distance_squared(bot.position());
+        (player.into_iter().chain(other.flatten()))
+            .min_by(|a, b| distance(a).total_cmp(&distance(b)))
     }
 
     /// The nearest recent shot of another's, through walls too.
     pub fn hear(&self, bot: &Body) -> Option<Vec2> {
-        nearest(&self.shots, bot, bot.mind.mood().hearing_range(), |_| true)
+        nearest(
+            &self.shots,
+            bot,
+            bot.mind.mood().hearing_range(),
+            ATTENTION,
+            |_| true,
+        )
     }
 }
 
@@ -69,13 +76,14 @@ fn nearest(
     grid: &Grid<ObjectId>,
     bot: &Body,
     range: f32,
+    attention: usize,
     counts: impl Fn(Vec2) -> bool,
 ) -> Option<Vec2> {
     let (mut found, mut least) = (None, f32::INFINITY);
     let others = grid
         .outward(bot.position(), range)
         .filter(|other| other.item != bot.id);
-    others.take(ATTENTION).for_each(|&Placed { position, .. }| {
+    others.take(attention).for_each(|&Placed { position, .. }| {
         let distance_squared = position.distance_squared(bot.position());
         if distance_squared < least && counts(position) {
             (found, least) = (Some(position), distance_squared);

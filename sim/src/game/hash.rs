@@ -27,9 +27,12 @@ pub fn hash(kernel: &Kernel<World>, world: &World) -> u64 {
             peer.0,
             player.body.to_bits(),
             player.kills.into(),
+            player.credit as u64,
             player.moves.len() as u64,
         ]));
-        (player.moves.iter().chain([&player.held]))
+        player
+            .moves
+            .iter()
             .for_each(|input| hasher.update(bytes_of(input)));
     }
     let Timers {

@@ -9,15 +9,16 @@ use crate::body::{Kind, MOTION};
 use crate::network::{Input, Joined, Left, Played};
 use crate::physics::movement;
 
-/// A player moves once a step, however fast moves come. Beyond this many waiting, the oldest goes.
-const MAX_WAITING_MOVES: usize = 16;
+/// How many steps' worth of late moves a player may make up at once, and how many may wait. A
+/// player who is silent for longer is moved by no input.
+const MAX_LATE_MOVES: usize = 16;
 
 pub struct Player {
     pub(super) body: ObjectId,
     pub(super) kills: u32,
     pub(super) moves: VecDeque<Input>,
-    /// The last move, which is kept up while no other has come.
-    pub(super) held: Input,
+    /// Steps that have passed without a move. Each move spends one, so none outruns the clock.
+    pub(super) credit: usize,
 }
 
 pub(super) fn install(kernel: &mut Kernel<World>) -> Result<(), Error> {
@@ -26,12 +27,12 @@ pub(super) fn install(kernel: &mut Kernel<World>) -> Result<(), Error> {
     kernel.on(leave);
     let mut turns = Vec::new();
     kernel.add_module("players", move |cx| {
-        turns.extend(
-            cx.world
-                .players
-                .values_mut()
-                .map(|player| (player.body, player.next_move())),
-        );
+        for player in cx.world.players.values_mut() {
+            player.credit += 1;
+            while let Some(input) = player.next_move() {
+                turns.push((player.body, input));
+            }
+        }
         turns
             .drain(..)
             .for_each(|(body, input)| play(cx, body, input));
@@ -39,22 +40,26 @@ pub(super) fn install(kernel: &mut Kernel<World>) -> Result<(), Error> {
 }
 
 impl Player {
-    fn next_move(&mut self) -> Input {
-        self.held = self.moves.pop_front().unwrap_or(self.held.continued());
-        self.held
+    fn next_move(&mut self) -> Option<Input> {
+        let credit_left = self.credit.checked_sub(1)?;
+        let idle = (self.credit > MAX_LATE_MOVES).then(Input::default);
+        self.moves
+            .pop_front()
+            .or(idle)
+            .inspect(|_| self.credit = credit_left)
     }
 }
 
 fn join(cx: &mut Cx<'_>, &Joined(peer): &Joined) {
     if let Some(body) = lifecycle::spawn(cx, Kind::Player) {
-        let moves = VecDeque::with_capacity(MAX_WAITING_MOVES);
+        let moves = VecDeque::with_capacity(MAX_LATE_MOVES);
         (cx.world.players).insert(
             peer,
             Player {
                 body,
                 kills: 0,
                 moves,
-                held: Input::default(),
+                credit: 0,
             },
         );
     }
@@ -64,7 +69,7 @@ fn queue_move(cx: &mut Cx<'_>, &Played(peer, input): &Played) {
     let Some(player) = cx.world.players.get_mut(&peer) else {
         return;
     };
-    if player.moves.len() == MAX_WAITING_MOVES {
+    if player.moves.len() == MAX_LATE_MOVES {
         player.moves.pop_front();
         cx.world.tally.moves_dropped += 1;
     }

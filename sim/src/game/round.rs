@@ -47,7 +47,8 @@ pub(super) fn score(cx: &mut Cx<'_>, shooter: ObjectId) {
     }
 }
 
-/// Mends the terrain, clears the air and the scores, and starts everybody's next life.
+/// Mends the terrain, clears the air and the scores, and starts everybody's next life. Bots that
+/// were added over time start again from none.
 pub(super) fn rebuild(cx: &mut Cx<'_>) {
     let world = &mut *cx.world;
     world.terrain.rebuild(&world.map);
@@ -59,6 +60,7 @@ pub(super) fn rebuild(cx: &mut Cx<'_>) {
     for slot in 0..cx.world.bodies.len() {
         let Body { id, kind, .. } = cx.world.bodies[slot];
         match kind {
+            Kind::Bot if cx.world.setup.fixed_bots.is_none() => lifecycle::remove(cx, id),
             Kind::Player | Kind::Bot | Kind::Prop => lifecycle::respawn(cx, id),
             Kind::Projectile | Kind::Loot => lifecycle::remove(cx, id),
             Kind::Free => {}

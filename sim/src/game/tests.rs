@@ -47,7 +47,7 @@ impl Match {
     fn duel() -> Self {
         let mut duel = Self::new(&HALL, 2, Some(0), 0);
         duel.edit(duel.id(SECOND)).motion.position.x += 10.0;
-        duel.run(10);
+        duel.run(30);
         duel
     }
 
@@ -85,16 +85,37 @@ impl Match {
         &mut self.world.bodies[id.index()]
     }
 
+    /// The first player makes the same move for some steps.
+    fn hold(&mut self, input: Input, steps: u32) {
+        for _ in 0..steps {
+            self.kernel.publish(Played(FIRST, input)).unwrap();
+            self.run(1);
+        }
+    }
+
     /// The first player pulls the trigger once, and the shot has time to land.
     fn shoot(&mut self, aim: Vec2) {
-        for input in [
-            Input::new(Heading::Still, false, Some(aim)),
-            Input::default(),
-        ] {
-            self.kernel.publish(Played(FIRST, input)).unwrap();
-        }
-        self.run(30);
+        self.hold(Input::new(Heading::Still, false, Some(aim)), 1);
+        self.hold(Input::default(), 29);
     }
+}
+
+#[test]
+fn late_moves_are_made_up_at_once_but_none_outruns_the_clock() {
+    let run_right = Input::new(Heading::Right, false, None);
+    let x_after_ten_steps = |moves_by_step: [u32; 10]| {
+        let mut alone = Match::new(&HALL, 1, Some(0), 0);
+        alone.kernel.publish(Played(FIRST, run_right)).unwrap();
+        for moves in moves_by_step {
+            (0..moves).for_each(|_| alone.kernel.publish(Played(FIRST, run_right)).unwrap());
+            alone.run(1);
+        }
+        alone.player(FIRST).position().x
+    };
+    let steady = x_after_ten_steps([1; 10]);
+    assert!(steady > 3.0);
+    assert_eq!(x_after_ten_steps([0, 0, 0, 0, 0, 0, 0, 0, 0, 10]), steady);
+    assert_eq!(x_after_ten_steps([5; 10]), steady);
 }
 
 #[test]
@@ -121,14 +142,7 @@ fn a_held_trigger_fires_at_the_guns_cooldown() {
     for (gun, shots) in [(Gun::Basic, 6), (Gun::Fast, 8), (Gun::Heavy, 4)] {
         let mut alone = Match::new(&HALL, 1, Some(0), 0);
         alone.edit(alone.id(FIRST)).gun = gun;
-        alone
-            .kernel
-            .publish(Played(
-                FIRST,
-                Input::new(Heading::Still, false, Some(Vec2::X)),
-            ))
-            .unwrap();
-        alone.run(120);
+        alone.hold(Input::new(Heading::Still, false, Some(Vec2::X)), 120);
         assert_eq!(alone.world.tally.shots, shots);
     }
 }
@@ -136,7 +150,7 @@ fn a_held_trigger_fires_at_the_guns_cooldown() {
 #[test]
 fn a_projectile_flies_level_until_its_timer_ends_it() {
     let mut alone = Match::new(&HALL, 1, Some(0), 0);
-    alone.run(10);
+    alone.run(30);
     alone.shoot(Vec2::X);
     let [projectile] = alone.all(Kind::Projectile)[..] else {
         panic!()

@@ -19,7 +19,7 @@ type Client = ScriptedClient<Conditioned<QuicTransport>>;
 
 pub struct Loopback {
     server: NetworkThread,
-    clients: JoinHandle<io::Result<()>>,
+    clients: JoinHandle<()>,
     /// Dropping this stops the clients.
     keep_playing: mpsc::Sender<()>,
 }
@@ -60,7 +60,7 @@ impl Loopback {
         drop(self.keep_playing);
         let played =
             (self.clients.join()).map_err(|_| io::Error::other("the clients' thread panicked"));
-        self.server.stop().and(played?)
+        self.server.stop().and(played)
     }
 }
 
@@ -76,20 +76,14 @@ fn wait_until_connected(clients: &mut [Client]) -> io::Result<()> {
     }
 }
 
-fn play(
-    mut clients: Vec<Client>,
-    period: Duration,
-    playing: &mpsc::Receiver<()>,
-) -> io::Result<()> {
+fn play(mut clients: Vec<Client>, period: Duration, playing: &mpsc::Receiver<()>) {
     let (start, mut due) = (Instant::now(), Duration::ZERO);
     while playing.recv_timeout(due.saturating_sub(start.elapsed()))
         == Err(RecvTimeoutError::Timeout)
     {
-        clients
-            .iter_mut()
-            .try_for_each(|client| client.play(start.elapsed()))?;
+        // The report shows how many are left.
+        clients.retain_mut(|client| client.play(start.elapsed()).is_ok());
         // After a stall the moves that were missed are not made up.
         due = (due + period).max(start.elapsed().saturating_sub(period));
     }
-    Ok(())
 }

@@ -47,14 +47,6 @@ impl Input {
         }
     }
 
-    /// The same keys held for another step. A jump is a press, and does not repeat.
-    pub fn continued(self) -> Self {
-        Self {
-            buttons: self.buttons & !JUMP,
-            ..self
-        }
-    }
-
     pub fn intent(self) -> Intent {
         let heading = Heading::of(f32::from(self.holds(RIGHT)) - f32::from(self.holds(LEFT)));
         Intent {

@@ -2,9 +2,11 @@
 
 pub mod movement;
 
+use std::ops::ControlFlow;
+
 use glam::{IVec2, Vec2};
 use rayon::prelude::*;
-use tickwright::{Event, Job, ObjectId, Output, Tick};
+use tickwright::{Event, Job, JobOutput, ObjectId, Tick};
 
 use crate::body::{Body, Kind, Life, Motion, Who};
 use crate::grid::Grid;
@@ -89,7 +91,7 @@ impl Physics {
         });
     }
 
-    fn fall_and_walk(&self, body: &Body, now: Tick, solids: &Solids, out: &mut Output) {
+    fn fall_and_walk(&self, body: &Body, now: Tick, solids: &Solids, out: &mut JobOutput) {
         let (mut motion, mut touched_wall) = (body.motion, false);
         let is_pickup = body.kind != Kind::Bot;
         if is_pickup && movement::is_at_rest(&motion, solids) {
@@ -124,7 +126,7 @@ impl Physics {
         });
     }
 
-    fn fly(&self, body: &Body, now: Tick, solids: &Solids, out: &mut Output) {
+    fn fly(&self, body: &Body, now: Tick, solids: &Solids, out: &mut JobOutput) {
         let seconds = now.since(body.moved_to).0 as f32 * self.rate.step_seconds();
         let (start, travel) = (body.position(), body.motion.velocity * seconds);
         let wall = solids.first_hit(start, travel);
@@ -132,18 +134,20 @@ impl Physics {
             (Some(Obstacle::Block(block)), share)
         });
         let end = start + travel * nearest;
-        self.fighters.for_each_near(
-            start.min(end) - HALF_SIZE,
-            start.max(end) + HALF_SIZE,
-            |fighter| {
-                if let Some(share) = entry_share(start - fighter.position, travel)
-                    && share < nearest
-                    && fighter.item.id != body.shooter
-                {
-                    (obstacle, nearest) = (Some(Obstacle::Fighter(fighter.item)), share);
-                }
-            },
-        );
+        let (min, max) = (start.min(end) - HALF_SIZE, start.max(end) + HALF_SIZE);
+        self.fighters.search(min, max, body.id.index(), |fighter| {
+            if let Some(share) = entry_share(start - fighter.position, travel)
+                && share < nearest
+                && fighter.item.id != body.shooter
+            {
+                (obstacle, nearest) = (Some(Obstacle::Fighter(fighter.item)), share);
+            }
+            // Nothing is nearer than a box that it starts in, which in a crowd is soon found.
+            match nearest > 0.0 {
+                true => ControlFlow::Continue(()),
+                false => ControlFlow::Break(()),
+            }
+        });
         if let Some(obstacle) = obstacle {
             return out.emit(Struck {
                 projectile: body.id,
@@ -163,17 +167,23 @@ impl Physics {
         });
     }
 
-    fn offer(&self, pickup: &Body, out: &mut Output) {
+    fn offer(&self, pickup: &Body, out: &mut JobOutput) {
         let (centre, reach) = (pickup.position(), 2.0 * HALF_SIZE);
-        self.players
-            .for_each_near(centre - reach, centre + reach, |player| {
-                if (player.position - centre).abs().cmplt(reach).all() {
-                    out.emit(Reached {
-                        pickup: pickup.into(),
-                        player: player.item,
-                    });
+        self.players.search(
+            centre - reach,
+            centre + reach,
+            pickup.id.index(),
+            |player| {
+                if !(player.position - centre).abs().cmplt(reach).all() {
+                    return ControlFlow::Continue(());
                 }
-            });
+                out.emit(Reached {
+                    pickup: pickup.into(),
+                    player: player.item,
+                });
+                ControlFlow::Break(())
+            },
+        );
     }
 }
 
