@@ -7,18 +7,17 @@ use bytemuck::{Pod, Zeroable};
 
 use crate::Error;
 use crate::lockfree::dirty::{DirtyTable, Slot};
+use crate::platform::prefetch;
 
 /// The handle of an object. It stays distinct from those of all later owners of its slot.
 ///
 /// The kernel stores nothing about an object but whether it lives and what is dirty. Keep its data
 /// wherever suits you, for example in arrays indexed by [`index`](Self::index).
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Pod, Zeroable)]
-#[repr(C)]
-pub struct ObjectId {
-    index: u32,
-    /// Odd in every real handle; a free slot's generation is even.
-    generation: u32,
-}
+// One number, so that it moves and compares as one; aligned like its halves, so that it needs no
+// padding beside a `u32`.
+#[repr(C, packed(4))]
+pub struct ObjectId(u64);
 
 impl ObjectId {
     /// The handle of no object: all zero, and never alive.
@@ -27,31 +26,39 @@ impl ObjectId {
     /// The object's slot. Slots are dense from zero and are reused, newest freed first.
     #[inline(always)]
     pub const fn index(self) -> usize {
-        self.index as usize
+        self.0 as u32 as usize
     }
 
-    /// The handle as one number.
+    /// The handle as one number: the generation above the index, 32 bits each.
     pub const fn to_bits(self) -> u64 {
-        (self.generation as u64) << 32 | self.index as u64
+        self.0
     }
 
     /// The inverse of [`to_bits`](Self::to_bits). Any number is safe to use.
     pub const fn from_bits(bits: u64) -> Self {
-        Self {
-            index: bits as u32,
-            generation: (bits >> 32) as u32,
-        }
+        Self(bits)
+    }
+
+    #[inline(always)]
+    fn new(index: u32, generation: u32) -> Self {
+        Self(u64::from(generation) << 32 | u64::from(index))
+    }
+
+    /// Odd in every real handle; a free slot's generation is even.
+    #[inline(always)]
+    fn generation(self) -> u32 {
+        (self.0 >> 32) as u32
     }
 
     #[inline(always)]
     fn is_real(self) -> bool {
-        self.generation % 2 == 1
+        self.generation() % 2 == 1
     }
 }
 
 impl fmt::Debug for ObjectId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "ObjectId({}v{})", self.index, self.generation)
+        write!(f, "ObjectId({}v{})", self.index(), self.generation())
     }
 }
 
@@ -102,7 +109,10 @@ impl Marker {
     /// has yet to return: both are then reported once it has.
     #[inline]
     pub fn mark_dirty(&self, object: ObjectId, mask: DirtyMask) -> bool {
-        object.is_real() && self.0.mark(object.index, object.generation, mask.0)
+        object.is_real()
+            && self
+                .0
+                .mark(object.index() as u32, object.generation(), mask.0)
     }
 }
 
@@ -113,6 +123,9 @@ impl fmt::Debug for Marker {
 }
 
 const NO_SLOT: u32 = u32::MAX;
+const UNCHECKED_MARKS: usize = 512;
+/// How far ahead of checking a mark its slot is fetched.
+const MARKS_AHEAD: usize = 16;
 
 /// The tick thread's side of the object table.
 pub(crate) struct Objects {
@@ -122,6 +135,9 @@ pub(crate) struct Objects {
     alive: u32,
     /// The head of the free list, which runs through the notes of free slots.
     free: u32,
+    /// The latest marks, whose handles may be stale; see `mark`.
+    unchecked: Box<[Change; UNCHECKED_MARKS]>,
+    unchecked_len: usize,
     pending: Pending,
     reported: Vec<Change>,
     /// Slots that changed owner since they were last asked for; `None` while nobody asks.
@@ -167,9 +183,9 @@ impl Pending {
 }
 
 #[inline(always)]
-fn living(table: &DirtyTable, object: ObjectId) -> Option<&Slot> {
-    let slot = table.slots().get(object.index())?;
-    (object.is_real() && slot.generation() == object.generation).then_some(slot)
+fn living(slots: &[Slot], object: ObjectId) -> Option<&Slot> {
+    let slot = slots.get(object.index())?;
+    (object.is_real() && slot.generation() == object.generation()).then_some(slot)
 }
 
 impl Objects {
@@ -179,6 +195,13 @@ impl Objects {
             used: 0,
             alive: 0,
             free: NO_SLOT,
+            unchecked: Box::new(
+                [Change {
+                    object: ObjectId::NULL,
+                    mask: DirtyMask(0),
+                }; UNCHECKED_MARKS],
+            ),
+            unchecked_len: 0,
             pending: Pending::default(),
             reported: Vec::new(),
             renewed: None,
@@ -199,16 +222,18 @@ impl Objects {
 
     #[inline(always)]
     pub(crate) fn is_alive(&self, object: ObjectId) -> bool {
-        living(&self.table, object).is_some()
+        living(self.table.slots(), object).is_some()
     }
 
     pub(crate) fn owner_of(&self, index: usize) -> Option<ObjectId> {
         let generation = self.table.slots().get(index)?.generation();
         let index = index as u32;
-        Some(ObjectId { index, generation }).filter(|object| object.is_real())
+        Some(ObjectId::new(index, generation)).filter(|object| object.is_real())
     }
 
     pub(crate) fn create(&mut self) -> Result<ObjectId, Error> {
+        // A mark made with the new handle before it existed must not count.
+        self.check_marks();
         let slots = self.table.slots();
         let index = if self.free != NO_SLOT {
             let next = slots[self.free as usize].note();
@@ -222,7 +247,7 @@ impl Objects {
         };
         self.alive += 1;
         let generation = self.renew(index);
-        Ok(ObjectId { index, generation })
+        Ok(ObjectId::new(index, generation))
     }
 
     pub(crate) fn destroy(&mut self, object: ObjectId) -> bool {
@@ -232,9 +257,9 @@ impl Objects {
         self.pending.remove(self.table.slots(), object);
         self.alive -= 1;
         // A slot whose generations are used up is retired, so no handle ever comes back to life.
-        if self.renew(object.index) != 0 {
+        if self.renew(object.index() as u32) != 0 {
             self.table.slots()[object.index()].set_note(self.free);
-            self.free = object.index;
+            self.free = object.index() as u32;
         }
         true
     }
@@ -249,23 +274,39 @@ impl Objects {
         generation
     }
 
+    /// Only takes a note. Among many objects each slot is a cache miss, and the fewer instructions
+    /// lie between two misses, the host's own included, the more of them overlap.
     #[inline(always)]
-    pub(crate) fn mark(&mut self, object: ObjectId, mask: DirtyMask) -> bool {
-        let Some(slot) = living(&self.table, object) else {
-            return false;
-        };
-        if mask.0 != 0 {
-            self.pending.add(slot, object, mask);
+    pub(crate) fn mark(&mut self, object: ObjectId, mask: DirtyMask) {
+        let len = self.unchecked_len;
+        self.unchecked[len % UNCHECKED_MARKS] = Change { object, mask };
+        self.unchecked_len = len + 1;
+        if len + 1 == UNCHECKED_MARKS {
+            self.check_marks();
         }
-        true
+    }
+
+    #[inline(never)]
+    fn check_marks(&mut self) {
+        let slots = self.table.slots();
+        let marks = &self.unchecked[..mem::take(&mut self.unchecked_len)];
+        let fetch = |mark: &Change| prefetch(slots.as_ptr().wrapping_add(mark.object.index()));
+        marks.iter().take(MARKS_AHEAD).for_each(fetch);
+        for (index, &Change { object, mask }) in marks.iter().enumerate() {
+            marks.get(index + MARKS_AHEAD).into_iter().for_each(fetch);
+            if let Some(slot) = living(slots, object).filter(|_| mask.0 != 0) {
+                self.pending.add(slot, object, mask);
+            }
+        }
     }
 
     /// Ends a pass: merges the other threads' marks with the tick thread's, and reports them.
     pub(crate) fn collapse(&mut self) {
+        self.check_marks();
         let (table, pending) = (&*self.table, &mut self.pending);
         table.collapse(|index, generation, bits| {
             let slot = &table.slots()[index as usize];
-            pending.add(slot, ObjectId { index, generation }, DirtyMask(bits));
+            pending.add(slot, ObjectId::new(index, generation), DirtyMask(bits));
         });
         pending.base = pending.base.wrapping_add(pending.changes.len() as u32);
         mem::swap(&mut pending.changes, &mut self.reported);
@@ -308,7 +349,7 @@ mod tests {
         objects.destroy(first);
         objects.table.slots()[0].renew(u32::MAX - 1);
         let last = objects.create().unwrap();
-        assert_eq!((last.index, last.generation), (0, u32::MAX));
+        assert_eq!((last.index(), last.generation()), (0, u32::MAX));
         assert!(objects.destroy(last));
         assert_eq!(objects.create().unwrap().index(), 1);
         assert!(objects.create().is_err());
@@ -322,7 +363,7 @@ mod tests {
         let all: Vec<_> = (0..8).map(|_| objects.create().unwrap()).collect();
         for _pass in 0..3 {
             for bit in [1, 2] {
-                assert!(all.iter().all(|&id| objects.mark(id, DirtyMask(bit))));
+                all.iter().for_each(|&id| objects.mark(id, DirtyMask(bit)));
             }
             objects.collapse();
             let masks: Vec<_> = objects.changes().iter().map(|c| c.mask.0).collect();

@@ -138,8 +138,8 @@ macro_rules! operations {
                 .schedule(kind, first.into(), Some(period.into()), payload)
         }
 
-        /// Ends a timer, even one that is already due, and drops its payload. Returns false if it
-        /// had ended. Constant time, amortised.
+        /// Ends a timer, even one that is already due, and drops its payload. Constant time,
+        /// amortised. Returns false if it had ended; ignoring that saves waiting for a cache miss.
         #[inline(always)]
         pub fn cancel(&mut self, timer: TimerId) -> bool {
             self.core.timers.cancel(timer)
@@ -166,11 +166,11 @@ macro_rules! operations {
             self.core.objects.is_alive(object)
         }
 
-        /// Marks `object` and returns true, unless it is gone. Wait-free, and cheaper than a
+        /// Marks `object`, unless it is gone. Wait-free, and cheaper than a
         /// [`Marker`](crate::Marker): it needs no atomic exchange.
-        #[inline]
-        pub fn mark_dirty(&mut self, object: ObjectId, mask: DirtyMask) -> bool {
-            self.core.objects.mark(object, mask)
+        #[inline(always)]
+        pub fn mark_dirty(&mut self, object: ObjectId, mask: DirtyMask) {
+            self.core.objects.mark(object, mask);
         }
 
         /// The tick of the view from which `worker` made its newest result, or `None` before the

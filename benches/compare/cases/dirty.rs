@@ -101,9 +101,9 @@ impl Tracker for Ours {
             let value = &mut self.values[object.index()];
             *value = value.wrapping_add(amount);
             match &self.marker {
-                Some(marker) => marker.mark_dirty(object, VALUE),
+                Some(marker) => _ = marker.mark_dirty(object, VALUE),
                 None => self.kernel.mark_dirty(object, VALUE),
-            };
+            }
         }
         self.kernel.step(&mut (), self.kernel.period());
         sum_of_changed(&self.kernel, &self.values)

@@ -18,7 +18,7 @@ pub(crate) use subscriptions::Subscriptions;
 pub use subscriptions::{Priority, Subscription};
 
 use crate::core_state::Core;
-use crate::erased::{Kind, Queue, Reader, WORD_BYTES};
+use crate::erased::{Column, Kind, Queue, Reader, WORD_BYTES};
 use crate::event::is_batched;
 use crate::fault::contain;
 use crate::{Context, Culprit, Deferred, Error, Event, RawEventType, Refused};
@@ -182,7 +182,8 @@ impl<W: 'static> Dispatcher<W> {
             };
             let event_type = &mut self.types.all[id];
             if let Some(column) = &mut event_type.column {
-                left -= u64::from(column.push_next(reader));
+                left -= Column::gather(reader, 1, column, |column, _| Some(column));
+                left -= Column::gather(reader, left, &mut self.types, Types::likely_column);
                 self.has_batches = true;
                 continue;
             }

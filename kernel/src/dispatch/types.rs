@@ -61,6 +61,15 @@ impl<W: 'static> Types<W> {
         }
     }
 
+    /// The column at the type's first place, which is nearly always its own if it has one.
+    #[inline(always)]
+    pub(super) fn likely_column(&mut self, kind: &Kind) -> Option<&mut Column> {
+        let id = *self
+            .places
+            .get(kind.key() as usize & self.places.len().wrapping_sub(1))?;
+        self.all.get_mut(id as usize)?.column.as_mut()
+    }
+
     pub(super) fn check_name<E: Event>(&self) -> Result<(), Error> {
         self.check(E::NAME, type_name::<E>(), Some(TypeId::of::<E>()))
     }

@@ -40,7 +40,9 @@ impl Parts {
     pub(super) unsafe fn grow<T>(&mut self) {
         // SAFETY: the caller vouches for the type.
         let mut vec = unsafe { self.replace(Vec::<T>::new()) };
-        vec.reserve(1);
+        // Not by doubling: columns of a power-of-two size, filled side by side, fight over the same
+        // few cache sets.
+        vec.reserve_exact(vec.len() / 2 + 10);
         *self = Self::of(vec);
     }
 
@@ -87,34 +89,60 @@ impl Column {
         Ok(())
     }
 
-    /// Moves the reader's next event here. Returns false if there is none of this column's type.
+    /// Moves the reader's leading events, `limit` at most, each into the column that `column_of`
+    /// picks from `columns`, until it picks none. Returns how many.
     #[inline(always)]
-    pub(crate) fn push_next(&mut self, reader: &mut Reader<'_>) -> bool {
-        let Some(kind) = reader.peek().filter(|k| k.type_id == self.kind.type_id) else {
-            return false;
-        };
-        let index = self.append();
-        // SAFETY: the record holds an event of this column's type, which passing it makes ours,
-        // and `append` made room at `index`.
-        unsafe {
-            let start = self.parts.start;
-            // Constant sizes for the usual events: no `memcpy` call, and the next record's address
-            // does not have to wait for this one's size to load.
-            let mut copy = |bytes: usize, words| {
-                let record = reader.pass(words);
-                prefetch(record.wrapping_add(PREFETCH_WORDS));
-                let event = record.add(1).cast::<u8>();
-                ptr::copy_nonoverlapping(event, start.add(index * bytes), bytes);
-            };
-            match kind.size_bytes {
-                16 => copy(16, 3),
-                8 => copy(8, 2),
-                24 => copy(24, 4),
-                32 => copy(32, 5),
-                bytes => copy(bytes, kind.record_words),
+    pub(crate) fn gather<C: ?Sized>(
+        reader: &mut Reader<'_>,
+        limit: u64,
+        columns: &mut C,
+        column_of: impl for<'c> Fn(&'c mut C, &Kind) -> Option<&'c mut Column>,
+    ) -> u64 {
+        let mut moved = 0;
+        reader.with_local(|reader| {
+            while moved < limit
+                && let Some(kind) = reader.peek()
+                && let Some(column) = column_of(columns, kind)
+                && (ptr::eq(column.kind, kind) || column.adopt(kind))
+            {
+                let index = column.append();
+                // Constant sizes for the usual events: no `memcpy` call, and the next record's
+                // address does not have to wait for this one's size to load.
+                let mut copy = |bytes: usize, words| {
+                    let (record, place) = (
+                        reader.pass(words),
+                        column.parts.start.wrapping_add(index * bytes),
+                    );
+                    prefetch(record.wrapping_add(PREFETCH_WORDS));
+                    prefetch(place.wrapping_add(64));
+                    // SAFETY: the record holds an event of the column's type, which passing it made
+                    // ours, and `append` made room at `index`.
+                    unsafe { ptr::copy_nonoverlapping(record.add(1).cast(), place, bytes) };
+                };
+                if kind.size_bytes == 16 {
+                    copy(16, 3);
+                } else {
+                    match kind.size_bytes {
+                        8 => copy(8, 2),
+                        24 => copy(24, 4),
+                        32 => copy(32, 5),
+                        bytes => copy(bytes, kind.record_words),
+                    }
+                }
+                moved += 1;
             }
+        });
+        moved
+    }
+
+    /// One type's `Kind` may stand at several addresses. This switches to the one in use.
+    #[cold]
+    fn adopt(&mut self, kind: &'static Kind) -> bool {
+        let is_same_type = self.kind.type_id == kind.type_id;
+        if is_same_type {
+            self.kind = kind;
         }
-        true
+        is_same_type
     }
 
     /// Swaps the events with those in `vec`. Does nothing if the column is of another type.

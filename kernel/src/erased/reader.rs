@@ -65,22 +65,18 @@ impl<'a> Reader<'a> {
         let Some(kind) = self.peek().filter(|kind| kind.is::<E>()) else {
             return;
         };
-        let (mut span, end) = (self.span, self.end);
-        loop {
-            let record = span.pass(Kind::of::<E>().record_words);
-            self.span.position = span.position;
-            *self.position = span.position;
-            prefetch(record.wrapping_add(PREFETCH_WORDS));
-            // SAFETY: the record holds an `E`, and passing it made that ours.
-            let flow = each(unsafe { event_of(record) });
-            if flow.is_break() || span.position == end {
-                return;
-            }
-            // SAFETY: a record lies at any position before `end`.
-            if !ptr::eq(unsafe { kind_of(span.record()) }, kind) {
-                return;
-            }
-        }
+        self.with_local(
+            #[inline(always)]
+            |reader| loop {
+                let record = reader.pass(Kind::of::<E>().record_words);
+                prefetch(record.wrapping_add(PREFETCH_WORDS));
+                // SAFETY: the record holds an `E`, and passing it made that ours.
+                let flow = each(unsafe { event_of(record) });
+                if flow.is_break() || !reader.peek().is_some_and(|next| ptr::eq(next, kind)) {
+                    return;
+                }
+            },
+        );
     }
 
     /// The type index and bytes of the next record, if it is raw.
@@ -137,6 +133,28 @@ impl<'a> Reader<'a> {
             reader: self,
             words,
         }
+    }
+
+    /// Lends `work` a reader that the compiler can keep in registers, and catches up with it after,
+    /// also when `work` panics.
+    #[inline(always)]
+    pub(super) fn with_local(&mut self, work: impl FnOnce(&mut Reader<'_>)) {
+        struct CatchUp<'r, 'a>(&'r mut Reader<'a>, u64);
+
+        impl Drop for CatchUp<'_, '_> {
+            #[inline(always)]
+            fn drop(&mut self) {
+                (self.0.span.position, *self.0.position) = (self.1, self.1);
+            }
+        }
+
+        let (span, end) = (self.span, self.end);
+        let mut catch_up = CatchUp(self, span.position);
+        work(&mut Reader {
+            span,
+            end,
+            position: &mut catch_up.1,
+        });
     }
 
     #[inline(always)]

@@ -23,7 +23,7 @@ fn busy_kernel() -> (Kernel<World>, World) {
         cx.publish(Hit(object, 0)).unwrap();
         cx.publish(BulkHit(object, 0)).unwrap();
     });
-    kernel.on(|cx, hit: &Hit| assert!(cx.mark_dirty(hit.0, DirtyMask(1))));
+    kernel.on(|cx, hit: &Hit| cx.mark_dirty(hit.0, DirtyMask(1)));
     kernel.on(|cx, _: &Hit| cx.stop_event());
     kernel.on_batch(|cx, hits: &[BulkHit]| cx.publish(Bulk(hits.len() as u32)).unwrap());
     kernel.on(|_, _: &Bulk| {});

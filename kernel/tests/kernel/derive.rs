@@ -1,3 +1,4 @@
+use bytemuck::{Pod, Zeroable};
 use tickwright::{Event, ObjectId};
 
 #[test]
@@ -34,6 +35,20 @@ fn the_fingerprint_follows_the_layout_and_nothing_else() {
     all.sort_unstable();
     all.dedup();
     assert_eq!(all.len(), 7);
+}
+
+#[test]
+fn an_event_with_handles_can_be_plain_bytes() {
+    #[derive(Event, Clone, Copy, Pod, Zeroable)]
+    #[event(name = "combat.hit")]
+    #[repr(C)]
+    struct Hit {
+        target: ObjectId,
+        damage: u32,
+    }
+
+    let hit: Hit = bytemuck::cast([0_u8; 12]);
+    assert_eq!((hit.target, hit.damage), (ObjectId::NULL, 0));
 }
 
 #[test]

@@ -67,11 +67,13 @@ fn marks_racing_the_collapse_are_each_reported_once() {
 fn a_reused_slot_carries_none_of_the_old_bits() {
     let mut kernel = kernel::<()>();
     let (old, marker) = (kernel.create_object().unwrap(), kernel.marker());
-    assert!(kernel.mark_dirty(old, DirtyMask(1)) && marker.mark_dirty(old, DirtyMask(2)));
+    kernel.mark_dirty(old, DirtyMask(1));
+    assert!(marker.mark_dirty(old, DirtyMask(2)));
     kernel.destroy_object(old);
     let new = kernel.create_object().unwrap();
     assert_eq!(new.index(), old.index());
-    assert!(!kernel.mark_dirty(old, DirtyMask(4)) && !marker.mark_dirty(old, DirtyMask(8)));
+    kernel.mark_dirty(old, DirtyMask(4));
+    assert!(!marker.mark_dirty(old, DirtyMask(8)));
     assert!(marker.mark_dirty(new, DirtyMask(16)));
     assert_eq!(pass(&mut kernel), [(new, 16)]);
 }
@@ -85,11 +87,10 @@ fn null_and_made_up_handles_are_never_alive() {
     for bits in [0, 1, 2 << 32, 3 << 32, u64::MAX] {
         let object = ObjectId::from_bits(bits);
         assert!(!kernel.is_alive(object) && !kernel.destroy_object(object));
-        assert!(
-            !kernel.mark_dirty(object, DirtyMask::ALL)
-                && !marker.mark_dirty(object, DirtyMask::ALL)
-        );
+        kernel.mark_dirty(object, DirtyMask::ALL);
+        assert!(!marker.mark_dirty(object, DirtyMask::ALL));
     }
+    assert_eq!(kernel.create_object().unwrap().to_bits(), 3 << 32);
     assert_eq!(pass(&mut kernel), []);
 }
 
@@ -114,8 +115,11 @@ proptest! {
                     prop_assert_eq!(pass(&mut kernel), Vec::from_iter(masks.filter(|&(_, bits)| bits != 0)));
                 }
                 _ => {
-                    let marked = if action % 2 == 0 { kernel.mark_dirty(object, mask) } else { marker.mark_dirty(object, mask) };
-                    prop_assert_eq!(marked, living.get_mut(&object).map(|held| *held |= bits).is_some());
+                    let is_alive = living.get_mut(&object).map(|held| *held |= bits).is_some();
+                    match action % 2 {
+                        0 => kernel.mark_dirty(object, mask),
+                        _ => prop_assert_eq!(marker.mark_dirty(object, mask), is_alive),
+                    }
                 }
             }
         }
