@@ -96,7 +96,7 @@ pub enum Refusal {
     /// There is no room now. A step makes some.
     #[error("there is no room until the next step")]
     Full,
-    /// Every lane of a [`Sender`](crate::Sender) that may have room is in use by another thread at
+    /// No free lane of a [`Sender`](crate::Sender) has room, and another thread is using one at
     /// this instant. Trying again at once may succeed.
     #[error("all of the sender's lanes are in use")]
     Busy,

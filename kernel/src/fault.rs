@@ -17,7 +17,7 @@ pub enum FaultPolicy {
     /// Go on without the culprit. A timer kind's timers still expire, but call nothing.
     Disable,
     /// Call nothing more, in this step or any later one, and close all lanes. What they hold is
-    /// never delivered, and shows as their depth.
+    /// never delivered, and shows as their depth. Workers are dismissed and their results dropped.
     Halt,
 }
 

@@ -284,6 +284,7 @@ impl<W: 'static> Kernel<W> {
 
     pub(crate) fn listeners_changed(&mut self) {
         self.dispatcher.attend(&mut self.core);
+        self.close_if_halted();
     }
 }
 

@@ -97,12 +97,16 @@ impl<W: 'static> Kernel<W> {
         cx.core.objects.forget_renewed();
     }
 
-    fn finish(&mut self, mut report: StepReport) -> StepReport {
-        let core = &mut self.core;
-        if core.halted {
+    pub(crate) fn close_if_halted(&mut self) {
+        if self.core.halted {
             self.inlets.close();
             self.workers.retire_all();
         }
+    }
+
+    fn finish(&mut self, mut report: StepReport) -> StepReport {
+        self.close_if_halted();
+        let core = &mut self.core;
         (report.tick, report.halted) = (core.tick, core.halted);
         report.deferred = self.dispatcher.end_step(core);
         report.counts = mem::take(&mut core.counts);

@@ -100,6 +100,11 @@ impl<T: Transport> Conditioned<T> {
         &mut self.inner
     }
 
+    fn forget(&mut self, peer: PeerId) {
+        let link = self.links.remove(&peer);
+        self.stats.dropped += link.map_or(0, |link| link.datagrams.len() as u64);
+    }
+
     fn delay_datagram(&mut self, peer: PeerId, datagram: &[u8]) -> Result<(), SendError> {
         check_size(datagram)?;
         let has_room = self.has_room(peer);
@@ -169,7 +174,7 @@ impl<T: Transport> Transport for Conditioned<T> {
                     },
                 );
             }
-            TransportEvent::Closed(peer, _) => drop(self.links.remove(&peer)),
+            TransportEvent::Closed(peer, _) => self.forget(peer),
             TransportEvent::Datagram(_) | TransportEvent::Stream(_) => {}
         }
         Some(event)
@@ -210,9 +215,10 @@ impl<T: Transport> Transport for Conditioned<T> {
     }
 
     fn close(&mut self, peer: PeerId, reason: &str) {
-        if let Some(mut link) = self.links.remove(&peer) {
+        if let Some(link) = self.links.get_mut(&peer) {
             link.release(&mut self.inner, peer, self.now);
         }
+        self.forget(peer);
         self.inner.close(peer, reason);
     }
 

@@ -153,13 +153,16 @@ impl Transport for MemoryTransport {
         if let TransportEvent::Datagram(peer) | TransportEvent::Stream(peer) = event {
             let is_datagram = event == TransportEvent::Datagram(peer);
             self.stats.datagrams_received += u64::from(is_datagram);
-            match inbox.connections.get_mut(&peer) {
-                Some(connection) if is_datagram => connection.waiting_datagrams -= 1,
-                Some(connection) => {
-                    connection.waiting_stream_bytes -= len;
+            if let Some(connection) = inbox.connections.get_mut(&peer) {
+                let was_full = connection.waiting_datagrams == MAX_WAITING_DATAGRAMS
+                    || connection.waiting_stream_bytes == MAX_WAITING_STREAM_BYTES;
+                match is_datagram {
+                    true => connection.waiting_datagrams -= 1,
+                    false => connection.waiting_stream_bytes -= len,
+                }
+                if was_full {
                     connection.remote.doorbell.ring();
                 }
-                None => {}
             }
         }
         Some(event)

@@ -25,6 +25,21 @@ use crate::{Context, Culprit, Deferred, Error, Event, RawEventType, Refused};
 use subscriptions::{Edit, Topic};
 use types::Types;
 
+#[inline(always)]
+fn add_to_column<W, E: Event>(
+    core: &mut Core<W>,
+    column: &mut Column,
+    event: E,
+) -> Result<(), Refused<E>> {
+    if column.len() * size_of::<E>().max(1) >= core.max_queue_words * WORD_BYTES {
+        std::hint::cold_path();
+        return Err(core.refuse(event));
+    }
+    column.push(event).map_err(|event| core.refuse(event))?;
+    core.counts.events += 1;
+    Ok(())
+}
+
 pub(crate) struct Dispatcher<W> {
     types: Types<W>,
     /// Published events that are being delivered. They are older than those in the core's queue.
@@ -80,24 +95,32 @@ impl<W: 'static> Dispatcher<W> {
     pub(crate) fn post<E: Event>(
         &mut self,
         core: &mut Core<W>,
-        mut event: E,
+        event: E,
     ) -> Result<(), Refused<E>> {
-        if is_batched::<E>()
-            && !core.queue_has_batched
-            && let Some(id) = self.types.find(Kind::of::<E>())
-            && let Some(column) = &mut self.types.all[id].column
-        {
-            if column.len() * size_of::<E>().max(1) >= core.max_queue_words * WORD_BYTES {
-                return Err(core.refuse(event));
-            }
-            self.has_batches = true;
-            core.counts.events += 1;
-            let Err(returned) = column.push(event) else {
-                return Ok(());
-            };
-            event = returned;
+        if const { !is_batched::<E>() } {
+            return core.publish(event);
         }
-        core.publish(event)
+        let column = self.types.likely_column(Kind::of::<E>());
+        let Some(column) = column.filter(|column| column.holds::<E>() && !core.queue_has_batched)
+        else {
+            return self.post_unusual(core, event);
+        };
+        self.has_batches = true;
+        add_to_column(core, column, event)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn post_unusual<E: Event>(&mut self, core: &mut Core<W>, event: E) -> Result<(), Refused<E>> {
+        let id = self
+            .types
+            .find(Kind::of::<E>())
+            .filter(|_| !core.queue_has_batched);
+        let Some(column) = id.and_then(|id| self.types.all[id].column.as_mut()) else {
+            return core.publish(event);
+        };
+        self.has_batches = true;
+        add_to_column(core, column, event)
     }
 
     /// Renews the budget, and delivers what was published before this step. The host's own events

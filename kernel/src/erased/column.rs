@@ -77,10 +77,15 @@ impl Column {
         self.parts.len
     }
 
+    #[inline(always)]
+    pub(crate) fn holds<E: Event>(&self) -> bool {
+        self.kind.is::<E>()
+    }
+
     /// Adds an event, or hands it back if the column is of another type.
     #[inline(always)]
     pub(crate) fn push<E: Event>(&mut self, event: E) -> Result<(), E> {
-        if !self.kind.is::<E>() {
+        if !self.holds::<E>() {
             return Err(event);
         }
         let index = self.append();
@@ -147,7 +152,7 @@ impl Column {
 
     /// Swaps the events with those in `vec`. Does nothing if the column is of another type.
     pub(crate) fn swap<E: Event>(&mut self, vec: &mut Vec<E>) {
-        if self.kind.is::<E>() {
+        if self.holds::<E>() {
             // SAFETY: this is a `Vec<E>`.
             *vec = unsafe { self.parts.replace(mem::take(vec)) };
         }

@@ -24,7 +24,8 @@ pub(super) struct Inlet {
 }
 
 pub(crate) struct Inlets {
-    arrivals: Consumer,
+    /// `None` once closed.
+    arrivals: Option<Consumer>,
     /// In the order of opening. Allocated for the most there may be.
     open: Vec<Inlet>,
 }
@@ -32,7 +33,10 @@ pub(crate) struct Inlets {
 impl Inlets {
     pub(super) fn new(arrivals: Consumer, max_lanes: usize) -> Self {
         let open = Vec::with_capacity(max_lanes);
-        Self { arrivals, open }
+        Self {
+            arrivals: Some(arrivals),
+            open,
+        }
     }
 
     /// Delivers what each lane holds when it is reached, and lets go of the finished ones.
@@ -71,8 +75,9 @@ impl Inlets {
 
     /// Refuses all further pushes and lanes, and wakes whoever waits for room.
     pub(crate) fn close(&mut self) {
-        self.arrivals.remote().close();
         self.admit_arrivals();
+        // Dropping the ring also drops, and so closes, a lane that is arriving just now.
+        self.arrivals = None;
         for inlet in &self.open {
             match &inlet.source {
                 Source::Lane(consumer) => consumer.remote().close(),
@@ -83,10 +88,13 @@ impl Inlets {
     }
 
     fn admit_arrivals(&mut self) {
-        self.arrivals.refresh();
-        while let Some(inlet) = self.arrivals.reader().take::<Inlet>() {
+        let Some(arrivals) = &mut self.arrivals else {
+            return;
+        };
+        arrivals.refresh();
+        while let Some(inlet) = arrivals.reader().take::<Inlet>() {
             self.open.push(inlet);
         }
-        self.arrivals.release();
+        arrivals.release();
     }
 }

@@ -8,9 +8,10 @@ use std::task::{Context, Poll, Wake, Waker};
 
 use async_lock::Mutex;
 
+use crate::Refusal;
 use crate::shim::AtomicWaker;
 
-/// The most waiters that a step wakes, however many there are.
+/// The most waiters that one wake-up reaches, however many there are.
 const CHAIRS: usize = 32;
 
 /// Waking it wakes whoever sits in a chair, and takes no lock.
@@ -41,8 +42,11 @@ impl WaitingRoom {
         }
     }
 
-    /// Polls `attempt`, which is given the waker that all waiters share.
-    pub(super) async fn wait<R>(&self, mut attempt: impl FnMut(&mut Context<'_>) -> Poll<R>) -> R {
+    /// Repeats `push`, which is given the waker that all waiters share, until waiting cannot help.
+    pub(super) async fn wait(
+        &self,
+        mut push: impl FnMut(&mut Context<'_>) -> Poll<Result<(), Refusal>>,
+    ) -> Result<(), Refusal> {
         let free = (0..CHAIRS).find_map(|chair| Some((chair, self.chairs[chair].try_lock()?)));
         let (chair, _seated) = match free {
             Some(taken) => taken,
@@ -54,7 +58,15 @@ impl WaitingRoom {
         let everybody = Waker::from(self.sleepers.clone());
         poll_fn(|cx| {
             self.sleepers.0[chair].register(cx.waker());
-            attempt(&mut Context::from_waker(&everybody))
+            match push(&mut Context::from_waker(&everybody)) {
+                // Nothing announces a lane coming free. Its holder needs only a moment, and a core.
+                Poll::Ready(Err(Refusal::Busy)) => {
+                    std::thread::yield_now();
+                    cx.waker().wake_by_ref();
+                    Poll::Pending
+                }
+                poll => poll,
+            }
         })
         .await
     }

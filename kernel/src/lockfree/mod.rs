@@ -1,4 +1,4 @@
-//! Everything that two threads touch at once.
+//! The lock-free structures.
 //!
 //! Each file opens with its own argument for safety, and takes its atomics and cells from
 //! `crate::shim` alone. The loom models compile these very files.

@@ -90,7 +90,7 @@ impl Pool {
         Err(refusal)
     }
 
-    /// Like `push`, but arranges a wake-up instead of refusing for want of room. Only the latest
+    /// Like `push`, but arranges a wake-up instead of refusing with `Full`. Only the latest
     /// waker is called, so concurrent callers must share one.
     pub(crate) fn poll_push(
         &self,
@@ -100,11 +100,6 @@ impl Pool {
         self.remotes.iter().for_each(|ring| ring.wake_on_room(cx));
         match self.push(records) {
             Err(Refusal::Full) => Poll::Pending,
-            // Nothing announces a seat coming free, and seats are held only for a moment.
-            Err(Refusal::Busy) => {
-                cx.waker().wake_by_ref();
-                Poll::Pending
-            }
             result => Poll::Ready(result),
         }
     }

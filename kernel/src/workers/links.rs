@@ -107,7 +107,9 @@ impl Link {
         self.state = State::Retired;
         self.baton.dismiss();
         self.consumer.remote().close();
-        self.stage();
+        self.consumer.refresh();
+        self.consumer.reader().discard_all();
+        self.consumer.release();
         self.staging.clear();
     }
 }
@@ -198,6 +200,9 @@ impl Workers {
         cx: &mut Context<'_, W>,
         dispatcher: &mut Dispatcher<W>,
     ) -> u64 {
+        if cx.core.halted {
+            return 0;
+        }
         let link = &mut self.links[worker.0];
         let (State::Requested(requested), Some(progress)) = (link.state, link.progress()) else {
             return 0;

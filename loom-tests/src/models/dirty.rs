@@ -21,7 +21,11 @@ fn table() -> Arc<DirtyTable> {
 fn spawn_marks(table: &Arc<DirtyTable>, marks: &'static [Mark]) -> JoinHandle<Vec<Mark>> {
     let table = table.clone();
     let is_accepted = move |&(index, generation, bits): &Mark| table.mark(index, generation, bits);
-    thread::spawn(|| marks.iter().copied().filter(is_accepted).collect())
+    let marking = thread::spawn(|| marks.iter().copied().filter(is_accepted).collect());
+    // Loom finds other orders by moving an access ahead of the last one before it. Starting from the
+    // collapse, the marker's own load of a head hides the collapse's, and the race is never tried.
+    thread::yield_now();
+    marking
 }
 
 /// Adds a pass to `reported`, one bit at a time.
