@@ -23,7 +23,7 @@ fn kernel_bytes(objects: u32) -> Result<f64, Error> {
     })
 }
 
-fn timer_bytes<P: Default + Send + 'static>(repeating: bool) -> Result<f64, Error> {
+fn timer_bytes<P: Clone + Default + Send + 'static>(repeating: bool) -> Result<f64, Error> {
     let mut kernel = Kernel::<()>::builder().build()?;
     let kind = kernel.timer_kind("measured", |_, _: Expiry<P>| {})?;
     let mut rng = Rng::new(1);
@@ -39,7 +39,7 @@ fn timer_bytes<P: Default + Send + 'static>(repeating: bool) -> Result<f64, Erro
     Ok(bytes_kept(|| (0..COUNT).try_for_each(schedule))? / f64::from(COUNT))
 }
 
-fn print_timers<P: Default + Send + 'static>() -> Result<(), Error> {
+fn print_timers<P: Clone + Default + Send + 'static>() -> Result<(), Error> {
     let payload = size_of::<P>();
     for (sort, repeating) in [("one-shot", false), ("repeating", true)] {
         let beyond = timer_bytes::<P>(repeating)? - payload as f64;
