@@ -1,7 +1,7 @@
 //! The timers that are close enough to need an exact order.
 //!
 //! A binary heap takes any timer at any time. But most arrive together, when their bucket is opened,
-//! and sorting those at once costs a third of pushing and popping each; a sorted run is kept beside
+//! and sorting those at once is cheaper than pushing and popping each; a sorted run is kept beside
 //! the heap for them, and the earlier of the two tops goes first.
 
 use std::cmp::Ordering;
