@@ -109,6 +109,7 @@ impl<W: 'static> Dispatcher<W> {
         add_to_column(core, column, event)
     }
 
+    /// For a type that is unregistered, not at its first place, or must go through the queue.
     #[cold]
     #[inline(never)]
     fn post_unusual<E: Event>(&mut self, core: &mut Core<W>, event: E) -> Result<(), Refused<E>> {
@@ -205,6 +206,7 @@ impl<W: 'static> Dispatcher<W> {
             };
             let event_type = &mut self.types.all[id];
             if let Some(column) = &mut event_type.column {
+                // This event may not be at its type's first place, which is all that the run tries.
                 left -= Column::gather(reader, 1, column, |column, _| Some(column));
                 left -= Column::gather(reader, left, &mut self.types, Types::likely_column);
                 self.has_batches = true;

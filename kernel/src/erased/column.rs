@@ -124,6 +124,7 @@ impl Column {
                     // ours, and `append` made room at `index`.
                     unsafe { ptr::copy_nonoverlapping(record.add(1).cast(), place, bytes) };
                 };
+                // Tested first, since the `match` compiles to an indirect jump.
                 if kind.size_bytes == 16 {
                     copy(16, 3);
                 } else {
