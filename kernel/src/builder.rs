@@ -94,14 +94,15 @@ impl<W: 'static> KernelBuilder<W> {
         self
     }
 
-    /// The most lanes, senders and workers at one time, from 1 to 65,536. The default is 256.
+    /// The most lanes, senders, workers and bridges at one time, from 1 to 65,536. The default is 256.
     pub fn max_lanes(mut self, lanes: usize) -> Self {
         self.settings.max_lanes = lanes;
         self
     }
 
-    /// The limit, from 64 bytes to 1 GiB, on published events that wait for delivery and on one
-    /// result of a worker. These buffers grow only as needed. The default is 16 MiB.
+    /// The limit, from 64 bytes to 1 GiB, on published events that wait for delivery, on one
+    /// result of a worker, and on what waits for the outbox, a bridge or a worker. These buffers
+    /// grow only as needed. The default is 16 MiB.
     pub fn max_queue_bytes(mut self, bytes: usize) -> Self {
         self.settings.max_queue_bytes = bytes;
         self
@@ -149,7 +150,7 @@ impl<W: 'static> KernelBuilder<W> {
             Timers::MAX_TIMERS.into(),
         )?;
         check_capacity(settings.lane_capacity_bytes)?;
-        Ok(Kernel::new(&settings))
+        Kernel::new(&settings)
     }
 }
 

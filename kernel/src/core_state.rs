@@ -2,17 +2,25 @@
 
 use std::mem::needs_drop;
 
+use crate::bridges::Bridges;
 use crate::builder::Settings;
+use crate::cvars::Cvars;
 use crate::dispatch::Subscriptions;
+use crate::envelope::{Held, Role, Scoped};
 use crate::erased::{Kind, One, Queue, Records, WORD_BYTES};
 use crate::event::is_batched;
+use crate::events::{ObjectCreated, ObjectDestroyed};
 use crate::fault::contain;
 use crate::objects::Objects;
+use crate::outbox::Outbound;
+use crate::requests::Requests;
+use crate::scopes::Scopes;
 use crate::time::Rate;
 use crate::timers::Timers;
+use crate::workers::Mailbox;
 use crate::{
-    Counts, Culprit, Delay, Error, Event, Fault, FaultPolicy, ObjectId, RawEventType, Refusal,
-    Refused, Rng, Tick, Time, TimerId, TimerKind,
+    Catalogue, Counts, Culprit, Delay, Error, Event, Fault, FaultPolicy, ObjectId, Origin,
+    RawEventType, Refusal, Refused, Rng, ScopeId, Side, Tick, Time, TimerId, TimerKind,
 };
 
 /// The most faults that one step's report spells out. All are counted.
@@ -38,6 +46,22 @@ pub(crate) struct Core<W> {
     pub(crate) rng: Rng,
     /// By worker, the tick of the view behind its newest result.
     pub(crate) view_ticks: Vec<Tick>,
+    pub(crate) mailboxes: Vec<Mailbox>,
+    pub(crate) catalogue: Catalogue,
+    pub(crate) scopes: Scopes<W>,
+    pub(crate) cvars: Cvars,
+    pub(crate) requests: Requests,
+    pub(crate) bridges: Bridges,
+    pub(crate) outbound: Outbound,
+    pub(crate) side: Side,
+    /// Of the event that is being delivered.
+    pub(crate) origin: Origin,
+    pub(crate) role: Role,
+    /// Somebody may be listening for objects that are created or destroyed.
+    pub(crate) announces_objects: bool,
+    pub(crate) paused: bool,
+    /// The fault that halted the kernel, until it has been told.
+    pub(crate) crash: Option<Fault>,
     /// Since the last report.
     pub(crate) counts: Counts,
     pub(crate) faults: Vec<Fault>,
@@ -62,6 +86,19 @@ impl<W> Core<W> {
             rate: Rate::new(settings.tick_rate_hz),
             rng: Rng::new(settings.seed).fork_named("kernel", ""),
             view_ticks: Vec::new(),
+            mailboxes: Vec::new(),
+            catalogue: Catalogue::default(),
+            scopes: Scopes::new(),
+            cvars: Cvars::default(),
+            requests: Requests::default(),
+            bridges: Bridges::default(),
+            outbound: Outbound::default(),
+            side: Side::Server,
+            origin: Origin::Local,
+            role: Role::None,
+            announces_objects: false,
+            paused: false,
+            crash: None,
             counts: Counts::default(),
             faults: Vec::new(),
             fault_policy: settings.fault_policy,
@@ -79,6 +116,25 @@ impl<W> Core<W> {
             self.queue_has_batched = true;
         }
         Ok(())
+    }
+
+    #[inline(always)]
+    pub(crate) fn publish_in<E: Event>(
+        &mut self,
+        scope: ScopeId,
+        event: E,
+    ) -> Result<(), Refused<E>> {
+        if scope == ScopeId::ROOT {
+            return self.publish(event);
+        }
+        (self.publish(Scoped { scope, event }))
+            .map_err(|refused| refused.map(|scoped| scoped.event))
+    }
+
+    /// Publishes one of the kernel's own events. Only the count tells of a refusal.
+    #[inline(never)]
+    pub(crate) fn announce<E: Event>(&mut self, event: E) {
+        let _ = self.publish(event);
     }
 
     pub(crate) fn publish_raw(&mut self, kind: RawEventType, bytes: &[u8]) -> Result<(), Refusal> {
@@ -103,7 +159,7 @@ impl<W> Core<W> {
     #[cold]
     fn refusal(&self, words: usize) -> Refusal {
         match words > self.max_queue_words {
-            _ if self.halted => Refusal::Closed,
+            _ if self.max_queue_words == 0 => Refusal::Closed,
             true => Refusal::TooLarge,
             false => Refusal::Full,
         }
@@ -119,9 +175,16 @@ impl<W> Core<W> {
         }
     }
 
+    pub(crate) fn dispose_held(&mut self, held: &mut dyn Held) {
+        if let Err(message) = contain(|| held.clear()) {
+            self.fault(Culprit::event(held.kind().name()), message);
+        }
+    }
+
     #[inline(always)]
     pub(crate) fn schedule<P: 'static>(
         &mut self,
+        scope: ScopeId,
         kind: TimerKind<P>,
         delay: Delay,
         period: Option<Delay>,
@@ -132,8 +195,12 @@ impl<W> Core<W> {
         if let Some(nanos) = period_nanos {
             Error::check("a timer's period in nanoseconds", nanos, 1, u64::MAX)?;
         }
-        match self.timers.schedule(kind, deadline, period_nanos, payload) {
-            Some(id) => Ok(id),
+        match self
+            .timers
+            .schedule(kind, deadline, period_nanos, scope, payload)
+        {
+            Some(id) if scope == ScopeId::ROOT => Ok(id),
+            Some(id) => Ok(self.give_timer(scope, id)),
             None => {
                 self.counts.timers_refused += 1;
                 Err(self.timers.refusal())
@@ -141,14 +208,44 @@ impl<W> Core<W> {
         }
     }
 
+    #[inline(never)]
+    fn give_timer(&mut self, scope: ScopeId, timer: TimerId) -> TimerId {
+        if let Some(owner) = self.scopes.get_mut(scope) {
+            owner
+                .timers
+                .add(timer, |other| self.timers.is_pending(other));
+        }
+        timer
+    }
+
     pub(crate) fn create_object(&mut self) -> Result<ObjectId, Error> {
-        (self.objects.create()).inspect_err(|_| self.counts.objects_refused += 1)
+        let object = (self.objects.create()).inspect_err(|_| self.counts.objects_refused += 1)?;
+        if self.announces_objects {
+            self.announce(ObjectCreated { object });
+        }
+        Ok(object)
+    }
+
+    pub(crate) fn destroy_object(&mut self, object: ObjectId) -> bool {
+        let was_alive = self.objects.destroy(object);
+        if self.announces_objects && was_alive {
+            self.announce(ObjectDestroyed { object });
+        }
+        was_alive
     }
 
     /// Reports a fault and applies the policy. Returns whether the culprit is to be disabled.
     #[cold]
     #[inline(never)]
     pub(crate) fn fault(&mut self, culprit: Culprit, message: String) -> bool {
+        if self.fault_policy == FaultPolicy::Halt && self.max_queue_words > 0 {
+            let (tick, culprit, message) = (self.tick, culprit.clone(), message.clone());
+            self.crash = Some(Fault {
+                tick,
+                culprit,
+                message,
+            });
+        }
         self.report(culprit, message);
         if self.fault_policy == FaultPolicy::Halt {
             // With no room in the queue, publishing needs no test of its own for this.

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::Opcode;
+
 /// Why the kernel refused a call.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -39,12 +41,105 @@ pub enum Error {
         /// What asked for it.
         second: String,
     },
-    /// An event's name breaks the rule.
-    #[error("{name:?} is no event name: use words of a-z, 0-9 and _, joined by dots")]
+    /// The name of an event or a console variable breaks the rule.
+    #[error("{name:?} is no valid name: use words of a-z, 0-9 and _, joined by dots")]
     #[non_exhaustive]
     InvalidName {
         /// The name.
         name: String,
+    },
+    /// A scope's name is empty or has a slash.
+    #[error("{name:?} is no name for a scope: it must not be empty or have a slash")]
+    #[non_exhaustive]
+    InvalidScopeName {
+        /// The name.
+        name: String,
+    },
+    /// Two events have the same opcode.
+    #[error("{first} and {second} both have the opcode {opcode}: declare another for one")]
+    #[non_exhaustive]
+    OpcodeTaken {
+        /// The opcode.
+        opcode: Opcode,
+        /// The event that has it.
+        first: String,
+        /// The event that asked for it.
+        second: String,
+    },
+    /// Nothing has this name.
+    #[error("there is no {what} {name:?}{}", aside("; did you mean ", .nearest, "?"))]
+    #[non_exhaustive]
+    UnknownName {
+        /// What was looked for.
+        what: &'static str,
+        /// The name, or its first 200 characters.
+        name: String,
+        /// The most similar name that there is.
+        nearest: Option<String>,
+    },
+    /// No event has this opcode.
+    #[error("there is no event with the opcode {opcode}")]
+    #[non_exhaustive]
+    UnknownOpcode {
+        /// The opcode.
+        opcode: Opcode,
+    },
+    /// The event cannot be turned into or made from a payload of that form.
+    #[error("{event} has no codec for that; an event is given one with `#[event(codec)]`")]
+    #[non_exhaustive]
+    NoCodec {
+        /// Its name.
+        event: String,
+    },
+    /// A payload does not fit its event's declaration.
+    #[error("bad payload for {event}{}: {cause}", aside(", in field ", .field, ""))]
+    #[non_exhaustive]
+    BadPayload {
+        /// The event's name.
+        event: String,
+        /// The path of the field, unless the payload is wrong as a whole.
+        field: Option<String>,
+        /// What is wrong.
+        cause: String,
+    },
+    /// A scope asked for events that its audience may not hear.
+    #[error("{name:?} is not granted to the audience {audience:?}")]
+    #[non_exhaustive]
+    NotGranted {
+        /// The name or the prefix.
+        name: String,
+        /// The scope's audience.
+        audience: &'static str,
+    },
+    /// A request was to cross a bridge, and is not declared to.
+    #[error("{event} is not declared `bridged`")]
+    #[non_exhaustive]
+    NotBridged {
+        /// Its name.
+        event: &'static str,
+    },
+    /// The scope has ended, or is too far into ending.
+    #[error("the scope has ended")]
+    ScopeEnded,
+    /// A console variable did not take a value, and keeps the one it had.
+    #[error("{name} cannot be {value}: {cause}")]
+    #[non_exhaustive]
+    BadValue {
+        /// The variable.
+        name: String,
+        /// The value.
+        value: String,
+        /// Why not.
+        cause: String,
+    },
+    /// A file could not be read, understood or written. Nothing has changed.
+    #[error("{path:?}: {source}")]
+    #[non_exhaustive]
+    File {
+        /// Its path.
+        path: std::path::PathBuf,
+        /// Why not. Bad contents are of the kind `InvalidData`.
+        source: std::io::Error,
     },
     /// A handle was made by another kernel.
     #[error("this {what} belongs to another kernel")]
@@ -61,7 +156,22 @@ pub enum Error {
     Spawn(#[source] std::io::Error),
 }
 
+fn aside(before: &str, text: &Option<String>, after: &str) -> String {
+    (text.as_ref()).map_or_else(String::new, |text| format!("{before}{text:?}{after}"))
+}
+
 impl Error {
+    /// Whether a table that holds `len` things may take another.
+    pub(crate) fn check_room(what: &'static str, len: usize, limit: usize) -> Result<(), Self> {
+        match len < limit {
+            true => Ok(()),
+            false => Err(Self::LimitReached {
+                what,
+                limit: limit as u64,
+            }),
+        }
+    }
+
     pub(crate) fn name_taken(name: &str, sort: &'static str) -> Self {
         Error::NameTaken {
             name: name.to_owned(),
@@ -119,6 +229,14 @@ pub struct Refused<E> {
     pub reason: Refusal,
     /// The event, untouched.
     pub event: E,
+}
+
+impl<E> Refused<E> {
+    #[inline]
+    pub(crate) fn map<T>(self, unwrap: impl FnOnce(E) -> T) -> Refused<T> {
+        let (reason, event) = (self.reason, unwrap(self.event));
+        Refused { reason, event }
+    }
 }
 
 impl<E> fmt::Debug for Refused<E> {

@@ -1,5 +1,6 @@
 //! What makes a type an event.
 
+use crate::catalogue::Details;
 use crate::erased::{Raw, name_key};
 use crate::{ObjectId, Refusal};
 
@@ -28,6 +29,10 @@ pub trait Event: Sized + Send + 'static {
     /// does not look inside the fields, and its value may change between releases of Tickwright.
     const FINGERPRINT: u64;
 
+    /// The rest of what the derive declares; read it through [`Declaration`](crate::Declaration).
+    #[doc(hidden)]
+    const DETAILS: Details<Self> = Details::NONE;
+
     /// [`Ordered`] or [`Batched`].
     type Delivery: Delivery;
 
@@ -48,6 +53,9 @@ pub enum Ordered {}
 
 /// All of a phase's events as one slice, after its ordered events, type by type in the order of
 /// registration. A batch cannot be stopped.
+///
+/// Events that a scope published, or that came from the network or over a bridge, follow in a slice
+/// for each such source.
 #[derive(Debug)]
 pub enum Batched {}
 
@@ -87,14 +95,6 @@ impl RawEventType {
             Raw::new(self.index, bytes).filter(|_| bytes.len() == self.size_bytes as usize);
         record.ok_or(Refusal::WrongSize)
     }
-}
-
-/// The rule that `#[derive(Event)]` applies at compile time.
-pub(crate) fn is_valid_name(name: &str) -> bool {
-    name.split('.').all(|word| {
-        let letters = word.trim_start_matches(|c| matches!(c, 'a'..='z' | '0'..='9' | '_'));
-        !word.is_empty() && letters.is_empty()
-    })
 }
 
 /// Used by `#[derive(Event)]`.

@@ -16,8 +16,9 @@ pub enum FaultPolicy {
     Continue,
     /// Go on without the culprit. A timer kind's timers still expire, but call nothing.
     Disable,
-    /// Call nothing more, in this step or any later one, and close all lanes. What they hold is
-    /// never delivered, and shows as their depth. Workers are dismissed and their results dropped.
+    /// Call nothing more but the listeners of [`Crash`](crate::events::Crash), and close all lanes.
+    /// What they hold is never delivered, and shows as their depth. Workers are dismissed and their
+    /// results dropped.
     Halt,
 }
 
@@ -71,6 +72,12 @@ pub enum Culprit {
         /// Its name.
         name: Arc<str>,
     },
+    /// A scope's clean-up, or the destructor of something that the scope owned.
+    #[non_exhaustive]
+    Scope {
+        /// Its name, after those of its parents, joined by slashes.
+        path: Arc<str>,
+    },
     /// The function that fills a type of view.
     #[non_exhaustive]
     View {
@@ -98,6 +105,7 @@ impl fmt::Display for Culprit {
             Self::Timer { name } => write!(f, "timer kind {name:?}"),
             Self::Module { name } => write!(f, "module {name:?}"),
             Self::Worker { name } => write!(f, "worker {name:?}"),
+            Self::Scope { path } => write!(f, "a clean-up of scope {path:?}"),
             Self::View { name } => write!(f, "view {name:?}"),
         }
     }

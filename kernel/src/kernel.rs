@@ -7,16 +7,19 @@ use std::time::Duration;
 use crate::builder::Settings;
 use crate::core_state::Core;
 use crate::dispatch::Dispatcher;
+use crate::events::KernelEvents;
 use crate::lanes::Inlets;
 use crate::modules::Modules;
 use crate::stats_reader::StatsWriter;
 use crate::timers::Callbacks;
 use crate::views::{self, Publisher};
+use crate::wait::Parker;
 use crate::workers::{Threads, Workers};
 use crate::{
-    Change, Context, Error, Event, Expiry, Job, KernelBuilder, Lane, LaneConfig, Lanes, Marker,
-    Missing, PendingTimer, Priority, RawEventType, Refused, Rng, Stats, StatsReader, Subscription,
-    TimerConfig, TimerKind, Views, WorkerConfig, WorkerId, WorkerTask,
+    Audience, Change, Context, Error, Event, EventSet, Expiry, InScope, Job, KernelBuilder, Lane,
+    LaneConfig, Lanes, Marker, Missing, PendingTimer, Priority, RawEventType, Refused, Rng, Scope,
+    ScopeId, Stats, StatsReader, Subscription, TimerConfig, TimerKind, Views, WorkerConfig,
+    WorkerId, WorkerTask,
 };
 
 /// The simulation's heartbeat, for a host whose own data is a `W`.
@@ -24,9 +27,9 @@ use crate::{
 /// One thread at a time owns and [steps](Self::step) it; it is `Send`. Other threads reach it
 /// through [`Lane`]s, [`Marker`]s, [`Views`] and a [`StatsReader`].
 ///
-/// Dropping it closes all lanes, drops undelivered events and pending timers, and **blocks** until
-/// the jobs running on threads that it spawned have returned. [`shutdown`](Self::shutdown) delivers
-/// the events first.
+/// Dropping it closes all lanes, drops undelivered events, pending timers and scopes' clean-ups, and
+/// **blocks** until the threads that it spawned have ended. [`shutdown`](Self::shutdown) delivers the
+/// events and runs the clean-ups first.
 pub struct Kernel<W> {
     pub(crate) core: Core<W>,
     pub(crate) inlets: Inlets,
@@ -38,10 +41,11 @@ pub struct Kernel<W> {
     pub(crate) stats: StatsWriter,
     pub(crate) max_elapsed: Duration,
     pub(crate) lanes: Lanes,
+    pub(crate) has_begun: bool,
     stats_reader: StatsReader,
     seed: Rng,
     /// Last, so that everything a job may be waiting on is dropped before its thread is joined.
-    threads: Threads,
+    pub(crate) threads: Threads,
 }
 
 impl<W: 'static> Kernel<W> {
@@ -50,11 +54,11 @@ impl<W: 'static> Kernel<W> {
         KernelBuilder::new()
     }
 
-    pub(crate) fn new(settings: &Settings) -> Self {
+    pub(crate) fn new(settings: &Settings) -> Result<Self, Error> {
         let (lanes, inlets) = Lanes::new(settings.max_lanes, settings.lane_capacity_bytes);
         let (stats_reader, stats) = StatsReader::new(lanes.clone());
         let core = Core::new(settings);
-        Self {
+        let mut kernel = Self {
             max_elapsed: settings.max_elapsed.max(core.rate.period()),
             core,
             inlets,
@@ -67,17 +71,23 @@ impl<W: 'static> Kernel<W> {
             lanes,
             stats_reader,
             seed: Rng::new(settings.seed),
+            has_begun: false,
             threads: Threads::default(),
-        }
+        };
+        kernel.core.allow_requests(&mut kernel.timer_callbacks)?;
+        // Their routes are made when somebody listens, so a host compiles only those that it uses.
+        kernel.core.catalogue.add::<KernelEvents>()?;
+        Ok(kernel)
     }
 
-    /// Registers an event type, which fixes its place among the batched types. Adding a listener
-    /// does the same; registering again does nothing.
+    /// Adds an event type or a [set](EventSet) of them to the [catalogue](Self::catalogue), so that
+    /// they can be published and heard by name. That also fixes their places among the batched types.
+    /// Adding a listener registers its type; registering again does nothing.
     ///
     /// # Errors
-    /// [`Error::NameTaken`], naming both types.
-    pub fn register<E: Event>(&mut self) -> Result<(), Error> {
-        self.dispatcher.register::<E>()
+    /// [`Error::NameTaken`] or [`Error::OpcodeTaken`], naming both types. Nothing is then added.
+    pub fn register<S: EventSet>(&mut self) -> Result<(), Error> {
+        self.dispatcher.register::<S>(&mut self.core)
     }
 
     /// Registers an ordered event type of plain bytes, for hosts that learn their types at run time.
@@ -87,7 +97,7 @@ impl<W: 'static> Kernel<W> {
     /// [`Error::InvalidName`], [`Error::NameTaken`], [`Error::OutOfRange`] or
     /// [`Error::LimitReached`].
     pub fn register_raw(&mut self, name: &str, layout: Layout) -> Result<RawEventType, Error> {
-        self.dispatcher.register_raw(name, layout)
+        self.dispatcher.register_raw(&mut self.core, name, layout)
     }
 
     /// Adds a listener to a run-time type. The bytes that it gets have the type's alignment.
@@ -116,6 +126,40 @@ impl<W: 'static> Kernel<W> {
         self.dispatcher.post(&mut self.core, event)
     }
 
+    /// The kernel from inside `scope`, which owns what is added there.
+    ///
+    /// # Errors
+    /// [`Error::ScopeEnded`], or [`Error::Foreign`].
+    pub fn within<A: Audience>(&mut self, scope: Scope<A>) -> Result<InScope<'_, W, A>, Error> {
+        self.core.scopes.check(scope.id(), A::NAME)?;
+        Ok(InScope {
+            kernel: self,
+            scope,
+        })
+    }
+
+    /// Ends a scope now. Returns false, and does nothing, if it has ended.
+    ///
+    /// 1. Its children end, newest first.
+    /// 2. Its listeners get [`ScopeEnding`](crate::events::ScopeEnding).
+    /// 3. Its clean-ups run, newest first.
+    /// 4. Its requests, timers and listeners are dropped. What it has published and not yet heard
+    ///    is skipped, except that what has a receiver still goes out.
+    ///
+    /// Its callbacks may set console variables, so if there are any it **blocks** as
+    /// [`set_cvar`](Self::set_cvar) does. A halted kernel calls nothing.
+    pub fn end_scope(&mut self, world: &mut W, scope: impl Into<ScopeId>) -> bool {
+        if !self.core.cvars.is_empty() {
+            self.workers.wait_for_lockstep();
+        }
+        let cx = &mut Context::new(world, &mut self.core);
+        let was_open = cx.end_scope(scope);
+        self.dispatcher.renew_endings();
+        self.dispatcher.attend(cx);
+        self.close_if_halted();
+        was_open
+    }
+
     /// Opens a lane; short for [`Lanes::open`].
     ///
     /// # Errors
@@ -133,7 +177,8 @@ impl<W: 'static> Kernel<W> {
     /// data and never a closure, hence `Clone`.
     ///
     /// Timers expire in order of deadline and then of creation, up to the
-    /// [cap](KernelBuilder::timer_cap) in a step; the rest keep their order and wait.
+    /// [cap](KernelBuilder::timer_cap) in a step; the rest keep their order and wait. A timer that
+    /// is scheduled within a [`Scope`] ends with it, and its callback runs within it.
     ///
     /// ```
     /// # use tickwright::{Expiry, Kernel, Ticks};
@@ -150,7 +195,7 @@ impl<W: 'static> Kernel<W> {
     /// ```
     ///
     /// # Errors
-    /// [`Error::NameTaken`], [`Error::LimitReached`] at 65,536 kinds, or [`Error::OutOfRange`] for
+    /// [`Error::NameTaken`], [`Error::LimitReached`] at 65,535 kinds, or [`Error::OutOfRange`] for
     /// a payload over 64 KiB.
     pub fn timer_kind<P: Clone + Send + 'static>(
         &mut self,
@@ -246,7 +291,8 @@ impl<W: 'static> Kernel<W> {
         let name = config.name().to_owned();
         let task = self.add_worker(config, views, work)?;
         let id = task.id();
-        self.threads.spawn(&name, task)?;
+        self.threads
+            .spawn(&name, || Parker::default().block_on(task))?;
         Ok(id)
     }
 
@@ -283,7 +329,7 @@ impl<W: 'static> Kernel<W> {
     }
 
     pub(crate) fn listeners_changed(&mut self) {
-        self.dispatcher.attend(&mut self.core);
+        self.dispatcher.apply_edits(&mut self.core);
         self.close_if_halted();
     }
 }

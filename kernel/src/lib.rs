@@ -51,67 +51,106 @@
 //! |---|---|
 //! | send from another thread | [`Lane`], [`Sender`], [`Batch`] |
 //! | declare and receive events | [`Event`], [`Kernel::on`], [`Kernel::on_batch`], [`Context`] |
+//! | list events, or publish and hear them by name | [`Catalogue`], [`Topics`], [`Member`], [`events`] |
+//! | tie listeners and timers to a map or a mod | [`Scope`], [`Audience`] |
+//! | reach the network or another kernel | [`Context::send`], [`Outbox`], [`Received`], [`BridgeEnd`] |
+//! | ask a worker | [`Request`] |
+//! | keep settings | [`Cvar`] |
 //! | do something later | [`Kernel::timer_kind`], [`Kernel::schedule`] |
 //! | learn what changed | [`Kernel::mark_dirty`], [`Marker`], [`Kernel::changes`] |
 //! | work in parallel | [`Kernel::views`], [`Kernel::spawn_worker`], [`Job`] |
 //! | keep the beat | [`FixedStep`], [`Pacer`] |
 //! | see how it is going | [`StepReport`], [`StatsReader`] |
+//!
+//! # Features
+//!
+//! `json` adds payloads as JSON, and `toml` console variables in files. Both are off by default.
 
 // Lets `#[derive(Event)]` work inside this crate.
 extern crate self as tickwright;
 
+mod bridges;
 mod builder;
+mod catalogue;
 mod context;
 mod core_state;
+mod cvars;
 mod dispatch;
+mod envelope;
 mod erased;
 mod error;
 mod event;
+pub mod events;
 mod fault;
+#[cfg(feature = "toml")]
+mod files;
 mod kernel;
 mod lanes;
 mod lockfree;
 mod modules;
+mod names;
 mod objects;
 mod operations;
+mod outbox;
 mod pacing;
 mod platform;
+mod requests;
 mod rng;
+mod scopes;
 mod shim;
 mod stats;
 mod stats_reader;
 mod step;
+mod stopping;
 mod time;
 mod timers;
 mod views;
 mod wait;
 mod workers;
 
+pub use bridges::{BridgeEnd, BridgeId};
 pub use builder::KernelBuilder;
+pub use catalogue::{
+    AnyEvent, Catalogue, Declaration, Decoded, EventKey, EventSet, Family, Field, Member, Opcode,
+    Wire,
+};
 pub use context::Context;
-pub use dispatch::{Priority, Subscription};
+#[cfg(feature = "toml")]
+pub use cvars::RefusedSetting;
+pub use cvars::{Cvar, CvarConfig, CvarInfo, CvarType, CvarValue};
+pub use dispatch::{Priority, Subscription, Topics};
+pub use envelope::{ClientId, Origin, Received, Receiver, Sent, Side, Sides};
 pub use error::{Error, Refusal, Refused};
 pub use event::{Batched, Delivery, Event, Ordered, RawEventType};
 pub use fault::{Culprit, Fault, FaultPolicy};
 pub use kernel::Kernel;
 pub use lanes::{Batch, Lane, LaneConfig, LaneId, Lanes, Sender};
 pub use objects::{Change, DirtyMask, Marker, ObjectId};
+pub use outbox::Outbox;
 pub use pacing::{Beat, FixedStep, PaceReport, Pacer, StepsDue, SystemClock, TimeSource};
+pub use requests::{Answer, Question, Reply, Request, RequestError, RequestId};
 pub use rng::Rng;
+pub use scopes::{Audience, Engine, Hears, InScope, Scope, ScopeConfig, ScopeId};
 pub use stats::{Counts, Deferred, LaneStats, PhaseTimes, Stats, StepReport, WorkerStats};
 pub use stats_reader::StatsReader;
 pub use tickwright_derive::Event;
 pub use time::{Delay, Tick, Ticks, Time};
 pub use timers::{Expiry, PendingTimer, TimerConfig, TimerId, TimerKind};
 pub use views::{Missing, MissingSlot, ViewReader, Views};
-pub use workers::{Job, JobOutput, WorkerConfig, WorkerId, WorkerTask};
+pub use workers::{Job, JobOutput, Worker, WorkerConfig, WorkerId, WorkerTask};
 
 /// For the derive macros only.
 #[doc(hidden)]
 pub mod __private {
+    pub use crate::catalogue::{Codec, Details, field};
     pub use crate::event::fingerprint;
+    pub use crate::scopes::GrantedTo;
 }
 
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]
 struct ReadmeExamples;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/events.md")]
+struct EventsPageExamples;

@@ -53,7 +53,7 @@ impl<W: 'static> Modules<W> {
                     message,
                 );
             }
-            dispatcher.attend(cx.core);
+            dispatcher.attend(cx);
         }
     }
 }

@@ -13,7 +13,20 @@ use crate::platform::prefetch;
 ///
 /// The kernel stores nothing about an object but whether it lives and what is dirty. Keep its data
 /// wherever suits you, for example in arrays indexed by [`index`](Self::index).
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Pod, Zeroable)]
+#[derive(
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Pod,
+    Zeroable,
+    serde::Serialize,
+    serde::Deserialize,
+)]
 // One number, so that it moves and compares as one; aligned like its halves, so that it needs no
 // padding beside a `u32`.
 #[repr(C, packed(4))]
@@ -63,7 +76,19 @@ impl fmt::Debug for ObjectId {
 }
 
 /// Which parts of an object changed: 32 bits whose meaning is the host's.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Pod, Zeroable)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Hash,
+    Pod,
+    Zeroable,
+    serde::Serialize,
+    serde::Deserialize,
+)]
 #[repr(transparent)]
 pub struct DirtyMask(pub u32);
 

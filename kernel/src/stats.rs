@@ -29,6 +29,8 @@ pub struct StepReport {
     pub faults: Vec<Fault>,
     /// Whether a fault has halted the kernel, in this step or before.
     pub halted: bool,
+    /// Whether the step was [paused](crate::Kernel::pause), and only delivered events.
+    pub paused: bool,
 }
 
 /// Events that wait for the next step because the cascade budget was spent.
@@ -64,12 +66,21 @@ summable! {
     Counts of u64 {
         /// Events taken from lanes or published, including the skipped and the unheard.
         events,
-        /// Times an event was skipped because its target was gone.
+        /// Times an event was skipped because its target or its scope was gone, or it was for nobody.
         events_skipped,
         /// Events of a type that had no listener.
         events_unheard,
         /// Events handed back by `publish`.
         publishes_refused,
+        /// Events accepted for the outbox, a bridge or a worker.
+        events_sent,
+        /// Events for one of those that were dropped, because it was missing, closed, smaller than
+        /// the event, or `max_queue_bytes` behind.
+        events_unsent,
+        /// Answers to requests that had already ended.
+        answers_late,
+        /// Requests that could not be made.
+        requests_refused,
         /// Expiries of timers.
         timers_expired,
         /// Timers that could not be scheduled.
@@ -96,7 +107,7 @@ summable! {
         modules,
         /// Collapsing the dirty list.
         collapse,
-        /// Filling views and starting workers.
+        /// Flushing the outbox and the bridges, filling views and starting workers.
         views,
     }
 }
@@ -126,6 +137,14 @@ pub struct Stats {
     pub total_phases: PhaseTimes,
     /// Living objects.
     pub objects: usize,
+    /// Listeners, in all scopes.
+    pub listeners: usize,
+    /// Scopes that have not ended.
+    pub scopes: usize,
+    /// Requests that have not ended.
+    pub requests_open: usize,
+    /// Events that wait for room in the outbox or a bridge.
+    pub outbound_backlog_bytes: usize,
     /// Timers that have not ended.
     pub timers_pending: usize,
     /// See [`StepReport::timer_backlog`].

@@ -3,6 +3,7 @@
 use std::mem;
 use std::time::{Duration, Instant};
 
+use crate::events::Ready;
 use crate::timers::Timers;
 use crate::{Context, Kernel, StepReport};
 
@@ -13,16 +14,17 @@ impl<W: 'static> Kernel<W> {
     /// 2. Expires due timers, up to the cap.
     /// 3. Runs the modules.
     /// 4. Collapses the dirty list into [`changes`](Self::changes).
-    /// 5. Publishes the views, starts idle workers, and publishes the statistics.
+    /// 5. Flushes the outbox and the bridges, publishes the views, starts idle workers, and
+    ///    publishes the statistics.
     ///
     /// Events raised in phases 1 to 3 are delivered before that phase ends, within the cascade
     /// budget. A step takes no lock, waits for nobody but lockstep workers, and once warm allocates
-    /// nothing. A halted kernel's step does nothing.
+    /// nothing. A [paused](Self::pause) kernel's step only delivers and flushes, and a halted one's
+    /// does nothing.
     pub fn step(&mut self, world: &mut W, elapsed: Duration) -> StepReport {
         let mut report = StepReport::default();
-        if self.core.halted {
-            self.core.objects.forget_changes();
-            return self.finish(report);
+        if self.core.halted || self.core.paused {
+            return self.stand_still(world);
         }
         let mut stopwatch = Stopwatch(Instant::now());
         let step_nanos = self.advance_time(elapsed, &mut report);
@@ -30,11 +32,12 @@ impl<W: 'static> Kernel<W> {
         self.workers.wait_for_lockstep();
         report.phases.lockstep_wait = stopwatch.lap();
 
+        self.greet(world);
         self.deliver_events(world);
         report.phases.events = stopwatch.lap();
 
         let (core, dispatcher) = (&mut self.core, &mut self.dispatcher);
-        let cx = &mut Context { world, core };
+        let cx = &mut Context::new(world, core);
         report.timer_backlog = self.timer_callbacks.expire(cx, dispatcher, step_nanos);
         dispatcher.settle(cx);
         report.phases.timers = stopwatch.lap();
@@ -47,25 +50,31 @@ impl<W: 'static> Kernel<W> {
         cx.core.counts.objects_changed = cx.core.objects.changes().len() as u64;
         report.phases.collapse = stopwatch.lap();
 
+        self.flush_outlets();
         self.publish_views(world);
         report.phases.views = stopwatch.lap();
 
-        self.finish(report)
+        self.finish(world, report)
     }
 
-    /// Ends the kernel without losing what it has accepted.
-    ///
-    /// It waits for lockstep results, closes all lanes, delivers what they hold and what was
-    /// published, and then drops the kernel, which **blocks** until its workers' threads have ended.
-    /// No time passes. Unfinished free-running jobs are abandoned, and a push that overlaps the
-    /// closing may be accepted and not delivered; the lane's depth shows it. A halted kernel
-    /// delivers nothing.
-    pub fn shutdown(mut self, world: &mut W) -> StepReport {
-        self.workers.wait_for_lockstep();
-        self.workers.abandon_unfinished();
-        self.lanes.shut_down();
-        self.deliver_events(world);
-        self.finish(StepReport::default())
+    fn stand_still(&mut self, world: &mut W) -> StepReport {
+        let (mut report, mut stopwatch) = (StepReport::default(), Stopwatch(Instant::now()));
+        self.core.objects.forget_changes();
+        if !self.core.halted {
+            self.workers.wait_for_lockstep();
+            report.phases.lockstep_wait = stopwatch.lap();
+            self.greet(world);
+            self.deliver_events(world);
+            self.flush_outlets();
+            (report.phases.events, report.paused) = (stopwatch.lap(), true);
+        }
+        self.finish(world, report)
+    }
+
+    fn greet(&mut self, world: &mut W) {
+        if !mem::replace(&mut self.has_begun, true) {
+            (self.dispatcher).tell(&mut Context::new(world, &mut self.core), || Ready);
+        }
     }
 
     /// Time moves before any phase, so that a delay means the same wherever it is asked for.
@@ -77,38 +86,37 @@ impl<W: 'static> Kernel<W> {
         step_nanos
     }
 
-    fn deliver_events(&mut self, world: &mut W) {
-        let core = &mut self.core;
-        let cx = &mut Context { world, core };
+    pub(crate) fn deliver_events(&mut self, world: &mut W) {
+        let cx = &mut Context::new(world, &mut self.core);
         self.dispatcher.begin_step(cx);
         self.inlets
             .drain(cx, &mut self.dispatcher, &mut self.workers);
         self.dispatcher.settle(cx);
     }
 
-    fn publish_views(&mut self, world: &mut W) {
+    pub(crate) fn flush_outlets(&mut self) {
         let core = &mut self.core;
-        let cx = &mut Context { world, core };
+        core.outbound.flush(&mut core.counts);
+        core.bridges.flush(&mut core.counts);
+    }
+
+    fn publish_views(&mut self, world: &mut W) {
+        let cx = &mut Context::new(world, &mut self.core);
         for (index, publisher) in self.publishers.iter_mut().enumerate() {
             if !cx.core.halted && publisher.publish(cx) {
-                self.workers.request(index, cx.core.tick);
+                self.workers.request(index, cx.core);
             }
         }
         cx.core.objects.forget_renewed();
     }
 
-    pub(crate) fn close_if_halted(&mut self) {
-        if self.core.halted {
-            self.inlets.close();
-            self.workers.retire_all();
+    pub(crate) fn finish(&mut self, world: &mut W, mut report: StepReport) -> StepReport {
+        report.deferred = self.dispatcher.end_step(&mut self.core);
+        if !self.core.faults.is_empty() || self.core.halted {
+            self.spread_faults(world);
         }
-    }
-
-    fn finish(&mut self, mut report: StepReport) -> StepReport {
-        self.close_if_halted();
         let core = &mut self.core;
         (report.tick, report.halted) = (core.tick, core.halted);
-        report.deferred = self.dispatcher.end_step(core);
         report.counts = mem::take(&mut core.counts);
         report.faults = mem::take(&mut core.faults);
 
@@ -118,6 +126,10 @@ impl<W: 'static> Kernel<W> {
         totals.last_phases = report.phases;
         totals.total_phases += report.phases;
         totals.objects = core.objects.alive();
+        (totals.listeners, totals.scopes) = (core.subscriptions.len(), core.scopes.len());
+        totals.requests_open = core.requests.len();
+        totals.outbound_backlog_bytes =
+            core.outbound.backlog_bytes() + core.bridges.backlog_bytes();
         (totals.timers_pending, totals.timer_backlog) = (core.timers.len(), report.timer_backlog);
         self.stats.publish();
         report

@@ -20,4 +20,4 @@ mod platform;
 mod models;
 mod shim;
 
-use tickwright::{Event, Refusal};
+use tickwright::{Declaration, Event, Refusal};

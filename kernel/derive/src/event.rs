@@ -3,97 +3,122 @@
 use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
 use syn::spanned::Spanned;
-use syn::{Attribute, Data, DeriveInput, Error, LitStr, Result};
+use syn::{DeriveInput, Result, parse_quote};
 
-use crate::fingerprint;
+use crate::options::{Audiences, Marked, Options};
+use crate::{fingerprint, prose};
 
 pub(crate) fn expand(input: &DeriveInput) -> Result<TokenStream> {
-    let (name, delivery) = type_options(input)?;
-    let target = target_method(&input.data)?;
-    let fingerprint = fingerprint::expression(input)?;
-    let ident = &input.ident;
-    let (impl_generics, type_generics, where_clause) = input.generics.split_for_impl();
-    Ok(quote! {
-        #[automatically_derived]
-        impl #impl_generics ::tickwright::Event for #ident #type_generics #where_clause {
+    let options = Options::parse(input)?;
+    let (name, fingerprint) = (&options.name, fingerprint::expression(input)?);
+    let details = details(input, &options);
+    let delivery = match options.batched {
+        true => quote!(::tickwright::Batched),
+        false => quote!(::tickwright::Ordered),
+    };
+    let target = options.target.as_ref().map(|Marked { field, ty }| {
+        let convert = quote_spanned!(ty.span()=> ::core::convert::From::from);
+        quote! {
+            #[inline]
+            fn target(&self) -> ::core::option::Option<::tickwright::ObjectId> {
+                #convert(self.#field)
+            }
+        }
+    });
+    let event = implement(
+        input,
+        quote!(::tickwright::Event),
+        quote! {
             const NAME: &'static str = #name;
             const FINGERPRINT: u64 = #fingerprint;
+            const DETAILS: ::tickwright::__private::Details<Self> = #details;
             type Delivery = #delivery;
             #target
-        }
-    })
+        },
+    );
+    let wire = (options.codec).then(|| implement(input, quote!(::tickwright::Wire), quote!()));
+    let request = options.reply.as_ref().map(|reply| {
+        let reply_name = format!("{}.reply", name.value());
+        let items = quote! {
+            type Reply = #reply;
+            const REPLY_NAME: &'static str = #reply_name;
+        };
+        implement(input, quote!(::tickwright::Request), items)
+    });
+    let family =
+        (options.member.as_ref()).map(|_| implement(input, quote!(::tickwright::Family), quote!()));
+    let grants = grants(input, &options.audiences);
+    Ok(quote!(#event #wire #family #request #grants))
 }
 
-fn ours(attributes: &[Attribute]) -> impl Iterator<Item = &Attribute> {
-    attributes.iter().filter(|a| a.path().is_ident("event"))
-}
-
-fn type_options(input: &DeriveInput) -> Result<(LitStr, TokenStream)> {
-    let mut name = None;
-    let mut delivery = quote!(::tickwright::Ordered);
-    for attribute in ours(&input.attrs) {
-        attribute.parse_nested_meta(|option| {
-            if option.path.is_ident("batched") {
-                delivery = quote!(::tickwright::Batched);
-            } else if !option.path.is_ident("name") {
-                return Err(option.error("expected `name = \"...\"` or `batched`"));
-            } else if name.replace(checked(option.value()?.parse()?)?).is_some() {
-                return Err(option.error("an event has one name"));
-            }
-            Ok(())
-        })?;
+fn implement(input: &DeriveInput, name: TokenStream, items: TokenStream) -> TokenStream {
+    let (ident, (generics, arguments, bounds)) = (&input.ident, input.generics.split_for_impl());
+    quote! {
+        #[automatically_derived]
+        impl #generics #name for #ident #arguments #bounds { #items }
     }
-    let missing = "an event needs a stable name, such as `#[event(name = \"combat.hit\")]`";
-    let name = name.ok_or_else(|| Error::new(input.ident.span(), missing))?;
-    Ok((name, delivery))
 }
 
-fn checked(name: LitStr) -> Result<LitStr> {
-    let is_letter = |byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_');
-    let is_word = |word: &str| !word.is_empty() && word.bytes().all(is_letter);
-    if name.value().split('.').all(is_word) {
-        return Ok(name);
+/// The audiences for the compiler. `details` gives the same list to the catalogue.
+fn grants(input: &DeriveInput, audiences: &Audiences) -> TokenStream {
+    let granted_to = quote!(::tickwright::__private::GrantedTo);
+    if let Audiences::Only(audiences) = audiences {
+        let grant = |audience| implement(input, quote!(#granted_to<#audience>), quote!());
+        return audiences.iter().map(grant).collect();
     }
-    let rule = "an event's name is words of a-z, 0-9 and _, joined by dots";
-    Err(Error::new(name.span(), rule))
+    let (ident, (_, arguments, bounds)) = (&input.ident, input.generics.split_for_impl());
+    let mut generics = input.generics.clone();
+    (generics.params).push(parse_quote!(AnyAudience: ::tickwright::Audience));
+    let (generics, ..) = generics.split_for_impl();
+    quote! {
+        #[automatically_derived]
+        impl #generics #granted_to<AnyAudience> for #ident #arguments #bounds {}
+    }
 }
 
-fn target_method(data: &Data) -> Result<Option<TokenStream>> {
-    let fields = match data {
-        Data::Struct(data) => &data.fields,
-        Data::Enum(data) => {
-            let variants = data.variants.iter();
-            let on_fields = (variants.clone().flat_map(|v| &v.fields)).flat_map(|f| ours(&f.attrs));
-            return match on_fields
-                .chain(variants.flat_map(|v| ours(&v.attrs)))
-                .next()
-            {
-                Some(found) => Err(Error::new_spanned(found, "only a struct can have a target")),
-                None => Ok(None),
-            };
-        }
-        Data::Union(_) => return Ok(None),
+fn details(input: &DeriveInput, options: &Options) -> TokenStream {
+    let (description, fields) = (prose::description(&input.attrs), prose::fields(&input.data));
+    let audiences = match &options.audiences {
+        Audiences::All => optional(None),
+        Audiences::Only(audiences) => optional(Some(
+            quote!(&[#(<#audiences as ::tickwright::Audience>::NAME),*]),
+        )),
     };
-    let mut method = None;
-    for (field, member) in fields.iter().zip(fields.members()) {
-        for attribute in ours(&field.attrs) {
-            attribute.parse_nested_meta(|option| {
-                if !option.path.is_ident("target") {
-                    return Err(option.error("expected `target`"));
-                }
-                let body = quote_spanned!(field.ty.span()=> ::core::convert::From::from);
-                let found = quote! {
-                    #[inline]
-                    fn target(&self) -> ::core::option::Option<::tickwright::ObjectId> {
-                        #body(self.#member)
-                    }
-                };
-                match method.replace(found) {
-                    Some(_) => Err(option.error("an event has one target")),
-                    None => Ok(()),
-                }
-            })?;
+    let span = input.ident.span();
+    let opcode = optional(options.opcode.map(|number| quote!(#number)));
+    let copy = (options.bridged || options.codec)
+        .then(|| quote_spanned!(span=> <Self as ::core::clone::Clone>::clone));
+    let codec = (options.codec)
+        .then(|| quote_spanned!(span=> ::tickwright::__private::Codec::of::<Self>()));
+    let member = options.member.as_ref().map(|Marked { field, ty }| {
+        let (name, read) = (
+            prose::name_of(field),
+            quote_spanned!(ty.span()=> &event.#field),
+        );
+        quote_spanned!(ty.span()=> (#name, |event: &Self| #read))
+    });
+    let reply = (options.reply.as_ref().map(prose::as_written)).map(|ty| quote!(#ty));
+    let [copy, codec, member, reply] = [copy, codec, member, reply].map(optional);
+    let is_bridged = options.bridged;
+    quote! {
+        ::tickwright::__private::Details {
+            description: #description,
+            fields: &[#(#fields),*],
+            audiences: #audiences,
+            opcode: #opcode,
+            is_bridged: #is_bridged,
+            copy: #copy,
+            codec: #codec,
+            member: #member,
+            reply: #reply,
+            ..::tickwright::__private::Details::NONE
         }
     }
-    Ok(method)
+}
+
+fn optional(value: Option<TokenStream>) -> TokenStream {
+    match value {
+        Some(value) => quote!(::core::option::Option::Some(#value)),
+        None => quote!(::core::option::Option::None),
+    }
 }

@@ -2,17 +2,26 @@
 
 mod event;
 mod fingerprint;
+mod options;
+mod prose;
 
 use proc_macro::TokenStream;
 use syn::{DeriveInput, parse_macro_input};
 
-/// Implements `Event` for a struct or an enum.
+/// Implements `Event` for a struct or an enum. This is the event's one declaration: the catalogue
+/// takes everything from it, and the descriptions from the first paragraph of each doc comment.
 ///
-/// | attribute | on | meaning |
+/// | in `#[event(..)]` | on | meaning |
 /// |---|---|---|
-/// | `#[event(name = "combat.hit")]` | the type | Its stable name: words of `a-z`, `0-9` and `_`, joined by dots. Required |
-/// | `#[event(batched)]` | the type | Listeners get a phase's events as one slice |
-/// | `#[event(target)]` | a struct's `ObjectId` or `Option<ObjectId>` field | The event is skipped once that object is gone |
+/// | `name = "combat.hit"` | the type | Its stable name: words of `a-z`, `0-9` and `_`, joined by dots. Required |
+/// | `audiences(Game, Mod)`, `audiences(all)` | the type | The audiences whose scopes may hear it. Without any, only the engine does |
+/// | `bridged` | the type | It crosses bridges. Needs `Clone` |
+/// | `codec` | the type | It can be published by name and sent to a receiver. Needs `Clone` and serde's `Serialize` and `Deserialize` |
+/// | `opcode = 7` | the type | Its number on a wire, in place of a 32-bit hash of its name |
+/// | `reply = Path` | the type | It is a request, answered by that type. Needs `Clone` |
+/// | `batched` | the type | Listeners get a phase's events as one slice |
+/// | `target` | a struct's `ObjectId` or `Option<ObjectId>` field | The event is skipped once that object is gone |
+/// | `member` | a struct's `Member` field | The type is a family, and this says which member |
 #[proc_macro_derive(Event, attributes(event))]
 pub fn derive_event(input: TokenStream) -> TokenStream {
     event::expand(&parse_macro_input!(input as DeriveInput))

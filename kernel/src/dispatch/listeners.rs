@@ -1,11 +1,11 @@
 //! The flat array of one event type's listeners.
 
-use std::any::Any;
+use std::cmp::Reverse;
 
 use super::{Priority, Subscription};
-use crate::Context;
 use crate::core_state::Core;
 use crate::erased::Reader;
+use crate::{Context, ScopeId};
 
 /// The host's closure, wrapped so that it never unwinds.
 pub(super) trait Call<W, T: ?Sized>: Send {
@@ -24,43 +24,58 @@ impl<W, T: ?Sized, F: FnMut(&mut Context<'_, W>, &T) + Send> Call<W, T> for F {
     }
 }
 
+/// Listeners by prefix come after all the others.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Tier {
+    Exact,
+    Prefix,
+}
+
+/// Who a listener is, and where it sits in an array.
+#[derive(Clone, Copy)]
+pub(super) struct Seat {
+    pub(super) id: Subscription,
+    pub(super) priority: Priority,
+    /// Enough to tell its scope, since the listener ends before the slot is reused.
+    pub(super) scope_slot: u16,
+    pub(super) tier: Tier,
+}
+
+impl Seat {
+    /// Whether it hears an event that is for one living scope, or with `None` for all.
+    #[inline(always)]
+    pub(super) fn is_in(&self, scope: Option<ScopeId>) -> bool {
+        scope.is_none_or(|scope| scope.slot() == self.scope_slot)
+    }
+}
+
 /// A listener of `T`: an event, a slice of them, or raw bytes.
 pub(super) struct Listener<W, T: ?Sized> {
     pub(super) closure: Box<dyn Call<W, T>>,
-    pub(super) id: Subscription,
-    priority: Priority,
+    pub(super) seat: Seat,
 }
 
 impl<W, T: ?Sized> Listener<W, T> {
-    pub(super) fn new(id: Subscription, priority: Priority, closure: Box<dyn Call<W, T>>) -> Self {
-        Self {
-            closure,
-            id,
-            priority,
-        }
+    pub(super) fn new(seat: Seat, closure: Box<dyn Call<W, T>>) -> Self {
+        Self { closure, seat }
     }
 }
 
 /// In calling order. Never changed while an event is being delivered.
 pub(super) struct Listeners<W, T: ?Sized>(pub(super) Vec<Listener<W, T>>);
 
-/// What can be done to [`Listeners`] without knowing their `T`.
-pub(super) trait AnyListeners: Any {
-    fn remove(&mut self, id: Subscription);
-}
-
-impl<W: 'static, T: ?Sized + 'static> AnyListeners for Listeners<W, T> {
-    fn remove(&mut self, id: Subscription) {
-        self.0.retain(|listener| listener.id != id);
-    }
-}
-
 impl<W: 'static, T: ?Sized> Listeners<W, T> {
     pub(super) fn insert(&mut self, listener: Listener<W, T>) {
+        let rank =
+            |listener: &Listener<W, T>| (listener.seat.tier, Reverse(listener.seat.priority));
         let place = self
             .0
-            .partition_point(|other| other.priority >= listener.priority);
+            .partition_point(|other| rank(other) <= rank(&listener));
         self.0.insert(place, listener);
+    }
+
+    pub(super) fn remove(&mut self, id: Subscription) {
+        self.0.retain(|listener| listener.seat.id != id);
     }
 
     /// Calls each listener with one event, while `is_gone` is false and nobody stops it.
@@ -91,25 +106,43 @@ impl<W: 'static, T: ?Sized> Listeners<W, T> {
             call_next!();
             call_next!();
         }
-        Self::notify_warily(rest.into_slice(), cx, event, &is_gone);
+        std::hint::cold_path();
+        Self::notify_warily(rest.into_slice(), None, cx, event, &is_gone);
     }
 
-    /// Finishes an event during which something was stopped, removed or destroyed.
-    #[cold]
-    #[inline(never)]
-    fn notify_warily(
-        rest: &mut [Listener<W, T>],
+    /// Like `notify`, for an event that may be for one scope alone. Returns whether anybody listens.
+    pub(super) fn notify_in(
+        &mut self,
+        scope: Option<ScopeId>,
         cx: &mut Context<'_, W>,
         event: &T,
         is_gone: &dyn Fn(&Core<W>) -> bool,
-    ) {
-        for listener in rest {
+    ) -> bool {
+        Self::notify_warily(&mut self.0, scope, cx, event, is_gone)
+    }
+
+    /// Checks everything before each call, as it must once something is stopped, removed or destroyed.
+    #[inline(never)]
+    fn notify_warily(
+        listeners: &mut [Listener<W, T>],
+        scope: Option<ScopeId>,
+        cx: &mut Context<'_, W>,
+        event: &T,
+        is_gone: &dyn Fn(&Core<W>) -> bool,
+    ) -> bool {
+        let mut is_heard = false;
+        for listener in listeners
+            .iter_mut()
+            .filter(|listener| listener.seat.is_in(scope))
+        {
+            is_heard = true;
             if cx.core.event_stopped || is_gone(cx.core) {
-                return;
+                break;
             }
-            if cx.core.may_call(listener.id) {
+            if !cx.core.attention || cx.core.may_call(listener.seat.id) {
                 listener.closure.call(cx, event);
             }
         }
+        is_heard
     }
 }

@@ -4,26 +4,34 @@
 //! being walked. What they publish goes to a queue in the core, and what they subscribe, remove or
 //! stop raises its `attention` flag, the only thing checked between two calls.
 
+mod batch_route;
+mod enveloped;
+mod family_route;
 mod listeners;
+mod places;
+mod raw_route;
+mod registration;
 mod route;
 mod subscribe;
 mod subscriptions;
 mod types;
+mod watchers;
 
-use std::alloc::Layout;
 use std::mem;
-use std::sync::Arc;
 
 pub(crate) use subscriptions::Subscriptions;
 pub use subscriptions::{Priority, Subscription};
+pub use watchers::Topics;
 
 use crate::core_state::Core;
 use crate::erased::{Column, Kind, Queue, Reader, WORD_BYTES};
 use crate::event::is_batched;
-use crate::fault::contain;
-use crate::{Context, Culprit, Deferred, Error, Event, RawEventType, Refused};
-use subscriptions::{Edit, Topic};
+use crate::{Context, Deferred, Event, Origin, Refused};
 use types::Types;
+use watchers::Watcher;
+
+/// The most scopes that end in one step, which is twice as many as there can be.
+const ENDINGS_PER_STEP: u32 = 1 << 17;
 
 #[inline(always)]
 fn add_to_column<W, E: Event>(
@@ -52,6 +60,8 @@ pub(crate) struct Dispatcher<W> {
     held_over: u64,
     /// The latest type whose listeners published more.
     last_raiser: Option<usize>,
+    watchers: Vec<Watcher>,
+    pub(crate) endings_left: u32,
 }
 
 impl<W: 'static> Dispatcher<W> {
@@ -64,28 +74,8 @@ impl<W: 'static> Dispatcher<W> {
             allowance: 0,
             held_over: 0,
             last_raiser: None,
-        }
-    }
-
-    pub(crate) fn register<E: Event>(&mut self) -> Result<(), Error> {
-        self.types.check_name::<E>()?;
-        self.types.register::<E>().1
-    }
-
-    pub(crate) fn register_raw(
-        &mut self,
-        name: &str,
-        layout: Layout,
-    ) -> Result<RawEventType, Error> {
-        self.types.register_raw(name, layout)
-    }
-
-    pub(crate) fn raw_name(&mut self, event_type: RawEventType) -> Result<Arc<str>, Error> {
-        match self.types.raw_route(event_type.index) {
-            Some(route) if route.size_bytes() == event_type.size_bytes as usize => {
-                Ok(self.types.all[event_type.index as usize].name.clone())
-            }
-            _ => Err(Error::Foreign { what: "event type" }),
+            watchers: Vec::new(),
+            endings_left: ENDINGS_PER_STEP,
         }
     }
 
@@ -115,7 +105,7 @@ impl<W: 'static> Dispatcher<W> {
     fn post_unusual<E: Event>(&mut self, core: &mut Core<W>, event: E) -> Result<(), Refused<E>> {
         let id = self
             .types
-            .find(Kind::of::<E>())
+            .find_direct(Kind::of::<E>())
             .filter(|_| !core.queue_has_batched);
         let Some(column) = id.and_then(|id| self.types.all[id].column.as_mut()) else {
             return core.publish(event);
@@ -129,8 +119,14 @@ impl<W: 'static> Dispatcher<W> {
     pub(crate) fn begin_step(&mut self, cx: &mut Context<'_, W>) {
         self.allowance = (self.cascade_budget).saturating_add(cx.core.queued - self.held_over);
         self.last_raiser = None;
+        self.renew_endings();
+        self.attend(cx);
         let waiting = cx.core.queued;
         self.deliver_published(cx, waiting);
+    }
+
+    pub(crate) fn renew_endings(&mut self) {
+        self.endings_left = ENDINGS_PER_STEP;
     }
 
     /// Ends a phase: delivers published events, then batches, then what those raised, and so on.
@@ -152,12 +148,13 @@ impl<W: 'static> Dispatcher<W> {
             return None;
         }
         let next = self.front.reader().peek().or(core.queue.reader().peek());
-        let cause = self
+        let raiser = self
             .last_raiser
             .or(next.and_then(|kind| self.types.find(kind)));
+        let cause = raiser.map(|id| self.types.all[id].name.clone());
         Some(Deferred {
             events: core.queued,
-            cause: cause.map(|id| self.types.all[id].name.clone()),
+            cause: cause.or_else(|| Some(next?.declaration()?.name().into())),
         })
     }
 
@@ -196,10 +193,10 @@ impl<W: 'static> Dispatcher<W> {
         while left > 0
             && let Some(kind) = reader.peek()
         {
-            let Some(id) = self.types.find(kind) else {
-                self.deliver_untyped(cx, reader);
+            let Some(id) = self.types.find_direct(kind) else {
+                self.deliver_next(cx, reader, Origin::Local);
                 left -= 1;
-                if self.attend(cx.core) {
+                if self.attend(cx) {
                     break;
                 }
                 continue;
@@ -217,7 +214,7 @@ impl<W: 'static> Dispatcher<W> {
             if cx.core.queued != queued {
                 self.last_raiser = Some(id);
             }
-            if self.attend(cx.core) {
+            if self.attend(cx) {
                 break;
             }
         }
@@ -225,30 +222,16 @@ impl<W: 'static> Dispatcher<W> {
         limit - left
     }
 
-    /// Delivers one raw event, or drops one of a type that nobody has registered.
-    #[inline(never)]
-    fn deliver_untyped(&mut self, cx: &mut Context<'_, W>, reader: &mut Reader<'_>) {
-        let queued = cx.core.queued;
-        if let Some((id, bytes)) = reader.take_raw() {
-            if (self.types.raw_route(id)).is_some_and(|route| route.deliver(cx, bytes)) {
-                if cx.core.queued != queued {
-                    self.last_raiser = Some(id as usize);
-                }
-                return;
-            }
-        } else if let Some(kind) = reader.peek()
-            && let Err(message) = contain(|| reader.discard())
-        {
-            cx.core.fault(Culprit::event(kind.name()), message);
-        }
-        cx.core.counts.events_unheard += 1;
-    }
-
     fn deliver_batches(&mut self, cx: &mut Context<'_, W>) {
         for nth in 0..self.types.batched.len() {
             let id = self.types.batched[nth];
             let event_type = &mut self.types.all[id];
-            let Some(column) = event_type.column.as_mut().filter(|column| column.len() > 0) else {
+            let has_apart = mem::take(&mut event_type.has_apart);
+            let Some(column) = event_type
+                .column
+                .as_mut()
+                .filter(|column| column.len() > 0 || has_apart)
+            else {
                 continue;
             };
             let queued = cx.core.queued;
@@ -256,45 +239,7 @@ impl<W: 'static> Dispatcher<W> {
             if cx.core.queued != queued {
                 self.last_raiser = Some(id);
             }
-            self.attend(cx.core);
-        }
-    }
-
-    /// Brings the arrays up to date after a call into the host. Returns whether the kernel halted.
-    #[inline(always)]
-    pub(crate) fn attend(&mut self, core: &mut Core<W>) -> bool {
-        core.attention && self.apply_edits(core)
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn apply_edits(&mut self, core: &mut Core<W>) -> bool {
-        while let Some(edit) = core.subscriptions.edits.pop_front() {
-            match edit {
-                Edit::Add(install) => {
-                    if let Err((name, error)) = install(self) {
-                        core.report(Culprit::event(name), error.to_string());
-                    }
-                }
-                Edit::Remove(topic, subscription) => self.remove(core, topic, subscription),
-            }
-        }
-        core.event_stopped = false;
-        core.attention = core.halted;
-        core.halted
-    }
-
-    fn remove(&mut self, core: &mut Core<W>, topic: Topic, subscription: Subscription) {
-        let id = match topic {
-            Topic::Typed(kind) => self.types.find(kind),
-            Topic::Raw(id) => Some(id as usize),
-        };
-        let Some(event_type) = id.map(|id| &mut self.types.all[id]) else {
-            return;
-        };
-        // What the listener captured may panic as it is dropped.
-        if let Err(message) = contain(|| event_type.route.listeners().remove(subscription)) {
-            core.fault(Culprit::event(&event_type.name), message);
+            self.attend(cx);
         }
     }
 }

@@ -1,19 +1,38 @@
 //! The code that is compiled once per event type, and knows that type.
 
-use std::alloc::Layout;
 use std::any::Any;
 use std::ops::ControlFlow;
 
-use super::listeners::{AnyListeners, Call, Listeners};
+use super::listeners::{Call, Listener, Listeners, Seat};
+use super::watchers::Watch;
 use crate::core_state::Core;
+use crate::envelope::{Envelope, Held};
 use crate::erased::{Column, Reader};
 use crate::fault::contain;
-use crate::{Context, Event};
+use crate::{AnyEvent, Context, Declaration, Event, Member, Subscription};
 
-/// The way from an erased event to its listeners. A route has one of the two deliveries, or neither
-/// if it is raw.
+/// The way from an erased event to its listeners.
 pub(super) trait Route<W>: Any + Send {
-    fn listeners(&mut self) -> &mut dyn AnyListeners;
+    /// The [`Listeners`] that a new one of the type, or of one of its members, is to join.
+    fn listeners(&mut self, member: Option<Member>, id: Subscription) -> &mut dyn Any;
+
+    /// Adds a listener that calls a watcher.
+    fn watch(&mut self, seat: Seat, declaration: &Declaration, watch: Watch);
+
+    fn remove(&mut self, id: Subscription);
+
+    fn is_heard(&self) -> bool;
+
+    /// Delivers one event, or takes it for the next batch. Returns false if nobody listens.
+    fn deliver_held(
+        &mut self,
+        _: &mut Context<'_, W>,
+        _: &mut dyn Held,
+        _: &Envelope,
+        _: Option<&mut Column>,
+    ) -> bool {
+        false
+    }
 
     /// Delivers the reader's leading events of this type, `limit` at most, and returns how many.
     /// It stops early when the core needs attention.
@@ -71,10 +90,7 @@ impl<W, E: Event, F: FnMut(&mut Context<'_, W>, &E) + Send> Call<W, E> for Order
 
     fn call_alone(&mut self, cx: &mut Context<'_, W>, reader: &mut Reader<'_>, limit: u64) -> u64 {
         // A context of its own, which the compiler can keep in registers.
-        let cx = &mut Context {
-            world: cx.world,
-            core: cx.core,
-        };
+        let cx = &mut Context::new(cx.world, cx.core);
         run(cx, reader, limit, &mut self.0)
     }
 }
@@ -88,8 +104,36 @@ impl<W, E> OrderedRoute<W, E> {
 }
 
 impl<W: 'static, E: Event> Route<W> for OrderedRoute<W, E> {
-    fn listeners(&mut self) -> &mut dyn AnyListeners {
+    fn listeners(&mut self, _: Option<Member>, _: Subscription) -> &mut dyn Any {
         &mut self.0
+    }
+
+    fn watch(&mut self, seat: Seat, _: &Declaration, _: Watch) {
+        let call = move |cx: &mut Context<'_, W>, event: &E| {
+            cx.call_watcher(seat.id, AnyEvent::of(event));
+        };
+        self.0
+            .insert(Listener::new(seat, Box::new(OrderedCall(call))));
+    }
+
+    fn remove(&mut self, id: Subscription) {
+        self.0.remove(id);
+    }
+
+    fn is_heard(&self) -> bool {
+        !self.0.0.is_empty()
+    }
+
+    fn deliver_held(
+        &mut self,
+        cx: &mut Context<'_, W>,
+        held: &mut dyn Held,
+        envelope: &Envelope,
+        _: Option<&mut Column>,
+    ) -> bool {
+        held.peek::<E>().is_some_and(|event| {
+            (self.0).notify_in(envelope.scope, cx, event, &|core| is_gone(core, event))
+        })
     }
 
     fn deliver_run(&mut self, cx: &mut Context<'_, W>, reader: &mut Reader<'_>, limit: u64) -> u64 {
@@ -107,95 +151,5 @@ impl<W: 'static, E: Event> Route<W> for OrderedRoute<W, E> {
             cx.core.counts.events_unheard += taken;
         }
         taken
-    }
-}
-
-pub(super) struct BatchRoute<W, E> {
-    listeners: Listeners<W, [E]>,
-}
-
-impl<W, E> BatchRoute<W, E> {
-    pub(super) fn new() -> Self {
-        let listeners = Listeners(Vec::new());
-        Self { listeners }
-    }
-}
-
-impl<W: 'static, E: Event> Route<W> for BatchRoute<W, E> {
-    fn listeners(&mut self) -> &mut dyn AnyListeners {
-        &mut self.listeners
-    }
-
-    fn deliver_batch(&mut self, cx: &mut Context<'_, W>, column: &mut Column) {
-        let mut events = Vec::<E>::new();
-        column.swap(&mut events);
-        if self.listeners.0.is_empty() {
-            cx.core.counts.events_unheard += events.len() as u64;
-        }
-        for listener in &mut self.listeners.0 {
-            if cx.core.attention && !cx.core.may_call(listener.id) {
-                continue;
-            }
-            if events.iter().any(|event| is_gone(cx.core, event)) {
-                skip_the_gone(cx.core, &mut events);
-            }
-            if !events.is_empty() {
-                listener.closure.call(cx, &events);
-            }
-        }
-        events.drain(..).for_each(|event| cx.core.dispose(event));
-        column.swap(&mut events);
-    }
-}
-
-/// Not `retain`, which would drop events where a destructor's panic is not contained.
-fn skip_the_gone<W, E: Event>(core: &mut Core<W>, events: &mut Vec<E>) {
-    let mut kept = 0;
-    for index in 0..events.len() {
-        if !is_gone(core, &events[index]) {
-            events.swap(kept, index);
-            kept += 1;
-        }
-    }
-    core.counts.events_skipped += (events.len() - kept) as u64;
-    events.drain(kept..).for_each(|event| core.dispose(event));
-}
-
-pub(super) struct RawRoute<W> {
-    listeners: Listeners<W, [u8]>,
-    layout: Layout,
-    /// Room for one event at any alignment, since records are aligned only to a word.
-    scratch: Box<[u8]>,
-}
-
-impl<W: 'static> RawRoute<W> {
-    pub(super) fn new(layout: Layout) -> Self {
-        Self {
-            listeners: Listeners(Vec::new()),
-            layout,
-            scratch: vec![0; layout.size() + layout.align()].into(),
-        }
-    }
-
-    pub(super) fn size_bytes(&self) -> usize {
-        self.layout.size()
-    }
-
-    /// Returns whether anybody listens to these bytes.
-    pub(super) fn deliver(&mut self, cx: &mut Context<'_, W>, bytes: &[u8]) -> bool {
-        if bytes.len() != self.layout.size() || self.listeners.0.is_empty() {
-            return false;
-        }
-        let start = self.scratch.as_ptr().addr().wrapping_neg() % self.layout.align();
-        let aligned = &mut self.scratch[start..start + bytes.len()];
-        aligned.copy_from_slice(bytes);
-        self.listeners.notify(cx, aligned, |_| false);
-        true
-    }
-}
-
-impl<W: 'static> Route<W> for RawRoute<W> {
-    fn listeners(&mut self) -> &mut dyn AnyListeners {
-        &mut self.listeners
     }
 }

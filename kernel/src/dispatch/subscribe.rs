@@ -1,74 +1,99 @@
 //! Turning the host's closures into listeners.
 
+use std::any::TypeId;
 use std::panic::Location;
 use std::sync::Arc;
 
-use super::listeners::Listener;
-use super::route::{OrderedCall, is_gone};
-use super::subscriptions::{Edit, Install, MAX_LISTENERS, Topic};
-use super::{Priority, Subscription};
+use super::batch_route::each_living;
+use super::listeners::{Call, Listener, Seat, Tier};
+use super::route::OrderedCall;
+use super::subscriptions::{Edit, Install, MAX_LISTENERS, Topic, WatcherClosure};
+use super::watchers::Watcher;
+use super::{Priority, Subscription, Topics};
 use crate::core_state::Core;
 use crate::erased::Kind;
 use crate::event::is_batched;
+use crate::events::{ObjectCreated, ObjectDestroyed};
 use crate::fault::contain;
-use crate::{Context, Culprit, Error, Event, RawEventType};
+use crate::{AnyEvent, Context, Culprit, Error, Event, Member, RawEventType, ScopeId};
 
-/// What names a listener in a fault.
+/// What names a listener in a fault, and the scope that it runs in.
 #[derive(Clone, Copy)]
 struct Identity {
     id: Subscription,
     location: &'static Location<'static>,
+    scope: ScopeId,
+}
+
+impl Identity {
+    fn seat(self, priority: Priority) -> Seat {
+        Seat {
+            id: self.id,
+            priority,
+            scope_slot: self.scope.slot(),
+            tier: Tier::Exact,
+        }
+    }
+
+    /// Wraps `listener` so that it runs in its scope and never unwinds.
+    #[inline(always)]
+    fn guard<W: 'static, A, T: ?Sized>(
+        self,
+        event: impl AsRef<str> + Send + 'static,
+        mut listener: impl FnMut(&mut Context<'_, W, A>, &T) + Send + 'static,
+    ) -> impl FnMut(&mut Context<'_, W>, &T) + Send + 'static {
+        #[inline(always)]
+        move |cx, payload| {
+            if let Err(message) = contain(|| listener(&mut cx.enter(self.scope), payload)) {
+                cx.core.listener_failed(self, event.as_ref(), message);
+            }
+        }
+    }
+}
+
+/// A type's name, in no space.
+struct NameOf<E>(std::marker::PhantomData<fn(E)>);
+
+impl<E: Event> AsRef<str> for NameOf<E> {
+    fn as_ref(&self) -> &str {
+        E::NAME
+    }
 }
 
 impl<W: 'static> Core<W> {
     #[track_caller]
-    pub(crate) fn on<E: Event>(
+    pub(crate) fn on<A: 'static, E: Event>(
         &mut self,
+        scope: ScopeId,
         priority: Priority,
-        mut listener: impl FnMut(&mut Context<'_, W>, &E) + Send + 'static,
+        member: Option<Member>,
+        listener: impl FnMut(&mut Context<'_, W, A>, &E) + Send + 'static,
     ) -> Subscription {
-        let who = self.identify(Topic::Typed(Kind::of::<E>()), E::NAME);
-        let mut guarded = move |cx: &mut Context<'_, W>, event: &E| {
-            if let Err(message) = contain(|| listener(cx, event)) {
-                cx.core.listener_failed(who, E::NAME, message);
-            }
-        };
+        let who = self.identify(scope, Topic::Typed(Kind::of::<E>()), E::NAME);
+        let mut guarded = who.guard(NameOf::<E>(Default::default()), listener);
         if const { !is_batched::<E>() } {
-            return self.install::<E, E>(Listener::new(
-                who.id,
-                priority,
+            return self.install::<E, E>(
+                who.seat(priority),
+                member,
                 Box::new(OrderedCall(guarded)),
-            ));
+            );
         }
-        // The loop is inside the boxed call, where the listener inlines into it.
         let each = move |cx: &mut Context<'_, W>, events: &[E]| {
-            for event in events {
-                if is_gone(cx.core, event) {
-                    cx.core.counts.events_skipped += 1;
-                    continue;
-                }
-                guarded(cx, event);
-                if cx.core.attention && !cx.core.may_call(who.id) {
-                    break;
-                }
-            }
+            each_living(cx, who.id, events, &mut guarded);
         };
-        self.install::<E, [E]>(Listener::new(who.id, priority, Box::new(each)))
+        self.install::<E, [E]>(who.seat(priority), None, Box::new(each))
     }
 
     #[track_caller]
-    pub(crate) fn on_batch<E: Event>(
+    pub(crate) fn on_batch<A: 'static, E: Event>(
         &mut self,
+        scope: ScopeId,
         priority: Priority,
-        mut listener: impl FnMut(&mut Context<'_, W>, &[E]) + Send + 'static,
+        listener: impl FnMut(&mut Context<'_, W, A>, &[E]) + Send + 'static,
     ) -> Subscription {
-        let who = self.identify(Topic::Typed(Kind::of::<E>()), E::NAME);
-        let guarded = move |cx: &mut Context<'_, W>, events: &[E]| {
-            if let Err(message) = contain(|| listener(cx, events)) {
-                cx.core.listener_failed(who, E::NAME, message);
-            }
-        };
-        self.install::<E, [E]>(Listener::new(who.id, priority, Box::new(guarded)))
+        let who = self.identify(scope, Topic::Typed(Kind::of::<E>()), E::NAME);
+        let guarded = who.guard(NameOf::<E>(Default::default()), listener);
+        self.install::<E, [E]>(who.seat(priority), None, Box::new(guarded))
     }
 
     #[track_caller]
@@ -77,23 +102,48 @@ impl<W: 'static> Core<W> {
         event_type: RawEventType,
         name: Arc<str>,
         priority: Priority,
-        mut listener: impl FnMut(&mut Context<'_, W>, &[u8]) + Send + 'static,
+        listener: impl FnMut(&mut Context<'_, W>, &[u8]) + Send + 'static,
     ) -> Subscription {
-        let who = self.identify(Topic::Raw(event_type.index), &name);
-        let guarded = move |cx: &mut Context<'_, W>, bytes: &[u8]| {
-            if let Err(message) = contain(|| listener(cx, bytes)) {
-                cx.core.listener_failed(who, &name, message);
-            }
-        };
-        let listener = Listener::new(who.id, priority, Box::new(guarded));
+        let who = self.identify(ScopeId::ROOT, Topic::Raw(event_type.index), &name);
+        let listener = Listener::new(who.seat(priority), Box::new(who.guard(name, listener)));
+        let id = event_type.index as usize;
         self.add(
             who.id,
-            Box::new(move |dispatcher| {
-                (dispatcher.types).add_listener(event_type.index as usize, listener);
-                Ok(())
-            }),
-        );
-        who.id
+            Box::new(move |dispatcher, _| dispatcher.types.add_listener(id, None, listener)),
+        )
+    }
+
+    #[track_caller]
+    pub(crate) fn on_topics<A>(
+        &mut self,
+        scope: ScopeId,
+        topics: Topics,
+        mut listener: impl FnMut(&mut Context<'_, W, A>, AnyEvent<'_>) + Send + 'static,
+    ) -> Result<Subscription, Error> {
+        let audience = self.scopes.get(scope).and_then(|entry| entry.audience);
+        topics.check(&self.catalogue, audience)?;
+        Error::check_room("listeners", self.subscriptions.len(), MAX_LISTENERS)?;
+        let who = self.identify(scope, Topic::Watcher(None), "");
+        let guarded = move |cx: &mut Context<'_, W>, event: AnyEvent<'_>| {
+            if let Err(message) = contain(|| listener(&mut cx.enter(scope), event)) {
+                cx.core
+                    .listener_failed(who, event.declaration().name(), message);
+            }
+        };
+        if let Some(place) = self.subscriptions.watcher(who.id) {
+            *place = Some(Box::new(guarded));
+        }
+        self.announces_objects = true;
+        let watcher = Watcher {
+            seat: who.seat(topics.priority),
+            topics,
+            audience,
+            types: Vec::new(),
+        };
+        Ok(self.add(
+            who.id,
+            Box::new(|dispatcher, _| dispatcher.add_watcher(watcher)),
+        ))
     }
 
     pub(crate) fn off(&mut self, subscription: Subscription) -> bool {
@@ -105,40 +155,60 @@ impl<W: 'static> Core<W> {
         !self.halted && self.subscriptions.contains(id)
     }
 
+    /// What a watcher captured may panic as it is dropped.
+    pub(super) fn drop_watcher(&mut self, closure: Option<WatcherClosure<W>>) {
+        if let Err(message) = contain(|| drop(closure)) {
+            self.fault(Culprit::event("by name or prefix"), message);
+        }
+    }
+
     #[track_caller]
     #[inline(never)]
-    fn identify(&mut self, topic: Topic, event: &str) -> Identity {
+    fn identify(&mut self, scope: ScopeId, topic: Topic<W>, event: &str) -> Identity {
         let id = self.subscriptions.add(topic).unwrap_or(Subscription::SPENT);
+        let location = Location::caller();
         let who = Identity {
             id,
-            location: Location::caller(),
+            location,
+            scope,
         };
         if id == Subscription::SPENT {
             let (what, limit) = ("listeners", MAX_LISTENERS as u64);
             self.listener_failed(who, event, Error::LimitReached { what, limit }.to_string());
+        } else if let Some(owner) = scope.unless_root().and_then(|id| self.scopes.get_mut(id)) {
+            (owner.listeners).add(id, |other| self.subscriptions.contains(other));
         }
         who
     }
 
     #[inline(never)]
-    fn install<E: Event, T: ?Sized + 'static>(&mut self, listener: Listener<W, T>) -> Subscription {
-        let id = listener.id;
+    fn install<E: Event, T: ?Sized + 'static>(
+        &mut self,
+        seat: Seat,
+        member: Option<Member>,
+        closure: Box<dyn Call<W, T>>,
+    ) -> Subscription {
+        // At once, for the objects that this very callback goes on to make.
+        let about_objects = [
+            TypeId::of::<ObjectCreated>(),
+            TypeId::of::<ObjectDestroyed>(),
+        ];
+        self.announces_objects |= about_objects.contains(&TypeId::of::<E>());
         self.add(
-            id,
-            Box::new(|dispatcher| {
-                let (index, name_is_free) = dispatcher.types.register::<E>();
-                dispatcher.types.add_listener(index, listener);
-                name_is_free.map_err(|error| (E::NAME, error))
+            seat.id,
+            Box::new(move |dispatcher, core| {
+                let id = dispatcher.register_anyway::<E>(core);
+                (dispatcher.types).add_listener(id, member, Listener::new(seat, closure));
             }),
-        );
-        id
+        )
     }
 
-    fn add(&mut self, id: Subscription, install: Install<W>) {
+    fn add(&mut self, id: Subscription, install: Install<W>) -> Subscription {
         if id != Subscription::SPENT {
             self.subscriptions.edits.push_back(Edit::Add(install));
             self.attention = true;
         }
+        id
     }
 
     #[cold]
@@ -151,6 +221,21 @@ impl<W: 'static> Core<W> {
         };
         if self.fault(culprit, message) {
             self.off(who.id);
+        }
+    }
+}
+
+impl<W: 'static> Context<'_, W> {
+    /// The closure lies in the core, which it is given, so it is taken out for the call.
+    #[inline(never)]
+    pub(super) fn call_watcher(&mut self, id: Subscription, event: AnyEvent<'_>) {
+        let Some(mut closure) = self.core.subscriptions.watcher(id).and_then(Option::take) else {
+            return;
+        };
+        closure(self, event);
+        match self.core.subscriptions.watcher(id) {
+            Some(place) => *place = Some(closure),
+            None => self.core.drop_watcher(Some(closure)),
         }
     }
 }

@@ -4,14 +4,15 @@ use std::collections::VecDeque;
 use std::fmt;
 
 use super::Dispatcher;
-use crate::Error;
+use crate::core_state::Core;
 use crate::erased::Kind;
+use crate::{AnyEvent, Context};
 
 pub(super) const MAX_LISTENERS: usize = 1 << 20;
 
 /// The handle of a listener, for [`off`](crate::Kernel::off). Dropping it does nothing, and a spent
 /// one never refers to another listener.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Subscription {
     index: u32,
     generation: u32,
@@ -35,29 +36,31 @@ impl fmt::Debug for Subscription {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Priority(pub i32);
 
-/// The event type that a listener waits for.
-#[derive(Clone, Copy)]
-pub(super) enum Topic {
+pub(super) type WatcherClosure<W> = Box<dyn FnMut(&mut Context<'_, W>, AnyEvent<'_>) + Send>;
+
+/// What a listener waits for.
+pub(super) enum Topic<W> {
     Typed(&'static Kind),
     Raw(u32),
+    /// Any number of types, which share the closure. `None` while that runs.
+    Watcher(Option<WatcherClosure<W>>),
 }
 
-/// Puts a listener into its array. Fails if its type has another's name, but adds it all the same.
-pub(super) type Install<W> =
-    Box<dyn FnOnce(&mut Dispatcher<W>) -> Result<(), (&'static str, Error)> + Send>;
+/// Puts a listener into its arrays.
+pub(super) type Install<W> = Box<dyn FnOnce(&mut Dispatcher<W>, &mut Core<W>) + Send>;
 
 pub(super) enum Edit<W> {
     Add(Install<W>),
-    Remove(Topic, Subscription),
+    Remove(Topic<W>, Subscription),
 }
 
-struct Slot {
+struct Slot<W> {
     generation: u32,
-    topic: Option<Topic>,
+    topic: Option<Topic<W>>,
 }
 
 pub(crate) struct Subscriptions<W> {
-    slots: Vec<Slot>,
+    slots: Vec<Slot<W>>,
     free: Vec<u32>,
     pub(super) edits: VecDeque<Edit<W>>,
 }
@@ -71,8 +74,20 @@ impl<W> Subscriptions<W> {
         }
     }
 
+    pub(crate) fn len(&self) -> usize {
+        self.slots.len() - self.free.len()
+    }
+
+    pub(super) fn watcher(&mut self, id: Subscription) -> Option<&mut Option<WatcherClosure<W>>> {
+        let slot = self.slots.get_mut(id.index as usize)?;
+        match &mut slot.topic {
+            Some(Topic::Watcher(closure)) if slot.generation == id.generation => Some(closure),
+            _ => None,
+        }
+    }
+
     /// `None` at the limit.
-    pub(super) fn add(&mut self, topic: Topic) -> Option<Subscription> {
+    pub(super) fn add(&mut self, topic: Topic<W>) -> Option<Subscription> {
         if self.free.is_empty() && self.slots.len() == MAX_LISTENERS {
             return None;
         }

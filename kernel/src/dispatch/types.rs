@@ -1,58 +1,73 @@
 //! One kernel's event types, by dense id.
-//!
-//! With no global registry to ask, a type finds its id through a sparse array, at a place picked by
-//! a constant that the compiler worked out from its name: one masked load and one comparison.
 
 use std::alloc::Layout;
-use std::any::{Any, TypeId, type_name};
+use std::any::{Any, TypeId};
 use std::sync::Arc;
 
+use super::batch_route::BatchRoute;
+use super::family_route::FamilyRoute;
 use super::listeners::{Listener, Listeners};
-use super::route::{BatchRoute, OrderedRoute, RawRoute, Route};
+use super::places::Places;
+use super::raw_route::RawRoute;
+use super::route::{OrderedRoute, Route};
 use crate::erased::{Column, Kind};
-use crate::event::{is_batched, is_valid_name};
-use crate::{Error, Event, RawEventType};
+use crate::event::is_batched;
+use crate::{Catalogue, Declaration, Error, Event, Member, RawEventType, names};
 
-/// The array has at least this many places per type, so that a type is nearly always at its first.
-const PLACES_PER_TYPE: usize = 16;
-const VACANT: u32 = u32::MAX;
-const MAX_RAW_TYPES: u64 = 1 << 16;
+const MAX_RAW_TYPES: usize = 1 << 16;
 const MAX_RAW_BYTES: u64 = 1 << 24;
-const RAW: &str = "a run-time type";
 
 pub(super) struct EventType<W> {
     type_id: TypeId,
     pub(super) route: Box<dyn Route<W>>,
     /// Where a batched type's events gather.
     pub(super) column: Option<Column>,
+    /// Its route may hold more, which have envelopes.
+    pub(super) has_apart: bool,
     pub(super) name: Arc<str>,
-    rust_name: &'static str,
-    key: Option<u64>,
 }
 
 pub(super) struct Types<W> {
-    places: Vec<u32>,
+    /// The types that the fast loop delivers. Families are left out, and bridged types once there
+    /// is a bridge, so that the others need no test for either.
+    direct: Places,
     pub(super) all: Vec<EventType<W>>,
+    every: Places,
+    pub(super) declarations: Vec<Declaration>,
     /// The ids of the batched types.
     pub(super) batched: Vec<usize>,
-    raw_types: u64,
+    raw_types: usize,
+    has_bridges: bool,
 }
 
 impl<W: 'static> Types<W> {
     pub(super) fn new() -> Self {
         Self {
-            places: vec![VACANT],
+            direct: Places::new(),
             all: Vec::new(),
+            every: Places::new(),
+            declarations: Vec::new(),
             batched: Vec::new(),
             raw_types: 0,
+            has_bridges: false,
         }
     }
 
     #[inline(always)]
+    pub(super) fn find_direct(&self, kind: &Kind) -> Option<usize> {
+        self.find_in(&self.direct, kind)
+    }
+
+    #[inline]
     pub(super) fn find(&self, kind: &Kind) -> Option<usize> {
+        self.find_in(&self.every, kind)
+    }
+
+    #[inline(always)]
+    fn find_in(&self, places: &Places, kind: &Kind) -> Option<usize> {
         let mut place = kind.key() as usize;
         loop {
-            let id = self.places[place & (self.places.len() - 1)] as usize;
+            let id = places.at(place);
             if self.all.get(id)?.type_id == kind.type_id() {
                 return Some(id);
             }
@@ -64,70 +79,88 @@ impl<W: 'static> Types<W> {
     /// The column at the type's first place, which is nearly always its own if it has one.
     #[inline(always)]
     pub(super) fn likely_column(&mut self, kind: &Kind) -> Option<&mut Column> {
-        let id = *self
-            .places
-            .get(kind.key() as usize & self.places.len().wrapping_sub(1))?;
-        self.all.get_mut(id as usize)?.column.as_mut()
+        let id = self.direct.at(kind.key() as usize);
+        self.all.get_mut(id)?.column.as_mut()
     }
 
-    pub(super) fn check_name<E: Event>(&self) -> Result<(), Error> {
-        self.check(E::NAME, type_name::<E>(), Some(TypeId::of::<E>()))
-    }
-
-    /// Returns the type's id. A new type is added even if its name is taken, and says so.
-    pub(super) fn register<E: Event>(&mut self) -> (usize, Result<(), Error>) {
-        if let Some(id) = self.find(Kind::of::<E>()) {
-            return (id, Ok(()));
+    /// Adds a type that is not here yet, and returns its id.
+    pub(super) fn add<E: Event>(&mut self) -> usize {
+        const {
+            let is_wrapper = E::DETAILS.opener.is_some();
+            assert!(!is_wrapper, "name the event inside, not its wrapper");
         }
-        let (id, name_is_free) = (self.all.len(), self.check_name::<E>());
         let route: Box<dyn Route<W>> = if const { is_batched::<E>() } {
-            self.batched.push(id);
             Box::new(BatchRoute::<W, E>::new())
+        } else if const { E::DETAILS.member.is_some() } {
+            Box::new(FamilyRoute::<W, E>::new())
         } else {
             Box::new(OrderedRoute::<W, E>::new())
         };
-        self.all.push(EventType {
-            type_id: TypeId::of::<E>(),
-            route,
-            column: is_batched::<E>().then(Column::new::<E>),
-            name: E::NAME.into(),
-            rust_name: type_name::<E>(),
-            key: Some(Kind::of::<E>().key()),
-        });
-        self.place_newest();
-        (id, name_is_free)
+        let column = const { is_batched::<E>() }.then(Column::new::<E>);
+        self.add_typed(Kind::of::<E>(), Declaration::of::<E>(), route, column)
     }
 
-    pub(super) fn register_raw(
+    fn add_typed(
         &mut self,
+        kind: &Kind,
+        declaration: &Declaration,
+        route: Box<dyn Route<W>>,
+        column: Option<Column>,
+    ) -> usize {
+        let id = self.all.len();
+        self.batched.extend(column.is_some().then_some(id));
+        self.every.insert(kind.key(), id);
+        if !(declaration.is_family() || self.has_bridges && declaration.is_bridged()) {
+            self.direct.insert(kind.key(), id);
+        }
+        self.push(kind.type_id(), declaration.clone(), route, column);
+        id
+    }
+
+    pub(super) fn add_raw(
+        &mut self,
+        catalogue: &mut Catalogue,
         name: &str,
         layout: Layout,
     ) -> Result<RawEventType, Error> {
-        if !is_valid_name(name) {
-            return Err(Error::InvalidName {
-                name: name.to_owned(),
-            });
-        }
+        names::check(name)?;
         Error::check("a raw event's size", layout.size(), 0, MAX_RAW_BYTES)?;
         Error::check("a raw event's alignment", layout.align(), 1, MAX_RAW_BYTES)?;
-        self.check(name, RAW, None)?;
-        if self.raw_types == MAX_RAW_TYPES {
-            let (what, limit) = ("run-time event types", MAX_RAW_TYPES);
-            return Err(Error::LimitReached { what, limit });
-        }
-        self.raw_types += 1;
-        self.all.push(EventType {
-            type_id: TypeId::of::<RawRoute<W>>(),
-            route: Box::new(RawRoute::<W>::new(layout)),
-            column: None,
-            name: name.into(),
-            rust_name: RAW,
-            key: None,
-        });
-        Ok(RawEventType {
-            index: self.all.len() as u32 - 1,
+        Error::check_room("run-time event types", self.raw_types, MAX_RAW_TYPES)?;
+        let event_type = RawEventType {
+            index: self.all.len() as u32,
             size_bytes: layout.size() as u32,
-        })
+        };
+        catalogue.insert(&Declaration::raw(name, event_type))?;
+        let declaration = catalogue.get(name)?.clone();
+        self.raw_types += 1;
+        let route = Box::new(RawRoute::<W>::new(layout));
+        self.push(TypeId::of::<RawRoute<W>>(), declaration, route, None);
+        Ok(event_type)
+    }
+
+    fn push(
+        &mut self,
+        type_id: TypeId,
+        declaration: Declaration,
+        route: Box<dyn Route<W>>,
+        column: Option<Column>,
+    ) {
+        let name = declaration.name().into();
+        self.all.push(EventType {
+            type_id,
+            route,
+            column,
+            has_apart: false,
+            name,
+        });
+        self.declarations.push(declaration);
+    }
+
+    pub(super) fn divert_bridged(&mut self) {
+        if !std::mem::replace(&mut self.has_bridges, true) {
+            (self.direct).retain(|id| !self.declarations[id].is_bridged());
+        }
     }
 
     pub(super) fn raw_route(&mut self, id: u32) -> Option<&mut RawRoute<W>> {
@@ -137,39 +170,12 @@ impl<W: 'static> Types<W> {
     pub(super) fn add_listener<T: ?Sized + 'static>(
         &mut self,
         id: usize,
+        member: Option<Member>,
         listener: Listener<W, T>,
     ) {
-        (self.all[id].route.listeners() as &mut dyn Any)
+        (self.all[id].route.listeners(member, listener.seat.id))
             .downcast_mut::<Listeners<W, T>>()
             .expect("a listener is made for its type's route")
             .insert(listener);
-    }
-
-    fn check(&self, name: &str, second: &'static str, own: Option<TypeId>) -> Result<(), Error> {
-        match self.all.iter().find(|known| *known.name == *name) {
-            Some(known) if Some(known.type_id) != own => Err(Error::NameTaken {
-                name: name.to_owned(),
-                first: known.rust_name.to_owned(),
-                second: second.to_owned(),
-            }),
-            _ => Ok(()),
-        }
-    }
-
-    fn place_newest(&mut self) {
-        let mut first_unplaced = self.all.len() - 1;
-        let places = (self.all.len() * PLACES_PER_TYPE).next_power_of_two();
-        if places > self.places.len() {
-            self.places = vec![VACANT; places];
-            first_unplaced = 0;
-        }
-        for (id, known) in self.all.iter().enumerate().skip(first_unplaced) {
-            let Some(key) = known.key else { continue };
-            let mut place = key as usize % places;
-            while self.places[place] != VACANT {
-                place = (place + 1) % places;
-            }
-            self.places[place] = id as u32;
-        }
     }
 }

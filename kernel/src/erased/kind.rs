@@ -5,14 +5,14 @@ use std::mem::needs_drop;
 
 use super::WORD_BYTES;
 use super::column::Parts;
-use crate::Event;
+use crate::{Declaration, Event};
 
 /// The description of one event type, made at compile time.
-#[repr(align(8))]
 pub(crate) struct Kind {
     pub(super) type_id: TypeId,
     key: u64,
-    name: &'static str,
+    /// `None` for raw records.
+    declaration: Option<&'static Declaration>,
     pub(super) size_bytes: usize,
     /// The length of a record, header included; zero for raw records, which carry their own.
     pub(super) record_words: usize,
@@ -29,19 +29,19 @@ impl Kind {
     /// Heads the records of all the types that are registered at run time.
     pub(super) const RAW: &Kind = &Kind {
         record_words: 0,
-        ..Kind::describe::<Untyped>("")
+        ..Kind::describe::<Untyped>("", None)
     };
 
     #[inline(always)]
     pub(crate) const fn of<E: Event>() -> &'static Kind {
-        const { &Kind::describe::<E>(E::NAME) }
+        const { &Kind::describe::<E>(E::NAME, Some(Declaration::of::<E>())) }
     }
 
-    const fn describe<T: 'static>(name: &'static str) -> Kind {
+    const fn describe<T: 'static>(name: &str, declaration: Option<&'static Declaration>) -> Kind {
         Kind {
             type_id: TypeId::of::<T>(),
             key: name_key(name),
-            name,
+            declaration,
             size_bytes: size_of::<T>(),
             record_words: 1 + size_of::<T>().div_ceil(WORD_BYTES),
             drop: if needs_drop::<T>() {
@@ -64,8 +64,12 @@ impl Kind {
         self.record_words
     }
 
+    pub(crate) fn declaration(&self) -> Option<&'static Declaration> {
+        self.declaration
+    }
+
     pub(crate) fn name(&self) -> &'static str {
-        self.name
+        self.declaration.map_or("", Declaration::name)
     }
 
     #[inline(always)]

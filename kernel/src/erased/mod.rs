@@ -9,8 +9,7 @@
 //!
 //! A record describes itself, so a producer needs no table to write one, and whoever is left
 //! holding it can drop it. Events are aligned only to a word, so they are moved out with unaligned
-//! reads and never borrowed in place. A `Kind` is 8-aligned: the header's three low bits are free
-//! to announce routing words, which records without them do not pay for.
+//! reads and never borrowed in place.
 //!
 //! Two invariants carry all the unsafe code here:
 //!

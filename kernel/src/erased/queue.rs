@@ -1,5 +1,6 @@
 //! A growable first-in, first-out buffer of records, for one thread.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr;
 
 use super::reader::copy_records;
@@ -73,6 +74,18 @@ impl Queue {
             self.reader().discard_all();
         }
         self.disown();
+    }
+
+    /// Like `clear`, and returns how many records there were.
+    pub(crate) fn discard_counting(&mut self) -> u64 {
+        let mut records = 0;
+        while !self.is_empty() {
+            // A destructor's panic has been printed, and the record is passed all the same.
+            let _ = catch_unwind(AssertUnwindSafe(|| self.reader().discard()));
+            records += 1;
+        }
+        self.disown();
+        records
     }
 
     /// Trades places with `other` if that has the larger buffer.

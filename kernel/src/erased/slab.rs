@@ -29,7 +29,9 @@ const LENT: u32 = u32::MAX - 1;
 const NONE: u32 = u32::MAX - 2;
 
 /// `| 63 ... generation ... 32 | 31 ... index ... 0 |`, as one number so that it moves as one.
-#[derive(Clone, Copy, Default, PartialEq, Eq, Hash, Pod, Zeroable)]
+#[derive(
+    Clone, Copy, Default, PartialEq, Eq, Hash, Pod, Zeroable, serde::Serialize, serde::Deserialize,
+)]
 #[repr(C, packed(4))]
 pub(crate) struct Key(u64);
 

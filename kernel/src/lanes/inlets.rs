@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::Tally;
+use crate::bridges::Crossing;
 use crate::dispatch::Dispatcher;
 use crate::lockfree::pool::Merger;
 use crate::lockfree::ring::Consumer;
@@ -13,6 +14,7 @@ pub(crate) enum Source {
     Lane(Consumer),
     Pool(Merger),
     Worker(WorkerId),
+    Bridge(Box<Crossing>),
 }
 
 /// New lanes reach the tick as events in a ring of their own, so that it needs no lock to get them.
@@ -64,6 +66,11 @@ impl Inlets {
                     events = workers.land(*worker, cx, dispatcher);
                     workers.is_retired(*worker)
                 }
+                Source::Bridge(crossing) => {
+                    let finished;
+                    (events, finished) = crossing.drain(cx, dispatcher);
+                    finished
+                }
             };
             inlet.tally.add_events(events);
             if finished {
@@ -82,6 +89,7 @@ impl Inlets {
             match &inlet.source {
                 Source::Lane(consumer) => consumer.remote().close(),
                 Source::Pool(merger) => merger.close(),
+                Source::Bridge(crossing) => crossing.intake.remote().close(),
                 Source::Worker(_) => {}
             }
         }

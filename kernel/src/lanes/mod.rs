@@ -1,6 +1,7 @@
 //! Lanes: how events get from other threads to the tick.
 
 mod batch;
+mod conduit;
 mod inlets;
 mod lane;
 mod registry;
@@ -8,6 +9,7 @@ mod sender;
 mod waiting_room;
 
 pub use batch::Batch;
+pub(crate) use conduit::{Address, Intake, Outlet, Parcel, conduit};
 pub(crate) use inlets::{Inlets, Source};
 pub use lane::Lane;
 pub use registry::Lanes;

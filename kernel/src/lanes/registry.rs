@@ -221,7 +221,7 @@ impl Lanes {
         Arc::ptr_eq(&self.0, &other.0)
     }
 
-    fn capacity_words(&self, config: &LaneConfig) -> Result<usize, Error> {
+    pub(crate) fn capacity_words(&self, config: &LaneConfig) -> Result<usize, Error> {
         let default = || self.0.lock().default_capacity_bytes;
         check_capacity(config.capacity_bytes.unwrap_or_else(default))
             .map(|bytes| bytes.div_ceil(WORD_BYTES))

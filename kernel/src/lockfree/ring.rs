@@ -43,6 +43,8 @@ struct Ring {
     finished: AtomicBool,
     high_water_words: AtomicU64,
     room: AtomicWaker,
+    /// Wakes a consumer that is not the tick.
+    arrival: AtomicWaker,
     capacity_words: u64,
     words: Words,
     races: RaceDetector,
@@ -71,6 +73,7 @@ pub(crate) fn ring(capacity_words: usize) -> (Producer, Consumer) {
         finished: AtomicBool::new(false),
         high_water_words: AtomicU64::new(0),
         room: AtomicWaker::new(),
+        arrival: AtomicWaker::new(),
         capacity_words,
         words,
         races: RaceDetector::new(capacity_words as usize),
@@ -100,6 +103,23 @@ pub(crate) struct Producer {
 impl Producer {
     pub(crate) fn capacity_words(&self) -> usize {
         self.ring.capacity_words as usize
+    }
+
+    /// The most words that a push is sure to find room for.
+    pub(crate) fn room_words(&mut self) -> usize {
+        self.renew_limit();
+        (self.limit - self.tail) as usize
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_closed(&self) -> bool {
+        // Relaxed: the flag guards no data, and `publish` decides the races that matter.
+        self.ring.gate.load(Relaxed) & CLOSED != 0
+    }
+
+    /// Wakes a consumer that waits in `poll_arrival`. A push by itself does not.
+    pub(crate) fn announce(&self) {
+        self.ring.arrival.wake();
     }
 
     /// Makes all of `records` visible at once, or leaves them with the caller.
@@ -137,21 +157,25 @@ impl Producer {
 
     #[inline(always)]
     fn check_room(&mut self, words: usize) -> Result<(), Refusal> {
-        // Relaxed: the flag guards no data, and `publish` decides the races that matter.
-        if self.ring.gate.load(Relaxed) & CLOSED != 0 {
+        if self.is_closed() {
             return Err(Refusal::Closed);
         }
         if words as u64 <= self.limit - self.tail {
             return Ok(());
         }
         std::hint::cold_path();
-        // Acquire: pairs with `Consumer::release`, whose reads must precede our overwriting.
-        self.limit = self.ring.head.load(Acquire) + self.ring.capacity_words;
+        self.renew_limit();
         match words as u64 {
             words if words <= self.limit - self.tail => Ok(()),
             words if words <= self.ring.capacity_words => Err(Refusal::Full),
             _ => Err(Refusal::TooLarge),
         }
+    }
+
+    #[inline(always)]
+    fn renew_limit(&mut self) {
+        // Acquire: pairs with `Consumer::release`, whose reads must precede our overwriting.
+        self.limit = self.ring.head.load(Acquire) + self.ring.capacity_words;
     }
 
     #[inline(always)]
@@ -174,6 +198,7 @@ impl Drop for Producer {
     fn drop(&mut self) {
         // Release: pairs with `Consumer::is_finished`, which must then see the final `tail`.
         self.ring.finished.store(true, Release);
+        self.announce();
     }
 }
 
@@ -197,6 +222,18 @@ impl Consumer {
     pub(crate) fn refresh(&mut self) {
         // Acquire: pairs with the store in `Producer::publish`.
         self.end = self.ring.tail.load(Acquire);
+    }
+
+    /// Ready once there is something to read or the ring is finished.
+    pub(crate) fn poll_arrival(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        // Registering synchronises with any earlier announcement, so this sees what that was for.
+        self.ring.arrival.register(cx.waker());
+        let is_finished = self.is_finished();
+        self.refresh();
+        match is_finished || self.end != self.head {
+            true => Poll::Ready(()),
+            false => Poll::Pending,
+        }
     }
 
     /// Reads up to the last `refresh`.

@@ -1,10 +1,10 @@
 //! The phase in which due timers call back.
 
 use super::near::Timer;
-use super::{Repeating, TimerId, TimerKind, Timers};
+use super::{Repeating, SHELVES_PER_KIND, Scoped, TimerId, TimerKind, Timers};
 use crate::dispatch::Dispatcher;
 use crate::fault::contain;
-use crate::{Context, Culprit, Error, Time};
+use crate::{Context, Culprit, Error, ScopeId, Time};
 
 /// What a timer's callback is told.
 #[derive(Debug)]
@@ -45,16 +45,15 @@ impl<W: 'static> Callbacks<W> {
         let mut enabled = true;
         self.callbacks.push(Box::new(move |cx, &timer, shelf| {
             // The timer ends or moves on before its callback, which so sees nothing half done.
-            let Some((mut payload, period_nanos)) = cx.core.timers.check_out(kind, timer, shelf)
-            else {
+            let Some(mut held) = cx.core.timers.check_out(kind, timer, shelf) else {
                 return;
             };
             let (id, due) = (TimerId(timer.key), Time(timer.timing.deadline));
             let called = contain(|| {
                 if enabled {
-                    let payload = &mut payload;
+                    let payload = &mut held.payload;
                     callback(
-                        cx,
+                        &mut cx.enter(held.scope),
                         Expiry {
                             id,
                             kind,
@@ -65,16 +64,7 @@ impl<W: 'static> Callbacks<W> {
                 }
             });
             let timers = &mut cx.core.timers;
-            let dropped = contain(|| match period_nanos {
-                Some(period_nanos) => (timers.wheel.store).restore(
-                    timer.key,
-                    Repeating {
-                        period_nanos,
-                        payload,
-                    },
-                ),
-                None => drop(payload),
-            });
+            let dropped = contain(|| timers.check_in(timer, held));
             if let Err(message) = called.and(dropped) {
                 let name = timers.names[usize::from(kind.index)].clone();
                 enabled &= !cx.core.fault(Culprit::Timer { name }, message);
@@ -99,8 +89,8 @@ impl<W: 'static> Callbacks<W> {
                 backlog = cx.core.timers.wheel.backlog(horizon);
                 break;
             }
-            self.callbacks[shelf as usize / 2](cx, &timer, shelf);
-            dispatcher.attend(cx.core);
+            self.callbacks[(shelf / SHELVES_PER_KIND) as usize](cx, &timer, shelf);
+            dispatcher.attend(cx);
             expired += 1;
         }
         cx.core.counts.timers_expired += u64::from(expired);
@@ -110,24 +100,56 @@ impl<W: 'static> Callbacks<W> {
 }
 
 impl Timers {
-    /// Takes the earliest timer's payload and period, and ends it or sets its next deadline.
+    /// Takes the earliest timer's data, and ends it or sets its next deadline.
     #[inline(always)]
     fn check_out<P: 'static>(
         &mut self,
         kind: TimerKind<P>,
         timer: Timer,
         shelf: u32,
-    ) -> Option<(P, Option<u64>)> {
-        if shelf == kind.one_shot_shelf() {
-            let payload = self.wheel.store.lend(timer.key)?;
-            self.wheel.finish(timer);
-            return Some((payload, None));
-        }
-        let Repeating {
+    ) -> Option<Scoped<P>> {
+        let store = &mut self.wheel.store;
+        let unscoped = |period_nanos, payload| Scoped {
+            scope: ScopeId::ROOT,
             period_nanos,
             payload,
-        } = self.wheel.store.lend(timer.key)?;
-        (self.wheel).repeat(timer, timer.timing.deadline.saturating_add(period_nanos));
-        Some((payload, Some(period_nanos)))
+        };
+        let held = if shelf == kind.one_shot_shelf() {
+            unscoped(0, store.lend(timer.key)?)
+        } else if shelf == kind.repeating_shelf() {
+            let held: Repeating<P> = store.lend(timer.key)?;
+            unscoped(held.period_nanos, held.payload)
+        } else {
+            store.lend(timer.key)?
+        };
+        match held.period_nanos {
+            0 => self.wheel.finish(timer),
+            nanos => (self.wheel).repeat(timer, timer.timing.deadline.saturating_add(nanos)),
+        }
+        Some(held)
+    }
+
+    /// Puts a repeating timer's data back, and drops a one-shot's.
+    #[inline(always)]
+    fn check_in<P: 'static>(&mut self, timer: Timer, held: Scoped<P>) {
+        match held {
+            Scoped {
+                period_nanos: 0, ..
+            } => {}
+            Scoped {
+                scope: ScopeId::ROOT,
+                period_nanos,
+                payload,
+            } => {
+                (self.wheel.store).restore(
+                    timer.key,
+                    Repeating {
+                        period_nanos,
+                        payload,
+                    },
+                );
+            }
+            _ => self.wheel.store.restore(timer.key, held),
+        }
     }
 }

@@ -16,13 +16,25 @@ pub(crate) use expiry::Callbacks;
 pub use expiry::Expiry;
 
 use crate::erased::Key;
-use crate::{Error, Time};
+use crate::{Error, ScopeId, Time};
 use wheel::Wheel;
 
 const MAX_PAYLOAD_BYTES: u64 = 64 << 10;
 
 /// The handle of a pending timer. Once the timer has ended, the handle refers to nothing for ever.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Pod, Zeroable)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Hash,
+    Pod,
+    Zeroable,
+    serde::Serialize,
+    serde::Deserialize,
+)]
 #[repr(transparent)]
 pub struct TimerId(Key);
 
@@ -58,20 +70,34 @@ pub struct TimerKind<P> {
     payload: PhantomData<fn(P) -> P>,
 }
 
-/// A kind has two shelves in the store, so that one-shot timers do not pay for a period.
+/// A kind has several shelves in the store, so that a timer pays for no period or scope that it lacks.
+const SHELVES_PER_KIND: u32 = 3;
+
 impl<P> TimerKind<P> {
     #[inline(always)]
     fn one_shot_shelf(self) -> u32 {
-        2 * u32::from(self.index)
+        SHELVES_PER_KIND * u32::from(self.index)
     }
 
     #[inline(always)]
     fn repeating_shelf(self) -> u32 {
         self.one_shot_shelf() + 1
     }
+
+    #[inline(always)]
+    fn scoped_shelf(self) -> u32 {
+        self.one_shot_shelf() + 2
+    }
 }
 
 struct Repeating<P> {
+    period_nanos: u64,
+    payload: P,
+}
+
+struct Scoped<P> {
+    scope: ScopeId,
+    /// Zero for a one-shot.
     period_nanos: u64,
     payload: P,
 }
@@ -142,6 +168,7 @@ impl Timers {
         )?;
         self.wheel.store.add_shelf::<P>();
         self.wheel.store.add_shelf::<Repeating<P>>();
+        self.wheel.store.add_shelf::<Scoped<P>>();
         self.names.push(name.into());
         let payload = PhantomData;
         Ok(TimerKind { index, payload })
@@ -154,12 +181,25 @@ impl Timers {
         kind: TimerKind<P>,
         deadline: u64,
         period_nanos: Option<u64>,
+        scope: ScopeId,
         payload: P,
     ) -> Option<TimerId> {
         if self.is_full() {
             return None;
         }
         let key = match period_nanos {
+            _ if scope != ScopeId::ROOT => {
+                let period_nanos = period_nanos.unwrap_or(0);
+                self.insert_scoped(
+                    kind,
+                    deadline,
+                    Scoped {
+                        scope,
+                        period_nanos,
+                        payload,
+                    },
+                )
+            }
             None => self.wheel.insert(kind.one_shot_shelf(), deadline, payload),
             Some(period_nanos) => (self.wheel).insert(
                 kind.repeating_shelf(),
@@ -171,6 +211,20 @@ impl Timers {
             ),
         };
         key.map(TimerId)
+    }
+
+    #[inline(never)]
+    fn insert_scoped<P: 'static>(
+        &mut self,
+        kind: TimerKind<P>,
+        deadline: u64,
+        timer: Scoped<P>,
+    ) -> Option<Key> {
+        self.wheel.insert(kind.scoped_shelf(), deadline, timer)
+    }
+
+    pub(crate) fn is_pending(&self, id: TimerId) -> bool {
+        self.wheel.is_pending(id.0)
     }
 
     #[cold]
@@ -197,8 +251,11 @@ impl Timers {
             .store
             .iter::<Repeating<P>>(kind.repeating_shelf()))
         .map(|(key, timing, held)| (key, timing, &held.payload));
+        let scoped = (self.wheel.store.iter::<Scoped<P>>(kind.scoped_shelf()))
+            .map(|(key, timing, held)| (key, timing, &held.payload));
         one_shots
             .chain(repeating)
+            .chain(scoped)
             .filter(|&(key, ..)| self.wheel.is_pending(key))
             .map(|(key, timing, payload)| PendingTimer {
                 id: TimerId(key),

@@ -7,6 +7,7 @@ use crossbeam_utils::CachePadded;
 use rayon::ThreadPool;
 use rayon::prelude::*;
 
+use super::mail::Inbox;
 use crate::erased::{Kind, One, Queue};
 use crate::{Event, Rng, Tick};
 
@@ -69,12 +70,14 @@ pub struct Job {
     worker_rng: Rng,
     fan_outs: u64,
     pool: Option<Arc<ThreadPool>>,
+    pub(super) inbox: Inbox,
 }
 
 impl Job {
     pub(super) fn new(
         worker_rng: Rng,
         pool: Option<Arc<ThreadPool>>,
+        inbox: Inbox,
         lane_words: usize,
         max_words: usize,
     ) -> Self {
@@ -85,6 +88,7 @@ impl Job {
             worker_rng,
             fan_outs: 0,
             pool,
+            inbox,
         }
     }
 
@@ -101,6 +105,22 @@ impl Job {
     #[inline]
     pub fn emit<E: Event>(&mut self, event: E) {
         self.output.emit(event);
+    }
+
+    /// Takes the events of one type that the worker was [told](crate::Context::tell), or with
+    /// [`Question`](crate::Question) was asked, since its last job began, in order.
+    ///
+    /// What a job leaves unread is dropped, and counted as unheard.
+    pub fn receive<E: Event>(&mut self, mut each: impl FnMut(&mut Self, E)) {
+        while let Some(event) = self.inbox.next() {
+            each(self, event);
+        }
+    }
+
+    /// Makes this the worker's last job. Its result lands, and then
+    /// [`WorkerExited`](crate::events::WorkerExited).
+    pub fn exit(&mut self) {
+        self.inbox.exits = true;
     }
 
     /// This job's random stream, which depends on the seed, the worker's name and the view's tick.
@@ -146,6 +166,7 @@ impl Job {
 
     pub(super) fn begin(&mut self, view_tick: Tick) {
         (self.view_tick, self.fan_outs) = (view_tick, 0);
+        self.inbox.open();
         (self.output).restart(self.worker_rng.fork(view_tick.0).fork(0));
     }
 

@@ -7,16 +7,20 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::task::Poll;
 use std::thread::{self, JoinHandle};
 
+use super::mail::{Postman, post_office};
 use super::task::{JobFailed, Outlet};
 use super::{Job, WorkerConfig, WorkerId, WorkerTask};
 use crate::core_state::Core;
 use crate::dispatch::Dispatcher;
 use crate::erased::Queue;
+use crate::events::{WorkerExited, WorkerFailed, WorkerStarted};
 use crate::lanes::Source;
 use crate::lockfree::baton::{Baton, Progress};
 use crate::lockfree::ring::Consumer;
 use crate::wait::Parker;
-use crate::{Context, Culprit, Error, LaneId, Rng, Tick, Ticks, Views, WorkerStats};
+use crate::{
+    Context, Culprit, Error, LaneId, RequestError, Rng, Tick, Ticks, Views, Worker, WorkerStats,
+};
 
 /// A worker's statistics. The tick writes them, relaxed, since they guard no data.
 pub(crate) struct WorkerMeter {
@@ -64,6 +68,8 @@ struct Link {
     baton: Arc<Baton>,
     views_index: usize,
     state: State,
+    is_announced: bool,
+    postman: Postman,
     meter: Arc<WorkerMeter>,
 }
 
@@ -97,10 +103,61 @@ impl Link {
         (self.staging.reader().take()).or_else(|| self.consumer.reader().take())
     }
 
-    fn culprit(&self) -> Culprit {
-        Culprit::Worker {
-            name: self.meter.name.clone(),
+    /// Reports a failure. Returns whether the worker is to be disabled.
+    fn fail<W: 'static>(
+        &self,
+        cx: &mut Context<'_, W>,
+        dispatcher: &mut Dispatcher<W>,
+        message: String,
+    ) -> bool {
+        let (worker, name) = (Worker::Job(self.meter.id), self.meter.name.clone());
+        let disables = (cx.core).fault(Culprit::Worker { name: name.clone() }, message.clone());
+        dispatcher.tell(cx, || WorkerFailed {
+            worker,
+            name,
+            message,
+        });
+        disables
+    }
+
+    fn exit<W: 'static>(&mut self, cx: &mut Context<'_, W>, dispatcher: &mut Dispatcher<W>) {
+        let (worker, name) = (Worker::Job(self.meter.id), self.meter.name.clone());
+        self.retire();
+        if let Some(mut unread) = cx.core.mailboxes[self.meter.id.0].take() {
+            cx.core.counts.events_unsent += unread.discard_counting();
         }
+        (cx.core).fail_requests(RequestError::WorkerGone, |_, asked| asked == worker);
+        dispatcher.tell(cx, || WorkerExited { worker, name });
+    }
+
+    /// Delivers a finished job's result, or reports its failure. Returns how many events it had.
+    fn land<W: 'static>(
+        &mut self,
+        cx: &mut Context<'_, W>,
+        dispatcher: &mut Dispatcher<W>,
+        view_tick: Tick,
+    ) -> u64 {
+        self.state = State::Idle;
+        self.consumer.refresh();
+        let (receipt, id) = (self.postman.collect(), self.meter.id);
+        cx.core.counts.events_unheard += receipt.unread;
+        let (mut events, mut exits) = (0, receipt.exits);
+        if let Some(JobFailed(message)) = self.take_failure() {
+            exits |= self.fail(cx, dispatcher, message);
+            let lost =
+                |request, asked| asked == id.into() && self.postman.handed_over.contains(&request);
+            if !exits {
+                cx.core.fail_requests(RequestError::JobFailed, lost);
+            }
+        } else {
+            cx.core.view_ticks[id.0] = view_tick;
+            events = self.deliver(cx, dispatcher);
+        }
+        self.consumer.release();
+        if exits {
+            self.exit(cx, dispatcher);
+        }
+        events
     }
 
     fn retire(&mut self) {
@@ -153,19 +210,24 @@ impl Workers {
             max_ticks_behind: AtomicU64::new(0),
         });
         let baton = Arc::new(Baton::new());
+        let (postman, inbox) = post_office(core.requests.next_id());
         self.links.push(Link {
             consumer,
             staging: Queue::default(),
             baton: baton.clone(),
             views_index: views.index,
             state: State::Idle,
+            is_announced: false,
+            postman,
             meter: meter.clone(),
         });
         core.view_ticks.push(Tick(0));
+        core.mailboxes.push(Some(Queue::default()));
         let rng = seed.fork_named("worker", &name);
         let job = Job::new(
             rng,
             config.pool,
+            inbox,
             producer.capacity_words(),
             core.max_queue_words,
         );
@@ -204,34 +266,28 @@ impl Workers {
             return 0;
         }
         let link = &mut self.links[worker.0];
+        if !std::mem::replace(&mut link.is_announced, true) {
+            let (worker, name) = (worker.into(), link.meter.name.clone());
+            dispatcher.tell(cx, || WorkerStarted { worker, name });
+        }
         let (State::Requested(requested), Some(progress)) = (link.state, link.progress()) else {
             return 0;
         };
         let grace = Ticks(u64::from(progress != Progress::Working));
         link.meter.set_behind(cx.core.tick.since(requested + grace));
-        let mut events = 0;
         match progress {
             Progress::Working => link.stage(),
             Progress::Gone => {
-                link.retire();
-                let message = "its task was dropped or its lane closed".to_owned();
-                cx.core.fault(link.culprit(), message);
+                link.fail(
+                    cx,
+                    dispatcher,
+                    "its task was dropped or its lane closed".to_owned(),
+                );
+                link.exit(cx, dispatcher);
             }
-            Progress::Done(view_tick) => {
-                link.state = State::Idle;
-                link.consumer.refresh();
-                if let Some(JobFailed(message)) = link.take_failure() {
-                    if cx.core.fault(link.culprit(), message) {
-                        link.retire();
-                    }
-                } else {
-                    cx.core.view_ticks[worker.0] = Tick(view_tick);
-                    events = link.deliver(cx, dispatcher);
-                }
-                link.consumer.release();
-            }
+            Progress::Done(view_tick) => return link.land(cx, dispatcher, Tick(view_tick)),
         }
-        events
+        0
     }
 
     /// Retires the workers whose jobs are not done, so that closing their lanes is no fault.
@@ -251,12 +307,16 @@ impl Workers {
         self.links[worker.0].state == State::Retired
     }
 
-    /// Starts the idle workers that read a series of views, whose newest is of `tick`.
-    pub(crate) fn request(&mut self, views_index: usize, tick: Tick) {
-        for link in &mut self.links {
-            if link.views_index == views_index && link.state == State::Idle {
-                link.state = State::Requested(tick);
-                link.baton.request(tick.0);
+    /// Starts the idle workers that read a series of views, whose newest is of this step.
+    pub(crate) fn request<W>(&mut self, views_index: usize, core: &mut Core<W>) {
+        for (link, mailbox) in self.links.iter_mut().zip(&mut core.mailboxes) {
+            if link.views_index == views_index
+                && link.state == State::Idle
+                && let Some(mail) = mailbox
+            {
+                link.postman.hand_over(mail, core.requests.next_id());
+                link.state = State::Requested(core.tick);
+                link.baton.request(core.tick.0);
             }
         }
     }
@@ -267,10 +327,14 @@ impl Workers {
 pub(crate) struct Threads(Vec<JoinHandle<()>>);
 
 impl Threads {
-    pub(crate) fn spawn(&mut self, name: &str, task: WorkerTask) -> Result<(), Error> {
+    pub(crate) fn spawn(
+        &mut self,
+        name: &str,
+        run: impl FnOnce() + Send + 'static,
+    ) -> Result<(), Error> {
         let builder = thread::Builder::new().name(name.replace('\0', " "));
-        let thread = builder.spawn(|| Parker::default().block_on(task));
-        self.0.push(thread.map_err(Error::Spawn)?);
+        self.0.retain(|thread| !thread.is_finished());
+        self.0.push(builder.spawn(run).map_err(Error::Spawn)?);
         Ok(())
     }
 }

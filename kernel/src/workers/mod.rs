@@ -2,6 +2,7 @@
 
 mod job;
 mod links;
+mod mail;
 mod task;
 
 use std::sync::Arc;
@@ -10,13 +11,38 @@ use rayon::ThreadPool;
 
 pub use job::{Job, JobOutput};
 pub(crate) use links::{Threads, WorkerMeter, Workers};
+pub(crate) use mail::Mailbox;
 pub use task::WorkerTask;
 
-use crate::LaneConfig;
+use crate::{BridgeId, LaneConfig};
 
 /// Tells one kernel's workers apart.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize,
+)]
 pub struct WorkerId(pub(crate) usize);
+
+/// Whoever can be [asked](crate::Context::ask), and may fail or exit. Either id converts to one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+#[non_exhaustive]
+pub enum Worker {
+    /// One that runs jobs on views.
+    Job(WorkerId),
+    /// The kernel beyond a bridge.
+    Kernel(BridgeId),
+}
+
+impl From<WorkerId> for Worker {
+    fn from(worker: WorkerId) -> Self {
+        Self::Job(worker)
+    }
+}
+
+impl From<BridgeId> for Worker {
+    fn from(bridge: BridgeId) -> Self {
+        Self::Kernel(bridge)
+    }
+}
 
 /// A worker's name and manner. A plain `&str` converts to a free-running one.
 #[derive(Clone, Debug)]

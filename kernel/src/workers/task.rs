@@ -77,6 +77,7 @@ async fn run<V>(
             job.abandon();
             (job.result()).push_unlimited(&mut One::new(JobFailed(message)));
         }
+        job.inbox.close();
         if outlet.send(job.result()).await.is_err() {
             return;
         }

@@ -4,8 +4,10 @@ use std::sync::Barrier;
 use std::thread;
 
 use allocation_counter::measure;
+use tickwright::events::CvarChanged;
 use tickwright::{
-    Batch, DirtyMask, Expiry, Job, Kernel, Missing, ObjectId, Ticks, TimerId, WorkerConfig,
+    Batch, ClientId, CvarConfig, DirtyMask, Event, Expiry, Job, Kernel, Missing, ObjectId,
+    Question, Received, Receiver, Reply, Ticks, TimerId, Topics, WorkerConfig,
 };
 
 use crate::support::*;
@@ -109,4 +111,53 @@ fn the_very_first_push_and_a_refusal_allocate_nothing() {
     let pushing =
         measure(|| assert_eq!((0..9).filter(|&n| lane.push(Number(n)).is_ok()).count(), 4));
     assert_eq!(pushing.count_total, 0);
+}
+
+#[test]
+fn scopes_receivers_bridges_requests_and_variables_allocate_nothing_once_warm() {
+    #[derive(Event, Clone)]
+    #[event(name = "test.ask", audiences(Game), reply = u32)]
+    struct Ask(u32);
+
+    let (mut kernel, mut far) = (kernel::<()>(), kernel::<()>());
+    far.on(|_, _: &Typed| {});
+    far.attach_bridge("near", kernel.open_bridge("far").unwrap().1)
+        .unwrap();
+    let (mut outbox, mut lane) = (
+        kernel.open_outbox("out").unwrap(),
+        kernel.lane("in").unwrap(),
+    );
+    let views = kernel.views(1, |_, (): &mut (), _| {}).unwrap();
+    let work =
+        |job: &mut Job, _: &_| job.receive(|job, q: Question<Ask>| job.emit(q.answer(q.request.0)));
+    let worker = kernel
+        .spawn_worker(WorkerConfig::new("w").lockstep(true), &views, work)
+        .unwrap();
+    let speed = kernel.add_cvar(CvarConfig::new("speed", 0.0_f32)).unwrap();
+    let kind = kernel.timer_kind("idle", |_, _: Expiry<u32>| {}).unwrap();
+    let map = kernel.open_scope::<Game>("map").unwrap();
+    let mut scope = kernel.within(map).unwrap();
+    scope.on_member(&speed, |_, _: &CvarChanged| {});
+    scope.on(|cx, _: &Reply<Ask>| cx.send(Receiver::all_but([ClientId(1)]), Typed(0)).unwrap());
+    scope.on(move |cx, typed: &Typed| {
+        if typed.0 > 0 {
+            cx.ask(worker, Ask(1), Ticks(5)).unwrap();
+            cx.schedule(kind, Ticks(3), 0).unwrap();
+            cx.set_cvar(&speed, speed.get() + 0.1).unwrap();
+        }
+    });
+    scope.on_topics(Topics::prefix(""), |_, _| {}).unwrap();
+    let catalogue = kernel.catalogue().clone();
+    let mut run = |steps| {
+        for _ in 0..steps {
+            let decoded = catalogue.decode_bytes("chat.typed", &[1]).unwrap();
+            lane.push(Received::from(ClientId(1), decoded)).unwrap();
+            assert!(step(&mut kernel, &mut ()).faults.is_empty());
+            step(&mut far, &mut ());
+            outbox.drain(|_, _| {});
+        }
+    };
+    run(5000);
+    assert_eq!(measure(|| run(20_000)).count_total, 0);
+    assert!(far.stats().counts.events >= 7000 && kernel.stats().counts.events_sent > 20_000);
 }

@@ -4,7 +4,10 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use proptest::test_runner::{Config, RngSeed};
-use tickwright::{Event, Expiry, Kernel, LaneConfig, ObjectId, StepReport, TimerKind};
+use serde::{Deserialize, Serialize};
+use tickwright::{
+    Audience, Context, Event, Expiry, Kernel, LaneConfig, ObjectId, StepReport, TimerKind,
+};
 
 /// The usual world: the numbers seen so far.
 pub type Log = Vec<u32>;
@@ -90,4 +93,48 @@ pub fn seeded(cases: u32) -> Config {
         failure_persistence: None,
         ..Config::default()
     }
+}
+
+/// A world in which callbacks say what they heard.
+pub type Words = Vec<String>;
+
+pub enum Game {}
+impl Audience for Game {
+    const NAME: &str = "game";
+}
+
+pub enum Mods {}
+impl Audience for Mods {
+    const NAME: &str = "mods";
+}
+
+/// Something that was said.
+#[derive(Event, Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[event(name = "chat.line", audiences(Game, Mods), bridged, codec)]
+pub struct Line(pub String);
+
+#[derive(Event, Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[event(name = "chat.typed", audiences(Game), bridged, codec, batched)]
+pub struct Typed(pub u32);
+
+pub fn line(text: impl ToString) -> Line {
+    Line(text.to_string())
+}
+
+/// A listener that says its name and the line.
+pub fn echo<A>(name: &'static str) -> impl FnMut(&mut Context<'_, Words, A>, &Line) + use<A> {
+    move |cx, line| cx.world.push(format!("{name}:{}", line.0))
+}
+
+/// A listener that says a word, whatever it hears.
+pub fn say<A, E>(word: &'static str) -> impl FnMut(&mut Context<'_, Words, A>, &E) + use<A, E> {
+    move |cx, _| cx.world.push(word.to_owned())
+}
+
+/// What one step without a fault says.
+#[track_caller]
+pub fn said(kernel: &mut Kernel<Words>) -> String {
+    let mut words = Words::new();
+    assert_eq!(step(kernel, &mut words).faults, []);
+    words.join(" ")
 }

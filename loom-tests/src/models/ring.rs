@@ -145,3 +145,27 @@ fn a_producer_that_waits_for_room_is_woken_by_a_drain_or_by_closing() {
         });
     }
 }
+
+#[test]
+fn a_consumer_that_waits_is_woken_by_an_announcement_or_by_the_end() {
+    for pushes in [false, true] {
+        exhaustively(move || {
+            let (mut producer, mut consumer) = ring(4);
+            let pushing = thread::spawn(move || {
+                pushes.then(move || {
+                    producer.push(&mut One::new(number(1))).unwrap();
+                    producer.announce();
+                    producer
+                })
+            });
+            block_on(poll_fn(|cx| consumer.poll_arrival(cx)));
+            let mut seen = Vec::new();
+            drain(&mut consumer, &mut seen);
+            assert_eq!(
+                (seen.len(), consumer.is_finished()),
+                (pushes.into(), !pushes)
+            );
+            pushing.join().unwrap();
+        });
+    }
+}

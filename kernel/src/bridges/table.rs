@@ -1,0 +1,158 @@
+//! What a step does with its bridges.
+
+use std::sync::Arc;
+use std::{mem, thread};
+
+use super::BridgeId;
+use crate::dispatch::Dispatcher;
+use crate::envelope::Held;
+use crate::erased::Reader;
+use crate::events::{WorkerExited, WorkerFailed, WorkerStarted};
+use crate::lanes::{Intake, Outlet};
+use crate::{Context, Counts, Event, Fault, Origin, RequestError, Worker};
+
+/// Tells the other kernel of a fault in this one. It is small enough for any lane.
+#[derive(Event)]
+#[event(name = "tickwright.trouble")]
+struct Trouble(String);
+
+/// The outgoing halves, by rising id.
+#[derive(Default)]
+pub(crate) struct Bridges {
+    outlets: Vec<(BridgeId, Outlet)>,
+    opened: u64,
+}
+
+impl Bridges {
+    #[inline]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.outlets.is_empty()
+    }
+
+    pub(crate) fn is_open(&self, id: BridgeId) -> bool {
+        self.place_of(id).is_some()
+    }
+
+    pub(super) fn next_id(&self) -> BridgeId {
+        BridgeId(self.opened)
+    }
+
+    pub(super) fn add(&mut self, id: BridgeId, outlet: Outlet) {
+        self.opened += 1;
+        self.outlets.push((id, outlet));
+    }
+
+    pub(super) fn close(&mut self, id: BridgeId, counts: &mut Counts) -> bool {
+        let closed = self.place_of(id).map(|place| self.outlets.remove(place));
+        closed.map(|(_, mut outlet)| outlet.flush(counts)).is_some()
+    }
+
+    /// Gives an event to every bridge.
+    pub(crate) fn forward(&mut self, held: &mut dyn Held, may_move: bool, counts: &mut Counts) {
+        let mut outlets = self.outlets.iter_mut();
+        while let Some((_, outlet)) = outlets.next() {
+            outlet.add(None, held, may_move && outlets.len() == 0, counts);
+        }
+    }
+
+    /// Gives an event to one bridge.
+    pub(crate) fn post<E: Event>(&mut self, id: BridgeId, event: E, counts: &mut Counts) {
+        match self.place_of(id) {
+            Some(place) => (self.outlets[place].1).add(None, &mut Some(event), true, counts),
+            None => counts.events_unsent += 1,
+        }
+    }
+
+    /// Tells every other kernel of a fault in this one.
+    pub(crate) fn report(&mut self, fault: &Fault, counts: &mut Counts) {
+        for (_, outlet) in &mut self.outlets {
+            outlet.add(None, &mut Some(Trouble(fault.to_string())), true, counts);
+        }
+    }
+
+    pub(crate) fn flush(&mut self, counts: &mut Counts) {
+        self.outlets
+            .iter_mut()
+            .for_each(|(_, outlet)| outlet.flush(counts));
+    }
+
+    pub(crate) fn backlog_bytes(&self) -> usize {
+        self.outlets
+            .iter()
+            .map(|(_, outlet)| outlet.backlog_bytes())
+            .sum()
+    }
+
+    fn place_of(&self, id: BridgeId) -> Option<usize> {
+        self.outlets.binary_search_by_key(&id, |&(id, _)| id).ok()
+    }
+}
+
+impl Drop for Bridges {
+    fn drop(&mut self) {
+        for (_, outlet) in self.outlets.iter_mut().filter(|_| thread::panicking()) {
+            outlet.add_note(Trouble("the kernel's thread panicked".to_owned()));
+        }
+    }
+}
+
+/// The incoming half of a bridge.
+pub(crate) struct Crossing {
+    pub(crate) intake: Intake,
+    id: BridgeId,
+    name: Arc<str>,
+    is_announced: bool,
+}
+
+impl Crossing {
+    pub(super) fn new(id: BridgeId, name: Arc<str>, intake: Intake) -> Self {
+        Self {
+            intake,
+            id,
+            name,
+            is_announced: false,
+        }
+    }
+
+    /// Delivers what has come. Returns how many events that was, and whether it was the last.
+    pub(crate) fn drain<W: 'static>(
+        &mut self,
+        cx: &mut Context<'_, W>,
+        dispatcher: &mut Dispatcher<W>,
+    ) -> (u64, bool) {
+        let (id, worker, name) = (self.id, Worker::Kernel(self.id), || self.name.clone());
+        if !mem::replace(&mut self.is_announced, true) {
+            dispatcher.tell(cx, || WorkerStarted {
+                worker,
+                name: name(),
+            });
+        }
+        let mut events = 0;
+        let is_finished = self.intake.drain(|reader: &mut Reader<'_>| {
+            while reader.peek().is_some() && !cx.core.halted {
+                if let Some(Trouble(message)) = reader.take() {
+                    dispatcher.tell(cx, || WorkerFailed {
+                        worker,
+                        name: name(),
+                        message,
+                    });
+                    continue;
+                }
+                dispatcher.deliver_next(cx, reader, Origin::Bridge(id));
+                dispatcher.attend(cx);
+                events += 1;
+            }
+        });
+        cx.core.counts.events += events;
+        if is_finished {
+            cx.core.bridges.close(id, &mut cx.core.counts);
+            cx.core
+                .fail_requests(RequestError::WorkerGone, |_, asked| asked == worker);
+            dispatcher.tell(cx, || WorkerExited {
+                worker,
+                name: name(),
+            });
+        }
+        (events, is_finished)
+    }
+}

@@ -1,0 +1,103 @@
+//! A borrowed event whose type is known only at run time.
+
+use std::any::Any;
+use std::fmt;
+
+use super::{Codec, Form};
+use crate::{Declaration, Error, Event, Member, ObjectId};
+
+/// An event of any type, as a listener [by name or prefix](crate::Topics) or an
+/// [`Outbox`](crate::Outbox) gets it. It displays as its full name, with its member.
+#[derive(Clone, Copy)]
+pub struct AnyEvent<'a> {
+    declaration: &'a Declaration,
+    /// `()` for a run-time type.
+    value: &'a dyn Any,
+    raw_bytes: &'a [u8],
+}
+
+impl<'a> AnyEvent<'a> {
+    /// Forgets the type of `event`, for example to [encode](Self::encode) it.
+    pub fn of<E: Event>(event: &'a E) -> Self {
+        Self {
+            declaration: Declaration::of::<E>(),
+            value: event,
+            raw_bytes: &[],
+        }
+    }
+
+    pub(crate) fn raw(declaration: &'a Declaration, raw_bytes: &'a [u8]) -> Self {
+        Self {
+            declaration,
+            value: &(),
+            raw_bytes,
+        }
+    }
+
+    /// What its type declares: the name, the opcode and the rest.
+    pub fn declaration(self) -> &'a Declaration {
+        self.declaration
+    }
+
+    /// The event, if it is an `E`.
+    pub fn get<E: Event>(self) -> Option<&'a E> {
+        self.value.downcast_ref()
+    }
+
+    /// Its member, if its type is a family.
+    pub fn member(self) -> Option<&'a Member> {
+        match &self.declaration.form {
+            Form::Typed(typed) => (typed.member)(self.value),
+            Form::Raw(_) => None,
+        }
+    }
+
+    /// The object that it is aimed at.
+    pub fn target(self) -> Option<ObjectId> {
+        match &self.declaration.form {
+            Form::Typed(typed) => (typed.target)(self.value),
+            Form::Raw(_) => None,
+        }
+    }
+
+    /// Appends the payload that [`Catalogue::decode_bytes`](crate::Catalogue::decode_bytes) reads.
+    ///
+    /// # Errors
+    /// [`Error::NoCodec`], or [`Error::BadPayload`] if serde refuses it or it is over 1 MiB.
+    /// `bytes` is then as it was.
+    pub fn encode(self, bytes: &mut Vec<u8>) -> Result<(), Error> {
+        if let Form::Raw(_) = self.declaration.form {
+            bytes.extend(self.raw_bytes);
+            return Ok(());
+        }
+        let start = bytes.len();
+        let encoded = (Codec::find(self.declaration)?.encode)(self.value, bytes);
+        (encoded.and_then(|()| super::codec::check_size(bytes.len() - start)))
+            .inspect_err(|_| bytes.truncate(start))
+            .map_err(|flaw| flaw.of(self.declaration))
+    }
+
+    /// The payload that [`Catalogue::decode_json`](crate::Catalogue::decode_json) reads.
+    ///
+    /// # Errors
+    /// [`Error::NoCodec`], or [`Error::BadPayload`] if JSON cannot hold it.
+    #[cfg(feature = "json")]
+    pub fn to_json(self) -> Result<String, Error> {
+        (Codec::find(self.declaration)?.to_json)(self.value)
+            .map_err(|flaw| flaw.of(self.declaration))
+    }
+}
+
+impl fmt::Display for AnyEvent<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.declaration.name())?;
+        let member = self.member().map(|member| member.as_str().escape_debug());
+        member.map_or(Ok(()), |member| write!(f, ".{member}"))
+    }
+}
+
+impl fmt::Debug for AnyEvent<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "AnyEvent({self})")
+    }
+}

@@ -1,0 +1,245 @@
+//! All that is known about one event type.
+
+use std::any::{Any, TypeId, type_name};
+use std::borrow::Cow;
+use std::fmt;
+
+use super::Codec;
+use crate::envelope::{Envelope, Opener, Sink, pass};
+use crate::erased::{Reader, name_key};
+use crate::event::is_batched;
+use crate::{Event, Member, ObjectId, RawEventType};
+
+/// The number that stands for an event's name on a wire: the one declared, or else a hash of the
+/// name, which is the same in every build.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize,
+)]
+pub struct Opcode(pub u32);
+
+impl Opcode {
+    const fn of(name: &str) -> Self {
+        Self(name_key(name) as u32)
+    }
+}
+
+impl fmt::Display for Opcode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// A field of a struct, or a variant of an enum.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Field {
+    /// Its name, or in a tuple its position.
+    pub name: &'static str,
+    /// Its type as the source spells it; for a variant, what it holds.
+    pub type_name: &'static str,
+    /// The first paragraph of its doc comment.
+    pub description: &'static str,
+}
+
+/// Used by `#[derive(Event)]`.
+pub const fn field(
+    name: &'static str,
+    type_name: &'static str,
+    description: &'static str,
+) -> Field {
+    Field {
+        name,
+        type_name,
+        description,
+    }
+}
+
+/// What `#[derive(Event)]` found, beyond the name.
+#[expect(missing_docs, reason = "hidden; `Declaration` explains each")]
+pub struct Details<E> {
+    pub description: &'static str,
+    pub fields: &'static [Field],
+    pub audiences: Option<&'static [&'static str]>,
+    pub opcode: Option<u32>,
+    pub is_bridged: bool,
+    pub copy: Option<fn(&E) -> E>,
+    pub codec: Option<Codec>,
+    pub member: Option<(&'static str, MemberOf<E>)>,
+    pub reply: Option<&'static str>,
+    /// For the types that only wrap another event.
+    pub opener: Option<Opener<E>>,
+}
+
+type MemberOf<E> = fn(&E) -> &Member;
+
+impl<E> Details<E> {
+    /// Those of a type that declares nothing.
+    pub const NONE: Self = Self {
+        description: "",
+        fields: &[],
+        audiences: Some(&[]),
+        opcode: None,
+        is_bridged: false,
+        copy: None,
+        codec: None,
+        member: None,
+        reply: None,
+        opener: None,
+    };
+}
+
+/// What an event type declares; see [`Catalogue`](crate::Catalogue).
+#[derive(Clone)]
+pub struct Declaration {
+    name: Cow<'static, str>,
+    description: &'static str,
+    fields: &'static [Field],
+    audiences: Option<&'static [&'static str]>,
+    pub(super) opcode: Option<Opcode>,
+    is_batched: bool,
+    is_bridged: bool,
+    pub(super) member_field: Option<&'static str>,
+    pub(super) reply: Option<&'static str>,
+    pub(crate) form: Form,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Form {
+    Typed(Typed),
+    Raw(RawEventType),
+}
+
+/// The code that knows the type.
+#[derive(Clone, Copy)]
+pub(crate) struct Typed {
+    type_id: TypeId,
+    rust_name: fn() -> &'static str,
+    pub(super) codec: Option<Codec>,
+    pub(super) member: fn(&dyn Any) -> Option<&Member>,
+    pub(super) target: fn(&dyn Any) -> Option<ObjectId>,
+    /// Takes the reader's next event, and hands it to the sink without its wrappers.
+    pub(crate) open: fn(&mut Reader<'_>, Envelope, Sink<'_>),
+}
+
+impl Declaration {
+    /// The declaration of `E`.
+    #[inline(always)]
+    pub const fn of<E: Event>() -> &'static Self {
+        const { &Self::describe::<E>() }
+    }
+
+    const fn describe<E: Event>() -> Self {
+        let details = E::DETAILS;
+        Self {
+            name: Cow::Borrowed(E::NAME),
+            description: details.description,
+            fields: details.fields,
+            audiences: details.audiences,
+            opcode: match (details.codec, details.opcode) {
+                (None, _) => None,
+                (Some(_), None) => Some(Opcode::of(E::NAME)),
+                (Some(_), Some(number)) => Some(Opcode(number)),
+            },
+            is_batched: is_batched::<E>(),
+            is_bridged: details.is_bridged,
+            member_field: match details.member {
+                Some((name, _)) => Some(name),
+                None => None,
+            },
+            reply: details.reply,
+            form: Form::Typed(Typed {
+                type_id: TypeId::of::<E>(),
+                rust_name: type_name::<E>,
+                codec: details.codec,
+                member: |event| Some(E::DETAILS.member?.1(event.downcast_ref()?)),
+                target: |event| event.downcast_ref::<E>()?.target(),
+                open: |reader, envelope, sink| {
+                    if let Some(event) = reader.take::<E>() {
+                        pass(event, envelope, sink);
+                    }
+                },
+            }),
+        }
+    }
+
+    pub(crate) fn raw(name: &str, event_type: RawEventType) -> Self {
+        Self {
+            name: Cow::Owned(name.to_owned()),
+            description: "",
+            fields: &[],
+            audiences: Some(&[]),
+            opcode: Some(Opcode::of(name)),
+            is_batched: false,
+            is_bridged: false,
+            member_field: None,
+            reply: None,
+            form: Form::Raw(event_type),
+        }
+    }
+
+    /// Its dotted name. A family's members have this name, a dot and their own.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The first paragraph of its doc comment.
+    pub fn description(&self) -> &str {
+        self.description
+    }
+
+    /// Its fields, or an enum's variants.
+    pub fn fields(&self) -> &[Field] {
+        self.fields
+    }
+
+    /// The names of the audiences that it is granted to, or `None` if it is granted to all.
+    pub fn audiences(&self) -> Option<&[&str]> {
+        self.audiences
+    }
+
+    /// Its number on a wire. `None` without a codec, and for a run-time type whose number another
+    /// had already.
+    pub fn opcode(&self) -> Option<Opcode> {
+        self.opcode
+    }
+
+    /// Whether its listeners get slices.
+    pub fn is_batched(&self) -> bool {
+        self.is_batched
+    }
+
+    /// Whether it crosses bridges.
+    pub fn is_bridged(&self) -> bool {
+        self.is_bridged
+    }
+
+    /// Whether each of its events belongs to a [`Member`].
+    pub fn is_family(&self) -> bool {
+        self.member_field.is_some()
+    }
+
+    /// `None` is the engine, which hears everything.
+    pub(crate) fn is_granted_to(&self, audience: Option<&str>) -> bool {
+        (self.audiences.zip(audience)).is_none_or(|(granted, name)| granted.contains(&name))
+    }
+
+    pub(super) fn is_same_type(&self, other: &Self) -> bool {
+        match (self.form, other.form) {
+            (Form::Typed(own), Form::Typed(other)) => own.type_id == other.type_id,
+            _ => false,
+        }
+    }
+
+    pub(super) fn rust_name(&self) -> &'static str {
+        match self.form {
+            Form::Typed(typed) => (typed.rust_name)(),
+            Form::Raw(_) => "a run-time type",
+        }
+    }
+}
+
+impl fmt::Debug for Declaration {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (f.debug_struct("Declaration").field("name", &self.name)).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,195 @@
+//! The way of the events that the fast loop does not know: those with an envelope, families, bridged
+//! and run-time types, and types that nobody has registered.
+
+use super::Dispatcher;
+use crate::catalogue::Form;
+use crate::core_state::Core;
+use crate::envelope::{Contents, Envelope, Held, Role};
+use crate::erased::Reader;
+use crate::fault::contain;
+use crate::{Context, Culprit, Event, Origin};
+
+impl<W: 'static> Dispatcher<W> {
+    /// Queues one of the kernel's own events, if anybody listens to it.
+    pub(crate) fn announce<E: Event>(&self, core: &mut Core<W>, event: impl FnOnce() -> E) {
+        if self.is_heard::<E>() {
+            core.announce(event());
+        }
+    }
+
+    /// Delivers one of the kernel's own events now, if anybody listens to it.
+    pub(crate) fn tell<E: Event>(&mut self, cx: &mut Context<'_, W>, event: impl FnOnce() -> E) {
+        self.deliver_if_heard(cx, Envelope::default(), event);
+        self.attend(cx);
+    }
+
+    /// Like `tell`, but leaves any scopes that are doomed to the caller.
+    pub(crate) fn deliver_if_heard<E: Event>(
+        &mut self,
+        cx: &mut Context<'_, W>,
+        envelope: Envelope,
+        event: impl FnOnce() -> E,
+    ) {
+        if self.is_heard::<E>() && !cx.core.halted {
+            self.deliver_held(cx, envelope, &mut Some(event()));
+            cx.core.counts.events += 1;
+            self.apply_edits(cx.core);
+        }
+    }
+
+    /// Delivers the reader's next event. The caller counts it, and attends.
+    #[inline(never)]
+    pub(crate) fn deliver_next(
+        &mut self,
+        cx: &mut Context<'_, W>,
+        reader: &mut Reader<'_>,
+        origin: Origin,
+    ) {
+        let mut sink =
+            |envelope, contents: Contents<'_>| self.deliver_opened(cx, envelope, contents);
+        let envelope = Envelope::from(origin);
+        if let Some((id, bytes)) = reader.take_raw() {
+            sink(envelope, Contents::Raw(id, bytes));
+        } else if let Some(Form::Typed(typed)) = reader
+            .peek()
+            .and_then(|kind| Some(&kind.declaration()?.form))
+        {
+            (typed.open)(reader, envelope, &mut sink);
+        }
+    }
+
+    fn deliver_opened(
+        &mut self,
+        cx: &mut Context<'_, W>,
+        envelope: Envelope,
+        contents: Contents<'_>,
+    ) {
+        let held = match contents {
+            Contents::Typed(held) => held,
+            Contents::Raw(id, bytes) => return self.deliver_raw(cx, &envelope, id, bytes),
+        };
+        let Role::Answers(request) = envelope.role else {
+            return self.deliver_held(cx, envelope, held);
+        };
+        let is_awaited = cx.core.requests.awaits(request, held);
+        match is_awaited.then(|| cx.core.close_request(request)).flatten() {
+            Some(mut open) => open.answer(held, envelope.origin, &mut |envelope, reply| {
+                self.deliver_opened(cx, envelope, reply);
+            }),
+            None => cx.core.counts.answers_late += 1,
+        }
+        cx.core.dispose_held(held);
+    }
+
+    fn deliver_raw(&mut self, cx: &mut Context<'_, W>, envelope: &Envelope, id: u32, bytes: &[u8]) {
+        let queued = cx.core.queued;
+        cx.core.origin = envelope.origin;
+        let route = self.types.raw_route(id);
+        let is_heard = route.is_some_and(|route| route.deliver(cx, bytes, envelope.scope));
+        cx.core.origin = Origin::Local;
+        cx.core.counts.events_unheard += u64::from(!is_heard);
+        if cx.core.queued != queued {
+            self.last_raiser = Some(id as usize);
+        }
+    }
+
+    fn deliver_held(&mut self, cx: &mut Context<'_, W>, envelope: Envelope, held: &mut dyn Held) {
+        let target = contain(|| held.view().and_then(|event| event.target()));
+        if !target.is_ok_and(|target| target.is_none_or(|object| cx.core.objects.is_alive(object)))
+        {
+            cx.core.counts.events_skipped += 1;
+            return cx.core.dispose_held(held);
+        }
+        let course = Course::of(cx.core, &envelope, held);
+        let id = self.types.find(held.kind()).filter(|_| course.is_local);
+        let batch = id.filter(|&id| self.types.all[id].column.is_some());
+        if let Some(id) = batch {
+            // A batch cannot be stopped, so its copies need not wait for it.
+            course.forward(cx.core, &envelope, held, false);
+            (self.has_batches, self.types.all[id].has_apart) = (true, true);
+        }
+        let is_heard = id.is_some_and(|id| self.notify(cx, id, &envelope, held));
+        if batch.is_none() && !cx.core.event_stopped && !cx.core.halted {
+            course.forward(cx.core, &envelope, held, true);
+        }
+        if !(is_heard || course.leaves || course.crosses) {
+            let counts = &mut cx.core.counts;
+            counts.events_unheard += u64::from(course.is_local);
+            counts.events_skipped += u64::from(!course.is_local);
+        }
+        cx.core.dispose_held(held);
+    }
+
+    fn notify(
+        &mut self,
+        cx: &mut Context<'_, W>,
+        id: usize,
+        envelope: &Envelope,
+        held: &mut dyn Held,
+    ) -> bool {
+        let (event_type, queued) = (&mut self.types.all[id], cx.core.queued);
+        (cx.core.origin, cx.core.role) = (envelope.origin, envelope.role);
+        let is_heard =
+            (event_type.route).deliver_held(cx, held, envelope, event_type.column.as_mut());
+        (cx.core.origin, cx.core.role) = (Origin::Local, Role::None);
+        if cx.core.queued != queued {
+            self.last_raiser = Some(id);
+        }
+        is_heard
+    }
+}
+
+/// Where one event goes.
+struct Course {
+    /// To this kernel's listeners.
+    is_local: bool,
+    /// To the outbox.
+    leaves: bool,
+    /// Over the bridges.
+    crosses: bool,
+}
+
+impl Course {
+    fn of<W>(core: &Core<W>, envelope: &Envelope, held: &dyn Held) -> Self {
+        let (receiver, origin) = (envelope.receiver.as_ref(), envelope.origin);
+        let is_local = receiver.is_none_or(|receiver| receiver.includes(core.side))
+            && (envelope.scope).is_none_or(|scope| core.scopes.get(scope).is_some());
+        let is_bridged = || {
+            held.kind()
+                .declaration()
+                .is_some_and(|event| event.is_bridged())
+        };
+        Self {
+            is_local,
+            leaves: !matches!(origin, Origin::Network(_))
+                && receiver.is_some_and(|receiver| receiver.reaches_beyond(core.side)),
+            // One hop at most, so that even a ring of kernels has no echo.
+            crosses: is_local
+                && !core.bridges.is_empty()
+                && !matches!(origin, Origin::Bridge(_))
+                && envelope.scope.is_none()
+                && is_bridged(),
+        }
+    }
+
+    /// With `may_move`, whichever gets the event last gets no copy but the event itself.
+    fn forward<W>(
+        &self,
+        core: &mut Core<W>,
+        envelope: &Envelope,
+        held: &mut dyn Held,
+        may_move: bool,
+    ) {
+        let forwarded = contain(|| {
+            if self.crosses {
+                (core.bridges).forward(held, may_move && !self.leaves, &mut core.counts);
+            }
+            if let Some(receiver) = envelope.receiver.as_ref().filter(|_| self.leaves) {
+                (core.outbound).add(receiver, held, may_move, &mut core.counts);
+            }
+        });
+        if let Err(message) = forwarded {
+            core.fault(Culprit::event(held.kind().name()), message);
+        }
+    }
+}

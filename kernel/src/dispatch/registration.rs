@@ -1,0 +1,125 @@
+//! Adding types, and bringing the arrays of listeners up to date.
+
+use std::alloc::Layout;
+use std::sync::Arc;
+
+use super::subscriptions::{Edit, Topic};
+use super::{Dispatcher, Subscription};
+use crate::catalogue::Visitor;
+use crate::core_state::Core;
+use crate::erased::Kind;
+use crate::events::{ObjectCreated, ObjectDestroyed};
+use crate::fault::contain;
+use crate::{Context, Culprit, Declaration, Error, Event, EventSet, RawEventType};
+
+impl<W: 'static> Visitor for Dispatcher<W> {
+    fn visit<E: Event>(&mut self) -> Result<(), Error> {
+        self.id_of::<E>();
+        Ok(())
+    }
+}
+
+impl<W: 'static> Dispatcher<W> {
+    pub(crate) fn register<S: EventSet>(&mut self, core: &mut Core<W>) -> Result<(), Error> {
+        core.catalogue.add::<S>()?;
+        S::each(self)
+    }
+
+    /// Registers a type for a listener's sake. If another has its name, that is a fault, and both work.
+    pub(super) fn register_anyway<E: Event>(&mut self, core: &mut Core<W>) -> usize {
+        if self.types.find(Kind::of::<E>()).is_none()
+            && let Err(error) = core.catalogue.insert(Declaration::of::<E>())
+        {
+            core.report(Culprit::event(E::NAME), error.to_string());
+        }
+        self.id_of::<E>()
+    }
+
+    fn id_of<E: Event>(&mut self) -> usize {
+        self.types.find(Kind::of::<E>()).unwrap_or_else(|| {
+            let id = self.types.add::<E>();
+            self.show_to_watchers(id);
+            id
+        })
+    }
+
+    pub(crate) fn register_raw(
+        &mut self,
+        core: &mut Core<W>,
+        name: &str,
+        layout: Layout,
+    ) -> Result<RawEventType, Error> {
+        let event_type = self.types.add_raw(&mut core.catalogue, name, layout)?;
+        self.show_to_watchers(event_type.index as usize);
+        Ok(event_type)
+    }
+
+    pub(crate) fn raw_name(&mut self, event_type: RawEventType) -> Result<Arc<str>, Error> {
+        match self.types.raw_route(event_type.index) {
+            Some(route) if route.size_bytes() == event_type.size_bytes as usize => {
+                Ok(self.types.all[event_type.index as usize].name.clone())
+            }
+            _ => Err(Error::Foreign { what: "event type" }),
+        }
+    }
+
+    /// Makes bridged types take the path that forwards them.
+    pub(crate) fn expect_bridges(&mut self) {
+        self.types.divert_bridged();
+    }
+
+    pub(crate) fn is_heard<E: Event>(&self) -> bool {
+        (self.types.find(Kind::of::<E>())).is_some_and(|id| self.types.all[id].route.is_heard())
+    }
+
+    /// Catches up with what a call into the host has changed. Returns whether the kernel halted.
+    #[inline(always)]
+    pub(crate) fn attend(&mut self, cx: &mut Context<'_, W>) -> bool {
+        cx.core.attention && self.catch_up(cx)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn catch_up(&mut self, cx: &mut Context<'_, W>) -> bool {
+        self.apply_edits(cx.core);
+        self.end_doomed_scopes(cx);
+        cx.core.halted
+    }
+
+    pub(crate) fn apply_edits(&mut self, core: &mut Core<W>) {
+        if !core.subscriptions.edits.is_empty() {
+            while let Some(edit) = core.subscriptions.edits.pop_front() {
+                match edit {
+                    Edit::Add(install) => install(self, core),
+                    Edit::Remove(topic, subscription) => self.remove(core, topic, subscription),
+                }
+            }
+            core.announces_objects =
+                self.is_heard::<ObjectCreated>() || self.is_heard::<ObjectDestroyed>();
+        }
+        core.event_stopped = false;
+        core.attention = core.halted || core.scopes.has_doomed();
+    }
+
+    fn remove(&mut self, core: &mut Core<W>, topic: Topic<W>, subscription: Subscription) {
+        let id = match topic {
+            Topic::Typed(kind) => self.types.find(kind),
+            Topic::Raw(id) => Some(id as usize),
+            Topic::Watcher(closure) => {
+                let removed =
+                    (self.watchers).extract_if(.., |watcher| watcher.seat.id == subscription);
+                for id in removed.flat_map(|watcher| watcher.types) {
+                    self.types.all[id].route.remove(subscription);
+                }
+                return core.drop_watcher(closure);
+            }
+        };
+        let Some(event_type) = id.map(|id| &mut self.types.all[id]) else {
+            return;
+        };
+        // What the listener captured may panic as it is dropped.
+        if let Err(message) = contain(|| event_type.route.remove(subscription)) {
+            core.fault(Culprit::event(&event_type.name), message);
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! Where an event comes from, and whom it is for.
+//!
+//! A plain event has no envelope and pays for none. One that has travels inside a *wrapper*, which
+//! is itself an event, so every lane, queue and batch carries it as it is. No wrapper is ever
+//! registered: it falls out of the dispatcher's fast loop as an unknown type, and is opened there.
+
+mod held;
+mod receiver;
+mod wrappers;
+
+pub use held::Opener;
+pub(crate) use held::{Contents, Held, Sink, pass};
+pub use receiver::{ClientId, Receiver, Side, Sides};
+pub use wrappers::{Received, Sent};
+pub(crate) use wrappers::{Scoped, wrapper};
+
+use crate::{BridgeId, RequestId, ScopeId};
+
+/// Where the event that is being delivered came from; see [`Context::origin`](crate::Context::origin).
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Origin {
+    /// This kernel, its host or one of its lanes.
+    #[default]
+    Local,
+    /// That side of the network, as a [`Received`] said.
+    Network(Side),
+    /// The kernel at the far end of that bridge.
+    Bridge(BridgeId),
+}
+
+/// What an event's wrappers said about it.
+#[derive(Clone, Default)]
+pub(crate) struct Envelope {
+    pub(crate) origin: Origin,
+    /// The only scope whose listeners hear it.
+    pub(crate) scope: Option<ScopeId>,
+    pub(crate) receiver: Option<Receiver>,
+    pub(crate) role: Role,
+}
+
+/// An event's part in a request.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Role {
+    #[default]
+    None,
+    Asks(RequestId),
+    Answers(RequestId),
+}
+
+impl Envelope {
+    pub(crate) fn within(scope: ScopeId) -> Self {
+        Self {
+            scope: Some(scope),
+            ..Self::default()
+        }
+    }
+
+    pub(crate) fn from(origin: Origin) -> Self {
+        Self {
+            origin,
+            ..Self::default()
+        }
+    }
+}

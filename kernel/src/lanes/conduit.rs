@@ -1,0 +1,155 @@
+//! A lane that leads away from the tick: to the outbox's reader, or to another kernel.
+//!
+//! Events gather in a queue during the step, and move into the ring at its end. What finds no room
+//! waits there for the next step, in order, so the tick never waits and a burst loses nothing.
+
+use std::mem;
+use std::task::{Context, Poll};
+
+use crate::envelope::Held;
+use crate::erased::{Kind, One, Queue, Reader, Records, WORD_BYTES};
+use crate::fault::contain;
+use crate::lockfree::ring::{Consumer, Producer, Remote, ring};
+use crate::{Counts, Event, Receiver};
+
+/// A whole queue of events, handed over as one.
+#[derive(Event)]
+#[event(name = "tickwright.parcel")]
+pub(crate) struct Parcel(pub(crate) Queue);
+
+/// Says whom the next record is for.
+#[derive(Event)]
+#[event(name = "tickwright.address")]
+pub(crate) struct Address(pub(crate) Receiver);
+
+pub(crate) fn conduit(capacity_words: usize) -> (Outlet, Intake) {
+    let (producer, consumer) = ring(capacity_words);
+    let (farewell, last_words) = ring(Kind::of::<Parcel>().record_words());
+    let outlet = Outlet {
+        waiting: Queue::default(),
+        max_words: usize::MAX,
+        farewell,
+        producer,
+    };
+    (
+        outlet,
+        Intake {
+            consumer,
+            last_words,
+        },
+    )
+}
+
+/// The tick's end. Dropping it hands over what still waits, whatever its size.
+pub(crate) struct Outlet {
+    waiting: Queue,
+    pub(crate) max_words: usize,
+    farewell: Producer,
+    producer: Producer,
+}
+
+impl Outlet {
+    /// Adds the event, or a copy of it unless `may_move`. Runs the host's `clone`.
+    pub(crate) fn add(
+        &mut self,
+        receiver: Option<&Receiver>,
+        held: &mut dyn Held,
+        may_move: bool,
+        counts: &mut Counts,
+    ) {
+        let address_words = receiver.map_or(0, |_| Kind::of::<Address>().record_words());
+        let (event_words, capacity) = (held.kind().record_words(), self.producer.capacity_words());
+        if event_words > capacity
+            || self.waiting.words() + address_words + event_words > self.max_words
+        {
+            counts.events_unsent += 1;
+            return;
+        }
+        // An address without its event is harmless: the next one replaces it.
+        if let Some(receiver) = receiver {
+            (self.waiting).push_unlimited(&mut One::new(Address(receiver.clone())));
+        }
+        match may_move {
+            true => held.move_to(&mut self.waiting),
+            false => held.copy_to(&mut self.waiting),
+        }
+        counts.events_sent += 1;
+    }
+
+    /// Adds a small record of the kernel's own, which no limit keeps out.
+    pub(crate) fn add_note(&mut self, note: impl Event) {
+        self.waiting.push_unlimited(&mut One::new(note));
+    }
+
+    pub(crate) fn is_closed(&self) -> bool {
+        self.producer.is_closed()
+    }
+
+    pub(crate) fn backlog_bytes(&self) -> usize {
+        self.waiting.words() * WORD_BYTES
+    }
+
+    /// Moves what fits into the ring. If nobody will read it, drops and counts all that waits.
+    pub(crate) fn flush(&mut self, counts: &mut Counts) {
+        if self.waiting.is_empty() {
+            return;
+        }
+        let room = self.producer.room_words();
+        if self
+            .producer
+            .push(&mut self.waiting.reader().front(room))
+            .is_ok()
+        {
+            self.producer.announce();
+        } else {
+            let mut reader = self.waiting.reader();
+            while let Some(kind) = reader.peek() {
+                counts.events_unsent += u64::from(!kind.is::<Address>());
+                // A destructor's panic has been printed, and there is no more to lose.
+                let _ = contain(|| reader.discard());
+            }
+        }
+        if self.waiting.is_empty() {
+            self.waiting.clear();
+        }
+    }
+}
+
+impl Drop for Outlet {
+    fn drop(&mut self) {
+        // It is refused only if the reader is gone.
+        let _ = (self.farewell).push(&mut One::new(Parcel(mem::take(&mut self.waiting))));
+    }
+}
+
+/// The reader's end.
+pub(crate) struct Intake {
+    consumer: Consumer,
+    last_words: Consumer,
+}
+
+impl Intake {
+    pub(crate) fn remote(&self) -> Remote {
+        self.consumer.remote()
+    }
+
+    /// Shows `read` what has come. Returns whether that was the last.
+    pub(crate) fn drain(&mut self, mut read: impl FnMut(&mut Reader<'_>)) -> bool {
+        self.consumer.refresh();
+        read(&mut self.consumer.reader());
+        self.consumer.release();
+        let is_finished = self.consumer.is_finished();
+        if is_finished {
+            // The outlet pushed this before it let go of the ring.
+            self.last_words.refresh();
+            if let Some(Parcel(mut rest)) = self.last_words.reader().take() {
+                read(&mut rest.reader());
+            }
+        }
+        is_finished
+    }
+
+    pub(crate) fn poll_arrival(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        self.consumer.poll_arrival(cx)
+    }
+}

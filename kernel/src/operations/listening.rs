@@ -1,0 +1,125 @@
+//! Adding and removing listeners.
+
+macro_rules! listening {
+    ($audience:ty) => {
+        /// Adds a listener at the default priority, from the next event on. Allocates.
+        ///
+        /// This registers the type if need be. If another type has its name, both still work and
+        /// the next step reports a fault; [`Kernel::register`] returns that as an error instead.
+        /// Beyond 1,048,576 listeners it is a fault too, and the handle is spent.
+        #[track_caller]
+        pub fn on<E: Event>(
+            &mut self,
+            listener: impl FnMut(&mut Context<'_, W, $audience>, &E) + Send + 'static,
+        ) -> Subscription
+        where
+            $audience: Hears<E>,
+        {
+            self.on_with_priority(Priority::default(), listener)
+        }
+
+        /// Like [`on`](Self::on), at the given priority.
+        #[track_caller]
+        pub fn on_with_priority<E: Event>(
+            &mut self,
+            priority: Priority,
+            listener: impl FnMut(&mut Context<'_, W, $audience>, &E) + Send + 'static,
+        ) -> Subscription
+        where
+            $audience: Hears<E>,
+        {
+            let scope = self.here();
+            let subscription = self.core_mut().on(scope, priority, None, listener);
+            self.edited(subscription)
+        }
+
+        /// Adds a listener to one [`Member`] of a family. It comes before those that
+        /// [`on`](Self::on) adds to the whole family.
+        #[track_caller]
+        pub fn on_member<E: crate::Family>(
+            &mut self,
+            member: impl Into<Member>,
+            listener: impl FnMut(&mut Context<'_, W, $audience>, &E) + Send + 'static,
+        ) -> Subscription
+        where
+            $audience: Hears<E>,
+        {
+            let (scope, member) = (self.here(), Some(member.into()));
+            let subscription = (self.core_mut()).on(scope, Priority::default(), member, listener);
+            self.edited(subscription)
+        }
+
+        /// Adds a listener that gets a batched type's events as one slice, never an empty one.
+        ///
+        /// Events whose target is gone are taken out before each listener. One that destroys
+        /// objects must therefore check the targets of the rest of its own slice.
+        #[track_caller]
+        pub fn on_batch<E: Event<Delivery = Batched>>(
+            &mut self,
+            listener: impl FnMut(&mut Context<'_, W, $audience>, &[E]) + Send + 'static,
+        ) -> Subscription
+        where
+            $audience: Hears<E>,
+        {
+            self.on_batch_with_priority(Priority::default(), listener)
+        }
+
+        /// Like [`on_batch`](Self::on_batch), at the given priority.
+        #[track_caller]
+        pub fn on_batch_with_priority<E: Event<Delivery = Batched>>(
+            &mut self,
+            priority: Priority,
+            listener: impl FnMut(&mut Context<'_, W, $audience>, &[E]) + Send + 'static,
+        ) -> Subscription
+        where
+            $audience: Hears<E>,
+        {
+            let scope = self.here();
+            let subscription = self.core_mut().on_batch(scope, priority, listener);
+            self.edited(subscription)
+        }
+
+        /// Adds a listener by name or by prefix. It hears the [registered](Kernel::register) types
+        /// that match, and in a scope only those that are granted to it.
+        ///
+        /// # Errors
+        /// [`Error::UnknownName`], with the nearest, if a name or a prefix matches no type;
+        /// [`Error::NotGranted`] if it matches none that is granted; [`Error::LimitReached`].
+        #[track_caller]
+        pub fn on_topics(
+            &mut self,
+            topics: Topics,
+            listener: impl FnMut(&mut Context<'_, W, $audience>, AnyEvent<'_>) + Send + 'static,
+        ) -> Result<Subscription, Error> {
+            let scope = self.here();
+            let subscription = self.core_mut().on_topics(scope, topics, listener);
+            self.edited(subscription)
+        }
+
+        /// Removes a listener, which is not called again even for the current event. Returns false
+        /// if it was gone already.
+        pub fn off(&mut self, subscription: Subscription) -> bool {
+            let removed = self.core_mut().off(subscription);
+            self.edited(removed)
+        }
+
+        /// The declarations of all the types that are registered or listened to.
+        pub fn catalogue(&self) -> &Catalogue {
+            &self.core().catalogue
+        }
+
+        /// Whether the scope has not ended and is not about to.
+        pub fn is_open(&self, scope: impl Into<ScopeId>) -> bool {
+            self.core().scopes.is_open(scope.into())
+        }
+
+        #[inline]
+        fn edited<T>(&mut self, outcome: T) -> T {
+            if let Some(kernel) = self.idle_kernel() {
+                kernel.listeners_changed();
+            }
+            outcome
+        }
+    };
+}
+pub(super) use listening;

@@ -1,0 +1,70 @@
+//! Reaching beyond the tick thread: the network, workers and other kernels.
+
+macro_rules! messaging {
+    () => {
+        /// Publishes an event with a receiver.
+        ///
+        /// Listeners here get it if the receiver includes this [`side`](Self::side). If it includes
+        /// any other and no listener stopped it, it goes to the [`Outbox`](crate::Outbox) at the
+        /// end of the step.
+        ///
+        /// # Errors
+        /// Hands the event back at the queue's limit. The outbox's fullness never shows here.
+        #[inline]
+        pub fn send<E: Wire>(
+            &mut self,
+            receiver: impl Into<Receiver>,
+            event: E,
+        ) -> Result<(), Refused<E>> {
+            (self.publish(Sent::to(receiver, event)))
+                .map_err(|refused| refused.map(|sent| sent.event))
+        }
+
+        /// Which party of a networked game this kernel is.
+        pub fn side(&self) -> Side {
+            self.core().side
+        }
+
+        /// Asks a worker, or the kernel beyond a bridge. Exactly one [`Reply`](crate::Reply)
+        /// follows, for the listeners of the scope that asks, or else of the engine. Only a request
+        /// whose scope ends first, or whose kernel halts or is dropped, has none.
+        ///
+        /// The timeout is simulation time, and takes one timer. See [`Request`] for an example.
+        ///
+        /// # Errors
+        /// [`Error::LimitReached`] at 65,536 open requests or the limit of timers;
+        /// [`Error::NotBridged`]; [`Error::ShutDown`].
+        pub fn ask<R: Request>(
+            &mut self,
+            worker: impl Into<Worker>,
+            request: R,
+            timeout: impl Into<Delay>,
+        ) -> Result<RequestId, Error> {
+            let (scope, core) = (self.here(), self.core_mut());
+            (core.ask(scope, worker.into(), request, timeout.into()))
+                .inspect_err(|_| core.counts.requests_refused += 1)
+        }
+
+        /// Ends a request with [`RequestError::Cancelled`](crate::RequestError::Cancelled). The
+        /// worker is not told, and its answer is dropped. Returns false if the request had ended.
+        pub fn cancel_request(&mut self, request: RequestId) -> bool {
+            (self.core_mut()).fail_request(request, crate::RequestError::Cancelled)
+        }
+
+        /// Leaves an event for the worker's next job to [`receive`](crate::Job::receive), such as
+        /// its start-up data. If the worker is gone, or `max_queue_bytes` behind, the event is
+        /// dropped and counted as unsent.
+        pub fn tell<E: Event>(&mut self, worker: WorkerId, event: E) {
+            self.core_mut().post_to(worker, event);
+        }
+
+        /// The tick of the view from which `worker` made its newest result, or `None` before the
+        /// first. A result lands whole, one a step at most, so in a listener of a worker's events
+        /// this is the view behind them.
+        #[inline]
+        pub fn view_tick(&self, worker: WorkerId) -> Option<Tick> {
+            (self.core().view_ticks.get(worker.0).copied()).filter(|&tick| tick > Tick(0))
+        }
+    };
+}
+pub(super) use messaging;

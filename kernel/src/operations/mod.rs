@@ -1,0 +1,154 @@
+//! What the host can do both between steps and from a callback, written once for [`Kernel`],
+//! [`InScope`] and [`Context`].
+//!
+//! They are inherent methods of each, because `cx.mark_dirty(cx.world.player, ..)` would not borrow
+//! through `Deref`, and a trait would have to be imported.
+
+mod console;
+mod engine;
+mod listening;
+mod messaging;
+mod objects;
+mod scoped;
+mod timing;
+
+use crate::core_state::Core;
+use crate::events::{LinePrinted, Paused, Resumed};
+use crate::{
+    AnyEvent, Audience, Batched, Catalogue, Context, Cvar, CvarConfig, CvarInfo, CvarType, Delay,
+    DirtyMask, Engine, Error, Event, Hears, InScope, Kernel, Member, ObjectId, Priority,
+    RawEventType, Receiver, Refusal, Refused, Request, RequestId, Rng, Scope, ScopeConfig, ScopeId,
+    Sent, Side, Subscription, Tick, Time, TimerId, TimerKind, Topics, Wire, Worker, WorkerId,
+};
+
+/// What the operations need of the type that has them.
+trait Operator<W> {
+    fn core(&self) -> &Core<W>;
+
+    fn core_mut(&mut self) -> &mut Core<W>;
+
+    /// The scope that it acts for.
+    fn here(&self) -> ScopeId;
+
+    /// The kernel, unless it is busy calling back, in which case it catches up by itself.
+    fn idle_kernel(&mut self) -> Option<&mut Kernel<W>>;
+}
+
+impl<W> Operator<W> for Kernel<W> {
+    #[inline(always)]
+    fn core(&self) -> &Core<W> {
+        &self.core
+    }
+
+    #[inline(always)]
+    fn core_mut(&mut self) -> &mut Core<W> {
+        &mut self.core
+    }
+
+    #[inline(always)]
+    fn here(&self) -> ScopeId {
+        ScopeId::ROOT
+    }
+
+    fn idle_kernel(&mut self) -> Option<&mut Kernel<W>> {
+        Some(self)
+    }
+}
+
+impl<W, A> Operator<W> for InScope<'_, W, A> {
+    #[inline(always)]
+    fn core(&self) -> &Core<W> {
+        &self.kernel.core
+    }
+
+    #[inline(always)]
+    fn core_mut(&mut self) -> &mut Core<W> {
+        &mut self.kernel.core
+    }
+
+    #[inline(always)]
+    fn here(&self) -> ScopeId {
+        self.scope.id()
+    }
+
+    fn idle_kernel(&mut self) -> Option<&mut Kernel<W>> {
+        Some(self.kernel)
+    }
+}
+
+impl<W, A> Operator<W> for Context<'_, W, A> {
+    #[inline(always)]
+    fn core(&self) -> &Core<W> {
+        self.core
+    }
+
+    #[inline(always)]
+    fn core_mut(&mut self) -> &mut Core<W> {
+        self.core
+    }
+
+    #[inline(always)]
+    fn here(&self) -> ScopeId {
+        self.scope
+    }
+
+    #[inline(always)]
+    fn idle_kernel(&mut self) -> Option<&mut Kernel<W>> {
+        None
+    }
+}
+
+macro_rules! shared {
+    ($audience:ty) => {
+        listening::listening!($audience);
+        messaging::messaging!();
+        timing::timing!();
+        objects::objects!();
+        console::console!();
+    };
+}
+
+/// These take no lock and never wait, unless they say so.
+impl<W: 'static> Kernel<W> {
+    shared!(Engine);
+    engine::engine!();
+}
+
+/// These take no lock and never wait.
+impl<W: 'static, A: 'static> Context<'_, W, A> {
+    /// Raises an event, which within a scope only that scope hears. It is delivered before this phase
+    /// ends, after those raised earlier, or in the next step once the cascade budget is spent.
+    ///
+    /// # Errors
+    /// Hands the event back at the queue's limit.
+    #[inline]
+    pub fn publish<E: Event>(&mut self, event: E) -> Result<(), Refused<E>> {
+        self.core.publish_in(self.scope, event)
+    }
+
+    shared!(A);
+}
+
+/// For the engine alone.
+impl<W: 'static> Context<'_, W> {
+    engine::engine!();
+}
+
+/// For a scope alone.
+impl<W: 'static, A: Audience> Context<'_, W, A> {
+    scoped::scoped!();
+}
+
+/// These take no lock and never wait, unless they say so.
+impl<W: 'static, A: Audience> InScope<'_, W, A> {
+    /// Queues an event for the scope's own listeners, in the next step.
+    ///
+    /// # Errors
+    /// Hands the event back at the queue's limit.
+    pub fn publish<E: Event>(&mut self, event: E) -> Result<(), Refused<E>> {
+        self.kernel.core.publish_in(self.scope.id(), event)
+    }
+
+    shared!(A);
+    scoped::scoped!();
+}

@@ -1,0 +1,34 @@
+//! Objects and their marks.
+
+macro_rules! objects {
+    () => {
+        /// Makes an object, with nothing marked.
+        ///
+        /// # Errors
+        /// [`Error::LimitReached`] at the limit of objects.
+        #[inline]
+        pub fn create_object(&mut self) -> Result<ObjectId, Error> {
+            self.core_mut().create_object()
+        }
+
+        /// Ends an object and forgets its unreported marks. Returns false if it was gone already.
+        #[inline]
+        pub fn destroy_object(&mut self, object: ObjectId) -> bool {
+            self.core_mut().destroy_object(object)
+        }
+
+        /// Whether the object exists.
+        #[inline]
+        pub fn is_alive(&self, object: ObjectId) -> bool {
+            self.core().objects.is_alive(object)
+        }
+
+        /// Marks `object`, unless it is gone. Wait-free, and cheaper than a
+        /// [`Marker`](crate::Marker): it needs no atomic exchange.
+        #[inline(always)]
+        pub fn mark_dirty(&mut self, object: ObjectId, mask: DirtyMask) {
+            self.core_mut().objects.mark(object, mask);
+        }
+    };
+}
+pub(super) use objects;

@@ -1,0 +1,35 @@
+//! What only a scope's code can do.
+
+macro_rules! scoped {
+    () => {
+        /// The scope that this acts for.
+        pub fn scope(&self) -> Scope<A> {
+            Scope::new(self.here())
+        }
+
+        /// Opens a scope inside this one, with the same audience. Only the engine picks another.
+        ///
+        /// # Errors
+        /// As for [`Kernel::open_scope`].
+        pub fn open_child(&mut self, config: impl Into<ScopeConfig>) -> Result<Scope<A>, Error> {
+            let here = self.here();
+            (self.core_mut().scopes.open(config.into(), here, A::NAME)).map(Scope::new)
+        }
+
+        /// Adds a clean-up, which runs once when the scope ends, before those added earlier. All
+        /// run, even if one panics. Allocates.
+        ///
+        /// # Errors
+        /// [`Error::ScopeEnded`] once the clean-ups have begun; [`Error::LimitReached`] at
+        /// 1,048,576 in one scope.
+        pub fn on_end(
+            &mut self,
+            cleanup: impl FnOnce(&mut Context<'_, W, A>) + Send + 'static,
+        ) -> Result<(), Error> {
+            let scope = self.here();
+            let cleanup = move |cx: &mut Context<'_, W>| cleanup(&mut cx.enter(scope));
+            self.core_mut().scopes.add_cleanup(scope, Box::new(cleanup))
+        }
+    };
+}
+pub(super) use scoped;

@@ -1,0 +1,149 @@
+//! The outbox: where events with a receiver leave the kernel for a transport.
+
+use std::fmt;
+use std::future::poll_fn;
+use std::task::{Context, Poll};
+
+use crate::catalogue::Form;
+use crate::envelope::{Contents, Envelope, Held};
+use crate::lanes::{Address, Intake, Outlet, conduit};
+use crate::wait::Parker;
+use crate::{AnyEvent, Counts, Error, Kernel, LaneConfig, Receiver};
+
+/// The far end of a kernel's outbound lane, for the thread that owns the transport; see
+/// [`Kernel::open_outbox`].
+///
+/// ```
+/// use tickwright::{ClientId, Event, Kernel, Receiver};
+///
+/// #[derive(Event, Clone, serde::Serialize, serde::Deserialize)]
+/// #[event(name = "chat.line", codec)]
+/// struct Line(String);
+///
+/// let mut kernel = Kernel::<()>::builder().build()?;
+/// let mut outbox = kernel.open_outbox("network")?;
+/// kernel.send(Receiver::all_but([ClientId(2)]), Line("hello".into()))?;
+/// kernel.step(&mut (), kernel.period());
+///
+/// let mut wire = Vec::new();
+/// outbox.drain(|receiver, event| {
+///     assert!(receiver.includes(ClientId(1)));
+///     event.encode(&mut wire).unwrap();
+/// });
+/// assert_eq!(wire, b"\x05hello");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct Outbox {
+    intake: Intake,
+    /// Of the next event, which may have yet to arrive.
+    receiver: Option<Receiver>,
+    is_finished: bool,
+    parker: Parker,
+}
+
+impl Outbox {
+    /// Shows `each` the events that have come, in the order of their delivery, and drops them.
+    /// Returns how many. Wait-free.
+    pub fn drain(&mut self, mut each: impl FnMut(&Receiver, AnyEvent<'_>)) -> usize {
+        let mut events = 0;
+        self.is_finished = self.intake.drain(|reader| {
+            while let Some(Form::Typed(typed)) = reader
+                .peek()
+                .and_then(|kind| Some(&kind.declaration()?.form))
+            {
+                if let Some(Address(receiver)) = reader.take() {
+                    self.receiver = Some(receiver);
+                    continue;
+                }
+                (typed.open)(reader, Envelope::default(), &mut |_, contents| {
+                    if let Contents::Typed(held) = contents
+                        && let Some((receiver, event)) = self.receiver.take().zip(held.view())
+                    {
+                        events += 1;
+                        each(&receiver, event);
+                    }
+                });
+            }
+        });
+        events
+    }
+
+    /// Whether the kernel has halted or gone, and the last [`drain`](Self::drain) took the rest.
+    pub fn is_finished(&self) -> bool {
+        self.is_finished
+    }
+
+    /// Ready when a [`drain`](Self::drain) would find events or the end. Otherwise the step that
+    /// brings either calls the waker, which therefore should not block.
+    pub fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        self.intake.poll_arrival(cx)
+    }
+
+    /// **Blocks** until [`poll_ready`](Self::poll_ready) is ready.
+    pub fn wait(&mut self) {
+        (self.parker).block_on(poll_fn(|cx| self.intake.poll_arrival(cx)));
+    }
+}
+
+impl fmt::Debug for Outbox {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Outbox").finish_non_exhaustive()
+    }
+}
+
+impl<W: 'static> Kernel<W> {
+    /// Opens the outbound lane, for the events that are [sent](Self::send) to other sides.
+    ///
+    /// What finds it full waits in the kernel, in order, up to
+    /// [`max_queue_bytes`](crate::KernelBuilder::max_queue_bytes). Beyond that, or with no outbox,
+    /// events are dropped and [counted](crate::Counts::events_unsent).
+    ///
+    /// # Errors
+    /// [`Error::OutOfRange`] for its size; [`Error::LimitReached`] while another is open;
+    /// [`Error::ShutDown`].
+    pub fn open_outbox(&mut self, config: impl Into<LaneConfig>) -> Result<Outbox, Error> {
+        let core = &mut self.core;
+        let open = core.outbound.0.iter().filter(|outlet| !outlet.is_closed());
+        Error::check_room("outbox", open.count(), 1)?;
+        if core.halted {
+            return Err(Error::ShutDown);
+        }
+        let (mut outlet, intake) = conduit(self.lanes.capacity_words(&config.into())?);
+        outlet.max_words = core.max_queue_words;
+        core.outbound.flush(&mut core.counts);
+        core.outbound.0 = Some(outlet);
+        Ok(Outbox {
+            intake,
+            receiver: None,
+            is_finished: false,
+            parker: Parker::default(),
+        })
+    }
+}
+
+/// The kernel's end of the outbox, if it has one.
+#[derive(Default)]
+pub(crate) struct Outbound(Option<Outlet>);
+
+impl Outbound {
+    pub(crate) fn add(
+        &mut self,
+        receiver: &Receiver,
+        held: &mut dyn Held,
+        may_move: bool,
+        counts: &mut Counts,
+    ) {
+        match self.0.as_mut().filter(|outlet| !outlet.is_closed()) {
+            Some(outlet) => outlet.add(Some(receiver), held, may_move, counts),
+            None => counts.events_unsent += 1,
+        }
+    }
+
+    pub(crate) fn flush(&mut self, counts: &mut Counts) {
+        self.0.iter_mut().for_each(|outlet| outlet.flush(counts));
+    }
+
+    pub(crate) fn backlog_bytes(&self) -> usize {
+        self.0.as_ref().map_or(0, Outlet::backlog_bytes)
+    }
+}

@@ -1,0 +1,155 @@
+//! Request and reply: what the asker and the worker see of them.
+
+mod table;
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) use table::Requests;
+
+use crate::catalogue::Details;
+use crate::envelope::{Contents, Opener, Role, wrapper};
+use crate::scopes::GrantedTo;
+use crate::{Audience, Event, Ordered};
+
+/// An event that is [asked](crate::Context::ask) of a worker. `#[event(reply = Type)]` implements it.
+///
+/// ```
+/// use tickwright::{Event, Kernel, Question, Reply, Ticks, WorkerConfig};
+///
+/// #[derive(Event, Clone)]
+/// #[event(name = "maths.square", reply = u64)]
+/// struct Square(u64);
+///
+/// let mut kernel = Kernel::<Option<u64>>::builder().build()?;
+/// let views = kernel.views(1, |_, (): &mut (), _| {})?;
+/// let config = WorkerConfig::new("maths").lockstep(true);
+/// let maths = kernel.spawn_worker(config, &views, |job, ()| {
+///     job.receive(|job, question: Question<Square>| {
+///         job.emit(question.answer(question.request.0.pow(2)));
+///     });
+/// })?;
+/// kernel.on(|cx, reply: &Reply<Square>| *cx.world = reply.outcome.ok());
+/// kernel.ask(maths, Square(12), Ticks(60))?;
+///
+/// let mut answer = None;
+/// kernel.step(&mut answer, kernel.period());
+/// kernel.step(&mut answer, kernel.period());
+/// assert_eq!(answer, Some(144));
+/// # Ok::<(), tickwright::Error>(())
+/// ```
+pub trait Request: Event + Clone {
+    /// What the answer is.
+    type Reply: Send + 'static;
+
+    /// The name of its [`Reply`]: its own and `.reply`.
+    #[doc(hidden)]
+    const REPLY_NAME: &'static str;
+}
+
+/// Tells one kernel's requests apart. Ids rise in the order of asking and are never reused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct RequestId(u64);
+
+/// Why a request has no answer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum RequestError {
+    /// Its time ran out.
+    #[error("the request timed out")]
+    TimedOut,
+    /// The worker has exited, or the bridge has closed.
+    #[error("the worker is gone")]
+    WorkerGone,
+    /// The job that was given the request failed. The worker may still serve others.
+    #[error("the worker's job failed")]
+    JobFailed,
+    /// It was cancelled, or the kernel shut down.
+    #[error("the request was cancelled")]
+    Cancelled,
+}
+
+/// How a request ended: an event for the scope that asked, granted to the request's audiences.
+#[non_exhaustive]
+pub struct Reply<R: Request> {
+    /// What [`ask`](crate::Context::ask) returned.
+    pub id: RequestId,
+    /// What was asked.
+    pub request: R,
+    /// The answer, or why there is none.
+    pub outcome: Result<R::Reply, RequestError>,
+}
+
+impl<R: Request> Event for Reply<R> {
+    const NAME: &'static str = R::REPLY_NAME;
+    const FINGERPRINT: u64 = R::FINGERPRINT;
+    const DETAILS: Details<Self> = Details {
+        description: "How a request ended. Only whoever asked hears it.",
+        audiences: R::DETAILS.audiences,
+        ..Details::NONE
+    };
+    type Delivery = Ordered;
+}
+
+impl<A: Audience, R: Request + GrantedTo<A>> GrantedTo<A> for Reply<R> {}
+
+impl<R: Request<Reply: fmt::Debug> + fmt::Debug> fmt::Debug for Reply<R> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (f.debug_struct("Reply").field("id", &self.id))
+            .field("request", &self.request)
+            .field("outcome", &self.outcome)
+            .finish()
+    }
+}
+
+/// A request as a job [receives](crate::Job::receive) it. The worker may keep it for a later job.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Question<R> {
+    /// What the asker knows it by.
+    pub id: RequestId,
+    /// What is asked.
+    pub request: R,
+}
+
+impl<R: Request> Question<R> {
+    /// The event that ends the request. Emit it, or push it into any lane of the asker's kernel.
+    pub fn answer(&self, reply: R::Reply) -> Answer<R> {
+        Answer::new(self.id, reply)
+    }
+}
+
+wrapper!(Question<E: Request>.request, |question, envelope| envelope.role = Role::Asks(question.id));
+
+/// An answer on its way back, where it becomes a [`Reply`] unless the request has ended.
+#[must_use = "an answer must be emitted or pushed"]
+pub struct Answer<R: Request> {
+    id: RequestId,
+    reply: R::Reply,
+}
+
+impl<R: Request> Answer<R> {
+    pub(crate) fn new(id: RequestId, reply: R::Reply) -> Self {
+        Self { id, reply }
+    }
+}
+
+impl<R: Request> Event for Answer<R> {
+    const NAME: &'static str = R::REPLY_NAME;
+    const FINGERPRINT: u64 = R::FINGERPRINT;
+    const DETAILS: Details<Self> = Details {
+        opener: Some(Opener(|answer, mut envelope, sink| {
+            envelope.role = Role::Answers(answer.id);
+            sink(envelope, Contents::Typed(&mut Some(answer)));
+        })),
+        ..Details::NONE
+    };
+    type Delivery = Ordered;
+}
+
+impl<R: Request> fmt::Debug for Answer<R> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Answer").field(&self.id).finish()
+    }
+}

@@ -1,0 +1,67 @@
+//! How a scope ends.
+
+use std::mem;
+
+use super::ScopeId;
+use super::table::Stage;
+use crate::dispatch::Dispatcher;
+use crate::envelope::Envelope;
+use crate::events::{ScopeEnded, ScopeEnding};
+use crate::fault::contain;
+use crate::{Context, Culprit};
+
+impl<W: 'static> Dispatcher<W> {
+    /// Ends the doomed scopes. No listener is running, so their arrays may change.
+    pub(crate) fn end_doomed_scopes(&mut self, cx: &mut Context<'_, W>) {
+        // Counted, since a scope that ends may open and doom another.
+        while self.endings_left > 0
+            && !cx.core.halted
+            && let Some(scope) = cx.core.scopes.doomed.pop_front()
+        {
+            self.endings_left -= 1;
+            self.end_scope(cx, scope);
+        }
+    }
+
+    fn end_scope(&mut self, cx: &mut Context<'_, W>, scope: ScopeId) {
+        let Some(path) = cx.core.scopes.get(scope).map(|entry| entry.path.clone()) else {
+            return;
+        };
+        let culprit = || Culprit::Scope { path: path.clone() };
+        self.deliver_if_heard(cx, Envelope::within(scope), || ScopeEnding {
+            scope,
+            path: path.clone(),
+        });
+
+        let cleanups = cx.core.scopes.get_mut(scope).map(|entry| {
+            entry.stage = Stage::CleaningUp;
+            mem::take(&mut entry.cleanups)
+        });
+        for cleanup in cleanups.into_iter().flatten().rev() {
+            if let Err(message) = contain(|| cleanup(cx)) {
+                cx.core.fault(culprit(), message);
+            }
+        }
+
+        let core = &mut *cx.core;
+        let Some(entry) = core.scopes.remove(scope) else {
+            return;
+        };
+        // Payloads and requests are dropped by the host's code.
+        for request in entry.requests.into_handles() {
+            if let Err(message) = contain(|| drop(core.close_request(request))) {
+                core.fault(culprit(), message);
+            }
+        }
+        for timer in entry.timers.into_handles() {
+            if let Err(message) = contain(|| core.timers.cancel(timer)) {
+                core.fault(culprit(), message);
+            }
+        }
+        for listener in entry.listeners.into_handles() {
+            core.off(listener);
+        }
+        self.apply_edits(core);
+        self.announce(core, || ScopeEnded { scope, path });
+    }
+}

@@ -1,0 +1,159 @@
+//! Scopes: buses with a lifetime.
+
+mod audience;
+mod ending;
+mod in_scope;
+mod owned;
+mod table;
+
+use std::fmt;
+use std::marker::PhantomData;
+
+pub use audience::{Audience, Engine, GrantedTo, Hears};
+pub use in_scope::InScope;
+pub(crate) use table::Scopes;
+
+/// A bus with a lifetime, such as a module or a map, whose audience is `A`. This is its handle.
+///
+/// - **It hears** the events of the engine and of the lanes that are granted to `A`.
+/// - **What it publishes** reaches its own listeners alone, and the outbox if it has a receiver.
+/// - **It owns** the listeners, timers, requests and clean-ups that are added
+///   [within](crate::Kernel::within) it, also by its own listeners and timers.
+/// - **[Ending](crate::Kernel::end_scope) it** ends its children, delivers
+///   [`ScopeEnding`](crate::events::ScopeEnding), runs the clean-ups, and drops the rest.
+///
+/// ```
+/// use tickwright::{Audience, Event, Kernel};
+///
+/// enum Game {}
+/// impl Audience for Game {
+///     const NAME: &str = "game";
+/// }
+///
+/// #[derive(Event)]
+/// #[event(name = "door.opened", audiences(Game))]
+/// struct Opened;
+///
+/// let (mut kernel, mut doors) = (Kernel::<u32>::builder().build()?, 0);
+/// let map = kernel.open_scope::<Game>("map")?;
+/// kernel.within(map)?.on(|cx, _: &Opened| *cx.world += 1);
+///
+/// for _ in 0..2 {
+///     kernel.publish(Opened)?;
+///     kernel.step(&mut doors, kernel.period());
+///     kernel.end_scope(&mut doors, map);
+/// }
+/// assert_eq!(doors, 1);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct Scope<A> {
+    id: ScopeId,
+    audience: PhantomData<fn(A)>,
+}
+
+impl<A> Scope<A> {
+    pub(crate) fn new(id: ScopeId) -> Self {
+        let audience = PhantomData;
+        Self { id, audience }
+    }
+
+    /// The handle without its audience.
+    pub fn id(self) -> ScopeId {
+        self.id
+    }
+}
+
+impl<A> Clone for Scope<A> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<A> Copy for Scope<A> {}
+
+impl<A> PartialEq for Scope<A> {
+    fn eq(&self, other: &Self) -> bool {
+        self.id == other.id
+    }
+}
+
+impl<A> Eq for Scope<A> {}
+
+impl<A> fmt::Debug for Scope<A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.id.fmt(f)
+    }
+}
+
+/// The handle of a [`Scope`] of any audience. Once the scope has ended, it refers to nothing for ever.
+// | 63 ... generation ... 16 | 15 ... slot ... 0 |
+#[derive(
+    Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize,
+)]
+pub struct ScopeId(u64);
+
+impl ScopeId {
+    /// The engine's own bus, which never ends.
+    pub(crate) const ROOT: Self = Self(0);
+
+    #[inline(always)]
+    pub(crate) fn slot(self) -> u16 {
+        self.0 as u16
+    }
+
+    /// `None` for the root.
+    #[inline(always)]
+    pub(crate) fn unless_root(self) -> Option<Self> {
+        (self != Self::ROOT).then_some(self)
+    }
+
+    fn next_generation(self) -> Self {
+        Self(self.0.wrapping_add(1 << u16::BITS))
+    }
+}
+
+impl<A> From<Scope<A>> for ScopeId {
+    fn from(scope: Scope<A>) -> Self {
+        scope.id
+    }
+}
+
+impl fmt::Debug for ScopeId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Scope({}v{})", self.slot(), self.0 >> u16::BITS)
+    }
+}
+
+/// A scope's name and place. A plain `&str` converts to one.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct ScopeConfig {
+    name: String,
+    parent: Option<ScopeId>,
+}
+
+impl ScopeConfig {
+    /// A scope with a name that has no `/`, and that none of its open siblings has.
+    pub fn new(name: impl Into<String>) -> Self {
+        let (name, parent) = (name.into(), None);
+        Self { name, parent }
+    }
+
+    /// The scope that holds it and ends it. By default that is the one it is opened from, if any.
+    pub fn parent(mut self, parent: impl Into<ScopeId>) -> Self {
+        self.parent = Some(parent.into());
+        self
+    }
+}
+
+impl From<&str> for ScopeConfig {
+    fn from(name: &str) -> Self {
+        Self::new(name)
+    }
+}
+
+impl From<String> for ScopeConfig {
+    fn from(name: String) -> Self {
+        Self::new(name)
+    }
+}

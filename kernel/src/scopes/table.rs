@@ -1,0 +1,195 @@
+//! Which scopes exist, and what each owns.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+
+use super::owned::Owned;
+use super::{ScopeConfig, ScopeId};
+use crate::{Context, Error, RequestId, Subscription, TimerId};
+
+const MAX_SCOPES: usize = u16::MAX as usize;
+const MAX_DEPTH: usize = 64;
+const MAX_CLEANUPS: usize = 1 << 20;
+
+pub(crate) type Cleanup<W> = Box<dyn FnOnce(&mut Context<'_, W>) + Send>;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Stage {
+    Open,
+    /// Waiting for its turn to end, or being told that it does.
+    Doomed,
+    CleaningUp,
+}
+
+pub(crate) struct Entry<W> {
+    /// The names from the outermost scope to this one, joined by slashes.
+    pub(crate) path: Arc<str>,
+    /// `None` for the root.
+    pub(crate) audience: Option<&'static str>,
+    pub(crate) listeners: Owned<Subscription>,
+    pub(crate) timers: Owned<TimerId>,
+    pub(crate) requests: Owned<RequestId>,
+    pub(super) cleanups: Vec<Cleanup<W>>,
+    pub(super) stage: Stage,
+    parent: ScopeId,
+    /// Oldest first.
+    children: Vec<ScopeId>,
+}
+
+impl<W> Entry<W> {
+    fn new(path: Arc<str>, audience: Option<&'static str>, parent: ScopeId) -> Self {
+        Self {
+            path,
+            audience,
+            listeners: Owned::default(),
+            timers: Owned::default(),
+            requests: Owned::default(),
+            cleanups: Vec::new(),
+            stage: Stage::Open,
+            parent,
+            children: Vec::new(),
+        }
+    }
+}
+
+pub(crate) struct Scopes<W> {
+    /// A free slot keeps the id that its next scope will have.
+    slots: Vec<(ScopeId, Option<Entry<W>>)>,
+    free: Vec<u16>,
+    /// The open ones only, so that a name is free again as soon as its scope is doomed.
+    by_path: BTreeMap<Arc<str>, ScopeId>,
+    /// In the order in which they will end.
+    pub(super) doomed: VecDeque<ScopeId>,
+}
+
+impl<W> Scopes<W> {
+    pub(crate) fn new() -> Self {
+        let root = Entry::new("".into(), None, ScopeId::ROOT);
+        Self {
+            slots: vec![(ScopeId::ROOT, Some(root))],
+            free: Vec::new(),
+            by_path: BTreeMap::new(),
+            doomed: VecDeque::new(),
+        }
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.slots.len() - 1 - self.free.len()
+    }
+
+    pub(crate) fn has_doomed(&self) -> bool {
+        !self.doomed.is_empty()
+    }
+
+    #[inline]
+    pub(crate) fn get(&self, id: ScopeId) -> Option<&Entry<W>> {
+        let (held, entry) = self.slots.get(usize::from(id.slot()))?;
+        entry.as_ref().filter(|_| *held == id)
+    }
+
+    #[inline]
+    pub(crate) fn get_mut(&mut self, id: ScopeId) -> Option<&mut Entry<W>> {
+        let (held, entry) = self.slots.get_mut(usize::from(id.slot()))?;
+        entry.as_mut().filter(|_| *held == id)
+    }
+
+    pub(crate) fn is_open(&self, id: ScopeId) -> bool {
+        self.get(id).is_some_and(|entry| entry.stage == Stage::Open)
+    }
+
+    pub(crate) fn find(&self, path: &str, audience: &str) -> Option<ScopeId> {
+        (self.by_path.get(path).copied()).filter(|&id| self.check(id, audience).is_ok())
+    }
+
+    /// Whether code may run within the scope, as `audience`.
+    pub(crate) fn check(&self, id: ScopeId, audience: &str) -> Result<(), Error> {
+        match self.get(id) {
+            Some(entry) if entry.audience == Some(audience) => Ok(()),
+            Some(_) => Err(Error::Foreign { what: "scope" }),
+            None => Err(Error::ScopeEnded),
+        }
+    }
+
+    pub(crate) fn open(
+        &mut self,
+        config: ScopeConfig,
+        here: ScopeId,
+        audience: &'static str,
+    ) -> Result<ScopeId, Error> {
+        let (name, parent) = (config.name, config.parent.unwrap_or(here));
+        let holder = self.get(parent).filter(|entry| entry.stage == Stage::Open);
+        let path: Arc<str> = match &*holder.ok_or(Error::ScopeEnded)?.path {
+            _ if name.is_empty() || name.contains('/') => {
+                return Err(Error::InvalidScopeName { name });
+            }
+            "" => name.into(),
+            above => format!("{above}/{name}").into(),
+        };
+        Error::check_room("levels of scopes", path.matches('/').count(), MAX_DEPTH)?;
+        Error::check_room("scopes", self.len(), MAX_SCOPES)?;
+        if self.by_path.contains_key(&path) {
+            return Err(Error::name_taken(&path, "a scope"));
+        }
+        let slot = self.free.pop().map_or(self.slots.len(), usize::from);
+        if slot == self.slots.len() {
+            self.slots.push((ScopeId(slot as u64), None));
+        }
+        let id = self.slots[slot].0;
+        self.slots[slot].1 = Some(Entry::new(path.clone(), Some(audience), parent));
+        self.by_path.insert(path, id);
+        if let Some(holder) = self.get_mut(parent) {
+            holder.children.push(id);
+        }
+        Ok(id)
+    }
+
+    pub(crate) fn add_cleanup(&mut self, id: ScopeId, cleanup: Cleanup<W>) -> Result<(), Error> {
+        let entry = (self.get_mut(id)).filter(|entry| entry.stage != Stage::CleaningUp);
+        let cleanups = &mut entry.ok_or(Error::ScopeEnded)?.cleanups;
+        Error::check_room("clean-ups in a scope", cleanups.len(), MAX_CLEANUPS)?;
+        cleanups.push(cleanup);
+        Ok(())
+    }
+
+    /// Lines a scope up to end, after its children, newest first. Returns whether it was open.
+    pub(crate) fn doom(&mut self, id: ScopeId) -> bool {
+        let entry = self.get_mut(id).filter(|entry| entry.stage == Stage::Open);
+        let Some(entry) = entry.filter(|_| id != ScopeId::ROOT) else {
+            return false;
+        };
+        entry.stage = Stage::Doomed;
+        let path = entry.path.clone();
+        self.by_path.remove(&path);
+        self.doom_children(id);
+        self.doomed.push_back(id);
+        true
+    }
+
+    /// Lines up every scope, and lets no more open.
+    pub(crate) fn doom_all(&mut self) {
+        if let Some(root) = self.get_mut(ScopeId::ROOT) {
+            root.stage = Stage::Doomed;
+        }
+        self.doom_children(ScopeId::ROOT);
+    }
+
+    fn doom_children(&mut self, id: ScopeId) {
+        let children = self.get_mut(id).map(|e| std::mem::take(&mut e.children));
+        for child in children.into_iter().flatten().rev() {
+            self.doom(child);
+        }
+    }
+
+    pub(super) fn remove(&mut self, id: ScopeId) -> Option<Entry<W>> {
+        let parent = self.get(id)?.parent;
+        if let Some(Entry { children, .. }) = self.get_mut(parent)
+            && let Some(place) = children.iter().rposition(|&child| child == id)
+        {
+            children.remove(place);
+        }
+        let (next, entry) = &mut self.slots[usize::from(id.slot())];
+        *next = id.next_generation();
+        self.free.push(id.slot());
+        entry.take()
+    }
+}

@@ -1,0 +1,79 @@
+//! The two ways in which a kernel stops: shutting down, and halting after a fault.
+
+use std::mem;
+
+use crate::events::{Alert, Crash, ShutDown, ShuttingDown};
+use crate::{Context, Culprit, Event, Fault, Kernel, StepReport};
+
+impl<W: 'static> Kernel<W> {
+    /// Ends the kernel without losing what it has accepted. No time passes.
+    ///
+    /// 1. Waits for lockstep results, and closes all lanes. Unfinished free-running jobs are
+    ///    abandoned. A push that overlaps the closing may be accepted and not delivered; the lane's
+    ///    depth shows it.
+    /// 2. Delivers [`ShuttingDown`], what was published, and what the lanes hold.
+    /// 3. Cancels the open requests, ends all scopes, and delivers [`ShutDown`].
+    /// 4. Hands all that was sent to the outbox and the bridges.
+    /// 5. Drops the kernel, which **blocks** until its threads have ended.
+    ///
+    /// A halted kernel delivers nothing.
+    pub fn shutdown(mut self, world: &mut W) -> StepReport {
+        self.workers.wait_for_lockstep();
+        self.workers.abandon_unfinished();
+        self.lanes.shut_down();
+        (self.dispatcher).tell(&mut Context::new(world, &mut self.core), || ShuttingDown);
+        self.deliver_events(world);
+
+        let (cx, dispatcher) = (
+            &mut Context::new(world, &mut self.core),
+            &mut self.dispatcher,
+        );
+        cx.core.forbid_requests();
+        dispatcher.settle(cx);
+        cx.core.scopes.doom_all();
+        dispatcher.end_doomed_scopes(cx);
+        dispatcher.settle(cx);
+        dispatcher.tell(cx, || ShutDown);
+        dispatcher.settle(cx);
+        self.flush_outlets();
+        self.finish(world, StepReport::default())
+    }
+
+    pub(crate) fn close_if_halted(&mut self) {
+        if self.core.halted {
+            self.inlets.close();
+            self.workers.retire_all();
+        }
+    }
+
+    /// Tells the listeners and the other kernels of this step's faults.
+    #[cold]
+    pub(crate) fn spread_faults(&mut self, world: &mut W) {
+        let (core, dispatcher) = (&mut self.core, &mut self.dispatcher);
+        if let Some(fault) = core.crash.take() {
+            core.halted = false;
+            dispatcher.apply_edits(core);
+            let crash = || Crash::new(fault.to_string());
+            dispatcher.deliver_if_heard(&mut Context::new(world, core), Default::default(), crash);
+            (core.halted, core.attention) = (true, true);
+        }
+        let faults = mem::take(&mut core.faults);
+        for fault in &faults {
+            core.bridges.report(fault, &mut core.counts);
+            if !core.halted && !is_about_an_alert(fault) {
+                dispatcher.announce(core, || Alert::new(fault.to_string()));
+            }
+        }
+        core.faults = faults;
+        self.flush_outlets();
+        self.close_if_halted();
+        if self.core.halted {
+            (self.core.outbound, self.core.bridges) = Default::default();
+        }
+    }
+}
+
+/// Such a fault would raise itself again in every step.
+fn is_about_an_alert(fault: &Fault) -> bool {
+    matches!(&fault.culprit, Culprit::Listener { event, .. } if **event == *Alert::NAME)
+}

@@ -1,0 +1,255 @@
+//! Receivers, origins and the outbound lane.
+
+use std::thread;
+
+use serde::{Deserialize, Serialize};
+use tickwright::{
+    ClientId, Error, Event, Kernel, LaneConfig, ObjectId, Origin, Outbox, Received, Receiver, Sent,
+    Side, WorkerConfig,
+};
+
+use crate::support::*;
+
+const ONE: ClientId = ClientId(1);
+const TWO: ClientId = ClientId(2);
+
+fn networked() -> (Kernel<Words>, Outbox) {
+    let mut kernel = kernel::<Words>();
+    kernel.on(echo("here"));
+    let outbox = kernel.open_outbox("network").unwrap();
+    (kernel, outbox)
+}
+
+fn sent(outbox: &mut Outbox) -> Vec<String> {
+    let mut all = Vec::new();
+    let count = outbox.drain(|_, event| all.push(event.to_json().unwrap().replace('"', "")));
+    assert_eq!(count, all.len());
+    all
+}
+
+#[test]
+fn listeners_run_if_the_receiver_includes_this_side_and_it_leaves_if_it_includes_another() {
+    let (server, client) = (Side::Server, Side::Client(ONE));
+    for (side, receiver, is_heard, leaves) in [
+        (server, Receiver::Server, true, false),
+        (server, Receiver::Client(ONE), false, true),
+        (server, Receiver::only([TWO, ONE]), false, true),
+        (server, Receiver::only([server, client]), true, true),
+        (server, Receiver::only([server, server]), true, false),
+        (server, Receiver::only([ONE; 0]), false, false),
+        (server, Receiver::all_but([ONE]), true, true),
+        (server, Receiver::all_but([server]), false, true),
+        (server, Receiver::Everyone, true, true),
+        (client, Receiver::Server, false, true),
+        (client, Receiver::Client(ONE), true, false),
+        (client, Receiver::Client(TWO), false, true),
+        (client, Receiver::all_but([TWO, ONE]), false, true),
+        (client, Receiver::Everyone, true, true),
+    ] {
+        let (mut kernel, mut outbox) = networked();
+        kernel.set_side(side);
+        kernel.send(receiver.clone(), line("hi")).unwrap();
+        assert_eq!(
+            said(&mut kernel) == "here:hi",
+            is_heard,
+            "{side:?} {receiver:?}"
+        );
+        let events =
+            outbox.drain(|to, event| assert_eq!((to, event.get()), (&receiver, Some(&line("hi")))));
+        assert_eq!(events == 1, leaves, "{side:?} {receiver:?}");
+    }
+}
+
+#[test]
+fn only_what_has_a_receiver_and_was_not_stopped_leaves_and_only_at_the_end_of_the_step() {
+    let mut kernel = kernel::<Outbox>();
+    let mut outbox = kernel.open_outbox("network").unwrap();
+    kernel.on(|cx, line: &Line| {
+        if line.0 == "rude" {
+            cx.stop_event()
+        }
+    });
+    kernel
+        .add_module("late", |cx| assert!(sent(cx.world).is_empty()))
+        .unwrap();
+    kernel.publish(line("local")).unwrap();
+    for text in ["first", "rude", "last"] {
+        kernel.send(Receiver::Everyone, line(text)).unwrap();
+    }
+    assert_eq!(step(&mut kernel, &mut outbox).faults, []);
+    assert_eq!(sent(&mut outbox), ["first", "last"]);
+}
+
+#[test]
+fn an_event_from_the_network_tells_its_sender_and_is_not_sent_back() {
+    let (mut kernel, mut outbox) = networked();
+    kernel.on(|cx, heard: &Line| {
+        if let Origin::Network(sender) = cx.origin() {
+            cx.send(
+                Receiver::all_but([sender]),
+                line(format!("relay_{}", heard.0)),
+            )
+            .unwrap();
+        }
+    });
+    let mut lane = kernel.lane("network").unwrap();
+    lane.push(Received::from(ONE, Sent::to(Receiver::Everyone, line("a"))))
+        .unwrap();
+    lane.push(Received::from(ONE, Sent::to(TWO, line("b"))))
+        .unwrap();
+    lane.push(line("c")).unwrap();
+    assert_eq!(said(&mut kernel), "here:a here:c here:relay_a");
+    let relayed = outbox.drain(|to, event| {
+        assert!(!to.includes(ONE) && to.includes(TWO) && event.get() == Some(&line("relay_a")));
+    });
+    assert_eq!(relayed, 1);
+}
+
+#[test]
+fn receivers_apply_to_each_event_of_a_batch() {
+    let (mut kernel, mut outbox) = networked();
+    kernel.on_batch(|cx, all: &[Typed]| {
+        cx.stop_event();
+        let (numbers, origin) = (Vec::from_iter(all.iter().map(|typed| typed.0)), cx.origin());
+        cx.world
+            .push(format!("{numbers:?}@{}", u8::from(origin != Origin::Local)));
+    });
+    kernel.publish(Typed(1)).unwrap();
+    kernel.publish(Received::from(ONE, Typed(2))).unwrap();
+    kernel.send(ONE, Typed(3)).unwrap();
+    kernel.send(Receiver::Everyone, Typed(4)).unwrap();
+    kernel.publish(Typed(5)).unwrap();
+    assert_eq!(said(&mut kernel), "[1, 4, 5]@0 [2]@1");
+    assert_eq!(sent(&mut outbox), ["3", "4"]);
+}
+
+#[test]
+fn a_scopes_event_with_a_receiver_leaves_even_if_the_scope_ends_first() {
+    let (mut kernel, mut outbox) = networked();
+    let map = kernel.open_scope::<Game>("map").unwrap();
+    let mut scope = kernel.within(map).unwrap();
+    scope.on(|cx, heard: &Line| {
+        cx.world.push(heard.0.clone());
+        cx.send(Receiver::Everyone, line("over")).unwrap();
+        cx.end_scope(cx.scope());
+    });
+    scope.send(Receiver::Everyone, line("won")).unwrap();
+    assert_eq!(
+        (said(&mut kernel), sent(&mut outbox)),
+        ("won".into(), vec!["won".into(), "over".into()])
+    );
+}
+
+#[test]
+fn an_event_that_nobody_registered_leaves_unless_its_target_is_gone() {
+    #[derive(Event, Clone, Serialize, Deserialize)]
+    #[event(name = "test.aimed", codec)]
+    struct Aimed(#[event(target)] ObjectId, u8);
+
+    let (mut kernel, mut outbox) = networked();
+    let object = kernel.create_object().unwrap();
+    kernel.send(ONE, Aimed(ObjectId::NULL, 1)).unwrap();
+    kernel.send(ONE, Aimed(object, 2)).unwrap();
+    let counts = step(&mut kernel, &mut Words::new()).counts;
+    assert_eq!(
+        [
+            counts.events_skipped,
+            counts.events_unheard,
+            counts.events_sent
+        ],
+        [1, 0, 1]
+    );
+    assert_eq!(
+        outbox.drain(|_, event| assert_eq!(event.target(), Some(object))),
+        1
+    );
+}
+
+#[test]
+fn a_full_outbox_holds_events_back_in_order_and_shutting_down_hands_over_the_rest() {
+    let mut kernel = kernel::<()>();
+    let mut outbox = kernel
+        .open_outbox(LaneConfig::new("tiny").capacity_bytes(64))
+        .unwrap();
+    let views = kernel.views(1, |_, (): &mut (), _| {}).unwrap();
+    let config = WorkerConfig::new("sender")
+        .lockstep(true)
+        .lane_capacity_bytes(64);
+    kernel
+        .spawn_worker(config, &views, |job, ()| {
+            (0..100).for_each(|n| job.emit(Sent::to(ClientId(n.into()), Typed(n))));
+            job.exit();
+        })
+        .unwrap();
+    let mut seen = Vec::new();
+    let mut drain = || {
+        outbox.drain(|to, event| {
+            let number = event.get::<Typed>().unwrap().0;
+            assert_eq!(*to, ClientId(number.into()).into());
+            seen.push(number);
+        })
+    };
+    for _ in 0..10 {
+        step(&mut kernel, &mut ());
+        drain();
+    }
+    assert!(kernel.stats().outbound_backlog_bytes > 0);
+    assert_eq!(kernel.shutdown(&mut ()).counts.events_unsent, 0);
+    drain();
+    assert!(outbox.is_finished());
+    assert_eq!(seen, Vec::from_iter(0..100));
+}
+
+#[test]
+fn what_cannot_leave_is_counted_and_never_shows_to_the_sender() {
+    let mut kernel = Kernel::<()>::builder()
+        .max_queue_bytes(1024)
+        .build()
+        .unwrap();
+    let unsent = |kernel: &mut Kernel<()>, steps| -> u64 {
+        let each = |_| {
+            kernel.send(ONE, Typed(0)).unwrap();
+            step(kernel, &mut ()).counts.events_unsent
+        };
+        (0..steps).map(each).sum()
+    };
+    assert_eq!(unsent(&mut kernel, 3), 3);
+    let mut outbox = kernel
+        .open_outbox(LaneConfig::new("tiny").capacity_bytes(64))
+        .unwrap();
+    assert!(matches!(
+        kernel.open_outbox("second"),
+        Err(Error::LimitReached { .. })
+    ));
+    let (lost, mut arrived) = (unsent(&mut kernel, 100), 0);
+    for _ in 0..100 {
+        arrived += outbox.drain(|_, _| {}) as u64;
+        step(&mut kernel, &mut ());
+    }
+    assert!(lost > 50 && lost + arrived == 100, "{lost} {arrived}");
+    drop(outbox);
+    assert_eq!(unsent(&mut kernel, 2), 2);
+    assert!(kernel.open_outbox("second").is_ok());
+}
+
+#[test]
+fn a_thread_that_waits_on_the_outbox_gets_everything_and_then_the_end() {
+    let (mut kernel, mut outbox) = networked();
+    let transport = thread::spawn(move || {
+        let mut all = Vec::new();
+        while !outbox.is_finished() {
+            outbox.wait();
+            all.extend(sent(&mut outbox));
+        }
+        all
+    });
+    for number in 0..5000 {
+        kernel.send(ONE, line(number)).unwrap();
+        said(&mut kernel);
+    }
+    drop(kernel);
+    assert_eq!(
+        transport.join().unwrap(),
+        Vec::from_iter((0..5000).map(|n| n.to_string()))
+    );
+}
