@@ -5,7 +5,7 @@ use bytemuck::NoUninit;
 use glam::Vec2;
 use tickwright::{DirtyMask, ObjectId, Tick, TimerId};
 
-use crate::rules::{self, Gun, Loot, Mood, Sense};
+use crate::rules::{Gun, Loot, Mood, Rules, Sense};
 
 pub const MOTION: DirtyMask = DirtyMask(1);
 pub const VITALS: DirtyMask = DirtyMask(1 << 1);
@@ -90,12 +90,14 @@ pub struct Mind {
 }
 
 impl Mind {
-    pub fn mood(&self) -> Mood {
-        Mood::at(self.adrenaline)
+    pub fn mood(&self, rules: &Rules) -> Mood {
+        Mood::at(self.adrenaline, rules)
     }
 
-    pub fn feel(&mut self, sense: Sense) {
-        self.adrenaline = self.adrenaline.saturating_add(self.mood().gain(sense));
+    pub fn feel(&mut self, sense: Sense, rules: &Rules) {
+        self.adrenaline = self
+            .adrenaline
+            .saturating_add(self.mood(rules).gain(sense, rules));
     }
 }
 
@@ -133,18 +135,18 @@ impl Body {
         self.is_present && matches!(self.kind, Kind::Player | Kind::Bot)
     }
 
-    pub fn elasticity(&self) -> f32 {
+    pub fn elasticity(&self, rules: &Rules) -> f32 {
         match self.kind {
-            Kind::Player => rules::PLAYER_ELASTICITY,
-            Kind::Bot => rules::BOT_ELASTICITY,
-            _ => rules::PICKUP_ELASTICITY,
+            Kind::Player => rules.player_elasticity,
+            Kind::Bot => rules.bot_elasticity,
+            _ => rules.pickup_elasticity,
         }
     }
 
-    pub fn full_health(&self) -> u16 {
+    pub fn full_health(&self, rules: &Rules) -> u16 {
         match self.kind {
-            Kind::Player => rules::PLAYER_HEALTH,
-            Kind::Bot => rules::BOT_HEALTH,
+            Kind::Player => rules.player_health,
+            Kind::Bot => rules.bot_health,
             _ => 0,
         }
     }

@@ -80,6 +80,12 @@ pub struct Options {
     /// The most extra delay of a datagram, each way
     #[arg(long, value_name = "MS", default_value_t = 0, value_parser = value_parser!(u64).range(0..=10_000))]
     jitter: u64,
+    /// A TOML file of rules to change
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// Write all the rules, each with its meaning and range, to a TOML file before playing
+    #[arg(long, value_name = "FILE")]
+    pub save_config: Option<PathBuf>,
     /// Print the report as one JSON object
     #[arg(long)]
     pub json: bool,

@@ -5,9 +5,10 @@
 //! | tick | `game` | the `World` | views |
 //! | physics | `physics` | a view | movements, hits, pickups |
 //! | AI | `ai` | a view | bots' thoughts |
-//! | network | `network` | sockets | joins, moves, departures |
+//! | network | `network` | sockets, the outbox | joins, moves, departures |
 
 mod ai;
+mod audiences;
 mod body;
 mod cli;
 mod game;
@@ -19,6 +20,7 @@ mod report;
 mod rules;
 mod run;
 mod terrain;
+mod variables;
 mod view;
 
 use std::io::{self, Write};

@@ -51,6 +51,8 @@ pub struct Report {
     map: MapFacts,
     events: ByThread,
     refused: u64,
+    sent: u64,
+    unsent: u64,
     timers: Timers,
     dirty: u64,
     step_us: StepMicros,
@@ -141,6 +143,8 @@ impl Report {
                 physics: events_of(&stats, "physics"),
             },
             refused: stats.pushes_refused,
+            sent: stats.counts.events_sent,
+            unsent: stats.counts.events_unsent,
             timers: Timers {
                 expired: stats.counts.timers_expired,
                 max_per_step: meter.max_expired,
@@ -192,7 +196,7 @@ fn census(world: &World, mean_alive: u64) -> Bots {
         .iter()
         .filter(|body| body.kind == Kind::Bot && body.is_present)
     {
-        moods[bot.mind.mood() as usize] += 1;
+        moods[bot.mind.mood(&world.rules) as usize] += 1;
     }
     let [wandering, hunting, panicking] = moods;
     Bots {
@@ -231,7 +235,13 @@ impl fmt::Display for Report {
             n(map.terrain),
             n(map.spawns)
         )?;
-        writeln!(f, "clients  {} connected", self.clients.connected)?;
+        writeln!(
+            f,
+            "clients  {} connected; {} events sent to them, {} dropped",
+            self.clients.connected,
+            n(self.sent),
+            n(self.unsent)
+        )?;
         writeln!(
             f,
             "bots     {} alive on average; at the end {} wander, {} hunt, {} panic",

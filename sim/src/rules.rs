@@ -1,8 +1,10 @@
-//! The numbers of the game. Distances are in blocks and speeds in blocks a second.
+//! What the numbers of the game mean. Distances are in blocks and speeds in blocks a second.
 
 use bytemuck::NoUninit;
 use glam::Vec2;
 use tickwright::{Rng, Ticks};
+
+pub use crate::variables::Rules;
 
 /// A time in sixtieths of a second, which is as long at any tick rate.
 #[derive(Clone, Copy, Debug)]
@@ -26,41 +28,6 @@ impl Rate {
 
 /// Half the size of every box: just small enough for a gap of one block.
 pub const HALF_SIZE: Vec2 = Vec2::new(0.4, 0.45);
-pub const GRAVITY: f32 = 60.0;
-/// The share of its speed that a body loses in a second, roughly.
-pub const AIR_DRAG: f32 = 0.1;
-pub const FLOOR_FRICTION: f32 = 12.0;
-pub const WALK_SPEED: f32 = 9.0;
-pub const WALK_ACCELERATION: f32 = 60.0;
-/// One jump rises about four and a half blocks, and a body may jump once more in the air.
-pub const JUMP_SPEED: f32 = 23.5;
-pub const JUMPS: u8 = 2;
-/// A slower bounce is no bounce.
-pub const REST_SPEED: f32 = 1.0;
-
-pub const TERRAIN_ELASTICITY: f32 = 0.6;
-pub const PLAYER_ELASTICITY: f32 = 0.15;
-pub const BOT_ELASTICITY: f32 = 0.25;
-pub const PICKUP_ELASTICITY: f32 = 0.4;
-
-pub const PLAYER_HEALTH: u16 = 200;
-pub const BOT_HEALTH: u16 = 100;
-pub const BLOCK_HEALTH: u8 = 30;
-pub const MAX_SHIELD: u16 = 100;
-/// What a health or shield pickup gives.
-pub const PICKUP_POINTS: u16 = 50;
-pub const KILLS_TO_WIN: u32 = 20;
-
-pub const PROJECTILE_SPEED: f32 = 40.0;
-pub const PROJECTILE_LIFETIME: Frames = Frames(45);
-pub const RESPAWN_DELAY: Frames = Frames(30);
-pub const LOOT_LIFETIME: Frames = Frames(600);
-pub const REINFORCEMENT_PERIOD: Frames = Frames(300);
-
-pub const THOUGHT_PERIOD: Frames = Frames(10);
-pub const SIGHT_RANGE: f32 = 24.0;
-/// The chance that a bot with a target and a ready gun fires, at each thought.
-pub const TRIGGER_CHANCE: f32 = 0.6;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, NoUninit)]
 #[repr(u8)]
@@ -72,12 +39,18 @@ pub enum Gun {
 }
 
 impl Gun {
-    pub fn damage(self) -> u8 {
-        [10, 15, 50][self as usize]
+    pub fn damage(self, rules: &Rules) -> u8 {
+        [rules.basic_damage, rules.fast_damage, rules.heavy_damage][self as usize]
     }
 
-    pub fn cooldown(self) -> Frames {
-        Frames([20, 15, 30][self as usize])
+    pub fn cooldown(self, rules: &Rules) -> Frames {
+        Frames(
+            [
+                rules.basic_cooldown,
+                rules.fast_cooldown,
+                rules.heavy_cooldown,
+            ][self as usize],
+        )
     }
 }
 
@@ -92,13 +65,24 @@ pub enum Loot {
 }
 
 impl Loot {
-    pub fn roll(rng: &mut Rng) -> Self {
-        match rng.below(100) {
-            0..55 => Self::Health,
-            55..80 => Self::Shield,
-            80..90 => Self::FastGun,
-            _ => Self::HeavyGun,
-        }
+    /// Health if all shares are zero.
+    pub fn roll(rules: &Rules, rng: &mut Rng) -> Self {
+        let shares = [
+            (Self::Health, rules.health_share),
+            (Self::Shield, rules.shield_share),
+            (Self::FastGun, rules.fast_gun_share),
+            (Self::HeavyGun, rules.heavy_gun_share),
+        ];
+        let mut left = rng.below(shares.iter().map(|(_, share)| share).sum());
+        let is_drawn = |&(_, share): &(Self, u32)| {
+            left.checked_sub(share)
+                .inspect(|&rest| left = rest)
+                .is_none()
+        };
+        shares
+            .into_iter()
+            .find(is_drawn)
+            .map_or(Self::Health, |(loot, _)| loot)
     }
 }
 
@@ -119,24 +103,31 @@ pub enum Sense {
 }
 
 impl Mood {
-    pub fn at(adrenaline: u32) -> Self {
+    pub fn at(adrenaline: u32, rules: &Rules) -> Self {
         match adrenaline {
-            0..100 => Self::Wander,
-            100..1500 => Self::Hunt,
-            _ => Self::Panic,
+            _ if adrenaline >= rules.panic_adrenaline => Self::Panic,
+            _ if adrenaline >= rules.hunt_adrenaline => Self::Hunt,
+            _ => Self::Wander,
         }
     }
 
-    pub fn hearing_range(self) -> f32 {
-        [50.0, 20.0, 10.0][self as usize]
+    pub fn hearing_range(self, rules: &Rules) -> f32 {
+        [
+            rules.wander_hearing,
+            rules.hunt_hearing,
+            rules.panic_hearing,
+        ][self as usize]
     }
 
-    pub fn gain(self, sense: Sense) -> u32 {
-        match sense {
-            Sense::Damage => [150, 50, 25][self as usize],
-            Sense::Sight => [80, 20, 10][self as usize],
-            Sense::Hearing { distance } => (self.hearing_range() - distance).max(0.0) as u32,
-            Sense::Touch => [20, 0, 0][self as usize],
-        }
+    pub fn gain(self, sense: Sense, rules: &Rules) -> u32 {
+        let by_mood = match sense {
+            Sense::Damage => [rules.wander_damage, rules.hunt_damage, rules.panic_damage],
+            Sense::Sight => [rules.wander_sight, rules.hunt_sight, rules.panic_sight],
+            Sense::Touch => [rules.wander_touch, rules.hunt_touch, rules.panic_touch],
+            Sense::Hearing { distance } => {
+                return (self.hearing_range(rules) - distance).max(0.0) as u32;
+            }
+        };
+        by_mood[self as usize]
     }
 }

@@ -8,7 +8,9 @@ use std::time::Instant;
 
 use indicatif::{ProgressBar, ProgressStyle};
 use rayon::{ThreadPoolBuildError, ThreadPoolBuilder};
-use tickwright::{Fault, FaultPolicy, Kernel, LaneConfig, Pacer, StepReport, WorkerConfig};
+use tickwright::{
+    Fault, FaultPolicy, Kernel, LaneConfig, Pacer, RefusedSetting, StepReport, WorkerConfig,
+};
 
 use crate::cli::Options;
 use crate::game::{self, World};
@@ -16,18 +18,21 @@ use crate::map::{Map, MapError};
 use crate::network::{self, Loopback};
 use crate::report::{Meter, Report};
 use crate::rules::Rate;
+use crate::variables::Variables;
 
 /// Room in a worker's lane for each body that it may report on, and for the projectiles and loot
 /// that come with each fighter.
 const LANE_BYTES_PER_BODY: usize = 64;
 const BODIES_PER_FIGHTER: usize = 4;
-/// Room in the network's lane for two seconds of one client's moves at 128 Hz.
-const LANE_BYTES_PER_CLIENT: usize = 6 << 10;
+/// Room in the network's lane for a second of one client's moves at 128 Hz.
+const LANE_BYTES_PER_CLIENT: usize = 16 << 10;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
     #[error("cannot use the map {0:?}: {1}")]
     Map(PathBuf, MapError),
+    #[error("cannot use the config {:?}:{}", .0, String::from_iter(.1.iter().map(|refused| format!("\n  {refused}"))))]
+    Config(PathBuf, Vec<RefusedSetting>),
     #[error("the network failed: {0}")]
     Network(io::Error),
     #[error("cannot start the thread pool: {0}")]
@@ -51,14 +56,31 @@ pub fn play(options: &Options) -> Result<Report, Failure> {
         .fault_policy(FaultPolicy::Halt)
         .max_queue_bytes(256 << 20)
         .build()?;
+    let variables = configure(&mut kernel, options)?;
     let loopback = start_network(&mut kernel, options)?;
-    let mut world = start_game(&mut kernel, map, options)?;
+    let mut world = start_game(&mut kernel, map, variables, options)?;
     let report = run_steps(&mut kernel, &mut world, options);
     kernel.shutdown(&mut world);
     loopback
         .map_or(Ok(()), Loopback::stop)
         .map_err(Failure::Network)?;
     report
+}
+
+/// A refused setting stops the run, since a match by other rules than those asked for is no use.
+fn configure(kernel: &mut Kernel<World>, options: &Options) -> Result<Variables, Failure> {
+    kernel.register::<crate::audiences::ArenaEvents>()?;
+    let variables = Variables::add(kernel)?;
+    if let Some(path) = &options.config {
+        let refused = kernel.load_cvars(path)?;
+        if !refused.is_empty() {
+            return Err(Failure::Config(path.clone(), refused));
+        }
+    }
+    if let Some(path) = &options.save_config {
+        kernel.save_cvars(path)?;
+    }
+    Ok(variables)
 }
 
 fn start_network(
@@ -79,12 +101,17 @@ fn start_network(
     }
     let lane_bytes = (setup.clients as usize * LANE_BYTES_PER_CLIENT).max(256 << 10);
     let lane = kernel.lane(LaneConfig::new(network::NAME).capacity_bytes(lane_bytes))?;
-    Loopback::start(lane, setup)
+    Loopback::start(lane, kernel.open_outbox(network::NAME)?, setup)
         .map(Some)
         .map_err(Failure::Network)
 }
 
-fn start_game(kernel: &mut Kernel<World>, map: Map, options: &Options) -> Result<World, Failure> {
+fn start_game(
+    kernel: &mut Kernel<World>,
+    map: Map,
+    variables: Variables,
+    options: &Options,
+) -> Result<World, Failure> {
     let setup = game::Setup {
         rate: Rate {
             hertz: options.rate,
@@ -105,7 +132,7 @@ fn start_game(kernel: &mut Kernel<World>, map: Map, options: &Options) -> Result
             .pool(pool.clone()))
         .lane_capacity_bytes(lane_bytes.max(64 << 10))
     };
-    Ok(game::install(kernel, map, setup, worker)?)
+    Ok(game::install(kernel, map, setup, variables, worker)?)
 }
 
 fn run_steps(

@@ -3,7 +3,6 @@
 use glam::{IVec2, Vec2};
 
 use crate::map::Map;
-use crate::rules::BLOCK_HEALTH;
 
 /// Which blocks are solid, a bit each. Everything outside the map is air.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -100,12 +99,12 @@ pub struct TerrainCopy {
 }
 
 impl Terrain {
-    pub fn rebuild(&mut self, map: &Map) {
+    pub fn rebuild(&mut self, map: &Map, block_health: u8) {
         self.health.clear();
         (self.health).extend(
             map.terrain
                 .iter()
-                .map(|block| block.map_or(0, |_| BLOCK_HEALTH)),
+                .map(|block| block.map_or(0, |_| block_health)),
         );
         let bits_of = |blocks: &[u8]| {
             (blocks.iter().rev()).fold(0, |bits, &health| bits << 1 | u64::from(health > 0))
@@ -146,7 +145,7 @@ impl Terrain {
     #[cfg(test)]
     pub fn drawn(rows: &[&str]) -> Self {
         let mut terrain = Self::default();
-        terrain.rebuild(&Map::drawn(rows));
+        terrain.rebuild(&Map::drawn(rows), 30);
         terrain
     }
 }
@@ -180,7 +179,7 @@ mod tests {
             [15, 14, 1, 50].map(|points| is_solid_after(&mut terrain, points)),
             [true, true, false, false]
         );
-        terrain.rebuild(&Map::drawn(&["S##"]));
+        terrain.rebuild(&Map::drawn(&["S##"]), 30);
         assert!(is_solid_after(&mut terrain, 29));
     }
 }

@@ -156,3 +156,40 @@ fn a_bad_flag_is_refused_by_name() {
         );
     }
 }
+
+#[test]
+fn a_config_changes_the_rules_and_a_saved_one_gives_the_same_match() {
+    let folder = tempfile::tempdir().unwrap();
+    let [short, saved] = ["short.toml", "saved.toml"].map(|name| folder.path().join(name));
+    std::fs::write(&short, "[match]\nkills_to_win = 1\n").unwrap();
+    let (short, saved) = (short.display(), saved.display());
+    let first = report(&format!("--fast --config {short} --save-config {saved}"));
+    assert!(
+        number(&first, "/wins") > 1
+            && number(&first, "/sent") > 0
+            && number(&first, "/unsent") == 0
+    );
+    assert_eq!(
+        report(&format!("--fast --config {saved}"))["hash"],
+        first["hash"]
+    );
+}
+
+#[test]
+fn a_bad_config_is_refused_with_its_name_and_every_cause() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("bad.toml");
+    std::fs::write(&path, "[physics]\ngravty = 1\njumps = 0\n").unwrap();
+    let output = arena(&format!("run --config {}", path.display()));
+    let message = String::from_utf8(output.stderr).unwrap();
+    assert_eq!(output.status.code(), Some(1));
+    for part in [
+        "bad.toml",
+        "line 2",
+        "\"physics.gravity\"",
+        "line 3",
+        "from 1 to 10",
+    ] {
+        assert!(message.contains(part), "{message}");
+    }
+}

@@ -6,8 +6,10 @@ use glam::Vec2;
 use rayon::prelude::*;
 use tickwright::{Event, Job, ObjectId, Rng};
 
+use crate::audiences::MapScope;
 use crate::body::{Body, Heading, Kind, Life};
-use crate::rules::{Mood, Sense, TRIGGER_CHANCE};
+use crate::rules::{Mood, Rules, Sense};
+use crate::variables::Variables;
 use crate::view::{BODIES_PER_PART, View};
 use senses::Senses;
 
@@ -16,8 +18,9 @@ const ARRIVAL_DISTANCE: f32 = 1.5;
 /// A hunter comes no closer than this to an enemy that it can see.
 const FIRING_DISTANCE: f32 = 6.0;
 
+/// What a bot has sensed and decided.
 #[derive(Event)]
-#[event(name = "ai.thought", batched)]
+#[event(name = "ai.thought", audiences(MapScope), batched)]
 pub struct Thought {
     #[event(target)]
     pub id: ObjectId,
@@ -38,16 +41,20 @@ pub struct Decision {
     pub aim: Option<Vec2>,
 }
 
-pub struct Ai(Senses);
+pub struct Ai {
+    senses: Senses,
+    variables: Variables,
+}
 
 impl Ai {
-    pub fn new(free_for_all: bool) -> Self {
-        Self(Senses::new(free_for_all))
+    pub fn new(free_for_all: bool, variables: Variables) -> Self {
+        let senses = Senses::new(free_for_all);
+        Self { senses, variables }
     }
 
     pub fn run(&mut self, job: &mut Job, view: &View) {
-        self.0.rebuild(view);
-        let now = job.view_tick();
+        self.senses.rebuild(view);
+        let (now, rules) = (job.view_tick(), &self.variables.read());
         let is_due = |body: &&Body| {
             body.kind == Kind::Bot && body.is_present && body.mind.next_thought <= now
         };
@@ -55,8 +62,9 @@ impl Ai {
             for bot in bodies.iter().filter(is_due) {
                 let thought = think(
                     bot,
-                    self.0.see(bot, &view.terrain.solids),
-                    self.0.hear(bot),
+                    self.senses.see(bot, &view.terrain.solids, rules),
+                    self.senses.hear(bot, rules),
+                    rules,
                     out.rng(),
                 );
                 out.emit(thought);
@@ -65,8 +73,14 @@ impl Ai {
     }
 }
 
-fn think(bot: &Body, seen: Option<Vec2>, heard: Option<Vec2>, rng: &mut Rng) -> Thought {
-    let mood = bot.mind.mood();
+fn think(
+    bot: &Body,
+    seen: Option<Vec2>,
+    heard: Option<Vec2>,
+    rules: &Rules,
+    rng: &mut Rng,
+) -> Thought {
+    let mood = bot.mind.mood(rules);
     let hearing = heard.map(|shot| Sense::Hearing {
         distance: shot.distance(bot.position()),
     });
@@ -79,10 +93,10 @@ fn think(bot: &Body, seen: Option<Vec2>, heard: Option<Vec2>, rng: &mut Rng) -> 
             goal,
             ..wander(bot, heard, rng)
         },
-        Mood::Hunt => hunt(bot, seen, goal, rng),
-        Mood::Panic => panic(bot, seen, heard, rng),
+        Mood::Hunt => hunt(bot, seen, goal, rules, rng),
+        Mood::Panic => panic(bot, seen, heard, rules, rng),
     };
-    let gain = senses.map(|sense| mood.gain(sense)).sum();
+    let gain = senses.map(|sense| mood.gain(sense, rules)).sum();
     Thought {
         id: bot.id,
         life: bot.life,
@@ -110,7 +124,13 @@ fn wander(bot: &Body, heard: Option<Vec2>, rng: &mut Rng) -> Decision {
 }
 
 /// Heads straight for the last sighting or shot, jumping at what is in the way, and fires on sight.
-fn hunt(bot: &Body, seen: Option<Vec2>, goal: Option<Vec2>, rng: &mut Rng) -> Decision {
+fn hunt(
+    bot: &Body,
+    seen: Option<Vec2>,
+    goal: Option<Vec2>,
+    rules: &Rules,
+    rng: &mut Rng,
+) -> Decision {
     let is_ahead = |goal: &Vec2| seen.is_some() || goal.distance(bot.position()) > ARRIVAL_DISTANCE;
     let Some(goal) = goal.filter(is_ahead) else {
         return Decision {
@@ -130,12 +150,18 @@ fn hunt(bot: &Body, seen: Option<Vec2>, goal: Option<Vec2>, rng: &mut Rng) -> De
         facing: Some(toward(bot, goal)),
         jumps: !holds_ground && (bot.mind.has_touched || offset.y < -ARRIVAL_DISTANCE),
         goal: Some(goal),
-        aim: seen.and_then(|_| fire(offset, 0.05, rng)),
+        aim: seen.and_then(|_| fire(offset, 0.05, rules, rng)),
     }
 }
 
 /// Runs from gunfire, and fires wildly.
-fn panic(bot: &Body, seen: Option<Vec2>, heard: Option<Vec2>, rng: &mut Rng) -> Decision {
+fn panic(
+    bot: &Body,
+    seen: Option<Vec2>,
+    heard: Option<Vec2>,
+    rules: &Rules,
+    rng: &mut Rng,
+) -> Decision {
     let away = heard.or(seen).map(|threat| toward(bot, threat).reversed());
     let aim = seen.map_or(Vec2::ZERO, |enemy| enemy - bot.position());
     Decision {
@@ -143,13 +169,13 @@ fn panic(bot: &Body, seen: Option<Vec2>, heard: Option<Vec2>, rng: &mut Rng) -> 
         facing: None,
         jumps: bot.mind.has_touched || rng.chance(0.1),
         goal: None,
-        aim: fire(aim, 0.6, rng),
+        aim: fire(aim, 0.6, rules, rng),
     }
 }
 
-fn fire(offset: Vec2, spread: f32, rng: &mut Rng) -> Option<Vec2> {
+fn fire(offset: Vec2, spread: f32, rules: &Rules, rng: &mut Rng) -> Option<Vec2> {
     let error = Vec2::new(rng.between(-spread..spread), rng.between(-spread..spread));
-    rng.chance(TRIGGER_CHANCE)
+    rng.chance(rules.trigger_chance)
         .then(|| offset.normalize_or_zero() + error)
 }
 

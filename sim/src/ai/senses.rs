@@ -5,13 +5,16 @@ use tickwright::ObjectId;
 
 use crate::body::{Body, Kind};
 use crate::grid::{Grid, Placed};
-use crate::rules::{Mood, SIGHT_RANGE};
+use crate::rules::{Mood, Rules};
 use crate::terrain::Solids;
 use crate::view::View;
 
 /// A bot attends to this many of the bots, and of the shots, around it. Without a limit, a
 /// crowd would cost the square of its size.
 const ATTENTION: usize = 6;
+
+/// Sizes the grids, for about the default range of sight.
+const CELL_SIZE: f32 = 24.0;
 
 pub struct Senses {
     free_for_all: bool,
@@ -25,9 +28,9 @@ impl Senses {
     pub fn new(free_for_all: bool) -> Self {
         Self {
             free_for_all,
-            players: Grid::new(SIGHT_RANGE),
-            fighters: Grid::new(SIGHT_RANGE / 3.0),
-            shots: Grid::new(SIGHT_RANGE / 2.0),
+            players: Grid::new(CELL_SIZE),
+            fighters: Grid::new(CELL_SIZE / 3.0),
+            shots: Grid::new(CELL_SIZE / 2.0),
         }
     }
 
@@ -44,28 +47,41 @@ impl Senses {
     }
 
     /// The nearest enemy in plain sight. A bot in a panic takes anything alive for one.
-    pub fn see(&self, bot: &Body, solids: &Solids) -> Option<Vec2> {
-        let sees_bots = self.free_for_all || bot.mind.mood() == Mood::Panic;
+    pub fn see(&self, bot: &Body, solids: &Solids, rules: &Rules) -> Option<Vec2> {
+        let sees_bots = self.free_for_all || bot.mind.mood(rules) == Mood::Panic;
         let is_visible = |enemy: Vec2| {
             solids
                 .first_hit(bot.position(), enemy - bot.position())
                 .is_none()
         };
         // Players are looked for apart, so that no crowd of bots can hide one.
-        let player = nearest(&self.players, bot, SIGHT_RANGE, usize::MAX, is_visible);
-        let other =
-            sees_bots.then(|| nearest(&self.fighters, bot, SIGHT_RANGE, ATTENTION, is_visible));
+        let player = nearest(
+            &self.players,
+            bot,
+            rules.sight_range,
+            usize::MAX,
+            is_visible,
+        );
+        let other = sees_bots.then(|| {
+            nearest(
+                &self.fighters,
+                bot,
+                rules.sight_range,
+                ATTENTION,
+                is_visible,
+            )
+        });
         let distance = |enemy: &Vec2| enemy.distance_squared(bot.position());
         (player.into_iter().chain(other.flatten()))
             .min_by(|a, b| distance(a).total_cmp(&distance(b)))
     }
 
     /// The nearest recent shot of another's, through walls too.
-    pub fn hear(&self, bot: &Body) -> Option<Vec2> {
+    pub fn hear(&self, bot: &Body, rules: &Rules) -> Option<Vec2> {
         nearest(
             &self.shots,
             bot,
-            bot.mind.mood().hearing_range(),
+            bot.mind.mood(rules).hearing_range(rules),
             ATTENTION,
             |_| true,
         )

@@ -3,6 +3,7 @@ use tickwright::Tick;
 use super::*;
 use crate::body::{Mind, Motion};
 use crate::terrain::Terrain;
+use crate::variables::DEFAULT_RULES as RULES;
 use crate::view::Shot;
 
 const WANDER: u32 = 99;
@@ -47,8 +48,11 @@ fn thoughts(
     view.shots.extend(shot_x.map(|x| shot(x, ObjectId::NULL)));
     let (mut senses, mut rng) = (Senses::new(free_for_all), Rng::new(1));
     senses.rebuild(&view);
-    let (seen, heard) = (senses.see(&bot, &view.terrain.solids), senses.hear(&bot));
-    Vec::from_iter((0..100).map(|_| think(&bot, seen, heard, &mut rng)))
+    let (seen, heard) = (
+        senses.see(&bot, &view.terrain.solids, &RULES),
+        senses.hear(&bot, &RULES),
+    );
+    Vec::from_iter((0..100).map(|_| think(&bot, seen, heard, &RULES, &mut rng)))
 }
 
 fn gains(other: Option<(Kind, f32)>, shot_x: Option<f32>, free_for_all: bool) -> [u32; 3] {

@@ -1,24 +1,20 @@
 //! Acting on what the bots have thought and felt.
 
-use tickwright::{Kernel, Ticks};
+use tickwright::Ticks;
 
-use super::{Cx, World, combat};
+use super::{Cx, combat};
 use crate::ai::Thought;
 use crate::body::{MIND, Mind, Who};
-use crate::rules::{self, Mood, Sense};
+use crate::rules::{Mood, Rules, Sense};
 
-pub(super) fn install(kernel: &mut Kernel<World>) {
-    kernel.on(act);
-}
-
-fn act(cx: &mut Cx<'_>, thought: &Thought) {
+pub(super) fn act(cx: &mut Cx<'_>, thought: &Thought) {
     let Thought {
         id,
         life,
         gain,
         decision,
     } = *thought;
-    let (now, period) = (cx.tick(), cx.world.setup.rate.ticks(rules::THOUGHT_PERIOD));
+    let (now, period) = (cx.tick(), cx.world.ticks(cx.world.rules.thought_period));
     let Some(bot) = cx.world.current(Who { id, life }) else {
         return;
     };
@@ -40,12 +36,12 @@ fn act(cx: &mut Cx<'_>, thought: &Thought) {
     }
 }
 
-pub(super) fn touch_wall(mind: &mut Mind) {
+pub(super) fn touch_wall(mind: &mut Mind, rules: &Rules) {
     if std::mem::replace(&mut mind.has_touched, true) {
         return;
     }
-    if mind.mood() == Mood::Wander {
+    if mind.mood(rules) == Mood::Wander {
         mind.heading = mind.heading.reversed();
     }
-    mind.feel(Sense::Touch);
+    mind.feel(Sense::Touch, rules);
 }

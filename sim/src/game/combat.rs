@@ -6,14 +6,12 @@ use tickwright::{Error, Kernel, ObjectId};
 use super::{Cx, World, lifecycle, round};
 use crate::body::{Body, Kind, MIND, Motion, VITALS, Who};
 use crate::physics::{Obstacle, Reached, Struck};
-use crate::rules::{self, Gun, Loot, Sense};
+use crate::rules::{Gun, Loot, Sense};
 use crate::view::Shot;
 
 pub(super) fn install(kernel: &mut Kernel<World>) -> Result<(), Error> {
-    kernel.on(strike);
-    kernel.on(pick_up);
     kernel.add_module("echoes", |cx| {
-        let (now, audible) = (cx.tick(), cx.world.setup.rate.ticks(rules::THOUGHT_PERIOD));
+        let (now, audible) = (cx.tick(), cx.world.ticks(cx.world.rules.thought_period));
         while (cx.world.shots)
             .pop_front_if(|shot| shot.tick + audible <= now)
             .is_some()
@@ -23,13 +21,13 @@ pub(super) fn install(kernel: &mut Kernel<World>) -> Result<(), Error> {
 
 /// Fires if the gun is ready and `aim` is a direction.
 pub(super) fn fire(cx: &mut Cx<'_>, shooter: ObjectId, aim: Vec2) {
-    let (tick, rate) = (cx.tick(), cx.world.setup.rate);
+    let (tick, rate, rules) = (cx.tick(), cx.world.setup.rate, &cx.world.rules);
     let body = &mut cx.world.bodies[shooter.index()];
     let Some(direction) = aim.try_normalize().filter(|_| body.gun_ready <= tick) else {
         return;
     };
-    body.gun_ready = tick + rate.ticks(body.gun.cooldown());
-    let (position, velocity) = (body.position(), direction * rules::PROJECTILE_SPEED);
+    body.gun_ready = tick + rate.ticks(body.gun.cooldown(rules));
+    let (position, velocity) = (body.position(), direction * rules.projectile_speed);
     let projectile = Body {
         kind: Kind::Projectile,
         is_present: true,
@@ -48,7 +46,7 @@ pub(super) fn fire(cx: &mut Cx<'_>, shooter: ObjectId, aim: Vec2) {
             cx,
             id,
             cx.world.timers.projectile_lifetime,
-            rules::PROJECTILE_LIFETIME,
+            cx.world.rules.projectile_lifetime,
         );
         cx.world.shots.push_back(Shot {
             tick,
@@ -59,12 +57,13 @@ pub(super) fn fire(cx: &mut Cx<'_>, shooter: ObjectId, aim: Vec2) {
     }
 }
 
-fn strike(cx: &mut Cx<'_>, struck: &Struck) {
+pub(super) fn strike(cx: &mut Cx<'_>, struck: &Struck) {
     let Body { gun, shooter, .. } = cx.world.bodies[struck.projectile.index()];
     lifecycle::remove(cx, struck.projectile);
+    let damage = gun.damage(&cx.world.rules);
     match struck.obstacle {
-        Obstacle::Block(block) => cx.world.terrain.damage(block, gun.damage()),
-        Obstacle::Fighter(victim) => hurt(cx, victim, gun.damage().into(), shooter),
+        Obstacle::Block(block) => cx.world.terrain.damage(block, damage),
+        Obstacle::Fighter(victim) => hurt(cx, victim, damage.into(), shooter),
     }
 }
 
@@ -77,7 +76,10 @@ fn hurt(cx: &mut Cx<'_>, victim: Who, damage: u16, shooter: ObjectId) {
     body.health = body.health.saturating_sub(damage - absorbed);
     let (kind, health, position) = (body.kind, body.health, body.position());
     if kind == Kind::Bot {
-        body.mind.feel(Sense::Damage);
+        let world = &mut *cx.world;
+        world.bodies[victim.id.index()]
+            .mind
+            .feel(Sense::Damage, &world.rules);
     }
     cx.mark_dirty(victim.id, VITALS | MIND);
     if health > 0 {
@@ -88,15 +90,16 @@ fn hurt(cx: &mut Cx<'_>, victim: Who, damage: u16, shooter: ObjectId) {
     if kind == Kind::Bot {
         drop_loot(cx, position);
     }
-    round::score(cx, shooter);
+    round::score(cx, shooter, victim.id);
 }
 
 fn drop_loot(cx: &mut Cx<'_>, position: Vec2) {
+    let rules = cx.world.rules;
     let velocity = Vec2::new(cx.rng().between(-4.0..4.0), -8.0);
     let loot = Body {
         kind: Kind::Loot,
         is_present: true,
-        loot: Loot::roll(cx.rng()),
+        loot: Loot::roll(&rules, cx.rng()),
         motion: Motion {
             position,
             velocity,
@@ -105,24 +108,23 @@ fn drop_loot(cx: &mut Cx<'_>, position: Vec2) {
         ..Body::default()
     };
     if let Some(id) = lifecycle::add(cx, loot) {
-        lifecycle::start_timer(cx, id, cx.world.timers.loot_expiry, rules::LOOT_LIFETIME);
+        lifecycle::start_timer(cx, id, cx.world.timers.loot_expiry, rules.loot_lifetime);
     }
 }
 
-fn pick_up(cx: &mut Cx<'_>, reached: &Reached) {
+pub(super) fn pick_up(cx: &mut Cx<'_>, reached: &Reached) {
     let Some(loot) = cx.world.current(reached.pickup).map(|pickup| pickup.loot) else {
         return;
     };
+    let rules = cx.world.rules;
     let Some(player) = cx.world.current(reached.player) else {
         return;
     };
     match loot {
         Loot::Health => {
-            player.health = (player.health + rules::PICKUP_POINTS).min(player.full_health())
+            player.health = (player.health + rules.pickup_points).min(player.full_health(&rules))
         }
-        Loot::Shield => {
-            player.shield = (player.shield + rules::PICKUP_POINTS).min(rules::MAX_SHIELD)
-        }
+        Loot::Shield => player.shield = (player.shield + rules.pickup_points).min(rules.max_shield),
         Loot::FastGun => player.gun = Gun::Fast,
         Loot::HeavyGun => player.gun = Gun::Heavy,
     }

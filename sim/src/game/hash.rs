@@ -7,12 +7,13 @@ use xxhash_rust::xxh3::Xxh3Default;
 use super::World;
 use super::lifecycle::Timers;
 
-/// Covers every body with its mood, every block, every player and every timer.
+/// Covers every body with its mood, every block, every player, every rule and every timer.
 pub fn hash(kernel: &Kernel<World>, world: &World) -> u64 {
     let mut hasher = Xxh3Default::new();
     hasher.update(bytes_of(&kernel.tick()));
     hasher.update(cast_slice(&world.bodies));
     hasher.update(&world.terrain.health);
+    (kernel.cvars()).for_each(|rule| hasher.update(format!("{};", rule.value()).as_bytes()));
     for shot in &world.shots {
         [
             bytes_of(&shot.tick),
@@ -27,6 +28,7 @@ pub fn hash(kernel: &Kernel<World>, world: &World) -> u64 {
             peer.0,
             player.body.to_bits(),
             player.kills.into(),
+            player.newest.into(),
             player.credit as u64,
             player.moves.len() as u64,
         ]));

@@ -3,10 +3,10 @@
 use glam::{IVec2, Vec2};
 use tickwright::{DirtyMask, Error, Expiry, Kernel, ObjectId, Ticks, TimerKind, WorkerId};
 
-use super::{Cx, World, bots};
+use super::{Cx, World, bots, on_the_map};
 use crate::body::{Body, Kind, Life, MOTION, Mind, Motion, Who};
 use crate::physics::Moved;
-use crate::rules::{self, Frames, Loot, Rate};
+use crate::rules::Loot;
 use crate::terrain::centre_of;
 
 #[derive(Clone, Copy)]
@@ -17,29 +17,21 @@ pub(super) struct Timers {
     pub(super) reinforcement: TimerKind<ObjectId>,
 }
 
-impl Timers {
-    pub(super) fn start_reinforcements(
-        &self,
-        kernel: &mut Kernel<World>,
-        rate: Rate,
-    ) -> Result<(), Error> {
-        let period = rate.ticks(rules::REINFORCEMENT_PERIOD);
-        (kernel.schedule_repeating(self.reinforcement, period, period, ObjectId::NULL)).map(drop)
-    }
-}
-
-pub(super) fn install(kernel: &mut Kernel<World>, physics: WorkerId) -> Result<Timers, Error> {
-    kernel.on(move |cx, moved: &Moved| land_movement(cx, moved, physics));
-    let expire = |cx: &mut Cx<'_>, timer: Expiry<'_, ObjectId>| remove(cx, *timer.payload);
+pub(super) fn declare_timers(kernel: &mut Kernel<World>) -> Result<Timers, Error> {
+    let mut kind = |name, act: fn(&mut Cx<'_>, ObjectId)| {
+        kernel.timer_kind(name, move |cx, timer: Expiry<'_, ObjectId>| {
+            on_the_map(cx, |cx| act(cx, *timer.payload))
+        })
+    };
     Ok(Timers {
-        respawn: kernel.timer_kind("respawn", |cx, timer| respawn(cx, *timer.payload))?,
-        loot_expiry: kernel.timer_kind("loot_expiry", expire)?,
-        projectile_lifetime: kernel.timer_kind("projectile_lifetime", expire)?,
-        reinforcement: kernel.timer_kind("reinforcement", |cx, _| reinforce(cx))?,
+        respawn: kind("respawn", respawn)?,
+        loot_expiry: kind("loot_expiry", remove)?,
+        projectile_lifetime: kind("projectile_lifetime", remove)?,
+        reinforcement: kind("reinforcement", |cx, _| reinforce(cx))?,
     })
 }
 
-fn land_movement(cx: &mut Cx<'_>, moved: &Moved, physics: WorkerId) {
+pub(super) fn land_movement(cx: &mut Cx<'_>, moved: &Moved, physics: WorkerId) {
     let Moved {
         id,
         life,
@@ -52,7 +44,8 @@ fn land_movement(cx: &mut Cx<'_>, moved: &Moved, physics: WorkerId) {
     };
     (body.motion, body.moved_to) = (motion, view_tick);
     if touched_wall {
-        bots::touch_wall(&mut body.mind);
+        let world = &mut *cx.world;
+        bots::touch_wall(&mut world.bodies[id.index()].mind, &world.rules);
     }
     cx.mark_dirty(id, MOTION);
     if motion.is_lost {
@@ -87,8 +80,8 @@ pub(super) fn spawn(cx: &mut Cx<'_>, kind: Kind) -> Option<ObjectId> {
 }
 
 /// Starts the body's timer. A body whose timer cannot be started would stay for ever, so it goes.
-pub(super) fn start_timer(cx: &mut Cx<'_>, id: ObjectId, kind: TimerKind<ObjectId>, delay: Frames) {
-    match cx.schedule(kind, cx.world.setup.rate.ticks(delay), id) {
+pub(super) fn start_timer(cx: &mut Cx<'_>, id: ObjectId, kind: TimerKind<ObjectId>, frames: u32) {
+    match cx.schedule(kind, cx.world.ticks(frames), id) {
         Ok(timer) => cx.world.bodies[id.index()].timer = timer,
         Err(_) => remove(cx, id),
     }
@@ -113,7 +106,12 @@ pub(super) fn knock_out(cx: &mut Cx<'_>, id: ObjectId) {
     }
     body.is_present = false;
     cx.mark_dirty(id, DirtyMask::ALL);
-    start_timer(cx, id, cx.world.timers.respawn, rules::RESPAWN_DELAY);
+    start_timer(
+        cx,
+        id,
+        cx.world.timers.respawn,
+        cx.world.rules.respawn_delay,
+    );
 }
 
 /// Leaving the map kills.
@@ -124,26 +122,26 @@ pub(super) fn lose(cx: &mut Cx<'_>, id: ObjectId) {
 
 /// Starts a new life, whatever the body was doing.
 pub(super) fn respawn(cx: &mut Cx<'_>, id: ObjectId) {
-    let (old, now) = (cx.world.bodies[id.index()], cx.tick());
+    let (old, now, rules) = (cx.world.bodies[id.index()], cx.tick(), cx.world.rules);
     cx.cancel(old.timer);
     let position = match old.kind {
         Kind::Prop => anywhere_in_the_air(cx),
         _ => spawn_point(cx),
     };
     // Slots are dense, so this spreads the bots' thoughts evenly over the steps.
-    let stagger = Ticks(id.index() as u64 % cx.world.setup.rate.ticks(rules::THOUGHT_PERIOD).0);
+    let stagger = Ticks(id.index() as u64 % cx.world.ticks(rules.thought_period).0);
     cx.world.bodies[id.index()] = Body {
         id,
         life: Life(old.life.0.wrapping_add(1)),
         kind: old.kind,
         is_present: true,
-        loot: Loot::roll(cx.rng()),
+        loot: Loot::roll(&rules, cx.rng()),
         moved_to: now,
         motion: Motion {
             position,
             ..Motion::default()
         },
-        health: old.full_health(),
+        health: old.full_health(&rules),
         mind: Mind {
             next_thought: now + stagger,
             ..Mind::default()

@@ -2,11 +2,13 @@
 
 use std::collections::VecDeque;
 
-use tickwright::{Error, Kernel, ObjectId};
+use tickwright::{Context, Error, Kernel, ObjectId, Origin, Receiver, Scope, Side};
 
-use super::{Cx, World, combat, lifecycle, round};
+use super::announcements::{Arrived, Departed, Welcomed, announce};
+use super::{Cx, World, combat, lifecycle, on_the_map};
+use crate::audiences::ModuleScope;
 use crate::body::{Kind, MOTION};
-use crate::network::{Input, Joined, Left, Played};
+use crate::network::{Input, Joined, Left, Moves};
 use crate::physics::movement;
 
 /// How many steps' worth of late moves a player may make up at once, and how many may wait. A
@@ -16,15 +18,20 @@ const MAX_LATE_MOVES: usize = 16;
 pub struct Player {
     pub(super) body: ObjectId,
     pub(super) kills: u32,
+    /// The number of the newest move that has come.
+    pub(super) newest: u32,
     pub(super) moves: VecDeque<Input>,
     /// Steps that have passed without a move. Each move spends one, so none outruns the clock.
     pub(super) credit: usize,
 }
 
-pub(super) fn install(kernel: &mut Kernel<World>) -> Result<(), Error> {
-    kernel.on(join);
-    kernel.on(queue_move);
-    kernel.on(leave);
+type ModuleCx<'a> = Context<'a, World, ModuleScope>;
+
+pub(super) fn install(kernel: &mut Kernel<World>, module: Scope<ModuleScope>) -> Result<(), Error> {
+    let mut module = kernel.within(module)?;
+    module.on(join);
+    module.on(queue_moves);
+    module.on(leave);
     let mut turns = Vec::new();
     kernel.add_module("players", move |cx| {
         for player in cx.world.players.values_mut() {
@@ -33,9 +40,11 @@ pub(super) fn install(kernel: &mut Kernel<World>) -> Result<(), Error> {
                 turns.push((player.body, input));
             }
         }
-        turns
-            .drain(..)
-            .for_each(|(body, input)| play(cx, body, input));
+        on_the_map(cx, |cx| {
+            turns
+                .drain(..)
+                .for_each(|(body, input)| play(cx, body, input))
+        });
     })
 }
 
@@ -50,40 +59,50 @@ impl Player {
     }
 }
 
-fn join(cx: &mut Cx<'_>, &Joined(peer): &Joined) {
-    if let Some(body) = lifecycle::spawn(cx, Kind::Player) {
-        let moves = VecDeque::with_capacity(MAX_LATE_MOVES);
-        (cx.world.players).insert(
-            peer,
-            Player {
+fn join(cx: &mut ModuleCx<'_>, &Joined(client): &Joined) {
+    on_the_map(cx, |cx| {
+        if let Some(body) = lifecycle::spawn(cx, Kind::Player) {
+            let moves = VecDeque::with_capacity(MAX_LATE_MOVES);
+            let player = Player {
                 body,
                 kills: 0,
+                newest: 0,
                 moves,
                 credit: 0,
-            },
-        );
-    }
+            };
+            cx.world.players.insert(client, player);
+            announce(cx, client.into(), Welcomed { client, body });
+            announce(cx, Receiver::all_but([client]), Arrived(client));
+        }
+    });
 }
 
-fn queue_move(cx: &mut Cx<'_>, &Played(peer, input): &Played) {
-    let Some(player) = cx.world.players.get_mut(&peer) else {
+fn queue_moves(cx: &mut ModuleCx<'_>, moves: &Moves) {
+    let Origin::Network(Side::Client(client)) = cx.origin() else {
         return;
     };
-    if player.moves.len() == MAX_LATE_MOVES {
-        player.moves.pop_front();
-        cx.world.tally.moves_dropped += 1;
+    let Some(player) = cx.world.players.get_mut(&client) else {
+        return;
+    };
+    for &input in moves.after(player.newest) {
+        if player.moves.len() == MAX_LATE_MOVES {
+            player.moves.pop_front();
+            cx.world.tally.moves_dropped += 1;
+        }
+        player.moves.push_back(input);
     }
-    player.moves.push_back(input);
+    player.newest = player.newest.max(moves.newest);
 }
 
-fn leave(cx: &mut Cx<'_>, Left(peer): &Left) {
-    let Some(player) = cx.world.players.remove(peer) else {
+fn leave(cx: &mut ModuleCx<'_>, &Left(client): &Left) {
+    let Some(player) = cx.world.players.remove(&client) else {
         return;
     };
-    lifecycle::remove(cx, player.body);
-    if cx.world.players.is_empty() {
-        round::rebuild(cx);
-    }
+    on_the_map(cx, |cx| {
+        lifecycle::remove(cx, player.body);
+        announce(cx, Receiver::Everyone, Departed(client));
+    });
+    cx.world.is_over |= cx.world.players.is_empty();
 }
 
 fn play(cx: &mut Cx<'_>, id: ObjectId, input: Input) {
@@ -94,7 +113,7 @@ fn play(cx: &mut Cx<'_>, id: ObjectId, input: Input) {
     }
     let (before, elasticity, seconds) = (
         body.motion,
-        body.elasticity(),
+        body.elasticity(&world.rules),
         world.setup.rate.step_seconds(),
     );
     movement::advance(
@@ -102,6 +121,7 @@ fn play(cx: &mut Cx<'_>, id: ObjectId, input: Input) {
         input.intent(),
         elasticity,
         &world.terrain.solids,
+        &world.rules,
         seconds,
     );
     let motion = body.motion;

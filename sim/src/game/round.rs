@@ -1,26 +1,50 @@
-//! The start of the match, the score, and the rebuilt world.
+//! One match after another, each in a scope of its own, and the score.
 
-use tickwright::{Error, Kernel, ObjectId, Tick};
+use tickwright::events::ScopeEnded;
+use tickwright::{Error, Kernel, ObjectId, Receiver, Scope, ScopeConfig, Tick, WorkerId};
 
-use super::{Cx, World, lifecycle};
+use super::announcements::{Killed, Scored, Started, Won, announce};
+use super::{Cx, World, bots, combat, lifecycle, on_the_map};
+use crate::audiences::{MapScope, ModuleScope};
 use crate::body::{Body, Kind};
-use crate::rules::KILLS_TO_WIN;
 
-pub(super) fn install(kernel: &mut Kernel<World>) -> Result<(), Error> {
+/// Opens the map's scope, from a kernel or from a context, and gives it its listeners.
+macro_rules! open_map {
+    ($engine:expr, $module:expr, $physics:ident) => {
+        ($engine.open_scope(ScopeConfig::new("map").parent($module))).and_then(|scope| {
+            let mut map = $engine.within(scope)?;
+            map.on(move |cx, moved| lifecycle::land_movement(cx, moved, $physics));
+            map.on(bots::act);
+            map.on(combat::strike);
+            map.on(combat::pick_up);
+            map.on(judge);
+            map.on_end(clear)?;
+            Ok(scope)
+        })
+    };
+}
+
+pub(super) fn install(
+    kernel: &mut Kernel<World>,
+    module: Scope<ModuleScope>,
+    physics: WorkerId,
+) -> Result<Scope<MapScope>, Error> {
+    // The last module, so that nothing runs between the end of one match and the next one's start.
     kernel.add_module("round", |cx| {
         if cx.tick() == Tick(1) {
-            populate(cx);
+            on_the_map(cx, populate);
         }
-        if cx
-            .world
-            .players
-            .values()
-            .any(|player| player.kills >= KILLS_TO_WIN)
-        {
-            cx.world.tally.wins += 1;
-            rebuild(cx);
+        if std::mem::take(&mut cx.world.is_over) {
+            cx.end_scope(cx.world.map_scope);
         }
-    })
+    })?;
+    kernel.on(move |cx, ended: &ScopeEnded| {
+        if ended.scope == cx.world.map_scope.id() && cx.is_open(module) {
+            cx.world.map_scope = open_map!(cx, module, physics).expect("the last has made room");
+            on_the_map(cx, rebuild);
+        }
+    });
+    open_map!(kernel, module, physics)
 }
 
 fn populate(cx: &mut Cx<'_>) {
@@ -33,37 +57,75 @@ fn populate(cx: &mut Cx<'_>) {
             lifecycle::spawn(cx, kind);
         }
     }
+    start(cx);
 }
 
-/// Credits a kill to its shooter, if that is a player who is still here.
-pub(super) fn score(cx: &mut Cx<'_>, shooter: ObjectId) {
-    if let Some(player) = cx
-        .world
-        .players
-        .values_mut()
-        .find(|player| player.body == shooter)
-    {
-        player.kills += 1;
+/// Mends the terrain, and starts everybody's next life.
+fn rebuild(cx: &mut Cx<'_>) {
+    let world = &mut *cx.world;
+    world.terrain.rebuild(&world.map, world.rules.block_health);
+    for slot in 0..cx.world.bodies.len() {
+        let Body { id, kind, .. } = cx.world.bodies[slot];
+        if kind != Kind::Free {
+            lifecycle::respawn(cx, id);
+        }
+    }
+    start(cx);
+}
+
+fn start(cx: &mut Cx<'_>) {
+    if cx.world.setup.fixed_bots.is_none() {
+        let period = cx.world.ticks(cx.world.rules.reinforcement_period);
+        // The kernel counts a refusal, and a match can be played without bots.
+        let _ = cx.schedule_repeating(
+            cx.world.timers.reinforcement,
+            period,
+            period,
+            ObjectId::NULL,
+        );
+    }
+    announce(cx, Receiver::Everyone, Started);
+}
+
+/// Takes away what belongs to one match: the scores, all that is in the air or was dropped, and bots
+/// that were added over time. The scope ends the timers.
+fn clear(cx: &mut Cx<'_>) {
+    cx.world.shots.clear();
+    (cx.world.players.values_mut()).for_each(|player| player.kills = 0);
+    for slot in 0..cx.world.bodies.len() {
+        let Body { id, kind, .. } = cx.world.bodies[slot];
+        let was_added = kind == Kind::Bot && cx.world.setup.fixed_bots.is_none();
+        if was_added || matches!(kind, Kind::Projectile | Kind::Loot) {
+            lifecycle::remove(cx, id);
+        }
     }
 }
 
-/// Mends the terrain, clears the air and the scores, and starts everybody's next life. Bots that
-/// were added over time start again from none.
-pub(super) fn rebuild(cx: &mut Cx<'_>) {
-    let world = &mut *cx.world;
-    world.terrain.rebuild(&world.map);
-    world.shots.clear();
-    world
-        .players
-        .values_mut()
-        .for_each(|player| player.kills = 0);
-    for slot in 0..cx.world.bodies.len() {
-        let Body { id, kind, .. } = cx.world.bodies[slot];
-        match kind {
-            Kind::Bot if cx.world.setup.fixed_bots.is_none() => lifecycle::remove(cx, id),
-            Kind::Player | Kind::Bot | Kind::Prop => lifecycle::respawn(cx, id),
-            Kind::Projectile | Kind::Loot => lifecycle::remove(cx, id),
-            Kind::Free => {}
-        }
+/// Credits a kill to its shooter, if that is a player who is still here.
+pub(super) fn score(cx: &mut Cx<'_>, shooter: ObjectId, victim: ObjectId) {
+    let [killer, victim] = [shooter, victim].map(|body| {
+        let mut players = cx.world.players.iter();
+        players.find_map(|(&client, player)| (player.body == body).then_some(client))
+    });
+    if killer.or(victim).is_some() {
+        announce(
+            cx,
+            Receiver::only(killer.into_iter().chain(victim)),
+            Killed { killer, victim },
+        );
+    }
+    if let Some((scorer, player)) =
+        killer.and_then(|killer| Some((killer, cx.world.players.get_mut(&killer)?)))
+    {
+        player.kills += 1;
+        let kills = player.kills;
+        announce(cx, Receiver::Everyone, Scored { scorer, kills });
+    }
+}
+
+fn judge(cx: &mut Cx<'_>, &Scored { scorer, kills }: &Scored) {
+    if kills >= cx.world.rules.kills_to_win && !std::mem::replace(&mut cx.world.is_over, true) {
+        cx.world.tally.wins += 1;
+        announce(cx, Receiver::Everyone, Won(scorer));
     }
 }

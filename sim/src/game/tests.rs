@@ -1,13 +1,14 @@
 //! The rules, on a real kernel with lockstep workers.
 
 use glam::{IVec2, Vec2};
-use tickwright::{DirtyMask, FaultPolicy, ObjectId, Rng, Ticks};
+use tickwright::{DirtyMask, FaultPolicy, ObjectId, Outbox, Received, Receiver, Rng, Ticks};
 
 use super::*;
 use crate::body::{Heading, Kind};
-use crate::network::{Input, Joined, Left, Played};
+use crate::network::{Input, Joined, Left, Moves};
 use crate::physics::Moved;
 use crate::rules::{Gun, Loot};
+use crate::variables::DEFAULT_RULES;
 
 const HALL: [&str; 4] = [
     "########################################",
@@ -15,12 +16,15 @@ const HALL: [&str; 4] = [
     "#.S....................................#",
     "########################################",
 ];
-const FIRST: PeerId = PeerId(0);
-const SECOND: PeerId = PeerId(1);
+const FIRST: ClientId = ClientId(0);
+const SECOND: ClientId = ClientId(1);
 
 struct Match {
     kernel: Kernel<World>,
     world: World,
+    outbox: Outbox,
+    /// Of the first player.
+    moves: Moves,
 }
 
 impl Match {
@@ -36,9 +40,18 @@ impl Match {
             free_for_all: false,
         };
         let lockstep = |name: &str| WorkerConfig::new(name).lockstep(true);
-        let world = install(&mut kernel, Map::drawn(rows), setup, lockstep).unwrap();
-        (0..players).for_each(|peer| kernel.publish(Joined(PeerId(peer))).unwrap());
-        let mut started = Self { kernel, world };
+        let (variables, outbox) = (
+            Variables::add(&mut kernel).unwrap(),
+            kernel.open_outbox("out").unwrap(),
+        );
+        let world = install(&mut kernel, Map::drawn(rows), setup, variables, lockstep).unwrap();
+        (0..players).for_each(|peer| kernel.publish(Joined(ClientId(peer))).unwrap());
+        let mut started = Self {
+            kernel,
+            world,
+            outbox,
+            moves: Moves::default(),
+        };
         started.run(1);
         started
     }
@@ -62,11 +75,11 @@ impl Match {
         }
     }
 
-    fn id(&self, peer: PeerId) -> ObjectId {
+    fn id(&self, peer: ClientId) -> ObjectId {
         self.world.players[&peer].body
     }
 
-    fn player(&self, peer: PeerId) -> Body {
+    fn player(&self, peer: ClientId) -> Body {
         self.world.bodies[self.id(peer).index()]
     }
 
@@ -85,10 +98,26 @@ impl Match {
         &mut self.world.bodies[id.index()]
     }
 
+    /// The first player's next move arrives.
+    fn play(&mut self, input: Input) {
+        self.moves.add(input);
+        self.kernel
+            .publish(Received::from(FIRST, self.moves))
+            .unwrap();
+    }
+
+    /// What has left for the clients since the last call.
+    fn sent(&mut self) -> Vec<(String, Receiver)> {
+        let mut sent = Vec::new();
+        self.outbox
+            .drain(|receiver, event| sent.push((event.to_string(), receiver.clone())));
+        sent
+    }
+
     /// The first player makes the same move for some steps.
     fn hold(&mut self, input: Input, steps: u32) {
         for _ in 0..steps {
-            self.kernel.publish(Played(FIRST, input)).unwrap();
+            self.play(input);
             self.run(1);
         }
     }
@@ -105,9 +134,9 @@ fn late_moves_are_made_up_at_once_but_none_outruns_the_clock() {
     let run_right = Input::new(Heading::Right, false, None);
     let x_after_ten_steps = |moves_by_step: [u32; 10]| {
         let mut alone = Match::new(&HALL, 1, Some(0), 0);
-        alone.kernel.publish(Played(FIRST, run_right)).unwrap();
+        alone.play(run_right);
         for moves in moves_by_step {
-            (0..moves).for_each(|_| alone.kernel.publish(Played(FIRST, run_right)).unwrap());
+            (0..moves).for_each(|_| alone.play(run_right));
             alone.run(1);
         }
         alone.player(FIRST).position().x
@@ -253,7 +282,7 @@ fn a_dead_bot_drops_loot_that_expires() {
 #[test]
 fn loot_comes_in_the_stated_shares() {
     let (mut rng, mut counts) = (Rng::new(1), [0; 4]);
-    (0..100_000).for_each(|_| counts[Loot::roll(&mut rng) as usize] += 1);
+    (0..100_000).for_each(|_| counts[Loot::roll(&DEFAULT_RULES, &mut rng) as usize] += 1);
     assert_eq!(counts.map(|count| (count + 500) / 1000), [55, 25, 10, 10]);
 }
 
@@ -296,7 +325,7 @@ fn bots_are_added_every_300_ticks_until_they_outnumber_the_players() {
     // Each player is walled in, out of the bots' reach.
     let mut growing = Match::new(&["#####", "#S#.#", "#####"], 1, None, 0);
     growing.edit(growing.id(FIRST)).motion.position.x = 3.5;
-    let counts = [298, 1, 300, 900].map(|steps| {
+    let counts = [299, 1, 300, 900].map(|steps| {
         growing.run(steps);
         growing.world.tally.bots_present
     });
@@ -382,4 +411,88 @@ fn the_hash_changes_with_any_body_mood_block_or_timer() {
     let hashes = changes.map(hash_after);
     assert_eq!(hashes[0], hash_after(changes[0]));
     assert_eq!(std::collections::BTreeSet::from(hashes).len(), hashes.len());
+}
+
+#[test]
+fn each_move_counts_once_through_loss_repeats_and_reordering() {
+    let mut alone = Match::new(&HALL, 1, Some(0), 0);
+    let mut moves = Moves::default();
+    let datagrams = Vec::from_iter((0..20).map(|_| (moves.add(Input::default()), moves).1));
+    for newest in [1, 5, 3, 5, 20] {
+        alone
+            .kernel
+            .publish(Received::from(FIRST, datagrams[newest - 1]))
+            .unwrap();
+    }
+    alone.kernel.pause();
+    alone.run(1);
+    assert_eq!(alone.world.players[&FIRST].moves.len(), 1 + 4 + 8);
+}
+
+#[test]
+fn each_announcement_goes_to_whom_it_concerns() {
+    let mut duel = Match::duel();
+    duel.kernel
+        .set_cvar_text("match.kills_to_win", "1")
+        .unwrap();
+    duel.edit(duel.id(SECOND)).health = 10;
+    duel.shoot(Vec2::X);
+    duel.kernel.publish(Left(SECOND)).unwrap();
+    duel.run(1);
+    let expected = [
+        ("player.welcomed", FIRST.into()),
+        ("player.arrived", Receiver::all_but([FIRST])),
+        ("player.welcomed", SECOND.into()),
+        ("player.arrived", Receiver::all_but([SECOND])),
+        ("match.started", Receiver::Everyone),
+        ("player.killed", Receiver::only([FIRST, SECOND])),
+        ("match.scored", Receiver::Everyone),
+        ("match.won", Receiver::Everyone),
+        ("match.started", Receiver::Everyone),
+        ("player.departed", Receiver::Everyone),
+    ];
+    assert_eq!(
+        duel.sent(),
+        expected.map(|(name, to)| (name.to_owned(), to))
+    );
+}
+
+#[test]
+fn each_match_has_a_scope_of_its_own_and_leaves_nothing_behind() {
+    let mut growing = Match::new(&HALL, 1, None, 0);
+    let listeners = growing.kernel.stats().listeners;
+    for _ in 0..3 {
+        let old = growing.world.map_scope;
+        growing.hold(Input::new(Heading::Still, false, Some(Vec2::X)), 25);
+        assert_eq!(growing.kernel.stats().timers_pending, 1 + 2);
+        growing.world.is_over = true;
+        growing.run(1);
+        let stats = growing.kernel.stats();
+        assert_eq!(
+            [
+                stats.scopes,
+                stats.listeners,
+                stats.timers_pending,
+                stats.objects
+            ],
+            [2, listeners, 1, 1]
+        );
+        assert!(!growing.kernel.is_open(old));
+    }
+}
+
+#[test]
+fn a_rule_that_changes_in_mid_match_reaches_the_tick_and_the_workers() {
+    let mut duel = Match::duel();
+    duel.kernel.set_cvar_text("gun.basic.damage", "77").unwrap();
+    duel.shoot(Vec2::X);
+    assert_eq!(duel.player(SECOND).health, 200 - 77);
+
+    let mut alone = Match::new(&HALL, 0, Some(1), 0);
+    alone
+        .kernel
+        .set_cvar_text("physics.walk_speed", "0")
+        .unwrap();
+    alone.run(60);
+    assert_eq!(alone.all(Kind::Bot)[0].position().x, 2.5);
 }

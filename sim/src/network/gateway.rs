@@ -1,23 +1,26 @@
-//! The server's side: from a transport's events to the kernel's.
+//! The server's side: from a transport's events to the kernel's, and from the outbox to the clients.
 
 use std::collections::BTreeMap;
+use std::task::Context;
 
-use tickwright::{Event, Job, Lane};
+use tickwright::{Catalogue, ClientId, Error, Event, Job, Lane, Outbox, Received};
 use tickwright_net::{PeerId, Transport, TransportEvent};
 
-use super::protocol::{Input, Moves};
+use super::protocol::{self, Moves};
+use crate::audiences::ModuleScope;
 
-#[derive(Event)]
-#[event(name = "network.joined")]
-pub struct Joined(pub PeerId);
+/// A client that leaves this much of its stream unread loses its connection.
+const MAX_UNSENT_BYTES: usize = 1 << 20;
 
+/// A client has connected.
 #[derive(Event)]
-#[event(name = "network.played")]
-pub struct Played(pub PeerId, pub Input);
+#[event(name = "network.joined", audiences(ModuleScope))]
+pub struct Joined(pub ClientId);
 
+/// A client's connection has ended.
 #[derive(Event)]
-#[event(name = "network.left")]
-pub struct Left(pub PeerId);
+#[event(name = "network.left", audiences(ModuleScope))]
+pub struct Left(pub ClientId);
 
 /// Where the gateway's events go.
 pub trait Outlet {
@@ -47,39 +50,83 @@ impl Outlet for Job {
     }
 }
 
-#[derive(Default)]
 pub struct Gateway {
-    /// By client, the number of its newest move.
-    newest: BTreeMap<PeerId, u32>,
+    outbox: Outbox,
+    /// All that a client may send.
+    allowed: Catalogue,
+    /// By client, the part of its stream that the transport has yet to take.
+    unsent: BTreeMap<PeerId, Vec<u8>>,
     bytes: Vec<u8>,
 }
 
 impl Gateway {
+    pub fn new(outbox: Outbox) -> Result<Self, Error> {
+        Ok(Self {
+            outbox,
+            allowed: Catalogue::of::<Moves>()?,
+            unsent: BTreeMap::new(),
+            bytes: Vec::new(),
+        })
+    }
+
     pub fn pump(&mut self, transport: &mut impl Transport, outlet: &mut impl Outlet) {
+        self.receive(transport, outlet);
+        self.send(transport);
+    }
+
+    /// Has the next step that sends something wake the transport. Returns whether one has already.
+    pub fn has_mail(&mut self, transport: &impl Transport) -> bool {
+        let waker = transport.waker();
+        !self.outbox.is_finished()
+            && self
+                .outbox
+                .poll_ready(&mut Context::from_waker(&waker))
+                .is_ready()
+    }
+
+    fn receive(&mut self, transport: &mut impl Transport, outlet: &mut impl Outlet) {
         while let Some(event) = transport.receive(&mut self.bytes) {
             match event {
                 TransportEvent::Connected(peer) => {
-                    self.newest.insert(peer, 0);
-                    outlet.send(Joined(peer));
+                    self.unsent.insert(peer, Vec::new());
+                    outlet.send(Joined(ClientId(peer.0)));
                 }
                 TransportEvent::Datagram(peer) => {
-                    match (Moves::read(&self.bytes), self.newest.get_mut(&peer)) {
-                        (Some(moves), Some(seen)) => {
-                            moves
-                                .after(*seen)
-                                .iter()
-                                .for_each(|&input| outlet.offer(Played(peer, input)));
-                            *seen = moves.newest.max(*seen);
-                        }
-                        _ => transport.close(peer, "that is not a datagram of moves in version 1"),
+                    match protocol::read(&self.allowed, &self.bytes) {
+                        Ok(event) => outlet.offer(Received::from(ClientId(peer.0), event)),
+                        Err(cause) => transport.close(peer, &cause),
                     }
                 }
                 TransportEvent::Stream(peer) => transport.close(peer, "the arena takes no stream"),
                 TransportEvent::Closed(peer, _) => {
-                    self.newest.remove(&peer);
-                    outlet.send(Left(peer));
+                    self.unsent.remove(&peer);
+                    outlet.send(Left(ClientId(peer.0)));
                 }
                 _ => {}
+            }
+        }
+    }
+
+    fn send(&mut self, transport: &mut impl Transport) {
+        self.outbox.drain(|receiver, event| {
+            protocol::write(event, &mut self.bytes).expect("announcements are a few numbers each");
+            for (_, stream) in self
+                .unsent
+                .iter_mut()
+                .filter(|(peer, _)| receiver.includes(ClientId(peer.0)))
+            {
+                stream.extend((self.bytes.len() as u16).to_le_bytes());
+                stream.extend(&self.bytes);
+            }
+        });
+        for (&peer, stream) in self
+            .unsent
+            .iter_mut()
+            .filter(|(_, stream)| !stream.is_empty())
+        {
+            stream.drain(..transport.send_stream(peer, stream).unwrap_or(stream.len()));
+            if stream.len() > MAX_UNSENT_BYTES {
+                transport.close(peer, "the client does not read its stream");
             }
         }
     }
@@ -87,9 +134,11 @@ impl Gateway {
 
 #[cfg(test)]
 mod tests {
+    use tickwright::{AnyEvent, Kernel};
     use tickwright_net::MemoryTransport;
 
     use super::*;
+    use crate::game::announcements::Won;
 
     impl Outlet for Vec<&'static str> {
         fn send(&mut self, event: impl Event) {
@@ -100,52 +149,41 @@ mod tests {
         }
     }
 
-    fn events_after(datagrams: &[Vec<u8>]) -> Vec<&'static str> {
+    fn events_after(datagram: &[u8]) -> Vec<&'static str> {
         let (mut server, mut client) = (MemoryTransport::new(), MemoryTransport::new());
         let (peer, mut events) = (client.connect(&server.address()), Vec::new());
-        datagrams
-            .iter()
-            .for_each(|datagram| client.send_datagram(peer, datagram).unwrap());
-        Gateway::default().pump(&mut server, &mut events);
+        client.send_datagram(peer, datagram).unwrap();
+        let outbox = Kernel::<()>::builder()
+            .build()
+            .unwrap()
+            .open_outbox("out")
+            .unwrap();
+        Gateway::new(outbox).unwrap().pump(&mut server, &mut events);
         events
     }
 
-    fn datagram(newest: u32, count: usize) -> Vec<u8> {
+    fn datagram(event: impl Event) -> Vec<u8> {
         let mut bytes = Vec::new();
-        Moves {
-            newest,
-            inputs: &vec![Input::default(); count],
-        }
-        .write(&mut bytes);
+        protocol::write(AnyEvent::of(&event), &mut bytes).unwrap();
         bytes
     }
 
     #[test]
-    fn each_move_counts_once_through_loss_repeats_and_reordering() {
-        let events = events_after(&[
-            datagram(1, 1),
-            datagram(5, 5),
-            datagram(3, 3),
-            datagram(5, 5),
-            datagram(20, 8),
-        ]);
+    fn nonsense_or_an_event_of_the_servers_costs_its_sender_the_connection() {
+        let good = datagram(Moves::default());
         assert_eq!(
-            (events[0], &events[1..]),
-            (Joined::NAME, &[Played::NAME; 1 + 4 + 8][..])
+            events_after(&good),
+            [Joined::NAME, tickwright::Decoded::NAME]
         );
-    }
-
-    #[test]
-    fn nonsense_costs_its_sender_the_connection() {
-        let cut = datagram(1, 1)[..9].to_vec();
         for nonsense in [
             vec![],
-            b"AR\x02\x01\0\0\0abc".to_vec(),
-            cut,
-            datagram(1, 0),
-            datagram(9, 9),
+            [b"AR\x02", &good[3..]].concat(),
+            good[..9].to_vec(),
+            [&good[..], &[0]].concat(),
+            datagram(Won(ClientId(0))),
+            datagram(tickwright::events::QuitRequested),
         ] {
-            assert_eq!(events_after(&[nonsense]), [Joined::NAME, Left::NAME]);
+            assert_eq!(events_after(&nonsense), [Joined::NAME, Left::NAME]);
         }
     }
 }

@@ -6,7 +6,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use tickwright::Lane;
+use tickwright::{Lane, Outbox};
 use tickwright_net::{Conditioned, Identity, NetworkThread, QuicConfig, QuicTransport};
 
 use super::client::ScriptedClient;
@@ -26,18 +26,24 @@ pub struct Loopback {
 
 impl Loopback {
     /// Returns once every client, each with a socket of its own, has connected.
-    pub fn start(mut lane: Lane, setup: Setup) -> io::Result<Self> {
+    pub fn start(mut lane: Lane, outbox: Outbox, setup: Setup) -> io::Result<Self> {
         let identity = Identity::generate()?;
         let transport = QuicTransport::listen(ANY_PORT, &identity, QuicConfig::default())?;
-        let (address, mut gateway) = (transport.local_address()?, Gateway::default());
+        let (address, mut gateway) = (
+            transport.local_address()?,
+            Gateway::new(outbox).map_err(io::Error::other)?,
+        );
         let server = NetworkThread::spawn(NAME, setup.server(transport), move |transport, _| {
             gateway.pump(transport, &mut lane);
-            Duration::MAX
+            match gateway.has_mail(transport) {
+                true => Duration::ZERO,
+                false => Duration::MAX,
+            }
         })?;
         let connect = |number| {
             let mut transport = QuicTransport::bind(ANY_PORT, QuicConfig::default())?;
             transport.connect(address, identity.fingerprint())?;
-            Ok(setup.client(number, transport))
+            setup.client(number, transport).map_err(io::Error::other)
         };
         let mut clients = (0..setup.clients)
             .map(connect)

@@ -8,9 +8,9 @@ mod protocol;
 use tickwright::{Error, Kernel, Rng, WorkerConfig};
 use tickwright_net::{Conditioned, LinkConditions, MemoryTransport, Transport};
 
-pub use gateway::{Joined, Left, Played};
+pub use gateway::{Joined, Left};
 pub use loopback::Loopback;
-pub use protocol::Input;
+pub use protocol::{Input, Moves};
 
 use crate::rules::Rate;
 use client::ScriptedClient;
@@ -32,12 +32,16 @@ impl Setup {
         Conditioned::new(transport, self.link, self.seed)
     }
 
-    fn client<T: Transport>(&self, number: u32, transport: T) -> ScriptedClient<Conditioned<T>> {
+    fn client<T: Transport>(
+        &self,
+        number: u32,
+        transport: T,
+    ) -> Result<ScriptedClient<Conditioned<T>>, Error> {
         let mut rng = Rng::new(self.seed).fork(number.into());
         ScriptedClient::new(
             Conditioned::new(transport, self.link, rng.next_u64()),
             self.rate,
-            rng,
+            rng.next_u64(),
         )
     }
 }
@@ -51,8 +55,13 @@ pub fn add_in_memory<W: 'static>(kernel: &mut Kernel<W>, setup: Setup) -> Result
         transport.connect(&server.address());
         setup.client(number, transport)
     };
-    let mut clients = Vec::from_iter((0..setup.clients).map(connect));
-    let (mut server, mut gateway) = (setup.server(server), Gateway::default());
+    let mut clients = (0..setup.clients)
+        .map(connect)
+        .collect::<Result<Vec<_>, _>>()?;
+    let (mut server, mut gateway) = (
+        setup.server(server),
+        Gateway::new(kernel.open_outbox(NAME)?)?,
+    );
     let (period, mut now) = (kernel.period(), std::time::Duration::ZERO);
     let views = kernel.views(1, |_, (): &mut (), _| {})?;
     kernel.spawn_worker(

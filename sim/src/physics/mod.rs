@@ -8,10 +8,12 @@ use glam::{IVec2, Vec2};
 use rayon::prelude::*;
 use tickwright::{Event, Job, JobOutput, ObjectId, Tick};
 
+use crate::audiences::MapScope;
 use crate::body::{Body, Kind, Life, Motion, Who};
 use crate::grid::Grid;
-use crate::rules::{HALF_SIZE, Rate};
+use crate::rules::{HALF_SIZE, Rate, Rules};
 use crate::terrain::Solids;
+use crate::variables::Variables;
 use crate::view::{BODIES_PER_PART, View};
 use movement::Intent;
 
@@ -19,7 +21,7 @@ const CELL_SIZE: f32 = 2.0;
 
 /// Where a body is after all steps up to the view's.
 #[derive(Event)]
-#[event(name = "physics.moved", batched)]
+#[event(name = "physics.moved", audiences(MapScope), batched)]
 pub struct Moved {
     #[event(target)]
     pub id: ObjectId,
@@ -35,16 +37,18 @@ pub enum Obstacle {
     Block(IVec2),
 }
 
+/// A projectile has hit something.
 #[derive(Event)]
-#[event(name = "physics.struck")]
+#[event(name = "physics.struck", audiences(MapScope))]
 pub struct Struck {
     #[event(target)]
     pub projectile: ObjectId,
     pub obstacle: Obstacle,
 }
 
+/// A player touches a pickup.
 #[derive(Event)]
-#[event(name = "physics.reached")]
+#[event(name = "physics.reached", audiences(MapScope))]
 pub struct Reached {
     pub pickup: Who,
     pub player: Who,
@@ -52,21 +56,27 @@ pub struct Reached {
 
 pub struct Physics {
     rate: Rate,
+    variables: Variables,
+    /// As they were when the job began.
+    rules: Rules,
     fighters: Grid<Who>,
     players: Grid<Who>,
 }
 
 impl Physics {
-    pub fn new(rate: Rate) -> Self {
+    pub fn new(rate: Rate, variables: Variables) -> Self {
         let (fighters, players) = (Grid::new(CELL_SIZE), Grid::new(CELL_SIZE));
         Self {
             rate,
+            rules: variables.read(),
+            variables,
             fighters,
             players,
         }
     }
 
     pub fn run(&mut self, job: &mut Job, view: &View) {
+        self.rules = self.variables.read();
         let fighters = view.bodies.iter().filter(|body| body.is_fighter());
         let placed = |body: &Body| (body.position(), Who::from(body));
         self.fighters.rebuild(fighters.clone().map(placed));
@@ -109,8 +119,9 @@ impl Physics {
             movement::advance(
                 &mut motion,
                 Intent { heading, jumps },
-                body.elasticity(),
+                body.elasticity(&self.rules),
                 solids,
+                &self.rules,
                 self.rate.step_seconds(),
             );
             touched_wall |= motion.is_blocked;

@@ -3,7 +3,7 @@
 use glam::{IVec2, Vec2};
 
 use crate::body::{Heading, Motion};
-use crate::rules::*;
+use crate::rules::{HALF_SIZE, Rules};
 use crate::terrain::{Solids, floor};
 
 /// The gap kept between a box and a block. It is well above the precision of a coordinate on the
@@ -21,21 +21,28 @@ pub fn advance(
     intent: Intent,
     elasticity: f32,
     solids: &Solids,
+    rules: &Rules,
     seconds: f32,
 ) {
     let mut velocity = motion.velocity;
     if intent.jumps && motion.jumps_left > 0 {
         motion.jumps_left -= 1;
-        velocity.y = -JUMP_SPEED;
+        velocity.y = -rules.jump_speed;
     }
-    velocity.x = steer(velocity.x, intent.heading, motion.is_on_floor, seconds);
-    velocity /= 1.0 + AIR_DRAG * seconds;
+    velocity.x = steer(
+        velocity.x,
+        intent.heading,
+        motion.is_on_floor,
+        rules,
+        seconds,
+    );
+    velocity /= 1.0 + rules.air_drag * seconds;
     // Gravity's share of the distance is exact, so a jump is as high at any tick rate.
-    let travel = (velocity + Vec2::Y * (GRAVITY * seconds / 2.0)) * seconds;
+    let travel = (velocity + Vec2::Y * (rules.gravity * seconds / 2.0)) * seconds;
     let is_stopped = slide(&mut motion.position, travel, solids);
 
-    let bounce = |speed: f32| match -speed * elasticity * TERRAIN_ELASTICITY {
-        rebound if rebound.abs() < REST_SPEED => 0.0,
+    let bounce = |speed: f32| match -speed * elasticity * rules.terrain_elasticity {
+        rebound if rebound.abs() < rules.rest_speed => 0.0,
         rebound => rebound,
     };
     motion.velocity = Vec2::new(
@@ -47,15 +54,15 @@ pub fn advance(
         if is_stopped[1] {
             bounce(velocity.y)
         } else {
-            velocity.y + GRAVITY * seconds
+            velocity.y + rules.gravity * seconds
         },
     );
     motion.is_blocked = is_stopped[0] && intent.heading == Heading::of(travel.x);
     motion.is_on_floor = is_stopped[1] && travel.y > 0.0;
     motion.jumps_left = if motion.is_on_floor {
-        JUMPS
+        rules.jumps
     } else {
-        motion.jumps_left.min(JUMPS - 1)
+        motion.jumps_left.min(rules.jumps - 1)
     };
     motion.is_lost = !solids.contains(motion.position);
 }
@@ -68,14 +75,14 @@ pub fn is_at_rest(motion: &Motion, solids: &Solids) -> bool {
         && blocks_line(motion.position, 1, row_below, solids)
 }
 
-fn steer(speed: f32, heading: Heading, is_on_floor: bool, seconds: f32) -> f32 {
+fn steer(speed: f32, heading: Heading, is_on_floor: bool, rules: &Rules, seconds: f32) -> f32 {
     if heading != Heading::Still {
-        let most = WALK_ACCELERATION * seconds;
-        return speed + (heading.sign() * WALK_SPEED - speed).clamp(-most, most);
+        let most = rules.walk_acceleration * seconds;
+        return speed + (heading.sign() * rules.walk_speed - speed).clamp(-most, most);
     }
-    match speed / (1.0 + FLOOR_FRICTION * seconds) {
+    match speed / (1.0 + rules.floor_friction * seconds) {
         _ if !is_on_floor => speed,
-        slowed if slowed.abs() < REST_SPEED / 10.0 => 0.0,
+        slowed if slowed.abs() < rules.rest_speed / 10.0 => 0.0,
         slowed => slowed,
     }
 }
@@ -131,6 +138,7 @@ mod tests {
 
     use super::*;
     use crate::terrain::{Terrain, block_of};
+    use crate::variables::DEFAULT_RULES as RULES;
 
     const IDLE: Intent = Intent {
         heading: Heading::Still,
@@ -160,7 +168,16 @@ mod tests {
     }
 
     fn run(motion: &mut Motion, intent: Intent, solids: &Solids, steps: u32) {
-        (0..steps).for_each(|_| advance(motion, intent, BOT_ELASTICITY, solids, 1.0 / 60.0));
+        (0..steps).for_each(|_| {
+            advance(
+                motion,
+                intent,
+                RULES.bot_elasticity,
+                solids,
+                &RULES,
+                1.0 / 60.0,
+            )
+        });
     }
 
     #[test]
@@ -193,7 +210,14 @@ mod tests {
             let (floor, mut top) = (motion.position.y, f32::MAX);
             for _ in 0..(1.5 * hertz) as u32 {
                 let intent = if motion.velocity.y >= 0.0 { JUMP } else { IDLE };
-                advance(&mut motion, intent, PLAYER_ELASTICITY, &solids, 1.0 / hertz);
+                advance(
+                    &mut motion,
+                    intent,
+                    RULES.player_elasticity,
+                    &solids,
+                    &RULES,
+                    1.0 / hertz,
+                );
                 top = top.min(motion.position.y);
             }
             assert!(
