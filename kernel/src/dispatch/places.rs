@@ -21,9 +21,8 @@ impl Places {
 
     /// The id at a place, which is out of every array's range if the place is vacant.
     #[inline(always)]
-    pub(super) fn at(&self, place: usize) -> usize {
-        let id = self.ids.get(place & self.ids.len().wrapping_sub(1));
-        id.copied().unwrap_or(VACANT) as usize
+    pub(super) fn at(&self, place: usize) -> Option<usize> {
+        (self.ids.get(place & self.ids.len().wrapping_sub(1))).map(|&id| id as usize)
     }
 
     pub(super) fn insert(&mut self, key: u64, id: usize) {

@@ -67,7 +67,7 @@ impl<W: 'static> Types<W> {
     fn find_in(&self, places: &Places, kind: &Kind) -> Option<usize> {
         let mut place = kind.key() as usize;
         loop {
-            let id = places.at(place);
+            let id = places.at(place)?;
             if self.all.get(id)?.type_id == kind.type_id() {
                 return Some(id);
             }
@@ -79,7 +79,7 @@ impl<W: 'static> Types<W> {
     /// The column at the type's first place, which is nearly always its own if it has one.
     #[inline(always)]
     pub(super) fn likely_column(&mut self, kind: &Kind) -> Option<&mut Column> {
-        let id = self.direct.at(kind.key() as usize);
+        let id = self.direct.at(kind.key() as usize)?;
         self.all.get_mut(id)?.column.as_mut()
     }
 
