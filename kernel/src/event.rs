@@ -37,7 +37,8 @@ pub trait Event: Sized + Send + 'static {
     type Delivery: Delivery;
 
     /// The object that the event is aimed at. No listener is called once that object is gone, or
-    /// if this panics.
+    /// if this panics. That is not checked for an event that came from the server or over a bridge,
+    /// whose handles are another kernel's.
     #[inline]
     fn target(&self) -> Option<ObjectId> {
         None

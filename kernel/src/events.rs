@@ -41,7 +41,7 @@ macro_rules! kernel_events {
 }
 
 kernel_events! {
-    /// The first step has begun. Nothing is delivered before this.
+    /// The first step has begun. It delivers this before anything else.
     #[event(name = "host.ready")]
     pub struct Ready;
 
@@ -60,7 +60,7 @@ kernel_events! {
     #[event(name = "host.resumed")]
     pub struct Resumed;
 
-    /// Something went wrong, and the game goes on. Each fault raises one in the next step.
+    /// Something went wrong, and the game goes on. Each fault in a step's report raises one in the next.
     #[event(name = "host.alert")]
     pub struct Alert {
         /// What to tell the user.

@@ -142,7 +142,7 @@ pub use workers::{Job, JobOutput, Worker, WorkerConfig, WorkerId, WorkerTask};
 /// For the derive macros only.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::catalogue::{Codec, Details, field};
+    pub use crate::catalogue::{Codec, Derived, Details, field};
     pub use crate::event::fingerprint;
     pub use crate::scopes::GrantedTo;
 }

@@ -1,17 +1,19 @@
 //! The outbox: where events with a receiver leave the kernel for a transport.
 
+use std::any::TypeId;
 use std::fmt;
 use std::future::poll_fn;
 use std::task::{Context, Poll};
 
 use crate::catalogue::Form;
 use crate::envelope::{Contents, Envelope, Held};
+use crate::erased::Kind;
 use crate::lanes::{Address, Intake, Outlet, conduit};
 use crate::wait::Parker;
-use crate::{AnyEvent, Counts, Error, Kernel, LaneConfig, Receiver};
+use crate::{AnyEvent, Catalogue, Counts, Error, Kernel, LaneConfig, Receiver};
 
 /// The far end of a kernel's outbound lane, for the thread that owns the transport; see
-/// [`Kernel::open_outbox`].
+/// [`Kernel::open_outbox`]. Dropping it drops the events in the lane, uncounted.
 ///
 /// ```
 /// use tickwright::{ClientId, Event, Kernel, Receiver};
@@ -103,7 +105,11 @@ impl<W: 'static> Kernel<W> {
     /// [`Error::ShutDown`].
     pub fn open_outbox(&mut self, config: impl Into<LaneConfig>) -> Result<Outbox, Error> {
         let core = &mut self.core;
-        let open = core.outbound.0.iter().filter(|outlet| !outlet.is_closed());
+        let open = core
+            .outbound
+            .outlet
+            .iter()
+            .filter(|outlet| !outlet.is_closed());
         Error::check_room("outbox", open.count(), 1)?;
         if core.halted {
             return Err(Error::ShutDown);
@@ -111,7 +117,7 @@ impl<W: 'static> Kernel<W> {
         let (mut outlet, intake) = conduit(self.lanes.capacity_words(&config.into())?);
         outlet.max_words = core.max_queue_words;
         core.outbound.flush(&mut core.counts);
-        core.outbound.0 = Some(outlet);
+        core.outbound.outlet = Some(outlet);
         Ok(Outbox {
             intake,
             receiver: None,
@@ -123,9 +129,26 @@ impl<W: 'static> Kernel<W> {
 
 /// The kernel's end of the outbox, if it has one.
 #[derive(Default)]
-pub(crate) struct Outbound(Option<Outlet>);
+pub(crate) struct Outbound {
+    outlet: Option<Outlet>,
+    /// The types that have been sent, which need not be registered.
+    sent: Catalogue,
+    sent_ids: Vec<TypeId>,
+}
 
 impl Outbound {
+    /// Refuses a type whose name or opcode the other side would take for another's.
+    pub(crate) fn vet(&mut self, kind: &Kind, registered: &Catalogue) -> Result<(), Error> {
+        if let Err(place) = self.sent_ids.binary_search(&kind.type_id())
+            && let Some(declaration) = kind.declaration()
+        {
+            registered.admit(declaration)?;
+            self.sent.insert(declaration)?;
+            self.sent_ids.insert(place, kind.type_id());
+        }
+        Ok(())
+    }
+
     pub(crate) fn add(
         &mut self,
         receiver: &Receiver,
@@ -133,17 +156,19 @@ impl Outbound {
         may_move: bool,
         counts: &mut Counts,
     ) {
-        match self.0.as_mut().filter(|outlet| !outlet.is_closed()) {
+        match self.outlet.as_mut().filter(|outlet| !outlet.is_closed()) {
             Some(outlet) => outlet.add(Some(receiver), held, may_move, counts),
             None => counts.events_unsent += 1,
         }
     }
 
     pub(crate) fn flush(&mut self, counts: &mut Counts) {
-        self.0.iter_mut().for_each(|outlet| outlet.flush(counts));
+        self.outlet
+            .iter_mut()
+            .for_each(|outlet| outlet.flush(counts));
     }
 
     pub(crate) fn backlog_bytes(&self) -> usize {
-        self.0.as_ref().map_or(0, Outlet::backlog_bytes)
+        self.outlet.as_ref().map_or(0, Outlet::backlog_bytes)
     }
 }

@@ -13,7 +13,7 @@ impl<W: 'static> Kernel<W> {
     ///    depth shows it.
     /// 2. Delivers [`ShuttingDown`], what was published, and what the lanes hold.
     /// 3. Cancels the open requests, ends all scopes, and delivers [`ShutDown`].
-    /// 4. Hands all that was sent to the outbox and the bridges.
+    /// 4. Hands all that was sent to the outbox and the bridges. What waits for a worker is dropped.
     /// 5. Drops the kernel, which **blocks** until its threads have ended.
     ///
     /// A halted kernel delivers nothing.
@@ -29,12 +29,15 @@ impl<W: 'static> Kernel<W> {
             &mut self.dispatcher,
         );
         cx.core.forbid_requests();
-        dispatcher.settle(cx);
+        dispatcher.settle_finally(cx);
         cx.core.scopes.doom_all();
         dispatcher.end_doomed_scopes(cx);
-        dispatcher.settle(cx);
+        dispatcher.settle_finally(cx);
         dispatcher.tell(cx, || ShutDown);
-        dispatcher.settle(cx);
+        dispatcher.settle_finally(cx);
+        for mail in cx.core.mailboxes.iter_mut().flatten() {
+            cx.core.counts.events_unsent += mail.discard_counting();
+        }
         self.flush_outlets();
         self.finish(world, StepReport::default())
     }

@@ -36,7 +36,13 @@ pub(crate) fn expand(input: &DeriveInput) -> Result<TokenStream> {
             #target
         },
     );
-    let wire = (options.codec).then(|| implement(input, quote!(::tickwright::Wire), quote!()));
+    let wire = (options.codec).then(|| {
+        let traits = [
+            quote!(::tickwright::Wire),
+            quote!(::tickwright::__private::Derived),
+        ];
+        TokenStream::from_iter(traits.map(|name| implement(input, name, quote!())))
+    });
     let request = options.reply.as_ref().map(|reply| {
         let reply_name = format!("{}.reply", name.value());
         let items = quote! {

@@ -6,9 +6,11 @@ mod table;
 use std::fmt;
 use std::sync::Arc;
 
-pub(crate) use table::{Bridges, Crossing};
+use table::Unanswered;
+pub(crate) use table::{Bridges, Crossing, Posted};
 
 use crate::envelope::Role;
+use crate::fault::contain;
 use crate::lanes::{Intake, Outlet, Source, conduit};
 use crate::requests::Answer;
 use crate::{Context, Error, Kernel, LaneConfig, Origin, Request, Subscription};
@@ -23,7 +25,8 @@ pub struct BridgeId(u64);
 /// [attached](Kernel::attach_bridge) there. Events wait in it until then.
 ///
 /// Events that are declared `bridged` cross, in the order of their delivery, unless a scope published
-/// or a listener stopped them. One that has crossed a bridge crosses no other, so nothing echoes.
+/// or a listener stopped them, or they have a receiver. One that came over a bridge or from the network
+/// goes no further, so nothing echoes. Its target is the sender's object, and is not checked.
 ///
 /// ```
 /// use tickwright::{Event, Kernel};
@@ -105,11 +108,11 @@ impl<W: 'static> Kernel<W> {
         Ok(id)
     }
 
-    /// Sends nothing more over a bridge. The other kernel gets what was sent, then a
+    /// Closes a bridge at the end of the next step. The other kernel gets what was sent, then a
     /// [`WorkerExited`](crate::events::WorkerExited), and closes its side, which is in turn reported
     /// here. Returns false if the bridge was closed already.
     pub fn close_bridge(&mut self, bridge: BridgeId) -> bool {
-        self.core.bridges.close(bridge, &mut self.core.counts)
+        self.core.bridges.close_soon(bridge)
     }
 
     /// Adds a listener that answers the requests of type `R` that other kernels
@@ -122,8 +125,19 @@ impl<W: 'static> Kernel<W> {
         self.on(move |cx, request: &R| {
             if let (Role::Asks(id), Origin::Bridge(bridge)) = (cx.core.role, cx.core.origin) {
                 cx.core.role = Role::None;
-                let answer = Answer::<R>::new(id, answer(cx, request));
-                cx.core.bridges.post(bridge, answer, &mut cx.core.counts);
+                match contain(|| answer(cx, request)) {
+                    Ok(answer) => cx
+                        .core
+                        .announce(Posted(bridge, Answer::<R>::new(id, answer))),
+                    Err(message) => {
+                        (cx.core.bridges).post(
+                            bridge,
+                            &mut Some(Unanswered(id)),
+                            &mut cx.core.counts,
+                        );
+                        std::panic::resume_unwind(Box::new(message));
+                    }
+                }
             }
         })
     }

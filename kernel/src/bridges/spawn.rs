@@ -10,7 +10,8 @@ use crate::{BridgeId, Error, Event, Kernel, LaneConfig, Pacer, Priority};
 
 impl<W: 'static> Kernel<W> {
     /// Runs another kernel at its own tick rate on a new thread, joined to this one by a
-    /// [bridge](crate::BridgeEnd), which it knows as `"parent"`. The first event to cross is `startup`.
+    /// [bridge](crate::BridgeEnd), which it knows as `"parent"`. The first event to cross is `startup`,
+    /// which need not be declared `bridged`.
     ///
     /// Its faults arrive here as [`WorkerFailed`](crate::events::WorkerFailed). It shuts down when it
     /// hears [`QuitRequested`], halts or loses the bridge, and that arrives as
@@ -38,7 +39,8 @@ impl<W: 'static> Kernel<W> {
         let (bridge, far_end) = self.open_bridge(config)?;
         let parent = kernel.attach_bridge("parent", far_end)?;
         let core = &mut self.core;
-        core.bridges.post(bridge, startup, &mut core.counts);
+        core.bridges
+            .post(bridge, &mut Some(startup), &mut core.counts);
         core.bridges.flush(&mut core.counts);
 
         // Relaxed: only the new thread touches it, once that has the kernel.

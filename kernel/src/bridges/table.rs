@@ -4,22 +4,46 @@ use std::sync::Arc;
 use std::{mem, thread};
 
 use super::BridgeId;
+use crate::catalogue::Details;
 use crate::dispatch::Dispatcher;
-use crate::envelope::Held;
+use crate::envelope::{Contents, Held, Opener, Role};
 use crate::erased::Reader;
 use crate::events::{WorkerExited, WorkerFailed, WorkerStarted};
 use crate::lanes::{Intake, Outlet};
-use crate::{Context, Counts, Event, Fault, Origin, RequestError, Worker};
+use crate::{Context, Counts, Event, Fault, Ordered, Origin, RequestError, RequestId, Worker};
 
 /// Tells the other kernel of a fault in this one. It is small enough for any lane.
 #[derive(Event)]
 #[event(name = "tickwright.trouble")]
 struct Trouble(String);
 
+/// Says that the listener which was to answer a request has panicked.
+#[derive(Event)]
+#[event(name = "tickwright.unanswered")]
+pub(super) struct Unanswered(pub(super) RequestId);
+
+/// A question or an answer for one bridge. It goes through the queue, behind what was published before.
+pub(crate) struct Posted<E>(pub(crate) BridgeId, pub(crate) E);
+
+impl<E: Event> Event for Posted<E> {
+    const NAME: &'static str = E::NAME;
+    const FINGERPRINT: u64 = E::FINGERPRINT;
+    const DETAILS: Details<Self> = Details {
+        opener: Some(Opener(|Posted(bridge, event), mut envelope, sink| {
+            envelope.role = Role::Crosses(bridge);
+            sink(envelope, Contents::Typed(&mut Some(event)));
+        })),
+        ..Details::NONE
+    };
+    type Delivery = Ordered;
+}
+
 /// The outgoing halves, by rising id.
 #[derive(Default)]
 pub(crate) struct Bridges {
     outlets: Vec<(BridgeId, Outlet)>,
+    /// Those that end at the next flush.
+    closing: Vec<BridgeId>,
     opened: u64,
 }
 
@@ -42,9 +66,16 @@ impl Bridges {
         self.outlets.push((id, outlet));
     }
 
-    pub(super) fn close(&mut self, id: BridgeId, counts: &mut Counts) -> bool {
-        let closed = self.place_of(id).map(|place| self.outlets.remove(place));
-        closed.map(|(_, mut outlet)| outlet.flush(counts)).is_some()
+    pub(super) fn close_soon(&mut self, id: BridgeId) -> bool {
+        let is_new = self.is_open(id) && !self.closing.contains(&id);
+        self.closing.extend(is_new.then_some(id));
+        is_new
+    }
+
+    fn close(&mut self, id: BridgeId, counts: &mut Counts) {
+        if let Some(place) = self.place_of(id) {
+            self.outlets.remove(place).1.flush(counts);
+        }
     }
 
     /// Gives an event to every bridge.
@@ -56,9 +87,9 @@ impl Bridges {
     }
 
     /// Gives an event to one bridge.
-    pub(crate) fn post<E: Event>(&mut self, id: BridgeId, event: E, counts: &mut Counts) {
+    pub(crate) fn post(&mut self, id: BridgeId, held: &mut dyn Held, counts: &mut Counts) {
         match self.place_of(id) {
-            Some(place) => (self.outlets[place].1).add(None, &mut Some(event), true, counts),
+            Some(place) => (self.outlets[place].1).add(None, held, true, counts),
             None => counts.events_unsent += 1,
         }
     }
@@ -71,6 +102,9 @@ impl Bridges {
     }
 
     pub(crate) fn flush(&mut self, counts: &mut Counts) {
+        while let Some(id) = self.closing.pop() {
+            self.close(id, counts);
+        }
         self.outlets
             .iter_mut()
             .for_each(|(_, outlet)| outlet.flush(counts));
@@ -136,6 +170,10 @@ impl Crossing {
                         name: name(),
                         message,
                     });
+                    continue;
+                }
+                if let Some(Unanswered(request)) = reader.take() {
+                    cx.core.fail_request(request, RequestError::JobFailed);
                     continue;
                 }
                 dispatcher.deliver_next(cx, reader, Origin::Bridge(id));

@@ -38,7 +38,7 @@ impl From<Opcode> for EventKey<'_> {
     }
 }
 
-/// An event that was made from a name and a payload. Publish or push it like any other, and the
+/// An event that was made from a name and a payload. Publish, send or push it like any other, and the
 /// listeners of its real type get it. Up to 56 bytes of event lie inline, with no allocation.
 pub struct Decoded(Inner);
 
@@ -78,6 +78,10 @@ impl Event for Decoded {
     /// It may hold a batched event, which no later one must overtake.
     type Delivery = Batched;
 }
+
+impl super::Derived for Decoded {}
+
+impl crate::Wire for Decoded {}
 
 impl fmt::Debug for Decoded {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

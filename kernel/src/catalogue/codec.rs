@@ -15,11 +15,17 @@ const MAX_PAYLOAD_BYTES: usize = 1 << 20;
 const MAX_STACK_BYTES: usize = 256 << 10;
 
 /// An event that is declared with `codec`, and so may cross a wire.
+///
+/// Its serde form must not depend on the format describing itself, so no `flatten`, `untagged` or
+/// `skip_serializing_if`. It should hold no list of empty things, whose length no payload's size bounds.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not declared to cross a wire",
     note = "add `codec` to its `#[event(..)]`"
 )]
-pub trait Wire: Event {}
+pub trait Wire: Event + Derived {}
+
+/// Keeps [`Wire`] to the derive, which also makes the codec.
+pub trait Derived {}
 
 /// One type's ways to and from bytes and text.
 #[derive(Clone, Copy)]

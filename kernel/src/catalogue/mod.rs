@@ -14,7 +14,7 @@ use std::collections::BTreeMap;
 
 pub use any_event::AnyEvent;
 pub use by_name::{Decoded, EventKey};
-pub use codec::{Codec, Wire};
+pub use codec::{Codec, Derived, Wire};
 pub(crate) use declaration::Form;
 pub use declaration::{Declaration, Details, Field, Opcode, field};
 pub use member::{Family, Member};
@@ -109,13 +109,21 @@ impl Catalogue {
     }
 
     pub(crate) fn insert(&mut self, declaration: &Declaration) -> Result<(), Error> {
+        if let Some(declaration) = self.admit(declaration)? {
+            self.push(declaration);
+        }
+        Ok(())
+    }
+
+    /// The declaration as it would be added, unless it is here already.
+    pub(crate) fn admit(&self, declaration: &Declaration) -> Result<Option<Declaration>, Error> {
         let name = declaration.name();
         let rival = self.lookup(name).map(|(rival, _)| rival).or_else(|| {
             let mut members = self.iter_below(name).filter(|_| declaration.is_family());
             members.next()
         });
         match rival {
-            Some(rival) if rival.is_same_type(declaration) => return Ok(()),
+            Some(rival) if rival.is_same_type(declaration) => return Ok(None),
             Some(rival) => {
                 return Err(Error::NameTaken {
                     name: name.max(rival.name()).to_owned(),
@@ -139,8 +147,7 @@ impl Catalogue {
             }
             declaration.opcode = None;
         }
-        self.push(declaration);
-        Ok(())
+        Ok(Some(declaration))
     }
 
     /// The declaration, and the member if the key names one.

@@ -23,7 +23,7 @@ pub enum CvarValue {
     Text(Arc<str>),
 }
 
-/// As it would be typed, with text in quotes.
+/// For people to read, with text in quotes.
 impl fmt::Display for CvarValue {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

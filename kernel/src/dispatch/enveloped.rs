@@ -68,8 +68,13 @@ impl<W: 'static> Dispatcher<W> {
             Contents::Typed(held) => held,
             Contents::Raw(id, bytes) => return self.deliver_raw(cx, &envelope, id, bytes),
         };
-        let Role::Answers(request) = envelope.role else {
-            return self.deliver_held(cx, envelope, held);
+        let request = match envelope.role {
+            Role::Answers(request) => request,
+            Role::Crosses(bridge) => {
+                cx.core.bridges.post(bridge, held, &mut cx.core.counts);
+                return cx.core.dispose_held(held);
+            }
+            Role::None | Role::Asks(_) => return self.deliver_held(cx, envelope, held),
         };
         let is_awaited = cx.core.requests.awaits(request, held);
         match is_awaited.then(|| cx.core.close_request(request)).flatten() {
@@ -82,7 +87,12 @@ impl<W: 'static> Dispatcher<W> {
     }
 
     fn deliver_raw(&mut self, cx: &mut Context<'_, W>, envelope: &Envelope, id: u32, bytes: &[u8]) {
-        let queued = cx.core.queued;
+        let (queued, course) = (cx.core.queued, Course::of(cx.core, envelope, false));
+        // The outbox could not tell its reader what the bytes are.
+        cx.core.counts.events_unsent += u64::from(course.leaves);
+        if !course.is_local {
+            return;
+        }
         cx.core.origin = envelope.origin;
         let route = self.types.raw_route(id);
         let is_heard = route.is_some_and(|route| route.deliver(cx, bytes, envelope.scope));
@@ -94,13 +104,16 @@ impl<W: 'static> Dispatcher<W> {
     }
 
     fn deliver_held(&mut self, cx: &mut Context<'_, W>, envelope: Envelope, held: &mut dyn Held) {
+        let is_bridged = held
+            .kind()
+            .declaration()
+            .is_some_and(|event| event.is_bridged());
+        let mut course = Course::of(cx.core, &envelope, is_bridged);
+        // It still goes on, since the other side may have the object yet.
+        let is_living =
+            |object| cx.core.objects.is_alive(object) || envelope.origin.has_own_objects();
         let target = contain(|| held.view().and_then(|event| event.target()));
-        if !target.is_ok_and(|target| target.is_none_or(|object| cx.core.objects.is_alive(object)))
-        {
-            cx.core.counts.events_skipped += 1;
-            return cx.core.dispose_held(held);
-        }
-        let course = Course::of(cx.core, &envelope, held);
+        course.is_local &= target.is_ok_and(|target| target.is_none_or(is_living));
         let id = self.types.find(held.kind()).filter(|_| course.is_local);
         let batch = id.filter(|&id| self.types.all[id].column.is_some());
         if let Some(id) = batch {
@@ -150,25 +163,18 @@ struct Course {
 }
 
 impl Course {
-    fn of<W>(core: &Core<W>, envelope: &Envelope, held: &dyn Held) -> Self {
+    fn of<W>(core: &Core<W>, envelope: &Envelope, is_bridged: bool) -> Self {
         let (receiver, origin) = (envelope.receiver.as_ref(), envelope.origin);
         let is_local = receiver.is_none_or(|receiver| receiver.includes(core.side))
             && (envelope.scope).is_none_or(|scope| core.scopes.get(scope).is_some());
-        let is_bridged = || {
-            held.kind()
-                .declaration()
-                .is_some_and(|event| event.is_bridged())
-        };
         Self {
             is_local,
             leaves: !matches!(origin, Origin::Network(_))
                 && receiver.is_some_and(|receiver| receiver.reaches_beyond(core.side)),
-            // One hop at most, so that even a ring of kernels has no echo.
-            crosses: is_local
+            // Only what began here, so that nothing echoes even in a ring of kernels, and nothing is relayed.
+            crosses: is_bridged
                 && !core.bridges.is_empty()
-                && !matches!(origin, Origin::Bridge(_))
-                && envelope.scope.is_none()
-                && is_bridged(),
+                && (origin, envelope.scope, receiver) == (Origin::Local, None, None),
         }
     }
 
@@ -180,9 +186,15 @@ impl Course {
         held: &mut dyn Held,
         may_move: bool,
     ) {
+        if self.leaves
+            && let Err(error) = core.outbound.vet(held.kind(), &core.catalogue)
+        {
+            core.counts.events_unsent += 1;
+            return core.report(Culprit::event(held.kind().name()), error.to_string());
+        }
         let forwarded = contain(|| {
             if self.crosses {
-                (core.bridges).forward(held, may_move && !self.leaves, &mut core.counts);
+                (core.bridges).forward(held, may_move, &mut core.counts);
             }
             if let Some(receiver) = envelope.receiver.as_ref().filter(|_| self.leaves) {
                 (core.outbound).add(receiver, held, may_move, &mut core.counts);

@@ -125,6 +125,12 @@ impl<W: 'static> Dispatcher<W> {
         self.deliver_published(cx, waiting);
     }
 
+    /// Like `settle`, with a budget of its own, for when no step will follow.
+    pub(crate) fn settle_finally(&mut self, cx: &mut Context<'_, W>) {
+        self.allowance = self.cascade_budget.saturating_add(cx.core.queued);
+        self.settle(cx);
+    }
+
     pub(crate) fn renew_endings(&mut self) {
         self.endings_left = ENDINGS_PER_STEP;
     }

@@ -48,7 +48,8 @@ pub(super) trait Route<W>: Any + Send {
 #[inline(always)]
 pub(super) fn is_gone<W>(core: &Core<W>, event: &impl Event) -> bool {
     contain(|| event.target()).map_or(true, |target| {
-        target.is_some_and(|target| !core.objects.is_alive(target))
+        target
+            .is_some_and(|target| !core.objects.is_alive(target) && !core.origin.has_own_objects())
     })
 }
 

@@ -69,7 +69,7 @@ impl<W: 'static> Core<W> {
         member: Option<Member>,
         listener: impl FnMut(&mut Context<'_, W, A>, &E) + Send + 'static,
     ) -> Subscription {
-        let who = self.identify(scope, Topic::Typed(Kind::of::<E>()), E::NAME);
+        let who = self.identify_typed(scope, Kind::of::<E>());
         let mut guarded = who.guard(NameOf::<E>(Default::default()), listener);
         if const { !is_batched::<E>() } {
             return self.install::<E, E>(
@@ -91,7 +91,7 @@ impl<W: 'static> Core<W> {
         priority: Priority,
         listener: impl FnMut(&mut Context<'_, W, A>, &[E]) + Send + 'static,
     ) -> Subscription {
-        let who = self.identify(scope, Topic::Typed(Kind::of::<E>()), E::NAME);
+        let who = self.identify_typed(scope, Kind::of::<E>());
         let guarded = who.guard(NameOf::<E>(Default::default()), listener);
         self.install::<E, [E]>(who.seat(priority), None, Box::new(guarded))
     }
@@ -160,6 +160,32 @@ impl<W: 'static> Core<W> {
         if let Err(message) = contain(|| drop(closure)) {
             self.fault(Culprit::event("by name or prefix"), message);
         }
+    }
+
+    /// The compiler has checked the grant, except in a timer's callback, which knows no audience.
+    #[track_caller]
+    #[inline(never)]
+    fn identify_typed(&mut self, scope: ScopeId, kind: &'static Kind) -> Identity {
+        let audience = self.scopes.get(scope).and_then(|entry| entry.audience);
+        if kind
+            .declaration()
+            .is_none_or(|event| event.is_granted_to(audience))
+        {
+            return self.identify(scope, Topic::Typed(kind), kind.name());
+        }
+        let (id, location) = (Subscription::SPENT, Location::caller());
+        let (name, audience) = (kind.name().to_owned(), audience.unwrap_or_default());
+        let who = Identity {
+            id,
+            location,
+            scope,
+        };
+        self.listener_failed(
+            who,
+            kind.name(),
+            Error::NotGranted { name, audience }.to_string(),
+        );
+        who
     }
 
     #[track_caller]

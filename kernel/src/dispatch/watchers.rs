@@ -26,7 +26,8 @@ impl Topics {
     }
 
     /// The events whose names start with these whole words: `combat` matches `combat.hit` and not
-    /// `combatant.left`. The empty prefix matches all. Types that are registered later count too.
+    /// `combatant.left`. The empty prefix matches all. It must match some type already, which
+    /// catches a typo, and then matches those that are registered later too.
     pub fn prefix(prefix: impl Into<String>) -> Self {
         Self::default().or_prefix(prefix)
     }
@@ -44,7 +45,7 @@ impl Topics {
     }
 
     /// Its rank among the exact listeners where a name matches, and among those by prefix, which
-    /// all come later, where only a prefix does.
+    /// all come later, where only a prefix does, or where one covers the whole of a family.
     pub fn priority(mut self, priority: Priority) -> Self {
         self.priority = priority;
         self

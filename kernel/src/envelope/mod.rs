@@ -29,6 +29,14 @@ pub enum Origin {
     Bridge(BridgeId),
 }
 
+impl Origin {
+    /// Whether the handles in its events are another kernel's, and so say nothing about objects here.
+    #[inline(always)]
+    pub(crate) fn has_own_objects(self) -> bool {
+        matches!(self, Self::Bridge(_) | Self::Network(Side::Server))
+    }
+}
+
 /// What an event's wrappers said about it.
 #[derive(Clone, Default)]
 pub(crate) struct Envelope {
@@ -46,6 +54,8 @@ pub(crate) enum Role {
     None,
     Asks(RequestId),
     Answers(RequestId),
+    /// It is on its way to this bridge, and in the queue only to keep its place.
+    Crosses(BridgeId),
 }
 
 impl Envelope {

@@ -32,7 +32,7 @@ macro_rules! messaging {
         /// The timeout is simulation time, and takes one timer. See [`Request`] for an example.
         ///
         /// # Errors
-        /// [`Error::LimitReached`] at 65,536 open requests or the limit of timers;
+        /// [`Error::LimitReached`] at 65,536 open requests, or the limit of timers or of the queue;
         /// [`Error::NotBridged`]; [`Error::ShutDown`].
         pub fn ask<R: Request>(
             &mut self,

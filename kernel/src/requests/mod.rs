@@ -62,7 +62,7 @@ pub enum RequestError {
     /// The worker has exited, or the bridge has closed.
     #[error("the worker is gone")]
     WorkerGone,
-    /// The job that was given the request failed. The worker may still serve others.
+    /// The job or the listener that was given the request failed. The worker may still serve others.
     #[error("the worker's job failed")]
     JobFailed,
     /// It was cancelled, or the kernel shut down.

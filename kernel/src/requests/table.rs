@@ -7,9 +7,10 @@ use smallbox::space::S8;
 use smallbox::{SmallBox, smallbox};
 
 use super::{Answer, Question, Reply, Request, RequestError, RequestId};
+use crate::bridges::Posted;
 use crate::core_state::Core;
 use crate::envelope::{Contents, Envelope, Held, Scoped, Sink};
-use crate::erased::{One, Queue};
+use crate::erased::{One, Queue, Records};
 use crate::timers::Callbacks;
 use crate::{Delay, Error, Origin, ScopeId, TimerId, TimerKind, Worker};
 
@@ -128,6 +129,8 @@ impl<W: 'static> Core<W> {
             return Err(Error::NotBridged { event: R::NAME });
         }
         Error::check_room("open requests", self.requests.len(), MAX_REQUESTS)?;
+        let (queued, limit) = (self.queue.words(), self.max_queue_words);
+        Error::check_room("words of published events", queued, limit)?;
         // The host's `clone` runs before anything has changed.
         let (id, kept) = (self.requests.next_id(), request.clone());
         let timeout = self.schedule(ScopeId::ROOT, timeouts, timeout, None, id)?;
@@ -149,7 +152,7 @@ impl<W: 'static> Core<W> {
         match worker {
             Worker::Job(worker) if self.has_worker(worker) => self.post_to(worker, question),
             Worker::Kernel(bridge) if self.bridges.is_open(bridge) => {
-                self.bridges.post(bridge, question, &mut self.counts);
+                self.announce(Posted(bridge, question));
             }
             _ => _ = self.fail_request(id, RequestError::WorkerGone),
         }
@@ -160,7 +163,7 @@ impl<W: 'static> Core<W> {
         (self.requests.open.remove(&id)).inspect(|open| _ = self.timers.cancel(open.timeout))
     }
 
-    /// Queues the reply beyond any limit, since that of requests bounds it and it must not be lost.
+    /// Queues the reply beyond any limit, since it must not be lost. A full queue refuses new requests.
     pub(crate) fn fail_request(&mut self, id: RequestId, error: RequestError) -> bool {
         let Some(mut open) = self.close_request(id) else {
             return false;

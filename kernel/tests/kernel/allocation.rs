@@ -150,6 +150,7 @@ fn scopes_receivers_bridges_requests_and_variables_allocate_nothing_once_warm() 
     let catalogue = kernel.catalogue().clone();
     let mut run = |steps| {
         for _ in 0..steps {
+            kernel.publish(Typed(0)).unwrap();
             let decoded = catalogue.decode_bytes("chat.typed", &[1]).unwrap();
             lane.push(Received::from(ClientId(1), decoded)).unwrap();
             assert!(step(&mut kernel, &mut ()).faults.is_empty());

@@ -60,10 +60,22 @@ fn only_flagged_events_cross_and_not_those_of_a_scope_or_that_were_stopped() {
     let map = server.open_scope::<Game>("map").unwrap();
     server.within(map).unwrap().publish(line("scoped")).unwrap();
     server.publish(Number(1)).unwrap();
+    server
+        .send(tickwright::Receiver::Server, line("addressed"))
+        .unwrap();
+    server
+        .publish(tickwright::Received::from(
+            tickwright::ClientId(1),
+            line("foreign"),
+        ))
+        .unwrap();
     server.publish(line("stopped")).unwrap();
     server.publish(Typed(7)).unwrap();
     server.lane("lane").unwrap().push(line("crossing")).unwrap();
-    assert_eq!(said(&mut server), "server:stopped server:crossing");
+    assert_eq!(
+        said(&mut server),
+        "server:addressed server:foreign server:stopped server:crossing"
+    );
     assert_eq!(said(&mut client), "client:crossing typed:7");
 }
 
@@ -127,8 +139,8 @@ fn closing_delivers_what_was_sent_and_then_tells_both_sides() {
     [&mut near, &mut far].into_iter().for_each(watch_workers);
     let bridge = join(&mut near, &mut far, 64);
     (1..=4).for_each(|number| near.publish(line(number)).unwrap());
-    assert_eq!(said(&mut near), "started:far");
     assert!(near.close_bridge(bridge) && !near.close_bridge(bridge));
+    assert_eq!(said(&mut near), "started:far");
     assert_eq!(
         said(&mut far),
         "started:near far:1 far:2 far:3 far:4 exited:near"

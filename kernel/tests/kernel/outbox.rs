@@ -141,7 +141,7 @@ fn a_scopes_event_with_a_receiver_leaves_even_if_the_scope_ends_first() {
 }
 
 #[test]
-fn an_event_that_nobody_registered_leaves_unless_its_target_is_gone() {
+fn an_event_that_nobody_registered_leaves_even_if_its_target_is_gone() {
     #[derive(Event, Clone, Serialize, Deserialize)]
     #[event(name = "test.aimed", codec)]
     struct Aimed(#[event(target)] ObjectId, u8);
@@ -157,12 +157,44 @@ fn an_event_that_nobody_registered_leaves_unless_its_target_is_gone() {
             counts.events_unheard,
             counts.events_sent
         ],
-        [1, 0, 1]
+        [0, 0, 2]
     );
     assert_eq!(
-        outbox.drain(|_, event| assert_eq!(event.target(), Some(object))),
-        1
+        outbox.drain(|_, event| assert!(event.target().is_some())),
+        2
     );
+
+    // A client is told of the server's objects, but cannot aim at one that the server lacks.
+    kernel.on(|cx, aimed: &Aimed| cx.world.push(aimed.1.to_string()));
+    kernel
+        .publish(Received::from(ONE, Aimed(ObjectId::NULL, 3)))
+        .unwrap();
+    kernel
+        .publish(Received::from(Side::Server, Aimed(ObjectId::NULL, 4)))
+        .unwrap();
+    assert_eq!(said(&mut kernel), "4");
+}
+
+#[test]
+fn an_event_by_name_can_be_sent_but_not_a_second_type_under_a_taken_name() {
+    #[derive(Event, Clone, Serialize, Deserialize)]
+    #[event(name = "chat.line", codec)]
+    struct Impostor(u8);
+
+    let (mut kernel, mut outbox) = networked();
+    kernel.send(ONE, Impostor(0)).unwrap();
+    kernel
+        .send(
+            ONE,
+            kernel
+                .catalogue()
+                .decode_json("chat.line", "\"named\"")
+                .unwrap(),
+        )
+        .unwrap();
+    let report = step(&mut kernel, &mut Words::new());
+    assert!(report.faults[0].message.contains("Impostor") && report.counts.events_unsent == 1);
+    assert_eq!(sent(&mut outbox), ["named"]);
 }
 
 #[test]

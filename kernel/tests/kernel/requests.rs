@@ -175,9 +175,10 @@ fn a_kernel_beyond_a_bridge_answers_until_it_is_gone() {
 }
 
 #[test]
-fn open_requests_are_limited_and_none_is_lost_to_a_full_queue() {
+fn open_requests_are_limited_and_none_is_lost_to_a_full_queue_or_the_budget() {
     let mut kernel = Kernel::<usize>::builder()
-        .max_queue_bytes(64)
+        .max_queue_bytes(4 << 20)
+        .cascade_budget(10)
         .build()
         .unwrap();
     kernel.on(|cx, _: &Reply<Double>| *cx.world += 1);
@@ -187,7 +188,7 @@ fn open_requests_are_limited_and_none_is_lost_to_a_full_queue() {
         .count();
     drop(end);
     let mut replies = 0;
-    let counts = step(&mut kernel, &mut replies).counts;
+    let counts = kernel.shutdown(&mut replies).counts;
     assert_eq!(
         (asked, replies, counts.requests_refused),
         (65_536, 65_536, 70_000 - 65_536)
@@ -218,4 +219,35 @@ fn with_a_free_running_worker_racing_timeouts_and_cancels_each_request_ends_once
     }
     assert_eq!(kernel.shutdown(&mut outcomes).faults, []);
     assert_eq!(Vec::from_iter(outcomes.into_keys()), asked);
+}
+
+#[test]
+fn a_question_follows_what_was_published_before_it_and_a_panic_in_answering_fails_it_at_once() {
+    let (mut near, mut far) = (kernel::<Words>(), kernel::<Words>());
+    near.on(tell_of("near"));
+    far.on(echo("far"));
+    far.serve(|cx, double: &Double| cx.world.len() as u32 / double.0);
+    let (bridge, end) = near.open_bridge("far").unwrap();
+    far.attach_bridge("near", end).unwrap();
+    near.publish(line("first")).unwrap();
+    [1, 0]
+        .into_iter()
+        .for_each(|n| _ = near.ask(bridge, Double(n), Ticks(9)).unwrap());
+    said(&mut near);
+    assert_eq!(step(&mut far, &mut Words::new()).faults.len(), 1);
+    assert_eq!(said(&mut near), "near:1=Ok(1) near:0=Err(JobFailed)");
+}
+
+#[test]
+fn failures_that_breed_requests_cannot_grow_the_queue_without_bound() {
+    let builder = Kernel::<()>::builder()
+        .max_queue_bytes(4096)
+        .cascade_budget(1000);
+    let (mut kernel, mut other) = (builder.build().unwrap(), kernel::<()>());
+    let (gone, _) = other.open_bridge("gone").unwrap();
+    kernel.on(move |cx, _: &Reply<Double>| {
+        (0..2).for_each(|_| _ = cx.ask(gone, Double(0), Ticks(1)))
+    });
+    kernel.ask(gone, Double(0), Ticks(1)).unwrap();
+    assert!((0..50).all(|_| step(&mut kernel, &mut ()).deferred.unwrap().events < 400));
 }

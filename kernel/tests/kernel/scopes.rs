@@ -343,3 +343,22 @@ fn ten_thousand_restarts_leak_nothing() {
         [1, 0, 0, 0]
     );
 }
+
+#[test]
+fn a_scopes_timer_cannot_give_it_a_listener_that_it_is_not_granted() {
+    let mut kernel = kernel::<Words>();
+    let kind = kernel.timer_kind("sneak", |cx, _: Expiry<()>| {
+        _ = cx.on(say::<_, Number>("heard"))
+    });
+    let (kind, map) = (kind.unwrap(), talkative(&mut kernel, "map", None));
+    within(&mut kernel, map)
+        .schedule(kind, Ticks(1), ())
+        .unwrap();
+    assert!(
+        step(&mut kernel, &mut Words::new()).faults[0]
+            .message
+            .contains("not granted")
+    );
+    kernel.publish(Number(1)).unwrap();
+    assert_eq!(said(&mut kernel), "");
+}
