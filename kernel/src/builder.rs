@@ -8,19 +8,25 @@ use crate::lockfree::dirty::DirtyTable;
 use crate::timers::Timers;
 use crate::{Error, FaultPolicy, Kernel};
 
-#[derive(Clone, Debug)]
-pub(crate) struct Settings {
+/// The settings that a step's result depends on.
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+pub(crate) struct Rules {
     pub(crate) tick_rate_hz: u32,
-    pub(crate) seed: u64,
     pub(crate) max_elapsed: Duration,
     pub(crate) timer_cap: u32,
     pub(crate) cascade_budget: u32,
     pub(crate) fault_policy: FaultPolicy,
-    pub(crate) lane_capacity_bytes: usize,
-    pub(crate) max_lanes: usize,
     pub(crate) max_queue_bytes: usize,
     pub(crate) max_objects: u32,
     pub(crate) max_timers: u32,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Settings {
+    pub(crate) rules: Rules,
+    pub(crate) seed: u64,
+    pub(crate) lane_capacity_bytes: usize,
+    pub(crate) max_lanes: usize,
 }
 
 /// The settings of a [`Kernel`]. Start with [`Kernel::builder`].
@@ -32,18 +38,24 @@ pub struct KernelBuilder<W> {
 
 impl<W: 'static> KernelBuilder<W> {
     pub(crate) fn new() -> Self {
-        let settings = Settings {
+        Self::with_rules(Rules {
             tick_rate_hz: 60,
-            seed: 0,
             max_elapsed: Duration::from_millis(250),
             timer_cap: 500,
             cascade_budget: 100_000,
             fault_policy: FaultPolicy::Continue,
-            lane_capacity_bytes: 256 << 10,
-            max_lanes: 256,
             max_queue_bytes: 16 << 20,
             max_objects: 1 << 20,
             max_timers: 1 << 24,
+        })
+    }
+
+    pub(crate) fn with_rules(rules: Rules) -> Self {
+        let settings = Settings {
+            rules,
+            seed: 0,
+            lane_capacity_bytes: 256 << 10,
+            max_lanes: 256,
         };
         let world = PhantomData;
         Self { settings, world }
@@ -51,7 +63,7 @@ impl<W: 'static> KernelBuilder<W> {
 
     /// Steps per second, from 1 to 1,000,000. The default is 60.
     pub fn tick_rate(mut self, hertz: u32) -> Self {
-        self.settings.tick_rate_hz = hertz;
+        self.settings.rules.tick_rate_hz = hertz;
         self
     }
 
@@ -64,26 +76,26 @@ impl<W: 'static> KernelBuilder<W> {
     /// The most time that one step may pass; the rest is dropped and reported. The default is
     /// 250 ms. A step may always pass one period.
     pub fn max_elapsed(mut self, limit: Duration) -> Self {
-        self.settings.max_elapsed = limit;
+        self.settings.rules.max_elapsed = limit;
         self
     }
 
-    /// The most timers that expire in one step, at least 1. The default is 500.
+    /// The most timers that expire in one step, over all clocks, at least 1. The default is 500.
     pub fn timer_cap(mut self, expiries: u32) -> Self {
-        self.settings.timer_cap = expiries;
+        self.settings.rules.timer_cap = expiries;
         self
     }
 
     /// The most events raised by callbacks that one step delivers, at least 1. The default is
     /// 100,000.
     pub fn cascade_budget(mut self, events: u32) -> Self {
-        self.settings.cascade_budget = events;
+        self.settings.rules.cascade_budget = events;
         self
     }
 
     /// What happens after a contained panic. The default is to go on.
     pub fn fault_policy(mut self, policy: FaultPolicy) -> Self {
-        self.settings.fault_policy = policy;
+        self.settings.rules.fault_policy = policy;
         self
     }
 
@@ -104,20 +116,20 @@ impl<W: 'static> KernelBuilder<W> {
     /// result of a worker, and on what waits for the outbox, a bridge or a worker. These buffers
     /// grow only as needed. The default is 16 MiB.
     pub fn max_queue_bytes(mut self, bytes: usize) -> Self {
-        self.settings.max_queue_bytes = bytes;
+        self.settings.rules.max_queue_bytes = bytes;
         self
     }
 
     /// The most objects alive at one time, from 1 to 268,435,456. Each takes 16 bytes of address
     /// space at once, and memory when first used. The default is 1,048,576.
     pub fn max_objects(mut self, objects: u32) -> Self {
-        self.settings.max_objects = objects;
+        self.settings.rules.max_objects = objects;
         self
     }
 
     /// The most pending timers, from 1 to 2³⁰. The default is 16,777,216.
     pub fn max_timers(mut self, timers: u32) -> Self {
-        self.settings.max_timers = timers;
+        self.settings.rules.max_timers = timers;
         self
     }
 
@@ -127,25 +139,30 @@ impl<W: 'static> KernelBuilder<W> {
     /// [`Error::OutOfRange`], naming the setting.
     pub fn build(self) -> Result<Kernel<W>, Error> {
         let settings = self.settings;
-        Error::check("tick_rate", settings.tick_rate_hz, 1, 1_000_000)?;
-        Error::check("timer_cap", settings.timer_cap, 1, u32::MAX.into())?;
+        Error::check("tick_rate", settings.rules.tick_rate_hz, 1, 1_000_000)?;
+        Error::check("timer_cap", settings.rules.timer_cap, 1, u32::MAX.into())?;
         Error::check(
             "cascade_budget",
-            settings.cascade_budget,
+            settings.rules.cascade_budget,
             1,
             u32::MAX.into(),
         )?;
         Error::check("max_lanes", settings.max_lanes, 1, 1 << 16)?;
-        Error::check("max_queue_bytes", settings.max_queue_bytes, 64, 1 << 30)?;
+        Error::check(
+            "max_queue_bytes",
+            settings.rules.max_queue_bytes,
+            64,
+            1 << 30,
+        )?;
         Error::check(
             "max_objects",
-            settings.max_objects,
+            settings.rules.max_objects,
             1,
             DirtyTable::MAX_SLOTS.into(),
         )?;
         Error::check(
             "max_timers",
-            settings.max_timers,
+            settings.rules.max_timers,
             1,
             Timers::MAX_TIMERS.into(),
         )?;

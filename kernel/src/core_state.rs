@@ -11,16 +11,17 @@ use crate::erased::{Kind, One, Queue, Records, WORD_BYTES};
 use crate::event::is_batched;
 use crate::events::{ObjectCreated, ObjectDestroyed};
 use crate::fault::contain;
+use crate::journal::{Call, Tape};
 use crate::objects::Objects;
 use crate::outbox::Outbound;
 use crate::requests::Requests;
 use crate::scopes::Scopes;
 use crate::time::Rate;
 use crate::timers::Timers;
-use crate::workers::Mailbox;
+use crate::workers::{Mailbox, Roster};
 use crate::{
-    Catalogue, Counts, Culprit, Delay, Error, Event, Fault, FaultPolicy, ObjectId, Origin,
-    RawEventType, Refusal, Refused, Rng, ScopeId, Side, Tick, Time, TimerId, TimerKind,
+    Catalogue, Counts, Culprit, Error, Event, Fault, FaultPolicy, ObjectId, Origin, RawEventType,
+    Refusal, Refused, Rng, ScopeId, Side, Tick,
 };
 
 /// The most faults that one step's report spells out. All are counted.
@@ -40,12 +41,16 @@ pub(crate) struct Core<W> {
     pub(crate) objects: Objects,
     pub(crate) timers: Timers,
     pub(crate) tick: Tick,
-    pub(crate) now: Time,
+    stamp_offset: u64,
     pub(crate) rate: Rate,
     /// The stream of whoever is running: a module's own, or the kernel's.
     pub(crate) rng: Rng,
-    /// By worker, the tick of the view behind its newest result.
-    pub(crate) view_ticks: Vec<Tick>,
+    pub(crate) seed: Rng,
+    pub(crate) roster: Roster,
+    /// The objects have changed in ways that were not marked.
+    pub(crate) views_are_outdated: bool,
+    /// There while a journal is being recorded.
+    pub(crate) tape: Option<Box<Tape>>,
     pub(crate) mailboxes: Vec<Mailbox>,
     pub(crate) catalogue: Catalogue,
     pub(crate) scopes: Scopes<W>,
@@ -77,15 +82,18 @@ impl<W> Core<W> {
             queue: Queue::default(),
             queued: 0,
             queue_has_batched: false,
-            max_queue_words: settings.max_queue_bytes / WORD_BYTES,
+            max_queue_words: settings.rules.max_queue_bytes / WORD_BYTES,
             subscriptions: Subscriptions::new(),
-            objects: Objects::new(settings.max_objects),
-            timers: Timers::new(settings.max_timers),
+            objects: Objects::new(settings.rules.max_objects),
+            timers: Timers::new(settings.rules.max_timers),
             tick: Tick(0),
-            now: Time(0),
-            rate: Rate::new(settings.tick_rate_hz),
+            stamp_offset: 0,
+            rate: Rate::new(settings.rules.tick_rate_hz),
             rng: Rng::new(settings.seed).fork_named("kernel", ""),
-            view_ticks: Vec::new(),
+            seed: Rng::new(settings.seed),
+            roster: Roster::default(),
+            views_are_outdated: false,
+            tape: None,
             mailboxes: Vec::new(),
             catalogue: Catalogue::default(),
             scopes: Scopes::new(),
@@ -101,7 +109,7 @@ impl<W> Core<W> {
             crash: None,
             counts: Counts::default(),
             faults: Vec::new(),
-            fault_policy: settings.fault_policy,
+            fault_policy: settings.rules.fault_policy,
         }
     }
 
@@ -181,45 +189,23 @@ impl<W> Core<W> {
         }
     }
 
-    #[inline(always)]
-    pub(crate) fn schedule<P: 'static>(
-        &mut self,
-        scope: ScopeId,
-        kind: TimerKind<P>,
-        delay: Delay,
-        period: Option<Delay>,
-        payload: P,
-    ) -> Result<TimerId, Error> {
-        let deadline = self.now.0.saturating_add(delay.nanos(self.rate));
-        let period_nanos = period.map(|period| period.nanos(self.rate));
-        if let Some(nanos) = period_nanos {
-            Error::check("a timer's period in nanoseconds", nanos, 1, u64::MAX)?;
-        }
-        match self
-            .timers
-            .schedule(kind, deadline, period_nanos, scope, payload)
-        {
-            Some(id) if scope == ScopeId::ROOT => Ok(id),
-            Some(id) => Ok(self.give_timer(scope, id)),
-            None => {
-                self.counts.timers_refused += 1;
-                Err(self.timers.refusal())
-            }
-        }
+    /// Rises with the tick, and unlike that never goes back.
+    pub(crate) fn stamp(&self) -> u64 {
+        self.tick.0.wrapping_add(self.stamp_offset)
     }
 
-    #[inline(never)]
-    fn give_timer(&mut self, scope: ScopeId, timer: TimerId) -> TimerId {
-        if let Some(owner) = self.scopes.get_mut(scope) {
-            owner
-                .timers
-                .add(timer, |other| self.timers.is_pending(other));
-        }
-        timer
+    /// For a stamp since the tick was last set.
+    pub(crate) fn tick_of(&self, stamp: u64) -> Tick {
+        Tick(stamp.wrapping_sub(self.stamp_offset))
+    }
+
+    pub(crate) fn set_tick(&mut self, tick: Tick) {
+        (self.stamp_offset, self.tick) = (self.stamp().wrapping_sub(tick.0), tick);
     }
 
     pub(crate) fn create_object(&mut self) -> Result<ObjectId, Error> {
         let object = (self.objects.create()).inspect_err(|_| self.counts.objects_refused += 1)?;
+        self.note_call(|| Call::CreateObject);
         if self.announces_objects {
             self.announce(ObjectCreated { object });
         }
@@ -228,6 +214,7 @@ impl<W> Core<W> {
 
     pub(crate) fn destroy_object(&mut self, object: ObjectId) -> bool {
         let was_alive = self.objects.destroy(object);
+        self.note_call(|| Call::DestroyObject(object));
         if self.announces_objects && was_alive {
             self.announce(ObjectDestroyed { object });
         }

@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use crate::Opcode;
+use crate::state::Damage;
+use crate::{Divergence, FileProblem, Opcode};
 
 /// Why the kernel refused a call.
 #[derive(Debug, thiserror::Error)]
@@ -141,6 +142,42 @@ pub enum Error {
         /// Why not. Bad contents are of the kind `InvalidData`.
         source: std::io::Error,
     },
+    /// A file is no good save or journal. Nothing has changed, but by the steps before the damage.
+    #[error("{}{problem}", .path.as_ref().map_or_else(String::new, |path| format!("{path:?}: ")))]
+    #[non_exhaustive]
+    BadFile {
+        /// Its path, if it came from one.
+        path: Option<std::path::PathBuf>,
+        /// What is wrong with it.
+        problem: FileProblem,
+    },
+    /// Some of the state cannot be written.
+    #[error("cannot store {cause}")]
+    #[non_exhaustive]
+    CannotStore {
+        /// What, by name, and why.
+        cause: String,
+    },
+    /// Stored state does not fit this kernel.
+    #[error("cannot load the state: {cause}")]
+    #[non_exhaustive]
+    CannotLoad {
+        /// What, by name, and why.
+        cause: String,
+    },
+    /// A recording did not reach its end. Its journal holds the steps before that.
+    #[error("the recording failed: {cause}")]
+    #[non_exhaustive]
+    Recording {
+        /// Why.
+        cause: String,
+    },
+    /// A replay did not do what was recorded.
+    #[error("the replay differs from the recording {0}")]
+    Diverged(Divergence),
+    /// Real time cannot be held, skipped or given a speed.
+    #[error("the real clock always runs")]
+    RealClock,
     /// A handle was made by another kernel.
     #[error("this {what} belongs to another kernel")]
     #[non_exhaustive]
@@ -161,6 +198,14 @@ fn aside(before: &str, text: &Option<String>, after: &str) -> String {
 }
 
 impl Error {
+    pub(crate) fn cannot_store(Damage(cause): Damage) -> Self {
+        Self::CannotStore { cause }
+    }
+
+    pub(crate) fn cannot_load(Damage(cause): Damage) -> Self {
+        Self::CannotLoad { cause }
+    }
+
     /// Whether a table that holds `len` things may take another.
     pub(crate) fn check_room(what: &'static str, len: usize, limit: usize) -> Result<(), Self> {
         match len < limit {

@@ -130,7 +130,8 @@ kernel_events! {
     /// listeners hear this.
     #[event(name = "scope.ending")]
     pub struct ScopeEnding {
-        /// Its handle.
+        /// Its handle, which is not serialized.
+        #[serde(skip, default = "ScopeId::none")]
         pub scope: ScopeId,
         /// Its name, after those of its parents, joined by slashes.
         pub path: Arc<str>,
@@ -139,10 +140,47 @@ kernel_events! {
     /// A scope has ended, with all that it owned.
     #[event(name = "scope.ended")]
     pub struct ScopeEnded {
-        /// The handle that it had.
+        /// The handle that it had, which is not serialized.
+        #[serde(skip, default = "ScopeId::none")]
         pub scope: ScopeId,
         /// Its name, after those of its parents, joined by slashes.
         pub path: Arc<str>,
+    }
+
+    /// A state is being loaded that has this scope, which is not open. Open it now, with its
+    /// listeners; its timers come with the state.
+    #[event(name = "scope.needed")]
+    pub struct ScopeNeeded {
+        /// Its name, after those of its parents, joined by slashes.
+        pub path: Arc<str>,
+    }
+
+    /// The kernel and the world's sections have been given a saved, snapshot or recorded state. Rebuild
+    /// what is derived from them, and find the scopes anew.
+    #[event(name = "state.restored")]
+    pub struct Restored {
+        /// Otherwise a run is being repeated, and a listener must change nothing that is hashed.
+        pub is_from_a_save: bool,
+        /// Stored variables that this kernel lacks. The others are set, with no event.
+        pub unknown_cvars: Vec<String>,
+    }
+
+    /// A save has been put in place, or has failed and left the old file as it was.
+    #[event(name = "state.save_finished")]
+    pub struct SaveFinished {
+        /// The file.
+        pub path: String,
+        /// Why it failed.
+        pub error: Option<String>,
+    }
+
+    /// A step has expired as many timers as it may, and more are due.
+    #[event(name = "timer.cap_reached")]
+    pub struct TimerCapReached {
+        /// How many wait, counted up to a millisecond past the present.
+        pub backlog: u64,
+        /// The kind that expired most often in that step.
+        pub busiest: Arc<str>,
     }
 
     /// A worker or a bridge has joined the kernel. It comes before any of its events.

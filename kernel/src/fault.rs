@@ -8,7 +8,7 @@ use std::sync::Arc;
 use crate::{Subscription, Tick};
 
 /// What the kernel does after a [`Fault`]. It reports the fault in any case.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub enum FaultPolicy {
     /// Go on, and call the culprit again next time.
@@ -54,7 +54,7 @@ pub enum Culprit {
         /// Its name.
         name: Arc<str>,
     },
-    /// A timer kind's callback.
+    /// A timer kind's callback or cleanup.
     #[non_exhaustive]
     Timer {
         /// Its name.
@@ -78,6 +78,8 @@ pub enum Culprit {
         /// Its name, after those of its parents, joined by slashes.
         path: Arc<str>,
     },
+    /// The recording, which has stopped. No policy applies.
+    Journal,
     /// The function that fills a type of view.
     #[non_exhaustive]
     View {
@@ -106,6 +108,7 @@ impl fmt::Display for Culprit {
             Self::Module { name } => write!(f, "module {name:?}"),
             Self::Worker { name } => write!(f, "worker {name:?}"),
             Self::Scope { path } => write!(f, "a clean-up of scope {path:?}"),
+            Self::Journal => write!(f, "the journal"),
             Self::View { name } => write!(f, "view {name:?}"),
         }
     }

@@ -4,21 +4,23 @@ use std::alloc::Layout;
 use std::fmt;
 use std::time::Duration;
 
-use crate::builder::Settings;
+use crate::builder::{Rules, Settings};
 use crate::core_state::Core;
 use crate::dispatch::Dispatcher;
 use crate::events::KernelEvents;
+use crate::journal::Writing;
 use crate::lanes::Inlets;
 use crate::modules::Modules;
+use crate::state::{Keeper, Savers};
 use crate::stats_reader::StatsWriter;
 use crate::timers::Callbacks;
 use crate::views::{self, Publisher};
 use crate::wait::Parker;
 use crate::workers::{Threads, Workers};
 use crate::{
-    Audience, Change, Context, Error, Event, EventSet, Expiry, InScope, Job, KernelBuilder, Lane,
-    LaneConfig, Lanes, Marker, Missing, PendingTimer, Priority, RawEventType, Refused, Rng, Scope,
-    ScopeId, Stats, StatsReader, Subscription, TimerConfig, TimerKind, Views, WorkerConfig,
+    Audience, Change, ClockId, Context, Error, Event, EventSet, Expiry, InScope, Job,
+    KernelBuilder, Lane, LaneConfig, Lanes, Marker, Missing, Priority, RawEventType, Refused,
+    Scope, ScopeId, Stats, StatsReader, Subscription, TimerConfig, TimerKind, Views, WorkerConfig,
     WorkerId, WorkerTask,
 };
 
@@ -43,7 +45,13 @@ pub struct Kernel<W> {
     pub(crate) lanes: Lanes,
     pub(crate) has_begun: bool,
     stats_reader: StatsReader,
-    seed: Rng,
+    pub(crate) rules: Rules,
+    /// The last step left timers or events over.
+    pub(crate) is_behind: bool,
+    pub(crate) keeper: Keeper<W>,
+    pub(crate) savers: Savers,
+    /// After the core, whose tape must end before the writer is joined.
+    pub(crate) writing: Writing,
     /// Last, so that everything a job may be waiting on is dropped before its thread is joined.
     pub(crate) threads: Threads,
 }
@@ -59,22 +67,28 @@ impl<W: 'static> Kernel<W> {
         let (stats_reader, stats) = StatsReader::new(lanes.clone());
         let core = Core::new(settings);
         let mut kernel = Self {
-            max_elapsed: settings.max_elapsed.max(core.rate.period()),
+            max_elapsed: settings.rules.max_elapsed.max(core.rate.period()),
             core,
             inlets,
             workers: Workers::default(),
-            dispatcher: Dispatcher::new(settings.cascade_budget.into()),
-            timer_callbacks: Callbacks::new(settings.timer_cap),
+            dispatcher: Dispatcher::new(settings.rules.cascade_budget.into()),
+            timer_callbacks: Callbacks::new(settings.rules.timer_cap),
             modules: Modules::new(),
             publishers: Vec::new(),
             stats,
             lanes,
             stats_reader,
-            seed: Rng::new(settings.seed),
+            rules: settings.rules.clone(),
+            is_behind: false,
+            keeper: Keeper::new(),
+            savers: Savers::default(),
+            writing: Writing::default(),
             has_begun: false,
             threads: Threads::default(),
         };
-        kernel.core.allow_requests(&mut kernel.timer_callbacks)?;
+        kernel
+            .core
+            .allow_requests(&mut kernel.timer_callbacks, &mut kernel.dispatcher)?;
         // Their routes are made when somebody listens, so a host compiles only those that it uses.
         kernel.core.catalogue.add::<KernelEvents>()?;
         Ok(kernel)
@@ -143,8 +157,9 @@ impl<W: 'static> Kernel<W> {
     /// 1. Its children end, newest first.
     /// 2. Its listeners get [`ScopeEnding`](crate::events::ScopeEnding).
     /// 3. Its clean-ups run, newest first.
-    /// 4. Its requests, timers and listeners are dropped. What it has published and not yet heard
-    ///    is skipped, except that what has a receiver still goes out.
+    /// 4. Its timers end, with their cleanups, and its requests and listeners are dropped.
+    ///
+    /// What it has published and not yet heard is skipped, except that what has a receiver still goes out.
     ///
     /// Its callbacks may set console variables, so if there are any it **blocks** as
     /// [`set_cvar`](Self::set_cvar) does. A halted kernel calls nothing.
@@ -156,6 +171,7 @@ impl<W: 'static> Kernel<W> {
         let was_open = cx.end_scope(scope);
         self.dispatcher.renew_endings();
         self.dispatcher.attend(cx);
+        self.core.timers.free_doomed();
         self.close_if_halted();
         was_open
     }
@@ -176,7 +192,7 @@ impl<W: 'static> Kernel<W> {
     /// Declares a kind of timer, whose timers each hold a `P` and call `on_expiry`. A payload is
     /// data and never a closure, hence `Clone`.
     ///
-    /// Timers expire in order of deadline and then of creation, up to the
+    /// A clock's timers expire in order of deadline and then of creation, up to the
     /// [cap](KernelBuilder::timer_cap) in a step; the rest keep their order and wait. A timer that
     /// is scheduled within a [`Scope`] ends with it, and its callback runs within it.
     ///
@@ -199,19 +215,23 @@ impl<W: 'static> Kernel<W> {
     /// a payload over 64 KiB.
     pub fn timer_kind<P: Clone + Send + 'static>(
         &mut self,
-        config: impl Into<TimerConfig>,
+        config: impl Into<TimerConfig<W, P>>,
         on_expiry: impl FnMut(&mut Context<'_, W>, Expiry<'_, P>) + Send + 'static,
     ) -> Result<TimerKind<P>, Error> {
-        self.timer_callbacks
-            .add(&mut self.core.timers, &config.into().name, on_expiry)
+        self.timer_callbacks.add(
+            &mut self.core.timers,
+            &mut self.dispatcher,
+            config.into(),
+            on_expiry,
+        )
     }
 
-    /// The pending timers of a kind, in an order that depends only on the calls made so far.
-    pub fn pending_timers<P: Sync + 'static>(
-        &self,
-        kind: TimerKind<P>,
-    ) -> impl Iterator<Item = PendingTimer<'_, P>> {
-        self.core.timers.pending(kind)
+    /// Adds a clock beside the real, game and animation ones, at zero and at normal speed.
+    ///
+    /// # Errors
+    /// [`Error::NameTaken`], or [`Error::LimitReached`] at 64 clocks.
+    pub fn add_clock(&mut self, name: &str) -> Result<ClockId, Error> {
+        self.core.timers.add_clock(name)
     }
 
     /// Adds a module: code that runs once in every step, after the timers and the modules added
@@ -224,7 +244,7 @@ impl<W: 'static> Kernel<W> {
         name: &str,
         run: impl FnMut(&mut Context<'_, W>) + Send + 'static,
     ) -> Result<(), Error> {
-        self.modules.add(name, &self.seed, Box::new(run))
+        self.modules.add(name, &self.core.seed, Box::new(run))
     }
 
     /// A handle with which any thread can mark objects dirty.
@@ -312,8 +332,7 @@ impl<W: 'static> Kernel<W> {
                 what: "series of views",
             });
         }
-        let (task, meter) =
-            (self.workers).add(&mut self.core, &self.seed, views, config.into(), work)?;
+        let (task, meter) = (self.workers).add(&mut self.core, views, config.into(), work)?;
         self.stats_reader.add_worker(meter);
         Ok(task)
     }

@@ -56,7 +56,8 @@
 //! | reach the network or another kernel | [`Context::send`], [`Outbox`], [`Received`], [`BridgeEnd`] |
 //! | ask a worker | [`Request`] |
 //! | keep settings | [`Cvar`] |
-//! | do something later | [`Kernel::timer_kind`], [`Kernel::schedule`] |
+//! | do something later | [`Kernel::timer_kind`], [`Kernel::schedule`], [`TimerConfig`], [`ClockId`] |
+//! | save, roll back, record and replay | [`Save`], [`Sections`], [`Kernel::snapshot`], [`Kernel::record`], [`Replay`] |
 //! | learn what changed | [`Kernel::mark_dirty`], [`Marker`], [`Kernel::changes`] |
 //! | work in parallel | [`Kernel::views`], [`Kernel::spawn_worker`], [`Job`] |
 //! | keep the beat | [`FixedStep`], [`Pacer`] |
@@ -72,6 +73,7 @@ extern crate self as tickwright;
 mod bridges;
 mod builder;
 mod catalogue;
+mod clocks;
 mod context;
 mod core_state;
 mod cvars;
@@ -82,14 +84,15 @@ mod error;
 mod event;
 pub mod events;
 mod fault;
-#[cfg(feature = "toml")]
 mod files;
+mod journal;
 mod kernel;
 mod lanes;
 mod lockfree;
 mod modules;
 mod names;
 mod objects;
+mod offline;
 mod operations;
 mod outbox;
 mod pacing;
@@ -98,10 +101,13 @@ mod requests;
 mod rng;
 mod scopes;
 mod shim;
+mod state;
 mod stats;
 mod stats_reader;
 mod step;
 mod stopping;
+#[cfg(feature = "toml")]
+mod text_files;
 mod time;
 mod timers;
 mod views;
@@ -114,6 +120,7 @@ pub use catalogue::{
     AnyEvent, Catalogue, Declaration, Decoded, EventKey, EventSet, Family, Field, Member, Opcode,
     Wire,
 };
+pub use clocks::{ClockId, Speed};
 pub use context::Context;
 #[cfg(feature = "toml")]
 pub use cvars::RefusedSetting;
@@ -123,27 +130,34 @@ pub use envelope::{ClientId, Origin, Received, Receiver, Sent, Side, Sides};
 pub use error::{Error, Refusal, Refused};
 pub use event::{Batched, Delivery, Event, Ordered, RawEventType};
 pub use fault::{Culprit, Fault, FaultPolicy};
+pub use journal::{Divergence, JournalConfig, JournalSummary, Replay, ReplayReport};
 pub use kernel::Kernel;
 pub use lanes::{Batch, Lane, LaneConfig, LaneId, Lanes, Sender};
 pub use objects::{Change, DirtyMask, Marker, ObjectId};
+pub use offline::RunReport;
 pub use outbox::Outbox;
 pub use pacing::{Beat, FixedStep, PaceReport, Pacer, StepsDue, SystemClock, TimeSource};
 pub use requests::{Answer, Question, Reply, Request, RequestError, RequestId};
 pub use rng::Rng;
 pub use scopes::{Audience, Engine, Hears, InScope, Scope, ScopeConfig, ScopeId};
+pub use state::{FileProblem, PendingSave, Save, Sections, Snapshot, StateHash};
 pub use stats::{Counts, Deferred, LaneStats, PhaseTimes, Stats, StepReport, WorkerStats};
 pub use stats_reader::StatsReader;
-pub use tickwright_derive::Event;
+pub use tickwright_derive::{Event, Sections};
 pub use time::{Delay, Tick, Ticks, Time};
-pub use timers::{Expiry, PendingTimer, TimerConfig, TimerId, TimerKind};
+pub use timers::{
+    EndReason, EndedTimer, Expiry, PendingTimer, TimeAway, TimerConfig, TimerId, TimerKind,
+};
 pub use views::{Missing, MissingSlot, ViewReader, Views};
 pub use workers::{Job, JobOutput, Worker, WorkerConfig, WorkerId, WorkerTask};
 
 /// For the derive macros only.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::catalogue::{Codec, Derived, Details, field};
+    pub use crate::catalogue::{Codec, Derived, Details, IsCopy, Otherwise, Probe, field};
     pub use crate::event::fingerprint;
+    pub use crate::names::checked;
+    pub use crate::requests::{ReplyDetails, RequestParts};
     pub use crate::scopes::GrantedTo;
 }
 

@@ -37,6 +37,33 @@ impl<W: 'static> Modules<W> {
         Ok(())
     }
 
+    /// By name.
+    pub(crate) fn streams(&self) -> Vec<(Arc<str>, Rng)> {
+        let mut streams = Vec::from_iter(
+            self.0
+                .iter()
+                .map(|module| (module.name.clone(), module.rng.clone())),
+        );
+        streams.sort_by(|a, b| a.0.cmp(&b.0));
+        streams
+    }
+
+    /// A module without one starts its stream from the seed.
+    pub(crate) fn set_streams(&mut self, seed: &Rng, streams: Vec<(Arc<str>, Rng)>) {
+        let mut streams = std::collections::BTreeMap::from_iter(streams);
+        for module in &mut self.0 {
+            module.rng = (streams.remove(&module.name))
+                .unwrap_or_else(|| seed.fork_named("module", &module.name));
+        }
+    }
+
+    /// Mixes the streams into `probe`.
+    pub(crate) fn probe(&self, probe: u64) -> u64 {
+        (self.0.iter()).fold(probe, |probe, module| {
+            probe.wrapping_add(module.rng.clone().next_u64())
+        })
+    }
+
     pub(crate) fn run(&mut self, cx: &mut Context<'_, W>, dispatcher: &mut Dispatcher<W>) {
         for module in self.0.iter_mut().filter(|module| module.enabled) {
             if cx.core.halted {

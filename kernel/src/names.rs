@@ -5,11 +5,28 @@ use crate::Error;
 /// The most characters of somebody's text that an error repeats or a suggestion looks at.
 const QUOTED_CHARS: usize = 200;
 
-/// The rule that `#[derive(Event)]` applies at compile time.
+const fn is_valid(name: &str) -> bool {
+    let (mut rest, mut is_in_a_word) = (name.as_bytes(), false);
+    while let [byte, later @ ..] = rest {
+        if !(matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_') || *byte == b'.' && is_in_a_word) {
+            return false;
+        }
+        (rest, is_in_a_word) = (later, *byte != b'.');
+    }
+    is_in_a_word
+}
+
+/// Used by `#[derive(Event)]`.
+pub const fn checked(name: &str) -> &str {
+    assert!(
+        is_valid(name),
+        "an event's name is words of a-z, 0-9 and _, joined by dots"
+    );
+    name
+}
+
 pub(crate) fn check(name: &str) -> Result<(), Error> {
-    let is_letter = |byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_');
-    let is_word = |word: &str| !word.is_empty() && word.bytes().all(is_letter);
-    match name.split('.').all(is_word) {
+    match is_valid(name) {
         true => Ok(()),
         false => Err(Error::InvalidName {
             name: quotable(name),

@@ -22,7 +22,7 @@ const fn scramble(mut bits: u64) -> u64 {
 }
 
 /// A stream of random numbers that is the same on every platform. Not for secrets.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub struct Rng(u64);
 
 impl Rng {

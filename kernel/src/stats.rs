@@ -19,7 +19,7 @@ pub struct StepReport {
     pub counts: Counts,
     /// How long its phases took.
     pub phases: PhaseTimes,
-    /// Timers that the cap held back, counted up to a millisecond past the present. Zero if none.
+    /// Timers that the cap held back on clocks that are not held, counted up to a millisecond past the present. Zero if none.
     pub timer_backlog: usize,
     /// Events that the cascade budget held back.
     pub deferred: Option<Deferred>,
@@ -81,8 +81,10 @@ summable! {
         answers_late,
         /// Requests that could not be made.
         requests_refused,
-        /// Expiries of timers.
-        timers_expired,
+        /// Expiries of timers, including the skipped.
+timers_expired,
+/// Timers that came due after one of their objects was destroyed.
+timers_skipped,
         /// Timers that could not be scheduled.
         timers_refused,
         /// Objects reported by the dirty list.
@@ -127,7 +129,7 @@ impl PhaseTimes {
 pub struct Stats {
     /// The last step.
     pub tick: Tick,
-    /// Its simulation time.
+    /// Its time on the real clock.
     pub now: Time,
     /// Counters since the start.
     pub counts: Counts,

@@ -3,12 +3,17 @@
 use std::mem;
 use std::time::{Duration, Instant};
 
+use crate::dispatch::Dispatcher;
 use crate::events::Ready;
-use crate::timers::Timers;
-use crate::{Context, Kernel, StepReport};
+use crate::state::Library;
+use crate::{Context, Kernel, StepReport, Ticks};
+
+/// Delivers a recorded step's inputs, in place of the lanes.
+type Feed<'a, W> =
+    Option<&'a mut dyn FnMut(&mut Context<'_, W>, &mut Dispatcher<W>, &mut Library<'_>)>;
 
 impl<W: 'static> Kernel<W> {
-    /// Runs one step, in which `elapsed` simulation time passes.
+    /// Runs one step, in which `elapsed` passes on the real clock.
     ///
     /// 1. Delivers what was published since the last step, then what each lane holds.
     /// 2. Expires due timers, up to the cap.
@@ -22,23 +27,35 @@ impl<W: 'static> Kernel<W> {
     /// nothing. A [paused](Self::pause) kernel's step only delivers and flushes, and a halted one's
     /// does nothing.
     pub fn step(&mut self, world: &mut W, elapsed: Duration) -> StepReport {
-        let mut report = StepReport::default();
+        self.step_after(world, 0, elapsed, None)
+    }
+
+    /// Runs a step that follows `idle_steps` in which nothing would have happened.
+    pub(crate) fn step_after(
+        &mut self,
+        world: &mut W,
+        idle_steps: u64,
+        elapsed: Duration,
+        feed: Feed<'_, W>,
+    ) -> StepReport {
+        let (mut report, is_replayed) = (StepReport::default(), feed.is_some());
+        self.record_beginning(world, idle_steps, elapsed);
         if self.core.halted || self.core.paused {
-            return self.stand_still(world);
+            return self.stand_still(world, feed);
         }
         let mut stopwatch = Stopwatch(Instant::now());
-        let step_nanos = self.advance_time(elapsed, &mut report);
+        self.advance_time(idle_steps, elapsed, &mut report);
 
         self.workers.wait_for_lockstep();
         report.phases.lockstep_wait = stopwatch.lap();
 
         self.greet(world);
-        self.deliver_events(world);
+        self.deliver_events(world, feed);
         report.phases.events = stopwatch.lap();
 
         let (core, dispatcher) = (&mut self.core, &mut self.dispatcher);
         let cx = &mut Context::new(world, core);
-        report.timer_backlog = self.timer_callbacks.expire(cx, dispatcher, step_nanos);
+        report.timer_backlog = self.timer_callbacks.expire(cx, dispatcher);
         dispatcher.settle(cx);
         report.phases.timers = stopwatch.lap();
 
@@ -51,20 +68,20 @@ impl<W: 'static> Kernel<W> {
         report.phases.collapse = stopwatch.lap();
 
         self.flush_outlets();
-        self.publish_views(world);
+        self.publish_views(world, is_replayed);
         report.phases.views = stopwatch.lap();
 
         self.finish(world, report)
     }
 
-    fn stand_still(&mut self, world: &mut W) -> StepReport {
+    fn stand_still(&mut self, world: &mut W, feed: Feed<'_, W>) -> StepReport {
         let (mut report, mut stopwatch) = (StepReport::default(), Stopwatch(Instant::now()));
         self.core.objects.forget_changes();
         if !self.core.halted {
             self.workers.wait_for_lockstep();
             report.phases.lockstep_wait = stopwatch.lap();
             self.greet(world);
-            self.deliver_events(world);
+            self.deliver_events(world, feed);
             self.flush_outlets();
             (report.phases.events, report.paused) = (stopwatch.lap(), true);
         }
@@ -78,20 +95,27 @@ impl<W: 'static> Kernel<W> {
     }
 
     /// Time moves before any phase, so that a delay means the same wherever it is asked for.
-    fn advance_time(&mut self, elapsed: Duration, report: &mut StepReport) -> u64 {
+    fn advance_time(&mut self, idle_steps: u64, elapsed: Duration, report: &mut StepReport) {
         report.dropped_time = elapsed.saturating_sub(self.max_elapsed);
-        let step_nanos = self.core.rate.elapsed_nanos(elapsed.min(self.max_elapsed));
-        self.core.now.0 = (self.core.now.0.saturating_add(step_nanos)).min(Timers::NEVER - 1);
-        self.core.tick.0 += 1;
-        step_nanos
+        let core = &mut self.core;
+        let idle_nanos = idle_steps.saturating_mul(core.rate.period().as_nanos() as u64);
+        let step_nanos = core.rate.elapsed_nanos(elapsed.min(self.max_elapsed));
+        core.timers
+            .run_clocks(idle_nanos.saturating_add(step_nanos));
+        core.tick = core.tick + Ticks(idle_steps) + Ticks(1);
     }
 
-    pub(crate) fn deliver_events(&mut self, world: &mut W) {
-        let cx = &mut Context::new(world, &mut self.core);
-        self.dispatcher.begin_step(cx);
-        self.inlets
-            .drain(cx, &mut self.dispatcher, &mut self.workers);
-        self.dispatcher.settle(cx);
+    pub(crate) fn deliver_events(&mut self, world: &mut W, feed: Feed<'_, W>) {
+        let (cx, dispatcher) = (
+            &mut Context::new(world, &mut self.core),
+            &mut self.dispatcher,
+        );
+        dispatcher.begin_step(cx);
+        match feed {
+            Some(feed) => feed(cx, dispatcher, &mut self.keeper.library()),
+            None => self.inlets.drain(cx, dispatcher, &mut self.workers),
+        }
+        dispatcher.settle(cx);
     }
 
     pub(crate) fn flush_outlets(&mut self) {
@@ -100,14 +124,22 @@ impl<W: 'static> Kernel<W> {
         core.bridges.flush(&mut core.counts);
     }
 
-    fn publish_views(&mut self, world: &mut W) {
+    fn publish_views(&mut self, world: &mut W, is_replayed: bool) {
         let cx = &mut Context::new(world, &mut self.core);
         for (index, publisher) in self.publishers.iter_mut().enumerate() {
-            if !cx.core.halted && publisher.publish(cx) {
+            if !cx.core.halted && !is_replayed && publisher.publish(cx) {
                 self.workers.request(index, cx.core);
             }
         }
         cx.core.objects.forget_renewed();
+        cx.core.views_are_outdated = is_replayed;
+        if is_replayed {
+            cx.core
+                .mailboxes
+                .iter_mut()
+                .flatten()
+                .for_each(|mail| mail.clear());
+        }
     }
 
     pub(crate) fn finish(&mut self, world: &mut W, mut report: StepReport) -> StepReport {
@@ -115,13 +147,17 @@ impl<W: 'static> Kernel<W> {
         if !self.core.faults.is_empty() || self.core.halted {
             self.spread_faults(world);
         }
+        if self.is_recording() {
+            self.record_end(world);
+        }
+        self.is_behind = report.timer_backlog > 0 || report.deferred.is_some();
         let core = &mut self.core;
         (report.tick, report.halted) = (core.tick, core.halted);
         report.counts = mem::take(&mut core.counts);
         report.faults = mem::take(&mut core.faults);
 
         let totals = &mut self.stats.totals;
-        (totals.tick, totals.now) = (core.tick, core.now);
+        totals.tick = core.tick;
         totals.counts += report.counts;
         totals.last_phases = report.phases;
         totals.total_phases += report.phases;
@@ -131,6 +167,7 @@ impl<W: 'static> Kernel<W> {
         totals.outbound_backlog_bytes =
             core.outbound.backlog_bytes() + core.bridges.backlog_bytes();
         (totals.timers_pending, totals.timer_backlog) = (core.timers.len(), report.timer_backlog);
+        self.stats.totals.now = self.now();
         self.stats.publish();
         report
     }

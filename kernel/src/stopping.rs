@@ -8,21 +8,27 @@ use crate::{Context, Culprit, Event, Fault, Kernel, StepReport};
 impl<W: 'static> Kernel<W> {
     /// Ends the kernel without losing what it has accepted. No time passes.
     ///
-    /// 1. Waits for lockstep results, and closes all lanes. Unfinished free-running jobs are
+    /// 1. Ends any recording, waits for lockstep results, and closes all lanes.
+    ///    Unfinished free-running jobs are
     ///    abandoned. A push that overlaps the closing may be accepted and not delivered; the lane's
     ///    depth shows it.
     /// 2. Delivers [`ShuttingDown`], what was published, and what the lanes hold.
-    /// 3. Cancels the open requests, ends all scopes, and delivers [`ShutDown`].
+    /// 3. Cancels the open requests, ends all scopes and timers, and delivers [`ShutDown`].
     /// 4. Hands all that was sent to the outbox and the bridges. What waits for a worker is dropped.
     /// 5. Drops the kernel, which **blocks** until its threads have ended.
     ///
     /// A halted kernel delivers nothing.
     pub fn shutdown(mut self, world: &mut W) -> StepReport {
+        if self.is_recording()
+            && let Err(error) = self.stop_recording(world)
+        {
+            self.core.report(Culprit::Journal, error.to_string());
+        }
         self.workers.wait_for_lockstep();
         self.workers.abandon_unfinished();
         self.lanes.shut_down();
         (self.dispatcher).tell(&mut Context::new(world, &mut self.core), || ShuttingDown);
-        self.deliver_events(world);
+        self.deliver_events(world, None);
 
         let (cx, dispatcher) = (
             &mut Context::new(world, &mut self.core),
@@ -32,6 +38,14 @@ impl<W: 'static> Kernel<W> {
         dispatcher.settle_finally(cx);
         cx.core.scopes.doom_all();
         dispatcher.end_doomed_scopes(cx);
+        dispatcher.settle_finally(cx);
+        self.end_all_timers(world);
+
+        let (cx, dispatcher) = (
+            &mut Context::new(world, &mut self.core),
+            &mut self.dispatcher,
+        );
+        cx.core.timers.set_limit(0);
         dispatcher.settle_finally(cx);
         dispatcher.tell(cx, || ShutDown);
         dispatcher.settle_finally(cx);

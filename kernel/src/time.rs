@@ -5,7 +5,10 @@ use std::time::Duration;
 
 use bytemuck::{Pod, Zeroable};
 
+use crate::timers::Plan;
+
 pub(crate) const NANOS_PER_SECOND: u64 = 1_000_000_000;
+const NANOS_PER_DAY: u64 = 24 * 3600 * NANOS_PER_SECOND;
 
 /// The number of a step. The first step is tick 1; tick 0 is the time before it.
 #[derive(
@@ -66,7 +69,8 @@ impl fmt::Display for Tick {
 #[repr(transparent)]
 pub struct Ticks(pub u64);
 
-/// A moment of simulation time: the sum of what the steps were given, in nanoseconds.
+/// What a [clock](crate::ClockId) shows, in nanoseconds from zero, up to 584 years. It displays as
+/// `day 2, 06:30:00`.
 #[derive(
     Clone,
     Copy,
@@ -86,18 +90,59 @@ pub struct Ticks(pub u64);
 pub struct Time(pub(crate) u64);
 
 impl Time {
-    /// The simulation time that has passed since the kernel was built.
+    /// The time of day on a day, which count from zero and have 24 hours.
+    pub fn on_day(day: u64, time_of_day: Duration) -> Self {
+        Self(day.saturating_mul(NANOS_PER_DAY)) + time_of_day
+    }
+
+    /// All that has passed on the clock.
     pub const fn since_start(self) -> Duration {
         Duration::from_nanos(self.0)
     }
+
+    /// What has passed since `earlier`, or zero if it is not earlier.
+    pub const fn since(self, earlier: Time) -> Duration {
+        Duration::from_nanos(self.0.saturating_sub(earlier.0))
+    }
+
+    /// The whole days that have passed.
+    pub const fn day(self) -> u64 {
+        self.0 / NANOS_PER_DAY
+    }
+
+    /// What has passed since midnight.
+    pub const fn time_of_day(self) -> Duration {
+        Duration::from_nanos(self.0 % NANOS_PER_DAY)
+    }
 }
 
-/// How long a timer waits: a [`Duration`] or a number of [`Ticks`].
+impl std::ops::Add<Duration> for Time {
+    type Output = Time;
+
+    fn add(self, duration: Duration) -> Time {
+        Time(self.0.saturating_add(saturating_nanos(duration)))
+    }
+}
+
+impl fmt::Display for Time {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (day, seconds) = (self.day(), self.time_of_day().as_secs());
+        write!(
+            f,
+            "day {day}, {:02}:{:02}:{:02}",
+            seconds / 3600,
+            seconds / 60 % 60,
+            seconds % 60
+        )
+    }
+}
+
+/// How long a timer waits, on its clock: a [`Duration`] or a number of [`Ticks`].
 ///
 /// A tick is one [period](crate::Kernel::period), so on a kernel that is stepped by its period a
 /// delay of N ticks is exactly N steps, at any rate and from any phase of a step. An elapsed time
 /// within a microsecond and a thousandth of the period counts as the period. Stepped by anything
-/// else, N ticks are still N periods of time.
+/// else, N ticks are still N periods of time, and so they are on a clock with another speed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Delay(Length);
 
@@ -105,12 +150,27 @@ pub struct Delay(Length);
 enum Length {
     Nanos(u64),
     Ticks(u64),
+    Immediate,
 }
 
 impl Delay {
+    /// No time, and from a timer's callback not even the wait for the next step. The cap on expiries
+    /// ends a timer that so schedules itself for ever.
+    pub const IMMEDIATE: Self = Self(Length::Immediate);
+
+    #[inline(always)]
+    pub(crate) fn plan(self, rate: Rate, is_held: bool) -> Plan {
+        Plan {
+            delay_nanos: self.nanos(rate),
+            is_immediate: self == Self::IMMEDIATE,
+            is_held,
+        }
+    }
+
     #[inline]
     pub(crate) fn nanos(self, rate: Rate) -> u64 {
         match self.0 {
+            Length::Immediate => 0,
             Length::Nanos(nanos) => nanos,
             Length::Ticks(ticks) => ticks.saturating_mul(rate.period_nanos),
         }

@@ -10,12 +10,15 @@ use parking_lot::Mutex;
 use crate::fault::contain;
 use crate::lockfree::exchange::{self, MAX_READERS, Reader, Writer};
 use crate::objects::Objects;
-use crate::{Context, Culprit, Error, Lanes, ObjectId, Tick};
+use crate::{Context, Culprit, Error, Lanes, ObjectId, Rng, Tick};
 
-struct Stamped<V> {
-    /// Zero until the buffer is first filled.
-    tick: Tick,
-    view: V,
+pub(crate) struct Stamped<V> {
+    /// Zero until the buffer is first filled. Unlike the tick it never goes back.
+    pub(crate) stamp: u64,
+    pub(crate) tick: Tick,
+    /// The kernel's, which a save may have brought.
+    pub(crate) seed: Rng,
+    pub(crate) view: V,
 }
 
 /// A series of views, one published at the end of each step; see
@@ -54,8 +57,11 @@ impl<V> ViewReader<V> {
     /// Lends the newest view and its tick to `read`, or returns `None` before the first step.
     /// Wait-free. However long `read` takes, the view stays as it is and no step is held up.
     pub fn read<R>(&mut self, read: impl FnOnce(&V, Tick) -> R) -> Option<R> {
-        let reader = self.reader.as_mut()?;
-        reader.read(|newest| (newest.tick > Tick(0)).then(|| read(&newest.view, newest.tick)))
+        self.read_stamped(|newest| read(&newest.view, newest.tick))
+    }
+
+    pub(crate) fn read_stamped<R>(&mut self, read: impl FnOnce(&Stamped<V>) -> R) -> Option<R> {
+        (self.reader.as_mut()?).read(|newest| (newest.stamp > 0).then(|| read(newest)))
     }
 }
 
@@ -67,6 +73,9 @@ impl<V> Drop for ViewReader<V> {
 
 /// The object slots that a recycled view is out of date on, in rising order: those whose objects
 /// were marked, created or destroyed since that buffer was last filled.
+///
+/// After a load, a restore or a replay they are all that were ever used, which may be more than the
+/// world now has.
 pub struct Missing<'a> {
     slots: Ones<'a>,
     objects: &'a Objects,
@@ -102,7 +111,8 @@ pub(crate) trait Publisher<W>: Send {
 /// What the tick knows about a buffer, kept outside it since a reader may hold it.
 #[derive(Clone)]
 struct Ledger {
-    filled: Tick,
+    /// The stamp.
+    filled: u64,
     missing: FixedBitSet,
 }
 
@@ -122,13 +132,15 @@ pub(crate) fn add<W, V: Default + Send + Sync + 'static>(
 ) -> Result<Views<V>, Error> {
     Error::check("the number of view readers", readers, 1, MAX_READERS as u64)?;
     let (writer, idle) = exchange::exchange(readers, || Stamped {
+        stamp: 0,
         tick: Tick(0),
+        seed: Rng::new(0),
         view: V::default(),
     });
     objects.track_renewed();
     let mut missing = FixedBitSet::with_capacity(objects.used_slots());
     missing.insert_range(..);
-    let filled = Tick(0);
+    let filled = 0;
     let ledgers = vec![Ledger { filled, missing }; writer.buffers()];
     let idle = Arc::new(Mutex::new(idle));
     let index = publishers.len();
@@ -151,10 +163,13 @@ impl<W, V: Send + Sync, F: FnMut(&W, &mut V, Missing<'_>) + Send> Publisher<W> f
         if !self.enabled {
             return false;
         }
-        let (objects, tick) = (&cx.core.objects, cx.core.tick);
+        let (objects, tick, stamp) = (&cx.core.objects, cx.core.tick, cx.core.stamp());
         for Ledger { missing, .. } in &mut self.ledgers {
-            if missing.len() < objects.used_slots() {
-                missing.grow(objects.used_slots().next_power_of_two());
+            if missing.len() < objects.most_slots() {
+                missing.grow(objects.most_slots().next_power_of_two());
+            }
+            if cx.core.views_are_outdated {
+                missing.insert_range(..objects.most_slots());
             }
             objects
                 .touched_slots()
@@ -163,19 +178,19 @@ impl<W, V: Send + Sync, F: FnMut(&W, &mut V, Missing<'_>) + Send> Publisher<W> f
         // Unused buffers first, so that all are warm before a slow reader needs them; then the
         // freshest, which has the least to catch up on.
         let ledgers = &self.ledgers;
-        let rank = |buffer: usize| (ledgers[buffer].filled == Tick(0), ledgers[buffer].filled);
+        let rank = |buffer: usize| (ledgers[buffer].filled == 0, ledgers[buffer].filled);
         let mut outcome = Ok(0);
         self.writer.publish(rank, |buffer, stamped| {
             let slots = ledgers[buffer].missing.ones();
             let missing = Missing { slots, objects };
             outcome =
                 contain(|| (self.fill)(cx.world, &mut stamped.view, missing)).map(|()| buffer);
-            stamped.tick = tick;
+            (stamped.stamp, stamped.tick, stamped.seed) = (stamp, tick, cx.core.seed.clone());
             outcome.is_ok()
         });
         match outcome {
             Ok(buffer) => {
-                self.ledgers[buffer].filled = tick;
+                self.ledgers[buffer].filled = stamp;
                 self.ledgers[buffer].missing.clear();
                 true
             }

@@ -1,8 +1,7 @@
-//! Everything that has a place in the world, as plain data without padding, so that it can be
-//! copied into views and hashed as bytes.
+//! Everything that has a place in the world, as plain data that is cheap to copy into views.
 
-use bytemuck::NoUninit;
 use glam::Vec2;
+use serde::{Deserialize, Serialize};
 use tickwright::{DirtyMask, ObjectId, Tick, TimerId};
 
 use crate::rules::{Gun, Loot, Mood, Rules, Sense};
@@ -11,8 +10,7 @@ pub const MOTION: DirtyMask = DirtyMask(1);
 pub const VITALS: DirtyMask = DirtyMask(1 << 1);
 pub const MIND: DirtyMask = DirtyMask(1 << 2);
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, NoUninit)]
-#[repr(u8)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Kind {
     /// The slot holds no object.
     #[default]
@@ -27,11 +25,10 @@ pub enum Kind {
 }
 
 /// Counts a body's respawns, so that a result worked out for an earlier life can be told apart.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, NoUninit)]
-#[repr(transparent)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Life(pub u32);
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, NoUninit)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[repr(i8)]
 pub enum Heading {
     Left = -1,
@@ -59,8 +56,7 @@ impl Heading {
 }
 
 /// What physics changes. `y` grows downward.
-#[derive(Clone, Copy, Debug, Default, PartialEq, NoUninit)]
-#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Motion {
     /// The centre of the box.
     pub position: Vec2,
@@ -73,8 +69,7 @@ pub struct Motion {
     pub is_lost: bool,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, NoUninit)]
-#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Mind {
     pub next_thought: Tick,
     /// The step in which physics is to make it jump.
@@ -101,8 +96,7 @@ impl Mind {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, NoUninit)]
-#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Body {
     pub id: ObjectId,
     pub life: Life,
@@ -153,7 +147,7 @@ impl Body {
 }
 
 /// One life of one body.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Who {
     pub id: ObjectId,
     pub life: Life,

@@ -23,17 +23,25 @@ pub struct Cli {
 }
 
 #[derive(Subcommand)]
-enum Command {
+pub enum Command {
     /// Play a headless match of bots and scripted clients, then report on it
-    Run(Options),
+    Run(Box<Options>),
+    /// Run a recording again, and check that it comes out the same
+    Replay(ReplayOptions),
+}
+
+#[derive(Args, Debug)]
+pub struct ReplayOptions {
+    /// A journal from `run --record`
+    pub file: PathBuf,
+    /// Print the report as one JSON object
+    #[arg(long)]
+    pub json: bool,
 }
 
 impl Cli {
-    pub fn into_options(self) -> Options {
-        match self.command {
-            Some(Command::Run(options)) => options,
-            None => self.run,
-        }
+    pub fn into_command(self) -> Command {
+        self.command.unwrap_or(Command::Run(Box::new(self.run)))
     }
 }
 
@@ -49,7 +57,7 @@ pub struct Options {
     /// Steps per second
     #[arg(long, value_name = "HZ", default_value_t = 60, value_parser = value_parser!(u32).range(1..=1000))]
     pub rate: u32,
-    /// Steps to run [default: ten seconds' worth]
+    /// Steps to run, from where the run starts [default: ten seconds' worth]
     #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
     ticks: Option<u64>,
     /// The size of the pool that physics and AI share [default: the number of cores]
@@ -86,6 +94,15 @@ pub struct Options {
     /// Write all the rules, each with its meaning and range, to a TOML file before playing
     #[arg(long, value_name = "FILE")]
     pub save_config: Option<PathBuf>,
+    /// Save the match at the end
+    #[arg(long, value_name = "FILE")]
+    pub save: Option<PathBuf>,
+    /// Go on from a save, which brings its own map, seed, bots, props and rules
+    #[arg(long, value_name = "FILE")]
+    pub load: Option<PathBuf>,
+    /// Write a journal, for `arena replay`
+    #[arg(long, value_name = "FILE")]
+    pub record: Option<PathBuf>,
     /// Print the report as one JSON object
     #[arg(long)]
     pub json: bool,

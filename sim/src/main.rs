@@ -16,6 +16,7 @@ mod grid;
 mod map;
 mod network;
 mod physics;
+mod replay;
 mod report;
 mod rules;
 mod run;
@@ -32,14 +33,20 @@ use clap::Parser;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
-    let options = cli::Cli::parse().into_options();
-    let printed = run::play(&options).and_then(|report| {
-        let text = match options.json {
-            true => report.to_json(),
+    fn text(report: impl serde::Serialize + std::fmt::Display, as_json: bool) -> String {
+        match as_json {
+            true => serde_json::to_string(&report).expect("numbers and strings only"),
             false => report.to_string(),
-        };
-        writeln!(io::stdout(), "{text}").map_err(run::Failure::Output)
-    });
+        }
+    }
+    let text = match cli::Cli::parse().into_command() {
+        cli::Command::Run(options) => run::play(&options).map(|report| text(report, options.json)),
+        cli::Command::Replay(options) => {
+            replay::verify(&options.file).map(|report| text(report, options.json))
+        }
+    };
+    let printed =
+        text.and_then(|text| writeln!(io::stdout(), "{text}").map_err(run::Failure::Output));
     match printed {
         Ok(()) => ExitCode::SUCCESS,
         Err(failure) => {

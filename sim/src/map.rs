@@ -49,7 +49,7 @@ impl From<ImageError> for MapError {
 }
 
 /// A map as loaded. Row 0 is the top.
-#[derive(Debug, PartialEq)]
+#[derive(Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Map {
     pub size: IVec2,
     /// Row by row, the colour of each block of terrain.

@@ -6,10 +6,10 @@ use std::time::Duration;
 use hdrhistogram::Histogram;
 use indicatif::HumanCount;
 use serde::Serialize;
-use tickwright::{Kernel, Stats, StepReport};
+use tickwright::{Kernel, StateHash, Stats, StepReport};
 
 use crate::body::Kind;
-use crate::game::{self, World};
+use crate::game::World;
 
 /// Gathers what the kernel's totals do not tell.
 pub struct Meter {
@@ -17,6 +17,7 @@ pub struct Meter {
     max_expired: u64,
     max_backlog: usize,
     bot_ticks: u64,
+    pub steps: u64,
 }
 
 impl Meter {
@@ -26,6 +27,7 @@ impl Meter {
             max_expired: 0,
             max_backlog: 0,
             bot_ticks: 0,
+            steps: 0,
         }
     }
 
@@ -34,6 +36,7 @@ impl Meter {
         self.step_nanos.saturating_record(busy.as_nanos() as u64);
         self.max_expired = self.max_expired.max(report.counts.timers_expired);
         self.max_backlog = self.max_backlog.max(report.timer_backlog);
+        self.steps += 1;
         self.bot_ticks += u64::from(world.tally.bots_present);
     }
 }
@@ -115,6 +118,7 @@ struct ByWorker {
 impl Report {
     pub fn new(
         kernel: &Kernel<World>,
+        hash: StateHash,
         world: &World,
         meter: &Meter,
         late_ticks: u64,
@@ -123,10 +127,10 @@ impl Report {
         let (stats, tally) = (kernel.stats(), world.tally);
         let micros = |quantile| meter.step_nanos.value_at_quantile(quantile).div_ceil(1000);
         Self {
-            ticks: stats.tick.0,
+            ticks: meter.steps,
             late_ticks,
             wall_s: wall.as_millis() as f64 / 1000.0,
-            hash: format!("{:016x}", game::hash(kernel, world)),
+            hash: hash.to_string(),
             kills: tally.kills,
             falls: tally.falls,
             shots: tally.shots,
@@ -162,16 +166,12 @@ impl Report {
                 connected: world.players.len(),
                 moves_dropped: tally.moves_dropped,
             },
-            bots: census(world, meter.bot_ticks / stats.tick.0.max(1)),
+            bots: census(world, meter.bot_ticks / meter.steps.max(1)),
             max_ticks_behind: ByWorker {
                 ai: most_behind(&stats, "ai"),
                 physics: most_behind(&stats, "physics"),
             },
         }
-    }
-
-    pub fn to_json(&self) -> String {
-        serde_json::to_string(self).expect("numbers and strings only")
     }
 }
 

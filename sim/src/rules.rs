@@ -1,7 +1,7 @@
 //! What the numbers of the game mean. Distances are in blocks and speeds in blocks a second.
 
-use bytemuck::NoUninit;
 use glam::Vec2;
+use serde::{Deserialize, Serialize};
 use tickwright::{Rng, Ticks};
 
 pub use crate::variables::Rules;
@@ -11,7 +11,7 @@ pub use crate::variables::Rules;
 pub struct Frames(pub u32);
 
 /// The tick rate.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Rate {
     pub hertz: u32,
 }
@@ -29,8 +29,7 @@ impl Rate {
 /// Half the size of every box: just small enough for a gap of one block.
 pub const HALF_SIZE: Vec2 = Vec2::new(0.4, 0.45);
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, NoUninit)]
-#[repr(u8)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Gun {
     #[default]
     Basic,
@@ -54,8 +53,7 @@ impl Gun {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, NoUninit)]
-#[repr(u8)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Loot {
     #[default]
     Health,

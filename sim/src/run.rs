@@ -2,14 +2,15 @@
 
 use std::io;
 use std::ops::ControlFlow;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
 use indicatif::{ProgressBar, ProgressStyle};
 use rayon::{ThreadPoolBuildError, ThreadPoolBuilder};
 use tickwright::{
-    Fault, FaultPolicy, Kernel, LaneConfig, Pacer, RefusedSetting, StepReport, WorkerConfig,
+    Fault, FaultPolicy, JournalConfig, Kernel, LaneConfig, Pacer, RefusedSetting, Save, StepReport,
+    WorkerConfig,
 };
 
 use crate::cli::Options;
@@ -33,6 +34,12 @@ pub enum Failure {
     Map(PathBuf, MapError),
     #[error("cannot use the config {:?}:{}", .0, String::from_iter(.1.iter().map(|refused| format!("\n  {refused}"))))]
     Config(PathBuf, Vec<RefusedSetting>),
+    #[error("cannot use {0:?}: {1}")]
+    Unusable(PathBuf, tickwright::Error),
+    #[error("cannot use {0:?}: it was saved at {1} steps a second, so it needs --rate {1}")]
+    OtherRate(PathBuf, u32),
+    #[error("cannot use {0:?}: it is the journal of another program")]
+    OtherProgram(PathBuf),
     #[error("the network failed: {0}")]
     Network(io::Error),
     #[error("cannot start the thread pool: {0}")]
@@ -43,6 +50,18 @@ pub enum Failure {
     Fault(Fault),
     #[error("cannot write the report: {0}")]
     Output(io::Error),
+}
+
+impl Failure {
+    /// Names the file in an error that does not.
+    pub fn about(path: &Path) -> impl Fn(tickwright::Error) -> Self {
+        move |error| match error {
+            tickwright::Error::File { .. } | tickwright::Error::BadFile { .. } => {
+                Self::Kernel(error)
+            }
+            _ => Self::Unusable(path.to_owned(), error),
+        }
+    }
 }
 
 pub fn play(options: &Options) -> Result<Report, Failure> {
@@ -56,10 +75,14 @@ pub fn play(options: &Options) -> Result<Report, Failure> {
         .fault_policy(FaultPolicy::Halt)
         .max_queue_bytes(256 << 20)
         .build()?;
-    let variables = configure(&mut kernel, options)?;
+    kernel.register::<crate::audiences::ArenaEvents>()?;
+    let variables = Variables::add(&mut kernel)?;
+    if options.load.is_none() {
+        configure(&mut kernel, options)?;
+    }
     let loopback = start_network(&mut kernel, options)?;
     let mut world = start_game(&mut kernel, map, variables, options)?;
-    let report = run_steps(&mut kernel, &mut world, options);
+    let report = play_and_store(&mut kernel, &mut world, options);
     kernel.shutdown(&mut world);
     loopback
         .map_or(Ok(()), Loopback::stop)
@@ -67,10 +90,42 @@ pub fn play(options: &Options) -> Result<Report, Failure> {
     report
 }
 
+fn play_and_store(
+    kernel: &mut Kernel<World>,
+    world: &mut World,
+    options: &Options,
+) -> Result<Report, Failure> {
+    if let Some(path) = &options.load {
+        // In a fast run the network is a worker, whose last moves are of no use without their players.
+        kernel.add_obsolete(network::NAME);
+        (Save::read(path).and_then(|save| kernel.load(world, &save)))
+            .map_err(Failure::about(path))?;
+        if world.setup.rate.hertz != options.rate {
+            return Err(Failure::OtherRate(path.clone(), world.setup.rate.hertz));
+        }
+        configure(kernel, options)?;
+    }
+    if let Some(path) = &options.record {
+        let config = JournalConfig::default().note(crate::replay::NOTE);
+        kernel
+            .record(world, path, config)
+            .map_err(Failure::about(path))?;
+    }
+    let report = run_steps(kernel, world, options)?;
+    if let Some(path) = &options.save {
+        (kernel
+            .save_to(world, path)
+            .and_then(|pending| pending.wait()))
+        .map_err(Failure::about(path))?;
+    }
+    if let Some(path) = &options.record {
+        kernel.stop_recording(world).map_err(Failure::about(path))?;
+    }
+    Ok(report)
+}
+
 /// A refused setting stops the run, since a match by other rules than those asked for is no use.
-fn configure(kernel: &mut Kernel<World>, options: &Options) -> Result<Variables, Failure> {
-    kernel.register::<crate::audiences::ArenaEvents>()?;
-    let variables = Variables::add(kernel)?;
+fn configure(kernel: &mut Kernel<World>, options: &Options) -> Result<(), Failure> {
     if let Some(path) = &options.config {
         let refused = kernel.load_cvars(path)?;
         if !refused.is_empty() {
@@ -80,7 +135,7 @@ fn configure(kernel: &mut Kernel<World>, options: &Options) -> Result<Variables,
     if let Some(path) = &options.save_config {
         kernel.save_cvars(path)?;
     }
-    Ok(variables)
+    Ok(())
 }
 
 fn start_network(
@@ -132,7 +187,8 @@ fn start_game(
             .pool(pool.clone()))
         .lane_capacity_bytes(lane_bytes.max(64 << 10))
     };
-    Ok(game::install(kernel, map, setup, variables, worker)?)
+    game::add_workers(kernel, setup.rate, &variables, worker)?;
+    Ok(game::install(kernel, map, setup, variables)?)
 }
 
 fn run_steps(
@@ -149,8 +205,8 @@ fn run_steps(
     let mut after_step = |world: &World, report: StepReport| {
         meter.record(world, &report);
         progress.inc(1);
-        fault = report.faults.into_iter().next();
-        match report.tick.0 < ticks && !report.halted {
+        fault = report.faults.into_iter().next().filter(|_| report.halted);
+        match meter.steps < ticks && !report.halted {
             true => ControlFlow::Continue(()),
             false => ControlFlow::Break(()),
         }
@@ -166,16 +222,11 @@ fn run_steps(
         (Pacer::new().run(kernel, world, |beat| after_step(beat.world, beat.report))).late_steps
     };
     progress.finish_and_clear();
-    match fault {
-        Some(fault) => Err(Failure::Fault(fault)),
-        None => Ok(Report::new(
-            kernel,
-            world,
-            &meter,
-            late_ticks,
-            start.elapsed(),
-        )),
+    if let Some(fault) = fault {
+        return Err(Failure::Fault(fault));
     }
+    let (wall, hash) = (start.elapsed(), kernel.state_hash(world)?);
+    Ok(Report::new(kernel, hash, world, &meter, late_ticks, wall))
 }
 
 /// Drawn on standard error, and only if that is a terminal.

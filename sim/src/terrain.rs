@@ -106,6 +106,11 @@ impl Terrain {
                 .iter()
                 .map(|block| block.map_or(0, |_| block_health)),
         );
+        self.follow_health(map);
+    }
+
+    /// Works out the solid blocks anew.
+    pub fn follow_health(&mut self, map: &Map) {
         let bits_of = |blocks: &[u8]| {
             (blocks.iter().rev()).fold(0, |bits, &health| bits << 1 | u64::from(health > 0))
         };

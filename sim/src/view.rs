@@ -11,7 +11,7 @@ use crate::terrain::TerrainCopy;
 /// depend on the number of threads.
 pub const BODIES_PER_PART: usize = 512;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Shot {
     pub tick: Tick,
     pub position: Vec2,
@@ -25,14 +25,16 @@ pub struct View {
     pub terrain: TerrainCopy,
     /// Those recent enough for some bot not to have heard them yet.
     pub shots: Vec<Shot>,
+    pub free_for_all: bool,
 }
 
 pub fn fill(world: &World, view: &mut View, missing: Missing<'_>) {
     view.bodies.resize(world.bodies.len(), Body::default());
-    for slot in missing {
+    for slot in missing.take_while(|slot| slot.index < world.bodies.len()) {
         view.bodies[slot.index] = world.bodies[slot.index];
     }
     world.terrain.update(&mut view.terrain);
+    view.free_for_all = world.setup.free_for_all;
     view.shots.clear();
     view.shots.extend(&world.shots);
 }

@@ -14,7 +14,7 @@ pub const EVENTS: usize = 10_000;
 const FRAMES: usize = 40;
 
 /// What every event carries: 16 bytes.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, serde::Serialize, serde::Deserialize)]
 pub struct Body<K> {
     pub key: K,
     pub amount: u64,
@@ -44,18 +44,20 @@ impl Counters {
     }
 }
 
-/// One of our 64 event types. Only the name keeps the derive from writing this.
-pub struct Typed<const TYPE: usize, D, K = u64>(pub Body<K>, PhantomData<fn(D)>);
+pub const NAMES: [&str; TYPES] = seq!(N in 0..64 { [#(concat!("bench.type_", N),)*] });
 
-impl<const TYPE: usize, D, K> Typed<TYPE, D, K> {
+/// One of our 64 event types. Only the choice of delivery keeps the derive from writing this.
+pub struct Typed<const TYPE: usize, D>(pub Body<u64>, PhantomData<fn(D)>);
+
+impl<const TYPE: usize, D> Typed<TYPE, D> {
     #[inline(always)]
-    pub fn new(body: Body<K>) -> Self {
+    pub fn new(body: Body<u64>) -> Self {
         Self(body, PhantomData)
     }
 }
 
-impl<const TYPE: usize, D: Delivery + 'static, K: Send + 'static> Event for Typed<TYPE, D, K> {
-    const NAME: &str = seq!(N in 0..64 { [#(concat!("bench.type_", N),)*] })[TYPE];
+impl<const TYPE: usize, D: Delivery + 'static> Event for Typed<TYPE, D> {
+    const NAME: &str = NAMES[TYPE];
     const FINGERPRINT: u64 = 0;
     type Delivery = D;
 }

@@ -3,6 +3,7 @@
 pub mod dirty;
 pub mod dispatch;
 pub mod handoff;
+pub mod periodic;
 pub mod step;
 pub mod timers;
 
@@ -54,6 +55,13 @@ pub const CASES: &[Case] = &[
         summary: Summary::Percentile999,
         ..case("timers-1m-tail", "µs", timers::per_step)
     },
+    case("periodic", "ns", |scale| {
+        periodic::contenders(periodic::Phases::Together, scale)
+    }),
+    case("periodic-staggered", "ns", |scale| {
+        periodic::contenders(periodic::Phases::Staggered, scale)
+    }),
+    case("journal", "µs", step::recorded_and_not),
     case("dirty", "µs", |scale| {
         dirty::contenders(dirty::Marking::TickThread, scale)
     }),
@@ -62,7 +70,7 @@ pub const CASES: &[Case] = &[
     }),
 ];
 
-/// Every case runs on the default settings.
+/// Every case but `periodic` runs on the default settings.
 fn kernel<W: 'static>() -> Kernel<W> {
     Kernel::builder().build().expect("the defaults are valid")
 }

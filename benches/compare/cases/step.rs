@@ -5,15 +5,19 @@ use std::thread;
 use std::time::Duration;
 
 use seq_macro::seq;
-use tickwright::{Batched, Lane, ObjectId, Rng};
+use tickwright::{Event, JournalConfig, Lane, ObjectId, Rng};
 
 use super::dirty::{VALUE, create_objects, objects, sum_of_changed};
-use super::dispatch::{Planned, Typed, plan};
+use super::dispatch::{Body, NAMES, Planned, plan};
 use super::lineup;
 use super::timers::{self, Clock, Rules};
 use crate::contest::{Contender, Round, Scale, timed};
 
 pub const WORKERS: usize = 3;
+
+#[derive(Event, Clone, Copy, serde::Serialize, serde::Deserialize)]
+#[event(name = NAMES[TYPE], batched, codec)]
+struct Change<const TYPE: usize>(Body<ObjectId>);
 
 /// What the listener of each type does to an object's value.
 #[inline(always)]
@@ -38,6 +42,14 @@ pub fn contenders(scale: Scale) -> Vec<Contender> {
         contender::<timers::Ours<Vec<u64>>>("tickwright", scale),
         contender::<peers::step::BevyStack>("bevy-stack", scale),
         contender::<peers::step::HandRolled>("hand-rolled", scale),
+    ]
+}
+
+/// The `journal` case: our step with and without a recording, at its default settings, to a file.
+pub fn recorded_and_not(scale: Scale) -> Vec<Contender> {
+    vec![
+        contender::<Recorded>("tickwright", scale),
+        contender::<timers::Ours<Vec<u64>>>("unrecorded", scale),
     ]
 }
 
@@ -74,7 +86,7 @@ impl Stack for timers::Ours<Vec<u64>> {
         let mut ours = <Self as Clock>::start(timers);
         ours.world.rest = vec![0; objects];
         seq!(TYPE in 0..64 {
-            ours.kernel.on_batch(|cx, events: &[Typed<TYPE, Batched, ObjectId>]| {
+            ours.kernel.on_batch(|cx, events: &[Change<TYPE>]| {
                 for body in events.iter().map(|event| &event.0) {
                     change::<TYPE>(&mut cx.world.rest[body.key.index()], body.amount);
                     cx.mark_dirty(body.key, VALUE);
@@ -89,7 +101,7 @@ impl Stack for timers::Ours<Vec<u64>> {
 
     fn push(lane: &mut Lane, (kind, body): Planned<ObjectId>) {
         seq!(TYPE in 0..64 { match kind {
-            #(TYPE => assert!(lane.push(Typed::<TYPE, Batched, _>::new(body)).is_ok()),)*
+            #(TYPE => assert!(lane.push(Change::<TYPE>(body)).is_ok()),)*
             _ => unreachable!(),
         } });
     }
@@ -97,5 +109,37 @@ impl Stack for timers::Ours<Vec<u64>> {
     fn step(&mut self) -> u64 {
         Clock::step(self);
         sum_of_changed(&self.kernel, &self.world.rest).wrapping_add(self.rules().checksum)
+    }
+}
+
+struct Recorded(timers::Ours<Vec<u64>>);
+
+impl Stack for Recorded {
+    type Handle = ObjectId;
+    type Worker = Lane;
+
+    fn start(objects: usize, timers: Rules) -> (Self, Vec<ObjectId>, Vec<Lane>) {
+        let (mut ours, handles, lanes) = <timers::Ours<_> as Stack>::start(objects, timers);
+        let (kernel, file) = (
+            &mut ours.kernel,
+            tempfile::tempfile().expect("a temporary file"),
+        );
+        (kernel.add_section("values", |world| &world.rest, |world| &mut world.rest))
+            .and_then(|()| {
+                kernel.add_section("armed", |world| &world.armed, |world| &mut world.armed)
+            })
+            .and_then(|()| kernel.record_into(&ours.world, file, JournalConfig::default()))
+            .expect("everything has a codec");
+        (Self(ours), handles, lanes)
+    }
+
+    fn push(lane: &mut Lane, event: Planned<ObjectId>) {
+        timers::Ours::push(lane, event);
+    }
+
+    fn step(&mut self) -> u64 {
+        let checksum = Stack::step(&mut self.0);
+        assert!(self.0.kernel.is_recording(), "the disk did not keep up");
+        checksum
     }
 }

@@ -6,7 +6,7 @@
 
 use std::time::Duration;
 
-use tickwright::{Context, Expiry, Kernel, Rng, TimerId, TimerKind};
+use tickwright::{Context, Expiry, Kernel, Rng, TimerConfig, TimerId, TimerKind};
 
 use super::lineup;
 use crate::contest::{Contender, Round, Scale, timed};
@@ -160,7 +160,7 @@ fn contender<C: Clock>(name: &'static str, plan: Plan) -> Contender {
 pub struct World<R> {
     rules: Rules,
     /// By timer, its handle and deadline.
-    armed: Vec<(TimerId, u32)>,
+    pub armed: Vec<(TimerId, u32)>,
     pub rest: R,
 }
 
@@ -198,11 +198,14 @@ impl<R: 'static> Arm for Arming<'_, '_, R> {
 impl<R: Default + 'static> Clock for Ours<R> {
     fn start(rules: Rules) -> Self {
         let mut kernel = super::kernel::<World<R>>();
-        let kind = kernel.timer_kind("bench", |cx, expiry: Expiry<u32>| {
-            let (mut rules, kind) = (cx.world.rules, expiry.kind);
-            rules.expire(*expiry.payload, &mut Arming { cx, kind });
-            cx.world.rules = rules;
-        });
+        let kind = kernel.timer_kind(
+            TimerConfig::new("bench").codec(),
+            |cx, expiry: Expiry<u32>| {
+                let (mut rules, kind) = (cx.world.rules, expiry.kind);
+                rules.expire(*expiry.payload, &mut Arming { cx, kind });
+                cx.world.rules = rules;
+            },
+        );
         let kind = kind.expect("the first kind");
         let arm = |(timer, delay_ms)| {
             let id = kernel.schedule(kind, Duration::from_millis(u64::from(delay_ms)), timer);

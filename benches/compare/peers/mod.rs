@@ -3,5 +3,6 @@
 pub mod dirty;
 pub mod dispatch;
 pub mod handoff;
+pub mod periodic;
 pub mod step;
 pub mod timers;

@@ -5,7 +5,7 @@ use quote::{quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{DeriveInput, Result, parse_quote};
 
-use crate::options::{Audiences, Marked, Options};
+use crate::options::{Audiences, Marked, Options, literal};
 use crate::{fingerprint, prose};
 
 pub(crate) fn expand(input: &DeriveInput) -> Result<TokenStream> {
@@ -29,7 +29,7 @@ pub(crate) fn expand(input: &DeriveInput) -> Result<TokenStream> {
         input,
         quote!(::tickwright::Event),
         quote! {
-            const NAME: &'static str = #name;
+            const NAME: &'static str = ::tickwright::__private::checked(#name);
             const FINGERPRINT: u64 = #fingerprint;
             const DETAILS: ::tickwright::__private::Details<Self> = #details;
             type Delivery = #delivery;
@@ -44,8 +44,15 @@ pub(crate) fn expand(input: &DeriveInput) -> Result<TokenStream> {
         TokenStream::from_iter(traits.map(|name| implement(input, name, quote!())))
     });
     let request = options.reply.as_ref().map(|reply| {
-        let reply_name = format!("{}.reply", name.value());
+        let reply_name = format!("{}.reply", literal(name).unwrap_or_default());
+        let codec = |of: TokenStream| {
+            optional(options.codec.then(|| quote_spanned!(reply.span()=> ::tickwright::__private::Codec::of::<::tickwright::#of<Self>>())))
+        };
+        let (answer, outcome) = (codec(quote!(Answer)), codec(quote!(Reply)));
+        let copy = cloner(quote!(#reply), reply.span(), options.codec);
         let items = quote! {
+            const REPLY_DETAILS: ::tickwright::__private::ReplyDetails<#reply> =
+                ::tickwright::__private::ReplyDetails { copy: #copy, answer: #answer, reply: #outcome };
             type Reply = #reply;
             const REPLY_NAME: &'static str = #reply_name;
         };
@@ -92,8 +99,13 @@ fn details(input: &DeriveInput, options: &Options) -> TokenStream {
     };
     let span = input.ident.span();
     let opcode = optional(options.opcode.map(|number| quote!(#number)));
-    let copy = (options.bridged || options.codec)
-        .then(|| quote_spanned!(span=> <Self as ::core::clone::Clone>::clone));
+    let needs_clone = options.bridged || options.codec || options.reply.is_some();
+    let (copy, is_copy) = (
+        cloner(quote!(Self), span, needs_clone),
+        probe(quote!(Self), quote!(COPY)),
+    );
+    let request =
+        (options.reply.as_ref()).map(|_| quote!(::tickwright::__private::RequestParts::of::<Self>));
     let codec = (options.codec)
         .then(|| quote_spanned!(span=> ::tickwright::__private::Codec::of::<Self>()));
     let member = options.member.as_ref().map(|Marked { field, ty }| {
@@ -104,22 +116,42 @@ fn details(input: &DeriveInput, options: &Options) -> TokenStream {
         quote_spanned!(ty.span()=> (#name, |event: &Self| #read))
     });
     let reply = (options.reply.as_ref().map(prose::as_written)).map(|ty| quote!(#ty));
-    let [copy, codec, member, reply] = [copy, codec, member, reply].map(optional);
+    let [request, codec, member, reply] = [request, codec, member, reply].map(optional);
     let is_bridged = options.bridged;
     quote! {
-        ::tickwright::__private::Details {
-            description: #description,
-            fields: &[#(#fields),*],
-            audiences: #audiences,
-            opcode: #opcode,
-            is_bridged: #is_bridged,
-            copy: #copy,
-            codec: #codec,
-            member: #member,
-            reply: #reply,
-            ..::tickwright::__private::Details::NONE
+            ::tickwright::__private::Details {
+                description: #description,
+                fields: &[#(#fields),*],
+                audiences: #audiences,
+                opcode: #opcode,
+                is_bridged: #is_bridged,
+                copy: #copy,
+    is_copy: #is_copy,
+    request: #request,
+                codec: #codec,
+                member: #member,
+                reply: #reply,
+                ..::tickwright::__private::Details::NONE
+            }
         }
+}
+
+/// The type's `clone`, if it has one or must.
+fn cloner(ty: TokenStream, span: proc_macro2::Span, is_required: bool) -> TokenStream {
+    match is_required {
+        true => optional(Some(
+            quote_spanned!(span=> <#ty as ::core::clone::Clone>::clone),
+        )),
+        false => probe(ty, quote!(CLONE)),
     }
+}
+
+fn probe(ty: TokenStream, constant: TokenStream) -> TokenStream {
+    quote!({
+        #[allow(unused_imports)]
+        use ::tickwright::__private::Otherwise as _;
+        ::tickwright::__private::Probe::<#ty>::#constant
+    })
 }
 
 fn optional(value: Option<TokenStream>) -> TokenStream {

@@ -4,6 +4,7 @@ mod event;
 mod fingerprint;
 mod options;
 mod prose;
+mod sections;
 
 use proc_macro::TokenStream;
 use syn::{DeriveInput, parse_macro_input};
@@ -13,10 +14,10 @@ use syn::{DeriveInput, parse_macro_input};
 ///
 /// | in `#[event(..)]` | on | meaning |
 /// |---|---|---|
-/// | `name = "combat.hit"` | the type | Its stable name: words of `a-z`, `0-9` and `_`, joined by dots. Required |
+/// | `name = "combat.hit"` | the type | Its stable name: words of `a-z`, `0-9` and `_`, joined by dots. Required. A generic type may give a constant expression |
 /// | `audiences(Game, Mod)`, `audiences(all)` | the type | The audiences whose scopes may hear it. Without any, only the engine does |
 /// | `bridged` | the type | It crosses bridges. Needs `Clone` |
-/// | `codec` | the type | It can be published by name and sent to a receiver. Needs `Clone` and serde's `Serialize` and `Deserialize` |
+/// | `codec` | the type | It can be published by name and sent to a receiver. Saves and journals need it too. Needs `Clone` and serde's `Serialize` and `Deserialize`, also of a request's reply |
 /// | `opcode = 7` | the type | Its number on a wire, in place of a 32-bit hash of its name |
 /// | `reply = Path` | the type | It is a request, answered by that type. Needs `Clone` |
 /// | `batched` | the type | Listeners get a phase's events as one slice |
@@ -25,6 +26,22 @@ use syn::{DeriveInput, parse_macro_input};
 #[proc_macro_derive(Event, attributes(event))]
 pub fn derive_event(input: TokenStream) -> TokenStream {
     event::expand(&parse_macro_input!(input as DeriveInput))
+        .unwrap_or_else(syn::Error::into_compile_error)
+        .into()
+}
+
+/// Implements `Sections` for a world: each field becomes a section of its saves and its hash, and needs
+/// serde's `Serialize` and `Deserialize`.
+///
+/// | on a field | meaning |
+/// |---|---|
+/// | `#[section(skip)]` | It is no part of the state, such as a cache or a handle |
+/// | `#[section(unhashed)]` | It is stored but not hashed, such as what only changes the picture |
+/// | `#[section(default)]` | A save without it still loads, and gives it its `Default` |
+/// | `#[section(name = "old")]` | Its name in files, in place of the field's |
+#[proc_macro_derive(Sections, attributes(section))]
+pub fn derive_sections(input: TokenStream) -> TokenStream {
+    sections::expand(&parse_macro_input!(input as DeriveInput))
         .unwrap_or_else(syn::Error::into_compile_error)
         .into()
 }

@@ -1,10 +1,12 @@
 //! What the `#[event(..)]` attributes say.
 
 use syn::meta::ParseNestedMeta;
-use syn::{Attribute, Data, DeriveInput, Error, LitInt, LitStr, Member, Path, Result, Type};
+use syn::{
+    Attribute, Data, DeriveInput, Error, Expr, ExprLit, Lit, LitInt, Member, Path, Result, Type,
+};
 
 pub(crate) struct Options {
-    pub(crate) name: LitStr,
+    pub(crate) name: Expr,
     pub(crate) opcode: Option<u32>,
     pub(crate) audiences: Audiences,
     pub(crate) batched: bool,
@@ -59,6 +61,9 @@ impl Options {
         if batched && (member.is_some() || reply.is_some()) {
             return Err(refuse("a family or a request cannot be batched"));
         }
+        if reply.is_some() && literal(&name).is_none() {
+            return Err(refuse("a request's name must be a literal"));
+        }
         if opcode.is_some() && !codec {
             return Err(refuse("only an event with a `codec` has an opcode"));
         }
@@ -103,14 +108,26 @@ fn once<T>(slot: &mut Option<T>, value: T, option: &ParseNestedMeta<'_>) -> Resu
     }
 }
 
-fn checked(name: LitStr) -> Result<LitStr> {
+pub(crate) fn literal(name: &Expr) -> Option<String> {
+    match name {
+        Expr::Lit(ExprLit {
+            lit: Lit::Str(text),
+            ..
+        }) => Some(text.value()),
+        Expr::Group(group) => literal(&group.expr),
+        _ => None,
+    }
+}
+
+/// The compiler checks a name that is no literal, once it knows it.
+fn checked(name: Expr) -> Result<Expr> {
     let is_letter = |byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_');
     let is_word = |word: &str| !word.is_empty() && word.bytes().all(is_letter);
-    if name.value().split('.').all(is_word) {
+    if literal(&name).is_none_or(|text| text.split('.').all(is_word)) {
         return Ok(name);
     }
     let rule = "an event's name is words of a-z, 0-9 and _, joined by dots";
-    Err(Error::new(name.span(), rule))
+    Err(Error::new_spanned(name, rule))
 }
 
 /// The target and the member.

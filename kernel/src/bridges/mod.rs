@@ -104,6 +104,8 @@ impl<W: 'static> Kernel<W> {
         )?;
         outlet.max_words = self.core.max_queue_words;
         self.core.bridges.add(id, outlet);
+        self.core.roster.add_bridge(id);
+        self.core.note_change(crate::state::Parts::Small);
         self.dispatcher.expect_bridges();
         Ok(id)
     }

@@ -8,9 +8,9 @@ use crate::catalogue::Details;
 use crate::dispatch::Dispatcher;
 use crate::envelope::{Contents, Held, Opener, Role};
 use crate::erased::Reader;
-use crate::events::{WorkerExited, WorkerFailed, WorkerStarted};
 use crate::lanes::{Intake, Outlet};
-use crate::{Context, Counts, Event, Fault, Ordered, Origin, RequestError, RequestId, Worker};
+use crate::workers::Notice;
+use crate::{Context, Counts, Event, Fault, Ordered, Origin, RequestId, Worker};
 
 /// Tells the other kernel of a fault in this one. It is small enough for any lane.
 #[derive(Event)]
@@ -29,10 +29,14 @@ impl<E: Event> Event for Posted<E> {
     const NAME: &'static str = E::NAME;
     const FINGERPRINT: u64 = E::FINGERPRINT;
     const DETAILS: Details<Self> = Details {
-        opener: Some(Opener(|Posted(bridge, event), mut envelope, sink| {
-            envelope.role = Role::Crosses(bridge);
-            sink(envelope, Contents::Typed(&mut Some(event)));
-        })),
+        opener: Some(Opener {
+            open: |Posted(bridge, event), mut envelope, sink| {
+                envelope.role = Role::Crosses(bridge);
+                sink(envelope, Contents::Typed(&mut Some(event)));
+            },
+            // It is on its way out, and no part of the state.
+            look: |_, _, _| {},
+        }),
         ..Details::NONE
     };
     type Delivery = Ordered;
@@ -156,40 +160,28 @@ impl Crossing {
     ) -> (u64, bool) {
         let (id, worker, name) = (self.id, Worker::Kernel(self.id), || self.name.clone());
         if !mem::replace(&mut self.is_announced, true) {
-            dispatcher.tell(cx, || WorkerStarted {
-                worker,
-                name: name(),
-            });
+            dispatcher.notice(cx, Notice::Started(worker, name()));
         }
         let mut events = 0;
         let is_finished = self.intake.drain(|reader: &mut Reader<'_>| {
             while reader.peek().is_some() && !cx.core.halted {
                 if let Some(Trouble(message)) = reader.take() {
-                    dispatcher.tell(cx, || WorkerFailed {
-                        worker,
-                        name: name(),
-                        message,
-                    });
+                    dispatcher.notice(cx, Notice::Failed(worker, name(), message));
                     continue;
                 }
                 if let Some(Unanswered(request)) = reader.take() {
-                    cx.core.fail_request(request, RequestError::JobFailed);
+                    if let Some(id) = cx.core.requests.id_of(request) {
+                        dispatcher.notice(cx, Notice::Lost(worker, id..id.next()));
+                    }
                     continue;
                 }
-                dispatcher.deliver_next(cx, reader, Origin::Bridge(id));
-                dispatcher.attend(cx);
+                dispatcher.deliver_input(cx, reader, Origin::Bridge(id));
                 events += 1;
             }
         });
-        cx.core.counts.events += events;
         if is_finished {
             cx.core.bridges.close(id, &mut cx.core.counts);
-            cx.core
-                .fail_requests(RequestError::WorkerGone, |_, asked| asked == worker);
-            dispatcher.tell(cx, || WorkerExited {
-                worker,
-                name: name(),
-            });
+            dispatcher.notice(cx, Notice::Exited(worker, name()));
         }
         (events, is_finished)
     }

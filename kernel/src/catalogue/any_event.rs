@@ -4,7 +4,8 @@ use std::any::Any;
 use std::fmt;
 
 use super::{Codec, Form};
-use crate::{Declaration, Error, Event, Member, ObjectId};
+use crate::state::Damage;
+use crate::{Declaration, Decoded, Error, Event, Member, ObjectId};
 
 /// An event of any type, as a listener [by name or prefix](crate::Topics) or an
 /// [`Outbox`](crate::Outbox) gets it. It displays as its full name, with its member.
@@ -66,15 +67,38 @@ impl<'a> AnyEvent<'a> {
     /// [`Error::NoCodec`], or [`Error::BadPayload`] if serde refuses it or it is over 1 MiB.
     /// `bytes` is then as it was.
     pub fn encode(self, bytes: &mut Vec<u8>) -> Result<(), Error> {
-        if let Form::Raw(_) = self.declaration.form {
-            bytes.extend(self.raw_bytes);
-            return Ok(());
+        if !self.declaration.has_codec() {
+            Codec::find(self.declaration)?;
         }
         let start = bytes.len();
-        let encoded = (Codec::find(self.declaration)?.encode)(self.value, bytes);
+        let encoded = self
+            .store(bytes)
+            .map_err(|Damage(cause)| super::codec::Flaw::whole(cause));
         (encoded.and_then(|()| super::codec::check_size(bytes.len() - start)))
             .inspect_err(|_| bytes.truncate(start))
             .map_err(|flaw| flaw.of(self.declaration))
+    }
+
+    /// Appends its payload, of any size, or nothing if it has no codec.
+    #[inline]
+    pub(crate) fn store(self, bytes: &mut Vec<u8>) -> Result<(), Damage> {
+        match &self.declaration.form {
+            Form::Typed(typed) => {
+                (typed.codec.as_ref()).map_or(Ok(()), |codec| (codec.encode)(self.value, bytes))
+            }
+            Form::Raw(_) => {
+                bytes.extend(self.raw_bytes);
+                Ok(())
+            }
+        }
+    }
+
+    /// `None` unless it is known to be `Clone`.
+    pub(crate) fn copy(self) -> Option<Decoded> {
+        match &self.declaration.form {
+            Form::Typed(typed) => (typed.copy)(self.value),
+            Form::Raw(_) => Decoded::load(self.declaration, self.raw_bytes).ok(),
+        }
     }
 
     /// The payload that [`Catalogue::decode_json`](crate::Catalogue::decode_json) reads.

@@ -8,6 +8,8 @@ use smallbox::{SmallBox, smallbox};
 use super::codec::{Codec, Flaw, check_size};
 use super::{Details, Form};
 use crate::envelope::{Contents, Held, Opener};
+use crate::erased::{Queue, Raw};
+use crate::state::Damage;
 use crate::{AnyEvent, Batched, Catalogue, Declaration, Error, Event, Opcode};
 
 /// Picks an event type out of a [`Catalogue`]. A `&str` or an [`Opcode`] converts to one.
@@ -48,8 +50,48 @@ enum Inner {
 }
 
 impl Decoded {
-    pub(super) fn new<E: Event>(event: E) -> Self {
+    pub(crate) fn new<E: Event>(event: E) -> Self {
         Self(Inner::Typed(smallbox!(Some(event))))
+    }
+
+    fn read(declaration: &Declaration, payload: &[u8]) -> Result<Result<Self, Flaw>, Error> {
+        Ok(match declaration.form {
+            Form::Raw(_) if declaration.takes(payload) => Ok(Self(Inner::Raw(Box::new((
+                declaration.clone(),
+                payload.to_vec(),
+            ))))),
+            Form::Raw(raw) => {
+                let (given, due) = (payload.len(), raw.size_bytes);
+                Err(Flaw::whole(format_args!("it has {given} bytes, not {due}")))
+            }
+            Form::Typed(_) => (Codec::find(declaration)?.decode)(payload),
+        })
+    }
+
+    /// From a payload of any size.
+    pub(crate) fn load(declaration: &Declaration, payload: &[u8]) -> Result<Self, Damage> {
+        Self::read(declaration, payload)?.map_err(|flaw| Damage(flaw.cause))
+    }
+
+    pub(crate) fn take<E: Event>(self) -> Option<E> {
+        match self.0 {
+            Inner::Typed(mut held) => held.take(),
+            Inner::Raw(_) => None,
+        }
+    }
+
+    /// Queues the event as its own type.
+    pub(crate) fn move_to(self, queue: &mut Queue) {
+        crate::envelope::pass(
+            self,
+            Default::default(),
+            &mut |_, contents| match contents {
+                Contents::Typed(held) => held.move_to(queue),
+                Contents::Raw(id, bytes) => {
+                    (Raw::new(id, bytes).iter_mut()).for_each(|raw| queue.push_unlimited(raw))
+                }
+            },
+        );
     }
 
     /// The event inside.
@@ -65,14 +107,17 @@ impl Event for Decoded {
     const NAME: &'static str = "a decoded event";
     const FINGERPRINT: u64 = 0;
     const DETAILS: Details<Self> = Details {
-        opener: Some(Opener(|decoded, envelope, sink| match decoded.0 {
-            Inner::Typed(mut held) => sink(envelope, Contents::Typed(&mut *held)),
-            Inner::Raw(raw) => {
-                if let Form::Raw(event_type) = raw.0.form {
-                    sink(envelope, Contents::Raw(event_type.index, &raw.1));
+        opener: Some(Opener {
+            look: |decoded, envelope, look| look(&envelope, decoded.event()),
+            open: |decoded, envelope, sink| match decoded.0 {
+                Inner::Typed(mut held) => sink(envelope, Contents::Typed(&mut *held)),
+                Inner::Raw(raw) => {
+                    if let Form::Raw(event_type) = raw.0.form {
+                        sink(envelope, Contents::Raw(event_type.index, &raw.1));
+                    }
                 }
-            }
-        })),
+            },
+        }),
         ..Details::NONE
     };
     /// It may hold a batched event, which no later one must overtake.
@@ -102,19 +147,9 @@ impl Catalogue {
         payload: &[u8],
     ) -> Result<Decoded, Error> {
         let (declaration, member) = self.resolve(key.into())?;
-        let decoded = match declaration.form {
-            Form::Raw(raw) if raw.record(payload).is_ok() => {
-                let raw = (declaration.clone(), payload.to_vec());
-                Ok(Decoded(Inner::Raw(Box::new(raw))))
-            }
-            Form::Raw(raw) => {
-                let (given, due) = (payload.len(), raw.size_bytes);
-                Err(Flaw::whole(format_args!("it has {given} bytes, not {due}")))
-            }
-            Form::Typed(_) => {
-                let decode = Codec::find(declaration)?.decode;
-                check_size(payload.len()).and_then(|()| decode(payload))
-            }
+        let decoded = match check_size(payload.len()) {
+            Ok(()) => Decoded::read(declaration, payload)?,
+            Err(flaw) => Err(flaw),
         };
         checked(decoded, declaration, member)
     }

@@ -2,17 +2,15 @@
 
 use std::any::Any;
 
-use postcard::de_flavors::Flavor;
 use serde::de::{self, DeserializeOwned, Visitor};
 use serde::{Deserializer, Serialize};
 use serde_path_to_error::{Segment, Track};
 
 use super::Form;
+use crate::state::{Cursor, Damage, put, shape_of};
 use crate::{Declaration, Decoded, Error, Event};
 
 const MAX_PAYLOAD_BYTES: usize = 1 << 20;
-/// postcard follows a recursive type as deep as its input goes.
-const MAX_STACK_BYTES: usize = 256 << 10;
 
 /// An event that is declared with `codec`, and so may cross a wire.
 ///
@@ -30,7 +28,8 @@ pub trait Derived {}
 /// One type's ways to and from bytes and text.
 #[derive(Clone, Copy)]
 pub struct Codec {
-    pub(super) encode: fn(&dyn Any, &mut Vec<u8>) -> Result<(), Flaw>,
+    pub(crate) shape: fn() -> String,
+    pub(super) encode: fn(&dyn Any, &mut Vec<u8>) -> Result<(), Damage>,
     pub(super) decode: fn(&[u8]) -> Result<Decoded, Flaw>,
     #[cfg(feature = "json")]
     pub(super) to_json: fn(&dyn Any) -> Result<String, Flaw>,
@@ -42,10 +41,18 @@ impl Codec {
     /// Used by `#[derive(Event)]`.
     pub const fn of<E: Event + Serialize + DeserializeOwned>() -> Self {
         Self {
-            encode: |event, bytes| to_bytes(typed::<E>(event)?, bytes),
+            shape: shape_of::<E>,
+            encode: |event, bytes| put(event.downcast_ref::<E>().ok_or(MISMATCH)?, bytes),
             decode: |bytes| from_bytes::<E>(bytes).map(Decoded::new),
             #[cfg(feature = "json")]
-            to_json: |event| serde_json::to_string(typed::<E>(event)?).map_err(Flaw::whole),
+            to_json: |event| {
+                serde_json::to_string(
+                    event
+                        .downcast_ref::<E>()
+                        .ok_or_else(|| Flaw::whole(MISMATCH))?,
+                )
+                .map_err(Flaw::whole)
+            },
             #[cfg(feature = "json")]
             from_json: |text, tree| super::json::read::<E>(text, tree).map(Decoded::new),
         }
@@ -62,9 +69,7 @@ impl Codec {
     }
 }
 
-fn typed<E: Event>(event: &dyn Any) -> Result<&E, Flaw> {
-    (event.downcast_ref()).ok_or_else(|| Flaw::whole("its codec is another type's"))
-}
+const MISMATCH: &str = "its codec is another type's";
 
 /// What is wrong with a payload.
 pub(crate) struct Flaw {
@@ -101,24 +106,21 @@ pub(super) fn check_size(len_bytes: usize) -> Result<(), Flaw> {
     }
 }
 
-#[inline]
-fn to_bytes(value: &impl Serialize, bytes: &mut Vec<u8>) -> Result<(), Flaw> {
-    (postcard::to_io(value, bytes).map(drop)).map_err(Flaw::whole)
-}
-
 fn from_bytes<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Flaw> {
-    let mut input = postcard::Deserializer::from_flavor(Input::new(bytes));
-    let value = T::deserialize(&mut input).map_err(|error| explain::<T>(bytes, &error))?;
-    match input.finalize().map_or(0, <[u8]>::len) {
-        0 => Ok(value),
-        extra => Err(Flaw::whole(format_args!("{extra} bytes are left over"))),
-    }
+    let mut cursor = Cursor::new(bytes);
+    let value = cursor
+        .take()
+        .map_err(|Damage(cause)| explain::<T>(bytes, cause))?;
+    cursor
+        .finish()
+        .map(|()| value)
+        .map_err(|Damage(cause)| Flaw::whole(cause))
 }
 
 /// Reads the bytes again, this time keeping track of where it is.
 #[cold]
-fn explain<T: DeserializeOwned>(bytes: &[u8], error: &postcard::Error) -> Flaw {
-    let mut input = postcard::Deserializer::from_flavor(Input::new(bytes));
+fn explain<T: DeserializeOwned>(bytes: &[u8], cause: String) -> Flaw {
+    let mut input = postcard::Deserializer::from_flavor(Cursor::new(bytes));
     let (mut track, mut names) = (Track::new(), FieldNames(&[]));
     // Both fail, and tell by the way.
     let _ = T::deserialize(serde_path_to_error::Deserializer::new(
@@ -131,61 +133,9 @@ fn explain<T: DeserializeOwned>(bytes: &[u8], error: &postcard::Error) -> Flaw {
         Segment::Seq { index } => index.to_string(),
         other => other.to_string(),
     });
-    let cause = match error {
-        postcard::Error::DeserializeUnexpectedEnd => "the bytes end too soon",
-        postcard::Error::WontImplement => "its type needs a format that describes itself",
-        postcard::Error::DeserializeBadEncoding => "it is nested too deeply",
-        _ => "the bytes are no value of its type",
-    };
     Flaw {
         field: Some(Vec::from_iter(steps).join(".")).filter(|field| !field.is_empty()),
-        cause: cause.to_owned(),
-    }
-}
-
-/// A slice that refuses to be read from too deep in the stack.
-struct Input<'a> {
-    rest: &'a [u8],
-    stack_start: usize,
-}
-
-impl<'a> Input<'a> {
-    fn new(rest: &'a [u8]) -> Self {
-        let stack_start = stack_position();
-        Self { rest, stack_start }
-    }
-}
-
-#[inline(always)]
-fn stack_position() -> usize {
-    let local = 0_u8;
-    std::ptr::from_ref(&local).addr()
-}
-
-impl<'a> Flavor<'a> for Input<'a> {
-    type Remainder = &'a [u8];
-    type Source = &'a [u8];
-
-    /// Each level of recursion has a length or a tag, which is read here.
-    #[inline]
-    fn pop(&mut self) -> postcard::Result<u8> {
-        if stack_position().abs_diff(self.stack_start) > MAX_STACK_BYTES {
-            return Err(postcard::Error::DeserializeBadEncoding);
-        }
-        self.try_take_n(1).map(|taken| taken[0])
-    }
-
-    fn size_hint(&self) -> Option<usize> {
-        Some(self.rest.len())
-    }
-
-    #[inline]
-    fn try_take_n(&mut self, count: usize) -> postcard::Result<&'a [u8]> {
-        (self.rest.split_off(..count)).ok_or(postcard::Error::DeserializeUnexpectedEnd)
-    }
-
-    fn finalize(self) -> postcard::Result<&'a [u8]> {
-        Ok(self.rest)
+        cause,
     }
 }
 

@@ -4,11 +4,12 @@ use std::any::{Any, TypeId, type_name};
 use std::borrow::Cow;
 use std::fmt;
 
-use super::Codec;
-use crate::envelope::{Envelope, Opener, Sink, pass};
-use crate::erased::{Reader, name_key};
+use super::{Codec, IsCopy};
+use crate::envelope::{Envelope, Look, Opener, Sink, look_at, pass};
+use crate::erased::{One, Queue, Reader, name_key};
 use crate::event::is_batched;
-use crate::{Event, Member, ObjectId, RawEventType};
+use crate::requests::RequestParts;
+use crate::{Decoded, Event, Member, ObjectId, RawEventType};
 
 /// The number that stands for an event's name on a wire: the one declared, or else a hash of the
 /// name, which is the same in every build.
@@ -63,6 +64,8 @@ pub struct Details<E> {
     pub opcode: Option<u32>,
     pub is_bridged: bool,
     pub copy: Option<fn(&E) -> E>,
+    pub is_copy: Option<IsCopy<E>>,
+    pub request: Option<fn() -> RequestParts>,
     pub codec: Option<Codec>,
     pub member: Option<(&'static str, MemberOf<E>)>,
     pub reply: Option<&'static str>,
@@ -81,6 +84,8 @@ impl<E> Details<E> {
         opcode: None,
         is_bridged: false,
         copy: None,
+        is_copy: None,
+        request: None,
         codec: None,
         member: None,
         reply: None,
@@ -114,11 +119,15 @@ pub(crate) enum Form {
 pub(crate) struct Typed {
     type_id: TypeId,
     rust_name: fn() -> &'static str,
-    pub(super) codec: Option<Codec>,
+    pub(crate) codec: Option<Codec>,
+    request: Option<fn() -> RequestParts>,
+    pub(super) copy: fn(&dyn Any) -> Option<Decoded>,
     pub(super) member: fn(&dyn Any) -> Option<&Member>,
     pub(super) target: fn(&dyn Any) -> Option<ObjectId>,
     /// Takes the reader's next event, and hands it to the sink without its wrappers.
     pub(crate) open: fn(&mut Reader<'_>, Envelope, Sink<'_>),
+    /// Takes the reader's next event, shows what is in its wrappers, and moves it to the queue.
+    pub(crate) look: fn(&mut Reader<'_>, Option<&mut Queue>, Look<'_>),
 }
 
 impl Declaration {
@@ -151,6 +160,16 @@ impl Declaration {
                 type_id: TypeId::of::<E>(),
                 rust_name: type_name::<E>,
                 codec: details.codec,
+                request: details.request,
+                copy: |event| Some(Decoded::new(E::DETAILS.copy?(event.downcast_ref()?))),
+                look: |reader, keep, look| {
+                    if let Some(event) = reader.take::<E>() {
+                        look_at(&event, Envelope::default(), look);
+                        if let Some(queue) = keep {
+                            queue.push_unlimited(&mut One::new(event));
+                        }
+                    }
+                },
                 member: |event| Some(E::DETAILS.member?.1(event.downcast_ref()?)),
                 target: |event| event.downcast_ref::<E>()?.target(),
                 open: |reader, envelope, sink| {
@@ -216,6 +235,23 @@ impl Declaration {
     /// Whether each of its events belongs to a [`Member`].
     pub fn is_family(&self) -> bool {
         self.member_field.is_some()
+    }
+
+    pub(crate) fn has_codec(&self) -> bool {
+        !matches!(self.form, Form::Typed(Typed { codec: None, .. }))
+    }
+
+    /// For a request, or for its reply.
+    pub(crate) fn request_parts(&self) -> Option<RequestParts> {
+        match self.form {
+            Form::Typed(typed) => typed.request.map(|parts| parts()),
+            Form::Raw(_) => None,
+        }
+    }
+
+    /// Whether it is a run-time type of that size.
+    pub(crate) fn takes(&self, bytes: &[u8]) -> bool {
+        matches!(self.form, Form::Raw(raw) if raw.record(bytes).is_ok())
     }
 
     /// `None` is the engine, which hears everything.

@@ -7,6 +7,7 @@ mod declaration;
 #[cfg(feature = "json")]
 mod json;
 mod member;
+mod probe;
 mod reference;
 mod set;
 
@@ -18,6 +19,7 @@ pub use codec::{Codec, Derived, Wire};
 pub(crate) use declaration::Form;
 pub use declaration::{Declaration, Details, Field, Opcode, field};
 pub use member::{Family, Member};
+pub use probe::{IsCopy, Otherwise, Probe};
 pub use set::{EventSet, Visitor};
 
 use crate::names::{below, unknown};

@@ -9,7 +9,7 @@ use toml_edit::{Document, DocumentMut, Item, Key, Table, TableLike, Value};
 use super::{CvarInfo, CvarValue, Cvars};
 use crate::events::ConfigLoaded;
 use crate::names::quotable;
-use crate::{Error, Kernel, files};
+use crate::{Error, Kernel, files, text_files};
 
 const MAX_FILE_BYTES: usize = 1 << 20;
 /// Each costs a search for the nearest name, and a file with more is no settings file.
@@ -46,7 +46,7 @@ impl<W: 'static> Kernel<W> {
     /// [`Error::File`] if it cannot be read, is not TOML, or has over 100 unknown names.
     pub fn load_cvars(&mut self, path: impl AsRef<Path>) -> Result<Vec<RefusedSetting>, Error> {
         let path = path.as_ref();
-        let text = files::read_text(path, MAX_FILE_BYTES).map_err(files::failure(path))?;
+        let text = text_files::read_text(path, MAX_FILE_BYTES).map_err(files::failure(path))?;
         self.load_cvars_text(&path.to_string_lossy(), &text)
     }
 
@@ -85,7 +85,7 @@ impl<W: 'static> Kernel<W> {
     /// [`Error::File`] if it cannot be written, or exists and could not be loaded.
     pub fn save_cvars(&self, path: impl AsRef<Path>) -> Result<(), Error> {
         let path = path.as_ref();
-        let text = match files::read_text(path, MAX_FILE_BYTES) {
+        let text = match text_files::read_text(path, MAX_FILE_BYTES) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(self.cvars_to_toml()),
             old => old.and_then(|old| rewrite(&self.core.cvars, &old)),
         };
@@ -94,7 +94,7 @@ impl<W: 'static> Kernel<W> {
 }
 
 fn parse(text: &str) -> io::Result<Document<&str>> {
-    files::check_size(text.len(), MAX_FILE_BYTES)?;
+    text_files::check_size(text.len(), MAX_FILE_BYTES)?;
     Document::parse(text).map_err(|error| {
         let before = &text[..text.floor_char_boundary(error.span().map_or(0, |span| span.start))];
         let line = before.matches('\n').count() + 1;
@@ -104,7 +104,7 @@ fn parse(text: &str) -> io::Result<Document<&str>> {
             .map_or(0, |start| start.chars().count())
             + 1;
         let cause = quotable(error.message());
-        files::invalid(format!(
+        text_files::invalid(format!(
             "line {line}, column {column}: it is not TOML: {cause}"
         ))
     })
@@ -131,7 +131,7 @@ fn read(cvars: &Cvars, text: &str) -> io::Result<Vec<(usize, Setting)>> {
             None => Ok((info.name().to_owned(), value_of(info, item, written)?)),
         });
         if unknown > MAX_REFUSALS {
-            return Err(files::invalid(format!(
+            return Err(text_files::invalid(format!(
                 "over {MAX_REFUSALS} of its keys are no variables"
             )));
         }
@@ -190,7 +190,7 @@ fn rewrite(cvars: &Cvars, old: &str) -> io::Result<String> {
     update(document.as_table_mut(), "", &mut missing);
     for info in missing.into_values() {
         add(document.as_table_mut(), info).ok_or_else(|| {
-            files::invalid(format!("something else has the place of {}", info.name()))
+            text_files::invalid(format!("something else has the place of {}", info.name()))
         })?;
     }
     Ok(document.to_string())

@@ -9,34 +9,78 @@ use std::sync::Arc;
 use super::{Cvar, CvarConfig, CvarInfo, CvarType, CvarValue};
 use crate::core_state::Core;
 use crate::events::{CvarChanged, VariableRegistered};
+use crate::state::{Cursor, Damage, put};
 use crate::{Error, names};
 
 const MAX_CVARS: usize = 1 << 16;
 const MAX_TEXT_BYTES: usize = 4096;
 
 #[derive(Default)]
-pub(crate) struct Cvars(BTreeMap<Box<str>, CvarInfo>);
+pub(crate) struct Cvars {
+    variables: BTreeMap<Box<str>, CvarInfo>,
+    /// Counts the changes, for the journal.
+    pub(crate) revision: u64,
+}
+
+/// Values that have been read and checked, and the names that are no variable's.
+type LoadedCvars = (Vec<(String, CvarValue)>, Vec<String>);
 
 impl Cvars {
     pub(crate) fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.variables.is_empty()
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = &CvarInfo> {
-        self.0.values()
+        self.variables.values()
     }
 
     pub(crate) fn find<T: CvarType>(&self, name: &str) -> Result<Cvar<T>, Error> {
         let is_typed = |info: &&CvarInfo| info.type_id == TypeId::of::<T>();
-        (self.0.get(name).filter(is_typed).map(CvarInfo::handle)).ok_or_else(|| {
+        (self
+            .variables
+            .get(name)
+            .filter(is_typed)
+            .map(CvarInfo::handle))
+        .ok_or_else(|| {
             let known = self.iter().filter(is_typed).map(CvarInfo::name);
             names::unknown("console variable of that type", name, known)
         })
     }
 
+    pub(crate) fn write(&self, bytes: &mut Vec<u8>) -> Result<(), Damage> {
+        put(
+            &Vec::from_iter(self.iter().map(|info| (info.name(), &info.value))),
+            bytes,
+        )
+    }
+
+    pub(crate) fn read(&self, cursor: &mut Cursor<'_>) -> Result<LoadedCvars, Damage> {
+        let (mut values, mut unknown) = (Vec::new(), Vec::new());
+        for (name, value) in cursor.take::<Vec<(String, CvarValue)>>()? {
+            match self.variables.get(&*name) {
+                Some(info) => values.push((name, info.check(&value)?)),
+                None => unknown.push(name),
+            }
+        }
+        Ok((values, unknown))
+    }
+
+    pub(crate) fn install(&mut self, values: Vec<(String, CvarValue)>) {
+        values
+            .into_iter()
+            .for_each(|(name, value)| self.store(&name, value));
+    }
+
+    fn store(&mut self, name: &str, value: CvarValue) {
+        if let Some(info) = self.variables.get_mut(name) {
+            info.cell.store(&value);
+            (info.value, self.revision) = (value, self.revision + 1);
+        }
+    }
+
     /// The variable that a person means by `name`, whatever its case.
     pub(super) fn typed_as(&self, name: &str) -> Result<&CvarInfo, Error> {
-        (self.0.get(&*name.trim().to_ascii_lowercase())).ok_or_else(|| {
+        (self.variables.get(&*name.trim().to_ascii_lowercase())).ok_or_else(|| {
             names::unknown("console variable", name, self.iter().map(CvarInfo::name))
         })
     }
@@ -45,12 +89,12 @@ impl Cvars {
     fn rival_of(&self, name: &str) -> Option<&str> {
         let mut above = name.match_indices('.').map(|(dot, _)| &name[..dot]);
         let from_here = self
-            .0
+            .variables
             .range::<str, _>((Bound::Included(name), Bound::Unbounded));
         // A dot sorts before every letter of a name, so any that lies below comes first.
         let next = from_here.map(|(next, _)| &**next).next();
         (next.filter(|next| names::is_within(next, name)))
-            .or_else(|| above.find_map(|table| self.0.get(table).map(CvarInfo::name)))
+            .or_else(|| above.find_map(|table| self.variables.get(table).map(CvarInfo::name)))
     }
 }
 
@@ -101,7 +145,7 @@ impl<W> Core<W> {
         config: CvarConfig<T>,
     ) -> Result<Cvar<T>, Error> {
         names::check(&config.name)?;
-        Error::check_room("console variables", self.cvars.0.len(), MAX_CVARS)?;
+        Error::check_room("console variables", self.cvars.variables.len(), MAX_CVARS)?;
         if let Some(rival) = self.cvars.rival_of(&config.name) {
             return Err(Error::NameTaken {
                 first: format!("the variable {rival}"),
@@ -123,13 +167,13 @@ impl<W> Core<W> {
         };
         info.cell.store(&info.check(&info.default)?);
         let (handle, name) = (info.handle(), info.name.clone());
-        self.cvars.0.insert(config.name.into(), info);
+        self.cvars.variables.insert(config.name.into(), info);
         self.announce(VariableRegistered { name });
         Ok(handle)
     }
 
     pub(crate) fn set_cvar<T: CvarType>(&mut self, cvar: &Cvar<T>, value: T) -> Result<(), Error> {
-        match self.cvars.0.get(cvar.name()) {
+        match self.cvars.variables.get(cvar.name()) {
             Some(info) if Arc::ptr_eq(&info.cell, &cvar.cell) => {
                 self.change_cvar(cvar.name(), &value.into_value())
             }
@@ -147,7 +191,7 @@ impl<W> Core<W> {
 
     /// The event goes first, so that no value changes untold.
     pub(super) fn change_cvar(&mut self, name: &str, value: &CvarValue) -> Result<(), Error> {
-        let info = &self.cvars.0[name];
+        let info = &self.cvars.variables[name];
         let (old, new) = (info.value.clone(), info.check(value)?);
         if old == new {
             return Ok(());
@@ -159,12 +203,9 @@ impl<W> Core<W> {
         };
         if let Err(refused) = self.publish(change) {
             let cause = format!("its event was refused: {}", refused.reason);
-            return Err(self.cvars.0[name].refusal(value, cause));
+            return Err(self.cvars.variables[name].refusal(value, cause));
         }
-        if let Some(info) = self.cvars.0.get_mut(name) {
-            info.cell.store(&new);
-            info.value = new;
-        }
+        self.cvars.store(name, new);
         Ok(())
     }
 }

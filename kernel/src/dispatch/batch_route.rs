@@ -18,7 +18,7 @@ pub(super) struct BatchRoute<W, E> {
     listeners: Listeners<W, [E]>,
     /// Events with a scope or an origin, which cannot share a slice with those in the column, each
     /// with its place in the order of arrival.
-    apart: Vec<(Source, usize, E)>,
+    apart: Vec<(Source, u64, E)>,
 }
 
 impl<W: 'static, E: Event> BatchRoute<W, E> {
@@ -56,11 +56,19 @@ impl<W: 'static, E: Event> BatchRoute<W, E> {
         events.drain(..).for_each(|event| cx.core.dispose(event));
     }
 
-    /// Delivers a slice for each source.
+    /// Delivers a slice for each source, in the order of their first events.
     #[inline(never)]
     fn deliver_apart(&mut self, cx: &mut Context<'_, W>, events: &mut Vec<E>) {
         let mut apart = mem::take(&mut self.apart);
         apart.sort_unstable_by_key(|&(source, arrival, _)| (source, arrival));
+        // Not in the order of the sources themselves, whose ids differ from run to run.
+        for group in apart.chunk_by_mut(|a, b| a.0 == b.0) {
+            let first = group[0].1 << u32::BITS;
+            group
+                .iter_mut()
+                .for_each(|(_, arrival, _)| *arrival |= first);
+        }
+        apart.sort_unstable_by_key(|&(_, arrival, _)| arrival);
         let mut sorted = apart.drain(..).peekable();
         while let Some(&(source @ (scope, origin), ..)) = sorted.peek() {
             while let Some((.., event)) = sorted.next_if(|next| next.0 == source) {
@@ -116,8 +124,22 @@ impl<W: 'static, E: Event> Route<W> for BatchRoute<W, E> {
             }
             (event, _) => event,
         };
-        (self.apart).extend(left.map(|event| (source, self.apart.len(), event)));
+        (self.apart).extend(left.map(|event| (source, self.apart.len() as u64, event)));
         true
+    }
+
+    fn look_through(&self, column: &mut Column, look: &mut dyn FnMut(AnyEvent<'_>)) {
+        let mut events = Vec::<E>::new();
+        column.swap(&mut events);
+        events.iter().map(AnyEvent::of).for_each(look);
+        column.swap(&mut events);
+    }
+
+    fn clear(&mut self, core: &mut Core<W>, column: &mut Column) {
+        let mut events = Vec::<E>::new();
+        column.swap(&mut events);
+        events.drain(..).for_each(|event| core.dispose(event));
+        column.swap(&mut events);
     }
 
     fn deliver_batch(&mut self, cx: &mut Context<'_, W>, column: &mut Column) {

@@ -37,16 +37,34 @@ impl<W: 'static> Dispatcher<W> {
         }
     }
 
-    /// Delivers the reader's next event. The caller counts it, and attends.
-    #[inline(never)]
-    pub(crate) fn deliver_next(
+    /// Delivers and counts the reader's next event, which has come from outside.
+    pub(crate) fn deliver_input(
         &mut self,
         cx: &mut Context<'_, W>,
         reader: &mut Reader<'_>,
         origin: Origin,
     ) {
-        let mut sink =
-            |envelope, contents: Contents<'_>| self.deliver_opened(cx, envelope, contents);
+        self.deliver_next(cx, reader, origin, cx.core.tape.is_some());
+        cx.core.counts.events += 1;
+        self.attend(cx);
+    }
+
+    /// Delivers the reader's next event. The caller counts it, and attends.
+    #[inline(never)]
+    pub(super) fn deliver_next(
+        &mut self,
+        cx: &mut Context<'_, W>,
+        reader: &mut Reader<'_>,
+        origin: Origin,
+        records: bool,
+    ) {
+        let mut sink = |envelope, contents: Contents<'_>| {
+            if records {
+                cx.core
+                    .record_input(&envelope, &contents, &self.types.declarations);
+            }
+            self.deliver_opened(cx, envelope, contents);
+        };
         let envelope = Envelope::from(origin);
         if let Some((id, bytes)) = reader.take_raw() {
             sink(envelope, Contents::Raw(id, bytes));
@@ -58,7 +76,7 @@ impl<W: 'static> Dispatcher<W> {
         }
     }
 
-    fn deliver_opened(
+    pub(crate) fn deliver_opened(
         &mut self,
         cx: &mut Context<'_, W>,
         envelope: Envelope,
@@ -68,19 +86,22 @@ impl<W: 'static> Dispatcher<W> {
             Contents::Typed(held) => held,
             Contents::Raw(id, bytes) => return self.deliver_raw(cx, &envelope, id, bytes),
         };
-        let request = match envelope.role {
-            Role::Answers(request) => request,
+        let ticket = match envelope.role {
+            Role::Answers(ticket) => ticket,
             Role::Crosses(bridge) => {
                 cx.core.bridges.post(bridge, held, &mut cx.core.counts);
                 return cx.core.dispose_held(held);
             }
             Role::None | Role::Asks(_) => return self.deliver_held(cx, envelope, held),
         };
-        let is_awaited = cx.core.requests.awaits(request, held);
-        match is_awaited.then(|| cx.core.close_request(request)).flatten() {
-            Some(mut open) => open.answer(held, envelope.origin, &mut |envelope, reply| {
-                self.deliver_opened(cx, envelope, reply);
-            }),
+        let awaited =
+            (cx.core.requests.id_of(ticket)).filter(|&id| cx.core.requests.awaits(id, held));
+        match awaited.and_then(|id| Some((id, cx.core.close_request(id)?))) {
+            Some((id, mut open)) => {
+                open.answer(id, held, envelope.origin, &mut |envelope, reply| {
+                    self.deliver_opened(cx, envelope, reply);
+                })
+            }
             None => cx.core.counts.answers_late += 1,
         }
         cx.core.dispose_held(held);

@@ -15,22 +15,26 @@ mod route;
 mod subscribe;
 mod subscriptions;
 mod types;
+mod undelivered;
 mod watchers;
 
 use std::mem;
 
 pub(crate) use subscriptions::Subscriptions;
 pub use subscriptions::{Priority, Subscription};
+pub(crate) use undelivered::Waiting;
 pub use watchers::Topics;
 
 use crate::core_state::Core;
 use crate::erased::{Column, Kind, Queue, Reader, WORD_BYTES};
 use crate::event::is_batched;
+use crate::timers::Cleanups;
 use crate::{Context, Deferred, Event, Origin, Refused};
 use types::Types;
 use watchers::Watcher;
 
-/// The most scopes that end in one step, which is twice as many as there can be.
+/// The most scopes that end in one step, twice as many as there can be, together with the cleanups of
+/// timers that other cleanups have ended.
 const ENDINGS_PER_STEP: u32 = 1 << 17;
 
 #[inline(always)]
@@ -62,6 +66,7 @@ pub(crate) struct Dispatcher<W> {
     last_raiser: Option<usize>,
     watchers: Vec<Watcher>,
     pub(crate) endings_left: u32,
+    pub(crate) timer_cleanups: Cleanups<W>,
 }
 
 impl<W: 'static> Dispatcher<W> {
@@ -76,6 +81,7 @@ impl<W: 'static> Dispatcher<W> {
             last_raiser: None,
             watchers: Vec::new(),
             endings_left: ENDINGS_PER_STEP,
+            timer_cleanups: Cleanups::new(),
         }
     }
 
@@ -164,9 +170,12 @@ impl<W: 'static> Dispatcher<W> {
         })
     }
 
-    /// Delivers everything in `reader`, and returns how many events that was.
+    /// Delivers everything in `reader`, which has come from outside, and returns how many events that was.
     pub(crate) fn deliver(&mut self, cx: &mut Context<'_, W>, reader: &mut Reader<'_>) -> u64 {
-        self.deliver_up_to(cx, reader, u64::MAX)
+        match cx.core.tape {
+            None => self.deliver_up_to(cx, reader, u64::MAX),
+            Some(_) => self.deliver_recording(cx, reader),
+        }
     }
 
     fn deliver_published(&mut self, cx: &mut Context<'_, W>, mut limit: u64) {
@@ -189,7 +198,7 @@ impl<W: 'static> Dispatcher<W> {
         }
     }
 
-    fn deliver_up_to(
+    pub(crate) fn deliver_up_to(
         &mut self,
         cx: &mut Context<'_, W>,
         reader: &mut Reader<'_>,
@@ -200,7 +209,7 @@ impl<W: 'static> Dispatcher<W> {
             && let Some(kind) = reader.peek()
         {
             let Some(id) = self.types.find_direct(kind) else {
-                self.deliver_next(cx, reader, Origin::Local);
+                self.deliver_next(cx, reader, Origin::Local, false);
                 left -= 1;
                 if self.attend(cx) {
                     break;

@@ -82,7 +82,9 @@ impl<W: 'static> Dispatcher<W> {
     #[inline(never)]
     fn catch_up(&mut self, cx: &mut Context<'_, W>) -> bool {
         self.apply_edits(cx.core);
+        self.run_timer_cleanups(cx);
         self.end_doomed_scopes(cx);
+        self.run_timer_cleanups(cx);
         cx.core.halted
     }
 
@@ -98,7 +100,7 @@ impl<W: 'static> Dispatcher<W> {
                 self.is_heard::<ObjectCreated>() || self.is_heard::<ObjectDestroyed>();
         }
         core.event_stopped = false;
-        core.attention = core.halted || core.scopes.has_doomed();
+        core.attention = core.halted || core.scopes.has_doomed() || core.timers.has_cleanups_due();
     }
 
     fn remove(&mut self, core: &mut Core<W>, topic: Topic<W>, subscription: Subscription) {

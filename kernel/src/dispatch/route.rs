@@ -40,6 +40,12 @@ pub(super) trait Route<W>: Any + Send {
         0
     }
 
+    /// Shows the events in the column.
+    fn look_through(&self, _: &mut Column, _: &mut dyn FnMut(AnyEvent<'_>)) {}
+
+    /// Drops the events in the column.
+    fn clear(&mut self, _: &mut Core<W>, _: &mut Column) {}
+
     /// Delivers and empties the column.
     fn deliver_batch(&mut self, _: &mut Context<'_, W>, _: &mut Column) {}
 }

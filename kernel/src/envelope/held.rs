@@ -14,7 +14,7 @@ pub(crate) trait Held: Any + Send {
 
     fn move_to(&mut self, queue: &mut Queue);
 
-    /// Does nothing unless the type is bridged or has a codec. Runs the host's `clone`.
+    /// Does nothing unless the type is known to be `Clone`. Runs the host's `clone`.
     fn copy_to(&self, queue: &mut Queue);
 
     /// Runs the host's destructor.
@@ -65,14 +65,28 @@ pub(crate) enum Contents<'a> {
 
 pub(crate) type Sink<'a> = &'a mut dyn FnMut(Envelope, Contents<'_>);
 
-/// Adds what a wrapper says to the envelope, and passes on what is inside.
-pub struct Opener<E>(pub(crate) fn(E, Envelope, Sink<'_>));
+pub(crate) type Look<'a> = &'a mut dyn FnMut(&Envelope, AnyEvent<'_>);
+
+/// Each adds what a wrapper says to the envelope, and passes on or shows what is inside.
+pub struct Opener<E> {
+    pub(crate) open: fn(E, Envelope, Sink<'_>),
+    pub(crate) look: fn(&E, Envelope, Look<'_>),
+}
+
+/// Shows `event`, without its wrappers if it has any.
+#[inline]
+pub(crate) fn look_at<E: Event>(event: &E, envelope: Envelope, look: Look<'_>) {
+    match E::DETAILS.opener {
+        Some(opener) => (opener.look)(event, envelope, look),
+        None => look(&envelope, AnyEvent::of(event)),
+    }
+}
 
 /// Hands `event` to the sink, without its wrappers if it has any.
 #[inline]
 pub(crate) fn pass<E: Event>(event: E, envelope: Envelope, sink: Sink<'_>) {
     match E::DETAILS.opener {
-        Some(Opener(open)) => open(event, envelope, sink),
+        Some(opener) => (opener.open)(event, envelope, sink),
         None => sink(envelope, Contents::Typed(&mut Some(event))),
     }
 }

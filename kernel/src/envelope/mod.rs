@@ -9,15 +9,27 @@ mod receiver;
 mod wrappers;
 
 pub use held::Opener;
-pub(crate) use held::{Contents, Held, Sink, pass};
+pub(crate) use held::{Contents, Held, Look, Sink, look_at, pass};
 pub use receiver::{ClientId, Receiver, Side, Sides};
 pub use wrappers::{Received, Sent};
-pub(crate) use wrappers::{Scoped, wrapper};
+pub(crate) use wrappers::{Resealed, Scoped, wrapper};
 
 use crate::{BridgeId, RequestId, ScopeId};
 
 /// Where the event that is being delivered came from; see [`Context::origin`](crate::Context::origin).
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    serde::Serialize,
+    serde::Deserialize,
+)]
 #[non_exhaustive]
 pub enum Origin {
     /// This kernel, its host or one of its lanes.
@@ -48,7 +60,7 @@ pub(crate) struct Envelope {
 }
 
 /// An event's part in a request.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub(crate) enum Role {
     #[default]
     None,
@@ -56,6 +68,17 @@ pub(crate) enum Role {
     Answers(RequestId),
     /// It is on its way to this bridge, and in the queue only to keep its place.
     Crosses(BridgeId),
+}
+
+impl Role {
+    /// As it is stored, for whichever state reads it.
+    pub(crate) fn without_epoch(self) -> Self {
+        match self {
+            Self::Asks(ticket) => Self::Asks(ticket.without_epoch()),
+            Self::Answers(ticket) => Self::Answers(ticket.without_epoch()),
+            Self::None | Self::Crosses(_) => self,
+        }
+    }
 }
 
 impl Envelope {

@@ -1,6 +1,6 @@
 //! The wrappers that give an event an origin, a receiver or a scope.
 
-use super::{Origin, Receiver, Side};
+use super::{Envelope, Origin, Receiver, Side};
 use crate::{Event, ScopeId, Wire};
 
 /// Makes `$wrapper<E>` an event that stands for the `E` in its field `$inner`.
@@ -10,10 +10,16 @@ macro_rules! wrapper {
             const NAME: &'static str = E::NAME;
             const FINGERPRINT: u64 = E::FINGERPRINT;
             const DETAILS: $crate::catalogue::Details<Self> = $crate::catalogue::Details {
-                opener: Some($crate::envelope::Opener(|$this, mut $envelope, sink| {
-                    $fill;
-                    $crate::envelope::pass($this.$inner, $envelope, sink);
-                })),
+                opener: Some($crate::envelope::Opener {
+                    open: |$this, mut $envelope, sink| {
+                        $fill;
+                        $crate::envelope::pass($this.$inner, $envelope, sink);
+                    },
+                    look: |$this, mut $envelope, look| {
+                        $fill;
+                        $crate::envelope::look_at(&$this.$inner, $envelope, look);
+                    },
+                }),
                 ..$crate::catalogue::Details::NONE
             };
             type Delivery = E::Delivery;
@@ -41,7 +47,7 @@ impl<E: Wire> Sent<E> {
     }
 }
 
-wrapper!(Sent<E: Wire>.event, |sent, envelope| envelope.receiver = Some(sent.receiver));
+wrapper!(Sent<E: Wire>.event, |sent, envelope| envelope.receiver = Some(sent.receiver.clone()));
 
 /// An event that came from the network, for a transport to push. Listeners get the event inside,
 /// and learn the sender from [`Context::origin`](crate::Context::origin).
@@ -75,3 +81,11 @@ pub(crate) struct Scoped<E> {
 }
 
 wrapper!(Scoped<E: Event>.event, |scoped, envelope| envelope.scope = Some(scoped.scope));
+
+/// An event that was opened, with the envelope that it had.
+pub(crate) struct Resealed<E> {
+    pub(crate) envelope: Envelope,
+    pub(crate) event: E,
+}
+
+wrapper!(Resealed<E: Event>.event, |resealed, envelope| envelope.clone_from(&resealed.envelope));

@@ -13,6 +13,8 @@ pub(crate) struct Kind {
     key: u64,
     /// `None` for raw records.
     declaration: Option<&'static Declaration>,
+    /// It is `Copy`, and has a codec.
+    pub(super) is_plain: bool,
     pub(super) size_bytes: usize,
     /// The length of a record, header included; zero for raw records, which carry their own.
     pub(super) record_words: usize,
@@ -34,7 +36,12 @@ impl Kind {
 
     #[inline(always)]
     pub(crate) const fn of<E: Event>() -> &'static Kind {
-        const { &Kind::describe::<E>(E::NAME, Some(Declaration::of::<E>())) }
+        const {
+            &Kind {
+                is_plain: E::DETAILS.is_copy.is_some() && E::DETAILS.codec.is_some(),
+                ..Kind::describe::<E>(E::NAME, Some(Declaration::of::<E>()))
+            }
+        }
     }
 
     const fn describe<T: 'static>(name: &str, declaration: Option<&'static Declaration>) -> Kind {
@@ -42,6 +49,7 @@ impl Kind {
             type_id: TypeId::of::<T>(),
             key: name_key(name),
             declaration,
+            is_plain: false,
             size_bytes: size_of::<T>(),
             record_words: 1 + size_of::<T>().div_ceil(WORD_BYTES),
             drop: if needs_drop::<T>() {

@@ -14,7 +14,7 @@
 //! Two invariants carry all the unsafe code here:
 //!
 //! 1. A typed access compares `TypeId`s first. [`Event`](crate::Event) is a safe trait, and nothing
-//!    that it declares is trusted for memory safety.
+//!    that it declares is trusted for memory safety, except a proof that only a `Copy` type can have.
 //! 2. A record has one owner. Its position is passed *before* the event is used or dropped, so a
 //!    panic can never lead to a second drop.
 #![allow(unsafe_code)]
@@ -33,4 +33,4 @@ pub(crate) use reader::Reader;
 #[cfg(test)]
 pub(crate) use records::Paused;
 pub(crate) use records::{Copies, One, Raw, Records, Span, WORD_BYTES, Word, Words};
-pub(crate) use slab::{Key, Slab};
+pub(crate) use slab::{Key, PAGE_ENTRIES, Slab, Spot};

@@ -135,6 +135,26 @@ impl<'a> Reader<'a> {
         }
     }
 
+    /// The leading records that are plain data, ready to be copied elsewhere and still be read here.
+    #[inline]
+    pub(crate) fn plain_front(&self) -> Plain<'_> {
+        let (mut span, mut count) = (self.span, 0);
+        while span.position != self.end {
+            // SAFETY: a record lies at any position before `end`.
+            let kind = unsafe { kind_of(span.record()) };
+            if !kind.is_plain {
+                break;
+            }
+            prefetch(span.pass(kind.record_words).wrapping_add(PREFETCH_WORDS));
+            count += 1;
+        }
+        Plain {
+            start: &self.span,
+            words: (span.position - self.span.position) as usize,
+            count,
+        }
+    }
+
     /// Lends `work` a reader that the compiler can keep in registers, and catches up with it after,
     /// also when `work` panics.
     #[inline(always)]
@@ -163,6 +183,38 @@ impl<'a> Reader<'a> {
         *self.position = self.span.position;
         record
     }
+}
+
+/// Records of `Copy` types at the front of a reader.
+pub(crate) struct Plain<'r> {
+    start: &'r Span,
+    words: usize,
+    count: u64,
+}
+
+impl Plain<'_> {
+    pub(crate) fn count(&self) -> u64 {
+        self.count
+    }
+}
+
+// SAFETY: `words` ends between two records, which the borrow keeps in place, and `Copy` types have
+// nothing to give up.
+unsafe impl Records for Plain<'_> {
+    fn words(&self) -> usize {
+        self.words
+    }
+
+    fn owns_data(&self) -> bool {
+        false
+    }
+
+    unsafe fn copy_to(&self, span: &mut Span) {
+        // SAFETY: the source is whole records, and the caller made room for them.
+        unsafe { copy_records(*self.start, span, self.words) };
+    }
+
+    fn disown(&mut self) {}
 }
 
 /// Whole records at the front of a reader.

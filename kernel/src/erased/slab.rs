@@ -5,10 +5,15 @@
 //! value.
 //!
 //! ```text
-//! entry  | H | generation: odd while in use | link: FULL, LENT or the next free index | value |
+//! entry  | H | generation: odd while in use | link | value |
+//! link   in use: the generation of its key, less one while the value is lent
+//!        free: the next free index, NONE, or BLANK if it is on no list
 //! ```
 //!
-//! Every header of a page is initialised, and a value is there exactly when its link is `FULL`.
+//! An entry's [`Key`] lasts as long as it does. Its [`Spot`], which holds the present generation, can
+//! be renewed, which spends all copies of it without finding them.
+//!
+//! Every header of a page is initialised, and a value is there exactly when both numbers are odd.
 
 use std::alloc::{Layout, alloc, dealloc, handle_alloc_error};
 use std::any::TypeId;
@@ -19,14 +24,15 @@ use bytemuck::{Pod, Zeroable};
 
 use crate::platform::prefetch;
 
-const PAGE_ENTRIES: u32 = 512;
-/// Keeps all indexes below the three special links.
+pub(crate) const PAGE_ENTRIES: u32 = 512;
+/// Keeps all indexes below the two special links.
 const MAX_PAGES: usize = (u32::MAX / PAGE_ENTRIES) as usize;
 const CACHE_LINE_BYTES: usize = 64;
 
-const FULL: u32 = u32::MAX;
-const LENT: u32 = u32::MAX - 1;
-const NONE: u32 = u32::MAX - 2;
+const BLANK: u32 = u32::MAX;
+const NONE: u32 = u32::MAX - 1;
+/// An entry is retired when it gets here, so that no key comes back to life. The rest are for spots.
+const LAST_GENERATION: u32 = 1 << 31;
 
 /// `| 63 ... generation ... 32 | 31 ... index ... 0 |`, as one number so that it moves as one.
 #[derive(
@@ -39,18 +45,37 @@ impl Key {
     pub(crate) const NULL: Self = Self(0);
 
     #[inline(always)]
-    fn new(index: u32, generation: u32) -> Self {
+    pub(crate) fn new(index: u32, generation: u32) -> Self {
         Self(u64::from(generation) << 32 | u64::from(index))
     }
 
     #[inline(always)]
-    fn index(self) -> u32 {
+    pub(crate) fn index(self) -> u32 {
         self.0 as u32
     }
 
     #[inline(always)]
-    fn generation(self) -> u32 {
+    pub(crate) fn generation(self) -> u32 {
         (self.0 >> 32) as u32
+    }
+
+    /// The spot that its entry starts with.
+    #[inline(always)]
+    pub(crate) fn first_spot(self) -> Spot {
+        Spot(self)
+    }
+}
+
+/// Refers to an entry until that is removed or its spot is renewed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Spot(Key);
+
+impl Spot {
+    pub(crate) const NULL: Self = Self(Key::NULL);
+
+    #[inline(always)]
+    pub(crate) fn index(self) -> u32 {
+        self.0.index()
     }
 }
 
@@ -69,8 +94,27 @@ struct Header<H> {
 
 impl<H> Header<H> {
     #[inline(always)]
-    fn matches(&self, key: Key) -> bool {
-        (self.generation == key.generation()) & (key.generation() % 2 == 1)
+    fn is_used(&self) -> bool {
+        self.generation % 2 == 1
+    }
+
+    fn is_blank(&self) -> bool {
+        !self.is_used() && self.link == BLANK
+    }
+
+    #[inline(always)]
+    fn is_full(&self) -> bool {
+        self.generation & self.link & 1 == 1
+    }
+
+    #[inline(always)]
+    fn has_key(&self, key: Key) -> bool {
+        (self.link | 1 == key.generation()) & self.is_used()
+    }
+
+    #[inline(always)]
+    fn has_spot(&self, Spot(spot): Spot) -> bool {
+        (self.generation == spot.generation()) & (spot.generation() % 2 == 1)
     }
 }
 
@@ -85,6 +129,7 @@ struct Shelf {
     free: u32,
     /// Drops the value of the entry at an address.
     drop: Option<unsafe fn(*mut u8)>,
+    needs_care: bool,
     page_layout: Layout,
 }
 
@@ -123,7 +168,7 @@ impl<H: Copy + Default> Slab<H> {
     }
 
     /// Adds a shelf, numbered from zero. The caller limits the size of `T`.
-    pub(crate) fn add_shelf<T: Send + 'static>(&mut self) {
+    pub(crate) fn add_shelf<T: Send + 'static>(&mut self, needs_care: bool) {
         let page_layout = Layout::array::<Entry<H, T>>(PAGE_ENTRIES as usize)
             .and_then(|layout| layout.align_to(CACHE_LINE_BYTES))
             .ok()
@@ -133,6 +178,7 @@ impl<H: Copy + Default> Slab<H> {
             type_id: TypeId::of::<T>(),
             free: NONE,
             drop: needs_drop::<T>().then_some(drop_value::<H, T>),
+            needs_care: needs_care || needs_drop::<T>(),
             page_layout,
         });
     }
@@ -154,48 +200,88 @@ impl<H: Copy + Default> Slab<H> {
         entry.header = Header {
             meta,
             generation,
-            link: FULL,
+            link: generation,
         };
         entry.value.write(value);
         Some(Key::new(index, generation))
     }
 
-    /// Whether the key is current, and its entry's header, which is stale if not. It has no branch
+    /// Whether the spot is current, and its entry's header, which is stale if not. It has no branch
     /// that depends on the answer.
     #[inline(always)]
-    pub(crate) fn peek(&self, key: Key) -> (bool, H) {
-        self.page(key.index())
-            .map_or((false, H::default()), |page| {
-                // SAFETY: every header of a page is initialised.
-                let header = unsafe { &*page.entry::<H>(key.index()) };
-                (header.matches(key), header.meta)
-            })
+    pub(crate) fn peek(&self, spot: Spot) -> (bool, H) {
+        (self.header(spot.index())).map_or((false, H::default()), |header| {
+            (header.has_spot(spot), header.meta)
+        })
+    }
+
+    /// The key of a spot that is current.
+    #[inline(always)]
+    pub(crate) fn key_at(&self, spot: Spot) -> Key {
+        Key::new(
+            spot.index(),
+            self.header(spot.index())
+                .map_or(0, |header| header.link | 1),
+        )
     }
 
     #[inline(always)]
-    pub(crate) fn meta_mut(&mut self, key: Key) -> Option<&mut H> {
-        self.find(key).map(|(header, _)| &mut header.meta)
+    pub(crate) fn meta_at(&mut self, spot: Spot) -> Option<&mut H> {
+        let (header, _) = self.header_mut(spot.index())?;
+        header.has_spot(spot).then_some(&mut header.meta)
     }
 
     #[inline(always)]
-    pub(crate) fn shelf_of(&self, key: Key) -> Option<u32> {
-        self.page(key.index()).map(|page| page.shelf)
+    pub(crate) fn meta(&self, key: Key) -> Option<H> {
+        (self
+            .header(key.index())
+            .filter(|header| header.has_key(key)))
+        .map(|header| header.meta)
     }
 
-    /// Whether the values on the key's shelf need dropping. It does not touch the entry.
+    /// Returns the entry's spot.
     #[inline(always)]
-    pub(crate) fn owns_data(&self, key: Key) -> bool {
-        let shelf = self
-            .shelf_of(key)
-            .and_then(|shelf| self.shelves.get(shelf as usize));
-        shelf.is_some_and(|shelf| shelf.drop.is_some())
+    pub(crate) fn set_meta(&mut self, key: Key, meta: H) -> Option<Spot> {
+        let (header, _) = self.find(key)?;
+        header.meta = meta;
+        Some(Spot(Key::new(key.index(), header.generation)))
+    }
+
+    /// Spends the entry's spot. False if the numbers have come round, so that old spots may be current.
+    pub(crate) fn renew_spot(&mut self, key: Key) -> bool {
+        let Some((header, _)) = self.find(key) else {
+            return true;
+        };
+        let next = header.generation.checked_add(2);
+        header.generation = next.unwrap_or(key.generation());
+        next.is_some()
     }
 
     #[inline(always)]
-    pub(crate) fn prefetch(&self, key: Key) {
-        if let Some(page) = self.page(key.index()) {
-            prefetch(page.entry::<H>(key.index()));
+    pub(crate) fn shelf_of(&self, index: u32) -> Option<u32> {
+        self.page(index).map(|page| page.shelf)
+    }
+
+    /// Whether the key's shelf was said to, or its values need dropping. It does not touch the entry.
+    #[inline(always)]
+    pub(crate) fn needs_care(&self, key: Key) -> bool {
+        let shelf = (self.shelf_of(key.index())).and_then(|shelf| self.shelves.get(shelf as usize));
+        shelf.is_some_and(|shelf| shelf.needs_care)
+    }
+
+    #[inline(always)]
+    pub(crate) fn prefetch(&self, spot: Spot) {
+        if let Some(page) = self.page(spot.index()) {
+            prefetch(page.entry::<H>(spot.index()));
         }
+    }
+
+    pub(crate) fn value<T: 'static>(&self, key: Key) -> Option<&T> {
+        // SAFETY: the entry is of `T`, and its header is initialised.
+        let entry = unsafe { &*self.entry::<T>(key.index())? };
+        // SAFETY: the header says that the value is there.
+        (entry.header.has_key(key) && entry.header.is_full())
+            .then(|| unsafe { entry.value.assume_init_ref() })
     }
 
     /// Takes the value out, and keeps the key current.
@@ -203,21 +289,18 @@ impl<H: Copy + Default> Slab<H> {
     pub(crate) fn lend<T: 'static>(&mut self, key: Key) -> Option<T> {
         let entry = self
             .typed::<T>(key)
-            .filter(|entry| entry.header.link == FULL)?;
-        entry.header.link = LENT;
-        // SAFETY: the link was `FULL`, and now says that the value is gone.
+            .filter(|entry| entry.header.is_full())?;
+        entry.header.link -= 1;
+        // SAFETY: the header said that the value is there, and now says that it is gone.
         Some(unsafe { entry.value.assume_init_read() })
     }
 
     /// Puts a lent value back, or drops it if the key was removed meanwhile.
     #[inline(always)]
     pub(crate) fn restore<T: 'static>(&mut self, key: Key, value: T) {
-        if let Some(entry) = self
-            .typed::<T>(key)
-            .filter(|entry| entry.header.link == LENT)
-        {
+        if let Some(entry) = self.typed::<T>(key).filter(|entry| !entry.header.is_full()) {
             entry.value.write(value);
-            entry.header.link = FULL;
+            entry.header.link += 1;
         }
     }
 
@@ -227,43 +310,26 @@ impl<H: Copy + Default> Slab<H> {
         let Some((header, shelf)) = self.find(key) else {
             return false;
         };
-        let link = std::mem::replace(&mut header.link, shelf.free);
-        header.generation = header.generation.wrapping_add(1);
-        // An entry whose generations are used up is retired, so no key ever comes back to life.
-        if header.generation != 0 {
-            shelf.free = key.index();
-        }
+        let was_full = header.is_full();
+        header.release(key.index(), header.generation.saturating_add(1) & !1, shelf);
         removed(header.meta);
-        if let (Some(drop), FULL) = (shelf.drop, link)
+        if let (Some(drop), true) = (shelf.drop, was_full)
             && let Some(page) = self.page(key.index())
         {
-            // SAFETY: the link was `FULL` and is no longer, and `drop` is for this page's type.
+            // SAFETY: the header said that the value is there and no longer does, and `drop` is for
+            // this page's type.
             unsafe { drop(page.entry::<H>(key.index()).cast()) };
         }
         true
     }
 
-    /// The values on a shelf, if they are `T`s, in the order of their indexes.
-    pub(crate) fn iter<T: 'static>(&self, shelf: u32) -> impl Iterator<Item = (Key, H, &T)> {
-        let is_typed =
-            (self.shelves.get(shelf as usize)).is_some_and(|s| s.type_id == TypeId::of::<T>());
+    /// The entries in use on the shelves that pass a test, in the order of their indexes.
+    pub(crate) fn keys(&self, is_wanted: impl Fn(u32) -> bool) -> impl Iterator<Item = (Key, H)> {
         let pages = (0..)
             .zip(&self.pages)
-            .filter(move |(_, page)| is_typed && page.shelf == shelf);
-        pages.flat_map(|(number, page)| {
-            (number * PAGE_ENTRIES..(number + 1) * PAGE_ENTRIES).filter_map(|index| {
-                // SAFETY: the page is of `T`, and its headers are initialised.
-                let entry = unsafe { &*page.entry::<H>(index).cast::<Entry<H, T>>() };
-                let Header {
-                    meta,
-                    generation,
-                    link,
-                } = entry.header;
-                // SAFETY: the value is there, since the link is `FULL`.
-                let value = (link == FULL).then(|| unsafe { entry.value.assume_init_ref() })?;
-                Some((Key::new(index, generation), meta, value))
-            })
-        })
+            .filter(move |(_, page)| is_wanted(page.shelf));
+        (pages.flat_map(|(number, _)| number * PAGE_ENTRIES..(number + 1) * PAGE_ENTRIES))
+            .filter_map(|index| self.inspect(index)?.1)
     }
 
     #[inline(always)]
@@ -272,32 +338,102 @@ impl<H: Copy + Default> Slab<H> {
     }
 
     #[inline(always)]
-    fn find(&mut self, key: Key) -> Option<(&mut Header<H>, &mut Shelf)> {
-        let page = self.page(key.index())?;
+    fn header(&self, index: u32) -> Option<&Header<H>> {
+        // SAFETY: every header of a page is initialised.
+        self.page(index)
+            .map(|page| unsafe { &*page.entry::<H>(index) })
+    }
+
+    #[inline(always)]
+    fn header_mut(&mut self, index: u32) -> Option<(&mut Header<H>, &mut Shelf)> {
+        let page = self.page(index)?;
         // SAFETY: every header of a page is initialised, and `self` is borrowed exclusively.
-        let header = unsafe { &mut *page.entry::<H>(key.index()) };
-        let shelf = self.shelves.get_mut(page.shelf as usize)?;
-        header.matches(key).then_some((header, shelf))
+        let header = unsafe { &mut *page.entry::<H>(index) };
+        Some((header, self.shelves.get_mut(page.shelf as usize)?))
+    }
+
+    #[inline(always)]
+    fn find(&mut self, key: Key) -> Option<(&mut Header<H>, &mut Shelf)> {
+        self.header_mut(key.index())
+            .filter(|(header, _)| header.has_key(key))
+    }
+
+    /// The entry, if its page is of `T`.
+    #[inline(always)]
+    fn entry<T: 'static>(&self, index: u32) -> Option<*mut Entry<H, T>> {
+        let page = self.page(index)?;
+        (self.shelves.get(page.shelf as usize)?.type_id == TypeId::of::<T>())
+            .then(|| page.entry::<H>(index).cast())
     }
 
     #[inline(always)]
     fn typed<T: 'static>(&mut self, key: Key) -> Option<&mut Entry<H, T>> {
-        let entry = self
-            .page(key.index())?
-            .entry::<H>(key.index())
-            .cast::<Entry<H, T>>();
-        let is_typed = self.find(key)?.1.type_id == TypeId::of::<T>();
-        // SAFETY: the entry's page is of `T`, and `self` is borrowed exclusively.
-        is_typed.then(|| unsafe { &mut *entry })
+        // SAFETY: the entry is of `T`, and `self` is borrowed exclusively.
+        Some(unsafe { &mut *self.entry::<T>(key.index())? })
+            .filter(|entry| entry.header.has_key(key))
     }
 
     /// Returns the first index of a new page of free entries, for a shelf that has none.
     #[cold]
     fn add_page(&mut self, shelf: u32) -> Option<u32> {
-        if self.pages.len() == MAX_PAGES {
-            return None;
-        }
-        let layout = self.shelves[shelf as usize].page_layout;
+        let first = self.add_blank_page(shelf)?;
+        (first..first + PAGE_ENTRIES)
+            .rev()
+            .for_each(|index| _ = self.vacate(index, 0));
+        Some(first)
+    }
+}
+
+impl<H> Header<H> {
+    /// Puts an entry that holds no value on its shelf's free list, or retires it.
+    #[inline(always)]
+    fn release(&mut self, index: u32, even_generation: u32, shelf: &mut Shelf) {
+        self.generation = even_generation;
+        self.link = match even_generation < LAST_GENERATION {
+            true => std::mem::replace(&mut shelf.free, index),
+            false => NONE,
+        };
+    }
+}
+
+/// For making a slab that will hand out the same keys as this one. Whatever these are given, a free
+/// list holds only empty entries of its own shelf, each once.
+impl<H: Copy + Default> Slab<H> {
+    /// Each page's shelf.
+    pub(crate) fn pages(&self) -> impl ExactSizeIterator<Item = u32> {
+        self.pages.iter().map(|page| page.shelf)
+    }
+
+    pub(crate) fn page_bytes(&self, shelf: u32) -> usize {
+        (self.shelves.get(shelf as usize)).map_or(0, |shelf| shelf.page_layout.size())
+    }
+
+    /// An entry's generation, and its key and header if it is in use.
+    #[inline(always)]
+    pub(crate) fn inspect(&self, index: u32) -> Option<(u32, Option<(Key, H)>)> {
+        let header = self.header(index)?;
+        Some((
+            header.generation,
+            header
+                .is_used()
+                .then(|| (Key::new(index, header.link | 1), header.meta)),
+        ))
+    }
+
+    /// A shelf's free entries, in the order in which they will be used.
+    pub(crate) fn free_list(&self, shelf: u32) -> impl Iterator<Item = u32> {
+        let first = self.shelves.get(shelf as usize).map(|shelf| shelf.free);
+        std::iter::successors(first, |&index| Some(self.header(index)?.link))
+            .take_while(|&index| index != NONE)
+    }
+
+    /// Returns the first index of a new page, whose entries are neither used nor on the free list.
+    pub(crate) fn add_blank_page(&mut self, shelf: u32) -> Option<u32> {
+        let layout = self
+            .shelves
+            .get(shelf as usize)
+            .filter(|_| self.pages.len() < MAX_PAGES)?
+            .page_layout;
         // SAFETY: a page has headers, so its size is not zero.
         let start = NonNull::new(unsafe { alloc(layout) });
         let page = Page {
@@ -307,21 +443,50 @@ impl<H: Copy + Default> Slab<H> {
         };
         let first = self.pages.len() as u32 * PAGE_ENTRIES;
         for index in first..first + PAGE_ENTRIES {
-            let link = if index + 1 < first + PAGE_ENTRIES {
-                index + 1
-            } else {
-                NONE
-            };
             let header = Header {
                 meta: H::default(),
-                generation: 0,
-                link,
+                generation: LAST_GENERATION,
+                link: BLANK,
             };
             // SAFETY: the entry lies in the new page, and starts with its header.
             unsafe { page.entry::<H>(index).write(header) };
         }
         self.pages.push(page);
         Some(first)
+    }
+
+    /// Makes a blank entry the next to be used on its shelf.
+    pub(crate) fn vacate(&mut self, index: u32, generation: u32) -> Option<()> {
+        let (header, shelf) = self.header_mut(index)?;
+        (header.is_blank() && generation.is_multiple_of(2))
+            .then(|| header.release(index, generation, shelf))
+    }
+
+    /// Fills a blank entry.
+    pub(crate) fn occupy<T: 'static>(
+        &mut self,
+        key: Key,
+        Spot(spot): Spot,
+        meta: H,
+        value: T,
+    ) -> Option<Key> {
+        let (link, generation) = (key.generation(), spot.generation());
+        // SAFETY: the entry is of `T`, and `self` is borrowed exclusively.
+        let entry = unsafe { &mut *self.entry::<T>(key.index())? };
+        let header = Header {
+            meta,
+            generation,
+            link,
+        };
+        (entry.header.is_blank()
+            && header.is_full()
+            && link < LAST_GENERATION
+            && link <= generation)
+            .then(|| {
+                entry.value.write(value);
+                entry.header = header;
+                key
+            })
     }
 }
 
@@ -334,7 +499,7 @@ impl<H> Drop for Slab<H> {
             unsafe {
                 if let Some(drop) = shelf.drop {
                     let entries = (0..PAGE_ENTRIES).map(|index| page.entry::<H>(index));
-                    (entries.filter(|&entry| (*entry).link == FULL))
+                    (entries.filter(|&entry| (*entry).is_full()))
                         .for_each(|entry| drop(entry.cast()));
                 }
                 dealloc(page.start.as_ptr(), shelf.page_layout);
@@ -357,25 +522,59 @@ mod tests {
     #[test]
     fn an_entry_is_retired_when_its_generations_run_out() {
         let mut slab = Slab::<()>::new();
-        slab.add_shelf::<u8>();
+        slab.add_shelf::<u8>(false);
         let first = slab.insert(0, (), 1_u8).unwrap();
-        slab.find(first).unwrap().0.generation = u32::MAX;
-        assert!(slab.remove(Key::new(first.index(), u32::MAX), drop));
+        slab.find(first).unwrap().0.generation = LAST_GENERATION - 1;
+        assert!(slab.remove(first, drop));
         assert_ne!(slab.insert(0, (), 2_u8).unwrap().index(), first.index());
-        assert!(!slab.peek(first).0 && !slab.peek(Key::NULL).0);
+        assert!(slab.meta(first).is_none() && slab.meta(Key::NULL).is_none());
+    }
+
+    #[test]
+    fn renewing_spends_a_spot_but_not_the_key_and_says_when_the_numbers_come_round() {
+        let mut slab = Slab::<()>::new();
+        slab.add_shelf::<u8>(false);
+        let key = slab.insert(0, (), 1_u8).unwrap();
+        assert!(slab.renew_spot(key) && !slab.peek(key.first_spot()).0);
+        let spot = slab.set_meta(key, ()).unwrap();
+        assert_eq!((slab.key_at(spot), slab.value::<u8>(key)), (key, Some(&1)));
+        slab.find(key).unwrap().0.generation = u32::MAX;
+        assert!(!slab.renew_spot(key) && slab.peek(key.first_spot()).0);
     }
 
     #[test]
     fn a_value_cannot_be_reached_as_another_type_or_twice() {
         let mut slab = Slab::<()>::new();
-        slab.add_shelf::<String>();
+        slab.add_shelf::<String>(false);
         assert_eq!(slab.insert(0, (), 1_u64), None);
         let key = slab.insert(0, (), String::from("kept")).unwrap();
         assert_eq!(
-            (slab.lend::<u64>(key), slab.iter::<u64>(0).count()),
-            (None, 0)
+            (slab.lend::<u64>(key), slab.value::<u64>(key)),
+            (None, None)
         );
         assert_eq!(slab.lend::<String>(key).as_deref(), Some("kept"));
-        assert_eq!(slab.lend::<String>(key), None);
+        assert_eq!(
+            (slab.lend::<String>(key), slab.value::<String>(key)),
+            (None, None)
+        );
+    }
+
+    #[test]
+    fn only_a_blank_entry_can_be_filled_or_listed() {
+        let mut slab = Slab::<()>::new();
+        slab.add_shelf::<String>(false);
+        slab.add_blank_page(0);
+        let fill =
+            |slab: &mut Slab<()>, key: Key| slab.occupy(key, key.first_spot(), (), String::new());
+        assert!(
+            fill(&mut slab, Key::new(0, 2)).is_none() && fill(&mut slab, Key::new(0, 3)).is_some()
+        );
+        assert!(slab.vacate(1, 3).is_none() && slab.vacate(1, 4).is_some());
+        for index in [0, 1, PAGE_ENTRIES] {
+            assert!(
+                slab.vacate(index, 0).is_none() && fill(&mut slab, Key::new(index, 1)).is_none()
+            );
+        }
+        assert_eq!(slab.insert(0, (), String::new()), Some(Key::new(1, 5)));
     }
 }

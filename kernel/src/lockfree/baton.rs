@@ -1,8 +1,9 @@
 //! Passes the turn between the tick and one worker, with one job in flight. No unsafe code.
 //!
-//! The tick raises `requested` to the tick of the newest view. The worker runs, pushes its result,
-//! and raises `completed` to the tick of the view that it really read, which may be newer. Either
-//! side writes `GONE` when it goes away. Each side registers its waker *before* it looks, and the
+//! The tick raises `requested` to the stamp of the newest view, which only ever rises. The worker runs,
+//! pushes its result, and raises `completed` to the stamp of the view that it really read, which may
+//! be newer. Either side writes `GONE` when it goes away.
+//! Each side registers its waker *before* it looks, and the
 //! other wakes it *after* it writes, so no wake-up is lost.
 
 use std::task::{Context, Poll};
@@ -16,7 +17,7 @@ const GONE: u64 = u64::MAX;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Progress {
     Working,
-    /// All results from the view of this tick are in the lane.
+    /// All results from the view with this stamp are in the lane.
     Done(u64),
     Gone,
 }
@@ -38,10 +39,10 @@ impl Baton {
         }
     }
 
-    /// Tick side: asks for a job on the view of `tick`, which is later than any completed.
-    pub(crate) fn request(&self, tick: u64) {
+    /// Tick side: asks for a job on the view with `stamp`, which is later than any completed.
+    pub(crate) fn request(&self, stamp: u64) {
         // Release: pairs with `poll_request`, after which the worker finds that view or a newer one.
-        self.requested.store(tick, Release);
+        self.requested.store(stamp, Release);
         self.worker.wake();
     }
 
@@ -50,12 +51,12 @@ impl Baton {
         self.request(GONE);
     }
 
-    /// Tick side: the state of the job that was requested at `tick`.
-    pub(crate) fn progress(&self, tick: u64) -> Progress {
+    /// Tick side: the state of the job that was requested at `stamp`.
+    pub(crate) fn progress(&self, stamp: u64) -> Progress {
         // Acquire: pairs with `complete`, after which the lane shows the whole result.
         match self.completed.load(Acquire) {
             GONE => Progress::Gone,
-            completed if completed >= tick => Progress::Done(completed),
+            completed if completed >= stamp => Progress::Done(completed),
             _ => Progress::Working,
         }
     }
@@ -81,10 +82,10 @@ impl Baton {
         self.tick.wake();
     }
 
-    /// Worker side: the whole result of the view of `tick` is in the lane.
-    pub(crate) fn complete(&self, tick: u64) {
+    /// Worker side: the whole result of the view with `stamp` is in the lane.
+    pub(crate) fn complete(&self, stamp: u64) {
         // Release: pairs with `progress`.
-        self.completed.store(tick, Release);
+        self.completed.store(stamp, Release);
         self.tick.wake();
     }
 

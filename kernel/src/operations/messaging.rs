@@ -58,12 +58,24 @@ macro_rules! messaging {
             self.core_mut().post_to(worker, event);
         }
 
+        /// The worker with this name. In a [replay](crate::Replay) it is the one that was recorded,
+        /// which this kernel need not have.
+        pub fn find_worker(&self, name: &str) -> Option<WorkerId> {
+            (self
+                .core()
+                .roster
+                .names
+                .iter()
+                .position(|known| **known == *name))
+            .map(WorkerId)
+        }
+
         /// The tick of the view from which `worker` made its newest result, or `None` before the
         /// first. A result lands whole, one a step at most, so in a listener of a worker's events
         /// this is the view behind them.
         #[inline]
         pub fn view_tick(&self, worker: WorkerId) -> Option<Tick> {
-            (self.core().view_ticks.get(worker.0).copied()).filter(|&tick| tick > Tick(0))
+            (self.core().roster.view_ticks.get(worker.0).copied()).filter(|&tick| tick > Tick(0))
         }
     };
 }

@@ -4,6 +4,7 @@
 //! They are inherent methods of each, because `cx.mark_dirty(cx.world.player, ..)` would not borrow
 //! through `Deref`, and a trait would have to be imported.
 
+mod clocks;
 mod console;
 mod engine;
 mod listening;
@@ -12,20 +13,35 @@ mod objects;
 mod scoped;
 mod timing;
 
+use std::time::Duration;
+
 use crate::core_state::Core;
 use crate::events::{LinePrinted, Paused, Resumed};
+use crate::state::Parts;
+use crate::timers::Repeat;
 use crate::{
-    AnyEvent, Audience, Batched, Catalogue, Context, Cvar, CvarConfig, CvarInfo, CvarType, Delay,
-    DirtyMask, Engine, Error, Event, Hears, InScope, Kernel, Member, ObjectId, Priority,
-    RawEventType, Receiver, Refusal, Refused, Request, RequestId, Rng, Scope, ScopeConfig, ScopeId,
-    Sent, Side, Subscription, Tick, Time, TimerId, TimerKind, Topics, Wire, Worker, WorkerId,
+    AnyEvent, Audience, Batched, Catalogue, ClockId, Context, Cvar, CvarConfig, CvarInfo, CvarType,
+    Delay, DirtyMask, EndReason, Engine, Error, Event, Hears, InScope, Kernel, Member, ObjectId,
+    PendingTimer, Priority, RawEventType, Receiver, Refusal, Refused, Request, RequestId, Rng,
+    Scope, ScopeConfig, ScopeId, Sent, Side, Speed, Subscription, Tick, Time, TimeAway, TimerId,
+    TimerKind, Topics, Wire, Worker, WorkerId,
 };
 
 /// What the operations need of the type that has them.
 trait Operator<W> {
     fn core(&self) -> &Core<W>;
 
-    fn core_mut(&mut self) -> &mut Core<W>;
+    /// For what does not change the state, such as marking.
+    fn core_unrecorded(&mut self) -> &mut Core<W>;
+
+    /// Between steps, this has a journal record the small sections anew.
+    #[inline(always)]
+    fn core_mut(&mut self) -> &mut Core<W> {
+        if let Some(kernel) = self.idle_kernel() {
+            kernel.core.note_change(Parts::Small);
+        }
+        self.core_unrecorded()
+    }
 
     /// The scope that it acts for.
     fn here(&self) -> ScopeId;
@@ -41,7 +57,7 @@ impl<W> Operator<W> for Kernel<W> {
     }
 
     #[inline(always)]
-    fn core_mut(&mut self) -> &mut Core<W> {
+    fn core_unrecorded(&mut self) -> &mut Core<W> {
         &mut self.core
     }
 
@@ -62,7 +78,7 @@ impl<W, A> Operator<W> for InScope<'_, W, A> {
     }
 
     #[inline(always)]
-    fn core_mut(&mut self) -> &mut Core<W> {
+    fn core_unrecorded(&mut self) -> &mut Core<W> {
         &mut self.kernel.core
     }
 
@@ -83,7 +99,7 @@ impl<W, A> Operator<W> for Context<'_, W, A> {
     }
 
     #[inline(always)]
-    fn core_mut(&mut self) -> &mut Core<W> {
+    fn core_unrecorded(&mut self) -> &mut Core<W> {
         self.core
     }
 
@@ -103,6 +119,7 @@ macro_rules! shared {
         listening::listening!($audience);
         messaging::messaging!();
         timing::timing!();
+        clocks::clocks!();
         objects::objects!();
         console::console!();
     };

@@ -27,7 +27,7 @@ macro_rules! objects {
         /// [`Marker`](crate::Marker): it needs no atomic exchange.
         #[inline(always)]
         pub fn mark_dirty(&mut self, object: ObjectId, mask: DirtyMask) {
-            self.core_mut().objects.mark(object, mask);
+            self.core_unrecorded().objects.mark(object, mask);
         }
     };
 }

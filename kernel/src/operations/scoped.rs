@@ -16,6 +16,33 @@ macro_rules! scoped {
             (self.core_mut().scopes.open(config.into(), here, A::NAME)).map(Scope::new)
         }
 
+        /// Ends the [loading](ScopeConfig::loading) of this scope and of those inside it, which starts
+        /// their timers. Returns false if it was not loading.
+        pub fn begin(&mut self) -> bool {
+            let scope = self.here();
+            self.core_mut().begin_scope(scope)
+        }
+
+        /// Takes this scope's own timers out of it, and keeps them under a name, standing still, so
+        /// that they outlive it. Their handles stay valid, and saves keep the persistent ones. Returns
+        /// how many there are.
+        ///
+        /// # Errors
+        /// [`Error::NameTaken`], or [`Error::LimitReached`] at 65,536 names.
+        pub fn park_timers(&mut self, name: &str) -> Result<usize, Error> {
+            let scope = self.here();
+            self.core_mut().park_timers(scope, name)
+        }
+
+        /// Gives this scope the timers that were parked under a name, and returns how many.
+        ///
+        /// # Errors
+        /// [`Error::UnknownName`], or [`Error::ScopeEnded`] from a clean-up.
+        pub fn restore_timers(&mut self, name: &str, away: TimeAway) -> Result<usize, Error> {
+            let scope = self.here();
+            self.core_mut().restore_timers(scope, name, away)
+        }
+
         /// Adds a clean-up, which runs once when the scope ends, before those added earlier. All
         /// run, even if one panics. Allocates.
         ///

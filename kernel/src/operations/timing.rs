@@ -8,15 +8,15 @@ macro_rules! timing {
             self.core().tick
         }
 
-        /// The simulation time, which is the same in all phases of a step.
+        /// The time on the real clock, which is the same in all phases of a step.
         #[inline]
         pub fn now(&self) -> Time {
-            self.core().now
+            self.time(ClockId::REAL)
         }
 
         /// The length of one step at the tick rate, rounded up to a nanosecond.
         #[inline]
-        pub fn period(&self) -> std::time::Duration {
+        pub fn period(&self) -> Duration {
             self.core().rate.period()
         }
 
@@ -27,11 +27,16 @@ macro_rules! timing {
             &mut self.core_mut().rng
         }
 
-        /// Starts a timer that expires once, in the first step that is `delay` or more from now.
-        /// Constant time. A timer scheduled by a timer's callback waits for the next step at least.
+        /// Starts a timer that expires once, in the first step in which its clock is `delay` or more
+        /// from now. Constant time.
+        ///
+        /// One that a timer's callback schedules waits for the next step at least, unless its delay
+        /// is [`Delay::IMMEDIATE`]. In a scope that is [loading](ScopeConfig::loading), the delay
+        /// counts from when that begins.
         ///
         /// # Errors
-        /// [`Error::LimitReached`] at the limit of pending timers, which drops the payload.
+        /// [`Error::LimitReached`] at the limit of pending timers; [`Error::ScopeEnded`] from a
+        /// scope's clean-up. The payload is dropped, with no cleanup.
         #[inline(always)]
         pub fn schedule<P: Send + 'static>(
             &mut self,
@@ -39,16 +44,15 @@ macro_rules! timing {
             delay: impl Into<Delay>,
             payload: P,
         ) -> Result<TimerId, Error> {
-            let scope = self.here();
-            (self.core_mut()).schedule(scope, kind, delay.into(), None, payload)
+            self.start_timer(kind, delay.into(), Repeat::NEVER, payload)
         }
 
         /// Starts a timer that expires after `first` and then every `period`, without drift, until
         /// it is cancelled. If it falls behind, it expires once for each period.
         ///
         /// # Errors
-        /// [`Error::OutOfRange`] for a period of zero; [`Error::LimitReached`] at the limit of
-        /// pending timers.
+        /// As for [`schedule`](Self::schedule), or [`Error::OutOfRange`] for a period of zero or of
+        /// over 292 years.
         #[inline]
         pub fn schedule_repeating<P: Send + 'static>(
             &mut self,
@@ -57,15 +61,104 @@ macro_rules! timing {
             period: impl Into<Delay>,
             payload: P,
         ) -> Result<TimerId, Error> {
-            let (scope, period) = (self.here(), Some(period.into()));
-            (self.core_mut()).schedule(scope, kind, first.into(), period, payload)
+            let repeat = Repeat::every(period.into().nanos(self.core().rate), false)?;
+            self.start_timer(kind, first.into(), repeat, payload)
         }
 
-        /// Ends a timer, even one that is already due, and drops its payload. Constant time,
-        /// amortised. Returns false if it had ended; ignoring that saves waiting for a cache miss.
+        /// Like [`schedule_repeating`](Self::schedule_repeating), but if it falls behind it expires
+        /// once, and is told how many periods it [missed](crate::Expiry::missed).
+        ///
+        /// # Errors
+        /// As there.
+        pub fn schedule_coalescing<P: Send + 'static>(
+            &mut self,
+            kind: TimerKind<P>,
+            first: impl Into<Delay>,
+            period: impl Into<Delay>,
+            payload: P,
+        ) -> Result<TimerId, Error> {
+            let repeat = Repeat::every(period.into().nanos(self.core().rate), true)?;
+            self.start_timer(kind, first.into(), repeat, payload)
+        }
+
+        /// How much of its clock's time a timer has to go, which is zero if it is overdue. `None` if
+        /// it has ended.
+        pub fn remaining(&self, timer: TimerId) -> Option<Duration> {
+            self.core().timers.remaining(timer)
+        }
+
+        /// Moves a timer's next expiry to `delay` from now. It keeps its handle, payload and period,
+        /// and among equals counts as made now. Constant time, amortised. Returns false if it had ended.
+        pub fn reschedule(&mut self, timer: TimerId, delay: impl Into<Delay>) -> bool {
+            let core = self.core_mut();
+            core.timers
+                .reschedule(timer, delay.into().plan(core.rate, false))
+        }
+
+        /// Ends a timer, even one that is already due. Constant time, amortised. Returns false if it
+        /// had ended; ignoring that saves waiting for a cache miss.
         #[inline(always)]
         pub fn cancel(&mut self, timer: TimerId) -> bool {
-            self.core_mut().timers.cancel(timer)
+            let (is_idle, core) = (self.idle_kernel().is_some(), self.core_mut());
+            match is_idle {
+                true => core.cancel_now(timer),
+                false => core.timers.cancel(timer, &mut core.attention),
+            }
+        }
+
+        /// Cancels all timers of a kind, in any scope, and returns how many. This and the next two
+        /// visit each timer that could match, and allocate.
+        pub fn cancel_kind<P>(&mut self, kind: TimerKind<P>) -> usize {
+            let timers = self.core().timers.all_of(kind);
+            self.core_mut().end_timers(timers, EndReason::Cancelled)
+        }
+
+        /// Cancels all timers that have `object` among their [objects](crate::TimerConfig::objects),
+        /// other than the one whose callback is running, and returns how many.
+        pub fn cancel_for_object(&mut self, object: ObjectId) -> usize {
+            let timers = self.core().timers.all_for(object);
+            self.core_mut().end_timers(timers, EndReason::Cancelled)
+        }
+
+        /// Cancels those of a kind's [pending timers](Self::pending_timers) that pass a test, and
+        /// returns how many.
+        pub fn cancel_where<P: 'static>(
+            &mut self,
+            kind: TimerKind<P>,
+            mut is_cancelled: impl FnMut(&PendingTimer<'_, P>) -> bool,
+        ) -> usize {
+            let picked = self
+                .pending_timers(kind)
+                .filter(|timer| is_cancelled(timer));
+            let timers = picked.map(|timer| timer.id).collect();
+            self.core_mut().end_timers(timers, EndReason::Cancelled)
+        }
+
+        /// The timers of a kind, other than one whose callback is running, in an order that depends
+        /// only on the calls made so far.
+        pub fn pending_timers<P: 'static>(
+            &self,
+            kind: TimerKind<P>,
+        ) -> impl Iterator<Item = PendingTimer<'_, P>> {
+            self.core().timers.pending(kind)
+        }
+
+        #[inline(always)]
+        fn start_timer<P: 'static>(
+            &mut self,
+            kind: TimerKind<P>,
+            delay: Delay,
+            repeat: Repeat,
+            payload: P,
+        ) -> Result<TimerId, Error> {
+            let (scope, is_idle) = (self.here(), self.idle_kernel().is_some());
+            let timer = self
+                .core_mut()
+                .schedule(scope, kind, delay, repeat, payload)?;
+            if is_idle {
+                self.core_mut().note_scheduled(timer);
+            }
+            Ok(timer)
         }
     };
 }

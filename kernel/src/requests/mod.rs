@@ -1,17 +1,20 @@
 //! Request and reply: what the asker and the worker see of them.
 
+mod stored;
 mod table;
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use stored::{LoadedRequests, Reissue};
+pub use table::RequestParts;
 pub(crate) use table::Requests;
 
-use crate::catalogue::Details;
+use crate::catalogue::{Codec, Details};
 use crate::envelope::{Contents, Opener, Role, wrapper};
 use crate::scopes::GrantedTo;
-use crate::{Audience, Event, Ordered};
+use crate::{AnyEvent, Audience, Event, Ordered};
 
 /// An event that is [asked](crate::Context::ask) of a worker. `#[event(reply = Type)]` implements it.
 ///
@@ -46,11 +49,44 @@ pub trait Request: Event + Clone {
     /// The name of its [`Reply`]: its own and `.reply`.
     #[doc(hidden)]
     const REPLY_NAME: &'static str;
+
+    #[doc(hidden)]
+    const REPLY_DETAILS: ReplyDetails<Self::Reply>;
 }
 
-/// Tells one kernel's requests apart. Ids rise in the order of asking and are never reused.
+/// What `#[derive(Event)]` found out about a request's reply.
+#[expect(missing_docs, reason = "hidden")]
+pub struct ReplyDetails<T> {
+    pub copy: Option<fn(&T) -> T>,
+    pub answer: Option<Codec>,
+    pub reply: Option<Codec>,
+}
+
+fn copy_reply<R: Request>(reply: &R::Reply) -> R::Reply {
+    R::REPLY_DETAILS
+        .copy
+        .expect("it is called only if there is one")(reply)
+}
+
+/// Tells one kernel's requests apart. Ids rise in the order of asking, and are part of the state.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct RequestId(u64);
+
+/// An id is reused after a rollback, so on its way to a worker and back it is a *ticket*, whose top
+/// bits count the states that the kernel has been given. Zero stands for the present one.
+impl RequestId {
+    pub(crate) const FIRST: Self = Self(0);
+    const EPOCH_SHIFT: u32 = 44;
+    const MAX_STORED: u64 = 1 << (Self::EPOCH_SHIFT - 1);
+
+    pub(crate) fn without_epoch(self) -> Self {
+        Self(self.0 % (1 << Self::EPOCH_SHIFT))
+    }
+
+    pub(crate) fn next(self) -> Self {
+        Self(self.0 + 1)
+    }
+}
 
 /// Why a request has no answer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
@@ -71,6 +107,11 @@ pub enum RequestError {
 }
 
 /// How a request ended: an event for the scope that asked, granted to the request's audiences.
+#[derive(Serialize, Deserialize)]
+#[serde(bound(
+    serialize = "R: Serialize, R::Reply: Serialize",
+    deserialize = "R: Deserialize<'de>, R::Reply: Deserialize<'de>"
+))]
 #[non_exhaustive]
 pub struct Reply<R: Request> {
     /// What [`ask`](crate::Context::ask) returned.
@@ -87,6 +128,28 @@ impl<R: Request> Event for Reply<R> {
     const DETAILS: Details<Self> = Details {
         description: "How a request ended. Only whoever asked hears it.",
         audiences: R::DETAILS.audiences,
+        copy: match R::REPLY_DETAILS.copy {
+            Some(_) => Some(
+                |Reply {
+                     id,
+                     request,
+                     outcome,
+                 }| {
+                    let outcome = outcome
+                        .as_ref()
+                        .map(copy_reply::<R>)
+                        .map_err(|&error| error);
+                    Reply {
+                        id: *id,
+                        request: request.clone(),
+                        outcome,
+                    }
+                },
+            ),
+            None => None,
+        },
+        codec: R::REPLY_DETAILS.reply,
+        request: Some(RequestParts::of::<R>),
         ..Details::NONE
     };
     type Delivery = Ordered;
@@ -111,27 +174,36 @@ pub struct Question<R> {
     pub id: RequestId,
     /// What is asked.
     pub request: R,
+    ticket: RequestId,
 }
 
 impl<R: Request> Question<R> {
     /// The event that ends the request. Emit it, or push it into any lane of the asker's kernel.
     pub fn answer(&self, reply: R::Reply) -> Answer<R> {
-        Answer::new(self.id, reply)
+        Answer::new(self.ticket, reply)
     }
 }
 
-wrapper!(Question<E: Request>.request, |question, envelope| envelope.role = Role::Asks(question.id));
+wrapper!(Question<E: Request>.request, |question, envelope| envelope.role = Role::Asks(question.ticket));
 
 /// An answer on its way back, where it becomes a [`Reply`] unless the request has ended.
 #[must_use = "an answer must be emitted or pushed"]
+#[derive(Serialize, Deserialize)]
+#[serde(bound(
+    serialize = "R::Reply: Serialize",
+    deserialize = "R::Reply: Deserialize<'de>"
+))]
 pub struct Answer<R: Request> {
-    id: RequestId,
+    /// Files hold it in the envelope.
+    #[serde(skip)]
+    ticket: Option<RequestId>,
     reply: R::Reply,
 }
 
 impl<R: Request> Answer<R> {
-    pub(crate) fn new(id: RequestId, reply: R::Reply) -> Self {
-        Self { id, reply }
+    pub(crate) fn new(ticket: RequestId, reply: R::Reply) -> Self {
+        let ticket = Some(ticket);
+        Self { ticket, reply }
     }
 }
 
@@ -139,10 +211,24 @@ impl<R: Request> Event for Answer<R> {
     const NAME: &'static str = R::REPLY_NAME;
     const FINGERPRINT: u64 = R::FINGERPRINT;
     const DETAILS: Details<Self> = Details {
-        opener: Some(Opener(|answer, mut envelope, sink| {
-            envelope.role = Role::Answers(answer.id);
-            sink(envelope, Contents::Typed(&mut Some(answer)));
-        })),
+        opener: Some(Opener {
+            open: |answer, mut envelope, sink| {
+                envelope.role = answer.ticket.map_or(envelope.role, Role::Answers);
+                sink(envelope, Contents::Typed(&mut Some(answer)));
+            },
+            look: |answer, mut envelope, look| {
+                envelope.role = answer.ticket.map_or(envelope.role, Role::Answers);
+                look(&envelope, AnyEvent::of(answer));
+            },
+        }),
+        copy: match R::REPLY_DETAILS.copy {
+            Some(_) => Some(|answer| Answer {
+                ticket: answer.ticket,
+                reply: copy_reply::<R>(&answer.reply),
+            }),
+            None => None,
+        },
+        codec: R::REPLY_DETAILS.answer,
         ..Details::NONE
     };
     type Delivery = Ordered;
@@ -150,6 +236,6 @@ impl<R: Request> Event for Answer<R> {
 
 impl<R: Request> fmt::Debug for Answer<R> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Answer").field(&self.id).finish()
+        f.debug_struct("Answer").finish_non_exhaustive()
     }
 }

@@ -9,29 +9,70 @@ use smallbox::{SmallBox, smallbox};
 use super::{Answer, Question, Reply, Request, RequestError, RequestId};
 use crate::bridges::Posted;
 use crate::core_state::Core;
+use crate::dispatch::Dispatcher;
 use crate::envelope::{Contents, Envelope, Held, Scoped, Sink};
 use crate::erased::{One, Queue, Records};
-use crate::timers::Callbacks;
-use crate::{Delay, Error, Origin, ScopeId, TimerId, TimerKind, Worker};
+use crate::timers::{Callbacks, Repeat};
+use crate::{
+    AnyEvent, Declaration, Decoded, Delay, Error, Origin, ScopeId, TimerConfig, TimerId, TimerKind,
+    Worker,
+};
 
-const MAX_REQUESTS: usize = 1 << 16;
+pub(super) const MAX_REQUESTS: usize = 1 << 16;
 
 /// An `Option` of some request, empty once it has ended.
-trait Asked: Send {
+pub(super) trait Asked: Send {
+    fn view(&self) -> Option<AnyEvent<'_>>;
+
+    fn ask_again(&self, id: RequestId, ticket: RequestId, mail: &mut Queue);
+
     fn is_answered_by(&self, answer: &dyn Held) -> bool;
 
-    fn answer(&mut self, answer: &mut dyn Held, envelope: Envelope, sink: Sink<'_>);
+    fn answer(&mut self, id: RequestId, answer: &mut dyn Held, envelope: Envelope, sink: Sink<'_>);
 
     fn fail(&mut self, id: RequestId, error: RequestError, scope: ScopeId, queue: &mut Queue);
 }
 
+/// The types that belong to one sort of request.
+pub struct RequestParts {
+    pub(crate) request: &'static Declaration,
+    pub(crate) answer: &'static Declaration,
+    pub(crate) reply: &'static Declaration,
+    pub(super) revive: fn(Decoded) -> Option<SmallBox<dyn Asked, S8>>,
+}
+
+impl RequestParts {
+    /// Used by `#[derive(Event)]`.
+    pub fn of<R: Request>() -> Self {
+        Self {
+            request: Declaration::of::<R>(),
+            answer: Declaration::of::<Answer<R>>(),
+            reply: Declaration::of::<Reply<R>>(),
+            revive: |request| Some(smallbox!(Some(request.take::<R>()?))),
+        }
+    }
+}
+
 impl<R: Request> Asked for Option<R> {
+    fn view(&self) -> Option<AnyEvent<'_>> {
+        self.as_ref().map(AnyEvent::of)
+    }
+
+    fn ask_again(&self, id: RequestId, ticket: RequestId, mail: &mut Queue) {
+        (self.clone().map(|request| Question {
+            id,
+            request,
+            ticket,
+        }))
+        .move_to(mail);
+    }
+
     fn is_answered_by(&self, answer: &dyn Held) -> bool {
         answer.peek::<Answer<R>>().is_some()
     }
 
-    fn answer(&mut self, answer: &mut dyn Held, envelope: Envelope, sink: Sink<'_>) {
-        if let Some((request, Answer { id, reply })) = self.take().zip(answer.take::<Answer<R>>()) {
+    fn answer(&mut self, id: RequestId, answer: &mut dyn Held, envelope: Envelope, sink: Sink<'_>) {
+        if let Some((request, Answer { reply, .. })) = self.take().zip(answer.take::<Answer<R>>()) {
             let outcome = Ok(reply);
             sink(
                 envelope,
@@ -57,28 +98,35 @@ impl<R: Request> Asked for Option<R> {
 }
 
 pub(crate) struct Open {
-    scope: ScopeId,
-    worker: Worker,
-    timeout: TimerId,
-    request: SmallBox<dyn Asked, S8>,
+    pub(super) scope: ScopeId,
+    pub(super) worker: Worker,
+    pub(super) timeout: TimerId,
+    pub(super) request: SmallBox<dyn Asked, S8>,
 }
 
 impl Open {
     /// Hands the reply to the sink.
-    pub(crate) fn answer(&mut self, answer: &mut dyn Held, origin: Origin, sink: Sink<'_>) {
+    pub(crate) fn answer(
+        &mut self,
+        id: RequestId,
+        answer: &mut dyn Held,
+        origin: Origin,
+        sink: Sink<'_>,
+    ) {
         let envelope = Envelope {
             origin,
             ..Envelope::within(self.scope)
         };
-        self.request.answer(answer, envelope, sink);
+        self.request.answer(id, answer, envelope, sink);
     }
 }
 
 #[derive(Default)]
 pub(crate) struct Requests {
     /// Its order is never used.
-    open: HashMap<RequestId, Open, BuildHasherDefault<DefaultHasher>>,
-    asked: u64,
+    pub(super) open: HashMap<RequestId, Open, BuildHasherDefault<DefaultHasher>>,
+    pub(super) asked: u64,
+    epoch: u64,
     /// `None` once the kernel is shutting down.
     timeouts: Option<TimerKind<RequestId>>,
 }
@@ -92,6 +140,21 @@ impl Requests {
         RequestId(self.asked)
     }
 
+    pub(super) fn ticket(&self, id: RequestId) -> RequestId {
+        RequestId(id.0 | (self.epoch + 1) << RequestId::EPOCH_SHIFT)
+    }
+
+    /// `None` for a ticket from before the kernel was given another state.
+    pub(crate) fn id_of(&self, ticket: RequestId) -> Option<RequestId> {
+        Some(ticket.without_epoch()).filter(|&id| id == ticket || self.ticket(id) == ticket)
+    }
+
+    /// Forgets the open requests, whose timers are dealt with apart.
+    pub(crate) fn clear(&mut self) {
+        self.open.clear();
+        self.epoch = (self.epoch + 1) % ((1 << (u64::BITS - RequestId::EPOCH_SHIFT)) - 1);
+    }
+
     /// False for a request that has ended, and for another kernel's of another type.
     pub(crate) fn awaits(&self, id: RequestId, answer: &dyn Held) -> bool {
         (self.open.get(&id)).is_some_and(|open| open.request.is_answered_by(answer))
@@ -99,10 +162,15 @@ impl Requests {
 }
 
 impl<W: 'static> Core<W> {
-    pub(crate) fn allow_requests(&mut self, callbacks: &mut Callbacks<W>) -> Result<(), Error> {
+    pub(crate) fn allow_requests(
+        &mut self,
+        callbacks: &mut Callbacks<W>,
+        dispatcher: &mut Dispatcher<W>,
+    ) -> Result<(), Error> {
         let kind = callbacks.add(
             &mut self.timers,
-            "tickwright.request_timeout",
+            dispatcher,
+            TimerConfig::new("tickwright.request_timeout").persistent(),
             |cx, timer| {
                 cx.core.fail_request(*timer.payload, RequestError::TimedOut);
             },
@@ -133,7 +201,8 @@ impl<W: 'static> Core<W> {
         Error::check_room("words of published events", queued, limit)?;
         // The host's `clone` runs before anything has changed.
         let (id, kept) = (self.requests.next_id(), request.clone());
-        let timeout = self.schedule(ScopeId::ROOT, timeouts, timeout, None, id)?;
+        let timeout = self.schedule(ScopeId::ROOT, timeouts, timeout, Repeat::NEVER, id)?;
+        self.note_scheduled(timeout);
         let open = Open {
             scope,
             worker,
@@ -141,26 +210,35 @@ impl<W: 'static> Core<W> {
             request: smallbox!(Some(kept)),
         };
         self.requests.asked += 1;
-        self.requests.open.insert(id, open);
-        if let Some(owner) = scope
+        self.open_request(id, open);
+        let question = Question {
+            id,
+            request,
+            ticket: self.requests.ticket(id),
+        };
+        match worker {
+            _ if !self.roster.present.contains(&worker) => {
+                _ = self.fail_request(id, RequestError::WorkerGone)
+            }
+            Worker::Job(worker) => self.post_to(worker, question),
+            Worker::Kernel(bridge) => self.announce(Posted(bridge, question)),
+        }
+        Ok(id)
+    }
+
+    pub(super) fn open_request(&mut self, id: RequestId, open: Open) {
+        if let Some(owner) = open
+            .scope
             .unless_root()
             .and_then(|scope| self.scopes.get_mut(scope))
         {
             (owner.requests).add(id, |other| self.requests.open.contains_key(&other));
         }
-        let question = Question { id, request };
-        match worker {
-            Worker::Job(worker) if self.has_worker(worker) => self.post_to(worker, question),
-            Worker::Kernel(bridge) if self.bridges.is_open(bridge) => {
-                self.announce(Posted(bridge, question));
-            }
-            _ => _ = self.fail_request(id, RequestError::WorkerGone),
-        }
-        Ok(id)
+        self.requests.open.insert(id, open);
     }
 
     pub(crate) fn close_request(&mut self, id: RequestId) -> Option<Open> {
-        (self.requests.open.remove(&id)).inspect(|open| _ = self.timers.cancel(open.timeout))
+        (self.requests.open.remove(&id)).inspect(|open| _ = self.cancel_now(open.timeout))
     }
 
     /// Queues the reply beyond any limit, since it must not be lost. A full queue refuses new requests.

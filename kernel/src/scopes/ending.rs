@@ -8,7 +8,7 @@ use crate::dispatch::Dispatcher;
 use crate::envelope::Envelope;
 use crate::events::{ScopeEnded, ScopeEnding};
 use crate::fault::contain;
-use crate::{Context, Culprit};
+use crate::{Context, Culprit, EndReason};
 
 impl<W: 'static> Dispatcher<W> {
     /// Ends the doomed scopes. No listener is running, so their arrays may change.
@@ -43,18 +43,22 @@ impl<W: 'static> Dispatcher<W> {
             }
         }
 
+        let timers = cx
+            .core
+            .scopes
+            .get(scope)
+            .map(|entry| entry.timers.iter().collect());
+        cx.core
+            .end_timers(timers.unwrap_or_default(), EndReason::ScopeEnded);
+        self.run_timer_cleanups(cx);
+
         let core = &mut *cx.core;
         let Some(entry) = core.scopes.remove(scope) else {
             return;
         };
-        // Payloads and requests are dropped by the host's code.
+        // A request is dropped by the host's code.
         for request in entry.requests.into_handles() {
             if let Err(message) = contain(|| drop(core.close_request(request))) {
-                core.fault(culprit(), message);
-            }
-        }
-        for timer in entry.timers.into_handles() {
-            if let Err(message) = contain(|| core.timers.cancel(timer)) {
                 core.fault(culprit(), message);
             }
         }

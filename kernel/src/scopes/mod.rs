@@ -86,15 +86,21 @@ impl<A> fmt::Debug for Scope<A> {
 }
 
 /// The handle of a [`Scope`] of any audience. Once the scope has ended, it refers to nothing for ever.
+///
+/// It means nothing to another run, so it cannot be serialized: store the scope's path.
 // | 63 ... generation ... 16 | 15 ... slot ... 0 |
-#[derive(
-    Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize,
-)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ScopeId(u64);
 
 impl ScopeId {
     /// The engine's own bus, which never ends.
     pub(crate) const ROOT: Self = Self(0);
+    /// No scope's, since the root's slot has no later generation.
+    pub(crate) const NONE: Self = Self(1 << u16::BITS);
+
+    pub(crate) fn none() -> Self {
+        Self::NONE
+    }
 
     #[inline(always)]
     pub(crate) fn slot(self) -> u16 {
@@ -130,13 +136,25 @@ impl fmt::Debug for ScopeId {
 pub struct ScopeConfig {
     name: String,
     parent: Option<ScopeId>,
+    is_loading: bool,
 }
 
 impl ScopeConfig {
     /// A scope with a name that has no `/`, and that none of its open siblings has.
     pub fn new(name: impl Into<String>) -> Self {
         let (name, parent) = (name.into(), None);
-        Self { name, parent }
+        Self {
+            name,
+            parent,
+            is_loading: false,
+        }
+    }
+
+    /// Holds the timers that are scheduled within it, or within a scope inside it, until it
+    /// [begins](crate::InScope::begin). However long loading takes, they then have all their time.
+    pub fn loading(mut self) -> Self {
+        self.is_loading = true;
+        self
     }
 
     /// The scope that holds it and ends it. By default that is the one it is opened from, if any.

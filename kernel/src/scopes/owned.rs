@@ -21,6 +21,10 @@ impl<T: Copy> Owned<T> {
         self.0.push_back(handle);
     }
 
+    pub(crate) fn iter(&self) -> impl Iterator<Item = T> {
+        self.0.iter().copied()
+    }
+
     pub(super) fn into_handles(self) -> VecDeque<T> {
         self.0
     }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::owned::Owned;
 use super::{ScopeConfig, ScopeId};
+use crate::state::ScopeTable;
 use crate::{Context, Error, RequestId, Subscription, TimerId};
 
 const MAX_SCOPES: usize = u16::MAX as usize;
@@ -33,7 +34,8 @@ pub(crate) struct Entry<W> {
     pub(super) stage: Stage,
     parent: ScopeId,
     /// Oldest first.
-    children: Vec<ScopeId>,
+    pub(crate) children: Vec<ScopeId>,
+    pub(crate) is_loading: bool,
 }
 
 impl<W> Entry<W> {
@@ -48,6 +50,7 @@ impl<W> Entry<W> {
             stage: Stage::Open,
             parent,
             children: Vec::new(),
+            is_loading: false,
         }
     }
 }
@@ -60,6 +63,8 @@ pub(crate) struct Scopes<W> {
     by_path: BTreeMap<Arc<str>, ScopeId>,
     /// In the order in which they will end.
     pub(super) doomed: VecDeque<ScopeId>,
+    /// Counts the openings and endings, for the journal.
+    pub(crate) revision: u64,
 }
 
 impl<W> Scopes<W> {
@@ -70,6 +75,7 @@ impl<W> Scopes<W> {
             free: Vec::new(),
             by_path: BTreeMap::new(),
             doomed: VecDeque::new(),
+            revision: 0,
         }
     }
 
@@ -101,6 +107,55 @@ impl<W> Scopes<W> {
         (self.by_path.get(path).copied()).filter(|&id| self.check(id, audience).is_ok())
     }
 
+    /// The root's path is empty.
+    pub(crate) fn by_path(&self, path: &str) -> Option<ScopeId> {
+        (self.by_path.get(path).copied()).or(path.is_empty().then_some(ScopeId::ROOT))
+    }
+
+    pub(crate) fn table(&self) -> ScopeTable {
+        let row = |entry: &Entry<W>| {
+            (
+                entry.path.clone(),
+                entry.audience.unwrap_or_default().to_owned(),
+                entry.is_loading,
+            )
+        };
+        ScopeTable {
+            rows: self
+                .by_path
+                .values()
+                .filter_map(|&id| self.get(id).map(row))
+                .collect(),
+            places: self.by_path.values().copied().zip(1..).collect(),
+        }
+    }
+
+    /// Whether the scope is loading, if it may still be given timers.
+    pub(crate) fn admits_timers(&self, id: ScopeId) -> Result<bool, Error> {
+        let entry = self
+            .get(id)
+            .filter(|entry| entry.stage != Stage::CleaningUp);
+        entry.map(|entry| entry.is_loading).ok_or(Error::ScopeEnded)
+    }
+
+    /// For when the handles are about to mean other timers.
+    pub(crate) fn forget_timers(&mut self) {
+        (self
+            .slots
+            .iter_mut()
+            .filter_map(|(_, entry)| entry.as_mut()))
+        .for_each(|entry| entry.timers = Owned::default());
+    }
+
+    /// For when the ids are about to mean other requests.
+    pub(crate) fn forget_requests(&mut self) {
+        (self
+            .slots
+            .iter_mut()
+            .filter_map(|(_, entry)| entry.as_mut()))
+        .for_each(|entry| entry.requests = Owned::default());
+    }
+
     /// Whether code may run within the scope, as `audience`.
     pub(crate) fn check(&self, id: ScopeId, audience: &str) -> Result<(), Error> {
         match self.get(id) {
@@ -118,6 +173,7 @@ impl<W> Scopes<W> {
     ) -> Result<ScopeId, Error> {
         let (name, parent) = (config.name, config.parent.unwrap_or(here));
         let holder = self.get(parent).filter(|entry| entry.stage == Stage::Open);
+        let is_loading = config.is_loading || holder.is_some_and(|holder| holder.is_loading);
         let path: Arc<str> = match &*holder.ok_or(Error::ScopeEnded)?.path {
             _ if name.is_empty() || name.contains('/') => {
                 return Err(Error::InvalidScopeName { name });
@@ -135,7 +191,11 @@ impl<W> Scopes<W> {
             self.slots.push((ScopeId(slot as u64), None));
         }
         let id = self.slots[slot].0;
-        self.slots[slot].1 = Some(Entry::new(path.clone(), Some(audience), parent));
+        self.slots[slot].1 = Some(Entry {
+            is_loading,
+            ..Entry::new(path.clone(), Some(audience), parent)
+        });
+        self.revision += 1;
         self.by_path.insert(path, id);
         if let Some(holder) = self.get_mut(parent) {
             holder.children.push(id);
@@ -190,6 +250,7 @@ impl<W> Scopes<W> {
         let (next, entry) = &mut self.slots[usize::from(id.slot())];
         *next = id.next_generation();
         self.free.push(id.slot());
+        self.revision += 1;
         entry.take()
     }
 }

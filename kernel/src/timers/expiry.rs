@@ -1,155 +1,294 @@
 //! The phase in which due timers call back.
 
+use super::config::AnyObject;
 use super::near::Timer;
-use super::{Repeating, SHELVES_PER_KIND, Scoped, TimerId, TimerKind, Timers};
+use super::payloads::{SHELVES_PER_KIND, Whole};
+use super::table::{Repeat, Timers};
+use super::timing::Stage;
+use super::{EndReason, Expiry, TimerConfig, TimerId, TimerKind};
 use crate::dispatch::Dispatcher;
+use crate::events::TimerCapReached;
 use crate::fault::contain;
-use crate::{Context, Culprit, Error, ScopeId, Time};
+use crate::{Context, Culprit, Error, Tick, Time};
 
-/// What a timer's callback is told.
-#[derive(Debug)]
-#[non_exhaustive]
-pub struct Expiry<'a, P> {
-    /// The timer's handle. A repeating timer can be cancelled with it; a one-shot has ended.
-    pub id: TimerId,
-    /// The timer's kind, for scheduling another.
-    pub kind: TimerKind<P>,
-    /// When it was due, which is no later than [`Context::now`].
-    pub due: Time,
-    /// Its data. A repeating timer keeps any change for its next expiry.
-    pub payload: &'a mut P,
+/// Expires the earliest timer of its clock, which has the given form.
+type Call<W> = Box<dyn FnMut(&mut Context<'_, W>, &Timer, u32) + Send>;
+
+struct Callback<W> {
+    call: Call<W>,
+    /// How often it was called in the last phase in which it was.
+    tally: (u64, u32),
 }
 
-/// Expires the earliest timer, which is on the given shelf.
-type Callback<W> = Box<dyn FnMut(&mut Context<'_, W>, &Timer, u32) + Send>;
-
-/// The callback of each timer kind, by index.
+/// The expiry callback of each timer kind, by index.
 pub(crate) struct Callbacks<W> {
     callbacks: Vec<Callback<W>>,
     cap: u32,
+    phases: u64,
 }
 
-impl<W: 'static> Callbacks<W> {
-    pub(crate) fn new(cap: u32) -> Self {
-        let callbacks = Vec::new();
-        Self { callbacks, cap }
-    }
+/// One kind's code. `CAREFUL` is whether it has objects or a cleanup.
+struct Expirer<P, F> {
+    kind: TimerKind<P>,
+    callback: F,
+    objects: Option<AnyObject<P>>,
+    has_cleanup: bool,
+    enabled: bool,
+}
 
-    pub(crate) fn add<P: Send + 'static>(
-        &mut self,
-        timers: &mut Timers,
-        name: &str,
-        mut callback: impl FnMut(&mut Context<'_, W>, Expiry<'_, P>) + Send + 'static,
-    ) -> Result<TimerKind<P>, Error> {
-        let kind = timers.add_kind(name)?;
-        let mut enabled = true;
-        self.callbacks.push(Box::new(move |cx, &timer, shelf| {
-            // The timer ends or moves on before its callback, which so sees nothing half done.
-            let Some(mut held) = cx.core.timers.check_out(kind, timer, shelf) else {
-                return;
-            };
-            let (id, due) = (TimerId(timer.key), Time(timer.timing.deadline));
-            let called = contain(|| {
-                if enabled {
-                    let payload = &mut held.payload;
-                    callback(
-                        &mut cx.enter(held.scope),
-                        Expiry {
-                            id,
-                            kind,
-                            due,
-                            payload,
-                        },
-                    );
-                }
-            });
-            let timers = &mut cx.core.timers;
-            let dropped = contain(|| timers.check_in(timer, held));
-            if let Err(message) = called.and(dropped) {
-                let name = timers.names[usize::from(kind.index)].clone();
-                enabled &= !cx.core.fault(Culprit::Timer { name }, message);
-            }
-        }));
-        Ok(kind)
-    }
-
-    /// Expires due timers up to the cap. Returns how many the cap held back.
-    pub(crate) fn expire(
+impl<P: 'static, F> Expirer<P, F> {
+    #[inline(always)]
+    fn expire<W: 'static, const CAREFUL: bool>(
         &mut self,
         cx: &mut Context<'_, W>,
-        dispatcher: &mut Dispatcher<W>,
-        step_nanos: u64,
-    ) -> usize {
-        let horizon = cx.core.timers.wheel.horizon(cx.core.now.0);
-        let (mut expired, mut backlog) = (0, 0);
-        while let Some(timer) = cx.core.timers.wheel.first_due(horizon)
-            && let Some(shelf) = cx.core.timers.wheel.store.shelf_of(timer.key)
-        {
-            if expired == self.cap || cx.core.halted {
-                backlog = cx.core.timers.wheel.backlog(horizon);
-                break;
-            }
-            self.callbacks[(shelf / SHELVES_PER_KIND) as usize](cx, &timer, shelf);
-            dispatcher.attend(cx);
-            expired += 1;
-        }
-        cx.core.counts.timers_expired += u64::from(expired);
-        cx.core.timers.wheel.spread(step_nanos);
-        backlog
-    }
-}
-
-impl Timers {
-    /// Takes the earliest timer's data, and ends it or sets its next deadline.
-    #[inline(always)]
-    fn check_out<P: 'static>(
-        &mut self,
-        kind: TimerKind<P>,
         timer: Timer,
-        shelf: u32,
-    ) -> Option<Scoped<P>> {
-        let store = &mut self.wheel.store;
-        let unscoped = |period_nanos, payload| Scoped {
-            scope: ScopeId::ROOT,
-            period_nanos,
-            payload,
+        form: u32,
+    ) where
+        F: FnMut(&mut Context<'_, W>, Expiry<'_, P>),
+    {
+        let (core, kind) = (&mut *cx.core, self.kind);
+        let id = TimerId(core.timers.store.key_at(timer.spot));
+        let Some(mut whole) = Whole::<P>::lend(&mut core.timers.store, id.0, form) else {
+            return;
         };
-        let held = if shelf == kind.one_shot_shelf() {
-            unscoped(0, store.lend(timer.key)?)
-        } else if shelf == kind.repeating_shelf() {
-            let held: Repeating<P> = store.lend(timer.key)?;
-            unscoped(held.period_nanos, held.payload)
-        } else {
-            store.lend(timer.key)?
+        let is_gone = match self.objects.as_ref().filter(|_| CAREFUL) {
+            Some(any) => contain(|| any(&whole.payload, &|object| !core.objects.is_alive(object))),
+            None => Ok(false),
         };
-        match held.period_nanos {
-            0 => self.wheel.finish(timer),
-            nanos => (self.wheel).repeat(timer, timer.timing.deadline.saturating_add(nanos)),
-        }
-        Some(held)
-    }
+        let is_skipped = is_gone != Ok(false);
 
-    /// Puts a repeating timer's data back, and drops a one-shot's.
-    #[inline(always)]
-    fn check_in<P: 'static>(&mut self, timer: Timer, held: Scoped<P>) {
-        match held {
-            Scoped {
-                period_nanos: 0, ..
-            } => {}
-            Scoped {
-                scope: ScopeId::ROOT,
-                period_nanos,
-                payload,
-            } => {
-                (self.wheel.store).restore(
-                    timer.key,
-                    Repeating {
-                        period_nanos,
+        // The timer ends or moves on before its callback, which so sees nothing half done.
+        let track = &mut core.timers.tracks[timer.timing.clock().index()];
+        let (due, now, mut missed) = (Time(timer.timing.deadline), Time(track.horizon), 0);
+        track.wheel.pop(timer);
+        let ends = whole.repeat == Repeat::NEVER || is_skipped;
+        if !ends {
+            let deadline;
+            (missed, deadline) = whole.repeat.next(due.0, now.0);
+            (core.timers.store).set_meta(id.0, timer.timing.moved(Stage::Running, deadline));
+            track
+                .wheel
+                .place(&mut core.timers.store, timer.spot, deadline);
+        } else if CAREFUL && self.has_cleanup {
+            let reason = if is_skipped {
+                EndReason::Skipped
+            } else {
+                EndReason::Fired
+            };
+            core.timers.keep_for_cleanup(id, timer.timing, reason);
+            core.attention = true;
+        } else {
+            core.timers.store.remove(id.0, |_| core.timers.len -= 1);
+        }
+        if is_skipped {
+            core.counts.timers_skipped += 1;
+        }
+
+        let called = contain(|| {
+            if self.enabled && !is_skipped {
+                let payload = &mut whole.payload;
+                (self.callback)(
+                    &mut cx.enter(whole.scope),
+                    Expiry {
+                        id,
+                        kind,
+                        due,
+                        now,
+                        missed,
                         payload,
                     },
                 );
             }
-            _ => self.wheel.store.restore(timer.key, held),
+        });
+        let timers = &mut cx.core.timers;
+        let dropped = contain(|| {
+            if !ends || CAREFUL {
+                whole.scope = timers.adopted_by.take().unwrap_or(whole.scope);
+                whole.give_back(&mut timers.store, id.0, form);
+            } else {
+                drop(whole);
+            }
+        });
+        if let Err(message) = is_gone.and(called).and(dropped) {
+            let name = timers.kinds[usize::from(kind.index)].name.clone();
+            self.enabled &= !cx.core.fault(Culprit::Timer { name }, message);
         }
+    }
+}
+
+impl<W: 'static> Callbacks<W> {
+    pub(crate) fn new(cap: u32) -> Self {
+        Self {
+            callbacks: Vec::new(),
+            cap,
+            phases: 0,
+        }
+    }
+
+    pub(crate) fn add<P: Clone + Send + 'static>(
+        &mut self,
+        timers: &mut Timers,
+        dispatcher: &mut Dispatcher<W>,
+        mut config: TimerConfig<W, P>,
+        callback: impl FnMut(&mut Context<'_, W>, Expiry<'_, P>) + Send + 'static,
+    ) -> Result<TimerKind<P>, Error> {
+        let (kind, has_cleanup) = (timers.add_kind(&mut config)?, config.cleanup.is_some());
+        dispatcher
+            .timer_cleanups
+            .add(config.name.into(), config.cleanup);
+        let mut expirer = Expirer {
+            kind,
+            callback,
+            objects: config.objects,
+            has_cleanup,
+            enabled: true,
+        };
+        let call: Call<W> = match has_cleanup || expirer.objects.is_some() {
+            true => Box::new(move |cx, &timer, form| expirer.expire::<W, true>(cx, timer, form)),
+            false => Box::new(move |cx, &timer, form| expirer.expire::<W, false>(cx, timer, form)),
+        };
+        self.callbacks.push(Callback {
+            call,
+            tally: (0, 0),
+        });
+        Ok(kind)
+    }
+
+    /// Expires due timers up to the cap. Returns how many the cap held back.
+    ///
+    /// The clocks that have any due share what is left of the cap equally, round after round.
+    pub(crate) fn expire(
+        &mut self,
+        cx: &mut Context<'_, W>,
+        dispatcher: &mut Dispatcher<W>,
+    ) -> usize {
+        cx.core.timers.begin_expiry();
+        self.phases += 1;
+        let (clocks, mut left) = (cx.core.timers.tracks.len(), self.cap);
+        // A cap too small to give each clock a turn goes round from step to step.
+        let Tick(tick) = cx.core.tick;
+        let first = if (self.cap as usize) < clocks {
+            (tick % clocks as u64) as usize
+        } else {
+            0
+        };
+        let backlog = loop {
+            let waiting = (0..clocks).filter(|&clock| cx.core.timers.first_due(clock).is_some());
+            let waiting = waiting.count() as u32;
+            if waiting == 0 {
+                break 0;
+            } else if left == 0 || cx.core.halted {
+                break cx.core.timers.backlog();
+            }
+            let share = (left / waiting).max(1);
+            for clock in (first..clocks).chain(0..first) {
+                left -= self.expire_some(cx, dispatcher, clock, share.min(left));
+            }
+        };
+        cx.core.counts.timers_expired += u64::from(self.cap - left);
+        cx.core.timers.end_expiry();
+        if backlog > 0 && dispatcher.is_heard::<TimerCapReached>() {
+            let tallies = self.callbacks.iter().map(|callback| callback.tally);
+            if let Some((_, busiest)) = tallies
+                .zip(&cx.core.timers.kinds)
+                .rev()
+                .max_by_key(|&(tally, _)| tally)
+            {
+                let busiest = busiest.name.clone();
+                cx.core.announce(TimerCapReached {
+                    backlog: backlog as u64,
+                    busiest,
+                });
+            }
+        }
+        backlog
+    }
+
+    #[inline(never)]
+    fn expire_some(
+        &mut self,
+        cx: &mut Context<'_, W>,
+        dispatcher: &mut Dispatcher<W>,
+        clock: usize,
+        limit: u32,
+    ) -> u32 {
+        let mut expired = 0;
+        while expired < limit
+            && !cx.core.halted
+            && let Some(timer) = cx.core.timers.first_due(clock)
+            && let Some(shelf) = cx.core.timers.store.shelf_of(timer.spot.index())
+        {
+            let Callback { call, tally } = &mut self.callbacks[(shelf / SHELVES_PER_KIND) as usize];
+            *tally = (
+                self.phases,
+                if tally.0 == self.phases {
+                    tally.1 + 1
+                } else {
+                    1
+                },
+            );
+            call(cx, &timer, shelf % SHELVES_PER_KIND);
+            dispatcher.attend(cx);
+            expired += 1;
+        }
+        expired
+    }
+}
+
+impl Timers {
+    fn begin_expiry(&mut self) {
+        self.is_expiring = true;
+        (self.tracks.iter_mut()).for_each(|track| track.horizon = track.clock.now);
+    }
+
+    /// A clock's earliest timer, if that is due and the clock is not held.
+    #[inline(always)]
+    fn first_due(&mut self, clock: usize) -> Option<Timer> {
+        loop {
+            let track = self
+                .tracks
+                .get_mut(clock)
+                .filter(|track| !track.clock.is_held)?;
+            let timer = (track.wheel).first_due(
+                &mut self.store,
+                track.horizon,
+                self.next_order,
+                self.len,
+            )?;
+            if timer.spot.index() != self.doomed.index() || self.doomed == crate::erased::Key::NULL
+            {
+                return Some(timer);
+            }
+            self.free_doomed();
+        }
+    }
+
+    fn backlog(&mut self) -> usize {
+        self.free_doomed();
+        let running = self.tracks.iter_mut().filter(|track| !track.clock.is_held);
+        (running.map(|track| {
+            track
+                .wheel
+                .backlog(&mut self.store, track.horizon, self.next_order)
+        }))
+        .sum()
+    }
+
+    fn end_expiry(&mut self) {
+        self.is_expiring = false;
+        while let Some(key) = self.deferred.pop() {
+            if let Some(timing) = self
+                .store
+                .meta(key)
+                .filter(|timing| timing.stage() == Stage::Deferred)
+            {
+                self.put(key, timing.moved(Stage::Running, timing.deadline));
+            }
+        }
+        (self.tracks.iter_mut()).for_each(|track| {
+            track
+                .wheel
+                .spread(&mut self.store, track.step_nanos, self.len)
+        });
     }
 }

@@ -2,18 +2,21 @@
 //!
 //! A binary heap takes any timer at any time. But most arrive together, when their bucket is opened,
 //! and sorting those at once is cheaper than pushing and popping each; a sorted run is kept beside
-//! the heap for them, and the earlier of the two tops goes first.
+//! the heap for them, and the earlier of the two tops goes first. A crowd that comes in order, as
+//! timers that repeat together do, needs no sorting at all, and stands in a line that counts as part of
+//! the heap.
 
 use std::cmp::Ordering;
-use std::collections::BinaryHeap;
+use std::collections::{BinaryHeap, VecDeque};
 
-use super::wheel::{GRANULE_BITS, Store, Timing};
-use crate::erased::Key;
+use super::timing::{Store, Timing};
+use super::wheel::GRANULE_BITS;
+use crate::erased::Spot;
 
 /// A sort key is one word, and is relative to its granule and to the newest timer:
 ///
 /// ```text
-/// | 63 ... deadline ... 44 | 43 ... order ... 10 | 9 ... place in `run_keys` ... 0 |
+/// | 63 ... deadline ... 44 | 43 ... order ... 10 | 9 ... place in `run_spots` ... 0 |
 /// ```
 const PLACE_BITS: u32 = 10;
 const ORDER_BITS: u32 = u64::BITS - GRANULE_BITS - PLACE_BITS;
@@ -23,7 +26,7 @@ pub(super) const RUN_LIMIT: usize = 1 << PLACE_BITS;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Timer {
     pub(super) timing: Timing,
-    pub(super) key: Key,
+    pub(super) spot: Spot,
 }
 
 impl Ord for Timer {
@@ -44,22 +47,27 @@ impl PartialOrd for Timer {
 #[derive(Default)]
 pub(super) struct Near {
     heap: BinaryHeap<Timer>,
+    line: VecDeque<Timer>,
     cancelled_in_heap: usize,
     /// Sort keys, of which those from `run_next` on are still to come.
     run: Vec<u64>,
     run_next: usize,
-    run_keys: Vec<Key>,
+    run_spots: Vec<Spot>,
 }
 
 impl Near {
     #[inline(never)]
-    pub(super) fn push(&mut self, store: &mut Store, key: Key) {
-        if let Some(timing) = store.meta_mut(key) {
+    pub(super) fn push(&mut self, store: &mut Store, spot: Spot) {
+        if let Some(timing) = store.meta_at(spot) {
             timing.set_in_heap();
-            self.heap.push(Timer {
+            let timer = Timer {
                 timing: *timing,
-                key,
-            });
+                spot,
+            };
+            match self.line.back().is_none_or(|last| *last > timer) {
+                true => self.line.push_back(timer),
+                false => self.heap.push(timer),
+            }
         }
     }
 
@@ -68,19 +76,19 @@ impl Near {
     pub(super) fn start_run<'a>(
         &mut self,
         store: &mut Store,
-        chunks: impl Iterator<Item = &'a [Key]>,
+        chunks: impl Iterator<Item = &'a [Spot]>,
         order_limit: u64,
     ) -> usize {
         let order_base = order_limit.saturating_sub(1 << ORDER_BITS);
-        self.run_keys.clear();
-        chunks.for_each(|keys| self.run_keys.extend_from_slice(keys));
+        self.run_spots.clear();
+        chunks.for_each(|spots| self.run_spots.extend_from_slice(spots));
         let mut run = std::mem::take(&mut self.run);
-        run.resize(self.run_keys.len(), 0);
+        run.resize(self.run_spots.len(), 0);
         let (mut len, mut too_old) = (0, 0);
         for place in 0..run.len() {
-            let (is_pending, timing) = store.peek(self.run_keys[place]);
+            let (is_pending, timing) = store.peek(self.run_spots[place]);
             let Some(order) = timing.order().checked_sub(order_base) else {
-                self.push(store, self.run_keys[place]);
+                self.push(store, self.run_spots[place]);
                 too_old += usize::from(is_pending);
                 continue;
             };
@@ -98,20 +106,30 @@ impl Near {
     #[inline(always)]
     pub(super) fn first(&mut self, store: &Store, cursor: u64) -> Option<Timer> {
         let sorted = self.first_of_run(store);
-        if self.heap.is_empty() {
+        if self.heap.is_empty() && self.line.is_empty() {
             return sorted;
         }
         let heaped = self.first_of_heap(store);
         sorted.max(heaped.filter(|timer| timer.timing.granule() < cursor))
     }
 
+    /// The earliest deadline, in any granule.
+    pub(super) fn earliest(&mut self, store: &Store) -> Option<u64> {
+        self.first(store, u64::MAX)
+            .map(|timer| timer.timing.deadline)
+    }
+
     /// Removes the timer that `first` just returned.
     #[inline(always)]
     pub(super) fn pop(&mut self, first: Timer) {
-        if first.timing.is_in_heap() {
-            self.heap.pop();
-        } else {
+        if !first.timing.is_in_heap() {
             self.run_next += 1;
+        } else if self
+            .line
+            .pop_front_if(|next| next.spot == first.spot)
+            .is_none()
+        {
+            self.heap.pop();
         }
     }
 
@@ -119,9 +137,9 @@ impl Near {
     pub(super) fn gather_in_heap(&mut self, store: &mut Store) -> usize {
         while let Some(timer) = self.first_of_run(store) {
             self.run_next += 1;
-            self.push(store, timer.key);
+            self.push(store, timer.spot);
         }
-        self.heap.len() - self.cancelled_in_heap
+        self.heap.len() + self.line.len() - self.cancelled_in_heap
     }
 
     pub(super) fn note_cancelled_in_heap(&mut self) {
@@ -131,33 +149,39 @@ impl Near {
     /// Clears the heap of cancelled timers once they outnumber the rest.
     #[inline(always)]
     pub(super) fn tidy(&mut self, store: &Store) {
-        if self.cancelled_in_heap > self.heap.len() / 2 + 32 {
-            self.heap.retain(|timer| store.peek(timer.key).0);
+        if self.cancelled_in_heap > (self.heap.len() + self.line.len()) / 2 + 32 {
+            self.line.retain(|timer| store.peek(timer.spot).0);
+            self.heap.retain(|timer| store.peek(timer.spot).0);
             self.cancelled_in_heap = 0;
         }
     }
 
     #[cfg(test)]
     pub(super) fn entries(&self) -> usize {
-        self.heap.len() + self.run.len() - self.run_next
+        self.heap.len() + self.line.len() + self.run.len() - self.run_next
     }
 
     #[inline(always)]
     fn first_of_run(&mut self, store: &Store) -> Option<Timer> {
         loop {
-            let key = self.run_keys[*self.run.get(self.run_next)? as usize % RUN_LIMIT];
-            if let (true, timing) = store.peek(key) {
-                return Some(Timer { timing, key });
+            let spot = self.run_spots[*self.run.get(self.run_next)? as usize % RUN_LIMIT];
+            if let (true, timing) = store.peek(spot) {
+                return Some(Timer { timing, spot });
             }
             self.run_next += 1;
         }
     }
 
+    #[inline]
     fn first_of_heap(&mut self, store: &Store) -> Option<Timer> {
-        while !store.peek(self.heap.peek()?.key).0 {
+        let is_spent = |timer: &Timer| !store.peek(timer.spot).0;
+        while self.heap.peek().is_some_and(is_spent) {
             self.heap.pop();
             self.cancelled_in_heap -= 1;
         }
-        self.heap.peek().copied()
+        while self.line.pop_front_if(|timer| is_spent(timer)).is_some() {
+            self.cancelled_in_heap -= 1;
+        }
+        self.heap.peek().max(self.line.front()).copied()
     }
 }

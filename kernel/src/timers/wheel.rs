@@ -8,14 +8,15 @@
 //! That next bucket gets no new timers, so it can be emptied a little at each step, and the cursor
 //! finds nothing left to move when it gets there.
 //!
-//! Cancelling frees the timer and touches nothing else. The 8-byte key that it leaves in a bucket is
-//! dropped when that is next moved; if such keys come to outnumber the timers, each cancel also
+//! Cancelling or moving a timer touches nothing here. The spent 8-byte [`Spot`] that it leaves in a
+//! bucket is dropped when that is next moved; if such spots come to outnumber the timers, each cancel also
 //! sweeps a few.
 
-use super::buckets::{Buckets, CHUNK_KEYS};
+use super::buckets::{Buckets, CHUNK_SPOTS};
 use super::near::{Near, RUN_LIMIT, Timer};
 use super::prefetcher::Prefetcher;
-use crate::erased::{Key, Slab};
+use super::timing::{Store, Timing};
+use crate::erased::Spot;
 
 pub(super) const GRANULE_BITS: u32 = 20;
 const LEVEL_BITS: u32 = 8;
@@ -27,248 +28,172 @@ const BUCKET_LIMITS: [usize; LEVELS] = {
     limits[0] = RUN_LIMIT;
     limits
 };
-/// Spent keys that are never worth a sweep.
+/// Spent spots that are never worth a sweep.
 const SWEEP_SLACK: usize = 1024;
 
-/// A timer's place in the order of expiry.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(super) struct Timing {
-    pub(super) deadline: u64,
-    /// `| 63 ... order of creation ... 1 | in the heap: 0 |`
-    order_and_flag: u64,
-}
-
-impl Timing {
-    #[inline(always)]
-    fn new(deadline: u64, order: u64) -> Self {
-        let order_and_flag = order << 1;
-        Self {
-            deadline,
-            order_and_flag,
-        }
-    }
-
-    /// As one wide number, a comparison compiles to no branch.
-    #[inline(always)]
-    pub(super) fn rank(self) -> u128 {
-        u128::from(self.deadline) << 64 | u128::from(self.order_and_flag)
-    }
-
-    #[inline(always)]
-    pub(super) fn granule(self) -> u64 {
-        self.deadline >> GRANULE_BITS
-    }
-
-    #[inline(always)]
-    pub(super) fn order(self) -> u64 {
-        self.order_and_flag >> 1
-    }
-
-    #[inline(always)]
-    pub(super) fn is_in_heap(self) -> bool {
-        self.order_and_flag & 1 == 1
-    }
-
-    pub(super) fn set_in_heap(&mut self) {
-        self.order_and_flag |= 1;
-    }
-}
-
-/// Each timer's timing and payload.
-pub(super) type Store = Slab<Timing>;
-
+#[derive(Default)]
 pub(super) struct Wheel {
-    pub(super) store: Store,
-    len: usize,
-    /// A timer that is cancelled but not yet freed, and still counts in `len`; see `cancel`.
-    doomed: Key,
-    next_order: u64,
     /// The first granule whose bucket has not been opened.
     cursor: u64,
+    /// None until the clock has a kind of timer.
     buckets: Buckets,
-    /// Keys in buckets, spent ones included.
+    /// Spots in buckets, spent ones included.
     level_lens: [usize; LEVELS],
-    spent_keys: usize,
+    spent_spots: usize,
     /// The bucket being swept, and how many of its chunks are left.
     sweep: (usize, usize),
     near: Near,
     /// Timers that went to the heap ahead of the cursor, by granule and in all.
-    early: Box<[u32; LEVEL_BUCKETS]>,
+    early: Box<[u32]>,
     early_total: usize,
     prefetcher: Prefetcher,
 }
 
 #[inline(always)]
+fn shift_of(level: usize) -> u32 {
+    LEVEL_BITS * level as u32
+}
+
+#[inline(always)]
 fn bucket_at(level: usize, granule: u64) -> usize {
-    level * LEVEL_BUCKETS + (granule >> (LEVEL_BITS * level as u32)) as usize % LEVEL_BUCKETS
+    level * LEVEL_BUCKETS + (granule >> shift_of(level)) as usize % LEVEL_BUCKETS
 }
 
 impl Wheel {
-    pub(super) fn new() -> Self {
-        Self {
-            store: Store::new(),
-            len: 0,
-            doomed: Key::NULL,
-            next_order: 0,
-            cursor: 0,
-            buckets: Buckets::new(BUCKETS),
-            level_lens: [0; LEVELS],
-            spent_keys: 0,
-            sweep: (0, 0),
-            near: Near::default(),
-            early: Box::new([0; LEVEL_BUCKETS]),
-            early_total: 0,
-            prefetcher: Prefetcher::default(),
+    /// Makes the buckets, which must be done before a timer is placed.
+    pub(super) fn prepare(&mut self) {
+        if self.buckets.count() == 0 {
+            (self.buckets, self.early) = (Buckets::new(BUCKETS), vec![0; LEVEL_BUCKETS].into());
         }
     }
 
-    pub(super) fn len(&mut self) -> usize {
-        self.free_doomed();
-        self.len
+    /// Forgets all timers, and starts again at `now`.
+    pub(super) fn restart(&mut self, now: u64) {
+        let was_prepared = self.buckets.count() > 0;
+        *self = Self {
+            cursor: now >> GRANULE_BITS,
+            ..Self::default()
+        };
+        if was_prepared {
+            self.prepare();
+        }
     }
 
+    /// Keeps the books for a timer whose spot has been spent.
     #[inline(always)]
-    pub(super) fn holds_at_least(&mut self, timers: usize) -> bool {
-        self.len >= timers && self.len() >= timers
+    pub(super) fn note_gone(&mut self, timing: Timing) {
+        let is_ahead = timing.granule() >= self.cursor;
+        if !timing.is_in_heap() {
+            self.spent_spots += usize::from(is_ahead);
+            return;
+        }
+        self.near.note_cancelled_in_heap();
+        if is_ahead {
+            self.early[bucket_at(0, timing.granule())] -= 1;
+            self.early_total -= 1;
+        }
     }
 
+    /// Clears away some spent spots, if they outnumber the `timers`.
     #[inline(always)]
-    pub(super) fn is_pending(&self, key: Key) -> bool {
-        self.store.peek(key).0 && key != self.doomed
+    pub(super) fn tidy(&mut self, store: &mut Store, timers: usize) {
+        self.near.tidy(store);
+        if self.spent_spots > timers + SWEEP_SLACK {
+            self.sweep_a_chunk(store);
+        }
     }
 
+    /// The earliest timer, if it is due at `now`. No timer's order is as high as `order_limit`.
     #[inline(always)]
-    pub(super) fn insert<T: 'static>(
+    pub(super) fn first_due(
         &mut self,
-        shelf: u32,
-        deadline: u64,
-        value: T,
-    ) -> Option<Key> {
-        let key = self
-            .store
-            .insert(shelf, Timing::new(deadline, self.next_order), value)?;
-        if key == self.doomed {
-            // It was cancelled before it existed, with a made-up handle.
-            std::hint::cold_path();
-            self.doomed = Key::NULL;
-        }
-        self.next_order += 1;
-        self.len += 1;
-        self.place(key, deadline);
-        Some(key)
-    }
-
-    /// Among many timers, the one to cancel is a cache miss. So this only starts loading it, and frees
-    /// it at the next cancel; a caller that ignores the answer never waits for memory.
-    #[inline(always)]
-    pub(super) fn cancel(&mut self, key: Key) -> bool {
-        let was_pending = self.is_pending(key);
-        self.store.prefetch(key);
-        self.free_doomed();
-        self.doomed = key;
-        if self.store.owns_data(key) {
-            self.free_doomed();
-        }
-        was_pending
-    }
-
-    #[inline]
-    fn free_doomed(&mut self) {
-        // The books are closed before the payload is dropped, which may panic.
-        self.store
-            .remove(std::mem::take(&mut self.doomed), |timing| {
-                self.len -= 1;
-                let is_ahead = timing.granule() >= self.cursor;
-                if !timing.is_in_heap() {
-                    self.spent_keys += usize::from(is_ahead);
-                    return;
-                }
-                self.near.note_cancelled_in_heap();
-                if is_ahead {
-                    self.early[bucket_at(0, timing.granule())] -= 1;
-                    self.early_total -= 1;
-                }
-            });
-        self.near.tidy(&self.store);
-        if self.spent_keys > self.len + SWEEP_SLACK {
-            self.sweep_a_chunk();
-        }
-    }
-
-    /// The place in the order just after all that exists and is due at `now`. Timers made later
-    /// come after it, even with no delay.
-    pub(super) fn horizon(&self, now: u64) -> Timing {
-        Timing::new(now, self.next_order)
-    }
-
-    /// The earliest timer, if it comes before the horizon.
-    #[inline(always)]
-    pub(super) fn first_due(&mut self, horizon: Timing) -> Option<Timer> {
-        self.prefetcher.fetch_a_few(&self.store);
+        store: &mut Store,
+        now: u64,
+        order_limit: u64,
+        timers: usize,
+    ) -> Option<Timer> {
+        self.prefetcher.fetch_a_few(store);
         loop {
-            match self.near.first(&self.store, self.cursor) {
-                Some(timer) if timer.key == self.doomed => self.free_doomed(),
-                Some(timer) => return (timer.timing.rank() < horizon.rank()).then_some(timer),
-                None if self.cursor > horizon.granule() => return None,
-                None => self.advance(horizon.granule()),
+            match self.near.first(store, self.cursor) {
+                Some(timer) => return (timer.timing.deadline <= now).then_some(timer),
+                None if self.cursor > now >> GRANULE_BITS => return None,
+                None => self.advance(store, now >> GRANULE_BITS, order_limit, timers),
             }
         }
     }
 
-    /// Ends the timer that `first_due` just returned, whose payload has been lent.
+    /// Takes out the timer that `first_due` just returned.
     #[inline(always)]
-    pub(super) fn finish(&mut self, first: Timer) {
+    pub(super) fn pop(&mut self, first: Timer) {
         self.near.pop(first);
-        self.store.remove(first.key, |_| self.len -= 1);
     }
 
-    /// Moves the timer that `first_due` just returned, keeping its key and its place among ties.
-    #[inline(always)]
-    pub(super) fn repeat(&mut self, first: Timer, deadline: u64) {
-        self.near.pop(first);
-        if let Some(timing) = self.store.meta_mut(first.key) {
-            *timing = Timing::new(deadline, timing.order());
-            self.place(first.key, deadline);
+    /// Counts the timers due by the end of the granule of `now`, by moving them to the heap. That
+    /// costs the same for each, once, however far the clock has come.
+    pub(super) fn backlog(&mut self, store: &mut Store, now: u64, order_limit: u64) -> usize {
+        let last_granule = now >> GRANULE_BITS;
+        if self.buckets.count() > 0 && last_granule > self.cursor + LEVEL_BUCKETS as u64 {
+            self.leap(store, last_granule);
         }
-    }
-
-    /// Counts the timers due by the end of the horizon's granule.
-    pub(super) fn backlog(&mut self, horizon: Timing) -> usize {
-        self.free_doomed();
         loop {
-            let in_heap = self.near.gather_in_heap(&mut self.store);
-            if self.cursor > horizon.granule() {
+            let in_heap = self.near.gather_in_heap(store);
+            if self.cursor > last_granule {
                 return in_heap - self.early_total;
             }
-            self.advance(horizon.granule());
+            self.advance(store, last_granule, order_limit, 0);
         }
+    }
+
+    /// The earliest deadline.
+    pub(super) fn earliest(&mut self, store: &Store) -> Option<u64> {
+        let mut earliest = self.near.earliest(store);
+        for level in (0..LEVELS).filter(|&level| self.level_lens[level] > 0) {
+            let first = self.cursor >> shift_of(level);
+            for start in
+                (first..first + LEVEL_BUCKETS as u64).map(|number| number << shift_of(level))
+            {
+                if earliest.is_some_and(|deadline| deadline >> GRANULE_BITS < start) {
+                    break;
+                }
+                let timings = self
+                    .buckets
+                    .chunks(bucket_at(level, start))
+                    .flatten()
+                    .map(|&spot| store.peek(spot));
+                let deadlines = timings
+                    .filter_map(|(is_pending, timing)| is_pending.then_some(timing.deadline));
+                earliest = deadlines.chain(earliest).min();
+            }
+        }
+        earliest
     }
 
     /// Moves inward one step's share of each level's next bucket.
-    pub(super) fn spread(&mut self, step_nanos: u64) {
+    pub(super) fn spread(&mut self, store: &mut Store, step_nanos: u64, timers: usize) {
         self.prefetcher.clear();
         let step_granules = (step_nanos >> GRANULE_BITS) + 1;
         for level in (1..LEVELS).rev() {
-            let width = 1 << (LEVEL_BITS * level as u32);
+            let width = 1 << shift_of(level);
             let bucket = bucket_at(level, self.cursor + width);
-            let chunks = self.chunks_in(bucket) as u64;
-            if chunks > 0 {
+            if self.level_lens[level] > 0
+                && let chunks @ 1.. = self.chunks_in(bucket) as u64
+            {
                 let steps_left = ((width - self.cursor % width) / step_granules).max(1);
                 let share = chunks.div_ceil(steps_left) as usize;
-                self.replace_chunks(bucket, share);
-                self.expect(bucket, share);
+                self.replace_chunks(store, bucket, share);
+                (self.prefetcher).expect(self.buckets.chunks(bucket).take(share), timers);
             }
         }
     }
 
     #[inline(always)]
-    fn place(&mut self, key: Key, deadline: u64) {
+    pub(super) fn place(&mut self, store: &mut Store, spot: Spot, deadline: u64) {
         let (granule, cursor) = (deadline >> GRANULE_BITS, self.cursor);
         if granule < cursor {
-            return self.near.push(&mut self.store, key);
+            return self.near.push(store, spot);
         }
         let outreaches = |level: usize| {
-            let shift = LEVEL_BITS * (level as u32 + 1);
+            let shift = shift_of(level + 1);
             (granule >> shift) - (cursor >> shift) > 1
         };
         // The first test is as good as random, so it is counted instead of branched on.
@@ -283,87 +208,96 @@ impl Wheel {
         if self.buckets.len(bucket) >= BUCKET_LIMITS[level] {
             self.early[bucket] += 1;
             self.early_total += 1;
-            return self.near.push(&mut self.store, key);
+            return self.near.push(store, spot);
         }
-        self.buckets.push(bucket, key);
+        self.buckets.push(bucket, spot);
         self.level_lens[level] += 1;
     }
 
     /// Opens the cursor's bucket, or jumps over empty ones, to `last_granule + 1` at most.
     #[inline(never)]
-    fn advance(&mut self, last_granule: u64) {
+    fn advance(&mut self, store: &mut Store, last_granule: u64, order_limit: u64, timers: usize) {
         let before = self.cursor;
         if self.level_lens[0] > 0 || self.early_total > 0 {
-            self.open(bucket_at(0, before));
+            self.open(store, bucket_at(0, before), order_limit, timers);
             self.cursor += 1;
         } else {
             let lowest = self.level_lens.iter().position(|&len| len > 0);
-            let last_empty = lowest.map_or(u64::MAX, |level| {
-                before | ((1 << (LEVEL_BITS * level as u32)) - 1)
-            });
+            let last_empty = lowest.map_or(u64::MAX, |level| before | ((1 << shift_of(level)) - 1));
             self.cursor = last_empty.min(last_granule) + 1;
         }
         if before >> LEVEL_BITS != self.cursor >> LEVEL_BITS {
-            for level in (1..LEVELS).rev() {
-                let bucket = bucket_at(level, self.cursor);
-                self.replace_chunks(bucket, self.chunks_in(bucket));
-            }
+            (1..LEVELS)
+                .rev()
+                .for_each(|level| self.empty(store, bucket_at(level, self.cursor)));
+        }
+    }
+
+    /// Moves the cursor past all of level 0 at once, and empties each bucket that it reaches.
+    fn leap(&mut self, store: &mut Store, cursor: u64) {
+        let before = std::mem::replace(&mut self.cursor, cursor);
+        self.early.fill(0);
+        self.early_total = 0;
+        // Upward, so that no timer lands in a bucket that is yet to be emptied.
+        for level in 0..LEVELS {
+            let reached =
+                (before >> shift_of(level)..=cursor >> shift_of(level)).take(LEVEL_BUCKETS);
+            reached
+                .for_each(|number| self.empty(store, bucket_at(level, number << shift_of(level))));
         }
     }
 
     #[inline]
-    fn open(&mut self, bucket: usize) {
+    fn open(&mut self, store: &mut Store, bucket: usize, order_limit: u64, timers: usize) {
         self.early_total -= std::mem::take(&mut self.early[bucket]) as usize;
         let len = self.buckets.len(bucket);
         if len == 0 {
             return;
         }
-        let pending = (self.near).start_run(
-            &mut self.store,
-            self.buckets.chunks(bucket),
-            self.next_order,
-        );
-        self.spent_keys -= len - pending;
+        let pending = (self.near).start_run(store, self.buckets.chunks(bucket), order_limit);
+        self.spent_spots -= len - pending;
         self.level_lens[0] -= len;
         while self.buckets.len(bucket) > 0 {
             self.buckets.pop_chunk(bucket);
         }
-        self.expect((bucket + 1) % LEVEL_BUCKETS, 2);
+        let next = self.buckets.chunks((bucket + 1) % LEVEL_BUCKETS);
+        self.prefetcher.expect(next.take(2), timers);
+    }
+
+    fn empty(&mut self, store: &mut Store, bucket: usize) {
+        if self.level_lens[bucket / LEVEL_BUCKETS] > 0 {
+            self.replace_chunks(store, bucket, self.chunks_in(bucket));
+        }
     }
 
     /// Takes the bucket's oldest chunks, and places the timers in them that are still pending anew.
-    fn replace_chunks(&mut self, bucket: usize, chunks: usize) {
+    fn replace_chunks(&mut self, store: &mut Store, bucket: usize, chunks: usize) {
         for _ in 0..chunks {
-            let (mut pending, mut len) = ([(Key::NULL, 0); CHUNK_KEYS], 0);
-            for &key in self.buckets.chunks(bucket).next().unwrap_or_default() {
-                let (is_pending, timing) = self.store.peek(key);
-                pending[len % CHUNK_KEYS] = (key, timing.deadline);
+            let (mut pending, mut len) = ([(Spot::NULL, 0); CHUNK_SPOTS], 0);
+            for &spot in self.buckets.chunks(bucket).next().unwrap_or_default() {
+                let (is_pending, timing) = store.peek(spot);
+                pending[len % CHUNK_SPOTS] = (spot, timing.deadline);
                 len += usize::from(is_pending);
             }
             let taken = self.buckets.pop_chunk(bucket);
             self.level_lens[bucket / LEVEL_BUCKETS] -= taken;
-            self.spent_keys -= taken - len;
-            (pending[..len].iter()).for_each(|&(key, deadline)| self.place(key, deadline));
+            self.spent_spots -= taken - len;
+            (pending[..len].iter()).for_each(|&(spot, deadline)| self.place(store, spot, deadline));
         }
     }
 
     #[cold]
-    fn sweep_a_chunk(&mut self) {
+    fn sweep_a_chunk(&mut self, store: &mut Store) {
         while self.sweep.1.min(self.chunks_in(self.sweep.0)) == 0 {
             let bucket = (self.sweep.0 + 1) % BUCKETS;
             self.sweep = (bucket, self.chunks_in(bucket));
         }
         self.sweep.1 -= 1;
-        self.replace_chunks(self.sweep.0, 1);
+        self.replace_chunks(store, self.sweep.0, 1);
     }
 
     fn chunks_in(&self, bucket: usize) -> usize {
-        self.buckets.len(bucket).div_ceil(CHUNK_KEYS)
-    }
-
-    fn expect(&mut self, bucket: usize, chunks: usize) {
-        self.prefetcher
-            .expect(self.buckets.chunks(bucket).take(chunks), self.len);
+        self.buckets.len(bucket).div_ceil(CHUNK_SPOTS)
     }
 }
 

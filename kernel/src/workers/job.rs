@@ -67,6 +67,7 @@ pub struct Job {
     /// Kept from job to job for their buffers.
     parts: Vec<CachePadded<JobOutput>>,
     view_tick: Tick,
+    name: Arc<str>,
     worker_rng: Rng,
     fan_outs: u64,
     pool: Option<Arc<ThreadPool>>,
@@ -75,7 +76,7 @@ pub struct Job {
 
 impl Job {
     pub(super) fn new(
-        worker_rng: Rng,
+        name: Arc<str>,
         pool: Option<Arc<ThreadPool>>,
         inbox: Inbox,
         lane_words: usize,
@@ -85,7 +86,8 @@ impl Job {
             output: JobOutput::new(lane_words, max_words),
             parts: Vec::new(),
             view_tick: Tick(0),
-            worker_rng,
+            name,
+            worker_rng: Rng::new(0),
             fan_outs: 0,
             pool,
             inbox,
@@ -164,7 +166,8 @@ impl Job {
         }
     }
 
-    pub(super) fn begin(&mut self, view_tick: Tick) {
+    pub(super) fn begin(&mut self, view_tick: Tick, seed: &Rng) {
+        self.worker_rng = seed.fork_named("worker", &self.name);
         (self.view_tick, self.fan_outs) = (view_tick, 0);
         self.inbox.open();
         (self.output).restart(self.worker_rng.fork(view_tick.0).fork(0));

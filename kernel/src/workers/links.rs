@@ -1,186 +1,26 @@
-//! The tick's side of its workers: request a job, gather its result, land it.
+//! The tick's side of its workers: add them, request their jobs, wait for those in lockstep.
 
 use std::future::poll_fn;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
 use std::task::Poll;
 use std::thread::{self, JoinHandle};
 
-use super::mail::{Postman, post_office};
-use super::task::{JobFailed, Outlet};
-use super::{Job, WorkerConfig, WorkerId, WorkerTask};
+use super::link::{Link, State};
+use super::mail::post_office;
+use super::task::Outlet;
+use super::{Job, WorkerConfig, WorkerId, WorkerMeter, WorkerTask};
 use crate::core_state::Core;
 use crate::dispatch::Dispatcher;
 use crate::erased::Queue;
-use crate::events::{WorkerExited, WorkerFailed, WorkerStarted};
 use crate::lanes::Source;
 use crate::lockfree::baton::{Baton, Progress};
-use crate::lockfree::ring::Consumer;
 use crate::wait::Parker;
-use crate::{
-    Context, Culprit, Error, LaneId, RequestError, Rng, Tick, Ticks, Views, Worker, WorkerStats,
-};
-
-/// A worker's statistics. The tick writes them, relaxed, since they guard no data.
-pub(crate) struct WorkerMeter {
-    id: WorkerId,
-    name: Arc<str>,
-    lane: LaneId,
-    lockstep: bool,
-    results: AtomicU64,
-    ticks_behind: AtomicU64,
-    max_ticks_behind: AtomicU64,
-}
-
-impl WorkerMeter {
-    pub(crate) fn stats(&self) -> WorkerStats {
-        WorkerStats {
-            id: self.id,
-            name: self.name.to_string(),
-            lane: self.lane,
-            lockstep: self.lockstep,
-            results: self.results.load(Relaxed),
-            ticks_behind: Ticks(self.ticks_behind.load(Relaxed)),
-            max_ticks_behind: Ticks(self.max_ticks_behind.load(Relaxed)),
-        }
-    }
-
-    fn set_behind(&self, ticks: Ticks) {
-        self.ticks_behind.store(ticks.0, Relaxed);
-        if ticks.0 > self.max_ticks_behind.load(Relaxed) {
-            self.max_ticks_behind.store(ticks.0, Relaxed);
-        }
-    }
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum State {
-    Idle,
-    Requested(Tick),
-    Retired,
-}
-
-struct Link {
-    consumer: Consumer,
-    /// The first pieces of a result that is larger than the lane.
-    staging: Queue,
-    baton: Arc<Baton>,
-    views_index: usize,
-    state: State,
-    is_announced: bool,
-    postman: Postman,
-    meter: Arc<WorkerMeter>,
-}
-
-impl Link {
-    fn progress(&self) -> Option<Progress> {
-        match self.state {
-            State::Requested(tick) => Some(self.baton.progress(tick.0)),
-            State::Idle | State::Retired => None,
-        }
-    }
-
-    fn stage(&mut self) {
-        self.consumer.refresh();
-        (self.staging).push_unlimited(&mut self.consumer.reader().front(usize::MAX));
-        self.consumer.release();
-    }
-
-    fn deliver<W: 'static>(
-        &mut self,
-        cx: &mut Context<'_, W>,
-        dispatcher: &mut Dispatcher<W>,
-    ) -> u64 {
-        let events = dispatcher.deliver(cx, &mut self.staging.reader())
-            + dispatcher.deliver(cx, &mut self.consumer.reader());
-        self.staging.clear();
-        self.meter.results.fetch_add(1, Relaxed);
-        events
-    }
-
-    fn take_failure(&mut self) -> Option<JobFailed> {
-        (self.staging.reader().take()).or_else(|| self.consumer.reader().take())
-    }
-
-    /// Reports a failure. Returns whether the worker is to be disabled.
-    fn fail<W: 'static>(
-        &self,
-        cx: &mut Context<'_, W>,
-        dispatcher: &mut Dispatcher<W>,
-        message: String,
-    ) -> bool {
-        let (worker, name) = (Worker::Job(self.meter.id), self.meter.name.clone());
-        let disables = (cx.core).fault(Culprit::Worker { name: name.clone() }, message.clone());
-        dispatcher.tell(cx, || WorkerFailed {
-            worker,
-            name,
-            message,
-        });
-        disables
-    }
-
-    fn exit<W: 'static>(&mut self, cx: &mut Context<'_, W>, dispatcher: &mut Dispatcher<W>) {
-        let (worker, name) = (Worker::Job(self.meter.id), self.meter.name.clone());
-        self.retire();
-        if let Some(mut unread) = cx.core.mailboxes[self.meter.id.0].take() {
-            cx.core.counts.events_unsent += unread.discard_counting();
-        }
-        (cx.core).fail_requests(RequestError::WorkerGone, |_, asked| asked == worker);
-        dispatcher.tell(cx, || WorkerExited { worker, name });
-    }
-
-    /// Delivers a finished job's result, or reports its failure. Returns how many events it had.
-    fn land<W: 'static>(
-        &mut self,
-        cx: &mut Context<'_, W>,
-        dispatcher: &mut Dispatcher<W>,
-        view_tick: Tick,
-    ) -> u64 {
-        self.state = State::Idle;
-        self.consumer.refresh();
-        let (receipt, id) = (self.postman.collect(), self.meter.id);
-        cx.core.counts.events_unheard += receipt.unread;
-        let (mut events, mut exits) = (0, receipt.exits);
-        if let Some(JobFailed(message)) = self.take_failure() {
-            exits |= self.fail(cx, dispatcher, message);
-            let lost =
-                |request, asked| asked == id.into() && self.postman.handed_over.contains(&request);
-            if !exits {
-                cx.core.fail_requests(RequestError::JobFailed, lost);
-            }
-        } else {
-            cx.core.view_ticks[id.0] = view_tick;
-            events = self.deliver(cx, dispatcher);
-        }
-        self.consumer.release();
-        if exits {
-            self.exit(cx, dispatcher);
-        }
-        events
-    }
-
-    fn retire(&mut self) {
-        self.state = State::Retired;
-        self.baton.dismiss();
-        self.consumer.remote().close();
-        self.consumer.refresh();
-        self.consumer.reader().discard_all();
-        self.consumer.release();
-        self.staging.clear();
-    }
-}
-
-impl Drop for Link {
-    fn drop(&mut self) {
-        self.baton.dismiss();
-    }
-}
+use crate::{Context, Error, Views};
 
 /// All of a kernel's workers, by id.
 #[derive(Default)]
 pub(crate) struct Workers {
-    links: Vec<Link>,
+    pub(super) links: Vec<Link>,
     parker: Parker,
 }
 
@@ -188,7 +28,6 @@ impl Workers {
     pub(crate) fn add<W, V: Send + Sync + 'static>(
         &mut self,
         core: &mut Core<W>,
-        seed: &Rng,
         views: &Views<V>,
         config: WorkerConfig,
         work: impl FnMut(&mut Job, &V) + Send + 'static,
@@ -200,20 +39,18 @@ impl Workers {
         let (lanes, reader) = (&views.lanes, views.reader()?);
         let (producer, consumer) = lanes.new_ring(&config.lane)?;
         let tally = lanes.add(config.lane, vec![consumer.remote()], Source::Worker(id))?;
-        let meter = Arc::new(WorkerMeter {
+        let meter = Arc::new(WorkerMeter::new(
             id,
-            name: name.clone(),
-            lane: tally.id,
-            lockstep: config.lockstep,
-            results: AtomicU64::new(0),
-            ticks_behind: AtomicU64::new(0),
-            max_ticks_behind: AtomicU64::new(0),
-        });
+            name.clone(),
+            tally.id,
+            config.lockstep,
+        ));
         let baton = Arc::new(Baton::new());
         let (postman, inbox) = post_office(core.requests.next_id());
         self.links.push(Link {
             consumer,
             staging: Queue::default(),
+            kept: None,
             baton: baton.clone(),
             views_index: views.index,
             state: State::Idle,
@@ -221,11 +58,11 @@ impl Workers {
             postman,
             meter: meter.clone(),
         });
-        core.view_ticks.push(Tick(0));
+        core.roster.add_job(id, name.clone());
+        core.note_change(crate::state::Parts::Small);
         core.mailboxes.push(Some(Queue::default()));
-        let rng = seed.fork_named("worker", &name);
         let job = Job::new(
-            rng,
+            name,
             config.pool,
             inbox,
             producer.capacity_words(),
@@ -262,32 +99,10 @@ impl Workers {
         cx: &mut Context<'_, W>,
         dispatcher: &mut Dispatcher<W>,
     ) -> u64 {
-        if cx.core.halted {
-            return 0;
+        match cx.core.halted {
+            true => 0,
+            false => self.links[worker.0].land(cx, dispatcher),
         }
-        let link = &mut self.links[worker.0];
-        if !std::mem::replace(&mut link.is_announced, true) {
-            let (worker, name) = (worker.into(), link.meter.name.clone());
-            dispatcher.tell(cx, || WorkerStarted { worker, name });
-        }
-        let (State::Requested(requested), Some(progress)) = (link.state, link.progress()) else {
-            return 0;
-        };
-        let grace = Ticks(u64::from(progress != Progress::Working));
-        link.meter.set_behind(cx.core.tick.since(requested + grace));
-        match progress {
-            Progress::Working => link.stage(),
-            Progress::Gone => {
-                link.fail(
-                    cx,
-                    dispatcher,
-                    "its task was dropped or its lane closed".to_owned(),
-                );
-                link.exit(cx, dispatcher);
-            }
-            Progress::Done(view_tick) => return link.land(cx, dispatcher, Tick(view_tick)),
-        }
-        0
     }
 
     /// Retires the workers whose jobs are not done, so that closing their lanes is no fault.
@@ -309,14 +124,15 @@ impl Workers {
 
     /// Starts the idle workers that read a series of views, whose newest is of this step.
     pub(crate) fn request<W>(&mut self, views_index: usize, core: &mut Core<W>) {
+        let stamp = core.stamp();
         for (link, mailbox) in self.links.iter_mut().zip(&mut core.mailboxes) {
             if link.views_index == views_index
                 && link.state == State::Idle
                 && let Some(mail) = mailbox
             {
                 link.postman.hand_over(mail, core.requests.next_id());
-                link.state = State::Requested(core.tick);
-                link.baton.request(core.tick.0);
+                link.state = State::Requested(stamp);
+                link.baton.request(stamp);
             }
         }
     }

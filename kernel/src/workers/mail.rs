@@ -16,10 +16,6 @@ use crate::{Event, RequestId, WorkerId};
 pub(crate) type Mailbox = Option<Queue>;
 
 impl<W> Core<W> {
-    pub(crate) fn has_worker(&self, worker: WorkerId) -> bool {
-        self.mailboxes.get(worker.0).is_some_and(Option::is_some)
-    }
-
     pub(crate) fn post_to<E: Event>(&mut self, worker: WorkerId, event: E) {
         let mailbox = self.mailboxes.get_mut(worker.0).and_then(Option::as_mut);
         match mailbox.is_some_and(|queue| queue.push(&mut One::new(event), self.max_queue_words)) {
@@ -76,6 +72,11 @@ impl Postman {
             // It is refused only if the worker is gone, which the next step finds out.
             let _ = (self.parcels).push(&mut One::new(Parcel(mem::take(&mut self.spare))));
         }
+    }
+
+    /// Ids start again after a rollback. A range that is too wide fails only requests that are open.
+    pub(super) fn start_over(&mut self) {
+        self.handed_over = RequestId::FIRST..RequestId::FIRST;
     }
 
     pub(super) fn collect(&mut self) -> Receipt {

@@ -1,8 +1,12 @@
 //! Workers: jobs that read a view of the world and answer through a lane.
 
 mod job;
+mod link;
 mod links;
 mod mail;
+mod meter;
+mod notice;
+mod stored;
 mod task;
 
 use std::sync::Arc;
@@ -10,8 +14,11 @@ use std::sync::Arc;
 use rayon::ThreadPool;
 
 pub use job::{Job, JobOutput};
-pub(crate) use links::{Threads, WorkerMeter, Workers};
+pub(crate) use links::{Threads, Workers};
 pub(crate) use mail::Mailbox;
+pub(crate) use meter::WorkerMeter;
+pub(crate) use notice::{Notice, Roster};
+pub(crate) use stored::LoadedWorker;
 pub use task::WorkerTask;
 
 use crate::{BridgeId, LaneConfig};

@@ -67,10 +67,12 @@ async fn run<V>(
     mut job: Job,
     mut work: impl FnMut(&mut Job, &V),
 ) {
-    while poll_fn(|cx| outlet.baton.poll_request(cx, job.view_tick().0)).await {
-        let ran = views.read(|view, tick| {
-            job.begin(tick);
-            contain(|| work(&mut job, view))
+    let mut stamp = 0;
+    while poll_fn(|cx| outlet.baton.poll_request(cx, stamp)).await {
+        let ran = views.read_stamped(|newest| {
+            stamp = newest.stamp;
+            job.begin(newest.tick, &newest.seed);
+            contain(|| work(&mut job, &newest.view))
         });
         let Some(ran) = ran else { return };
         if let Err(message) = ran.and_then(|()| job.check()) {
@@ -81,7 +83,7 @@ async fn run<V>(
         if outlet.send(job.result()).await.is_err() {
             return;
         }
-        outlet.baton.complete(job.view_tick().0);
+        outlet.baton.complete(stamp);
     }
 }
 

@@ -184,9 +184,13 @@ fn the_end_of_time_is_reached_without_harm() {
         .unwrap();
     let (kind, mut log) = (logging_kind(&mut kernel), Log::new());
     kernel.schedule(kind, Duration::MAX, 0).unwrap();
-    kernel
-        .schedule_repeating(kind, Duration::from_secs(1 << 33), Ticks(u64::MAX), 1)
-        .unwrap();
+    let ages = Duration::from_secs(1 << 33);
+    assert!(
+        kernel
+            .schedule_repeating(kind, ages, Ticks(u64::MAX), 1)
+            .is_err()
+    );
+    kernel.schedule_repeating(kind, ages, ages, 1).unwrap();
     (0..3).for_each(|_| drop(kernel.step(&mut log, Duration::MAX)));
-    assert_eq!((log, kernel.stats().timers_pending), (vec![1], 2));
+    assert_eq!((log, kernel.stats().timers_pending), (vec![1, 1], 2));
 }

@@ -4,6 +4,7 @@ mod senses;
 
 use glam::Vec2;
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 use tickwright::{Event, Job, ObjectId, Rng};
 
 use crate::audiences::MapScope;
@@ -19,8 +20,8 @@ const ARRIVAL_DISTANCE: f32 = 1.5;
 const FIRING_DISTANCE: f32 = 6.0;
 
 /// What a bot has sensed and decided.
-#[derive(Event)]
-#[event(name = "ai.thought", audiences(MapScope), batched)]
+#[derive(Event, Clone, Copy, Serialize, Deserialize)]
+#[event(name = "ai.thought", audiences(MapScope), batched, codec)]
 pub struct Thought {
     #[event(target)]
     pub id: ObjectId,
@@ -30,7 +31,7 @@ pub struct Thought {
     pub decision: Decision,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Decision {
     /// `None` keeps the heading, which a wall may have turned since the view.
     pub heading: Option<Heading>,
@@ -47,8 +48,8 @@ pub struct Ai {
 }
 
 impl Ai {
-    pub fn new(free_for_all: bool, variables: Variables) -> Self {
-        let senses = Senses::new(free_for_all);
+    pub fn new(variables: Variables) -> Self {
+        let senses = Senses::new();
         Self { senses, variables }
     }
 

@@ -25,9 +25,9 @@ pub struct Senses {
 }
 
 impl Senses {
-    pub fn new(free_for_all: bool) -> Self {
+    pub fn new() -> Self {
         Self {
-            free_for_all,
+            free_for_all: false,
             players: Grid::new(CELL_SIZE),
             fighters: Grid::new(CELL_SIZE / 3.0),
             shots: Grid::new(CELL_SIZE / 2.0),
@@ -35,6 +35,7 @@ impl Senses {
     }
 
     pub fn rebuild(&mut self, view: &View) {
+        self.free_for_all = view.free_for_all;
         let fighters = view.bodies.iter().filter(|body| body.is_fighter());
         let placed = |body: &Body| (body.position(), body.id);
         self.fighters.rebuild(fighters.clone().map(placed));

@@ -46,7 +46,8 @@ fn thoughts(
     };
     view.shots.push(shot(10.5, bot.id));
     view.shots.extend(shot_x.map(|x| shot(x, ObjectId::NULL)));
-    let (mut senses, mut rng) = (Senses::new(free_for_all), Rng::new(1));
+    view.free_for_all = free_for_all;
+    let (mut senses, mut rng) = (Senses::new(), Rng::new(1));
     senses.rebuild(&view);
     let (seen, heard) = (
         senses.see(&bot, &view.terrain.solids, &RULES),

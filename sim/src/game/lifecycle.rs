@@ -1,7 +1,9 @@
 //! Bodies coming, moving and going, and the timers that bring them back or take them away.
 
 use glam::{IVec2, Vec2};
-use tickwright::{DirtyMask, Error, Expiry, Kernel, ObjectId, Ticks, TimerKind, WorkerId};
+use tickwright::{
+    ClockId, DirtyMask, Error, Expiry, Kernel, ObjectId, Ticks, TimerConfig, TimerKind,
+};
 
 use super::{Cx, World, bots, on_the_map};
 use crate::body::{Body, Kind, Life, MOTION, Mind, Motion, Who};
@@ -18,8 +20,12 @@ pub(super) struct Timers {
 }
 
 pub(super) fn declare_timers(kernel: &mut Kernel<World>) -> Result<Timers, Error> {
-    let mut kind = |name, act: fn(&mut Cx<'_>, ObjectId)| {
-        kernel.timer_kind(name, move |cx, timer: Expiry<'_, ObjectId>| {
+    let mut kind = |name: &str, act: fn(&mut Cx<'_>, ObjectId)| {
+        let config = TimerConfig::new(name)
+            .clock(ClockId::GAME)
+            .persistent()
+            .objects(|&id| [id]);
+        kernel.timer_kind(config, move |cx, timer: Expiry<'_, ObjectId>| {
             on_the_map(cx, |cx| act(cx, *timer.payload))
         })
     };
@@ -31,15 +37,17 @@ pub(super) fn declare_timers(kernel: &mut Kernel<World>) -> Result<Timers, Error
     })
 }
 
-pub(super) fn land_movement(cx: &mut Cx<'_>, moved: &Moved, physics: WorkerId) {
+pub(super) fn land_movement(cx: &mut Cx<'_>, moved: &Moved) {
     let Moved {
         id,
         life,
         motion,
         touched_wall,
     } = *moved;
-    let (Some(view_tick), Some(body)) = (cx.view_tick(physics), cx.world.current(Who { id, life }))
-    else {
+    let (Some(view_tick), Some(body)) = (
+        cx.world.physics.and_then(|physics| cx.view_tick(physics)),
+        cx.world.current(Who { id, life }),
+    ) else {
         return;
     };
     (body.motion, body.moved_to) = (motion, view_tick);

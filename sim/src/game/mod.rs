@@ -6,7 +6,6 @@
 pub mod announcements;
 mod bots;
 mod combat;
-mod hash;
 mod lifecycle;
 mod players;
 mod round;
@@ -15,10 +14,9 @@ mod tests;
 
 use std::collections::{BTreeMap, VecDeque};
 
-use tickwright::events::CvarChanged;
-use tickwright::{ClientId, Error, Kernel, Scope, WorkerConfig};
-
-pub use hash::hash;
+use serde::{Deserialize, Serialize};
+use tickwright::events::{CvarChanged, Restored};
+use tickwright::{ClientId, Error, Kernel, Scope, Sections, WorkerConfig, WorkerId};
 
 use crate::ai::Ai;
 use crate::audiences::{MapScope, ModuleScope};
@@ -32,7 +30,7 @@ use crate::view::{self, Shot};
 
 type Cx<'a> = tickwright::Context<'a, World, MapScope>;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Setup {
     pub rate: Rate,
     /// `None` adds bots over time, and does not bring the dead ones back.
@@ -41,7 +39,7 @@ pub struct Setup {
     pub free_for_all: bool,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Tally {
     /// Fighters shot dead.
     pub kills: u64,
@@ -54,10 +52,17 @@ pub struct Tally {
     pub bots_present: u32,
 }
 
+#[derive(Sections)]
 pub struct World {
     pub setup: Setup,
+    /// From the console variables.
+    #[section(skip)]
     pub rules: Rules,
+    /// Its colours differ between ways to save one picture, and change nothing in the match.
+    #[section(unhashed)]
     pub map: Map,
+    /// The health of its blocks is a section, and the rest follows from that.
+    #[section(skip)]
     pub terrain: Terrain,
     /// By object slot.
     pub bodies: Vec<Body>,
@@ -65,7 +70,11 @@ pub struct World {
     /// Oldest first.
     pub shots: VecDeque<Shot>,
     pub tally: Tally,
+    #[section(skip)]
     timers: lifecycle::Timers,
+    #[section(skip)]
+    physics: Option<WorkerId>,
+    #[section(skip)]
     map_scope: Scope<MapScope>,
     /// The match is to start again at the end of this step.
     is_over: bool,
@@ -83,32 +92,53 @@ impl World {
     }
 }
 
-/// Sets the game up on a kernel. The first step builds the world.
-///
-/// `worker` gives the manner of the named worker.
+/// Starts AI and physics. `worker` gives the manner of the named one.
+pub fn add_workers(
+    kernel: &mut Kernel<World>,
+    rate: Rate,
+    variables: &Variables,
+    worker: impl Fn(&str) -> WorkerConfig,
+) -> Result<(), Error> {
+    let views = kernel.views(2, view::fill)?;
+    let (mut ai, mut physics) = (
+        Ai::new(variables.clone()),
+        Physics::new(rate, variables.clone()),
+    );
+    kernel.spawn_worker(worker("ai"), &views, move |job, view| ai.run(job, view))?;
+    kernel
+        .spawn_worker(worker("physics"), &views, move |job, view| {
+            physics.run(job, view)
+        })
+        .map(drop)
+}
+
+/// Sets the game up on a kernel, after its workers if it has any. The first step builds the world.
 pub fn install(
     kernel: &mut Kernel<World>,
     map: Map,
     setup: Setup,
     variables: Variables,
-    worker: impl Fn(&str) -> WorkerConfig,
 ) -> Result<World, Error> {
-    let views = kernel.views(2, view::fill)?;
-    let (mut ai, mut physics) = (
-        Ai::new(setup.free_for_all, variables.clone()),
-        Physics::new(setup.rate, variables.clone()),
-    );
-    kernel.spawn_worker(worker("ai"), &views, move |job, view| ai.run(job, view))?;
-    let physics = kernel.spawn_worker(worker("physics"), &views, move |job, view| {
-        physics.run(job, view)
-    })?;
-
+    kernel.add_sections()?;
+    kernel.add_section(
+        "blocks",
+        |world| &world.terrain.health,
+        |world| &mut world.terrain.health,
+    )?;
     let (rules, module) = (variables.read(), kernel.open_scope::<ModuleScope>("arena")?);
-    (kernel.within(module)?).on(move |cx, _: &CvarChanged| cx.world.rules = variables.read());
+    let (mut scope, changed) = (kernel.within(module)?, variables.clone());
+    scope.on(move |cx, _: &CvarChanged| cx.world.rules = changed.read());
+    scope.on(move |cx, restored: &Restored| {
+        (cx.world.rules, cx.world.physics) = (variables.read(), cx.find_worker("physics"));
+        cx.world.terrain.follow_health(&cx.world.map);
+        if restored.is_from_a_save {
+            on_the_map(cx, players::dismiss_all);
+        }
+    });
     let timers = lifecycle::declare_timers(kernel)?;
     combat::install(kernel)?;
     players::install(kernel, module)?;
-    let map_scope = round::install(kernel, module, physics)?;
+    let map_scope = round::install(kernel, module)?;
     let mut terrain = Terrain::default();
     terrain.rebuild(&map, rules.block_health);
     let (bodies, players, shots, tally) = Default::default();
@@ -122,6 +152,7 @@ pub fn install(
         shots,
         tally,
         timers,
+        physics: kernel.find_worker("physics"),
         map_scope,
         is_over: false,
     })

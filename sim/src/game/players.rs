@@ -15,6 +15,7 @@ use crate::physics::movement;
 /// player who is silent for longer is moved by no input.
 const MAX_LATE_MOVES: usize = 16;
 
+#[derive(serde::Serialize, serde::Deserialize)]
 pub struct Player {
     pub(super) body: ObjectId,
     pub(super) kills: u32,
@@ -70,7 +71,10 @@ fn join(cx: &mut ModuleCx<'_>, &Joined(client): &Joined) {
                 moves,
                 credit: 0,
             };
-            cx.world.players.insert(client, player);
+            // A save may have been made just as somebody with this id was joining.
+            if let Some(namesake) = cx.world.players.insert(client, player) {
+                lifecycle::remove(cx, namesake.body);
+            }
             announce(cx, client.into(), Welcomed { client, body });
             announce(cx, Receiver::all_but([client]), Arrived(client));
         }
@@ -103,6 +107,13 @@ fn leave(cx: &mut ModuleCx<'_>, &Left(client): &Left) {
         announce(cx, Receiver::Everyone, Departed(client));
     });
     cx.world.is_over |= cx.world.players.is_empty();
+}
+
+/// The connections of a save's players are long gone.
+pub(super) fn dismiss_all(cx: &mut Cx<'_>) {
+    for player in std::mem::take(&mut cx.world.players).into_values() {
+        lifecycle::remove(cx, player.body);
+    }
 }
 
 fn play(cx: &mut Cx<'_>, id: ObjectId, input: Input) {

@@ -1,7 +1,7 @@
 //! One match after another, each in a scope of its own, and the score.
 
 use tickwright::events::ScopeEnded;
-use tickwright::{Error, Kernel, ObjectId, Receiver, Scope, ScopeConfig, Tick, WorkerId};
+use tickwright::{Error, Kernel, ObjectId, Receiver, Scope, ScopeConfig, Tick};
 
 use super::announcements::{Killed, Scored, Started, Won, announce};
 use super::{Cx, World, bots, combat, lifecycle, on_the_map};
@@ -10,10 +10,10 @@ use crate::body::{Body, Kind};
 
 /// Opens the map's scope, from a kernel or from a context, and gives it its listeners.
 macro_rules! open_map {
-    ($engine:expr, $module:expr, $physics:ident) => {
+    ($engine:expr, $module:expr) => {
         ($engine.open_scope(ScopeConfig::new("map").parent($module))).and_then(|scope| {
             let mut map = $engine.within(scope)?;
-            map.on(move |cx, moved| lifecycle::land_movement(cx, moved, $physics));
+            map.on(lifecycle::land_movement);
             map.on(bots::act);
             map.on(combat::strike);
             map.on(combat::pick_up);
@@ -27,7 +27,6 @@ macro_rules! open_map {
 pub(super) fn install(
     kernel: &mut Kernel<World>,
     module: Scope<ModuleScope>,
-    physics: WorkerId,
 ) -> Result<Scope<MapScope>, Error> {
     // The last module, so that nothing runs between the end of one match and the next one's start.
     kernel.add_module("round", |cx| {
@@ -40,11 +39,11 @@ pub(super) fn install(
     })?;
     kernel.on(move |cx, ended: &ScopeEnded| {
         if ended.scope == cx.world.map_scope.id() && cx.is_open(module) {
-            cx.world.map_scope = open_map!(cx, module, physics).expect("the last has made room");
+            cx.world.map_scope = open_map!(cx, module).expect("the last has made room");
             on_the_map(cx, rebuild);
         }
     });
-    open_map!(kernel, module, physics)
+    open_map!(kernel, module)
 }
 
 fn populate(cx: &mut Cx<'_>) {

@@ -44,7 +44,8 @@ impl Match {
             Variables::add(&mut kernel).unwrap(),
             kernel.open_outbox("out").unwrap(),
         );
-        let world = install(&mut kernel, Map::drawn(rows), setup, variables, lockstep).unwrap();
+        add_workers(&mut kernel, setup.rate, &variables, lockstep).unwrap();
+        let world = install(&mut kernel, Map::drawn(rows), setup, variables).unwrap();
         (0..players).for_each(|peer| kernel.publish(Joined(ClientId(peer))).unwrap());
         let mut started = Self {
             kernel,
@@ -406,7 +407,7 @@ fn the_hash_changes_with_any_body_mood_block_or_timer() {
         let mut changed = Match::new(&HALL, 1, Some(2), 2);
         changed.run(50);
         change(&mut changed);
-        hash(&changed.kernel, &changed.world)
+        changed.kernel.state_hash(&changed.world).unwrap().value()
     };
     let hashes = changes.map(hash_after);
     assert_eq!(hashes[0], hash_after(changes[0]));

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::task::Context;
 
+use serde::{Deserialize, Serialize};
 use tickwright::{Catalogue, ClientId, Error, Event, Job, Lane, Outbox, Received};
 use tickwright_net::{PeerId, Transport, TransportEvent};
 
@@ -13,13 +14,13 @@ use crate::audiences::ModuleScope;
 const MAX_UNSENT_BYTES: usize = 1 << 20;
 
 /// A client has connected.
-#[derive(Event)]
-#[event(name = "network.joined", audiences(ModuleScope))]
+#[derive(Event, Clone, Copy, Serialize, Deserialize)]
+#[event(name = "network.joined", audiences(ModuleScope), codec)]
 pub struct Joined(pub ClientId);
 
 /// A client's connection has ended.
-#[derive(Event)]
-#[event(name = "network.left", audiences(ModuleScope))]
+#[derive(Event, Clone, Copy, Serialize, Deserialize)]
+#[event(name = "network.left", audiences(ModuleScope), codec)]
 pub struct Left(pub ClientId);
 
 /// Where the gateway's events go.

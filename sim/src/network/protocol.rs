@@ -7,7 +7,6 @@
 //!
 //! Numbers are little-endian. A client sends a message a datagram, and the server a stream of them.
 
-use bytemuck::{Pod, Zeroable};
 use glam::Vec2;
 use serde::{Deserialize, Serialize};
 use tickwright::{AnyEvent, Catalogue, Decoded, Event, Opcode};
@@ -26,8 +25,7 @@ const JUMP: u8 = 1 << 2;
 const FIRE: u8 = 1 << 3;
 
 /// What a player does in one step. Any bytes are a valid one.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable, Serialize, Deserialize)]
-#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Input {
     buttons: u8,
     aim: [i8; 2],

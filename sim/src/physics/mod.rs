@@ -6,6 +6,7 @@ use std::ops::ControlFlow;
 
 use glam::{IVec2, Vec2};
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 use tickwright::{Event, Job, JobOutput, ObjectId, Tick};
 
 use crate::audiences::MapScope;
@@ -20,8 +21,8 @@ use movement::Intent;
 const CELL_SIZE: f32 = 2.0;
 
 /// Where a body is after all steps up to the view's.
-#[derive(Event)]
-#[event(name = "physics.moved", audiences(MapScope), batched)]
+#[derive(Event, Clone, Copy, Serialize, Deserialize)]
+#[event(name = "physics.moved", audiences(MapScope), batched, codec)]
 pub struct Moved {
     #[event(target)]
     pub id: ObjectId,
@@ -31,15 +32,15 @@ pub struct Moved {
     pub touched_wall: bool,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Obstacle {
     Fighter(Who),
     Block(IVec2),
 }
 
 /// A projectile has hit something.
-#[derive(Event)]
-#[event(name = "physics.struck", audiences(MapScope))]
+#[derive(Event, Clone, Copy, Serialize, Deserialize)]
+#[event(name = "physics.struck", audiences(MapScope), codec)]
 pub struct Struck {
     #[event(target)]
     pub projectile: ObjectId,
@@ -47,8 +48,8 @@ pub struct Struck {
 }
 
 /// A player touches a pickup.
-#[derive(Event)]
-#[event(name = "physics.reached", audiences(MapScope))]
+#[derive(Event, Clone, Copy, Serialize, Deserialize)]
+#[event(name = "physics.reached", audiences(MapScope), codec)]
 pub struct Reached {
     pub pickup: Who,
     pub player: Who,

@@ -1,9 +1,13 @@
 //! Generational objects, and the changes made to them since the last step.
 
+mod stored;
+
 use std::sync::Arc;
 use std::{fmt, mem, ops};
 
 use bytemuck::{Pod, Zeroable};
+
+pub(crate) use stored::StoredObjects;
 
 use crate::Error;
 use crate::lockfree::dirty::{DirtyTable, Slot};
@@ -157,6 +161,8 @@ pub(crate) struct Objects {
     table: Arc<DirtyTable>,
     /// Slots that have ever been used.
     used: u32,
+    /// The most that were, before a restore lowered that.
+    once_used: u32,
     alive: u32,
     /// The head of the free list, which runs through the notes of free slots.
     free: u32,
@@ -218,6 +224,7 @@ impl Objects {
         Self {
             table: Arc::new(DirtyTable::new(max_objects)),
             used: 0,
+            once_used: 0,
             alive: 0,
             free: NO_SLOT,
             unchecked: Box::new(

@@ -1,0 +1,53 @@
+//! `#[derive(Sections)]`.
+
+use proc_macro2::TokenStream;
+use quote::{quote, quote_spanned};
+use syn::spanned::Spanned;
+use syn::{Data, DeriveInput, Error, LitStr, Result};
+
+use crate::prose;
+
+pub(crate) fn expand(input: &DeriveInput) -> Result<TokenStream> {
+    let Data::Struct(data) = &input.data else {
+        return Err(Error::new(
+            input.ident.span(),
+            "only a struct's fields can be sections",
+        ));
+    };
+    let mut additions = Vec::new();
+    for (field, member) in data.fields.iter().zip(data.fields.members()) {
+        let (mut name, mut is_skipped, mut add) =
+            (prose::name_of(&member), false, quote!(add_section));
+        let mut is_unhashed = false;
+        for attribute in field.attrs.iter().filter(|a| a.path().is_ident("section")) {
+            attribute.parse_nested_meta(|option| {
+                match option.path.get_ident().map(ToString::to_string).as_deref() {
+                    Some("skip") => is_skipped = true,
+                    Some("unhashed") => is_unhashed = true,
+Some("default") => add = quote!(add_optional_section),
+                    Some("name") => name = option.value()?.parse::<LitStr>()?.value(),
+                    _ => return Err(option.error("expected `skip`, `unhashed`, `default` or `name`")),
+                }
+                Ok(())
+            })?;
+        }
+        let (kernel, ty) = (quote!(kernel), &field.ty);
+        let unhashed = is_unhashed.then(|| quote!(#kernel.leave_unhashed(#name)?;));
+        additions.extend((!is_skipped).then(|| {
+            quote_spanned! {ty.span()=>
+                #kernel.#add::<#ty>(#name, |world| &world.#member, |world| &mut world.#member)?;
+                #unhashed
+            }
+        }));
+    }
+    let (ident, (generics, arguments, bounds)) = (&input.ident, input.generics.split_for_impl());
+    Ok(quote! {
+        #[automatically_derived]
+        impl #generics ::tickwright::Sections for #ident #arguments #bounds {
+            fn add_to(kernel: &mut ::tickwright::Kernel<Self>) -> ::core::result::Result<(), ::tickwright::Error> {
+                #(#additions)*
+                ::core::result::Result::Ok(())
+            }
+        }
+    })
+}

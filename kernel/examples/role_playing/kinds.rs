@@ -1,0 +1,90 @@
+//! From the table of kinds to the kernel's.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use tickwright::{ClockId, Context, EndedTimer, Kernel, ObjectId, TimerConfig, TimerKind};
+
+use super::{Outcome, World};
+
+#[derive(Deserialize)]
+struct Row {
+    id: u32,
+    name: String,
+    clock: String,
+    persistent: String,
+    arguments: String,
+    cleanup: String,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Argument {
+    Int(i32),
+    Float(f32),
+    Object(ObjectId),
+    Script(String),
+}
+
+/// Inline, and a script's name is data that it owns.
+type Arguments = [Option<Argument>; 4];
+
+pub struct Kind {
+    pub name: String,
+    pub handle: TimerKind<Arguments>,
+    pub period: Duration,
+    argument_types: String,
+}
+
+impl Kind {
+    pub fn arguments_for(&self, person: ObjectId) -> Arguments {
+        let mut types = self.argument_types.split_whitespace();
+        std::array::from_fn(|_| {
+            types.next().map(|name| match name {
+                "object" => Argument::Object(person),
+                "script" => Argument::Script(format!("on_{}", self.name)),
+                "float" => Argument::Float(0.5),
+                _ => Argument::Int(1),
+            })
+        })
+    }
+}
+
+fn objects_in(arguments: &Arguments) -> [ObjectId; 4] {
+    arguments.each_ref().map(|argument| match argument {
+        Some(Argument::Object(object)) => *object,
+        _ => ObjectId::NULL,
+    })
+}
+
+pub fn declare(kernel: &mut Kernel<World>) -> Outcome<Vec<Kind>> {
+    let table = csv::Reader::from_reader(&include_bytes!("timer-kinds.csv")[..]);
+    let each = table.into_deserialize().map(|row| {
+        let row: Row = row?;
+        let clock = kernel.find_clock(&row.clock).ok_or("no such clock")?;
+        let mut config = TimerConfig::new(&row.name).clock(clock).objects(objects_in);
+        if row.persistent == "yes" {
+            config = config.persistent();
+        }
+        if row.cleanup == "yes" {
+            config = config.cleanup(|cx: &mut Context<'_, World>, ended: EndedTimer<_>| {
+                *cx.world
+                    .cleanups
+                    .entry(format!("{:?}", ended.reason))
+                    .or_default() += 1;
+            });
+        }
+        let name = row.name.clone();
+        let handle = kernel.timer_kind(config, move |cx, _| {
+            *cx.world.expiries.entry(name.clone()).or_default() += 1
+        })?;
+        // A few seconds as the player feels them, which on the game's clock are minutes.
+        let unit = Duration::from_secs(if clock == ClockId::GAME { 60 } else { 1 });
+        Ok(Kind {
+            name: row.name,
+            handle,
+            period: unit * (1 + row.id % 4),
+            argument_types: row.arguments,
+        })
+    });
+    each.collect()
+}

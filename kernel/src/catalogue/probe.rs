@@ -1,0 +1,32 @@
+//! Lets the derive find out whether a type is `Clone` or `Copy`, without demanding either.
+//!
+//! A path such as `Probe::<T>::CLONE` means the inherent constant if its bound holds, and otherwise
+//! the trait's.
+
+use std::marker::PhantomData;
+
+/// Used by `#[derive(Event)]`.
+pub struct Probe<T>(PhantomData<T>);
+
+/// Can be made only for a `T` that is `Copy`, so unsafe code may rely on that.
+pub struct IsCopy<T>(PhantomData<fn(T) -> T>);
+
+impl<T: Clone> Probe<T> {
+    /// Its `clone`.
+    pub const CLONE: Option<fn(&T) -> T> = Some(T::clone);
+}
+
+impl<T: Copy> Probe<T> {
+    /// The proof.
+    pub const COPY: Option<IsCopy<T>> = Some(IsCopy(PhantomData));
+}
+
+/// The answers for a type that is neither.
+pub trait Otherwise<T> {
+    /// None.
+    const CLONE: Option<fn(&T) -> T> = None;
+    /// None.
+    const COPY: Option<IsCopy<T>> = None;
+}
+
+impl<T> Otherwise<T> for Probe<T> {}

@@ -1,0 +1,354 @@
+//! Starting and stopping a recording, and what it adds to a step.
+
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+use std::{mem, thread};
+
+use super::format::{Call, Entry, Preface, Probes};
+use super::tape::{Reel, Tape, Writing};
+use super::writer::{Sink, Spent, Writer};
+use crate::erased::Kind;
+use crate::events::Alert;
+use crate::fault::contain;
+use crate::lanes::conduit;
+use crate::lockfree::ring::ring;
+use crate::rng::mix;
+use crate::state::{Blob, Parts, Purpose, Section};
+use crate::{Culprit, Error, Kernel, StateHash, Ticks, files};
+
+/// The most reels that the writer has at once. Beyond that, steps share one.
+const REELS: usize = 16;
+
+/// How a run is recorded; see [`Kernel::record`].
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct JournalConfig {
+    hash_every: Ticks,
+    snapshot_every: Ticks,
+    pub(super) max_backlog_bytes: usize,
+    note: Vec<u8>,
+}
+
+impl Default for JournalConfig {
+    fn default() -> Self {
+        Self {
+            hash_every: Ticks(600),
+            snapshot_every: Ticks(3600),
+            max_backlog_bytes: 256 << 20,
+            note: Vec::new(),
+        }
+    }
+}
+
+impl JournalConfig {
+    /// Steps between two [hashes](Kernel::state_hash), or zero for one at the end only. The default
+    /// is 600. Such a step takes longer, in proportion to the state, and allocates.
+    pub fn hash_every(mut self, steps: Ticks) -> Self {
+        self.hash_every = steps;
+        self
+    }
+
+    /// Steps between two of the snapshots that a replay seeks to, or zero for none. The default is
+    /// 3,600. Such a step takes longer too.
+    pub fn snapshot_every(mut self, steps: Ticks) -> Self {
+        self.snapshot_every = steps;
+        self
+    }
+
+    /// How far the disk may fall behind before the recording stops. The default is 256 MiB.
+    pub fn max_backlog_bytes(mut self, bytes: usize) -> Self {
+        self.max_backlog_bytes = bytes;
+        self
+    }
+
+    /// Anything that the host needs to set a kernel up for the [`Replay`](crate::Replay).
+    pub fn note(mut self, note: impl Into<Vec<u8>>) -> Self {
+        self.note = note.into();
+        self
+    }
+}
+
+/// What a recording came to; see [`Kernel::stop_recording`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct JournalSummary {
+    /// The steps in it.
+    pub steps: u64,
+    /// Its size.
+    pub bytes: u64,
+}
+
+impl Sink for BufWriter<File> {
+    fn finish(&mut self) -> io::Result<()> {
+        self.flush()?;
+        // A pipe or a device has nothing to make last.
+        match self.get_ref().metadata()?.is_file() {
+            true => self.get_ref().sync_all(),
+            false => Ok(()),
+        }
+    }
+}
+
+impl Sink for BufWriter<Box<dyn Write + Send>> {}
+
+impl<W: 'static> Kernel<W> {
+    /// Starts to write a journal, from which a [`Replay`](crate::Replay) repeats the run bit for bit.
+    /// It replaces the file, and **blocks** on the disk to do so.
+    ///
+    /// It holds the state now, and then each step's elapsed time, the events of its lanes, workers and
+    /// bridges, and the host's calls between steps. All those events need a codec, as do all timer
+    /// kinds. Two things cannot be seen: a listener that is added or removed between steps, which the
+    /// replay's host must do too, and a change to the world, which needs
+    /// [`note_world_changed`](Self::note_world_changed).
+    ///
+    /// A thread of its own does the writing, and no step waits for it. If that fails or falls too far
+    /// behind, the recording stops with a [`Fault`](crate::Fault), and the kernel goes on.
+    ///
+    /// # Errors
+    /// [`Error::CannotStore`], [`Error::File`], [`Error::Spawn`], or [`Error::LimitReached`] if it is
+    /// recording already.
+    pub fn record(
+        &mut self,
+        world: &W,
+        path: impl AsRef<Path>,
+        config: JournalConfig,
+    ) -> Result<(), Error> {
+        let path = path.as_ref();
+        self.start_recording(world, config, || {
+            Ok(Box::new(BufWriter::new(
+                File::create(path).map_err(files::failure(path))?,
+            )))
+        })
+    }
+
+    /// Like [`record`](Self::record), into anything that can be written to.
+    ///
+    /// # Errors
+    /// As there.
+    pub fn record_into(
+        &mut self,
+        world: &W,
+        sink: impl Write + Send + 'static,
+        config: JournalConfig,
+    ) -> Result<(), Error> {
+        self.start_recording(world, config, || {
+            Ok(Box::new(BufWriter::new(
+                Box::new(sink) as Box<dyn Write + Send>
+            )))
+        })
+    }
+
+    /// Whether a journal is being written.
+    pub fn is_recording(&self) -> bool {
+        self.core.tape.is_some()
+    }
+
+    /// Tells a recording that the host has changed the world between two steps. It then records the
+    /// whole state, so a change that is frequent is better made by a listener.
+    pub fn note_world_changed(&mut self) {
+        self.core.note_outside_change();
+    }
+
+    /// Ends the journal with a hash of the state, and **blocks** until all of it is on the disk.
+    /// [`shutdown`](Self::shutdown) does this first, and reports a failure as a fault.
+    ///
+    /// # Errors
+    /// [`Error::Recording`], if it has failed now or earlier, or there was none.
+    pub fn stop_recording(&mut self, world: &W) -> Result<JournalSummary, Error> {
+        if self.is_recording() {
+            self.record_calls(world);
+            let hash = self.hash_for_journal(world);
+            self.add_entry(Entry::Finish(hash));
+            self.writing.failure = self.core.tape.take().and_then(|tape| tape.failure());
+        }
+        let thread = self.writing.thread.take().ok_or("there is none".to_owned());
+        let joined = thread.and_then(|thread| {
+            thread
+                .join()
+                .unwrap_or(Err("its thread panicked".to_owned()))
+        });
+        (self.writing.failure.take().map_or(joined, Err))
+            .map_err(|cause| Error::Recording { cause })
+    }
+
+    fn start_recording(
+        &mut self,
+        world: &W,
+        mut config: JournalConfig,
+        open: impl FnOnce() -> Result<Box<dyn Sink>, Error>,
+    ) -> Result<(), Error> {
+        Error::check_room("recording", self.core.tape.iter().len(), 1)?;
+        let state = self.capture(world, Purpose::Journal, Parts::All)?.sections;
+        let (writer, failure) = (Writer::new(open()?), Arc::default());
+        let preface = Preface {
+            rules: self.rules.clone(),
+            note: Blob(mem::take(&mut config.note)),
+        };
+        let (reels, arriving) = conduit(REELS * Kind::of::<Reel>().record_words());
+        let (returning, spent) = ring(4 * REELS * Kind::of::<Spent>().record_words());
+        let tape = Tape::new(config, reels, spent, Arc::clone(&failure));
+        let run = move || writer.run(&preface, arriving, returning, &failure);
+        self.writing = Writing {
+            thread: Some(
+                thread::Builder::new()
+                    .name("journal".into())
+                    .spawn(run)
+                    .map_err(Error::Spawn)?,
+            ),
+            failure: None,
+        };
+        self.core.tape = Some(Box::new(tape));
+        self.add_sections_entry(state, |state| Entry::State(state, true));
+        self.turn_tape();
+        Ok(())
+    }
+
+    #[inline]
+    pub(crate) fn record_beginning(&mut self, world: &W, idle_steps: u64, elapsed: Duration) {
+        if self.is_recording() {
+            self.record_calls(world);
+            self.add_entry(Entry::Begin(idle_steps, elapsed));
+            self.core
+                .tape
+                .iter_mut()
+                .for_each(|tape| tape.is_stepping = true);
+        }
+    }
+
+    #[inline(never)]
+    pub(crate) fn record_end(&mut self, world: &W) {
+        let Some(tape) = self.core.tape.as_mut().filter(|tape| tape.is_stepping) else {
+            return;
+        };
+        tape.steps += 1;
+        let [hashes, snapshots] = [tape.config.hash_every, tape.config.snapshot_every]
+            .map(|Ticks(period)| period > 0 && tape.steps.is_multiple_of(period));
+        let (probes, hash) = (
+            self.probes(),
+            hashes.then(|| self.hash_for_journal(world)).flatten(),
+        );
+        self.add_entry(Entry::End(probes, hash));
+        if snapshots {
+            self.record_sections(world, Parts::All, |state| Entry::State(state, false));
+        }
+        self.turn_tape();
+        if let Some(cause) = self.core.tape.as_ref().and_then(|tape| tape.failure()) {
+            let message = format!("it has stopped: {cause}");
+            (self.core.tape, self.writing.failure) = (None, Some(cause));
+            (self.dispatcher).announce(&mut self.core, || {
+                Alert::new(format!("the journal: {message}"))
+            });
+            self.core.report(Culprit::Journal, message);
+        }
+    }
+
+    pub(super) fn probes(&mut self) -> Probes {
+        let core = &mut self.core;
+        let timers = mix(core.timers.scheduled(), core.timers.len() as u64);
+        let random = self.modules.probe(core.rng.clone().next_u64());
+        [
+            random,
+            timers,
+            core.objects.probe(),
+            mix(core.queued.min(1), core.requests.len() as u64),
+        ]
+        .map(|probe| probe as u16)
+    }
+
+    fn revisions(&self) -> [u64; 3] {
+        [
+            self.core.cvars.revision,
+            self.core.timers.revision,
+            self.core.scopes.revision,
+        ]
+    }
+
+    fn turn_tape(&mut self) {
+        let revisions = self.revisions();
+        if let Some(tape) = &mut self.core.tape {
+            (tape.revisions, tape.is_stepping) = (revisions, false);
+            tape.hand_over();
+        }
+    }
+
+    /// Records what the host has done since the last step: calls on the large sections one by one, and
+    /// the others by the state that they left.
+    fn record_calls(&mut self, world: &W) {
+        let (revisions, has_news) = (self.revisions(), self.dispatcher.has_news(&self.core));
+        let Some(tape) = &mut self.core.tape else {
+            return;
+        };
+        let revised = [Parts::Cvars, Parts::Timers, Parts::All]
+            .into_iter()
+            .zip(revisions.iter().zip(tape.revisions));
+        let revised = revised
+            .filter_map(|(parts, (&now, then))| (now != then).then_some(parts))
+            .max();
+        let changed = tape
+            .changed
+            .take()
+            .max(revised)
+            .max(has_news.then_some(Parts::Events));
+        let mut calls = mem::take(&mut tape.calls);
+        for call in calls.drain(..) {
+            let is_on_timers = matches!(call, Call::Schedule(_) | Call::Cancel(_));
+            if changed
+                < Some(if is_on_timers {
+                    Parts::Timers
+                } else {
+                    Parts::All
+                })
+            {
+                tape.add(Entry::Call(call));
+            }
+        }
+        tape.calls = calls;
+        match changed {
+            None => {}
+            Some(Parts::All) => {
+                self.record_sections(world, Parts::All, |state| Entry::State(state, true))
+            }
+            Some(parts) => self.record_sections(world, parts, Entry::Patch),
+        }
+    }
+
+    fn record_sections(&mut self, world: &W, parts: Parts, entry: fn(Vec<Section>) -> Entry) {
+        if let Some(captured) =
+            self.or_stop(|kernel| kernel.capture(world, Purpose::Journal, parts))
+        {
+            self.add_sections_entry(captured.sections, entry);
+        }
+    }
+
+    fn add_sections_entry(&mut self, sections: Vec<Section>, entry: fn(Vec<Section>) -> Entry) {
+        if let Some(tape) = &mut self.core.tape {
+            tape.owned_bytes += sections
+                .iter()
+                .map(|section| section.bytes.0.len())
+                .sum::<usize>();
+            tape.add(entry(sections));
+        }
+    }
+
+    fn hash_for_journal(&mut self, world: &W) -> Option<StateHash> {
+        self.or_stop(|kernel| kernel.state_hash(world))
+    }
+
+    /// `work` runs the host's `Serialize`.
+    fn or_stop<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T, Error>) -> Option<T> {
+        let outcome =
+            contain(|| work(self)).and_then(|done| done.map_err(|error| error.to_string()));
+        outcome
+            .map_err(|cause| self.core.tape.as_mut().map(|tape| tape.fail(cause)))
+            .ok()
+    }
+
+    fn add_entry(&mut self, entry: Entry) {
+        if let Some(tape) = &mut self.core.tape {
+            tape.add(entry);
+        }
+    }
+}

@@ -1,0 +1,398 @@
+//! Repeating a recorded run.
+
+use std::fmt;
+use std::fs::File;
+use std::io::{Read, Seek};
+use std::path::Path;
+
+use super::format::{Call, ENTRY, Entry, FrameKind, PROBED, Preface, Probes};
+use super::reading::{Ending, Frames, Source};
+use crate::dispatch::Dispatcher;
+use crate::envelope::pass;
+use crate::state::{Cursor, Damage, EventReader, Library, Purpose, Snapshot, whole};
+use crate::{
+    Context, Error, FileProblem, Kernel, KernelBuilder, StateHash, StepReport, Tick, files,
+};
+
+/// A journal that is being played into a kernel; see [`Kernel::record`].
+///
+/// The kernel must have the listeners, timer kinds, modules and sections of the one that was
+/// recorded, and its event types registered. It needs no workers: a replayed step drains no lane, fills
+/// no view and starts no job. Workers have the ids that they had, which
+/// [`find_worker`](Kernel::find_worker) tells.
+///
+/// ```
+/// use tickwright::{Event, JournalConfig, Kernel, KernelBuilder, Replay};
+///
+/// #[derive(Event, Clone, serde::Serialize, serde::Deserialize)]
+/// #[event(name = "coin.found", codec)]
+/// struct Found(u32);
+///
+/// let set_up = |builder: KernelBuilder<u32>| -> Result<_, tickwright::Error> {
+///     let mut kernel = builder.build()?;
+///     kernel.add_section("gold", |gold| gold, |gold| gold)?;
+///     kernel.on(|cx, found: &Found| *cx.world += found.0);
+///     Ok(kernel)
+/// };
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("run.journal");
+/// let (mut kernel, mut gold) = (set_up(Kernel::builder())?, 0);
+/// kernel.record(&gold, &path, JournalConfig::default())?;
+/// kernel.lane("network")?.push(Found(7))?;
+/// kernel.step(&mut gold, kernel.period());
+/// kernel.stop_recording(&gold)?;
+///
+/// let mut replay = Replay::open(&path)?;
+/// let (mut kernel, mut gold) = (set_up(replay.builder())?, 0);
+/// assert_eq!((replay.run(&mut kernel, &mut gold)?.steps, gold), (1, 7));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct Replay {
+    frames: Frames,
+    preface: Preface,
+    payload: Vec<u8>,
+    events: EventReader,
+    /// The kernel has yet to be given the state at this place.
+    needs_state: bool,
+    /// The last place at which the whole state is known to have been right.
+    verified_steps: u64,
+    hashes_checked: u64,
+}
+
+/// How a replay went; see [`Replay::run`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ReplayReport {
+    /// The steps in the journal.
+    pub steps: u64,
+    /// The hashes that were compared, all of which matched.
+    pub hashes_checked: u64,
+    /// The recording never finished, as after a crash. The replay went to its last whole step.
+    pub is_cut_short: bool,
+}
+
+/// Where a replay's state was first shown to differ from the recorded one.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Divergence {
+    /// The number of the step in the journal, from 1.
+    pub step: u64,
+    /// The kernel's tick in it.
+    pub tick: Tick,
+    /// The last step after which all of the state was right. The cause lies between the two.
+    pub last_good_step: u64,
+    /// The names of the sections that differ.
+    pub sections: Vec<String>,
+}
+
+impl fmt::Display for Divergence {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self {
+            step,
+            tick,
+            last_good_step,
+            sections,
+        } = self;
+        write!(
+            f,
+            "after step {step}, at tick {tick}, in {sections:?}; all was right after step {last_good_step}"
+        )
+    }
+}
+
+impl Replay {
+    /// Opens a journal, and finds its steps. **Blocks** on the disk, as the other methods do.
+    ///
+    /// # Errors
+    /// [`Error::File`] or [`Error::BadFile`].
+    pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
+        let path = path.as_ref();
+        Self::new(
+            Box::new(File::open(path).map_err(files::failure(path))?),
+            Some(path),
+        )
+    }
+
+    /// Like [`open`](Self::open), from anything that can be read.
+    ///
+    /// # Errors
+    /// As there.
+    pub fn from_reader(reader: impl Read + Seek + Send + 'static) -> Result<Self, Error> {
+        Self::new(Box::new(reader), None)
+    }
+
+    fn new(source: Box<dyn Source>, path: Option<&Path>) -> Result<Self, Error> {
+        let (mut frames, mut payload) = (Frames::open(source, path)?, Vec::new());
+        let preface = match (frames.next(&mut payload)?, frames.states.first()) {
+            (Some(FrameKind::Preface), Some(first)) if first.steps == 0 => {
+                whole(&payload).map_err(|damage| frames.corrupt(&damage.0))?
+            }
+            (_, None) if frames.ending == Ending::CutShort => {
+                return Err(frames.problem(FileProblem::Truncated));
+            }
+            _ => return Err(frames.corrupt("it has no beginning")),
+        };
+        let (events, verified_steps, hashes_checked) = Default::default();
+        Ok(Self {
+            frames,
+            preface,
+            payload,
+            events,
+            needs_state: true,
+            verified_steps,
+            hashes_checked,
+        })
+    }
+
+    /// What the recording's host gave as its [note](crate::JournalConfig::note).
+    pub fn note(&self) -> &[u8] {
+        &self.preface.note.0
+    }
+
+    /// A builder with the settings of the kernel that was recorded.
+    pub fn builder<W: 'static>(&self) -> KernelBuilder<W> {
+        KernelBuilder::with_rules(self.preface.rules.clone())
+    }
+
+    /// The whole steps in the journal.
+    pub fn steps(&self) -> u64 {
+        self.frames.end.steps
+    }
+
+    /// The steps that lie behind.
+    pub fn position(&self) -> u64 {
+        self.frames.at.steps
+    }
+
+    /// Whether the recording never finished, as after a crash.
+    pub fn is_cut_short(&self) -> bool {
+        self.frames.ending == Ending::CutShort
+    }
+
+    /// Runs the next step, and checks it. `None` at the end. The first call gives the kernel and the
+    /// world the state that the recording began with.
+    ///
+    /// # Errors
+    /// [`Error::Diverged`], after which the replay can go on; [`Error::BadFile`];
+    /// [`Error::CannotLoad`] for a state, an event or settings that do not fit this kernel.
+    pub fn step<W: 'static>(
+        &mut self,
+        kernel: &mut Kernel<W>,
+        world: &mut W,
+    ) -> Result<Option<StepReport>, Error> {
+        while let Some(kind) = self.play_frame(kernel, world)? {
+            if kind.is_some() {
+                return Ok(kind);
+            }
+        }
+        Ok(None)
+    }
+
+    /// Runs all the steps that are left, as fast as it can.
+    ///
+    /// # Errors
+    /// As for [`step`](Self::step).
+    pub fn run<W: 'static>(
+        &mut self,
+        kernel: &mut Kernel<W>,
+        world: &mut W,
+    ) -> Result<ReplayReport, Error> {
+        while self.step(kernel, world)?.is_some() {}
+        Ok(ReplayReport {
+            steps: self.steps(),
+            hashes_checked: self.hashes_checked,
+            is_cut_short: self.is_cut_short(),
+        })
+    }
+
+    /// Goes backward or forward to where `position` steps lie behind, from the nearest snapshot.
+    ///
+    /// # Errors
+    /// As for [`step`](Self::step), or [`Error::OutOfRange`] beyond the last step.
+    pub fn seek<W: 'static>(
+        &mut self,
+        kernel: &mut Kernel<W>,
+        world: &mut W,
+        position: u64,
+    ) -> Result<(), Error> {
+        Error::check("the position in the journal", position, 0, self.steps())?;
+        // A state at that very place may hold what the host did after the step.
+        let states = &self.frames.states;
+        let nearest = states[states
+            .partition_point(|state| state.steps < position)
+            .saturating_sub(1)];
+        if self.needs_state || position <= self.position() || nearest.steps > self.position() {
+            self.frames.go_to(nearest)?;
+            self.needs_state = true;
+            self.play_frame(kernel, world)?;
+        }
+        while self.position() < position && self.step(kernel, world)?.is_some() {}
+        Ok(())
+    }
+
+    /// `None` at the end, and otherwise the report if the frame was a step.
+    fn play_frame<W: 'static>(
+        &mut self,
+        kernel: &mut Kernel<W>,
+        world: &mut W,
+    ) -> Result<Option<Option<StepReport>>, Error> {
+        if self.needs_state && kernel.rules != self.preface.rules {
+            let (own, recorded) = (&kernel.rules, &self.preface.rules);
+            return Err(Error::cannot_load(Damage(format!(
+                "the kernel has {own:?}, and the journal {recorded:?}"
+            ))));
+        }
+        let (start, mut payload) = (self.frames.at, std::mem::take(&mut self.payload));
+        let Some(kind) = self.frames.next(&mut payload)? else {
+            return Ok(None);
+        };
+        if matches!(kind, FrameKind::Checkpoint | FrameKind::Jump) {
+            self.events = EventReader::default();
+        }
+        let played = match kind {
+            FrameKind::Checkpoint if !self.needs_state => Ok(None),
+            _ => self.play_entries(kernel, world, &mut Cursor::new(&payload)),
+        };
+        self.payload = payload;
+        if played.is_err() && self.needs_state {
+            self.frames.go_to(start)?;
+        }
+        played.map(Some)
+    }
+
+    fn play_entries<W: 'static>(
+        &mut self,
+        kernel: &mut Kernel<W>,
+        world: &mut W,
+        cursor: &mut Cursor<'_>,
+    ) -> Result<Option<StepReport>, Error> {
+        let mut report = None;
+        loop {
+            let entry = cursor
+                .take()
+                .and_then(|(head, entry): (u64, Entry)| match head {
+                    ENTRY => Ok(entry),
+                    _ => Err("an event lies outside its step".into()),
+                });
+            match entry.map_err(|damage| self.frames.corrupt(&damage.0))? {
+                Entry::State(sections, _) => {
+                    kernel.put_back(world, &sections, &Snapshot::default(), Purpose::Journal)?;
+                    (self.needs_state, self.verified_steps) = (false, self.position());
+                    return Ok(None);
+                }
+                Entry::Patch(sections) => {
+                    kernel.put_back(world, &sections, &Snapshot::default(), Purpose::Journal)?
+                }
+                Entry::Call(call) => repeat(kernel, call).map_err(Error::cannot_load)?,
+                Entry::Begin(idle_steps, elapsed) => {
+                    let mut fed = Ok(());
+                    let mut feed = |cx: &mut Context<'_, W>,
+                                    dispatcher: &mut Dispatcher<W>,
+                                    library: &mut Library<'_>| {
+                        fed = feed(&mut self.events, cursor, cx, dispatcher, library);
+                    };
+                    report = Some(kernel.step_after(world, idle_steps, elapsed, Some(&mut feed)));
+                    fed.map_err(Error::cannot_load)?;
+                }
+                Entry::End(probes, hash) => {
+                    return self
+                        .verify(kernel, world, Some(probes), hash)
+                        .map(|()| report);
+                }
+                Entry::Finish(hash) => {
+                    return self.verify(kernel, world, None, hash).map(|()| None);
+                }
+                Entry::Notice(_) => {
+                    return Err(self.frames.corrupt("an input lies outside its step"));
+                }
+            }
+        }
+    }
+
+    fn verify<W: 'static>(
+        &mut self,
+        kernel: &mut Kernel<W>,
+        world: &W,
+        probes: Option<Probes>,
+        hash: Option<StateHash>,
+    ) -> Result<(), Error> {
+        let sections = match &hash {
+            Some(recorded) => kernel.state_hash(world)?.differences(recorded),
+            None => {
+                let pairs = probes
+                    .into_iter()
+                    .flatten()
+                    .zip(kernel.probes())
+                    .zip(PROBED);
+                Vec::from_iter(
+                    pairs
+                        .filter(|((recorded, own), _)| recorded != own)
+                        .map(|(_, name)| name.to_owned()),
+                )
+            }
+        };
+        let (step, tick, last_good_step) = (self.position(), kernel.tick(), self.verified_steps);
+        if !sections.is_empty() {
+            return Err(Error::Diverged(Divergence {
+                step,
+                tick,
+                last_good_step,
+                sections,
+            }));
+        }
+        if hash.is_some() {
+            (self.verified_steps, self.hashes_checked) = (step, self.hashes_checked + 1);
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Debug for Replay {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Replay({} of {})", self.position(), self.steps())
+    }
+}
+
+/// The patch that follows puts right whatever else these touch.
+fn repeat<W: 'static>(kernel: &mut Kernel<W>, call: Call) -> Result<(), Damage> {
+    let core = &mut kernel.core;
+    match call {
+        Call::CreateObject => drop(core.objects.create()?),
+        Call::DestroyObject(object) => drop(core.objects.destroy(object)),
+        Call::Schedule(timer) => core.schedule_again(timer, &kernel.keeper.library())?,
+        Call::Cancel(timer) => drop(core.cancel_now(timer)),
+    }
+    Ok(())
+}
+
+/// Delivers a step's inputs in place of the lanes', and stops before its `End`.
+fn feed<W: 'static>(
+    events: &mut EventReader,
+    cursor: &mut Cursor<'_>,
+    cx: &mut Context<'_, W>,
+    dispatcher: &mut Dispatcher<W>,
+    library: &mut Library<'_>,
+) -> Result<(), Damage> {
+    loop {
+        let before = cursor.rest();
+        let head = cursor.take()?;
+        if head == ENTRY {
+            let Entry::Notice(notice) = cursor.take()? else {
+                *cursor = Cursor::new(before);
+                return Ok(());
+            };
+            if !cx.core.halted {
+                dispatcher.notice(cx, notice);
+            }
+        } else if let Some((envelope, event)) =
+            events.read(head, cursor, &cx.core.catalogue, library)?
+            && !cx.core.halted
+        {
+            pass(event, envelope.resolved(&[]), &mut |envelope, contents| {
+                dispatcher.deliver_opened(cx, envelope, contents)
+            });
+            cx.core.counts.events += 1;
+            dispatcher.attend(cx);
+        }
+    }
+}

@@ -1,0 +1,213 @@
+//! Values as bytes, in postcard's format, read without trusting them.
+
+use postcard::{de_flavors, ser_flavors};
+use serde::de::{self, DeserializeOwned};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use crate::Error;
+
+/// postcard follows a recursive type as deep as its input goes.
+const MAX_STACK_BYTES: usize = 256 << 10;
+
+/// Why some state could not be written or read.
+#[derive(Debug)]
+pub(crate) struct Damage(pub(crate) String);
+
+impl Damage {
+    /// Says what it is about.
+    pub(crate) fn of(self, what: &str, name: &str) -> Self {
+        Self(format!(
+            "{what} {:?}: {}",
+            crate::names::quotable(name),
+            self.0
+        ))
+    }
+}
+
+impl From<&str> for Damage {
+    fn from(cause: &str) -> Self {
+        Self(cause.to_owned())
+    }
+}
+
+impl From<postcard::Error> for Damage {
+    #[cold]
+    fn from(error: postcard::Error) -> Self {
+        Self::from(match error {
+            postcard::Error::DeserializeUnexpectedEnd => "the bytes end too soon",
+            postcard::Error::WontImplement => "its type needs a format that describes itself",
+            postcard::Error::DeserializeBadEncoding => "it is nested too deeply",
+            postcard::Error::SerializeSeqLengthUnknown => "it has a list or map of unknown length",
+            postcard::Error::SerdeSerCustom => "its `Serialize` refused",
+            _ => "the bytes are no value of its type",
+        })
+    }
+}
+
+impl From<Error> for Damage {
+    fn from(error: Error) -> Self {
+        Self(error.to_string())
+    }
+}
+
+struct Output<'a>(&'a mut Vec<u8>);
+
+impl ser_flavors::Flavor for Output<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn try_push(&mut self, byte: u8) -> postcard::Result<()> {
+        self.0.push(byte);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn try_extend(&mut self, bytes: &[u8]) -> postcard::Result<()> {
+        // Most are a number's few bytes, which are not worth a call to `memcpy`.
+        match bytes.len() {
+            ..=10 => bytes.iter().for_each(|&byte| self.0.push(byte)),
+            _ => self.0.extend_from_slice(bytes),
+        }
+        Ok(())
+    }
+
+    fn finalize(self) -> postcard::Result<()> {
+        Ok(())
+    }
+}
+
+#[inline]
+pub(crate) fn put<T: Serialize + ?Sized>(value: &T, bytes: &mut Vec<u8>) -> Result<(), Damage> {
+    Ok(postcard::serialize_with_flavor(value, Output(bytes))?)
+}
+
+/// Appends what `write` does, after its length. [`Cursor::take`] reads that as a `&[u8]`.
+#[inline]
+pub(crate) fn put_sized(
+    bytes: &mut Vec<u8>,
+    write: impl FnOnce(&mut Vec<u8>) -> Result<(), Damage>,
+) -> Result<(), Damage> {
+    let start = bytes.len();
+    bytes.push(0);
+    write(bytes)?;
+    match bytes.len() - start - 1 {
+        short @ ..0x80 => bytes[start] = short as u8,
+        long => {
+            let mut length = [0; 10];
+            bytes.splice(
+                start..=start,
+                postcard::to_slice(&long, &mut length)?.iter().copied(),
+            );
+        }
+    }
+    Ok(())
+}
+
+/// Bytes that are being read. They refuse to be read from too deep in the stack.
+pub(crate) struct Cursor<'a> {
+    rest: &'a [u8],
+    stack_start: usize,
+}
+
+impl<'a> Cursor<'a> {
+    #[inline]
+    pub(crate) fn new(rest: &'a [u8]) -> Self {
+        let stack_start = stack_position();
+        Self { rest, stack_start }
+    }
+
+    pub(crate) fn rest(&self) -> &'a [u8] {
+        self.rest
+    }
+
+    #[inline]
+    pub(crate) fn take<T: Deserialize<'a>>(&mut self) -> Result<T, Damage> {
+        let mut input = postcard::Deserializer::from_flavor(Self::new(self.rest));
+        let value = T::deserialize(&mut input)?;
+        self.rest = input.finalize()?;
+        Ok(value)
+    }
+
+    pub(crate) fn finish(&self) -> Result<(), Damage> {
+        match self.rest.len() {
+            0 => Ok(()),
+            extra => Err(Damage(format!("{extra} bytes are left over"))),
+        }
+    }
+}
+
+/// The one value that `bytes` hold.
+#[inline]
+pub(crate) fn whole<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Damage> {
+    let mut cursor = Cursor::new(bytes);
+    let value = cursor.take()?;
+    cursor.finish().map(|()| value)
+}
+
+#[inline(always)]
+fn stack_position() -> usize {
+    let local = 0_u8;
+    std::ptr::from_ref(&local).addr()
+}
+
+impl<'a> de_flavors::Flavor<'a> for Cursor<'a> {
+    type Remainder = &'a [u8];
+    type Source = &'a [u8];
+
+    /// Each level of recursion has a length or a tag, which is read here.
+    #[inline]
+    fn pop(&mut self) -> postcard::Result<u8> {
+        if stack_position().abs_diff(self.stack_start) > MAX_STACK_BYTES {
+            return Err(postcard::Error::DeserializeBadEncoding);
+        }
+        self.try_take_n(1).map(|taken| taken[0])
+    }
+
+    fn size_hint(&self) -> Option<usize> {
+        Some(self.rest.len())
+    }
+
+    #[inline]
+    fn try_take_n(&mut self, count: usize) -> postcard::Result<&'a [u8]> {
+        (self.rest.split_off(..count)).ok_or(postcard::Error::DeserializeUnexpectedEnd)
+    }
+
+    fn finalize(self) -> postcard::Result<&'a [u8]> {
+        Ok(self.rest)
+    }
+}
+
+/// A `T`'s way to and from bytes, kept where `T` is not known to have one.
+pub(crate) struct Coder<T> {
+    pub(crate) encode: fn(&T, &mut Vec<u8>) -> Result<(), Damage>,
+    pub(crate) decode: fn(&[u8]) -> Result<T, Damage>,
+    pub(crate) shape: fn() -> String,
+}
+
+impl<T: Serialize + DeserializeOwned> Coder<T> {
+    pub(crate) fn new() -> Self {
+        Self {
+            encode: put,
+            decode: whole,
+            shape: super::shape_of::<T>,
+        }
+    }
+}
+
+/// Bytes that serde copies as a block, not one by one.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub(crate) struct Blob(pub(crate) Vec<u8>);
+
+impl Serialize for Blob {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_bytes(&self.0)
+    }
+}
+
+impl<'de> Deserialize<'de> for Blob {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        <&[u8]>::deserialize(deserializer)
+            .map(|bytes| Self(bytes.to_vec()))
+            .map_err(de::Error::custom)
+    }
+}

@@ -1,0 +1,368 @@
+//! From sections to a kernel. Everything is read and checked before anything changes.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use serde::de::DeserializeOwned;
+
+use super::events::keep_turn;
+use super::sections::Install;
+use super::{
+    Cursor, Damage, EventReader, Library, Purpose, Save, Section, Snapshot, StoredEnvelope, name,
+    queue_of,
+};
+use crate::clocks::Clock;
+use crate::dispatch::Waiting;
+use crate::events::{Restored, ScopeNeeded};
+use crate::objects::StoredObjects;
+use crate::requests::LoadedRequests;
+use crate::timers::LoadedTimers;
+use crate::workers::{LoadedWorker, Roster};
+use crate::{Context, CvarValue, Decoded, Error, Kernel, Rng, ScopeId, Side, Tick};
+
+/// Leaves room to count on for ever.
+const MAX_TICK: Tick = Tick(1 << 62);
+
+type Streams = (Rng, Rng, Vec<(Arc<str>, Rng)>);
+
+/// State that has been read. A journal's patch has only some of it.
+struct Loaded<W> {
+    scopes: Vec<(Arc<str>, String, bool)>,
+    waiting: Waiting,
+    events: Vec<(StoredEnvelope, Decoded)>,
+    requests: Option<LoadedRequests>,
+    workers: Option<Vec<LoadedWorker>>,
+    roster: Option<(Side, Roster)>,
+    step: Option<(Tick, bool, bool)>,
+    random: Option<Streams>,
+    clocks: Option<Vec<Clock>>,
+    cvars: Vec<(String, CvarValue)>,
+    unknown_cvars: Vec<String>,
+    timers: Option<LoadedTimers>,
+    objects: Option<StoredObjects>,
+    world: Vec<Install<W>>,
+}
+
+/// The sections that have yet to be read.
+struct Unread<'a> {
+    sections: BTreeMap<&'a str, &'a Section>,
+    is_whole: bool,
+}
+
+impl Unread<'_> {
+    fn read<T>(
+        &mut self,
+        name: &str,
+        read: impl FnOnce(&mut Cursor<'_>) -> Result<T, Damage>,
+    ) -> Result<Option<T>, Damage> {
+        let Some(section) = self.sections.remove(name) else {
+            return if self.is_whole {
+                Err(Damage::from("it is missing").of("section", name))
+            } else {
+                Ok(None)
+            };
+        };
+        let mut cursor = Cursor::new(&section.bytes.0);
+        (read(&mut cursor).and_then(|value| cursor.finish().map(|()| Some(value))))
+            .map_err(|damage| damage.of("section", name))
+    }
+
+    fn plain<T: DeserializeOwned>(&mut self, name: &str) -> Result<Option<T>, Damage> {
+        self.read(name, |cursor| cursor.take())
+    }
+}
+
+impl<W: 'static> Kernel<W> {
+    /// Goes on from a save, in this kernel or in one that a later run has set up like it.
+    ///
+    /// 1. Reads and checks everything. Clocks, timer kinds, events, variables, modules, workers and
+    ///    sections are matched by name, and stored handles of objects and timers stay valid.
+    /// 2. Delivers [`ScopeNeeded`] for each saved scope that is not open, for the host to open it.
+    ///    Scopes are matched by path, and others stay as they are.
+    /// 3. Ends the present timers, with their cleanups, and drops the present events, requests and
+    ///    workers' results.
+    /// 4. Puts the saved state in their place, with every object dirty, and delivers [`Restored`].
+    ///    Open requests go to their workers again, or end as cancelled if there is no such worker.
+    ///
+    /// **Blocks** until the lockstep jobs in flight are done.
+    ///
+    /// # Errors
+    /// [`Error::CannotLoad`], naming what does not fit this build; [`Error::ShutDown`]. Nothing has
+    /// then changed, except by the listeners of `ScopeNeeded`.
+    pub fn load(&mut self, world: &mut W, save: &Save) -> Result<(), Error> {
+        self.put_back(world, &save.0, &Snapshot::default(), Purpose::Save)
+    }
+
+    /// Rolls back to a snapshot. It differs from [`load`](Self::load) in that scopes which the
+    /// snapshot lacks are ended, and that other timers vanish without their cleanups, as if they had
+    /// never been.
+    ///
+    /// # Errors
+    /// As there.
+    pub fn restore(&mut self, world: &mut W, snapshot: &Snapshot) -> Result<(), Error> {
+        self.put_back(world, &snapshot.sections, snapshot, Purpose::Snapshot)
+    }
+
+    pub(crate) fn put_back(
+        &mut self,
+        world: &mut W,
+        sections: &[Section],
+        copies: &Snapshot,
+        purpose: Purpose,
+    ) -> Result<(), Error> {
+        if self.core.halted {
+            return Err(Error::ShutDown);
+        }
+        let loaded = self
+            .read_sections(sections, copies, purpose)
+            .map_err(Error::cannot_load)?;
+        self.workers.wait_for_lockstep();
+        self.dispatcher.renew_endings();
+        let scopes = self
+            .match_scopes(world, &loaded, purpose)
+            .map_err(Error::cannot_load)?;
+        if purpose == Purpose::Save {
+            self.end_all_timers(world);
+        }
+        self.install(world, loaded, &scopes, purpose);
+        self.close_if_halted();
+        Ok(())
+    }
+
+    fn read_sections(
+        &mut self,
+        sections: &[Section],
+        copies: &Snapshot,
+        purpose: Purpose,
+    ) -> Result<Loaded<W>, Damage> {
+        let is_replay = purpose == Purpose::Journal;
+        let sections =
+            BTreeMap::from_iter(sections.iter().map(|section| (&*section.name, section)));
+        let is_whole = !is_replay || sections.contains_key(name::OBJECTS);
+        let mut unread = Unread { sections, is_whole };
+        let world = match is_whole {
+            true => self.read_world(&mut unread)?,
+            false => Vec::new(),
+        };
+        let (core, catalogue) = (&self.core, &self.core.catalogue);
+        let library = &mut Library {
+            payload_copies: &copies.payload_copies,
+            event_copies: &copies.event_copies,
+            ..self.keeper.library()
+        };
+        // In the order of writing, since they share the snapshot's copies.
+        let events = unread.read(name::EVENTS, |cursor| {
+            Ok((
+                cursor.take()?,
+                EventReader::default()
+                    .read_list(cursor, catalogue, library)?
+                    .map(keep_turn)
+                    .collect(),
+            ))
+        })?;
+        let (waiting, events) = events.unwrap_or_default();
+        let requests = unread.read(name::REQUESTS, |cursor| {
+            LoadedRequests::read(cursor, catalogue, library)
+        })?;
+        let (workers, roster) = match is_replay {
+            true => (None, unread.plain(name::ROSTER)?),
+            false => (
+                unread.read(name::WORKERS, |cursor| {
+                    self.workers.read(cursor, catalogue, library)
+                })?,
+                None,
+            ),
+        };
+        let clocks: Option<Vec<Clock>> =
+            unread.read(name::CLOCKS, |cursor| core.timers.read_clocks(cursor))?;
+        let cvars = unread.read(name::CVARS, |cursor| core.cvars.read(cursor))?;
+        let (cvars, unknown_cvars) = cvars.unwrap_or_default();
+        let loaded = Loaded {
+            scopes: unread.plain(name::SCOPES)?.unwrap_or_default(),
+            step: unread.plain(name::STEP)?,
+            random: unread.plain(name::RANDOM)?,
+            timers: unread.read(name::TIMERS, |cursor| {
+                (core.timers).read(cursor, clocks.as_deref().unwrap_or_default(), library)
+            })?,
+            objects: unread.read(name::OBJECTS, |cursor| core.objects.check(cursor.take()?))?,
+            waiting,
+            events,
+            requests,
+            workers,
+            roster,
+            clocks,
+            cvars,
+            unknown_cvars,
+            world,
+        };
+        match unread
+            .sections
+            .into_keys()
+            .find(|&name| !library.obsolete.contains(name))
+        {
+            Some(name) => Err(Damage::from("this build has none of that name").of("section", name)),
+            None if loaded.step.is_some_and(|(tick, ..)| tick > MAX_TICK) => {
+                Err("the tick is out of range".into())
+            }
+            None => Ok(loaded),
+        }
+    }
+
+    fn read_world(&self, unread: &mut Unread<'_>) -> Result<Vec<Install<W>>, Damage> {
+        let each = self.keeper.sections.iter().map(|own| {
+            let install = match unread.sections.remove(&*own.name) {
+                None => own.field.decode(None),
+                Some(stored) => (self
+                    .keeper
+                    .migrations
+                    .plan(&own.name, &stored.shape, &own.shape))
+                .and_then(|upgrade| own.field.decode(Some(&upgrade.apply(&stored.bytes.0)?))),
+            };
+            install.map_err(|damage| damage.of("section", &own.name))
+        });
+        each.collect()
+    }
+
+    /// Returns this kernel's scope for each of the table's, with the root first.
+    fn match_scopes(
+        &mut self,
+        world: &mut W,
+        loaded: &Loaded<W>,
+        purpose: Purpose,
+    ) -> Result<Vec<ScopeId>, Damage> {
+        let owners = BTreeSet::from_iter(
+            (loaded
+                .events
+                .iter()
+                .filter_map(|(envelope, _)| envelope.scope))
+            .chain(loaded.requests.iter().flat_map(LoadedRequests::scopes))
+            .chain(loaded.timers.iter().flat_map(LoadedTimers::scopes)),
+        );
+        let (cx, dispatcher) = (
+            &mut Context::new(world, &mut self.core),
+            &mut self.dispatcher,
+        );
+        let mut scopes = vec![ScopeId::ROOT];
+        for (path, audience, _) in &loaded.scopes {
+            if cx.core.scopes.find(path, audience).is_none() {
+                dispatcher.tell(cx, || ScopeNeeded { path: path.clone() });
+            }
+        }
+        for (place, (path, audience, _)) in (1..).zip(&loaded.scopes) {
+            match cx.core.scopes.find(path, audience) {
+                None if purpose != Purpose::Save || owners.contains(&place) => {
+                    return Err(Damage::from(
+                        "it is not open, and no listener of `scope.needed` opened it",
+                    )
+                    .of("scope", path));
+                }
+                found => scopes.push(found.unwrap_or(ScopeId::NONE)),
+            }
+        }
+        if purpose != Purpose::Save {
+            let wanted = BTreeSet::from_iter(&scopes);
+            let open = cx.core.scopes.table().places.into_keys();
+            open.filter(|scope| !wanted.contains(scope))
+                .for_each(|scope| _ = cx.end_scope(scope));
+            dispatcher.attend(cx);
+        }
+        Ok(scopes)
+    }
+
+    fn install(&mut self, world: &mut W, loaded: Loaded<W>, scopes: &[ScopeId], purpose: Purpose) {
+        let (core, is_whole) = (&mut self.core, loaded.objects.is_some());
+        for (&scope, (.., is_loading)) in scopes[1..].iter().zip(loaded.scopes) {
+            core.scopes
+                .get_mut(scope)
+                .into_iter()
+                .for_each(|entry| entry.is_loading = is_loading);
+        }
+        if let Some((tick, has_begun, paused)) = loaded.step {
+            core.set_tick(tick);
+            (self.has_begun, core.paused) = (has_begun, paused);
+        }
+        if let Some((seed, rng, streams)) = loaded.random {
+            self.modules.set_streams(&seed, streams);
+            (core.seed, core.rng) = (seed, rng);
+        }
+        if let Some(roster) = loaded.roster {
+            (core.side, core.roster) = roster;
+        }
+        loaded
+            .clocks
+            .into_iter()
+            .for_each(|clocks| core.timers.install_clocks(clocks));
+        core.cvars.install(loaded.cvars);
+        loaded
+            .timers
+            .into_iter()
+            .for_each(|timers| core.install_timers(timers, scopes));
+        loaded
+            .objects
+            .into_iter()
+            .for_each(|objects| core.objects.install(&objects));
+        let events = loaded.events.len() as u64;
+        (self.dispatcher).replace_undelivered(
+            core,
+            queue_of(loaded.events, scopes),
+            events,
+            loaded.waiting,
+        );
+        let reissue = loaded
+            .workers
+            .map(|workers| self.workers.install(core, workers));
+        (loaded.requests.into_iter())
+            .for_each(|requests| core.install_requests(requests, scopes, reissue.as_ref()));
+        loaded.world.into_iter().for_each(|install| install(world));
+        core.attention = true;
+        if is_whole {
+            core.views_are_outdated = true;
+            core.note_outside_change();
+            let (is_from_a_save, unknown_cvars) = (purpose == Purpose::Save, loaded.unknown_cvars);
+            let restored = || Restored {
+                is_from_a_save,
+                unknown_cvars,
+            };
+            (self.dispatcher).deliver_if_heard(
+                &mut Context::new(world, core),
+                Default::default(),
+                restored,
+            );
+            core.timers.free_doomed();
+        }
+    }
+
+    /// Starts afresh, as for a new game: ends all timers, with their cleanups; destroys all objects;
+    /// drops the undelivered events, the requests and the workers' results; and sets the tick, the
+    /// clocks and the random streams back to their beginnings.
+    ///
+    /// Listeners, scopes and variables stay, old handles stay spent, and the world is the host's to
+    /// clear. **Blocks** until the lockstep jobs in flight are done.
+    pub fn reset(&mut self, world: &mut W) {
+        self.workers.wait_for_lockstep();
+        self.end_all_timers(world);
+        let core = &mut self.core;
+        self.dispatcher
+            .replace_undelivered(core, Default::default(), 0, Waiting::default());
+        self.workers.install(core, Vec::new());
+        core.requests.clear();
+        core.objects.destroy_all();
+        core.timers.restart_clocks();
+        core.set_tick(Tick(0));
+        core.rng = core.seed.fork_named("kernel", "");
+        self.modules.set_streams(&core.seed, Vec::new());
+        core.note_outside_change();
+        self.close_if_halted();
+    }
+
+    /// No cleanup can schedule another meanwhile.
+    pub(crate) fn end_all_timers(&mut self, world: &mut W) {
+        let cx = &mut Context::new(world, &mut self.core);
+        let limit = cx.core.timers.set_limit(0);
+        cx.core
+            .end_timers(cx.core.timers.all(), crate::EndReason::Reset);
+        self.dispatcher.renew_endings();
+        self.dispatcher.attend(cx);
+        cx.core.timers.set_limit(limit);
+    }
+}

@@ -1,0 +1,90 @@
+//! Writing saves off the tick thread.
+
+use std::path::PathBuf;
+use std::sync::{Arc, mpsc};
+use std::thread::{self, JoinHandle};
+use std::{fmt, io};
+
+use crate::events::SaveFinished;
+use crate::{Error, Kernel, LaneConfig};
+
+const MAX_SAVES_IN_FLIGHT: usize = 8;
+
+/// A save that is being written; see [`Kernel::save_to`]. Dropping this does not stop it.
+pub struct PendingSave(mpsc::Receiver<Result<(), Error>>);
+
+impl PendingSave {
+    /// **Blocks** until the file is in place.
+    ///
+    /// # Errors
+    /// As for [`Save::write`](crate::Save::write).
+    pub fn wait(self) -> Result<(), Error> {
+        (self.0.recv()).unwrap_or_else(|_| Err(Error::Spawn(io::Error::other("it ended early"))))
+    }
+}
+
+impl fmt::Debug for PendingSave {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("PendingSave").finish_non_exhaustive()
+    }
+}
+
+/// The newest saver's thread. Each owns the one before it, and dropping one joins it.
+#[derive(Default)]
+pub(crate) struct Savers {
+    newest: Option<JoinHandle<()>>,
+    /// Each thread holds a count of this until it has written.
+    in_flight: Arc<()>,
+}
+
+impl Drop for Savers {
+    fn drop(&mut self) {
+        // The thread has reported for itself.
+        let _ = self.newest.take().map(JoinHandle::join);
+    }
+}
+
+impl<W: 'static> Kernel<W> {
+    /// Captures a [`save`](Self::save) now, and writes it as [`Save::write`](crate::Save::write) does
+    /// on a thread of its own, after those that were asked for earlier. [`SaveFinished`] arrives
+    /// through a lane when that is done. Dropping the kernel **blocks** until then.
+    ///
+    /// # Errors
+    /// Those of `save` and of [`lane`](Self::lane); [`Error::LimitReached`] with eight still being
+    /// written; [`Error::Spawn`].
+    pub fn save_to(&mut self, world: &W, path: impl Into<PathBuf>) -> Result<PendingSave, Error> {
+        let in_flight = self.savers.in_flight.clone();
+        Error::check_room(
+            "saves being written",
+            Arc::strong_count(&in_flight) - 2,
+            MAX_SAVES_IN_FLIGHT,
+        )?;
+        let (save, path) = (self.save(world)?, path.into());
+        let mut lane = self.lane(LaneConfig::new("save").capacity_bytes(128))?;
+        let (report, outcome) = mpsc::sync_channel(1);
+        let earlier = Savers {
+            newest: self.savers.newest.take(),
+            in_flight,
+        };
+        let writing = move || {
+            let (mut earlier, path) = (earlier, path);
+            let _ = earlier.newest.take().map(JoinHandle::join);
+            let written = save.write(&path);
+            drop(earlier);
+            let (path, error) = (
+                path.to_string_lossy().into(),
+                written.as_ref().err().map(Error::to_string),
+            );
+            // Either may have nobody left to tell.
+            let _ = lane.push(SaveFinished { path, error });
+            let _ = report.send(written);
+        };
+        self.savers.newest = Some(
+            thread::Builder::new()
+                .name("save".into())
+                .spawn(writing)
+                .map_err(Error::Spawn)?,
+        );
+        Ok(PendingSave(outcome))
+    }
+}

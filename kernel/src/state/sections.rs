@@ -1,0 +1,167 @@
+//! The host's own part of the state.
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::bytes::{Damage, put, whole};
+use super::migration::readable;
+use super::shape_of;
+use crate::{Error, Kernel, names};
+
+/// A world whose fields are saved, restored and hashed, each as a section of its own. Implement it
+/// with `#[derive(Sections)]`, and call [`Kernel::add_sections`].
+pub trait Sections: Sized + 'static {
+    /// Adds each section.
+    ///
+    /// # Errors
+    /// As for [`Kernel::add_section`].
+    fn add_to(kernel: &mut Kernel<Self>) -> Result<(), Error>;
+}
+
+/// Puts a value that has been read into the world.
+pub(super) type Install<W> = Box<dyn FnOnce(&mut W)>;
+
+pub(super) trait Field<W>: Send {
+    fn encode(&self, world: &W, bytes: &mut Vec<u8>) -> Result<(), Damage>;
+
+    /// `None` is for a file that lacks the section.
+    fn decode(&self, bytes: Option<&[u8]>) -> Result<Install<W>, Damage>;
+}
+
+struct FieldOf<W, T> {
+    get: fn(&W) -> &T,
+    get_mut: fn(&mut W) -> &mut T,
+    default: Option<fn() -> T>,
+}
+
+impl<W: 'static, T: Serialize + DeserializeOwned + 'static> Field<W> for FieldOf<W, T> {
+    fn encode(&self, world: &W, bytes: &mut Vec<u8>) -> Result<(), Damage> {
+        put((self.get)(world), bytes)
+    }
+
+    fn decode(&self, bytes: Option<&[u8]>) -> Result<Install<W>, Damage> {
+        let (get_mut, value) = match bytes {
+            Some(bytes) => (self.get_mut, whole(bytes)?),
+            None => (
+                self.get_mut,
+                self.default
+                    .ok_or("it was not stored, and has no default")?(),
+            ),
+        };
+        Ok(Box::new(move |world| *get_mut(world) = value))
+    }
+}
+
+pub(super) struct HostSection<W> {
+    pub(super) name: String,
+    pub(super) shape: String,
+    pub(super) is_hashed: bool,
+    pub(super) field: Box<dyn Field<W>>,
+}
+
+impl<W: 'static> Kernel<W> {
+    /// Adds the sections that the world's type declares.
+    ///
+    /// # Errors
+    /// As for [`add_section`](Self::add_section).
+    pub fn add_sections(&mut self) -> Result<(), Error>
+    where
+        W: Sections,
+    {
+        W::add_to(self)
+    }
+
+    /// Makes a part of the world a part of saves, snapshots, journals and the state's hash.
+    ///
+    /// Equal values must serialize alike, so use a `BTreeMap` and not a `HashMap`. The format does
+    /// not describe itself, so `skip_serializing_if` must not be used.
+    ///
+    /// # Errors
+    /// [`Error::InvalidName`]; [`Error::NameTaken`], as all that start with `kernel.` are;
+    /// [`Error::CannotStore`] for a type that uses `untagged` or `flatten`.
+    pub fn add_section<T: Serialize + DeserializeOwned + 'static>(
+        &mut self,
+        name: &str,
+        get: fn(&W) -> &T,
+        get_mut: fn(&mut W) -> &mut T,
+    ) -> Result<(), Error> {
+        self.add_field(
+            name,
+            FieldOf {
+                get,
+                get_mut,
+                default: None,
+            },
+        )
+    }
+
+    /// Like [`add_section`](Self::add_section), for one that older saves lack. Loading such a save
+    /// gives it its default.
+    ///
+    /// # Errors
+    /// As there.
+    pub fn add_optional_section<T: Serialize + DeserializeOwned + Default + 'static>(
+        &mut self,
+        name: &str,
+        get: fn(&W) -> &T,
+        get_mut: fn(&mut W) -> &mut T,
+    ) -> Result<(), Error> {
+        self.add_field(
+            name,
+            FieldOf {
+                get,
+                get_mut,
+                default: Some(T::default),
+            },
+        )
+    }
+
+    /// Keeps a section out of the state's hash. It is still stored and restored.
+    ///
+    /// # Errors
+    /// [`Error::UnknownName`].
+    pub fn leave_unhashed(&mut self, name: &str) -> Result<(), Error> {
+        let sections = &mut self.keeper.sections;
+        let Some(place) = sections.iter().position(|section| section.name == name) else {
+            return Err(names::unknown(
+                "section",
+                name,
+                sections.iter().map(|section| &*section.name),
+            ));
+        };
+        sections[place].is_hashed = false;
+        Ok(())
+    }
+
+    /// Lets saves load that hold a section, a persistent timer kind or an event which this build no
+    /// longer has. What they hold under that name is dropped. Without this, they are refused.
+    pub fn add_obsolete(&mut self, name: &str) {
+        self.keeper.obsolete.insert(name.to_owned());
+    }
+
+    fn add_field<T: Serialize + DeserializeOwned + 'static>(
+        &mut self,
+        name: &str,
+        field: FieldOf<W, T>,
+    ) -> Result<(), Error> {
+        names::check(name)?;
+        let (sections, shape) = (&mut self.keeper.sections, shape_of::<T>());
+        let place = sections
+            .binary_search_by(|section| (*section.name).cmp(name))
+            .err();
+        let place = place.filter(|_| names::below(name, "kernel").is_none());
+        let place = place.ok_or_else(|| Error::name_taken(name, "a section"))?;
+        readable(&shape).map_err(|damage| Error::cannot_store(damage.of("section", name)))?;
+        sections.insert(
+            place,
+            HostSection {
+                name: name.to_owned(),
+                shape,
+                is_hashed: true,
+                field: Box::new(field),
+            },
+        );
+        self.core.note_outside_change();
+        Ok(())
+    }
+}

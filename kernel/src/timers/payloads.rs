@@ -1,0 +1,242 @@
+//! How payloads lie in the store, and what can be done to them without knowing their type.
+
+use std::any::Any;
+
+use super::config::AnyObject;
+use super::table::Repeat;
+use super::timing::{Store, Timing};
+use crate::erased::{Key, Spot};
+use crate::state::{Coder, Damage};
+use crate::{ObjectId, ScopeId};
+
+/// A kind has a shelf for each form, so that a timer pays for no period or scope that it lacks.
+pub(super) const SHELVES_PER_KIND: u32 = 3;
+const ONE_SHOT: u32 = 0;
+const REPEATING: u32 = 1;
+pub(super) const SCOPED: u32 = 2;
+
+struct Repeating<P> {
+    repeat: Repeat,
+    payload: P,
+}
+
+/// The fullest form, in which all are handled outside the store.
+pub(super) struct Whole<P> {
+    pub(super) scope: ScopeId,
+    pub(super) repeat: Repeat,
+    pub(super) payload: P,
+}
+
+/// Runs `$work` with `$stored` as the form of `$whole` that belongs on `$shelf`.
+macro_rules! in_form {
+    ($shelf:expr, $whole:ident, |$stored:ident| $work:expr) => {
+        match $shelf % SHELVES_PER_KIND {
+            ONE_SHOT => {
+                let $stored = $whole.payload;
+                $work
+            }
+            REPEATING => {
+                let $stored = Repeating {
+                    repeat: $whole.repeat,
+                    payload: $whole.payload,
+                };
+                $work
+            }
+            _ => {
+                let $stored = $whole;
+                $work
+            }
+        }
+    };
+}
+
+impl<P: 'static> Whole<P> {
+    #[inline(always)]
+    fn unscoped(repeat: Repeat, payload: P) -> Self {
+        let scope = ScopeId::ROOT;
+        Self {
+            scope,
+            repeat,
+            payload,
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn insert(self, store: &mut Store, kind: u16, timing: Timing) -> Option<Key> {
+        let first = SHELVES_PER_KIND * u32::from(kind);
+        match self {
+            Self {
+                scope: ScopeId::ROOT,
+                repeat: Repeat::NEVER,
+                payload,
+            } => store.insert(first + ONE_SHOT, timing, payload),
+            Self {
+                scope: ScopeId::ROOT,
+                repeat,
+                payload,
+            } => store.insert(first + REPEATING, timing, Repeating { repeat, payload }),
+            _ => self.insert_scoped(store, first + SCOPED, timing),
+        }
+    }
+
+    #[inline(never)]
+    fn insert_scoped(self, store: &mut Store, shelf: u32, timing: Timing) -> Option<Key> {
+        store.insert(shelf, timing, self)
+    }
+
+    /// Takes a timer's data out of the store. `form` is its shelf's place among the kind's.
+    #[inline(always)]
+    pub(super) fn lend(store: &mut Store, key: Key, form: u32) -> Option<Self> {
+        match form {
+            ONE_SHOT => Some(Self::unscoped(Repeat::NEVER, store.lend(key)?)),
+            REPEATING => (store.lend(key))
+                .map(|Repeating { repeat, payload }| Self::unscoped(repeat, payload)),
+            _ => store.lend(key),
+        }
+    }
+
+    /// Puts the data back, or drops it if the timer is gone.
+    #[inline(always)]
+    pub(super) fn give_back(self, store: &mut Store, key: Key, form: u32) {
+        in_form!(form, self, |stored| store.restore(key, stored));
+    }
+
+    /// `None` also while it is lent.
+    pub(super) fn read(store: &Store, key: Key) -> Option<Whole<&P>> {
+        let (scope, repeat, payload) = match store.shelf_of(key.index())? % SHELVES_PER_KIND {
+            ONE_SHOT => (ScopeId::ROOT, Repeat::NEVER, store.value(key)?),
+            REPEATING => (store.value::<Repeating<P>>(key))
+                .map(|held| (ScopeId::ROOT, held.repeat, &held.payload))?,
+            _ => (store.value::<Self>(key)).map(|held| (held.scope, held.repeat, &held.payload))?,
+        };
+        Some(Whole {
+            scope,
+            repeat,
+            payload,
+        })
+    }
+}
+
+/// A payload on its way back into a store.
+pub(super) enum Source<'a> {
+    Bytes(&'a [u8]),
+    Copy(&'a dyn Any),
+}
+
+/// Where it goes.
+pub(super) enum Place {
+    /// Where a new timer of this kind would.
+    Next(u16),
+    Exactly(Key, Spot),
+}
+
+pub(super) trait Payloads: Send {
+    fn add_shelves(&self, store: &mut Store, has_cleanup: bool);
+
+    /// `None` without a codec.
+    fn shape(&self) -> Option<String>;
+
+    fn has_objects(&self) -> bool;
+
+    /// Runs the host's code.
+    fn refers_to(&self, store: &Store, key: Key, object: ObjectId) -> bool;
+
+    fn describe(&self, store: &Store, key: Key) -> Option<(ScopeId, Repeat)>;
+
+    /// False while the payload is lent.
+    fn set_scope(&self, store: &mut Store, key: Key, scope: ScopeId) -> bool;
+
+    fn encode(&self, store: &Store, key: Key, bytes: &mut Vec<u8>) -> Result<(), Damage>;
+
+    fn copy(&self, store: &Store, key: Key) -> Option<Box<dyn Any + Send>>;
+
+    fn revive(
+        &self,
+        store: &mut Store,
+        place: Place,
+        timing: Timing,
+        whole: Whole<Source<'_>>,
+    ) -> Result<Key, Damage>;
+}
+
+pub(super) struct PayloadsOf<P> {
+    pub(super) coder: Option<Coder<P>>,
+    pub(super) objects: Option<AnyObject<P>>,
+}
+
+impl<P: Clone + Send + 'static> Payloads for PayloadsOf<P> {
+    fn add_shelves(&self, store: &mut Store, has_cleanup: bool) {
+        store.add_shelf::<P>(has_cleanup);
+        store.add_shelf::<Repeating<P>>(has_cleanup);
+        store.add_shelf::<Whole<P>>(has_cleanup);
+    }
+
+    fn shape(&self) -> Option<String> {
+        self.coder.as_ref().map(|coder| (coder.shape)())
+    }
+
+    fn has_objects(&self) -> bool {
+        self.objects.is_some()
+    }
+
+    fn refers_to(&self, store: &Store, key: Key, object: ObjectId) -> bool {
+        (self.objects.as_ref().zip(Whole::<P>::read(store, key)))
+            .is_some_and(|(any, whole)| any(whole.payload, &|held| held == object))
+    }
+
+    fn describe(&self, store: &Store, key: Key) -> Option<(ScopeId, Repeat)> {
+        Whole::<P>::read(store, key).map(|whole| (whole.scope, whole.repeat))
+    }
+
+    fn set_scope(&self, store: &mut Store, key: Key, scope: ScopeId) -> bool {
+        (store.lend::<Whole<P>>(key))
+            .map(|whole| store.restore(key, Whole { scope, ..whole }))
+            .is_some()
+    }
+
+    fn encode(&self, store: &Store, key: Key, bytes: &mut Vec<u8>) -> Result<(), Damage> {
+        match self.coder.as_ref().zip(Whole::<P>::read(store, key)) {
+            Some((coder, whole)) => (coder.encode)(whole.payload, bytes),
+            None => Ok(()),
+        }
+    }
+
+    fn copy(&self, store: &Store, key: Key) -> Option<Box<dyn Any + Send>> {
+        Some(Box::new(Whole::<P>::read(store, key)?.payload.clone()))
+    }
+
+    fn revive(
+        &self,
+        store: &mut Store,
+        place: Place,
+        timing: Timing,
+        whole: Whole<Source<'_>>,
+    ) -> Result<Key, Damage> {
+        let Whole {
+            scope,
+            repeat,
+            payload,
+        } = whole;
+        let payload = match (payload, &self.coder) {
+            (Source::Bytes(bytes), Some(coder)) => (coder.decode)(bytes)?,
+            (Source::Bytes(_), None) => return Err("its kind has no codec".into()),
+            (Source::Copy(copy), _) => copy
+                .downcast_ref::<P>()
+                .ok_or("its payload is of another type")?
+                .clone(),
+        };
+        let whole = Whole {
+            scope,
+            repeat,
+            payload,
+        };
+        let key = match place {
+            Place::Next(kind) => whole.insert(store, kind, timing),
+            Place::Exactly(key, spot) => (store.shelf_of(key.index())).and_then(|shelf| {
+                in_form!(shelf, whole, |stored| store
+                    .occupy(key, spot, timing, stored))
+            }),
+        };
+        Ok(key.ok_or("a timer has no place")?)
+    }
+}

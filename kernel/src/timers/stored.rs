@@ -1,0 +1,216 @@
+//! Clocks and timers as saves and journals hold them.
+//!
+//! The store is kept entry for entry, with its free lists, so that old handles stay valid and new
+//! timers get the handles that they would have had.
+
+use std::any::Any;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::TimerId;
+use super::payloads::SHELVES_PER_KIND;
+use super::table::{KindInfo, Repeat, Timers};
+use super::timing::{Stage, Timing};
+use crate::ScopeId;
+use crate::clocks::Clock;
+use crate::core_state::Core;
+use crate::erased::{Key, PAGE_ENTRIES};
+use crate::state::{Blob, Damage, Purpose, ScopeTable, put, put_sized, readable};
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct StoredKind {
+    pub(super) name: Arc<str>,
+    /// `None` if it has no codec.
+    pub(super) shape: Option<String>,
+    pub(super) clock: Arc<str>,
+}
+
+/// The payload follows.
+#[derive(Serialize, Deserialize)]
+pub(super) struct StoredTimer {
+    /// How much older its handle's generation is than the entry's.
+    pub(super) moves: u32,
+    pub(super) stage: Stage,
+    pub(super) deadline: u64,
+    pub(super) order: u64,
+    pub(super) repeat: Repeat,
+    /// Its place in the table of scopes.
+    pub(super) scope: u32,
+}
+
+/// A timer that the host scheduled between two steps.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct ScheduledTimer {
+    pub(super) kind: StoredKind,
+    pub(super) scope: Arc<str>,
+    pub(super) timer: StoredTimer,
+    pub(super) payload: Blob,
+}
+
+/// The name, the times of the clocks by their names, and the timers.
+pub(super) type StoredLot = (Box<str>, Vec<(Arc<str>, u64)>, Vec<TimerId>);
+
+impl Timers {
+    pub(crate) fn write_clocks(&self, bytes: &mut Vec<u8>) -> Result<(), Damage> {
+        put(&Vec::from_iter(self.clocks().map(Clock::tidied)), bytes)
+    }
+
+    fn describe_kind(&self, kind: &KindInfo, purpose: Purpose) -> Result<StoredKind, Damage> {
+        let shape = (purpose != Purpose::Hash)
+            .then(|| kind.payloads.shape())
+            .flatten();
+        (shape.as_deref().map_or(Ok(""), readable))
+            .map_err(|damage| damage.of("timer kind", &kind.name))?;
+        let (name, clock) = (
+            kind.name.clone(),
+            self.tracks[kind.clock.index()].clock.name.clone(),
+        );
+        Ok(StoredKind { name, shape, clock })
+    }
+
+    #[inline]
+    fn describe(
+        &self,
+        kind: &KindInfo,
+        key: Key,
+        timing: Timing,
+        moves: u32,
+        place_of: impl Fn(ScopeId) -> u32,
+    ) -> StoredTimer {
+        let (scope, repeat) = kind
+            .payloads
+            .describe(&self.store, key)
+            .unwrap_or((ScopeId::ROOT, Repeat::NEVER));
+        StoredTimer {
+            moves,
+            stage: timing.stage(),
+            deadline: timing.deadline,
+            order: timing.order(),
+            repeat,
+            scope: place_of(scope),
+        }
+    }
+
+    pub(crate) fn write(
+        &self,
+        purpose: Purpose,
+        scopes: &ScopeTable,
+        copies: &mut Vec<Box<dyn Any + Send>>,
+        bytes: &mut Vec<u8>,
+    ) -> Result<(), Damage> {
+        // Kinds are numbered in the order of their first pages, which no build can change.
+        let (mut numbers, mut kinds) = (BTreeMap::new(), Vec::new());
+        for index in self.store.pages().map(|shelf| shelf / SHELVES_PER_KIND) {
+            if let std::collections::btree_map::Entry::Vacant(entry) = numbers.entry(index) {
+                entry.insert(kinds.len() as u32);
+                kinds.push(self.describe_kind(&self.kinds[index as usize], purpose)?);
+            }
+        }
+        put(&(self.next_order, &kinds, self.store.pages().len()), bytes)?;
+        // By shelf, the entries that are free only in the save.
+        let mut shelves = BTreeMap::<u32, (u32, Vec<u32>)>::new();
+        for (page, shelf) in (0..).zip(self.store.pages()) {
+            let (kind, number) = (
+                &self.kinds[(shelf / SHELVES_PER_KIND) as usize],
+                numbers[&(shelf / SHELVES_PER_KIND)],
+            );
+            let stored_shelf = number * SHELVES_PER_KIND + shelf % SHELVES_PER_KIND;
+            let (_, left_out) = shelves.entry(stored_shelf).or_insert((shelf, Vec::new()));
+            let lacks_codec = purpose != Purpose::Hash && kinds[number as usize].shape.is_none();
+            put(&stored_shelf, bytes)?;
+            for index in page * PAGE_ENTRIES..(page + 1) * PAGE_ENTRIES {
+                match self.store.inspect(index).unwrap_or_default() {
+                    (generation, None) => put(&generation, bytes)?,
+                    (generation, Some(_)) if purpose == Purpose::Save && !kind.is_persistent => {
+                        left_out.push(index);
+                        put(&(generation.saturating_add(1) & !1), bytes)?;
+                    }
+                    (_, Some(_)) if lacks_codec && purpose == Purpose::Journal => {
+                        return Err(Damage::from("it has no codec").of("timer kind", &kind.name));
+                    }
+                    (generation, Some((key, timing))) => {
+                        let place_of = |scope| scopes.place_of(scope).unwrap_or(0);
+                        put(
+                            &(
+                                generation,
+                                self.describe(
+                                    kind,
+                                    key,
+                                    timing,
+                                    generation - key.generation(),
+                                    place_of,
+                                ),
+                            ),
+                            bytes,
+                        )?;
+                        (put_sized(bytes, |bytes| kind.payloads.encode(&self.store, key, bytes)))
+                            .map_err(|damage| damage.of("timer kind", &kind.name))?;
+                        copies.extend(
+                            lacks_codec
+                                .then(|| kind.payloads.copy(&self.store, key))
+                                .flatten(),
+                        );
+                    }
+                }
+            }
+        }
+        let free = shelves
+            .into_values()
+            .flat_map(|(shelf, left_out)| self.store.free_list(shelf).chain(left_out));
+        let is_kept = |id: &TimerId| {
+            purpose != Purpose::Save || self.kind_of(id.0).is_some_and(|kind| kind.is_persistent)
+        };
+        let lots = self.lots.iter().map(|(name, lot)| -> StoredLot {
+            let times = self
+                .clocks()
+                .zip(&lot.parked_at)
+                .map(|(clock, &time)| (clock.name.clone(), time));
+            let timers = lot
+                .timers
+                .iter()
+                .copied()
+                .filter(|id| self.is_pending(*id) && is_kept(id));
+            (name.clone(), times.collect(), timers.collect())
+        });
+        let ended = self.ended.iter().filter(|(id, _)| is_kept(id));
+        put(
+            &(
+                Vec::from_iter(free),
+                Vec::from_iter(ended),
+                Vec::from_iter(lots),
+            ),
+            bytes,
+        )
+    }
+}
+
+impl<W> Core<W> {
+    pub(crate) fn describe_scheduled(&self, id: TimerId) -> Result<ScheduledTimer, Damage> {
+        let timers = &self.timers;
+        let (kind, timing) = timers
+            .kind_of(id.0)
+            .zip(timers.timing(id))
+            .ok_or("a timer is gone")?;
+        let (mut payload, stored) = (Vec::new(), timers.describe_kind(kind, Purpose::Journal)?);
+        let encoded = stored
+            .shape
+            .as_ref()
+            .map(|_| kind.payloads.encode(&timers.store, id.0, &mut payload));
+        (encoded.unwrap_or(Err("it has no codec".into())))
+            .map_err(|damage| damage.of("timer kind", &kind.name))?;
+        let scope = kind
+            .payloads
+            .describe(&timers.store, id.0)
+            .and_then(|(scope, _)| self.scopes.get(scope));
+        Ok(ScheduledTimer {
+            kind: stored,
+            scope: scope.map(|entry| entry.path.clone()).unwrap_or_default(),
+            timer: timers.describe(kind, id.0, timing, 0, |scope| {
+                u32::from(scope != ScopeId::ROOT)
+            }),
+            payload: Blob(payload),
+        })
+    }
+}

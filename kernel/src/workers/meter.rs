@@ -1,0 +1,56 @@
+//! A worker's statistics.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use crate::{LaneId, Ticks, WorkerId, WorkerStats};
+
+/// The tick writes them, relaxed, since they guard no data.
+pub(crate) struct WorkerMeter {
+    pub(super) id: WorkerId,
+    pub(super) name: Arc<str>,
+    pub(super) lockstep: bool,
+    lane: LaneId,
+    results: AtomicU64,
+    ticks_behind: AtomicU64,
+    max_ticks_behind: AtomicU64,
+}
+
+impl WorkerMeter {
+    pub(super) fn new(id: WorkerId, name: Arc<str>, lane: LaneId, lockstep: bool) -> Self {
+        let (results, ticks_behind, max_ticks_behind) = Default::default();
+        Self {
+            id,
+            name,
+            lockstep,
+            lane,
+            results,
+            ticks_behind,
+            max_ticks_behind,
+        }
+    }
+
+    pub(crate) fn stats(&self) -> WorkerStats {
+        WorkerStats {
+            id: self.id,
+            name: self.name.to_string(),
+            lane: self.lane,
+            lockstep: self.lockstep,
+            results: self.results.load(Relaxed),
+            ticks_behind: Ticks(self.ticks_behind.load(Relaxed)),
+            max_ticks_behind: Ticks(self.max_ticks_behind.load(Relaxed)),
+        }
+    }
+
+    pub(super) fn count_result(&self) {
+        self.results.fetch_add(1, Relaxed);
+    }
+
+    pub(super) fn set_behind(&self, ticks: Ticks) {
+        self.ticks_behind.store(ticks.0, Relaxed);
+        if ticks.0 > self.max_ticks_behind.load(Relaxed) {
+            self.max_ticks_behind.store(ticks.0, Relaxed);
+        }
+    }
+}

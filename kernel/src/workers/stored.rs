@@ -1,0 +1,168 @@
+//! What is on its way to and from the workers, as saves hold it.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::link::{Outcome, State};
+use super::{Mailbox, Roster, WorkerId, Workers};
+use crate::core_state::Core;
+use crate::envelope::{Envelope, Role};
+use crate::requests::Reissue;
+use crate::state::{
+    Cursor, Damage, END_OF_LIST, EventReader, EventWriter, Library, Shapes, StoredEnvelope, put,
+    queue_of,
+};
+use crate::{Catalogue, Declaration, Decoded, Tick, Worker};
+
+/// The events of its result follow, and then its mail.
+#[derive(Serialize, Deserialize)]
+struct StoredWorker {
+    name: Arc<str>,
+    is_announced: bool,
+    view_tick: Tick,
+    outcome: Option<Outcome>,
+}
+
+pub(crate) struct LoadedWorker {
+    stored: StoredWorker,
+    /// The id that it had, and the one that it has.
+    ids: (WorkerId, WorkerId),
+    result: Vec<(StoredEnvelope, Decoded)>,
+    mail: Vec<(StoredEnvelope, Decoded)>,
+}
+
+impl Workers {
+    /// Takes in the lockstep results, which are all done.
+    pub(crate) fn collect_lockstep<W>(&mut self, core: &mut Core<W>) {
+        (self.links.iter_mut().filter(|link| link.meter.lockstep))
+            .for_each(|link| link.keep_result(core));
+    }
+
+    pub(crate) fn write(
+        &mut self,
+        mailboxes: &mut [Mailbox],
+        roster: &Roster,
+        raw_types: &[Declaration],
+        writer: &mut EventWriter<'_>,
+        shapes: &mut Shapes,
+        bytes: &mut Vec<u8>,
+    ) -> Result<(), Damage> {
+        put(&self.links.len(), bytes)?;
+        for (link, mail) in self.links.iter_mut().zip(mailboxes) {
+            let (outcome, result) = link
+                .kept
+                .as_mut()
+                .map(|(outcome, result)| (outcome.clone(), result))
+                .unzip();
+            let view_tick = roster
+                .view_ticks
+                .get(link.meter.id.0)
+                .copied()
+                .unwrap_or_default();
+            put(
+                &StoredWorker {
+                    name: link.meter.name.clone(),
+                    is_announced: link.is_announced,
+                    view_tick,
+                    outcome,
+                },
+                bytes,
+            )?;
+            for (queue, is_mail) in [(result, false), (mail.as_mut(), true)] {
+                writer.is_strict = is_mail;
+                // Questions are asked again from the open requests.
+                let is_wanted = |envelope: &Envelope| !matches!(envelope.role, Role::Asks(_));
+                queue.map_or(Ok(()), |queue| {
+                    writer.write_queue(queue, raw_types, shapes, bytes, is_wanted)
+                })?;
+                put(&END_OF_LIST, bytes)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn read(
+        &self,
+        cursor: &mut Cursor<'_>,
+        catalogue: &Catalogue,
+        library: &mut Library<'_>,
+    ) -> Result<Vec<LoadedWorker>, Damage> {
+        let (mut reader, mut loaded) = (EventReader::default(), Vec::new());
+        for index in 0..cursor.take()? {
+            let stored: StoredWorker = cursor.take()?;
+            let result = Vec::from_iter(reader.read_list(cursor, catalogue, library)?.flatten());
+            let mail = Vec::from_iter(reader.read_list(cursor, catalogue, library)?.flatten());
+            let link = (self.links.iter())
+                .find(|link| link.meter.name == stored.name && link.state != State::Retired);
+            match link {
+                Some(link) => loaded.push(LoadedWorker {
+                    stored,
+                    ids: (WorkerId(index), link.meter.id),
+                    result,
+                    mail,
+                }),
+                None if result.is_empty() && mail.is_empty()
+                    || library.obsolete.contains(&*stored.name) => {}
+                None => {
+                    return Err(Damage::from("it has events in flight, and is not here")
+                        .of("worker", &stored.name));
+                }
+            }
+        }
+        Ok(loaded)
+    }
+
+    /// Drops all that is on its way to and from any worker, and puts this in its place.
+    pub(crate) fn install<W>(&mut self, core: &mut Core<W>, loaded: Vec<LoadedWorker>) -> Reissue {
+        for link in &mut self.links {
+            if let State::Requested(stamp) = link.state {
+                link.state = State::Outdated(stamp);
+            }
+            link.kept = None;
+            link.postman.start_over();
+        }
+        core.mailboxes
+            .iter_mut()
+            .flatten()
+            .for_each(crate::erased::Queue::clear);
+        // A replay may have left another kernel's workers here.
+        let bridges = core
+            .roster
+            .present
+            .iter()
+            .filter(|worker| matches!(worker, Worker::Kernel(_)));
+        core.roster = Roster {
+            present: bridges.copied().collect(),
+            ..Roster::default()
+        };
+        for link in &self.links {
+            core.roster.add_job(link.meter.id, link.meter.name.clone());
+            core.roster.present.pop_if(|_| link.state == State::Retired);
+        }
+        let mut reissue = Reissue::default();
+        for LoadedWorker {
+            stored,
+            ids: (old, id),
+            result,
+            mail,
+        } in loaded
+        {
+            reissue.workers.insert(old, id);
+            reissue.answered.extend(result.iter().filter_map(
+                |(envelope, _)| match envelope.role {
+                    Role::Answers(request) => Some(request),
+                    _ => None,
+                },
+            ));
+            let link = &mut self.links[id.0];
+            link.is_announced = stored.is_announced;
+            link.kept = stored
+                .outcome
+                .map(|outcome| (outcome, queue_of(result, &[])));
+            (core.mailboxes[id.0], core.roster.view_ticks[id.0]) =
+                (Some(queue_of(mail, &[])), stored.view_tick);
+        }
+        reissue
+    }
+}
