@@ -168,3 +168,11 @@ struct ReadmeExamples;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/events.md")]
 struct EventsPageExamples;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/time.md")]
+struct TimePageExamples;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/saves.md")]
+struct SavesPageExamples;
