@@ -62,6 +62,16 @@ pub const CASES: &[Case] = &[
         periodic::contenders(periodic::Phases::Staggered, scale)
     }),
     case("journal", "µs", step::recorded_and_not),
+    case("state-hash", "µs", |scale| {
+        step::capture(scale, |ours| {
+            drop(ours.kernel.state_hash(&ours.world).expect("a hash"))
+        })
+    }),
+    case("snapshot", "µs", |scale| {
+        step::capture(scale, |ours| {
+            drop(ours.kernel.snapshot(&ours.world).expect("a snapshot"))
+        })
+    }),
     case("dirty", "µs", |scale| {
         dirty::contenders(dirty::Marking::TickThread, scale)
     }),

@@ -53,6 +53,31 @@ pub fn recorded_and_not(scale: Scale) -> Vec<Contender> {
     ]
 }
 
+/// What a step that hashes, or that takes a snapshot, adds: capturing the state of `step`.
+pub fn capture(scale: Scale, capture: fn(&mut timers::Ours<Vec<u64>>)) -> Vec<Contender> {
+    let (mut ours, ..) = with_sections(objects(scale), Rules::new(timers::many(scale)));
+    vec![Contender::new("tickwright", move |_| {
+        let time = timed(|| capture(&mut ours));
+        Round::micros_each(
+            time,
+            1,
+            ours.kernel.state_hash(&ours.world).expect("a hash").value(),
+        )
+    })]
+}
+
+fn with_sections(
+    objects: usize,
+    timers: Rules,
+) -> (timers::Ours<Vec<u64>>, Vec<ObjectId>, Vec<Lane>) {
+    let (mut ours, handles, lanes) = <timers::Ours<_> as Stack>::start(objects, timers);
+    let kernel = &mut ours.kernel;
+    (kernel.add_section("values", |world| &world.rest, |world| &mut world.rest))
+        .and_then(|()| kernel.add_section("armed", |world| &world.armed, |world| &mut world.armed))
+        .expect("two names");
+    (ours, handles, lanes)
+}
+
 fn contender<S: Stack>(name: &'static str, scale: Scale) -> Contender {
     let (mut stack, handles, mut workers) =
         S::start(objects(scale), Rules::new(timers::many(scale)));
@@ -119,17 +144,12 @@ impl Stack for Recorded {
     type Worker = Lane;
 
     fn start(objects: usize, timers: Rules) -> (Self, Vec<ObjectId>, Vec<Lane>) {
-        let (mut ours, handles, lanes) = <timers::Ours<_> as Stack>::start(objects, timers);
-        let (kernel, file) = (
-            &mut ours.kernel,
-            tempfile::tempfile().expect("a temporary file"),
-        );
-        (kernel.add_section("values", |world| &world.rest, |world| &mut world.rest))
-            .and_then(|()| {
-                kernel.add_section("armed", |world| &world.armed, |world| &mut world.armed)
-            })
-            .and_then(|()| kernel.record_into(&ours.world, file, JournalConfig::default()))
-            .expect("everything has a codec");
+        let (mut ours, handles, lanes) = with_sections(objects, timers);
+        let file = tempfile::tempfile().expect("a temporary file");
+        (ours
+            .kernel
+            .record_into(&ours.world, file, JournalConfig::default()))
+        .expect("everything has a codec");
         (Self(ours), handles, lanes)
     }
 

@@ -215,16 +215,6 @@ impl<H: Copy + Default> Slab<H> {
         })
     }
 
-    /// The key of a spot that is current.
-    #[inline(always)]
-    pub(crate) fn key_at(&self, spot: Spot) -> Key {
-        Key::new(
-            spot.index(),
-            self.header(spot.index())
-                .map_or(0, |header| header.link | 1),
-        )
-    }
-
     #[inline(always)]
     pub(crate) fn meta_at(&mut self, spot: Spot) -> Option<&mut H> {
         let (header, _) = self.header_mut(spot.index())?;
@@ -284,15 +274,16 @@ impl<H: Copy + Default> Slab<H> {
             .then(|| unsafe { entry.value.assume_init_ref() })
     }
 
-    /// Takes the value out, and keeps the key current.
+    /// Takes the value out of an entry, whichever key it has. Returns that key, which stays current, and
+    /// its header too.
     #[inline(always)]
-    pub(crate) fn lend<T: 'static>(&mut self, key: Key) -> Option<T> {
-        let entry = self
-            .typed::<T>(key)
-            .filter(|entry| entry.header.is_full())?;
-        entry.header.link -= 1;
+    pub(crate) fn lend<T: 'static>(&mut self, index: u32) -> Option<(Key, &mut H, T)> {
+        // SAFETY: the entry is of `T`, and `self` is borrowed exclusively.
+        let Entry { header, value } = unsafe { &mut *self.entry::<T>(index)? };
+        let key = header.is_full().then_some(Key::new(index, header.link))?;
+        header.link -= 1;
         // SAFETY: the header said that the value is there, and now says that it is gone.
-        Some(unsafe { entry.value.assume_init_read() })
+        Some((key, &mut header.meta, unsafe { value.assume_init_read() }))
     }
 
     /// Puts a lent value back, or drops it if the key was removed meanwhile.
@@ -537,7 +528,7 @@ mod tests {
         let key = slab.insert(0, (), 1_u8).unwrap();
         assert!(slab.renew_spot(key) && !slab.peek(key.first_spot()).0);
         let spot = slab.set_meta(key, ()).unwrap();
-        assert_eq!((slab.key_at(spot), slab.value::<u8>(key)), (key, Some(&1)));
+        assert_eq!((slab.peek(spot).0, slab.value::<u8>(key)), (true, Some(&1)));
         slab.find(key).unwrap().0.generation = u32::MAX;
         assert!(!slab.renew_spot(key) && slab.peek(key.first_spot()).0);
     }
@@ -549,12 +540,21 @@ mod tests {
         assert_eq!(slab.insert(0, (), 1_u64), None);
         let key = slab.insert(0, (), String::from("kept")).unwrap();
         assert_eq!(
-            (slab.lend::<u64>(key), slab.value::<u64>(key)),
+            (
+                slab.lend::<u64>(key.index()).map(|(.., value)| value),
+                slab.value::<u64>(key)
+            ),
             (None, None)
         );
-        assert_eq!(slab.lend::<String>(key).as_deref(), Some("kept"));
         assert_eq!(
-            (slab.lend::<String>(key), slab.value::<String>(key)),
+            slab.lend(key.index()),
+            Some((key, &mut (), String::from("kept")))
+        );
+        assert_eq!(
+            (
+                slab.lend::<String>(key.index()).map(|(.., value)| value),
+                slab.value::<String>(key)
+            ),
             (None, None)
         );
     }

@@ -27,7 +27,8 @@ impl<W: 'static> Cleanups<W> {
     ) {
         let wrap = |mut cleanup: Cleanup<W, P>| -> Call<W> {
             Box::new(move |cx, id, reason, form| {
-                let whole = Whole::<P>::lend(&mut cx.core.timers.store, id.0, form);
+                let whole = Whole::<P>::lend(&mut cx.core.timers.store, id.0.index(), form)
+                    .map(|(.., whole)| whole);
                 cx.core.timers.free(id.0);
                 let Some(Whole { scope, payload, .. }) = whole else {
                     return;

@@ -16,15 +16,14 @@ type Call<W> = Box<dyn FnMut(&mut Context<'_, W>, &Timer, u32) + Send>;
 
 struct Callback<W> {
     call: Call<W>,
-    /// How often it was called in the last phase in which it was.
-    tally: (u64, u32),
+    /// How often it has been called in this step, if anybody is to be told of the cap.
+    tally: u32,
 }
 
 /// The expiry callback of each timer kind, by index.
 pub(crate) struct Callbacks<W> {
     callbacks: Vec<Callback<W>>,
     cap: u32,
-    phases: u64,
 }
 
 /// One kind's code. `CAREFUL` is whether it has objects or a cleanup.
@@ -47,10 +46,11 @@ impl<P: 'static, F> Expirer<P, F> {
         F: FnMut(&mut Context<'_, W>, Expiry<'_, P>),
     {
         let (core, kind) = (&mut *cx.core, self.kind);
-        let id = TimerId(core.timers.store.key_at(timer.spot));
-        let Some(mut whole) = Whole::<P>::lend(&mut core.timers.store, id.0, form) else {
+        let lent = Whole::<P>::lend(&mut core.timers.store, timer.spot.index(), form);
+        let Some((key, timing, mut whole)) = lent else {
             return;
         };
+        let id = TimerId(key);
         let is_gone = match self.objects.as_ref().filter(|_| CAREFUL) {
             Some(any) => contain(|| any(&whole.payload, &|object| !core.objects.is_alive(object))),
             None => Ok(false),
@@ -65,10 +65,8 @@ impl<P: 'static, F> Expirer<P, F> {
         if !ends {
             let deadline;
             (missed, deadline) = whole.repeat.next(due.0, now.0);
-            (core.timers.store).set_meta(id.0, timer.timing.moved(Stage::Running, deadline));
-            track
-                .wheel
-                .place(&mut core.timers.store, timer.spot, deadline);
+            *timing = timer.timing.moved(Stage::Running, deadline);
+            track.wheel.place_again(timer.spot, timing);
         } else if CAREFUL && self.has_cleanup {
             let reason = if is_skipped {
                 EndReason::Skipped
@@ -121,7 +119,6 @@ impl<W: 'static> Callbacks<W> {
         Self {
             callbacks: Vec::new(),
             cap,
-            phases: 0,
         }
     }
 
@@ -147,10 +144,7 @@ impl<W: 'static> Callbacks<W> {
             true => Box::new(move |cx, &timer, form| expirer.expire::<W, true>(cx, timer, form)),
             false => Box::new(move |cx, &timer, form| expirer.expire::<W, false>(cx, timer, form)),
         };
-        self.callbacks.push(Callback {
-            call,
-            tally: (0, 0),
-        });
+        self.callbacks.push(Callback { call, tally: 0 });
         Ok(kind)
     }
 
@@ -163,7 +157,10 @@ impl<W: 'static> Callbacks<W> {
         dispatcher: &mut Dispatcher<W>,
     ) -> usize {
         cx.core.timers.begin_expiry();
-        self.phases += 1;
+        let is_heard = dispatcher.is_heard::<TimerCapReached>();
+        if is_heard {
+            (self.callbacks.iter_mut()).for_each(|callback| callback.tally = 0);
+        }
         let (clocks, mut left) = (cx.core.timers.tracks.len(), self.cap);
         // A cap too small to give each clock a turn goes round from step to step.
         let Tick(tick) = cx.core.tick;
@@ -187,7 +184,7 @@ impl<W: 'static> Callbacks<W> {
         };
         cx.core.counts.timers_expired += u64::from(self.cap - left);
         cx.core.timers.end_expiry();
-        if backlog > 0 && dispatcher.is_heard::<TimerCapReached>() {
+        if backlog > 0 && is_heard {
             let tallies = self.callbacks.iter().map(|callback| callback.tally);
             if let Some((_, busiest)) = tallies
                 .zip(&cx.core.timers.kinds)
@@ -219,14 +216,7 @@ impl<W: 'static> Callbacks<W> {
             && let Some(shelf) = cx.core.timers.store.shelf_of(timer.spot.index())
         {
             let Callback { call, tally } = &mut self.callbacks[(shelf / SHELVES_PER_KIND) as usize];
-            *tally = (
-                self.phases,
-                if tally.0 == self.phases {
-                    tally.1 + 1
-                } else {
-                    1
-                },
-            );
+            *tally = tally.wrapping_add(1);
             call(cx, &timer, shelf % SHELVES_PER_KIND);
             dispatcher.attend(cx);
             expired += 1;

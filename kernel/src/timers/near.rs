@@ -59,16 +59,27 @@ impl Near {
     #[inline(never)]
     pub(super) fn push(&mut self, store: &mut Store, spot: Spot) {
         if let Some(timing) = store.meta_at(spot) {
-            timing.set_in_heap();
-            let timer = Timer {
-                timing: *timing,
-                spot,
-            };
-            match self.line.back().is_none_or(|last| *last > timer) {
-                true => self.line.push_back(timer),
-                false => self.heap.push(timer),
-            }
+            self.add(spot, timing);
         }
+    }
+
+    #[inline(always)]
+    pub(super) fn add(&mut self, spot: Spot, timing: &mut Timing) {
+        timing.set_in_heap();
+        let timer = Timer {
+            timing: *timing,
+            spot,
+        };
+        match self.line.back().is_none_or(|last| *last > timer) {
+            true => self.line.push_back(timer),
+            false => self.add_to_heap(*timing, spot),
+        }
+    }
+
+    /// The parts come in registers, which spares the line's path a copy through the stack.
+    #[inline(never)]
+    fn add_to_heap(&mut self, timing: Timing, spot: Spot) {
+        self.heap.push(Timer { timing, spot });
     }
 
     /// Starts a run, in place of a finished one, with a granule's timers, cancelled or not.
@@ -172,8 +183,16 @@ impl Near {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn first_of_heap(&mut self, store: &Store) -> Option<Timer> {
+        if self.cancelled_in_heap > 0 {
+            self.pass_cancelled(store);
+        }
+        self.heap.peek().max(self.line.front()).copied()
+    }
+
+    #[inline(never)]
+    fn pass_cancelled(&mut self, store: &Store) {
         let is_spent = |timer: &Timer| !store.peek(timer.spot).0;
         while self.heap.peek().is_some_and(is_spent) {
             self.heap.pop();
@@ -182,6 +201,5 @@ impl Near {
         while self.line.pop_front_if(|timer| is_spent(timer)).is_some() {
             self.cancelled_in_heap -= 1;
         }
-        self.heap.peek().max(self.line.front()).copied()
     }
 }

@@ -86,12 +86,19 @@ impl<P: 'static> Whole<P> {
 
     /// Takes a timer's data out of the store. `form` is its shelf's place among the kind's.
     #[inline(always)]
-    pub(super) fn lend(store: &mut Store, key: Key, form: u32) -> Option<Self> {
+    pub(super) fn lend(
+        store: &mut Store,
+        index: u32,
+        form: u32,
+    ) -> Option<(Key, &mut Timing, Self)> {
         match form {
-            ONE_SHOT => Some(Self::unscoped(Repeat::NEVER, store.lend(key)?)),
-            REPEATING => (store.lend(key))
-                .map(|Repeating { repeat, payload }| Self::unscoped(repeat, payload)),
-            _ => store.lend(key),
+            ONE_SHOT => (store.lend(index)).map(|(key, timing, payload)| {
+                (key, timing, Self::unscoped(Repeat::NEVER, payload))
+            }),
+            REPEATING => (store.lend(index)).map(|(key, timing, Repeating { repeat, payload })| {
+                (key, timing, Self::unscoped(repeat, payload))
+            }),
+            _ => store.lend(index),
         }
     }
 
@@ -189,7 +196,10 @@ impl<P: Clone + Send + 'static> Payloads for PayloadsOf<P> {
     }
 
     fn set_scope(&self, store: &mut Store, key: Key, scope: ScopeId) -> bool {
-        (store.lend::<Whole<P>>(key))
+        let lent = store
+            .meta(key)
+            .and_then(|_| store.lend::<Whole<P>>(key.index()));
+        lent.map(|(.., whole)| whole)
             .map(|whole| store.restore(key, Whole { scope, ..whole }))
             .is_some()
     }

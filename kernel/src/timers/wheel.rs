@@ -188,9 +188,25 @@ impl Wheel {
 
     #[inline(always)]
     pub(super) fn place(&mut self, store: &mut Store, spot: Spot, deadline: u64) {
+        if !self.put_in_bucket(spot, deadline) {
+            self.near.push(store, spot);
+        }
+    }
+
+    /// The same, for a timer whose header is at hand.
+    #[inline(always)]
+    pub(super) fn place_again(&mut self, spot: Spot, timing: &mut Timing) {
+        if !self.put_in_bucket(spot, timing.deadline) {
+            self.near.add(spot, timing);
+        }
+    }
+
+    /// False if it must go to the heap instead.
+    #[inline(always)]
+    fn put_in_bucket(&mut self, spot: Spot, deadline: u64) -> bool {
         let (granule, cursor) = (deadline >> GRANULE_BITS, self.cursor);
         if granule < cursor {
-            return self.near.push(store, spot);
+            return false;
         }
         let outreaches = |level: usize| {
             let shift = shift_of(level + 1);
@@ -208,10 +224,11 @@ impl Wheel {
         if self.buckets.len(bucket) >= BUCKET_LIMITS[level] {
             self.early[bucket] += 1;
             self.early_total += 1;
-            return self.near.push(store, spot);
+            return false;
         }
         self.buckets.push(bucket, spot);
         self.level_lens[level] += 1;
+        true
     }
 
     /// Opens the cursor's bucket, or jumps over empty ones, to `last_granule + 1` at most.

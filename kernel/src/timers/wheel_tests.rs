@@ -53,7 +53,8 @@ impl Rig {
         ) = (&mut self.0, Vec::new());
         while let Some(timer) = tracks[0].wheel.first_due(store, now, *next_order, *len) {
             tracks[0].wheel.pop(timer);
-            store.remove(store.key_at(timer.spot), |_| *len -= 1);
+            let (key, _) = store.inspect(timer.spot.index()).unwrap().1.unwrap();
+            store.remove(key, |_| *len -= 1);
             expired.push((timer.timing.deadline, timer.timing.order()));
         }
         tracks[0].wheel.spread(store, step_nanos, *len);
