@@ -71,6 +71,8 @@ pub(crate) struct Core<W> {
     pub(crate) counts: Counts,
     pub(crate) faults: Vec<Fault>,
     fault_policy: FaultPolicy,
+    /// The listeners, timer kinds and modules that faults have disabled, which no state can undo.
+    pub(crate) disabled: u64,
 }
 
 impl<W> Core<W> {
@@ -110,6 +112,7 @@ impl<W> Core<W> {
             counts: Counts::default(),
             faults: Vec::new(),
             fault_policy: settings.rules.fault_policy,
+            disabled: 0,
         }
     }
 
@@ -233,6 +236,11 @@ impl<W> Core<W> {
                 message,
             });
         }
+        let is_callback = matches!(
+            culprit,
+            Culprit::Listener { .. } | Culprit::Timer { .. } | Culprit::Module { .. }
+        );
+        self.disabled += u64::from(is_callback && self.fault_policy == FaultPolicy::Disable);
         self.report(culprit, message);
         if self.fault_policy == FaultPolicy::Halt {
             // With no room in the queue, publishing needs no test of its own for this.

@@ -140,9 +140,6 @@ kernel_events! {
     /// A scope has ended, with all that it owned.
     #[event(name = "scope.ended")]
     pub struct ScopeEnded {
-        /// The handle that it had, which is not serialized.
-        #[serde(skip, default = "ScopeId::none")]
-        pub scope: ScopeId,
         /// Its name, after those of its parents, joined by slashes.
         pub path: Arc<str>,
     }
@@ -161,8 +158,8 @@ kernel_events! {
     pub struct Restored {
         /// Otherwise a run is being repeated, and a listener must change nothing that is hashed.
         pub is_from_a_save: bool,
-        /// Stored variables that this kernel lacks. The others are set, with no event.
-        pub unknown_cvars: Vec<String>,
+        /// Stored variables that this kernel lacks, or whose values it no longer allows.
+        pub lost_cvars: Vec<String>,
     }
 
     /// A save has been put in place, or has failed and left the old file as it was.

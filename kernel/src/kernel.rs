@@ -164,6 +164,10 @@ impl<W: 'static> Kernel<W> {
     /// Its callbacks may set console variables, so if there are any it **blocks** as
     /// [`set_cvar`](Self::set_cvar) does. A halted kernel calls nothing.
     pub fn end_scope(&mut self, world: &mut W, scope: impl Into<ScopeId>) -> bool {
+        let scope = scope.into();
+        if self.is_open(scope) {
+            self.record_check(world);
+        }
         if !self.core.cvars.is_empty() {
             self.workers.wait_for_lockstep();
         }

@@ -40,6 +40,10 @@ pub enum Failure {
     OtherRate(PathBuf, u32),
     #[error("cannot use {0:?}: it is the journal of another program")]
     OtherProgram(PathBuf),
+    #[error("cannot use {0:?}: {1}")]
+    NoFolder(PathBuf, io::Error),
+    #[error("cannot record to {0:?}: it is the save too")]
+    SameFile(PathBuf),
     #[error("the network failed: {0}")]
     Network(io::Error),
     #[error("cannot start the thread pool: {0}")]
@@ -64,7 +68,31 @@ impl Failure {
     }
 }
 
+/// Finds out now what would lose a file, or the match at its end.
+fn check_paths(options: &Options) -> Result<(), Failure> {
+    let place_of = |path: &Path| {
+        let folder = || {
+            Ok(path
+                .with_file_name(".")
+                .canonicalize()?
+                .join(path.file_name().unwrap_or_default()))
+        };
+        (path.canonicalize().or_else(|_| folder()))
+            .map_err(|error| Failure::NoFolder(path.to_owned(), error))
+    };
+    let [load, save, record] = [&options.load, &options.save, &options.record]
+        .map(|path| path.as_deref().map(place_of).transpose());
+    let stored = [load?, save?];
+    match record? {
+        Some(journal) if stored.iter().flatten().any(|save| *save == journal) => {
+            Err(Failure::SameFile(journal))
+        }
+        _ => Ok(()),
+    }
+}
+
 pub fn play(options: &Options) -> Result<Report, Failure> {
+    check_paths(options)?;
     let map = match &options.map {
         Some(path) => Map::load(path).map_err(|error| Failure::Map(path.clone(), error))?,
         None => Map::built_in().map_err(|error| Failure::Map("built-in".into(), error))?,

@@ -287,6 +287,11 @@ fn a_bad_save_or_journal_is_refused_with_its_name_and_the_cause() {
         ("run --fast --rate 30 --load", &save, "--rate 60"),
         ("run --fast --ticks 1 --save", &absent, "os error"),
         ("run --fast --ticks 1 --record", &absent, "os error"),
+        (
+            &format!("run --load {save} --record"),
+            &save,
+            "the save too",
+        ),
         ("replay", &save, "not a Tickwright journal"),
     ] {
         let output = arena(&format!("{command} {path}"));

@@ -22,7 +22,7 @@ pub(crate) struct Cvars {
     pub(crate) revision: u64,
 }
 
-/// Values that have been read and checked, and the names that are no variable's.
+/// Values that have been read and checked, and the names of those that this kernel has no place for.
 type LoadedCvars = (Vec<(String, CvarValue)>, Vec<String>);
 
 impl Cvars {
@@ -55,20 +55,26 @@ impl Cvars {
     }
 
     pub(crate) fn read(&self, cursor: &mut Cursor<'_>) -> Result<LoadedCvars, Damage> {
-        let (mut values, mut unknown) = (Vec::new(), Vec::new());
+        let (mut values, mut lost) = (Vec::new(), Vec::new());
         for (name, value) in cursor.take::<Vec<(String, CvarValue)>>()? {
-            match self.variables.get(&*name) {
-                Some(info) => values.push((name, info.check(&value)?)),
-                None => unknown.push(name),
+            match self.variables.get(&*name).map(|info| info.check(&value)) {
+                Some(Ok(value)) => values.push((name, value)),
+                _ => lost.push(name),
             }
         }
-        Ok((values, unknown))
+        Ok((values, lost))
     }
 
+    /// A variable with no value here gets its default.
     pub(crate) fn install(&mut self, values: Vec<(String, CvarValue)>) {
-        values
-            .into_iter()
-            .for_each(|(name, value)| self.store(&name, value));
+        let mut values = BTreeMap::from_iter(values);
+        for (name, info) in &mut self.variables {
+            info.value = values
+                .remove(&**name)
+                .unwrap_or_else(|| info.default.clone());
+            info.cell.store(&info.value);
+        }
+        self.revision += 1;
     }
 
     fn store(&mut self, name: &str, value: CvarValue) {

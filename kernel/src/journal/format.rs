@@ -39,6 +39,8 @@ pub(super) enum FrameKind {
     Jump = 4,
     /// The host's last calls, and `Finish`.
     Finish = 5,
+    /// The host's calls before one that leads to a jump, and `Check`.
+    Check = 6,
 }
 
 pub(super) struct FrameHeader {
@@ -59,12 +61,12 @@ impl FrameHeader {
     }
 
     pub(super) fn read(header: &[u8; FRAME_HEADER_BYTES], number: u64) -> Option<Self> {
-        use FrameKind::{Checkpoint, Finish, Jump, Preface, Step};
+        use FrameKind::{Check, Checkpoint, Finish, Jump, Preface, Step};
         let (fields, check) = header.split_last_chunk()?;
         let (length, rest) = fields.split_first_chunk()?;
         let found = Self {
             length: u32::from_le_bytes(*length) as usize,
-            kind: [Preface, Step, Checkpoint, Jump, Finish]
+            kind: [Preface, Step, Checkpoint, Jump, Finish, Check]
                 .into_iter()
                 .find(|&kind| kind as u8 == rest[0])?,
             checksum: u64::from_le_bytes(*rest.last_chunk()?),
@@ -106,4 +108,5 @@ pub(crate) enum Entry {
     /// With whether the host brought it about.
     State(Vec<Section>, bool),
     Finish(Option<StateHash>),
+    Check(Option<StateHash>),
 }

@@ -26,7 +26,7 @@ pub(super) struct Mark {
 pub(super) enum Ending {
     Finished,
     CutShort,
-    /// At a header that is damaged.
+    /// At a header that is damaged, or bytes after the finish.
     Corrupt,
 }
 
@@ -89,10 +89,13 @@ impl Frames {
             match header.kind {
                 FrameKind::Checkpoint | FrameKind::Jump => frames.states.push(frames.end),
                 FrameKind::Finish => frames.ending = Ending::Finished,
-                FrameKind::Preface | FrameKind::Step => {}
+                FrameKind::Preface | FrameKind::Step | FrameKind::Check => {}
             }
             last = Some(frames.end);
             frames.end = frames.end.after(&header);
+        }
+        if frames.ending == Ending::Finished && !frames.io(is_blank_to_the_end)? {
+            frames.ending = Ending::Corrupt;
         }
         if let Some(last) = last.filter(|_| frames.ending != Ending::Corrupt) {
             let mut payload = Vec::new();
@@ -115,7 +118,7 @@ impl Frames {
     pub(super) fn next(&mut self, payload: &mut Vec<u8>) -> Result<Option<FrameKind>, Error> {
         if self.at.offset >= self.end.offset {
             return match self.ending {
-                Ending::Corrupt => Err(self.corrupt("a frame's header is damaged")),
+                Ending::Corrupt => Err(self.corrupt("what follows is no frame")),
                 Ending::Finished | Ending::CutShort => Ok(None),
             };
         }

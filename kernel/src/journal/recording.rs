@@ -146,8 +146,8 @@ impl<W: 'static> Kernel<W> {
         self.core.tape.is_some()
     }
 
-    /// Tells a recording that the host has changed the world between two steps. It then records the
-    /// whole state, so a change that is frequent is better made by a listener.
+    /// Tells a recording that the host has changed the world between two steps, before any other call.
+    /// It then records the whole state, so a change that is frequent is better made by a listener.
     pub fn note_world_changed(&mut self) {
         self.core.note_outside_change();
     }
@@ -181,6 +181,15 @@ impl<W: 'static> Kernel<W> {
         open: impl FnOnce() -> Result<Box<dyn Sink>, Error>,
     ) -> Result<(), Error> {
         Error::check_room("recording", self.core.tape.iter().len(), 1)?;
+        self.core
+            .timers
+            .check_codecs()
+            .map_err(Error::cannot_store)?;
+        if self.core.disabled > 0 {
+            return Err(Error::cannot_store(
+                "a run in which a fault has disabled a callback".into(),
+            ));
+        }
         let state = self.capture(world, Purpose::Journal, Parts::All)?.sections;
         let (writer, failure) = (Writer::new(open()?), Arc::default());
         let preface = Preface {
@@ -231,7 +240,8 @@ impl<W: 'static> Kernel<W> {
             hashes.then(|| self.hash_for_journal(world)).flatten(),
         );
         self.add_entry(Entry::End(probes, hash));
-        if snapshots {
+        // A replay could not seek past the fault that disabled a callback.
+        if snapshots && self.core.disabled == 0 {
             self.record_sections(world, Parts::All, |state| Entry::State(state, false));
         }
         self.turn_tape();
@@ -242,6 +252,19 @@ impl<W: 'static> Kernel<W> {
                 Alert::new(format!("the journal: {message}"))
             });
             self.core.report(Culprit::Journal, message);
+        }
+    }
+
+    /// Has a replay check its state before a call that will replace it with a recorded one.
+    pub(crate) fn record_check(&mut self, world: &W) {
+        let scopes = self.core.scopes.revision;
+        let is_whole =
+            |tape: &Tape| tape.changed < Some(Parts::All) && tape.revisions.last() == Some(&scopes);
+        if self.core.tape.as_deref().is_some_and(is_whole) {
+            self.record_calls(world);
+            let hash = self.hash_for_journal(world);
+            self.add_entry(Entry::Check(hash));
+            self.turn_tape();
         }
     }
 

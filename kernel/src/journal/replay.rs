@@ -57,6 +57,7 @@ pub struct Replay {
     /// The last place at which the whole state is known to have been right.
     verified_steps: u64,
     hashes_checked: u64,
+    steps_unchecked: u64,
 }
 
 /// How a replay went; see [`Replay::run`].
@@ -67,6 +68,9 @@ pub struct ReplayReport {
     pub steps: u64,
     /// The hashes that were compared, all of which matched.
     pub hashes_checked: u64,
+    /// The steps that no hash covers, and only the probes did: those since the last hash before a
+    /// [change to the world](Kernel::note_world_changed), or before the journal was cut short.
+    pub steps_unchecked: u64,
     /// The recording never finished, as after a crash. The replay went to its last whole step.
     pub is_cut_short: bool,
 }
@@ -79,7 +83,7 @@ pub struct Divergence {
     pub step: u64,
     /// The kernel's tick in it.
     pub tick: Tick,
-    /// The last step after which all of the state was right. The cause lies between the two.
+    /// The last step after which all of the state was right, or was taken from the journal. The cause lies between the two.
     pub last_good_step: u64,
     /// The names of the sections that differ.
     pub sections: Vec<String>,
@@ -141,6 +145,7 @@ impl Replay {
             needs_state: true,
             verified_steps,
             hashes_checked,
+            steps_unchecked: 0,
         })
     }
 
@@ -201,6 +206,7 @@ impl Replay {
         Ok(ReplayReport {
             steps: self.steps(),
             hashes_checked: self.hashes_checked,
+            steps_unchecked: self.steps_unchecked + self.steps_since_a_hash(),
             is_cut_short: self.is_cut_short(),
         })
     }
@@ -208,7 +214,8 @@ impl Replay {
     /// Goes backward or forward to where `position` steps lie behind, from the nearest snapshot.
     ///
     /// # Errors
-    /// As for [`step`](Self::step), or [`Error::OutOfRange`] beyond the last step.
+    /// As for [`step`](Self::step), or [`Error::OutOfRange`] beyond the last step. Going back over a
+    /// fault that [disabled](crate::FaultPolicy::Disable) a callback takes a new kernel.
     pub fn seek<W: 'static>(
         &mut self,
         kernel: &mut Kernel<W>,
@@ -277,6 +284,9 @@ impl Replay {
             match entry.map_err(|damage| self.frames.corrupt(&damage.0))? {
                 Entry::State(sections, _) => {
                     kernel.put_back(world, &sections, &Snapshot::default(), Purpose::Journal)?;
+                    if !self.needs_state {
+                        self.steps_unchecked += self.steps_since_a_hash();
+                    }
                     (self.needs_state, self.verified_steps) = (false, self.position());
                     return Ok(None);
                 }
@@ -299,7 +309,7 @@ impl Replay {
                         .verify(kernel, world, Some(probes), hash)
                         .map(|()| report);
                 }
-                Entry::Finish(hash) => {
+                Entry::Finish(hash) | Entry::Check(hash) => {
                     return self.verify(kernel, world, None, hash).map(|()| None);
                 }
                 Entry::Notice(_) => {
@@ -307,6 +317,10 @@ impl Replay {
                 }
             }
         }
+    }
+
+    fn steps_since_a_hash(&self) -> u64 {
+        self.position().saturating_sub(self.verified_steps)
     }
 
     fn verify<W: 'static>(
@@ -317,7 +331,12 @@ impl Replay {
         hash: Option<StateHash>,
     ) -> Result<(), Error> {
         let sections = match &hash {
-            Some(recorded) => kernel.state_hash(world)?.differences(recorded),
+            Some(recorded) => {
+                // A later build may have more sections.
+                let mut differences = kernel.state_hash(world)?.differences(recorded);
+                differences.retain(|section| recorded.has(section));
+                differences
+            }
             None => {
                 let pairs = probes
                     .into_iter()

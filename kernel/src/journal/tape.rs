@@ -31,6 +31,7 @@ pub(crate) struct Tape {
     reels: Outlet,
     spent: Consumer,
     spare: Queue,
+    scratch: Vec<u8>,
     /// Why the recording has to stop, as this side or the writer found.
     failure: Option<String>,
     writers_failure: Arc<OnceLock<String>>,
@@ -72,6 +73,7 @@ impl Tape {
             reels,
             spent,
             spare: Queue::default(),
+            scratch: Vec::new(),
             failure: None,
             writers_failure,
             steps: 0,
@@ -128,7 +130,13 @@ impl Tape {
 
     /// Copies an event that cannot go as plain bytes.
     fn add_event(&mut self, envelope: Envelope, event: AnyEvent<'_>) {
-        let copy = contain(|| event.copy().filter(|_| event.declaration().has_codec()));
+        // Its encoded size stands for what it owns.
+        self.scratch.clear();
+        let copy = contain(|| {
+            let _ = event.store(&mut self.scratch);
+            event.copy().filter(|_| event.declaration().has_codec())
+        });
+        self.owned_bytes += self.scratch.len();
         match copy.and_then(|copy| copy.ok_or_else(|| "it is not declared with `codec`".to_owned()))
         {
             Ok(event) => self

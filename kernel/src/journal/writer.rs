@@ -119,6 +119,7 @@ impl Writer {
             Entry::End(..) => self
                 .end_frame(FrameKind::Step)
                 .map(|()| self.summary.steps += 1),
+            Entry::Check(_) => self.end_frame(FrameKind::Check),
             Entry::Finish(_) => self.end_frame(FrameKind::Finish),
             &Entry::State(_, is_jump) => {
                 self.events = EventWriter::new(Purpose::Journal, None);

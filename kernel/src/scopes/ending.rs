@@ -66,6 +66,6 @@ impl<W: 'static> Dispatcher<W> {
             core.off(listener);
         }
         self.apply_edits(core);
-        self.announce(core, || ScopeEnded { scope, path });
+        self.announce(core, || ScopeEnded { path });
     }
 }

@@ -33,6 +33,8 @@ pub(crate) struct Entry<W> {
     pub(super) cleanups: Vec<Cleanup<W>>,
     pub(super) stage: Stage,
     parent: ScopeId,
+    /// Its place in the order of opening.
+    serial: u64,
     /// Oldest first.
     pub(crate) children: Vec<ScopeId>,
     pub(crate) is_loading: bool,
@@ -49,6 +51,7 @@ impl<W> Entry<W> {
             cleanups: Vec::new(),
             stage: Stage::Open,
             parent,
+            serial: 0,
             children: Vec::new(),
             is_loading: false,
         }
@@ -63,7 +66,8 @@ pub(crate) struct Scopes<W> {
     by_path: BTreeMap<Arc<str>, ScopeId>,
     /// In the order in which they will end.
     pub(super) doomed: VecDeque<ScopeId>,
-    /// Counts the openings and endings, for the journal.
+    opened: u64,
+    /// Counts the endings, for the journal.
     pub(crate) revision: u64,
 }
 
@@ -75,6 +79,7 @@ impl<W> Scopes<W> {
             free: Vec::new(),
             by_path: BTreeMap::new(),
             doomed: VecDeque::new(),
+            opened: 0,
             revision: 0,
         }
     }
@@ -120,14 +125,43 @@ impl<W> Scopes<W> {
                 entry.is_loading,
             )
         };
+        let open = self.open_in_order();
         ScopeTable {
-            rows: self
-                .by_path
-                .values()
+            rows: open
+                .iter()
                 .filter_map(|&id| self.get(id).map(row))
                 .collect(),
-            places: self.by_path.values().copied().zip(1..).collect(),
+            places: open.into_iter().zip(1..).collect(),
         }
+    }
+
+    fn open_in_order(&self) -> Vec<ScopeId> {
+        let mut open = Vec::from_iter(self.by_path.values().copied());
+        open.sort_by_key(|&id| self.get(id).map(|entry| entry.serial));
+        open
+    }
+
+    /// Makes these count as opened in this order, and before all others.
+    pub(crate) fn reorder(&mut self, first: &[ScopeId]) {
+        let places = BTreeMap::from_iter(first.iter().zip(0..));
+        let mut open = self.open_in_order();
+        open.sort_by_key(|id| places.get(id).copied().unwrap_or(usize::MAX));
+        for &id in [ScopeId::ROOT].iter().chain(&open) {
+            self.get_mut(id)
+                .into_iter()
+                .for_each(|entry| entry.children.clear());
+        }
+        for id in open {
+            self.enrol(id);
+        }
+    }
+
+    /// Makes a scope the newest, also among its parent's children.
+    fn enrol(&mut self, id: ScopeId) -> Option<()> {
+        self.opened += 1;
+        self.get_mut(id)?.serial = self.opened;
+        let parent = self.get(id)?.parent;
+        self.get_mut(parent).map(|holder| holder.children.push(id))
     }
 
     /// Whether the scope is loading, if it may still be given timers.
@@ -195,11 +229,8 @@ impl<W> Scopes<W> {
             is_loading,
             ..Entry::new(path.clone(), Some(audience), parent)
         });
-        self.revision += 1;
         self.by_path.insert(path, id);
-        if let Some(holder) = self.get_mut(parent) {
-            holder.children.push(id);
-        }
+        self.enrol(id);
         Ok(id)
     }
 

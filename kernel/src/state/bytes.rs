@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use crate::Error;
 
 /// postcard follows a recursive type as deep as its input goes.
-const MAX_STACK_BYTES: usize = 256 << 10;
+pub(super) const MAX_STACK_BYTES: usize = 256 << 10;
 
 /// Why some state could not be written or read.
 #[derive(Debug)]
@@ -107,13 +107,22 @@ pub(crate) fn put_sized(
 pub(crate) struct Cursor<'a> {
     rest: &'a [u8],
     stack_start: usize,
+    max_stack_bytes: usize,
 }
 
 impl<'a> Cursor<'a> {
     #[inline]
     pub(crate) fn new(rest: &'a [u8]) -> Self {
-        let stack_start = stack_position();
-        Self { rest, stack_start }
+        Self::with_stack(rest, MAX_STACK_BYTES)
+    }
+
+    #[inline]
+    pub(super) fn with_stack(rest: &'a [u8], max_stack_bytes: usize) -> Self {
+        Self {
+            rest,
+            stack_start: stack_position(),
+            max_stack_bytes,
+        }
     }
 
     pub(crate) fn rest(&self) -> &'a [u8] {
@@ -122,7 +131,8 @@ impl<'a> Cursor<'a> {
 
     #[inline]
     pub(crate) fn take<T: Deserialize<'a>>(&mut self) -> Result<T, Damage> {
-        let mut input = postcard::Deserializer::from_flavor(Self::new(self.rest));
+        let mut input =
+            postcard::Deserializer::from_flavor(Self::with_stack(self.rest, self.max_stack_bytes));
         let value = T::deserialize(&mut input)?;
         self.rest = input.finalize()?;
         Ok(value)
@@ -157,7 +167,7 @@ impl<'a> de_flavors::Flavor<'a> for Cursor<'a> {
     /// Each level of recursion has a length or a tag, which is read here.
     #[inline]
     fn pop(&mut self) -> postcard::Result<u8> {
-        if stack_position().abs_diff(self.stack_start) > MAX_STACK_BYTES {
+        if stack_position().abs_diff(self.stack_start) > self.max_stack_bytes {
             return Err(postcard::Error::DeserializeBadEncoding);
         }
         self.try_take_n(1).map(|taken| taken[0])
@@ -174,23 +184,6 @@ impl<'a> de_flavors::Flavor<'a> for Cursor<'a> {
 
     fn finalize(self) -> postcard::Result<&'a [u8]> {
         Ok(self.rest)
-    }
-}
-
-/// A `T`'s way to and from bytes, kept where `T` is not known to have one.
-pub(crate) struct Coder<T> {
-    pub(crate) encode: fn(&T, &mut Vec<u8>) -> Result<(), Damage>,
-    pub(crate) decode: fn(&[u8]) -> Result<T, Damage>,
-    pub(crate) shape: fn() -> String,
-}
-
-impl<T: Serialize + DeserializeOwned> Coder<T> {
-    pub(crate) fn new() -> Self {
-        Self {
-            encode: put,
-            decode: whole,
-            shape: super::shape_of::<T>,
-        }
     }
 }
 

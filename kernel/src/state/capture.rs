@@ -136,7 +136,10 @@ impl<W: 'static> Kernel<W> {
                 })?;
             } else if purpose == Purpose::Journal {
                 add(name::ROSTER, "", &mut |bytes| {
-                    put(&(core.side, &core.roster), bytes)
+                    put(
+                        &(core.side, &core.roster, core.halted, core.disabled),
+                        bytes,
+                    )
                 })?;
             }
             add(name::STEP, "", &mut |bytes| {

@@ -7,8 +7,9 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::bytes::{Damage, put, whole};
-use super::shape::{UNREADABLE, shape_of};
+use super::bytes::{Damage, put};
+use super::coder::read_whole;
+use super::shape::{HIDDEN, RECURSIVE, UNREADABLE, shape_of};
 use crate::Kernel;
 use crate::names::quotable;
 
@@ -66,10 +67,16 @@ impl Upgrade {
 
 /// Refuses to store what could not be read back.
 pub(crate) fn readable(shape: &str) -> Result<&str, Damage> {
-    match shape.contains(UNREADABLE) {
-        true => Err(
+    if shape.contains(UNREADABLE) {
+        return Err(
             "its type needs a format that describes itself, as `untagged` and `flatten` do".into(),
-        ),
+        );
+    }
+    match shape.contains(HIDDEN) {
+        true => Err(Damage(format!(
+            "a change to the part {HIDDEN} of {} would go unnoticed: put it in a struct with named fields",
+            quotable(shape)
+        ))),
         false => Ok(shape),
     }
 }
@@ -94,18 +101,25 @@ impl<W: 'static> Kernel<W> {
     ///
     /// Two types are alike if serde sees the same fields and variants, by name, in the same order,
     /// and of the same types all the way down. What the types themselves are called does not matter.
+    /// So to change only a field's meaning, rename it. An error of `migrate` refuses the load.
     pub fn add_migration<Old: DeserializeOwned, New: Serialize + DeserializeOwned>(
         &mut self,
         name: &str,
-        migrate: impl Fn(Old) -> New + Send + Sync + 'static,
+        migrate: impl Fn(Old) -> Result<New, String> + Send + Sync + 'static,
     ) {
+        let from = shape_of::<Old>();
+        let is_recursive = from.contains(RECURSIVE);
         self.keeper.migrations.0.push(Migration {
             name: name.to_owned(),
-            from: shape_of::<Old>(),
+            from,
             to: shape_of::<New>(),
             convert: Arc::new(move |old| {
                 let mut new = Vec::new();
-                put(&migrate(whole(old)?), &mut new).map(|()| new)
+                put(
+                    &migrate(read_whole(old, is_recursive)?).map_err(Damage)?,
+                    &mut new,
+                )
+                .map(|()| new)
             }),
         });
     }

@@ -2,6 +2,7 @@
 
 mod bytes;
 mod capture;
+mod coder;
 mod events;
 mod file;
 mod migration;
@@ -17,8 +18,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use bytes::{Blob, Coder, Cursor, Damage, put, put_sized, whole};
+pub(crate) use bytes::{Blob, Cursor, Damage, put, put_sized, whole};
 pub(crate) use capture::Parts;
+pub(crate) use coder::Coder;
 pub(crate) use events::{END_OF_LIST, EventReader, EventWriter, StoredEnvelope, queue_of};
 pub use file::FileProblem;
 pub(crate) use file::check_start;
@@ -118,6 +120,10 @@ impl StateHash {
             .fold(0, |all, &(_, hash)| crate::rng::mix(all, hash))
     }
 
+    pub(crate) fn has(&self, section: &str) -> bool {
+        self.0.iter().any(|(name, _)| name == section)
+    }
+
     /// The names of the sections that differ from `other`'s, or that only one of the two has.
     pub fn differences(&self, other: &Self) -> Vec<String> {
         let (own, other) = (BTreeSet::from_iter(&self.0), BTreeSet::from_iter(&other.0));
@@ -197,7 +203,7 @@ pub(crate) struct Library<'a> {
     event_copies: &'a [Decoded],
 }
 
-/// The open scopes in the order of their paths, after the root, by which other sections refer to them.
+/// The open scopes in the order of their opening, after the root, by which other sections refer to them.
 pub(crate) struct ScopeTable {
     /// Each with its audience, and whether it is loading.
     pub(crate) rows: Vec<(Arc<str>, String, bool)>,

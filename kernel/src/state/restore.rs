@@ -13,6 +13,7 @@ use super::{
 };
 use crate::clocks::Clock;
 use crate::dispatch::Waiting;
+use crate::erased::WORD_BYTES;
 use crate::events::{Restored, ScopeNeeded};
 use crate::objects::StoredObjects;
 use crate::requests::LoadedRequests;
@@ -32,12 +33,13 @@ struct Loaded<W> {
     events: Vec<(StoredEnvelope, Decoded)>,
     requests: Option<LoadedRequests>,
     workers: Option<Vec<LoadedWorker>>,
-    roster: Option<(Side, Roster)>,
+    /// With whether a fault has halted the kernel, and how many callbacks faults have disabled.
+    roster: Option<(Side, Roster, bool, u64)>,
     step: Option<(Tick, bool, bool)>,
     random: Option<Streams>,
     clocks: Option<Vec<Clock>>,
-    cvars: Vec<(String, CvarValue)>,
-    unknown_cvars: Vec<String>,
+    cvars: Option<Vec<(String, CvarValue)>>,
+    lost_cvars: Vec<String>,
     timers: Option<LoadedTimers>,
     objects: Option<StoredObjects>,
     world: Vec<Install<W>>,
@@ -88,7 +90,8 @@ impl<W: 'static> Kernel<W> {
     ///
     /// # Errors
     /// [`Error::CannotLoad`], naming what does not fit this build; [`Error::ShutDown`]. Nothing has
-    /// then changed, except by the listeners of `ScopeNeeded`.
+    /// then changed, except by the listeners of `ScopeNeeded`, unless a cleanup ended a scope that they
+    /// do not open again.
     pub fn load(&mut self, world: &mut W, save: &Save) -> Result<(), Error> {
         self.put_back(world, &save.0, &Snapshot::default(), Purpose::Save)
     }
@@ -110,23 +113,44 @@ impl<W: 'static> Kernel<W> {
         copies: &Snapshot,
         purpose: Purpose,
     ) -> Result<(), Error> {
-        if self.core.halted {
+        if self.core.halted && purpose != Purpose::Journal {
             return Err(Error::ShutDown);
         }
         let loaded = self
             .read_sections(sections, copies, purpose)
             .map_err(Error::cannot_load)?;
+        if (loaded.roster.as_ref()).is_some_and(|&(.., disabled)| disabled != self.core.disabled) {
+            return Err(Error::cannot_load("a fault that disabled a callback lies between; replay up to there with a new kernel".into()));
+        }
+        self.record_check(world);
+        let halted = (loaded.roster.as_ref()).map_or(self.core.halted, |&(.., halted, _)| halted);
+        self.set_halted(false);
         self.workers.wait_for_lockstep();
         self.dispatcher.renew_endings();
-        let scopes = self
+        let mut scopes = self
             .match_scopes(world, &loaded, purpose)
             .map_err(Error::cannot_load)?;
         if purpose == Purpose::Save {
             self.end_all_timers(world);
+            // A cleanup may have ended one.
+            scopes = self
+                .match_scopes(world, &loaded, purpose)
+                .map_err(Error::cannot_load)?;
         }
         self.install(world, loaded, &scopes, purpose);
+        self.set_halted(halted || self.core.halted);
         self.close_if_halted();
         Ok(())
+    }
+
+    /// A replay may go back to before a halt.
+    fn set_halted(&mut self, halted: bool) {
+        let max_queue_bytes = if halted {
+            0
+        } else {
+            self.rules.max_queue_bytes
+        };
+        (self.core.halted, self.core.max_queue_words) = (halted, max_queue_bytes / WORD_BYTES);
     }
 
     fn read_sections(
@@ -173,16 +197,22 @@ impl<W: 'static> Kernel<W> {
                 None,
             ),
         };
-        let clocks: Option<Vec<Clock>> =
-            unread.read(name::CLOCKS, |cursor| core.timers.read_clocks(cursor))?;
+        let clocks: Option<Vec<Clock>> = unread.read(name::CLOCKS, |cursor| {
+            core.timers.read_clocks(cursor, library)
+        })?;
         let cvars = unread.read(name::CVARS, |cursor| core.cvars.read(cursor))?;
-        let (cvars, unknown_cvars) = cvars.unwrap_or_default();
+        let (cvars, lost_cvars) = cvars.unzip();
         let loaded = Loaded {
             scopes: unread.plain(name::SCOPES)?.unwrap_or_default(),
             step: unread.plain(name::STEP)?,
             random: unread.plain(name::RANDOM)?,
             timers: unread.read(name::TIMERS, |cursor| {
-                (core.timers).read(cursor, clocks.as_deref().unwrap_or_default(), library)
+                (core.timers).read(
+                    cursor,
+                    purpose,
+                    clocks.as_deref().unwrap_or_default(),
+                    library,
+                )
             })?,
             objects: unread.read(name::OBJECTS, |cursor| core.objects.check(cursor.take()?))?,
             waiting,
@@ -192,7 +222,7 @@ impl<W: 'static> Kernel<W> {
             roster,
             clocks,
             cvars,
-            unknown_cvars,
+            lost_cvars: lost_cvars.unwrap_or_default(),
             world,
         };
         match unread
@@ -245,7 +275,9 @@ impl<W: 'static> Kernel<W> {
         let mut scopes = vec![ScopeId::ROOT];
         for (path, audience, _) in &loaded.scopes {
             if cx.core.scopes.find(path, audience).is_none() {
-                dispatcher.tell(cx, || ScopeNeeded { path: path.clone() });
+                dispatcher.deliver_if_heard(cx, Default::default(), || ScopeNeeded {
+                    path: path.clone(),
+                });
             }
         }
         for (place, (path, audience, _)) in (1..).zip(&loaded.scopes) {
@@ -260,11 +292,15 @@ impl<W: 'static> Kernel<W> {
             }
         }
         if purpose != Purpose::Save {
+            if loaded.timers.is_some() {
+                cx.core.disown_timers();
+            }
             let wanted = BTreeSet::from_iter(&scopes);
             let open = cx.core.scopes.table().places.into_keys();
             open.filter(|scope| !wanted.contains(scope))
                 .for_each(|scope| _ = cx.end_scope(scope));
-            dispatcher.attend(cx);
+            // Not `attend`: the cleanups of the timers that the host has cancelled wait for the step.
+            dispatcher.end_doomed_scopes(cx);
         }
         Ok(scopes)
     }
@@ -285,14 +321,15 @@ impl<W: 'static> Kernel<W> {
             self.modules.set_streams(&seed, streams);
             (core.seed, core.rng) = (seed, rng);
         }
-        if let Some(roster) = loaded.roster {
-            (core.side, core.roster) = roster;
+        if let Some((side, roster, ..)) = loaded.roster {
+            (core.side, core.roster) = (side, roster);
         }
+        core.scopes.reorder(&scopes[1..]);
         loaded
             .clocks
             .into_iter()
             .for_each(|clocks| core.timers.install_clocks(clocks));
-        core.cvars.install(loaded.cvars);
+        (loaded.cvars.into_iter()).for_each(|values| core.cvars.install(values));
         loaded
             .timers
             .into_iter()
@@ -318,10 +355,10 @@ impl<W: 'static> Kernel<W> {
         if is_whole {
             core.views_are_outdated = true;
             core.note_outside_change();
-            let (is_from_a_save, unknown_cvars) = (purpose == Purpose::Save, loaded.unknown_cvars);
+            let (is_from_a_save, lost_cvars) = (purpose == Purpose::Save, loaded.lost_cvars);
             let restored = || Restored {
                 is_from_a_save,
-                unknown_cvars,
+                lost_cvars,
             };
             (self.dispatcher).deliver_if_heard(
                 &mut Context::new(world, core),
@@ -339,6 +376,7 @@ impl<W: 'static> Kernel<W> {
     /// Listeners, scopes and variables stay, old handles stay spent, and the world is the host's to
     /// clear. **Blocks** until the lockstep jobs in flight are done.
     pub fn reset(&mut self, world: &mut W) {
+        self.record_check(world);
         self.workers.wait_for_lockstep();
         self.end_all_timers(world);
         let core = &mut self.core;

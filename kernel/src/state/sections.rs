@@ -1,11 +1,13 @@
 //! The host's own part of the state.
 
+use std::sync::Arc;
+
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::bytes::{Damage, put, whole};
 use super::migration::readable;
-use super::shape_of;
+use super::{Coder, Damage};
+
 use crate::{Error, Kernel, names};
 
 /// A world whose fields are saved, restored and hashed, each as a section of its own. Implement it
@@ -28,26 +30,29 @@ pub(super) trait Field<W>: Send {
     fn decode(&self, bytes: Option<&[u8]>) -> Result<Install<W>, Damage>;
 }
 
+type Get<W, T> = Box<dyn Fn(&W) -> &T + Send>;
+type GetMut<W, T> = Arc<dyn Fn(&mut W) -> &mut T + Send + Sync>;
+
 struct FieldOf<W, T> {
-    get: fn(&W) -> &T,
-    get_mut: fn(&mut W) -> &mut T,
+    get: Get<W, T>,
+    get_mut: GetMut<W, T>,
     default: Option<fn() -> T>,
+    coder: Coder<T>,
 }
 
-impl<W: 'static, T: Serialize + DeserializeOwned + 'static> Field<W> for FieldOf<W, T> {
+impl<W: 'static, T: 'static> Field<W> for FieldOf<W, T> {
     fn encode(&self, world: &W, bytes: &mut Vec<u8>) -> Result<(), Damage> {
-        put((self.get)(world), bytes)
+        self.coder.encode((self.get)(world), bytes)
     }
 
     fn decode(&self, bytes: Option<&[u8]>) -> Result<Install<W>, Damage> {
-        let (get_mut, value) = match bytes {
-            Some(bytes) => (self.get_mut, whole(bytes)?),
-            None => (
-                self.get_mut,
-                self.default
-                    .ok_or("it was not stored, and has no default")?(),
-            ),
+        let value = match bytes {
+            Some(bytes) => self.coder.decode(bytes)?,
+            None => self
+                .default
+                .ok_or("it was not stored, and has no default")?(),
         };
+        let get_mut = self.get_mut.clone();
         Ok(Box::new(move |world| *get_mut(world) = value))
     }
 }
@@ -82,17 +87,10 @@ impl<W: 'static> Kernel<W> {
     pub fn add_section<T: Serialize + DeserializeOwned + 'static>(
         &mut self,
         name: &str,
-        get: fn(&W) -> &T,
-        get_mut: fn(&mut W) -> &mut T,
+        get: impl Fn(&W) -> &T + Send + 'static,
+        get_mut: impl Fn(&mut W) -> &mut T + Send + Sync + 'static,
     ) -> Result<(), Error> {
-        self.add_field(
-            name,
-            FieldOf {
-                get,
-                get_mut,
-                default: None,
-            },
-        )
+        self.add_field(name, Box::new(get), Arc::new(get_mut), None)
     }
 
     /// Like [`add_section`](Self::add_section), for one that older saves lack. Loading such a save
@@ -103,17 +101,10 @@ impl<W: 'static> Kernel<W> {
     pub fn add_optional_section<T: Serialize + DeserializeOwned + Default + 'static>(
         &mut self,
         name: &str,
-        get: fn(&W) -> &T,
-        get_mut: fn(&mut W) -> &mut T,
+        get: impl Fn(&W) -> &T + Send + 'static,
+        get_mut: impl Fn(&mut W) -> &mut T + Send + Sync + 'static,
     ) -> Result<(), Error> {
-        self.add_field(
-            name,
-            FieldOf {
-                get,
-                get_mut,
-                default: Some(T::default),
-            },
-        )
+        self.add_field(name, Box::new(get), Arc::new(get_mut), Some(T::default))
     }
 
     /// Keeps a section out of the state's hash. It is still stored and restored.
@@ -133,8 +124,8 @@ impl<W: 'static> Kernel<W> {
         Ok(())
     }
 
-    /// Lets saves load that hold a section, a persistent timer kind or an event which this build no
-    /// longer has. What they hold under that name is dropped. Without this, they are refused.
+    /// Lets saves load that hold a section, a clock, a persistent timer kind, an event or a worker
+    /// which this build no longer has. What they hold under that name is dropped. Without this, they are refused.
     pub fn add_obsolete(&mut self, name: &str) {
         self.keeper.obsolete.insert(name.to_owned());
     }
@@ -142,10 +133,13 @@ impl<W: 'static> Kernel<W> {
     fn add_field<T: Serialize + DeserializeOwned + 'static>(
         &mut self,
         name: &str,
-        field: FieldOf<W, T>,
+        get: Get<W, T>,
+        get_mut: GetMut<W, T>,
+        default: Option<fn() -> T>,
     ) -> Result<(), Error> {
         names::check(name)?;
-        let (sections, shape) = (&mut self.keeper.sections, shape_of::<T>());
+        let coder = Coder::new();
+        let (sections, shape) = (&mut self.keeper.sections, coder.shape.to_string());
         let place = sections
             .binary_search_by(|section| (*section.name).cmp(name))
             .err();
@@ -158,7 +152,12 @@ impl<W: 'static> Kernel<W> {
                 name: name.to_owned(),
                 shape,
                 is_hashed: true,
-                field: Box::new(field),
+                field: Box::new(FieldOf {
+                    get,
+                    get_mut,
+                    default,
+                    coder,
+                }),
             },
         );
         self.core.note_outside_change();

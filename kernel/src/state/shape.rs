@@ -13,18 +13,32 @@ use serde::de::value::{Error, StrDeserializer, U32Deserializer};
 use serde::de::{self, DeserializeOwned, DeserializeSeed, Deserializer, Visitor};
 
 /// The most parts that a shape spells out, and how deep a made-up value goes.
-const MAX_PARTS: usize = 1 << 14;
+const MAX_PARTS: usize = 1 << 17;
 const MAX_FILLER_DEPTH: usize = 32;
 
 /// Stands for a part that only a format which describes itself could read back.
 pub(crate) const UNREADABLE: char = '!';
+/// Stands for a part that could not be reached, so that a change to it would go unnoticed.
+pub(crate) const HIDDEN: char = '#';
+/// Stands, with a number, for a type that contains itself.
+pub(crate) const RECURSIVE: char = '^';
+
+/// What is made up to get past a tuple's earlier fields: numbers, texts and lengths of bytes.
+const FILLERS: [(u8, &str, usize); 4] = [
+    (1, "a", 0),
+    (0, "", 16),
+    (1, "abcdefgh", 32),
+    (100, "1970-01-01T00:00:00Z", 1),
+];
 
 pub(crate) fn shape_of<T: DeserializeOwned>() -> String {
     let find = |path: &[usize]| {
         // A struct that will not be steered by its fields' names may be by their order.
-        [true, false].into_iter().find_map(|by_name| {
+        let tries = (0..FILLERS.len()).flat_map(|filler| [(filler, true), (filler, false)]);
+        tries.into_iter().find_map(|(filler, by_name)| {
             let log = RefCell::new(Log {
                 by_name,
+                filler,
                 ..Log::default()
             });
             let _ = T::deserialize(Probe {
@@ -57,26 +71,31 @@ fn spell(
 ) {
     *budget = budget.saturating_sub(1);
     let (open, close, len, names) = match (*budget > 0).then(|| find(path)).flatten() {
-        None => return shape.push('_'),
+        None => return shape.push(HIDDEN),
         Some(Part::Word(word)) => return shape.push_str(word),
-        Some(Part::Again(levels)) => return shape.push_str(&format!("^{levels}")),
+        Some(Part::Again(levels)) => return shape.push_str(&format!("{RECURSIVE}{levels}")),
         Some(Part::List(open, close, len)) => (open, close, len, &[][..]),
         Some(Part::Named(open, close, names)) => (open, close, names.len(), names),
     };
-    *shape += open;
-    for index in 0..len.min(MAX_PARTS) {
-        *shape += if index > 0 { "," } else { "" };
-        shape.extend(names.get(index).into_iter().flat_map(|&name| [name, ":"]));
+    let parts = Vec::from_iter((0..len.min(MAX_PARTS)).map(|index| {
+        let mut part = names
+            .get(index)
+            .map_or_else(String::new, |name| format!("{name}:"));
         path.push(index);
-        spell(find, path, shape, budget);
+        spell(find, path, &mut part, budget);
         path.pop();
-    }
-    *shape += close;
+        part
+    }));
+    *shape += &match len > 2 && parts.iter().all(|part| *part == parts[0]) {
+        true => format!("{open}{}*{len}{close}", parts[0]),
+        false => format!("{open}{}{close}", parts.join(",")),
+    };
 }
 
 #[derive(Default)]
 struct Log {
     by_name: bool,
+    filler: usize,
     /// The types on the way down.
     ancestors: Vec<&'static str>,
     found: Option<Part>,
@@ -161,8 +180,10 @@ impl<'a> Parts<'a> {
 }
 
 macro_rules! leaves {
-    ($($method:ident $word:literal $visit:ident($($filler:expr)?);)*) => {$(
+    (|$given:pat_param| $($method:ident $word:literal $visit:ident($($filler:expr)?);)*) => {$(
+        #[allow(unused_variables, reason = "each needs one filler at most")]
         fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
+            let $given = FILLERS[self.log.borrow().filler];
             self.enter::<V::Value>(Part::Word($word), 0).and_then(|_| visitor.$visit($($filler)?))
         }
     )*};
@@ -172,24 +193,25 @@ impl<'de> Deserializer<'de> for Probe<'_> {
     type Error = Error;
 
     leaves! {
+        |(number, text, len_bytes)|
         deserialize_bool "bool" visit_bool(false);
-        deserialize_i8 "i8" visit_i8(1);
-        deserialize_i16 "i16" visit_i16(1);
-        deserialize_i32 "i32" visit_i32(1);
-        deserialize_i64 "i64" visit_i64(1);
-        deserialize_i128 "i128" visit_i128(1);
-        deserialize_u8 "u8" visit_u8(1);
-        deserialize_u16 "u16" visit_u16(1);
-        deserialize_u32 "u32" visit_u32(1);
-        deserialize_u64 "u64" visit_u64(1);
-        deserialize_u128 "u128" visit_u128(1);
-        deserialize_f32 "f32" visit_f32(1.0);
-        deserialize_f64 "f64" visit_f64(1.0);
+        deserialize_i8 "i8" visit_i8(number.cast_signed());
+        deserialize_i16 "i16" visit_i16(number.into());
+        deserialize_i32 "i32" visit_i32(number.into());
+        deserialize_i64 "i64" visit_i64(number.into());
+        deserialize_i128 "i128" visit_i128(number.into());
+        deserialize_u8 "u8" visit_u8(number);
+        deserialize_u16 "u16" visit_u16(number.into());
+        deserialize_u32 "u32" visit_u32(number.into());
+        deserialize_u64 "u64" visit_u64(number.into());
+        deserialize_u128 "u128" visit_u128(number.into());
+        deserialize_f32 "f32" visit_f32(number.into());
+        deserialize_f64 "f64" visit_f64(number.into());
         deserialize_char "char" visit_char('a');
-        deserialize_str "str" visit_str("a");
-        deserialize_string "str" visit_str("a");
-        deserialize_bytes "[u8]" visit_bytes(&[]);
-        deserialize_byte_buf "[u8]" visit_bytes(&[]);
+        deserialize_str "str" visit_str(text);
+        deserialize_string "str" visit_str(text);
+        deserialize_bytes "[u8]" visit_bytes(&vec![number; len_bytes]);
+        deserialize_byte_buf "[u8]" visit_bytes(&vec![number; len_bytes]);
         deserialize_unit "()" visit_unit();
         deserialize_any "!" visit_unit();
         deserialize_identifier "!" visit_unit();
@@ -310,6 +332,20 @@ impl<'de> de::MapAccess<'de> for Parts<'_> {
         }
     }
 
+    /// A map's value is reached with no key, since that might refuse every filler.
+    fn next_entry_seed<K: DeserializeSeed<'de>, V: DeserializeSeed<'de>>(
+        &mut self,
+        key: K,
+        value: V,
+    ) -> Result<Option<(K::Value, V::Value)>, Error> {
+        if self.names.is_empty() && self.wanted() == 1 {
+            return value.deserialize(self.part(1)).and_then(|_| give_up());
+        }
+        let key = self.next_key_seed(key)?;
+        key.map(|key| Ok((key, self.next_value_seed(value)?)))
+            .transpose()
+    }
+
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Error> {
         de::SeqAccess::next_element_seed(self, seed)?.map_or_else(give_up, Ok)
     }
@@ -353,83 +389,5 @@ impl<'de> de::VariantAccess<'de> for Probe<'_> {
 }
 
 #[cfg(test)]
-#[expect(dead_code, reason = "only the types matter")]
-mod tests {
-    use std::collections::BTreeMap;
-    use std::num::NonZeroU8;
-    use std::time::Duration;
-
-    use serde::Deserialize;
-
-    use super::*;
-
-    #[derive(Deserialize)]
-    enum Tree {
-        Leaf,
-        Pair(u8, Box<Tree>),
-        Node {
-            children: Vec<Tree>,
-            tag: Option<char>,
-        },
-    }
-
-    #[derive(Deserialize)]
-    #[serde(try_from = "u16")]
-    struct Picky;
-
-    impl TryFrom<u16> for Picky {
-        type Error = &'static str;
-
-        fn try_from(_: u16) -> Result<Self, Self::Error> {
-            Err("never")
-        }
-    }
-
-    #[derive(Deserialize)]
-    struct Nested<T> {
-        first: T,
-        #[serde(skip)]
-        cache: u64,
-        #[serde(rename = "then")]
-        second: (NonZeroU8, String, f32),
-    }
-
-    #[derive(Deserialize)]
-    #[serde(untagged)]
-    enum Loose {
-        Number(u8),
-    }
-
-    #[derive(Deserialize)]
-    struct Chain(Vec<Chain>);
-
-    /// Files hold these words, so they must never change.
-    #[test]
-    fn a_shape_spells_out_every_part() {
-        for (shape, expected) in [
-            (
-                shape_of::<Tree>(),
-                "<Leaf:(),Pair:(u8,^2),Node:{children:[^3],tag:?char}>",
-            ),
-            (shape_of::<Nested<Picky>>(), "{first:u16,then:(u8,str,f32)}"),
-            (
-                shape_of::<Nested<Nested<i8>>>(),
-                "{first:{first:i8,then:(u8,str,f32)},then:(u8,str,f32)}",
-            ),
-            (
-                shape_of::<BTreeMap<String, [bool; 2]>>(),
-                "[(str,(bool,bool))]",
-            ),
-            (
-                shape_of::<(Duration, Result<u8, ()>)>(),
-                "({secs:u64,nanos:u32},<Ok:u8,Err:()>)",
-            ),
-            (shape_of::<Vec<Vec<Option<Option<u8>>>>>(), "[[??u8]]"),
-            (shape_of::<Chain>(), "[^1]"),
-            (shape_of::<(Picky, u8)>(), "(u16,_)"),
-            (shape_of::<Vec<Loose>>(), "[!]"),
-        ] {
-            assert_eq!(shape, expected);
-        }
-    }
-}
+#[path = "shape_tests.rs"]
+mod tests;

@@ -4,19 +4,16 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use super::parking::Lot;
 use super::payloads::{Place, SCOPED, SHELVES_PER_KIND, Source, Whole};
-use super::stored::{ScheduledTimer, StoredKind, StoredLot, StoredTimer};
+use super::stored::{Ration, ScheduledTimer, StoredKind, StoredLot, StoredTimer};
 use super::table::Timers;
 use super::timing::{MAX_STORED_ORDER, Stage, Store, Timing};
 use super::{EndReason, TimerId};
-use crate::ScopeId;
 use crate::clocks::Clock;
 use crate::core_state::Core;
 use crate::erased::{Key, PAGE_ENTRIES};
-use crate::state::{Cursor, Damage, Library, Upgrade};
-
-/// A free entry takes a byte in a file and its payload's size in memory, so pages are rationed.
-const PAGE_BYTES_ALLOWED: usize = 256 << 20;
-const PAGE_BYTES_PER_STORED_BYTE: usize = 256;
+use crate::fault::contain;
+use crate::state::{Cursor, Damage, Library, Purpose, Upgrade};
+use crate::{Culprit, ScopeId};
 
 pub(crate) struct LoadedTimers {
     store: Store,
@@ -45,8 +42,18 @@ struct Match {
 }
 
 impl Timers {
-    pub(crate) fn read_clocks(&self, cursor: &mut Cursor<'_>) -> Result<Vec<Clock>, Damage> {
+    pub(crate) fn read_clocks(
+        &self,
+        cursor: &mut Cursor<'_>,
+        library: &Library<'_>,
+    ) -> Result<Vec<Clock>, Damage> {
         let clocks = Vec::from_iter(cursor.take::<Vec<Clock>>()?.iter().map(Clock::tidied));
+        let is_lost = |clock: &&Clock| {
+            self.find_clock(&clock.name).is_none() && !library.obsolete.contains(&*clock.name)
+        };
+        if let Some(clock) = clocks.iter().find(is_lost) {
+            return Err(Damage::from("this build has none of that name").of("clock", &clock.name));
+        }
         let is_bent = |clock: &Clock| {
             *clock.name == *"real" && (clock.is_held || clock.speed != crate::Speed::NORMAL)
         };
@@ -154,15 +161,11 @@ impl Timers {
     pub(crate) fn read(
         &self,
         cursor: &mut Cursor<'_>,
+        purpose: Purpose,
         clocks: &[Clock],
         library: &Library<'_>,
     ) -> Result<LoadedTimers, Damage> {
-        let mut room_bytes = PAGE_BYTES_ALLOWED.saturating_add(
-            cursor
-                .rest()
-                .len()
-                .saturating_mul(PAGE_BYTES_PER_STORED_BYTE),
-        );
+        let mut ration = Ration::new(purpose, cursor.rest().len());
         let (next_order, kinds, pages): (u64, Vec<StoredKind>, usize) = cursor.take()?;
         if next_order > MAX_STORED_ORDER || kinds.len() > 1 << u16::BITS {
             return Err("the timers are out of range".into());
@@ -190,8 +193,7 @@ impl Timers {
             let shelf = matched
                 .index
                 .map_or(0, |index| index as u32 * SHELVES_PER_KIND + form);
-            room_bytes = (room_bytes.checked_sub(store.page_bytes(shelf)))
-                .ok_or("its timers would take too much memory")?;
+            ration.spend(&store, shelf)?;
             let first = store
                 .add_blank_page(shelf)
                 .ok_or("there are too many timers")?;
@@ -300,7 +302,20 @@ impl<W> Core<W> {
             self.timers.set_scope(id, scope);
             self.give_timer(scope, id);
         }
-        drop(old);
+        if let Err(message) = contain(|| drop(old)) {
+            self.report(
+                Culprit::Timer {
+                    name: "one that was rolled back".into(),
+                },
+                message,
+            );
+        }
+    }
+
+    /// Keeps the present timers, which are about to be rolled back, from their cleanups.
+    pub(crate) fn disown_timers(&mut self) {
+        self.scopes.forget_timers();
+        self.timers.len -= std::mem::take(&mut self.timers.ended).len();
     }
 
     pub(crate) fn schedule_again(

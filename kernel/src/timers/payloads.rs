@@ -1,6 +1,7 @@
 //! How payloads lie in the store, and what can be done to them without knowing their type.
 
 use std::any::Any;
+use std::sync::Arc;
 
 use super::config::AnyObject;
 use super::table::Repeat;
@@ -141,7 +142,7 @@ pub(super) trait Payloads: Send {
     fn add_shelves(&self, store: &mut Store, has_cleanup: bool);
 
     /// `None` without a codec.
-    fn shape(&self) -> Option<String>;
+    fn shape(&self) -> Option<Arc<str>>;
 
     fn has_objects(&self) -> bool;
 
@@ -178,8 +179,8 @@ impl<P: Clone + Send + 'static> Payloads for PayloadsOf<P> {
         store.add_shelf::<Whole<P>>(has_cleanup);
     }
 
-    fn shape(&self) -> Option<String> {
-        self.coder.as_ref().map(|coder| (coder.shape)())
+    fn shape(&self) -> Option<Arc<str>> {
+        self.coder.as_ref().map(|coder| coder.shape.clone())
     }
 
     fn has_objects(&self) -> bool {
@@ -206,7 +207,7 @@ impl<P: Clone + Send + 'static> Payloads for PayloadsOf<P> {
 
     fn encode(&self, store: &Store, key: Key, bytes: &mut Vec<u8>) -> Result<(), Damage> {
         match self.coder.as_ref().zip(Whole::<P>::read(store, key)) {
-            Some((coder, whole)) => (coder.encode)(whole.payload, bytes),
+            Some((coder, whole)) => coder.encode(whole.payload, bytes),
             None => Ok(()),
         }
     }
@@ -228,7 +229,7 @@ impl<P: Clone + Send + 'static> Payloads for PayloadsOf<P> {
             payload,
         } = whole;
         let payload = match (payload, &self.coder) {
-            (Source::Bytes(bytes), Some(coder)) => (coder.decode)(bytes)?,
+            (Source::Bytes(bytes), Some(coder)) => coder.decode(bytes)?,
             (Source::Bytes(_), None) => return Err("its kind has no codec".into()),
             (Source::Copy(copy), _) => copy
                 .downcast_ref::<P>()

@@ -4,7 +4,7 @@
 //! timers get the handles that they would have had.
 
 use std::any::Any;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::TimerId;
 use super::payloads::SHELVES_PER_KIND;
 use super::table::{KindInfo, Repeat, Timers};
-use super::timing::{Stage, Timing};
+use super::timing::{Stage, Store, Timing};
 use crate::ScopeId;
 use crate::clocks::Clock;
 use crate::core_state::Core;
@@ -23,7 +23,7 @@ use crate::state::{Blob, Damage, Purpose, ScopeTable, put, put_sized, readable};
 pub(super) struct StoredKind {
     pub(super) name: Arc<str>,
     /// `None` if it has no codec.
-    pub(super) shape: Option<String>,
+    pub(super) shape: Option<Arc<str>>,
     pub(super) clock: Arc<str>,
 }
 
@@ -51,6 +51,39 @@ pub(crate) struct ScheduledTimer {
 
 /// The name, the times of the clocks by their names, and the timers.
 pub(super) type StoredLot = (Box<str>, Vec<(Arc<str>, u64)>, Vec<TimerId>);
+
+/// A free entry takes a byte in a file and its payload's size in memory, so a file's pages are rationed.
+pub(super) struct Ration {
+    room_bytes: usize,
+    /// The first page of each is not counted.
+    shelves: BTreeSet<u32>,
+}
+
+impl Ration {
+    pub(super) fn new(purpose: Purpose, stored_bytes: usize) -> Self {
+        let room_bytes = match purpose {
+            Purpose::Save | Purpose::Journal => {
+                stored_bytes.saturating_mul(256).saturating_add(256 << 20)
+            }
+            Purpose::Snapshot | Purpose::Hash => usize::MAX,
+        };
+        Self {
+            room_bytes,
+            shelves: BTreeSet::new(),
+        }
+    }
+
+    pub(super) fn spend(&mut self, store: &Store, shelf: u32) -> Result<(), Damage> {
+        let bytes = if self.shelves.insert(shelf) {
+            0
+        } else {
+            store.page_bytes(shelf)
+        };
+        self.room_bytes = (self.room_bytes.checked_sub(bytes))
+            .ok_or("the timers' free places take too much memory")?;
+        Ok(())
+    }
+}
 
 impl Timers {
     pub(crate) fn write_clocks(&self, bytes: &mut Vec<u8>) -> Result<(), Damage> {
@@ -90,6 +123,18 @@ impl Timers {
             order: timing.order(),
             repeat,
             scope: place_of(scope),
+        }
+    }
+
+    /// A journal must be able to hold the timers of every kind.
+    pub(crate) fn check_codecs(&self) -> Result<(), Damage> {
+        match self
+            .kinds
+            .iter()
+            .find(|kind| kind.payloads.shape().is_none())
+        {
+            Some(kind) => Err(Damage::from("it has no codec").of("timer kind", &kind.name)),
+            None => Ok(()),
         }
     }
 
@@ -182,7 +227,9 @@ impl Timers {
                 Vec::from_iter(lots),
             ),
             bytes,
-        )
+        )?;
+        let mut ration = Ration::new(purpose, bytes.len());
+        (self.store.pages()).try_for_each(|shelf| ration.spend(&self.store, shelf))
     }
 }
 

@@ -25,6 +25,6 @@ fn the_version_1_journal_replays_to_its_end() {
     let report = replay.run(&mut rig.kernel, &mut rig.world).unwrap();
     assert_eq!(
         (report.steps, report.hashes_checked, report.is_cut_short),
-        (60, 7, false)
+        (60, 10, false)
     );
 }

@@ -99,7 +99,7 @@ fn a_run_with_free_threads_and_a_meddling_host_replays_step_for_step_with_no_wor
             assert_eq!(rig.hash(), *hash, "seed {seed}, step {}", replay.position());
         }
         let report = replay.run(&mut rig.kernel, &mut rig.world).unwrap();
-        assert_eq!((report.hashes_checked, report.is_cut_short), (31, false));
+        assert!(report.hashes_checked >= 31 && report.steps_unchecked == 0 && !report.is_cut_short);
     }
 }
 

@@ -250,9 +250,11 @@ fn a_changed_layout_is_refused_by_name_until_a_migration_leads_there() {
             )),
             "{message}"
         );
-        new.add_migration(name, |old: Old| old.inner.0);
-        new.add_migration(name, |number: u32| New {
-            inner: (number + 1, vec![]),
+        new.add_migration(name, |old: Old| Ok(old.inner.0));
+        new.add_migration(name, |number: u32| {
+            Ok(New {
+                inner: (number + 1, vec![]),
+            })
         });
     }
     new.load(&mut world, &save).unwrap();

@@ -4,9 +4,11 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use proptest::test_runner::{Config, RngSeed};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tickwright::{
-    Audience, Context, Event, Expiry, Kernel, LaneConfig, ObjectId, StepReport, TimerKind,
+    Audience, Context, Event, Expiry, Kernel, KernelBuilder, LaneConfig, ObjectId, StepReport,
+    TimerKind,
 };
 
 /// The usual world: the numbers seen so far.
@@ -137,4 +139,13 @@ pub fn said(kernel: &mut Kernel<Words>) -> String {
     let mut words = Words::new();
     assert_eq!(step(kernel, &mut words).faults, []);
     words.join(" ")
+}
+
+/// A kernel whose whole world is one section.
+pub fn saving<W: Serialize + DeserializeOwned + 'static>(builder: KernelBuilder<W>) -> Kernel<W> {
+    let mut kernel = builder.build().unwrap();
+    kernel
+        .add_section("world", |world| world, |world| world)
+        .unwrap();
+    kernel
 }

@@ -38,7 +38,7 @@ pub(super) fn install(
         }
     })?;
     kernel.on(move |cx, ended: &ScopeEnded| {
-        if ended.scope == cx.world.map_scope.id() && cx.is_open(module) {
+        if &*ended.path == "arena/map" && cx.is_open(module) {
             cx.world.map_scope = open_map!(cx, module).expect("the last has made room");
             on_the_map(cx, rebuild);
         }

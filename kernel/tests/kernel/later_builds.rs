@@ -1,0 +1,135 @@
+//! A save is never misread, never loses anything unasked, and is not written if it could not be read.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use tickwright::events::Restored;
+use tickwright::{CvarConfig, Expiry, Kernel, Ticks};
+
+use crate::support::*;
+
+#[derive(Serialize, Deserialize, PartialEq, Eq, PartialOrd, Ord)]
+#[serde(try_from = "String")]
+struct Checked(String);
+
+impl TryFrom<String> for Checked {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        text.starts_with("id-").then_some(Self(text)).ok_or("no id")
+    }
+}
+
+#[test]
+fn a_change_behind_a_value_that_checks_itself_is_noticed() {
+    let old = BTreeMap::from([(Checked("id-1".into()), 1000_u32)]);
+    let save = saving(Kernel::builder()).save(&old).unwrap();
+    let refused = saving(Kernel::builder()).load(&mut BTreeMap::<Checked, i32>::new(), &save);
+    assert!(
+        refused
+            .unwrap_err()
+            .to_string()
+            .contains("was [(str,u32)] and is now [(str,i32)]")
+    );
+
+    let hidden = kernel::<(Checked, u32)>().add_section("pair", |pair| pair, |pair| pair);
+    assert!(
+        hidden
+            .unwrap_err()
+            .to_string()
+            .contains("# of (str,#) would go unnoticed")
+    );
+}
+
+#[test]
+fn a_migration_may_refuse() {
+    let (save, mut new) = (
+        saving(Kernel::builder()).save(&300_u32).unwrap(),
+        saving(Kernel::builder()),
+    );
+    new.add_migration("world", |old: u32| {
+        u8::try_from(old).map_err(|_| "too rich".to_owned())
+    });
+    assert!(
+        new.load(&mut 0_u8, &save)
+            .unwrap_err()
+            .to_string()
+            .ends_with("too rich")
+    );
+}
+
+#[test]
+fn what_is_saved_can_be_loaded_however_large_or_deep() {
+    let thread = std::thread::Builder::new().stack_size(64 << 20);
+    thread
+        .spawn(save_and_load_extremes)
+        .unwrap()
+        .join()
+        .unwrap();
+}
+
+fn save_and_load_extremes() {
+    let (mut flat, mut kernel) = (
+        Box::new([[[[0_u128; 32]; 32]; 2]; 2]),
+        saving(Kernel::builder()),
+    );
+    let save = kernel.save(&flat).unwrap();
+    kernel.load(&mut flat, &save).unwrap();
+
+    #[derive(Serialize, Deserialize)]
+    struct Chain(Option<Box<Chain>>);
+    let mut kernel = saving(Kernel::builder());
+    let saved = [10, 100, 300, 1000, 3000].map(|depth| {
+        let mut chain = (0..depth).fold(Chain(None), |next, _| Chain(Some(Box::new(next))));
+        (kernel
+            .save(&chain)
+            .map(|save| kernel.load(&mut chain, &save).unwrap()))
+        .is_ok()
+    });
+    assert!(saved[0] && !saved[4]);
+
+    let mut kernel = saving::<()>(Kernel::builder());
+    for name in "a b c d e f g h i".split(' ') {
+        let kind = kernel
+            .timer_kind(name, |_, _: Expiry<[u8; 60_000]>| {})
+            .unwrap();
+        kernel.schedule(kind, Ticks(1), [0; 60_000]).unwrap();
+    }
+    let save = kernel.save(&()).unwrap();
+    kernel.load(&mut (), &save).unwrap();
+}
+
+#[test]
+fn variables_that_a_save_lacks_or_that_no_longer_fit_get_their_defaults() {
+    let (mut old, mut new, mut lost) = (kernel::<Words>(), kernel::<Words>(), Words::new());
+    for name in ["far", "gone"] {
+        old.add_cvar(CvarConfig::new(name, 900)).unwrap();
+    }
+    let [far, added] = ["far", "added"].map(|name| {
+        new.add_cvar(CvarConfig::new(name, 100).range(1..=500))
+            .unwrap()
+    });
+    new.set_cvar(&added, 5).unwrap();
+    new.on(|cx, restored: &Restored| cx.world.clone_from(&restored.lost_cvars));
+    new.load(&mut lost, &old.save(&Words::new()).unwrap())
+        .unwrap();
+    assert_eq!(
+        (far.get(), added.get(), lost.join(" ")),
+        (100, 100, "far gone".into())
+    );
+}
+
+#[test]
+fn a_clock_that_is_gone_must_be_declared_obsolete() {
+    let (mut old, mut new) = (kernel::<()>(), kernel::<()>());
+    old.add_clock("calendar").unwrap();
+    let save = old.save(&()).unwrap();
+    assert!(
+        new.load(&mut (), &save)
+            .unwrap_err()
+            .to_string()
+            .contains("clock \"calendar\"")
+    );
+    new.add_obsolete("calendar");
+    new.load(&mut (), &save).unwrap();
+}

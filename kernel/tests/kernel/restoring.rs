@@ -1,0 +1,77 @@
+//! What loading and rolling back do to the scopes and timers that are there.
+
+use tickwright::events::ScopeNeeded;
+use tickwright::{Context, EndedTimer, Expiry, Kernel, Ticks, TimerConfig};
+
+use crate::support::*;
+
+fn reopening() -> Kernel<Words> {
+    let mut kernel = saving::<Words>(Kernel::builder());
+    kernel.on(|cx, needed: &ScopeNeeded| {
+        let (scope, path) = (
+            cx.open_scope::<Game>(&*needed.path).unwrap(),
+            needed.path.clone(),
+        );
+        cx.within(scope)
+            .unwrap()
+            .on(move |cx, _: &Line| cx.world.push(path.to_string()));
+    });
+    kernel
+}
+
+#[test]
+fn scopes_are_opened_again_in_the_order_that_they_had() {
+    let (mut first, mut second) = (reopening(), reopening());
+    for name in ["town", "cellar", "well"] {
+        first.open_scope::<Game>(name).unwrap();
+    }
+    second
+        .load(&mut Words::new(), &first.save(&Words::new()).unwrap())
+        .unwrap();
+    second.publish(line("")).unwrap();
+    assert_eq!(said(&mut second), "town cellar well");
+}
+
+#[test]
+fn a_scope_that_a_cleanup_ends_during_a_load_is_opened_again() {
+    let mut kernel = reopening();
+    let config = TimerConfig::new("limit").persistent().cleanup(
+        |cx: &mut Context<Words>, _: EndedTimer<()>| {
+            cx.find_scope::<Game>("round")
+                .map(|round| cx.end_scope(round));
+        },
+    );
+    let limit = kernel.timer_kind(config, |_, _| {}).unwrap();
+    kernel.open_scope::<Game>("round").unwrap();
+    kernel.schedule(limit, Ticks(5), ()).unwrap();
+    let save = kernel.save(&Words::new()).unwrap();
+    kernel.load(&mut Words::new(), &save).unwrap();
+    assert!(kernel.find_scope::<Game>("round").is_some());
+}
+
+#[test]
+fn a_rollback_runs_no_cleanup_and_survives_a_payload_that_panics_as_it_is_dropped() {
+    #[derive(Clone)]
+    struct Bomb;
+    impl Drop for Bomb {
+        fn drop(&mut self) {
+            panic!("bang");
+        }
+    }
+    let (mut kernel, mut words) = (kernel::<Words>(), Words::new());
+    let config = TimerConfig::new("tidy")
+        .cleanup(|cx: &mut Context<Words>, _: EndedTimer<()>| cx.world.push("cleanup".into()));
+    let tidy = kernel.timer_kind(config, |_, _| {}).unwrap();
+    let bomb = kernel.timer_kind("bomb", |_, _: Expiry<Bomb>| {}).unwrap();
+    let snapshot = kernel.snapshot(&words).unwrap();
+    let map = kernel.open_scope::<Game>("map").unwrap();
+    kernel
+        .within(map)
+        .unwrap()
+        .schedule(tidy, Ticks(9), ())
+        .unwrap();
+    kernel.schedule(bomb, Ticks(9), Bomb).unwrap();
+    kernel.restore(&mut words, &snapshot).unwrap();
+    assert_eq!(step(&mut kernel, &mut words).faults[0].message, "bang");
+    assert_eq!((words.len(), kernel.stats().timers_pending), (0, 0));
+}
