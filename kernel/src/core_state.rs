@@ -4,6 +4,7 @@ use std::mem::needs_drop;
 
 use crate::bridges::Bridges;
 use crate::builder::Settings;
+use crate::console::Console;
 use crate::cvars::Cvars;
 use crate::dispatch::Subscriptions;
 use crate::envelope::{Held, Role, Scoped};
@@ -11,9 +12,11 @@ use crate::erased::{Kind, One, Queue, Records, WORD_BYTES};
 use crate::event::is_batched;
 use crate::events::{ObjectCreated, ObjectDestroyed};
 use crate::fault::contain;
+use crate::handlers::Switchboard;
 use crate::journal::{Call, Tape};
 use crate::objects::Objects;
 use crate::outbox::Outbound;
+use crate::registry::DataStore;
 use crate::requests::Requests;
 use crate::scopes::Scopes;
 use crate::time::Rate;
@@ -55,6 +58,9 @@ pub(crate) struct Core<W> {
     pub(crate) catalogue: Catalogue,
     pub(crate) scopes: Scopes<W>,
     pub(crate) cvars: Cvars,
+    pub(crate) handlers: Switchboard<W>,
+    pub(crate) data: DataStore,
+    pub(crate) console: Console<W>,
     pub(crate) requests: Requests,
     pub(crate) bridges: Bridges,
     pub(crate) outbound: Outbound,
@@ -71,7 +77,7 @@ pub(crate) struct Core<W> {
     pub(crate) counts: Counts,
     pub(crate) faults: Vec<Fault>,
     fault_policy: FaultPolicy,
-    /// The listeners, timer kinds and modules that faults have disabled, which no state can undo.
+    /// The listeners, timer kinds, modules and commands that faults have disabled, which no state can undo.
     pub(crate) disabled: u64,
 }
 
@@ -100,6 +106,9 @@ impl<W> Core<W> {
             catalogue: Catalogue::default(),
             scopes: Scopes::new(),
             cvars: Cvars::default(),
+            handlers: Switchboard::new(),
+            data: DataStore::default(),
+            console: Console::new(),
             requests: Requests::default(),
             bridges: Bridges::default(),
             outbound: Outbound::default(),
@@ -234,11 +243,15 @@ impl<W> Core<W> {
                 tick,
                 culprit,
                 message,
+                blackbox: Vec::new(),
             });
         }
         let is_callback = matches!(
             culprit,
-            Culprit::Listener { .. } | Culprit::Timer { .. } | Culprit::Module { .. }
+            Culprit::Listener { .. }
+                | Culprit::Timer { .. }
+                | Culprit::Module { .. }
+                | Culprit::Command { .. }
         );
         self.disabled += u64::from(is_callback && self.fault_policy == FaultPolicy::Disable);
         self.report(culprit, message);
@@ -258,6 +271,7 @@ impl<W> Core<W> {
                 tick,
                 culprit,
                 message,
+                blackbox: Vec::new(),
             });
         }
     }

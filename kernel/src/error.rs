@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::state::Damage;
-use crate::{Divergence, FileProblem, Opcode};
+use crate::{Divergence, FileProblem, Opcode, Problem};
 
 /// Why the kernel refused a call.
 #[derive(Debug, thiserror::Error)]
@@ -42,7 +42,7 @@ pub enum Error {
         /// What asked for it.
         second: String,
     },
-    /// The name of an event or a console variable breaks the rule.
+    /// A name or a tag breaks the rule.
     #[error("{name:?} is no valid name: use words of a-z, 0-9 and _, joined by dots")]
     #[non_exhaustive]
     InvalidName {
@@ -142,6 +142,22 @@ pub enum Error {
         /// Why not. Bad contents are of the kind `InvalidData`.
         source: std::io::Error,
     },
+    /// A table or a config file is wrong. Nothing has changed.
+    #[error("{}", Vec::from_iter(.problems.iter().map(Problem::to_string)).join("\n"))]
+    #[non_exhaustive]
+    BadContent {
+        /// Each problem, up to a hundred.
+        problems: Vec<Problem>,
+    },
+    /// A command of the console did not do its work.
+    #[error("{command}: {cause}")]
+    #[non_exhaustive]
+    CommandFailed {
+        /// Its name.
+        command: String,
+        /// Why not.
+        cause: String,
+    },
     /// A file is no good save or journal. Nothing has changed, but by the steps before the damage.
     #[error("{}{problem}", .path.as_ref().map_or_else(String::new, |path| format!("{path:?}: ")))]
     #[non_exhaustive]
@@ -188,8 +204,8 @@ pub enum Error {
     /// The kernel is gone, halted or shutting down.
     #[error("the kernel has shut down")]
     ShutDown,
-    /// The system would not start a thread. The worker counts as one whose task was dropped.
-    #[error("could not start the worker's thread: {0}")]
+    /// The system would not start a thread. A worker then counts as one whose task was dropped.
+    #[error("could not start a thread: {0}")]
     Spawn(#[source] std::io::Error),
 }
 

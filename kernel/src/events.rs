@@ -1,14 +1,16 @@
 //! The events that every kernel declares. All audiences may hear them.
 //!
-//! The kernel raises one only if somebody listens to it, except for the console's and the changes
-//! of variables. A host may publish those that have a constructor or no fields.
+//! The kernel raises the frequent ones only if somebody listens to them. A host may publish those that have a constructor or no fields.
 
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use crate::catalogue::Visitor;
-use crate::{CvarValue, Error, Event, EventSet, Member, ObjectId, ScopeId, Worker};
+use crate::{
+    CacheChange, CvarValue, DataChange, Error, Event, EventSet, Member, ObjectId, ScopeId, Status,
+    Worker,
+};
 
 macro_rules! kernel_events {
     ($($(#[$attribute:meta])* pub struct $name:ident $({ $($fields:tt)* })? $(;)?)*) => {
@@ -86,6 +88,110 @@ kernel_events! {
     #[event(name = "host.shut_down")]
     pub struct ShutDown;
 
+    /// A file that is watched has changed, and is bad or missing. What it held before stays in effect.
+    #[event(name = "host.reload_failed")]
+    pub struct ReloadFailed {
+        /// Its path.
+        pub name: Arc<str>,
+        /// Each with its file, line, column and cause.
+        pub problems: Vec<String>,
+    }
+
+    /// The handler `flush_config` asks the host to write its settings.
+    #[event(name = "host.config_flush_requested")]
+    pub struct ConfigFlushRequested;
+
+    /// The host says that it has begun to load something. The handler `not_loading` fails from here on.
+    #[event(name = "host.loading_started")]
+    pub struct LoadingStarted;
+
+    /// The host says that it is no longer loading.
+    #[event(name = "host.loading_finished")]
+    pub struct LoadingFinished;
+
+    /// The handler `audio_cue` asks for a sound.
+    #[event(name = "handler.audio_cue")]
+    pub struct AudioCue {
+        /// The row's args, or else the tag.
+        pub cue: Arc<str>,
+        /// That of the execution.
+        pub instigator: ObjectId,
+        /// That of the execution.
+        pub target: ObjectId,
+    }
+
+    /// Executes a tag. Any thread may push it.
+    #[event(name = "handler.trigger")]
+    pub struct Trigger {
+        /// In any letter case.
+        pub tag: Arc<str>,
+        /// Who caused it.
+        #[serde(default)]
+        pub instigator: ObjectId,
+        /// Whom it is about.
+        #[serde(default)]
+        pub target: ObjectId,
+    }
+
+    /// A tag that has a row was executed, whatever came of that.
+    #[event(name = "handler.executed")]
+    pub struct HandlerExecuted {
+        /// Which.
+        pub tag: Arc<str>,
+        /// The name of its handler.
+        pub handler: Arc<str>,
+        /// 1 if it was not inside another.
+        pub depth: u32,
+        /// How it went.
+        pub status: Status,
+    }
+
+    /// A tag that no row serves was executed.
+    #[event(name = "handler.not_found")]
+    pub struct HandlerNotFound {
+        /// Which.
+        pub tag: Arc<str>,
+    }
+
+    /// An instance has entered or left the cache.
+    #[event(name = "handler.cache_changed")]
+    pub struct CacheChanged {
+        /// That of its row.
+        pub tag: Arc<str>,
+        /// Which of the two, and why.
+        pub change: CacheChange,
+    }
+
+    /// A table of handlers was added, replaced or removed.
+    #[event(name = "handler.table_changed")]
+    pub struct TableChanged {
+        /// Its name.
+        pub name: Arc<str>,
+        /// How many it has, unless it was removed.
+        pub rows: Option<u32>,
+        /// Such as each row that overrides another.
+        pub warnings: Vec<String>,
+    }
+
+    /// A value in the data registry was added, replaced or removed.
+    #[event(name = "registry.changed")]
+    pub struct DataChanged {
+        /// Which one.
+        #[event(member)]
+        pub tag: Member,
+        /// Its category.
+        pub category: Arc<str>,
+        /// Which of the three.
+        pub change: DataChange,
+    }
+
+    /// A line was typed at the console. Any thread may push it.
+    #[event(name = "console.command_entered")]
+    pub struct CommandEntered {
+        /// The line.
+        pub line: String,
+    }
+
     /// A line was printed to the console.
     #[event(name = "console.line_printed")]
     pub struct LinePrinted {
@@ -162,6 +268,23 @@ kernel_events! {
         pub lost_cvars: Vec<String>,
     }
 
+    /// The handler `auto_save` asks the host to save.
+    #[event(name = "state.save_requested")]
+    pub struct SaveRequested {
+        /// The row's args.
+        pub slot: Arc<str>,
+        /// How many its instance has asked for, with this one. A singleton's count can rotate files.
+        pub number: u64,
+    }
+
+    /// The host says that it is writing a save by its own means. The handler `not_saving` fails until each
+    /// such, and each of the kernel's, has finished.
+    #[event(name = "state.save_started")]
+    pub struct SaveStarted {
+        /// The file.
+        pub path: String,
+    }
+
     /// A save has been put in place, or has failed and left the old file as it was.
     #[event(name = "state.save_finished")]
     pub struct SaveFinished {
@@ -231,5 +354,52 @@ impl Crash {
     pub fn new(message: impl Into<String>) -> Self {
         let message = message.into();
         Self { message }
+    }
+}
+
+impl Trigger {
+    /// With no instigator or target. A clone allocates nothing.
+    pub fn new(tag: impl Into<Arc<str>>) -> Self {
+        Self {
+            tag: tag.into(),
+            instigator: ObjectId::NULL,
+            target: ObjectId::NULL,
+        }
+    }
+
+    /// With this instigator.
+    #[must_use]
+    pub fn by(self, instigator: ObjectId) -> Self {
+        Self { instigator, ..self }
+    }
+
+    /// With this target.
+    #[must_use]
+    pub fn at(self, target: ObjectId) -> Self {
+        Self { target, ..self }
+    }
+}
+
+impl CommandEntered {
+    /// For [the console](crate::Kernel::enable_console) to run.
+    pub fn new(line: impl Into<String>) -> Self {
+        Self { line: line.into() }
+    }
+}
+
+impl SaveStarted {
+    /// For a save that the host writes itself.
+    pub fn new(path: impl Into<String>) -> Self {
+        Self { path: path.into() }
+    }
+}
+
+impl SaveFinished {
+    /// For a save that the host has written itself.
+    pub fn new(path: impl Into<String>, error: Option<String>) -> Self {
+        Self {
+            path: path.into(),
+            error,
+        }
     }
 }

@@ -5,7 +5,7 @@ use std::fmt;
 use std::panic::{AssertUnwindSafe, Location, catch_unwind};
 use std::sync::Arc;
 
-use crate::{Subscription, Tick};
+use crate::{Execution, Subscription, Tick};
 
 /// What the kernel does after a [`Fault`]. It reports the fault in any case.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -14,7 +14,8 @@ pub enum FaultPolicy {
     /// Go on, and call the culprit again next time.
     #[default]
     Continue,
-    /// Go on without the culprit. A timer kind's timers still expire, but call nothing.
+    /// Go on without the culprit. A timer kind's timers still expire, but call nothing. A handler's
+    /// row is blocked until it changes.
     Disable,
     /// Call nothing more but the listeners of [`Crash`](crate::events::Crash), and close all lanes.
     /// What they hold is never delivered, and shows as their depth. Workers are dismissed and their
@@ -32,6 +33,8 @@ pub struct Fault {
     pub culprit: Culprit,
     /// The panic's message, or what else went wrong.
     pub message: String,
+    /// For a handler, the executions that led up to it, with its own last.
+    pub blackbox: Vec<Execution>,
 }
 
 /// The part of the host's code that failed.
@@ -78,6 +81,20 @@ pub enum Culprit {
         /// Its name, after those of its parents, joined by slashes.
         path: Arc<str>,
     },
+    /// A handler, or the destructor of one or of its state.
+    #[non_exhaustive]
+    Handler {
+        /// The tag of its row.
+        tag: Arc<str>,
+    },
+    /// A command of the console.
+    #[non_exhaustive]
+    Command {
+        /// Its name.
+        name: Arc<str>,
+    },
+    /// The handlers' report, which could not be written at shutdown. No policy applies.
+    Report,
     /// The recording, which has stopped. No policy applies.
     Journal,
     /// The function that fills a type of view.
@@ -108,6 +125,9 @@ impl fmt::Display for Culprit {
             Self::Module { name } => write!(f, "module {name:?}"),
             Self::Worker { name } => write!(f, "worker {name:?}"),
             Self::Scope { path } => write!(f, "a clean-up of scope {path:?}"),
+            Self::Handler { tag } => write!(f, "the handler of {tag:?}"),
+            Self::Command { name } => write!(f, "command {name:?}"),
+            Self::Report => write!(f, "the handlers' report"),
             Self::Journal => write!(f, "the journal"),
             Self::View { name } => write!(f, "view {name:?}"),
         }

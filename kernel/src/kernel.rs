@@ -50,6 +50,8 @@ pub struct Kernel<W> {
     pub(crate) is_behind: bool,
     pub(crate) keeper: Keeper<W>,
     pub(crate) savers: Savers,
+    #[cfg(feature = "tables")]
+    pub(crate) sources: crate::tables::Sources,
     /// After the core, whose tape must end before the writer is joined.
     pub(crate) writing: Writing,
     /// Last, so that everything a job may be waiting on is dropped before its thread is joined.
@@ -82,6 +84,8 @@ impl<W: 'static> Kernel<W> {
             is_behind: false,
             keeper: Keeper::new(),
             savers: Savers::default(),
+            #[cfg(feature = "tables")]
+            sources: Default::default(),
             writing: Writing::default(),
             has_begun: false,
             threads: Threads::default(),

@@ -55,6 +55,8 @@
 //! | tie listeners and timers to a map or a mod | [`Scope`], [`Audience`] |
 //! | reach the network or another kernel | [`Context::send`], [`Outbox`], [`Received`], [`BridgeEnd`] |
 //! | ask a worker | [`Request`] |
+//! | let designers say what happens | [`Table`], [`Handler`], [`Context::execute`], [`Handlers`], [`Registry`] |
+//! | take commands | [`Kernel::enable_console`] |
 //! | keep settings | [`Cvar`] |
 //! | do something later | [`Kernel::timer_kind`], [`Kernel::schedule`], [`TimerConfig`], [`ClockId`] |
 //! | save, roll back, record and replay | [`Save`], [`Sections`], [`Kernel::snapshot`], [`Kernel::record`], [`Replay`] |
@@ -65,7 +67,14 @@
 //!
 //! # Features
 //!
-//! `json` adds payloads as JSON, and `toml` console variables in files. Both are off by default.
+//! All are off by default.
+//!
+//! | feature | adds |
+//! |---|---|
+//! | `json` | Payloads as JSON |
+//! | `toml` | Console variables in files |
+//! | `tables` | Those two, tables of handlers in files, and the config file |
+//! | `watch` | Those three, and reloading the files when they change |
 
 // Lets `#[derive(Event)]` work inside this crate.
 extern crate self as tickwright;
@@ -74,6 +83,7 @@ mod bridges;
 mod builder;
 mod catalogue;
 mod clocks;
+mod console;
 mod context;
 mod core_state;
 mod cvars;
@@ -85,6 +95,7 @@ mod event;
 pub mod events;
 mod fault;
 mod files;
+mod handlers;
 mod journal;
 mod kernel;
 mod lanes;
@@ -97,6 +108,7 @@ mod operations;
 mod outbox;
 mod pacing;
 mod platform;
+mod registry;
 mod requests;
 mod rng;
 mod scopes;
@@ -106,6 +118,7 @@ mod stats;
 mod stats_reader;
 mod step;
 mod stopping;
+mod tables;
 #[cfg(feature = "toml")]
 mod text_files;
 mod time;
@@ -121,6 +134,7 @@ pub use catalogue::{
     Wire,
 };
 pub use clocks::{ClockId, Speed};
+pub use console::CommandReply;
 pub use context::Context;
 #[cfg(feature = "toml")]
 pub use cvars::RefusedSetting;
@@ -130,6 +144,10 @@ pub use envelope::{ClientId, Origin, Received, Receiver, Sent, Side, Sides};
 pub use error::{Error, Refusal, Refused};
 pub use event::{Batched, Delivery, Event, Ordered, RawEventType};
 pub use fault::{Culprit, Fault, FaultPolicy};
+pub use handlers::{
+    Args, CacheChange, CacheStats, Call, Execution, Handler, HandlerSettings, Handlers, Outcome,
+    RowInfo, Status, TagId, Telemetry,
+};
 pub use journal::{Divergence, JournalConfig, JournalSummary, Replay, ReplayReport};
 pub use kernel::Kernel;
 pub use lanes::{Batch, Lane, LaneConfig, LaneId, Lanes, Sender};
@@ -137,12 +155,14 @@ pub use objects::{Change, DirtyMask, Marker, ObjectId};
 pub use offline::RunReport;
 pub use outbox::Outbox;
 pub use pacing::{Beat, FixedStep, PaceReport, Pacer, StepsDue, SystemClock, TimeSource};
+pub use registry::{Data, DataChange, Registry};
 pub use requests::{Answer, Question, Reply, Request, RequestError, RequestId};
 pub use rng::Rng;
 pub use scopes::{Audience, Engine, Hears, InScope, Scope, ScopeConfig, ScopeId};
 pub use state::{FileProblem, PendingSave, Save, Sections, Snapshot, StateHash};
 pub use stats::{Counts, Deferred, LaneStats, PhaseTimes, Stats, StepReport, WorkerStats};
 pub use stats_reader::StatsReader;
+pub use tables::{Lifecycle, Problem, Row, Table};
 pub use tickwright_derive::{Event, Sections};
 pub use time::{Delay, Tick, Ticks, Time};
 pub use timers::{

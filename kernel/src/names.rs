@@ -1,5 +1,7 @@
 //! Dotted names: their rule, their prefixes, and what to say about one that is unknown.
 
+use std::borrow::Cow;
+
 use crate::Error;
 
 /// The most characters of somebody's text that an error repeats or a suggestion looks at.
@@ -31,6 +33,13 @@ pub(crate) fn check(name: &str) -> Result<(), Error> {
         false => Err(Error::InvalidName {
             name: quotable(name),
         }),
+    }
+}
+
+pub(crate) fn lower(text: &str) -> Cow<'_, str> {
+    match text.chars().any(char::is_uppercase) {
+        true => text.to_lowercase().into(),
+        false => text.into(),
     }
 }
 
@@ -75,6 +84,11 @@ pub(crate) fn quotable(text: &str) -> String {
     let mut quoted = inert(text.chars().take(QUOTED_CHARS));
     quoted.extend(text.chars().nth(QUOTED_CHARS).map(|_| '…'));
     quoted
+}
+
+/// The same as `inert`, but for the ends of lines.
+pub(crate) fn inert_lines(text: &str) -> String {
+    Vec::from_iter(text.lines().map(|line| inert(line.chars()))).join("\n")
 }
 
 /// The characters, with the control characters among them spelt out.

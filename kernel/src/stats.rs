@@ -7,7 +7,7 @@ use std::ops::AddAssign;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::{Fault, LaneId, Tick, Ticks, Time, WorkerId};
+use crate::{CommandReply, Fault, LaneId, Tick, Ticks, Time, WorkerId};
 
 /// What one step did.
 #[derive(Clone, Debug, Default)]
@@ -29,6 +29,8 @@ pub struct StepReport {
     pub faults: Vec<Fault>,
     /// Whether a fault has halted the kernel, in this step or before.
     pub halted: bool,
+    /// The console's answers to the commands that were [entered](crate::events::CommandEntered), up to 1,024.
+    pub replies: Vec<CommandReply>,
     /// Whether the step was [paused](crate::Kernel::pause), and only delivered events.
     pub paused: bool,
 }
@@ -99,6 +101,8 @@ timers_skipped,
 summable! {
     /// Wall time by phase, for one step or for all.
     PhaseTimes of Duration {
+        /// Adopting tables and config whose files have changed.
+        reloads,
         /// Waiting for lockstep workers.
         lockstep_wait,
         /// Draining lanes and dispatching.
@@ -117,7 +121,13 @@ summable! {
 impl PhaseTimes {
     /// All phases together.
     pub fn total(&self) -> Duration {
-        self.lockstep_wait + self.events + self.timers + self.modules + self.collapse + self.views
+        self.reloads
+            + self.lockstep_wait
+            + self.events
+            + self.timers
+            + self.modules
+            + self.collapse
+            + self.views
     }
 }
 

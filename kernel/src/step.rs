@@ -15,7 +15,8 @@ type Feed<'a, W> =
 impl<W: 'static> Kernel<W> {
     /// Runs one step, in which `elapsed` passes on the real clock.
     ///
-    /// 1. Delivers what was published since the last step, then what each lane holds.
+    /// 1. Adopts watched files that have changed. Delivers what was published since the last step, then
+    ///    what each lane holds.
     /// 2. Expires due timers, up to the cap.
     /// 3. Runs the modules.
     /// 4. Collapses the dirty list into [`changes`](Self::changes).
@@ -39,9 +40,13 @@ impl<W: 'static> Kernel<W> {
         feed: Feed<'_, W>,
     ) -> StepReport {
         let (mut report, is_replayed) = (StepReport::default(), feed.is_some());
+        #[cfg(feature = "watch")]
+        if !is_replayed {
+            report.phases.reloads = self.adopt_reloads();
+        }
         self.record_beginning(world, idle_steps, elapsed);
         if self.core.halted || self.core.paused {
-            return self.stand_still(world, feed);
+            return self.stand_still(world, feed, report);
         }
         let mut stopwatch = Stopwatch(Instant::now());
         self.advance_time(idle_steps, elapsed, &mut report);
@@ -74,8 +79,13 @@ impl<W: 'static> Kernel<W> {
         self.finish(world, report)
     }
 
-    fn stand_still(&mut self, world: &mut W, feed: Feed<'_, W>) -> StepReport {
-        let (mut report, mut stopwatch) = (StepReport::default(), Stopwatch(Instant::now()));
+    fn stand_still(
+        &mut self,
+        world: &mut W,
+        feed: Feed<'_, W>,
+        mut report: StepReport,
+    ) -> StepReport {
+        let mut stopwatch = Stopwatch(Instant::now());
         self.core.objects.forget_changes();
         if !self.core.halted {
             self.workers.wait_for_lockstep();
@@ -155,6 +165,7 @@ impl<W: 'static> Kernel<W> {
         (report.tick, report.halted) = (core.tick, core.halted);
         report.counts = mem::take(&mut core.counts);
         report.faults = mem::take(&mut core.faults);
+        report.replies = mem::take(&mut core.console.replies);
 
         let totals = &mut self.stats.totals;
         totals.tick = core.tick;

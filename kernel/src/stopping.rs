@@ -3,19 +3,19 @@
 use std::mem;
 
 use crate::events::{Alert, Crash, ShutDown, ShuttingDown};
-use crate::{Context, Culprit, Event, Fault, Kernel, StepReport};
+use crate::{Context, Culprit, Event, Fault, Kernel, StepReport, files};
 
 impl<W: 'static> Kernel<W> {
     /// Ends the kernel without losing what it has accepted. No time passes.
     ///
-    /// 1. Ends any recording, waits for lockstep results, and closes all lanes.
-    ///    Unfinished free-running jobs are
-    ///    abandoned. A push that overlaps the closing may be accepted and not delivered; the lane's
-    ///    depth shows it.
+    /// 1. Ends any recording, waits for lockstep results, and closes all lanes. Unfinished free-running
+    ///    jobs are abandoned. A push that overlaps the closing may be accepted and not delivered; the
+    ///    lane's depth shows it.
     /// 2. Delivers [`ShuttingDown`], what was published, and what the lanes hold.
     /// 3. Cancels the open requests, ends all scopes and timers, and delivers [`ShutDown`].
     /// 4. Hands all that was sent to the outbox and the bridges. What waits for a worker is dropped.
-    /// 5. Drops the kernel, which **blocks** until its threads have ended.
+    /// 5. Writes the handlers' [report](crate::HandlerSettings::report_at_shutdown), if asked to.
+    /// 6. Drops the kernel, which **blocks** until its threads have ended.
     ///
     /// A halted kernel delivers nothing.
     pub fn shutdown(mut self, world: &mut W) -> StepReport {
@@ -53,6 +53,13 @@ impl<W: 'static> Kernel<W> {
             cx.core.counts.events_unsent += mail.discard_counting();
         }
         self.flush_outlets();
+        let book = self.handlers();
+        if let Some(path) = &book.settings.report_at_shutdown
+            && let Err(error) =
+                files::replace(path, book.report().as_bytes()).map_err(files::failure(path))
+        {
+            self.core.report(Culprit::Report, error.to_string());
+        }
         self.finish(world, StepReport::default())
     }
 

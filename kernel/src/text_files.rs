@@ -17,21 +17,50 @@ pub(crate) fn check_size(len_bytes: usize, max_bytes: usize) -> io::Result<()> {
     }
 }
 
-/// The file's text, with `\n` at the end of each line.
-pub(crate) fn read_text(path: &Path, max_bytes: usize) -> io::Result<String> {
+/// At most one byte more than the limit is read.
+pub(crate) fn read_bytes(path: &Path, max_bytes: usize) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     File::open(path)?
         .take(max_bytes as u64 + 1)
         .read_to_end(&mut bytes)?;
-    check_size(bytes.len(), max_bytes)?;
-    let (encoding, mark_bytes) = Encoding::for_bom(&bytes).unwrap_or(match bytes[..] {
+    check_size(bytes.len(), max_bytes).map(|()| bytes)
+}
+
+pub(crate) fn read_text(path: &Path, max_bytes: usize) -> io::Result<String> {
+    decode(&read_bytes(path, max_bytes)?)
+}
+
+/// The text, with `\n` at the end of each line.
+pub(crate) fn decode(bytes: &[u8]) -> io::Result<String> {
+    let (encoding, mark_bytes) = Encoding::for_bom(bytes).unwrap_or(match bytes[..] {
         [1..=255, 0, ..] => (UTF_16LE, 0),
         [0, 1..=255, ..] => (UTF_16BE, 0),
-        _ if str::from_utf8(&bytes).is_ok() => (UTF_8, 0),
+        _ if str::from_utf8(bytes).is_ok() || is_mostly_utf8(bytes) => (UTF_8, 0),
         _ => (WINDOWS_1252, 0),
     });
     let text = encoding.decode_without_bom_handling_and_without_replacement(&bytes[mark_bytes..]);
-    let text = text.ok_or_else(|| invalid(format!("it is not valid {}", encoding.name())))?;
+    let text = text.ok_or_else(|| {
+        let good = bytes.utf8_chunks().next().filter(|_| encoding == UTF_8);
+        let line =
+            good.map(|good| format!(" from line {} on", good.valid().matches('\n').count() + 1));
+        invalid(format!(
+            "it is not valid {}{}; save all of it in one encoding",
+            encoding.name(),
+            line.unwrap_or_default()
+        ))
+    })?;
     // Old Windows tools end a file with Ctrl-Z.
     Ok((text.trim_end_matches('\x1a').replace("\r\n", "\n")).replace('\r', "\n"))
+}
+
+/// Text in an older encoding hardly ever has a valid sequence, so this is a mixture of the two.
+fn is_mostly_utf8(bytes: &[u8]) -> bool {
+    let count = |(valid, invalid), chunk: std::str::Utf8Chunk<'_>| {
+        (
+            valid + chunk.valid().chars().filter(|c| !c.is_ascii()).count(),
+            invalid + chunk.invalid().len(),
+        )
+    };
+    let (valid, invalid) = bytes.utf8_chunks().fold((0, 0), count);
+    valid >= invalid
 }

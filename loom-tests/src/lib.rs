@@ -14,7 +14,7 @@ mod erased;
 #[path = "../../kernel/src/lockfree/mod.rs"]
 #[expect(dead_code, reason = "the statistics and notes need no model")]
 mod lockfree;
-#[path = "../../kernel/src/platform.rs"]
+#[path = "../../kernel/src/platform/prefetch.rs"]
 mod platform;
 
 mod models;

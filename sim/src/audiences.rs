@@ -3,6 +3,7 @@
 use tickwright::Audience;
 
 use crate::ai::Thought;
+use crate::game::Death;
 use crate::game::announcements::Announcements;
 use crate::network::{Joined, Left, Moves};
 use crate::physics::{Moved, Reached, Struck};
@@ -31,6 +32,7 @@ pub type ArenaEvents = (
     Left,
     Moves,
     Announcements,
+    Death,
 );
 
 #[test]

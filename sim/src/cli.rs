@@ -1,5 +1,6 @@
 //! The command line.
 
+use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -28,6 +29,10 @@ pub enum Command {
     Run(Box<Options>),
     /// Run a recording again, and check that it comes out the same
     Replay(ReplayOptions),
+    /// Run a dedicated server until it is told to quit, with a console on standard input
+    Serve(Box<ServeOptions>),
+    /// Validate a table of handlers, without starting a game
+    Check(CheckOptions),
 }
 
 #[derive(Args, Debug)]
@@ -39,6 +44,43 @@ pub struct ReplayOptions {
     pub json: bool,
 }
 
+#[derive(Args, Debug)]
+pub struct CheckOptions {
+    /// A table in CSV, TOML or JSON
+    pub file: PathBuf,
+    /// Print its rows as a JSON array
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args, Debug)]
+pub struct ServeOptions {
+    /// Where to take connections; port 0 picks a free one
+    #[arg(
+        long,
+        value_name = "ADDR",
+        default_value = "127.0.0.1:0",
+        conflicts_with = "fast"
+    )]
+    listen: SocketAddr,
+    #[command(flatten)]
+    options: Options,
+}
+
+impl ServeOptions {
+    /// A server has no scripted players and no end, unless it is given them.
+    pub fn into_options(self) -> Options {
+        let Self { listen, options } = self;
+        Options {
+            listen: Some(listen),
+            clients: options.clients.or(Some(0)),
+            ticks: options.ticks.or(Some(u64::MAX)),
+            fast: false,
+            ..options
+        }
+    }
+}
+
 impl Cli {
     pub fn into_command(self) -> Command {
         self.command.unwrap_or(Command::Run(Box::new(self.run)))
@@ -48,6 +90,9 @@ impl Cli {
 #[derive(Args, Debug)]
 #[command(allow_negative_numbers = true)]
 pub struct Options {
+    /// Only a server has one.
+    #[arg(skip)]
+    pub listen: Option<SocketAddr>,
     /// A PNG or JPEG with a pixel for each block [default: the built-in foundry]
     #[arg(long, value_name = "FILE")]
     pub map: Option<PathBuf>,
@@ -57,13 +102,13 @@ pub struct Options {
     /// Steps per second
     #[arg(long, value_name = "HZ", default_value_t = 60, value_parser = value_parser!(u32).range(1..=1000))]
     pub rate: u32,
-    /// Steps to run, from where the run starts [default: ten seconds' worth]
+    /// Steps to run, from where the run starts [default: ten seconds' worth; for a server, no end]
     #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
     ticks: Option<u64>,
     /// The size of the pool that physics and AI share [default: the number of cores]
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=256))]
     pub threads: Option<u16>,
-    /// Scripted players [default: 8]
+    /// Scripted players [default: 8; for a server, 0]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(0..=256))]
     clients: Option<u32>,
     /// A fixed bot population [default: 200, or with --clients, one more every 5 s until they
@@ -88,7 +133,10 @@ pub struct Options {
     /// The most extra delay of a datagram, each way
     #[arg(long, value_name = "MS", default_value_t = 0, value_parser = value_parser!(u64).range(0..=10_000))]
     jitter: u64,
-    /// A TOML file of rules to change
+    /// A table of handlers to lay over the built-in one, reloaded when it changes; may be repeated
+    #[arg(long, value_name = "FILE")]
+    pub table: Vec<PathBuf>,
+    /// A TOML file of rules to change and of the handlers' settings, reloaded when it changes
     #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,
     /// Write all the rules, each with its meaning and range, to a TOML file before playing

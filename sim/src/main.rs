@@ -10,6 +10,8 @@
 mod ai;
 mod audiences;
 mod body;
+mod check;
+mod chores;
 mod cli;
 mod game;
 mod grid;
@@ -20,6 +22,7 @@ mod replay;
 mod report;
 mod rules;
 mod run;
+mod terminal;
 mod terrain;
 mod variables;
 mod view;
@@ -28,6 +31,8 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::Parser;
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::prelude::*;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -39,8 +44,20 @@ fn main() -> ExitCode {
             false => report.to_string(),
         }
     }
+    let ours = Targets::new().with_target("tickwright", LevelFilter::INFO);
+    tracing_subscriber::registry()
+        .with(tracing_subscriber::fmt::layer().with_writer(io::stderr))
+        .with(ours)
+        .init();
     let text = match cli::Cli::parse().into_command() {
         cli::Command::Run(options) => run::play(&options).map(|report| text(report, options.json)),
+        cli::Command::Serve(serve) => {
+            let options = serve.into_options();
+            run::play(&options).map(|report| text(report, options.json))
+        }
+        cli::Command::Check(options) => {
+            check::validate(&options.file).map(|report| text(report, options.json))
+        }
         cli::Command::Replay(options) => {
             replay::verify(&options.file).map(|report| text(report, options.json))
         }
@@ -50,7 +67,10 @@ fn main() -> ExitCode {
     match printed {
         Ok(()) => ExitCode::SUCCESS,
         Err(failure) => {
-            eprintln!("arena: {failure}");
+            failure
+                .to_string()
+                .lines()
+                .for_each(|line| eprintln!("arena: {line}"));
             ExitCode::FAILURE
         }
     }

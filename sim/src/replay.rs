@@ -8,12 +8,10 @@ use indicatif::HumanCount;
 use serde::Serialize;
 use tickwright::{Error, Replay};
 
-use crate::audiences::ArenaEvents;
 use crate::game::{self, Setup};
 use crate::map::Map;
 use crate::rules::Rate;
 use crate::run::Failure;
-use crate::variables::Variables;
 
 /// Marks a journal as the arena's.
 pub const NOTE: &[u8] = b"arena";
@@ -39,14 +37,14 @@ pub fn verify(path: &Path) -> Result<Report, Failure> {
 
 fn play(replay: &mut Replay, map: Map) -> Result<Report, Error> {
     let (start, mut kernel) = (Instant::now(), replay.builder().build()?);
-    kernel.register::<ArenaEvents>()?;
+
     let setup = Setup {
         rate: Rate { hertz: 60 },
         fixed_bots: None,
         props: 0,
         free_for_all: false,
     };
-    let variables = Variables::add(&mut kernel)?;
+    let variables = game::declare(&mut kernel)?;
     let mut world = game::install(&mut kernel, map, setup, variables)?;
     let replayed = replay.run(&mut kernel, &mut world)?;
     Ok(Report {

@@ -17,6 +17,7 @@ pub struct Meter {
     max_expired: u64,
     max_backlog: usize,
     bot_ticks: u64,
+    longest_reload: Duration,
     pub steps: u64,
 }
 
@@ -27,6 +28,7 @@ impl Meter {
             max_expired: 0,
             max_backlog: 0,
             bot_ticks: 0,
+            longest_reload: Duration::ZERO,
             steps: 0,
         }
     }
@@ -36,6 +38,7 @@ impl Meter {
         self.step_nanos.saturating_record(busy.as_nanos() as u64);
         self.max_expired = self.max_expired.max(report.counts.timers_expired);
         self.max_backlog = self.max_backlog.max(report.timer_backlog);
+        self.longest_reload = self.longest_reload.max(report.phases.reloads);
         self.steps += 1;
         self.bot_ticks += u64::from(world.tally.bots_present);
     }
@@ -51,6 +54,8 @@ pub struct Report {
     falls: u64,
     shots: u64,
     wins: u64,
+    drops: Drops,
+    reloads: Reloads,
     map: MapFacts,
     events: ByThread,
     refused: u64,
@@ -62,6 +67,21 @@ pub struct Report {
     clients: Clients,
     bots: Bots,
     max_ticks_behind: ByWorker,
+}
+
+#[derive(Serialize)]
+struct Drops {
+    health: u64,
+    shield: u64,
+    fast_gun: u64,
+    heavy_gun: u64,
+}
+
+#[derive(Serialize)]
+struct Reloads {
+    tables: u64,
+    refused: u64,
+    max_us: u64,
 }
 
 #[derive(Serialize)]
@@ -125,6 +145,7 @@ impl Report {
         wall: Duration,
     ) -> Self {
         let (stats, tally) = (kernel.stats(), world.tally);
+        let [health, shield, fast_gun, heavy_gun] = tally.drops;
         let micros = |quantile| meter.step_nanos.value_at_quantile(quantile).div_ceil(1000);
         Self {
             ticks: meter.steps,
@@ -135,6 +156,17 @@ impl Report {
             falls: tally.falls,
             shots: tally.shots,
             wins: tally.wins,
+            drops: Drops {
+                health,
+                shield,
+                fast_gun,
+                heavy_gun,
+            },
+            reloads: Reloads {
+                tables: world.chores.tables_loaded,
+                refused: world.chores.reloads_refused,
+                max_us: meter.longest_reload.as_micros() as u64,
+            },
             map: MapFacts {
                 width: world.map.size.x,
                 height: world.map.size.y,
@@ -257,6 +289,20 @@ impl fmt::Display for Report {
             n(self.shots),
             n(self.falls),
             n(self.wins)
+        )?;
+        let Drops {
+            health,
+            shield,
+            fast_gun,
+            heavy_gun,
+        } = self.drops;
+        writeln!(
+            f,
+            "drops    {} health, {} shields, {} fast guns, {} heavy guns",
+            n(health),
+            n(shield),
+            n(fast_gun),
+            n(heavy_gun)
         )?;
         writeln!(
             f,

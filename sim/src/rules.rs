@@ -1,5 +1,7 @@
 //! What the numbers of the game mean. Distances are in blocks and speeds in blocks a second.
 
+use std::str::FromStr;
+
 use glam::Vec2;
 use serde::{Deserialize, Serialize};
 use tickwright::{Rng, Ticks};
@@ -63,7 +65,7 @@ pub enum Loot {
 }
 
 impl Loot {
-    /// Health if all shares are zero.
+    /// For a prop. Health if all shares are zero.
     pub fn roll(rules: &Rules, rng: &mut Rng) -> Self {
         let shares = [
             (Self::Health, rules.health_share),
@@ -71,17 +73,33 @@ impl Loot {
             (Self::FastGun, rules.fast_gun_share),
             (Self::HeavyGun, rules.heavy_gun_share),
         ];
-        let mut left = rng.below(shares.iter().map(|(_, share)| share).sum());
-        let is_drawn = |&(_, share): &(Self, u32)| {
-            left.checked_sub(share)
-                .inspect(|&rest| left = rest)
-                .is_none()
-        };
-        shares
-            .into_iter()
-            .find(is_drawn)
-            .map_or(Self::Health, |(loot, _)| loot)
+        draw(shares.into_iter(), rng).unwrap_or_default()
     }
+}
+
+impl FromStr for Loot {
+    type Err = &'static str;
+
+    fn from_str(name: &str) -> Result<Self, Self::Err> {
+        match &*name.to_ascii_lowercase() {
+            "health" => Ok(Self::Health),
+            "shield" => Ok(Self::Shield),
+            "fast_gun" => Ok(Self::FastGun),
+            "heavy_gun" => Ok(Self::HeavyGun),
+            _ => Err("it must be health, shield, fast_gun or heavy_gun"),
+        }
+    }
+}
+
+/// One of some things, by their weights. `None` if those are all zero.
+pub fn draw<T>(mut weighted: impl Iterator<Item = (T, u32)> + Clone, rng: &mut Rng) -> Option<T> {
+    let mut left = rng.below(weighted.clone().map(|(_, weight)| weight).sum());
+    let is_drawn = |&(_, weight): &(T, u32)| {
+        left.checked_sub(weight)
+            .inspect(|&rest| left = rest)
+            .is_none()
+    };
+    weighted.find(is_drawn).map(|(thing, _)| thing)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,4 +1,4 @@
-//! `arena run`: one headless match, from the map to the report.
+//! `arena run` and `arena serve`: one headless match, from the map to the report.
 
 use std::io;
 use std::ops::ControlFlow;
@@ -9,16 +9,17 @@ use std::time::Instant;
 use indicatif::{ProgressBar, ProgressStyle};
 use rayon::{ThreadPoolBuildError, ThreadPoolBuilder};
 use tickwright::{
-    Fault, FaultPolicy, JournalConfig, Kernel, LaneConfig, Pacer, RefusedSetting, Save, StepReport,
-    WorkerConfig,
+    Fault, FaultPolicy, JournalConfig, Kernel, LaneConfig, Pacer, Save, StepReport, WorkerConfig,
 };
 
+use crate::chores;
 use crate::cli::Options;
 use crate::game::{self, World};
 use crate::map::{Map, MapError};
 use crate::network::{self, Loopback};
 use crate::report::{Meter, Report};
 use crate::rules::Rate;
+use crate::terminal::{self, Output, Printer};
 use crate::variables::Variables;
 
 /// Room in a worker's lane for each body that it may report on, and for the projectiles and loot
@@ -32,8 +33,6 @@ const LANE_BYTES_PER_CLIENT: usize = 16 << 10;
 pub enum Failure {
     #[error("cannot use the map {0:?}: {1}")]
     Map(PathBuf, MapError),
-    #[error("cannot use the config {:?}:{}", .0, String::from_iter(.1.iter().map(|refused| format!("\n  {refused}"))))]
-    Config(PathBuf, Vec<RefusedSetting>),
     #[error("cannot use {0:?}: {1}")]
     Unusable(PathBuf, tickwright::Error),
     #[error("cannot use {0:?}: it was saved at {1} steps a second, so it needs --rate {1}")]
@@ -50,8 +49,10 @@ pub enum Failure {
     Pool(#[from] ThreadPoolBuildError),
     #[error(transparent)]
     Kernel(#[from] tickwright::Error),
-    #[error(transparent)]
+    #[error("{}{}", .0, String::from_iter(.0.blackbox.iter().map(|execution| format!("\n{execution}"))))]
     Fault(Fault),
+    #[error("cannot start a thread for the terminal: {0}")]
+    Terminal(io::Error),
     #[error("cannot write the report: {0}")]
     Output(io::Error),
 }
@@ -103,15 +104,23 @@ pub fn play(options: &Options) -> Result<Report, Failure> {
         .fault_policy(FaultPolicy::Halt)
         .max_queue_bytes(256 << 20)
         .build()?;
-    kernel.register::<crate::audiences::ArenaEvents>()?;
-    let variables = Variables::add(&mut kernel)?;
+    let (variables, output) = (
+        game::declare(&mut kernel)?,
+        Output::start(options.json).map_err(Failure::Terminal)?,
+    );
+    chores::listen(&mut kernel, &output.printer);
     if options.load.is_none() {
         configure(&mut kernel, options)?;
     }
     let loopback = start_network(&mut kernel, options)?;
     let mut world = start_game(&mut kernel, map, variables, options)?;
-    let report = play_and_store(&mut kernel, &mut world, options);
-    kernel.shutdown(&mut world);
+    if let Some(server) = loopback.as_ref().filter(|_| options.listen.is_some()) {
+        output.printer.answer(format!("invite {}", server.invite));
+        terminal::read_commands(kernel.lane("console")?).map_err(Failure::Terminal)?;
+    }
+    let report = play_and_store(&mut kernel, &mut world, options, &output.printer);
+    let faults = kernel.shutdown(&mut world).faults;
+    faults.iter().for_each(|fault| output.printer.notice(fault));
     loopback
         .map_or(Ok(()), Loopback::stop)
         .map_err(Failure::Network)?;
@@ -122,6 +131,7 @@ fn play_and_store(
     kernel: &mut Kernel<World>,
     world: &mut World,
     options: &Options,
+    printer: &Printer,
 ) -> Result<Report, Failure> {
     if let Some(path) = &options.load {
         // In a fast run the network is a worker, whose last moves are of no use without their players.
@@ -139,7 +149,7 @@ fn play_and_store(
             .record(world, path, config)
             .map_err(Failure::about(path))?;
     }
-    let report = run_steps(kernel, world, options)?;
+    let report = run_steps(kernel, world, options, printer)?;
     if let Some(path) = &options.save {
         (kernel
             .save_to(world, path)
@@ -152,13 +162,14 @@ fn play_and_store(
     Ok(report)
 }
 
-/// A refused setting stops the run, since a match by other rules than those asked for is no use.
+/// A bad file stops the run, since a match by other rules than those asked for is no use. The warnings
+/// come as events.
 fn configure(kernel: &mut Kernel<World>, options: &Options) -> Result<(), Failure> {
     if let Some(path) = &options.config {
-        let refused = kernel.load_cvars(path)?;
-        if !refused.is_empty() {
-            return Err(Failure::Config(path.clone(), refused));
-        }
+        kernel.watch_config(path)?;
+    }
+    for path in &options.table {
+        kernel.watch_table(path)?;
     }
     if let Some(path) = &options.save_config {
         kernel.save_cvars(path)?;
@@ -184,9 +195,14 @@ fn start_network(
     }
     let lane_bytes = (setup.clients as usize * LANE_BYTES_PER_CLIENT).max(256 << 10);
     let lane = kernel.lane(LaneConfig::new(network::NAME).capacity_bytes(lane_bytes))?;
-    Loopback::start(lane, kernel.open_outbox(network::NAME)?, setup)
-        .map(Some)
-        .map_err(Failure::Network)
+    Loopback::start(
+        lane,
+        kernel.open_outbox(network::NAME)?,
+        setup,
+        options.listen,
+    )
+    .map(Some)
+    .map_err(Failure::Network)
 }
 
 fn start_game(
@@ -223,18 +239,20 @@ fn run_steps(
     kernel: &mut Kernel<World>,
     world: &mut World,
     options: &Options,
+    printer: &Printer,
 ) -> Result<Report, Failure> {
     let (ticks, mut meter, mut fault) = (options.ticks().0, Meter::new(), None);
-    let progress = if options.json {
+    let progress = if options.json || options.listen.is_some() {
         ProgressBar::hidden()
     } else {
         progress_bar(ticks)
     };
-    let mut after_step = |world: &World, report: StepReport| {
+    let mut after_step = |kernel: &mut Kernel<World>, world: &mut World, mut report: StepReport| {
+        chores::run(kernel, world, &mut report, options, printer);
         meter.record(world, &report);
         progress.inc(1);
         fault = report.faults.into_iter().next().filter(|_| report.halted);
-        match meter.steps < ticks && !report.halted {
+        match meter.steps < ticks && !report.halted && !world.chores.quit {
             true => ControlFlow::Continue(()),
             false => ControlFlow::Break(()),
         }
@@ -243,11 +261,14 @@ fn run_steps(
     let late_ticks = if options.fast {
         while {
             let report = kernel.step(world, kernel.period());
-            after_step(world, report).is_continue()
+            after_step(kernel, world, report).is_continue()
         } {}
         0
     } else {
-        (Pacer::new().run(kernel, world, |beat| after_step(beat.world, beat.report))).late_steps
+        (Pacer::new().run(kernel, world, |beat| {
+            after_step(beat.kernel, beat.world, beat.report)
+        }))
+        .late_steps
     };
     progress.finish_and_clear();
     if let Some(fault) = fault {

@@ -122,14 +122,14 @@ variables! {
     "loot.points" pickup_points: u16 = 50, 0..=10_000;
     /// Of what a bot drops, in sixtieths of a second.
     "loot.lifetime" loot_lifetime: u32 = 600, 1..=216_000;
-    /// Its weight among the four.
-    "loot.share.health" health_share: u32 = 55, 0..=1000;
-    /// Its weight among the four.
-    "loot.share.shield" shield_share: u32 = 25, 0..=1000;
-    /// Its weight among the four.
-    "loot.share.fast_gun" fast_gun_share: u32 = 10, 0..=1000;
-    /// Its weight among the four.
-    "loot.share.heavy_gun" heavy_gun_share: u32 = 10, 0..=1000;
+    /// Its weight among the four things that a prop can be.
+    "prop.share.health" health_share: u32 = 55, 0..=1000;
+    /// Its weight among the four things that a prop can be.
+    "prop.share.shield" shield_share: u32 = 25, 0..=1000;
+    /// Its weight among the four things that a prop can be.
+    "prop.share.fast_gun" fast_gun_share: u32 = 10, 0..=1000;
+    /// Its weight among the four things that a prop can be.
+    "prop.share.heavy_gun" heavy_gun_share: u32 = 10, 0..=1000;
     /// The first player with this many wins.
     "match.kills_to_win" kills_to_win: u32 = 20, 1..=1_000_000;
     /// In sixtieths of a second.

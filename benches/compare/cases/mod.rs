@@ -2,12 +2,13 @@
 
 pub mod dirty;
 pub mod dispatch;
+pub mod handlers;
 pub mod handoff;
 pub mod periodic;
 pub mod step;
 pub mod timers;
 
-use tickwright::Kernel;
+use tickwright::{Kernel, Lifecycle};
 
 use crate::contest::{Contender, Scale, Summary};
 
@@ -71,6 +72,12 @@ pub const CASES: &[Case] = &[
         step::capture(scale, |ours| {
             drop(ours.kernel.snapshot(&ours.world).expect("a snapshot"))
         })
+    }),
+    case("handlers", "ns", |scale| {
+        handlers::contenders(Lifecycle::Singleton, scale)
+    }),
+    case("handlers-cached", "ns", |scale| {
+        handlers::contenders(Lifecycle::Cached, scale)
     }),
     case("dirty", "µs", |scale| {
         dirty::contenders(dirty::Marking::TickThread, scale)

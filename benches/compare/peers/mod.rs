@@ -2,6 +2,7 @@
 
 pub mod dirty;
 pub mod dispatch;
+pub mod handlers;
 pub mod handoff;
 pub mod periodic;
 pub mod step;

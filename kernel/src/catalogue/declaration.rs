@@ -259,7 +259,7 @@ impl Declaration {
         (self.audiences.zip(audience)).is_none_or(|(granted, name)| granted.contains(&name))
     }
 
-    pub(super) fn is_same_type(&self, other: &Self) -> bool {
+    pub(crate) fn is_same_type(&self, other: &Self) -> bool {
         match (self.form, other.form) {
             (Form::Typed(own), Form::Typed(other)) => own.type_id == other.type_id,
             _ => false,

@@ -110,6 +110,11 @@ impl Catalogue {
         self.only(Declaration::is_bridged)
     }
 
+    #[cfg(feature = "watch")]
+    pub(crate) fn len(&self) -> usize {
+        self.declarations.len()
+    }
+
     pub(crate) fn insert(&mut self, declaration: &Declaration) -> Result<(), Error> {
         if let Some(declaration) = self.admit(declaration)? {
             self.push(declaration);

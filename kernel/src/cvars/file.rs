@@ -11,7 +11,7 @@ use crate::events::ConfigLoaded;
 use crate::names::quotable;
 use crate::{Error, Kernel, files, text_files};
 
-const MAX_FILE_BYTES: usize = 1 << 20;
+pub(crate) const MAX_FILE_BYTES: usize = 1 << 20;
 /// Each costs a search for the nearest name, and a file with more is no settings file.
 const MAX_REFUSALS: usize = 100;
 
@@ -141,7 +141,7 @@ fn read(cvars: &Cvars, text: &str) -> io::Result<Vec<(usize, Setting)>> {
 }
 
 /// The parser limits how deep tables go.
-fn find_leaves<'a>(
+pub(crate) fn find_leaves<'a>(
     table: &'a dyn TableLike,
     above: &str,
     leaves: &mut Vec<(usize, String, &'a Item)>,
@@ -164,7 +164,7 @@ fn joined(above: &str, key: &str) -> String {
     name.trim_start_matches('.').chars().take(1024).collect()
 }
 
-fn value_of(info: &CvarInfo, item: &Item, written: &str) -> Result<CvarValue, Error> {
+pub(crate) fn value_of(info: &CvarInfo, item: &Item, written: &str) -> Result<CvarValue, Error> {
     match item.as_value() {
         Some(Value::String(text)) => info.parse(text.value()),
         Some(Value::Boolean(value)) => Ok(CvarValue::Bool(*value.value())),

@@ -1,7 +1,7 @@
 //! Console variables: named, typed settings that any thread reads without a lock.
 
 #[cfg(feature = "toml")]
-mod file;
+pub(crate) mod file;
 mod table;
 mod value;
 
@@ -119,6 +119,7 @@ impl<T: CvarType> CvarConfig<T> {
 }
 
 /// A console variable of any type, as a console or an inspector lists it.
+#[derive(Clone)]
 pub struct CvarInfo {
     name: Member,
     value: CvarValue,

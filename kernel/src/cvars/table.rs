@@ -15,7 +15,7 @@ use crate::{Error, names};
 const MAX_CVARS: usize = 1 << 16;
 const MAX_TEXT_BYTES: usize = 4096;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Cvars {
     variables: BTreeMap<Box<str>, CvarInfo>,
     /// Counts the changes, for the journal.
@@ -28,6 +28,16 @@ type LoadedCvars = (Vec<(String, CvarValue)>, Vec<String>);
 impl Cvars {
     pub(crate) fn is_empty(&self) -> bool {
         self.variables.is_empty()
+    }
+
+    #[cfg(feature = "watch")]
+    pub(crate) fn len(&self) -> usize {
+        self.variables.len()
+    }
+
+    #[cfg(feature = "tables")]
+    pub(crate) fn get(&self, name: &str) -> Option<&CvarInfo> {
+        self.variables.get(name)
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = &CvarInfo> {
@@ -126,7 +136,7 @@ impl CvarInfo {
         (self.default.parse_alike(text)).ok_or_else(|| self.wrong_sort(&format_args!("{text:?}")))
     }
 
-    fn check(&self, given: &CvarValue) -> Result<CvarValue, Error> {
+    pub(crate) fn check(&self, given: &CvarValue) -> Result<CvarValue, Error> {
         let value = (self.default.convert_alike(given)).ok_or_else(|| self.wrong_sort(given))?;
         if matches!(&value, CvarValue::Text(text) if text.len() > MAX_TEXT_BYTES) {
             return Err(self.refusal(given, format_args!("it is over {MAX_TEXT_BYTES} bytes")));
@@ -196,7 +206,7 @@ impl<W> Core<W> {
     }
 
     /// The event goes first, so that no value changes untold.
-    pub(super) fn change_cvar(&mut self, name: &str, value: &CvarValue) -> Result<(), Error> {
+    pub(crate) fn change_cvar(&mut self, name: &str, value: &CvarValue) -> Result<(), Error> {
         let info = &self.cvars.variables[name];
         let (old, new) = (info.value.clone(), info.check(value)?);
         if old == new {

@@ -37,7 +37,7 @@ impl fmt::Display for CvarValue {
 
 impl CvarValue {
     /// Reads `text` as a value of the same sort as this one.
-    pub(super) fn parse_alike(&self, text: &str) -> Option<Self> {
+    pub(crate) fn parse_alike(&self, text: &str) -> Option<Self> {
         let word = text.trim().to_ascii_lowercase();
         match self {
             Self::Text(_) => Some(Self::Text(text.into())),

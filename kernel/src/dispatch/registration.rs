@@ -8,8 +8,11 @@ use super::{Dispatcher, Subscription};
 use crate::catalogue::Visitor;
 use crate::core_state::Core;
 use crate::erased::Kind;
-use crate::events::{ObjectCreated, ObjectDestroyed};
+use crate::events::{
+    CacheChanged, HandlerExecuted, HandlerNotFound, ObjectCreated, ObjectDestroyed,
+};
 use crate::fault::contain;
+use crate::handlers::Interest;
 use crate::{Context, Culprit, Declaration, Error, Event, EventSet, RawEventType};
 
 impl<W: 'static> Visitor for Dispatcher<W> {
@@ -98,6 +101,11 @@ impl<W: 'static> Dispatcher<W> {
             }
             core.announces_objects =
                 self.is_heard::<ObjectCreated>() || self.is_heard::<ObjectDestroyed>();
+            core.handlers.book.interest = Interest {
+                executed: self.is_heard::<HandlerExecuted>(),
+                not_found: self.is_heard::<HandlerNotFound>(),
+                cache_changed: self.is_heard::<CacheChanged>(),
+            };
         }
         core.event_stopped = false;
         core.attention = core.halted || core.scopes.has_doomed() || core.timers.has_cleanups_due();

@@ -7,6 +7,7 @@
 mod clocks;
 mod console;
 mod engine;
+mod handling;
 mod listening;
 mod messaging;
 mod objects;
@@ -17,14 +18,16 @@ use std::time::Duration;
 
 use crate::core_state::Core;
 use crate::events::{LinePrinted, Paused, Resumed};
+use crate::handlers::LayerName;
 use crate::state::Parts;
 use crate::timers::Repeat;
 use crate::{
     AnyEvent, Audience, Batched, Catalogue, ClockId, Context, Cvar, CvarConfig, CvarInfo, CvarType,
-    Delay, DirtyMask, EndReason, Engine, Error, Event, Hears, InScope, Kernel, Member, ObjectId,
-    PendingTimer, Priority, RawEventType, Receiver, Refusal, Refused, Request, RequestId, Rng,
-    Scope, ScopeConfig, ScopeId, Sent, Side, Speed, Subscription, Tick, Time, TimeAway, TimerId,
-    TimerKind, Topics, Wire, Worker, WorkerId,
+    Data, Delay, DirtyMask, EndReason, Engine, Error, Event, HandlerSettings, Handlers, Hears,
+    InScope, Kernel, Member, ObjectId, PendingTimer, Priority, Problem, RawEventType, Receiver,
+    Refusal, Refused, Registry, Request, RequestId, Rng, Row, Scope, ScopeConfig, ScopeId, Sent,
+    Side, Speed, Subscription, Table, TagId, Tick, Time, TimeAway, TimerId, TimerKind, Topics,
+    Wire, Worker, WorkerId,
 };
 
 /// What the operations need of the type that has them.
@@ -122,6 +125,7 @@ macro_rules! shared {
         clocks::clocks!();
         objects::objects!();
         console::console!();
+        handling::handling!();
     };
 }
 
@@ -129,6 +133,7 @@ macro_rules! shared {
 impl<W: 'static> Kernel<W> {
     shared!(Engine);
     engine::engine!();
+    handling::editing_content!();
 }
 
 /// These take no lock and never wait.
@@ -149,6 +154,7 @@ impl<W: 'static, A: 'static> Context<'_, W, A> {
 /// For the engine alone.
 impl<W: 'static> Context<'_, W> {
     engine::engine!();
+    handling::editing_content!();
 }
 
 /// For a scope alone.

@@ -88,6 +88,12 @@ impl<W> Scopes<W> {
         self.slots.len() - 1 - self.free.len()
     }
 
+    pub(crate) fn has_loading(&self) -> bool {
+        self.by_path
+            .values()
+            .any(|&id| self.get(id).is_some_and(|entry| entry.is_loading))
+    }
+
     pub(crate) fn has_doomed(&self) -> bool {
         !self.doomed.is_empty()
     }

@@ -16,13 +16,16 @@ pub(crate) enum Parts {
     /// And the rest of what is always small.
     Small,
     Cvars,
+    /// The handlers, their tables and the data registry.
+    Content,
     Timers,
     All,
 }
 
 impl<W: 'static> Kernel<W> {
     /// Captures what a later run needs to go on from here: the clocks, the persistent timers, the
-    /// objects, the random streams, the console variables, the open requests, the events that are
+    /// objects, the random streams, the console variables, the handlers' instances,
+    /// the open requests, the events that are
     /// published or told and not yet delivered, the lockstep results in flight, and the
     /// [sections](Self::add_section) of the world.
     ///
@@ -155,6 +158,21 @@ impl<W: 'static> Kernel<W> {
         if parts >= Parts::Cvars {
             add(name::CVARS, "", &mut |bytes| core.cvars.write(bytes))?;
         }
+        if parts >= Parts::Content {
+            add(name::HANDLERS, "", &mut |bytes| {
+                core.handlers.write_instances(purpose, bytes)
+            })?;
+            if matches!(purpose, Purpose::Snapshot | Purpose::Journal)
+                && core.handlers.book.is_in_use()
+            {
+                add(name::TABLES, "", &mut |bytes| {
+                    core.handlers.book.write_tables(purpose, bytes)
+                })?;
+            }
+            if purpose == Purpose::Journal {
+                add(name::DATA, "", &mut |bytes| core.data.write(bytes))?;
+            }
+        }
         if parts >= Parts::Timers {
             add(name::TIMERS, "", &mut |bytes| {
                 (core.timers).write(purpose, &scopes, &mut captured.payload_copies, bytes)
@@ -173,6 +191,11 @@ impl<W: 'static> Kernel<W> {
                 .map_err(|damage| damage.of("section", &section.name))?;
             }
         }
+        // A section of the host's has a shape, and may be empty.
+        captured
+            .sections
+            .retain(|section| !section.bytes.0.is_empty() || !section.shape.is_empty());
+        captured.data = (purpose == Purpose::Snapshot).then(|| core.data.current());
         Ok(captured)
     }
 }

@@ -45,6 +45,10 @@ pub(crate) mod name {
     pub(crate) const REQUESTS: &str = "kernel.requests";
     pub(crate) const WORKERS: &str = "kernel.workers";
     pub(crate) const ROSTER: &str = "kernel.roster";
+    /// These three are left out when there is nothing to put in them.
+    pub(crate) const HANDLERS: &str = "kernel.handlers";
+    pub(crate) const TABLES: &str = "kernel.tables";
+    pub(crate) const DATA: &str = "kernel.data";
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -105,6 +109,7 @@ pub struct Snapshot {
     /// What has no codec, in the order in which the sections mention it.
     payload_copies: Vec<Box<dyn Any + Send>>,
     event_copies: Vec<Decoded>,
+    data: Option<Arc<crate::registry::Index>>,
 }
 
 /// One number for each section of a kernel's state; see [`Kernel::state_hash`](crate::Kernel::state_hash).

@@ -14,8 +14,10 @@ use super::{
 use crate::clocks::Clock;
 use crate::dispatch::Waiting;
 use crate::erased::WORD_BYTES;
-use crate::events::{Restored, ScopeNeeded};
+use crate::events::{Restored, SaveStarted, ScopeNeeded};
+use crate::handlers::{LoadedInstances, LoadedTables};
 use crate::objects::StoredObjects;
+use crate::registry::Index;
 use crate::requests::LoadedRequests;
 use crate::timers::LoadedTimers;
 use crate::workers::{LoadedWorker, Roster};
@@ -42,6 +44,9 @@ struct Loaded<W> {
     lost_cvars: Vec<String>,
     timers: Option<LoadedTimers>,
     objects: Option<StoredObjects>,
+    tables: Option<LoadedTables>,
+    instances: Option<LoadedInstances>,
+    data: Option<Arc<Index>>,
     world: Vec<Install<W>>,
 }
 
@@ -67,6 +72,19 @@ impl Unread<'_> {
         let mut cursor = Cursor::new(&section.bytes.0);
         (read(&mut cursor).and_then(|value| cursor.finish().map(|()| Some(value))))
             .map_err(|damage| damage.of("section", name))
+    }
+
+    /// For a section that is left out when it would be empty.
+    fn optional<T>(
+        &mut self,
+        name: &str,
+        read: impl FnOnce(&mut Cursor<'_>) -> Result<T, Damage>,
+    ) -> Result<Option<T>, Damage> {
+        if self.sections.contains_key(name) {
+            self.read(name, read)
+        } else {
+            Ok(None)
+        }
     }
 
     fn plain<T: DeserializeOwned>(&mut self, name: &str) -> Result<Option<T>, Damage> {
@@ -168,12 +186,22 @@ impl<W: 'static> Kernel<W> {
             true => self.read_world(&mut unread)?,
             false => Vec::new(),
         };
-        let (core, catalogue) = (&self.core, &self.core.catalogue);
         let library = &mut Library {
             payload_copies: &copies.payload_copies,
             event_copies: &copies.event_copies,
             ..self.keeper.library()
         };
+        let tables = unread.optional(name::TABLES, |cursor| self.core.read_tables(cursor))?;
+        let instances = unread.optional(name::HANDLERS, |cursor| {
+            self.core.read_instances(cursor, library)
+        })?;
+        let instances =
+            instances.or_else(|| (is_whole || tables.is_some()).then(LoadedInstances::default));
+        self.dispatcher.apply_edits(&mut self.core);
+        let (core, catalogue) = (&self.core, &self.core.catalogue);
+        let data = unread
+            .optional(name::DATA, |cursor| core.data.read(cursor, library))?
+            .or(copies.data.clone());
         // In the order of writing, since they share the snapshot's copies.
         let events = unread.read(name::EVENTS, |cursor| {
             Ok((
@@ -184,7 +212,9 @@ impl<W: 'static> Kernel<W> {
                     .collect(),
             ))
         })?;
-        let (waiting, events) = events.unwrap_or_default();
+        let (waiting, mut events): (_, Vec<(_, Decoded)>) = events.unwrap_or_default();
+        // Outside a replay, the end of that save will not be told again.
+        events.retain(|(_, event)| is_replay || event.event().get::<SaveStarted>().is_none());
         let requests = unread.read(name::REQUESTS, |cursor| {
             LoadedRequests::read(cursor, catalogue, library)
         })?;
@@ -223,6 +253,9 @@ impl<W: 'static> Kernel<W> {
             clocks,
             cvars,
             lost_cvars: lost_cvars.unwrap_or_default(),
+            tables,
+            instances,
+            data,
             world,
         };
         match unread
@@ -329,6 +362,12 @@ impl<W: 'static> Kernel<W> {
             .clocks
             .into_iter()
             .for_each(|clocks| core.timers.install_clocks(clocks));
+        loaded
+            .data
+            .into_iter()
+            .for_each(|index| core.data.install(index));
+        (loaded.instances.into_iter().zip([loaded.tables]))
+            .for_each(|(instances, tables)| core.install_handlers(tables, instances));
         (loaded.cvars.into_iter()).for_each(|values| core.cvars.install(values));
         loaded
             .timers
@@ -370,10 +409,10 @@ impl<W: 'static> Kernel<W> {
     }
 
     /// Starts afresh, as for a new game: ends all timers, with their cleanups; destroys all objects;
-    /// drops the undelivered events, the requests and the workers' results; and sets the tick, the
+    /// drops the undelivered events, the requests, the handlers' instances and the workers' results; and sets the tick, the
     /// clocks and the random streams back to their beginnings.
     ///
-    /// Listeners, scopes and variables stay, old handles stay spent, and the world is the host's to
+    /// Listeners, scopes, tables and variables stay, old handles stay spent, and the world is the host's to
     /// clear. **Blocks** until the lockstep jobs in flight are done.
     pub fn reset(&mut self, world: &mut W) {
         self.record_check(world);
@@ -384,6 +423,7 @@ impl<W: 'static> Kernel<W> {
             .replace_undelivered(core, Default::default(), 0, Waiting::default());
         self.workers.install(core, Vec::new());
         core.requests.clear();
+        core.forget_instances();
         core.objects.destroy_all();
         core.timers.restart_clocks();
         core.set_tick(Tick(0));

@@ -61,6 +61,7 @@ impl<W: 'static> Kernel<W> {
         )?;
         let (save, path) = (self.save(world)?, path.into());
         let mut lane = self.lane(LaneConfig::new("save").capacity_bytes(128))?;
+
         let (report, outcome) = mpsc::sync_channel(1);
         let earlier = Savers {
             newest: self.savers.newest.take(),
@@ -85,6 +86,9 @@ impl<W: 'static> Kernel<W> {
                 .spawn(writing)
                 .map_err(Error::Spawn)?,
         );
+        // Not by an event, which the cascade budget could hold back until after the save has finished.
+        self.core.handlers.book.count_save();
+        self.core.note_change(super::Parts::Content);
         Ok(PendingSave(outcome))
     }
 }

@@ -1,9 +1,9 @@
 //! Firing, damage, deaths and pickups.
 
 use glam::Vec2;
-use tickwright::{Error, Kernel, ObjectId};
+use tickwright::{Call, Error, Kernel, ObjectId};
 
-use super::{Cx, World, lifecycle, round};
+use super::{Cx, Death, World, lifecycle, round};
 use crate::body::{Body, Kind, MIND, Motion, VITALS, Who};
 use crate::physics::{Obstacle, Reached, Struck};
 use crate::rules::{Gun, Loot, Sense};
@@ -87,19 +87,25 @@ fn hurt(cx: &mut Cx<'_>, victim: Who, damage: u16, shooter: ObjectId) {
     }
     cx.world.tally.kills += 1;
     lifecycle::knock_out(cx, victim.id);
+    let death = Death { position };
+    let call = Call::new(cx.world.tags.bot_died)
+        .by(shooter)
+        .at(victim.id)
+        .with(&death);
     if kind == Kind::Bot {
-        drop_loot(cx, position);
+        cx.execute(call);
     }
-    round::score(cx, shooter, victim.id);
+    round::credit(cx, call);
 }
 
-fn drop_loot(cx: &mut Cx<'_>, position: Vec2) {
+pub(super) fn drop_loot(cx: &mut Cx<'_>, loot: Loot, position: Vec2) {
+    cx.world.tally.drops[loot as usize] += 1;
     let rules = cx.world.rules;
     let velocity = Vec2::new(cx.rng().between(-4.0..4.0), -8.0);
     let loot = Body {
         kind: Kind::Loot,
         is_present: true,
-        loot: Loot::roll(&rules, cx.rng()),
+        loot,
         motion: Motion {
             position,
             velocity,
@@ -116,10 +122,14 @@ pub(super) fn pick_up(cx: &mut Cx<'_>, reached: &Reached) {
     let Some(loot) = cx.world.current(reached.pickup).map(|pickup| pickup.loot) else {
         return;
     };
-    let rules = cx.world.rules;
-    let Some(player) = cx.world.current(reached.player) else {
-        return;
-    };
+    if cx.world.current(reached.player).is_some() {
+        give(cx, reached.player.id, loot);
+        lifecycle::knock_out(cx, reached.pickup.id);
+    }
+}
+
+pub(super) fn give(cx: &mut Cx<'_>, fighter: ObjectId, loot: Loot) {
+    let (rules, player) = (cx.world.rules, &mut cx.world.bodies[fighter.index()]);
     match loot {
         Loot::Health => {
             player.health = (player.health + rules.pickup_points).min(player.full_health(&rules))
@@ -128,6 +138,5 @@ pub(super) fn pick_up(cx: &mut Cx<'_>, reached: &Reached) {
         Loot::FastGun => player.gun = Gun::Fast,
         Loot::HeavyGun => player.gun = Gun::Heavy,
     }
-    cx.mark_dirty(reached.player.id, VITALS);
-    lifecycle::knock_out(cx, reached.pickup.id);
+    cx.mark_dirty(fighter, VITALS);
 }

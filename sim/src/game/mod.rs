@@ -6,6 +6,7 @@
 pub mod announcements;
 mod bots;
 mod combat;
+mod handlers;
 mod lifecycle;
 mod players;
 mod round;
@@ -15,18 +16,21 @@ mod tests;
 use std::collections::{BTreeMap, VecDeque};
 
 use serde::{Deserialize, Serialize};
-use tickwright::events::{CvarChanged, Restored};
+use tickwright::events::{CvarChanged, QuitRequested, Restored};
 use tickwright::{ClientId, Error, Kernel, Scope, Sections, WorkerConfig, WorkerId};
 
 use crate::ai::Ai;
-use crate::audiences::{MapScope, ModuleScope};
+use crate::audiences::{ArenaEvents, MapScope, ModuleScope};
 use crate::body::{Body, Who};
+use crate::chores::Chores;
 use crate::map::Map;
 use crate::physics::Physics;
 use crate::rules::{Frames, Rate, Rules};
 use crate::terrain::Terrain;
 use crate::variables::Variables;
 use crate::view::{self, Shot};
+
+pub use handlers::{Death, SHIPPED};
 
 type Cx<'a> = tickwright::Context<'a, World, MapScope>;
 
@@ -47,6 +51,8 @@ pub struct Tally {
     pub falls: u64,
     pub shots: u64,
     pub wins: u64,
+    /// By kind of loot.
+    pub drops: [u64; 4],
     /// Moves that came faster than the clock.
     pub moves_dropped: u64,
     pub bots_present: u32,
@@ -73,6 +79,10 @@ pub struct World {
     #[section(skip)]
     timers: lifecycle::Timers,
     #[section(skip)]
+    tags: handlers::Tags,
+    #[section(skip)]
+    pub chores: Chores,
+    #[section(skip)]
     physics: Option<WorkerId>,
     #[section(skip)]
     map_scope: Scope<MapScope>,
@@ -90,6 +100,17 @@ impl World {
         let body = self.bodies.get_mut(who.id.index())?;
         (Who::from(&*body) == who && body.is_present).then_some(body)
     }
+}
+
+/// Gives a kernel all that a table, a config file or a command may name.
+pub fn declare(kernel: &mut Kernel<World>) -> Result<Variables, Error> {
+    kernel.register::<ArenaEvents>()?;
+    handlers::install(kernel)?;
+    kernel.add_command("quit", "quit: ends the run, with its report", |cx, _| {
+        cx.publish(QuitRequested)?;
+        Ok(String::new())
+    })?;
+    Variables::add(kernel)
 }
 
 /// Starts AI and physics. `worker` gives the manner of the named one.
@@ -152,6 +173,8 @@ pub fn install(
         shots,
         tally,
         timers,
+        tags: handlers::Tags::of(kernel)?,
+        chores: Chores::default(),
         physics: kernel.find_worker("physics"),
         map_scope,
         is_over: false,

@@ -1,9 +1,9 @@
 //! One match after another, each in a scope of its own, and the score.
 
 use tickwright::events::ScopeEnded;
-use tickwright::{Error, Kernel, ObjectId, Receiver, Scope, ScopeConfig, Tick};
+use tickwright::{Call, Error, Kernel, ObjectId, Receiver, Scope, ScopeConfig, Tick};
 
-use super::announcements::{Killed, Scored, Started, Won, announce};
+use super::announcements::{Killed, Scored, Started, announce};
 use super::{Cx, World, bots, combat, lifecycle, on_the_map};
 use crate::audiences::{MapScope, ModuleScope};
 use crate::body::{Body, Kind};
@@ -101,8 +101,8 @@ fn clear(cx: &mut Cx<'_>) {
 }
 
 /// Credits a kill to its shooter, if that is a player who is still here.
-pub(super) fn score(cx: &mut Cx<'_>, shooter: ObjectId, victim: ObjectId) {
-    let [killer, victim] = [shooter, victim].map(|body| {
+pub(super) fn credit(cx: &mut Cx<'_>, kill: Call<'_>) {
+    let [killer, victim] = [kill.instigator, kill.target].map(|body| {
         let mut players = cx.world.players.iter();
         players.find_map(|(&client, player)| (player.body == body).then_some(client))
     });
@@ -113,18 +113,20 @@ pub(super) fn score(cx: &mut Cx<'_>, shooter: ObjectId, victim: ObjectId) {
             Killed { killer, victim },
         );
     }
-    if let Some((scorer, player)) =
-        killer.and_then(|killer| Some((killer, cx.world.players.get_mut(&killer)?)))
-    {
-        player.kills += 1;
-        let kills = player.kills;
-        announce(cx, Receiver::Everyone, Scored { scorer, kills });
+    if killer.is_some() {
+        cx.execute(kill.to(cx.world.tags.made_kill));
     }
 }
 
-fn judge(cx: &mut Cx<'_>, &Scored { scorer, kills }: &Scored) {
-    if kills >= cx.world.rules.kills_to_win && !std::mem::replace(&mut cx.world.is_over, true) {
-        cx.world.tally.wins += 1;
-        announce(cx, Receiver::Everyone, Won(scorer));
-    }
+fn judge(cx: &mut Cx<'_>, scored: &Scored) {
+    let scorer = cx
+        .world
+        .players
+        .get(&scored.scorer)
+        .map(|player| player.body);
+    cx.execute(
+        Call::new(cx.world.tags.scored)
+            .by(scorer.unwrap_or_default())
+            .with(scored),
+    );
 }

@@ -41,7 +41,7 @@ impl Match {
         };
         let lockstep = |name: &str| WorkerConfig::new(name).lockstep(true);
         let (variables, outbox) = (
-            Variables::add(&mut kernel).unwrap(),
+            declare(&mut kernel).unwrap(),
             kernel.open_outbox("out").unwrap(),
         );
         add_workers(&mut kernel, setup.rate, &variables, lockstep).unwrap();

@@ -1,7 +1,7 @@
 //! The server and its scripted clients on real sockets: QUIC over loopback.
 
 use std::io;
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
@@ -13,11 +13,13 @@ use super::client::ScriptedClient;
 use super::gateway::Gateway;
 use super::{NAME, Setup};
 
-const ANY_PORT: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 0);
+const ANY_PORT: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 0);
 
 type Client = ScriptedClient<Conditioned<QuicTransport>>;
 
 pub struct Loopback {
+    /// The server's address and its certificate's fingerprint.
+    pub invite: String,
     server: NetworkThread,
     clients: JoinHandle<()>,
     /// Dropping this stops the clients.
@@ -26,9 +28,15 @@ pub struct Loopback {
 
 impl Loopback {
     /// Returns once every client, each with a socket of its own, has connected.
-    pub fn start(mut lane: Lane, outbox: Outbox, setup: Setup) -> io::Result<Self> {
+    pub fn start(
+        mut lane: Lane,
+        outbox: Outbox,
+        setup: Setup,
+        listen: Option<SocketAddr>,
+    ) -> io::Result<Self> {
         let identity = Identity::generate()?;
-        let transport = QuicTransport::listen(ANY_PORT, &identity, QuicConfig::default())?;
+        let transport =
+            QuicTransport::listen(listen.unwrap_or(ANY_PORT), &identity, QuicConfig::default())?;
         let (address, mut gateway) = (
             transport.local_address()?,
             Gateway::new(outbox).map_err(io::Error::other)?,
@@ -40,9 +48,19 @@ impl Loopback {
                 false => Duration::MAX,
             }
         })?;
+        let invite = format!("arena://{address}/{}", identity.fingerprint());
+        let host = match address.ip() {
+            IpAddr::V4(Ipv4Addr::UNSPECIFIED) => Ipv4Addr::LOCALHOST.into(),
+            IpAddr::V6(Ipv6Addr::UNSPECIFIED) => Ipv6Addr::LOCALHOST.into(),
+            host => host,
+        };
         let connect = |number| {
-            let mut transport = QuicTransport::bind(ANY_PORT, QuicConfig::default())?;
-            transport.connect(address, identity.fingerprint())?;
+            let mut transport =
+                QuicTransport::bind(SocketAddr::new(host, 0), QuicConfig::default())?;
+            transport.connect(
+                SocketAddr::new(host, address.port()),
+                identity.fingerprint(),
+            )?;
             setup.client(number, transport).map_err(io::Error::other)
         };
         let mut clients = (0..setup.clients)
@@ -55,6 +73,7 @@ impl Loopback {
             .name("clients".into())
             .spawn(move || play(clients, period, &playing))?;
         Ok(Self {
+            invite,
             server,
             clients,
             keep_playing,

@@ -1,4 +1,4 @@
-//! Processor-specific hints, each with a portable fallback.
+//! A hint to the cache.
 #![allow(unsafe_code)]
 
 /// Starts loading the cache line at `address`. Any address is allowed.

@@ -1,31 +1,8 @@
-//! The `arena` binary, as a user runs it.
+//! `arena run`.
 
-use std::process::{Command, Output};
+use serde_json::json;
 
-use serde_json::{Value, json};
-
-fn arena(arguments: &str) -> Output {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_arena"));
-    command.current_dir(env!("CARGO_MANIFEST_DIR"));
-    command.args(arguments.split_whitespace()).output().unwrap()
-}
-
-fn report(arguments: &str) -> Value {
-    let output = arena(&format!("run --json {arguments}"));
-    assert!(
-        output.status.success(),
-        "{}",
-        String::from_utf8_lossy(&output.stderr)
-    );
-    serde_json::from_slice(&output.stdout).unwrap()
-}
-
-fn number(report: &Value, pointer: &str) -> u64 {
-    report
-        .pointer(pointer)
-        .and_then(Value::as_u64)
-        .unwrap_or_else(|| panic!("no {pointer}"))
-}
+use crate::support::*;
 
 #[test]
 fn a_paced_match_over_quic_hears_from_all_three_threads() {
@@ -191,114 +168,5 @@ fn a_bad_config_is_refused_with_its_name_and_every_cause() {
         "from 1 to 10",
     ] {
         assert!(message.contains(part), "{message}");
-    }
-}
-
-fn replayed(path: &str) -> Value {
-    let output = arena(&format!("replay --json {path}"));
-    assert!(
-        output.status.success(),
-        "{}",
-        String::from_utf8_lossy(&output.stderr)
-    );
-    serde_json::from_slice(&output.stdout).unwrap()
-}
-
-fn paths<const N: usize>(names: [&str; N]) -> (tempfile::TempDir, [String; N]) {
-    let folder = tempfile::tempdir().unwrap();
-    let paths = names.map(|name| folder.path().join(name).display().to_string());
-    (folder, paths)
-}
-
-#[test]
-fn a_paced_match_with_free_running_threads_and_quic_clients_replays_to_the_same_hash() {
-    let (_folder, [journal]) = paths(["run.journal"]);
-    let lineup = "--rate 240 --ticks 700 --bots 60 --clients 3 --free-for-all --loss 10";
-    let (run, replay) = (
-        report(&format!("{lineup} --record {journal}")),
-        replayed(&journal),
-    );
-    assert!(number(&run, "/events/network") > 0 && number(&run, "/shots") > 0);
-    assert_eq!(
-        (&replay["hash"], &replay["ticks"]),
-        (&run["hash"], &json!(700))
-    );
-    assert_eq!(
-        (&replay["hashes_checked"], &replay["cut_short"]),
-        (&json!(2), &json!(false))
-    );
-
-    let bytes = std::fs::read(&journal).unwrap();
-    std::fs::write(&journal, &bytes[..bytes.len() * 3 / 4]).unwrap();
-    let cut = replayed(&journal);
-    assert!(cut["cut_short"] == true && (1..700).contains(&number(&cut, "/ticks")));
-}
-
-#[test]
-fn a_match_that_is_saved_and_loaded_ends_as_one_that_was_not() {
-    let (_folder, [save]) = paths(["half.save"]);
-    for lineup in ["", "--bots 300 --props 50 --seed 9"] {
-        let run = |flags: &str| {
-            report(&format!(
-                "--fast --clients 0 --free-for-all {lineup} {flags}"
-            ))
-        };
-        let (whole, half) = (
-            run("--ticks 600"),
-            run(&format!("--ticks 300 --save {save}")),
-        );
-        assert_ne!(half["hash"], whole["hash"]);
-        // The save brings the lineup and the seed.
-        let rest = report(&format!("--fast --clients 0 --ticks 300 --load {save}"));
-        assert_eq!(
-            (&rest["hash"], &rest["kills"], &rest["ticks"]),
-            (&whole["hash"], &whole["kills"], &json!(300))
-        );
-    }
-}
-
-#[test]
-fn a_fast_matchs_save_goes_on_with_new_clients_paced_and_recorded() {
-    let (_folder, [save, journal]) = paths(["a.save", "b.journal"]);
-    report(&format!("--fast --ticks 100 --save {save}"));
-    let run = report(&format!(
-        "--ticks 30 --clients 2 --load {save} --record {journal}"
-    ));
-    assert_eq!(
-        (
-            number(&run, "/clients/connected"),
-            &replayed(&journal)["hash"]
-        ),
-        (2, &run["hash"])
-    );
-}
-
-#[test]
-fn a_bad_save_or_journal_is_refused_with_its_name_and_the_cause() {
-    let (_folder, [save, journal, cut, absent]) =
-        paths(["a.save", "a.journal", "cut.save", "no/a.save"]);
-    report(&format!(
-        "--fast --ticks 5 --save {save} --record {journal}"
-    ));
-    std::fs::write(&cut, &std::fs::read(&save).unwrap()[..1000]).unwrap();
-    for (command, path, cause) in [
-        ("run --fast --load", &journal, "not a Tickwright save"),
-        ("run --fast --load", &cut, "cut short"),
-        ("run --fast --rate 30 --load", &save, "--rate 60"),
-        ("run --fast --ticks 1 --save", &absent, "os error"),
-        ("run --fast --ticks 1 --record", &absent, "os error"),
-        (
-            &format!("run --load {save} --record"),
-            &save,
-            "the save too",
-        ),
-        ("replay", &save, "not a Tickwright journal"),
-    ] {
-        let output = arena(&format!("{command} {path}"));
-        let message = String::from_utf8(output.stderr).unwrap();
-        assert!(
-            output.status.code() == Some(1) && message.contains(path) && message.contains(cause),
-            "{message}"
-        );
     }
 }

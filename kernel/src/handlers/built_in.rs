@@ -1,0 +1,184 @@
+//! The handlers that every kernel has. They reach the host through events alone.
+
+use std::fmt::Write;
+use std::sync::Arc;
+
+use crate::core_state::Core;
+use crate::events::{
+    AudioCue, ConfigFlushRequested, LoadingFinished, LoadingStarted, SaveFinished, SaveRequested,
+    SaveStarted, Trigger,
+};
+use crate::{
+    Args, Call, Context, Engine, Error, Event, Handler, Outcome, Priority, ScopeId, Status, TagId,
+};
+
+const STOP_ON_FAILURE: &str = "stop_on_failure";
+const MAX_REASON_BYTES: usize = 4096;
+
+fn publish<W: 'static>(cx: &mut Context<'_, W>, event: impl Event) -> Outcome {
+    (cx.publish(event)).map_or_else(
+        |refused| Outcome::failed(refused.to_string()),
+        |()| Outcome::SUCCESS,
+    )
+}
+
+fn unless(is_so: bool, reason: &'static str) -> Outcome {
+    if is_so {
+        Outcome::failed(reason)
+    } else {
+        Outcome::SUCCESS
+    }
+}
+
+struct AutoSave(Arc<str>);
+
+impl<W: 'static> Handler<W> for AutoSave {
+    /// How many it has asked for.
+    type State = u64;
+
+    fn run(&self, asked: &mut u64, cx: &mut Context<'_, W>, _: &Call<'_>) -> Outcome {
+        *asked = asked.wrapping_add(1);
+        publish(
+            cx,
+            SaveRequested {
+                slot: self.0.clone(),
+                number: *asked,
+            },
+        )
+    }
+}
+
+struct Audio(Option<Arc<str>>);
+
+impl<W: 'static> Handler<W> for Audio {
+    type State = ();
+
+    fn run(&self, (): &mut (), cx: &mut Context<'_, W>, call: &Call<'_>) -> Outcome {
+        let cue = self
+            .0
+            .as_ref()
+            .unwrap_or(cx.core.handlers.book.tags.name(call.tag))
+            .clone();
+        publish(
+            cx,
+            AudioCue {
+                cue,
+                instigator: call.instigator,
+                target: call.target,
+            },
+        )
+    }
+}
+
+struct Sequence {
+    tags: Vec<TagId>,
+    stops_on_failure: bool,
+}
+
+impl Sequence {
+    fn parse(args: &mut Args<'_>) -> Result<Self, String> {
+        let (flags, names): (Vec<_>, Vec<_>) = args
+            .words()
+            .partition(|word| word.eq_ignore_ascii_case(STOP_ON_FAILURE));
+        if names.is_empty() {
+            return Err("it needs the tags to run".to_owned());
+        }
+        let tags = names
+            .into_iter()
+            .map(|name| args.tag(name))
+            .collect::<Result<_, _>>()?;
+        Ok(Self {
+            tags,
+            stops_on_failure: !flags.is_empty(),
+        })
+    }
+}
+
+impl<W: 'static> Handler<W> for Sequence {
+    type State = ();
+
+    fn run(&self, (): &mut (), cx: &mut Context<'_, W>, call: &Call<'_>) -> Outcome {
+        let (mut steps, mut failures, mut has_done_some) =
+            (Vec::with_capacity(self.tags.len()), String::new(), false);
+        for &tag in &self.tags {
+            let outcome = match self.stops_on_failure && !failures.is_empty() {
+                true => Outcome::skipped("an earlier step has failed"),
+                false => cx.execute(call.to(tag)),
+            };
+            has_done_some |= matches!(outcome.status(), Status::Success | Status::Partial);
+            if outcome.status().is_failure() && failures.len() < MAX_REASON_BYTES {
+                let separator = if failures.is_empty() { "" } else { "; " };
+                let _ = write!(
+                    failures,
+                    "{separator}{} {outcome}",
+                    cx.handlers().tag_name(tag)
+                );
+            }
+            steps.push((tag, outcome));
+        }
+        let (status, reason) = match (failures.is_empty(), has_done_some) {
+            (true, true) => (Status::Success, failures),
+            (true, false) => (Status::Skipped, "every step was skipped".to_owned()),
+            (false, true) => (Status::Partial, failures),
+            (false, false) => (Status::Failed, failures),
+        };
+        Outcome::of_steps(status, reason, steps)
+    }
+}
+
+impl super::Handlers {
+    pub(crate) fn count_save(&mut self) {
+        self.saves_under_way = self.saves_under_way.saturating_add(self.is_in_use().into());
+    }
+}
+
+impl<W: 'static> Core<W> {
+    /// The first use of handlers adds the built-in ones, so a host that has none compiles none.
+    pub(crate) fn start_handlers(&mut self) -> Result<(), Error> {
+        let book = &mut self.handlers.book;
+        if !book.kinds.is_empty() {
+            return Ok(());
+        }
+        book.blackbox.resize(book.settings.blackbox_size);
+        book.chain.reserve(64);
+        book.restart_cache();
+
+        self.add_kind("sequence", Sequence::parse)?;
+        self.add_kind("auto_save", |args| Ok(AutoSave(args.text().into())))?;
+        self.add_kind("audio_cue", |args| {
+            Ok(Audio(
+                Some(args.text())
+                    .filter(|cue| !cue.is_empty())
+                    .map(Arc::from),
+            ))
+        })?;
+        self.add_function("flush_config", |cx, _| publish(cx, ConfigFlushRequested))?;
+        self.add_function("not_saving", |cx, _| {
+            unless(cx.handlers().saves_under_way > 0, "a save is being written")
+        })?;
+        self.add_function("not_loading", |cx, _| {
+            unless(
+                cx.handlers().is_loading || cx.core.scopes.has_loading(),
+                "something is loading",
+            )
+        })?;
+
+        self.follow::<SaveStarted>(super::Handlers::count_save);
+        self.follow::<SaveFinished>(|book| {
+            book.saves_under_way = book.saves_under_way.saturating_sub(1)
+        });
+        self.follow::<LoadingStarted>(|book| book.is_loading = true);
+        self.follow::<LoadingFinished>(|book| book.is_loading = false);
+        self.on::<Engine, Trigger>(ScopeId::ROOT, Priority::default(), None, |cx, trigger| {
+            drop(cx.execute_trigger(trigger))
+        });
+        Ok(())
+    }
+
+    /// Ahead of the host's listeners, which may execute a condition.
+    fn follow<E: Event>(&mut self, update: fn(&mut super::Handlers)) {
+        self.on::<Engine, E>(ScopeId::ROOT, Priority(i32::MAX), None, move |cx, _| {
+            update(&mut cx.core.handlers.book)
+        });
+    }
+}

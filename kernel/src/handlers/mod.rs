@@ -1,0 +1,147 @@
+//! Handlers: a table maps each tag to the one piece of code that serves it.
+//!
+//! All that does not depend on the world's type is in [`Handlers`], in arrays by tag. A row's own tag,
+//! `audio.*` included, is a tag like any other, and holds the row's instance.
+
+mod blackbox;
+mod built_in;
+mod cache;
+mod call;
+mod execute;
+mod handler;
+mod hosting;
+mod layers;
+mod outcome;
+mod queries;
+mod report;
+mod settings;
+mod stored;
+mod tags;
+mod telemetry;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+pub use blackbox::Execution;
+pub use cache::{CacheChange, CacheStats};
+pub use call::Call;
+pub(crate) use handler::HandlerKind;
+pub use handler::{Args, Handler};
+pub(crate) use layers::{Entry, LayerName, Rank};
+pub use outcome::{Outcome, Status};
+pub use queries::RowInfo;
+pub(crate) use report::Style;
+pub use settings::HandlerSettings;
+pub(crate) use stored::{LoadedInstances, LoadedTables};
+pub use tags::TagId;
+pub(crate) use tags::{normal_tag, wildcard_of};
+pub use telemetry::Telemetry;
+
+use crate::Lifecycle;
+use crate::platform::CycleCounter;
+use blackbox::Blackbox;
+use cache::Cache;
+use handler::{Maker, Runner};
+use layers::{Layer, Stack};
+use tags::Tags;
+use telemetry::Tally;
+
+/// A kernel's rows, cache, telemetry and blackbox, to read; see [`Kernel::handlers`](crate::Kernel::handlers).
+///
+/// The times and counts are outputs. Simulation code that reads them is no longer reproducible.
+pub struct Handlers {
+    seats: Vec<Seat>,
+    /// The tags that are being executed, outermost first.
+    chain: Vec<TagId>,
+    /// How many more executions the outermost one may cause.
+    allowance: u32,
+    pub(crate) interest: Interest,
+    /// Of the execution that is about to be recorded.
+    panic: Option<String>,
+    clock: CycleCounter,
+    blackbox: Blackbox,
+    cache: Cache,
+    pub(crate) settings: HandlerSettings,
+    pub(crate) kinds: Vec<Arc<HandlerKind>>,
+    tags: Tags,
+    stacks: Vec<Stack>,
+    layers: BTreeMap<LayerName, Layer>,
+    ranks_given: u64,
+    /// What the events have said.
+    saves_under_way: u32,
+    is_loading: bool,
+}
+
+/// What an execution needs of a tag.
+#[derive(Default)]
+struct Seat {
+    /// The tag whose row serves this one.
+    server: TagId,
+    /// These three are about the tag's own row.
+    plan: Plan,
+    is_running: bool,
+    /// Counts the times that it got another instance, so that one which is running can tell.
+    epoch: u32,
+    tally: Tally,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Plan {
+    kind: u16,
+    lifecycle: Lifecycle,
+    is_enabled: bool,
+    /// It has conditions or expects a payload.
+    is_picky: bool,
+    has_state: bool,
+}
+
+/// Which of the notifications have listeners.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Interest {
+    pub(crate) executed: bool,
+    pub(crate) not_found: bool,
+    pub(crate) cache_changed: bool,
+}
+
+/// The handlers with their code.
+pub(crate) struct Switchboard<W> {
+    pub(crate) book: Handlers,
+    /// By tag. `None` before the first use, and while it runs.
+    runners: Vec<Option<Box<dyn Runner<W>>>>,
+    /// By kind.
+    makers: Vec<Maker<W>>,
+}
+
+impl<W> Switchboard<W> {
+    pub(crate) fn new() -> Self {
+        let book = Handlers {
+            seats: vec![Seat::default()],
+            chain: Vec::new(),
+            allowance: 0,
+            interest: Interest::default(),
+            panic: None,
+            clock: CycleCounter::new(),
+            blackbox: Blackbox::default(),
+            cache: Cache::default(),
+            settings: HandlerSettings::default(),
+            kinds: Vec::new(),
+            tags: Tags::new(),
+            stacks: vec![Stack::default()],
+            layers: BTreeMap::new(),
+            ranks_given: 0,
+            saves_under_way: 0,
+            is_loading: false,
+        };
+        Self {
+            book,
+            runners: Vec::new(),
+            makers: Vec::new(),
+        }
+    }
+}
+
+impl std::fmt::Debug for Handlers {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_list().entries(self.tables()).finish()
+    }
+}

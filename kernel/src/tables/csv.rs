@@ -1,0 +1,226 @@
+//! Tables as spreadsheets save them.
+//!
+//! The cells are split here and not by the `csv` crate, which takes a quote after a space for text,
+//! and reads an unclosed quote as a cell that swallows the rest of the file.
+
+use super::cells::{Sheet, column_named, trimmed};
+use super::{Column, Place};
+use crate::names::quotable;
+
+const SEPARATORS: [char; 4] = [',', ';', '\t', '|'];
+/// The most lines of titles and notes above the header.
+const MAX_LINES_ABOVE: usize = 100;
+const MAX_CELLS: usize = 1 << 14;
+
+struct Cell {
+    place: Place,
+    text: String,
+}
+
+/// The rows of a text.
+#[derive(Clone)]
+struct Records<'a> {
+    rest: &'a str,
+    line: u32,
+    separator: char,
+}
+
+impl Records<'_> {
+    fn skip_line(&mut self) {
+        (self.rest, self.line) = (
+            self.rest.split_once('\n').map_or("", |(_, rest)| rest),
+            self.line + 1,
+        );
+    }
+
+    /// After an error it goes on with the row's second line.
+    fn next_record(&mut self) -> Option<Result<Vec<Cell>, (Place, &'static str)>> {
+        while self.rest.trim_start_matches([' ', '\t']).starts_with('#') {
+            self.skip_line();
+        }
+        self.next_cells()
+    }
+
+    fn next_cells(&mut self) -> Option<Result<Vec<Cell>, (Place, &'static str)>> {
+        let (start, mut cells) = (
+            Some(self.clone()).filter(|start| !start.rest.is_empty())?,
+            Vec::new(),
+        );
+        loop {
+            let place = Place(self.line, cells.len() as u32 + 1);
+            match self.cell().and_then(|text| {
+                if cells.len() < MAX_CELLS {
+                    Ok(text)
+                } else {
+                    Err("the row has too many cells")
+                }
+            }) {
+                Ok(text) => cells.push(Cell { place, text }),
+                Err(cause) => {
+                    *self = start;
+                    self.skip_line();
+                    return Some(Err((place, cause)));
+                }
+            }
+            match self.rest.strip_prefix(self.separator) {
+                Some(rest) => self.rest = rest,
+                None => break,
+            }
+        }
+        self.skip_line();
+        Some(Ok(cells))
+    }
+
+    /// Reads up to the next separator or the end of the line.
+    fn cell(&mut self) -> Result<String, &'static str> {
+        let ends = [self.separator, '\n'];
+        let is_padding = |c: char| c.is_whitespace() && !ends.contains(&c);
+        let Some(mut rest) = self.rest.trim_start_matches(is_padding).strip_prefix('"') else {
+            let (text, rest) = self
+                .rest
+                .split_at(self.rest.find(ends).unwrap_or(self.rest.len()));
+            self.rest = rest;
+            return Ok(trimmed(text).to_owned());
+        };
+        let mut text = String::new();
+        loop {
+            let (piece, after) = rest.split_once('"').ok_or("its quote is never closed")?;
+            text += piece;
+            match after.strip_prefix('"') {
+                Some(after) => (rest, text) = (after, text + "\""),
+                None => break self.rest = after.trim_start_matches(is_padding),
+            }
+        }
+        self.line += text.matches('\n').count() as u32;
+        match self.rest.is_empty() || self.rest.starts_with(ends) {
+            true => Ok(trimmed(&text).to_owned()),
+            false => Err(
+                "text follows its closing quote; close the quote, and double each one inside it",
+            ),
+        }
+    }
+}
+
+fn names(cells: &[Cell], wanted: Column) -> bool {
+    cells
+        .iter()
+        .any(|cell| column_named(&cell.text) == Some(wanted))
+}
+
+fn is_header(cells: &[Cell]) -> bool {
+    names(cells, Column::Tag) && names(cells, Column::Handler)
+}
+
+/// The first row that passes a test under any separator, with the rows after it.
+fn find_row(text: &str, test: impl Fn(&[Cell]) -> bool) -> Option<(Vec<Cell>, Records<'_>)> {
+    let under = |separator| {
+        let mut records = Records {
+            rest: text,
+            line: 1,
+            separator,
+        };
+        let mut first = std::iter::from_fn(|| records.next_cells())
+            .take(MAX_LINES_ABOVE)
+            .flatten();
+        let found = first.find(|cells| test(cells))?;
+        drop(first);
+        Some((found, records))
+    };
+    SEPARATORS
+        .into_iter()
+        .filter_map(under)
+        .min_by_key(|(cells, _)| (cells[0].place.0, usize::MAX - cells.len()))
+}
+
+pub(super) fn read(text: &str, sheet: &mut Sheet<'_>) {
+    let Some((header, mut records)) = find_row(text, is_header) else {
+        return explain_no_header(text, sheet);
+    };
+    let mut columns = Vec::new();
+    for cell in &header {
+        let column = (!cell.text.is_empty())
+            .then(|| sheet.column(&cell.text, cell.place))
+            .flatten();
+        let is_repeated = column.is_some() && columns.contains(&column);
+        if let Some(column) = column.filter(|_| is_repeated) {
+            sheet.refuse(
+                cell.place,
+                format_args!("there are two columns {:?}", column.name()),
+            );
+        }
+        columns.push(column.filter(|_| !is_repeated));
+    }
+    let named = header
+        .iter()
+        .rposition(|cell| !cell.text.is_empty())
+        .map_or(0, |last| last + 1);
+    let mut unnamed = Vec::from_iter(header.iter().map(|cell| cell.text.is_empty()));
+    while let Some(record) = records.next_record().filter(|_| !sheet.is_overfull()) {
+        let cells = match record {
+            Ok(cells)
+                if cells.iter().all(|cell| cell.text.is_empty())
+                    || cells[0].text.starts_with('#') =>
+            {
+                continue;
+            }
+            Ok(cells)
+                if cells
+                    .iter()
+                    .zip(&header)
+                    .all(|(cell, name)| cell.text == name.text)
+                    && is_header(&cells) =>
+            {
+                continue;
+            }
+            Ok(cells) => cells,
+            Err((place, cause)) => {
+                sheet.refuse(place, cause);
+                continue;
+            }
+        };
+        for (index, cell) in cells
+            .iter()
+            .enumerate()
+            .filter(|(_, cell)| !cell.text.is_empty())
+        {
+            if index >= named {
+                let (text, separator) = (quotable(&cell.text), records.separator);
+                sheet.refuse(cell.place, format_args!("{text:?} is beyond the last column; a cell with {separator:?} in it needs quotes"));
+            } else if std::mem::take(&mut unnamed[index]) {
+                sheet.warn(cell.place, "this column has no name, and is not read");
+            }
+        }
+        let start = cells[0].place;
+        sheet.add_row(
+            start,
+            cells
+                .into_iter()
+                .zip(&columns)
+                .filter_map(|(cell, column)| Some(((*column)?, cell.place, cell.text))),
+        );
+    }
+}
+
+fn explain_no_header(text: &str, sheet: &mut Sheet<'_>) {
+    let known = |cells: &[Cell]| {
+        cells
+            .iter()
+            .filter(|cell| column_named(&cell.text).is_some())
+            .count()
+    };
+    let Some((header, _)) = find_row(text, |cells| cells.len() > 1 && known(cells) > 0) else {
+        return sheet.refuse_all("it has no header: a row must name the columns \"tag\" and \"handler\", between commas, semicolons or tabs");
+    };
+    for cell in header.iter().filter(|cell| !cell.text.is_empty()) {
+        sheet.column(&cell.text, cell.place);
+    }
+    for missing in [Column::Tag, Column::Handler]
+        .into_iter()
+        .filter(|&column| !names(&header, column))
+    {
+        sheet.refuse(
+            header[0].place,
+            format_args!("the header has no column {:?}", missing.name()),
+        );
+    }
+}

@@ -1,0 +1,155 @@
+//! Giving a kernel the tables and the config of files.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::config::Config;
+use super::reading::{FileReader, Seen, Vocabulary};
+use super::{Problem, Problems, Table};
+use crate::events::ConfigLoaded;
+use crate::handlers::{LayerName, Rank, wildcard_of};
+use crate::state::Parts;
+use crate::{Error, HandlerSettings, Kernel, files, names};
+
+/// What a kernel remembers of its files.
+#[derive(Default)]
+pub(crate) struct Sources {
+    /// The config in effect, the rank of its tables, and the settings from before there was any.
+    config: Option<(Arc<Config>, Rank, HandlerSettings)>,
+    #[cfg(feature = "watch")]
+    pub(super) watch: Option<super::watching::Watch>,
+}
+
+/// These need the feature `tables`, and **block** on the disk.
+impl<W: 'static> Kernel<W> {
+    /// Reads a table's file and checks it against this kernel's handlers and events, without adding
+    /// it. Its [warnings](Table::warnings) name the tags that neither it nor the kernel has a row for.
+    ///
+    /// # Errors
+    /// [`Error::File`], or [`Error::BadContent`] with every problem.
+    pub fn check_table(&mut self, path: impl AsRef<Path>) -> Result<Table, Error> {
+        let ((mut table, entries), _) =
+            self.read_file(path.as_ref(), |reader, path| reader.table(path))?;
+        let mut own = Vec::from_iter(table.rows().map(|row| &*row.tag));
+        own.sort_unstable();
+        let wildcards = Vec::from_iter(own.iter().filter_map(|tag| wildcard_of(tag)));
+        let is_served = |tag: &str| {
+            own.binary_search(&tag).is_ok()
+                || self.handlers().is_registered(tag)
+                || wildcards
+                    .iter()
+                    .any(|above| names::below(tag, above).is_some())
+        };
+        let mut warnings = Problems::from(table.warnings.clone());
+        for (index, entry) in entries.iter().enumerate() {
+            for (column, tag) in entry.mentions.iter().filter(|(_, tag)| !is_served(tag)) {
+                warnings.add(|| table.problem(index, *column, self.handlers().unserved(tag, &own)));
+            }
+        }
+        table.warnings = warnings.sorted();
+        Ok(table)
+    }
+
+    /// Reads a table's file and [adds](Self::add_table) it, named by its path. Returns the warnings.
+    ///
+    /// # Errors
+    /// As for [`check_table`](Self::check_table).
+    pub fn load_table(&mut self, path: impl AsRef<Path>) -> Result<Vec<Problem>, Error> {
+        let ((table, _), _) = self.read_file(path.as_ref(), |reader, path| reader.table(path))?;
+        self.add_table(&table)
+    }
+
+    /// Reads a TOML file of console variables, with the [`HandlerSettings`] and a list of `tables`
+    /// under `[handlers]`. Paths in it start from its folder. Returns the warnings, and raises
+    /// [`ConfigLoaded`].
+    ///
+    /// It takes the place of any earlier config: what that set and this does not goes back to its
+    /// default, and a variable that both set alike is left as it is.
+    ///
+    /// # Errors
+    /// [`Error::File`], or [`Error::BadContent`] with every problem, its tables' too. Nothing has then
+    /// changed.
+    pub fn load_config(&mut self, path: impl AsRef<Path>) -> Result<Vec<Problem>, Error> {
+        let (config, _) = self.read_file(path.as_ref(), |reader, path| reader.config(path))?;
+        self.adopt_config(Arc::new(config))
+    }
+
+    pub(super) fn vocabulary(&self) -> Vocabulary {
+        let book = self.handlers();
+        Vocabulary {
+            kinds: book.kinds.clone(),
+            catalogue: self.catalogue().clone(),
+            cvars: self.core.cvars.clone(),
+            settings: self
+                .sources
+                .config
+                .as_ref()
+                .map_or(&book.settings, |(.., before)| before)
+                .clone(),
+        }
+    }
+
+    pub(super) fn read_file<T>(
+        &mut self,
+        path: &Path,
+        read: impl FnOnce(&mut FileReader<'_>, &Path) -> std::io::Result<T>,
+    ) -> Result<(T, Vec<Seen>), Error> {
+        self.start_handlers()?;
+        let (vocabulary, folder) = (
+            self.vocabulary(),
+            std::env::current_dir().unwrap_or_default(),
+        );
+        let mut reader = FileReader::new(&vocabulary, &folder);
+        let content = read(&mut reader, path).map_err(files::failure(path))?;
+        reader
+            .problems
+            .into_result()
+            .map(|()| (content, reader.seen))
+    }
+
+    pub(super) fn adopt_config(&mut self, config: Arc<Config>) -> Result<Vec<Problem>, Error> {
+        let book = &mut self.core.handlers.book;
+        let (old, rank, before) = self
+            .sources
+            .config
+            .clone()
+            .unwrap_or_else(|| (Arc::default(), book.next_rank(), book.settings.clone()));
+        let name_of = |table: &Table| LayerName::Table(table.name.clone());
+        let gone = old
+            .tables
+            .iter()
+            .filter(|old| config.tables.iter().all(|new| new.name != old.name));
+        let listed = (0..)
+            .zip(&config.tables)
+            .map(|(place, table)| (name_of(table), Some((Rank(rank.0, place), table))));
+        let warnings = self.core.edit_layers(&Vec::from_iter(
+            gone.map(|table| (name_of(table), None)).chain(listed),
+        ))?;
+        self.core.apply_handler_settings(config.settings.clone());
+
+        let dropped = old
+            .cvars
+            .keys()
+            .filter(|name| !config.cvars.contains_key(*name));
+        let defaults =
+            dropped.filter_map(|name| Some((name, self.core.cvars.get(name)?.default().clone())));
+        let changed = config
+            .cvars
+            .iter()
+            .filter(|&(name, value)| old.cvars.get(name) != Some(value));
+        let changes =
+            Vec::from_iter(defaults.chain(changed.map(|(name, value)| (name, value.clone()))));
+        if !changes.is_empty() {
+            self.workers.wait_for_lockstep();
+        }
+        let refused = changes
+            .iter()
+            .filter_map(|(name, value)| self.core.change_cvar(name, value).err());
+        let refused =
+            Vec::from_iter(refused.map(|error| Problem::of(&config.source.as_str().into(), error)));
+        self.core.announce(ConfigLoaded::new(&config.source));
+        self.core.note_change(Parts::Content);
+        self.sources.config = Some((config.clone(), rank, before));
+        Ok([warnings, refused].concat())
+    }
+}

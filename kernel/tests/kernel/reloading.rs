@@ -1,0 +1,147 @@
+//! Files that change under a running kernel.
+
+use std::fs;
+use std::io::Cursor;
+use std::path::Path;
+use std::time::Duration;
+
+use tickwright::events::{ReloadFailed, TableChanged, Trigger};
+use tickwright::{CvarConfig, JournalConfig, Kernel, KernelBuilder, Replay};
+
+use crate::handling::*;
+use crate::journal::Shared;
+use crate::support::*;
+
+fn listening(builder: KernelBuilder<Words>) -> Kernel<Words> {
+    let mut kernel = bare(builder);
+    let speed = kernel.add_cvar(CvarConfig::new("speed", 1)).unwrap();
+    kernel
+        .on(move |cx, _: &TableChanged| cx.world.push(format!("changed at speed {}", speed.get())));
+    kernel.on(|cx, failed: &ReloadFailed| cx.world.push(failed.problems.join("\n")));
+    kernel
+}
+
+fn table(word: &str) -> String {
+    format!(
+        "tag,handler,lifecycle,args\nkept,count,singleton,kept\nedited,count,singleton,{word}\n"
+    )
+}
+
+fn rename_into_place(path: &Path, text: &str) {
+    fs::write(path.with_extension("new"), text).unwrap();
+    fs::rename(path.with_extension("new"), path).unwrap();
+}
+
+/// Steps until something is said that has `part` in it.
+fn await_word(kernel: &mut Kernel<Words>, words: &mut Words, part: &str) {
+    let before = words.len();
+    until(|| {
+        std::thread::sleep(Duration::from_millis(2));
+        assert_eq!(step(kernel, words).faults, []);
+        words[before..].iter().any(|word| word.contains(part))
+    });
+}
+
+fn both(kernel: &mut Kernel<Words>, words: &mut Words) -> String {
+    ["kept", "edited"]
+        .into_iter()
+        .for_each(|tag| kernel.publish(Trigger::new(tag)).unwrap());
+    step(kernel, words);
+    words[words.len() - 2..].join(" ")
+}
+
+#[test]
+fn the_old_table_serves_through_a_deleted_and_a_broken_file_until_a_good_one_and_all_that_replays()
+{
+    let (folder, file) = (tempfile::tempdir().unwrap(), Shared::default());
+    let (path, mut kernel, words) = (
+        folder.path().join("t.csv"),
+        listening(Kernel::builder()),
+        &mut Words::new(),
+    );
+    fs::write(&path, table("first")).unwrap();
+    kernel.watch_table(&path).unwrap();
+    kernel
+        .record_into(words, file.clone(), JournalConfig::default())
+        .unwrap();
+    assert_eq!(both(&mut kernel, words), "kept1 first1");
+
+    fs::remove_file(&path).unwrap();
+    await_word(&mut kernel, words, "os error 2");
+    assert_eq!(both(&mut kernel, words), "kept2 first2");
+    fs::write(&path, table("second").replace("count", "cont")).unwrap();
+    await_word(&mut kernel, words, "line 3, column 2");
+    assert_eq!(both(&mut kernel, words), "kept3 first3");
+    for (word, expected) in [("third", "kept4 third1"), ("fourth", "kept5 fourth1")] {
+        rename_into_place(&path, &table(word));
+        await_word(&mut kernel, words, "changed");
+        assert_eq!(both(&mut kernel, words), expected);
+    }
+    kernel.stop_recording(words).unwrap();
+
+    drop(folder);
+    let (mut replay, mut again) = (
+        Replay::from_reader(Cursor::new(file.bytes())).unwrap(),
+        Words::new(),
+    );
+    replay
+        .run(&mut listening(replay.builder()), &mut again)
+        .unwrap();
+    assert_eq!(again, *words);
+}
+
+#[test]
+fn a_config_and_the_tables_that_it_lists_are_watched_and_that_replays() {
+    let (folder, file) = (tempfile::tempdir().unwrap(), Shared::default());
+    let ([config, listed], mut kernel, words) = (
+        ["c.toml", "later/t.csv"].map(|name| folder.path().join(name)),
+        listening(Kernel::builder()),
+        &mut Words::new(),
+    );
+    fs::write(&config, "speed = 2").unwrap();
+    kernel.watch_config(&config).unwrap();
+    kernel
+        .record_into(words, file.clone(), JournalConfig::default())
+        .unwrap();
+
+    rename_into_place(&config, "speed = 3\nhandlers.tables = ['later/t.csv']");
+    await_word(&mut kernel, words, "t.csv: ");
+    fs::create_dir(folder.path().join("later")).unwrap();
+    for (word, expected) in [("first", "kept1 first1"), ("second", "kept2 second1")] {
+        rename_into_place(&listed, &table(word));
+        await_word(&mut kernel, words, "changed at speed 3");
+        assert_eq!(both(&mut kernel, words), expected);
+    }
+    kernel.stop_recording(words).unwrap();
+    let (mut replay, mut again) = (
+        Replay::from_reader(Cursor::new(file.bytes())).unwrap(),
+        Words::new(),
+    );
+    replay
+        .run(&mut listening(replay.builder()), &mut again)
+        .unwrap();
+    assert_eq!(again, *words);
+}
+
+#[test]
+fn a_removed_table_stays_away_and_a_handler_that_is_added_later_can_be_named() {
+    let (folder, mut kernel, words) = (
+        tempfile::tempdir().unwrap(),
+        listening(Kernel::builder()),
+        &mut Words::new(),
+    );
+    let [gone, kept] = ["gone.csv", "kept.csv"].map(|name| folder.path().join(name));
+    for path in [&gone, &kept] {
+        fs::write(path, "tag,handler").unwrap();
+        kernel.watch_table(path).unwrap();
+    }
+    kernel.remove_table(&gone.to_string_lossy());
+    kernel
+        .add_handler_fn("late", |_, _| tickwright::Outcome::SUCCESS)
+        .unwrap();
+    step(&mut kernel, words);
+    rename_into_place(&gone, "tag,handler\ngone,late");
+    rename_into_place(&kept, "tag,handler\nkept,late");
+    await_word(&mut kernel, words, "changed");
+    assert_eq!(kernel.handlers().tags(), ["kept"]);
+}

@@ -1,0 +1,7 @@
+//! The `arena` binary, as a user runs it.
+
+mod running;
+mod serving;
+mod storing;
+mod support;
+mod tables;

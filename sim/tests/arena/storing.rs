@@ -1,0 +1,98 @@
+//! Saves and journals.
+
+use serde_json::json;
+
+use crate::support::*;
+
+#[test]
+fn a_paced_match_with_free_running_threads_and_quic_clients_replays_to_the_same_hash() {
+    let (_folder, [journal]) = paths(["run.journal"]);
+    let lineup = "--rate 240 --ticks 700 --bots 60 --clients 3 --free-for-all --loss 10";
+    let (run, replay) = (
+        report(&format!("{lineup} --record {journal}")),
+        replayed(&journal),
+    );
+    assert!(number(&run, "/events/network") > 0 && number(&run, "/shots") > 0);
+    assert_eq!(
+        (&replay["hash"], &replay["ticks"]),
+        (&run["hash"], &json!(700))
+    );
+    assert_eq!(
+        (&replay["hashes_checked"], &replay["cut_short"]),
+        (&json!(2), &json!(false))
+    );
+
+    let bytes = std::fs::read(&journal).unwrap();
+    std::fs::write(&journal, &bytes[..bytes.len() * 3 / 4]).unwrap();
+    let cut = replayed(&journal);
+    assert!(cut["cut_short"] == true && (1..700).contains(&number(&cut, "/ticks")));
+}
+
+#[test]
+fn a_match_that_is_saved_and_loaded_ends_as_one_that_was_not() {
+    let (_folder, [save]) = paths(["half.save"]);
+    for lineup in ["", "--bots 300 --props 50 --seed 9"] {
+        let run = |flags: &str| {
+            report(&format!(
+                "--fast --clients 0 --free-for-all {lineup} {flags}"
+            ))
+        };
+        let (whole, half) = (
+            run("--ticks 600"),
+            run(&format!("--ticks 300 --save {save}")),
+        );
+        assert_ne!(half["hash"], whole["hash"]);
+        // The save brings the lineup and the seed.
+        let rest = report(&format!("--fast --clients 0 --ticks 300 --load {save}"));
+        assert_eq!(
+            (&rest["hash"], &rest["kills"], &rest["ticks"]),
+            (&whole["hash"], &whole["kills"], &json!(300))
+        );
+    }
+}
+
+#[test]
+fn a_fast_matchs_save_goes_on_with_new_clients_paced_and_recorded() {
+    let (_folder, [save, journal]) = paths(["a.save", "b.journal"]);
+    report(&format!("--fast --ticks 100 --save {save}"));
+    let run = report(&format!(
+        "--ticks 30 --clients 2 --load {save} --record {journal}"
+    ));
+    assert_eq!(
+        (
+            number(&run, "/clients/connected"),
+            &replayed(&journal)["hash"]
+        ),
+        (2, &run["hash"])
+    );
+}
+
+#[test]
+fn a_bad_save_or_journal_is_refused_with_its_name_and_the_cause() {
+    let (_folder, [save, journal, cut, absent]) =
+        paths(["a.save", "a.journal", "cut.save", "no/a.save"]);
+    report(&format!(
+        "--fast --ticks 5 --save {save} --record {journal}"
+    ));
+    std::fs::write(&cut, &std::fs::read(&save).unwrap()[..1000]).unwrap();
+    for (command, path, cause) in [
+        ("run --fast --load", &journal, "not a Tickwright save"),
+        ("run --fast --load", &cut, "cut short"),
+        ("run --fast --rate 30 --load", &save, "--rate 60"),
+        ("run --fast --ticks 1 --save", &absent, "os error"),
+        ("run --fast --ticks 1 --record", &absent, "os error"),
+        (
+            &format!("run --load {save} --record"),
+            &save,
+            "the save too",
+        ),
+        ("replay", &save, "not a Tickwright journal"),
+    ] {
+        let output = arena(&format!("{command} {path}"));
+        let message = String::from_utf8(output.stderr).unwrap();
+        assert!(
+            output.status.code() == Some(1) && message.contains(path) && message.contains(cause),
+            "{message}"
+        );
+    }
+}
