@@ -59,6 +59,8 @@ pub(super) struct Record {
     pub(super) kind: Option<u16>,
     /// Zero for a place that has not been used.
     pub(super) depth: u8,
+    /// It was a success with nothing to say, and `outcome` is stale.
+    pub(super) is_plain: bool,
     pub(super) outcome: Outcome,
 }
 
@@ -116,7 +118,11 @@ impl Handlers {
                 .map(|kind| self.kinds[usize::from(kind)].name.clone()),
             depth: record.depth.into(),
             duration: time_of(record.cycles),
-            outcome: record.outcome.clone(),
+            outcome: if record.is_plain {
+                Outcome::SUCCESS
+            } else {
+                record.outcome.clone()
+            },
         };
         self.blackbox.oldest_first().map(describe).collect()
     }

@@ -140,7 +140,7 @@ impl<W: 'static> Core<W> {
             return Ok(());
         }
         book.blackbox.resize(book.settings.blackbox_size);
-        book.chain.reserve(64);
+
         book.restart_cache();
 
         self.add_kind("sequence", Sequence::parse)?;

@@ -200,7 +200,8 @@ impl<T: Send + 'static> StateCoder for Coder<T> {
 
 /// A row's handler with room for its state, so that making and evicting that allocate nothing.
 pub(super) trait Runner<W>: Send {
-    fn run(&mut self, cx: &mut Context<'_, W>, call: &Call<'_>) -> Outcome;
+    /// Returns what `Handlers::keep` does.
+    fn run(&mut self, cx: &mut Context<'_, W>, call: &Call<'_>) -> bool;
 
     fn check(&self, cx: &Context<'_, W>, call: &Call<'_>) -> Result<(), Cow<'static, str>>;
 
@@ -223,16 +224,17 @@ struct Instance<H, S> {
 }
 
 impl<W: 'static, H: Handler<W>> Runner<W> for Instance<H, H::State> {
-    fn run(&mut self, cx: &mut Context<'_, W>, call: &Call<'_>) -> Outcome {
+    fn run(&mut self, cx: &mut Context<'_, W>, call: &Call<'_>) -> bool {
         let state = self.state.get_or_insert_default();
-        match self.handler.check(state, cx, call) {
+        let outcome = match self.handler.check(state, cx, call) {
             Ok(()) => self.handler.run(state, cx, call),
             Err(reason) => cx
                 .core
                 .handlers
                 .book
                 .count_unmet(call.tag, Outcome::skipped(reason)),
-        }
+        };
+        cx.core.handlers.book.keep(outcome)
     }
 
     fn check(&self, cx: &Context<'_, W>, call: &Call<'_>) -> Result<(), Cow<'static, str>> {

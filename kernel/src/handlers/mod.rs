@@ -10,9 +10,11 @@ mod call;
 mod execute;
 mod handler;
 mod hosting;
+mod instances;
 mod layers;
 mod outcome;
 mod queries;
+mod recording;
 mod report;
 mod settings;
 mod stored;
@@ -46,17 +48,21 @@ use layers::{Layer, Stack};
 use tags::Tags;
 use telemetry::Tally;
 
+const MAX_DEPTH: usize = 64;
+
 /// A kernel's rows, cache, telemetry and blackbox, to read; see [`Kernel::handlers`](crate::Kernel::handlers).
 ///
 /// The times and counts are outputs. Simulation code that reads them is no longer reproducible.
 pub struct Handlers {
     seats: Vec<Seat>,
     /// The tags that are being executed, outermost first.
-    chain: Vec<TagId>,
+    chain: [TagId; MAX_DEPTH],
+    depth: usize,
     /// How many more executions the outermost one may cause.
     allowance: u32,
     pub(crate) interest: Interest,
-    /// Of the execution that is about to be recorded.
+    /// These two are of the execution that has just ended, unless that was a plain success.
+    outcome: Outcome,
     panic: Option<String>,
     clock: CycleCounter,
     blackbox: Blackbox,
@@ -116,9 +122,11 @@ impl<W> Switchboard<W> {
     pub(crate) fn new() -> Self {
         let book = Handlers {
             seats: vec![Seat::default()],
-            chain: Vec::new(),
+            chain: [TagId::NONE; MAX_DEPTH],
+            depth: 0,
             allowance: 0,
             interest: Interest::default(),
+            outcome: Outcome::SUCCESS,
             panic: None,
             clock: CycleCounter::new(),
             blackbox: Blackbox::default(),

@@ -120,6 +120,17 @@ impl Outcome {
         }
     }
 
+    #[inline(always)]
+    pub(super) fn is_plain(&self) -> bool {
+        matches!(
+            self,
+            Self {
+                status: Status::Success,
+                note: Note::None
+            }
+        )
+    }
+
     pub(super) fn new(status: Status, reason: impl Into<Cow<'static, str>>) -> Self {
         match reason.into() {
             Cow::Borrowed(reason) => Self {

@@ -47,7 +47,7 @@ impl HandlerSettings {
     pub(crate) fn check(&self) -> Result<(), Error> {
         Error::check("cache_size", self.cache_size, 0, 1 << 16)?;
         Error::check("the number of budgets", self.budgets.len(), 0, 1024)?;
-        Error::check("max_depth", self.max_depth, 1, 64)?;
+        Error::check("max_depth", self.max_depth, 1, super::MAX_DEPTH as u64)?;
         Error::check("blackbox_size", self.blackbox_size, 0, 1 << 16).map(drop)
     }
 }

@@ -202,6 +202,16 @@ impl Source {
                 .config(&self.path)
                 .map(|config| Content::Config(Arc::new(config))),
         };
+        // An editor that has truncated a file and then stalls must not undo every setting.
+        let is_empty = reader
+            .seen
+            .first()
+            .is_some_and(|&(_, hash)| hash == Some(xxh3_64(&[])));
+        let content = if is_empty && self.role == Role::Config {
+            Err(io::Error::other("it is empty"))
+        } else {
+            content
+        };
         let (content, problems) = (
             reader.or_problem(&self.path, content),
             reader.problems.sorted(),
