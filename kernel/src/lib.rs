@@ -196,3 +196,7 @@ struct TimePageExamples;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/saves.md")]
 struct SavesPageExamples;
+
+#[cfg(all(doctest, feature = "watch"))]
+#[doc = include_str!("../../docs/handlers.md")]
+struct HandlersPageExamples;

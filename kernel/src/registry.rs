@@ -65,7 +65,7 @@ impl Registry {
         self.0
             .load()
             .values
-            .get(&*lower(tag))?
+            .get(&*lower(tag.trim()))?
             .1
             .clone()
             .downcast()
@@ -88,7 +88,7 @@ impl Registry {
         };
         index
             .categories
-            .get(&*lower(category))
+            .get(&*lower(category.trim()))
             .into_iter()
             .flatten()
             .filter_map(typed)
@@ -100,7 +100,7 @@ impl Registry {
         self.0
             .load()
             .categories
-            .get(&*lower(category))
+            .get(&*lower(category.trim()))
             .into_iter()
             .flatten()
             .cloned()

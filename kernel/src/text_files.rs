@@ -35,7 +35,7 @@ pub(crate) fn decode(bytes: &[u8]) -> io::Result<String> {
     let (encoding, mark_bytes) = Encoding::for_bom(bytes).unwrap_or(match bytes[..] {
         [1..=255, 0, ..] => (UTF_16LE, 0),
         [0, 1..=255, ..] => (UTF_16BE, 0),
-        _ if str::from_utf8(bytes).is_ok() || is_mostly_utf8(bytes) => (UTF_8, 0),
+        _ if is_meant_as_utf8(bytes) => (UTF_8, 0),
         _ => (WINDOWS_1252, 0),
     });
     let text = encoding.decode_without_bom_handling_and_without_replacement(&bytes[mark_bytes..]);
@@ -53,14 +53,21 @@ pub(crate) fn decode(bytes: &[u8]) -> io::Result<String> {
     Ok((text.trim_end_matches('\x1a').replace("\r\n", "\n")).replace('\r', "\n"))
 }
 
-/// Text in an older encoding hardly ever has a valid sequence, so this is a mixture of the two.
-fn is_mostly_utf8(bytes: &[u8]) -> bool {
-    let count = |(valid, invalid), chunk: std::str::Utf8Chunk<'_>| {
-        (
-            valid + chunk.valid().chars().filter(|c| !c.is_ascii()).count(),
-            invalid + chunk.invalid().len(),
-        )
-    };
-    let (valid, invalid) = bytes.utf8_chunks().fold((0, 0), count);
-    valid >= invalid
+/// True for a mixture too, which is then refused. Windows-1252 hardly ever has a valid sequence, but
+/// for a word that ends in `ß` and a quote or an ellipsis, which reads as a letter of N'Ko.
+fn is_meant_as_utf8(bytes: &[u8]) -> bool {
+    let (mut valid, mut invalid, mut is_certain) = (0, 0, false);
+    for chunk in bytes.utf8_chunks() {
+        let mut previous = ' ';
+        for c in chunk.valid().chars() {
+            match c {
+                '\u{7c0}'..='\u{7ff}' if previous.is_ascii_alphabetic() => invalid += 1,
+                '\u{a0}'..='\u{ff}' | '\u{2000}'..='\u{20ff}' => is_certain = true,
+                _ => valid += usize::from(!c.is_ascii()),
+            }
+            previous = c;
+        }
+        invalid += chunk.invalid().len();
+    }
+    is_certain || valid >= invalid
 }

@@ -129,7 +129,7 @@ fn clear_cache<W: 'static>(cx: &mut Context<'_, W>, tag: &str) -> Answer {
     let dropped = match tag {
         "" => cx.clear_handler_cache(),
         tag if cx.handlers().is_registered(tag) => cx.evict_handler(tag).into(),
-        tag => return Err(cx.handlers().unserved(tag, &[]).into()),
+        tag => return Err(cx.handlers().unserved(tag, cx.handlers().served()).into()),
     };
     Ok(format!("{dropped} dropped"))
 }
@@ -176,7 +176,7 @@ fn execute<W: 'static>(cx: &mut Context<'_, W>, rest: &str) -> Answer {
         },
     );
     if outcome.status() == Status::NotFound && !cx.handlers().is_registered(tag) {
-        return Err(cx.handlers().unserved(tag, &[]).into());
+        return Err(cx.handlers().unserved(tag, cx.handlers().served()).into());
     }
     let steps = outcome
         .steps()

@@ -67,6 +67,17 @@ impl<W: 'static> Dispatcher<W> {
             .try_for_each(|queue| writer.write_queue(queue, raw_types, shapes, bytes, |_| true))
     }
 
+    /// Drops the queued events, but not what they say about the host's saving and loading.
+    pub(crate) fn abandon_queued(&mut self, core: &mut Core<W>) {
+        for queue in [&mut self.front, &mut core.queue] {
+            let mut reader = queue.reader();
+            while let Some(kind) = reader.peek() {
+                core.handlers.book.follow(kind);
+                reader.discard();
+            }
+        }
+    }
+
     pub(crate) fn replace_undelivered(
         &mut self,
         core: &mut Core<W>,

@@ -4,6 +4,7 @@ use std::fmt::Write;
 use std::sync::Arc;
 
 use crate::core_state::Core;
+use crate::erased::Kind;
 use crate::events::{
     AudioCue, ConfigFlushRequested, LoadingFinished, LoadingStarted, SaveFinished, SaveRequested,
     SaveStarted, Trigger,
@@ -130,6 +131,17 @@ impl super::Handlers {
     pub(crate) fn count_save(&mut self) {
         self.saves_under_way = self.saves_under_way.saturating_add(self.is_in_use().into());
     }
+
+    /// Takes note of the host's saving and loading, which go on whatever state the kernel is given.
+    pub(crate) fn follow(&mut self, event: &Kind) {
+        if event.is::<SaveStarted>() {
+            self.count_save();
+        } else if event.is::<SaveFinished>() {
+            self.saves_under_way = self.saves_under_way.saturating_sub(1);
+        } else if event.is::<LoadingStarted>() || event.is::<LoadingFinished>() {
+            self.is_loading = event.is::<LoadingStarted>() && self.is_in_use();
+        }
+    }
 }
 
 impl<W: 'static> Core<W> {
@@ -163,12 +175,10 @@ impl<W: 'static> Core<W> {
             )
         })?;
 
-        self.follow::<SaveStarted>(super::Handlers::count_save);
-        self.follow::<SaveFinished>(|book| {
-            book.saves_under_way = book.saves_under_way.saturating_sub(1)
-        });
-        self.follow::<LoadingStarted>(|book| book.is_loading = true);
-        self.follow::<LoadingFinished>(|book| book.is_loading = false);
+        self.follow::<SaveStarted>();
+        self.follow::<SaveFinished>();
+        self.follow::<LoadingStarted>();
+        self.follow::<LoadingFinished>();
         self.on::<Engine, Trigger>(ScopeId::ROOT, Priority::default(), None, |cx, trigger| {
             drop(cx.execute_trigger(trigger))
         });
@@ -176,9 +186,9 @@ impl<W: 'static> Core<W> {
     }
 
     /// Ahead of the host's listeners, which may execute a condition.
-    fn follow<E: Event>(&mut self, update: fn(&mut super::Handlers)) {
-        self.on::<Engine, E>(ScopeId::ROOT, Priority(i32::MAX), None, move |cx, _| {
-            update(&mut cx.core.handlers.book)
+    fn follow<E: Event>(&mut self) {
+        self.on::<Engine, E>(ScopeId::ROOT, Priority(i32::MAX), None, |cx, _| {
+            cx.core.handlers.book.follow(Kind::of::<E>())
         });
     }
 }

@@ -165,6 +165,7 @@ impl<W: 'static> Context<'_, W> {
         if let Some(expected) = &entry.payload
             && given.is_none_or(|given| !given.is_same_type(expected))
         {
+            self.core.handlers.book.errors += 1;
             let (expected, given) = (expected.name(), given.map_or("none", |given| given.name()));
             return Err((
                 Outcome::failed(format!("the payload must be {expected}, and is {given}")),
@@ -172,8 +173,10 @@ impl<W: 'static> Context<'_, W> {
             ));
         }
         for (condition, unmet) in &entry.conditions {
+            let errors = self.core.handlers.book.errors;
             let outcome = self.execute_call(&call.to(*condition));
-            if matches!(outcome.status(), Status::NotFound | Status::Blocked) {
+            let has_erred = self.core.handlers.book.errors != errors && !outcome.is_success();
+            if has_erred || matches!(outcome.status(), Status::NotFound | Status::Blocked) {
                 let name = self.core.handlers.book.tags.name(*condition);
                 return Err((
                     Outcome::blocked(format!("the condition {name} is {outcome}")),
@@ -265,6 +268,7 @@ impl Handlers {
 
     #[cold]
     fn keep_panic(&mut self, message: String) -> bool {
+        self.errors += 1;
         let outcome = Outcome::failed(format!("it panicked: {}", self.panic.insert(message)));
         self.keep(outcome)
     }

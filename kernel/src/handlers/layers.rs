@@ -71,7 +71,9 @@ pub(super) struct Dormant {
     pub(super) kind: u16,
     pub(super) args: String,
     pub(super) state: State,
-    /// It came from a save, and waits for the first row with its handler, whatever the args.
+    /// That of the row which last had it.
+    pub(super) table: Arc<str>,
+    /// It came from a save, and waits for its row, or for that table's row with its handler.
     pub(super) is_stray: bool,
 }
 
@@ -120,7 +122,8 @@ impl Handlers {
                 .iter()
                 .filter(|(_, tag)| !self.is_registered(tag))
             {
-                warnings.add(|| table.problem(index, *column, self.unserved(tag, &[])));
+                // With no search for what was meant, which could make the step late.
+                warnings.add(|| table.problem(index, *column, self.unserved(tag, [])));
             }
         }
         warnings.sorted()
@@ -274,6 +277,7 @@ impl<W: 'static> Core<W> {
                     kind: entry.kind,
                     args: entry.row.args.clone(),
                     state,
+                    table: entry.table.clone(),
                     is_stray: false,
                 });
             }
@@ -293,9 +297,9 @@ impl<W: 'static> Core<W> {
             Vec::from_iter(dormant.extract_if(.., |state| !state.is_stray && !is_owned(state)));
         let place = bound.as_ref().filter(|_| is_vacant).and_then(|top| {
             let stray = || {
-                dormant
-                    .iter()
-                    .position(|state| state.is_stray && top.could_wake(state))
+                dormant.iter().position(|state| {
+                    state.is_stray && top.could_wake(state) && top.table == state.table
+                })
             };
             dormant
                 .iter()

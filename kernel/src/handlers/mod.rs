@@ -64,6 +64,8 @@ pub struct Handlers {
     /// These two are of the execution that has just ended, unless that was a plain success.
     outcome: Outcome,
     panic: Option<String>,
+    /// Counts panics and wrong payloads, so that a condition which errs is not taken for a no.
+    errors: u64,
     clock: CycleCounter,
     blackbox: Blackbox,
     cache: Cache,
@@ -128,6 +130,7 @@ impl<W> Switchboard<W> {
             interest: Interest::default(),
             outcome: Outcome::SUCCESS,
             panic: None,
+            errors: 0,
             clock: CycleCounter::new(),
             blackbox: Blackbox::default(),
             cache: Cache::default(),

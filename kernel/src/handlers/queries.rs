@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 
 use super::{Handlers, LayerName, normal_tag};
-use crate::{CacheStats, Error, HandlerSettings, Row, TagId, names};
+use crate::{CacheStats, HandlerSettings, Row, TagId, names};
 
 /// The most tags that are searched for the nearest to a wrong one.
 const MAX_SUGGESTIONS: usize = 1024;
+const MAX_TYPOS: usize = 3;
 
 /// A row that serves; see [`Handlers::row`].
 #[derive(Clone, Copy, Debug)]
@@ -98,16 +99,37 @@ impl Handlers {
         normal_tag(name, true).map_or(TagId::NONE, |normal| self.server_of(&normal))
     }
 
-    /// Says that no row serves a tag, and which of these or `more` might be meant.
-    pub(crate) fn unserved(&self, tag: &str, more: &[&str]) -> String {
-        let own = self
-            .tags
+    /// The tags of the rows, in no order.
+    pub(crate) fn served(&self) -> impl Iterator<Item = &str> {
+        self.tags
             .all()
-            .filter_map(|tag| Some(&*self.row_of(tag)?.row.tag));
-        let mut known = Vec::from_iter(more.iter().copied().chain(own).take(MAX_SUGGESTIONS));
-        known.sort_unstable();
-        let error: Error = names::unknown("row for the tag", tag, known.into_iter());
-        error.to_string()
+            .filter_map(|tag| Some(&*self.row_of(tag)?.row.tag))
+    }
+
+    /// Says that no row serves a tag, and which of the `known` might be meant.
+    pub(crate) fn unserved<'a>(
+        &self,
+        tag: &str,
+        known: impl IntoIterator<Item = &'a str>,
+    ) -> String {
+        let near = known
+            .into_iter()
+            .take(MAX_SUGGESTIONS)
+            .filter(|known| known.len().abs_diff(tag.len()) <= MAX_TYPOS);
+        let nearest = near
+            .map(|known| (strsim::osa_distance(tag, known), known))
+            .min();
+        let hint = match nearest.filter(|&(typos, _)| typos <= MAX_TYPOS) {
+            _ if self.kinds.iter().any(|kind| *kind.name == *tag) => {
+                "; that is a handler, which needs a row of its own".to_owned()
+            }
+            Some((_, nearest)) => format!("; did you mean {nearest:?}?"),
+            None => String::new(),
+        };
+        format!(
+            "there is no row for the tag {:?}{hint}",
+            names::quotable(tag)
+        )
     }
 
     fn row_of(&self, tag: TagId) -> Option<RowInfo<'_>> {

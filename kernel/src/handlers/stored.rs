@@ -21,6 +21,8 @@ struct StoredInstance {
     tag: Arc<str>,
     handler: Arc<str>,
     args: String,
+    /// Empty in a hash, which must not depend on where the files are.
+    table: Arc<str>,
     /// Otherwise it is a singleton.
     is_cached: bool,
     /// With its shape. A cached one has none until it has run.
@@ -60,6 +62,7 @@ struct LoadedInstance {
     tag: TagId,
     kind: u16,
     args: String,
+    table: Arc<str>,
     is_cached: bool,
     state: Option<State>,
 }
@@ -160,7 +163,10 @@ impl<W> Switchboard<W> {
         bytes: &mut Vec<u8>,
     ) -> Result<(), Damage> {
         let (book, mut stored) = (&self.book, Vec::new());
-        let mut add = |tag, kind: u16, args: &str, is_cached, state: Option<&dyn Any>| {
+        let mut add = |tag,
+                       (kind, args, table): (u16, &str, &Arc<str>),
+                       is_cached,
+                       state: Option<&dyn Any>| {
             let (kind, mut bytes) = (&book.kinds[usize::from(kind)], Vec::new());
             let encoded = state
                 .map(|state| kind.coder.store(state, &mut bytes))
@@ -176,6 +182,11 @@ impl<W> Switchboard<W> {
                 tag: book.tags.name(tag).clone(),
                 handler: kind.name.clone(),
                 args: args.to_owned(),
+                table: if purpose == Purpose::Hash {
+                    Arc::default()
+                } else {
+                    table.clone()
+                },
                 is_cached,
                 state,
             });
@@ -190,7 +201,12 @@ impl<W> Switchboard<W> {
             let singleton =
                 top_of(tag).filter(|entry| is_kept && entry.row.lifecycle == Lifecycle::Singleton);
             if let Some((entry, state)) = singleton.zip(self.state_of(tag)) {
-                add(tag, entry.kind, &entry.row.args, false, Some(state))?;
+                add(
+                    tag,
+                    (entry.kind, &entry.row.args, &entry.table),
+                    false,
+                    Some(state),
+                )?;
             }
             for dormant in book.stacks[tag.index()]
                 .dormant
@@ -199,8 +215,7 @@ impl<W> Switchboard<W> {
             {
                 add(
                     tag,
-                    dormant.kind,
-                    &dormant.args,
+                    (dormant.kind, &dormant.args, &dormant.table),
                     false,
                     Some(&*dormant.state),
                 )?;
@@ -213,7 +228,12 @@ impl<W> Switchboard<W> {
             .filter(|_| purpose != Purpose::Hash)
         {
             top_of(tag).map_or(Ok(()), |entry| {
-                add(tag, entry.kind, &entry.row.args, true, self.state_of(tag))
+                add(
+                    tag,
+                    (entry.kind, &entry.row.args, &entry.table),
+                    true,
+                    self.state_of(tag),
+                )
             })?;
         }
         if stored.is_empty() {
@@ -237,6 +257,7 @@ impl<W: 'static> Core<W> {
             tag,
             handler,
             args,
+            table,
             is_cached,
             state,
         } in cursor.take::<Vec<StoredInstance>>()?
@@ -261,6 +282,7 @@ impl<W: 'static> Core<W> {
                     tag: book.intern(&normal_tag(&tag, true)?)?,
                     kind,
                     args,
+                    table,
                     is_cached,
                     state,
                 }),
@@ -351,6 +373,7 @@ impl<W: 'static> Core<W> {
             tag,
             kind,
             args,
+            table,
             is_cached,
             state,
         } in instances.0
@@ -362,6 +385,7 @@ impl<W: 'static> Core<W> {
                     kind,
                     args,
                     state,
+                    table,
                     is_stray: true,
                 }));
                 singletons.push(tag);

@@ -8,6 +8,8 @@ use super::{Handlers, Seat, Stack};
 use crate::{Error, names};
 
 const MAX_TAGS: usize = 1 << 18;
+/// Names from outside get ids only while there are fewer tags than this, so that rows always can.
+const MAX_TAGS_FOR_STRANGERS: usize = MAX_TAGS / 2;
 const MAX_TAG_BYTES: usize = 200;
 
 /// A tag's number in one kernel; see [`Kernel::tag`](crate::Kernel::tag). It lasts as long as that
@@ -109,10 +111,14 @@ impl Handlers {
 
     /// For a name from outside, which takes up no id unless a row serves it.
     pub(crate) fn resolve(&mut self, name: &str) -> Option<TagId> {
-        if let Some(tag) = self.tags.find(name) {
+        let normal = normal_tag(name, false).ok()?;
+        if let Some(tag) = self.tags.find(&normal) {
             return Some(tag);
         }
-        let normal = normal_tag(name, false).ok()?;
-        (self.server_of(&normal) != TagId::NONE).then(|| self.intern(&normal).ok())?
+        let server = Some(self.server_of(&normal)).filter(|&server| server != TagId::NONE)?;
+        match self.seats.len() < MAX_TAGS_FOR_STRANGERS {
+            true => self.intern(&normal).ok(),
+            false => Some(server),
+        }
     }
 }

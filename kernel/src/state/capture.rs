@@ -44,7 +44,13 @@ impl<W: 'static> Kernel<W> {
     /// # Errors
     /// [`Error::CannotStore`].
     pub fn snapshot(&mut self, world: &W) -> Result<Snapshot, Error> {
-        self.capture(world, Purpose::Snapshot, Parts::All)
+        let snapshot = self.capture(world, Purpose::Snapshot, Parts::All)?;
+        #[cfg(feature = "tables")]
+        let snapshot = Snapshot {
+            files: self.sources.adopted.clone(),
+            ..snapshot
+        };
+        Ok(snapshot)
     }
 
     /// A hash of all that a snapshot holds, but for what is with the workers, and the payloads that

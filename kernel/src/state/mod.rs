@@ -110,6 +110,8 @@ pub struct Snapshot {
     payload_copies: Vec<Box<dyn Any + Send>>,
     event_copies: Vec<Decoded>,
     data: Option<Arc<crate::registry::Index>>,
+    #[cfg(feature = "tables")]
+    files: crate::tables::Adopted,
 }
 
 /// One number for each section of a kernel's state; see [`Kernel::state_hash`](crate::Kernel::state_hash).

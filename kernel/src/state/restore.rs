@@ -14,14 +14,14 @@ use super::{
 use crate::clocks::Clock;
 use crate::dispatch::Waiting;
 use crate::erased::WORD_BYTES;
-use crate::events::{Restored, SaveStarted, ScopeNeeded};
+use crate::events::{LoadingStarted, Restored, SaveStarted, ScopeNeeded};
 use crate::handlers::{LoadedInstances, LoadedTables};
 use crate::objects::StoredObjects;
 use crate::registry::Index;
 use crate::requests::LoadedRequests;
 use crate::timers::LoadedTimers;
 use crate::workers::{LoadedWorker, Roster};
-use crate::{Context, CvarValue, Decoded, Error, Kernel, Rng, ScopeId, Side, Tick};
+use crate::{AnyEvent, Context, CvarValue, Decoded, Error, Kernel, Rng, ScopeId, Side, Tick};
 
 /// Leaves room to count on for ever.
 const MAX_TICK: Tick = Tick(1 << 62);
@@ -121,7 +121,10 @@ impl<W: 'static> Kernel<W> {
     /// # Errors
     /// As there.
     pub fn restore(&mut self, world: &mut W, snapshot: &Snapshot) -> Result<(), Error> {
-        self.put_back(world, &snapshot.sections, snapshot, Purpose::Snapshot)
+        self.put_back(world, &snapshot.sections, snapshot, Purpose::Snapshot)?;
+        #[cfg(feature = "tables")]
+        self.sources.adopted.clone_from(&snapshot.files);
+        Ok(())
     }
 
     pub(crate) fn put_back(
@@ -213,8 +216,12 @@ impl<W: 'static> Kernel<W> {
             ))
         })?;
         let (waiting, mut events): (_, Vec<(_, Decoded)>) = events.unwrap_or_default();
-        // Outside a replay, the end of that save will not be told again.
-        events.retain(|(_, event)| is_replay || event.event().get::<SaveStarted>().is_none());
+        // Outside a replay, the end of that save or load will not be told again.
+        let is_a_start = |event: AnyEvent<'_>| {
+            event.get::<SaveStarted>().is_some()
+                || purpose == Purpose::Save && event.get::<LoadingStarted>().is_some()
+        };
+        events.retain(|(_, event)| is_replay || !is_a_start(event.event()));
         let requests = unread.read(name::REQUESTS, |cursor| {
             LoadedRequests::read(cursor, catalogue, library)
         })?;
@@ -340,6 +347,9 @@ impl<W: 'static> Kernel<W> {
 
     fn install(&mut self, world: &mut W, loaded: Loaded<W>, scopes: &[ScopeId], purpose: Purpose) {
         let (core, is_whole) = (&mut self.core, loaded.objects.is_some());
+        if purpose != Purpose::Journal {
+            self.dispatcher.abandon_queued(core);
+        }
         for (&scope, (.., is_loading)) in scopes[1..].iter().zip(loaded.scopes) {
             core.scopes
                 .get_mut(scope)
@@ -419,6 +429,7 @@ impl<W: 'static> Kernel<W> {
         self.workers.wait_for_lockstep();
         self.end_all_timers(world);
         let core = &mut self.core;
+        self.dispatcher.abandon_queued(core);
         self.dispatcher
             .replace_undelivered(core, Default::default(), 0, Waiting::default());
         self.workers.install(core, Vec::new());

@@ -5,12 +5,17 @@
 
 use super::cells::{Sheet, column_named, trimmed};
 use super::{Column, Place};
+use crate::handlers::normal_tag;
 use crate::names::quotable;
 
 const SEPARATORS: [char; 4] = [',', ';', '\t', '|'];
 /// The most lines of titles and notes above the header.
 const MAX_LINES_ABOVE: usize = 100;
 const MAX_CELLS: usize = 1 << 14;
+/// What a broken formula leaves in a cell. These are no comments.
+const FORMULA_ERRORS: [&str; 9] = [
+    "#REF!", "#N/A", "#NAME?", "#VALUE!", "#DIV/0!", "#NULL!", "#NUM!", "#SPILL!", "#ERROR!",
+];
 
 struct Cell {
     place: Place,
@@ -33,14 +38,28 @@ impl Records<'_> {
         );
     }
 
-    /// After an error it goes on with the row's second line.
-    fn next_record(&mut self) -> Option<Result<Vec<Cell>, (Place, &'static str)>> {
-        while self.rest.trim_start_matches([' ', '\t']).starts_with('#') {
-            self.skip_line();
+    /// A comment is one line, unless it is a whole row that has been switched off.
+    fn next_record(
+        &mut self,
+        columns: &[Option<Column>],
+    ) -> Option<Result<Vec<Cell>, (Place, &'static str)>> {
+        loop {
+            let (start, record) = (self.clone(), self.next_cells()?);
+            match &record {
+                Ok(cells) if !is_comment(cells, columns) => return Some(record),
+                Ok(cells) if cells.len() == columns.len() => {}
+                Err(_) if !start.rest.trim_start_matches(' ').starts_with('#') => {
+                    return Some(record);
+                }
+                _ => {
+                    *self = start;
+                    self.skip_line();
+                }
+            }
         }
-        self.next_cells()
     }
 
+    /// After an error it goes on with the row's second line.
     fn next_cells(&mut self) -> Option<Result<Vec<Cell>, (Place, &'static str)>> {
         let (start, mut cells) = (
             Some(self.clone()).filter(|start| !start.rest.is_empty())?,
@@ -101,6 +120,30 @@ impl Records<'_> {
     }
 }
 
+fn text_under<'a>(cells: &'a [Cell], columns: &[Option<Column>], wanted: Column) -> &'a str {
+    let place = columns.iter().position(|&column| column == Some(wanted));
+    place
+        .and_then(|place| cells.get(place))
+        .map_or("", |cell| &cell.text)
+}
+
+fn looks_like_a_row(cells: &[Cell], columns: &[Option<Column>]) -> bool {
+    [Column::Tag, Column::Handler]
+        .iter()
+        .all(|&column| normal_tag(text_under(cells, columns, column), true).is_ok())
+}
+
+fn starts_a_comment(text: &str) -> bool {
+    text.starts_with('#') && !FORMULA_ERRORS.contains(&text)
+}
+
+/// Free text may start with `#`, so in a first column of that the rest of the row decides.
+fn is_comment(cells: &[Cell], columns: &[Option<Column>]) -> bool {
+    let is_free_text = matches!(columns[0], None | Some(Column::Args | Column::Description));
+    starts_a_comment(text_under(cells, columns, Column::Tag))
+        || starts_a_comment(&cells[0].text) && !(is_free_text && looks_like_a_row(cells, columns))
+}
+
 fn names(cells: &[Cell], wanted: Column) -> bool {
     cells
         .iter()
@@ -132,8 +175,59 @@ fn find_row(text: &str, test: impl Fn(&[Cell]) -> bool) -> Option<(Vec<Cell>, Re
         .min_by_key(|(cells, _)| (cells[0].place.0, usize::MAX - cells.len()))
 }
 
+/// A title or a comment may name the columns too, but then the real header follows at once.
+fn find_header(text: &str) -> Option<(Vec<Cell>, Records<'_>)> {
+    let (header, records) = find_row(text, is_header)?;
+    let later = find_row(records.rest, is_header).map(|(cells, _)| cells[0].place.0);
+    let follows_at_once = |line: &u32| {
+        let mut between = records.rest.lines().take(*line as usize - 1);
+        between.all(|line| {
+            line.trim_matches(|c: char| c.is_whitespace() || SEPARATORS.contains(&c))
+                .is_empty()
+        })
+    };
+    match later.filter(follows_at_once) {
+        Some(_) => find_row(text, |cells| {
+            cells[0].place.0 >= records.line && is_header(cells)
+        }),
+        None => Some((header, records)),
+    }
+}
+
+/// Sorting a sheet together with its header leaves rows there.
+fn refuse_rows_above(
+    text: &str,
+    header: &[Cell],
+    columns: &[Option<Column>],
+    separator: char,
+    sheet: &mut Sheet<'_>,
+) {
+    let mut records = Records {
+        rest: text,
+        line: 1,
+        separator,
+    };
+    let above =
+        std::iter::from_fn(|| (records.line < header[0].place.0).then(|| records.next_cells())?);
+    for cells in above
+        .flatten()
+        .filter(|cells| looks_like_a_row(cells, columns))
+    {
+        // A title may be two plain words, but hardly a dotted one.
+        if text_under(&cells, columns, Column::Tag).contains('.') && !is_comment(&cells, columns) {
+            sheet.refuse(
+                cells[0].place,
+                format_args!(
+                    "this row is above the header, which is in line {}",
+                    header[0].place.0
+                ),
+            );
+        }
+    }
+}
+
 pub(super) fn read(text: &str, sheet: &mut Sheet<'_>) {
-    let Some((header, mut records)) = find_row(text, is_header) else {
+    let Some((header, mut records)) = find_header(text) else {
         return explain_no_header(text, sheet);
     };
     let mut columns = Vec::new();
@@ -150,19 +244,18 @@ pub(super) fn read(text: &str, sheet: &mut Sheet<'_>) {
         }
         columns.push(column.filter(|_| !is_repeated));
     }
+    refuse_rows_above(text, &header, &columns, records.separator, sheet);
     let named = header
         .iter()
         .rposition(|cell| !cell.text.is_empty())
         .map_or(0, |last| last + 1);
     let mut unnamed = Vec::from_iter(header.iter().map(|cell| cell.text.is_empty()));
-    while let Some(record) = records.next_record().filter(|_| !sheet.is_overfull()) {
+    while let Some(record) = records
+        .next_record(&columns)
+        .filter(|_| !sheet.is_overfull())
+    {
         let cells = match record {
-            Ok(cells)
-                if cells.iter().all(|cell| cell.text.is_empty())
-                    || cells[0].text.starts_with('#') =>
-            {
-                continue;
-            }
+            Ok(cells) if cells.iter().all(|cell| cell.text.is_empty()) => continue,
             Ok(cells)
                 if cells
                     .iter()
@@ -191,6 +284,12 @@ pub(super) fn read(text: &str, sheet: &mut Sheet<'_>) {
             }
         }
         let start = cells[0].place;
+        if starts_a_comment(&cells[0].text) {
+            sheet.warn(
+                start,
+                "this row is read; to switch it off, put the # before its tag",
+            );
+        }
         sheet.add_row(
             start,
             cells

@@ -14,10 +14,19 @@ use crate::{Error, HandlerSettings, Kernel, files, names};
 /// What a kernel remembers of its files.
 #[derive(Default)]
 pub(crate) struct Sources {
-    /// The config in effect, the rank of its tables, and the settings from before there was any.
-    config: Option<(Arc<Config>, Rank, HandlerSettings)>,
+    pub(crate) adopted: Adopted,
     #[cfg(feature = "watch")]
     pub(super) watch: Option<super::watching::Watch>,
+}
+
+/// What of the files is in effect. A rollback puts it back, so that later edits are adopted again.
+#[derive(Clone, Default)]
+pub(crate) struct Adopted {
+    /// The config, the rank of its tables, and the settings from before there was any.
+    config: Option<(Arc<Config>, Rank, HandlerSettings)>,
+    /// The number of the watcher's last reading.
+    #[cfg(feature = "watch")]
+    pub(super) reading: u64,
 }
 
 /// These need the feature `tables`, and **block** on the disk.
@@ -43,7 +52,14 @@ impl<W: 'static> Kernel<W> {
         let mut warnings = Problems::from(table.warnings.clone());
         for (index, entry) in entries.iter().enumerate() {
             for (column, tag) in entry.mentions.iter().filter(|(_, tag)| !is_served(tag)) {
-                warnings.add(|| table.problem(index, *column, self.handlers().unserved(tag, &own)));
+                warnings.add(|| {
+                    table.problem(
+                        index,
+                        *column,
+                        self.handlers()
+                            .unserved(tag, own.iter().copied().chain(self.handlers().served())),
+                    )
+                });
             }
         }
         table.warnings = warnings.sorted();
@@ -63,7 +79,7 @@ impl<W: 'static> Kernel<W> {
     /// under `[handlers]`. Paths in it start from its folder. Returns the warnings, and raises
     /// [`ConfigLoaded`].
     ///
-    /// It takes the place of any earlier config: what that set and this does not goes back to its
+    /// It takes the place of any earlier config, watched or not: what that set and this does not goes back to its
     /// default, and a variable that both set alike is left as it is.
     ///
     /// # Errors
@@ -71,7 +87,13 @@ impl<W: 'static> Kernel<W> {
     /// changed.
     pub fn load_config(&mut self, path: impl AsRef<Path>) -> Result<Vec<Problem>, Error> {
         let (config, _) = self.read_file(path.as_ref(), |reader, path| reader.config(path))?;
-        self.adopt_config(Arc::new(config))
+        let warnings = self.adopt_config(Arc::new(config), false)?;
+        #[cfg(feature = "watch")]
+        self.sources
+            .watch
+            .iter_mut()
+            .for_each(super::watching::Watch::forget_config);
+        Ok(warnings)
     }
 
     pub(super) fn vocabulary(&self) -> Vocabulary {
@@ -82,6 +104,7 @@ impl<W: 'static> Kernel<W> {
             cvars: self.core.cvars.clone(),
             settings: self
                 .sources
+                .adopted
                 .config
                 .as_ref()
                 .map_or(&book.settings, |(.., before)| before)
@@ -107,10 +130,16 @@ impl<W: 'static> Kernel<W> {
             .map(|()| (content, reader.seen))
     }
 
-    pub(super) fn adopt_config(&mut self, config: Arc<Config>) -> Result<Vec<Problem>, Error> {
+    /// A reload applies only what differs, so it does not undo what the host has changed since.
+    pub(super) fn adopt_config(
+        &mut self,
+        config: Arc<Config>,
+        is_reload: bool,
+    ) -> Result<Vec<Problem>, Error> {
         let book = &mut self.core.handlers.book;
         let (old, rank, before) = self
             .sources
+            .adopted
             .config
             .clone()
             .unwrap_or_else(|| (Arc::default(), book.next_rank(), book.settings.clone()));
@@ -121,11 +150,17 @@ impl<W: 'static> Kernel<W> {
             .filter(|old| config.tables.iter().all(|new| new.name != old.name));
         let listed = (0..)
             .zip(&config.tables)
+            .filter(|&(place, table)| {
+                let is_same = |old: &Table| old.name == table.name && old.rows == table.rows;
+                !(is_reload && old.tables.get(place as usize).is_some_and(is_same))
+            })
             .map(|(place, table)| (name_of(table), Some((Rank(rank.0, place), table))));
         let warnings = self.core.edit_layers(&Vec::from_iter(
             gone.map(|table| (name_of(table), None)).chain(listed),
         ))?;
-        self.core.apply_handler_settings(config.settings.clone());
+        if !is_reload || config.settings != old.settings {
+            self.core.apply_handler_settings(config.settings.clone());
+        }
 
         let dropped = old
             .cvars
@@ -149,7 +184,7 @@ impl<W: 'static> Kernel<W> {
             Vec::from_iter(refused.map(|error| Problem::of(&config.source.as_str().into(), error)));
         self.core.announce(ConfigLoaded::new(&config.source));
         self.core.note_change(Parts::Content);
-        self.sources.config = Some((config.clone(), rank, before));
+        self.sources.adopted.config = Some((config.clone(), rank, before));
         Ok([warnings, refused].concat())
     }
 }

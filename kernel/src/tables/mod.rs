@@ -26,7 +26,7 @@ use std::sync::Arc;
 
 pub(crate) use checking::Checker;
 #[cfg(feature = "tables")]
-pub(crate) use loading::Sources;
+pub(crate) use loading::{Adopted, Sources};
 pub use problem::Problem;
 pub(crate) use problem::{Place, Problems};
 pub(crate) use row::Column;

@@ -38,6 +38,7 @@ pub(super) enum Content {
 
 pub(super) struct Reading {
     pub(super) number: u64,
+    pub(super) watch: u64,
     pub(super) role: Role,
     pub(super) name: Arc<str>,
     pub(super) content: Result<Content, Vec<Problem>>,
@@ -52,6 +53,8 @@ pub(super) struct Shared {
 
 struct Source {
     role: Role,
+    /// Tells it from an earlier watch of the same file.
+    watch: u64,
     path: PathBuf,
     /// The current one when it was added.
     folder: PathBuf,
@@ -92,11 +95,12 @@ impl Watcher {
         })
     }
 
-    pub(super) fn add(&self, role: Role, path: &Path, seen: Vec<Seen>) {
+    pub(super) fn add(&self, role: Role, watch: u64, path: &Path, seen: Vec<Seen>) {
         let (path, folder) = (path.to_owned(), std::env::current_dir().unwrap_or_default());
         // The thread lives until this is dropped.
         let _ = self.messages.send(Message::Add(Source {
             role,
+            watch,
             path,
             folder,
             seen,
@@ -219,6 +223,7 @@ impl Source {
         let content = content.filter(|_| problems.is_empty()).ok_or(problems);
         let reading = Reading {
             number,
+            watch: self.watch,
             role: self.role,
             name: self.path.to_string_lossy().into(),
             content,

@@ -1,5 +1,6 @@
 //! The tick's side of reloading: ask for files to be watched, and adopt what has been read.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -12,10 +13,17 @@ use crate::{Error, Kernel, Problem};
 
 pub(super) struct Watch {
     watcher: Watcher,
-    /// The number of the last reading that was adopted.
-    adopted: u64,
+    /// The watches whose readings count, each with its number. A config has no name here.
+    current: BTreeMap<Option<Arc<str>>, u64>,
+    started: u64,
     /// How many handlers, events and variables the watcher has been told of.
     known: [usize; 3],
+}
+
+impl Watch {
+    pub(super) fn forget_config(&mut self) {
+        self.current.remove(&None);
+    }
 }
 
 /// These need the feature `watch`. The first starts a thread, which dropping the kernel joins.
@@ -45,7 +53,7 @@ impl<W: 'static> Kernel<W> {
     pub fn watch_config(&mut self, path: impl AsRef<Path>) -> Result<Vec<Problem>, Error> {
         let path = path.as_ref();
         let (config, seen) = self.read_file(path, |reader, path| reader.config(path))?;
-        let warnings = self.adopt_config(Arc::new(config))?;
+        let warnings = self.adopt_config(Arc::new(config), false)?;
         self.watch(Role::Config, path, seen).map(|()| warnings)
     }
 
@@ -55,12 +63,18 @@ impl<W: 'static> Kernel<W> {
             Some(watch) => watch,
             none => none.insert(Watch {
                 watcher: Watcher::start(vocabulary.clone()).map_err(Error::Spawn)?,
-                adopted: 0,
+                current: BTreeMap::new(),
+                started: 0,
                 known,
             }),
         };
         watch.watcher.shared.vocabulary.store(vocabulary);
-        watch.watcher.add(role, path, seen);
+        watch.started += 1;
+        watch.current.insert(
+            (role == Role::Table).then(|| path.to_string_lossy().into()),
+            watch.started,
+        );
+        watch.watcher.add(role, watch.started, path, seen);
         Ok(())
     }
 
@@ -85,7 +99,7 @@ impl<W: 'static> Kernel<W> {
             .load()
             .last()
             .map_or(0, |reading| reading.number);
-        match newest == watch.adopted && watch.known == self.known() {
+        match newest <= self.sources.adopted.reading && watch.known == self.known() {
             true => Duration::ZERO,
             false => self.catch_up_with_files(),
         }
@@ -105,21 +119,25 @@ impl<W: 'static> Kernel<W> {
                 .store(Arc::new(self.vocabulary()));
         }
         let readings = watch.watcher.shared.readings.load_full();
-        for reading in
-            &readings[readings.partition_point(|reading| reading.number <= watch.adopted)..]
+        for reading in &readings
+            [readings.partition_point(|reading| reading.number <= self.sources.adopted.reading)..]
         {
-            watch.adopted = reading.number;
-            if reading.role == Role::Table
-                && self
-                    .handlers()
-                    .rank_of(&LayerName::Table(reading.name.clone()))
-                    .is_none()
+            self.sources.adopted.reading = reading.number;
+            if !watch
+                .current
+                .values()
+                .any(|&number| number == reading.watch)
+                || reading.role == Role::Table
+                    && self
+                        .handlers()
+                        .rank_of(&LayerName::Table(reading.name.clone()))
+                        .is_none()
             {
                 continue;
             }
             let adopted = match &reading.content {
                 Ok(Content::Table(table)) => self.add_table(table),
-                Ok(Content::Config(config)) => self.adopt_config(config.clone()),
+                Ok(Content::Config(config)) => self.adopt_config(config.clone(), true),
                 Err(problems) => Err(Error::BadContent {
                     problems: problems.clone(),
                 }),

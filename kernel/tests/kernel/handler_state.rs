@@ -3,7 +3,7 @@
 use std::io::Cursor;
 
 use tickwright::events::{CacheChanged, CommandEntered, Trigger};
-use tickwright::{JournalConfig, Kernel, KernelBuilder, Replay, Rng, Save, Table, Ticks};
+use tickwright::{JournalConfig, Kernel, KernelBuilder, Replay, Rng, Row, Save, Table, Ticks};
 
 use crate::handling::*;
 use crate::journal::Shared;
@@ -46,7 +46,11 @@ fn a_saved_singleton_takes_the_new_builds_row_or_waits_for_one() {
     );
     between.load(&mut Words::new(), &saved(&mut old)).unwrap();
     new.load(&mut Words::new(), &saved(&mut between)).unwrap();
-    new.register_row(singleton("b", "late")).unwrap();
+    new.add_table(&Table::new(
+        "rows",
+        [singleton("a", "new"), singleton("b", "late")],
+    ))
+    .unwrap();
     assert_eq!(run(&mut new, "a b"), "new2 late2");
 
     let (mut without, save) = (saving::<Words>(Kernel::builder()), saved(&mut old));
@@ -166,4 +170,35 @@ fn a_run_whose_tables_settings_and_data_keep_changing_replays_and_seeks_with_non
             assert_eq!(again, worlds[position as usize - 1], "seed {seed}");
         }
     }
+}
+
+#[test]
+fn a_saved_singleton_waits_for_its_own_table() {
+    let (pack, words) = (
+        Table::new("pack", [singleton("t", "pack")]),
+        &mut Words::new(),
+    );
+    let mut kernel = with_rows([singleton("t", "base")]);
+    kernel.add_table(&pack).unwrap();
+    assert_eq!(run(&mut kernel, "t t"), "pack1 pack2");
+    let save = kernel.save(words).unwrap();
+    let mut later = with_rows([singleton("t", "base")]);
+    later.load(words, &save).unwrap();
+    assert_eq!(run(&mut later, "t"), "base1");
+    later.add_table(&pack).unwrap();
+    assert_eq!(run(&mut later, "t"), "pack3");
+}
+
+#[test]
+fn the_end_of_a_hosts_load_counts_even_if_a_reset_drops_the_event() {
+    let (mut kernel, words) = (
+        with_rows([Row::new("idle", "not_loading")]),
+        &mut Words::new(),
+    );
+    kernel.publish(tickwright::events::LoadingStarted).unwrap();
+    step(&mut kernel, words);
+    assert!(!outcome(&mut kernel, "idle").is_success());
+    kernel.publish(tickwright::events::LoadingFinished).unwrap();
+    kernel.reset(words);
+    assert!(outcome(&mut kernel, "idle").is_success());
 }

@@ -100,11 +100,7 @@ fn a_bad_table_is_refused_whole_with_every_problem() {
         (7, "old1".into())
     );
     let warnings = kernel.register_row(sequence("f", "aa")).unwrap();
-    assert!(
-        warnings[0]
-            .cause
-            .ends_with("no row for the tag \"aa\"; did you mean \"a\"?")
-    );
+    assert!(warnings[0].cause.ends_with("no row for the tag \"aa\""));
 }
 
 #[test]
@@ -527,4 +523,19 @@ fn warm_executions_allocate_nothing_though_the_cache_is_too_small() {
     steps(2);
     assert_eq!(measure(|| steps(300)).count_total, 0);
     assert!(kernel.handlers().cache().evictions > 300);
+}
+
+#[test]
+fn a_condition_that_errs_blocks_where_one_that_says_no_skips() {
+    let guarded = |tag, condition| count(tag, "ran").condition(condition);
+    let mut kernel = with_rows([
+        Row::new("no", "fail"),
+        Row::new("broken", "panic"),
+        guarded("a", "no"),
+        guarded("b", "broken"),
+    ]);
+    assert_eq!(
+        ["a", "b"].map(|tag| outcome(&mut kernel, tag).status()),
+        [Status::Skipped, Status::Blocked]
+    );
 }

@@ -145,3 +145,50 @@ fn a_removed_table_stays_away_and_a_handler_that_is_added_later_can_be_named() {
     await_word(&mut kernel, words, "changed");
     assert_eq!(kernel.handlers().tags(), ["kept"]);
 }
+
+#[test]
+fn an_edit_outlasts_a_rollback_and_an_old_reading_never_replaces_a_newer_load() {
+    let folder = tempfile::tempdir().unwrap();
+    let (path, mut kernel, words) = (
+        folder.path().join("t.csv"),
+        listening(Kernel::builder()),
+        &mut Words::new(),
+    );
+    fs::write(&path, table("old")).unwrap();
+    kernel.watch_table(&path).unwrap();
+    step(&mut kernel, words);
+    let snapshot = kernel.snapshot(words).unwrap();
+    rename_into_place(&path, &table("new"));
+    await_word(&mut kernel, words, "changed");
+    kernel.restore(words, &snapshot).unwrap();
+    step(&mut kernel, words);
+    assert_eq!(both(&mut kernel, words), "kept1 new1");
+
+    kernel.restore(words, &snapshot).unwrap();
+    rename_into_place(&path, &table("newest"));
+    kernel.watch_table(&path).unwrap();
+    step(&mut kernel, words);
+    assert_eq!(both(&mut kernel, words), "kept1 newest1");
+}
+
+#[test]
+fn an_edit_to_one_of_a_configs_tables_leaves_the_hosts_changes() {
+    let (folder, mut kernel, words) = (
+        tempfile::tempdir().unwrap(),
+        listening(Kernel::builder()),
+        &mut Words::new(),
+    );
+    let [config, first, second] = ["c.toml", "1.csv", "2.csv"].map(|name| folder.path().join(name));
+    fs::write(&config, "[handlers]\ntables = ['1.csv', '2.csv']").unwrap();
+    fs::write(&first, table("old")).unwrap();
+    fs::write(&second, table("pack")).unwrap();
+    kernel.watch_config(&config).unwrap();
+    let pack = kernel.handlers().tables()[1].to_owned();
+    kernel.remove_table(&pack);
+    set(&mut kernel, |settings| settings.max_depth = 20);
+    step(&mut kernel, words);
+    rename_into_place(&first, &table("new"));
+    await_word(&mut kernel, words, "changed");
+    assert_eq!(both(&mut kernel, words), "kept1 new1");
+    assert_eq!(kernel.handlers().settings().max_depth, 20);
+}

@@ -235,3 +235,30 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn no_row_is_taken_for_a_title_or_a_comment_and_none_of_those_for_a_header() {
+    assert!(
+        refusal("a.b,count\ntag,handler\nz.z,count")
+            .contains("line 1, column 1: this row is above the header")
+    );
+    assert_eq!(rows("tag,handler\n#REF!,count")[0].tag, "#ref!");
+    for text in [
+        "description,tag,handler\n\"#1 drop\",a,b\n# A note, with commas\n,#off,b",
+        "\tdescription\ttag\thandler\n\t#1 drop\ta\tb",
+        "# tag,handler,args\ntag,handler\na,b",
+        "Tag, handler, and args for level 1\n\ntag;handler\na;b",
+        "tag,handler,description\n#c,d,\"two\nlines\"\n# an \"odd, \"quote\na,b,",
+    ] {
+        let read = Vec::from_iter(rows(text).into_iter().map(|row| row.tag + &row.handler));
+        assert_eq!(read, ["ab"], "{text}");
+    }
+}
+
+#[test]
+fn windows_text_that_passes_for_utf8_is_read_right_and_a_mixture_is_refused() {
+    let table = |description: &[u8]| [b"tag,handler,description\na,b,", description].concat();
+    assert_eq!(rows(table(b"\x84Gru\xdf\x93"))[0].description, "„Gruß“");
+    assert_eq!(rows(table(b"Spa\xdf\x85"))[0].description, "Spaß…");
+    assert!(refusal(table(b"caf\xc3\xa9 \xe9t\xe9")).contains("one encoding"));
+}
