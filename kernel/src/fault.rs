@@ -97,6 +97,8 @@ pub enum Culprit {
     Report,
     /// The recording, which has stopped. No policy applies.
     Journal,
+    /// The [tap](crate::Kernel::open_tap), and so the function that describes objects for replication.
+    Tap,
     /// The function that fills a type of view.
     #[non_exhaustive]
     View {
@@ -129,6 +131,7 @@ impl fmt::Display for Culprit {
             Self::Command { name } => write!(f, "command {name:?}"),
             Self::Report => write!(f, "the handlers' report"),
             Self::Journal => write!(f, "the journal"),
+            Self::Tap => write!(f, "the tap"),
             Self::View { name } => write!(f, "view {name:?}"),
         }
     }

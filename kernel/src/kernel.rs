@@ -13,6 +13,7 @@ use crate::lanes::Inlets;
 use crate::modules::Modules;
 use crate::state::{Keeper, Savers};
 use crate::stats_reader::StatsWriter;
+use crate::tap::Tap;
 use crate::timers::Callbacks;
 use crate::views::{self, Publisher};
 use crate::wait::Parker;
@@ -40,6 +41,9 @@ pub struct Kernel<W> {
     pub(crate) timer_callbacks: Callbacks<W>,
     pub(crate) modules: Modules<W>,
     pub(crate) publishers: Vec<Box<dyn Publisher<W>>>,
+    pub(crate) tap: Option<Tap<W>>,
+    /// It has yet to be shown the objects.
+    pub(crate) is_tap_new: bool,
     pub(crate) stats: StatsWriter,
     pub(crate) max_elapsed: Duration,
     pub(crate) lanes: Lanes,
@@ -77,6 +81,8 @@ impl<W: 'static> Kernel<W> {
             timer_callbacks: Callbacks::new(settings.rules.timer_cap),
             modules: Modules::new(),
             publishers: Vec::new(),
+            tap: None,
+            is_tap_new: false,
             stats,
             lanes,
             stats_reader,

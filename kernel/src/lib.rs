@@ -53,7 +53,7 @@
 //! | declare and receive events | [`Event`], [`Kernel::on`], [`Kernel::on_batch`], [`Context`] |
 //! | list events, or publish and hear them by name | [`Catalogue`], [`Topics`], [`Member`], [`events`] |
 //! | tie listeners and timers to a map or a mod | [`Scope`], [`Audience`] |
-//! | reach the network or another kernel | [`Context::send`], [`Outbox`], [`Received`], [`BridgeEnd`] |
+//! | reach the network or another kernel | [`Context::send`], [`Outbox`], [`Kernel::open_tap`], [`Received`], [`BridgeEnd`] |
 //! | ask a worker | [`Request`] |
 //! | let designers say what happens | [`Table`], [`Handler`], [`Context::execute`], [`Handlers`], [`Registry`] |
 //! | take commands | [`Kernel::enable_console`] |
@@ -119,6 +119,7 @@ mod stats_reader;
 mod step;
 mod stopping;
 mod tables;
+mod tap;
 #[cfg(feature = "toml")]
 mod text_files;
 mod time;
@@ -163,6 +164,7 @@ pub use state::{FileProblem, PendingSave, Save, Sections, Snapshot, StateHash};
 pub use stats::{Counts, Deferred, LaneStats, PhaseTimes, Stats, StepReport, WorkerStats};
 pub use stats_reader::StatsReader;
 pub use tables::{Lifecycle, Problem, Row, Table};
+pub use tap::{SentEvents, StepOutput};
 pub use tickwright_derive::{Event, Sections};
 pub use time::{Delay, Tick, Ticks, Time};
 pub use timers::{
@@ -171,14 +173,17 @@ pub use timers::{
 pub use views::{Missing, MissingSlot, ViewReader, Views};
 pub use workers::{Job, JobOutput, Worker, WorkerConfig, WorkerId, WorkerTask};
 
-/// For the derive macros only.
+/// For the derive macros and `tickwright-net` only.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::catalogue::{Codec, Derived, Details, IsCopy, Otherwise, Probe, field};
+    pub use crate::catalogue::{
+        Codec, Derived, Details, IsCopy, Otherwise, Probe, decode, encode, field,
+    };
     pub use crate::event::fingerprint;
     pub use crate::names::checked;
     pub use crate::requests::{ReplyDetails, RequestParts};
     pub use crate::scopes::GrantedTo;
+    pub use crate::state::shape_of;
 }
 
 #[cfg(doctest)]

@@ -6,9 +6,10 @@ use std::future::poll_fn;
 use std::task::{Context, Poll};
 
 use crate::catalogue::Form;
+use crate::core_state::Core;
 use crate::envelope::{Contents, Envelope, Held};
-use crate::erased::Kind;
-use crate::lanes::{Address, Intake, Outlet, conduit};
+use crate::erased::{Kind, Queue, Reader, Records, WORD_BYTES};
+use crate::lanes::{Address, Intake, Outlet, add_addressed, conduit, discard_addressed};
 use crate::wait::Parker;
 use crate::{AnyEvent, Catalogue, Counts, Error, Kernel, LaneConfig, Receiver};
 
@@ -49,23 +50,10 @@ impl Outbox {
     pub fn drain(&mut self, mut each: impl FnMut(&Receiver, AnyEvent<'_>)) -> usize {
         let mut events = 0;
         self.is_finished = self.intake.drain(|reader| {
-            while let Some(Form::Typed(typed)) = reader
-                .peek()
-                .and_then(|kind| Some(&kind.declaration()?.form))
-            {
-                if let Some(Address(receiver)) = reader.take() {
-                    self.receiver = Some(receiver);
-                    continue;
-                }
-                (typed.open)(reader, Envelope::default(), &mut |_, contents| {
-                    if let Contents::Typed(held) = contents
-                        && let Some((receiver, event)) = self.receiver.take().zip(held.view())
-                    {
-                        events += 1;
-                        each(&receiver, event);
-                    }
-                });
-            }
+            read_addressed(reader, &mut self.receiver, &mut |receiver, event| {
+                events += 1;
+                each(receiver, event);
+            });
         });
         events
     }
@@ -87,6 +75,30 @@ impl Outbox {
     }
 }
 
+/// `next` is the receiver of the next event.
+pub(crate) fn read_addressed(
+    reader: &mut Reader<'_>,
+    next: &mut Option<Receiver>,
+    each: &mut impl FnMut(&Receiver, AnyEvent<'_>),
+) {
+    while let Some(Form::Typed(typed)) = reader
+        .peek()
+        .and_then(|kind| Some(&kind.declaration()?.form))
+    {
+        if let Some(Address(receiver)) = reader.take() {
+            *next = Some(receiver);
+            continue;
+        }
+        (typed.open)(reader, Envelope::default(), &mut |_, contents| {
+            if let Contents::Typed(held) = contents
+                && let Some((receiver, event)) = next.take().zip(held.view())
+            {
+                each(&receiver, event);
+            }
+        });
+    }
+}
+
 impl fmt::Debug for Outbox {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Outbox").finish_non_exhaustive()
@@ -101,23 +113,13 @@ impl<W: 'static> Kernel<W> {
     /// events are dropped and [counted](crate::Counts::events_unsent).
     ///
     /// # Errors
-    /// [`Error::OutOfRange`] for its size; [`Error::LimitReached`] while another is open;
+    /// [`Error::OutOfRange`] for its size; [`Error::LimitReached`] while another or a
+    /// [tap](Self::open_tap) is open;
     /// [`Error::ShutDown`].
     pub fn open_outbox(&mut self, config: impl Into<LaneConfig>) -> Result<Outbox, Error> {
-        let core = &mut self.core;
-        let open = core
-            .outbound
-            .outlet
-            .iter()
-            .filter(|outlet| !outlet.is_closed());
-        Error::check_room("outbox", open.count(), 1)?;
-        if core.halted {
-            return Err(Error::ShutDown);
-        }
         let (mut outlet, intake) = conduit(self.lanes.capacity_words(&config.into())?);
-        outlet.max_words = core.max_queue_words;
-        core.outbound.flush(&mut core.counts);
-        core.outbound.outlet = Some(outlet);
+        outlet.max_words = self.core.max_queue_words;
+        self.core.open_outbound(Destination::Lane(outlet))?;
         Ok(Outbox {
             intake,
             receiver: None,
@@ -127,10 +129,38 @@ impl<W: 'static> Kernel<W> {
     }
 }
 
+impl<W> Core<W> {
+    pub(crate) fn open_outbound(&mut self, destination: Destination) -> Result<(), Error> {
+        let is_open = match &self.outbound.destination {
+            Destination::None => false,
+            Destination::Lane(outlet) => !outlet.is_closed(),
+            Destination::Tap { .. } => true,
+        };
+        Error::check_room("outbox", usize::from(is_open), 1)?;
+        if self.halted {
+            return Err(Error::ShutDown);
+        }
+        self.outbound.close(&mut self.counts);
+        self.outbound.destination = destination;
+        Ok(())
+    }
+}
+
+#[derive(Default)]
+pub(crate) enum Destination {
+    #[default]
+    None,
+    Lane(Outlet),
+    Tap {
+        sent: Queue,
+        max_words: usize,
+    },
+}
+
 /// The kernel's end of the outbox, if it has one.
 #[derive(Default)]
 pub(crate) struct Outbound {
-    outlet: Option<Outlet>,
+    pub(crate) destination: Destination,
     /// The types that have been sent, which need not be registered.
     sent: Catalogue,
     sent_ids: Vec<TypeId>,
@@ -156,19 +186,36 @@ impl Outbound {
         may_move: bool,
         counts: &mut Counts,
     ) {
-        match self.outlet.as_mut().filter(|outlet| !outlet.is_closed()) {
-            Some(outlet) => outlet.add(Some(receiver), held, may_move, counts),
-            None => counts.events_unsent += 1,
+        match &mut self.destination {
+            Destination::Lane(outlet) if !outlet.is_closed() => {
+                outlet.add(Some(receiver), held, may_move, counts)
+            }
+            Destination::Tap { sent, max_words } => {
+                add_addressed(sent, *max_words, Some(receiver), held, may_move, counts)
+            }
+            _ => counts.events_unsent += 1,
         }
     }
 
     pub(crate) fn flush(&mut self, counts: &mut Counts) {
-        self.outlet
-            .iter_mut()
-            .for_each(|outlet| outlet.flush(counts));
+        if let Destination::Lane(outlet) = &mut self.destination {
+            outlet.flush(counts);
+        }
+    }
+
+    /// Counts what will never be read.
+    pub(crate) fn close(&mut self, counts: &mut Counts) {
+        self.flush(counts);
+        if let Destination::Tap { mut sent, .. } = std::mem::take(&mut self.destination) {
+            discard_addressed(&mut sent, counts);
+        }
     }
 
     pub(crate) fn backlog_bytes(&self) -> usize {
-        self.outlet.as_ref().map_or(0, Outlet::backlog_bytes)
+        match &self.destination {
+            Destination::None => 0,
+            Destination::Lane(outlet) => outlet.backlog_bytes(),
+            Destination::Tap { sent, .. } => sent.words() * WORD_BYTES,
+        }
     }
 }

@@ -20,7 +20,7 @@ impl<W: 'static> Kernel<W> {
     /// 2. Expires due timers, up to the cap.
     /// 3. Runs the modules.
     /// 4. Collapses the dirty list into [`changes`](Self::changes).
-    /// 5. Flushes the outbox and the bridges, publishes the views, starts idle workers, and
+    /// 5. Flushes the outbox or the tap, and the bridges, publishes the views, starts idle workers, and
     ///    publishes the statistics.
     ///
     /// Events raised in phases 1 to 3 are delivered before that phase ends, within the cascade
@@ -73,6 +73,7 @@ impl<W: 'static> Kernel<W> {
         report.phases.collapse = stopwatch.lap();
 
         self.flush_outlets();
+        self.feed_tap(world, true);
         self.publish_views(world, is_replayed);
         report.phases.views = stopwatch.lap();
 
@@ -93,6 +94,7 @@ impl<W: 'static> Kernel<W> {
             self.greet(world);
             self.deliver_events(world, feed);
             self.flush_outlets();
+            self.feed_tap(world, false);
             (report.phases.events, report.paused) = (stopwatch.lap(), true);
         }
         self.finish(world, report)

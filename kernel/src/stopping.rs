@@ -53,6 +53,7 @@ impl<W: 'static> Kernel<W> {
             cx.core.counts.events_unsent += mail.discard_counting();
         }
         self.flush_outlets();
+        self.feed_tap(world, false);
         let book = self.handlers();
         if let Some(path) = &book.settings.report_at_shutdown
             && let Err(error) =
@@ -92,7 +93,8 @@ impl<W: 'static> Kernel<W> {
         self.flush_outlets();
         self.close_if_halted();
         if self.core.halted {
-            (self.core.outbound, self.core.bridges) = Default::default();
+            self.feed_tap(world, false);
+            (self.core.outbound, self.core.bridges, self.tap) = Default::default();
         }
     }
 }

@@ -81,7 +81,7 @@ pub struct Missing<'a> {
     objects: &'a Objects,
 }
 
-/// One out-of-date slot of a view.
+/// A slot that a view or a tap is out of date on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct MissingSlot {

@@ -1,62 +1,103 @@
-//! Networking for Tickwright: one small [`Transport`] interface, and three things that implement it.
+//! Replication for Tickwright: ghosts, RPCs and interest management, driven by the dirty list.
 //!
-//! | type | for |
-//! |---|---|
-//! | `QuicTransport` | Real networks: encrypted, with a pinned certificate. The default feature `quic` |
-//! | [`MemoryTransport`] | A listen server's own client, and tests |
-//! | [`Conditioned`] | Either of them behind a seeded bad link |
-//!
-//! Sockets and encryption do not belong on the tick thread. A [`NetworkThread`] drives a transport
-//! and pushes what arrives into a lane:
+//! A [`Schema`] names the [`Ghost`]s and the events that cross the network. Each side attaches an
+//! [`Endpoint`] to its kernel. From then on, marking an object is all that game code does.
 //!
 //! ```
 //! use std::time::Duration;
-//! use tickwright::{Event, Kernel};
-//! use tickwright_net::{MemoryTransport, NetworkThread, Transport, TransportEvent};
+//! use tickwright::Kernel;
+//! use tickwright_net::{Direction, Endpoint, Ghost, GhostCreated, GhostUpdated, MemoryTransport, Schema};
 //!
-//! #[derive(Event)]
-//! #[event(name = "input.key")]
-//! struct Key(u8);
+//! #[derive(Ghost, Clone, Default)]
+//! #[ghost(name = "crate")]
+//! struct Crate { health: u8 }
 //!
-//! let mut kernel = Kernel::<Vec<u8>>::builder().build()?;
-//! kernel.on(|cx, key: &Key| cx.world.push(key.0));
+//! let schema = Schema::new().ghost::<Crate>(Direction::ToClients);
 //!
-//! let server = MemoryTransport::new();
-//! let mut client = MemoryTransport::new();
-//! let peer = client.connect(&server.address());
-//!
-//! let (mut lane, mut bytes) = (kernel.lane("network")?, Vec::new());
-//! let network = NetworkThread::spawn("network", server, move |server, _now| {
-//!     while let Some(event) = server.receive(&mut bytes) {
-//!         if let (TransportEvent::Datagram(_), [key]) = (event, &bytes[..]) {
-//!             // A full lane counts its refusals, and input may be lost on the way as it is.
-//!             let _ = lane.push(Key(*key));
-//!         }
-//!     }
-//!     Duration::MAX
+//! let mut server = Kernel::<Vec<Crate>>::builder().build()?;
+//! let mut server_end = Endpoint::builder(schema.clone()).server(&mut server, |crates, object, description| {
+//!     description.ghost(&crates[object.index()]);
 //! })?;
 //!
-//! client.send_datagram(peer, b"w")?;
-//! network.stop()?;
-//! let mut keys = Vec::new();
-//! kernel.step(&mut keys, kernel.period());
-//! assert_eq!(keys, b"w");
+//! let mut client = Kernel::<Vec<u8>>::builder().build()?;
+//! let mut client_end = Endpoint::builder(schema).client(&mut client)?;
+//! client.on(|cx, ghost: &GhostCreated<Crate>| cx.world.push(ghost.state.health));
+//! client.on(|cx, ghost: &GhostUpdated<Crate>| cx.world.push(ghost.state.health));
+//!
+//! let (mut listener, mut link) = (MemoryTransport::new(), MemoryTransport::new());
+//! link.connect(&listener.address());
+//!
+//! let (object, mut crates, mut seen) = (server.create_object()?, vec![Crate { health: 100 }], Vec::new());
+//! for tick in 0..10 {
+//!     if tick == 5 {
+//!         crates[0].health = 90;
+//!         server.mark_dirty(object, Crate::HEALTH_MASK);
+//!     }
+//!     server.step(&mut crates, server.period());
+//!     // `Endpoint::spawn` does this on a thread of its own.
+//!     server_end.update(&mut listener, Duration::from_millis(16 * tick))?;
+//!     client_end.update(&mut link, Duration::from_millis(16 * tick))?;
+//!     client.step(&mut seen, client.period());
+//! }
+//! assert_eq!(seen, [100, 90]);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! # The contract
+//!
+//! - **The tick only encodes.** It writes each marked part once, and hands that over without a lock.
+//!   Packets, sockets and encryption are another thread's.
+//! - **The newest state arrives.** Nothing is sent again but what was lost and has not been superseded.
+//! - **All that arrives is a kernel event,** so it is recorded and replayed like any input.
+//! - **A bad peer costs one connection,** with an [`Ending`] that says why, in bounded memory.
+//! - **No allocation** once warm, but for bulk, new texts, and what the host's own types allocate.
+//!
+//! # Where to look
+//!
+//! | to | use |
+//! |---|---|
+//! | say what is replicated | [`Ghost`], [`Pack`], [`Encoding`], [`Description`] |
+//! | say who sees it | [`Placement`], [`Focus`], [`EndpointBuilder::scope_rule`] |
+//! | hear of it | [`GhostCreated`], [`GhostUpdated`], [`GhostRemoved`], [`ReferenceResolved`] |
+//! | send events and requests | [`Schema::rpc`], [`Rpc`], [`RemoteCall`] |
+//! | manage connections | [`Established`], [`Closed`], [`Measured`], [`Disconnect`], [`SendRate`], [`EndpointBuilder::admit`] |
+//! | carry the bytes | `QuicTransport` (the default feature `quic`), [`MemoryTransport`], [`WithLocal`], [`Conditioned`] |
 
-mod conditioner;
-mod doorbell;
-mod memory;
-#[cfg(feature = "quic")]
-mod quic;
-mod thread;
-mod transport;
+// Lets the derives work inside this crate.
+extern crate self as tickwright_net;
 
-pub use conditioner::{Conditioned, LinkConditions};
-pub use memory::{MemoryAddress, MemoryTransport};
-#[cfg(feature = "quic")]
-pub use quic::{Fingerprint, Identity, InvalidFingerprint, QuicConfig, QuicTransport};
-pub use thread::NetworkThread;
-pub use transport::{
-    CloseReason, MAX_DATAGRAM_BYTES, PeerId, SendError, Transport, TransportEvent, TransportStats,
+mod bits;
+mod chains;
+mod connection;
+mod endpoint;
+mod error;
+mod ghosts;
+mod link;
+mod names;
+mod packet;
+mod rpc;
+mod schema;
+mod transports;
+
+pub use bits::{
+    BitReader, BitWriter, Each, Encoding, Interned, Malformed, Pack, Quantised, Ranged, Varint,
 };
+pub use connection::{
+    Closed, ConnectionStats, Disconnect, Ending, Established, Measured, SendRate,
+};
+pub use endpoint::{Endpoint, EndpointBuilder, JoinRequest};
+pub use error::{NetError, SetupError};
+pub use ghosts::{
+    Description, Focus, Ghost, GhostCreated, GhostRemoved, GhostUpdated, Part, Placement,
+    ReferenceResolved, Rescope, Sighting,
+};
+pub use packet::MAX_RECORD_BYTES;
+pub use rpc::{CallEnded, CallError, CallResponse, IncomingCall, RemoteCall, RemoteRequest, Rpc};
+pub use schema::{Direction, Schema};
+pub use tickwright_derive::{Ghost, Pack};
+pub use transports::{
+    CloseReason, Conditioned, LinkConditions, MAX_DATAGRAM_BYTES, MemoryAddress, MemoryTransport,
+    NetworkThread, PeerId, SendError, Transport, TransportEvent, TransportStats, WithLocal,
+};
+#[cfg(feature = "quic")]
+pub use transports::{Fingerprint, Identity, InvalidFingerprint, QuicConfig, QuicTransport};

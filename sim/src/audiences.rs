@@ -3,9 +3,9 @@
 use tickwright::Audience;
 
 use crate::ai::Thought;
-use crate::game::Death;
 use crate::game::announcements::Announcements;
-use crate::network::{Joined, Left, Moves};
+use crate::game::{Death, Joined, Left};
+use crate::network::{MapSent, Moves};
 use crate::physics::{Moved, Reached, Struck};
 
 /// What lasts from match to match.
@@ -32,6 +32,7 @@ pub type ArenaEvents = (
     Left,
     Moves,
     Announcements,
+    MapSent,
     Death,
 );
 

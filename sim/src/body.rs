@@ -3,6 +3,7 @@
 use glam::Vec2;
 use serde::{Deserialize, Serialize};
 use tickwright::{DirtyMask, ObjectId, Tick, TimerId};
+use tickwright_net::Pack;
 
 use crate::rules::{Gun, Loot, Mood, Rules, Sense};
 
@@ -28,7 +29,7 @@ pub enum Kind {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Life(pub u32);
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Pack)]
 #[repr(i8)]
 pub enum Heading {
     Left = -1,

@@ -8,6 +8,8 @@ use clap::{Args, Parser, Subcommand, value_parser};
 use tickwright::Ticks;
 use tickwright_net::LinkConditions;
 
+use crate::network::Invite;
+
 const DEFAULT_SECONDS: u64 = 10;
 const DEFAULT_CLIENTS: u32 = 8;
 /// The bots of a run that names neither its clients nor its bots.
@@ -31,6 +33,8 @@ pub enum Command {
     Replay(ReplayOptions),
     /// Run a dedicated server until it is told to quit, with a console on standard input
     Serve(Box<ServeOptions>),
+    /// Join a server as a scripted player, then report on it
+    Join(JoinOptions),
     /// Validate a table of handlers, without starting a game
     Check(CheckOptions),
 }
@@ -39,6 +43,24 @@ pub enum Command {
 pub struct ReplayOptions {
     /// A journal from `run --record`
     pub file: PathBuf,
+    /// Print the report as one JSON object
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args, Debug)]
+pub struct JoinOptions {
+    /// What `arena serve` printed
+    pub invite: Invite,
+    /// Play by a script, with no picture
+    #[arg(long, required = true)]
+    headless: bool,
+    /// Steps to play, at the server's rate
+    #[arg(long, value_name = "N", default_value_t = 600, value_parser = value_parser!(u64).range(1..))]
+    pub ticks: u64,
+    /// The seed of its dice
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    pub seed: u64,
     /// Print the report as one JSON object
     #[arg(long)]
     pub json: bool,
@@ -133,6 +155,9 @@ pub struct Options {
     /// The most extra delay of a datagram, each way
     #[arg(long, value_name = "MS", default_value_t = 0, value_parser = value_parser!(u64).range(0..=10_000))]
     jitter: u64,
+    /// Change a score at the end without marking it, to show that `mismatched` can count
+    #[arg(long)]
+    pub plant_fault: bool,
     /// A table of handlers to lay over the built-in one, reloaded when it changes; may be repeated
     #[arg(long, value_name = "FILE")]
     pub table: Vec<PathBuf>,
@@ -175,6 +200,11 @@ impl Options {
     pub fn fixed_bots(&self) -> Option<u32> {
         self.bots
             .or(self.clients.is_none().then_some(SHOWCASE_BOTS))
+    }
+
+    /// The longest, one way.
+    pub fn delay(&self) -> Duration {
+        Duration::from_millis(self.latency + self.jitter)
     }
 
     pub fn link(&self) -> LinkConditions {

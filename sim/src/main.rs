@@ -5,7 +5,7 @@
 //! | tick | `game` | the `World` | views |
 //! | physics | `physics` | a view | movements, hits, pickups |
 //! | AI | `ai` | a view | bots' thoughts |
-//! | network | `network` | sockets, the outbox | joins, moves, departures |
+//! | network | `network` | sockets, the steps' changes | joins, moves, departures |
 
 mod ai;
 mod audiences;
@@ -15,6 +15,7 @@ mod chores;
 mod cli;
 mod game;
 mod grid;
+mod join;
 mod map;
 mod network;
 mod physics;
@@ -46,7 +47,11 @@ fn main() -> ExitCode {
     }
     let ours = Targets::new().with_target("tickwright", LevelFilter::INFO);
     tracing_subscriber::registry()
-        .with(tracing_subscriber::fmt::layer().with_writer(io::stderr))
+        .with(
+            tracing_subscriber::fmt::layer()
+                .with_ansi(false)
+                .with_writer(io::stderr),
+        )
         .with(ours)
         .init();
     let text = match cli::Cli::parse().into_command() {
@@ -54,6 +59,9 @@ fn main() -> ExitCode {
         cli::Command::Serve(serve) => {
             let options = serve.into_options();
             run::play(&options).map(|report| text(report, options.json))
+        }
+        cli::Command::Join(options) => {
+            join::play(&options).map(|report| text(report, options.json))
         }
         cli::Command::Check(options) => {
             check::validate(&options.file).map(|report| text(report, options.json))

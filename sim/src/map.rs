@@ -9,7 +9,7 @@ use image::{DynamicImage, ImageDecoder, ImageError, ImageFormat, ImageReader, Li
 use zune_jpeg::JpegDecoder;
 use zune_jpeg::zune_core::options::DecoderOptions;
 
-const MAX_SIDE_PIXELS: u32 = 8192;
+pub const MAX_SIDE_PIXELS: u32 = 8192;
 const MAX_FILE_BYTES: u64 = 256 << 20;
 /// Enough for the largest picture at 16 bits a channel.
 const MAX_DECODER_BYTES: u64 = 1 << 30;

@@ -10,6 +10,7 @@ use tickwright::{Kernel, StateHash, Stats, StepReport};
 
 use crate::body::Kind;
 use crate::game::World;
+use crate::network::Verdict;
 
 /// Gathers what the kernel's totals do not tell.
 pub struct Meter {
@@ -119,6 +120,8 @@ struct StepMicros {
 struct Clients {
     connected: usize,
     moves_dropped: u64,
+    #[serde(flatten)]
+    verdict: Verdict,
 }
 
 #[derive(Default, Serialize)]
@@ -136,6 +139,11 @@ struct ByWorker {
 }
 
 impl Report {
+    pub fn with_verdict(mut self, verdict: Verdict) -> Self {
+        self.clients.verdict = verdict;
+        self
+    }
+
     pub fn new(
         kernel: &Kernel<World>,
         hash: StateHash,
@@ -197,6 +205,7 @@ impl Report {
             clients: Clients {
                 connected: world.players.len(),
                 moves_dropped: tally.moves_dropped,
+                verdict: Verdict::default(),
             },
             bots: census(world, meter.bot_ticks / meter.steps.max(1)),
             max_ticks_behind: ByWorker {
@@ -269,8 +278,10 @@ impl fmt::Display for Report {
         )?;
         writeln!(
             f,
-            "clients  {} connected; {} events sent to them, {} dropped",
+            "clients  {} connected, {} mismatched; each with up to {} ghosts; {} events sent, {} dropped",
             self.clients.connected,
+            self.clients.verdict.mismatched,
+            n(self.clients.verdict.most_ghosts as u64),
             n(self.sent),
             n(self.unsent)
         )?;

@@ -5,6 +5,7 @@ use std::str::FromStr;
 use glam::Vec2;
 use serde::{Deserialize, Serialize};
 use tickwright::{Rng, Ticks};
+use tickwright_net::Pack;
 
 pub use crate::variables::Rules;
 
@@ -31,7 +32,7 @@ impl Rate {
 /// Half the size of every box: just small enough for a gap of one block.
 pub const HALF_SIZE: Vec2 = Vec2::new(0.4, 0.45);
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Pack)]
 pub enum Gun {
     #[default]
     Basic,
@@ -55,7 +56,7 @@ impl Gun {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Pack)]
 pub enum Loot {
     #[default]
     Health,
@@ -102,8 +103,9 @@ pub fn draw<T>(mut weighted: impl Iterator<Item = (T, u32)> + Clone, rng: &mut R
     weighted.find(is_drawn).map(|(thing, _)| thing)
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Default, Pack)]
 pub enum Mood {
+    #[default]
     Wander,
     Hunt,
     Panic,

@@ -1,22 +1,23 @@
 //! `arena run` and `arena serve`: one headless match, from the map to the report.
 
 use std::io;
+use std::net::SocketAddr;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use rayon::{ThreadPoolBuildError, ThreadPoolBuilder};
+use rayon::{ThreadPool, ThreadPoolBuildError, ThreadPoolBuilder};
 use tickwright::{
-    Fault, FaultPolicy, JournalConfig, Kernel, LaneConfig, Pacer, Save, StepReport, WorkerConfig,
+    Fault, FaultPolicy, JournalConfig, Kernel, Pacer, Save, StepReport, WorkerConfig,
 };
 
 use crate::chores;
 use crate::cli::Options;
 use crate::game::{self, World};
 use crate::map::{Map, MapError};
-use crate::network::{self, Loopback};
+use crate::network::{self, InMemory, Loopback};
 use crate::report::{Meter, Report};
 use crate::rules::Rate;
 use crate::terminal::{self, Output, Printer};
@@ -26,8 +27,6 @@ use crate::variables::Variables;
 /// that come with each fighter.
 const LANE_BYTES_PER_BODY: usize = 64;
 const BODIES_PER_FIGHTER: usize = 4;
-/// Room in the network's lane for a second of one client's moves at 128 Hz.
-const LANE_BYTES_PER_CLIENT: usize = 16 << 10;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
@@ -45,6 +44,10 @@ pub enum Failure {
     SameFile(PathBuf),
     #[error("the network failed: {0}")]
     Network(io::Error),
+    #[error("cannot play at {0}: {1}")]
+    Join(SocketAddr, io::Error),
+    #[error(transparent)]
+    Endpoint(#[from] tickwright_net::SetupError),
     #[error("cannot start the thread pool: {0}")]
     Pool(#[from] ThreadPoolBuildError),
     #[error(transparent)]
@@ -112,18 +115,34 @@ pub fn play(options: &Options) -> Result<Report, Failure> {
     if options.load.is_none() {
         configure(&mut kernel, options)?;
     }
-    let loopback = start_network(&mut kernel, options)?;
-    let mut world = start_game(&mut kernel, map, variables, options)?;
-    if let Some(server) = loopback.as_ref().filter(|_| options.listen.is_some()) {
+    let pool = ThreadPoolBuilder::new()
+        .num_threads(options.threads.unwrap_or(0).into())
+        .thread_name(|number| format!("pool-{number}"));
+    let pool = Arc::new(pool.build()?);
+    let mut links = start_network(&mut kernel, options, pool.clone())?;
+    let mut world = start_game(&mut kernel, map, variables, options, &pool)?;
+    if let (Links::Loopback(server), Some(_)) = (&links, options.listen) {
         output.printer.answer(format!("invite {}", server.invite));
         terminal::read_commands(kernel.lane("console")?).map_err(Failure::Terminal)?;
     }
-    let report = play_and_store(&mut kernel, &mut world, options, &output.printer);
+    let report =
+        play_and_store(&mut kernel, &mut world, options, &output.printer).and_then(|report| {
+            world
+                .players
+                .values_mut()
+                .for_each(|player| player.kills += u32::from(options.plant_fault));
+            Ok(report.with_verdict(match &mut links {
+                Links::InMemory(links) => links.audit(&world),
+                Links::Loopback(links) => {
+                    links.audit(&mut kernel, &world).map_err(Failure::Network)?
+                }
+            }))
+        });
     let faults = kernel.shutdown(&mut world).faults;
     faults.iter().for_each(|fault| output.printer.notice(fault));
-    loopback
-        .map_or(Ok(()), Loopback::stop)
-        .map_err(Failure::Network)?;
+    if let Links::Loopback(links) = links {
+        links.stop().map_err(Failure::Network)?;
+    }
     report
 }
 
@@ -134,8 +153,8 @@ fn play_and_store(
     printer: &Printer,
 ) -> Result<Report, Failure> {
     if let Some(path) = &options.load {
-        // In a fast run the network is a worker, whose last moves are of no use without their players.
-        kernel.add_obsolete(network::NAME);
+        // Only a fast run has this worker.
+        kernel.add_obsolete(network::WORKER);
         (Save::read(path).and_then(|save| kernel.load(world, &save)))
             .map_err(Failure::about(path))?;
         if world.setup.rate.hertz != options.rate {
@@ -177,32 +196,34 @@ fn configure(kernel: &mut Kernel<World>, options: &Options) -> Result<(), Failur
     Ok(())
 }
 
+enum Links {
+    InMemory(InMemory),
+    Loopback(Box<Loopback>),
+}
+
 fn start_network(
     kernel: &mut Kernel<World>,
     options: &Options,
-) -> Result<Option<Loopback>, Failure> {
+    pool: Arc<ThreadPool>,
+) -> Result<Links, Failure> {
     let setup = network::Setup {
         clients: options.clients(),
         link: options.link(),
+        delay: options.delay(),
         rate: Rate {
             hertz: options.rate,
         },
         seed: options.seed,
     };
-    if options.fast {
-        network::add_in_memory(kernel, setup)?;
-        return Ok(None);
-    }
-    let lane_bytes = (setup.clients as usize * LANE_BYTES_PER_CLIENT).max(256 << 10);
-    let lane = kernel.lane(LaneConfig::new(network::NAME).capacity_bytes(lane_bytes))?;
-    Loopback::start(
-        lane,
-        kernel.open_outbox(network::NAME)?,
-        setup,
-        options.listen,
-    )
-    .map(Some)
-    .map_err(Failure::Network)
+    let endpoint = setup.endpoint(kernel, pool)?;
+    Ok(match options.fast {
+        true => Links::InMemory(InMemory::start(kernel, endpoint, setup)?),
+        false => Links::Loopback(
+            Loopback::start(endpoint, setup, options.listen)
+                .map_err(Failure::Network)?
+                .into(),
+        ),
+    })
 }
 
 fn start_game(
@@ -210,6 +231,7 @@ fn start_game(
     map: Map,
     variables: Variables,
     options: &Options,
+    pool: &Arc<ThreadPool>,
 ) -> Result<World, Failure> {
     let setup = game::Setup {
         rate: Rate {
@@ -219,10 +241,6 @@ fn start_game(
         props: options.props,
         free_for_all: options.free_for_all,
     };
-    let pool = ThreadPoolBuilder::new()
-        .num_threads(options.threads.unwrap_or(0).into())
-        .thread_name(|number| format!("pool-{number}"));
-    let pool = Arc::new(pool.build()?);
     let fighters = (setup.fixed_bots.unwrap_or(0) + 2 * options.clients()) as usize;
     let lane_bytes = (fighters * BODIES_PER_FIGHTER + setup.props as usize) * LANE_BYTES_PER_BODY;
     let worker = |name: &str| {

@@ -4,6 +4,9 @@ use glam::{IVec2, Vec2};
 
 use crate::map::Map;
 
+/// The side of the squares in which damage is replicated.
+pub const PATCH_SIDE: usize = 8;
+
 /// Which blocks are solid, a bit each. Everything outside the map is air.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Solids {
@@ -136,6 +139,16 @@ impl Terrain {
             self.solids.clear(index);
             self.destroyed.push(index);
         }
+    }
+
+    /// The health of the blocks from `corner` on, row by row.
+    pub fn patch(&self, corner: IVec2) -> [[u8; PATCH_SIDE]; PATCH_SIDE] {
+        let health_at = |x, y| {
+            self.solids
+                .index(corner + IVec2::new(x as i32, y as i32))
+                .map_or(0, |index| self.health[index])
+        };
+        std::array::from_fn(|y| std::array::from_fn(|x| health_at(x, y)))
     }
 
     pub fn update(&self, copy: &mut TerrainCopy) {

@@ -5,6 +5,7 @@ pub mod dispatch;
 pub mod handlers;
 pub mod handoff;
 pub mod periodic;
+pub mod replicate;
 pub mod step;
 pub mod timers;
 
@@ -79,6 +80,15 @@ pub const CASES: &[Case] = &[
     case("handlers-cached", "ns", |scale| {
         handlers::contenders(Lifecycle::Cached, scale)
     }),
+    case("replicate-scoped", "µs", |scale| {
+        replicate::contenders(replicate::Case::Scoped, scale)
+    }),
+    case("replicate-all", "µs", |scale| {
+        replicate::contenders(replicate::Case::All, scale)
+    }),
+    case("replicate-bytes", "B", |scale| {
+        replicate::contenders(replicate::Case::Bytes, scale)
+    }),
     case("dirty", "µs", |scale| {
         dirty::contenders(dirty::Marking::TickThread, scale)
     }),
@@ -87,7 +97,7 @@ pub const CASES: &[Case] = &[
     }),
 ];
 
-/// Every case but `periodic` runs on the default settings.
+/// Every kernel that is timed has the default settings, but that of `periodic`.
 fn kernel<W: 'static>() -> Kernel<W> {
     Kernel::builder().build().expect("the defaults are valid")
 }

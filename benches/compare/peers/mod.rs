@@ -5,5 +5,6 @@ pub mod dispatch;
 pub mod handlers;
 pub mod handoff;
 pub mod periodic;
+pub mod replicate;
 pub mod step;
 pub mod timers;

@@ -64,7 +64,7 @@ pub(crate) fn expand(input: &DeriveInput) -> Result<TokenStream> {
     Ok(quote!(#event #wire #family #request #grants))
 }
 
-fn implement(input: &DeriveInput, name: TokenStream, items: TokenStream) -> TokenStream {
+pub(crate) fn implement(input: &DeriveInput, name: TokenStream, items: TokenStream) -> TokenStream {
     let (ident, (generics, arguments, bounds)) = (&input.ident, input.generics.split_for_impl());
     quote! {
         #[automatically_derived]

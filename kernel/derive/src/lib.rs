@@ -1,8 +1,10 @@
-//! Derive macros for Tickwright. Use them through the `tickwright` crate.
+//! Derive macros for Tickwright. Use them through `tickwright` and `tickwright-net`.
 
 mod event;
 mod fingerprint;
+mod ghost;
 mod options;
+mod pack;
 mod prose;
 mod sections;
 
@@ -42,6 +44,34 @@ pub fn derive_event(input: TokenStream) -> TokenStream {
 #[proc_macro_derive(Sections, attributes(section))]
 pub fn derive_sections(input: TokenStream) -> TokenStream {
     sections::expand(&parse_macro_input!(input as DeriveInput))
+        .unwrap_or_else(syn::Error::into_compile_error)
+        .into()
+}
+
+/// Implements `Ghost` for a struct with `Clone` and `Default`. Each field needs `Pack`, or an encoding.
+///
+/// | in `#[ghost(..)]` | on | meaning |
+/// |---|---|---|
+/// | `name = "ship"` | the type | Its stable name: words of `a-z`, `0-9` and `_`, joined by dots. Required |
+/// | `mask = MOTION` | a field | The `DirtyMask` that marks it. Fields with the same travel together. By default each gets the next bit |
+/// | `with = Ranged::new(0, 200)` | a field | Its `Encoding`, as a constant |
+/// | `initial` | a field | It is sent only when the ghost is created |
+/// | `owner` | a field | It is sent only to the object's owner |
+/// | `skip` | a field | It is not sent |
+///
+/// The mask of a field `health` is the constant `Self::HEALTH_MASK`.
+#[proc_macro_derive(Ghost, attributes(ghost))]
+pub fn derive_ghost(input: TokenStream) -> TokenStream {
+    ghost::expand(&parse_macro_input!(input as DeriveInput))
+        .unwrap_or_else(syn::Error::into_compile_error)
+        .into()
+}
+
+/// Implements `Pack` for a struct or an enum, whose variant takes as few bits as tell them apart.
+/// `#[pack(with = ..)]` gives a field its `Encoding`, as a constant.
+#[proc_macro_derive(Pack, attributes(pack))]
+pub fn derive_pack(input: TokenStream) -> TokenStream {
+    pack::expand(&parse_macro_input!(input as DeriveInput))
         .unwrap_or_else(syn::Error::into_compile_error)
         .into()
 }

@@ -106,6 +106,16 @@ pub(super) fn check_size(len_bytes: usize) -> Result<(), Flaw> {
     }
 }
 
+/// Appends a value of any size.
+pub fn encode<T: Serialize>(value: &T, bytes: &mut Vec<u8>) -> Result<(), String> {
+    put(value, bytes).map_err(|Damage(cause)| cause)
+}
+
+/// Reads one, without trusting the bytes.
+pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
+    crate::state::whole(bytes).map_err(|Damage(cause)| cause)
+}
+
 fn from_bytes<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Flaw> {
     let mut cursor = Cursor::new(bytes);
     let value = cursor

@@ -15,7 +15,7 @@ use std::collections::BTreeMap;
 
 pub use any_event::AnyEvent;
 pub use by_name::{Decoded, EventKey};
-pub use codec::{Codec, Derived, Wire};
+pub use codec::{Codec, Derived, Wire, decode, encode};
 pub(crate) use declaration::Form;
 pub use declaration::{Declaration, Details, Field, Opcode, field};
 pub use member::{Family, Member};

@@ -40,6 +40,39 @@ pub(crate) fn conduit(capacity_words: usize) -> (Outlet, Intake) {
     )
 }
 
+pub(crate) fn add_addressed(
+    queue: &mut Queue,
+    max_words: usize,
+    receiver: Option<&Receiver>,
+    held: &mut dyn Held,
+    may_move: bool,
+    counts: &mut Counts,
+) {
+    let address_words = receiver.map_or(0, |_| Kind::of::<Address>().record_words());
+    if queue.words() + address_words + held.kind().record_words() > max_words {
+        counts.events_unsent += 1;
+        return;
+    }
+    // An address without its event is harmless: the next one replaces it.
+    if let Some(receiver) = receiver {
+        queue.push_unlimited(&mut One::new(Address(receiver.clone())));
+    }
+    match may_move {
+        true => held.move_to(queue),
+        false => held.copy_to(queue),
+    }
+    counts.events_sent += 1;
+}
+
+pub(crate) fn discard_addressed(queue: &mut Queue, counts: &mut Counts) {
+    let mut reader = queue.reader();
+    while let Some(kind) = reader.peek() {
+        counts.events_unsent += u64::from(!kind.is::<Address>());
+        // A destructor's panic has been printed, and there is no more to lose.
+        let _ = contain(|| reader.discard());
+    }
+}
+
 /// The tick's end. Dropping it hands over what still waits, whatever its size.
 pub(crate) struct Outlet {
     waiting: Queue,
@@ -57,23 +90,17 @@ impl Outlet {
         may_move: bool,
         counts: &mut Counts,
     ) {
-        let address_words = receiver.map_or(0, |_| Kind::of::<Address>().record_words());
-        let (event_words, capacity) = (held.kind().record_words(), self.producer.capacity_words());
-        if event_words > capacity
-            || self.waiting.words() + address_words + event_words > self.max_words
-        {
-            counts.events_unsent += 1;
-            return;
+        match held.kind().record_words() <= self.producer.capacity_words() {
+            true => add_addressed(
+                &mut self.waiting,
+                self.max_words,
+                receiver,
+                held,
+                may_move,
+                counts,
+            ),
+            false => counts.events_unsent += 1,
         }
-        // An address without its event is harmless: the next one replaces it.
-        if let Some(receiver) = receiver {
-            (self.waiting).push_unlimited(&mut One::new(Address(receiver.clone())));
-        }
-        match may_move {
-            true => held.move_to(&mut self.waiting),
-            false => held.copy_to(&mut self.waiting),
-        }
-        counts.events_sent += 1;
     }
 
     /// Adds a small record of the kernel's own, which no limit keeps out.
@@ -102,12 +129,7 @@ impl Outlet {
         {
             self.producer.announce();
         } else {
-            let mut reader = self.waiting.reader();
-            while let Some(kind) = reader.peek() {
-                counts.events_unsent += u64::from(!kind.is::<Address>());
-                // A destructor's panic has been printed, and there is no more to lose.
-                let _ = contain(|| reader.discard());
-            }
+            discard_addressed(&mut self.waiting, counts);
         }
         if self.waiting.is_empty() {
             self.waiting.clear();

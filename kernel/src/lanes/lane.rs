@@ -72,6 +72,24 @@ impl Lane {
         self.push_records(&mut batch.0)
     }
 
+    /// Pushes as many of the batch's first events as there is room for, and leaves the rest in it.
+    /// Wait-free.
+    ///
+    /// # Errors
+    /// Leaves the batch whole if the lane is closed, or smaller than its first event.
+    pub fn push_what_fits(&mut self, batch: &mut Batch) -> Result<(), Refusal> {
+        let (room, capacity) = (self.producer.room_words(), self.producer.capacity_words());
+        let mut reader = batch.0.reader();
+        if reader.peek().is_some() && reader.front(capacity).words() == 0 {
+            return self.tally.count(Err(Refusal::TooLarge));
+        }
+        let pushed = self.push_records(&mut reader.front(room));
+        if batch.is_empty() {
+            batch.clear();
+        }
+        pushed
+    }
+
     /// Like [`push`](Self::push), but **blocks** while the lane is full. Only a step makes room, so
     /// never call it on the tick thread.
     ///

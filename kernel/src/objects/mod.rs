@@ -358,7 +358,11 @@ impl Objects {
     /// The slots of the last pass, and those that changed owner since `forget_renewed`.
     pub(crate) fn touched_slots(&self) -> impl Iterator<Item = usize> {
         let changed = self.reported.iter().map(|change| change.object.index());
-        changed.chain(self.renewed.iter().flatten().map(|&index| index as usize))
+        changed.chain(self.renewed().iter().map(|&index| index as usize))
+    }
+
+    pub(crate) fn renewed(&self) -> &[u32] {
+        self.renewed.as_deref().unwrap_or_default()
     }
 
     pub(crate) fn track_renewed(&mut self) {

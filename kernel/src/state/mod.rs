@@ -28,7 +28,7 @@ pub(crate) use migration::{Migrations, Shapes, Upgrade, readable};
 pub use saving::PendingSave;
 pub(crate) use saving::Savers;
 pub use sections::Sections;
-pub(crate) use shape::shape_of;
+pub use shape::shape_of;
 
 use crate::{Decoded, ScopeId};
 

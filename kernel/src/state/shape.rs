@@ -31,7 +31,8 @@ const FILLERS: [(u8, &str, usize); 4] = [
     (100, "1970-01-01T00:00:00Z", 1),
 ];
 
-pub(crate) fn shape_of<T: DeserializeOwned>() -> String {
+/// The shape of `T`.
+pub fn shape_of<T: DeserializeOwned>() -> String {
     let find = |path: &[usize]| {
         // A struct that will not be steered by its fields' names may be by their order.
         let tries = (0..FILLERS.len()).flat_map(|filler| [(filler, true), (filler, false)]);

@@ -297,3 +297,36 @@ fn shutdown_delivers_what_was_accepted() {
     assert_eq!(log, [1, 2]);
     assert_eq!(lane.push(Number(3)).unwrap_err().reason, Refusal::Closed);
 }
+
+#[test]
+fn a_batch_larger_than_its_lane_passes_in_pieces_and_in_order() {
+    #[derive(Event)]
+    #[event(name = "piece")]
+    struct Piece(String);
+
+    let (mut kernel, mut batch, mut seen) = (
+        Kernel::<Vec<String>>::builder().build().unwrap(),
+        Batch::new(),
+        Vec::new(),
+    );
+    kernel.on(|cx, piece: &Piece| cx.world.push(piece.0.clone()));
+    let mut lane = kernel
+        .lane(LaneConfig::new("small").capacity_bytes(1024))
+        .unwrap();
+    let texts = Vec::from_iter((0..100).map(|number| format!("{number}")));
+    texts
+        .iter()
+        .for_each(|text| batch.push(Piece(text.clone())));
+    for _ in 0..4 {
+        assert!(!batch.is_empty());
+        (0..2).for_each(|_| lane.push_what_fits(&mut batch).unwrap());
+        kernel.step(&mut seen, kernel.period());
+    }
+    assert_eq!((seen, kernel.stats().pushes_refused), (texts, 0));
+    drop(kernel);
+    batch.push(Piece(String::new()));
+    assert_eq!(
+        (lane.push_what_fits(&mut batch), batch.is_empty()),
+        (Err(Refusal::Closed), false)
+    );
+}

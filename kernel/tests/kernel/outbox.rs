@@ -285,3 +285,55 @@ fn a_thread_that_waits_on_the_outbox_gets_everything_and_then_the_end() {
         Vec::from_iter((0..5000).map(|n| n.to_string()))
     );
 }
+
+#[test]
+fn a_tap_sees_renewals_changes_and_sent_events_together_until_it_breaks() {
+    #[derive(Event, Clone, serde::Serialize, serde::Deserialize)]
+    #[event(name = "tap.ping", codec)]
+    struct Ping;
+
+    let (mut kernel, (tell, told)) = (
+        Kernel::<bool>::builder().build().unwrap(),
+        std::sync::mpsc::channel(),
+    );
+    let [first, second] = [(); 2].map(|()| kernel.create_object().unwrap());
+    let tap = move |&takes: &bool, mut step: tickwright::StepOutput<'_>| {
+        let (mut events, mut sent) = (tickwright::SentEvents::default(), 0);
+        takes.then(|| step.take_sent(&mut events));
+        events.drain(|_, event| sent += usize::from(event.get::<Ping>().is_some()));
+        let seen = (
+            Vec::from_iter(step.renewed().map(|slot| slot.object)),
+            step.changes().len(),
+            sent,
+        );
+        tell.send(seen).map_or(
+            std::ops::ControlFlow::Break(()),
+            std::ops::ControlFlow::Continue,
+        )
+    };
+    kernel.open_tap(tap).unwrap();
+    assert!(kernel.open_outbox("second").is_err());
+    let step = |kernel: &mut Kernel<bool>, mut takes| {
+        assert!(kernel.send(Receiver::Everyone, Ping).is_ok());
+        kernel
+            .step(&mut takes, kernel.period())
+            .counts
+            .events_unsent
+    };
+    step(&mut kernel, false);
+    kernel.destroy_object(first);
+    kernel.mark_dirty(second, tickwright::DirtyMask(1));
+    step(&mut kernel, false);
+    kernel.flush_tap(&true);
+    assert_eq!(
+        Vec::from_iter(told.try_iter()),
+        [
+            (vec![Some(first), Some(second)], 0, 0),
+            (vec![None], 1, 0),
+            (vec![], 0, 2)
+        ]
+    );
+    drop(told);
+    assert_eq!(step(&mut kernel, false), 1);
+    assert!(kernel.open_outbox("second").is_ok());
+}

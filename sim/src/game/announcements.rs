@@ -17,10 +17,10 @@ pub(super) fn announce(cx: &mut Cx<'_>, receiver: Receiver, event: impl Wire) {
 #[derive(Event, Clone, Serialize, Deserialize)]
 #[event(name = "player.welcomed", codec, opcode = 2)]
 pub struct Welcomed {
-    /// Who it is.
-    pub client: ClientId,
     /// What it controls.
     pub body: ObjectId,
+    /// The server's steps in a second.
+    pub hertz: u32,
 }
 
 /// To all but the client that has joined.

@@ -3,7 +3,7 @@
 use glam::Vec2;
 use tickwright::{Call, Error, Kernel, ObjectId};
 
-use super::{Cx, Death, World, lifecycle, round};
+use super::{Cx, Death, World, lifecycle, roles, round};
 use crate::body::{Body, Kind, MIND, Motion, VITALS, Who};
 use crate::physics::{Obstacle, Reached, Struck};
 use crate::rules::{Gun, Loot, Sense};
@@ -62,7 +62,7 @@ pub(super) fn strike(cx: &mut Cx<'_>, struck: &Struck) {
     lifecycle::remove(cx, struck.projectile);
     let damage = gun.damage(&cx.world.rules);
     match struck.obstacle {
-        Obstacle::Block(block) => cx.world.terrain.damage(block, damage),
+        Obstacle::Block(block) => roles::damage_terrain(cx, block, damage),
         Obstacle::Fighter(victim) => hurt(cx, victim, damage.into(), shooter),
     }
 }

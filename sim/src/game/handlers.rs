@@ -8,6 +8,7 @@ use tickwright::{
 
 use super::announcements::{Scored, Won, announce};
 use super::{World, combat, on_the_map};
+use crate::body::VITALS;
 use crate::rules::Loot;
 
 /// The name of the table that is built in.
@@ -148,7 +149,8 @@ impl Handler<World> for AddScore {
             return Outcome::skipped("the instigator is no player");
         };
         player.kills = player.kills.saturating_add(self.0.into());
-        let kills = player.kills;
+        let (kills, score) = (player.kills, player.score);
+        cx.mark_dirty(score, VITALS);
         on_the_map(cx, |cx| {
             announce(cx, Receiver::Everyone, Scored { scorer, kills })
         });

@@ -6,7 +6,7 @@ use tickwright::{
 };
 
 use super::{Cx, World, bots, on_the_map};
-use crate::body::{Body, Kind, Life, MOTION, Mind, Motion, Who};
+use crate::body::{Body, Kind, Life, MIND, MOTION, Mind, Motion, Who};
 use crate::physics::Moved;
 use crate::rules::Loot;
 use crate::terrain::centre_of;
@@ -55,7 +55,7 @@ pub(super) fn land_movement(cx: &mut Cx<'_>, moved: &Moved) {
         let world = &mut *cx.world;
         bots::touch_wall(&mut world.bodies[id.index()].mind, &world.rules);
     }
-    cx.mark_dirty(id, MOTION);
+    cx.mark_dirty(id, if touched_wall { MOTION | MIND } else { MOTION });
     if motion.is_lost {
         lose(cx, id);
     }

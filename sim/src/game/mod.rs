@@ -9,15 +9,17 @@ mod combat;
 mod handlers;
 mod lifecycle;
 mod players;
+mod roles;
 mod round;
 #[cfg(test)]
 mod tests;
 
 use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use tickwright::events::{CvarChanged, QuitRequested, Restored};
-use tickwright::{ClientId, Error, Kernel, Scope, Sections, WorkerConfig, WorkerId};
+use tickwright::{ClientId, Error, Kernel, ObjectId, Scope, Sections, WorkerConfig, WorkerId};
 
 use crate::ai::Ai;
 use crate::audiences::{ArenaEvents, MapScope, ModuleScope};
@@ -31,6 +33,8 @@ use crate::variables::Variables;
 use crate::view::{self, Shot};
 
 pub use handlers::{Death, SHIPPED};
+pub use players::{Joined, Left};
+pub use roles::Role;
 
 type Cx<'a> = tickwright::Context<'a, World, MapScope>;
 
@@ -66,13 +70,16 @@ pub struct World {
     pub rules: Rules,
     /// Its colours differ between ways to save one picture, and change nothing in the match.
     #[section(unhashed)]
-    pub map: Map,
+    pub map: Arc<Map>,
     /// The health of its blocks is a section, and the rest follows from that.
     #[section(skip)]
     pub terrain: Terrain,
     /// By object slot.
     pub bodies: Vec<Body>,
     pub players: BTreeMap<ClientId, players::Player>,
+    pub roles: BTreeMap<ObjectId, Role>,
+    /// By their first blocks.
+    patches: BTreeMap<[i32; 2], ObjectId>,
     /// Oldest first.
     pub shots: VecDeque<Shot>,
     pub tally: Tally,
@@ -162,14 +169,16 @@ pub fn install(
     let map_scope = round::install(kernel, module)?;
     let mut terrain = Terrain::default();
     terrain.rebuild(&map, rules.block_health);
-    let (bodies, players, shots, tally) = Default::default();
+    let (bodies, players, roles, patches, shots, tally) = Default::default();
     Ok(World {
         setup,
         rules,
-        map,
+        map: Arc::new(map),
         terrain,
         bodies,
         players,
+        roles,
+        patches,
         shots,
         tally,
         timers,

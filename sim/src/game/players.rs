@@ -2,23 +2,39 @@
 
 use std::collections::VecDeque;
 
-use tickwright::{Context, Error, Kernel, ObjectId, Origin, Receiver, Scope, Side};
+use serde::{Deserialize, Serialize};
+use tickwright::{
+    ClientId, Context, Error, Event, Kernel, ObjectId, Origin, Receiver, Scope, Side,
+};
+use tickwright_net::{Closed, Established, Focus};
 
 use super::announcements::{Arrived, Departed, Welcomed, announce};
-use super::{Cx, World, combat, lifecycle, on_the_map};
+use super::{Cx, Role, World, combat, lifecycle, on_the_map, roles};
 use crate::audiences::ModuleScope;
 use crate::body::{Kind, MOTION};
-use crate::network::{Input, Joined, Left, Moves};
+use crate::network::{Input, MapSent, Moves, REACH};
 use crate::physics::movement;
 
 /// How many steps' worth of late moves a player may make up at once, and how many may wait. A
 /// player who is silent for longer is moved by no input.
 const MAX_LATE_MOVES: usize = 16;
 
-#[derive(serde::Serialize, serde::Deserialize)]
+/// A client has connected.
+#[derive(Event, Clone, Copy, Serialize, Deserialize)]
+#[event(name = "network.joined", audiences(ModuleScope), codec)]
+pub struct Joined(pub ClientId);
+
+/// A client's connection has ended.
+#[derive(Event, Clone, Copy, Serialize, Deserialize)]
+#[event(name = "network.left", audiences(ModuleScope), codec)]
+pub struct Left(pub ClientId);
+
+#[derive(Serialize, Deserialize)]
 pub struct Player {
-    pub(super) body: ObjectId,
-    pub(super) kills: u32,
+    pub body: ObjectId,
+    /// The object that shows `kills` to everybody.
+    pub(super) score: ObjectId,
+    pub kills: u32,
     /// The number of the newest move that has come.
     pub(super) newest: u32,
     pub(super) moves: VecDeque<Input>,
@@ -30,6 +46,13 @@ type ModuleCx<'a> = Context<'a, World, ModuleScope>;
 
 pub(super) fn install(kernel: &mut Kernel<World>, module: Scope<ModuleScope>) -> Result<(), Error> {
     let mut module = kernel.within(module)?;
+    // The queue's limit is far off, and the kernel counts what it refuses.
+    module.on(|cx, established: &Established| _ = cx.publish(Joined(established.client)));
+    module.on(|cx, closed: &Closed| {
+        if let Side::Client(client) = closed.peer {
+            _ = cx.publish(Left(client));
+        }
+    });
     module.on(join);
     module.on(queue_moves);
     module.on(leave);
@@ -63,9 +86,14 @@ impl Player {
 fn join(cx: &mut ModuleCx<'_>, &Joined(client): &Joined) {
     on_the_map(cx, |cx| {
         if let Some(body) = lifecycle::spawn(cx, Kind::Player) {
-            let moves = VecDeque::with_capacity(MAX_LATE_MOVES);
+            cx.world.roles.insert(body, Role::Body(client));
+            let (score, moves) = (
+                roles::add(cx, Role::Score(client)).unwrap_or_default(),
+                VecDeque::with_capacity(MAX_LATE_MOVES),
+            );
             let player = Player {
                 body,
+                score,
                 kills: 0,
                 newest: 0,
                 moves,
@@ -73,9 +101,18 @@ fn join(cx: &mut ModuleCx<'_>, &Joined(client): &Joined) {
             };
             // A save may have been made just as somebody with this id was joining.
             if let Some(namesake) = cx.world.players.insert(client, player) {
-                lifecycle::remove(cx, namesake.body);
+                dismiss(cx, &namesake);
             }
-            announce(cx, client.into(), Welcomed { client, body });
+            announce(cx, client.into(), Focus::on(body, REACH));
+            announce(cx, client.into(), MapSent(cx.world.map.clone()));
+            announce(
+                cx,
+                client.into(),
+                Welcomed {
+                    body,
+                    hertz: cx.world.setup.rate.hertz,
+                },
+            );
             announce(cx, Receiver::all_but([client]), Arrived(client));
         }
     });
@@ -103,7 +140,7 @@ fn leave(cx: &mut ModuleCx<'_>, &Left(client): &Left) {
         return;
     };
     on_the_map(cx, |cx| {
-        lifecycle::remove(cx, player.body);
+        dismiss(cx, &player);
         announce(cx, Receiver::Everyone, Departed(client));
     });
     cx.world.is_over |= cx.world.players.is_empty();
@@ -112,8 +149,15 @@ fn leave(cx: &mut ModuleCx<'_>, &Left(client): &Left) {
 /// The connections of a save's players are long gone.
 pub(super) fn dismiss_all(cx: &mut Cx<'_>) {
     for player in std::mem::take(&mut cx.world.players).into_values() {
-        lifecycle::remove(cx, player.body);
+        dismiss(cx, &player);
     }
+}
+
+fn dismiss(cx: &mut Cx<'_>, player: &Player) {
+    lifecycle::remove(cx, player.body);
+    [player.body, player.score]
+        .into_iter()
+        .for_each(|object| roles::remove(cx, object));
 }
 
 fn play(cx: &mut Cx<'_>, id: ObjectId, input: Input) {

@@ -4,9 +4,9 @@ use tickwright::events::ScopeEnded;
 use tickwright::{Call, Error, Kernel, ObjectId, Receiver, Scope, ScopeConfig, Tick};
 
 use super::announcements::{Killed, Scored, Started, announce};
-use super::{Cx, World, bots, combat, lifecycle, on_the_map};
+use super::{Cx, World, bots, combat, lifecycle, on_the_map, roles};
 use crate::audiences::{MapScope, ModuleScope};
-use crate::body::{Body, Kind};
+use crate::body::{Body, Kind, VITALS};
 
 /// Opens the map's scope, from a kernel or from a context, and gives it its listeners.
 macro_rules! open_map {
@@ -86,11 +86,18 @@ fn start(cx: &mut Cx<'_>) {
     announce(cx, Receiver::Everyone, Started);
 }
 
-/// Takes away what belongs to one match: the scores, all that is in the air or was dropped, and bots
+/// Takes away what belongs to one match: the scores, the damage, all that is in the air or was dropped, and bots
 /// that were added over time. The scope ends the timers.
 fn clear(cx: &mut Cx<'_>) {
     cx.world.shots.clear();
-    (cx.world.players.values_mut()).for_each(|player| player.kills = 0);
+    roles::remove_patches(cx);
+    let players = cx.world.players.values_mut();
+    for score in Vec::from_iter(players.map(|player| {
+        player.kills = 0;
+        player.score
+    })) {
+        cx.mark_dirty(score, VITALS);
+    }
     for slot in 0..cx.world.bodies.len() {
         let Body { id, kind, .. } = cx.world.bodies[slot];
         let was_added = kind == Kind::Bot && cx.world.setup.fixed_bots.is_none();

@@ -5,7 +5,7 @@ use tickwright::{DirtyMask, FaultPolicy, ObjectId, Outbox, Received, Receiver, R
 
 use super::*;
 use crate::body::{Heading, Kind};
-use crate::network::{Input, Joined, Left, Moves};
+use crate::network::{Input, Moves};
 use crate::physics::Moved;
 use crate::rules::{Gun, Loot};
 use crate::variables::DEFAULT_RULES;
@@ -441,8 +441,12 @@ fn each_announcement_goes_to_whom_it_concerns() {
     duel.kernel.publish(Left(SECOND)).unwrap();
     duel.run(1);
     let expected = [
+        ("net.focus", FIRST.into()),
+        ("map.sent", FIRST.into()),
         ("player.welcomed", FIRST.into()),
         ("player.arrived", Receiver::all_but([FIRST])),
+        ("net.focus", SECOND.into()),
+        ("map.sent", SECOND.into()),
         ("player.welcomed", SECOND.into()),
         ("player.arrived", Receiver::all_but([SECOND])),
         ("match.started", Receiver::Everyone),
@@ -476,7 +480,7 @@ fn each_match_has_a_scope_of_its_own_and_leaves_nothing_behind() {
                 stats.timers_pending,
                 stats.objects
             ],
-            [2, listeners, 1, 1]
+            [2, listeners, 1, 2]
         );
         assert!(!growing.kernel.is_open(old));
     }

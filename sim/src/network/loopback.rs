@@ -1,108 +1,108 @@
 //! The server and its scripted clients on real sockets: QUIC over loopback.
 
 use std::io;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use tickwright::{Lane, Outbox};
-use tickwright_net::{Conditioned, Identity, NetworkThread, QuicConfig, QuicTransport};
+use tickwright::Kernel;
+use tickwright_net::{Conditioned, Endpoint, Identity, NetworkThread, QuicConfig, QuicTransport};
 
 use super::client::ScriptedClient;
-use super::gateway::Gateway;
-use super::{NAME, Setup};
+use super::{Invite, Setup, Verdict, settle};
+use crate::game::World;
 
 const ANY_PORT: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 0);
 
 type Client = ScriptedClient<Conditioned<QuicTransport>>;
 
 pub struct Loopback {
-    /// The server's address and its certificate's fingerprint.
-    pub invite: String,
+    pub invite: Invite,
     server: NetworkThread,
-    clients: JoinHandle<()>,
-    /// Dropping this stops the clients.
-    keep_playing: mpsc::Sender<()>,
+    /// Dropping the sender stops the clients, and the thread gives back those that are still connected.
+    playing: Option<(mpsc::Sender<()>, JoinHandle<Vec<Client>>)>,
+    /// They stay connected until the server has shut down.
+    resting: Vec<Client>,
+    start: Instant,
+    setup: Setup,
 }
 
 impl Loopback {
-    /// Returns once every client, each with a socket of its own, has connected.
-    pub fn start(
-        mut lane: Lane,
-        outbox: Outbox,
-        setup: Setup,
-        listen: Option<SocketAddr>,
-    ) -> io::Result<Self> {
-        let identity = Identity::generate()?;
-        let transport =
-            QuicTransport::listen(listen.unwrap_or(ANY_PORT), &identity, QuicConfig::default())?;
-        let (address, mut gateway) = (
-            transport.local_address()?,
-            Gateway::new(outbox).map_err(io::Error::other)?,
+    /// Returns once every client, each with a socket of its own, has been admitted.
+    pub fn start(endpoint: Endpoint, setup: Setup, listen: Option<SocketAddr>) -> io::Result<Self> {
+        let (identity, config) = (
+            Identity::generate()?,
+            QuicConfig::default().idle_timeout(setup.timeout()),
         );
-        let server = NetworkThread::spawn(NAME, setup.server(transport), move |transport, _| {
-            gateway.pump(transport, &mut lane);
-            match gateway.has_mail(transport) {
-                true => Duration::ZERO,
-                false => Duration::MAX,
-            }
-        })?;
-        let invite = format!("arena://{address}/{}", identity.fingerprint());
-        let host = match address.ip() {
-            IpAddr::V4(Ipv4Addr::UNSPECIFIED) => Ipv4Addr::LOCALHOST.into(),
-            IpAddr::V6(Ipv6Addr::UNSPECIFIED) => Ipv6Addr::LOCALHOST.into(),
-            host => host,
+        let transport =
+            QuicTransport::listen(listen.unwrap_or(ANY_PORT), &identity, config.clone())?;
+        let invite = Invite {
+            address: transport.local_address()?,
+            fingerprint: identity.fingerprint(),
         };
+        let (server, start) = (endpoint.spawn(setup.server(transport))?, Instant::now());
         let connect = |number| {
-            let mut transport =
-                QuicTransport::bind(SocketAddr::new(host, 0), QuicConfig::default())?;
-            transport.connect(
-                SocketAddr::new(host, address.port()),
-                identity.fingerprint(),
-            )?;
-            setup.client(number, transport).map_err(io::Error::other)
+            setup
+                .client(number, invite.connect(config.clone())?)
+                .map_err(io::Error::other)
         };
         let mut clients = (0..setup.clients)
             .map(connect)
             .collect::<io::Result<Vec<_>>>()?;
-        wait_until_connected(&mut clients)?;
+        // The handshake's timeout ends this if the server does not answer.
+        while clients.iter().any(|client| client.stats().is_none()) {
+            clients
+                .iter_mut()
+                .try_for_each(|client| client.play(start.elapsed()))?;
+            thread::sleep(Duration::from_millis(1));
+        }
         let (keep_playing, playing) = mpsc::channel();
-        let period = Duration::from_secs(1) / setup.rate.hertz;
-        let clients = thread::Builder::new()
+        let thread = thread::Builder::new()
             .name("clients".into())
-            .spawn(move || play(clients, period, &playing))?;
+            .spawn(move || play(clients, start, setup.period(), &playing))?;
         Ok(Self {
             invite,
             server,
-            clients,
-            keep_playing,
+            playing: Some((keep_playing, thread)),
+            resting: Vec::new(),
+            start,
+            setup,
         })
     }
 
-    /// Call it once the lane is closed, so that the server cannot be waiting for room in it.
-    pub fn stop(self) -> io::Result<()> {
-        drop(self.keep_playing);
-        let played =
-            (self.clients.join()).map_err(|_| io::Error::other("the clients' thread panicked"));
+    pub fn audit(&mut self, kernel: &mut Kernel<World>, world: &World) -> io::Result<Verdict> {
+        self.stop_playing()?;
+        Ok(settle(&mut self.resting, world, self.setup, || {
+            kernel.flush_tap(world);
+            thread::sleep(Duration::from_millis(5));
+            self.start.elapsed()
+        }))
+    }
+
+    fn stop_playing(&mut self) -> io::Result<()> {
+        if let Some((keep_playing, thread)) = self.playing.take() {
+            drop(keep_playing);
+            self.resting = thread
+                .join()
+                .map_err(|_| io::Error::other("the clients' thread panicked"))?;
+        }
+        Ok(())
+    }
+
+    pub fn stop(mut self) -> io::Result<()> {
+        let played = self.stop_playing();
         self.server.stop().and(played)
     }
 }
 
-/// QUIC's idle timeout ends the wait if the server does not answer.
-fn wait_until_connected(clients: &mut [Client]) -> io::Result<()> {
-    loop {
-        let connected =
-            |all: bool, client: &mut Client| io::Result::Ok(client.listen(Duration::ZERO)? && all);
-        if clients.iter_mut().try_fold(true, connected)? {
-            return Ok(());
-        }
-        thread::sleep(Duration::from_millis(1));
-    }
-}
-
-fn play(mut clients: Vec<Client>, period: Duration, playing: &mpsc::Receiver<()>) {
-    let (start, mut due) = (Instant::now(), Duration::ZERO);
+fn play(
+    mut clients: Vec<Client>,
+    start: Instant,
+    period: Duration,
+    playing: &mpsc::Receiver<()>,
+) -> Vec<Client> {
+    let mut due = start.elapsed();
     while playing.recv_timeout(due.saturating_sub(start.elapsed()))
         == Err(RecvTimeoutError::Timeout)
     {
@@ -111,4 +111,5 @@ fn play(mut clients: Vec<Client>, period: Duration, playing: &mpsc::Receiver<()>
         // After a stall the moves that were missed are not made up.
         due = (due + period).max(start.elapsed().saturating_sub(period));
     }
+    clients
 }

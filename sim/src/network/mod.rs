@@ -1,33 +1,100 @@
-//! Scripted clients, and the way their input takes to the kernel.
+//! The arena on the network: its schema, its scripted clients, and the two ways to join those to a server.
 
+mod audit;
 mod client;
-mod gateway;
+mod ghosts;
+mod in_memory;
+mod invite;
 mod loopback;
-mod protocol;
+mod map_transfer;
+mod moves;
 
-use tickwright::{Error, Kernel, Rng, WorkerConfig};
-use tickwright_net::{Conditioned, LinkConditions, MemoryTransport, Transport};
+use std::sync::Arc;
+use std::time::Duration;
 
-pub use gateway::{Joined, Left};
+use glam::Vec2;
+use rayon::ThreadPool;
+use tickwright::{Kernel, LaneConfig, Rng};
+use tickwright_net::Direction::{ToClients, ToServer};
+use tickwright_net::{
+    Conditioned, Endpoint, EndpointBuilder, LinkConditions, Rpc, Schema, SetupError, Transport,
+};
+
+pub use client::ScriptedClient;
+pub use in_memory::{InMemory, WORKER};
+pub use invite::Invite;
 pub use loopback::Loopback;
-pub use protocol::{Input, Moves};
+pub use map_transfer::MapSent;
+pub use moves::{Input, Moves};
 
+use crate::game::World;
+use crate::game::announcements::{Arrived, Departed, Killed, Scored, Started, Welcomed, Won};
 use crate::rules::Rate;
-use client::ScriptedClient;
-use gateway::Gateway;
+use audit::Audit;
+use ghosts::{Fighter, Patch, Pickup, Projectile, Score};
 
 /// The name of the network's lane and thread.
 pub const NAME: &str = "network";
+/// How far a player sees each way, in blocks: a screen, and a margin.
+pub const REACH: Vec2 = Vec2::new(40.0, 24.0);
+const CELL_SIZE: f32 = 8.0;
+const HYSTERESIS_CELLS: u8 = 1;
+/// Room in the lane for a second of one client's moves at 128 Hz.
+const LANE_BYTES_PER_CLIENT: usize = 16 << 10;
+
+pub fn builder() -> EndpointBuilder {
+    let announcement = Rpc::ordered(ToClients);
+    let schema = Schema::new()
+        .ghost::<Fighter>(ToClients)
+        .ghost::<Projectile>(ToClients)
+        .ghost::<Pickup>(ToClients)
+        .ghost::<Patch>(ToClients)
+        .ghost::<Score>(ToClients)
+        .packed_rpc::<Moves>(Rpc::unguaranteed(ToServer))
+        .rpc::<MapSent>(Rpc::bulk(ToClients, map_transfer::MAX_MAP_BYTES))
+        .rpc::<Welcomed>(announcement)
+        .rpc::<Arrived>(announcement)
+        .rpc::<Departed>(announcement)
+        .rpc::<Killed>(announcement)
+        .rpc::<Started>(announcement)
+        .rpc::<Scored>(announcement)
+        .rpc::<Won>(announcement);
+    Endpoint::builder(schema).grid(CELL_SIZE, HYSTERESIS_CELLS)
+}
 
 #[derive(Clone, Copy)]
 pub struct Setup {
     pub clients: u32,
     pub link: LinkConditions,
+    /// The link's longest, one way.
+    pub delay: Duration,
     pub rate: Rate,
     pub seed: u64,
 }
 
 impl Setup {
+    pub fn endpoint(
+        &self,
+        kernel: &mut Kernel<World>,
+        pool: Arc<ThreadPool>,
+    ) -> Result<Endpoint, SetupError> {
+        let lane = LaneConfig::new(NAME)
+            .capacity_bytes((self.clients as usize * LANE_BYTES_PER_CLIENT).max(1 << 20));
+        builder()
+            .timeout(self.timeout())
+            .pool(pool)
+            .lane(lane)
+            .server(kernel, ghosts::describe)
+    }
+
+    fn timeout(&self) -> Duration {
+        Duration::from_secs(10) + 4 * self.delay
+    }
+
+    fn period(&self) -> Duration {
+        Duration::from_secs(1) / self.rate.hertz
+    }
+
     fn server<T: Transport>(&self, transport: T) -> Conditioned<T> {
         Conditioned::new(transport, self.link, self.seed)
     }
@@ -36,45 +103,60 @@ impl Setup {
         &self,
         number: u32,
         transport: T,
-    ) -> Result<ScriptedClient<Conditioned<T>>, Error> {
+    ) -> Result<ScriptedClient<Conditioned<T>>, SetupError> {
         let mut rng = Rng::new(self.seed).fork(number.into());
         ScriptedClient::new(
             Conditioned::new(transport, self.link, rng.next_u64()),
-            self.rate,
+            builder().timeout(self.timeout()),
             rng.next_u64(),
         )
     }
 }
 
-/// Runs the clients and the gateway as one lockstep worker, over in-memory links on simulated time,
-/// so that every run is the same.
-pub fn add_in_memory<W: 'static>(kernel: &mut Kernel<W>, setup: Setup) -> Result<(), Error> {
-    let server = MemoryTransport::new();
-    let connect = |number| {
-        let mut transport = MemoryTransport::new();
-        transport.connect(&server.address());
-        setup.client(number, transport)
-    };
-    let mut clients = (0..setup.clients)
-        .map(connect)
-        .collect::<Result<Vec<_>, _>>()?;
-    let (mut server, mut gateway) = (
-        setup.server(server),
-        Gateway::new(kernel.open_outbox(NAME)?)?,
-    );
-    let (period, mut now) = (kernel.period(), std::time::Duration::ZERO);
-    let views = kernel.views(1, |_, (): &mut (), _| {})?;
-    kernel.spawn_worker(
-        WorkerConfig::new(NAME).lockstep(true),
-        &views,
-        move |job, ()| {
-            now += period;
-            // A client whose connection ends is dropped, and the gateway reports that it left.
-            clients.retain_mut(|client| client.play(now).is_ok());
-            if server.update(now).is_ok() {
-                gateway.pump(&mut server, job);
-            }
-        },
-    )?;
-    Ok(())
+/// How the scripted clients stood at the end.
+#[derive(Clone, Copy, Default, serde::Serialize)]
+pub struct Verdict {
+    pub mismatched: usize,
+    pub fewest_ghosts: usize,
+    pub most_ghosts: usize,
+    pub bytes_received: u64,
+}
+
+/// Lets the links settle around a world that stands still, until each client agrees with it or there has
+/// been ample time. `wait` lets the server work for a moment, and returns the time.
+fn settle<T: Transport>(
+    clients: &mut [ScriptedClient<T>],
+    world: &World,
+    setup: Setup,
+    mut wait: impl FnMut() -> Duration,
+) -> Verdict {
+    let (audit, mut deadline) = (Audit::of(world), None);
+    clients
+        .iter_mut()
+        .for_each(|client| client.script.is_resting = true);
+    while !clients.iter().all(|client| client.agrees_with(&audit)) {
+        let now = wait();
+        if now > *deadline.get_or_insert(now + Duration::from_secs(5) + 20 * setup.delay) {
+            break;
+        }
+        // One that is closed meanwhile loses its ghosts, and so does not agree.
+        clients.iter_mut().for_each(|client| drop(client.play(now)));
+    }
+    let scripts = || clients.iter().map(|client| &client.script);
+    Verdict {
+        mismatched: clients
+            .iter()
+            .filter(|client| !client.agrees_with(&audit))
+            .count(),
+        fewest_ghosts: scripts().map(|script| script.ghosts).min().unwrap_or(0),
+        most_ghosts: scripts()
+            .map(|script| script.most_ghosts)
+            .max()
+            .unwrap_or(0),
+        bytes_received: clients
+            .iter()
+            .filter_map(|client| client.stats())
+            .map(|stats| stats.bytes_received)
+            .sum(),
+    }
 }

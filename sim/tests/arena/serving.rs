@@ -1,46 +1,11 @@
 //! `arena serve`, with its console.
 
 use std::fs;
-use std::io::{BufRead, BufReader, Lines, Write};
-use std::process::{Child, ChildStderr, Command, Stdio};
+use std::io::Write;
 
 use serde_json::Value;
 
 use crate::support::*;
-
-/// Its own `--ticks` ends one that a test has lost.
-struct Server(Child, Lines<BufReader<ChildStderr>>);
-
-impl Server {
-    fn start(flags: &str) -> Self {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_arena"));
-        command
-            .args(["serve", "--json", "--ticks", "7200"])
-            .args(flags.split_whitespace());
-        let mut child = command
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .spawn()
-            .unwrap();
-        let messages = BufReader::new(child.stderr.take().unwrap()).lines();
-        Self(child, messages)
-    }
-
-    #[track_caller]
-    fn await_message(&mut self, part: &str) {
-        assert!(
-            self.1.any(|line| line.unwrap().contains(part)),
-            "never said {part}"
-        );
-    }
-
-    #[track_caller]
-    fn ask(&mut self, command: &str, part_of_answer: &str) {
-        writeln!(self.0.stdin.as_ref().unwrap(), "{command}").unwrap();
-        self.await_message(part_of_answer);
-    }
-}
 
 #[test]
 fn editing_the_table_of_a_running_server_changes_the_drops_and_the_recording_replays() {

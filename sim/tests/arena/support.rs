@@ -1,6 +1,7 @@
 //! Running the binary.
 
-use std::process::{Command, Output};
+use std::io::{BufRead, BufReader, Lines, Write};
+use std::process::{Child, ChildStderr, Command, Output, Stdio};
 
 use serde_json::Value;
 
@@ -41,4 +42,40 @@ pub fn paths<const N: usize>(names: [&str; N]) -> (tempfile::TempDir, [String; N
     let folder = tempfile::tempdir().unwrap();
     let paths = names.map(|name| folder.path().join(name).display().to_string());
     (folder, paths)
+}
+
+/// Its own `--ticks` ends one that a test has lost.
+pub struct Server(pub Child, Lines<BufReader<ChildStderr>>);
+
+impl Server {
+    pub fn start(flags: &str) -> Self {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_arena"));
+        command
+            .args(["serve", "--json", "--ticks", "7200"])
+            .args(flags.split_whitespace());
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let messages = BufReader::new(child.stderr.take().unwrap()).lines();
+        Self(child, messages)
+    }
+
+    #[track_caller]
+    pub fn await_message(&mut self, part: &str) -> String {
+        let found = self
+            .1
+            .by_ref()
+            .map(Result::unwrap)
+            .find(|line| line.contains(part));
+        found.unwrap_or_else(|| panic!("never said {part}"))
+    }
+
+    #[track_caller]
+    pub fn ask(&mut self, command: &str, part_of_answer: &str) {
+        writeln!(self.0.stdin.as_ref().unwrap(), "{command}").unwrap();
+        self.await_message(part_of_answer);
+    }
 }

@@ -8,8 +8,8 @@ use std::{fmt, io};
 
 use parking_lot::Mutex;
 
-use crate::doorbell::Doorbell;
-use crate::transport::{check_size, shortened};
+use super::doorbell::{Alarm, Doorbell};
+use crate::transports::contract::{check_size, shortened};
 use crate::{CloseReason, PeerId, SendError, Transport, TransportEvent, TransportStats};
 
 /// What one peer may have waiting at the other end.
@@ -77,15 +77,17 @@ pub struct MemoryAddress {
 #[derive(Debug)]
 pub struct MemoryTransport {
     own: MemoryAddress,
+    alarm: Alarm,
     stats: TransportStats,
 }
 
 impl MemoryTransport {
     /// A transport that accepts every connection to its [`address`](Self::address).
     pub fn new() -> Self {
-        let (inbox, doorbell, stats) = Default::default();
+        let (inbox, doorbell, alarm, stats) = Default::default();
         Self {
             own: MemoryAddress { inbox, doorbell },
+            alarm,
             stats,
         }
     }
@@ -113,6 +115,11 @@ impl MemoryTransport {
             server.doorbell.ring();
         }
         id
+    }
+
+    /// Whether something has come since the last call. If not, the next thing calls `waker`.
+    pub(super) fn has_news_or_wakes(&self, waker: &Waker) -> bool {
+        self.own.doorbell.was_rung_or_wakes(waker)
     }
 
     /// Works on the inbox at the other end of a connection. No two inboxes are ever locked at once.
@@ -149,7 +156,10 @@ impl Transport for MemoryTransport {
         let inbox = &mut *self.own.inbox.lock();
         let (event, len) = inbox.events.pop_front()?;
         buffer.clear();
-        buffer.extend(inbox.bytes.drain(..len));
+        let (front, back) = inbox.bytes.as_slices();
+        buffer.extend_from_slice(&front[..len.min(front.len())]);
+        buffer.extend_from_slice(&back[..len.saturating_sub(front.len())]);
+        inbox.bytes.drain(..len);
         if let TransportEvent::Datagram(peer) | TransportEvent::Stream(peer) = event {
             let is_datagram = event == TransportEvent::Datagram(peer);
             self.stats.datagrams_received += u64::from(is_datagram);
@@ -213,8 +223,11 @@ impl Transport for MemoryTransport {
     }
 
     fn wait(&mut self, timeout: Duration) -> io::Result<()> {
-        if self.own.inbox.lock().events.is_empty() {
-            self.own.doorbell.wait(timeout);
+        let waker = self.alarm.waker().clone();
+        if !self.has_news_or_wakes(&waker) {
+            std::thread::park_timeout(timeout);
+            // The caller is about to look at whatever rang.
+            self.own.doorbell.was_rung_or_wakes(&waker);
         }
         Ok(())
     }

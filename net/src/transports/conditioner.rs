@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use tickwright::Rng;
 
-use crate::transport::check_size;
+use crate::transports::contract::check_size;
 use crate::{PeerId, SendError, Transport, TransportEvent, TransportStats};
 
 /// What may be on the way to one peer.

@@ -10,7 +10,7 @@ use quinn_proto::{
 use rustls::AlertDescription;
 
 use super::socket::Socket;
-use crate::transport::shortened;
+use crate::transports::contract::shortened;
 use crate::{CloseReason, MAX_DATAGRAM_BYTES, PeerId, SendError, TransportEvent};
 
 /// What the host has been told.

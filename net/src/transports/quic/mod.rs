@@ -20,7 +20,7 @@ use quinn_proto::{
 pub use config::QuicConfig;
 pub use identity::{Fingerprint, Identity, InvalidFingerprint};
 
-use crate::transport::check_size;
+use crate::transports::contract::check_size;
 use crate::{PeerId, SendError, Transport, TransportEvent, TransportStats};
 use peers::Peers;
 use socket::{Packet, Socket};

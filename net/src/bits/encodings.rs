@@ -1,0 +1,268 @@
+//! Smaller ways to write a value than its own.
+
+use std::sync::Arc;
+
+use super::{BitReader, BitWriter, Malformed, bits_for};
+
+/// A way to write a `T`, chosen field by field with `with = ..`. One of your own can also serve a type
+/// of another crate, which you cannot give a [`Pack`](crate::Pack).
+pub trait Encoding<T> {
+    /// Writes `value`.
+    fn pack(&self, value: &T, writer: &mut BitWriter);
+
+    /// Reads what [`pack`](Self::pack) wrote.
+    ///
+    /// # Errors
+    /// The bits, which are a peer's, are no such value.
+    fn unpack(&self, reader: &mut BitReader<'_>) -> Result<T, Malformed>;
+
+    /// Its layout in words, for the schema.
+    fn describe(&self) -> String;
+}
+
+/// An integer in as few bits as its range needs. One outside it is
+/// [clamped](crate::NetError::Clamped).
+#[derive(Clone, Copy, Debug)]
+pub struct Ranged {
+    min: i64,
+    max: i64,
+}
+
+impl Ranged {
+    /// From `min` to `max`, both included.
+    ///
+    /// # Panics
+    /// If they are the wrong way round, which in a derive is an error at compile time.
+    pub const fn new(min: i64, max: i64) -> Self {
+        assert!(min <= max, "a range's minimum is above its maximum");
+        Self { min, max }
+    }
+
+    #[inline]
+    const fn bits(self) -> u32 {
+        bits_for(self.max.abs_diff(self.min))
+    }
+}
+
+/// A float as a whole number of steps from a minimum. One outside the range is
+/// [clamped](crate::NetError::Clamped), and NaN to the minimum.
+#[derive(Clone, Copy, Debug)]
+pub struct Quantised {
+    min: f64,
+    step: f64,
+    steps: u64,
+}
+
+impl Quantised {
+    /// From `min` to `max`, to within half a `step`. Zero arrives exactly if `min` is a multiple of a
+    /// step that is a power of two.
+    ///
+    /// # Panics
+    /// Unless the range has from 1 to 2³² steps, which in a derive is an error at compile time.
+    pub const fn new(min: f64, max: f64, step: f64) -> Self {
+        let steps = ((max - min) / step).ceil();
+        assert!(
+            step > 0.0 && steps >= 1.0 && steps <= (1_u64 << 32) as f64,
+            "a range needs from 1 to 2^32 steps"
+        );
+        Self {
+            min,
+            step,
+            steps: steps as u64,
+        }
+    }
+}
+
+/// An integer of any size, in 6 bits for each 5 that it needs. A sign takes one of those.
+#[derive(Clone, Copy, Debug)]
+pub struct Varint;
+
+/// A text through the [string table](BitWriter::write_interned), for those that recur.
+#[derive(Clone, Copy, Debug)]
+pub struct Interned;
+
+/// An encoding for each item of an array or a `Vec`, or for what an `Option` holds.
+#[derive(Clone, Copy, Debug)]
+pub struct Each<E>(pub E);
+
+#[cold]
+fn out_of_range() -> Malformed {
+    Malformed::new("a number is out of its range")
+}
+
+macro_rules! encodings {
+    ($($encoding:ty => $type:ty, |$this:ident, $value:ident, $writer:ident| $pack:expr, |$reader:ident| $unpack:expr, $words:expr;)*) => {$(
+        impl Encoding<$type> for $encoding {
+            #[inline]
+            fn pack(&self, $value: &$type, $writer: &mut BitWriter) {
+                let $this = self;
+                $pack
+            }
+
+            #[inline]
+            fn unpack(&self, $reader: &mut BitReader<'_>) -> Result<$type, Malformed> {
+                let $this = self;
+                $unpack
+            }
+
+            fn describe(&self) -> String {
+                let $this = self;
+                $words
+            }
+        }
+    )*};
+}
+
+impl Ranged {
+    #[inline]
+    fn write(self, value: i128, writer: &mut BitWriter) {
+        let clamped = value.clamp(self.min.into(), self.max.into());
+        if clamped != value {
+            writer.report_clamped();
+        }
+        writer.put((clamped as i64).abs_diff(self.min), self.bits());
+    }
+
+    #[inline]
+    fn read<T: TryFrom<i64>>(self, reader: &mut BitReader<'_>) -> Result<T, Malformed> {
+        let value = self
+            .min
+            .checked_add_unsigned(reader.read_bits(self.bits())?);
+        (value
+            .filter(|&value| value <= self.max)
+            .and_then(|value| value.try_into().ok()))
+        .ok_or_else(out_of_range)
+    }
+}
+
+impl Quantised {
+    #[inline]
+    fn write(self, value: f64, writer: &mut BitWriter) {
+        let rounded = (value - self.min) * self.step.recip() + 0.5;
+        if !(0.0..(self.steps + 1) as f64).contains(&rounded) {
+            writer.report_clamped();
+        }
+        writer.put(
+            (rounded as i64).clamp(0, self.steps as i64) as u64,
+            bits_for(self.steps),
+        );
+    }
+
+    #[inline]
+    fn read(self, reader: &mut BitReader<'_>) -> Result<f64, Malformed> {
+        let steps = reader.read_bits(bits_for(self.steps))?;
+        (steps <= self.steps)
+            .then_some(self.min + steps as f64 * self.step)
+            .ok_or_else(out_of_range)
+    }
+}
+
+macro_rules! numbers {
+    (ranged $($type:ty)*) => {
+        encodings!($(Ranged => $type,
+            |this, value, writer| this.write(*value as i128, writer),
+            |reader| this.read(reader),
+            format!("{} to {}", this.min, this.max);
+        )*);
+    };
+    (unsigned $($type:ty)*) => {
+        encodings!($(Varint => $type,
+            |_this, value, writer| writer.write_varint(*value as u64),
+            |reader| reader.read_varint(),
+            concat!("varint ", stringify!($type)).to_owned();
+        )*);
+    };
+    (signed $($type:ty)*) => {
+        encodings!($(Varint => $type,
+            |_this, value, writer| writer.write_varint((i64::from(*value) << 1 ^ i64::from(*value) >> 63) as u64),
+            |reader| {
+                let zigzag: u64 = reader.read_varint()?;
+                ((zigzag >> 1) as i64 ^ -((zigzag & 1) as i64)).try_into().map_err(|_| out_of_range())
+            },
+            concat!("varint ", stringify!($type)).to_owned();
+        )*);
+    };
+    (float $($type:ty)*) => {
+        encodings!($(Quantised => $type,
+            |this, value, writer| this.write((*value).into(), writer),
+            |reader| this.read(reader).map(|value| value as $type),
+            format!("{} steps of {} from {}", this.steps, this.step, this.min);
+        )*);
+    };
+}
+
+numbers!(ranged u8 u16 u32 u64 usize i8 i16 i32 i64);
+numbers!(unsigned u8 u16 u32 u64 usize);
+numbers!(signed i8 i16 i32 i64);
+numbers!(float f32 f64);
+
+encodings! {
+    Interned => Arc<str>, |_this, text, writer| writer.write_interned(text), |reader| reader.read_interned(), "interned".to_owned();
+    Interned => String, |_this, text, writer| writer.write_interned(text), |reader| reader.read_interned().map(|text| (*text).to_owned()), "interned".to_owned();
+}
+
+impl<T, E: Encoding<T>> Encoding<Option<T>> for Each<E> {
+    #[inline]
+    fn pack(&self, value: &Option<T>, writer: &mut BitWriter) {
+        writer.write_bool(value.is_some());
+        value.iter().for_each(|value| self.0.pack(value, writer));
+    }
+
+    #[inline]
+    fn unpack(&self, reader: &mut BitReader<'_>) -> Result<Option<T>, Malformed> {
+        reader
+            .read_bool()?
+            .then(|| self.0.unpack(reader))
+            .transpose()
+    }
+
+    fn describe(&self) -> String {
+        format!("optional {}", self.0.describe())
+    }
+}
+
+impl<T, E: Encoding<T>, const N: usize> Encoding<[T; N]> for Each<E> {
+    #[inline]
+    fn pack(&self, items: &[T; N], writer: &mut BitWriter) {
+        items.iter().for_each(|item| self.0.pack(item, writer));
+    }
+
+    #[inline]
+    fn unpack(&self, reader: &mut BitReader<'_>) -> Result<[T; N], Malformed> {
+        let mut items = [const { None }; N];
+        for item in &mut items {
+            *item = Some(self.0.unpack(reader)?);
+        }
+        Ok(items.map(|item| item.expect("each was just read")))
+    }
+
+    fn describe(&self) -> String {
+        format!("[{}; {N}]", self.0.describe())
+    }
+}
+
+/// Each item takes a bit at least, so that a packet's size bounds a list's.
+impl<T, E: Encoding<T>> Encoding<Vec<T>> for Each<E> {
+    fn pack(&self, items: &Vec<T>, writer: &mut BitWriter) {
+        writer.write_varint(items.len() as u64);
+        for item in items {
+            let before = writer.len_bits();
+            self.0.pack(item, writer);
+            writer.put(0, u32::from(writer.len_bits() == before));
+        }
+    }
+
+    fn unpack(&self, reader: &mut BitReader<'_>) -> Result<Vec<T>, Malformed> {
+        let mut items = Vec::new();
+        for _ in 0..reader.read_varint::<usize>()? {
+            let before = reader.position();
+            items.push(self.0.unpack(reader)?);
+            reader.read_bits(u32::from(reader.position() == before))?;
+        }
+        Ok(items)
+    }
+
+    fn describe(&self) -> String {
+        format!("[{}]", self.0.describe())
+    }
+}

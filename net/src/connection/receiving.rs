@@ -1,0 +1,252 @@
+//! Reading what a peer has sent, none of which is trusted.
+
+use std::time::Duration;
+
+use tickwright::{Batch, Side, Tick};
+
+use super::{Connection, Contents};
+use crate::bits::Extras;
+use crate::ghosts::{Ghosting, Mirror, Reception};
+use crate::packet::{ID_WIDTH_BITS, MAX_ID_BITS, Note, Sort};
+use crate::rpc::{Delivery, OpenCalls, RpcReceiver, Standing};
+use crate::schema::Protocol;
+use crate::{BitReader, MAX_DATAGRAM_BYTES, Malformed};
+
+/// How much of the stream counts as one message.
+const BYTES_PER_MESSAGE: usize = 1024;
+
+/// What all connections share as they read.
+pub(crate) struct Surroundings {
+    pub(crate) protocol: Protocol,
+    pub(crate) ghosting: Ghosting,
+    /// Events that the kernel's lane has yet to take.
+    pub(crate) inbox: Batch,
+    extras: Extras,
+    bytes: Vec<u8>,
+}
+
+impl Surroundings {
+    pub(crate) fn new(protocol: Protocol, ghosting: Ghosting) -> Self {
+        Self {
+            protocol,
+            ghosting,
+            inbox: Batch::new(),
+            extras: Extras::default(),
+            bytes: Vec::new(),
+        }
+    }
+}
+
+/// The parts of a connection that an RPC passes through.
+struct RpcRoute<'a> {
+    number: usize,
+    sender: Side,
+    mirror: &'a Mirror,
+    calls: &'a mut OpenCalls,
+    dropped: &'a mut u64,
+}
+
+impl RpcRoute<'_> {
+    fn take<R>(
+        self,
+        protocol: &Protocol,
+        ghosting: &Ghosting,
+        inbox: &mut Batch,
+        read: impl FnOnce(&mut Delivery<'_>) -> R,
+    ) -> R {
+        let Self {
+            number,
+            sender,
+            mirror,
+            calls,
+            dropped,
+        } = self;
+        let standing = &|object| match sender {
+            Side::Server if mirror.contains(object) => Standing::Entitled,
+            Side::Server => Standing::Unseen,
+            Side::Client(_) => ghosting.standing(object, number),
+        };
+        read(&mut Delivery {
+            kinds: &protocol.kinds,
+            sender,
+            inbox,
+            calls,
+            standing,
+            dropped,
+            kind: 0,
+        })
+    }
+}
+
+impl Connection {
+    /// Takes in a packet's verdicts. Its records wait for `read_packets`.
+    pub(crate) fn accept_packet(
+        &mut self,
+        bytes: &[u8],
+        now: Duration,
+        ghosting: &mut Ghosting,
+    ) -> Result<(), Malformed> {
+        self.counts.packets_received += 1;
+        self.note_heard(bytes.len(), 1, now)?;
+        if bytes.len() > MAX_DATAGRAM_BYTES {
+            return Err(Malformed::new("a packet is too large"));
+        }
+        let mut has_verdicts = false;
+        self.link
+            .accept(bytes, now, |Contents { carried, notes }, is_delivered| {
+                has_verdicts = true;
+                ghosting.tables[self.number].settle(carried.into(), is_delivered);
+                for note in self.notes.drain(..usize::from(notes)) {
+                    let table = &mut ghosting.tables[self.number];
+                    match note {
+                        Note::Creation { ghost, epoch } if is_delivered => {
+                            table.confirm(ghost, epoch)
+                        }
+                        Note::Text { slot, generation } if is_delivered => {
+                            self.sent_strings.confirm(slot, generation)
+                        }
+                        Note::Creation { .. } | Note::Text { .. } => {}
+                        Note::Removal { ghost } => {
+                            ghosting.settle_removal(self.number, ghost, is_delivered)
+                        }
+                        Note::Rpc { serial } => self.rpcs.settle(serial, is_delivered, table),
+                    }
+                }
+            })?;
+        if has_verdicts {
+            self.rpcs.unblock();
+        }
+        Ok(())
+    }
+
+    pub(crate) fn accept_stream(&mut self, bytes: &[u8], now: Duration) -> Result<(), Malformed> {
+        self.note_heard(bytes.len(), bytes.len() / BYTES_PER_MESSAGE, now)
+            .map(|()| self.inflow.add(bytes))
+    }
+
+    fn note_heard(
+        &mut self,
+        len_bytes: usize,
+        messages: usize,
+        now: Duration,
+    ) -> Result<(), Malformed> {
+        self.last_heard = now;
+        self.counts.bytes_received += len_bytes as u64;
+        self.allowance
+            .iter_mut()
+            .for_each(|allowance| allowance.refill(now));
+        self.charge(messages)
+    }
+
+    fn charge(&mut self, messages: usize) -> Result<(), Malformed> {
+        self.allowance
+            .iter_mut()
+            .for_each(|allowance| allowance.spend(messages));
+        match self
+            .allowance
+            .as_ref()
+            .is_some_and(|allowance| allowance.is_overdrawn())
+        {
+            true => Err(Malformed::new("it sends more messages than the limit")),
+            false => Ok(()),
+        }
+    }
+
+    /// Reads the packets whose turn has come. Only with `may_give_up` is a missing one taken for lost.
+    pub(crate) fn read_packets(
+        &mut self,
+        now: Duration,
+        may_give_up: bool,
+        around: &mut Surroundings,
+    ) -> Result<(), Malformed> {
+        while self.is_established()
+            && let Some(arrival) = self.link.next_to_read(now, may_give_up)
+        {
+            let mut extras = std::mem::take(&mut around.extras);
+            extras.texts.clear();
+            let read = self.read_body(
+                &mut BitReader::new(
+                    &arrival.words,
+                    arrival.body.clone().unwrap_or_default(),
+                    &mut extras,
+                ),
+                around,
+            );
+            around.extras = extras;
+            self.link.recycle(arrival);
+            read?;
+        }
+        Ok(())
+    }
+
+    fn read_body(
+        &mut self,
+        reader: &mut BitReader<'_>,
+        around: &mut Surroundings,
+    ) -> Result<(), Malformed> {
+        self.mirror.tick = Tick(reader.read_varint()?);
+        let id_bits = reader.read_bits(ID_WIDTH_BITS)? as u32;
+        if id_bits > MAX_ID_BITS {
+            return Err(Malformed::new("its ids are too wide"));
+        }
+        loop {
+            let to = &mut Reception {
+                classes: &around.protocol.classes,
+                sender: self.side,
+                inbox: &mut around.inbox,
+            };
+            let (id, mut messages) = (reader.read_bits(id_bits)? as u32, 1);
+            match (id == (1 << id_bits) - 1)
+                .then(|| Sort::read(reader))
+                .transpose()?
+            {
+                None => self.mirror.read_update(id, reader, to)?,
+                Some(Sort::Creation) => {
+                    messages +=
+                        self.mirror
+                            .read_creation(reader.read_bits(id_bits)? as u32, reader, to)?
+                }
+                Some(Sort::Removal) => self.mirror.remove(reader.read_bits(id_bits)? as u32, to),
+                Some(Sort::Rpc) => {
+                    let (receiver, route) = self.rpc_route();
+                    route.take(
+                        &around.protocol,
+                        &around.ghosting,
+                        &mut around.inbox,
+                        |delivery| receiver.read(reader, &mut around.bytes, delivery),
+                    )?;
+                }
+                Some(Sort::Texts) => self.received_strings.read(reader, &mut around.bytes)?,
+                Some(Sort::End) if reader.bits_left() < 8 => return Ok(()),
+                Some(Sort::End) => return Err(Malformed::new("bytes follow a packet's end")),
+            }
+            self.charge(messages)?;
+        }
+    }
+
+    pub(crate) fn read_bulk(
+        &mut self,
+        kind: u16,
+        bytes: &[u8],
+        around: &mut Surroundings,
+    ) -> Result<(), Malformed> {
+        self.charge(1)?;
+        (self.rpc_route().1).take(
+            &around.protocol,
+            &around.ghosting,
+            &mut around.inbox,
+            |delivery| delivery.read_bytes(kind, bytes),
+        )
+    }
+
+    fn rpc_route(&mut self) -> (&mut RpcReceiver, RpcRoute<'_>) {
+        let route = RpcRoute {
+            number: self.number,
+            sender: self.side,
+            mirror: &self.mirror,
+            calls: &mut self.calls,
+            dropped: &mut self.counts.rpcs_dropped,
+        };
+        (&mut self.received_rpcs, route)
+    }
+}

@@ -1,0 +1,238 @@
+//! An endpoint's settings, and attaching it to a kernel.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rayon::ThreadPool;
+use tickwright::{ClientId, Kernel, LaneConfig, ObjectId, Priority, Side};
+
+use super::handshake::{Admit, MAX_TOKEN_BYTES};
+use crate::connection::Surroundings;
+use crate::ghosts::{Ghosting, Grid, MAX_CONNECTIONS, MAX_GHOSTS, Rule, open_feed};
+use crate::{
+    Description, Endpoint, Established, JoinRequest, Schema, SendRate, SetupError, Sighting,
+};
+
+pub(super) struct Settings {
+    pub(super) send_rate: SendRate,
+    pub(super) timeout: Duration,
+    pub(super) max_connections: usize,
+    pub(super) max_ghosts: u32,
+    pub(super) max_messages_per_second: u32,
+    pub(super) token: Vec<u8>,
+    pub(super) admit: Option<Admit>,
+    pub(super) pool: Option<Arc<ThreadPool>>,
+}
+
+/// The settings of an [`Endpoint`]. Both [`server`](Self::server) and [`client`](Self::client) check them.
+#[must_use]
+pub struct EndpointBuilder {
+    schema: Schema,
+    settings: Settings,
+    cell_size: f32,
+    hysteresis_cells: u8,
+    rule: Option<Rule>,
+    lane: LaneConfig,
+}
+
+impl EndpointBuilder {
+    pub(super) fn new(schema: Schema) -> Self {
+        let settings = Settings {
+            send_rate: SendRate::default(),
+            timeout: Duration::from_secs(10),
+            max_connections: 1024,
+            max_ghosts: 1 << 16,
+            max_messages_per_second: 4096,
+            token: Vec::new(),
+            admit: None,
+            pool: None,
+        };
+        Self {
+            schema,
+            settings,
+            cell_size: 16.0,
+            hysteresis_cells: 1,
+            rule: None,
+            lane: LaneConfig::new("network").capacity_bytes(1 << 20),
+        }
+    }
+
+    /// How much each connection may send, until it is sent another [`SendRate`].
+    pub fn send_rate(mut self, rate: SendRate) -> Self {
+        self.settings.send_rate = rate;
+        self
+    }
+
+    /// How long a peer may be silent, leave a packet unacknowledged, or take over its handshake: from
+    /// 100 ms to a day, and 10 s by default. Give both sides the same.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.settings.timeout = timeout;
+        self
+    }
+
+    /// The number of connections at which a server refuses more: up to 4,096, and 1,024 by default.
+    pub fn max_connections(mut self, connections: usize) -> Self {
+        self.settings.max_connections = connections;
+        self
+    }
+
+    /// The most ghosts that this side accepts from one peer: up to 1,048,575, and 65,536 by default.
+    pub fn max_ghosts(mut self, ghosts: u32) -> Self {
+        self.settings.max_ghosts = ghosts;
+        self
+    }
+
+    /// The rate beyond which a client loses its connection; 4,096 by default. Each packet, RPC, record of
+    /// a ghost and KiB of bulk is a message. Four seconds' worth, and the largest bulk, may come at once.
+    pub fn max_messages_per_second(mut self, messages: u32) -> Self {
+        self.settings.max_messages_per_second = messages;
+        self
+    }
+
+    /// A client's password or ticket, of up to 4 KiB, for the server's [`admit`](Self::admit).
+    pub fn token(mut self, token: impl Into<Vec<u8>>) -> Self {
+        self.settings.token = token.into();
+        self
+    }
+
+    /// Lets a server refuse a join, with a reason that the client is told. It runs on the endpoint's
+    /// thread, and must not block.
+    pub fn admit(
+        mut self,
+        admit: impl FnMut(&JoinRequest<'_>) -> Result<(), String> + Send + 'static,
+    ) -> Self {
+        self.settings.admit = Some(Box::new(admit));
+        self
+    }
+
+    /// The side of the grid's cells, 16 by default, and by how many an object must be beyond a
+    /// [`Focus`](crate::Focus) to leave, 1 by default. Nothing further out than the reach plus
+    /// `hysteresis_cells + 2` cells is in scope.
+    pub fn grid(mut self, cell_size: f32, hysteresis_cells: u8) -> Self {
+        (self.cell_size, self.hysteresis_cells) = (cell_size, hysteresis_cells);
+        self
+    }
+
+    /// Has the last word on whether a peer has an object in scope. It runs on the endpoint's thread, and
+    /// is asked when anything in the [`Sighting`] changes, or after a [`Rescope`](crate::Rescope).
+    pub fn scope_rule(mut self, rule: impl FnMut(&Sighting) -> bool + Send + 'static) -> Self {
+        self.rule = Some(Box::new(rule));
+        self
+    }
+
+    /// Builds the connections' packets in parallel on this pool, whenever there are enough to pay.
+    pub fn pool(mut self, pool: Arc<ThreadPool>) -> Self {
+        self.settings.pool = Some(pool);
+        self
+    }
+
+    /// The lane that its events take into the kernel: `network`, of 1 MiB, by default. What finds it full
+    /// waits, and with 1 MiB waiting the endpoint stops reading.
+    pub fn lane(mut self, lane: impl Into<LaneConfig>) -> Self {
+        self.lane = lane.into();
+        self
+    }
+
+    /// Makes a server's endpoint, which takes the kernel's [tap](Kernel::open_tap) and a lane.
+    ///
+    /// At the end of each step, `describe` is asked about each object that was created or marked.
+    ///
+    /// # Errors
+    /// Any [`SetupError`].
+    pub fn server<W: 'static>(
+        self,
+        kernel: &mut Kernel<W>,
+        describe: impl FnMut(&W, ObjectId, Description<'_>) + Send + 'static,
+    ) -> Result<Endpoint, SetupError> {
+        self.attach(kernel, Side::Server, describe)
+    }
+
+    /// Makes a client's endpoint, which takes the kernel's tap and a lane, and sets its
+    /// [side](Kernel::side). It serves one connection at a time.
+    ///
+    /// # Errors
+    /// Any [`SetupError`].
+    pub fn client<W: 'static>(self, kernel: &mut Kernel<W>) -> Result<Endpoint, SetupError> {
+        self.client_with_ghosts(kernel, |_, _, _| {})
+    }
+
+    /// The same, for a client with objects of its own that the server is to see.
+    ///
+    /// # Errors
+    /// Any [`SetupError`].
+    pub fn client_with_ghosts<W: 'static>(
+        self,
+        kernel: &mut Kernel<W>,
+        describe: impl FnMut(&W, ObjectId, Description<'_>) + Send + 'static,
+    ) -> Result<Endpoint, SetupError> {
+        // Any client, until the server says which.
+        let unknown = ClientId(u64::MAX);
+        let endpoint = self.attach(kernel, unknown.into(), describe)?;
+        kernel.set_side(unknown);
+        kernel.on_with_priority(Priority(i32::MAX), |cx, established: &Established| {
+            cx.set_side(established.client)
+        });
+        Ok(endpoint)
+    }
+
+    fn attach<W: 'static>(
+        self,
+        kernel: &mut Kernel<W>,
+        side: Side,
+        describe: impl FnMut(&W, ObjectId, Description<'_>) + Send + 'static,
+    ) -> Result<Endpoint, SetupError> {
+        let settings = self.settings;
+        SetupError::check(
+            "the timeout",
+            settings.timeout,
+            Duration::from_millis(100)..=Duration::from_secs(86_400),
+        )?;
+        SetupError::check(
+            "the limit of connections",
+            settings.max_connections,
+            1..=MAX_CONNECTIONS,
+        )?;
+        SetupError::check("the limit of ghosts", settings.max_ghosts, 0..=MAX_GHOSTS)?;
+        SetupError::check(
+            "the limit of messages",
+            settings.max_messages_per_second,
+            100..=u32::MAX,
+        )?;
+        SetupError::check(
+            "the token's length in bytes",
+            settings.token.len(),
+            0..=MAX_TOKEN_BYTES,
+        )?;
+        SetupError::check("the size of a cell", self.cell_size, 1e-6..=1e12)?;
+        let protocol = self.schema.settle()?;
+        let types = protocol
+            .classes
+            .iter()
+            .map(|class| class.direction.allows(side).then_some(class.type_id));
+        let (lane, frames) = (
+            kernel.lane(self.lane)?,
+            open_feed(kernel, types.collect(), describe)?,
+        );
+        let ghosting = Ghosting::new(
+            protocol.classes.clone(),
+            Grid::new(self.cell_size, self.hysteresis_cells),
+            self.rule,
+        );
+        Ok(Endpoint::new(
+            side,
+            settings,
+            Surroundings::new(protocol, ghosting),
+            frames,
+            lane,
+        ))
+    }
+}
+
+impl fmt::Debug for EndpointBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("EndpointBuilder")
+            .field("schema", &self.schema)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,135 @@
+//! The messages on a connection's stream: the handshake, and after it bulk.
+
+use std::fmt;
+
+use tickwright::__private::{decode, encode};
+use tickwright::{ClientId, Received, Side};
+
+use super::Shared;
+use crate::connection::stream::{FIRST_BULK, HELLO, MISMATCH, WELCOME, message};
+use crate::connection::{Connection, Phase};
+use crate::rpc::Delivery;
+use crate::{Ending, Established};
+
+pub(super) const MAX_TOKEN_BYTES: usize = 4096;
+const MAX_NUMBERS_BYTES: usize = 32;
+const MAX_SCHEMA_BYTES: usize = 4 << 20;
+
+pub(super) type Admit = Box<dyn FnMut(&JoinRequest<'_>) -> Result<(), String> + Send>;
+
+/// A client that wants to join, for the host to [admit](crate::EndpointBuilder::admit) or refuse.
+#[derive(Clone, Copy)]
+#[non_exhaustive]
+pub struct JoinRequest<'a> {
+    /// Who it will be: the number of its transport's [`PeerId`](crate::PeerId).
+    pub client: ClientId,
+    /// Its [token](crate::EndpointBuilder::token), which reaches no journal or log.
+    pub token: &'a [u8],
+}
+
+impl fmt::Debug for JoinRequest<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("JoinRequest")
+            .field("client", &self.client)
+            .finish_non_exhaustive()
+    }
+}
+
+fn say(connection: &mut Connection, sort: u16, value: &impl serde::Serialize) {
+    let mut payload = Vec::new();
+    encode(value, &mut payload).expect("it is numbers and bytes");
+    connection.outflow.add(message(sort, &payload));
+}
+
+fn in_handshake(cause: String) -> Ending {
+    Ending::Violation(format!("in the handshake, {cause}"))
+}
+
+impl Shared {
+    pub(super) fn say_hello(&self, connection: &mut Connection) {
+        say(
+            connection,
+            HELLO,
+            &(
+                self.around.protocol.hash,
+                self.settings.max_ghosts,
+                &self.settings.token,
+            ),
+        );
+    }
+
+    pub(super) fn read_stream(&mut self, connection: &mut Connection) -> Result<(), Ending> {
+        let mut inflow = std::mem::take(&mut connection.inflow);
+        while let Some((sort, payload)) = inflow.next(|sort| self.max_bytes(connection, sort))? {
+            match sort {
+                HELLO => self.hear_hello(connection, payload)?,
+                WELCOME => {
+                    let (client, max_ghosts) = decode(payload).map_err(in_handshake)?;
+                    self.establish(connection, client, max_ghosts);
+                }
+                MISMATCH => {
+                    return Err(Ending::Mismatch(
+                        self.around
+                            .protocol
+                            .differences(&String::from_utf8_lossy(payload)),
+                    ));
+                }
+                _ => connection.read_bulk(sort - FIRST_BULK, payload, &mut self.around)?,
+            }
+        }
+        connection.inflow = inflow;
+        Ok(())
+    }
+
+    /// Refuses a message that is not this peer's to send now.
+    fn max_bytes(&self, connection: &Connection, sort: u16) -> Result<usize, Ending> {
+        match (&connection.phase, connection.side, sort) {
+            (Phase::Greeting(_), Side::Client(_), HELLO) => Ok(MAX_TOKEN_BYTES + MAX_NUMBERS_BYTES),
+            (Phase::Greeting(_), Side::Server, WELCOME) => Ok(MAX_NUMBERS_BYTES),
+            (Phase::Greeting(_), Side::Server, MISMATCH) => Ok(MAX_SCHEMA_BYTES),
+            (Phase::Open | Phase::Closing(..), sender, FIRST_BULK..) => {
+                Ok(
+                    Delivery::vet(&self.around.protocol.kinds, sort - FIRST_BULK, sender, true)?
+                        .manner
+                        .max_bytes,
+                )
+            }
+            _ => Err(Ending::Violation(
+                "a message on the stream is out of turn".to_owned(),
+            )),
+        }
+    }
+
+    fn hear_hello(&mut self, connection: &mut Connection, payload: &[u8]) -> Result<(), Ending> {
+        let (hash, max_ghosts, token): (u64, u32, Vec<u8>) =
+            decode(payload).map_err(in_handshake)?;
+        let (client, protocol) = (ClientId(connection.peer.0), &self.around.protocol);
+        if hash != protocol.hash {
+            // The client works out what differs, and closes with that as its reason.
+            let text = &protocol.text[..protocol.text.floor_char_boundary(MAX_SCHEMA_BYTES)];
+            connection.outflow.add(message(MISMATCH, text.as_bytes()));
+            connection.phase = connection.phase.mismatched();
+            return Ok(());
+        }
+        if let Some(admit) = &mut self.settings.admit {
+            admit(&JoinRequest {
+                client,
+                token: &token,
+            })
+            .map_err(Ending::Refused)?;
+        }
+        say(connection, WELCOME, &(client, self.settings.max_ghosts));
+        self.establish(connection, client, max_ghosts);
+        Ok(())
+    }
+
+    fn establish(&mut self, connection: &mut Connection, client: ClientId, max_ghosts: u32) {
+        connection.phase = Phase::Open;
+        self.around
+            .inbox
+            .push(Received::from(connection.side, Established { client }));
+        self.around
+            .ghosting
+            .open(connection.number, connection.side, max_ghosts);
+    }
+}

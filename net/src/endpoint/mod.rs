@@ -1,0 +1,353 @@
+//! The endpoint: all of one side's connections, between a kernel and a transport.
+
+mod builder;
+mod handshake;
+mod peers;
+mod routing;
+
+use std::time::Duration;
+use std::{fmt, io};
+
+pub use builder::EndpointBuilder;
+use builder::Settings;
+use foldhash::HashMap;
+pub use handshake::JoinRequest;
+use rayon::prelude::*;
+use tickwright::{AnyEvent, Lane, ObjectId, Received, Receiver, Side, Tick, Wire};
+
+use crate::connection::{Connection, Surroundings};
+use crate::ghosts::{Frames, GhostTable};
+use crate::{
+    BitWriter, ConnectionStats, Ghost, Measured, NetError, NetworkThread, PeerId, Schema, Transport,
+};
+
+/// With fewer pending ghosts than this, waking a pool takes longer than packing them.
+const MIN_PARALLEL_GHOSTS: usize = 4096;
+const CHORE_PERIOD: Duration = Duration::from_secs(1);
+const MAX_ERRORS_PER_PERIOD: usize = 64;
+/// How soon a full lane is tried again.
+const LANE_RETRY_PERIOD: Duration = Duration::from_millis(2);
+
+/// One side's connections: a server's many, or a client's one.
+///
+/// The kernel hands it each step's changes and [sent](tickwright::Context::send) events, and it hands
+/// the kernel all that arrives, as events through a lane. It does no I/O and reads no clock: a thread
+/// other than the tick's gives it a transport and the time. The [crate's first page](crate) has an example.
+///
+/// When its kernel has gone, it closes all connections. Dropping it frees the kernel's tap.
+pub struct Endpoint {
+    shared: Shared,
+    /// By number.
+    connections: Vec<Option<Connection>>,
+    /// Never iterated, so its order does not matter.
+    numbers: HashMap<PeerId, usize>,
+    /// A client's connections that it has closed, until the transport says so too.
+    closed_here: Vec<PeerId>,
+    frames: Frames,
+    lane: Lane,
+    /// That of the newest frame.
+    tick: Tick,
+    incoming: Vec<u8>,
+    next_chores: Duration,
+    errors: u64,
+    /// Those that have been raised since the last chores.
+    recent_errors: Vec<NetError>,
+}
+
+/// All but the connections.
+struct Shared {
+    /// A client's id here is not its real one.
+    side: Side,
+    settings: Settings,
+    around: Surroundings,
+    now: Duration,
+    calls_made: u64,
+    writer: BitWriter,
+    bytes: Vec<u8>,
+    words: Vec<u64>,
+}
+
+impl Endpoint {
+    /// Starts with the default settings.
+    pub fn builder(schema: Schema) -> EndpointBuilder {
+        EndpointBuilder::new(schema)
+    }
+
+    fn new(
+        side: Side,
+        settings: Settings,
+        around: Surroundings,
+        frames: Frames,
+        lane: Lane,
+    ) -> Self {
+        let (now, calls_made, bytes, words) = Default::default();
+        let shared = Shared {
+            side,
+            settings,
+            around,
+            now,
+            calls_made,
+            writer: BitWriter::new(),
+            bytes,
+            words,
+        };
+        let (connections, numbers, closed_here, tick, incoming, next_chores, errors, recent_errors) =
+            Default::default();
+        Self {
+            shared,
+            connections,
+            numbers,
+            closed_here,
+            frames,
+            lane,
+            tick,
+            incoming,
+            next_chores,
+            errors,
+            recent_errors,
+        }
+    }
+
+    /// Runs it on a thread of its own, with the system's clock.
+    ///
+    /// # Errors
+    /// The system would not start a thread.
+    pub fn spawn(mut self, transport: impl Transport + 'static) -> io::Result<NetworkThread> {
+        NetworkThread::spawn("network", transport, move |transport, now| {
+            self.turn(transport, now)
+        })
+    }
+
+    /// Reads what has come, takes in the kernel's steps, and sends what is due. `now` is the time since any
+    /// fixed moment, and may be simulated. Always give it the same transport.
+    ///
+    /// Returns how long it can do without another call, unless the transport's [`wait`](Transport::wait)
+    /// ends first, as a step with anything to send makes it.
+    ///
+    /// # Errors
+    /// The transport as a whole has failed.
+    pub fn update(
+        &mut self,
+        transport: &mut impl Transport,
+        now: Duration,
+    ) -> io::Result<Duration> {
+        transport.update(now)?;
+        let patience = self.turn(transport, now);
+        transport.update(now).map(|()| patience)
+    }
+
+    fn turn(&mut self, transport: &mut dyn Transport, now: Duration) -> Duration {
+        self.shared.now = self.shared.now.max(now);
+        self.frames.wake_on_next(&transport.waker());
+        let has_more = self.receive(transport);
+        self.take_frames();
+        self.tend(transport);
+        self.do_chores();
+        self.flush_inbox();
+        let patience = self
+            .send_packets(transport)
+            .min(self.next_chores)
+            .saturating_sub(self.shared.now);
+        match (has_more, self.shared.around.inbox.is_empty()) {
+            (true, _) => Duration::ZERO,
+            (false, false) => patience.min(LANE_RETRY_PERIOD),
+            (false, true) => patience,
+        }
+    }
+
+    /// Does what [`Context::send`](tickwright::Context::send) would, from this thread and with the error
+    /// at once. It follows all that the kernel has sent, and leaves with the next update.
+    ///
+    /// # Errors
+    /// Any [`NetError`] but those about ghosts. After `NotConnected`, the other receivers still get it.
+    pub fn send<E: Wire>(
+        &mut self,
+        receiver: impl Into<Receiver>,
+        event: &E,
+    ) -> Result<(), NetError> {
+        self.take_frames();
+        self.route(&receiver.into(), AnyEvent::of(event))
+    }
+
+    /// The peers whose connections are established.
+    pub fn peers(&self) -> impl Iterator<Item = Side> {
+        self.connections
+            .iter()
+            .flatten()
+            .filter(|connection| connection.is_established())
+            .map(|connection| connection.side)
+    }
+
+    /// How a connection is doing now. The kernel hears the same once a second, as [`Measured`].
+    pub fn stats(&self, peer: impl Into<Side>) -> Option<ConnectionStats> {
+        let connection = self.connection(peer.into())?;
+        Some(connection.stats(&self.shared.around.ghosting.tables[connection.number]))
+    }
+
+    /// The newest state of one of a peer's ghosts, if it is a `G`.
+    pub fn ghost<G: Ghost>(&self, peer: impl Into<Side>, object: ObjectId) -> Option<&G> {
+        self.connection(peer.into())?.mirror.get(object)
+    }
+
+    /// All of a peer's ghosts of one type.
+    pub fn ghosts<G: Ghost>(&self, peer: impl Into<Side>) -> impl Iterator<Item = (ObjectId, &G)> {
+        self.connection(peer.into())
+            .into_iter()
+            .flat_map(|connection| connection.mirror.all())
+    }
+
+    /// How many [`NetError`]s there have been, but for those that [`send`](Self::send) returned.
+    pub fn errors(&self) -> u64 {
+        self.errors
+    }
+
+    fn number_of(&self, peer: Side) -> Option<usize> {
+        match (self.shared.side, peer) {
+            (Side::Server, Side::Client(client)) => self.numbers.get(&PeerId(client.0)).copied(),
+            (Side::Client(_), Side::Server) => (!self.connections.is_empty()).then_some(0),
+            _ => None,
+        }
+    }
+
+    fn connection(&self, peer: Side) -> Option<&Connection> {
+        self.connections[self.number_of(peer)?].as_ref()
+    }
+
+    /// A frame's events find the objects that it created, and still those that it destroyed.
+    fn take_frames(&mut self) {
+        while let Some(mut frame) = self.frames.take() {
+            self.tick = frame.tick;
+            self.shared.around.ghosting.apply(&frame);
+            frame.events.drain(|receiver, event| {
+                if let Err(error) = self.route(receiver, event) {
+                    self.report(error);
+                }
+            });
+            self.shared.around.ghosting.bury();
+            frame.errors.drain(..).for_each(|error| self.report(error));
+            self.frames.give_back(frame);
+        }
+        while let Some(error) = self.shared.around.ghosting.errors.pop() {
+            self.report(error);
+        }
+    }
+
+    fn report(&mut self, error: NetError) {
+        self.errors += 1;
+        let is_told = matches!(error, NetError::NotConnected { .. })
+            || self
+                .recent_errors
+                .iter()
+                .any(|recent| recent.repeats(&error));
+        if !is_told && self.recent_errors.len() < MAX_ERRORS_PER_PERIOD {
+            self.recent_errors.push(error.clone());
+            self.shared.around.inbox.push(error);
+        }
+    }
+
+    fn do_chores(&mut self) {
+        let (now, around) = (self.shared.now, &mut self.shared.around);
+        if now < self.next_chores {
+            return;
+        }
+        self.next_chores = now + CHORE_PERIOD;
+        around.ghosting.relieve_overflow();
+        // A kernel that is behind gets no more of what only repeats.
+        if around.inbox.size_bytes() < peers::MAX_INBOX_BYTES {
+            self.recent_errors.clear();
+            for connection in self
+                .connections
+                .iter()
+                .flatten()
+                .filter(|connection| connection.is_established())
+            {
+                let (peer, stats) = (
+                    connection.side,
+                    connection.stats(&around.ghosting.tables[connection.number]),
+                );
+                around
+                    .inbox
+                    .push(Received::from(peer, Measured { peer, stats }));
+            }
+        }
+    }
+
+    fn flush_inbox(&mut self) {
+        let inbox = &mut self.shared.around.inbox;
+        // The lane counts its refusal, which means that the kernel has gone.
+        if !inbox.is_empty() && self.lane.push_what_fits(inbox).is_err() {
+            inbox.clear();
+        }
+    }
+
+    /// Returns when more will be due.
+    fn send_packets(&mut self, transport: &mut dyn Transport) -> Duration {
+        let Shared {
+            settings,
+            around,
+            writer,
+            now,
+            ..
+        } = &mut self.shared;
+        let ((source, tables), tick, now) = (around.ghosting.for_packing(), self.tick, *now);
+        self.connections
+            .iter_mut()
+            .flatten()
+            .for_each(|connection| connection.flush(transport));
+        for is_first_pass in std::iter::once(true).chain(std::iter::repeat(false)) {
+            let plans = self
+                .connections
+                .iter_mut()
+                .flatten()
+                .filter_map(|connection| {
+                    connection.plan(&tables[connection.number], transport, now, is_first_pass)
+                });
+            let Some(ghosts) = plans.reduce(|sum, ghosts| sum + ghosts) else {
+                break;
+            };
+            let pack =
+                |writer: &mut BitWriter,
+                 (connection, table): (&mut Option<Connection>, &mut GhostTable)| {
+                    connection
+                        .iter_mut()
+                        .for_each(|connection| connection.pack(table, source, tick, now, writer));
+                };
+            match settings
+                .pool
+                .as_ref()
+                .filter(|_| ghosts >= MIN_PARALLEL_GHOSTS && self.numbers.len() > 1)
+            {
+                Some(pool) => pool.install(|| {
+                    (self.connections.par_iter_mut().zip(&mut *tables))
+                        .for_each_init(BitWriter::new, pack)
+                }),
+                None => (self.connections.iter_mut().zip(&mut *tables))
+                    .for_each(|both| pack(writer, both)),
+            }
+            self.connections
+                .iter_mut()
+                .flatten()
+                .for_each(|connection| connection.flush(transport));
+        }
+        let keep_alive = (settings.timeout / 10).min(Duration::from_secs(1));
+        let dues = self.connections.iter_mut().flatten().map(|connection| {
+            let due = connection.finish_sending(
+                &tables[connection.number],
+                transport,
+                now,
+                keep_alive,
+                writer,
+            );
+            due.min(connection.deadline(settings.timeout).0)
+        });
+        dues.min().unwrap_or(Duration::MAX)
+    }
+}
+
+impl fmt::Debug for Endpoint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Endpoint")
+            .field("connections", &self.numbers.len())
+            .finish_non_exhaustive()
+    }
+}

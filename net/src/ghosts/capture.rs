@@ -1,0 +1,354 @@
+//! The tick thread's share: encode what changed into a frame, and hand that over without waiting.
+//!
+//! A few frames circle between the two threads in two wait-free rings. While the other thread has them
+//! all, marks gather by slot, so a stalled network costs no more memory than the objects' number.
+
+use std::any::{Any, TypeId};
+use std::ops::ControlFlow;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::Arc;
+use std::task::Waker;
+use std::{fmt, mem};
+
+use atomic_waker::AtomicWaker;
+use rtrb::{Consumer, Producer, RingBuffer};
+use tickwright::{DirtyMask, Kernel, ObjectId, SentEvents, StepOutput, Tick};
+
+use super::class::parts_where;
+use super::place::{Place, Placement};
+use crate::bits::Blob;
+use crate::{BitWriter, Ghost, NetError};
+
+const FRAMES: usize = 4;
+pub(super) const NO_CLASS: u16 = u16::MAX;
+
+/// What has become of one object.
+pub(super) struct Entry {
+    pub(super) object: ObjectId,
+    /// `NO_CLASS` if it is no longer replicated.
+    pub(super) class: u16,
+    /// It was created, or put back by a restore.
+    pub(super) is_new: bool,
+    pub(super) parts: u32,
+    /// Where the blobs of those start.
+    pub(super) start: usize,
+    pub(super) place: Place,
+}
+
+/// One or more steps' changes and events.
+#[derive(Default)]
+pub(crate) struct Frame {
+    pub(crate) tick: Tick,
+    pub(crate) events: SentEvents,
+    pub(crate) errors: Vec<NetError>,
+    pub(super) entries: Vec<Entry>,
+    pub(super) words: Vec<u64>,
+}
+
+/// What the other thread has been told of a slot.
+#[derive(Clone, Copy)]
+struct Known {
+    object: ObjectId,
+    class: u16,
+    /// The frame in which it was last new.
+    renewed_in: u32,
+}
+
+struct Encoder {
+    /// By class. `None` for one that this side may not send.
+    types: Vec<Option<TypeId>>,
+    known: Vec<Known>,
+    writer: BitWriter,
+    frames_made: u32,
+    panic: Option<Box<dyn Any + Send>>,
+}
+
+/// Takes what peers are to see of one object; see [`EndpointBuilder::server`](crate::EndpointBuilder::server).
+/// An object that it is not used for is not replicated, or no longer.
+pub struct Description<'a> {
+    frame: &'a mut Frame,
+    writer: &'a mut BitWriter,
+    types: &'a [Option<TypeId>],
+    /// The class that the other thread has all parts of.
+    known_class: u16,
+    mask: DirtyMask,
+    entry: &'a mut Entry,
+}
+
+impl<'a> Description<'a> {
+    /// Encodes the parts of `ghost` that were marked, or the first time all of them.
+    #[inline(always)]
+    pub fn ghost<G: Ghost>(self, ghost: &G) -> Placement<'a> {
+        let Self {
+            frame,
+            writer,
+            entry,
+            ..
+        } = self;
+        let is_known =
+            self.types.get(usize::from(self.known_class)) == Some(&Some(TypeId::of::<G>()));
+        let class = if is_known {
+            self.known_class
+        } else {
+            class_of(self.types, TypeId::of::<G>(), G::NAME, frame)
+        };
+        let parts = parts_where(G::PARTS, |part| {
+            !is_known || part.mask.intersects(self.mask)
+        });
+        for part in (0..G::PARTS.len()).filter(|part| parts >> part & 1 == 1) {
+            ghost.pack_part(part, writer);
+            Blob::append(writer, &mut frame.words);
+        }
+        if writer.take_clamped() {
+            frame.report(NetError::Clamped {
+                name: G::NAME.into(),
+            });
+        }
+        (entry.class, entry.parts) = (class, parts);
+        Placement(&mut entry.place)
+    }
+}
+
+fn class_of(
+    types: &[Option<TypeId>],
+    wanted: TypeId,
+    name: &'static str,
+    frame: &mut Frame,
+) -> u16 {
+    let class = types.iter().position(|&known| known == Some(wanted));
+    if class.is_none() {
+        frame.report(NetError::Undeclared { name: name.into() });
+    }
+    class.map_or(NO_CLASS, |class| class as u16)
+}
+
+impl Frame {
+    #[cold]
+    fn report(&mut self, error: NetError) {
+        if !self.errors.contains(&error) {
+            self.errors.push(error);
+        }
+    }
+}
+
+impl Encoder {
+    /// `mask` is `None` for a slot that has been renewed.
+    #[inline(always)]
+    fn encode(
+        &mut self,
+        frame: &mut Frame,
+        index: usize,
+        object: Option<ObjectId>,
+        mask: Option<DirtyMask>,
+        describe: &mut impl FnMut(ObjectId, Description<'_>),
+    ) {
+        if index >= self.known.len() {
+            self.known.resize(
+                index + 1,
+                Known {
+                    object: ObjectId::NULL,
+                    class: NO_CLASS,
+                    renewed_in: 0,
+                },
+            );
+        }
+        let (known, is_new) = (&mut self.known[index], mask.is_none());
+        if known.renewed_in == self.frames_made {
+            return;
+        }
+        let mut entry = Entry {
+            object: object.unwrap_or(known.object),
+            class: NO_CLASS,
+            is_new,
+            parts: 0,
+            start: frame.words.len(),
+            place: Place::EVERYWHERE,
+        };
+        if let Some(object) = object {
+            let description = Description {
+                frame,
+                writer: &mut self.writer,
+                types: &self.types,
+                known_class: if is_new || known.object != object {
+                    NO_CLASS
+                } else {
+                    known.class
+                },
+                mask: mask.unwrap_or_default(),
+                entry: &mut entry,
+            };
+            // One object's panic must not cost the others their changes. It is withdrawn until it is marked again.
+            if let Err(panic) = catch_unwind(AssertUnwindSafe(|| describe(object, description))) {
+                (self.panic, entry.class) = (Some(panic), NO_CLASS);
+                self.writer.clear();
+            }
+        }
+        let was_replicated = mem::replace(&mut known.class, entry.class) != NO_CLASS;
+        (known.object, known.renewed_in) =
+            (entry.object, if is_new { self.frames_made } else { 0 });
+        if was_replicated || entry.class != NO_CLASS {
+            frame.entries.push(entry);
+        }
+    }
+}
+
+/// The marks that found no frame.
+#[derive(Default)]
+struct Backlog {
+    slots: Vec<usize>,
+    /// By slot. `Some(None)` stands for a renewal.
+    masks: Vec<Option<Option<DirtyMask>>>,
+}
+
+impl Backlog {
+    fn add(&mut self, index: usize, mask: Option<DirtyMask>) {
+        self.masks.resize(self.masks.len().max(index + 1), None);
+        self.slots
+            .extend(self.masks[index].is_none().then_some(index));
+        self.masks[index] = Some(self.masks[index].map_or(mask, |earlier| Some(earlier? | mask?)));
+    }
+}
+
+struct Feed {
+    encoder: Encoder,
+    backlog: Backlog,
+    /// The last is the likeliest to be in the cache.
+    spare: Vec<Frame>,
+    full: Producer<Frame>,
+    emptied: Consumer<Frame>,
+    /// Last, so that the thread which it wakes finds the ring abandoned.
+    bell: Bell,
+}
+
+struct Bell(Arc<AtomicWaker>);
+
+impl Drop for Bell {
+    fn drop(&mut self) {
+        self.0.wake();
+    }
+}
+
+impl Feed {
+    fn capture(
+        &mut self,
+        mut step: StepOutput<'_>,
+        mut describe: impl FnMut(ObjectId, Description<'_>),
+    ) {
+        while let Ok(frame) = self.emptied.pop() {
+            self.spare.push(frame);
+        }
+        let is_behind = self.spare.is_empty() || !self.backlog.slots.is_empty();
+        if is_behind {
+            step.renewed()
+                .for_each(|slot| self.backlog.add(slot.index, None));
+            (step.changes().iter())
+                .for_each(|change| self.backlog.add(change.object.index(), Some(change.mask)));
+        }
+        let (Some(frame), encoder) = (self.spare.last_mut(), &mut self.encoder) else {
+            return;
+        };
+        encoder.frames_made = encoder.frames_made.wrapping_add(1).max(1);
+        if is_behind {
+            for index in self.backlog.slots.drain(..) {
+                let mask = self.backlog.masks[index].take().flatten();
+                encoder.encode(frame, index, step.object_at(index), mask, &mut describe);
+            }
+        } else {
+            (step.renewed()).for_each(|slot| {
+                encoder.encode(frame, slot.index, slot.object, None, &mut describe)
+            });
+            for change in step.changes() {
+                encoder.encode(
+                    frame,
+                    change.object.index(),
+                    Some(change.object),
+                    Some(change.mask),
+                    &mut describe,
+                );
+            }
+        }
+        if frame.entries.is_empty() && frame.errors.is_empty() && !step.has_sent() {
+            return frame.words.clear();
+        }
+        frame.tick = step.tick();
+        step.take_sent(&mut frame.events);
+        // The ring has room for all the frames.
+        let _ = self.spare.pop().map(|frame| self.full.push(frame));
+        self.bell.0.wake();
+    }
+}
+
+/// The other thread's end.
+pub(crate) struct Frames {
+    full: Consumer<Frame>,
+    emptied: Producer<Frame>,
+    bell: Arc<AtomicWaker>,
+}
+
+impl Frames {
+    pub(crate) fn wake_on_next(&self, waker: &Waker) {
+        self.bell.register(waker);
+    }
+
+    pub(crate) fn take(&mut self) -> Option<Frame> {
+        self.full.pop().ok()
+    }
+
+    pub(crate) fn give_back(&mut self, mut frame: Frame) {
+        frame.entries.clear();
+        frame.words.clear();
+        let _ = self.emptied.push(frame);
+    }
+
+    /// Whether the kernel has gone or halted, and all its frames have been taken.
+    pub(crate) fn is_finished(&self) -> bool {
+        self.full.is_abandoned() && self.full.is_empty()
+    }
+}
+
+pub(crate) fn open_feed<W: 'static>(
+    kernel: &mut Kernel<W>,
+    types: Vec<Option<TypeId>>,
+    mut describe: impl FnMut(&W, ObjectId, Description<'_>) + Send + 'static,
+) -> Result<Frames, tickwright::Error> {
+    let ((full, their_full), (their_emptied, emptied)) =
+        (RingBuffer::new(FRAMES), RingBuffer::new(FRAMES));
+    let bell = Arc::<AtomicWaker>::default();
+    let mut feed = Feed {
+        encoder: Encoder {
+            types,
+            known: Vec::new(),
+            writer: BitWriter::new(),
+            frames_made: 0,
+            panic: None,
+        },
+        backlog: Backlog::default(),
+        spare: (0..FRAMES).map(|_| Frame::default()).collect(),
+        full,
+        emptied,
+        bell: Bell(bell.clone()),
+    };
+    kernel.open_tap(move |world, step| {
+        if feed.full.is_abandoned() {
+            return ControlFlow::Break(());
+        }
+        feed.capture(step, |object, description| {
+            describe(world, object, description)
+        });
+        feed.encoder
+            .panic
+            .take()
+            .map_or(ControlFlow::Continue(()), |panic| resume_unwind(panic))
+    })?;
+    Ok(Frames {
+        full: their_full,
+        emptied: their_emptied,
+        bell,
+    })
+}
+
+impl fmt::Debug for Description<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Description").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,239 @@
+//! The sender's side of all connections' ghosts: from a frame to the watchers' masks.
+
+use tickwright::{ObjectId, Side};
+
+use super::capture::Entry;
+use super::place::Place;
+use super::replicas::{Replicas, check_size};
+use super::scope::Viewer;
+use super::{Class, Frame, GhostTable, Grid, Rule, Source};
+use crate::bits::Blob;
+use crate::rpc::Standing;
+use crate::{Focus, MAX_RECORD_BYTES, NetError};
+
+pub(crate) struct Ghosting {
+    classes: Vec<Class>,
+    pub(super) replicas: Replicas,
+    pub(super) grid: Grid,
+    pub(super) rule: Option<Rule>,
+    /// These two are by connection.
+    pub(super) viewers: Vec<Viewer>,
+    pub(crate) tables: Vec<GhostTable>,
+    /// Those that have died in this frame.
+    retired: Vec<u32>,
+    pub(super) scratch: Vec<u32>,
+    pub(crate) errors: Vec<NetError>,
+}
+
+impl Ghosting {
+    pub(crate) fn new(classes: Vec<Class>, grid: Grid, rule: Option<Rule>) -> Self {
+        let (replicas, viewers, tables, retired, scratch, errors) = Default::default();
+        Self {
+            classes,
+            replicas,
+            grid,
+            rule,
+            viewers,
+            tables,
+            retired,
+            scratch,
+            errors,
+        }
+    }
+
+    pub(crate) fn for_packing(&mut self) -> (Source<'_>, &mut [GhostTable]) {
+        (
+            Source {
+                classes: &self.classes,
+                replicas: &self.replicas,
+                viewers: &self.viewers,
+            },
+            &mut self.tables,
+        )
+    }
+
+    pub(crate) fn add_connection(&mut self) {
+        self.viewers.push(Viewer::default());
+        self.tables.push(GhostTable::default());
+    }
+
+    pub(crate) fn open(&mut self, connection: usize, side: Side, max_ghosts: u32) {
+        (self.viewers[connection].side, self.tables[connection]) =
+            (Some(side), GhostTable::new(max_ghosts));
+        if side == Side::Server {
+            self.focus(connection, &Focus::everywhere());
+        }
+        self.rescope(connection, None);
+    }
+
+    pub(crate) fn close(&mut self, connection: usize) {
+        self.viewers[connection] = Viewer::default();
+        let table = std::mem::take(&mut self.tables[connection]);
+        table
+            .replicas()
+            .for_each(|number| self.replicas.unwatch(number, connection));
+    }
+
+    /// Gives ids that have come free to objects that found none.
+    pub(crate) fn relieve_overflow(&mut self) {
+        for connection in 0..self.viewers.len() {
+            let table = &self.tables[connection];
+            if table.len() < table.max_ghosts as usize
+                && std::mem::take(&mut self.viewers[connection].is_overflowing)
+            {
+                self.rescope(connection, None);
+            }
+        }
+    }
+
+    pub(crate) fn settle_removal(&mut self, connection: usize, ghost: u32, is_delivered: bool) {
+        if let Some(number) = self.tables[connection].settle_removal(ghost, is_delivered) {
+            self.replicas.unwatch(number, connection);
+        }
+    }
+
+    pub(crate) fn knows(&self, object: ObjectId) -> bool {
+        self.replicas.find(object).is_some()
+    }
+
+    /// The id of the object's ghost, if that is in the connection's scope.
+    pub(crate) fn ghost_of(&self, object: ObjectId, connection: usize) -> Option<u32> {
+        let id = self.replicas.all[self.replicas.find(object)? as usize].ghost_at(connection)?;
+        self.tables[connection].ghosts[id as usize]
+            .is_in_scope
+            .then_some(id)
+    }
+
+    pub(crate) fn standing(&self, object: ObjectId, connection: usize) -> Standing {
+        match self
+            .ghost_of(object, connection)
+            .map(|id| &self.tables[connection].ghosts[id as usize])
+        {
+            None => Standing::Unseen,
+            Some(ghost) if ghost.is_owned => Standing::Entitled,
+            Some(ghost) if ghost.was_owned => Standing::FormerOwner,
+            Some(_) => Standing::Watcher,
+        }
+    }
+
+    /// Takes in a frame's changes. Its dead objects stay in scope until `bury`.
+    pub(crate) fn apply(&mut self, frame: &Frame) {
+        for entry in &frame.entries {
+            let (words, number) = (
+                &frame.words[entry.start..],
+                self.replicas.in_slot_of(entry.object),
+            );
+            let is_same = |&number: &u32| {
+                let replica = &self.replicas.all[number as usize];
+                replica.object == entry.object && replica.class == entry.class
+            };
+            match number.filter(is_same) {
+                Some(number) => self.update(number, entry, words),
+                None => self.replace(number, entry, words),
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn update(&mut self, number: u32, entry: &Entry, words: &[u64]) {
+        let (replica, class) = (
+            &mut self.replicas.all[number as usize],
+            &self.classes[usize::from(entry.class)],
+        );
+        let changed = replica.update(entry.parts, words, |cost_bits| {
+            self.errors.push(too_large(class, cost_bits))
+        });
+        let parts = changed & class.updated[1];
+        if parts != 0 {
+            (replica.watchers.iter())
+                .for_each(|watcher| self.tables[watcher.connection()].mark(watcher.ghost(), parts));
+        }
+        let has_moved = replica.place != entry.place;
+        if entry.is_new && parts != changed {
+            self.renew_ghosts(number);
+        }
+        if has_moved {
+            self.set_place(number, entry.place, false);
+        }
+    }
+
+    #[inline(never)]
+    fn replace(&mut self, old: Option<u32>, entry: &Entry, words: &[u64]) {
+        if let Some(old) = old {
+            if let Some(cell) = self.replicas.all[old as usize].cell.take() {
+                self.grid.members.remove(cell, old);
+            }
+            self.replicas.retire(old);
+            self.retired.push(old);
+        }
+        // One that was too large from the start has no parts here to add some to.
+        let Some(class) = self
+            .classes
+            .get(usize::from(entry.class))
+            .filter(|class| entry.parts == class.created[1])
+        else {
+            return;
+        };
+        let blobs = Blob::all_in(words).take(class.parts.len());
+        if let Err(cost_bits) = check_size(blobs.clone().map(Blob::cost_bits).sum()) {
+            return self.errors.push(too_large(class, cost_bits));
+        }
+        let number = self.replicas.add(entry.object);
+        self.replicas.all[number as usize]
+            .set(entry.class, &words[..blobs.map(|blob| blob.0.len()).sum()]);
+        self.renew_ghosts(number);
+        self.set_place(number, entry.place, true);
+    }
+
+    fn renew_ghosts(&mut self, number: u32) {
+        for watcher in &self.replicas.all[number as usize].watchers {
+            let table = &mut self.tables[watcher.connection()];
+            table.renew(
+                watcher.ghost(),
+                table.ghosts[watcher.ghost() as usize].is_owned,
+            );
+        }
+    }
+
+    fn set_place(&mut self, number: u32, new: Place, is_new: bool) {
+        let replica = &mut self.replicas.all[number as usize];
+        let (old, to) = (
+            std::mem::replace(&mut replica.place, new),
+            new.position().map(|position| self.grid.cell_of(position)),
+        );
+        let from = std::mem::replace(&mut replica.cell, to);
+        if from != to {
+            from.into_iter()
+                .for_each(|cell| self.grid.members.remove(cell, number));
+            to.into_iter()
+                .for_each(|cell| self.grid.members.insert(cell, number));
+        }
+        let is_other = is_new
+            || (old.owner(), old.label, old.is_private) != (new.owner(), new.label, new.is_private);
+        if is_other || from != to {
+            self.follow(number, from, is_other);
+        }
+    }
+
+    /// Takes the frame's dead objects out of scope.
+    pub(crate) fn bury(&mut self) {
+        while let Some(number) = self.retired.pop() {
+            for place in (0..self.replicas.all[number as usize].watchers.len()).rev() {
+                self.reconsider(
+                    number,
+                    self.replicas.all[number as usize].watchers[place].connection(),
+                );
+            }
+            self.replicas.free_if_unneeded(number);
+        }
+    }
+}
+
+#[cold]
+fn too_large(class: &Class, cost_bits: usize) -> NetError {
+    NetError::TooLarge {
+        name: class.name.into(),
+        size_bytes: cost_bits.div_ceil(8),
+        limit_bytes: MAX_RECORD_BYTES,
+    }
+}

@@ -1,0 +1,35 @@
+//! Ghosts: copies of one side's objects that the other side holds while they are in its scope.
+//!
+//! | where | module | does |
+//! |---|---|---|
+//! | tick thread | `capture` | Encodes the marked parts of each changed object, once |
+//! | sender | `replicas` | Keeps those bits, and who watches each object |
+//! | | `ghosting`, `scope` | Pushes masks down to the watchers, and decides who those are |
+//! | | `table`, `packing` | One connection's ghosts, and copying their bits into its packets |
+//! | receiver | `mirror`, `references` | Decodes them, and raises events |
+
+mod capture;
+mod class;
+mod events;
+mod ghosting;
+mod mirror;
+mod packing;
+mod place;
+mod references;
+mod replicas;
+mod scope;
+mod table;
+
+pub use capture::Description;
+pub(crate) use capture::{Frame, Frames, open_feed};
+pub(crate) use class::Class;
+pub use class::{Ghost, Part};
+pub use events::{GhostCreated, GhostRemoved, GhostUpdated, ReferenceResolved};
+pub(crate) use ghosting::Ghosting;
+pub(crate) use mirror::{Mirror, Reception};
+pub(crate) use packing::Source;
+pub use place::Placement;
+pub(crate) use replicas::MAX_CONNECTIONS;
+pub use scope::{Focus, Rescope, Sighting};
+pub(crate) use scope::{Grid, Rule};
+pub(crate) use table::{GhostTable, MAX_GHOSTS};

@@ -1,0 +1,219 @@
+//! The sender's copy of each replicated object: its newest bits, and who watches it.
+
+use foldhash::HashMap;
+use smallvec::SmallVec;
+use tickwright::ObjectId;
+
+use super::place::Place;
+use super::scope::Cell;
+use crate::MAX_RECORD_BYTES;
+use crate::bits::{Blob, ones};
+use crate::packet::MAX_ID_BITS;
+
+pub(crate) const MAX_CONNECTIONS: usize = 1 << (u32::BITS - MAX_ID_BITS);
+const NONE: u32 = u32::MAX;
+
+/// A connection's number above its ghost's id.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Watcher(u32);
+
+impl Watcher {
+    pub(super) fn new(connection: usize, ghost: u32) -> Self {
+        Self((connection as u32) << MAX_ID_BITS | ghost)
+    }
+
+    #[inline(always)]
+    pub(super) fn connection(self) -> usize {
+        (self.0 >> MAX_ID_BITS) as usize
+    }
+
+    #[inline(always)]
+    pub(super) fn ghost(self) -> u32 {
+        self.0 % (1 << MAX_ID_BITS)
+    }
+}
+
+/// Packing reads the first cache line only.
+#[repr(C, align(64))]
+pub(super) struct Replica {
+    /// A blob for each part.
+    pub(super) state: SmallVec<[u64; 3]>,
+    /// In order.
+    pub(super) watchers: SmallVec<[Watcher; 4]>,
+    pub(super) class: u16,
+    pub(super) has_texts: bool,
+    pub(super) is_alive: bool,
+    pub(super) object: ObjectId,
+    pub(super) place: Place,
+    pub(super) cell: Option<Cell>,
+}
+
+impl Replica {
+    #[inline(always)]
+    pub(super) fn blobs(&self, parts: u32) -> impl Iterator<Item = Blob<'_>> + Clone {
+        let (mut left, mut all) = (parts, Blob::all_in(&self.state));
+        std::iter::from_fn(move || {
+            while left != 0 {
+                let (blob, is_wanted) = (all.next()?, left & 1 == 1);
+                left >>= 1;
+                if is_wanted {
+                    return Some(blob);
+                }
+            }
+            None
+        })
+    }
+
+    /// The place of that connection among the watchers, or where it would go.
+    pub(super) fn find(&self, connection: usize) -> Result<usize, usize> {
+        self.watchers
+            .binary_search_by_key(&connection, |watcher| watcher.connection())
+    }
+
+    pub(super) fn ghost_at(&self, connection: usize) -> Option<u32> {
+        self.find(connection)
+            .ok()
+            .map(|place| self.watchers[place].ghost())
+    }
+
+    /// Replaces all the parts.
+    pub(super) fn set(&mut self, class: u16, blobs: &[u64]) {
+        self.state.clear();
+        self.state.extend_from_slice(blobs);
+        (self.class, self.has_texts) = (class, Blob::all_in(blobs).any(Blob::has_texts));
+    }
+
+    /// Replaces those parts with the blobs at the start of `words`, and returns the ones that differ.
+    /// A part that would make it too large stays as it was, and `too_large` gets the size in bits.
+    #[inline(always)]
+    pub(super) fn update(
+        &mut self,
+        parts: u32,
+        words: &[u64],
+        mut too_large: impl FnMut(usize),
+    ) -> u32 {
+        let (mut changed, mut start, mut passed) = (0, 0, 0);
+        for (part, new) in ones(parts).zip(Blob::all_in(words)) {
+            let state = &mut self.state[..];
+            for _ in passed..part {
+                start += Blob::first_in(&state[start..]).0.len();
+            }
+            passed = part;
+            let is_changed = match state
+                .get_mut(start..start + new.0.len())
+                .filter(|old| old[0] == new.0[0])
+            {
+                Some(old) => (old.iter_mut().zip(new.0)).fold(false, |differs, (old, &new)| {
+                    differs | (std::mem::replace(old, new) != new)
+                }),
+                None => self.resize_part(start, new).map_err(&mut too_large).is_ok(),
+            };
+            changed |= u32::from(is_changed) << part;
+        }
+        changed
+    }
+
+    #[inline(never)]
+    fn resize_part(&mut self, start: usize, new: Blob<'_>) -> Result<(), usize> {
+        let old = Blob::first_in(&self.state[start..]);
+        check_size(
+            Blob::all_in(&self.state)
+                .map(Blob::cost_bits)
+                .sum::<usize>()
+                - old.cost_bits()
+                + new.cost_bits(),
+        )?;
+        self.state.drain(start..start + old.0.len());
+        self.state.insert_from_slice(start, new.0);
+        self.has_texts |= new.has_texts();
+        Ok(())
+    }
+}
+
+pub(super) fn check_size(cost_bits: usize) -> Result<(), usize> {
+    (cost_bits <= MAX_RECORD_BYTES * 8)
+        .then_some(())
+        .ok_or(cost_bits)
+}
+
+/// A replica outlives its object until no ghost needs it, so it has a number of its own.
+#[derive(Default)]
+pub(super) struct Replicas {
+    pub(super) all: Vec<Replica>,
+    free: Vec<u32>,
+    /// The living ones, by the kernel's slot.
+    by_slot: Vec<u32>,
+    /// The others. Never iterated, so its order does not matter.
+    departed: HashMap<ObjectId, u32>,
+}
+
+impl Replicas {
+    #[inline(always)]
+    pub(super) fn in_slot_of(&self, object: ObjectId) -> Option<u32> {
+        self.by_slot
+            .get(object.index())
+            .copied()
+            .filter(|&number| number != NONE)
+    }
+
+    /// Living or not.
+    pub(super) fn find(&self, object: ObjectId) -> Option<u32> {
+        let living = self
+            .in_slot_of(object)
+            .filter(|&number| self.all[number as usize].object == object);
+        living.or_else(|| self.departed.get(&object).copied())
+    }
+
+    /// Its slot is empty. An object that comes back gets the replica that it had, with any watchers.
+    pub(super) fn add(&mut self, object: ObjectId) -> u32 {
+        let number = self
+            .departed
+            .remove(&object)
+            .or_else(|| self.free.pop())
+            .unwrap_or_else(|| {
+                let (state, watchers, place) =
+                    (SmallVec::new(), SmallVec::new(), Place::EVERYWHERE);
+                self.all.push(Replica {
+                    state,
+                    watchers,
+                    class: 0,
+                    has_texts: false,
+                    is_alive: false,
+                    object,
+                    place,
+                    cell: None,
+                });
+                self.all.len() as u32 - 1
+            });
+        self.by_slot
+            .resize(self.by_slot.len().max(object.index() + 1), NONE);
+        self.by_slot[object.index()] = number;
+        let replica = &mut self.all[number as usize];
+        (replica.object, replica.is_alive) = (object, true);
+        number
+    }
+
+    pub(super) fn retire(&mut self, number: u32) {
+        let replica = &mut self.all[number as usize];
+        (replica.is_alive, self.by_slot[replica.object.index()]) = (false, NONE);
+        self.departed.insert(replica.object, number);
+    }
+
+    pub(super) fn unwatch(&mut self, number: u32, connection: usize) {
+        let replica = &mut self.all[number as usize];
+        if let Ok(place) = replica.find(connection) {
+            replica.watchers.remove(place);
+        }
+        self.free_if_unneeded(number);
+    }
+
+    pub(super) fn free_if_unneeded(&mut self, number: u32) {
+        let replica = &self.all[number as usize];
+        if !replica.is_alive
+            && replica.watchers.is_empty()
+            && self.departed.remove(&replica.object).is_some()
+        {
+            self.free.push(number);
+        }
+    }
+}

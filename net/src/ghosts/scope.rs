@@ -1,0 +1,315 @@
+//! Who has what in scope. A pair of peer and object is looked at only when something about it changes.
+
+use serde::{Deserialize, Serialize};
+use tickwright::{Event, ObjectId, Side};
+
+use super::Ghosting;
+use super::replicas::Watcher;
+use crate::NetError;
+use crate::chains::Chains;
+
+/// Keeps sums of two or three within an `i32`.
+const MAX_CELLS: i32 = 1 << 29;
+/// How much faster a ghost at the centre grows urgent than one at the edge.
+const NEAREST_WEIGHT: f32 = 4.0;
+
+pub(super) type Cell = [i32; 2];
+pub(crate) type Rule = Box<dyn FnMut(&Sighting) -> bool + Send>;
+
+/// Sets what its receivers have in scope of the objects [on the grid](crate::Placement::at). Send it
+/// like an RPC; it stops at this side's endpoint. Until the first, a client has none of those.
+///
+/// All within `reach` each way is in scope. An object leaves some cells further out; see
+/// [`EndpointBuilder::grid`](crate::EndpointBuilder::grid).
+#[derive(Event, Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[event(name = "net.focus", codec)]
+#[must_use]
+pub struct Focus {
+    follows: ObjectId,
+    centre: Option<[f32; 2]>,
+    reach: [f32; 2],
+    label: u64,
+}
+
+impl Focus {
+    /// Around an object, wherever that goes. While it is off the grid, the centre stays where it was.
+    pub fn on(object: ObjectId, reach: impl Into<[f32; 2]>) -> Self {
+        Self {
+            follows: object,
+            centre: None,
+            reach: reach.into(),
+            label: 0,
+        }
+    }
+
+    /// Around a point.
+    pub fn at(centre: impl Into<[f32; 2]>, reach: impl Into<[f32; 2]>) -> Self {
+        Self {
+            centre: Some(centre.into()),
+            ..Self::on(ObjectId::NULL, reach)
+        }
+    }
+
+    /// The whole grid, as for a spectator. A server starts with this for its clients' objects.
+    pub fn everywhere() -> Self {
+        Self::at([0.0; 2], [f32::MAX; 2])
+    }
+
+    /// Any number, such as a team, for the host's [rule](crate::EndpointBuilder::scope_rule).
+    pub fn label(self, label: u64) -> Self {
+        Self { label, ..self }
+    }
+}
+
+/// Has the host's [rule](crate::EndpointBuilder::scope_rule) asked again for its receivers, about one
+/// object or all. Send it like an RPC, when something else that the rule reads has changed.
+#[derive(Event, Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[event(name = "net.rescope", codec)]
+pub struct Rescope(pub Option<ObjectId>);
+
+/// One peer and one object, for the host's [rule](crate::EndpointBuilder::scope_rule) to decide on.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Sighting {
+    /// The peer.
+    pub viewer: Side,
+    /// From its [`Focus::label`].
+    pub viewer_label: u64,
+    /// The object.
+    pub object: ObjectId,
+    /// From its [`Placement::label`](crate::Placement::label).
+    pub label: u64,
+    /// Whether the peer owns it.
+    pub is_owned: bool,
+    /// What would hold without the rule.
+    pub is_in_scope: bool,
+}
+
+/// Square cells, each with the replicas in it. Only those that have any take memory.
+pub(crate) struct Grid {
+    cells_per_unit: f32,
+    /// In cells.
+    hysteresis: i32,
+    pub(super) members: Chains<Cell>,
+}
+
+impl Grid {
+    pub(crate) fn new(cell_size: f32, hysteresis_cells: u8) -> Self {
+        Self {
+            cells_per_unit: cell_size.recip(),
+            hysteresis: hysteresis_cells.into(),
+            members: Chains::default(),
+        }
+    }
+
+    #[inline]
+    pub(super) fn cell_of(&self, position: [f32; 2]) -> Cell {
+        position.map(|units| {
+            // Rounds down, without the call that `floor` is on a baseline x86-64.
+            let cells = units * self.cells_per_unit;
+            let truncated = (cells as i32).clamp(-MAX_CELLS, MAX_CELLS);
+            truncated - i32::from(truncated as f32 > cells)
+        })
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Viewer {
+    /// `None` while no connection is open here.
+    pub(super) side: Option<Side>,
+    follows: ObjectId,
+    centre: Option<Cell>,
+    reach: Cell,
+    label: u64,
+    /// Something is in its scope that it had no id for.
+    pub(super) is_overflowing: bool,
+}
+
+impl Viewer {
+    #[inline]
+    fn sees(&self, cell: Cell, margin: i32) -> bool {
+        self.centre.is_some_and(|centre| {
+            (0..2).all(|axis| (cell[axis] - centre[axis]).abs() <= self.reach[axis] + margin)
+        })
+    }
+
+    fn cells(&self, margin: i32) -> impl Iterator<Item = Cell> + use<> {
+        let reach = self.reach.map(|reach| reach + margin);
+        self.centre.into_iter().flat_map(move |centre| {
+            let span = move |axis: usize| centre[axis] - reach[axis]..=centre[axis] + reach[axis];
+            span(1).flat_map(move |y| span(0).map(move |x| [x, y]))
+        })
+    }
+
+    fn area(&self, margin: i32) -> u64 {
+        self.reach
+            .iter()
+            .map(|&reach| 2 * (reach + margin) as u64 + 1)
+            .product()
+    }
+
+    pub(super) fn weight_of(&self, cell: Option<Cell>) -> f32 {
+        cell.zip(self.centre)
+            .map_or(NEAREST_WEIGHT, |(cell, centre)| {
+                let share = |axis: usize| {
+                    (cell[axis] - centre[axis]).abs() as f32 / (self.reach[axis] + 1) as f32
+                };
+                (NEAREST_WEIGHT * (1.0 - share(0).max(share(1)))).max(1.0)
+            })
+    }
+}
+
+impl Ghosting {
+    /// Decides whether one connection has one replica in scope.
+    pub(super) fn reconsider(&mut self, number: u32, connection: usize) {
+        let (replica, viewer, table) = (
+            &mut self.replicas.all[number as usize],
+            &mut self.viewers[connection],
+            &mut self.tables[connection],
+        );
+        let Some(side) = viewer.side else {
+            return;
+        };
+        let found = replica
+            .find(connection)
+            .map(|place| replica.watchers[place].ghost());
+        let was_in_scope = found.is_ok_and(|id| table.ghosts[id as usize].is_in_scope);
+        let is_owned = replica.place.owner().map(Side::Client) == Some(side);
+        let is_near = replica.cell.is_none_or(|cell| {
+            viewer.sees(
+                cell,
+                if was_in_scope {
+                    self.grid.hysteresis
+                } else {
+                    0
+                },
+            )
+        });
+        let (object, label, is_in_scope) = (
+            replica.object,
+            replica.place.label,
+            is_owned || is_near && !replica.place.is_private,
+        );
+        let sighting = Sighting {
+            viewer: side,
+            viewer_label: viewer.label,
+            object,
+            label,
+            is_owned,
+            is_in_scope,
+        };
+        let is_in_scope = replica.is_alive
+            && self
+                .rule
+                .as_mut()
+                .map_or(is_in_scope, |rule| rule(&sighting));
+        match found {
+            Ok(id) => {
+                if table.ghosts[id as usize].is_owned != is_owned {
+                    table.renew(id, is_owned);
+                }
+                if is_in_scope != was_in_scope && table.set_in_scope(id, is_in_scope) {
+                    self.replicas.unwatch(number, connection);
+                }
+            }
+            Err(place) if is_in_scope => match table.add(number, is_owned) {
+                Some(id) => replica.watchers.insert(place, Watcher::new(connection, id)),
+                None if viewer.is_overflowing => {}
+                None => {
+                    viewer.is_overflowing = true;
+                    self.errors.push(NetError::TooManyGhosts {
+                        peer: side,
+                        limit: table.max_ghosts,
+                    });
+                }
+            },
+            Err(_) => {}
+        }
+    }
+
+    pub(crate) fn rescope(&mut self, connection: usize, object: Option<ObjectId>) {
+        match object {
+            Some(object) => (self.replicas.find(object).into_iter())
+                .for_each(|number| self.reconsider_living(number, connection)),
+            None => (0..self.replicas.all.len() as u32)
+                .for_each(|number| self.reconsider_living(number, connection)),
+        }
+    }
+
+    /// The dead leave only once their last step's RPCs have found their watchers.
+    fn reconsider_living(&mut self, number: u32, connection: usize) {
+        if self.replicas.all[number as usize].is_alive {
+            self.reconsider(number, connection);
+        }
+    }
+
+    /// For a replica that was in the cell `from`. With `is_other`, more than that has changed.
+    pub(super) fn follow(&mut self, number: u32, from: Option<Cell>, is_other: bool) {
+        let replica = &self.replicas.all[number as usize];
+        let (object, to, margin) = (replica.object, replica.cell, self.grid.hysteresis);
+        for connection in 0..self.viewers.len() {
+            let viewer = &self.viewers[connection];
+            let zones = |cell: Option<Cell>| {
+                cell.map(|cell| [0, margin].map(|margin| viewer.sees(cell, margin)))
+            };
+            let is_news = is_other || zones(from) != zones(to);
+            if viewer.follows == object && to.is_some() {
+                self.move_viewer(
+                    connection,
+                    Viewer {
+                        centre: to,
+                        ..*viewer
+                    },
+                );
+            }
+            if is_news {
+                self.reconsider(number, connection);
+            }
+        }
+    }
+
+    pub(crate) fn focus(&mut self, connection: usize, focus: &Focus) {
+        let (old, followed) = (self.viewers[connection], self.replicas.find(focus.follows));
+        let centre = focus.centre.map(|centre| self.grid.cell_of(centre));
+        let centre = centre
+            .or_else(|| self.replicas.all[followed? as usize].cell)
+            .or(old.centre);
+        let reach = focus.reach.map(|units| {
+            ((units * self.grid.cells_per_unit).ceil() as i32).clamp(0, MAX_CELLS + 2)
+        });
+        self.move_viewer(
+            connection,
+            Viewer {
+                follows: focus.follows,
+                centre,
+                reach,
+                label: focus.label,
+                ..old
+            },
+        );
+    }
+
+    fn move_viewer(&mut self, connection: usize, new: Viewer) {
+        let (old, margin) = (
+            std::mem::replace(&mut self.viewers[connection], new),
+            self.grid.hysteresis,
+        );
+        if (old.centre, old.reach, old.label) == (new.centre, new.reach, new.label) {
+            return;
+        }
+        if old.label != new.label
+            || old.area(margin).max(new.area(0)) > 4 * self.replicas.all.len() as u64
+        {
+            return self.rescope(connection, None);
+        }
+        let left = old.cells(margin).filter(|&cell| !new.sees(cell, margin));
+        let entered = new.cells(0).filter(|&cell| !old.sees(cell, 0));
+        let mut numbers = std::mem::take(&mut self.scratch);
+        left.chain(entered)
+            .for_each(|cell| numbers.extend(self.grid.members.nodes(&cell)));
+        numbers
+            .drain(..)
+            .for_each(|number| self.reconsider(number, connection));
+        self.scratch = numbers;
+    }
+}

@@ -1,0 +1,349 @@
+//! State on its way to the clients.
+
+use tickwright::{DirtyMask, Receiver, Side};
+use tickwright_net::{GhostUpdated, MAX_RECORD_BYTES, NetError, SendRate};
+
+use crate::game::Heard::*;
+use crate::game::*;
+use crate::rig::*;
+
+#[test]
+fn r1_a_change_reaches_an_old_client_and_one_that_joins_before_it_is_sent() {
+    let mut rig = Rig::new(1);
+    let unit = rig.server.add(Thing::unit());
+    rig.run(5);
+    rig.join(builder());
+    rig.clients[1].update(rig.now);
+    rig.server.edit(unit, Unit::HEALTH_MASK).as_unit().health = 7;
+    rig.run(2);
+    assert!(
+        rig.clients
+            .iter()
+            .all(|client| client.unit(unit).unwrap().health == 7)
+    );
+}
+
+#[test]
+fn r2_a_lost_part_is_sent_again_unless_a_later_packet_had_it() {
+    let mut rig = Rig::new(1);
+    let unit = rig.server.add(Thing::unit());
+    rig.run(5);
+    rig.clients[0].heard();
+    let edited = rig
+        .server
+        .edit(unit, Unit::X_MASK | Unit::HEALTH_MASK)
+        .as_unit();
+    (edited.x, edited.health) = (2.0, 1);
+    rig.run_losing();
+    let edited = rig
+        .server
+        .edit(unit, Unit::Y_MASK | Unit::HEALTH_MASK)
+        .as_unit();
+    (edited.y, edited.health) = (5.0, 2);
+    rig.run(20);
+    let seen = rig.clients[0].unit(unit).unwrap();
+    assert_eq!((seen.x, seen.y, seen.health), (2.0, 5.0, 2));
+    assert_eq!(
+        rig.clients[0].heard(),
+        [
+            Updated(unit, Unit::Y_MASK | Unit::HEALTH_MASK),
+            Updated(unit, Unit::X_MASK)
+        ]
+    );
+}
+
+#[test]
+fn the_loss_of_the_last_packet_is_found_with_no_other_to_follow_it() {
+    let mut rig = Rig::new(1);
+    let unit = rig.server.add(Thing::unit());
+    rig.run_losing();
+    rig.run(12);
+    assert_eq!(
+        (rig.clients[0].heard(), rig.stats(A).packets_lost),
+        (vec![Created(unit)], 1)
+    );
+}
+
+#[test]
+fn r6_a_reference_resolves_once_when_its_target_arrives() {
+    let mut rig = Rig::new(1);
+    let (holder, target) = (
+        rig.server.add(Thing::unit()),
+        rig.server.add(Thing::new(State::Hidden)),
+    );
+    rig.server
+        .edit(holder, Unit::FRIENDS_MASK)
+        .as_unit()
+        .friends = [target; 2];
+    for health in 1..=3 {
+        rig.server.edit(holder, Unit::HEALTH_MASK).as_unit().health = health;
+        rig.run(1);
+    }
+    rig.clients[0].heard();
+    *rig.server.edit(target, DirtyMask::ALL) = Thing::unit();
+    rig.run(10);
+    assert_eq!(
+        rig.clients[0].heard(),
+        [Created(target), Resolved(holder, target)]
+    );
+    assert_eq!(rig.clients[0].unit(holder).unwrap().friends[0], target);
+
+    rig.server.edit(target, DirtyMask::ALL).state = State::Hidden;
+    rig.server
+        .edit(holder, Unit::FRIENDS_MASK)
+        .as_unit()
+        .friends = Default::default();
+    rig.run(5);
+    *rig.server.edit(target, DirtyMask::ALL) = Thing::unit();
+    rig.run(5);
+    assert_eq!(rig.clients[0].heard().last(), Some(&Created(target)));
+}
+
+#[test]
+fn initial_fields_go_only_with_a_creation_and_an_owners_follow_the_owner() {
+    let mut rig = Rig::new(2);
+    let state = State::Unit(Unit {
+        name: "old".into(),
+        secret: -5,
+        unsent: 9,
+        ..Unit::default()
+    });
+    let unit = rig.server.add(Thing {
+        owner: Some(A),
+        ..Thing::new(state)
+    });
+    rig.run(5);
+    let edited = rig.server.edit(unit, DirtyMask::ALL).as_unit();
+    (edited.name, edited.secret) = ("new".into(), -6);
+    rig.join(builder());
+    rig.run(5);
+    let seen = |rig: &Rig| {
+        Vec::from_iter(
+            rig.clients
+                .iter()
+                .map(|client| client.unit(unit).unwrap())
+                .map(|unit| format!("{} {} {}", unit.name, unit.secret, unit.unsent)),
+        )
+    };
+    assert_eq!(seen(&rig), ["old -6 0", "old 0 0", "new 0 0"]);
+    assert_eq!(rig.clients[1].heard(), [Created(unit)]);
+
+    rig.server.edit(unit, Unit::X_MASK).owner = Some(B);
+    rig.run_losing();
+    rig.run(15);
+    assert_eq!(seen(&rig), ["new 0 0", "new -6 0", "new 0 0"]);
+}
+
+#[test]
+fn a_new_ghost_moves_before_its_creation_is_acknowledged() {
+    let mut rig = Rig::new(1);
+    rig.set_links(latency(160));
+    let unit = rig.server.add(Thing::unit());
+    for tick in 1..=15 {
+        rig.server.edit(unit, Unit::HEALTH_MASK).as_unit().health = tick;
+        rig.run(1);
+    }
+    assert_eq!(rig.clients[0].unit(unit).unwrap().health, 5);
+}
+
+#[test]
+fn an_idle_world_and_marks_that_change_nothing_send_only_a_header_a_second() {
+    let mut rig = Rig::new(1);
+    let units = [(); 500].map(|()| rig.server.add(Thing::unit()));
+    rig.run(60);
+    let before = rig.stats(A);
+    for _ in 0..625 {
+        rig.server.edit(units[0], DirtyMask::ALL).as_unit().y += 0.0001;
+        rig.run(1);
+    }
+    let after = rig.stats(A);
+    assert!(
+        after.packets_sent - before.packets_sent <= 10
+            && after.bytes_sent - before.bytes_sent < 100
+    );
+}
+
+#[test]
+fn a_connection_holds_65536_ghosts_and_beyond_that_there_is_an_error_until_some_leave() {
+    let mut rig = Rig::with(builder().send_rate(SendRate::UNLIMITED), 1);
+    let flags = Vec::from_iter(
+        (0..65_537).map(|number| rig.server.add(Thing::new(State::Flag(Flag(number))))),
+    );
+    rig.run(30);
+    assert_eq!(rig.clients[0].world.ghosts.len(), 65_536);
+    assert_eq!(
+        rig.server.world.errors,
+        [NetError::TooManyGhosts {
+            peer: A.into(),
+            limit: 65_536
+        }]
+    );
+    rig.server.destroy(flags[0]);
+    rig.run(80);
+    assert_eq!(
+        rig.clients[0].endpoint.ghost(Side::Server, flags[65_536]),
+        Some(&Flag(65_536))
+    );
+}
+
+#[test]
+fn an_id_is_not_reused_before_its_removal_is_acknowledged() {
+    let mut rig = Rig::seeded(builder(), 1);
+    rig.join(builder().max_ghosts(1));
+    let first = rig.server.add(Thing::unit());
+    rig.run(8);
+    rig.clients[0].heard();
+    rig.server.destroy(first);
+    let second = rig.server.add(Thing::unit());
+    rig.run_losing();
+    assert_eq!(rig.stats(A).ghosts_sent, 1);
+    rig.run(80);
+    assert_eq!(rig.clients[0].heard(), [Removed(first), Created(second)]);
+}
+
+#[test]
+fn what_is_out_of_range_or_too_large_is_an_error_and_harms_nothing_else() {
+    let mut rig = Rig::new(1);
+    let unit = rig.server.add(Thing::unit());
+    rig.run(5);
+    for len_bytes in [MAX_RECORD_BYTES, 5000] {
+        let edited = rig.server.edit(unit, DirtyMask::ALL).as_unit();
+        (edited.health, edited.story) = (255, "x".repeat(len_bytes));
+        rig.run(2);
+    }
+    let seen = rig.clients[0].unit(unit).unwrap();
+    assert_eq!(
+        (seen.health, seen.story.len(), rig.server.endpoint.errors()),
+        (200, 0, 4)
+    );
+    let errors = Vec::from_iter(rig.server.world.errors.iter().map(NetError::to_string));
+    assert_eq!(
+        errors,
+        [
+            "a number in unit is outside its range, and was clamped",
+            "unit takes 915 bytes, and the limit is 900"
+        ]
+    );
+}
+
+#[test]
+fn a_client_sends_ghosts_of_its_own_but_only_of_classes_that_go_that_way() {
+    let mut rig = Rig::new(1);
+    let flag = rig.clients[0].add(Thing {
+        position: Some([1e9, 0.0]),
+        ..Thing::new(State::Flag(Flag(3)))
+    });
+    rig.clients[0].add(Thing::unit());
+    rig.run(4);
+    assert_eq!(
+        Vec::from_iter(rig.server.endpoint.ghosts::<Flag>(A)),
+        [(flag, &Flag(3))]
+    );
+    assert_eq!(rig.server.world.ghosts.len(), 1);
+    assert_eq!(
+        rig.clients[0].world.errors,
+        [NetError::Undeclared {
+            name: "unit".into()
+        }]
+    );
+}
+
+#[test]
+fn a_stalled_endpoint_holds_up_no_step_and_then_catches_up() {
+    let mut rig = Rig::new(1);
+    let (kept, gone) = (rig.server.add(Thing::unit()), rig.server.add(Thing::unit()));
+    rig.run(5);
+    for serial in 0..100 {
+        rig.server.edit(kept, Unit::HEALTH_MASK).as_unit().health = serial as u8;
+        rig.server
+            .send(Receiver::Everyone, InOrder(serial, None, vec![]));
+        rig.server.step();
+    }
+    rig.server.destroy(gone);
+    let new = rig.server.add(Thing::unit());
+    rig.run(10);
+    let client = &mut rig.clients[0];
+    assert_eq!(
+        (
+            client.unit(kept).unwrap().health,
+            client.unit(gone).is_some(),
+            client.unit(new).is_some()
+        ),
+        (99, false, true)
+    );
+    assert!(
+        client
+            .heard()
+            .into_iter()
+            .filter(|heard| matches!(heard, Note(..)))
+            .eq((0..100).map(|serial| Note("in_order", serial, 0)))
+    );
+}
+
+#[test]
+fn a_rollback_brings_the_clients_back_too() {
+    let mut rig = Rig::new(1);
+    let old = rig.server.add(Thing::unit());
+    rig.run(5);
+    let (snapshot, things) = (
+        rig.server.kernel.snapshot(&rig.server.world).unwrap(),
+        rig.server.world.things.clone(),
+    );
+    rig.server.destroy(old);
+    let new = [(); 2].map(|()| rig.server.add(Thing::unit()));
+    rig.run(1);
+    rig.server
+        .kernel
+        .restore(&mut rig.server.world, &snapshot)
+        .unwrap();
+    rig.server.world.things = things;
+    rig.run(10);
+    assert_eq!(
+        [old, new[0], new[1]].map(|object| rig.clients[0].unit(object).is_some()),
+        [true, false, false]
+    );
+}
+
+#[test]
+fn a_panic_in_one_description_is_a_fault_and_the_other_objects_still_go() {
+    let mut rig = Rig::new(1);
+    rig.server.kernel.create_object().unwrap();
+    let sound = rig.server.add(Thing::unit());
+    let faults = rig.server.kernel.step(&mut rig.server.world, TICK).faults;
+    assert_eq!(faults[0].culprit, tickwright::Culprit::Tap);
+    rig.run(2);
+    assert_eq!(rig.clients[0].heard(), [Created(sound)]);
+}
+
+#[test]
+fn a_clients_recording_replays_its_ghosts() {
+    let (mut rig, folder) = (Rig::new(1), tempfile::tempdir().unwrap());
+    let (path, client) = (folder.path().join("journal"), &mut rig.clients[0]);
+    client
+        .kernel
+        .record(&client.world, &path, Default::default())
+        .unwrap();
+    let unit = rig.server.add(Thing {
+        owner: Some(A),
+        ..Thing::unit()
+    });
+    rig.run(5);
+    let edited = rig.server.edit(unit, DirtyMask::ALL).as_unit();
+    (edited.secret, edited.y, edited.story) = (4, 1.3, "é".into());
+    rig.run(5);
+    let client = &mut rig.clients[0];
+    client.kernel.stop_recording(&client.world).unwrap();
+
+    let mut replay = tickwright::Replay::open(&path).unwrap();
+    let (mut kernel, mut world) = (replay.builder().build().unwrap(), World::default());
+    listen(&mut kernel);
+    replay.run(&mut kernel, &mut world).unwrap();
+    assert_eq!(
+        (&world.ghosts, world.ghosts.len()),
+        (&client.world.ghosts, 1)
+    );
+    assert_eq!(
+        <GhostUpdated<Unit> as tickwright::Event>::NAME,
+        "ghost.unit.updated"
+    );
+}

@@ -1,0 +1,16 @@
+//! Real endpoints and kernels, joined in memory under virtual time.
+
+mod allocation;
+mod bad_peers;
+mod calls;
+mod connections;
+mod encodings;
+mod game;
+mod ghosts;
+mod rig;
+mod rpcs;
+mod scope;
+mod simulation;
+#[cfg(feature = "quic")]
+mod threads;
+mod wire;

@@ -1,0 +1,195 @@
+//! Who sees what, and who comes first when the budget is short.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use tickwright::{DirtyMask, ObjectId, Receiver};
+use tickwright_net::{Focus, Rescope, SendRate};
+
+use crate::game::Heard::*;
+use crate::game::*;
+use crate::rig::*;
+
+const REACH: [f32; 2] = [32.0; 2];
+
+#[test]
+fn r5_a_client_hears_nothing_of_an_object_that_lives_and_dies_outside_its_scope() {
+    let mut rig = Rig::new(2);
+    rig.server.send(A, Focus::at([500.0, 0.0], REACH));
+    rig.server.send(B, Focus::at([0.0, 0.0], REACH));
+    let before = rig.stats(B).packets_sent;
+    let unit = rig.server.add(Thing::at([500.0, 0.0]));
+    rig.run(5);
+    rig.server.edit(unit, Unit::X_MASK).as_unit().x = 1.0;
+    rig.server
+        .send(Receiver::Everyone, Sure(0, Some(unit), vec![]));
+    rig.run(5);
+    rig.server.destroy(unit);
+    rig.run(5);
+    assert_eq!(
+        rig.clients[0].heard(),
+        [
+            Created(unit),
+            Updated(unit, Unit::X_MASK),
+            Note("sure", 0, 0),
+            Removed(unit)
+        ]
+    );
+    assert_eq!(
+        (rig.clients[1].heard(), rig.stats(B).packets_sent),
+        (vec![], before)
+    );
+}
+
+#[test]
+fn r8_an_object_that_never_changes_leaves_when_the_viewer_does_and_not_at_the_first_step() {
+    let mut rig = Rig::new(1);
+    let (still, viewer) = (
+        rig.server.add(Thing::at([-20.0, 0.0])),
+        rig.server.add(Thing::at([0.0, 0.0])),
+    );
+    // Enough of them that cells are visited, and not all objects.
+    (0..50).for_each(|_| _ = rig.server.add(Thing::at([0.0, 9999.0])));
+    rig.server.send(A, Focus::on(viewer, REACH));
+    let mut is_seen_from = |x: f32| {
+        rig.server.edit(viewer, Unit::X_MASK).position = Some([x, 0.0]);
+        rig.run(5);
+        rig.clients[0].unit(still).is_some()
+    };
+    assert_eq!(
+        [0.0, 20.0, 40.0, 20.0, 10.0].map(&mut is_seen_from),
+        [true, true, false, false, true]
+    );
+}
+
+#[test]
+fn unplaced_and_owned_objects_are_always_in_scope_and_private_ones_only_the_owners() {
+    let mut rig = Rig::new(2);
+    let everywhere = rig.server.add(Thing::unit());
+    let owned = rig.server.add(Thing {
+        owner: Some(A),
+        ..Thing::at([f32::NAN, f32::INFINITY])
+    });
+    let private = rig.server.add(Thing {
+        owner: Some(B),
+        is_private: true,
+        ..Thing::unit()
+    });
+    let seen =
+        |rig: &Rig| {
+            Vec::from_iter(rig.clients.iter().map(|client| {
+                [everywhere, owned, private].map(|object| client.unit(object).is_some())
+            }))
+        };
+    rig.run(3);
+    assert_eq!(seen(&rig), [[true, true, false], [true, false, true]]);
+    rig.server.send(Receiver::Everyone, Focus::everywhere());
+    rig.run(3);
+    assert_eq!(seen(&rig), [[true, true, false], [true, true, true]]);
+}
+
+#[test]
+fn the_hosts_rule_is_asked_again_when_a_label_changes_or_the_host_says_so() {
+    let is_revealed = Arc::new(AtomicBool::new(false));
+    let revealed = is_revealed.clone();
+    let mut rig = Rig::with(
+        builder()
+            .scope_rule(move |it| it.label == it.viewer_label || revealed.load(Ordering::Relaxed)),
+        1,
+    );
+    let unit = rig.server.add(Thing {
+        label: 1,
+        ..Thing::unit()
+    });
+    let is_seen = |rig: &mut Rig| {
+        rig.run(5);
+        rig.clients[0].unit(unit).is_some()
+    };
+    assert!(!is_seen(&mut rig));
+    rig.server.send(A, Focus::everywhere().label(1));
+    assert!(is_seen(&mut rig));
+    rig.server.edit(unit, DirtyMask(1 << 31)).label = 2;
+    assert!(!is_seen(&mut rig));
+    is_revealed.store(true, Ordering::Relaxed);
+    rig.server.send(A, Rescope(Some(unit)));
+    assert!(is_seen(&mut rig));
+}
+
+/// Changes each unit in each tick, and returns what the client hears meanwhile.
+fn churn(
+    rig: &mut Rig,
+    units: &[ObjectId],
+    ticks: u32,
+    mut also: impl FnMut(&mut Rig),
+) -> Vec<Heard> {
+    rig.clients[0].heard();
+    for _ in 0..ticks {
+        units
+            .iter()
+            .for_each(|&unit| rig.server.edit(unit, Unit::X_MASK).as_unit().x += 1.0);
+        also(rig);
+        rig.run(1);
+    }
+    rig.clients[0].heard()
+}
+
+#[test]
+fn under_a_short_budget_priority_decides_how_often_and_nothing_starves() {
+    let mut rig = Rig::with(builder().send_rate(SendRate::new(20, 4000)), 1);
+    let priority_of = |number| [8.0, 1.0 / 8.0].get(number).copied().unwrap_or(1.0);
+    let units = Vec::from_iter((0..300).map(|number| {
+        rig.server.add(Thing {
+            priority: priority_of(number),
+            ..Thing::unit()
+        })
+    }));
+    rig.run(300);
+    let before = rig.stats(A);
+    let mut counts = BTreeMap::<_, u32>::new();
+    for heard in churn(&mut rig, &units, 1250, |_| {}) {
+        if let Updated(unit, _) = heard {
+            *counts.entry(unit).or_default() += 1;
+        }
+    }
+    let [urgent, humble, plain] = [0, 1, 2].map(|number| counts[&units[number]]);
+    assert!(
+        counts.len() == 300 && humble >= 2 && plain > 4 * humble && urgent > 4 * plain,
+        "{urgent} {plain} {humble}"
+    );
+    let (bytes, packets) = (
+        rig.stats(A).bytes_sent - before.bytes_sent,
+        rig.stats(A).packets_sent - before.packets_sent,
+    );
+    assert!(
+        (70_000..84_000).contains(&bytes) && packets < 2 * 20 * 20,
+        "{bytes} bytes in {packets} packets"
+    );
+}
+
+#[test]
+fn ghosts_and_rpcs_share_a_short_budget() {
+    let mut rig = Rig::with(builder().send_rate(SendRate::new(60, 20_000)), 1);
+    let units = [(); 300].map(|()| rig.server.add(Thing::unit()));
+    rig.run(60);
+    let heard = churn(&mut rig, &units, 300, |rig| {
+        rig.server.send(A, InOrder(0, None, vec![0; 850]));
+        rig.server.send(A, Loose(0, None, vec![0; 850]));
+    });
+    let count = |name| {
+        heard
+            .iter()
+            .filter(|&heard| *heard == Note(name, 0, 850))
+            .count()
+    };
+    let (ordered, loose) = (count("in_order"), count("loose"));
+    let bytes = [
+        ordered * 850,
+        loose * 850,
+        (heard.len() - ordered - loose) * 6,
+    ];
+    assert!(
+        bytes[0] > 15_000 && bytes[1] > 15_000 && bytes[2] > 30_000,
+        "{bytes:?}"
+    );
+}

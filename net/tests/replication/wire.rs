@@ -1,0 +1,72 @@
+//! A transport that a test can tamper with.
+
+use std::collections::BTreeSet;
+use std::io;
+use std::task::Waker;
+use std::time::Duration;
+
+use tickwright_net::{
+    Conditioned, MemoryTransport, PeerId, SendError, Transport, TransportEvent, TransportStats,
+};
+
+type Tamper = Box<dyn FnMut(&mut Vec<u8>) + Send>;
+
+pub struct Wire {
+    pub inner: Conditioned<MemoryTransport>,
+    /// Datagrams to these vanish.
+    pub cut: BTreeSet<PeerId>,
+    /// It takes nothing.
+    pub is_jammed: bool,
+    pub tamper: Option<Tamper>,
+}
+
+impl Transport for Wire {
+    fn update(&mut self, now: Duration) -> io::Result<()> {
+        self.inner.update(now)
+    }
+
+    fn receive(&mut self, buffer: &mut Vec<u8>) -> Option<TransportEvent> {
+        self.inner.receive(buffer)
+    }
+
+    fn has_room(&mut self, peer: PeerId) -> bool {
+        !self.is_jammed && self.inner.has_room(peer)
+    }
+
+    fn send_datagram(&mut self, peer: PeerId, datagram: &[u8]) -> Result<(), SendError> {
+        assert!(datagram.len() <= tickwright_net::MAX_DATAGRAM_BYTES);
+        let mut datagram = datagram.to_vec();
+        self.tamper
+            .iter_mut()
+            .for_each(|tamper| tamper(&mut datagram));
+        match (self.is_jammed, self.cut.contains(&peer)) {
+            (true, _) => Err(SendError::Congested),
+            (_, true) => Ok(()),
+            _ => self.inner.send_datagram(peer, &datagram),
+        }
+    }
+
+    fn send_stream(&mut self, peer: PeerId, bytes: &[u8]) -> Result<usize, SendError> {
+        if self.is_jammed {
+            Ok(0)
+        } else {
+            self.inner.send_stream(peer, bytes)
+        }
+    }
+
+    fn close(&mut self, peer: PeerId, reason: &str) {
+        self.inner.close(peer, reason);
+    }
+
+    fn wait(&mut self, timeout: Duration) -> io::Result<()> {
+        self.inner.wait(timeout)
+    }
+
+    fn waker(&self) -> Waker {
+        self.inner.waker()
+    }
+
+    fn stats(&self) -> TransportStats {
+        self.inner.stats()
+    }
+}

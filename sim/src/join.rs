@@ -1,0 +1,72 @@
+//! `arena join`: one scripted client, against a server in another process.
+
+use std::time::{Duration, Instant};
+use std::{fmt, io, thread};
+
+use serde::Serialize;
+use tickwright_net::QuicConfig;
+
+use crate::cli::JoinOptions;
+use crate::network::{self, ScriptedClient};
+use crate::run::Failure;
+
+#[derive(Serialize)]
+pub struct Report {
+    ticks: u64,
+    /// The most that it held at once.
+    ghosts: usize,
+    /// `None` if that had yet to arrive.
+    map: Option<[i32; 2]>,
+    round_trip_ms: Option<f64>,
+    loss: f32,
+    bytes_received: u64,
+}
+
+pub fn play(options: &JoinOptions) -> Result<Report, Failure> {
+    let failure = |error: io::Error| Failure::Join(options.invite.address, error);
+    let transport = options
+        .invite
+        .connect(QuicConfig::default())
+        .map_err(failure)?;
+    let mut client = ScriptedClient::new(transport, network::builder(), options.seed)?;
+    let (start, mut due, mut ticks) = (Instant::now(), Duration::ZERO, 0);
+    // Ticks count from the welcome, which tells the server's rate.
+    while ticks < options.ticks {
+        thread::sleep(due.saturating_sub(start.elapsed()));
+        client.play(start.elapsed()).map_err(failure)?;
+        let period = client.script.rate.map_or(Duration::from_millis(2), |rate| {
+            Duration::from_secs(1) / rate.hertz
+        });
+        due = (due + period).max(start.elapsed().saturating_sub(period));
+        ticks += u64::from(client.script.rate.is_some());
+    }
+    let stats = client.stats().unwrap_or_default();
+    Ok(Report {
+        ticks,
+        ghosts: client.script.most_ghosts,
+        map: client.script.map.as_ref().map(|map| map.size.into()),
+        round_trip_ms: stats
+            .round_trip
+            .map(|time| time.as_micros() as f64 / 1000.0),
+        loss: stats.loss,
+        bytes_received: stats.bytes_received,
+    })
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(
+            f,
+            "played   {} ticks, with at most {} ghosts",
+            self.ticks, self.ghosts
+        )?;
+        write!(
+            f,
+            "link     {} bytes received, {:.0}% loss",
+            indicatif::HumanCount(self.bytes_received),
+            self.loss * 100.0
+        )?;
+        self.round_trip_ms
+            .map_or(Ok(()), |millis| write!(f, ", round trip {millis:.1} ms"))
+    }
+}

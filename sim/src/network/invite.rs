@@ -1,0 +1,62 @@
+//! All that a client needs to find a server and to trust it.
+
+use std::net::SocketAddr;
+use std::str::FromStr;
+use std::{fmt, io};
+
+use tickwright_net::{Fingerprint, QuicConfig, QuicTransport};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Invite {
+    pub address: SocketAddr,
+    pub fingerprint: Fingerprint,
+}
+
+impl Invite {
+    /// A server that listens on every interface is looked for on this machine.
+    pub fn connect(self, config: QuicConfig) -> io::Result<QuicTransport> {
+        let (mut server, is_v4) = (self.address, self.address.is_ipv4());
+        if server.ip().is_unspecified() {
+            server.set_ip(if is_v4 {
+                [127, 0, 0, 1].into()
+            } else {
+                std::net::Ipv6Addr::LOCALHOST.into()
+            });
+        }
+        let own = match (server.ip().is_loopback(), is_v4) {
+            (true, _) => server.ip(),
+            (false, true) => [0_u8; 4].into(),
+            (false, false) => [0_u8; 16].into(),
+        };
+        let mut transport = QuicTransport::bind(SocketAddr::new(own, 0), config)?;
+        transport
+            .connect(server, self.fingerprint)
+            .map(|_| transport)
+    }
+}
+
+impl fmt::Display for Invite {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "arena://{}/{}", self.address, self.fingerprint)
+    }
+}
+
+impl FromStr for Invite {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let parts = text
+            .trim()
+            .trim_end_matches('/')
+            .split_once("arena://")
+            .and_then(|(_, rest)| rest.split_once('/'));
+        let (address, fingerprint) =
+            parts.ok_or("expected arena://ADDRESS:PORT/FINGERPRINT, as `arena serve` prints it")?;
+        Ok(Self {
+            address: address
+                .parse()
+                .map_err(|_| "its address must be an IP address and a port")?,
+            fingerprint: fingerprint.parse().map_err(|error| format!("{error}"))?,
+        })
+    }
+}

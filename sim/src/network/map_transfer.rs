@@ -1,0 +1,78 @@
+//! The map, as a client gets it on joining.
+
+use std::sync::Arc;
+
+use glam::IVec2;
+use serde::{Deserialize, Serialize};
+use tickwright::Event;
+
+use crate::map::{MAX_SIDE_PIXELS, Map};
+
+/// Enough for the largest map with no two neighbours alike.
+pub const MAX_MAP_BYTES: usize = 400 << 20;
+
+/// To a client that has joined: the terrain with no damage, and without the spawn points.
+#[derive(Event, Clone, Serialize, Deserialize)]
+#[event(name = "map.sent", codec)]
+#[serde(into = "Runs", try_from = "Runs")]
+pub struct MapSent(pub Arc<Map>);
+
+/// The network's thread converts, so the tick only clones a pointer.
+#[derive(Serialize, Deserialize)]
+struct Runs {
+    size: [u16; 2],
+    runs: Vec<(u32, Option<[u8; 3]>)>,
+}
+
+impl From<MapSent> for Runs {
+    fn from(MapSent(map): MapSent) -> Self {
+        let runs = map
+            .terrain
+            .chunk_by(|a, b| a == b)
+            .map(|run| (run.len() as u32, run[0]));
+        Self {
+            size: map.size.as_u16vec2().into(),
+            runs: runs.collect(),
+        }
+    }
+}
+
+impl TryFrom<Runs> for MapSent {
+    type Error = &'static str;
+
+    fn try_from(Runs { size, runs }: Runs) -> Result<Self, Self::Error> {
+        let [width, height] = size.map(u32::from);
+        if width.max(height) > MAX_SIDE_PIXELS
+            || runs.iter().map(|&(len, _)| u64::from(len)).sum::<u64>() != u64::from(width * height)
+        {
+            return Err("the map's blocks do not fit its size");
+        }
+        let terrain = runs
+            .into_iter()
+            .flat_map(|(len, block)| std::iter::repeat_n(block, len as usize));
+        Ok(Self(Arc::new(Map {
+            size: IVec2::new(width as i32, height as i32),
+            terrain: terrain.collect(),
+            spawns: Vec::new(),
+        })))
+    }
+}
+
+#[test]
+fn runs_that_do_not_fill_the_map_are_refused() {
+    let read = |size, len| {
+        MapSent::try_from(Runs {
+            size,
+            runs: vec![(len, None)],
+        })
+        .is_ok()
+    };
+    assert_eq!(
+        [
+            read([3, 2], 6),
+            read([3, 2], u32::MAX),
+            read([9000, 1], 9000)
+        ],
+        [true, false, false]
+    );
+}

@@ -1,0 +1,72 @@
+//! What the clients hold at the end, and `arena join`.
+
+use std::io::Write;
+
+use serde_json::Value;
+
+use crate::support::*;
+
+fn clients(report: &Value) -> [u64; 3] {
+    ["connected", "mismatched", "fewest_ghosts"]
+        .map(|key| number(report, &format!("/clients/{key}")))
+}
+
+#[test]
+fn on_a_bad_link_every_client_ends_equal_to_the_server_unless_a_fault_is_planted() {
+    let flags = "--clients 6 --bots 60 --props 100 --loss 20 --latency 100 --jitter 30 --ticks 240";
+    for (more, mismatched) in [("", 0), ("--fast", 0), ("--fast --plant-fault", 6)] {
+        let report = report(&format!("{flags} {more}"));
+        // Six of the ghosts are scores.
+        assert!(
+            matches!(clients(&report), [6, found, (10..)] if found == mismatched),
+            "{report}"
+        );
+    }
+}
+
+#[test]
+fn clients_follow_the_world_through_its_rebuilding() {
+    let (_folder, [config]) = paths(["short.toml"]);
+    std::fs::write(&config, "match.kills_to_win = 1").unwrap();
+    let report = report(&format!("--fast --loss 30 --latency 50 --config {config}"));
+    assert!(
+        number(&report, "/wins") > 1 && matches!(clients(&report), [8, 0, _]),
+        "{report}"
+    );
+}
+
+#[test]
+fn a_client_in_another_process_gets_the_map_and_ghosts_and_a_wrong_invite_says_why() {
+    let mut server = Server::start("--bots 100 --rate 120");
+    let invite = server.await_message("invite ").replace("invite ", "");
+    let joined = arena(&format!("join {invite} --headless --ticks 120 --json"));
+    let joined: Value = serde_json::from_slice(&joined.stdout).unwrap();
+    assert!(
+        joined["ticks"] == 120
+            && number(&joined, "/ghosts") > 2
+            && joined["map"] == serde_json::json!([256, 96]),
+        "{joined}"
+    );
+
+    let forged = format!(
+        "{}{}",
+        &invite[..invite.len() - 1],
+        if invite.ends_with('0') { 1 } else { 0 }
+    );
+    for (invite, code, cause) in [
+        (&*forged, 1, "fingerprint"),
+        (&invite[..invite.len() - 1], 2, "fingerprint"),
+        ("127.0.0.1:1", 2, "expected arena://"),
+    ] {
+        let output = arena(&format!("join {invite} --headless"));
+        let message = String::from_utf8(output.stderr).unwrap();
+        assert!(
+            output.status.code() == Some(code) && message.contains(cause),
+            "{message}"
+        );
+    }
+    writeln!(server.0.stdin.as_ref().unwrap(), "quit").unwrap();
+    let served: Value =
+        serde_json::from_slice(&server.0.wait_with_output().unwrap().stdout).unwrap();
+    assert!(number(&served, "/events/network") > 50, "{served}");
+}
