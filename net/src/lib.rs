@@ -101,3 +101,7 @@ pub use transports::{
 };
 #[cfg(feature = "quic")]
 pub use transports::{Fingerprint, Identity, InvalidFingerprint, QuicConfig, QuicTransport};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/replication.md")]
+struct GuideExamples;

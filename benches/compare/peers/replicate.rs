@@ -1,5 +1,6 @@
 //! bevy_replicon, with no transport: its messages go straight from queue to queue, outside the timing.
 
+use bevy::ecs::component::{Mutable, StorageType};
 use bevy::prelude::*;
 use bevy::state::app::StatesPlugin;
 use bevy_replicon::prelude::*;
@@ -11,8 +12,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::cases::replicate::Replicator;
 
-#[derive(Component, Default, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 struct Position([f32; 2]);
+
+/// What the derive gives, which would pick the other peers' newer Bevy.
+impl Component for Position {
+    const STORAGE_TYPE: StorageType = StorageType::Table;
+    type Mutability = Mutable;
+}
 
 pub struct Replicon {
     server: App,
