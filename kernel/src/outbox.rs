@@ -154,6 +154,7 @@ pub(crate) enum Destination {
     Tap {
         sent: Queue,
         max_words: usize,
+        dropped: u64,
     },
 }
 
@@ -190,8 +191,14 @@ impl Outbound {
             Destination::Lane(outlet) if !outlet.is_closed() => {
                 outlet.add(Some(receiver), held, may_move, counts)
             }
-            Destination::Tap { sent, max_words } => {
-                add_addressed(sent, *max_words, Some(receiver), held, may_move, counts)
+            Destination::Tap {
+                sent,
+                max_words,
+                dropped,
+            } => {
+                let before = counts.events_unsent;
+                add_addressed(sent, *max_words, Some(receiver), held, may_move, counts);
+                *dropped += counts.events_unsent - before;
             }
             _ => counts.events_unsent += 1,
         }

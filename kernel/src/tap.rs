@@ -19,6 +19,7 @@ pub struct StepOutput<'a> {
     has_collapsed: bool,
     is_all_new: bool,
     sent: &'a mut Queue,
+    dropped: u64,
 }
 
 impl<'a> StepOutput<'a> {
@@ -65,6 +66,11 @@ impl<'a> StepOutput<'a> {
         !self.sent.is_empty()
     }
 
+    /// How many sent events have found no room to wait, since the tap was opened.
+    pub fn events_dropped(&self) -> u64 {
+        self.dropped
+    }
+
     /// Moves those events to the back of `events`. If that is empty, it only trades buffers.
     pub fn take_sent(&mut self, events: &mut SentEvents) {
         match events.0.is_empty() {
@@ -100,8 +106,11 @@ impl<W: 'static> Kernel<W> {
         tap: impl FnMut(&W, StepOutput<'_>) -> ControlFlow<()> + Send + 'static,
     ) -> Result<(), Error> {
         let (sent, max_words) = (Queue::default(), self.core.max_queue_words);
-        self.core
-            .open_outbound(Destination::Tap { sent, max_words })?;
+        self.core.open_outbound(Destination::Tap {
+            sent,
+            max_words,
+            dropped: 0,
+        })?;
         self.core.objects.track_renewed();
         self.tap = Some(Box::new(tap));
         self.is_tap_new = true;
@@ -116,7 +125,7 @@ impl<W: 'static> Kernel<W> {
 
     pub(crate) fn feed_tap(&mut self, world: &W, has_collapsed: bool) {
         let core = &mut self.core;
-        let (Some(tap), Destination::Tap { sent, .. }) =
+        let (Some(tap), Destination::Tap { sent, dropped, .. }) =
             (&mut self.tap, &mut core.outbound.destination)
         else {
             self.tap = None;
@@ -137,6 +146,7 @@ impl<W: 'static> Kernel<W> {
                     has_collapsed,
                     is_all_new,
                     sent,
+                    dropped: *dropped,
                 },
             )
         }) {

@@ -70,7 +70,7 @@ pub enum NetError {
         /// The name of the ghost or the RPC.
         name: Cow<'static, str>,
     },
-    /// An RPC's `Serialize` refused.
+    /// An RPC's `Serialize` refused, or that or its `Pack` panicked.
     #[error("{name} cannot be written: {cause}")]
     Unwritable {
         /// Its name.
@@ -78,7 +78,8 @@ pub enum NetError {
         /// Why.
         cause: String,
     },
-    /// An RPC's target is not replicated, or was created and destroyed within one step.
+    /// An RPC's target is not replicated, or was created and destroyed before the endpoint heard of it: in
+    /// one step, or while the endpoint was four behind.
     #[error("the target of {name} is not replicated")]
     NoGhost {
         /// The RPC's name.
@@ -92,6 +93,9 @@ pub enum NetError {
         /// Its [limit](crate::EndpointBuilder::max_ghosts).
         limit: u32,
     },
+    /// The host's [rule](crate::EndpointBuilder::scope_rule) panicked, which counts as out of scope.
+    #[error("the rule of scope panicked")]
+    RulePanicked,
     /// A receiver names a peer that is not connected. Peers leave at any time, so this is never an event.
     #[error("{peer:?} is not connected")]
     NotConnected {

@@ -143,7 +143,7 @@ impl From<crate::Malformed> for Ending {
 }
 
 /// Ends the connections to its receivers, who are told about 240 bytes of these words. Send it like an
-/// RPC. What was sent before it gets up to a second to arrive.
+/// RPC. The RPCs that were sent before it get up to a second to arrive.
 #[derive(Event, Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[event(name = "net.disconnect", codec)]
 pub struct Disconnect(pub String);

@@ -10,7 +10,7 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 pub use events::{Closed, ConnectionStats, Disconnect, Ending, Established, Measured, SendRate};
-pub(crate) use receiving::Surroundings;
+pub(crate) use receiving::{BYTES_PER_MESSAGE, Surroundings};
 pub(crate) use throttle::Bucket;
 use tickwright::Side;
 
@@ -137,8 +137,25 @@ impl Connection {
         }
     }
 
+    /// That of a connection which this side is closing.
+    pub(crate) fn own_ending(&self) -> Option<Ending> {
+        match &self.phase {
+            Phase::Closing(_, words) => Some(Ending::ByThisSide(words.clone())),
+            _ => None,
+        }
+    }
+
+    /// The transport does not tell when bulk has arrived, so the peer is asked to close once it has read that.
+    fn say_goodbye_if_due(&mut self) {
+        if let Phase::Closing(_, words) = &self.phase
+            && self.rpcs.queued_bytes() == 0
+        {
+            self.outflow.say_goodbye(words);
+        }
+    }
+
     pub(crate) fn set_rate(&mut self, rate: SendRate, now: Duration) {
-        self.throttle = Throttle::new(rate, now);
+        self.throttle.change(rate, now);
     }
 
     /// When time alone would end it, and why.
@@ -151,18 +168,14 @@ impl Connection {
             }
             Phase::Closing(deadline, _) => {
                 let is_flushed = self.rpcs.queued_bytes() + self.outflow.queued_bytes == 0;
-                (
-                    if is_flushed {
-                        Duration::ZERO
-                    } else {
-                        *deadline
-                    },
-                    |this| match &this.phase {
-                        Phase::Closing(_, words) => Ending::ByThisSide(words.clone()),
-                        _ => Ending::TimedOut,
-                    },
-                )
+                let is_done = is_flushed && !self.outflow.has_had_bulk;
+                (if is_done { Duration::ZERO } else { *deadline }, |this| {
+                    this.own_ending().unwrap_or(Ending::TimedOut)
+                })
             }
+            Phase::Open if self.link.is_black_hole(timeout) => (Duration::ZERO, |_| {
+                Ending::Lagging("all packets are lost".to_owned())
+            }),
             // A peer that is heard, long after a packet which it has not acknowledged.
             Phase::Open if self.last_heard.saturating_sub(unacknowledged) > timeout / 2 => {
                 (unacknowledged + timeout, |_| {

@@ -13,7 +13,7 @@ use crate::schema::Protocol;
 use crate::{BitReader, MAX_DATAGRAM_BYTES, Malformed};
 
 /// How much of the stream counts as one message.
-const BYTES_PER_MESSAGE: usize = 1024;
+pub(crate) const BYTES_PER_MESSAGE: usize = 1024;
 
 /// What all connections share as they read.
 pub(crate) struct Surroundings {

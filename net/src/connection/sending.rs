@@ -174,7 +174,8 @@ impl Connection {
         keep_alive: Duration,
         writer: &mut BitWriter,
     ) -> Duration {
-        self.counts.bytes_sent += self.outflow.flush(transport, self.peer) as u64;
+        self.say_goodbye_if_due();
+        self.counts.bytes_sent += self.outflow.flush(transport, self.peer, now) as u64;
         let mut due = if self.outflow.queued_bytes > 0 {
             now
         } else {

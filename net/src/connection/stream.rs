@@ -2,7 +2,9 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::time::Duration;
 
+use super::Bucket;
 use crate::{Ending, PeerId, Transport};
 
 const MAGIC: &[u8; 6] = b"TWNET\n";
@@ -15,6 +17,8 @@ const KEPT_BYTES: usize = 64 << 10;
 pub(crate) const HELLO: u16 = 0;
 pub(crate) const WELCOME: u16 = 1;
 pub(crate) const MISMATCH: u16 = 2;
+pub(crate) const GOODBYE: u16 = 3;
+pub(crate) const MAX_GOODBYE_BYTES: usize = 240;
 /// Bulk's sort is this plus its kind's number.
 pub(crate) const FIRST_BULK: u16 = 16;
 
@@ -35,6 +39,10 @@ pub(crate) struct Outflow {
     /// How much of the first is gone.
     offset: usize,
     pub(crate) queued_bytes: usize,
+    pub(super) has_had_bulk: bool,
+    has_said_goodbye: bool,
+    /// In bytes. It keeps a client within what its server allows.
+    pub(crate) pace: Option<Bucket>,
 }
 
 impl Outflow {
@@ -44,6 +52,9 @@ impl Outflow {
             waiting: [preamble].into(),
             offset: 0,
             queued_bytes: PREAMBLE_BYTES,
+            has_had_bulk: false,
+            has_said_goodbye: false,
+            pace: None,
         }
     }
 
@@ -52,13 +63,38 @@ impl Outflow {
         self.waiting.push_back(message);
     }
 
+    pub(crate) fn add_bulk(&mut self, message: Arc<Vec<u8>>) {
+        self.has_had_bulk = true;
+        self.add(message);
+    }
+
+    pub(super) fn say_goodbye(&mut self, words: &str) {
+        if self.has_had_bulk && !std::mem::replace(&mut self.has_said_goodbye, true) {
+            self.add(message(
+                GOODBYE,
+                words[..words.floor_char_boundary(MAX_GOODBYE_BYTES)].as_bytes(),
+            ));
+        }
+    }
+
     /// Returns how many bytes the transport took.
-    pub(super) fn flush(&mut self, transport: &mut dyn Transport, peer: PeerId) -> usize {
+    pub(super) fn flush(
+        &mut self,
+        transport: &mut dyn Transport,
+        peer: PeerId,
+        now: Duration,
+    ) -> usize {
         let before = self.queued_bytes;
         while let Some(first) = self.waiting.front() {
+            let allowed = self.pace.as_mut().map_or(usize::MAX, |pace| {
+                pace.refill(now);
+                pace.level()
+            });
+            let rest = &first[self.offset..];
             let taken = transport
-                .send_stream(peer, &first[self.offset..])
+                .send_stream(peer, &rest[..rest.len().min(allowed)])
                 .unwrap_or(0);
+            self.pace.iter_mut().for_each(|pace| pace.spend(taken));
             (self.offset, self.queued_bytes) = (self.offset + taken, self.queued_bytes - taken);
             if self.offset < first.len() {
                 break;

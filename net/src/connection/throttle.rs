@@ -77,6 +77,14 @@ impl Throttle {
         }
     }
 
+    /// What was spent stays spent.
+    pub(super) fn change(&mut self, rate: SendRate, now: Duration) {
+        self.bytes.refill(now);
+        let old = std::mem::replace(self, Self::new(rate, now));
+        self.bytes.level = self.bytes.level.min(old.bytes.level);
+        self.next_round = old.next_round.min(now + self.period);
+    }
+
     pub(super) fn round_due(&self) -> Duration {
         self.next_round
             .max(self.bytes.when_at(self.worthwhile_bytes))

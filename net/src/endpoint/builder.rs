@@ -85,6 +85,7 @@ impl EndpointBuilder {
 
     /// The rate beyond which a client loses its connection; 4,096 by default. Each packet, RPC, record of
     /// a ghost and KiB of bulk is a message. Four seconds' worth, and the largest bulk, may come at once.
+    /// A client paces its bulk to half of this.
     pub fn max_messages_per_second(mut self, messages: u32) -> Self {
         self.settings.max_messages_per_second = messages;
         self

@@ -6,8 +6,10 @@ use tickwright::__private::{decode, encode};
 use tickwright::{ClientId, Received, Side};
 
 use super::Shared;
-use crate::connection::stream::{FIRST_BULK, HELLO, MISMATCH, WELCOME, message};
-use crate::connection::{Connection, Phase};
+use crate::connection::stream::{
+    FIRST_BULK, GOODBYE, HELLO, MAX_GOODBYE_BYTES, MISMATCH, WELCOME, message,
+};
+use crate::connection::{BYTES_PER_MESSAGE, Bucket, Connection, Phase};
 use crate::rpc::Delivery;
 use crate::{Ending, Established};
 
@@ -64,8 +66,15 @@ impl Shared {
             match sort {
                 HELLO => self.hear_hello(connection, payload)?,
                 WELCOME => {
-                    let (client, max_ghosts) = decode(payload).map_err(in_handshake)?;
+                    let (client, max_ghosts, messages_per_second) =
+                        decode(payload).map_err(in_handshake)?;
+                    connection.outflow.pace = Some(self.pace_of_bulk(messages_per_second));
                     self.establish(connection, client, max_ghosts);
+                }
+                GOODBYE => {
+                    return Err(Ending::ByPeer(
+                        String::from_utf8_lossy(payload).into_owned(),
+                    ));
                 }
                 MISMATCH => {
                     return Err(Ending::Mismatch(
@@ -81,12 +90,23 @@ impl Shared {
         Ok(())
     }
 
+    /// Half of what the server allows, which leaves the rest for packets.
+    fn pace_of_bulk(&self, messages_per_second: u32) -> Bucket {
+        let per_second = f64::from(messages_per_second.max(2) / 2) * BYTES_PER_MESSAGE as f64;
+        Bucket::full(
+            per_second,
+            self.around.protocol.max_bulk_bytes(self.side) as f64 + per_second,
+            self.now,
+        )
+    }
+
     /// Refuses a message that is not this peer's to send now.
     fn max_bytes(&self, connection: &Connection, sort: u16) -> Result<usize, Ending> {
         match (&connection.phase, connection.side, sort) {
             (Phase::Greeting(_), Side::Client(_), HELLO) => Ok(MAX_TOKEN_BYTES + MAX_NUMBERS_BYTES),
             (Phase::Greeting(_), Side::Server, WELCOME) => Ok(MAX_NUMBERS_BYTES),
             (Phase::Greeting(_), Side::Server, MISMATCH) => Ok(MAX_SCHEMA_BYTES),
+            (Phase::Open | Phase::Closing(..), _, GOODBYE) => Ok(MAX_GOODBYE_BYTES),
             (Phase::Open | Phase::Closing(..), sender, FIRST_BULK..) => {
                 Ok(
                     Delivery::vet(&self.around.protocol.kinds, sort - FIRST_BULK, sender, true)?
@@ -118,7 +138,15 @@ impl Shared {
             })
             .map_err(Ending::Refused)?;
         }
-        say(connection, WELCOME, &(client, self.settings.max_ghosts));
+        say(
+            connection,
+            WELCOME,
+            &(
+                client,
+                self.settings.max_ghosts,
+                self.settings.max_messages_per_second,
+            ),
+        );
         self.establish(connection, client, max_ghosts);
         Ok(())
     }

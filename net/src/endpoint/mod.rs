@@ -18,7 +18,8 @@ use tickwright::{AnyEvent, Lane, ObjectId, Received, Receiver, Side, Tick, Wire}
 use crate::connection::{Connection, Surroundings};
 use crate::ghosts::{Frames, GhostTable};
 use crate::{
-    BitWriter, ConnectionStats, Ghost, Measured, NetError, NetworkThread, PeerId, Schema, Transport,
+    BitWriter, ConnectionStats, Ending, Ghost, Measured, NetError, NetworkThread, PeerId, Schema,
+    Transport,
 };
 
 /// With fewer pending ghosts than this, waking a pool takes longer than packing them.
@@ -34,7 +35,8 @@ const LANE_RETRY_PERIOD: Duration = Duration::from_millis(2);
 /// the kernel all that arrives, as events through a lane. It does no I/O and reads no clock: a thread
 /// other than the tick's gives it a transport and the time. The [crate's first page](crate) has an example.
 ///
-/// When its kernel has gone, it closes all connections. Dropping it frees the kernel's tap.
+/// When its kernel has gone, it closes all connections. Dropping it frees the kernel's tap at the
+/// next step.
 pub struct Endpoint {
     shared: Shared,
     /// By number.
@@ -217,6 +219,17 @@ impl Endpoint {
     fn take_frames(&mut self) {
         while let Some(mut frame) = self.frames.take() {
             self.tick = frame.tick;
+            // Any of them may have been promised one of those.
+            for connection in self
+                .connections
+                .iter_mut()
+                .flatten()
+                .filter(|_| frame.lacks_events)
+            {
+                connection.doom.get_or_insert_with(|| {
+                    Ending::Lagging("the kernel sent more events than could wait".to_owned())
+                });
+            }
             self.shared.around.ghosting.apply(&frame);
             frame.events.drain(|receiver, event| {
                 if let Err(error) = self.route(receiver, event) {

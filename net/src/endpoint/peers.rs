@@ -196,9 +196,13 @@ impl Endpoint {
         connection
             .calls
             .fail(Duration::MAX, &CallError::Closed, side, &mut around.inbox);
+        // The peer's closing may be its answer to a goodbye.
+        let own = connection
+            .own_ending()
+            .filter(|_| matches!(reason, Ending::ByPeer(_)));
         shared.tell_closed(
             side,
-            connection.doom.take().unwrap_or(reason),
+            connection.doom.take().or(own).unwrap_or(reason),
             connection.is_established(),
         );
     }

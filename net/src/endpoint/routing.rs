@@ -1,5 +1,6 @@
 //! From an event and its receiver to the connections' queues. An RPC is encoded once for them all.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use tickwright::{AnyEvent, ObjectId, Receiver, Side};
@@ -131,18 +132,22 @@ impl Shared {
         let bytes = if is_bulk { &mut bulk } else { &mut self.bytes };
         bytes.clear();
         self.words.clear();
-        let target = match kind.codec {
-            Codec::Bytes { write, .. } => {
-                write(event, self.calls_made, bytes).map_err(|cause| NetError::Unwritable {
-                    name: name.into(),
-                    cause,
-                })?
-            }
+        let written = catch_unwind(AssertUnwindSafe(|| match kind.codec {
+            Codec::Bytes { write, .. } => write(event, self.calls_made, bytes),
             Codec::Bits { write, .. } => {
                 write(event, &mut self.writer);
-                event.target()
+                Ok(event.target())
             }
-        };
+        }));
+        let target = written
+            .unwrap_or_else(|_| Err("it panicked".to_owned()))
+            .map_err(|cause| {
+                self.writer.clear();
+                NetError::Unwritable {
+                    name: name.into(),
+                    cause,
+                }
+            })?;
         if !is_bulk && bytes.len() <= manner.max_bytes {
             self.writer.put_bytes(bytes);
         }
@@ -182,7 +187,7 @@ impl Shared {
         let has_room = match (&encoded.bulk, ghost) {
             (_, Some(None)) => return false,
             (Some(bulk), _) => {
-                to.outflow.add(bulk.clone());
+                to.outflow.add_bulk(bulk.clone());
                 to.outflow.queued_bytes
                     <= MAX_QUEUED_BULK_BYTES.max(2 * protocol.max_bulk_bytes(self.side))
             }

@@ -41,6 +41,8 @@ pub(crate) struct Frame {
     pub(crate) tick: Tick,
     pub(crate) events: SentEvents,
     pub(crate) errors: Vec<NetError>,
+    /// The kernel had no room for some of the events that it sent.
+    pub(crate) lacks_events: bool,
     pub(super) entries: Vec<Entry>,
     pub(super) words: Vec<u64>,
 }
@@ -212,6 +214,7 @@ impl Backlog {
 struct Feed {
     encoder: Encoder,
     backlog: Backlog,
+    events_dropped: u64,
     /// The last is the likeliest to be in the cache.
     spare: Vec<Frame>,
     full: Producer<Frame>,
@@ -271,6 +274,8 @@ impl Feed {
             return frame.words.clear();
         }
         frame.tick = step.tick();
+        frame.lacks_events =
+            mem::replace(&mut self.events_dropped, step.events_dropped()) != step.events_dropped();
         step.take_sent(&mut frame.events);
         // The ring has room for all the frames.
         let _ = self.spare.pop().map(|frame| self.full.push(frame));
@@ -323,6 +328,7 @@ pub(crate) fn open_feed<W: 'static>(
             panic: None,
         },
         backlog: Backlog::default(),
+        events_dropped: 0,
         spare: (0..FRAMES).map(|_| Frame::default()).collect(),
         full,
         emptied,

@@ -4,8 +4,9 @@ use tickwright::{ObjectId, Side};
 
 use super::capture::Entry;
 use super::place::Place;
-use super::replicas::{Replicas, check_size};
+use super::replicas::{Replica, Replicas, check_size};
 use super::scope::Viewer;
+use super::table::GhostState;
 use super::{Class, Frame, GhostTable, Grid, Rule, Source};
 use crate::bits::Blob;
 use crate::rpc::Standing;
@@ -105,14 +106,15 @@ impl Ghosting {
     }
 
     pub(crate) fn standing(&self, object: ObjectId, connection: usize) -> Standing {
-        match self
-            .ghost_of(object, connection)
-            .map(|id| &self.tables[connection].ghosts[id as usize])
-        {
-            None => Standing::Unseen,
-            Some(ghost) if ghost.is_owned => Standing::Entitled,
-            Some(ghost) if ghost.was_owned => Standing::FormerOwner,
-            Some(_) => Standing::Watcher,
+        let Some(id) = self.ghost_of(object, connection) else {
+            return Standing::Unseen;
+        };
+        match self.tables[connection].ghosts[id as usize] {
+            GhostState { is_owned: true, .. } => Standing::Entitled,
+            GhostState { replica, .. } if self.replicas.all[replica as usize].has_changed_hands => {
+                Standing::FormerOwner
+            }
+            _ => Standing::Watcher,
         }
     }
 
@@ -140,9 +142,11 @@ impl Ghosting {
             &mut self.replicas.all[number as usize],
             &self.classes[usize::from(entry.class)],
         );
-        let changed = replica.update(entry.parts, words, |cost_bits| {
-            self.errors.push(too_large(class, cost_bits))
-        });
+        let mut is_refused = false;
+        let mut changed = replica.update(entry.parts, words, |_| is_refused = true);
+        if is_refused {
+            changed |= update_again(replica, entry, words, class, &mut self.errors);
+        }
         let parts = changed & class.updated[1];
         if parts != 0 {
             (replica.watchers.iter())
@@ -202,6 +206,7 @@ impl Ghosting {
             new.position().map(|position| self.grid.cell_of(position)),
         );
         let from = std::mem::replace(&mut replica.cell, to);
+        replica.has_changed_hands |= old.owner().is_some() && old.owner() != new.owner();
         if from != to {
             from.into_iter()
                 .for_each(|cell| self.grid.members.remove(cell, number));
@@ -227,6 +232,20 @@ impl Ghosting {
             self.replicas.free_if_unneeded(number);
         }
     }
+}
+
+/// A later part may have shrunk, and so made room for one that was refused.
+#[cold]
+fn update_again(
+    replica: &mut Replica,
+    entry: &Entry,
+    words: &[u64],
+    class: &Class,
+    errors: &mut Vec<NetError>,
+) -> u32 {
+    replica.update(entry.parts, words, |cost_bits| {
+        errors.push(too_large(class, cost_bits))
+    })
 }
 
 #[cold]

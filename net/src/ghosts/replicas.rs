@@ -43,6 +43,8 @@ pub(super) struct Replica {
     pub(super) class: u16,
     pub(super) has_texts: bool,
     pub(super) is_alive: bool,
+    /// It has been taken from an owner, whose RPCs on it may still be on their way.
+    pub(super) has_changed_hands: bool,
     pub(super) object: ObjectId,
     pub(super) place: Place,
     pub(super) cell: Option<Cell>,
@@ -179,6 +181,7 @@ impl Replicas {
                     class: 0,
                     has_texts: false,
                     is_alive: false,
+                    has_changed_hands: false,
                     object,
                     place,
                     cell: None,
@@ -189,6 +192,9 @@ impl Replicas {
             .resize(self.by_slot.len().max(object.index() + 1), NONE);
         self.by_slot[object.index()] = number;
         let replica = &mut self.all[number as usize];
+        if replica.object != object {
+            (replica.place, replica.has_changed_hands) = (Place::EVERYWHERE, false);
+        }
         (replica.object, replica.is_alive) = (object, true);
         number
     }

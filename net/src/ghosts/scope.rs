@@ -1,5 +1,7 @@
 //! Who has what in scope. A pair of peer and object is looked at only when something about it changes.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use serde::{Deserialize, Serialize};
 use tickwright::{Event, ObjectId, Side};
 
@@ -159,6 +161,14 @@ impl Viewer {
     }
 }
 
+/// A rule that panics shows nothing.
+fn ask(rule: &mut Rule, sighting: &Sighting, errors: &mut Vec<NetError>) -> bool {
+    catch_unwind(AssertUnwindSafe(|| rule(sighting))).unwrap_or_else(|_| {
+        errors.push(NetError::RulePanicked);
+        false
+    })
+}
+
 impl Ghosting {
     /// Decides whether one connection has one replica in scope.
     pub(super) fn reconsider(&mut self, number: u32, connection: usize) {
@@ -199,10 +209,8 @@ impl Ghosting {
             is_in_scope,
         };
         let is_in_scope = replica.is_alive
-            && self
-                .rule
-                .as_mut()
-                .map_or(is_in_scope, |rule| rule(&sighting));
+            && (self.rule.as_mut())
+                .map_or(is_in_scope, |rule| ask(rule, &sighting, &mut self.errors));
         match found {
             Ok(id) => {
                 if table.ghosts[id as usize].is_owned != is_owned {

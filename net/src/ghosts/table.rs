@@ -36,7 +36,6 @@ pub(super) struct GhostState {
     pub(super) is_being_removed: bool,
     pub(super) is_owned: bool,
     pub(super) was_sent: bool,
-    pub(super) was_owned: bool,
 }
 
 /// What a packet in flight has of one ghost.
@@ -108,7 +107,6 @@ impl GhostTable {
             place,
             is_in_scope: true,
             is_owned,
-            was_owned: is_owned,
             ..GhostState::default()
         };
         self.idle_end += 1;
@@ -139,7 +137,6 @@ impl GhostTable {
         let ghost = &mut self.ghosts[id as usize];
         (ghost.is_owned, ghost.is_confirmed, ghost.epoch) =
             (is_owned, false, ghost.epoch.wrapping_add(1));
-        ghost.was_owned |= is_owned;
         self.mark(id, ALL_PARTS);
     }
 
@@ -148,7 +145,8 @@ impl GhostTable {
     pub(super) fn set_in_scope(&mut self, id: u32, is_in_scope: bool) -> bool {
         let ghost = &mut self.ghosts[id as usize];
         ghost.is_in_scope = is_in_scope;
-        let is_needless = !is_in_scope && !ghost.was_sent && ghost.holds == 0;
+        let is_needless =
+            !(is_in_scope || ghost.was_sent || ghost.is_being_removed) && ghost.holds == 0;
         if is_needless {
             self.free(id)
         } else {

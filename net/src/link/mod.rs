@@ -26,6 +26,9 @@ const ACK_DELAY: Duration = Duration::from_millis(25);
 /// How often a sender with nothing new asks for the verdicts that it lacks.
 const PROBE_PERIOD: Duration = Duration::from_millis(50);
 
+/// No link that works at all loses this many in a row.
+const HOPELESS_LOSSES: u32 = 64;
+
 /// The packets of one connection. `R` is what the sender remembers of each.
 pub(crate) struct Link<R> {
     /// The number of our last packet that has its verdict. The first packet is 1.
@@ -33,6 +36,7 @@ pub(crate) struct Link<R> {
     /// Those after it, with their times of sending.
     in_flight: VecDeque<(Duration, R)>,
     last_sent: Duration,
+    streak: Streak,
     /// The number of the peer's last packet that has its verdict, and when it came.
     resolved: u64,
     resolved_arrival: Duration,
@@ -41,6 +45,26 @@ pub(crate) struct Link<R> {
     ack_due: Option<Duration>,
     room: WaitingRoom,
     pub(crate) meter: Meter,
+}
+
+/// Our packets that were lost since one was last delivered.
+#[derive(Default)]
+struct Streak {
+    packets: u32,
+    /// From the first to the last, without what any pause had beyond a second.
+    span: Duration,
+    last_sent: Duration,
+}
+
+impl Streak {
+    fn note(&mut self, sent: Duration, is_lost: bool) {
+        let pause =
+            (sent - std::mem::replace(&mut self.last_sent, sent)).min(Duration::from_secs(1));
+        (self.packets, self.span) = match is_lost {
+            true => (self.packets.saturating_add(1), self.span + pause),
+            false => (0, Duration::ZERO),
+        };
+    }
 }
 
 #[derive(Clone, Copy, Default)]
@@ -61,6 +85,7 @@ impl<R> Link<R> {
             settled: 0,
             in_flight: VecDeque::new(),
             last_sent: now,
+            streak: Streak::default(),
             resolved: 0,
             resolved_arrival: now,
             losses: VecDeque::new(),
@@ -77,6 +102,11 @@ impl<R> Link<R> {
     /// When the oldest packet without a verdict was sent.
     pub(crate) fn waiting_since(&self) -> Option<Duration> {
         self.in_flight.front().map(|&(sent, _)| sent)
+    }
+
+    /// Whether verdicts come, but for this long none has been of a delivery.
+    pub(crate) fn is_black_hole(&self, timeout: Duration) -> bool {
+        self.streak.packets >= HOPELESS_LOSSES && self.streak.span >= timeout
     }
 
     /// When a packet must go out, if only a bare header.
@@ -189,6 +219,7 @@ impl<R> Link<R> {
                 header.losses.contains((newest - self.settled) as usize),
                 &mut self.meter,
             );
+            self.streak.note(sent, is_lost);
             meter.packets_lost += u64::from(is_lost);
             meter.loss += (f32::from(is_lost) - meter.loss) / 64.0;
             if self.settled == newest && !is_lost {

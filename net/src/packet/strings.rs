@@ -9,7 +9,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::Note;
-use crate::{BitReader, BitWriter, Malformed};
+use crate::{BitReader, BitWriter, MAX_RECORD_BYTES, Malformed};
 
 const SLOT_BITS: u32 = 10;
 const SLOTS: usize = 1 << SLOT_BITS;
@@ -85,6 +85,7 @@ impl ReceivedStrings {
     ) -> Result<(), Malformed> {
         self.0.resize(SLOTS, None);
         reader.extras.texts.clear();
+        let mut total_bytes = 0;
         for _ in 0..reader.read_varint::<u16>()? {
             let slot = &mut self.0[reader.read_bits(SLOT_BITS)? as usize];
             if reader.read_bool()? {
@@ -96,10 +97,14 @@ impl ReceivedStrings {
                     *slot = Some(text.into());
                 }
             }
-            reader.extras.texts.push_back(
-                slot.clone()
-                    .ok_or_else(|| Malformed::new("a text was never sent"))?,
-            );
+            let text = slot
+                .clone()
+                .ok_or_else(|| Malformed::new("a text was never sent"))?;
+            total_bytes += text.len();
+            if total_bytes > MAX_RECORD_BYTES {
+                return Err(Malformed::new("a record's texts are too large"));
+            }
+            reader.extras.texts.push_back(text);
         }
         Ok(())
     }

@@ -14,7 +14,7 @@ use crate::{BitReader, MAX_RECORD_BYTES, Malformed};
 pub(crate) enum Standing {
     /// It owns the object, or is the server and this side has the ghost.
     Entitled,
-    /// It may not have heard yet.
+    /// The object has changed hands, and it may be an owner that had not heard yet.
     FormerOwner,
     Watcher,
     /// The object is out of scope or gone, which a client may not have heard yet either.

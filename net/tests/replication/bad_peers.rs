@@ -221,3 +221,72 @@ fn no_flipped_bit_in_either_direction_causes_a_panic() {
     }
     assert!(closed > 150);
 }
+
+#[test]
+fn a_client_whose_verdicts_are_all_of_losses() {
+    let (mut rig, mut bare) = (Rig::new(1), Vec::new());
+    // Packets with a body vanish, as on a path that takes only small ones.
+    rig.server.wire.tamper = Some(Box::new(move |packet| match packet[0] & 1 {
+        0 => bare.clone_from(packet),
+        _ => packet.clone_from(&bare),
+    }));
+    rig.run(70);
+    rig.server.send(A, Sure::default());
+    rig.run(500);
+    assert_eq!(rig.server.ending(), None);
+    rig.run(300);
+    assert_eq!(
+        rig.server.ending(),
+        Some(Ending::Lagging("all packets are lost".into()))
+    );
+}
+
+#[test]
+fn a_former_owners_late_rpc_is_no_offence_though_the_ghost_has_left_and_come_back() {
+    let mut rig = Rig::new(1);
+    let unit = rig.server.add(Thing {
+        owner: Some(A),
+        ..Thing::unit()
+    });
+    for is_private in [true, false] {
+        rig.run(10);
+        let thing = rig.server.edit(unit, Unit::X_MASK);
+        (thing.owner, thing.is_private) = (None, is_private);
+    }
+    rig.run(10);
+    rig.clients[0].send(Receiver::Server, Upward(1, Some(unit), vec![]));
+    rig.run(3);
+    assert_eq!((rig.server.heard(), rig.stats(A).rpcs_dropped), (vec![], 1));
+}
+
+#[test]
+fn a_record_that_repeats_a_long_text_beyond_the_limit() {
+    let (mut rig, mut bits) = (Rig::new(2), Vec::new());
+    let mut put = |value: u64, width: u32| bits.extend((0..width).map(|bit| value >> bit & 1));
+    // The header of packet 1, the tick, ids of no bits, and a record of four texts.
+    for (value, width) in [
+        (1, 1),
+        (1, 16),
+        (1, 6),
+        (0, 16),
+        (0, 6),
+        (0, 6),
+        (0, 6),
+        (0, 5),
+        (4, 3),
+        (4, 6),
+        (0, 10),
+        (1, 1),
+        (255, 8),
+    ] {
+        put(value, width);
+    }
+    (0..255).for_each(|_| put(b'a'.into(), 8));
+    (0..3).for_each(|_| put(0, 11));
+    let packet = Vec::from_iter(
+        bits.chunks(8)
+            .map(|byte| byte.iter().rfold(0, |sum, &bit| sum << 1 | bit as u8)),
+    );
+    rig.clients[1].wire.send_datagram(SERVER, &packet).unwrap();
+    assert!(fate(&mut rig).contains("texts are too large"));
+}

@@ -347,3 +347,73 @@ fn a_clients_recording_replays_its_ghosts() {
         "ghost.unit.updated"
     );
 }
+
+#[test]
+fn an_id_stays_taken_while_the_removal_of_a_ghost_that_was_never_sent_is_in_flight() {
+    let mut rig = Rig::with(builder().send_rate(SendRate::new(64, 8000)), 1);
+    rig.set_links(latency(100));
+    for _ in 0..20 {
+        let mut unit = Thing::unit();
+        unit.as_unit().story = "s".repeat(300);
+        rig.server.add(unit);
+    }
+    let shy = rig.server.add(Thing {
+        priority: 1.0 / 64.0,
+        ..Thing::unit()
+    });
+    rig.run(1);
+    rig.server.send(A, Loose(1, Some(shy), vec![]));
+    rig.server.step();
+    rig.server.edit(shy, DirtyMask::ALL).is_private = true;
+    rig.run(1);
+    while rig.stats(A).ghosts_pending > 0 {
+        rig.run(1);
+    }
+    for is_private in [false, true] {
+        rig.server.edit(shy, DirtyMask::ALL).is_private = is_private;
+        rig.run(1);
+    }
+    rig.run(60);
+    assert_eq!(
+        (rig.stats(A).ghosts_sent, rig.clients[0].world.ghosts.len()),
+        (20, 20)
+    );
+}
+
+#[test]
+fn a_part_may_grow_into_the_room_that_a_later_one_gives_up_in_the_same_step() {
+    let (mut rig, mut thing) = (Rig::new(0), Thing::unit());
+    thing.as_unit().story = "s".repeat(600);
+    let object = rig.server.add(thing);
+    rig.run(1);
+    let unit = rig.server.edit(object, DirtyMask::ALL).as_unit();
+    (unit.name, unit.story) = ("n".repeat(600).into(), String::new());
+    rig.join(builder());
+    rig.run(6);
+    assert_eq!(
+        (
+            rig.clients[0].unit(object).unwrap().name.len(),
+            &*rig.server.world.errors
+        ),
+        (600, &[][..])
+    );
+}
+
+#[test]
+fn setting_the_send_rate_again_and_again_gains_no_bytes() {
+    let rate = SendRate::new(10, 10_000);
+    let mut rig = Rig::with(builder().send_rate(rate), 1);
+    let units = Vec::from_iter((0..500).map(|_| rig.server.add(Thing::unit())));
+    for tick in 0..125 {
+        units
+            .iter()
+            .for_each(|&unit| rig.server.edit(unit, Unit::X_MASK).as_unit().x = tick as f32);
+        rig.server.send(A, rate);
+        rig.run(1);
+    }
+    assert!(
+        (15_000..24_000).contains(&rig.stats(A).bytes_sent),
+        "{:?}",
+        rig.stats(A)
+    );
+}

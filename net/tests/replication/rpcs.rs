@@ -229,3 +229,33 @@ fn ordered_rpcs_stay_in_order_past_the_wrap_of_their_numbers_and_while_the_serve
             .eq((0..70_000).map(|serial| Note("in_order", serial, 0)))
     );
 }
+
+#[test]
+fn a_client_paces_its_bulk_to_what_the_server_allows() {
+    let mut rig = Rig::with(builder().max_messages_per_second(1000), 1);
+    (0..3).for_each(|serial| {
+        rig.clients[0].send(Receiver::Server, Bulk(serial, None, vec![0; 6_000_000]))
+    });
+    rig.run(1000);
+    assert_eq!(
+        rig.server.heard(),
+        [0, 1, 2].map(|serial| Note("bulk", serial, 6_000_000))
+    );
+}
+
+#[test]
+fn events_that_the_kernel_had_no_room_for_end_the_connection_rather_than_leave_a_gap() {
+    let mut rig = Rig::new(1);
+    while rig.server.kernel.stats().counts.events_unsent == 0 {
+        (0..1000).for_each(|_| rig.server.send(A, Loose::default()));
+        rig.server.step();
+    }
+    rig.run(5);
+    assert!(
+        rig.server
+            .ending()
+            .unwrap()
+            .to_string()
+            .contains("more events than could wait")
+    );
+}

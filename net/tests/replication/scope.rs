@@ -193,3 +193,27 @@ fn ghosts_and_rpcs_share_a_short_budget() {
         "{bytes:?}"
     );
 }
+
+#[test]
+fn a_rule_that_panics_hides_that_object_and_is_reported() {
+    let rule = |sighting: &tickwright_net::Sighting| {
+        assert_ne!(sighting.label, 7, "a bug in the host's rule");
+        true
+    };
+    let mut rig = Rig::with(builder().scope_rule(rule), 1);
+    let objects = [7, 0].map(|label| {
+        rig.server.add(Thing {
+            label,
+            ..Thing::unit()
+        })
+    });
+    rig.run(3);
+    assert_eq!(
+        objects.map(|object| rig.clients[0].unit(object).is_some()),
+        [false, true]
+    );
+    assert_eq!(
+        rig.server.world.errors,
+        [tickwright_net::NetError::RulePanicked]
+    );
+}

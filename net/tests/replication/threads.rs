@@ -4,7 +4,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tickwright::{Kernel, Receiver, Side};
-use tickwright_net::{Identity, MemoryTransport, QuicConfig, QuicTransport, SendRate, WithLocal};
+use tickwright_net::{
+    Disconnect, Ending, Identity, MemoryTransport, QuicConfig, QuicTransport, SendRate, WithLocal,
+};
 
 use crate::game::Heard::*;
 use crate::game::*;
@@ -92,6 +94,31 @@ fn a_listen_servers_own_client_and_a_remote_one_see_the_same() {
             [Note("sure", 1, 0), Removed(unit)].map(|heard| (Side::Server, heard))
         );
     }
+
+    // QUIC takes this much at once, and would drop it on closing.
+    parties.iter_mut().for_each(|party| party.1.heard.clear());
+    parties[0]
+        .0
+        .send(Receiver::Everyone, Bulk(3, None, vec![0; 60_000]))
+        .unwrap();
+    parties[0]
+        .0
+        .send(Receiver::Everyone, Disconnect("game over".into()))
+        .unwrap();
+    until(&mut parties, |parties| {
+        parties.iter().all(|party| party.1.heard.len() == 2)
+    });
+    let heard =
+        parties.map(|party| Vec::from_iter(party.1.heard.into_iter().map(|(_, heard)| heard)));
+    let at_a_client = [
+        Note("bulk", 3, 60_000),
+        Closed(Ending::ByPeer("game over".into())),
+    ];
+    assert_eq!(
+        heard[0],
+        [(); 2].map(|()| Closed(Ending::ByThisSide("game over".into())))
+    );
+    assert_eq!(heard[1..], [at_a_client.clone(), at_a_client]);
 }
 
 #[test]
