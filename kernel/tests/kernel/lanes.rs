@@ -2,7 +2,7 @@ use std::sync::{Arc, Barrier, mpsc};
 use std::thread;
 
 use futures_lite::future::{block_on, poll_once};
-use tickwright::{Batch, Error, Event, Refusal};
+use tickwright::{Batch, Error, Event, Kernel, LaneConfig, Refusal};
 
 use crate::support::*;
 
