@@ -52,6 +52,44 @@
 //! - **A bad peer costs one connection,** with an [`Ending`] that says why, in bounded memory.
 //! - **No allocation** once warm, but for bulk, new texts, and what the host's own types allocate.
 //!
+//! # Prediction
+//!
+//! A client applies its own moves at once, and the server has the last word. With [`Schema::controlled`], the two
+//! messages below are RPCs.
+//!
+//! ```
+//! use serde::{Deserialize, Serialize};
+//! use tickwright::{Tick, Ticks};
+//! use tickwright_net::{Authority, Controlled, Moment, Pack, Predictor};
+//!
+//! #[derive(Pack, Clone, Serialize, Deserialize)]
+//! struct Runner { x: i32 }
+//!
+//! impl Controlled for Runner {
+//!     const NAME: &str = "runner";
+//!     type Input = i8;
+//! }
+//!
+//! fn step(runner: &mut Runner, stride: &i8) {
+//!     runner.x += i32::from(*stride).clamp(-2, 2);
+//! }
+//!
+//! let (mut truth, mut authority) = (Runner { x: 0 }, Authority::new(Ticks(30)));
+//! let mut predictor = Predictor::new();
+//! for tick in 1..=10 {
+//!     // The server's step. A gust of wind is nothing that the client could predict.
+//!     truth.x += if tick == 5 { 100 } else { 0 };
+//!     authority.run(&mut truth, |runner, next| step(runner, &next.input));
+//!     let confirmation = authority.confirmation(Tick(tick), &truth);
+//!
+//!     // The client's.
+//!     predictor.confirm(&confirmation, step);
+//!     predictor.apply(1, Moment::default(), step);
+//!     predictor.moves().for_each(|moves| authority.receive(&moves));
+//! }
+//! assert_eq!((predictor.state().unwrap().x, predictor.corrections()), (110, 1));
+//! ```
+//!
 //! # Where to look
 //!
 //! | to | use |
@@ -61,6 +99,7 @@
 //! | hear of it | [`GhostCreated`], [`GhostUpdated`], [`GhostRemoved`], [`ReferenceResolved`] |
 //! | send events and requests | [`Schema::rpc`], [`Rpc`], [`RemoteCall`] |
 //! | manage connections | [`Established`], [`Closed`], [`Measured`], [`Disconnect`], [`SendRate`], [`EndpointBuilder::admit`] |
+//! | hide the latency | [`Predictor`], [`Authority`], [`ServerClock`], [`Track`], [`History`] |
 //! | carry the bytes | `QuicTransport` (the default feature `quic`), [`MemoryTransport`], [`WithLocal`], [`Conditioned`] |
 
 // Lets the derives work inside this crate.
@@ -75,6 +114,7 @@ mod ghosts;
 mod link;
 mod names;
 mod packet;
+mod prediction;
 mod rpc;
 mod schema;
 mod transports;
@@ -92,6 +132,10 @@ pub use ghosts::{
     ReferenceResolved, Rescope, Sighting,
 };
 pub use packet::MAX_RECORD_BYTES;
+pub use prediction::{
+    Authority, Blend, Confirmation, Controlled, Desync, History, Moment, Move, MoveNumber, Moves,
+    Predictor, ServerClock, Smoothing, Spawn, Spawns, Track,
+};
 pub use rpc::{CallEnded, CallError, CallResponse, IncomingCall, RemoteCall, RemoteRequest, Rpc};
 pub use schema::{Direction, Schema};
 pub use tickwright_derive::{Ghost, Pack};
@@ -105,3 +149,7 @@ pub use transports::{Fingerprint, Identity, InvalidFingerprint, QuicConfig, Quic
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/replication.md")]
 struct GuideExamples;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/prediction.md")]
+struct PredictionExamples;

@@ -10,7 +10,7 @@ use tickwright::{AnyEvent, Opcode, Side, Wire};
 
 use crate::ghosts::Class;
 use crate::rpc::{Codec, Guarantee, RpcKind};
-use crate::{Ghost, Pack, RemoteRequest, Rpc, SetupError};
+use crate::{Confirmation, Controlled, Ghost, Moves, Pack, RemoteRequest, Rpc, SetupError};
 
 const MAX_DECLARATIONS: usize = 1 << 14;
 const MAX_BULK_BYTES: usize = 1 << 30;
@@ -85,6 +85,12 @@ impl Schema {
     pub fn call<R: RemoteRequest>(mut self, rpc: Rpc, timeout: Duration) -> Self {
         self.kinds.extend(RpcKind::of_call::<R>(rpc, timeout));
         self
+    }
+
+    /// Adds the two RPCs by which a client controls an object: its [`Moves`], and the server's [`Confirmation`].
+    pub fn controlled<C: Controlled>(self) -> Self {
+        self.packed_rpc::<Moves<C>>(Rpc::unguaranteed(Direction::ToServer))
+            .packed_rpc::<Confirmation<C>>(Rpc::unguaranteed(Direction::ToClients))
     }
 
     pub(crate) fn settle(self) -> Result<Protocol, SetupError> {

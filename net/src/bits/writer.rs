@@ -17,7 +17,7 @@ pub struct BitWriter {
     /// In the word that is being filled, the bits past the end are zero.
     words: [u64; WORDS],
     /// The interned texts, each after its length.
-    pub(super) texts: Vec<u8>,
+    pub(crate) texts: Vec<u8>,
     has_clamped: bool,
 }
 
@@ -121,7 +121,7 @@ impl BitWriter {
 
     /// `None` if it has overflowed.
     #[inline(always)]
-    pub(super) fn words(&self) -> Option<&[u64]> {
+    pub(crate) fn words(&self) -> Option<&[u64]> {
         self.words[..WORDS - 1].get(..self.len_bits.div_ceil(64))
     }
 

@@ -72,7 +72,7 @@ impl Outflow {
         if self.has_had_bulk && !std::mem::replace(&mut self.has_said_goodbye, true) {
             self.add(message(
                 GOODBYE,
-                words[..words.floor_char_boundary(MAX_GOODBYE_BYTES)].as_bytes(),
+                &words.as_bytes()[..words.floor_char_boundary(MAX_GOODBYE_BYTES)],
             ));
         }
     }

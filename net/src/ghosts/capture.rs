@@ -278,7 +278,7 @@ impl Feed {
             mem::replace(&mut self.events_dropped, step.events_dropped()) != step.events_dropped();
         step.take_sent(&mut frame.events);
         // The ring has room for all the frames.
-        let _ = self.spare.pop().map(|frame| self.full.push(frame));
+        let _ = self.spare.pop().map(|frame| self.full.push(frame).is_ok());
         self.bell.0.wake();
     }
 }

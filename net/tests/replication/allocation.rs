@@ -94,3 +94,46 @@ fn moving_spawning_scoping_rpcs_and_loss_allocate_nothing_once_warm() {
                 > 400
     );
 }
+
+#[test]
+fn prediction_and_its_companions_allocate_nothing_once_warm() {
+    use crate::prediction::{Runner, step};
+    use tickwright::{ObjectId, Tick, Ticks};
+    use tickwright_net::{Authority, History, Predictor, ServerClock, Track};
+
+    let (mut truth, mut authority, mut predictor) = (
+        Runner::default(),
+        Authority::new(Ticks(30)),
+        Predictor::new(),
+    );
+    let period = std::time::Duration::from_millis(10);
+    let (mut clock, mut track, mut history) = (
+        ServerClock::new(period),
+        Track::new(Ticks(4)),
+        History::new(Ticks(30)),
+    );
+    let mut run = |ticks: std::ops::Range<u32>| {
+        for (now, tick) in ticks.map(|tick| (period * tick, Tick(tick.into()))) {
+            clock.observe(tick, now);
+            let view = clock.advance(now);
+            predictor.apply(true, view, step);
+            predictor
+                .moves()
+                .for_each(|moves| authority.receive(&moves));
+            authority.run(&mut truth, |runner, next| step(runner, &next.input));
+            // Some pile up, and are replayed.
+            if tick.0 % 40 == 0 {
+                step(&mut truth, &true);
+                predictor.confirm(&authority.confirmation(tick, &truth), step);
+            }
+            track.push(tick, 0.0_f32);
+            history.record(
+                tick,
+                track.advance(view).map(|state| (ObjectId::NULL, state)),
+            );
+        }
+    };
+    run(0..300);
+    assert_eq!(allocation_counter::measure(|| run(300..600)).count_total, 0);
+    assert_eq!(predictor.corrections(), 14);
+}

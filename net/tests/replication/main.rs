@@ -7,6 +7,8 @@ mod connections;
 mod encodings;
 mod game;
 mod ghosts;
+mod interpolation;
+mod prediction;
 mod rig;
 mod rpcs;
 mod scope;

@@ -1,0 +1,51 @@
+//! Prediction and its companions. All are plain values that a host keeps in its world: none does I/O or reads
+//! a clock.
+//!
+//! | side | type | does |
+//! |---|---|---|
+//! | client | `Predictor` | Applies moves at once, and replays them on a correction |
+//! | | `Smoothing`, `Spawns` | Hides a correction; matches what was predicted to its ghost |
+//! | | `ServerClock`, `Track` | Says which moment to show; gives a ghost's state at it |
+//! | server | `Authority` | Runs each move once, no faster than the clock |
+//! | | `History` | Gives a target's state at the moment that a shooter saw |
+
+mod authority;
+mod clock;
+mod history;
+mod messages;
+mod moment;
+mod predictor;
+mod smoothing;
+mod spawns;
+mod track;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+pub use authority::{Authority, Desync, Move};
+pub use clock::ServerClock;
+pub use history::History;
+pub use messages::{Confirmation, MoveNumber, Moves};
+pub use moment::Moment;
+pub use predictor::Predictor;
+pub use smoothing::Smoothing;
+pub use spawns::{Spawn, Spawns};
+pub use track::{Blend, Track};
+
+use crate::Pack;
+
+/// The most moves that wait, on either side: two seconds' worth at 128 Hz.
+const MAX_PENDING_MOVES: usize = 256;
+
+/// The state of an object that a client controls: all that its moves read and change, and no more.
+///
+/// Its [`Pack`] must lose nothing, since that is what both sides compare and what a correction holds. Add it
+/// to the schema with [`Schema::controlled`](crate::Schema::controlled).
+pub trait Controlled: Pack + Clone + Serialize + DeserializeOwned + Send + 'static {
+    /// Its stable name: words of `a-z`, `0-9` and `_`, joined by dots.
+    const NAME: &'static str;
+
+    /// What the player does in one step, in at most 40 bytes. The default does nothing. Its `Pack` must lose
+    /// nothing either, and any value may come from a client.
+    type Input: Pack + Clone + Default + Serialize + DeserializeOwned + Send + 'static;
+}

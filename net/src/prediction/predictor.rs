@@ -1,0 +1,154 @@
+//! The client's side of an object that it controls.
+
+use std::collections::VecDeque;
+use std::fmt;
+
+use super::messages::{Checksum, MOVES_PER_MESSAGE, Predicted};
+use super::{Confirmation, Controlled, MAX_PENDING_MOVES, Moment, MoveNumber, Moves};
+
+/// Applies a client's moves at once, keeps them until the server has run them, and replays them when the
+/// server's state turns out to be another. The [guide](crate#prediction) has the whole loop.
+///
+/// It has no state until the server's first [`Confirmation`]. Make a new one for each connection.
+pub struct Predictor<C: Controlled> {
+    state: Option<C>,
+    /// The last move that the server has run, and what this side had after it.
+    confirmed: MoveNumber,
+    confirmed_checksum: Option<Checksum>,
+    pending: VecDeque<Predicted<C::Input>>,
+    /// Smoothed, in moves.
+    lead: f32,
+    corrections: u64,
+}
+
+impl<C: Controlled> Predictor<C> {
+    /// One that waits for the server.
+    pub fn new() -> Self {
+        let (confirmed, pending) = Default::default();
+        Self {
+            state: None,
+            confirmed,
+            confirmed_checksum: None,
+            pending,
+            lead: 0.0,
+            corrections: 0,
+        }
+    }
+
+    /// The state after all moves so far.
+    pub fn state(&self) -> Option<&C> {
+        self.state.as_ref()
+    }
+
+    /// Whether it can take a move: it has a state, and fewer than 256 moves are unconfirmed.
+    pub fn is_ready(&self) -> bool {
+        self.state.is_some() && self.pending.len() < MAX_PENDING_MOVES
+    }
+
+    /// Makes this step's move. `view` is the moment at which the player sees the other ghosts, and `step` the
+    /// function that the server runs too. Returns the move's number, and what `step` did. `None` unless it
+    /// [is ready](Self::is_ready).
+    pub fn apply<R>(
+        &mut self,
+        input: C::Input,
+        view: Moment,
+        step: impl FnOnce(&mut C, &C::Input) -> R,
+    ) -> Option<(MoveNumber, R)> {
+        let (is_ready, number) = (self.is_ready(), self.confirmed.plus(self.pending.len() + 1));
+        let state = self.state.as_mut().filter(|_| is_ready)?;
+        let effect = step(state, &input);
+        self.pending.push_back(Predicted {
+            input,
+            view,
+            checksum: Checksum::of(state, number),
+        });
+        Some((number, effect))
+    }
+
+    /// All unconfirmed moves, in messages of up to 16. Send them to the server in every step.
+    pub fn moves(&self) -> impl Iterator<Item = Moves<C>> {
+        (0..self.pending.len())
+            .step_by(MOVES_PER_MESSAGE)
+            .map(|skipped| Moves {
+                confirmed: self.confirmed,
+                skipped: skipped as u8,
+                timeline: self.corrections as u8,
+                moves: self
+                    .pending
+                    .range(skipped..)
+                    .take(MOVES_PER_MESSAGE)
+                    .cloned()
+                    .collect(),
+            })
+    }
+
+    /// Forgets the moves that the server has run. If it came to another state, this takes that, replays the
+    /// other moves on it by `step`, and returns the state that it had, for a [`Smoothing`](crate::Smoothing).
+    ///
+    /// A confirmation of moves that were never made holds all the same, and the next move follows those.
+    pub fn confirm(
+        &mut self,
+        confirmation: &Confirmation<C>,
+        mut step: impl FnMut(&mut C, &C::Input),
+    ) -> Option<C> {
+        let ran = usize::try_from(confirmation.ran.0.checked_sub(self.confirmed.0)?)
+            .unwrap_or(usize::MAX);
+        if ran > 0 {
+            self.confirmed_checksum = self.pending.get(ran - 1).map(|last| last.checksum);
+            self.pending.drain(..ran.min(self.pending.len()));
+        }
+        self.confirmed = confirmation.ran;
+        self.lead += (f32::from(confirmation.lead) - self.lead) / 8.0;
+
+        let truth = confirmation.state.as_ref()?;
+        let checksum = Checksum::of(truth, self.confirmed);
+        // For a round trip after a correction, the server still runs moves with the old checksums.
+        if self.confirmed_checksum.replace(checksum) == Some(checksum) {
+            return None;
+        }
+        let mut state = truth.clone();
+        for (place, pending) in (1..).zip(&mut self.pending) {
+            step(&mut state, &pending.input);
+            pending.checksum = Checksum::of(&state, self.confirmed.plus(place));
+        }
+        self.state.replace(state).inspect(|_| self.corrections += 1)
+    }
+
+    /// What to multiply the server's period by, for the time between two moves: from 0.9 to 2, and near 1 while
+    /// all is well. It keeps moves from queueing at the server, and the server from running out of them.
+    pub fn period_factor(&self) -> f32 {
+        // The longer a change takes to show, the gentler it must be.
+        let round_trip_moves = (self.pending.len() as f32 - self.lead).max(0.0);
+        (1.0 + self.lead / (40.0 + 2.0 * round_trip_moves)).clamp(0.9, 2.0)
+    }
+
+    /// The last move that the server is known to have run.
+    pub fn confirmed(&self) -> MoveNumber {
+        self.confirmed
+    }
+
+    /// How many moves follow that one.
+    pub fn pending(&self) -> usize {
+        self.pending.len()
+    }
+
+    /// How often a prediction has been wrong.
+    pub fn corrections(&self) -> u64 {
+        self.corrections
+    }
+}
+
+impl<C: Controlled> Default for Predictor<C> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<C: Controlled> fmt::Debug for Predictor<C> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Predictor")
+            .field("confirmed", &self.confirmed)
+            .field("pending", &self.pending.len())
+            .finish_non_exhaustive()
+    }
+}
