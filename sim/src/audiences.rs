@@ -4,8 +4,10 @@ use tickwright::Audience;
 
 use crate::ai::Thought;
 use crate::game::announcements::Announcements;
-use crate::game::{Death, Joined, Left};
-use crate::network::{MapSent, Moves};
+use crate::game::talk::{Introduced, Spoke};
+use crate::game::{Death, Debugs, Joined, Left};
+use crate::navigation::FindPath;
+use crate::network::MapSent;
 use crate::physics::{Moved, Reached, Struck};
 
 /// What lasts from match to match.
@@ -28,9 +30,8 @@ pub type ArenaEvents = (
     Thought,
     Struck,
     Reached,
-    Joined,
-    Left,
-    Moves,
+    FindPath,
+    (Joined, Left, Introduced, Spoke, Debugs),
     Announcements,
     MapSent,
     Death,

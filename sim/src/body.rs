@@ -3,8 +3,9 @@
 use glam::Vec2;
 use serde::{Deserialize, Serialize};
 use tickwright::{DirtyMask, ObjectId, Tick, TimerId};
-use tickwright_net::Pack;
+use tickwright_net::{BitReader, BitWriter, Encoding, Malformed, Moment, MoveNumber, Pack};
 
+use crate::navigation::Travel;
 use crate::rules::{Gun, Loot, Mood, Rules, Sense};
 
 pub const MOTION: DirtyMask = DirtyMask(1);
@@ -56,11 +57,34 @@ impl Heading {
     }
 }
 
+/// All the bits of a vector, as prediction needs them.
+struct Exact;
+
+impl Encoding<Vec2> for Exact {
+    fn pack(&self, vector: &Vec2, writer: &mut BitWriter) {
+        vector.to_array().pack(writer);
+    }
+
+    fn unpack(&self, reader: &mut BitReader<'_>) -> Result<Vec2, Malformed> {
+        let vector = Vec2::from_array(Pack::unpack(reader)?);
+        vector
+            .is_finite()
+            .then_some(vector)
+            .ok_or_else(|| Malformed::new("a vector is not finite"))
+    }
+
+    fn describe(&self) -> String {
+        <[f32; 2]>::describe()
+    }
+}
+
 /// What physics changes. `y` grows downward.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, Pack)]
 pub struct Motion {
     /// The centre of the box.
+    #[pack(with = Exact)]
     pub position: Vec2,
+    #[pack(with = Exact)]
     pub velocity: Vec2,
     pub jumps_left: u8,
     pub is_on_floor: bool,
@@ -83,6 +107,10 @@ pub struct Mind {
     pub facing: Heading,
     /// It has touched a wall since its last thought, which counts once.
     pub has_touched: bool,
+    /// While it is under way, that steers the bot in place of `heading` and `jump_at`.
+    pub travel: Travel,
+    /// When it may next ask for a path.
+    pub next_ask: Tick,
 }
 
 impl Mind {
@@ -116,7 +144,14 @@ pub struct Body {
     pub shooter: ObjectId,
     /// Its respawn or expiry.
     pub timer: TimerId,
+    /// The move that fired this projectile, if a player did.
+    pub cause: MoveNumber,
+    /// The moment at which that player saw the others, when this projectile was here on their screen.
+    pub seen: Moment,
+    /// A bot's.
     pub gun_ready: Tick,
+    /// A player's.
+    pub reload_moves: u32,
     pub mind: Mind,
 }
 

@@ -9,7 +9,10 @@ use tickwright::Ticks;
 use tickwright_net::LinkConditions;
 
 use crate::network::Invite;
+use crate::rules::{MAX_HERTZ, Rate};
 
+pub const MAX_BOTS: u32 = 100_000;
+const ANY_PORT: &str = "127.0.0.1:0";
 const DEFAULT_SECONDS: u64 = 10;
 const DEFAULT_CLIENTS: u32 = 8;
 /// The bots of a run that names neither its clients nor its bots.
@@ -29,12 +32,14 @@ pub struct Cli {
 pub enum Command {
     /// Play a headless match of bots and scripted clients, then report on it
     Run(Box<Options>),
+    /// Play in a browser: alone, as a host, or on a server
+    Play(Box<PlayOptions>),
     /// Run a recording again, and check that it comes out the same
     Replay(ReplayOptions),
     /// Run a dedicated server until it is told to quit, with a console on standard input
     Serve(Box<ServeOptions>),
-    /// Join a server as a scripted player, then report on it
-    Join(JoinOptions),
+    /// Join a server, in a browser or as a scripted player
+    Join(Box<JoinOptions>),
     /// Validate a table of handlers, without starting a game
     Check(CheckOptions),
 }
@@ -49,20 +54,61 @@ pub struct ReplayOptions {
 }
 
 #[derive(Args, Debug)]
+pub struct PageOptions {
+    /// The page's port, on loopback; 0 picks a free one
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub port: u16,
+    /// Only print the page's address
+    #[arg(long)]
+    pub no_open: bool,
+    /// What other players see, up to 16 characters
+    #[arg(
+        long,
+        value_name = "TEXT",
+        default_value = "",
+        hide_default_value = true
+    )]
+    pub name: String,
+}
+
+#[derive(Args, Debug)]
+pub struct PlayOptions {
+    #[command(flatten)]
+    pub page: PageOptions,
+    /// Where a hosted game takes connections; port 0 picks a free one
+    #[arg(long, value_name = "ADDR", default_value = ANY_PORT)]
+    pub listen: SocketAddr,
+    #[command(flatten)]
+    pub game: GameOptions,
+}
+
+impl PlayOptions {
+    /// The defaults, for the games after the one that was joined.
+    pub fn around(page: PageOptions) -> Self {
+        match Cli::parse_from(["arena", "play"]).into_command() {
+            Command::Play(options) => Self { page, ..*options },
+            _ => unreachable!("that is the command"),
+        }
+    }
+}
+
+#[derive(Args, Debug)]
 pub struct JoinOptions {
     /// What `arena serve` printed
     pub invite: Invite,
-    /// Play by a script, with no picture
-    #[arg(long, required = true)]
-    headless: bool,
+    #[command(flatten)]
+    pub page: PageOptions,
+    /// Play by a script, with no picture, and then report
+    #[arg(long, conflicts_with_all = ["port", "no_open"])]
+    pub headless: bool,
     /// Steps to play, at the server's rate
-    #[arg(long, value_name = "N", default_value_t = 600, value_parser = value_parser!(u64).range(1..))]
+    #[arg(long, value_name = "N", requires = "headless", default_value_t = 600, value_parser = value_parser!(u64).range(1..))]
     pub ticks: u64,
     /// The seed of its dice
-    #[arg(long, value_name = "N", default_value_t = 1)]
+    #[arg(long, requires = "headless", value_name = "N", default_value_t = 1)]
     pub seed: u64,
     /// Print the report as one JSON object
-    #[arg(long)]
+    #[arg(long, requires = "headless")]
     pub json: bool,
 }
 
@@ -81,7 +127,7 @@ pub struct ServeOptions {
     #[arg(
         long,
         value_name = "ADDR",
-        default_value = "127.0.0.1:0",
+        default_value = ANY_PORT,
         conflicts_with = "fast"
     )]
     listen: SocketAddr,
@@ -109,12 +155,10 @@ impl Cli {
     }
 }
 
-#[derive(Args, Debug)]
+/// What `run`, `serve` and `play` all take.
+#[derive(Args, Clone, Debug, Default)]
 #[command(allow_negative_numbers = true)]
-pub struct Options {
-    /// Only a server has one.
-    #[arg(skip)]
-    pub listen: Option<SocketAddr>,
+pub struct GameOptions {
     /// A PNG or JPEG with a pixel for each block [default: the built-in foundry]
     #[arg(long, value_name = "FILE")]
     pub map: Option<PathBuf>,
@@ -122,30 +166,21 @@ pub struct Options {
     #[arg(long, value_name = "N", default_value_t = 1)]
     pub seed: u64,
     /// Steps per second
-    #[arg(long, value_name = "HZ", default_value_t = 60, value_parser = value_parser!(u32).range(1..=1000))]
-    pub rate: u32,
-    /// Steps to run, from where the run starts [default: ten seconds' worth; for a server, no end]
-    #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
-    ticks: Option<u64>,
+    #[arg(long, value_name = "HZ", default_value_t = 60, value_parser = value_parser!(u32).range(1..=i64::from(MAX_HERTZ)))]
+    rate: u32,
     /// The size of the pool that physics and AI share [default: the number of cores]
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=256))]
     pub threads: Option<u16>,
-    /// Scripted players [default: 8; for a server, 0]
-    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(0..=256))]
-    clients: Option<u32>,
-    /// A fixed bot population [default: 200, or with --clients, one more every 5 s until they
-    /// outnumber the players]
-    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(0..=100_000))]
-    bots: Option<u32>,
+    /// A fixed bot population [default: one more every 5 s until they outnumber the players; for a run
+    /// without --clients, 200]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(0..=i64::from(MAX_BOTS)))]
+    pub bots: Option<u32>,
     /// Pickups scattered over the map
     #[arg(long, value_name = "N", default_value_t = 0, value_parser = value_parser!(u32).range(0..=500_000))]
     pub props: u32,
     /// Bots treat each other as players
     #[arg(long)]
     pub free_for_all: bool,
-    /// Lockstep, unpaced, with in-memory links: the same hash at any --threads
-    #[arg(long)]
-    pub fast: bool,
     /// Datagrams lost, each way
     #[arg(long, value_name = "PERCENT", default_value_t = 0.0, value_parser = percentage)]
     loss: f32,
@@ -155,15 +190,37 @@ pub struct Options {
     /// The most extra delay of a datagram, each way
     #[arg(long, value_name = "MS", default_value_t = 0, value_parser = value_parser!(u64).range(0..=10_000))]
     jitter: u64,
-    /// Change a score at the end without marking it, to show that `mismatched` can count
-    #[arg(long)]
-    pub plant_fault: bool,
     /// A table of handlers to lay over the built-in one, reloaded when it changes; may be repeated
     #[arg(long, value_name = "FILE")]
     pub table: Vec<PathBuf>,
     /// A TOML file of rules to change and of the handlers' settings, reloaded when it changes
     #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,
+    /// Where to keep the bots' graphs of maps [default: tickwright-arena in the user's cache folder]
+    #[arg(long, value_name = "DIR", env = "ARENA_CACHE")]
+    cache: Option<PathBuf>,
+}
+
+#[derive(Args, Debug, Default)]
+#[command(allow_negative_numbers = true)]
+pub struct Options {
+    /// Only a dedicated server has one.
+    #[arg(skip)]
+    pub listen: Option<SocketAddr>,
+    #[command(flatten)]
+    pub game: GameOptions,
+    /// Steps to run, from where the run starts [default: ten seconds' worth; for a server, no end]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
+    ticks: Option<u64>,
+    /// Scripted players [default: 8; for a server, 0]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(0..=256))]
+    clients: Option<u32>,
+    /// Lockstep, unpaced, with in-memory links: the same hash at any --threads
+    #[arg(long)]
+    pub fast: bool,
+    /// Change a score at the end without marking it, to show that `mismatched` can count
+    #[arg(long)]
+    pub plant_fault: bool,
     /// Write all the rules, each with its meaning and range, to a TOML file before playing
     #[arg(long, value_name = "FILE")]
     pub save_config: Option<PathBuf>,
@@ -188,8 +245,21 @@ fn percentage(text: &str) -> Result<f32, &'static str> {
 }
 
 impl Options {
+    /// For the server behind `arena play`, which runs until it is told to quit.
+    pub fn hosting(game: GameOptions) -> Self {
+        Self {
+            game,
+            clients: Some(0),
+            ticks: Some(u64::MAX),
+            ..Self::default()
+        }
+    }
+
     pub fn ticks(&self) -> Ticks {
-        Ticks(self.ticks.unwrap_or(DEFAULT_SECONDS * u64::from(self.rate)))
+        Ticks(
+            self.ticks
+                .unwrap_or(DEFAULT_SECONDS * u64::from(self.game.rate)),
+        )
     }
 
     pub fn clients(&self) -> u32 {
@@ -198,8 +268,26 @@ impl Options {
 
     /// `None` if bots are to be added over time.
     pub fn fixed_bots(&self) -> Option<u32> {
-        self.bots
+        self.game
+            .bots
             .or(self.clients.is_none().then_some(SHOWCASE_BOTS))
+    }
+
+    /// A server has no end to show.
+    pub fn shows_progress(&self) -> bool {
+        !self.json && self.listen.is_none() && self.ticks != Some(u64::MAX)
+    }
+}
+
+impl GameOptions {
+    pub fn rate(&self) -> Rate {
+        Rate { hertz: self.rate }
+    }
+
+    pub fn cache(&self) -> Option<PathBuf> {
+        self.cache
+            .clone()
+            .or_else(|| Some(dirs::cache_dir()?.join("tickwright-arena")))
     }
 
     /// The longest, one way.

@@ -1,4 +1,4 @@
-//! `arena join`: one scripted client, against a server in another process.
+//! `arena join --headless`: one scripted client, against a server in another process.
 
 use std::time::{Duration, Instant};
 use std::{fmt, io, thread};
@@ -8,6 +8,7 @@ use tickwright_net::QuicConfig;
 
 use crate::cli::JoinOptions;
 use crate::network::{self, ScriptedClient};
+use crate::rules::Rate;
 use crate::run::Failure;
 
 #[derive(Serialize)]
@@ -20,6 +21,7 @@ pub struct Report {
     round_trip_ms: Option<f64>,
     loss: f32,
     bytes_received: u64,
+    corrections: u64,
 }
 
 pub fn play(options: &JoinOptions) -> Result<Report, Failure> {
@@ -28,28 +30,33 @@ pub fn play(options: &JoinOptions) -> Result<Report, Failure> {
         .invite
         .connect(QuicConfig::default())
         .map_err(failure)?;
-    let mut client = ScriptedClient::new(transport, network::builder(), options.seed)?;
+    let mut client = ScriptedClient::new(
+        transport,
+        network::builder(),
+        &options.page.name,
+        options.seed,
+    )?;
     let (start, mut due, mut ticks) = (Instant::now(), Duration::ZERO, 0);
     // Ticks count from the welcome, which tells the server's rate.
     while ticks < options.ticks {
         thread::sleep(due.saturating_sub(start.elapsed()));
         client.play(start.elapsed()).map_err(failure)?;
-        let period = client.script.rate.map_or(Duration::from_millis(2), |rate| {
-            Duration::from_secs(1) / rate.hertz
-        });
+        let rate = client.scene().seat.as_ref().map(|seat| seat.rate);
+        let period = rate.map_or(Duration::from_millis(2), Rate::period);
         due = (due + period).max(start.elapsed().saturating_sub(period));
-        ticks += u64::from(client.script.rate.is_some());
+        ticks += u64::from(rate.is_some());
     }
     let stats = client.stats().unwrap_or_default();
     Ok(Report {
         ticks,
-        ghosts: client.script.most_ghosts,
-        map: client.script.map.as_ref().map(|map| map.size.into()),
+        ghosts: client.scene().most_ghosts,
+        map: client.scene().map.as_ref().map(|map| map.size.into()),
         round_trip_ms: stats
             .round_trip
             .map(|time| time.as_micros() as f64 / 1000.0),
         loss: stats.loss,
         bytes_received: stats.bytes_received,
+        corrections: client.scene().prediction.predictor.corrections(),
     })
 }
 
@@ -57,8 +64,8 @@ impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(
             f,
-            "played   {} ticks, with at most {} ghosts",
-            self.ticks, self.ghosts
+            "played   {} ticks, with at most {} ghosts and {} corrections",
+            self.ticks, self.ghosts, self.corrections
         )?;
         write!(
             f,

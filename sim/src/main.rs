@@ -5,20 +5,28 @@
 //! | tick | `game` | the `World` | views |
 //! | physics | `physics` | a view | movements, hits, pickups |
 //! | AI | `ai` | a view | bots' thoughts |
+//! | navigation | `navigation` | a view, requests | paths |
 //! | network | `network` | sockets, the steps' changes | joins, moves, departures |
+//!
+//! That is the server. `client` is a player's kernel, `play` the page around it, and `modes` what each is made of.
 
 mod ai;
 mod audiences;
+mod avatar;
 mod body;
 mod check;
 mod chores;
 mod cli;
+mod client;
 mod game;
 mod grid;
 mod join;
 mod map;
+mod modes;
+mod navigation;
 mod network;
 mod physics;
+mod play;
 mod replay;
 mod report;
 mod rules;
@@ -45,7 +53,8 @@ fn main() -> ExitCode {
             false => report.to_string(),
         }
     }
-    let ours = Targets::new().with_target("tickwright", LevelFilter::INFO);
+    let ours = Targets::new()
+        .with_targets(["tickwright", "arena"].map(|target| (target, LevelFilter::INFO)));
     tracing_subscriber::registry()
         .with(
             tracing_subscriber::fmt::layer()
@@ -60,6 +69,13 @@ fn main() -> ExitCode {
             let options = serve.into_options();
             run::play(&options).map(|report| text(report, options.json))
         }
+        cli::Command::Play(options) => return finish(play::run(&options, None)),
+        cli::Command::Join(options) if !options.headless => {
+            return finish(play::run(
+                &cli::PlayOptions::around(options.page),
+                Some(options.invite),
+            ));
+        }
         cli::Command::Join(options) => {
             join::play(&options).map(|report| text(report, options.json))
         }
@@ -70,9 +86,11 @@ fn main() -> ExitCode {
             replay::verify(&options.file).map(|report| text(report, options.json))
         }
     };
-    let printed =
-        text.and_then(|text| writeln!(io::stdout(), "{text}").map_err(run::Failure::Output));
-    match printed {
+    finish(text.and_then(|text| writeln!(io::stdout(), "{text}").map_err(run::Failure::Output)))
+}
+
+fn finish(outcome: Result<(), run::Failure>) -> ExitCode {
+    match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(failure) => {
             failure

@@ -62,6 +62,19 @@ impl Map {
         Self::decode(BUILT_IN)
     }
 
+    /// `None` for air, and outside the map.
+    pub fn colour_at(&self, block: IVec2) -> Option<[u8; 3]> {
+        let is_inside = block.as_uvec2().cmplt(self.size.as_uvec2()).all();
+        is_inside.then(|| self.terrain[(block.y * self.size.x + block.x) as usize])?
+    }
+
+    /// Row by row, each stretch of like blocks with its length.
+    pub fn runs(&self) -> impl Iterator<Item = (u32, Option<[u8; 3]>)> {
+        self.terrain
+            .chunk_by(|a, b| a == b)
+            .map(|run| (run.len() as u32, run[0]))
+    }
+
     pub fn load(path: &Path) -> Result<Self, MapError> {
         let (mut file, mut bytes) = (File::open(path)?, Vec::new());
         // The first bytes are enough to refuse most wrong files, however large.

@@ -119,7 +119,9 @@ struct StepMicros {
 #[derive(Serialize)]
 struct Clients {
     connected: usize,
-    moves_dropped: u64,
+    moves: u64,
+    idle_moves: u64,
+    desyncs: u64,
     #[serde(flatten)]
     verdict: Verdict,
 }
@@ -130,6 +132,9 @@ struct Bots {
     wandering: u64,
     hunting: u64,
     panicking: u64,
+    paths: u64,
+    legs: u64,
+    strayings: u64,
 }
 
 #[derive(Serialize)]
@@ -204,7 +209,9 @@ impl Report {
             },
             clients: Clients {
                 connected: world.players.len(),
-                moves_dropped: tally.moves_dropped,
+                moves: tally.moves,
+                idle_moves: tally.idle_moves,
+                desyncs: tally.desyncs,
                 verdict: Verdict::default(),
             },
             bots: census(world, meter.bot_ticks / meter.steps.max(1)),
@@ -245,6 +252,9 @@ fn census(world: &World, mean_alive: u64) -> Bots {
         wandering,
         hunting,
         panicking,
+        paths: world.tally.paths,
+        legs: world.tally.legs,
+        strayings: world.tally.strayings,
     }
 }
 
@@ -287,8 +297,16 @@ impl fmt::Display for Report {
         )?;
         writeln!(
             f,
-            "bots     {} alive on average; at the end {} wander, {} hunt, {} panic",
+            "moves    {} run, {} corrections, {} desyncs",
+            n(self.clients.moves),
+            n(self.clients.verdict.corrections),
+            n(self.clients.desyncs)
+        )?;
+        writeln!(
+            f,
+            "bots     {} alive on average, {} paths found; at the end {} wander, {} hunt, {} panic",
             n(bots.mean_alive),
+            n(bots.paths),
             n(bots.wandering),
             n(bots.hunting),
             n(bots.panicking)

@@ -1,6 +1,7 @@
 //! What the numbers of the game mean. Distances are in blocks and speeds in blocks a second.
 
 use std::str::FromStr;
+use std::time::Duration;
 
 use glam::Vec2;
 use serde::{Deserialize, Serialize};
@@ -13,6 +14,8 @@ pub use crate::variables::Rules;
 #[derive(Clone, Copy, Debug)]
 pub struct Frames(pub u32);
 
+pub const MAX_HERTZ: u32 = 1000;
+
 /// The tick rate.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Rate {
@@ -22,6 +25,10 @@ pub struct Rate {
 impl Rate {
     pub fn ticks(self, frames: Frames) -> Ticks {
         Ticks(u64::from((frames.0 * self.hertz + 30) / 60).max(1))
+    }
+
+    pub fn period(self) -> Duration {
+        Duration::from_secs(1) / self.hertz
     }
 
     pub fn step_seconds(self) -> f32 {
@@ -103,7 +110,7 @@ pub fn draw<T>(mut weighted: impl Iterator<Item = (T, u32)> + Clone, rng: &mut R
     weighted.find(is_drawn).map(|(thing, _)| thing)
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Default, Pack)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Default, Serialize, Pack)]
 pub enum Mood {
     #[default]
     Wander,

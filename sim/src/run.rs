@@ -1,4 +1,4 @@
-//! `arena run` and `arena serve`: one headless match, from the map to the report.
+//! `arena run` and `arena serve`: a server, from the map to the report.
 
 use std::io;
 use std::net::SocketAddr;
@@ -8,20 +8,18 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use rayon::{ThreadPool, ThreadPoolBuildError, ThreadPoolBuilder};
-use tickwright::{
-    Fault, FaultPolicy, JournalConfig, Kernel, Pacer, Save, StepReport, WorkerConfig,
-};
+use rayon::{ThreadPoolBuildError, ThreadPoolBuilder};
+use tickwright::{Fault, FaultPolicy, JournalConfig, Kernel, Pacer, Save, StepReport};
 
 use crate::chores;
 use crate::cli::Options;
 use crate::game::{self, World};
 use crate::map::{Map, MapError};
-use crate::network::{self, InMemory, Loopback};
+use crate::modes::{self, ServerParts};
+use crate::network::{self, Door, Links};
 use crate::report::{Meter, Report};
-use crate::rules::Rate;
 use crate::terminal::{self, Output, Printer};
-use crate::variables::Variables;
+use crate::view;
 
 /// Room in a worker's lane for each body that it may report on, and for the projectiles and loot
 /// that come with each fighter.
@@ -56,6 +54,10 @@ pub enum Failure {
     Fault(Fault),
     #[error("cannot start a thread for the terminal: {0}")]
     Terminal(io::Error),
+    #[error("cannot serve the page on port {0}: {1}")]
+    Page(u16, io::Error),
+    #[error("cannot start a thread: {0}")]
+    Thread(io::Error),
     #[error("cannot write the report: {0}")]
     Output(io::Error),
 }
@@ -96,54 +98,122 @@ fn check_paths(options: &Options) -> Result<(), Failure> {
 }
 
 pub fn play(options: &Options) -> Result<Report, Failure> {
-    check_paths(options)?;
-    let map = match &options.map {
-        Some(path) => Map::load(path).map_err(|error| Failure::Map(path.clone(), error))?,
-        None => Map::built_in().map_err(|error| Failure::Map("built-in".into(), error))?,
+    let door = if options.fast {
+        Door::Lockstep
+    } else {
+        Door::Sockets(options.listen)
     };
-    let mut kernel = Kernel::builder()
-        .tick_rate(options.rate)
-        .seed(options.seed)
-        .fault_policy(FaultPolicy::Halt)
-        .max_queue_bytes(256 << 20)
-        .build()?;
-    let (variables, output) = (
-        game::declare(&mut kernel)?,
-        Output::start(options.json).map_err(Failure::Terminal)?,
-    );
-    chores::listen(&mut kernel, &output.printer);
-    if options.load.is_none() {
-        configure(&mut kernel, options)?;
+    let server = Server::start(options, door)?;
+    if let Some(invite) = server.links.invite().filter(|_| options.listen.is_some()) {
+        server.output.printer.answer(format!("invite {invite}"));
+        terminal::read_commands(server.kernel.lane("console")?).map_err(Failure::Terminal)?;
     }
-    let pool = ThreadPoolBuilder::new()
-        .num_threads(options.threads.unwrap_or(0).into())
-        .thread_name(|number| format!("pool-{number}"));
-    let pool = Arc::new(pool.build()?);
-    let mut links = start_network(&mut kernel, options, pool.clone())?;
-    let mut world = start_game(&mut kernel, map, variables, options, &pool)?;
-    if let (Links::Loopback(server), Some(_)) = (&links, options.listen) {
-        output.printer.answer(format!("invite {}", server.invite));
-        terminal::read_commands(kernel.lane("console")?).map_err(Failure::Terminal)?;
+    server.play(options)
+}
+
+/// Finds what is wrong with a game's files, without starting it.
+pub fn check_files(options: &Options) -> Result<(), Failure> {
+    let mut kernel = Kernel::builder().build()?;
+    game::declare(&mut kernel)?;
+    load_map(options).and_then(|_| configure(&mut kernel, options))
+}
+
+fn load_map(options: &Options) -> Result<Map, Failure> {
+    match &options.game.map {
+        Some(path) => Map::load(path).map_err(|error| Failure::Map(path.clone(), error)),
+        None => Map::built_in().map_err(|error| Failure::Map("built-in".into(), error)),
     }
-    let report =
-        play_and_store(&mut kernel, &mut world, options, &output.printer).and_then(|report| {
-            world
-                .players
-                .values_mut()
-                .for_each(|player| player.kills += u32::from(options.plant_fault));
-            Ok(report.with_verdict(match &mut links {
-                Links::InMemory(links) => links.audit(&world),
-                Links::Loopback(links) => {
-                    links.audit(&mut kernel, &world).map_err(Failure::Network)?
-                }
-            }))
-        });
-    let faults = kernel.shutdown(&mut world).faults;
-    faults.iter().for_each(|fault| output.printer.notice(fault));
-    if let Links::Loopback(links) = links {
+}
+
+pub struct Server {
+    pub kernel: Kernel<World>,
+    world: World,
+    pub links: Links,
+    output: Output,
+}
+
+impl Server {
+    /// It takes connections from now on, and steps once it is told to `play`.
+    pub fn start(options: &Options, door: Door) -> Result<Self, Failure> {
+        check_paths(options)?;
+        let (map, game) = (load_map(options)?, &options.game);
+        let mut kernel = Kernel::builder()
+            .tick_rate(game.rate().hertz)
+            .seed(game.seed)
+            .fault_policy(FaultPolicy::Halt)
+            .max_queue_bytes(256 << 20)
+            .build()?;
+        let (variables, output) = (
+            game::declare(&mut kernel)?,
+            Output::start(options.json).map_err(Failure::Terminal)?,
+        );
+        chores::listen(&mut kernel, &output.printer);
+        if options.load.is_none() {
+            configure(&mut kernel, options)?;
+        }
+        let setup = game::Setup {
+            rate: game.rate(),
+            fixed_bots: options.fixed_bots(),
+            props: game.props,
+            free_for_all: game.free_for_all,
+        };
+        let fighters = (setup.fixed_bots.unwrap_or(0) + 2 * options.clients()) as usize;
+        let pool = ThreadPoolBuilder::new()
+            .num_threads(game.threads.unwrap_or(0).into())
+            .thread_name(|number| format!("pool-{number}"));
+        let mut parts = ServerParts {
+            variables,
+            views: kernel.views(modes::VIEW_READERS, view::fill)?,
+            pool: Arc::new(pool.build()?),
+            lane_bytes: ((fighters * BODIES_PER_FIGHTER + setup.props as usize)
+                * LANE_BYTES_PER_BODY)
+                .max(64 << 10),
+            cache: game.cache(),
+            door,
+            setup: network::Setup {
+                clients: options.clients(),
+                link: game.link(),
+                delay: game.delay(),
+                rate: game.rate(),
+                seed: game.seed,
+            },
+            links: None,
+        };
+        modes::SERVER
+            .iter()
+            .try_for_each(|module| module(&mut kernel, &mut parts))?;
+        let world = game::install(&mut kernel, map, setup, parts.variables)?;
+        Ok(Self {
+            kernel,
+            world,
+            links: parts.links.expect("a server has the network's module"),
+            output,
+        })
+    }
+
+    pub fn play(self, options: &Options) -> Result<Report, Failure> {
+        let Self {
+            mut kernel,
+            mut world,
+            mut links,
+            output,
+        } = self;
+        let report =
+            play_and_store(&mut kernel, &mut world, options, &output.printer).and_then(|report| {
+                world
+                    .players
+                    .values_mut()
+                    .for_each(|player| player.kills += u32::from(options.plant_fault));
+                Ok(
+                    report
+                        .with_verdict(links.audit(&mut kernel, &world).map_err(Failure::Network)?),
+                )
+            });
+        let faults = kernel.shutdown(&mut world).faults;
+        faults.iter().for_each(|fault| output.printer.notice(fault));
         links.stop().map_err(Failure::Network)?;
+        report
     }
-    report
 }
 
 fn play_and_store(
@@ -157,7 +227,7 @@ fn play_and_store(
         kernel.add_obsolete(network::WORKER);
         (Save::read(path).and_then(|save| kernel.load(world, &save)))
             .map_err(Failure::about(path))?;
-        if world.setup.rate.hertz != options.rate {
+        if world.setup.rate.hertz != options.game.rate().hertz {
             return Err(Failure::OtherRate(path.clone(), world.setup.rate.hertz));
         }
         configure(kernel, options)?;
@@ -184,73 +254,16 @@ fn play_and_store(
 /// A bad file stops the run, since a match by other rules than those asked for is no use. The warnings
 /// come as events.
 fn configure(kernel: &mut Kernel<World>, options: &Options) -> Result<(), Failure> {
-    if let Some(path) = &options.config {
+    if let Some(path) = &options.game.config {
         kernel.watch_config(path)?;
     }
-    for path in &options.table {
+    for path in &options.game.table {
         kernel.watch_table(path)?;
     }
     if let Some(path) = &options.save_config {
         kernel.save_cvars(path)?;
     }
     Ok(())
-}
-
-enum Links {
-    InMemory(InMemory),
-    Loopback(Box<Loopback>),
-}
-
-fn start_network(
-    kernel: &mut Kernel<World>,
-    options: &Options,
-    pool: Arc<ThreadPool>,
-) -> Result<Links, Failure> {
-    let setup = network::Setup {
-        clients: options.clients(),
-        link: options.link(),
-        delay: options.delay(),
-        rate: Rate {
-            hertz: options.rate,
-        },
-        seed: options.seed,
-    };
-    let endpoint = setup.endpoint(kernel, pool)?;
-    Ok(match options.fast {
-        true => Links::InMemory(InMemory::start(kernel, endpoint, setup)?),
-        false => Links::Loopback(
-            Loopback::start(endpoint, setup, options.listen)
-                .map_err(Failure::Network)?
-                .into(),
-        ),
-    })
-}
-
-fn start_game(
-    kernel: &mut Kernel<World>,
-    map: Map,
-    variables: Variables,
-    options: &Options,
-    pool: &Arc<ThreadPool>,
-) -> Result<World, Failure> {
-    let setup = game::Setup {
-        rate: Rate {
-            hertz: options.rate,
-        },
-        fixed_bots: options.fixed_bots(),
-        props: options.props,
-        free_for_all: options.free_for_all,
-    };
-    let fighters = (setup.fixed_bots.unwrap_or(0) + 2 * options.clients()) as usize;
-    let lane_bytes = (fighters * BODIES_PER_FIGHTER + setup.props as usize) * LANE_BYTES_PER_BODY;
-    let worker = |name: &str| {
-        (WorkerConfig::new(name)
-            .lockstep(options.fast)
-            .pool(pool.clone()))
-        .lane_capacity_bytes(lane_bytes.max(64 << 10))
-    };
-    game::add_workers(kernel, setup.rate, &variables, worker)?;
-    Ok(game::install(kernel, map, setup, variables)?)
 }
 
 fn run_steps(
@@ -260,10 +273,10 @@ fn run_steps(
     printer: &Printer,
 ) -> Result<Report, Failure> {
     let (ticks, mut meter, mut fault) = (options.ticks().0, Meter::new(), None);
-    let progress = if options.json || options.listen.is_some() {
-        ProgressBar::hidden()
-    } else {
+    let progress = if options.shows_progress() {
         progress_bar(ticks)
+    } else {
+        ProgressBar::hidden()
     };
     let mut after_step = |kernel: &mut Kernel<World>, world: &mut World, mut report: StepReport| {
         chores::run(kernel, world, &mut report, options, printer);

@@ -1,6 +1,7 @@
 //! The block grid.
 
 use glam::{IVec2, Vec2};
+use xxhash_rust::xxh3::Xxh3;
 
 use crate::map::Map;
 
@@ -15,6 +16,59 @@ pub struct Solids {
 }
 
 impl Solids {
+    /// With no damage.
+    pub fn of(map: &Map) -> Self {
+        Self::from_blocks(map.size, &map.terrain, Option::is_some)
+    }
+
+    fn from_blocks<T>(size: IVec2, blocks: &[T], is_solid: impl Fn(&T) -> bool) -> Self {
+        let bits_of = |blocks: &[T]| {
+            blocks
+                .iter()
+                .rfold(0, |bits, block| bits << 1 | u64::from(is_solid(block)))
+        };
+        Self {
+            size,
+            bits: blocks.chunks(64).map(bits_of).collect(),
+        }
+    }
+
+    pub fn set(&mut self, block: IVec2, is_solid: bool) {
+        if let Some(index) = self.index(block) {
+            self.clear(index);
+            self.bits[index / 64] |= u64::from(is_solid) << (index % 64);
+        }
+    }
+
+    /// The blocks that are not the same in another grid of this size.
+    pub fn differences(&self, other: &Self) -> impl Iterator<Item = IVec2> {
+        let words = self
+            .bits
+            .iter()
+            .zip(&other.bits)
+            .map(|(ours, theirs)| ours ^ theirs);
+        let indices = (0..).step_by(64).zip(words).filter(|&(_, word)| word != 0);
+        indices
+            .flat_map(|(first, word)| {
+                (0..64)
+                    .filter(move |bit| word >> bit & 1 == 1)
+                    .map(move |bit: i32| first + bit)
+            })
+            .map(|index: i32| IVec2::new(index % self.size.x, index / self.size.x))
+    }
+
+    pub fn checksum(&self) -> u64 {
+        let mut hasher = Xxh3::new();
+        self.size
+            .to_array()
+            .iter()
+            .for_each(|side| hasher.update(&side.to_le_bytes()));
+        self.bits
+            .iter()
+            .for_each(|word| hasher.update(&word.to_le_bytes()));
+        hasher.digest()
+    }
+
     pub fn size(&self) -> IVec2 {
         self.size
     }
@@ -114,31 +168,26 @@ impl Terrain {
 
     /// Works out the solid blocks anew.
     pub fn follow_health(&mut self, map: &Map) {
-        let bits_of = |blocks: &[u8]| {
-            (blocks.iter().rev()).fold(0, |bits, &health| bits << 1 | u64::from(health > 0))
-        };
-        let bits = self.health.chunks(64).map(bits_of).collect();
-        self.solids = Solids {
-            size: map.size,
-            bits,
-        };
+        self.solids = Solids::from_blocks(map.size, &self.health, |&health| health > 0);
         self.destroyed.clear();
         self.rebuilds += 1;
     }
 
-    pub fn damage(&mut self, block: IVec2, points: u8) {
+    /// Returns whether that has destroyed it.
+    pub fn damage(&mut self, block: IVec2, points: u8) -> bool {
         let Some(index) = self
             .solids
             .index(block)
             .filter(|&index| self.health[index] > 0)
         else {
-            return;
+            return false;
         };
         self.health[index] = self.health[index].saturating_sub(points);
         if self.health[index] == 0 {
             self.solids.clear(index);
             self.destroyed.push(index);
         }
+        self.health[index] == 0
     }
 
     /// The health of the blocks from `corner` on, row by row.

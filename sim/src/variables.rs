@@ -5,9 +5,16 @@ use tickwright::{Cvar, CvarConfig, Error, Kernel};
 macro_rules! variables {
     ($(#[doc = $doc:literal] $name:literal $field:ident: $ty:ty = $default:expr, $range:expr;)*) => {
         /// The values at one moment, for a step or a job to work with.
-        #[derive(Clone, Copy, Debug)]
+        #[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
         pub struct Rules {
             $(#[doc = $doc] pub $field: $ty,)*
+        }
+
+        impl Rules {
+            /// A client checks what its server sends.
+            pub fn are_in_range(&self) -> bool {
+                $(($range).contains(&self.$field))&&*
+            }
         }
 
         #[cfg(test)]

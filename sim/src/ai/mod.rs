@@ -38,6 +38,8 @@ pub struct Decision {
     pub facing: Option<Heading>,
     pub jumps: bool,
     pub goal: Option<Vec2>,
+    /// It wants a path to the goal. Until it has one it keeps the heading.
+    pub travels: bool,
     /// The direction to fire in.
     pub aim: Option<Vec2>,
 }
@@ -124,7 +126,7 @@ fn wander(bot: &Body, heard: Option<Vec2>, rng: &mut Rng) -> Decision {
     }
 }
 
-/// Heads straight for the last sighting or shot, jumping at what is in the way, and fires on sight.
+/// Makes for the last sighting or shot, and fires on sight.
 fn hunt(
     bot: &Body,
     seen: Option<Vec2>,
@@ -149,8 +151,9 @@ fn hunt(
             () => Some(toward(bot, goal)),
         },
         facing: Some(toward(bot, goal)),
-        jumps: !holds_ground && (bot.mind.has_touched || offset.y < -ARRIVAL_DISTANCE),
+        jumps: !holds_ground && bot.mind.has_touched,
         goal: Some(goal),
+        travels: !holds_ground,
         aim: seen.and_then(|_| fire(offset, 0.05, rules, rng)),
     }
 }
@@ -170,6 +173,7 @@ fn panic(
         facing: None,
         jumps: bot.mind.has_touched || rng.chance(0.1),
         goal: None,
+        travels: false,
         aim: fire(aim, 0.6, rules, rng),
     }
 }

@@ -2,7 +2,7 @@
 
 use tickwright::Ticks;
 
-use super::{Cx, combat};
+use super::{Cx, combat, routes};
 use crate::ai::Thought;
 use crate::body::{MIND, Mind, Who};
 use crate::rules::{Mood, Rules, Sense};
@@ -31,6 +31,7 @@ pub(super) fn act(cx: &mut Cx<'_>, thought: &Thought) {
         mind.jump_at = now;
     }
     cx.mark_dirty(id, MIND);
+    routes::plan(cx, id, decision.goal.filter(|_| decision.travels));
     if let Some(aim) = decision.aim {
         combat::fire(cx, id, aim);
     }

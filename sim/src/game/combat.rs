@@ -2,6 +2,7 @@
 
 use glam::Vec2;
 use tickwright::{Call, Error, Kernel, ObjectId};
+use tickwright_net::{Moment, MoveNumber};
 
 use super::{Cx, Death, World, lifecycle, roles, round};
 use crate::body::{Body, Kind, MIND, Motion, VITALS, Who};
@@ -19,28 +20,62 @@ pub(super) fn install(kernel: &mut Kernel<World>) -> Result<(), Error> {
     })
 }
 
-/// Fires if the gun is ready and `aim` is a direction.
-pub(super) fn fire(cx: &mut Cx<'_>, shooter: ObjectId, aim: Vec2) {
+/// A shot as it leaves its gun.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Launch {
+    pub(super) position: Vec2,
+    pub(super) direction: Vec2,
+    /// A player's move, and the moment at which they saw the others.
+    pub(super) cause: MoveNumber,
+    pub(super) seen: Moment,
+}
+
+/// Fires a bot's gun if that is ready and `aim` is a direction.
+pub(super) fn fire(cx: &mut Cx<'_>, bot: ObjectId, aim: Vec2) {
     let (tick, rate, rules) = (cx.tick(), cx.world.setup.rate, &cx.world.rules);
-    let body = &mut cx.world.bodies[shooter.index()];
+    let body = &mut cx.world.bodies[bot.index()];
     let Some(direction) = aim.try_normalize().filter(|_| body.gun_ready <= tick) else {
         return;
     };
     body.gun_ready = tick + rate.ticks(body.gun.cooldown(rules));
-    let (position, velocity) = (body.position(), direction * rules.projectile_speed);
+    let position = body.position();
+    cx.mark_dirty(bot, VITALS);
+    launch(
+        cx,
+        bot,
+        Launch {
+            position,
+            direction,
+            ..Launch::default()
+        },
+    );
+}
+
+pub(super) fn launch(
+    cx: &mut Cx<'_>,
+    shooter: ObjectId,
+    Launch {
+        position,
+        direction,
+        cause,
+        seen,
+    }: Launch,
+) {
+    let (tick, velocity) = (cx.tick(), direction * cx.world.rules.projectile_speed);
     let projectile = Body {
         kind: Kind::Projectile,
         is_present: true,
-        gun: body.gun,
+        gun: cx.world.bodies[shooter.index()].gun,
         motion: Motion {
             position,
             velocity,
             ..Motion::default()
         },
         shooter,
+        cause,
+        seen,
         ..Body::default()
     };
-    cx.mark_dirty(shooter, VITALS);
     if let Some(id) = lifecycle::add(cx, projectile) {
         lifecycle::start_timer(
             cx,

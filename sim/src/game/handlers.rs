@@ -172,10 +172,18 @@ fn end_match(cx: &mut Cx<'_>, call: &Call<'_>) -> Outcome {
     let Some(&Scored { scorer, .. }) = call.payload() else {
         return Outcome::failed("it needs a match.scored, which names the winner");
     };
+    let Some(winner) = cx
+        .world
+        .players
+        .get(&scorer)
+        .map(|player| player.person(scorer))
+    else {
+        return Outcome::failed("the scorer is no player");
+    };
     if std::mem::replace(&mut cx.world.is_over, true) {
         return Outcome::failed("the match is over already");
     }
     cx.world.tally.wins += 1;
-    on_the_map(cx, |cx| announce(cx, Receiver::Everyone, Won(scorer)));
+    on_the_map(cx, |cx| announce(cx, Receiver::Everyone, Won(winner)));
     Outcome::SUCCESS
 }

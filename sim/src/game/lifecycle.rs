@@ -2,10 +2,11 @@
 
 use glam::{IVec2, Vec2};
 use tickwright::{
-    ClockId, DirtyMask, Error, Expiry, Kernel, ObjectId, Ticks, TimerConfig, TimerKind,
+    ClockId, DirtyMask, Error, Expiry, Kernel, ObjectId, Receiver, Ticks, TimerConfig, TimerKind,
 };
 
-use super::{Cx, World, bots, on_the_map};
+use super::announcements::{Fell, announce};
+use super::{Cx, World, bots, on_the_map, players, routes};
 use crate::body::{Body, Kind, Life, MIND, MOTION, Mind, Motion, Who};
 use crate::physics::Moved;
 use crate::rules::Loot;
@@ -43,6 +44,7 @@ pub(super) fn land_movement(cx: &mut Cx<'_>, moved: &Moved) {
         life,
         motion,
         touched_wall,
+        progress,
     } = *moved;
     let (Some(view_tick), Some(body)) = (
         cx.world.physics.and_then(|physics| cx.view_tick(physics)),
@@ -50,12 +52,14 @@ pub(super) fn land_movement(cx: &mut Cx<'_>, moved: &Moved) {
     ) else {
         return;
     };
+    body.seen = body.seen + view_tick.since(body.moved_to);
     (body.motion, body.moved_to) = (motion, view_tick);
     if touched_wall {
         let world = &mut *cx.world;
         bots::touch_wall(&mut world.bodies[id.index()].mind, &world.rules);
     }
     cx.mark_dirty(id, if touched_wall { MOTION | MIND } else { MOTION });
+    routes::note_progress(cx, id, progress);
     if motion.is_lost {
         lose(cx, id);
     }
@@ -97,6 +101,7 @@ pub(super) fn start_timer(cx: &mut Cx<'_>, id: ObjectId, kind: TimerKind<ObjectI
 
 pub(super) fn remove(cx: &mut Cx<'_>, id: ObjectId) {
     if cx.destroy_object(id) {
+        routes::forget(cx, id);
         let body = std::mem::take(&mut cx.world.bodies[id.index()]);
         cx.world.tally.bots_present -= u32::from(body.kind == Kind::Bot && body.is_present);
         cx.cancel(body.timer);
@@ -105,6 +110,7 @@ pub(super) fn remove(cx: &mut Cx<'_>, id: ObjectId) {
 
 /// Takes a body out of play, to come back later if its kind does.
 pub(super) fn knock_out(cx: &mut Cx<'_>, id: ObjectId) {
+    routes::forget(cx, id);
     let world = &mut *cx.world;
     let body = &mut world.bodies[id.index()];
     match body.kind {
@@ -125,6 +131,9 @@ pub(super) fn knock_out(cx: &mut Cx<'_>, id: ObjectId) {
 /// Leaving the map kills.
 pub(super) fn lose(cx: &mut Cx<'_>, id: ObjectId) {
     cx.world.tally.falls += u64::from(cx.world.bodies[id.index()].is_fighter());
+    if let Some(person) = players::person_of(cx.world, id) {
+        announce(cx, Receiver::Everyone, Fell(person));
+    }
     knock_out(cx, id);
 }
 
@@ -132,6 +141,7 @@ pub(super) fn lose(cx: &mut Cx<'_>, id: ObjectId) {
 pub(super) fn respawn(cx: &mut Cx<'_>, id: ObjectId) {
     let (old, now, rules) = (cx.world.bodies[id.index()], cx.tick(), cx.world.rules);
     cx.cancel(old.timer);
+    routes::forget(cx, id);
     let position = match old.kind {
         Kind::Prop => anywhere_in_the_air(cx),
         _ => spawn_point(cx),

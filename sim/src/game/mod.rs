@@ -11,6 +11,8 @@ mod lifecycle;
 mod players;
 mod roles;
 mod round;
+mod routes;
+pub mod talk;
 #[cfg(test)]
 mod tests;
 
@@ -19,21 +21,21 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use tickwright::events::{CvarChanged, QuitRequested, Restored};
-use tickwright::{ClientId, Error, Kernel, ObjectId, Scope, Sections, WorkerConfig, WorkerId};
+use tickwright::{ClientId, Error, Kernel, ObjectId, Receiver, Scope, Sections, WorkerId};
 
-use crate::ai::Ai;
 use crate::audiences::{ArenaEvents, MapScope, ModuleScope};
 use crate::body::{Body, Who};
 use crate::chores::Chores;
 use crate::map::Map;
-use crate::physics::Physics;
+use crate::navigation;
 use crate::rules::{Frames, Rate, Rules};
 use crate::terrain::Terrain;
 use crate::variables::Variables;
-use crate::view::{self, Shot};
+use crate::view::Shot;
+use announcements::{RulesChanged, announce};
 
 pub use handlers::{Death, SHIPPED};
-pub use players::{Joined, Left};
+pub use players::{Debugs, Joined, Left};
 pub use roles::Role;
 
 type Cx<'a> = tickwright::Context<'a, World, MapScope>;
@@ -57,8 +59,14 @@ pub struct Tally {
     pub wins: u64,
     /// By kind of loot.
     pub drops: [u64; 4],
-    /// Moves that came faster than the clock.
-    pub moves_dropped: u64,
+    /// Players' moves that were run, and those that stood in for late ones.
+    pub moves: u64,
+    pub idle_moves: u64,
+    pub desyncs: u64,
+    /// Paths that bots set out on, legs of those that they finished, and times that they came down elsewhere.
+    pub paths: u64,
+    pub legs: u64,
+    pub strayings: u64,
     pub bots_present: u32,
 }
 
@@ -80,6 +88,7 @@ pub struct World {
     pub roles: BTreeMap<ObjectId, Role>,
     /// By their first blocks.
     patches: BTreeMap<[i32; 2], ObjectId>,
+    routes: routes::Routes,
     /// Oldest first.
     pub shots: VecDeque<Shot>,
     pub tally: Tally,
@@ -91,6 +100,8 @@ pub struct World {
     pub chores: Chores,
     #[section(skip)]
     physics: Option<WorkerId>,
+    #[section(skip)]
+    navigation: Option<WorkerId>,
     #[section(skip)]
     map_scope: Scope<MapScope>,
     /// The match is to start again at the end of this step.
@@ -120,26 +131,6 @@ pub fn declare(kernel: &mut Kernel<World>) -> Result<Variables, Error> {
     Variables::add(kernel)
 }
 
-/// Starts AI and physics. `worker` gives the manner of the named one.
-pub fn add_workers(
-    kernel: &mut Kernel<World>,
-    rate: Rate,
-    variables: &Variables,
-    worker: impl Fn(&str) -> WorkerConfig,
-) -> Result<(), Error> {
-    let views = kernel.views(2, view::fill)?;
-    let (mut ai, mut physics) = (
-        Ai::new(variables.clone()),
-        Physics::new(rate, variables.clone()),
-    );
-    kernel.spawn_worker(worker("ai"), &views, move |job, view| ai.run(job, view))?;
-    kernel
-        .spawn_worker(worker("physics"), &views, move |job, view| {
-            physics.run(job, view)
-        })
-        .map(drop)
-}
-
 /// Sets the game up on a kernel, after its workers if it has any. The first step builds the world.
 pub fn install(
     kernel: &mut Kernel<World>,
@@ -155,9 +146,18 @@ pub fn install(
     )?;
     let (rules, module) = (variables.read(), kernel.open_scope::<ModuleScope>("arena")?);
     let (mut scope, changed) = (kernel.within(module)?, variables.clone());
-    scope.on(move |cx, _: &CvarChanged| cx.world.rules = changed.read());
+    scope.on(move |cx, _: &CvarChanged| {
+        cx.world.rules = changed.read();
+        if !cx.world.players.is_empty() {
+            players::excuse(cx.world, None);
+            on_the_map(cx, |cx| {
+                announce(cx, Receiver::Everyone, RulesChanged(cx.world.rules))
+            });
+        }
+    });
     scope.on(move |cx, restored: &Restored| {
         (cx.world.rules, cx.world.physics) = (variables.read(), cx.find_worker("physics"));
+        cx.world.navigation = cx.find_worker(navigation::WORKER);
         cx.world.terrain.follow_health(&cx.world.map);
         if restored.is_from_a_save {
             on_the_map(cx, players::dismiss_all);
@@ -166,6 +166,7 @@ pub fn install(
     let timers = lifecycle::declare_timers(kernel)?;
     combat::install(kernel)?;
     players::install(kernel, module)?;
+    routes::install(kernel)?;
     let map_scope = round::install(kernel, module)?;
     let mut terrain = Terrain::default();
     terrain.rebuild(&map, rules.block_health);
@@ -179,12 +180,14 @@ pub fn install(
         players,
         roles,
         patches,
+        routes: routes::Routes::default(),
         shots,
         tally,
         timers,
         tags: handlers::Tags::of(kernel)?,
         chores: Chores::default(),
         physics: kernel.find_worker("physics"),
+        navigation: kernel.find_worker(navigation::WORKER),
         map_scope,
         is_over: false,
     })

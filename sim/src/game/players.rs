@@ -1,23 +1,26 @@
 //! Players joining, moving and leaving.
 
-use std::collections::VecDeque;
+use std::sync::Arc;
 
+use glam::Vec2;
 use serde::{Deserialize, Serialize};
 use tickwright::{
-    ClientId, Context, Error, Event, Kernel, ObjectId, Origin, Receiver, Scope, Side,
+    ClientId, Context, Error, Event, Kernel, ObjectId, Origin, Receiver, Scope, Side, Tick,
 };
-use tickwright_net::{Closed, Established, Focus};
+use tickwright_net::{Authority, Closed, Established, Focus, Moves};
 
-use super::announcements::{Arrived, Departed, Welcomed, announce};
-use super::{Cx, Role, World, combat, lifecycle, on_the_map, roles};
+use super::announcements::{Departed, Person, Welcomed, announce};
+use super::combat::{self, Launch};
+use super::{Cx, Role, World, lifecycle, on_the_map, roles, talk};
 use crate::audiences::ModuleScope;
-use crate::body::{Kind, MOTION};
-use crate::network::{Input, MapSent, Moves, REACH};
-use crate::physics::movement;
+use crate::avatar::Avatar;
+use crate::body::{Heading, Kind, MIND, MOTION};
+use crate::network::{MapSent, REACH};
 
-/// How many steps' worth of late moves a player may make up at once, and how many may wait. A
-/// player who is silent for longer is moved by no input.
-const MAX_LATE_MOVES: usize = 16;
+/// These two are in sixtieths of a second. A player who is later than this is moved by no input.
+const MAX_CREDIT: u32 = 30;
+/// How long a change to the terrain or the rules may take to reach a client, and its moves to come back.
+const NEWS_DELAY: u32 = 180;
 
 /// A client has connected.
 #[derive(Event, Clone, Copy, Serialize, Deserialize)]
@@ -29,20 +32,35 @@ pub struct Joined(pub ClientId);
 #[event(name = "network.left", audiences(ModuleScope), codec)]
 pub struct Left(pub ClientId);
 
+/// Whether a client wants to be shown the bots' paths.
+#[derive(Event, Clone, Copy, Serialize, Deserialize)]
+#[event(name = "player.debugs", audiences(ModuleScope), codec)]
+pub struct Debugs(pub bool);
+
 #[derive(Serialize, Deserialize)]
 pub struct Player {
     pub body: ObjectId,
-    /// The object that shows `kills` to everybody.
+    /// The object that shows `name` and `kills` to everybody.
     pub(super) score: ObjectId,
+    pub name: Arc<str>,
     pub kills: u32,
-    /// The number of the newest move that has come.
-    pub(super) newest: u32,
-    pub(super) moves: VecDeque<Input>,
-    /// Steps that have passed without a move. Each move spends one, so none outruns the clock.
-    pub(super) credit: usize,
+    pub(super) authority: Authority<Avatar>,
+    pub(super) is_introduced: bool,
+    pub(super) sees_routes: bool,
+    /// When all that it has said will have been paid for.
+    pub(super) quiet_from: Tick,
 }
 
-type ModuleCx<'a> = Context<'a, World, ModuleScope>;
+impl Player {
+    pub(super) fn person(&self, client: ClientId) -> Person {
+        Person {
+            client,
+            name: self.name.clone(),
+        }
+    }
+}
+
+pub(super) type ModuleCx<'a> = Context<'a, World, ModuleScope>;
 
 pub(super) fn install(kernel: &mut Kernel<World>, module: Scope<ModuleScope>) -> Result<(), Error> {
     let mut module = kernel.within(module)?;
@@ -54,85 +72,79 @@ pub(super) fn install(kernel: &mut Kernel<World>, module: Scope<ModuleScope>) ->
         }
     });
     module.on(join);
-    module.on(queue_moves);
+    module.on(|cx, moves: &Moves<Avatar>| {
+        _ = sender(cx).map(|(_, player)| player.authority.receive(moves))
+    });
+    module.on(|cx, &Debugs(is_on): &Debugs| {
+        _ = sender(cx).map(|(_, player)| player.sees_routes = is_on)
+    });
+    module.on(talk::take_name);
+    module.on(talk::relay);
     module.on(leave);
-    let mut turns = Vec::new();
+    let (mut clients, mut launches) = (Vec::new(), Vec::new());
     kernel.add_module("players", move |cx| {
-        for player in cx.world.players.values_mut() {
-            player.credit += 1;
-            while let Some(input) = player.next_move() {
-                turns.push((player.body, input));
-            }
-        }
+        clients.extend(cx.world.players.keys().copied());
         on_the_map(cx, |cx| {
-            turns
+            clients
                 .drain(..)
-                .for_each(|(body, input)| play(cx, body, input))
+                .for_each(|client| play(cx, client, &mut launches))
         });
     })
 }
 
-impl Player {
-    fn next_move(&mut self) -> Option<Input> {
-        let credit_left = self.credit.checked_sub(1)?;
-        let idle = (self.credit > MAX_LATE_MOVES).then(Input::default);
-        self.moves
-            .pop_front()
-            .or(idle)
-            .inspect(|_| self.credit = credit_left)
+/// The player that the present event has come from.
+pub(super) fn sender<'a>(cx: &'a mut ModuleCx<'_>) -> Option<(ClientId, &'a mut Player)> {
+    match cx.origin() {
+        Origin::Network(Side::Client(client)) => Some((client, cx.world.players.get_mut(&client)?)),
+        _ => None,
+    }
+}
+
+/// The person whose body that is.
+pub(super) fn person_of(world: &World, body: ObjectId) -> Option<Person> {
+    match world.roles.get(&body)? {
+        &Role::Body(client) => Some(world.players.get(&client)?.person(client)),
+        _ => None,
+    }
+}
+
+/// For a change that clients hear of late, at one place or everywhere.
+pub(super) fn excuse(world: &mut World, place: Option<Vec2>) {
+    let steps = world.ticks(NEWS_DELAY);
+    for player in world.players.values_mut() {
+        let position = world.bodies[player.body.index()].position();
+        if place.is_none_or(|place| (place - position).abs().cmple(REACH).all()) {
+            player.authority.excuse(steps);
+        }
     }
 }
 
 fn join(cx: &mut ModuleCx<'_>, &Joined(client): &Joined) {
     on_the_map(cx, |cx| {
-        if let Some(body) = lifecycle::spawn(cx, Kind::Player) {
-            cx.world.roles.insert(body, Role::Body(client));
-            let (score, moves) = (
-                roles::add(cx, Role::Score(client)).unwrap_or_default(),
-                VecDeque::with_capacity(MAX_LATE_MOVES),
-            );
-            let player = Player {
-                body,
-                score,
-                kills: 0,
-                newest: 0,
-                moves,
-                credit: 0,
-            };
-            // A save may have been made just as somebody with this id was joining.
-            if let Some(namesake) = cx.world.players.insert(client, player) {
-                dismiss(cx, &namesake);
-            }
-            announce(cx, client.into(), Focus::on(body, REACH));
-            announce(cx, client.into(), MapSent(cx.world.map.clone()));
-            announce(
-                cx,
-                client.into(),
-                Welcomed {
-                    body,
-                    hertz: cx.world.setup.rate.hertz,
-                },
-            );
-            announce(cx, Receiver::all_but([client]), Arrived(client));
+        let Some(body) = lifecycle::spawn(cx, Kind::Player) else {
+            return;
+        };
+        cx.world.roles.insert(body, Role::Body(client));
+        let mut player = Player {
+            body,
+            score: roles::add(cx, Role::Score(client)).unwrap_or_default(),
+            name: format!("player {}", client.0 + 1).into(),
+            kills: 0,
+            authority: Authority::new(cx.world.ticks(MAX_CREDIT)),
+            is_introduced: false,
+            sees_routes: false,
+            quiet_from: Tick(0),
+        };
+        player.authority.excuse(cx.world.ticks(NEWS_DELAY));
+        // A save may have been made just as somebody with this id was joining.
+        if let Some(namesake) = cx.world.players.insert(client, player) {
+            dismiss(cx, &namesake);
         }
+        let (hertz, rules) = (cx.world.setup.rate.hertz, cx.world.rules);
+        announce(cx, client.into(), Focus::on(body, REACH));
+        announce(cx, client.into(), MapSent(cx.world.map.clone()));
+        announce(cx, client.into(), Welcomed { body, hertz, rules });
     });
-}
-
-fn queue_moves(cx: &mut ModuleCx<'_>, moves: &Moves) {
-    let Origin::Network(Side::Client(client)) = cx.origin() else {
-        return;
-    };
-    let Some(player) = cx.world.players.get_mut(&client) else {
-        return;
-    };
-    for &input in moves.after(player.newest) {
-        if player.moves.len() == MAX_LATE_MOVES {
-            player.moves.pop_front();
-            cx.world.tally.moves_dropped += 1;
-        }
-        player.moves.push_back(input);
-    }
-    player.newest = player.newest.max(moves.newest);
 }
 
 fn leave(cx: &mut ModuleCx<'_>, &Left(client): &Left) {
@@ -141,7 +153,7 @@ fn leave(cx: &mut ModuleCx<'_>, &Left(client): &Left) {
     };
     on_the_map(cx, |cx| {
         dismiss(cx, &player);
-        announce(cx, Receiver::Everyone, Departed(client));
+        announce(cx, Receiver::Everyone, Departed(player.person(client)));
     });
     cx.world.is_over |= cx.world.players.is_empty();
 }
@@ -160,33 +172,49 @@ fn dismiss(cx: &mut Cx<'_>, player: &Player) {
         .for_each(|object| roles::remove(cx, object));
 }
 
-fn play(cx: &mut Cx<'_>, id: ObjectId, input: Input) {
+/// Runs the moves that are due, and tells the client how they came out.
+fn play(cx: &mut Cx<'_>, client: ClientId, launches: &mut Vec<Launch>) {
     let (now, world) = (cx.tick(), &mut *cx.world);
-    let body = &mut world.bodies[id.index()];
-    if !body.is_present {
+    let Some(player) = world.players.get_mut(&client) else {
         return;
+    };
+    let (id, body) = (player.body, &mut world.bodies[player.body.index()]);
+    let (mut avatar, mut facing) = (Avatar::of(body), body.mind.facing);
+    let desync = player.authority.run(&mut avatar, |avatar, next| {
+        world.tally.moves += u64::from(next.number.is_some());
+        world.tally.idle_moves += u64::from(next.number.is_none());
+        facing = Some(next.input.facing())
+            .filter(|&facing| facing != Heading::Still)
+            .unwrap_or(facing);
+        let direction = avatar.step(
+            next.input,
+            &world.terrain.solids,
+            &world.rules,
+            world.setup.rate,
+        );
+        launches.extend(direction.map(|direction| Launch {
+            position: avatar.motion.position,
+            direction,
+            cause: next.number.unwrap_or_default(),
+            seen: next.view,
+        }));
+    });
+    world.tally.desyncs += u64::from(desync.is_some());
+    let confirmation = player.authority.confirmation(now, &avatar);
+    if avatar != Avatar::of(body) || facing != body.mind.facing {
+        (
+            body.motion,
+            body.reload_moves,
+            body.mind.facing,
+            body.moved_to,
+        ) = (avatar.motion, avatar.reload_moves, facing, now);
+        cx.mark_dirty(id, MOTION | MIND);
     }
-    let (before, elasticity, seconds) = (
-        body.motion,
-        body.elasticity(&world.rules),
-        world.setup.rate.step_seconds(),
-    );
-    movement::advance(
-        &mut body.motion,
-        input.intent(),
-        elasticity,
-        &world.terrain.solids,
-        &world.rules,
-        seconds,
-    );
-    let motion = body.motion;
-    if motion != before {
-        body.moved_to = now;
-        cx.mark_dirty(id, MOTION);
-    }
-    if motion.is_lost {
+    announce(cx, client.into(), confirmation);
+    launches
+        .drain(..)
+        .for_each(|launch| combat::launch(cx, id, launch));
+    if avatar.is_present && avatar.motion.is_lost {
         lifecycle::lose(cx, id);
-    } else if let Some(aim) = input.aim() {
-        combat::fire(cx, id, aim);
     }
 }

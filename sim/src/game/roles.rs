@@ -4,7 +4,7 @@ use glam::IVec2;
 use serde::{Deserialize, Serialize};
 use tickwright::{ClientId, ObjectId};
 
-use super::Cx;
+use super::{Cx, players};
 use crate::body::VITALS;
 use crate::terrain::PATCH_SIDE;
 
@@ -31,7 +31,9 @@ pub(super) fn remove(cx: &mut Cx<'_>, object: ObjectId) {
 
 /// A patch gets its object with its first damage.
 pub(super) fn damage_terrain(cx: &mut Cx<'_>, block: IVec2, points: u8) {
-    cx.world.terrain.damage(block, points);
+    if cx.world.terrain.damage(block, points) {
+        players::excuse(cx.world, Some(block.as_vec2()));
+    }
     let corner = block / PATCH_SIDE as i32 * PATCH_SIDE as i32;
     if let Some(&patch) = cx.world.patches.get(&corner.to_array()) {
         cx.mark_dirty(patch, VITALS);

@@ -4,7 +4,7 @@ use tickwright::events::ScopeEnded;
 use tickwright::{Call, Error, Kernel, ObjectId, Receiver, Scope, ScopeConfig, Tick};
 
 use super::announcements::{Killed, Scored, Started, announce};
-use super::{Cx, World, bots, combat, lifecycle, on_the_map, roles};
+use super::{Cx, World, bots, combat, lifecycle, on_the_map, players, roles, routes};
 use crate::audiences::{MapScope, ModuleScope};
 use crate::body::{Body, Kind, VITALS};
 
@@ -17,6 +17,7 @@ macro_rules! open_map {
             map.on(bots::act);
             map.on(combat::strike);
             map.on(combat::pick_up);
+            map.on(routes::adopt);
             map.on(judge);
             map.on_end(clear)?;
             Ok(scope)
@@ -63,6 +64,7 @@ fn populate(cx: &mut Cx<'_>) {
 fn rebuild(cx: &mut Cx<'_>) {
     let world = &mut *cx.world;
     world.terrain.rebuild(&world.map, world.rules.block_health);
+    players::excuse(world, None);
     for slot in 0..cx.world.bodies.len() {
         let Body { id, kind, .. } = cx.world.bodies[slot];
         if kind != Kind::Free {
@@ -91,8 +93,7 @@ fn start(cx: &mut Cx<'_>) {
 fn clear(cx: &mut Cx<'_>) {
     cx.world.shots.clear();
     roles::remove_patches(cx);
-    let players = cx.world.players.values_mut();
-    for score in Vec::from_iter(players.map(|player| {
+    for score in Vec::from_iter(cx.world.players.values_mut().map(|player| {
         player.kills = 0;
         player.score
     })) {
@@ -109,18 +110,13 @@ fn clear(cx: &mut Cx<'_>) {
 
 /// Credits a kill to its shooter, if that is a player who is still here.
 pub(super) fn credit(cx: &mut Cx<'_>, kill: Call<'_>) {
-    let [killer, victim] = [kill.instigator, kill.target].map(|body| {
-        let mut players = cx.world.players.iter();
-        players.find_map(|(&client, player)| (player.body == body).then_some(client))
-    });
-    if killer.or(victim).is_some() {
-        announce(
-            cx,
-            Receiver::only(killer.into_iter().chain(victim)),
-            Killed { killer, victim },
-        );
+    let [killer, victim] =
+        [kill.instigator, kill.target].map(|body| players::person_of(cx.world, body));
+    let is_by_a_player = killer.is_some();
+    if is_by_a_player || victim.is_some() {
+        announce(cx, Receiver::Everyone, Killed { killer, victim });
     }
-    if killer.is_some() {
+    if is_by_a_player {
         cx.execute(kill.to(cx.world.tags.made_kill));
     }
 }

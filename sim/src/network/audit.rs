@@ -6,9 +6,9 @@ use glam::Vec2;
 use tickwright::{ClientId, ObjectId, Side};
 use tickwright_net::{Endpoint, Ghost};
 
-use super::client::Script;
 use super::ghosts::{AnyGhost, Appearance};
 use super::{CELL_SIZE, HYSTERESIS_CELLS, REACH};
+use crate::client::Scene;
 use crate::game::World;
 
 /// Between the reach and this much further, an object may be in scope or not.
@@ -36,7 +36,7 @@ impl<'a> Audit<'a> {
     }
 
     /// A client that the world has yet to hear of has nothing to be compared with.
-    pub fn agrees_with(&self, client: ClientId, endpoint: &Endpoint, script: &Script) -> bool {
+    pub fn agrees_with(&self, client: ClientId, endpoint: &Endpoint, scene: &Scene) -> bool {
         let Some(player) = self.world.players.get(&client) else {
             return true;
         };
@@ -69,10 +69,10 @@ impl<'a> Audit<'a> {
                 })
             },
         );
-        let has_map = script.map.as_ref().is_some_and(|map| {
+        let has_map = scene.map.as_ref().is_some_and(|map| {
             (map.size, &map.terrain) == (self.world.map.size, &self.world.map.terrain)
         });
-        agrees && held == script.ghosts && has_map
+        agrees && held == scene.ghosts && has_map
     }
 }
 

@@ -1,9 +1,12 @@
 //! What clients see of the world.
 
+use std::sync::Arc;
+
 use glam::{IVec2, Vec2};
 use tickwright::{ClientId, ObjectId};
 use tickwright_net::{
-    BitReader, BitWriter, Description, Each, Ghost, Malformed, Pack, Part, Quantised, Varint,
+    BitReader, BitWriter, Description, Each, Ghost, Malformed, MoveNumber, Pack, Part, Quantised,
+    Varint,
 };
 
 use crate::body::{Body, Heading, Kind, MIND, MOTION, VITALS};
@@ -28,6 +31,9 @@ pub struct Fighter {
     /// Only a player's own body is seen while it waits to respawn.
     #[ghost(mask = VITALS)]
     pub is_present: bool,
+    /// Changes with each respawn, which is no movement to show.
+    #[ghost(mask = VITALS)]
+    pub life: u8,
     #[ghost(mask = VITALS, with = Varint)]
     pub health: u16,
     #[ghost(mask = VITALS)]
@@ -54,6 +60,9 @@ pub struct Projectile {
     pub gun: Gun,
     #[ghost(mask = VITALS, initial)]
     pub shooter: ObjectId,
+    /// The shooter's move, by which its client knows the one that it predicted.
+    #[ghost(mask = VITALS, initial)]
+    pub cause: MoveNumber,
 }
 
 #[derive(Ghost, Clone, Debug, Default, PartialEq)]
@@ -70,6 +79,8 @@ pub struct Pickup {
 pub struct Score {
     #[ghost(mask = VITALS, initial)]
     pub player: Option<ClientId>,
+    #[ghost(mask = VITALS)]
+    pub name: Arc<str>,
     #[ghost(mask = VITALS, with = Varint)]
     pub kills: u32,
 }
@@ -152,6 +163,7 @@ impl Appearance {
             (None, Some(Role::Score(player))) => (
                 AnyGhost::Score(Score {
                     player: Some(player),
+                    name: world.players.get(&player)?.name.clone(),
                     kills: world.players.get(&player)?.kills,
                 }),
                 None,
@@ -184,6 +196,7 @@ impl Appearance {
             gun,
             shield,
             shooter,
+            cause,
             loot,
             mind,
             ..
@@ -204,6 +217,7 @@ impl Appearance {
                 position,
                 velocity,
                 is_present,
+                life: body.life.0 as u8,
                 health,
                 gun,
                 shield,
@@ -216,6 +230,7 @@ impl Appearance {
                 velocity,
                 gun,
                 shooter,
+                cause,
             }),
             Kind::Loot | Kind::Prop => AnyGhost::Pickup(Pickup { position, loot }),
             Kind::Free => return None,

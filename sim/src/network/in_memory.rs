@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use tickwright::{Kernel, WorkerConfig};
 use tickwright_net::{Conditioned, Endpoint, MemoryTransport, SetupError};
 
-use super::client::ScriptedClient;
+use super::ScriptedClient;
 use super::{Setup, Verdict, settle};
 use crate::game::World;
 

@@ -7,9 +7,12 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use tickwright::Kernel;
-use tickwright_net::{Conditioned, Endpoint, Identity, NetworkThread, QuicConfig, QuicTransport};
+use tickwright_net::{
+    Conditioned, Endpoint, Identity, MemoryAddress, NetworkThread, QuicConfig, QuicTransport,
+    WithLocal,
+};
 
-use super::client::ScriptedClient;
+use super::ScriptedClient;
 use super::{Invite, Setup, Verdict, settle};
 use crate::game::World;
 
@@ -19,6 +22,8 @@ type Client = ScriptedClient<Conditioned<QuicTransport>>;
 
 pub struct Loopback {
     pub invite: Invite,
+    /// For a player in this process.
+    pub local: Option<MemoryAddress>,
     server: NetworkThread,
     /// Dropping the sender stops the clients, and the thread gives back those that are still connected.
     playing: Option<(mpsc::Sender<()>, JoinHandle<Vec<Client>>)>,
@@ -30,7 +35,12 @@ pub struct Loopback {
 
 impl Loopback {
     /// Returns once every client, each with a socket of its own, has been admitted.
-    pub fn start(endpoint: Endpoint, setup: Setup, listen: Option<SocketAddr>) -> io::Result<Self> {
+    pub fn start(
+        endpoint: Endpoint,
+        setup: Setup,
+        listen: Option<SocketAddr>,
+        has_local: bool,
+    ) -> io::Result<Self> {
         let (identity, config) = (
             Identity::generate()?,
             QuicConfig::default().idle_timeout(setup.timeout()),
@@ -41,7 +51,16 @@ impl Loopback {
             address: transport.local_address()?,
             fingerprint: identity.fingerprint(),
         };
-        let (server, start) = (endpoint.spawn(setup.server(transport))?, Instant::now());
+        let (local, server) = if has_local {
+            let transport = WithLocal::new(transport);
+            (
+                Some(transport.local_address()),
+                endpoint.spawn(setup.server(transport))?,
+            )
+        } else {
+            (None, endpoint.spawn(setup.server(transport))?)
+        };
+        let start = Instant::now();
         let connect = |number| {
             setup
                 .client(number, invite.connect(config.clone())?)
@@ -63,6 +82,7 @@ impl Loopback {
             .spawn(move || play(clients, start, setup.period(), &playing))?;
         Ok(Self {
             invite,
+            local,
             server,
             playing: Some((keep_playing, thread)),
             resting: Vec::new(),
@@ -108,7 +128,6 @@ fn play(
     {
         // The report shows how many are left.
         clients.retain_mut(|client| client.play(start.elapsed()).is_ok());
-        // After a stall the moves that were missed are not made up.
         due = (due + period).max(start.elapsed().saturating_sub(period));
     }
     clients

@@ -26,13 +26,9 @@ struct Runs {
 
 impl From<MapSent> for Runs {
     fn from(MapSent(map): MapSent) -> Self {
-        let runs = map
-            .terrain
-            .chunk_by(|a, b| a == b)
-            .map(|run| (run.len() as u32, run[0]));
         Self {
             size: map.size.as_u16vec2().into(),
-            runs: runs.collect(),
+            runs: map.runs().collect(),
         }
     }
 }

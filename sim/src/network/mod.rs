@@ -1,13 +1,13 @@
-//! The arena on the network: its schema, its scripted clients, and the two ways to join those to a server.
+//! The arena on the network: its schema, and the ways to join clients to a server.
 
 mod audit;
-mod client;
-mod ghosts;
+pub mod ghosts;
 mod in_memory;
 mod invite;
+mod links;
 mod loopback;
 mod map_transfer;
-mod moves;
+mod scripted;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -20,18 +20,23 @@ use tickwright_net::{
     Conditioned, Endpoint, EndpointBuilder, LinkConditions, Rpc, Schema, SetupError, Transport,
 };
 
-pub use client::ScriptedClient;
-pub use in_memory::{InMemory, WORKER};
+pub use in_memory::WORKER;
 pub use invite::Invite;
-pub use loopback::Loopback;
+pub use links::{Door, Links};
 pub use map_transfer::MapSent;
-pub use moves::{Input, Moves};
+pub use scripted::ScriptedClient;
 
-use crate::game::World;
-use crate::game::announcements::{Arrived, Departed, Killed, Scored, Started, Welcomed, Won};
+use crate::avatar::Avatar;
+use crate::game::announcements::{
+    Arrived, Departed, Fell, Killed, RouteShown, RulesChanged, Said, Scored, Started, Welcomed, Won,
+};
+use crate::game::talk::{Introduced, Spoke};
+use crate::game::{Debugs, World};
 use crate::rules::Rate;
 use audit::Audit;
 use ghosts::{Fighter, Patch, Pickup, Projectile, Score};
+use in_memory::InMemory;
+use loopback::Loopback;
 
 /// The name of the network's lane and thread.
 pub const NAME: &str = "network";
@@ -39,8 +44,10 @@ pub const NAME: &str = "network";
 pub const REACH: Vec2 = Vec2::new(40.0, 24.0);
 const CELL_SIZE: f32 = 8.0;
 const HYSTERESIS_CELLS: u8 = 1;
-/// Room in the lane for a second of one client's moves at 128 Hz.
+/// Room in the lane for about a quarter of a second of one client's moves at 128 Hz.
 const LANE_BYTES_PER_CLIENT: usize = 16 << 10;
+/// What a client whose moves are all unconfirmed sends in a step, and a margin.
+const MESSAGES_PER_STEP: u32 = 20;
 
 pub fn builder() -> EndpointBuilder {
     let announcement = Rpc::ordered(ToClients);
@@ -50,9 +57,16 @@ pub fn builder() -> EndpointBuilder {
         .ghost::<Pickup>(ToClients)
         .ghost::<Patch>(ToClients)
         .ghost::<Score>(ToClients)
-        .packed_rpc::<Moves>(Rpc::unguaranteed(ToServer))
+        .controlled::<Avatar>()
+        .rpc::<Introduced>(Rpc::ordered(ToServer))
+        .rpc::<Spoke>(Rpc::ordered(ToServer))
+        .rpc::<Debugs>(Rpc::ordered(ToServer))
+        .rpc::<RouteShown>(Rpc::unguaranteed(ToClients))
         .rpc::<MapSent>(Rpc::bulk(ToClients, map_transfer::MAX_MAP_BYTES))
         .rpc::<Welcomed>(announcement)
+        .rpc::<RulesChanged>(announcement)
+        .rpc::<Said>(announcement)
+        .rpc::<Fell>(announcement)
         .rpc::<Arrived>(announcement)
         .rpc::<Departed>(announcement)
         .rpc::<Killed>(announcement)
@@ -82,20 +96,21 @@ impl Setup {
             .capacity_bytes((self.clients as usize * LANE_BYTES_PER_CLIENT).max(1 << 20));
         builder()
             .timeout(self.timeout())
+            .max_messages_per_second((MESSAGES_PER_STEP * self.rate.hertz).max(4096))
             .pool(pool)
             .lane(lane)
             .server(kernel, ghosts::describe)
     }
 
-    fn timeout(&self) -> Duration {
+    pub fn timeout(&self) -> Duration {
         Duration::from_secs(10) + 4 * self.delay
     }
 
     fn period(&self) -> Duration {
-        Duration::from_secs(1) / self.rate.hertz
+        self.rate.period()
     }
 
-    fn server<T: Transport>(&self, transport: T) -> Conditioned<T> {
+    pub fn server<T: Transport>(&self, transport: T) -> Conditioned<T> {
         Conditioned::new(transport, self.link, self.seed)
     }
 
@@ -108,6 +123,7 @@ impl Setup {
         ScriptedClient::new(
             Conditioned::new(transport, self.link, rng.next_u64()),
             builder().timeout(self.timeout()),
+            &format!("script {}", number + 1),
             rng.next_u64(),
         )
     }
@@ -120,6 +136,9 @@ pub struct Verdict {
     pub fewest_ghosts: usize,
     pub most_ghosts: usize,
     pub bytes_received: u64,
+    pub corrections: u64,
+    pub shots_matched: u64,
+    pub shots_unmatched: u64,
 }
 
 /// Lets the links settle around a world that stands still, until each client agrees with it or there has
@@ -131,9 +150,7 @@ fn settle<T: Transport>(
     mut wait: impl FnMut() -> Duration,
 ) -> Verdict {
     let (audit, mut deadline) = (Audit::of(world), None);
-    clients
-        .iter_mut()
-        .for_each(|client| client.script.is_resting = true);
+    clients.iter_mut().for_each(|client| client.rest());
     while !clients.iter().all(|client| client.agrees_with(&audit)) {
         let now = wait();
         if now > *deadline.get_or_insert(now + Duration::from_secs(5) + 20 * setup.delay) {
@@ -142,17 +159,19 @@ fn settle<T: Transport>(
         // One that is closed meanwhile loses its ghosts, and so does not agree.
         clients.iter_mut().for_each(|client| drop(client.play(now)));
     }
-    let scripts = || clients.iter().map(|client| &client.script);
+    let scenes = || clients.iter().map(ScriptedClient::scene);
     Verdict {
         mismatched: clients
             .iter()
             .filter(|client| !client.agrees_with(&audit))
             .count(),
-        fewest_ghosts: scripts().map(|script| script.ghosts).min().unwrap_or(0),
-        most_ghosts: scripts()
-            .map(|script| script.most_ghosts)
-            .max()
-            .unwrap_or(0),
+        fewest_ghosts: scenes().map(|scene| scene.ghosts).min().unwrap_or(0),
+        most_ghosts: scenes().map(|scene| scene.most_ghosts).max().unwrap_or(0),
+        corrections: scenes()
+            .map(|scene| scene.prediction.predictor.corrections())
+            .sum(),
+        shots_matched: scenes().map(|scene| scene.prediction.shots_matched).sum(),
+        shots_unmatched: scenes().map(|scene| scene.prediction.shots_unmatched).sum(),
         bytes_received: clients
             .iter()
             .filter_map(|client| client.stats())

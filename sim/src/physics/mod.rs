@@ -1,6 +1,7 @@
 //! The physics worker: it moves everything but the players, and finds what touches what.
 
 pub mod movement;
+mod targets;
 
 use std::ops::ControlFlow;
 
@@ -12,13 +13,14 @@ use tickwright::{Event, Job, JobOutput, ObjectId, Tick};
 use crate::audiences::MapScope;
 use crate::body::{Body, Kind, Life, Motion, Who};
 use crate::grid::Grid;
+use crate::navigation::Stage;
 use crate::rules::{HALF_SIZE, Rate, Rules};
 use crate::terrain::Solids;
 use crate::variables::Variables;
 use crate::view::{BODIES_PER_PART, View};
 use movement::Intent;
-
-const CELL_SIZE: f32 = 2.0;
+pub use targets::entry_share;
+use targets::{CELL_SIZE, Targets};
 
 /// Where a body is after all steps up to the view's.
 #[derive(Event, Clone, Copy, Serialize, Deserialize)]
@@ -30,6 +32,8 @@ pub struct Moved {
     pub motion: Motion,
     /// It walked into a wall in any of those steps.
     pub touched_wall: bool,
+    /// The serial of a bot's leg, and how far it has come on that.
+    pub progress: (u8, Stage),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -60,33 +64,31 @@ pub struct Physics {
     variables: Variables,
     /// As they were when the job began.
     rules: Rules,
-    fighters: Grid<Who>,
+    targets: Targets,
     players: Grid<Who>,
 }
 
 impl Physics {
     pub fn new(rate: Rate, variables: Variables) -> Self {
-        let (fighters, players) = (Grid::new(CELL_SIZE), Grid::new(CELL_SIZE));
         Self {
             rate,
             rules: variables.read(),
             variables,
-            fighters,
-            players,
+            targets: Targets::new(rate),
+            players: Grid::new(CELL_SIZE),
         }
     }
 
     pub fn run(&mut self, job: &mut Job, view: &View) {
         self.rules = self.variables.read();
-        let fighters = view.bodies.iter().filter(|body| body.is_fighter());
-        let placed = |body: &Body| (body.position(), Who::from(body));
-        self.fighters.rebuild(fighters.clone().map(placed));
-        (self.players).rebuild(
-            fighters
-                .filter(|body| body.kind == Kind::Player)
-                .map(placed),
-        );
         let (now, solids) = (job.view_tick(), &view.terrain.solids);
+        let players = view
+            .bodies
+            .iter()
+            .filter(|body| body.kind == Kind::Player && body.is_present);
+        self.players
+            .rebuild(players.map(|body| (body.position(), Who::from(body))));
+        self.targets.follow(view, now);
         job.fan_out(view.bodies.par_chunks(BODIES_PER_PART), |bodies, out| {
             for body in bodies.iter().filter(|body| body.is_present) {
                 match body.kind {
@@ -103,7 +105,7 @@ impl Physics {
     }
 
     fn fall_and_walk(&self, body: &Body, now: Tick, solids: &Solids, out: &mut JobOutput) {
-        let (mut motion, mut touched_wall) = (body.motion, false);
+        let (mut motion, mut travel, mut touched_wall) = (body.motion, body.mind.travel, false);
         let is_pickup = body.kind != Kind::Bot;
         if is_pickup && movement::is_at_rest(&motion, solids) {
             return;
@@ -116,10 +118,16 @@ impl Physics {
             body.moved_to.0 + 1
         };
         for tick in first..=now.0 {
-            let (heading, jumps) = (body.mind.heading, body.mind.jump_at == Tick(tick));
+            let intent = match travel.stage {
+                Stage::Free => Intent {
+                    heading: body.mind.heading,
+                    jumps: body.mind.jump_at == Tick(tick),
+                },
+                _ => travel.steer(&motion, &self.rules, self.rate.step_seconds()),
+            };
             movement::advance(
                 &mut motion,
-                Intent { heading, jumps },
+                intent,
                 body.elasticity(&self.rules),
                 solids,
                 &self.rules,
@@ -135,6 +143,7 @@ impl Physics {
             life: body.life,
             motion,
             touched_wall,
+            progress: (travel.serial, travel.stage),
         });
     }
 
@@ -142,24 +151,15 @@ impl Physics {
         let seconds = now.since(body.moved_to).0 as f32 * self.rate.step_seconds();
         let (start, travel) = (body.position(), body.motion.velocity * seconds);
         let wall = solids.first_hit(start, travel);
-        let (mut obstacle, mut nearest) = wall.map_or((None, 1.0), |(block, share)| {
-            (Some(Obstacle::Block(block)), share)
-        });
-        let end = start + travel * nearest;
-        let (min, max) = (start.min(end) - HALF_SIZE, start.max(end) + HALF_SIZE);
-        self.fighters.search(min, max, body.id.index(), |fighter| {
-            if let Some(share) = entry_share(start - fighter.position, travel)
-                && share < nearest
-                && fighter.item.id != body.shooter
-            {
-                (obstacle, nearest) = (Some(Obstacle::Fighter(fighter.item)), share);
-            }
-            // Nothing is nearer than a box that it starts in, which in a crowd is soon found.
-            match nearest > 0.0 {
-                true => ControlFlow::Continue(()),
-                false => ControlFlow::Break(()),
-            }
-        });
+        let fighter = self
+            .targets
+            .first_hit(body, travel, wall.map_or(1.0, |(_, share)| share));
+        let (obstacle, end) = (
+            fighter
+                .map(Obstacle::Fighter)
+                .or(wall.map(|(block, _)| Obstacle::Block(block))),
+            start + travel,
+        );
         if let Some(obstacle) = obstacle {
             return out.emit(Struck {
                 projectile: body.id,
@@ -176,6 +176,7 @@ impl Physics {
             life: body.life,
             motion,
             touched_wall: false,
+            progress: Default::default(),
         });
     }
 
@@ -197,18 +198,4 @@ impl Physics {
             },
         );
     }
-}
-
-/// The share of `travel` after which a point at `offset` from a box's centre is inside that box.
-#[inline]
-fn entry_share(offset: Vec2, travel: Vec2) -> Option<f32> {
-    // On an axis without travel these are infinite, with opposite signs if the point is level with
-    // the box.
-    let (to_one_side, to_the_other) = (
-        (-HALF_SIZE - offset) / travel,
-        (HALF_SIZE - offset) / travel,
-    );
-    let enters = to_one_side.min(to_the_other).max_element().max(0.0);
-    let leaves = to_one_side.max(to_the_other).min_element().min(1.0);
-    (enters <= leaves).then_some(enters)
 }

@@ -27,7 +27,7 @@ fn on_a_bad_link_every_client_ends_equal_to_the_server_unless_a_fault_is_planted
 #[test]
 fn clients_follow_the_world_through_its_rebuilding() {
     let (_folder, [config]) = paths(["short.toml"]);
-    std::fs::write(&config, "match.kills_to_win = 1").unwrap();
+    std::fs::write(&config, "match.kills_to_win = 1\nbot.health = 10").unwrap();
     let report = report(&format!("--fast --loss 30 --latency 50 --config {config}"));
     assert!(
         number(&report, "/wins") > 1 && matches!(clients(&report), [8, 0, _]),
@@ -69,4 +69,30 @@ fn a_client_in_another_process_gets_the_map_and_ghosts_and_a_wrong_invite_says_w
     let served: Value =
         serde_json::from_slice(&server.0.wait_with_output().unwrap().stdout).unwrap();
     assert!(number(&served, "/events/network") > 50, "{served}");
+}
+
+#[test]
+fn with_no_outside_force_no_prediction_is_corrected_and_every_shot_is_matched() {
+    let (_folder, [harmless]) = paths(["harmless.toml"]);
+    std::fs::write(&harmless, "gun.basic.damage = 0").unwrap();
+    let counts = |flags: &str| {
+        let report = report(&format!("--fast --clients 8 --ticks 900 {flags}"));
+        assert!(
+            number(&report, "/clients/moves") > 6000
+                && number(&report, "/clients/shots_matched") > 200,
+            "{report}"
+        );
+        ["corrections", "desyncs", "idle_moves", "shots_unmatched"]
+            .map(|key| number(&report, &format!("/clients/{key}")))
+    };
+    assert_eq!(counts(&format!("--bots 0 --config {harmless}")), [0; 4]);
+    assert_eq!(
+        counts(&format!(
+            "--bots 0 --config {harmless} --latency 150 --loss 5"
+        ))[..3],
+        [0; 3]
+    );
+    // Deaths, guns and destroyed floors are outside forces, and no desyncs.
+    let fought = counts("--bots 200 --latency 150 --jitter 20 --loss 5");
+    assert!(matches!(fought, [1..=200, 0, 0, _]), "{fought:?}");
 }

@@ -54,15 +54,31 @@ fn a_fast_match_has_one_hash_at_any_thread_count_and_another_for_another_seed() 
 
 #[test]
 fn a_bad_link_holds_back_the_clients_moves() {
-    let events = |link| {
+    let moves = |link| {
         number(
-            &report(&format!("--fast --clients 1 --ticks 101 {link}")),
-            "/events/network",
+            &report(&format!("--fast --clients 1 --ticks 200 {link}")),
+            "/clients/moves",
         )
     };
-    // A few are the connection's own events, and its handshake takes a round trip.
-    let counts = ["", "--latency 250", "--loss 100"].map(events);
-    assert!(matches!(counts, [95..=105, 50..=60, 0..=5]), "{counts:?}");
+    // The handshake takes a round trip, and the first move a second.
+    let counts = ["", "--latency 250", "--loss 100"].map(moves);
+    assert!(matches!(counts, [190..=200, 130..=155, 0]), "{counts:?}");
+}
+
+#[test]
+fn the_bots_graph_is_cached_and_a_match_is_the_same_with_it_or_without() {
+    let (_folder, [cache, file]) = paths(["graphs", "file"]);
+    let run = |cache: &str| report(&format!("--fast --ticks 300 --cache {cache}"));
+    let built = run(&cache);
+    assert!(
+        number(&built, "/bots/legs") > 50 && std::fs::read_dir(&cache).unwrap().count() == 1,
+        "{built}"
+    );
+    std::fs::write(&file, "no folder").unwrap();
+    assert_eq!(
+        [&run(&cache)["hash"], &run(&file)["hash"]],
+        [&built["hash"]; 2]
+    );
 }
 
 #[test]
@@ -137,7 +153,7 @@ fn a_bad_flag_is_refused_by_name() {
 fn a_config_changes_the_rules_and_a_saved_one_gives_the_same_match() {
     let folder = tempfile::tempdir().unwrap();
     let [short, saved] = ["short.toml", "saved.toml"].map(|name| folder.path().join(name));
-    std::fs::write(&short, "[match]\nkills_to_win = 1\n").unwrap();
+    std::fs::write(&short, "[match]\nkills_to_win = 1\n[bot]\nhealth = 10\n").unwrap();
     let (short, saved) = (short.display(), saved.display());
     let first = report(&format!("--fast --config {short} --save-config {saved}"));
     assert!(

@@ -5,8 +5,17 @@ use std::process::{Child, ChildStderr, Command, Output, Stdio};
 
 use serde_json::Value;
 
-pub fn arena(arguments: &str) -> Output {
+fn command() -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_arena"));
+    command.env(
+        "ARENA_CACHE",
+        concat!(env!("CARGO_TARGET_TMPDIR"), "/graphs"),
+    );
+    command
+}
+
+pub fn arena(arguments: &str) -> Output {
+    let mut command = command();
     command.current_dir(env!("CARGO_MANIFEST_DIR"));
     command.args(arguments.split_whitespace()).output().unwrap()
 }
@@ -49,7 +58,7 @@ pub struct Server(pub Child, Lines<BufReader<ChildStderr>>);
 
 impl Server {
     pub fn start(flags: &str) -> Self {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_arena"));
+        let mut command = command();
         command
             .args(["serve", "--json", "--ticks", "7200"])
             .args(flags.split_whitespace());

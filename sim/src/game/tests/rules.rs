@@ -1,152 +1,6 @@
-//! The rules, on a real kernel with lockstep workers.
-
-use glam::{IVec2, Vec2};
-use tickwright::{DirtyMask, FaultPolicy, ObjectId, Outbox, Received, Receiver, Rng, Ticks};
+//! Combat, loot, the match and the bots' moods.
 
 use super::*;
-use crate::body::{Heading, Kind};
-use crate::network::{Input, Moves};
-use crate::physics::Moved;
-use crate::rules::{Gun, Loot};
-use crate::variables::DEFAULT_RULES;
-
-const HALL: [&str; 4] = [
-    "########################################",
-    "#......................................#",
-    "#.S....................................#",
-    "########################################",
-];
-const FIRST: ClientId = ClientId(0);
-const SECOND: ClientId = ClientId(1);
-
-struct Match {
-    kernel: Kernel<World>,
-    world: World,
-    outbox: Outbox,
-    /// Of the first player.
-    moves: Moves,
-}
-
-impl Match {
-    fn new(rows: &[&str], players: u64, fixed_bots: Option<u32>, props: u32) -> Self {
-        let mut kernel = Kernel::builder()
-            .fault_policy(FaultPolicy::Halt)
-            .build()
-            .unwrap();
-        let setup = Setup {
-            rate: Rate { hertz: 60 },
-            fixed_bots,
-            props,
-            free_for_all: false,
-        };
-        let lockstep = |name: &str| WorkerConfig::new(name).lockstep(true);
-        let (variables, outbox) = (
-            declare(&mut kernel).unwrap(),
-            kernel.open_outbox("out").unwrap(),
-        );
-        add_workers(&mut kernel, setup.rate, &variables, lockstep).unwrap();
-        let world = install(&mut kernel, Map::drawn(rows), setup, variables).unwrap();
-        (0..players).for_each(|peer| kernel.publish(Joined(ClientId(peer))).unwrap());
-        let mut started = Self {
-            kernel,
-            world,
-            outbox,
-            moves: Moves::default(),
-        };
-        started.run(1);
-        started
-    }
-
-    /// Two players who stand ten blocks apart.
-    fn duel() -> Self {
-        let mut duel = Self::new(&HALL, 2, Some(0), 0);
-        duel.edit(duel.id(SECOND)).motion.position.x += 10.0;
-        duel.run(30);
-        duel
-    }
-
-    fn run(&mut self, steps: u32) {
-        for _ in 0..steps {
-            assert_eq!(
-                self.kernel
-                    .step(&mut self.world, self.kernel.period())
-                    .faults,
-                []
-            );
-        }
-    }
-
-    fn id(&self, peer: ClientId) -> ObjectId {
-        self.world.players[&peer].body
-    }
-
-    fn player(&self, peer: ClientId) -> Body {
-        self.world.bodies[self.id(peer).index()]
-    }
-
-    fn all(&self, kind: Kind) -> Vec<Body> {
-        Vec::from_iter(
-            self.world
-                .bodies
-                .iter()
-                .copied()
-                .filter(|body| body.kind == kind),
-        )
-    }
-
-    fn edit(&mut self, id: ObjectId) -> &mut Body {
-        self.kernel.mark_dirty(id, DirtyMask::ALL);
-        &mut self.world.bodies[id.index()]
-    }
-
-    /// The first player's next move arrives.
-    fn play(&mut self, input: Input) {
-        self.moves.add(input);
-        self.kernel
-            .publish(Received::from(FIRST, self.moves))
-            .unwrap();
-    }
-
-    /// What has left for the clients since the last call.
-    fn sent(&mut self) -> Vec<(String, Receiver)> {
-        let mut sent = Vec::new();
-        self.outbox
-            .drain(|receiver, event| sent.push((event.to_string(), receiver.clone())));
-        sent
-    }
-
-    /// The first player makes the same move for some steps.
-    fn hold(&mut self, input: Input, steps: u32) {
-        for _ in 0..steps {
-            self.play(input);
-            self.run(1);
-        }
-    }
-
-    /// The first player pulls the trigger once, and the shot has time to land.
-    fn shoot(&mut self, aim: Vec2) {
-        self.hold(Input::new(Heading::Still, false, Some(aim)), 1);
-        self.hold(Input::default(), 29);
-    }
-}
-
-#[test]
-fn late_moves_are_made_up_at_once_but_none_outruns_the_clock() {
-    let run_right = Input::new(Heading::Right, false, None);
-    let x_after_ten_steps = |moves_by_step: [u32; 10]| {
-        let mut alone = Match::new(&HALL, 1, Some(0), 0);
-        alone.play(run_right);
-        for moves in moves_by_step {
-            (0..moves).for_each(|_| alone.play(run_right));
-            alone.run(1);
-        }
-        alone.player(FIRST).position().x
-    };
-    let steady = x_after_ten_steps([1; 10]);
-    assert!(steady > 3.0);
-    assert_eq!(x_after_ten_steps([0, 0, 0, 0, 0, 0, 0, 0, 0, 10]), steady);
-    assert_eq!(x_after_ten_steps([5; 10]), steady);
-}
 
 #[test]
 fn each_gun_deals_its_damage_through_the_shield_first_and_never_to_the_shooter() {
@@ -180,7 +34,7 @@ fn a_held_trigger_fires_at_the_guns_cooldown() {
 #[test]
 fn a_projectile_flies_level_until_its_timer_ends_it() {
     let mut alone = Match::new(&HALL, 1, Some(0), 0);
-    alone.run(30);
+    alone.hold(Input::default(), 30);
     alone.shoot(Vec2::X);
     let [projectile] = alone.all(Kind::Projectile)[..] else {
         panic!()
@@ -315,6 +169,7 @@ fn a_result_for_an_earlier_life_is_discarded() {
             life,
             motion,
             touched_wall: false,
+            progress: Default::default(),
         })
         .unwrap();
     duel.run(1);
@@ -387,7 +242,7 @@ fn the_hash_changes_with_any_body_mood_block_or_timer() {
         |_| {},
         |changed| changed.world.bodies[0].motion.velocity.x += 0.001,
         |changed| changed.world.bodies[2].mind.adrenaline += 1,
-        |changed| changed.world.terrain.damage(IVec2::ZERO, 1),
+        |changed| _ = changed.world.terrain.damage(IVec2::ZERO, 1),
         |changed| {
             drop(
                 changed
@@ -415,22 +270,6 @@ fn the_hash_changes_with_any_body_mood_block_or_timer() {
 }
 
 #[test]
-fn each_move_counts_once_through_loss_repeats_and_reordering() {
-    let mut alone = Match::new(&HALL, 1, Some(0), 0);
-    let mut moves = Moves::default();
-    let datagrams = Vec::from_iter((0..20).map(|_| (moves.add(Input::default()), moves).1));
-    for newest in [1, 5, 3, 5, 20] {
-        alone
-            .kernel
-            .publish(Received::from(FIRST, datagrams[newest - 1]))
-            .unwrap();
-    }
-    alone.kernel.pause();
-    alone.run(1);
-    assert_eq!(alone.world.players[&FIRST].moves.len(), 1 + 4 + 8);
-}
-
-#[test]
 fn each_announcement_goes_to_whom_it_concerns() {
     let mut duel = Match::duel();
     duel.kernel
@@ -444,22 +283,18 @@ fn each_announcement_goes_to_whom_it_concerns() {
         ("net.focus", FIRST.into()),
         ("map.sent", FIRST.into()),
         ("player.welcomed", FIRST.into()),
-        ("player.arrived", Receiver::all_but([FIRST])),
         ("net.focus", SECOND.into()),
         ("map.sent", SECOND.into()),
         ("player.welcomed", SECOND.into()),
-        ("player.arrived", Receiver::all_but([SECOND])),
         ("match.started", Receiver::Everyone),
-        ("player.killed", Receiver::only([FIRST, SECOND])),
+        ("match.rules_changed", Receiver::Everyone),
+        ("player.killed", Receiver::Everyone),
         ("match.scored", Receiver::Everyone),
         ("match.won", Receiver::Everyone),
         ("match.started", Receiver::Everyone),
         ("player.departed", Receiver::Everyone),
     ];
-    assert_eq!(
-        duel.sent(),
-        expected.map(|(name, to)| (name.to_owned(), to))
-    );
+    assert_eq!(duel.sent, expected.map(|(name, to)| (name.to_owned(), to)));
 }
 
 #[test]

@@ -1,0 +1,102 @@
+//! What the server says of the match, the terrain and the time.
+
+use tickwright::{Context, Error, Kernel, Receiver};
+use tickwright_net::{
+    Closed, Confirmation, Ending, Ghost, GhostCreated, GhostRemoved, GhostUpdated, Measured,
+    ServerClock,
+};
+
+use super::{Scene, Seat};
+use crate::avatar::Avatar;
+use crate::game::announcements::{RulesChanged, Welcomed};
+use crate::game::talk::{Introduced, MAX_NAME_CHARS, tidy};
+use crate::network::MapSent;
+use crate::network::ghosts::{Fighter, Patch, Pickup, Projectile, Score};
+use crate::play::Screen;
+use crate::rules::{MAX_HERTZ, Rate};
+
+pub fn install(kernel: &mut Kernel<Scene>, _: &Screen) -> Result<(), Error> {
+    for count in [
+        count::<Fighter>,
+        count::<Projectile>,
+        count::<Pickup>,
+        count::<Score>,
+        count::<Patch>,
+    ] {
+        count(kernel);
+    }
+    kernel
+        .on(|cx, closed: &Closed| _ = cx.world.ending.get_or_insert_with(|| closed.reason.clone()));
+    kernel.on(take_seat);
+    kernel.on(
+        |cx, &RulesChanged(rules): &RulesChanged| match &mut cx.world.seat {
+            Some(seat) if rules.are_in_range() => seat.rules = rules,
+            Some(_) => refuse_rules(cx),
+            None => {}
+        },
+    );
+    kernel.on(|cx, MapSent(map): &MapSent| {
+        cx.world.surroundings.start(map);
+        cx.world.map = Some(map.clone());
+    });
+    kernel.on(|cx, patch: &GhostCreated<Patch>| {
+        cx.world.surroundings.damage(patch.object, &patch.state)
+    });
+    kernel.on(|cx, patch: &GhostUpdated<Patch>| {
+        cx.world.surroundings.damage(patch.object, &patch.state)
+    });
+    kernel.on(|cx, patch: &GhostRemoved<Patch>| {
+        cx.world
+            .surroundings
+            .mend(patch.object, &patch.state, cx.world.map.as_deref())
+    });
+    kernel.on(|cx, measured: &Measured| {
+        cx.world.stats = measured.stats;
+        if let Some((seat, round_trip)) = cx.world.seat.as_mut().zip(measured.stats.round_trip) {
+            seat.clock.set_round_trip(round_trip);
+        }
+    });
+    kernel.on(|cx, confirmation: &Confirmation<Avatar>| {
+        cx.world.last_confirmed = cx.world.now;
+        if let Some(seat) = &mut cx.world.seat {
+            seat.clock.observe(confirmation.tick, cx.world.now);
+        }
+    });
+    kernel.add_module("network", |cx| {
+        if let Some(seat) = &mut cx.world.seat {
+            cx.world.view = seat.clock.advance(cx.world.now);
+        }
+    })
+}
+
+fn count<G: Ghost>(kernel: &mut Kernel<Scene>) {
+    kernel.on(|cx, _: &GhostCreated<G>| {
+        cx.world.ghosts += 1;
+        cx.world.most_ghosts = cx.world.most_ghosts.max(cx.world.ghosts);
+    });
+    kernel.on(|cx, _: &GhostRemoved<G>| cx.world.ghosts -= 1);
+}
+
+fn take_seat(cx: &mut Context<'_, Scene>, &Welcomed { body, hertz, rules }: &Welcomed) {
+    if !rules.are_in_range() || !(1..=MAX_HERTZ).contains(&hertz) {
+        return refuse_rules(cx);
+    }
+    // Only now is the server sure to have a player to name. The queue is all but empty.
+    let _ = cx.send(
+        Receiver::Server,
+        Introduced(tidy(&cx.world.name, MAX_NAME_CHARS)),
+    );
+    let rate = Rate { hertz };
+    cx.world.seat = Some(Seat {
+        body,
+        rate,
+        rules,
+        clock: ServerClock::new(rate.period()),
+    });
+}
+
+fn refuse_rules(cx: &mut Context<'_, Scene>) {
+    cx.world.ending.get_or_insert(Ending::Violation(
+        "the server's rules are out of range".to_owned(),
+    ));
+}

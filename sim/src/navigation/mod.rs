@@ -1,0 +1,86 @@
+//! The navigation worker: it keeps a graph of where a bot can walk, jump and drop, and finds paths on request.
+//!
+//! An answer depends on nothing but the request, the rules and the terrain as it is now. So a match comes out the
+//! same whether the graph was cached, built, or mended bit by bit.
+
+mod cache;
+mod graph;
+mod pilot;
+mod search;
+#[cfg(test)]
+mod tests;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use glam::Vec2;
+use serde::{Deserialize, Serialize};
+use tickwright::{Event, Job, Question};
+
+pub use pilot::{Leg, Stage, Travel};
+
+use crate::audiences::MapScope;
+use crate::body::Who;
+use crate::map::Map;
+use crate::rules::Rate;
+use crate::terrain::Solids;
+use crate::variables::Variables;
+use crate::view::View;
+use graph::{Graph, Walker};
+use search::Search;
+
+pub const WORKER: &str = "navigation";
+
+/// Asks for a bot's way to a point, or to as near it as can be reached.
+#[derive(Event, Clone, Debug, Serialize, Deserialize)]
+#[event(name = "navigation.find_path", audiences(MapScope), codec, reply = Vec<Leg>)]
+pub struct FindPath {
+    pub bot: Who,
+    pub from: Vec2,
+    pub to: Vec2,
+}
+
+pub struct Navigation {
+    rate: Rate,
+    variables: Variables,
+    /// The folder.
+    cache: Option<PathBuf>,
+    /// With the map that it is of.
+    graph: Option<(Arc<Map>, Graph)>,
+    search: Search,
+}
+
+impl Navigation {
+    pub fn new(rate: Rate, variables: Variables, cache: Option<PathBuf>) -> Self {
+        Self {
+            rate,
+            variables,
+            cache,
+            graph: None,
+            search: Search::default(),
+        }
+    }
+
+    pub fn run(&mut self, job: &mut Job, view: &View) {
+        let (Some(map), walker) = (&view.map, Walker::new(self.variables.read(), self.rate)) else {
+            return;
+        };
+        self.graph.take_if(|(known, graph)| {
+            !Arc::ptr_eq(known, map) || graph.walker.manner() != walker.manner()
+        });
+        let (_, graph) = self.graph.get_or_insert_with(|| {
+            (
+                map.clone(),
+                cache::load_or_build(Solids::of(map), walker, self.cache.as_deref()).0,
+            )
+        });
+        let mut is_current = false;
+        job.receive(|job, question: Question<FindPath>| {
+            if !std::mem::replace(&mut is_current, true) {
+                graph.follow(&view.terrain.solids);
+            }
+            let FindPath { from, to, .. } = question.request;
+            job.emit(question.answer(self.search.find(graph, from, to)));
+        });
+    }
+}

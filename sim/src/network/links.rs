@@ -1,0 +1,90 @@
+//! The ways in which a server takes clients.
+
+use std::io;
+use std::net::SocketAddr;
+
+use tickwright::Kernel;
+use tickwright_net::{Endpoint, MemoryAddress, MemoryTransport, NetworkThread};
+
+use super::{InMemory, Invite, Loopback, Setup, Verdict};
+use crate::game::World;
+use crate::run::Failure;
+
+#[derive(Clone, Copy)]
+pub enum Door {
+    /// Scripted clients alone, in memory and in lockstep.
+    Lockstep,
+    /// QUIC, by default on a free port of loopback.
+    Sockets(Option<SocketAddr>),
+    /// That, and a player in this process.
+    SocketsAndLocal(SocketAddr),
+    /// Only that player, with no socket.
+    Local,
+}
+
+pub enum Links {
+    InMemory(InMemory),
+    Loopback(Box<Loopback>),
+    Local(NetworkThread, MemoryAddress),
+}
+
+impl Links {
+    pub fn open(
+        door: Door,
+        kernel: &mut Kernel<World>,
+        endpoint: Endpoint,
+        setup: Setup,
+    ) -> Result<Self, Failure> {
+        let (listen, has_local) = match door {
+            Door::Lockstep => return Ok(Self::InMemory(InMemory::start(kernel, endpoint, setup)?)),
+            Door::Local => {
+                let transport = MemoryTransport::new();
+                let address = transport.address();
+                return Ok(Self::Local(
+                    endpoint
+                        .spawn(setup.server(transport))
+                        .map_err(Failure::Network)?,
+                    address,
+                ));
+            }
+            Door::Sockets(listen) => (listen, false),
+            Door::SocketsAndLocal(listen) => (Some(listen), true),
+        };
+        Ok(Self::Loopback(
+            Loopback::start(endpoint, setup, listen, has_local)
+                .map_err(Failure::Network)?
+                .into(),
+        ))
+    }
+
+    pub fn invite(&self) -> Option<Invite> {
+        match self {
+            Self::Loopback(links) => Some(links.invite),
+            _ => None,
+        }
+    }
+
+    pub fn local_address(&self) -> Option<&MemoryAddress> {
+        match self {
+            Self::InMemory(_) => None,
+            Self::Loopback(links) => links.local.as_ref(),
+            Self::Local(_, address) => Some(address),
+        }
+    }
+
+    pub fn audit(&mut self, kernel: &mut Kernel<World>, world: &World) -> io::Result<Verdict> {
+        match self {
+            Self::InMemory(links) => Ok(links.audit(world)),
+            Self::Loopback(links) => links.audit(kernel, world),
+            Self::Local(..) => Ok(Verdict::default()),
+        }
+    }
+
+    pub fn stop(self) -> io::Result<()> {
+        match self {
+            Self::InMemory(_) => Ok(()),
+            Self::Loopback(links) => links.stop(),
+            Self::Local(thread, _) => thread.stop().map(drop),
+        }
+    }
+}

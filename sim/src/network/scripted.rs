@@ -1,0 +1,76 @@
+//! A scripted player with its endpoint, all on the caller's thread and time.
+
+use std::io;
+use std::time::Duration;
+
+use tickwright::Side;
+use tickwright_net::{ConnectionStats, Endpoint, EndpointBuilder, SetupError, Transport};
+
+use super::audit::Audit;
+use crate::client::{Client, Scene};
+use crate::modes;
+use crate::play::Screen;
+
+pub struct ScriptedClient<T> {
+    client: Client,
+    transport: T,
+    endpoint: Endpoint,
+}
+
+impl<T: Transport> ScriptedClient<T> {
+    /// `transport` has started connecting.
+    pub fn new(
+        transport: T,
+        builder: EndpointBuilder,
+        name: &str,
+        seed: u64,
+    ) -> Result<Self, SetupError> {
+        let (client, endpoint) = Client::new(
+            modes::SCRIPTED_CLIENT,
+            builder,
+            name,
+            seed,
+            &Screen::default(),
+        )?;
+        Ok(Self {
+            client,
+            transport,
+            endpoint,
+        })
+    }
+
+    /// Reads what has come, runs the steps that are due, and sends their moves. Call it about once a period.
+    ///
+    /// # Errors
+    /// The connection has ended.
+    pub fn play(&mut self, now: Duration) -> io::Result<()> {
+        self.endpoint.update(&mut self.transport, now)?;
+        self.client.catch_up(now);
+        self.endpoint.update(&mut self.transport, now)?;
+        self.scene()
+            .ending
+            .clone()
+            .map_or(Ok(()), |ending| Err(io::Error::other(ending)))
+    }
+
+    pub fn scene(&self) -> &Scene {
+        &self.client.scene
+    }
+
+    /// It makes no more moves.
+    pub fn rest(&mut self) {
+        self.client.scene.script.is_resting = true;
+    }
+
+    /// `None` unless it is connected.
+    pub fn stats(&self) -> Option<ConnectionStats> {
+        self.endpoint
+            .peers()
+            .next()
+            .and_then(|server| self.endpoint.stats(server))
+    }
+
+    pub fn agrees_with(&self, audit: &Audit<'_>) -> bool {
+        matches!(self.client.kernel.side(), Side::Client(id) if audit.agrees_with(id, &self.endpoint, self.scene()))
+    }
+}
