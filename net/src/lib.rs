@@ -60,7 +60,7 @@
 //! ```
 //! use serde::{Deserialize, Serialize};
 //! use tickwright::{Tick, Ticks};
-//! use tickwright_net::{Authority, Controlled, Moment, Pack, Predictor};
+//! use tickwright_net::{Authority, Controlled, Moment, Move, Pack, Predictor};
 //!
 //! #[derive(Pack, Clone, Serialize, Deserialize)]
 //! struct Runner { x: i32 }
@@ -70,8 +70,8 @@
 //!     type Input = i8;
 //! }
 //!
-//! fn step(runner: &mut Runner, stride: &i8) {
-//!     runner.x += i32::from(*stride).clamp(-2, 2);
+//! fn step(runner: &mut Runner, next: &Move<i8>) {
+//!     runner.x += i32::from(next.input).clamp(-2, 2);
 //! }
 //!
 //! let (mut truth, mut authority) = (Runner { x: 0 }, Authority::new(Ticks(30)));
@@ -79,7 +79,7 @@
 //! for tick in 1..=10 {
 //!     // The server's step. A gust of wind is nothing that the client could predict.
 //!     truth.x += if tick == 5 { 100 } else { 0 };
-//!     authority.run(&mut truth, |runner, next| step(runner, &next.input));
+//!     assert_eq!(authority.run(&mut truth, step), None);
 //!     let confirmation = authority.confirmation(Tick(tick), &truth);
 //!
 //!     // The client's.

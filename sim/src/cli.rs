@@ -181,13 +181,13 @@ pub struct GameOptions {
     /// Bots treat each other as players
     #[arg(long)]
     pub free_for_all: bool,
-    /// Datagrams lost, each way
+    /// Datagrams lost, of all that the server and the clients in this process send
     #[arg(long, value_name = "PERCENT", default_value_t = 0.0, value_parser = percentage)]
     loss: f32,
-    /// The delay of each datagram, each way
+    /// The delay of each of those
     #[arg(long, value_name = "MS", default_value_t = 0, value_parser = value_parser!(u64).range(0..=10_000))]
     latency: u64,
-    /// The most extra delay of a datagram, each way
+    /// The most extra delay of one
     #[arg(long, value_name = "MS", default_value_t = 0, value_parser = value_parser!(u64).range(0..=10_000))]
     jitter: u64,
     /// A table of handlers to lay over the built-in one, reloaded when it changes; may be repeated

@@ -32,7 +32,7 @@ pub fn play(options: &JoinOptions) -> Result<Report, Failure> {
         .map_err(failure)?;
     let mut client = ScriptedClient::new(
         transport,
-        network::builder(),
+        network::client_builder(),
         &options.page.name,
         options.seed,
     )?;

@@ -31,6 +31,12 @@ function start(mode) {
   send({ type: 'start', mode, bots, name: byId('name').value.toWellFormed(), invite: byId('invite').value.toWellFormed() });
 }
 
+function leave() {
+  isInAGame = false;
+  show('notice', 'Leaving…');
+  send({ type: 'leave' });
+}
+
 function setDebugging(isOn) {
   scene.isDebugging = isOn;
   byId('debug').hidden = !isOn;
@@ -92,7 +98,7 @@ byId('quit').addEventListener('click', () => {
   hasQuit = true;
   send({ type: 'quit' });
 });
-byId('leave').addEventListener('click', () => send({ type: 'leave' }));
+byId('leave').addEventListener('click', leave);
 byId('hosted').addEventListener('focus', ({ target }) => target.select());
 byId('saying').addEventListener('submit', (event) => {
   event.preventDefault();
@@ -104,7 +110,7 @@ addEventListener('keydown', (event) => {
   const isTyping = event.target === byId('line');
   if (event.key === 'Escape') {
     if (isTyping) setTyping(false);
-    else send({ type: 'leave' });
+    else leave();
   } else if (event.key === 'Enter' && !isTyping) {
     event.preventDefault();
     setTyping(true);

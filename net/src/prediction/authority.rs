@@ -7,33 +7,32 @@ use serde::{Deserialize, Serialize};
 use tickwright::{Tick, Ticks};
 
 use super::messages::{Checksum, Predicted};
-use super::{Confirmation, Controlled, MAX_PENDING_MOVES, Moment, MoveNumber, Moves};
+use super::{Confirmation, Controlled, MAX_PENDING_MOVES, Moment, Move, MoveNumber, Moves};
 
-/// One step of a controlled object, for the server to run.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Move<I> {
-    /// What the player does.
-    pub input: I,
-    /// `None` for an idle move, which stands in for a client that has fallen silent.
-    pub number: Option<MoveNumber>,
-    /// The moment at which the client says that it saw the other ghosts; see [`History`](crate::History).
-    pub view: Moment,
-}
-
-/// The alarm for a move that both sides began in one state and ended in two, with no
-/// [excuse](Authority::excuse). They do not run the same function, or the client has altered its state. It is
-/// corrected like any wrong prediction.
+/// The alarm for a client that has gone from a true state to a wrong one, though the server had not touched the
+/// object and there was no [excuse](Authority::excuse). The two do not run the same function, or the client has
+/// altered its state. It is corrected like any wrong prediction, and if it lasts is raised again each round trip.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("the client and the server came apart in move {}", .number.0)]
 #[non_exhaustive]
 pub struct Desync {
-    /// That move.
+    /// The first move that is known to be wrong, which is the client's count of its ticks.
     pub number: MoveNumber,
 }
 
-/// A checksum is comparable with its neighbour's only if no correction came between them.
-type Timeline = u8;
+/// What the client predicted of one move, and the move after which it had last taken the server's state.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+struct Claim {
+    checksum: Checksum,
+    basis: MoveNumber,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Waiting<I> {
+    input: I,
+    view: Moment,
+    claim: Claim,
+}
 
 /// Runs each of one client's moves once, in order and no faster than the clock, and says when the client must be
 /// corrected. Keep it in the world: it can be saved and hashed. The [guide](crate#prediction) has the whole loop.
@@ -46,10 +45,14 @@ pub struct Authority<C: Controlled> {
     credit: u64,
     max_credit: u64,
     ran: MoveNumber,
-    /// What the client predicted of that move.
-    claim: Option<(Checksum, Timeline)>,
+    /// Of that move.
+    claim: Option<Claim>,
+    /// The state as the last step left it.
+    left: Option<Checksum>,
+    /// A client that has taken the state after this move, or a later one, has had no reason to go wrong.
+    calm_from: MoveNumber,
     view: Moment,
-    waiting: VecDeque<(Predicted<C::Input>, Timeline)>,
+    waiting: VecDeque<Waiting<C::Input>>,
     excused_steps: u64,
 }
 
@@ -57,12 +60,14 @@ impl<C: Controlled> Authority<C> {
     /// `max_credit` is the most steps that a client may make up at once. While it is further behind, the object
     /// makes idle moves, so that it does not hang in the air. Half a second suits most games.
     pub fn new(max_credit: Ticks) -> Self {
-        let (ran, view, waiting) = Default::default();
+        let (ran, left, calm_from, view, waiting) = Default::default();
         Self {
             credit: 0,
             max_credit: max_credit.0,
             ran,
             claim: None,
+            left,
+            calm_from,
             view,
             waiting,
             excused_steps: 0,
@@ -73,65 +78,72 @@ impl<C: Controlled> Authority<C> {
     pub fn receive(&mut self, message: &Moves<C>) {
         // Only a server that has been rolled back is behind its own confirmations.
         if message.confirmed > self.ran {
-            (self.ran, self.claim) = (message.confirmed, None);
+            (self.ran, self.claim, self.calm_from) =
+                (message.confirmed, None, message.confirmed.plus(1));
             self.waiting.clear();
         }
         let first = message.confirmed.plus(usize::from(message.skipped) + 1);
-        for (number, predicted) in (first.0..).zip(&message.moves) {
+        for (
+            number,
+            Predicted {
+                input,
+                view,
+                checksum,
+            },
+        ) in (first.0..).zip(&message.moves)
+        {
+            let claim = Claim {
+                checksum: *checksum,
+                basis: message.basis,
+            };
             match number
                 .checked_sub(self.ran.0 + 1)
-                .map(|place| place as usize)
+                .and_then(|place| usize::try_from(place).ok())
             {
-                Some(place) if place < self.waiting.len() => {
-                    let (known, timeline) = &mut self.waiting[place];
-                    (known.checksum, *timeline) = (predicted.checksum, message.timeline);
-                }
+                Some(place) if place < self.waiting.len() => self.waiting[place].claim = claim,
                 Some(place) if place == self.waiting.len() && place < MAX_PENDING_MOVES => {
-                    self.waiting
-                        .push_back((predicted.clone(), message.timeline));
+                    self.waiting.push_back(Waiting {
+                        input: input.clone(),
+                        view: *view,
+                        claim,
+                    });
                 }
                 _ => {}
             }
         }
     }
 
-    /// Earns this step's credit, and has `step` run the moves that are due. Call it once in each step.
-    /// Until the client's first move, which may follow a long load, it does nothing.
-    pub fn run(
+    /// Earns this step's credit, and has `step` run the moves that are due. Call it once in each step. Until the
+    /// client's first move, which may follow a long load, it runs nothing.
+    #[must_use = "a desync is a bug in the game, or a cheat"]
+    pub fn run<R>(
         &mut self,
         state: &mut C,
-        mut step: impl FnMut(&mut C, &Move<C::Input>),
+        mut step: impl FnMut(&mut C, &Move<C::Input>) -> R,
     ) -> Option<Desync> {
-        if self.ran == MoveNumber(0) && self.waiting.is_empty() {
-            return None;
+        let (mut checksum, mut desync, is_excused) =
+            (Checksum::of(state, self.ran), None, self.excused_steps > 0);
+        if self.left.is_some_and(|left| left != checksum) {
+            self.calm_from = self.ran.plus(1);
         }
-        let (is_excused, mut desync) = (self.excused_steps > 0, None);
-        (self.credit, self.excused_steps) = (self.credit + 1, self.excused_steps.saturating_sub(1));
-        while let Some((
-            Predicted {
-                input,
-                view,
-                checksum,
-            },
-            timeline,
-        )) = self.waiting.pop_front_if(|_| self.credit > 0)
+        self.credit += u64::from(self.ran > MoveNumber(0) || !self.waiting.is_empty());
+        while let Some(Waiting { input, view, claim }) =
+            self.waiting.pop_front_if(|_| self.credit > 0)
         {
-            let began_alike = self.claim == Some((Checksum::of(state, self.ran), timeline));
-            (self.credit, self.ran) = (self.credit - 1, self.ran.plus(1));
-            (self.claim, self.view) = (Some((checksum, timeline)), view);
-            step(
-                state,
-                &Move {
-                    input,
-                    number: Some(self.ran),
-                    view,
-                },
-            );
-            if began_alike && !is_excused && Checksum::of(state, self.ran) != checksum {
+            let began_alike = self.claim.replace(claim) == Some(Claim { checksum, ..claim });
+            (self.credit, self.ran, self.view) = (self.credit - 1, self.ran.plus(1), view);
+            step(state, &Move::new(input, self.ran, view));
+            checksum = Checksum::of(state, self.ran);
+            if checksum != claim.checksum
+                && !is_excused
+                && (began_alike || claim.basis >= self.calm_from)
+            {
                 desync.get_or_insert(Desync { number: self.ran });
+                self.calm_from = self.ran;
             }
         }
-        if self.credit > self.max_credit {
+        let idles = self.credit > self.max_credit;
+        if idles {
             (self.credit, self.claim) = (self.credit - 1, None);
             step(
                 state,
@@ -141,7 +153,12 @@ impl<C: Controlled> Authority<C> {
                     view: self.view,
                 },
             );
+            checksum = Checksum::of(state, self.ran);
         }
+        if idles || is_excused {
+            self.calm_from = self.ran.plus(1);
+        }
+        (self.left, self.excused_steps) = (Some(checksum), self.excused_steps.saturating_sub(1));
         desync
     }
 
@@ -150,7 +167,7 @@ impl<C: Controlled> Authority<C> {
     pub fn confirmation(&self, tick: Tick, state: &C) -> Confirmation<C> {
         let is_right = self
             .claim
-            .is_some_and(|(checksum, _)| checksum == Checksum::of(state, self.ran));
+            .is_some_and(|claim| claim.checksum == Checksum::of(state, self.ran));
         let credit = self.credit.min(i16::MAX as u64) as i16;
         Confirmation {
             tick,
@@ -158,6 +175,16 @@ impl<C: Controlled> Authority<C> {
             lead: self.waiting.len() as i16 - credit,
             state: (!is_right).then(|| state.clone()),
         }
+    }
+
+    /// The last move that has been run.
+    pub fn ran(&self) -> MoveNumber {
+        self.ran
+    }
+
+    /// How many have come early.
+    pub fn waiting(&self) -> usize {
+        self.waiting.len()
     }
 
     /// Raises no [`Desync`] for that many steps. Call it when something outside the state that moves depend on

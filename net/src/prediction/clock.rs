@@ -28,7 +28,7 @@ struct Sample {
 /// Follows the server's clock by the ticks that arrive, and picks the *view*: the moment at which to show ghosts.
 ///
 /// The view is behind the newest tick by a delay that covers nearly all of the last 128 gaps between arrivals,
-/// up to half a second. So it is about a tick on a steady link, and grows with jitter and loss. It changes by
+/// up to half a second. So it is a tick or two on a steady link, and grows with jitter and loss. It changes by
 /// running a little slow or fast.
 ///
 /// Each `now` is the client's own time, since any fixed moment.

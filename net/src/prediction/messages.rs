@@ -13,8 +13,6 @@ use crate::{BitReader, BitWriter, Encoding, Malformed, Pack, Varint};
 
 /// They lie inside the event, so that a message allocates nothing.
 pub(super) const MOVES_PER_MESSAGE: usize = 16;
-/// No honest peer gets here, and sums with it cannot overflow.
-const MAX_NUMBER: u64 = 1 << 62;
 
 /// A move's place among its client's. The first is 1, and the default comes before all.
 #[derive(
@@ -34,14 +32,31 @@ impl Pack for MoveNumber {
     }
 
     fn unpack(reader: &mut BitReader<'_>) -> Result<Self, Malformed> {
-        match reader.read_varint()? {
-            number @ ..MAX_NUMBER => Ok(Self(number)),
-            _ => Err(Malformed::new("a move's number is too large")),
-        }
+        reader.read_varint().map(Self)
     }
 
     fn describe() -> String {
         "move".to_owned()
+    }
+}
+
+/// For a number that this side will count on from. No honest peer gets near the limit, and sums cannot overflow.
+struct Countable;
+
+impl Encoding<MoveNumber> for Countable {
+    fn pack(&self, number: &MoveNumber, writer: &mut BitWriter) {
+        number.pack(writer);
+    }
+
+    fn unpack(&self, reader: &mut BitReader<'_>) -> Result<MoveNumber, Malformed> {
+        let number = MoveNumber::unpack(reader)?;
+        (number.0 < 1 << 62)
+            .then_some(number)
+            .ok_or_else(|| Malformed::new("a move's number is too large"))
+    }
+
+    fn describe(&self) -> String {
+        MoveNumber::describe()
     }
 }
 
@@ -83,8 +98,8 @@ pub struct Moves<C: Controlled> {
     pub(super) confirmed: MoveNumber,
     /// How many lie between that and these.
     pub(super) skipped: u8,
-    /// Counts the client's corrections, each of which gives its moves new checksums.
-    pub(super) timeline: u8,
+    /// The move after which the client last took the server's state. The checksums follow from that.
+    pub(super) basis: MoveNumber,
     pub(super) moves: SmallVec<[Predicted<C::Input>; MOVES_PER_MESSAGE]>,
 }
 
@@ -97,7 +112,8 @@ impl<C: Controlled> Moves<C> {
 impl<C: Controlled> Pack for Moves<C> {
     fn pack(&self, writer: &mut BitWriter) {
         self.confirmed.pack(writer);
-        [self.skipped, self.timeline].pack(writer);
+        self.skipped.pack(writer);
+        writer.write_varint(self.confirmed.0.wrapping_sub(self.basis.0));
         writer.write_varint(self.moves.len() as u64);
         let mut expected = 0;
         for Predicted {
@@ -114,7 +130,8 @@ impl<C: Controlled> Pack for Moves<C> {
     }
 
     fn unpack(reader: &mut BitReader<'_>) -> Result<Self, Malformed> {
-        let (confirmed, [skipped, timeline]) = (Pack::unpack(reader)?, Pack::unpack(reader)?);
+        let (confirmed, skipped) = (Countable.unpack(reader)?, Pack::unpack(reader)?);
+        let basis = MoveNumber(confirmed.0.saturating_sub(reader.read_varint()?));
         let (count, mut moves, mut expected) =
             (reader.read_varint::<usize>()?, SmallVec::new(), 0_u64);
         if count > MOVES_PER_MESSAGE {
@@ -133,7 +150,7 @@ impl<C: Controlled> Pack for Moves<C> {
         Ok(Self {
             confirmed,
             skipped,
-            timeline,
+            basis,
             moves,
         })
     }
@@ -153,6 +170,7 @@ pub struct Confirmation<C: Controlled> {
     /// The server's step, for a [`ServerClock`](crate::ServerClock).
     pub tick: Tick,
     /// The last move that was run.
+    #[pack(with = Countable)]
     pub ran: MoveNumber,
     /// The moves that wait, less the steps that had none.
     #[pack(with = Varint)]

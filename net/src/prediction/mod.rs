@@ -22,7 +22,7 @@ mod track;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-pub use authority::{Authority, Desync, Move};
+pub use authority::{Authority, Desync};
 pub use clock::ServerClock;
 pub use history::History;
 pub use messages::{Confirmation, MoveNumber, Moves};
@@ -36,6 +36,29 @@ use crate::Pack;
 
 /// The most moves that wait, on either side: two seconds' worth at 128 Hz.
 const MAX_PENDING_MOVES: usize = 256;
+
+/// One step of a controlled object. The client's step function and the server's get the same.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Move<I> {
+    /// What the player does.
+    pub input: I,
+    /// `None` for an idle move, by which the server stands in for a client that has fallen silent.
+    pub number: Option<MoveNumber>,
+    /// The moment at which the client says that it saw the other ghosts; see [`History`].
+    pub view: Moment,
+}
+
+impl<I> Move<I> {
+    /// One that a client has made.
+    pub fn new(input: I, number: MoveNumber, view: Moment) -> Self {
+        Self {
+            input,
+            number: Some(number),
+            view,
+        }
+    }
+}
 
 /// The state of an object that a client controls: all that its moves read and change, and no more.
 ///

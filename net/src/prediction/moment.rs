@@ -5,6 +5,8 @@ use std::ops::{Add, Sub};
 use serde::{Deserialize, Serialize};
 use tickwright::{Tick, Ticks};
 
+use crate::{BitReader, BitWriter, Malformed, Pack};
+
 /// A time on the server's clock, to a 256th of a tick. Its arithmetic saturates.
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
@@ -29,10 +31,29 @@ impl Moment {
         Tick(self.0 / Self::PARTS_PER_TICK)
     }
 
+    /// The ticks from another moment to this one, which are negative if that is later.
+    pub fn ticks_since(self, earlier: Self) -> f64 {
+        (i128::from(self.0) - i128::from(earlier.0)) as f64 / Self::PARTS_PER_TICK as f64
+    }
+
     /// How far it is on the way from one tick to a later one.
     pub(super) fn share_between(self, earlier: Tick, later: Tick) -> f32 {
         let [start, end] = [earlier, later].map(|tick| Self::from(tick).0);
         self.0.saturating_sub(start) as f32 / (end - start).max(1) as f32
+    }
+}
+
+impl Pack for Moment {
+    fn pack(&self, writer: &mut BitWriter) {
+        writer.write_varint(self.0);
+    }
+
+    fn unpack(reader: &mut BitReader<'_>) -> Result<Self, Malformed> {
+        reader.read_varint().map(Self)
+    }
+
+    fn describe() -> String {
+        "moment".to_owned()
     }
 }
 

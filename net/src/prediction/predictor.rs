@@ -3,19 +3,27 @@
 use std::collections::VecDeque;
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 use super::messages::{Checksum, MOVES_PER_MESSAGE, Predicted};
-use super::{Confirmation, Controlled, MAX_PENDING_MOVES, Moment, MoveNumber, Moves};
+use super::{Confirmation, Controlled, MAX_PENDING_MOVES, Moment, Move, MoveNumber, Moves};
 
 /// Applies a client's moves at once, keeps them until the server has run them, and replays them when the
 /// server's state turns out to be another. The [guide](crate#prediction) has the whole loop.
 ///
 /// It has no state until the server's first [`Confirmation`]. Make a new one for each connection.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(bound = "")]
 pub struct Predictor<C: Controlled> {
     state: Option<C>,
     /// The last move that the server has run, and what this side had after it.
     confirmed: MoveNumber,
     confirmed_checksum: Option<Checksum>,
     pending: VecDeque<Predicted<C::Input>>,
+    /// The move after which it last took the server's state.
+    basis: MoveNumber,
+    /// The last of the older moves that has been repeated.
+    repeated: MoveNumber,
     /// Smoothed, in moves.
     lead: f32,
     corrections: u64,
@@ -24,12 +32,14 @@ pub struct Predictor<C: Controlled> {
 impl<C: Controlled> Predictor<C> {
     /// One that waits for the server.
     pub fn new() -> Self {
-        let (confirmed, pending) = Default::default();
+        let (confirmed, pending, basis, repeated) = Default::default();
         Self {
             state: None,
             confirmed,
             confirmed_checksum: None,
             pending,
+            basis,
+            repeated,
             lead: 0.0,
             corrections: 0,
         }
@@ -52,11 +62,12 @@ impl<C: Controlled> Predictor<C> {
         &mut self,
         input: C::Input,
         view: Moment,
-        step: impl FnOnce(&mut C, &C::Input) -> R,
+        step: impl FnOnce(&mut C, &Move<C::Input>) -> R,
     ) -> Option<(MoveNumber, R)> {
         let (is_ready, number) = (self.is_ready(), self.confirmed.plus(self.pending.len() + 1));
         let state = self.state.as_mut().filter(|_| is_ready)?;
-        let effect = step(state, &input);
+        let next = Move::new(input, number, view);
+        let (effect, input) = (step(state, &next), next.input);
         self.pending.push_back(Predicted {
             input,
             view,
@@ -65,31 +76,42 @@ impl<C: Controlled> Predictor<C> {
         Some((number, effect))
     }
 
-    /// All unconfirmed moves, in messages of up to 16. Send them to the server in every step.
-    pub fn moves(&self) -> impl Iterator<Item = Moves<C>> {
-        (0..self.pending.len())
-            .step_by(MOVES_PER_MESSAGE)
-            .map(|skipped| Moves {
+    /// What to send the server in this step: the newest 16 unconfirmed moves, and of any older ones the next 16 in
+    /// turn. So each is repeated until it is confirmed, and a long round trip or an outage costs no more bytes.
+    pub fn moves(&mut self) -> impl Iterator<Item = Moves<C>> {
+        let older = self.pending.len().saturating_sub(MOVES_PER_MESSAGE);
+        let turn = Some(self.repeated.0.saturating_sub(self.confirmed.0) as usize)
+            .filter(|&turn| turn < older)
+            .unwrap_or(0);
+        let ranges = [
+            turn..older.min(turn + MOVES_PER_MESSAGE),
+            older..self.pending.len(),
+        ];
+        self.repeated = self.confirmed.plus(if ranges[0].end < older {
+            ranges[0].end
+        } else {
+            0
+        });
+        ranges
+            .into_iter()
+            .filter(|range| !range.is_empty())
+            .map(|range| Moves {
                 confirmed: self.confirmed,
-                skipped: skipped as u8,
-                timeline: self.corrections as u8,
-                moves: self
-                    .pending
-                    .range(skipped..)
-                    .take(MOVES_PER_MESSAGE)
-                    .cloned()
-                    .collect(),
+                skipped: range.start as u8,
+                basis: self.basis,
+                moves: self.pending.range(range).cloned().collect(),
             })
     }
 
     /// Forgets the moves that the server has run. If it came to another state, this takes that, replays the
-    /// other moves on it by `step`, and returns the state that it had, for a [`Smoothing`](crate::Smoothing).
+    /// other moves on it by `step`, whose results it drops, and returns the state that it had, for a
+    /// [`Smoothing`](crate::Smoothing).
     ///
     /// A confirmation of moves that were never made holds all the same, and the next move follows those.
-    pub fn confirm(
+    pub fn confirm<R>(
         &mut self,
         confirmation: &Confirmation<C>,
-        mut step: impl FnMut(&mut C, &C::Input),
+        mut step: impl FnMut(&mut C, &Move<C::Input>) -> R,
     ) -> Option<C> {
         let ran = usize::try_from(confirmation.ran.0.checked_sub(self.confirmed.0)?)
             .unwrap_or(usize::MAX);
@@ -108,9 +130,14 @@ impl<C: Controlled> Predictor<C> {
         }
         let mut state = truth.clone();
         for (place, pending) in (1..).zip(&mut self.pending) {
-            step(&mut state, &pending.input);
-            pending.checksum = Checksum::of(&state, self.confirmed.plus(place));
+            let number = self.confirmed.plus(place);
+            step(
+                &mut state,
+                &Move::new(pending.input.clone(), number, pending.view),
+            );
+            pending.checksum = Checksum::of(&state, number);
         }
+        self.basis = self.confirmed;
         self.state.replace(state).inspect(|_| self.corrections += 1)
     }
 

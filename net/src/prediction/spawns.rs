@@ -41,7 +41,7 @@ pub struct Spawns<T> {
 }
 
 impl<T> Spawns<T> {
-    /// A ghost may come later than its move's confirmation, by up to `patience`.
+    /// A ghost may come later than its move's confirmation, by up to `patience` confirmed moves.
     pub fn new(patience: Ticks) -> Self {
         Self {
             all: Vec::new(),
@@ -90,6 +90,11 @@ impl<T> Spawns<T> {
             spawn.ghost.is_none() && spawn.cause.0.saturating_add(patience) <= confirmed.0
         };
         self.all.extract_if(.., is_overdue).map(|spawn| spawn.state)
+    }
+
+    /// Keeps only those that pass a test, such as none when a match ends.
+    pub fn retain(&mut self, keeps: impl FnMut(&Spawn<T>) -> bool) {
+        self.all.retain(keeps);
     }
 
     /// All of them, oldest first.

@@ -9,7 +9,8 @@ use super::Moment;
 /// Half a second's delay at 1,000 Hz. It matters only to a track that is never advanced.
 const MAX_SAMPLES: usize = 512;
 
-/// A value that has others between any two.
+/// A value that has others between any two. Implement it for your ghost, and blend another crate's vectors there, or as
+/// arrays.
 pub trait Blend: Clone {
     /// The one that is `share`, from 0 to 1, of the way to `later`. What cannot change by degrees, or has
     /// teleported, stays as it is in `self`.

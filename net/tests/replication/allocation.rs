@@ -99,7 +99,7 @@ fn moving_spawning_scoping_rpcs_and_loss_allocate_nothing_once_warm() {
 fn prediction_and_its_companions_allocate_nothing_once_warm() {
     use crate::prediction::{Runner, step};
     use tickwright::{ObjectId, Tick, Ticks};
-    use tickwright_net::{Authority, History, Predictor, ServerClock, Track};
+    use tickwright_net::{Authority, History, Move, Predictor, ServerClock, Track};
 
     let (mut truth, mut authority, mut predictor) = (
         Runner::default(),
@@ -120,10 +120,10 @@ fn prediction_and_its_companions_allocate_nothing_once_warm() {
             predictor
                 .moves()
                 .for_each(|moves| authority.receive(&moves));
-            authority.run(&mut truth, |runner, next| step(runner, &next.input));
+            assert_eq!(authority.run(&mut truth, step), None);
             // Some pile up, and are replayed.
             if tick.0 % 40 == 0 {
-                step(&mut truth, &true);
+                step(&mut truth, &Move::new(true, authority.ran(), view));
                 predictor.confirm(&authority.confirmation(tick, &truth), step);
             }
             track.push(tick, 0.0_f32);

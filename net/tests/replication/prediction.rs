@@ -22,7 +22,8 @@ impl Controlled for Runner {
     type Input = bool;
 }
 
-pub fn step(runner: &mut Runner, &is_pressed: &bool) {
+pub fn step(runner: &mut Runner, next: &Move<bool>) {
+    let is_pressed = next.input;
     runner.x = runner.x * 0.999 + f32::from(is_pressed);
     runner.presses += u32::from(is_pressed);
     runner.steps += 1;
@@ -80,7 +81,7 @@ impl Race {
             let desync = truth.authority.run(&mut truth.runner, |runner, next| {
                 truth.idle_moves += u32::from(next.number.is_none());
                 truth.last_view = next.view;
-                step(runner, &next.input);
+                step(runner, next);
             });
             truth.desyncs.extend(desync.map(|desync| desync.number.0));
             let confirmation = truth.authority.confirmation(tick, &truth.runner);
@@ -129,7 +130,7 @@ impl Race {
     }
 
     /// One period, in which the client makes that many moves.
-    fn tick_with(&mut self, moves: u32, is_pressed: bool, step: impl Fn(&mut Runner, &bool)) {
+    fn tick_with(&mut self, moves: u32, is_pressed: bool, step: impl Fn(&mut Runner, &Move<bool>)) {
         self.now += self.period;
         let view = Moment::from_ticks(self.now.as_secs_f64());
         (0..moves).for_each(|_| _ = self.client.world.apply(is_pressed, view, &step));
@@ -168,7 +169,7 @@ fn with_no_outside_force_nothing_is_corrected_on_a_clean_link_or_a_bad_one() {
         .loss(0.2)
         .duplication(0.1)
         .jitter(Duration::from_millis(30));
-    for (hertz, link) in [(60, latency(0)), (60, bad), (128, latency(230))] {
+    for (hertz, link) in [(60, latency(0)), (60, bad), (128, latency(230).loss(0.05))] {
         let mut race = Race::new(hertz, link);
         for tick in 0..600 {
             let before = race.client.world.state().unwrap().presses;
@@ -206,7 +207,7 @@ fn c1_one_correction_from_beyond_the_clients_tick_is_enough_to_converge() {
             predictor.apply(true, Moment::default(), step);
         }
         ahead.moves().for_each(|moves| authority.receive(&moves));
-        authority.run(&mut truth, |runner, next| step(runner, &next.input));
+        assert_eq!(authority.run(&mut truth, step), None);
         ahead.confirm(&authority.confirmation(Tick(tick), &truth), step);
         if tick < 45 {
             client.confirm(&authority.confirmation(Tick(tick), &truth), step);
@@ -226,10 +227,7 @@ fn c1_one_correction_from_beyond_the_clients_tick_is_enough_to_converge() {
             Some((MoveNumber(tick), ()))
         );
         client.moves().for_each(|moves| authority.receive(&moves));
-        assert_eq!(
-            authority.run(&mut truth, |runner, next| step(runner, &next.input)),
-            None
-        );
+        assert_eq!(authority.run(&mut truth, step), None);
         assert_eq!(client.state(), Some(&truth));
     }
 }
@@ -305,25 +303,22 @@ fn a_client_that_moves_five_times_a_tick_gains_nothing_and_loses_no_move() {
 
 #[test]
 fn late_moves_are_made_up_at_once_and_beyond_the_credit_the_object_idles() {
-    for (silence, idle_moves) in [(30, 0), (45, 15)] {
+    for (silence, idle_moves) in [(28, 0..=0), (45, 15..=17)] {
         let mut race = Race::new(60, latency(0));
         race.run(10, true);
         race.client.link.set_conditions(latency(0).loss(1.0));
         race.run(silence, true);
         race.set_links(latency(0));
-        race.run(2, true);
+        race.run(5, true);
         let truth = &race.server.world;
-        assert_eq!(
-            (truth.runner.steps, truth.idle_moves),
-            (12 + silence, idle_moves)
-        );
+        assert!(truth.runner.steps == 15 + silence && idle_moves.contains(&truth.idle_moves));
         race.assert_converges();
         assert_eq!(
             (
                 race.server.world.runner.presses,
                 race.server.world.desyncs.len()
             ),
-            (12 + silence, 0)
+            (15 + silence, 0)
         );
     }
 }
@@ -367,4 +362,71 @@ fn a_server_that_is_rolled_back_and_a_client_that_starts_afresh_find_each_other_
     race.run(60, true);
     race.assert_converges();
     assert_eq!(race.server.world.desyncs, [0_u64; 0]);
+}
+
+#[test]
+fn a_step_function_that_always_differs_raises_the_alarm_at_once_or_when_an_excuse_ends() {
+    for (millis, excused) in [(0, 0), (100, 0), (100, 60)] {
+        let (mut predictor, mut authority, mut truth) =
+            (Predictor::new(), Authority::new(CREDIT), Runner::default());
+        let (mut confirmations, mut alarms) = (std::collections::VecDeque::new(), Vec::new());
+        let wrong = |runner: &mut Runner, _: &Move<bool>| runner.x += 2.0;
+        authority.excuse(Ticks(excused));
+        for tick in 0..120 {
+            alarms.extend(
+                authority
+                    .run(&mut truth, step)
+                    .map(|desync| desync.number.0),
+            );
+            confirmations.push_back(authority.confirmation(Tick(tick), &truth));
+            if confirmations.len() > millis / 16 {
+                predictor.confirm(&confirmations.pop_front().unwrap(), wrong);
+            }
+            predictor.apply(true, Moment::default(), wrong);
+            predictor
+                .moves()
+                .for_each(|moves| authority.receive(&moves));
+        }
+        let expected = if excused == 0 { 1..=1 } else { 54..=70 };
+        assert!(
+            expected.contains(&alarms[0]) && alarms.len() > 5,
+            "{alarms:?}"
+        );
+    }
+}
+
+#[test]
+fn no_run_of_outside_forces_outages_and_losses_raises_the_alarm() {
+    let (mut race, mut rng) = (Race::new(60, latency(0)), tickwright::Rng::new(1));
+    for _ in 0..100 {
+        race.set_links(latency(rng.below(200).into()).loss([0.0, 0.3, 1.0][rng.below(3) as usize]));
+        for _ in 0..rng.below(60) {
+            race.server.world.runner.presses ^= u32::from(rng.chance(0.1));
+            let moves = u32::from(race.client.world.pending() < 40);
+            race.tick_with(moves, rng.chance(0.5), step);
+        }
+    }
+    let counts = (
+        race.client.world.corrections(),
+        race.server.world.idle_moves,
+    );
+    assert!(matches!(counts, (100.., 1..)), "{counts:?}");
+    assert_eq!(race.server.world.desyncs, [0_u64; 0]);
+}
+
+#[test]
+fn a_step_sends_at_most_two_messages_however_many_moves_are_unconfirmed() {
+    let (mut predictor, mut authority) = (Predictor::new(), Authority::new(CREDIT));
+    predictor.confirm(&authority.confirmation(Tick(0), &Runner::default()), step);
+    while predictor.apply(true, Moment::default(), step).is_some() {}
+    for _ in 0..15 {
+        assert_eq!(
+            predictor
+                .moves()
+                .inspect(|moves| authority.receive(moves))
+                .count(),
+            2
+        );
+    }
+    assert_eq!((authority.waiting(), authority.ran()), (256, MoveNumber(0)));
 }

@@ -259,9 +259,9 @@ fn advance(scene: &mut Scene) {
     for shot in prediction
         .shots
         .states_mut()
-        .filter(|shot| shot.steps_left > 0)
+        .filter(|shot| shot.steps_left > 0 && shot.travel != Vec2::ZERO)
     {
-        let travel = shot.velocity * seat.rate.step_seconds();
+        let travel = shot.travel;
         let hits = |(_, fighter): &(ObjectId, Fighter)| {
             entry_share(
                 shot.position - travel - Vec2::from(fighter.position),

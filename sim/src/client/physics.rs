@@ -5,7 +5,7 @@ use std::time::Duration;
 use glam::Vec2;
 use tickwright::{Context, Error, Kernel, Receiver, Ticks};
 use tickwright_net::{
-    Confirmation, GhostCreated, GhostRemoved, Moves, Predictor, Smoothing, Spawns,
+    Confirmation, GhostCreated, GhostRemoved, Move, Moves, Predictor, Smoothing, Spawns,
 };
 
 use super::{Scene, Seat};
@@ -25,6 +25,8 @@ const GHOST_PATIENCE: Frames = Frames(60);
 pub(super) struct Shot {
     pub(super) position: Vec2,
     pub(super) velocity: Vec2,
+    /// What it has flown in this step.
+    pub(super) travel: Vec2,
     pub(super) gun: Gun,
     /// Zero once it has hit something.
     pub(super) steps_left: u64,
@@ -100,8 +102,8 @@ fn confirm(cx: &mut Context<'_, Scene>, confirmation: &Confirmation<Avatar>) {
     else {
         return;
     };
-    let step = |avatar: &mut Avatar, input: &Input| {
-        _ = avatar.step(*input, &surroundings.solids, rules, *rate)
+    let step = |avatar: &mut Avatar, next: &Move<Input>| {
+        avatar.step(next.input, &surroundings.solids, rules, *rate)
     };
     if let Some((wrong, right)) = prediction
         .predictor
@@ -139,15 +141,17 @@ fn predict(scene: &mut Scene) {
     {
         let travel = shot.velocity * rate.step_seconds();
         let wall = solids.first_hit(shot.position, travel);
-        shot.position += travel * wall.map_or(1.0, |(_, share)| share);
+        shot.travel = travel * wall.map_or(1.0, |(_, share)| share);
+        shot.position += shot.travel;
         shot.steps_left = wall.map_or(shot.steps_left - 1, |_| 0);
     }
-    let step = |avatar: &mut Avatar, input: &Input| {
+    let step = |avatar: &mut Avatar, next: &Move<Input>| {
         avatar
-            .step(*input, solids, rules, *rate)
+            .step(next.input, solids, rules, *rate)
             .map(|direction| Shot {
                 position: avatar.motion.position,
                 velocity: direction * rules.projectile_speed,
+                travel: Vec2::ZERO,
                 gun: avatar.gun,
                 steps_left: rate.ticks(Frames(rules.projectile_lifetime)).0,
             })

@@ -6,25 +6,18 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::graph::{Graph, Leaps, Link, Walker};
+use super::graph::{Graph, Leaps, Link};
 use super::pilot::Spot;
 use crate::rules::HALF_SIZE;
-use crate::terrain::Solids;
 
 /// Raise the version with any change to the file, or to how bodies move or leaps are found.
 const PREAMBLE: &[u8] = b"TWNAV\n\x01\0";
 const MAX_FILE_BYTES: u64 = 128 << 20;
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Source {
-    Cached,
-    Built,
-}
 
 #[derive(PartialEq, Serialize, Deserialize)]
 struct Key {
@@ -33,53 +26,50 @@ struct Key {
     manner: [f32; 10],
 }
 
-pub(super) fn load_or_build(
-    solids: Solids,
-    walker: Walker,
-    folder: Option<&Path>,
-) -> (Graph, Source) {
-    let key = Key {
-        map_checksum: solids.checksum(),
-        walker_size: (2.0 * HALF_SIZE).into(),
-        manner: walker.manner(),
-    };
-    let [width, height] = key.walker_size;
-    let path =
-        folder.map(|folder| folder.join(format!("{:016x}-{width}x{height}.nav", key.map_checksum)));
-    if let Some(leaps) = path.as_deref().and_then(|path| read(path, &key)) {
-        return (Graph::new(solids, leaps, walker), Source::Cached);
-    }
-    let graph = Graph::build(solids, walker);
-    if let Some((folder, path)) = folder.zip(path)
-        && let Err(error) = write(folder, &path, &key, &graph.whole.1)
-    {
-        tracing::warn!("the bots' graph cannot be cached in {path:?}: {error}");
-    }
-    (graph, Source::Built)
+/// One graph's place in the cache.
+pub(super) struct Entry {
+    pub(super) path: PathBuf,
+    key: Key,
 }
 
-fn read(path: &Path, key: &Key) -> Option<Leaps> {
-    let mut bytes = Vec::new();
-    File::open(path)
-        .ok()?
-        .take(MAX_FILE_BYTES)
-        .read_to_end(&mut bytes)
-        .ok()?;
-    let (checksum, payload) = bytes.strip_prefix(PREAMBLE)?.split_first_chunk()?;
-    let payload = (u64::from_le_bytes(*checksum) == xxh3_64(payload)).then_some(payload)?;
-    let (found, spots): (Key, Vec<(Spot, Vec<Link>)>) = postcard::from_bytes(payload).ok()?;
-    (found == *key).then(|| spots.into_iter().collect())
-}
+impl Entry {
+    pub(super) fn of(graph: &Graph, folder: &Path) -> Self {
+        let key = Key {
+            map_checksum: graph.whole.0.checksum(),
+            walker_size: (2.0 * HALF_SIZE).into(),
+            manner: graph.walker.manner(),
+        };
+        let [width, height] = key.walker_size;
+        Self {
+            path: folder.join(format!("{:016x}-{width}x{height}.nav", key.map_checksum)),
+            key,
+        }
+    }
 
-/// By a rename, since another process may be reading it.
-fn write(folder: &Path, path: &Path, key: &Key, leaps: &Leaps) -> io::Result<()> {
-    let mut spots = Vec::from_iter(leaps);
-    spots.sort_unstable_by_key(|(spot, _)| spot.to_array());
-    let payload = postcard::to_stdvec(&(key, spots)).map_err(io::Error::other)?;
-    fs::create_dir_all(folder)?;
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(&[PREAMBLE, &xxh3_64(&payload).to_le_bytes(), &payload].concat())?;
-    file.persist(path)
-        .map(drop)
-        .map_err(|failure| failure.error)
+    /// `None` if it is absent or stale.
+    pub(super) fn read(&self) -> Option<Leaps> {
+        let mut bytes = Vec::new();
+        File::open(&self.path)
+            .ok()?
+            .take(MAX_FILE_BYTES)
+            .read_to_end(&mut bytes)
+            .ok()?;
+        let (checksum, payload) = bytes.strip_prefix(PREAMBLE)?.split_first_chunk()?;
+        let payload = (u64::from_le_bytes(*checksum) == xxh3_64(payload)).then_some(payload)?;
+        let (key, spots): (Key, Vec<(Spot, Vec<Link>)>) = postcard::from_bytes(payload).ok()?;
+        (key == self.key).then(|| spots.into_iter().collect())
+    }
+
+    /// By a rename, since another process may be reading it.
+    pub(super) fn write(&self, leaps: &Leaps) -> io::Result<()> {
+        let (folder, mut spots) = (self.path.with_file_name(""), Vec::from_iter(leaps));
+        spots.sort_unstable_by_key(|(spot, _)| spot.to_array());
+        let payload = postcard::to_stdvec(&(&self.key, spots)).map_err(io::Error::other)?;
+        fs::create_dir_all(&folder)?;
+        let mut file = tempfile::NamedTempFile::new_in(folder)?;
+        file.write_all(&[PREAMBLE, &xxh3_64(&payload).to_le_bytes(), &payload].concat())?;
+        file.persist(&self.path)
+            .map(drop)
+            .map_err(|failure| failure.error)
+    }
 }

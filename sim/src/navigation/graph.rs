@@ -30,6 +30,8 @@ const SPEED_MARGIN: f32 = 0.9;
 const TAKE_OFF_SECONDS: f32 = 0.3;
 /// A map with more spots has each worked out only when a search comes to it.
 const MAX_BUILT_SPOTS: usize = 1 << 18;
+const SPOTS_PER_SLICE: usize = 128;
+const BLOCKS_PER_SLICE: i32 = 1 << 18;
 /// The cost of walking one block.
 pub(super) const BLOCK_COST: u32 = 8;
 
@@ -179,31 +181,47 @@ pub(super) struct Graph {
     pub(super) walker: Walker,
     /// Those of the map with no damage.
     pub(super) whole: (Solids, Leaps),
+    /// The index of the first block that `whole` has yet to get to.
+    unbuilt_from: Option<i32>,
     solids: Solids,
-    /// The spots near damage, whose leaps in `whole` are void. `None` until they are worked out again.
+    /// The spots that `whole` lacks, or has wrong for damage nearby. `None` until a search comes to them.
     mended: HashMap<Spot, Option<Vec<Link>>>,
 }
 
 impl Graph {
-    pub(super) fn new(solids: Solids, leaps: Leaps, walker: Walker) -> Self {
+    /// It can be searched at once, and is the same before it is built as after.
+    pub(super) fn unbuilt(solids: Solids, walker: Walker) -> Self {
         Self {
             walker,
-            whole: (solids.clone(), leaps),
+            whole: (solids.clone(), Leaps::default()),
+            unbuilt_from: Some(0),
             solids,
             mended: HashMap::default(),
         }
     }
 
-    pub(super) fn build(solids: Solids, walker: Walker) -> Self {
-        let size = solids.size();
-        let blocks = (0..size.y).flat_map(|y| (0..size.x).map(move |x| IVec2::new(x, y)));
-        let spots = blocks
-            .filter(|&block| is_spot(block, &solids))
-            .take(MAX_BUILT_SPOTS);
-        let leaps = spots
-            .map(|spot| (spot.as_i16vec2(), walker.leaps(spot, &solids)))
-            .collect();
-        Self::new(solids, leaps, walker)
+    /// Takes the leaps of one that was built.
+    pub(super) fn fill(&mut self, leaps: Leaps) {
+        (self.whole.1, self.unbuilt_from) = (leaps, None);
+    }
+
+    /// Builds a few milliseconds' worth, so that no job is long. Returns whether that has completed it.
+    pub(super) fn build_some(&mut self) -> bool {
+        let (Some(first), (solids, leaps)) = (self.unbuilt_from, &mut self.whole) else {
+            return false;
+        };
+        let (size, enough) = (solids.size(), leaps.len() + SPOTS_PER_SLICE);
+        let (mut next, end) = (first, size.element_product());
+        while next < end.min(first + BLOCKS_PER_SLICE) && leaps.len() < enough {
+            let block = IVec2::new(next % size.x, next / size.x);
+            leaps.extend(
+                is_spot(block, solids)
+                    .then(|| (block.as_i16vec2(), self.walker.leaps(block, solids))),
+            );
+            next += 1;
+        }
+        self.unbuilt_from = (next < end && leaps.len() < MAX_BUILT_SPOTS).then_some(next);
+        self.unbuilt_from.is_none()
     }
 
     /// Catches up with the terrain.

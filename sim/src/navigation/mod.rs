@@ -10,7 +10,7 @@ mod search;
 #[cfg(test)]
 mod tests;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use glam::Vec2;
@@ -26,6 +26,7 @@ use crate::rules::Rate;
 use crate::terrain::Solids;
 use crate::variables::Variables;
 use crate::view::View;
+use cache::Entry;
 use graph::{Graph, Walker};
 use search::Search;
 
@@ -68,12 +69,16 @@ impl Navigation {
         self.graph.take_if(|(known, graph)| {
             !Arc::ptr_eq(known, map) || graph.walker.manner() != walker.manner()
         });
-        let (_, graph) = self.graph.get_or_insert_with(|| {
-            (
-                map.clone(),
-                cache::load_or_build(Solids::of(map), walker, self.cache.as_deref()).0,
-            )
-        });
+        let graph = &mut self
+            .graph
+            .get_or_insert_with(|| {
+                (
+                    map.clone(),
+                    load(Solids::of(map), walker, self.cache.as_deref()),
+                )
+            })
+            .1;
+        build_on(graph, self.cache.as_deref());
         let mut is_current = false;
         job.receive(|job, question: Question<FindPath>| {
             if !std::mem::replace(&mut is_current, true) {
@@ -83,4 +88,29 @@ impl Navigation {
             job.emit(question.answer(self.search.find(graph, from, to)));
         });
     }
+}
+
+/// Unbuilt, unless the cache has it.
+fn load(solids: Solids, walker: Walker, cache: Option<&Path>) -> Graph {
+    let mut graph = Graph::unbuilt(solids, walker);
+    if let Some(leaps) = cache.and_then(|folder| Entry::of(&graph, folder).read()) {
+        graph.fill(leaps);
+    }
+    graph
+}
+
+/// Returns whether this has completed it.
+fn build_on(graph: &mut Graph, cache: Option<&Path>) -> bool {
+    let is_complete = graph.build_some();
+    if let Some(entry) = cache
+        .filter(|_| is_complete)
+        .map(|folder| Entry::of(graph, folder))
+        && let Err(error) = entry.write(&graph.whole.1)
+    {
+        tracing::warn!(
+            "the bots' graph cannot be cached in {:?}: {error}",
+            entry.path
+        );
+    }
+    is_complete
 }

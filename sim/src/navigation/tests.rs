@@ -1,7 +1,6 @@
 use glam::IVec2;
 use tickwright::Rng;
 
-use super::cache::{Source, load_or_build};
 use super::pilot::Leap;
 use super::*;
 use crate::body::Motion;
@@ -12,6 +11,32 @@ use crate::variables::DEFAULT_RULES as RULES;
 
 fn walker(hertz: u32) -> Walker {
     Walker::new(RULES, Rate { hertz })
+}
+
+fn built(solids: Solids, walker: Walker) -> Graph {
+    let mut graph = Graph::unbuilt(solids, walker);
+    while !graph.build_some() {}
+    graph
+}
+
+#[derive(Debug, PartialEq)]
+enum Source {
+    Cached,
+    Built,
+}
+
+/// For a map of one slice.
+fn load_or_build(solids: Solids, walker: Walker, cache: Option<&Path>) -> (Graph, Source) {
+    let mut graph = load(solids, walker, cache);
+    let is_built = build_on(&mut graph, cache);
+    (
+        graph,
+        if is_built {
+            Source::Built
+        } else {
+            Source::Cached
+        },
+    )
 }
 
 fn leaps_on_the_way(graph: &mut Graph, from: [f32; 2], to: [f32; 2]) -> (Vec<Leap>, [i16; 2]) {
@@ -39,7 +64,7 @@ fn paths_walk_jump_and_drop_and_end_as_near_as_they_can() {
         "S.............................",
         "######........................",
     ];
-    let graph = &mut Graph::build(Solids::of(&Map::drawn(&rows)), walker(60));
+    let graph = &mut built(Solids::of(&Map::drawn(&rows)), walker(60));
     assert_eq!(
         leaps_on_the_way(graph, [0.5, 11.5], [5.5, 11.5]),
         (vec![], [5, 11])
@@ -68,10 +93,7 @@ fn a_body_can_follow_the_path_from_each_of_the_foundrys_spawn_points_to_a_far_on
     let (map, mut search) = (Map::built_in().unwrap(), Search::default());
     let solids = Solids::of(&map);
     for hertz in [30, 60, 240] {
-        let (mut graph, seconds) = (
-            Graph::build(solids.clone(), walker(hertz)),
-            1.0 / hertz as f32,
-        );
+        let (mut graph, seconds) = (built(solids.clone(), walker(hertz)), 1.0 / hertz as f32);
         for leap in [Leap::Drop, Leap::Climb, Leap::Hop] {
             assert!(
                 graph
@@ -123,10 +145,10 @@ fn a_body_can_follow_the_path_from_each_of_the_foundrys_spawn_points_to_a_far_on
 }
 
 #[test]
-fn a_graph_that_follows_destruction_and_rebuilding_equals_one_built_afresh() {
+fn a_graph_that_follows_destruction_and_rebuilding_while_it_is_built_equals_one_built_afresh() {
     let (whole, mut rng) = (Solids::of(&Map::built_in().unwrap()), Rng::new(1));
     let (mut graph, mut solids, mut changed) =
-        (Graph::build(whole.clone(), walker(60)), whole.clone(), 0);
+        (Graph::unbuilt(whole.clone(), walker(60)), whole.clone(), 0);
     for round in 0..4 {
         if round == 2 {
             solids = whole.clone();
@@ -138,13 +160,20 @@ fn a_graph_that_follows_destruction_and_rebuilding_equals_one_built_afresh() {
             )
         });
         graph.follow(&solids);
-        let mut fresh = Graph::build(solids.clone(), walker(60));
+        (0..6).for_each(|_| _ = graph.build_some());
+        let mut fresh = built(solids.clone(), walker(60));
         for (spot, leaps) in fresh.whole.1.clone() {
             assert!(
                 graph.links(spot).eq(fresh.links(spot)),
                 "{spot} in round {round}"
             );
-            changed += usize::from(graph.whole.1.get(&spot) != Some(&leaps));
+            changed += usize::from(
+                graph
+                    .whole
+                    .1
+                    .get(&spot)
+                    .is_some_and(|whole| *whole != leaps),
+            );
         }
     }
     assert!(changed > 100);
@@ -159,7 +188,7 @@ fn the_cache_serves_the_same_map_and_walker_and_a_stale_or_damaged_file_is_rebui
         ]));
         let (graph, source) =
             load_or_build(solids.clone(), walker, Some(&folder.path().join("new")));
-        assert_eq!(graph.whole.1, Graph::build(solids, walker).whole.1);
+        assert_eq!(graph.whole.1, built(solids, walker).whole.1);
         source
     };
     let (usual, weak) = (

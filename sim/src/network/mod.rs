@@ -17,7 +17,8 @@ use rayon::ThreadPool;
 use tickwright::{Kernel, LaneConfig, Rng};
 use tickwright_net::Direction::{ToClients, ToServer};
 use tickwright_net::{
-    Conditioned, Endpoint, EndpointBuilder, LinkConditions, Rpc, Schema, SetupError, Transport,
+    Conditioned, Endpoint, EndpointBuilder, LinkConditions, Rpc, Schema, SendRate, SetupError,
+    Transport,
 };
 
 pub use in_memory::WORKER;
@@ -46,10 +47,10 @@ const CELL_SIZE: f32 = 8.0;
 const HYSTERESIS_CELLS: u8 = 1;
 /// Room in the lane for about a quarter of a second of one client's moves at 128 Hz.
 const LANE_BYTES_PER_CLIENT: usize = 16 << 10;
-/// What a client whose moves are all unconfirmed sends in a step, and a margin.
-const MESSAGES_PER_STEP: u32 = 20;
+/// Room for 32 moves a step at the highest rate.
+const CLIENT_SEND_RATE: SendRate = SendRate::new(128, 512 << 10);
 
-pub fn builder() -> EndpointBuilder {
+fn builder() -> EndpointBuilder {
     let announcement = Rpc::ordered(ToClients);
     let schema = Schema::new()
         .ghost::<Fighter>(ToClients)
@@ -76,6 +77,10 @@ pub fn builder() -> EndpointBuilder {
     Endpoint::builder(schema).grid(CELL_SIZE, HYSTERESIS_CELLS)
 }
 
+pub fn client_builder() -> EndpointBuilder {
+    builder().send_rate(CLIENT_SEND_RATE)
+}
+
 #[derive(Clone, Copy)]
 pub struct Setup {
     pub clients: u32,
@@ -96,7 +101,6 @@ impl Setup {
             .capacity_bytes((self.clients as usize * LANE_BYTES_PER_CLIENT).max(1 << 20));
         builder()
             .timeout(self.timeout())
-            .max_messages_per_second((MESSAGES_PER_STEP * self.rate.hertz).max(4096))
             .pool(pool)
             .lane(lane)
             .server(kernel, ghosts::describe)
@@ -122,7 +126,7 @@ impl Setup {
         let mut rng = Rng::new(self.seed).fork(number.into());
         ScriptedClient::new(
             Conditioned::new(transport, self.link, rng.next_u64()),
-            builder().timeout(self.timeout()),
+            client_builder().timeout(self.timeout()),
             &format!("script {}", number + 1),
             rng.next_u64(),
         )

@@ -39,6 +39,8 @@ pub(super) struct Targets {
     rate: Rate,
     now: Tick,
     fighters: Grid<Who>,
+    /// Without any, the history is not kept up.
+    has_players: bool,
     history: History<Whereabouts>,
 }
 
@@ -47,6 +49,7 @@ impl Targets {
         Self {
             rate,
             now: Tick(0),
+            has_players: false,
             fighters: Grid::new(CELL_SIZE),
             history: History::new(rate.ticks(MAX_REWIND)),
         }
@@ -60,7 +63,8 @@ impl Targets {
                 .clone()
                 .map(|body| (body.position(), Who::from(body))),
         );
-        if view.bodies.iter().any(|body| body.kind == Kind::Player) {
+        self.has_players = view.bodies.iter().any(|body| body.kind == Kind::Player);
+        if self.has_players {
             self.history.record(
                 now,
                 fighters.map(|body| {
@@ -78,12 +82,13 @@ impl Targets {
 
     /// The first that a projectile meets before `limit`, a share of its `travel` up to now.
     pub(super) fn first_hit(&self, projectile: &Body, travel: Vec2, limit: f32) -> Option<Who> {
-        let seen = (projectile.cause != MoveNumber::default()).then(|| {
+        let seen = (self.has_players && projectile.cause != MoveNumber::default()).then(|| {
             self.history
                 .limit(projectile.seen + self.now.since(projectile.moved_to))
         });
         let age_ticks = seen.map_or(0.0, |seen| {
-            (Moment::from(self.now).as_ticks() - seen.as_ticks())
+            Moment::from(self.now)
+                .ticks_since(seen)
                 .clamp(0.0, self.rate.ticks(MAX_REWIND).0 as f64)
         });
         let reach = HALF_SIZE + age_ticks as f32 * self.rate.step_seconds() * MAX_TARGET_SPEED;

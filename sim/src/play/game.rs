@@ -124,7 +124,7 @@ fn join(
 ) -> Result<Parting, Failure> {
     let (game, builder) = (
         &options.game,
-        network::builder().timeout(timeout(&options.game)),
+        network::client_builder().timeout(timeout(&options.game)),
     );
     let (mut client, endpoint) =
         Client::new(modes::CLIENT, builder, &choice.name, game.seed, screen)?;

@@ -96,3 +96,16 @@ fn with_no_outside_force_no_prediction_is_corrected_and_every_shot_is_matched() 
     let fought = counts("--bots 200 --latency 150 --jitter 20 --loss 5");
     assert!(matches!(fought, [1..=200, 0, 0, _]), "{fought:?}");
 }
+
+#[test]
+fn at_the_highest_rate_the_repeated_moves_fit_the_link() {
+    let (_folder, [harmless]) = paths(["harmless.toml"]);
+    std::fs::write(&harmless, "gun.basic.damage = 0").unwrap();
+    let report = report(&format!(
+        "--fast --rate 1000 --latency 60 --ticks 3000 --clients 1 --bots 0 --config {harmless}"
+    ));
+    assert!(
+        number(&report, "/clients/moves") > 2500 && number(&report, "/clients/corrections") == 0,
+        "{report}"
+    );
+}

@@ -112,8 +112,8 @@ impl Match {
             self.outbox.drain(
                 |receiver, event| match event.get::<Confirmation<Avatar>>() {
                     Some(confirmation) if receiver.includes(FIRST) => {
-                        self.predictor.confirm(confirmation, |avatar, input| {
-                            _ = avatar.step(*input, &terrain.solids, rules, setup.rate)
+                        self.predictor.confirm(confirmation, |avatar, next| {
+                            _ = avatar.step(next.input, &terrain.solids, rules, setup.rate)
                         });
                     }
                     Some(_) => {}
@@ -164,8 +164,8 @@ impl Match {
             Moment::from(self.kernel.tick()) + Ticks(1) - self.lag,
         );
         self.predictor
-            .apply(input, view, |avatar, input| {
-                avatar.step(*input, &terrain.solids, rules, setup.rate)
+            .apply(input, view, |avatar, next| {
+                avatar.step(next.input, &terrain.solids, rules, setup.rate)
             })
             .unwrap();
         self.predictor
