@@ -20,11 +20,12 @@ pub struct Desync {
     pub number: MoveNumber,
 }
 
-/// What the client predicted of one move, and the move after which it had last taken the server's state.
+/// What the client predicted of one move, and from which correction.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 struct Claim {
     checksum: Checksum,
     basis: MoveNumber,
+    timeline: u8,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -95,6 +96,7 @@ impl<C: Controlled> Authority<C> {
             let claim = Claim {
                 checksum: *checksum,
                 basis: message.basis,
+                timeline: message.timeline,
             };
             match number
                 .checked_sub(self.ran.0 + 1)

@@ -100,6 +100,8 @@ pub struct Moves<C: Controlled> {
     pub(super) skipped: u8,
     /// The move after which the client last took the server's state. The checksums follow from that.
     pub(super) basis: MoveNumber,
+    /// Counts the times that it has done so, which may be several after one move.
+    pub(super) timeline: u8,
     pub(super) moves: SmallVec<[Predicted<C::Input>; MOVES_PER_MESSAGE]>,
 }
 
@@ -112,7 +114,7 @@ impl<C: Controlled> Moves<C> {
 impl<C: Controlled> Pack for Moves<C> {
     fn pack(&self, writer: &mut BitWriter) {
         self.confirmed.pack(writer);
-        self.skipped.pack(writer);
+        [self.skipped, self.timeline].pack(writer);
         writer.write_varint(self.confirmed.0.wrapping_sub(self.basis.0));
         writer.write_varint(self.moves.len() as u64);
         let mut expected = 0;
@@ -130,7 +132,7 @@ impl<C: Controlled> Pack for Moves<C> {
     }
 
     fn unpack(reader: &mut BitReader<'_>) -> Result<Self, Malformed> {
-        let (confirmed, skipped) = (Countable.unpack(reader)?, Pack::unpack(reader)?);
+        let (confirmed, [skipped, timeline]) = (Countable.unpack(reader)?, Pack::unpack(reader)?);
         let basis = MoveNumber(confirmed.0.saturating_sub(reader.read_varint()?));
         let (count, mut moves, mut expected) =
             (reader.read_varint::<usize>()?, SmallVec::new(), 0_u64);
@@ -151,6 +153,7 @@ impl<C: Controlled> Pack for Moves<C> {
             confirmed,
             skipped,
             basis,
+            timeline,
             moves,
         })
     }

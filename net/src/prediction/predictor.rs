@@ -99,6 +99,7 @@ impl<C: Controlled> Predictor<C> {
                 confirmed: self.confirmed,
                 skipped: range.start as u8,
                 basis: self.basis,
+                timeline: self.corrections as u8,
                 moves: self.pending.range(range).cloned().collect(),
             })
     }
