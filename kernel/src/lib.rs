@@ -181,6 +181,7 @@ pub mod __private {
     };
     pub use crate::event::fingerprint;
     pub use crate::names::checked;
+    pub use crate::platform::prefetch;
     pub use crate::requests::{ReplyDetails, RequestParts};
     pub use crate::scopes::GrantedTo;
     pub use crate::state::shape_of;

@@ -4,4 +4,4 @@ mod cycles;
 mod prefetch;
 
 pub(crate) use cycles::CycleCounter;
-pub(crate) use prefetch::prefetch;
+pub use prefetch::prefetch;

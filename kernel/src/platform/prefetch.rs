@@ -3,7 +3,7 @@
 
 /// Starts loading the cache line at `address`. Any address is allowed.
 #[inline(always)]
-pub(crate) fn prefetch<T>(address: *const T) {
+pub fn prefetch<T>(address: *const T) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch never faults and reads nothing; SSE is part of every x86-64 processor.
     unsafe {

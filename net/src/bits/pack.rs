@@ -6,7 +6,7 @@ use tickwright::{ClientId, ObjectId, Tick};
 
 use super::{BitReader, BitWriter, Each, Encoding, Malformed, Varint};
 
-/// A type that can be a field of a [`Ghost`](crate::Ghost), or a [packed](crate::Rpc::packed) RPC.
+/// A type that can be a field of a [`Ghost`](crate::Ghost), or a [packed](crate::Schema::packed_rpc) RPC.
 /// Derive it, or write it by hand. It must not contain itself.
 ///
 /// Numbers go whole; an [`Encoding`] makes them smaller. An [`ObjectId`] is a *reference*, whose holder

@@ -15,11 +15,14 @@ use rtrb::{Consumer, Producer, RingBuffer};
 use tickwright::{DirtyMask, Kernel, ObjectId, SentEvents, StepOutput, Tick};
 
 use super::class::parts_where;
+use super::look_ahead;
 use super::place::{Place, Placement};
 use crate::bits::Blob;
 use crate::{BitWriter, Ghost, NetError};
 
 const FRAMES: usize = 4;
+/// In changes.
+const LOOK_AHEAD: usize = 16;
 pub(super) const NO_CLASS: u16 = u16::MAX;
 
 /// What has become of one object.
@@ -260,7 +263,10 @@ impl Feed {
             (step.renewed()).for_each(|slot| {
                 encoder.encode(frame, slot.index, slot.object, None, &mut describe)
             });
-            for change in step.changes() {
+            for (place, change) in step.changes().iter().enumerate() {
+                if let Some(later) = step.changes().get(place + LOOK_AHEAD) {
+                    look_ahead(&encoder.known, later.object.index());
+                }
                 encoder.encode(
                     frame,
                     change.object.index(),

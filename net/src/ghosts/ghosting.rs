@@ -3,14 +3,18 @@
 use tickwright::{ObjectId, Side};
 
 use super::capture::Entry;
+use super::packing::put_parts;
 use super::place::Place;
 use super::replicas::{Replica, Replicas, check_size};
 use super::scope::Viewer;
-use super::table::GhostState;
+use super::table::{GhostState, Mark};
 use super::{Class, Frame, GhostTable, Grid, Rule, Source};
 use crate::bits::Blob;
 use crate::rpc::Standing;
-use crate::{Focus, MAX_RECORD_BYTES, NetError};
+use crate::{BitWriter, Focus, MAX_RECORD_BYTES, NetError};
+
+/// In entries.
+const LOOK_AHEAD: [usize; 3] = [32, 16, 6];
 
 pub(crate) struct Ghosting {
     classes: Vec<Class>,
@@ -20,6 +24,9 @@ pub(crate) struct Ghosting {
     /// These two are by connection.
     pub(super) viewers: Vec<Viewer>,
     pub(crate) tables: Vec<GhostTable>,
+    /// The newest frame's updates, each a blob that lacks only an id.
+    updates: Vec<u64>,
+    writer: BitWriter,
     /// Those that have died in this frame.
     retired: Vec<u32>,
     pub(super) scratch: Vec<u32>,
@@ -36,6 +43,8 @@ impl Ghosting {
             rule,
             viewers,
             tables,
+            updates: Vec::new(),
+            writer: BitWriter::new(),
             retired,
             scratch,
             errors,
@@ -48,6 +57,7 @@ impl Ghosting {
                 classes: &self.classes,
                 replicas: &self.replicas,
                 viewers: &self.viewers,
+                updates: &self.updates,
             },
             &mut self.tables,
         )
@@ -120,7 +130,13 @@ impl Ghosting {
 
     /// Takes in a frame's changes. Its dead objects stay in scope until `bury`.
     pub(crate) fn apply(&mut self, frame: &Frame) {
-        for entry in &frame.entries {
+        self.tables.iter_mut().for_each(GhostTable::take_marks);
+        self.updates.clear();
+        let last = frame.entries.len().saturating_sub(1);
+        for (place, entry) in frame.entries.iter().enumerate() {
+            self.replicas.look_ahead(
+                LOOK_AHEAD.map(|distance| frame.entries[(place + distance).min(last)].object),
+            );
             let (words, number) = (
                 &frame.words[entry.start..],
                 self.replicas.in_slot_of(entry.object),
@@ -148,9 +164,26 @@ impl Ghosting {
             changed |= update_again(replica, entry, words, class, &mut self.errors);
         }
         let parts = changed & class.updated[1];
-        if parts != 0 {
-            (replica.watchers.iter())
-                .for_each(|watcher| self.tables[watcher.connection()].mark(watcher.ghost(), parts));
+        if parts != 0 && !replica.watchers.is_empty() {
+            let watchers = replica
+                .watchers
+                .iter()
+                .map(|watcher| (watcher.connection(), watcher.ghost()));
+            // Texts and an owner's parts differ from connection to connection.
+            if replica.has_texts || parts & !class.updated[0] != 0 {
+                watchers.for_each(|(connection, ghost)| self.tables[connection].mark(ghost, parts));
+            } else {
+                let update = self.updates.len() as u32;
+                put_parts(parts, replica, class, &mut self.writer);
+                Blob::append(&mut self.writer, &mut self.updates);
+                watchers.for_each(|(connection, ghost)| {
+                    self.tables[connection].marks.push(Mark {
+                        ghost,
+                        parts,
+                        update,
+                    })
+                });
+            }
         }
         let has_moved = replica.place != entry.place;
         if entry.is_new && parts != changed {

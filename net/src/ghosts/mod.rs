@@ -33,3 +33,13 @@ pub(crate) use replicas::MAX_CONNECTIONS;
 pub use scope::{Focus, Rescope, Sighting};
 pub(crate) use scope::{Grid, Rule};
 pub(crate) use table::{GhostTable, MAX_GHOSTS};
+
+/// Starts loading an item. Changes fall all over tables that are larger than the cache, and waiting for each in
+/// turn would be most of the work.
+#[inline(always)]
+fn look_ahead<T>(items: &[T], index: usize) {
+    let start = items.as_ptr().wrapping_add(index).cast::<u8>();
+    (0..size_of::<T>())
+        .step_by(64)
+        .for_each(|offset| tickwright::__private::prefetch(start.wrapping_add(offset)));
+}

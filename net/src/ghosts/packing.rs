@@ -2,12 +2,16 @@
 
 use super::replicas::{Replica, Replicas};
 use super::scope::Viewer;
-use super::table::{ALL_PARTS, Carried, GhostState};
-use super::{Class, GhostTable};
+use super::table::{ALL_PARTS, Carried, GhostState, Mark};
+use super::{Class, GhostTable, look_ahead};
+use crate::BitWriter;
+use crate::bits::Blob;
 use crate::packet::{Body, Note, Sort};
 
 /// How many of the most urgent are put in order. No round takes many more.
 const MOST_SORTED: usize = 2048;
+/// About as many as fit.
+const MARKS_PER_PACKET: usize = 128;
 /// How much faster than another a ghost grows urgent for its owner, and when it is to be removed.
 const OWNED_WEIGHT: f32 = 8.0;
 const REMOVAL_WEIGHT: f32 = 4.0;
@@ -18,12 +22,14 @@ pub(crate) struct Source<'a> {
     pub(super) classes: &'a [Class],
     pub(super) replicas: &'a Replicas,
     pub(super) viewers: &'a [Viewer],
+    pub(super) updates: &'a [u64],
 }
 
 impl GhostTable {
     /// Makes each pending ghost more urgent, and moves the most urgent to where `fill` starts. Sending
     /// takes a ghost back to zero, so any that waits comes first in the end.
     pub(crate) fn prioritise(&mut self, source: Source<'_>, connection: usize) {
+        self.take_marks();
         let (ghosts, pending) = (
             &mut self.ghosts,
             &mut self.order[..self.pending_end as usize],
@@ -54,18 +60,52 @@ impl GhostTable {
             .for_each(|(place, &id)| ghosts[id as usize].place = place);
     }
 
-    /// Writes pending ghosts from the segment's end, which makes each idle with no move, until one does
-    /// not fit.
+    /// Writes the marks, and then the pending ghosts, until one does not fit.
     pub(crate) fn fill(&mut self, source: Source<'_>, body: &mut Body<'_>) {
+        if self.write_marks(source.updates, body) {
+            self.write_pending(source, body);
+        }
+    }
+
+    /// Returns whether all fitted.
+    fn write_marks(&mut self, updates: &[u64], body: &mut Body<'_>) -> bool {
+        for mark in self.marks.iter().rev().take(MARKS_PER_PACKET) {
+            look_ahead(&self.is_settled, mark.ghost as usize);
+            look_ahead(&self.last_carried, mark.ghost as usize);
+        }
+        while let Some(&Mark {
+            ghost,
+            parts,
+            update,
+        }) = self.marks.last()
+        {
+            if self.is_settled[ghost as usize] {
+                let (blob, start) = (
+                    Blob::first_in(&updates[update as usize..]),
+                    body.bits.len_bits(),
+                );
+                if !body.fits(start, start + body.id_bits as usize + blob.len_bits()) {
+                    return false;
+                }
+                body.bits.put(ghost.into(), body.id_bits);
+                blob.copy_to(body.bits);
+                self.note_carried(ghost, parts);
+            } else {
+                self.mark(ghost, parts);
+            }
+            self.marks.pop();
+        }
+        true
+    }
+
+    /// From the segment's end, which makes each idle with no move.
+    fn write_pending(&mut self, source: Source<'_>, body: &mut Body<'_>) {
         while let Some(&id) = self.order[..self.pending_end as usize].last() {
             let ghost = &self.ghosts[id as usize];
             let replica = &source.replicas.all[ghost.replica as usize];
             let class = &source.classes[usize::from(replica.class)];
-            let fits = match ghost.is_in_scope
-                & ghost.is_confirmed
-                & !ghost.is_being_removed
-                & !replica.has_texts
-            {
+            let is_usual = ghost.is_in_scope & ghost.is_confirmed & !ghost.is_being_removed;
+            let fits = match is_usual & !replica.has_texts {
                 true => self.write_update(id, replica, class, body),
                 false => self.write_unusual(id, replica, class, body),
             };
@@ -73,6 +113,7 @@ impl GhostTable {
                 return;
             }
             self.pending_end -= 1;
+            self.is_settled[id as usize] = is_usual;
         }
     }
 
@@ -99,7 +140,7 @@ impl GhostTable {
             body.bits.truncate(start);
             return false;
         }
-        self.note_carried(id, parts);
+        self.note_sent(id, parts);
         true
     }
 
@@ -120,13 +161,13 @@ impl GhostTable {
             ghost.is_being_removed
         } else if !ghost.is_confirmed && ghost.dirty != 0 {
             write_creation(id, ghost, replica, class, body)
-                .then(|| self.note_carried(id, ALL_PARTS))
+                .then(|| self.note_sent(id, ALL_PARTS))
                 .is_some()
         } else if ghost.is_in_scope && updated != 0 {
             let fits = body.admit(replica.blobs(updated));
             if fits {
                 put_update(id, updated, replica, class, body);
-                self.note_carried(id, updated);
+                self.note_sent(id, updated);
             }
             fits
         } else {
@@ -135,32 +176,37 @@ impl GhostTable {
     }
 
     #[inline(always)]
-    fn note_carried(&mut self, id: u32, parts: u32) {
-        let serial = self.next_serial();
+    fn note_sent(&mut self, id: u32, parts: u32) {
         let ghost = &mut self.ghosts[id as usize];
+        (ghost.dirty, ghost.urgency) = (0, 0.0);
+        self.note_carried(id, parts);
+    }
+
+    #[inline(always)]
+    fn note_carried(&mut self, ghost: u32, parts: u32) {
+        let serial = self.next_serial();
+        let previous = std::mem::replace(&mut self.last_carried[ghost as usize], serial);
         self.carried.push_back(Carried {
-            ghost: id,
+            ghost,
             parts,
-            previous: ghost.last_carried,
+            previous,
         });
-        (ghost.last_carried, ghost.dirty, ghost.urgency) = (serial, 0, 0.0);
     }
 }
 
 #[inline(always)]
 fn put_update(id: u32, parts: u32, replica: &Replica, class: &Class, body: &mut Body<'_>) {
-    let mask = if class.mask_bits == 0 {
-        0
-    } else {
-        u64::from(parts)
-    };
-    body.bits.put(
-        u64::from(id) | mask << body.id_bits,
-        body.id_bits + class.mask_bits,
-    );
-    replica
-        .blobs(parts)
-        .for_each(|blob| blob.copy_to(body.bits));
+    body.bits.put(id.into(), body.id_bits);
+    put_parts(parts, replica, class, body.bits);
+}
+
+/// All of an update but its id.
+#[inline(always)]
+pub(super) fn put_parts(parts: u32, replica: &Replica, class: &Class, writer: &mut BitWriter) {
+    if class.mask_bits > 0 {
+        writer.put(parts.into(), class.mask_bits);
+    }
+    replica.blobs(parts).for_each(|blob| blob.copy_to(writer));
 }
 
 fn write_creation(

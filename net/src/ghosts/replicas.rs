@@ -4,6 +4,7 @@ use foldhash::HashMap;
 use smallvec::SmallVec;
 use tickwright::ObjectId;
 
+use super::look_ahead;
 use super::place::Place;
 use super::scope::Cell;
 use crate::MAX_RECORD_BYTES;
@@ -156,6 +157,20 @@ impl Replicas {
             .get(object.index())
             .copied()
             .filter(|&number| number != NONE)
+    }
+
+    /// For three objects that are to be updated, the furthest off first. Each load needs the one before.
+    #[inline(always)]
+    pub(super) fn look_ahead(&self, [far, middle, near]: [ObjectId; 3]) {
+        look_ahead(&self.by_slot, far.index());
+        if let Some(number) = self.in_slot_of(middle) {
+            look_ahead(&self.all, number as usize);
+        }
+        if let Some(number) = self.in_slot_of(near) {
+            let replica = &self.all[number as usize];
+            look_ahead(&replica.watchers, 0);
+            look_ahead(&replica.state, 0);
+        }
     }
 
     /// Living or not.

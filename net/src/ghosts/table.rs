@@ -4,6 +4,10 @@
 //! order  | pending: may have something to send | idle | free |
 //! ```
 //!
+//! A change first joins a list of *marks*. If the ghost is idle and a packet has room before the next frame, the
+//! change goes straight into that and the ghost stays idle, which touches five bytes of the table. Otherwise the
+//! ghost becomes pending.
+//!
 //! Until a creation is delivered, each change goes as a whole creation again, so a new ghost does not
 //! stand still for a round trip. An id is free only once its removal is delivered.
 
@@ -23,8 +27,6 @@ pub(super) struct GhostState {
     pub(super) dirty: u32,
     /// In `order`.
     pub(super) place: u32,
-    /// The serial of its newest `Carried`.
-    pub(super) last_carried: u32,
     pub(super) urgency: f32,
     /// RPCs on it that must arrive before its removal.
     pub(super) holds: u16,
@@ -47,8 +49,22 @@ pub(super) struct Carried {
     pub(super) previous: u32,
 }
 
+/// A change of the newest frame.
+#[derive(Clone, Copy)]
+pub(super) struct Mark {
+    pub(super) ghost: u32,
+    pub(super) parts: u32,
+    /// Where its blob starts among the frame's updates.
+    pub(super) update: u32,
+}
+
 #[derive(Default)]
 pub(crate) struct GhostTable {
+    pub(super) marks: Vec<Mark>,
+    /// By id: it is idle, in scope and confirmed. Not all such are known to be.
+    pub(super) is_settled: Vec<bool>,
+    /// By id, the serial of its newest `Carried`.
+    pub(super) last_carried: Vec<u32>,
     /// By id.
     pub(super) ghosts: Vec<GhostState>,
     pub(super) order: Vec<u32>,
@@ -73,8 +89,9 @@ impl GhostTable {
         self.idle_end as usize
     }
 
+    /// With the marked ones, some of which may count twice.
     pub(crate) fn pending(&self) -> usize {
-        self.pending_end as usize
+        (self.pending_end as usize + self.marks.len()).min(self.len())
     }
 
     pub(crate) fn id_bits(&self) -> u32 {
@@ -100,6 +117,8 @@ impl GhostTable {
         if self.len() == self.order.len() {
             self.order.push(self.idle_end);
             self.ghosts.push(GhostState::default());
+            self.is_settled.push(false);
+            self.last_carried.push(0);
         }
         let (id, place) = (self.order[self.len()], self.idle_end);
         self.ghosts[id as usize] = GhostState {
@@ -114,11 +133,19 @@ impl GhostTable {
         Some(id)
     }
 
+    /// Makes the marked ghosts pending.
+    pub(super) fn take_marks(&mut self) {
+        while let Some(Mark { ghost, parts, .. }) = self.marks.pop() {
+            self.mark(ghost, parts);
+        }
+    }
+
     /// Adds to what it lacks, and makes it pending.
     #[inline(always)]
     pub(super) fn mark(&mut self, id: u32, parts: u32) {
         let ghost = &mut self.ghosts[id as usize];
         ghost.dirty |= parts;
+        self.is_settled[id as usize] = false;
         if ghost.place >= self.pending_end {
             self.move_to(id, self.pending_end);
             self.pending_end += 1;
@@ -156,6 +183,7 @@ impl GhostTable {
     }
 
     fn free(&mut self, id: u32) {
+        self.take_marks();
         if self.ghosts[id as usize].place < self.pending_end {
             self.pending_end -= 1;
             self.move_to(id, self.pending_end);
@@ -180,7 +208,7 @@ impl GhostTable {
     /// Whether the peer will have it on reading this far in the packet that began at `first_serial`.
     pub(crate) fn is_there(&self, id: u32, first_serial: u32) -> bool {
         let ghost = &self.ghosts[id as usize];
-        let is_in_this_packet = ghost.last_carried.wrapping_sub(first_serial)
+        let is_in_this_packet = self.last_carried[id as usize].wrapping_sub(first_serial)
             < self.next_serial().wrapping_sub(first_serial);
         !ghost.is_being_removed && (ghost.is_confirmed || ghost.was_sent && is_in_this_packet)
     }
@@ -191,9 +219,8 @@ impl GhostTable {
             let Carried {
                 ghost, mut parts, ..
             } = self.carried[index];
-            let mut later = self.ghosts[ghost as usize]
-                .last_carried
-                .wrapping_sub(self.first_serial) as usize;
+            let mut later =
+                self.last_carried[ghost as usize].wrapping_sub(self.first_serial) as usize;
             while later != index && parts != 0 {
                 parts &= !self.carried[later].parts;
                 later = self.carried[later].previous.wrapping_sub(self.first_serial) as usize;
