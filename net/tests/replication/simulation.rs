@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::panic::catch_unwind;
 use std::time::Duration;
 
+use rayon::prelude::*;
 use tickwright::{ClientId, DirtyMask, ObjectId, Receiver, Rng, Side};
 use tickwright_net::{
     Disconnect, Ending, Focus, Ghost, LinkConditions, PeerId, RemoteCall, SendRate,
@@ -435,9 +436,11 @@ fn simulate(seed: u64, plant: Plant) -> Result<(), String> {
 fn when_the_faults_stop_every_client_equals_the_server_and_every_promised_rpc_has_come() {
     let seeds = std::env::var("TICKWRIGHT_SEEDS").unwrap_or("20".to_owned());
     let (first, end) = seeds.split_once("..").unwrap_or(("0", &seeds));
-    for seed in first.parse().unwrap()..end.parse().unwrap() {
-        simulate(seed, Plant::Nothing).unwrap();
-    }
+    let seeds = first.parse::<u64>().unwrap()..end.parse().unwrap();
+    seeds
+        .into_par_iter()
+        .try_for_each(|seed| simulate(seed, Plant::Nothing))
+        .unwrap();
 }
 
 #[test]
