@@ -6,9 +6,10 @@ use std::time::Duration;
 
 use glam::Vec2;
 use serde::Serialize;
-use tickwright::{Error, Kernel, ObjectId, Tick, Ticks};
+use tickwright::{Error, Kernel, ObjectId, Ticks};
 use tickwright_net::{Blend, Ghost, GhostCreated, GhostRemoved, GhostUpdated, Moment, Track};
 
+use super::network::on_state;
 use super::{Scene, frame};
 use crate::game::announcements::{Arrived, Departed, Fell, Killed, Person, RouteShown, Said, Won};
 use crate::network::ghosts::{Fighter, Pickup, Projectile, Score};
@@ -140,19 +141,8 @@ pub fn install(kernel: &mut Kernel<Scene>, screen: &Screen) -> Result<(), Error>
             .is_owned
             .then(|| cx.world.picture.own.clone_from(&ghost.state))
     });
-    kernel.on(|cx, ghost: &GhostCreated<Score>| {
-        _ = cx
-            .world
-            .picture
-            .scores
-            .insert(ghost.object, ghost.state.clone())
-    });
-    kernel.on(|cx, ghost: &GhostUpdated<Score>| {
-        _ = cx
-            .world
-            .picture
-            .scores
-            .insert(ghost.object, ghost.state.clone())
+    on_state(kernel, |scene, object, _, score: &Score| {
+        scene.picture.scores.insert(object, score.clone());
     });
     kernel.on(|cx, ghost: &GhostRemoved<Score>| _ = cx.world.picture.scores.remove(&ghost.object));
     kernel.on(|cx, route: &RouteShown| {
@@ -185,7 +175,7 @@ pub fn install(kernel: &mut Kernel<Scene>, screen: &Screen) -> Result<(), Error>
 }
 
 fn track<G: Ghost + Blend>(kernel: &mut Kernel<Scene>, cast: fn(&mut Picture) -> &mut Cast<G>) {
-    let push = move |scene: &mut Scene, object, tick: Tick, state: &G| {
+    on_state(kernel, move |scene, object, tick, state: &G| {
         let max_gap = scene
             .seat
             .as_ref()
@@ -195,12 +185,6 @@ fn track<G: Ghost + Blend>(kernel: &mut Kernel<Scene>, cast: fn(&mut Picture) ->
             .entry(object)
             .or_insert_with(|| Track::new(max_gap))
             .push(tick, state.clone());
-    };
-    kernel.on(move |cx, ghost: &GhostCreated<G>| {
-        push(cx.world, ghost.object, ghost.tick, &ghost.state)
-    });
-    kernel.on(move |cx, ghost: &GhostUpdated<G>| {
-        push(cx.world, ghost.object, ghost.tick, &ghost.state)
     });
     kernel.on(move |cx, ghost: &GhostRemoved<G>| {
         _ = cast(&mut cx.world.picture)

@@ -1,6 +1,6 @@
 //! What the server says of the match, the terrain and the time.
 
-use tickwright::{Context, Error, Kernel, Receiver};
+use tickwright::{Context, Error, Kernel, ObjectId, Receiver, Tick};
 use tickwright_net::{
     Closed, Confirmation, Ending, Ghost, GhostCreated, GhostRemoved, GhostUpdated, Measured,
     ServerClock,
@@ -39,11 +39,8 @@ pub fn install(kernel: &mut Kernel<Scene>, _: &Screen) -> Result<(), Error> {
         cx.world.surroundings.start(map);
         cx.world.map = Some(map.clone());
     });
-    kernel.on(|cx, patch: &GhostCreated<Patch>| {
-        cx.world.surroundings.damage(patch.object, &patch.state)
-    });
-    kernel.on(|cx, patch: &GhostUpdated<Patch>| {
-        cx.world.surroundings.damage(patch.object, &patch.state)
+    on_state(kernel, |scene, object, _, patch: &Patch| {
+        scene.surroundings.damage(object, patch)
     });
     kernel.on(|cx, patch: &GhostRemoved<Patch>| {
         cx.world
@@ -67,6 +64,19 @@ pub fn install(kernel: &mut Kernel<Scene>, _: &Screen) -> Result<(), Error> {
             cx.world.view = seat.clock.advance(cx.world.now);
         }
     })
+}
+
+/// Hears each state of a ghost, the first included.
+pub(super) fn on_state<G: Ghost>(
+    kernel: &mut Kernel<Scene>,
+    hear: impl Fn(&mut Scene, ObjectId, Tick, &G) + Copy + Send + 'static,
+) {
+    kernel.on(move |cx, ghost: &GhostCreated<G>| {
+        hear(cx.world, ghost.object, ghost.tick, &ghost.state)
+    });
+    kernel.on(move |cx, ghost: &GhostUpdated<G>| {
+        hear(cx.world, ghost.object, ghost.tick, &ghost.state)
+    });
 }
 
 fn count<G: Ghost>(kernel: &mut Kernel<Scene>) {

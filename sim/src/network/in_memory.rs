@@ -65,8 +65,8 @@ impl InMemory {
             &views,
             move |_, ()| {
                 let (server, clients): &mut Links = &mut links.lock();
-                clients.retain_mut(|client| client.play(server.now + setup.period()).is_ok());
-                server.turn(setup.period());
+                clients.retain_mut(|client| client.play(server.now + setup.rate.period()).is_ok());
+                server.turn(setup.rate.period());
             },
         )?;
         Ok(this)
@@ -75,7 +75,7 @@ impl InMemory {
     pub fn audit(&self, world: &World) -> Verdict {
         let (server, clients) = &mut *self.0.lock();
         settle(clients, world, self.1, || {
-            server.turn(self.1.period().min(Duration::from_millis(20)))
+            server.turn(self.1.rate.period().min(Duration::from_millis(20)))
         })
     }
 }

@@ -79,7 +79,7 @@ impl Loopback {
         let (keep_playing, playing) = mpsc::channel();
         let thread = thread::Builder::new()
             .name("clients".into())
-            .spawn(move || play(clients, start, setup.period(), &playing))?;
+            .spawn(move || play(clients, start, setup.rate.period(), &playing))?;
         Ok(Self {
             invite,
             local,

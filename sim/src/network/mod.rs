@@ -106,15 +106,11 @@ impl Setup {
             .server(kernel, ghosts::describe)
     }
 
-    pub fn timeout(&self) -> Duration {
+    fn timeout(&self) -> Duration {
         Duration::from_secs(10) + 4 * self.delay
     }
 
-    fn period(&self) -> Duration {
-        self.rate.period()
-    }
-
-    pub fn server<T: Transport>(&self, transport: T) -> Conditioned<T> {
+    fn server<T: Transport>(&self, transport: T) -> Conditioned<T> {
         Conditioned::new(transport, self.link, self.seed)
     }
 
