@@ -62,6 +62,8 @@ impl<W: 'static> Context<'_, W> {
         let Some(refusal) = book.refusal(call.tag, server, self.core.halted) else {
             return self.run::<true>(server, call, started);
         };
+        // Refusals count too, or each execution could be followed by hundreds of them.
+        book.allowance = book.allowance.saturating_sub(1);
         let (kind, is_plain) = (book.seats[server.index()].plan.kind, book.keep(refusal));
         self.core
             .record_execution(call.tag, Some(kind), started, is_plain);

@@ -38,7 +38,8 @@ pub(super) struct Outcome {
 
 pub(super) struct Link {
     pub(super) consumer: Consumer,
-    /// The first pieces of a result that is larger than the lane.
+    /// The first pieces of a result that is larger than the lane. A smaller one can end up here by a race
+    /// with its `complete`, so there is room for that from the start.
     pub(super) staging: Queue,
     /// A result that was taken in early to be saved, or that was loaded.
     pub(super) kept: Option<(Outcome, Queue)>,
@@ -69,7 +70,9 @@ impl Link {
         if let (State::Requested(_), Some(Progress::Done(stamp))) = (self.state, self.progress()) {
             let outcome = self.conclude(core, stamp);
             self.stage();
-            self.kept = Some((outcome, mem::take(&mut self.staging)));
+            let mut events = Queue::default();
+            events.push_unlimited(&mut self.staging);
+            self.kept = Some((outcome, events));
         }
     }
 

@@ -49,7 +49,7 @@ impl Workers {
         let (postman, inbox) = post_office(core.requests.next_id());
         self.links.push(Link {
             consumer,
-            staging: Queue::default(),
+            staging: Queue::with_room(producer.capacity_words()),
             kept: None,
             baton: baton.clone(),
             views_index: views.index,
@@ -76,7 +76,8 @@ impl Workers {
     pub(crate) fn wait_for_lockstep(&mut self) {
         let is_awaited =
             |link: &Link| link.meter.lockstep && link.progress() == Some(Progress::Working);
-        if !self.links.iter().any(is_awaited) {
+        // Even if all are done, so that the waker is made while warming up and not by the first late job.
+        if !self.links.iter().any(|link| link.meter.lockstep) {
             return;
         }
         self.parker.block_on(poll_fn(|cx| {

@@ -1,8 +1,10 @@
 //! Damaged saves and journals. Some have their checksums mended, to reach the readers behind those.
 
-use std::sync::LazyLock;
+use std::cell::Cell;
+use std::panic;
+use std::sync::{LazyLock, Once};
 
-use allocation_counter::measure;
+use allocation_counter::AllocationInfo;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::Index;
@@ -15,6 +17,23 @@ use crate::support::*;
 
 const SAVE_HEADER_BYTES: usize = 28;
 const FRAME_HEADER_BYTES: usize = 17;
+
+/// Keeps the game's contained panics quiet, since printing a backtrace takes megabytes.
+fn measure(work: impl FnOnce()) -> AllocationInfo {
+    thread_local!(static IS_QUIET: Cell<bool> = const { Cell::new(false) });
+    static HOOK: Once = Once::new();
+    HOOK.call_once(|| {
+        let print = panic::take_hook();
+        panic::set_hook(Box::new(move |info| match IS_QUIET.get() {
+            true => {}
+            false => print(info),
+        }));
+    });
+    IS_QUIET.set(true);
+    let memory = allocation_counter::measure(work);
+    IS_QUIET.set(false);
+    memory
+}
 
 /// The places of a file's bytes that are not in long runs of zeros, where damage is more telling.
 fn telling(bytes: &[u8]) -> Vec<usize> {
