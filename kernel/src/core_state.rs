@@ -15,6 +15,7 @@ use crate::fault::contain;
 use crate::handlers::Switchboard;
 use crate::journal::{Call, Tape};
 use crate::objects::Objects;
+use crate::observing::Meters;
 use crate::outbox::Outbound;
 use crate::registry::DataStore;
 use crate::requests::Requests;
@@ -24,7 +25,7 @@ use crate::timers::Timers;
 use crate::workers::{Mailbox, Roster};
 use crate::{
     Catalogue, Counts, Culprit, Error, Event, Fault, FaultPolicy, ObjectId, Origin, RawEventType,
-    Refusal, Refused, Rng, ScopeId, Side, Tick,
+    Refusal, Refused, Rng, ScopeId, Side, Tick, Zones,
 };
 
 /// The most faults that one step's report spells out. All are counted.
@@ -71,6 +72,10 @@ pub(crate) struct Core<W> {
     /// Somebody may be listening for objects that are created or destroyed.
     pub(crate) announces_objects: bool,
     pub(crate) paused: bool,
+    /// Of the events that this step has delivered, one asks it to run though paused.
+    pub(crate) is_step_requested: bool,
+    pub(crate) meters: Meters,
+    pub(crate) zones: Zones,
     /// The fault that halted the kernel, until it has been told.
     pub(crate) crash: Option<Fault>,
     /// Since the last report.
@@ -117,6 +122,9 @@ impl<W> Core<W> {
             role: Role::None,
             announces_objects: false,
             paused: false,
+            is_step_requested: false,
+            meters: Meters::new(),
+            zones: Zones::default(),
             crash: None,
             counts: Counts::default(),
             faults: Vec::new(),

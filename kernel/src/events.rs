@@ -62,6 +62,10 @@ kernel_events! {
     #[event(name = "host.resumed")]
     pub struct Resumed;
 
+    /// With the console enabled: the step that delivers this runs in full, and the next is paused.
+    #[event(name = "host.step_requested")]
+    pub struct StepRequested;
+
     /// Something went wrong, and the game goes on. Each fault in a step's report raises one in the next.
     #[event(name = "host.alert")]
     pub struct Alert {

@@ -97,6 +97,8 @@ pub enum Culprit {
     Report,
     /// The recording, which has stopped. No policy applies.
     Journal,
+    /// An [observer](crate::Kernel::observe), which has been dropped. No policy applies.
+    Observer,
     /// The [tap](crate::Kernel::open_tap), and so the function that describes objects for replication.
     Tap,
     /// The function that fills a type of view.
@@ -131,6 +133,7 @@ impl fmt::Display for Culprit {
             Self::Command { name } => write!(f, "command {name:?}"),
             Self::Report => write!(f, "the handlers' report"),
             Self::Journal => write!(f, "the journal"),
+            Self::Observer => write!(f, "an observer"),
             Self::Tap => write!(f, "the tap"),
             Self::View { name } => write!(f, "view {name:?}"),
         }

@@ -34,6 +34,14 @@ pub(crate) fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     Ok(())
 }
 
+/// Finds out now whether `replace` will be able to.
+pub(crate) fn check_replaceable(path: &Path) -> io::Result<()> {
+    if fs::metadata(path).is_ok_and(|old| !old.is_file()) {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    fs::remove_file(create_beside(path)?.0)
+}
+
 fn create_beside(path: &Path) -> io::Result<(PathBuf, File)> {
     let mut attempt = 0;
     loop {

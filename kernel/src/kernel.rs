@@ -11,6 +11,7 @@ use crate::events::KernelEvents;
 use crate::journal::Writing;
 use crate::lanes::Inlets;
 use crate::modules::Modules;
+use crate::observing::Observer;
 use crate::state::{Keeper, Savers};
 use crate::stats_reader::StatsWriter;
 use crate::tap::Tap;
@@ -45,6 +46,7 @@ pub struct Kernel<W> {
     /// It has yet to be shown the objects.
     pub(crate) is_tap_new: bool,
     pub(crate) stats: StatsWriter,
+    pub(crate) observers: Vec<Observer<W>>,
     pub(crate) max_elapsed: Duration,
     pub(crate) lanes: Lanes,
     pub(crate) has_begun: bool,
@@ -84,6 +86,7 @@ impl<W: 'static> Kernel<W> {
             tap: None,
             is_tap_new: false,
             stats,
+            observers: Vec::new(),
             lanes,
             stats_reader,
             rules: settings.rules.clone(),

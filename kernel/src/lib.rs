@@ -63,7 +63,7 @@
 //! | learn what changed | [`Kernel::mark_dirty`], [`Marker`], [`Kernel::changes`] |
 //! | work in parallel | [`Kernel::views`], [`Kernel::spawn_worker`], [`Job`] |
 //! | keep the beat | [`FixedStep`], [`Pacer`] |
-//! | see how it is going | [`StepReport`], [`StatsReader`] |
+//! | see how it is going | [`StepReport`], [`StatsReader`], [`Kernel::observe`], [`Kernel::trace`] |
 //!
 //! # Features
 //!
@@ -103,11 +103,13 @@ mod lockfree;
 mod modules;
 mod names;
 mod objects;
+mod observing;
 mod offline;
 mod operations;
 mod outbox;
 mod pacing;
 mod platform;
+mod profile;
 mod registry;
 mod requests;
 mod rng;
@@ -146,16 +148,20 @@ pub use error::{Error, Refusal, Refused};
 pub use event::{Batched, Delivery, Event, Ordered, RawEventType};
 pub use fault::{Culprit, Fault, FaultPolicy};
 pub use handlers::{
-    Args, CacheChange, CacheStats, Call, Execution, Handler, HandlerSettings, Handlers, Outcome,
-    RowInfo, Status, TagId, Telemetry,
+    Args, CacheChange, CacheStats, Call, Execution, Handler, HandlerCensus, HandlerSettings,
+    Handlers, Outcome, RowInfo, RowStats, Status, TagId, Telemetry,
 };
 pub use journal::{Divergence, JournalConfig, JournalSummary, Replay, ReplayReport};
 pub use kernel::Kernel;
 pub use lanes::{Batch, Lane, LaneConfig, LaneId, Lanes, Sender};
 pub use objects::{Change, DirtyMask, Marker, ObjectId};
+pub use observing::{
+    Census, ClockStats, EventStats, ListenerStats, ModuleStats, Observation, TimerKindStats, Timing,
+};
 pub use offline::RunReport;
 pub use outbox::Outbox;
 pub use pacing::{Beat, FixedStep, PaceReport, Pacer, StepsDue, SystemClock, TimeSource};
+pub use profile::{OpenZone, Profiler, Trace, TraceConfig, TraceSummary, Zone, ZoneKind, Zones};
 pub use registry::{Data, DataChange, Registry};
 pub use requests::{Answer, Question, Reply, Request, RequestError, RequestId};
 pub use rng::Rng;

@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use crate::dispatch::Dispatcher;
 use crate::fault::contain;
-use crate::{Context, Culprit, Error, Rng};
+use crate::observing::Meter;
+use crate::profile::zone;
+use crate::{Context, Culprit, Error, ModuleStats, Rng, Timing};
 
 type Run<W> = Box<dyn FnMut(&mut Context<'_, W>) + Send>;
 
@@ -14,6 +16,7 @@ struct Module<W> {
     run: Run<W>,
     rng: Rng,
     enabled: bool,
+    meter: Meter,
 }
 
 /// In the order of declaration.
@@ -33,6 +36,7 @@ impl<W: 'static> Modules<W> {
             run,
             rng: seed.fork_named("module", name),
             enabled: true,
+            meter: Meter::default(),
         });
         Ok(())
     }
@@ -64,13 +68,24 @@ impl<W: 'static> Modules<W> {
         })
     }
 
+    pub(crate) fn census(&self, timing_of: &dyn Fn(&Meter) -> Timing) -> Vec<ModuleStats> {
+        Vec::from_iter(self.0.iter().map(|module| ModuleStats {
+            name: module.name.clone(),
+            enabled: module.enabled,
+            timing: timing_of(&module.meter),
+        }))
+    }
+
     pub(crate) fn run(&mut self, cx: &mut Context<'_, W>, dispatcher: &mut Dispatcher<W>) {
         for module in self.0.iter_mut().filter(|module| module.enabled) {
             if cx.core.halted {
                 return;
             }
+            zone!(cx.core.zones, Module, cx.core.tick, "module", module.name);
             mem::swap(&mut cx.core.rng, &mut module.rng);
+            let sample = cx.core.meters.sampler.begin(&mut module.meter);
             let ran = contain(|| (module.run)(cx));
+            cx.core.meters.sampler.end(&mut module.meter, sample);
             mem::swap(&mut cx.core.rng, &mut module.rng);
             if let Err(message) = ran {
                 module.enabled = !cx.core.fault(

@@ -55,6 +55,13 @@ macro_rules! summable {
             $($(#[$field_doc])* pub $field: $ty,)*
         }
 
+        impl $name {
+            /// Each field's name and value.
+            pub fn iter(&self) -> impl Iterator<Item = (&'static str, $ty)> + use<> {
+                [$((stringify!($field), self.$field)),*].into_iter()
+            }
+        }
+
         impl AddAssign for $name {
             fn add_assign(&mut self, other: Self) {
                 $(self.$field += other.$field;)*
@@ -84,9 +91,9 @@ summable! {
         /// Requests that could not be made.
         requests_refused,
         /// Expiries of timers, including the skipped.
-timers_expired,
-/// Timers that came due after one of their objects was destroyed.
-timers_skipped,
+        timers_expired,
+        /// Timers that came due after one of their objects was destroyed.
+        timers_skipped,
         /// Timers that could not be scheduled.
         timers_refused,
         /// Objects reported by the dirty list.
@@ -115,19 +122,15 @@ summable! {
         collapse,
         /// Flushing the outbox and the bridges, filling views and starting workers.
         views,
+        /// Recording, other than the copying of events: the host's calls, hashes and snapshots.
+        journal,
     }
 }
 
 impl PhaseTimes {
     /// All phases together.
     pub fn total(&self) -> Duration {
-        self.reloads
-            + self.lockstep_wait
-            + self.events
-            + self.timers
-            + self.modules
-            + self.collapse
-            + self.views
+        self.iter().map(|(_, time)| time).sum()
     }
 }
 

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use crate::dispatch::Dispatcher;
 use crate::events::Ready;
+use crate::profile::zone;
 use crate::state::Library;
 use crate::{Context, Kernel, StepReport, Ticks};
 
@@ -39,65 +40,122 @@ impl<W: 'static> Kernel<W> {
         elapsed: Duration,
         feed: Feed<'_, W>,
     ) -> StepReport {
+        let mut report = self.run_phases(world, idle_steps, elapsed, feed);
+        if !self.observers.is_empty() {
+            self.show_observers(world, &mut report);
+        }
+        report
+    }
+
+    fn run_phases(
+        &mut self,
+        world: &mut W,
+        idle_steps: u64,
+        elapsed: Duration,
+        feed: Feed<'_, W>,
+    ) -> StepReport {
         let (mut report, is_replayed) = (StepReport::default(), feed.is_some());
+        let ticks = Ticks(idle_steps.saturating_add((!self.core.paused).into()));
+        zone!(self.core.zones, Step, self.core.tick + ticks, "step");
         #[cfg(feature = "watch")]
         if !is_replayed {
             report.phases.reloads = self.adopt_reloads();
         }
-        self.record_beginning(world, idle_steps, elapsed);
-        if self.core.halted || self.core.paused {
-            return self.stand_still(world, feed, report);
-        }
         let mut stopwatch = Stopwatch(Instant::now());
-        self.advance_time(idle_steps, elapsed, &mut report);
-
-        self.workers.wait_for_lockstep();
+        if self.is_recording() {
+            self.phase_journal(|kernel| kernel.record_beginning(world, idle_steps, elapsed));
+            report.phases.journal = stopwatch.lap();
+        }
+        self.core.objects.forget_changes();
+        if self.core.halted {
+            return self.finish(world, report);
+        }
+        let is_paused = self.core.paused;
+        if !is_paused {
+            self.advance_time(idle_steps, elapsed, &mut report);
+        }
+        self.phase_lockstep_wait();
         report.phases.lockstep_wait = stopwatch.lap();
 
-        self.greet(world);
-        self.deliver_events(world, feed);
+        self.phase_events(world, feed);
         report.phases.events = stopwatch.lap();
 
-        let (core, dispatcher) = (&mut self.core, &mut self.dispatcher);
-        let cx = &mut Context::new(world, core);
-        report.timer_backlog = self.timer_callbacks.expire(cx, dispatcher);
-        dispatcher.settle(cx);
+        if is_paused && !self.core.is_step_requested {
+            self.flush_outlets();
+            self.feed_tap(world, false);
+            (report.phases.views, report.paused) = (stopwatch.lap(), true);
+            return self.finish(world, report);
+        } else if is_paused {
+            self.advance_time(0, self.period(), &mut report);
+        }
+
+        report.timer_backlog = self.phase_timers(world);
         report.phases.timers = stopwatch.lap();
 
-        self.modules.run(cx, dispatcher);
-        dispatcher.settle(cx);
+        self.phase_modules(world);
         report.phases.modules = stopwatch.lap();
 
-        cx.core.objects.collapse();
-        cx.core.counts.objects_changed = cx.core.objects.changes().len() as u64;
+        self.phase_collapse();
         report.phases.collapse = stopwatch.lap();
 
-        self.flush_outlets();
-        self.feed_tap(world, true);
-        self.publish_views(world, is_replayed);
+        self.phase_views(world, is_replayed);
         report.phases.views = stopwatch.lap();
 
         self.finish(world, report)
     }
 
-    fn stand_still(
-        &mut self,
-        world: &mut W,
-        feed: Feed<'_, W>,
-        mut report: StepReport,
-    ) -> StepReport {
-        let mut stopwatch = Stopwatch(Instant::now());
-        self.core.objects.forget_changes();
-        if !self.core.halted {
-            self.workers.wait_for_lockstep();
-            report.phases.lockstep_wait = stopwatch.lap();
-            self.greet(world);
-            self.deliver_events(world, feed);
-            self.flush_outlets();
-            self.feed_tap(world, false);
-            (report.phases.events, report.paused) = (stopwatch.lap(), true);
-        }
-        self.finish(world, report)
+    // No phase is inlined, so that a flamegraph shows each by its name.
+
+    #[inline(never)]
+    fn phase_lockstep_wait(&mut self) {
+        zone!(self.core.zones, Phase, self.core.tick, "lockstep_wait");
+        self.workers.wait_for_lockstep();
+    }
+
+    #[inline(never)]
+    fn phase_events(&mut self, world: &mut W, feed: Feed<'_, W>) {
+        zone!(self.core.zones, Phase, self.core.tick, "events");
+        self.core.is_step_requested = false;
+        self.greet(world);
+        self.deliver_events(world, feed);
+    }
+
+    #[inline(never)]
+    fn phase_timers(&mut self, world: &mut W) -> usize {
+        zone!(self.core.zones, Phase, self.core.tick, "timers");
+        let cx = &mut Context::new(world, &mut self.core);
+        let backlog = self.timer_callbacks.expire(cx, &mut self.dispatcher);
+        self.dispatcher.settle(cx);
+        backlog
+    }
+
+    #[inline(never)]
+    fn phase_modules(&mut self, world: &mut W) {
+        zone!(self.core.zones, Phase, self.core.tick, "modules");
+        let cx = &mut Context::new(world, &mut self.core);
+        self.modules.run(cx, &mut self.dispatcher);
+        self.dispatcher.settle(cx);
+    }
+
+    #[inline(never)]
+    fn phase_collapse(&mut self) {
+        zone!(self.core.zones, Phase, self.core.tick, "collapse");
+        self.core.objects.collapse();
+        self.core.counts.objects_changed = self.core.objects.changes().len() as u64;
+    }
+
+    #[inline(never)]
+    fn phase_views(&mut self, world: &mut W, is_replayed: bool) {
+        zone!(self.core.zones, Phase, self.core.tick, "views");
+        self.flush_outlets();
+        self.feed_tap(world, true);
+        self.publish_views(world, is_replayed);
+    }
+
+    #[inline(never)]
+    fn phase_journal(&mut self, record: impl FnOnce(&mut Self)) {
+        zone!(self.core.zones, Phase, self.core.tick, "journal");
+        record(self);
     }
 
     fn greet(&mut self, world: &mut W) {
@@ -160,7 +218,9 @@ impl<W: 'static> Kernel<W> {
             self.spread_faults(world);
         }
         if self.is_recording() {
-            self.record_end(world);
+            let mut stopwatch = Stopwatch(Instant::now());
+            self.phase_journal(|kernel| kernel.record_end(world));
+            report.phases.journal += stopwatch.lap();
         }
         self.is_behind = report.timer_backlog > 0 || report.deferred.is_some();
         let core = &mut self.core;

@@ -1,5 +1,6 @@
 //! The commands that every console has.
 
+use crate::events::StepRequested;
 use crate::handlers::Style::Columns;
 use crate::names::{self, lower};
 use crate::{Call, Context, Decoded, Status, TagId};
@@ -11,7 +12,7 @@ type BuiltIn<W> = (
     fn(&mut Context<'_, W>, &str) -> Answer,
 );
 
-pub(super) fn built_in<W: 'static>() -> [BuiltIn<W>; 12] {
+pub(super) fn built_in<W: 'static>() -> [BuiltIn<W>; 17] {
     [
         ("help", "help [COMMAND]: lists the commands", help),
         (
@@ -21,17 +22,45 @@ pub(super) fn built_in<W: 'static>() -> [BuiltIn<W>; 12] {
         ),
         ("set", "set NAME VALUE: sets a variable", set),
         (
+            "pause",
+            "pause: stops the tick and all clocks",
+            |cx, rest| {
+                nothing(rest).map(|()| cx.pause())?;
+                Ok(format!("paused at tick {}", cx.tick()))
+            },
+        ),
+        ("resume", "resume: ends a pause", |cx, rest| {
+            nothing(rest).map(|()| cx.resume())?;
+            Ok(format!("resumed at tick {}", cx.tick()))
+        }),
+        ("step", "step: runs one step, and pauses", |cx, rest| {
+            nothing(rest)?;
+            cx.publish(StepRequested)
+                .map_err(|refused| refused.reason)?;
+            Ok("one step".to_owned())
+        }),
+        (
+            "event.enable",
+            "event.enable TAG: enables a row, until its table is next loaded",
+            |cx, tag| switch_row(cx, tag, true),
+        ),
+        (
+            "event.disable",
+            "event.disable TAG: disables a row, until its table is next loaded",
+            |cx, tag| switch_row(cx, tag, false),
+        ),
+        (
             "event.status",
             "event.status: shows the tables and the totals",
-            |cx, rest| nothing(rest).map(|()| cx.handlers().status_text(Columns)),
+            |cx, rest| nothing(rest).map(|()| cx.handlers().census().status_text(Columns)),
         ),
         (
             "event.list",
             "event.list [CATEGORY or TAG]: lists the rows",
-            |cx, rest| Ok(cx.handlers().rows_text(Columns, &lower(rest))),
+            |cx, rest| Ok(cx.handlers().census().rows_text(Columns, &lower(rest))),
         ),
         ("event.cache", "event.cache: shows the cache", |cx, rest| {
-            nothing(rest).map(|()| cx.handlers().cache_text(Columns))
+            nothing(rest).map(|()| cx.handlers().census().cache_text(Columns))
         }),
         (
             "event.cache.clear",
@@ -125,6 +154,15 @@ pub(super) fn set<W: 'static>(cx: &mut Context<'_, W>, rest: &str) -> Answer {
     get(cx, name)
 }
 
+fn switch_row<W: 'static>(cx: &mut Context<'_, W>, tag: &str, enabled: bool) -> Answer {
+    if tag.is_empty() {
+        return Err("it needs a tag".into());
+    }
+    cx.set_row_enabled(tag, enabled)?;
+    let state = if enabled { "enabled" } else { "disabled" };
+    Ok(format!("{} is {state}", lower(tag)))
+}
+
 fn clear_cache<W: 'static>(cx: &mut Context<'_, W>, tag: &str) -> Answer {
     let dropped = match tag {
         "" => cx.clear_handler_cache(),
@@ -136,7 +174,7 @@ fn clear_cache<W: 'static>(cx: &mut Context<'_, W>, tag: &str) -> Answer {
 
 fn telemetry<W: 'static>(cx: &mut Context<'_, W>, rest: &str) -> Answer {
     match &*lower(rest) {
-        "" => Ok(cx.handlers().telemetry_text(Columns)),
+        "" => Ok(cx.handlers().census().telemetry_text(Columns)),
         "reset" => {
             cx.reset_telemetry();
             Ok("reset".to_owned())
@@ -153,6 +191,7 @@ fn blackbox<W: 'static>(cx: &mut Context<'_, W>, rest: &str) -> Answer {
     };
     Ok(cx
         .handlers()
+        .census()
         .blackbox_text(Columns, newest.map_err(|_| "only a number may follow it")?))
 }
 

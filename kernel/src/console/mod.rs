@@ -4,7 +4,7 @@ mod commands;
 
 use std::collections::BTreeMap;
 
-use crate::events::CommandEntered;
+use crate::events::{CommandEntered, StepRequested};
 use crate::fault::contain;
 use crate::{Context, Culprit, Error, Kernel, names};
 
@@ -80,6 +80,10 @@ impl<W: 'static> Kernel<W> {
             };
             self.core.console.commands.insert(name.to_owned(), command);
         }
+        self.on(|cx, _: &StepRequested| {
+            cx.core.is_step_requested = true;
+            cx.pause();
+        });
         self.on(|cx, entered: &CommandEntered| {
             let (line, outcome) = (
                 names::quotable(&entered.line),

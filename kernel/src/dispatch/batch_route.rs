@@ -47,11 +47,11 @@ impl<W: 'static, E: Event> BatchRoute<W, E> {
                 skip_the_gone(cx.core, events);
             }
             if !events.is_empty() {
-                listener.closure.call(cx, events);
+                listener.call_and_time(cx, events);
             }
         }
         if !is_heard {
-            cx.core.counts.events_unheard += events.len() as u64;
+            cx.core.count_unheard(E::NAME, events.len() as u64);
         }
         events.drain(..).for_each(|event| cx.core.dispose(event));
     }
@@ -75,7 +75,7 @@ impl<W: 'static, E: Event> BatchRoute<W, E> {
                 events.push(event);
             }
             if scope.is_some_and(|scope| cx.core.scopes.get(scope).is_none()) {
-                cx.core.counts.events_skipped += events.len() as u64;
+                cx.core.count_skipped(E::NAME, events.len() as u64);
                 events.drain(..).for_each(|event| cx.core.dispose(event));
                 continue;
             }
@@ -163,7 +163,7 @@ pub(super) fn each_living<W: 'static, E: Event>(
 ) {
     for event in events {
         if is_gone(cx.core, event) {
-            cx.core.counts.events_skipped += 1;
+            cx.core.count_skipped(E::NAME, 1);
             continue;
         }
         listener(cx, event);
@@ -182,6 +182,6 @@ fn skip_the_gone<W, E: Event>(core: &mut Core<W>, events: &mut Vec<E>) {
             kept += 1;
         }
     }
-    core.counts.events_skipped += (events.len() - kept) as u64;
+    core.count_skipped(E::NAME, (events.len() - kept) as u64);
     events.drain(kept..).for_each(|event| core.dispose(event));
 }

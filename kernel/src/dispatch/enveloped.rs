@@ -118,7 +118,13 @@ impl<W: 'static> Dispatcher<W> {
         let route = self.types.raw_route(id);
         let is_heard = route.is_some_and(|route| route.deliver(cx, bytes, envelope.scope));
         cx.core.origin = Origin::Local;
-        cx.core.counts.events_unheard += u64::from(!is_heard);
+        match self.types.all.get_mut(id as usize) {
+            Some(event_type) => {
+                event_type.events += 1;
+                cx.core.count_unheard(&event_type.name, (!is_heard).into());
+            }
+            None => cx.core.counts.events_unheard += 1,
+        }
         if cx.core.queued != queued {
             self.last_raiser = Some(id as usize);
         }
@@ -135,8 +141,15 @@ impl<W: 'static> Dispatcher<W> {
             |object| cx.core.objects.is_alive(object) || envelope.origin.has_own_objects();
         let target = contain(|| held.view().and_then(|event| event.target()));
         course.is_local &= target.is_ok_and(|target| target.is_none_or(is_living));
-        let id = self.types.find(held.kind()).filter(|_| course.is_local);
+        let (name, known) = (held.kind().name(), self.types.find(held.kind()));
+        let id = known.filter(|_| course.is_local);
         let batch = id.filter(|&id| self.types.all[id].column.is_some());
+        let joins_column =
+            batch.is_some() && (envelope.scope, envelope.origin) == (None, Origin::Local);
+        match known {
+            Some(id) => self.types.all[id].events += u64::from(!joins_column),
+            None => cx.core.meters.count_unrouted(name),
+        }
         if let Some(id) = batch {
             // A batch cannot be stopped, so its copies need not wait for it.
             course.forward(cx.core, &envelope, held, false);
@@ -147,9 +160,10 @@ impl<W: 'static> Dispatcher<W> {
             course.forward(cx.core, &envelope, held, true);
         }
         if !(is_heard || course.leaves || course.crosses) {
-            let counts = &mut cx.core.counts;
-            counts.events_unheard += u64::from(course.is_local);
-            counts.events_skipped += u64::from(!course.is_local);
+            match course.is_local {
+                true => cx.core.count_unheard(name, 1),
+                false => cx.core.count_skipped(name, 1),
+            }
         }
         cx.core.dispose_held(held);
     }

@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use super::{Priority, Subscription};
 use crate::core_state::Core;
 use crate::erased::Reader;
+use crate::observing::Sample;
 use crate::{Context, ScopeId};
 
 /// The host's closure, wrapped so that it never unwinds.
@@ -58,6 +59,32 @@ pub(super) struct Listener<W, T: ?Sized> {
 impl<W, T: ?Sized> Listener<W, T> {
     pub(super) fn new(seat: Seat, closure: Box<dyn Call<W, T>>) -> Self {
         Self { closure, seat }
+    }
+
+    #[inline(always)]
+    pub(super) fn call_and_time(&mut self, cx: &mut Context<'_, W>, event: &T) {
+        let sample = cx
+            .core
+            .meters
+            .sampler
+            .is_on
+            .then(|| begin_call(cx.core, self.seat.id));
+        self.closure.call(cx, event);
+        if let Some(sample) = sample.flatten() {
+            end_call(cx.core, self.seat.id, sample);
+        }
+    }
+}
+
+#[inline(never)]
+fn begin_call<W>(core: &mut Core<W>, id: Subscription) -> Option<Sample> {
+    core.meters.sampler.begin(core.subscriptions.meter(id)?)
+}
+
+#[inline(never)]
+fn end_call<W>(core: &mut Core<W>, id: Subscription, sample: Sample) {
+    if let Some(meter) = core.subscriptions.meter(id) {
+        core.meters.sampler.end(meter, Some(sample));
     }
 }
 
@@ -140,7 +167,7 @@ impl<W: 'static, T: ?Sized> Listeners<W, T> {
                 break;
             }
             if !cx.core.attention || cx.core.may_call(listener.seat.id) {
-                listener.closure.call(cx, event);
+                listener.call_and_time(cx, event);
             }
         }
         is_heard

@@ -5,6 +5,7 @@
 //! stop raises its `attention` flag, the only thing checked between two calls.
 
 mod batch_route;
+mod census;
 mod enveloped;
 mod family_route;
 mod listeners;
@@ -225,7 +226,9 @@ impl<W: 'static> Dispatcher<W> {
                 continue;
             }
             let queued = cx.core.queued;
-            left -= event_type.route.deliver_run(cx, reader, left);
+            let taken = event_type.route.deliver_run(cx, reader, left);
+            left -= taken;
+            event_type.events += taken;
             if cx.core.queued != queued {
                 self.last_raiser = Some(id);
             }
@@ -250,6 +253,7 @@ impl<W: 'static> Dispatcher<W> {
                 continue;
             };
             let queued = cx.core.queued;
+            event_type.events += column.len() as u64;
             event_type.route.deliver_batch(cx, column);
             if cx.core.queued != queued {
                 self.last_raiser = Some(id);

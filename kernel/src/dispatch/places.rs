@@ -33,9 +33,12 @@ impl Places {
         }
     }
 
-    pub(super) fn retain(&mut self, keep: impl Fn(usize) -> bool) {
-        self.placed.retain(|&(_, id)| keep(id as usize));
-        self.place_all();
+    pub(super) fn only(&self, keep: impl Fn(usize) -> bool) -> Self {
+        let placed = self.placed.iter().filter(|&&(_, id)| keep(id as usize));
+        let (ids, placed) = (Vec::new(), placed.copied().collect());
+        let mut kept = Self { ids, placed };
+        kept.place_all();
+        kept
     }
 
     fn place_all(&mut self) {

@@ -41,7 +41,7 @@ impl<W: 'static> RawRoute<W> {
         let start = self.scratch.as_ptr().addr().wrapping_neg() % self.layout.align();
         let aligned = &mut self.scratch[start..start + bytes.len()];
         aligned.copy_from_slice(bytes);
-        if scope.is_some() {
+        if scope.is_some() || cx.core.meters.sampler.is_on {
             return self.listeners.notify_in(scope, cx, aligned, &|_| false);
         }
         self.listeners.notify(cx, aligned, |_| false);

@@ -72,7 +72,7 @@ fn run<W, E: Event>(
         #[inline(always)]
         |event: E| {
             if is_gone(cx.core, &event) {
-                cx.core.counts.events_skipped += 1;
+                cx.core.count_skipped(E::NAME, 1);
             } else {
                 notify(cx, &event);
             }
@@ -155,7 +155,7 @@ impl<W: 'static, E: Event> Route<W> for OrderedRoute<W, E> {
             |cx, event: &E| self.0.notify(cx, event, |core| is_gone(core, event)),
         );
         if self.0.0.is_empty() {
-            cx.core.counts.events_unheard += taken;
+            cx.core.count_unheard(E::NAME, taken);
         }
         taken
     }

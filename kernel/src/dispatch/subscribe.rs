@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::batch_route::each_living;
 use super::listeners::{Call, Listener, Seat, Tier};
 use super::route::OrderedCall;
-use super::subscriptions::{Edit, Install, MAX_LISTENERS, Topic, WatcherClosure};
+use super::subscriptions::{Edit, Facts, Install, MAX_LISTENERS, Topic, WatcherClosure};
 use super::watchers::Watcher;
 use super::{Priority, Subscription, Topics};
 use crate::core_state::Core;
@@ -15,6 +15,7 @@ use crate::erased::Kind;
 use crate::event::is_batched;
 use crate::events::{ObjectCreated, ObjectDestroyed};
 use crate::fault::contain;
+use crate::observing::Meter;
 use crate::{AnyEvent, Context, Culprit, Error, Event, Member, RawEventType, ScopeId};
 
 /// What names a listener in a fault, and the scope that it runs in.
@@ -69,7 +70,7 @@ impl<W: 'static> Core<W> {
         member: Option<Member>,
         listener: impl FnMut(&mut Context<'_, W, A>, &E) + Send + 'static,
     ) -> Subscription {
-        let who = self.identify_typed(scope, Kind::of::<E>());
+        let who = self.identify_typed(scope, priority, Kind::of::<E>());
         let mut guarded = who.guard(NameOf::<E>(Default::default()), listener);
         if const { !is_batched::<E>() } {
             return self.install::<E, E>(
@@ -91,7 +92,7 @@ impl<W: 'static> Core<W> {
         priority: Priority,
         listener: impl FnMut(&mut Context<'_, W, A>, &[E]) + Send + 'static,
     ) -> Subscription {
-        let who = self.identify_typed(scope, Kind::of::<E>());
+        let who = self.identify_typed(scope, priority, Kind::of::<E>());
         let guarded = who.guard(NameOf::<E>(Default::default()), listener);
         self.install::<E, [E]>(who.seat(priority), None, Box::new(guarded))
     }
@@ -104,7 +105,7 @@ impl<W: 'static> Core<W> {
         priority: Priority,
         listener: impl FnMut(&mut Context<'_, W>, &[u8]) + Send + 'static,
     ) -> Subscription {
-        let who = self.identify(ScopeId::ROOT, Topic::Raw(event_type.index), &name);
+        let who = self.identify(ScopeId::ROOT, priority, Topic::Raw(event_type.index), &name);
         let listener = Listener::new(who.seat(priority), Box::new(who.guard(name, listener)));
         let id = event_type.index as usize;
         self.add(
@@ -123,7 +124,7 @@ impl<W: 'static> Core<W> {
         let audience = self.scopes.get(scope).and_then(|entry| entry.audience);
         topics.check(&self.catalogue, audience)?;
         Error::check_room("listeners", self.subscriptions.len(), MAX_LISTENERS)?;
-        let who = self.identify(scope, Topic::Watcher(None), "");
+        let who = self.identify(scope, topics.priority, Topic::Watcher(None), "");
         let guarded = move |cx: &mut Context<'_, W>, event: AnyEvent<'_>| {
             if let Err(message) = contain(|| listener(&mut cx.enter(scope), event)) {
                 cx.core
@@ -165,13 +166,18 @@ impl<W: 'static> Core<W> {
     /// The compiler has checked the grant, except in a timer's callback, which knows no audience.
     #[track_caller]
     #[inline(never)]
-    fn identify_typed(&mut self, scope: ScopeId, kind: &'static Kind) -> Identity {
+    fn identify_typed(
+        &mut self,
+        scope: ScopeId,
+        priority: Priority,
+        kind: &'static Kind,
+    ) -> Identity {
         let audience = self.scopes.get(scope).and_then(|entry| entry.audience);
         if kind
             .declaration()
             .is_none_or(|event| event.is_granted_to(audience))
         {
-            return self.identify(scope, Topic::Typed(kind), kind.name());
+            return self.identify(scope, priority, Topic::Typed(kind), kind.name());
         }
         let (id, location) = (Subscription::SPENT, Location::caller());
         let (name, audience) = (kind.name().to_owned(), audience.unwrap_or_default());
@@ -190,9 +196,24 @@ impl<W: 'static> Core<W> {
 
     #[track_caller]
     #[inline(never)]
-    fn identify(&mut self, scope: ScopeId, topic: Topic<W>, event: &str) -> Identity {
-        let id = self.subscriptions.add(topic).unwrap_or(Subscription::SPENT);
-        let location = Location::caller();
+    fn identify(
+        &mut self,
+        scope: ScopeId,
+        priority: Priority,
+        topic: Topic<W>,
+        event: &str,
+    ) -> Identity {
+        let (location, meter) = (Location::caller(), Meter::default());
+        let facts = Facts {
+            location,
+            scope,
+            priority,
+            meter,
+        };
+        let id = self
+            .subscriptions
+            .add(topic, facts)
+            .unwrap_or(Subscription::SPENT);
         let who = Identity {
             id,
             location,

@@ -2,11 +2,13 @@
 
 use std::collections::VecDeque;
 use std::fmt;
+use std::panic::Location;
 
 use super::Dispatcher;
 use crate::core_state::Core;
 use crate::erased::Kind;
-use crate::{AnyEvent, Context};
+use crate::observing::Meter;
+use crate::{AnyEvent, Context, ScopeId};
 
 pub(super) const MAX_LISTENERS: usize = 1 << 20;
 
@@ -54,8 +56,18 @@ pub(super) enum Edit<W> {
     Remove(Topic<W>, Subscription),
 }
 
+/// What observers are told of a listener.
+#[derive(Clone, Copy)]
+pub(super) struct Facts {
+    pub(super) location: &'static Location<'static>,
+    pub(super) scope: ScopeId,
+    pub(super) priority: Priority,
+    pub(super) meter: Meter,
+}
+
 struct Slot<W> {
     generation: u32,
+    facts: Facts,
     topic: Option<Topic<W>>,
 }
 
@@ -87,19 +99,40 @@ impl<W> Subscriptions<W> {
     }
 
     /// `None` at the limit.
-    pub(super) fn add(&mut self, topic: Topic<W>) -> Option<Subscription> {
+    pub(super) fn add(&mut self, topic: Topic<W>, facts: Facts) -> Option<Subscription> {
         if self.free.is_empty() && self.slots.len() == MAX_LISTENERS {
             return None;
         }
         let index = self.free.pop().unwrap_or_else(|| {
             let (generation, topic) = (1, None);
-            self.slots.push(Slot { generation, topic });
+            self.slots.push(Slot {
+                generation,
+                facts,
+                topic,
+            });
             self.slots.len() as u32 - 1
         });
         let slot = &mut self.slots[index as usize];
-        slot.topic = Some(topic);
+        (slot.topic, slot.facts) = (Some(topic), facts);
         let generation = slot.generation;
         Some(Subscription { index, generation })
+    }
+
+    pub(super) fn iter(&self) -> impl Iterator<Item = (Subscription, &Topic<W>)> {
+        (0..).zip(&self.slots).filter_map(|(index, slot)| {
+            let generation = slot.generation;
+            Some((Subscription { index, generation }, slot.topic.as_ref()?))
+        })
+    }
+
+    pub(super) fn facts(&self, id: Subscription) -> Option<&Facts> {
+        self.contains(id)
+            .then(|| &self.slots[id.index as usize].facts)
+    }
+
+    pub(super) fn meter(&mut self, id: Subscription) -> Option<&mut Meter> {
+        self.contains(id)
+            .then(|| &mut self.slots[id.index as usize].facts.meter)
     }
 
     pub(super) fn contains(&self, id: Subscription) -> bool {

@@ -2,6 +2,7 @@
 
 use std::alloc::Layout;
 use std::any::{Any, TypeId};
+use std::mem;
 use std::sync::Arc;
 
 use super::batch_route::BatchRoute;
@@ -25,11 +26,13 @@ pub(super) struct EventType<W> {
     /// Its route may hold more, which have envelopes.
     pub(super) has_apart: bool,
     pub(super) name: Arc<str>,
+    /// Those in the column are counted as it is delivered.
+    pub(super) events: u64,
 }
 
 pub(super) struct Types<W> {
     /// The types that the fast loop delivers. Families are left out, and bridged types once there
-    /// is a bridge, so that the others need no test for either.
+    /// is a bridge, and ordered ones while listeners are timed, so that it needs no test for any of that.
     direct: Places,
     pub(super) all: Vec<EventType<W>>,
     every: Places,
@@ -38,6 +41,7 @@ pub(super) struct Types<W> {
     pub(super) batched: Vec<usize>,
     raw_types: usize,
     has_bridges: bool,
+    is_timing: bool,
 }
 
 impl<W: 'static> Types<W> {
@@ -50,6 +54,7 @@ impl<W: 'static> Types<W> {
             batched: Vec::new(),
             raw_types: 0,
             has_bridges: false,
+            is_timing: false,
         }
     }
 
@@ -110,10 +115,10 @@ impl<W: 'static> Types<W> {
         let id = self.all.len();
         self.batched.extend(column.is_some().then_some(id));
         self.every.insert(kind.key(), id);
-        if !(declaration.is_family() || self.has_bridges && declaration.is_bridged()) {
+        self.push(kind.type_id(), declaration.clone(), route, column);
+        if self.is_direct(id) {
             self.direct.insert(kind.key(), id);
         }
-        self.push(kind.type_id(), declaration.clone(), route, column);
         id
     }
 
@@ -153,14 +158,28 @@ impl<W: 'static> Types<W> {
             column,
             has_apart: false,
             name,
+            events: 0,
         });
         self.declarations.push(declaration);
     }
 
     pub(super) fn divert_bridged(&mut self) {
-        if !std::mem::replace(&mut self.has_bridges, true) {
-            (self.direct).retain(|id| !self.declarations[id].is_bridged());
+        if !mem::replace(&mut self.has_bridges, true) {
+            self.direct = self.every.only(|id| self.is_direct(id));
         }
+    }
+
+    pub(super) fn divert_ordered(&mut self, is_timing: bool) {
+        if mem::replace(&mut self.is_timing, is_timing) != is_timing {
+            self.direct = self.every.only(|id| self.is_direct(id));
+        }
+    }
+
+    fn is_direct(&self, id: usize) -> bool {
+        let declaration = &self.declarations[id];
+        !(declaration.is_family()
+            || self.has_bridges && declaration.is_bridged()
+            || self.is_timing && self.all[id].column.is_none())
     }
 
     pub(super) fn raw_route(&mut self, id: u32) -> Option<&mut RawRoute<W>> {

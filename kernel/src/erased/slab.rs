@@ -127,6 +127,8 @@ struct Entry<H, T> {
 struct Shelf {
     type_id: TypeId,
     free: u32,
+    /// Its entries in use.
+    len: u32,
     /// Drops the value of the entry at an address.
     drop: Option<unsafe fn(*mut u8)>,
     needs_care: bool,
@@ -177,6 +179,7 @@ impl<H: Copy + Default> Slab<H> {
         self.shelves.push(Shelf {
             type_id: TypeId::of::<T>(),
             free: NONE,
+            len: 0,
             drop: needs_drop::<T>().then_some(drop_value::<H, T>),
             needs_care: needs_care || needs_drop::<T>(),
             page_layout,
@@ -195,7 +198,8 @@ impl<H: Copy + Default> Slab<H> {
         let entry = self.page(index)?.entry::<H>(index).cast::<Entry<H, T>>();
         // SAFETY: a shelf's free list holds only empty entries of its own pages, and so of `T`.
         let entry = unsafe { &mut *entry };
-        self.shelves[shelf as usize].free = entry.header.link;
+        let held = &mut self.shelves[shelf as usize];
+        (held.free, held.len) = (entry.header.link, held.len + 1);
         let generation = entry.header.generation + 1;
         entry.header = Header {
             meta,
@@ -302,6 +306,7 @@ impl<H: Copy + Default> Slab<H> {
             return false;
         };
         let was_full = header.is_full();
+        shelf.len -= 1;
         header.release(key.index(), header.generation.saturating_add(1) & !1, shelf);
         removed(header.meta);
         if let (Some(drop), true) = (shelf.drop, was_full)
@@ -312,6 +317,12 @@ impl<H: Copy + Default> Slab<H> {
             unsafe { drop(page.entry::<H>(key.index()).cast()) };
         }
         true
+    }
+
+    pub(crate) fn len_of(&self, shelf: u32) -> usize {
+        self.shelves
+            .get(shelf as usize)
+            .map_or(0, |shelf| shelf.len as usize)
     }
 
     /// The entries in use on the shelves that pass a test, in the order of their indexes.
@@ -476,8 +487,9 @@ impl<H: Copy + Default> Slab<H> {
             .then(|| {
                 entry.value.write(value);
                 entry.header = header;
-                key
-            })
+            })?;
+        self.header_mut(key.index())?.1.len += 1;
+        Some(key)
     }
 }
 

@@ -15,9 +15,10 @@ use crate::core_state::Core;
 use crate::events::TableChanged;
 use crate::state::Parts;
 use crate::tables::{Checker, Column, Problems};
-use crate::{Declaration, Error, Lifecycle, Outcome, Problem, Row, Table};
+use crate::{Declaration, Error, Lifecycle, Outcome, Problem, Row, Table, names};
 
 /// A row that has been checked, with all that it names looked up.
+#[derive(Clone)]
 pub(crate) struct Entry {
     pub(crate) row: Arc<Row>,
     pub(crate) table: Arc<str>,
@@ -222,6 +223,30 @@ impl<W: 'static> Core<W> {
             book.seats[tag.index()].server = book.server_of(book.tags.name(tag));
         }
         self.drop_handlers(TagId::NONE, replaced);
+    }
+
+    pub(crate) fn set_row_enabled(&mut self, tag: &str, enabled: bool) -> Result<(), Error> {
+        let (book, name) = (&mut self.handlers.book, names::lower(tag.trim()));
+        let top = book.stacks[book.server_by_name(&name).index()].top();
+        let Some(old) = top.filter(|entry| entry.row.tag == name).cloned() else {
+            return Err(names::unknown("row", &name, book.served()));
+        };
+        let new = Arc::new(Entry {
+            row: Arc::new(Row::clone(&old.row).enabled(enabled)),
+            ..Entry::clone(&old)
+        });
+        let stack = &mut book.stacks[old.tag.index()];
+        stack.is_faulty &= !enabled;
+        let in_layers = book
+            .layers
+            .values_mut()
+            .flat_map(|layer| &mut layer.entries);
+        (in_layers.chain(stack.rows.iter_mut().map(|(_, entry)| entry)))
+            .filter(|entry| Arc::ptr_eq(entry, &old))
+            .for_each(|entry| *entry = new.clone());
+        self.bind(old.tag);
+        self.note_change(Parts::Content);
+        Ok(())
     }
 
     /// Sets a tag up for its top row. Returns whether it has got its first row or lost its last.

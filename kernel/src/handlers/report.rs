@@ -1,8 +1,9 @@
 //! The rows, the telemetry, the cache and the blackbox as text, for the report and the console.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
-use super::Handlers;
+use super::{HandlerCensus, Handlers};
 use crate::names::inert;
 
 /// How a table of text is laid out.
@@ -88,6 +89,13 @@ fn time(duration: Duration) -> String {
 impl Handlers {
     /// The rows, the telemetry, the cache and the blackbox, in Markdown.
     pub fn report(&self) -> String {
+        self.census().report()
+    }
+}
+
+impl HandlerCensus {
+    /// The same as [`Handlers::report`].
+    pub fn report(&self) -> String {
         let style = Style::Markdown;
         format!(
             "# Handlers\n\n{}\n\n## Rows\n\n{}\n\n## Telemetry\n\n{}\n\n## Cache\n\n{}\n\n## Blackbox\n\n{}\n",
@@ -100,7 +108,11 @@ impl Handlers {
     }
 
     pub(crate) fn status_text(&self, style: Style) -> String {
-        let (rows, telemetry) = (self.rows(), self.telemetry());
+        let (rows, telemetry) = (&self.rows, &self.telemetry);
+        let categories = rows
+            .iter()
+            .map(|info| &info.row.category)
+            .filter(|category| !category.is_empty());
         let (executions, failures) = telemetry.iter().fold((0, 0), |(all, failed), tag| {
             (all + tag.executions, failed + tag.failures)
         });
@@ -108,10 +120,10 @@ impl Handlers {
             "{} rows, {} disabled, in {} categories; {executions} executions, {failures} failures.\n\n{}",
             rows.len(),
             rows.iter().filter(|info| !info.row.enabled).count(),
-            self.categories().len(),
+            BTreeSet::from_iter(categories).len(),
             style.table(
                 ["table, the earliest first"],
-                self.tables().into_iter().map(|name| [name.to_owned()])
+                self.tables.iter().map(|name| [name.clone()])
             ),
         )
     }
@@ -130,14 +142,14 @@ impl Handlers {
             "table",
             "description",
         ];
-        let rows = self.rows().into_iter();
-        let rows = rows.filter(|info| {
+        let mut rows = Vec::from_iter(self.rows.iter().filter(|info| {
             info.row.category == filter || crate::names::is_within(&info.row.tag, filter)
-        });
+        }));
+        rows.sort_by_key(|info| &info.row.tag);
         style.table(
             header,
-            rows.map(|info| {
-                let row = info.row.clone();
+            rows.into_iter().map(|info| {
+                let row = crate::Row::clone(&info.row);
                 let (lifecycle, enabled) = (row.lifecycle.to_string(), row.enabled.to_string());
                 [
                     row.tag,
@@ -148,7 +160,7 @@ impl Handlers {
                     row.conditions.join(" "),
                     row.args,
                     row.payload,
-                    info.table.to_owned(),
+                    info.table.to_string(),
                     row.description,
                 ]
             }),
@@ -166,9 +178,11 @@ impl Handlers {
             "failures",
             "condition failures",
         ];
+        let mut tags = Vec::from_iter(&self.telemetry);
+        tags.sort_by_key(|tag| &tag.tag);
         style.table(
             header,
-            self.telemetry().into_iter().map(|tag| {
+            tags.into_iter().map(|tag| {
                 [
                     tag.tag.to_string(),
                     tag.executions.to_string(),
@@ -184,7 +198,7 @@ impl Handlers {
     }
 
     pub(crate) fn cache_text(&self, style: Style) -> String {
-        let cache = self.cache();
+        let cache = &self.cache;
         format!(
             "{} of {} places used; {} hits, {} misses, a hit rate of {:.1}%; {} evictions.\n\n{}",
             cache.size(),
@@ -208,7 +222,7 @@ impl Handlers {
             [
                 "time", "tick", "tag", "handler", "depth", "duration", "outcome", "error",
             ],
-            self.blackbox(),
+            &self.blackbox,
         );
         style.table(
             header,

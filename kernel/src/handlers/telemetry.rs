@@ -52,24 +52,30 @@ pub struct Telemetry {
 impl Handlers {
     /// Each tag that has been executed, in the order of their names.
     pub fn telemetry(&self) -> Vec<Telemetry> {
+        let mut all = self.unsorted_telemetry();
+        all.sort_by(|a, b| a.tag.cmp(&b.tag));
+        all
+    }
+
+    pub(super) fn unsorted_telemetry(&self) -> Vec<Telemetry> {
         let time_of = self.clock.converter();
         let tallies = (0..)
             .map(TagId)
             .zip(self.seats.iter().map(|seat| &seat.tally));
-        let mut all = Vec::from_iter(tallies.filter(|(_, tally)| tally.executions > 0).map(
-            |(tag, tally)| Telemetry {
-                tag: self.tags.name(tag).clone(),
-                executions: tally.executions,
-                total: time_of(tally.total_cycles),
-                mean: time_of(tally.total_cycles / tally.executions),
-                worst: time_of(tally.worst_cycles),
-                last_run: tally.last_run,
-                failures: tally.failures,
-                condition_failures: tally.condition_failures,
-            },
-        ));
-        all.sort_by(|a, b| a.tag.cmp(&b.tag));
-        all
+        Vec::from_iter(
+            tallies
+                .filter(|(_, tally)| tally.executions > 0)
+                .map(|(tag, tally)| Telemetry {
+                    tag: self.tags.name(tag).clone(),
+                    executions: tally.executions,
+                    total: time_of(tally.total_cycles),
+                    mean: time_of(tally.total_cycles / tally.executions),
+                    worst: time_of(tally.worst_cycles),
+                    last_run: tally.last_run,
+                    failures: tally.failures,
+                    condition_failures: tally.condition_failures,
+                }),
+        )
     }
 
     pub(crate) fn reset_telemetry(&mut self) {

@@ -215,19 +215,12 @@ impl<W: 'static> Kernel<W> {
         Ok(())
     }
 
-    #[inline]
     pub(crate) fn record_beginning(&mut self, world: &W, idle_steps: u64, elapsed: Duration) {
-        if self.is_recording() {
-            self.record_calls(world);
-            self.add_entry(Entry::Begin(idle_steps, elapsed));
-            self.core
-                .tape
-                .iter_mut()
-                .for_each(|tape| tape.is_stepping = true);
-        }
+        self.record_calls(world);
+        self.add_entry(Entry::Begin(idle_steps, elapsed));
+        (self.core.tape.iter_mut()).for_each(|tape| tape.is_stepping = true);
     }
 
-    #[inline(never)]
     pub(crate) fn record_end(&mut self, world: &W) {
         let Some(tape) = self.core.tape.as_mut().filter(|tape| tape.is_stepping) else {
             return;

@@ -61,6 +61,15 @@ macro_rules! editing_content {
                 .remove_layer(LayerName::Single(crate::names::lower(tag.trim()).into()))
         }
 
+        /// Enables or disables the row that has this very tag, until its table is next loaded. Its
+        /// instance stays. Enabling it also undoes what a fault has disabled.
+        ///
+        /// # Errors
+        /// [`Error::UnknownName`], with the nearest.
+        pub fn set_row_enabled(&mut self, tag: &str, enabled: bool) -> Result<(), Error> {
+            self.core_mut().set_row_enabled(tag, enabled)
+        }
+
         /// Changes the settings. A smaller cache evicts at once.
         ///
         /// # Errors

@@ -107,6 +107,7 @@ impl<W: 'static> Kernel<W> {
 
     #[cold]
     fn catch_up_with_files(&mut self) -> Duration {
+        crate::profile::zone!(self.core.zones, Phase, self.core.tick, "reloads");
         let (start, known) = (Instant::now(), self.known());
         let Some(mut watch) = self.sources.watch.take() else {
             return Duration::ZERO;

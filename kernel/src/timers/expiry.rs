@@ -9,20 +9,23 @@ use super::{EndReason, Expiry, TimerConfig, TimerId, TimerKind};
 use crate::dispatch::Dispatcher;
 use crate::events::TimerCapReached;
 use crate::fault::contain;
+use crate::observing::Meter;
 use crate::{Context, Culprit, Error, Tick, Time};
 
 /// Expires the earliest timer of its clock, which has the given form.
 type Call<W> = Box<dyn FnMut(&mut Context<'_, W>, &Timer, u32) + Send>;
 
-struct Callback<W> {
+pub(super) struct Callback<W> {
     call: Call<W>,
-    /// How often it has been called in this step, if anybody is to be told of the cap.
-    tally: u32,
+    pub(super) expired: u64,
+    /// What that was before this step, if anybody is to be told of the cap.
+    expired_earlier: u64,
+    pub(super) meter: Meter,
 }
 
 /// The expiry callback of each timer kind, by index.
 pub(crate) struct Callbacks<W> {
-    callbacks: Vec<Callback<W>>,
+    pub(super) callbacks: Vec<Callback<W>>,
     cap: u32,
 }
 
@@ -144,7 +147,12 @@ impl<W: 'static> Callbacks<W> {
             true => Box::new(move |cx, &timer, form| expirer.expire::<W, true>(cx, timer, form)),
             false => Box::new(move |cx, &timer, form| expirer.expire::<W, false>(cx, timer, form)),
         };
-        self.callbacks.push(Callback { call, tally: 0 });
+        self.callbacks.push(Callback {
+            call,
+            expired: 0,
+            expired_earlier: 0,
+            meter: Meter::default(),
+        });
         Ok(kind)
     }
 
@@ -159,7 +167,8 @@ impl<W: 'static> Callbacks<W> {
         cx.core.timers.begin_expiry();
         let is_heard = dispatcher.is_heard::<TimerCapReached>();
         if is_heard {
-            (self.callbacks.iter_mut()).for_each(|callback| callback.tally = 0);
+            (self.callbacks.iter_mut())
+                .for_each(|callback| callback.expired_earlier = callback.expired);
         }
         let (clocks, mut left) = (cx.core.timers.tracks.len(), self.cap);
         // A cap too small to give each clock a turn goes round from step to step.
@@ -179,13 +188,19 @@ impl<W: 'static> Callbacks<W> {
             }
             let share = (left / waiting).max(1);
             for clock in (first..clocks).chain(0..first) {
-                left -= self.expire_some(cx, dispatcher, clock, share.min(left));
+                left -= match cx.core.meters.sampler.is_on {
+                    false => self.expire_some::<false>(cx, dispatcher, clock, share.min(left)),
+                    true => self.expire_some::<true>(cx, dispatcher, clock, share.min(left)),
+                };
             }
         };
         cx.core.counts.timers_expired += u64::from(self.cap - left);
         cx.core.timers.end_expiry();
         if backlog > 0 && is_heard {
-            let tallies = self.callbacks.iter().map(|callback| callback.tally);
+            let tallies = self
+                .callbacks
+                .iter()
+                .map(|callback| callback.expired - callback.expired_earlier);
             if let Some((_, busiest)) = tallies
                 .zip(&cx.core.timers.kinds)
                 .rev()
@@ -202,7 +217,7 @@ impl<W: 'static> Callbacks<W> {
     }
 
     #[inline(never)]
-    fn expire_some(
+    fn expire_some<const TIMED: bool>(
         &mut self,
         cx: &mut Context<'_, W>,
         dispatcher: &mut Dispatcher<W>,
@@ -215,9 +230,13 @@ impl<W: 'static> Callbacks<W> {
             && let Some(timer) = cx.core.timers.first_due(clock)
             && let Some(shelf) = cx.core.timers.store.shelf_of(timer.spot.index())
         {
-            let Callback { call, tally } = &mut self.callbacks[(shelf / SHELVES_PER_KIND) as usize];
-            *tally = tally.wrapping_add(1);
-            call(cx, &timer, shelf % SHELVES_PER_KIND);
+            let callback = &mut self.callbacks[(shelf / SHELVES_PER_KIND) as usize];
+            callback.expired += 1;
+            let sample = TIMED.then(|| cx.core.meters.sampler.begin(&mut callback.meter));
+            (callback.call)(cx, &timer, shelf % SHELVES_PER_KIND);
+            if let Some(sample) = sample {
+                cx.core.meters.sampler.end(&mut callback.meter, sample);
+            }
             dispatcher.attend(cx);
             expired += 1;
         }

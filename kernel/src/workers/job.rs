@@ -9,7 +9,9 @@ use rayon::prelude::*;
 
 use super::mail::Inbox;
 use crate::erased::{Kind, One, Queue};
-use crate::{Event, Rng, Tick};
+use crate::fault::contain;
+use crate::profile::zone;
+use crate::{Event, Rng, Tick, Zones};
 
 /// Why a result cannot be delivered.
 #[derive(Clone, Copy)]
@@ -71,6 +73,7 @@ pub struct Job {
     worker_rng: Rng,
     fan_outs: u64,
     pool: Option<Arc<ThreadPool>>,
+    zones: Zones,
     pub(super) inbox: Inbox,
 }
 
@@ -78,6 +81,7 @@ impl Job {
     pub(super) fn new(
         name: Arc<str>,
         pool: Option<Arc<ThreadPool>>,
+        zones: Zones,
         inbox: Inbox,
         lane_words: usize,
         max_words: usize,
@@ -90,6 +94,7 @@ impl Job {
             worker_rng: Rng::new(0),
             fan_outs: 0,
             pool,
+            zones,
             inbox,
         }
     }
@@ -148,9 +153,15 @@ impl Job {
         }
         self.fan_outs += 1;
         let rng = self.worker_rng.fork(self.view_tick.0).fork(self.fan_outs);
-        let parts = &mut self.parts[..count];
+        let (parts, zones, name, tick) = (
+            &mut self.parts[..count],
+            &self.zones,
+            &self.name,
+            self.view_tick,
+        );
         let run = || {
             (items.zip(parts.par_iter_mut().enumerate())).for_each(|(item, (index, part))| {
+                zone!(zones, Part, tick, "part", *name);
                 part.restart(rng.fork(index as u64));
                 work(item, part);
             });
@@ -166,7 +177,18 @@ impl Job {
         }
     }
 
-    pub(super) fn begin(&mut self, view_tick: Tick, seed: &Rng) {
+    pub(super) fn run(
+        &mut self,
+        view_tick: Tick,
+        seed: &Rng,
+        work: impl FnOnce(&mut Self),
+    ) -> Result<(), String> {
+        zone!(self.zones, Job, view_tick, "job", self.name);
+        self.begin(view_tick, seed);
+        contain(|| work(self))
+    }
+
+    fn begin(&mut self, view_tick: Tick, seed: &Rng) {
         self.worker_rng = seed.fork_named("worker", &self.name);
         (self.view_tick, self.fan_outs) = (view_tick, 0);
         self.inbox.open();

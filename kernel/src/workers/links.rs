@@ -64,6 +64,7 @@ impl Workers {
         let job = Job::new(
             name,
             config.pool,
+            core.zones.clone(),
             inbox,
             producer.capacity_words(),
             core.max_queue_words,

@@ -8,7 +8,6 @@ use std::task::{Context, Poll};
 
 use super::{Job, WorkerId};
 use crate::erased::{One, Queue};
-use crate::fault::contain;
 use crate::lockfree::baton::Baton;
 use crate::lockfree::ring::Producer;
 use crate::{Event, Refusal, ViewReader};
@@ -71,8 +70,7 @@ async fn run<V>(
     while poll_fn(|cx| outlet.baton.poll_request(cx, stamp)).await {
         let ran = views.read_stamped(|newest| {
             stamp = newest.stamp;
-            job.begin(newest.tick, &newest.seed);
-            contain(|| work(&mut job, &newest.view))
+            job.run(newest.tick, &newest.seed, |job| work(job, &newest.view))
         });
         let Some(ran) = ran else { return };
         if let Err(message) = ran.and_then(|()| job.check()) {

@@ -226,6 +226,7 @@ impl EndpointBuilder {
             Surroundings::new(protocol, ghosting),
             frames,
             lane,
+            kernel.zones(),
         ))
     }
 }

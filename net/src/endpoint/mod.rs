@@ -13,7 +13,7 @@ use builder::Settings;
 use foldhash::HashMap;
 pub use handshake::JoinRequest;
 use rayon::prelude::*;
-use tickwright::{AnyEvent, Lane, ObjectId, Received, Receiver, Side, Tick, Wire};
+use tickwright::{AnyEvent, Lane, ObjectId, Received, Receiver, Side, Tick, Wire, Zones};
 
 use crate::connection::{Connection, Surroundings};
 use crate::ghosts::{Frames, GhostTable};
@@ -47,6 +47,7 @@ pub struct Endpoint {
     closed_here: Vec<PeerId>,
     frames: Frames,
     lane: Lane,
+    zones: Zones,
     /// That of the newest frame.
     tick: Tick,
     incoming: Vec<u8>,
@@ -81,6 +82,7 @@ impl Endpoint {
         around: Surroundings,
         frames: Frames,
         lane: Lane,
+        zones: Zones,
     ) -> Self {
         let (now, calls_made, bytes, words) = Default::default();
         let shared = Shared {
@@ -102,6 +104,7 @@ impl Endpoint {
             closed_here,
             frames,
             lane,
+            zones,
             tick,
             incoming,
             next_chores,
@@ -139,6 +142,8 @@ impl Endpoint {
     }
 
     fn turn(&mut self, transport: &mut dyn Transport, now: Duration) -> Duration {
+        profiling::scope!("replication");
+        let _zone = self.zones.enter("replication");
         self.shared.now = self.shared.now.max(now);
         self.frames.wake_on_next(&transport.waker());
         let has_more = self.receive(transport);
