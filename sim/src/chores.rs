@@ -1,12 +1,14 @@
 //! What the game asks of its host, which a replay does without: messages, saves and quitting.
 
+use std::collections::BTreeMap;
 use std::mem;
 
 use tickwright::events::{
     ConfigFlushRequested, ConfigLoaded, LinePrinted, QuitRequested, ReloadFailed, SaveFinished,
     SaveRequested, TableChanged,
 };
-use tickwright::{Kernel, StepReport};
+use tickwright::{ClientId, Kernel, StepReport};
+use tickwright_net::ConnectionStats;
 
 use crate::cli::Options;
 use crate::game::{self, World};
@@ -20,6 +22,8 @@ pub struct Chores {
     pub quit: bool,
     pub tables_loaded: u64,
     pub reloads_refused: u64,
+    /// For the inspector.
+    pub connections: BTreeMap<ClientId, ConnectionStats>,
 }
 
 pub fn listen(kernel: &mut Kernel<World>, printer: &Printer) {

@@ -199,6 +199,35 @@ pub struct GameOptions {
     /// Where to keep the bots' graphs of maps [default: tickwright-arena in the user's cache folder]
     #[arg(long, value_name = "DIR", env = "ARENA_CACHE")]
     cache: Option<PathBuf>,
+    #[command(flatten)]
+    pub inspection: InspectOptions,
+}
+
+#[derive(Args, Clone, Debug, Default)]
+pub struct InspectOptions {
+    /// Serve the inspector's page and metrics on HOST:PORT, or on a PORT of loopback; port 0 picks a free one
+    #[arg(long, value_name = "ADDR")]
+    pub inspect: Option<String>,
+    /// Let whoever has the token use the console, switch rows, pause and step
+    #[arg(long, requires = "inspect")]
+    pub inspect_control: bool,
+    /// The token for that, and for reading beyond loopback [default: a random one, which is printed]
+    #[arg(
+        long,
+        value_name = "TEXT",
+        env = "ARENA_INSPECT_TOKEN",
+        hide_env_values = true
+    )]
+    pub inspect_token: Option<String>,
+    /// A host name for the inspector to answer to, beside localhost and addresses; may be repeated
+    #[arg(long, value_name = "NAME", requires = "inspect")]
+    pub inspect_host: Vec<String>,
+    /// Write a timeline of the server's threads, for Perfetto or Chrome
+    #[arg(long, value_name = "FILE")]
+    pub trace: Option<PathBuf>,
+    /// Keep only the timeline's last seconds, and write them when a step overruns
+    #[arg(long, value_name = "SECONDS", requires = "trace", num_args = 0..=1, default_missing_value = "5", value_parser = value_parser!(u64).range(1..=600))]
+    pub flight_recorder: Option<u64>,
 }
 
 #[derive(Args, Debug, Default)]

@@ -20,6 +20,7 @@ mod cli;
 mod client;
 mod game;
 mod grid;
+mod inspection;
 mod join;
 mod map;
 mod modes;

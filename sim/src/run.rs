@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::thread;
 use std::time::Instant;
 
 use indicatif::{ProgressBar, ProgressStyle};
@@ -14,6 +15,7 @@ use tickwright::{Fault, FaultPolicy, JournalConfig, Kernel, Pacer, Save, StepRep
 use crate::chores;
 use crate::cli::Options;
 use crate::game::{self, World};
+use crate::inspection::Inspection;
 use crate::map::{Map, MapError};
 use crate::modes::{self, ServerParts};
 use crate::network::{self, Door, Links};
@@ -40,6 +42,10 @@ pub enum Failure {
     NoFolder(PathBuf, io::Error),
     #[error("cannot record to {0:?}: it is the save too")]
     SameFile(PathBuf),
+    #[error("cannot write the trace to {0:?}: the run uses that file for something else")]
+    TraceOverAnother(PathBuf),
+    #[error(transparent)]
+    Inspector(#[from] tickwright_inspect::Error),
     #[error("the network failed: {0}")]
     Network(io::Error),
     #[error("cannot play at {0}: {1}")]
@@ -88,11 +94,23 @@ fn check_paths(options: &Options) -> Result<(), Failure> {
     };
     let [load, save, record] = [&options.load, &options.save, &options.record]
         .map(|path| path.as_deref().map(place_of).transpose());
-    let stored = [load?, save?];
-    match record? {
-        Some(journal) if stored.iter().flatten().any(|save| *save == journal) => {
-            Err(Failure::SameFile(journal))
-        }
+    let (stored, record) = ([load?, save?], record?);
+    if let Some(journal) = record.clone().filter(|_| stored.contains(&record)) {
+        return Err(Failure::SameFile(journal));
+    }
+    let game = &options.game;
+    let inputs = game
+        .table
+        .iter()
+        .chain(&game.map)
+        .chain(&game.config)
+        .chain(&options.save_config);
+    let mut others = (inputs.map(|path| place_of(path).ok()))
+        .chain(stored)
+        .chain([record])
+        .flatten();
+    match game.inspection.trace.as_deref().map(place_of).transpose()? {
+        Some(trace) if others.any(|other| other == trace) => Err(Failure::TraceOverAnother(trace)),
         _ => Ok(()),
     }
 }
@@ -129,6 +147,7 @@ pub struct Server {
     pub kernel: Kernel<World>,
     world: World,
     pub links: Links,
+    inspection: Inspection,
     output: Output,
 }
 
@@ -184,6 +203,7 @@ impl Server {
             .try_for_each(|module| module(&mut kernel, &mut parts))?;
         let world = game::install(&mut kernel, map, setup, parts.variables)?;
         Ok(Self {
+            inspection: Inspection::start(&mut kernel, &game.inspection, &output.printer)?,
             kernel,
             world,
             links: parts.links.expect("a server has the network's module"),
@@ -196,6 +216,7 @@ impl Server {
             mut kernel,
             mut world,
             mut links,
+            inspection,
             output,
         } = self;
         let report =
@@ -212,7 +233,8 @@ impl Server {
         let faults = kernel.shutdown(&mut world).faults;
         faults.iter().for_each(|fault| output.printer.notice(fault));
         links.stop().map_err(Failure::Network)?;
-        report
+        let traced = inspection.finish(&output.printer);
+        report.and_then(|report| traced.map(|()| report))
     }
 }
 
@@ -230,6 +252,8 @@ fn play_and_store(
         if world.setup.rate.hertz != options.game.rate().hertz {
             return Err(Failure::OtherRate(path.clone(), world.setup.rate.hertz));
         }
+        // It may have been paused when it was told to quit.
+        kernel.resume();
         configure(kernel, options)?;
     }
     if let Some(path) = &options.record {
@@ -280,8 +304,13 @@ fn run_steps(
     };
     let mut after_step = |kernel: &mut Kernel<World>, world: &mut World, mut report: StepReport| {
         chores::run(kernel, world, &mut report, options, printer);
-        meter.record(world, &report);
-        progress.inc(1);
+        profiling::finish_frame!();
+        if !report.paused {
+            meter.record(world, &report);
+            progress.inc(1);
+        } else if options.fast {
+            thread::sleep(kernel.period());
+        }
         fault = report.faults.into_iter().next().filter(|_| report.halted);
         match meter.steps < ticks && !report.halted && !world.chores.quit {
             true => ControlFlow::Continue(()),

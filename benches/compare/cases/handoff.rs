@@ -99,7 +99,7 @@ fn in_turn<C: Consumer>(
     let turn = Barrier::new(2);
     let mut sum = 0;
     let time = thread::scope(|scope| {
-        let pushing = scope.spawn(|| {
+        let pushing = super::spawn_worker(scope, || {
             let lap = |_| {
                 let time = timed(|| assert!(events.iter().all(|&event| producer.push(event))));
                 turn.wait();
@@ -140,7 +140,7 @@ fn streaming<C: Consumer>(
     let time = timed(|| {
         thread::scope(|scope| {
             for producer in producers {
-                scope.spawn(|| stream(producer));
+                super::spawn_worker(scope, || stream(producer));
             }
             let mut received = 0;
             while received < total {

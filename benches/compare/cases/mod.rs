@@ -4,10 +4,13 @@ pub mod dirty;
 pub mod dispatch;
 pub mod handlers;
 pub mod handoff;
+pub mod inspector;
 pub mod periodic;
 pub mod replicate;
 pub mod step;
 pub mod timers;
+
+use std::thread::{self, Scope, ScopedJoinHandle};
 
 use tickwright::{Kernel, Lifecycle};
 
@@ -64,6 +67,7 @@ pub const CASES: &[Case] = &[
         periodic::contenders(periodic::Phases::Staggered, scale)
     }),
     case("journal", "µs", step::recorded_and_not),
+    case("inspector", "µs", inspector::contenders),
     case("state-hash", "µs", |scale| {
         step::capture(scale, |ours| {
             drop(ours.kernel.state_hash(&ours.world).expect("a hash"))
@@ -100,6 +104,17 @@ pub const CASES: &[Case] = &[
 /// Every kernel that is timed has the default settings, but that of `periodic`.
 fn kernel<W: 'static>() -> Kernel<W> {
     Kernel::builder().build().expect("the defaults are valid")
+}
+
+/// A producer's thread, with a name for flamegraphs.
+pub fn spawn_worker<'scope, T: Send + 'scope>(
+    scope: &'scope Scope<'scope, '_>,
+    work: impl FnOnce() -> T + Send + 'scope,
+) -> ScopedJoinHandle<'scope, T> {
+    let spawned = thread::Builder::new()
+        .name("worker".into())
+        .spawn_scoped(scope, work);
+    spawned.expect("a few threads")
 }
 
 /// Lists our contender, and the peers' if they are compiled in.

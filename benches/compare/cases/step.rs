@@ -79,28 +79,48 @@ fn with_sections(
 }
 
 fn contender<S: Stack>(name: &'static str, scale: Scale) -> Contender {
-    let (mut stack, handles, mut workers) =
-        S::start(objects(scale), Rules::new(timers::many(scale)));
-    let mut rng = Rng::new(5);
+    let mut workload = Workload::<S>::new(scale);
     Contender::new(name, move |warm_up| {
-        let steps = scale.pick(if warm_up { 500 } else { 150 }, 3);
-        let (mut time, mut checksum) = (Duration::ZERO, 0_u64);
+        workload.run(scale.pick(if warm_up { 500 } else { 150 }, 3))
+    })
+}
+
+pub struct Workload<S: Stack> {
+    pub stack: S,
+    handles: Vec<S::Handle>,
+    workers: Vec<S::Worker>,
+    rng: Rng,
+}
+
+impl<S: Stack> Workload<S> {
+    pub fn new(scale: Scale) -> Self {
+        let (stack, handles, workers) = S::start(objects(scale), Rules::new(timers::many(scale)));
+        Self {
+            stack,
+            handles,
+            workers,
+            rng: Rng::new(5),
+        }
+    }
+
+    pub fn run(&mut self, steps: usize) -> Round {
+        let (handles, mut time, mut checksum) = (&self.handles, Duration::ZERO, 0_u64);
         for _ in 0..steps {
-            let events = plan(&mut rng, |rng| {
+            let events = plan(&mut self.rng, |rng| {
                 handles[rng.below(handles.len() as u32) as usize]
             });
             thread::scope(|scope| {
-                for (worker, share) in workers
-                    .iter_mut()
-                    .zip(events.chunks(events.len().div_ceil(WORKERS)))
-                {
-                    scope.spawn(move || share.iter().for_each(|&event| S::push(worker, event)));
+                let shares = events.chunks(events.len().div_ceil(WORKERS));
+                for (worker, share) in self.workers.iter_mut().zip(shares) {
+                    super::spawn_worker(scope, move || {
+                        share.iter().for_each(|&event| S::push(worker, event))
+                    });
                 }
             });
-            time += timed(|| checksum = checksum.wrapping_add(stack.step()));
+            time += timed(|| checksum = checksum.wrapping_add(self.stack.step()));
         }
         Round::micros_each(time, steps, checksum)
-    })
+    }
 }
 
 impl Stack for timers::Ours<Vec<u64>> {

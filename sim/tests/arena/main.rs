@@ -1,5 +1,6 @@
 //! The `arena` binary, as a user runs it.
 
+mod inspecting;
 mod replicating;
 mod running;
 mod serving;

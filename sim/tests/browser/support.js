@@ -1,4 +1,5 @@
-// Running the arena and a headless Chromium. ARENA names the binary, and CHROMIUM the browser.
+// Running the arena and a headless Chromium. ARENA names the binary, SLOW_HANDLER the inspector's example, and
+// CHROMIUM the browser.
 
 import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
@@ -35,10 +36,12 @@ function scratch(test) {
   return folder;
 }
 
+export const startArena = (test, flags, pattern) => start(test, process.env.ARENA ?? here('../../../target/release/arena'), flags, pattern);
+export const startExample = (test, pattern) => start(test, process.env.SLOW_HANDLER ?? here('../../../target/debug/examples/slow_handler'), [], pattern);
+
 // Resolves once it has printed `pattern` on standard error. It ends with the test.
-export async function startArena(test, flags, pattern) {
-  const env = { ...process.env, ARENA_CACHE: scratch(test) };
-  const child = spawn(process.env.ARENA ?? here('../../../target/release/arena'), flags, { env });
+async function start(test, program, flags, pattern) {
+  const child = spawn(program, flags, { env: { ...process.env, ARENA_CACHE: scratch(test) } });
   const exit = once(child, 'exit');
   test.after(() => child.kill('SIGKILL'));
   const lines = [];

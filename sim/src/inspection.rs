@@ -1,0 +1,120 @@
+//! `--inspect` and `--trace`: looking into a server, without changing its match.
+
+use std::time::Duration;
+
+use tickwright::{Kernel, Side, Trace, TraceConfig};
+use tickwright_inspect::{Inspector, InspectorConfig, Panel};
+use tickwright_net::{Closed, Measured};
+
+use crate::cli::InspectOptions;
+use crate::game::World;
+use crate::run::Failure;
+use crate::terminal::Printer;
+
+const CONNECTION_COLUMNS: [&str; 9] = [
+    "client",
+    "name",
+    "round trip, ms",
+    "loss, %",
+    "bytes sent",
+    "bytes received",
+    "bytes queued",
+    "ghosts",
+    "ghosts waiting",
+];
+
+pub struct Inspection {
+    _inspector: Option<Inspector>,
+    trace: Option<Trace>,
+}
+
+impl Inspection {
+    pub fn start(
+        kernel: &mut Kernel<World>,
+        options: &InspectOptions,
+        printer: &Printer,
+    ) -> Result<Self, Failure> {
+        let inspector = (options.inspect.as_deref())
+            .map(|address| attach(kernel, address, options))
+            .transpose()?;
+        if let Some(inspector) = &inspector {
+            // Whoever gave a token knows it, and would not have it in a log.
+            printer.notice(match options.inspect_token {
+                Some(_) => format!("inspector at http://{}/", inspector.address()),
+                None => format!("inspector at {}", inspector.url()),
+            });
+        }
+        let config = match options.flight_recorder {
+            Some(seconds) => TraceConfig::default().flight_recorder(Duration::from_secs(seconds)),
+            None => TraceConfig::default(),
+        };
+        let trace = options
+            .trace
+            .as_ref()
+            .map(|path| kernel.trace(path, config))
+            .transpose()?;
+        Ok(Self {
+            _inspector: inspector,
+            trace,
+        })
+    }
+
+    pub fn finish(self, printer: &Printer) -> Result<(), Failure> {
+        let Some(summary) = self.trace.map(Trace::finish).transpose()? else {
+            return Ok(());
+        };
+        if summary.files.is_empty() {
+            printer.notice("no step overran, so the flight recorder wrote nothing");
+        }
+        if summary.zones_dropped > 0 {
+            printer.notice(format_args!(
+                "the trace lacks {} zones",
+                summary.zones_dropped
+            ));
+        }
+        Ok(())
+    }
+}
+
+fn attach(
+    kernel: &mut Kernel<World>,
+    address: &str,
+    options: &InspectOptions,
+) -> Result<Inspector, Failure> {
+    kernel.on(|cx, measured: &Measured| {
+        if let Side::Client(client) = measured.peer {
+            cx.world.chores.connections.insert(client, measured.stats);
+        }
+    });
+    kernel.on(|cx, closed: &Closed| {
+        if let Side::Client(client) = closed.peer {
+            cx.world.chores.connections.remove(&client);
+        }
+    });
+    let config = InspectorConfig::new(address).control(options.inspect_control);
+    let config = (options.inspect_token.iter()).fold(config, InspectorConfig::token);
+    let config = (options.inspect_host.iter()).fold(config, InspectorConfig::allow_host);
+    Ok(Inspector::attach(
+        kernel,
+        config.panel("Connections", CONNECTION_COLUMNS, list_connections),
+    )?)
+}
+
+fn list_connections(world: &World, panel: &mut Panel<9>) {
+    for (client, stats) in &world.chores.connections {
+        panel.row([
+            client.0.into(),
+            world.players.get(client).map(|player| &*player.name).into(),
+            stats
+                .round_trip
+                .map(|time| time.as_secs_f64() * 1000.0)
+                .into(),
+            (stats.loss * 100.0).into(),
+            stats.bytes_sent.into(),
+            stats.bytes_received.into(),
+            stats.bytes_queued.into(),
+            stats.ghosts_sent.into(),
+            stats.ghosts_pending.into(),
+        ]);
+    }
+}
