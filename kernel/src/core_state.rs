@@ -72,7 +72,7 @@ pub(crate) struct Core<W> {
     /// Somebody may be listening for objects that are created or destroyed.
     pub(crate) announces_objects: bool,
     pub(crate) paused: bool,
-    /// Of the events that this step has delivered, one asks it to run though paused.
+    /// This step is to run in full though paused. No step hands it on, so it is no part of the state.
     pub(crate) is_step_requested: bool,
     pub(crate) meters: Meters,
     pub(crate) zones: Zones,

@@ -149,7 +149,7 @@ pub use event::{Batched, Delivery, Event, Ordered, RawEventType};
 pub use fault::{Culprit, Fault, FaultPolicy};
 pub use handlers::{
     Args, CacheChange, CacheStats, Call, Execution, Handler, HandlerCensus, HandlerSettings,
-    Handlers, Outcome, RowInfo, RowStats, Status, TagId, Telemetry,
+    Handlers, Outcome, RowInfo, ServingRow, Status, TagId, Telemetry,
 };
 pub use journal::{Divergence, JournalConfig, JournalSummary, Replay, ReplayReport};
 pub use kernel::Kernel;

@@ -124,6 +124,8 @@ summable! {
         views,
         /// Recording, other than the copying of events: the host's calls, hashes and snapshots.
         journal,
+        /// Showing the step to its [observers](crate::Kernel::observe), for whom this is still zero.
+        observers,
     }
 }
 

@@ -40,9 +40,11 @@ impl<W: 'static> Kernel<W> {
         elapsed: Duration,
         feed: Feed<'_, W>,
     ) -> StepReport {
+        let ticks = Ticks(idle_steps.saturating_add((!self.core.paused).into()));
+        zone!(self.core.zones, Step, self.core.tick + ticks, "step");
         let mut report = self.run_phases(world, idle_steps, elapsed, feed);
         if !self.observers.is_empty() {
-            self.show_observers(world, &mut report);
+            self.phase_observers(world, &mut report);
         }
         report
     }
@@ -55,8 +57,6 @@ impl<W: 'static> Kernel<W> {
         feed: Feed<'_, W>,
     ) -> StepReport {
         let (mut report, is_replayed) = (StepReport::default(), feed.is_some());
-        let ticks = Ticks(idle_steps.saturating_add((!self.core.paused).into()));
-        zone!(self.core.zones, Step, self.core.tick + ticks, "step");
         #[cfg(feature = "watch")]
         if !is_replayed {
             report.phases.reloads = self.adopt_reloads();
@@ -158,6 +158,15 @@ impl<W: 'static> Kernel<W> {
         record(self);
     }
 
+    #[inline(never)]
+    fn phase_observers(&mut self, world: &W, report: &mut StepReport) {
+        zone!(self.core.zones, Phase, self.core.tick, "observers");
+        let mut stopwatch = Stopwatch(Instant::now());
+        self.show_observers(world, report);
+        report.phases.observers = stopwatch.lap();
+        self.stats.totals.total_phases.observers += report.phases.observers;
+    }
+
     fn greet(&mut self, world: &mut W) {
         if !mem::replace(&mut self.has_begun, true) {
             (self.dispatcher).tell(&mut Context::new(world, &mut self.core), || Ready);
@@ -224,7 +233,7 @@ impl<W: 'static> Kernel<W> {
         }
         self.is_behind = report.timer_backlog > 0 || report.deferred.is_some();
         let core = &mut self.core;
-        (report.tick, report.halted) = (core.tick, core.halted);
+        (report.tick, report.halted, core.is_step_requested) = (core.tick, core.halted, false);
         report.counts = mem::take(&mut core.counts);
         report.faults = mem::take(&mut core.faults);
         report.replies = mem::take(&mut core.console.replies);

@@ -211,7 +211,7 @@ pub struct InspectOptions {
     /// Let whoever has the token use the console, switch rows, pause and step
     #[arg(long, requires = "inspect")]
     pub inspect_control: bool,
-    /// The token for that, and for reading beyond loopback [default: a random one, which is printed]
+    /// A token that every request must show [default: for control or beyond loopback, a random one, which is printed]
     #[arg(
         long,
         value_name = "TEXT",

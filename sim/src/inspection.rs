@@ -1,5 +1,6 @@
 //! `--inspect` and `--trace`: looking into a server, without changing its match.
 
+use std::path::Path;
 use std::time::Duration;
 
 use tickwright::{Kernel, Side, Trace, TraceConfig};
@@ -23,64 +24,56 @@ const CONNECTION_COLUMNS: [&str; 9] = [
     "ghosts waiting",
 ];
 
-pub struct Inspection {
-    _inspector: Option<Inspector>,
-    trace: Option<Trace>,
-}
-
-impl Inspection {
-    pub fn start(
-        kernel: &mut Kernel<World>,
-        options: &InspectOptions,
-        printer: &Printer,
-    ) -> Result<Self, Failure> {
-        let inspector = (options.inspect.as_deref())
-            .map(|address| attach(kernel, address, options))
-            .transpose()?;
-        if let Some(inspector) = &inspector {
-            // Whoever gave a token knows it, and would not have it in a log.
-            printer.notice(match options.inspect_token {
-                Some(_) => format!("inspector at http://{}/", inspector.address()),
-                None => format!("inspector at {}", inspector.url()),
-            });
-        }
-        let config = match options.flight_recorder {
-            Some(seconds) => TraceConfig::default().flight_recorder(Duration::from_secs(seconds)),
-            None => TraceConfig::default(),
-        };
-        let trace = options
-            .trace
-            .as_ref()
-            .map(|path| kernel.trace(path, config))
-            .transpose()?;
-        Ok(Self {
-            _inspector: inspector,
-            trace,
-        })
-    }
-
-    pub fn finish(self, printer: &Printer) -> Result<(), Failure> {
-        let Some(summary) = self.trace.map(Trace::finish).transpose()? else {
-            return Ok(());
-        };
-        if summary.files.is_empty() {
-            printer.notice("no step overran, so the flight recorder wrote nothing");
-        }
-        if summary.zones_dropped > 0 {
-            printer.notice(format_args!(
-                "the trace lacks {} zones",
-                summary.zones_dropped
-            ));
-        }
-        Ok(())
-    }
-}
-
-fn attach(
-    kernel: &mut Kernel<World>,
-    address: &str,
+pub fn start_trace(
+    kernel: &Kernel<World>,
     options: &InspectOptions,
-) -> Result<Inspector, Failure> {
+) -> Result<Option<Trace>, Failure> {
+    let config = match options.flight_recorder {
+        Some(seconds) => TraceConfig::default().flight_recorder(Duration::from_secs(seconds)),
+        None => TraceConfig::default(),
+    };
+    let trace = options
+        .trace
+        .as_ref()
+        .map(|path| kernel.trace(path, config));
+    Ok(trace.transpose()?)
+}
+
+pub fn finish_trace(trace: Trace, printer: &Printer) -> Result<(), Failure> {
+    let summary = trace.finish()?;
+    if summary.files.is_empty() {
+        printer.notice("no step overran, so the flight recorder wrote nothing");
+    }
+    if summary.zones_dropped > 0 {
+        printer.notice(format_args!(
+            "the trace lacks {} zones",
+            summary.zones_dropped
+        ));
+    }
+    Ok(())
+}
+
+/// Whether `path` is the trace, or one of the numbered files that a flight recorder writes beside it.
+pub fn is_taken_by_trace(path: &Path, trace: &Path) -> bool {
+    let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+    let unnumbered = stem
+        .rsplit_once('-')
+        .filter(|(_, number)| number.parse::<u8>().is_ok());
+    let first = unnumbered.map(|(stem, _)| {
+        path.with_file_name(stem)
+            .with_added_extension(path.extension().unwrap_or_default())
+    });
+    path == trace || first.as_deref() == Some(trace)
+}
+
+pub fn attach(
+    kernel: &mut Kernel<World>,
+    options: &InspectOptions,
+    printer: &Printer,
+) -> Result<Option<Inspector>, Failure> {
+    let Some(address) = &options.inspect else {
+        return Ok(None);
+    };
     kernel.on(|cx, measured: &Measured| {
         if let Side::Client(client) = measured.peer {
             cx.world.chores.connections.insert(client, measured.stats);
@@ -94,10 +87,14 @@ fn attach(
     let config = InspectorConfig::new(address).control(options.inspect_control);
     let config = (options.inspect_token.iter()).fold(config, InspectorConfig::token);
     let config = (options.inspect_host.iter()).fold(config, InspectorConfig::allow_host);
-    Ok(Inspector::attach(
-        kernel,
-        config.panel("Connections", CONNECTION_COLUMNS, list_connections),
-    )?)
+    let config = config.panel("Connections", CONNECTION_COLUMNS, list_connections);
+    let inspector = Inspector::attach(kernel, config)?;
+    // Whoever gave a token knows it, and would not have it in a log.
+    printer.notice(match options.inspect_token {
+        Some(_) => format!("inspector at http://{}/", inspector.address()),
+        None => format!("inspector at {}", inspector.url()),
+    });
+    Ok(Some(inspector))
 }
 
 fn list_connections(world: &World, panel: &mut Panel<9>) {

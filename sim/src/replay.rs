@@ -46,9 +46,13 @@ fn play(replay: &mut Replay, map: Map) -> Result<Report, Error> {
     };
     let variables = game::declare(&mut kernel)?;
     let mut world = game::install(&mut kernel, map, setup, variables)?;
+    let mut ticks = 0;
+    while let Some(step) = replay.step(&mut kernel, &mut world)? {
+        ticks += u64::from(!step.paused);
+    }
     let replayed = replay.run(&mut kernel, &mut world)?;
     Ok(Report {
-        ticks: replayed.steps,
+        ticks,
         hash: kernel.state_hash(&world)?.to_string(),
         wall_s: start.elapsed().as_millis() as f64 / 1000.0,
         hashes_checked: replayed.hashes_checked,

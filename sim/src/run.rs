@@ -11,11 +11,12 @@ use std::time::Instant;
 use indicatif::{ProgressBar, ProgressStyle};
 use rayon::{ThreadPoolBuildError, ThreadPoolBuilder};
 use tickwright::{Fault, FaultPolicy, JournalConfig, Kernel, Pacer, Save, StepReport};
+use tickwright_inspect::Inspector;
 
 use crate::chores;
 use crate::cli::Options;
 use crate::game::{self, World};
-use crate::inspection::Inspection;
+use crate::inspection;
 use crate::map::{Map, MapError};
 use crate::modes::{self, ServerParts};
 use crate::network::{self, Door, Links};
@@ -42,7 +43,9 @@ pub enum Failure {
     NoFolder(PathBuf, io::Error),
     #[error("cannot record to {0:?}: it is the save too")]
     SameFile(PathBuf),
-    #[error("cannot write the trace to {0:?}: the run uses that file for something else")]
+    #[error(
+        "cannot write the trace to {0:?}: the run uses that file, or a numbered one beside it, for something else"
+    )]
     TraceOverAnother(PathBuf),
     #[error(transparent)]
     Inspector(#[from] tickwright_inspect::Error),
@@ -110,7 +113,9 @@ fn check_paths(options: &Options) -> Result<(), Failure> {
         .chain([record])
         .flatten();
     match game.inspection.trace.as_deref().map(place_of).transpose()? {
-        Some(trace) if others.any(|other| other == trace) => Err(Failure::TraceOverAnother(trace)),
+        Some(trace) if others.any(|other| inspection::is_taken_by_trace(&other, &trace)) => {
+            Err(Failure::TraceOverAnother(trace))
+        }
         _ => Ok(()),
     }
 }
@@ -147,7 +152,7 @@ pub struct Server {
     pub kernel: Kernel<World>,
     world: World,
     pub links: Links,
-    inspection: Inspection,
+    inspector: Option<Inspector>,
     output: Output,
 }
 
@@ -203,7 +208,7 @@ impl Server {
             .try_for_each(|module| module(&mut kernel, &mut parts))?;
         let world = game::install(&mut kernel, map, setup, parts.variables)?;
         Ok(Self {
-            inspection: Inspection::start(&mut kernel, &game.inspection, &output.printer)?,
+            inspector: inspection::attach(&mut kernel, &game.inspection, &output.printer)?,
             kernel,
             world,
             links: parts.links.expect("a server has the network's module"),
@@ -216,7 +221,7 @@ impl Server {
             mut kernel,
             mut world,
             mut links,
-            inspection,
+            inspector: _inspector,
             output,
         } = self;
         let report =
@@ -233,8 +238,7 @@ impl Server {
         let faults = kernel.shutdown(&mut world).faults;
         faults.iter().for_each(|fault| output.printer.notice(fault));
         links.stop().map_err(Failure::Network)?;
-        let traced = inspection.finish(&output.printer);
-        report.and_then(|report| traced.map(|()| report))
+        report
     }
 }
 
@@ -252,7 +256,7 @@ fn play_and_store(
         if world.setup.rate.hertz != options.game.rate().hertz {
             return Err(Failure::OtherRate(path.clone(), world.setup.rate.hertz));
         }
-        // It may have been paused when it was told to quit.
+        // It may have been saved in a pause.
         kernel.resume();
         configure(kernel, options)?;
     }
@@ -262,6 +266,7 @@ fn play_and_store(
             .record(world, path, config)
             .map_err(Failure::about(path))?;
     }
+    let trace = inspection::start_trace(kernel, &options.game.inspection)?;
     let report = run_steps(kernel, world, options, printer)?;
     if let Some(path) = &options.save {
         (kernel
@@ -272,6 +277,7 @@ fn play_and_store(
     if let Some(path) = &options.record {
         kernel.stop_recording(world).map_err(Failure::about(path))?;
     }
+    trace.map_or(Ok(()), |trace| inspection::finish_trace(trace, printer))?;
     Ok(report)
 }
 
@@ -312,6 +318,11 @@ fn run_steps(
             thread::sleep(kernel.period());
         }
         fault = report.faults.into_iter().next().filter(|_| report.halted);
+        // What changed in a pause reaches the clients only with a full step.
+        if world.chores.quit && report.paused {
+            kernel.resume();
+            return ControlFlow::Continue(());
+        }
         match meter.steps < ticks && !report.halted && !world.chores.quit {
             true => ControlFlow::Continue(()),
             false => ControlFlow::Break(()),

@@ -1,7 +1,8 @@
 //! What an inspector costs `step`, while a page is open and Prometheus scrapes it as often.
 //!
 //! The loss is far below the drift between two rounds, and between two kernels' places in memory. So one kernel
-//! serves both contenders, with an inspector attached for one's round and dropped after it.
+//! serves both contenders, with an inspector attached for one's round and dropped after it. A sample is the mean
+//! of a turn, and each turn has a census.
 
 use std::cell::RefCell;
 use std::io::{self, Write};
@@ -20,7 +21,7 @@ use crate::contest::{Contender, Round, Scale};
 /// That of the page.
 const POLL_PERIOD: Duration = Duration::from_millis(500);
 
-pub fn contenders(scale: Scale) -> Vec<Contender> {
+pub fn contenders(data_path: &'static str, scale: Scale) -> Vec<Contender> {
     let mut workload = Workload::<Ours<Vec<u64>>>::new(scale);
     let (turns, steps) = scale.pick((8, 100), (1, 3));
     let unwatched = Rc::new(RefCell::new(None));
@@ -35,7 +36,7 @@ pub fn contenders(scale: Scale) -> Vec<Contender> {
                 let address = inspector.address();
                 super::spawn_worker(scope, move || {
                     while {
-                        poll(address).expect("the inspector answers");
+                        poll(address, data_path).expect("the inspector answers");
                         stopped.recv_timeout(POLL_PERIOD) == Err(RecvTimeoutError::Timeout)
                     } {}
                 });
@@ -63,8 +64,8 @@ pub fn contenders(scale: Scale) -> Vec<Contender> {
     ]
 }
 
-fn poll(address: SocketAddr) -> io::Result<()> {
-    for path in ["/data.json", "/metrics"] {
+fn poll(address: SocketAddr, data_path: &str) -> io::Result<()> {
+    for path in [data_path, "/metrics"] {
         let mut stream = TcpStream::connect(address)?;
         write!(stream, "GET {path} HTTP/1.1\r\nHost: {address}\r\n\r\n")?;
         io::copy(&mut stream, &mut io::sink())?;

@@ -67,7 +67,12 @@ pub const CASES: &[Case] = &[
         periodic::contenders(periodic::Phases::Staggered, scale)
     }),
     case("journal", "µs", step::recorded_and_not),
-    case("inspector", "µs", inspector::contenders),
+    case("inspector", "µs", |scale| {
+        inspector::contenders("/data.json", scale)
+    }),
+    case("inspector-timing", "µs", |scale| {
+        inspector::contenders("/data.json?timing", scale)
+    }),
     case("state-hash", "µs", |scale| {
         step::capture(scale, |ours| {
             drop(ours.kernel.state_hash(&ours.world).expect("a hash"))

@@ -18,6 +18,7 @@ pub(crate) enum Need {
 
 pub(crate) struct Access {
     is_loopback: bool,
+    is_open_to_read: bool,
     has_control: bool,
     token: Option<String>,
     hosts: Vec<String>,
@@ -32,6 +33,11 @@ impl Access {
     ) -> Result<Self, Error> {
         // A name means that a proxy brings requests from elsewhere.
         let is_loopback = listens_on.to_canonical().is_loopback() && hosts.is_empty();
+        let is_open_to_read = is_loopback && token.is_none();
+        let hosts = hosts
+            .iter()
+            .map(|host| without_port(host).to_owned())
+            .collect();
         let token = match token {
             Some(token) => Some(checked(token.trim())?),
             None => (has_control || !is_loopback)
@@ -40,6 +46,7 @@ impl Access {
         };
         Ok(Self {
             is_loopback,
+            is_open_to_read,
             has_control,
             token,
             hosts,
@@ -64,12 +71,13 @@ impl Access {
                 .or(origin.strip_prefix("https://"));
             its_host.is_some_and(|its_host| its_host.eq_ignore_ascii_case(host))
         };
-        // A browser sends no Origin for another site's image or script, which could still switch timing on.
+        // A browser sends no Origin for another site's image, script or link, which could still switch timing on.
         let is_embedded = need != Need::Nothing
             && request
                 .header("sec-fetch-site")
                 .is_some_and(|site| site != "same-origin" && site != "none")
-            && request.header("sec-fetch-dest") != Some("document");
+            && (request.header("sec-fetch-dest") != Some("document")
+                || request.target.contains('?'));
         if !request.header("origin").is_none_or(is_own) || is_embedded {
             return Err(Response::text(
                 403,
@@ -78,7 +86,7 @@ impl Access {
         }
         match need {
             Need::Nothing => Ok(()),
-            Need::Reading if self.is_loopback => Ok(()),
+            Need::Reading if self.is_open_to_read => Ok(()),
             Need::Control if !self.has_control => Err(Response::text(
                 403,
                 "The inspector is read-only: the host has not switched control on.",
@@ -103,10 +111,7 @@ impl Access {
 
     /// On any port, since a tunnel has one of its own.
     fn answers_to(&self, host: &str) -> bool {
-        let name = (host
-            .rsplit_once(':')
-            .filter(|(_, port)| port.parse::<u16>().is_ok()))
-        .map_or(host, |(name, _)| name);
+        let name = without_port(host);
         let ip = match name
             .strip_prefix('[')
             .and_then(|name| name.strip_suffix(']'))
@@ -118,6 +123,13 @@ impl Access {
         ip.is_ok_and(|ip| ip.to_canonical().is_loopback() || !self.is_loopback)
             || names.any(|known| known.eq_ignore_ascii_case(name))
     }
+}
+
+fn without_port(host: &str) -> &str {
+    let split = host
+        .rsplit_once(':')
+        .filter(|(_, port)| port.parse::<u16>().is_ok());
+    split.map_or(host, |(name, _)| name)
 }
 
 fn checked(token: &str) -> Result<String, Error> {
@@ -138,7 +150,7 @@ fn beyond_loopback_reading_needs_the_token_and_names_must_be_allowed() {
         [0, 0, 0, 0].into(),
         false,
         None,
-        vec!["Game.example".to_owned()],
+        vec!["Game.example:8080".to_owned()],
     )
     .unwrap();
     let bearer = format!("Bearer {}", access.token().unwrap());

@@ -10,8 +10,8 @@ use crate::panel::Source;
 /// Where an [`Inspector`](crate::Inspector) listens, who may do what, and the host's own panels. An address converts
 /// to one that is read-only.
 ///
-/// On loopback, reading is open to all who can connect. Control needs the token, and on any other address
-/// everything does. One is made up where it is needed and none is set.
+/// On loopback, reading is open to all who can connect, unless a token is set. Control needs a token, and on any
+/// other address everything does. One is made up where it is needed and none is set.
 #[must_use]
 pub struct InspectorConfig<W> {
     pub(crate) address: String,
@@ -48,7 +48,7 @@ impl<W> InspectorConfig<W> {
         self
     }
 
-    /// What a request must show as `Authorization: Bearer TOKEN`. The connection is not encrypted, so beyond a
+    /// What each request, for reading too, must show as `Authorization: Bearer TOKEN`. The connection is not encrypted, so beyond a
     /// trusted network use a tunnel or a proxy.
     pub fn token(mut self, token: impl Into<String>) -> Self {
         self.token = Some(token.into());
@@ -98,17 +98,17 @@ impl<W> Default for InspectorConfig<W> {
     }
 }
 
-impl<W> From<&str> for InspectorConfig<W> {
-    fn from(address: &str) -> Self {
-        Self::new(address)
-    }
+macro_rules! from_address {
+    ($($ty:ty),*) => {$(
+        impl<W> From<$ty> for InspectorConfig<W> {
+            fn from(address: $ty) -> Self {
+                Self::new(address)
+            }
+        }
+    )*};
 }
 
-impl<W> From<SocketAddr> for InspectorConfig<W> {
-    fn from(address: SocketAddr) -> Self {
-        Self::new(address)
-    }
-}
+from_address!(&str, String, &String, SocketAddr);
 
 impl<W> fmt::Debug for InspectorConfig<W> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

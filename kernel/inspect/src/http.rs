@@ -15,8 +15,9 @@ const MAX_CONNECTIONS: usize = 64;
 const MAX_HEAD_BYTES: usize = 64 << 10;
 /// The console's own limit.
 const MAX_BODY_BYTES: usize = 64 << 10;
-/// For the whole of a request, and again for the whole of its response.
-const PATIENCE: Duration = Duration::from_secs(10);
+/// Each is for the whole. The first is short, so that idle connections cannot make a scrape time out.
+const REQUEST_PATIENCE: Duration = Duration::from_secs(3);
+const RESPONSE_PATIENCE: Duration = Duration::from_secs(10);
 const LINGER: Duration = Duration::from_secs(1);
 const TURN_PERIOD: Duration = Duration::from_millis(25);
 const GUARDS: &str = "Content-Security-Policy: default-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'\r\n\
@@ -138,7 +139,7 @@ fn attend(stream: &TcpStream, routes: &Routes) -> io::Result<()> {
     // On some systems it takes after its listener.
     stream.set_nonblocking(false)?;
     stream.set_nodelay(true)?;
-    let (response, has_body) = match read_request(&mut Until::after(stream, PATIENCE))? {
+    let (response, has_body) = match read_request(&mut Until::after(stream, REQUEST_PATIENCE))? {
         Ok(request) => (routes.answer(&request), request.method != "HEAD"),
         Err(refusal) => (refusal, true),
     };
@@ -157,7 +158,7 @@ fn attend(stream: &TcpStream, routes: &Routes) -> io::Result<()> {
         if status == 200 { "OK" } else { "Not Done" },
         body.len()
     );
-    let mut output = Until::after(stream, PATIENCE);
+    let mut output = Until::after(stream, RESPONSE_PATIENCE);
     output.write_all(head.as_bytes())?;
     output.write_all(if has_body { body.as_bytes() } else { &[] })?;
     // Closing with anything unread would reset the connection, and lose the response.

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use serde_json::{Map, Value, json};
-use tickwright::{Census, Execution, HandlerCensus, PhaseTimes, Stats, Timing};
+use tickwright::events::KernelEvents;
+use tickwright::{Catalogue, Census, Execution, HandlerCensus, PhaseTimes, Stats, Timing};
 
 use crate::link::Picture;
 use crate::panel::Filled;
@@ -129,9 +130,11 @@ fn workers(stats: &Stats) -> Value {
 }
 
 fn events(census: &Census) -> Value {
+    let built_in = Catalogue::of::<KernelEvents>().unwrap_or_default();
     list(&census.events, |event| {
         json!({
             "name": *event.name,
+            "built_in": built_in.get(&*event.name).is_ok(),
             "events": event.events,
             "unheard": event.unheard,
             "skipped": event.skipped,
@@ -186,7 +189,7 @@ fn cvars(census: &Census) -> Value {
 fn handlers(handlers: &HandlerCensus) -> Value {
     let cache = &handlers.cache;
     json!({
-        "rows": list(&handlers.rows, |info| {
+        "rows": list(&*handlers.rows, |info| {
             let mut row = json!(*info.row);
             (row["table"], row["faulty"]) = (json!(*info.table), json!(info.faulty));
             row

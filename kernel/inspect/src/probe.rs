@@ -87,20 +87,8 @@ impl<W: 'static> Probe<W> {
             return ControlFlow::Break(());
         }
         let (report, signals, ended) = (step.report, &self.signals, Instant::now());
-        let (tick, phases) = (report.tick, report.phases);
         if report.halted {
             signals.is_halted.store(true, Relaxed);
-        } else if !report.paused
-            && self
-                .steps
-                .push(Step {
-                    tick,
-                    ended,
-                    phases,
-                })
-                .is_err()
-        {
-            signals.steps_lost.fetch_add(1, Relaxed);
         }
         forward(&report.faults, &mut self.faults);
         forward(&report.replies, &mut self.replies);
@@ -112,7 +100,7 @@ impl<W: 'static> Probe<W> {
             signals.wants_snapshot.load(Relaxed) || report.halted && !report.faults.is_empty();
         if is_wanted && !self.snapshots.is_full() {
             signals.wants_snapshot.store(false, Relaxed);
-            let census = step.census();
+            let census = step.kernel.census();
             let panels = self
                 .panels
                 .iter_mut()
@@ -125,6 +113,21 @@ impl<W: 'static> Probe<W> {
                 panels,
             };
             let _ = self.snapshots.push(Box::new(snapshot));
+        }
+        let (tick, mut phases) = (report.tick, report.phases);
+        phases.observers = ended.elapsed();
+        if !report.paused
+            && !report.halted
+            && self
+                .steps
+                .push(Step {
+                    tick,
+                    ended,
+                    phases,
+                })
+                .is_err()
+        {
+            signals.steps_lost.fetch_add(1, Relaxed);
         }
         ControlFlow::Continue(())
     }

@@ -78,13 +78,12 @@ fn request(address: SocketAddr, line: &str, headers: &str, body: &str) -> (u16, 
     send(address, format!("{head}\r\n\r\n{body}").as_bytes())
 }
 
+fn bearer() -> String {
+    format!("Authorization: Bearer {TOKEN}\r\n")
+}
+
 fn command(address: SocketAddr, line: &str) -> (u16, String) {
-    request(
-        address,
-        "POST /command",
-        &format!("Authorization: Bearer {TOKEN}\r\n"),
-        line,
-    )
+    request(address, "POST /command", &bearer(), line)
 }
 
 /// Asks until the data passes a test. The limit only keeps a broken inspector from hanging the tests.
@@ -92,9 +91,10 @@ fn command(address: SocketAddr, line: &str) -> (u16, String) {
 fn data_where(address: SocketAddr, query: &str, passes: impl Fn(&Value) -> bool) -> Value {
     let start = Instant::now();
     loop {
-        let data =
-            serde_json::from_str(&request(address, &format!("GET /data.json{query}"), "", "").1)
-                .unwrap();
+        let data = serde_json::from_str(
+            &request(address, &format!("GET /data.json{query}"), &bearer(), "").1,
+        )
+        .unwrap();
         if passes(&data) {
             return data;
         }
@@ -189,6 +189,7 @@ fn strangers_and_bad_requests_are_refused_with_the_cause() {
     let controlling =
         Inspector::attach(&mut kernel, InspectorConfig::default().control(true)).unwrap();
     assert_eq!(command(reading.address(), "pause").0, 403);
+    assert_eq!(request(reading.address(), "GET /metrics", "", "").0, 401);
     assert_eq!(
         command(controlling.address(), "pause"),
         (401, "The token is wrong.\n".into())
@@ -210,7 +211,7 @@ fn strangers_and_bad_requests_are_refused_with_the_cause() {
         ("GET /data.json", "Origin: null\r\n", "", 403),
         (
             "GET /data.json?timing",
-            "Sec-Fetch-Site: cross-site\r\n",
+            "Sec-Fetch-Site: cross-site\r\nSec-Fetch-Dest: document\r\n",
             "",
             403,
         ),

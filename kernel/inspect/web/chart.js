@@ -8,7 +8,7 @@ const AXIS_PX = 58;
 const MARGIN_PX = 8;
 const COLOURS = {
   reloads: '#e8d44d', lockstep_wait: '#7d879c', events: '#58a6ff', timers: '#56d39b',
-  modules: '#f0a35e', collapse: '#c792ea', views: '#4fd6d6', journal: '#f178b6',
+  modules: '#f0a35e', collapse: '#c792ea', views: '#4fd6d6', journal: '#f178b6', observers: '#e3e7f0',
 };
 
 const canvas = byId('chart');

@@ -35,6 +35,9 @@ pub(super) fn built_in<W: 'static>() -> [BuiltIn<W>; 17] {
         }),
         ("step", "step: runs one step, and pauses", |cx, rest| {
             nothing(rest)?;
+            if std::mem::replace(&mut cx.core.is_step_requested, true) {
+                return Err("one has been asked for already, and has yet to run".into());
+            }
             cx.publish(StepRequested)
                 .map_err(|refused| refused.reason)?;
             Ok("one step".to_owned())

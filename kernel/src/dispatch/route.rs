@@ -147,6 +147,7 @@ impl<W: 'static, E: Event> Route<W> for OrderedRoute<W, E> {
         if let [alone] = &mut *self.0.0 {
             return alone.closure.call_alone(cx, reader, limit);
         }
+        let skipped = cx.core.counts.events_skipped;
         let taken = run(
             cx,
             reader,
@@ -155,7 +156,8 @@ impl<W: 'static, E: Event> Route<W> for OrderedRoute<W, E> {
             |cx, event: &E| self.0.notify(cx, event, |core| is_gone(core, event)),
         );
         if self.0.0.is_empty() {
-            cx.core.count_unheard(E::NAME, taken);
+            let skipped = cx.core.counts.events_skipped - skipped;
+            cx.core.count_unheard(E::NAME, taken - skipped);
         }
         taken
     }

@@ -9,8 +9,8 @@ use crate::{CacheStats, Execution, Row, Telemetry};
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct HandlerCensus {
-    /// Each row that is not hidden, in no particular order.
-    pub rows: Vec<RowStats>,
+    /// Each row that is not hidden, in no particular order. Censuses share them until one changes.
+    pub rows: Arc<[ServingRow]>,
     /// The names of the tables, the earliest first.
     pub tables: Vec<String>,
     /// Each tag that has been executed, in no particular order.
@@ -24,7 +24,7 @@ pub struct HandlerCensus {
 /// One row of a [`HandlerCensus`].
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct RowStats {
+pub struct ServingRow {
     /// The row, with its names in lower case.
     pub row: Arc<Row>,
     /// The name of its table, or `code` if it was registered by itself.
@@ -36,14 +36,14 @@ pub struct RowStats {
 impl Handlers {
     pub(crate) fn census(&self) -> HandlerCensus {
         let rows = self.stacks.iter().filter_map(|stack| {
-            stack.top().map(|entry| RowStats {
+            stack.top().map(|entry| ServingRow {
                 row: entry.row.clone(),
                 table: entry.table.clone(),
                 faulty: stack.is_faulty,
             })
         });
         HandlerCensus {
-            rows: rows.collect(),
+            rows: self.serving_rows.get_or_init(|| rows.collect()).clone(),
             tables: self.tables().into_iter().map(str::to_owned).collect(),
             telemetry: self.unsorted_telemetry(),
             cache: self.cache(),

@@ -279,6 +279,7 @@ impl<W: 'static> Core<W> {
             has_state: book.kinds[usize::from(entry.kind)].has_state,
         });
         stack.bound.clone_from(&new);
+        book.serving_rows.take();
         if !book.cache.contains(tag) {
             book.assign_budget(tag);
         }

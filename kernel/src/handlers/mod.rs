@@ -22,13 +22,14 @@ mod stored;
 mod tags;
 mod telemetry;
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub use blackbox::Execution;
 pub use cache::{CacheChange, CacheStats};
 pub use call::Call;
-pub use census::{HandlerCensus, RowStats};
+pub use census::{HandlerCensus, ServingRow};
 pub(crate) use handler::HandlerKind;
 pub use handler::{Args, Handler};
 pub(crate) use layers::{Entry, LayerName, Rank};
@@ -75,6 +76,8 @@ pub struct Handlers {
     pub(crate) kinds: Vec<Arc<HandlerKind>>,
     tags: Tags,
     stacks: Vec<Stack>,
+    /// Kept from census to census, and emptied by any change to the stacks.
+    serving_rows: OnceCell<Arc<[ServingRow]>>,
     layers: BTreeMap<LayerName, Layer>,
     ranks_given: u64,
     /// What the events have said.
@@ -140,6 +143,7 @@ impl<W> Switchboard<W> {
             kinds: Vec::new(),
             tags: Tags::new(),
             stacks: vec![Stack::default()],
+            serving_rows: OnceCell::new(),
             layers: BTreeMap::new(),
             ranks_given: 0,
             saves_under_way: 0,

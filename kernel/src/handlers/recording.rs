@@ -79,6 +79,7 @@ impl<W: 'static> Core<W> {
         }
         if disables && book.stacks[server.index()].top().is_some() {
             book.stacks[server.index()].is_faulty = true;
+            book.serving_rows.take();
             book.seats[server.index()].plan.is_enabled = false;
         }
     }

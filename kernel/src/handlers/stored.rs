@@ -358,6 +358,7 @@ impl<W: 'static> Core<W> {
             let book = &mut self.handlers.book;
             (book.ranks_given, book.is_loading) = (rest.ranks_given, rest.is_loading);
             book.saves_under_way = rest.saves_under_way.unwrap_or(book.saves_under_way);
+            book.serving_rows.take();
             for tag in book.tags.all() {
                 let (is_faulty, stack) = (
                     rest.faulty.contains(book.tags.name(tag)),

@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::meters::Strays;
 use crate::{CvarInfo, HandlerCensus, Kernel, Priority, Speed, Subscription, Tick, Time};
 
-/// What was in a kernel at the end of one step; see [`Observation::census`](crate::Observation::census).
+/// What was in a kernel at the end of one step; see [`Kernel::census`].
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Census {
@@ -15,7 +15,7 @@ pub struct Census {
     pub tick: Tick,
     /// Whether the next will be [paused](Kernel::pause).
     pub paused: bool,
-    /// How many steps each [`Timing`] covers: the latest that were timed without a break.
+    /// How many steps each [`Timing`] covers: the latest that were timed without a break, less the paused.
     pub timed_steps: u64,
     /// Each type that is registered, listened to or has occurred, in no particular order.
     pub events: Vec<EventStats>,
@@ -124,7 +124,9 @@ pub struct ModuleStats {
 }
 
 impl<W: 'static> Kernel<W> {
-    pub(super) fn census(&self) -> Census {
+    /// Copies out what is in the kernel now. Allocates, and takes time in proportion to its types, listeners,
+    /// tags and variables, but not to its objects or timers.
+    pub fn census(&self) -> Census {
         let (core, timing_of) = (&self.core, self.core.meters.sampler.reader());
         let mut events = self.dispatcher.census(core, &timing_of);
         let mut strays = core.meters.strays.clone();
@@ -152,7 +154,7 @@ impl<W: 'static> Kernel<W> {
         Census {
             tick: core.tick,
             paused: core.paused,
-            timed_steps: core.meters.sampler.steps(),
+            timed_steps: core.meters.sampler.full_steps,
             events,
             clocks: clocks.collect(),
             timer_kinds: (self.timer_callbacks).census(&core.timers, has_backlog, &timing_of),

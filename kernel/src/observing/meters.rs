@@ -36,6 +36,7 @@ impl Meters {
                 clock: CycleCounter::new(),
                 step: 0,
                 first_step: 1,
+                full_steps: 0,
             },
             strays: BTreeMap::new(),
         }
@@ -83,6 +84,8 @@ pub(crate) struct Sampler {
     /// The number of the latest step that is timed, and of the first of its unbroken series.
     step: u64,
     first_step: u64,
+    /// The steps of that series that were not paused.
+    pub(super) full_steps: u64,
 }
 
 /// One callback's calls.
@@ -108,13 +111,13 @@ impl Sampler {
     /// Between two steps.
     pub(super) fn turn(&mut self, is_on: bool) {
         if is_on && !self.is_on {
-            self.first_step = self.step + 1;
+            (self.first_step, self.full_steps) = (self.step + 1, 0);
         }
         (self.is_on, self.step) = (is_on, self.step + u64::from(is_on));
     }
 
-    pub(super) fn steps(&self) -> u64 {
-        self.step + 1 - self.first_step
+    pub(super) fn count_step(&mut self, is_paused: bool) {
+        self.full_steps += u64::from(self.is_on && !is_paused);
     }
 
     /// `None` unless this call is to be timed.

@@ -23,17 +23,12 @@ pub struct Observation<'a, W> {
     pub world: &'a W,
     /// What the step did.
     pub report: &'a StepReport,
-    kernel: &'a Kernel<W>,
+    /// The kernel, for its [`census`](Kernel::census) or any other question.
+    pub kernel: &'a Kernel<W>,
     wants_timing: &'a mut bool,
 }
 
-impl<W: 'static> Observation<'_, W> {
-    /// Copies out what is in the kernel now. Allocates, and takes time in proportion to its types,
-    /// listeners, rows and variables, but not to its objects or timers.
-    pub fn census(&self) -> Census {
-        self.kernel.census()
-    }
-
+impl<W> Observation<'_, W> {
     /// Has the next step take the [`Timing`] of each listener, timer kind and module. The figures add up
     /// for as long as each step asks again.
     ///
@@ -62,7 +57,7 @@ impl<W: 'static> Kernel<W> {
     /// let mut kernel = tickwright::Kernel::<()>::builder().build()?;
     /// kernel.on(|_, _: &Ready| {});
     /// let (sender, censuses) = std::sync::mpsc::channel();
-    /// kernel.observe(move |step| ControlFlow::Break(sender.send(step.census()).unwrap()));
+    /// kernel.observe(move |step| ControlFlow::Break(sender.send(step.kernel.census()).unwrap()));
     ///
     /// kernel.step(&mut (), kernel.period());
     /// let census = censuses.recv()?;
@@ -78,8 +73,8 @@ impl<W: 'static> Kernel<W> {
         self.observers.push(Box::new(observer));
     }
 
-    #[inline(never)]
     pub(crate) fn show_observers(&mut self, world: &W, report: &mut StepReport) {
+        self.core.meters.sampler.count_step(report.paused);
         let (mut observers, mut wants_timing) = (mem::take(&mut self.observers), false);
         observers.retain_mut(|observer| {
             let observation = Observation {

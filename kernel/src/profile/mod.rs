@@ -151,6 +151,10 @@ impl Zones {
         self.0.profiler.store(profiler.map(Arc::new));
     }
 
+    fn has_profiler(&self) -> bool {
+        self.0.profiler.load().is_some()
+    }
+
     /// Takes a profiler away, unless another has replaced it.
     fn remove_profiler(&self, profiler: &dyn Profiler) {
         let current = self.0.profiler.load();

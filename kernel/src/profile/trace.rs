@@ -122,7 +122,7 @@ pub struct Trace {
 
 impl<W: 'static> Kernel<W> {
     /// Starts to write a timeline of steps, phases, modules and workers' jobs, with a track for each
-    /// thread, in the JSON format that Perfetto and Chrome read. It takes the place of any [`Profiler`].
+    /// thread, in the JSON format that Perfetto and Chrome read.
     ///
     /// A thread of its own does the writing, and no step waits or allocates for it. Starting it **blocks**
     /// on the disk.
@@ -138,8 +138,13 @@ impl<W: 'static> Kernel<W> {
     /// ```
     ///
     /// # Errors
-    /// [`Error::File`] or [`Error::Spawn`].
+    /// [`Error::File`], [`Error::Spawn`], or [`Error::LimitReached`] if there is a trace or a [`Profiler`] already.
     pub fn trace(&self, path: impl AsRef<Path>, mut config: TraceConfig) -> Result<Trace, Error> {
+        Error::check_room(
+            "profiler or trace",
+            self.core.zones.has_profiler().into(),
+            1,
+        )?;
         config.budget.get_or_insert(self.period());
         Trace::start(self.zones(), path.as_ref(), config)
     }
@@ -174,7 +179,7 @@ impl Trace {
     /// Ends the trace, and **blocks** until it is written. Zones that are still open are left out.
     ///
     /// # Errors
-    /// [`Error::File`], if writing has failed now or earlier.
+    /// [`Error::File`], if writing has failed now or earlier. A flight recorder logs that, and goes on.
     pub fn finish(mut self) -> Result<TraceSummary, Error> {
         self.stop()
     }

@@ -48,7 +48,7 @@ pub(super) fn run(
     mut sink: Sink,
     config: &TraceConfig,
 ) -> io::Result<TraceSummary> {
-    let (mut summary, mut spans) = (TraceSummary::default(), Vec::new());
+    let (mut summary, mut spans, mut failure) = (TraceSummary::default(), Vec::new(), None);
     let is_overrun = |span: &Span| {
         let length = Duration::from_nanos(span.end_nanos - span.start_nanos);
         span.zone.kind() == ZoneKind::Step && Some(length) > config.budget
@@ -70,7 +70,10 @@ pub(super) fn run(
             // A process that is killed leaves all but its last moment.
             Sink::Stream(_, timeline) => timeline.flush()?,
             Sink::Recorder(recorder) if recorder.is_due(is_last_turn) => {
-                recorder.write(config.max_bytes, &mut summary)?;
+                if let Err(error) = recorder.write(config.max_bytes, &mut summary) {
+                    tracing::warn!(%error, "a step overran, and the flight recorder could not write its trace");
+                    failure = Some(error);
+                }
             }
             Sink::Recorder(_) => {}
         }
@@ -83,7 +86,7 @@ pub(super) fn run(
         timeline.finish()?;
         summary.files.push(path);
     }
-    Ok(summary)
+    failure.map_or(Ok(summary), Err)
 }
 
 pub(super) struct Recorder {
@@ -123,6 +126,7 @@ impl Recorder {
     }
 
     fn write(&mut self, max_bytes: u64, summary: &mut TraceSummary) -> io::Result<()> {
+        (self.overrun, self.last_written) = (None, Some(Instant::now()));
         let mut timeline = Timeline::new(Vec::new(), max_bytes)?;
         // The newest first, which a limit then spares. The format allows any order.
         for (span, is_overrun) in self.spans.iter().rev() {
@@ -137,7 +141,7 @@ impl Recorder {
         summary
             .files
             .extend((self.files_written < MAX_FILES).then_some(path));
-        (self.overrun, self.last_written) = (None, Some(Instant::now()));
+
         self.files_written += 1;
         Ok(())
     }

@@ -22,7 +22,7 @@ fn watch<W: 'static>(
     let latest = Arc::new(Mutex::new(Census::default()));
     let kept = latest.clone();
     kernel.observe(move |mut step| {
-        *kept.lock().unwrap() = step.census();
+        *kept.lock().unwrap() = step.kernel.census();
         if times(step.report.tick) {
             step.time_next_step();
         }
@@ -188,6 +188,9 @@ fn timing_finds_the_slow_listener_timer_kind_and_module_and_starts_anew_after_a_
 
     let census = run(3);
     assert_eq!((census.timed_steps, census.modules[0].timing.calls), (1, 1));
+    kernel.pause();
+    step(&mut kernel, &mut ());
+    assert_eq!(kernel.census().timed_steps, 1);
 }
 
 #[test]
@@ -292,6 +295,7 @@ fn pausing_stepping_and_switching_rows_are_inputs_that_a_replay_repeats() {
     });
     assert_eq!(ticks, [1, 2, 2, 3, 3, 3, 4, 4, 4, 5, 6, 6]);
     kernel.run_command(&mut log, "step").unwrap();
+    assert!(kernel.run_command(&mut log, "step").is_err());
     step(&mut kernel, &mut log);
     assert_eq!(log, [1, 2, 3, 5, 6, 7]);
     kernel.stop_recording(&log).unwrap();
@@ -307,7 +311,9 @@ fn pausing_stepping_and_switching_rows_are_inputs_that_a_replay_repeats() {
 #[test]
 fn a_switched_row_lasts_until_its_table_is_loaded_and_a_wrong_tag_is_named() {
     let mut kernel = commanded();
+    assert!(kernel.census().handlers.rows[0].row.enabled);
     kernel.set_row_enabled("beat", false).unwrap();
+    assert!(!kernel.census().handlers.rows[0].row.enabled);
     assert!(logged(&mut kernel).is_empty());
     kernel
         .add_table(&Table::new("rows", [Row::new("beat", "log_tick")]))

@@ -49,6 +49,10 @@ fn a_trace_has_each_phase_module_and_job_inside_its_step_on_its_threads_track() 
     let trace = kernel
         .trace(&path, TraceConfig::default().budget(NEVER))
         .unwrap();
+    assert!(matches!(
+        kernel.trace(&path, TraceConfig::default()),
+        Err(Error::LimitReached { .. })
+    ));
     let zones = kernel.zones();
     let host = thread::Builder::new()
         .name("audio".into())

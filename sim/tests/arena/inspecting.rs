@@ -32,6 +32,10 @@ fn a_bad_address_token_or_trace_is_refused_with_the_cause() {
         ("--inspect 127.0.0.1", "cannot listen on \"127.0.0.1\""),
         ("--inspect 0 --inspect-token abc", "token must be 16"),
         (&format!("--trace {file} --record {file}"), "uses that file"),
+        (
+            &format!("--trace {file}.json --save {file}-2.json"),
+            "a numbered one",
+        ),
         (&format!("--trace {file}/trace.json"), "trace.json"),
     ] {
         let output = arena(&format!("run --fast --ticks 1 --clients 0 {flags}"));
@@ -44,17 +48,17 @@ fn a_bad_address_token_or_trace_is_refused_with_the_cause() {
 }
 
 #[test]
-fn a_server_that_quits_while_paused_loads_running() {
-    let (_folder, [save]) = paths(["save"]);
-    let mut server = Server::start(&format!("--save {save}"));
+fn a_server_that_quits_in_a_pause_replays_to_its_ticks() {
+    let (_folder, [journal]) = paths(["journal"]);
+    let mut server = Server::start(&format!("--bots 5 --record {journal}"));
     server.ask("pause", "paused at tick");
+    server.ask("step", "one step");
     writeln!(server.0.stdin.as_ref().unwrap(), "quit").unwrap();
+    let report: Value = serde_json::from_reader(server.0.stdout.take().unwrap()).unwrap();
     assert!(server.0.wait().unwrap().success());
+    let replay = replayed(&journal);
     assert_eq!(
-        number(
-            &report(&format!("--fast --clients 0 --ticks 3 --load {save}")),
-            "/ticks"
-        ),
-        3
+        (&replay["ticks"], &replay["hash"]),
+        (&report["ticks"], &report["hash"])
     );
 }

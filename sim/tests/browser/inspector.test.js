@@ -72,7 +72,9 @@ test('live numbers lead from a slow step to its handler, and to a failure', asyn
 
   await tab(page, 'Blackbox');
   await page.getByLabel('Failures only').check();
-  await page.locator('#blackbox td:nth-child(2)', { hasText: 'boss.banner' }).first().click();
+  const failed = page.locator('#blackbox td:nth-child(2)', { hasText: 'boss.banner' }).first();
+  await failed.hover();
+  await failed.click();
   const details = await page.getByRole('complementary', { name: 'Execution' }).textContent();
   assert.match(details, /failed.*the template has no <\/b> for its <b>.*show_banner.*boss\.died › boss\.banner/);
   assert.equal(await page.locator('main b').count(), 0);
