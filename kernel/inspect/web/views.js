@@ -21,7 +21,7 @@ function rates(list, counter) {
 
 const timed = (read) => ({ timing }) => (timing.calls ? read(timing) : null);
 const timings = [
-  number('a step', timed((timing) => timing.total_us / data.census.timed_steps), micros),
+  number('per step', timed((timing) => timing.total_us / data.census.timed_steps), micros),
   number('mean', timed((timing) => timing.total_us / timing.calls), micros),
   number('worst', timed((timing) => timing.worst_us), micros, { isBad: ({ timing }) => timing.worst_us > data.steps.budget_us }),
 ];
@@ -29,14 +29,14 @@ const timingNote = () => (data.census?.timed_steps ? `Times are from ${count(dat
 
 const events = new Table(byId('events'), [
   text('event', (event) => event.name),
-  number('a second', (event) => event.rate),
+  number('per second', (event) => event.rate),
   number('total', (event) => event.events),
   // The kernel's own notices are for whoever cares to listen.
   number('unheard', (event) => event.unheard, count, { isBad: (event) => event.unheard && !event.built_in }),
   trouble('skipped', (event) => event.skipped),
   number('listeners', (event) => event.listeners.length),
 ], {
-  sortBy: 'a second',
+  sortBy: 'per second',
   onPick: (event) => ((pickedEvent = pickedEvent === event.name ? undefined : event.name), showEvents()),
   decorate: (line, event) => line.classList.toggle('picked', event.name === pickedEvent),
 });
@@ -46,7 +46,7 @@ const listeners = new Table(byId('listeners'), [
   text('at', (listener) => listener.location, { format: (place) => place.split(/[\\/]/).slice(-2).join('/') }),
   text('scope', (listener) => listener.scope),
   number('priority', (listener) => listener.priority, (rank) => (rank === 2 ** 31 - 1 ? 'first' : count(rank))),
-], { sortBy: 'a step' });
+], { sortBy: 'per step' });
 
 function showEvents() {
   const found = rates('events', 'events').filter((event) => matches('event-search', event.name));
@@ -78,7 +78,7 @@ const timerKinds = new Table(byId('timer-kinds'), [
   text('clock', (kind) => kind.clock),
   number('pending', (kind) => kind.pending),
   trouble('backlog', (kind) => kind.backlog),
-  number('a second', (kind) => kind.rate),
+  number('per second', (kind) => kind.rate),
   ...timings,
 ]);
 const clocks = new Table(byId('clocks'), [

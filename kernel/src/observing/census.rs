@@ -103,7 +103,7 @@ pub struct TimerKindStats {
     pub clock: Arc<str>,
     /// Its timers that have not ended.
     pub pending: usize,
-    /// Those that the cap has held back. It is an estimate once there have been over 8,192 timers.
+    /// Those that the cap has held back. Once the timers have over 8,192 slots, it is estimated from so many.
     pub backlog: usize,
     /// Its expiries since the start, including the skipped.
     pub expired: u64,
