@@ -18,10 +18,7 @@ pub(crate) fn failure(path: &Path) -> impl FnOnce(io::Error) -> Error {
 pub(crate) fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     // A link stays a link.
     let path = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
-    let old = fs::metadata(&path).ok();
-    if old.as_ref().is_some_and(|old| !old.is_file()) {
-        return Err(io::Error::other("it is not a regular file"));
-    }
+    let old = old_file(&path)?;
     let (temporary, mut file) = create_beside(&path)?;
     let written = (old.map_or(Ok(()), |old| file.set_permissions(old.permissions())))
         .and_then(|()| file.write_all(bytes))
@@ -36,10 +33,16 @@ pub(crate) fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
 
 /// Finds out now whether `replace` will be able to.
 pub(crate) fn check_replaceable(path: &Path) -> io::Result<()> {
-    if fs::metadata(path).is_ok_and(|old| !old.is_file()) {
-        return Err(io::Error::other("it is not a regular file"));
-    }
+    old_file(path)?;
     fs::remove_file(create_beside(path)?.0)
+}
+
+/// What is there to be replaced, if anything.
+fn old_file(path: &Path) -> io::Result<Option<fs::Metadata>> {
+    match fs::metadata(path) {
+        Ok(old) if !old.is_file() => Err(io::Error::other("it is not a regular file")),
+        old => Ok(old.ok()),
+    }
 }
 
 fn create_beside(path: &Path) -> io::Result<(PathBuf, File)> {

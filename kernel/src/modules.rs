@@ -85,7 +85,9 @@ impl<W: 'static> Modules<W> {
             mem::swap(&mut cx.core.rng, &mut module.rng);
             let sample = cx.core.meters.sampler.begin(&mut module.meter);
             let ran = contain(|| (module.run)(cx));
-            cx.core.meters.sampler.end(&mut module.meter, sample);
+            if let Some(sample) = sample {
+                cx.core.meters.sampler.end(&mut module.meter, sample);
+            }
             mem::swap(&mut cx.core.rng, &mut module.rng);
             if let Err(message) = ran {
                 module.enabled = !cx.core.fault(

@@ -177,12 +177,9 @@ impl Inbox {
         for step in take(&mut feed.steps) {
             self.history.add(step, budget);
         }
-        self.snapshot = feed
-            .snapshots
-            .pop()
-            .ok()
-            .map(Arc::from)
-            .or(self.snapshot.take());
+        if let Ok(snapshot) = feed.snapshots.pop() {
+            self.snapshot = Some(snapshot);
+        }
         keep_last(&mut self.faults, take(&mut feed.faults));
         keep_last(&mut self.replies, take(&mut feed.replies));
         let wants_timing = self.timing_until > Some(Instant::now());

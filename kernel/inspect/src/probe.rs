@@ -41,7 +41,7 @@ pub(crate) struct Signals {
 pub(crate) struct Probe<W> {
     signals: Arc<Signals>,
     steps: Producer<Step>,
-    snapshots: Producer<Box<Snapshot>>,
+    snapshots: Producer<Arc<Snapshot>>,
     faults: Producer<Fault>,
     replies: Producer<CommandReply>,
     panels: Vec<Source<W>>,
@@ -51,7 +51,7 @@ pub(crate) struct Probe<W> {
 pub(crate) struct Feed {
     pub(crate) signals: Arc<Signals>,
     pub(crate) steps: Consumer<Step>,
-    pub(crate) snapshots: Consumer<Box<Snapshot>>,
+    pub(crate) snapshots: Consumer<Arc<Snapshot>>,
     pub(crate) faults: Consumer<Fault>,
     pub(crate) replies: Consumer<CommandReply>,
 }
@@ -112,21 +112,16 @@ impl<W: 'static> Probe<W> {
                 census,
                 panels,
             };
-            let _ = self.snapshots.push(Box::new(snapshot));
+            let _ = self.snapshots.push(Arc::new(snapshot));
         }
         let (tick, mut phases) = (report.tick, report.phases);
         phases.observers = ended.elapsed();
-        if !report.paused
-            && !report.halted
-            && self
-                .steps
-                .push(Step {
-                    tick,
-                    ended,
-                    phases,
-                })
-                .is_err()
-        {
+        let sample = Step {
+            tick,
+            ended,
+            phases,
+        };
+        if !report.paused && !report.halted && self.steps.push(sample).is_err() {
             signals.steps_lost.fetch_add(1, Relaxed);
         }
         ControlFlow::Continue(())

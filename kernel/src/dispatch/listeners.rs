@@ -84,7 +84,7 @@ fn begin_call<W>(core: &mut Core<W>, id: Subscription) -> Option<Sample> {
 #[inline(never)]
 fn end_call<W>(core: &mut Core<W>, id: Subscription, sample: Sample) {
     if let Some(meter) = core.subscriptions.meter(id) {
-        core.meters.sampler.end(meter, Some(sample));
+        core.meters.sampler.end(meter, sample);
     }
 }
 

@@ -143,12 +143,10 @@ impl Sampler {
         Some(Sample { started, weight })
     }
 
-    pub(crate) fn end(&self, meter: &mut Meter, sample: Option<Sample>) {
-        if let Some(Sample { started, weight }) = sample {
-            let cycles = self.clock.now().saturating_sub(started);
-            meter.cycles = (meter.cycles).saturating_add(cycles.saturating_mul(weight.into()));
-            meter.worst_cycles = meter.worst_cycles.max(cycles);
-        }
+    pub(crate) fn end(&self, meter: &mut Meter, Sample { started, weight }: Sample) {
+        let cycles = self.clock.now().saturating_sub(started);
+        meter.cycles = (meter.cycles).saturating_add(cycles.saturating_mul(weight.into()));
+        meter.worst_cycles = meter.worst_cycles.max(cycles);
     }
 
     pub(super) fn reader(&self) -> impl Fn(&Meter) -> Timing + use<> {

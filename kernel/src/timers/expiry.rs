@@ -234,7 +234,7 @@ impl<W: 'static> Callbacks<W> {
             callback.expired += 1;
             let sample = TIMED.then(|| cx.core.meters.sampler.begin(&mut callback.meter));
             (callback.call)(cx, &timer, shelf % SHELVES_PER_KIND);
-            if let Some(sample) = sample {
+            if let Some(sample) = sample.flatten() {
                 cx.core.meters.sampler.end(&mut callback.meter, sample);
             }
             dispatcher.attend(cx);
