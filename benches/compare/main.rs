@@ -49,7 +49,14 @@ fn main() -> ExitCode {
         );
     }
     for case in CASES.iter().filter(|case| is_wanted(case.name)) {
-        match contest::run((case.contenders)(scale), case.summary, scale) {
+        let contenders = (case.contenders)(scale);
+        if contenders.is_empty() {
+            let needs =
+                "`--features peers`, and EnTT's headers under /usr, /usr/local or ENTT_PREFIX";
+            eprintln!("{}: skipped, since it needs {needs}", case.name);
+            continue;
+        }
+        match contest::run(contenders, case.summary, scale) {
             Ok(outcome) if arguments.json => print_json(case.name, case.unit, &outcome),
             Ok(outcome) => print_rows(case.name, case.unit, &outcome),
             Err(mismatch) => {

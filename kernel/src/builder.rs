@@ -25,6 +25,7 @@ pub(crate) struct Rules {
 pub(crate) struct Settings {
     pub(crate) rules: Rules,
     pub(crate) seed: u64,
+    pub(crate) identity: u16,
     pub(crate) lane_capacity_bytes: usize,
     pub(crate) max_lanes: usize,
 }
@@ -54,6 +55,7 @@ impl<W: 'static> KernelBuilder<W> {
         let settings = Settings {
             rules,
             seed: 0,
+            identity: 0,
             lane_capacity_bytes: 256 << 10,
             max_lanes: 256,
         };
@@ -70,6 +72,16 @@ impl<W: 'static> KernelBuilder<W> {
     /// The seed of all random streams. The default is 0.
     pub fn seed(mut self, seed: u64) -> Self {
         self.settings.seed = seed;
+        self
+    }
+
+    /// Tells this kernel's objects from those of other kernels, to which they are never alive until
+    /// a slot has been reused 16,384 times. The default is 0.
+    ///
+    /// Handles are part of the state, so kernels that must agree, such as a run and its replay, need
+    /// the same.
+    pub fn identity(mut self, identity: u16) -> Self {
+        self.settings.identity = identity;
         self
     }
 

@@ -1,5 +1,6 @@
 //! The part of a kernel that the host's callbacks may change while they run.
 
+use std::collections::BTreeMap;
 use std::mem::needs_drop;
 
 use crate::bridges::Bridges;
@@ -24,8 +25,8 @@ use crate::time::Rate;
 use crate::timers::Timers;
 use crate::workers::{Mailbox, Roster};
 use crate::{
-    Catalogue, Counts, Culprit, Error, Event, Fault, FaultPolicy, ObjectId, Origin, RawEventType,
-    Refusal, Refused, Rng, ScopeId, Side, Tick, Zones,
+    Catalogue, Counts, Culprit, Declaration, Error, Event, Fault, FaultPolicy, ObjectId, Origin,
+    RawEventType, Refusal, Refused, Rng, ScopeId, Side, Tick, Zones,
 };
 
 /// The most faults that one step's report spells out. All are counted.
@@ -35,6 +36,8 @@ pub(crate) struct Core<W> {
     /// The dispatcher must look up from its loop: see the `dispatch` module.
     pub(crate) attention: bool,
     pub(crate) event_stopped: bool,
+    /// Destroying an object raises `attention`.
+    pub(crate) attends_to_destruction: bool,
     pub(crate) halted: bool,
     pub(crate) queue: Queue,
     /// Published events not yet delivered, here or in the dispatcher.
@@ -57,6 +60,8 @@ pub(crate) struct Core<W> {
     pub(crate) tape: Option<Box<Tape>>,
     pub(crate) mailboxes: Vec<Mailbox>,
     pub(crate) catalogue: Catalogue,
+    /// The run-time types among those, by index.
+    pub(crate) raw_types: BTreeMap<u32, Declaration>,
     pub(crate) scopes: Scopes<W>,
     pub(crate) cvars: Cvars,
     pub(crate) handlers: Switchboard<W>,
@@ -91,13 +96,14 @@ impl<W> Core<W> {
         Self {
             attention: false,
             event_stopped: false,
+            attends_to_destruction: false,
             halted: false,
             queue: Queue::default(),
             queued: 0,
             queue_has_batched: false,
             max_queue_words: settings.rules.max_queue_bytes / WORD_BYTES,
             subscriptions: Subscriptions::new(),
-            objects: Objects::new(settings.rules.max_objects),
+            objects: Objects::new(settings.rules.max_objects, settings.identity),
             timers: Timers::new(settings.rules.max_timers),
             tick: Tick(0),
             stamp_offset: 0,
@@ -109,6 +115,7 @@ impl<W> Core<W> {
             tape: None,
             mailboxes: Vec::new(),
             catalogue: Catalogue::default(),
+            raw_types: BTreeMap::new(),
             scopes: Scopes::new(),
             cvars: Cvars::default(),
             handlers: Switchboard::new(),
@@ -165,16 +172,27 @@ impl<W> Core<W> {
         let _ = self.publish(event);
     }
 
-    pub(crate) fn publish_raw(&mut self, kind: RawEventType, bytes: &[u8]) -> Result<(), Refusal> {
-        let pushed = kind.record(bytes).and_then(|mut record| {
-            match self.queue.push(&mut record, self.max_queue_words) {
-                true => Ok(()),
-                false => Err(self.refusal(record.words())),
+    #[inline(always)]
+    pub(crate) fn publish_raw(
+        &mut self,
+        scope: ScopeId,
+        event_type: RawEventType,
+        bytes: &[u8],
+    ) -> Result<(), Refusal> {
+        let refusal = match event_type.record(bytes) {
+            Ok(record) => {
+                let mut record = record.within(scope.unless_root().map(|scope| scope.0));
+                if self.queue.push(&mut record, self.max_queue_words) {
+                    self.queued += 1;
+                    return Ok(());
+                }
+                self.refusal(record.words())
             }
-        });
-        self.queued += u64::from(pushed.is_ok());
-        self.counts.publishes_refused += u64::from(pushed.is_err());
-        pushed
+            Err(refusal) => refusal,
+        };
+        std::hint::cold_path();
+        self.counts.publishes_refused += 1;
+        Err(refusal)
     }
 
     #[inline(always)]
@@ -234,6 +252,7 @@ impl<W> Core<W> {
 
     pub(crate) fn destroy_object(&mut self, object: ObjectId) -> bool {
         let was_alive = self.objects.destroy(object);
+        self.attention |= self.attends_to_destruction;
         self.note_call(|| Call::DestroyObject(object));
         if self.announces_objects && was_alive {
             self.announce(ObjectDestroyed { object });

@@ -1,8 +1,8 @@
 //! What makes a type an event.
 
+use crate::ObjectId;
 use crate::catalogue::Details;
-use crate::erased::{Raw, name_key};
-use crate::{ObjectId, Refusal};
+use crate::erased::name_key;
 
 /// A message that lanes carry and listeners receive. Implement it with `#[derive(Event)]`.
 ///
@@ -80,22 +80,6 @@ mod sealed {
 #[inline(always)]
 pub(crate) const fn is_batched<E: Event>() -> bool {
     <E::Delivery as sealed::Sealed>::BATCHED
-}
-
-/// An event type that is known only at run time, by its size and alignment; see
-/// [`Kernel::register_raw`](crate::Kernel::register_raw). It belongs to the kernel that made it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct RawEventType {
-    pub(crate) index: u32,
-    pub(crate) size_bytes: u32,
-}
-
-impl RawEventType {
-    pub(crate) fn record(self, bytes: &[u8]) -> Result<Raw<'_>, Refusal> {
-        let record =
-            Raw::new(self.index, bytes).filter(|_| bytes.len() == self.size_bytes as usize);
-        record.ok_or(Refusal::WrongSize)
-    }
 }
 
 /// Used by `#[derive(Event)]`.

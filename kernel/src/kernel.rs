@@ -1,6 +1,5 @@
 //! The kernel, and how the host sets it up. Its step is in `step.rs`.
 
-use std::alloc::Layout;
 use std::fmt;
 use std::time::Duration;
 
@@ -21,9 +20,9 @@ use crate::wait::Parker;
 use crate::workers::{Threads, Workers};
 use crate::{
     Audience, Change, ClockId, Context, Error, Event, EventSet, Expiry, InScope, Job,
-    KernelBuilder, Lane, LaneConfig, Lanes, Marker, Missing, Priority, RawEventType, Refused,
-    Scope, ScopeId, Stats, StatsReader, Subscription, TimerConfig, TimerKind, Views, WorkerConfig,
-    WorkerId, WorkerTask,
+    KernelBuilder, Lane, LaneConfig, Lanes, Marker, Missing, RawEventConfig, RawEventType, Refused,
+    Scope, ScopeId, Stats, StatsReader, TimerConfig, TimerKind, Views, WorkerConfig, WorkerId,
+    WorkerTask,
 };
 
 /// The simulation's heartbeat, for a host whose own data is a `W`.
@@ -117,31 +116,14 @@ impl<W: 'static> Kernel<W> {
         self.dispatcher.register::<S>(&mut self.core)
     }
 
-    /// Registers an ordered event type of plain bytes, for hosts that learn their types at run time.
-    /// There may be 65,536, each up to 16 MiB in size and alignment.
+    /// Registers an event type of plain bytes, for hosts that learn their types at run time. There
+    /// may be 65,536. See [`RawEventConfig`] for an example.
     ///
     /// # Errors
     /// [`Error::InvalidName`], [`Error::NameTaken`], [`Error::OutOfRange`] or
     /// [`Error::LimitReached`].
-    pub fn register_raw(&mut self, name: &str, layout: Layout) -> Result<RawEventType, Error> {
-        self.dispatcher.register_raw(&mut self.core, name, layout)
-    }
-
-    /// Adds a listener to a run-time type. The bytes that it gets have the type's alignment.
-    ///
-    /// # Errors
-    /// [`Error::Foreign`] if this kernel has no such type.
-    #[track_caller]
-    pub fn on_raw(
-        &mut self,
-        event_type: RawEventType,
-        priority: Priority,
-        listener: impl FnMut(&mut Context<'_, W>, &[u8]) + Send + 'static,
-    ) -> Result<Subscription, Error> {
-        let name = self.dispatcher.raw_name(event_type)?;
-        let subscription = self.core.on_raw(event_type, name, priority, listener);
-        self.listeners_changed();
-        Ok(subscription)
+    pub fn register_raw(&mut self, config: RawEventConfig) -> Result<RawEventType, Error> {
+        self.dispatcher.register_raw(&mut self.core, &config)
     }
 
     /// Queues an event for the next step, which delivers it ahead of the lanes'. Never waits.

@@ -95,6 +95,7 @@ mod event;
 pub mod events;
 mod fault;
 mod files;
+mod foreign;
 mod handlers;
 mod journal;
 mod kernel;
@@ -110,6 +111,7 @@ mod outbox;
 mod pacing;
 mod platform;
 mod profile;
+mod raw_event;
 mod registry;
 mod requests;
 mod rng;
@@ -145,7 +147,7 @@ pub use cvars::{Cvar, CvarConfig, CvarInfo, CvarType, CvarValue};
 pub use dispatch::{Priority, Subscription, Topics};
 pub use envelope::{ClientId, Origin, Received, Receiver, Sent, Side, Sides};
 pub use error::{Error, Refusal, Refused};
-pub use event::{Batched, Delivery, Event, Ordered, RawEventType};
+pub use event::{Batched, Delivery, Event, Ordered};
 pub use fault::{Culprit, Fault, FaultPolicy};
 pub use handlers::{
     Args, CacheChange, CacheStats, Call, Execution, Handler, HandlerCensus, HandlerSettings,
@@ -162,6 +164,7 @@ pub use offline::RunReport;
 pub use outbox::Outbox;
 pub use pacing::{Beat, FixedStep, PaceReport, Pacer, StepsDue, SystemClock, TimeSource};
 pub use profile::{OpenZone, Profiler, Trace, TraceConfig, TraceSummary, Zone, ZoneKind, Zones};
+pub use raw_event::{RawEventConfig, RawEventType};
 pub use registry::{Data, DataChange, Registry};
 pub use requests::{Answer, Question, Reply, Request, RequestError, RequestId};
 pub use rng::Rng;
@@ -179,36 +182,18 @@ pub use timers::{
 pub use views::{Missing, MissingSlot, ViewReader, Views};
 pub use workers::{Job, JobOutput, Worker, WorkerConfig, WorkerId, WorkerTask};
 
-/// For the derive macros and `tickwright-net` only.
+/// For the derive macros, `tickwright-net` and `tickwright-capi` only.
 #[doc(hidden)]
 pub mod __private {
     pub use crate::catalogue::{
         Codec, Derived, Details, IsCopy, Otherwise, Probe, decode, encode, field,
     };
+    pub use crate::dispatch::{Caller, Thunk};
     pub use crate::event::fingerprint;
+    pub use crate::foreign::{Bits, Publisher, ask_for_attention, without_audience};
     pub use crate::names::checked;
     pub use crate::platform::prefetch;
     pub use crate::requests::{ReplyDetails, RequestParts};
     pub use crate::scopes::GrantedTo;
     pub use crate::state::shape_of;
 }
-
-#[cfg(doctest)]
-#[doc = include_str!("../../README.md")]
-struct ReadmeExamples;
-
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/events.md")]
-struct EventsPageExamples;
-
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/time.md")]
-struct TimePageExamples;
-
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/saves.md")]
-struct SavesPageExamples;
-
-#[cfg(all(doctest, feature = "watch"))]
-#[doc = include_str!("../../docs/handlers.md")]
-struct HandlersPageExamples;

@@ -145,11 +145,3 @@ pub use transports::{
 };
 #[cfg(feature = "quic")]
 pub use transports::{Fingerprint, Identity, InvalidFingerprint, QuicConfig, QuicTransport};
-
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/replication.md")]
-struct GuideExamples;
-
-#[cfg(doctest)]
-#[doc = include_str!("../../docs/prediction.md")]
-struct PredictionExamples;

@@ -15,6 +15,7 @@ const FRAMES: usize = 40;
 
 /// What every event carries: 16 bytes.
 #[derive(Clone, Copy, serde::Serialize, serde::Deserialize)]
+#[repr(C)]
 pub struct Body<K> {
     pub key: K,
     pub amount: u64,
@@ -24,6 +25,7 @@ pub struct Body<K> {
 pub type Planned<K = u64> = (u8, Body<K>);
 
 /// A counter for each listener.
+#[repr(C)]
 pub struct Counters(pub [[u64; 4]; TYPES]);
 
 impl Counters {
@@ -103,6 +105,30 @@ pub fn batched(scale: Scale) -> Vec<Contender> {
             scale
         ),
     ]
+}
+
+/// How C++ reaches the kernel.
+pub enum Interface {
+    Plain,
+    Wrapped,
+}
+
+#[cfg(has_entt)]
+pub fn from_cpp(interface: Interface, scale: Scale) -> Vec<Contender> {
+    use crate::peers::c_dispatch::{bus_create_entt, bus_create_plain, bus_create_wrapped};
+    let ours = match interface {
+        Interface::Plain => bus_create_plain(),
+        Interface::Wrapped => bus_create_wrapped(),
+    };
+    vec![
+        contender("tickwright", ours, scale),
+        contender("entt-trigger", bus_create_entt(), scale),
+    ]
+}
+
+#[cfg(not(has_entt))]
+pub fn from_cpp(_: Interface, _: Scale) -> Vec<Contender> {
+    Vec::new()
 }
 
 fn contender(name: &'static str, mut bus: impl Bus, scale: Scale) -> Contender {

@@ -50,6 +50,12 @@ pub const CASES: &[Case] = &[
     }),
     case("dispatch-ordered", "ns", dispatch::ordered),
     case("dispatch-batched", "ns", dispatch::batched),
+    case("c-dispatch", "ns", |scale| {
+        dispatch::from_cpp(dispatch::Interface::Plain, scale)
+    }),
+    case("c-dispatch-wrapped", "ns", |scale| {
+        dispatch::from_cpp(dispatch::Interface::Wrapped, scale)
+    }),
     case("timers-10k", "ns", |scale| {
         timers::per_expiry(10_000, scale)
     }),

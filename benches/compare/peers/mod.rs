@@ -1,5 +1,7 @@
 //! The peers, each used as its best users would.
 
+#[cfg(has_entt)]
+pub mod c_dispatch;
 pub mod dirty;
 pub mod dispatch;
 pub mod handlers;

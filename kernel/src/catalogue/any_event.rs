@@ -4,6 +4,7 @@ use std::any::Any;
 use std::fmt;
 
 use super::{Codec, Form};
+use crate::raw_event::target_in;
 use crate::state::Damage;
 use crate::{Declaration, Decoded, Error, Event, Member, ObjectId};
 
@@ -27,6 +28,11 @@ impl<'a> AnyEvent<'a> {
         }
     }
 
+    /// An event of a run-time type. `None` for any other type, or for bytes of another size.
+    pub fn of_raw(declaration: &'a Declaration, bytes: &'a [u8]) -> Option<Self> {
+        (declaration.takes(bytes)).then(|| Self::raw(declaration, bytes))
+    }
+
     pub(crate) fn raw(declaration: &'a Declaration, raw_bytes: &'a [u8]) -> Self {
         Self {
             declaration,
@@ -45,6 +51,11 @@ impl<'a> AnyEvent<'a> {
         self.value.downcast_ref()
     }
 
+    /// Its bytes, if its type was registered at run time.
+    pub fn raw_bytes(self) -> Option<&'a [u8]> {
+        self.declaration.raw_type().map(|_| self.raw_bytes)
+    }
+
     /// Its member, if its type is a family.
     pub fn member(self) -> Option<&'a Member> {
         match &self.declaration.form {
@@ -57,7 +68,7 @@ impl<'a> AnyEvent<'a> {
     pub fn target(self) -> Option<ObjectId> {
         match &self.declaration.form {
             Form::Typed(typed) => (typed.target)(self.value),
-            Form::Raw(_) => None,
+            Form::Raw(_) => target_in(self.raw_bytes, self.declaration.target_offset),
         }
     }
 

@@ -9,7 +9,7 @@ use crate::envelope::{Envelope, Look, Opener, Sink, look_at, pass};
 use crate::erased::{One, Queue, Reader, name_key};
 use crate::event::is_batched;
 use crate::requests::RequestParts;
-use crate::{Decoded, Event, Member, ObjectId, RawEventType};
+use crate::{Decoded, Event, Member, ObjectId, RawEventConfig, RawEventType};
 
 /// The number that stands for an event's name on a wire: the one declared, or else a hash of the
 /// name, which is the same in every build.
@@ -105,6 +105,8 @@ pub struct Declaration {
     is_bridged: bool,
     pub(super) member_field: Option<&'static str>,
     pub(super) reply: Option<&'static str>,
+    /// Where a run-time type has its target.
+    pub(super) target_offset: Option<usize>,
     pub(crate) form: Form,
 }
 
@@ -156,6 +158,7 @@ impl Declaration {
                 None => None,
             },
             reply: details.reply,
+            target_offset: None,
             form: Form::Typed(Typed {
                 type_id: TypeId::of::<E>(),
                 rust_name: type_name::<E>,
@@ -181,17 +184,18 @@ impl Declaration {
         }
     }
 
-    pub(crate) fn raw(name: &str, event_type: RawEventType) -> Self {
+    pub(crate) fn raw(config: &RawEventConfig, event_type: RawEventType) -> Self {
         Self {
-            name: Cow::Owned(name.to_owned()),
+            name: Cow::Owned(config.name.clone()),
             description: "",
             fields: &[],
-            audiences: Some(&[]),
-            opcode: Some(Opcode::of(name)),
+            audiences: (!config.is_granted_to_all).then_some(&[]),
+            opcode: Some(Opcode::of(&config.name)),
             is_batched: false,
             is_bridged: false,
             member_field: None,
             reply: None,
+            target_offset: config.target_offset,
             form: Form::Raw(event_type),
         }
     }
@@ -235,6 +239,14 @@ impl Declaration {
     /// Whether each of its events belongs to a [`Member`].
     pub fn is_family(&self) -> bool {
         self.member_field.is_some()
+    }
+
+    /// Its handle, if it was registered at run time.
+    pub fn raw_type(&self) -> Option<RawEventType> {
+        match self.form {
+            Form::Typed(_) => None,
+            Form::Raw(event_type) => Some(event_type),
+        }
     }
 
     pub(crate) fn has_codec(&self) -> bool {

@@ -17,11 +17,13 @@ impl<W: 'static> Dispatcher<W> {
         core: &Core<W>,
         timing_of: &dyn Fn(&Meter) -> Timing,
     ) -> Vec<EventStats> {
-        let mut events = Vec::from_iter(self.types.all.iter().map(|event_type| EventStats {
-            name: event_type.name.clone(),
-            events: event_type.events,
-            ..EventStats::default()
-        }));
+        let mut events = Vec::from_iter((self.types.all.iter().zip(&self.types.thunks)).map(
+            |(event_type, thunks)| EventStats {
+                name: event_type.name.clone(),
+                events: event_type.events + thunks.events.get(),
+                ..EventStats::default()
+            },
+        ));
         let mut add = |id: usize, subscription: Subscription, by_topics| {
             let Some(facts) = core.subscriptions.facts(subscription) else {
                 return;

@@ -1,5 +1,5 @@
 //! The way of the events that the fast loop does not know: those with an envelope, families, bridged
-//! and run-time types, and types that nobody has registered.
+//! types, and types that nobody has registered.
 
 use super::Dispatcher;
 use crate::catalogue::Form;
@@ -7,7 +7,7 @@ use crate::core_state::Core;
 use crate::envelope::{Contents, Envelope, Held, Role};
 use crate::erased::Reader;
 use crate::fault::contain;
-use crate::{Context, Culprit, Event, Origin};
+use crate::{Context, Culprit, Event, Origin, ScopeId};
 
 impl<W: 'static> Dispatcher<W> {
     /// Queues one of the kernel's own events, if anybody listens to it.
@@ -66,8 +66,12 @@ impl<W: 'static> Dispatcher<W> {
             self.deliver_opened(cx, envelope, contents);
         };
         let envelope = Envelope::from(origin);
-        if let Some((id, bytes)) = reader.take_raw() {
-            sink(envelope, Contents::Raw(id, bytes));
+        if let Some(raw) = reader.take_raw() {
+            let envelope = Envelope {
+                scope: raw.scope.map(ScopeId),
+                ..envelope
+            };
+            sink(envelope, Contents::Raw(raw.type_index, raw.bytes()));
         } else if let Some(Form::Typed(typed)) = reader
             .peek()
             .and_then(|kind| Some(&kind.declaration()?.form))
@@ -84,7 +88,9 @@ impl<W: 'static> Dispatcher<W> {
     ) {
         let held = match contents {
             Contents::Typed(held) => held,
-            Contents::Raw(id, bytes) => return self.deliver_raw(cx, &envelope, id, bytes),
+            Contents::Raw(id, bytes) => {
+                return self.deliver_enveloped_raw(cx, &envelope, id, bytes);
+            }
         };
         let ticket = match envelope.role {
             Role::Answers(ticket) => ticket,
@@ -107,26 +113,22 @@ impl<W: 'static> Dispatcher<W> {
         cx.core.dispose_held(held);
     }
 
-    fn deliver_raw(&mut self, cx: &mut Context<'_, W>, envelope: &Envelope, id: u32, bytes: &[u8]) {
-        let (queued, course) = (cx.core.queued, Course::of(cx.core, envelope, false));
+    fn deliver_enveloped_raw(
+        &mut self,
+        cx: &mut Context<'_, W>,
+        envelope: &Envelope,
+        id: u32,
+        bytes: &[u8],
+    ) {
+        let course = Course::of(cx.core, envelope, false);
         // The outbox could not tell its reader what the bytes are.
         cx.core.counts.events_unsent += u64::from(course.leaves);
-        if !course.is_local {
-            return;
-        }
-        cx.core.origin = envelope.origin;
-        let route = self.types.raw_route(id);
-        let is_heard = route.is_some_and(|route| route.deliver(cx, bytes, envelope.scope));
-        cx.core.origin = Origin::Local;
-        match self.types.all.get_mut(id as usize) {
-            Some(event_type) => {
-                event_type.events += 1;
-                cx.core.count_unheard(&event_type.name, (!is_heard).into());
-            }
-            None => cx.core.counts.events_unheard += 1,
-        }
-        if cx.core.queued != queued {
-            self.last_raiser = Some(id as usize);
+        if course.is_local {
+            cx.core.origin = envelope.origin;
+            self.deliver_raw(cx, id, bytes, envelope.scope);
+            cx.core.origin = Origin::Local;
+        } else if !course.leaves {
+            self.skip_raw(cx.core, id);
         }
     }
 

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 
+use super::thunks::Thunk;
 use super::{Priority, Subscription};
 use crate::core_state::Core;
 use crate::erased::Reader;
@@ -16,6 +17,10 @@ pub(super) trait Call<W, T: ?Sized>: Send {
     /// listener, which so inlines into the loop.
     fn call_alone(&mut self, _: &mut Context<'_, W>, _: &mut Reader<'_>, _limit: u64) -> u64 {
         0
+    }
+
+    fn thunk(&self) -> Option<Thunk> {
+        None
     }
 }
 

@@ -15,6 +15,7 @@ mod registration;
 mod route;
 mod subscribe;
 mod subscriptions;
+mod thunks;
 mod types;
 mod undelivered;
 mod watchers;
@@ -23,6 +24,7 @@ use std::mem;
 
 pub(crate) use subscriptions::Subscriptions;
 pub use subscriptions::{Priority, Subscription};
+pub use thunks::{Caller, Thunk};
 pub(crate) use undelivered::Waiting;
 pub use watchers::Topics;
 
@@ -31,6 +33,7 @@ use crate::erased::{Column, Kind, Queue, Reader, WORD_BYTES};
 use crate::event::is_batched;
 use crate::timers::Cleanups;
 use crate::{Context, Deferred, Event, Origin, Refused};
+use thunks::ThunkLoop;
 use types::Types;
 use watchers::Watcher;
 
@@ -66,6 +69,7 @@ pub(crate) struct Dispatcher<W> {
     /// The latest type whose listeners published more.
     last_raiser: Option<usize>,
     watchers: Vec<Watcher>,
+    thunk_loop: Option<ThunkLoop<W>>,
     pub(crate) endings_left: u32,
     pub(crate) timer_cleanups: Cleanups<W>,
 }
@@ -81,6 +85,7 @@ impl<W: 'static> Dispatcher<W> {
             held_over: 0,
             last_raiser: None,
             watchers: Vec::new(),
+            thunk_loop: None,
             endings_left: ENDINGS_PER_STEP,
             timer_cleanups: Cleanups::new(),
         }
@@ -210,8 +215,12 @@ impl<W: 'static> Dispatcher<W> {
             && let Some(kind) = reader.peek()
         {
             let Some(id) = self.types.find_direct(kind) else {
-                self.deliver_next(cx, reader, Origin::Local, false);
-                left -= 1;
+                if kind.is_raw() {
+                    left -= self.deliver_raw_run(cx, reader, left);
+                } else {
+                    self.deliver_next(cx, reader, Origin::Local, false);
+                    left -= 1;
+                }
                 if self.attend(cx) {
                     break;
                 }

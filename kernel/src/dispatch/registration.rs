@@ -1,8 +1,5 @@
 //! Adding types, and bringing the arrays of listeners up to date.
 
-use std::alloc::Layout;
-use std::sync::Arc;
-
 use super::subscriptions::{Edit, Topic};
 use super::{Dispatcher, Subscription};
 use crate::catalogue::Visitor;
@@ -13,7 +10,7 @@ use crate::events::{
 };
 use crate::fault::contain;
 use crate::handlers::Interest;
-use crate::{Context, Culprit, Declaration, Error, Event, EventSet, RawEventType};
+use crate::{Context, Culprit, Declaration, Error, Event, EventSet, RawEventConfig, RawEventType};
 
 impl<W: 'static> Visitor for Dispatcher<W> {
     fn visit<E: Event>(&mut self) -> Result<(), Error> {
@@ -49,21 +46,13 @@ impl<W: 'static> Dispatcher<W> {
     pub(crate) fn register_raw(
         &mut self,
         core: &mut Core<W>,
-        name: &str,
-        layout: Layout,
+        config: &RawEventConfig,
     ) -> Result<RawEventType, Error> {
-        let event_type = self.types.add_raw(&mut core.catalogue, name, layout)?;
-        self.show_to_watchers(event_type.index as usize);
+        let event_type = self.types.add_raw(&mut core.catalogue, config)?;
+        let id = event_type.index as usize;
+        (core.raw_types).insert(event_type.index, self.types.declarations[id].clone());
+        self.show_to_watchers(id);
         Ok(event_type)
-    }
-
-    pub(crate) fn raw_name(&mut self, event_type: RawEventType) -> Result<Arc<str>, Error> {
-        match self.types.raw_route(event_type.index) {
-            Some(route) if route.size_bytes() == event_type.size_bytes as usize => {
-                Ok(self.types.all[event_type.index as usize].name.clone())
-            }
-            _ => Err(Error::Foreign { what: "event type" }),
-        }
     }
 
     /// Makes bridged types take the path that forwards them.
@@ -120,16 +109,17 @@ impl<W: 'static> Dispatcher<W> {
                     (self.watchers).extract_if(.., |watcher| watcher.seat.id == subscription);
                 for id in removed.flat_map(|watcher| watcher.types) {
                     self.types.all[id].route.remove(subscription);
+                    self.types.renew_thunks(id);
                 }
                 return core.drop_watcher(closure);
             }
         };
-        let Some(event_type) = id.map(|id| &mut self.types.all[id]) else {
-            return;
-        };
+        let Some(id) = id else { return };
+        let event_type = &mut self.types.all[id];
         // What the listener captured may panic as it is dropped.
         if let Err(message) = contain(|| event_type.route.remove(subscription)) {
             core.fault(Culprit::event(&event_type.name), message);
         }
+        self.types.renew_thunks(id);
     }
 }

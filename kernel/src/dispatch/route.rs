@@ -4,12 +4,14 @@ use std::any::Any;
 use std::ops::ControlFlow;
 
 use super::listeners::{Call, Listener, Listeners, Seat};
+use super::raw_route::Fate;
+use super::thunks::Thunks;
 use super::watchers::Watch;
 use crate::core_state::Core;
 use crate::envelope::{Envelope, Held};
 use crate::erased::{Column, Reader};
 use crate::fault::contain;
-use crate::{AnyEvent, Context, Declaration, Event, Member, Subscription};
+use crate::{AnyEvent, Context, Declaration, Event, Member, ScopeId, Subscription};
 
 /// The way from an erased event to its listeners.
 pub(super) trait Route<W>: Any + Send {
@@ -39,6 +41,13 @@ pub(super) trait Route<W>: Any + Send {
     fn deliver_run(&mut self, _: &mut Context<'_, W>, _: &mut Reader<'_>, _limit: u64) -> u64 {
         0
     }
+
+    /// Delivers one event of a run-time type, to one living scope or with `None` to all.
+    fn deliver_raw(&mut self, _: &mut Context<'_, W>, _: &[u8], _: Option<ScopeId>) -> Fate {
+        Fate::Unheard
+    }
+
+    fn describe_thunks(&self, _: &mut Thunks) {}
 
     /// Shows the events in the column.
     fn look_through(&self, _: &mut Column, _: &mut dyn FnMut(AnyEvent<'_>)) {}

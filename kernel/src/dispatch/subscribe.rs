@@ -8,8 +8,9 @@ use super::batch_route::each_living;
 use super::listeners::{Call, Listener, Seat, Tier};
 use super::route::OrderedCall;
 use super::subscriptions::{Edit, Facts, Install, MAX_LISTENERS, Topic, WatcherClosure};
+use super::thunks::{Caller, Thunk, ThunkCall, ThunkLoop};
 use super::watchers::Watcher;
-use super::{Priority, Subscription, Topics};
+use super::{Dispatcher, Priority, Subscription, Topics};
 use crate::core_state::Core;
 use crate::erased::Kind;
 use crate::event::is_batched;
@@ -98,20 +99,78 @@ impl<W: 'static> Core<W> {
     }
 
     #[track_caller]
-    pub(crate) fn on_raw(
+    pub(crate) fn on_raw<A: 'static>(
         &mut self,
+        scope: ScopeId,
         event_type: RawEventType,
-        name: Arc<str>,
         priority: Priority,
-        listener: impl FnMut(&mut Context<'_, W>, &[u8]) + Send + 'static,
-    ) -> Subscription {
-        let who = self.identify(ScopeId::ROOT, priority, Topic::Raw(event_type.index), &name);
+        listener: impl FnMut(&mut Context<'_, W, A>, &[u8]) + Send + 'static,
+    ) -> Result<Subscription, Error> {
+        let name = self.vet_raw_listener(scope, event_type)?;
+        let who = self.identify(scope, priority, Topic::Raw(event_type.index), &name);
         let listener = Listener::new(who.seat(priority), Box::new(who.guard(name, listener)));
         let id = event_type.index as usize;
-        self.add(
+        Ok(self.add(
             who.id,
             Box::new(move |dispatcher, _| dispatcher.types.add_listener(id, None, listener)),
-        )
+        ))
+    }
+
+    /// `owned` is dropped with the listener, and until then `C` may be given `host` and `words`.
+    #[track_caller]
+    pub(crate) fn on_thunk<C: Caller<W>>(
+        &mut self,
+        scope: ScopeId,
+        event_type: RawEventType,
+        priority: Priority,
+        (host, words, owned): (usize, [usize; 2], impl Send + 'static),
+    ) -> Result<Subscription, Error> {
+        let event = self.vet_raw_listener(scope, event_type)?;
+        let who = self.identify(scope, priority, Topic::Raw(event_type.index), &event);
+        let thunk = Thunk {
+            words,
+            scope,
+            id: who.id,
+        };
+        let install = move |dispatcher: &mut Dispatcher<W>, _: &mut Core<W>| {
+            let (caller, run) = (
+                (TypeId::of::<C>(), host),
+                Dispatcher::deliver_by_thunks::<C>,
+            );
+            let fits_the_loop = dispatcher
+                .thunk_loop
+                .get_or_insert(ThunkLoop { caller, run })
+                .caller
+                == caller;
+            let closure = ThunkCall::<C, _> {
+                host,
+                thunk,
+                fits_the_loop,
+                event,
+                _owned: (owned, Default::default()),
+            };
+            let listener = Listener::new(who.seat(priority), Box::new(closure));
+            (dispatcher.types).add_listener(event_type.index as usize, None, listener);
+        };
+        Ok(self.add(who.id, Box::new(install)))
+    }
+
+    /// Returns the type's name.
+    fn vet_raw_listener(
+        &self,
+        scope: ScopeId,
+        event_type: RawEventType,
+    ) -> Result<Arc<str>, Error> {
+        let declaration = (self.raw_types.get(&event_type.index))
+            .filter(|declaration| declaration.raw_type() == Some(event_type))
+            .ok_or(Error::Foreign { what: "event type" })?;
+        let audience = self.scopes.get(scope).and_then(|entry| entry.audience);
+        if !declaration.is_granted_to(audience) {
+            let (name, audience) = (declaration.name().to_owned(), audience.unwrap_or_default());
+            return Err(Error::NotGranted { name, audience });
+        }
+        Error::check_room("listeners", self.subscriptions.len(), MAX_LISTENERS)?;
+        Ok(declaration.name().into())
     }
 
     #[track_caller]
@@ -258,16 +317,30 @@ impl<W: 'static> Core<W> {
         id
     }
 
+    #[inline(always)]
+    fn listener_failed(&mut self, who: Identity, event: &str, message: String) {
+        self.report_listener(who.id, Some(who.location), event, message);
+    }
+
     #[cold]
     #[inline(never)]
-    fn listener_failed(&mut self, who: Identity, event: &str, message: String) {
-        let culprit = Culprit::Listener {
-            event: event.into(),
-            subscription: who.id,
-            location: Some(who.location),
-        };
-        if self.fault(culprit, message) {
-            self.off(who.id);
+    pub(super) fn report_listener(
+        &mut self,
+        subscription: Subscription,
+        location: Option<&'static Location<'static>>,
+        event: &str,
+        message: String,
+    ) {
+        let event = event.into();
+        if self.fault(
+            Culprit::Listener {
+                event,
+                subscription,
+                location,
+            },
+            message,
+        ) {
+            self.off(subscription);
         }
     }
 }

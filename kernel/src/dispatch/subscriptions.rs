@@ -16,8 +16,8 @@ pub(super) const MAX_LISTENERS: usize = 1 << 20;
 /// one never refers to another listener.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Subscription {
-    index: u32,
-    generation: u32,
+    pub(crate) index: u32,
+    pub(crate) generation: u32,
 }
 
 impl Subscription {

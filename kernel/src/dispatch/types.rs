@@ -1,7 +1,6 @@
 //! One kernel's event types, by dense id.
 
-use std::alloc::Layout;
-use std::any::{Any, TypeId};
+use std::any::TypeId;
 use std::mem;
 use std::sync::Arc;
 
@@ -11,12 +10,12 @@ use super::listeners::{Listener, Listeners};
 use super::places::Places;
 use super::raw_route::RawRoute;
 use super::route::{OrderedRoute, Route};
+use super::thunks::Thunks;
 use crate::erased::{Column, Kind};
 use crate::event::is_batched;
-use crate::{Catalogue, Declaration, Error, Event, Member, RawEventType, names};
+use crate::{Catalogue, Declaration, Error, Event, Member, RawEventConfig, RawEventType};
 
 const MAX_RAW_TYPES: usize = 1 << 16;
-const MAX_RAW_BYTES: u64 = 1 << 24;
 
 pub(super) struct EventType<W> {
     type_id: TypeId,
@@ -35,6 +34,8 @@ pub(super) struct Types<W> {
     /// is a bridge, and ordered ones while listeners are timed, so that it needs no test for any of that.
     direct: Places,
     pub(super) all: Vec<EventType<W>>,
+    /// By id, like `all`.
+    pub(super) thunks: Vec<Thunks>,
     every: Places,
     pub(super) declarations: Vec<Declaration>,
     /// The ids of the batched types.
@@ -49,6 +50,7 @@ impl<W: 'static> Types<W> {
         Self {
             direct: Places::new(),
             all: Vec::new(),
+            thunks: Vec::new(),
             every: Places::new(),
             declarations: Vec::new(),
             batched: Vec::new(),
@@ -125,21 +127,18 @@ impl<W: 'static> Types<W> {
     pub(super) fn add_raw(
         &mut self,
         catalogue: &mut Catalogue,
-        name: &str,
-        layout: Layout,
+        config: &RawEventConfig,
     ) -> Result<RawEventType, Error> {
-        names::check(name)?;
-        Error::check("a raw event's size", layout.size(), 0, MAX_RAW_BYTES)?;
-        Error::check("a raw event's alignment", layout.align(), 1, MAX_RAW_BYTES)?;
+        config.check()?;
         Error::check_room("run-time event types", self.raw_types, MAX_RAW_TYPES)?;
         let event_type = RawEventType {
             index: self.all.len() as u32,
-            size_bytes: layout.size() as u32,
+            size_bytes: config.layout.size() as u32,
         };
-        catalogue.insert(&Declaration::raw(name, event_type))?;
-        let declaration = catalogue.get(name)?.clone();
+        catalogue.insert(&Declaration::raw(config, event_type))?;
+        let declaration = catalogue.get(&config.name)?.clone();
         self.raw_types += 1;
-        let route = Box::new(RawRoute::<W>::new(layout));
+        let route = Box::new(RawRoute::<W>::new(config));
         self.push(TypeId::of::<RawRoute<W>>(), declaration, route, None);
         Ok(event_type)
     }
@@ -161,6 +160,7 @@ impl<W: 'static> Types<W> {
             events: 0,
         });
         self.declarations.push(declaration);
+        self.thunks.push(Thunks::new(self.thunks.len()));
     }
 
     pub(super) fn divert_bridged(&mut self) {
@@ -182,10 +182,6 @@ impl<W: 'static> Types<W> {
             || self.is_timing && self.all[id].column.is_none())
     }
 
-    pub(super) fn raw_route(&mut self, id: u32) -> Option<&mut RawRoute<W>> {
-        (&mut *self.all.get_mut(id as usize)?.route as &mut dyn Any).downcast_mut()
-    }
-
     pub(super) fn add_listener<T: ?Sized + 'static>(
         &mut self,
         id: usize,
@@ -196,5 +192,11 @@ impl<W: 'static> Types<W> {
             .downcast_mut::<Listeners<W, T>>()
             .expect("a listener is made for its type's route")
             .insert(listener);
+        self.renew_thunks(id);
+    }
+
+    /// For after each change to a type's listeners.
+    pub(super) fn renew_thunks(&mut self, id: usize) {
+        self.all[id].route.describe_thunks(&mut self.thunks[id]);
     }
 }

@@ -156,6 +156,7 @@ impl<W: 'static> Dispatcher<W> {
                 ..watcher.seat
             };
             self.types.all[id].route.watch(seat, event, watch);
+            self.types.renew_thunks(id);
             watcher.types.push(id);
         }
     }

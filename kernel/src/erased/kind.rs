@@ -27,13 +27,13 @@ pub(crate) struct Kind {
 /// The type of no event, which therefore no typed access can match.
 struct Untyped;
 
-impl Kind {
-    /// Heads the records of all the types that are registered at run time.
-    pub(super) const RAW: &Kind = &Kind {
-        record_words: 0,
-        ..Kind::describe::<Untyped>("", None)
-    };
+/// Heads the records of all the types that are registered at run time.
+pub(super) static RAW: Kind = Kind {
+    record_words: 0,
+    ..Kind::describe::<Untyped>("", None)
+};
 
+impl Kind {
     #[inline(always)]
     pub(crate) const fn of<E: Event>() -> &'static Kind {
         const {
@@ -70,6 +70,11 @@ impl Kind {
 
     pub(crate) fn record_words(&self) -> usize {
         self.record_words
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_raw(&self) -> bool {
+        std::ptr::eq(self, &RAW)
     }
 
     pub(crate) fn declaration(&self) -> Option<&'static Declaration> {

@@ -5,6 +5,7 @@
 //! ```text
 //! typed    | &'static Kind | the event, padded to whole words                  |
 //! raw      | &RAW          | type index: u32, length: u32 | the bytes, padded  |
+//! scoped   | &RAW          | the same, with a flag | scope | the bytes, padded  |
 //! ```
 //!
 //! A record describes itself, so a producer needs no table to write one, and whoever is left

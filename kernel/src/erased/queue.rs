@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr;
 
 use super::reader::copy_records;
-use super::{Reader, Records, Span, Words};
+use super::{Raw, Reader, Records, Span, Words};
 
 /// Positions in a queue are plain indexes.
 const NO_WRAP: u64 = u64::MAX;
@@ -49,6 +49,19 @@ impl Queue {
         fits
     }
 
+    /// Like `push`, for a raw record, unless the buffer would have to grow or slide.
+    #[inline(always)]
+    #[must_use]
+    pub(crate) fn push_in_place(&mut self, records: &mut Raw<'_>, max_words: usize) -> bool {
+        // This counts what has been read too, which errs towards `push`.
+        let fits = self.tail as usize + records.words() <= self.words.len().min(max_words);
+        if fits {
+            // SAFETY: it fits.
+            unsafe { self.put(records) };
+        }
+        fits
+    }
+
     /// Moves `records` to the back.
     #[inline(always)]
     pub(crate) fn push_unlimited(&mut self, records: &mut impl Records) {
@@ -56,8 +69,16 @@ impl Queue {
         if words > self.words.len() - self.tail as usize {
             self.make_room(words);
         }
-        let tail = self.tail;
-        // SAFETY: at least `words` words are free after `tail`, and `disown` follows.
+        // SAFETY: there is room now.
+        unsafe { self.put(records) };
+    }
+
+    /// # Safety
+    /// There is room for `records` after `tail`.
+    #[inline(always)]
+    unsafe fn put(&mut self, records: &mut impl Records) {
+        let (tail, words) = (self.tail, records.words());
+        // SAFETY: the caller vouches for the room, and `disown` follows.
         unsafe { records.copy_to(&mut self.words.span(NO_WRAP, tail)) };
         if records.owns_data() {
             self.owns_data = true;

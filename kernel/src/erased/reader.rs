@@ -1,5 +1,6 @@
 //! Reading records, each exactly once.
 
+use std::mem::MaybeUninit;
 use std::ops::ControlFlow;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::{ptr, slice};
@@ -10,6 +11,9 @@ use crate::platform::prefetch;
 
 /// How far ahead to fetch records, which are usually in another core's cache.
 pub(super) const PREFETCH_WORDS: usize = 128;
+
+/// More would be wasted when a listener stops an event, and fewer would not overlap their loads.
+const RAW_ROUND: usize = 16;
 
 /// Takes records off the front of a ring or a queue.
 pub(crate) struct Reader<'a> {
@@ -79,18 +83,77 @@ impl<'a> Reader<'a> {
         );
     }
 
-    /// The type index and bytes of the next record, if it is raw.
-    pub(crate) fn take_raw(&mut self) -> Option<(u32, &[u8])> {
-        (self.peek()?.record_words == 0).then(|| {
+    /// The next event, if it is raw.
+    #[inline(always)]
+    pub(crate) fn take_raw(&mut self) -> Option<Raw<'_>> {
+        self.peek()?.is_raw().then(|| {
             // SAFETY: a raw record has this second word, and that many initialised bytes after it.
             // They stay in place while the reader is borrowed.
             unsafe {
                 let [type_index, len] = raw_header(self.span.record());
                 let record = self.pass(Raw::record_words(len as usize));
-                let bytes = slice::from_raw_parts(record.add(2).cast(), len as usize);
-                (type_index, bytes)
+                prefetch(record.wrapping_add(PREFETCH_WORDS));
+                Raw::parse(
+                    type_index,
+                    slice::from_raw_parts(record.add(2).cast(), len as usize),
+                )
             }
         })
+    }
+
+    /// Takes up to `limit` raw records in rounds, and returns how many. In each, `prepare` sees the type
+    /// indexes and bytes of a few, until it returns `None` to leave one; a scoped one has the flag in its
+    /// index. Then `each` gets those, until it returns false.
+    #[inline(always)]
+    pub(crate) fn take_raw_run<P: Copy>(
+        &mut self,
+        limit: u64,
+        mut prepare: impl FnMut(usize, &[u8]) -> Option<P>,
+        mut each: impl FnMut(P, &[u8]) -> bool,
+    ) -> u64 {
+        let (mut round, mut taken) = ([MaybeUninit::<(P, &[u8], u64)>::uninit(); RAW_ROUND], 0);
+        loop {
+            let (mut ahead, mut ready) = (self.span, 0);
+            let room = (limit - taken).min(RAW_ROUND as u64) as usize;
+            while ready < room && ahead.position != self.end {
+                let record = ahead.record();
+                // SAFETY: a record lies at any position before `end`, and the rest is as in `take_raw`.
+                let (type_index, bytes) = unsafe {
+                    if !kind_of(record).is_raw() {
+                        break;
+                    }
+                    let [type_index, len] = raw_header(record);
+                    (
+                        type_index,
+                        slice::from_raw_parts(record.add(2).cast(), len as usize),
+                    )
+                };
+                let Some(prepared) = prepare(type_index as usize, bytes) else {
+                    break;
+                };
+                prefetch(
+                    ahead
+                        .pass(Raw::record_words(bytes.len()))
+                        .wrapping_add(PREFETCH_WORDS),
+                );
+                round[ready].write((prepared, bytes, ahead.position));
+                ready += 1;
+            }
+            // SAFETY: that many have been written.
+            let ready = unsafe { round[..ready].assume_init_ref() };
+            // Bytes are never dropped, so passing them can wait.
+            let last = ready
+                .iter()
+                .position(|&(prepared, bytes, _)| !each(prepared, bytes));
+            let done = last.map_or(ready, |last| &ready[..=last]);
+            if let Some(&(.., position)) = done.last() {
+                (self.span.position, *self.position) = (position, position);
+            }
+            taken += done.len() as u64;
+            if last.is_some() || done.len() < RAW_ROUND {
+                return taken;
+            }
+        }
     }
 
     /// Drops the next record. Returns whether there was one.
@@ -286,6 +349,7 @@ unsafe fn length_of(record: *const Word) -> usize {
 
 /// # Safety
 /// `record` is the start of a raw record.
+#[inline(always)]
 unsafe fn raw_header(record: *const Word) -> [u32; 2] {
     // SAFETY: this is the second word of every raw record.
     unsafe { record.add(1).cast::<[u32; 2]>().read() }

@@ -4,6 +4,7 @@ use std::mem::{MaybeUninit, needs_drop};
 use std::ptr::{self, NonNull};
 
 use super::Kind;
+use super::kind::RAW;
 use crate::Event;
 
 /// The unit of storage. It may hold padding or part of a pointer, so it is never read as a number.
@@ -185,44 +186,118 @@ unsafe impl<E: Event + Copy> Records for Copies<'_, E> {
 
 /// One event of a type that was registered at run time.
 pub(crate) struct Raw<'a> {
-    type_index: u32,
+    pub(crate) type_index: u32,
+    /// The bits of the only scope that is to hear it.
+    pub(crate) scope: Option<u64>,
     bytes: &'a [u8],
 }
 
 impl<'a> Raw<'a> {
+    /// In a record's type index: a scope lies before the bytes, and counts in their length.
+    const SCOPED: u32 = 1 << 31;
+
+    /// Up to this many bytes are copied with no call.
+    pub(crate) const SMALL_BYTES: usize = 32;
+
     /// `None` if the length does not fit the record's header.
+    #[inline(always)]
     pub(crate) fn new(type_index: u32, bytes: &'a [u8]) -> Option<Self> {
-        u32::try_from(bytes.len()).ok()?;
-        Some(Self { type_index, bytes })
+        let scope = None;
+        (bytes.len() < 1 << 31).then_some(Self {
+            type_index,
+            scope,
+            bytes,
+        })
     }
 
-    pub(super) fn record_words(len_bytes: usize) -> usize {
-        2 + len_bytes.div_ceil(WORD_BYTES)
+    #[inline(always)]
+    pub(crate) fn within(self, scope: Option<u64>) -> Self {
+        Self { scope, ..self }
+    }
+
+    #[inline(always)]
+    pub(crate) fn bytes(&self) -> &'a [u8] {
+        self.bytes
+    }
+
+    /// From a record's type index and all that follows its header.
+    #[inline(always)]
+    pub(super) fn parse(type_index: u32, body: &'a [u8]) -> Self {
+        let scoped = (type_index >= Self::SCOPED).then(|| body.split_first_chunk());
+        let (scope, bytes) = scoped.flatten().unzip();
+        Self {
+            type_index: type_index & !Self::SCOPED,
+            scope: scope.map(|bits| u64::from_ne_bytes(*bits)),
+            bytes: bytes.unwrap_or(body),
+        }
+    }
+
+    /// Two for the header, and the body rounded up.
+    #[inline(always)]
+    pub(super) fn record_words(body_bytes: usize) -> usize {
+        (body_bytes + 3 * WORD_BYTES - 1) / WORD_BYTES
+    }
+
+    #[inline(always)]
+    fn body_bytes(&self) -> usize {
+        self.scope.map_or(0, |_| WORD_BYTES) + self.bytes.len()
     }
 }
 
-// SAFETY: the record states the length that `words` is worked out from, and bytes own nothing.
+// SAFETY: the record states the length that `words` is worked out from, which `new` and `parse` keep
+// within a `u32`, and bytes own nothing.
 unsafe impl Records for Raw<'_> {
+    #[inline(always)]
     fn words(&self) -> usize {
-        Self::record_words(self.bytes.len())
+        Self::record_words(self.body_bytes())
     }
 
+    #[inline(always)]
     fn owns_data(&self) -> bool {
         false
     }
 
+    #[inline(always)]
     unsafe fn copy_to(&self, span: &mut Span) {
         let record = span.pass(self.words());
-        let header = [self.type_index, self.bytes.len() as u32];
-        // SAFETY: the caller made room for the two header words and the bytes.
+        let flag = self.scope.map_or(0, |_| Self::SCOPED);
+        let header = [self.type_index | flag, self.body_bytes() as u32];
+        // SAFETY: the caller made room for the two header words and the body.
         unsafe {
-            record.cast::<&Kind>().write(Kind::RAW);
+            record.cast::<&Kind>().write(&RAW);
             record.add(1).cast::<[u32; 2]>().write(header);
-            ptr::copy_nonoverlapping(self.bytes.as_ptr(), record.add(2).cast(), self.bytes.len());
+            let mut body = record.add(2);
+            if let Some(scope) = self.scope {
+                body.cast::<u64>().write(scope);
+                body = body.add(1);
+            }
+            copy_bytes(self.bytes, body.cast());
         }
     }
 
+    #[inline(always)]
     fn disown(&mut self) {}
+}
+
+/// Calling `memcpy` would cost more than a small event's whole push.
+///
+/// # Safety
+/// `to` has room for the bytes, elsewhere.
+#[inline(always)]
+unsafe fn copy_bytes(from: &[u8], to: *mut u8) {
+    let (from, len) = (from.as_ptr(), from.len());
+    // SAFETY: each copy lies within the first `len` bytes of both. Those of a pair may overlap.
+    unsafe {
+        let copy = |at: usize, bytes| ptr::copy_nonoverlapping(from.add(at), to.add(at), bytes);
+        match len {
+            8..=16 => (copy(0, 8), copy(len - 8, 8)).0,
+            17..=Raw::SMALL_BYTES => (copy(0, 16), copy(len - 16, 16)).0,
+            4..8 => (copy(0, 4), copy(len - 4, 4)).0,
+            1..4 => (copy(0, 1), copy(len / 2, 1), copy(len - 1, 1)).0,
+            0 => {}
+            _ => copy(0, len),
+        }
+    }
 }
 
 // SAFETY: each half keeps the contract, and they are written one after the other.

@@ -17,7 +17,7 @@ const MAX_TAG_BYTES: usize = 200;
 ///
 /// It means nothing to another run, so it cannot be serialized: store the name.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct TagId(pub(super) u32);
+pub struct TagId(pub(crate) u32);
 
 impl TagId {
     pub(super) const NONE: Self = Self(0);

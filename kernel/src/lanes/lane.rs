@@ -8,7 +8,7 @@ use super::{Batch, LaneId, Tally};
 use crate::erased::{Copies, One, Records};
 use crate::lockfree::ring::Producer;
 use crate::wait::Parker;
-use crate::{Event, Refusal, Refused};
+use crate::{Event, RawEventType, Refusal, Refused};
 
 /// One thread's way into the kernel: a bounded ring that holds events of any type inline.
 ///
@@ -55,6 +55,15 @@ impl Lane {
         result.map_err(|reason| refused(reason, record))
     }
 
+    /// Like [`push`](Self::push), for the bytes of an event whose type was registered at run time.
+    ///
+    /// # Errors
+    /// As there, or [`Refusal::WrongSize`].
+    #[inline]
+    pub fn push_raw(&mut self, event_type: RawEventType, bytes: &[u8]) -> Result<(), Refusal> {
+        self.push_records(&mut event_type.record(bytes)?)
+    }
+
     /// Pushes copies of all the events, which become visible together. Wait-free.
     ///
     /// # Errors
@@ -99,6 +108,18 @@ impl Lane {
         let mut record = One::new(event);
         let result = self.block(&mut record);
         result.map_err(|reason| refused(reason, record))
+    }
+
+    /// Like [`push_raw`](Self::push_raw), but **blocks** while there is no room.
+    ///
+    /// # Errors
+    /// As for [`push_blocking`](Self::push_blocking), or [`Refusal::WrongSize`].
+    pub fn push_raw_blocking(
+        &mut self,
+        event_type: RawEventType,
+        bytes: &[u8],
+    ) -> Result<(), Refusal> {
+        self.block(&mut event_type.record(bytes)?)
     }
 
     /// Like [`push_batch`](Self::push_batch), but **blocks** while the lane is full.

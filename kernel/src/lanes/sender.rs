@@ -9,7 +9,7 @@ use super::{Batch, LaneId, Tally};
 use crate::erased::{Copies, One, Records};
 use crate::lockfree::pool::Pool;
 use crate::wait::Parker;
-use crate::{Event, Refusal, Refused};
+use crate::{Event, RawEventType, Refusal, Refused};
 
 /// A bounded pool of lanes that any number of threads and tasks share.
 ///
@@ -56,6 +56,15 @@ impl Sender {
         result.map_err(|reason| refused(reason, record))
     }
 
+    /// Like [`push`](Self::push), for the bytes of an event whose type was registered at run time.
+    ///
+    /// # Errors
+    /// As there, or [`Refusal::WrongSize`].
+    #[inline]
+    pub fn push_raw(&self, event_type: RawEventType, bytes: &[u8]) -> Result<(), Refusal> {
+        self.push_records(&mut event_type.record(bytes)?)
+    }
+
     /// Pushes copies of all the events, which become visible together. Wait-free.
     ///
     /// # Errors
@@ -81,6 +90,14 @@ impl Sender {
         let mut record = One::new(event);
         let result = self.block(&mut record);
         result.map_err(|reason| refused(reason, record))
+    }
+
+    /// Like [`push_raw`](Self::push_raw), but **blocks** while there is no room.
+    ///
+    /// # Errors
+    /// As for [`push_blocking`](Self::push_blocking), or [`Refusal::WrongSize`].
+    pub fn push_raw_blocking(&self, event_type: RawEventType, bytes: &[u8]) -> Result<(), Refusal> {
+        self.block(&mut event_type.record(bytes)?)
     }
 
     /// Like [`push_batch`](Self::push_batch), but **blocks** while the lanes are full or busy.

@@ -159,6 +159,8 @@ const MARKS_AHEAD: usize = 16;
 /// The tick thread's side of the object table.
 pub(crate) struct Objects {
     table: Arc<DirtyTable>,
+    /// That of a slot before its first object.
+    first_generation: u32,
     /// Slots that have ever been used.
     used: u32,
     /// The most that were, before a restore lowered that.
@@ -220,8 +222,9 @@ fn living(slots: &[Slot], object: ObjectId) -> Option<&Slot> {
 }
 
 impl Objects {
-    pub(crate) fn new(max_objects: u32) -> Self {
+    pub(crate) fn new(max_objects: u32, identity: u16) -> Self {
         Self {
+            first_generation: u32::from(identity) << 15,
             table: Arc::new(DirtyTable::new(max_objects)),
             used: 0,
             once_used: 0,
@@ -271,6 +274,7 @@ impl Objects {
             let next = slots[self.free as usize].note();
             mem::replace(&mut self.free, next)
         } else if self.used_slots() < slots.len() {
+            slots[self.used_slots()].renew(self.first_generation);
             self.used += 1;
             self.used - 1
         } else {
@@ -380,7 +384,7 @@ mod tests {
 
     #[test]
     fn a_slot_is_retired_when_its_generations_run_out() {
-        let mut objects = Objects::new(2);
+        let mut objects = Objects::new(2, 0);
         let first = objects.create().unwrap();
         objects.destroy(first);
         objects.table.slots()[0].renew(u32::MAX - 1);
@@ -394,7 +398,7 @@ mod tests {
 
     #[test]
     fn marks_merge_across_the_wrap_of_the_note_counter() {
-        let mut objects = Objects::new(8);
+        let mut objects = Objects::new(8, 0);
         objects.pending.base = u32::MAX - 2;
         let all: Vec<_> = (0..8).map(|_| objects.create().unwrap()).collect();
         for _pass in 0..3 {

@@ -20,19 +20,6 @@ macro_rules! engine {
             self.core().scopes.find(path, B::NAME).map(Scope::new)
         }
 
-        /// Publishes the bytes of an event whose type was registered at run time, for the whole
-        /// engine.
-        ///
-        /// # Errors
-        /// [`Refusal::WrongSize`], or [`Refusal::Full`] at the queue's limit.
-        pub fn publish_raw(
-            &mut self,
-            event_type: RawEventType,
-            bytes: &[u8],
-        ) -> Result<(), Refusal> {
-            self.core_mut().publish_raw(event_type, bytes)
-        }
-
         /// Says which party of a networked game this kernel is, for the events delivered from now on.
         pub fn set_side(&mut self, side: impl Into<Side>) {
             self.core_mut().side = side.into();

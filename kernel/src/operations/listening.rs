@@ -79,6 +79,36 @@ macro_rules! listening {
             self.edited(subscription)
         }
 
+        /// Adds a listener to a run-time type. The bytes that it gets have the type's alignment.
+        ///
+        /// # Errors
+        /// [`Error::Foreign`] if this kernel has no such type; [`Error::NotGranted`];
+        /// [`Error::LimitReached`].
+        #[track_caller]
+        pub fn on_raw(
+            &mut self,
+            event_type: RawEventType,
+            priority: Priority,
+            listener: impl FnMut(&mut Context<'_, W, $audience>, &[u8]) + Send + 'static,
+        ) -> Result<Subscription, Error> {
+            let scope = self.here();
+            let subscription = (self.core_mut()).on_raw(scope, event_type, priority, listener);
+            self.edited(subscription)
+        }
+
+        /// For the C interface: `on_raw` with a host, a thunk's words, and what must last as long as they.
+        #[doc(hidden)]
+        pub fn on_thunk<C: crate::dispatch::Caller<W>>(
+            &mut self,
+            event_type: RawEventType,
+            priority: Priority,
+            thunk: (usize, [usize; 2], impl Send + 'static),
+        ) -> Result<Subscription, Error> {
+            let scope = self.here();
+            let subscription = (self.core_mut()).on_thunk::<C>(scope, event_type, priority, thunk);
+            self.edited(subscription)
+        }
+
         /// Adds a listener by name or by prefix. It hears the [registered](Kernel::register) types
         /// that match, and in a scope only those that are granted to it.
         ///

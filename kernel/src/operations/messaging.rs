@@ -2,6 +2,21 @@
 
 macro_rules! messaging {
     () => {
+        /// Like [`publish`](Self::publish), for the bytes of an event whose type was registered at
+        /// run time.
+        ///
+        /// # Errors
+        /// [`Refusal::WrongSize`], or [`Refusal::Full`] at the queue's limit.
+        #[inline(always)]
+        pub fn publish_raw(
+            &mut self,
+            event_type: RawEventType,
+            bytes: &[u8],
+        ) -> Result<(), Refusal> {
+            let scope = self.here();
+            self.core_unrecorded().publish_raw(scope, event_type, bytes)
+        }
+
         /// Publishes an event with a receiver.
         ///
         /// Listeners here get it if the receiver includes this [`side`](Self::side). If it includes

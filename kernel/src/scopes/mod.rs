@@ -90,7 +90,7 @@ impl<A> fmt::Debug for Scope<A> {
 /// It means nothing to another run, so it cannot be serialized: store the scope's path.
 // | 63 ... generation ... 16 | 15 ... slot ... 0 |
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct ScopeId(u64);
+pub struct ScopeId(pub(crate) u64);
 
 impl ScopeId {
     /// The engine's own bus, which never ends.

@@ -16,7 +16,7 @@ use super::migration::{Shapes, Upgrade, readable};
 use super::{Library, Purpose, ScopeTable};
 use crate::catalogue::Form;
 use crate::envelope::{Envelope, Resealed, Role};
-use crate::erased::{One, Queue, Raw};
+use crate::erased::{One, Queue};
 use crate::fault::contain;
 use crate::{AnyEvent, Catalogue, Declaration, Decoded, Event, Origin, Receiver, ScopeId};
 
@@ -213,12 +213,14 @@ fn look_through(queue: &mut Queue, raw_types: &[Declaration], look: crate::envel
     while let Some(kind) = reader.peek() {
         if let Some(Form::Typed(typed)) = kind.declaration().map(|declaration| &declaration.form) {
             (typed.look)(&mut reader, Some(&mut kept), look);
-        } else if let Some((id, bytes)) = reader.take_raw() {
-            (raw_types.get(id as usize).into_iter())
-                .for_each(|raw| look(&Envelope::default(), AnyEvent::raw(raw, bytes)));
-            Raw::new(id, bytes)
-                .iter_mut()
-                .for_each(|raw| kept.push_unlimited(raw));
+        } else if let Some(mut raw) = reader.take_raw() {
+            let envelope = Envelope {
+                scope: raw.scope.map(ScopeId),
+                ..Envelope::default()
+            };
+            (raw_types.get(raw.type_index as usize).into_iter())
+                .for_each(|declaration| look(&envelope, AnyEvent::raw(declaration, raw.bytes())));
+            kept.push_unlimited(&mut raw);
         }
     }
     queue.clear();

@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 
 use super::migration::readable;
 use super::{Coder, Damage};
-
+use crate::fault::contain;
 use crate::{Error, Kernel, names};
 
 /// A world whose fields are saved, restored and hashed, each as a section of its own. Implement it
@@ -54,6 +54,26 @@ impl<W: 'static, T: 'static> Field<W> for FieldOf<W, T> {
         };
         let get_mut = self.get_mut.clone();
         Ok(Box::new(move |world| *get_mut(world) = value))
+    }
+}
+
+/// A section in the host's own format.
+struct OwnFormat<Write, Read>(Write, Read);
+
+impl<W, Write, Read, Put> Field<W> for OwnFormat<Write, Read>
+where
+    Write: Fn(&W, &mut Vec<u8>) -> Result<(), String> + Send,
+    Read: Fn(Option<&[u8]>) -> Result<Put, String> + Send,
+    Put: FnOnce(&mut W) + 'static,
+{
+    fn encode(&self, world: &W, bytes: &mut Vec<u8>) -> Result<(), Damage> {
+        (contain(|| self.0(world, bytes)).flatten()).map_err(Damage)
+    }
+
+    fn decode(&self, bytes: Option<&[u8]>) -> Result<Install<W>, Damage> {
+        Ok(Box::new(
+            contain(|| self.1(bytes)).flatten().map_err(Damage)?,
+        ))
     }
 }
 
@@ -107,6 +127,24 @@ impl<W: 'static> Kernel<W> {
         self.add_field(name, Box::new(get), Arc::new(get_mut), Some(T::default))
     }
 
+    /// Like [`add_section`](Self::add_section), in a format of the host's own, which should carry its
+    /// own version.
+    ///
+    /// `write` fills an empty buffer. `read` checks stored bytes, or `None` for a state that lacks the
+    /// section, and returns what puts them into the world once all else has been checked. An error of
+    /// either refuses the whole save or load.
+    ///
+    /// # Errors
+    /// [`Error::InvalidName`] or [`Error::NameTaken`].
+    pub fn add_raw_section<Put: FnOnce(&mut W) + 'static>(
+        &mut self,
+        name: &str,
+        write: impl Fn(&W, &mut Vec<u8>) -> Result<(), String> + Send + 'static,
+        read: impl Fn(Option<&[u8]>) -> Result<Put, String> + Send + 'static,
+    ) -> Result<(), Error> {
+        self.insert_section(name, "raw".into(), Box::new(OwnFormat(write, read)))
+    }
+
     /// Keeps a section out of the state's hash. It is still stored and restored.
     ///
     /// # Errors
@@ -137,9 +175,28 @@ impl<W: 'static> Kernel<W> {
         get_mut: GetMut<W, T>,
         default: Option<fn() -> T>,
     ) -> Result<(), Error> {
-        names::check(name)?;
         let coder = Coder::new();
-        let (sections, shape) = (&mut self.keeper.sections, coder.shape.to_string());
+        let shape = coder.shape.to_string();
+        self.insert_section(
+            name,
+            shape,
+            Box::new(FieldOf {
+                get,
+                get_mut,
+                default,
+                coder,
+            }),
+        )
+    }
+
+    fn insert_section(
+        &mut self,
+        name: &str,
+        shape: String,
+        field: Box<dyn Field<W>>,
+    ) -> Result<(), Error> {
+        names::check(name)?;
+        let sections = &mut self.keeper.sections;
         let place = sections
             .binary_search_by(|section| (*section.name).cmp(name))
             .err();
@@ -152,12 +209,7 @@ impl<W: 'static> Kernel<W> {
                 name: name.to_owned(),
                 shape,
                 is_hashed: true,
-                field: Box::new(FieldOf {
-                    get,
-                    get_mut,
-                    default,
-                    coder,
-                }),
+                field,
             },
         );
         self.core.note_outside_change();

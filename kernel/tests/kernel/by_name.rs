@@ -6,7 +6,9 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use serde::{Deserialize, Serialize};
 use tickwright::events::KernelEvents;
-use tickwright::{AnyEvent, Catalogue, Decoded, Error, Event, Member, Opcode, Priority};
+use tickwright::{
+    AnyEvent, Catalogue, Decoded, Error, Event, Member, Opcode, Priority, RawEventConfig,
+};
 
 use crate::support::*;
 
@@ -222,7 +224,7 @@ fn an_event_without_fields_needs_no_payload() {
 fn a_run_time_type_takes_bytes_of_its_size() {
     let mut kernel = kernel::<Vec<u8>>();
     let raw = kernel
-        .register_raw("c.pair", Layout::new::<[u8; 2]>())
+        .register_raw(RawEventConfig::new("c.pair", Layout::new::<[u8; 2]>()))
         .unwrap();
     kernel
         .on_raw(raw, Priority(0), |cx, bytes| cx.world.extend(bytes))

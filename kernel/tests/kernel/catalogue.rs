@@ -6,7 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use serde::{Deserialize, Serialize};
 use tickwright::events::KernelEvents;
-use tickwright::{Catalogue, Declaration, Error, Event, Member, Opcode};
+use tickwright::{Catalogue, Declaration, Error, Event, Member, Opcode, RawEventConfig};
 
 use crate::support::*;
 
@@ -105,7 +105,7 @@ fn two_events_with_one_name_are_an_error_that_names_both_and_adds_nothing() {
     assert!(kernel.catalogue().get(Opcode(0xfba5275)).is_err());
     assert!(
         kernel
-            .register_raw("host.ready", Layout::new::<u8>())
+            .register_raw(RawEventConfig::new("host.ready", Layout::new::<u8>()))
             .is_err()
     );
 }

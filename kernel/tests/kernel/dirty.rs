@@ -125,3 +125,16 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn an_object_is_not_alive_in_a_kernel_of_another_identity() {
+    let [mut first, mut second] =
+        [1, 2].map(|it| Kernel::<()>::builder().identity(it).build().unwrap());
+    let (own, other) = (
+        first.create_object().unwrap(),
+        second.create_object().unwrap(),
+    );
+    assert_eq!(own.index(), other.index());
+    assert!(first.is_alive(own) && !first.is_alive(other));
+    assert!(!first.marker().mark_dirty(other, DirtyMask::ALL));
+}

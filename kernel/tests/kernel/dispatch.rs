@@ -1,7 +1,6 @@
-use std::alloc::Layout;
 use std::sync::Arc;
 
-use tickwright::{Batch, Context, Event, Kernel, Priority, Refusal, Subscription, Ticks};
+use tickwright::{Context, Event, Kernel, Priority, Subscription, Ticks};
 
 use crate::support::*;
 
@@ -270,28 +269,4 @@ fn events_that_nobody_hears_are_dropped_and_counted() {
     kernel.publish(Bulk(0)).unwrap();
     assert_eq!(step(&mut kernel, &mut ()).counts.events_unheard, 3);
     assert_eq!(undropped(&token), 0);
-}
-
-#[test]
-fn types_registered_at_run_time_travel_in_order_with_the_rest() {
-    let mut kernel = logging_kernel();
-    let layout = Layout::from_size_align(3, 64).unwrap();
-    let raw = kernel.register_raw("script.call", layout).unwrap();
-    let listener = |cx: &mut Context<Log>, bytes: &[u8]| {
-        assert_eq!(bytes.as_ptr().addr() % 64, 0);
-        cx.world.extend(bytes.iter().map(|&byte| u32::from(byte)));
-    };
-    kernel.on_raw(raw, Priority::default(), listener).unwrap();
-    let (mut lane, mut batch) = (kernel.lane(lane_for(4)).unwrap(), Batch::new());
-    assert_eq!(batch.push_raw(raw, &[1]), Err(Refusal::WrongSize));
-    assert_eq!(kernel.publish_raw(raw, &[1; 4]), Err(Refusal::WrongSize));
-    for _wrapping in 0..10 {
-        kernel.publish_raw(raw, &[1, 2, 3]).unwrap();
-        batch.push(Number(4));
-        batch.push_raw(raw, &[5, 6, 7]).unwrap();
-        lane.push_batch(&mut batch).unwrap();
-        assert_eq!(logged(&mut kernel), [1, 2, 3, 4, 5, 6, 7]);
-    }
-    assert!(kernel.register_raw("test.number", layout).is_err());
-    assert!(kernel.register_raw("Not a name", layout).is_err());
 }

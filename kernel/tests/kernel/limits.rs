@@ -1,6 +1,8 @@
 use std::time::Duration;
 
-use tickwright::{Error, Expiry, Kernel, KernelBuilder, LaneConfig, Refusal, Ticks};
+use tickwright::{
+    Error, Expiry, Kernel, KernelBuilder, LaneConfig, RawEventConfig, Refusal, Ticks,
+};
 
 use crate::support::*;
 
@@ -94,7 +96,10 @@ fn full_tables_refuse_count_and_recover() {
     assert!(kernel.create_object().is_ok() && kernel.schedule(kind, Ticks(1), 0).is_ok());
     assert!(kernel.publish(Number(0)).is_ok());
 
-    let raw = kernel.register_raw("test.large", std::alloc::Layout::new::<[u8; 64]>());
+    let raw = kernel.register_raw(RawEventConfig::new(
+        "test.large",
+        std::alloc::Layout::new::<[u8; 64]>(),
+    ));
     assert_eq!(
         kernel.publish_raw(raw.unwrap(), &[0; 64]),
         Err(Refusal::TooLarge)

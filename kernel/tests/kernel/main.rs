@@ -28,6 +28,7 @@ mod observing;
 mod offline;
 mod outbox;
 mod pacing;
+mod raw_events;
 mod registry;
 mod reloading;
 mod replay_edges;

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use tickwright::events::CommandEntered;
 use tickwright::{
     Census, ClientId, ClockId, Culprit, EventStats, Expiry, FaultPolicy, JournalConfig, Kernel,
-    Outcome, Priority, Received, Replay, Row, Table, Tick, Ticks, Topics,
+    Outcome, Priority, RawEventConfig, Received, Replay, Row, Table, Tick, Ticks, Topics,
 };
 
 use crate::stateful::{Worker, builder, rig};
@@ -55,7 +55,10 @@ fn each_event_is_counted_once_under_its_name_by_whichever_path_it_takes() {
         kernel.on_batch(|_, _: &[BulkHit]| {});
         kernel.register::<Bulk>().unwrap();
         let raw = kernel
-            .register_raw("test.raw", std::alloc::Layout::new::<u8>())
+            .register_raw(RawEventConfig::new(
+                "test.raw",
+                std::alloc::Layout::new::<u8>(),
+            ))
             .unwrap();
         let (living, gone) = (
             kernel.create_object().unwrap(),

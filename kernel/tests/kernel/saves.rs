@@ -451,3 +451,31 @@ fn an_unhashed_section_is_saved_and_leaves_the_hash_alone() {
     kernel.load(&mut world, &save).unwrap();
     assert_eq!(world.colour, 1);
 }
+
+#[test]
+fn a_section_in_the_host_s_format_is_checked_before_anything_changes() {
+    let mut kernel = kernel::<String>();
+    let write = |text: &String, bytes: &mut Vec<u8>| {
+        bytes.extend(text.bytes());
+        Ok(())
+    };
+    let read = |bytes: Option<&[u8]>| match bytes.map(String::from_utf8_lossy).as_deref() {
+        Some("bad") | None => Err("it is no good".to_owned()),
+        Some(text) => {
+            let text = text.to_owned();
+            Ok(|world: &mut String| *world = text)
+        }
+    };
+    kernel.add_raw_section("text", write, read).unwrap();
+    let [good, bad] = ["good", "bad"].map(|text| kernel.save(&text.into()).unwrap());
+    let mut world = "now".to_owned();
+    step(&mut kernel, &mut world);
+    let error = kernel.load(&mut world, &bad).unwrap_err().to_string();
+    assert!(
+        error.contains("\"text\"") && error.contains("it is no good"),
+        "{error}"
+    );
+    assert_eq!((&*world, kernel.tick().0), ("now", 1));
+    kernel.load(&mut world, &good).unwrap();
+    assert_eq!((&*world, kernel.tick().0), ("good", 0));
+}

@@ -3,7 +3,9 @@
 use std::alloc::Layout;
 use std::sync::Arc;
 
-use tickwright::{AnyEvent, Context, Error, Event, Kernel, Member, Priority, Topics};
+use tickwright::{
+    AnyEvent, Context, Error, Event, Kernel, Member, Priority, RawEventConfig, Topics,
+};
 
 use crate::support::*;
 
@@ -134,7 +136,7 @@ fn a_prefix_hears_types_that_are_registered_later_batched_and_raw_ones_too() {
     kernel.on_topics(Topics::prefix("chat"), name_it).unwrap();
     kernel.register::<Line>().unwrap();
     let raw = kernel
-        .register_raw("chat.raw", Layout::new::<u8>())
+        .register_raw(RawEventConfig::new("chat.raw", Layout::new::<u8>()))
         .unwrap();
     kernel.publish(Typed(1)).unwrap();
     kernel.publish(Typed(2)).unwrap();

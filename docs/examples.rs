@@ -1,0 +1,23 @@
+//! Has `cargo test` run the Rust examples of the manual's pages, which no published crate holds.
+#![cfg(doctest)]
+
+#[doc = include_str!("../README.md")]
+struct Readme;
+
+#[doc = include_str!("events.md")]
+struct Events;
+
+#[doc = include_str!("handlers.md")]
+struct Handlers;
+
+#[doc = include_str!("prediction.md")]
+struct Prediction;
+
+#[doc = include_str!("replication.md")]
+struct Replication;
+
+#[doc = include_str!("saves.md")]
+struct Saves;
+
+#[doc = include_str!("time.md")]
+struct Time;

@@ -1,0 +1,125 @@
+// The C++ wrapper: exceptions, lifetimes and padding.
+
+#include <tickwright.hpp>
+#include <vector>
+
+#include "check.h"
+
+namespace tw = tickwright;
+using namespace std::chrono_literals;
+
+template <class F> static std::string error_of(tw_result due, F work) {
+    try {
+        work();
+    } catch (const tw::Error &error) {
+        GIVES(due, error.result());
+        return error.what();
+    }
+    return "no error";
+}
+
+static void no_exception_crosses_from_any_callback() {
+    tw::Kernel kernel;
+    auto number = kernel.add_event<int>("test.number");
+    auto thrower = kernel.on(number, [](int) { throw std::runtime_error("listener"); });
+    auto next = kernel.on(number, [](int) { note("next"); });
+    auto topic = kernel.on_topic("test", [](const tw_any_event &) { throw 42; });
+    kernel.start(kernel.add_timer_kind<int>("bomb", [](int, const tw_expiry &) { throw std::runtime_error("timer"); }), 0ms, 1);
+    kernel.add_handler("throws", [](const tw_call &, const char *) -> tw_status { throw std::runtime_error("handler"); });
+    kernel.add_table("rules", "tag,handler\nboom,throws");
+    // Stepping from a callback throws in the wrapper, and that does not cross either.
+    kernel.add_module("stepper", [&] {
+        if (kernel.tick() == 1) kernel.step();
+    });
+    CHECK(kernel.execute(kernel.tag("boom")) == TW_STATUS_FAILED);
+    OK(kernel.publish(number, 1));
+    HAS(error_of(TW_ERROR_FAULT, [&] { kernel.step(); }).c_str(), "and 4 more");
+    const char *due[] = {"\"handler\"", "\"listener\"", "no std::exception", "\"timer\"", "only between steps"};
+    for (size_t nth = 0; nth < 5; nth++) HAS(kernel.report().faults[nth], due[nth]);
+    NOTED("next");
+    CHECK(kernel.step().tick == 2);
+
+    kernel.add_command("double", "", [](const char *args) { return std::to_string(2 * std::stoi(args)); });
+    CHECK(kernel.run_command("double 21") == "42");
+    HAS(error_of(TW_ERROR_COMMAND, [&] { kernel.run_command("double x"); }).c_str(), "stoi");
+}
+
+static void handles_end_what_they_own_in_any_order() {
+    auto token = std::make_shared<int>();
+    tw::Listener outliving;
+    std::optional<tw::Lane> lane;
+    tw::EventType<int> number;
+    {
+        tw::Kernel kernel;
+        number = kernel.add_event<int>("test.number");
+        lane = kernel.open_lane("test");
+        outliving = kernel.on(number, [token](int) { note("outliving"); });
+        {
+            tw::Scope map = kernel.open_scope("map");
+            kernel.on(map, number, [token](int) { note("map"); }).detach();
+            kernel.on_end(map, [token] { note("ended"); });
+            // A lambda that cannot be copied, and owns another listener.
+            auto outer = kernel.on(number, [inner = kernel.on(number, [token](int) { note("inner"); })](int) {});
+            OK(kernel.publish(map, number, 1));
+            OK(lane->push(number, 2));
+            kernel.step();
+            NOTED("map outliving map inner");
+        }
+        CHECK(token.use_count() == 2);
+        OK(lane->push(number, 3));
+        kernel.step();
+        NOTED("ended outliving");
+        HAS(error_of(TW_ERROR_NULL, [&] { (void)kernel.on(tw::EventType<int>(), [token](int) {}); }).c_str(), "null");
+    }
+    CHECK(token.use_count() == 1);
+    GIVES(TW_ERROR_CLOSED, lane->push(number, 4));
+}
+
+struct Padded {
+    uint8_t small;
+    uint64_t large;
+};
+
+static uint64_t hash_with_padding_of(int filler) {
+    tw::Kernel kernel;
+    Padded padded;
+    memset(&padded, filler, sizeof padded);
+    padded.small = 1, padded.large = 2;
+    OK(kernel.publish(kernel.add_event<Padded>("test.padded"), padded));
+    kernel.start(kernel.add_timer_kind<Padded>("padded", [](Padded &, const tw_expiry &) {}), 1s, padded);
+    return kernel.state_hash();
+}
+
+static void padding_is_no_part_of_the_state() {
+#if defined(__has_builtin)
+#if __has_builtin(__builtin_clear_padding)
+    CHECK(hash_with_padding_of(0x55) == hash_with_padding_of(0xaa));
+#endif
+#endif
+    CHECK(hash_with_padding_of(0) == hash_with_padding_of(0));
+}
+
+static void a_section_that_throws_refuses_the_load() {
+    tw::Kernel kernel;
+    std::vector<char> letters{'a'};
+    auto write = [](const std::vector<char> &state) { return std::string(state.begin(), state.end()); };
+    kernel.add_section("letters", 1, letters, write, [](uint32_t, std::string_view bytes) {
+        if (bytes.empty()) throw std::length_error("no letters");
+        return std::vector<char>(bytes.begin(), bytes.end());
+    });
+    tw::Snapshot good = kernel.snapshot();
+    letters.clear();
+    kernel.save("empty.save");
+    letters = {'b', 'c'};
+    HAS(error_of(TW_ERROR_CANNOT_LOAD, [&] { kernel.load("empty.save"); }).c_str(), "no letters");
+    CHECK(letters.size() == 2);
+    kernel.restore(good);
+    CHECK(letters == std::vector<char>{'a'});
+}
+
+int main() {
+    no_exception_crosses_from_any_callback();
+    handles_end_what_they_own_in_any_order();
+    padding_is_no_part_of_the_state();
+    a_section_that_throws_refuses_the_load();
+}
