@@ -13,7 +13,8 @@
 // function gives back lasts until the next function that gives text, unless it says otherwise.
 //
 // Handles are small structs, and all zero is null. A null, stale or foreign one is an error. Objects and
-// timers are the same in every run. The others belong to one run, so keep them out of what is saved.
+// timers are the same in every run, so theirs are foreign only to a kernel of another `identity`. The others
+// belong to one run, so keep them out of what is saved.
 //
 // Configs start from their defaults function, which sets `struct_size`.
 //
@@ -322,6 +323,8 @@ typedef struct tw_event_config {
     uint32_t target_offset;
     // Scopes may not listen to it.
     bool engine_only;
+    // Zero, so that the struct has no padding at its end.
+    uint8_t reserved[3];
 } tw_event_config;
 
 // An event type.
@@ -389,6 +392,8 @@ typedef struct tw_lane_config {
     // rings of that capacity: give it as many as threads push at one instant. A push then takes 24
     // bytes more, and one that returns before another begins is delivered first.
     uint32_t shared_rings;
+    // Zero, so that the struct has no padding at its end.
+    uint32_t reserved;
 } tw_lane_config;
 
 // A clock.
@@ -486,7 +491,7 @@ typedef struct tw_tag {
     uint64_t id;
 } tw_tag;
 
-// A tag to execute. All but the tag may be zero.
+// A tag to execute. All but the tag may be zero. This struct will never grow.
 typedef struct tw_call {
     // The tag that is asked for, also where a wildcard's row serves it.
     struct tw_tag tag;
@@ -609,6 +614,8 @@ typedef struct tw_replay_info {
     size_t note_size;
     // The recording never finished, as after a crash.
     bool cut_short;
+    // Zero, so that the struct has no padding at its end.
+    uint8_t reserved[7];
 } tw_replay_info;
 
 // A kernel as of the end of one step. It depends on wall time and on other threads, so simulation
@@ -654,6 +661,8 @@ typedef struct tw_lane_stats {
     uint64_t refused;
     // It takes no more pushes.
     bool closed;
+    // Zero, so that the struct has no padding at its end.
+    uint8_t reserved[7];
 } tw_lane_stats;
 
 // A fault, or a file that could not be reloaded or saved.
@@ -872,7 +881,7 @@ tw_result tw_event_publish_in(struct tw_kernel *kernel,
                               const void *event,
                               size_t size);
 
-// Keeps the current event from its remaining listeners.
+// Keeps the current event from its remaining listeners. It does nothing in any other callback.
 //
 // Threads: the tick thread, in a callback only.
 tw_result tw_event_stop(struct tw_kernel *kernel);
@@ -958,7 +967,8 @@ tw_result tw_scope_on_end(struct tw_kernel *kernel,
                           tw_destroy_fn destroy);
 
 // Ends a scope: first its children, then its clean-ups run, then its timers and listeners end. From a
-// callback, that happens as soon as the current event, timer or module is done.
+// callback, that happens as soon as the current event, timer or module is done, so its listeners may
+// still hear that event.
 //
 // Threads: the tick thread, in a callback or not.
 tw_result tw_scope_end(struct tw_kernel *kernel, struct tw_scope scope);
@@ -1046,6 +1056,11 @@ tw_result tw_batch_add(struct tw_batch *batch,
                        struct tw_event_type event_type,
                        const void *event,
                        size_t size);
+
+// The room that a batch needs in a lane. It is pushed whole, so keep it within the lane's capacity.
+//
+// Threads: any, one at a time.
+tw_result tw_batch_size(struct tw_batch *batch, size_t *size_bytes);
 
 // Drops a batch's events.
 //

@@ -9,6 +9,7 @@
 #ifndef TICKWRIGHT_HPP
 #define TICKWRIGHT_HPP
 
+#include <algorithm>
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
@@ -19,6 +20,7 @@
 #include <string_view>
 #include <type_traits>
 #include <utility>
+#include <vector>
 
 #include "tickwright.h"
 
@@ -103,36 +105,95 @@ template <class T> struct Identity {
 // Leaves it to the handle to say what `T` is, so that a payload can be given in braces.
 template <class T> using Payload = typename Identity<T>::type;
 
+// The library cannot always end a listener or a scope at once. Until it has, this keeps the lambdas from
+// being called with what they captured gone.
+struct Life {
+    bool has_ended = false;
+    std::vector<std::weak_ptr<Life>> parts;
+
+    void adopt(std::weak_ptr<Life> part) {
+        if (parts.size() == parts.capacity()) {
+            parts.erase(std::remove_if(parts.begin(), parts.end(), [](auto &it) { return it.expired(); }), parts.end());
+            parts.reserve(2 * parts.size());
+        }
+        parts.push_back(std::move(part));
+    }
+    void end() noexcept {
+        has_ended = true;
+        for (auto &part : parts) {
+            if (auto living = part.lock()) living->end();
+        }
+    }
+};
+
+// A lambda, which keeps itself until the library destroys its user data.
+template <class F> struct Lambda : Life {
+    F call;
+    std::shared_ptr<Life> self;
+
+    explicit Lambda(F &&call) : call(std::move(call)) {}
+    static void destroy(void *user) noexcept { std::exchange(static_cast<Lambda *>(user)->self, nullptr); }
+};
+
+struct Shared {
+    tw_kernel *kernel = nullptr;
+    // Those whose owners were destroyed in a callback that cannot use the kernel, such as a section's.
+    std::vector<tw_listener> ended_listeners;
+    std::vector<tw_scope> ended_scopes;
+
+    ~Shared() { tw_kernel_destroy(kernel); }
+    void end(tw_listener listener) {
+        if (tw_listener_remove(kernel, listener) == TW_ERROR_IN_CALLBACK) ended_listeners.push_back(listener);
+    }
+    void end(tw_scope scope) {
+        if (tw_scope_end(kernel, scope) == TW_ERROR_IN_CALLBACK) ended_scopes.push_back(scope);
+    }
+    void catch_up() {
+        for (tw_listener listener : std::exchange(ended_listeners, {})) end(listener);
+        for (tw_scope scope : std::exchange(ended_scopes, {})) end(scope);
+    }
+};
+
 // Ends what its handle stands for when it is destroyed, unless the kernel has gone first.
-template <class Handle, tw_result (*End)(tw_kernel *, Handle)> class [[nodiscard]] Owned {
+template <class Handle> class [[nodiscard]] Owned {
 public:
     Owned() = default;
-    Owned(std::weak_ptr<tw_kernel> kernel, Handle handle) noexcept : kernel_(std::move(kernel)), handle_(handle) {}
-    Owned(Owned &&other) noexcept : kernel_(std::move(other.kernel_)), handle_(std::exchange(other.handle_, {})) {}
+    Owned(std::weak_ptr<Shared> kernel, std::weak_ptr<Life> life, Handle handle) noexcept
+        : kernel_(std::move(kernel)), life_(std::move(life)), handle_(handle) {}
+    Owned(Owned &&other) noexcept
+        : kernel_(std::move(other.kernel_)), life_(std::move(other.life_)), handle_(std::exchange(other.handle_, {})) {}
     Owned &operator=(Owned other) noexcept {
         std::swap(kernel_, other.kernel_);
+        std::swap(life_, other.life_);
         std::swap(handle_, other.handle_);
         return *this;
     }
     ~Owned() { end(); }
 
     void end() noexcept {
-        if (auto kernel = std::exchange(kernel_, {}).lock()) End(kernel.get(), handle_);
+        auto kernel = std::exchange(kernel_, {}).lock();
+        if (!kernel) return;
+        auto life = life_;
+        kernel->end(handle_);
+        if (auto living = life.lock()) living->end();
     }
     // Leaves it to its scope or its kernel.
     void detach() noexcept { kernel_.reset(); }
     const Handle &get() const noexcept { return handle_; }
+    const std::weak_ptr<Life> &life() const noexcept { return life_; }
 
 private:
-    std::weak_ptr<tw_kernel> kernel_;
+    std::weak_ptr<Shared> kernel_;
+    std::weak_ptr<Life> life_;
     Handle handle_{};
 };
 
 } // namespace detail
 
-// These two belong to the tick thread.
-using Listener = detail::Owned<tw_listener, tw_listener_remove>;
-using Scope = detail::Owned<tw_scope, tw_scope_end>;
+// These two belong to the tick thread. Once one is destroyed, no listener that it owned is called. A scope
+// that is destroyed in a callback ends a little later, so its clean-ups must not refer to its owner.
+using Listener = detail::Owned<tw_listener>;
+using Scope = detail::Owned<tw_scope>;
 
 template <class T> struct EventType {
     tw_event_type handle{};
@@ -146,12 +207,14 @@ template <class T> struct TimerKind {
 class Within {
 public:
     Within() = default;
-    Within(const Scope &scope) noexcept : scope_(scope.get()) {}
+    Within(const Scope &scope) noexcept : scope_(scope.get()), life_(scope.life()) {}
     Within(tw_scope scope) noexcept : scope_(scope) {}
     const tw_scope *get() const noexcept { return scope_ ? &*scope_ : nullptr; }
 
 private:
+    friend class Kernel;
     std::optional<tw_scope> scope_;
+    std::weak_ptr<detail::Life> life_;
 };
 
 // An array that the kernel owns.
@@ -186,6 +249,10 @@ public:
         detail::check(tw_batch_add(get(), type.handle, &event, detail::size_of<T>));
     }
     void clear() noexcept { tw_batch_clear(get()); }
+    size_t size_bytes() const {
+        size_t size;
+        return detail::check(tw_batch_size(get(), &size)), size;
+    }
     tw_batch *get() const noexcept { return batch_.get(); }
 
 private:
@@ -225,19 +292,18 @@ inline Replay open_replay(const char *path) {
     return Replay(replay);
 }
 
-// Destroying it calls no lambda. `shutdown` first delivers what the lanes have accepted.
+// Destroying it, which none of its own callbacks may do, calls no lambda.
+// `shutdown` first delivers what the lanes have accepted.
 class Kernel {
 public:
     explicit Kernel(const tw_kernel_config &config = kernel_defaults()) {
-        tw_kernel *kernel;
         tw_error error;
-        detail::check(tw_kernel_create(&config, &kernel, &error), error.message);
-        kernel_.reset(kernel, tw_kernel_destroy);
+        detail::check(tw_kernel_create(&config, &kernel_->kernel, &error), error.message);
     }
     Kernel(Kernel &&) noexcept = default;
     Kernel &operator=(Kernel &&) noexcept = default;
 
-    tw_kernel *get() const noexcept { return kernel_.get(); }
+    tw_kernel *get() const noexcept { return kernel_ ? kernel_->kernel : nullptr; }
     // For the result of any function of the tick thread.
     void check(tw_result result) const {
         if (result != TW_OK) detail::raise(result, tw_kernel_error(get()));
@@ -245,9 +311,11 @@ public:
 
     // Stepping. After a fault these throw once the step is whole, and the kernel can go on.
 
-    const tw_step_report &step(Nanos elapsed) { return check(tw_kernel_step(get(), detail::nanos(elapsed))), report(); }
+    const tw_step_report &step(Nanos elapsed) {
+        return catch_up(), check(tw_kernel_step(get(), detail::nanos(elapsed))), report();
+    }
     const tw_step_report &step() { return step(period()); }
-    const tw_step_report &shutdown() { return check(tw_kernel_shutdown(get())), report(); }
+    const tw_step_report &shutdown() { return catch_up(), check(tw_kernel_shutdown(get())), report(); }
     const tw_step_report &report() const { return *ask<const tw_step_report *>(tw_kernel_report); }
     uint32_t steps_due(Nanos frame) {
         uint32_t steps;
@@ -283,19 +351,15 @@ public:
         return on(Within(), type, std::move(listen), priority);
     }
     template <class T, class F> Listener on(Within scope, EventType<T> type, F listen, int32_t priority = 0) {
-        tw_listener_fn call = [](tw_kernel *kernel, void *user, const void *event) noexcept {
-            detail::as_fault(kernel, [&] { (*static_cast<F *>(user))(*static_cast<const T *>(event)); });
-        };
-        F *user = new F(std::move(listen));
-        return {kernel_, ask<tw_listener>(tw_listener_add, scope.get(), type.handle, priority, call, user, detail::destroy<F>)};
+        auto lambda = keep(std::move(listen), scope);
+        tw_listener_fn call = hear<F, T, void>;
+        return {kernel_, lambda, ask<tw_listener>(tw_listener_add, scope.get(), type.handle, priority, call, lambda.get(), lambda->destroy)};
     }
     // `listen(const tw_any_event &)`
     template <class F> Listener on_topic(const char *prefix, F listen, Within scope = {}) {
-        tw_topic_fn call = [](tw_kernel *kernel, void *user, const tw_any_event *event) noexcept {
-            detail::as_fault(kernel, [&] { (*static_cast<F *>(user))(*event); });
-        };
-        F *user = new F(std::move(listen));
-        return {kernel_, ask<tw_listener>(tw_topic_listen, scope.get(), prefix, call, user, detail::destroy<F>)};
+        auto lambda = keep(std::move(listen), scope);
+        tw_topic_fn call = hear<F, tw_any_event, tw_any_event>;
+        return {kernel_, lambda, ask<tw_listener>(tw_topic_listen, scope.get(), prefix, call, lambda.get(), lambda->destroy)};
     }
     template <class T> [[nodiscard]] tw_result publish(EventType<T> type, detail::Payload<T> event) noexcept {
         detail::zero_padding(event);
@@ -307,7 +371,11 @@ public:
     }
     void stop_event() { check(tw_event_stop(get())); }
     Scope open_scope(const char *name, Within parent = {}, bool loading = false) {
-        return {kernel_, ask<tw_scope>(tw_scope_open, parent.get(), name, loading)};
+        tw_scope scope = ask<tw_scope>(tw_scope_open, parent.get(), name, loading);
+        // A clean-up that does nothing has the scope keep its `Life`.
+        auto life = keep(nullptr, parent);
+        check(tw_scope_on_end(get(), scope, [](tw_kernel *, void *) {}, life.get(), life->destroy));
+        return {kernel_, life, scope};
     }
     // `clean_up()`
     template <class F> void on_end(const Scope &scope, F clean_up) {
@@ -328,10 +396,14 @@ public:
 
     // Timers. Those that return a `bool` say whether the handle was current.
 
-    // `expire(T &, const tw_expiry &)`. Of the config, `clock`, `object_offset` and `persistent` count.
+    // `expire(T &, const tw_expiry &)`. Of the options, `clock`, `object_offset` and `persistent` count.
     template <class T, class F>
-    TimerKind<T> add_timer_kind(const char *name, F expire, tw_timer_kind_config config = timer_kind_defaults()) {
+    TimerKind<T> add_timer_kind(const char *name, F expire, const tw_timer_kind_config &options = timer_kind_defaults()) {
         static_assert(sizeof(T) <= TW_MAX_TIMER_PAYLOAD && alignof(T) <= 8, "too large for a timer's payload");
+        tw_timer_kind_config config = timer_kind_defaults();
+        config.clock = options.clock;
+        config.object_offset = options.object_offset;
+        config.persistent = options.persistent;
         config.name = name;
         config.payload_size = detail::size_of<T>;
         config.on_expiry = [](tw_kernel *kernel, void *user, const tw_expiry *expiry) noexcept {
@@ -339,7 +411,6 @@ public:
             detail::as_fault(kernel, [&] { (*static_cast<F *>(user))(payload, *expiry); });
             detail::zero_padding(payload);
         };
-        config.on_end = nullptr;
         config.user = new F(std::move(expire));
         config.destroy = detail::destroy<F>;
         return {ask<tw_timer_kind>(tw_timer_kind_add, &config)};
@@ -448,9 +519,9 @@ public:
         check(tw_section_add(get(), &config));
     }
     void save(const char *path, bool wait = true) { check(tw_save_write(get(), path, wait)); }
-    void load(const char *path) { check(tw_save_load(get(), path)); }
+    void load(const char *path) { check(tw_save_load(get(), path)), catch_up(); }
     Snapshot snapshot() { return Snapshot(ask<tw_snapshot *>(tw_snapshot_take)); }
-    void restore(const Snapshot &snapshot) { check(tw_snapshot_restore(get(), snapshot.get())); }
+    void restore(const Snapshot &snapshot) { check(tw_snapshot_restore(get(), snapshot.get())), catch_up(); }
     uint64_t state_hash() { return ask<uint64_t>(tw_state_hash); }
     void record(const char *path) { check(tw_record_start(get(), path, nullptr)); }
     void stop_recording() { check(tw_record_stop(get())); }
@@ -462,6 +533,22 @@ private:
     template <class Answer, class Function, class... Args> Answer ask(Function function, Args... args) const {
         Answer answer{};
         return check(function(get(), args..., &answer)), answer;
+    }
+
+    template <class F> static std::shared_ptr<detail::Lambda<F>> keep(F call, const Within &scope) {
+        auto lambda = std::make_shared<detail::Lambda<F>>(std::move(call));
+        if (auto owner = scope.life_.lock()) owner->adopt(lambda);
+        lambda->self = lambda;
+        return lambda;
+    }
+
+    template <class F, class Event, class Given> static void hear(tw_kernel *kernel, void *user, const Given *event) noexcept {
+        auto &lambda = *static_cast<detail::Lambda<F> *>(user);
+        if (!lambda.has_ended) detail::as_fault(kernel, [&] { lambda.call(*static_cast<const Event *>(event)); });
+    }
+
+    void catch_up() {
+        if (kernel_) kernel_->catch_up();
     }
 
     template <class F> static void call(tw_kernel *kernel, void *user) noexcept {
@@ -481,7 +568,7 @@ private:
         return config;
     }
 
-    std::shared_ptr<tw_kernel> kernel_;
+    std::shared_ptr<detail::Shared> kernel_ = std::make_shared<detail::Shared>();
 };
 
 } // namespace tickwright

@@ -28,6 +28,8 @@ pub struct tw_event_config {
     pub target_offset: u32,
     /// Scopes may not listen to it.
     pub engine_only: bool,
+    /// Zero, so that the struct has no padding at its end.
+    pub reserved: [u8; 3],
 }
 
 // SAFETY: it is `repr(C)`, and starts with its size.
@@ -39,6 +41,7 @@ unsafe impl Config for tw_event_config {
         alignment: 8,
         target_offset: TW_NO_OFFSET,
         engine_only: false,
+        reserved: [0; _],
     };
 }
 
@@ -177,7 +180,7 @@ pub unsafe extern "C" fn tw_event_publish_in(
     })
 }
 
-/// Keeps the current event from its remaining listeners.
+/// Keeps the current event from its remaining listeners. It does nothing in any other callback.
 ///
 /// Threads: the tick thread, in a callback only.
 #[unsafe(no_mangle)]

@@ -30,7 +30,7 @@ pub const TW_STATUS_BLOCKED: tw_status = 4;
 /// No row serves the tag. No handler returns this.
 pub const TW_STATUS_NOT_FOUND: tw_status = 5;
 
-/// A tag to execute. All but the tag may be zero.
+/// A tag to execute. All but the tag may be zero. This struct will never grow.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct tw_call {

@@ -121,6 +121,8 @@ pub struct tw_replay_info {
     pub note_size: usize,
     /// The recording never finished, as after a crash.
     pub cut_short: bool,
+    /// Zero, so that the struct has no padding at its end.
+    pub reserved: [u8; 7],
 }
 
 /// Opens a journal. This and the functions that play it block on the disk.
@@ -172,6 +174,7 @@ pub unsafe extern "C" fn tw_replay_describe(
             note: replay.note().as_ptr().cast(),
             note_size: replay.note().len(),
             cut_short: replay.is_cut_short(),
+            reserved: [0; _],
         })
     })
 }

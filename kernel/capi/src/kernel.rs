@@ -186,8 +186,8 @@ pub unsafe extern "C" fn tw_kernel_create(
         let (out, user) = (kernel.out()?, Arc::new(user));
         let mut kernel = config.builder(replay.optional())?.build()?;
         Hooks::install(&kernel, config.zone_begin, config.zone_end, &user);
-        let log = Log::install(&mut kernel, config.log, config.log_level, user);
-        let host = Box::into_raw(Box::new(tw_kernel::new(kernel, config.identity, log)));
+        let log = Log::install(&mut kernel, config.log, config.log_level, user.clone());
+        let host = Box::into_raw(Box::new(tw_kernel::new(kernel, config.identity, log, user)));
         // SAFETY: it was made just now, and nobody else has it yet.
         let made = unsafe { &*host };
         made.between_steps(|kernel| layouts::install(made, kernel))?;

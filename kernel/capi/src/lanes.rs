@@ -52,6 +52,8 @@ pub struct tw_lane_config {
     /// rings of that capacity: give it as many as threads push at one instant. A push then takes 24
     /// bytes more, and one that returns before another begins is delivered first.
     pub shared_rings: u32,
+    /// Zero, so that the struct has no padding at its end.
+    pub reserved: u32,
 }
 
 // SAFETY: it is `repr(C)`, and starts with its size.
@@ -61,6 +63,7 @@ unsafe impl Config for tw_lane_config {
         name: null(),
         capacity_bytes: 0,
         shared_rings: 0,
+        reserved: 0,
     };
 }
 
@@ -261,6 +264,15 @@ pub unsafe extern "C" fn tw_batch_add(
         batch.owner = Some(owner);
         Ok(())
     })
+}
+
+/// The room that a batch needs in a lane. It is pushed whole, so keep it within the lane's capacity.
+///
+/// Threads: any, one at a time.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tw_batch_size(batch: *mut tw_batch, size_bytes: *mut usize) -> tw_result {
+    trust!(batch, size_bytes);
+    silently(|| size_bytes.out()?.put(batch.get()?.events.size_bytes()))
 }
 
 /// Drops a batch's events.

@@ -107,7 +107,8 @@ pub unsafe extern "C" fn tw_scope_on_end(
 }
 
 /// Ends a scope: first its children, then its clean-ups run, then its timers and listeners end. From a
-/// callback, that happens as soon as the current event, timer or module is done.
+/// callback, that happens as soon as the current event, timer or module is done, so its listeners may
+/// still hear that event.
 ///
 /// Threads: the tick thread, in a callback or not.
 #[unsafe(no_mangle)]

@@ -50,6 +50,8 @@ pub struct tw_lane_stats {
     pub refused: u64,
     /// It takes no more pushes.
     pub closed: bool,
+    /// Zero, so that the struct has no padding at its end.
+    pub reserved: [u8; 7],
 }
 
 /// Reads the statistics. It allocates, and takes a lock that no step takes. `struct_size` is
@@ -105,6 +107,7 @@ pub unsafe extern "C" fn tw_stats_read_lanes(
             events: lane.events,
             refused: lane.refused,
             closed: lane.closed,
+            reserved: [0; _],
         });
         lanes.put_all(each, capacity)?;
         count.put(read.len())

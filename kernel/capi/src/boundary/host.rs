@@ -50,10 +50,18 @@ pub struct tw_kernel {
     pub(crate) save: RefCell<Vec<u8>>,
     pub(crate) changes: RefCell<Vec<tw_change>>,
     pub(crate) report: RefCell<Report>,
+
+    /// That of the config. Last, so that it is destroyed after all other.
+    _user: Arc<UserData>,
 }
 
 impl tw_kernel {
-    pub(crate) fn new(kernel: Kernel<()>, identity: u16, log: Option<Log>) -> Self {
+    pub(crate) fn new(
+        kernel: Kernel<()>,
+        identity: u16,
+        log: Option<Log>,
+        user: Arc<UserData>,
+    ) -> Self {
         Self {
             owner: Owner::new(),
             lanes: kernel.lanes(),
@@ -76,6 +84,7 @@ impl tw_kernel {
             save: Default::default(),
             changes: Default::default(),
             report: Default::default(),
+            _user: user,
         }
     }
 

@@ -25,6 +25,36 @@ static void listeners_go_by_priority_and_may_stop_and_raise_events(void) {
     OK(tw_kernel_destroy(kernel));
 }
 
+static void note_any(tw_kernel *kernel, void *user, const tw_any_event *event) { note_event(kernel, user, event->data); }
+
+// Each number of listeners has code of its own, and one by topic sends the type another way.
+static void any_number_of_listeners_hear_alike_with_or_without_a_topic(void) {
+    tw_kernel *kernel = create(NULL);
+    tw_event_type type = add_number_type(kernel, "test.number");
+    char due[256] = "";
+    for (int listeners = 1; listeners <= 9; listeners++) {
+        tw_listener topic, stopper;
+        OK(tw_listener_add(kernel, NULL, type, 0, note_event, NULL, NULL, NULL));
+        strcat(due, listeners > 1 ? " 1" : "1");
+        publish(kernel, type, 1);
+        step(kernel);
+        NOTED(due);
+
+        OK(tw_listener_add(kernel, NULL, type, 0, stop_odd, NULL, NULL, &stopper));
+        OK(tw_topic_listen(kernel, NULL, "test", note_any, NULL, NULL, &topic));
+        publish(kernel, type, 1);
+        step(kernel);
+        NOTED(due);
+        OK(tw_listener_remove(kernel, stopper));
+        publish(kernel, type, 1);
+        step(kernel);
+        CHECK(strlen(notes) == strlen(due) + 2);
+        notes[0] = 0;
+        OK(tw_listener_remove(kernel, topic));
+    }
+    OK(tw_kernel_destroy(kernel));
+}
+
 static void destroy_target(tw_kernel *kernel, void *user, const void *event) {
     CHECK((uintptr_t)event % 64 == 0);
     OK(tw_object_destroy(kernel, ((const tw_object *)event)[1]));
@@ -198,7 +228,7 @@ static void user_data_is_destroyed_exactly_once_and_never_while_in_use(void) {
     OK(tw_scope_on_end(kernel, scope, note_user, &destroyed[4], count));
     OK(tw_listener_add(kernel, &scope, type, 0, ignore, &destroyed[5], count, NULL));
     OK(tw_module_add(kernel, "module", note_user, &destroyed[6], count));
-    CHECK(destroyed[4] + destroyed[5] + destroyed[6] == 0);
+    CHECK(destroyed[0] + destroyed[4] + destroyed[5] + destroyed[6] == 0);
     OK(tw_kernel_destroy(kernel));
     for (int nth = 0; nth < 7; nth++) CHECK(destroyed[nth] == 1);
     NOTED("");
@@ -228,6 +258,7 @@ static void zones_nest(void) {
 
 int main(void) {
     listeners_go_by_priority_and_may_stop_and_raise_events();
+    any_number_of_listeners_hear_alike_with_or_without_a_topic();
     an_event_is_aligned_and_skipped_once_its_target_is_gone();
     a_scope_alone_hears_its_own_events_and_ends_what_it_owns();
     topics_reach_the_kernel_s_own_events();

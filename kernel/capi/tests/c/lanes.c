@@ -75,6 +75,9 @@ static void a_full_lane_refuses_and_counts_and_a_batch_stays_whole(void) {
     OK(tw_batch_create(&batch));
     OK(tw_batch_add(batch, type, &numbers[1], 4));
     OK(tw_batch_add(batch, type, &numbers[2], 4));
+    size_t size_bytes;
+    OK(tw_batch_size(batch, &size_bytes));
+    CHECK(size_bytes == 48);
     OK(tw_lane_push(lane, type, &numbers[0], 4));
     GIVES(TW_ERROR_FULL, tw_lane_push_batch(lane, batch, false));
     step(kernel);

@@ -163,6 +163,22 @@ static void wrong_sizes_and_settings_are_named(void) {
     OK(tw_kernel_destroy(it.kernel));
 }
 
+#define ENDS_WITH(type, field) CHECK(offsetof(type, field) + sizeof(((type *)0)->field) == sizeof(type))
+
+// Or else a small field could be added without `struct_size` showing it.
+static void no_sized_struct_ends_in_padding(void) {
+    ENDS_WITH(tw_kernel_config, destroy);
+    ENDS_WITH(tw_event_config, reserved);
+    ENDS_WITH(tw_lane_config, reserved);
+    ENDS_WITH(tw_timer_kind_config, destroy);
+    ENDS_WITH(tw_handler_config, destroy);
+    ENDS_WITH(tw_section_config, destroy);
+    ENDS_WITH(tw_record_config, note_size);
+    ENDS_WITH(tw_replay_info, reserved);
+    ENDS_WITH(tw_stats, pushes_refused);
+    ENDS_WITH(tw_lane_stats, reserved);
+}
+
 static void meddle(tw_kernel *kernel, void *user) {
     GIVES(TW_ERROR_IN_CALLBACK, tw_kernel_step(kernel, 0));
     GIVES(TW_ERROR_IN_CALLBACK, tw_kernel_shutdown(kernel));
@@ -205,6 +221,7 @@ int main(void) {
     a_stale_handle_never_reaches_what_has_its_slot();
     another_kernel_s_handles_are_refused();
     wrong_sizes_and_settings_are_named();
+    no_sized_struct_ends_in_padding();
     a_callback_cannot_step_or_destroy_its_kernel();
     return 0;
 }

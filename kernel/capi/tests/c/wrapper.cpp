@@ -75,6 +75,46 @@ static void handles_end_what_they_own_in_any_order() {
     GIVES(TW_ERROR_CLOSED, lane->push(number, 4));
 }
 
+// Its listeners refer to it.
+struct Map {
+    std::string name = "map";
+    tw::Scope scope;
+    tw::Listener own;
+
+    Map(tw::Kernel &kernel, tw::EventType<int> number) : scope(kernel.open_scope("map")) {
+        auto listen = [this](int) { note(name.c_str()); };
+        own = kernel.on(number, listen);
+        kernel.on(scope, number, listen).detach();
+        tw::Scope child = kernel.open_scope("room", scope);
+        kernel.on(child, number, listen).detach();
+        child.detach();
+    }
+};
+
+static void no_listener_outlives_an_owner_that_a_callback_destroys() {
+    tw::Kernel kernel;
+    auto number = kernel.add_event<int>("test.number");
+    std::unique_ptr<Map> map;
+    auto write = [](const std::unique_ptr<Map> &) { return std::string(); };
+    kernel.add_section("map", 1, map, write, [](uint32_t, std::string_view) { return std::unique_ptr<Map>(); });
+    auto leaving = kernel.on(number, [&](int it) { it == 0 ? map.reset() : void(); }, 1);
+    OK(kernel.publish(number, 1));
+    tw::Snapshot empty = kernel.snapshot();
+
+    map = std::make_unique<Map>(kernel, number);
+    OK(kernel.publish(number, 0));
+    kernel.step();
+    NOTED("map map map");
+
+    // Past the wrapper, which would catch up at once.
+    map = std::make_unique<Map>(kernel, number);
+    OK(tw_snapshot_restore(kernel.get(), empty.get()));
+    OK(tw_kernel_step(kernel.get(), 0));
+    NOTED("");
+    kernel.step();
+    CHECK(kernel.stats().scopes == 0 && kernel.stats().listeners == 1);
+}
+
 struct Padded {
     uint8_t small;
     uint64_t large;
@@ -120,6 +160,7 @@ static void a_section_that_throws_refuses_the_load() {
 int main() {
     no_exception_crosses_from_any_callback();
     handles_end_what_they_own_in_any_order();
+    no_listener_outlives_an_owner_that_a_callback_destroys();
     padding_is_no_part_of_the_state();
     a_section_that_throws_refuses_the_load();
 }
