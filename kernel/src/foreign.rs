@@ -51,6 +51,12 @@ pub fn without_audience<'a, W, A>(cx: &'a mut Context<'_, W, A>) -> Context<'a, 
     cx.enter(cx.scope)
 }
 
+/// Has a context act for another scope from now on.
+#[inline(always)]
+pub fn set_scope<W>(cx: &mut Context<'_, W>, scope: ScopeId) {
+    cx.scope = scope;
+}
+
 /// Has the dispatcher look up from its loop when the running callback returns.
 pub fn ask_for_attention<W>(cx: &mut Context<'_, W>) {
     cx.core.attention = true;

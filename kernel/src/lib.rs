@@ -188,9 +188,9 @@ pub mod __private {
     pub use crate::catalogue::{
         Codec, Derived, Details, IsCopy, Otherwise, Probe, decode, encode, field,
     };
-    pub use crate::dispatch::{Caller, Thunk};
+    pub use crate::dispatch::Caller;
     pub use crate::event::fingerprint;
-    pub use crate::foreign::{Bits, Publisher, ask_for_attention, without_audience};
+    pub use crate::foreign::{Bits, Publisher, ask_for_attention, set_scope, without_audience};
     pub use crate::names::checked;
     pub use crate::platform::prefetch;
     pub use crate::requests::{ReplyDetails, RequestParts};

@@ -24,7 +24,7 @@ use std::mem;
 
 pub(crate) use subscriptions::Subscriptions;
 pub use subscriptions::{Priority, Subscription};
-pub use thunks::{Caller, Thunk};
+pub use thunks::Caller;
 pub(crate) use undelivered::Waiting;
 pub use watchers::Topics;
 

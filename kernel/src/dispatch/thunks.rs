@@ -28,27 +28,29 @@ pub trait Caller<W>: Copy + 'static {
     /// The context, between two calls.
     fn cx(&mut self) -> Context<'_, W>;
 
+    /// [Sets](crate::__private::set_scope) the scope of the calls that follow.
+    fn enter(&mut self, scope: ScopeId);
+
     /// A fault must [ask for attention](crate::__private::ask_for_attention).
-    fn call(&mut self, thunk: &Thunk, bytes: &[u8]);
+    fn call(&mut self, words: &[usize; 2], bytes: &[u8]);
 
     /// The message of the last call's fault.
     fn take_fault(&mut self) -> Option<String>;
 }
 
 /// One listener.
-#[derive(Clone, Copy, Debug)]
-pub struct Thunk {
-    /// As its `Caller` made them.
-    pub words: [usize; 2],
+#[derive(Clone, Copy)]
+pub(super) struct Thunk {
+    pub(super) words: [usize; 2],
     pub(super) scope: ScopeId,
     pub(super) id: Subscription,
 }
 
 impl Thunk {
-    /// Puts a context into the listener's scope.
     #[inline(always)]
-    pub fn enter<W>(&self, cx: &mut Context<'_, W>) {
-        cx.scope = self.scope;
+    fn call<W>(&self, caller: &mut impl Caller<W>, bytes: &[u8]) {
+        caller.enter(self.scope);
+        caller.call(&self.words, bytes);
     }
 }
 
@@ -56,6 +58,8 @@ impl Thunk {
 pub(super) struct Thunks {
     id: usize,
     all: Box<[Thunk]>,
+    /// If they are few and share a scope, their words again, and that scope.
+    few: ([[usize; 2]; FEW], ScopeId),
     size_bytes: usize,
     target_offset: Option<usize>,
     /// Its place among the sites.
@@ -71,32 +75,38 @@ pub(super) struct ThunkLoop<W> {
 }
 
 /// Calls thunks until the core needs attention. Returns how many it has called then, and otherwise zero.
-type Site<C> = fn(C, &[Thunk], &[u8]) -> usize;
+type Site<C> = fn(C, &Thunks, &[u8]) -> usize;
 
 /// Types beyond this many share sites.
 const COPIES: usize = 128;
-/// A type with more thunks than this gets a loop.
-const UNROLLED: usize = 4;
+/// Up to this many thunks are called with no loop.
+const FEW: usize = 4;
 const NO_SITE: usize = usize::MAX;
 
-/// For `COUNT` thunks, or with zero for any number.
+/// For `COUNT` thunks that are few, or with zero for any.
 #[inline(never)]
 fn site<W: 'static, C: Caller<W>, const COUNT: usize, const COPY: usize>(
     mut caller: C,
-    thunks: &[Thunk],
+    thunks: &Thunks,
     bytes: &[u8],
 ) -> usize {
-    let mut rest = match COUNT {
-        0 => thunks.iter(),
-        _ => thunks[..COUNT].iter(),
-    };
-    let all = rest.len();
+    let mut called = 0;
+    if COUNT > 0 {
+        caller.enter(thunks.few.1);
+    }
     macro_rules! call_next {
         () => {
-            let Some(thunk) = rest.next() else { return 0 };
-            caller.call(thunk, bytes);
+            match COUNT {
+                0 if called < thunks.all.len() => thunks.all[called].call(&mut caller, bytes),
+                _ if called < COUNT => caller.call(&thunks.few.0[called], bytes),
+                _ => return 0,
+            }
+            called += 1;
             if caller.cx().core.attention {
-                break;
+                std::hint::cold_path();
+                // Or else the compiler would merge the copies.
+                std::hint::black_box(COPY);
+                return called;
             }
         };
     }
@@ -106,16 +116,12 @@ fn site<W: 'static, C: Caller<W>, const COUNT: usize, const COPY: usize>(
         call_next!();
         call_next!();
     }
-    std::hint::cold_path();
-    // Or else the compiler would merge the copies.
-    std::hint::black_box(COPY);
-    all - rest.len()
 }
 
 #[inline(always)]
 fn sites<W: 'static, C: Caller<W>>() -> &'static [Site<C>] {
     seq!(COPY in 0..128 {
-        let sites: &[[Site<C>; UNROLLED + 1]; COPIES] = const {
+        let sites: &[[Site<C>; FEW + 1]; COPIES] = const {
             &[#([
                 site::<W, C, 0, COPY>, site::<W, C, 1, COPY>, site::<W, C, 2, COPY>,
                 site::<W, C, 3, COPY>, site::<W, C, 4, COPY>,
@@ -130,6 +136,7 @@ impl Thunks {
         Self {
             id,
             all: Box::default(),
+            few: (Default::default(), ScopeId::ROOT),
             size_bytes: 0,
             target_offset: None,
             site: NO_SITE,
@@ -143,10 +150,16 @@ impl Thunks {
         size_bytes: usize,
         target_offset: Option<usize>,
     ) {
-        let first = self.id % COPIES * (UNROLLED + 1);
-        self.site = match all.len() {
-            0 => NO_SITE,
-            count @ ..=UNROLLED => first + count,
+        let first = self.id % COPIES * (FEW + 1);
+        self.site = match &*all {
+            [] => NO_SITE,
+            [one, ..] if all.len() <= FEW && all.iter().all(|it| it.scope == one.scope) => {
+                self.few = (
+                    std::array::from_fn(|nth| all.get(nth).unwrap_or(one).words),
+                    one.scope,
+                );
+                first + all.len()
+            }
             _ => first,
         };
         (self.all, self.size_bytes, self.target_offset) = (all, size_bytes, target_offset);
@@ -172,7 +185,7 @@ impl Thunks {
         for thunk in &self.all[called..] {
             let core = caller.cx().core;
             if !core.event_stopped && !self.is_gone(core, bytes) && core.may_call(thunk.id) {
-                caller.call(thunk, bytes);
+                thunk.call(&mut caller, bytes);
                 report_any_fault(caller, thunk, event);
             }
         }
@@ -207,7 +220,7 @@ impl<W: 'static> Dispatcher<W> {
                 #[inline(always)]
                 |(site, thunks), bytes| {
                     thunks.events.update(|events| events + 1);
-                    let called = site(caller, &thunks.all, bytes);
+                    let called = site(caller, thunks, bytes);
                     if called > 0 {
                         thunks.carry_on(caller, called, bytes, &self.types.declarations);
                     }
@@ -243,7 +256,7 @@ pub(super) struct ThunkCall<C, Owned> {
 impl<W: 'static, C: Caller<W>, Owned: Send> Call<W, [u8]> for ThunkCall<C, Owned> {
     fn call(&mut self, cx: &mut Context<'_, W>, bytes: &[u8]) {
         C::open(self.host, cx, |mut caller| {
-            caller.call(&self.thunk, bytes);
+            self.thunk.call(&mut caller, bytes);
             report_any_fault(caller, &self.thunk, &self.event);
         });
     }

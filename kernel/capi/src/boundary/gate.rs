@@ -127,26 +127,28 @@ impl Gate {
     /// Lends whichever way in is open.
     #[inline(always)]
     pub(crate) fn enter<T>(&self, work: impl FnOnce(Access<'_>) -> Attempt<T>) -> Attempt<T> {
-        self.lend(|access| work(access?))
+        let taken = self.take_turn();
+        // SAFETY: this call has the turn until `work` has returned.
+        work(unsafe { self.way_in(taken.1) }?)
     }
 
     /// If this returns false, it has done nothing.
     #[inline(always)]
     pub(crate) fn try_publish(&self, event_type: RawEventType, bytes: &[u8]) -> bool {
-        self.lend(|access| {
-            let publisher = match access {
-                Ok(Access::Kernel(kernel)) => Some(Publisher::of_kernel(kernel)),
-                Ok(Access::Callback(cx)) => Publisher::of_context(cx),
-                Err(_) => None,
-            };
-            publisher.is_some_and(|publisher| publisher.publish(event_type, bytes))
-        })
+        // SAFETY: nothing below runs the host's code, so nobody could ask for the turn.
+        let publisher = match unsafe { self.way_in(self.turn.get()) } {
+            Ok(Access::Kernel(kernel)) => Some(Publisher::of_kernel(kernel)),
+            Ok(Access::Callback(cx)) => Publisher::of_context(cx),
+            Err(_) => None,
+        };
+        publisher.is_some_and(|publisher| publisher.publish(event_type, bytes))
     }
 
+    /// # Safety
+    /// The gate has just shown `turn`, and no other call gets it while the result is in use.
     #[inline(always)]
-    fn lend<T>(&self, work: impl FnOnce(Result<Access<'_>, tw_result>) -> T) -> T {
-        let taken = self.take_turn();
-        work(match taken.1 {
+    unsafe fn way_in(&self, turn: Turn) -> Result<Access<'_>, tw_result> {
+        match turn {
             Turn::IDLE => {
                 // SAFETY: nothing borrows the kernel while the gate is idle.
                 let place = unsafe { &mut *self.kernel.get() };
@@ -154,11 +156,11 @@ impl Gate {
             }
             Turn::BUSY => Err(TW_ERROR_IN_CALLBACK),
             Turn(frame) => {
-                // SAFETY: the frame is alive, and this call has its turn.
+                // SAFETY: the frame is alive, and nothing borrows it while the gate points to it.
                 let frame = unsafe { &mut *frame };
                 Ok(Access::Callback(without_audience(&mut frame.cx)))
             }
-        })
+        }
     }
 
     /// Lends the place where the kernel is kept.

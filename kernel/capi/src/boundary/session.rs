@@ -2,8 +2,8 @@
 
 use std::ffi::c_void;
 
-use tickwright::__private::{Caller, Thunk, without_audience};
-use tickwright::Context;
+use tickwright::__private::{Caller, set_scope, without_audience};
+use tickwright::{Context, ScopeId};
 
 use super::gate::Frame;
 use super::{Lent, tw_kernel};
@@ -47,9 +47,13 @@ impl Caller<()> for Session {
     }
 
     #[inline(always)]
-    fn call(&mut self, thunk: &Thunk, bytes: &[u8]) {
-        thunk.enter(&mut self.frame().cx);
-        let ([listen, user], host) = (thunk.words, self.frame().host);
+    fn enter(&mut self, scope: ScopeId) {
+        set_scope(&mut self.frame().cx, scope);
+    }
+
+    #[inline(always)]
+    fn call(&mut self, &[listen, user]: &[usize; 2], bytes: &[u8]) {
+        let host = self.frame().host;
         // SAFETY: the kernel gives back only what `thunk` made, while it holds the user data, and with
         // an event of the listener's type.
         unsafe {
