@@ -11,7 +11,7 @@ use std::ops::ControlFlow::{Break, Continue};
 use tickwright::{Kernel, Pacer};
 use tickwright_net::{
     Closed, Direction, Each, Endpoint, EndpointBuilder, Ghost, GhostUpdated, Identity, Quantised,
-    QuicConfig, QuicTransport, Schema,
+    QuicTransport, Schema, SocketConfig,
 };
 
 #[derive(Ghost, Clone, Default)]
@@ -38,7 +38,7 @@ fn serve() -> Result<(), Box<dyn Error>> {
 
     let identity = Identity::generate()?;
     let transport =
-        QuicTransport::listen("127.0.0.1:0".parse()?, &identity, QuicConfig::default())?;
+        QuicTransport::listen("127.0.0.1:0".parse()?, &identity, SocketConfig::default())?;
     println!("{} {}", transport.local_address()?, identity.fingerprint());
     let endpoint = endpoint().server(&mut kernel, |(ball, _), _, description| {
         description.ghost(ball);
@@ -62,7 +62,7 @@ fn join(address: &str, fingerprint: &str) -> Result<(), Box<dyn Error>> {
     });
     kernel.on(|_, closed: &Closed| eprintln!("{}", closed.reason));
 
-    let mut transport = QuicTransport::bind("127.0.0.1:0".parse()?, QuicConfig::default())?;
+    let mut transport = QuicTransport::bind("127.0.0.1:0".parse()?, SocketConfig::default())?;
     transport.connect(address.parse()?, fingerprint.parse()?)?;
     let _network = endpoint().client(&mut kernel)?.spawn(transport)?;
     Pacer::new().run(&mut kernel, &mut (), |beat| {

@@ -100,7 +100,7 @@
 //! | send events and requests | [`Schema::rpc`], [`Rpc`], [`RemoteCall`] |
 //! | manage connections | [`Established`], [`Closed`], [`Measured`], [`Disconnect`], [`SendRate`], [`EndpointBuilder::admit`] |
 //! | hide the latency | [`Predictor`], [`Authority`], [`ServerClock`], [`Track`], [`History`] |
-//! | carry the bytes | `QuicTransport` (the default feature `quic`), [`MemoryTransport`], [`WithLocal`], [`Conditioned`] |
+//! | carry the bytes | `DualServer` and `DualClient` (the default feature `sockets`), [`MemoryTransport`], [`WithLocal`], [`Conditioned`] |
 
 // Lets the derives work inside this crate.
 extern crate self as tickwright_net;
@@ -143,5 +143,8 @@ pub use transports::{
     CloseReason, Conditioned, LinkConditions, MAX_DATAGRAM_BYTES, MemoryAddress, MemoryTransport,
     NetworkThread, PeerId, SendError, Transport, TransportEvent, TransportStats, WithLocal,
 };
-#[cfg(feature = "quic")]
-pub use transports::{Fingerprint, Identity, InvalidFingerprint, QuicConfig, QuicTransport};
+#[cfg(feature = "sockets")]
+pub use transports::{
+    DualClient, DualServer, Fingerprint, Identity, InvalidFingerprint, Protocol, QuicTransport,
+    SocketConfig, TcpTransport,
+};

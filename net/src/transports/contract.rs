@@ -8,7 +8,7 @@ use std::{fmt, io};
 pub const MAX_DATAGRAM_BYTES: usize = 1100;
 
 /// The most bytes of a reason for closing that are sent.
-const MAX_REASON_BYTES: usize = 256;
+pub(crate) const MAX_REASON_BYTES: usize = 256;
 
 /// The other end of one of a transport's connections. Each transport numbers its own from zero, and
 /// never reuses an id.
@@ -34,6 +34,17 @@ pub enum TransportEvent {
     Stream(PeerId),
     /// The connection has ended.
     Closed(PeerId, CloseReason),
+}
+
+impl TransportEvent {
+    pub(crate) fn renumbered(mut self, number: impl FnOnce(u64) -> u64) -> Self {
+        let (Self::Connected(peer)
+        | Self::Datagram(peer)
+        | Self::Stream(peer)
+        | Self::Closed(peer, _)) = &mut self;
+        peer.0 = number(peer.0);
+        self
+    }
 }
 
 /// Why a connection ended.
@@ -90,6 +101,15 @@ pub struct TransportStats {
 }
 
 impl TransportStats {
+    pub(crate) fn plus(self, other: Self) -> Self {
+        Self {
+            datagrams_sent: self.datagrams_sent + other.datagrams_sent,
+            datagrams_received: self.datagrams_received + other.datagrams_received,
+            datagrams_refused: self.datagrams_refused + other.datagrams_refused,
+            dropped: self.dropped + other.dropped,
+        }
+    }
+
     pub(crate) fn count_send(&mut self, result: Result<(), SendError>) -> Result<(), SendError> {
         self.datagrams_sent += u64::from(result.is_ok());
         self.datagrams_refused += u64::from(result.is_err());

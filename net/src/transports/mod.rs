@@ -5,8 +5,9 @@ mod contract;
 mod doorbell;
 mod local;
 mod memory;
-#[cfg(feature = "quic")]
-mod quic;
+mod pair;
+#[cfg(feature = "sockets")]
+mod sockets;
 mod thread;
 
 pub use conditioner::{Conditioned, LinkConditions};
@@ -15,6 +16,6 @@ pub use contract::{
 };
 pub use local::WithLocal;
 pub use memory::{MemoryAddress, MemoryTransport};
-#[cfg(feature = "quic")]
-pub use quic::{Fingerprint, Identity, InvalidFingerprint, QuicConfig, QuicTransport};
+#[cfg(feature = "sockets")]
+pub use sockets::*;
 pub use thread::NetworkThread;

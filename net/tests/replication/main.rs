@@ -13,6 +13,6 @@ mod rig;
 mod rpcs;
 mod scope;
 mod simulation;
-#[cfg(feature = "quic")]
+#[cfg(feature = "sockets")]
 mod threads;
 mod wire;

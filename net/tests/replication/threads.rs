@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use tickwright::{Kernel, Receiver, Side};
 use tickwright_net::{
-    Disconnect, Ending, Identity, MemoryTransport, QuicConfig, QuicTransport, SendRate, WithLocal,
+    Disconnect, Ending, Identity, MemoryTransport, QuicTransport, SendRate, SocketConfig, WithLocal,
 };
 
 use crate::game::Heard::*;
@@ -36,10 +36,10 @@ fn a_listen_servers_own_client_and_a_remote_one_see_the_same() {
         Identity::generate().unwrap(),
         "127.0.0.1:0".parse().unwrap(),
     );
-    let listener = QuicTransport::listen(any_port, &identity, QuicConfig::default()).unwrap();
+    let listener = QuicTransport::listen(any_port, &identity, SocketConfig::default()).unwrap();
     let (mut local, mut remote) = (
         MemoryTransport::new(),
-        QuicTransport::bind(any_port, QuicConfig::default()).unwrap(),
+        QuicTransport::bind(any_port, SocketConfig::default()).unwrap(),
     );
     remote
         .connect(listener.local_address().unwrap(), identity.fingerprint())

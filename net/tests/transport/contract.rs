@@ -15,13 +15,27 @@ fn memory_pair() -> (MemoryTransport, MemoryTransport) {
     (server, client)
 }
 
-fn quic_pair() -> (QuicTransport, QuicTransport) {
-    let (server, transport) = Server::start(QuicConfig::default());
-    (transport, server.client())
+/// Each protocol by itself, and through a dual server and a dual client.
+fn socket_pairs() -> [[Box<dyn Transport>; 2]; 6] {
+    let start = |protocol: Option<Protocol>| Server::start(protocol, SocketConfig::default());
+    let [[a, b, c], [d, e, f]] = PROTOCOLS.map(|protocol| {
+        let [alone, dual, met_by_dual] = [Some(protocol), None, Some(protocol)].map(start);
+        let delay = if protocol == Protocol::Tcp {
+            ms(0)
+        } else {
+            Duration::MAX
+        };
+        [
+            [alone.1, alone.0.client(protocol)],
+            [dual.1, dual.0.client(protocol)],
+            [met_by_dual.1, Box::new(met_by_dual.0.dual_client(delay))],
+        ]
+    });
+    [a, b, c, d, e, f]
 }
 
 /// A connected server and client of each sort.
-fn pairs() -> [[End; 2]; 4] {
+fn pairs() -> Vec<[End; 2]> {
     let perfect = |end: End| {
         End::new(Conditioned::new(
             end.transport,
@@ -30,8 +44,14 @@ fn pairs() -> [[End; 2]; 4] {
         ))
     };
     let memory = || <[_; 2]>::from(memory_pair()).map(End::new);
-    let quic = || <[_; 2]>::from(quic_pair()).map(End::new);
-    let mut pairs = [memory(), memory().map(perfect), quic(), quic().map(perfect)];
+    let mut pairs = vec![memory(), memory().map(perfect)];
+    pairs.extend(socket_pairs().map(|pair| pair.map(End::new)));
+    pairs.extend(
+        socket_pairs()
+            .into_iter()
+            .step_by(3)
+            .map(|pair| pair.map(End::new).map(perfect)),
+    );
     pairs
         .iter_mut()
         .for_each(|pair| drive(pair, all_have_events(1)));
@@ -186,9 +206,11 @@ fn a_network_thread_wakes_for_traffic_and_to_stop() {
         }
         assert_eq!(echo.unwrap().stop().unwrap().datagrams_sent, 20);
     }
-    let (memory, quic, late) = (memory_pair(), quic_pair(), memory_pair());
+    let (memory, late) = (memory_pair(), memory_pair());
     check(memory.0, memory.1);
-    check(quic.0, quic.1);
+    socket_pairs()
+        .into_iter()
+        .for_each(|[server, client]| check(server, client));
     check(
         Conditioned::new(late.0, LinkConditions::default().latency(ms(3)), 1),
         late.1,

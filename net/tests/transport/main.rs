@@ -2,5 +2,7 @@
 
 mod conditioner;
 mod contract;
-mod quic;
+mod fallback;
+mod identity;
+mod sockets;
 mod support;

@@ -1,7 +1,7 @@
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
-use tickwright_net::{Identity, PeerId, QuicConfig, QuicTransport, Transport, TransportEvent};
+use tickwright_net::*;
 
 pub fn loopback() -> SocketAddr {
     ([127, 0, 0, 1], 0).into()
@@ -66,24 +66,48 @@ pub fn all_have_events<const N: usize>(count: usize) -> impl Fn(&mut [End; N]) -
     move |ends| ends.iter().all(|end| end.events.len() >= count)
 }
 
+pub const PROTOCOLS: [Protocol; 2] = [Protocol::Quic, Protocol::Tcp];
+
 pub struct Server {
     pub identity: Identity,
     pub address: SocketAddr,
 }
 
 impl Server {
-    pub fn start(config: QuicConfig) -> (Self, QuicTransport) {
+    /// With `None`, for both protocols.
+    pub fn start(
+        protocol: impl Into<Option<Protocol>>,
+        config: SocketConfig,
+    ) -> (Self, Box<dyn Transport>) {
         let identity = Identity::generate().unwrap();
-        let transport = QuicTransport::listen(loopback(), &identity, config).unwrap();
-        let address = transport.local_address().unwrap();
-        (Self { identity, address }, transport)
+        macro_rules! listen {
+            ($transport:ty) => {{
+                let transport = <$transport>::listen(loopback(), &identity, config).unwrap();
+                let address = transport.local_address().unwrap();
+                (Self { identity, address }, Box::new(transport))
+            }};
+        }
+        match protocol.into() {
+            Some(Protocol::Quic) => listen!(QuicTransport),
+            Some(_) => listen!(TcpTransport),
+            None => listen!(DualServer),
+        }
     }
 
-    pub fn client(&self) -> QuicTransport {
-        let mut client = QuicTransport::bind(loopback(), QuicConfig::default()).unwrap();
-        client
-            .connect(self.address, self.identity.fingerprint())
-            .unwrap();
-        client
+    pub fn client(&self, protocol: Protocol) -> Box<dyn Transport> {
+        let (config, pin) = (SocketConfig::default(), self.identity.fingerprint());
+        if protocol == Protocol::Quic {
+            let mut client = QuicTransport::bind(loopback(), config).unwrap();
+            client.connect(self.address, pin).unwrap();
+            return Box::new(client);
+        }
+        let mut client = TcpTransport::new(config).unwrap();
+        client.connect(self.address, pin).unwrap();
+        Box::new(client)
+    }
+
+    pub fn dual_client(&self, fallback_delay: Duration) -> DualClient {
+        let config = SocketConfig::default().fallback_delay(fallback_delay);
+        DualClient::connect(self.address, self.identity.fingerprint(), config).unwrap()
     }
 }

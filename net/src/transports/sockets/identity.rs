@@ -4,10 +4,9 @@ use std::str::FromStr;
 use std::sync::Arc;
 use std::{fmt, io};
 
-use quinn_proto::crypto::rustls::{QuicClientConfig, QuicServerConfig};
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::crypto::{CryptoProvider, verify_tls12_signature, verify_tls13_signature};
-use rustls::pki_types::{CertificateDer, PrivatePkcs8KeyDer, ServerName, UnixTime};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::{CertificateError, DigitallySignedStruct, SignatureScheme};
 
 /// The name in every certificate. The pin alone tells servers apart.
@@ -65,8 +64,8 @@ impl FromStr for Fingerprint {
 
 /// A server's certificate and private key.
 pub struct Identity {
-    certificate: CertificateDer<'static>,
-    key: PrivatePkcs8KeyDer<'static>,
+    pub(super) certificate: CertificateDer<'static>,
+    pub(super) key: PrivateKeyDer<'static>,
 }
 
 impl Identity {
@@ -75,12 +74,7 @@ impl Identity {
     /// # Errors
     /// The system has no randomness to give.
     pub fn generate() -> io::Result<Self> {
-        let made = rcgen::generate_simple_self_signed([SERVER_NAME.to_owned()]);
-        let made = made.map_err(io::Error::other)?;
-        Ok(Self {
-            certificate: made.cert.der().clone(),
-            key: made.signing_key.serialize_der().into(),
-        })
+        Self::from_pem(generate_pem()?.as_bytes())
     }
 
     /// What a client must be given to trust this server.
@@ -88,14 +82,14 @@ impl Identity {
         Fingerprint::of(&self.certificate)
     }
 
-    pub(super) fn server_crypto(&self) -> io::Result<QuicServerConfig> {
-        let (chain, key) = (vec![self.certificate.clone()], self.key.clone_key().into());
+    pub(super) fn server_tls(&self) -> io::Result<rustls::ServerConfig> {
+        let (chain, key) = (vec![self.certificate.clone()], self.key.clone_key());
         let mut tls = rustls::ServerConfig::builder_with_provider(provider())
             .with_protocol_versions(&[&rustls::version::TLS13])
             .and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, key))
             .map_err(io::Error::other)?;
         tls.alpn_protocols = vec![PROTOCOL.to_vec()];
-        tls.try_into().map_err(io::Error::other)
+        Ok(tls)
     }
 }
 
@@ -108,11 +102,13 @@ impl fmt::Debug for Identity {
     }
 }
 
-pub(super) fn client_crypto(pin: Fingerprint) -> io::Result<QuicClientConfig> {
-    client_tls(pin)?.try_into().map_err(io::Error::other)
+pub(super) fn generate_pem() -> io::Result<String> {
+    let made =
+        rcgen::generate_simple_self_signed([SERVER_NAME.to_owned()]).map_err(io::Error::other)?;
+    Ok(made.cert.pem() + &made.signing_key.serialize_pem())
 }
 
-fn client_tls(pin: Fingerprint) -> io::Result<rustls::ClientConfig> {
+pub(super) fn client_tls(pin: Fingerprint) -> io::Result<rustls::ClientConfig> {
     let mut tls = rustls::ClientConfig::builder_with_provider(provider())
         .with_protocol_versions(&[&rustls::version::TLS13])
         .map_err(io::Error::other)?
@@ -197,7 +193,7 @@ mod tests {
         let shakes_hands = |key: &Identity| {
             let key = provider()
                 .key_provider
-                .load_private_key(key.key.clone_key().into());
+                .load_private_key(key.key.clone_key());
             let shown = CertifiedKey::new(vec![real.certificate.clone()], key.unwrap());
             let server = (rustls::ServerConfig::builder_with_provider(provider()))
                 .with_safe_default_protocol_versions()

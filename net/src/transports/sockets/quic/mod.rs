@@ -1,8 +1,7 @@
-//! The transport for real networks. Quinn and rustls do the handshake and all cryptography.
+//! QUIC, the transport to prefer.
 
 mod config;
 mod congestion;
-mod identity;
 mod peer;
 mod peers;
 mod socket;
@@ -13,15 +12,18 @@ use std::task::Waker;
 use std::time::{Duration, Instant};
 use std::{fmt, io};
 
+use quinn_proto::crypto::rustls::{QuicClientConfig, QuicServerConfig};
 use quinn_proto::{
     ClientConfig, DatagramEvent, EcnCodepoint, Endpoint, Incoming, ServerConfig, Transmit,
 };
 
-pub use config::QuicConfig;
-pub use identity::{Fingerprint, Identity, InvalidFingerprint};
-
+use super::identity;
+use super::poller::Poller;
 use crate::transports::contract::check_size;
-use crate::{PeerId, SendError, Transport, TransportEvent, TransportStats};
+use crate::{
+    Fingerprint, Identity, PeerId, SendError, SocketConfig, Transport, TransportEvent,
+    TransportStats,
+};
 use peers::Peers;
 use socket::{Packet, Socket};
 
@@ -41,7 +43,7 @@ pub struct QuicTransport {
 struct State {
     endpoint: Endpoint,
     peers: Peers,
-    config: QuicConfig,
+    config: SocketConfig,
     outgoing: Vec<u8>,
 }
 
@@ -53,9 +55,11 @@ impl QuicTransport {
     pub fn listen(
         address: SocketAddr,
         identity: &Identity,
-        config: QuicConfig,
+        config: SocketConfig,
     ) -> io::Result<Self> {
-        let mut server = ServerConfig::with_crypto(Arc::new(identity.server_crypto()?));
+        let crypto =
+            QuicServerConfig::try_from(identity.server_tls()?).map_err(io::Error::other)?;
+        let mut server = ServerConfig::with_crypto(Arc::new(crypto));
         server.transport_config(config.transport());
         let mut transport = Self::bind(address, config)?;
         (transport.state.endpoint).set_server_config(Some(Arc::new(server)));
@@ -66,7 +70,7 @@ impl QuicTransport {
     ///
     /// # Errors
     /// The address cannot be bound.
-    pub fn bind(address: SocketAddr, config: QuicConfig) -> io::Result<Self> {
+    pub fn bind(address: SocketAddr, config: SocketConfig) -> io::Result<Self> {
         let socket = Socket::bind(address)?;
         let state = State {
             endpoint: Endpoint::new(Arc::default(), None, !socket.may_fragment(), None),
@@ -97,7 +101,9 @@ impl QuicTransport {
             }
             _ => server,
         };
-        let mut client = ClientConfig::new(Arc::new(identity::client_crypto(pin)?));
+        let crypto =
+            QuicClientConfig::try_from(identity::client_tls(pin)?).map_err(io::Error::other)?;
+        let mut client = ClientConfig::new(Arc::new(crypto));
         client.transport_config(self.state.config.transport());
         let started =
             (self.state.endpoint).connect(Instant::now(), client, server, identity::SERVER_NAME);
@@ -112,6 +118,18 @@ impl QuicTransport {
     /// The system will not say.
     pub fn local_address(&self) -> io::Result<SocketAddr> {
         self.socket.local_address()
+    }
+
+    /// From now on `poller` does its waiting, for [`patience`](Self::patience) at most.
+    pub(super) fn wait_through(&mut self, poller: &Poller) -> io::Result<()> {
+        self.socket.wait_through(poller)
+    }
+
+    pub(super) fn patience(&self, timeout: Duration) -> Duration {
+        match self.socket.has_more {
+            true => Duration::ZERO,
+            false => self.state.peers.patience(Instant::now(), timeout),
+        }
     }
 }
 
@@ -212,12 +230,12 @@ impl Transport for QuicTransport {
     }
 
     fn wait(&mut self, timeout: Duration) -> io::Result<()> {
-        self.socket
-            .wait(self.state.peers.patience(Instant::now(), timeout))
+        let timeout = self.patience(timeout);
+        self.socket.poller.wait(timeout, |_| {})
     }
 
     fn waker(&self) -> Waker {
-        self.socket.waker()
+        self.socket.poller.waker()
     }
 
     fn stats(&self) -> TransportStats {

@@ -1,14 +1,13 @@
-//! The UDP socket under QUIC: batched receiving, and waiting that another thread can end.
+//! The UDP socket under QUIC, with batched receiving.
 
 use std::io::{self, ErrorKind, IoSliceMut};
 use std::net::SocketAddr;
-use std::sync::Arc;
-use std::task::{Wake, Waker};
-use std::time::Duration;
 
+use mio::Interest;
 use mio::net::UdpSocket;
-use mio::{Events, Interest, Poll, Token};
 use quinn_udp::{EcnCodepoint, RecvMeta, UdpSocketState};
+
+use crate::transports::sockets::poller::{Poller, UDP};
 
 const BATCH: usize = 8;
 /// The system may join packets from one sender, up to the size of one UDP datagram.
@@ -26,37 +25,25 @@ pub(super) struct Packet<'a> {
 pub(super) struct Socket {
     udp: UdpSocket,
     state: UdpSocketState,
-    poll: Poll,
-    events: Events,
-    waker: Waker,
+    pub(super) poller: Poller,
     /// The last receive left packets behind, for which no new readiness will come.
-    has_more: bool,
+    pub(super) has_more: bool,
     pub(super) dropped: u64,
-}
-
-struct EndWait(mio::Waker);
-
-impl Wake for EndWait {
-    fn wake(self: Arc<Self>) {
-        // This fails only if the poll is gone, and then nobody is waiting.
-        let _ = self.0.wake();
-    }
 }
 
 impl Socket {
     pub(super) fn bind(address: SocketAddr) -> io::Result<Self> {
-        let (mut udp, poll) = (UdpSocket::bind(address)?, Poll::new()?);
-        poll.registry()
-            .register(&mut udp, Token(0), Interest::READABLE)?;
+        let (mut udp, poller) = (UdpSocket::bind(address)?, Poller::new()?);
+        poller
+            .registry()
+            .register(&mut udp, UDP, Interest::READABLE)?;
         let state = UdpSocketState::new((&udp).into())?;
         // The default size works too.
         let _ = state.set_recv_buffer_size((&udp).into(), SYSTEM_BUFFER_BYTES);
         Ok(Self {
-            waker: Arc::new(EndWait(mio::Waker::new(poll.registry(), Token(1))?)).into(),
             udp,
             state,
-            poll,
-            events: Events::with_capacity(2),
+            poller,
             has_more: false,
             dropped: 0,
         })
@@ -74,8 +61,11 @@ impl Socket {
         self.state.may_fragment()
     }
 
-    pub(super) fn waker(&self) -> Waker {
-        self.waker.clone()
+    pub(super) fn wait_through(&mut self, other: &Poller) -> io::Result<()> {
+        self.poller.registry().deregister(&mut self.udp)?;
+        other
+            .registry()
+            .register(&mut self.udp, UDP, Interest::READABLE)
     }
 
     /// Hands over what has arrived. `buffer` is from `new_buffer`.
@@ -128,17 +118,5 @@ impl Socket {
         };
         let sent = self.state.try_send((&self.udp).into(), &transmit);
         self.dropped += u64::from(sent.is_err());
-    }
-
-    pub(super) fn wait(&mut self, timeout: Duration) -> io::Result<()> {
-        let timeout = if self.has_more {
-            Duration::ZERO
-        } else {
-            timeout.min(Duration::from_secs(3600))
-        };
-        match self.poll.poll(&mut self.events, Some(timeout)) {
-            Err(error) if error.kind() != ErrorKind::Interrupted => Err(error),
-            _ => Ok(()),
-        }
     }
 }

@@ -1,0 +1,30 @@
+//! Two transports as one.
+
+/// Writes the methods of `Transport` that only pass a call on. The first field's peers get the even ids,
+/// and the second's the odd.
+macro_rules! route_by_parity {
+    ($even:ident, $odd:ident) => {
+        fn receive(&mut self, buffer: &mut Vec<u8>) -> Option<$crate::TransportEvent> {
+            let odd = self.$odd.receive(buffer).map(|event| event.renumbered(|id| id * 2 + 1));
+            odd.or_else(|| Some(self.$even.receive(buffer)?.renumbered(|id| id * 2)))
+        }
+
+        route_by_parity!(@pass $even, $odd, has_room() -> bool);
+        route_by_parity!(@pass $even, $odd, send_datagram(datagram: &[u8]) -> Result<(), $crate::SendError>);
+        route_by_parity!(@pass $even, $odd, send_stream(bytes: &[u8]) -> Result<usize, $crate::SendError>);
+        route_by_parity!(@pass $even, $odd, close(reason: &str) -> ());
+
+        fn stats(&self) -> $crate::TransportStats {
+            self.$even.stats().plus(self.$odd.stats())
+        }
+    };
+    (@pass $even:ident, $odd:ident, $method:ident($($argument:ident: $ty:ty)?) -> $result:ty) => {
+        fn $method(&mut self, $crate::PeerId(id): $crate::PeerId $(, $argument: $ty)?) -> $result {
+            match id % 2 {
+                0 => self.$even.$method($crate::PeerId(id / 2) $(, $argument)?),
+                _ => self.$odd.$method($crate::PeerId(id / 2) $(, $argument)?),
+            }
+        }
+    };
+}
+pub(super) use route_by_parity;

@@ -1,0 +1,74 @@
+//! A server for both protocols.
+
+use std::io::{self, ErrorKind};
+use std::net::SocketAddr;
+use std::task::Waker;
+use std::time::Duration;
+
+use crate::transports::pair::route_by_parity;
+use crate::{Identity, QuicTransport, SocketConfig, TcpTransport, Transport};
+
+/// For a port that is free for both.
+const PORT_ATTEMPTS: u32 = 32;
+
+/// QUIC and TCP on one port number, with one identity and on one thread, for [`DualClient`](crate::DualClient)s
+/// or for either by itself. Peers over QUIC get the even ids, and those over TCP the odd.
+#[derive(Debug)]
+pub struct DualServer {
+    quic: QuicTransport,
+    tcp: TcpTransport,
+}
+
+impl DualServer {
+    /// Binds both sockets. Port 0 picks a free one.
+    ///
+    /// # Errors
+    /// The address cannot be bound for one of them.
+    pub fn listen(
+        address: SocketAddr,
+        identity: &Identity,
+        config: SocketConfig,
+    ) -> io::Result<Self> {
+        let mut attempts_left = if address.port() == 0 {
+            PORT_ATTEMPTS
+        } else {
+            0
+        };
+        loop {
+            let tcp = TcpTransport::listen(address, identity, config.clone())?;
+            match QuicTransport::listen(tcp.local_address()?, identity, config.clone()) {
+                Ok(mut quic) => return quic.wait_through(&tcp.poller).map(|()| Self { quic, tcp }),
+                Err(error) if error.kind() == ErrorKind::AddrInUse && attempts_left > 0 => {
+                    attempts_left -= 1
+                }
+                Err(error) => return Err(error),
+            }
+        }
+    }
+
+    /// The address that both are bound to.
+    ///
+    /// # Errors
+    /// The system will not say.
+    pub fn local_address(&self) -> io::Result<SocketAddr> {
+        self.tcp.local_address()
+    }
+}
+
+impl Transport for DualServer {
+    /// TCP first, since it takes the news of both sockets.
+    fn update(&mut self, now: Duration) -> io::Result<()> {
+        self.tcp.update(now)?;
+        self.quic.update(now)
+    }
+
+    route_by_parity!(quic, tcp);
+
+    fn wait(&mut self, timeout: Duration) -> io::Result<()> {
+        self.tcp.wait(self.quic.patience(timeout))
+    }
+
+    fn waker(&self) -> Waker {
+        self.tcp.waker()
+    }
+}
