@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{Args, Parser, Subcommand, value_parser};
+use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
 use tickwright::Ticks;
 use tickwright_net::LinkConditions;
 
@@ -123,24 +123,47 @@ pub struct CheckOptions {
 
 #[derive(Args, Debug)]
 pub struct ServeOptions {
-    /// Where to take connections; port 0 picks a free one
-    #[arg(
-        long,
-        value_name = "ADDR",
-        default_value = ANY_PORT,
-        conflicts_with = "fast"
-    )]
-    listen: SocketAddr,
+    #[command(flatten)]
+    pub service: ServiceOptions,
     #[command(flatten)]
     options: Options,
+}
+
+#[derive(Args, Clone, Debug)]
+pub struct ServiceOptions {
+    /// Where to take connections, over UDP and TCP; port 0 picks a free one
+    #[arg(long, value_name = "ADDR", default_value = ANY_PORT, conflicts_with = "fast")]
+    pub listen: SocketAddr,
+    /// Take connections over TCP only
+    #[arg(long)]
+    pub no_udp: bool,
+    /// The certificate and its key, made if missing [default: tickwright-arena/identity.pem in the user's data folder]
+    #[arg(long, value_name = "FILE", env = "ARENA_IDENTITY")]
+    pub identity: Option<PathBuf>,
+    /// How messages are written to standard error
+    #[arg(long, value_name = "FORMAT", default_value = "text")]
+    pub log: LogFormat,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+pub enum LogFormat {
+    Text,
+    /// One object a line
+    Json,
+}
+
+impl ServiceOptions {
+    pub fn logs_json(&self) -> bool {
+        self.log == LogFormat::Json
+    }
 }
 
 impl ServeOptions {
     /// A server has no scripted players and no end, unless it is given them.
     pub fn into_options(self) -> Options {
-        let Self { listen, options } = self;
+        let Self { service, options } = self;
         Options {
-            listen: Some(listen),
+            service: Some(service),
             clients: options.clients.or(Some(0)),
             ticks: options.ticks.or(Some(u64::MAX)),
             fast: false,
@@ -235,7 +258,7 @@ pub struct InspectOptions {
 pub struct Options {
     /// Only a dedicated server has one.
     #[arg(skip)]
-    pub listen: Option<SocketAddr>,
+    pub service: Option<ServiceOptions>,
     #[command(flatten)]
     pub game: GameOptions,
     /// Steps to run, from where the run starts [default: ten seconds' worth; for a server, no end]
@@ -304,7 +327,7 @@ impl Options {
 
     /// A server has no end to show.
     pub fn shows_progress(&self) -> bool {
-        !self.json && self.listen.is_none() && self.ticks != Some(u64::MAX)
+        !self.json && self.service.is_none() && self.ticks != Some(u64::MAX)
     }
 }
 

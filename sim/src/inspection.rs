@@ -10,6 +10,7 @@ use tickwright_net::{Closed, Measured};
 use crate::cli::InspectOptions;
 use crate::game::World;
 use crate::run::Failure;
+use crate::service::Stopping;
 use crate::terminal::Printer;
 
 const CONNECTION_COLUMNS: [&str; 9] = [
@@ -69,6 +70,7 @@ pub fn is_taken_by_trace(path: &Path, trace: &Path) -> bool {
 pub fn attach(
     kernel: &mut Kernel<World>,
     options: &InspectOptions,
+    stopping: Stopping,
     printer: &Printer,
 ) -> Result<Option<Inspector>, Failure> {
     let Some(address) = &options.inspect else {
@@ -87,6 +89,7 @@ pub fn attach(
     let config = InspectorConfig::new(address).control(options.inspect_control);
     let config = (options.inspect_token.iter()).fold(config, InspectorConfig::token);
     let config = (options.inspect_host.iter()).fold(config, InspectorConfig::allow_host);
+    let config = config.readiness(move || stopping.refusal());
     let config = config.panel("Connections", CONNECTION_COLUMNS, list_connections);
     let inspector = Inspector::attach(kernel, config)?;
     // Whoever gave a token knows it, and would not have it in a log.

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 use std::{fmt, io, thread};
 
 use serde::Serialize;
-use tickwright_net::QuicConfig;
+use tickwright_net::{Protocol, SocketConfig};
 
 use crate::cli::JoinOptions;
 use crate::network::{self, ScriptedClient};
@@ -18,6 +18,7 @@ pub struct Report {
     ghosts: usize,
     /// `None` if that had yet to arrive.
     map: Option<[i32; 2]>,
+    transport: &'static str,
     round_trip_ms: Option<f64>,
     loss: f32,
     bytes_received: u64,
@@ -28,7 +29,7 @@ pub fn play(options: &JoinOptions) -> Result<Report, Failure> {
     let failure = |error: io::Error| Failure::Join(options.invite.address, error);
     let transport = options
         .invite
-        .connect(QuicConfig::default())
+        .connect(SocketConfig::default())
         .map_err(failure)?;
     let mut client = ScriptedClient::new(
         transport,
@@ -51,6 +52,10 @@ pub fn play(options: &JoinOptions) -> Result<Report, Failure> {
         ticks,
         ghosts: client.scene().most_ghosts,
         map: client.scene().map.as_ref().map(|map| map.size.into()),
+        transport: match client.transport().protocol() {
+            Some(Protocol::Tcp) => "tcp",
+            _ => "quic",
+        },
         round_trip_ms: stats
             .round_trip
             .map(|time| time.as_micros() as f64 / 1000.0),
@@ -69,7 +74,8 @@ impl fmt::Display for Report {
         )?;
         write!(
             f,
-            "link     {} bytes received, {:.0}% loss",
+            "link     {}, {} bytes received, {:.0}% loss",
+            self.transport,
             indicatif::HumanCount(self.bytes_received),
             self.loss * 100.0
         )?;

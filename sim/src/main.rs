@@ -32,6 +32,7 @@ mod replay;
 mod report;
 mod rules;
 mod run;
+mod service;
 mod terminal;
 mod terrain;
 mod variables;
@@ -54,17 +55,11 @@ fn main() -> ExitCode {
             false => report.to_string(),
         }
     }
-    let ours = Targets::new()
-        .with_targets(["tickwright", "arena"].map(|target| (target, LevelFilter::INFO)));
-    tracing_subscriber::registry()
-        .with(
-            tracing_subscriber::fmt::layer()
-                .with_ansi(false)
-                .with_writer(io::stderr),
-        )
-        .with(ours)
-        .init();
-    let text = match cli::Cli::parse().into_command() {
+    let command = cli::Cli::parse().into_command();
+    let logs_json = matches!(&command, cli::Command::Serve(serve) if serve.service.logs_json());
+    start_logging(logs_json);
+    let finish = |outcome| finish(outcome, logs_json);
+    let text = match command {
         cli::Command::Run(options) => run::play(&options).map(|report| text(report, options.json)),
         cli::Command::Serve(serve) => {
             let options = serve.into_options();
@@ -90,9 +85,26 @@ fn main() -> ExitCode {
     finish(text.and_then(|text| writeln!(io::stdout(), "{text}").map_err(run::Failure::Output)))
 }
 
-fn finish(outcome: Result<(), run::Failure>) -> ExitCode {
+fn start_logging(as_json: bool) {
+    let ours = Targets::new()
+        .with_targets(["tickwright", "arena"].map(|target| (target, LevelFilter::INFO)));
+    let lines = tracing_subscriber::fmt::layer()
+        .with_ansi(false)
+        .with_writer(io::stderr);
+    let lines = match as_json {
+        true => lines.json().flatten_event(true).boxed(),
+        false => lines.boxed(),
+    };
+    tracing_subscriber::registry().with(lines).with(ours).init();
+}
+
+fn finish(outcome: Result<(), run::Failure>, logs_json: bool) -> ExitCode {
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
+        Err(failure) if logs_json => {
+            tracing::error!("{failure}");
+            ExitCode::FAILURE
+        }
         Err(failure) => {
             failure
                 .to_string()

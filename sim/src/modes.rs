@@ -12,10 +12,11 @@ use crate::ai::Ai;
 use crate::client::{self, Scene};
 use crate::game::World;
 use crate::navigation::{self, Navigation};
-use crate::network::{self, Door, Links};
+use crate::network::{self, Door, Links, Sockets};
 use crate::physics::Physics;
 use crate::play::Screen;
 use crate::run::Failure;
+use crate::service::Stopping;
 use crate::variables::Variables;
 use crate::view::View;
 
@@ -44,6 +45,8 @@ pub struct ServerParts {
     /// The folder for the bots' graphs.
     pub cache: Option<PathBuf>,
     pub door: Door,
+    pub sockets: Sockets,
+    pub stopping: Stopping,
     pub setup: network::Setup,
     /// The network's module leaves them here.
     pub links: Option<Links>,
@@ -59,8 +62,16 @@ impl ServerParts {
 }
 
 fn network(kernel: &mut Kernel<World>, parts: &mut ServerParts) -> Result<(), Failure> {
-    let endpoint = parts.setup.endpoint(kernel, parts.pool.clone())?;
-    parts.links = Some(Links::open(parts.door, kernel, endpoint, parts.setup)?);
+    let endpoint = parts
+        .setup
+        .endpoint(kernel, parts.pool.clone(), parts.stopping.clone())?;
+    parts.links = Some(Links::open(
+        parts.door,
+        std::mem::take(&mut parts.sockets),
+        kernel,
+        endpoint,
+        parts.setup,
+    )?);
     Ok(())
 }
 

@@ -10,6 +10,7 @@ use std::time::Instant;
 
 use indicatif::{ProgressBar, ProgressStyle};
 use rayon::{ThreadPoolBuildError, ThreadPoolBuilder};
+use tickwright::events::QuitRequested;
 use tickwright::{Fault, FaultPolicy, JournalConfig, Kernel, Pacer, Save, StepReport};
 use tickwright_inspect::Inspector;
 
@@ -19,8 +20,9 @@ use crate::game::{self, World};
 use crate::inspection;
 use crate::map::{Map, MapError};
 use crate::modes::{self, ServerParts};
-use crate::network::{self, Door, Links};
+use crate::network::{self, Door, Links, Sockets};
 use crate::report::{Meter, Report};
+use crate::service::{self, Stopping};
 use crate::terminal::{self, Output, Printer};
 use crate::view;
 
@@ -49,6 +51,10 @@ pub enum Failure {
     TraceOverAnother(PathBuf),
     #[error(transparent)]
     Inspector(#[from] tickwright_inspect::Error),
+    #[error("cannot use the server's identity: {0}")]
+    Identity(io::Error),
+    #[error("cannot watch for signals: {0}")]
+    Signals(io::Error),
     #[error("the network failed: {0}")]
     Network(io::Error),
     #[error("cannot play at {0}: {1}")]
@@ -124,10 +130,10 @@ pub fn play(options: &Options) -> Result<Report, Failure> {
     let door = if options.fast {
         Door::Lockstep
     } else {
-        Door::Sockets(options.listen)
+        Door::Sockets
     };
     let server = Server::start(options, door)?;
-    if let Some(invite) = server.links.invite().filter(|_| options.listen.is_some()) {
+    if let Some(invite) = server.links.invite().filter(|_| options.service.is_some()) {
         server.output.printer.answer(format!("invite {invite}"));
         terminal::read_commands(server.kernel.lane("console")?).map_err(Failure::Terminal)?;
     }
@@ -153,12 +159,17 @@ pub struct Server {
     world: World,
     pub links: Links,
     inspector: Option<Inspector>,
+    stopping: Stopping,
     output: Output,
 }
 
 impl Server {
     /// It takes connections from now on, and steps once it is told to `play`.
     pub fn start(options: &Options, door: Door) -> Result<Self, Failure> {
+        let (service, stopping) = (options.service.as_ref(), Stopping::default());
+        if service.is_some() {
+            stopping.watch_signals().map_err(Failure::Signals)?;
+        }
         check_paths(options)?;
         let (map, game) = (load_map(options)?, &options.game);
         let mut kernel = Kernel::builder()
@@ -169,9 +180,13 @@ impl Server {
             .build()?;
         let (variables, output) = (
             game::declare(&mut kernel)?,
-            Output::start(options.json).map_err(Failure::Terminal)?,
+            Output::start(options.json, service.is_some_and(|it| it.logs_json()))
+                .map_err(Failure::Terminal)?,
         );
         chores::listen(&mut kernel, &output.printer);
+        if service.is_some() {
+            service::log_connections(&mut kernel, &output.printer);
+        }
         if options.load.is_none() {
             configure(&mut kernel, options)?;
         }
@@ -194,6 +209,15 @@ impl Server {
                 .max(64 << 10),
             cache: game.cache(),
             door,
+            sockets: match service {
+                Some(service) => Sockets {
+                    address: service.listen,
+                    has_udp: !service.no_udp,
+                    identity: Some(service::identity(service, &output.printer)?),
+                },
+                None => Sockets::default(),
+            },
+            stopping: stopping.clone(),
             setup: network::Setup {
                 clients: options.clients(),
                 link: game.link(),
@@ -208,10 +232,16 @@ impl Server {
             .try_for_each(|module| module(&mut kernel, &mut parts))?;
         let world = game::install(&mut kernel, map, setup, parts.variables)?;
         Ok(Self {
-            inspector: inspection::attach(&mut kernel, &game.inspection, &output.printer)?,
+            inspector: inspection::attach(
+                &mut kernel,
+                &game.inspection,
+                stopping.clone(),
+                &output.printer,
+            )?,
             kernel,
             world,
             links: parts.links.expect("a server has the network's module"),
+            stopping,
             output,
         })
     }
@@ -222,10 +252,11 @@ impl Server {
             mut world,
             mut links,
             inspector: _inspector,
+            stopping,
             output,
         } = self;
-        let report =
-            play_and_store(&mut kernel, &mut world, options, &output.printer).and_then(|report| {
+        let report = play_and_store(&mut kernel, &mut world, options, &stopping, &output.printer)
+            .and_then(|report| {
                 world
                     .players
                     .values_mut()
@@ -235,6 +266,9 @@ impl Server {
                         .with_verdict(links.audit(&mut kernel, &world).map_err(Failure::Network)?),
                 )
             });
+        if options.service.is_some() {
+            service::say_goodbye(&mut kernel, &mut world, options.clients() as usize);
+        }
         let faults = kernel.shutdown(&mut world).faults;
         faults.iter().for_each(|fault| output.printer.notice(fault));
         links.stop().map_err(Failure::Network)?;
@@ -246,6 +280,7 @@ fn play_and_store(
     kernel: &mut Kernel<World>,
     world: &mut World,
     options: &Options,
+    stopping: &Stopping,
     printer: &Printer,
 ) -> Result<Report, Failure> {
     if let Some(path) = &options.load {
@@ -267,7 +302,7 @@ fn play_and_store(
             .map_err(Failure::about(path))?;
     }
     let trace = inspection::start_trace(kernel, &options.game.inspection)?;
-    let report = run_steps(kernel, world, options, printer)?;
+    let report = run_steps(kernel, world, options, stopping, printer)?;
     if let Some(path) = &options.save {
         (kernel
             .save_to(world, path)
@@ -300,6 +335,7 @@ fn run_steps(
     kernel: &mut Kernel<World>,
     world: &mut World,
     options: &Options,
+    stopping: &Stopping,
     printer: &Printer,
 ) -> Result<Report, Failure> {
     let (ticks, mut meter, mut fault) = (options.ticks().0, Meter::new(), None);
@@ -308,8 +344,15 @@ fn run_steps(
     } else {
         ProgressBar::hidden()
     };
+    let mut has_asked_to_quit = false;
     let mut after_step = |kernel: &mut Kernel<World>, world: &mut World, mut report: StepReport| {
         chores::run(kernel, world, &mut report, options, printer);
+        // As an event, so that a recording has it.
+        if stopping.has_begun() && !std::mem::replace(&mut has_asked_to_quit, true) {
+            let tick = report.tick.0;
+            printer.log(move || tracing::info!(tick, "stopping"));
+            has_asked_to_quit = kernel.publish(QuitRequested).is_ok();
+        }
         profiling::finish_frame!();
         if !report.paused {
             meter.record(world, &report);

@@ -15,6 +15,8 @@ const MAX_LINE_BYTES: u64 = (64 << 10) + 1;
 enum Message {
     Answer(String),
     Notice(String),
+    /// Writes a line of the log.
+    Log(Box<dyn FnOnce() + Send>),
     End,
 }
 
@@ -30,7 +32,12 @@ impl Printer {
 
     /// To standard error.
     pub fn notice(&self, text: impl std::fmt::Display) {
-        let _ = self.0.try_send(Message::Notice(format!("arena: {text}")));
+        let _ = self.0.try_send(Message::Notice(text.to_string()));
+    }
+
+    /// For `tracing`, which blocks.
+    pub fn log(&self, write: impl FnOnce() + Send + 'static) {
+        let _ = self.0.try_send(Message::Log(Box::new(write)));
     }
 }
 
@@ -41,15 +48,22 @@ pub struct Output {
 }
 
 impl Output {
-    pub fn start(is_json: bool) -> io::Result<Self> {
+    pub fn start(is_json: bool, logs_json: bool) -> io::Result<Self> {
         let (messages, inbox) = mpsc::sync_channel(MAX_WAITING_MESSAGES);
         let print = move || {
             for message in inbox {
                 // A match goes on though nobody reads.
                 let _ = match message {
                     Message::Answer(text) if !is_json => writeln!(io::stdout(), "{text}"),
-                    Message::Answer(text) | Message::Notice(text) => {
-                        writeln!(io::stderr(), "{text}")
+                    Message::Answer(text) | Message::Notice(text) if logs_json => {
+                        tracing::info!("{text}");
+                        continue;
+                    }
+                    Message::Answer(text) => writeln!(io::stderr(), "{text}"),
+                    Message::Notice(text) => writeln!(io::stderr(), "arena: {text}"),
+                    Message::Log(write) => {
+                        write();
+                        continue;
                     }
                     Message::End => return,
                 };

@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use crate::Panel;
+use crate::health::Readiness;
 use crate::panel::Source;
 
 /// Where an [`Inspector`](crate::Inspector) listens, who may do what, and the host's own panels. An address converts
@@ -19,6 +20,8 @@ pub struct InspectorConfig<W> {
     pub(crate) token: Option<String>,
     pub(crate) hosts: Vec<String>,
     pub(crate) budget: Option<Duration>,
+    pub(crate) stall_limit: Option<Duration>,
+    pub(crate) readiness: Option<Readiness>,
     pub(crate) panels: Vec<Source<W>>,
 }
 
@@ -36,6 +39,8 @@ impl<W> InspectorConfig<W> {
             token: None,
             hosts: Vec::new(),
             budget: None,
+            stall_limit: None,
+            readiness: None,
             panels: Vec::new(),
         }
     }
@@ -66,6 +71,24 @@ impl<W> InspectorConfig<W> {
     /// The longest step that is no overrun. The default is the kernel's period.
     pub fn budget(mut self, budget: Duration) -> Self {
         self.budget = Some(budget);
+        self
+    }
+
+    /// The time without a step after which `/healthz` fails, as it does once the kernel has halted. The
+    /// default is 5 s, or ten periods if that is longer. Paused steps count.
+    pub fn stall_limit(mut self, limit: Duration) -> Self {
+        self.stall_limit = Some(limit);
+        self
+    }
+
+    /// Has the last word on `/readyz`, which otherwise passes from the first step on for as long as
+    /// `/healthz` does. It runs on the inspector's threads. Anybody can read its reason, since neither
+    /// route needs the token.
+    pub fn readiness(
+        mut self,
+        check: impl Fn() -> Result<(), String> + Send + Sync + 'static,
+    ) -> Self {
+        self.readiness = Some(Box::new(check));
         self
     }
 

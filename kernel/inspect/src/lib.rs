@@ -13,6 +13,7 @@
 //! | `GET /` | The page |
 //! | `GET /data.json` | All that the page shows. With `?timing`, callbacks are timed for the next 5 s |
 //! | `GET /metrics` | The Prometheus text format |
+//! | `GET /healthz`, `/readyz` | 200, or 503 with the reason; see [`InspectorConfig::readiness`] |
 //! | `GET /report.md` | The handlers' report |
 //! | `POST /command` | The console's answer to the line in the body, with [control](InspectorConfig::control) |
 //!
@@ -22,6 +23,7 @@
 
 mod access;
 mod config;
+mod health;
 mod history;
 mod http;
 mod json;
@@ -35,6 +37,7 @@ use std::fmt;
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
 use std::sync::Arc;
+use std::time::Duration;
 
 use tickwright::{Kernel, LaneConfig};
 
@@ -42,6 +45,7 @@ pub use config::InspectorConfig;
 pub use panel::{Cell, Panel};
 
 use access::Access;
+use health::Health;
 use http::Server;
 use link::Link;
 use routes::Routes;
@@ -106,9 +110,19 @@ impl Inspector {
         let budget = config.budget.unwrap_or(kernel.period());
         let link = Link::new(feed, kernel.stats_reader(), commands.transpose()?, budget);
         let token = access.token().map(str::to_owned);
-        let server =
-            Server::start(listener, Arc::new(Routes { access, link })).map_err(Error::System)?;
-        kernel.observe(move |step| probe.observe(step));
+        let stall_limit =
+            (config.stall_limit).unwrap_or((10 * kernel.period()).max(Duration::from_secs(5)));
+        let health = Arc::new(Health::new(stall_limit, config.readiness));
+        let routes = Routes {
+            access,
+            link,
+            health: health.clone(),
+        };
+        let server = Server::start(listener, Arc::new(routes)).map_err(Error::System)?;
+        kernel.observe(move |step| {
+            health.note_step(step.report);
+            probe.observe(step)
+        });
         Ok(Self {
             address,
             token,

@@ -1,6 +1,9 @@
 //! What each path gives.
 
+use std::sync::Arc;
+
 use crate::access::{Access, Need};
+use crate::health::Health;
 use crate::http::{Request, Response};
 use crate::link::{Link, Unanswered};
 use crate::{json, metrics};
@@ -20,6 +23,7 @@ const FILES: [(&str, &str, &str); 8] = [
 pub(crate) struct Routes {
     pub(crate) access: Access,
     pub(crate) link: Link,
+    pub(crate) health: Arc<Health>,
 }
 
 impl Routes {
@@ -51,6 +55,8 @@ impl Routes {
                 "text/plain; version=0.0.4",
                 metrics::render(&self.link.picture()),
             ),
+            "/healthz" => verdict(self.health.liveness()),
+            "/readyz" => verdict(self.health.readiness()),
             "/report.md" => match self.link.picture().snapshot {
                 Some(snapshot) => Response::ok("text/markdown", snapshot.census.handlers.report()),
                 None => Response::text(503, "The kernel is not stepping."),
@@ -81,4 +87,11 @@ impl Routes {
             ),
         }
     }
+}
+
+fn verdict(check: Result<(), String>) -> Response {
+    check.map_or_else(
+        |reason| Response::text(503, &reason),
+        |()| Response::text(200, "ok"),
+    )
 }

@@ -2,6 +2,9 @@
 
 use std::io::{Read, Write};
 use std::net::{SocketAddr, TcpStream};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -333,4 +336,46 @@ fn a_kernel_that_halts_or_goes_leaves_its_last_picture_and_an_inspector_that_goe
     assert_eq!(command(address, "resume").0, 503);
     drop(inspector);
     let _again = Inspector::attach(&mut game(), address).unwrap();
+}
+
+#[test]
+fn health_and_readiness_follow_the_steps_and_the_host_without_the_token() {
+    let (mut kernel, is_draining) = (game(), Arc::new(AtomicBool::new(false)));
+    let flag = is_draining.clone();
+    let config = InspectorConfig::new(0)
+        .token(TOKEN)
+        .stall_limit(Duration::from_secs(600));
+    let config = config.readiness(move || {
+        flag.load(Relaxed)
+            .then(|| "draining".to_owned())
+            .map_or(Ok(()), Err)
+    });
+    let patient = Inspector::attach(&mut kernel, config).unwrap();
+    let strict = Inspector::attach(
+        &mut kernel,
+        InspectorConfig::new(0).stall_limit(Duration::ZERO),
+    )
+    .unwrap();
+    let probe = |it: &Inspector| {
+        ["GET /healthz", "GET /readyz"].map(|line| request(it.address(), line, "", "").0)
+    };
+
+    assert_eq!([probe(&patient), probe(&strict)], [[200, 503]; 2]);
+    kernel.step(&mut 0, kernel.period());
+    assert_eq!([probe(&patient), probe(&strict)], [[200, 200], [503, 503]]);
+    is_draining.store(true, Relaxed);
+    assert_eq!(probe(&patient), [200, 503]);
+    assert!(
+        request(patient.address(), "GET /readyz", "", "")
+            .1
+            .contains("draining")
+    );
+
+    kernel.add_module("fragile", |_| panic!("boom")).unwrap();
+    kernel.step(&mut 0, kernel.period());
+    assert!(
+        request(patient.address(), "GET /healthz", "", "")
+            .1
+            .contains("halted")
+    );
 }

@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::str::FromStr;
 use std::{fmt, io};
 
-use tickwright_net::{Fingerprint, QuicConfig, QuicTransport};
+use tickwright_net::{DualClient, Fingerprint, SocketConfig};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Invite {
@@ -14,7 +14,7 @@ pub struct Invite {
 
 impl Invite {
     /// A server that listens on every interface is looked for on this machine.
-    pub fn connect(self, config: QuicConfig) -> io::Result<QuicTransport> {
+    pub fn reachable_address(self) -> SocketAddr {
         let (mut server, is_v4) = (self.address, self.address.is_ipv4());
         if server.ip().is_unspecified() {
             server.set_ip(if is_v4 {
@@ -23,15 +23,11 @@ impl Invite {
                 std::net::Ipv6Addr::LOCALHOST.into()
             });
         }
-        let own = match (server.ip().is_loopback(), is_v4) {
-            (true, _) => server.ip(),
-            (false, true) => [0_u8; 4].into(),
-            (false, false) => [0_u8; 16].into(),
-        };
-        let mut transport = QuicTransport::bind(SocketAddr::new(own, 0), config)?;
-        transport
-            .connect(server, self.fingerprint)
-            .map(|_| transport)
+        server
+    }
+
+    pub fn connect(self, config: SocketConfig) -> io::Result<DualClient> {
+        DualClient::connect(self.reachable_address(), self.fingerprint, config)
     }
 }
 

@@ -6,7 +6,7 @@ use std::net::SocketAddr;
 use tickwright::Kernel;
 use tickwright_net::{Endpoint, MemoryAddress, MemoryTransport, NetworkThread};
 
-use super::{InMemory, Invite, Loopback, Setup, Verdict};
+use super::{InMemory, Invite, Loopback, Setup, Sockets, Verdict};
 use crate::game::World;
 use crate::run::Failure;
 
@@ -14,9 +14,9 @@ use crate::run::Failure;
 pub enum Door {
     /// Scripted clients alone, in memory and in lockstep.
     Lockstep,
-    /// QUIC, by default on a free port of loopback.
-    Sockets(Option<SocketAddr>),
-    /// That, and a player in this process.
+    /// QUIC and TCP.
+    Sockets,
+    /// Those, at this address, and a player in this process.
     SocketsAndLocal(SocketAddr),
     /// Only that player, with no socket.
     Local,
@@ -31,11 +31,12 @@ pub enum Links {
 impl Links {
     pub fn open(
         door: Door,
+        sockets: Sockets,
         kernel: &mut Kernel<World>,
         endpoint: Endpoint,
         setup: Setup,
     ) -> Result<Self, Failure> {
-        let (listen, has_local) = match door {
+        let (sockets, has_local) = match door {
             Door::Lockstep => return Ok(Self::InMemory(InMemory::start(kernel, endpoint, setup)?)),
             Door::Local => {
                 let transport = MemoryTransport::new();
@@ -47,11 +48,11 @@ impl Links {
                     address,
                 ));
             }
-            Door::Sockets(listen) => (listen, false),
-            Door::SocketsAndLocal(listen) => (Some(listen), true),
+            Door::Sockets => (sockets, false),
+            Door::SocketsAndLocal(address) => (Sockets { address, ..sockets }, true),
         };
         Ok(Self::Loopback(
-            Loopback::start(endpoint, setup, listen, has_local)
+            Loopback::start(endpoint, setup, sockets, has_local)
                 .map_err(Failure::Network)?
                 .into(),
         ))

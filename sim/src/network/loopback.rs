@@ -1,4 +1,4 @@
-//! The server and its scripted clients on real sockets: QUIC over loopback.
+//! The server and its scripted clients on real sockets, the clients over loopback.
 
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 
 use tickwright::Kernel;
 use tickwright_net::{
-    Conditioned, Endpoint, Identity, MemoryAddress, NetworkThread, QuicConfig, QuicTransport,
-    WithLocal,
+    Conditioned, DualServer, Endpoint, Identity, MemoryAddress, NetworkThread, QuicTransport,
+    SocketConfig, TcpTransport, Transport, WithLocal,
 };
 
 use super::ScriptedClient;
@@ -18,7 +18,25 @@ use crate::game::World;
 
 const ANY_PORT: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 0);
 
-type Client = ScriptedClient<Conditioned<QuicTransport>>;
+type Client = ScriptedClient<Conditioned<Box<dyn Transport>>>;
+
+/// Where and as whom a server listens.
+pub struct Sockets {
+    pub address: SocketAddr,
+    pub has_udp: bool,
+    /// `None` for one that lasts as long as the server.
+    pub identity: Option<Identity>,
+}
+
+impl Default for Sockets {
+    fn default() -> Self {
+        Self {
+            address: ANY_PORT,
+            has_udp: true,
+            identity: None,
+        }
+    }
+}
 
 pub struct Loopback {
     pub invite: Invite,
@@ -38,17 +56,22 @@ impl Loopback {
     pub fn start(
         endpoint: Endpoint,
         setup: Setup,
-        listen: Option<SocketAddr>,
+        sockets: Sockets,
         has_local: bool,
     ) -> io::Result<Self> {
         let (identity, config) = (
-            Identity::generate()?,
-            QuicConfig::default().idle_timeout(setup.timeout()),
+            sockets.identity.map_or_else(Identity::generate, Ok)?,
+            SocketConfig::default().idle_timeout(setup.timeout()),
         );
-        let transport =
-            QuicTransport::listen(listen.unwrap_or(ANY_PORT), &identity, config.clone())?;
+        let (address, transport): (_, Box<dyn Transport>) = if sockets.has_udp {
+            let both = DualServer::listen(sockets.address, &identity, config.clone())?;
+            (both.local_address()?, Box::new(both))
+        } else {
+            let tcp = TcpTransport::listen(sockets.address, &identity, config.clone())?;
+            (tcp.local_address()?, Box::new(tcp))
+        };
         let invite = Invite {
-            address: transport.local_address()?,
+            address,
             fingerprint: identity.fingerprint(),
         };
         let (local, server) = if has_local {
@@ -62,9 +85,17 @@ impl Loopback {
         };
         let start = Instant::now();
         let connect = |number| {
-            setup
-                .client(number, invite.connect(config.clone())?)
-                .map_err(io::Error::other)
+            // One protocol each, since a client that can fall back takes twice the descriptors.
+            let (server, pin) = (invite.reachable_address(), invite.fingerprint);
+            let link: Box<dyn Transport> = if sockets.has_udp {
+                let mut quic =
+                    QuicTransport::bind(SocketAddr::new(server.ip(), 0), config.clone())?;
+                quic.connect(server, pin).map(|_| Box::new(quic))?
+            } else {
+                let mut tcp = TcpTransport::new(config.clone())?;
+                tcp.connect(server, pin).map(|_| Box::new(tcp))?
+            };
+            setup.client(number, link).map_err(io::Error::other)
         };
         let mut clients = (0..setup.clients)
             .map(connect)

@@ -24,6 +24,7 @@ use tickwright_net::{
 pub use in_memory::WORKER;
 pub use invite::Invite;
 pub use links::{Door, Links};
+pub use loopback::Sockets;
 pub use map_transfer::MapSent;
 pub use scripted::ScriptedClient;
 
@@ -34,6 +35,7 @@ use crate::game::announcements::{
 use crate::game::talk::{Introduced, Spoke};
 use crate::game::{Debugs, World};
 use crate::rules::Rate;
+use crate::service::Stopping;
 use audit::Audit;
 use ghosts::{Fighter, Patch, Pickup, Projectile, Score};
 use in_memory::InMemory;
@@ -96,11 +98,13 @@ impl Setup {
         &self,
         kernel: &mut Kernel<World>,
         pool: Arc<ThreadPool>,
+        stopping: Stopping,
     ) -> Result<Endpoint, SetupError> {
         let lane = LaneConfig::new(NAME)
             .capacity_bytes((self.clients as usize * LANE_BYTES_PER_CLIENT).max(1 << 20));
         builder()
             .timeout(self.timeout())
+            .admit(move |_| stopping.refusal())
             .pool(pool)
             .lane(lane)
             .server(kernel, ghosts::describe)

@@ -53,6 +53,10 @@ impl<T: Transport> ScriptedClient<T> {
             .map_or(Ok(()), |ending| Err(io::Error::other(ending)))
     }
 
+    pub fn transport(&self) -> &T {
+        &self.transport
+    }
+
     pub fn scene(&self) -> &Scene {
         &self.client.scene
     }

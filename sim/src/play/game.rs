@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use tickwright::events::QuitRequested;
 use tickwright::{Lane, Receiver as To};
-use tickwright_net::{Conditioned, Disconnect, Ending, MemoryTransport, QuicConfig, Transport};
+use tickwright_net::{Conditioned, Disconnect, Ending, MemoryTransport, SocketConfig, Transport};
 
 use super::messages::{Choice, Mode, Order, Stage, Status};
 use super::{Layer, Screen};
@@ -92,7 +92,7 @@ pub(super) fn play(
                 Ok(invite) => invite,
                 Err(cause) => return Ok(Parting::Lost(format!("That is no invite: {cause}."))),
             };
-            let config = QuicConfig::default().idle_timeout(timeout(&options.game));
+            let config = SocketConfig::default().idle_timeout(timeout(&options.game));
             let link = invite
                 .connect(config)
                 .map_err(|error| Failure::Join(invite.address, error))?;
@@ -185,7 +185,10 @@ fn obey(
         }
     }
     Parting::Lost(match (&client.scene.ending, client.scene.seat.is_some()) {
-        (Some(Ending::ByPeer(_)), true) => "The server has closed the game.".to_owned(),
+        (Some(Ending::ByPeer(words)), true) if words.is_empty() => {
+            "The server has closed the game.".to_owned()
+        }
+        (Some(Ending::ByPeer(words)), true) => format!("The server has closed the game: {words}."),
         (Some(ending), true) => format!("The connection to the server was lost: {ending}."),
         (Some(ending), false) => format!("The server could not be joined: {ending}."),
         (None, _) => "The network has failed.".to_owned(),

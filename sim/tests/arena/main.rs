@@ -3,6 +3,7 @@
 mod inspecting;
 mod replicating;
 mod running;
+mod service;
 mod serving;
 mod storing;
 mod support;

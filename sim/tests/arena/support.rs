@@ -11,6 +11,10 @@ fn command() -> Command {
         "ARENA_CACHE",
         concat!(env!("CARGO_TARGET_TMPDIR"), "/graphs"),
     );
+    command.env(
+        "ARENA_IDENTITY",
+        concat!(env!("CARGO_TARGET_TMPDIR"), "/identity.pem"),
+    );
     command
 }
 

@@ -41,7 +41,7 @@ export const startExample = (test, pattern) => start(test, process.env.SLOW_HAND
 
 // Resolves once it has printed `pattern` on standard error. It ends with the test.
 async function start(test, program, flags, pattern) {
-  const child = spawn(program, flags, { env: { ...process.env, ARENA_CACHE: scratch(test) } });
+  const child = spawn(program, flags, { env: { ...process.env, ARENA_CACHE: scratch(test), ARENA_IDENTITY: `${scratch(test)}/identity.pem` } });
   const exit = once(child, 'exit');
   test.after(() => child.kill('SIGKILL'));
   const lines = [];

@@ -60,6 +60,8 @@ impl Match {
                 rate,
                 seed: 0,
             },
+            sockets: Default::default(),
+            stopping: Default::default(),
             links: None,
         };
         [modes::ai, modes::physics]

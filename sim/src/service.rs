@@ -1,0 +1,101 @@
+//! What makes a dedicated server a service: its identity, its log, and stopping on a signal.
+
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::flag;
+use tickwright::{Kernel, Receiver, Side};
+use tickwright_net::{Closed, Disconnect, Established, Identity};
+
+use crate::cli::ServiceOptions;
+use crate::game::World;
+use crate::run::Failure;
+use crate::terminal::Printer;
+
+const REASON: &str = "the server is shutting down";
+/// For the clients to hear that.
+const MAX_GOODBYE: Duration = Duration::from_secs(2);
+
+/// Whether the server has been told to stop. Relaxed: it stands alone.
+#[derive(Clone, Default)]
+pub struct Stopping(Arc<AtomicBool>);
+
+impl Stopping {
+    /// A second signal ends the process at once.
+    pub fn watch_signals(&self) -> io::Result<()> {
+        for signal in [SIGTERM, SIGINT] {
+            flag::register_conditional_default(signal, self.0.clone())?;
+            flag::register(signal, self.0.clone())?;
+        }
+        Ok(())
+    }
+
+    pub fn has_begun(&self) -> bool {
+        self.0.load(Relaxed)
+    }
+
+    /// For a join, or a probe of readiness.
+    pub fn refusal(&self) -> Result<(), String> {
+        match self.has_begun() {
+            true => Err(REASON.to_owned()),
+            false => Ok(()),
+        }
+    }
+}
+
+/// A file that was asked for must work. Without one, a server that has no folder of its own still starts.
+pub fn identity(options: &ServiceOptions, printer: &Printer) -> Result<Identity, Failure> {
+    if let Some(path) = &options.identity {
+        return Identity::load_or_create(path).map_err(Failure::Identity);
+    }
+    let path = dirs::data_local_dir().map(|folder| folder.join("tickwright-arena/identity.pem"));
+    match path.as_ref().map_or(
+        Err(io::ErrorKind::NotFound.into()),
+        Identity::load_or_create,
+    ) {
+        Err(error) if !path.is_some_and(|path| path.exists()) => {
+            printer.notice(format_args!(
+                "the invite will change with each start, unless --identity names a file: {error}"
+            ));
+            Identity::generate()
+        }
+        loaded => loaded,
+    }
+    .map_err(Failure::Identity)
+}
+
+pub fn log_connections(kernel: &mut Kernel<World>, printer: &Printer) {
+    let (joins, departures) = (printer.clone(), printer.clone());
+    kernel.on(move |cx, joined: &Established| {
+        let (tick, client) = (cx.tick().0, joined.client.0);
+        joins.log(move || tracing::info!(tick, client, "joined"));
+    });
+    kernel.on(move |cx, closed: &Closed| {
+        if let (Side::Client(client), true) = (closed.peer, closed.was_established) {
+            let (tick, client, reason) = (cx.tick().0, client.0, closed.reason.to_string());
+            departures.log(move || tracing::info!(tick, client, reason, "left"));
+        }
+    });
+}
+
+/// Tells the clients why the game ends, and waits until all but the `scripted` ones have heard.
+pub fn say_goodbye(kernel: &mut Kernel<World>, world: &mut World, scripted: usize) {
+    kernel.pause();
+    // Only a halted kernel refuses, and its clients learn of that from the transport.
+    let is_said = kernel
+        .send(
+            Receiver::all_but([Side::Server]),
+            Disconnect(REASON.to_owned()),
+        )
+        .is_ok();
+    let deadline = Instant::now() + MAX_GOODBYE;
+    while is_said && world.players.len() > scripted && Instant::now() < deadline {
+        kernel.step(world, kernel.period());
+        thread::sleep(Duration::from_millis(2));
+    }
+}
