@@ -43,7 +43,7 @@ pub fn listen(kernel: &mut Kernel<World>, printer: &Printer) {
                 cx.world.chores.tables_loaded += 1;
                 warnings
                     .iter()
-                    .for_each(|warning| tables.notice(format_args!("warning: {warning}")));
+                    .for_each(|warning| tables.warn(format_args!("warning: {warning}")));
                 tables.notice(format_args!(
                     "tick {}: {rows} rows from {name:?}",
                     cx.tick()
@@ -60,14 +60,14 @@ pub fn listen(kernel: &mut Kernel<World>, printer: &Printer) {
     });
     kernel.on(move |cx, failed: &ReloadFailed| {
         cx.world.chores.reloads_refused += 1;
-        failures.notice(format_args!(
+        failures.warn(format_args!(
             "{:?} stays as it was:\n{}",
             failed.name,
             failed.problems.join("\n")
         ));
     });
     kernel.on(move |_, finished: &SaveFinished| {
-        finished.error.iter().for_each(|error| saves.notice(error))
+        finished.error.iter().for_each(|error| saves.warn(error))
     });
     kernel.on(move |_, printed: &LinePrinted| lines.answer(printed.line.clone()));
 }
@@ -101,5 +101,5 @@ pub fn run(
         .into_iter()
         .flatten()
         .filter_map(Result::err)
-        .for_each(|error| printer.notice(error));
+        .for_each(|error| printer.warn(error));
 }

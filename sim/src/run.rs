@@ -213,6 +213,7 @@ impl Server {
                 Some(service) => Sockets {
                     address: service.listen,
                     has_udp: !service.no_udp,
+                    max_peers: service::claim_descriptors(options.clients()),
                     identity: Some(service::identity(service, &output.printer)?),
                 },
                 None => Sockets::default(),
@@ -270,7 +271,7 @@ impl Server {
             service::say_goodbye(&mut kernel, &mut world, options.clients() as usize);
         }
         let faults = kernel.shutdown(&mut world).faults;
-        faults.iter().for_each(|fault| output.printer.notice(fault));
+        faults.iter().for_each(|fault| output.printer.warn(fault));
         links.stop().map_err(Failure::Network)?;
         report
     }

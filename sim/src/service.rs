@@ -14,12 +14,14 @@ use tickwright_net::{Closed, Disconnect, Established, Identity};
 
 use crate::cli::ServiceOptions;
 use crate::game::World;
+use crate::network::MAX_PEERS;
 use crate::run::Failure;
 use crate::terminal::Printer;
 
 const REASON: &str = "the server is shutting down";
 /// For the clients to hear that.
 const MAX_GOODBYE: Duration = Duration::from_secs(2);
+const RESERVED_DESCRIPTORS: u64 = 128;
 
 /// Whether the server has been told to stop. Relaxed: it stands alone.
 #[derive(Clone, Default)]
@@ -59,7 +61,7 @@ pub fn identity(options: &ServiceOptions, printer: &Printer) -> Result<Identity,
         Identity::load_or_create,
     ) {
         Err(error) if !path.is_some_and(|path| path.exists()) => {
-            printer.notice(format_args!(
+            printer.warn(format_args!(
                 "the invite will change with each start, unless --identity names a file: {error}"
             ));
             Identity::generate()
@@ -67,6 +69,31 @@ pub fn identity(options: &ServiceOptions, printer: &Printer) -> Result<Identity,
         loaded => loaded,
     }
     .map_err(Failure::Identity)
+}
+
+/// Raises the limit on open files as far as it goes, and returns how many peers leave enough of it for
+/// saves, probes and the scripted clients.
+pub fn claim_descriptors(scripted: u32) -> usize {
+    #[cfg(unix)]
+    let limit = {
+        use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+        let maximum = getrlimit(Resource::Nofile).maximum;
+        // Failing that, the old limit holds.
+        let _ = setrlimit(
+            Resource::Nofile,
+            Rlimit {
+                current: maximum,
+                maximum,
+            },
+        );
+        getrlimit(Resource::Nofile).current
+    };
+    #[cfg(not(unix))]
+    let limit: Option<u64> = None;
+    let spare = limit
+        .unwrap_or(u64::MAX)
+        .saturating_sub(RESERVED_DESCRIPTORS + 3 * u64::from(scripted));
+    spare.min(MAX_PEERS as u64).max(scripted.max(1).into()) as usize
 }
 
 pub fn log_connections(kernel: &mut Kernel<World>, printer: &Printer) {

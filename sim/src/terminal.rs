@@ -15,6 +15,7 @@ const MAX_LINE_BYTES: u64 = (64 << 10) + 1;
 enum Message {
     Answer(String),
     Notice(String),
+    Warning(String),
     /// Writes a line of the log.
     Log(Box<dyn FnOnce() + Send>),
     End,
@@ -33,6 +34,11 @@ impl Printer {
     /// To standard error.
     pub fn notice(&self, text: impl std::fmt::Display) {
         let _ = self.0.try_send(Message::Notice(text.to_string()));
+    }
+
+    /// A notice that something has gone wrong, and the game goes on.
+    pub fn warn(&self, text: impl std::fmt::Display) {
+        let _ = self.0.try_send(Message::Warning(text.to_string()));
     }
 
     /// For `tracing`, which blocks.
@@ -59,8 +65,14 @@ impl Output {
                         tracing::info!("{text}");
                         continue;
                     }
+                    Message::Warning(text) if logs_json => {
+                        tracing::warn!("{text}");
+                        continue;
+                    }
                     Message::Answer(text) => writeln!(io::stderr(), "{text}"),
-                    Message::Notice(text) => writeln!(io::stderr(), "arena: {text}"),
+                    Message::Notice(text) | Message::Warning(text) => {
+                        writeln!(io::stderr(), "arena: {text}")
+                    }
                     Message::Log(write) => {
                         write();
                         continue;

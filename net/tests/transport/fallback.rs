@@ -52,7 +52,11 @@ fn it_takes_quic_if_that_answers_and_otherwise_tcp() {
 fn the_pin_holds_over_tcp_too() {
     let (mut server, transport, _black_hole) = without_udp();
     server.identity = Identity::generate().unwrap();
-    let event = outcome(transport, &mut server.dual_client(ms(0)));
+    let config = SocketConfig::default()
+        .idle_timeout(ms(3000))
+        .fallback_delay(ms(0));
+    let client = DualClient::connect(server.address, server.identity.fingerprint(), config);
+    let event = outcome(transport, &mut client.unwrap());
     assert_eq!(event, Closed(PeerId(0), CloseReason::WrongCertificate));
 }
 

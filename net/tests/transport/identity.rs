@@ -66,7 +66,7 @@ fn it_reads_however_it_was_saved_and_a_bad_one_is_named_and_kept() {
         (text[..text.len() - 40].to_owned(), "damaged"),
         (
             format!("{certificate}{}", &other[key_at(&other)..]),
-            "do not work together",
+            "certificate of that key",
         ),
         (" ".repeat(2 << 20), "over 1 MiB"),
     ];

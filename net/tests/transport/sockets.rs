@@ -105,6 +105,20 @@ fn a_tcp_handshake_that_trickles_in_loses_its_place() {
 }
 
 #[test]
+fn silent_tcp_sockets_lock_nobody_out() {
+    let (server, transport) = Server::start(Protocol::Tcp, SocketConfig::default().max_peers(130));
+    let mut listener = End::new(transport);
+    let _silent = Vec::from_iter((0..140).map(|_| {
+        let socket = TcpStream::connect(server.address).unwrap();
+        listener.turn(ms(0));
+        socket
+    }));
+    let mut ends = [listener, End::new(server.client(Protocol::Tcp))];
+    drive(&mut ends, |[_, client]| !client.events.is_empty());
+    assert!(matches!(ends[1].events[..], [Connected(_)]) && ends[0].transport.stats().dropped > 0);
+}
+
+#[test]
 fn a_tcp_peer_that_does_not_read_holds_little_and_its_datagrams_pass_the_stream() {
     let (server, transport) = Server::start(Protocol::Tcp, SocketConfig::default());
     let mut ends = [transport, server.client(Protocol::Tcp)].map(End::new);

@@ -24,6 +24,7 @@ type Client = ScriptedClient<Conditioned<Box<dyn Transport>>>;
 pub struct Sockets {
     pub address: SocketAddr,
     pub has_udp: bool,
+    pub max_peers: usize,
     /// `None` for one that lasts as long as the server.
     pub identity: Option<Identity>,
 }
@@ -33,6 +34,7 @@ impl Default for Sockets {
         Self {
             address: ANY_PORT,
             has_udp: true,
+            max_peers: super::MAX_PEERS,
             identity: None,
         }
     }
@@ -61,7 +63,9 @@ impl Loopback {
     ) -> io::Result<Self> {
         let (identity, config) = (
             sockets.identity.map_or_else(Identity::generate, Ok)?,
-            SocketConfig::default().idle_timeout(setup.timeout()),
+            SocketConfig::default()
+                .idle_timeout(setup.timeout())
+                .max_peers(sockets.max_peers),
         );
         let (address, transport): (_, Box<dyn Transport>) = if sockets.has_udp {
             let both = DualServer::listen(sockets.address, &identity, config.clone())?;

@@ -45,6 +45,8 @@ use loopback::Loopback;
 pub const NAME: &str = "network";
 /// How far a player sees each way, in blocks: a screen, and a margin.
 pub const REACH: Vec2 = Vec2::new(40.0, 24.0);
+/// For each protocol.
+pub const MAX_PEERS: usize = 1024;
 const CELL_SIZE: f32 = 8.0;
 const HYSTERESIS_CELLS: u8 = 1;
 /// Room in the lane for about a quarter of a second of one client's moves at 128 Hz.

@@ -28,7 +28,8 @@ pub enum Protocol {
 ///
 /// If QUIC has had no answer after the [fallback delay](SocketConfig::fallback_delay), it tries TCP too,
 /// on the same port number and with the same pin, and keeps whichever connects first. A server that
-/// answers over QUIC with a refusal or the wrong certificate is not asked again.
+/// answers over QUIC with a refusal or the wrong certificate is not asked again. If QUIC gets no
+/// answer at all and TCP fails too, the reason is TCP's, once QUIC has timed out.
 #[derive(Debug)]
 pub struct DualClient {
     /// `None` once it has failed or lost.
@@ -96,9 +97,6 @@ impl DualClient {
             Some(answer @ Closed(_, CloseReason::Refused | CloseReason::WrongCertificate)) => {
                 return self.decide(None, answer);
             }
-            Some(Closed(_, reason)) if matches!(self.fallback, Fallback::Failed(_)) => {
-                return self.decide(None, Closed(SERVER, reason));
-            }
             Some(_) => self.quic = None,
             None => {}
         }
@@ -112,9 +110,6 @@ impl DualClient {
         }
         match self.tcp.receive(&mut Vec::new()) {
             Some(Connected(_)) => return self.decide(Some(Protocol::Tcp), Connected(SERVER)),
-            Some(answer @ Closed(_, CloseReason::WrongCertificate)) => {
-                return self.decide(None, answer);
-            }
             Some(Closed(_, reason)) => self.fallback = Fallback::Failed(reason),
             _ => {}
         }

@@ -43,10 +43,10 @@ impl Identity {
         // The parser's own errors can quote the key.
         let lacks = |what| {
             move |error| match error {
-                pem::Error::NoItemsFound => {
-                    invalid(format!("it has no {what} in PEM, without a password"))
-                }
-                _ => invalid("its PEM is damaged".into()),
+                pem::Error::NoItemsFound => invalid(format!(
+                    "it has no {what} in PEM, starting on a line of its own and without a password"
+                )),
+                _ => invalid("its PEM is damaged, or has a password".into()),
             }
         };
         let identity = Self {
@@ -56,7 +56,7 @@ impl Identity {
         match identity.server_tls() {
             Ok(_) => Ok(identity),
             Err(error) => Err(invalid(format!(
-                "its key and its first certificate do not work together: {error}"
+                "it needs an RSA, P-256, P-384 or Ed25519 key, and first the X.509 v3 certificate of that key: {error}"
             ))),
         }
     }

@@ -12,13 +12,14 @@ pub(super) const MAX_PIECE_BYTES: usize = 4096;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Kind {
-    /// Keeps an idle connection alive.
+    /// Asks a silent peer for a `Pong`.
     Ping,
     Datagram,
     /// The next piece of the stream.
     Piece,
     /// The reason for closing, and the last frame.
     Close,
+    Pong,
 }
 
 pub(super) fn header(kind: Kind, len: usize) -> [u8; HEADER_BYTES] {
@@ -36,6 +37,7 @@ pub(super) fn parse(bytes: &[u8]) -> Result<Option<(Kind, &[u8])>, &'static str>
         1 => (Kind::Datagram, MAX_DATAGRAM_BYTES),
         2 => (Kind::Piece, MAX_PIECE_BYTES),
         3 => (Kind::Close, crate::transports::contract::MAX_REASON_BYTES),
+        4 => (Kind::Pong, 0),
         _ => return Err("a frame is of no known kind"),
     };
     match usize::from(u16::from_le_bytes([low, high])) {
@@ -54,6 +56,6 @@ mod tests {
         assert!((0..5).all(|len| parse(&frame[..len]) == Ok(None)));
         assert!(parse(&frame) == Ok(Some((Kind::Datagram, &[7, 8]))));
         assert!(parse(&header(Kind::Datagram, MAX_DATAGRAM_BYTES + 1)).is_err());
-        assert!(parse(&header(Kind::Ping, 1)).is_err() && parse(&[4, 0, 0]).is_err());
+        assert!(parse(&header(Kind::Ping, 1)).is_err() && parse(&[5, 0, 0]).is_err());
     }
 }

@@ -26,6 +26,8 @@ use peer::Peer;
 
 /// In one update, so that a flood cannot keep the thread from its peers.
 const MAX_ACCEPTS: usize = 64;
+/// Beyond this many unfinished handshakes the oldest goes, so that silent sockets lock nobody out.
+const MAX_STRANGERS: usize = 2 * MAX_ACCEPTS;
 /// After the system could not accept, as when it is out of descriptors.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
@@ -33,7 +35,7 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 /// here a lost packet holds up all that follow it.
 ///
 /// Datagrams go ahead of the stream. For each peer, 16 KiB of them and 1 MiB of the stream may wait to be
-/// sent, and 256 KiB to be received. Dropping it closes its connections.
+/// sent, and 256 KiB to be received. Each peer takes a file descriptor. Dropping it closes its connections.
 pub struct TcpTransport {
     pub(super) poller: Poller,
     listener: Option<Listener>,
@@ -143,8 +145,9 @@ impl TcpTransport {
                 Ok(_) if self.peers.len() >= self.config.max_peers => self.stats.dropped += 1,
                 Ok((socket, _)) => {
                     let tls = ServerConnection::new(listener.tls.clone()).map_err(io::Error::other);
-                    self.stats.dropped +=
-                        u64::from(tls.and_then(|tls| self.add(socket, tls.into())).is_err());
+                    let added = tls.and_then(|tls| self.add(socket, tls.into()));
+                    self.stats.dropped += u64::from(added.is_err());
+                    self.evict_a_stranger();
                 }
                 Err(error) => match error.kind() {
                     ErrorKind::WouldBlock => listener.due = None,
@@ -152,6 +155,18 @@ impl TcpTransport {
                     _ => listener.due = Some(now + ACCEPT_PAUSE),
                 },
             }
+        }
+    }
+
+    fn evict_a_stranger(&mut self) {
+        let mut newest_first = self
+            .peers
+            .iter()
+            .rev()
+            .filter(|(_, peer)| peer.is_stranger());
+        if let Some((&id, _)) = newest_first.nth(MAX_STRANGERS) {
+            self.peers.remove(&id);
+            self.stats.dropped += 1;
         }
     }
 

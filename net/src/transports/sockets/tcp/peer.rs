@@ -34,7 +34,7 @@ pub(super) struct Peer {
     closed_at: Option<Instant>,
     is_socket_done: bool,
     last_heard: Instant,
-    last_sent: Instant,
+    last_pinged: Instant,
     /// Whole frames.
     datagrams: Vec<u8>,
     stream: VecDeque<u8>,
@@ -68,7 +68,7 @@ impl Peer {
             closed_at: None,
             is_socket_done: false,
             last_heard: now,
-            last_sent: now,
+            last_pinged: now,
             datagrams: Vec::new(),
             stream: VecDeque::new(),
             inbox: Vec::new(),
@@ -78,6 +78,11 @@ impl Peer {
 
     pub(super) fn is_open(&self) -> bool {
         self.has_told_connected && self.closed_at.is_none()
+    }
+
+    /// Nobody has been told of it yet.
+    pub(super) fn is_stranger(&self) -> bool {
+        !self.was_connected && matches!(self.tls, Connection::Server(_))
     }
 
     pub(super) fn is_finished(&self) -> bool {
@@ -154,9 +159,15 @@ impl Peer {
         }
     }
 
-    /// Often enough for a peer whose own timeout is a few seconds.
     fn ping_at(&self) -> Instant {
-        self.last_sent + (self.idle_timeout / 4).min(Duration::from_secs(1))
+        self.last_heard.max(self.last_pinged) + self.idle_timeout / 4
+    }
+
+    /// Dropped if there is no room, in which case the peer has other things to hear.
+    fn queue_empty(&mut self, kind: Kind) {
+        if self.closed_at.is_none() && self.has_room() {
+            self.queue(kind, &[]);
+        }
     }
 
     pub(super) fn drive(&mut self, now: Instant) {
@@ -171,15 +182,13 @@ impl Peer {
             Some(closed_at) => self.is_socket_done |= now >= closed_at + LINGER,
             None if now >= self.last_heard + self.idle_timeout => self.abort(CloseReason::TimedOut),
             None if self.was_connected && now >= self.ping_at() => {
-                self.last_sent = now;
-                if self.datagrams.is_empty() {
-                    self.queue(Kind::Ping, &[]);
-                }
+                self.last_pinged = now;
+                self.queue_empty(Kind::Ping);
             }
             None => {}
         }
         if std::mem::take(&mut self.has_news_to_send) && !self.is_socket_done {
-            self.write(now);
+            self.write();
         }
     }
 
@@ -239,7 +248,7 @@ impl Peer {
     }
 
     /// TLS is given more only once the socket has taken all that it had, so what waits is ours to bound.
-    fn write(&mut self, now: Instant) {
+    fn write(&mut self) {
         loop {
             while self.tls.wants_write() {
                 match self.tls.write_tls(&mut self.socket) {
@@ -263,7 +272,6 @@ impl Peer {
             // With no limit on its buffer, this cannot fail.
             let _ = self.tls.writer().write_all(&self.datagrams);
             self.datagrams.clear();
-            self.last_sent = now;
         }
         if self.closed_at.is_some() {
             let _ = self.socket.shutdown(Shutdown::Write);
@@ -288,7 +296,11 @@ impl Peer {
             };
             self.taken += HEADER_BYTES + body.len();
             let event = match kind {
-                Kind::Ping => continue,
+                Kind::Ping => {
+                    self.queue_empty(Kind::Pong);
+                    continue;
+                }
+                Kind::Pong => continue,
                 Kind::Datagram => TransportEvent::Datagram,
                 Kind::Piece => TransportEvent::Stream,
                 Kind::Close => break CloseReason::Remote(String::from_utf8_lossy(body).into()),
