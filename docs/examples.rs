@@ -4,6 +4,9 @@
 #[doc = include_str!("../README.md")]
 struct Readme;
 
+#[doc = include_str!("broker.md")]
+struct Broker;
+
 #[doc = include_str!("events.md")]
 struct Events;
 

@@ -151,7 +151,7 @@ impl<W: 'static> KernelBuilder<W> {
     /// [`Error::OutOfRange`], naming the setting.
     pub fn build(self) -> Result<Kernel<W>, Error> {
         let settings = self.settings;
-        Error::check("tick_rate", settings.rules.tick_rate_hz, 1, 1_000_000)?;
+        crate::time::Rate::checked(settings.rules.tick_rate_hz)?;
         Error::check("timer_cap", settings.rules.timer_cap, 1, u32::MAX.into())?;
         Error::check(
             "cascade_budget",

@@ -113,7 +113,7 @@ pub enum Error {
         audience: &'static str,
     },
     /// A request was to cross a bridge, and is not declared to.
-    #[error("{event} is not declared `bridged`")]
+    #[error("{event} is not declared `bridged` or `brokered`")]
     #[non_exhaustive]
     NotBridged {
         /// Its name.

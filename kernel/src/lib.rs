@@ -62,7 +62,7 @@
 //! | save, roll back, record and replay | [`Save`], [`Sections`], [`Kernel::snapshot`], [`Kernel::record`], [`Replay`] |
 //! | learn what changed | [`Kernel::mark_dirty`], [`Marker`], [`Kernel::changes`] |
 //! | work in parallel | [`Kernel::views`], [`Kernel::spawn_worker`], [`Job`] |
-//! | keep the beat | [`FixedStep`], [`Pacer`] |
+//! | keep the beat | [`FixedStep`], [`Pacer`], [`Scheduler`] |
 //! | see how it is going | [`StepReport`], [`StatsReader`], [`Kernel::observe`], [`Kernel::trace`] |
 //!
 //! # Features
@@ -162,7 +162,9 @@ pub use observing::{
 };
 pub use offline::RunReport;
 pub use outbox::Outbox;
-pub use pacing::{Beat, FixedStep, PaceReport, Pacer, StepsDue, SystemClock, TimeSource};
+pub use pacing::{
+    Beat, Ended, FixedStep, PaceReport, Pacer, Scheduler, StepsDue, SystemClock, TimeSource, Turn,
+};
 pub use profile::{OpenZone, Profiler, Trace, TraceConfig, TraceSummary, Zone, ZoneKind, Zones};
 pub use raw_event::{RawEventConfig, RawEventType};
 pub use registry::{Data, DataChange, Registry};
@@ -185,6 +187,8 @@ pub use workers::{Job, JobOutput, Worker, WorkerConfig, WorkerId, WorkerTask};
 /// For the derive macros, `tickwright-net` and `tickwright-capi` only.
 #[doc(hidden)]
 pub mod __private {
+    #[cfg(feature = "json")]
+    pub use crate::bridges::{BrokerEnd, Incoming, Outgoing};
     pub use crate::catalogue::{
         Codec, Derived, Details, IsCopy, Otherwise, Probe, decode, encode, field,
     };
@@ -196,4 +200,6 @@ pub mod __private {
     pub use crate::requests::{ReplyDetails, RequestParts};
     pub use crate::scopes::GrantedTo;
     pub use crate::state::shape_of;
+    #[cfg(feature = "toml")]
+    pub use crate::text_files::read_text;
 }

@@ -26,7 +26,8 @@ pub(crate) fn read_bytes(path: &Path, max_bytes: usize) -> io::Result<Vec<u8>> {
     check_size(bytes.len(), max_bytes).map(|()| bytes)
 }
 
-pub(crate) fn read_text(path: &Path, max_bytes: usize) -> io::Result<String> {
+/// A file of up to `max_bytes`, in any usual encoding.
+pub fn read_text(path: &Path, max_bytes: usize) -> io::Result<String> {
     decode(&read_bytes(path, max_bytes)?)
 }
 

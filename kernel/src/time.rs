@@ -212,6 +212,10 @@ impl Rate {
         }
     }
 
+    pub(crate) fn checked(hertz: u32) -> Result<Self, crate::Error> {
+        crate::Error::check("tick_rate", hertz, 1, 1_000_000).map(Self::new)
+    }
+
     pub(crate) fn period(self) -> Duration {
         Duration::from_nanos(self.period_nanos)
     }

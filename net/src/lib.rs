@@ -101,11 +101,15 @@
 //! | manage connections | [`Established`], [`Closed`], [`Measured`], [`Disconnect`], [`SendRate`], [`EndpointBuilder::admit`] |
 //! | hide the latency | [`Predictor`], [`Authority`], [`ServerClock`], [`Track`], [`History`] |
 //! | carry the bytes | `DualServer` and `DualClient` (the default feature `sockets`), [`MemoryTransport`], [`WithLocal`], [`Conditioned`] |
+//! | serve many matches on one port | [`Switchboard`] |
+//! | reach other machines' kernels | `Broker` (the feature `nats`) |
 
 // Lets the derives work inside this crate.
 extern crate self as tickwright_net;
 
 mod bits;
+#[cfg(feature = "nats")]
+mod broker;
 mod chains;
 mod connection;
 mod endpoint;
@@ -117,11 +121,14 @@ mod packet;
 mod prediction;
 mod rpc;
 mod schema;
+mod switchboard;
 mod transports;
 
 pub use bits::{
     BitReader, BitWriter, Each, Encoding, Interned, Malformed, Pack, Quantised, Ranged, Varint,
 };
+#[cfg(feature = "nats")]
+pub use broker::{Broker, BrokerConfig, BrokerError, BrokerLink, BrokerStats};
 pub use connection::{
     Closed, ConnectionStats, Disconnect, Ending, Established, Measured, SendRate,
 };
@@ -138,6 +145,7 @@ pub use prediction::{
 };
 pub use rpc::{CallEnded, CallError, CallResponse, IncomingCall, RemoteCall, RemoteRequest, Rpc};
 pub use schema::{Direction, Schema};
+pub use switchboard::{Line, LineId, LineLoad, Switchboard};
 pub use tickwright_derive::{Ghost, Pack};
 pub use transports::{
     CloseReason, Conditioned, LinkConditions, MAX_DATAGRAM_BYTES, MemoryAddress, MemoryTransport,

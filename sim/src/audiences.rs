@@ -4,6 +4,7 @@ use tickwright::Audience;
 
 use crate::ai::Thought;
 use crate::game::announcements::Announcements;
+use crate::game::gossip::{Gossip, Offered};
 use crate::game::talk::{Introduced, Spoke};
 use crate::game::{Death, Debugs, Joined, Left};
 use crate::navigation::FindPath;
@@ -35,6 +36,7 @@ pub type ArenaEvents = (
     Announcements,
     MapSent,
     Death,
+    (Gossip, Offered),
 );
 
 #[test]

@@ -6,8 +6,8 @@ use std::path::Path;
 use serde::Serialize;
 use tickwright::{Kernel, Row};
 
+use crate::failure::Failure;
 use crate::game;
-use crate::run::Failure;
 
 /// As JSON it is a table itself.
 #[derive(Serialize)]

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::mem;
+use std::sync::Arc;
 
 use tickwright::events::{
     ConfigFlushRequested, ConfigLoaded, LinePrinted, QuitRequested, ReloadFailed, SaveFinished,
@@ -17,6 +18,8 @@ use crate::terminal::Printer;
 /// No part of the state.
 #[derive(Default)]
 pub struct Chores {
+    /// What the fleet calls this match.
+    pub name: Arc<str>,
     save: bool,
     write_config: bool,
     pub quit: bool,

@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use tickwright::{Kernel, Side, Trace, TraceConfig};
 use tickwright_inspect::{Inspector, InspectorConfig, Panel};
-use tickwright_net::{Closed, Measured};
+use tickwright_net::{BrokerLink, Closed, Measured};
 
 use crate::cli::InspectOptions;
+use crate::failure::Failure;
 use crate::game::World;
-use crate::run::Failure;
 use crate::service::Stopping;
 use crate::terminal::Printer;
 
@@ -23,6 +23,16 @@ const CONNECTION_COLUMNS: [&str; 9] = [
     "bytes queued",
     "ghosts",
     "ghosts waiting",
+];
+
+const BROKER_COLUMNS: [&str; 7] = [
+    "state",
+    "waiting",
+    "published",
+    "received",
+    "dropped",
+    "in doubt",
+    "rejected",
 ];
 
 pub fn start_trace(
@@ -71,6 +81,7 @@ pub fn attach(
     kernel: &mut Kernel<World>,
     options: &InspectOptions,
     stopping: Stopping,
+    broker: Option<BrokerLink>,
     printer: &Printer,
 ) -> Result<Option<Inspector>, Failure> {
     let Some(address) = &options.inspect else {
@@ -91,6 +102,11 @@ pub fn attach(
     let config = (options.inspect_host.iter()).fold(config, InspectorConfig::allow_host);
     let config = config.readiness(move || stopping.refusal());
     let config = config.panel("Connections", CONNECTION_COLUMNS, list_connections);
+    let config = broker.into_iter().fold(config, |config, link| {
+        config.panel("Broker", BROKER_COLUMNS, move |_, panel| {
+            describe_broker(&link, panel)
+        })
+    });
     let inspector = Inspector::attach(kernel, config)?;
     // Whoever gave a token knows it, and would not have it in a log.
     printer.notice(match options.inspect_token {
@@ -98,6 +114,24 @@ pub fn attach(
         None => format!("inspector at {}", inspector.url()),
     });
     Ok(Some(inspector))
+}
+
+fn describe_broker(link: &BrokerLink, panel: &mut Panel<7>) {
+    let stats = link.stats();
+    panel.row([
+        if stats.is_connected {
+            "connected"
+        } else {
+            "down"
+        }
+        .into(),
+        stats.waiting.into(),
+        stats.published.into(),
+        stats.received.into(),
+        stats.dropped.into(),
+        stats.in_doubt.into(),
+        stats.rejected.into(),
+    ]);
 }
 
 fn list_connections(world: &World, panel: &mut Panel<9>) {

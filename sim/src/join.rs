@@ -7,9 +7,9 @@ use serde::Serialize;
 use tickwright_net::{Protocol, SocketConfig};
 
 use crate::cli::JoinOptions;
+use crate::failure::Failure;
 use crate::network::{self, ScriptedClient};
 use crate::rules::Rate;
-use crate::run::Failure;
 
 #[derive(Serialize)]
 pub struct Report {
@@ -33,7 +33,7 @@ pub fn play(options: &JoinOptions) -> Result<Report, Failure> {
         .map_err(failure)?;
     let mut client = ScriptedClient::new(
         transport,
-        network::client_builder(),
+        network::client_builder().token(options.invite.token()),
         &options.page.name,
         options.seed,
     )?;

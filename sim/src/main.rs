@@ -18,11 +18,14 @@ mod check;
 mod chores;
 mod cli;
 mod client;
+mod failure;
+mod fleet;
 mod game;
 mod grid;
 mod inspection;
 mod join;
 mod map;
+mod matches;
 mod modes;
 mod navigation;
 mod network;
@@ -32,6 +35,7 @@ mod replay;
 mod report;
 mod rules;
 mod run;
+mod server;
 mod service;
 mod terminal;
 mod terrain;
@@ -45,26 +49,19 @@ use clap::Parser;
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
+use failure::Failure;
+
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
-    fn text(report: impl serde::Serialize + std::fmt::Display, as_json: bool) -> String {
-        match as_json {
-            true => serde_json::to_string(&report).expect("numbers and strings only"),
-            false => report.to_string(),
-        }
-    }
     let command = cli::Cli::parse().into_command();
     let logs_json = matches!(&command, cli::Command::Serve(serve) if serve.service.logs_json());
     start_logging(logs_json);
     let finish = |outcome| finish(outcome, logs_json);
     let text = match command {
-        cli::Command::Run(options) => run::play(&options).map(|report| text(report, options.json)),
-        cli::Command::Serve(serve) => {
-            let options = serve.into_options();
-            run::play(&options).map(|report| text(report, options.json))
-        }
+        cli::Command::Run(options) => return finish(host(*options)),
+        cli::Command::Serve(serve) => return finish(host(serve.into_options())),
         cli::Command::Play(options) => return finish(play::run(&options, None)),
         cli::Command::Join(options) if !options.headless => {
             return finish(play::run(
@@ -82,7 +79,27 @@ fn main() -> ExitCode {
             replay::verify(&options.file).map(|report| text(report, options.json))
         }
     };
-    finish(text.and_then(|text| writeln!(io::stdout(), "{text}").map_err(run::Failure::Output)))
+    finish(text.and_then(print))
+}
+
+fn host(options: cli::Options) -> Result<(), Failure> {
+    let as_json = options.json;
+    let Some(count) = options.matches else {
+        return print(text(run::play(options)?, as_json));
+    };
+    let summary = matches::play(&options, count)?;
+    print(text(&summary, as_json)).and(summary.verdict())
+}
+
+fn text(report: impl serde::Serialize + std::fmt::Display, as_json: bool) -> String {
+    match as_json {
+        true => serde_json::to_string(&report).expect("numbers and strings only"),
+        false => report.to_string(),
+    }
+}
+
+fn print(text: String) -> Result<(), Failure> {
+    writeln!(io::stdout(), "{text}").map_err(Failure::Output)
 }
 
 fn start_logging(as_json: bool) {
@@ -96,9 +113,12 @@ fn start_logging(as_json: bool) {
         false => lines.boxed(),
     };
     tracing_subscriber::registry().with(lines).with(ours).init();
+    if as_json {
+        std::panic::set_hook(Box::new(|panic| tracing::error!("{panic}")));
+    }
 }
 
-fn finish(outcome: Result<(), run::Failure>, logs_json: bool) -> ExitCode {
+fn finish(outcome: Result<(), Failure>, logs_json: bool) -> ExitCode {
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(failure) if logs_json => {

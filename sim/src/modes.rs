@@ -6,16 +6,16 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use rayon::ThreadPool;
-use tickwright::{Error, Kernel, Views, WorkerConfig};
+use tickwright::{Error, Job, Kernel, Views, WorkerConfig, WorkerTask};
 
 use crate::ai::Ai;
 use crate::client::{self, Scene};
+use crate::failure::Failure;
 use crate::game::World;
 use crate::navigation::{self, Navigation};
-use crate::network::{self, Door, Links, Sockets};
+use crate::network::{self, Door, Links};
 use crate::physics::Physics;
 use crate::play::Screen;
-use crate::run::Failure;
 use crate::service::Stopping;
 use crate::variables::Variables;
 use crate::view::View;
@@ -44,8 +44,11 @@ pub struct ServerParts {
     pub lane_bytes: usize,
     /// The folder for the bots' graphs.
     pub cache: Option<PathBuf>,
-    pub door: Door,
-    pub sockets: Sockets,
+    pub is_lockstep: bool,
+    /// The workers are left here, for whoever steps the match. With `None` each gets a thread.
+    pub tasks: Option<Vec<WorkerTask>>,
+    /// The network's module takes it.
+    pub door: Option<Door>,
     pub stopping: Stopping,
     pub setup: network::Setup,
     /// The network's module leaves them here.
@@ -53,11 +56,21 @@ pub struct ServerParts {
 }
 
 impl ServerParts {
-    fn worker(&self, name: &str) -> WorkerConfig {
-        WorkerConfig::new(name)
-            .lockstep(matches!(self.door, Door::Lockstep))
+    fn add_worker(
+        &mut self,
+        kernel: &mut Kernel<World>,
+        name: &str,
+        work: impl FnMut(&mut Job, &View) + Send + 'static,
+    ) -> Result<(), Failure> {
+        let config = WorkerConfig::new(name)
+            .lockstep(self.is_lockstep)
             .pool(self.pool.clone())
-            .lane_capacity_bytes(self.lane_bytes)
+            .lane_capacity_bytes(self.lane_bytes);
+        match &mut self.tasks {
+            Some(tasks) => tasks.push(kernel.add_worker(config, &self.views, work)?),
+            None => _ = kernel.spawn_worker(config, &self.views, work)?,
+        }
+        Ok(())
     }
 }
 
@@ -66,8 +79,7 @@ fn network(kernel: &mut Kernel<World>, parts: &mut ServerParts) -> Result<(), Fa
         .setup
         .endpoint(kernel, parts.pool.clone(), parts.stopping.clone())?;
     parts.links = Some(Links::open(
-        parts.door,
-        std::mem::take(&mut parts.sockets),
+        parts.door.take().expect("a server has one network"),
         kernel,
         endpoint,
         parts.setup,
@@ -82,21 +94,13 @@ pub fn ai(kernel: &mut Kernel<World>, parts: &mut ServerParts) -> Result<(), Fai
         parts.variables.clone(),
         parts.cache.clone(),
     );
-    kernel.spawn_worker(parts.worker("ai"), &parts.views, move |job, view| {
-        ai.run(job, view)
-    })?;
-    kernel.spawn_worker(
-        parts.worker(navigation::WORKER),
-        &parts.views,
-        move |job, view| navigation.run(job, view),
-    )?;
-    Ok(())
+    parts.add_worker(kernel, "ai", move |job, view| ai.run(job, view))?;
+    parts.add_worker(kernel, navigation::WORKER, move |job, view| {
+        navigation.run(job, view)
+    })
 }
 
 pub fn physics(kernel: &mut Kernel<World>, parts: &mut ServerParts) -> Result<(), Failure> {
     let mut physics = Physics::new(parts.setup.rate, parts.variables.clone());
-    kernel.spawn_worker(parts.worker("physics"), &parts.views, move |job, view| {
-        physics.run(job, view)
-    })?;
-    Ok(())
+    parts.add_worker(kernel, "physics", move |job, view| physics.run(job, view))
 }

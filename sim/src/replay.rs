@@ -8,10 +8,10 @@ use indicatif::HumanCount;
 use serde::Serialize;
 use tickwright::{Error, Replay};
 
+use crate::failure::Failure;
 use crate::game::{self, Setup};
 use crate::map::Map;
 use crate::rules::Rate;
-use crate::run::Failure;
 
 /// Marks a journal as the arena's.
 pub const NOTE: &[u8] = b"arena";

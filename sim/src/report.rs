@@ -7,6 +7,7 @@ use hdrhistogram::Histogram;
 use indicatif::HumanCount;
 use serde::Serialize;
 use tickwright::{Kernel, StateHash, Stats, StepReport};
+use tickwright_net::BrokerStats;
 
 use crate::body::Kind;
 use crate::game::World;
@@ -20,6 +21,7 @@ pub struct Meter {
     bot_ticks: u64,
     longest_reload: Duration,
     pub steps: u64,
+    pub late_steps: u64,
 }
 
 impl Meter {
@@ -31,6 +33,7 @@ impl Meter {
             bot_ticks: 0,
             longest_reload: Duration::ZERO,
             steps: 0,
+            late_steps: 0,
         }
     }
 
@@ -50,6 +53,8 @@ pub struct Report {
     ticks: u64,
     late_ticks: u64,
     wall_s: f64,
+    #[serde(skip)]
+    pub game_s: f64,
     hash: String,
     kills: u64,
     falls: u64,
@@ -68,6 +73,8 @@ pub struct Report {
     clients: Clients,
     bots: Bots,
     max_ticks_behind: ByWorker,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    broker: Option<BrokerStats>,
 }
 
 #[derive(Serialize)]
@@ -149,12 +156,32 @@ impl Report {
         self
     }
 
+    pub fn scripts_time(&self) -> Duration {
+        self.clients.verdict.processor_time
+    }
+
+    pub fn in_one_line(&self) -> String {
+        let Self {
+            ticks,
+            late_ticks,
+            hash,
+            kills,
+            clients,
+            step_us,
+            ..
+        } = self;
+        format!(
+            "{ticks} ticks, {late_ticks} late; {} clients, {} mismatched; {kills} kills; {} µs a step; hash {hash}",
+            clients.connected, clients.verdict.mismatched, step_us.p50
+        )
+    }
+
     pub fn new(
         kernel: &Kernel<World>,
         hash: StateHash,
         world: &World,
         meter: &Meter,
-        late_ticks: u64,
+        broker: Option<BrokerStats>,
         wall: Duration,
     ) -> Self {
         let (stats, tally) = (kernel.stats(), world.tally);
@@ -162,7 +189,9 @@ impl Report {
         let micros = |quantile| meter.step_nanos.value_at_quantile(quantile).div_ceil(1000);
         Self {
             ticks: meter.steps,
-            late_ticks,
+            late_ticks: meter.late_steps,
+            broker,
+            game_s: meter.steps as f64 * kernel.period().as_secs_f64(),
             wall_s: wall.as_millis() as f64 / 1000.0,
             hash: hash.to_string(),
             kills: tally.kills,
@@ -353,6 +382,20 @@ impl fmt::Display for Report {
             n(timers.max_per_step),
             n(timers.max_backlog)
         )?;
+        if let Some(BrokerStats {
+            published,
+            received,
+            dropped,
+            in_doubt,
+            rejected,
+            ..
+        }) = self.broker
+        {
+            writeln!(
+                f,
+                "broker   {published} published, {received} received; {dropped} dropped, {in_doubt} in doubt, {rejected} rejected"
+            )?;
+        }
         writeln!(f, "dirty    {} objects reported", n(self.dirty))?;
         write!(
             f,

@@ -13,15 +13,16 @@ use tickwright::{Kernel, Receiver, Side};
 use tickwright_net::{Closed, Disconnect, Established, Identity};
 
 use crate::cli::ServiceOptions;
+use crate::failure::Failure;
 use crate::game::World;
-use crate::network::MAX_PEERS;
-use crate::run::Failure;
+use crate::network::{Links, MIN_PEERS};
 use crate::terminal::Printer;
 
 const REASON: &str = "the server is shutting down";
 /// For the clients to hear that.
 const MAX_GOODBYE: Duration = Duration::from_secs(2);
 const RESERVED_DESCRIPTORS: u64 = 128;
+const MAX_PEERS: u64 = 1 << 14;
 
 /// Whether the server has been told to stop. Relaxed: it stands alone.
 #[derive(Clone, Default)]
@@ -73,7 +74,7 @@ pub fn identity(options: &ServiceOptions, printer: &Printer) -> Result<Identity,
 
 /// Raises the limit on open files as far as it goes, and returns how many peers leave enough of it for
 /// saves, probes and the scripted clients.
-pub fn claim_descriptors(scripted: u32) -> usize {
+pub fn claim_descriptors(scripted: u32, places: u32) -> usize {
     #[cfg(unix)]
     let limit = {
         use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -93,25 +94,32 @@ pub fn claim_descriptors(scripted: u32) -> usize {
     let spare = limit
         .unwrap_or(u64::MAX)
         .saturating_sub(RESERVED_DESCRIPTORS + 3 * u64::from(scripted));
-    spare.min(MAX_PEERS as u64).max(scripted.max(1).into()) as usize
+    spare
+        .min(u64::from(2 * places).clamp(MIN_PEERS as u64, MAX_PEERS))
+        .max(scripted.max(1).into()) as usize
 }
 
 pub fn log_connections(kernel: &mut Kernel<World>, printer: &Printer) {
     let (joins, departures) = (printer.clone(), printer.clone());
     kernel.on(move |cx, joined: &Established| {
         let (tick, client) = (cx.tick().0, joined.client.0);
-        joins.log(move || tracing::info!(tick, client, "joined"));
+        joins.log(move |r#match| tracing::info!(r#match, tick, client, "joined"));
     });
     kernel.on(move |cx, closed: &Closed| {
         if let (Side::Client(client), true) = (closed.peer, closed.was_established) {
             let (tick, client, reason) = (cx.tick().0, client.0, closed.reason.to_string());
-            departures.log(move || tracing::info!(tick, client, reason, "left"));
+            departures.log(move |r#match| tracing::info!(r#match, tick, client, reason, "left"));
         }
     });
 }
 
 /// Tells the clients why the game ends, and waits until all but the `scripted` ones have heard.
-pub fn say_goodbye(kernel: &mut Kernel<World>, world: &mut World, scripted: usize) {
+pub fn say_goodbye(
+    kernel: &mut Kernel<World>,
+    world: &mut World,
+    links: &mut Links,
+    scripted: usize,
+) {
     kernel.pause();
     // Only a halted kernel refuses, and its clients learn of that from the transport.
     let is_said = kernel
@@ -123,6 +131,7 @@ pub fn say_goodbye(kernel: &mut Kernel<World>, world: &mut World, scripted: usiz
     let deadline = Instant::now() + MAX_GOODBYE;
     while is_said && world.players.len() > scripted && Instant::now() < deadline {
         kernel.step(world, kernel.period());
+        links.turn();
         thread::sleep(Duration::from_millis(2));
     }
 }

@@ -5,7 +5,6 @@ use std::sync::mpsc::{self, SyncSender};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use tickwright::Lane;
 use tickwright::events::CommandEntered;
 
 const MAX_WAITING_MESSAGES: usize = 4096;
@@ -16,34 +15,55 @@ enum Message {
     Answer(String),
     Notice(String),
     Warning(String),
+    Error(String),
     /// Writes a line of the log.
-    Log(Box<dyn FnOnce() + Send>),
+    Log(Box<dyn FnOnce(Option<u32>) + Send>),
     End,
 }
 
 /// Messages beyond what a stalled terminal has room for are dropped.
 #[derive(Clone)]
-pub struct Printer(SyncSender<Message>);
+pub struct Printer {
+    messages: SyncSender<(Option<u32>, Message)>,
+    /// Whose they are, if there are many.
+    r#match: Option<u32>,
+}
 
 impl Printer {
+    pub fn of_match(&self, r#match: Option<u32>) -> Self {
+        Self {
+            messages: self.messages.clone(),
+            r#match,
+        }
+    }
+
     /// To standard output, unless that is kept for JSON.
     pub fn answer(&self, text: String) {
-        let _ = self.0.try_send(Message::Answer(text));
+        self.send(Message::Answer(text));
     }
 
     /// To standard error.
     pub fn notice(&self, text: impl std::fmt::Display) {
-        let _ = self.0.try_send(Message::Notice(text.to_string()));
+        self.send(Message::Notice(text.to_string()));
     }
 
     /// A notice that something has gone wrong, and the game goes on.
     pub fn warn(&self, text: impl std::fmt::Display) {
-        let _ = self.0.try_send(Message::Warning(text.to_string()));
+        self.send(Message::Warning(text.to_string()));
     }
 
-    /// For `tracing`, which blocks.
-    pub fn log(&self, write: impl FnOnce() + Send + 'static) {
-        let _ = self.0.try_send(Message::Log(Box::new(write)));
+    /// A notice of what has ended a match.
+    pub fn fail(&self, text: impl std::fmt::Display) {
+        self.send(Message::Error(text.to_string()));
+    }
+
+    /// For `tracing`, which blocks. `write` is given the match.
+    pub fn log(&self, write: impl FnOnce(Option<u32>) + Send + 'static) {
+        self.send(Message::Log(Box::new(write)));
+    }
+
+    fn send(&self, message: Message) {
+        let _ = self.messages.try_send((self.r#match, message));
     }
 }
 
@@ -57,32 +77,33 @@ impl Output {
     pub fn start(is_json: bool, logs_json: bool) -> io::Result<Self> {
         let (messages, inbox) = mpsc::sync_channel(MAX_WAITING_MESSAGES);
         let print = move || {
-            for message in inbox {
+            for (r#match, message) in inbox {
+                let label = Option::map(r#match, |number: u32| format!("match {number}: "))
+                    .unwrap_or_default();
                 // A match goes on though nobody reads.
-                let _ = match message {
-                    Message::Answer(text) if !is_json => writeln!(io::stdout(), "{text}"),
+                match message {
+                    Message::Answer(text) if !is_json => {
+                        _ = writeln!(io::stdout(), "{label}{text}")
+                    }
                     Message::Answer(text) | Message::Notice(text) if logs_json => {
-                        tracing::info!("{text}");
-                        continue;
+                        tracing::info!(r#match, "{text}")
                     }
-                    Message::Warning(text) if logs_json => {
-                        tracing::warn!("{text}");
-                        continue;
+                    Message::Warning(text) if logs_json => tracing::warn!(r#match, "{text}"),
+                    Message::Error(text) if logs_json => tracing::error!(r#match, "{text}"),
+                    Message::Answer(text) => _ = writeln!(io::stderr(), "{label}{text}"),
+                    Message::Notice(text) | Message::Warning(text) | Message::Error(text) => {
+                        _ = writeln!(io::stderr(), "arena: {label}{text}");
                     }
-                    Message::Answer(text) => writeln!(io::stderr(), "{text}"),
-                    Message::Notice(text) | Message::Warning(text) => {
-                        writeln!(io::stderr(), "arena: {text}")
-                    }
-                    Message::Log(write) => {
-                        write();
-                        continue;
-                    }
+                    Message::Log(write) => write(r#match),
                     Message::End => return,
-                };
+                }
             }
         };
         Ok(Self {
-            printer: Printer(messages),
+            printer: Printer {
+                messages,
+                r#match: None,
+            },
             thread: Some(thread::Builder::new().name("output".into()).spawn(print)?),
         })
     }
@@ -90,14 +111,16 @@ impl Output {
 
 impl Drop for Output {
     fn drop(&mut self) {
-        let _ = self.printer.0.send(Message::End);
+        let _ = self.printer.messages.send((None, Message::End));
         let _ = self.thread.take().map(JoinHandle::join);
     }
 }
 
-/// Pushes each line of standard input as a command, until that or the kernel ends. Nothing can
+/// Gives `take` each line of standard input as a command, until that ends or `take` says no more. Nothing can
 /// interrupt a read, so the thread is not joined.
-pub fn read_commands(mut lane: Lane) -> io::Result<()> {
+pub fn read_commands(
+    mut take: impl FnMut(CommandEntered) -> bool + Send + 'static,
+) -> io::Result<()> {
     let read = move || loop {
         while is_in_the_background() {
             thread::sleep(Duration::from_millis(200));
@@ -114,10 +137,7 @@ pub fn read_commands(mut lane: Lane) -> io::Result<()> {
         if line.pop_if(|last| *last == b'\n').is_none() && line.len() as u64 == MAX_LINE_BYTES {
             let _ = input.skip_until(b'\n');
         }
-        if lane
-            .push_blocking(CommandEntered::new(String::from_utf8_lossy(&line)))
-            .is_err()
-        {
+        if !take(CommandEntered::new(String::from_utf8_lossy(&line))) {
             return;
         }
     };

@@ -51,7 +51,26 @@ function setTyping(isOn) {
   else byId('line').blur();
 }
 
+function offerRow({ server, invite, players, free_places: freePlaces }) {
+  const [row, name, places, button] = ['li', 'span', 'small', 'button'].map((tag) => document.createElement(tag));
+  name.textContent = server;
+  places.textContent = `${players} playing, ${freePlaces} free`;
+  button.textContent = 'Join';
+  button.disabled = freePlaces === 0;
+  button.addEventListener('click', () => {
+    byId('invite').value = invite;
+    start('join');
+  });
+  row.append(name, places, button);
+  return row;
+}
+
 const handlers = {
+  servers({ is_connected: isConnected, offers }) {
+    byId('fleet').hidden = false;
+    byId('fleet-state').textContent = !isConnected ? 'The list of servers is out of reach.' : offers.length ? 'Servers' : 'No server is open.';
+    byId('servers').replaceChildren(...offers.map(offerRow));
+  },
   status({ stage, name, bots, message, invite }) {
     isInAGame = stage === 'game';
     scene.reset();

@@ -117,23 +117,24 @@ fn details(input: &DeriveInput, options: &Options) -> TokenStream {
     });
     let reply = (options.reply.as_ref().map(prose::as_written)).map(|ty| quote!(#ty));
     let [request, codec, member, reply] = [request, codec, member, reply].map(optional);
-    let is_bridged = options.bridged;
+    let (is_bridged, is_brokered) = (options.bridged, options.brokered);
     quote! {
-            ::tickwright::__private::Details {
-                description: #description,
-                fields: &[#(#fields),*],
-                audiences: #audiences,
-                opcode: #opcode,
-                is_bridged: #is_bridged,
-                copy: #copy,
-    is_copy: #is_copy,
-    request: #request,
-                codec: #codec,
-                member: #member,
-                reply: #reply,
-                ..::tickwright::__private::Details::NONE
-            }
+        ::tickwright::__private::Details {
+            description: #description,
+            fields: &[#(#fields),*],
+            audiences: #audiences,
+            opcode: #opcode,
+            is_bridged: #is_bridged,
+            is_brokered: #is_brokered,
+            copy: #copy,
+            is_copy: #is_copy,
+            request: #request,
+            codec: #codec,
+            member: #member,
+            reply: #reply,
+            ..::tickwright::__private::Details::NONE
         }
+    }
 }
 
 /// The type's `clone`, if it has one or must.

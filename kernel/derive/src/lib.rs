@@ -19,6 +19,7 @@ use syn::{DeriveInput, parse_macro_input};
 /// | `name = "combat.hit"` | the type | Its stable name: words of `a-z`, `0-9` and `_`, joined by dots. Required. A generic type may give a constant expression |
 /// | `audiences(Game, Mod)`, `audiences(all)` | the type | The audiences whose scopes may hear it. Without any, only the engine does |
 /// | `bridged` | the type | It crosses bridges. Needs `Clone` |
+/// | `brokered` | the type | A message broker carries it to other machines. Needs `codec` |
 /// | `codec` | the type | It can be published by name and sent to a receiver. Saves and journals need it too. Needs `Clone` and serde's `Serialize` and `Deserialize`, also of a request's reply |
 /// | `opcode = 7` | the type | Its number on a wire, in place of a 32-bit hash of its name |
 /// | `reply = Path` | the type | It is a request, answered by that type. Needs `Clone` |

@@ -11,6 +11,7 @@ pub(crate) struct Options {
     pub(crate) audiences: Audiences,
     pub(crate) batched: bool,
     pub(crate) bridged: bool,
+    pub(crate) brokered: bool,
     pub(crate) codec: bool,
     pub(crate) reply: Option<Type>,
     pub(crate) target: Option<Marked>,
@@ -29,18 +30,19 @@ pub(crate) struct Marked {
 }
 
 const EXPECTED: &str =
-    "expected `name`, `audiences`, `batched`, `bridged`, `codec`, `opcode` or `reply`";
+    "expected `name`, `audiences`, `batched`, `bridged`, `brokered`, `codec`, `opcode` or `reply`";
 
 impl Options {
     pub(crate) fn parse(input: &DeriveInput) -> Result<Self> {
         let (mut name, mut opcode, mut audiences, mut reply) = (None, None, None, None);
-        let (mut batched, mut bridged, mut codec) = (false, false, false);
+        let [mut batched, mut bridged, mut brokered, mut codec] = [false; 4];
         for attribute in ours(&input.attrs) {
             attribute.parse_nested_meta(|option| {
                 let word = option.path.get_ident().map(ToString::to_string);
                 match word.as_deref().unwrap_or_default() {
                     "batched" => batched = true,
                     "bridged" => bridged = true,
+                    "brokered" => brokered = true,
                     "codec" => codec = true,
                     "name" => once(&mut name, checked(option.value()?.parse()?)?, &option)?,
                     "audiences" => once(&mut audiences, Audiences::parse(&option)?, &option)?,
@@ -67,12 +69,16 @@ impl Options {
         if opcode.is_some() && !codec {
             return Err(refuse("only an event with a `codec` has an opcode"));
         }
+        if brokered && !codec {
+            return Err(refuse("a `brokered` event needs a `codec`"));
+        }
         Ok(Self {
             name,
             opcode,
             audiences: audiences.unwrap_or(Audiences::Only(Vec::new())),
             batched,
             bridged,
+            brokered,
             codec,
             reply,
             target,

@@ -1,19 +1,23 @@
 //! Bridges: two kernels joined by a lane each way.
 
+#[cfg(feature = "json")]
+mod broker;
 mod spawn;
 mod table;
 
 use std::fmt;
 use std::sync::Arc;
 
-use table::Unanswered;
+#[cfg(feature = "json")]
+pub use broker::{BrokerEnd, Incoming, Outgoing};
 pub(crate) use table::{Bridges, Crossing, Posted};
+use table::{Carries, Unanswered};
 
 use crate::envelope::Role;
 use crate::fault::contain;
 use crate::lanes::{Intake, Outlet, Source, conduit};
 use crate::requests::Answer;
-use crate::{Context, Error, Kernel, LaneConfig, Origin, Request, Subscription};
+use crate::{Context, Declaration, Error, Kernel, LaneConfig, Origin, Request, Subscription};
 
 /// Tells one kernel's bridges apart. Ids are never reused.
 #[derive(
@@ -74,8 +78,15 @@ impl<W: 'static> Kernel<W> {
         &mut self,
         config: impl Into<LaneConfig>,
     ) -> Result<(BridgeId, BridgeEnd), Error> {
-        let config = config.into();
-        let capacity_words = self.lanes.capacity_words(&config)?;
+        self.open_bridge_for(&config.into(), Declaration::is_bridged)
+    }
+
+    fn open_bridge_for(
+        &mut self,
+        config: &LaneConfig,
+        carries: Carries,
+    ) -> Result<(BridgeId, BridgeEnd), Error> {
+        let capacity_words = self.lanes.capacity_words(config)?;
         let ((outlet, far_intake), (far_outlet, intake)) =
             (conduit(capacity_words), conduit(capacity_words));
         let far_end = BridgeEnd {
@@ -83,7 +94,7 @@ impl<W: 'static> Kernel<W> {
             intake: far_intake,
         };
         Ok((
-            self.attach_bridge(&config.name, BridgeEnd { outlet, intake })?,
+            self.attach_bridge_for(&config.name, BridgeEnd { outlet, intake }, carries)?,
             far_end,
         ))
     }
@@ -94,6 +105,15 @@ impl<W: 'static> Kernel<W> {
     /// # Errors
     /// [`Error::LimitReached`] at the limit of lanes, or [`Error::ShutDown`]. The bridge closes.
     pub fn attach_bridge(&mut self, name: &str, end: BridgeEnd) -> Result<BridgeId, Error> {
+        self.attach_bridge_for(name, end, Declaration::is_bridged)
+    }
+
+    fn attach_bridge_for(
+        &mut self,
+        name: &str,
+        end: BridgeEnd,
+        carries: Carries,
+    ) -> Result<BridgeId, Error> {
         let BridgeEnd { mut outlet, intake } = end;
         let (id, rings) = (self.core.bridges.next_id(), vec![intake.remote()]);
         let crossing = Crossing::new(id, Arc::from(name), intake);
@@ -103,7 +123,7 @@ impl<W: 'static> Kernel<W> {
             Source::Bridge(Box::new(crossing)),
         )?;
         outlet.max_words = self.core.max_queue_words;
-        self.core.bridges.add(id, outlet);
+        self.core.bridges.add(id, outlet, carries);
         self.core.roster.add_bridge(id);
         self.core.note_change(crate::state::Parts::Small);
         self.dispatcher.expect_bridges();

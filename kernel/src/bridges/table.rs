@@ -10,17 +10,25 @@ use crate::envelope::{Contents, Held, Opener, Role};
 use crate::erased::Reader;
 use crate::lanes::{Intake, Outlet};
 use crate::workers::Notice;
-use crate::{Context, Counts, Event, Fault, Ordered, Origin, RequestId, Worker};
+use crate::{Context, Counts, Declaration, Event, Fault, Ordered, Origin, RequestId, Worker};
 
 /// Tells the other kernel of a fault in this one. It is small enough for any lane.
 #[derive(Event)]
 #[event(name = "tickwright.trouble")]
-struct Trouble(String);
+pub(super) struct Trouble(String);
 
 /// Says that the listener which was to answer a request has panicked.
 #[derive(Event)]
 #[event(name = "tickwright.unanswered")]
 pub(super) struct Unanswered(pub(super) RequestId);
+
+/// Says that a request has reached nobody.
+#[derive(Event)]
+#[event(name = "tickwright.unheard")]
+pub(super) struct Unheard(pub(super) RequestId);
+
+/// Whether a bridge carries events of this type.
+pub(super) type Carries = fn(&Declaration) -> bool;
 
 /// A question or an answer for one bridge. It goes through the queue, behind what was published before.
 pub(crate) struct Posted<E>(pub(crate) BridgeId, pub(crate) E);
@@ -45,7 +53,7 @@ impl<E: Event> Event for Posted<E> {
 /// The outgoing halves, by rising id.
 #[derive(Default)]
 pub(crate) struct Bridges {
-    outlets: Vec<(BridgeId, Outlet)>,
+    outlets: Vec<(BridgeId, Outlet, Carries)>,
     /// Those that end at the next flush.
     closing: Vec<BridgeId>,
     opened: u64,
@@ -53,8 +61,8 @@ pub(crate) struct Bridges {
 
 impl Bridges {
     #[inline]
-    pub(crate) fn is_empty(&self) -> bool {
-        self.outlets.is_empty()
+    pub(crate) fn carry(&self, event: &Declaration) -> bool {
+        self.outlets.iter().any(|(.., carries)| carries(event))
     }
 
     pub(crate) fn is_open(&self, id: BridgeId) -> bool {
@@ -65,9 +73,9 @@ impl Bridges {
         BridgeId(self.opened)
     }
 
-    pub(super) fn add(&mut self, id: BridgeId, outlet: Outlet) {
+    pub(super) fn add(&mut self, id: BridgeId, outlet: Outlet, carries: Carries) {
         self.opened += 1;
-        self.outlets.push((id, outlet));
+        self.outlets.push((id, outlet, carries));
     }
 
     pub(super) fn close_soon(&mut self, id: BridgeId) -> bool {
@@ -82,11 +90,16 @@ impl Bridges {
         }
     }
 
-    /// Gives an event to every bridge.
+    /// Gives an event to every bridge that carries its type.
     pub(crate) fn forward(&mut self, held: &mut dyn Held, may_move: bool, counts: &mut Counts) {
-        let mut outlets = self.outlets.iter_mut();
-        while let Some((_, outlet)) = outlets.next() {
-            outlet.add(None, held, may_move && outlets.len() == 0, counts);
+        let event = held.kind().declaration();
+        let mut outlets = self
+            .outlets
+            .iter_mut()
+            .filter(|(.., carries)| event.is_some_and(carries))
+            .peekable();
+        while let Some((_, outlet, _)) = outlets.next() {
+            outlet.add(None, held, may_move && outlets.peek().is_none(), counts);
         }
     }
 
@@ -100,7 +113,7 @@ impl Bridges {
 
     /// Tells every other kernel of a fault in this one.
     pub(crate) fn report(&mut self, fault: &Fault, counts: &mut Counts) {
-        for (_, outlet) in &mut self.outlets {
+        for (_, outlet, _) in &mut self.outlets {
             outlet.add(None, &mut Some(Trouble(fault.to_string())), true, counts);
         }
     }
@@ -111,24 +124,24 @@ impl Bridges {
         }
         self.outlets
             .iter_mut()
-            .for_each(|(_, outlet)| outlet.flush(counts));
+            .for_each(|(_, outlet, _)| outlet.flush(counts));
     }
 
     pub(crate) fn backlog_bytes(&self) -> usize {
         self.outlets
             .iter()
-            .map(|(_, outlet)| outlet.backlog_bytes())
+            .map(|(_, outlet, _)| outlet.backlog_bytes())
             .sum()
     }
 
     fn place_of(&self, id: BridgeId) -> Option<usize> {
-        self.outlets.binary_search_by_key(&id, |&(id, _)| id).ok()
+        self.outlets.binary_search_by_key(&id, |&(id, ..)| id).ok()
     }
 }
 
 impl Drop for Bridges {
     fn drop(&mut self) {
-        for (_, outlet) in self.outlets.iter_mut().filter(|_| thread::panicking()) {
+        for (_, outlet, _) in self.outlets.iter_mut().filter(|_| thread::panicking()) {
             outlet.add_note(Trouble("the kernel's thread panicked".to_owned()));
         }
     }
@@ -172,6 +185,12 @@ impl Crossing {
                 if let Some(Unanswered(request)) = reader.take() {
                     if let Some(id) = cx.core.requests.id_of(request) {
                         dispatcher.notice(cx, Notice::Lost(worker, id..id.next()));
+                    }
+                    continue;
+                }
+                if let Some(Unheard(request)) = reader.take() {
+                    if let Some(id) = cx.core.requests.id_of(request) {
+                        dispatcher.notice(cx, Notice::Unheard(worker, id));
                     }
                     continue;
                 }

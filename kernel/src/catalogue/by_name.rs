@@ -187,6 +187,16 @@ impl Catalogue {
     }
 }
 
+#[cfg(feature = "json")]
+impl Declaration {
+    /// The answer to a request of this type, from `{"reply": …}`.
+    pub(crate) fn decode_answer(&self, payload: &str) -> Result<Decoded, Error> {
+        let answer = self.request_parts().map_or(self, |parts| parts.answer);
+        super::json::decode(answer, Codec::find(answer)?, None, payload)
+            .map_err(|flaw| flaw.of(answer))
+    }
+}
+
 fn checked(
     decoded: Result<Decoded, Flaw>,
     declaration: &Declaration,

@@ -63,6 +63,7 @@ pub struct Details<E> {
     pub audiences: Option<&'static [&'static str]>,
     pub opcode: Option<u32>,
     pub is_bridged: bool,
+    pub is_brokered: bool,
     pub copy: Option<fn(&E) -> E>,
     pub is_copy: Option<IsCopy<E>>,
     pub request: Option<fn() -> RequestParts>,
@@ -83,6 +84,7 @@ impl<E> Details<E> {
         audiences: Some(&[]),
         opcode: None,
         is_bridged: false,
+        is_brokered: false,
         copy: None,
         is_copy: None,
         request: None,
@@ -103,6 +105,7 @@ pub struct Declaration {
     pub(super) opcode: Option<Opcode>,
     is_batched: bool,
     is_bridged: bool,
+    is_brokered: bool,
     pub(super) member_field: Option<&'static str>,
     pub(super) reply: Option<&'static str>,
     /// Where a run-time type has its target.
@@ -153,6 +156,7 @@ impl Declaration {
             },
             is_batched: is_batched::<E>(),
             is_bridged: details.is_bridged,
+            is_brokered: details.is_brokered,
             member_field: match details.member {
                 Some((name, _)) => Some(name),
                 None => None,
@@ -193,6 +197,7 @@ impl Declaration {
             opcode: Some(Opcode::of(&config.name)),
             is_batched: false,
             is_bridged: false,
+            is_brokered: false,
             member_field: None,
             reply: None,
             target_offset: config.target_offset,
@@ -234,6 +239,16 @@ impl Declaration {
     /// Whether it crosses bridges.
     pub fn is_bridged(&self) -> bool {
         self.is_bridged
+    }
+
+    /// Whether it reaches other machines through a message broker.
+    pub fn is_brokered(&self) -> bool {
+        self.is_brokered
+    }
+
+    /// Whether it is a [`Request`](crate::Request).
+    pub fn is_request(&self) -> bool {
+        self.reply.is_some()
     }
 
     /// Whether each of its events belongs to a [`Member`].

@@ -110,6 +110,12 @@ impl Catalogue {
         self.only(Declaration::is_bridged)
     }
 
+    /// Those that a message broker carries.
+    #[must_use]
+    pub fn brokered(&self) -> Self {
+        self.only(Declaration::is_brokered)
+    }
+
     #[cfg(feature = "watch")]
     pub(crate) fn len(&self) -> usize {
         self.declarations.len()

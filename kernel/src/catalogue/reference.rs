@@ -24,7 +24,10 @@ impl Catalogue {
             let heard = self.only(|event| event.is_granted_to(Some(audience)));
             (format!("Scopes of {} hear", code(audience)), heard)
         });
-        for (title, events) in lists.chain([("Bridges forward".into(), self.bridged())]) {
+        for (title, events) in lists.chain([
+            ("Bridges forward".into(), self.bridged()),
+            ("A broker carries".into(), self.brokered()),
+        ]) {
             let names = Vec::from_iter(events.iter().map(full_name));
             if !names.is_empty() {
                 page += &format!("\n{title} {}.\n", names.join(", "));
@@ -99,6 +102,7 @@ fn row(event: &Declaration) -> String {
     };
     let notes = [
         event.is_bridged().then(|| "bridged".to_owned()),
+        event.is_brokered().then(|| "brokered".to_owned()),
         event.is_batched().then(|| "batched".to_owned()),
         (event.reply).map(|reply| format!("answered by {}", code(reply))),
         event.opcode().map(|opcode| format!("opcode {opcode}")),

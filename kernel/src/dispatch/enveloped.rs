@@ -136,7 +136,7 @@ impl<W: 'static> Dispatcher<W> {
         let is_bridged = held
             .kind()
             .declaration()
-            .is_some_and(|event| event.is_bridged());
+            .is_some_and(|event| cx.core.bridges.carry(event));
         let mut course = Course::of(cx.core, &envelope, is_bridged);
         // It still goes on, since the other side may have the object yet.
         let is_living =
@@ -210,7 +210,6 @@ impl Course {
                 && receiver.is_some_and(|receiver| receiver.reaches_beyond(core.side)),
             // Only what began here, so that nothing echoes even in a ring of kernels, and nothing is relayed.
             crosses: is_bridged
-                && !core.bridges.is_empty()
                 && (origin, envelope.scope, receiver) == (Origin::Local, None, None),
         }
     }

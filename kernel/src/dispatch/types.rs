@@ -178,7 +178,7 @@ impl<W: 'static> Types<W> {
     fn is_direct(&self, id: usize) -> bool {
         let declaration = &self.declarations[id];
         !(declaration.is_family()
-            || self.has_bridges && declaration.is_bridged()
+            || self.has_bridges && (declaration.is_bridged() || declaration.is_brokered())
             || self.is_timing && self.all[id].column.is_none())
     }
 

@@ -108,6 +108,16 @@ impl Outlet {
         self.waiting.push_unlimited(&mut One::new(note));
     }
 
+    /// For an end that is not a kernel's, which may wait for room and so has nothing waiting here.
+    #[cfg(feature = "json")]
+    pub(crate) fn poll_push(
+        &mut self,
+        cx: &mut Context<'_>,
+        records: &mut impl Records,
+    ) -> Poll<Result<(), crate::Refusal>> {
+        self.producer.poll_push(cx, records)
+    }
+
     pub(crate) fn is_closed(&self) -> bool {
         self.producer.is_closed()
     }

@@ -1,11 +1,16 @@
-//! Deciding when to step: inside the host's own loop, or in a loop of ours.
+//! Deciding when to step: inside the host's own loop, in a loop of ours, or on threads that many kernels share.
 
+mod agenda;
 mod fixed_step;
 mod pacer;
+mod schedule;
+mod scheduler;
 mod time_source;
 
 pub use fixed_step::{FixedStep, StepsDue};
-pub use pacer::{Beat, PaceReport, Pacer};
+pub use pacer::{Beat, Pacer};
+pub use schedule::{PaceReport, Turn};
+pub use scheduler::{Ended, Scheduler};
 pub use time_source::{SystemClock, TimeSource};
 
 /// How many steps may be run to catch up, unless the host says otherwise.

@@ -3,7 +3,8 @@
 use std::ops::ControlFlow;
 use std::time::Duration;
 
-use super::{DEFAULT_MAX_CATCH_UP, SystemClock, TimeSource};
+use super::schedule::Schedule;
+use super::{DEFAULT_MAX_CATCH_UP, PaceReport, SystemClock, TimeSource, Turn};
 use crate::{Kernel, StepReport};
 
 /// Steps a kernel at its tick rate.
@@ -45,18 +46,6 @@ pub struct Beat<'a, W> {
     pub dropped_time: Duration,
 }
 
-/// How a paced run went.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct PaceReport {
-    /// Steps run.
-    pub steps: u64,
-    /// Steps that started more than one period after their time.
-    pub late_steps: u64,
-    /// Time given up in all.
-    pub dropped_time: Duration,
-}
-
 impl Pacer {
     /// A pacer on the system's clock.
     pub fn new() -> Self {
@@ -92,26 +81,18 @@ impl<T: TimeSource> Pacer<T> {
         world: &mut W,
         mut after_step: impl FnMut(Beat<'_, W>) -> ControlFlow<()>,
     ) -> PaceReport {
-        let (rate, origin) = (kernel.core.rate, self.time.now());
+        let mut schedule = Schedule::new(kernel.core.rate, self.time.now(), self.max_catch_up);
         let mut paced = PaceReport::default();
-        // The next step's place in the schedule, which counts dropped steps too.
-        let mut place = 0;
         loop {
-            let deadline = origin.saturating_add(rate.length_of(place));
-            if self.time.now() < deadline {
-                self.time.sleep_until(deadline);
+            if self.time.now() < schedule.deadline() {
+                self.time.sleep_until(schedule.deadline());
             }
-            let lateness = self.time.now().saturating_sub(deadline);
-            let dropped_steps = rate
-                .steps_in(lateness)
-                .saturating_sub((self.max_catch_up - 1).into());
-            let dropped_time = rate.length_of(dropped_steps);
-            place = place.saturating_add(dropped_steps).saturating_add(1);
+            let Turn {
+                lateness,
+                dropped_time,
+            } = schedule.begin_step(self.time.now(), &mut paced);
             paced.steps += 1;
-            paced.late_steps += u64::from(lateness > rate.period());
-            paced.dropped_time = paced.dropped_time.saturating_add(dropped_time);
-
-            let report = kernel.step(world, rate.period());
+            let report = kernel.step(world, schedule.rate.period());
             let halted = report.halted;
             let beat = Beat {
                 kernel,

@@ -70,7 +70,7 @@ fn copy_reply<R: Request>(reply: &R::Reply) -> R::Reply {
 
 /// Tells one kernel's requests apart. Ids rise in the order of asking, and are part of the state.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct RequestId(u64);
+pub struct RequestId(pub(crate) u64);
 
 /// An id is reused after a rollback, so on its way to a worker and back it is a *ticket*, whose top
 /// bits count the states that the kernel has been given. Zero stands for the present one.
@@ -95,7 +95,7 @@ pub enum RequestError {
     /// Its time ran out.
     #[error("the request timed out")]
     TimedOut,
-    /// The worker has exited, or the bridge has closed.
+    /// The worker has exited or the bridge has closed; or the broker is down, or has nobody who serves the request.
     #[error("the worker is gone")]
     WorkerGone,
     /// The job or the listener that was given the request failed. The worker may still serve others.

@@ -193,7 +193,8 @@ impl<W: 'static> Core<W> {
         timeout: Delay,
     ) -> Result<RequestId, Error> {
         let timeouts = (self.requests.timeouts.filter(|_| !self.halted)).ok_or(Error::ShutDown)?;
-        if matches!(worker, Worker::Kernel(_)) && !R::DETAILS.is_bridged {
+        if matches!(worker, Worker::Kernel(_)) && !(R::DETAILS.is_bridged || R::DETAILS.is_brokered)
+        {
             return Err(Error::NotBridged { event: R::NAME });
         }
         Error::check_room("open requests", self.requests.len(), MAX_REQUESTS)?;

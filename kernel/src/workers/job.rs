@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use crossbeam_utils::CachePadded;
 use rayon::ThreadPool;
+use rayon::iter::plumbing::{Producer, ProducerCallback};
 use rayon::prelude::*;
 
 use super::mail::Inbox;
@@ -137,7 +138,7 @@ impl Job {
     }
 
     /// Runs `work` on each item in parallel, and adds what they emit in the order of the items.
-    /// Blocks the worker until all are done.
+    /// Blocks the worker until all are done. A single item runs on the worker's own thread.
     ///
     /// Each item gets a buffer of its own, so make them sizeable, such as the `par_chunks` of a
     /// slice. For the same result at any thread count, cut them without regard to that count.
@@ -159,16 +160,16 @@ impl Job {
             &self.name,
             self.view_tick,
         );
-        let run = || {
-            (items.zip(parts.par_iter_mut().enumerate())).for_each(|(item, (index, part))| {
-                zone!(zones, Part, tick, "part", *name);
-                part.restart(rng.fork(index as u64));
-                work(item, part);
-            });
+        let run = |(item, (index, part)): (I::Item, (usize, &mut CachePadded<JobOutput>))| {
+            zone!(zones, Part, tick, "part", *name);
+            part.restart(rng.fork(index as u64));
+            work(item, part);
         };
+        let items = items.zip(parts.par_iter_mut().enumerate());
         match &self.pool {
-            Some(pool) => pool.install(run),
-            None => run(),
+            _ if count <= 1 => items.with_producer(OnThisThread(run)),
+            Some(pool) => pool.install(|| items.for_each(run)),
+            None => items.for_each(run),
         }
         for part in &mut self.parts[..count] {
             let fits = self.output.events.push(&mut part.events, max_words);
@@ -224,5 +225,16 @@ impl fmt::Debug for Job {
 impl fmt::Debug for JobOutput {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("JobOutput").finish_non_exhaustive()
+    }
+}
+
+/// Runs a parallel iterator without waking a pool.
+struct OnThisThread<F>(F);
+
+impl<T, F: FnMut(T)> ProducerCallback<T> for OnThisThread<F> {
+    type Output = ();
+
+    fn callback<P: Producer<Item = T>>(self, producer: P) {
+        producer.into_iter().for_each(self.0);
     }
 }

@@ -43,6 +43,8 @@ pub(crate) enum Notice {
     /// Those of these requests that it was asked will have no answer.
     Lost(Worker, Range<RequestId>),
     Exited(Worker, Arc<str>),
+    /// A broker has nobody to give this request to.
+    Unheard(Worker, RequestId),
 }
 
 impl<W: 'static> Dispatcher<W> {
@@ -73,6 +75,11 @@ impl<W: 'static> Dispatcher<W> {
             Notice::Lost(worker, requests) => {
                 (cx.core).fail_requests(RequestError::JobFailed, |id, asked| {
                     asked == worker && requests.contains(&id)
+                });
+            }
+            Notice::Unheard(worker, request) => {
+                (cx.core).fail_requests(RequestError::WorkerGone, |id, asked| {
+                    (id, asked) == (request, worker)
                 });
             }
             Notice::Exited(worker, name) => {

@@ -4,7 +4,7 @@ use std::fmt;
 use std::future::poll_fn;
 use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, Waker, ready};
 
 use super::{Job, WorkerId};
 use crate::erased::{One, Queue};
@@ -25,7 +25,8 @@ pub(super) struct JobFailed(pub(super) String);
 #[must_use = "a worker does nothing unless polled, and in lockstep its kernel would wait for ever"]
 pub struct WorkerTask {
     id: WorkerId,
-    future: Pin<Box<dyn Future<Output = ()> + Send>>,
+    /// `None` once it has finished.
+    future: Option<Pin<Box<dyn Future<Output = ()> + Send>>>,
 }
 
 impl WorkerTask {
@@ -36,13 +37,22 @@ impl WorkerTask {
         job: Job,
         work: impl FnMut(&mut Job, &V) + Send + 'static,
     ) -> Self {
-        let future = Box::pin(run(outlet, views, job, work));
-        Self { id, future }
+        Self {
+            id,
+            future: Some(Box::pin(run(outlet, views, job, work))),
+        }
     }
 
     /// The worker's id, for [`Context::view_tick`](crate::Context::view_tick).
     pub fn id(&self) -> WorkerId {
         self.id
+    }
+
+    /// Runs the job that is due, if any, on this thread. A [`Scheduler`](crate::Scheduler)'s match can do that after
+    /// each step, with no executor and no wake-up. A lockstep worker needs a thread of its own all the same, unless
+    /// each result fits its lane.
+    pub fn run_due(&mut self) {
+        let _ = Pin::new(self).poll(&mut Context::from_waker(Waker::noop()));
     }
 }
 
@@ -50,7 +60,11 @@ impl Future for WorkerTask {
     type Output = ();
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
-        self.future.as_mut().poll(cx)
+        if let Some(future) = &mut self.future {
+            ready!(future.as_mut().poll(cx));
+            self.future = None;
+        }
+        Poll::Ready(())
     }
 }
 

@@ -35,6 +35,7 @@ mod replay_edges;
 mod requests;
 mod restoring;
 mod saves;
+mod scheduler;
 mod scopes;
 mod stateful;
 mod stress;

@@ -7,7 +7,7 @@ use tickwright::{ClientId, Received, Side};
 
 use super::Shared;
 use crate::connection::stream::{
-    FIRST_BULK, GOODBYE, HELLO, MAX_GOODBYE_BYTES, MISMATCH, WELCOME, message,
+    FIRST_BULK, GOODBYE, HELLO, Inflow, MAX_GOODBYE_BYTES, MISMATCH, WELCOME, message,
 };
 use crate::connection::{BYTES_PER_MESSAGE, Bucket, Connection, Phase};
 use crate::rpc::Delivery;
@@ -15,6 +15,7 @@ use crate::{Ending, Established};
 
 pub(super) const MAX_TOKEN_BYTES: usize = 4096;
 const MAX_NUMBERS_BYTES: usize = 32;
+const MAX_HELLO_BYTES: usize = MAX_TOKEN_BYTES + MAX_NUMBERS_BYTES;
 const MAX_SCHEMA_BYTES: usize = 4 << 20;
 
 pub(super) type Admit = Box<dyn FnMut(&JoinRequest<'_>) -> Result<(), String> + Send>;
@@ -45,6 +46,27 @@ fn say(connection: &mut Connection, sort: u16, value: &impl serde::Serialize) {
 
 fn in_handshake(cause: String) -> Ending {
     Ending::Violation(format!("in the handshake, {cause}"))
+}
+
+fn out_of_turn() -> Ending {
+    Ending::Violation("a message on the stream is out of turn".to_owned())
+}
+
+/// The schema's hash, the limit of ghosts, and the token.
+fn read_hello(payload: &[u8]) -> Result<(u64, u32, Vec<u8>), Ending> {
+    decode(payload).map_err(in_handshake)
+}
+
+/// From the start of a client's stream. `None` until enough of that has come.
+pub(crate) fn read_token(inflow: &mut Inflow) -> Result<Option<Vec<u8>>, Ending> {
+    let hello = inflow.next(|sort| {
+        (sort == HELLO)
+            .then_some(MAX_HELLO_BYTES)
+            .ok_or_else(out_of_turn)
+    })?;
+    hello
+        .map(|(_, payload)| Ok(read_hello(payload)?.2))
+        .transpose()
 }
 
 impl Shared {
@@ -103,7 +125,7 @@ impl Shared {
     /// Refuses a message that is not this peer's to send now.
     fn max_bytes(&self, connection: &Connection, sort: u16) -> Result<usize, Ending> {
         match (&connection.phase, connection.side, sort) {
-            (Phase::Greeting(_), Side::Client(_), HELLO) => Ok(MAX_TOKEN_BYTES + MAX_NUMBERS_BYTES),
+            (Phase::Greeting(_), Side::Client(_), HELLO) => Ok(MAX_HELLO_BYTES),
             (Phase::Greeting(_), Side::Server, WELCOME) => Ok(MAX_NUMBERS_BYTES),
             (Phase::Greeting(_), Side::Server, MISMATCH) => Ok(MAX_SCHEMA_BYTES),
             (Phase::Open | Phase::Closing(..), _, GOODBYE) => Ok(MAX_GOODBYE_BYTES),
@@ -114,15 +136,12 @@ impl Shared {
                         .max_bytes,
                 )
             }
-            _ => Err(Ending::Violation(
-                "a message on the stream is out of turn".to_owned(),
-            )),
+            _ => Err(out_of_turn()),
         }
     }
 
     fn hear_hello(&mut self, connection: &mut Connection, payload: &[u8]) -> Result<(), Ending> {
-        let (hash, max_ghosts, token): (u64, u32, Vec<u8>) =
-            decode(payload).map_err(in_handshake)?;
+        let (hash, max_ghosts, token) = read_hello(payload)?;
         let (client, protocol) = (ClientId(connection.peer.0), &self.around.protocol);
         if hash != protocol.hash {
             // The client works out what differs, and closes with that as its reason.

@@ -12,6 +12,7 @@ pub use builder::EndpointBuilder;
 use builder::Settings;
 use foldhash::HashMap;
 pub use handshake::JoinRequest;
+pub(crate) use handshake::read_token;
 use rayon::prelude::*;
 use tickwright::{AnyEvent, Lane, ObjectId, Received, Receiver, Side, Tick, Wire, Zones};
 

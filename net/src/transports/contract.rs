@@ -10,8 +10,7 @@ pub const MAX_DATAGRAM_BYTES: usize = 1100;
 /// The most bytes of a reason for closing that are sent.
 pub(crate) const MAX_REASON_BYTES: usize = 256;
 
-/// The other end of one of a transport's connections. Each transport numbers its own from zero, and
-/// never reuses an id.
+/// The other end of one of a transport's connections. A transport never reuses an id.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct PeerId(pub u64);
 

@@ -1,6 +1,6 @@
 //! A transport within one process.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::task::Waker;
 use std::time::Duration;
@@ -8,6 +8,7 @@ use std::{fmt, io};
 
 use parking_lot::Mutex;
 
+use super::Mail;
 use super::doorbell::{Alarm, Doorbell};
 use crate::transports::contract::{check_size, shortened};
 use crate::{CloseReason, PeerId, SendError, Transport, TransportEvent, TransportStats};
@@ -28,9 +29,7 @@ struct Connection {
 struct Inbox {
     connections: BTreeMap<PeerId, Connection>,
     next_id: u64,
-    /// Each event, and how many of `bytes` are its own.
-    events: VecDeque<(TransportEvent, usize)>,
-    bytes: VecDeque<u8>,
+    mail: Mail,
     is_abandoned: bool,
 }
 
@@ -48,18 +47,13 @@ impl Inbox {
             waiting_stream_bytes: 0,
         };
         self.connections.insert(id, connection);
-        self.post(TransportEvent::Connected(id), &[]);
+        self.mail.post(TransportEvent::Connected(id), &[]);
     }
 
     fn end(&mut self, id: PeerId, reason: CloseReason) -> Option<Connection> {
         let connection = self.connections.remove(&id)?;
-        self.post(TransportEvent::Closed(id, reason), &[]);
+        self.mail.post(TransportEvent::Closed(id, reason), &[]);
         Some(connection)
-    }
-
-    fn post(&mut self, event: TransportEvent, bytes: &[u8]) {
-        self.events.push_back((event, bytes.len()));
-        self.bytes.extend(bytes);
     }
 }
 
@@ -107,7 +101,8 @@ impl MemoryTransport {
         if inbox.is_abandoned {
             drop(inbox);
             let mut own = self.own.inbox.lock();
-            own.events
+            own.mail
+                .events
                 .retain(|(event, _)| *event != TransportEvent::Connected(id));
             own.end(id, CloseReason::Refused);
         } else {
@@ -132,9 +127,9 @@ impl MemoryTransport {
         let link = self.own.inbox.lock().connections.get(&peer).map(link);
         let (remote, id_there) = link.ok_or(SendError::NotConnected)?;
         let mut inbox = remote.inbox.lock();
-        let events_before = inbox.events.len();
+        let events_before = inbox.mail.events.len();
         let result = work(&mut inbox, id_there);
-        if inbox.events.len() > events_before {
+        if inbox.mail.events.len() > events_before {
             remote.doorbell.ring();
         }
         result.ok_or(SendError::NotConnected)
@@ -154,12 +149,7 @@ impl Transport for MemoryTransport {
 
     fn receive(&mut self, buffer: &mut Vec<u8>) -> Option<TransportEvent> {
         let inbox = &mut *self.own.inbox.lock();
-        let (event, len) = inbox.events.pop_front()?;
-        buffer.clear();
-        let (front, back) = inbox.bytes.as_slices();
-        buffer.extend_from_slice(&front[..len.min(front.len())]);
-        buffer.extend_from_slice(&back[..len.saturating_sub(front.len())]);
-        inbox.bytes.drain(..len);
+        let event = inbox.mail.take(buffer)?;
         if let TransportEvent::Datagram(peer) | TransportEvent::Stream(peer) = event {
             let is_datagram = event == TransportEvent::Datagram(peer);
             self.stats.datagrams_received += u64::from(is_datagram);
@@ -168,7 +158,7 @@ impl Transport for MemoryTransport {
                     || connection.waiting_stream_bytes == MAX_WAITING_STREAM_BYTES;
                 match is_datagram {
                     true => connection.waiting_datagrams -= 1,
-                    false => connection.waiting_stream_bytes -= len,
+                    false => connection.waiting_stream_bytes -= buffer.len(),
                 }
                 if was_full {
                     connection.remote.doorbell.ring();
@@ -192,7 +182,7 @@ impl Transport for MemoryTransport {
                 return Some(Err(SendError::Congested));
             }
             *waiting += 1;
-            inbox.post(TransportEvent::Datagram(id), datagram);
+            inbox.mail.post(TransportEvent::Datagram(id), datagram);
             Some(Ok(()))
         };
         let result = check_size(datagram).and_then(|()| self.at_peer(peer, send)?);
@@ -205,7 +195,7 @@ impl Transport for MemoryTransport {
             let len = bytes.len().min(MAX_WAITING_STREAM_BYTES - *waiting);
             *waiting += len;
             if len > 0 {
-                inbox.post(TransportEvent::Stream(id), &bytes[..len]);
+                inbox.mail.post(TransportEvent::Stream(id), &bytes[..len]);
             }
             Some(len)
         })

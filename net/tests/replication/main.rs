@@ -14,5 +14,6 @@ mod rpcs;
 mod scope;
 mod simulation;
 #[cfg(feature = "sockets")]
+mod switchboard;
 mod threads;
 mod wire;

@@ -12,9 +12,9 @@ use crate::game::Heard::*;
 use crate::game::*;
 use crate::rig::*;
 
-struct Party(Kernel<World>, World);
+pub struct Party(pub Kernel<World>, pub World);
 
-fn until(parties: &mut [Party], is_done: impl Fn(&[Party]) -> bool) {
+pub fn until(parties: &mut [Party], is_done: impl Fn(&[Party]) -> bool) {
     let start = Instant::now();
     while !is_done(parties) {
         assert!(

@@ -7,6 +7,7 @@ use tickwright::{
 };
 
 use super::announcements::{Scored, Won, announce};
+use super::gossip::Decided;
 use super::{World, combat, on_the_map};
 use crate::body::VITALS;
 use crate::rules::Loot;
@@ -169,7 +170,7 @@ fn has_enough_kills(cx: &mut Cx<'_>, call: &Call<'_>) -> Outcome {
 }
 
 fn end_match(cx: &mut Cx<'_>, call: &Call<'_>) -> Outcome {
-    let Some(&Scored { scorer, .. }) = call.payload() else {
+    let Some(&Scored { scorer, kills }) = call.payload() else {
         return Outcome::failed("it needs a match.scored, which names the winner");
     };
     let Some(winner) = cx
@@ -184,6 +185,12 @@ fn end_match(cx: &mut Cx<'_>, call: &Call<'_>) -> Outcome {
         return Outcome::failed("the match is over already");
     }
     cx.world.tally.wins += 1;
+    // The queue's limit is far off.
+    let _ = cx.publish(Decided {
+        server: cx.world.chores.name.clone(),
+        winner: winner.name.clone(),
+        kills,
+    });
     on_the_map(cx, |cx| announce(cx, Receiver::Everyone, Won(winner)));
     Outcome::SUCCESS
 }

@@ -6,6 +6,7 @@
 pub mod announcements;
 mod bots;
 mod combat;
+pub mod gossip;
 mod handlers;
 mod lifecycle;
 mod players;
@@ -128,6 +129,7 @@ pub fn declare(kernel: &mut Kernel<World>) -> Result<Variables, Error> {
         cx.publish(QuitRequested)?;
         Ok(String::new())
     })?;
+    gossip::add_command(kernel)?;
     Variables::add(kernel)
 }
 
@@ -167,6 +169,7 @@ pub fn install(
     combat::install(kernel)?;
     players::install(kernel, module)?;
     routes::install(kernel)?;
+    gossip::install(kernel);
     let map_scope = round::install(kernel, module)?;
     let mut terrain = Terrain::default();
     terrain.rebuild(&map, rules.block_health);

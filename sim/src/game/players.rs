@@ -79,8 +79,8 @@ pub(super) fn install(kernel: &mut Kernel<World>, module: Scope<ModuleScope>) ->
         _ = sender(cx).map(|(_, player)| player.sees_routes = is_on)
     });
     module.on(talk::take_name);
-    module.on(talk::relay);
     module.on(leave);
+    kernel.on(talk::relay);
     let (mut clients, mut launches) = (Vec::new(), Vec::new());
     kernel.add_module("players", move |cx| {
         clients.extend(cx.world.players.keys().copied());
@@ -93,7 +93,9 @@ pub(super) fn install(kernel: &mut Kernel<World>, module: Scope<ModuleScope>) ->
 }
 
 /// The player that the present event has come from.
-pub(super) fn sender<'a>(cx: &'a mut ModuleCx<'_>) -> Option<(ClientId, &'a mut Player)> {
+pub(super) fn sender<'a, A>(
+    cx: &'a mut Context<'_, World, A>,
+) -> Option<(ClientId, &'a mut Player)> {
     match cx.origin() {
         Origin::Network(Side::Client(client)) => Some((client, cx.world.players.get_mut(&client)?)),
         _ => None,

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use tickwright::{Event, Receiver};
+use tickwright::{Context, Event, Receiver};
 
-use super::announcements::{Arrived, Said, announce};
-use super::on_the_map;
+use super::announcements::{Arrived, Person, Said, announce};
+use super::gossip::Chatted;
 use super::players::{ModuleCx, sender};
+use super::{World, on_the_map};
 use crate::audiences::ModuleScope;
 use crate::body::VITALS;
 
@@ -53,7 +54,8 @@ pub(super) fn take_name(cx: &mut ModuleCx<'_>, Introduced(name): &Introduced) {
     });
 }
 
-pub(super) fn relay(cx: &mut ModuleCx<'_>, Spoke(text): &Spoke) {
+/// The engine's listener, since what a scope publishes stays in it.
+pub(super) fn relay(cx: &mut Context<'_, World>, Spoke(text): &Spoke) {
     let (now, text) = (cx.tick(), Arc::<str>::from(tidy(text, MAX_CHAT_CHARS)));
     let [second, burst] = [60, 60 * BURST_LINES].map(|frames| cx.world.ticks(frames));
     let Some((client, player)) = sender(cx).filter(|_| !text.is_empty()) else {
@@ -77,5 +79,13 @@ pub(super) fn relay(cx: &mut ModuleCx<'_>, Spoke(text): &Spoke) {
             },
         )
     };
+    if let Some(Person { name, .. }) = said.speaker.clone() {
+        // The queue's limit is far off.
+        let _ = cx.publish(Chatted {
+            server: cx.world.chores.name.clone(),
+            speaker: name,
+            text: said.text.clone(),
+        });
+    }
     on_the_map(cx, |cx| announce(cx, receiver, said));
 }

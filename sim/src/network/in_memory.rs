@@ -45,7 +45,7 @@ impl InMemory {
         let connect = |number| {
             let mut transport = MemoryTransport::new();
             transport.connect(&listener.address());
-            setup.client(number, transport)
+            setup.client(number, transport, String::new())
         };
         let clients = (0..setup.clients).map(connect).collect::<Result<_, _>>()?;
         let links = Arc::new(Mutex::new((

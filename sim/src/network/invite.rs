@@ -10,6 +10,8 @@ use tickwright_net::{DualClient, Fingerprint, SocketConfig};
 pub struct Invite {
     pub address: SocketAddr,
     pub fingerprint: Fingerprint,
+    /// On a server with many. Without it, the server picks one.
+    pub r#match: Option<u32>,
 }
 
 impl Invite {
@@ -26,6 +28,13 @@ impl Invite {
         server
     }
 
+    /// For the handshake.
+    pub fn token(self) -> String {
+        self.r#match
+            .map(|number| number.to_string())
+            .unwrap_or_default()
+    }
+
     pub fn connect(self, config: SocketConfig) -> io::Result<DualClient> {
         DualClient::connect(self.reachable_address(), self.fingerprint, config)
     }
@@ -33,7 +42,8 @@ impl Invite {
 
 impl fmt::Display for Invite {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "arena://{}/{}", self.address, self.fingerprint)
+        write!(f, "arena://{}/{}", self.address, self.fingerprint)?;
+        self.r#match.map_or(Ok(()), |number| write!(f, "/{number}"))
     }
 }
 
@@ -48,7 +58,16 @@ impl FromStr for Invite {
             .and_then(|(_, rest)| rest.split_once('/'));
         let (address, fingerprint) =
             parts.ok_or("expected arena://ADDRESS:PORT/FINGERPRINT, as `arena serve` prints it")?;
+        let (fingerprint, number) = fingerprint
+            .split_once('/')
+            .map_or((fingerprint, None), |(fingerprint, number)| {
+                (fingerprint, Some(number))
+            });
         Ok(Self {
+            r#match: number
+                .map(str::parse)
+                .transpose()
+                .map_err(|_| "after its fingerprint can only come the number of a match")?,
             address: address
                 .parse()
                 .map_err(|_| "its address must be an IP address and a port")?,

@@ -1,91 +1,163 @@
 //! The ways in which a server takes clients.
 
 use std::io;
-use std::net::SocketAddr;
+use std::time::Instant;
 
 use tickwright::Kernel;
-use tickwright_net::{Endpoint, MemoryAddress, MemoryTransport, NetworkThread};
+use tickwright_net::{
+    Conditioned, Endpoint, Line, MemoryAddress, MemoryTransport, NetworkThread, WithLocal,
+};
 
-use super::{InMemory, Invite, Loopback, Setup, Sockets, Verdict};
+use super::{InMemory, Invite, Listener, Loopback, Setup, Sockets, Verdict};
+use crate::failure::Failure;
 use crate::game::World;
-use crate::run::Failure;
 
-#[derive(Clone, Copy)]
 pub enum Door {
     /// Scripted clients alone, in memory and in lockstep.
     Lockstep,
     /// QUIC and TCP.
-    Sockets,
-    /// Those, at this address, and a player in this process.
-    SocketsAndLocal(SocketAddr),
+    Sockets(Sockets),
+    /// Those, and a player in this process.
+    SocketsAndLocal(Sockets),
     /// Only that player, with no socket.
     Local,
+    /// A share of a port that other matches use too.
+    Line(Line, Listener),
 }
 
-pub enum Links {
-    InMemory(InMemory),
-    Loopback(Box<Loopback>),
-    Local(NetworkThread, MemoryAddress),
+pub struct Links {
+    driver: Driver,
+    scripts: Option<Loopback>,
+    /// For a player in this process.
+    pub local: Option<MemoryAddress>,
+}
+
+/// Who updates the endpoint.
+enum Driver {
+    Worker(InMemory),
+    Thread(NetworkThread),
+    /// Whoever steps the match.
+    Caller(Box<(Endpoint, Conditioned<Line>, Instant)>),
 }
 
 impl Links {
+    /// With a port of its own, it returns once the scripted clients have been admitted.
     pub fn open(
         door: Door,
-        sockets: Sockets,
         kernel: &mut Kernel<World>,
         endpoint: Endpoint,
         setup: Setup,
     ) -> Result<Self, Failure> {
-        let (sockets, has_local) = match door {
-            Door::Lockstep => return Ok(Self::InMemory(InMemory::start(kernel, endpoint, setup)?)),
+        let (driver, listener, local) = match door {
+            Door::Lockstep => (
+                Driver::Worker(InMemory::start(kernel, endpoint, setup)?),
+                None,
+                None,
+            ),
+            Door::Line(line, listener) => (
+                Driver::Caller((endpoint, setup.server(line), Instant::now()).into()),
+                Some(listener),
+                None,
+            ),
             Door::Local => {
                 let transport = MemoryTransport::new();
-                let address = transport.address();
-                return Ok(Self::Local(
-                    endpoint
-                        .spawn(setup.server(transport))
-                        .map_err(Failure::Network)?,
-                    address,
-                ));
+                let local = transport.address();
+                (
+                    Driver::spawn(endpoint, transport, setup)?,
+                    None,
+                    Some(local),
+                )
             }
-            Door::Sockets => (sockets, false),
-            Door::SocketsAndLocal(address) => (Sockets { address, ..sockets }, true),
+            Door::Sockets(sockets) => {
+                let (transport, listener) = sockets.listen(setup).map_err(Failure::Network)?;
+                (
+                    Driver::spawn(endpoint, transport, setup)?,
+                    Some(listener),
+                    None,
+                )
+            }
+            Door::SocketsAndLocal(sockets) => {
+                let (transport, listener) = sockets.listen(setup).map_err(Failure::Network)?;
+                let transport = WithLocal::new(transport);
+                let local = transport.local_address();
+                (
+                    Driver::spawn(endpoint, transport, setup)?,
+                    Some(listener),
+                    Some(local),
+                )
+            }
         };
-        Ok(Self::Loopback(
-            Loopback::start(endpoint, setup, sockets, has_local)
-                .map_err(Failure::Network)?
-                .into(),
-        ))
+        let mut links = Self {
+            driver,
+            scripts: listener.map(|listener| Loopback::new(listener, setup)),
+            local,
+        };
+        if let Driver::Thread(_) = links.driver {
+            links.start_scripts().map_err(Failure::Network)?;
+            links.scripts.iter().for_each(Loopback::wait_for_everybody);
+        }
+        Ok(links)
+    }
+
+    pub fn start_scripts(&mut self) -> io::Result<()> {
+        self.scripts.iter_mut().try_for_each(Loopback::start)
+    }
+
+    pub fn has_everybody(&self) -> bool {
+        self.scripts.iter().all(Loopback::has_everybody)
+    }
+
+    /// Updates an endpoint that has no thread. Returns false if its port has failed, which says why itself.
+    pub fn turn(&mut self) -> bool {
+        self.driver.turn()
     }
 
     pub fn invite(&self) -> Option<Invite> {
-        match self {
-            Self::Loopback(links) => Some(links.invite),
-            _ => None,
-        }
-    }
-
-    pub fn local_address(&self) -> Option<&MemoryAddress> {
-        match self {
-            Self::InMemory(_) => None,
-            Self::Loopback(links) => links.local.as_ref(),
-            Self::Local(_, address) => Some(address),
-        }
+        self.scripts.as_ref().map(|scripts| scripts.listener.invite)
     }
 
     pub fn audit(&mut self, kernel: &mut Kernel<World>, world: &World) -> io::Result<Verdict> {
-        match self {
-            Self::InMemory(links) => Ok(links.audit(world)),
-            Self::Loopback(links) => links.audit(kernel, world),
-            Self::Local(..) => Ok(Verdict::default()),
+        match (&mut self.driver, &mut self.scripts) {
+            (Driver::Worker(links), _) => Ok(links.audit(world)),
+            (driver, Some(scripts)) => scripts.audit(world, || {
+                kernel.flush_tap(world);
+                driver.turn();
+            }),
+            (_, None) => Ok(Verdict::default()),
         }
     }
 
-    pub fn stop(self) -> io::Result<()> {
-        match self {
-            Self::InMemory(_) => Ok(()),
-            Self::Loopback(links) => links.stop(),
-            Self::Local(thread, _) => thread.stop().map(drop),
+    pub fn stop(mut self) -> io::Result<()> {
+        let played = self
+            .scripts
+            .as_mut()
+            .map(Loopback::stop_playing)
+            .transpose();
+        self.driver.turn();
+        if let Driver::Thread(thread) = self.driver {
+            thread.stop()?;
         }
+        played.map(drop)
+    }
+}
+
+impl Driver {
+    fn spawn(
+        endpoint: Endpoint,
+        transport: impl tickwright_net::Transport + 'static,
+        setup: Setup,
+    ) -> Result<Self, Failure> {
+        endpoint
+            .spawn(setup.server(transport))
+            .map(Self::Thread)
+            .map_err(Failure::Network)
+    }
+
+    fn turn(&mut self) -> bool {
+        let Self::Caller(parts) = self else {
+            return true;
+        };
+        let (endpoint, line, start) = &mut **parts;
+        endpoint.update(line, start.elapsed()).is_ok()
     }
 }

@@ -1,162 +1,132 @@
-//! The server and its scripted clients on real sockets, the clients over loopback.
+//! A match's scripted clients on real sockets, which stand in for players on other machines.
 
 use std::io;
-use std::net::{IpAddr, Ipv4Addr, SocketAddr};
-use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::mpsc::{self, RecvTimeoutError, TryRecvError};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use tickwright::Kernel;
-use tickwright_net::{
-    Conditioned, DualServer, Endpoint, Identity, MemoryAddress, NetworkThread, QuicTransport,
-    SocketConfig, TcpTransport, Transport, WithLocal,
-};
+use tickwright_net::{Conditioned, Transport};
 
-use super::ScriptedClient;
-use super::{Invite, Setup, Verdict, settle};
+use super::{Listener, ScriptedClient, Setup, Verdict, settle};
 use crate::game::World;
-
-const ANY_PORT: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 0);
+use crate::matches::thread_time;
 
 type Client = ScriptedClient<Conditioned<Box<dyn Transport>>>;
 
-/// Where and as whom a server listens.
-pub struct Sockets {
-    pub address: SocketAddr,
-    pub has_udp: bool,
-    pub max_peers: usize,
-    /// `None` for one that lasts as long as the server.
-    pub identity: Option<Identity>,
-}
-
-impl Default for Sockets {
-    fn default() -> Self {
-        Self {
-            address: ANY_PORT,
-            has_udp: true,
-            max_peers: super::MAX_PEERS,
-            identity: None,
-        }
-    }
-}
-
 pub struct Loopback {
-    pub invite: Invite,
-    /// For a player in this process.
-    pub local: Option<MemoryAddress>,
-    server: NetworkThread,
-    /// Dropping the sender stops the clients, and the thread gives back those that are still connected.
-    playing: Option<(mpsc::Sender<()>, JoinHandle<Vec<Client>>)>,
+    pub listener: Listener,
+    playing: Option<Playing>,
     /// They stay connected until the server has shut down.
     resting: Vec<Client>,
     start: Instant,
     setup: Setup,
 }
 
+struct Playing {
+    /// Dropping it stops the clients.
+    keep_playing: mpsc::Sender<()>,
+    /// It hangs up when each client has been admitted, or one has failed.
+    joining: mpsc::Receiver<()>,
+    /// It gives back those that are still connected, and its processor time.
+    thread: JoinHandle<io::Result<(Vec<Client>, Duration)>>,
+}
+
 impl Loopback {
-    /// Returns once every client, each with a socket of its own, has been admitted.
-    pub fn start(
-        endpoint: Endpoint,
-        setup: Setup,
-        sockets: Sockets,
-        has_local: bool,
-    ) -> io::Result<Self> {
-        let (identity, config) = (
-            sockets.identity.map_or_else(Identity::generate, Ok)?,
-            SocketConfig::default()
-                .idle_timeout(setup.timeout())
-                .max_peers(sockets.max_peers),
-        );
-        let (address, transport): (_, Box<dyn Transport>) = if sockets.has_udp {
-            let both = DualServer::listen(sockets.address, &identity, config.clone())?;
-            (both.local_address()?, Box::new(both))
-        } else {
-            let tcp = TcpTransport::listen(sockets.address, &identity, config.clone())?;
-            (tcp.local_address()?, Box::new(tcp))
-        };
-        let invite = Invite {
-            address,
-            fingerprint: identity.fingerprint(),
-        };
-        let (local, server) = if has_local {
-            let transport = WithLocal::new(transport);
-            (
-                Some(transport.local_address()),
-                endpoint.spawn(setup.server(transport))?,
-            )
-        } else {
-            (None, endpoint.spawn(setup.server(transport))?)
-        };
-        let start = Instant::now();
+    pub fn new(listener: Listener, setup: Setup) -> Self {
+        Self {
+            listener,
+            playing: None,
+            resting: Vec::new(),
+            start: Instant::now(),
+            setup,
+        }
+    }
+
+    /// Each client has a socket of its own, and all share a thread.
+    pub fn start(&mut self) -> io::Result<()> {
+        let (setup, start, invite) = (self.setup, self.start, self.listener.invite);
+        if setup.clients == 0 {
+            return Ok(());
+        }
         let connect = |number| {
-            // One protocol each, since a client that can fall back takes twice the descriptors.
-            let (server, pin) = (invite.reachable_address(), invite.fingerprint);
-            let link: Box<dyn Transport> = if sockets.has_udp {
-                let mut quic =
-                    QuicTransport::bind(SocketAddr::new(server.ip(), 0), config.clone())?;
-                quic.connect(server, pin).map(|_| Box::new(quic))?
-            } else {
-                let mut tcp = TcpTransport::new(config.clone())?;
-                tcp.connect(server, pin).map(|_| Box::new(tcp))?
-            };
-            setup.client(number, link).map_err(io::Error::other)
+            setup
+                .client(number, self.listener.connect()?, invite.token())
+                .map_err(io::Error::other)
         };
         let mut clients = (0..setup.clients)
             .map(connect)
             .collect::<io::Result<Vec<_>>>()?;
-        // The handshake's timeout ends this if the server does not answer.
-        while clients.iter().any(|client| client.stats().is_none()) {
-            clients
-                .iter_mut()
-                .try_for_each(|client| client.play(start.elapsed()))?;
-            thread::sleep(Duration::from_millis(1));
-        }
-        let (keep_playing, playing) = mpsc::channel();
+        let ((keep_playing, playing), (is_joining, joining)) = (mpsc::channel(), mpsc::channel());
         let thread = thread::Builder::new()
             .name("clients".into())
-            .spawn(move || play(clients, start, setup.rate.period(), &playing))?;
-        Ok(Self {
-            invite,
-            local,
-            server,
-            playing: Some((keep_playing, thread)),
-            resting: Vec::new(),
-            start,
-            setup,
-        })
-    }
-
-    pub fn audit(&mut self, kernel: &mut Kernel<World>, world: &World) -> io::Result<Verdict> {
-        self.stop_playing()?;
-        Ok(settle(&mut self.resting, world, self.setup, || {
-            kernel.flush_tap(world);
-            thread::sleep(Duration::from_millis(5));
-            self.start.elapsed()
-        }))
-    }
-
-    fn stop_playing(&mut self) -> io::Result<()> {
-        if let Some((keep_playing, thread)) = self.playing.take() {
-            drop(keep_playing);
-            self.resting = thread
-                .join()
-                .map_err(|_| io::Error::other("the clients' thread panicked"))?;
-        }
+            .spawn(move || {
+                // The handshake's timeout ends this if the server does not answer.
+                while clients.iter().any(|client| client.stats().is_none()) {
+                    clients
+                        .iter_mut()
+                        .try_for_each(|client| client.play(start.elapsed()))?;
+                    thread::sleep(Duration::from_millis(2));
+                }
+                drop(is_joining);
+                play(&mut clients, start, setup.rate.period(), &playing);
+                Ok((clients, thread_time().unwrap_or_default()))
+            })?;
+        self.playing = Some(Playing {
+            keep_playing,
+            joining,
+            thread,
+        });
         Ok(())
     }
 
-    pub fn stop(mut self) -> io::Result<()> {
-        let played = self.stop_playing();
-        self.server.stop().and(played)
+    pub fn has_everybody(&self) -> bool {
+        self.playing
+            .as_ref()
+            .is_none_or(|playing| playing.joining.try_recv() != Err(TryRecvError::Empty))
+    }
+
+    pub fn wait_for_everybody(&self) {
+        self.playing
+            .iter()
+            .for_each(|playing| _ = playing.joining.recv());
+    }
+
+    /// `serve` lets the server work.
+    pub fn audit(&mut self, world: &World, mut serve: impl FnMut()) -> io::Result<Verdict> {
+        let (played, before) = (self.stop_playing()?, thread_time());
+        let verdict = settle(&mut self.resting, world, self.setup, || {
+            serve();
+            thread::sleep(Duration::from_millis(5));
+            self.start.elapsed()
+        });
+        let settling = thread_time()
+            .zip(before)
+            .map_or(Duration::ZERO, |(now, before)| now - before);
+        Ok(Verdict {
+            processor_time: played + settling,
+            ..verdict
+        })
+    }
+
+    pub fn stop_playing(&mut self) -> io::Result<Duration> {
+        let Some(Playing {
+            keep_playing,
+            thread,
+            ..
+        }) = self.playing.take()
+        else {
+            return Ok(Duration::ZERO);
+        };
+        drop(keep_playing);
+        let (clients, time) = thread
+            .join()
+            .map_err(|_| io::Error::other("the clients' thread panicked"))??;
+        self.resting = clients;
+        Ok(time)
     }
 }
 
-fn play(
-    mut clients: Vec<Client>,
-    start: Instant,
-    period: Duration,
-    playing: &mpsc::Receiver<()>,
-) -> Vec<Client> {
+fn play(clients: &mut Vec<Client>, start: Instant, period: Duration, playing: &mpsc::Receiver<()>) {
     let mut due = start.elapsed();
     while playing.recv_timeout(due.saturating_sub(start.elapsed()))
         == Err(RecvTimeoutError::Timeout)
@@ -165,5 +135,4 @@ fn play(
         clients.retain_mut(|client| client.play(start.elapsed()).is_ok());
         due = (due + period).max(start.elapsed().saturating_sub(period));
     }
-    clients
 }

@@ -8,6 +8,7 @@ mod links;
 mod loopback;
 mod map_transfer;
 mod scripted;
+mod sockets;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -24,9 +25,9 @@ use tickwright_net::{
 pub use in_memory::WORKER;
 pub use invite::Invite;
 pub use links::{Door, Links};
-pub use loopback::Sockets;
 pub use map_transfer::MapSent;
 pub use scripted::ScriptedClient;
+pub use sockets::{Listener, Sockets};
 
 use crate::avatar::Avatar;
 use crate::game::announcements::{
@@ -45,8 +46,8 @@ use loopback::Loopback;
 pub const NAME: &str = "network";
 /// How far a player sees each way, in blocks: a screen, and a margin.
 pub const REACH: Vec2 = Vec2::new(40.0, 24.0);
-/// For each protocol.
-pub const MAX_PEERS: usize = 1024;
+/// What a port takes at least, for each protocol.
+pub const MIN_PEERS: usize = 1024;
 const CELL_SIZE: f32 = 8.0;
 const HYSTERESIS_CELLS: u8 = 1;
 /// Room in the lane for about a quarter of a second of one client's moves at 128 Hz.
@@ -88,6 +89,7 @@ pub fn client_builder() -> EndpointBuilder {
 #[derive(Clone, Copy)]
 pub struct Setup {
     pub clients: u32,
+    pub places: u32,
     pub link: LinkConditions,
     /// The link's longest, one way.
     pub delay: Duration,
@@ -106,6 +108,7 @@ impl Setup {
             .capacity_bytes((self.clients as usize * LANE_BYTES_PER_CLIENT).max(1 << 20));
         builder()
             .timeout(self.timeout())
+            .max_connections(self.places as usize)
             .admit(move |_| stopping.refusal())
             .pool(pool)
             .lane(lane)
@@ -124,11 +127,12 @@ impl Setup {
         &self,
         number: u32,
         transport: T,
+        token: String,
     ) -> Result<ScriptedClient<Conditioned<T>>, SetupError> {
         let mut rng = Rng::new(self.seed).fork(number.into());
         ScriptedClient::new(
             Conditioned::new(transport, self.link, rng.next_u64()),
-            client_builder().timeout(self.timeout()),
+            client_builder().timeout(self.timeout()).token(token),
             &format!("script {}", number + 1),
             rng.next_u64(),
         )
@@ -145,6 +149,9 @@ pub struct Verdict {
     pub corrections: u64,
     pub shots_matched: u64,
     pub shots_unmatched: u64,
+    /// Of those on sockets.
+    #[serde(skip)]
+    pub processor_time: Duration,
 }
 
 /// Lets the links settle around a world that stands still, until each client agrees with it or there has
@@ -183,5 +190,6 @@ fn settle<T: Transport>(
             .filter_map(|client| client.stats())
             .map(|stats| stats.bytes_received)
             .sum(),
+        processor_time: Duration::ZERO,
     }
 }

@@ -12,11 +12,12 @@ use super::messages::{Choice, Mode, Order, Stage, Status};
 use super::{Layer, Screen};
 use crate::cli::{GameOptions, MAX_BOTS, Options, PlayOptions};
 use crate::client::{Client, Controls};
+use crate::failure::Failure;
 use crate::game::Debugs;
 use crate::game::talk::{MAX_CHAT_CHARS, Spoke, tidy};
 use crate::modes;
-use crate::network::{self, Door, Invite};
-use crate::run::{Failure, Server};
+use crate::network::{self, Door, Invite, Sockets};
+use crate::server::{Host, Server};
 
 /// Long enough to reload the page.
 const MAX_ABSENCE: Duration = Duration::from_secs(10);
@@ -43,12 +44,14 @@ impl Hosted {
         door: Door,
     ) -> Result<(Self, MemoryTransport, Option<Invite>), Failure> {
         let options = Options::hosting(game);
-        let (server, mut link) = (Server::start(&options, door)?, MemoryTransport::new());
-        link.connect(server.links.local_address().expect("both doors are local"));
+        let host = Host::new(&options)?;
+        let (server, mut link) = (Server::start(options, door, &host)?, MemoryTransport::new());
+        link.connect(server.links.local.as_ref().expect("both doors are local"));
         let (console, invite) = (server.kernel.lane("console")?, server.links.invite());
-        let thread = thread::Builder::new()
-            .name("server".into())
-            .spawn(move || server.play(&options).map(drop));
+        let thread = thread::Builder::new().name("server".into()).spawn(move || {
+            let _host = host;
+            server.play().map(drop)
+        });
         Ok((
             Self {
                 console,
@@ -86,7 +89,10 @@ pub(super) fn play(
     };
     let door = match choice.mode {
         Mode::Single => Door::Local,
-        Mode::Host => Door::SocketsAndLocal(options.listen),
+        Mode::Host => Door::SocketsAndLocal(Sockets {
+            address: options.listen,
+            ..Sockets::default()
+        }),
         Mode::Join => {
             let invite = match choice.invite.parse::<Invite>() {
                 Ok(invite) => invite,
@@ -97,7 +103,7 @@ pub(super) fn play(
                 .connect(config)
                 .map_err(|error| Failure::Join(invite.address, error))?;
             show_game(None);
-            return join(link, choice, options, screen, orders);
+            return join(link, invite.token(), choice, options, screen, orders);
         }
     };
     let mut game = options.game.clone();
@@ -107,7 +113,7 @@ pub(super) fn play(
         .iter()
         .for_each(|invite| eprintln!("invite {invite}"));
     show_game(invite);
-    let parting = join(link, choice, options, screen, orders);
+    let parting = join(link, String::new(), choice, options, screen, orders);
     server.stop().and(parting)
 }
 
@@ -117,6 +123,7 @@ fn timeout(game: &GameOptions) -> Duration {
 
 fn join(
     link: impl Transport + 'static,
+    token: String,
     choice: &Choice,
     options: &PlayOptions,
     screen: &Screen,
@@ -124,7 +131,9 @@ fn join(
 ) -> Result<Parting, Failure> {
     let (game, builder) = (
         &options.game,
-        network::client_builder().timeout(timeout(&options.game)),
+        network::client_builder()
+            .timeout(timeout(&options.game))
+            .token(token),
     );
     let (mut client, endpoint) =
         Client::new(modes::CLIENT, builder, &choice.name, game.seed, screen)?;

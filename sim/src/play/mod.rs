@@ -3,6 +3,7 @@
 
 mod game;
 mod http;
+mod lobby;
 mod messages;
 mod screen;
 mod socket;
@@ -12,8 +13,9 @@ use std::sync::mpsc::{self, Receiver};
 pub use screen::{Layer, Screen};
 
 use crate::cli::{Options, PlayOptions};
+use crate::failure::Failure;
 use crate::network::Invite;
-use crate::run::{self, Failure};
+use crate::server::check_files;
 use game::Parting;
 use messages::{Choice, Mode, Order, Stage, Status};
 
@@ -21,8 +23,13 @@ const MAX_WAITING_ORDERS: usize = 256;
 
 /// With an `invite`, it joins that as soon as the page opens. Returns when the player quits.
 pub fn run(options: &PlayOptions, invite: Option<Invite>) -> Result<(), Failure> {
-    run::check_files(&Options::hosting(options.game.clone()))?;
+    check_files(&Options::hosting(options.game.clone()))?;
     let (screen, (sender, orders)) = (Screen::default(), mpsc::sync_channel(MAX_WAITING_ORDERS));
+    let _lobby = options
+        .broker
+        .start()?
+        .map(|broker| lobby::watch(broker, screen.clone()))
+        .transpose()?;
     let (mut name, mut message) = (options.page.name.clone(), None);
     let address = http::serve(options.page.port, screen.clone(), sender)
         .map_err(|error| Failure::Page(options.page.port, error))?;

@@ -10,6 +10,7 @@ use tungstenite::Utf8Bytes;
 /// In the order of sending.
 #[derive(Clone, Copy)]
 pub enum Layer {
+    Servers,
     Status,
     Map,
     Damage,
@@ -43,8 +44,9 @@ impl Screen {
         });
     }
 
+    /// All but the list of servers.
     pub(super) fn clear(&self) {
-        self.change(|state| state.messages = Default::default());
+        self.change(|state| state.messages[Layer::Status as usize..].fill(None));
     }
 
     /// Takes the place of any other.

@@ -1,6 +1,7 @@
 //! The `arena` binary, as a user runs it.
 
 mod inspecting;
+mod matches;
 mod replicating;
 mod running;
 mod service;

@@ -7,25 +7,6 @@ use serde_json::Value;
 
 use crate::support::*;
 
-fn message(server: &mut Server, part: &str) -> Value {
-    serde_json::from_str(&server.await_message(part)).unwrap()
-}
-
-fn last_word(line: &Value) -> String {
-    line["message"]
-        .as_str()
-        .unwrap()
-        .rsplit(' ')
-        .next()
-        .unwrap()
-        .to_owned()
-}
-
-fn quit(mut server: Server) {
-    writeln!(server.0.stdin.as_ref().unwrap(), "quit").unwrap();
-    assert!(server.0.wait().unwrap().success());
-}
-
 #[test]
 fn a_client_falls_back_to_tcp_and_the_certificate_survives_a_restart() {
     let (_folder, [identity]) = paths(["identity.pem"]);

@@ -92,3 +92,26 @@ impl Server {
         self.await_message(part_of_answer);
     }
 }
+
+#[track_caller]
+pub fn message(server: &mut Server, part: &str) -> Value {
+    serde_json::from_str(&server.await_message(part)).unwrap()
+}
+
+pub fn last_word(line: &Value) -> String {
+    line["message"]
+        .as_str()
+        .unwrap()
+        .rsplit(' ')
+        .next()
+        .unwrap()
+        .to_owned()
+}
+
+/// Returns its report.
+pub fn quit(server: Server) -> Value {
+    writeln!(server.0.stdin.as_ref().unwrap(), "quit").unwrap();
+    let output = server.0.wait_with_output().unwrap();
+    assert!(output.status.success());
+    serde_json::from_slice(&output.stdout).unwrap()
+}

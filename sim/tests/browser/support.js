@@ -1,5 +1,5 @@
-// Running the arena and a headless Chromium. ARENA names the binary, SLOW_HANDLER the inspector's example, and
-// CHROMIUM the browser.
+// Running the arena and a headless Chromium. ARENA names the binary, SLOW_HANDLER the inspector's example,
+// NATS_SERVER the broker, and CHROMIUM the browser.
 
 import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
@@ -38,16 +38,17 @@ function scratch(test) {
 
 export const startArena = (test, flags, pattern) => start(test, process.env.ARENA ?? here('../../../target/release/arena'), flags, pattern);
 export const startExample = (test, pattern) => start(test, process.env.SLOW_HANDLER ?? here('../../../target/debug/examples/slow_handler'), [], pattern);
+export const startNats = (test) => start(test, process.env.NATS_SERVER ?? 'nats-server', ['--addr', '127.0.0.1', '--port', '-1'], /127\.0\.0\.1:\d+/);
 
-// Resolves once it has printed `pattern` on standard error. It ends with the test.
+// Resolves once it has printed `pattern`, if there is one, on standard error. It ends with the test.
 async function start(test, program, flags, pattern) {
   const child = spawn(program, flags, { env: { ...process.env, ARENA_CACHE: scratch(test), ARENA_IDENTITY: `${scratch(test)}/identity.pem` } });
   const exit = once(child, 'exit');
   test.after(() => child.kill('SIGKILL'));
   const lines = [];
   createInterface(child.stderr).on('line', (line) => lines.push(line));
-  const printed = await until(() => lines.join('\n').match(pattern)?.[0], () => `${pattern} in ${lines}`);
-  return { child, exit, printed };
+  const printed = pattern && await until(() => lines.join('\n').match(pattern)?.[0], () => `${pattern} in ${lines}`);
+  return { child, exit, printed, lines };
 }
 
 export async function until(find, describe = () => find) {

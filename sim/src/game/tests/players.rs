@@ -102,6 +102,34 @@ fn a_name_is_one_short_line_and_is_given_once() {
 }
 
 #[test]
+fn chat_from_elsewhere_is_tidied_and_a_flood_of_it_cut_short() {
+    let mut duel = Match::duel();
+    let chat = super::super::gossip::Chatted {
+        server: "we\u{202e}st".into(),
+        speaker: "Ada\n".into(),
+        text: "é".repeat(300).into(),
+    };
+    assert!(duel.kernel.publish(chat.clone()).is_ok());
+    (0..80).for_each(|_| {
+        assert!(
+            duel.kernel
+                .publish(Received::from(SECOND, chat.clone()))
+                .is_ok()
+        )
+    });
+    duel.run(1);
+    let said = &duel.said[0];
+    assert_eq!(
+        (
+            duel.said.len(),
+            &*said.speaker.as_ref().unwrap().name,
+            said.text.chars().count()
+        ),
+        (50, "Ada@west", 200)
+    );
+}
+
+#[test]
 fn chat_goes_to_everyone_and_a_flood_only_back_to_its_writer_as_a_warning() {
     let mut duel = Match::duel();
     let mut say = |lines: usize, steps| {

@@ -5,7 +5,7 @@ use tickwright_net::{Confirmation, LinkConditions, Moment, Predictor};
 
 use super::*;
 use crate::modes::{self, ServerParts};
-use crate::network::{self, Door};
+use crate::network;
 
 pub const HALL: [&str; 4] = [
     "########################################",
@@ -52,15 +52,17 @@ impl Match {
                 .into(),
             lane_bytes: 64 << 10,
             cache: None,
-            door: Door::Lockstep,
+            door: None,
+            is_lockstep: true,
+            tasks: None,
             setup: network::Setup {
+                places: 1,
                 clients: 0,
                 link: LinkConditions::default(),
                 delay: Default::default(),
                 rate,
                 seed: 0,
             },
-            sockets: Default::default(),
             stopping: Default::default(),
             links: None,
         };

@@ -119,7 +119,7 @@ impl Peer {
             return;
         }
         // What is queued gets one chance to leave first.
-        self.write(Instant::now());
+        self.write();
         self.end(CloseReason::Local);
         (self.inbox, self.taken) = Default::default();
         match self.was_connected {

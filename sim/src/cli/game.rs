@@ -1,182 +1,23 @@
-//! The command line.
+//! The flags of a match.
 
 use std::net::SocketAddr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
+use clap::{Args, value_parser};
 use tickwright::Ticks;
 use tickwright_net::LinkConditions;
 
-use crate::network::Invite;
+use super::ServiceOptions;
+use crate::network::{self, Invite};
 use crate::rules::{MAX_HERTZ, Rate};
 
 pub const MAX_BOTS: u32 = 100_000;
-const ANY_PORT: &str = "127.0.0.1:0";
 const DEFAULT_SECONDS: u64 = 10;
 const DEFAULT_CLIENTS: u32 = 8;
+const DEFAULT_PLACES: u32 = 256;
 /// The bots of a run that names neither its clients nor its bots.
 const SHOWCASE_BOTS: u32 = 200;
-
-/// Tickwright's reference game. Without a command, it does `run`.
-#[derive(Parser)]
-#[command(name = "arena", version, args_conflicts_with_subcommands = true)]
-pub struct Cli {
-    #[command(subcommand)]
-    command: Option<Command>,
-    #[command(flatten)]
-    run: Options,
-}
-
-#[derive(Subcommand)]
-pub enum Command {
-    /// Play a headless match of bots and scripted clients, then report on it
-    Run(Box<Options>),
-    /// Play in a browser: alone, as a host, or on a server
-    Play(Box<PlayOptions>),
-    /// Run a recording again, and check that it comes out the same
-    Replay(ReplayOptions),
-    /// Run a dedicated server until it is told to quit, with a console on standard input
-    Serve(Box<ServeOptions>),
-    /// Join a server, in a browser or as a scripted player
-    Join(Box<JoinOptions>),
-    /// Validate a table of handlers, without starting a game
-    Check(CheckOptions),
-}
-
-#[derive(Args, Debug)]
-pub struct ReplayOptions {
-    /// A journal from `run --record`
-    pub file: PathBuf,
-    /// Print the report as one JSON object
-    #[arg(long)]
-    pub json: bool,
-}
-
-#[derive(Args, Debug)]
-pub struct PageOptions {
-    /// The page's port, on loopback; 0 picks a free one
-    #[arg(long, value_name = "N", default_value_t = 0)]
-    pub port: u16,
-    /// Only print the page's address
-    #[arg(long)]
-    pub no_open: bool,
-    /// What other players see, up to 16 characters
-    #[arg(
-        long,
-        value_name = "TEXT",
-        default_value = "",
-        hide_default_value = true
-    )]
-    pub name: String,
-}
-
-#[derive(Args, Debug)]
-pub struct PlayOptions {
-    #[command(flatten)]
-    pub page: PageOptions,
-    /// Where a hosted game takes connections; port 0 picks a free one
-    #[arg(long, value_name = "ADDR", default_value = ANY_PORT)]
-    pub listen: SocketAddr,
-    #[command(flatten)]
-    pub game: GameOptions,
-}
-
-impl PlayOptions {
-    /// The defaults, for the games after the one that was joined.
-    pub fn around(page: PageOptions) -> Self {
-        match Cli::parse_from(["arena", "play"]).into_command() {
-            Command::Play(options) => Self { page, ..*options },
-            _ => unreachable!("that is the command"),
-        }
-    }
-}
-
-#[derive(Args, Debug)]
-pub struct JoinOptions {
-    /// What `arena serve` printed
-    pub invite: Invite,
-    #[command(flatten)]
-    pub page: PageOptions,
-    /// Play by a script, with no picture, and then report
-    #[arg(long, conflicts_with_all = ["port", "no_open"])]
-    pub headless: bool,
-    /// Steps to play, at the server's rate
-    #[arg(long, value_name = "N", requires = "headless", default_value_t = 600, value_parser = value_parser!(u64).range(1..))]
-    pub ticks: u64,
-    /// The seed of its dice
-    #[arg(long, requires = "headless", value_name = "N", default_value_t = 1)]
-    pub seed: u64,
-    /// Print the report as one JSON object
-    #[arg(long, requires = "headless")]
-    pub json: bool,
-}
-
-#[derive(Args, Debug)]
-pub struct CheckOptions {
-    /// A table in CSV, TOML or JSON
-    pub file: PathBuf,
-    /// Print its rows as a JSON array
-    #[arg(long)]
-    pub json: bool,
-}
-
-#[derive(Args, Debug)]
-pub struct ServeOptions {
-    #[command(flatten)]
-    pub service: ServiceOptions,
-    #[command(flatten)]
-    options: Options,
-}
-
-#[derive(Args, Clone, Debug)]
-pub struct ServiceOptions {
-    /// Where to take connections, over UDP and TCP; port 0 picks a free one
-    #[arg(long, value_name = "ADDR", default_value = ANY_PORT, conflicts_with = "fast")]
-    pub listen: SocketAddr,
-    /// Take connections over TCP only
-    #[arg(long)]
-    pub no_udp: bool,
-    /// The certificate and its key, made if missing [default: tickwright-arena/identity.pem in the user's data folder]
-    #[arg(long, value_name = "FILE", env = "ARENA_IDENTITY")]
-    pub identity: Option<PathBuf>,
-    /// How messages are written to standard error
-    #[arg(long, value_name = "FORMAT", default_value = "text")]
-    pub log: LogFormat,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
-pub enum LogFormat {
-    Text,
-    /// One object a line
-    Json,
-}
-
-impl ServiceOptions {
-    pub fn logs_json(&self) -> bool {
-        self.log == LogFormat::Json
-    }
-}
-
-impl ServeOptions {
-    /// A server has no scripted players and no end, unless it is given them.
-    pub fn into_options(self) -> Options {
-        let Self { service, options } = self;
-        Options {
-            service: Some(service),
-            clients: options.clients.or(Some(0)),
-            ticks: options.ticks.or(Some(u64::MAX)),
-            fast: false,
-            ..options
-        }
-    }
-}
-
-impl Cli {
-    pub fn into_command(self) -> Command {
-        self.command.unwrap_or(Command::Run(Box::new(self.run)))
-    }
-}
 
 /// What `run`, `serve` and `play` all take.
 #[derive(Args, Clone, Debug, Default)]
@@ -191,7 +32,7 @@ pub struct GameOptions {
     /// Steps per second
     #[arg(long, value_name = "HZ", default_value_t = 60, value_parser = value_parser!(u32).range(1..=i64::from(MAX_HERTZ)))]
     rate: u32,
-    /// The size of the pool that physics and AI share [default: the number of cores]
+    /// The size of the pool that physics and AI share, and of the one that steps --matches [default: the number of cores]
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=256))]
     pub threads: Option<u16>,
     /// A fixed bot population [default: one more every 5 s until they outnumber the players; for a run
@@ -253,12 +94,15 @@ pub struct InspectOptions {
     pub flight_recorder: Option<u64>,
 }
 
-#[derive(Args, Debug, Default)]
+#[derive(Args, Clone, Debug, Default)]
 #[command(allow_negative_numbers = true)]
 pub struct Options {
     /// Only a dedicated server has one.
     #[arg(skip)]
     pub service: Option<ServiceOptions>,
+    /// Which of many matches these are for, from 1.
+    #[arg(skip)]
+    pub number: Option<u32>,
     #[command(flatten)]
     pub game: GameOptions,
     /// Steps to run, from where the run starts [default: ten seconds' worth; for a server, no end]
@@ -267,6 +111,18 @@ pub struct Options {
     /// Scripted players [default: 8; for a server, 0]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(0..=256))]
     clients: Option<u32>,
+    /// The most players in a match [default: 256]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=4096))]
+    places: Option<u32>,
+    /// Independent matches on one port and one set of threads; each has the next seed, and its number in its files' names
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=1024))]
+    pub matches: Option<u32>,
+    /// Make this match panic, to show that the others go on
+    #[arg(long, value_name = "MATCH", requires = "matches")]
+    pub plant_panic: Option<u32>,
+    /// Make each step of this match take five periods, to show that the others keep time
+    #[arg(long, value_name = "MATCH", requires = "matches")]
+    pub plant_overrun: Option<u32>,
     /// Lockstep, unpaced, with in-memory links: the same hash at any --threads
     #[arg(long)]
     pub fast: bool,
@@ -296,6 +152,21 @@ fn percentage(text: &str) -> Result<f32, &'static str> {
         .ok_or("expected a number from 0 to 100")
 }
 
+/// `match.save` becomes `match.3.save`.
+fn numbered(path: &Path, number: u32) -> PathBuf {
+    path.with_extension(number.to_string())
+        .with_added_extension(path.extension().unwrap_or_default())
+}
+
+/// Port 0 stays, and so does what is no address, for the inspector to refuse.
+fn port_after(address: &str, later: u32) -> String {
+    let (host, port) = address.split_at(address.rfind(':').map_or(0, |colon| colon + 1));
+    match port.parse::<u16>() {
+        Ok(port @ 1..) => format!("{host}{}", u32::from(port) + later),
+        _ => address.to_owned(),
+    }
+}
+
 impl Options {
     /// For the server behind `arena play`, which runs until it is told to quit.
     pub fn hosting(game: GameOptions) -> Self {
@@ -304,6 +175,82 @@ impl Options {
             clients: Some(0),
             ticks: Some(u64::MAX),
             ..Self::default()
+        }
+    }
+
+    /// A server has no scripted players and no end, unless it is given them.
+    pub(super) fn serving(self, service: ServiceOptions) -> Self {
+        Self {
+            service: Some(service),
+            clients: self.clients.or(Some(0)),
+            ticks: self.ticks.or(Some(u64::MAX)),
+            fast: false,
+            ..self
+        }
+    }
+
+    pub fn of_match(&self, number: u32) -> Self {
+        let mut own = Self {
+            number: Some(number),
+            ..self.clone()
+        };
+        own.game.seed = own.game.seed.wrapping_add((number - 1).into());
+        own.save_config.take_if(|_| number > 1);
+        for path in [
+            &mut own.save,
+            &mut own.load,
+            &mut own.record,
+            &mut own.game.inspection.trace,
+        ]
+        .into_iter()
+        .flatten()
+        {
+            *path = numbered(path, number);
+        }
+        own.game
+            .inspection
+            .inspect
+            .iter_mut()
+            .for_each(|address| *address = port_after(address, number - 1));
+        own
+    }
+
+    /// At least two, so that one match cannot hold up all.
+    pub fn threads_for_matches(&self) -> usize {
+        let cores = || std::thread::available_parallelism().map_or(2, |cores| cores.get().max(2));
+        self.game.threads.map_or_else(cores, usize::from)
+    }
+
+    pub fn places(&self) -> u32 {
+        self.places.unwrap_or(DEFAULT_PLACES)
+    }
+
+    pub fn advertised(&self, invite: Invite) -> Invite {
+        let address = self
+            .service
+            .as_ref()
+            .and_then(|service| service.advertise)
+            .unwrap_or(invite.address);
+        let port = if address.port() == 0 {
+            invite.address.port()
+        } else {
+            address.port()
+        };
+        Invite {
+            address: SocketAddr::new(address.ip(), port),
+            ..invite
+        }
+    }
+
+    pub fn network(&self) -> network::Setup {
+        let game = &self.game;
+        network::Setup {
+            clients: self.clients(),
+            places: self.places(),
+            link: game.link(),
+            delay: game.delay(),
+            rate: game.rate(),
+            seed: game.seed,
         }
     }
 
@@ -327,7 +274,10 @@ impl Options {
 
     /// A server has no end to show.
     pub fn shows_progress(&self) -> bool {
-        !self.json && self.service.is_none() && self.ticks != Some(u64::MAX)
+        !self.json
+            && self.number.is_none_or(|number| number == 1)
+            && self.service.is_none()
+            && self.ticks != Some(u64::MAX)
     }
 }
 

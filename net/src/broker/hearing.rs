@@ -1,0 +1,149 @@
+//! From the broker to the kernel.
+
+use std::future::poll_fn;
+
+use async_nats::{Client, Message, StatusCode, SubscribeError, Subscriber};
+use futures_util::StreamExt;
+use futures_util::stream::SelectAll;
+use tickwright::__private::Incoming;
+use tickwright::Decoded;
+
+use super::link::Link;
+use super::sending::PROBE;
+use super::stats::add;
+use super::subjects::{name_in, pattern_of};
+
+/// Beyond this many requests that the kernel has yet to answer, the oldest is forgotten.
+const MAX_ASKERS: usize = 1 << 16;
+
+impl Link {
+    pub(super) async fn subscribe(
+        &self,
+        client: &Client,
+        inbox: &str,
+    ) -> Result<SelectAll<Subscriber>, SubscribeError> {
+        let (prefix, mut all) = (&self.settings.config.prefix, SelectAll::new());
+        all.push(client.subscribe(format!("{inbox}.*.*")).await?);
+        for event in self.heard.iter() {
+            // As a group, so that each request is served once.
+            all.push(match event.is_request() {
+                true => {
+                    client
+                        .queue_subscribe(pattern_of(prefix, event), prefix.clone())
+                        .await?
+                }
+                false => client.subscribe(pattern_of(prefix, event)).await?,
+            });
+        }
+        Ok(all)
+    }
+
+    pub(super) async fn listen(&self, mut messages: SelectAll<Subscriber>, inbox: &str) {
+        while let Some(message) = messages.next().await {
+            let heard = match message.subject.strip_prefix(inbox) {
+                Some(words) => self.hear_answer(words, &message),
+                None => self.hear_event(&message),
+            };
+            heard.unwrap_or_else(|cause| self.reject(cause));
+        }
+    }
+
+    fn decode(&self, message: &Message) -> Result<Decoded, String> {
+        let name = name_in(&self.settings.config.prefix, &message.subject)
+            .ok_or("its subject is not UTF-8")?;
+        self.heard
+            .decode_json(&name, text_of(message)?)
+            .map_err(|error| error.to_string())
+    }
+
+    fn hear_event(&self, message: &Message) -> Result<(), String> {
+        let event = self.decode(message).inspect_err(|cause| {
+            message
+                .reply
+                .iter()
+                .for_each(|asker| self.reply(asker.clone(), Err(cause.clone())));
+        })?;
+        let incoming = match message
+            .reply
+            .clone()
+            .filter(|_| event.event().declaration().is_request())
+        {
+            Some(asker) => {
+                let (ticket, mut askers) = (
+                    self.tickets.replace(self.tickets.get() + 1),
+                    self.askers.borrow_mut(),
+                );
+                if askers.len() == MAX_ASKERS {
+                    askers.pop_first();
+                }
+                askers.insert(ticket, asker);
+                Incoming::question(ticket, event)
+            }
+            None => Incoming::event(event),
+        };
+        self.pass_in(incoming, message.payload.len());
+        Ok(())
+    }
+
+    /// `words` is the end of its subject, which `send` chose.
+    fn hear_answer(&self, words: &str, message: &Message) -> Result<(), String> {
+        let stray = "it answers no request";
+        let (sort, number) = words.trim_start_matches('.').split_once('.').ok_or(stray)?;
+        let number = number.parse().map_err(|_| stray)?;
+        if sort == PROBE {
+            self.settled
+                .update(|settled| settled.max(self.published().min(number)));
+            self.outgoing.has_news.notify_one();
+            return Ok(());
+        }
+        let asked = self.asked.borrow();
+        let request = sort
+            .parse()
+            .ok()
+            .and_then(|index: usize| asked.get(index))
+            .ok_or(stray)?;
+        let answer = match message.status {
+            Some(StatusCode::NO_RESPONDERS) => Ok(Incoming::unheard(number)),
+            _ if is_an_error(message) => Ok(Incoming::unanswered(number)),
+            _ => text_of(message).and_then(|json| {
+                Incoming::answer(number, request, json).map_err(|error| error.to_string())
+            }),
+        };
+        let answer = answer.inspect_err(|_| self.pass_in(Incoming::unanswered(number), 0))?;
+        self.pass_in(answer, message.payload.len());
+        Ok(())
+    }
+
+    pub(super) fn pass_in(&self, incoming: Incoming, text_bytes: usize) {
+        add(
+            &self.counters.dropped,
+            self.incoming.push(incoming, text_bytes),
+        );
+    }
+
+    pub(super) async fn deliver(&self) {
+        loop {
+            while let Some(mut incoming) = self.incoming.pop() {
+                let pushed = poll_fn(|cx| self.end.borrow_mut().poll_push(cx, &mut incoming)).await;
+                add(
+                    if pushed.is_ok() {
+                        &self.counters.received
+                    } else {
+                        &self.counters.dropped
+                    },
+                    1,
+                );
+            }
+            self.incoming.has_news.notified().await;
+        }
+    }
+}
+
+fn text_of(message: &Message) -> Result<&str, String> {
+    str::from_utf8(&message.payload).map_err(|_| "its payload is not UTF-8".to_owned())
+}
+
+fn is_an_error(message: &Message) -> bool {
+    serde_json::from_slice::<serde_json::Value>(&message.payload)
+        .is_ok_and(|answer| answer.get("error").is_some())
+}

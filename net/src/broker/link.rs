@@ -1,0 +1,205 @@
+//! One kernel's connection, from start to end.
+//!
+//! ```text
+//!        ──▶ collect ──▶ outgoing ──▶ send   ──▶
+//! kernel                                         broker
+//!        ◀── deliver ◀── incoming ◀── listen ◀──
+//! ```
+//!
+//! The four run as one task, and each waits only for its own side.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use async_nats::connection::State;
+use async_nats::{Client, Event, Subject};
+use parking_lot::Mutex;
+use tickwright::__private::{BrokerEnd, Incoming};
+use tickwright::{Catalogue, Declaration};
+use tokio::select;
+use tokio::sync::watch;
+use tokio::time::{sleep, timeout};
+
+use super::buffer::Buffer;
+use super::config::{Settings, delay_after};
+use super::sending::Publication;
+use super::stats::{Counters, add};
+
+const WATCH_PERIOD: Duration = Duration::from_millis(100);
+const MAX_FAREWELL: Duration = Duration::from_secs(1);
+
+pub(super) struct Link {
+    pub(super) settings: Arc<Settings>,
+    pub(super) end: RefCell<BrokerEnd>,
+    pub(super) heard: Catalogue,
+    pub(super) counters: Arc<Counters>,
+    pub(super) outgoing: Buffer<Publication>,
+    pub(super) incoming: Buffer<Incoming>,
+    /// The types of request that the kernel has asked. An answer's subject holds an index.
+    pub(super) asked: RefCell<Vec<Declaration>>,
+    /// By ticket, where the kernel's answers go.
+    pub(super) askers: RefCell<BTreeMap<u64, Subject>>,
+    pub(super) tickets: Cell<u64>,
+    /// How many of the published messages are confirmed or counted as in doubt.
+    pub(super) settled: Cell<u64>,
+}
+
+impl Link {
+    pub(super) fn new(
+        settings: Arc<Settings>,
+        end: BrokerEnd,
+        heard: Catalogue,
+        counters: Arc<Counters>,
+    ) -> Self {
+        let (max_bytes, (asked, askers, tickets, settled)) =
+            (settings.config.buffer_bytes, Default::default());
+        let (outgoing, incoming) = (Buffer::new(max_bytes), Buffer::new(max_bytes));
+        Self {
+            settings,
+            end: end.into(),
+            heard,
+            counters,
+            outgoing,
+            incoming,
+            asked,
+            askers,
+            tickets,
+            settled,
+        }
+    }
+
+    pub(super) async fn run(self, mut stop: watch::Receiver<()>) {
+        let lifetime = async {
+            select! {
+                () = self.collect() => {}
+                _ = stop.changed() => { self.take_outgoing(); }
+            }
+            let _ = timeout(MAX_FAREWELL, self.farewell()).await;
+        };
+        select! {
+            () = lifetime => {}
+            () = self.exchange() => {}
+            () = self.deliver() => {}
+        }
+        self.doubt_the_unconfirmed();
+        add(
+            &self.counters.dropped,
+            self.counters.waiting.swap(0, Relaxed) + self.incoming.len(),
+        );
+        self.counters.is_connected.store(false, Relaxed);
+    }
+
+    async fn exchange(&self) {
+        let client = self.connect().await;
+        let inbox = client.new_inbox();
+        // First, so that no answer comes before its subscription.
+        if let Ok(messages) = self.subscribe(&client, &inbox).await {
+            select! {
+                () = self.watch(&client) => {}
+                () = self.send(&client, &inbox) => {}
+                () = self.listen(messages, &inbox) => {}
+            }
+        }
+    }
+
+    /// The client could repeat this itself, as it does later on, but would not tell why it fails.
+    async fn connect(&self) -> Client {
+        let (troubles, mut attempts) = (Arc::new(Troubles::default()), 0);
+        loop {
+            let (later_troubles, counters) = (troubles.clone(), self.counters.clone());
+            let options = self.settings.options().event_callback(move |event| {
+                match event {
+                    Event::Connected => later_troubles.0.lock().clear(),
+                    Event::SlowConsumer(_) => _ = add(&counters.dropped, 1),
+                    Event::ServerError(_) | Event::ClientError(_) => later_troubles.log(event),
+                    _ => {}
+                }
+                std::future::ready(())
+            });
+            match options.connect(&*self.settings.servers).await {
+                Ok(client) => return client,
+                Err(error) => troubles.log(error),
+            }
+            attempts += 1;
+            sleep(delay_after(attempts)).await;
+        }
+    }
+
+    pub(super) fn is_connected(&self) -> bool {
+        self.counters.is_connected.load(Relaxed)
+    }
+
+    pub(super) fn published(&self) -> u64 {
+        self.counters.published.load(Relaxed)
+    }
+
+    /// Logs the first, the second, the fourth and so on.
+    pub(super) fn reject(&self, cause: impl Display) {
+        let count = add(&self.counters.rejected, 1);
+        if count.is_power_of_two() {
+            tracing::warn!(
+                count,
+                "a message to or from the broker was rejected: {cause}"
+            );
+        }
+    }
+
+    /// The client's events can be dropped, and its state and count cannot.
+    async fn watch(&self, client: &Client) {
+        loop {
+            let (is_connected, connections) = (
+                client.connection_state() == State::Connected,
+                client.statistics().connects.load(Relaxed),
+            );
+            let is_new = self.counters.connections.swap(connections, Relaxed) != connections;
+            let was_connected = self.counters.is_connected.swap(is_connected, Relaxed);
+            if was_connected && (is_new || !is_connected) {
+                self.doubt_the_unconfirmed();
+                tracing::warn!("the broker is lost");
+            }
+            if is_connected && (is_new || !was_connected) {
+                self.outgoing.has_news.notify_one();
+                tracing::info!(
+                    dropped = self.counters.dropped.load(Relaxed),
+                    "the broker is connected"
+                );
+            }
+            sleep(if is_connected {
+                WATCH_PERIOD
+            } else {
+                WATCH_PERIOD / 4
+            })
+            .await;
+        }
+    }
+
+    fn doubt_the_unconfirmed(&self) {
+        add(
+            &self.counters.in_doubt,
+            self.published() - self.settled.replace(self.published()),
+        );
+    }
+
+    async fn farewell(&self) {
+        while self.outgoing.len() > 0 || self.settled.get() < self.published() {
+            sleep(Duration::from_millis(5)).await;
+        }
+    }
+}
+
+/// The last one, which is not logged again.
+#[derive(Default)]
+struct Troubles(Mutex<String>);
+
+impl Troubles {
+    fn log(&self, trouble: impl Display) {
+        let words = trouble.to_string();
+        if std::mem::replace(&mut *self.0.lock(), words.clone()) != words {
+            tracing::warn!("trouble with the broker: {words:?}");
+        }
+    }
+}

@@ -1,0 +1,162 @@
+//! An endpoint's share of a switchboard.
+
+use std::sync::Arc;
+use std::task::Waker;
+use std::time::Duration;
+use std::{fmt, io, mem, thread};
+
+use super::wires::{Flow, Jack};
+use super::{Desk, LineId};
+use crate::transports::{Alarm, check_size};
+use crate::{PeerId, SendError, Transport, TransportEvent, TransportStats};
+
+/// What one peer may have waiting for the operator.
+const MAX_STREAM_BYTES_OUT: usize = 256 << 10;
+
+/// The transport of one of a [`Switchboard`](crate::Switchboard)'s endpoints. It makes no system call but a wake-up,
+/// so a match may update its endpoint just before and after each step. Dropping it closes its connections.
+///
+/// Each peer may have 256 datagrams waiting to be read, and further ones are dropped. With 4 MiB of its stream
+/// waiting, it is closed.
+pub struct Line {
+    jack: Arc<Jack>,
+    desk: Arc<Desk>,
+    has_news: bool,
+    alarm: Alarm,
+    stats: TransportStats,
+}
+
+impl Line {
+    pub(super) fn open(id: LineId, desk: Arc<Desk>) -> Self {
+        let (wires, doorbell, alarm, stats) = Default::default();
+        let mut line = Self {
+            jack: Arc::new(Jack {
+                id,
+                wires,
+                doorbell,
+            }),
+            desk,
+            has_news: true,
+            alarm,
+            stats,
+        };
+        line.call();
+        line
+    }
+
+    fn call(&mut self) {
+        if mem::take(&mut self.has_news) && !self.desk.call(&self.jack) {
+            self.jack.wires.lock().cut();
+        }
+    }
+}
+
+impl Transport for Line {
+    fn update(&mut self, _now: Duration) -> io::Result<()> {
+        self.call();
+        match self.jack.wires.lock().is_cut {
+            true => Err(io::Error::other(
+                "the switchboard has stopped, or given the line's id to another",
+            )),
+            false => Ok(()),
+        }
+    }
+
+    fn receive(&mut self, buffer: &mut Vec<u8>) -> Option<TransportEvent> {
+        let mut wires = self.jack.wires.lock();
+        let event = wires.incoming.take(buffer)?;
+        match event {
+            TransportEvent::Datagram(peer) => {
+                self.stats.datagrams_received += 1;
+                wires
+                    .flows
+                    .entry(peer)
+                    .and_modify(|flow| flow.datagrams_in -= 1);
+            }
+            TransportEvent::Stream(peer) => {
+                wires
+                    .flows
+                    .entry(peer)
+                    .and_modify(|flow| flow.stream_bytes_in -= buffer.len());
+            }
+            _ => {}
+        }
+        Some(event)
+    }
+
+    fn has_room(&mut self, peer: PeerId) -> bool {
+        self.jack
+            .wires
+            .lock()
+            .flows
+            .get(&peer)
+            .is_some_and(Flow::has_room)
+    }
+
+    fn send_datagram(&mut self, peer: PeerId, datagram: &[u8]) -> Result<(), SendError> {
+        let result = check_size(datagram).and_then(|()| {
+            let mut wires = self.jack.wires.lock();
+            let flow = wires.flows.get_mut(&peer).ok_or(SendError::NotConnected)?;
+            if !flow.has_room() {
+                return Err(SendError::Congested);
+            }
+            flow.datagrams_out += 1;
+            wires
+                .outgoing
+                .post(TransportEvent::Datagram(peer), datagram);
+            self.has_news = true;
+            Ok(())
+        });
+        self.stats.count_send(result)
+    }
+
+    fn send_stream(&mut self, peer: PeerId, bytes: &[u8]) -> Result<usize, SendError> {
+        let mut wires = self.jack.wires.lock();
+        let stream = &mut wires
+            .flows
+            .get_mut(&peer)
+            .ok_or(SendError::NotConnected)?
+            .stream_out;
+        let taken = bytes.len().min(MAX_STREAM_BYTES_OUT - stream.len());
+        stream.extend(&bytes[..taken]);
+        self.has_news |= taken > 0;
+        Ok(taken)
+    }
+
+    fn close(&mut self, peer: PeerId, reason: &str) {
+        self.jack.wires.lock().close(peer, reason);
+        self.jack.doorbell.ring();
+        self.has_news = true;
+    }
+
+    fn wait(&mut self, timeout: Duration) -> io::Result<()> {
+        if !self.jack.doorbell.was_rung_or_wakes(self.alarm.waker()) {
+            thread::park_timeout(timeout);
+        }
+        Ok(())
+    }
+
+    fn waker(&self) -> Waker {
+        self.jack.doorbell.clone().into()
+    }
+
+    fn stats(&self) -> TransportStats {
+        TransportStats {
+            dropped: self.jack.wires.lock().dropped,
+            ..self.stats
+        }
+    }
+}
+
+impl Drop for Line {
+    fn drop(&mut self) {
+        self.jack.wires.lock().cut();
+        self.desk.call(&self.jack);
+    }
+}
+
+impl fmt::Debug for Line {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Line").field(&self.jack.id).finish()
+    }
+}

@@ -1,0 +1,262 @@
+//! The switchboard's thread: it gives each peer a line, and passes bytes both ways.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::mem;
+use std::sync::Arc;
+use std::time::Duration;
+
+use foldhash::HashMap;
+use tickwright::ClientId;
+
+use super::wires::{Flow, Jack};
+use super::{Desk, LineId, LineLoad};
+use crate::connection::stream::Inflow;
+use crate::endpoint::read_token;
+use crate::{Ending, JoinRequest, PeerId, Transport, TransportEvent};
+
+const GREETING_TIMEOUT: Duration = Duration::from_secs(10);
+/// What one peer may have waiting for its line.
+const MAX_DATAGRAMS_IN: usize = 256;
+const MAX_STREAM_BYTES_IN: usize = 4 << 20;
+/// So that a flood cannot keep it from sending.
+const MAX_EVENTS_PER_TURN: usize = 1 << 12;
+/// How soon a congested peer is tried again.
+const RETRY_PERIOD: Duration = Duration::from_millis(2);
+
+type Route = Box<dyn FnMut(&JoinRequest<'_>, &[LineLoad]) -> Result<LineId, String> + Send>;
+
+/// A peer that has no line yet.
+struct Newcomer {
+    inflow: Inflow,
+    /// All of its stream, for its endpoint to read again.
+    bytes: Vec<u8>,
+    deadline: Duration,
+}
+
+pub(super) struct Operator {
+    desk: Arc<Desk>,
+    route: Route,
+    lines: BTreeMap<LineId, Arc<Jack>>,
+    peers: HashMap<PeerId, Arc<Jack>>,
+    newcomers: BTreeMap<PeerId, Newcomer>,
+    /// Lines with something to send. Between turns, those that the transport had no room for.
+    calls: Vec<Arc<Jack>>,
+    buffer: Vec<u8>,
+}
+
+impl Operator {
+    pub(super) fn new(desk: Arc<Desk>, route: Route) -> Self {
+        let (lines, peers, newcomers, calls, buffer) = Default::default();
+        Self {
+            desk,
+            route,
+            lines,
+            peers,
+            newcomers,
+            calls,
+            buffer,
+        }
+    }
+
+    /// Returns how long it can wait.
+    pub(super) fn turn(&mut self, transport: &mut dyn Transport, now: Duration) -> Duration {
+        self.answer_calls(transport);
+        let (mut bytes, mut events) = (mem::take(&mut self.buffer), 0);
+        while events < MAX_EVENTS_PER_TURN
+            && let Some(event) = transport.receive(&mut bytes)
+        {
+            events += 1;
+            self.take_in(event, &bytes, transport, now);
+        }
+        self.buffer = bytes;
+        for (peer, _) in self
+            .newcomers
+            .extract_if(.., |_, newcomer| newcomer.deadline <= now)
+        {
+            transport.close(peer, &Ending::TimedOut.to_words());
+        }
+        match (events, self.calls.is_empty()) {
+            (MAX_EVENTS_PER_TURN, _) => Duration::ZERO,
+            (_, false) => RETRY_PERIOD,
+            (_, true) => Duration::from_secs(1),
+        }
+    }
+
+    fn answer_calls(&mut self, transport: &mut dyn Transport) {
+        let mut calls = mem::take(&mut self.calls);
+        for jack in self
+            .desk
+            .calls
+            .lock()
+            .iter_mut()
+            .flat_map(|calls| calls.drain(..))
+        {
+            if !calls.iter().any(|other| Arc::ptr_eq(other, &jack)) {
+                calls.push(jack);
+            }
+        }
+        calls.retain(|jack| self.serve(jack, transport));
+        self.calls = calls;
+    }
+
+    /// Returns whether the line has to be served again.
+    fn serve(&mut self, jack: &Arc<Jack>, transport: &mut dyn Transport) -> bool {
+        let is_new = !mem::replace(&mut jack.wires.lock().is_known, true);
+        if is_new && let Some(namesake) = self.lines.insert(jack.id, jack.clone()) {
+            namesake.wires.lock().cut();
+            namesake.doorbell.ring();
+            self.serve(&namesake, transport);
+        }
+        let (wires, mut is_behind) = (&mut *jack.wires.lock(), false);
+        while let Some(TransportEvent::Datagram(peer)) = wires.outgoing.take(&mut self.buffer) {
+            wires.dropped += u64::from(transport.send_datagram(peer, &self.buffer).is_err());
+        }
+        for (&peer, flow) in &mut wires.flows {
+            let is_congested = !transport.has_room(peer);
+            let was_held_up = !flow.has_room();
+            (flow.is_congested, flow.datagrams_out) = (is_congested, 0);
+            if send_stream(transport, peer, &mut flow.stream_out) || was_held_up && !is_congested {
+                jack.doorbell.ring();
+            }
+            is_behind |= is_congested || !flow.stream_out.is_empty();
+        }
+        for (peer, reason, mut rest) in wires.closings.drain(..) {
+            send_stream(transport, peer, &mut rest);
+            transport.close(peer, &reason);
+            self.peers.remove(&peer);
+        }
+        if wires.is_cut
+            && self
+                .lines
+                .get(&jack.id)
+                .is_some_and(|known| Arc::ptr_eq(known, jack))
+        {
+            self.lines.remove(&jack.id);
+        }
+        is_behind
+    }
+
+    fn take_in(
+        &mut self,
+        event: TransportEvent,
+        bytes: &[u8],
+        transport: &mut dyn Transport,
+        now: Duration,
+    ) {
+        match event {
+            TransportEvent::Connected(peer) => {
+                let (inflow, bytes) = Default::default();
+                self.newcomers.insert(
+                    peer,
+                    Newcomer {
+                        inflow,
+                        bytes,
+                        deadline: now + GREETING_TIMEOUT,
+                    },
+                );
+            }
+            TransportEvent::Closed(peer, reason) => {
+                self.newcomers.remove(&peer);
+                if let Some(jack) = self.peers.remove(&peer) {
+                    jack.wires.lock().end(peer, reason);
+                    jack.doorbell.ring();
+                }
+            }
+            TransportEvent::Stream(peer) if self.newcomers.contains_key(&peer) => {
+                if let Err(ending) = self.greet(peer, bytes) {
+                    self.newcomers.remove(&peer);
+                    transport.close(peer, &ending.to_words());
+                }
+            }
+            TransportEvent::Datagram(peer) | TransportEvent::Stream(peer) => {
+                self.pass(peer, event, bytes)
+            }
+        }
+    }
+
+    fn greet(&mut self, peer: PeerId, bytes: &[u8]) -> Result<(), Ending> {
+        let newcomer = self
+            .newcomers
+            .get_mut(&peer)
+            .expect("the caller has looked");
+        newcomer.inflow.add(bytes);
+        newcomer.bytes.extend(bytes);
+        let Some(token) = read_token(&mut newcomer.inflow)? else {
+            return Ok(());
+        };
+        let loads = self.lines.values().map(|jack| LineLoad {
+            id: jack.id,
+            peers: jack.wires.lock().flows.len(),
+        });
+        let join = JoinRequest {
+            client: ClientId(peer.0),
+            token: &token,
+        };
+        let id = (self.route)(&join, &Vec::from_iter(loads)).map_err(Ending::Refused)?;
+        let no_match = || Ending::Refused("there is no such match".to_owned());
+        let jack = self.lines.get(&id).ok_or_else(no_match)?;
+        let mut wires = jack.wires.lock();
+        if wires.is_cut {
+            return Err(no_match());
+        }
+        wires.flows.insert(peer, Flow::default());
+        wires.incoming.post(TransportEvent::Connected(peer), &[]);
+        drop(wires);
+        self.peers.insert(peer, jack.clone());
+        let bytes = mem::take(&mut newcomer.bytes);
+        self.newcomers.remove(&peer);
+        self.pass(peer, TransportEvent::Stream(peer), &bytes);
+        Ok(())
+    }
+
+    fn pass(&mut self, peer: PeerId, event: TransportEvent, bytes: &[u8]) {
+        let Some(jack) = self.peers.get(&peer) else {
+            return;
+        };
+        let wires = &mut *jack.wires.lock();
+        let Some(flow) = wires.flows.get_mut(&peer) else {
+            return;
+        };
+        match event {
+            TransportEvent::Datagram(_) if flow.datagrams_in == MAX_DATAGRAMS_IN => {
+                return wires.dropped += 1;
+            }
+            TransportEvent::Datagram(_) => flow.datagrams_in += 1,
+            _ if flow.stream_bytes_in > MAX_STREAM_BYTES_IN => {
+                wires.close(
+                    peer,
+                    &Ending::Lagging("the match is not reading".to_owned()).to_words(),
+                );
+                return self.calls.push(jack.clone());
+            }
+            _ => flow.stream_bytes_in += bytes.len(),
+        }
+        wires.incoming.post(event, bytes);
+        jack.doorbell.ring();
+    }
+}
+
+/// Returns whether any of it has left.
+fn send_stream(transport: &mut dyn Transport, peer: PeerId, stream: &mut VecDeque<u8>) -> bool {
+    let before = stream.len();
+    while !stream.is_empty()
+        && let Ok(taken @ 1..) = transport.send_stream(peer, stream.as_slices().0)
+    {
+        stream.drain(..taken);
+    }
+    if stream.is_empty() {
+        // A map's worth would stay for as long as the player.
+        stream.shrink_to_fit();
+    }
+    stream.len() < before
+}
+
+impl Drop for Operator {
+    fn drop(&mut self) {
+        let unknown = self.desk.calls.lock().take();
+        for jack in self.lines.values().chain(unknown.iter().flatten()) {
+            jack.wires.lock().cut();
+            jack.doorbell.ring();
+        }
+    }
+}

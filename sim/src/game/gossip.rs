@@ -1,0 +1,135 @@
+//! What matches on different servers tell each other.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use tickwright::{ClientId, Error, Event, Kernel, Origin, Receiver, Tick};
+
+use super::announcements::{Person, Said, announce};
+use super::talk::{MAX_CHAT_CHARS, MAX_NAME_CHARS, tidy};
+use super::{World, on_the_map};
+
+pub const MAX_SERVER_CHARS: usize = 64;
+/// Of the lines from elsewhere, players are shown ten a second, and this many at once.
+const BURST_LINES: u32 = 50;
+const FRAMES_PER_LINE: u32 = 6;
+const NOBODY_HERE: ClientId = ClientId(u64::MAX);
+
+/// What a server hears of the others.
+pub type Gossip = (Chatted, Decided);
+
+/// A line of chat, for the other matches.
+#[derive(Event, Clone, Serialize, Deserialize)]
+#[event(name = "fleet.chat", codec, brokered)]
+pub struct Chatted {
+    /// The name of its match.
+    pub server: Arc<str>,
+    pub speaker: Arc<str>,
+    pub text: Arc<str>,
+}
+
+/// A match's result.
+#[derive(Event, Clone, Serialize, Deserialize)]
+#[event(name = "fleet.result", codec, brokered)]
+pub struct Decided {
+    /// The name of the match.
+    pub server: Arc<str>,
+    pub winner: Arc<str>,
+    pub kills: u32,
+}
+
+/// A match's standing offer to players, repeated every two seconds.
+#[derive(Event, Clone, PartialEq, Serialize, Deserialize)]
+#[event(name = "fleet.offer", codec, brokered)]
+pub struct Offered {
+    /// The name of the match.
+    pub server: Arc<str>,
+    pub invite: Arc<str>,
+    pub players: u32,
+    pub free_places: u32,
+    /// False in its last.
+    pub is_open: bool,
+}
+
+pub(super) fn add_command(kernel: &mut Kernel<World>) -> Result<(), Error> {
+    kernel.add_command(
+        "say",
+        "say TEXT: chats with the players, here and in the fleet",
+        |cx, text| {
+            let text = Arc::<str>::from(tidy(text, MAX_CHAT_CHARS));
+            if text.is_empty() {
+                return Err("there is nothing to say".into());
+            }
+            cx.publish(Chatted {
+                server: cx.world.chores.name.clone(),
+                speaker: "operator".into(),
+                text: text.clone(),
+            })?;
+            on_the_map(cx, |cx| {
+                announce(
+                    cx,
+                    Receiver::Everyone,
+                    Said {
+                        speaker: None,
+                        text,
+                    },
+                )
+            });
+            Ok(String::new())
+        },
+    )
+}
+
+/// Another server's text is trusted no more than a player's.
+pub(super) fn install(kernel: &mut Kernel<World>) {
+    let mut quiet_from = Tick(0);
+    kernel.on(move |cx, chat: &Chatted| {
+        let [line, burst] = [1, BURST_LINES].map(|lines| cx.world.ticks(lines * FRAMES_PER_LINE));
+        if cx.origin() != Origin::Local && quiet_from.since(cx.tick()) < burst {
+            quiet_from = quiet_from.max(cx.tick()) + line;
+            let name = format!(
+                "{}@{}",
+                tidy(&chat.speaker, MAX_NAME_CHARS),
+                tidy(&chat.server, MAX_SERVER_CHARS)
+            );
+            let speaker = Some(Person {
+                client: NOBODY_HERE,
+                name: name.into(),
+            });
+            tell_players(cx, speaker, tidy(&chat.text, MAX_CHAT_CHARS));
+        }
+    });
+    let mut quiet_from = Tick(0);
+    kernel.on(
+        move |cx,
+              Decided {
+                  server,
+                  winner,
+                  kills,
+              }: &Decided| {
+            if cx.origin() != Origin::Local && quiet_from <= cx.tick() {
+                quiet_from = cx.tick() + cx.world.ticks(FRAMES_PER_LINE);
+                let (winner, server) =
+                    (tidy(winner, MAX_NAME_CHARS), tidy(server, MAX_SERVER_CHARS));
+                tell_players(
+                    cx,
+                    None,
+                    format!("{winner} has won on {server}, with {kills} kills."),
+                );
+            }
+        },
+    );
+}
+
+fn tell_players(cx: &mut tickwright::Context<'_, World>, speaker: Option<Person>, text: String) {
+    on_the_map(cx, |cx| {
+        announce(
+            cx,
+            Receiver::Everyone,
+            Said {
+                speaker,
+                text: text.into(),
+            },
+        )
+    });
+}

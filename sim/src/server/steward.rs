@@ -1,0 +1,136 @@
+//! What the host does between two steps, and when it stops.
+
+use std::ops::ControlFlow;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use indicatif::{ProgressBar, ProgressStyle};
+use tickwright::events::QuitRequested;
+use tickwright::{Fault, Kernel, StepReport};
+
+use crate::chores;
+use crate::cli::Options;
+use crate::failure::Failure;
+use crate::fleet::Membership;
+use crate::game::World;
+use crate::report::{Meter, Report};
+use crate::service::Stopping;
+use crate::terminal::Printer;
+
+pub struct Steward {
+    pub options: Options,
+    pub printer: Printer,
+    pub(super) membership: Option<Membership>,
+    stopping: Stopping,
+    has_asked_to_quit: bool,
+    meter: Meter,
+    /// Of the step that is next.
+    is_late: bool,
+    /// The beginning of the first step, and the end of the last.
+    span: Option<(Instant, Instant)>,
+    progress: ProgressBar,
+    fault: Option<Fault>,
+}
+
+impl Steward {
+    pub(super) fn new(
+        options: Options,
+        stopping: Stopping,
+        printer: Printer,
+        membership: Option<Membership>,
+    ) -> Self {
+        let progress = if options.shows_progress() {
+            progress_bar(options.ticks().0)
+        } else {
+            ProgressBar::hidden()
+        };
+        let (has_asked_to_quit, is_late, span, fault) = Default::default();
+        Self {
+            options,
+            printer,
+            membership,
+            stopping,
+            has_asked_to_quit,
+            meter: Meter::new(),
+            is_late,
+            span,
+            progress,
+            fault,
+        }
+    }
+
+    pub fn steps(&self) -> u64 {
+        self.meter.steps
+    }
+
+    pub fn note_lateness(&mut self, lateness: Duration) {
+        self.is_late = lateness > self.options.game.rate().period();
+    }
+
+    pub(super) fn after_step(
+        &mut self,
+        kernel: &mut Kernel<World>,
+        world: &mut World,
+        mut report: StepReport,
+    ) -> ControlFlow<()> {
+        let now = Instant::now();
+        self.span
+            .get_or_insert_with(|| (now - report.phases.total(), now))
+            .1 = now;
+        chores::run(kernel, world, &mut report, &self.options, &self.printer);
+        // As an event, so that a recording has it.
+        if self.stopping.has_begun() && !self.has_asked_to_quit {
+            let tick = report.tick.0;
+            self.printer
+                .log(move |r#match| tracing::info!(r#match, tick, "stopping"));
+            self.has_asked_to_quit = kernel.publish(QuitRequested).is_ok();
+        }
+        if let Some(membership) = &mut self.membership {
+            membership.advertise(kernel, world, now);
+        }
+        profiling::finish_frame!();
+        self.meter.late_steps += u64::from(self.is_late);
+        if !report.paused {
+            self.meter.record(world, &report);
+            self.progress.inc(1);
+        } else if self.options.fast {
+            thread::sleep(kernel.period());
+        }
+        self.fault = report.faults.into_iter().next().filter(|_| report.halted);
+        // What changed in a pause reaches the clients only with a full step.
+        if world.chores.quit && report.paused {
+            kernel.resume();
+            return ControlFlow::Continue(());
+        }
+        match self.meter.steps < self.options.ticks().0 && !report.halted && !world.chores.quit {
+            true => ControlFlow::Continue(()),
+            false => ControlFlow::Break(()),
+        }
+    }
+
+    pub(super) fn report(
+        &mut self,
+        kernel: &mut Kernel<World>,
+        world: &World,
+    ) -> Result<Report, Failure> {
+        self.progress.finish_and_clear();
+        if let Some(fault) = self.fault.take() {
+            return Err(Failure::Fault(fault));
+        }
+        let (wall, hash) = (
+            self.span.map_or(Duration::ZERO, |(start, end)| end - start),
+            kernel.state_hash(world)?,
+        );
+        let broker = self
+            .membership
+            .as_ref()
+            .map(|membership| membership.link.stats());
+        Ok(Report::new(kernel, hash, world, &self.meter, broker, wall))
+    }
+}
+
+/// Drawn on standard error, and only if that is a terminal.
+fn progress_bar(ticks: u64) -> ProgressBar {
+    let style = ProgressStyle::with_template("playing {bar:40} tick {pos} of {len}");
+    ProgressBar::new(ticks).with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
+}
