@@ -17,6 +17,7 @@ mod lockfree;
 #[path = "../../kernel/src/platform/prefetch.rs"]
 mod platform;
 
+mod atomics;
 mod models;
 mod shim;
 

@@ -3,11 +3,13 @@
 use std::task::Waker;
 
 pub(crate) use loom::cell::UnsafeCell;
-pub(crate) use loom::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
+pub(crate) use loom::sync::atomic::Ordering;
 // Loom's atomics have no valid all-zero form.
 pub(crate) use std::prelude::v1::Default as Blank;
 // Not loom's, whose counts synchronise and could hide a missing ordering.
 pub(crate) use std::sync::Arc;
+
+pub(crate) use crate::atomics::{AtomicBool, AtomicU32, AtomicU64};
 
 /// Fewer than ship, so that two of a model's three slots share a list.
 pub(crate) const DIRTY_LISTS: usize = 2;
