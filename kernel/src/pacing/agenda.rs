@@ -43,20 +43,21 @@ pub(super) struct Agenda<T> {
     /// These two include the matches that are being stepped.
     len: u32,
     slow_len: u32,
-    slow_running: usize,
+    /// The seat of each step under way, and from when it counts as slow.
+    running: Vec<(u32, Duration)>,
     threads: usize,
     free_seats: BTreeSet<u32>,
 }
 
 impl<T> Agenda<T> {
     pub(super) fn new(threads: usize) -> Self {
-        let (timely, slow, len, slow_len, slow_running, free_seats) = Default::default();
+        let (timely, slow, len, slow_len, running, free_seats) = Default::default();
         Self {
             timely,
             slow,
             len,
             slow_len,
-            slow_running,
+            running,
             threads,
             free_seats,
         }
@@ -96,29 +97,37 @@ impl<T> Agenda<T> {
         let first = |queue: &Queue<T>| queue.keys().next().map_or(Duration::MAX, |key| key.0);
         let (timely, slow) = (
             first(&self.timely),
-            first(&self.slow).saturating_add(self.slow_wait()),
+            first(&self.slow).saturating_add(self.slow_wait(now)),
         );
         if timely.min(slow) > now {
             return None;
         }
-        self.slow_running += usize::from(slow < timely);
         let queue = if slow < timely {
             &mut self.slow
         } else {
             &mut self.timely
         };
-        queue.pop_first().map(|(_, entry)| entry)
+        let (_, entry) = queue.pop_first()?;
+        let allowed = entry.schedule.as_ref().map_or(Duration::MAX, |schedule| {
+            schedule.rate.period() * MAX_OVERRUNS.saturating_sub(entry.overruns)
+        });
+        self.running.push((entry.seat, now.saturating_add(allowed)));
+        Some(entry)
     }
 
     /// The first moment at which a step falls due, but for those that `is_covered`.
-    pub(super) fn next_start(&self, is_covered: impl Fn(Duration) -> bool) -> Duration {
+    pub(super) fn next_start(
+        &self,
+        now: Duration,
+        is_covered: impl Fn(Duration) -> bool,
+    ) -> Duration {
         let first = |queue: &Queue<T>, wait| {
             let mut starts = queue.keys().map(|key| key.0.saturating_add(wait));
             starts
                 .find(|&start| !is_covered(start))
                 .unwrap_or(Duration::MAX)
         };
-        first(&self.timely, Duration::ZERO).min(first(&self.slow, self.slow_wait()))
+        first(&self.timely, Duration::ZERO).min(first(&self.slow, self.slow_wait(now)))
     }
 
     pub(super) fn give_back(&mut self, mut entry: Box<Entry<T>>, took: Duration, now: Duration) {
@@ -140,7 +149,7 @@ impl<T> Agenda<T> {
     }
 
     fn end_step(&mut self, entry: &Entry<T>) {
-        self.slow_running -= usize::from(entry.is_slow());
+        self.running.retain(|&(seat, _)| seat != entry.seat);
         self.slow_len -= u32::from(entry.is_slow());
     }
 
@@ -156,8 +165,13 @@ impl<T> Agenda<T> {
     }
 
     /// Slow matches leave the last thread to the others, if there are any.
-    fn slow_wait(&self) -> Duration {
-        match self.slow_running >= (self.threads - 1).max(1) && self.slow_len < self.len {
+    fn slow_wait(&self, now: Duration) -> Duration {
+        let slow_running = self
+            .running
+            .iter()
+            .filter(|&&(_, slow_from)| slow_from <= now)
+            .count();
+        match slow_running >= (self.threads - 1).max(1) && self.slow_len < self.len {
             true => MAX_SLOW_WAIT,
             false => Duration::ZERO,
         }
@@ -225,6 +239,15 @@ mod tests {
             reports[3..]
                 .iter()
                 .all(|timely| (timely.steps, timely.late_steps) == (1250, 0)),
+            "{reports:?}"
+        );
+    }
+
+    #[test]
+    fn a_match_that_hangs_at_once_counts_as_slow() {
+        let reports = simulate(3, |number, _| [1_000_000, 20, 1][number]);
+        assert!(
+            reports[2].steps > 1200 && reports[2].late_steps < 40,
             "{reports:?}"
         );
     }

@@ -24,7 +24,8 @@ const MAX_THREADS: u64 = 1024;
 ///
 /// - A match that **panics** ends, alone.
 /// - One that **hangs** holds one thread.
-/// - Those that have **overrun** four periods in a row share all threads but one, until a step is short again.
+/// - Those that have **overrun** four periods in a row leave one thread to the others, until a step is short again.
+///   So that none starves, a step of theirs that is a second overdue takes that thread too.
 ///
 /// Nothing can interrupt a step, so the last two need two threads or more. Dropping it **blocks** until the steps
 /// under way are done, and drops the matches.
@@ -169,7 +170,7 @@ impl<T> Shared<T> {
             let due = state.agenda.take_due(start);
             let next = state
                 .agenda
-                .next_start(|start| state.alarms.contains(&start));
+                .next_start(start, |start| state.alarms.contains(&start));
             let Some(mut entry) = due else {
                 self.sleep(&mut state, next);
                 continue;

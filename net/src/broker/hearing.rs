@@ -1,12 +1,14 @@
 //! From the broker to the kernel.
 
 use std::future::poll_fn;
+use std::sync::atomic::Ordering::Relaxed;
+use std::task::Poll;
 
 use async_nats::{Client, Message, StatusCode, SubscribeError, Subscriber};
 use futures_util::StreamExt;
 use futures_util::stream::SelectAll;
 use tickwright::__private::Incoming;
-use tickwright::Decoded;
+use tickwright::Declaration;
 
 use super::link::Link;
 use super::sending::PROBE;
@@ -38,36 +40,56 @@ impl Link {
         Ok(all)
     }
 
-    pub(super) async fn listen(&self, mut messages: SelectAll<Subscriber>, inbox: &str) {
-        while let Some(message) = messages.next().await {
-            let heard = match message.subject.strip_prefix(inbox) {
-                Some(words) => self.hear_answer(words, &message),
-                None => self.hear_event(&message),
-            };
-            heard.unwrap_or_else(|cause| self.reject(cause));
-        }
-    }
-
-    fn decode(&self, message: &Message) -> Result<Decoded, String> {
-        let name = name_in(&self.settings.config.prefix, &message.subject)
-            .ok_or("its subject is not UTF-8")?;
-        self.heard
-            .decode_json(&name, text_of(message)?)
-            .map_err(|error| error.to_string())
+    /// The client drops messages when its queues are full, and tells of only some. But once those are empty, all that
+    /// it has read and not handed over is lost.
+    pub(super) async fn listen(
+        &self,
+        client: &Client,
+        mut messages: SelectAll<Subscriber>,
+        inbox: &str,
+    ) {
+        let mut accounted = 0;
+        let drain = poll_fn(|cx| {
+            while let Poll::Ready(message) = messages.poll_next_unpin(cx) {
+                let Some(message) = message else {
+                    return Poll::Ready(());
+                };
+                let heard = match message.subject.strip_prefix(inbox) {
+                    Some(words) => self.hear_answer(words, &message),
+                    None => self.hear_event(&message),
+                };
+                heard.unwrap_or_else(|cause| self.reject(cause));
+                accounted += 1;
+            }
+            let read = client.statistics().in_messages.load(Relaxed);
+            add(
+                &self.counters.dropped,
+                read - std::mem::replace(&mut accounted, read),
+            );
+            Poll::Pending
+        });
+        // Otherwise tokio would have a queue pretend to be empty.
+        tokio::task::unconstrained(drain).await;
     }
 
     fn hear_event(&self, message: &Message) -> Result<(), String> {
-        let event = self.decode(message).inspect_err(|cause| {
-            message
-                .reply
-                .iter()
-                .for_each(|asker| self.reply(asker.clone(), Err(cause.clone())));
-        })?;
-        let incoming = match message
+        let name = name_in(&self.settings.config.prefix, &message.subject)
+            .ok_or("its subject is not UTF-8")?;
+        let asker = message
             .reply
             .clone()
-            .filter(|_| event.event().declaration().is_request())
-        {
+            .filter(|_| self.heard.get(&name).is_ok_and(Declaration::is_request));
+        let event = text_of(message).and_then(|json| {
+            self.heard
+                .decode_json(&name, json)
+                .map_err(|error| error.to_string())
+        });
+        let event = event.inspect_err(|cause| {
+            asker
+                .iter()
+                .for_each(|asker| self.reply(asker.clone(), Err(cause.clone())))
+        })?;
+        let incoming = match asker {
             Some(asker) => {
                 let (ticket, mut askers) = (
                     self.tickets.replace(self.tickets.get() + 1),

@@ -33,6 +33,8 @@ const WATCH_PERIOD: Duration = Duration::from_millis(100);
 const MAX_FAREWELL: Duration = Duration::from_secs(1);
 
 pub(super) struct Link {
+    /// For the log: from 1, in the order of attaching.
+    number: u64,
     pub(super) settings: Arc<Settings>,
     pub(super) end: RefCell<BrokerEnd>,
     pub(super) heard: Catalogue,
@@ -50,6 +52,7 @@ pub(super) struct Link {
 
 impl Link {
     pub(super) fn new(
+        number: u64,
         settings: Arc<Settings>,
         end: BrokerEnd,
         heard: Catalogue,
@@ -59,6 +62,7 @@ impl Link {
             (settings.config.buffer_bytes, Default::default());
         let (outgoing, incoming) = (Buffer::new(max_bytes), Buffer::new(max_bytes));
         Self {
+            number,
             settings,
             end: end.into(),
             heard,
@@ -101,20 +105,28 @@ impl Link {
             select! {
                 () = self.watch(&client) => {}
                 () = self.send(&client, &inbox) => {}
-                () = self.listen(messages, &inbox) => {}
+                () = self.listen(&client, messages, &inbox) => {}
             }
         }
     }
 
     /// The client could repeat this itself, as it does later on, but would not tell why it fails.
     async fn connect(&self) -> Client {
-        let (troubles, mut attempts) = (Arc::new(Troubles::default()), 0);
+        let (troubles, mut attempts) = (Arc::new(Troubles(Mutex::default(), self.number)), 0);
         loop {
             let (later_troubles, counters) = (troubles.clone(), self.counters.clone());
             let options = self.settings.options().event_callback(move |event| {
                 match event {
                     Event::Connected => later_troubles.0.lock().clear(),
-                    Event::SlowConsumer(_) => _ = add(&counters.dropped, 1),
+                    Event::ServerError(error)
+                        if error
+                            .to_string()
+                            .to_lowercase()
+                            .contains("permissions violation") =>
+                    {
+                        add(&counters.rejected, 1);
+                        later_troubles.log(error);
+                    }
                     Event::ServerError(_) | Event::ClientError(_) => later_troubles.log(event),
                     _ => {}
                 }
@@ -142,6 +154,7 @@ impl Link {
         let count = add(&self.counters.rejected, 1);
         if count.is_power_of_two() {
             tracing::warn!(
+                link = self.number,
                 count,
                 "a message to or from the broker was rejected: {cause}"
             );
@@ -159,14 +172,19 @@ impl Link {
             let was_connected = self.counters.is_connected.swap(is_connected, Relaxed);
             if was_connected && (is_new || !is_connected) {
                 self.doubt_the_unconfirmed();
-                tracing::warn!("the broker is lost");
+                tracing::warn!(link = self.number, "the broker is lost");
             }
             if is_connected && (is_new || !was_connected) {
                 self.outgoing.has_news.notify_one();
                 tracing::info!(
+                    link = self.number,
                     dropped = self.counters.dropped.load(Relaxed),
                     "the broker is connected"
                 );
+            }
+            if self.settled.get() < self.published() {
+                // It may be time for another probe.
+                self.outgoing.has_news.notify_one();
             }
             sleep(if is_connected {
                 WATCH_PERIOD
@@ -191,15 +209,14 @@ impl Link {
     }
 }
 
-/// The last one, which is not logged again.
-#[derive(Default)]
-struct Troubles(Mutex<String>);
+/// The last one, which is not logged again, and the link's number.
+struct Troubles(Mutex<String>, u64);
 
 impl Troubles {
     fn log(&self, trouble: impl Display) {
         let words = trouble.to_string();
         if std::mem::replace(&mut *self.0.lock(), words.clone()) != words {
-            tracing::warn!("trouble with the broker: {words:?}");
+            tracing::warn!(link = self.1, "trouble with the broker: {words:?}");
         }
     }
 }

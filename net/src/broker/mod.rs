@@ -102,9 +102,11 @@ impl Broker {
         let run = move || {
             let (links, (running, stop)) = (LocalSet::new(), watch::channel(()));
             links.block_on(&runtime, async {
+                let mut number = 0;
                 while let Some((end, heard, counters)) = inbox.recv().await {
+                    number += 1;
                     links.spawn_local(
-                        Link::new(settings.clone(), end, heard, counters).run(stop.clone()),
+                        Link::new(number, settings.clone(), end, heard, counters).run(stop.clone()),
                     );
                 }
             });

@@ -2,6 +2,7 @@
 
 use std::future::poll_fn;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
 
 use async_nats::connection::State;
 use async_nats::{Client, Subject};
@@ -14,6 +15,9 @@ use super::subjects::{MAX_SUBJECT_BYTES, subject_of};
 
 /// The word of the inbox at which a probe comes back.
 pub(super) const PROBE: &str = "probe";
+
+/// Whoever subscribes to every subject swallows probes.
+const PROBE_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub(super) struct Publication {
     subject: Subject,
@@ -118,12 +122,12 @@ impl Link {
     /// Core NATS confirms nothing, so messages are followed by a *probe*: a request that nobody serves. The broker's
     /// "no responders" then says that it has read them.
     pub(super) async fn send(&self, client: &Client, inbox: &str) {
-        let (nobody, mut probed) = (client.new_inbox(), 0);
+        let (nobody, mut probed, mut probed_at) = (client.new_inbox(), 0, Instant::now());
         loop {
             let is_connected = self.is_connected() && client.connection_state() == State::Connected;
-            if is_connected && probed <= self.settled.get() && self.settled.get() < self.published()
-            {
-                probed = self.published();
+            let may_probe = probed <= self.settled.get() || probed_at.elapsed() > PROBE_TIMEOUT;
+            if is_connected && may_probe && self.settled.get() < self.published() {
+                (probed, probed_at) = (self.published(), Instant::now());
                 let _ = client
                     .publish_with_reply(
                         nobody.clone(),

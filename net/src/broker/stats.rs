@@ -42,7 +42,7 @@ counters! {
     received,
     /// Messages lost here, either way: the oldest in a full buffer, and what still waited at the end.
     dropped,
-    /// Messages that were not valid, or too large for the broker.
+    /// Messages that were not valid, or that the broker would not take.
     rejected,
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 use std::task::Waker;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{fmt, io, mem, thread};
 
 use super::wires::{Flow, Jack};
@@ -17,7 +17,7 @@ const MAX_STREAM_BYTES_OUT: usize = 256 << 10;
 /// so a match may update its endpoint just before and after each step. Dropping it closes its connections.
 ///
 /// Each peer may have 256 datagrams waiting to be read, and further ones are dropped. With 4 MiB of its stream
-/// waiting, it is closed.
+/// waiting, it is closed. With 16 MiB waiting in all, newcomers are refused.
 pub struct Line {
     jack: Arc<Jack>,
     desk: Arc<Desk>,
@@ -40,6 +40,7 @@ impl Line {
             alarm,
             stats,
         };
+        line.jack.wires.lock().updated = Some(Instant::now());
         line.call();
         line
     }
@@ -54,7 +55,9 @@ impl Line {
 impl Transport for Line {
     fn update(&mut self, _now: Duration) -> io::Result<()> {
         self.call();
-        match self.jack.wires.lock().is_cut {
+        let mut wires = self.jack.wires.lock();
+        wires.updated = Some(Instant::now());
+        match wires.is_cut {
             true => Err(io::Error::other(
                 "the switchboard has stopped, or given the line's id to another",
             )),

@@ -6,6 +6,7 @@ mod wires;
 
 use std::sync::Arc;
 use std::task::Waker;
+use std::time::Duration;
 use std::{fmt, io};
 
 pub use line::Line;
@@ -27,6 +28,8 @@ pub struct LineLoad {
     pub id: LineId,
     /// The peers that are connected through it.
     pub peers: usize,
+    /// How long ago it was last updated. An endpoint does that at least once a second, unless its match hangs.
+    pub idle: Duration,
 }
 
 /// Shares one server's transport among many endpoints, each on a [`Line`].

@@ -18,6 +18,8 @@ const GREETING_TIMEOUT: Duration = Duration::from_secs(10);
 /// What one peer may have waiting for its line.
 const MAX_DATAGRAMS_IN: usize = 256;
 const MAX_STREAM_BYTES_IN: usize = 4 << 20;
+/// What peers leave behind stays until the line is read.
+const MAX_UNREAD_BYTES: usize = 16 << 20;
 /// So that a flood cannot keep it from sending.
 const MAX_EVENTS_PER_TURN: usize = 1 << 12;
 /// How soon a congested peer is tried again.
@@ -184,9 +186,15 @@ impl Operator {
         let Some(token) = read_token(&mut newcomer.inflow)? else {
             return Ok(());
         };
-        let loads = self.lines.values().map(|jack| LineLoad {
-            id: jack.id,
-            peers: jack.wires.lock().flows.len(),
+        let loads = self.lines.values().map(|jack| {
+            let wires = jack.wires.lock();
+            LineLoad {
+                id: jack.id,
+                peers: wires.flows.len(),
+                idle: wires
+                    .updated
+                    .map_or(Duration::MAX, |updated| updated.elapsed()),
+            }
         });
         let join = JoinRequest {
             client: ClientId(peer.0),
@@ -198,6 +206,9 @@ impl Operator {
         let mut wires = jack.wires.lock();
         if wires.is_cut {
             return Err(no_match());
+        }
+        if wires.incoming.size_bytes() > MAX_UNREAD_BYTES {
+            return Err(Ending::Refused("the match is not reading".to_owned()));
         }
         wires.flows.insert(peer, Flow::default());
         wires.incoming.post(TransportEvent::Connected(peer), &[]);

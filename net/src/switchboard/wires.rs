@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
+use std::time::Instant;
 
 use parking_lot::Mutex;
 
@@ -26,6 +27,7 @@ pub(super) struct Wires {
     pub(super) outgoing: Mail,
     /// What the line has closed, with the reason and the rest of the stream.
     pub(super) closings: Vec<(PeerId, String, VecDeque<u8>)>,
+    pub(super) updated: Option<Instant>,
     pub(super) is_known: bool,
     /// By either side.
     pub(super) is_cut: bool,

@@ -17,6 +17,10 @@ impl Mail {
         self.bytes.extend(bytes);
     }
 
+    pub(crate) fn size_bytes(&self) -> usize {
+        self.bytes.len() + self.events.len() * size_of::<(TransportEvent, usize)>()
+    }
+
     /// The event's bytes replace those in `buffer`.
     pub(crate) fn take(&mut self, buffer: &mut Vec<u8>) -> Option<TransportEvent> {
         buffer.clear();

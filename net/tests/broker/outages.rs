@@ -54,12 +54,15 @@ fn what_a_frozen_broker_was_given_is_in_doubt() {
             .unwrap()
             .success()
     );
+    // Its threads stop one by one.
+    std::thread::sleep(std::time::Duration::from_millis(500));
     parties[0].publish(0..50);
     until(&mut parties, |parties| {
         !parties[0].link.stats().is_connected && parties[0].link.stats().in_doubt > 0
     });
     // The request of `connect` may be among them.
-    assert!((50..=51).contains(&parties[0].link.stats().in_doubt));
+    let stats = parties[0].link.stats();
+    assert!((50..=51).contains(&stats.in_doubt), "{stats:?}");
 }
 
 #[test]
@@ -82,4 +85,20 @@ fn a_kernel_that_is_not_stepped_costs_a_bounded_buffer() {
         parties[1].world.numbers.len() as u64 + idle.stats().dropped,
         20_000
     );
+}
+
+#[test]
+fn each_message_of_a_flood_is_received_or_counted() {
+    let nats = Nats::start(0, &[]);
+    let broker = Broker::start(nats.config()).unwrap();
+    let mut parties = [Party::new::<Number>(&broker)];
+    connect(&mut parties);
+    let (mut stranger, before) = (
+        Stranger::subscribe(&nats, "nothing"),
+        parties[0].link.stats().received,
+    );
+    stranger.write(&"PUB tickwright.test.number 11\r\n{\"value\":1}\r\n".repeat(200_000));
+    until(&mut parties, |parties| {
+        parties[0].link.stats().received + parties[0].link.stats().dropped == before + 200_000
+    });
 }

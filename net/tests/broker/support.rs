@@ -90,14 +90,16 @@ impl Stranger {
         this
     }
 
+    pub fn write(&mut self, text: &str) {
+        self.0.get_mut().write_all(text.as_bytes()).unwrap();
+    }
+
     /// `subjects` may be followed by the one for an answer.
     pub fn publish(&mut self, subjects: &str, payload: &str) {
-        write!(
-            self.0.get_mut(),
+        self.write(&format!(
             "PUB {subjects} {}\r\n{payload}\r\n",
             payload.len()
-        )
-        .unwrap();
+        ));
     }
 
     /// The subject, any subject for an answer, and the payload.
