@@ -2,6 +2,8 @@
 
 mod cycles;
 mod prefetch;
+mod stack;
 
 pub(crate) use cycles::CycleCounter;
 pub use prefetch::prefetch;
+pub(crate) use stack::stack_position;

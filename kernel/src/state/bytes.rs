@@ -5,6 +5,7 @@ use serde::de::{self, DeserializeOwned};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::Error;
+use crate::platform::stack_position;
 
 /// postcard follows a recursive type as deep as its input goes.
 pub(super) const MAX_STACK_BYTES: usize = 256 << 10;
@@ -152,12 +153,6 @@ pub(crate) fn whole<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Damage> {
     let mut cursor = Cursor::new(bytes);
     let value = cursor.take()?;
     cursor.finish().map(|()| value)
-}
-
-#[inline(always)]
-fn stack_position() -> usize {
-    let local = 0_u8;
-    std::ptr::from_ref(&local).addr()
 }
 
 impl<'a> de_flavors::Flavor<'a> for Cursor<'a> {
