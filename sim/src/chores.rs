@@ -8,8 +8,8 @@ use tickwright::events::{
     ConfigFlushRequested, ConfigLoaded, LinePrinted, QuitRequested, ReloadFailed, SaveFinished,
     SaveRequested, TableChanged,
 };
-use tickwright::{ClientId, Kernel, StepReport};
-use tickwright_net::ConnectionStats;
+use tickwright::{ClientId, Kernel, Side, StepReport};
+use tickwright_net::{Closed, ConnectionStats, Measured};
 
 use crate::cli::Options;
 use crate::game::{self, World};
@@ -25,7 +25,9 @@ pub struct Chores {
     pub quit: bool,
     pub tables_loaded: u64,
     pub reloads_refused: u64,
-    /// For the inspector.
+    /// For one client, at any of the measurements but its first.
+    pub most_ghosts_waiting: usize,
+    /// The latest, which come once a second.
     pub connections: BTreeMap<ClientId, ConnectionStats>,
 }
 
@@ -33,6 +35,21 @@ pub fn listen(kernel: &mut Kernel<World>, printer: &Printer) {
     kernel.on(|cx, _: &SaveRequested| cx.world.chores.save = true);
     kernel.on(|cx, _: &ConfigFlushRequested| cx.world.chores.write_config = true);
     kernel.on(|cx, _: &QuitRequested| cx.world.chores.quit = true);
+    kernel.on(|cx, measured: &Measured| {
+        let chores = &mut cx.world.chores;
+        if let Side::Client(client) = measured.peer
+            && chores.connections.insert(client, measured.stats).is_some()
+        {
+            chores.most_ghosts_waiting = chores
+                .most_ghosts_waiting
+                .max(measured.stats.ghosts_pending);
+        }
+    });
+    kernel.on(|cx, closed: &Closed| {
+        if let Side::Client(client) = closed.peer {
+            cx.world.chores.connections.remove(&client);
+        }
+    });
     let [tables, configs, failures, saves, lines] = [(); 5].map(|()| printer.clone());
     kernel.on(
         move |cx,

@@ -43,6 +43,8 @@ pub enum Failure {
     Broker(#[from] tickwright_net::BrokerError),
     #[error("--clients {0} do not fit in --places {1}")]
     TooFewPlaces(u32, u32),
+    #[error("there is no match {0}: they are numbered from 1 to {1}")]
+    NoMatch(u32, u32),
     #[error("match {0}: {1}")]
     InMatch(u32, Box<Self>),
     #[error("it panicked: {0}")]

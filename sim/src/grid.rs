@@ -62,6 +62,10 @@ impl<T: Copy> Grid<T> {
         }
     }
 
+    pub fn positions(&self) -> impl Iterator<Item = Vec2> {
+        self.unsorted.iter().map(|placed| placed.position)
+    }
+
     /// Visits every item in the rectangle, and some just outside it, until `visit` breaks. `turn`
     /// picks where in each cell to start, so that searches do not all end at the same item.
     #[inline]

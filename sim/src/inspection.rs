@@ -3,9 +3,9 @@
 use std::path::Path;
 use std::time::Duration;
 
-use tickwright::{Kernel, Side, Trace, TraceConfig};
+use tickwright::{Kernel, Trace, TraceConfig};
 use tickwright_inspect::{Inspector, InspectorConfig, Panel};
-use tickwright_net::{BrokerLink, Closed, Measured};
+use tickwright_net::BrokerLink;
 
 use crate::cli::InspectOptions;
 use crate::failure::Failure;
@@ -87,16 +87,6 @@ pub fn attach(
     let Some(address) = &options.inspect else {
         return Ok(None);
     };
-    kernel.on(|cx, measured: &Measured| {
-        if let Side::Client(client) = measured.peer {
-            cx.world.chores.connections.insert(client, measured.stats);
-        }
-    });
-    kernel.on(|cx, closed: &Closed| {
-        if let Side::Client(client) = closed.peer {
-            cx.world.chores.connections.remove(&client);
-        }
-    });
     let config = InspectorConfig::new(address).control(options.inspect_control);
     let config = (options.inspect_token.iter()).fold(config, InspectorConfig::token);
     let config = (options.inspect_host.iter()).fold(config, InspectorConfig::allow_host);

@@ -16,6 +16,8 @@ use crate::network::Verdict;
 /// Gathers what the kernel's totals do not tell.
 pub struct Meter {
     step_nanos: Histogram<u64>,
+    /// Of AI and physics.
+    view_ages: [Histogram<u64>; 2],
     max_expired: u64,
     max_backlog: usize,
     bot_ticks: u64,
@@ -28,6 +30,7 @@ impl Meter {
     pub fn new() -> Self {
         Self {
             step_nanos: Histogram::new_with_max(60_000_000_000, 3).expect("valid bounds"),
+            view_ages: [(); 2].map(|()| Histogram::new_with_max(1 << 20, 2).expect("valid bounds")),
             max_expired: 0,
             max_backlog: 0,
             bot_ticks: 0,
@@ -37,7 +40,13 @@ impl Meter {
         }
     }
 
-    pub fn record(&mut self, world: &World, report: &StepReport) {
+    pub fn record(&mut self, kernel: &Kernel<World>, world: &World, report: &StepReport) {
+        for (ages, worker) in self.view_ages.iter_mut().zip(["ai", "physics"]) {
+            let view = kernel
+                .find_worker(worker)
+                .and_then(|worker| kernel.view_tick(worker));
+            ages.saturating_record(view.map_or(self.steps, |view| report.tick.since(view).0));
+        }
         let busy = report.phases.total() - report.phases.lockstep_wait;
         self.step_nanos.saturating_record(busy.as_nanos() as u64);
         self.max_expired = self.max_expired.max(report.counts.timers_expired);
@@ -73,6 +82,7 @@ pub struct Report {
     clients: Clients,
     bots: Bots,
     max_ticks_behind: ByWorker,
+    p99_view_age: ByWorker,
     #[serde(skip_serializing_if = "Option::is_none")]
     broker: Option<BrokerStats>,
 }
@@ -129,6 +139,7 @@ struct Clients {
     moves: u64,
     idle_moves: u64,
     desyncs: u64,
+    most_ghosts_waiting: usize,
     #[serde(flatten)]
     verdict: Verdict,
 }
@@ -241,9 +252,14 @@ impl Report {
                 moves: tally.moves,
                 idle_moves: tally.idle_moves,
                 desyncs: tally.desyncs,
+                most_ghosts_waiting: world.chores.most_ghosts_waiting,
                 verdict: Verdict::default(),
             },
             bots: census(world, meter.bot_ticks / meter.steps.max(1)),
+            p99_view_age: ByWorker {
+                ai: meter.view_ages[0].value_at_quantile(0.99),
+                physics: meter.view_ages[1].value_at_quantile(0.99),
+            },
             max_ticks_behind: ByWorker {
                 ai: most_behind(&stats, "ai"),
                 physics: most_behind(&stats, "physics"),
@@ -324,6 +340,13 @@ impl fmt::Display for Report {
             n(self.sent),
             n(self.unsent)
         )?;
+        if let Some(packets) = self.clients.verdict.fewest_packets_per_s {
+            writeln!(
+                f,
+                "packets  at least {packets} a second to each, with at most {} ghosts left waiting",
+                self.clients.most_ghosts_waiting
+            )?;
+        }
         writeln!(
             f,
             "moves    {} run, {} corrections, {} desyncs",
@@ -372,8 +395,8 @@ impl fmt::Display for Report {
         )?;
         writeln!(
             f,
-            "workers  AI at most {} ticks behind, physics {}",
-            behind.ai, behind.physics
+            "workers  AI's view {} ticks old at the 99th percentile, physics' {}; at most {} and {} ticks behind",
+            self.p99_view_age.ai, self.p99_view_age.physics, behind.ai, behind.physics
         )?;
         writeln!(
             f,

@@ -38,6 +38,10 @@ impl Stopping {
         Ok(())
     }
 
+    pub fn begin(&self) {
+        self.0.store(true, Relaxed);
+    }
+
     pub fn has_begun(&self) -> bool {
         self.0.load(Relaxed)
     }

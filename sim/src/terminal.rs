@@ -1,6 +1,9 @@
 //! Standard input and output, each on a thread of its own so that no step waits for them.
 
 use std::io::{self, BufRead, Read, Write};
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{self, SyncSender};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
@@ -25,6 +28,8 @@ enum Message {
 #[derive(Clone)]
 pub struct Printer {
     messages: SyncSender<(Option<u32>, Message)>,
+    /// Relaxed: it stands alone.
+    dropped: Arc<AtomicU64>,
     /// Whose they are, if there are many.
     r#match: Option<u32>,
 }
@@ -32,8 +37,8 @@ pub struct Printer {
 impl Printer {
     pub fn of_match(&self, r#match: Option<u32>) -> Self {
         Self {
-            messages: self.messages.clone(),
             r#match,
+            ..self.clone()
         }
     }
 
@@ -63,7 +68,9 @@ impl Printer {
     }
 
     fn send(&self, message: Message) {
-        let _ = self.messages.try_send((self.r#match, message));
+        if self.messages.try_send((self.r#match, message)).is_err() {
+            self.dropped.fetch_add(1, Relaxed);
+        }
     }
 }
 
@@ -76,10 +83,19 @@ pub struct Output {
 impl Output {
     pub fn start(is_json: bool, logs_json: bool) -> io::Result<Self> {
         let (messages, inbox) = mpsc::sync_channel(MAX_WAITING_MESSAGES);
+        let dropped = Arc::new(AtomicU64::new(0));
+        let printer = Printer {
+            messages,
+            dropped: dropped.clone(),
+            r#match: None,
+        };
         let print = move || {
             for (r#match, message) in inbox {
                 let label = Option::map(r#match, |number: u32| format!("match {number}: "))
                     .unwrap_or_default();
+                if let count @ 1.. = dropped.swap(0, Relaxed) {
+                    tracing::warn!(count, "messages came too fast, and were dropped");
+                }
                 // A match goes on though nobody reads.
                 match message {
                     Message::Answer(text) if !is_json => {
@@ -100,10 +116,7 @@ impl Output {
             }
         };
         Ok(Self {
-            printer: Printer {
-                messages,
-                r#match: None,
-            },
+            printer,
             thread: Some(thread::Builder::new().name("output".into()).spawn(print)?),
         })
     }

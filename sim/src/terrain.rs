@@ -80,7 +80,13 @@ impl Solids {
 
     #[inline]
     pub fn is_solid(&self, block: IVec2) -> bool {
-        (self.index(block)).is_some_and(|index| self.bits[index / 64] >> (index % 64) & 1 == 1)
+        self.index(block)
+            .is_some_and(|index| self.is_solid_at(index))
+    }
+
+    #[inline]
+    pub fn is_solid_at(&self, index: usize) -> bool {
+        self.bits[index / 64] >> (index % 64) & 1 == 1
     }
 
     /// The first solid block on the line from `start` to `start + travel`, and the share of the line
@@ -110,7 +116,7 @@ impl Solids {
     }
 
     #[inline]
-    fn index(&self, block: IVec2) -> Option<usize> {
+    pub fn index(&self, block: IVec2) -> Option<usize> {
         let is_inside = block.as_uvec2().cmplt(self.size.as_uvec2()).all();
         is_inside.then(|| (block.y * self.size.x + block.x) as usize)
     }

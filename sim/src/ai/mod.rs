@@ -11,9 +11,11 @@ use crate::audiences::MapScope;
 use crate::body::{Body, Heading, Kind, Life};
 use crate::rules::{Mood, Rules, Sense};
 use crate::variables::Variables;
-use crate::view::{BODIES_PER_PART, View};
+use crate::view::View;
 use senses::Senses;
 
+/// About 200 µs of work. It is fixed, so that the random streams do not depend on the number of threads.
+const THOUGHTS_PER_PART: usize = 128;
 /// A hunter this close to its goal has arrived.
 const ARRIVAL_DISTANCE: f32 = 1.5;
 /// A hunter comes no closer than this to an enemy that it can see.
@@ -46,23 +48,36 @@ pub struct Decision {
 
 pub struct Ai {
     senses: Senses,
+    /// The slots of the bots whose turn it is.
+    due: Vec<usize>,
     variables: Variables,
 }
 
 impl Ai {
     pub fn new(variables: Variables) -> Self {
         let senses = Senses::new();
-        Self { senses, variables }
+        Self {
+            senses,
+            due: Vec::new(),
+            variables,
+        }
     }
 
     pub fn run(&mut self, job: &mut Job, view: &View) {
-        self.senses.rebuild(view);
         let (now, rules) = (job.view_tick(), &self.variables.read());
-        let is_due = |body: &&Body| {
-            body.kind == Kind::Bot && body.is_present && body.mind.next_thought <= now
-        };
-        job.fan_out(view.bodies.par_chunks(BODIES_PER_PART), |bodies, out| {
-            for bot in bodies.iter().filter(is_due) {
+        let is_due = |body: &Body| body.kind == Kind::Bot && body.mind.next_thought <= now;
+        self.due.clear();
+        self.due.extend(
+            view.index
+                .fighters()
+                .filter(|&slot| is_due(&view.bodies[slot])),
+        );
+        if self.due.is_empty() {
+            return;
+        }
+        self.senses.rebuild(view);
+        job.fan_out(self.due.par_chunks(THOUGHTS_PER_PART), |slots, out| {
+            for bot in slots.iter().map(|&slot| &view.bodies[slot]) {
                 let thought = think(
                     bot,
                     self.senses.see(bot, &view.terrain.solids, rules),

@@ -3,7 +3,7 @@
 use glam::Vec2;
 use tickwright::ObjectId;
 
-use crate::body::{Body, Kind};
+use crate::body::Body;
 use crate::grid::{Grid, Placed};
 use crate::rules::{Mood, Rules};
 use crate::terrain::Solids;
@@ -36,14 +36,9 @@ impl Senses {
 
     pub fn rebuild(&mut self, view: &View) {
         self.free_for_all = view.free_for_all;
-        let fighters = view.bodies.iter().filter(|body| body.is_fighter());
         let placed = |body: &Body| (body.position(), body.id);
-        self.fighters.rebuild(fighters.clone().map(placed));
-        (self.players).rebuild(
-            fighters
-                .filter(|body| body.kind == Kind::Player)
-                .map(placed),
-        );
+        self.fighters.rebuild(view.fighters().map(placed));
+        (self.players).rebuild(view.players().map(placed));
         (self.shots).rebuild(view.shots.iter().map(|shot| (shot.position, shot.shooter)));
     }
 

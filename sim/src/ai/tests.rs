@@ -36,9 +36,10 @@ fn thoughts(
 ) -> Vec<Thought> {
     let (bot, mut view) = (body(1, Kind::Bot, 10.5, adrenaline), View::default());
     Terrain::drawn(&[&format!("S.#{}", ".".repeat(80))]).update(&mut view.terrain);
-    view.bodies.push(bot);
-    view.bodies
-        .extend(other.map(|(kind, x)| body(2, kind, x, 0)));
+    view.set(0, &bot);
+    other
+        .iter()
+        .for_each(|&(kind, x)| view.set(1, &body(2, kind, x, 0)));
     let shot = |x, shooter| Shot {
         tick: Tick(0),
         position: Vec2::new(x, 0.5),

@@ -14,6 +14,8 @@ use crate::rules::{MAX_HERTZ, Rate};
 
 pub const MAX_BOTS: u32 = 100_000;
 const DEFAULT_SECONDS: u64 = 10;
+/// Churn ends this long before the run, so that the last to come can be audited.
+const JOIN_SECONDS: u64 = 5;
 const DEFAULT_CLIENTS: u32 = 8;
 const DEFAULT_PLACES: u32 = 256;
 /// The bots of a run that names neither its clients nor its bots.
@@ -126,6 +128,9 @@ pub struct Options {
     /// Lockstep, unpaced, with in-memory links: the same hash at any --threads
     #[arg(long)]
     pub fast: bool,
+    /// Replace the oldest scripted client this often; every fourth leaves without a word
+    #[arg(long, value_name = "TICKS", requires = "fast", value_parser = value_parser!(u64).range(1..))]
+    churn: Option<u64>,
     /// Change a score at the end without marking it, to show that `mismatched` can count
     #[arg(long)]
     pub plant_fault: bool,
@@ -247,6 +252,16 @@ impl Options {
         network::Setup {
             clients: self.clients(),
             places: self.places(),
+            churn: self.churn.map(|period| {
+                (
+                    Ticks(period),
+                    Ticks(
+                        self.ticks()
+                            .0
+                            .saturating_sub(JOIN_SECONDS * u64::from(game.rate)),
+                    ),
+                )
+            }),
             link: game.link(),
             delay: game.delay(),
             rate: game.rate(),

@@ -23,7 +23,7 @@ pub struct ServiceOptions {
     #[arg(long, value_name = "FORMAT", default_value = "text")]
     pub log: LogFormat,
     /// The address to put in invites, where players cannot use that of --listen; port 0 stands for the one in use
-    #[arg(long, value_name = "ADDR")]
+    #[arg(long, value_name = "IP:PORT")]
     pub advertise: Option<SocketAddr>,
     /// What the fleet calls this server [default: the address in its invite]
     #[arg(long, value_name = "TEXT")]
@@ -65,7 +65,11 @@ impl BrokerOptions {
                     .try_fold(config, BrokerConfig::read)?,
             )
         };
-        self.nats.as_ref().map(start).transpose()
+        self.nats
+            .as_ref()
+            .filter(|url| !url.is_empty())
+            .map(start)
+            .transpose()
     }
 }
 

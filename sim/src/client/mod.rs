@@ -61,6 +61,10 @@ pub struct Scene {
     view: Moment,
     last_confirmed: Duration,
     stats: ConnectionStats,
+    /// When `stats` came, if the server was playing then.
+    measured_at: Option<Duration>,
+    /// Between any two of those.
+    pub fewest_packets_per_s: Option<u64>,
     pub ghosts: usize,
     pub most_ghosts: usize,
     pub ending: Option<Ending>,

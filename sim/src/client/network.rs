@@ -48,6 +48,7 @@ pub fn install(kernel: &mut Kernel<Scene>, _: &Screen) -> Result<(), Error> {
             .mend(patch.object, &patch.state, cx.world.map.as_deref())
     });
     kernel.on(|cx, measured: &Measured| {
+        count_packets(cx.world, measured);
         cx.world.stats = measured.stats;
         if let Some((seat, round_trip)) = cx.world.seat.as_mut().zip(measured.stats.round_trip) {
             seat.clock.set_round_trip(round_trip);
@@ -85,6 +86,20 @@ fn count<G: Ghost>(kernel: &mut Kernel<Scene>) {
         cx.world.most_ghosts = cx.world.most_ghosts.max(cx.world.ghosts);
     });
     kernel.on(|cx, _: &GhostRemoved<G>| cx.world.ghosts -= 1);
+}
+
+fn count_packets(scene: &mut Scene, measured: &Measured) {
+    let is_playing = scene.seat.is_some() && !scene.script.is_resting;
+    let earlier = std::mem::replace(&mut scene.measured_at, is_playing.then_some(scene.now));
+    if let Some(earlier) = earlier.filter(|&earlier| is_playing && earlier < scene.now) {
+        let packets = measured.stats.packets_received - scene.stats.packets_received;
+        let rate = (packets as f64 / (scene.now - earlier).as_secs_f64()).round() as u64;
+        scene.fewest_packets_per_s = Some(
+            scene
+                .fewest_packets_per_s
+                .map_or(rate, |fewest| fewest.min(rate)),
+        );
+    }
 }
 
 fn take_seat(cx: &mut Context<'_, Scene>, &Welcomed { body, hertz, rules }: &Welcomed) {

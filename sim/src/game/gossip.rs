@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use tickwright::{ClientId, Error, Event, Kernel, Origin, Receiver, Tick};
+use tickwright::{ClientId, Context, Error, Event, Kernel, Origin, Receiver, Tick};
 
 use super::announcements::{Person, Said, announce};
 use super::talk::{MAX_CHAT_CHARS, MAX_NAME_CHARS, tidy};
@@ -82,11 +82,9 @@ pub(super) fn add_command(kernel: &mut Kernel<World>) -> Result<(), Error> {
 
 /// Another server's text is trusted no more than a player's.
 pub(super) fn install(kernel: &mut Kernel<World>) {
-    let mut quiet_from = Tick(0);
+    let mut is_shown = limiter();
     kernel.on(move |cx, chat: &Chatted| {
-        let [line, burst] = [1, BURST_LINES].map(|lines| cx.world.ticks(lines * FRAMES_PER_LINE));
-        if cx.origin() != Origin::Local && quiet_from.since(cx.tick()) < burst {
-            quiet_from = quiet_from.max(cx.tick()) + line;
+        if is_shown(cx) {
             let name = format!(
                 "{}@{}",
                 tidy(&chat.speaker, MAX_NAME_CHARS),
@@ -99,7 +97,7 @@ pub(super) fn install(kernel: &mut Kernel<World>) {
             tell_players(cx, speaker, tidy(&chat.text, MAX_CHAT_CHARS));
         }
     });
-    let mut quiet_from = Tick(0);
+    let mut is_shown = limiter();
     kernel.on(
         move |cx,
               Decided {
@@ -107,8 +105,7 @@ pub(super) fn install(kernel: &mut Kernel<World>) {
                   winner,
                   kills,
               }: &Decided| {
-            if cx.origin() != Origin::Local && quiet_from <= cx.tick() {
-                quiet_from = cx.tick() + cx.world.ticks(FRAMES_PER_LINE);
+            if is_shown(cx) {
                 let (winner, server) =
                     (tidy(winner, MAX_NAME_CHARS), tidy(server, MAX_SERVER_CHARS));
                 tell_players(
@@ -121,7 +118,20 @@ pub(super) fn install(kernel: &mut Kernel<World>) {
     );
 }
 
-fn tell_players(cx: &mut tickwright::Context<'_, World>, speaker: Option<Person>, text: String) {
+/// Whether the present event is from elsewhere, and not one too many.
+fn limiter() -> impl FnMut(&Context<'_, World>) -> bool {
+    let mut quiet_from = Tick(0);
+    move |cx| {
+        let [line, burst] = [1, BURST_LINES].map(|lines| cx.world.ticks(lines * FRAMES_PER_LINE));
+        let is_shown = cx.origin() != Origin::Local && quiet_from.since(cx.tick()) < burst;
+        if is_shown {
+            quiet_from = quiet_from.max(cx.tick()) + line;
+        }
+        is_shown
+    }
+}
+
+fn tell_players(cx: &mut Context<'_, World>, speaker: Option<Person>, text: String) {
     on_the_map(cx, |cx| {
         announce(
             cx,

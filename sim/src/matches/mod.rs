@@ -1,5 +1,6 @@
 //! `--matches`: many servers on one port and a fixed set of threads.
 
+mod console;
 mod summary;
 mod usage;
 
@@ -8,9 +9,8 @@ use std::ops::ControlFlow;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use tickwright::events::CommandEntered;
-use tickwright::{Ended, Lane, Scheduler, Turn};
-use tickwright_net::{JoinRequest, LineId, LineLoad, Switchboard};
+use tickwright::{Ended, Scheduler, Turn};
+use tickwright_net::{LineId, Switchboard};
 
 pub use summary::Summary;
 use usage::Gauge;
@@ -24,14 +24,23 @@ use crate::server::{Host, Server};
 use crate::service::Stopping;
 use crate::terminal::{self, Printer};
 
-/// After a signal, a match that has not ended by now never will.
+/// After a signal or `quit`, a match that has not ended by now never will.
 const MAX_STOPPING: Duration = Duration::from_secs(10);
+/// A match that has not been stepped for this long is sent no players.
+const MAX_IDLE: Duration = Duration::from_secs(3);
 const PLANTED_PANIC_STEP: u64 = 10;
 const PLANTED_OVERRUN_PERIODS: u32 = 5;
 
 type Outcomes = BTreeMap<u32, Result<Report, Failure>>;
 
 pub fn play(options: &Options, count: u32) -> Result<Summary, Failure> {
+    if let Some(stray) = [options.plant_panic, options.plant_overrun]
+        .into_iter()
+        .flatten()
+        .find(|number| !(1..=count).contains(number))
+    {
+        return Err(Failure::NoMatch(stray, count));
+    }
     let host = Host::new(options)?;
     let port = (!options.fast)
         .then(|| open_port(options, &host))
@@ -65,7 +74,7 @@ pub fn play(options: &Options, count: u32) -> Result<Summary, Failure> {
             .iter()
             .map(|server| server.kernel.lane("console"))
             .collect::<Result<_, _>>()?;
-        terminal::read_commands(pass_commands(consoles, printer.clone()))
+        terminal::read_commands(console::pass_commands(consoles, &host))
             .map_err(Failure::Terminal)?;
     }
 
@@ -101,58 +110,28 @@ fn open_port(options: &Options, host: &Host) -> Result<(Switchboard, Listener), 
         .map_err(Failure::Network)?;
     let stopping = host.stopping.clone();
     let switchboard = Switchboard::spawn(transport, move |join, lines| {
-        stopping.refusal().and_then(|()| route(join, lines))
+        stopping.refusal().and_then(|()| {
+            route(
+                join.token,
+                lines.iter().map(|line| (line.id, line.peers, line.idle)),
+            )
+        })
     });
     Ok((switchboard.map_err(Failure::Thread)?, listener))
 }
 
 /// A client's token is the number in its invite, if that has one.
-fn route(join: &JoinRequest<'_>, lines: &[LineLoad]) -> Result<LineId, String> {
-    let line = match join.token {
-        [] => lines
-            .iter()
-            .min_by_key(|line| line.peers)
-            .map(|line| line.id),
-        number => String::from_utf8_lossy(number).parse().map(LineId).ok(),
-    };
-    line.ok_or_else(|| "there is no such match".to_owned())
-}
-
-/// A line is for all matches, unless it starts with `@` and a number.
-fn pass_commands(mut consoles: Vec<Lane>, printer: Printer) -> impl FnMut(CommandEntered) -> bool {
-    move |command| {
-        let (numbers, line) = match command.line.trim_start().strip_prefix('@') {
-            None => (1..=consoles.len(), &*command.line),
-            Some(rest) => {
-                let (number, line) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
-                let Some(number) = number
-                    .parse()
-                    .ok()
-                    .filter(|number| (1..=consoles.len()).contains(number))
-                else {
-                    printer.answer(format!(
-                        "error: after @ comes the number of a match, from 1 to {}",
-                        consoles.len()
-                    ));
-                    return true;
-                };
-                (number..=number, line)
-            }
-        };
-        let is_for_one = numbers.start() == numbers.end();
-        for number in numbers {
-            // Never blocking, since one match may hang.
-            match consoles[number - 1].push(CommandEntered::new(line)) {
-                Err(refused) if is_for_one || refused.reason == tickwright::Refusal::Full => {
-                    printer.answer(format!(
-                        "error: match {number} did not take that: {}",
-                        refused.reason
-                    ));
-                }
-                _ => {}
-            }
-        }
-        true
+fn route(
+    token: &[u8],
+    lines: impl Iterator<Item = (LineId, usize, Duration)>,
+) -> Result<LineId, String> {
+    let wanted = String::from_utf8_lossy(token);
+    let candidates = lines.filter(|(id, ..)| wanted.is_empty() || wanted.parse() == Ok(id.0));
+    // One that hangs has the fewest players.
+    match candidates.min_by_key(|&(_, peers, idle)| (idle > MAX_IDLE, peers)) {
+        Some((id, _, idle)) if idle <= MAX_IDLE => Ok(id),
+        Some(_) => Err("the match is not responding".to_owned()),
+        None => Err("there is no such match".to_owned()),
     }
 }
 
@@ -208,4 +187,12 @@ fn supervise(
             .map(|(number, thread)| (number, thread.join().unwrap_or_else(at_the_end)))
             .collect()
     })
+}
+
+#[test]
+fn a_player_goes_to_the_emptiest_match_that_does_not_hang() {
+    let lines = [(1, 5, 0), (2, 0, 9), (3, 4, 0)]
+        .map(|(id, peers, idle)| (LineId(id), peers, Duration::from_secs(idle)));
+    let routes = ["", "1", "2", "4"].map(|token| route(token.as_bytes(), lines.into_iter()).ok());
+    assert_eq!(routes, [Some(LineId(3)), Some(LineId(1)), None, None]);
 }

@@ -86,6 +86,7 @@ fn merge(key: &str, total: Value, next: Value) -> Value {
     let is_worst_of = |words: &[&str]| words.iter().any(|word| key.contains(word));
     match (total, next) {
         (total, _) if key == ".map" => total,
+        (Value::Null, other) | (other, Value::Null) => other,
         (Value::Object(mut totals), Value::Object(fields)) => {
             for (name, next) in fields {
                 totals[&name] = merge(&format!("{key}.{name}"), totals[&name].take(), next);
@@ -105,7 +106,7 @@ fn merge(key: &str, total: Value, next: Value) -> Value {
                 total
             }
         }
-        (total, next) if is_worst_of(&["max", "most", "step_us", "wall_s"]) => {
+        (total, next) if is_worst_of(&["max", "most", "p99", "step_us", "wall_s"]) => {
             if next.as_f64() > total.as_f64() {
                 next
             } else {

@@ -1,6 +1,7 @@
 //! The server's endpoint and its scripted clients as one lockstep worker, over in-memory links on simulated
 //! time, so that every run is the same.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -42,12 +43,13 @@ impl InMemory {
         setup: Setup,
     ) -> Result<Self, SetupError> {
         let listener = MemoryTransport::new();
-        let connect = |number| {
+        let address = listener.address();
+        let connect = move |number| {
             let mut transport = MemoryTransport::new();
-            transport.connect(&listener.address());
+            transport.connect(&address);
             setup.client(number, transport, String::new())
         };
-        let clients = (0..setup.clients).map(connect).collect::<Result<_, _>>()?;
+        let clients = (0..setup.clients).map(&connect).collect::<Result<_, _>>()?;
         let links = Arc::new(Mutex::new((
             Server {
                 endpoint,
@@ -60,11 +62,26 @@ impl InMemory {
             Self(links.clone(), setup),
             kernel.views(1, |_, (): &mut (), _| {})?,
         );
+        let (mut turns, mut joins, mut silent) = (0, setup.clients, VecDeque::new());
         kernel.spawn_worker(
             WorkerConfig::new(WORKER).lockstep(true),
             &views,
             move |_, ()| {
                 let (server, clients): &mut Links = &mut links.lock();
+                turns += 1;
+                if setup
+                    .churn
+                    .is_some_and(|(period, end)| turns % period.0 == 0 && turns < end.0)
+                    && !clients.is_empty()
+                {
+                    let leaver = clients.remove(0);
+                    silent.extend(
+                        (joins % 4 == 0).then_some((server.now + 2 * setup.timeout(), leaver)),
+                    );
+                    clients.push(connect(joins).expect("the first were made the same way"));
+                    joins = joins.wrapping_add(1);
+                }
+                silent.pop_front_if(|(forgotten, _)| *forgotten < server.now);
                 clients.retain_mut(|client| client.play(server.now + setup.rate.period()).is_ok());
                 server.turn(setup.rate.period());
             },

@@ -15,7 +15,7 @@ use std::time::Duration;
 
 use glam::Vec2;
 use rayon::ThreadPool;
-use tickwright::{Kernel, LaneConfig, Rng};
+use tickwright::{Kernel, LaneConfig, Rng, Ticks};
 use tickwright_net::Direction::{ToClients, ToServer};
 use tickwright_net::{
     Conditioned, Endpoint, EndpointBuilder, LinkConditions, Rpc, Schema, SendRate, SetupError,
@@ -90,6 +90,8 @@ pub fn client_builder() -> EndpointBuilder {
 pub struct Setup {
     pub clients: u32,
     pub places: u32,
+    /// In lockstep: how often a scripted client is replaced, and until when.
+    pub churn: Option<(Ticks, Ticks)>,
     pub link: LinkConditions,
     /// The link's longest, one way.
     pub delay: Duration,
@@ -145,6 +147,7 @@ pub struct Verdict {
     pub mismatched: usize,
     pub fewest_ghosts: usize,
     pub most_ghosts: usize,
+    pub fewest_packets_per_s: Option<u64>,
     pub bytes_received: u64,
     pub corrections: u64,
     pub shots_matched: u64,
@@ -180,6 +183,9 @@ fn settle<T: Transport>(
             .count(),
         fewest_ghosts: scenes().map(|scene| scene.ghosts).min().unwrap_or(0),
         most_ghosts: scenes().map(|scene| scene.most_ghosts).max().unwrap_or(0),
+        fewest_packets_per_s: scenes()
+            .filter_map(|scene| scene.fewest_packets_per_s)
+            .min(),
         corrections: scenes()
             .map(|scene| scene.prediction.predictor.corrections())
             .sum(),

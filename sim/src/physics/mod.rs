@@ -17,10 +17,13 @@ use crate::navigation::Stage;
 use crate::rules::{HALF_SIZE, Rate, Rules};
 use crate::terrain::Solids;
 use crate::variables::Variables;
-use crate::view::{BODIES_PER_PART, View};
+use crate::view::View;
 use movement::Intent;
 pub use targets::entry_share;
 use targets::{CELL_SIZE, Targets};
+
+/// About 200 µs of work. It is fixed, so that nothing depends on the number of threads.
+const BODIES_PER_PART: usize = 2048;
 
 /// Where a body is after all steps up to the view's.
 #[derive(Event, Clone, Copy, Serialize, Deserialize)]
@@ -66,6 +69,8 @@ pub struct Physics {
     rules: Rules,
     targets: Targets,
     players: Grid<Who>,
+    /// The slots that this job looks at.
+    slots: Vec<usize>,
 }
 
 impl Physics {
@@ -76,21 +81,24 @@ impl Physics {
             variables,
             targets: Targets::new(rate),
             players: Grid::new(CELL_SIZE),
+            slots: Vec::new(),
         }
     }
 
     pub fn run(&mut self, job: &mut Job, view: &View) {
         self.rules = self.variables.read();
         let (now, solids) = (job.view_tick(), &view.terrain.solids);
-        let players = view
-            .bodies
-            .iter()
-            .filter(|body| body.kind == Kind::Player && body.is_present);
-        self.players
-            .rebuild(players.map(|body| (body.position(), Who::from(body))));
+        self.players.rebuild(
+            view.players()
+                .map(|body| (body.position(), Who::from(body))),
+        );
         self.targets.follow(view, now);
-        job.fan_out(view.bodies.par_chunks(BODIES_PER_PART), |bodies, out| {
-            for body in bodies.iter().filter(|body| body.is_present) {
+        self.slots.clear();
+        view.index
+            .restless(solids, self.players.positions())
+            .for_each(|slot| self.slots.push(slot));
+        job.fan_out(self.slots.par_chunks(BODIES_PER_PART), |slots, out| {
+            for body in slots.iter().map(|&slot| &view.bodies[slot]) {
                 match body.kind {
                     Kind::Bot => self.fall_and_walk(body, now, solids, out),
                     Kind::Projectile => self.fly(body, now, solids, out),

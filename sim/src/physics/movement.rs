@@ -69,10 +69,17 @@ pub fn advance(
 
 /// Whether `advance` would change nothing without an intent.
 pub fn is_at_rest(motion: &Motion, solids: &Solids) -> bool {
-    let row_below = floor(motion.position.y + HALF_SIZE.y + 2.0 * SKIN);
     motion.is_on_floor
         && motion.velocity == Vec2::ZERO
-        && blocks_line(motion.position, 1, row_below, solids)
+        && floor_under(motion.position)
+            .into_iter()
+            .any(|block| solids.is_solid(block))
+}
+
+/// The blocks under a box's two lower corners.
+pub fn floor_under(position: Vec2) -> [IVec2; 2] {
+    let row = floor(position.y + HALF_SIZE.y + 2.0 * SKIN);
+    [-HALF_SIZE.x, HALF_SIZE.x].map(|side| IVec2::new(floor(position.x + side), row))
 }
 
 fn steer(speed: f32, heading: Heading, is_on_floor: bool, rules: &Rules, seconds: f32) -> f32 {

@@ -6,7 +6,7 @@ use glam::Vec2;
 use tickwright::Tick;
 use tickwright_net::{Blend, History, Moment, MoveNumber};
 
-use crate::body::{Body, Kind, Life, Who};
+use crate::body::{Body, Life, Who};
 use crate::grid::Grid;
 use crate::rules::{Frames, HALF_SIZE, Rate};
 use crate::view::View;
@@ -56,18 +56,16 @@ impl Targets {
     }
 
     pub(super) fn follow(&mut self, view: &View, now: Tick) {
-        let fighters = view.bodies.iter().filter(|body| body.is_fighter());
         self.now = now;
         self.fighters.rebuild(
-            fighters
-                .clone()
+            view.fighters()
                 .map(|body| (body.position(), Who::from(body))),
         );
-        self.has_players = view.bodies.iter().any(|body| body.kind == Kind::Player);
+        self.has_players = view.has_players;
         if self.has_players {
             self.history.record(
                 now,
-                fighters.map(|body| {
+                view.fighters().map(|body| {
                     (
                         body.id,
                         Whereabouts {

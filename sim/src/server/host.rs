@@ -14,7 +14,7 @@ use crate::terminal::Output;
 pub struct Host {
     pub stopping: Stopping,
     pub(super) pool: Arc<ThreadPool>,
-    pub(super) broker: Option<Broker>,
+    pub broker: Option<Broker>,
     pub output: Output,
 }
 

@@ -91,7 +91,7 @@ impl Steward {
         profiling::finish_frame!();
         self.meter.late_steps += u64::from(self.is_late);
         if !report.paused {
-            self.meter.record(world, &report);
+            self.meter.record(kernel, world, &report);
             self.progress.inc(1);
         } else if self.options.fast {
             thread::sleep(kernel.period());

@@ -1,18 +1,17 @@
 //! What the workers see of the world.
 
+mod index;
+
 use std::sync::Arc;
 
 use glam::Vec2;
 use tickwright::{Missing, ObjectId, Tick};
 
-use crate::body::Body;
+use crate::body::{Body, Kind};
 use crate::game::World;
 use crate::map::Map;
 use crate::terrain::TerrainCopy;
-
-/// How many bodies make one part of a job. It is fixed, so that results and random streams do not
-/// depend on the number of threads.
-pub const BODIES_PER_PART: usize = 512;
+use index::Index;
 
 #[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Shot {
@@ -25,19 +24,45 @@ pub struct Shot {
 pub struct View {
     /// By slot.
     pub bodies: Vec<Body>,
+    pub index: Index,
     pub terrain: TerrainCopy,
     pub map: Option<Arc<Map>>,
     /// Those recent enough for some bot not to have heard them yet.
     pub shots: Vec<Shot>,
     pub free_for_all: bool,
+    /// Even if all wait to respawn.
+    pub has_players: bool,
+}
+
+impl View {
+    /// The terrain must be there already.
+    pub fn set(&mut self, slot: usize, body: &Body) {
+        self.bodies
+            .resize(self.bodies.len().max(slot + 1), Body::default());
+        self.bodies[slot] = *body;
+        self.index.set(slot, body, &self.terrain.solids);
+    }
+
+    pub fn fighters(&self) -> impl Iterator<Item = &Body> {
+        self.index.fighters().map(|slot| &self.bodies[slot])
+    }
+
+    pub fn players(&self) -> impl Iterator<Item = &Body> {
+        self.fighters().filter(|body| body.kind == Kind::Player)
+    }
 }
 
 pub fn fill(world: &World, view: &mut View, missing: Missing<'_>) {
-    view.bodies.resize(world.bodies.len(), Body::default());
-    for slot in missing.take_while(|slot| slot.index < world.bodies.len()) {
-        view.bodies[slot.index] = world.bodies[slot.index];
-    }
     world.terrain.update(&mut view.terrain);
+    // A load may have brought a smaller world.
+    for slot in world.bodies.len()..view.bodies.len() {
+        view.set(slot, &Body::default());
+    }
+    view.bodies.truncate(world.bodies.len());
+    for slot in missing.take_while(|slot| slot.index < world.bodies.len()) {
+        view.set(slot.index, &world.bodies[slot.index]);
+    }
+    view.has_players = !world.players.is_empty();
     view.map = Some(world.map.clone());
     view.free_for_all = world.setup.free_for_all;
     view.shots.clear();

@@ -109,3 +109,18 @@ fn at_the_highest_rate_the_repeated_moves_fit_the_link() {
         "{report}"
     );
 }
+
+#[test]
+fn clients_that_come_and_go_leave_nothing_behind() {
+    let report = report("--fast --rate 20 --bots 0 --clients 2 --churn 50 --ticks 420");
+    let counts = ["connected", "mismatched"].map(|key| number(&report, &format!("/clients/{key}")));
+    assert_eq!((counts, number(&report, "/refused")), ([2, 0], 0));
+    assert!(
+        number(&report, "/clients/idle_moves") > 100,
+        "nobody fell silent"
+    );
+    assert!(
+        (15..=25).contains(&number(&report, "/clients/fewest_packets_per_s")),
+        "{report}"
+    );
+}

@@ -57,6 +57,7 @@ impl Match {
             tasks: None,
             setup: network::Setup {
                 places: 1,
+                churn: None,
                 clients: 0,
                 link: LinkConditions::default(),
                 delay: Default::default(),
