@@ -38,7 +38,6 @@ mod saves;
 mod scheduler;
 mod scopes;
 mod stateful;
-mod stress;
 mod support;
 mod table_files;
 mod timer_ends;

@@ -24,6 +24,10 @@ struct Plain {
 #[event(name = "test.boxed")]
 struct Boxed(Box<Plain>, Arc<()>);
 
+#[derive(Event)]
+#[event(name = "test.beat")]
+struct Beat;
+
 #[derive(Default)]
 struct Checker {
     next: [u32; PRODUCERS],
@@ -101,14 +105,14 @@ fn nothing_is_lost_repeated_reordered_or_split_between_steps() {
         stats.read().counts.events,
         PRODUCERS as u64 * u64::from(EVENTS_EACH)
     );
-    assert_eq!(undropped(&token), 0);
+    assert_eq!(Arc::strong_count(&token), 1);
 }
 
 #[test]
 fn statistics_read_from_another_thread_are_of_one_step() {
     let mut kernel = kernel::<()>();
     kernel
-        .add_module("one_event", |cx| cx.publish(Number(0)).unwrap())
+        .add_module("one_event", |cx| assert!(cx.publish(Beat).is_ok()))
         .unwrap();
     let reader = kernel.stats_reader();
     let reading = thread::spawn(move || {

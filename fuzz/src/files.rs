@@ -1,0 +1,54 @@
+//! Saves and journals. Their checksums are mended first, so that the readers behind those are reached.
+
+use tickwright::{Replay, Save};
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+use crate::stateful::{Worker, builder, rig};
+use crate::support::{Game, step};
+
+const START_BYTES: usize = 12;
+const SAVE_HEADER_BYTES: usize = 28;
+const FRAME_HEADER_BYTES: usize = 17;
+
+/// A save is refused and changes nothing, or gives a kernel that runs and can be saved again.
+pub fn save(bytes: &[u8]) {
+    let mut bytes = bytes.to_vec();
+    if let Some((header, body)) = bytes.split_at_mut_checked(SAVE_HEADER_BYTES) {
+        header[START_BYTES..].copy_from_slice(
+            [body.len() as u64, xxh3_64(body)]
+                .map(u64::to_le_bytes)
+                .as_flattened(),
+        );
+    }
+    let Ok(save) = Save::from_bytes(&bytes) else {
+        return;
+    };
+    let mut rig = rig(builder(), Worker::Lockstep);
+    rig.kernel.open_scope::<Game>("map").unwrap();
+    let before = rig.hash();
+    if rig.kernel.load(&mut rig.world, &save).is_err() {
+        return assert_eq!(rig.hash(), before);
+    }
+    (0..8).for_each(|_| drop(step(&mut rig.kernel, &mut rig.world)));
+    rig.kernel.save(&rig.world).unwrap();
+    rig.kernel.shutdown(&mut rig.world);
+}
+
+/// A journal is refused, diverges or replays, and so does a seek in it.
+pub fn journal(bytes: &[u8]) {
+    let mut bytes = bytes.to_vec();
+    let (mut rest, mut number) = (bytes.get_mut(START_BYTES..).unwrap_or_default(), 0);
+    while let Some((header, after)) = rest.split_first_chunk_mut::<FRAME_HEADER_BYTES>() {
+        let length = (u32::from_le_bytes(*header.first_chunk().unwrap()) as usize).min(after.len());
+        header[..4].copy_from_slice(&(length as u32).to_le_bytes());
+        header[5..13].copy_from_slice(&xxh3_64_with_seed(&after[..length], number).to_le_bytes());
+        let check = xxh3_64_with_seed(&header[..13], number) as u32;
+        header[13..].copy_from_slice(&check.to_le_bytes());
+        (rest, number) = (&mut after[length..], number + 1);
+    }
+    if let Ok(mut replay) = Replay::from_reader(std::io::Cursor::new(bytes)) {
+        let (mut rig, middle) = (rig(builder(), Worker::None), replay.steps() / 2);
+        let _ = replay.run(&mut rig.kernel, &mut rig.world);
+        let _ = replay.seek(&mut rig.kernel, &mut rig.world, middle);
+    }
+}

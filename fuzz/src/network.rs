@@ -1,0 +1,97 @@
+//! Packets and streams, in both directions.
+
+use tickwright::{Receiver, Side};
+use tickwright_net::{MemoryTransport, PeerId, RemoteCall, Transport};
+
+use crate::game::{Bulk, Chat, Flag, Halve, InOrder, State, Thing, Unit};
+use crate::rig::{A, B, Rig};
+
+const MAX_TICKS: usize = 12;
+
+/// Whatever passes between the server and one client, the other plays on.
+///
+/// The bytes are records of a kind, a length and that much data, one for each tick. The data is sent as a
+/// packet, added to the stream, sent as a stranger's greeting, or laid over the tick's real packets by exclusive or.
+pub fn packet(mut bytes: &[u8]) {
+    let mut rig = Rig::new(2);
+    let unit = rig.server.add(Thing {
+        owner: Some(B),
+        ..Thing::unit()
+    });
+    for tick in 0..MAX_TICKS as u64 {
+        let [kind, length, rest @ ..] = bytes else {
+            break;
+        };
+        let data;
+        (data, bytes) = rest.split_at(rest.len().min(usize::from(*length)));
+        make_traffic(&mut rig, tick);
+        rig.server.edit(unit, Unit::X_MASK).as_unit().x += 1.0;
+        let address = rig.server.wire.inner.inner_mut().address();
+        let (wire, peer) = match kind % 2 {
+            0 => (&mut rig.clients[1].wire, PeerId(0)),
+            _ => (&mut rig.server.wire, PeerId(B.0)),
+        };
+        let mut stranger = MemoryTransport::new();
+        match kind / 2 % 4 {
+            0 => _ = wire.send_datagram(peer, data),
+            1 => _ = wire.send_stream(peer, data),
+            2 => {
+                let server = stranger.connect(&address);
+                let _ = stranger.send_stream(server, &[b"TWNET\n\x01\0", data].concat());
+            }
+            _ => {
+                // The server's first packet of a tick is for the other client.
+                let (noise, mut skips) = (data.to_vec(), usize::from(kind % 2));
+                wire.tamper = Some(Box::new(move |packet| match skips.checked_sub(1) {
+                    Some(fewer) => skips = fewer,
+                    None => packet
+                        .iter_mut()
+                        .zip(&noise)
+                        .for_each(|(byte, noise)| *byte ^= noise),
+                }));
+            }
+        }
+        rig.run(1);
+        (rig.server.wire.tamper, rig.clients[1].wire.tamper) = (None, None);
+    }
+    rig.run(2);
+    assert!(
+        rig.clients[0].unit(unit).is_some()
+            && rig
+                .server
+                .endpoint
+                .peers()
+                .any(|peer| peer == Side::Client(A))
+    );
+}
+
+fn make_traffic(rig: &mut Rig, tick: u64) {
+    for (host, receiver) in [
+        (&mut rig.server, Receiver::Client(B)),
+        (&mut rig.clients[1], Receiver::Server),
+    ] {
+        let flag = host.add(Thing::new(State::Flag(Flag(tick))));
+        let older = host
+            .world
+            .things
+            .iter()
+            .find(|&(&object, thing)| object != flag && matches!(thing.state, State::Flag(_)));
+        older
+            .map(|(&object, _)| object)
+            .filter(|_| tick % 3 == 2)
+            .into_iter()
+            .for_each(|object| host.destroy(object));
+        match tick % 4 {
+            0 => host.send(
+                receiver,
+                Chat {
+                    speaker: (tick % 3).to_string(),
+                    volume: 1,
+                },
+            ),
+            1 => host.send(receiver, RemoteCall(Halve(2))),
+            2 => host.send(receiver, InOrder(1, None, vec![1, 2])),
+            _ => host.send(receiver, Bulk(1, None, vec![3; 9])),
+        }
+    }
+}
