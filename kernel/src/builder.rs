@@ -31,6 +31,14 @@ pub(crate) struct Settings {
 }
 
 /// The settings of a [`Kernel`]. Start with [`Kernel::builder`].
+///
+/// ```
+/// # use tickwright::{FaultPolicy, Kernel};
+/// let builder = Kernel::<()>::builder().tick_rate(128).seed(7).fault_policy(FaultPolicy::Halt);
+/// assert_eq!(builder.build()?.period().as_micros(), 7812);
+/// assert!(Kernel::<()>::builder().tick_rate(0).build().is_err());
+/// # Ok::<(), tickwright::Error>(())
+/// ```
 #[must_use]
 pub struct KernelBuilder<W> {
     settings: Settings,

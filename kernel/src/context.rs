@@ -9,6 +9,26 @@ use crate::{Audience, Engine, Error, Origin, Scope, ScopeId};
 ///
 /// A callback that a [`Scope`] owns runs within that scope, which owns what the callback adds and
 /// alone hears what it publishes. A scope's listeners and clean-ups know its audience as `A`.
+///
+/// ```
+/// # use tickwright::{Event, Kernel};
+/// #[derive(Event)]
+/// #[event(name = "fuse.burnt")]
+/// struct Burnt;
+///
+/// #[derive(Event)]
+/// #[event(name = "bomb.exploded")]
+/// struct Exploded { damage: u32 }
+///
+/// let (mut kernel, mut health) = (Kernel::<u32>::builder().build()?, 100);
+/// kernel.on(|cx, _: &Burnt| assert!(cx.publish(Exploded { damage: 30 }).is_ok()));
+/// kernel.on(|cx, blast: &Exploded| *cx.world -= blast.damage);
+///
+/// kernel.publish(Burnt)?;
+/// kernel.step(&mut health, kernel.period());
+/// assert_eq!(health, 70);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub struct Context<'a, W, A = Engine> {
     /// The host's own data, as passed to [`Kernel::step`](crate::Kernel::step).
     pub world: &'a mut W,

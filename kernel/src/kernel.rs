@@ -33,6 +33,18 @@ use crate::{
 /// Dropping it closes all lanes, drops undelivered events, pending timers and scopes' clean-ups, and
 /// **blocks** until the threads that it spawned have ended. [`shutdown`](Self::shutdown) delivers the
 /// events and runs the clean-ups first.
+///
+/// What the kernel is to keep is *added*, what ends or closes is *opened*, and event types are *registered*.
+///
+/// ```
+/// # use tickwright::{Kernel, Tick};
+/// let (mut kernel, mut distance) = (Kernel::<f32>::builder().tick_rate(50).build()?, 0.0);
+/// kernel.add_module("walking", |cx| *cx.world += 100.0 * cx.period().as_secs_f32())?;
+///
+/// let report = kernel.step(&mut distance, kernel.period());
+/// assert_eq!((report.tick, distance.round()), (Tick(1), 2.0));
+/// # Ok::<(), tickwright::Error>(())
+/// ```
 pub struct Kernel<W> {
     pub(crate) core: Core<W>,
     pub(crate) inlets: Inlets,
@@ -198,7 +210,7 @@ impl<W: 'static> Kernel<W> {
     /// ```
     /// # use tickwright::{Expiry, Kernel, Ticks};
     /// let mut kernel = Kernel::<u32>::builder().build()?;
-    /// let heal = kernel.timer_kind("heal", |cx, timer: Expiry<u32>| *cx.world += *timer.payload)?;
+    /// let heal = kernel.add_timer_kind("heal", |cx, timer: Expiry<u32>| *cx.world += *timer.payload)?;
     /// kernel.schedule(heal, Ticks(2), 25)?;
     ///
     /// let mut health = 50;
@@ -212,7 +224,7 @@ impl<W: 'static> Kernel<W> {
     /// # Errors
     /// [`Error::NameTaken`], [`Error::LimitReached`] at 65,535 kinds, or [`Error::OutOfRange`] for
     /// a payload over 64 KiB.
-    pub fn timer_kind<P: Clone + Send + 'static>(
+    pub fn add_timer_kind<P: Clone + Send + 'static>(
         &mut self,
         config: impl Into<TimerConfig<W, P>>,
         on_expiry: impl FnMut(&mut Context<'_, W>, Expiry<'_, P>) + Send + 'static,
@@ -264,7 +276,7 @@ impl<W: 'static> Kernel<W> {
     ///
     /// # Errors
     /// [`Error::OutOfRange`].
-    pub fn views<V: Default + Send + Sync + 'static>(
+    pub fn add_views<V: Default + Send + Sync + 'static>(
         &mut self,
         readers: usize,
         fill: impl FnMut(&W, &mut V, Missing<'_>) + Send + 'static,
@@ -286,7 +298,7 @@ impl<W: 'static> Kernel<W> {
     ///
     /// let mut kernel = Kernel::<u64>::builder().build()?;
     /// kernel.on(|cx, doubled: &Doubled| *cx.world = doubled.0);
-    /// let views = kernel.views(1, |world, view: &mut u64, _missing| *view = *world)?;
+    /// let views = kernel.add_views(1, |world, view: &mut u64, _missing| *view = *world)?;
     /// let config = WorkerConfig::new("doubler").lockstep(true);
     /// kernel.spawn_worker(config, &views, |job, view| job.emit(Doubled(view * 2)))?;
     ///

@@ -58,10 +58,10 @@
 //! | let designers say what happens | [`Table`], [`Handler`], [`Context::execute`], [`Handlers`], [`Registry`] |
 //! | take commands | [`Kernel::enable_console`] |
 //! | keep settings | [`Cvar`] |
-//! | do something later | [`Kernel::timer_kind`], [`Kernel::schedule`], [`TimerConfig`], [`ClockId`] |
+//! | do something later | [`Kernel::add_timer_kind`], [`Kernel::schedule`], [`TimerConfig`], [`ClockId`] |
 //! | save, roll back, record and replay | [`Save`], [`Sections`], [`Kernel::snapshot`], [`Kernel::record`], [`Replay`] |
 //! | learn what changed | [`Kernel::mark_dirty`], [`Marker`], [`Kernel::changes`] |
-//! | work in parallel | [`Kernel::views`], [`Kernel::spawn_worker`], [`Job`] |
+//! | work in parallel | [`Kernel::add_views`], [`Kernel::spawn_worker`], [`Job`] |
 //! | keep the beat | [`FixedStep`], [`Pacer`], [`Scheduler`] |
 //! | see how it is going | [`StepReport`], [`StatsReader`], [`Kernel::observe`], [`Kernel::trace`] |
 //!

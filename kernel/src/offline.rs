@@ -36,7 +36,7 @@ impl<W: 'static> Kernel<W> {
     /// # use std::time::Duration;
     /// # use tickwright::{ClockId, Expiry, Kernel, Time};
     /// let mut kernel = Kernel::<u32>::builder().build()?;
-    /// let chime = kernel.timer_kind("chime", |cx, _: Expiry<()>| *cx.world += 1)?;
+    /// let chime = kernel.add_timer_kind("chime", |cx, _: Expiry<()>| *cx.world += 1)?;
     /// let hour = Duration::from_secs(3600);
     /// kernel.schedule_repeating(chime, hour, hour, ())?;
     ///

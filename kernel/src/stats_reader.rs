@@ -16,6 +16,15 @@ struct Sources {
 
 /// Reads a kernel's [`Stats`] from any thread, also after the kernel is gone. Get one from
 /// [`Kernel::stats_reader`](crate::Kernel::stats_reader).
+///
+/// ```
+/// # use tickwright::{Kernel, Tick};
+/// let mut kernel = Kernel::<()>::builder().build()?;
+/// let reader = kernel.stats_reader();
+/// kernel.step(&mut (), kernel.period());
+/// assert_eq!(std::thread::spawn(move || reader.read().tick).join().unwrap(), Tick(1));
+/// # Ok::<(), tickwright::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct StatsReader {
     sources: Arc<Mutex<Sources>>,

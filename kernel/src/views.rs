@@ -22,7 +22,22 @@ pub(crate) struct Stamped<V> {
 }
 
 /// A series of views, one published at the end of each step; see
-/// [`Kernel::views`](crate::Kernel::views). It hands out the readers.
+/// [`Kernel::add_views`](crate::Kernel::add_views). It hands out the readers.
+///
+/// ```
+/// # use tickwright::{Kernel, Tick};
+/// let mut kernel = Kernel::<Vec<f32>>::builder().build()?;
+/// let views = kernel.add_views(1, |heights, view: &mut Vec<f32>, missing| {
+///     view.resize(heights.len(), 0.0);
+///     missing.for_each(|slot| view[slot.index] = heights[slot.index]);
+/// })?;
+/// let (balloon, mut reader) = (kernel.create_object()?, views.reader()?);
+///
+/// kernel.step(&mut vec![12.5], kernel.period());
+/// let drawn = std::thread::spawn(move || reader.read(|view, tick| (view[balloon.index()], tick)));
+/// assert_eq!(drawn.join().unwrap(), Some((12.5, Tick(1))));
+/// # Ok::<(), tickwright::Error>(())
+/// ```
 pub struct Views<V> {
     pub(crate) index: usize,
     /// Tells which kernel this belongs to.

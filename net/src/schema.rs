@@ -44,6 +44,21 @@ impl Direction {
 
 /// A game's ghosts and RPCs. Both sides build the same one, in any order, and connect only if the
 /// names, directions, guarantees and layouts are all equal.
+///
+/// ```
+/// # use serde::{Deserialize, Serialize};
+/// # use tickwright::Event;
+/// # use tickwright_net::{Direction, Ghost, Rpc, Schema};
+/// #[derive(Ghost, Clone, Default)]
+/// #[ghost(name = "door")]
+/// struct Door { is_open: bool }
+///
+/// #[derive(Event, Clone, Serialize, Deserialize)]
+/// #[event(name = "door.knocked", codec)]
+/// struct Knocked;
+///
+/// let schema = Schema::new().ghost::<Door>(Direction::ToClients).rpc::<Knocked>(Rpc::ordered(Direction::ToServer));
+/// ```
 #[derive(Clone, Default)]
 #[must_use]
 pub struct Schema {

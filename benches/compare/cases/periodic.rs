@@ -49,7 +49,7 @@ fn contender(name: &'static str, mut run: Run, scale: Scale) -> Contender {
 fn ours(phases: Phases) -> Run {
     let builder = Kernel::<u64>::builder().tick_rate(100).timer_cap(u32::MAX);
     let (mut kernel, mut sum) = (builder.build().expect("valid settings"), 0);
-    let kind = kernel.timer_kind("periodic", |cx, timer: Expiry<u32>| {
+    let kind = kernel.add_timer_kind("periodic", |cx, timer: Expiry<u32>| {
         *cx.world += u64::from(*timer.payload)
     });
     let kind = kind.expect("the first kind");

@@ -198,7 +198,7 @@ impl<R: 'static> Arm for Arming<'_, '_, R> {
 impl<R: Default + 'static> Clock for Ours<R> {
     fn start(rules: Rules) -> Self {
         let mut kernel = super::kernel::<World<R>>();
-        let kind = kernel.timer_kind(
+        let kind = kernel.add_timer_kind(
             TimerConfig::new("bench").codec(),
             |cx, expiry: Expiry<u32>| {
                 let (mut rules, kind) = (cx.world.rules, expiry.kind);

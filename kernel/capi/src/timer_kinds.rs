@@ -270,7 +270,7 @@ impl Declared<'_> {
                 on_expiry(kernel, user, &expiry)
             });
         };
-        Ok(kernel.timer_kind(config, expire)?)
+        Ok(kernel.add_timer_kind(config, expire)?)
     }
 }
 

@@ -74,7 +74,7 @@ pub fn declare(kernel: &mut Kernel<World>) -> Outcome<Vec<Kind>> {
             });
         }
         let name = row.name.clone();
-        let handle = kernel.timer_kind(config, move |cx, _| {
+        let handle = kernel.add_timer_kind(config, move |cx, _| {
             *cx.world.expiries.entry(name.clone()).or_default() += 1
         })?;
         // A few seconds as the player feels them, which on the game's clock are minutes.

@@ -57,7 +57,7 @@ fn main() -> Result<AppExit, Box<dyn Error>> {
     kernel.on(|cx, hit: &Hit| hurt(cx, hit.victim, hit.damage));
     // Each hit also bleeds, two ticks later.
     let bleeding = tickwright::TimerConfig::new("bleeding").objects(|&victim: &ObjectId| [victim]);
-    let bleeding = kernel.timer_kind(bleeding, |cx, timer: Expiry<ObjectId>| {
+    let bleeding = kernel.add_timer_kind(bleeding, |cx, timer: Expiry<ObjectId>| {
         hurt(cx, *timer.payload, 1)
     })?;
     kernel.on(move |cx, hit: &Hit| {

@@ -79,7 +79,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         }
         work_for(Duration::from_micros(900));
     })?;
-    let fight = kernel.timer_kind("fight", |cx, _: Expiry<()>| drop(cx.publish(Died)))?;
+    let fight = kernel.add_timer_kind("fight", |cx, _: Expiry<()>| drop(cx.publish(Died)))?;
     kernel.schedule_repeating(fight, Ticks(1), Ticks(7), ())?;
     kernel.hold(ClockId::ANIMATION, "no screen")?;
 

@@ -169,7 +169,7 @@ fn switch_row<W: 'static>(cx: &mut Context<'_, W>, tag: &str, enabled: bool) -> 
 fn clear_cache<W: 'static>(cx: &mut Context<'_, W>, tag: &str) -> Answer {
     let dropped = match tag {
         "" => cx.clear_handler_cache(),
-        tag if cx.handlers().is_registered(tag) => cx.evict_handler(tag).into(),
+        tag if cx.handlers().is_served(tag) => cx.evict_handler(tag).into(),
         tag => return Err(cx.handlers().unserved(tag, cx.handlers().served()).into()),
     };
     Ok(format!("{dropped} dropped"))
@@ -217,7 +217,7 @@ fn execute<W: 'static>(cx: &mut Context<'_, W>, rest: &str) -> Answer {
             ..call
         },
     );
-    if outcome.status() == Status::NotFound && !cx.handlers().is_registered(tag) {
+    if outcome.status() == Status::NotFound && !cx.handlers().is_served(tag) {
         return Err(cx.handlers().unserved(tag, cx.handlers().served()).into());
     }
     let steps = outcome

@@ -11,6 +11,22 @@ use crate::{Catalogue, Declaration, Error, EventSet, Member, Priority};
 
 /// The events that one listener wants, by name and by prefix; see
 /// [`Kernel::on_topics`](crate::Kernel::on_topics). It hears an event once, however many match.
+///
+/// ```
+/// # use tickwright::{Event, Kernel, Topics};
+/// #[derive(Event)]
+/// #[event(name = "door.opened")]
+/// struct Opened;
+///
+/// let (mut kernel, mut log) = (Kernel::<Vec<String>>::builder().build()?, Vec::new());
+/// kernel.register::<Opened>()?;
+/// kernel.on_topics(Topics::prefix("door"), |cx, event| cx.world.push(event.declaration().name().into()))?;
+///
+/// kernel.publish(Opened)?;
+/// kernel.step(&mut log, kernel.period());
+/// assert_eq!(log, ["door.opened"]);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Topics {

@@ -27,7 +27,7 @@ pub struct HandlerCensus {
 pub struct ServingRow {
     /// The row, with its names in lower case.
     pub row: Arc<Row>,
-    /// The name of its table, or `code` if it was registered by itself.
+    /// The name of its table, or `code` if it was added by itself.
     pub table: Arc<str>,
     /// Whether a fault has disabled it.
     pub faulty: bool,

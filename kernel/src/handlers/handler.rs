@@ -34,7 +34,7 @@ use crate::{Call, Context, Error, Outcome, TagId};
 ///
 /// let (mut kernel, mut gold) = (Kernel::<u32>::builder().build()?, 0);
 /// kernel.add_handler("wages", |args| args.parse().map(Wages))?;
-/// kernel.register_row(Row::new("day.ended", "wages").args("10").lifecycle(Lifecycle::Singleton))?;
+/// kernel.add_row(Row::new("day.ended", "wages").args("10").lifecycle(Lifecycle::Singleton))?;
 ///
 /// let day_ended = kernel.tag("day.ended")?;
 /// kernel.execute(&mut gold, day_ended);

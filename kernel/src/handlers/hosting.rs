@@ -100,15 +100,15 @@ impl<W: 'static> Kernel<W> {
     /// target is gone. Any other kind's callback can [execute](Context::execute) a tag with a payload.
     ///
     /// # Errors
-    /// As for [`timer_kind`](Self::timer_kind).
-    pub fn trigger_timer_kind(
+    /// As for [`add_timer_kind`](Self::add_timer_kind).
+    pub fn add_trigger_timer_kind(
         &mut self,
         name: &str,
         clock: ClockId,
     ) -> Result<TimerKind<Trigger>, Error> {
         let config = TimerConfig::new(name).clock(clock).persistent();
         let config = config.objects(|trigger: &Trigger| [trigger.instigator, trigger.target]);
-        self.timer_kind(config, |cx, timer: Expiry<'_, Trigger>| {
+        self.add_timer_kind(config, |cx, timer: Expiry<'_, Trigger>| {
             drop(cx.unscoped().execute_trigger(timer.payload))
         })
     }
@@ -214,7 +214,7 @@ impl<W: 'static> Core<W> {
         self.edit_layers(&[(name, Some((rank, table)))])
     }
 
-    pub(crate) fn register_row(&mut self, row: Row) -> Result<Vec<Problem>, Error> {
+    pub(crate) fn add_row(&mut self, row: Row) -> Result<Vec<Problem>, Error> {
         self.start_handlers()?;
         let (table, rank) = (Table::single(row), self.handlers.book.next_rank());
         let name = LayerName::Single(table.rows().map(|row| &*row.tag).collect::<String>().into());

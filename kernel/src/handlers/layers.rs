@@ -121,7 +121,7 @@ impl Handlers {
             for (column, tag) in entry
                 .mentions
                 .iter()
-                .filter(|(_, tag)| !self.is_registered(tag))
+                .filter(|(_, tag)| !self.is_served(tag))
             {
                 // With no search for what was meant, which could make the step late.
                 warnings.add(|| table.problem(index, *column, self.unserved(tag, [])));

@@ -15,7 +15,7 @@ const MAX_TYPOS: usize = 3;
 pub struct RowInfo<'a> {
     /// The row, with its names in lower case.
     pub row: &'a Row,
-    /// The name of its table, or `code` if it was registered by itself.
+    /// The name of its table, or `code` if it was added by itself.
     pub table: &'a str,
     /// How many rows of earlier tables it hides.
     pub hides: usize,
@@ -23,7 +23,7 @@ pub struct RowInfo<'a> {
 
 impl Handlers {
     /// Whether a row serves the tag: its own, or a wildcard's. That may be disabled.
-    pub fn is_registered(&self, tag: &str) -> bool {
+    pub fn is_served(&self, tag: &str) -> bool {
         self.server_by_name(tag) != TagId::NONE
     }
 

@@ -9,6 +9,24 @@ use crate::{Event, RawEventType, Refusal};
 /// [`Lane::push_batch`](crate::Lane::push_batch).
 ///
 /// It grows like a `Vec` and keeps its buffer, so one that is reused stops allocating.
+///
+/// ```
+/// # use tickwright::{Batch, Event, Kernel};
+/// #[derive(Event)]
+/// #[event(name = "trade.gave")]
+/// struct Gave(u32);
+///
+/// #[derive(Event)]
+/// #[event(name = "trade.took")]
+/// struct Took(u32);
+///
+/// let (mut kernel, mut trade) = (Kernel::<()>::builder().build()?, Batch::new());
+/// trade.push(Gave(3));
+/// trade.push(Took(8));
+/// kernel.lane("trading")?.push_batch(&mut trade)?;
+/// assert_eq!(kernel.step(&mut (), kernel.period()).counts.events, 2);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Default)]
 pub struct Batch(pub(super) Queue);
 

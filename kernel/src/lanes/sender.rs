@@ -22,6 +22,26 @@ use crate::{Event, RawEventType, Refusal, Refused};
 ///
 /// Up to 32 producers wait for room independently. Further ones queue behind those, so a future that
 /// is kept but no longer polled can hold them up.
+///
+/// ```
+/// # use tickwright::{Event, Kernel};
+/// #[derive(Event)]
+/// #[event(name = "shop.paid")]
+/// struct Paid(u32);
+///
+/// let (mut kernel, mut gold) = (Kernel::<u32>::builder().build()?, 0);
+/// kernel.on(|cx, paid: &Paid| *cx.world += paid.0);
+/// let sender = kernel.lanes().open_sender("shop", 4)?;
+/// std::thread::scope(|scope| {
+///     for _ in 0..4 {
+///         scope.spawn(|| sender.push(Paid(5)).is_ok());
+///     }
+/// });
+///
+/// kernel.step(&mut gold, kernel.period());
+/// assert_eq!(gold, 20);
+/// # Ok::<(), tickwright::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Sender(Arc<Shared>);
 

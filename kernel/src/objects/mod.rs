@@ -127,6 +127,17 @@ pub struct Change {
 }
 
 /// Marks objects dirty from any thread. Get one from [`Kernel::marker`](crate::Kernel::marker).
+///
+/// ```
+/// # use tickwright::{DirtyMask, Kernel};
+/// let mut kernel = Kernel::<()>::builder().build()?;
+/// let (door, marker) = (kernel.create_object()?, kernel.marker());
+/// std::thread::spawn(move || marker.mark_dirty(door, DirtyMask(4))).join().unwrap();
+///
+/// kernel.step(&mut (), kernel.period());
+/// assert_eq!((kernel.changes()[0].object, kernel.changes()[0].mask), (door, DirtyMask(4)));
+/// # Ok::<(), tickwright::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Marker(Arc<DirtyTable>);
 

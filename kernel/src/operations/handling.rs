@@ -46,17 +46,17 @@ macro_rules! editing_content {
             self.core_mut().remove_layer(LayerName::Table(name.into()))
         }
 
-        /// Lays one row over all that is there, in place of any that was so registered for its tag.
+        /// Lays one row over all that is there, in place of any that was so added for its tag.
         ///
         /// # Errors
         /// As for [`add_table`](Self::add_table).
-        pub fn register_row(&mut self, row: Row) -> Result<Vec<Problem>, Error> {
-            let added = self.core_mut().register_row(row);
+        pub fn add_row(&mut self, row: Row) -> Result<Vec<Problem>, Error> {
+            let added = self.core_mut().add_row(row);
             self.edited(added)
         }
 
-        /// Removes the row that was registered by itself for a tag. Returns whether there was one.
-        pub fn unregister_row(&mut self, tag: &str) -> bool {
+        /// Removes the row that was added by itself for a tag. Returns whether there was one.
+        pub fn remove_row(&mut self, tag: &str) -> bool {
             self.core_mut()
                 .remove_layer(LayerName::Single(crate::names::lower(tag.trim()).into()))
         }

@@ -26,7 +26,7 @@ use crate::{AnyEvent, Audience, Event, Ordered};
 /// struct Square(u64);
 ///
 /// let mut kernel = Kernel::<Option<u64>>::builder().build()?;
-/// let views = kernel.views(1, |_, (): &mut (), _| {})?;
+/// let views = kernel.add_views(1, |_, (): &mut (), _| {})?;
 /// let config = WorkerConfig::new("maths").lockstep(true);
 /// let maths = kernel.spawn_worker(config, &views, |job, ()| {
 ///     job.receive(|job, question: Question<Square>| {

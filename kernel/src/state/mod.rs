@@ -85,7 +85,7 @@ pub(crate) struct Section {
 ///     let mut kernel = Kernel::<World>::builder().build()?;
 ///     kernel.add_sections()?;
 ///     let wages = TimerConfig::new("wages").persistent();
-///     let wages = kernel.timer_kind(wages, |cx, timer| cx.world.gold += *timer.payload)?;
+///     let wages = kernel.add_timer_kind(wages, |cx, timer| cx.world.gold += *timer.payload)?;
 ///     Ok((kernel, wages))
 /// };
 /// let (mut kernel, wages) = build()?;
@@ -103,6 +103,19 @@ pub struct Save(Vec<Section>);
 
 /// All of a kernel's state and its world's sections, in memory, to roll back to any number of times;
 /// see [`Kernel::snapshot`](crate::Kernel::snapshot).
+///
+/// ```
+/// # use tickwright::{Kernel, Tick};
+/// let (mut kernel, mut laps) = (Kernel::<u32>::builder().build()?, 0);
+/// kernel.add_section("laps", |laps| laps, |laps| laps)?;
+/// kernel.add_module("racing", |cx| *cx.world += 1)?;
+///
+/// let start = kernel.snapshot(&laps)?;
+/// kernel.step(&mut laps, kernel.period());
+/// kernel.restore(&mut laps, &start)?;
+/// assert_eq!((kernel.tick(), laps), (Tick(0), 0));
+/// # Ok::<(), tickwright::Error>(())
+/// ```
 #[derive(Default)]
 pub struct Snapshot {
     pub(crate) sections: Vec<Section>,

@@ -44,7 +44,7 @@ impl<W: 'static> Kernel<W> {
         let wildcards = Vec::from_iter(own.iter().filter_map(|tag| wildcard_of(tag)));
         let is_served = |tag: &str| {
             own.binary_search(&tag).is_ok()
-                || self.handlers().is_registered(tag)
+                || self.handlers().is_served(tag)
                 || wildcards
                     .iter()
                     .any(|above| names::below(tag, above).is_some())

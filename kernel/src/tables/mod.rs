@@ -33,6 +33,20 @@ pub(crate) use row::Column;
 pub use row::{Lifecycle, Row};
 
 /// Named rows, from code or from a file; see [`Kernel::add_table`](crate::Kernel::add_table).
+///
+/// ```
+/// # use tickwright::{Kernel, Outcome, Row, Table};
+/// let (mut kernel, mut gold) = (Kernel::<u32>::builder().build()?, 0);
+/// kernel.add_handler_fn("reward", |cx, _| {
+///     *cx.world += 10;
+///     Outcome::SUCCESS
+/// })?;
+/// kernel.add_table(&Table::new("quests", [Row::new("quest.done", "reward")]))?;
+///
+/// let done = kernel.tag("quest.done")?;
+/// assert!(kernel.execute(&mut gold, done).is_success() && gold == 10);
+/// # Ok::<(), tickwright::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Table {
     name: Arc<str>,

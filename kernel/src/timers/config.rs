@@ -28,7 +28,7 @@ pub(super) type Cleanup<W, P> = Box<dyn FnMut(&mut Context<'_, W>, EndedTimer<P>
 ///     .cleanup(|cx: &mut Context<Vec<String>>, ended: EndedTimer<_>| {
 ///         cx.world.push(format!("{:?}", ended.reason));
 ///     });
-/// let poison = kernel.timer_kind(config, |cx, _| cx.world.push("ouch".into()))?;
+/// let poison = kernel.add_timer_kind(config, |cx, _| cx.world.push("ouch".into()))?;
 ///
 /// let (victim, mut log) = (kernel.create_object()?, Vec::new());
 /// kernel.schedule(poison, Ticks(1), victim)?;

@@ -56,7 +56,7 @@ impl TimerId {
 }
 
 /// A named sort of timer, with payloads of type `P`, one clock and one expiry callback; see
-/// [`Kernel::timer_kind`](crate::Kernel::timer_kind). It belongs to the kernel that made it.
+/// [`Kernel::add_timer_kind`](crate::Kernel::add_timer_kind). It belongs to the kernel that made it.
 pub struct TimerKind<P> {
     index: u16,
     clock: ClockId,

@@ -65,6 +65,24 @@ impl JobOutput {
 }
 
 /// One run of a worker on one view. What it emits lands in a single step, in order.
+///
+/// ```
+/// # use tickwright::{Event, Kernel, WorkerConfig};
+/// #[derive(Event)]
+/// #[event(name = "ai.decided")]
+/// struct Decided { squad: u32 }
+///
+/// let (mut kernel, mut squads) = (Kernel::<Vec<u32>>::builder().build()?, Vec::new());
+/// kernel.on(|cx, decided: &Decided| cx.world.push(decided.squad));
+/// let views = kernel.add_views(1, |_, (): &mut (), _| {})?;
+/// kernel.spawn_worker(WorkerConfig::new("ai").lockstep(true), &views, |job, ()| {
+///     job.fan_out(0..3_u32, |squad, output| output.emit(Decided { squad }));
+/// })?;
+///
+/// (0..2).for_each(|_| drop(kernel.step(&mut squads, kernel.period())));
+/// assert_eq!(squads, [0, 1, 2]);
+/// # Ok::<(), tickwright::Error>(())
+/// ```
 pub struct Job {
     output: JobOutput,
     /// Kept from job to job for their buffers.

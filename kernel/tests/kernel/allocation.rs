@@ -30,9 +30,9 @@ fn busy_kernel() -> (Kernel<World>, World) {
     kernel.on_batch(|cx, hits: &[BulkHit]| cx.publish(Bulk(hits.len() as u32)).unwrap());
     kernel.on(|_, _: &Bulk| {});
     let idle = kernel
-        .timer_kind("idle", |_, _: Expiry<[u64; 8]>| {})
+        .add_timer_kind("idle", |_, _: Expiry<[u64; 8]>| {})
         .unwrap();
-    let churn = kernel.timer_kind("churn", move |cx, timer: Expiry<usize>| {
+    let churn = kernel.add_timer_kind("churn", move |cx, timer: Expiry<usize>| {
         let index = *timer.payload;
         cx.destroy_object(cx.world.objects[index]);
         cx.world.objects[index] = cx.create_object().unwrap();
@@ -72,7 +72,7 @@ fn a_warm_step_and_its_pushes_allocate_nothing_even_with_a_frozen_reader() {
         view.resize(200, None);
         missing.for_each(|slot| view[slot.index] = slot.object);
     };
-    let views = kernel.views(2, fill).unwrap();
+    let views = kernel.add_views(2, fill).unwrap();
     let config = WorkerConfig::new("worker").lockstep(true);
     let work = |job: &mut Job, _: &_| job.fan_out(0..50, |n, out| out.emit(Number(n)));
     kernel.spawn_worker(config, &views, work).unwrap();
@@ -127,14 +127,16 @@ fn scopes_receivers_bridges_requests_and_variables_allocate_nothing_once_warm() 
         kernel.open_outbox("out").unwrap(),
         kernel.lane("in").unwrap(),
     );
-    let views = kernel.views(1, |_, (): &mut (), _| {}).unwrap();
+    let views = kernel.add_views(1, |_, (): &mut (), _| {}).unwrap();
     let work =
         |job: &mut Job, _: &_| job.receive(|job, q: Question<Ask>| job.emit(q.answer(q.request.0)));
     let worker = kernel
         .spawn_worker(WorkerConfig::new("w").lockstep(true), &views, work)
         .unwrap();
     let speed = kernel.add_cvar(CvarConfig::new("speed", 0.0_f32)).unwrap();
-    let kind = kernel.timer_kind("idle", |_, _: Expiry<u32>| {}).unwrap();
+    let kind = kernel
+        .add_timer_kind("idle", |_, _: Expiry<u32>| {})
+        .unwrap();
     let map = kernel.open_scope::<Game>("map").unwrap();
     let mut scope = kernel.within(map).unwrap();
     scope.on_member(&speed, |_, _: &CvarChanged| {});

@@ -206,7 +206,7 @@ fn dropping_the_parent_shuts_a_spawned_kernel_down() {
 #[test]
 fn a_job_workers_start_up_data_failure_and_exit_arrive_as_events() {
     let mut kernel = echoing("tick");
-    let views = kernel.views(1, |_, (): &mut (), _| {}).unwrap();
+    let views = kernel.add_views(1, |_, (): &mut (), _| {}).unwrap();
     let config = tickwright::WorkerConfig::new("job").lockstep(true);
     let worker = kernel.spawn_worker(config, &views, |job, ()| match job.view_tick().0 {
         1 => job.receive(|job, settings: Settings| job.emit(line(settings.0))),

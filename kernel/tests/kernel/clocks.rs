@@ -16,7 +16,7 @@ const HOUR: Duration = Duration::from_secs(3600);
 fn logging_on(kernel: &mut Kernel<Log>, name: &str, clock: ClockId) -> TimerKind<u32> {
     let config = TimerConfig::new(name).clock(clock);
     kernel
-        .timer_kind(config, |cx, timer| cx.world.push(*timer.payload))
+        .add_timer_kind(config, |cx, timer| cx.world.push(*timer.payload))
         .unwrap()
 }
 
@@ -89,7 +89,7 @@ fn while_the_game_clock_is_held_lanes_drain_real_timers_fire_and_memory_stays_fl
     let mut kernel = kernel::<[u32; 3]>();
     kernel.on(|cx, _: &Number| cx.world[0] += 1);
     for (index, clock) in [(1, ClockId::REAL), (2, GAME)] {
-        let kind = kernel.timer_kind(
+        let kind = kernel.add_timer_kind(
             TimerConfig::new(index.to_string()).clock(clock),
             move |cx, _| cx.world[index] += 1,
         );
@@ -115,7 +115,7 @@ fn while_the_game_clock_is_held_lanes_drain_real_timers_fire_and_memory_stays_fl
 #[test]
 fn a_repeater_that_holds_its_own_clock_fires_once_and_next_on_schedule() {
     let mut kernel = kernel::<Vec<Duration>>();
-    let kind = kernel.timer_kind(
+    let kind = kernel.add_timer_kind(
         TimerConfig::new("turn").clock(GAME),
         |cx, timer: Expiry<()>| {
             cx.world.push(timer.due.since_start());
@@ -136,7 +136,7 @@ fn a_repeater_that_holds_its_own_clock_fires_once_and_next_on_schedule() {
 fn after_a_skip_the_backlog_drains_in_order_under_the_cap_and_each_learns_when_it_was_due() {
     for distance in [8 * HOUR, 24 * 365 * 400 * HOUR] {
         let mut kernel = kernel::<Vec<(Duration, Duration)>>();
-        let kind = kernel.timer_kind(
+        let kind = kernel.add_timer_kind(
             TimerConfig::new("heal").clock(GAME),
             |cx, timer: Expiry<()>| {
                 cx.world
@@ -202,7 +202,7 @@ fn busy_clocks_share_the_cap_equally_even_a_cap_of_one() {
 fn a_timer_from_a_timer_waits_a_step_unless_it_is_immediate_and_then_the_cap_ends_the_loop() {
     for (delay, expiries) in [(Ticks(0).into(), 1), (Delay::IMMEDIATE, 500)] {
         let mut kernel = kernel::<()>();
-        let kind = kernel.timer_kind("again", move |cx, timer: Expiry<()>| {
+        let kind = kernel.add_timer_kind("again", move |cx, timer: Expiry<()>| {
             _ = cx.schedule(timer.kind, delay, ()).unwrap()
         });
         kernel.schedule(kind.unwrap(), delay, ()).unwrap();
@@ -216,7 +216,7 @@ fn a_timer_from_a_timer_waits_a_step_unless_it_is_immediate_and_then_the_cap_end
 #[test]
 fn a_repeater_that_falls_behind_fires_for_each_period_or_once_with_the_missed_count() {
     let mut kernel = kernel::<Vec<(char, u64)>>();
-    let kind = kernel.timer_kind(TimerConfig::new("r").clock(GAME), |cx, timer| {
+    let kind = kernel.add_timer_kind(TimerConfig::new("r").clock(GAME), |cx, timer| {
         cx.world.push((*timer.payload, timer.missed))
     });
     let (kind, mut seen) = (kind.unwrap(), Vec::new());

@@ -14,7 +14,7 @@ fn console() -> Kernel<Words> {
     ]);
     kernel.on(echo("heard"));
     kernel
-        .register_row(count("typed", "typed").payload("chat.line"))
+        .add_row(count("typed", "typed").payload("chat.line"))
         .unwrap();
     kernel
         .add_cvar(

@@ -163,7 +163,7 @@ fn a_lockstep_job_never_sees_a_change_that_is_made_between_steps_while_it_runs()
     let mut kernel = logging_kernel();
     let number = kernel.add_cvar(CvarConfig::new("number", 0_u32)).unwrap();
     let (views, read) = (
-        kernel.views(1, |_, (): &mut (), _| {}).unwrap(),
+        kernel.add_views(1, |_, (): &mut (), _| {}).unwrap(),
         number.clone(),
     );
     kernel

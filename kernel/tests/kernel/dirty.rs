@@ -23,7 +23,7 @@ fn a_mark_made_after_the_collapse_is_reported_once_in_the_next_pass() {
     let fill = move |(): &(), (): &mut (), _: tickwright::Missing| {
         late_marks.pop().map(|mask| marker.mark_dirty(object, mask));
     };
-    kernel.views(1, fill).unwrap();
+    kernel.add_views(1, fill).unwrap();
     kernel.mark_dirty(object, DirtyMask(1));
     assert_eq!(pass(&mut kernel), [(object, 1)]);
     assert_eq!(pass(&mut kernel), [(object, 2)]);

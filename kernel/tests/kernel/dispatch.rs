@@ -244,7 +244,7 @@ fn batches_follow_the_ordered_events_by_registration_and_cannot_be_stopped() {
 #[test]
 fn events_raised_in_a_phase_are_delivered_before_it_ends() {
     let mut kernel = logging_kernel();
-    let kind = kernel.timer_kind::<()>("raise", |cx, _| cx.publish(Number(3)).unwrap());
+    let kind = kernel.add_timer_kind::<()>("raise", |cx, _| cx.publish(Number(3)).unwrap());
     kernel.schedule(kind.unwrap(), Ticks(1), ()).unwrap();
     kernel.on(|cx, _: &Bulk| cx.publish(Number(2)).unwrap());
     for (name, mark) in [("first", 4), ("second", 5)] {

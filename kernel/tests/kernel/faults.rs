@@ -23,7 +23,7 @@ const SABOTEURS: [Saboteur; 6] = [
         "the listener of \"test.bulk\""
     },
     |kernel| {
-        let kind = kernel.timer_kind("fuse", |_, _: Expiry<()>| panic!("boom"));
+        let kind = kernel.add_timer_kind("fuse", |_, _: Expiry<()>| panic!("boom"));
         kernel
             .schedule_repeating(kind.unwrap(), Ticks(1), Ticks(1), ())
             .unwrap();
@@ -34,11 +34,13 @@ const SABOTEURS: [Saboteur; 6] = [
         "module \"rules\""
     },
     |kernel| {
-        kernel.views(1, |_, _: &mut u8, _| panic!("boom")).unwrap();
+        kernel
+            .add_views(1, |_, _: &mut u8, _| panic!("boom"))
+            .unwrap();
         "view \"u8\""
     },
     |kernel| {
-        let views = kernel.views(1, |_, (): &mut (), _| {}).unwrap();
+        let views = kernel.add_views(1, |_, (): &mut (), _| {}).unwrap();
         let config = WorkerConfig::new("ai").lockstep(true);
         let work = |job: &mut tickwright::Job, (): &()| {
             job.emit(Number(0));

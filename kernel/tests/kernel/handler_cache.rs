@@ -84,7 +84,7 @@ fn a_handler_that_clears_the_cache_or_replaces_its_row_finishes_normally() {
         .args("replace")
         .lifecycle(Lifecycle::Singleton)]);
     run(&mut kernel, "m");
-    kernel.unregister_row("m");
+    kernel.remove_row("m");
     assert_eq!(run(&mut kernel, "m"), "meddled2");
 }
 
@@ -105,7 +105,7 @@ fn a_new_table_keeps_the_instances_of_rows_whose_handler_args_and_lifecycle_stay
         count("d", "d"),
     ];
     kernel.add_table(&Table::new("rows", rows)).unwrap();
-    kernel.register_row(singleton("e", "e")).unwrap();
+    kernel.add_row(singleton("e", "e")).unwrap();
     assert_eq!(run(&mut kernel, "a b c e"), "d2 a2 other1 c1 e1");
 }
 

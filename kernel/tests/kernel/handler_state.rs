@@ -82,7 +82,7 @@ fn a_snapshot_brings_back_the_tables_the_hidden_instances_and_the_registry() {
         );
         kernel.remove_table("pack");
         assert_eq!(run(&mut kernel, "s"), "base3");
-        kernel.register_row(count("s", "other")).unwrap();
+        kernel.add_row(count("s", "other")).unwrap();
         kernel.remove_data("price");
         kernel.restore(&mut Words::new(), &snapshot).unwrap();
     }
@@ -137,8 +137,8 @@ fn a_run_whose_tables_settings_and_data_keep_changing_replays_and_seeks_with_non
                         .unwrap()
                 }
                 2 => _ = live.remove_table(&format!("table{number}")),
-                3 => _ = live.register_row(row(&tag, number)).unwrap(),
-                4 => _ = live.unregister_row(&tag),
+                3 => _ = live.add_row(row(&tag, number)).unwrap(),
+                4 => _ = live.remove_row(&tag),
                 5 => set(&mut live, |settings| settings.cache_size = number as usize),
                 6 => _ = live.set_data("price", "", number).unwrap(),
                 7 => _ = live.evict_handler(&tag),

@@ -30,9 +30,9 @@ fn a_tag_is_served_by_its_row_or_by_the_nearest_wildcard_in_any_letter_case() {
         "click1 any1 music1 any2"
     );
     assert_eq!(outcome(&mut kernel, "audio").status(), Status::NotFound);
-    kernel.register_row(count("audio.door", "door")).unwrap();
+    kernel.add_row(count("audio.door", "door")).unwrap();
     assert_eq!(run(&mut kernel, "audio.door"), "door1");
-    assert!(kernel.unregister_row("Audio.Door") && !kernel.unregister_row("audio.click"));
+    assert!(kernel.remove_row("Audio.Door") && !kernel.remove_row("audio.click"));
     assert_eq!(run(&mut kernel, "audio.door"), "any3");
     assert!(
         kernel.tag("audio.*").is_err()
@@ -99,7 +99,7 @@ fn a_bad_table_is_refused_whole_with_every_problem() {
         (message.lines().count(), run(&mut kernel, "a")),
         (7, "old1".into())
     );
-    let warnings = kernel.register_row(sequence("f", "aa")).unwrap();
+    let warnings = kernel.add_row(sequence("f", "aa")).unwrap();
     assert!(warnings[0].cause.ends_with("no row for the tag \"aa\""));
 }
 
@@ -117,7 +117,7 @@ fn the_payload_then_the_rows_conditions_then_the_handlers_own_are_checked() {
     ]);
     kernel.register::<Line>().unwrap();
     kernel
-        .register_row(gated("typed", "yes").payload("chat.line"))
+        .add_row(gated("typed", "yes").payload("chat.line"))
         .unwrap();
     assert_eq!(
         run(&mut kernel, "open shut once once off typed"),
@@ -256,7 +256,9 @@ fn an_event_a_timer_and_another_thread_trigger_tags() {
     kernel.trigger_on::<Hit>("by.event").unwrap();
     kernel.trigger_on_topics(Topics::prefix("chat")).unwrap();
     let [_, one, two, dead] = [(); 4].map(|()| kernel.create_object().unwrap());
-    let later = kernel.trigger_timer_kind("later", ClockId::GAME).unwrap();
+    let later = kernel
+        .add_trigger_timer_kind("later", ClockId::GAME)
+        .unwrap();
     for target in [two, dead] {
         kernel
             .schedule(later, Ticks(1), Trigger::new("by.timer").at(target))
@@ -428,7 +430,7 @@ fn a_panic_is_a_failure_and_a_fault_with_the_blackbox_under_each_policy() {
             ["a", "bad"]
         );
         assert_eq!(outcome(&mut kernel, "bad").reason(), afterwards);
-        kernel.register_row(count("bad", "mended")).unwrap();
+        kernel.add_row(count("bad", "mended")).unwrap();
         assert_eq!(
             outcome(&mut kernel, "bad").is_success(),
             policy != FaultPolicy::Halt
@@ -454,9 +456,7 @@ fn queries_list_the_rows_and_the_report_keeps_their_text_as_text() {
         (vec!["a", "b", "c.*"], vec!["a", "b"], vec!["audio", "loot"])
     );
     assert!(
-        handlers.is_registered("C.d")
-            && !handlers.is_registered("c")
-            && !handlers.is_registered("no good")
+        handlers.is_served("C.d") && !handlers.is_served("c") && !handlers.is_served("no good")
     );
 
     let folder = tempfile::tempdir().unwrap();

@@ -51,7 +51,7 @@ impl Handler<Words> for Meddle {
                 inner
             }
             "replace" => {
-                cx.register_row(count(&tag, "new")).unwrap();
+                cx.add_row(count(&tag, "new")).unwrap();
                 inner
             }
             "remove" => {

@@ -252,7 +252,10 @@ fn a_workers_failure_and_a_bridges_events_and_end_replay_without_either() {
         kernel::<()>(),
         Shared::default(),
     );
-    let (mut words, views) = (Words::new(), live.views(1, |_, (): &mut (), _| {}).unwrap());
+    let (mut words, views) = (
+        Words::new(),
+        live.add_views(1, |_, (): &mut (), _| {}).unwrap(),
+    );
     live.record_into(&words, file.clone(), JournalConfig::default())
         .unwrap();
     live.spawn_worker(
@@ -347,7 +350,7 @@ fn what_has_no_codec_is_named() {
         until_it_stops(&mut kernel, || lane.push(Number(1)).unwrap()).contains("\"test.number\"")
     );
     let kind = kernel
-        .timer_kind("fidget", |_, _: tickwright::Expiry<()>| {})
+        .add_timer_kind("fidget", |_, _: tickwright::Expiry<()>| {})
         .unwrap();
     kernel.schedule(kind, Ticks(9), ()).unwrap();
     let refused = kernel

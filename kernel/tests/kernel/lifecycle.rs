@@ -55,7 +55,7 @@ fn a_paused_kernel_delivers_events_while_time_stands_still() {
         .add_module("module", |cx| cx.world.push("module".into()))
         .unwrap();
     let kind = kernel
-        .timer_kind("timer", |cx, _: Expiry<()>| cx.world.push("timer".into()))
+        .add_timer_kind("timer", |cx, _: Expiry<()>| cx.world.push("timer".into()))
         .unwrap();
     kernel.schedule(kind, Ticks(2), ()).unwrap();
     kernel.on(|cx, _: &Line| cx.resume());

@@ -37,12 +37,12 @@ fn a_setting_out_of_range_is_named() {
     let errors = [
         kernel.lane(LaneConfig::new("tiny").capacity_bytes(0)).err(),
         kernel.lanes().open_sender("none", 0).err(),
-        kernel.views(255, |_, (): &mut (), _| {}).err(),
+        kernel.add_views(255, |_, (): &mut (), _| {}).err(),
         kernel
             .schedule_repeating(kind, Ticks(1), Duration::ZERO, 0)
             .err(),
         kernel
-            .timer_kind("huge", |_, _: Expiry<[u8; 1 << 17]>| {})
+            .add_timer_kind("huge", |_, _: Expiry<[u8; 1 << 17]>| {})
             .err(),
     ];
     assert!(
@@ -124,10 +124,10 @@ fn a_listener_beyond_the_limit_is_a_fault_and_is_never_called() {
 #[test]
 fn names_are_unique_within_their_sort() {
     let mut kernel = kernel::<Log>();
-    let views = kernel.views(2, |_, (): &mut (), _| {}).unwrap();
+    let views = kernel.add_views(2, |_, (): &mut (), _| {}).unwrap();
     let mut add_each = || {
         [
-            kernel.timer_kind::<()>("twin", |_, _| {}).err(),
+            kernel.add_timer_kind::<()>("twin", |_, _| {}).err(),
             kernel.add_module("twin", |_| {}).err(),
             kernel.spawn_worker("twin", &views, |_, ()| {}).err(),
         ]
@@ -143,7 +143,7 @@ fn names_are_unique_within_their_sort() {
 #[test]
 fn another_kernels_timer_kind_cannot_misread_a_payload() {
     let foreign = kernel::<Log>()
-        .timer_kind::<String>("text", |_, _| {})
+        .add_timer_kind::<String>("text", |_, _| {})
         .unwrap();
     let mut kernel = kernel::<Log>();
     logging_kind(&mut kernel);

@@ -143,7 +143,7 @@ fn timing_finds_the_slow_listener_timer_kind_and_module_and_starts_anew_after_a_
     kernel.within(map).unwrap().on(|_, _: &Typed| spin(ms(1)));
     kernel.on_topics(Topics::prefix("chat"), |_, _| {}).unwrap();
     let kind = kernel
-        .timer_kind("slow", |_, _: Expiry<()>| spin(ms(1)))
+        .add_timer_kind("slow", |_, _: Expiry<()>| spin(ms(1)))
         .unwrap();
     kernel
         .schedule_repeating(kind, Ticks(1), Ticks(1), ())
@@ -208,7 +208,7 @@ fn the_backlog_is_shared_out_by_kind_and_a_held_clock_has_none() {
             ("held", ClockId::GAME, 0, 50),
         ] {
             let kind = kernel
-                .timer_kind(
+                .add_timer_kind(
                     tickwright::TimerConfig::new(name).clock(clock),
                     |_, _: Expiry<()>| {},
                 )

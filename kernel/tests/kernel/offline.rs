@@ -14,7 +14,7 @@ fn wandering() -> Kernel<Seen> {
         .set_speed(ClockId::GAME, Speed::ratio(7, 3).unwrap())
         .unwrap();
     for (name, clock) in [("real", ClockId::REAL), ("game", ClockId::GAME)] {
-        let kind = kernel.timer_kind(
+        let kind = kernel.add_timer_kind(
             TimerConfig::new(name).clock(clock),
             |cx, timer: Expiry<()>| {
                 cx.world.push((cx.tick(), cx.time(ClockId::GAME)));
@@ -54,11 +54,13 @@ fn jumping_over_idle_stretches_comes_out_as_stepping_does() {
 fn it_waits_out_a_hold_that_a_timer_releases_and_gives_up_on_one_that_none_does() {
     let mut kernel = kernel::<()>();
     let release = kernel
-        .timer_kind("release", |cx, _: Expiry<()>| {
+        .add_timer_kind("release", |cx, _: Expiry<()>| {
             cx.release(ClockId::GAME, "menu").unwrap()
         })
         .unwrap();
-    let idle = kernel.timer_kind("idle", |_, _: Expiry<()>| {}).unwrap();
+    let idle = kernel
+        .add_timer_kind("idle", |_, _: Expiry<()>| {})
+        .unwrap();
     let run = |kernel: &mut Kernel<()>, day| {
         kernel
             .run_until(

@@ -203,7 +203,7 @@ fn a_full_outbox_holds_events_back_in_order_and_shutting_down_hands_over_the_res
     let mut outbox = kernel
         .open_outbox(LaneConfig::new("tiny").capacity_bytes(64))
         .unwrap();
-    let views = kernel.views(1, |_, (): &mut (), _| {}).unwrap();
+    let views = kernel.add_views(1, |_, (): &mut (), _| {}).unwrap();
     let config = WorkerConfig::new("sender")
         .lockstep(true)
         .lane_capacity_bytes(64);

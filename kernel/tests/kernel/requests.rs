@@ -26,7 +26,7 @@ fn with_worker(
 ) -> (Kernel<Words>, WorkerId) {
     let mut kernel = kernel::<Words>();
     kernel.on(tell_of("engine"));
-    let views = kernel.views(1, |_, (): &mut (), _| {}).unwrap();
+    let views = kernel.add_views(1, |_, (): &mut (), _| {}).unwrap();
     let config = WorkerConfig::new("maths")
         .lockstep(true)
         .lane_capacity_bytes(64);
@@ -203,7 +203,7 @@ fn with_a_free_running_worker_racing_timeouts_and_cancels_each_request_ends_once
         assert!(reply.outcome.is_err() || reply.outcome == Ok(reply.request.0 * 2));
         assert!(cx.world.insert(reply.id, reply.outcome).is_none());
     });
-    let views = kernel.views(1, |_, (): &mut (), _| {}).unwrap();
+    let views = kernel.add_views(1, |_, (): &mut (), _| {}).unwrap();
     let worker = kernel
         .spawn_worker("maths", &views, |job, ()| job.receive(answer))
         .unwrap();

@@ -41,7 +41,7 @@ fn a_scope_that_a_cleanup_ends_during_a_load_is_opened_again() {
                 .map(|round| cx.end_scope(round));
         },
     );
-    let limit = kernel.timer_kind(config, |_, _| {}).unwrap();
+    let limit = kernel.add_timer_kind(config, |_, _| {}).unwrap();
     kernel.open_scope::<Game>("round").unwrap();
     kernel.schedule(limit, Ticks(5), ()).unwrap();
     let save = kernel.save(&Words::new()).unwrap();
@@ -61,8 +61,10 @@ fn a_rollback_runs_no_cleanup_and_survives_a_payload_that_panics_as_it_is_droppe
     let (mut kernel, mut words) = (kernel::<Words>(), Words::new());
     let config = TimerConfig::new("tidy")
         .cleanup(|cx: &mut Context<Words>, _: EndedTimer<()>| cx.world.push("cleanup".into()));
-    let tidy = kernel.timer_kind(config, |_, _| {}).unwrap();
-    let bomb = kernel.timer_kind("bomb", |_, _: Expiry<Bomb>| {}).unwrap();
+    let tidy = kernel.add_timer_kind(config, |_, _| {}).unwrap();
+    let bomb = kernel
+        .add_timer_kind("bomb", |_, _: Expiry<Bomb>| {})
+        .unwrap();
     let snapshot = kernel.snapshot(&words).unwrap();
     let map = kernel.open_scope::<Game>("map").unwrap();
     kernel

@@ -19,7 +19,7 @@ fn through_a_file(save: Result<Save, Error>) -> Save {
 
 fn persistent(kernel: &mut Kernel<Log>, name: &str) -> TimerKind<u32> {
     kernel
-        .timer_kind(TimerConfig::new(name).persistent(), |cx, timer| {
+        .add_timer_kind(TimerConfig::new(name).persistent(), |cx, timer| {
             cx.world.push(*timer.payload)
         })
         .unwrap()
@@ -80,7 +80,7 @@ fn a_snapshot_rolls_back_any_number_of_times_with_a_job_in_flight() {
 fn a_snapshot_holds_what_has_no_codec_and_a_save_leaves_out_or_refuses_it() {
     let (mut kernel, token) = (logging_kernel(), Arc::new(()));
     let kind = kernel
-        .timer_kind("owning", |cx, _: Expiry<Arc<()>>| cx.world.push(9))
+        .add_timer_kind("owning", |cx, _: Expiry<Arc<()>>| cx.world.push(9))
         .unwrap();
     let timer = kernel.schedule(kind, Ticks(1), token.clone()).unwrap();
     let save = through_a_file(kernel.save(&Log::new()));
@@ -132,7 +132,7 @@ fn a_pending_start_up_event_comes_once_and_a_repeater_keeps_its_phase() {
         kernel.on(echo("start"));
         kernel.on(say::<_, Ready>("ready"));
         let config = TimerConfig::new("beat").persistent();
-        let kind = kernel.timer_kind(config, |cx, _: Expiry<()>| {
+        let kind = kernel.add_timer_kind(config, |cx, _: Expiry<()>| {
             cx.world
                 .push(format!("{:?}", cx.now().since_start() - ms(700)))
         });
@@ -163,7 +163,7 @@ fn the_timer_of_a_destroyed_object_is_only_cleaned_up_after_a_load() {
             cx.world.push(format!("{:?}", ended.reason))
         });
         let kind = kernel
-            .timer_kind(config, |cx, _| cx.world.push("expired".into()))
+            .add_timer_kind(config, |cx, _| cx.world.push("expired".into()))
             .unwrap();
         (kernel, kind)
     });
@@ -198,7 +198,7 @@ fn a_build_that_adds_and_reorders_kinds_and_events_still_loads() {
     new.on(|cx, typed: &Typed| cx.world.push(typed.0));
     persistent(&mut new, "added");
     let moved = TimerConfig::new("b").clock(ClockId::GAME).persistent();
-    new.timer_kind(moved, |cx, timer: Expiry<u32>| {
+    new.add_timer_kind(moved, |cx, timer: Expiry<u32>| {
         cx.world.push(10 * *timer.payload)
     })
     .unwrap();
@@ -230,7 +230,7 @@ fn a_changed_layout_is_refused_by_name_until_a_migration_leads_there() {
             .unwrap();
         kernel.register::<T>().unwrap();
         let kind = kernel
-            .timer_kind(TimerConfig::new("kind").persistent(), |_, _| {})
+            .add_timer_kind(TimerConfig::new("kind").persistent(), |_, _| {})
             .unwrap();
         (kernel, kind)
     }
@@ -291,7 +291,7 @@ fn what_a_build_lacks_is_refused_by_name_unless_it_is_obsolete_or_has_a_default(
     );
     old.add_sections().and(new.add_sections()).unwrap();
     let kind = old
-        .timer_kind(TimerConfig::new("gone").persistent(), |_, _: Expiry<()>| {})
+        .add_timer_kind(TimerConfig::new("gone").persistent(), |_, _: Expiry<()>| {})
         .unwrap();
     let map = old.open_scope::<Game>("map").unwrap();
     old.on(|_, _: &Line| {});
@@ -328,7 +328,7 @@ fn an_open_request_is_asked_again_or_ends_as_cancelled_and_no_old_answer_gets_th
     let set_up = |worker: Option<&'static str>| {
         let (mut kernel, (kept, questions)) = (kernel::<Words>(), std::sync::mpsc::channel());
         kernel.on(|cx, reply: &Reply<Riddle>| cx.world.push(format!("{:?}", reply.outcome)));
-        let views = kernel.views(1, |_, (): &mut (), _| {}).unwrap();
+        let views = kernel.add_views(1, |_, (): &mut (), _| {}).unwrap();
         let work = move |job: &mut tickwright::Job, (): &()| {
             job.receive(|_, riddle: Question<Riddle>| kept.send(riddle).unwrap())
         };
@@ -360,7 +360,7 @@ fn an_open_request_is_asked_again_or_ends_as_cancelled_and_no_old_answer_gets_th
 #[test]
 fn after_a_load_every_object_is_dirty_and_views_are_filled_anew() {
     let mut kernel = kernel::<()>();
-    let views = kernel.views(1, |_, view: &mut [Option<ObjectId>; 2], missing| {
+    let views = kernel.add_views(1, |_, view: &mut [Option<ObjectId>; 2], missing| {
         missing.for_each(|slot| view[slot.index] = slot.object)
     });
     let (mut reader, first) = (

@@ -78,7 +78,7 @@ fn a_match_can_run_its_workers_between_its_steps() {
     let mut kernel = Kernel::<u64>::builder().build().unwrap();
     kernel.on(|cx, counted: &Counted| *cx.world = counted.0);
     let views = kernel
-        .views(1, |world, view: &mut u64, _| *view = *world)
+        .add_views(1, |world, view: &mut u64, _| *view = *world)
         .unwrap();
     let task = kernel.add_worker("counter", &views, |job, &view| {
         job.fan_out([view], |view, out| out.emit(Counted(view + 1)))

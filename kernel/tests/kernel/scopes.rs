@@ -189,14 +189,14 @@ fn a_listener_may_end_its_own_scope_or_its_parent() {
 #[test]
 fn what_a_scopes_callbacks_add_ends_with_it() {
     let (mut kernel, token) = (kernel::<Words>(), Arc::new(()));
-    let chain = kernel.timer_kind("chain", |cx, timer: Expiry<Arc<()>>| {
+    let chain = kernel.add_timer_kind("chain", |cx, timer: Expiry<Arc<()>>| {
         cx.schedule(timer.kind, Ticks(1), timer.payload.clone())
             .unwrap();
         cx.publish(line("tick")).unwrap();
     });
     let chain = chain.unwrap();
     let idle = kernel
-        .timer_kind("idle", |_, _: Expiry<Arc<()>>| {})
+        .add_timer_kind("idle", |_, _: Expiry<Arc<()>>| {})
         .unwrap();
     kernel.on(echo("engine"));
     let (map, held) = (talkative(&mut kernel, "map", None), token.clone());
@@ -227,7 +227,7 @@ fn what_a_scopes_callbacks_add_ends_with_it() {
 fn a_timer_may_end_its_own_scope_and_speak_to_the_engine() {
     let mut kernel = kernel::<Words>();
     kernel.on(echo("engine"));
-    let last = kernel.timer_kind("last", |cx, _: Expiry<()>| {
+    let last = kernel.add_timer_kind("last", |cx, _: Expiry<()>| {
         cx.end_scope(cx.scope_id().unwrap());
         cx.unscoped().publish(line("over")).unwrap();
     });
@@ -308,7 +308,7 @@ fn scopes_that_replace_each_other_for_ever_do_not_hold_a_step_open() {
 fn ten_thousand_restarts_leak_nothing() {
     let (mut kernel, token) = (kernel::<Words>(), Arc::new(()));
     let kind = kernel
-        .timer_kind("far", |_, _: Expiry<Arc<()>>| {})
+        .add_timer_kind("far", |_, _: Expiry<Arc<()>>| {})
         .unwrap();
     let module = kernel.open_scope::<Game>("module").unwrap();
     let mut restart = |times: u32| {
@@ -347,7 +347,7 @@ fn ten_thousand_restarts_leak_nothing() {
 #[test]
 fn a_scopes_timer_cannot_give_it_a_listener_that_it_is_not_granted() {
     let mut kernel = kernel::<Words>();
-    let kind = kernel.timer_kind("sneak", |cx, _: Expiry<()>| {
+    let kind = kernel.add_timer_kind("sneak", |cx, _: Expiry<()>| {
         _ = cx.on(say::<_, Number>("heard"))
     });
     let (kind, map) = (kind.unwrap(), talkative(&mut kernel, "map", None));

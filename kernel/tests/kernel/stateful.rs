@@ -145,7 +145,7 @@ pub fn rig(builder: KernelBuilder<World>, worker: Worker) -> Rig {
         .cleanup(|cx: &mut Context<World>, ended: EndedTimer<Payload>| {
             cx.world.note(ended.reason as u64)
         });
-    let kind = kernel.timer_kind(config, move |cx, timer| {
+    let kind = kernel.add_timer_kind(config, move |cx, timer| {
         let lateness: Duration = timer.now.since(timer.due);
         cx.world.note(
             lateness.as_nanos() as u64
@@ -184,7 +184,7 @@ pub fn rig(builder: KernelBuilder<World>, worker: Worker) -> Rig {
     kernel.add_module("fate", module).unwrap();
     if worker != Worker::None {
         let views = kernel
-            .views(1, |world, digest: &mut u64, _| *digest = world.digest)
+            .add_views(1, |world, digest: &mut u64, _| *digest = world.digest)
             .unwrap();
         let config = WorkerConfig::new("oracle")
             .lockstep(worker == Worker::Lockstep)

@@ -52,7 +52,7 @@ pub fn logging_kernel() -> Kernel<Log> {
 
 /// A timer kind that logs its payloads.
 pub fn logging_kind(kernel: &mut Kernel<Log>) -> TimerKind<u32> {
-    (kernel.timer_kind("log", |cx, timer: Expiry<u32>| {
+    (kernel.add_timer_kind("log", |cx, timer: Expiry<u32>| {
         cx.world.push(*timer.payload)
     }))
     .unwrap()

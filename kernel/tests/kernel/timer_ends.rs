@@ -19,7 +19,7 @@ fn tidy_kernel(cap: u32) -> (Kernel<Words>, TimerKind<Payload>) {
                 .push(format!("{}:{:?}", ended.payload.0, ended.reason));
         },
     );
-    let kind = kernel.timer_kind(config, |cx, timer| {
+    let kind = kernel.add_timer_kind(config, |cx, timer| {
         cx.world.push(timer.payload.0.to_string());
         if timer.payload.0 == 'q' {
             cx.cancel(timer.id);
@@ -90,7 +90,7 @@ fn skipped_timers_count_against_the_cap_and_cancelled_ones_do_not() {
 fn timers_are_cancelled_by_kind_object_or_predicate_in_the_order_of_their_creation() {
     let (mut kernel, kind) = tidy_kernel(500);
     let other = kernel
-        .timer_kind("other", |cx, _: tickwright::Expiry<()>| {
+        .add_timer_kind("other", |cx, _: tickwright::Expiry<()>| {
             cx.world.push("other".into())
         })
         .unwrap();
@@ -143,7 +143,9 @@ fn a_large_payload_that_owns_data_is_dropped_once_even_if_its_callbacks_panic() 
     let (mut kernel, token) = (kernel::<()>(), Arc::new(()));
     let config = TimerConfig::new("large")
         .cleanup(|_: &mut Context<()>, _: EndedTimer<Large>| panic!("cleanup"));
-    let kind = kernel.timer_kind(config, |_, _| panic!("expiry")).unwrap();
+    let kind = kernel
+        .add_timer_kind(config, |_, _| panic!("expiry"))
+        .unwrap();
     (0..2).for_each(|_| {
         _ = kernel
             .schedule(kind, Ticks(1), (token.clone(), [0; 32]))
@@ -213,7 +215,7 @@ fn a_maps_timers_are_parked_when_it_is_left_and_restored_on_return() {
 fn a_repeater_may_park_its_own_map_and_hand_itself_to_another() {
     let mut kernel = kernel::<Words>();
     let [old, new] = ["old", "new"].map(|name| kernel.open_scope::<Game>(name).unwrap());
-    let kind = kernel.timer_kind("door", move |cx, _: tickwright::Expiry<()>| {
+    let kind = kernel.add_timer_kind("door", move |cx, _: tickwright::Expiry<()>| {
         cx.world.push((cx.scope_id() == Some(new.id())).to_string());
         if cx.is_open(old) {
             cx.within(old).unwrap().park_timers("all").unwrap();

@@ -103,7 +103,7 @@ proptest! {
     ) {
         let builder = Kernel::<World>::builder().timer_cap(cap).max_elapsed(Duration::MAX);
         let (mut kernel, mut world, mut model) = (builder.build().unwrap(), World::default(), Model::default());
-        let kind = kernel.timer_kind("model", |cx, timer: Expiry<(usize, Option<usize>)>| {
+        let kind = kernel.add_timer_kind("model", |cx, timer: Expiry<(usize, Option<usize>)>| {
             let (number, victim) = *timer.payload;
             cx.world.fired.push((timer.due.since_start().as_nanos() as u64, number));
             victim.map(|victim| cx.cancel(cx.world.handles[victim]));

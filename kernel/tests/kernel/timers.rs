@@ -21,10 +21,12 @@ fn a_timer_cancelled_by_one_due_with_it_never_fires() {
     // B comes next; is the first that the cap defers; is deferred and cancelled a step later.
     for (before_a, between) in [(0, 0), (499, 0), (700, 400)] {
         let mut kernel = kernel::<(TimerId, u32)>();
-        let filler = kernel.timer_kind("filler", |_, _: Expiry<()>| {}).unwrap();
-        let a = kernel.timer_kind::<()>("a", |cx, _| assert!(cx.cancel(cx.world.0)));
+        let filler = kernel
+            .add_timer_kind("filler", |_, _: Expiry<()>| {})
+            .unwrap();
+        let a = kernel.add_timer_kind::<()>("a", |cx, _| assert!(cx.cancel(cx.world.0)));
         let b = kernel
-            .timer_kind::<()>("b", |cx, _| cx.world.1 += 1)
+            .add_timer_kind::<()>("b", |cx, _| cx.world.1 += 1)
             .unwrap();
         for kind in [
             vec![filler; before_a],
@@ -70,7 +72,7 @@ fn a_delay_of_n_ticks_is_n_steps_at_any_rate_from_any_phase() {
                 .tick_rate(rate)
                 .build()
                 .unwrap();
-            let check = kernel.timer_kind("check", |cx, due: Expiry<u64>| {
+            let check = kernel.add_timer_kind("check", |cx, due: Expiry<u64>| {
                 let lateness = cx.tick().0.wrapping_sub(*due.payload);
                 cx.world.push(lateness);
             });
@@ -85,7 +87,7 @@ fn a_delay_of_n_ticks_is_n_steps_at_any_rate_from_any_phase() {
                 }
             };
             kernel.on(move |cx, _: &Number| schedule(cx));
-            let relay = kernel.timer_kind::<()>("relay", move |cx, _| schedule(cx));
+            let relay = kernel.add_timer_kind::<()>("relay", move |cx, _| schedule(cx));
             kernel.add_module("schedule", schedule).unwrap();
             kernel.publish(Number(0)).unwrap();
             kernel.schedule(relay.unwrap(), Ticks(1), ()).unwrap();
@@ -102,7 +104,7 @@ fn a_delay_of_n_ticks_is_n_steps_at_any_rate_from_any_phase() {
 #[test]
 fn a_timer_scheduled_during_expiry_waits_for_the_next_step() {
     let mut kernel = kernel::<Log>();
-    let kind = kernel.timer_kind("again", |cx, timer: Expiry<u32>| {
+    let kind = kernel.add_timer_kind("again", |cx, timer: Expiry<u32>| {
         cx.world.push(*timer.payload);
         cx.schedule(timer.kind, Duration::ZERO, *timer.payload + 1)
             .unwrap();
@@ -114,7 +116,7 @@ fn a_timer_scheduled_during_expiry_waits_for_the_next_step() {
 #[test]
 fn a_repeating_timer_keeps_its_payload_catches_up_and_can_cancel_itself() {
     let (mut kernel, mut log) = (kernel::<Log>(), Log::new());
-    let kind = kernel.timer_kind("countdown", |cx, timer: Expiry<u32>| {
+    let kind = kernel.add_timer_kind("countdown", |cx, timer: Expiry<u32>| {
         cx.world.push(timer.due.since_start().as_millis() as u32);
         *timer.payload -= 1;
         assert!(*timer.payload > 0 || cx.cancel(timer.id));
@@ -131,7 +133,7 @@ fn a_repeating_timer_keeps_its_payload_catches_up_and_can_cancel_itself() {
 #[test]
 fn a_payload_is_dropped_once_however_its_timer_ends() {
     let (mut kernel, token) = (kernel::<()>(), Arc::new(()));
-    let kind = kernel.timer_kind("owning", |cx, timer: Expiry<(Arc<()>, [u64; 16])>| {
+    let kind = kernel.add_timer_kind("owning", |cx, timer: Expiry<(Arc<()>, [u64; 16])>| {
         cx.cancel(timer.id);
         // The slot that was just freed is taken again while the old payload is still out.
         cx.schedule_repeating(timer.kind, Ticks(9), Ticks(9), timer.payload.clone())

@@ -18,7 +18,7 @@ const NEVER: Duration = Duration::from_secs(3600);
 fn busy_kernel() -> Kernel<()> {
     let mut kernel = kernel::<()>();
     kernel.add_module(ODD_NAME, |_| {}).unwrap();
-    let views = kernel.views(1, |_, (): &mut (), _| {}).unwrap();
+    let views = kernel.add_views(1, |_, (): &mut (), _| {}).unwrap();
     let pool = rayon::ThreadPoolBuilder::new()
         .num_threads(1)
         .thread_name(|_| "pool".into());

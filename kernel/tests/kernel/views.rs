@@ -42,7 +42,7 @@ fn recycled_views_catch_up_from_what_they_are_missing_while_a_reader_is_frozen()
     let (mut kernel, mut world, mut rng) = (kernel::<Table>(), Table::new(), Rng::new(1));
     churn(&mut kernel, &mut world, &mut rng);
     step(&mut kernel, &mut world);
-    let views = kernel.views(2, patch).unwrap();
+    let views = kernel.add_views(2, patch).unwrap();
     let (mut lively, mut sleepy) = (views.reader().unwrap(), views.reader().unwrap());
     assert_eq!(lively.read(|_, tick| tick), None);
 
@@ -82,7 +82,7 @@ fn a_view_misses_only_what_changed_since_it_was_filled() {
     let list = |(): &(), view: &mut Vec<usize>, missing: Missing| {
         *view = missing.map(|slot| slot.index).collect()
     };
-    let mut reader = kernel.views(1, list).unwrap().reader().unwrap();
+    let mut reader = kernel.add_views(1, list).unwrap().reader().unwrap();
     for object in &objects[..10] {
         kernel.mark_dirty(*object, DirtyMask(1));
         step(&mut kernel, &mut ());
@@ -95,7 +95,7 @@ fn a_view_misses_only_what_changed_since_it_was_filled() {
 
 #[test]
 fn readers_are_limited_and_can_be_given_back() {
-    let views = kernel::<()>().views(1, |(), _: &mut u8, _| {}).unwrap();
+    let views = kernel::<()>().add_views(1, |(), _: &mut u8, _| {}).unwrap();
     let reader = views.reader().unwrap();
     assert!(matches!(
         views.reader(),

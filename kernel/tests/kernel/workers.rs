@@ -23,7 +23,7 @@ fn lockstep_hash(setup: Setup) -> u64 {
     kernel.on(move |cx, number: &Number| fold(cx.world, number.0));
     kernel.on(move |cx, bulk: &Bulk| fold(cx.world, bulk.0));
     let views = kernel
-        .views(2, |world, view: &mut u64, _| *view = *world)
+        .add_views(2, |world, view: &mut u64, _| *view = *world)
         .unwrap();
     let pool = Arc::new(
         ThreadPoolBuilder::new()
@@ -98,7 +98,7 @@ fn lockstep_depends_on_the_seed_and_not_on_the_thread_count() {
 #[test]
 fn results_land_by_worker_and_then_by_job_index() {
     let mut kernel = logging_kernel();
-    let views = kernel.views(2, |_, (): &mut (), _| {}).unwrap();
+    let views = kernel.add_views(2, |_, (): &mut (), _| {}).unwrap();
     for (name, first) in [("first", 0), ("second", 102)] {
         let work = move |job: &mut Job, (): &()| {
             job.emit(Number(first));
@@ -116,7 +116,7 @@ fn results_land_by_worker_and_then_by_job_index() {
 #[test]
 fn a_stalled_free_worker_holds_up_no_step_and_its_result_lands_whole() {
     let mut kernel = kernel::<Vec<Option<Tick>>>();
-    let views = kernel.views(1, |_, (): &mut (), _| {}).unwrap();
+    let views = kernel.add_views(1, |_, (): &mut (), _| {}).unwrap();
     let ((start, started), (release, released)) = (mpsc::channel(), mpsc::channel::<()>());
     let work = move |job: &mut Job, (): &()| {
         if start.send(()).is_ok() && released.recv().is_ok() {
@@ -151,7 +151,7 @@ fn a_stalled_free_worker_holds_up_no_step_and_its_result_lands_whole() {
 #[test]
 fn a_dropped_task_is_reported_and_not_waited_for() {
     let mut kernel = kernel::<()>();
-    let views = kernel.views(1, |(), (): &mut (), _| {}).unwrap();
+    let views = kernel.add_views(1, |(), (): &mut (), _| {}).unwrap();
     drop(kernel.add_worker(WorkerConfig::new("lost").lockstep(true), &views, |_, ()| {}));
     let faults = Vec::from_iter((0..4).flat_map(|_| step(&mut kernel, &mut ()).faults));
     assert!(
@@ -170,7 +170,7 @@ fn a_result_that_cannot_be_delivered_is_a_fault_and_none_of_it_lands() {
         .max_queue_bytes(1024)
         .build()
         .unwrap();
-    let views = kernel.views(1, |(), (): &mut (), _| {}).unwrap();
+    let views = kernel.add_views(1, |(), (): &mut (), _| {}).unwrap();
     let work = |job: &mut Job, (): &()| {
         job.emit(Number(0));
         match job.view_tick().0 {
@@ -199,7 +199,7 @@ fn a_job_that_awaits_a_queued_event_wakes_when_the_kernel_is_dropped() {
     struct Question(mpsc::Sender<()>);
 
     let mut kernel = kernel::<()>();
-    let views = kernel.views(1, |(), (): &mut (), _| {}).unwrap();
+    let views = kernel.add_views(1, |(), (): &mut (), _| {}).unwrap();
     let (mut questions, (outcome, outcomes)) = (kernel.lane("questions").unwrap(), mpsc::channel());
     let work = move |_: &mut Job, (): &()| {
         let (reply, answer) = mpsc::channel();
@@ -243,7 +243,9 @@ fn the_random_stream_is_splitmix64() {
 
 #[test]
 fn another_kernels_views_are_refused() {
-    let views = kernel::<()>().views(1, |(), (): &mut (), _| {}).unwrap();
+    let views = kernel::<()>()
+        .add_views(1, |(), (): &mut (), _| {})
+        .unwrap();
     assert!(matches!(
         kernel::<()>().spawn_worker("lost", &views, |_, ()| {}),
         Err(Error::Foreign { .. })

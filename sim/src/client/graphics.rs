@@ -166,7 +166,7 @@ pub fn install(kernel: &mut Kernel<Scene>, screen: &Screen) -> Result<(), Error>
     });
     kernel.add_module("graphics", |cx| advance(cx.world))?;
     let (views, mut painter) = (
-        kernel.views(1, frame::fill)?,
+        kernel.add_views(1, frame::fill)?,
         frame::Painter::new(screen.clone()),
     );
     kernel

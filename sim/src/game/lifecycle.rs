@@ -26,7 +26,7 @@ pub(super) fn declare_timers(kernel: &mut Kernel<World>) -> Result<Timers, Error
             .clock(ClockId::GAME)
             .persistent()
             .objects(|&id| [id]);
-        kernel.timer_kind(config, move |cx, timer: Expiry<'_, ObjectId>| {
+        kernel.add_timer_kind(config, move |cx, timer: Expiry<'_, ObjectId>| {
             on_the_map(cx, |cx| act(cx, *timer.payload))
         })
     };

@@ -60,7 +60,7 @@ impl InMemory {
         )));
         let (this, views) = (
             Self(links.clone(), setup),
-            kernel.views(1, |_, (): &mut (), _| {})?,
+            kernel.add_views(1, |_, (): &mut (), _| {})?,
         );
         let (mut turns, mut joins, mut silent) = (0, setup.clients, VecDeque::new());
         kernel.spawn_worker(

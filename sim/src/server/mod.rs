@@ -70,7 +70,7 @@ impl Server {
         let fighters = (setup.fixed_bots.unwrap_or(0) + 2 * options.clients()) as usize;
         let mut parts = ServerParts {
             variables,
-            views: kernel.views(modes::VIEW_READERS, view::fill)?,
+            views: kernel.add_views(modes::VIEW_READERS, view::fill)?,
             pool: host.pool.clone(),
             lane_bytes: ((fighters * BODIES_PER_FIGHTER + setup.props as usize)
                 * LANE_BYTES_PER_BODY)

@@ -164,7 +164,7 @@ pub fn install(builder: KernelBuilder<World>) -> Kernel<World> {
             .swap_remove(place.expect("each timer ends once"));
         cx.world.note("cleanup", ended.reason as u64);
     });
-    let kind = kernel.timer_kind(config, |cx, timer| {
+    let kind = kernel.add_timer_kind(config, |cx, timer| {
         assert!(
             timer.due <= timer.now
                 && (*timer.payload == ObjectId::NULL || cx.is_alive(*timer.payload))

@@ -79,7 +79,7 @@ pub fn start<'scope>(
     controls: &'scope Arc<Controls>,
 ) -> [thread::ScopedJoinHandle<'scope, ()>; PRODUCERS - 1] {
     let views = main
-        .views(3, |world, view: &mut View, _| {
+        .add_views(3, |world, view: &mut View, _| {
             *view = (world.digest, vec![world.digest; 9])
         })
         .unwrap();

@@ -43,7 +43,7 @@ impl Match {
         let mut parts = ServerParts {
             variables: declare(&mut kernel).unwrap(),
             views: kernel
-                .views(modes::VIEW_READERS, crate::view::fill)
+                .add_views(modes::VIEW_READERS, crate::view::fill)
                 .unwrap(),
             pool: rayon::ThreadPoolBuilder::new()
                 .num_threads(1)
