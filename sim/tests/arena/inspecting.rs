@@ -11,7 +11,7 @@ use crate::support::*;
 #[test]
 fn a_match_is_the_same_when_inspected_and_traced_and_the_trace_has_its_threads() {
     let (_folder, [trace]) = paths(["trace.json"]);
-    let flags = "--fast --ticks 30 --bots 20 --clients 1 --threads 1";
+    let flags = "--fast --ticks 30 --bots 20 --props 3000 --clients 1 --threads 1";
     let watched = report(&format!(
         "{flags} --inspect 0 --inspect-control --trace {trace}"
     ));
