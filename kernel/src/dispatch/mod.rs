@@ -42,18 +42,8 @@ use watchers::Watcher;
 const ENDINGS_PER_STEP: u32 = 1 << 17;
 
 #[inline(always)]
-fn add_to_column<W, E: Event>(
-    core: &mut Core<W>,
-    column: &mut Column,
-    event: E,
-) -> Result<(), Refused<E>> {
-    if column.len() * size_of::<E>().max(1) >= core.max_queue_words * WORD_BYTES {
-        std::hint::cold_path();
-        return Err(core.refuse(event));
-    }
-    column.push(event).map_err(|event| core.refuse(event))?;
-    core.counts.events += 1;
-    Ok(())
+fn has_room<W, E>(core: &Core<W>, column: &Column) -> bool {
+    column.len() * size_of::<E>().max(1) < core.max_queue_words * WORD_BYTES
 }
 
 pub(crate) struct Dispatcher<W> {
@@ -103,15 +93,20 @@ impl<W: 'static> Dispatcher<W> {
             return core.publish(event);
         }
         let column = self.types.likely_column(Kind::of::<E>());
-        let Some(column) = column.filter(|column| column.holds::<E>() && !core.queue_has_batched)
-        else {
-            return self.post_unusual(core, event);
+        let pushed = match column
+            .filter(|column| !core.queue_has_batched && has_room::<W, E>(core, column))
+        {
+            Some(column) => column.push_in_place(event),
+            None => Err(event),
         };
-        self.has_batches = true;
-        add_to_column(core, column, event)
+        if let Err(event) = pushed {
+            return self.post_unusual(core, event);
+        }
+        (self.has_batches, core.counts.events) = (true, core.counts.events + 1);
+        Ok(())
     }
 
-    /// For a type that is unregistered, not at its first place, or must go through the queue.
+    /// For a type that is unregistered, not at its first place, short of room, or must go through the queue.
     #[cold]
     #[inline(never)]
     fn post_unusual<E: Event>(&mut self, core: &mut Core<W>, event: E) -> Result<(), Refused<E>> {
@@ -122,8 +117,12 @@ impl<W: 'static> Dispatcher<W> {
         let Some(column) = id.and_then(|id| self.types.all[id].column.as_mut()) else {
             return core.publish(event);
         };
-        self.has_batches = true;
-        add_to_column(core, column, event)
+        if !has_room::<W, E>(core, column) {
+            return Err(core.refuse(event));
+        }
+        column.push(event).map_err(|event| core.refuse(event))?;
+        (self.has_batches, core.counts.events) = (true, core.counts.events + 1);
+        Ok(())
     }
 
     /// Renews the budget, and delivers what was published before this step. The host's own events
@@ -234,19 +233,49 @@ impl<W: 'static> Dispatcher<W> {
                 self.has_batches = true;
                 continue;
             }
-            let queued = cx.core.queued;
-            let taken = event_type.route.deliver_run(cx, reader, left);
-            left -= taken;
-            event_type.events += taken;
-            if cx.core.queued != queued {
-                self.last_raiser = Some(id);
-            }
+            left -= self.deliver_ordered(cx, reader, id, left);
             if self.attend(cx) {
                 break;
             }
         }
         cx.core.counts.events += limit - left;
         limit - left
+    }
+
+    /// Delivers the reader's first event, which is of the ordered type `id`, and goes on while those of such types
+    /// follow, `limit` in all at most. Returns how many. It stops early when the core needs attention.
+    ///
+    /// The call into a type's route is mispredicted, and costs the more the later its target is known. So each
+    /// event's type is looked up before its predecessor is delivered.
+    #[inline(never)]
+    fn deliver_ordered(
+        &mut self,
+        cx: &mut Context<'_, W>,
+        reader: &mut Reader<'_>,
+        mut id: usize,
+        limit: u64,
+    ) -> u64 {
+        let mut left = limit;
+        loop {
+            let next = reader
+                .peek_second()
+                .and_then(|kind| self.types.find_direct(kind));
+            let goes_on = next.filter(|&next| self.types.all[next].column.is_none());
+            let (event_type, queued) = (&mut self.types.all[id], cx.core.queued);
+            let taken = match next == Some(id) {
+                true => event_type.route.deliver_run(cx, reader, left),
+                false => event_type.route.deliver_one(cx, reader),
+            };
+            left -= taken;
+            event_type.events += taken;
+            if cx.core.queued != queued {
+                self.last_raiser = Some(id);
+            }
+            match goes_on {
+                Some(next) if next != id && left > 0 && !cx.core.attention => id = next,
+                _ => return limit - left,
+            }
+        }
     }
 
     fn deliver_batches(&mut self, cx: &mut Context<'_, W>) {

@@ -1,58 +1,48 @@
 //! From an event's type to its dense id.
 //!
-//! With no global registry to ask, a type finds its id through a sparse array, at a place picked by
-//! a constant that the compiler worked out from its name: one masked load and one comparison.
+//! With no global registry to ask, a type finds its id in a sparse array, at a place that the compiler worked out
+//! from its name: one load and one comparison. A type whose place was taken is found by a binary search.
 
-/// The array has at least this many places per type, so that a type is nearly always at its first.
-const PLACES_PER_TYPE: usize = 16;
+const PLACES: usize = 4096;
 const VACANT: u32 = u32::MAX;
 
 pub(super) struct Places {
-    ids: Vec<u32>,
-    /// Each id with its key, for placing them anew.
-    placed: Vec<(u64, u32)>,
+    first: Box<[u32; PLACES]>,
+    /// Each key with its id, in order.
+    all: Vec<(u64, u32)>,
 }
 
 impl Places {
     pub(super) fn new() -> Self {
-        let (ids, placed) = (vec![VACANT], Vec::new());
-        Self { ids, placed }
+        let (first, all) = (Box::new([VACANT; PLACES]), Vec::new());
+        Self { first, all }
     }
 
-    /// The id at a place, which is out of every array's range if the place is vacant.
+    /// The id that was first at the key's place, which is out of every array's range if there is none.
     #[inline(always)]
-    pub(super) fn at(&self, place: usize) -> Option<usize> {
-        (self.ids.get(place & self.ids.len().wrapping_sub(1))).map(|&id| id as usize)
+    pub(super) fn likely(&self, key: u64) -> usize {
+        self.first[key as usize % PLACES] as usize
+    }
+
+    /// All the ids with that key.
+    pub(super) fn search(&self, key: u64) -> impl Iterator<Item = usize> {
+        let from = &self.all[self.all.partition_point(|&(other, _)| other < key)..];
+        from.iter()
+            .take_while(move |&&(other, _)| other == key)
+            .map(|&(_, id)| id as usize)
     }
 
     pub(super) fn insert(&mut self, key: u64, id: usize) {
-        self.placed.push((key, id as u32));
-        match self.placed.len() * PLACES_PER_TYPE > self.ids.len() {
-            true => self.place_all(),
-            false => self.place(key, id as u32),
-        }
+        let (entry, first) = ((key, id as u32), &mut self.first[key as usize % PLACES]);
+        *first = entry.1.min(*first);
+        self.all
+            .insert(self.all.partition_point(|&other| other < entry), entry);
     }
 
     pub(super) fn only(&self, keep: impl Fn(usize) -> bool) -> Self {
-        let placed = self.placed.iter().filter(|&&(_, id)| keep(id as usize));
-        let (ids, placed) = (Vec::new(), placed.copied().collect());
-        let mut kept = Self { ids, placed };
-        kept.place_all();
+        let mut kept = Self::new();
+        (self.all.iter().filter(|&&(_, id)| keep(id as usize)))
+            .for_each(|&(key, id)| kept.insert(key, id as usize));
         kept
-    }
-
-    fn place_all(&mut self) {
-        self.ids = vec![VACANT; (self.placed.len() * PLACES_PER_TYPE).next_power_of_two()];
-        for index in 0..self.placed.len() {
-            self.place(self.placed[index].0, self.placed[index].1);
-        }
-    }
-
-    fn place(&mut self, key: u64, id: u32) {
-        let mut place = key as usize % self.ids.len();
-        while self.ids[place] != VACANT {
-            place = (place + 1) % self.ids.len();
-        }
-        self.ids[place] = id;
     }
 }

@@ -42,6 +42,11 @@ pub(super) trait Route<W>: Any + Send {
         0
     }
 
+    /// The same for one event, in a fraction of the code.
+    fn deliver_one(&mut self, _: &mut Context<'_, W>, _: &mut Reader<'_>) -> u64 {
+        0
+    }
+
     /// Delivers one event of a run-time type, to one living scope or with `None` to all.
     fn deliver_raw(&mut self, _: &mut Context<'_, W>, _: &[u8], _: Option<ScopeId>) -> Fate {
         Fate::Unheard
@@ -107,7 +112,13 @@ impl<W, E: Event, F: FnMut(&mut Context<'_, W>, &E) + Send> Call<W, E> for Order
     fn call_alone(&mut self, cx: &mut Context<'_, W>, reader: &mut Reader<'_>, limit: u64) -> u64 {
         // A context of its own, which the compiler can keep in registers.
         let cx = &mut Context::new(cx.world, cx.core);
-        run(cx, reader, limit, &mut self.0)
+        run(
+            cx,
+            reader,
+            limit,
+            #[inline(always)]
+            |cx, event| self.0(cx, event),
+        )
     }
 }
 
@@ -150,6 +161,22 @@ impl<W: 'static, E: Event> Route<W> for OrderedRoute<W, E> {
         held.peek::<E>().is_some_and(|event| {
             (self.0).notify_in(envelope.scope, cx, event, &|core| is_gone(core, event))
         })
+    }
+
+    fn deliver_one(&mut self, cx: &mut Context<'_, W>, reader: &mut Reader<'_>) -> u64 {
+        let Some(event) = reader.take::<E>() else {
+            return 0;
+        };
+        if is_gone(cx.core, &event) {
+            cx.core.count_skipped(E::NAME, 1);
+        } else if self.0.0.is_empty() {
+            std::hint::cold_path();
+            cx.core.count_unheard(E::NAME, 1);
+        } else {
+            self.0.notify(cx, &event, |core| is_gone(core, &event));
+        }
+        cx.core.dispose(event);
+        1
     }
 
     fn deliver_run(&mut self, cx: &mut Context<'_, W>, reader: &mut Reader<'_>, limit: u64) -> u64 {

@@ -72,21 +72,23 @@ impl<W: 'static> Types<W> {
 
     #[inline(always)]
     fn find_in(&self, places: &Places, kind: &Kind) -> Option<usize> {
-        let mut place = kind.key() as usize;
-        loop {
-            let id = places.at(place)?;
-            if self.all.get(id)?.type_id == kind.type_id() {
-                return Some(id);
-            }
-            std::hint::cold_path();
-            place = place.wrapping_add(1);
+        let id = places.likely(kind.key());
+        match self.all.get(id)?.type_id == kind.type_id() {
+            true => Some(id),
+            false => self.search(places, kind),
         }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn search(&self, places: &Places, kind: &Kind) -> Option<usize> {
+        (places.search(kind.key())).find(|&id| self.all[id].type_id == kind.type_id())
     }
 
     /// The column at the type's first place, which is nearly always its own if it has one.
     #[inline(always)]
     pub(super) fn likely_column(&mut self, kind: &Kind) -> Option<&mut Column> {
-        let id = self.direct.at(kind.key() as usize)?;
+        let id = self.direct.likely(kind.key());
         self.all.get_mut(id)?.column.as_mut()
     }
 

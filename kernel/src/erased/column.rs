@@ -1,5 +1,6 @@
 //! A `Vec<E>` whose `E` is forgotten, so that filling it takes no call that depends on the type.
 
+use std::any::TypeId;
 use std::mem::{self, ManuallyDrop};
 use std::ptr;
 
@@ -57,6 +58,8 @@ impl Parts {
 /// The events of one batched type that wait for delivery.
 pub(crate) struct Column {
     kind: &'static Kind,
+    /// That of `kind`, one load nearer.
+    type_id: TypeId,
     /// Always those of a `Vec` of the type that `kind` describes.
     parts: Parts,
 }
@@ -68,6 +71,7 @@ impl Column {
     pub(crate) fn new<E: Event>() -> Self {
         Self {
             kind: Kind::of::<E>(),
+            type_id: TypeId::of::<E>(),
             parts: Parts::of(Vec::<E>::new()),
         }
     }
@@ -78,8 +82,8 @@ impl Column {
     }
 
     #[inline(always)]
-    pub(crate) fn holds<E: Event>(&self) -> bool {
-        self.kind.is::<E>()
+    fn holds<E: Event>(&self) -> bool {
+        self.type_id == TypeId::of::<E>()
     }
 
     /// Adds an event, or hands it back if the column is of another type.
@@ -92,6 +96,15 @@ impl Column {
         // SAFETY: this is a `Vec<E>`, and `append` made room at `index`.
         unsafe { self.parts.start.cast::<E>().add(index).write(event) };
         Ok(())
+    }
+
+    /// Like `push`, but also hands the event back if the column would have to grow.
+    #[inline(always)]
+    pub(crate) fn push_in_place<E: Event>(&mut self, event: E) -> Result<(), E> {
+        match self.parts.len == self.parts.capacity {
+            true => Err(event),
+            false => self.push(event),
+        }
     }
 
     /// Moves the reader's leading events, `limit` at most, each into the column that `column_of`
@@ -144,7 +157,7 @@ impl Column {
     /// One type's `Kind` may stand at several addresses. This switches to the one in use.
     #[cold]
     fn adopt(&mut self, kind: &'static Kind) -> bool {
-        let is_same_type = self.kind.type_id == kind.type_id;
+        let is_same_type = self.type_id == kind.type_id;
         if is_same_type {
             self.kind = kind;
         }

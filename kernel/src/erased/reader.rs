@@ -43,6 +43,22 @@ impl<'a> Reader<'a> {
         (self.span.position != self.end).then(|| unsafe { kind_of(self.span.record()) })
     }
 
+    /// The kind of the record after that.
+    #[inline(always)]
+    pub(crate) fn peek_second(&self) -> Option<&'static Kind> {
+        let mut ahead = self.span;
+        self.peek()?;
+        // SAFETY: there is a first record, and another lies at its end unless that is `end`.
+        unsafe {
+            prefetch(
+                ahead
+                    .pass(length_of(ahead.record()))
+                    .wrapping_add(PREFETCH_WORDS),
+            );
+            (ahead.position != self.end).then(|| kind_of(ahead.record()))
+        }
+    }
+
     /// A copy of the next event, if it is an `E`.
     #[inline]
     pub(crate) fn peek_copy<E: Event + Copy>(&self) -> Option<E> {
@@ -202,14 +218,18 @@ impl<'a> Reader<'a> {
     #[inline]
     pub(crate) fn plain_front(&self) -> Plain<'_> {
         let (mut span, mut count) = (self.span, 0);
-        while span.position != self.end {
-            // SAFETY: a record lies at any position before `end`.
-            let kind = unsafe { kind_of(span.record()) };
-            if !kind.is_plain {
-                break;
+        // SAFETY: a record lies at any position before `end`.
+        let plain_at = |span: &Span| {
+            (span.position != self.end)
+                .then(|| unsafe { kind_of(span.record()) })
+                .filter(|kind| kind.is_plain)
+        };
+        while let Some(&Kind { record_words, .. }) = plain_at(&span) {
+            // While the lengths are equal, the next record's address waits for no load.
+            while plain_at(&span).is_some_and(|kind| kind.record_words == record_words) {
+                prefetch(span.pass(record_words).wrapping_add(PREFETCH_WORDS));
+                count += 1;
             }
-            prefetch(span.pass(kind.record_words).wrapping_add(PREFETCH_WORDS));
-            count += 1;
         }
         Plain {
             start: &self.span,

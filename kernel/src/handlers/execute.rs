@@ -34,7 +34,6 @@ impl<W: 'static> Context<'_, W> {
     #[inline(never)]
     fn resolve_and_run(&mut self, call: &Call<'_>) -> bool {
         let book = &mut self.core.handlers.book;
-        let started = book.clock.now();
         let server = (book.seats.get(call.tag.index())).map_or(TagId::NONE, |seat| seat.server);
         let seat = &book.seats[server.index()];
         match seat.plan.is_enabled
@@ -43,13 +42,13 @@ impl<W: 'static> Context<'_, W> {
             & book.has_room()
             & !self.core.halted
         {
-            true => self.run::<false>(server, call, started),
-            false => self.run_unusual(server, call, started),
+            true => self.run::<false>(server, call),
+            false => self.run_unusual(server, call),
         }
     }
 
     #[inline(never)]
-    fn run_unusual(&mut self, server: TagId, call: &Call<'_>, started: u64) -> bool {
+    fn run_unusual(&mut self, server: TagId, call: &Call<'_>) -> bool {
         let book = &mut self.core.handlers.book;
         if server == TagId::NONE {
             let tag = book
@@ -60,8 +59,9 @@ impl<W: 'static> Context<'_, W> {
             return false;
         }
         let Some(refusal) = book.refusal(call.tag, server, self.core.halted) else {
-            return self.run::<true>(server, call, started);
+            return self.run::<true>(server, call);
         };
+        let started = book.clock.now();
         // Refusals count too, or each execution could be followed by hundreds of them.
         book.allowance = book.allowance.saturating_sub(1);
         let (kind, is_plain) = (book.seats[server.index()].plan.kind, book.keep(refusal));
@@ -111,7 +111,7 @@ impl<W: 'static> Context<'_, W> {
     /// Instantiates, tests the conditions, runs and records. The runner is out of its place meanwhile, so
     /// nothing that the handler does to the tables or the cache can touch it.
     #[inline(always)]
-    fn run<const UNUSUAL: bool>(&mut self, server: TagId, call: &Call<'_>, started: u64) -> bool {
+    fn run<const UNUSUAL: bool>(&mut self, server: TagId, call: &Call<'_>) -> bool {
         let handlers = &mut self.core.handlers;
         let seat = &mut handlers.book.seats[server.index()];
         let (plan, epoch) = (seat.plan, seat.epoch);
@@ -120,6 +120,8 @@ impl<W: 'static> Context<'_, W> {
         let picky =
             (UNUSUAL && plan.is_picky).then(|| handlers.book.stacks[server.index()].top().cloned());
         handlers.book.enter(call.tag);
+        // After the look-ups, whose loads so end while the counter is read.
+        let started = handlers.book.clock.now();
         if plan.lifecycle == Lifecycle::Cached && !is_nested {
             self.core.use_cache(server);
         }

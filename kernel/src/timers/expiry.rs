@@ -2,7 +2,7 @@
 
 use super::config::AnyObject;
 use super::near::Timer;
-use super::payloads::{SHELVES_PER_KIND, Whole};
+use super::payloads::{ONE_SHOT, REPEATING, SCOPED, SHELVES_PER_KIND, Whole};
 use super::table::{Repeat, Timers};
 use super::timing::Stage;
 use super::{EndReason, Expiry, TimerConfig, TimerId, TimerKind};
@@ -12,8 +12,14 @@ use crate::fault::contain;
 use crate::observing::Meter;
 use crate::{Context, Culprit, Error, Tick, Time};
 
-/// Expires the earliest timer of its clock, which has the given form.
-type Call<W> = Box<dyn FnMut(&mut Context<'_, W>, &Timer, u32) + Send>;
+/// Does `Expirer::run` for a shelf and a limit.
+type Call<W> = Box<dyn FnMut(&mut Context<'_, W>, u32, u32) -> Run + Send>;
+
+/// How many timers of one shelf expired, and the shelf of the next if that is known to be due.
+struct Run(u32, Option<u32>);
+
+/// In place of a form: any, of a kind that may have objects or a cleanup.
+const ANY_FORM: u32 = SCOPED;
 
 pub(super) struct Callback<W> {
     call: Call<W>,
@@ -29,7 +35,7 @@ pub(crate) struct Callbacks<W> {
     cap: u32,
 }
 
-/// One kind's code. `CAREFUL` is whether it has objects or a cleanup.
+/// One kind's code.
 struct Expirer<P, F> {
     kind: TimerKind<P>,
     callback: F,
@@ -39,38 +45,72 @@ struct Expirer<P, F> {
 }
 
 impl<P: 'static, F> Expirer<P, F> {
+    /// Expires its clock's due timers while they lie on one shelf, `limit` at most. It stops early when the core
+    /// needs attention.
+    #[inline(never)]
+    fn run<W: 'static, const FORM: u32>(
+        &mut self,
+        cx: &mut Context<'_, W>,
+        shelf: u32,
+        limit: u32,
+    ) -> Run
+    where
+        F: FnMut(&mut Context<'_, W>, Expiry<'_, P>),
+    {
+        // A context of its own, which the compiler can keep in registers.
+        let (cx, mut expired) = (&mut Context::new(cx.world, cx.core), 0);
+        while let Some(timer) = cx.core.timers.first_due(self.kind.clock.index()) {
+            let found = cx.core.timers.store.shelf_of(timer.spot.index());
+            if found != Some(shelf) {
+                return Run(expired, found);
+            }
+            self.expire::<W, FORM>(cx, timer, shelf);
+            expired += 1;
+            if expired == limit || cx.core.attention {
+                break;
+            }
+        }
+        Run(expired, None)
+    }
+
     #[inline(always)]
-    fn expire<W: 'static, const CAREFUL: bool>(
+    fn expire<W: 'static, const FORM: u32>(
         &mut self,
         cx: &mut Context<'_, W>,
         timer: Timer,
-        form: u32,
+        shelf: u32,
     ) where
         F: FnMut(&mut Context<'_, W>, Expiry<'_, P>),
     {
+        let careful = FORM == ANY_FORM;
+        let form = if careful {
+            shelf % SHELVES_PER_KIND
+        } else {
+            FORM
+        };
         let (core, kind) = (&mut *cx.core, self.kind);
         let lent = Whole::<P>::lend(&mut core.timers.store, timer.spot.index(), form);
         let Some((key, timing, mut whole)) = lent else {
             return;
         };
         let id = TimerId(key);
-        let is_gone = match self.objects.as_ref().filter(|_| CAREFUL) {
+        let is_gone = match self.objects.as_ref().filter(|_| careful) {
             Some(any) => contain(|| any(&whole.payload, &|object| !core.objects.is_alive(object))),
             None => Ok(false),
         };
         let is_skipped = is_gone != Ok(false);
 
         // The timer ends or moves on before its callback, which so sees nothing half done.
-        let track = &mut core.timers.tracks[timer.timing.clock().index()];
+        let track = &mut core.timers.tracks[kind.clock.index()];
         let (due, now, mut missed) = (Time(timer.timing.deadline), Time(track.horizon), 0);
         track.wheel.pop(timer);
-        let ends = whole.repeat == Repeat::NEVER || is_skipped;
+        let ends = FORM != REPEATING && whole.repeat == Repeat::NEVER || is_skipped;
         if !ends {
             let deadline;
             (missed, deadline) = whole.repeat.next(due.0, now.0);
             *timing = timer.timing.moved(Stage::Running, deadline);
             track.wheel.place_again(timer.spot, timing);
-        } else if CAREFUL && self.has_cleanup {
+        } else if careful && self.has_cleanup {
             let reason = if is_skipped {
                 EndReason::Skipped
             } else {
@@ -102,14 +142,17 @@ impl<P: 'static, F> Expirer<P, F> {
             }
         });
         let timers = &mut cx.core.timers;
-        let dropped = contain(|| {
-            if !ends || CAREFUL {
-                whole.scope = timers.adopted_by.take().unwrap_or(whole.scope);
-                whole.give_back(&mut timers.store, id.0, form);
-            } else {
-                drop(whole);
-            }
-        });
+        if careful {
+            whole.scope = timers.adopted_by.take().unwrap_or(whole.scope);
+        }
+        let dropped = contain(
+            #[inline(always)]
+            || match FORM {
+                ONE_SHOT => drop(whole),
+                REPEATING => whole.give_back(&mut timers.store, id.0, REPEATING),
+                _ => whole.give_back(&mut timers.store, id.0, form),
+            },
+        );
         if let Err(message) = is_gone.and(called).and(dropped) {
             let name = timers.kinds[usize::from(kind.index)].name.clone();
             self.enabled &= !cx.core.fault(Culprit::Timer { name }, message);
@@ -143,10 +186,12 @@ impl<W: 'static> Callbacks<W> {
             has_cleanup,
             enabled: true,
         };
-        let call: Call<W> = match has_cleanup || expirer.objects.is_some() {
-            true => Box::new(move |cx, &timer, form| expirer.expire::<W, true>(cx, timer, form)),
-            false => Box::new(move |cx, &timer, form| expirer.expire::<W, false>(cx, timer, form)),
-        };
+        let is_plain = !has_cleanup && expirer.objects.is_none();
+        let call: Call<W> = Box::new(move |cx, shelf, limit| match shelf % SHELVES_PER_KIND {
+            ONE_SHOT if is_plain => expirer.run::<W, ONE_SHOT>(cx, shelf, limit),
+            REPEATING if is_plain => expirer.run::<W, REPEATING>(cx, shelf, limit),
+            _ => expirer.run::<W, ANY_FORM>(cx, shelf, limit),
+        });
         self.callbacks.push(Callback {
             call,
             expired: 0,
@@ -179,7 +224,8 @@ impl<W: 'static> Callbacks<W> {
             0
         };
         let backlog = loop {
-            let waiting = (0..clocks).filter(|&clock| cx.core.timers.first_due(clock).is_some());
+            let waiting =
+                (0..clocks).filter(|&clock| cx.core.timers.first_due_shelf(clock).is_some());
             let waiting = waiting.count() as u32;
             if waiting == 0 {
                 break 0;
@@ -224,21 +270,21 @@ impl<W: 'static> Callbacks<W> {
         clock: usize,
         limit: u32,
     ) -> u32 {
-        let mut expired = 0;
+        let (mut expired, mut next) = (0, None);
         while expired < limit
             && !cx.core.halted
-            && let Some(timer) = cx.core.timers.first_due(clock)
-            && let Some(shelf) = cx.core.timers.store.shelf_of(timer.spot.index())
+            && let Some(shelf) = next.or_else(|| cx.core.timers.first_due_shelf(clock))
         {
             let callback = &mut self.callbacks[(shelf / SHELVES_PER_KIND) as usize];
-            callback.expired += 1;
             let sample = TIMED.then(|| cx.core.meters.sampler.begin(&mut callback.meter));
-            (callback.call)(cx, &timer, shelf % SHELVES_PER_KIND);
+            let run;
+            Run(run, next) = (callback.call)(cx, shelf, if TIMED { 1 } else { limit - expired });
+            callback.expired += u64::from(run);
             if let Some(sample) = sample.flatten() {
                 cx.core.meters.sampler.end(&mut callback.meter, sample);
             }
             dispatcher.attend(cx);
-            expired += 1;
+            expired += run;
         }
         expired
     }
@@ -270,6 +316,12 @@ impl Timers {
             }
             self.free_doomed();
         }
+    }
+
+    #[inline(never)]
+    fn first_due_shelf(&mut self, clock: usize) -> Option<u32> {
+        let timer = self.first_due(clock)?;
+        self.store.shelf_of(timer.spot.index())
     }
 
     fn backlog(&mut self) -> usize {

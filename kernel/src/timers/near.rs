@@ -76,6 +76,23 @@ impl Near {
         }
     }
 
+    /// Puts a timer at the end of the line, if it belongs there and is due within a granule of the one before it.
+    #[inline(always)]
+    pub(super) fn continue_line(&mut self, spot: Spot, timing: &mut Timing) -> bool {
+        let follows = self.line.back().is_some_and(|last| {
+            last.timing.rank() < timing.rank()
+                && timing.deadline - last.timing.deadline < 1 << GRANULE_BITS
+        });
+        if follows {
+            timing.set_in_heap();
+            self.line.push_back(Timer {
+                timing: *timing,
+                spot,
+            });
+        }
+        follows
+    }
+
     /// The parts come in registers, which spares the line's path a copy through the stack.
     #[inline(never)]
     fn add_to_heap(&mut self, timing: Timing, spot: Spot) {
@@ -116,12 +133,18 @@ impl Near {
     /// The earliest timer, of those in granules before `cursor`.
     #[inline(always)]
     pub(super) fn first(&mut self, store: &Store, cursor: u64) -> Option<Timer> {
-        let sorted = self.first_of_run(store);
-        if self.heap.is_empty() && self.line.is_empty() {
-            return sorted;
+        let is_open = |timer: &Timer| timer.timing.granule() < cursor;
+        if self.heap.is_empty() {
+            match self.line.front() {
+                None => return self.first_of_run(store),
+                Some(&first) if self.run_next == self.run.len() && self.cancelled_in_heap == 0 => {
+                    return Some(first).filter(is_open);
+                }
+                Some(_) => {}
+            }
         }
-        let heaped = self.first_of_heap(store);
-        sorted.max(heaped.filter(|timer| timer.timing.granule() < cursor))
+        self.first_of_run(store)
+            .max(self.first_of_heap(store).filter(is_open))
     }
 
     /// The earliest deadline, in any granule.

@@ -12,8 +12,8 @@ use crate::{ObjectId, ScopeId};
 
 /// A kind has a shelf for each form, so that a timer pays for no period or scope that it lacks.
 pub(super) const SHELVES_PER_KIND: u32 = 3;
-const ONE_SHOT: u32 = 0;
-const REPEATING: u32 = 1;
+pub(super) const ONE_SHOT: u32 = 0;
+pub(super) const REPEATING: u32 = 1;
 pub(super) const SCOPED: u32 = 2;
 
 struct Repeating<P> {

@@ -193,10 +193,16 @@ impl Wheel {
         }
     }
 
-    /// The same, for a timer whose header is at hand.
+    /// The same, for a timer whose header is at hand. A crowd of repeaters, once in the line, stays there.
     #[inline(always)]
     pub(super) fn place_again(&mut self, spot: Spot, timing: &mut Timing) {
-        if !self.put_in_bucket(spot, timing.deadline) {
+        let granule = timing.granule();
+        if granule.wrapping_sub(self.cursor) < 1 << LEVEL_BITS
+            && self.near.continue_line(spot, timing)
+        {
+            self.early[bucket_at(0, granule)] += 1;
+            self.early_total += 1;
+        } else if !self.put_in_bucket(spot, timing.deadline) {
             self.near.add(spot, timing);
         }
     }
