@@ -51,6 +51,14 @@ impl<K: Hash + Eq> Chains<K> {
         }
     }
 
+    /// `node` is in the list of `from`, or in none.
+    pub(crate) fn shift(&mut self, from: Option<K>, to: Option<K>, node: u32) {
+        if from != to {
+            from.into_iter().for_each(|key| self.remove(key, node));
+            to.into_iter().for_each(|key| self.insert(key, node));
+        }
+    }
+
     pub(crate) fn nodes(&self, key: &K) -> impl Iterator<Item = u32> + use<'_, K> {
         std::iter::successors(self.heads.get(key).copied(), |&node| {
             Some(self.links[node as usize][1]).filter(|&next| next != NONE)

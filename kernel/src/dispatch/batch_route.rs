@@ -23,7 +23,7 @@ pub(super) struct BatchRoute<W, E> {
 
 impl<W: 'static, E: Event> BatchRoute<W, E> {
     pub(super) fn new() -> Self {
-        let (listeners, apart) = (Listeners(Vec::new()), Vec::new());
+        let (listeners, apart) = (Listeners::new(), Vec::new());
         Self { listeners, apart }
     }
 
@@ -35,11 +35,9 @@ impl<W: 'static, E: Event> BatchRoute<W, E> {
         events: &mut Vec<E>,
         scope: Option<ScopeId>,
     ) {
-        let mut is_heard = false;
-        for listener in &mut self.listeners.0 {
-            if !listener.seat.is_in(scope)
-                || cx.core.attention && !cx.core.may_call(listener.seat.id)
-            {
+        let (mut is_heard, mut place) = (false, 0);
+        while let Some(listener) = self.listeners.next_in(scope, &mut place) {
+            if cx.core.attention && !cx.core.may_call(listener.seat.id) {
                 continue;
             }
             is_heard = true;
@@ -107,7 +105,7 @@ impl<W: 'static, E: Event> Route<W> for BatchRoute<W, E> {
     }
 
     fn is_heard(&self) -> bool {
-        !self.listeners.0.is_empty()
+        !self.listeners.all.is_empty()
     }
 
     fn deliver_held(

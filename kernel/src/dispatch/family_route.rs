@@ -23,7 +23,7 @@ impl<W: 'static, E> FamilyRoute<W, E> {
         Self {
             members: BTreeMap::new(),
             members_of: BTreeMap::new(),
-            whole: Listeners(Vec::new()),
+            whole: Listeners::new(),
         }
     }
 
@@ -32,7 +32,7 @@ impl<W: 'static, E> FamilyRoute<W, E> {
             return &mut self.whole;
         };
         self.members_of.entry(id).or_default().push(member.clone());
-        (self.members.entry(member)).or_insert(Listeners(Vec::new()))
+        (self.members.entry(member)).or_insert_with(Listeners::new)
     }
 }
 
@@ -72,7 +72,7 @@ impl<W: 'static, E: Event> Route<W> for FamilyRoute<W, E> {
         for member in self.members_of.remove(&id).into_iter().flatten() {
             if let Some(listeners) = self.members.get_mut(&member) {
                 listeners.remove(id);
-                if listeners.0.is_empty() {
+                if listeners.all.is_empty() {
                     self.members.remove(&member);
                 }
             }
@@ -81,7 +81,7 @@ impl<W: 'static, E: Event> Route<W> for FamilyRoute<W, E> {
     }
 
     fn is_heard(&self) -> bool {
-        !(self.whole.0.is_empty() && self.members.is_empty())
+        !(self.whole.all.is_empty() && self.members.is_empty())
     }
 
     fn deliver_held(

@@ -1,7 +1,9 @@
 //! The flat array of one event type's listeners.
 
 use std::cmp::Reverse;
+use std::mem;
 
+use super::crowd::{Crowd, MAX_UNINDEXED};
 use super::thunks::Thunk;
 use super::{Priority, Subscription};
 use crate::core_state::Core;
@@ -30,12 +32,22 @@ impl<W, T: ?Sized, F: FnMut(&mut Context<'_, W>, &T) + Send> Call<W, T> for F {
     }
 }
 
+/// Keeps the place of a listener that has left a [`Crowd`].
+struct StandIn;
+
+impl<W, T: ?Sized> Call<W, T> for StandIn {
+    fn call(&mut self, _: &mut Context<'_, W>, _: &T) {}
+}
+
 /// Listeners by prefix come after all the others.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Tier {
     Exact,
     Prefix,
 }
+
+/// Lower ones are called first.
+pub(super) type Rank = (Tier, Reverse<Priority>);
 
 /// Who a listener is, and where it sits in an array.
 #[derive(Clone, Copy)]
@@ -48,9 +60,13 @@ pub(super) struct Seat {
 }
 
 impl Seat {
+    pub(super) fn rank(&self) -> Rank {
+        (self.tier, Reverse(self.priority))
+    }
+
     /// Whether it hears an event that is for one living scope, or with `None` for all.
     #[inline(always)]
-    pub(super) fn is_in(&self, scope: Option<ScopeId>) -> bool {
+    fn is_in(&self, scope: Option<ScopeId>) -> bool {
         scope.is_none_or(|scope| scope.slot() == self.scope_slot)
     }
 }
@@ -94,20 +110,79 @@ fn end_call<W>(core: &mut Core<W>, id: Subscription, sample: Sample) {
 }
 
 /// In calling order. Never changed while an event is being delivered.
-pub(super) struct Listeners<W, T: ?Sized>(pub(super) Vec<Listener<W, T>>);
+pub(super) struct Listeners<W, T: ?Sized> {
+    /// It is empty if nobody listens.
+    pub(super) all: Vec<Listener<W, T>>,
+    crowd: Option<Box<Crowd>>,
+}
 
-impl<W: 'static, T: ?Sized> Listeners<W, T> {
+impl<W, T: ?Sized> Listeners<W, T> {
+    pub(super) fn new() -> Self {
+        let (all, crowd) = Default::default();
+        Self { all, crowd }
+    }
+}
+
+impl<W: 'static, T: ?Sized + 'static> Listeners<W, T> {
     pub(super) fn insert(&mut self, listener: Listener<W, T>) {
-        let rank =
-            |listener: &Listener<W, T>| (listener.seat.tier, Reverse(listener.seat.priority));
+        let seat = listener.seat;
         let place = self
-            .0
-            .partition_point(|other| rank(other) <= rank(&listener));
-        self.0.insert(place, listener);
+            .all
+            .partition_point(|other| other.seat.rank() <= seat.rank());
+        self.all.insert(place, listener);
+        match &mut self.crowd {
+            Some(crowd) => crowd.insert(place, seat),
+            None => self.index(),
+        }
     }
 
     pub(super) fn remove(&mut self, id: Subscription) {
-        self.0.retain(|listener| listener.seat.id != id);
+        let Some(crowd) = &mut self.crowd else {
+            return self.all.retain(|listener| listener.seat.id != id);
+        };
+        let Some(place) = crowd.remove(id) else {
+            return;
+        };
+        // It is dropped last, since that may panic.
+        let _removed = mem::replace(&mut self.all[place].closure, Box::new(StandIn));
+        if crowd.is_half_gone() {
+            self.all.retain(|listener| crowd.has(listener.seat.id));
+            self.index();
+        }
+    }
+
+    fn index(&mut self) {
+        self.crowd = Crowd::of(&mut self.all.iter().map(|listener| listener.seat));
+    }
+
+    /// All as thunks, if they are such and not a crowd.
+    pub(super) fn thunks(&self) -> Option<Box<[Thunk]>> {
+        let few = Some(&self.all).filter(|all| all.len() <= MAX_UNINDEXED)?;
+        few.iter()
+            .map(|listener| listener.closure.thunk())
+            .collect()
+    }
+
+    /// The first listener from `*place` on that hears an event for `scope`. Moves `place` past it.
+    #[inline(always)]
+    pub(super) fn next_in(
+        &mut self,
+        scope: Option<ScopeId>,
+        place: &mut usize,
+    ) -> Option<&mut Listener<W, T>> {
+        let found = match scope.zip(self.crowd.as_ref()) {
+            Some((scope, crowd)) => crowd.next_in(scope.slot(), *place)?,
+            None => {
+                *place
+                    + self
+                        .all
+                        .get(*place..)?
+                        .iter()
+                        .position(|listener| listener.seat.is_in(scope))?
+            }
+        };
+        *place = found + 1;
+        self.all.get_mut(found)
     }
 
     /// Calls each listener with one event, while `is_gone` is false and nobody stops it.
@@ -122,7 +197,7 @@ impl<W: 'static, T: ?Sized> Listeners<W, T> {
         event: &T,
         is_gone: impl Fn(&Core<W>) -> bool,
     ) {
-        let mut rest = self.0.iter_mut();
+        let mut rest = self.all.iter_mut();
         macro_rules! call_next {
             () => {
                 let Some(listener) = rest.next() else { return };
@@ -139,7 +214,8 @@ impl<W: 'static, T: ?Sized> Listeners<W, T> {
             call_next!();
         }
         std::hint::cold_path();
-        Self::notify_warily(rest.into_slice(), None, cx, event, &is_gone);
+        let left = rest.len();
+        self.notify_warily(self.all.len() - left, None, cx, event, &is_gone);
     }
 
     /// Like `notify`, for an event that may be for one scope alone. Returns whether anybody listens.
@@ -150,23 +226,21 @@ impl<W: 'static, T: ?Sized> Listeners<W, T> {
         event: &T,
         is_gone: &dyn Fn(&Core<W>) -> bool,
     ) -> bool {
-        Self::notify_warily(&mut self.0, scope, cx, event, is_gone)
+        self.notify_warily(0, scope, cx, event, is_gone)
     }
 
     /// Checks everything before each call, as it must once something is stopped, removed or destroyed.
     #[inline(never)]
     fn notify_warily(
-        listeners: &mut [Listener<W, T>],
+        &mut self,
+        mut place: usize,
         scope: Option<ScopeId>,
         cx: &mut Context<'_, W>,
         event: &T,
         is_gone: &dyn Fn(&Core<W>) -> bool,
     ) -> bool {
         let mut is_heard = false;
-        for listener in listeners
-            .iter_mut()
-            .filter(|listener| listener.seat.is_in(scope))
-        {
+        while let Some(listener) = self.next_in(scope, &mut place) {
             is_heard = true;
             if cx.core.event_stopped || is_gone(cx.core) {
                 break;

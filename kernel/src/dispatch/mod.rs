@@ -6,6 +6,7 @@
 
 mod batch_route;
 mod census;
+mod crowd;
 mod enveloped;
 mod family_route;
 mod listeners;

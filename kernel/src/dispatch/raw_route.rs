@@ -31,7 +31,7 @@ pub(super) struct RawRoute<W> {
 impl<W: 'static> RawRoute<W> {
     pub(super) fn new(config: &RawEventConfig) -> Self {
         Self {
-            listeners: Listeners(Vec::new()),
+            listeners: Listeners::new(),
             layout: config.layout,
             target_offset: config.target_offset,
             scratch: vec![0; config.layout.size() + config.layout.align()].into(),
@@ -57,16 +57,14 @@ impl<W: 'static> Route<W> for RawRoute<W> {
     }
 
     fn is_heard(&self) -> bool {
-        !self.listeners.0.is_empty()
+        !self.listeners.all.is_empty()
     }
 
     fn describe_thunks(&self, thunks: &mut Thunks) {
         let all = self
             .listeners
-            .0
-            .iter()
-            .map(|listener| listener.closure.thunk());
-        let all = Option::from_iter(all).filter(|_| self.layout.align() <= WORD_BYTES);
+            .thunks()
+            .filter(|_| self.layout.align() <= WORD_BYTES);
         thunks.set(
             all.unwrap_or_default(),
             self.layout.size(),

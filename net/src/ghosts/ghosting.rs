@@ -3,12 +3,13 @@
 use tickwright::{ObjectId, Side};
 
 use super::capture::Entry;
+use super::lookout::Lookout;
 use super::packing::put_parts;
 use super::place::Place;
 use super::replicas::{Replica, Replicas, check_size};
 use super::scope::Viewer;
 use super::table::{GhostState, Mark};
-use super::{Class, Frame, GhostTable, Grid, Rule, Source};
+use super::{Class, Frame, GhostTable, Grid, Rule, Source, look_ahead};
 use crate::bits::Blob;
 use crate::rpc::Standing;
 use crate::{BitWriter, Focus, MAX_RECORD_BYTES, NetError};
@@ -16,11 +17,15 @@ use crate::{BitWriter, Focus, MAX_RECORD_BYTES, NetError};
 /// In entries.
 const LOOK_AHEAD: [usize; 3] = [32, 16, 6];
 
+/// The next cache line, long before a store has to wait for it.
+const MARKS_AHEAD: usize = 8;
+
 pub(crate) struct Ghosting {
     classes: Vec<Class>,
     pub(super) replicas: Replicas,
     pub(super) grid: Grid,
     pub(super) rule: Option<Rule>,
+    pub(super) lookout: Lookout,
     /// These two are by connection.
     pub(super) viewers: Vec<Viewer>,
     pub(crate) tables: Vec<GhostTable>,
@@ -30,6 +35,7 @@ pub(crate) struct Ghosting {
     /// Those that have died in this frame.
     retired: Vec<u32>,
     pub(super) scratch: Vec<u32>,
+    pub(super) concerned: Vec<u32>,
     pub(crate) errors: Vec<NetError>,
 }
 
@@ -41,12 +47,14 @@ impl Ghosting {
             replicas,
             grid,
             rule,
+            lookout: Lookout::default(),
             viewers,
             tables,
             updates: Vec::new(),
             writer: BitWriter::new(),
             retired,
             scratch,
+            concerned: Vec::new(),
             errors,
         }
     }
@@ -69,8 +77,8 @@ impl Ghosting {
     }
 
     pub(crate) fn open(&mut self, connection: usize, side: Side, max_ghosts: u32) {
-        (self.viewers[connection].side, self.tables[connection]) =
-            (Some(side), GhostTable::new(max_ghosts));
+        self.set_viewer(connection, Viewer::of(side));
+        self.tables[connection] = GhostTable::new(max_ghosts);
         if side == Side::Server {
             self.focus(connection, &Focus::everywhere());
         }
@@ -78,7 +86,7 @@ impl Ghosting {
     }
 
     pub(crate) fn close(&mut self, connection: usize) {
-        self.viewers[connection] = Viewer::default();
+        self.set_viewer(connection, Viewer::default());
         let table = std::mem::take(&mut self.tables[connection]);
         table
             .replicas()
@@ -177,11 +185,13 @@ impl Ghosting {
                 put_parts(parts, replica, class, &mut self.writer);
                 Blob::append(&mut self.writer, &mut self.updates);
                 watchers.for_each(|(connection, ghost)| {
-                    self.tables[connection].marks.push(Mark {
+                    let marks = &mut self.tables[connection].marks;
+                    marks.push(Mark {
                         ghost,
                         parts,
                         update,
-                    })
+                    });
+                    look_ahead(marks, marks.len() + MARKS_AHEAD);
                 });
             }
         }
@@ -240,12 +250,7 @@ impl Ghosting {
         );
         let from = std::mem::replace(&mut replica.cell, to);
         replica.has_changed_hands |= old.owner().is_some() && old.owner() != new.owner();
-        if from != to {
-            from.into_iter()
-                .for_each(|cell| self.grid.members.remove(cell, number));
-            to.into_iter()
-                .for_each(|cell| self.grid.members.insert(cell, number));
-        }
+        self.grid.members.shift(from, to, number);
         let is_other = is_new
             || (old.owner(), old.label, old.is_private) != (new.owner(), new.label, new.is_private);
         if is_other || from != to {

@@ -4,7 +4,7 @@
 //! |---|---|---|
 //! | tick thread | `capture` | Encodes the marked parts of each changed object, once |
 //! | sender | `replicas` | Keeps those bits, and who watches each object |
-//! | | `ghosting`, `scope` | Pushes masks down to the watchers, and decides who those are |
+//! | | `ghosting`, `scope`, `lookout` | Pushes masks down to the watchers, and decides who those are |
 //! | | `table`, `packing` | One connection's ghosts, and copying their bits into its packets |
 //! | receiver | `mirror`, `references` | Decodes them, and raises events |
 
@@ -12,6 +12,7 @@ mod capture;
 mod class;
 mod events;
 mod ghosting;
+mod lookout;
 mod mirror;
 mod packing;
 mod place;

@@ -69,7 +69,11 @@ impl GhostTable {
 
     /// Returns whether all fitted.
     fn write_marks(&mut self, updates: &[u64], body: &mut Body<'_>) -> bool {
-        for mark in self.marks.iter().rev().take(MARKS_PER_PACKET) {
+        let newest = match self.carried.as_slices() {
+            (all, []) | (_, all) => all,
+        };
+        for (nth, mark) in self.marks.iter().rev().take(MARKS_PER_PACKET).enumerate() {
+            look_ahead(newest, newest.len() + nth);
             look_ahead(&self.is_settled, mark.ghost as usize);
             look_ahead(&self.last_carried, mark.ghost as usize);
         }

@@ -119,7 +119,7 @@ impl Grid {
 pub(super) struct Viewer {
     /// `None` while no connection is open here.
     pub(super) side: Option<Side>,
-    follows: ObjectId,
+    pub(super) follows: ObjectId,
     centre: Option<Cell>,
     reach: Cell,
     label: u64,
@@ -128,6 +128,22 @@ pub(super) struct Viewer {
 }
 
 impl Viewer {
+    pub(super) fn of(side: Side) -> Self {
+        Self {
+            side: Some(side),
+            ..Self::default()
+        }
+    }
+
+    /// The lowest and the highest cell that it sees.
+    pub(super) fn bounds(&self, margin: i32) -> Option<[Cell; 2]> {
+        let centre = self.centre?;
+        Some(
+            [-1, 1]
+                .map(|sign| [0, 1].map(|axis| centre[axis] + sign * (self.reach[axis] + margin))),
+        )
+    }
+
     #[inline]
     fn sees(&self, cell: Cell, margin: i32) -> bool {
         self.centre.is_some_and(|centre| {
@@ -136,10 +152,8 @@ impl Viewer {
     }
 
     fn cells(&self, margin: i32) -> impl Iterator<Item = Cell> + use<> {
-        let reach = self.reach.map(|reach| reach + margin);
-        self.centre.into_iter().flat_map(move |centre| {
-            let span = move |axis: usize| centre[axis] - reach[axis]..=centre[axis] + reach[axis];
-            span(1).flat_map(move |y| span(0).map(move |x| [x, y]))
+        self.bounds(margin).into_iter().flat_map(|[low, high]| {
+            (low[1]..=high[1]).flat_map(move |y| (low[0]..=high[0]).map(move |x| [x, y]))
         })
     }
 
@@ -255,7 +269,9 @@ impl Ghosting {
     pub(super) fn follow(&mut self, number: u32, from: Option<Cell>, is_other: bool) {
         let replica = &self.replicas.all[number as usize];
         let (object, to, margin) = (replica.object, replica.cell, self.grid.hysteresis);
-        for connection in 0..self.viewers.len() {
+        let mut concerned = std::mem::take(&mut self.concerned);
+        self.add_concerned(number, from, is_other, &mut concerned);
+        for connection in concerned.drain(..).map(|connection| connection as usize) {
             let viewer = &self.viewers[connection];
             let zones = |cell: Option<Cell>| {
                 cell.map(|cell| [0, margin].map(|margin| viewer.sees(cell, margin)))
@@ -274,6 +290,55 @@ impl Ghosting {
                 self.reconsider(number, connection);
             }
         }
+        self.concerned = concerned;
+    }
+
+    /// The connections for which `follow` may have something to do.
+    fn add_concerned(
+        &self,
+        number: u32,
+        from: Option<Cell>,
+        is_other: bool,
+        connections: &mut Vec<u32>,
+    ) {
+        let (replica, is_more_than_a_move) = (
+            &self.replicas.all[number as usize],
+            is_other || from.is_none(),
+        );
+        // A rule may show anything to anybody.
+        let Some(to) = replica
+            .cell
+            .filter(|_| !is_more_than_a_move || self.rule.is_none())
+        else {
+            return connections.extend(0..self.viewers.len() as u32);
+        };
+        self.lookout.add_near(from, to, connections);
+        connections.extend(self.lookout.followers_of(replica.object));
+        if is_more_than_a_move {
+            connections.extend(
+                replica
+                    .watchers
+                    .iter()
+                    .map(|watcher| watcher.connection() as u32),
+            );
+            connections.extend(
+                replica
+                    .place
+                    .owner()
+                    .and_then(|owner| self.lookout.connection_to(Side::Client(owner))),
+            );
+        }
+    }
+
+    /// Returns the old one.
+    pub(super) fn set_viewer(&mut self, connection: usize, new: Viewer) -> Viewer {
+        (self.lookout).replace(
+            connection,
+            &self.viewers[connection],
+            &new,
+            self.grid.hysteresis,
+        );
+        std::mem::replace(&mut self.viewers[connection], new)
     }
 
     pub(crate) fn focus(&mut self, connection: usize, focus: &Focus) {
@@ -298,10 +363,7 @@ impl Ghosting {
     }
 
     fn move_viewer(&mut self, connection: usize, new: Viewer) {
-        let (old, margin) = (
-            std::mem::replace(&mut self.viewers[connection], new),
-            self.grid.hysteresis,
-        );
+        let (old, margin) = (self.set_viewer(connection, new), self.grid.hysteresis);
         if (old.centre, old.reach, old.label) == (new.centre, new.reach, new.label) {
             return;
         }

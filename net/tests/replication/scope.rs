@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use tickwright::{DirtyMask, ObjectId, Receiver};
+use tickwright::{ClientId, DirtyMask, ObjectId, Receiver, Rng};
 use tickwright_net::{Focus, Rescope, SendRate};
 
 use crate::game::Heard::*;
@@ -216,4 +216,62 @@ fn a_rule_that_panics_hides_that_object_and_is_reported() {
         rig.server.world.errors,
         [tickwright_net::NetError::RulePanicked]
     );
+}
+
+#[test]
+fn scopes_of_any_reach_are_exact_as_objects_jump_appear_and_change_hands() {
+    const CELL: f32 = 16.0;
+    const REACHES: [f32; 6] = [0.0, 1.0, 2.0, 7.0, 16.0, 1e12];
+    // With no hysteresis, a scope follows from the positions alone.
+    let (mut rig, mut rng) = (
+        Rig::with(builder().grid(CELL, 0), REACHES.len()),
+        Rng::new(8),
+    );
+    let anywhere = |rng: &mut Rng| [(); 2].map(|()| (rng.below(24) as f32 - 11.5) * CELL);
+    let mut objects =
+        Vec::from_iter((0..40).map(|_| rig.server.add(Thing::at(anywhere(&mut rng)))));
+    for (client, reach) in (0..).zip(REACHES) {
+        rig.server.send(
+            ClientId(client),
+            Focus::on(objects[client as usize], [reach * CELL; 2]),
+        );
+    }
+    let mut counts = [0; 2];
+    for _ in 0..60 {
+        for _ in 0..6 {
+            let number = rng.below(objects.len() as u32) as usize;
+            let (thing, is_followed) = (
+                rig.server.edit(objects[number], Unit::X_MASK),
+                number < REACHES.len(),
+            );
+            match rng.below(8) {
+                0 => thing.owner = Some(ClientId(rng.below(8).into())),
+                1 if !is_followed => thing.position = None,
+                2 if !is_followed => {
+                    rig.server.destroy(objects[number]);
+                    objects[number] = rig.server.add(Thing::at(anywhere(&mut rng)));
+                }
+                _ => thing.position = Some(anywhere(&mut rng)),
+            }
+        }
+        rig.run(6);
+        let things = &rig.server.world.things;
+        for (client, reach) in REACHES.into_iter().enumerate() {
+            let centre = things[&objects[client]].position.unwrap();
+            for (&object, thing) in things {
+                let is_near = |at: [f32; 2]| {
+                    (0..2).all(|axis| (at[axis] - centre[axis]).abs() <= reach * CELL)
+                };
+                let is_due = thing.position.is_none_or(is_near)
+                    || thing.owner == Some(ClientId(client as u64));
+                assert_eq!(
+                    rig.clients[client].unit(object).is_some(),
+                    is_due,
+                    "{object:?} for {client}"
+                );
+                counts[usize::from(is_due)] += 1;
+            }
+        }
+    }
+    assert!(counts.iter().all(|&count| count > 1000), "{counts:?}");
 }

@@ -1,16 +1,18 @@
 //! Views: copies of the world that other threads read while the tick goes on.
 
+mod slot_set;
+
 use std::any::type_name;
 use std::fmt;
 use std::sync::Arc;
 
-use fixedbitset::{FixedBitSet, Ones};
 use parking_lot::Mutex;
 
 use crate::fault::contain;
 use crate::lockfree::exchange::{self, MAX_READERS, Reader, Writer};
 use crate::objects::Objects;
 use crate::{Context, Culprit, Error, Lanes, ObjectId, Rng, Tick};
+use slot_set::{SlotSet, Slots};
 
 pub(crate) struct Stamped<V> {
     /// Zero until the buffer is first filled. Unlike the tick it never goes back.
@@ -92,7 +94,7 @@ impl<V> Drop for ViewReader<V> {
 /// After a load, a restore or a replay they are all that were ever used, which may be more than the
 /// world now has.
 pub struct Missing<'a> {
-    slots: Ones<'a>,
+    slots: Slots<'a>,
     objects: &'a Objects,
 }
 
@@ -128,7 +130,7 @@ pub(crate) trait Publisher<W>: Send {
 struct Ledger {
     /// The stamp.
     filled: u64,
-    missing: FixedBitSet,
+    missing: SlotSet,
 }
 
 struct Filler<V, F> {
@@ -153,8 +155,8 @@ pub(crate) fn add<W, V: Default + Send + Sync + 'static>(
         view: V::default(),
     });
     objects.track_renewed();
-    let mut missing = FixedBitSet::with_capacity(objects.used_slots());
-    missing.insert_range(..);
+    let mut missing = SlotSet::default();
+    missing.insert_all_below(objects.used_slots());
     let filled = 0;
     let ledgers = vec![Ledger { filled, missing }; writer.buffers()];
     let idle = Arc::new(Mutex::new(idle));
@@ -180,11 +182,9 @@ impl<W, V: Send + Sync, F: FnMut(&W, &mut V, Missing<'_>) + Send> Publisher<W> f
         }
         let (objects, tick, stamp) = (&cx.core.objects, cx.core.tick, cx.core.stamp());
         for Ledger { missing, .. } in &mut self.ledgers {
-            if missing.len() < objects.most_slots() {
-                missing.grow(objects.most_slots().next_power_of_two());
-            }
+            missing.grow(objects.most_slots());
             if cx.core.views_are_outdated {
-                missing.insert_range(..objects.most_slots());
+                missing.insert_all_below(objects.most_slots());
             }
             objects
                 .touched_slots()
@@ -196,7 +196,7 @@ impl<W, V: Send + Sync, F: FnMut(&W, &mut V, Missing<'_>) + Send> Publisher<W> f
         let rank = |buffer: usize| (ledgers[buffer].filled == 0, ledgers[buffer].filled);
         let mut outcome = Ok(0);
         self.writer.publish(rank, |buffer, stamped| {
-            let slots = ledgers[buffer].missing.ones();
+            let slots = ledgers[buffer].missing.iter();
             let missing = Missing { slots, objects };
             outcome =
                 contain(|| (self.fill)(cx.world, &mut stamped.view, missing)).map(|()| buffer);
