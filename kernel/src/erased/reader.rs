@@ -218,11 +218,10 @@ impl<'a> Reader<'a> {
     #[inline]
     pub(crate) fn plain_front(&self) -> Plain<'_> {
         let (mut span, mut count) = (self.span, 0);
-        // SAFETY: a record lies at any position before `end`.
         let plain_at = |span: &Span| {
-            (span.position != self.end)
-                .then(|| unsafe { kind_of(span.record()) })
-                .filter(|kind| kind.is_plain)
+            // SAFETY: a record lies at any position before `end`.
+            let kind = (span.position != self.end).then(|| unsafe { kind_of(span.record()) });
+            kind.filter(|kind| kind.is_plain)
         };
         while let Some(&Kind { record_words, .. }) = plain_at(&span) {
             // While the lengths are equal, the next record's address waits for no load.
