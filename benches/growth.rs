@@ -6,7 +6,10 @@ use std::error::Error;
 use std::time::{Duration, Instant};
 
 use tickwright::{Audience, ClientId, DirtyMask, Event, Expiry, Kernel, LaneConfig, ObjectId, Rng};
-use tickwright_net::{Direction, Endpoint, Focus, Ghost, MemoryTransport, Schema, SendRate};
+use tickwright_net::{
+    Direction, Endpoint, Focus, Ghost, GhostCreated, GhostUpdated, MemoryTransport, Schema,
+    SendRate,
+};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -227,14 +230,16 @@ fn updates(clients: u32, areas: u32) -> Fallible<Round> {
     let (mut walkers, mut players) = (vec![Walker::default(); objects.len()], Vec::new());
     for _ in 0..clients {
         let (mut kernel, mut link) = (
-            Kernel::<()>::builder().max_objects(1).build()?,
+            Kernel::<u64>::builder().max_objects(1).build()?,
             MemoryTransport::new(),
         );
         link.connect(&port.address());
+        kernel.on(|cx, _: &GhostCreated<Walker>| *cx.world += 1);
+        kernel.on(|cx, _: &GhostUpdated<Walker>| *cx.world += 1);
         players.push((builder().client(&mut kernel)?, kernel, link));
     }
     let (mut rng, mut now) = (Rng::new(3), Duration::ZERO);
-    let mut tick = move |server: &mut Endpoint| -> Fallible<Duration> {
+    let mut tick = move |server: &mut Endpoint| -> Fallible<(Duration, u64)> {
         for (number, (walker, &object)) in (0..).zip(walkers.iter_mut().zip(&objects)) {
             walker.position =
                 centre_of(number / WALKERS).map(|centre| centre + rng.between(-4.0..4.0));
@@ -244,12 +249,12 @@ fn updates(clients: u32, areas: u32) -> Fallible<Round> {
         let start = Instant::now();
         kernel.step(&mut walkers, 2 * STEP);
         server.update(&mut port, now)?;
-        let time = start.elapsed();
+        let (time, mut updates) = (start.elapsed(), 0);
         for (endpoint, kernel, link) in &mut players {
             endpoint.update(link, now)?;
-            kernel.step(&mut (), 2 * STEP);
+            kernel.step(&mut updates, 2 * STEP);
         }
-        Ok(time)
+        Ok((time, updates))
     };
     for _ in 0..100 {
         if server.peers().count() < clients as usize {
@@ -263,9 +268,12 @@ fn updates(clients: u32, areas: u32) -> Fallible<Round> {
         )?;
     }
     Ok(Box::new(move || {
-        Ok((
-            tick(&mut server)? + tick(&mut server)?,
-            (2 * clients * WALKERS).into(),
-        ))
+        let (time, updates) = tick(&mut server)?;
+        assert_eq!(
+            updates,
+            u64::from(clients * WALKERS),
+            "each client hears of each of its walkers"
+        );
+        Ok((time, updates))
     }))
 }

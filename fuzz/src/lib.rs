@@ -24,9 +24,9 @@ mod support;
 #[path = "../../net/tests/replication/wire.rs"]
 mod wire;
 
-use std::cell::Cell;
 use std::panic;
 use std::sync::Once;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 pub use files::{journal, save};
 pub use network::packet;
@@ -61,7 +61,8 @@ macro_rules! main {
 /// # Panics
 /// Anything else did.
 pub fn run(target: fn(&[u8]), bytes: &[u8]) {
-    thread_local!(static HAS_PANICKED: Cell<bool> = const { Cell::new(false) });
+    // Relaxed: a target joins its threads.
+    static HAS_PANICKED: AtomicBool = AtomicBool::new(false);
     static HOOK: Once = Once::new();
     HOOK.call_once(|| {
         panic::set_hook(Box::new(|panic| {
@@ -70,12 +71,12 @@ pub fn run(target: fn(&[u8]), bytes: &[u8]) {
                 .is_some_and(|place| place.file().contains("/tests/"))
             {
                 eprintln!("{panic}");
-                HAS_PANICKED.set(true);
+                HAS_PANICKED.store(true, Relaxed);
             }
         }))
     });
     target(bytes);
-    assert!(!HAS_PANICKED.take(), "a panic was contained");
+    assert!(!HAS_PANICKED.swap(false, Relaxed), "a panic was contained");
 }
 
 #[test]
@@ -87,6 +88,14 @@ fn the_seeds_and_all_that_the_fuzzer_has_found_pass() {
         ("save", save),
         ("table", table),
     ];
+    run(
+        save,
+        include_bytes!("../../kernel/tests/fixtures/version-1.save"),
+    );
+    run(
+        journal,
+        include_bytes!("../../kernel/tests/fixtures/version-1.journal"),
+    );
     for (name, target) in targets {
         let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR"))
             .join("inputs")

@@ -1,10 +1,10 @@
 //! Packets and streams, in both directions.
 
-use tickwright::{Receiver, Side};
+use tickwright::Receiver;
 use tickwright_net::{MemoryTransport, PeerId, RemoteCall, Transport};
 
 use crate::game::{Bulk, Chat, Flag, Halve, InOrder, State, Thing, Unit};
-use crate::rig::{A, B, Rig};
+use crate::rig::{B, Rig};
 
 const MAX_TICKS: usize = 12;
 
@@ -54,15 +54,9 @@ pub fn packet(mut bytes: &[u8]) {
         rig.run(1);
         (rig.server.wire.tamper, rig.clients[1].wire.tamper) = (None, None);
     }
-    rig.run(2);
-    assert!(
-        rig.clients[0].unit(unit).is_some()
-            && rig
-                .server
-                .endpoint
-                .peers()
-                .any(|peer| peer == Side::Client(A))
-    );
+    rig.server.edit(unit, Unit::X_MASK).as_unit().x = -1.0;
+    rig.run(6);
+    assert_eq!(rig.clients[0].unit(unit).map(|unit| unit.x), Some(-1.0));
 }
 
 fn make_traffic(rig: &mut Rig, tick: u64) {

@@ -95,7 +95,7 @@ mod game {
     }
 
     pub fn start_map(cx: &mut Context<'_, World, Game>, name: &'static str) -> Result<(), Error> {
-        let (points, mut total) = (cx.find_cvar::<u32>("game.points")?, 0);
+        let (points, mut total) = (cx.cvar::<u32>("game.points")?, 0);
         cx.on(move |cx, _: &Touched| {
             cx.publish(Scored(points.get()))
                 .expect("the queue has room")

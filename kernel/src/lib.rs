@@ -163,7 +163,8 @@ pub use observing::{
 pub use offline::RunReport;
 pub use outbox::Outbox;
 pub use pacing::{
-    Beat, Ended, FixedStep, PaceReport, Pacer, Scheduler, StepsDue, SystemClock, TimeSource, Turn,
+    Beat, EndedMatch, FixedStep, PaceReport, Pacer, Scheduler, StepsDue, SystemClock, TimeSource,
+    Turn,
 };
 pub use profile::{OpenZone, Profiler, Trace, TraceConfig, TraceSummary, Zone, ZoneKind, Zones};
 pub use raw_event::{RawEventConfig, RawEventType};

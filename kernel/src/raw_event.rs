@@ -32,11 +32,11 @@ impl RawEventType {
 ///
 /// ```
 /// use std::alloc::Layout;
-/// use tickwright::{Kernel, Priority, RawEventConfig};
+/// use tickwright::{Kernel, RawEventConfig};
 ///
 /// let mut kernel = Kernel::<Vec<u8>>::builder().build()?;
 /// let call = kernel.register_raw(RawEventConfig::new("script.call", Layout::new::<[u8; 2]>()))?;
-/// kernel.on_raw(call, Priority::default(), |cx, bytes| cx.world.extend(bytes))?;
+/// kernel.on_raw(call, |cx, bytes| cx.world.extend(bytes))?;
 /// kernel.lane("scripts")?.push_raw(call, &[4, 2])?;
 ///
 /// let mut heard = Vec::new();

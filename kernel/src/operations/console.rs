@@ -24,7 +24,7 @@ macro_rules! console {
         ///
         /// # Errors
         /// [`Error::UnknownName`], with the nearest, if there is none of type `T`.
-        pub fn find_cvar<T: CvarType>(&self, name: &str) -> Result<Cvar<T>, Error> {
+        pub fn cvar<T: CvarType>(&self, name: &str) -> Result<Cvar<T>, Error> {
             self.core().cvars.find(name)
         }
 

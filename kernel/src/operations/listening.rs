@@ -44,8 +44,22 @@ macro_rules! listening {
         where
             $audience: Hears<E>,
         {
+            self.on_member_with_priority(member, Priority::default(), listener)
+        }
+
+        /// Like [`on_member`](Self::on_member), at the given priority among that member's listeners.
+        #[track_caller]
+        pub fn on_member_with_priority<E: crate::Family>(
+            &mut self,
+            member: impl Into<Member>,
+            priority: Priority,
+            listener: impl FnMut(&mut Context<'_, W, $audience>, &E) + Send + 'static,
+        ) -> Subscription
+        where
+            $audience: Hears<E>,
+        {
             let (scope, member) = (self.here(), Some(member.into()));
-            let subscription = (self.core_mut()).on(scope, Priority::default(), member, listener);
+            let subscription = self.core_mut().on(scope, priority, member, listener);
             self.edited(subscription)
         }
 
@@ -86,6 +100,19 @@ macro_rules! listening {
         /// [`Error::LimitReached`].
         #[track_caller]
         pub fn on_raw(
+            &mut self,
+            event_type: RawEventType,
+            listener: impl FnMut(&mut Context<'_, W, $audience>, &[u8]) + Send + 'static,
+        ) -> Result<Subscription, Error> {
+            self.on_raw_with_priority(event_type, Priority::default(), listener)
+        }
+
+        /// Like [`on_raw`](Self::on_raw), at the given priority.
+        ///
+        /// # Errors
+        /// As there.
+        #[track_caller]
+        pub fn on_raw_with_priority(
             &mut self,
             event_type: RawEventType,
             priority: Priority,

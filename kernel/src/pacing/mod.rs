@@ -10,7 +10,7 @@ mod time_source;
 pub use fixed_step::{FixedStep, StepsDue};
 pub use pacer::{Beat, Pacer};
 pub use schedule::{PaceReport, Turn};
-pub use scheduler::{Ended, Scheduler};
+pub use scheduler::{EndedMatch, Scheduler};
 pub use time_source::{SystemClock, TimeSource};
 
 /// How many steps may be run to catch up, unless the host says otherwise.

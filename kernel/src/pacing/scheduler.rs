@@ -58,7 +58,7 @@ pub struct Scheduler<T> {
 /// A match that its [`Scheduler`] has let go of.
 #[derive(Debug)]
 #[non_exhaustive]
-pub struct Ended<T> {
+pub struct EndedMatch<T> {
     /// What was added. After a panic it may be in the middle of a change, so do not save it.
     pub state: T,
     /// How it kept time.
@@ -78,7 +78,7 @@ struct State<T> {
     agenda: Agenda<T>,
     /// When each sleeping thread wakes. Each picks another deadline, so a step wakes one thread.
     alarms: Vec<Duration>,
-    ended: VecDeque<Ended<T>>,
+    ended: VecDeque<EndedMatch<T>>,
     is_closed: bool,
 }
 
@@ -144,7 +144,7 @@ impl<T: Send + 'static> Scheduler<T> {
     }
 
     /// **Blocks** until a match has ended, and returns it. `None` after `timeout`, or at once if there are none.
-    pub fn next_ended(&self, timeout: Duration) -> Option<Ended<T>> {
+    pub fn next_ended(&self, timeout: Duration) -> Option<EndedMatch<T>> {
         let mut state = self.shared.state.lock();
         let is_waiting = |state: &mut State<T>| state.ended.is_empty() && state.agenda.len() > 0;
         self.shared
@@ -186,7 +186,7 @@ impl<T> Shared<T> {
                 }
                 outcome => {
                     state.agenda.retire(&entry);
-                    state.ended.push_back(Ended {
+                    state.ended.push_back(EndedMatch {
                         state: entry.state,
                         paced: entry.paced,
                         panic: outcome.err(),

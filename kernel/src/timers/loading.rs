@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use super::parking::Lot;
-use super::payloads::{Place, SCOPED, SHELVES_PER_KIND, Source, Whole};
+use super::payloads::{Place, REPEATING, SCOPED, SHELVES_PER_KIND, Source, Whole};
 use super::stored::{Ration, ScheduledTimer, StoredKind, StoredLot, StoredTimer};
-use super::table::Timers;
+use super::table::{Repeat, Timers};
 use super::timing::{MAX_STORED_ORDER, Stage, Store, Timing};
 use super::{EndReason, TimerId};
 use crate::clocks::Clock;
@@ -222,7 +222,10 @@ impl Timers {
                     );
                     continue;
                 }
-                if timer.order >= next_order || timer.scope != 0 && form != SCOPED {
+                if timer.order >= next_order
+                    || timer.scope != 0 && form != SCOPED
+                    || form == REPEATING && timer.repeat == Repeat::NEVER
+                {
                     return Err("a timer is out of range".into());
                 }
                 let (key, spot) = (

@@ -220,7 +220,7 @@ impl Timers {
         scope: ScopeId,
         payload: P,
     ) -> Option<TimerId> {
-        if self.is_full() {
+        if self.is_full() || self.kinds.get(usize::from(kind.index))?.clock != kind.clock {
             return None;
         }
         let track = self.tracks.get_mut(kind.clock.index())?;

@@ -6,9 +6,7 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use serde::{Deserialize, Serialize};
 use tickwright::events::KernelEvents;
-use tickwright::{
-    AnyEvent, Catalogue, Decoded, Error, Event, Member, Opcode, Priority, RawEventConfig,
-};
+use tickwright::{AnyEvent, Catalogue, Decoded, Error, Event, Member, Opcode, RawEventConfig};
 
 use crate::support::*;
 
@@ -227,7 +225,7 @@ fn a_run_time_type_takes_bytes_of_its_size() {
         .register_raw(RawEventConfig::new("c.pair", Layout::new::<[u8; 2]>()))
         .unwrap();
     kernel
-        .on_raw(raw, Priority(0), |cx, bytes| cx.world.extend(bytes))
+        .on_raw(raw, |cx, bytes| cx.world.extend(bytes))
         .unwrap();
     assert_eq!(
         flaw(kernel.catalogue().decode_bytes("c.pair", &[1])).1,

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 
 use tickwright::events::{CvarChanged, VariableRegistered};
-use tickwright::{CvarConfig, CvarValue, Error, Kernel, WorkerConfig};
+use tickwright::{CvarConfig, CvarValue, Error, Kernel, Priority, WorkerConfig};
 
 use crate::support::*;
 
@@ -21,6 +21,7 @@ fn a_variable_starts_at_its_default_and_each_change_is_an_event() {
         .add_cvar(CvarConfig::new("name", String::from("a")))
         .unwrap();
     kernel.on_member(&name, say::<_, CvarChanged>("renamed"));
+    kernel.on_member_with_priority(&name, Priority(1), say::<_, CvarChanged>("first"));
     assert_eq!((drag.get(), &*name.get()), (0.1, "a"));
 
     kernel.set_cvar(&drag, 0.1).unwrap();
@@ -29,15 +30,15 @@ fn a_variable_starts_at_its_default_and_each_change_is_an_event() {
     assert_eq!((drag.get(), &*name.get()), (0.7, "b c"));
     assert_eq!(
         said(&mut kernel),
-        r#"+physics.drag +name 0.1>0.7 renamed "a">"b c""#
+        r#"+physics.drag +name 0.1>0.7 first renamed "a">"b c""#
     );
     let info = kernel.cvars().last().unwrap();
     assert_eq!(
         (info.default(), info.description()),
         (&CvarValue::Float(0.1), "Air.")
     );
-    assert_eq!(kernel.find_cvar::<f32>("physics.drag").unwrap().get(), 0.7);
-    assert!(kernel.find_cvar::<f64>("physics.drag").is_err());
+    assert_eq!(kernel.cvar::<f32>("physics.drag").unwrap().get(), 0.7);
+    assert!(kernel.cvar::<f64>("physics.drag").is_err());
 }
 
 #[test]

@@ -154,6 +154,20 @@ fn another_kernels_timer_kind_cannot_misread_a_payload() {
 }
 
 #[test]
+fn another_kernels_timer_kind_cannot_put_a_timer_on_the_wrong_clock() {
+    let config = tickwright::TimerConfig::new("log").clock(tickwright::ClockId::ANIMATION);
+    let foreign = kernel::<Log>()
+        .add_timer_kind::<u32>(config, |_, _| {})
+        .unwrap();
+    let mut kernel = kernel::<Log>();
+    logging_kind(&mut kernel);
+    assert!(matches!(
+        kernel.schedule(foreign, Ticks(1), 7),
+        Err(Error::Foreign { .. })
+    ));
+}
+
+#[test]
 fn a_kernel_can_move_to_another_thread_whatever_its_world() {
     let mut kernel = kernel::<std::rc::Rc<()>>();
     let tick = std::thread::spawn(move || step(&mut kernel, &mut Default::default()).tick);

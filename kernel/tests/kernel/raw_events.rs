@@ -30,7 +30,7 @@ fn they_travel_in_order_with_the_rest() {
         assert_eq!(bytes.as_ptr().addr() % 64, 0);
         cx.world.extend(bytes.iter().map(|&byte| u32::from(byte)));
     };
-    kernel.on_raw(raw, Priority::default(), listener).unwrap();
+    kernel.on_raw(raw, listener).unwrap();
     let (mut lane, mut batch) = (kernel.lane(lane_for(8)).unwrap(), Batch::new());
     let sender = kernel.lanes().open_sender("tasks", 2).unwrap();
     assert_eq!(batch.push_raw(raw, &[1]), Err(Refusal::WrongSize));
@@ -60,7 +60,7 @@ fn one_whose_target_is_gone_reaches_no_further_listener() {
             cx.world.push(number);
             cx.destroy_object(bytemuck::pod_read_unaligned::<ObjectId>(&bytes[4..]));
         };
-        kernel.on_raw(hit, Priority::default(), listener).unwrap();
+        kernel.on_raw(hit, listener).unwrap();
     }
     let bytes = [
         &[0; 4],
@@ -80,12 +80,10 @@ fn with_a_scope() -> (Kernel<Log>, RawEventType, Scope<Mods>) {
         .register_raw(byte("test.byte").granted_to_all())
         .unwrap();
     let scope = kernel.open_scope::<Mods>("mod").unwrap();
-    (kernel.on_raw(raw, Priority(1), |cx, bytes| cx.world.push(bytes[0].into()))).unwrap();
+    (kernel.on_raw_with_priority(raw, Priority(1), |cx, bytes| cx.world.push(bytes[0].into())))
+        .unwrap();
     let mut inside = kernel.within(scope).unwrap();
-    (inside.on_raw(raw, Priority(0), |cx, bytes| {
-        cx.world.push(u32::from(bytes[0]) + 100)
-    }))
-    .unwrap();
+    (inside.on_raw(raw, |cx, bytes| cx.world.push(u32::from(bytes[0]) + 100))).unwrap();
     (kernel, raw, scope)
 }
 
@@ -93,10 +91,7 @@ fn with_a_scope() -> (Kernel<Log>, RawEventType, Scope<Mods>) {
 fn a_scope_hears_those_that_are_granted_and_alone_hears_its_own() {
     let (mut kernel, raw, scope) = with_a_scope();
     let secret = kernel.register_raw(byte("test.secret")).unwrap();
-    let refused = kernel
-        .within(scope)
-        .unwrap()
-        .on_raw(secret, Priority(0), |_, _| {});
+    let refused = kernel.within(scope).unwrap().on_raw(secret, |_, _| {});
     assert!(matches!(refused, Err(Error::NotGranted { .. })));
 
     kernel.publish_raw(raw, &[1]).unwrap();

@@ -271,6 +271,11 @@ impl Ghosting {
         let (object, to, margin) = (replica.object, replica.cell, self.grid.hysteresis);
         let mut concerned = std::mem::take(&mut self.concerned);
         self.add_concerned(number, from, is_other, &mut concerned);
+        // Only a rule could tell that it was asked twice.
+        if self.rule.is_some() {
+            concerned.sort_unstable();
+            concerned.dedup();
+        }
         for connection in concerned.drain(..).map(|connection| connection as usize) {
             let viewer = &self.viewers[connection];
             let zones = |cell: Option<Cell>| {

@@ -9,7 +9,7 @@ use std::ops::ControlFlow;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use tickwright::{Ended, Scheduler, Turn};
+use tickwright::{EndedMatch, Scheduler, Turn};
 use tickwright_net::{LineId, Switchboard};
 
 pub use summary::Summary;
@@ -159,7 +159,7 @@ fn supervise(
         while !scheduler.is_empty() && deadline.is_none_or(|deadline| Instant::now() < deadline) {
             deadline =
                 deadline.or_else(|| stopping.has_begun().then(|| Instant::now() + MAX_STOPPING));
-            let Some(Ended {
+            let Some(EndedMatch {
                 state: server,
                 panic,
                 ..

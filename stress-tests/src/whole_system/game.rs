@@ -7,8 +7,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use tickwright::events::{ScopeNeeded, Trigger};
 use tickwright::{
-    Audience, Context, DirtyMask, EndedTimer, Event, Kernel, KernelBuilder, ObjectId, Outcome,
-    Priority, Receiver, Reply, Rng, Scope, Sections, TimerConfig, TimerId, TimerKind,
+    Audience, Context, DirtyMask, EndedTimer, Event, Kernel, KernelBuilder, ObjectId, Origin,
+    Outcome, Priority, Receiver, Reply, Rng, Scope, Sections, TimerConfig, TimerId, TimerKind,
 };
 
 pub const PRODUCERS: usize = 5;
@@ -188,9 +188,14 @@ pub fn install(builder: KernelBuilder<World>) -> Kernel<World> {
         act(cx, kind);
     });
     kernel.on_batch(|cx, results: &[Figure]| {
+        let what = if cx.origin() == Origin::Local {
+            "result"
+        } else {
+            "bridged"
+        };
         results
             .iter()
-            .for_each(|result| cx.world.note("result", result.0.into()))
+            .for_each(|result| cx.world.note(what, result.0.into()))
     });
     kernel.on(|cx, reply: &Reply<Riddle>| {
         cx.world.requests_open -= 1;

@@ -9,7 +9,9 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::{fs, thread};
 
-use tickwright::{JournalConfig, Kernel, Refusal, Replay, Rng, Save, StateHash, StepReport, Ticks};
+use tickwright::{
+    DirtyMask, JournalConfig, Kernel, Refusal, Replay, Rng, Save, StateHash, StepReport, Ticks,
+};
 
 use crate::support::{lane_for, until};
 use game::{PLANTED, PRODUCERS, TIMER_CAP, World, ms};
@@ -17,9 +19,10 @@ use threads::Controls;
 
 const MIN_STEPS: usize = 600;
 /// A run goes on until it has had all of these.
-const MUST_SEE: [&str; 15] = [
+const MUST_SEE: [&str; 18] = [
     "answer",
     "backlog",
+    "bridged",
     "cleanup",
     "edited",
     "expiry",
@@ -27,10 +30,12 @@ const MUST_SEE: [&str; 15] = [
     "full lane",
     "input",
     "load",
+    "mark",
     "panic",
     "result",
     "rollback",
     "scoped event",
+    "sent",
     "stall",
     "timeout",
 ];
@@ -75,6 +80,11 @@ fn check(kernel: &Kernel<World>, world: &mut World, report: &StepReport) {
             .into_iter()
             .all(|object| changed.contains(&object) || !kernel.is_alive(object))
     );
+    let is_from_afar = kernel
+        .changes()
+        .iter()
+        .any(|change| change.mask == DirtyMask(2));
+    audit.seen.extend(is_from_afar.then_some("mark"));
     audit
         .seen
         .extend((report.timer_backlog > 0).then_some("backlog"));
@@ -167,6 +177,10 @@ fn play(seed: u64, folder: &std::path::Path) -> Vec<StateHash> {
                 _ => None,
             };
             world.audit.seen.extend(happened);
+            world
+                .audit
+                .seen
+                .extend(controls.has_sent.load(Relaxed).then_some("sent"));
             let steps = step(&mut kernel, &mut world, ms(dice.below(40).into()));
             if steps > MIN_STEPS {
                 // An edit is adopted only once the file has been left alone for a while.

@@ -25,6 +25,7 @@ static POOL: LazyLock<Arc<ThreadPool>> = LazyLock::new(|| {
 pub struct Controls {
     pub is_stalled: AtomicBool,
     pub is_over: AtomicBool,
+    pub has_sent: AtomicBool,
     pub accepted: [AtomicU32; PRODUCERS],
     /// Its count shows how many events have not been dropped.
     pub text: Arc<str>,
@@ -32,10 +33,11 @@ pub struct Controls {
 
 impl Controls {
     pub fn new() -> Arc<Self> {
-        let (is_stalled, is_over, accepted) = Default::default();
+        let (is_stalled, is_over, has_sent, accepted) = Default::default();
         Arc::new(Self {
             is_stalled,
             is_over,
+            has_sent,
             accepted,
             text: "owned".into(),
         })
@@ -135,8 +137,11 @@ pub fn start<'scope>(
                     .iter()
                     .all(|lane| lane.depth_bytes <= lane.capacity_bytes)
             );
-            outbox.drain(|_, event| assert!(event.get::<Line>().is_some()));
-            step(&mut far, &mut ());
+            outbox.drain(|_, event| {
+                assert!(event.get::<Line>().is_some());
+                controls.has_sent.store(true, Relaxed);
+            });
+            assert_eq!(step(&mut far, &mut ()).faults, []);
         })
     });
 
