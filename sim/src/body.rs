@@ -94,6 +94,13 @@ pub struct Motion {
     pub is_lost: bool,
 }
 
+impl Motion {
+    /// It stood on a floor after its last step, which may have gone since.
+    pub fn is_still(&self) -> bool {
+        self.is_on_floor && self.velocity == Vec2::ZERO
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Mind {
     pub next_thought: Tick,
@@ -163,6 +170,10 @@ impl Body {
     /// A player or bot that can be seen and shot.
     pub fn is_fighter(&self) -> bool {
         self.is_present && matches!(self.kind, Kind::Player | Kind::Bot)
+    }
+
+    pub fn is_pickup(&self) -> bool {
+        matches!(self.kind, Kind::Loot | Kind::Prop)
     }
 
     pub fn elasticity(&self, rules: &Rules) -> f32 {

@@ -52,9 +52,9 @@ impl Solids {
             .flat_map(|(first, word)| {
                 (0..64)
                     .filter(move |bit| word >> bit & 1 == 1)
-                    .map(move |bit: i32| first + bit)
+                    .map(move |bit| first + bit)
             })
-            .map(|index: i32| IVec2::new(index % self.size.x, index / self.size.x))
+            .map(|index| self.block_at(index))
     }
 
     pub fn checksum(&self) -> u64 {
@@ -81,12 +81,7 @@ impl Solids {
     #[inline]
     pub fn is_solid(&self, block: IVec2) -> bool {
         self.index(block)
-            .is_some_and(|index| self.is_solid_at(index))
-    }
-
-    #[inline]
-    pub fn is_solid_at(&self, index: usize) -> bool {
-        self.bits[index / 64] >> (index % 64) & 1 == 1
+            .is_some_and(|index| self.bits[index / 64] >> (index % 64) & 1 == 1)
     }
 
     /// The first solid block on the line from `start` to `start + travel`, and the share of the line
@@ -119,6 +114,10 @@ impl Solids {
     pub fn index(&self, block: IVec2) -> Option<usize> {
         let is_inside = block.as_uvec2().cmplt(self.size.as_uvec2()).all();
         is_inside.then(|| (block.y * self.size.x + block.x) as usize)
+    }
+
+    fn block_at(&self, index: usize) -> IVec2 {
+        IVec2::new(index as i32 % self.size.x, index as i32 / self.size.x)
     }
 
     fn clear(&mut self, index: usize) {
@@ -206,13 +205,15 @@ impl Terrain {
         std::array::from_fn(|y| std::array::from_fn(|x| health_at(x, y)))
     }
 
-    pub fn update(&self, copy: &mut TerrainCopy) {
-        if copy.rebuilds == self.rebuilds {
-            (self.destroyed[copy.destroyed..].iter()).for_each(|&index| copy.solids.clear(index));
-        } else {
-            copy.solids.clone_from(&self.solids);
+    /// Returns the blocks that the copy has lost by that, or `None` if it has been replaced.
+    pub fn update(&self, copy: &mut TerrainCopy) -> Option<impl Iterator<Item = IVec2> + use<'_>> {
+        let lost = (copy.rebuilds == self.rebuilds).then(|| &self.destroyed[copy.destroyed..]);
+        match lost {
+            Some(lost) => lost.iter().for_each(|&index| copy.solids.clear(index)),
+            None => copy.solids.clone_from(&self.solids),
         }
         (copy.destroyed, copy.rebuilds) = (self.destroyed.len(), self.rebuilds);
+        Some(lost?.iter().map(|&index| self.solids.block_at(index)))
     }
 
     #[cfg(test)]

@@ -85,11 +85,12 @@ impl ServerClock {
             },
         );
         self.samples.push_back(Sample { transit, need });
-        self.least_transit = self
-            .samples
-            .iter()
-            .map(|sample| sample.transit)
-            .fold(transit, f64::min);
+        self.least_transit = transit;
+        for sample in &self.samples {
+            if sample.transit < self.least_transit {
+                self.least_transit = sample.transit;
+            }
+        }
         self.wanted_lag = (self.usual_need() + MARGIN_TICKS).min(self.least_transit + max_delay);
         self.newest = Some(tick);
         if previous.is_none() {
@@ -138,8 +139,10 @@ impl ServerClock {
     fn usual_need(&self) -> f64 {
         let mut largest = [f64::MIN; OUTLIERS + 1];
         for mut need in self.samples.iter().map(|sample| sample.need) {
-            for kept in &mut largest {
-                (*kept, need) = (kept.max(need), kept.min(need));
+            if need > largest[OUTLIERS] {
+                for kept in &mut largest {
+                    (*kept, need) = (kept.max(need), kept.min(need));
+                }
             }
         }
         largest[OUTLIERS.min(self.samples.len() - 1)]

@@ -16,10 +16,13 @@ struct Frame<T> {
 
 impl<T> Frame<T> {
     fn get(&self, object: ObjectId) -> Option<&T> {
-        let place = self
-            .states
-            .binary_search_by_key(&object.index(), |(object, _)| object.index())
-            .ok()?;
+        let slot_of = |(object, _): &(ObjectId, T)| object.index();
+        // Right whenever the targets' slots up to this one have no gap.
+        let guess = object.index().wrapping_sub(slot_of(self.states.first()?));
+        let place = match self.states.get(guess).map(slot_of) == Some(object.index()) {
+            true => guess,
+            false => (self.states.binary_search_by_key(&object.index(), slot_of)).ok()?,
+        };
         let (found, state) = &self.states[place];
         (*found == object).then_some(state)
     }

@@ -43,12 +43,13 @@ impl TryFrom<Runs> for MapSent {
         {
             return Err("the map's blocks do not fit its size");
         }
-        let terrain = runs
-            .into_iter()
-            .flat_map(|(len, block)| std::iter::repeat_n(block, len as usize));
+        let mut terrain = Vec::with_capacity((width * height) as usize);
+        for (len, block) in runs {
+            terrain.resize(terrain.len() + len as usize, block);
+        }
         Ok(Self(Arc::new(Map {
             size: IVec2::new(width as i32, height as i32),
-            terrain: terrain.collect(),
+            terrain,
             spawns: Vec::new(),
         })))
     }

@@ -1,11 +1,12 @@
 //! The physics worker: it moves everything but the players, and finds what touches what.
 
+mod falling;
 pub mod movement;
 mod targets;
 
 use std::ops::ControlFlow;
 
-use glam::{IVec2, Vec2};
+use glam::IVec2;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use tickwright::{Event, Job, JobOutput, ObjectId, Tick};
@@ -17,7 +18,8 @@ use crate::navigation::Stage;
 use crate::rules::{HALF_SIZE, Rate, Rules};
 use crate::terrain::Solids;
 use crate::variables::Variables;
-use crate::view::View;
+use crate::view::{self, View};
+use falling::{Drops, LANES, is_dropping};
 use movement::Intent;
 pub use targets::entry_share;
 use targets::{CELL_SIZE, Targets};
@@ -37,6 +39,19 @@ pub struct Moved {
     pub touched_wall: bool,
     /// The serial of a bot's leg, and how far it has come on that.
     pub progress: (u8, Stage),
+}
+
+impl Moved {
+    /// For one that neither walks nor follows a path.
+    fn freely(body: &Body, motion: Motion) -> Self {
+        Self {
+            id: body.id,
+            life: body.life,
+            motion,
+            touched_wall: false,
+            progress: Default::default(),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -69,7 +84,8 @@ pub struct Physics {
     rules: Rules,
     targets: Targets,
     players: Grid<Who>,
-    /// The slots that this job looks at.
+    /// The slots that this job looks at, as bits and as a list.
+    due: Vec<u64>,
     slots: Vec<usize>,
 }
 
@@ -81,6 +97,7 @@ impl Physics {
             variables,
             targets: Targets::new(rate),
             players: Grid::new(CELL_SIZE),
+            due: Vec::new(),
             slots: Vec::new(),
         }
     }
@@ -93,33 +110,64 @@ impl Physics {
                 .map(|body| (body.position(), Who::from(body))),
         );
         self.targets.follow(view, now);
+        (view.index).find_restless(self.players.positions(), &mut self.due);
         self.slots.clear();
-        view.index
-            .restless(solids, self.players.positions())
-            .for_each(|slot| self.slots.push(slot));
+        view::slots(&self.due).for_each(|slot| self.slots.push(slot));
         job.fan_out(self.slots.par_chunks(BODIES_PER_PART), |slots, out| {
-            for body in slots.iter().map(|&slot| &view.bodies[slot]) {
-                match body.kind {
-                    Kind::Bot => self.fall_and_walk(body, now, solids, out),
-                    Kind::Projectile => self.fly(body, now, solids, out),
-                    Kind::Loot | Kind::Prop => {
-                        self.fall_and_walk(body, now, solids, out);
-                        self.offer(body, out);
-                    }
-                    Kind::Free | Kind::Player => {}
-                }
+            for slots in slots.chunks(LANES) {
+                let bodies = slots.iter().map(|&slot| &view.bodies[slot]);
+                self.move_some(bodies, now, solids, out);
             }
         });
     }
 
+    /// `LANES` at most.
+    fn move_some<'a>(
+        &self,
+        bodies: impl Iterator<Item = &'a Body> + Clone,
+        now: Tick,
+        solids: &Solids,
+        out: &mut JobOutput,
+    ) {
+        // Those that drop together have as many steps to make up as the first of them.
+        let (mut drops, mut is_in_lane, mut since) = (Drops::default(), [false; LANES], None);
+        for (lane, body) in bodies.clone().enumerate() {
+            drops.set(lane, &body.motion);
+            is_in_lane[lane] = body.is_pickup()
+                && is_dropping(&body.motion)
+                && body.moved_to < now
+                && body.moved_to == *since.get_or_insert(body.moved_to);
+        }
+        for _ in since.unwrap_or(now).0..now.0 {
+            drops.advance(&self.rules, self.rate.step_seconds());
+        }
+        for (lane, body) in bodies.enumerate() {
+            match body.kind {
+                Kind::Bot => self.fall_and_walk(body, now, solids, out),
+                Kind::Projectile => self.fly(body, now, solids, out),
+                Kind::Loot | Kind::Prop => {
+                    if is_in_lane[lane]
+                        && let Some(motion) = drops.outcome(lane, &body.motion, solids, &self.rules)
+                    {
+                        out.emit(Moved::freely(body, motion));
+                    } else {
+                        self.fall_and_walk(body, now, solids, out);
+                    }
+                    self.offer(body, out);
+                }
+                Kind::Free | Kind::Player => {}
+            }
+        }
+    }
+
     fn fall_and_walk(&self, body: &Body, now: Tick, solids: &Solids, out: &mut JobOutput) {
         let (mut motion, mut travel, mut touched_wall) = (body.motion, body.mind.travel, false);
-        let is_pickup = body.kind != Kind::Bot;
+        let is_pickup = body.is_pickup();
         if is_pickup && movement::is_at_rest(&motion, solids) {
             return;
         }
         // A pickup whose floor has just gone did not move in the steps that were skipped for it.
-        let was_resting = is_pickup && motion.is_on_floor && motion.velocity == Vec2::ZERO;
+        let was_resting = is_pickup && motion.is_still();
         let first = if was_resting {
             now.0
         } else {
@@ -179,13 +227,7 @@ impl Physics {
             is_lost: !solids.contains(end),
             ..body.motion
         };
-        out.emit(Moved {
-            id: body.id,
-            life: body.life,
-            motion,
-            touched_wall: false,
-            progress: Default::default(),
-        });
+        out.emit(Moved::freely(body, motion));
     }
 
     fn offer(&self, pickup: &Body, out: &mut JobOutput) {
@@ -195,7 +237,7 @@ impl Physics {
             centre + reach,
             pickup.id.index(),
             |player| {
-                if !(player.position - centre).abs().cmplt(reach).all() {
+                if !movement::overlap(player.position, centre) {
                     return ControlFlow::Continue(());
                 }
                 out.emit(Reached {

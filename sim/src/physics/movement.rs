@@ -69,11 +69,26 @@ pub fn advance(
 
 /// Whether `advance` would change nothing without an intent.
 pub fn is_at_rest(motion: &Motion, solids: &Solids) -> bool {
-    motion.is_on_floor
-        && motion.velocity == Vec2::ZERO
-        && floor_under(motion.position)
-            .into_iter()
-            .any(|block| solids.is_solid(block))
+    motion.is_still() && has_floor(motion.position, solids)
+}
+
+pub fn has_floor(position: Vec2, solids: &Solids) -> bool {
+    (floor_under(position).into_iter()).any(|block| solids.is_solid(block))
+}
+
+/// Whether the boxes at two places do.
+#[inline]
+pub fn overlap(one: Vec2, other: Vec2) -> bool {
+    (one - other).abs().cmplt(2.0 * HALF_SIZE).all()
+}
+
+/// Whether a box can go straight down from one place to another, inside the map and meeting no block.
+#[inline]
+pub fn can_drop(from: Vec2, to: Vec2, solids: &Solids) -> bool {
+    let row_under = |position: Vec2| floor(position.y + (HALF_SIZE.y + SKIN));
+    solids.contains(from)
+        && solids.contains(to)
+        && !(row_under(from)..row_under(to) + 1).any(|row| blocks_line(from, 1, row, solids))
 }
 
 /// The blocks under a box's two lower corners.

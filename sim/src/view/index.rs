@@ -1,20 +1,24 @@
 //! Which slots of a view hold what, in arrays of their own.
 //!
 //! A body takes three cache lines, and most of a large world is pickups at rest. Through these, a job reads only the
-//! bodies that it has work for.
+//! bodies that it has work for, and a pickup costs nothing until a player touches it or its floor goes.
 
+use std::collections::BTreeMap;
 use std::iter::successors;
 use std::num::NonZero;
+use std::ops::RangeInclusive;
 
 use glam::{IVec2, Vec2};
 
 use crate::body::{Body, Kind};
-use crate::physics::movement::floor_under;
-use crate::terrain::{Solids, block_of};
+use crate::physics::movement::{floor_under, has_floor, overlap};
+use crate::rules::HALF_SIZE;
+use crate::terrain::Solids;
 
 const WORD_BITS: usize = u64::BITS as usize;
-/// Blocks share these bits, so a pickup may be looked at in vain.
-const NEAR_WORDS: usize = 1024;
+
+/// The row and column of the block under a pickup's left corner, and its slot.
+type Berth = (i32, i32, u32);
 
 #[derive(Default)]
 pub struct Index {
@@ -22,81 +26,85 @@ pub struct Index {
     fighters: Vec<u64>,
     /// What physics has to move.
     movers: Vec<u64>,
-    /// Pickups that stand still on a floor.
-    resting: Vec<u64>,
-    /// By slot, the numbers of the two blocks under one that rests.
-    floors: Vec<[[u32; 2]; WORD_BITS]>,
+    /// Those that may be in `resting`. It spares the others a read of their old bodies.
+    berthed: Vec<u64>,
+    /// Where the pickups are that have come to rest.
+    resting: BTreeMap<Berth, Vec2>,
+}
+
+fn berth(slot: usize, body: &Body) -> Option<Berth> {
+    let is_still = body.is_present && body.is_pickup() && body.motion.is_still();
+    is_still
+        .then(|| floor_under(body.position())[0])
+        .map(|block| (block.y, block.x, slot as u32))
+}
+
+/// Returns what it was.
+#[inline]
+fn set_bit(words: &mut Vec<u64>, slot: usize, is_set: bool) -> bool {
+    let (word, bit) = (slot / WORD_BITS, slot % WORD_BITS);
+    if word >= words.len() {
+        words.resize(word + 1, 0);
+    }
+    let old = words[word];
+    words[word] = old & !(1 << bit) | u64::from(is_set) << bit;
+    old >> bit & 1 == 1
 }
 
 impl Index {
-    pub fn set(&mut self, slot: usize, body: &Body, solids: &Solids) {
-        let (word, bit) = (slot / WORD_BITS, slot % WORD_BITS);
-        if word >= self.floors.len() {
-            self.floors.resize(word + 1, [[0; 2]; WORD_BITS]);
-            for bits in [&mut self.fighters, &mut self.movers, &mut self.resting] {
-                bits.resize(word + 1, 0);
-            }
+    /// `old` is what the slot has held until now.
+    pub fn set(&mut self, slot: usize, old: &Body, body: &Body, solids: &Solids) {
+        let rest = berth(slot, body).filter(|_| has_floor(body.position(), solids));
+        if set_bit(&mut self.berthed, slot, rest.is_some())
+            && let Some(old) = berth(slot, old)
+        {
+            self.resting.remove(&old);
         }
-        let is_still = matches!(body.kind, Kind::Loot | Kind::Prop)
-            && body.motion.is_on_floor
-            && body.motion.velocity == Vec2::ZERO;
-        let floor = is_still
-            .then(|| floor_under(body.position()).map(|block| solids.index(block)))
-            .and_then(|[left, right]| Some([left? as u32, right? as u32]));
+        if let Some(rest) = rest {
+            self.resting.insert(rest, body.position());
+        }
         let is_physical = body.is_present && !matches!(body.kind, Kind::Free | Kind::Player);
-        for (bits, is_set) in [
-            (&mut self.fighters, body.is_fighter()),
-            (&mut self.movers, is_physical && floor.is_none()),
-            (&mut self.resting, is_physical && floor.is_some()),
-        ] {
-            bits[word] = bits[word] & !(1 << bit) | u64::from(is_set) << bit;
-        }
-        self.floors[word][bit] = floor.unwrap_or_default();
+        set_bit(&mut self.fighters, slot, body.is_fighter());
+        set_bit(&mut self.movers, slot, is_physical && rest.is_none());
+    }
+
+    /// Wakes the pickups that have lost their floor with that block, or with `None` in any way.
+    pub fn undermine(&mut self, block: Option<IVec2>, solids: &Solids) {
+        let berths = match block {
+            Some(block) => in_row(block.y, block.x - 1, block.x),
+            None => (i32::MIN, i32::MIN, 0)..=(i32::MAX, i32::MAX, u32::MAX),
+        };
+        (self.resting)
+            .extract_if(berths, |_, position| !has_floor(*position, solids))
+            .for_each(|((.., slot), _)| _ = set_bit(&mut self.movers, slot as usize, true));
     }
 
     pub fn fighters(&self) -> impl Iterator<Item = usize> {
-        slots(self.fighters.iter().copied())
+        slots(&self.fighters)
     }
 
-    /// The movers, and at least those at rest whose floor is gone or that a player touches.
-    pub fn restless(
-        &self,
-        solids: &Solids,
-        players: impl Iterator<Item = Vec2>,
-    ) -> impl Iterator<Item = usize> {
-        let mut near = [0_u64; NEAR_WORDS];
-        for player in players.map(block_of) {
-            let floors = (-1..=2)
-                .flat_map(|y| (-2..=1).map(move |x| player.saturating_add(IVec2::new(x, y))));
-            for block in floors.filter_map(|block| solids.index(block)) {
-                near[block / WORD_BITS % NEAR_WORDS] |= 1 << (block % WORD_BITS);
-            }
+    /// Replaces `due` with a bit for each mover, and for each pickup at rest that a player touches.
+    pub fn find_restless(&self, players: impl Iterator<Item = Vec2>, due: &mut Vec<u64>) {
+        due.clone_from(&self.movers);
+        // With a margin for rounding.
+        let reach = 2.01 * HALF_SIZE;
+        for player in players {
+            let [first, last] = [-reach, reach].map(|corner| floor_under(player + corner)[0]);
+            let near =
+                (first.y..=last.y).flat_map(|row| self.resting.range(in_row(row, first.x, last.x)));
+            near.filter(|&(_, &position)| overlap(player, position))
+                .for_each(|(&(.., slot), _)| _ = set_bit(due, slot as usize, true));
         }
-        // With no branch, since the answers are as good as random.
-        let is_disturbed = move |[left, right]: [u32; 2]| {
-            let (left, right) = (left as usize, right as usize);
-            let is_near = near[left / WORD_BITS % NEAR_WORDS] >> (left % WORD_BITS) & 1 == 1;
-            is_near | !(solids.is_solid_at(left) | solids.is_solid_at(right))
-        };
-        let words = self.movers.iter().zip(&self.resting).zip(&self.floors);
-        slots(words.map(move |((&movers, &resting), floors)| {
-            match resting {
-                0 => movers,
-                _ => {
-                    movers
-                        | resting
-                            & floors
-                                .iter()
-                                .rfold(0, |bits, &floor| bits << 1 | u64::from(is_disturbed(floor)))
-                }
-            }
-        }))
     }
 }
 
+fn in_row(row: i32, first_column: i32, last_column: i32) -> RangeInclusive<Berth> {
+    (row, first_column, 0)..=(row, last_column, u32::MAX)
+}
+
 /// The bits that are set, rising.
-fn slots(words: impl Iterator<Item = u64>) -> impl Iterator<Item = usize> {
-    words.enumerate().flat_map(|(word, bits)| {
+pub fn slots(words: &[u64]) -> impl Iterator<Item = usize> {
+    words.iter().enumerate().flat_map(|(word, &bits)| {
         let rests = successors(NonZero::new(bits), |rest| {
             NonZero::new(rest.get() & (rest.get() - 1))
         });
@@ -105,51 +113,51 @@ fn slots(words: impl Iterator<Item = u64>) -> impl Iterator<Item = usize> {
 }
 
 #[test]
-fn no_pickup_that_falls_or_is_touched_is_passed_over_and_most_others_are() {
+fn exactly_the_pickups_that_fall_or_are_touched_are_restless() {
     use crate::body::Motion;
     use crate::physics::movement::is_at_rest;
-    use crate::rules::HALF_SIZE;
+    use crate::terrain::{Terrain, block_of};
 
-    let (mut rng, solids) = (
-        tickwright::Rng::new(1),
-        Solids::of(&crate::map::Map::built_in().unwrap()),
-    );
-    let size = solids.size().as_vec2();
+    let map = crate::map::Map::built_in().unwrap();
+    let (mut rng, size) = (tickwright::Rng::new(1), map.size.as_vec2());
     let mut point = || {
         Vec2::new(
             rng.between(-1.0..size.x + 1.0),
             rng.between(-1.0..size.y + 1.0),
         )
     };
-    let (players, mut index) = ([(); 30].map(|()| point()), Index::default());
-    let motions = Vec::from_iter((0..50_000).map(|_| Motion {
-        position: point(),
-        is_on_floor: true,
-        ..Motion::default()
-    }));
-    for (slot, &motion) in motions.iter().enumerate() {
-        index.set(
-            slot,
-            &Body {
+    let (mut terrain, mut view) = (Terrain::default(), super::View::default());
+    terrain.rebuild(&map, 1);
+    for round in 0..6 {
+        for _ in 0..1000 {
+            terrain.damage(block_of(point()), 1);
+        }
+        if round == 3 {
+            terrain.follow_health(&map);
+        }
+        view.follow(&terrain);
+        for slot in (0..20_000).step_by(round + 1) {
+            let motion = Motion {
+                position: point(),
+                is_on_floor: true,
+                ..Motion::default()
+            };
+            let prop = Body {
                 kind: Kind::Prop,
                 is_present: true,
                 motion,
                 ..Body::default()
-            },
-            &solids,
-        );
+            };
+            view.set(slot, &prop);
+        }
+        let (players, mut due) = ([(); 100].map(|()| point()), Vec::new());
+        let is_restless = |&slot: &usize| {
+            let motion = &view.bodies[slot].motion;
+            !is_at_rest(motion, &terrain.solids)
+                || (players.iter()).any(|&player| overlap(player, motion.position))
+        };
+        view.index.find_restless(players.into_iter(), &mut due);
+        assert!(slots(&due).eq((0..20_000).filter(is_restless)), "{round}");
+        assert!(view.index.resting.len() > 1000);
     }
-    let is_touched = |motion: &Motion| {
-        players.iter().any(|&player| {
-            (player - motion.position)
-                .abs()
-                .cmplt(2.0 * HALF_SIZE)
-                .all()
-        })
-    };
-    let (calm, due): (Vec<_>, Vec<_>) = (0..motions.len())
-        .partition(|&slot| is_at_rest(&motions[slot], &solids) && !is_touched(&motions[slot]));
-    let found = Vec::from_iter(index.restless(&solids, players.into_iter()));
-    assert!(due.iter().all(|slot| found.binary_search(slot).is_ok()));
-    assert!(found.len() - due.len() < calm.len() / 4);
 }

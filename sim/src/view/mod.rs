@@ -10,8 +10,9 @@ use tickwright::{Missing, ObjectId, Tick};
 use crate::body::{Body, Kind};
 use crate::game::World;
 use crate::map::Map;
-use crate::terrain::TerrainCopy;
+use crate::terrain::{Terrain, TerrainCopy};
 use index::Index;
+pub use index::slots;
 
 #[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Shot {
@@ -39,8 +40,16 @@ impl View {
     pub fn set(&mut self, slot: usize, body: &Body) {
         self.bodies
             .resize(self.bodies.len().max(slot + 1), Body::default());
+        (self.index).set(slot, &self.bodies[slot], body, &self.terrain.solids);
         self.bodies[slot] = *body;
-        self.index.set(slot, body, &self.terrain.solids);
+    }
+
+    fn follow(&mut self, terrain: &Terrain) {
+        let (lost, solids) = (terrain.update(&mut self.terrain), &self.terrain.solids);
+        match lost {
+            Some(lost) => lost.for_each(|block| self.index.undermine(Some(block), solids)),
+            None => self.index.undermine(None, solids),
+        }
     }
 
     pub fn fighters(&self) -> impl Iterator<Item = &Body> {
@@ -53,7 +62,7 @@ impl View {
 }
 
 pub fn fill(world: &World, view: &mut View, missing: Missing<'_>) {
-    world.terrain.update(&mut view.terrain);
+    view.follow(&world.terrain);
     // A load may have brought a smaller world.
     for slot in world.bodies.len()..view.bodies.len() {
         view.set(slot, &Body::default());
