@@ -165,7 +165,7 @@ impl fmt::Debug for Marker {
 const NO_SLOT: u32 = u32::MAX;
 const UNCHECKED_MARKS: usize = 512;
 /// How far ahead of checking a mark its slot is fetched.
-const MARKS_AHEAD: usize = 16;
+const MARKS_AHEAD: usize = 64;
 
 /// The tick thread's side of the object table.
 pub(crate) struct Objects {
