@@ -13,8 +13,14 @@ struct Events;
 #[doc = include_str!("handlers.md")]
 struct Handlers;
 
+#[doc = include_str!("inspector.md")]
+struct Inspector;
+
 #[doc = include_str!("prediction.md")]
 struct Prediction;
+
+#[doc = include_str!("profiling.md")]
+struct Profiling;
 
 #[doc = include_str!("replication.md")]
 struct Replication;

@@ -189,7 +189,6 @@ impl Options {
             service: Some(service),
             clients: self.clients.or(Some(0)),
             ticks: self.ticks.or(Some(u64::MAX)),
-            fast: false,
             ..self
         }
     }

@@ -121,11 +121,22 @@ pub struct CheckOptions {
 }
 
 #[derive(Args, Debug)]
+#[command(
+    mut_arg("fast", |fast| fast.hide(true).value_parser(refuse_fast)),
+    mut_arg("churn", |churn| churn.hide(true))
+)]
 pub struct ServeOptions {
     #[command(flatten)]
     pub service: ServiceOptions,
     #[command(flatten)]
     options: Options,
+}
+
+fn refuse_fast(is_given: &str) -> Result<bool, &'static str> {
+    match is_given {
+        "false" => Ok(false),
+        _ => Err("a server keeps real time; use `arena run`"),
+    }
 }
 
 impl ServeOptions {
@@ -138,4 +149,11 @@ impl Cli {
     pub fn into_command(self) -> Command {
         self.command.unwrap_or(Command::Run(Box::new(self.run)))
     }
+}
+
+#[test]
+fn a_server_refuses_to_be_fast() {
+    let parse = |flags: &[&str]| Cli::try_parse_from([&["arena", "serve"], flags].concat());
+    assert!(parse(&[]).is_ok() && parse(&["--churn", "3"]).is_err());
+    assert!(parse(&["--fast"]).is_err_and(|error| error.to_string().contains("real time")));
 }

@@ -70,12 +70,19 @@ impl Drops {
 #[test]
 fn a_drop_ends_where_its_single_steps_do() {
     use super::movement::{Intent, advance};
-    use crate::variables::DEFAULT_RULES as RULES;
+    use crate::variables::DEFAULT_RULES;
 
     let solids = Solids::of(&crate::map::Map::built_in().unwrap());
     let (mut rng, size, mut taken) = (tickwright::Rng::new(1), solids.size().as_vec2(), 0);
     for _ in 0..2000 {
-        let (steps, seconds) = (1 + rng.below(12), 1.0 / rng.between(20.0..200.0));
+        let (steps, seconds) = (1 + rng.below(12), 1000_f32.powf(rng.between(-1.0..0.0)));
+        let mut up_to = |most: f32| most * rng.between(-0.1..1.0).max(0.0).powi(4);
+        let rules = Rules {
+            gravity: up_to(1000.0),
+            air_drag: up_to(100.0),
+            jumps: 1 + up_to(9.0) as u8,
+            ..DEFAULT_RULES
+        };
         let motions = [(); LANES].map(|()| Motion {
             position: Vec2::new(rng.between(-1.0..size.x), rng.between(-1.0..size.y)),
             velocity: Vec2::Y * rng.between(-20.0..100.0).max(0.0),
@@ -84,16 +91,16 @@ fn a_drop_ends_where_its_single_steps_do() {
         });
         let mut drops = Drops::default();
         (0..LANES).for_each(|lane| drops.set(lane, &motions[lane]));
-        (0..steps).for_each(|_| drops.advance(&RULES, seconds));
+        (0..steps).for_each(|_| drops.advance(&rules, seconds));
         for (lane, mut motion) in motions.into_iter().enumerate() {
-            if let Some(outcome) = drops.outcome(lane, &motion, &solids, &RULES) {
+            if let Some(outcome) = drops.outcome(lane, &motion, &solids, &rules) {
                 for _ in 0..steps {
                     advance(
                         &mut motion,
                         Intent::default(),
                         0.5,
                         &solids,
-                        &RULES,
+                        &rules,
                         seconds,
                     );
                 }
@@ -102,5 +109,5 @@ fn a_drop_ends_where_its_single_steps_do() {
             }
         }
     }
-    assert!(taken > 10_000, "{taken}");
+    assert!(taken > 5000, "{taken}");
 }
