@@ -13,6 +13,7 @@
 mod ai;
 mod audiences;
 mod avatar;
+mod blocks;
 mod body;
 mod check;
 mod chores;

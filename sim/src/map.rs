@@ -9,6 +9,8 @@ use image::{DynamicImage, ImageDecoder, ImageError, ImageFormat, ImageReader, Li
 use zune_jpeg::JpegDecoder;
 use zune_jpeg::zune_core::options::DecoderOptions;
 
+use crate::blocks::{Block, Blocks};
+
 pub const MAX_SIDE_PIXELS: u32 = 8192;
 const MAX_FILE_BYTES: u64 = 256 << 20;
 /// Enough for the largest picture at 16 bits a channel.
@@ -52,8 +54,7 @@ impl From<ImageError> for MapError {
 #[derive(Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Map {
     pub size: IVec2,
-    /// Row by row, the colour of each block of terrain.
-    pub terrain: Vec<Option<[u8; 3]>>,
+    pub terrain: Blocks,
     pub spawns: Vec<IVec2>,
 }
 
@@ -63,16 +64,9 @@ impl Map {
     }
 
     /// `None` for air, and outside the map.
-    pub fn colour_at(&self, block: IVec2) -> Option<[u8; 3]> {
+    pub fn colour_at(&self, block: IVec2) -> Block {
         let is_inside = block.as_uvec2().cmplt(self.size.as_uvec2()).all();
-        is_inside.then(|| self.terrain[(block.y * self.size.x + block.x) as usize])?
-    }
-
-    /// Row by row, each stretch of like blocks with its length.
-    pub fn runs(&self) -> impl Iterator<Item = (u32, Option<[u8; 3]>)> {
-        self.terrain
-            .chunk_by(|a, b| a == b)
-            .map(|run| (run.len() as u32, run[0]))
+        is_inside.then(|| self.terrain.get((block.y * self.size.x + block.x) as usize))?
     }
 
     pub fn load(path: &Path) -> Result<Self, MapError> {
@@ -113,14 +107,14 @@ impl Map {
         let pixels = picture.into_rgba8();
         let mut map = Self {
             size: IVec2::new(pixels.width() as i32, pixels.height() as i32),
-            terrain: Vec::with_capacity(pixels.len() / 4),
+            terrain: Blocks::default(),
             spawns: Vec::new(),
         };
         for (x, y, &Rgba([red, green, blue, alpha])) in pixels.enumerate_pixels() {
             let is_air = alpha < 128 || red.max(green).max(blue) < 32;
             let is_spawn = !is_air && red.min(green).min(blue) >= 224;
             map.terrain
-                .push((!is_air && !is_spawn).then_some([red, green, blue]));
+                .push(1, (!is_air && !is_spawn).then_some([red, green, blue]));
             map.spawns
                 .extend(is_spawn.then_some(IVec2::new(x as i32, y as i32)));
         }
@@ -191,7 +185,7 @@ mod tests {
         .unwrap();
         assert_eq!(
             map.terrain,
-            [None, Some([31, 32, 31]), None, Some([224, 223, 224]), None]
+            vec![None, Some([31, 32, 31]), None, Some([224, 223, 224]), None].into()
         );
         assert_eq!(map.spawns, [IVec2::new(2, 0)]);
     }

@@ -223,7 +223,7 @@ impl Report {
             map: MapFacts {
                 width: world.map.size.x,
                 height: world.map.size.y,
-                terrain: world.map.terrain.iter().flatten().count() as u64,
+                terrain: world.map.terrain.solid_spans().flatten().count() as u64,
                 spawns: world.map.spawns.len() as u64,
             },
             events: ByThread {

@@ -18,18 +18,32 @@ pub struct Solids {
 impl Solids {
     /// With no damage.
     pub fn of(map: &Map) -> Self {
-        Self::from_blocks(map.size, &map.terrain, Option::is_some)
+        let mut bits = vec![0; map.terrain.len().div_ceil(64)];
+        for span in map.terrain.solid_spans() {
+            let first = span.start / 64;
+            for (word, start) in bits[first..]
+                .iter_mut()
+                .zip((64 * first..span.end).step_by(64))
+            {
+                let (low, high) = (span.start.saturating_sub(start), (span.end - start).min(64));
+                *word |= u64::MAX >> (64 - (high - low)) << low;
+            }
+        }
+        Self {
+            size: map.size,
+            bits,
+        }
     }
 
-    fn from_blocks<T>(size: IVec2, blocks: &[T], is_solid: impl Fn(&T) -> bool) -> Self {
-        let bits_of = |blocks: &[T]| {
-            blocks
+    fn from_health(size: IVec2, health: &[u8]) -> Self {
+        let bits_of = |health: &[u8]| {
+            health
                 .iter()
-                .rfold(0, |bits, block| bits << 1 | u64::from(is_solid(block)))
+                .rfold(0, |bits, &points| bits << 1 | u64::from(points > 0))
         };
         Self {
             size,
-            bits: blocks.chunks(64).map(bits_of).collect(),
+            bits: health.chunks(64).map(bits_of).collect(),
         }
     }
 
@@ -163,17 +177,14 @@ pub struct TerrainCopy {
 impl Terrain {
     pub fn rebuild(&mut self, map: &Map, block_health: u8) {
         self.health.clear();
-        (self.health).extend(
-            map.terrain
-                .iter()
-                .map(|block| block.map_or(0, |_| block_health)),
-        );
+        self.health.resize(map.terrain.len(), 0);
+        (map.terrain.solid_spans()).for_each(|span| self.health[span].fill(block_health));
         self.follow_health(map);
     }
 
     /// Works out the solid blocks anew.
     pub fn follow_health(&mut self, map: &Map) {
-        self.solids = Solids::from_blocks(map.size, &self.health, |&health| health > 0);
+        self.solids = Solids::from_health(map.size, &self.health);
         self.destroyed.clear();
         self.rebuilds += 1;
     }
@@ -238,6 +249,15 @@ mod tests {
         assert_eq!(hit([0.5, 0.5], [0.0, 0.0]), None);
         assert_eq!(hit([0.5, 0.5], [0.0, 1e30]), None);
         assert!(hit([1.5, 0.5], [1.0, 1.0]).is_some());
+    }
+
+    #[test]
+    fn the_solids_of_a_map_are_those_of_its_undamaged_terrain() {
+        let (map, mut terrain) = (Map::built_in().unwrap(), Terrain::default());
+        terrain.rebuild(&map, 1);
+        assert_eq!(Solids::of(&map), terrain.solids);
+        let rows = [&*format!("S{}.#", "#".repeat(200))];
+        assert_eq!(Solids::of(&Map::drawn(&rows)), Terrain::drawn(&rows).solids);
     }
 
     #[test]

@@ -10,6 +10,7 @@ use tickwright::{ClientId, Missing, ObjectId};
 use super::graphics::News;
 use super::{Scene, Seat, surroundings};
 use crate::avatar::Avatar;
+use crate::blocks::Block;
 use crate::body::Heading;
 use crate::map::Map;
 use crate::network::REACH;
@@ -268,7 +269,7 @@ impl Frame {
 enum Terrain {
     Map {
         size: IVec2,
-        runs: Vec<(u32, Option<[u8; 3]>)>,
+        runs: Vec<(u32, Block)>,
     },
     /// The map's blocks in the patches that are in scope: x, y and health.
     Damage { blocks: Vec<(i32, i32, u8)> },
@@ -311,7 +312,7 @@ impl Painter {
                 Layer::Map,
                 &Terrain::Map {
                     size: map.size,
-                    runs: map.runs().collect(),
+                    runs: map.terrain.runs().collect(),
                 },
             );
         }

@@ -6,6 +6,7 @@ use glam::IVec2;
 use serde::{Deserialize, Serialize};
 use tickwright::Event;
 
+use crate::blocks::{Block, Blocks};
 use crate::map::{MAX_SIDE_PIXELS, Map};
 
 /// Enough for the largest map with no two neighbours alike.
@@ -21,14 +22,14 @@ pub struct MapSent(pub Arc<Map>);
 #[derive(Serialize, Deserialize)]
 struct Runs {
     size: [u16; 2],
-    runs: Vec<(u32, Option<[u8; 3]>)>,
+    runs: Vec<(u32, Block)>,
 }
 
 impl From<MapSent> for Runs {
     fn from(MapSent(map): MapSent) -> Self {
         Self {
             size: map.size.as_u16vec2().into(),
-            runs: map.runs().collect(),
+            runs: map.terrain.runs().collect(),
         }
     }
 }
@@ -43,9 +44,9 @@ impl TryFrom<Runs> for MapSent {
         {
             return Err("the map's blocks do not fit its size");
         }
-        let mut terrain = Vec::with_capacity((width * height) as usize);
+        let mut terrain = Blocks::default();
         for (len, block) in runs {
-            terrain.resize(terrain.len() + len as usize, block);
+            terrain.push(len, block);
         }
         Ok(Self(Arc::new(Map {
             size: IVec2::new(width as i32, height as i32),
