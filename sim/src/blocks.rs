@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize, Serializer};
 /// The colour of a block of terrain, or `None` for air.
 pub type Block = Option<[u8; 3]>;
 
-/// Row by row. Most of a map is long runs, so a joining client costs neither side a pass over each block.
+/// Row by row. Most of a map is long runs, so a joining client costs neither side a pass over each block. A picture of
+/// noise pays for that, with 8 bytes a block.
 #[derive(Debug, Default, PartialEq, Deserialize)]
 #[serde(from = "Vec<Block>")]
 pub struct Blocks {

@@ -52,10 +52,41 @@ impl From<ImageError> for MapError {
 
 /// A map as loaded. Row 0 is the top.
 #[derive(Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+#[serde(try_from = "SavedMap")]
 pub struct Map {
     pub size: IVec2,
     pub terrain: Blocks,
     pub spawns: Vec<IVec2>,
+}
+
+#[derive(serde::Deserialize)]
+#[serde(rename = "Map")]
+struct SavedMap {
+    size: IVec2,
+    terrain: Blocks,
+    spawns: Vec<IVec2>,
+}
+
+impl TryFrom<SavedMap> for Map {
+    type Error = &'static str;
+
+    fn try_from(
+        SavedMap {
+            size,
+            terrain,
+            spawns,
+        }: SavedMap,
+    ) -> Result<Self, Self::Error> {
+        let [width, height] = size.as_uvec2().into();
+        if u32::max(width, height) > MAX_SIDE_PIXELS || terrain.len() != (width * height) as usize {
+            return Err("the map's blocks do not fit its size");
+        }
+        Ok(Self {
+            size,
+            terrain,
+            spawns,
+        })
+    }
 }
 
 impl Map {
@@ -188,6 +219,21 @@ mod tests {
             vec![None, Some([31, 32, 31]), None, Some([224, 223, 224]), None].into()
         );
         assert_eq!(map.spawns, [IVec2::new(2, 0)]);
+    }
+
+    #[test]
+    fn a_saved_map_whose_blocks_do_not_fill_it_is_refused() {
+        let loads = |size: [i32; 2]| {
+            let map = Map {
+                size: size.into(),
+                ..Map::drawn(&["S#.", "..#"])
+            };
+            postcard::from_bytes::<Map>(&postcard::to_stdvec(&map).unwrap()).is_ok()
+        };
+        assert_eq!(
+            [[3, 2], [3, 1], [3, 3], [-3, -2]].map(loads),
+            [true, false, false, false]
+        );
     }
 
     #[test]
