@@ -1,6 +1,6 @@
 //! A map's blocks, kept as runs of like ones.
 
-use std::iter::{once, repeat_n};
+use std::iter::once;
 use std::ops::Range;
 
 use serde::ser::SerializeSeq;
@@ -68,10 +68,9 @@ impl From<Vec<Block>> for Blocks {
 impl Serialize for Blocks {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut list = serializer.serialize_seq(Some(self.len()))?;
-        (self
-            .runs()
-            .flat_map(|(len, block)| repeat_n(block, len as usize)))
-        .try_for_each(|block| list.serialize_element(&block))?;
+        for (len, block) in self.runs() {
+            (0..len).try_for_each(|_| list.serialize_element(&block))?;
+        }
         list.end()
     }
 }
@@ -85,7 +84,7 @@ fn runs_read_and_save_like_the_list_of_their_blocks() {
             let block = [None, Some([1; 3]), Some([2; 3])][rng.below(3) as usize];
             let count = rng.below(4);
             blocks.push(count, block);
-            list.extend(repeat_n(block, count as usize));
+            list.resize(list.len() + count as usize, block);
         }
         let indices = 0..list.len() + 2;
         let listed = |index: usize| list.get(index).copied().flatten();

@@ -11,7 +11,7 @@ use zune_jpeg::zune_core::options::DecoderOptions;
 
 use crate::blocks::{Block, Blocks};
 
-pub const MAX_SIDE_PIXELS: u32 = 8192;
+const MAX_SIDE_PIXELS: u32 = 8192;
 const MAX_FILE_BYTES: u64 = 256 << 20;
 /// Enough for the largest picture at 16 bits a channel.
 const MAX_DECODER_BYTES: u64 = 1 << 30;
@@ -77,10 +77,7 @@ impl TryFrom<SavedMap> for Map {
             spawns,
         }: SavedMap,
     ) -> Result<Self, Self::Error> {
-        let [width, height] = size.as_uvec2().into();
-        if u32::max(width, height) > MAX_SIDE_PIXELS || terrain.len() != (width * height) as usize {
-            return Err("the map's blocks do not fit its size");
-        }
+        Self::check_size(size, terrain.len() as u64)?;
         Ok(Self {
             size,
             terrain,
@@ -90,6 +87,15 @@ impl TryFrom<SavedMap> for Map {
 }
 
 impl Map {
+    /// For one from a save or a server.
+    pub fn check_size(size: IVec2, blocks: u64) -> Result<(), &'static str> {
+        let [width, height] = size.as_uvec2().into();
+        if u32::max(width, height) > MAX_SIDE_PIXELS || blocks != u64::from(width * height) {
+            return Err("the map's blocks do not fit its size");
+        }
+        Ok(())
+    }
+
     pub fn built_in() -> Result<Self, MapError> {
         Self::decode(BUILT_IN)
     }

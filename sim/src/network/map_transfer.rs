@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use glam::IVec2;
+use glam::U16Vec2;
 use serde::{Deserialize, Serialize};
 use tickwright::Event;
 
 use crate::blocks::{Block, Blocks};
-use crate::map::{MAX_SIDE_PIXELS, Map};
+use crate::map::Map;
 
 /// Enough for the largest map with no two neighbours alike.
 pub const MAX_MAP_BYTES: usize = 400 << 20;
@@ -38,18 +38,14 @@ impl TryFrom<Runs> for MapSent {
     type Error = &'static str;
 
     fn try_from(Runs { size, runs }: Runs) -> Result<Self, Self::Error> {
-        let [width, height] = size.map(u32::from);
-        if width.max(height) > MAX_SIDE_PIXELS
-            || runs.iter().map(|&(len, _)| u64::from(len)).sum::<u64>() != u64::from(width * height)
-        {
-            return Err("the map's blocks do not fit its size");
-        }
+        let size = U16Vec2::from(size).as_ivec2();
+        Map::check_size(size, runs.iter().map(|&(len, _)| u64::from(len)).sum())?;
         let mut terrain = Blocks::default();
         for (len, block) in runs {
             terrain.push(len, block);
         }
         Ok(Self(Arc::new(Map {
-            size: IVec2::new(width as i32, height as i32),
+            size,
             terrain,
             spawns: Vec::new(),
         })))
