@@ -12,6 +12,8 @@ use crate::packet::{Body, Note, Sort};
 const MOST_SORTED: usize = 2048;
 /// About as many as fit.
 const MARKS_PER_PACKET: usize = 128;
+/// In pending ghosts: for one's state, its replica, and that one's bits. Each load needs the one before.
+const LOOK_AHEAD: [usize; 3] = [24, 16, 8];
 /// How much faster than another a ghost grows urgent for its owner, and when it is to be removed.
 const OWNED_WEIGHT: f32 = 8.0;
 const REMOVAL_WEIGHT: f32 = 4.0;
@@ -105,6 +107,7 @@ impl GhostTable {
     /// From the segment's end, which makes each idle with no move.
     fn write_pending(&mut self, source: Source<'_>, body: &mut Body<'_>) {
         while let Some(&id) = self.order[..self.pending_end as usize].last() {
+            self.look_ahead(source.replicas);
             let ghost = &self.ghosts[id as usize];
             let replica = &source.replicas.all[ghost.replica as usize];
             let class = &source.classes[usize::from(replica.class)];
@@ -119,6 +122,16 @@ impl GhostTable {
             self.pending_end -= 1;
             self.is_settled[id as usize] = is_usual;
         }
+    }
+
+    #[inline(always)]
+    fn look_ahead(&self, replicas: &Replicas) {
+        let [far, middle, near] = LOOK_AHEAD.map(|distance| {
+            self.order[(self.pending_end as usize).saturating_sub(distance)] as usize
+        });
+        look_ahead(&self.ghosts, far);
+        look_ahead(&replicas.all, self.ghosts[middle].replica as usize);
+        look_ahead(&replicas.all[self.ghosts[near].replica as usize].state, 0);
     }
 
     /// Like the next, returns whether the ghost is dealt with.
