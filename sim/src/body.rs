@@ -5,8 +5,7 @@ use serde::{Deserialize, Serialize};
 use tickwright::{DirtyMask, ObjectId, Tick, TimerId};
 use tickwright_net::{BitReader, BitWriter, Encoding, Malformed, Moment, MoveNumber, Pack};
 
-use crate::navigation::Travel;
-use crate::rules::{Gun, Loot, Mood, Rules, Sense};
+use crate::rules::{Gun, Loot, Rules};
 
 pub const MOTION: DirtyMask = DirtyMask(1);
 pub const VITALS: DirtyMask = DirtyMask(1 << 1);
@@ -102,37 +101,6 @@ impl Motion {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Mind {
-    pub next_thought: Tick,
-    /// The step in which physics is to make it jump.
-    pub jump_at: Tick,
-    /// The last sighting or nearby shot, if `has_goal`.
-    pub goal: Vec2,
-    pub adrenaline: u32,
-    pub has_goal: bool,
-    pub heading: Heading,
-    pub facing: Heading,
-    /// It has touched a wall since its last thought, which counts once.
-    pub has_touched: bool,
-    /// While it is under way, that steers the bot in place of `heading` and `jump_at`.
-    pub travel: Travel,
-    /// When it may next ask for a path.
-    pub next_ask: Tick,
-}
-
-impl Mind {
-    pub fn mood(&self, rules: &Rules) -> Mood {
-        Mood::at(self.adrenaline, rules)
-    }
-
-    pub fn feel(&mut self, sense: Sense, rules: &Rules) {
-        self.adrenaline = self
-            .adrenaline
-            .saturating_add(self.mood(rules).gain(sense, rules));
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Body {
     pub id: ObjectId,
     pub life: Life,
@@ -145,6 +113,7 @@ pub struct Body {
     /// The last step that `motion` covers.
     pub moved_to: Tick,
     pub motion: Motion,
+    pub facing: Heading,
     pub health: u16,
     pub shield: u16,
     /// Who fired this projectile.
@@ -155,11 +124,8 @@ pub struct Body {
     pub cause: MoveNumber,
     /// The moment at which that player saw the others, when this projectile was here on their screen.
     pub seen: Moment,
-    /// A bot's.
-    pub gun_ready: Tick,
     /// A player's.
     pub reload_moves: u32,
-    pub mind: Mind,
 }
 
 impl Body {

@@ -27,6 +27,7 @@ mod inspection;
 mod join;
 mod map;
 mod matches;
+mod mind;
 mod modes;
 mod navigation;
 mod network;

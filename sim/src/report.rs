@@ -289,7 +289,7 @@ fn census(world: &World, mean_alive: u64) -> Bots {
         .iter()
         .filter(|body| body.kind == Kind::Bot && body.is_present)
     {
-        moods[bot.mind.mood(&world.rules) as usize] += 1;
+        moods[world.minds.get(bot.id).mood(&world.rules) as usize] += 1;
     }
     let [wandering, hunting, panicking] = moods;
     Bots {

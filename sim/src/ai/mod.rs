@@ -9,6 +9,7 @@ use tickwright::{Event, Job, ObjectId, Rng};
 
 use crate::audiences::MapScope;
 use crate::body::{Body, Heading, Kind, Life};
+use crate::mind::Mind;
 use crate::rules::{Mood, Rules, Sense};
 use crate::variables::Variables;
 use crate::view::View;
@@ -46,6 +47,25 @@ pub struct Decision {
     pub aim: Option<Vec2>,
 }
 
+/// What a thought starts from.
+struct Bot {
+    id: ObjectId,
+    life: Life,
+    position: Vec2,
+    mind: Mind,
+}
+
+impl Bot {
+    fn of(body: &Body, view: &View) -> Self {
+        Self {
+            id: body.id,
+            life: body.life,
+            position: body.position(),
+            mind: view.minds.get(body.id),
+        }
+    }
+}
+
 pub struct Ai {
     senses: Senses,
     /// The slots of the bots whose turn it is.
@@ -65,7 +85,8 @@ impl Ai {
 
     pub fn run(&mut self, job: &mut Job, view: &View) {
         let (now, rules) = (job.view_tick(), &self.variables.read());
-        let is_due = |body: &Body| body.kind == Kind::Bot && body.mind.next_thought <= now;
+        let is_due =
+            |body: &Body| body.kind == Kind::Bot && view.minds.get(body.id).next_thought <= now;
         self.due.clear();
         self.due.extend(
             view.index
@@ -77,7 +98,8 @@ impl Ai {
         }
         self.senses.rebuild(view);
         job.fan_out(self.due.par_chunks(THOUGHTS_PER_PART), |slots, out| {
-            for bot in slots.iter().map(|&slot| &view.bodies[slot]) {
+            for &slot in slots {
+                let bot = &Bot::of(&view.bodies[slot], view);
                 let thought = think(
                     bot,
                     self.senses.see(bot, &view.terrain.solids, rules),
@@ -92,7 +114,7 @@ impl Ai {
 }
 
 fn think(
-    bot: &Body,
+    bot: &Bot,
     seen: Option<Vec2>,
     heard: Option<Vec2>,
     rules: &Rules,
@@ -100,7 +122,7 @@ fn think(
 ) -> Thought {
     let mood = bot.mind.mood(rules);
     let hearing = heard.map(|shot| Sense::Hearing {
-        distance: shot.distance(bot.position()),
+        distance: shot.distance(bot.position),
     });
     let senses = [seen.map(|_| Sense::Sight), hearing].into_iter().flatten();
     let goal = seen
@@ -123,8 +145,8 @@ fn think(
     }
 }
 
-fn toward(bot: &Body, point: Vec2) -> Heading {
-    Heading::of(point.x - bot.position().x)
+fn toward(bot: &Bot, point: Vec2) -> Heading {
+    Heading::of(point.x - bot.position.x)
 }
 
 fn either_way(rng: &mut Rng) -> Heading {
@@ -132,7 +154,7 @@ fn either_way(rng: &mut Rng) -> Heading {
 }
 
 /// Paces, and looks toward shots.
-fn wander(bot: &Body, heard: Option<Vec2>, rng: &mut Rng) -> Decision {
+fn wander(bot: &Bot, heard: Option<Vec2>, rng: &mut Rng) -> Decision {
     let turns = bot.mind.heading == Heading::Still || rng.chance(0.05);
     Decision {
         heading: turns.then(|| either_way(rng)),
@@ -143,20 +165,20 @@ fn wander(bot: &Body, heard: Option<Vec2>, rng: &mut Rng) -> Decision {
 
 /// Makes for the last sighting or shot, and fires on sight.
 fn hunt(
-    bot: &Body,
+    bot: &Bot,
     seen: Option<Vec2>,
     goal: Option<Vec2>,
     rules: &Rules,
     rng: &mut Rng,
 ) -> Decision {
-    let is_ahead = |goal: &Vec2| seen.is_some() || goal.distance(bot.position()) > ARRIVAL_DISTANCE;
+    let is_ahead = |goal: &Vec2| seen.is_some() || goal.distance(bot.position) > ARRIVAL_DISTANCE;
     let Some(goal) = goal.filter(is_ahead) else {
         return Decision {
             jumps: bot.mind.has_touched,
             ..wander(bot, None, rng)
         };
     };
-    let offset = goal - bot.position();
+    let offset = goal - bot.position;
     let holds_ground = seen.is_some() && offset.length() < FIRING_DISTANCE;
     Decision {
         heading: match () {
@@ -175,14 +197,14 @@ fn hunt(
 
 /// Runs from gunfire, and fires wildly.
 fn panic(
-    bot: &Body,
+    bot: &Bot,
     seen: Option<Vec2>,
     heard: Option<Vec2>,
     rules: &Rules,
     rng: &mut Rng,
 ) -> Decision {
     let away = heard.or(seen).map(|threat| toward(bot, threat).reversed());
-    let aim = seen.map_or(Vec2::ZERO, |enemy| enemy - bot.position());
+    let aim = seen.map_or(Vec2::ZERO, |enemy| enemy - bot.position);
     Decision {
         heading: away.or_else(|| wander(bot, None, rng).heading),
         facing: None,

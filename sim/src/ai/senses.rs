@@ -3,6 +3,7 @@
 use glam::Vec2;
 use tickwright::ObjectId;
 
+use super::Bot;
 use crate::body::Body;
 use crate::grid::{Grid, Placed};
 use crate::rules::{Mood, Rules};
@@ -43,11 +44,11 @@ impl Senses {
     }
 
     /// The nearest enemy in plain sight. A bot in a panic takes anything alive for one.
-    pub fn see(&self, bot: &Body, solids: &Solids, rules: &Rules) -> Option<Vec2> {
+    pub fn see(&self, bot: &Bot, solids: &Solids, rules: &Rules) -> Option<Vec2> {
         let sees_bots = self.free_for_all || bot.mind.mood(rules) == Mood::Panic;
         let is_visible = |enemy: Vec2| {
             solids
-                .first_hit(bot.position(), enemy - bot.position())
+                .first_hit(bot.position, enemy - bot.position)
                 .is_none()
         };
         // Players are looked for apart, so that no crowd of bots can hide one.
@@ -67,13 +68,13 @@ impl Senses {
                 is_visible,
             )
         });
-        let distance = |enemy: &Vec2| enemy.distance_squared(bot.position());
+        let distance = |enemy: &Vec2| enemy.distance_squared(bot.position);
         (player.into_iter().chain(other.flatten()))
             .min_by(|a, b| distance(a).total_cmp(&distance(b)))
     }
 
     /// The nearest recent shot of another's, through walls too.
-    pub fn hear(&self, bot: &Body, rules: &Rules) -> Option<Vec2> {
+    pub fn hear(&self, bot: &Bot, rules: &Rules) -> Option<Vec2> {
         nearest(
             &self.shots,
             bot,
@@ -86,17 +87,17 @@ impl Senses {
 
 fn nearest(
     grid: &Grid<ObjectId>,
-    bot: &Body,
+    bot: &Bot,
     range: f32,
     attention: usize,
     counts: impl Fn(Vec2) -> bool,
 ) -> Option<Vec2> {
     let (mut found, mut least) = (None, f32::INFINITY);
     let others = grid
-        .outward(bot.position(), range)
+        .outward(bot.position, range)
         .filter(|other| other.item != bot.id);
     others.take(attention).for_each(|&Placed { position, .. }| {
-        let distance_squared = position.distance_squared(bot.position());
+        let distance_squared = position.distance_squared(bot.position);
         if distance_squared < least && counts(position) {
             (found, least) = (Some(position), distance_squared);
         }

@@ -1,7 +1,7 @@
 use tickwright::Tick;
 
 use super::*;
-use crate::body::{Mind, Motion};
+use crate::body::Motion;
 use crate::terrain::Terrain;
 use crate::variables::DEFAULT_RULES as RULES;
 use crate::view::Shot;
@@ -10,7 +10,7 @@ const WANDER: u32 = 99;
 const HUNT: u32 = 100;
 const PANIC: u32 = 1500;
 
-fn body(number: u64, kind: Kind, x: f32, adrenaline: u32) -> Body {
+fn body(number: u64, kind: Kind, x: f32) -> Body {
     Body {
         id: ObjectId::from_bits(number),
         kind,
@@ -18,10 +18,6 @@ fn body(number: u64, kind: Kind, x: f32, adrenaline: u32) -> Body {
         motion: Motion {
             position: Vec2::new(x, 0.5),
             ..Motion::default()
-        },
-        mind: Mind {
-            adrenaline,
-            ..Mind::default()
         },
         ..Body::default()
     }
@@ -34,12 +30,14 @@ fn thoughts(
     shot_x: Option<f32>,
     free_for_all: bool,
 ) -> Vec<Thought> {
-    let (bot, mut view) = (body(1, Kind::Bot, 10.5, adrenaline), View::default());
+    let (bot, mut view) = (body(1, Kind::Bot, 10.5), View::default());
     Terrain::drawn(&[&format!("S.#{}", ".".repeat(80))]).update(&mut view.terrain);
     view.set(0, &bot);
+    view.minds.get_mut(bot.id).adrenaline = adrenaline;
+    let bot = Bot::of(&bot, &view);
     other
         .iter()
-        .for_each(|&(kind, x)| view.set(1, &body(2, kind, x, 0)));
+        .for_each(|&(kind, x)| view.set(1, &body(2, kind, x)));
     let shot = |x, shooter| Shot {
         tick: Tick(0),
         position: Vec2::new(x, 0.5),

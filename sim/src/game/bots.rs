@@ -4,7 +4,8 @@ use tickwright::Ticks;
 
 use super::{Cx, combat, routes};
 use crate::ai::Thought;
-use crate::body::{MIND, Mind, Who};
+use crate::body::{MIND, Who};
+use crate::mind::Mind;
 use crate::rules::{Mood, Rules, Sense};
 
 pub(super) fn act(cx: &mut Cx<'_>, thought: &Thought) {
@@ -15,16 +16,17 @@ pub(super) fn act(cx: &mut Cx<'_>, thought: &Thought) {
         decision,
     } = *thought;
     let (now, period) = (cx.tick(), cx.world.ticks(cx.world.rules.thought_period));
-    let Some(bot) = cx.world.current(Who { id, life }) else {
+    if cx.world.current(Who { id, life }).is_none() {
         return;
-    };
-    let mind = &mut bot.mind;
+    }
+    let world = &mut *cx.world;
+    let mind = world.minds.get_mut(id);
     // Whole periods, so that the bots stay staggered even after the worker has fallen behind.
     let periods = now.since(mind.next_thought + Ticks(1)).0 / period.0 + 1;
     mind.next_thought = mind.next_thought + Ticks(periods * period.0);
     mind.adrenaline = mind.adrenaline.saturating_sub(1).saturating_add(gain);
     mind.heading = decision.heading.unwrap_or(mind.heading);
-    mind.facing = decision.facing.unwrap_or(mind.heading);
+    world.bodies[id.index()].facing = decision.facing.unwrap_or(mind.heading);
     (mind.has_goal, mind.goal) = (decision.goal.is_some(), decision.goal.unwrap_or_default());
     mind.has_touched = false;
     if decision.jumps {

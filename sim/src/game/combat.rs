@@ -33,11 +33,11 @@ pub(super) struct Launch {
 /// Fires a bot's gun if that is ready and `aim` is a direction.
 pub(super) fn fire(cx: &mut Cx<'_>, bot: ObjectId, aim: Vec2) {
     let (tick, rate, rules) = (cx.tick(), cx.world.setup.rate, &cx.world.rules);
-    let body = &mut cx.world.bodies[bot.index()];
-    let Some(direction) = aim.try_normalize().filter(|_| body.gun_ready <= tick) else {
+    let (body, mind) = (&cx.world.bodies[bot.index()], cx.world.minds.get_mut(bot));
+    let Some(direction) = aim.try_normalize().filter(|_| mind.gun_ready <= tick) else {
         return;
     };
-    body.gun_ready = tick + rate.ticks(body.gun.cooldown(rules));
+    mind.gun_ready = tick + rate.ticks(body.gun.cooldown(rules));
     let position = body.position();
     cx.mark_dirty(bot, VITALS);
     launch(
@@ -112,8 +112,9 @@ fn hurt(cx: &mut Cx<'_>, victim: Who, damage: u16, shooter: ObjectId) {
     let (kind, health, position) = (body.kind, body.health, body.position());
     if kind == Kind::Bot {
         let world = &mut *cx.world;
-        world.bodies[victim.id.index()]
-            .mind
+        world
+            .minds
+            .get_mut(victim.id)
             .feel(Sense::Damage, &world.rules);
     }
     cx.mark_dirty(victim.id, VITALS | MIND);

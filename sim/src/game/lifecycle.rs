@@ -7,7 +7,8 @@ use tickwright::{
 
 use super::announcements::{Fell, announce};
 use super::{Cx, World, bots, on_the_map, players, routes};
-use crate::body::{Body, Kind, Life, MIND, MOTION, Mind, Motion, Who};
+use crate::body::{Body, Kind, Life, MIND, MOTION, Motion, Who};
+use crate::mind::Mind;
 use crate::physics::Moved;
 use crate::rules::Loot;
 use crate::terrain::centre_of;
@@ -56,7 +57,7 @@ pub(super) fn land_movement(cx: &mut Cx<'_>, moved: &Moved) {
     (body.motion, body.moved_to) = (motion, view_tick);
     if touched_wall {
         let world = &mut *cx.world;
-        bots::touch_wall(&mut world.bodies[id.index()].mind, &world.rules);
+        bots::touch_wall(world.minds.get_mut(id), &world.rules);
     }
     cx.mark_dirty(id, if touched_wall { MOTION | MIND } else { MOTION });
     routes::note_progress(cx, id, progress);
@@ -104,6 +105,9 @@ pub(super) fn remove(cx: &mut Cx<'_>, id: ObjectId) {
         routes::forget(cx, id);
         let body = std::mem::take(&mut cx.world.bodies[id.index()]);
         cx.world.tally.bots_present -= u32::from(body.kind == Kind::Bot && body.is_present);
+        if body.kind == Kind::Bot {
+            *cx.world.minds.get_mut(id) = Mind::default();
+        }
         cx.cancel(body.timer);
     }
 }
@@ -146,8 +150,14 @@ pub(super) fn respawn(cx: &mut Cx<'_>, id: ObjectId) {
         Kind::Prop => anywhere_in_the_air(cx),
         _ => spawn_point(cx),
     };
-    // Slots are dense, so this spreads the bots' thoughts evenly over the steps.
-    let stagger = Ticks(id.index() as u64 % cx.world.ticks(rules.thought_period).0);
+    if old.kind == Kind::Bot {
+        // Slots are dense, so this spreads the bots' thoughts evenly over the steps.
+        let stagger = Ticks(id.index() as u64 % cx.world.ticks(rules.thought_period).0);
+        *cx.world.minds.get_mut(id) = Mind {
+            next_thought: now + stagger,
+            ..Mind::default()
+        };
+    }
     cx.world.bodies[id.index()] = Body {
         id,
         life: Life(old.life.0.wrapping_add(1)),
@@ -160,10 +170,6 @@ pub(super) fn respawn(cx: &mut Cx<'_>, id: ObjectId) {
             ..Motion::default()
         },
         health: old.full_health(&rules),
-        mind: Mind {
-            next_thought: now + stagger,
-            ..Mind::default()
-        },
         ..Body::default()
     };
     cx.world.tally.bots_present += u32::from(old.kind == Kind::Bot && !old.is_present);

@@ -28,6 +28,7 @@ use crate::audiences::{ArenaEvents, MapScope, ModuleScope};
 use crate::body::{Body, Who};
 use crate::chores::Chores;
 use crate::map::Map;
+use crate::mind::Minds;
 use crate::navigation;
 use crate::rules::{Frames, Rate, Rules};
 use crate::terrain::Terrain;
@@ -85,6 +86,7 @@ pub struct World {
     pub terrain: Terrain,
     /// By object slot.
     pub bodies: Vec<Body>,
+    pub minds: Minds,
     pub players: BTreeMap<ClientId, players::Player>,
     pub roles: BTreeMap<ObjectId, Role>,
     /// By their first blocks.
@@ -180,6 +182,7 @@ pub fn install(
         map: Arc::new(map),
         terrain,
         bodies,
+        minds: Minds::default(),
         players,
         roles,
         patches,

@@ -15,7 +15,7 @@ use super::{Cx, Role, World, lifecycle, on_the_map, roles, talk};
 use crate::audiences::ModuleScope;
 use crate::avatar::Avatar;
 use crate::body::{Heading, Kind, MIND, MOTION};
-use crate::network::{MapSent, REACH};
+use crate::network::{MapSent, REACH, server_send_rate};
 
 /// These two are in sixtieths of a second. A player who is later than this is moved by no input.
 const MAX_CREDIT: u32 = 30;
@@ -146,7 +146,16 @@ fn join(cx: &mut ModuleCx<'_>, &Joined(client): &Joined) {
         announce(cx, client.into(), Focus::on(body, REACH));
         announce(cx, client.into(), MapSent(cx.world.map.clone()));
         announce(cx, client.into(), Welcomed { body, hertz, rules });
+        share_packets(cx);
     });
+}
+
+/// After a player has come or gone.
+fn share_packets(cx: &mut Cx<'_>) {
+    let players = cx.world.players.len();
+    if server_send_rate(players + 1) != server_send_rate(1) {
+        announce(cx, Receiver::Everyone, server_send_rate(players));
+    }
 }
 
 fn leave(cx: &mut ModuleCx<'_>, &Left(client): &Left) {
@@ -156,6 +165,7 @@ fn leave(cx: &mut ModuleCx<'_>, &Left(client): &Left) {
     on_the_map(cx, |cx| {
         dismiss(cx, &player);
         announce(cx, Receiver::Everyone, Departed(player.person(client)));
+        share_packets(cx);
     });
     cx.world.is_over |= cx.world.players.is_empty();
 }
@@ -181,7 +191,7 @@ fn play(cx: &mut Cx<'_>, client: ClientId, launches: &mut Vec<Launch>) {
         return;
     };
     let (id, body) = (player.body, &mut world.bodies[player.body.index()]);
-    let (mut avatar, mut facing) = (Avatar::of(body), body.mind.facing);
+    let (mut avatar, mut facing) = (Avatar::of(body), body.facing);
     let desync = player.authority.run(&mut avatar, |avatar, next| {
         world.tally.moves += u64::from(next.number.is_some());
         world.tally.idle_moves += u64::from(next.number.is_none());
@@ -203,13 +213,9 @@ fn play(cx: &mut Cx<'_>, client: ClientId, launches: &mut Vec<Launch>) {
     });
     world.tally.desyncs += u64::from(desync.is_some());
     let confirmation = player.authority.confirmation(now, &avatar);
-    if avatar != Avatar::of(body) || facing != body.mind.facing {
-        (
-            body.motion,
-            body.reload_moves,
-            body.mind.facing,
-            body.moved_to,
-        ) = (avatar.motion, avatar.reload_moves, facing, now);
+    if avatar != Avatar::of(body) || facing != body.facing {
+        (body.motion, body.reload_moves, body.facing, body.moved_to) =
+            (avatar.motion, avatar.reload_moves, facing, now);
         cx.mark_dirty(id, MOTION | MIND);
     }
     announce(cx, client.into(), confirmation);

@@ -53,7 +53,7 @@ pub(super) fn install(kernel: &mut Kernel<World>) -> Result<(), Error> {
 pub(super) fn plan(cx: &mut Cx<'_>, id: ObjectId, goal: Option<Vec2>) {
     let (now, world) = (cx.tick(), &*cx.world);
     let bot = &world.bodies[id.index()];
-    let (who, from, mind) = (Who::from(bot), bot.position(), bot.mind);
+    let (who, from, mind) = (Who::from(bot), bot.position(), world.minds.get(id));
     let route = (mind.travel.stage != Stage::Free)
         .then(|| world.routes.by_bot.get(&id))
         .flatten();
@@ -77,7 +77,7 @@ pub(super) fn plan(cx: &mut Cx<'_>, id: ObjectId, goal: Option<Vec2>) {
     {
         return;
     }
-    cx.world.bodies[id.index()].mind.next_ask = now + cx.world.ticks(ASK_PERIOD);
+    cx.world.minds.get_mut(id).next_ask = now + cx.world.ticks(ASK_PERIOD);
     cx.world.routes.asks = (now, asks + 1);
     // The kernel counts a refusal, and the bot asks again.
     let _ = cx.ask(
@@ -89,10 +89,8 @@ pub(super) fn plan(cx: &mut Cx<'_>, id: ObjectId, goal: Option<Vec2>) {
 
 pub(super) fn adopt(cx: &mut Cx<'_>, reply: &Reply<FindPath>) {
     let FindPath { bot, to: goal, .. } = reply.request;
-    let is_wanted = cx
-        .world
-        .current(bot)
-        .is_some_and(|bot| bot.mind.has_goal && !bot.mind.travel.is_leaping());
+    let mind = cx.world.minds.get(bot.id);
+    let is_wanted = cx.world.current(bot).is_some() && mind.has_goal && !mind.travel.is_leaping();
     if let Some(legs) = reply
         .outcome
         .as_ref()
@@ -114,11 +112,11 @@ pub(super) fn adopt(cx: &mut Cx<'_>, reply: &Reply<FindPath>) {
 
 /// Takes in how far physics has steered a bot.
 pub(super) fn note_progress(cx: &mut Cx<'_>, id: ObjectId, (serial, stage): (u8, Stage)) {
-    let travel = &mut cx.world.bodies[id.index()].mind.travel;
+    let travel = cx.world.minds.get(id).travel;
     if travel.serial != serial || travel.stage == Stage::Free {
         return;
     }
-    travel.stage = stage;
+    cx.world.minds.get_mut(id).travel.stage = stage;
     if stage == Stage::Arrived {
         cx.world.tally.legs += 1;
         begin_next_leg(cx, id);
@@ -138,19 +136,18 @@ fn begin_next_leg(cx: &mut Cx<'_>, id: ObjectId) {
     else {
         return forget(cx, id);
     };
-    let bot = &mut world.bodies[id.index()];
+    let bot = &world.bodies[id.index()];
     let walk_seconds =
         (f32::from(leg.from.x) - bot.position().x).abs() / world.rules.walk_speed.max(1.0);
     route.deadline =
         now + patience + Ticks((walk_seconds / world.setup.rate.step_seconds()) as u64);
-    bot.mind.travel.begin(Some(leg));
+    world.minds.get_mut(id).travel.begin(Some(leg));
     cx.mark_dirty(id, MIND);
 }
 
 pub(super) fn forget(cx: &mut Cx<'_>, id: ObjectId) {
-    let travel = &mut cx.world.bodies[id.index()].mind.travel;
-    if travel.stage != Stage::Free {
-        travel.begin(None);
+    if cx.world.minds.get(id).travel.stage != Stage::Free {
+        cx.world.minds.get_mut(id).travel.begin(None);
         cx.world.routes.by_bot.remove(&id);
         cx.mark_dirty(id, MIND);
     }
@@ -171,7 +168,8 @@ fn show(cx: &mut Cx<'_>) {
             .map(|(bot, route)| (&world.bodies[bot.index()], route));
         let near = routes.filter(|(bot, _)| (bot.position() - centre).abs().cmple(REACH).all());
         shown.extend(near.take(MAX_SHOWN_ROUTES).map(|(bot, route)| {
-            let legs = std::iter::once(&bot.mind.travel.leg)
+            let present = world.minds.get(bot.id).travel.leg;
+            let legs = std::iter::once(&present)
                 .chain(&route.legs)
                 .take(MAX_SHOWN_LEGS);
             (

@@ -198,7 +198,7 @@ impl Appearance {
             shooter,
             cause,
             loot,
-            mind,
+            facing,
             ..
         } = *body;
         let centre = body
@@ -221,8 +221,8 @@ impl Appearance {
                 health,
                 gun,
                 shield,
-                mood: mind.mood(&world.rules),
-                facing: mind.facing,
+                mood: world.minds.get(body.id).mood(&world.rules),
+                facing,
                 player,
             }),
             Kind::Projectile => AnyGhost::Projectile(Projectile {

@@ -54,6 +54,15 @@ const HYSTERESIS_CELLS: u8 = 1;
 const LANE_BYTES_PER_CLIENT: usize = 16 << 10;
 /// Room for 32 moves a step at the highest rate.
 const CLIENT_SEND_RATE: SendRate = SendRate::new(128, 512 << 10);
+/// A server's rounds of packets, to all of its players together.
+const ROUNDS_PER_SECOND: usize = 4096;
+const SERVER_BYTES_PER_SECOND: u64 = 256 << 10;
+
+/// To each of so many players. A crowd gets fewer and fuller packets, since each one costs system calls on both sides.
+pub fn server_send_rate(players: usize) -> SendRate {
+    let hertz = (ROUNDS_PER_SECOND / players.max(1)).clamp(40, 128);
+    SendRate::new(hertz as u32, SERVER_BYTES_PER_SECOND)
+}
 
 fn builder() -> EndpointBuilder {
     let announcement = Rpc::ordered(ToClients);
@@ -108,11 +117,16 @@ impl Setup {
     ) -> Result<Endpoint, SetupError> {
         let lane = LaneConfig::new(NAME)
             .capacity_bytes((self.clients as usize * LANE_BYTES_PER_CLIENT).max(1 << 20));
-        builder()
+        // With fewer threads, packets built in parallel come no sooner, and physics waits behind them.
+        let builder = match pool.current_num_threads() {
+            ..=2 => builder(),
+            _ => builder().pool(pool),
+        };
+        builder
             .timeout(self.timeout())
+            .send_rate(server_send_rate(1))
             .max_connections(self.places as usize)
             .admit(move |_| stopping.refusal())
-            .pool(pool)
             .lane(lane)
             .server(kernel, ghosts::describe)
     }

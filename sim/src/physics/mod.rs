@@ -14,6 +14,7 @@ use tickwright::{Event, Job, JobOutput, ObjectId, Tick};
 use crate::audiences::MapScope;
 use crate::body::{Body, Kind, Life, Motion, Who};
 use crate::grid::Grid;
+use crate::mind::Mind;
 use crate::navigation::Stage;
 use crate::rules::{HALF_SIZE, Rate, Rules};
 use crate::terrain::Solids;
@@ -104,7 +105,7 @@ impl Physics {
 
     pub fn run(&mut self, job: &mut Job, view: &View) {
         self.rules = self.variables.read();
-        let (now, solids) = (job.view_tick(), &view.terrain.solids);
+        let now = job.view_tick();
         self.players.rebuild(
             view.players()
                 .map(|body| (body.position(), Who::from(body))),
@@ -116,7 +117,7 @@ impl Physics {
         job.fan_out(self.slots.par_chunks(BODIES_PER_PART), |slots, out| {
             for slots in slots.chunks(LANES) {
                 let bodies = slots.iter().map(|&slot| &view.bodies[slot]);
-                self.move_some(bodies, now, solids, out);
+                self.move_some(bodies, now, view, out);
             }
         });
     }
@@ -126,9 +127,10 @@ impl Physics {
         &self,
         bodies: impl Iterator<Item = &'a Body> + Clone,
         now: Tick,
-        solids: &Solids,
+        view: &View,
         out: &mut JobOutput,
     ) {
+        let solids = &view.terrain.solids;
         // Those that drop together have as many steps to make up as the first of them.
         let (mut drops, mut is_in_lane, mut since) = (Drops::default(), [false; LANES], None);
         for (lane, body) in bodies.clone().enumerate() {
@@ -143,7 +145,7 @@ impl Physics {
         }
         for (lane, body) in bodies.enumerate() {
             match body.kind {
-                Kind::Bot => self.fall_and_walk(body, now, solids, out),
+                Kind::Bot => self.fall_and_walk(body, &view.minds.get(body.id), now, solids, out),
                 Kind::Projectile => self.fly(body, now, solids, out),
                 Kind::Loot | Kind::Prop => {
                     if is_in_lane[lane]
@@ -151,7 +153,7 @@ impl Physics {
                     {
                         out.emit(Moved::freely(body, motion));
                     } else {
-                        self.fall_and_walk(body, now, solids, out);
+                        self.fall_and_walk(body, &Mind::default(), now, solids, out);
                     }
                     self.offer(body, out);
                 }
@@ -160,8 +162,15 @@ impl Physics {
         }
     }
 
-    fn fall_and_walk(&self, body: &Body, now: Tick, solids: &Solids, out: &mut JobOutput) {
-        let (mut motion, mut travel, mut touched_wall) = (body.motion, body.mind.travel, false);
+    fn fall_and_walk(
+        &self,
+        body: &Body,
+        mind: &Mind,
+        now: Tick,
+        solids: &Solids,
+        out: &mut JobOutput,
+    ) {
+        let (mut motion, mut travel, mut touched_wall) = (body.motion, mind.travel, false);
         let is_pickup = body.is_pickup();
         if is_pickup && movement::is_at_rest(&motion, solids) {
             return;
@@ -176,8 +185,8 @@ impl Physics {
         for tick in first..=now.0 {
             let intent = match travel.stage {
                 Stage::Free => Intent {
-                    heading: body.mind.heading,
-                    jumps: body.mind.jump_at == Tick(tick),
+                    heading: mind.heading,
+                    jumps: mind.jump_at == Tick(tick),
                 },
                 _ => travel.steer(&motion, &self.rules, self.rate.step_seconds()),
             };

@@ -3,6 +3,7 @@
 mod files;
 mod host;
 mod steward;
+mod warm_up;
 
 use std::ops::ControlFlow;
 
@@ -12,6 +13,7 @@ use tickwright_inspect::Inspector;
 pub use files::check_files;
 pub use host::Host;
 use steward::Steward;
+use warm_up::warm_up_heap;
 
 use crate::cli::Options;
 use crate::failure::Failure;
@@ -123,6 +125,7 @@ impl Server {
         if self.steward.options.fast {
             while self.step().is_continue() {}
         } else {
+            warm_up_heap(&self.world.setup, self.steward.options.clients());
             Pacer::new().run(&mut self.kernel, &mut self.world, |beat| {
                 self.steward.note_lateness(beat.lateness);
                 self.steward

@@ -1,82 +1,67 @@
 //! Which slots of a view hold what, in arrays of their own.
 //!
-//! A body takes three cache lines, and most of a large world is pickups at rest. Through these, a job reads only the
-//! bodies that it has work for, and a pickup costs nothing until a player touches it or its floor goes.
+//! Most of a large world is pickups at rest. Through these, a job reads only the bodies that it has work for, and a
+//! pickup costs nothing until a player touches it or its floor goes.
 
-use std::collections::BTreeMap;
 use std::iter::successors;
 use std::num::NonZero;
-use std::ops::RangeInclusive;
 
 use glam::{IVec2, Vec2};
 
+use super::resting::Resting;
 use crate::body::{Body, Kind};
-use crate::physics::movement::{floor_under, has_floor, overlap};
+use crate::physics::movement::{floor_under, has_floor, is_at_rest, overlap};
 use crate::rules::HALF_SIZE;
 use crate::terrain::Solids;
 
 const WORD_BITS: usize = u64::BITS as usize;
 
-/// The row and column of the block under a pickup's left corner, and its slot.
-type Berth = (i32, i32, u32);
-
 #[derive(Default)]
 pub struct Index {
-    /// These three have a bit for each slot.
+    /// These two have a bit for each slot.
     fighters: Vec<u64>,
     /// What physics has to move.
     movers: Vec<u64>,
-    /// Those that may be in `resting`. It spares the others a read of their old bodies.
-    berthed: Vec<u64>,
-    /// Where the pickups are that have come to rest.
-    resting: BTreeMap<Berth, Vec2>,
+    resting: Resting,
 }
 
-fn berth(slot: usize, body: &Body) -> Option<Berth> {
-    let is_still = body.is_present && body.is_pickup() && body.motion.is_still();
-    is_still
-        .then(|| floor_under(body.position())[0])
-        .map(|block| (block.y, block.x, slot as u32))
-}
-
-/// Returns what it was.
 #[inline]
-fn set_bit(words: &mut Vec<u64>, slot: usize, is_set: bool) -> bool {
+fn set_bit(words: &mut Vec<u64>, slot: usize, is_set: bool) {
     let (word, bit) = (slot / WORD_BITS, slot % WORD_BITS);
     if word >= words.len() {
         words.resize(word + 1, 0);
     }
-    let old = words[word];
-    words[word] = old & !(1 << bit) | u64::from(is_set) << bit;
-    old >> bit & 1 == 1
+    words[word] = words[word] & !(1 << bit) | u64::from(is_set) << bit;
 }
 
 impl Index {
-    /// `old` is what the slot has held until now.
-    pub fn set(&mut self, slot: usize, old: &Body, body: &Body, solids: &Solids) {
-        let rest = berth(slot, body).filter(|_| has_floor(body.position(), solids));
-        if set_bit(&mut self.berthed, slot, rest.is_some())
-            && let Some(old) = berth(slot, old)
-        {
-            self.resting.remove(&old);
-        }
-        if let Some(rest) = rest {
-            self.resting.insert(rest, body.position());
+    #[inline]
+    pub fn set(&mut self, slot: usize, body: &Body, solids: &Solids) {
+        let rests = body.is_present && body.is_pickup() && is_at_rest(&body.motion, solids);
+        self.resting.remove(slot);
+        if rests {
+            self.resting.insert(slot, body.position());
         }
         let is_physical = body.is_present && !matches!(body.kind, Kind::Free | Kind::Player);
         set_bit(&mut self.fighters, slot, body.is_fighter());
-        set_bit(&mut self.movers, slot, is_physical && rest.is_none());
+        set_bit(&mut self.movers, slot, is_physical && !rests);
     }
 
     /// Wakes the pickups that have lost their floor with that block, or with `None` in any way.
     pub fn undermine(&mut self, block: Option<IVec2>, solids: &Solids) {
-        let berths = match block {
-            Some(block) => in_row(block.y, block.x - 1, block.x),
-            None => (i32::MIN, i32::MIN, 0)..=(i32::MAX, i32::MAX, u32::MAX),
+        let falls = |&(slot, position): &(u32, Vec2)| {
+            (!has_floor(position, solids)).then_some(slot as usize)
         };
-        (self.resting)
-            .extract_if(berths, |_, position| !has_floor(*position, solids))
-            .for_each(|((.., slot), _)| _ = set_bit(&mut self.movers, slot as usize, true));
+        let falling = match block {
+            Some(block) => {
+                Vec::from_iter(self.resting.over(block - IVec2::X, block).filter_map(falls))
+            }
+            None => Vec::from_iter(self.resting.all().filter_map(falls)),
+        };
+        for slot in falling {
+            self.resting.remove(slot);
+            set_bit(&mut self.movers, slot, true);
+        }
     }
 
     pub fn fighters(&self) -> impl Iterator<Item = usize> {
@@ -90,16 +75,11 @@ impl Index {
         let reach = 2.01 * HALF_SIZE;
         for player in players {
             let [first, last] = [-reach, reach].map(|corner| floor_under(player + corner)[0]);
-            let near =
-                (first.y..=last.y).flat_map(|row| self.resting.range(in_row(row, first.x, last.x)));
-            near.filter(|&(_, &position)| overlap(player, position))
-                .for_each(|(&(.., slot), _)| _ = set_bit(due, slot as usize, true));
+            (self.resting.over(first, last))
+                .filter(|&&(_, position)| overlap(player, position))
+                .for_each(|&(slot, _)| set_bit(due, slot as usize, true));
         }
     }
-}
-
-fn in_row(row: i32, first_column: i32, last_column: i32) -> RangeInclusive<Berth> {
-    (row, first_column, 0)..=(row, last_column, u32::MAX)
 }
 
 /// The bits that are set, rising.
@@ -115,7 +95,6 @@ pub fn slots(words: &[u64]) -> impl Iterator<Item = usize> {
 #[test]
 fn exactly_the_pickups_that_fall_or_are_touched_are_restless() {
     use crate::body::Motion;
-    use crate::physics::movement::is_at_rest;
     use crate::terrain::{Terrain, block_of};
 
     let map = crate::map::Map::built_in().unwrap();
@@ -158,6 +137,6 @@ fn exactly_the_pickups_that_fall_or_are_touched_are_restless() {
         };
         view.index.find_restless(players.into_iter(), &mut due);
         assert!(slots(&due).eq((0..20_000).filter(is_restless)), "{round}");
-        assert!(view.index.resting.len() > 1000);
+        assert!(view.index.resting.all().count() > 1000);
     }
 }

@@ -1,6 +1,7 @@
 //! What the workers see of the world.
 
 mod index;
+mod resting;
 
 use std::sync::Arc;
 
@@ -10,6 +11,7 @@ use tickwright::{Missing, ObjectId, Tick};
 use crate::body::{Body, Kind};
 use crate::game::World;
 use crate::map::Map;
+use crate::mind::Minds;
 use crate::terrain::{Terrain, TerrainCopy};
 use index::Index;
 pub use index::slots;
@@ -25,6 +27,8 @@ pub struct Shot {
 pub struct View {
     /// By slot.
     pub bodies: Vec<Body>,
+    /// Up to date only where a body is a bot.
+    pub minds: Minds,
     pub index: Index,
     pub terrain: TerrainCopy,
     pub map: Option<Arc<Map>>,
@@ -37,10 +41,11 @@ pub struct View {
 
 impl View {
     /// The terrain must be there already.
+    #[inline]
     pub fn set(&mut self, slot: usize, body: &Body) {
         self.bodies
             .resize(self.bodies.len().max(slot + 1), Body::default());
-        (self.index).set(slot, &self.bodies[slot], body, &self.terrain.solids);
+        self.index.set(slot, body, &self.terrain.solids);
         self.bodies[slot] = *body;
     }
 
@@ -69,7 +74,11 @@ pub fn fill(world: &World, view: &mut View, missing: Missing<'_>) {
     }
     view.bodies.truncate(world.bodies.len());
     for slot in missing.take_while(|slot| slot.index < world.bodies.len()) {
-        view.set(slot.index, &world.bodies[slot.index]);
+        let body = &world.bodies[slot.index];
+        view.set(slot.index, body);
+        if body.kind == Kind::Bot {
+            *view.minds.slot_mut(slot.index) = world.minds.get(body.id);
+        }
     }
     view.has_players = !world.players.is_empty();
     view.map = Some(world.map.clone());

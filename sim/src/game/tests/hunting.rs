@@ -4,10 +4,9 @@ use super::*;
 use crate::navigation::Stage;
 
 /// Starts another life for a body at this place, so that the results in flight do not undo it.
-fn place(game: &mut Match, id: ObjectId, position: [f32; 2]) -> &mut Body {
+fn place(game: &mut Match, id: ObjectId, position: [f32; 2]) {
     let body = game.edit(id);
     (body.life.0, body.motion.position) = (body.life.0 + 1, position.into());
-    body
 }
 
 #[test]
@@ -50,7 +49,8 @@ fn a_bot_finds_the_hole_that_a_shot_has_made_and_a_debugging_client_is_shown_its
             .publish(Received::from(SECOND, Debugs(true)))
             .is_ok()
     );
-    let mind = &mut place(&mut hunt, bot, [3.5, 1.5]).mind;
+    place(&mut hunt, bot, [3.5, 1.5]);
+    let mind = hunt.mind(bot);
     (mind.adrenaline, mind.has_goal, mind.goal) = (1000, true, Vec2::new(2.5, 3.5));
     hunt.run(120);
     assert!(hunt.all(Kind::Bot)[0].position().y < 2.0 && hunt.world.tally.paths > 0);
@@ -60,12 +60,13 @@ fn a_bot_finds_the_hole_that_a_shot_has_made_and_a_debugging_client_is_shown_its
         .for_each(|x| assert!(hunt.world.terrain.damage(IVec2::new(x, 2), 30)));
     let has_arrived = |_| {
         hunt.run(10);
-        !hunt.all(Kind::Bot)[0].mind.has_goal
+        !hunt.world.minds.get(bot).has_goal
     };
     assert!((0..40).any(has_arrived));
     let bot = hunt.all(Kind::Bot)[0];
     assert!(
-        bot.position().distance(Vec2::new(2.5, 3.5)) < 2.0 && bot.mind.travel.stage == Stage::Free,
+        bot.position().distance(Vec2::new(2.5, 3.5)) < 2.0
+            && hunt.world.minds.get(bot.id).travel.stage == Stage::Free,
         "{bot:?}"
     );
     let mut shown = hunt

@@ -1,5 +1,7 @@
 //! Prediction, lag compensation, names and chat, as the server sees them.
 
+use tickwright_net::SendRate;
+
 use super::*;
 use crate::game::talk::{Introduced, Spoke};
 
@@ -158,4 +160,15 @@ fn chat_goes_to_everyone_and_a_flood_only_back_to_its_writer_as_a_warning() {
         ),
         (SECOND, 200)
     );
+}
+
+#[test]
+fn a_crowd_is_sent_fewer_packets_until_it_thins_out() {
+    assert_eq!(Match::new(&HALL, 31, Some(0), 0).send_rate, None);
+    let mut game = Match::new(&HALL, 128, Some(0), 0);
+    for (players, hertz) in [(128, 40), (64, 64), (33, 124), (32, 128), (8, 128)] {
+        (players..128).for_each(|player| game.kernel.publish(Left(ClientId(player))).unwrap());
+        game.run(1);
+        assert_eq!(game.send_rate, Some(SendRate::new(hertz, 256 << 10)));
+    }
 }

@@ -1,9 +1,10 @@
 //! A match whose players predict, over a perfect link with no delay.
 
 use tickwright::{FaultPolicy, Outbox};
-use tickwright_net::{Confirmation, LinkConditions, Moment, Predictor};
+use tickwright_net::{Confirmation, LinkConditions, Moment, Predictor, SendRate};
 
 use super::*;
+use crate::mind::Mind;
 use crate::modes::{self, ServerParts};
 use crate::network;
 
@@ -26,6 +27,8 @@ pub struct Match {
     pub lag: Ticks,
     /// What has left for the clients, but for confirmations.
     pub sent: Vec<(String, Receiver)>,
+    /// The last that everybody was given.
+    pub send_rate: Option<SendRate>,
     pub said: Vec<announcements::Said>,
 }
 
@@ -78,7 +81,7 @@ impl Match {
         };
         let world = install(&mut kernel, map, setup, parts.variables).unwrap();
         (0..players).for_each(|peer| kernel.publish(Joined(ClientId(peer))).unwrap());
-        let (predictor, lag, sent, said) = Default::default();
+        let (predictor, lag, sent, send_rate, said) = Default::default();
         let mut started = Self {
             kernel,
             world,
@@ -86,6 +89,7 @@ impl Match {
             predictor,
             lag,
             sent,
+            send_rate,
             said,
         };
         started.run(1);
@@ -125,6 +129,9 @@ impl Match {
                     None => {
                         self.sent.push((event.to_string(), receiver.clone()));
                         self.said.extend(event.get().cloned());
+                        if *receiver == Receiver::Everyone {
+                            self.send_rate = event.get().copied().or(self.send_rate);
+                        }
                     }
                 },
             );
@@ -152,6 +159,11 @@ impl Match {
     pub fn edit(&mut self, id: ObjectId) -> &mut Body {
         self.kernel.mark_dirty(id, DirtyMask::ALL);
         &mut self.world.bodies[id.index()]
+    }
+
+    pub fn mind(&mut self, bot: ObjectId) -> &mut Mind {
+        self.kernel.mark_dirty(bot, DirtyMask::ALL);
+        self.world.minds.get_mut(bot)
     }
 
     /// The first player's next move arrives.

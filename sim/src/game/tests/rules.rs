@@ -116,10 +116,12 @@ fn the_world_is_rebuilt_after_a_win_and_when_the_last_player_leaves() {
 #[test]
 fn a_dead_bot_drops_loot_that_expires() {
     let mut hunt = Match::new(&HALL, 1, Some(1), 0);
-    let bot = hunt.edit(hunt.all(Kind::Bot)[0].id);
+    let id = hunt.all(Kind::Bot)[0].id;
+    let bot = hunt.edit(id);
     // A new life, so that the results in flight do not undo this.
     bot.life.0 += 1;
-    (bot.health, bot.motion.position.x, bot.mind.next_thought.0) = (10, 12.5, u64::MAX);
+    (bot.health, bot.motion.position.x) = (10, 12.5);
+    hunt.mind(id).next_thought.0 = u64::MAX;
     hunt.shoot(Vec2::X);
     assert_eq!(
         (hunt.all(Kind::Loot).len(), hunt.world.tally.bots_present),
@@ -127,7 +129,7 @@ fn a_dead_bot_drops_loot_that_expires() {
     );
     hunt.run(30);
     assert_eq!(hunt.world.tally.bots_present, 1);
-    hunt.edit(hunt.all(Kind::Bot)[0].id).mind.next_thought.0 = u64::MAX;
+    hunt.mind(id).next_thought.0 = u64::MAX;
     hunt.run(540);
     assert_eq!(hunt.all(Kind::Loot).len(), 1);
     hunt.run(30);
@@ -192,7 +194,7 @@ fn bots_are_added_every_300_ticks_until_they_outnumber_the_players() {
 fn bots_think_every_ten_ticks_in_turn_and_calm_down_by_one_each_time() {
     let mut crowd = Match::new(&HALL, 0, Some(20), 0);
     for bot in crowd.all(Kind::Bot) {
-        crowd.edit(bot.id).mind.adrenaline = 1000;
+        crowd.mind(bot.id).adrenaline = 1000;
     }
     let thoughts = |crowd: &Match| crowd.kernel.stats().lanes[0].events;
     for _ in 0..100 {
@@ -204,7 +206,7 @@ fn bots_think_every_ten_ticks_in_turn_and_calm_down_by_one_each_time() {
         crowd
             .all(Kind::Bot)
             .iter()
-            .all(|bot| bot.mind.adrenaline == 990)
+            .all(|bot| crowd.world.minds.get(bot.id).adrenaline == 990)
     );
 }
 
@@ -217,21 +219,23 @@ fn damage_and_walls_raise_adrenaline_by_mood_and_a_wall_turns_a_wanderer() {
     ] {
         let mut range = Match::new(&HALL, 1, Some(1), 0);
         range.run(1);
-        let bot = range.edit(range.all(Kind::Bot)[0].id);
+        let id = range.all(Kind::Bot)[0].id;
+        let bot = range.edit(id);
         (bot.life.0, bot.motion.position.x) = (9, 12.5);
-        bot.mind = crate::body::Mind {
+        *range.mind(id) = crate::mind::Mind {
             adrenaline,
             next_thought: tickwright::Tick(u64::MAX),
             ..Default::default()
         };
         range.shoot(Vec2::X);
-        assert_eq!(range.all(Kind::Bot)[0].mind.adrenaline, hurt);
+        assert_eq!(range.world.minds.get(id).adrenaline, hurt);
 
-        let bot = range.edit(range.all(Kind::Bot)[0].id);
+        let bot = range.edit(id);
         (bot.life.0, bot.motion.position.x) = (10, 38.0);
-        (bot.mind.adrenaline, bot.mind.heading) = (adrenaline, Heading::Right);
+        let mind = range.mind(id);
+        (mind.adrenaline, mind.heading) = (adrenaline, Heading::Right);
         range.run(30);
-        let mind = range.all(Kind::Bot)[0].mind;
+        let mind = range.world.minds.get(id);
         assert_eq!((mind.adrenaline, mind.heading), (touched, heading));
     }
 }
@@ -241,7 +245,13 @@ fn the_hash_changes_with_any_body_mood_block_or_timer() {
     let changes: [fn(&mut Match); 6] = [
         |_| {},
         |changed| changed.world.bodies[0].motion.velocity.x += 0.001,
-        |changed| changed.world.bodies[2].mind.adrenaline += 1,
+        |changed| {
+            changed
+                .world
+                .minds
+                .get_mut(changed.world.bodies[2].id)
+                .adrenaline += 1
+        },
         |changed| _ = changed.world.terrain.damage(IVec2::ZERO, 1),
         |changed| {
             drop(
