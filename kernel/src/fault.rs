@@ -19,7 +19,7 @@ pub enum FaultPolicy {
     Disable,
     /// Call nothing more but the listeners of [`Crash`](crate::events::Crash), and close all lanes.
     /// What they hold is never delivered, and shows as their depth. Workers are dismissed and their
-    /// results dropped.
+    /// results dropped. What that step has sent still reaches the outbox or the tap.
     Halt,
 }
 

@@ -21,7 +21,7 @@ impl<W: 'static> Kernel<W> {
     /// 2. Expires due timers, up to the cap.
     /// 3. Runs the modules.
     /// 4. Collapses the dirty list into [`changes`](Self::changes).
-    /// 5. Flushes the outbox or the tap, and the bridges, publishes the views, starts idle workers, and
+    /// 5. Flushes the outbox and the bridges, publishes the views, feeds the tap, starts idle workers, and
     ///    publishes the statistics.
     ///
     /// Events raised in phases 1 to 3 are delivered before that phase ends, within the cascade
@@ -148,8 +148,13 @@ impl<W: 'static> Kernel<W> {
     fn phase_views(&mut self, world: &mut W, is_replayed: bool) {
         zone!(self.core.zones, Phase, self.core.tick, "views");
         self.flush_outlets();
-        self.feed_tap(world, true);
+        // Views take long to fill, so the threads that the tap and the jobs wake must not take the tick's core
+        // before. Jobs follow the tap, since a lockstep worker may read what it hands over.
         self.publish_views(world, is_replayed);
+        self.feed_tap(world, true);
+        self.start_workers(is_replayed);
+        self.core.objects.forget_renewed();
+        self.core.views_are_outdated = is_replayed;
     }
 
     #[inline(never)]
@@ -205,19 +210,23 @@ impl<W: 'static> Kernel<W> {
 
     fn publish_views(&mut self, world: &mut W, is_replayed: bool) {
         let cx = &mut Context::new(world, &mut self.core);
-        for (index, publisher) in self.publishers.iter_mut().enumerate() {
-            if !cx.core.halted && !is_replayed && publisher.publish(cx) {
-                self.workers.request(index, cx.core);
+        for publisher in &mut self.publishers {
+            if !cx.core.halted && !is_replayed {
+                publisher.publish(cx);
             }
         }
-        cx.core.objects.forget_renewed();
-        cx.core.views_are_outdated = is_replayed;
+    }
+
+    fn start_workers(&mut self, is_replayed: bool) {
+        let core = &mut self.core;
         if is_replayed {
-            cx.core
-                .mailboxes
-                .iter_mut()
-                .flatten()
-                .for_each(|mail| mail.clear());
+            (core.mailboxes.iter_mut().flatten()).for_each(|mail| mail.clear());
+        } else if !core.halted {
+            for (index, publisher) in self.publishers.iter().enumerate() {
+                if publisher.has_published(core.stamp()) {
+                    self.workers.request(index, core);
+                }
+            }
         }
     }
 

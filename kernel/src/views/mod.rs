@@ -12,7 +12,7 @@ use crate::fault::contain;
 use crate::lockfree::exchange::{self, MAX_READERS, Reader, Writer};
 use crate::objects::Objects;
 use crate::{Context, Culprit, Error, Lanes, ObjectId, Rng, Tick};
-use slot_set::{SlotSet, Slots};
+use slot_set::{SlotSet, Slots, gather};
 
 pub(crate) struct Stamped<V> {
     /// Zero until the buffer is first filled. Unlike the tick it never goes back.
@@ -121,8 +121,10 @@ impl Iterator for Missing<'_> {
 
 /// The tick's side of a series of views.
 pub(crate) trait Publisher<W>: Send {
-    /// Returns whether this step's view was published.
-    fn publish(&mut self, cx: &mut Context<'_, W>) -> bool;
+    fn publish(&mut self, cx: &mut Context<'_, W>);
+
+    /// Whether the step with that stamp has a view.
+    fn has_published(&self, stamp: u64) -> bool;
 }
 
 /// What the tick knows about a buffer, kept outside it since a reader may hold it.
@@ -176,9 +178,9 @@ pub(crate) fn add<W, V: Default + Send + Sync + 'static>(
 }
 
 impl<W, V: Send + Sync, F: FnMut(&W, &mut V, Missing<'_>) + Send> Publisher<W> for Filler<V, F> {
-    fn publish(&mut self, cx: &mut Context<'_, W>) -> bool {
+    fn publish(&mut self, cx: &mut Context<'_, W>) {
         if !self.enabled {
-            return false;
+            return;
         }
         let (objects, tick, stamp) = (&cx.core.objects, cx.core.tick, cx.core.stamp());
         for Ledger { missing, .. } in &mut self.ledgers {
@@ -186,10 +188,10 @@ impl<W, V: Send + Sync, F: FnMut(&W, &mut V, Missing<'_>) + Send> Publisher<W> f
             if cx.core.views_are_outdated {
                 missing.insert_all_below(objects.most_slots());
             }
-            objects
-                .touched_slots()
-                .for_each(|slot| missing.insert(slot));
         }
+        gather(objects.touched_slots(), |group| {
+            (self.ledgers.iter_mut()).for_each(|ledger| ledger.missing.insert(group))
+        });
         // Unused buffers first, so that all are warm before a slow reader needs them; then the
         // freshest, which has the least to catch up on.
         let ledgers = &self.ledgers;
@@ -207,7 +209,6 @@ impl<W, V: Send + Sync, F: FnMut(&W, &mut V, Missing<'_>) + Send> Publisher<W> f
             Ok(buffer) => {
                 self.ledgers[buffer].filled = stamp;
                 self.ledgers[buffer].missing.clear();
-                true
             }
             Err(message) => {
                 self.enabled = !cx.core.fault(
@@ -216,9 +217,12 @@ impl<W, V: Send + Sync, F: FnMut(&W, &mut V, Missing<'_>) + Send> Publisher<W> f
                     },
                     message,
                 );
-                false
             }
         }
+    }
+
+    fn has_published(&self, stamp: u64) -> bool {
+        self.ledgers.iter().any(|ledger| ledger.filled == stamp)
     }
 }
 

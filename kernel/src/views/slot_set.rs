@@ -4,6 +4,30 @@ use fixedbitset::{FixedBitSet, Ones};
 
 const WORD_BITS: usize = u64::BITS as usize;
 
+/// One or more slots that share a word.
+#[derive(Clone, Copy)]
+pub(super) struct Group {
+    word: usize,
+    bits: u64,
+}
+
+/// Joins neighbours, which a worker's results mostly are, so that each set takes them in one store.
+#[inline]
+pub(super) fn gather(slots: impl Iterator<Item = usize>, mut each: impl FnMut(Group)) {
+    let mut group = Group { word: 0, bits: 0 };
+    slots.for_each(|slot| {
+        let word = slot / WORD_BITS;
+        if word != group.word && group.bits != 0 {
+            each(group);
+            group.bits = 0;
+        }
+        (group.word, group.bits) = (word, group.bits | 1 << (slot % WORD_BITS));
+    });
+    if group.bits != 0 {
+        each(group);
+    }
+}
+
 #[derive(Clone, Default)]
 pub(super) struct SlotSet {
     words: Vec<u64>,
@@ -22,14 +46,14 @@ impl SlotSet {
     }
 
     #[inline]
-    pub(super) fn insert(&mut self, slot: usize) {
-        self.words[slot / WORD_BITS] |= 1 << (slot % WORD_BITS);
-        self.used.insert(slot / WORD_BITS);
+    pub(super) fn insert(&mut self, Group { word, bits }: Group) {
+        self.words[word] |= bits;
+        self.used.insert(word);
     }
 
     pub(super) fn insert_all_below(&mut self, slots: usize) {
         self.grow(slots);
-        (0..slots).for_each(|slot| self.insert(slot));
+        gather(0..slots, |group| self.insert(group));
     }
 
     pub(super) fn clear(&mut self) {

@@ -1,9 +1,10 @@
+use std::ops::ControlFlow;
 use std::sync::{Arc, mpsc};
 use std::thread;
 
-use futures_lite::future::{block_on, zip};
+use futures_lite::future::{block_on, poll_once, zip};
 use rayon::ThreadPoolBuilder;
-use tickwright::{Culprit, Error, Event, Job, Kernel, Tick, Ticks, WorkerConfig};
+use tickwright::{Culprit, Error, Event, Job, Kernel, StepOutput, Tick, Ticks, WorkerConfig};
 
 use crate::support::*;
 
@@ -250,4 +251,23 @@ fn another_kernels_views_are_refused() {
         kernel::<()>().spawn_worker("lost", &views, |_, ()| {}),
         Err(Error::Foreign { .. })
     ));
+}
+
+#[test]
+fn the_tap_runs_after_a_steps_view_is_published_and_before_its_jobs_start() {
+    let mut kernel = Kernel::<()>::builder().build().unwrap();
+    let views = kernel.add_views(1, |_, _: &mut (), _| {}).unwrap();
+    let (ran, jobs) = mpsc::channel();
+    let work = move |job: &mut Job, _: &()| ran.send(job.view_tick()).unwrap();
+    let mut task = (kernel.add_worker(WorkerConfig::new("eager"), &views, work)).unwrap();
+    // The worker's only turns are inside the tap.
+    let tap = move |_: &(), _: StepOutput<'_>| {
+        block_on(poll_once(&mut task));
+        ControlFlow::Continue(())
+    };
+    kernel.open_tap(tap).unwrap();
+    step(&mut kernel, &mut ());
+    assert_eq!(jobs.try_recv().ok(), None);
+    step(&mut kernel, &mut ());
+    assert_eq!(jobs.try_recv(), Ok(Tick(2)));
 }
