@@ -227,7 +227,8 @@ impl<T, E: Encoding<T>, const N: usize> Encoding<[T; N]> for Each<E> {
         items.iter().for_each(|item| self.0.pack(item, writer));
     }
 
-    #[inline]
+    // Only inlined does it see that the encoding is a constant.
+    #[inline(always)]
     fn unpack(&self, reader: &mut BitReader<'_>) -> Result<[T; N], Malformed> {
         let mut items = [const { None }; N];
         for item in &mut items {

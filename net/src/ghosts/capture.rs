@@ -59,11 +59,19 @@ struct Known {
     renewed_in: u32,
 }
 
-struct Encoder {
+/// What a `Description` needs besides the frame.
+struct Pen {
     /// By class. `None` for one that this side may not send.
     types: Vec<Option<TypeId>>,
-    known: Vec<Known>,
     writer: BitWriter,
+    /// The class that the other thread has all of the object's parts of.
+    known_class: u16,
+    mask: DirtyMask,
+}
+
+struct Encoder {
+    pen: Pen,
+    known: Vec<Known>,
     frames_made: u32,
     panic: Option<Box<dyn Any + Send>>,
 }
@@ -71,35 +79,25 @@ struct Encoder {
 /// Takes what peers are to see of one object; see [`EndpointBuilder::server`](crate::EndpointBuilder::server).
 /// An object that it is not used for is not replicated, or no longer.
 pub struct Description<'a> {
+    // No more than two words, so that it is passed in registers. It fills the frame's last entry.
     frame: &'a mut Frame,
-    writer: &'a mut BitWriter,
-    types: &'a [Option<TypeId>],
-    /// The class that the other thread has all parts of.
-    known_class: u16,
-    mask: DirtyMask,
-    entry: &'a mut Entry,
+    pen: &'a mut Pen,
 }
 
 impl<'a> Description<'a> {
     /// Encodes the parts of `ghost` that were marked, or the first time all of them.
     #[inline(always)]
     pub fn ghost<G: Ghost>(self, ghost: &G) -> Placement<'a> {
-        let Self {
-            frame,
-            writer,
-            entry,
-            ..
-        } = self;
+        let Self { frame, pen } = self;
         let is_known =
-            self.types.get(usize::from(self.known_class)) == Some(&Some(TypeId::of::<G>()));
+            pen.types.get(usize::from(pen.known_class)) == Some(&Some(TypeId::of::<G>()));
         let class = if is_known {
-            self.known_class
+            pen.known_class
         } else {
-            class_of(self.types, TypeId::of::<G>(), G::NAME, frame)
+            class_of(&pen.types, TypeId::of::<G>(), G::NAME, frame)
         };
-        let parts = parts_where(G::PARTS, |part| {
-            !is_known || part.mask.intersects(self.mask)
-        });
+        let parts = parts_where(G::PARTS, |part| !is_known || part.mask.intersects(pen.mask));
+        let writer = &mut pen.writer;
         for part in (0..G::PARTS.len()).filter(|part| parts >> part & 1 == 1) {
             ghost.pack_part(part, writer);
             Blob::append(writer, &mut frame.words);
@@ -109,6 +107,7 @@ impl<'a> Description<'a> {
                 name: G::NAME.into(),
             });
         }
+        let entry = frame.last_entry();
         (entry.class, entry.parts) = (class, parts);
         Placement(&mut entry.place)
     }
@@ -128,6 +127,11 @@ fn class_of(
 }
 
 impl Frame {
+    #[inline(always)]
+    fn last_entry(&mut self) -> &mut Entry {
+        (self.entries.last_mut()).expect("an object's entry comes before its description")
+    }
+
     #[cold]
     fn report(&mut self, error: NetError) {
         if !self.errors.contains(&error) {
@@ -161,38 +165,32 @@ impl Encoder {
         if known.renewed_in == self.frames_made {
             return;
         }
-        let mut entry = Entry {
-            object: object.unwrap_or(known.object),
+        let subject = object.unwrap_or(known.object);
+        // Filled where it lies: copying it just after its fields were written one by one would stall.
+        frame.entries.push(Entry {
+            object: subject,
             class: NO_CLASS,
             is_new,
             parts: 0,
             start: frame.words.len(),
             place: Place::EVERYWHERE,
-        };
+        });
         if let Some(object) = object {
-            let description = Description {
-                frame,
-                writer: &mut self.writer,
-                types: &self.types,
-                known_class: if is_new || known.object != object {
-                    NO_CLASS
-                } else {
-                    known.class
-                },
-                mask: mask.unwrap_or_default(),
-                entry: &mut entry,
-            };
+            let (pen, is_same) = (&mut self.pen, !is_new && known.object == object);
+            pen.known_class = if is_same { known.class } else { NO_CLASS };
+            pen.mask = mask.unwrap_or_default();
+            let description = Description { frame, pen };
             // One object's panic must not cost the others their changes. It is withdrawn until it is marked again.
             if let Err(panic) = catch_unwind(AssertUnwindSafe(|| describe(object, description))) {
-                (self.panic, entry.class) = (Some(panic), NO_CLASS);
-                self.writer.clear();
+                (self.panic, frame.last_entry().class) = (Some(panic), NO_CLASS);
+                self.pen.writer.clear();
             }
         }
-        let was_replicated = mem::replace(&mut known.class, entry.class) != NO_CLASS;
-        (known.object, known.renewed_in) =
-            (entry.object, if is_new { self.frames_made } else { 0 });
-        if was_replicated || entry.class != NO_CLASS {
-            frame.entries.push(entry);
+        let class = frame.last_entry().class;
+        let was_replicated = mem::replace(&mut known.class, class) != NO_CLASS;
+        (known.object, known.renewed_in) = (subject, if is_new { self.frames_made } else { 0 });
+        if !was_replicated && class == NO_CLASS {
+            frame.entries.pop();
         }
     }
 }
@@ -327,9 +325,13 @@ pub(crate) fn open_feed<W: 'static>(
     let bell = Arc::<AtomicWaker>::default();
     let mut feed = Feed {
         encoder: Encoder {
-            types,
+            pen: Pen {
+                types,
+                writer: BitWriter::new(),
+                known_class: NO_CLASS,
+                mask: DirtyMask::default(),
+            },
             known: Vec::new(),
-            writer: BitWriter::new(),
             frames_made: 0,
             panic: None,
         },

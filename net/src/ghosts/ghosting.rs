@@ -195,11 +195,13 @@ impl Ghosting {
                 });
             }
         }
-        let has_moved = replica.place != entry.place;
+        // Most moves stay within a cell, and so concern nobody.
+        let is_in_place = replica.place.slide_to(&entry.place)
+            && replica.cell == entry.place.position().map(|at| self.grid.cell_of(at));
         if entry.is_new && parts != changed {
             self.renew_ghosts(number);
         }
-        if has_moved {
+        if !is_in_place {
             self.set_place(number, entry.place, false);
         }
     }
@@ -242,6 +244,7 @@ impl Ghosting {
         }
     }
 
+    #[inline(never)]
     fn set_place(&mut self, number: u32, new: Place, is_new: bool) {
         let replica = &mut self.replicas.all[number as usize];
         let (old, to) = (

@@ -27,6 +27,14 @@ impl Place {
         is_private: false,
     };
 
+    /// Takes the other's position, and returns whether they are then equal.
+    #[inline(always)]
+    pub(super) fn slide_to(&mut self, other: &Self) -> bool {
+        self.position = other.position;
+        self == other
+    }
+
+    #[inline]
     pub(super) fn position(&self) -> Option<[f32; 2]> {
         self.has_position.then(|| self.position.map(f32::from_bits))
     }
