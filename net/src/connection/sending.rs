@@ -16,8 +16,6 @@ const PACKETS_PER_PASS: usize = 8;
 const USUAL_RECORD_BYTES: usize = 32;
 /// How far either ghosts or RPCs can be owed.
 const MAX_BALANCE_BITS: isize = 8 * MAX_DATAGRAM_BYTES as isize;
-/// How soon a transport that had no room is asked again.
-const RETRY_PERIOD: Duration = Duration::from_millis(2);
 
 #[derive(Default)]
 pub(super) struct Outgoing {
@@ -165,7 +163,8 @@ impl Connection {
         self.counts.bytes_sent += start as u64;
     }
 
-    /// Sends a bare header if one is due, and what it can of the stream. Returns when to come back.
+    /// Sends a bare header if one is due, and what it can of the stream. Returns when to come back, or `None`
+    /// if it waits for room in the transport.
     pub(crate) fn finish_sending(
         &mut self,
         table: &GhostTable,
@@ -173,7 +172,7 @@ impl Connection {
         now: Duration,
         keep_alive: Duration,
         writer: &mut BitWriter,
-    ) -> Duration {
+    ) -> Option<Duration> {
         self.say_goodbye_if_due();
         self.counts.bytes_sent += self.outflow.flush(transport, self.peer, now) as u64;
         let mut due = if self.outflow.queued_bytes > 0 {
@@ -200,10 +199,6 @@ impl Connection {
                 .min(self.calls.due());
         }
         // Whatever is due and still here waits for room.
-        if due <= now || !self.outgoing.lengths.is_empty() {
-            now + RETRY_PERIOD
-        } else {
-            due
-        }
+        (due > now && self.outgoing.lengths.is_empty()).then_some(due)
     }
 }

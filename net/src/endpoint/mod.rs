@@ -1,30 +1,30 @@
 //! The endpoint: all of one side's connections, between a kernel and a transport.
 
+mod agenda;
 mod builder;
 mod handshake;
 mod peers;
 mod routing;
+mod sending;
 
 use std::time::Duration;
 use std::{fmt, io};
 
+use agenda::Agenda;
 pub use builder::EndpointBuilder;
 use builder::Settings;
 use foldhash::HashMap;
 pub use handshake::JoinRequest;
 pub(crate) use handshake::read_token;
-use rayon::prelude::*;
 use tickwright::{AnyEvent, Lane, ObjectId, Received, Receiver, Side, Tick, Wire, Zones};
 
 use crate::connection::{Connection, Surroundings};
-use crate::ghosts::{Frames, GhostTable};
+use crate::ghosts::Frames;
 use crate::{
     BitWriter, ConnectionStats, Ending, Ghost, Measured, NetError, NetworkThread, PeerId, Schema,
     Transport,
 };
 
-/// With fewer pending ghosts than this, waking a pool takes longer than packing them.
-const MIN_PARALLEL_GHOSTS: usize = 4096;
 const CHORE_PERIOD: Duration = Duration::from_secs(1);
 const MAX_ERRORS_PER_PERIOD: usize = 64;
 /// How soon a full lane is tried again.
@@ -42,6 +42,7 @@ pub struct Endpoint {
     shared: Shared,
     /// By number.
     connections: Vec<Option<Connection>>,
+    agenda: Agenda,
     /// Never iterated, so its order does not matter.
     numbers: HashMap<PeerId, usize>,
     /// A client's connections that it has closed, until the transport says so too.
@@ -101,6 +102,7 @@ impl Endpoint {
         Self {
             shared,
             connections,
+            agenda: Agenda::default(),
             numbers,
             closed_here,
             frames,
@@ -225,6 +227,7 @@ impl Endpoint {
     fn take_frames(&mut self) {
         while let Some(mut frame) = self.frames.take() {
             self.tick = frame.tick;
+            self.agenda.stir_all();
             // Any of them may have been promised one of those.
             for connection in self
                 .connections
@@ -271,6 +274,7 @@ impl Endpoint {
         }
         self.next_chores = now + CHORE_PERIOD;
         around.ghosting.relieve_overflow();
+        self.agenda.stir_all();
         // A kernel that is behind gets no more of what only repeats.
         if around.inbox.size_bytes() < peers::MAX_INBOX_BYTES {
             self.recent_errors.clear();
@@ -297,69 +301,6 @@ impl Endpoint {
         if !inbox.is_empty() && self.lane.push_what_fits(inbox).is_err() {
             inbox.clear();
         }
-    }
-
-    /// Returns when more will be due.
-    fn send_packets(&mut self, transport: &mut dyn Transport) -> Duration {
-        let Shared {
-            settings,
-            around,
-            writer,
-            now,
-            ..
-        } = &mut self.shared;
-        let ((source, tables), tick, now) = (around.ghosting.for_packing(), self.tick, *now);
-        self.connections
-            .iter_mut()
-            .flatten()
-            .for_each(|connection| connection.flush(transport));
-        for is_first_pass in std::iter::once(true).chain(std::iter::repeat(false)) {
-            let plans = self
-                .connections
-                .iter_mut()
-                .flatten()
-                .filter_map(|connection| {
-                    connection.plan(&tables[connection.number], transport, now, is_first_pass)
-                });
-            let Some(ghosts) = plans.reduce(|sum, ghosts| sum + ghosts) else {
-                break;
-            };
-            let pack =
-                |writer: &mut BitWriter,
-                 (connection, table): (&mut Option<Connection>, &mut GhostTable)| {
-                    connection
-                        .iter_mut()
-                        .for_each(|connection| connection.pack(table, source, tick, now, writer));
-                };
-            match settings
-                .pool
-                .as_ref()
-                .filter(|_| ghosts >= MIN_PARALLEL_GHOSTS && self.numbers.len() > 1)
-            {
-                Some(pool) => pool.install(|| {
-                    (self.connections.par_iter_mut().zip(&mut *tables))
-                        .for_each_init(BitWriter::new, pack)
-                }),
-                None => (self.connections.iter_mut().zip(&mut *tables))
-                    .for_each(|both| pack(writer, both)),
-            }
-            self.connections
-                .iter_mut()
-                .flatten()
-                .for_each(|connection| connection.flush(transport));
-        }
-        let keep_alive = (settings.timeout / 10).min(Duration::from_secs(1));
-        let dues = self.connections.iter_mut().flatten().map(|connection| {
-            let due = connection.finish_sending(
-                &tables[connection.number],
-                transport,
-                now,
-                keep_alive,
-                writer,
-            );
-            due.min(connection.deadline(settings.timeout).0)
-        });
-        dues.min().unwrap_or(Duration::MAX)
     }
 }
 

@@ -84,6 +84,7 @@ impl Endpoint {
             .get(&peer)
             .and_then(|&number| self.connections[number].as_mut())
         {
+            self.agenda.stir(connection.number);
             guard(connection, |connection| read(&mut self.shared, connection));
         }
     }
@@ -139,12 +140,19 @@ impl Endpoint {
         }
         self.connections[number] = Some(connection);
         self.numbers.insert(peer, number);
+        self.agenda.stir(number);
     }
 
     /// Does what time has made due, and closes the connections that are to end.
     pub(super) fn tend(&mut self, transport: &mut dyn Transport) {
         let (now, is_orphaned) = (self.shared.now, self.frames.is_finished());
+        if is_orphaned {
+            self.agenda.stir_all();
+        }
         for number in 0..self.connections.len() {
+            if !self.agenda.is_due(number, now) {
+                continue;
+            }
             let (Some(connection), shared) = (&mut self.connections[number], &mut self.shared)
             else {
                 continue;
@@ -187,6 +195,7 @@ impl Endpoint {
         };
         let (around, side) = (&mut shared.around, connection.side);
         self.numbers.remove(&connection.peer);
+        self.agenda.stir(number);
         around.ghosting.close(number);
         connection.mirror.remove_all(&mut Reception {
             classes: &around.protocol.classes,

@@ -92,8 +92,10 @@ impl Endpoint {
                     .iter_mut()
                     .flatten()
                     .filter(|to| to.phase == Phase::Open);
-                open.filter(|to| receiver.includes(to.side))
-                    .for_each(|to| act(&mut self.shared, Ok(to)));
+                for to in open.filter(|to| receiver.includes(to.side)) {
+                    self.agenda.stir(to.number);
+                    act(&mut self.shared, Ok(to));
+                }
                 return Ok(());
             }
         };
@@ -106,11 +108,10 @@ impl Endpoint {
                 .number_of(peer)
                 .and_then(|number| self.connections[number].as_mut());
             let to = to.filter(|to| to.phase == Phase::Open).ok_or(peer);
-            outcome = outcome.and(
-                to.as_ref()
-                    .map(drop)
-                    .map_err(|&peer| NetError::NotConnected { peer }),
-            );
+            match &to {
+                Ok(to) => self.agenda.stir(to.number),
+                Err(_) => outcome = outcome.and(Err(NetError::NotConnected { peer })),
+            }
             act(&mut self.shared, to);
         }
         outcome

@@ -1,6 +1,6 @@
 //! A bad link, made from a seed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::task::Waker;
 use std::time::Duration;
@@ -71,6 +71,8 @@ pub struct Conditioned<T> {
     conditions: LinkConditions,
     seed: Rng,
     links: BTreeMap<PeerId, Link>,
+    /// At least those with something on the way.
+    busy: BTreeSet<PeerId>,
     now: Duration,
     sent: u64,
     stats: TransportStats,
@@ -84,6 +86,7 @@ impl<T: Transport> Conditioned<T> {
             conditions,
             seed: Rng::new(seed),
             links: BTreeMap::new(),
+            busy: BTreeSet::new(),
             now: Duration::ZERO,
             sent: 0,
             stats: TransportStats::default(),
@@ -120,8 +123,12 @@ impl<T: Transport> Conditioned<T> {
         for _ in 0..=u8::from(link.rng.chance(conditions.duplication)) {
             let jitter = (conditions.jitter / (1 << 16)).saturating_mul(link.rng.below(1 << 16));
             let due = (self.now.saturating_add(conditions.latency)).saturating_add(jitter);
-            self.sent += 1;
-            link.datagrams.insert((due, self.sent), datagram.to_vec());
+            let is_next = due <= self.now && link.datagrams.is_empty();
+            if !is_next || self.inner.send_datagram(peer, datagram).is_err() {
+                self.sent += 1;
+                link.datagrams.insert((due, self.sent), datagram.to_vec());
+                self.busy.insert(peer);
+            }
         }
         // At once, so that the inner transport's lack of room shows in `has_room`.
         link.release(&mut self.inner, peer, self.now);
@@ -152,9 +159,12 @@ impl Link {
 impl<T: Transport> Transport for Conditioned<T> {
     fn update(&mut self, now: Duration) -> io::Result<()> {
         self.now = self.now.max(now);
-        for (&peer, link) in &mut self.links {
-            link.release(&mut self.inner, peer, self.now);
-        }
+        self.busy.retain(|&peer| {
+            self.links.get_mut(&peer).is_some_and(|link| {
+                link.release(&mut self.inner, peer, self.now);
+                !link.datagrams.is_empty() || !link.stream.is_empty()
+            })
+        });
         self.inner.update(now)
     }
 
@@ -209,6 +219,7 @@ impl<T: Transport> Transport for Conditioned<T> {
             self.sent += 1;
             link.stream.insert((due, self.sent), bytes[..len].to_vec());
             link.stream_bytes += len;
+            self.busy.insert(peer);
             link.release(&mut self.inner, peer, self.now);
         }
         Ok(len)
@@ -224,9 +235,7 @@ impl<T: Transport> Transport for Conditioned<T> {
 
     fn wait(&mut self, timeout: Duration) -> io::Result<()> {
         // What is due and still here waits for room, which the inner transport notices.
-        let queues = self
-            .links
-            .values()
+        let queues = (self.busy.iter().filter_map(|peer| self.links.get(peer)))
             .flat_map(|link| [&link.datagrams, &link.stream]);
         let dues = queues.filter_map(|queue| queue.first_key_value()?.0.0.checked_sub(self.now));
         self.inner.wait(

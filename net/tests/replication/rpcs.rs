@@ -36,6 +36,23 @@ fn r3_a_message_one_byte_over_the_limit_is_an_error_and_the_next_arrives() {
 }
 
 #[test]
+fn what_an_endpoint_sends_leaves_with_its_next_update_though_no_step_came_between() {
+    let mut rig = Rig::new(2);
+    for receiver in [Receiver::from(B), Receiver::Everyone] {
+        rig.run(10);
+        rig.clients[1].heard();
+        rig.now += TICK;
+        // Leaves nothing else to be done.
+        rig.server.update(rig.now);
+        (rig.server.endpoint.send(receiver, &Sure(1, None, vec![]))).unwrap();
+        rig.server.update(rig.now);
+        rig.clients[1].update(rig.now);
+        rig.clients[1].step();
+        assert_eq!(rig.clients[1].heard(), [Note("sure", 1, 0)]);
+    }
+}
+
+#[test]
 fn r4_ten_megabytes_arrive_though_the_transport_takes_nothing_for_twenty_ticks() {
     let mut rig = Rig::new(1);
     rig.server.send(A, Bulk(1, None, vec![7; 10_000_000]));

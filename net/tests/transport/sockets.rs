@@ -71,6 +71,26 @@ fn a_silent_peer_times_out() {
 }
 
 #[test]
+fn a_silent_peer_times_out_beside_a_busy_one() {
+    for protocol in PROTOCOLS {
+        let (server, transport) =
+            Server::start(protocol, SocketConfig::default().idle_timeout(ms(1500)));
+        let mut ends = [transport, server.client(protocol)].map(End::new);
+        drive(&mut ends, all_have_events(1));
+        let [listener, _no_longer_driven] = ends;
+        let mut ends = [listener, End::new(server.client(protocol))];
+        drive(&mut ends, all_have_events(1));
+        drive(&mut ends, |[listener, busy]| {
+            let peer = busy.peer();
+            _ = busy.transport.send_datagram(peer, b"here");
+            listener.events.len() > 2
+        });
+        let timed_out = Closed(ends[0].peer(), CloseReason::TimedOut);
+        assert!(ends[0].events.contains(&timed_out));
+    }
+}
+
+#[test]
 fn an_idle_connection_is_kept_alive() {
     for protocol in PROTOCOLS {
         let (server, transport) =

@@ -29,6 +29,8 @@ pub(super) struct Peer {
     pub(super) timeout: Option<Instant>,
     /// It is in the transport's queue of peers that may have events.
     pub(super) is_queued: bool,
+    /// It is in the transport's list of peers that the next `drive` looks at.
+    pub(super) is_stirred: bool,
     datagrams_received: u64,
     is_established: bool,
     ending: Option<CloseReason>,
@@ -45,6 +47,7 @@ impl Peer {
             needs_driving: true,
             timeout: None,
             is_queued: false,
+            is_stirred: false,
             datagrams_received: 0,
             is_established: false,
             ending: None,

@@ -10,6 +10,8 @@ use quinn_udp::{EcnCodepoint, RecvMeta, UdpSocketState};
 use crate::transports::sockets::poller::{Poller, UDP};
 
 const BATCH: usize = 8;
+// Or every batch would be a short one.
+const _: () = assert!(!cfg!(target_os = "linux") || BATCH <= quinn_udp::BATCH_SIZE);
 /// The system may join packets from one sender, up to the size of one UDP datagram.
 const SLOT_BYTES: usize = 64 << 10;
 /// Batches in one update, so that a flood cannot keep the thread from sending.
@@ -100,6 +102,11 @@ impl Socket {
                 for bytes in slot[..meta.len].chunks(meta.stride.max(1)) {
                     each(self, Packet { meta, bytes });
                 }
+            }
+            // Linux gives a short batch only when it has no more, and signals each later packet anew.
+            if cfg!(target_os = "linux") && (1..BATCH).contains(&count) {
+                self.has_more = false;
+                break;
             }
         }
         Ok(())

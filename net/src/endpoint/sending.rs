@@ -1,0 +1,93 @@
+//! A round of packets, for the connections that are due.
+
+use std::time::Duration;
+
+use rayon::prelude::*;
+
+use super::{Endpoint, Shared};
+use crate::connection::Connection;
+use crate::ghosts::GhostTable;
+use crate::{BitWriter, Transport};
+
+/// With fewer pending ghosts than this, waking a pool takes longer than packing them.
+const MIN_PARALLEL_GHOSTS: usize = 4096;
+/// How soon a transport that had no room is asked again, unless a turn comes before.
+const RETRY_PERIOD: Duration = Duration::from_millis(2);
+
+impl Endpoint {
+    /// Returns when more will be due.
+    pub(super) fn send_packets(&mut self, transport: &mut dyn Transport) -> Duration {
+        self.flush_packets(transport);
+        let mut is_first_pass = true;
+        while let Some(ghosts) = self.plan(transport, std::mem::take(&mut is_first_pass)) {
+            self.pack(ghosts);
+            self.flush_packets(transport);
+        }
+        self.finish_sending(transport)
+    }
+
+    fn flush_packets(&mut self, transport: &mut dyn Transport) {
+        (self.agenda.due_of(&mut self.connections, self.shared.now))
+            .for_each(|connection| connection.flush(transport));
+    }
+
+    /// Returns how many ghosts a pass might write, if any connection has one to make.
+    fn plan(&mut self, transport: &mut dyn Transport, is_first_pass: bool) -> Option<usize> {
+        let (tables, now) = (&self.shared.around.ghosting.tables, self.shared.now);
+        (self.agenda.due_of(&mut self.connections, now))
+            .filter_map(|connection| {
+                connection.plan(&tables[connection.number], transport, now, is_first_pass)
+            })
+            .reduce(|sum, ghosts| sum + ghosts)
+    }
+
+    fn pack(&mut self, ghosts: usize) {
+        let (shared, tick) = (&mut self.shared, self.tick);
+        let ((source, tables), now) = (shared.around.ghosting.for_packing(), shared.now);
+        let is_much = ghosts >= MIN_PARALLEL_GHOSTS && self.numbers.len() > 1;
+        let pack =
+            |writer: &mut BitWriter,
+             (connection, table): (&mut Option<Connection>, &mut GhostTable)| {
+                (connection.iter_mut()).for_each(|it| it.pack(table, source, tick, now, writer));
+            };
+        match shared.settings.pool.as_ref().filter(|_| is_much) {
+            Some(pool) => pool.install(|| {
+                (self.connections.par_iter_mut().zip(tables)).for_each_init(BitWriter::new, pack)
+            }),
+            None => (self.agenda.due_of(&mut self.connections, now)).for_each(|it| {
+                it.pack(
+                    &mut tables[it.number],
+                    source,
+                    tick,
+                    now,
+                    &mut shared.writer,
+                )
+            }),
+        }
+    }
+
+    /// Also renews the agenda, and returns what comes first on that.
+    fn finish_sending(&mut self, transport: &mut dyn Transport) -> Duration {
+        let Shared {
+            settings,
+            around,
+            writer,
+            now,
+            ..
+        } = &mut self.shared;
+        let (now, keep_alive) = (*now, (settings.timeout / 10).min(Duration::from_secs(1)));
+        let mut soonest = self.agenda.soonest_after(now);
+        for (number, connection) in self.connections.iter_mut().enumerate() {
+            if self.agenda.is_due(number, now)
+                && let Some(connection) = connection
+            {
+                let table = &around.ghosting.tables[number];
+                let due = connection.finish_sending(table, transport, now, keep_alive, writer);
+                let deadline = connection.deadline(settings.timeout).0;
+                self.agenda.set(number, due.unwrap_or(now).min(deadline));
+                soonest = soonest.min(due.unwrap_or(now + RETRY_PERIOD)).min(deadline);
+            }
+        }
+        soonest
+    }
+}
