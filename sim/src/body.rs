@@ -142,14 +142,6 @@ impl Body {
         matches!(self.kind, Kind::Loot | Kind::Prop)
     }
 
-    pub fn elasticity(&self, rules: &Rules) -> f32 {
-        match self.kind {
-            Kind::Player => rules.player_elasticity,
-            Kind::Bot => rules.bot_elasticity,
-            _ => rules.pickup_elasticity,
-        }
-    }
-
     pub fn full_health(&self, rules: &Rules) -> u16 {
         match self.kind {
             Kind::Player => rules.player_health,
@@ -160,7 +152,7 @@ impl Body {
 }
 
 /// One life of one body.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Who {
     pub id: ObjectId,
     pub life: Life,
@@ -171,6 +163,25 @@ impl From<&Body> for Who {
         Self {
             id: body.id,
             life: body.life,
+        }
+    }
+}
+
+/// All that falling takes of a body, in less than half its size.
+#[derive(Clone, Copy, Default)]
+pub struct Mover {
+    pub who: Who,
+    pub motion: Motion,
+    pub moved_to: Tick,
+}
+
+impl From<&Body> for Mover {
+    #[inline]
+    fn from(body: &Body) -> Self {
+        Self {
+            who: body.into(),
+            motion: body.motion,
+            moved_to: body.moved_to,
         }
     }
 }

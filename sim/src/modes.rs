@@ -12,6 +12,7 @@ use crate::ai::Ai;
 use crate::client::{self, Scene};
 use crate::failure::Failure;
 use crate::game::World;
+use crate::map::Map;
 use crate::navigation::{self, Navigation};
 use crate::network::{self, Door, Links};
 use crate::physics::Physics;
@@ -44,6 +45,8 @@ pub struct ServerParts {
     pub lane_bytes: usize,
     /// The folder for the bots' graphs.
     pub cache: Option<PathBuf>,
+    /// The map, if its graph is to be built before the match starts.
+    pub map_to_prepare: Option<Arc<Map>>,
     pub is_lockstep: bool,
     /// The workers are left here, for whoever steps the match. With `None` each gets a thread.
     pub tasks: Option<Vec<WorkerTask>>,
@@ -94,6 +97,9 @@ pub fn ai(kernel: &mut Kernel<World>, parts: &mut ServerParts) -> Result<(), Fai
         parts.variables.clone(),
         parts.cache.clone(),
     );
+    if let Some(map) = &parts.map_to_prepare {
+        navigation.prepare(map);
+    }
     parts.add_worker(kernel, "ai", move |job, view| ai.run(job, view))?;
     parts.add_worker(kernel, navigation::WORKER, move |job, view| {
         navigation.run(job, view)

@@ -45,7 +45,7 @@ fn play(replay: &mut Replay, map: Map) -> Result<Report, Error> {
         free_for_all: false,
     };
     let variables = game::declare(&mut kernel)?;
-    let mut world = game::install(&mut kernel, map, setup, variables)?;
+    let mut world = game::install(&mut kernel, map.into(), setup, variables)?;
     let mut ticks = 0;
     while let Some(step) = replay.step(&mut kernel, &mut world)? {
         ticks += u64::from(!step.paused);

@@ -39,6 +39,7 @@ pub(super) fn declare_timers(kernel: &mut Kernel<World>) -> Result<Timers, Error
     })
 }
 
+#[inline]
 pub(super) fn land_movement(cx: &mut Cx<'_>, moved: &Moved) {
     let Moved {
         id,
@@ -47,6 +48,7 @@ pub(super) fn land_movement(cx: &mut Cx<'_>, moved: &Moved) {
         touched_wall,
         progress,
     } = *moved;
+    cx.world.look_past(id.index());
     let (Some(view_tick), Some(body)) = (
         cx.world.physics.and_then(|physics| cx.view_tick(physics)),
         cx.world.current(Who { id, life }),
@@ -55,12 +57,15 @@ pub(super) fn land_movement(cx: &mut Cx<'_>, moved: &Moved) {
     };
     body.seen = body.seen + view_tick.since(body.moved_to);
     (body.motion, body.moved_to) = (motion, view_tick);
+    let is_bot = body.kind == Kind::Bot;
     if touched_wall {
         let world = &mut *cx.world;
         bots::touch_wall(world.minds.get_mut(id), &world.rules);
     }
     cx.mark_dirty(id, if touched_wall { MOTION | MIND } else { MOTION });
-    routes::note_progress(cx, id, progress);
+    if is_bot {
+        routes::note_progress(cx, id, progress);
+    }
     if motion.is_lost {
         lose(cx, id);
     }

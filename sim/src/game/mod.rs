@@ -40,6 +40,9 @@ pub use handlers::{Death, SHIPPED};
 pub use players::{Debugs, Joined, Left};
 pub use roles::Role;
 
+/// How far ahead of a walk up the slots the cache is asked for a body.
+const BODIES_AHEAD: usize = 24;
+
 type Cx<'a> = tickwright::Context<'a, World, MapScope>;
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -121,6 +124,12 @@ impl World {
         let body = self.bodies.get_mut(who.id.index())?;
         (Who::from(&*body) == who && body.is_present).then_some(body)
     }
+
+    /// For a walk up the slots. Between two walks the other threads have emptied the cache.
+    #[inline(always)]
+    pub fn look_past(&self, slot: usize) {
+        prefetch_index::prefetch_index(&self.bodies, slot + BODIES_AHEAD);
+    }
 }
 
 /// Gives a kernel all that a table, a config file or a command may name.
@@ -138,7 +147,7 @@ pub fn declare(kernel: &mut Kernel<World>) -> Result<Variables, Error> {
 /// Sets the game up on a kernel, after its workers if it has any. The first step builds the world.
 pub fn install(
     kernel: &mut Kernel<World>,
-    map: Map,
+    map: Arc<Map>,
     setup: Setup,
     variables: Variables,
 ) -> Result<World, Error> {
@@ -179,7 +188,7 @@ pub fn install(
     Ok(World {
         setup,
         rules,
-        map: Arc::new(map),
+        map,
         terrain,
         bodies,
         minds: Minds::default(),

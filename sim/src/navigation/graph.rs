@@ -205,6 +205,10 @@ impl Graph {
         (self.whole.1, self.unbuilt_from) = (leaps, None);
     }
 
+    pub(super) fn is_built(&self) -> bool {
+        self.unbuilt_from.is_none()
+    }
+
     /// Builds a few milliseconds' worth, so that no job is long. Returns whether that has completed it.
     pub(super) fn build_some(&mut self) -> bool {
         let (Some(first), (solids, leaps)) = (self.unbuilt_from, &mut self.whole) else {
@@ -221,7 +225,7 @@ impl Graph {
             next += 1;
         }
         self.unbuilt_from = (next < end && leaps.len() < MAX_BUILT_SPOTS).then_some(next);
-        self.unbuilt_from.is_none()
+        self.is_built()
     }
 
     /// Catches up with the terrain.

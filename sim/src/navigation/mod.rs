@@ -12,6 +12,7 @@ mod tests;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use glam::Vec2;
 use serde::{Deserialize, Serialize};
@@ -31,6 +32,8 @@ use graph::{Graph, Walker};
 use search::Search;
 
 pub const WORKER: &str = "navigation";
+/// The longest that a match's start waits for its graph.
+const MAX_PREPARATION: Duration = Duration::from_secs(2);
 
 /// Asks for a bot's way to a point, or to as near it as can be reached.
 #[derive(Event, Clone, Debug, Serialize, Deserialize)]
@@ -62,23 +65,34 @@ impl Navigation {
         }
     }
 
-    pub fn run(&mut self, job: &mut Job, view: &View) {
-        let (Some(map), walker) = (&view.map, Walker::new(self.variables.read(), self.rate)) else {
-            return;
-        };
+    /// Builds the graph before the clock starts, so that this does not take a core from the first seconds.
+    pub fn prepare(&mut self, map: &Arc<Map>) {
+        let start = Instant::now();
+        while !self.work_toward(map) && start.elapsed() < MAX_PREPARATION {}
+    }
+
+    /// Builds a slice of that map's graph, and returns whether it is complete.
+    fn work_toward(&mut self, map: &Arc<Map>) -> bool {
+        let (walker, cache) = (
+            Walker::new(self.variables.read(), self.rate),
+            self.cache.as_deref(),
+        );
         self.graph.take_if(|(known, graph)| {
             !Arc::ptr_eq(known, map) || graph.walker.manner() != walker.manner()
         });
-        let graph = &mut self
-            .graph
-            .get_or_insert_with(|| {
-                (
-                    map.clone(),
-                    load(Solids::of(map), walker, self.cache.as_deref()),
-                )
-            })
-            .1;
-        build_on(graph, self.cache.as_deref());
+        let (_, graph) =
+            (self.graph).get_or_insert_with(|| (map.clone(), load(Solids::of(map), walker, cache)));
+        build_on(graph, cache);
+        graph.is_built()
+    }
+
+    pub fn run(&mut self, job: &mut Job, view: &View) {
+        if let Some(map) = &view.map {
+            self.work_toward(map);
+        }
+        let Some((_, graph)) = &mut self.graph else {
+            return;
+        };
         let mut is_current = false;
         job.receive(|job, question: Question<FindPath>| {
             if !std::mem::replace(&mut is_current, true) {

@@ -2,22 +2,19 @@
 
 use std::sync::Arc;
 
-use glam::{IVec2, Vec2};
 use tickwright::{ClientId, ObjectId};
 use tickwright_net::{
-    BitReader, BitWriter, Description, Each, Ghost, Malformed, MoveNumber, Pack, Part, Quantised,
-    Varint,
+    BitReader, BitWriter, Each, Ghost, Malformed, MoveNumber, Pack, Part, Quantised, Varint,
 };
 
-use crate::body::{Body, Heading, Kind, MIND, MOTION, VITALS};
-use crate::game::{Role, World};
+use crate::body::{Heading, MIND, MOTION, VITALS};
 use crate::rules::{Gun, Loot, Mood};
 use crate::terrain::PATCH_SIDE;
 
 /// The largest map, and a margin for what falls off it.
-const FARTHEST: f32 = 8256.0;
-const NEAREST: f32 = -64.0;
-const FASTEST: f32 = 255.0;
+pub(super) const FARTHEST: f32 = 8256.0;
+pub(super) const NEAREST: f32 = -64.0;
+pub(super) const FASTEST: f32 = 255.0;
 const POSITION: Each<Quantised> = Each(Quantised::new(NEAREST as f64, FARTHEST as f64, 1.0 / 32.0));
 const VELOCITY: Each<Quantised> = Each(Quantised::new(-FASTEST as f64, FASTEST as f64, 1.0 / 8.0));
 
@@ -123,151 +120,5 @@ impl Ghost for Patch {
         } else {
             <[u16; 2]>::describe()
         }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum AnyGhost {
-    Fighter(Fighter),
-    Projectile(Projectile),
-    Pickup(Pickup),
-    Score(Score),
-    Patch(Patch),
-}
-
-/// An object as the network is to show it.
-pub struct Appearance {
-    pub ghost: AnyGhost,
-    /// `None` for what everybody sees.
-    pub position: Option<Vec2>,
-    pub owner: Option<ClientId>,
-    pub is_private: bool,
-}
-
-impl Appearance {
-    #[inline]
-    pub fn of(world: &World, object: ObjectId) -> Option<Self> {
-        let body = world
-            .bodies
-            .get(object.index())
-            .filter(|body| body.id == object);
-        let role = body
-            .is_none_or(|body| body.kind == Kind::Player)
-            .then(|| world.roles.get(&object))
-            .flatten();
-        let (ghost, position) = match (body, role.copied()) {
-            (Some(body), Some(Role::Body(player))) => {
-                return Self::of_body(world, body, Some(player));
-            }
-            (Some(body), _) => return Self::of_body(world, body, None),
-            (None, Some(Role::Score(player))) => (
-                AnyGhost::Score(Score {
-                    player: Some(player),
-                    name: world.players.get(&player)?.name.clone(),
-                    kills: world.players.get(&player)?.kills,
-                }),
-                None,
-            ),
-            (None, Some(Role::Patch(corner))) => {
-                let patch = Patch {
-                    rows: world.terrain.patch(corner),
-                    corner: corner.as_u16vec2().into(),
-                };
-                (
-                    AnyGhost::Patch(patch),
-                    Some((corner + IVec2::splat(PATCH_SIDE as i32 / 2)).as_vec2()),
-                )
-            }
-            (None, _) => return None,
-        };
-        Some(Self {
-            ghost,
-            position,
-            owner: None,
-            is_private: false,
-        })
-    }
-
-    #[inline]
-    fn of_body(world: &World, body: &Body, player: Option<ClientId>) -> Option<Self> {
-        let Body {
-            is_present,
-            health,
-            gun,
-            shield,
-            shooter,
-            cause,
-            loot,
-            facing,
-            ..
-        } = *body;
-        let centre = body
-            .position()
-            .clamp(Vec2::splat(NEAREST), Vec2::splat(FARTHEST));
-        let (position, velocity) = (
-            centre.into(),
-            body.motion
-                .velocity
-                .clamp(Vec2::splat(-FASTEST), Vec2::splat(FASTEST))
-                .into(),
-        );
-        let ghost = match body.kind {
-            _ if !is_present && player.is_none() => return None,
-            Kind::Player | Kind::Bot => AnyGhost::Fighter(Fighter {
-                position,
-                velocity,
-                is_present,
-                life: body.life.0 as u8,
-                health,
-                gun,
-                shield,
-                mood: world.minds.get(body.id).mood(&world.rules),
-                facing,
-                player,
-            }),
-            Kind::Projectile => AnyGhost::Projectile(Projectile {
-                position,
-                velocity,
-                gun,
-                shooter,
-                cause,
-            }),
-            Kind::Loot | Kind::Prop => AnyGhost::Pickup(Pickup { position, loot }),
-            Kind::Free => return None,
-        };
-        Some(Self {
-            ghost,
-            position: Some(centre),
-            owner: player,
-            is_private: !is_present,
-        })
-    }
-}
-
-pub fn describe(world: &World, object: ObjectId, description: Description<'_>) {
-    let Some(Appearance {
-        ghost,
-        position,
-        owner,
-        is_private,
-    }) = Appearance::of(world, object)
-    else {
-        return;
-    };
-    let mut placement = match &ghost {
-        AnyGhost::Fighter(fighter) => description
-            .ghost(fighter)
-            .owner(owner)
-            .priority(if owner.is_some() { 4.0 } else { 2.0 }),
-        AnyGhost::Projectile(projectile) => description.ghost(projectile),
-        AnyGhost::Pickup(pickup) => description.ghost(pickup).priority(0.5),
-        AnyGhost::Score(score) => description.ghost(score),
-        AnyGhost::Patch(patch) => description.ghost(patch),
-    };
-    if is_private {
-        placement = placement.private();
-    }
-    if let Some(position) = position {
-        placement.at(position);
     }
 }

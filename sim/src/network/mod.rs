@@ -1,5 +1,6 @@
 //! The arena on the network: its schema, and the ways to join clients to a server.
 
+mod appearance;
 mod audit;
 pub mod ghosts;
 mod in_memory;
@@ -128,7 +129,9 @@ impl Setup {
             .max_connections(self.places as usize)
             .admit(move |_| stopping.refusal())
             .lane(lane)
-            .server(kernel, ghosts::describe)
+            .server(kernel, |world, object, description| {
+                appearance::draw(world, object, description)
+            })
     }
 
     fn timeout(&self) -> Duration {

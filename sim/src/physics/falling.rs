@@ -1,4 +1,4 @@
-//! Pickups that drop straight down, many at a time.
+//! Pickups that drop straight down or bounce straight up, many at a time.
 //!
 //! One body's steps are a chain of divisions, each waiting for the last. Here heights and speeds lie in arrays of their own,
 //! so the loops vectorise, and the blocks are tested once for the whole drop. Each body goes through the operations of
@@ -6,7 +6,7 @@
 
 use glam::Vec2;
 
-use super::movement::can_drop;
+use super::movement::is_shaft_clear;
 use crate::body::Motion;
 use crate::rules::Rules;
 use crate::terrain::Solids;
@@ -16,8 +16,8 @@ pub(super) const LANES: usize = 16;
 const MAX_TRAVEL: f32 = 1.0;
 
 #[inline]
-pub(super) fn is_dropping(motion: &Motion) -> bool {
-    !motion.is_on_floor && motion.velocity.x == 0.0 && motion.velocity.y >= 0.0
+pub(super) fn is_vertical(motion: &Motion) -> bool {
+    !motion.is_on_floor && motion.velocity.x == 0.0
 }
 
 /// By lane. A height of NaN stands for a body that is too fast.
@@ -25,29 +25,38 @@ pub(super) fn is_dropping(motion: &Motion) -> bool {
 pub(super) struct Drops {
     heights: [f32; LANES],
     speeds: [f32; LANES],
+    /// The highest that each has been.
+    tops: [f32; LANES],
 }
 
 impl Drops {
     #[inline]
     pub(super) fn set(&mut self, lane: usize, motion: &Motion) {
         (self.heights[lane], self.speeds[lane]) = (motion.position.y, motion.velocity.y);
+        self.tops[lane] = motion.position.y;
     }
 
     /// One step of each lane, as if there were no blocks.
     #[inline]
     pub(super) fn advance(&mut self, rules: &Rules, seconds: f32) {
         let (drag, gain) = (1.0 + rules.air_drag * seconds, rules.gravity * seconds);
-        for (height, speed) in self.heights.iter_mut().zip(&mut self.speeds) {
+        let lanes = self.heights.iter_mut().zip(&mut self.speeds);
+        for ((height, speed), top) in lanes.zip(&mut self.tops) {
             let slowed = *speed / drag;
             let travel = (slowed + gain / 2.0) * seconds;
             let (in_one, in_two) = (*height + travel, *height + travel / 2.0 + travel / 2.0);
-            let moved = if travel < 0.5 { in_one } else { in_two };
-            *height = if travel < MAX_TRAVEL { moved } else { f32::NAN };
+            let moved = if travel.abs() < 0.5 { in_one } else { in_two };
+            *height = if travel.abs() < MAX_TRAVEL {
+                moved
+            } else {
+                f32::NAN
+            };
             *speed = slowed + gain;
+            *top = if moved < *top { moved } else { *top };
         }
     }
 
-    /// What has become of the `motion` that [was dropping](is_dropping) in a lane, after one step or more. `None` if it may
+    /// What has become of the `motion` that [was vertical](is_vertical) in a lane, after one step or more. `None` if it may
     /// have met something.
     #[inline]
     pub(super) fn outcome(
@@ -57,9 +66,11 @@ impl Drops {
         solids: &Solids,
         rules: &Rules,
     ) -> Option<Motion> {
-        let position = Vec2::new(motion.position.x, self.heights[lane]);
-        can_drop(motion.position, position, solids).then(|| Motion {
-            position,
+        let (from, height) = (motion.position, self.heights[lane]);
+        let bottom = if height < from.y { from.y } else { height };
+        let top = (motion.velocity.y < 0.0).then_some(self.tops[lane]);
+        is_shaft_clear(from, top, bottom, solids).then(|| Motion {
+            position: from.with_y(height),
             velocity: Vec2::new(motion.velocity.x, self.speeds[lane]),
             jumps_left: motion.jumps_left.min(rules.jumps - 1),
             ..Motion::default()
@@ -85,7 +96,7 @@ fn a_drop_ends_where_its_single_steps_do() {
         };
         let motions = [(); LANES].map(|()| Motion {
             position: Vec2::new(rng.between(-1.0..size.x), rng.between(-1.0..size.y)),
-            velocity: Vec2::Y * rng.between(-20.0..100.0).max(0.0),
+            velocity: Vec2::Y * (rng.between(-40.0..100.0) * rng.below(4).min(1) as f32),
             jumps_left: rng.below(3) as u8,
             ..Motion::default()
         });

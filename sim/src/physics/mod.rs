@@ -2,9 +2,8 @@
 
 mod falling;
 pub mod movement;
+mod takers;
 mod targets;
-
-use std::ops::ControlFlow;
 
 use glam::IVec2;
 use rayon::prelude::*;
@@ -12,18 +11,18 @@ use serde::{Deserialize, Serialize};
 use tickwright::{Event, Job, JobOutput, ObjectId, Tick};
 
 use crate::audiences::MapScope;
-use crate::body::{Body, Kind, Life, Motion, Who};
-use crate::grid::Grid;
+use crate::body::{Body, Life, Motion, Mover, Who};
 use crate::mind::Mind;
 use crate::navigation::Stage;
-use crate::rules::{HALF_SIZE, Rate, Rules};
+use crate::rules::{Rate, Rules};
 use crate::terrain::Solids;
 use crate::variables::Variables;
-use crate::view::{self, View};
-use falling::{Drops, LANES, is_dropping};
+use crate::view::{self, Occupant, View};
+use falling::{Drops, LANES, is_vertical};
 use movement::Intent;
+use takers::Takers;
+use targets::Targets;
 pub use targets::entry_share;
-use targets::{CELL_SIZE, Targets};
 
 /// About 200 µs of work. It is fixed, so that nothing depends on the number of threads.
 const BODIES_PER_PART: usize = 2048;
@@ -44,10 +43,10 @@ pub struct Moved {
 
 impl Moved {
     /// For one that neither walks nor follows a path.
-    fn freely(body: &Body, motion: Motion) -> Self {
+    fn freely(Who { id, life }: Who, motion: Motion) -> Self {
         Self {
-            id: body.id,
-            life: body.life,
+            id,
+            life,
             motion,
             touched_wall: false,
             progress: Default::default(),
@@ -84,7 +83,7 @@ pub struct Physics {
     /// As they were when the job began.
     rules: Rules,
     targets: Targets,
-    players: Grid<Who>,
+    takers: Takers,
     /// The slots that this job looks at, as bits and as a list.
     due: Vec<u64>,
     slots: Vec<usize>,
@@ -97,7 +96,7 @@ impl Physics {
             rules: variables.read(),
             variables,
             targets: Targets::new(rate),
-            players: Grid::new(CELL_SIZE),
+            takers: Takers::new(),
             due: Vec::new(),
             slots: Vec::new(),
         }
@@ -106,83 +105,83 @@ impl Physics {
     pub fn run(&mut self, job: &mut Job, view: &View) {
         self.rules = self.variables.read();
         let now = job.view_tick();
-        self.players.rebuild(
-            view.players()
-                .map(|body| (body.position(), Who::from(body))),
-        );
+        self.takers.follow(view);
         self.targets.follow(view, now);
-        (view.index).find_restless(self.players.positions(), &mut self.due);
+        (view.index).find_restless(self.takers.players.positions(), &mut self.due);
         self.slots.clear();
         view::slots(&self.due).for_each(|slot| self.slots.push(slot));
         job.fan_out(self.slots.par_chunks(BODIES_PER_PART), |slots, out| {
-            for slots in slots.chunks(LANES) {
-                let bodies = slots.iter().map(|&slot| &view.bodies[slot]);
-                self.move_some(bodies, now, view, out);
-            }
+            (slots.chunks(LANES)).for_each(|slots| self.move_some(slots, now, view, out));
         });
     }
 
     /// `LANES` at most.
-    fn move_some<'a>(
-        &self,
-        bodies: impl Iterator<Item = &'a Body> + Clone,
-        now: Tick,
-        view: &View,
-        out: &mut JobOutput,
-    ) {
+    fn move_some(&self, slots: &[usize], now: Tick, view: &View, out: &mut JobOutput) {
         let solids = &view.terrain.solids;
         // Those that drop together have as many steps to make up as the first of them.
         let (mut drops, mut is_in_lane, mut since) = (Drops::default(), [false; LANES], None);
-        for (lane, body) in bodies.clone().enumerate() {
-            drops.set(lane, &body.motion);
-            is_in_lane[lane] = body.is_pickup()
-                && is_dropping(&body.motion)
-                && body.moved_to < now
-                && body.moved_to == *since.get_or_insert(body.moved_to);
+        for (lane, &slot) in slots.iter().enumerate() {
+            if view.index.occupant(slot) == Occupant::LoosePickup {
+                let Mover {
+                    motion, moved_to, ..
+                } = &view.pickups[slot];
+                drops.set(lane, motion);
+                is_in_lane[lane] = is_vertical(motion)
+                    && *moved_to < now
+                    && moved_to == since.get_or_insert(*moved_to);
+            }
         }
         for _ in since.unwrap_or(now).0..now.0 {
             drops.advance(&self.rules, self.rate.step_seconds());
         }
-        for (lane, body) in bodies.enumerate() {
-            match body.kind {
-                Kind::Bot => self.fall_and_walk(body, &view.minds.get(body.id), now, solids, out),
-                Kind::Projectile => self.fly(body, now, solids, out),
-                Kind::Loot | Kind::Prop => {
-                    if is_in_lane[lane]
-                        && let Some(motion) = drops.outcome(lane, &body.motion, solids, &self.rules)
-                    {
-                        out.emit(Moved::freely(body, motion));
-                    } else {
-                        self.fall_and_walk(body, &Mind::default(), now, solids, out);
-                    }
-                    self.offer(body, out);
+        for (lane, &slot) in slots.iter().enumerate() {
+            match view.index.occupant(slot) {
+                Occupant::Bot => {
+                    let (bot, elasticity) = (&view.bodies[slot], self.rules.bot_elasticity);
+                    let mind = &view.minds.get(bot.id);
+                    out.emit(self.fall_and_walk(bot.into(), mind, elasticity, now, solids));
                 }
-                Kind::Free | Kind::Player => {}
+                Occupant::Projectile => self.fly(&view.bodies[slot], now, solids, out),
+                Occupant::LoosePickup => {
+                    let pickup = &view.pickups[slot];
+                    if is_in_lane[lane]
+                        && let Some(motion) =
+                            drops.outcome(lane, &pickup.motion, solids, &self.rules)
+                    {
+                        out.emit(Moved::freely(pickup.who, motion));
+                    } else {
+                        self.tumble(*pickup, now, solids, out);
+                    }
+                    self.offer(pickup, out);
+                }
+                Occupant::RestingPickup => self.offer(&view.pickups[slot], out),
+                Occupant::Nothing | Occupant::Player => {}
             }
         }
     }
 
-    fn fall_and_walk(
-        &self,
-        body: &Body,
-        mind: &Mind,
-        now: Tick,
-        solids: &Solids,
-        out: &mut JobOutput,
-    ) {
-        let (mut motion, mut travel, mut touched_wall) = (body.motion, mind.travel, false);
-        let is_pickup = body.is_pickup();
-        if is_pickup && movement::is_at_rest(&motion, solids) {
+    fn tumble(&self, mut pickup: Mover, now: Tick, solids: &Solids, out: &mut JobOutput) {
+        if movement::is_at_rest(&pickup.motion, solids) {
             return;
         }
-        // A pickup whose floor has just gone did not move in the steps that were skipped for it.
-        let was_resting = is_pickup && motion.is_still();
-        let first = if was_resting {
-            now.0
-        } else {
-            body.moved_to.0 + 1
-        };
-        for tick in first..=now.0 {
+        // One whose floor has just gone did not move in the steps that were skipped for it.
+        if pickup.motion.is_still() {
+            pickup.moved_to = Tick(now.0 - 1);
+        }
+        let elasticity = self.rules.pickup_elasticity;
+        out.emit(self.fall_and_walk(pickup, &Mind::default(), elasticity, now, solids));
+    }
+
+    fn fall_and_walk(
+        &self,
+        mover: Mover,
+        mind: &Mind,
+        elasticity: f32,
+        now: Tick,
+        solids: &Solids,
+    ) -> Moved {
+        let (mut motion, mut travel, mut touched_wall) = (mover.motion, mind.travel, false);
+        for tick in mover.moved_to.0 + 1..now.0 + 1 {
             let intent = match travel.stage {
                 Stage::Free => Intent {
                     heading: mind.heading,
@@ -193,7 +192,7 @@ impl Physics {
             movement::advance(
                 &mut motion,
                 intent,
-                body.elasticity(&self.rules),
+                elasticity,
                 solids,
                 &self.rules,
                 self.rate.step_seconds(),
@@ -203,13 +202,11 @@ impl Physics {
                 break;
             }
         }
-        out.emit(Moved {
-            id: body.id,
-            life: body.life,
-            motion,
+        Moved {
             touched_wall,
             progress: (travel.serial, travel.stage),
-        });
+            ..Moved::freely(mover.who, motion)
+        }
     }
 
     fn fly(&self, body: &Body, now: Tick, solids: &Solids, out: &mut JobOutput) {
@@ -236,25 +233,16 @@ impl Physics {
             is_lost: !solids.contains(end),
             ..body.motion
         };
-        out.emit(Moved::freely(body, motion));
+        out.emit(Moved::freely(body.into(), motion));
     }
 
-    fn offer(&self, pickup: &Body, out: &mut JobOutput) {
-        let (centre, reach) = (pickup.position(), 2.0 * HALF_SIZE);
-        self.players.search(
-            centre - reach,
-            centre + reach,
-            pickup.id.index(),
-            |player| {
-                if !movement::overlap(player.position, centre) {
-                    return ControlFlow::Continue(());
-                }
-                out.emit(Reached {
-                    pickup: pickup.into(),
-                    player: player.item,
-                });
-                ControlFlow::Break(())
-            },
-        );
+    #[inline]
+    fn offer(&self, pickup: &Mover, out: &mut JobOutput) {
+        if let Some(player) = self.takers.of(pickup.who, pickup.motion.position) {
+            out.emit(Reached {
+                pickup: pickup.who,
+                player,
+            });
+        }
     }
 }

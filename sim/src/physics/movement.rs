@@ -68,6 +68,7 @@ pub fn advance(
 }
 
 /// Whether `advance` would change nothing without an intent.
+#[inline]
 pub fn is_at_rest(motion: &Motion, solids: &Solids) -> bool {
     motion.is_still() && has_floor(motion.position, solids)
 }
@@ -82,13 +83,15 @@ pub fn overlap(one: Vec2, other: Vec2) -> bool {
     (one - other).abs().cmplt(2.0 * HALF_SIZE).all()
 }
 
-/// Whether a box can go straight down from one place to another, inside the map and meeting no block.
+/// Whether a box at `from` can go straight up to the height `top`, if it rises, and straight down to `bottom`, inside
+/// the map and meeting no block.
 #[inline]
-pub fn can_drop(from: Vec2, to: Vec2, solids: &Solids) -> bool {
-    let row_under = |position: Vec2| floor(position.y + (HALF_SIZE.y + SKIN));
-    solids.contains(from)
-        && solids.contains(to)
-        && !(row_under(from)..row_under(to) + 1).any(|row| blocks_line(from, 1, row, solids))
+pub fn is_shaft_clear(from: Vec2, top: Option<f32>, bottom: f32, solids: &Solids) -> bool {
+    let reach = HALF_SIZE.y + SKIN;
+    let first = top.map_or(from.y + reach, |top| top - reach);
+    solids.contains(from.with_y(top.unwrap_or(from.y)))
+        && solids.contains(from.with_y(bottom))
+        && !(floor(first)..floor(bottom + reach) + 1).any(|row| blocks_line(from, 1, row, solids))
 }
 
 /// The blocks under a box's two lower corners.
@@ -112,10 +115,16 @@ fn steer(speed: f32, heading: Heading, is_on_floor: bool, rules: &Rules, seconds
 /// Moves half a block at a time, so that nothing tunnels. Returns, by axis, whether it was stopped.
 #[inline]
 fn slide(position: &mut Vec2, travel: Vec2, solids: &Solids) -> [bool; 2] {
-    // Further than this is out of any map.
-    let travel = travel / (travel.abs().max_element() / 16_384.0).max(1.0);
-    let pieces = (travel.abs().max_element() * 2.0) as u32 + 1;
-    let (piece, mut is_stopped) = (travel / pieces as f32, [false; 2]);
+    let (piece, pieces) = match travel.abs().max_element() {
+        ..0.5 => (travel, 1),
+        furthest => {
+            // Further than this is out of any map.
+            let travel = travel / (furthest / 16_384.0).max(1.0);
+            let pieces = (travel.abs().max_element() * 2.0) as u32 + 1;
+            (travel / pieces as f32, pieces)
+        }
+    };
+    let mut is_stopped = [false; 2];
     for _ in 0..pieces {
         for axis in 0..2 {
             if !is_stopped[axis] && piece[axis] != 0.0 {

@@ -6,6 +6,7 @@ mod steward;
 mod warm_up;
 
 use std::ops::ControlFlow;
+use std::sync::Arc;
 
 use tickwright::{FaultPolicy, Kernel, Pacer, Trace, WorkerTask};
 use tickwright_inspect::Inspector;
@@ -45,7 +46,7 @@ impl Server {
     pub fn start(options: Options, door: Door, host: &Host) -> Result<Self, Failure> {
         files::check_paths(&options)?;
         let (map, game, printer) = (
-            files::load_map(&options)?,
+            Arc::new(files::load_map(&options)?),
             &options.game,
             host.output.printer.of_match(options.number),
         );
@@ -70,6 +71,8 @@ impl Server {
             free_for_all: game.free_for_all,
         };
         let fighters = (setup.fixed_bots.unwrap_or(0) + 2 * options.clients()) as usize;
+        // A save brings its own map, and a fleet's start would wait once for each match.
+        let prepares = options.load.is_none() && !matches!(door, Door::Lockstep | Door::Line(..));
         let mut parts = ServerParts {
             variables,
             views: kernel.add_views(modes::VIEW_READERS, view::fill)?,
@@ -78,6 +81,7 @@ impl Server {
                 * LANE_BYTES_PER_BODY)
                 .max(64 << 10),
             cache: game.cache(),
+            map_to_prepare: prepares.then(|| map.clone()),
             is_lockstep: matches!(door, Door::Lockstep),
             tasks: matches!(door, Door::Line(..)).then(Vec::new),
             door: Some(door),

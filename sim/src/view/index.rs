@@ -4,10 +4,12 @@
 //! pickup costs nothing until a player touches it or its floor goes.
 
 use std::iter::successors;
+use std::mem;
 use std::num::NonZero;
 
 use glam::{IVec2, Vec2};
 
+use super::grown_to;
 use super::resting::Resting;
 use crate::body::{Body, Kind};
 use crate::physics::movement::{floor_under, has_floor, is_at_rest, overlap};
@@ -16,51 +18,94 @@ use crate::terrain::Solids;
 
 const WORD_BITS: usize = u64::BITS as usize;
 
+/// What is present in a slot.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Occupant {
+    #[default]
+    Nothing,
+    Player,
+    Bot,
+    Projectile,
+    LoosePickup,
+    RestingPickup,
+}
+
 #[derive(Default)]
 pub struct Index {
+    occupants: Vec<Occupant>,
     /// These two have a bit for each slot.
     fighters: Vec<u64>,
     /// What physics has to move.
-    movers: Vec<u64>,
+    moving: Vec<u64>,
     resting: Resting,
 }
 
 #[inline]
 fn set_bit(words: &mut Vec<u64>, slot: usize, is_set: bool) {
-    let (word, bit) = (slot / WORD_BITS, slot % WORD_BITS);
-    if word >= words.len() {
-        words.resize(word + 1, 0);
-    }
-    words[word] = words[word] & !(1 << bit) | u64::from(is_set) << bit;
+    let (word, bit) = (grown_to(words, slot / WORD_BITS), slot % WORD_BITS);
+    *word = *word & !(1 << bit) | u64::from(is_set) << bit;
 }
 
 impl Index {
-    #[inline]
+    #[inline(always)]
     pub fn set(&mut self, slot: usize, body: &Body, solids: &Solids) {
-        let rests = body.is_present && body.is_pickup() && is_at_rest(&body.motion, solids);
-        self.resting.remove(slot);
-        if rests {
-            self.resting.insert(slot, body.position());
+        let occupant = match body.kind {
+            _ if !body.is_present => Occupant::Nothing,
+            Kind::Free => Occupant::Nothing,
+            Kind::Player => Occupant::Player,
+            Kind::Bot => Occupant::Bot,
+            Kind::Projectile => Occupant::Projectile,
+            Kind::Loot | Kind::Prop if is_at_rest(&body.motion, solids) => Occupant::RestingPickup,
+            Kind::Loot | Kind::Prop => Occupant::LoosePickup,
+        };
+        // One at rest may have come to lie elsewhere.
+        if self.occupants.get(slot) != Some(&occupant) || occupant == Occupant::RestingPickup {
+            self.replace(slot, occupant, body.position());
         }
-        let is_physical = body.is_present && !matches!(body.kind, Kind::Free | Kind::Player);
-        set_bit(&mut self.fighters, slot, body.is_fighter());
-        set_bit(&mut self.movers, slot, is_physical && !rests);
+    }
+
+    fn replace(&mut self, slot: usize, new: Occupant, position: Vec2) {
+        use Occupant::*;
+        if mem::replace(grown_to(&mut self.occupants, slot), new) == RestingPickup {
+            self.resting.remove(slot);
+        }
+        if new == RestingPickup {
+            self.resting.insert(slot, position);
+        }
+        set_bit(&mut self.fighters, slot, matches!(new, Player | Bot));
+        set_bit(
+            &mut self.moving,
+            slot,
+            matches!(new, Bot | Projectile | LoosePickup),
+        );
+    }
+
+    pub fn truncate(&mut self, slots: usize) {
+        for slot in slots..self.occupants.len() {
+            self.replace(slot, Occupant::Nothing, Vec2::ZERO);
+        }
+        self.occupants.truncate(slots);
+    }
+
+    #[inline]
+    pub fn occupant(&self, slot: usize) -> Occupant {
+        self.occupants[slot]
     }
 
     /// Wakes the pickups that have lost their floor with that block, or with `None` in any way.
     pub fn undermine(&mut self, block: Option<IVec2>, solids: &Solids) {
-        let falls = |&(slot, position): &(u32, Vec2)| {
-            (!has_floor(position, solids)).then_some(slot as usize)
-        };
+        let falls = |&&(_, position): &&(u32, Vec2)| !has_floor(position, solids);
         let falling = match block {
-            Some(block) => {
-                Vec::from_iter(self.resting.over(block - IVec2::X, block).filter_map(falls))
-            }
-            None => Vec::from_iter(self.resting.all().filter_map(falls)),
+            Some(block) => Vec::from_iter(
+                self.resting
+                    .over(block - IVec2::X, block)
+                    .filter(falls)
+                    .copied(),
+            ),
+            None => Vec::from_iter(self.resting.all().filter(falls).copied()),
         };
-        for slot in falling {
-            self.resting.remove(slot);
-            set_bit(&mut self.movers, slot, true);
+        for (slot, position) in falling {
+            self.replace(slot as usize, Occupant::LoosePickup, position);
         }
     }
 
@@ -68,9 +113,9 @@ impl Index {
         slots(&self.fighters)
     }
 
-    /// Replaces `due` with a bit for each mover, and for each pickup at rest that a player touches.
+    /// Replaces `due` with a bit for each body that moves, and for each pickup at rest that a player touches.
     pub fn find_restless(&self, players: impl Iterator<Item = Vec2>, due: &mut Vec<u64>) {
-        due.clone_from(&self.movers);
+        due.clone_from(&self.moving);
         // With a margin for rounding.
         let reach = 2.01 * HALF_SIZE;
         for player in players {
@@ -131,7 +176,7 @@ fn exactly_the_pickups_that_fall_or_are_touched_are_restless() {
         }
         let (players, mut due) = ([(); 100].map(|()| point()), Vec::new());
         let is_restless = |&slot: &usize| {
-            let motion = &view.bodies[slot].motion;
+            let motion = &view.pickups[slot].motion;
             !is_at_rest(motion, &terrain.solids)
                 || (players.iter()).any(|&player| overlap(player, motion.position))
         };

@@ -8,13 +8,13 @@ use std::sync::Arc;
 use glam::Vec2;
 use tickwright::{Missing, ObjectId, Tick};
 
-use crate::body::{Body, Kind};
+use crate::body::{Body, Kind, Mover};
 use crate::game::World;
 use crate::map::Map;
 use crate::mind::Minds;
 use crate::terrain::{Terrain, TerrainCopy};
 use index::Index;
-pub use index::slots;
+pub use index::{Occupant, slots};
 
 #[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Shot {
@@ -25,8 +25,9 @@ pub struct Shot {
 
 #[derive(Default)]
 pub struct View {
-    /// By slot.
+    /// These two are by slot. `index` tells which has it, and the other's entry is stale or missing.
     pub bodies: Vec<Body>,
+    pub pickups: Vec<Mover>,
     /// Up to date only where a body is a bot.
     pub minds: Minds,
     pub index: Index,
@@ -41,12 +42,13 @@ pub struct View {
 
 impl View {
     /// The terrain must be there already.
-    #[inline]
+    #[inline(always)]
     pub fn set(&mut self, slot: usize, body: &Body) {
-        self.bodies
-            .resize(self.bodies.len().max(slot + 1), Body::default());
         self.index.set(slot, body, &self.terrain.solids);
-        self.bodies[slot] = *body;
+        match body.is_pickup() {
+            true => *grown_to(&mut self.pickups, slot) = body.into(),
+            false => *grown_to(&mut self.bodies, slot) = *body,
+        }
     }
 
     fn follow(&mut self, terrain: &Terrain) {
@@ -66,14 +68,20 @@ impl View {
     }
 }
 
+#[inline(always)]
+fn grown_to<T: Default>(items: &mut Vec<T>, index: usize) -> &mut T {
+    if index >= items.len() {
+        items.resize_with(index + 1, T::default);
+    }
+    &mut items[index]
+}
+
 pub fn fill(world: &World, view: &mut View, missing: Missing<'_>) {
     view.follow(&world.terrain);
     // A load may have brought a smaller world.
-    for slot in world.bodies.len()..view.bodies.len() {
-        view.set(slot, &Body::default());
-    }
-    view.bodies.truncate(world.bodies.len());
+    view.index.truncate(world.bodies.len());
     for slot in missing.take_while(|slot| slot.index < world.bodies.len()) {
+        world.look_past(slot.index);
         let body = &world.bodies[slot.index];
         view.set(slot.index, body);
         if body.kind == Kind::Bot {
@@ -85,4 +93,24 @@ pub fn fill(world: &World, view: &mut View, missing: Missing<'_>) {
     view.free_for_all = world.setup.free_for_all;
     view.shots.clear();
     view.shots.extend(&world.shots);
+}
+
+#[test]
+fn a_slot_shows_only_its_latest_body_and_none_once_the_world_has_shrunk() {
+    let mut view = View::default();
+    for (health, kind) in (1..).zip([Kind::Bot, Kind::Prop, Kind::Bot]) {
+        let body = Body {
+            kind,
+            health,
+            is_present: true,
+            ..Body::default()
+        };
+        view.set(70, &body);
+        let seen = Vec::from_iter(view.fighters().map(|body| body.health));
+        assert_eq!(seen, Vec::from_iter((kind == Kind::Bot).then_some(health)));
+    }
+    view.index.truncate(70);
+    let mut due = Vec::new();
+    view.index.find_restless([].into_iter(), &mut due);
+    assert_eq!((view.fighters().count(), slots(&due).count()), (0, 0));
 }

@@ -55,6 +55,7 @@ impl Match {
                 .into(),
             lane_bytes: 64 << 10,
             cache: None,
+            map_to_prepare: None,
             door: None,
             is_lockstep: true,
             tasks: None,
@@ -79,7 +80,7 @@ impl Match {
             props,
             free_for_all: false,
         };
-        let world = install(&mut kernel, map, setup, parts.variables).unwrap();
+        let world = install(&mut kernel, map.into(), setup, parts.variables).unwrap();
         (0..players).for_each(|peer| kernel.publish(Joined(ClientId(peer))).unwrap());
         let (predictor, lag, sent, send_rate, said) = Default::default();
         let mut started = Self {
