@@ -53,14 +53,18 @@ fn a_full_server_refuses_until_a_place_is_free_and_never_reuses_an_id() {
     }
 }
 
+fn connect_with_short_timeout(protocol: Protocol) -> (Server, [End; 2]) {
+    let (server, transport) =
+        Server::start(protocol, SocketConfig::default().idle_timeout(ms(1500)));
+    let mut ends = [transport, server.client(protocol)].map(End::new);
+    drive(&mut ends, all_have_events(1));
+    (server, ends)
+}
+
 #[test]
 fn a_silent_peer_times_out() {
     for protocol in PROTOCOLS {
-        let (server, transport) =
-            Server::start(protocol, SocketConfig::default().idle_timeout(ms(1500)));
-        let mut ends = [transport, server.client(protocol)].map(End::new);
-        drive(&mut ends, all_have_events(1));
-        let [listener, _no_longer_driven] = ends;
+        let (_, [listener, _no_longer_driven]) = connect_with_short_timeout(protocol);
         let mut alone = [listener];
         drive(&mut alone, all_have_events(2));
         assert_eq!(
@@ -73,11 +77,7 @@ fn a_silent_peer_times_out() {
 #[test]
 fn a_silent_peer_times_out_beside_a_busy_one() {
     for protocol in PROTOCOLS {
-        let (server, transport) =
-            Server::start(protocol, SocketConfig::default().idle_timeout(ms(1500)));
-        let mut ends = [transport, server.client(protocol)].map(End::new);
-        drive(&mut ends, all_have_events(1));
-        let [listener, _no_longer_driven] = ends;
+        let (server, [listener, _no_longer_driven]) = connect_with_short_timeout(protocol);
         let mut ends = [listener, End::new(server.client(protocol))];
         drive(&mut ends, all_have_events(1));
         drive(&mut ends, |[listener, busy]| {
