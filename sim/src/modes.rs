@@ -98,7 +98,7 @@ pub fn ai(kernel: &mut Kernel<World>, parts: &mut ServerParts) -> Result<(), Fai
         parts.cache.clone(),
     );
     if let Some(map) = &parts.map_to_prepare {
-        navigation.prepare(map);
+        navigation.prepare(map, navigation::MAX_PREPARATION);
     }
     parts.add_worker(kernel, "ai", move |job, view| ai.run(job, view))?;
     parts.add_worker(kernel, navigation::WORKER, move |job, view| {

@@ -33,7 +33,7 @@ use search::Search;
 
 pub const WORKER: &str = "navigation";
 /// The longest that a match's start waits for its graph.
-const MAX_PREPARATION: Duration = Duration::from_secs(2);
+pub const MAX_PREPARATION: Duration = Duration::from_secs(2);
 
 /// Asks for a bot's way to a point, or to as near it as can be reached.
 #[derive(Event, Clone, Debug, Serialize, Deserialize)]
@@ -66,9 +66,9 @@ impl Navigation {
     }
 
     /// Builds the graph before the clock starts, so that this does not take a core from the first seconds.
-    pub fn prepare(&mut self, map: &Arc<Map>) {
+    pub fn prepare(&mut self, map: &Arc<Map>, limit: Duration) {
         let start = Instant::now();
-        while !self.work_toward(map) && start.elapsed() < MAX_PREPARATION {}
+        while !self.work_toward(map) && start.elapsed() < limit {}
     }
 
     /// Builds a slice of that map's graph, and returns whether it is complete.

@@ -247,14 +247,7 @@ fn a_prepared_graph_serves_its_map_and_no_other() {
     let variables = Variables::add(&mut tickwright::Kernel::<()>::builder().build().unwrap());
     let mut navigation = Navigation::new(Rate { hertz: 60 }, variables.unwrap(), None);
     let [map, other] = [(); 2].map(|()| Arc::new(Map::built_in().unwrap()));
-    // More than once only on a machine that is too busy for the time limit.
-    while !navigation
-        .graph
-        .as_ref()
-        .is_some_and(|(_, it)| it.is_built())
-    {
-        navigation.prepare(&map);
-    }
+    navigation.prepare(&map, Duration::from_secs(60));
     assert!(navigation.work_toward(&map));
     assert!(!navigation.work_toward(&other));
 }
