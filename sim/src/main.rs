@@ -15,6 +15,7 @@ mod audiences;
 mod avatar;
 mod blocks;
 mod body;
+mod by_slot;
 mod check;
 mod chores;
 mod cli;

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use tickwright::{ObjectId, Tick};
 
 use crate::body::Heading;
+use crate::by_slot::grown_to;
 use crate::navigation::Travel;
 use crate::rules::{Mood, Rules, Sense};
 
@@ -56,9 +57,6 @@ impl Minds {
 
     #[inline]
     pub fn slot_mut(&mut self, slot: usize) -> &mut Mind {
-        if slot >= self.0.len() {
-            self.0.resize(slot + 1, Mind::default());
-        }
-        &mut self.0[slot]
+        grown_to(&mut self.0, slot)
     }
 }

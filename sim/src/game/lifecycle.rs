@@ -8,6 +8,7 @@ use tickwright::{
 use super::announcements::{Fell, announce};
 use super::{Cx, World, bots, on_the_map, players, routes};
 use crate::body::{Body, Kind, Life, MIND, MOTION, Motion, Who};
+use crate::by_slot::grown_to;
 use crate::mind::Mind;
 use crate::physics::Moved;
 use crate::rules::Loot;
@@ -74,9 +75,7 @@ pub(super) fn land_movement(cx: &mut Cx<'_>, moved: &Moved) {
 /// Makes an object for `body`. `None` at the kernel's limit, which counts the refusal.
 pub(super) fn add(cx: &mut Cx<'_>, body: Body) -> Option<ObjectId> {
     let (id, moved_to) = (cx.create_object().ok()?, cx.tick());
-    let bodies = &mut cx.world.bodies;
-    bodies.resize(bodies.len().max(id.index() + 1), Body::default());
-    bodies[id.index()] = Body {
+    *grown_to(&mut cx.world.bodies, id.index()) = Body {
         id,
         moved_to,
         ..body

@@ -77,6 +77,9 @@ pub fn has_floor(position: Vec2, solids: &Solids) -> bool {
     (floor_under(position).into_iter()).any(|block| solids.is_solid(block))
 }
 
+/// How far apart two boxes that [`overlap`] can be, with a margin for rounding.
+pub const OVERLAP_REACH: Vec2 = Vec2::new(2.01 * HALF_SIZE.x, 2.01 * HALF_SIZE.y);
+
 /// Whether the boxes at two places do.
 #[inline]
 pub fn overlap(one: Vec2, other: Vec2) -> bool {

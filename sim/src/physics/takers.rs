@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use glam::{IVec2, Vec2};
 
-use super::movement::overlap;
+use super::movement::{OVERLAP_REACH, overlap};
 use super::targets::CELL_SIZE;
 use crate::body::Who;
 use crate::grid::Grid;
@@ -43,8 +43,8 @@ impl Takers {
     pub(super) fn follow(&mut self, view: &View) {
         (self.players).rebuild(view.players().map(|body| (body.position(), body.into())));
         self.near.fill(0);
-        // With a margin for rounding. It spans two cells at most.
-        let reach = 2.01 * HALF_SIZE;
+        // It spans two cells at most.
+        let reach = OVERLAP_REACH;
         for player in self.players.positions() {
             for corner in [
                 reach,
@@ -83,7 +83,7 @@ impl Takers {
 fn a_pickup_has_a_taker_exactly_when_a_player_overlaps_it() {
     use crate::body::{Body, Kind};
 
-    const { assert!(2.01 * HALF_SIZE.x < 1.0 && 2.01 * HALF_SIZE.y < 1.0) };
+    const { assert!(OVERLAP_REACH.x < 1.0 && OVERLAP_REACH.y < 1.0) };
     let (mut rng, mut view, mut takers) = (tickwright::Rng::new(1), View::default(), Takers::new());
     let mut within = |size: f32| Vec2::new(rng.between(-size..size), rng.between(-size..size));
     let mut taken = 0;

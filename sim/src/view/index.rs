@@ -9,11 +9,10 @@ use std::num::NonZero;
 
 use glam::{IVec2, Vec2};
 
-use super::grown_to;
 use super::resting::Resting;
 use crate::body::{Body, Kind};
-use crate::physics::movement::{floor_under, has_floor, is_at_rest, overlap};
-use crate::rules::HALF_SIZE;
+use crate::by_slot::grown_to;
+use crate::physics::movement::{OVERLAP_REACH, floor_under, has_floor, is_at_rest, overlap};
 use crate::terrain::Solids;
 
 const WORD_BITS: usize = u64::BITS as usize;
@@ -116,10 +115,9 @@ impl Index {
     /// Replaces `due` with a bit for each body that moves, and for each pickup at rest that a player touches.
     pub fn find_restless(&self, players: impl Iterator<Item = Vec2>, due: &mut Vec<u64>) {
         due.clone_from(&self.moving);
-        // With a margin for rounding.
-        let reach = 2.01 * HALF_SIZE;
         for player in players {
-            let [first, last] = [-reach, reach].map(|corner| floor_under(player + corner)[0]);
+            let [first, last] =
+                [-OVERLAP_REACH, OVERLAP_REACH].map(|corner| floor_under(player + corner)[0]);
             (self.resting.over(first, last))
                 .filter(|&&(_, position)| overlap(player, position))
                 .for_each(|&(slot, _)| set_bit(due, slot as usize, true));

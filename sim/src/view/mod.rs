@@ -9,6 +9,7 @@ use glam::Vec2;
 use tickwright::{Missing, ObjectId, Tick};
 
 use crate::body::{Body, Kind, Mover};
+use crate::by_slot::grown_to;
 use crate::game::World;
 use crate::map::Map;
 use crate::mind::Minds;
@@ -66,14 +67,6 @@ impl View {
     pub fn players(&self) -> impl Iterator<Item = &Body> {
         self.fighters().filter(|body| body.kind == Kind::Player)
     }
-}
-
-#[inline(always)]
-fn grown_to<T: Default>(items: &mut Vec<T>, index: usize) -> &mut T {
-    if index >= items.len() {
-        items.resize_with(index + 1, T::default);
-    }
-    &mut items[index]
 }
 
 pub fn fill(world: &World, view: &mut View, missing: Missing<'_>) {

@@ -3,6 +3,7 @@
 use foldhash::HashMap;
 use glam::{I16Vec2, IVec2, Vec2};
 
+use crate::by_slot::grown_to;
 use crate::physics::movement::floor_under;
 
 /// A cell is one row high, and this many blocks wide.
@@ -28,8 +29,7 @@ impl Resting {
     pub(super) fn insert(&mut self, slot: usize, position: Vec2) {
         let cell = cell_of(floor_under(position)[0]);
         let pickups = self.cells.entry(cell).or_default();
-        self.places.resize(self.places.len().max(slot + 1), None);
-        self.places[slot] = Some((cell, pickups.len() as u32));
+        *grown_to(&mut self.places, slot) = Some((cell, pickups.len() as u32));
         pickups.push((slot as u32, position));
     }
 
