@@ -29,6 +29,7 @@ impl<'a> StepOutput<'a> {
     }
 
     /// The objects that were marked, as in [`Kernel::changes`].
+    #[inline]
     pub fn changes(&self) -> &'a [Change] {
         if self.has_collapsed {
             self.objects.changes()

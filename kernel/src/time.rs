@@ -31,6 +31,7 @@ pub struct Tick(pub u64);
 
 impl Tick {
     /// The steps from `earlier` to this one, or zero if it is not earlier.
+    #[inline]
     pub const fn since(self, earlier: Tick) -> Ticks {
         Ticks(self.0.saturating_sub(earlier.0))
     }

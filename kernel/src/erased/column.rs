@@ -5,6 +5,7 @@ use std::mem::{self, ManuallyDrop};
 use std::ptr;
 
 use super::reader::PREFETCH_WORDS;
+use super::records::copy_bytes;
 use super::{Kind, Reader};
 use crate::Event;
 use crate::platform::prefetch;
@@ -124,8 +125,8 @@ impl Column {
                 && (ptr::eq(column.kind, kind) || column.adopt(kind))
             {
                 let index = column.append();
-                // Constant sizes for the usual events: no `memcpy` call, and the next record's
-                // address does not have to wait for this one's size to load.
+                // Constant sizes for the usual events, so that the next record's address does not
+                // have to wait for this one's size to load.
                 let mut copy = |bytes: usize, words| {
                     let (record, place) = (
                         reader.pass(words),
@@ -135,7 +136,7 @@ impl Column {
                     prefetch(place.wrapping_add(64));
                     // SAFETY: the record holds an event of the column's type, which passing it made
                     // ours, and `append` made room at `index`.
-                    unsafe { ptr::copy_nonoverlapping(record.add(1).cast(), place, bytes) };
+                    unsafe { copy_bytes(record.add(1).cast(), place, bytes) };
                 };
                 // Tested first, since the `match` compiles to an indirect jump.
                 if kind.size_bytes == 16 {

@@ -68,6 +68,7 @@ impl Kind {
         self.key
     }
 
+    #[inline(always)]
     pub(crate) fn record_words(&self) -> usize {
         self.record_words
     }

@@ -271,7 +271,7 @@ unsafe impl Records for Raw<'_> {
                 body.cast::<u64>().write(scope);
                 body = body.add(1);
             }
-            copy_bytes(self.bytes, body.cast());
+            copy_bytes(self.bytes.as_ptr(), body.cast(), self.bytes.len());
         }
     }
 
@@ -282,10 +282,9 @@ unsafe impl Records for Raw<'_> {
 /// Calling `memcpy` would cost more than a small event's whole push.
 ///
 /// # Safety
-/// `to` has room for the bytes, elsewhere.
+/// That of [`ptr::copy_nonoverlapping`].
 #[inline(always)]
-unsafe fn copy_bytes(from: &[u8], to: *mut u8) {
-    let (from, len) = (from.as_ptr(), from.len());
+pub(super) unsafe fn copy_bytes(from: *const u8, to: *mut u8, len: usize) {
     // SAFETY: each copy lies within the first `len` bytes of both. Those of a pair may overlap.
     unsafe {
         let copy = |at: usize, bytes| ptr::copy_nonoverlapping(from.add(at), to.add(at), bytes);
