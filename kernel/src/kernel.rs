@@ -21,8 +21,8 @@ use crate::workers::{Threads, Workers};
 use crate::{
     Audience, Change, ClockId, Context, Error, Event, EventSet, Expiry, InScope, Job,
     KernelBuilder, Lane, LaneConfig, Lanes, Marker, Missing, RawEventConfig, RawEventType, Refused,
-    Scope, ScopeId, Stats, StatsReader, TimerConfig, TimerKind, Views, WorkerConfig, WorkerId,
-    WorkerTask,
+    Scope, ScopeId, Stats, StatsReader, TimerConfig, TimerKind, ViewConfig, Views, WorkerConfig,
+    WorkerId, WorkerTask,
 };
 
 /// The simulation's heartbeat, for a host whose own data is a `W`.
@@ -268,9 +268,9 @@ impl<W: 'static> Kernel<W> {
         self.core.objects.changes()
     }
 
-    /// Starts a series of views for 1 to 254 `readers`, workers included.
+    /// Starts a series of views, for a number of readers or as a [`ViewConfig`] says.
     ///
-    /// At the end of each step, `fill` brings a recycled `V` up to date, told which objects it is
+    /// To publish one at the end of a step, `fill` brings a recycled `V` up to date, told which objects it is
     /// [`Missing`]. There are two buffers more than readers, so publishing never waits, and once
     /// all have been filled it allocates only if `fill` does.
     ///
@@ -278,11 +278,11 @@ impl<W: 'static> Kernel<W> {
     /// [`Error::OutOfRange`].
     pub fn add_views<V: Default + Send + Sync + 'static>(
         &mut self,
-        readers: usize,
+        config: impl Into<ViewConfig>,
         fill: impl FnMut(&W, &mut V, Missing<'_>) + Send + 'static,
     ) -> Result<Views<V>, Error> {
         let (lanes, objects) = (self.lanes.clone(), &mut self.core.objects);
-        views::add(&mut self.publishers, lanes, readers, objects, fill)
+        views::add(&mut self.publishers, lanes, config.into(), objects, fill)
     }
 
     /// Adds a worker on a thread of its own.

@@ -182,7 +182,7 @@ pub use time::{Delay, Tick, Ticks, Time};
 pub use timers::{
     EndReason, EndedTimer, Expiry, PendingTimer, TimeAway, TimerConfig, TimerId, TimerKind,
 };
-pub use views::{Missing, MissingSlot, ViewReader, Views};
+pub use views::{Missing, MissingSlot, ViewConfig, ViewReader, Views};
 pub use workers::{Job, JobOutput, Worker, WorkerConfig, WorkerId, WorkerTask};
 
 /// For the derive macros, `tickwright-net` and `tickwright-capi` only.

@@ -21,8 +21,8 @@ impl<W: 'static> Kernel<W> {
     /// 2. Expires due timers, up to the cap.
     /// 3. Runs the modules.
     /// 4. Collapses the dirty list into [`changes`](Self::changes).
-    /// 5. Flushes the outbox and the bridges, publishes the views, feeds the tap, starts idle workers, and
-    ///    publishes the statistics.
+    /// 5. Flushes the outbox and the bridges, publishes the views, starts idle workers and feeds the tap, and
+    ///    publishes the statistics. Lockstep workers start after the tap, and the others before.
     ///
     /// Events raised in phases 1 to 3 are delivered before that phase ends, within the cascade
     /// budget. A step takes no lock, waits for nobody but lockstep workers, and once warm allocates
@@ -148,11 +148,12 @@ impl<W: 'static> Kernel<W> {
     fn phase_views(&mut self, world: &mut W, is_replayed: bool) {
         zone!(self.core.zones, Phase, self.core.tick, "views");
         self.flush_outlets();
-        // Views take long to fill, so the threads that the tap and the jobs wake must not take the tick's core
-        // before. Jobs follow the tap, since a lockstep worker may read what it hands over.
+        // Views take long to fill, so the threads that the jobs and the tap wake must not take the tick's core
+        // before. A lockstep job follows the tap, since it may read what that hands over.
         self.publish_views(world, is_replayed);
+        self.start_workers(false, is_replayed);
         self.feed_tap(world, true);
-        self.start_workers(is_replayed);
+        self.start_workers(true, is_replayed);
         self.core.objects.forget_renewed();
         self.core.views_are_outdated = is_replayed;
     }
@@ -210,21 +211,21 @@ impl<W: 'static> Kernel<W> {
 
     fn publish_views(&mut self, world: &mut W, is_replayed: bool) {
         let cx = &mut Context::new(world, &mut self.core);
-        for publisher in &mut self.publishers {
+        for (index, publisher) in self.publishers.iter_mut().enumerate() {
             if !cx.core.halted && !is_replayed {
-                publisher.publish(cx);
+                publisher.publish(cx, self.workers.has_idle(index));
             }
         }
     }
 
-    fn start_workers(&mut self, is_replayed: bool) {
+    fn start_workers(&mut self, lockstep: bool, is_replayed: bool) {
         let core = &mut self.core;
         if is_replayed {
             (core.mailboxes.iter_mut().flatten()).for_each(|mail| mail.clear());
         } else if !core.halted {
             for (index, publisher) in self.publishers.iter().enumerate() {
                 if publisher.has_published(core.stamp()) {
-                    self.workers.request(index, core);
+                    self.workers.request(index, lockstep, core);
                 }
             }
         }

@@ -271,6 +271,7 @@ impl Objects {
         living(self.table.slots(), object).is_some()
     }
 
+    #[inline]
     pub(crate) fn owner_of(&self, index: usize) -> Option<ObjectId> {
         let generation = self.table.slots().get(index)?.generation();
         let index = index as u32;
@@ -370,12 +371,7 @@ impl Objects {
         &self.reported
     }
 
-    /// The slots of the last pass, and those that changed owner since `forget_renewed`.
-    pub(crate) fn touched_slots(&self) -> impl Iterator<Item = usize> {
-        let changed = self.reported.iter().map(|change| change.object.index());
-        changed.chain(self.renewed().iter().map(|&index| index as usize))
-    }
-
+    /// The slots that changed owner since `forget_renewed`.
     pub(crate) fn renewed(&self) -> &[u32] {
         self.renewed.as_deref().unwrap_or_default()
     }

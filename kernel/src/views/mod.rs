@@ -1,5 +1,6 @@
 //! Views: copies of the world that other threads read while the tick goes on.
 
+mod config;
 mod slot_set;
 
 use std::any::type_name;
@@ -12,7 +13,8 @@ use crate::fault::contain;
 use crate::lockfree::exchange::{self, MAX_READERS, Reader, Writer};
 use crate::objects::Objects;
 use crate::{Context, Culprit, Error, Lanes, ObjectId, Rng, Tick};
-use slot_set::{SlotSet, Slots, gather};
+pub use config::ViewConfig;
+use slot_set::{Group, SlotSet, Slots, gather};
 
 pub(crate) struct Stamped<V> {
     /// Zero until the buffer is first filled. Unlike the tick it never goes back.
@@ -23,7 +25,7 @@ pub(crate) struct Stamped<V> {
     pub(crate) view: V,
 }
 
-/// A series of views, one published at the end of each step; see
+/// A series of views, by default one at the end of each step; see
 /// [`Kernel::add_views`](crate::Kernel::add_views). It hands out the readers.
 ///
 /// ```
@@ -71,7 +73,7 @@ pub struct ViewReader<V> {
 }
 
 impl<V> ViewReader<V> {
-    /// Lends the newest view and its tick to `read`, or returns `None` before the first step.
+    /// Lends the newest view and its tick to `read`, or returns `None` before the first is published.
     /// Wait-free. However long `read` takes, the view stays as it is and no step is held up.
     pub fn read<R>(&mut self, read: impl FnOnce(&V, Tick) -> R) -> Option<R> {
         self.read_stamped(|newest| read(&newest.view, newest.tick))
@@ -89,7 +91,7 @@ impl<V> Drop for ViewReader<V> {
 }
 
 /// The object slots that a recycled view is out of date on, in rising order: those whose objects
-/// were marked, created or destroyed since that buffer was last filled.
+/// were created, destroyed or given a [mark that it follows](ViewConfig::marks) since that buffer was last filled.
 ///
 /// After a load, a restore or a replay they are all that were ever used, which may be more than the
 /// world now has.
@@ -121,7 +123,8 @@ impl Iterator for Missing<'_> {
 
 /// The tick's side of a series of views.
 pub(crate) trait Publisher<W>: Send {
-    fn publish(&mut self, cx: &mut Context<'_, W>);
+    /// `starts_a_job` if one of its workers is idle.
+    fn publish(&mut self, cx: &mut Context<'_, W>, starts_a_job: bool);
 
     /// Whether the step with that stamp has a view.
     fn has_published(&self, stamp: u64) -> bool;
@@ -138,6 +141,7 @@ struct Ledger {
 struct Filler<V, F> {
     writer: Writer<Stamped<V>>,
     ledgers: Vec<Ledger>,
+    config: ViewConfig,
     fill: F,
     enabled: bool,
 }
@@ -145,10 +149,11 @@ struct Filler<V, F> {
 pub(crate) fn add<W, V: Default + Send + Sync + 'static>(
     publishers: &mut Vec<Box<dyn Publisher<W>>>,
     lanes: Lanes,
-    readers: usize,
+    config: ViewConfig,
     objects: &mut Objects,
     fill: impl FnMut(&W, &mut V, Missing<'_>) + Send + 'static,
 ) -> Result<Views<V>, Error> {
+    let readers = config.readers;
     Error::check("the number of view readers", readers, 1, MAX_READERS as u64)?;
     let (writer, idle) = exchange::exchange(readers, || Stamped {
         stamp: 0,
@@ -166,6 +171,7 @@ pub(crate) fn add<W, V: Default + Send + Sync + 'static>(
     publishers.push(Box::new(Filler {
         writer,
         ledgers,
+        config,
         fill,
         enabled: true,
     }));
@@ -178,7 +184,7 @@ pub(crate) fn add<W, V: Default + Send + Sync + 'static>(
 }
 
 impl<W, V: Send + Sync, F: FnMut(&W, &mut V, Missing<'_>) + Send> Publisher<W> for Filler<V, F> {
-    fn publish(&mut self, cx: &mut Context<'_, W>) {
+    fn publish(&mut self, cx: &mut Context<'_, W>, starts_a_job: bool) {
         if !self.enabled {
             return;
         }
@@ -189,9 +195,16 @@ impl<W, V: Send + Sync, F: FnMut(&W, &mut V, Missing<'_>) + Send> Publisher<W> f
                 missing.insert_all_below(objects.most_slots());
             }
         }
-        gather(objects.touched_slots(), |group| {
+        let mut note = |group: Group| {
             (self.ledgers.iter_mut()).for_each(|ledger| ledger.missing.insert(group))
-        });
+        };
+        let marks = self.config.marks;
+        let followed = (objects.changes().iter()).filter(|change| change.mask.intersects(marks));
+        gather(followed.map(|change| change.object.index()), &mut note);
+        gather(objects.renewed().iter().map(|&index| index as usize), note);
+        if self.config.is_on_demand && !starts_a_job {
+            return;
+        }
         // Unused buffers first, so that all are warm before a slow reader needs them; then the
         // freshest, which has the least to catch up on.
         let ledgers = &self.ledgers;

@@ -15,14 +15,14 @@ pub(super) struct Group {
 #[inline]
 pub(super) fn gather(slots: impl Iterator<Item = usize>, mut each: impl FnMut(Group)) {
     let mut group = Group { word: 0, bits: 0 };
-    slots.for_each(|slot| {
+    for slot in slots {
         let word = slot / WORD_BITS;
         if word != group.word && group.bits != 0 {
             each(group);
             group.bits = 0;
         }
         (group.word, group.bits) = (word, group.bits | 1 << (slot % WORD_BITS));
-    });
+    }
     if group.bits != 0 {
         each(group);
     }

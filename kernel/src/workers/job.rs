@@ -1,7 +1,7 @@
 //! What a worker's function is given.
 
-use std::fmt;
 use std::sync::Arc;
+use std::{fmt, iter, mem};
 
 use crossbeam_utils::CachePadded;
 use rayon::ThreadPool;
@@ -9,7 +9,7 @@ use rayon::iter::plumbing::{Producer, ProducerCallback};
 use rayon::prelude::*;
 
 use super::mail::Inbox;
-use crate::erased::{Kind, One, Queue};
+use crate::erased::{Kind, One, Queue, Records};
 use crate::fault::contain;
 use crate::profile::zone;
 use crate::{Event, Rng, Tick, Zones};
@@ -42,7 +42,7 @@ impl JobOutput {
     }
 
     /// Adds an event to the result; see [`Job::emit`].
-    #[inline]
+    #[inline(always)]
     pub fn emit<E: Event>(&mut self, event: E) {
         if Kind::of::<E>().record_words() > self.lane_words {
             self.overflow = Some(Overflow::Event(E::NAME));
@@ -87,6 +87,8 @@ pub struct Job {
     output: JobOutput,
     /// Kept from job to job for their buffers.
     parts: Vec<CachePadded<JobOutput>>,
+    /// That many of them follow `output`. Unless more is emitted, they go to the lane from where they are.
+    trailing_parts: usize,
     view_tick: Tick,
     name: Arc<str>,
     worker_rng: Rng,
@@ -108,6 +110,7 @@ impl Job {
         Self {
             output: JobOutput::new(lane_words, max_words),
             parts: Vec::new(),
+            trailing_parts: 0,
             view_tick: Tick(0),
             name,
             worker_rng: Rng::new(0),
@@ -130,6 +133,9 @@ impl Job {
     /// panics, the step gets a [`Fault`](crate::Fault) instead.
     #[inline]
     pub fn emit<E: Event>(&mut self, event: E) {
+        if self.trailing_parts > 0 {
+            self.join_parts();
+        }
         self.output.emit(event);
     }
 
@@ -164,6 +170,7 @@ impl Job {
     where
         I: IntoParallelIterator<Iter: IndexedParallelIterator>,
     {
+        self.join_parts();
         let items = items.into_par_iter();
         let count = items.len();
         let (lane_words, max_words) = (self.output.lane_words, self.output.max_words);
@@ -189,10 +196,15 @@ impl Job {
             Some(pool) => pool.install(|| items.for_each(run)),
             None => items.for_each(run),
         }
-        for part in &mut self.parts[..count] {
-            let fits = self.output.events.push(&mut part.events, max_words);
+        self.trailing_parts = count;
+    }
+
+    fn join_parts(&mut self) {
+        let output = &mut self.output;
+        for part in &mut self.parts[..mem::take(&mut self.trailing_parts)] {
+            let fits = output.events.push(&mut part.events, output.max_words);
             let overflow = part.overflow.or((!fits).then_some(Overflow::Result));
-            self.output.overflow = self.output.overflow.or(overflow);
+            output.overflow = output.overflow.or(overflow);
         }
     }
 
@@ -209,13 +221,20 @@ impl Job {
 
     fn begin(&mut self, view_tick: Tick, seed: &Rng) {
         self.worker_rng = seed.fork_named("worker", &self.name);
-        (self.view_tick, self.fan_outs) = (view_tick, 0);
+        (self.view_tick, self.fan_outs, self.trailing_parts) = (view_tick, 0, 0);
         self.inbox.open();
         (self.output).restart(self.worker_rng.fork(view_tick.0).fork(0));
     }
 
     /// Says why the result cannot be delivered, if it cannot.
-    pub(super) fn check(&self) -> Result<(), String> {
+    pub(super) fn check(&mut self) -> Result<(), String> {
+        let words = self.result().map(|piece| piece.words()).sum::<usize>();
+        let parts = &self.parts[..self.trailing_parts];
+        if words > self.output.lane_words.min(self.output.max_words)
+            || parts.iter().any(|part| part.overflow.is_some())
+        {
+            self.join_parts();
+        }
         match self.output.overflow {
             None => Ok(()),
             Some(Overflow::Event(name)) => Err(format!("{name} is larger than the worker's lane")),
@@ -223,14 +242,17 @@ impl Job {
         }
     }
 
-    pub(super) fn result(&mut self) -> &mut Queue {
-        &mut self.output.events
+    /// In order. After `check`, there are several only if all fit the lane together.
+    pub(super) fn result(&mut self) -> impl Iterator<Item = &mut Queue> {
+        let parts = self.parts[..self.trailing_parts].iter_mut();
+        iter::once(&mut self.output.events).chain(parts.map(|part| &mut part.events))
     }
 
-    /// Drops all that a failed job emitted, now, since somebody may wait on what it owns.
-    pub(super) fn abandon(&mut self) {
+    /// Drops all that a failed job emitted, now, since somebody may wait on what it owns. `notice` takes its place.
+    pub(super) fn abandon(&mut self, notice: impl Event) {
         self.parts.iter_mut().for_each(|part| part.events.clear());
         self.output.events.clear();
+        self.output.events.push_unlimited(&mut One::new(notice));
     }
 }
 

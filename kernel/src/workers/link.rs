@@ -59,6 +59,10 @@ impl Link {
         }
     }
 
+    pub(super) fn is_idle_on(&self, views_index: usize) -> bool {
+        self.views_index == views_index && self.state == State::Idle
+    }
+
     pub(super) fn stage(&mut self) {
         self.consumer.refresh();
         (self.staging).push_unlimited(&mut self.consumer.reader().front(usize::MAX));

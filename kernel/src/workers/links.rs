@@ -124,12 +124,17 @@ impl Workers {
         self.links[worker.0].state == State::Retired
     }
 
-    /// Starts the idle workers that read a series of views, whose newest is of this step.
-    pub(crate) fn request<W>(&mut self, views_index: usize, core: &mut Core<W>) {
+    /// Whether `request` would start any.
+    pub(crate) fn has_idle(&self, views_index: usize) -> bool {
+        self.links.iter().any(|link| link.is_idle_on(views_index))
+    }
+
+    /// Starts the idle workers, of those in lockstep or of the others, that read a series of views whose newest is of this step.
+    pub(crate) fn request<W>(&mut self, views_index: usize, lockstep: bool, core: &mut Core<W>) {
         let stamp = core.stamp();
         for (link, mailbox) in self.links.iter_mut().zip(&mut core.mailboxes) {
-            if link.views_index == views_index
-                && link.state == State::Idle
+            if link.is_idle_on(views_index)
+                && link.meter.lockstep == lockstep
                 && let Some(mail) = mailbox
             {
                 link.postman.hand_over(mail, core.requests.next_id());

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Waker, ready};
 
 use super::{Job, WorkerId};
-use crate::erased::{One, Queue};
+use crate::erased::Queue;
 use crate::lockfree::baton::Baton;
 use crate::lockfree::ring::Producer;
 use crate::{Event, Refusal, ViewReader};
@@ -88,12 +88,13 @@ async fn run<V>(
         });
         let Some(ran) = ran else { return };
         if let Err(message) = ran.and_then(|()| job.check()) {
-            job.abandon();
-            (job.result()).push_unlimited(&mut One::new(JobFailed(message)));
+            job.abandon(JobFailed(message));
         }
         job.inbox.close();
-        if outlet.send(job.result()).await.is_err() {
-            return;
+        for piece in job.result() {
+            if outlet.send(piece).await.is_err() {
+                return;
+            }
         }
         outlet.baton.complete(stamp);
     }

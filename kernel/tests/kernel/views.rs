@@ -1,8 +1,8 @@
 use std::collections::BTreeMap;
-use std::sync::Barrier;
+use std::sync::{Barrier, mpsc};
 use std::thread;
 
-use tickwright::{DirtyMask, Error, Kernel, Missing, ObjectId, Rng, Tick};
+use tickwright::{DirtyMask, Error, Job, Kernel, Missing, ObjectId, Rng, Tick, ViewConfig};
 
 use crate::support::*;
 
@@ -16,6 +16,10 @@ fn patch(world: &Table, view: &mut Table, missing: Missing) {
             None => view.remove(&slot.index),
         };
     }
+}
+
+fn list((): &(), view: &mut Vec<usize>, missing: Missing) {
+    *view = missing.map(|slot| slot.index).collect();
 }
 
 fn churn(kernel: &mut Kernel<Table>, world: &mut Table, rng: &mut Rng) {
@@ -79,9 +83,6 @@ fn recycled_views_catch_up_from_what_they_are_missing_while_a_reader_is_frozen()
 fn a_view_misses_only_what_changed_since_it_was_filled() {
     let mut kernel = kernel::<()>();
     let objects = Vec::from_iter((0..100).map(|_| kernel.create_object().unwrap()));
-    let list = |(): &(), view: &mut Vec<usize>, missing: Missing| {
-        *view = missing.map(|slot| slot.index).collect()
-    };
     let mut reader = kernel.add_views(1, list).unwrap().reader().unwrap();
     for object in &objects[..10] {
         kernel.mark_dirty(*object, DirtyMask(1));
@@ -91,6 +92,66 @@ fn a_view_misses_only_what_changed_since_it_was_filled() {
         reader.read(|view, tick| (view.clone(), tick)),
         Some((vec![8, 9], Tick(10)))
     );
+}
+
+#[test]
+fn a_series_misses_only_the_marks_that_it_follows_and_each_change_of_owner() {
+    let mut kernel = kernel::<()>();
+    let objects = [(); 4].map(|()| kernel.create_object().unwrap());
+    let config = ViewConfig::new(1).marks(DirtyMask(0b110));
+    let mut reader = kernel.add_views(config, list).unwrap().reader().unwrap();
+    (0..5).for_each(|_| drop(step(&mut kernel, &mut ())));
+    kernel.mark_dirty(objects[0], DirtyMask(0b001));
+    kernel.mark_dirty(objects[1], DirtyMask(0b011));
+    kernel.destroy_object(objects[3]);
+    step(&mut kernel, &mut ());
+    assert_eq!(reader.read(|view, _| view.clone()), Some(vec![1, 3]));
+}
+
+#[test]
+fn a_series_on_demand_is_filled_only_for_a_job_and_then_has_all_that_it_missed() {
+    let (mut kernel, mut world, mut rng) = (kernel::<Table>(), Table::new(), Rng::new(1));
+    let views = (kernel.add_views(ViewConfig::new(2).on_demand(true), patch)).unwrap();
+    let (mut onlooker, (tell, seen)) = (views.reader().unwrap(), mpsc::channel());
+    step(&mut kernel, &mut world);
+    assert_eq!(onlooker.read(|_, tick| tick), None);
+
+    let work = move |_: &mut Job, view: &Table| tell.send(view.clone()).unwrap();
+    let mut task = kernel.add_worker("slow", &views, work).unwrap();
+    for busy_steps in 0..10 {
+        churn(&mut kernel, &mut world, &mut rng);
+        let (started, given) = (step(&mut kernel, &mut world).tick, world.clone());
+        for _ in 0..busy_steps {
+            churn(&mut kernel, &mut world, &mut rng);
+            step(&mut kernel, &mut world);
+        }
+        assert_eq!(onlooker.read(|_, tick| tick), Some(started));
+        task.run_due();
+        assert_eq!(seen.try_recv(), Ok(given));
+    }
+}
+
+#[test]
+fn a_restore_while_its_worker_is_busy_outdates_all_of_a_series_on_demand() {
+    let mut kernel = saving::<()>(Kernel::builder());
+    (0..3).for_each(|_| _ = kernel.create_object().unwrap());
+    let views = (kernel.add_views(ViewConfig::new(1).on_demand(true), list)).unwrap();
+    let (tell, seen) = mpsc::channel();
+    let work = move |_: &mut Job, view: &Vec<usize>| tell.send(view.clone()).unwrap();
+    let mut task = kernel.add_worker("slow", &views, work).unwrap();
+    let snapshot = kernel.snapshot(&()).unwrap();
+    for _ in 0..5 {
+        step(&mut kernel, &mut ());
+        task.run_due();
+    }
+    assert_eq!(seen.try_iter().last(), Some(vec![]));
+    step(&mut kernel, &mut ());
+    kernel.restore(&mut (), &snapshot).unwrap();
+    for _ in 0..2 {
+        step(&mut kernel, &mut ());
+        task.run_due();
+    }
+    assert_eq!(seen.try_iter().last(), Some(vec![0, 1, 2]));
 }
 
 #[test]

@@ -2,7 +2,7 @@ use std::ops::ControlFlow;
 use std::sync::{Arc, mpsc};
 use std::thread;
 
-use futures_lite::future::{block_on, poll_once, zip};
+use futures_lite::future::{block_on, zip};
 use rayon::ThreadPoolBuilder;
 use tickwright::{Culprit, Error, Event, Job, Kernel, StepOutput, Tick, Ticks, WorkerConfig};
 
@@ -177,6 +177,7 @@ fn a_result_that_cannot_be_delivered_is_a_fault_and_none_of_it_lands() {
         match job.view_tick().0 {
             1 => job.emit(Large([0; 8])),
             2 => job.fan_out(0..64, |n, out| out.emit(Number(n))),
+            3 => job.fan_out(0..2, |_, out| out.emit(Large([0; 8]))),
             _ => {}
         }
     };
@@ -184,12 +185,13 @@ fn a_result_that_cannot_be_delivered_is_a_fault_and_none_of_it_lands() {
         .lockstep(true)
         .lane_capacity_bytes(64);
     kernel.spawn_worker(config, &views, work).unwrap();
-    let [_, too_wide, too_long, fine] = [(); 4].map(|()| step(&mut kernel, &mut ()));
+    let [_, too_wide, too_long, wide_part, fine] = [(); 5].map(|()| step(&mut kernel, &mut ()));
     assert!(too_wide.faults[0].message.contains("test.large is larger"));
+    assert!(wide_part.faults[0].message.contains("test.large is larger"));
     assert!(too_long.faults[0].message.contains("max_queue_bytes"));
     assert_eq!(
-        [too_wide, too_long, fine].map(|report| report.counts.events),
-        [0, 0, 1]
+        [too_wide, too_long, wide_part, fine].map(|report| report.counts.events),
+        [0, 0, 0, 1]
     );
 }
 
@@ -254,20 +256,42 @@ fn another_kernels_views_are_refused() {
 }
 
 #[test]
-fn the_tap_runs_after_a_steps_view_is_published_and_before_its_jobs_start() {
-    let mut kernel = Kernel::<()>::builder().build().unwrap();
-    let views = kernel.add_views(1, |_, _: &mut (), _| {}).unwrap();
-    let (ran, jobs) = mpsc::channel();
-    let work = move |job: &mut Job, _: &()| ran.send(job.view_tick()).unwrap();
-    let mut task = (kernel.add_worker(WorkerConfig::new("eager"), &views, work)).unwrap();
-    // The worker's only turns are inside the tap.
-    let tap = move |_: &(), _: StepOutput<'_>| {
-        block_on(poll_once(&mut task));
-        ControlFlow::Continue(())
-    };
-    kernel.open_tap(tap).unwrap();
-    step(&mut kernel, &mut ());
-    assert_eq!(jobs.try_recv().ok(), None);
-    step(&mut kernel, &mut ());
-    assert_eq!(jobs.try_recv(), Ok(Tick(2)));
+fn the_tap_runs_after_a_steps_free_jobs_start_and_before_those_in_lockstep() {
+    for (lockstep, expected) in [(false, Some(Tick(1))), (true, None)] {
+        let mut kernel = kernel::<()>();
+        let views = kernel.add_views(1, |_, _: &mut (), _| {}).unwrap();
+        let (ran, jobs) = mpsc::channel();
+        let work = move |job: &mut Job, _: &()| ran.send(job.view_tick()).unwrap();
+        let config = WorkerConfig::new("eager").lockstep(lockstep);
+        let mut task = kernel.add_worker(config, &views, work).unwrap();
+        // The worker's only turn is inside the tap.
+        let tap = move |_: &(), _: StepOutput<'_>| {
+            task.run_due();
+            ControlFlow::Continue(())
+        };
+        kernel.open_tap(tap).unwrap();
+        step(&mut kernel, &mut ());
+        assert_eq!(jobs.try_recv().ok(), expected);
+    }
+}
+
+#[test]
+fn a_result_that_ends_in_a_fan_out_lands_in_order_whether_or_not_it_fits_the_lane() {
+    for numbers in [64_u32, 65, 300] {
+        let mut kernel = logging_kernel();
+        let views = kernel.add_views(1, |_, (): &mut (), _| {}).unwrap();
+        let work = move |job: &mut Job, (): &()| {
+            job.emit(Number(0));
+            job.fan_out(1..10, |number, out| out.emit(Number(number)));
+            job.fan_out(10..numbers, |number, out| out.emit(Number(number)));
+        };
+        let config = WorkerConfig::new("parts")
+            .lockstep(true)
+            .lane_capacity_bytes(1024);
+        kernel.spawn_worker(config, &views, work).unwrap();
+        logged(&mut kernel);
+        for _ in 0..3 {
+            assert!(logged(&mut kernel).into_iter().eq(0..numbers));
+        }
+    }
 }
