@@ -141,7 +141,7 @@ impl Endpoint {
     ) -> io::Result<Duration> {
         transport.update(now)?;
         let patience = self.turn(transport, now);
-        transport.update(now).map(|()| patience)
+        transport.flush(now).map(|()| patience)
     }
 
     fn turn(&mut self, transport: &mut dyn Transport, now: Duration) -> Duration {

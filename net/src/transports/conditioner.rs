@@ -156,8 +156,9 @@ impl Link {
     }
 }
 
-impl<T: Transport> Transport for Conditioned<T> {
-    fn update(&mut self, now: Duration) -> io::Result<()> {
+impl<T: Transport> Conditioned<T> {
+    /// Passes on what is due.
+    fn release(&mut self, now: Duration) {
         self.now = self.now.max(now);
         self.busy.retain(|&peer| {
             self.links.get_mut(&peer).is_some_and(|link| {
@@ -165,7 +166,18 @@ impl<T: Transport> Transport for Conditioned<T> {
                 !link.datagrams.is_empty() || !link.stream.is_empty()
             })
         });
+    }
+}
+
+impl<T: Transport> Transport for Conditioned<T> {
+    fn update(&mut self, now: Duration) -> io::Result<()> {
+        self.release(now);
         self.inner.update(now)
+    }
+
+    fn flush(&mut self, now: Duration) -> io::Result<()> {
+        self.release(now);
+        self.inner.flush(now)
     }
 
     fn receive(&mut self, buffer: &mut Vec<u8>) -> Option<TransportEvent> {

@@ -119,7 +119,7 @@ impl TransportStats {
 /// Carries unreliable datagrams and one reliable byte stream, each way, to any number of peers.
 ///
 /// One thread drives it: [`update`](Self::update), [`receive`](Self::receive) until there is no
-/// more, send, `update` again, and [`wait`](Self::wait). Only `wait` blocks for long, but the others
+/// more, send, [`flush`](Self::flush), and [`wait`](Self::wait). Only `wait` blocks for long, but the others
 /// may lock, allocate or call the system, so keep a transport off the tick thread. A thread can wait
 /// on only one transport, so a host with several gives each a thread.
 pub trait Transport: Send {
@@ -129,6 +129,14 @@ pub trait Transport: Send {
     /// # Errors
     /// The transport as a whole has failed. One connection's failure is an event instead.
     fn update(&mut self, now: Duration) -> io::Result<()>;
+
+    /// Moves bytes out. It need not read what has arrived, which saves a socket a system call.
+    ///
+    /// # Errors
+    /// As for [`update`](Self::update), which is what it does by default.
+    fn flush(&mut self, now: Duration) -> io::Result<()> {
+        self.update(now)
+    }
 
     /// The next event. Its bytes, if it has any, replace those in `buffer`.
     fn receive(&mut self, buffer: &mut Vec<u8>) -> Option<TransportEvent>;
@@ -169,6 +177,10 @@ pub trait Transport: Send {
 impl<T: Transport + ?Sized> Transport for Box<T> {
     fn update(&mut self, now: Duration) -> io::Result<()> {
         T::update(self, now)
+    }
+
+    fn flush(&mut self, now: Duration) -> io::Result<()> {
+        T::flush(self, now)
     }
 
     fn receive(&mut self, buffer: &mut Vec<u8>) -> Option<TransportEvent> {

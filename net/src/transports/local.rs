@@ -35,6 +35,10 @@ impl<T: Transport> Transport for WithLocal<T> {
         self.remote.update(now)
     }
 
+    fn flush(&mut self, now: Duration) -> io::Result<()> {
+        self.remote.flush(now)
+    }
+
     route_by_parity!(remote, local);
 
     fn wait(&mut self, timeout: Duration) -> io::Result<()> {

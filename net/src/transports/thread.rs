@@ -42,7 +42,7 @@ impl NetworkThread {
                     let is_last_turn = is_stopping.load(Acquire);
                     transport.update(start.elapsed())?;
                     let timeout = turn(&mut transport, start.elapsed());
-                    transport.update(start.elapsed())?;
+                    transport.flush(start.elapsed())?;
                     if is_last_turn {
                         return Ok(transport.stats());
                     }

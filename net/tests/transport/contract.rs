@@ -84,6 +84,17 @@ fn datagrams_cross_whole_both_ways_up_to_the_limit() {
 }
 
 #[test]
+fn a_flush_alone_sends_what_is_queued() {
+    for [mut sender, receiver] in pairs() {
+        sender.transport.send_datagram(sender.peer(), &[7]).unwrap();
+        drive(&mut [receiver], |[receiver]| {
+            sender.transport.flush(Duration::from_secs(60)).unwrap();
+            receiver.datagrams == [[7]]
+        });
+    }
+}
+
+#[test]
 fn a_stream_larger_than_every_buffer_arrives_in_order() {
     let mut rng = Rng::new(1);
     let bulk = Vec::from_iter((0..3 << 20).map(|_| rng.next_u64() as u8));

@@ -62,6 +62,11 @@ impl Transport for DualServer {
         self.quic.update(now)
     }
 
+    fn flush(&mut self, now: Duration) -> io::Result<()> {
+        self.tcp.flush(now)?;
+        self.quic.flush(now)
+    }
+
     route_by_parity!(quic, tcp);
 
     fn wait(&mut self, timeout: Duration) -> io::Result<()> {

@@ -190,11 +190,15 @@ impl State {
 }
 
 impl Transport for QuicTransport {
-    fn update(&mut self, _now: Duration) -> io::Result<()> {
-        let now = Instant::now();
+    fn update(&mut self, now: Duration) -> io::Result<()> {
+        let arrival = Instant::now();
         (self.socket).receive(&mut self.incoming, |socket, packet| {
-            self.state.take_in(now, socket, packet)
+            self.state.take_in(arrival, socket, packet)
         })?;
+        self.flush(now)
+    }
+
+    fn flush(&mut self, _now: Duration) -> io::Result<()> {
         self.state.drive(&mut self.socket);
         Ok(())
     }

@@ -190,9 +190,13 @@ fn note_ready<'a>(
 }
 
 impl Transport for TcpTransport {
-    fn update(&mut self, _now: Duration) -> io::Result<()> {
+    fn update(&mut self, now: Duration) -> io::Result<()> {
         self.poller
             .glance(note_ready(&mut self.listener, &mut self.peers))?;
+        self.flush(now)
+    }
+
+    fn flush(&mut self, _now: Duration) -> io::Result<()> {
         let now = Instant::now();
         self.peers.retain(|_, peer| {
             peer.drive(now);
