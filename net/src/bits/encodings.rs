@@ -139,13 +139,14 @@ impl Quantised {
     #[inline]
     fn write(self, value: f64, writer: &mut BitWriter) {
         let rounded = (value - self.min) * self.step.recip() + 0.5;
-        if !(0.0..(self.steps + 1) as f64).contains(&rounded) {
+        let steps = if (0.0..(self.steps + 1) as f64).contains(&rounded) {
+            rounded as i64 as u64
+        } else {
+            std::hint::cold_path();
             writer.report_clamped();
-        }
-        writer.put(
-            (rounded as i64).clamp(0, self.steps as i64) as u64,
-            bits_for(self.steps),
-        );
+            if rounded > 0.0 { self.steps } else { 0 }
+        };
+        writer.put(steps, bits_for(self.steps));
     }
 
     #[inline]

@@ -14,6 +14,7 @@ pub(crate) use reader::{Extras, words_from_bytes};
 pub use writer::BitWriter;
 
 /// How many bits hold the numbers up to `largest`.
+#[inline(always)]
 pub(crate) const fn bits_for(largest: u64) -> u32 {
     u64::BITS - largest.leading_zeros()
 }

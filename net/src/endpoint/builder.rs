@@ -34,6 +34,7 @@ pub struct EndpointBuilder {
     hysteresis_cells: u8,
     rule: Option<Rule>,
     lane: LaneConfig,
+    max_changes_behind: usize,
 }
 
 impl EndpointBuilder {
@@ -55,6 +56,7 @@ impl EndpointBuilder {
             hysteresis_cells: 1,
             rule: None,
             lane: LaneConfig::new("network").capacity_bytes(1 << 20),
+            max_changes_behind: usize::MAX,
         }
     }
 
@@ -132,6 +134,16 @@ impl EndpointBuilder {
     /// waits, and with 1 MiB waiting the endpoint stops reading.
     pub fn lane(mut self, lane: impl Into<LaneConfig>) -> Self {
         self.lane = lane.into();
+        self
+    }
+
+    /// While the endpoint has more changes of objects than this to take in, a step encodes none, since the next would
+    /// outdate them unsent. Its marks gather by object and its events wait, as they do anyway when the endpoint is four
+    /// steps behind. There is no limit by default.
+    ///
+    /// A later step hands them over, so a host that stops stepping calls [`Kernel::flush_tap`] or [`Kernel::shutdown`].
+    pub fn max_changes_behind(mut self, changes: usize) -> Self {
+        self.max_changes_behind = changes;
         self
     }
 
@@ -213,7 +225,7 @@ impl EndpointBuilder {
             .map(|class| class.direction.allows(side).then_some(class.type_id));
         let (lane, frames) = (
             kernel.lane(self.lane)?,
-            open_feed(kernel, types.collect(), describe)?,
+            open_feed(kernel, types.collect(), self.max_changes_behind, describe)?,
         );
         let ghosting = Ghosting::new(
             protocol.classes.clone(),

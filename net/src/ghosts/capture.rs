@@ -1,7 +1,7 @@
 //! The tick thread's share: encode what changed into a frame, and hand that over without waiting.
 //!
 //! A few frames circle between the two threads in two wait-free rings. While the other thread has them
-//! all, marks gather by slot, so a stalled network costs no more memory than the objects' number.
+//! all, or more entries than the host allows, marks gather by slot, so a stalled network costs no more memory than the objects' number.
 
 use std::any::{Any, TypeId};
 use std::ops::ControlFlow;
@@ -12,6 +12,7 @@ use std::{fmt, mem};
 
 use atomic_waker::AtomicWaker;
 use rtrb::{Consumer, Producer, RingBuffer};
+use seq_macro::seq;
 use tickwright::{DirtyMask, Kernel, ObjectId, SentEvents, StepOutput, Tick};
 
 use super::class::parts_where;
@@ -98,10 +99,14 @@ impl<'a> Description<'a> {
         };
         let parts = parts_where(G::PARTS, |part| !is_known || part.mask.intersects(pen.mask));
         let writer = &mut pen.writer;
-        for part in (0..G::PARTS.len()).filter(|part| parts >> part & 1 == 1) {
-            ghost.pack_part(part, writer);
-            Blob::append(writer, &mut frame.words);
-        }
+        // Unrolled, and cleared where the compiler sees it, so that a part's writes turn into a few shifts.
+        seq!(PART in 0..32 {
+            if const { has_part::<G>(PART) } && parts & 1 << PART != 0 {
+                writer.clear();
+                ghost.pack_part(PART, writer);
+                Blob::append(writer, &mut frame.words);
+            }
+        });
         if writer.take_clamped() {
             frame.report(NetError::Clamped {
                 name: G::NAME.into(),
@@ -111,6 +116,10 @@ impl<'a> Description<'a> {
         (entry.class, entry.parts) = (class, parts);
         Placement(&mut entry.place)
     }
+}
+
+const fn has_part<G: Ghost>(part: usize) -> bool {
+    part < G::PARTS.len()
 }
 
 fn class_of(
@@ -166,6 +175,7 @@ impl Encoder {
             return;
         }
         let subject = object.unwrap_or(known.object);
+        look_ahead(&frame.entries, frame.entries.len() + LOOK_AHEAD);
         // Filled where it lies: copying it just after its fields were written one by one would stall.
         frame.entries.push(Entry {
             object: subject,
@@ -204,11 +214,18 @@ struct Backlog {
 }
 
 impl Backlog {
+    #[inline]
     fn add(&mut self, index: usize, mask: Option<DirtyMask>) {
-        self.masks.resize(self.masks.len().max(index + 1), None);
-        self.slots
-            .extend(self.masks[index].is_none().then_some(index));
-        self.masks[index] = Some(self.masks[index].map_or(mask, |earlier| Some(earlier? | mask?)));
+        if index >= self.masks.len() {
+            self.masks.resize(index + 1, None);
+        }
+        self.masks[index] = Some(match self.masks[index] {
+            Some(earlier) => earlier.zip(mask).map(|(earlier, mask)| earlier | mask),
+            None => {
+                self.slots.push(index);
+                mask
+            }
+        });
     }
 }
 
@@ -218,6 +235,9 @@ struct Feed {
     events_dropped: u64,
     /// The last is the likeliest to be in the cache.
     spare: Vec<Frame>,
+    /// In the frames that have not come back.
+    entries_out: usize,
+    max_entries_out: usize,
     full: Producer<Frame>,
     emptied: Consumer<Frame>,
     /// Last, so that the thread which it wakes finds the ring abandoned.
@@ -238,17 +258,22 @@ impl Feed {
         mut step: StepOutput<'_>,
         mut describe: impl FnMut(ObjectId, Description<'_>),
     ) {
-        while let Ok(frame) = self.emptied.pop() {
+        while let Ok(mut frame) = self.emptied.pop() {
+            self.entries_out -= frame.entries.len();
+            frame.entries.clear();
             self.spare.push(frame);
         }
-        let is_behind = self.spare.is_empty() || !self.backlog.slots.is_empty();
+        // A call without changes may be the last.
+        let is_wanted = self.entries_out <= self.max_entries_out || step.changes().is_empty();
+        let frame = self.spare.last_mut().filter(|_| is_wanted);
+        let is_behind = frame.is_none() || !self.backlog.slots.is_empty();
         if is_behind {
             step.renewed()
                 .for_each(|slot| self.backlog.add(slot.index, None));
             (step.changes().iter())
                 .for_each(|change| self.backlog.add(change.object.index(), Some(change.mask)));
         }
-        let (Some(frame), encoder) = (self.spare.last_mut(), &mut self.encoder) else {
+        let (Some(frame), encoder) = (frame, &mut self.encoder) else {
             return;
         };
         encoder.frames_made = encoder.frames_made.wrapping_add(1).max(1);
@@ -261,8 +286,9 @@ impl Feed {
             (step.renewed()).for_each(|slot| {
                 encoder.encode(frame, slot.index, slot.object, None, &mut describe)
             });
-            for (place, change) in step.changes().iter().enumerate() {
-                if let Some(later) = step.changes().get(place + LOOK_AHEAD) {
+            let changes = step.changes();
+            for (place, change) in changes.iter().enumerate() {
+                if let Some(later) = changes.get(place + LOOK_AHEAD) {
                     look_ahead(&encoder.known, later.object.index());
                 }
                 encoder.encode(
@@ -281,6 +307,7 @@ impl Feed {
         frame.lacks_events =
             mem::replace(&mut self.events_dropped, step.events_dropped()) != step.events_dropped();
         step.take_sent(&mut frame.events);
+        self.entries_out += frame.entries.len();
         // The ring has room for all the frames.
         let _ = self.spare.pop().map(|frame| self.full.push(frame).is_ok());
         self.bell.0.wake();
@@ -304,7 +331,6 @@ impl Frames {
     }
 
     pub(crate) fn give_back(&mut self, mut frame: Frame) {
-        frame.entries.clear();
         frame.words.clear();
         let _ = self.emptied.push(frame);
     }
@@ -318,6 +344,7 @@ impl Frames {
 pub(crate) fn open_feed<W: 'static>(
     kernel: &mut Kernel<W>,
     types: Vec<Option<TypeId>>,
+    max_entries_out: usize,
     mut describe: impl FnMut(&W, ObjectId, Description<'_>) + Send + 'static,
 ) -> Result<Frames, tickwright::Error> {
     let ((full, their_full), (their_emptied, emptied)) =
@@ -338,6 +365,8 @@ pub(crate) fn open_feed<W: 'static>(
         backlog: Backlog::default(),
         events_dropped: 0,
         spare: (0..FRAMES).map(|_| Frame::default()).collect(),
+        entries_out: 0,
+        max_entries_out,
         full,
         emptied,
         bell: Bell(bell.clone()),

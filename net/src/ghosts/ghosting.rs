@@ -142,6 +142,7 @@ impl Ghosting {
         self.updates.clear();
         let last = frame.entries.len().saturating_sub(1);
         for (place, entry) in frame.entries.iter().enumerate() {
+            look_ahead(&frame.entries, place + 2 * LOOK_AHEAD[0]);
             self.replicas.look_ahead(
                 LOOK_AHEAD.map(|distance| frame.entries[(place + distance).min(last)].object),
             );
@@ -197,7 +198,8 @@ impl Ghosting {
         }
         // Most moves stay within a cell, and so concern nobody.
         let is_in_place = replica.place.slide_to(&entry.place)
-            && replica.cell == entry.place.position().map(|at| self.grid.cell_of(at));
+            && (replica.cell.zip(entry.place.position()))
+                .is_none_or(|(cell, position)| self.grid.is_in(cell, position));
         if entry.is_new && parts != changed {
             self.renew_ghosts(number);
         }

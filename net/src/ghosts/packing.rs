@@ -76,6 +76,7 @@ impl GhostTable {
         };
         for (nth, mark) in self.marks.iter().rev().take(MARKS_PER_PACKET).enumerate() {
             look_ahead(newest, newest.len() + nth);
+            look_ahead(updates, mark.update as usize);
             look_ahead(&self.is_settled, mark.ghost as usize);
             look_ahead(&self.last_carried, mark.ghost as usize);
         }

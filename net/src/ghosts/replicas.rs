@@ -1,5 +1,7 @@
 //! The sender's copy of each replicated object: its newest bits, and who watches it.
 
+use std::mem::replace;
+
 use foldhash::HashMap;
 use smallvec::SmallVec;
 use tickwright::ObjectId;
@@ -102,23 +104,28 @@ impl Replica {
                 start += Blob::first_in(&state[start..]).0.len();
             }
             passed = part;
-            let is_changed = match state
-                .get_mut(start..start + new.0.len())
-                .filter(|old| old[0] == new.0[0])
-            {
-                Some(old) => (old.iter_mut().zip(new.0)).fold(false, |differs, (old, &new)| {
-                    differs | (std::mem::replace(old, new) != new)
-                }),
-                None => self.resize_part(start, new).map_err(&mut too_large).is_ok(),
+            let is_changed = match (&mut state[start..], new.0) {
+                // Most parts are one word.
+                ([head, old, ..], &[new_head, new]) if *head == new_head => {
+                    replace(old, new) != new
+                }
+                _ => (self.update_part(start, new).map_err(&mut too_large)) == Ok(true),
             };
             changed |= u32::from(is_changed) << part;
         }
         changed
     }
 
+    /// Returns whether it differs, or else the size that it would come to.
     #[inline(never)]
-    fn resize_part(&mut self, start: usize, new: Blob<'_>) -> Result<(), usize> {
+    fn update_part(&mut self, start: usize, new: Blob<'_>) -> Result<bool, usize> {
         let old = Blob::first_in(&self.state[start..]);
+        if old.0[0] == new.0[0] {
+            let words = self.state[start..].iter_mut().zip(new.0);
+            return Ok(words.fold(false, |differs, (old, &new)| {
+                differs | (replace(old, new) != new)
+            }));
+        }
         check_size(
             Blob::all_in(&self.state)
                 .map(Blob::cost_bits)
@@ -129,7 +136,7 @@ impl Replica {
         self.state.drain(start..start + old.0.len());
         self.state.insert_from_slice(start, new.0);
         self.has_texts |= new.has_texts();
-        Ok(())
+        Ok(true)
     }
 }
 

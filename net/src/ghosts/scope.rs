@@ -113,6 +113,16 @@ impl Grid {
             truncated - i32::from(truncated as f32 > cells)
         })
     }
+
+    /// Cheaper than `cell_of`, but it may be wrongly false from 2²⁴ cells out.
+    #[inline(always)]
+    pub(super) fn is_in(&self, cell: Cell, position: [f32; 2]) -> bool {
+        let is_in = |axis: usize| {
+            let (low, cells) = (cell[axis] as f32, position[axis] * self.cells_per_unit);
+            (low <= cells) & (cells < low + 1.0)
+        };
+        is_in(0) & is_in(1)
+    }
 }
 
 #[derive(Clone, Copy, Default)]
@@ -386,5 +396,23 @@ impl Ghosting {
             .drain(..)
             .for_each(|number| self.reconsider(number, connection));
         self.scratch = numbers;
+    }
+}
+
+#[test]
+fn a_position_is_in_no_cell_but_its_own() {
+    let grid = Grid::new(8.0, 1);
+    let edges = [-1e12, -16.0, -8.0, 0.0, 8.0, 1e6, 3e8, f32::MAX, f32::NAN];
+    let units = edges.map(|edge| [edge.next_down(), edge, edge.next_up()]);
+    for &x in units.as_flattened() {
+        let own = grid.cell_of([x, 3.0]);
+        assert!(
+            grid.is_in(own, [x, 3.0]) || x.abs() > 1e8 || x.is_nan(),
+            "{x}"
+        );
+        for &other in units.as_flattened() {
+            let cell = grid.cell_of([other, 3.0]);
+            assert!(cell == own || !grid.is_in(cell, [x, 3.0]), "{x} {other}");
+        }
     }
 }

@@ -1,5 +1,7 @@
 //! State on its way to the clients.
 
+use std::time::Duration;
+
 use tickwright::{DirtyMask, Receiver, Side};
 use tickwright_net::{GhostUpdated, MAX_RECORD_BYTES, NetError, SendRate};
 
@@ -278,6 +280,41 @@ fn a_stalled_endpoint_holds_up_no_step_and_then_catches_up() {
             .filter(|heard| matches!(heard, Note(..)))
             .eq((0..100).map(|serial| Note("in_order", serial, 0)))
     );
+}
+
+#[test]
+fn a_step_behind_too_many_changes_waits_with_its_events_for_a_flush_or_the_next() {
+    for (others, flushes, waits) in [(9, false, false), (10, false, true), (10, true, false)] {
+        let mut rig = Rig::with(builder().max_changes_behind(10), 1);
+        let unit = rig.server.add(Thing::unit());
+        rig.run(5);
+        (0..others).for_each(|_| _ = rig.server.add(Thing::at([0.0; 2])));
+        let step = |server: &mut Host, serial: u8| {
+            server.edit(unit, Unit::HEALTH_MASK).as_unit().health = serial;
+            server.send(Receiver::Everyone, InOrder(serial.into(), None, vec![]));
+            server.step();
+        };
+        // Its health, and how many events came.
+        let deliver = |rig: &mut Rig| {
+            rig.now += Duration::from_millis(50);
+            rig.server.update(rig.now);
+            let client = &mut rig.clients[0];
+            client.update(rig.now);
+            client.step();
+            let notes = client
+                .heard()
+                .into_iter()
+                .filter(|heard| matches!(heard, Note(..)));
+            (client.unit(unit).unwrap().health, notes.count())
+        };
+        (1..=2).for_each(|serial| step(&mut rig.server, serial));
+        if flushes {
+            rig.server.kernel.flush_tap(&rig.server.world);
+        }
+        assert_eq!(deliver(&mut rig), if waits { (1, 1) } else { (2, 2) });
+        step(&mut rig.server, 3);
+        assert_eq!(deliver(&mut rig), (3, if waits { 2 } else { 1 }));
+    }
 }
 
 #[test]
