@@ -270,7 +270,9 @@ mod tests {
         ];
         for bytes in jpegs.into_iter().chain([BUILT_IN]) {
             let whole = Map::decode(bytes).unwrap();
-            for len in (0..bytes.len()).step_by(7) {
+            // Most closely near the end, where a picture may seem whole.
+            let end = bytes.len() - 40;
+            for len in (0..end).step_by(47).chain(end..bytes.len()) {
                 assert!(
                     Map::decode(&bytes[..len])
                         .ok()
