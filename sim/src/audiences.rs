@@ -9,7 +9,7 @@ use crate::game::talk::{Introduced, Spoke};
 use crate::game::{Death, Debugs, Joined, Left};
 use crate::navigation::FindPath;
 use crate::network::MapSent;
-use crate::physics::{Moved, Reached, Struck};
+use crate::physics::{Dropped, Moved, Reached, Struck};
 
 /// What lasts from match to match.
 pub enum ModuleScope {}
@@ -27,7 +27,7 @@ impl Audience for MapScope {
 
 /// Batches are delivered in this order, so that a bot has moved before it acts on its thought.
 pub type ArenaEvents = (
-    Moved,
+    (Moved, Dropped),
     Thought,
     Struck,
     Reached,

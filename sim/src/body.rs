@@ -1,15 +1,19 @@
 //! Everything that has a place in the world, as plain data that is cheap to copy into views.
 
 use glam::Vec2;
+use prefetch_index::prefetch_index;
 use serde::{Deserialize, Serialize};
 use tickwright::{DirtyMask, ObjectId, Tick, TimerId};
 use tickwright_net::{BitReader, BitWriter, Encoding, Malformed, Moment, MoveNumber, Pack};
 
+use crate::by_slot::SLOTS_AHEAD;
 use crate::rules::{Gun, Loot, Rules};
 
 pub const MOTION: DirtyMask = DirtyMask(1);
 pub const VITALS: DirtyMask = DirtyMask(1 << 1);
 pub const MIND: DirtyMask = DirtyMask(1 << 2);
+/// A pickup's motion, which no bot looks at.
+pub const FALL: DirtyMask = DirtyMask(1 << 3);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Kind {
@@ -98,6 +102,13 @@ impl Motion {
     pub fn is_still(&self) -> bool {
         self.is_on_floor && self.velocity == Vec2::ZERO
     }
+
+    /// Ends some steps straight up or down, in which it has touched nothing.
+    #[inline]
+    pub fn drop_to(&mut self, height: f32, speed: f32, rules: &Rules) {
+        (self.position.y, self.velocity.y) = (height, speed);
+        self.jumps_left = self.jumps_left.min(rules.jumps - 1);
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -131,6 +142,17 @@ pub struct Body {
 impl Body {
     pub fn position(&self) -> Vec2 {
         self.motion.position
+    }
+
+    /// For a walk up the slots: asks the cache for both lines of a later body.
+    #[inline(always)]
+    pub fn look_past(&self) {
+        let here = std::slice::from_ref(&self.motion.jumps_left);
+        prefetch_index(here, SLOTS_AHEAD * size_of::<Self>());
+        prefetch_index(
+            here,
+            SLOTS_AHEAD * size_of::<Self>() + size_of::<Self>() / 2,
+        );
     }
 
     /// A player or bot that can be seen and shot.

@@ -1,5 +1,8 @@
 //! Lists that are indexed by the kernel's slots, and grow as those come into use.
 
+/// How far ahead a walk up the slots asks the cache for items. Between two walks the other threads have emptied it.
+pub const SLOTS_AHEAD: usize = 32;
+
 /// The item at `index`, with defaults added up to it if the list is shorter.
 #[inline(always)]
 pub fn grown_to<T: Default>(items: &mut Vec<T>, index: usize) -> &mut T {

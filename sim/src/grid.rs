@@ -132,7 +132,7 @@ impl<T: Copy> Grid<T> {
         let place = self.place_of(cell);
         let items = &self.sorted[self.starts[place] as usize..self.starts[place + 1] as usize];
         let (before, after) = items.split_at(if items.len() > 1 {
-            turn % items.len()
+            (turn as u32 % items.len() as u32) as usize
         } else {
             0
         });

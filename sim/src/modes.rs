@@ -19,7 +19,7 @@ use crate::physics::Physics;
 use crate::play::Screen;
 use crate::service::Stopping;
 use crate::variables::Variables;
-use crate::view::View;
+use crate::view::{self, View};
 
 pub type ServerModule = fn(&mut Kernel<World>, &mut ServerParts) -> Result<(), Failure>;
 pub type ClientModule = fn(&mut Kernel<Scene>, &Screen) -> Result<(), Error>;
@@ -34,13 +34,9 @@ pub const CLIENT: &[ClientModule] = &[
 /// Dice take the place of the player, and nobody looks.
 pub const SCRIPTED_CLIENT: &[ClientModule] = &[client::network, client::script, client::physics];
 
-/// The workers that read the world.
-pub const VIEW_READERS: usize = 3;
-
 /// What a server's modules are made from.
 pub struct ServerParts {
     pub variables: Variables,
-    pub views: Views<View>,
     pub pool: Arc<ThreadPool>,
     pub lane_bytes: usize,
     /// The folder for the bots' graphs.
@@ -63,6 +59,7 @@ impl ServerParts {
         &mut self,
         kernel: &mut Kernel<World>,
         name: &str,
+        views: &Views<View>,
         work: impl FnMut(&mut Job, &View) + Send + 'static,
     ) -> Result<(), Failure> {
         let config = WorkerConfig::new(name)
@@ -70,8 +67,8 @@ impl ServerParts {
             .pool(self.pool.clone())
             .lane_capacity_bytes(self.lane_bytes);
         match &mut self.tasks {
-            Some(tasks) => tasks.push(kernel.add_worker(config, &self.views, work)?),
-            None => _ = kernel.spawn_worker(config, &self.views, work)?,
+            Some(tasks) => tasks.push(kernel.add_worker(config, views, work)?),
+            None => _ = kernel.spawn_worker(config, views, work)?,
         }
         Ok(())
     }
@@ -100,13 +97,19 @@ pub fn ai(kernel: &mut Kernel<World>, parts: &mut ServerParts) -> Result<(), Fai
     if let Some(map) = &parts.map_to_prepare {
         navigation.prepare(map, navigation::MAX_PREPARATION);
     }
-    parts.add_worker(kernel, "ai", move |job, view| ai.run(job, view))?;
-    parts.add_worker(kernel, navigation::WORKER, move |job, view| {
+    let views = view::for_bots(kernel)?;
+    parts.add_worker(kernel, "ai", &views, move |job, view| ai.run(job, view))?;
+    parts.add_worker(kernel, navigation::WORKER, &views, move |job, view| {
         navigation.run(job, view)
     })
 }
 
 pub fn physics(kernel: &mut Kernel<World>, parts: &mut ServerParts) -> Result<(), Failure> {
-    let mut physics = Physics::new(parts.setup.rate, parts.variables.clone());
-    parts.add_worker(kernel, "physics", move |job, view| physics.run(job, view))
+    // Beside a running tick and network, two threads add no core, and each hand-over to one waits for the scheduler.
+    let fans_out = parts.is_lockstep || parts.pool.current_num_threads() > 2;
+    let mut physics = Physics::new(parts.setup.rate, parts.variables.clone(), fans_out);
+    let views = view::for_physics(kernel)?;
+    parts.add_worker(kernel, "physics", &views, move |job, view| {
+        physics.run(job, view)
+    })
 }

@@ -95,7 +95,13 @@ impl Solids {
     #[inline]
     pub fn is_solid(&self, block: IVec2) -> bool {
         self.index(block)
-            .is_some_and(|index| self.bits[index / 64] >> (index % 64) & 1 == 1)
+            .is_some_and(|index| self.is_solid_at(index))
+    }
+
+    /// By its [`index`](Self::index).
+    #[inline]
+    pub fn is_solid_at(&self, index: usize) -> bool {
+        self.bits[index / 64] >> (index % 64) & 1 == 1
     }
 
     /// The first solid block on the line from `start` to `start + travel`, and the share of the line
@@ -139,11 +145,18 @@ impl Solids {
     }
 }
 
-/// Rounds down, without the call that `floor` is on a baseline x86-64.
-#[inline]
+/// Rounds down, to at most ±2²¹, which is far outside any map. NaN gives the lowest.
+///
+/// On a baseline x86-64 `f32::floor` is a call, and a cast does not vectorise.
+#[inline(always)]
 pub fn floor(value: f32) -> i32 {
-    let truncated = value as i32;
-    truncated.saturating_sub(i32::from(truncated as f32 > value))
+    const LIMIT: f32 = (1 << 21) as f32;
+    /// Floats around this one are whole numbers, so a sum with it has the rounded addend in its low bits.
+    const ROUNDER: f32 = (3 << 22) as f32;
+    let value = if value > -LIMIT { value } else { -LIMIT };
+    let value = if value < LIMIT { value } else { LIMIT };
+    let sum = value + ROUNDER;
+    sum.to_bits() as i32 - ROUNDER.to_bits() as i32 - i32::from(sum - ROUNDER > value)
 }
 
 #[inline]
@@ -249,6 +262,16 @@ mod tests {
         assert_eq!(hit([0.5, 0.5], [0.0, 0.0]), None);
         assert_eq!(hit([0.5, 0.5], [0.0, 1e30]), None);
         assert!(hit([1.5, 0.5], [1.0, 1.0]).is_some());
+    }
+
+    #[test]
+    fn floor_rounds_down_and_stays_within_its_limit() {
+        let whole = (-9000..9000).map(|whole| whole as f32);
+        for value in whole.flat_map(|at| [at.next_down(), at, at.next_up(), at + 0.5]) {
+            assert_eq!(floor(value), value.floor() as i32, "{value}");
+        }
+        let far = [f32::NAN, f32::MIN, -3e6, 3e6, f32::INFINITY].map(floor);
+        assert_eq!(far, [-1, -1, -1, 1, 1].map(|sign| sign << 21));
     }
 
     #[test]

@@ -7,10 +7,10 @@ use tickwright::{
 
 use super::announcements::{Fell, announce};
 use super::{Cx, World, bots, on_the_map, players, routes};
-use crate::body::{Body, Kind, Life, MIND, MOTION, Motion, Who};
+use crate::body::{Body, FALL, Kind, Life, MIND, MOTION, Motion, Who};
 use crate::by_slot::grown_to;
 use crate::mind::Mind;
-use crate::physics::Moved;
+use crate::physics::{Dropped, Moved};
 use crate::rules::Loot;
 use crate::terrain::centre_of;
 
@@ -49,7 +49,6 @@ pub(super) fn land_movement(cx: &mut Cx<'_>, moved: &Moved) {
         touched_wall,
         progress,
     } = *moved;
-    cx.world.look_past(id.index());
     let (Some(view_tick), Some(body)) = (
         cx.world.physics.and_then(|physics| cx.view_tick(physics)),
         cx.world.current(Who { id, life }),
@@ -58,17 +57,36 @@ pub(super) fn land_movement(cx: &mut Cx<'_>, moved: &Moved) {
     };
     body.seen = body.seen + view_tick.since(body.moved_to);
     (body.motion, body.moved_to) = (motion, view_tick);
-    let is_bot = body.kind == Kind::Bot;
+    let (is_bot, mask) = (
+        body.kind == Kind::Bot,
+        if body.is_pickup() { FALL } else { MOTION },
+    );
     if touched_wall {
         let world = &mut *cx.world;
         bots::touch_wall(world.minds.get_mut(id), &world.rules);
     }
-    cx.mark_dirty(id, if touched_wall { MOTION | MIND } else { MOTION });
+    cx.mark_dirty(id, if touched_wall { mask | MIND } else { mask });
     if is_bot {
         routes::note_progress(cx, id, progress);
     }
     if motion.is_lost {
         lose(cx, id);
+    }
+}
+
+pub(super) fn land_drops(cx: &mut Cx<'_>, drops: &[Dropped]) {
+    let Some(view_tick) = cx.world.physics.and_then(|physics| cx.view_tick(physics)) else {
+        return;
+    };
+    let rules = cx.world.rules;
+    for dropped in drops {
+        if let Some(body) = cx.world.current(dropped.pickup) {
+            body.look_past();
+            body.seen = body.seen + view_tick.since(body.moved_to);
+            body.motion.drop_to(dropped.height, dropped.speed, &rules);
+            body.moved_to = view_tick;
+            cx.mark_dirty(dropped.pickup.id, FALL);
+        }
     }
 }
 

@@ -40,9 +40,6 @@ pub use handlers::{Death, SHIPPED};
 pub use players::{Debugs, Joined, Left};
 pub use roles::Role;
 
-/// How far ahead of a walk up the slots the cache is asked for a body.
-const BODIES_AHEAD: usize = 24;
-
 type Cx<'a> = tickwright::Context<'a, World, MapScope>;
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -123,12 +120,6 @@ impl World {
     fn current(&mut self, who: Who) -> Option<&mut Body> {
         let body = self.bodies.get_mut(who.id.index())?;
         (Who::from(&*body) == who && body.is_present).then_some(body)
-    }
-
-    /// For a walk up the slots. Between two walks the other threads have emptied the cache.
-    #[inline(always)]
-    pub fn look_past(&self, slot: usize) {
-        prefetch_index::prefetch_index(&self.bodies, slot + BODIES_AHEAD);
     }
 }
 

@@ -14,6 +14,7 @@ macro_rules! open_map {
         ($engine.open_scope(ScopeConfig::new("map").parent($module))).and_then(|scope| {
             let mut map = $engine.within(scope)?;
             map.on(lifecycle::land_movement);
+            map.on_batch(lifecycle::land_drops);
             map.on(bots::act);
             map.on(combat::strike);
             map.on(combat::pick_up);

@@ -7,7 +7,7 @@ use tickwright_net::{
     BitReader, BitWriter, Each, Ghost, Malformed, MoveNumber, Pack, Part, Quantised, Varint,
 };
 
-use crate::body::{Heading, MIND, MOTION, VITALS};
+use crate::body::{FALL, Heading, MIND, MOTION, VITALS};
 use crate::rules::{Gun, Loot, Mood};
 use crate::terrain::PATCH_SIDE;
 
@@ -65,7 +65,7 @@ pub struct Projectile {
 #[derive(Ghost, Clone, Debug, Default, PartialEq)]
 #[ghost(name = "pickup")]
 pub struct Pickup {
-    #[ghost(mask = MOTION, with = POSITION)]
+    #[ghost(mask = FALL, with = POSITION)]
     pub position: [f32; 2],
     #[ghost(mask = VITALS)]
     pub loot: Loot,

@@ -53,6 +53,8 @@ const CELL_SIZE: f32 = 8.0;
 const HYSTERESIS_CELLS: u8 = 1;
 /// Room in the lane for about a quarter of a second of one client's moves at 128 Hz.
 const LANE_BYTES_PER_CLIENT: usize = 16 << 10;
+/// About a millisecond of the endpoint's work. One that still has that to do after a whole step is short of a core.
+const MAX_CHANGES_BEHIND: usize = 8192;
 /// Room for 32 moves a step at the highest rate.
 const CLIENT_SEND_RATE: SendRate = SendRate::new(128, 512 << 10);
 /// A server's rounds of packets, to all of its players together.
@@ -126,6 +128,7 @@ impl Setup {
         builder
             .timeout(self.timeout())
             .send_rate(server_send_rate(1))
+            .max_changes_behind(MAX_CHANGES_BEHIND)
             .max_connections(self.places as usize)
             .admit(move |_| stopping.refusal())
             .lane(lane)

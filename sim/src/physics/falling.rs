@@ -4,12 +4,10 @@
 //! so the loops vectorise, and the blocks are tested once for the whole drop. Each body goes through the operations of
 //! [`advance`](super::movement::advance) in the same order, so the results are the same to the bit.
 
-use glam::Vec2;
-
-use super::movement::is_shaft_clear;
+use super::movement::SKIN;
 use crate::body::Motion;
-use crate::rules::Rules;
-use crate::terrain::Solids;
+use crate::rules::{HALF_SIZE, Rules};
+use crate::terrain::{Solids, floor};
 
 pub(super) const LANES: usize = 16;
 /// In blocks a step. Up to this, `advance` moves in one piece or two.
@@ -17,28 +15,64 @@ const MAX_TRAVEL: f32 = 1.0;
 
 #[inline]
 pub(super) fn is_vertical(motion: &Motion) -> bool {
-    !motion.is_on_floor && motion.velocity.x == 0.0
+    !motion.is_on_floor & (motion.velocity.x == 0.0)
 }
 
 /// By lane. A height of NaN stands for a body that is too fast.
 #[derive(Default)]
 pub(super) struct Drops {
-    heights: [f32; LANES],
-    speeds: [f32; LANES],
+    pub(super) heights: [f32; LANES],
+    pub(super) speeds: [f32; LANES],
     /// The highest that each has been.
     tops: [f32; LANES],
+    starts: Starts,
 }
 
+#[derive(Default)]
+struct Starts {
+    across: [f32; LANES],
+    heights: [f32; LANES],
+    speeds: [f32; LANES],
+}
+
+/// By lane, the blocks that a box has to pass: part of one column.
+#[derive(Default)]
+pub(super) struct Shafts {
+    /// Indexes of blocks. The first is `NOWHERE` for a box that is in two columns, or not well inside the map.
+    firsts: [u32; LANES],
+    lasts: [u32; LANES],
+}
+
+const NOWHERE: u32 = u32::MAX;
+
 impl Drops {
+    /// For a `motion` that [is vertical](is_vertical).
     #[inline]
     pub(super) fn set(&mut self, lane: usize, motion: &Motion) {
-        (self.heights[lane], self.speeds[lane]) = (motion.position.y, motion.velocity.y);
-        self.tops[lane] = motion.position.y;
+        let starts = &mut self.starts;
+        (starts.across[lane], starts.heights[lane]) = motion.position.into();
+        starts.speeds[lane] = motion.velocity.y;
     }
 
-    /// One step of each lane, as if there were no blocks.
+    /// Moves each lane by one step or more, as if there were no blocks. That holds where its shaft is clear.
     #[inline]
-    pub(super) fn advance(&mut self, rules: &Rules, seconds: f32) {
+    pub(super) fn fall(
+        &mut self,
+        steps: u64,
+        solids: &Solids,
+        rules: &Rules,
+        seconds: f32,
+    ) -> Shafts {
+        let Starts {
+            heights, speeds, ..
+        } = self.starts;
+        (self.heights, self.speeds, self.tops) = (heights, speeds, heights);
+        (0..steps).for_each(|_| self.advance(rules, seconds));
+        self.shafts(solids)
+    }
+
+    #[inline]
+    fn advance(&mut self, rules: &Rules, seconds: f32) {
         let (drag, gain) = (1.0 + rules.air_drag * seconds, rules.gravity * seconds);
         let lanes = self.heights.iter_mut().zip(&mut self.speeds);
         for ((height, speed), top) in lanes.zip(&mut self.tops) {
@@ -56,30 +90,57 @@ impl Drops {
         }
     }
 
-    /// What has become of the `motion` that [was vertical](is_vertical) in a lane, after one step or more. `None` if it may
-    /// have met something.
     #[inline]
-    pub(super) fn outcome(
-        &self,
-        lane: usize,
-        motion: &Motion,
-        solids: &Solids,
-        rules: &Rules,
-    ) -> Option<Motion> {
-        let (from, height) = (motion.position, self.heights[lane]);
-        let bottom = if height < from.y { from.y } else { height };
-        let top = (motion.velocity.y < 0.0).then_some(self.tops[lane]);
-        is_shaft_clear(from, top, bottom, solids).then(|| Motion {
-            position: from.with_y(height),
-            velocity: Vec2::new(motion.velocity.x, self.speeds[lane]),
-            jumps_left: motion.jumps_left.min(rules.jumps - 1),
-            ..Motion::default()
-        })
+    fn shafts(&self, solids: &Solids) -> Shafts {
+        let ([width, rows], reach) = (solids.size().as_uvec2().to_array(), HALF_SIZE.y + SKIN);
+        let mut shafts = Shafts::default();
+        for lane in 0..LANES {
+            let (across, from) = (self.starts.across[lane], self.starts.heights[lane]);
+            let (top, height) = (self.tops[lane], self.heights[lane]);
+            let bottom = if height < from { from } else { height };
+            let rises = self.starts.speeds[lane] < 0.0;
+            let highest_edge = if rises { top - reach } else { from + reach };
+            let [left, right, first, last] = [
+                across - HALF_SIZE.x,
+                across + HALF_SIZE.x,
+                highest_edge,
+                bottom + reach,
+            ]
+            .map(|edge| floor(edge) as u32);
+            let is_inside = (left < width) & (top >= 0.0) & (first < rows) & (last < rows);
+            let index_in = |row: u32| row.wrapping_mul(width).wrapping_add(left);
+            shafts.firsts[lane] = if is_inside & (left == right) {
+                index_in(first)
+            } else {
+                NOWHERE
+            };
+            shafts.lasts[lane] = index_in(last);
+        }
+        shafts
+    }
+}
+
+impl Shafts {
+    #[inline]
+    pub(super) fn is_clear(&self, lane: usize, solids: &Solids) -> bool {
+        let (first, last) = (self.firsts[lane] as usize, self.lasts[lane] as usize);
+        // Most are one row or two, at random, which a loop over all would mispredict.
+        if first == NOWHERE as usize || solids.is_solid_at(first) | solids.is_solid_at(last) {
+            return false;
+        }
+        let width = solids.size().x as usize;
+        let mut between = first + width;
+        while between < last && !solids.is_solid_at(between) {
+            between += width;
+        }
+        between >= last
     }
 }
 
 #[test]
 fn a_drop_ends_where_its_single_steps_do() {
+    use glam::Vec2;
+
     use super::movement::{Intent, advance};
     use crate::variables::DEFAULT_RULES;
 
@@ -95,16 +156,21 @@ fn a_drop_ends_where_its_single_steps_do() {
             ..DEFAULT_RULES
         };
         let motions = [(); LANES].map(|()| Motion {
-            position: Vec2::new(rng.between(-1.0..size.x), rng.between(-1.0..size.y)),
+            position: Vec2::new(
+                rng.between(-1.0..size.x + 1.0).floor() + rng.between(0.35..0.65),
+                rng.between(-1.0..size.y + 1.0),
+            ),
             velocity: Vec2::Y * (rng.between(-40.0..100.0) * rng.below(4).min(1) as f32),
             jumps_left: rng.below(3) as u8,
             ..Motion::default()
         });
         let mut drops = Drops::default();
         (0..LANES).for_each(|lane| drops.set(lane, &motions[lane]));
-        (0..steps).for_each(|_| drops.advance(&rules, seconds));
+        let shafts = drops.fall(steps.into(), &solids, &rules, seconds);
         for (lane, mut motion) in motions.into_iter().enumerate() {
-            if let Some(outcome) = drops.outcome(lane, &motion, &solids, &rules) {
+            if shafts.is_clear(lane, &solids) {
+                let mut outcome = motion;
+                outcome.drop_to(drops.heights[lane], drops.speeds[lane], &rules);
                 for _ in 0..steps {
                     advance(
                         &mut motion,

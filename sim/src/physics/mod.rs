@@ -6,12 +6,14 @@ mod takers;
 mod targets;
 
 use glam::IVec2;
+use prefetch_index::prefetch_index;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use tickwright::{Event, Job, JobOutput, ObjectId, Tick};
 
 use crate::audiences::MapScope;
 use crate::body::{Body, Life, Motion, Mover, Who};
+use crate::by_slot::SLOTS_AHEAD;
 use crate::mind::Mind;
 use crate::navigation::Stage;
 use crate::rules::{Rate, Rules};
@@ -24,10 +26,10 @@ use takers::Takers;
 use targets::Targets;
 pub use targets::entry_share;
 
-/// About 200 µs of work. It is fixed, so that nothing depends on the number of threads.
+/// About 100 µs of work. It is a multiple of `LANES`, so the result is the same as from one part.
 const BODIES_PER_PART: usize = 2048;
 
-/// Where a body is after all steps up to the view's.
+/// Where a body is after all steps up to the view's, unless `physics.dropped` tells that.
 #[derive(Event, Clone, Copy, Serialize, Deserialize)]
 #[event(name = "physics.moved", audiences(MapScope), batched, codec)]
 pub struct Moved {
@@ -52,6 +54,15 @@ impl Moved {
             progress: Default::default(),
         }
     }
+}
+
+/// Where a pickup is that has gone straight down or up in all steps up to the view's, and touched nothing.
+#[derive(Event, Clone, Copy, Serialize, Deserialize)]
+#[event(name = "physics.dropped", audiences(MapScope), batched, codec)]
+pub struct Dropped {
+    pub pickup: Who,
+    pub height: f32,
+    pub speed: f32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -84,19 +95,26 @@ pub struct Physics {
     rules: Rules,
     targets: Targets,
     takers: Takers,
+    bodies_per_part: usize,
     /// The slots that this job looks at, as bits and as a list.
     due: Vec<u64>,
-    slots: Vec<usize>,
+    slots: Vec<u32>,
 }
 
 impl Physics {
-    pub fn new(rate: Rate, variables: Variables) -> Self {
+    /// Unless it `fans_out`, all is done on the worker's own thread.
+    pub fn new(rate: Rate, variables: Variables, fans_out: bool) -> Self {
         Self {
             rate,
             rules: variables.read(),
             variables,
             targets: Targets::new(rate),
             takers: Takers::new(),
+            bodies_per_part: if fans_out {
+                BODIES_PER_PART
+            } else {
+                usize::MAX
+            },
             due: Vec::new(),
             slots: Vec::new(),
         }
@@ -109,54 +127,62 @@ impl Physics {
         self.targets.follow(view, now);
         (view.index).find_restless(self.takers.players.positions(), &mut self.due);
         self.slots.clear();
-        view::slots(&self.due).for_each(|slot| self.slots.push(slot));
-        job.fan_out(self.slots.par_chunks(BODIES_PER_PART), |slots, out| {
+        view::slots(&self.due).for_each(|slot| self.slots.push(slot as u32));
+        let parts = self.slots.par_chunks(self.bodies_per_part);
+        job.fan_out(parts, |slots, out| {
             (slots.chunks(LANES)).for_each(|slots| self.move_some(slots, now, view, out));
         });
     }
 
     /// `LANES` at most.
-    fn move_some(&self, slots: &[usize], now: Tick, view: &View, out: &mut JobOutput) {
+    fn move_some(&self, slots: &[u32], now: Tick, view: &View, out: &mut JobOutput) {
         let solids = &view.terrain.solids;
         // Those that drop together have as many steps to make up as the first of them.
-        let (mut drops, mut is_in_lane, mut since) = (Drops::default(), [false; LANES], None);
-        for (lane, &slot) in slots.iter().enumerate() {
-            if view.index.occupant(slot) == Occupant::LoosePickup {
-                let Mover {
-                    motion, moved_to, ..
-                } = &view.pickups[slot];
-                drops.set(lane, motion);
-                is_in_lane[lane] = is_vertical(motion)
-                    && *moved_to < now
-                    && moved_to == since.get_or_insert(*moved_to);
+        let (mut drops, mut dropping, mut since) = (Drops::default(), [None; LANES], now);
+        for (lane, &slot) in (0..LANES).zip(slots) {
+            if view.index.occupant(slot as usize) == Occupant::LoosePickup {
+                let pickup = &view.pickups[slot as usize];
+                prefetch_index(&view.pickups, slot as usize + SLOTS_AHEAD);
+                since = if since < now { since } else { pickup.moved_to };
+                drops.set(lane, &pickup.motion);
+                let drops =
+                    is_vertical(&pickup.motion) & (pickup.moved_to == since) & (since < now);
+                dropping[lane] = drops.then_some(pickup);
             }
         }
-        for _ in since.unwrap_or(now).0..now.0 {
-            drops.advance(&self.rules, self.rate.step_seconds());
-        }
-        for (lane, &slot) in slots.iter().enumerate() {
-            match view.index.occupant(slot) {
-                Occupant::Bot => {
-                    let (bot, elasticity) = (&view.bodies[slot], self.rules.bot_elasticity);
-                    let mind = &view.minds.get(bot.id);
-                    out.emit(self.fall_and_walk(bot.into(), mind, elasticity, now, solids));
-                }
-                Occupant::Projectile => self.fly(&view.bodies[slot], now, solids, out),
-                Occupant::LoosePickup => {
-                    let pickup = &view.pickups[slot];
-                    if is_in_lane[lane]
-                        && let Some(motion) =
-                            drops.outcome(lane, &pickup.motion, solids, &self.rules)
-                    {
-                        out.emit(Moved::freely(pickup.who, motion));
-                    } else {
-                        self.tumble(*pickup, now, solids, out);
-                    }
+        let (steps, seconds) = (now.since(since).0, self.rate.step_seconds());
+        let shafts = drops.fall(steps, solids, &self.rules, seconds);
+        for (lane, &slot) in (0..LANES).zip(slots) {
+            match dropping[lane].filter(|_| shafts.is_clear(lane, solids)) {
+                Some(pickup) => {
+                    out.emit(Dropped {
+                        pickup: pickup.who,
+                        height: drops.heights[lane],
+                        speed: drops.speeds[lane],
+                    });
                     self.offer(pickup, out);
                 }
-                Occupant::RestingPickup => self.offer(&view.pickups[slot], out),
-                Occupant::Nothing | Occupant::Player => {}
+                None => self.move_one(slot as usize, now, view, out),
             }
+        }
+    }
+
+    #[inline(never)]
+    fn move_one(&self, slot: usize, now: Tick, view: &View, out: &mut JobOutput) {
+        let solids = &view.terrain.solids;
+        match view.index.occupant(slot) {
+            Occupant::Bot => {
+                let (bot, elasticity) = (&view.bodies[slot], self.rules.bot_elasticity);
+                let mind = &view.minds.get(bot.id);
+                out.emit(self.fall_and_walk(bot.into(), mind, elasticity, now, solids));
+            }
+            Occupant::Projectile => self.fly(&view.bodies[slot], now, solids, out),
+            Occupant::LoosePickup => {
+                self.tumble(view.pickups[slot], now, solids, out);
+                self.offer(&view.pickups[slot], out);
+            }
+            Occupant::RestingPickup => self.offer(&view.pickups[slot], out),
+            Occupant::Nothing | Occupant::Player => {}
         }
     }
 
@@ -236,7 +262,7 @@ impl Physics {
         out.emit(Moved::freely(body.into(), motion));
     }
 
-    #[inline]
+    #[inline(always)]
     fn offer(&self, pickup: &Mover, out: &mut JobOutput) {
         if let Some(player) = self.takers.of(pickup.who, pickup.motion.position) {
             out.emit(Reached {

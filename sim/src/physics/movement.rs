@@ -8,7 +8,7 @@ use crate::terrain::{Solids, floor};
 
 /// The gap kept between a box and a block. It is well above the precision of a coordinate on the
 /// largest map, so that rounding cannot put one inside the other.
-const SKIN: f32 = 1.0 / 256.0;
+pub(super) const SKIN: f32 = 1.0 / 256.0;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Intent {
@@ -84,17 +84,6 @@ pub const OVERLAP_REACH: Vec2 = Vec2::new(2.01 * HALF_SIZE.x, 2.01 * HALF_SIZE.y
 #[inline]
 pub fn overlap(one: Vec2, other: Vec2) -> bool {
     (one - other).abs().cmplt(2.0 * HALF_SIZE).all()
-}
-
-/// Whether a box at `from` can go straight up to the height `top`, if it rises, and straight down to `bottom`, inside
-/// the map and meeting no block.
-#[inline]
-pub fn is_shaft_clear(from: Vec2, top: Option<f32>, bottom: f32, solids: &Solids) -> bool {
-    let reach = HALF_SIZE.y + SKIN;
-    let first = top.map_or(from.y + reach, |top| top - reach);
-    solids.contains(from.with_y(top.unwrap_or(from.y)))
-        && solids.contains(from.with_y(bottom))
-        && !(floor(first)..floor(bottom + reach) + 1).any(|row| blocks_line(from, 1, row, solids))
 }
 
 /// The blocks under a box's two lower corners.

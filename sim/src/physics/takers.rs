@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use glam::{IVec2, Vec2};
+use glam::{UVec2, Vec2};
 
 use super::movement::{OVERLAP_REACH, overlap};
 use super::targets::CELL_SIZE;
@@ -21,13 +21,16 @@ pub(super) struct Takers {
 }
 
 #[inline]
-fn cell_of(position: Vec2) -> IVec2 {
-    position.as_ivec2() >> 1
+fn cell_of(position: Vec2) -> UVec2 {
+    /// Floats around this one are even, so a sum with it has half the addend, rounded, in its low bits.
+    const ROUNDER: f32 = (3 << 23) as f32;
+    let sum = position + ROUNDER;
+    UVec2::new(sum.x.to_bits(), sum.y.to_bits())
 }
 
 /// Its word, and its bit there.
 #[inline]
-fn bit_of(cell: IVec2) -> (usize, u64) {
+fn bit_of(cell: UVec2) -> (usize, u64) {
     let index = cell.y as usize % SIDE * SIDE + cell.x as usize % SIDE;
     (index / 64, 1 << (index % 64))
 }

@@ -23,7 +23,7 @@ use crate::game::{self, World};
 use crate::modes::{self, ServerParts};
 use crate::network::{Door, Links};
 use crate::report::Report;
-use crate::{chores, inspection, service, view};
+use crate::{chores, inspection, service};
 
 /// Room in a worker's lane for each body that it may report on, and for the projectiles and loot
 /// that come with each fighter.
@@ -75,7 +75,6 @@ impl Server {
         let prepares = options.load.is_none() && !matches!(door, Door::Lockstep | Door::Line(..));
         let mut parts = ServerParts {
             variables,
-            views: kernel.add_views(modes::VIEW_READERS, view::fill)?,
             pool: host.pool.clone(),
             lane_bytes: ((fighters * BODIES_PER_FIGHTER + setup.props as usize)
                 * LANE_BYTES_PER_BODY)

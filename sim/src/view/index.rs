@@ -63,6 +63,13 @@ impl Index {
         }
     }
 
+    /// Whether it is a loose pickup, as the slot's was. Most changes in a large world are those, and need no `set`.
+    #[inline(always)]
+    pub fn stays_in_the_air(&self, slot: usize, body: &Body) -> bool {
+        self.occupants.get(slot) == Some(&Occupant::LoosePickup)
+            && body.is_pickup() & body.is_present & !body.motion.is_on_floor
+    }
+
     fn replace(&mut self, slot: usize, new: Occupant, position: Vec2) {
         use Occupant::*;
         if mem::replace(grown_to(&mut self.occupants, slot), new) == RestingPickup {
@@ -79,10 +86,19 @@ impl Index {
         );
     }
 
-    pub fn truncate(&mut self, slots: usize) {
-        for slot in slots..self.occupants.len() {
+    #[inline]
+    pub fn vacate(&mut self, slot: usize) {
+        if self
+            .occupants
+            .get(slot)
+            .is_some_and(|&occupant| occupant != Occupant::Nothing)
+        {
             self.replace(slot, Occupant::Nothing, Vec2::ZERO);
         }
+    }
+
+    pub fn truncate(&mut self, slots: usize) {
+        (slots..self.occupants.len()).for_each(|slot| self.vacate(slot));
         self.occupants.truncate(slots);
     }
 

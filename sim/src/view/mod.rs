@@ -6,10 +6,11 @@ mod resting;
 use std::sync::Arc;
 
 use glam::Vec2;
-use tickwright::{Missing, ObjectId, Tick};
+use prefetch_index::prefetch_index;
+use tickwright::{Error, Kernel, Missing, ObjectId, Tick, ViewConfig, Views};
 
-use crate::body::{Body, Kind, Mover};
-use crate::by_slot::grown_to;
+use crate::body::{Body, Kind, MIND, MOTION, Mover, VITALS};
+use crate::by_slot::{SLOTS_AHEAD, grown_to};
 use crate::game::World;
 use crate::map::Map;
 use crate::mind::Minds;
@@ -43,7 +44,7 @@ pub struct View {
 
 impl View {
     /// The terrain must be there already.
-    #[inline(always)]
+    #[inline(never)]
     pub fn set(&mut self, slot: usize, body: &Body) {
         self.index.set(slot, body, &self.terrain.solids);
         match body.is_pickup() {
@@ -69,16 +70,39 @@ impl View {
     }
 }
 
-pub fn fill(world: &World, view: &mut View, missing: Missing<'_>) {
+/// The views of the two workers that think for the bots. They have no pickups, which are most of a large world.
+pub fn for_bots(kernel: &mut Kernel<World>) -> Result<Views<View>, Error> {
+    kernel.add_views(
+        ViewConfig::new(2).marks(MOTION | VITALS | MIND),
+        fill::<false>,
+    )
+}
+
+/// These have all, and so are filled only when physics is ready for another.
+pub fn for_physics(kernel: &mut Kernel<World>) -> Result<Views<View>, Error> {
+    kernel.add_views(ViewConfig::new(1).on_demand(true), fill::<true>)
+}
+
+fn fill<const HAS_PICKUPS: bool>(world: &World, view: &mut View, missing: Missing<'_>) {
     view.follow(&world.terrain);
     // A load may have brought a smaller world.
     view.index.truncate(world.bodies.len());
-    for slot in missing.take_while(|slot| slot.index < world.bodies.len()) {
-        world.look_past(slot.index);
-        let body = &world.bodies[slot.index];
-        view.set(slot.index, body);
-        if body.kind == Kind::Bot {
-            *view.minds.slot_mut(slot.index) = world.minds.get(body.id);
+    for slot in missing
+        .map(|slot| slot.index)
+        .take_while(|&slot| slot < world.bodies.len())
+    {
+        let body = &world.bodies[slot];
+        body.look_past();
+        if !HAS_PICKUPS && body.is_pickup() {
+            view.index.vacate(slot);
+        } else if view.index.stays_in_the_air(slot, body) {
+            prefetch_index(&view.pickups, slot + SLOTS_AHEAD);
+            view.pickups[slot] = body.into();
+        } else {
+            view.set(slot, body);
+            if body.kind == Kind::Bot {
+                *view.minds.slot_mut(slot) = world.minds.get(body.id);
+            }
         }
     }
     view.has_players = !world.players.is_empty();

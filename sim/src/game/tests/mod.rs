@@ -10,8 +10,8 @@ use tickwright::{DirtyMask, Received, Rng, Ticks};
 
 use super::*;
 use crate::avatar::{Avatar, Input};
-use crate::body::{Heading, Kind};
-use crate::physics::Moved;
+use crate::body::{Heading, Kind, Life};
+use crate::physics::{Dropped, Moved};
 use crate::rules::{Gun, Loot};
 use crate::variables::DEFAULT_RULES;
 use rig::*;

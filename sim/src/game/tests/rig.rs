@@ -45,9 +45,6 @@ impl Match {
         let (rate, outbox) = (Rate { hertz: 60 }, kernel.open_outbox("out").unwrap());
         let mut parts = ServerParts {
             variables: declare(&mut kernel).unwrap(),
-            views: kernel
-                .add_views(modes::VIEW_READERS, crate::view::fill)
-                .unwrap(),
             pool: rayon::ThreadPoolBuilder::new()
                 .num_threads(1)
                 .build()

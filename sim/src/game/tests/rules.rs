@@ -155,6 +155,27 @@ fn a_pickup_that_two_players_touch_serves_one() {
 }
 
 #[test]
+fn a_drop_moves_a_pickup_only_in_the_life_that_it_was_worked_out_for() {
+    let mut hall = Match::new(&HALL, 0, Some(0), 1);
+    hall.run(120);
+    let prop = hall.all(Kind::Prop)[0];
+    for (life, height) in [(prop.life.0 + 1, prop.position().y), (prop.life.0, 1.5)] {
+        let pickup = Who {
+            id: prop.id,
+            life: Life(life),
+        };
+        let dropped = Dropped {
+            pickup,
+            height: 1.5,
+            speed: 0.0,
+        };
+        hall.kernel.publish(dropped).unwrap();
+        hall.run(1);
+        assert_eq!(hall.all(Kind::Prop)[0].position().y, height);
+    }
+}
+
+#[test]
 fn a_result_for_an_earlier_life_is_discarded() {
     let mut duel = Match::duel();
     let Body {
