@@ -90,6 +90,9 @@ pub(super) fn open(
         if world.setup.rate.hertz != options.game.rate().hertz {
             return Err(Failure::OtherRate(path.clone(), world.setup.rate.hertz));
         }
+        if world.terrain.health.len() != world.map.terrain.len() {
+            return Err(Failure::MisfitBlocks(path.clone()));
+        }
         // It may have been saved in a pause.
         kernel.resume();
         configure(kernel, options)?;

@@ -67,17 +67,36 @@ fn a_fast_matchs_save_goes_on_with_new_clients_paced_and_recorded() {
     );
 }
 
+/// A save of the default map with one block too few, and a checksum to match.
+fn without_a_block(mut save: Vec<u8>) -> Vec<u8> {
+    // The section's length and the number of its blocks, as varints; then each less one.
+    let (whole, short) = (b"\x83\xc0\x01\x80\xc0\x01", b"\x82\xc0\x01\xff\xbf\x01");
+    let start = save.windows(6).position(|bytes| bytes == whole).unwrap();
+    save.splice(start..start + 7, *short);
+    let (header, body) = save.split_at_mut(28);
+    let checks = [body.len() as u64, xxhash_rust::xxh3::xxh3_64(body)];
+    header[12..].copy_from_slice(checks.map(u64::to_le_bytes).as_flattened());
+    save
+}
+
 #[test]
 fn a_bad_save_or_journal_is_refused_with_its_name_and_the_cause() {
-    let (_folder, [save, journal, cut, absent]) =
-        paths(["a.save", "a.journal", "cut.save", "no/a.save"]);
+    let (_folder, [save, journal, cut, misfit, absent]) = paths([
+        "a.save",
+        "a.journal",
+        "cut.save",
+        "misfit.save",
+        "no/a.save",
+    ]);
     report(&format!(
         "--fast --ticks 5 --save {save} --record {journal}"
     ));
     std::fs::write(&cut, &std::fs::read(&save).unwrap()[..1000]).unwrap();
+    std::fs::write(&misfit, without_a_block(std::fs::read(&save).unwrap())).unwrap();
     for (command, path, cause) in [
         ("run --fast --load", &journal, "not a Tickwright save"),
         ("run --fast --load", &cut, "cut short"),
+        ("run --fast --load", &misfit, "do not fit its map"),
         ("run --fast --rate 30 --load", &save, "--rate 60"),
         ("run --fast --ticks 1 --save", &absent, "os error"),
         ("run --fast --ticks 1 --record", &absent, "os error"),
