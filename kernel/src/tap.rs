@@ -100,6 +100,9 @@ impl<W: 'static> Kernel<W> {
     /// Events that it leaves wait as those for a full [outbox](Self::open_outbox) do. A paused step and
     /// [`shutdown`](Self::shutdown) show it events alone. Like a view, it is an output.
     ///
+    /// It runs after free-running workers have been given the step's views, and before lockstep ones are.
+    /// So only a lockstep job can count on finding what the same step's tap has handed over.
+    ///
     /// # Errors
     /// [`Error::LimitReached`] while another tap or an outbox is open; [`Error::ShutDown`].
     pub fn open_tap(
