@@ -78,6 +78,15 @@ pub enum Error {
 }
 
 /// The server of one kernel's page. Dropping it closes the port, and the next step lets go of it.
+///
+/// ```
+/// # use tickwright_inspect::Inspector;
+/// # let mut kernel = tickwright::Kernel::<()>::builder().build()?;
+/// let inspector = Inspector::attach(&mut kernel, "127.0.0.1:0")?;
+/// println!("Open {}", inspector.url());
+/// kernel.step(&mut (), kernel.period());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[must_use = "the inspector stops when this is dropped"]
 pub struct Inspector {
     address: SocketAddr,

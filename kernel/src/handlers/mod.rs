@@ -56,6 +56,17 @@ const MAX_DEPTH: usize = 64;
 /// A kernel's rows, cache, telemetry and blackbox, to read; see [`Kernel::handlers`](crate::Kernel::handlers).
 ///
 /// The times and counts are outputs. Simulation code that reads them is no longer reproducible.
+///
+/// ```
+/// # use tickwright::{Kernel, Outcome, Table};
+/// let mut kernel = Kernel::<()>::builder().build()?;
+/// kernel.add_handler_fn("open_portal", |_cx, _call| Outcome::SUCCESS)?;
+/// kernel.add_table(&Table::parse("rules", b"tag,handler\nboss.died,open_portal")?)?;
+///
+/// assert_eq!(kernel.handlers().tags(), ["boss.died"]);
+/// assert_eq!(kernel.handlers().row("boss.died").unwrap().table, "rules");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub struct Handlers {
     seats: Vec<Seat>,
     /// The tags that are being executed, outermost first.

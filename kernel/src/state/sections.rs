@@ -12,6 +12,25 @@ use crate::{Error, Kernel, names};
 
 /// A world whose fields are saved, restored and hashed, each as a section of its own. Implement it
 /// with `#[derive(Sections)]`, and call [`Kernel::add_sections`].
+///
+/// ```
+/// # use tickwright::{Kernel, Sections};
+/// #[derive(Sections)]
+/// struct World {
+///     gold: u32,
+///     #[section(skip)]
+///     frames_drawn: u64,
+/// }
+///
+/// let mut kernel = Kernel::<World>::builder().build()?;
+/// kernel.add_sections()?;
+/// let save = kernel.save(&World { gold: 7, frames_drawn: 100 })?;
+///
+/// let mut world = World { gold: 0, frames_drawn: 0 };
+/// kernel.load(&mut world, &save)?;
+/// assert_eq!((world.gold, world.frames_drawn), (7, 0));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub trait Sections: Sized + 'static {
     /// Adds each section.
     ///

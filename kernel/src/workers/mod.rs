@@ -52,6 +52,16 @@ impl From<BridgeId> for Worker {
 }
 
 /// A worker's name and manner. A plain `&str` converts to a free-running one.
+///
+/// ```
+/// # use tickwright::{Kernel, WorkerConfig};
+/// # let mut kernel = Kernel::<u64>::builder().build()?;
+/// # let views = kernel.add_views(1, |world, view: &mut u64, _missing| *view = *world)?;
+/// let config = WorkerConfig::new("physics").lockstep(true).lane_capacity_bytes(1 << 20);
+/// let physics = kernel.spawn_worker(config, &views, |_job, _view| {})?;
+/// assert_eq!(kernel.find_worker("physics"), Some(physics));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct WorkerConfig {

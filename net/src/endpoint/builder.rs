@@ -26,6 +26,23 @@ pub(super) struct Settings {
 }
 
 /// The settings of an [`Endpoint`]. Both [`server`](Self::server) and [`client`](Self::client) check them.
+///
+/// ```
+/// # use std::time::Duration;
+/// # use tickwright::Kernel;
+/// # use tickwright_net::{Direction, Endpoint, Ghost, Schema};
+/// # #[derive(Ghost, Clone, Default)]
+/// # #[ghost(name = "crate")]
+/// # struct Crate { health: u8 }
+/// let mut kernel = Kernel::<Vec<Crate>>::builder().build()?;
+/// let endpoint = Endpoint::builder(Schema::new().ghost::<Crate>(Direction::ToClients))
+///     .max_connections(64)
+///     .timeout(Duration::from_secs(5))
+///     .server(&mut kernel, |crates, object, description| {
+///         description.ghost(&crates[object.index()]);
+///     })?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[must_use]
 pub struct EndpointBuilder {
     schema: Schema,

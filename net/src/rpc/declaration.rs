@@ -20,6 +20,17 @@ pub(crate) enum Guarantee {
 }
 
 /// How one type of event travels; see [`Schema::rpc`](crate::Schema::rpc).
+///
+/// ```
+/// # use serde::{Deserialize, Serialize};
+/// # use tickwright::Event;
+/// # use tickwright_net::{Direction, Rpc, Schema};
+/// #[derive(Event, Clone, Serialize, Deserialize)]
+/// #[event(name = "chat.said", codec)]
+/// struct Said(String);
+///
+/// let schema = Schema::new().rpc::<Said>(Rpc::ordered(Direction::ToServer));
+/// ```
 #[derive(Clone, Copy, Debug)]
 #[must_use]
 pub struct Rpc {

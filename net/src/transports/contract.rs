@@ -122,6 +122,25 @@ impl TransportStats {
 /// more, send, [`flush`](Self::flush), and [`wait`](Self::wait). Only `wait` blocks for long, but the others
 /// may lock, allocate or call the system, so keep a transport off the tick thread. A thread can wait
 /// on only one transport, so a host with several gives each a thread.
+///
+/// ```
+/// # use std::time::Duration;
+/// # use tickwright_net::{MemoryTransport, Transport, TransportEvent};
+/// fn echo(transport: &mut impl Transport, now: Duration) -> std::io::Result<()> {
+///     let mut bytes = Vec::new();
+///     transport.update(now)?;
+///     while let Some(event) = transport.receive(&mut bytes) {
+///         if let TransportEvent::Datagram(peer) = event {
+///             // A refusal is one more way for a datagram to be lost.
+///             let _ = transport.send_datagram(peer, &bytes);
+///         }
+///     }
+///     transport.flush(now)?;
+///     transport.wait(Duration::from_millis(10))
+/// }
+/// # echo(&mut MemoryTransport::new(), Duration::ZERO)?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub trait Transport: Send {
     /// Moves bytes in and out. `now` is the time since any fixed moment; it may be simulated, except
     /// that real sockets keep their own time.

@@ -12,6 +12,18 @@ use crate::{Transport, TransportStats};
 
 /// Owns a transport on a thread of its own. Dropping it stops the thread and **blocks** until it has
 /// ended.
+///
+/// ```
+/// # use tickwright::Kernel;
+/// # use tickwright_net::{Endpoint, MemoryTransport, Schema};
+/// let mut kernel = Kernel::<()>::builder().build()?;
+/// let endpoint = Endpoint::builder(Schema::new()).client(&mut kernel)?;
+/// let network = endpoint.spawn(MemoryTransport::new())?;
+///
+/// kernel.step(&mut (), kernel.period());
+/// println!("{} datagrams sent", network.stop()?.datagrams_sent);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Debug)]
 pub struct NetworkThread {
     /// `None` once joined.

@@ -32,6 +32,17 @@ use socket::{Packet, Socket};
 /// There is no certificate authority. A client trusts exactly the certificate whose
 /// [`Fingerprint`] it was given. For each peer, 16 KiB of datagrams may wait to be sent, 256 KiB to be
 /// received, and 1 MiB of the stream each way. Dropping it closes its connections.
+///
+/// ```
+/// # use tickwright_net::{Identity, QuicTransport, SocketConfig};
+/// let (identity, any_port) = (Identity::generate()?, "127.0.0.1:0".parse()?);
+/// let server = QuicTransport::listen(any_port, &identity, SocketConfig::default())?;
+///
+/// let mut client = QuicTransport::bind(any_port, SocketConfig::default())?;
+/// let peer = client.connect(server.local_address()?, identity.fingerprint())?;
+/// // Each side receives `TransportEvent::Connected` once both have been driven for a while.
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub struct QuicTransport {
     socket: Socket,
     incoming: Vec<u8>,
