@@ -144,6 +144,13 @@ impl Body {
         self.motion.position
     }
 
+    /// Its motion is now that of `tick`, so `seen` moves on by as many steps.
+    #[inline]
+    pub fn note_moved_to(&mut self, tick: Tick) {
+        self.seen = self.seen + tick.since(self.moved_to);
+        self.moved_to = tick;
+    }
+
     /// For a walk up the slots: asks the cache for both lines of a later body.
     #[inline(always)]
     pub fn look_past(&self) {

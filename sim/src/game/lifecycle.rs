@@ -55,8 +55,8 @@ pub(super) fn land_movement(cx: &mut Cx<'_>, moved: &Moved) {
     ) else {
         return;
     };
-    body.seen = body.seen + view_tick.since(body.moved_to);
-    (body.motion, body.moved_to) = (motion, view_tick);
+    body.motion = motion;
+    body.note_moved_to(view_tick);
     let (is_bot, mask) = (
         body.kind == Kind::Bot,
         if body.is_pickup() { FALL } else { MOTION },
@@ -82,9 +82,8 @@ pub(super) fn land_drops(cx: &mut Cx<'_>, drops: &[Dropped]) {
     for dropped in drops {
         if let Some(body) = cx.world.current(dropped.pickup) {
             body.look_past();
-            body.seen = body.seen + view_tick.since(body.moved_to);
             body.motion.drop_to(dropped.height, dropped.speed, &rules);
-            body.moved_to = view_tick;
+            body.note_moved_to(view_tick);
             cx.mark_dirty(dropped.pickup.id, FALL);
         }
     }
