@@ -5,7 +5,10 @@
 use std::error::Error;
 use std::time::{Duration, Instant};
 
-use tickwright::{Audience, ClientId, DirtyMask, Event, Expiry, Kernel, LaneConfig, ObjectId, Rng};
+use tickwright::{
+    Audience, ClientId, DirtyMask, Event, Expiry, Kernel, LaneConfig, ObjectId, Priority, Rng,
+    Subscription, Topics,
+};
 use tickwright_net::{
     Direction, Endpoint, Focus, Ghost, GhostCreated, GhostUpdated, MemoryTransport, Schema,
     SendRate,
@@ -22,7 +25,7 @@ type Row = (&'static str, u32, fn(u32) -> Fallible<Round>);
 
 const ROUNDS: usize = 7;
 const STEP: Duration = Duration::from_millis(16);
-const ROWS: [Row; 10] = [
+const ROWS: [Row; 13] = [
     ("events: pushing and delivering one", 10_000, events),
     ("timers: an expiry", 100_000, expiries),
     ("timers: scheduling and cancelling one", 100_000, scheduling),
@@ -33,7 +36,23 @@ const ROWS: [Row; 10] = [
         changes(objects, true)
     }),
     ("listeners: a call", 500, calls),
-    ("listeners: adding and removing one", 500, subscribing),
+    ("listeners: adding and removing one", 500, |listeners| {
+        ranked(listeners, |_| 0)
+    }),
+    (
+        "listeners: the same, ahead of the others",
+        500,
+        |listeners| ranked(listeners, |number| number),
+    ),
+    ("listeners: the same, at any priority", 500, |listeners| {
+        let mut rng = Rng::new(4);
+        ranked(listeners, move |_| rng.below(u32::MAX))
+    }),
+    ("listeners: the same, by name", 500, |listeners| {
+        subscribing(listeners, |kernel, _| {
+            Ok(kernel.on_topics(Topics::name(Counted::NAME), |_, _| {})?)
+        })
+    }),
     (
         "listeners: an event for one's own scope",
         500,
@@ -172,12 +191,26 @@ fn calls(listeners: u32) -> Fallible<Round> {
     })
 }
 
-fn subscribing(listeners: u32) -> Fallible<Round> {
-    counting(Kernel::builder().build()?, move |kernel, items| {
-        for listener in Vec::from_iter((0..listeners).map(|_| kernel.on(|_, _: &Counted| {}))) {
+/// `subscribe` is given each listener's number.
+fn subscribing(
+    listeners: u32,
+    mut subscribe: impl FnMut(&mut Kernel<u64>, u32) -> Fallible<Subscription> + 'static,
+) -> Fallible<Round> {
+    let mut kernel = Kernel::builder().build()?;
+    kernel.register::<Counted>()?;
+    counting(kernel, move |kernel, items| {
+        let all = (0..listeners).map(|number| subscribe(kernel, number));
+        for listener in all.collect::<Fallible<Vec<_>>>()? {
             *items += u64::from(kernel.off(listener));
         }
         Ok(())
+    })
+}
+
+fn ranked(listeners: u32, mut priority_of: impl FnMut(u32) -> u32 + 'static) -> Fallible<Round> {
+    subscribing(listeners, move |kernel, number| {
+        let priority = Priority(priority_of(number).cast_signed());
+        Ok(kernel.on_with_priority(priority, |_, _: &Counted| {}))
     })
 }
 
