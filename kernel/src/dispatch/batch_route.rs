@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::mem;
 
+use super::chain::Place;
 use super::listeners::{Listener, Listeners, Seat};
 use super::route::{Route, is_gone};
 use super::watchers::Watch;
@@ -35,7 +36,7 @@ impl<W: 'static, E: Event> BatchRoute<W, E> {
         events: &mut Vec<E>,
         scope: Option<ScopeId>,
     ) {
-        let (mut is_heard, mut place) = (false, 0);
+        let (mut is_heard, mut place) = (false, Place::RIM);
         while let Some(listener) = self.listeners.next_in(scope, &mut place) {
             if cx.core.attention && !cx.core.may_call(listener.seat.id) {
                 continue;
@@ -105,7 +106,7 @@ impl<W: 'static, E: Event> Route<W> for BatchRoute<W, E> {
     }
 
     fn is_heard(&self) -> bool {
-        !self.listeners.all.is_empty()
+        !self.listeners.is_empty()
     }
 
     fn deliver_held(

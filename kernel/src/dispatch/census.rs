@@ -46,7 +46,7 @@ impl<W: 'static> Dispatcher<W> {
             };
             id.into_iter().for_each(|id| add(id, subscription, false));
         }
-        for watcher in &self.watchers {
+        for watcher in self.watchers.iter() {
             (watcher.types.iter()).for_each(|&id| add(id, watcher.seat.id, true));
         }
         events

@@ -72,7 +72,7 @@ impl<W: 'static, E: Event> Route<W> for FamilyRoute<W, E> {
         for member in self.members_of.remove(&id).into_iter().flatten() {
             if let Some(listeners) = self.members.get_mut(&member) {
                 listeners.remove(id);
-                if listeners.all.is_empty() {
+                if listeners.is_empty() {
                     self.members.remove(&member);
                 }
             }
@@ -81,7 +81,7 @@ impl<W: 'static, E: Event> Route<W> for FamilyRoute<W, E> {
     }
 
     fn is_heard(&self) -> bool {
-        !(self.whole.all.is_empty() && self.members.is_empty())
+        !(self.whole.is_empty() && self.members.is_empty())
     }
 
     fn deliver_held(

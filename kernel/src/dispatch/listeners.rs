@@ -1,15 +1,18 @@
-//! The flat array of one event type's listeners.
+//! One event type's listeners: a flat array, unless they are very many.
 
 use std::cmp::Reverse;
-use std::mem;
 
-use super::crowd::{Crowd, MAX_UNINDEXED};
+use super::chain::Place;
+use super::crowd::Crowd;
 use super::thunks::Thunk;
 use super::{Priority, Subscription};
 use crate::core_state::Core;
 use crate::erased::Reader;
 use crate::observing::Sample;
 use crate::{Context, ScopeId};
+
+/// The most listeners in an array. More make a [`Crowd`], which lasts until they are half as many.
+const MAX_FEW: usize = 128;
 
 /// The host's closure, wrapped so that it never unwinds.
 pub(super) trait Call<W, T: ?Sized>: Send {
@@ -32,13 +35,6 @@ impl<W, T: ?Sized, F: FnMut(&mut Context<'_, W>, &T) + Send> Call<W, T> for F {
     }
 }
 
-/// Keeps the place of a listener that has left a [`Crowd`].
-struct StandIn;
-
-impl<W, T: ?Sized> Call<W, T> for StandIn {
-    fn call(&mut self, _: &mut Context<'_, W>, _: &T) {}
-}
-
 /// Listeners by prefix come after all the others.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Tier {
@@ -48,6 +44,8 @@ pub(super) enum Tier {
 
 /// Lower ones are called first.
 pub(super) type Rank = (Tier, Reverse<Priority>);
+
+pub(super) const FIRST_RANK: Rank = (Tier::Exact, Reverse(Priority(i32::MAX)));
 
 /// Who a listener is, and where it sits in an array.
 #[derive(Clone, Copy)]
@@ -66,7 +64,7 @@ impl Seat {
 
     /// Whether it hears an event that is for one living scope, or with `None` for all.
     #[inline(always)]
-    fn is_in(&self, scope: Option<ScopeId>) -> bool {
+    pub(super) fn is_in(&self, scope: Option<ScopeId>) -> bool {
         scope.is_none_or(|scope| scope.slot() == self.scope_slot)
     }
 }
@@ -109,80 +107,77 @@ fn end_call<W>(core: &mut Core<W>, id: Subscription, sample: Sample) {
     }
 }
 
-/// In calling order. Never changed while an event is being delivered.
+/// Never changed while an event is being delivered.
 pub(super) struct Listeners<W, T: ?Sized> {
-    /// It is empty if nobody listens.
-    pub(super) all: Vec<Listener<W, T>>,
-    crowd: Option<Box<Crowd>>,
+    /// In calling order. It is empty while there is a crowd, so that the usual delivery makes no test for one.
+    few: Vec<Listener<W, T>>,
+    crowd: Option<Box<Crowd<W, T>>>,
 }
 
 impl<W, T: ?Sized> Listeners<W, T> {
     pub(super) fn new() -> Self {
-        let (all, crowd) = Default::default();
-        Self { all, crowd }
+        let (few, crowd) = Default::default();
+        Self { few, crowd }
+    }
+
+    #[inline(always)]
+    pub(super) fn is_empty(&self) -> bool {
+        self.few.is_empty() && self.crowd.is_none()
+    }
+
+    /// The only one.
+    #[inline(always)]
+    pub(super) fn alone(&mut self) -> Option<&mut Listener<W, T>> {
+        self.few.as_mut_array().map(|[alone]| alone)
     }
 }
 
 impl<W: 'static, T: ?Sized + 'static> Listeners<W, T> {
     pub(super) fn insert(&mut self, listener: Listener<W, T>) {
-        let seat = listener.seat;
-        let place = self
-            .all
-            .partition_point(|other| other.seat.rank() <= seat.rank());
-        self.all.insert(place, listener);
-        match &mut self.crowd {
-            Some(crowd) => crowd.insert(place, seat),
-            None => self.index(),
+        if self.few.len() == MAX_FEW {
+            let crowd = self.crowd.insert(Box::new(Crowd::new()));
+            self.few.drain(..).for_each(|other| crowd.insert(other));
         }
+        if let Some(crowd) = &mut self.crowd {
+            return crowd.insert(listener);
+        }
+        let rank = listener.seat.rank();
+        let index = self.few.partition_point(|other| other.seat.rank() <= rank);
+        self.few.insert(index, listener);
     }
 
     pub(super) fn remove(&mut self, id: Subscription) {
         let Some(crowd) = &mut self.crowd else {
-            return self.all.retain(|listener| listener.seat.id != id);
-        };
-        let Some(place) = crowd.remove(id) else {
-            return;
+            return self.few.retain(|listener| listener.seat.id != id);
         };
         // It is dropped last, since that may panic.
-        let _removed = mem::replace(&mut self.all[place].closure, Box::new(StandIn));
-        if crowd.is_half_gone() {
-            self.all.retain(|listener| crowd.has(listener.seat.id));
-            self.index();
+        let _removed = crowd.remove(id);
+        if let Some(crowd) = self.crowd.take_if(|crowd| crowd.len() <= MAX_FEW / 2) {
+            self.few = crowd.into_array();
         }
     }
 
-    fn index(&mut self) {
-        self.crowd = Crowd::of(&mut self.all.iter().map(|listener| listener.seat));
-    }
-
-    /// All as thunks, if they are such and not a crowd.
+    /// All as thunks, or `None` if one is no such thing. A crowd gives none.
     pub(super) fn thunks(&self) -> Option<Box<[Thunk]>> {
-        let few = Some(&self.all).filter(|all| all.len() <= MAX_UNINDEXED)?;
-        few.iter()
+        (self.few.iter())
             .map(|listener| listener.closure.thunk())
             .collect()
     }
 
-    /// The first listener from `*place` on that hears an event for `scope`. Moves `place` past it.
+    /// Moves `place`, which starts at the rim, on to the next listener that hears an event for `scope`.
     #[inline(always)]
     pub(super) fn next_in(
         &mut self,
         scope: Option<ScopeId>,
-        place: &mut usize,
+        place: &mut Place,
     ) -> Option<&mut Listener<W, T>> {
-        let found = match scope.zip(self.crowd.as_ref()) {
-            Some((scope, crowd)) => crowd.next_in(scope.slot(), *place)?,
-            None => {
-                *place
-                    + self
-                        .all
-                        .get(*place..)?
-                        .iter()
-                        .position(|listener| listener.seat.is_in(scope))?
-            }
-        };
-        *place = found + 1;
-        self.all.get_mut(found)
+        if let Some(crowd) = &mut self.crowd {
+            return crowd.next_in(scope, place);
+        }
+        // Places count from one, so a listener's is the index of the next.
+        (self.few.get_mut(place.index()..)?.iter_mut())
+            .inspect(|_| place.0 += 1)
+            .find(|listener| listener.seat.is_in(scope))
     }
 
     /// Calls each listener with one event, while `is_gone` is false and nobody stops it.
@@ -197,7 +192,11 @@ impl<W: 'static, T: ?Sized + 'static> Listeners<W, T> {
         event: &T,
         is_gone: impl Fn(&Core<W>) -> bool,
     ) {
-        let mut rest = self.all.iter_mut();
+        if self.few.is_empty() {
+            std::hint::cold_path();
+            return self.notify_crowd(cx, event, is_gone);
+        }
+        let mut rest = self.few.iter_mut();
         macro_rules! call_next {
             () => {
                 let Some(listener) = rest.next() else { return };
@@ -215,7 +214,26 @@ impl<W: 'static, T: ?Sized + 'static> Listeners<W, T> {
         }
         std::hint::cold_path();
         let left = rest.len();
-        self.notify_warily(self.all.len() - left, None, cx, event, &is_gone);
+        let place = Place((self.few.len() - left) as u32);
+        self.notify_warily(place, None, cx, event, &is_gone);
+    }
+
+    #[inline(never)]
+    fn notify_crowd(
+        &mut self,
+        cx: &mut Context<'_, W>,
+        event: &T,
+        is_gone: impl Fn(&Core<W>) -> bool,
+    ) {
+        let Some(crowd) = &mut self.crowd else { return };
+        let mut place = Place::RIM;
+        while let Some(listener) = crowd.next_in(None, &mut place) {
+            listener.closure.call(cx, event);
+            if cx.core.attention || is_gone(cx.core) {
+                self.notify_warily(place, None, cx, event, &is_gone);
+                return;
+            }
+        }
     }
 
     /// Like `notify`, for an event that may be for one scope alone. Returns whether anybody listens.
@@ -226,14 +244,14 @@ impl<W: 'static, T: ?Sized + 'static> Listeners<W, T> {
         event: &T,
         is_gone: &dyn Fn(&Core<W>) -> bool,
     ) -> bool {
-        self.notify_warily(0, scope, cx, event, is_gone)
+        self.notify_warily(Place::RIM, scope, cx, event, is_gone)
     }
 
     /// Checks everything before each call, as it must once something is stopped, removed or destroyed.
     #[inline(never)]
     fn notify_warily(
         &mut self,
-        mut place: usize,
+        mut place: Place,
         scope: Option<ScopeId>,
         cx: &mut Context<'_, W>,
         event: &T,

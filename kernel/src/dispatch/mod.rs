@@ -6,6 +6,7 @@
 
 mod batch_route;
 mod census;
+mod chain;
 mod crowd;
 mod enveloped;
 mod family_route;
@@ -36,7 +37,7 @@ use crate::timers::Cleanups;
 use crate::{Context, Deferred, Event, Origin, Refused};
 use thunks::ThunkLoop;
 use types::Types;
-use watchers::Watcher;
+use watchers::Watchers;
 
 /// The most scopes that end in one step, twice as many as there can be, together with the cleanups of
 /// timers that other cleanups have ended.
@@ -59,7 +60,7 @@ pub(crate) struct Dispatcher<W> {
     held_over: u64,
     /// The latest type whose listeners published more.
     last_raiser: Option<usize>,
-    watchers: Vec<Watcher>,
+    watchers: Watchers,
     thunk_loop: Option<ThunkLoop<W>>,
     pub(crate) endings_left: u32,
     pub(crate) timer_cleanups: Cleanups<W>,
@@ -75,7 +76,7 @@ impl<W: 'static> Dispatcher<W> {
             allowance: 0,
             held_over: 0,
             last_raiser: None,
-            watchers: Vec::new(),
+            watchers: Watchers::default(),
             thunk_loop: None,
             endings_left: ENDINGS_PER_STEP,
             timer_cleanups: Cleanups::new(),

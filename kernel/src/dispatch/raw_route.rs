@@ -57,7 +57,7 @@ impl<W: 'static> Route<W> for RawRoute<W> {
     }
 
     fn is_heard(&self) -> bool {
-        !self.listeners.all.is_empty()
+        !self.listeners.is_empty()
     }
 
     fn describe_thunks(&self, thunks: &mut Thunks) {

@@ -105,8 +105,7 @@ impl<W: 'static> Dispatcher<W> {
             Topic::Typed(kind) => self.types.find(kind),
             Topic::Raw(id) => Some(id as usize),
             Topic::Watcher(closure) => {
-                let removed =
-                    (self.watchers).extract_if(.., |watcher| watcher.seat.id == subscription);
+                let removed = self.watchers.remove(subscription).into_iter();
                 for id in removed.flat_map(|watcher| watcher.types) {
                     self.types.all[id].route.remove(subscription);
                     self.types.renew_thunks(id);

@@ -148,7 +148,7 @@ impl<W: 'static, E: Event> Route<W> for OrderedRoute<W, E> {
     }
 
     fn is_heard(&self) -> bool {
-        !self.0.all.is_empty()
+        !self.0.is_empty()
     }
 
     fn deliver_held(
@@ -169,7 +169,7 @@ impl<W: 'static, E: Event> Route<W> for OrderedRoute<W, E> {
         };
         if is_gone(cx.core, &event) {
             cx.core.count_skipped(E::NAME, 1);
-        } else if self.0.all.is_empty() {
+        } else if self.0.is_empty() {
             std::hint::cold_path();
             cx.core.count_unheard(E::NAME, 1);
         } else {
@@ -180,7 +180,7 @@ impl<W: 'static, E: Event> Route<W> for OrderedRoute<W, E> {
     }
 
     fn deliver_run(&mut self, cx: &mut Context<'_, W>, reader: &mut Reader<'_>, limit: u64) -> u64 {
-        if let [alone] = &mut *self.0.all {
+        if let Some(alone) = self.0.alone() {
             return alone.closure.call_alone(cx, reader, limit);
         }
         let skipped = cx.core.counts.events_skipped;
@@ -191,7 +191,7 @@ impl<W: 'static, E: Event> Route<W> for OrderedRoute<W, E> {
             #[inline(always)]
             |cx, event: &E| self.0.notify(cx, event, |core| is_gone(core, event)),
         );
-        if self.0.all.is_empty() {
+        if self.0.is_empty() {
             let skipped = cx.core.counts.events_skipped - skipped;
             cx.core.count_unheard(E::NAME, taken - skipped);
         }

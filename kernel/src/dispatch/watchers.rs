@@ -3,11 +3,14 @@
 //! A *watcher* is one closure for many types. Each type that it matches gets an ordinary listener
 //! that calls it, when it subscribes or when the type is registered, so delivery compares no names.
 
+use std::collections::BTreeMap;
+
 use super::Dispatcher;
 use super::listeners::{Seat, Tier};
+use super::types::Types;
 use crate::events::KernelEvents;
 use crate::names::{below, is_within, unknown};
-use crate::{Catalogue, Declaration, Error, EventSet, Member, Priority};
+use crate::{Catalogue, Declaration, Error, EventSet, Member, Priority, Subscription};
 
 /// The events that one listener wants, by name and by prefix; see
 /// [`Kernel::on_topics`](crate::Kernel::on_topics). It hears an event once, however many match.
@@ -150,30 +153,54 @@ pub(super) struct Watcher {
     pub(super) types: Vec<usize>,
 }
 
+impl Watcher {
+    /// Has it listen to a type, if that matches.
+    fn meet<W: 'static>(&mut self, types: &mut Types<W>, id: usize) {
+        let event = &types.declarations[id];
+        if event.is_granted_to(self.audience)
+            && let Some((tier, watch)) = self.topics.matching(event)
+        {
+            let seat = Seat { tier, ..self.seat };
+            types.all[id].route.watch(seat, event, watch);
+            types.renew_thunks(id);
+            self.types.push(id);
+        }
+    }
+}
+
+/// In the order of subscription, which a type that is registered later must call them in too.
+#[derive(Default)]
+pub(super) struct Watchers {
+    by_number: BTreeMap<u64, Watcher>,
+    numbers: BTreeMap<Subscription, u64>,
+}
+
+impl Watchers {
+    fn push(&mut self, watcher: Watcher) {
+        let number = (self.by_number.last_key_value()).map_or(0, |(last, _)| last + 1);
+        self.numbers.insert(watcher.seat.id, number);
+        self.by_number.insert(number, watcher);
+    }
+
+    pub(super) fn remove(&mut self, id: Subscription) -> Option<Watcher> {
+        self.by_number.remove(&self.numbers.remove(&id)?)
+    }
+
+    pub(super) fn iter(&self) -> impl Iterator<Item = &Watcher> {
+        self.by_number.values()
+    }
+}
+
 impl<W: 'static> Dispatcher<W> {
-    pub(super) fn add_watcher(&mut self, watcher: Watcher) {
+    pub(super) fn add_watcher(&mut self, mut watcher: Watcher) {
         // Making routes never fails.
         let _ = KernelEvents::each(self);
+        (0..self.types.all.len()).for_each(|id| watcher.meet(&mut self.types, id));
         self.watchers.push(watcher);
-        (0..self.types.all.len()).for_each(|id| self.introduce(self.watchers.len() - 1, id));
     }
 
     pub(super) fn show_to_watchers(&mut self, id: usize) {
-        (0..self.watchers.len()).for_each(|watcher| self.introduce(watcher, id));
-    }
-
-    fn introduce(&mut self, watcher: usize, id: usize) {
-        let (watcher, event) = (&mut self.watchers[watcher], &self.types.declarations[id]);
-        if event.is_granted_to(watcher.audience)
-            && let Some((tier, watch)) = watcher.topics.matching(event)
-        {
-            let seat = Seat {
-                tier,
-                ..watcher.seat
-            };
-            self.types.all[id].route.watch(seat, event, watch);
-            self.types.renew_thunks(id);
-            watcher.types.push(id);
-        }
+        (self.watchers.by_number.values_mut())
+            .for_each(|watcher| watcher.meet(&mut self.types, id));
     }
 }

@@ -1,7 +1,6 @@
 use std::sync::Arc;
 
-use tickwright::Hears;
-use tickwright::{Context, Event, Kernel, Priority, Rng, Subscription, Ticks};
+use tickwright::{Context, Event, Kernel, Priority, Subscription, Ticks};
 
 use crate::support::*;
 
@@ -270,59 +269,4 @@ fn events_that_nobody_hears_are_dropped_and_counted() {
     kernel.publish(Bulk(0)).unwrap();
     assert_eq!(step(&mut kernel, &mut ()).counts.events_unheard, 3);
     assert_eq!(undropped(&token), 0);
-}
-
-#[test]
-fn hundreds_of_listeners_keep_their_order_and_scopes_as_they_come_and_go() {
-    fn check<E: Event + Clone>(event: E)
-    where
-        Game: Hears<E>,
-    {
-        let (mut kernel, mut rng, token) = (kernel::<Log>(), Rng::new(5), Arc::new(()));
-        let scopes = ["a", "b", "c"].map(|name| kernel.open_scope::<Game>(name).unwrap());
-        // In calling order: each one's priority, number, scope and handle.
-        let (mut model, mut most) = (Vec::<(i32, u32, usize, Subscription)>::new(), 0);
-        for number in 0..3000 {
-            if rng.chance(if number % 1500 < 600 { 0.8 } else { 0.2 }) {
-                let (priority, scope, token) =
-                    (rng.below(3) as i32, rng.below(3) as usize, token.clone());
-                let listener = move |cx: &mut Context<'_, Log, Game>, _: &E| {
-                    let _owned = &token;
-                    cx.world.push(number);
-                };
-                let id = kernel
-                    .within(scopes[scope])
-                    .unwrap()
-                    .on_with_priority(Priority(priority), listener);
-                model.insert(
-                    model.partition_point(|other| other.0 >= priority),
-                    (priority, number, scope, id),
-                );
-            } else if !model.is_empty() {
-                assert!(kernel.off(model.remove(rng.below(model.len() as u32) as usize).3));
-            }
-            most = most.max(model.len());
-            assert_eq!(undropped(&token), model.len());
-            if number % 7 == 0 {
-                let wanted = rng.below(4) as usize;
-                assert!(match scopes.get(wanted) {
-                    Some(&scope) => kernel.within(scope).unwrap().publish(event.clone()).is_ok(),
-                    None => kernel.publish(event.clone()).is_ok(),
-                });
-                let hearers = model
-                    .iter()
-                    .filter(|listener| [listener.2, scopes.len()].contains(&wanted));
-                let (due, mut log) = (
-                    Log::from_iter(hearers.map(|listener| listener.1)),
-                    Log::new(),
-                );
-                let unheard = step(&mut kernel, &mut log).counts.events_unheard;
-                assert!(number == 0 || (unheard > 0) == due.is_empty());
-                assert_eq!(log, due);
-            }
-        }
-        assert!(most > 300, "only {most}");
-    }
-    check(line("ordered"));
-    check(Typed(0));
 }

@@ -6,6 +6,7 @@ mod by_name;
 mod catalogue;
 mod clocks;
 mod console;
+mod crowds;
 mod cvar_files;
 mod cvars;
 mod damage;
