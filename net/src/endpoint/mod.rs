@@ -34,10 +34,42 @@ const LANE_RETRY_PERIOD: Duration = Duration::from_millis(2);
 ///
 /// The kernel hands it each step's changes and [sent](tickwright::Context::send) events, and it hands
 /// the kernel all that arrives, as events through a lane. It does no I/O and reads no clock: a thread
-/// other than the tick's gives it a transport and the time. The [crate's first page](crate) has an example.
+/// other than the tick's gives it a transport and the time. The [crate's first page](crate) shows ghosts.
 ///
 /// When its kernel has gone, it closes all connections. Dropping it frees the kernel's tap at the
 /// next step.
+///
+/// ```
+/// # use serde::{Deserialize, Serialize};
+/// # use tickwright::{Event, Kernel, Receiver};
+/// # use tickwright_net::{Direction, Endpoint, Established, MemoryTransport, Rpc, Schema};
+/// #[derive(Event, Clone, Serialize, Deserialize)]
+/// #[event(name = "chat.said", codec)]
+/// struct Said(String);
+///
+/// let schema = Schema::new().rpc::<Said>(Rpc::ordered(Direction::ToServer));
+///
+/// let mut server = Kernel::<Vec<String>>::builder().build()?;
+/// let mut server_end = Endpoint::builder(schema.clone()).server(&mut server, |_, _, _| {})?;
+/// server.on(|cx, said: &Said| cx.world.push(said.0.clone()));
+///
+/// let mut client = Kernel::<()>::builder().build()?;
+/// let mut client_end = Endpoint::builder(schema).client(&mut client)?;
+/// client.on(|cx, _: &Established| cx.send(Receiver::Server, Said("hello".into())).unwrap());
+///
+/// let (mut port, mut link, mut heard) = (MemoryTransport::new(), MemoryTransport::new(), Vec::new());
+/// link.connect(&port.address());
+/// for tick in 0..10 {
+///     let now = tick * server.period();
+///     client.step(&mut (), client.period());
+///     client_end.update(&mut link, now)?;
+///     server_end.update(&mut port, now)?;
+///     server.step(&mut heard, server.period());
+/// }
+/// assert_eq!(server_end.peers().count(), 1);
+/// assert_eq!(heard, ["hello"]);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub struct Endpoint {
     shared: Shared,
     /// By number.

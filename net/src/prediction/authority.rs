@@ -40,6 +40,30 @@ struct Waiting<I> {
 ///
 /// Each step earns one move of *credit*. Moves that come late are made up at once from that, and those that
 /// come early wait. The server may change the state between moves as it likes.
+///
+/// ```
+/// # use serde::{Deserialize, Serialize};
+/// # use tickwright::{Tick, Ticks};
+/// # use tickwright_net::{Authority, Controlled, Moment, Move, Pack, Predictor};
+/// # #[derive(Pack, Clone, Serialize, Deserialize)]
+/// # struct Runner { x: i32 }
+/// # impl Controlled for Runner { const NAME: &str = "runner"; type Input = i8; }
+/// let step = |runner: &mut Runner, next: &Move<i8>| runner.x += i32::from(next.input);
+/// let (mut runner, mut authority) = (Runner { x: 0 }, Authority::new(Ticks(30)));
+/// # let mut client = Predictor::new();
+/// # client.confirm(&authority.confirmation(Tick(0), &runner), step);
+/// # (0..3).for_each(|_| _ = client.apply(10, Moment::default(), step));
+/// # let three_moves_of_ten = client.moves().next().unwrap();
+///
+/// // A client that sends its moves early, and twice, gets no further for it.
+/// authority.receive(&three_moves_of_ten);
+/// authority.receive(&three_moves_of_ten);
+/// assert_eq!(authority.run(&mut runner, step), None);
+/// assert_eq!((runner.x, authority.waiting()), (10, 2));
+///
+/// let for_the_client = authority.confirmation(Tick(1), &runner);
+/// assert_eq!(for_the_client.ran, authority.ran());
+/// ```
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(bound = "")]
 pub struct Authority<C: Controlled> {

@@ -12,6 +12,29 @@ use super::{Confirmation, Controlled, MAX_PENDING_MOVES, Moment, Move, MoveNumbe
 /// server's state turns out to be another. The [guide](crate#prediction) has the whole loop.
 ///
 /// It has no state until the server's first [`Confirmation`]. Make a new one for each connection.
+///
+/// ```
+/// # use serde::{Deserialize, Serialize};
+/// # use tickwright::{Tick, Ticks};
+/// # use tickwright_net::{Authority, Controlled, Moment, Move, Pack, Predictor};
+/// # #[derive(Pack, Clone, Serialize, Deserialize)]
+/// # struct Runner { x: i32 }
+/// # impl Controlled for Runner { const NAME: &str = "runner"; type Input = i8; }
+/// let step = |runner: &mut Runner, next: &Move<i8>| runner.x += i32::from(next.input);
+/// # let server = Authority::new(Ticks(30));
+/// # let from_the_server = |x| server.confirmation(Tick(0), &Runner { x });
+/// let mut predictor = Predictor::new();
+/// predictor.confirm(&from_the_server(0), step);
+///
+/// // Moves show at once.
+/// predictor.apply(2, Moment::default(), step);
+/// predictor.apply(3, Moment::default(), step);
+/// assert_eq!((predictor.state().unwrap().x, predictor.pending()), (5, 2));
+///
+/// // The server has run neither yet, and has put the runner elsewhere. Both are replayed from there.
+/// let mistaken = predictor.confirm(&from_the_server(100), step);
+/// assert_eq!((mistaken.unwrap().x, predictor.state().unwrap().x), (5, 105));
+/// ```
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(bound = "")]
 pub struct Predictor<C: Controlled> {
