@@ -1,0 +1,56 @@
+//! Events in a step, and requests.
+
+use tickwright::{Audience, Event, Kernel, LaneConfig, Reply, RequestError, Ticks};
+
+use crate::{Fallible, Round, Row, STEP, counting};
+
+pub const ROWS: &[Row] = &[
+    ("pushing and delivering one", 10_000, events),
+    ("a request that fails, of as many open", 500, failures),
+];
+
+pub enum Unit {}
+
+impl Audience for Unit {
+    const NAME: &str = "unit";
+}
+
+#[derive(Event, Clone, Copy, Debug)]
+#[event(name = "growth.counted", audiences(Unit))]
+pub struct Counted(pub u64);
+
+fn events(count: u32) -> Fallible<Round> {
+    let mut kernel = Kernel::builder().build()?;
+    kernel.on(|cx, event: &Counted| *cx.world += event.0);
+    let mut lane = kernel.lane(LaneConfig::new("worker").capacity_bytes(16 * count as usize))?;
+    counting(kernel, move |kernel, items| {
+        (0..count).try_for_each(|_| lane.push(Counted(1)))?;
+        kernel.step(items, STEP);
+        Ok(())
+    })
+}
+
+#[derive(Event, Clone)]
+#[event(name = "growth.doomed", bridged, reply = ())]
+struct Doomed;
+
+/// Another kernel fails each by itself. Both kernels' time counts.
+fn failures(requests: u32) -> Fallible<Round> {
+    let (mut kernel, mut other) = (Kernel::builder().build()?, Kernel::builder().build()?);
+    let (bridge, end) = kernel.open_bridge(LaneConfig::new("other").capacity_bytes(1 << 24))?;
+    other.attach_bridge("asker", end)?;
+    // This unwinds with no message.
+    other.serve(|_, _: &Doomed| std::panic::resume_unwind(Box::new(())));
+    kernel.on(|cx, reply: &Reply<Doomed>| {
+        *cx.world += u64::from(reply.outcome == Err(RequestError::JobFailed));
+    });
+    counting(kernel, move |kernel, items| {
+        (0..requests).try_for_each(|_| kernel.ask(bridge, Doomed, Ticks(1000)).map(drop))?;
+        for _ in 0..4 {
+            kernel.step(items, STEP);
+            other.step(&mut (), STEP);
+        }
+        assert_eq!(*items, u64::from(requests), "each request fails");
+        Ok(())
+    })
+}
