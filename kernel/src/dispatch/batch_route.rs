@@ -3,9 +3,9 @@
 use std::any::Any;
 use std::mem;
 
-use super::chain::Place;
 use super::listeners::{Listener, Listeners, Seat};
 use super::route::{Route, is_gone};
+use super::rows::Cursor;
 use super::watchers::Watch;
 use crate::core_state::Core;
 use crate::envelope::{Envelope, Held};
@@ -36,8 +36,8 @@ impl<W: 'static, E: Event> BatchRoute<W, E> {
         events: &mut Vec<E>,
         scope: Option<ScopeId>,
     ) {
-        let (mut is_heard, mut place) = (false, Place::RIM);
-        while let Some(listener) = self.listeners.next_in(scope, &mut place) {
+        let (mut is_heard, mut cursor) = (false, Cursor::START);
+        while let Some(listener) = self.listeners.next_in(scope, &mut cursor) {
             if cx.core.attention && !cx.core.may_call(listener.seat.id) {
                 continue;
             }

@@ -3,12 +3,12 @@
 use std::any::Any;
 use std::collections::BTreeMap;
 
-use super::listeners::{Listener, Listeners, Seat, Tier};
+use super::listeners::{Listener, Listeners, Seat, Tier, timed};
+use super::member_prefixes::MemberPrefixes;
 use super::route::{Route, is_gone};
 use super::watchers::Watch;
 use crate::envelope::{Envelope, Held};
 use crate::erased::Column;
-use crate::names::is_within;
 use crate::{AnyEvent, Context, Declaration, Event, Member, Subscription};
 
 pub(super) struct FamilyRoute<W, E> {
@@ -16,6 +16,7 @@ pub(super) struct FamilyRoute<W, E> {
     /// Where each listener of members is.
     members_of: BTreeMap<Subscription, Vec<Member>>,
     whole: Listeners<W, E>,
+    prefixes: MemberPrefixes,
 }
 
 impl<W: 'static, E> FamilyRoute<W, E> {
@@ -24,6 +25,7 @@ impl<W: 'static, E> FamilyRoute<W, E> {
             members: BTreeMap::new(),
             members_of: BTreeMap::new(),
             whole: Listeners::new(),
+            prefixes: MemberPrefixes::default(),
         }
     }
 
@@ -45,27 +47,18 @@ impl<W: 'static, E: Event> Route<W> for FamilyRoute<W, E> {
         let call = move |cx: &mut Context<'_, W>, event: &E| {
             cx.call_watcher(seat.id, AnyEvent::of(event));
         };
-        let Watch::Members { names, prefixes } = watch else {
-            return self.whole.insert(Listener::new(seat, Box::new(call)));
-        };
-        for member in names {
-            (self.array(Some(member), seat.id)).insert(Listener::new(seat, Box::new(call)));
-        }
-        if prefixes.is_empty() {
-            return;
-        }
-        // Members are not declared, so which lie below a prefix is known only as they come.
-        let call_if_within = move |cx: &mut Context<'_, W>, event: &E| {
-            let member = AnyEvent::of(event).member().map_or("", Member::as_str);
-            if prefixes.iter().any(|prefix| is_within(member, prefix)) {
-                call(cx, event);
+        match (watch, seat.tier) {
+            (Watch::Whole, Tier::Exact) => self.whole.insert(Listener::new(seat, Box::new(call))),
+            (Watch::Whole, Tier::Prefix) => self.prefixes.insert(seat, vec![String::new()]),
+            (Watch::Members { names, prefixes }, _) => {
+                for member in names {
+                    (self.array(Some(member), seat.id)).insert(Listener::new(seat, Box::new(call)));
+                }
+                if !prefixes.is_empty() {
+                    self.prefixes.insert(seat, prefixes);
+                }
             }
-        };
-        let tier = Tier::Prefix;
-        (self.whole).insert(Listener::new(
-            Seat { tier, ..seat },
-            Box::new(call_if_within),
-        ));
+        }
     }
 
     fn remove(&mut self, id: Subscription) {
@@ -77,11 +70,12 @@ impl<W: 'static, E: Event> Route<W> for FamilyRoute<W, E> {
                 }
             }
         }
+        self.prefixes.remove(id);
         self.whole.remove(id);
     }
 
     fn is_heard(&self) -> bool {
-        !(self.whole.is_empty() && self.members.is_empty())
+        !(self.whole.is_empty() && self.members.is_empty() && self.prefixes.is_empty())
     }
 
     fn deliver_held(
@@ -100,8 +94,21 @@ impl<W: 'static, E: Event> Route<W> for FamilyRoute<W, E> {
             .get_mut(member)
             .into_iter()
             .chain([&mut self.whole]);
-        arrays.fold(false, |heard, listeners| {
+        let mut is_heard = arrays.fold(false, |heard, listeners| {
             heard | listeners.notify_in(envelope.scope, cx, event, &|core| is_gone(core, event))
-        })
+        });
+        if self.prefixes.is_empty() {
+            return is_heard;
+        }
+        for id in self.prefixes.hearers(member.as_str(), envelope.scope) {
+            is_heard = true;
+            if cx.core.event_stopped || is_gone(cx.core, event) {
+                break;
+            }
+            if cx.core.may_call(id) {
+                timed(cx, id, |cx| cx.call_watcher(id, AnyEvent::of(event)));
+            }
+        }
+        is_heard
     }
 }

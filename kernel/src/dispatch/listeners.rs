@@ -2,8 +2,8 @@
 
 use std::cmp::Reverse;
 
-use super::chain::Place;
 use super::crowd::Crowd;
+use super::rows::Cursor;
 use super::thunks::Thunk;
 use super::{Priority, Subscription};
 use crate::core_state::Core;
@@ -64,7 +64,7 @@ impl Seat {
 
     /// Whether it hears an event that is for one living scope, or with `None` for all.
     #[inline(always)]
-    pub(super) fn is_in(&self, scope: Option<ScopeId>) -> bool {
+    fn is_in(&self, scope: Option<ScopeId>) -> bool {
         scope.is_none_or(|scope| scope.slot() == self.scope_slot)
     }
 }
@@ -82,16 +82,20 @@ impl<W, T: ?Sized> Listener<W, T> {
 
     #[inline(always)]
     pub(super) fn call_and_time(&mut self, cx: &mut Context<'_, W>, event: &T) {
-        let sample = cx
-            .core
-            .meters
-            .sampler
-            .is_on
-            .then(|| begin_call(cx.core, self.seat.id));
-        self.closure.call(cx, event);
-        if let Some(sample) = sample.flatten() {
-            end_call(cx.core, self.seat.id, sample);
-        }
+        timed(cx, self.seat.id, |cx| self.closure.call(cx, event));
+    }
+}
+
+#[inline(always)]
+pub(super) fn timed<W>(
+    cx: &mut Context<'_, W>,
+    id: Subscription,
+    call: impl FnOnce(&mut Context<'_, W>),
+) {
+    let sample = (cx.core.meters.sampler.is_on).then(|| begin_call(cx.core, id));
+    call(cx);
+    if let Some(sample) = sample.flatten() {
+        end_call(cx.core, id, sample);
     }
 }
 
@@ -153,7 +157,7 @@ impl<W: 'static, T: ?Sized + 'static> Listeners<W, T> {
         // It is dropped last, since that may panic.
         let _removed = crowd.remove(id);
         if let Some(crowd) = self.crowd.take_if(|crowd| crowd.len() <= MAX_FEW / 2) {
-            self.few = crowd.into_array();
+            self.few = crowd.all.into_values().collect();
         }
     }
 
@@ -164,19 +168,18 @@ impl<W: 'static, T: ?Sized + 'static> Listeners<W, T> {
             .collect()
     }
 
-    /// Moves `place`, which starts at the rim, on to the next listener that hears an event for `scope`.
+    /// The first listener from `cursor` on that hears an event for `scope`. Moves `cursor` past it.
     #[inline(always)]
     pub(super) fn next_in(
         &mut self,
         scope: Option<ScopeId>,
-        place: &mut Place,
+        cursor: &mut Cursor,
     ) -> Option<&mut Listener<W, T>> {
         if let Some(crowd) = &mut self.crowd {
-            return crowd.next_in(scope, place);
+            return crowd.next_in(scope, cursor);
         }
-        // Places count from one, so a listener's is the index of the next.
-        (self.few.get_mut(place.index()..)?.iter_mut())
-            .inspect(|_| place.0 += 1)
+        (self.few.get_mut(cursor.index..)?.iter_mut())
+            .inspect(|_| cursor.index += 1)
             .find(|listener| listener.seat.is_in(scope))
     }
 
@@ -214,8 +217,8 @@ impl<W: 'static, T: ?Sized + 'static> Listeners<W, T> {
         }
         std::hint::cold_path();
         let left = rest.len();
-        let place = Place((self.few.len() - left) as u32);
-        self.notify_warily(place, None, cx, event, &is_gone);
+        let cursor = Cursor::at(self.few.len() - left);
+        self.notify_warily(cursor, None, cx, event, &is_gone);
     }
 
     #[inline(never)]
@@ -226,13 +229,12 @@ impl<W: 'static, T: ?Sized + 'static> Listeners<W, T> {
         is_gone: impl Fn(&Core<W>) -> bool,
     ) {
         let Some(crowd) = &mut self.crowd else { return };
-        let mut place = Place::RIM;
-        while let Some(listener) = crowd.next_in(None, &mut place) {
+        let interrupted = crowd.all.visit_until(|listener| {
             listener.closure.call(cx, event);
-            if cx.core.attention || is_gone(cx.core) {
-                self.notify_warily(place, None, cx, event, &is_gone);
-                return;
-            }
+            cx.core.attention || is_gone(cx.core)
+        });
+        if let Some(cursor) = interrupted {
+            self.notify_warily(cursor, None, cx, event, &is_gone);
         }
     }
 
@@ -244,21 +246,21 @@ impl<W: 'static, T: ?Sized + 'static> Listeners<W, T> {
         event: &T,
         is_gone: &dyn Fn(&Core<W>) -> bool,
     ) -> bool {
-        self.notify_warily(Place::RIM, scope, cx, event, is_gone)
+        self.notify_warily(Cursor::START, scope, cx, event, is_gone)
     }
 
     /// Checks everything before each call, as it must once something is stopped, removed or destroyed.
     #[inline(never)]
     fn notify_warily(
         &mut self,
-        mut place: Place,
+        mut cursor: Cursor,
         scope: Option<ScopeId>,
         cx: &mut Context<'_, W>,
         event: &T,
         is_gone: &dyn Fn(&Core<W>) -> bool,
     ) -> bool {
         let mut is_heard = false;
-        while let Some(listener) = self.next_in(scope, &mut place) {
+        while let Some(listener) = self.next_in(scope, &mut cursor) {
             is_heard = true;
             if cx.core.event_stopped || is_gone(cx.core) {
                 break;

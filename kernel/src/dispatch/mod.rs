@@ -6,15 +6,16 @@
 
 mod batch_route;
 mod census;
-mod chain;
 mod crowd;
 mod enveloped;
 mod family_route;
 mod listeners;
+mod member_prefixes;
 mod places;
 mod raw_route;
 mod registration;
 mod route;
+mod rows;
 mod subscribe;
 mod subscriptions;
 mod thunks;

@@ -4,7 +4,7 @@ use std::alloc::Layout;
 use std::sync::Arc;
 
 use tickwright::{
-    AnyEvent, Context, Error, Event, Kernel, Member, Priority, RawEventConfig, Topics,
+    AnyEvent, Context, Error, Event, Kernel, Member, Priority, RawEventConfig, Rng, Topics,
 };
 
 use crate::support::*;
@@ -128,6 +128,92 @@ fn a_member_is_heard_before_its_family_and_can_keep_it_from_hearing() {
     );
     assert!(kernel.off(member));
     assert_eq!(press(&mut kernel, "a"), "family prefix");
+}
+
+#[test]
+fn prefixes_of_members_are_heard_once_each_by_priority_then_by_subscription() {
+    const STARTS: [&str; 6] = [
+        "key",
+        "key.pressed",
+        "key.pressed.a",
+        "key.pressed.a.b",
+        "key.pressed.ab",
+        "key.pressed.c",
+    ];
+    let (mut kernel, mut rng, mut heard) = (kernel::<Log>(), Rng::new(9), 0);
+    kernel.register::<Pressed>().unwrap();
+    let scopes = ["x", "y"].map(|name| kernel.open_scope::<Game>(name).unwrap());
+    let mut living = Vec::new();
+    for mark in 0..400 {
+        let (priority, scope) = (rng.below(3) as i32, rng.below(2) as usize);
+        // One that covers the whole family, or two that may overlap.
+        let first = rng.below(6) as usize;
+        let starts = [
+            first,
+            if first < 2 {
+                first
+            } else {
+                2 + rng.below(4) as usize
+            },
+        ]
+        .map(|nth| STARTS[nth]);
+        let topics = Topics::prefix(starts[0])
+            .or_prefix(starts[1])
+            .priority(Priority(priority));
+        let id = (kernel.within(scopes[scope]).unwrap())
+            .on_topics(topics, move |cx, _| cx.world.push(mark));
+        living.push((-priority, mark, scope, starts, id.unwrap()));
+        if rng.chance(0.8) {
+            assert!(kernel.off(living.remove(rng.below(living.len() as u32) as usize).4));
+        }
+        living.sort_unstable();
+
+        let (member, wanted) = (
+            ["a", "a.b", "a.b.c", "a.bc", "ab", "d"][mark as usize % 6],
+            rng.below(3) as usize,
+        );
+        match scopes.get(wanted) {
+            Some(&scope) => assert!(
+                kernel
+                    .within(scope)
+                    .unwrap()
+                    .publish(Pressed(member.into()))
+                    .is_ok()
+            ),
+            None => assert!(kernel.publish(Pressed(member.into())).is_ok()),
+        }
+        let name = format!("key.pressed.{member}.");
+        let hearers = living.iter().filter(|(_, _, scope, starts, _)| {
+            [*scope, scopes.len()].contains(&wanted)
+                && starts
+                    .iter()
+                    .any(|start| name.starts_with(&format!("{start}.")))
+        });
+        let due = Log::from_iter(hearers.map(|listener| listener.1));
+        assert_eq!(logged(&mut kernel), due, "{member} in {wanted}");
+        heard += due.len();
+    }
+    assert!(heard > 2000, "only {heard}");
+}
+
+#[test]
+fn a_listener_by_a_members_prefix_can_stop_the_event_or_remove_the_next() {
+    let mut kernel = registered();
+    let last = (kernel.on_topics(Topics::prefix("key"), word("last"))).unwrap();
+    let first = Topics::prefix("key.pressed.pad").priority(Priority(1));
+    (kernel.on_topics(first, move |cx, event| {
+        match event.member().unwrap().as_str() {
+            "pad.stop" => cx.stop_event(),
+            "pad.off" => assert!(cx.off(last)),
+            _ => cx.world.push("first".into()),
+        }
+    }))
+    .unwrap();
+    let heard = ["pad", "pad.stop", "space", "pad.off", "space"].map(|member| {
+        kernel.publish(Pressed(member.into())).unwrap();
+        said(&mut kernel)
+    });
+    assert_eq!(heard, ["first last", "", "last", "", ""]);
 }
 
 #[test]
