@@ -1,6 +1,7 @@
 //! Which scopes exist, and what each owns.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::mem;
 use std::sync::Arc;
 
 use super::owned::Owned;
@@ -35,9 +36,9 @@ pub(crate) struct Entry<W> {
     parent: ScopeId,
     /// Its place in the order of opening.
     serial: u64,
-    /// Oldest first.
-    pub(crate) children: Vec<ScopeId>,
-    pub(crate) is_loading: bool,
+    /// By their serials.
+    pub(crate) children: BTreeMap<u64, ScopeId>,
+    is_loading: bool,
 }
 
 impl<W> Entry<W> {
@@ -52,7 +53,7 @@ impl<W> Entry<W> {
             stage: Stage::Open,
             parent,
             serial: 0,
-            children: Vec::new(),
+            children: BTreeMap::new(),
             is_loading: false,
         }
     }
@@ -64,6 +65,8 @@ pub(crate) struct Scopes<W> {
     free: Vec<u16>,
     /// The open ones only, so that a name is free again as soon as its scope is doomed.
     by_path: BTreeMap<Arc<str>, ScopeId>,
+    /// Those of them that are loading.
+    loading: BTreeSet<ScopeId>,
     /// In the order in which they will end.
     pub(super) doomed: VecDeque<ScopeId>,
     opened: u64,
@@ -78,6 +81,7 @@ impl<W> Scopes<W> {
             slots: vec![(ScopeId::ROOT, Some(root))],
             free: Vec::new(),
             by_path: BTreeMap::new(),
+            loading: BTreeSet::new(),
             doomed: VecDeque::new(),
             opened: 0,
             revision: 0,
@@ -89,9 +93,16 @@ impl<W> Scopes<W> {
     }
 
     pub(crate) fn has_loading(&self) -> bool {
-        self.by_path
-            .values()
-            .any(|&id| self.get(id).is_some_and(|entry| entry.is_loading))
+        !self.loading.is_empty()
+    }
+
+    /// Returns whether it was loading.
+    pub(crate) fn set_loading(&mut self, id: ScopeId, is_loading: bool) -> bool {
+        match is_loading && self.is_open(id) {
+            true => self.loading.insert(id),
+            false => self.loading.remove(&id),
+        };
+        (self.get_mut(id)).is_some_and(|entry| mem::replace(&mut entry.is_loading, is_loading))
     }
 
     pub(crate) fn has_doomed(&self) -> bool {
@@ -166,8 +177,9 @@ impl<W> Scopes<W> {
     fn enrol(&mut self, id: ScopeId) -> Option<()> {
         self.opened += 1;
         self.get_mut(id)?.serial = self.opened;
-        let parent = self.get(id)?.parent;
-        self.get_mut(parent).map(|holder| holder.children.push(id))
+        let (serial, parent) = (self.opened, self.get(id)?.parent);
+        self.get_mut(parent)?.children.insert(serial, id);
+        Some(())
     }
 
     /// Whether the scope is loading, if it may still be given timers.
@@ -231,10 +243,8 @@ impl<W> Scopes<W> {
             self.slots.push((ScopeId(slot as u64), None));
         }
         let id = self.slots[slot].0;
-        self.slots[slot].1 = Some(Entry {
-            is_loading,
-            ..Entry::new(path.clone(), Some(audience), parent)
-        });
+        self.slots[slot].1 = Some(Entry::new(path.clone(), Some(audience), parent));
+        self.set_loading(id, is_loading);
         self.by_path.insert(path, id);
         self.enrol(id);
         Ok(id)
@@ -257,6 +267,7 @@ impl<W> Scopes<W> {
         entry.stage = Stage::Doomed;
         let path = entry.path.clone();
         self.by_path.remove(&path);
+        self.loading.remove(&id);
         self.doom_children(id);
         self.doomed.push_back(id);
         true
@@ -271,18 +282,16 @@ impl<W> Scopes<W> {
     }
 
     fn doom_children(&mut self, id: ScopeId) {
-        let children = self.get_mut(id).map(|e| std::mem::take(&mut e.children));
-        for child in children.into_iter().flatten().rev() {
+        let children = self.get_mut(id).map(|e| mem::take(&mut e.children));
+        for child in children.unwrap_or_default().into_values().rev() {
             self.doom(child);
         }
     }
 
     pub(super) fn remove(&mut self, id: ScopeId) -> Option<Entry<W>> {
-        let parent = self.get(id)?.parent;
-        if let Some(Entry { children, .. }) = self.get_mut(parent)
-            && let Some(place) = children.iter().rposition(|&child| child == id)
-        {
-            children.remove(place);
+        let &Entry { parent, serial, .. } = self.get(id)?;
+        if let Some(holder) = self.get_mut(parent) {
+            holder.children.remove(&serial);
         }
         let (next, entry) = &mut self.slots[usize::from(id.slot())];
         *next = id.next_generation();

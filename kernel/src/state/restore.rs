@@ -351,10 +351,7 @@ impl<W: 'static> Kernel<W> {
             self.dispatcher.abandon_queued(core);
         }
         for (&scope, (.., is_loading)) in scopes[1..].iter().zip(loaded.scopes) {
-            core.scopes
-                .get_mut(scope)
-                .into_iter()
-                .for_each(|entry| entry.is_loading = is_loading);
+            core.scopes.set_loading(scope, is_loading);
         }
         if let Some((tick, has_begun, paused)) = loaded.step {
             core.set_tick(tick);

@@ -75,13 +75,13 @@ impl Timers {
 impl<W> Core<W> {
     /// Starts the timers of a loading scope, and of those inside it.
     pub(crate) fn begin_scope(&mut self, scope: ScopeId) -> bool {
-        let Some(entry) = self.scopes.get_mut(scope).filter(|entry| entry.is_loading) else {
+        let was_loading = self.scopes.set_loading(scope, false);
+        let Some(entry) = self.scopes.get(scope).filter(|_| was_loading) else {
             return false;
         };
-        entry.is_loading = false;
         self.timers.revision += 1;
         (entry.timers.iter()).for_each(|id| self.timers.release(id, 0, false));
-        (entry.children.clone().into_iter()).for_each(|child| _ = self.begin_scope(child));
+        (entry.children.clone().into_values()).for_each(|child| _ = self.begin_scope(child));
         true
     }
 

@@ -323,6 +323,8 @@ fn the_built_in_handlers_speak_and_listen_through_events() {
         .unwrap();
     assert_eq!(after(&mut kernel, "save"), "");
     kernel.within(map).unwrap().begin();
+    let abandoned = kernel.open_scope::<Game>(ScopeConfig::new("other").loading());
+    kernel.end_scope(&mut Words::new(), abandoned.unwrap());
 
     let folder = tempfile::tempdir().unwrap();
     kernel
