@@ -76,6 +76,7 @@ pub struct RequestId(pub(crate) u64);
 /// bits count the states that the kernel has been given. Zero stands for the present one.
 impl RequestId {
     pub(crate) const FIRST: Self = Self(0);
+    pub(crate) const ALL: std::ops::Range<Self> = Self::FIRST..Self(u64::MAX);
     const EPOCH_SHIFT: u32 = 44;
     const MAX_STORED: u64 = 1 << (Self::EPOCH_SHIFT - 1);
 
@@ -84,7 +85,7 @@ impl RequestId {
     }
 
     pub(crate) fn next(self) -> Self {
-        Self(self.0 + 1)
+        Self(self.0.saturating_add(1))
     }
 }
 

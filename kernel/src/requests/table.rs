@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::hash::{BuildHasherDefault, DefaultHasher};
+use std::ops::Range;
 
 use smallbox::space::S8;
 use smallbox::{SmallBox, smallbox};
@@ -155,6 +156,16 @@ impl Requests {
         self.epoch = (self.epoch + 1) % ((1 << (u64::BITS - RequestId::EPOCH_SHIFT)) - 1);
     }
 
+    /// At least the open ones among `ids`, in order. It goes through the range or the table, whichever is shorter.
+    fn candidates(&self, ids: Range<RequestId>) -> Vec<RequestId> {
+        if ids.end.0.saturating_sub(ids.start.0) <= self.open.len() as u64 {
+            return (ids.start.0..ids.end.0).map(RequestId).collect();
+        }
+        let mut open = Vec::from_iter(self.open.keys().copied().filter(|id| ids.contains(id)));
+        open.sort_unstable();
+        open
+    }
+
     /// False for a request that has ended, and for another kernel's of another type.
     pub(crate) fn awaits(&self, id: RequestId, answer: &dyn Held) -> bool {
         (self.open.get(&id)).is_some_and(|open| open.request.is_answered_by(answer))
@@ -182,7 +193,7 @@ impl<W: 'static> Core<W> {
     /// Cancels the open requests, and refuses new ones.
     pub(crate) fn forbid_requests(&mut self) {
         self.requests.timeouts = None;
-        self.fail_requests(RequestError::Cancelled, |_, _| true);
+        self.fail_requests(RequestError::Cancelled, RequestId::ALL, |_| true);
     }
 
     pub(crate) fn ask<R: Request>(
@@ -252,16 +263,17 @@ impl<W: 'static> Core<W> {
         true
     }
 
-    /// In the order of asking.
+    /// Fails those of `ids` whose workers pass a test, in the order of asking.
     pub(crate) fn fail_requests(
         &mut self,
         error: RequestError,
-        fails: impl Fn(RequestId, Worker) -> bool,
+        ids: Range<RequestId>,
+        fails: impl Fn(Worker) -> bool,
     ) {
-        let failing = (self.requests.open.iter()).filter(|&(&id, open)| fails(id, open.worker));
-        let mut ids = Vec::from_iter(failing.map(|(&id, _)| id));
-        ids.sort_unstable();
-        ids.into_iter()
-            .for_each(|id| _ = self.fail_request(id, error));
+        for id in self.requests.candidates(ids) {
+            if (self.requests.open.get(&id)).is_some_and(|open| fails(open.worker)) {
+                self.fail_request(id, error);
+            }
+        }
     }
 }

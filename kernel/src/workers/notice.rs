@@ -73,18 +73,17 @@ impl<W: 'static> Dispatcher<W> {
                 });
             }
             Notice::Lost(worker, requests) => {
-                (cx.core).fail_requests(RequestError::JobFailed, |id, asked| {
-                    asked == worker && requests.contains(&id)
-                });
+                (cx.core).fail_requests(RequestError::JobFailed, requests, |asked| asked == worker);
             }
             Notice::Unheard(worker, request) => {
-                (cx.core).fail_requests(RequestError::WorkerGone, |id, asked| {
-                    (id, asked) == (request, worker)
-                });
+                let alone = request..request.next();
+                (cx.core).fail_requests(RequestError::WorkerGone, alone, |asked| asked == worker);
             }
             Notice::Exited(worker, name) => {
                 cx.core.roster.present.retain(|&present| present != worker);
-                (cx.core).fail_requests(RequestError::WorkerGone, |_, asked| asked == worker);
+                (cx.core).fail_requests(RequestError::WorkerGone, RequestId::ALL, |asked| {
+                    asked == worker
+                });
                 self.tell(cx, || WorkerExited { worker, name });
             }
         }
