@@ -106,22 +106,24 @@ macro_rules! timing {
             }
         }
 
-        /// Cancels all timers of a kind, in any scope, and returns how many. This and the next two
-        /// visit each timer that could match, and allocate.
+        /// Cancels all timers of a kind, in any scope, and returns how many. It visits each of them, and allocates.
         pub fn cancel_kind<P>(&mut self, kind: TimerKind<P>) -> usize {
             let timers = self.core().timers.all_of(kind);
             self.core_mut().end_timers(timers, EndReason::Cancelled)
         }
 
         /// Cancels all timers that have `object` among their [objects](crate::TimerConfig::objects),
-        /// other than the one whose callback is running, and returns how many.
+        /// other than the one whose callback is running, and returns how many. It allocates.
+        ///
+        /// A rare call visits each timer that has objects. Frequent calls come to share an index, and then
+        /// take logarithmic time.
         pub fn cancel_for_object(&mut self, object: ObjectId) -> usize {
-            let timers = self.core().timers.all_for(object);
+            let timers = self.core_mut().timers.take_all_for(object);
             self.core_mut().end_timers(timers, EndReason::Cancelled)
         }
 
         /// Cancels those of a kind's [pending timers](Self::pending_timers) that pass a test, and
-        /// returns how many.
+        /// returns how many. It allocates.
         pub fn cancel_where<P: 'static>(
             &mut self,
             kind: TimerKind<P>,

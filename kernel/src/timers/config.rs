@@ -11,7 +11,7 @@ use crate::{ClockId, Context, ObjectId, Time};
 
 /// Whether any of a payload's objects passes a test.
 pub(super) type AnyObject<P> =
-    std::sync::Arc<dyn Fn(&P, &dyn Fn(ObjectId) -> bool) -> bool + Send + Sync>;
+    std::sync::Arc<dyn Fn(&P, &mut dyn FnMut(ObjectId) -> bool) -> bool + Send + Sync>;
 pub(super) type Cleanup<W, P> = Box<dyn FnMut(&mut Context<'_, W>, EndedTimer<P>) + Send>;
 
 /// The declaration of a [`TimerKind`] whose payload is a `P`, for a world `W`. A plain `&str`
@@ -86,7 +86,8 @@ impl<W, P> TimerConfig<W, P> {
     }
 
     /// The objects that a payload refers to. If one of them is gone when the timer is due, the timer
-    /// ends without its expiry callback. [`ObjectId::NULL`] counts as none.
+    /// ends without its expiry callback. [`ObjectId::NULL`] counts as none. The answer may change
+    /// only when the expiry callback changes the payload.
     pub fn objects<I: IntoIterator<Item = ObjectId>>(
         mut self,
         objects: impl Fn(&P) -> I + Send + Sync + 'static,

@@ -6,7 +6,7 @@ use super::payloads::{SHELVES_PER_KIND, Whole};
 use super::table::{Plan, Timers};
 use super::timing::{Stage, Timing};
 use super::{PendingTimer, TimerId, TimerKind};
-use crate::{ObjectId, Time};
+use crate::Time;
 
 impl Timers {
     pub(super) fn now_for(&self, timing: Timing) -> u64 {
@@ -38,7 +38,7 @@ impl Timers {
     }
 
     /// The pending timers of the kinds that pass a test, in the order of their places.
-    fn of_kinds(
+    pub(super) fn of_kinds(
         &self,
         is_wanted: impl Fn(usize) -> bool,
     ) -> impl Iterator<Item = (TimerId, Timing)> {
@@ -75,15 +75,6 @@ impl Timers {
             .of_kinds(|index| index == usize::from(kind.index))
             .map(|(id, _)| id))
         .collect()
-    }
-
-    pub(crate) fn all_for(&self, object: ObjectId) -> Vec<TimerId> {
-        let refers = |id: &TimerId| {
-            (self.kind_of(id.0))
-                .is_some_and(|kind| kind.payloads.refers_to(&self.store, id.0, object))
-        };
-        let with_objects = self.of_kinds(|index| self.kinds[index].payloads.has_objects());
-        with_objects.map(|(id, _)| id).filter(refers).collect()
     }
 
     /// The pending ones among `ids`, each once, in the order of their creation.

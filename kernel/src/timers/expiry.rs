@@ -95,7 +95,9 @@ impl<P: 'static, F> Expirer<P, F> {
         };
         let id = TimerId(key);
         let is_gone = match self.objects.as_ref().filter(|_| careful) {
-            Some(any) => contain(|| any(&whole.payload, &|object| !core.objects.is_alive(object))),
+            Some(any) => {
+                contain(|| any(&whole.payload, &mut |object| !core.objects.is_alive(object)))
+            }
             None => Ok(false),
         };
         let is_skipped = is_gone != Ok(false);
@@ -144,6 +146,9 @@ impl<P: 'static, F> Expirer<P, F> {
         let timers = &mut cx.core.timers;
         if careful {
             whole.scope = timers.adopted_by.take().unwrap_or(whole.scope);
+            if !ends && self.objects.is_some() {
+                timers.by_object.note(id);
+            }
         }
         let dropped = contain(
             #[inline(always)]

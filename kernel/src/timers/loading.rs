@@ -298,6 +298,7 @@ impl<W> Core<W> {
         let old = std::mem::replace(&mut timers.store, loaded.store);
         (timers.len, timers.next_order, timers.doomed) = (loaded.len, loaded.next_order, Key::NULL);
         (timers.ended, timers.lots) = (loaded.ended, loaded.lots);
+        timers.by_object = Default::default();
         timers.rebuild_wheels();
         self.scopes.forget_timers();
         for (id, place) in loaded.scoped {
@@ -361,6 +362,7 @@ impl<W> Core<W> {
             .meta(key)
             .into_iter()
             .for_each(|timing| timers.put(key, timing));
+        timers.by_object.note(TimerId(key));
         if scope != ScopeId::ROOT {
             timers.set_scope(TimerId(key), scope);
             self.give_timer(scope, TimerId(key));

@@ -1,6 +1,7 @@
 //! Timers: named kinds on clocks, typed payloads, and the phase in which they expire.
 
 mod buckets;
+mod by_object;
 mod census;
 mod cleanup;
 mod config;

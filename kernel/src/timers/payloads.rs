@@ -144,10 +144,8 @@ pub(super) trait Payloads: Send {
     /// `None` without a codec.
     fn shape(&self) -> Option<Arc<str>>;
 
-    fn has_objects(&self) -> bool;
-
-    /// Runs the host's code.
-    fn refers_to(&self, store: &Store, key: Key, object: ObjectId) -> bool;
+    /// Whether any of a timer's objects passes a test. Runs the host's code.
+    fn any_object(&self, store: &Store, key: Key, test: &mut dyn FnMut(ObjectId) -> bool) -> bool;
 
     fn describe(&self, store: &Store, key: Key) -> Option<(ScopeId, Repeat)>;
 
@@ -183,13 +181,9 @@ impl<P: Clone + Send + 'static> Payloads for PayloadsOf<P> {
         self.coder.as_ref().map(|coder| coder.shape.clone())
     }
 
-    fn has_objects(&self) -> bool {
-        self.objects.is_some()
-    }
-
-    fn refers_to(&self, store: &Store, key: Key, object: ObjectId) -> bool {
+    fn any_object(&self, store: &Store, key: Key, test: &mut dyn FnMut(ObjectId) -> bool) -> bool {
         (self.objects.as_ref().zip(Whole::<P>::read(store, key)))
-            .is_some_and(|(any, whole)| any(whole.payload, &|held| held == object))
+            .is_some_and(|(any, whole)| any(whole.payload, test))
     }
 
     fn describe(&self, store: &Store, key: Key) -> Option<(ScopeId, Repeat)> {

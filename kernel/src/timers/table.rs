@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::by_object::ByObject;
 use super::parking::Lot;
 use super::payloads::{Payloads, PayloadsOf, SHELVES_PER_KIND, Whole};
 use super::timing::{Stage, Store, Timing};
@@ -65,6 +66,7 @@ pub(super) struct KindInfo {
     pub(super) clock: ClockId,
     pub(super) is_persistent: bool,
     pub(super) has_cleanup: bool,
+    pub(super) has_objects: bool,
     pub(super) payloads: Box<dyn Payloads>,
 }
 
@@ -92,6 +94,7 @@ pub(crate) struct Timers {
     /// Those whose cleanups are due.
     pub(super) ended: VecDeque<(TimerId, EndReason)>,
     pub(super) lots: BTreeMap<Box<str>, Lot>,
+    pub(super) by_object: ByObject,
     /// The new scope of the timer whose callback is running.
     pub(super) adopted_by: Option<ScopeId>,
     /// Counts the changes other than scheduling and cancelling, for the journal.
@@ -115,6 +118,7 @@ impl Timers {
             deferred: Vec::new(),
             ended: VecDeque::new(),
             lots: BTreeMap::new(),
+            by_object: ByObject::default(),
             adopted_by: None,
             revision: 0,
         }
@@ -192,6 +196,7 @@ impl Timers {
             clock,
             is_persistent: config.is_persistent,
             has_cleanup,
+            has_objects: config.objects.is_some(),
             payloads: Box::new(payloads),
         });
         Ok(TimerKind {
@@ -220,9 +225,11 @@ impl Timers {
         scope: ScopeId,
         payload: P,
     ) -> Option<TimerId> {
-        if self.is_full() || self.kinds.get(usize::from(kind.index))?.clock != kind.clock {
+        if self.is_full() {
             return None;
         }
+        let info = self.kinds.get(usize::from(kind.index));
+        let has_objects = info.filter(|info| info.clock == kind.clock)?.has_objects;
         let track = self.tracks.get_mut(kind.clock.index())?;
         let deadline = track.clock.now.saturating_add(plan.delay_nanos);
         let timing = Timing::new(deadline, self.next_order, kind.clock);
@@ -245,6 +252,9 @@ impl Timers {
             track
                 .wheel
                 .place(&mut self.store, key.first_spot(), deadline);
+        }
+        if has_objects {
+            self.by_object.note(TimerId(key));
         }
         Some(TimerId(key))
     }

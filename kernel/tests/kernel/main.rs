@@ -44,6 +44,7 @@ mod table_files;
 mod timer_ends;
 mod timer_model;
 mod timers;
+mod timers_by_object;
 mod topics;
 mod traces;
 mod views;

@@ -1,0 +1,123 @@
+//! From an object to its timers.
+//!
+//! An index that scheduling kept exact would slow every timer with objects, for a search that most hosts never make.
+//! So there is one only while searches are frequent, and they bring it up to date. Scheduling just notes a handle.
+//! It changes no result, and so is no part of the state.
+
+use std::cmp::Ordering;
+use std::collections::BTreeSet;
+use std::mem;
+
+use bytemuck::cast;
+
+use super::{TimerId, Timers};
+use crate::ObjectId;
+
+/// Building the index costs about as much as this many scans, so they come first.
+const SCANS_BEFORE_INDEX: u32 = 8;
+/// Taking in one timer costs about as much as scanning this many.
+const SCANNED_PER_NOTE: usize = 32;
+const MIN_NOTES: usize = 16;
+
+/// An object and the bits of a timer's handle.
+type Pair = (ObjectId, u64);
+
+#[derive(Default)]
+pub(super) struct ByObject {
+    /// Once built, it has with `notes` every timer's objects, and some that timers once had.
+    pairs: BTreeSet<Pair>,
+    /// Where the hunt for those goes on.
+    swept: Pair,
+    /// The timers that are new or may have changed since the last search.
+    notes: Vec<TimerId>,
+    /// How many more it takes. Once none, searches count as rare.
+    room: usize,
+    /// Frequent searches in a row.
+    streak: u32,
+}
+
+impl ByObject {
+    #[inline(never)]
+    pub(super) fn note(&mut self, timer: TimerId) {
+        if self.room > 0 {
+            self.room -= 1;
+            self.notes.push(timer);
+        }
+    }
+
+    /// Checks the next pair in turn.
+    fn sweep(&mut self, holds: impl Fn(Pair) -> bool) {
+        let next = self.pairs.range(self.swept..).next().copied();
+        self.swept = next.map_or_else(Pair::default, |(object, bits)| {
+            (object, bits.saturating_add(1))
+        });
+        if let Some(stale) = next.filter(|&pair| !holds(pair)) {
+            self.pairs.remove(&stale);
+        }
+    }
+}
+
+impl Timers {
+    /// An object's timers, in no order that may matter. The caller must end them.
+    pub(crate) fn take_all_for(&mut self, object: ObjectId) -> Vec<TimerId> {
+        // Out of `self`, so that it is dropped if the host's code panics.
+        let mut index = mem::take(&mut self.by_object);
+        if index.room == 0 {
+            (index.pairs, index.streak) = Default::default();
+        }
+        let mut scanned = 0;
+        match index.streak.cmp(&SCANS_BEFORE_INDEX) {
+            Ordering::Less => {
+                let all = self.with_objects().inspect(|_| scanned += 1);
+                index.pairs = all
+                    .map(|id| (object, cast(id)))
+                    .filter(|&pair| self.holds(pair))
+                    .collect();
+            }
+            Ordering::Equal => {
+                index.pairs = self.pairs_of(self.with_objects()).into_iter().collect()
+            }
+            Ordering::Greater => {
+                for pair in self.pairs_of(index.notes.iter().copied()) {
+                    // Three for each, so that stale pairs stay about as few as the others.
+                    if index.pairs.insert(pair) {
+                        (0..3).for_each(|_| index.sweep(|pair| self.holds(pair)));
+                    }
+                }
+            }
+        }
+        index.streak = index.streak.saturating_add(1);
+        index.room = MIN_NOTES + scanned.max(index.pairs.len()) / SCANNED_PER_NOTE;
+        index.notes.clear();
+        index.notes.reserve(index.room);
+        let found = (index.pairs).extract_if((object, 0)..=(object, u64::MAX), |_| true);
+        let found = found.filter(|&pair| self.holds(pair));
+        let found = found.map(|(_, bits)| cast(bits)).collect();
+        self.by_object = index;
+        found
+    }
+
+    fn with_objects(&self) -> impl Iterator<Item = TimerId> {
+        (self.of_kinds(|index| self.kinds[index].has_objects)).map(|(id, _)| id)
+    }
+
+    fn any_object(&self, timer: TimerId, test: &mut dyn FnMut(ObjectId) -> bool) -> bool {
+        (self.kind_of(timer.0).filter(|_| self.is_pending(timer)))
+            .is_some_and(|kind| kind.payloads.any_object(&self.store, timer.0, test))
+    }
+
+    fn holds(&self, (object, bits): Pair) -> bool {
+        self.any_object(cast(bits), &mut |held| held == object)
+    }
+
+    fn pairs_of(&self, timers: impl Iterator<Item = TimerId>) -> Vec<Pair> {
+        let mut pairs = Vec::new();
+        for timer in timers {
+            self.any_object(timer, &mut |object| {
+                pairs.push((object, cast(timer)));
+                false
+            });
+        }
+        pairs
+    }
+}
