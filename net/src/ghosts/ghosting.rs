@@ -5,12 +5,13 @@ use tickwright::{ObjectId, Side};
 use super::capture::Entry;
 use super::lookout::Lookout;
 use super::packing::put_parts;
-use super::place::Place;
+use super::place::{Place, Regulars};
 use super::replicas::{Replica, Replicas, check_size};
 use super::scope::Viewer;
 use super::table::{GhostState, Mark};
 use super::{Class, Frame, GhostTable, Grid, Rule, Source, look_ahead};
 use crate::bits::Blob;
+use crate::chains::Chains;
 use crate::rpc::Standing;
 use crate::{BitWriter, Focus, MAX_RECORD_BYTES, NetError};
 
@@ -24,6 +25,8 @@ pub(crate) struct Ghosting {
     classes: Vec<Class>,
     pub(super) replicas: Replicas,
     pub(super) grid: Grid,
+    /// The living replicas that have any.
+    pub(super) by_regulars: Chains<Regulars>,
     pub(super) rule: Option<Rule>,
     pub(super) lookout: Lookout,
     /// These two are by connection.
@@ -46,6 +49,7 @@ impl Ghosting {
             classes,
             replicas,
             grid,
+            by_regulars: Chains::default(),
             rule,
             lookout: Lookout::default(),
             viewers,
@@ -82,7 +86,7 @@ impl Ghosting {
         if side == Side::Server {
             self.focus(connection, &Focus::everywhere());
         }
-        self.rescope(connection, None);
+        self.welcome(connection, side);
     }
 
     pub(crate) fn close(&mut self, connection: usize) {
@@ -214,6 +218,8 @@ impl Ghosting {
             if let Some(cell) = self.replicas.all[old as usize].cell.take() {
                 self.grid.members.remove(cell, old);
             }
+            let regulars = self.replicas.all[old as usize].place.regulars();
+            self.by_regulars.shift(regulars, None, old);
             self.replicas.retire(old);
             self.retired.push(old);
         }
@@ -256,6 +262,8 @@ impl Ghosting {
         let from = std::mem::replace(&mut replica.cell, to);
         replica.has_changed_hands |= old.owner().is_some() && old.owner() != new.owner();
         self.grid.members.shift(from, to, number);
+        let regulars = old.regulars().filter(|_| !is_new);
+        self.by_regulars.shift(regulars, new.regulars(), number);
         let is_other = is_new
             || (old.owner(), old.label, old.is_private) != (new.owner(), new.label, new.is_private);
         if is_other || from != to {

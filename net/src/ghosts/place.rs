@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use tickwright::ClientId;
+use tickwright::{ClientId, Side};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Place {
@@ -42,6 +42,20 @@ impl Place {
     pub(super) fn owner(&self) -> Option<ClientId> {
         self.has_owner.then_some(self.owner)
     }
+
+    pub(super) fn regulars(&self) -> Option<Regulars> {
+        match self.has_position || self.is_private {
+            true => self.owner().map(|owner| Regulars::Only(owner.into())),
+            false => Some(Regulars::Everybody),
+        }
+    }
+}
+
+/// Those who have an object in scope with no focus, unless a rule says otherwise.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Regulars {
+    Everybody,
+    Only(Side),
 }
 
 /// Says where an object is and whose, after [`Description::ghost`](crate::Description::ghost). Without

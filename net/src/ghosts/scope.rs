@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use tickwright::{Event, ObjectId, Side};
 
 use super::Ghosting;
+use super::place::Regulars;
 use super::replicas::Watcher;
 use crate::NetError;
 use crate::chains::Chains;
@@ -257,6 +258,21 @@ impl Ghosting {
             },
             Err(_) => {}
         }
+    }
+
+    /// Gives a new connection what it has in scope with no focus.
+    pub(super) fn welcome(&mut self, connection: usize, side: Side) {
+        // A rule may show anything to anybody.
+        if self.rule.is_some() {
+            return self.rescope(connection, None);
+        }
+        let mut numbers = std::mem::take(&mut self.scratch);
+        for regulars in [Regulars::Everybody, Regulars::Only(side)] {
+            numbers.extend(self.by_regulars.nodes(&regulars));
+        }
+        numbers.sort_unstable();
+        (numbers.drain(..)).for_each(|number| self.reconsider(number, connection));
+        self.scratch = numbers;
     }
 
     pub(crate) fn rescope(&mut self, connection: usize, object: Option<ObjectId>) {

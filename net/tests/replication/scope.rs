@@ -90,6 +90,34 @@ fn unplaced_and_owned_objects_are_always_in_scope_and_private_ones_only_the_owne
 }
 
 #[test]
+fn a_client_that_joins_late_gets_what_is_unplaced_or_its_own_after_any_changes() {
+    let (mut rig, mut rng) = (Rig::new(0), Rng::new(3));
+    let mut objects = Vec::from_iter((0..60).map(|_| rig.server.add(Thing::unit())));
+    for _ in 0..6 {
+        for turn in 0..100 {
+            let object = &mut objects[rng.below(60) as usize];
+            if rng.chance(0.2) {
+                rig.server.destroy(*object);
+                *object = rig.server.add(Thing::unit());
+            }
+            let thing = rig.server.edit(*object, Unit::X_MASK);
+            thing.owner = rng.chance(0.7).then(|| ClientId(rng.below(6).into()));
+            (thing.position, thing.is_private) =
+                (rng.chance(0.5).then_some([5.0; 2]), rng.chance(0.3));
+            rig.run(u32::from(turn % 10 == 9));
+        }
+        let client = rig.join(builder());
+        rig.run(10);
+        for (&object, thing) in &rig.server.world.things {
+            let is_due =
+                thing.owner == Some(client) || thing.position.is_none() && !thing.is_private;
+            let is_seen = rig.clients[client.0 as usize].unit(object).is_some();
+            assert_eq!(is_seen, is_due, "{object:?} for {client:?}");
+        }
+    }
+}
+
+#[test]
 fn the_hosts_rule_is_asked_again_when_a_label_changes_or_the_host_says_so() {
     let is_revealed = Arc::new(AtomicBool::new(false));
     let revealed = is_revealed.clone();
