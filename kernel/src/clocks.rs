@@ -13,6 +13,18 @@ const MAX_HOLDS: usize = 256;
 const END_OF_TIME: u64 = u64::MAX - 1;
 
 /// One of a kernel's clocks: the three that all have, or one that was [added](crate::Kernel::add_clock).
+///
+/// ```
+/// # use tickwright::{ClockId, Kernel};
+/// let mut kernel = Kernel::<()>::builder().build()?;
+/// let start = kernel.time(ClockId::GAME);
+///
+/// kernel.hold(ClockId::GAME, "menu")?;
+/// kernel.step(&mut (), kernel.period());
+/// assert_eq!(kernel.time(ClockId::GAME), start);
+/// assert!(kernel.time(ClockId::REAL) > start);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ClockId(pub(crate) u8);
 

@@ -10,6 +10,21 @@ use std::time::Duration;
 use crate::{CommandReply, Fault, LaneId, Tick, Ticks, Time, WorkerId};
 
 /// What one step did.
+///
+/// ```
+/// # use tickwright::{Event, Kernel};
+/// #[derive(Event)]
+/// #[event(name = "door.opened")]
+/// struct Opened;
+///
+/// let mut kernel = Kernel::<()>::builder().build()?;
+/// kernel.on(|_, _: &Opened| panic!("it is locked"));
+/// kernel.publish(Opened)?;
+///
+/// let report = kernel.step(&mut (), kernel.period());
+/// assert_eq!((report.counts.events, report.faults.len()), (1, 1));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct StepReport {

@@ -93,6 +93,24 @@ struct Registry {
 /// [`Kernel::lanes`](crate::Kernel::lanes).
 ///
 /// Its calls allocate and may block each other for a moment, but never hold up a step or a push.
+///
+/// ```
+/// # use tickwright::{Event, Kernel};
+/// #[derive(Event)]
+/// #[event(name = "player.joined")]
+/// struct Joined;
+///
+/// let (mut kernel, mut players) = (Kernel::<u32>::builder().build()?, 0);
+/// kernel.on(|cx, _: &Joined| *cx.world += 1);
+///
+/// let lanes = kernel.lanes();
+/// let connection = std::thread::spawn(move || lanes.open("connection").unwrap().push(Joined).is_ok());
+/// assert!(connection.join().unwrap());
+///
+/// kernel.step(&mut players, kernel.period());
+/// assert_eq!(players, 1);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone)]
 pub struct Lanes(Arc<Mutex<Registry>>);
 

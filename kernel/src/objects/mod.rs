@@ -17,6 +17,19 @@ use crate::platform::prefetch;
 ///
 /// The kernel stores nothing about an object but whether it lives and what is dirty. Keep its data
 /// wherever suits you, for example in arrays indexed by [`index`](Self::index).
+///
+/// ```
+/// # use tickwright::Kernel;
+/// let mut kernel = Kernel::<()>::builder().build()?;
+/// let goblin = kernel.create_object()?;
+/// kernel.destroy_object(goblin);
+/// kernel.step(&mut (), kernel.period());
+///
+/// let orc = kernel.create_object()?;
+/// assert_eq!(orc.index(), goblin.index());
+/// assert!(kernel.is_alive(orc) && !kernel.is_alive(goblin));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(
     Clone,
     Copy,
@@ -80,6 +93,22 @@ impl fmt::Debug for ObjectId {
 }
 
 /// Which parts of an object changed: 32 bits whose meaning is the host's.
+///
+/// ```
+/// # use tickwright::{DirtyMask, Kernel};
+/// const POSITION: DirtyMask = DirtyMask(1 << 0);
+/// const HEALTH: DirtyMask = DirtyMask(1 << 1);
+///
+/// let mut kernel = Kernel::<()>::builder().build()?;
+/// let orc = kernel.create_object()?;
+/// kernel.step(&mut (), kernel.period());
+///
+/// kernel.mark_dirty(orc, POSITION);
+/// kernel.mark_dirty(orc, HEALTH);
+/// kernel.step(&mut (), kernel.period());
+/// assert_eq!(kernel.changes()[0].mask, POSITION | HEALTH);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(
     Clone,
     Copy,

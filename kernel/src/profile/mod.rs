@@ -42,6 +42,28 @@ pub(crate) use zone;
 /// Is told as each zone begins and ends, on the zone's own thread; see [`Zones::set_profiler`].
 ///
 /// A step calls it, so it should not block. A panic in it is printed, and has no other effect.
+///
+/// ```
+/// # use std::sync::Arc;
+/// # use std::time::Instant;
+/// # use tickwright::{Kernel, Profiler, Zone};
+/// struct Printer(Instant);
+///
+/// impl Profiler for Printer {
+///     fn begin(&self, _: &Zone) -> u64 {
+///         self.0.elapsed().as_nanos() as u64
+///     }
+///
+///     fn end(&self, zone: &Zone, begun: u64) {
+///         println!("{}: {} ns", zone.name(), self.begin(zone) - begun);
+///     }
+/// }
+///
+/// let mut kernel = Kernel::<()>::builder().build()?;
+/// kernel.zones().set_profiler(Some(Arc::new(Printer(Instant::now()))));
+/// kernel.step(&mut (), kernel.period());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub trait Profiler: Send + Sync + 'static {
     /// Returns any number, which `end` gets back.
     fn begin(&self, zone: &Zone) -> u64;

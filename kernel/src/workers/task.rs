@@ -22,6 +22,25 @@ pub(super) struct JobFailed(pub(super) String);
 /// It is a future for any executor, so a few threads can serve the workers of many kernels. Polling
 /// it runs a job to its end. It finishes when its kernel is dropped. A step calls its waker, so
 /// that waker should not block.
+///
+/// ```
+/// # use tickwright::{Event, Kernel};
+/// #[derive(Event)]
+/// #[event(name = "ai.decided")]
+/// struct Decided;
+///
+/// let (mut kernel, mut decisions) = (Kernel::<u32>::builder().build()?, 0);
+/// kernel.on(|cx, _: &Decided| *cx.world += 1);
+/// let views = kernel.add_views(1, |_, (): &mut (), _| {})?;
+/// let mut task = kernel.add_worker("ai", &views, |job, ()| job.emit(Decided))?;
+///
+/// kernel.step(&mut decisions, kernel.period());
+/// // Or give it to an executor, as in `tokio::spawn(task)`.
+/// task.run_due();
+/// kernel.step(&mut decisions, kernel.period());
+/// assert_eq!(decisions, 1);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[must_use = "a worker does nothing unless polled, and in lockstep its kernel would wait for ever"]
 pub struct WorkerTask {
     id: WorkerId,

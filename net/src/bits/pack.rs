@@ -11,6 +11,20 @@ use super::{BitReader, BitWriter, Each, Encoding, Malformed, Varint};
 ///
 /// Numbers go whole; an [`Encoding`] makes them smaller. An [`ObjectId`] is a *reference*, whose holder
 /// hears when that object's ghost [arrives](crate::ReferenceResolved).
+///
+/// ```
+/// # use tickwright_net::{Ghost, Pack, Ranged};
+/// #[derive(Pack, Clone, Default)]
+/// struct Weapon {
+///     is_drawn: bool,
+///     #[pack(with = Ranged::new(0, 30))]
+///     rounds: u8,
+/// }
+///
+/// #[derive(Ghost, Clone, Default)]
+/// #[ghost(name = "soldier")]
+/// struct Soldier { weapon: Weapon }
+/// ```
 pub trait Pack: Sized {
     /// Writes it.
     fn pack(&self, writer: &mut BitWriter);

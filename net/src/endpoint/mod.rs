@@ -50,6 +50,7 @@ const LANE_RETRY_PERIOD: Duration = Duration::from_millis(2);
 /// let schema = Schema::new().rpc::<Said>(Rpc::ordered(Direction::ToServer));
 ///
 /// let mut server = Kernel::<Vec<String>>::builder().build()?;
+/// // This server has no ghosts to describe.
 /// let mut server_end = Endpoint::builder(schema.clone()).server(&mut server, |_, _, _| {})?;
 /// server.on(|cx, said: &Said| cx.world.push(said.0.clone()));
 ///

@@ -24,6 +24,18 @@ pub(crate) type Rule = Box<dyn FnMut(&Sighting) -> bool + Send>;
 ///
 /// All within `reach` each way is in scope. An object leaves some cells further out; see
 /// [`EndpointBuilder::grid`](crate::EndpointBuilder::grid).
+///
+/// ```
+/// # use tickwright::Kernel;
+/// # use tickwright_net::{Established, Focus};
+/// let mut server = Kernel::<()>::builder().build()?;
+/// server.on(|cx, joined: &Established| {
+///     // The endpoint learns where it is from its `Placement`.
+///     let avatar = cx.create_object().unwrap();
+///     cx.send(joined.client, Focus::on(avatar, [40.0, 25.0])).unwrap();
+/// });
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Event, Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[event(name = "net.focus", codec)]
 #[must_use]

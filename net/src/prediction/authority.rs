@@ -48,6 +48,7 @@ struct Waiting<I> {
 /// # #[derive(Pack, Clone, Serialize, Deserialize)]
 /// # struct Runner { x: i32 }
 /// # impl Controlled for Runner { const NAME: &str = "runner"; type Input = i8; }
+/// // `Runner` is the example of `Controlled`.
 /// let step = |runner: &mut Runner, next: &Move<i8>| runner.x += i32::from(next.input);
 /// let (mut runner, mut authority) = (Runner { x: 0 }, Authority::new(Ticks(30)));
 /// # let mut client = Predictor::new();
@@ -55,11 +56,11 @@ struct Waiting<I> {
 /// # (0..3).for_each(|_| _ = client.apply(10, Moment::default(), step));
 /// # let three_moves_of_ten = client.moves().next().unwrap();
 ///
-/// // A client that sends its moves early, and twice, gets no further for it.
+/// // A client that sends its `Moves` early, and twice, gets no further for it.
 /// authority.receive(&three_moves_of_ten);
 /// authority.receive(&three_moves_of_ten);
-/// assert_eq!(authority.run(&mut runner, step), None);
-/// assert_eq!((runner.x, authority.waiting()), (10, 2));
+/// let desync = authority.run(&mut runner, step);
+/// assert_eq!((runner.x, authority.waiting(), desync), (10, 2, None));
 ///
 /// let for_the_client = authority.confirmation(Tick(1), &runner);
 /// assert_eq!(for_the_client.ran, authority.ran());

@@ -32,6 +32,21 @@ struct Sample {
 /// running a little slow or fast.
 ///
 /// Each `now` is the client's own time, since any fixed moment.
+///
+/// ```
+/// # use std::time::Duration;
+/// # use tickwright::Tick;
+/// # use tickwright_net::ServerClock;
+/// let period = Duration::from_millis(16);
+/// let mut clock = ServerClock::new(period);
+/// for tick in 1..=100 {
+///     let now = tick * period;
+///     clock.observe(Tick(tick.into()), now);
+///     let view = clock.advance(now);
+///     assert!(view.tick() <= Tick(tick.into()));
+/// }
+/// assert!(clock.delay() <= 2 * period);
+/// ```
 #[derive(Clone, Debug)]
 pub struct ServerClock {
     period_seconds: f64,

@@ -64,6 +64,21 @@ impl<I> Move<I> {
 ///
 /// Its [`Pack`] must lose nothing, since that is what both sides compare and what a correction holds. Add it
 /// to the schema with [`Schema::controlled`](crate::Schema::controlled).
+///
+/// ```
+/// # use serde::{Deserialize, Serialize};
+/// # use tickwright_net::{Controlled, Pack, Schema};
+/// #[derive(Pack, Clone, Serialize, Deserialize)]
+/// struct Runner { x: i32 }
+///
+/// impl Controlled for Runner {
+///     const NAME: &str = "runner";
+///     /// How far to run in one step.
+///     type Input = i8;
+/// }
+///
+/// let schema = Schema::new().controlled::<Runner>();
+/// ```
 pub trait Controlled: Pack + Clone + Serialize + DeserializeOwned + Send + 'static {
     /// Its stable name: words of `a-z`, `0-9` and `_`, joined by dots.
     const NAME: &'static str;

@@ -20,6 +20,7 @@ use super::{Confirmation, Controlled, MAX_PENDING_MOVES, Moment, Move, MoveNumbe
 /// # #[derive(Pack, Clone, Serialize, Deserialize)]
 /// # struct Runner { x: i32 }
 /// # impl Controlled for Runner { const NAME: &str = "runner"; type Input = i8; }
+/// // `Runner` is the example of `Controlled`, and `from_the_server(x)` a `Confirmation` that puts it at `x`.
 /// let step = |runner: &mut Runner, next: &Move<i8>| runner.x += i32::from(next.input);
 /// # let server = Authority::new(Ticks(30));
 /// # let from_the_server = |x| server.confirmation(Tick(0), &Runner { x });
@@ -32,8 +33,8 @@ use super::{Confirmation, Controlled, MAX_PENDING_MOVES, Moment, Move, MoveNumbe
 /// assert_eq!((predictor.state().unwrap().x, predictor.pending()), (5, 2));
 ///
 /// // The server has run neither yet, and has put the runner elsewhere. Both are replayed from there.
-/// let mistaken = predictor.confirm(&from_the_server(100), step);
-/// assert_eq!((mistaken.unwrap().x, predictor.state().unwrap().x), (5, 105));
+/// let before = predictor.confirm(&from_the_server(100), step);
+/// assert_eq!((before.unwrap().x, predictor.state().unwrap().x), (5, 105));
 /// ```
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(bound = "")]

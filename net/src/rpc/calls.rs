@@ -37,6 +37,27 @@ impl<R: Request<Reply: Clone + Serialize + DeserializeOwned> + Serialize + Deser
 
 /// Send this to call a peer; see [`Schema::call`](crate::Schema::call). One [`CallEnded`] follows for
 /// each peer that its receiver names, or includes among the connected ones.
+///
+/// ```
+/// # use std::time::Duration;
+/// # use serde::{Deserialize, Serialize};
+/// # use tickwright::{Event, Kernel, Receiver};
+/// # use tickwright_net::{CallEnded, Direction, Established, IncomingCall, RemoteCall, Rpc, Schema};
+/// #[derive(Event, Clone, Debug, Serialize, Deserialize)]
+/// #[event(name = "shop.price", reply = u32)]
+/// struct PriceOf(String);
+///
+/// // For the endpoints of both kernels.
+/// let schema = Schema::new().call::<PriceOf>(Rpc::ordered(Direction::ToServer), Duration::from_secs(5));
+///
+/// let mut server = Kernel::<()>::builder().build()?;
+/// server.on(|cx, call: &IncomingCall<PriceOf>| cx.publish(call.answer(30)).unwrap());
+///
+/// let mut client = Kernel::<()>::builder().build()?;
+/// client.on(|cx, _: &Established| cx.send(Receiver::Server, RemoteCall(PriceOf("rope".into()))).unwrap());
+/// client.on(|_, ended: &CallEnded<PriceOf>| println!("{}: {:?}", ended.request.0, ended.outcome));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Event, Clone, Debug, Serialize, Deserialize)]
 #[event(name = Self::JOINED.as_str(), codec)]
 #[serde(bound = "")]

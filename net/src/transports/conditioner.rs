@@ -66,6 +66,14 @@ struct Link {
 /// are unaffected. The stream is delayed, but stays whole and in order. Delays count from the time
 /// given to the last [`update`](Transport::update). With the same seed, calls and times, the results
 /// are the same.
+///
+/// ```
+/// # use std::time::Duration;
+/// # use tickwright_net::{Conditioned, LinkConditions, MemoryTransport};
+/// let bad = LinkConditions::default().latency(Duration::from_millis(75)).loss(0.05);
+/// let [mut server, mut client] = [1, 2].map(|seed| Conditioned::new(MemoryTransport::new(), bad, seed));
+/// client.inner_mut().connect(&server.inner_mut().address());
+/// ```
 pub struct Conditioned<T> {
     inner: T,
     conditions: LinkConditions,

@@ -68,6 +68,18 @@ pub struct MemoryAddress {
 ///
 /// What is sent can be received at once, in the order of sending, so a single thread gets the same
 /// results every time. Each peer may have 256 datagrams and 1 MiB of its stream waiting.
+///
+/// ```
+/// # use tickwright_net::{MemoryTransport, Transport, TransportEvent};
+/// let (mut server, mut client, mut bytes) = (MemoryTransport::new(), MemoryTransport::new(), Vec::new());
+/// let peer = client.connect(&server.address());
+/// while server.receive(&mut bytes).is_some() || client.receive(&mut bytes).is_some() {}
+///
+/// client.send_datagram(peer, b"ping")?;
+/// assert!(matches!(server.receive(&mut bytes), Some(TransportEvent::Datagram(_))));
+/// assert_eq!(bytes, b"ping");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Debug)]
 pub struct MemoryTransport {
     own: MemoryAddress,

@@ -30,6 +30,21 @@ pub enum Protocol {
 /// on the same port number and with the same pin, and keeps whichever connects first. A server that
 /// answers over QUIC with a refusal or the wrong certificate is not asked again. If QUIC gets no
 /// answer at all and TCP fails too, the reason is TCP's, once QUIC has timed out.
+///
+/// ```
+/// # use tickwright::Kernel;
+/// # use tickwright_net::{DualClient, DualServer, Endpoint, Established, Identity, Schema, SocketConfig};
+/// # let identity = Identity::generate()?;
+/// # let server = DualServer::listen("127.0.0.1:0".parse()?, &identity, SocketConfig::default())?;
+/// # let (address, fingerprint) = (server.local_address()?, identity.fingerprint());
+/// // The server's operator tells the address, and the fingerprint of its `Identity`.
+/// let link = DualClient::connect(address, fingerprint, SocketConfig::default())?;
+///
+/// let mut kernel = Kernel::<()>::builder().build()?;
+/// kernel.on(|_, joined: &Established| println!("we are {:?}", joined.client));
+/// let network = Endpoint::builder(Schema::new()).client(&mut kernel)?.spawn(link)?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Debug)]
 pub struct DualClient {
     /// `None` once it has failed or lost.

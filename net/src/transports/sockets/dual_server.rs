@@ -13,6 +13,19 @@ const PORT_ATTEMPTS: u32 = 32;
 
 /// QUIC and TCP on one port number, with one identity and on one thread, for [`DualClient`](crate::DualClient)s
 /// or for either by itself. Peers over QUIC get the even ids, and those over TCP the odd.
+///
+/// ```
+/// # use tickwright::Kernel;
+/// # use tickwright_net::{DualServer, Endpoint, Identity, Schema, SocketConfig};
+/// let identity = Identity::generate()?;
+/// let port = DualServer::listen("127.0.0.1:0".parse()?, &identity, SocketConfig::default())?;
+/// println!("join at {} with {}", port.local_address()?, identity.fingerprint());
+///
+/// let mut kernel = Kernel::<()>::builder().build()?;
+/// let no_ghosts = Endpoint::builder(Schema::new()).server(&mut kernel, |_, _, _| {})?;
+/// let network = no_ghosts.spawn(port)?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Debug)]
 pub struct DualServer {
     quic: QuicTransport,
