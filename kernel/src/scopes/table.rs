@@ -70,7 +70,7 @@ pub(crate) struct Scopes<W> {
     /// In the order in which they will end.
     pub(super) doomed: VecDeque<ScopeId>,
     opened: u64,
-    /// Counts the endings, for the journal.
+    /// Counts the openings and endings, for the journal.
     pub(crate) revision: u64,
 }
 
@@ -247,6 +247,7 @@ impl<W> Scopes<W> {
         self.set_loading(id, is_loading);
         self.by_path.insert(path, id);
         self.enrol(id);
+        self.revision += 1;
         Ok(id)
     }
 

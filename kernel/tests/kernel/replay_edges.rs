@@ -3,6 +3,7 @@
 use std::io::{self, Cursor, Write};
 use std::sync::mpsc;
 
+use tickwright::events::ScopeNeeded;
 use tickwright::{Error, FaultPolicy, JournalConfig, Kernel, KernelBuilder, Replay};
 
 use crate::journal::Shared;
@@ -61,6 +62,17 @@ fn a_jump_hides_no_divergence_or_says_that_it_might() {
             .steps_unchecked,
         1
     );
+}
+
+#[test]
+fn a_scope_that_is_opened_between_steps_is_asked_for_in_the_replay() {
+    let mut replay = recorded(FaultPolicy::Continue, [1, 2], |kernel, _| {
+        kernel.open_scope::<Game>("late").unwrap();
+    });
+    let (mut kernel, mut sum) = (adding(replay.builder(), 1), 0);
+    kernel.on(|cx, needed: &ScopeNeeded| _ = cx.open_scope::<Game>(&*needed.path).unwrap());
+    assert_eq!(replay.run(&mut kernel, &mut sum).unwrap().steps, 2);
+    assert!(sum == 3 && kernel.find_scope::<Game>("late").is_some());
 }
 
 #[test]
