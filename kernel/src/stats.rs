@@ -92,7 +92,7 @@ summable! {
         events,
         /// Times an event was skipped because its target or its scope was gone, or it was for nobody.
         events_skipped,
-        /// Events of a type that had no listener.
+        /// Events that had no listener.
         events_unheard,
         /// Events handed back by `publish`.
         publishes_refused,

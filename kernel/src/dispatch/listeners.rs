@@ -161,7 +161,7 @@ impl<W: 'static, T: ?Sized + 'static> Listeners<W, T> {
         }
     }
 
-    /// All as thunks, or `None` if one is no such thing. A crowd gives none.
+    /// All as thunks, or `None` if one is no such thing. For a crowd the list is empty.
     pub(super) fn thunks(&self) -> Option<Box<[Thunk]>> {
         (self.few.iter())
             .map(|listener| listener.closure.thunk())

@@ -6,7 +6,6 @@ use std::collections::BTreeMap;
 use super::listeners::Seat;
 use super::{Priority, Subscription};
 use crate::ScopeId;
-use crate::names::is_within;
 
 /// A scope's slot, and a number that rises with each listener added.
 type Key = (u16, u64);
@@ -60,10 +59,16 @@ impl MemberPrefixes {
         scope: Option<ScopeId>,
     ) -> impl Iterator<Item = Subscription> {
         let (low, high) = scope.map_or((0, u16::MAX), |scope| (scope.slot(), scope.slot()));
+        // As in `is_within`, a dot ends a word only if something follows it.
         let dots = member.match_indices('.').map(|(dot, _)| dot);
-        let starts = dots.map(|dot| &member[..dot]).chain([member]);
-        let starts = starts.filter(|start| !start.is_empty() && is_within(member, start));
-        for prefix in starts.chain([""]) {
+        let ends = dots
+            .filter(|dot| dot + 1 < member.len())
+            .chain([member.len()]);
+        for prefix in ends
+            .filter(|&end| end > 0)
+            .chain([0])
+            .map(|end| &member[..end])
+        {
             let seats = self.by_prefix.get(prefix).into_iter();
             let seats = seats.flat_map(|seats| seats.range((low, 0)..=(high, u64::MAX)));
             (self.hearers).extend(
