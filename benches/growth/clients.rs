@@ -15,7 +15,7 @@ pub const ROWS: &[Row] = &[
     ("an update, in an area each", 40, |clients| {
         updates(clients, clients)
     }),
-    ("a join, among as many objects", 5_000, joins),
+    ("a join, as the objects grow", 5_000, joins),
 ];
 
 #[derive(Ghost, Clone, Copy, Default)]

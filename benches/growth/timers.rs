@@ -9,7 +9,7 @@ use crate::{Fallible, Round, Row, STEP, counting};
 pub const ROWS: &[Row] = &[
     ("an expiry", 100_000, expiries),
     ("scheduling and cancelling one", 100_000, scheduling),
-    ("the same, by its object", 10_000, by_object),
+    ("the same by object, done often", 10_000, by_object),
 ];
 
 /// Repeaters, of which about 400 are due in a step.
@@ -42,7 +42,7 @@ fn scheduling(timers: u32) -> Fallible<Round> {
     })
 }
 
-/// Each object has one timer, and 100 have theirs replaced in a round.
+/// Each object has one timer, and 100 have theirs replaced in a round. The first round builds the index, and is not the median.
 fn by_object(timers: u32) -> Fallible<Round> {
     let (mut kernel, mut rng) = (Kernel::builder().max_objects(timers).build()?, Rng::new(5));
     let config = TimerConfig::new("owned").objects(|&owner: &ObjectId| [owner]);

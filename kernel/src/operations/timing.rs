@@ -116,7 +116,7 @@ macro_rules! timing {
         /// other than the one whose callback is running, and returns how many. It allocates.
         ///
         /// A rare call visits each timer that has objects. Frequent calls come to share an index, and then
-        /// take logarithmic time.
+        /// take logarithmic time, amortised over the timers scheduled.
         pub fn cancel_for_object(&mut self, object: ObjectId) -> usize {
             let timers = self.core_mut().timers.take_all_for(object);
             self.core_mut().end_timers(timers, EndReason::Cancelled)

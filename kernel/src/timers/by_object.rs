@@ -1,12 +1,13 @@
 //! From an object to its timers.
 //!
 //! An index that scheduling kept exact would slow every timer with objects, for a search that most hosts never make.
-//! So there is one only while searches are frequent, and they bring it up to date. Scheduling just notes a handle.
-//! It changes no result, and so is no part of the state.
+//! So frequent searches build one and bring it up to date, and scheduling just notes a handle. A rare search, a load or a
+//! reset frees it. It changes no result, and so is no part of the state.
 
 use std::cmp::Ordering;
 use std::collections::BTreeSet;
 use std::mem;
+use std::ops::Bound::{Excluded, Included, Unbounded};
 
 use bytemuck::cast;
 
@@ -15,8 +16,8 @@ use crate::ObjectId;
 
 /// Building the index costs about as much as this many scans, so they come first.
 const SCANS_BEFORE_INDEX: u32 = 8;
-/// Taking in one timer costs about as much as scanning this many.
-const SCANNED_PER_NOTE: usize = 32;
+/// Among a million, taking in one timer costs about as much as scanning this many.
+const SCANNED_PER_NOTE: usize = 64;
 const MIN_NOTES: usize = 16;
 
 /// An object and the bits of a timer's handle.
@@ -45,15 +46,12 @@ impl ByObject {
         }
     }
 
-    /// Checks the next pair in turn.
-    fn sweep(&mut self, holds: impl Fn(Pair) -> bool) {
-        let next = self.pairs.range(self.swept..).next().copied();
-        self.swept = next.map_or_else(Pair::default, |(object, bits)| {
-            (object, bits.saturating_add(1))
-        });
-        if let Some(stale) = next.filter(|&pair| !holds(pair)) {
-            self.pairs.remove(&stale);
-        }
+    /// Checks the next `count` pairs in turn, or those up to the last.
+    fn sweep(&mut self, count: usize, holds: impl Fn(Pair) -> bool) {
+        let next = self.pairs.range(self.swept..).nth(count).copied();
+        let start = Included(mem::replace(&mut self.swept, next.unwrap_or_default()));
+        let range = (start, next.map_or(Unbounded, Excluded));
+        (self.pairs.extract_if(range, |&pair| !holds(pair))).for_each(drop);
     }
 }
 
@@ -78,12 +76,10 @@ impl Timers {
                 index.pairs = self.pairs_of(self.with_objects()).into_iter().collect()
             }
             Ordering::Greater => {
-                for pair in self.pairs_of(index.notes.iter().copied()) {
-                    // Three for each, so that stale pairs stay about as few as the others.
-                    if index.pairs.insert(pair) {
-                        (0..3).for_each(|_| index.sweep(|pair| self.holds(pair)));
-                    }
-                }
+                let fresh = self.pairs_of(index.notes.iter().copied());
+                // Three for each, so that stale pairs stay about as few as the others.
+                index.sweep(3 * fresh.len(), |pair| self.holds(pair));
+                index.pairs.extend(fresh);
             }
         }
         index.streak = index.streak.saturating_add(1);
@@ -101,22 +97,22 @@ impl Timers {
         (self.of_kinds(|index| self.kinds[index].has_objects)).map(|(id, _)| id)
     }
 
-    fn any_object(&self, timer: TimerId, test: &mut dyn FnMut(ObjectId) -> bool) -> bool {
-        (self.kind_of(timer.0).filter(|_| self.is_pending(timer)))
-            .is_some_and(|kind| kind.payloads.any_object(&self.store, timer.0, test))
+    fn each_object(&self, timer: TimerId, visit: &mut dyn FnMut(ObjectId)) {
+        if let Some(kind) = self.kind_of(timer.0).filter(|_| self.is_pending(timer)) {
+            kind.payloads.each_object(&self.store, timer.0, visit);
+        }
     }
 
     fn holds(&self, (object, bits): Pair) -> bool {
-        self.any_object(cast(bits), &mut |held| held == object)
+        let mut holds = false;
+        self.each_object(cast(bits), &mut |held| holds |= held == object);
+        holds
     }
 
     fn pairs_of(&self, timers: impl Iterator<Item = TimerId>) -> Vec<Pair> {
         let mut pairs = Vec::new();
         for timer in timers {
-            self.any_object(timer, &mut |object| {
-                pairs.push((object, cast(timer)));
-                false
-            });
+            self.each_object(timer, &mut |object| pairs.push((object, cast(timer))));
         }
         pairs
     }

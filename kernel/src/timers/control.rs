@@ -107,6 +107,7 @@ impl Timers {
             track.clock = crate::clocks::Clock::new(track.clock.name.clone());
         }
         self.lots.clear();
+        self.by_object = Default::default();
         self.rebuild_wheels();
     }
 }

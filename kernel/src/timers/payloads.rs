@@ -144,8 +144,8 @@ pub(super) trait Payloads: Send {
     /// `None` without a codec.
     fn shape(&self) -> Option<Arc<str>>;
 
-    /// Whether any of a timer's objects passes a test. Runs the host's code.
-    fn any_object(&self, store: &Store, key: Key, test: &mut dyn FnMut(ObjectId) -> bool) -> bool;
+    /// Runs the host's code.
+    fn each_object(&self, store: &Store, key: Key, visit: &mut dyn FnMut(ObjectId));
 
     fn describe(&self, store: &Store, key: Key) -> Option<(ScopeId, Repeat)>;
 
@@ -181,9 +181,13 @@ impl<P: Clone + Send + 'static> Payloads for PayloadsOf<P> {
         self.coder.as_ref().map(|coder| coder.shape.clone())
     }
 
-    fn any_object(&self, store: &Store, key: Key, test: &mut dyn FnMut(ObjectId) -> bool) -> bool {
-        (self.objects.as_ref().zip(Whole::<P>::read(store, key)))
-            .is_some_and(|(any, whole)| any(whole.payload, test))
+    fn each_object(&self, store: &Store, key: Key, visit: &mut dyn FnMut(ObjectId)) {
+        if let Some((any, whole)) = self.objects.as_ref().zip(Whole::<P>::read(store, key)) {
+            any(whole.payload, &mut |object| {
+                visit(object);
+                false
+            });
+        }
     }
 
     fn describe(&self, store: &Store, key: Key) -> Option<(ScopeId, Repeat)> {

@@ -30,7 +30,7 @@ pub(crate) type Rule = Box<dyn FnMut(&Sighting) -> bool + Send>;
 /// # use tickwright_net::{Established, Focus};
 /// let mut server = Kernel::<()>::builder().build()?;
 /// server.on(|cx, joined: &Established| {
-///     // The endpoint learns where it is from its `Placement`.
+///     // The endpoint follows the avatar by its `Placement`.
 ///     let avatar = cx.create_object().unwrap();
 ///     cx.send(joined.client, Focus::on(avatar, [40.0, 25.0])).unwrap();
 /// });
