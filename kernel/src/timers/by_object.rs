@@ -35,6 +35,8 @@ pub(super) struct ByObject {
     room: usize,
     /// Frequent searches in a row.
     streak: u32,
+    /// By the last scan. Timers may have no objects, so `pairs` does not tell what a scan costs.
+    scanned: usize,
 }
 
 impl ByObject {
@@ -63,10 +65,10 @@ impl Timers {
         if index.room == 0 {
             (index.pairs, index.streak) = Default::default();
         }
-        let mut scanned = 0;
         match index.streak.cmp(&SCANS_BEFORE_INDEX) {
             Ordering::Less => {
-                let all = self.with_objects().inspect(|_| scanned += 1);
+                index.scanned = 0;
+                let all = self.with_objects().inspect(|_| index.scanned += 1);
                 index.pairs = all
                     .map(|id| (object, cast(id)))
                     .filter(|&pair| self.holds(pair))
@@ -83,7 +85,7 @@ impl Timers {
             }
         }
         index.streak = index.streak.saturating_add(1);
-        index.room = MIN_NOTES + scanned.max(index.pairs.len()) / SCANNED_PER_NOTE;
+        index.room = MIN_NOTES + index.scanned.max(index.pairs.len()) / SCANNED_PER_NOTE;
         index.notes.clear();
         index.notes.reserve(index.room);
         let found = (index.pairs).extract_if((object, 0)..=(object, u64::MAX), |_| true);

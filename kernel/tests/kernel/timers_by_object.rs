@@ -64,19 +64,38 @@ fn all_of_an_objects_timers_end_and_no_others_as_payloads_change_and_steps_are_r
     assert!(cancelled > 5000, "only {cancelled}");
 }
 
+/// Its timers each have one object or none. Counts the looks at their payloads.
+fn counting_kind(kernel: &mut Kernel<()>) -> (TimerKind<Option<ObjectId>>, Arc<AtomicUsize>) {
+    let looks = Arc::new(AtomicUsize::new(0));
+    let counter = looks.clone();
+    let config = TimerConfig::new("owned").objects(move |&owner: &Option<ObjectId>| {
+        counter.fetch_add(1, Relaxed);
+        owner
+    });
+    (kernel.add_timer_kind(config, |_, _| {}).unwrap(), looks)
+}
+
 #[test]
 fn frequent_searches_look_at_few_payloads() {
-    let ((mut kernel, objects), looks) = (with_objects(2000), Arc::new(AtomicUsize::new(0)));
-    let counter = looks.clone();
-    let config = TimerConfig::new("owned").objects(move |&owner: &ObjectId| {
-        counter.fetch_add(1, Relaxed);
-        [owner]
-    });
-    let kind = kernel.add_timer_kind(config, |_, _| {}).unwrap();
-    (objects.iter()).for_each(|&owner| _ = kernel.schedule(kind, Ticks(1), owner).unwrap());
+    let (mut kernel, objects) = with_objects(2000);
+    let (kind, looks) = counting_kind(&mut kernel);
+    (objects.iter()).for_each(|&owner| _ = kernel.schedule(kind, Ticks(1), Some(owner)).unwrap());
     for &owner in &objects {
         assert_eq!(kernel.cancel_for_object(owner), 1);
-        kernel.schedule(kind, Ticks(1), owner).unwrap();
+        kernel.schedule(kind, Ticks(1), Some(owner)).unwrap();
     }
     assert!(looks.load(Relaxed) < 20 * objects.len(), "{looks:?}");
+}
+
+#[test]
+fn the_index_lasts_where_most_timers_have_no_object() {
+    const UNOWNED: usize = 4000;
+    let (mut kernel, objects) = with_objects(100);
+    let (kind, looks) = counting_kind(&mut kernel);
+    (0..UNOWNED).for_each(|_| _ = kernel.schedule(kind, Ticks(1), None).unwrap());
+    for &owner in &objects {
+        (0..40).for_each(|_| _ = kernel.schedule(kind, Ticks(1), Some(owner)).unwrap());
+        assert_eq!(kernel.cancel_for_object(owner), 40);
+    }
+    assert!(looks.load(Relaxed) < 20 * UNOWNED, "{looks:?}");
 }
