@@ -6,7 +6,7 @@ use std::io::{Read, Seek};
 use std::path::Path;
 
 use super::format::{Call, ENTRY, Entry, FrameKind, PROBED, Preface, Probes};
-use super::reading::{Ending, Frames, Source};
+use super::reading::{Ending, Frames, Mark, Source};
 use crate::dispatch::Dispatcher;
 use crate::envelope::pass;
 use crate::state::{Cursor, Damage, EventReader, Library, Purpose, Snapshot, whole};
@@ -69,7 +69,8 @@ pub struct ReplayReport {
     /// The hashes that were compared, all of which matched.
     pub hashes_checked: u64,
     /// The steps that no hash covers, and only the probes did: those since the last hash before a
-    /// [change to the world](Kernel::note_world_changed), or before the journal was cut short.
+    /// [change to the world](Kernel::note_world_changed), before a scope was opened between steps, or before
+    /// the journal was cut short.
     pub steps_unchecked: u64,
     /// The recording never finished, as after a crash. The replay went to its last whole step.
     pub is_cut_short: bool,
@@ -225,16 +226,29 @@ impl Replay {
         Error::check("the position in the journal", position, 0, self.steps())?;
         // A state at that very place may hold what the host did after the step.
         let states = &self.frames.states;
-        let nearest = states[states
-            .partition_point(|state| state.steps < position)
-            .saturating_sub(1)];
-        if self.needs_state || position <= self.position() || nearest.steps > self.position() {
-            self.frames.go_to(nearest)?;
-            self.needs_state = true;
-            self.play_frame(kernel, world)?;
+        let earlier = states.partition_point(|state| state.steps < position);
+        let (first, nearest) = (states[0], states[earlier.saturating_sub(1)]);
+        // No state holds which callbacks faults have disabled, so such a fault is passed only by repeating it.
+        let is_shortcut = nearest.steps > self.position() && kernel.core.disabled == 0;
+        if self.needs_state || position <= self.position() || is_shortcut {
+            match self.jump(kernel, world, nearest) {
+                Err(Error::CannotLoad { .. }) => self.jump(kernel, world, first)?,
+                jumped => jumped?,
+            }
         }
         while self.position() < position && self.step(kernel, world)?.is_some() {}
         Ok(())
+    }
+
+    fn jump<W: 'static>(
+        &mut self,
+        kernel: &mut Kernel<W>,
+        world: &mut W,
+        state: Mark,
+    ) -> Result<(), Error> {
+        self.frames.go_to(state)?;
+        self.needs_state = true;
+        self.play_frame(kernel, world).map(drop)
     }
 
     /// `None` at the end, and otherwise the report if the frame was a step.

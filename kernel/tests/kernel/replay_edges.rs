@@ -105,6 +105,34 @@ fn a_replay_goes_back_from_a_halt_and_with_a_new_kernel_from_a_disabled_listener
 }
 
 #[test]
+fn a_replay_seeks_past_whole_states_that_follow_disabled_listeners() {
+    let failing = |builder| {
+        let mut kernel = adding(builder, 1);
+        kernel.on(|cx, typed: &Typed| *cx.world += 100 / (3 - typed.0));
+        kernel
+    };
+    let mut kernel = failing(Kernel::builder().fault_policy(FaultPolicy::Disable));
+    let (mut sum, file) = (0, Shared::default());
+    (kernel.record_into(&sum, file.clone(), JournalConfig::default())).unwrap();
+    let sums = [1, 3, 2, 0, 1].map(|number| {
+        kernel.publish(Typed(number)).unwrap();
+        step(&mut kernel, &mut sum);
+        kernel.note_world_changed();
+        sum
+    });
+    kernel.stop_recording(&sum).unwrap();
+    assert_eq!(sums, [51, 54, 56, 56, 56]);
+
+    let mut replay = Replay::from_reader(Cursor::new(file.bytes())).unwrap();
+    let mut kernel = failing(replay.builder());
+    for position in [3, 5] {
+        replay.seek(&mut kernel, &mut sum, position).unwrap();
+        assert_eq!((replay.position(), sum), (position, 56));
+    }
+    replay.run(&mut kernel, &mut sum).unwrap();
+}
+
+#[test]
 fn the_limit_of_the_backlog_counts_what_events_own() {
     struct Stalled(mpsc::Receiver<()>);
     impl Write for Stalled {
