@@ -64,7 +64,7 @@ impl Topics {
     }
 
     /// Its rank among the exact listeners where a name matches, and among those by prefix, which
-    /// all come later, where only a prefix does, or where one covers the whole of a family.
+    /// all come later, where only a prefix does. A member's name counts for nothing if one of the prefixes covers it.
     pub fn priority(mut self, priority: Priority) -> Self {
         self.priority = priority;
         self
