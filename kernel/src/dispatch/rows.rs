@@ -18,31 +18,42 @@ impl Cursor {
     }
 }
 
-/// No row is empty.
-pub(super) struct Rows<K, V>(Vec<Vec<(K, V)>>);
+/// Keys and values lie apart, so that a search or a walk loads only what it needs.
+struct Row<K, V> {
+    keys: Vec<K>,
+    values: Vec<V>,
+}
+
+pub(super) struct Rows<K, V> {
+    /// None is empty.
+    rows: Vec<Row<K, V>>,
+    /// One between each two rows: above all keys before it, and above none after it.
+    fences: Vec<K>,
+}
 
 impl<K: Copy + Ord, V> Rows<K, V> {
     pub(super) fn new() -> Self {
-        Self(Vec::new())
+        let (rows, fences) = Default::default();
+        Self { rows, fences }
     }
 
     /// Where `key` is, or would go.
     pub(super) fn seek(&self, key: K) -> Cursor {
-        let later = self.0.get(1..).unwrap_or_default();
-        let row = later.partition_point(|items| items[0].0 <= key);
-        let index = (self.0.get(row)).map_or(0, |items| items.partition_point(|item| item.0 < key));
+        let row = self.fences.partition_point(|&fence| fence <= key);
+        let keys = self.rows.get(row).map_or(&[][..], |row| &row.keys);
+        let index = keys.partition_point(|&other| other < key);
         Cursor { row, index }
     }
 
     /// Returns the item at the cursor, and moves that past it.
     #[inline(always)]
     pub(super) fn next(&mut self, cursor: &mut Cursor) -> Option<(K, &mut V)> {
-        if cursor.index == self.0.get(cursor.row)?.len() {
+        if cursor.index == self.rows.get(cursor.row)?.keys.len() {
             (cursor.row, cursor.index) = (cursor.row + 1, 0);
         }
-        let (key, value) = self.0.get_mut(cursor.row)?.get_mut(cursor.index)?;
+        let (Row { keys, values }, index) = (self.rows.get_mut(cursor.row)?, cursor.index);
         cursor.index += 1;
-        Some((*key, value))
+        Some((*keys.get(index)?, values.get_mut(index)?))
     }
 
     /// Goes through all until `is_last` holds, and returns the cursor past that one. It is quicker than `next`.
@@ -51,36 +62,81 @@ impl<K: Copy + Ord, V> Rows<K, V> {
         &mut self,
         mut is_last: impl FnMut(&mut V) -> bool,
     ) -> Option<Cursor> {
-        self.0.iter_mut().enumerate().find_map(|(row, items)| {
-            let index = items.iter_mut().position(|(_, value)| is_last(value))? + 1;
-            Some(Cursor { row, index })
-        })
+        for (row, Row { keys, values }) in self.rows.iter_mut().enumerate() {
+            let mut rest = values.iter_mut();
+            if rest.any(&mut is_last) {
+                let index = keys.len() - rest.len();
+                return Some(Cursor { row, index });
+            }
+        }
+        None
     }
 
     /// `key` is not in the map.
     pub(super) fn insert(&mut self, key: K, value: V) {
         let Cursor { row, index } = self.seek(key);
-        let Some(items) = self.0.get_mut(row) else {
-            return self.0.push(vec![(key, value)]);
+        let Some(Row { keys, values }) = self.rows.get_mut(row) else {
+            let (keys, values) = (vec![key], vec![value]);
+            return self.rows.push(Row { keys, values });
         };
-        items.insert(index, (key, value));
-        if items.len() == MAX_ROW_LEN {
-            let upper = items.split_off(MAX_ROW_LEN / 2);
-            self.0.insert(row + 1, upper);
+        keys.insert(index, key);
+        values.insert(index, value);
+        if keys.len() == MAX_ROW_LEN {
+            let half = MAX_ROW_LEN / 2;
+            let (keys, values) = (keys.split_off(half), values.split_off(half));
+            self.fences.insert(row, keys[0]);
+            self.rows.insert(row + 1, Row { keys, values });
         }
     }
 
     /// `key` is in the map.
     pub(super) fn remove(&mut self, key: K) -> V {
         let Cursor { row, index } = self.seek(key);
-        let (_, value) = self.0[row].remove(index);
-        if self.0[row].is_empty() {
-            self.0.remove(row);
+        let Row { keys, values } = &mut self.rows[row];
+        keys.remove(index);
+        let value = values.remove(index);
+        if keys.is_empty() {
+            self.rows.remove(row);
+            if !self.fences.is_empty() {
+                self.fences.remove(row.saturating_sub(1));
+            }
         }
         value
     }
 
     pub(super) fn into_values(self) -> impl Iterator<Item = V> {
-        self.0.into_iter().flatten().map(|(_, value)| value)
+        self.rows.into_iter().flat_map(|row| row.values)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use super::*;
+    use crate::Rng;
+
+    #[test]
+    fn it_agrees_with_a_tree_as_rows_split_and_empty() {
+        let (mut rows, mut tree, mut rng) = (Rows::new(), BTreeMap::new(), Rng::new(1));
+        for turn in 0..400 {
+            // In runs, which empty whole rows.
+            let (start, adds) = (rng.below(1000), rng.chance(0.5));
+            for key in (start..start + 300).map(|key| key % 1000) {
+                if !adds && let Some(value) = tree.remove(&key) {
+                    assert_eq!(rows.remove(key), value);
+                } else if adds && !tree.contains_key(&key) {
+                    tree.insert(key, turn);
+                    rows.insert(key, turn);
+                }
+            }
+            let from = rng.below(1000);
+            let mut cursor = rows.seek(from);
+            for (&key, value) in tree.range_mut(from..) {
+                assert_eq!(rows.next(&mut cursor), Some((key, value)));
+            }
+            assert_eq!(rows.next(&mut cursor), None);
+        }
+        assert!(rows.into_values().eq(tree.into_values()));
     }
 }
