@@ -173,7 +173,9 @@ pub use requests::{Answer, Question, Reply, Request, RequestError, RequestId};
 pub use rng::Rng;
 pub use scopes::{Audience, Engine, Hears, InScope, Scope, ScopeConfig, ScopeId};
 pub use state::{FileProblem, PendingSave, Save, Sections, Snapshot, StateHash};
-pub use stats::{Counts, Deferred, LaneStats, PhaseTimes, Stats, StepReport, WorkerStats};
+pub use stats::{
+    Counts, Deferred, LaneStats, LaneTotals, PhaseTimes, Stats, StepReport, WorkerStats,
+};
 pub use stats_reader::StatsReader;
 pub use tables::{Lifecycle, Problem, Row, Table};
 pub use tap::{SentEvents, StepOutput};

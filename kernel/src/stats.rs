@@ -3,6 +3,7 @@
 //! These are outputs. They depend on wall time and on other threads, so simulation code that reads
 //! them is no longer reproducible.
 
+use std::collections::BTreeMap;
 use std::ops::AddAssign;
 use std::sync::Arc;
 use std::time::Duration;
@@ -185,6 +186,9 @@ pub struct Stats {
     pub pushes_refused: u64,
     /// The lanes in use and the last 64 that finished, in the order of opening.
     pub lanes: Vec<LaneStats>,
+    /// The counts of all lanes there ever were, by name. They never fall. Names after the first 1,024 share the
+    /// empty name.
+    pub lane_totals: BTreeMap<String, LaneTotals>,
     /// The workers, in the order of declaration.
     pub workers: Vec<WorkerStats>,
 }
@@ -208,6 +212,16 @@ pub struct LaneStats {
     /// Events that steps have taken from it.
     pub events: u64,
     /// Pushes that it refused; a batch counts once.
+    pub refused: u64,
+}
+
+/// The sums over all lanes that have had one name.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct LaneTotals {
+    /// Events that steps have taken from them.
+    pub events: u64,
+    /// Pushes that they refused.
     pub refused: u64,
 }
 

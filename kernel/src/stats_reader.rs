@@ -47,7 +47,8 @@ impl StatsReader {
         let mut sources = self.sources.lock();
         let mut stats = sources.steps.read(Stats::clone);
         stats.workers = sources.workers.iter().map(|meter| meter.stats()).collect();
-        (stats.lanes, stats.pushes_refused) = self.lanes.stats();
+        (stats.lanes, stats.lane_totals) = self.lanes.stats();
+        stats.pushes_refused = stats.lane_totals.values().map(|sums| sums.refused).sum();
         stats
     }
 

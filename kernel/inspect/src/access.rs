@@ -59,17 +59,21 @@ impl Access {
 
     pub(crate) fn check(&self, request: &Request, need: Need) -> Result<(), Response> {
         // Any other name could be a stranger's, pointed here to make their page the same origin as this one.
-        let Some(host) = request.header("host").filter(|host| self.answers_to(host)) else {
+        // A request with no name is from no browser.
+        let host = request.header("host");
+        if host.is_some_and(|host| !self.answers_to(host)) {
             return Err(Response::text(
                 403,
                 "The inspector does not answer to this host name. Use its address, or allow the name.",
             ));
-        };
+        }
         let is_own = |origin: &str| {
             let its_host = origin
                 .strip_prefix("http://")
                 .or(origin.strip_prefix("https://"));
-            its_host.is_some_and(|its_host| its_host.eq_ignore_ascii_case(host))
+            its_host
+                .zip(host)
+                .is_some_and(|(its_host, host)| its_host.eq_ignore_ascii_case(host))
         };
         // A browser sends no Origin for another site's image, script or link, which could still switch timing on.
         let is_embedded = need != Need::Nothing

@@ -248,8 +248,10 @@ fn totals(out: &mut Exposition, stats: &Stats) {
         "lane_capacity_bytes", "Its size.", lane.capacity_bytes;
         "lane_depth_bytes", "What it holds.", lane.depth_bytes;
         "lane_high_water_bytes", "The most that it has held.", lane.high_water_bytes;
-        "lane_events_total", "Events that steps took from it.", lane.events;
-        "lane_refused_total", "Pushes that it refused.", lane.refused;
+    }
+    families! { out, "lane", for lanes in stats.lane_totals, named lanes.0.as_str();
+        "lane_events_total", "Events that steps took from lanes of this name.", lanes.1.events;
+        "lane_refused_total", "Pushes that they refused.", lanes.1.refused;
     }
     families! { out, "worker", for worker in stats.workers, named worker.name;
         "worker_results_total", "Results that have landed.", worker.results;

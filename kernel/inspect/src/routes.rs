@@ -33,6 +33,9 @@ impl Routes {
             .split_once('?')
             .unwrap_or((&request.target, ""));
         let (method, need) = match path {
+            // Anybody may know these, and load balancers differ in the host and the method that they send.
+            "/healthz" => return verdict(self.health.liveness()),
+            "/readyz" => return verdict(self.health.readiness()),
             "/command" => ("POST", Need::Control),
             "/data.json" | "/metrics" | "/report.md" => ("GET", Need::Reading),
             _ => ("GET", Need::Nothing),
@@ -55,8 +58,6 @@ impl Routes {
                 "text/plain; version=0.0.4",
                 metrics::render(&self.link.picture()),
             ),
-            "/healthz" => verdict(self.health.liveness()),
-            "/readyz" => verdict(self.health.readiness()),
             "/report.md" => match self.link.picture().snapshot {
                 Some(snapshot) => Response::ok("text/markdown", snapshot.census.handlers.report()),
                 None => Response::text(503, "The kernel is not stepping."),

@@ -379,3 +379,40 @@ fn health_and_readiness_follow_the_steps_and_the_host_without_the_token() {
             .contains("halted")
     );
 }
+
+#[test]
+fn a_lanes_counter_goes_on_rising_however_many_lanes_have_finished() {
+    let mut kernel = game();
+    let inspector = Inspector::attach(&mut kernel, "0").unwrap();
+    for _ in 0..100 {
+        kernel.lane("brief").unwrap().push(Ping).unwrap();
+        kernel.step(&mut 0, kernel.period());
+    }
+    let address = inspector.address();
+    let (_, metrics) = visit(&mut kernel, &mut 0, || {
+        request(address, "GET /metrics", "", "")
+    });
+    assert!(
+        metrics.contains("lane_events_total{lane=\"brief\"} 100\n"),
+        "{metrics}"
+    );
+}
+
+#[test]
+fn a_load_balancers_probe_passes_with_no_host_or_with_any() {
+    let mut kernel = game();
+    let config = InspectorConfig::new(0).stall_limit(Duration::MAX);
+    let inspector = Inspector::attach(&mut kernel, config).unwrap();
+    kernel.step(&mut 0, kernel.period());
+    for (head, status) in [
+        ("GET /healthz HTTP/1.0", 200),
+        ("OPTIONS /healthz HTTP/1.0", 200),
+        ("GET /readyz HTTP/1.1\r\nHost: game.example", 200),
+        ("GET /metrics HTTP/1.0", 200),
+        ("GET /metrics HTTP/1.1\r\nHost: game.example", 403),
+        ("GET /metrics HTTP/1.0\r\nOrigin: http://", 403),
+    ] {
+        let answer = send(inspector.address(), format!("{head}\r\n\r\n").as_bytes());
+        assert_eq!(answer.0, status, "{head}");
+    }
+}

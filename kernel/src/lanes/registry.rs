@@ -1,6 +1,6 @@
 //! Opening, closing and listing lanes from any thread. It locks, so no step ever calls it.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -13,10 +13,12 @@ use super::{Lane, LaneConfig, LaneId, Sender, check_capacity};
 use crate::erased::{Kind, One, WORD_BYTES};
 use crate::lockfree::pool::pool;
 use crate::lockfree::ring::{Consumer, Producer, Remote, ring};
-use crate::{Error, LaneStats, Refusal};
+use crate::{Error, LaneStats, LaneTotals, Refusal};
 
 /// How many finished lanes stay in the statistics.
 const FINISHED_LANES_KEPT: usize = 64;
+/// How many names have totals of their own. A host may give each connection's lane another.
+const MAX_NAMES_COUNTED: usize = 1024;
 const MAX_SENDER_LANES: u64 = 64;
 
 /// A lane's counters. They are relaxed, since they guard no data.
@@ -77,12 +79,23 @@ impl Entry {
     }
 }
 
+/// A name that found no room is counted under the empty one.
+fn add_to(totals: &mut BTreeMap<String, LaneTotals>, lane: &LaneStats) {
+    let sums = match totals.get_mut(&lane.name) {
+        Some(sums) => sums,
+        None => totals.entry(String::new()).or_default(),
+    };
+    sums.events += lane.events;
+    sums.refused += lane.refused;
+}
+
 struct Registry {
     /// Carries new inlets to the tick.
     arrivals: Producer,
     open: Vec<Entry>,
     finished: VecDeque<LaneStats>,
-    refused_by_finished: u64,
+    /// Of all lanes that have finished. A name is entered when its first lane opens, if there is room.
+    totals: BTreeMap<String, LaneTotals>,
     next_id: u64,
     max_lanes: usize,
     default_capacity_bytes: usize,
@@ -121,7 +134,7 @@ impl Lanes {
             arrivals,
             open: Vec::new(),
             finished: VecDeque::new(),
-            refused_by_finished: 0,
+            totals: BTreeMap::new(),
             next_id: 0,
             max_lanes,
             default_capacity_bytes,
@@ -208,6 +221,9 @@ impl Lanes {
         (registry.arrivals.push(&mut inlet)).map_err(|_| Error::ShutDown)?;
         registry.next_id += 1;
         let name = config.name;
+        if registry.totals.len() < MAX_NAMES_COUNTED {
+            registry.totals.entry(name.clone()).or_default();
+        }
         registry.open.push(Entry {
             name,
             tally: tally.clone(),
@@ -225,14 +241,15 @@ impl Lanes {
         rings.iter().for_each(Remote::close);
     }
 
-    /// The lanes in the order of opening, and the refusals of all there ever were.
-    pub(crate) fn stats(&self) -> (Vec<LaneStats>, u64) {
+    /// The lanes in the order of opening, and the totals of all there ever were.
+    pub(crate) fn stats(&self) -> (Vec<LaneStats>, BTreeMap<String, LaneTotals>) {
         let registry = self.lock();
         let mut lanes: Vec<_> = registry.open.iter().map(Entry::stats).collect();
-        let refused = lanes.iter().map(|lane| lane.refused).sum::<u64>();
+        let mut totals = registry.totals.clone();
+        lanes.iter().for_each(|lane| add_to(&mut totals, lane));
         lanes.extend(registry.finished.iter().cloned());
         lanes.sort_by_key(|lane| lane.id);
-        (lanes, refused + registry.refused_by_finished)
+        (lanes, totals)
     }
 
     pub(crate) fn is_same(&self, other: &Self) -> bool {
@@ -252,7 +269,7 @@ impl Lanes {
         // Acquire: pairs with `Tally::finish`.
         for entry in (registry.open).extract_if(.., |entry| entry.tally.finished.load(Acquire)) {
             let stats = entry.stats();
-            registry.refused_by_finished += stats.refused;
+            add_to(&mut registry.totals, &stats);
             if registry.finished.len() == FINISHED_LANES_KEPT {
                 registry.finished.pop_front();
             }

@@ -330,3 +330,18 @@ fn a_batch_larger_than_its_lane_passes_in_pieces_and_in_order() {
         (Err(Refusal::Closed), false)
     );
 }
+
+#[test]
+fn the_totals_count_every_lane_there_ever_was_under_a_bounded_number_of_names() {
+    let mut kernel = logging_kernel();
+    for number in 0..1100 {
+        for name in ["save".to_owned(), format!("client {number}")] {
+            let config = LaneConfig::new(name).capacity_bytes(64);
+            kernel.lane(config).unwrap().push(Number(number)).unwrap();
+        }
+        assert_eq!(logged(&mut kernel), [number; 2]);
+    }
+    let totals = kernel.stats().lane_totals;
+    let events = ["save", "client 0", ""].map(|name| totals[name].events);
+    assert_eq!((events, totals.len()), ([1100, 1, 1100 - 1023], 1025));
+}
