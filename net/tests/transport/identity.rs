@@ -20,7 +20,7 @@ fn servers_that_start_together_or_later_get_the_same() {
 
 #[cfg(unix)]
 #[test]
-fn only_its_owner_may_have_access() {
+fn only_its_owner_and_its_group_may_have_access() {
     use std::os::unix::fs::PermissionsExt;
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("identity.pem");
@@ -29,7 +29,11 @@ fn only_its_owner_may_have_access() {
         fs::metadata(&path).unwrap().permissions().mode() & 0o777,
         0o600
     );
-    fs::set_permissions(&path, fs::Permissions::from_mode(0o640)).unwrap();
+    for mode in [0o400, 0o440, 0o660] {
+        fs::set_permissions(&path, fs::Permissions::from_mode(mode)).unwrap();
+        assert!(Identity::load_or_create(&path).is_ok(), "{mode:o}");
+    }
+    fs::set_permissions(&path, fs::Permissions::from_mode(0o644)).unwrap();
     assert!(
         Identity::load_or_create(&path)
             .unwrap_err()

@@ -20,7 +20,7 @@ impl Identity {
     ///
     /// # Errors
     /// The file cannot be read or made; it is over 1 MiB, or holds no matching certificate and key; or, on
-    /// Unix, others than its owner have access to it. A file that is there is never replaced.
+    /// Unix, users beyond its owner and its group have access to it. A file that is there is never replaced.
     pub fn load_or_create(path: impl AsRef<Path>) -> io::Result<Self> {
         let path = path.as_ref();
         let loaded = match load(path) {
@@ -72,10 +72,10 @@ fn load(path: &Path) -> io::Result<Identity> {
         return Err(invalid("it is no regular file".into()));
     }
     let (file, mut bytes) = (File::open(path)?, Vec::new());
+    // Its group may have access, as Kubernetes and systemd give a secret to a service.
     #[cfg(unix)]
-    if std::os::unix::fs::MetadataExt::mode(&file.metadata()?) & 0o077 != 0 {
-        let cause =
-            "others than its owner have access to it, and it holds a private key: use `chmod 600`";
+    if std::os::unix::fs::MetadataExt::mode(&file.metadata()?) & 0o007 != 0 {
+        let cause = "every user has access to it, and it holds a private key: use `chmod 600`, or mount it with mode 0440";
         return Err(io::Error::new(ErrorKind::PermissionDenied, cause));
     }
     match file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)? as u64 {

@@ -7,6 +7,7 @@ use mio::Interest;
 use mio::net::UdpSocket;
 use quinn_udp::{EcnCodepoint, RecvMeta, UdpSocketState};
 
+use crate::transports::sockets::cannot_bind;
 use crate::transports::sockets::poller::{Poller, UDP};
 
 const BATCH: usize = 8;
@@ -35,7 +36,9 @@ pub(super) struct Socket {
 
 impl Socket {
     pub(super) fn bind(address: SocketAddr) -> io::Result<Self> {
-        let (mut udp, poller) = (UdpSocket::bind(address)?, Poller::new()?);
+        let mut udp =
+            UdpSocket::bind(address).map_err(|error| cannot_bind("UDP", address, error))?;
+        let poller = Poller::new()?;
         poller
             .registry()
             .register(&mut udp, UDP, Interest::READABLE)?;

@@ -65,7 +65,9 @@ impl TcpTransport {
         identity: &Identity,
         config: SocketConfig,
     ) -> io::Result<Self> {
-        let (mut transport, mut socket) = (Self::new(config)?, TcpListener::bind(address)?);
+        let mut socket = TcpListener::bind(address)
+            .map_err(|error| super::cannot_bind("TCP", address, error))?;
+        let mut transport = Self::new(config)?;
         (transport.poller.registry()).register(&mut socket, LISTENER, Interest::READABLE)?;
         let mut tls = identity.server_tls()?;
         // No client resumes a session.
