@@ -1,6 +1,7 @@
 //! The events that every kernel declares. All audiences may hear them.
 //!
 //! The kernel raises the frequent ones only if somebody listens to them. A host may publish those that have a constructor or no fields.
+//! Those that tell what the kernel or its host has done are `internal`, so the console cannot forge them.
 
 use std::sync::Arc;
 
@@ -44,22 +45,22 @@ macro_rules! kernel_events {
 
 kernel_events! {
     /// The first step has begun. It delivers this before anything else.
-    #[event(name = "host.ready")]
+    #[event(name = "host.ready", internal)]
     pub struct Ready;
 
     /// Settings have been read. It follows the changes that they made.
-    #[event(name = "host.config_loaded")]
+    #[event(name = "host.config_loaded", internal)]
     pub struct ConfigLoaded {
         /// Where from, such as a file's path.
         pub source: String,
     }
 
     /// From the next step on, time stands still and only events are delivered.
-    #[event(name = "host.paused")]
+    #[event(name = "host.paused", internal)]
     pub struct Paused;
 
     /// From the next step on, time passes again.
-    #[event(name = "host.resumed")]
+    #[event(name = "host.resumed", internal)]
     pub struct Resumed;
 
     /// With the console enabled: the step that delivers this runs in full, and the next is paused.
@@ -74,7 +75,7 @@ kernel_events! {
     }
 
     /// The game cannot go on. When a fault halts the kernel, this is the last thing delivered.
-    #[event(name = "host.crash")]
+    #[event(name = "host.crash", internal)]
     pub struct Crash {
         /// Why.
         pub message: String,
@@ -85,15 +86,15 @@ kernel_events! {
     pub struct QuitRequested;
 
     /// The shutdown has begun. The lanes are yet to be drained, and all scopes live.
-    #[event(name = "host.shutting_down")]
+    #[event(name = "host.shutting_down", internal)]
     pub struct ShuttingDown;
 
     /// The lanes are drained and all scopes have ended, so only the engine is left to hear this.
-    #[event(name = "host.shut_down")]
+    #[event(name = "host.shut_down", internal)]
     pub struct ShutDown;
 
     /// A file that is watched has changed, and is bad or missing. What it held before stays in effect.
-    #[event(name = "host.reload_failed")]
+    #[event(name = "host.reload_failed", internal)]
     pub struct ReloadFailed {
         /// Its path.
         pub name: Arc<str>,
@@ -106,11 +107,11 @@ kernel_events! {
     pub struct ConfigFlushRequested;
 
     /// The host says that it has begun to load something. The handler `not_loading` fails from here on.
-    #[event(name = "host.loading_started")]
+    #[event(name = "host.loading_started", internal)]
     pub struct LoadingStarted;
 
     /// The host says that it is no longer loading.
-    #[event(name = "host.loading_finished")]
+    #[event(name = "host.loading_finished", internal)]
     pub struct LoadingFinished;
 
     /// The handler `audio_cue` asks for a sound.
@@ -138,7 +139,7 @@ kernel_events! {
     }
 
     /// A tag that has a row was executed, whatever came of that.
-    #[event(name = "handler.executed")]
+    #[event(name = "handler.executed", internal)]
     pub struct HandlerExecuted {
         /// Which.
         pub tag: Arc<str>,
@@ -151,14 +152,14 @@ kernel_events! {
     }
 
     /// A tag that no row serves was executed.
-    #[event(name = "handler.not_found")]
+    #[event(name = "handler.not_found", internal)]
     pub struct HandlerNotFound {
         /// Which.
         pub tag: Arc<str>,
     }
 
     /// An instance has entered or left the cache.
-    #[event(name = "handler.cache_changed")]
+    #[event(name = "handler.cache_changed", internal)]
     pub struct CacheChanged {
         /// That of its row.
         pub tag: Arc<str>,
@@ -167,7 +168,7 @@ kernel_events! {
     }
 
     /// A table of handlers was added, replaced or removed.
-    #[event(name = "handler.table_changed")]
+    #[event(name = "handler.table_changed", internal)]
     pub struct TableChanged {
         /// Its name.
         pub name: Arc<str>,
@@ -178,7 +179,7 @@ kernel_events! {
     }
 
     /// A value in the data registry was added, replaced or removed.
-    #[event(name = "registry.changed")]
+    #[event(name = "registry.changed", internal)]
     pub struct DataChanged {
         /// Which one.
         #[event(member)]
@@ -204,14 +205,14 @@ kernel_events! {
     }
 
     /// A console variable was registered.
-    #[event(name = "console.variable_registered")]
+    #[event(name = "console.variable_registered", internal)]
     pub struct VariableRegistered {
         /// Its name.
         pub name: Member,
     }
 
     /// A console variable has a new value.
-    #[event(name = "cvar.changed")]
+    #[event(name = "cvar.changed", internal)]
     pub struct CvarChanged {
         /// Which one.
         #[event(member)]
@@ -223,14 +224,14 @@ kernel_events! {
     }
 
     /// An object was created. It may be gone again by now.
-    #[event(name = "object.created")]
+    #[event(name = "object.created", internal)]
     pub struct ObjectCreated {
         /// Its handle.
         pub object: ObjectId,
     }
 
     /// An object was destroyed.
-    #[event(name = "object.destroyed")]
+    #[event(name = "object.destroyed", internal)]
     pub struct ObjectDestroyed {
         /// The handle that it had.
         pub object: ObjectId,
@@ -238,7 +239,7 @@ kernel_events! {
 
     /// The scope is ending: its children are gone, and its clean-ups come next. Only its own
     /// listeners hear this.
-    #[event(name = "scope.ending")]
+    #[event(name = "scope.ending", internal)]
     pub struct ScopeEnding {
         /// Its handle, which is not serialized.
         #[serde(skip, default = "ScopeId::none")]
@@ -248,7 +249,7 @@ kernel_events! {
     }
 
     /// A scope has ended, with all that it owned.
-    #[event(name = "scope.ended")]
+    #[event(name = "scope.ended", internal)]
     pub struct ScopeEnded {
         /// Its name, after those of its parents, joined by slashes.
         pub path: Arc<str>,
@@ -256,7 +257,7 @@ kernel_events! {
 
     /// A state is being loaded that has this scope, which is not open. Open it now, with its
     /// listeners; its timers come with the state.
-    #[event(name = "scope.needed")]
+    #[event(name = "scope.needed", internal)]
     pub struct ScopeNeeded {
         /// Its name, after those of its parents, joined by slashes.
         pub path: Arc<str>,
@@ -264,7 +265,7 @@ kernel_events! {
 
     /// The kernel and the world's sections have been given a saved, snapshot or recorded state. Rebuild
     /// what is derived from them, and find the scopes anew.
-    #[event(name = "state.restored")]
+    #[event(name = "state.restored", internal)]
     pub struct Restored {
         /// Otherwise a run is being repeated, and a listener must change nothing that is hashed.
         pub is_from_a_save: bool,
@@ -283,14 +284,14 @@ kernel_events! {
 
     /// The host says that it is writing a save by its own means. The handler `not_saving` fails until each
     /// such, and each of the kernel's, has finished.
-    #[event(name = "state.save_started")]
+    #[event(name = "state.save_started", internal)]
     pub struct SaveStarted {
         /// The file.
         pub path: String,
     }
 
     /// A save has been put in place, or has failed and left the old file as it was.
-    #[event(name = "state.save_finished")]
+    #[event(name = "state.save_finished", internal)]
     pub struct SaveFinished {
         /// The file.
         pub path: String,
@@ -299,7 +300,7 @@ kernel_events! {
     }
 
     /// A step has expired as many timers as it may, and more are due.
-    #[event(name = "timer.cap_reached")]
+    #[event(name = "timer.cap_reached", internal)]
     pub struct TimerCapReached {
         /// How many wait, counted up to a millisecond past the present.
         pub backlog: u64,
@@ -308,7 +309,7 @@ kernel_events! {
     }
 
     /// A worker or a bridge has joined the kernel. It comes before any of its events.
-    #[event(name = "worker.started")]
+    #[event(name = "worker.started", internal)]
     pub struct WorkerStarted {
         /// Which.
         pub worker: Worker,
@@ -317,7 +318,7 @@ kernel_events! {
     }
 
     /// A worker's job failed, or the kernel beyond a bridge had a fault.
-    #[event(name = "worker.failed")]
+    #[event(name = "worker.failed", internal)]
     pub struct WorkerFailed {
         /// Which.
         pub worker: Worker,
@@ -328,7 +329,7 @@ kernel_events! {
     }
 
     /// A worker, or the kernel beyond a bridge, is gone. It follows all of its ordered events.
-    #[event(name = "worker.exited")]
+    #[event(name = "worker.exited", internal)]
     pub struct WorkerExited {
         /// Which.
         pub worker: Worker,

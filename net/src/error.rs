@@ -44,7 +44,7 @@ impl SetupError {
 /// [`Endpoint::send`](crate::Endpoint::send) returns it. Otherwise it comes as an event: each sort at
 /// most once a second for each name, while [`Endpoint::errors`](crate::Endpoint::errors) counts all.
 #[derive(Event, Clone, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
-#[event(name = "net.error", audiences(all), codec)]
+#[event(name = "net.error", audiences(all), codec, internal)]
 #[non_exhaustive]
 pub enum NetError {
     /// The schema lacks this ghost or RPC, or does not let this side send it.

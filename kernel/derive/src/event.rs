@@ -118,6 +118,7 @@ fn details(input: &DeriveInput, options: &Options) -> TokenStream {
     let reply = (options.reply.as_ref().map(prose::as_written)).map(|ty| quote!(#ty));
     let [request, codec, member, reply] = [request, codec, member, reply].map(optional);
     let (is_bridged, is_brokered) = (options.bridged, options.brokered);
+    let is_internal = options.internal;
     quote! {
         ::tickwright::__private::Details {
             description: #description,
@@ -126,6 +127,7 @@ fn details(input: &DeriveInput, options: &Options) -> TokenStream {
             opcode: #opcode,
             is_bridged: #is_bridged,
             is_brokered: #is_brokered,
+            is_internal: #is_internal,
             copy: #copy,
             is_copy: #is_copy,
             request: #request,

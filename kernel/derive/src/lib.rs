@@ -21,6 +21,7 @@ use syn::{DeriveInput, parse_macro_input};
 /// | `bridged` | the type | It crosses bridges. Needs `Clone` |
 /// | `brokered` | the type | A message broker carries it to other machines. Needs `codec` |
 /// | `codec` | the type | It can be published by name and sent to a receiver. Saves and journals need it too. Needs `Clone` and serde's `Serialize` and `Deserialize`, also of a request's reply |
+/// | `internal` | the type | Listeners trust it, as they do a worker's result, so the console refuses to publish it |
 /// | `opcode = 7` | the type | Its number on a wire, in place of a 32-bit hash of its name |
 /// | `reply = Path` | the type | It is a request, answered by that type. Needs `Clone` |
 /// | `batched` | the type | Listeners get a phase's events as one slice |

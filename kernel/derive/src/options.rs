@@ -13,6 +13,7 @@ pub(crate) struct Options {
     pub(crate) bridged: bool,
     pub(crate) brokered: bool,
     pub(crate) codec: bool,
+    pub(crate) internal: bool,
     pub(crate) reply: Option<Type>,
     pub(crate) target: Option<Marked>,
     pub(crate) member: Option<Marked>,
@@ -29,13 +30,18 @@ pub(crate) struct Marked {
     pub(crate) ty: Type,
 }
 
-const EXPECTED: &str =
-    "expected `name`, `audiences`, `batched`, `bridged`, `brokered`, `codec`, `opcode` or `reply`";
+const EXPECTED: &str = "expected `name`, `audiences`, `batched`, `bridged`, `brokered`, `codec`, `internal`, `opcode` or `reply`";
 
 impl Options {
     pub(crate) fn parse(input: &DeriveInput) -> Result<Self> {
         let (mut name, mut opcode, mut audiences, mut reply) = (None, None, None, None);
-        let [mut batched, mut bridged, mut brokered, mut codec] = [false; 4];
+        let [
+            mut batched,
+            mut bridged,
+            mut brokered,
+            mut codec,
+            mut internal,
+        ] = [false; 5];
         for attribute in ours(&input.attrs) {
             attribute.parse_nested_meta(|option| {
                 let word = option.path.get_ident().map(ToString::to_string);
@@ -44,6 +50,7 @@ impl Options {
                     "bridged" => bridged = true,
                     "brokered" => brokered = true,
                     "codec" => codec = true,
+                    "internal" => internal = true,
                     "name" => once(&mut name, checked(option.value()?.parse()?)?, &option)?,
                     "audiences" => once(&mut audiences, Audiences::parse(&option)?, &option)?,
                     "reply" => once(&mut reply, option.value()?.parse()?, &option)?,
@@ -80,6 +87,7 @@ impl Options {
             bridged,
             brokered,
             codec,
+            internal,
             reply,
             target,
             member,

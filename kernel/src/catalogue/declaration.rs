@@ -64,6 +64,7 @@ pub struct Details<E> {
     pub opcode: Option<u32>,
     pub is_bridged: bool,
     pub is_brokered: bool,
+    pub is_internal: bool,
     pub copy: Option<fn(&E) -> E>,
     pub is_copy: Option<IsCopy<E>>,
     pub request: Option<fn() -> RequestParts>,
@@ -85,6 +86,7 @@ impl<E> Details<E> {
         opcode: None,
         is_bridged: false,
         is_brokered: false,
+        is_internal: false,
         copy: None,
         is_copy: None,
         request: None,
@@ -106,6 +108,7 @@ pub struct Declaration {
     is_batched: bool,
     is_bridged: bool,
     is_brokered: bool,
+    is_internal: bool,
     pub(super) member_field: Option<&'static str>,
     pub(super) reply: Option<&'static str>,
     /// Where a run-time type has its target.
@@ -157,6 +160,7 @@ impl Declaration {
             is_batched: is_batched::<E>(),
             is_bridged: details.is_bridged,
             is_brokered: details.is_brokered,
+            is_internal: details.is_internal,
             member_field: match details.member {
                 Some((name, _)) => Some(name),
                 None => None,
@@ -198,6 +202,7 @@ impl Declaration {
             is_batched: false,
             is_bridged: false,
             is_brokered: false,
+            is_internal: false,
             member_field: None,
             reply: None,
             target_offset: config.target_offset,
@@ -244,6 +249,11 @@ impl Declaration {
     /// Whether it reaches other machines through a message broker.
     pub fn is_brokered(&self) -> bool {
         self.is_brokered
+    }
+
+    /// Whether only code may raise it, so that the console refuses to publish it.
+    pub fn is_internal(&self) -> bool {
+        self.is_internal
     }
 
     /// Whether it is a [`Request`](crate::Request).

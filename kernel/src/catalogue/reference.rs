@@ -104,6 +104,7 @@ fn row(event: &Declaration) -> String {
         event.is_bridged().then(|| "bridged".to_owned()),
         event.is_brokered().then(|| "brokered".to_owned()),
         event.is_batched().then(|| "batched".to_owned()),
+        event.is_internal().then(|| "internal".to_owned()),
         (event.reply).map(|reply| format!("answered by {}", code(reply))),
         event.opcode().map(|opcode| format!("opcode {opcode}")),
     ];

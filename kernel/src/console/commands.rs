@@ -92,7 +92,7 @@ pub(super) fn built_in<W: 'static>() -> [BuiltIn<W>; 17] {
         ),
         (
             "event.publish",
-            "event.publish EVENT [JSON]: publishes an event",
+            "event.publish EVENT [JSON]: publishes an event that is not internal",
             publish,
         ),
     ]
@@ -232,6 +232,9 @@ fn publish<W: 'static>(cx: &mut Context<'_, W>, rest: &str) -> Answer {
         return Err("it needs the name of an event".into());
     }
     let event = decode(cx, rest)?;
+    if event.event().declaration().is_internal() {
+        return Err(format!("{} is internal: only code may raise it", event.event()).into());
+    }
     let answer = format!("published {}", event.event());
     cx.publish(event).map_err(|refused| refused.reason)?;
     Ok(answer)

@@ -150,6 +150,7 @@ impl<R: Request> Event for Reply<R> {
             None => None,
         },
         codec: R::REPLY_DETAILS.reply,
+        is_internal: true,
         request: Some(RequestParts::of::<R>),
         ..Details::NONE
     };

@@ -1,7 +1,7 @@
 //! The console's commands.
 
-use tickwright::events::CommandEntered;
-use tickwright::{Culprit, CvarConfig, Kernel, Row};
+use tickwright::events::{CommandEntered, KernelEvents, ScopeEnded};
+use tickwright::{Catalogue, Culprit, CvarConfig, Kernel, Row};
 
 use crate::handling::*;
 use crate::support::*;
@@ -115,5 +115,23 @@ fn a_bad_line_from_another_thread_gets_its_cause_in_the_report() {
         kernel
             .add_command("help", "", |_, _| Ok(String::new()))
             .is_err()
+    );
+}
+
+#[test]
+fn the_console_cannot_forge_what_the_kernel_tells_of_itself() {
+    let (mut kernel, mut words) = (console(), Words::new());
+    kernel.on(say::<_, ScopeEnded>("ended"));
+    let forged = kernel.run_command(&mut words, r#"event.publish scope.ended {"path": "map"}"#);
+    assert!(forged.is_err_and(|error| error.to_string().contains("scope.ended is internal")));
+    assert_eq!(said(&mut kernel), "");
+
+    let all = Catalogue::of::<KernelEvents>().unwrap();
+    let open = all.iter().filter(|event| !event.is_internal());
+    let open = Vec::from_iter(open.map(|event| event.name())).join(" ");
+    assert_eq!(
+        open,
+        "console.command_entered console.line_printed handler.audio_cue handler.trigger host.alert \
+         host.config_flush_requested host.quit_requested host.step_requested state.save_requested"
     );
 }

@@ -9,7 +9,7 @@ use crate::CloseReason;
 
 /// The schemas agree and the client is admitted, so ghosts and RPCs can flow.
 #[derive(Event, Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[event(name = "net.established", audiences(all), codec)]
+#[event(name = "net.established", audiences(all), codec, internal)]
 #[non_exhaustive]
 pub struct Established {
     /// The client that has joined. On a client, that is this side.
@@ -18,7 +18,7 @@ pub struct Established {
 
 /// A connection has ended, or an attempt at one. Its ghosts have been removed and its calls ended.
 #[derive(Event, Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[event(name = "net.closed", audiences(all), codec)]
+#[event(name = "net.closed", audiences(all), codec, internal)]
 #[non_exhaustive]
 pub struct Closed {
     /// The other side.
@@ -31,7 +31,7 @@ pub struct Closed {
 
 /// A connection's statistics, once a second.
 #[derive(Event, Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[event(name = "net.measured", audiences(all), codec)]
+#[event(name = "net.measured", audiences(all), codec, internal)]
 #[non_exhaustive]
 pub struct Measured {
     /// The other side.

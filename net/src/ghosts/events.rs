@@ -22,7 +22,7 @@ macro_rules! ghost_events {
         $(#[$doc])*
         #[doc = concat!("\n\nIts name is `ghost.<name>", $ending, "`.")]
         #[derive(Event, Clone, Debug, PartialEq, Serialize, Deserialize)]
-        #[event(name = Self::JOINED.as_str(), audiences(all), codec)]
+        #[event(name = Self::JOINED.as_str(), audiences(all), codec, internal)]
         #[serde(into = "Stored", try_from = "Stored", bound = "")]
         #[non_exhaustive]
         pub struct $event<G: Ghost> {
@@ -69,7 +69,7 @@ ghost_events! {
 
 /// The ghost that another refers to has arrived, later than that reference did.
 #[derive(Event, Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[event(name = "net.reference_resolved", audiences(all), codec)]
+#[event(name = "net.reference_resolved", audiences(all), codec, internal)]
 #[non_exhaustive]
 pub struct ReferenceResolved {
     /// The ghost with the reference.

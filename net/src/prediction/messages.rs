@@ -91,7 +91,7 @@ pub(super) struct Predicted<I> {
 /// Some of a client's unconfirmed moves, from its [`Predictor`](crate::Predictor) to its
 /// [`Authority`](crate::Authority). Its name is `control.<name>.moves`.
 #[derive(Event, Clone, Serialize, Deserialize)]
-#[event(name = Self::JOINED.as_str(), audiences(all), codec)]
+#[event(name = Self::JOINED.as_str(), audiences(all), codec, internal)]
 #[serde(bound = "")]
 pub struct Moves<C: Controlled> {
     /// The client has forgotten the moves up to this one.
@@ -167,7 +167,7 @@ impl<C: Controlled> Pack for Moves<C> {
 /// [`Authority`](crate::Authority) to its [`Predictor`](crate::Predictor), in each step. Its name is
 /// `control.<name>.confirmation`.
 #[derive(Event, Pack, Clone, Serialize, Deserialize)]
-#[event(name = Self::JOINED.as_str(), audiences(all), codec)]
+#[event(name = Self::JOINED.as_str(), audiences(all), codec, internal)]
 #[serde(bound = "")]
 pub struct Confirmation<C: Controlled> {
     /// The server's step, for a [`ServerClock`](crate::ServerClock).

@@ -66,7 +66,7 @@ pub struct RemoteCall<R: RemoteRequest>(pub R);
 /// A peer has called. Publish its [`answer`](Self::answer) or its [`refusal`](Self::refusal), now or in a
 /// later step.
 #[derive(Event, Clone, Debug, Serialize, Deserialize)]
-#[event(name = Self::JOINED.as_str(), audiences(all), codec)]
+#[event(name = Self::JOINED.as_str(), audiences(all), codec, internal)]
 #[serde(bound = "")]
 #[non_exhaustive]
 pub struct IncomingCall<R: RemoteRequest> {
@@ -101,7 +101,7 @@ pub struct CallResponse<R: RemoteRequest>(u64, Result<R::Reply, String>);
 
 /// How a [`RemoteCall`] ended. Its origin is the peer that was called.
 #[derive(Event, Clone, Serialize, Deserialize)]
-#[event(name = Self::JOINED.as_str(), audiences(all), codec)]
+#[event(name = Self::JOINED.as_str(), audiences(all), codec, internal)]
 #[serde(bound = "")]
 #[non_exhaustive]
 pub struct CallEnded<R: RemoteRequest> {

@@ -24,7 +24,7 @@ const FIRING_DISTANCE: f32 = 6.0;
 
 /// What a bot has sensed and decided.
 #[derive(Event, Clone, Copy, Serialize, Deserialize)]
-#[event(name = "ai.thought", audiences(MapScope), batched, codec)]
+#[event(name = "ai.thought", audiences(MapScope), batched, codec, internal)]
 pub struct Thought {
     #[event(target)]
     pub id: ObjectId,

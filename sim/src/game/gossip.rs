@@ -20,7 +20,7 @@ pub type Gossip = (Chatted, Decided);
 
 /// A line of chat, for the other matches.
 #[derive(Event, Clone, Serialize, Deserialize)]
-#[event(name = "fleet.chat", codec, brokered)]
+#[event(name = "fleet.chat", codec, brokered, internal)]
 pub struct Chatted {
     /// The name of its match.
     pub server: Arc<str>,
@@ -30,7 +30,7 @@ pub struct Chatted {
 
 /// A match's result.
 #[derive(Event, Clone, Serialize, Deserialize)]
-#[event(name = "fleet.result", codec, brokered)]
+#[event(name = "fleet.result", codec, brokered, internal)]
 pub struct Decided {
     /// The name of the match.
     pub server: Arc<str>,
@@ -40,7 +40,7 @@ pub struct Decided {
 
 /// A match's standing offer to players, repeated every two seconds.
 #[derive(Event, Clone, PartialEq, Serialize, Deserialize)]
-#[event(name = "fleet.offer", codec, brokered)]
+#[event(name = "fleet.offer", codec, brokered, internal)]
 pub struct Offered {
     /// The name of the match.
     pub server: Arc<str>,

@@ -24,12 +24,12 @@ const NEWS_DELAY: u32 = 180;
 
 /// A client has connected.
 #[derive(Event, Clone, Copy, Serialize, Deserialize)]
-#[event(name = "network.joined", audiences(ModuleScope), codec)]
+#[event(name = "network.joined", audiences(ModuleScope), codec, internal)]
 pub struct Joined(pub ClientId);
 
 /// A client's connection has ended.
 #[derive(Event, Clone, Copy, Serialize, Deserialize)]
-#[event(name = "network.left", audiences(ModuleScope), codec)]
+#[event(name = "network.left", audiences(ModuleScope), codec, internal)]
 pub struct Left(pub ClientId);
 
 /// Whether a client wants to be shown the bots' paths.

@@ -31,7 +31,7 @@ const BODIES_PER_PART: usize = 2048;
 
 /// Where a body is after all steps up to the view's, unless `physics.dropped` tells that.
 #[derive(Event, Clone, Copy, Serialize, Deserialize)]
-#[event(name = "physics.moved", audiences(MapScope), batched, codec)]
+#[event(name = "physics.moved", audiences(MapScope), batched, codec, internal)]
 pub struct Moved {
     #[event(target)]
     pub id: ObjectId,
@@ -58,7 +58,13 @@ impl Moved {
 
 /// Where a pickup is that has gone straight down or up in all steps up to the view's, and touched nothing.
 #[derive(Event, Clone, Copy, Serialize, Deserialize)]
-#[event(name = "physics.dropped", audiences(MapScope), batched, codec)]
+#[event(
+    name = "physics.dropped",
+    audiences(MapScope),
+    batched,
+    codec,
+    internal
+)]
 pub struct Dropped {
     pub pickup: Who,
     pub height: f32,
@@ -73,7 +79,7 @@ pub enum Obstacle {
 
 /// A projectile has hit something.
 #[derive(Event, Clone, Copy, Serialize, Deserialize)]
-#[event(name = "physics.struck", audiences(MapScope), codec)]
+#[event(name = "physics.struck", audiences(MapScope), codec, internal)]
 pub struct Struck {
     #[event(target)]
     pub projectile: ObjectId,
@@ -82,7 +88,7 @@ pub struct Struck {
 
 /// A player touches a pickup.
 #[derive(Event, Clone, Copy, Serialize, Deserialize)]
-#[event(name = "physics.reached", audiences(MapScope), codec)]
+#[event(name = "physics.reached", audiences(MapScope), codec, internal)]
 pub struct Reached {
     pub pickup: Who,
     pub player: Who,
