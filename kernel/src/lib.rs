@@ -197,6 +197,7 @@ pub mod __private {
     };
     pub use crate::dispatch::Caller;
     pub use crate::event::fingerprint;
+    pub use crate::files::create_private;
     pub use crate::foreign::{Bits, Publisher, ask_for_attention, set_scope, without_audience};
     pub use crate::names::checked;
     pub use crate::platform::prefetch;

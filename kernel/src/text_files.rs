@@ -1,6 +1,5 @@
 //! Reading text however it was saved.
 
-use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
@@ -20,7 +19,7 @@ pub(crate) fn check_size(len_bytes: usize, max_bytes: usize) -> io::Result<()> {
 /// At most one byte more than the limit is read.
 pub(crate) fn read_bytes(path: &Path, max_bytes: usize) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    File::open(path)?
+    crate::files::open(path)?
         .take(max_bytes as u64 + 1)
         .read_to_end(&mut bytes)?;
     check_size(bytes.len(), max_bytes).map(|()| bytes)

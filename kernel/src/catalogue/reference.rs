@@ -70,7 +70,7 @@ impl Catalogue {
         if updates {
             let margin = if place.start == 0 { "" } else { "\n" };
             page.replace_range(place, &format!("{margin}{margin}{wanted}{margin}"));
-            return fs::write(path, page);
+            return crate::files::replace(path, page.as_bytes());
         }
         let same = (found.lines().zip(wanted.lines())).take_while(|(a, b)| a == b);
         let (same, before) = (same.count(), page[..place.end - found.len()].matches('\n'));

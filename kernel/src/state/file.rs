@@ -4,7 +4,6 @@
 //! | "TICKSAVE" | version: u32 | length of the body: u64 | XXH3 of the body: u64 | body |
 //! ```
 
-use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
@@ -120,9 +119,9 @@ impl Save {
     /// [`Error::File`] or [`Error::BadFile`].
     pub fn read(path: impl AsRef<Path>) -> Result<Self, Error> {
         let (path, mut bytes) = (path.as_ref(), Vec::new());
-        let file = File::open(path).map_err(files::failure(path))?;
+        let mut file = files::open(path).map_err(files::failure(path))?;
         let mut read = |limit| {
-            (&file)
+            (&mut file)
                 .take(limit)
                 .read_to_end(&mut bytes)
                 .map_err(files::failure(path))

@@ -32,6 +32,7 @@ mod pacing;
 mod raw_events;
 mod registry;
 mod reloading;
+mod replacing_files;
 mod replay_edges;
 mod requests;
 mod restoring;

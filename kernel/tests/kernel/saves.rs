@@ -391,25 +391,16 @@ fn saves_are_written_in_order_off_the_tick_and_a_failure_leaves_the_old_file() {
     let path = folder.path().join("game.save");
     kernel.save_to(&vec![1; 1_000_000], &path).unwrap();
     kernel.save_to(&vec![2], &path).unwrap();
-    // Every name for the temporary file is taken, so the next write fails.
     kernel.save_to(&vec![3], &path).unwrap().wait().unwrap();
-    let blockers = Vec::from_iter(
-        (0..=100).map(|n| path.with_added_extension(format!("{}-{n}.tmp", std::process::id()))),
-    );
-    blockers
-        .iter()
-        .for_each(|blocker| fs::create_dir(blocker).unwrap());
+    let below_a_file = path.join("game.save");
     assert!(matches!(
-        kernel.save_to(&vec![4], &path).unwrap().wait(),
+        kernel.save_to(&vec![4], below_a_file).unwrap().wait(),
         Err(Error::File { .. })
     ));
     assert_eq!(logged(&mut kernel), [0, 0, 0, 1]);
     let mut log = Log::new();
     kernel.load(&mut log, &Save::read(&path).unwrap()).unwrap();
-    assert_eq!(
-        (log, fs::read_dir(&folder).unwrap().count()),
-        (vec![3], 1 + blockers.len())
-    );
+    assert_eq!((log, fs::read_dir(&folder).unwrap().count()), (vec![3], 1));
 }
 
 #[test]

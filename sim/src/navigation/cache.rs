@@ -5,7 +5,7 @@
 //! ```
 
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -60,16 +60,13 @@ impl Entry {
         (key == self.key).then(|| spots.into_iter().collect())
     }
 
-    /// By a rename, since another process may be reading it.
+    /// A process that reads half of it finds the checksum wrong, and does without.
     pub(super) fn write(&self, leaps: &Leaps) -> io::Result<()> {
         let (folder, mut spots) = (self.path.with_file_name(""), Vec::from_iter(leaps));
         spots.sort_unstable_by_key(|(spot, _)| spot.to_array());
         let payload = postcard::to_stdvec(&(&self.key, spots)).map_err(io::Error::other)?;
         fs::create_dir_all(&folder)?;
-        let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        file.write_all(&[PREAMBLE, &xxh3_64(&payload).to_le_bytes(), &payload].concat())?;
-        file.persist(&self.path)
-            .map(drop)
-            .map_err(|failure| failure.error)
+        let checksum = xxh3_64(&payload).to_le_bytes();
+        fs::write(&self.path, [PREAMBLE, &checksum, &payload].concat())
     }
 }

@@ -1,11 +1,12 @@
 //! An identity that survives restarts: one PEM file with the certificate and its key.
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, Read};
 use std::path::Path;
 
 use rustls::pki_types::pem::{self, PemObject};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use tickwright::__private::create_private;
 
 use super::identity::generate_pem;
 use crate::Identity;
@@ -25,7 +26,7 @@ impl Identity {
         let path = path.as_ref();
         let loaded = match load(path) {
             Err(error) if error.kind() == ErrorKind::NotFound => {
-                create(path).and_then(|()| load(path))
+                create_private(path, generate_pem()?.as_bytes()).and_then(|()| load(path))
             }
             loaded => loaded,
         };
@@ -81,21 +82,5 @@ fn load(path: &Path) -> io::Result<Identity> {
     match file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)? as u64 {
         ..=MAX_FILE_BYTES => Identity::from_pem(&bytes),
         _ => Err(invalid("it is over 1 MiB".into())),
-    }
-}
-
-/// The file appears whole or not at all, and a temporary file is private from the start.
-fn create(path: &Path) -> io::Result<()> {
-    let folder = path
-        .parent()
-        .filter(|it| !it.as_os_str().is_empty())
-        .unwrap_or(Path::new("."));
-    fs::create_dir_all(folder)?;
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(generate_pem()?.as_bytes())?;
-    file.as_file().sync_all()?;
-    match file.persist_noclobber(path) {
-        Err(failure) if failure.error.kind() != ErrorKind::AlreadyExists => Err(failure.error),
-        _ => Ok(()),
     }
 }
