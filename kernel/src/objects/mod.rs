@@ -193,6 +193,7 @@ impl fmt::Debug for Marker {
 
 const NO_SLOT: u32 = u32::MAX;
 const UNCHECKED_MARKS: usize = 512;
+const MIN_RENEWALS_KEPT: usize = 4096;
 /// How far ahead of checking a mark its slot is fetched.
 const MARKS_AHEAD: usize = 64;
 
@@ -255,6 +256,15 @@ impl Pending {
     }
 }
 
+/// Nobody reads the list during a pause, in which the same few slots may change hands for ever.
+#[cold]
+fn forget_repeats(renewed: &mut Vec<u32>, used_slots: u32) {
+    if renewed.len() > MIN_RENEWALS_KEPT.max(2 * used_slots as usize) {
+        renewed.sort_unstable();
+        renewed.dedup();
+    }
+}
+
 #[inline(always)]
 fn living(slots: &[Slot], object: ObjectId) -> Option<&Slot> {
     let slot = slots.get(object.index())?;
@@ -307,6 +317,12 @@ impl Objects {
         Some(ObjectId::new(index, generation)).filter(|object| object.is_real())
     }
 
+    /// One more than the last slot that has an object.
+    pub(crate) fn living_slots(&self) -> usize {
+        let last = (0..self.used_slots()).rfind(|&index| self.owner_of(index).is_some());
+        last.map_or(0, |index| index + 1)
+    }
+
     pub(crate) fn create(&mut self) -> Result<ObjectId, Error> {
         // A mark made with the new handle before it existed must not count.
         self.check_marks();
@@ -346,6 +362,9 @@ impl Objects {
         let generation = slot.generation().wrapping_add(1);
         slot.renew(generation);
         if let Some(renewed) = &mut self.renewed {
+            if renewed.len() == renewed.capacity() {
+                forget_repeats(renewed, self.used);
+            }
             renewed.push(index);
         }
         generation

@@ -433,6 +433,7 @@ impl<W: 'static> Kernel<W> {
         core.requests.clear();
         core.forget_instances();
         core.objects.destroy_all();
+        core.views_are_outdated = true;
         core.timers.restart_clocks();
         core.set_tick(Tick(0));
         core.rng = core.seed.fork_named("kernel", "");

@@ -93,8 +93,8 @@ impl<V> Drop for ViewReader<V> {
 /// The object slots that a recycled view is out of date on, in rising order: those whose objects
 /// were created, destroyed or given a [mark that it follows](ViewConfig::marks) since that buffer was last filled.
 ///
-/// After a load, a restore or a replay they are all that were ever used, which may be more than the
-/// world now has.
+/// After a load, a restore, a reset or a replay they are all up to the last that has an object. A view that
+/// held any beyond that starts again as its `Default`.
 pub struct Missing<'a> {
     slots: Slots<'a>,
     objects: &'a Objects,
@@ -136,6 +136,10 @@ struct Ledger {
     /// The stamp.
     filled: u64,
     missing: SlotSet,
+    /// It holds no slot from here on.
+    slots_held: usize,
+    /// It holds slots that the world no longer has.
+    must_start_again: bool,
 }
 
 struct Filler<V, F> {
@@ -164,8 +168,13 @@ pub(crate) fn add<W, V: Default + Send + Sync + 'static>(
     objects.track_renewed();
     let mut missing = SlotSet::default();
     missing.insert_all_below(objects.used_slots());
-    let filled = 0;
-    let ledgers = vec![Ledger { filled, missing }; writer.buffers()];
+    let ledger = Ledger {
+        filled: 0,
+        missing,
+        slots_held: 0,
+        must_start_again: false,
+    };
+    let ledgers = vec![ledger; writer.buffers()];
     let idle = Arc::new(Mutex::new(idle));
     let index = publishers.len();
     publishers.push(Box::new(Filler {
@@ -183,18 +192,9 @@ pub(crate) fn add<W, V: Default + Send + Sync + 'static>(
     })
 }
 
-impl<W, V: Send + Sync, F: FnMut(&W, &mut V, Missing<'_>) + Send> Publisher<W> for Filler<V, F> {
-    fn publish(&mut self, cx: &mut Context<'_, W>, starts_a_job: bool) {
-        if !self.enabled {
-            return;
-        }
-        let (objects, tick, stamp) = (&cx.core.objects, cx.core.tick, cx.core.stamp());
-        for Ledger { missing, .. } in &mut self.ledgers {
-            missing.grow(objects.most_slots());
-            if cx.core.views_are_outdated {
-                missing.insert_all_below(objects.most_slots());
-            }
-        }
+impl<V, F> Filler<V, F> {
+    fn note_changes(&mut self, objects: &Objects) {
+        (self.ledgers.iter_mut()).for_each(|ledger| ledger.missing.grow(objects.used_slots()));
         let mut note = |group: Group| {
             (self.ledgers.iter_mut()).for_each(|ledger| ledger.missing.insert(group))
         };
@@ -202,6 +202,32 @@ impl<W, V: Send + Sync, F: FnMut(&W, &mut V, Missing<'_>) + Send> Publisher<W> f
         let followed = (objects.changes().iter()).filter(|change| change.mask.intersects(marks));
         gather(followed.map(|change| change.object.index()), &mut note);
         gather(objects.renewed().iter().map(|&index| index as usize), note);
+    }
+
+    fn note_new_world(&mut self, objects: &Objects) {
+        let slots = objects.living_slots();
+        for ledger in &mut self.ledgers {
+            ledger.must_start_again |= ledger.slots_held > slots;
+            ledger.missing.clear();
+            ledger.missing.insert_all_below(slots);
+        }
+    }
+}
+
+impl<W, V, F> Publisher<W> for Filler<V, F>
+where
+    V: Default + Send + Sync,
+    F: FnMut(&W, &mut V, Missing<'_>) + Send,
+{
+    fn publish(&mut self, cx: &mut Context<'_, W>, starts_a_job: bool) {
+        if !self.enabled {
+            return;
+        }
+        let (objects, tick, stamp) = (&cx.core.objects, cx.core.tick, cx.core.stamp());
+        match cx.core.views_are_outdated {
+            true => self.note_new_world(objects),
+            false => self.note_changes(objects),
+        }
         if self.config.is_on_demand && !starts_a_job {
             return;
         }
@@ -209,19 +235,27 @@ impl<W, V: Send + Sync, F: FnMut(&W, &mut V, Missing<'_>) + Send> Publisher<W> f
         // freshest, which has the least to catch up on.
         let ledgers = &self.ledgers;
         let rank = |buffer: usize| (ledgers[buffer].filled == 0, ledgers[buffer].filled);
-        let mut outcome = Ok(0);
+        let mut attempt = None;
         self.writer.publish(rank, |buffer, stamped| {
             let slots = ledgers[buffer].missing.iter();
-            let missing = Missing { slots, objects };
-            outcome =
-                contain(|| (self.fill)(cx.world, &mut stamped.view, missing)).map(|()| buffer);
+            let outcome = contain(|| {
+                if ledgers[buffer].must_start_again {
+                    stamped.view = V::default();
+                }
+                (self.fill)(cx.world, &mut stamped.view, Missing { slots, objects })
+            });
             (stamped.stamp, stamped.tick, stamped.seed) = (stamp, tick, cx.core.seed.clone());
-            outcome.is_ok()
+            attempt.insert((buffer, outcome)).1.is_ok()
         });
+        let Some((buffer, outcome)) = attempt else {
+            return;
+        };
+        let ledger = &mut self.ledgers[buffer];
+        ledger.slots_held = objects.used_slots();
         match outcome {
-            Ok(buffer) => {
-                self.ledgers[buffer].filled = stamp;
-                self.ledgers[buffer].missing.clear();
+            Ok(()) => {
+                (ledger.filled, ledger.must_start_again) = (stamp, false);
+                ledger.missing.clear();
             }
             Err(message) => {
                 self.enabled = !cx.core.fault(

@@ -165,3 +165,65 @@ fn readers_are_limited_and_can_be_given_back() {
     drop(reader);
     assert!(views.reader().is_ok());
 }
+
+#[test]
+fn a_view_follows_the_world_into_a_smaller_one_and_keeps_nothing_of_the_larger() {
+    let mut kernel = saving::<Vec<u32>>(Kernel::builder());
+    let dense = |heights: &Vec<u32>, view: &mut Vec<u32>, missing: Missing| {
+        view.resize(heights.len(), 0);
+        missing.for_each(|slot| view[slot.index] = heights[slot.index]);
+    };
+    let sparse = |_: &Vec<u32>, view: &mut BTreeMap<usize, bool>, missing: Missing| {
+        view.extend(missing.map(|slot| (slot.index, slot.object.is_some())))
+    };
+    let mut dense = kernel.add_views(1, dense).unwrap().reader().unwrap();
+    let mut sparse = kernel.add_views(1, sparse).unwrap().reader().unwrap();
+    let mut check = |kernel: &mut Kernel<Vec<u32>>, heights: &mut Vec<u32>| {
+        for _ in 0..4 {
+            assert_eq!(step(kernel, heights).faults, []);
+            assert_eq!(dense.read(|view, _| view == heights), Some(true));
+            let living = sparse.read(|view, _| view.values().filter(|&&lives| lives).count());
+            assert_eq!(living, Some(heights.len()));
+        }
+    };
+    let grow = |kernel: &mut Kernel<Vec<u32>>, heights: &mut Vec<u32>, objects| {
+        (0..objects).for_each(|_| heights.push(7 + kernel.create_object().unwrap().index() as u32))
+    };
+    let mut heights = Vec::new();
+    grow(&mut kernel, &mut heights, 2);
+    let small = kernel.save(&heights).unwrap();
+    grow(&mut kernel, &mut heights, 100);
+    check(&mut kernel, &mut heights);
+    grow(&mut kernel, &mut heights, 100);
+    kernel.load(&mut heights, &small).unwrap();
+    check(&mut kernel, &mut heights);
+
+    kernel.reset(&mut heights);
+    heights.clear();
+    grow(&mut kernel, &mut heights, 1);
+    check(&mut kernel, &mut heights);
+}
+
+#[test]
+fn objects_that_come_and_go_during_a_pause_take_no_more_memory_and_none_is_missed() {
+    let mut kernel = kernel::<()>();
+    let mut reader = kernel.add_views(1, list).unwrap().reader().unwrap();
+    let objects = [(); 3].map(|()| kernel.create_object().unwrap());
+    (0..5).for_each(|_| drop(step(&mut kernel, &mut ())));
+    kernel.pause();
+    kernel.destroy_object(objects[0]);
+    kernel.create_object().unwrap();
+    let kept = allocation_counter::measure(|| {
+        for _ in 0..100 {
+            for _ in 0..1000 {
+                let object = kernel.create_object().unwrap();
+                kernel.destroy_object(object);
+            }
+            step(&mut kernel, &mut ());
+        }
+    });
+    assert!(kept.bytes_current < 100_000, "{kept:?}");
+    kernel.resume();
+    step(&mut kernel, &mut ());
+    assert_eq!(reader.read(|view, _| view.clone()), Some(vec![0, 3]));
+}
