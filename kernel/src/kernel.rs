@@ -322,6 +322,7 @@ impl<W: 'static> Kernel<W> {
         let name = config.name().to_owned();
         let task = self.add_worker(config, views, work)?;
         let id = task.id();
+        self.workers.leave_to_its_thread(id);
         self.threads
             .spawn(&name, || Parker::default().block_on(task))?;
         Ok(id)

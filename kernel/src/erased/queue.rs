@@ -19,20 +19,16 @@ pub(crate) struct Queue {
 
 impl Default for Queue {
     fn default() -> Self {
-        Self::with_room(0)
-    }
-}
-
-impl Queue {
-    pub(crate) fn with_room(words: usize) -> Self {
         Self {
-            words: Words::new(words),
+            words: Words::new(0),
             head: 0,
             tail: 0,
             owns_data: false,
         }
     }
+}
 
+impl Queue {
     #[inline]
     pub(crate) fn is_empty(&self) -> bool {
         self.head == self.tail

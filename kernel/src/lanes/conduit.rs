@@ -15,7 +15,7 @@ use crate::{Counts, Event, Receiver};
 /// A whole queue of events, handed over as one.
 #[derive(Event)]
 #[event(name = "tickwright.parcel")]
-pub(crate) struct Parcel(pub(crate) Queue);
+struct Parcel(Queue);
 
 /// Says whom the next record is for.
 #[derive(Event)]

@@ -63,8 +63,9 @@ impl Inlets {
                     merger.is_finished()
                 }
                 Source::Worker(worker) => {
-                    events = workers.land(*worker, cx, dispatcher);
-                    workers.is_retired(*worker)
+                    let finished;
+                    (events, finished) = workers.land(*worker, cx, dispatcher);
+                    finished
                 }
                 Source::Bridge(crossing) => {
                     let finished;

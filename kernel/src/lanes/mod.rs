@@ -9,9 +9,7 @@ mod sender;
 mod waiting_room;
 
 pub use batch::Batch;
-pub(crate) use conduit::{
-    Address, Intake, Outlet, Parcel, add_addressed, conduit, discard_addressed,
-};
+pub(crate) use conduit::{Address, Intake, Outlet, add_addressed, conduit, discard_addressed};
 pub(crate) use inlets::{Inlets, Source};
 pub use lane::Lane;
 pub use registry::Lanes;

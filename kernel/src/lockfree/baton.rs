@@ -41,7 +41,7 @@ impl Baton {
 
     /// Tick side: asks for a job on the view with `stamp`, which is later than any completed.
     pub(crate) fn request(&self, stamp: u64) {
-        // Release: pairs with `poll_request`, after which the worker finds that view or a newer one.
+        // Release: pairs with `next_request`, after which the worker finds that view or a newer one.
         self.requested.store(stamp, Release);
         self.worker.wake();
     }
@@ -61,25 +61,24 @@ impl Baton {
         }
     }
 
-    /// Tick side, in lockstep: asks to be woken by the next `nudge` or `complete`.
+    /// Tick side, in lockstep: asks to be woken by the next `complete`.
     pub(crate) fn wake_on_progress(&self, cx: &Context<'_>) {
         self.tick.register(cx.waker());
     }
 
-    /// Worker side: waits for a request later than `completed`. False means dismissed.
-    pub(crate) fn poll_request(&self, cx: &Context<'_>, completed: u64) -> Poll<bool> {
+    /// Worker side: asks to be woken by the next `request`.
+    pub(crate) fn wake_on_request(&self, cx: &Context<'_>) {
         self.worker.register(cx.waker());
+    }
+
+    /// Worker side: ready if there is a request later than `completed`. False means dismissed.
+    pub(crate) fn next_request(&self, completed: u64) -> Poll<bool> {
         // Acquire: pairs with `request`.
         match self.requested.load(Acquire) {
             GONE => Poll::Ready(false),
             requested if requested > completed => Poll::Ready(true),
             _ => Poll::Pending,
         }
-    }
-
-    /// Worker side: part of the result is in the lane, and the rest needs the room.
-    pub(crate) fn nudge(&self) {
-        self.tick.wake();
     }
 
     /// Worker side: the whole result of the view with `stamp` is in the lane.

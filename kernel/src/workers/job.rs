@@ -9,45 +9,35 @@ use rayon::iter::plumbing::{Producer, ProducerCallback};
 use rayon::prelude::*;
 
 use super::mail::Inbox;
-use crate::erased::{Kind, One, Queue, Records};
+use crate::erased::{One, Queue, Records};
 use crate::fault::contain;
+use crate::lockfree::ring;
 use crate::profile::zone;
-use crate::{Event, Rng, Tick, Zones};
-
-/// Why a result cannot be delivered.
-#[derive(Clone, Copy)]
-enum Overflow {
-    Event(&'static str),
-    Result,
-}
+use crate::{Event, Refusal, Rng, Tick, Zones};
 
 /// Collects the events of one part of a [`Job::fan_out`].
 pub struct JobOutput {
     events: Queue,
     rng: Rng,
-    lane_words: usize,
     max_words: usize,
-    overflow: Option<Overflow>,
+    has_overflowed: bool,
 }
 
 impl JobOutput {
-    fn new(lane_words: usize, max_words: usize) -> Self {
+    fn new(max_words: usize) -> Self {
         Self {
             events: Queue::default(),
             rng: Rng::new(0),
-            lane_words,
             max_words,
-            overflow: None,
+            has_overflowed: false,
         }
     }
 
     /// Adds an event to the result; see [`Job::emit`].
     #[inline(always)]
     pub fn emit<E: Event>(&mut self, event: E) {
-        if Kind::of::<E>().record_words() > self.lane_words {
-            self.overflow = Some(Overflow::Event(E::NAME));
-        } else if !self.events.push(&mut One::new(event), self.max_words) {
-            self.overflow = Some(Overflow::Result);
+        if !self.events.push(&mut One::new(event), self.max_words) {
+            self.has_overflowed = true;
         }
     }
 
@@ -60,7 +50,7 @@ impl JobOutput {
 
     fn restart(&mut self, rng: Rng) {
         self.events.clear();
-        (self.rng, self.overflow) = (rng, None);
+        (self.rng, self.has_overflowed) = (rng, false);
     }
 }
 
@@ -104,11 +94,10 @@ impl Job {
         pool: Option<Arc<ThreadPool>>,
         zones: Zones,
         inbox: Inbox,
-        lane_words: usize,
         max_words: usize,
     ) -> Self {
         Self {
-            output: JobOutput::new(lane_words, max_words),
+            output: JobOutput::new(max_words),
             parts: Vec::new(),
             trailing_parts: 0,
             view_tick: Tick(0),
@@ -128,8 +117,8 @@ impl Job {
 
     /// Adds an event to the result.
     ///
-    /// A result is delivered whole or not at all. If an event is larger than the worker's lane, or
-    /// the result than the [queue's limit](crate::KernelBuilder::max_queue_bytes), or the job
+    /// A result is delivered whole or not at all. If it is larger than the
+    /// [queue's limit](crate::KernelBuilder::max_queue_bytes), or the job
     /// panics, the step gets a [`Fault`](crate::Fault) instead.
     #[inline]
     pub fn emit<E: Event>(&mut self, event: E) {
@@ -152,7 +141,7 @@ impl Job {
     /// Makes this the worker's last job. Its result lands, and then
     /// [`WorkerExited`](crate::events::WorkerExited).
     pub fn exit(&mut self) {
-        self.inbox.exits = true;
+        self.inbox.receipt.exits = true;
     }
 
     /// This job's random stream, which depends on the seed, the worker's name and the view's tick.
@@ -173,9 +162,9 @@ impl Job {
         self.join_parts();
         let items = items.into_par_iter();
         let count = items.len();
-        let (lane_words, max_words) = (self.output.lane_words, self.output.max_words);
+        let max_words = self.output.max_words;
         if self.parts.len() < count {
-            (self.parts).resize_with(count, || JobOutput::new(lane_words, max_words).into());
+            (self.parts).resize_with(count, || JobOutput::new(max_words).into());
         }
         self.fan_outs += 1;
         let rng = self.worker_rng.fork(self.view_tick.0).fork(self.fan_outs);
@@ -203,56 +192,51 @@ impl Job {
         let output = &mut self.output;
         for part in &mut self.parts[..mem::take(&mut self.trailing_parts)] {
             let fits = output.events.push(&mut part.events, output.max_words);
-            let overflow = part.overflow.or((!fits).then_some(Overflow::Result));
-            output.overflow = output.overflow.or(overflow);
+            output.has_overflowed |= part.has_overflowed || !fits;
         }
     }
 
-    pub(super) fn run(
-        &mut self,
-        view_tick: Tick,
-        seed: &Rng,
-        work: impl FnOnce(&mut Self),
-    ) -> Result<(), String> {
+    pub(super) fn run(&mut self, view_tick: Tick, seed: &Rng, work: impl FnOnce(&mut Self)) {
         zone!(self.zones, Job, view_tick, "job", self.name);
         self.begin(view_tick, seed);
-        contain(|| work(self))
+        self.inbox.receipt.failure = contain(|| work(self)).err();
     }
 
     fn begin(&mut self, view_tick: Tick, seed: &Rng) {
         self.worker_rng = seed.fork_named("worker", &self.name);
         (self.view_tick, self.fan_outs, self.trailing_parts) = (view_tick, 0, 0);
-        self.inbox.open();
+        self.inbox.open(&mut self.output.events);
         (self.output).restart(self.worker_rng.fork(view_tick.0).fork(0));
     }
 
-    /// Says why the result cannot be delivered, if it cannot.
-    pub(super) fn check(&mut self) -> Result<(), String> {
-        let words = self.result().map(|piece| piece.words()).sum::<usize>();
-        let parts = &self.parts[..self.trailing_parts];
-        if words > self.output.lane_words.min(self.output.max_words)
-            || parts.iter().any(|part| part.overflow.is_some())
-        {
+    /// Passes the result to the tick, and never waits: the lane is empty, since one job is in flight, and
+    /// a result that is too large for it goes in its own buffer.
+    pub(super) fn hand_in(&mut self, lane: &mut ring::Producer) -> Result<(), Refusal> {
+        let words = self
+            .result()
+            .map(|piece| piece.events.words())
+            .sum::<usize>();
+        if words > self.output.max_words || self.result().any(|piece| piece.has_overflowed) {
+            let cause = || "its result is larger than max_queue_bytes".to_owned();
+            self.inbox.receipt.failure.get_or_insert_with(cause);
+        }
+        if self.inbox.receipt.failure.is_some() {
+            // Now, since somebody may wait on what the events own.
+            self.parts.iter_mut().for_each(|part| part.events.clear());
+            self.output.events.clear();
+        } else if words > lane.capacity_words() {
             self.join_parts();
+            self.inbox.receipt.result = Some(mem::take(&mut self.output.events));
         }
-        match self.output.overflow {
-            None => Ok(()),
-            Some(Overflow::Event(name)) => Err(format!("{name} is larger than the worker's lane")),
-            Some(Overflow::Result) => Err("its result is larger than max_queue_bytes".to_owned()),
-        }
+        self.inbox.close();
+        self.result()
+            .try_for_each(|piece| lane.push(&mut piece.events))
     }
 
-    /// In order. After `check`, there are several only if all fit the lane together.
-    pub(super) fn result(&mut self) -> impl Iterator<Item = &mut Queue> {
+    /// In order.
+    fn result(&mut self) -> impl Iterator<Item = &mut JobOutput> {
         let parts = self.parts[..self.trailing_parts].iter_mut();
-        iter::once(&mut self.output.events).chain(parts.map(|part| &mut part.events))
-    }
-
-    /// Drops all that a failed job emitted, now, since somebody may wait on what it owns. `notice` takes its place.
-    pub(super) fn abandon(&mut self, notice: impl Event) {
-        self.parts.iter_mut().for_each(|part| part.events.clear());
-        self.output.events.clear();
-        self.output.events.push_unlimited(&mut One::new(notice));
+        iter::once(&mut self.output).chain(parts.map(|part| &mut **part))
     }
 }
 

@@ -2,14 +2,14 @@
 
 use std::mem;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use serde::{Deserialize, Serialize};
 
 use super::mail::Postman;
 use super::meter::WorkerMeter;
 use super::notice::Notice;
-use super::task::JobFailed;
+use super::task::SharedRunner;
 use crate::core_state::Core;
 use crate::dispatch::Dispatcher;
 use crate::erased::Queue;
@@ -24,7 +24,8 @@ pub(super) enum State {
     Requested(u64),
     /// The same, but the kernel has since been given another state, so the result is of no use.
     Outdated(u64),
-    Retired,
+    /// It is about to be dropped.
+    Exited,
 }
 
 /// How a job ended, apart from its events.
@@ -38,12 +39,11 @@ pub(super) struct Outcome {
 
 pub(super) struct Link {
     pub(super) consumer: Consumer,
-    /// The first pieces of a result that is larger than the lane. A smaller one can end up here by a race
-    /// with its `complete`, so there is room for that from the start.
-    pub(super) staging: Queue,
     /// A result that was taken in early to be saved, or that was loaded.
     pub(super) kept: Option<(Outcome, Queue)>,
     pub(super) baton: Arc<Baton>,
+    /// Leads nowhere if the worker has a thread of its own.
+    pub(super) runner: Weak<SharedRunner>,
     pub(super) views_index: usize,
     pub(super) state: State,
     pub(super) is_announced: bool,
@@ -55,7 +55,7 @@ impl Link {
     pub(super) fn progress(&self) -> Option<Progress> {
         match self.state {
             State::Requested(stamp) | State::Outdated(stamp) => Some(self.baton.progress(stamp)),
-            State::Idle | State::Retired => None,
+            State::Idle | State::Exited => None,
         }
     }
 
@@ -63,20 +63,22 @@ impl Link {
         self.views_index == views_index && self.state == State::Idle
     }
 
-    pub(super) fn stage(&mut self) {
-        self.consumer.refresh();
-        (self.staging).push_unlimited(&mut self.consumer.reader().front(usize::MAX));
+    /// Of a job that has been concluded.
+    fn take_result(&mut self) -> Queue {
+        let mut events = Queue::default();
+        events.push_unlimited(&mut self.consumer.reader().front(usize::MAX));
         self.consumer.release();
+        if let Some(result) = &mut self.postman.large_result {
+            events.push_unlimited(result);
+        }
+        events
     }
 
     /// Takes in a result that is done, to land it later.
     pub(super) fn keep_result<W>(&mut self, core: &mut Core<W>) {
         if let (State::Requested(_), Some(Progress::Done(stamp))) = (self.state, self.progress()) {
             let outcome = self.conclude(core, stamp);
-            self.stage();
-            let mut events = Queue::default();
-            events.push_unlimited(&mut self.staging);
-            self.kept = Some((outcome, events));
+            self.kept = Some((outcome, self.take_result()));
         }
     }
 
@@ -104,7 +106,7 @@ impl Link {
         self.meter
             .set_behind(Ticks(cx.core.stamp().saturating_sub(requested + grace)));
         match progress {
-            Progress::Working => self.stage(),
+            Progress::Working => {}
             Progress::Gone => {
                 let message = "its task was dropped or its lane closed".to_owned();
                 dispatcher.notice(
@@ -119,24 +121,13 @@ impl Link {
                 if !is_outdated {
                     return self.finish(cx, dispatcher, outcome, Self::deliver);
                 }
-                self.stage();
-                self.staging.clear();
+                drop(self.take_result());
                 if outcome.exits {
                     self.exit(cx, dispatcher);
                 }
             }
         }
         events
-    }
-
-    pub(super) fn retire(&mut self) {
-        (self.state, self.kept) = (State::Retired, None);
-        self.baton.dismiss();
-        self.consumer.remote().close();
-        self.consumer.refresh();
-        self.consumer.reader().discard_all();
-        self.consumer.release();
-        self.staging.clear();
     }
 
     fn worker(&self) -> Worker {
@@ -148,11 +139,9 @@ impl Link {
         self.consumer.refresh();
         let receipt = self.postman.collect();
         core.counts.events_unheard += receipt.unread;
-        let failure = (self.staging.reader().take()).or_else(|| self.consumer.reader().take());
-        self.consumer.release();
         Outcome {
             view_tick: core.tick_of(stamp),
-            failure: failure.map(|JobFailed(message)| (message, self.postman.handed_over.clone())),
+            failure: (receipt.failure).map(|message| (message, self.postman.handed_over.clone())),
             exits: receipt.exits,
         }
     }
@@ -162,9 +151,11 @@ impl Link {
         cx: &mut Context<'_, W>,
         dispatcher: &mut Dispatcher<W>,
     ) -> u64 {
-        let events = dispatcher.deliver(cx, &mut self.staging.reader())
-            + dispatcher.deliver(cx, &mut self.consumer.reader());
-        self.staging.clear();
+        let mut events = dispatcher.deliver(cx, &mut self.consumer.reader());
+        if let Some(result) = &mut self.postman.large_result {
+            events += dispatcher.deliver(cx, &mut result.reader());
+            result.clear();
+        }
         self.consumer.release();
         events
     }
@@ -197,7 +188,7 @@ impl Link {
     }
 
     fn exit<W: 'static>(&mut self, cx: &mut Context<'_, W>, dispatcher: &mut Dispatcher<W>) {
-        self.retire();
+        self.state = State::Exited;
         if let Some(mut unread) = cx.core.mailboxes[self.meter.id.0].take() {
             cx.core.counts.events_unsent += unread.discard_counting();
         }

@@ -1,27 +1,54 @@
 //! The tick's side of its workers: add them, request their jobs, wait for those in lockstep.
 
-use std::future::poll_fn;
-use std::sync::Arc;
-use std::task::Poll;
+use std::sync::{Arc, Weak};
+use std::task::{Wake, Waker};
 use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use crossbeam_utils::sync::{Parker, Unparker};
 
 use super::link::{Link, State};
 use super::mail::post_office;
-use super::task::Outlet;
 use super::{Job, WorkerConfig, WorkerId, WorkerMeter, WorkerTask};
 use crate::core_state::Core;
 use crate::dispatch::Dispatcher;
 use crate::erased::Queue;
 use crate::lanes::Source;
 use crate::lockfree::baton::{Baton, Progress};
-use crate::wait::Parker;
 use crate::{Context, Error, Views};
 
-/// All of a kernel's workers, by id.
-#[derive(Default)]
+/// How long a waiting thread of a rayon pool sleeps before it looks for the pool's work again.
+const POOL_NAP: Duration = Duration::from_micros(100);
+
+/// A kernel's workers.
 pub(crate) struct Workers {
+    /// Of all there ever were, by id.
+    pub(super) names: Vec<Arc<str>>,
+    /// Of those that have not exited, by rising id.
     pub(super) links: Vec<Link>,
+    /// Unlike a thread's own handle, these two serve whichever thread steps the kernel.
     parker: Parker,
+    waker: Waker,
+}
+
+struct Unpark(Unparker);
+
+impl Wake for Unpark {
+    fn wake(self: Arc<Self>) {
+        self.0.unpark();
+    }
+}
+
+impl Default for Workers {
+    fn default() -> Self {
+        let parker = Parker::new();
+        Self {
+            names: Vec::new(),
+            links: Vec::new(),
+            waker: Arc::new(Unpark(parker.unparker().clone())).into(),
+            parker,
+        }
+    }
 }
 
 impl Workers {
@@ -32,8 +59,8 @@ impl Workers {
         config: WorkerConfig,
         work: impl FnMut(&mut Job, &V) + Send + 'static,
     ) -> Result<(WorkerTask, Arc<WorkerMeter>), Error> {
-        let (id, name) = (WorkerId(self.links.len()), Arc::<str>::from(config.name()));
-        if self.links.iter().any(|link| link.meter.name == name) {
+        let (id, name) = (WorkerId(self.names.len()), Arc::<str>::from(config.name()));
+        if self.names.contains(&name) {
             return Err(Error::name_taken(&name, "a worker"));
         }
         let (lanes, reader) = (&views.lanes, views.reader()?);
@@ -47,81 +74,99 @@ impl Workers {
         ));
         let baton = Arc::new(Baton::new());
         let (postman, inbox) = post_office(core.requests.next_id());
+        let job = Job::new(
+            name.clone(),
+            config.pool,
+            core.zones.clone(),
+            inbox,
+            core.max_queue_words,
+        );
+        let task = WorkerTask::new(id, (producer, baton.clone()), reader, job, work);
+        self.names.push(name.clone());
         self.links.push(Link {
             consumer,
-            staging: Queue::with_room(producer.capacity_words()),
             kept: None,
-            baton: baton.clone(),
+            baton,
+            runner: task.runner(),
             views_index: views.index,
             state: State::Idle,
             is_announced: false,
             postman,
             meter: meter.clone(),
         });
-        core.roster.add_job(id, name.clone());
+        core.roster.add_job(id, name);
         core.note_change(crate::state::Parts::Small);
         core.mailboxes.push(Some(Queue::default()));
-        let job = Job::new(
-            name,
-            config.pool,
-            core.zones.clone(),
-            inbox,
-            producer.capacity_words(),
-            core.max_queue_words,
-        );
-        let outlet = Outlet { producer, baton };
-        Ok((WorkerTask::new(id, outlet, reader, job, work), meter))
+        Ok((task, meter))
     }
 
-    /// Blocks until every lockstep job is done, emptying their lanes meanwhile.
+    /// Keeps steps from running the worker's jobs.
+    pub(crate) fn leave_to_its_thread(&mut self, worker: WorkerId) {
+        if let Some(place) = self.place_of(worker) {
+            self.links[place].runner = Weak::new();
+        }
+    }
+
+    /// Blocks until every lockstep job is done. It does what it can of their work, since this may be the very
+    /// thread that they wait for.
     pub(crate) fn wait_for_lockstep(&mut self) {
         let is_awaited =
-            |link: &Link| link.meter.lockstep && link.progress() == Some(Progress::Working);
-        // Even if all are done, so that the waker is made while warming up and not by the first late job.
-        if !self.links.iter().any(|link| link.meter.lockstep) {
-            return;
+            |link: &&Link| link.meter.lockstep && link.progress() == Some(Progress::Working);
+        for link in self.links.iter().filter(is_awaited) {
+            if let Some(runner) = link.runner.upgrade() {
+                let _ = runner.run_due();
+            }
         }
-        self.parker.block_on(poll_fn(|cx| {
-            let mut poll = Poll::Ready(());
-            for link in self.links.iter_mut().filter(|link| link.meter.lockstep) {
-                link.baton.wake_on_progress(cx);
-                if is_awaited(link) {
-                    link.stage();
-                    poll = Poll::Pending;
+        for link in self.links.iter().filter(is_awaited) {
+            loop {
+                (link.baton).wake_on_progress(&std::task::Context::from_waker(&self.waker));
+                if !is_awaited(&link) {
+                    break;
+                }
+                match rayon::yield_now() {
+                    None => self.parker.park(),
+                    Some(rayon::Yield::Idle) => self.parker.park_timeout(POOL_NAP),
+                    Some(rayon::Yield::Executed) => {}
                 }
             }
-            poll
-        }));
+        }
     }
 
-    /// Delivers the worker's result if all of it has come. Returns how many events it had.
+    /// Delivers the worker's result if it has come. Returns how many events it had, and whether the worker is gone.
     pub(crate) fn land<W: 'static>(
         &mut self,
         worker: WorkerId,
         cx: &mut Context<'_, W>,
         dispatcher: &mut Dispatcher<W>,
-    ) -> u64 {
-        match cx.core.halted {
+    ) -> (u64, bool) {
+        let Some(place) = self.place_of(worker) else {
+            return (0, true);
+        };
+        let events = match cx.core.halted {
             true => 0,
-            false => self.links[worker.0].land(cx, dispatcher),
+            false => self.links[place].land(cx, dispatcher),
+        };
+        let has_exited = self.links[place].state == State::Exited;
+        if has_exited {
+            self.links.remove(place);
         }
+        (events, has_exited)
     }
 
-    /// Retires the workers whose jobs are not done, so that closing their lanes is no fault.
+    /// Lets go of the workers whose jobs are not done, so that closing their lanes is no fault.
     pub(crate) fn abandon_unfinished(&mut self) {
-        let is_working = |link: &&mut Link| link.progress() == Some(Progress::Working);
-        self.links
-            .iter_mut()
-            .filter(is_working)
-            .for_each(Link::retire);
+        (self.links).retain(|link| link.progress() != Some(Progress::Working));
     }
 
     pub(crate) fn retire_all(&mut self) {
-        self.links.iter_mut().for_each(Link::retire);
+        self.links.clear();
     }
 
-    pub(crate) fn is_retired(&self, worker: WorkerId) -> bool {
-        self.links[worker.0].state == State::Retired
+    pub(super) fn place_of(&self, worker: WorkerId) -> Option<usize> {
+        (self
+            .links
+            .binary_search_by_key(&worker, |link| link.meter.id))
+        .ok()
     }
 
     /// Whether `request` would start any.
@@ -132,10 +177,10 @@ impl Workers {
     /// Starts the idle workers, of those in lockstep or of the others, that read a series of views whose newest is of this step.
     pub(crate) fn request<W>(&mut self, views_index: usize, lockstep: bool, core: &mut Core<W>) {
         let stamp = core.stamp();
-        for (link, mailbox) in self.links.iter_mut().zip(&mut core.mailboxes) {
+        for link in &mut self.links {
             if link.is_idle_on(views_index)
                 && link.meter.lockstep == lockstep
-                && let Some(mail) = mailbox
+                && let Some(mail) = &mut core.mailboxes[link.meter.id.0]
             {
                 link.postman.hand_over(mail, core.requests.next_id());
                 link.state = State::Requested(stamp);

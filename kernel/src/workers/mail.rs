@@ -2,13 +2,13 @@
 //!
 //! A worker is idle when its next job is requested, so all that waits for it is handed over then, as
 //! one buffer. No lane's size can change what a job sees. The buffer comes back with the result.
+//! A result that is too large for the lane lends its buffer to the tick in the same way.
 
 use std::mem;
 use std::ops::Range;
 
 use crate::core_state::Core;
 use crate::erased::{Kind, One, Queue};
-use crate::lanes::Parcel;
 use crate::lockfree::ring::{Consumer, Producer, ring};
 use crate::{Event, RequestId, WorkerId};
 
@@ -25,23 +25,36 @@ impl<W> Core<W> {
     }
 }
 
-/// What a job sends back beside its result, if it had mail or is the worker's last.
+/// What a job is given beside its view, if there is anything.
+#[derive(Event)]
+#[event(name = "tickwright.mailbag")]
+struct Mailbag {
+    mail: Queue,
+    /// That of the last result, now empty.
+    result_buffer: Option<Queue>,
+}
+
+/// What a job sends back beside the events in its lane, if there is anything.
 #[derive(Event, Default)]
 #[event(name = "tickwright.receipt")]
 pub(super) struct Receipt {
-    buffer: Queue,
+    mail_buffer: Option<Queue>,
+    /// One that is too large for the lane.
+    pub(super) result: Option<Queue>,
+    pub(super) failure: Option<String>,
     pub(super) unread: u64,
     pub(super) exits: bool,
 }
 
 /// Each ring holds one record, since one job is in flight.
 pub(super) fn post_office(first_request: RequestId) -> (Postman, Inbox) {
-    let (parcels, arriving) = ring(Kind::of::<Parcel>().record_words());
+    let (mailbags, arriving) = ring(Kind::of::<Mailbag>().record_words());
     let (returning, receipts) = ring(Kind::of::<Receipt>().record_words());
     let postman = Postman {
-        parcels,
+        mailbags,
         receipts,
         spare: Queue::default(),
+        large_result: None,
         handed_over: first_request..first_request,
     };
     let inbox = Inbox {
@@ -50,16 +63,18 @@ pub(super) fn post_office(first_request: RequestId) -> (Postman, Inbox) {
         had_mail: false,
         mail: Queue::default(),
         passed_over: Queue::default(),
-        exits: false,
+        receipt: Receipt::default(),
     };
     (postman, inbox)
 }
 
 /// The tick's side.
 pub(super) struct Postman {
-    parcels: Producer,
+    mailbags: Producer,
     receipts: Consumer,
     spare: Queue,
+    /// The last result, if it came in its own buffer.
+    pub(super) large_result: Option<Queue>,
     /// Those of these requests that are for this worker went with the job in flight.
     pub(super) handed_over: Range<RequestId>,
 }
@@ -67,10 +82,13 @@ pub(super) struct Postman {
 impl Postman {
     pub(super) fn hand_over(&mut self, mail: &mut Queue, next_request: RequestId) {
         self.handed_over = self.handed_over.end..next_request;
-        if !mail.is_empty() {
-            mem::swap(mail, &mut self.spare);
+        if !mail.is_empty() || self.large_result.is_some() {
+            let mailbag = Mailbag {
+                mail: mem::replace(mail, mem::take(&mut self.spare)),
+                result_buffer: self.large_result.take(),
+            };
             // It is refused only if the worker is gone, which the next step finds out.
-            let _ = (self.parcels).push(&mut One::new(Parcel(mem::take(&mut self.spare))));
+            let _ = self.mailbags.push(&mut One::new(mailbag));
         }
     }
 
@@ -85,7 +103,10 @@ impl Postman {
             return Receipt::default();
         };
         self.receipts.release();
-        self.spare.keep_larger(&mut receipt.buffer);
+        if let Some(buffer) = &mut receipt.mail_buffer {
+            self.spare.keep_larger(buffer);
+        }
+        self.large_result = receipt.result.take();
         receipt
     }
 }
@@ -97,15 +118,25 @@ pub(super) struct Inbox {
     had_mail: bool,
     mail: Queue,
     passed_over: Queue,
-    pub(super) exits: bool,
+    pub(super) receipt: Receipt,
 }
 
 impl Inbox {
-    pub(super) fn open(&mut self) {
+    pub(super) fn open(&mut self, result: &mut Queue) {
         self.arriving.refresh();
-        let parcel = self.arriving.reader().take::<Parcel>();
+        let mailbag = self.arriving.reader().take::<Mailbag>();
         self.arriving.release();
-        self.had_mail = parcel.map(|Parcel(mail)| self.mail = mail).is_some();
+        self.had_mail = mailbag.is_some();
+        if let Some(Mailbag {
+            mail,
+            result_buffer,
+        }) = mailbag
+        {
+            self.mail = mail;
+            if let Some(buffer) = result_buffer {
+                *result = buffer;
+            }
+        }
     }
 
     /// The next `E`. After the last, the events of other types are ready to be searched again.
@@ -121,19 +152,17 @@ impl Inbox {
         None
     }
 
-    /// Drops what the job did not read.
+    /// Drops what the job did not read, and sends the receipt.
     pub(super) fn close(&mut self) {
-        if !self.had_mail && !self.exits {
-            return;
+        let mut receipt = mem::take(&mut self.receipt);
+        if self.had_mail {
+            self.mail.push_unlimited(&mut self.passed_over);
+            receipt.unread = self.mail.discard_counting();
+            receipt.mail_buffer = Some(mem::take(&mut self.mail));
         }
-        self.mail.push_unlimited(&mut self.passed_over);
-        let unread = self.mail.discard_counting();
-        let (buffer, exits) = (mem::take(&mut self.mail), self.exits);
-        // It is refused only if the kernel is gone.
-        let _ = (self.returning).push(&mut One::new(Receipt {
-            buffer,
-            unread,
-            exits,
-        }));
+        if self.had_mail || receipt.exits || receipt.result.is_some() || receipt.failure.is_some() {
+            // It is refused only if the kernel is gone.
+            let _ = self.returning.push(&mut One::new(receipt));
+        }
     }
 }

@@ -83,9 +83,6 @@ impl WorkerConfig {
 
     /// In lockstep, work on the view of step N lands in step N+1, which **blocks** until it is done.
     /// The world then comes out the same at any thread count and lane capacity.
-    ///
-    /// A blocked step lends its thread to nobody. Do not step such a kernel on the thread that polls
-    /// the worker's task, or on the pool that the worker fans out on: that can deadlock.
     pub fn lockstep(mut self, lockstep: bool) -> Self {
         self.lockstep = lockstep;
         self
@@ -97,8 +94,8 @@ impl WorkerConfig {
         self
     }
 
-    /// The size of the worker's lane; see [`LaneConfig::capacity_bytes`]. A larger result passes
-    /// through in pieces, which takes a free-running worker one step each, and still lands whole.
+    /// The size of the worker's lane; see [`LaneConfig::capacity_bytes`]. A larger result passes it by
+    /// in a buffer of its own, and lands just as soon.
     pub fn lane_capacity_bytes(mut self, bytes: usize) -> Self {
         self.lane = self.lane.capacity_bytes(bytes);
         self

@@ -48,23 +48,20 @@ impl Workers {
         shapes: &mut Shapes,
         bytes: &mut Vec<u8>,
     ) -> Result<(), Damage> {
-        put(&self.links.len(), bytes)?;
-        for (link, mail) in self.links.iter_mut().zip(mailboxes) {
+        put(&self.names.len(), bytes)?;
+        let mut links = self.links.iter_mut().peekable();
+        for (index, (name, mail)) in self.names.iter().zip(mailboxes).enumerate() {
+            let link = links.next_if(|link| link.meter.id.0 == index);
+            let is_announced = link.as_ref().is_none_or(|link| link.is_announced);
             let (outcome, result) = link
-                .kept
-                .as_mut()
+                .and_then(|link| link.kept.as_mut())
                 .map(|(outcome, result)| (outcome.clone(), result))
                 .unzip();
-            let view_tick = roster
-                .view_ticks
-                .get(link.meter.id.0)
-                .copied()
-                .unwrap_or_default();
             put(
                 &StoredWorker {
-                    name: link.meter.name.clone(),
-                    is_announced: link.is_announced,
-                    view_tick,
+                    name: name.clone(),
+                    is_announced,
+                    view_tick: roster.view_ticks.get(index).copied().unwrap_or_default(),
                     outcome,
                 },
                 bytes,
@@ -93,8 +90,7 @@ impl Workers {
             let stored: StoredWorker = cursor.take()?;
             let result = Vec::from_iter(reader.read_list(cursor, catalogue, library)?.flatten());
             let mail = Vec::from_iter(reader.read_list(cursor, catalogue, library)?.flatten());
-            let link = (self.links.iter())
-                .find(|link| link.meter.name == stored.name && link.state != State::Retired);
+            let link = (self.links.iter()).find(|link| link.meter.name == stored.name);
             match link {
                 Some(link) => loaded.push(LoadedWorker {
                     stored,
@@ -136,9 +132,9 @@ impl Workers {
             present: bridges.copied().collect(),
             ..Roster::default()
         };
-        for link in &self.links {
-            core.roster.add_job(link.meter.id, link.meter.name.clone());
-            core.roster.present.pop_if(|_| link.state == State::Retired);
+        for (id, name) in (0..).map(WorkerId).zip(&self.names) {
+            core.roster.add_job(id, name.clone());
+            core.roster.present.pop_if(|_| self.place_of(id).is_none());
         }
         let mut reissue = Reissue::default();
         for LoadedWorker {
@@ -148,6 +144,9 @@ impl Workers {
             mail,
         } in loaded
         {
+            let Some(place) = self.place_of(id) else {
+                continue;
+            };
             reissue.workers.insert(old, id);
             reissue.answered.extend(result.iter().filter_map(
                 |(envelope, _)| match envelope.role {
@@ -155,7 +154,7 @@ impl Workers {
                     _ => None,
                 },
             ));
-            let link = &mut self.links[id.0];
+            let link = &mut self.links[place];
             link.is_announced = stored.is_announced;
             link.kept = stored
                 .outcome

@@ -1,27 +1,25 @@
 //! The worker's side: wait for a request, run the job, push its result.
 
 use std::fmt;
-use std::future::poll_fn;
 use std::pin::Pin;
-use std::sync::Arc;
-use std::task::{Context, Poll, Waker, ready};
+use std::sync::{Arc, Weak};
+use std::task::{Context, Poll};
+
+use parking_lot::Mutex;
 
 use super::{Job, WorkerId};
-use crate::erased::Queue;
+use crate::ViewReader;
+use crate::fault::contain;
 use crate::lockfree::baton::Baton;
 use crate::lockfree::ring::Producer;
-use crate::{Event, Refusal, ViewReader};
-
-/// Takes the place of a result. It is small enough for any lane.
-#[derive(Event)]
-#[event(name = "tickwright.job_failed")]
-pub(super) struct JobFailed(pub(super) String);
 
 /// A worker that the host schedules itself; see [`Kernel::add_worker`](crate::Kernel::add_worker).
 ///
 /// It is a future for any executor, so a few threads can serve the workers of many kernels. Polling
 /// it runs a job to its end. It finishes when its kernel is dropped. A step calls its waker, so
 /// that waker should not block.
+///
+/// A step that needs the result of a lockstep job which nobody has begun runs that job itself.
 ///
 /// ```
 /// # use tickwright::{Event, Kernel};
@@ -41,25 +39,40 @@ pub(super) struct JobFailed(pub(super) String);
 /// assert_eq!(decisions, 1);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-#[must_use = "a worker does nothing unless polled, and in lockstep its kernel would wait for ever"]
+#[must_use = "a worker does nothing unless polled"]
 pub struct WorkerTask {
     id: WorkerId,
-    /// `None` once it has finished.
-    future: Option<Pin<Box<dyn Future<Output = ()> + Send>>>,
+    baton: Arc<Baton>,
+    runner: Arc<SharedRunner>,
 }
 
 impl WorkerTask {
     pub(super) fn new<V: Send + Sync + 'static>(
         id: WorkerId,
-        outlet: Outlet,
-        views: ViewReader<V>,
+        (lane, baton): (Producer, Arc<Baton>),
+        mut views: ViewReader<V>,
         job: Job,
-        work: impl FnMut(&mut Job, &V) + Send + 'static,
+        mut work: impl FnMut(&mut Job, &V) + Send + 'static,
     ) -> Self {
-        Self {
-            id,
-            future: Some(Box::pin(run(outlet, views, job, work))),
-        }
+        let work = move |job: &mut Job| {
+            views.read_stamped(|newest| {
+                job.run(newest.tick, &newest.seed, |job| work(job, &newest.view));
+                newest.stamp
+            })
+        };
+        let runner = Runner {
+            lane,
+            baton: baton.clone(),
+            completed: 0,
+            job,
+            work: Box::new(work),
+        };
+        let runner = Arc::new(SharedRunner(Mutex::new(Some(runner))));
+        Self { id, baton, runner }
+    }
+
+    pub(super) fn runner(&self) -> Weak<SharedRunner> {
+        Arc::downgrade(&self.runner)
     }
 
     /// The worker's id, for [`Context::view_tick`](crate::Context::view_tick).
@@ -68,22 +81,18 @@ impl WorkerTask {
     }
 
     /// Runs the job that is due, if any, on this thread. A [`Scheduler`](crate::Scheduler)'s match can do that after
-    /// each step, with no executor and no wake-up. A lockstep worker needs a thread of its own all the same, unless
-    /// each result fits its lane.
+    /// each step, with no executor and no wake-up.
     pub fn run_due(&mut self) {
-        let _ = Pin::new(self).poll(&mut Context::from_waker(Waker::noop()));
+        let _ = self.runner.run_due();
     }
 }
 
 impl Future for WorkerTask {
     type Output = ();
 
-    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
-        if let Some(future) = &mut self.future {
-            ready!(future.as_mut().poll(cx));
-            self.future = None;
-        }
-        Poll::Ready(())
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
+        self.baton.wake_on_request(cx);
+        self.runner.run_due()
     }
 }
 
@@ -93,55 +102,53 @@ impl fmt::Debug for WorkerTask {
     }
 }
 
-async fn run<V>(
-    mut outlet: Outlet,
-    mut views: ViewReader<V>,
-    mut job: Job,
-    mut work: impl FnMut(&mut Job, &V),
-) {
-    let mut stamp = 0;
-    while poll_fn(|cx| outlet.baton.poll_request(cx, stamp)).await {
-        let ran = views.read_stamped(|newest| {
-            stamp = newest.stamp;
-            job.run(newest.tick, &newest.seed, |job| work(job, &newest.view))
-        });
-        let Some(ran) = ran else { return };
-        if let Err(message) = ran.and_then(|()| job.check()) {
-            job.abandon(JobFailed(message));
+/// Whoever gets it first, the task or a step that waits, runs the job. Nobody ever waits for the lock.
+/// `None` once the worker has finished.
+pub(super) struct SharedRunner(Mutex<Option<Runner>>);
+
+impl SharedRunner {
+    /// Ready once the worker has finished.
+    pub(super) fn run_due(&self) -> Poll<()> {
+        let Some(mut runner) = self.0.try_lock() else {
+            return Poll::Pending;
+        };
+        // A job's own panic is caught further in, so this is a destructor's.
+        if contain(|| runner.as_mut()?.run_due()) == Ok(Some(())) {
+            return Poll::Pending;
         }
-        job.inbox.close();
-        for piece in job.result() {
-            if outlet.send(piece).await.is_err() {
-                return;
-            }
-        }
-        outlet.baton.complete(stamp);
+        // It ends either way, and the panic has been printed.
+        let _ = contain(|| drop(runner.take()));
+        Poll::Ready(())
     }
 }
 
-/// The worker's end of its lane and baton. Dropping it tells the tick not to wait.
-pub(super) struct Outlet {
-    pub(super) producer: Producer,
-    pub(super) baton: Arc<Baton>,
+/// Runs a job on the newest view, and returns that view's stamp.
+type Work = Box<dyn FnMut(&mut Job) -> Option<u64> + Send>;
+
+/// Dropping it tells the tick not to wait.
+struct Runner {
+    lane: Producer,
+    baton: Arc<Baton>,
+    /// The stamp of the last job's view.
+    completed: u64,
+    job: Job,
+    work: Work,
 }
 
-impl Outlet {
-    /// Pushes `result` in pieces of a lane's size, waiting for room between them.
-    async fn send(&mut self, result: &mut Queue) -> Result<(), Refusal> {
-        let lane_words = self.producer.capacity_words();
-        while !result.is_empty() {
-            let pushed =
-                poll_fn(|cx| (self.producer).poll_push(cx, &mut result.reader().front(lane_words)));
-            pushed.await?;
-            if !result.is_empty() {
-                self.baton.nudge();
-            }
+impl Runner {
+    /// `None` if no job can follow.
+    fn run_due(&mut self) -> Option<()> {
+        if let Poll::Ready(is_wanted) = self.baton.next_request(self.completed) {
+            is_wanted.then_some(())?;
+            self.completed = (self.work)(&mut self.job)?;
+            self.job.hand_in(&mut self.lane).ok()?;
+            self.baton.complete(self.completed);
         }
-        Ok(())
+        Some(())
     }
 }
 
-impl Drop for Outlet {
+impl Drop for Runner {
     fn drop(&mut self) {
         self.baton.resign();
     }

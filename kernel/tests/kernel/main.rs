@@ -49,4 +49,5 @@ mod timers_by_object;
 mod topics;
 mod traces;
 mod views;
+mod worker_limits;
 mod workers;

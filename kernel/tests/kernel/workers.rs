@@ -169,6 +169,7 @@ fn a_result_that_cannot_be_delivered_is_a_fault_and_none_of_it_lands() {
 
     let mut kernel = Kernel::<()>::builder()
         .max_queue_bytes(1024)
+        .fault_policy(tickwright::FaultPolicy::Continue)
         .build()
         .unwrap();
     let views = kernel.add_views(1, |(), (): &mut (), _| {}).unwrap();
@@ -177,7 +178,7 @@ fn a_result_that_cannot_be_delivered_is_a_fault_and_none_of_it_lands() {
         match job.view_tick().0 {
             1 => job.emit(Large([0; 8])),
             2 => job.fan_out(0..64, |n, out| out.emit(Number(n))),
-            3 => job.fan_out(0..2, |_, out| out.emit(Large([0; 8]))),
+            3 => job.fan_out(0..1, |_, out| (0..65).for_each(|n| out.emit(Number(n)))),
             _ => {}
         }
     };
@@ -185,13 +186,12 @@ fn a_result_that_cannot_be_delivered_is_a_fault_and_none_of_it_lands() {
         .lockstep(true)
         .lane_capacity_bytes(64);
     kernel.spawn_worker(config, &views, work).unwrap();
-    let [_, too_wide, too_long, wide_part, fine] = [(); 5].map(|()| step(&mut kernel, &mut ()));
-    assert!(too_wide.faults[0].message.contains("test.large is larger"));
-    assert!(wide_part.faults[0].message.contains("test.large is larger"));
+    let [_, wide, too_long, long_part, fine] = [(); 5].map(|()| step(&mut kernel, &mut ()));
     assert!(too_long.faults[0].message.contains("max_queue_bytes"));
+    assert!(long_part.faults[0].message.contains("max_queue_bytes"));
     assert_eq!(
-        [too_wide, too_long, wide_part, fine].map(|report| report.counts.events),
-        [0, 0, 0, 1]
+        [wide, too_long, long_part, fine].map(|report| report.counts.events),
+        [2, 0, 0, 1]
     );
 }
 

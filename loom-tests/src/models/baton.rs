@@ -15,26 +15,26 @@ use crate::lockfree::ring::ring;
 use crate::shim::AtomicU64;
 use crate::shim::Ordering::Relaxed;
 
+fn await_request(baton: &Baton) -> bool {
+    block_on(poll_fn(|cx| {
+        baton.wake_on_request(cx);
+        baton.next_request(0)
+    }))
+}
+
 #[test]
-fn a_lockstep_result_larger_than_the_ring_arrives_whole() {
+fn a_lockstep_result_of_several_pushes_arrives_whole() {
     with_preemptions(4, || {
-        let (baton, (mut producer, mut consumer)) = (Arc::new(Baton::new()), ring(4));
+        let (baton, (mut producer, mut consumer)) = (Arc::new(Baton::new()), ring(8));
         let (mut views, mut readers) = exchange(1, || 0);
         let worker = baton.clone();
         thread::spawn(move || {
-            block_on(async {
-                assert!(poll_fn(|cx| worker.poll_request(cx, 0)).await);
-                let tick = readers[0].read(|&tick| tick);
-                let mut pieces = [tick, 10].map(|value| One::new(number(value)));
-                poll_fn(|cx| producer.poll_push(cx, &mut pieces[0]))
-                    .await
-                    .unwrap();
-                worker.nudge();
-                poll_fn(|cx| producer.poll_push(cx, &mut pieces[1]))
-                    .await
-                    .unwrap();
-                worker.complete(tick);
-            });
+            assert!(await_request(&worker));
+            let tick = readers[0].read(|&tick| tick);
+            for value in [tick, 10] {
+                producer.push(&mut One::new(number(value))).unwrap();
+            }
+            worker.complete(tick);
         });
         views.publish(
             |buffer| buffer,
@@ -44,19 +44,17 @@ fn a_lockstep_result_larger_than_the_ring_arrives_whole() {
             },
         );
         baton.request(1);
-        let mut seen = Vec::new();
         block_on(poll_fn(|cx| {
             baton.wake_on_progress(cx);
-            let progress = baton.progress(1);
-            consumer.refresh();
-            read_numbers(&mut consumer.reader(), &mut seen);
-            consumer.release();
-            if progress == Progress::Done(1) {
+            if baton.progress(1) == Progress::Done(1) {
                 Poll::Ready(())
             } else {
                 Poll::Pending
             }
         }));
+        let mut seen = Vec::new();
+        consumer.refresh();
+        read_numbers(&mut consumer.reader(), &mut seen);
         assert_eq!(seen, [1, 10]);
     });
 }
@@ -69,7 +67,7 @@ fn each_side_sees_what_the_other_wrote_before_passing_the_baton() {
         let worker = shared.clone();
         thread::spawn(move || {
             let (baton, value) = &*worker;
-            assert!(block_on(poll_fn(|cx| baton.poll_request(cx, 0))));
+            assert!(await_request(baton));
             assert_eq!(value.load(Relaxed), 1);
             value.store(2, Relaxed);
             baton.complete(1);
@@ -89,7 +87,7 @@ fn neither_side_is_left_waiting_when_the_other_goes() {
         let baton = Arc::new(Baton::new());
         let worker = baton.clone();
         thread::spawn(move || {
-            assert!(!block_on(poll_fn(|cx| worker.poll_request(cx, 0))));
+            assert!(!await_request(&worker));
             worker.resign();
         });
         baton.dismiss();
