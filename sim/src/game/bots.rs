@@ -4,7 +4,7 @@ use tickwright::Ticks;
 
 use super::{Cx, combat, routes};
 use crate::ai::Thought;
-use crate::body::{MIND, Who};
+use crate::body::{Body, Kind, MIND, Who};
 use crate::mind::Mind;
 use crate::rules::{Mood, Rules, Sense};
 
@@ -36,6 +36,17 @@ pub(super) fn act(cx: &mut Cx<'_>, thought: &Thought) {
     routes::plan(cx, id, decision.goal.filter(|_| decision.travels));
     if let Some(aim) = decision.aim {
         combat::fire(cx, id, aim);
+    }
+}
+
+/// A mood follows from the rules too, so new rules can change it.
+pub(super) fn show_new_moods(cx: &mut Cx<'_>, old: &Rules) {
+    for slot in 0..cx.world.bodies.len() {
+        let Body { id, kind, .. } = cx.world.bodies[slot];
+        let mind = cx.world.minds.get(id);
+        if kind == Kind::Bot && mind.mood(old) != mind.mood(&cx.world.rules) {
+            cx.mark_dirty(id, MIND);
+        }
     }
 }
 

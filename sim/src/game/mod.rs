@@ -151,7 +151,8 @@ pub fn install(
     let (rules, module) = (variables.read(), kernel.open_scope::<ModuleScope>("arena")?);
     let (mut scope, changed) = (kernel.within(module)?, variables.clone());
     scope.on(move |cx, _: &CvarChanged| {
-        cx.world.rules = changed.read();
+        let old = std::mem::replace(&mut cx.world.rules, changed.read());
+        on_the_map(cx, |cx| bots::show_new_moods(cx, &old));
         if !cx.world.players.is_empty() {
             players::excuse(cx.world, None);
             on_the_map(cx, |cx| {
