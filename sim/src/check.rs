@@ -7,7 +7,7 @@ use serde::Serialize;
 use tickwright::{Kernel, Row};
 
 use crate::failure::Failure;
-use crate::game;
+use crate::{game, terminal};
 
 /// As JSON it is a table itself.
 #[derive(Serialize)]
@@ -20,7 +20,7 @@ pub fn validate(path: &Path) -> Result<Report, Failure> {
     table
         .warnings()
         .iter()
-        .for_each(|warning| eprintln!("arena: warning: {warning}"));
+        .for_each(|warning| terminal::say(format_args!("arena: warning: {warning}")));
     Ok(Report(table.rows().cloned().collect()))
 }
 

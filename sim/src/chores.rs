@@ -1,7 +1,6 @@
-//! What the game asks of its host, which a replay does without: messages, saves and quitting.
+//! What the game asks of its host, and a replay does not do: messages, saves and quitting.
 
-use std::collections::BTreeMap;
-use std::mem;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use tickwright::events::{
@@ -9,9 +8,8 @@ use tickwright::events::{
     SaveRequested, TableChanged,
 };
 use tickwright::{ClientId, Kernel, Side, StepReport};
-use tickwright_net::{Closed, ConnectionStats, Measured};
+use tickwright_net::{Closed, ConnectionStats, Measured, NetError};
 
-use crate::cli::Options;
 use crate::game::{self, World};
 use crate::terminal::Printer;
 
@@ -20,8 +18,8 @@ use crate::terminal::Printer;
 pub struct Chores {
     /// What the fleet calls this match.
     pub name: Arc<str>,
-    save: bool,
-    write_config: bool,
+    pub slots_to_save: BTreeSet<Arc<str>>,
+    pub write_config: bool,
     pub quit: bool,
     pub tables_loaded: u64,
     pub reloads_refused: u64,
@@ -31,9 +29,27 @@ pub struct Chores {
     pub connections: BTreeMap<ClientId, ConnectionStats>,
 }
 
+/// The requests that a run has a file for. `auto_save` and `flush_config` fail without, so a replay must know too.
+#[derive(Clone, Copy)]
+pub struct Services {
+    pub saves: bool,
+    pub writes_rules: bool,
+}
+
+impl Services {
+    pub fn offer(self, kernel: &mut Kernel<World>) {
+        if self.saves {
+            kernel.on(|cx, asked: &SaveRequested| {
+                _ = cx.world.chores.slots_to_save.insert(asked.slot.clone())
+            });
+        }
+        if self.writes_rules {
+            kernel.on(|cx, _: &ConfigFlushRequested| cx.world.chores.write_config = true);
+        }
+    }
+}
+
 pub fn listen(kernel: &mut Kernel<World>, printer: &Printer) {
-    kernel.on(|cx, _: &SaveRequested| cx.world.chores.save = true);
-    kernel.on(|cx, _: &ConfigFlushRequested| cx.world.chores.write_config = true);
     kernel.on(|cx, _: &QuitRequested| cx.world.chores.quit = true);
     kernel.on(|cx, measured: &Measured| {
         let chores = &mut cx.world.chores;
@@ -50,7 +66,7 @@ pub fn listen(kernel: &mut Kernel<World>, printer: &Printer) {
             cx.world.chores.connections.remove(&client);
         }
     });
-    let [tables, configs, failures, saves, lines] = [(); 5].map(|()| printer.clone());
+    let [tables, configs, failures, saves, network, lines] = [(); 6].map(|()| printer.clone());
     kernel.on(
         move |cx,
               TableChanged {
@@ -89,17 +105,11 @@ pub fn listen(kernel: &mut Kernel<World>, printer: &Printer) {
     kernel.on(move |_, finished: &SaveFinished| {
         finished.error.iter().for_each(|error| saves.warn(error))
     });
+    kernel.on(move |_, error: &NetError| network.warn(error));
     kernel.on(move |_, printed: &LinePrinted| lines.answer(printed.line.clone()));
 }
 
-/// Between two steps.
-pub fn run(
-    kernel: &mut Kernel<World>,
-    world: &mut World,
-    report: &mut StepReport,
-    options: &Options,
-    printer: &Printer,
-) {
+pub fn print_replies(report: &mut StepReport, printer: &Printer) {
     for reply in report.replies.drain(..) {
         match reply.outcome {
             Ok(answer) if answer.is_empty() => {}
@@ -107,19 +117,4 @@ pub fn run(
             Err(error) => printer.answer(format!("error: {error}")),
         }
     }
-    let save = options
-        .save
-        .as_ref()
-        .filter(|_| mem::take(&mut world.chores.save));
-    let saved = save.map(|path| kernel.save_to(world, path).map(drop));
-    let config = options
-        .save_config
-        .as_ref()
-        .filter(|_| mem::take(&mut world.chores.write_config));
-    let written = config.map(|path| kernel.save_cvars(path));
-    [saved, written]
-        .into_iter()
-        .flatten()
-        .filter_map(Result::err)
-        .for_each(|error| printer.warn(error));
 }

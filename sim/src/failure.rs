@@ -21,10 +21,16 @@ pub enum Failure {
     MisfitBlocks(PathBuf),
     #[error("cannot use {0:?}: it is the journal of another program")]
     OtherProgram(PathBuf),
-    #[error("cannot use {0:?}: {1}")]
-    NoFolder(PathBuf, io::Error),
-    #[error("cannot record to {0:?}: it is the save too")]
-    SameFile(PathBuf),
+    #[error("cannot write {0:?}: {1}")]
+    Unwritable(PathBuf, io::Error),
+    #[error("cannot keep the earlier {0:?} as {1:?}: {2}")]
+    CannotKeep(PathBuf, PathBuf, io::Error),
+    #[error("cannot write {role} to {path:?}: it is {other} too")]
+    SameFile {
+        path: PathBuf,
+        role: &'static str,
+        other: &'static str,
+    },
     #[error(
         "cannot write the trace to {0:?}: the run uses that file, or a numbered one beside it, for something else"
     )]
@@ -55,6 +61,14 @@ pub enum Failure {
     Hang,
     #[error("{0} of {1} matches failed")]
     Matches(usize, usize),
+    #[error(
+        "of the scripted clients, {dropped} lost their connection and {mismatched} ended unlike the server"
+    )]
+    Clients { dropped: usize, mismatched: usize },
+    #[error("{}", Vec::from_iter(.0.iter().map(Self::to_string)).join("\n"))]
+    Several(Vec<Self>),
+    #[error("a fault has halted the match, and nothing more of it is saved")]
+    Halted,
     #[error("cannot start the thread pool: {0}")]
     Pool(#[from] ThreadPoolBuildError),
     #[error(transparent)]
@@ -72,6 +86,22 @@ pub enum Failure {
 }
 
 impl Failure {
+    /// One failure with a line for each, if there are any.
+    pub fn of_all(failures: impl IntoIterator<Item = Self>) -> Result<(), Self> {
+        match Vec::from_iter(failures) {
+            none if none.is_empty() => Ok(()),
+            some => Err(Self::Several(some)),
+        }
+    }
+
+    pub fn in_match(number: u32) -> impl Fn(Self) -> Self {
+        move |failure| Self::InMatch(number, failure.into())
+    }
+
+    pub fn writing(path: &Path) -> impl Fn(io::Error) -> Self {
+        move |error| Self::Unwritable(path.to_owned(), error)
+    }
+
     /// Names the file in an error that does not.
     pub fn about(path: &Path) -> impl Fn(tickwright::Error) -> Self {
         move |error| match error {

@@ -10,7 +10,7 @@ use tickwright_net::BrokerLink;
 use crate::cli::InspectOptions;
 use crate::failure::Failure;
 use crate::game::World;
-use crate::service::Stopping;
+use crate::stopping::Stopping;
 use crate::terminal::Printer;
 
 const CONNECTION_COLUMNS: [&str; 9] = [

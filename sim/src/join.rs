@@ -4,12 +4,14 @@ use std::time::{Duration, Instant};
 use std::{fmt, io, thread};
 
 use serde::Serialize;
-use tickwright_net::{Protocol, SocketConfig};
+use tickwright_net::{DualClient, Ending, Protocol, SocketConfig};
 
 use crate::cli::JoinOptions;
 use crate::failure::Failure;
 use crate::network::{self, ScriptedClient};
 use crate::rules::Rate;
+
+const POLL_PERIOD: Duration = Duration::from_millis(2);
 
 #[derive(Serialize)]
 pub struct Report {
@@ -43,12 +45,12 @@ pub fn play(options: &JoinOptions) -> Result<Report, Failure> {
         thread::sleep(due.saturating_sub(start.elapsed()));
         client.play(start.elapsed()).map_err(failure)?;
         let rate = client.scene().seat.as_ref().map(|seat| seat.rate);
-        let period = rate.map_or(Duration::from_millis(2), Rate::period);
+        let period = rate.map_or(POLL_PERIOD, Rate::period);
         due = (due + period).max(start.elapsed().saturating_sub(period));
         ticks += u64::from(rate.is_some());
     }
     let stats = client.stats().unwrap_or_default();
-    Ok(Report {
+    let report = Report {
         ticks,
         ghosts: client.scene().most_ghosts,
         map: client.scene().map.as_ref().map(|map| map.size.into()),
@@ -62,7 +64,25 @@ pub fn play(options: &JoinOptions) -> Result<Report, Failure> {
         loss: stats.loss,
         bytes_received: stats.bytes_received,
         corrections: client.scene().prediction.predictor.corrections(),
-    })
+    };
+    await_sign_of_life(&mut client, start).map_err(failure)?;
+    Ok(report)
+}
+
+/// A client steps on by itself, so its last ticks may have had no server. One that is gone times out.
+fn await_sign_of_life(client: &mut ScriptedClient<DualClient>, start: Instant) -> io::Result<()> {
+    let packets = |client: &ScriptedClient<_>| client.stats().map(|stats| stats.packets_received);
+    let before = packets(client);
+    client.rest();
+    // A connection that has ended has no figures.
+    while packets(client) <= before {
+        thread::sleep(POLL_PERIOD);
+        match client.play(start.elapsed()) {
+            Err(_) if matches!(client.scene().ending, Some(Ending::ByPeer(_))) => break,
+            played => played?,
+        }
+    }
+    Ok(())
 }
 
 impl fmt::Display for Report {

@@ -10,6 +10,9 @@
 //!
 //! That is the server. `client` is a player's kernel, `play` the page around it, and `modes` what each is made of.
 
+// These panic where nobody can read.
+#![deny(clippy::print_stdout, clippy::print_stderr)]
+
 mod ai;
 mod audiences;
 mod avatar;
@@ -40,6 +43,7 @@ mod rules;
 mod run;
 mod server;
 mod service;
+mod stopping;
 mod terminal;
 mod terrain;
 mod variables;
@@ -62,6 +66,9 @@ fn main() -> ExitCode {
     let logs_json = matches!(&command, cli::Command::Serve(serve) if serve.service.logs_json());
     start_logging(logs_json);
     let finish = |outcome| finish(outcome, logs_json);
+    if let Err(error) = stopping::survive_file_size_limit() {
+        return finish(Err(Failure::Signals(error)));
+    }
     let text = match command {
         cli::Command::Run(options) => return finish(host(*options)),
         cli::Command::Serve(serve) => return finish(host(serve.into_options())),
@@ -88,7 +95,8 @@ fn main() -> ExitCode {
 fn host(options: cli::Options) -> Result<(), Failure> {
     let as_json = options.json;
     let Some(count) = options.matches else {
-        return print(text(run::play(options)?, as_json));
+        let report = run::play(options)?;
+        return print(text(&report, as_json)).and(report.verdict());
     };
     let summary = matches::play(&options, count)?;
     print(text(&summary, as_json)).and(summary.verdict())
@@ -110,6 +118,7 @@ fn start_logging(as_json: bool) {
         .with_targets(["tickwright", "arena"].map(|target| (target, LevelFilter::INFO)));
     let lines = tracing_subscriber::fmt::layer()
         .with_ansi(false)
+        .log_internal_errors(false)
         .with_writer(io::stderr);
     let lines = match as_json {
         true => lines.json().flatten_event(true).boxed(),
@@ -132,7 +141,7 @@ fn finish(outcome: Result<(), Failure>, logs_json: bool) -> ExitCode {
             failure
                 .to_string()
                 .lines()
-                .for_each(|line| eprintln!("arena: {line}"));
+                .for_each(|line| terminal::say(format_args!("arena: {line}")));
             ExitCode::FAILURE
         }
     }

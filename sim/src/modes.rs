@@ -17,7 +17,7 @@ use crate::navigation::{self, Navigation};
 use crate::network::{self, Door, Links};
 use crate::physics::Physics;
 use crate::play::Screen;
-use crate::service::Stopping;
+use crate::stopping::Stopping;
 use crate::variables::Variables;
 use crate::view::{self, View};
 

@@ -8,13 +8,31 @@ use indicatif::HumanCount;
 use serde::Serialize;
 use tickwright::{Error, Replay};
 
+use crate::chores::Services;
 use crate::failure::Failure;
 use crate::game::{self, Setup};
 use crate::map::Map;
 use crate::rules::Rate;
 
-/// Marks a journal as the arena's.
-pub const NOTE: &[u8] = b"arena";
+/// Marks a journal as the arena's, and says which requests of the game failed.
+pub fn note(services: Services) -> &'static str {
+    match (services.saves, services.writes_rules) {
+        (true, true) => "arena",
+        (true, false) => "arena without --save-config",
+        (false, true) => "arena without --save",
+        (false, false) => "arena without --save and --save-config",
+    }
+}
+
+fn services_in(written: &[u8]) -> Option<Services> {
+    [(true, true), (true, false), (false, true), (false, false)]
+        .map(|(saves, writes_rules)| Services {
+            saves,
+            writes_rules,
+        })
+        .into_iter()
+        .find(|&services| note(services).as_bytes() == written)
+}
 
 #[derive(Serialize)]
 pub struct Report {
@@ -27,15 +45,14 @@ pub struct Report {
 
 pub fn verify(path: &Path) -> Result<Report, Failure> {
     let mut replay = Replay::open(path)?;
-    if replay.note() != NOTE {
-        return Err(Failure::OtherProgram(path.to_owned()));
-    }
+    let services =
+        services_in(replay.note()).ok_or_else(|| Failure::OtherProgram(path.to_owned()))?;
     // The journal replaces this, and the setup too.
     let map = Map::built_in().map_err(|error| Failure::Map("built-in".into(), error))?;
-    play(&mut replay, map).map_err(Failure::about(path))
+    play(&mut replay, map, services).map_err(Failure::about(path))
 }
 
-fn play(replay: &mut Replay, map: Map) -> Result<Report, Error> {
+fn play(replay: &mut Replay, map: Map, services: Services) -> Result<Report, Error> {
     let (start, mut kernel) = (Instant::now(), replay.builder().build()?);
 
     let setup = Setup {
@@ -45,6 +62,7 @@ fn play(replay: &mut Replay, map: Map) -> Result<Report, Error> {
         free_for_all: false,
     };
     let variables = game::declare(&mut kernel)?;
+    services.offer(&mut kernel);
     let mut world = game::install(&mut kernel, map.into(), setup, variables)?;
     let mut ticks = 0;
     while let Some(step) = replay.step(&mut kernel, &mut world)? {

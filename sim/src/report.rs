@@ -10,6 +10,7 @@ use tickwright::{Kernel, StateHash, Stats, StepReport};
 use tickwright_net::BrokerStats;
 
 use crate::body::Kind;
+use crate::failure::Failure;
 use crate::game::World;
 use crate::network::Verdict;
 
@@ -167,6 +168,25 @@ impl Report {
         self
     }
 
+    /// A run has failed if its own clients could not follow it.
+    pub fn verdict(&self) -> Result<(), Failure> {
+        match self.clients.verdict {
+            Verdict {
+                dropped: 0,
+                mismatched: 0,
+                ..
+            } => Ok(()),
+            Verdict {
+                dropped,
+                mismatched,
+                ..
+            } => Err(Failure::Clients {
+                dropped,
+                mismatched,
+            }),
+        }
+    }
+
     pub fn scripts_time(&self) -> Duration {
         self.clients.verdict.processor_time
     }
@@ -269,12 +289,7 @@ impl Report {
 }
 
 fn events_of(stats: &Stats, lane: &str) -> u64 {
-    stats
-        .lanes
-        .iter()
-        .filter(|stats| stats.name == lane)
-        .map(|stats| stats.events)
-        .sum()
+    stats.lane_totals.get(lane).map_or(0, |sums| sums.events)
 }
 
 fn most_behind(stats: &Stats, worker: &str) -> u64 {

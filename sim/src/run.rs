@@ -9,12 +9,13 @@ use crate::terminal;
 
 pub fn play(options: Options) -> Result<Report, Failure> {
     let (host, is_a_service) = (Host::new(&options)?, options.service.is_some());
+    host.stopping.watch_signals().map_err(Failure::Signals)?;
     let door = if options.fast {
         Door::Lockstep
     } else {
         Door::Sockets(host.sockets(&options)?)
     };
-    let server = Server::start(options, door, &host)?;
+    let server = Server::prepare(options, door, &host)?.start()?;
     if let Some(invite) = server.links.invite().filter(|_| is_a_service) {
         host.output.printer.answer(format!(
             "invite {}",

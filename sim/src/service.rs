@@ -1,14 +1,9 @@
-//! What makes a dedicated server a service: its identity, its log, and stopping on a signal.
+//! What makes a dedicated server a service: its identity, its log, and its goodbye.
 
 use std::io;
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use signal_hook::consts::{SIGINT, SIGTERM};
-use signal_hook::flag;
 use tickwright::{Kernel, Receiver, Side};
 use tickwright_net::{Closed, Disconnect, Established, Identity};
 
@@ -16,44 +11,15 @@ use crate::cli::ServiceOptions;
 use crate::failure::Failure;
 use crate::game::World;
 use crate::network::{Links, MIN_PEERS};
+use crate::stopping::REASON;
 use crate::terminal::Printer;
 
-const REASON: &str = "the server is shutting down";
-/// For the clients to hear that.
+/// For the clients to hear why the game ends.
 const MAX_GOODBYE: Duration = Duration::from_secs(2);
 const RESERVED_DESCRIPTORS: u64 = 128;
+/// Its journal, the reserve for its save, and that save.
+const DESCRIPTORS_PER_MATCH: u64 = 3;
 const MAX_PEERS: u64 = 1 << 14;
-
-/// Whether the server has been told to stop. Relaxed: it stands alone.
-#[derive(Clone, Default)]
-pub struct Stopping(Arc<AtomicBool>);
-
-impl Stopping {
-    /// A second signal ends the process at once.
-    pub fn watch_signals(&self) -> io::Result<()> {
-        for signal in [SIGTERM, SIGINT] {
-            flag::register_conditional_default(signal, self.0.clone())?;
-            flag::register(signal, self.0.clone())?;
-        }
-        Ok(())
-    }
-
-    pub fn begin(&self) {
-        self.0.store(true, Relaxed);
-    }
-
-    pub fn has_begun(&self) -> bool {
-        self.0.load(Relaxed)
-    }
-
-    /// For a join, or a probe of readiness.
-    pub fn refusal(&self) -> Result<(), String> {
-        match self.has_begun() {
-            true => Err(REASON.to_owned()),
-            false => Ok(()),
-        }
-    }
-}
 
 /// A file that was asked for must work. Without one, a server that has no folder of its own still starts.
 pub fn identity(options: &ServiceOptions, printer: &Printer) -> Result<Identity, Failure> {
@@ -78,7 +44,7 @@ pub fn identity(options: &ServiceOptions, printer: &Printer) -> Result<Identity,
 
 /// Raises the limit on open files as far as it goes, and returns how many peers leave enough of it for
 /// saves, probes and the scripted clients.
-pub fn claim_descriptors(scripted: u32, places: u32) -> usize {
+pub fn claim_descriptors(scripted: u32, places: u32, matches: u32) -> usize {
     #[cfg(unix)]
     let limit = {
         use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -95,9 +61,9 @@ pub fn claim_descriptors(scripted: u32, places: u32) -> usize {
     };
     #[cfg(not(unix))]
     let limit: Option<u64> = None;
-    let spare = limit
-        .unwrap_or(u64::MAX)
-        .saturating_sub(RESERVED_DESCRIPTORS + 3 * u64::from(scripted));
+    let spare = limit.unwrap_or(u64::MAX).saturating_sub(
+        RESERVED_DESCRIPTORS + 3 * u64::from(scripted) + DESCRIPTORS_PER_MATCH * u64::from(matches),
+    );
     spare
         .min(u64::from(2 * places).clamp(MIN_PEERS as u64, MAX_PEERS))
         .max(scripted.max(1).into()) as usize
@@ -123,6 +89,7 @@ pub fn say_goodbye(
     world: &mut World,
     links: &mut Links,
     scripted: usize,
+    printer: &Printer,
 ) {
     kernel.pause();
     // Only a halted kernel refuses, and its clients learn of that from the transport.
@@ -134,7 +101,8 @@ pub fn say_goodbye(
         .is_ok();
     let deadline = Instant::now() + MAX_GOODBYE;
     while is_said && world.players.len() > scripted && Instant::now() < deadline {
-        kernel.step(world, kernel.period());
+        let faults = kernel.step(world, kernel.period()).faults;
+        faults.iter().for_each(|fault| printer.warn(fault));
         links.turn();
         thread::sleep(Duration::from_millis(2));
     }

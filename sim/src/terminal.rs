@@ -106,9 +106,9 @@ impl Output {
                     }
                     Message::Warning(text) if logs_json => tracing::warn!(r#match, "{text}"),
                     Message::Error(text) if logs_json => tracing::error!(r#match, "{text}"),
-                    Message::Answer(text) => _ = writeln!(io::stderr(), "{label}{text}"),
+                    Message::Answer(text) => say(format_args!("{label}{text}")),
                     Message::Notice(text) | Message::Warning(text) | Message::Error(text) => {
-                        _ = writeln!(io::stderr(), "arena: {label}{text}");
+                        say(format_args!("arena: {label}{text}"));
                     }
                     Message::Log(write) => write(r#match),
                     Message::End => return,
@@ -127,6 +127,11 @@ impl Drop for Output {
         let _ = self.printer.messages.send((None, Message::End));
         let _ = self.thread.take().map(JoinHandle::join);
     }
+}
+
+/// A line to standard error, at once. A command goes on though nobody reads.
+pub fn say(line: impl std::fmt::Display) {
+    let _ = writeln!(io::stderr(), "{line}");
 }
 
 /// Gives `take` each line of standard input as a command, until that ends or `take` says no more. Nothing can

@@ -6,7 +6,8 @@ use crate::catalogue::Visitor;
 use crate::core_state::Core;
 use crate::erased::Kind;
 use crate::events::{
-    CacheChanged, HandlerExecuted, HandlerNotFound, ObjectCreated, ObjectDestroyed,
+    CacheChanged, ConfigFlushRequested, HandlerExecuted, HandlerNotFound, ObjectCreated,
+    ObjectDestroyed, SaveRequested,
 };
 use crate::fault::contain;
 use crate::handlers::Interest;
@@ -94,6 +95,8 @@ impl<W: 'static> Dispatcher<W> {
                 executed: self.is_heard::<HandlerExecuted>(),
                 not_found: self.is_heard::<HandlerNotFound>(),
                 cache_changed: self.is_heard::<CacheChanged>(),
+                save_requested: self.is_heard::<SaveRequested>(),
+                flush_requested: self.is_heard::<ConfigFlushRequested>(),
             };
         }
         core.event_stopped = false;

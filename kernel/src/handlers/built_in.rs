@@ -39,6 +39,11 @@ impl<W: 'static> Handler<W> for AutoSave {
 
     fn run(&self, asked: &mut u64, cx: &mut Context<'_, W>, _: &Call<'_>) -> Outcome {
         *asked = asked.wrapping_add(1);
+        if !cx.handlers().interest.save_requested {
+            return Outcome::failed(
+                "this run keeps no saves: state.save_requested has no listener",
+            );
+        }
         publish(
             cx,
             SaveRequested {
@@ -164,7 +169,14 @@ impl<W: 'static> Core<W> {
                     .map(Arc::from),
             ))
         })?;
-        self.add_function("flush_config", |cx, _| publish(cx, ConfigFlushRequested))?;
+        self.add_function("flush_config", |cx, _| {
+            match cx.handlers().interest.flush_requested {
+                true => publish(cx, ConfigFlushRequested),
+                false => Outcome::failed(
+                    "this run writes no settings: host.config_flush_requested has no listener",
+                ),
+            }
+        })?;
         self.add_function("not_saving", |cx, _| {
             unless(cx.handlers().saves_under_way > 0, "a save is being written")
         })?;

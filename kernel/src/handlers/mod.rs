@@ -119,12 +119,14 @@ struct Plan {
     has_state: bool,
 }
 
-/// Which of the notifications have listeners.
+/// Which of the handlers' events have listeners.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Interest {
     pub(crate) executed: bool,
     pub(crate) not_found: bool,
     pub(crate) cache_changed: bool,
+    pub(crate) save_requested: bool,
+    pub(crate) flush_requested: bool,
 }
 
 /// The handlers with their code.

@@ -132,6 +132,24 @@ impl Save {
         parse(&bytes).map_err(|problem| problem.at(Some(path)))
     }
 
+    /// Finds out now whether [`write`](Self::write) could use `path`, and changes nothing. **Blocks** on the disk.
+    ///
+    /// # Errors
+    /// [`Error::File`] if it cannot be written, or [`Error::BadFile`] if it holds something other than a save.
+    pub fn check_path(path: impl AsRef<Path>) -> Result<(), Error> {
+        let path = path.as_ref();
+        files::check_replaceable(path).map_err(files::failure(path))?;
+        match Self::read(path) {
+            Err(
+                error @ Error::BadFile {
+                    problem: FileProblem::Foreign(_),
+                    ..
+                },
+            ) => Err(error),
+            _ => Ok(()),
+        }
+    }
+
     /// Writes a file beside `path`, flushes it to the disk and renames it into place, so that a kill
     /// or a full disk leaves the old one whole. **Blocks** on the disk;
     /// [`Kernel::save_to`](crate::Kernel::save_to) does not.

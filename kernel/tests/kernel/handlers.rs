@@ -541,3 +541,22 @@ fn a_condition_that_errs_blocks_where_one_that_says_no_skips() {
         [Status::Skipped, Status::Blocked]
     );
 }
+
+#[test]
+fn a_request_to_save_or_to_write_settings_fails_unless_the_host_listens() {
+    let mut kernel = with_rows([
+        Row::new("save", "auto_save"),
+        Row::new("flush", "flush_config"),
+    ]);
+    let statuses = |kernel: &mut Kernel<Words>| {
+        ["save", "flush"].map(|name| {
+            let tag = kernel.tag(name).unwrap();
+            kernel.execute(&mut Words::new(), tag).status()
+        })
+    };
+    assert_eq!(statuses(&mut kernel), [Status::Failed; 2]);
+    kernel.on(|_, _: &SaveRequested| {});
+    assert_eq!(statuses(&mut kernel), [Status::Success, Status::Failed]);
+    kernel.on_topics(Topics::prefix("host"), |_, _| {}).unwrap();
+    assert_eq!(statuses(&mut kernel), [Status::Success; 2]);
+}

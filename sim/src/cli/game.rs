@@ -137,13 +137,13 @@ pub struct Options {
     /// Write all the rules, each with its meaning and range, to a TOML file before playing
     #[arg(long, value_name = "FILE")]
     pub save_config: Option<PathBuf>,
-    /// Save the match at the end
+    /// Save the match at the end; another match's save there is kept as NAME.1.save, and so on
     #[arg(long, value_name = "FILE")]
     pub save: Option<PathBuf>,
     /// Go on from a save, which brings its own map, seed, bots, props and rules
     #[arg(long, value_name = "FILE")]
     pub load: Option<PathBuf>,
-    /// Write a journal, for `arena replay`
+    /// Write a journal, for `arena replay`; an earlier one there is kept as NAME.1.journal, and so on
     #[arg(long, value_name = "FILE")]
     pub record: Option<PathBuf>,
     /// Print the report as one JSON object
@@ -158,8 +158,13 @@ fn percentage(text: &str) -> Result<f32, &'static str> {
 }
 
 /// `match.save` becomes `match.3.save`.
-fn numbered(path: &Path, number: u32) -> PathBuf {
-    path.with_extension(number.to_string())
+pub fn numbered(path: &Path, number: u32) -> PathBuf {
+    labelled(path, &number.to_string())
+}
+
+/// Puts the label before the extension.
+pub fn labelled(path: &Path, label: &str) -> PathBuf {
+    path.with_extension(label)
         .with_added_extension(path.extension().unwrap_or_default())
 }
 

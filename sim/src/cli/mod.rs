@@ -3,17 +3,33 @@
 mod game;
 mod service;
 
-use std::net::SocketAddr;
+use std::io;
+use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, value_parser};
 
-pub use game::{GameOptions, InspectOptions, MAX_BOTS, Options};
+pub use game::{GameOptions, InspectOptions, MAX_BOTS, Options, labelled, numbered};
 pub use service::{BrokerOptions, ServiceOptions};
 
 use crate::network::Invite;
 
 const ANY_PORT: &str = "127.0.0.1:0";
+
+/// As the inspector takes it. Of a name's addresses it prefers IPv4, which more players have.
+fn address(text: &str) -> io::Result<SocketAddr> {
+    let text = text.trim();
+    if let Ok(port) = text.strip_prefix(':').unwrap_or(text).parse::<u16>() {
+        return Ok((Ipv4Addr::LOCALHOST, port).into());
+    }
+    let found = text.to_socket_addrs().map_err(|error| {
+        io::Error::other(format!(
+            "expected HOST:PORT, or a PORT from 0 to 65535: {error}"
+        ))
+    })?;
+    (found.min_by_key(SocketAddr::is_ipv6))
+        .ok_or_else(|| io::Error::other("that name has no address"))
+}
 
 /// Tickwright's reference game. Without a command, it does `run`.
 #[derive(Parser)]
@@ -72,8 +88,8 @@ pub struct PageOptions {
 pub struct PlayOptions {
     #[command(flatten)]
     pub page: PageOptions,
-    /// Where a hosted game takes connections; port 0 picks a free one
-    #[arg(long, value_name = "ADDR", default_value = ANY_PORT)]
+    /// Where a hosted game takes connections: HOST:PORT, or a PORT of loopback; port 0 picks a free one
+    #[arg(long, value_name = "ADDR", default_value = ANY_PORT, value_parser = address)]
     pub listen: SocketAddr,
     #[command(flatten)]
     pub broker: BrokerOptions,

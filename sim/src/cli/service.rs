@@ -6,12 +6,12 @@ use std::path::PathBuf;
 use clap::{Args, ValueEnum};
 use tickwright_net::{Broker, BrokerConfig, BrokerError};
 
-use super::ANY_PORT;
+use super::{ANY_PORT, address};
 
 #[derive(Args, Clone, Debug)]
 pub struct ServiceOptions {
-    /// Where to take connections, over UDP and TCP; port 0 picks a free one
-    #[arg(long, value_name = "ADDR", default_value = ANY_PORT, conflicts_with = "fast")]
+    /// Where to take connections, over UDP and TCP: HOST:PORT, or a PORT of loopback; port 0 picks a free one
+    #[arg(long, value_name = "ADDR", default_value = ANY_PORT, value_parser = address, conflicts_with = "fast")]
     pub listen: SocketAddr,
     /// Take connections over TCP only
     #[arg(long)]

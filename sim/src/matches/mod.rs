@@ -9,7 +9,7 @@ use std::ops::ControlFlow;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use tickwright::{EndedMatch, Scheduler, Turn};
+use tickwright::{EndedMatch, Save, Scheduler, Turn};
 use tickwright_net::{LineId, Switchboard};
 
 pub use summary::Summary;
@@ -21,7 +21,7 @@ use crate::failure::Failure;
 use crate::network::{Door, Invite, Listener};
 use crate::report::Report;
 use crate::server::{Host, Server};
-use crate::service::Stopping;
+use crate::stopping::Stopping;
 use crate::terminal::{self, Printer};
 
 /// After a signal or `quit`, a match that has not ended by now never will.
@@ -42,11 +42,14 @@ pub fn play(options: &Options, count: u32) -> Result<Summary, Failure> {
         return Err(Failure::NoMatch(stray, count));
     }
     let host = Host::new(options)?;
+    host.stopping.watch_signals().map_err(Failure::Signals)?;
+    let printer = &host.output.printer;
+    let each = options_of_each(options, count, printer)?;
     let port = (!options.fast)
         .then(|| open_port(options, &host))
         .transpose()?;
     let mut gauge = Gauge::before_building();
-    let start = |number| {
+    let prepare = |(number, own)| {
         let door = port
             .as_ref()
             .map_or(Door::Lockstep, |(switchboard, listener)| {
@@ -55,11 +58,17 @@ pub fn play(options: &Options, count: u32) -> Result<Summary, Failure> {
                     listener.of_match(number),
                 )
             });
-        Server::start(options.of_match(number), door, &host)
-            .map_err(|failure| Failure::InMatch(number, failure.into()))
+        Server::prepare(own, door, &host).map_err(Failure::in_match(number))
     };
-    let mut servers = (1..=count).map(start).collect::<Result<Vec<_>, _>>()?;
-    let printer = &host.output.printer;
+    // None writes a file until all are known to be able to start.
+    let prepared = (1..)
+        .zip(each)
+        .map(prepare)
+        .collect::<Result<Vec<_>, _>>()?;
+    let mut servers = (1..)
+        .zip(prepared)
+        .map(|(number, server)| server.start().map_err(Failure::in_match(number)))
+        .collect::<Result<Vec<_>, _>>()?;
     if let Some((_, listener)) = port.as_ref().filter(|_| options.service.is_some()) {
         let invite = options.advertised(listener.invite);
         printer.answer(format!("invite {invite}"));
@@ -101,6 +110,34 @@ pub fn play(options: &Options, count: u32) -> Result<Summary, Failure> {
         .map_err(Failure::Network)?;
     let outcomes = (1..=count).map(|number| outcomes.remove(&number).unwrap_or(Err(Failure::Hang)));
     Ok(Summary::new(outcomes, threads, gauge.finish()))
+}
+
+/// A match whose save cannot be read starts anew, so that the others can go on from theirs. If no save can be
+/// read, the command line is more likely to be wrong.
+fn options_of_each(
+    options: &Options,
+    count: u32,
+    printer: &Printer,
+) -> Result<Vec<Options>, Failure> {
+    let (mut each, mut unread) = (Vec::new(), Vec::new());
+    for number in 1..=count {
+        let mut own = options.of_match(number);
+        if let Some(Err(error)) = own.load.as_ref().map(Save::read) {
+            own.load = None;
+            unread.push((number, error));
+        }
+        each.push(own);
+    }
+    if unread.len() == each.len() {
+        let (number, error) = unread.swap_remove(0);
+        return Err(Failure::in_match(number)(error.into()));
+    }
+    for (number, error) in unread {
+        printer
+            .of_match(Some(number))
+            .warn(format_args!("it starts anew, without its save: {error}"));
+    }
+    Ok(each)
 }
 
 fn open_port(options: &Options, host: &Host) -> Result<(Switchboard, Listener), Failure> {

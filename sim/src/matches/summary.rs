@@ -74,10 +74,15 @@ impl Summary {
     }
 
     pub fn verdict(&self) -> Result<(), Failure> {
-        match self.failed {
-            0 => Ok(()),
-            failed => Err(Failure::Matches(failed, self.matches.len())),
-        }
+        let of_clients = (1..)
+            .zip(&self.matches)
+            .filter_map(|(number, outcome)| match outcome {
+                Outcome::Played(report) => report.verdict().err().map(Failure::in_match(number)),
+                Outcome::Failed { .. } => None,
+            });
+        let of_matches =
+            (self.failed > 0).then_some(Failure::Matches(self.failed, self.matches.len()));
+        Failure::of_all(of_clients.chain(of_matches))
     }
 }
 

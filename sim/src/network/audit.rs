@@ -51,10 +51,11 @@ impl<'a> Audit<'a> {
         Self { world, objects }
     }
 
-    /// A client that the world has yet to hear of has nothing to be compared with.
+    /// A client that the world has yet to hear of has nothing to be compared with. One that it has
+    /// welcomed and then lost does not agree.
     pub fn agrees_with(&self, client: ClientId, endpoint: &Endpoint, scene: &Scene) -> bool {
         let Some(player) = self.world.players.get(&client) else {
-            return true;
+            return scene.seat.is_none();
         };
         let (centre, mut held) = (self.objects[&player.body].1.position.unwrap_or_default(), 0);
         let agrees = self.objects.values().all(|(compare, exposure)| {

@@ -107,7 +107,8 @@ impl Links {
         self.scripts.iter().all(Loopback::has_everybody)
     }
 
-    /// Updates an endpoint that has no thread. Returns false if its port has failed, which says why itself.
+    /// Updates an endpoint that has no thread. Returns false if its port or its thread has failed, which says why when it is
+    /// stopped.
     pub fn turn(&mut self) -> bool {
         self.driver.turn()
     }
@@ -154,10 +155,13 @@ impl Driver {
     }
 
     fn turn(&mut self) -> bool {
-        let Self::Caller(parts) = self else {
-            return true;
-        };
-        let (endpoint, line, start) = &mut **parts;
-        endpoint.update(line, start.elapsed()).is_ok()
+        match self {
+            Self::Worker(_) => true,
+            Self::Thread(thread) => !thread.has_failed(),
+            Self::Caller(parts) => {
+                let (endpoint, line, start) = &mut **parts;
+                endpoint.update(line, start.elapsed()).is_ok()
+            }
+        }
     }
 }

@@ -37,7 +37,7 @@ use crate::game::announcements::{
 use crate::game::talk::{Introduced, Spoke};
 use crate::game::{Debugs, World};
 use crate::rules::Rate;
-use crate::service::Stopping;
+use crate::stopping::Stopping;
 use audit::Audit;
 use ghosts::{Fighter, Patch, Pickup, Projectile, Score};
 use in_memory::InMemory;
@@ -164,6 +164,8 @@ impl Setup {
 /// How the scripted clients stood at the end.
 #[derive(Clone, Copy, Default, serde::Serialize)]
 pub struct Verdict {
+    /// Those whose connection ended during the match.
+    pub dropped: usize,
     pub mismatched: usize,
     pub fewest_ghosts: usize,
     pub most_ghosts: usize,
@@ -197,6 +199,7 @@ fn settle<T: Transport>(
     }
     let scenes = || clients.iter().map(ScriptedClient::scene);
     Verdict {
+        dropped: setup.clients as usize - clients.len(),
         mismatched: clients
             .iter()
             .filter(|client| !client.agrees_with(&audit))

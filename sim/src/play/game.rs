@@ -15,9 +15,9 @@ use crate::client::{Client, Controls};
 use crate::failure::Failure;
 use crate::game::Debugs;
 use crate::game::talk::{MAX_CHAT_CHARS, Spoke, tidy};
-use crate::modes;
 use crate::network::{self, Door, Invite, Sockets};
 use crate::server::{Host, Server};
+use crate::{modes, terminal};
 
 /// Long enough to reload the page.
 const MAX_ABSENCE: Duration = Duration::from_secs(10);
@@ -45,7 +45,10 @@ impl Hosted {
     ) -> Result<(Self, MemoryTransport, Option<Invite>), Failure> {
         let options = Options::hosting(game);
         let host = Host::new(&options)?;
-        let (server, mut link) = (Server::start(options, door, &host)?, MemoryTransport::new());
+        let (server, mut link) = (
+            Server::prepare(options, door, &host)?.start()?,
+            MemoryTransport::new(),
+        );
         link.connect(server.links.local.as_ref().expect("both doors are local"));
         let (console, invite) = (server.kernel.lane("console")?, server.links.invite());
         let thread = thread::Builder::new().name("server".into()).spawn(move || {
@@ -111,7 +114,7 @@ pub(super) fn play(
     let (server, link, invite) = Hosted::start(game, door)?;
     invite
         .iter()
-        .for_each(|invite| eprintln!("invite {invite}"));
+        .for_each(|invite| terminal::say(format_args!("invite {invite}")));
     show_game(invite);
     let parting = join(link, String::new(), choice, options, screen, orders);
     server.stop().and(parting)

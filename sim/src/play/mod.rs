@@ -16,6 +16,7 @@ use crate::cli::{Options, PlayOptions};
 use crate::failure::Failure;
 use crate::network::Invite;
 use crate::server::check_files;
+use crate::terminal;
 use game::Parting;
 use messages::{Choice, Mode, Order, Stage, Status};
 
@@ -34,9 +35,9 @@ pub fn run(options: &PlayOptions, invite: Option<Invite>) -> Result<(), Failure>
     let address = http::serve(options.page.port, screen.clone(), sender)
         .map_err(|error| Failure::Page(options.page.port, error))?;
     let url = format!("http://{address}/");
-    eprintln!("{url}");
+    terminal::say(&url);
     if !options.page.no_open && open::that_detached(&url).is_err() {
-        eprintln!("arena: no browser could be started, so open that address in one");
+        terminal::say("arena: no browser could be started, so open that address in one");
     }
     let mut first = invite.map(|invite| Choice {
         mode: Mode::Join,

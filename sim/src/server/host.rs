@@ -8,7 +8,8 @@ use tickwright_net::Broker;
 use crate::cli::Options;
 use crate::failure::Failure;
 use crate::network::Sockets;
-use crate::service::{self, Stopping};
+use crate::service;
+use crate::stopping::Stopping;
 use crate::terminal::Output;
 
 pub struct Host {
@@ -16,21 +17,25 @@ pub struct Host {
     pub(super) pool: Arc<ThreadPool>,
     pub broker: Option<Broker>,
     pub output: Output,
+    max_peers: usize,
 }
 
 impl Host {
     pub fn new(options: &Options) -> Result<Self, Failure> {
         let (service, stopping) = (options.service.as_ref(), Stopping::default());
-        if service.is_some() {
-            stopping.watch_signals().map_err(Failure::Signals)?;
-        }
         if options.clients() > options.places() {
             return Err(Failure::TooFewPlaces(options.clients(), options.places()));
         }
         let pool = ThreadPoolBuilder::new()
             .num_threads(options.game.threads.unwrap_or(0).into())
             .thread_name(|number| format!("pool-{number}"));
+        let matches = options.matches.unwrap_or(1);
         Ok(Self {
+            max_peers: service::claim_descriptors(
+                options.clients() * matches,
+                matches * options.places(),
+                matches,
+            ),
             stopping,
             pool: Arc::new(pool.build()?),
             broker: service.map_or(Ok(None), |service| service.broker.start())?,
@@ -40,9 +45,7 @@ impl Host {
     }
 
     pub fn sockets(&self, options: &Options) -> Result<Sockets, Failure> {
-        let matches = options.matches.unwrap_or(1);
-        let max_peers =
-            service::claim_descriptors(options.clients() * matches, matches * options.places());
+        let max_peers = self.max_peers;
         Ok(match &options.service {
             Some(service) => Sockets {
                 address: service.listen,

@@ -1,18 +1,22 @@
 //! One match's server, from the map to the report.
 
-mod files;
 mod host;
+mod inputs;
+mod outputs;
 mod steward;
+#[cfg(test)]
+mod tests;
 mod warm_up;
 
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use tickwright::{FaultPolicy, Kernel, Pacer, Trace, WorkerTask};
+use tickwright::{FaultPolicy, Kernel, Pacer, WorkerTask};
 use tickwright_inspect::Inspector;
 
-pub use files::check_files;
 pub use host::Host;
+pub use inputs::check_files;
+use outputs::Outputs;
 use steward::Steward;
 use warm_up::warm_up_heap;
 
@@ -37,19 +41,32 @@ pub struct Server {
     /// The workers that have no thread of their own.
     tasks: Vec<WorkerTask>,
     pub steward: Steward,
-    trace: Option<Trace>,
     _inspector: Option<Inspector>,
+}
+
+/// A server that is set up, and has changed no file of the user's yet.
+pub struct Prepared(Server);
+
+impl Prepared {
+    pub fn start(self) -> Result<Server, Failure> {
+        let Self(mut server) = self;
+        let Steward {
+            outputs, options, ..
+        } = &mut server.steward;
+        outputs.open(&mut server.kernel, &server.world, options)?;
+        Ok(server)
+    }
 }
 
 impl Server {
     /// It takes connections from now on.
-    pub fn start(options: Options, door: Door, host: &Host) -> Result<Self, Failure> {
-        files::check_paths(&options)?;
+    pub fn prepare(options: Options, door: Door, host: &Host) -> Result<Prepared, Failure> {
         let (map, game, printer) = (
-            Arc::new(files::load_map(&options)?),
+            Arc::new(inputs::load_map(&options)?),
             &options.game,
             host.output.printer.of_match(options.number),
         );
+        let mut outputs = Outputs::claim(&options, printer.clone())?;
         let mut kernel = Kernel::builder()
             .tick_rate(game.rate().hertz)
             .seed(game.seed)
@@ -57,12 +74,13 @@ impl Server {
             .max_queue_bytes(256 << 20)
             .build()?;
         let variables = game::declare(&mut kernel)?;
+        outputs.services().offer(&mut kernel);
         chores::listen(&mut kernel, &printer);
         if options.service.is_some() {
             service::log_connections(&mut kernel, &printer);
         }
         if options.load.is_none() {
-            files::configure(&mut kernel, &options)?;
+            inputs::configure(&mut kernel, &options)?;
         }
         let setup = game::Setup {
             rate: game.rate(),
@@ -111,16 +129,16 @@ impl Server {
             link,
             &printer,
         )?;
-        files::open(&mut kernel, &mut world, &options)?;
-        Ok(Self {
-            trace: inspection::start_trace(&kernel, &game.inspection)?,
-            steward: Steward::new(options, host.stopping.clone(), printer, membership),
+        inputs::load_save(&mut kernel, &mut world, &options)?;
+        outputs.prepare(&mut kernel, &world, &options)?;
+        Ok(Prepared(Self {
+            steward: Steward::new(options, outputs, host.stopping.clone(), printer, membership),
             kernel,
             world,
             links,
             tasks: parts.tasks.unwrap_or_default(),
             _inspector: inspector,
-        })
+        }))
     }
 
     /// Plays the whole match on this thread.
@@ -132,7 +150,11 @@ impl Server {
             Pacer::new().run(&mut self.kernel, &mut self.world, |beat| {
                 self.steward.note_lateness(beat.lateness);
                 self.steward
-                    .after_step(beat.kernel, beat.world, beat.report)
+                    .after_step(beat.kernel, beat.world, beat.report)?;
+                match self.links.turn() {
+                    true => ControlFlow::Continue(()),
+                    false => ControlFlow::Break(()),
+                }
             });
         }
         self.finish()
@@ -160,14 +182,10 @@ impl Server {
             mut world,
             mut links,
             mut steward,
-            trace,
             ..
         } = self;
         let report = steward.report(&mut kernel, &world).and_then(|report| {
-            files::close(&mut kernel, &mut world, &steward.options)?;
-            trace.map_or(Ok(()), |trace| {
-                inspection::finish_trace(trace, &steward.printer)
-            })?;
+            steward.outputs.close(&mut kernel, &mut world)?;
             world
                 .players
                 .values_mut()
@@ -184,11 +202,17 @@ impl Server {
                 &mut world,
                 &mut links,
                 steward.options.clients() as usize,
+                &steward.printer,
             );
         }
         let faults = kernel.shutdown(&mut world).faults;
-        faults.iter().for_each(|fault| steward.printer.warn(fault));
-        links.stop().map_err(Failure::Network)?;
-        report
+        let last_failures = (faults.into_iter().map(Failure::Fault))
+            .chain(links.stop().err().map(Failure::Network));
+        match report {
+            Ok(report) => Failure::of_all(last_failures).map(|()| report),
+            Err(first) => Err(Failure::Several(
+                std::iter::once(first).chain(last_failures).collect(),
+            )),
+        }
     }
 }

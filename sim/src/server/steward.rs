@@ -8,18 +8,20 @@ use indicatif::{ProgressBar, ProgressStyle};
 use tickwright::events::QuitRequested;
 use tickwright::{Fault, Kernel, StepReport};
 
+use super::Outputs;
 use crate::chores;
 use crate::cli::Options;
 use crate::failure::Failure;
 use crate::fleet::Membership;
 use crate::game::World;
 use crate::report::{Meter, Report};
-use crate::service::Stopping;
+use crate::stopping::Stopping;
 use crate::terminal::Printer;
 
 pub struct Steward {
     pub options: Options,
     pub printer: Printer,
+    pub(super) outputs: Outputs,
     pub(super) membership: Option<Membership>,
     stopping: Stopping,
     has_asked_to_quit: bool,
@@ -29,12 +31,14 @@ pub struct Steward {
     /// The beginning of the first step, and the end of the last.
     span: Option<(Instant, Instant)>,
     progress: ProgressBar,
-    fault: Option<Fault>,
+    /// Those of the step that halted the kernel.
+    last_faults: Option<Vec<Fault>>,
 }
 
 impl Steward {
     pub(super) fn new(
         options: Options,
+        outputs: Outputs,
         stopping: Stopping,
         printer: Printer,
         membership: Option<Membership>,
@@ -44,10 +48,11 @@ impl Steward {
         } else {
             ProgressBar::hidden()
         };
-        let (has_asked_to_quit, is_late, span, fault) = Default::default();
+        let (has_asked_to_quit, is_late, span, last_faults) = Default::default();
         Self {
             options,
             printer,
+            outputs,
             membership,
             stopping,
             has_asked_to_quit,
@@ -55,7 +60,7 @@ impl Steward {
             is_late,
             span,
             progress,
-            fault,
+            last_faults,
         }
     }
 
@@ -77,7 +82,17 @@ impl Steward {
         self.span
             .get_or_insert_with(|| (now - report.phases.total(), now))
             .1 = now;
-        chores::run(kernel, world, &mut report, &self.options, &self.printer);
+        chores::print_replies(&mut report, &self.printer);
+        // Its world may be half changed, so nothing more is written from it.
+        if report.halted {
+            self.last_faults = Some(report.faults);
+            return ControlFlow::Break(());
+        }
+        report
+            .faults
+            .iter()
+            .for_each(|fault| self.printer.warn(fault));
+        self.outputs.write_requested(kernel, world);
         // As an event, so that a recording has it.
         if self.stopping.has_begun() && !self.has_asked_to_quit {
             let tick = report.tick.0;
@@ -96,13 +111,12 @@ impl Steward {
         } else if self.options.fast {
             thread::sleep(kernel.period());
         }
-        self.fault = report.faults.into_iter().next().filter(|_| report.halted);
         // What changed in a pause reaches the clients only with a full step.
         if world.chores.quit && report.paused {
             kernel.resume();
             return ControlFlow::Continue(());
         }
-        match self.meter.steps < self.options.ticks().0 && !report.halted && !world.chores.quit {
+        match self.meter.steps < self.options.ticks().0 && !world.chores.quit {
             true => ControlFlow::Continue(()),
             false => ControlFlow::Break(()),
         }
@@ -114,8 +128,9 @@ impl Steward {
         world: &World,
     ) -> Result<Report, Failure> {
         self.progress.finish_and_clear();
-        if let Some(fault) = self.fault.take() {
-            return Err(Failure::Fault(fault));
+        if let Some(faults) = self.last_faults.take() {
+            let causes = faults.into_iter().map(Failure::Fault);
+            return Err(Failure::Several(causes.chain([Failure::Halted]).collect()));
         }
         let (wall, hash) = (
             self.span.map_or(Duration::ZERO, |(start, end)| end - start),

@@ -1,11 +1,15 @@
 //! The `arena` binary, as a user runs it.
 
+mod console;
+mod failing;
 mod inspecting;
 mod matches;
 mod replicating;
 mod running;
 mod service;
 mod serving;
+#[cfg(unix)]
+mod stopping;
 mod storing;
 mod support;
 mod tables;

@@ -15,7 +15,9 @@ fn clients(report: &Value) -> [u64; 3] {
 fn on_a_bad_link_every_client_ends_equal_to_the_server_unless_a_fault_is_planted() {
     let flags = "--clients 6 --bots 60 --props 100 --loss 20 --latency 100 --jitter 30 --ticks 240";
     for (more, mismatched) in [("", 0), ("--fast", 0), ("--fast --plant-fault", 6)] {
-        let report = report(&format!("{flags} {more}"));
+        let output = arena(&format!("run --json {flags} {more}"));
+        assert_eq!(output.status.success(), mismatched == 0, "{output:?}");
+        let report: Value = serde_json::from_slice(&output.stdout).unwrap();
         // Six of the ghosts are scores.
         assert!(
             matches!(clients(&report), [6, found, (10..)] if found == mismatched),

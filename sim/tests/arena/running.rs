@@ -55,8 +55,9 @@ fn a_fast_match_has_one_hash_at_any_thread_count_and_another_for_another_seed() 
 #[test]
 fn a_bad_link_holds_back_the_clients_moves() {
     let moves = |link| {
+        let output = arena(&format!("run --json --fast --clients 1 --ticks 200 {link}"));
         number(
-            &report(&format!("--fast --clients 1 --ticks 200 {link}")),
+            &serde_json::from_slice(&output.stdout).unwrap(),
             "/clients/moves",
         )
     };

@@ -54,7 +54,7 @@ fn status(url: &str, path: &str) -> u16 {
 #[cfg(unix)]
 #[test]
 fn sigterm_tells_the_clients_why_and_finishes_the_save_and_the_journal() {
-    use rustix::process::{Pid, Signal, kill_process};
+    use rustix::process::Signal;
 
     let (_folder, [save, journal]) = paths(["match.save", "match.journal"]);
     let mut server = Server::start(&format!(
@@ -70,7 +70,7 @@ fn sigterm_tells_the_clients_why_and_finishes_the_save_and_the_journal() {
         [200, 200]
     );
 
-    kill_process(Pid::from_child(&server.0), Signal::TERM).unwrap();
+    server.signal(Signal::TERM);
     assert!(message(&mut server, "\"stopping\"")["tick"].is_u64());
     let told = String::from_utf8(client.join().unwrap().stderr).unwrap();
     assert!(told.contains("the server is shutting down"), "{told}");
@@ -88,5 +88,21 @@ fn sigterm_tells_the_clients_why_and_finishes_the_save_and_the_journal() {
     assert_eq!(
         report(&format!("--fast --ticks 1 --clients 0 --load {save}"))["ticks"],
         1
+    );
+}
+
+#[test]
+fn it_listens_on_a_port_alone_or_a_name_and_names_an_address_in_use() {
+    for address in ["0", ":0", "localhost:0"] {
+        let output = arena(&format!("serve --ticks 1 --listen {address}"));
+        let said = String::from_utf8_lossy(&output.stdout);
+        assert!(said.contains("invite arena://127.0.0.1:"), "{output:?}");
+    }
+    let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = taken.local_addr().unwrap();
+    let said = refusal(&format!("serve --ticks 1 --listen {}", address.port()));
+    assert!(
+        said.contains(&format!("cannot bind {address} for TCP")),
+        "{said}"
     );
 }

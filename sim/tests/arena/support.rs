@@ -1,12 +1,34 @@
 //! Running the binary.
 
+use std::collections::BTreeMap;
+use std::fs;
 use std::io::{BufRead, BufReader, Lines, Write};
+use std::path::Path;
 use std::process::{Child, ChildStderr, Command, Output, Stdio};
 
 use serde_json::Value;
 
-fn command() -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_arena"));
+const ARENA: &str = env!("CARGO_BIN_EXE_arena");
+
+pub fn command() -> Command {
+    in_own_folders(Command::new(ARENA))
+}
+
+/// The arena, after a shell has run `setup` in its process.
+#[cfg(unix)]
+pub fn command_after(setup: &str) -> Command {
+    let mut shell = Command::new("sh");
+    shell.args(["-c", &format!("{setup}; exec \"$0\" \"$@\""), ARENA]);
+    in_own_folders(shell)
+}
+
+/// A disk that is full for any file of more than so many KiB.
+#[cfg(unix)]
+pub fn command_with_room(kibibytes: u32) -> Command {
+    command_after(&format!("ulimit -f {}", 2 * kibibytes))
+}
+
+fn in_own_folders(mut command: Command) -> Command {
     command.env(
         "ARENA_CACHE",
         concat!(env!("CARGO_TARGET_TMPDIR"), "/graphs"),
@@ -32,6 +54,41 @@ pub fn report(arguments: &str) -> Value {
         String::from_utf8_lossy(&output.stderr)
     );
     serde_json::from_slice(&output.stdout).unwrap()
+}
+
+/// What a command says that must exit with 1.
+#[track_caller]
+pub fn refusal(arguments: &str) -> String {
+    let output = arena(arguments);
+    assert_eq!(output.status.code(), Some(1), "{arguments}: {output:?}");
+    String::from_utf8(output.stderr).unwrap()
+}
+
+/// The contents of each file, by name.
+pub fn files_in(folder: impl AsRef<Path>) -> BTreeMap<String, Vec<u8>> {
+    let entries = fs::read_dir(folder).unwrap().map(Result::unwrap);
+    entries
+        .filter_map(|entry| {
+            Some((
+                entry.file_name().into_string().unwrap(),
+                fs::read(entry.path()).ok()?,
+            ))
+        })
+        .collect()
+}
+
+/// The rule `match.kills_to_win` in a save, by which tests tell matches apart.
+#[track_caller]
+pub fn kills_to_win_in(save: &str) -> u32 {
+    let (_folder, [rules]) = paths(["rules.toml"]);
+    report(&format!(
+        "--fast --ticks 1 --clients 0 --load {save} --save-config {rules}"
+    ));
+    let rules = fs::read_to_string(rules).unwrap();
+    let value = rules
+        .lines()
+        .find_map(|line| line.strip_prefix("kills_to_win = "));
+    value.unwrap().parse().unwrap()
 }
 
 pub fn number(report: &Value, pointer: &str) -> u64 {
@@ -62,10 +119,11 @@ pub struct Server(pub Child, Lines<BufReader<ChildStderr>>);
 
 impl Server {
     pub fn start(flags: &str) -> Self {
-        let mut command = command();
-        command
-            .args(["serve", "--json", "--ticks", "7200"])
-            .args(flags.split_whitespace());
+        Self::spawn(command(), &format!("serve --json --ticks 7200 {flags}"))
+    }
+
+    pub fn spawn(mut command: Command, arguments: &str) -> Self {
+        command.args(arguments.split_whitespace());
         let mut child = command
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
@@ -78,12 +136,19 @@ impl Server {
 
     #[track_caller]
     pub fn await_message(&mut self, part: &str) -> String {
-        let found = self
-            .1
-            .by_ref()
-            .map(Result::unwrap)
-            .find(|line| line.contains(part));
+        let found = (self.1.by_ref().map(Result::unwrap)).find(|line| line.contains(part));
         found.unwrap_or_else(|| panic!("never said {part}"))
+    }
+
+    #[cfg(unix)]
+    pub fn signal(&self, signal: rustix::process::Signal) {
+        rustix::process::kill_process(rustix::process::Pid::from_child(&self.0), signal).unwrap();
+    }
+
+    /// Waits for its end. Returns its exit code, and the rest of its messages.
+    pub fn end(mut self) -> (Option<i32>, String) {
+        let messages = Vec::from_iter(self.1.map(Result::unwrap));
+        (self.0.wait().unwrap().code(), messages.join("\n"))
     }
 
     #[track_caller]
@@ -109,9 +174,10 @@ pub fn last_word(line: &Value) -> String {
 }
 
 /// Returns its report.
-pub fn quit(server: Server) -> Value {
+pub fn quit(mut server: Server) -> Value {
     writeln!(server.0.stdin.as_ref().unwrap(), "quit").unwrap();
-    let output = server.0.wait_with_output().unwrap();
-    assert!(output.status.success());
-    serde_json::from_slice(&output.stdout).unwrap()
+    let report = server.0.stdout.take().unwrap();
+    let (code, said) = server.end();
+    assert_eq!(code, Some(0), "{said}");
+    serde_json::from_reader(report).unwrap()
 }
