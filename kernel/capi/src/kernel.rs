@@ -2,7 +2,6 @@
 
 use std::ffi::{CStr, c_char, c_void};
 use std::ptr::null_mut;
-use std::sync::Arc;
 use std::time::Duration;
 
 use tickwright::{FaultPolicy, Kernel, KernelBuilder};
@@ -183,10 +182,15 @@ pub unsafe extern "C" fn tw_kernel_create(
         } = config;
         trust!(user with destroy);
         trust!(replay);
-        let (out, user) = (kernel.out()?, Arc::new(user));
+        let (out, user) = (kernel.out()?, SharedData::new(user));
         let mut kernel = config.builder(replay.optional())?.build()?;
-        Hooks::install(&kernel, config.zone_begin, config.zone_end, &user);
-        let log = Log::install(&mut kernel, config.log, config.log_level, user.clone());
+        Hooks::install(
+            &kernel,
+            config.zone_begin,
+            config.zone_end,
+            user.downgrade(),
+        );
+        let log = Log::install(&mut kernel, config.log, config.log_level, user.downgrade());
         let host = Box::into_raw(Box::new(tw_kernel::new(kernel, config.identity, log, user)));
         // SAFETY: it was made just now, and nobody else has it yet.
         let made = unsafe { &*host };
@@ -402,6 +406,9 @@ pub unsafe extern "C" fn tw_callback_explain(
 
 #[cfg(test)]
 mod tests {
+    use std::sync::Mutex;
+    use std::thread::{self, ThreadId};
+
     use super::*;
 
     #[test]
@@ -411,6 +418,54 @@ mod tests {
             format!("{ours:?}"),
             format!("{:?}", Some(Kernel::<()>::builder()))
         );
+    }
+
+    /// What the config's callbacks were called for, and on which thread.
+    type Calls = Mutex<Vec<(&'static str, ThreadId)>>;
+
+    fn note(calls: *mut c_void, call: &'static str) {
+        // SAFETY: the test gives its list as the user data, and keeps it to the end.
+        let calls = unsafe { &*calls.cast::<Calls>() };
+        calls.lock().unwrap().push((call, thread::current().id()));
+    }
+
+    #[test]
+    fn the_configs_data_is_destroyed_with_the_kernel_whoever_still_holds_its_log_or_profiler() {
+        extern "C" fn log(calls: *mut c_void, _: tw_log_level, _: *const c_char) {
+            note(calls, "log");
+        }
+        extern "C" fn zone_end(calls: *mut c_void, _: u64) {
+            note(calls, "zone");
+        }
+        extern "C" fn destroy(calls: *mut c_void) {
+            note(calls, "destroy");
+        }
+        let (calls, mut kernel, mut held) = (Calls::default(), null_mut(), None);
+        let config = tw_kernel_config {
+            log: Some(log),
+            zone_end: Some(zone_end),
+            user: (&raw const calls).cast_mut().cast(),
+            destroy: Some(destroy),
+            ..tw_kernel_config::DEFAULTS
+        };
+        let use_both = |(log, zones): &(tracing::Dispatch, tickwright::Zones)| {
+            tracing::dispatcher::with_default(log, || tracing::warn!("a line"));
+            drop(zones.enter("a zone"));
+        };
+        // SAFETY: each call is as the header demands, on one thread.
+        unsafe {
+            assert_eq!(tw_kernel_create(&config, &mut kernel, null_mut()), TW_OK);
+            crate::with_kernel(kernel, |kernel| {
+                let log = tracing::dispatcher::get_default(Clone::clone);
+                use_both(held.insert((log, kernel.zones())));
+                Ok(())
+            });
+            assert_eq!(tw_kernel_destroy(kernel), TW_OK);
+        }
+        let late = thread::spawn(move || use_both(&held.unwrap()));
+        late.join().unwrap();
+        let expected = ["log", "zone", "destroy"].map(|call| (call, thread::current().id()));
+        assert_eq!(*calls.lock().unwrap(), expected);
     }
 
     #[test]

@@ -2,14 +2,13 @@
 
 use std::ffi::{c_char, c_void};
 use std::fmt::{Debug, Display, Write};
-use std::sync::Arc;
 
 use tickwright::Kernel;
 use tickwright::events::{LinePrinted, ReloadFailed, SaveFinished, TableChanged};
 use tracing::span::{Attributes, Id, Record};
 use tracing::{Dispatch, Level, Metadata, Subscriber};
 
-use crate::boundary::{UserData, c_text};
+use crate::boundary::{WeakData, c_text};
 
 /// How severe a message is. The lower, the worse.
 pub type tw_log_level = u32;
@@ -30,7 +29,7 @@ pub type tw_log_fn =
 struct Sink {
     write: unsafe extern "C" fn(*mut c_void, tw_log_level, *const c_char),
     level: tw_log_level,
-    user: Arc<UserData>,
+    user: WeakData,
 }
 
 impl Sink {
@@ -38,7 +37,7 @@ impl Sink {
         if level <= self.level {
             let message = c_text(message.to_string());
             // SAFETY: the host's callback, with its own data.
-            unsafe { (self.write)(self.user.pointer(), level, message.as_ptr()) };
+            (self.user).lend(|user| unsafe { (self.write)(user, level, message.as_ptr()) });
         }
     }
 }
@@ -54,7 +53,7 @@ impl Log {
         kernel: &mut Kernel<()>,
         write: tw_log_fn,
         level: tw_log_level,
-        user: Arc<UserData>,
+        user: WeakData,
     ) -> Option<Self> {
         let sink = Sink {
             write: write?,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tickwright::{Kernel, Profiler, Zone};
 
-use crate::boundary::{UserData, c_array};
+use crate::boundary::{WeakData, c_array};
 
 /// Is told as a zone begins, and returns any number, such as the profiler's own handle. `name` is
 /// "step", a phase's or a module's, cut to 63 bytes, and lasts for this call.
@@ -20,7 +20,7 @@ pub type tw_zone_end_fn = Option<unsafe extern "C" fn(user: *mut c_void, begun: 
 pub(crate) struct Hooks {
     begin: tw_zone_begin_fn,
     end: tw_zone_end_fn,
-    user: Arc<UserData>,
+    user: WeakData,
 }
 
 impl Hooks {
@@ -28,10 +28,9 @@ impl Hooks {
         kernel: &Kernel<()>,
         begin: tw_zone_begin_fn,
         end: tw_zone_end_fn,
-        user: &Arc<UserData>,
+        user: WeakData,
     ) {
         if begin.is_some() || end.is_some() {
-            let user = user.clone();
             kernel
                 .zones()
                 .set_profiler(Some(Arc::new(Self { begin, end, user })));
@@ -42,16 +41,17 @@ impl Hooks {
 impl Profiler for Hooks {
     fn begin(&self, zone: &Zone) -> u64 {
         let (name, tick) = (c_array::<64>(zone.name()), zone.tick().unwrap_or_default());
-        // SAFETY: the host's callback, with its own data.
-        (self.begin).map_or(0, |begin| unsafe {
-            begin(self.user.pointer(), name.as_ptr(), tick.0)
-        })
+        let begun = self.begin.and_then(|begin| {
+            // SAFETY: the host's callback, with its own data.
+            (self.user).lend(|user| unsafe { begin(user, name.as_ptr(), tick.0) })
+        });
+        begun.unwrap_or(0)
     }
 
     fn end(&self, _: &Zone, begun: u64) {
         if let Some(end) = self.end {
             // SAFETY: as above.
-            unsafe { end(self.user.pointer(), begun) };
+            self.user.lend(|user| unsafe { end(user, begun) });
         }
     }
 }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use tickwright::{Declaration, FixedStep, Kernel, Lanes, Marker, RawEventType, StatsReader};
 
+use super::SharedData;
 use super::gate::Gate;
 use super::result::contain;
 use super::tw_result::*;
@@ -52,7 +53,7 @@ pub struct tw_kernel {
     pub(crate) report: RefCell<Report>,
 
     /// That of the config. Last, so that it is destroyed after all other.
-    _user: Arc<UserData>,
+    _user: SharedData,
 }
 
 impl tw_kernel {
@@ -60,7 +61,7 @@ impl tw_kernel {
         kernel: Kernel<()>,
         identity: u16,
         log: Option<Log>,
-        user: Arc<UserData>,
+        user: SharedData,
     ) -> Self {
         Self {
             owner: Owner::new(),
