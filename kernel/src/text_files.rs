@@ -3,7 +3,18 @@
 use std::io::{self, Read};
 use std::path::Path;
 
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+
+use crate::files;
+use crate::names::quotable;
+
+/// What a file says.
+pub(crate) struct Decoded {
+    /// With `\n` at the end of each line.
+    pub(crate) text: String,
+    /// If its encoding is a guess: that, with a word by which its author can tell a wrong one.
+    pub(crate) guess: Option<String>,
+}
 
 pub(crate) fn invalid(cause: String) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, cause)
@@ -19,7 +30,7 @@ pub(crate) fn check_size(len_bytes: usize, max_bytes: usize) -> io::Result<()> {
 /// At most one byte more than the limit is read.
 pub(crate) fn read_bytes(path: &Path, max_bytes: usize) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    crate::files::open(path)?
+    files::open(path)?
         .take(max_bytes as u64 + 1)
         .read_to_end(&mut bytes)?;
     check_size(bytes.len(), max_bytes).map(|()| bytes)
@@ -27,47 +38,43 @@ pub(crate) fn read_bytes(path: &Path, max_bytes: usize) -> io::Result<Vec<u8>> {
 
 /// A file of up to `max_bytes`, in any usual encoding.
 pub fn read_text(path: &Path, max_bytes: usize) -> io::Result<String> {
-    decode(&read_bytes(path, max_bytes)?)
-}
-
-/// The text, with `\n` at the end of each line.
-pub(crate) fn decode(bytes: &[u8]) -> io::Result<String> {
-    let (encoding, mark_bytes) = Encoding::for_bom(bytes).unwrap_or(match bytes[..] {
-        [1..=255, 0, ..] => (UTF_16LE, 0),
-        [0, 1..=255, ..] => (UTF_16BE, 0),
-        _ if is_meant_as_utf8(bytes) => (UTF_8, 0),
-        _ => (WINDOWS_1252, 0),
-    });
-    let text = encoding.decode_without_bom_handling_and_without_replacement(&bytes[mark_bytes..]);
-    let text = text.ok_or_else(|| {
-        let good = bytes.utf8_chunks().next().filter(|_| encoding == UTF_8);
-        let line =
-            good.map(|good| format!(" from line {} on", good.valid().matches('\n').count() + 1));
-        invalid(format!(
-            "it is not valid {}{}; save all of it in one encoding",
-            encoding.name(),
-            line.unwrap_or_default()
-        ))
-    })?;
-    // Old Windows tools end a file with Ctrl-Z.
-    Ok((text.trim_end_matches('\x1a').replace("\r\n", "\n")).replace('\r', "\n"))
-}
-
-/// True for a mixture too, which is then refused. Windows-1252 hardly ever has a valid sequence, but
-/// for a word that ends in `ß` and a quote or an ellipsis, which reads as a letter of N'Ko.
-fn is_meant_as_utf8(bytes: &[u8]) -> bool {
-    let (mut valid, mut invalid, mut is_certain) = (0, 0, false);
-    for chunk in bytes.utf8_chunks() {
-        let mut previous = ' ';
-        for c in chunk.valid().chars() {
-            match c {
-                '\u{7c0}'..='\u{7ff}' if previous.is_ascii_alphabetic() => invalid += 1,
-                '\u{a0}'..='\u{ff}' | '\u{2000}'..='\u{20ff}' => is_certain = true,
-                _ => valid += usize::from(!c.is_ascii()),
-            }
-            previous = c;
-        }
-        invalid += chunk.invalid().len();
+    let Decoded { text, guess } = decode(&read_bytes(path, max_bytes)?)?;
+    if let Some(guess) = guess {
+        tracing::warn!("{path:?}: {guess}");
     }
-    is_certain || valid >= invalid
+    Ok(text)
+}
+
+pub(crate) fn decode(bytes: &[u8]) -> io::Result<Decoded> {
+    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+    detector.feed(bytes, true);
+    // A byte order mark overrules the detector.
+    let (text, encoding, is_damaged) = detector.guess(None, Utf8Detection::Allow).decode(bytes);
+    // Old Windows tools end a file with Ctrl-Z.
+    let text = (text.trim_end_matches('\x1a').replace("\r\n", "\n")).replace('\r', "\n");
+    let line_with = |is_wanted: fn(char) -> bool| {
+        (text.lines().zip(1..)).find(|(line, _)| line.contains(is_wanted))
+    };
+    let name = encoding.name();
+    if text.contains('\0') {
+        return Err(invalid(
+            "it is not text, or is in a form of Unicode that cannot be read; save it as UTF-8"
+                .into(),
+        ));
+    }
+    if is_damaged {
+        let line = line_with(|c| c == char::REPLACEMENT_CHARACTER).map_or(1, |(_, line)| line);
+        return Err(invalid(format!(
+            "line {line} is not valid {name}; save all of it in one encoding"
+        )));
+    }
+    let is_unicode = encoding.output_encoding() == encoding_rs::UTF_8;
+    let guess = (line_with(|c| !c.is_ascii()).filter(|_| !is_unicode)).map(|(text, line)| {
+        let mut words = text.split(|c: char| c.is_ascii() && !c.is_alphanumeric());
+        let word = quotable(words.find(|word| !word.is_ascii()).unwrap_or(text));
+        format!(
+            "it is read as {name}, so line {line} has {word:?}; if it should not, save it as UTF-8"
+        )
+    });
+    Ok(Decoded { text, guess })
 }

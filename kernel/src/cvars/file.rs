@@ -40,7 +40,7 @@ impl<W: 'static> Kernel<W> {
     /// [`set_cvar`](Self::set_cvar) does.
     ///
     /// `bot.health` may be a dotted key, or `health` in a table `[bot]`, in any letter case. The file
-    /// may be UTF-8, UTF-16 or Windows-1252, with any line endings, and up to 1 MiB.
+    /// may be Unicode or in a national encoding, with any line endings, and up to 1 MiB.
     ///
     /// # Errors
     /// [`Error::File`] if it cannot be read, is not TOML, or has over 100 unknown names.

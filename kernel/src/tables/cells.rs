@@ -3,17 +3,20 @@
 use std::sync::Arc;
 
 use super::checking::MAX_ROWS;
-use super::{Column, Lifecycle, Place, Problem, Problems, Row, Table, words};
+use super::{Column, Lifecycle, Place, Problem, Problems, Row, Table, unreal, words};
 use crate::names::quotable;
 
 /// Besides their own names, with only the letters.
-const OTHER_NAMES: [(&str, Column); 14] = [
+const OTHER_NAMES: [(&str, Column); 17] = [
     ("eventtag", Column::Tag),
     ("handlerclass", Column::Handler),
     ("handlername", Column::Handler),
     ("categorytag", Column::Category),
     ("isenabled", Column::Enabled),
     ("active", Column::Enabled),
+    ("benabled", Column::Enabled),
+    ("bisenabled", Column::Enabled),
+    ("bactive", Column::Enabled),
     ("condition", Column::Conditions),
     ("conditiontags", Column::Conditions),
     ("arguments", Column::Args),
@@ -23,24 +26,12 @@ const OTHER_NAMES: [(&str, Column); 14] = [
     ("expectedpayloadtype", Column::Payload),
     ("desc", Column::Description),
 ];
+const OPPOSITES_OF_ENABLED: [&str; 4] = ["disabled", "isdisabled", "bdisabled", "bisdisabled"];
 /// A spreadsheet writes these in its user's language.
-const TRUE: [&str; 12] = [
-    "true",
-    "yes",
-    "y",
-    "t",
-    "on",
-    "1",
-    "1.0",
-    "wahr",
-    "vrai",
-    "verdadero",
-    "vero",
-    "verdadeiro",
-];
-const FALSE: [&str; 10] = [
-    "false", "no", "n", "f", "off", "0", "0.0", "falsch", "faux", "falso",
-];
+const TRUE: &str = "true yes y t on 1 1.0 wahr vrai verdadero vero verdadeiro waar sant sand sann \
+    tosi prawda pravda igaz doğru истина істина αληθες";
+const FALSE: &str = "false no n f off 0 0.0 falsch faux falso onwaar falskt falsk usann \
+    epätosi fałsz nepravda hamis yanliş yanlış ложь хибність ψευδες";
 
 fn letters(name: &str) -> String {
     name.chars()
@@ -102,11 +93,15 @@ impl<'a> Sheet<'a> {
             .add(|| Problem::at(&self.table.source, place, cause));
     }
 
+    pub(super) fn warn_of_all(&mut self, cause: impl ToString) {
+        self.warnings.add(|| Problem::of(&self.table.source, cause));
+    }
+
     /// A name that is nearly a column's is refused, since a default would take the place of what was
     /// meant. Any other is somebody's own notes.
     pub(super) fn column(&mut self, name: &str, place: Place) -> Option<Column> {
         let (found, spelt) = (column_named(name), letters(name));
-        if found.is_none() && !self.strangers.contains(&spelt) {
+        if found.is_none() && name != unreal::ROW_NAMES && !self.strangers.contains(&spelt) {
             let is_near = |known: &str| {
                 strsim::osa_distance(&spelt, known) <= if known.len() > 4 { 2 } else { 1 }
             };
@@ -114,7 +109,7 @@ impl<'a> Sheet<'a> {
                 .find(|(known, _)| is_near(known))
                 .map(|(_, column)| column.name());
             match (near, quotable(name)) {
-                (_, name) if spelt == "disabled" => self.refuse(
+                (_, name) if OPPOSITES_OF_ENABLED.contains(&&*spelt) => self.refuse(
                     place,
                     format_args!("there is no column {name:?}; use \"enabled\""),
                 ),
@@ -172,7 +167,11 @@ impl<'a> Sheet<'a> {
 
 /// The error says what the text should have been.
 fn fill(row: &mut Row, column: Column, text: &str) -> Result<(), &'static str> {
-    let is_one_of = |words: &[&str]| words.iter().any(|word| text.eq_ignore_ascii_case(word));
+    let text = &*unreal::plain(column, text);
+    let is_one_of = |words: &str| {
+        let text = text.to_lowercase();
+        words.split(' ').any(|word| word == text)
+    };
     match column {
         _ if text.is_empty() => {}
         Column::Tag => row.tag = text.to_owned(),
@@ -182,7 +181,7 @@ fn fill(row: &mut Row, column: Column, text: &str) -> Result<(), &'static str> {
         Column::Payload => row.payload = text.to_owned(),
         Column::Description => row.description = text.to_owned(),
         Column::Conditions => row.conditions = words(text).map(str::to_owned).collect(),
-        Column::Enabled if is_one_of(&TRUE) || is_one_of(&FALSE) => row.enabled = is_one_of(&TRUE),
+        Column::Enabled if is_one_of(TRUE) || is_one_of(FALSE) => row.enabled = is_one_of(TRUE),
         Column::Enabled => return Err("true or false"),
         Column::Lifecycle => {
             let mut all = [
@@ -192,7 +191,7 @@ fn fill(row: &mut Row, column: Column, text: &str) -> Result<(), &'static str> {
             ]
             .into_iter();
             row.lifecycle = all
-                .find(|known| is_one_of(&[&known.to_string()]))
+                .find(|known| is_one_of(&known.to_string()))
                 .ok_or("singleton, cached or ephemeral")?;
         }
     }

@@ -11,6 +11,7 @@ use super::cells::Ruler;
 use super::reading::FileReader;
 use super::{Problem, Table, toml};
 use crate::cvars::file::{MAX_FILE_BYTES, find_leaves, value_of};
+use crate::text_files::Decoded;
 use crate::{CvarValue, HandlerSettings, names, text_files};
 
 const KEYS: [&str; 8] = [
@@ -32,12 +33,13 @@ pub(super) struct Config {
     pub(super) settings: HandlerSettings,
     pub(super) tables: Vec<Table>,
     pub(super) cvars: BTreeMap<String, CvarValue>,
+    pub(super) warnings: Vec<Problem>,
 }
 
 impl FileReader<'_> {
     pub(super) fn config(&mut self, path: &Path) -> io::Result<Config> {
         let bytes = self.bytes(path)?;
-        let text = text_files::check_size(bytes.len(), MAX_FILE_BYTES)
+        let Decoded { text, guess } = text_files::check_size(bytes.len(), MAX_FILE_BYTES)
             .and_then(|()| text_files::decode(&bytes))?;
         let (source, ruler) = (
             Arc::<str>::from(path.to_string_lossy()),
@@ -46,6 +48,7 @@ impl FileReader<'_> {
         let mut config = Config {
             source: source.to_string(),
             settings: self.vocabulary.settings.clone(),
+            warnings: Vec::from_iter(guess.map(|guess| Problem::of(&source, guess))),
             ..Config::default()
         };
         let document = match toml::parse(&text, ruler) {

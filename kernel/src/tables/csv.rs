@@ -4,7 +4,7 @@
 //! and reads an unclosed quote as a cell that swallows the rest of the file.
 
 use super::cells::{Sheet, column_named, trimmed};
-use super::{Column, Place};
+use super::{Column, Place, formulas, unreal};
 use crate::handlers::normal_tag;
 use crate::names::quotable;
 
@@ -12,10 +12,6 @@ const SEPARATORS: [char; 4] = [',', ';', '\t', '|'];
 /// The most lines of titles and notes above the header.
 const MAX_LINES_ABOVE: usize = 100;
 const MAX_CELLS: usize = 1 << 14;
-/// What a broken formula leaves in a cell. These are no comments.
-const FORMULA_ERRORS: [&str; 9] = [
-    "#REF!", "#N/A", "#NAME?", "#VALUE!", "#DIV/0!", "#NULL!", "#NUM!", "#SPILL!", "#ERROR!",
-];
 
 struct Cell {
     place: Place,
@@ -130,18 +126,28 @@ fn text_under<'a>(cells: &'a [Cell], columns: &[Option<Column>], wanted: Column)
 fn looks_like_a_row(cells: &[Cell], columns: &[Option<Column>]) -> bool {
     [Column::Tag, Column::Handler]
         .iter()
-        .all(|&column| normal_tag(text_under(cells, columns, column), true).is_ok())
+        .map(|&column| unreal::plain(column, text_under(cells, columns, column)))
+        .all(|text| normal_tag(&text, true).is_ok() || formulas::may_be_broken(&text))
 }
 
-fn starts_a_comment(text: &str) -> bool {
-    text.starts_with('#') && !FORMULA_ERRORS.contains(&text)
-}
-
-/// Free text may start with `#`, so in a first column of that the rest of the row decides.
+/// Free text may start with `#`, and so does a broken formula. The rest of the row then decides.
 fn is_comment(cells: &[Cell], columns: &[Option<Column>]) -> bool {
     let is_free_text = matches!(columns[0], None | Some(Column::Args | Column::Description));
-    starts_a_comment(text_under(cells, columns, Column::Tag))
-        || starts_a_comment(&cells[0].text) && !(is_free_text && looks_like_a_row(cells, columns))
+    let starts_a_comment = |text: &str, is_free_text: bool| {
+        let may_be_a_cell = is_free_text || formulas::may_be_broken(text);
+        text.starts_with('#') && !(may_be_a_cell && looks_like_a_row(cells, columns))
+    };
+    starts_a_comment(text_under(cells, columns, Column::Tag), false)
+        || starts_a_comment(&cells[0].text, is_free_text)
+}
+
+/// A description is only for people, who will see what it is.
+fn is_broken_formula(text: &str, column: Column) -> bool {
+    match column {
+        Column::Description => false,
+        Column::Args | Column::Category => formulas::is_broken(text),
+        _ => formulas::may_be_broken(text),
+    }
 }
 
 fn names(cells: &[Cell], wanted: Column) -> bool {
@@ -226,6 +232,30 @@ fn refuse_rows_above(
     }
 }
 
+/// Returns whether there were any.
+fn refuse_broken_formulas(
+    cells: &[Cell],
+    columns: &[Option<Column>],
+    sheet: &mut Sheet<'_>,
+) -> bool {
+    let mut has_any = false;
+    for (cell, column) in cells.iter().zip(columns) {
+        if let Some(column) = column.filter(|&column| is_broken_formula(&cell.text, column)) {
+            let (name, text) = (column.name(), quotable(&cell.text));
+            let advice = match column {
+                Column::Tag => "; to switch a row off, put a space after the #",
+                _ => "",
+            };
+            sheet.refuse(
+                cell.place,
+                format_args!("{name}: {text:?} is what a broken formula leaves{advice}"),
+            );
+            has_any = true;
+        }
+    }
+    has_any
+}
+
 pub(super) fn read(text: &str, sheet: &mut Sheet<'_>) {
     let Some((header, mut records)) = find_header(text) else {
         return explain_no_header(text, sheet);
@@ -283,8 +313,11 @@ pub(super) fn read(text: &str, sheet: &mut Sheet<'_>) {
                 sheet.warn(cell.place, "this column has no name, and is not read");
             }
         }
+        if refuse_broken_formulas(&cells, &columns, sheet) {
+            continue;
+        }
         let start = cells[0].place;
-        if starts_a_comment(&cells[0].text) {
+        if cells[0].text.starts_with('#') {
             sheet.warn(
                 start,
                 "this row is read; to switch it off, put the # before its tag",

@@ -5,8 +5,8 @@ use std::fmt;
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::Column;
 use super::cells::{Ruler, Sheet};
+use super::{Column, unreal};
 use crate::names::quotable;
 
 /// An object's members in their order, with any that are there twice.
@@ -112,8 +112,33 @@ fn text_of(value: &RawValue, may_be_list: bool) -> Option<String> {
                 .collect::<Option<Vec<_>>>()?
                 .join(" "),
         ),
-        '[' | '{' => None,
+        '[' => None,
+        '{' => unreal_tags(parsed(value)?, may_be_list),
         'n' => Some(String::new()),
         _ => Some(value.get().to_owned()),
+    }
+}
+
+/// Of `{"TagName": "A.B"}`, or of a container of those.
+fn unreal_tags(Members(mut members): Members<'_>, may_be_list: bool) -> Option<String> {
+    members.retain(|(key, _)| !key.eq_ignore_ascii_case(unreal::PARENTS_FIELD));
+    let [(key, value)] = &members[..] else {
+        return None;
+    };
+    if key.eq_ignore_ascii_case(unreal::TAG_FIELD) {
+        parsed(value).map(|tag: String| {
+            if tag == unreal::NONE {
+                String::new()
+            } else {
+                tag
+            }
+        })
+    } else if key.eq_ignore_ascii_case(unreal::TAGS_FIELD)
+        && may_be_list
+        && value.get().starts_with('[')
+    {
+        text_of(value, true)
+    } else {
+        None
     }
 }

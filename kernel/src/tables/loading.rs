@@ -185,6 +185,6 @@ impl<W: 'static> Kernel<W> {
         self.core.announce(ConfigLoaded::new(&config.source));
         self.core.note_change(Parts::Content);
         self.sources.adopted.config = Some((config.clone(), rank, before));
-        Ok([warnings, refused].concat())
+        Ok([config.warnings.clone(), warnings, refused].concat())
     }
 }

@@ -8,6 +8,8 @@ mod config;
 #[cfg(feature = "tables")]
 mod csv;
 #[cfg(feature = "tables")]
+mod formulas;
+#[cfg(feature = "tables")]
 mod json;
 #[cfg(feature = "tables")]
 mod loading;
@@ -15,8 +17,12 @@ mod problem;
 #[cfg(feature = "tables")]
 mod reading;
 mod row;
+#[cfg(feature = "watch")]
+mod settling;
 #[cfg(feature = "tables")]
 mod toml;
+#[cfg(feature = "tables")]
+mod unreal;
 #[cfg(feature = "watch")]
 mod watcher;
 #[cfg(feature = "watch")]

@@ -11,6 +11,7 @@ use super::cells::Sheet;
 use super::{Checker, Problem, Problems, Table, csv, json, toml};
 use crate::cvars::Cvars;
 use crate::handlers::HandlerKind;
+use crate::text_files::Decoded;
 use crate::{Catalogue, Error, HandlerSettings, TagId, files, text_files};
 
 pub(super) const MAX_FILE_BYTES: usize = 4 << 20;
@@ -50,9 +51,11 @@ fn parse(name: &str, bytes: &[u8], problems: &mut Problems) -> Table {
     {
         _ if is_workbook => sheet.refuse_all("it is a spreadsheet's own format; save it as CSV"),
         Err(error) => sheet.refuse_all(error),
-        Ok(text) if text.contains('\0') => sheet.refuse_all("it is not text"),
-        Ok(text) if text.trim().is_empty() => sheet.refuse_all("it is empty"),
-        Ok(text) => reader_of(name, &text)(&text, &mut sheet),
+        Ok(Decoded { text, .. }) if text.trim().is_empty() => sheet.refuse_all("it is empty"),
+        Ok(Decoded { text, guess }) => {
+            guess.into_iter().for_each(|guess| sheet.warn_of_all(guess));
+            reader_of(name, &text)(&text, &mut sheet)
+        }
     }
     sheet.finish()
 }
@@ -89,8 +92,39 @@ pub(super) struct Vocabulary {
     pub(super) settings: HandlerSettings,
 }
 
-/// A file with the hash of its contents, if it could be read.
-pub(super) type Seen = (PathBuf, Option<u64>);
+/// Enough of a file's contents to tell whether they have changed, or lost their end.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Outline {
+    hash: u64,
+    len_bytes: usize,
+    line_ends: usize,
+    is_last_line_ended: bool,
+}
+
+impl Outline {
+    pub(super) fn of(bytes: &[u8]) -> Self {
+        let count = |end| bytes.iter().filter(|&&byte| byte == end).count();
+        // UTF-16 has a zero beside each line end.
+        let last = bytes.iter().rfind(|&&byte| byte != 0);
+        Self {
+            hash: xxh3_64(bytes),
+            len_bytes: bytes.len(),
+            line_ends: count(b'\n').max(count(b'\r')),
+            is_last_line_ended: matches!(last, Some(b'\n' | b'\r')),
+        }
+    }
+
+    #[cfg(feature = "watch")]
+    pub(super) fn may_be_cut_from(self, old: Option<Self>) -> bool {
+        old.is_some_and(|old| {
+            let had_more = old.is_last_line_ended || old.len_bytes > self.len_bytes;
+            self.line_ends < old.line_ends || !self.is_last_line_ended && had_more
+        })
+    }
+}
+
+/// A file with the outline of its contents, if it could be read.
+pub(super) type Seen = (PathBuf, Option<Outline>);
 
 /// Reads and checks files, and remembers what it saw.
 pub(super) struct FileReader<'a> {
@@ -116,7 +150,8 @@ impl<'a> FileReader<'a> {
         let bytes = text_files::read_bytes(&path, MAX_FILE_BYTES);
         // A pipe cannot be read twice.
         if path.is_file() || bytes.is_err() {
-            self.seen.push((path, bytes.as_deref().ok().map(xxh3_64)));
+            self.seen
+                .push((path, bytes.as_deref().ok().map(Outline::of)));
         }
         bytes
     }

@@ -8,22 +8,23 @@ use std::collections::BTreeSet;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use arc_swap::ArcSwap;
-use notify::{RecursiveMode, Watcher as _};
-use xxhash_rust::xxh3::xxh3_64;
+use notify::event::{AccessKind, AccessMode};
+use notify::{EventKind, RecommendedWatcher, RecursiveMode, Watcher as _};
 
 use super::config::Config;
-use super::reading::{FileReader, MAX_FILE_BYTES, Seen, Vocabulary};
+use super::reading::{FileReader, MAX_FILE_BYTES, Outline, Seen, Vocabulary};
+use super::settling::{SETTLING_TIME, Verdict, Writers};
 use super::{Problem, Table};
 use crate::text_files;
 
-/// A file that is still being written may be valid as far as it goes.
-const SETTLING_TIME: Duration = Duration::from_millis(50);
 const POLLING_PERIOD: Duration = Duration::from_secs(1);
+/// Between two looks, so that a busy folder cannot put the next one off.
+const MAX_MESSAGES: usize = 1 << 14;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Role {
@@ -36,12 +37,14 @@ pub(super) enum Content {
     Config(Arc<Config>),
 }
 
+type Outcome = Result<Content, Vec<Problem>>;
+
 pub(super) struct Reading {
     pub(super) number: u64,
     pub(super) watch: u64,
     pub(super) role: Role,
     pub(super) name: Arc<str>,
-    pub(super) content: Result<Content, Vec<Problem>>,
+    pub(super) content: Outcome,
 }
 
 pub(super) struct Shared {
@@ -58,16 +61,21 @@ struct Source {
     path: PathBuf,
     /// The current one when it was added.
     folder: PathBuf,
+    /// Its files at the last good reading, at the last of any kind, and at the last look.
+    good: Vec<Seen>,
+    read: Vec<Seen>,
     seen: Vec<Seen>,
-    /// What its files held at the last look, if that was not what was read.
-    changing: Option<Vec<Option<u64>>>,
+    /// Since when they have been as they were last seen.
+    unchanged_since: Instant,
+    /// The host has been told that their writer has stalled.
+    is_stalled: bool,
     /// The reading before the last good one, so that its rows are freed here and not on the tick.
     outgoing: Vec<Arc<Reading>>,
 }
 
 enum Message {
     Add(Source),
-    Touched(Vec<PathBuf>),
+    Touched(notify::Event),
     Stop,
 }
 
@@ -103,8 +111,11 @@ impl Watcher {
             watch,
             path,
             folder,
+            good: seen.clone(),
+            read: seen.clone(),
             seen,
-            changing: None,
+            unchanged_since: Instant::now(),
+            is_stalled: false,
             outgoing: Vec::new(),
         }));
     }
@@ -117,85 +128,147 @@ impl Drop for Watcher {
     }
 }
 
-fn run(shared: &Shared, inbox: &Receiver<Message>, hints: Sender<Message>) {
-    // Without notifications, as at the system's limit of watches, the polling is left.
-    let mut notifier = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
-        if let Some(event) = event.ok().filter(|event| !event.kind.is_access()) {
-            let _ = hints.send(Message::Touched(event.paths));
+/// The system's notifications. Without them, as at its limit of watches, the polling is left.
+struct Notifier {
+    watcher: Option<RecommendedWatcher>,
+    folders: BTreeSet<PathBuf>,
+}
+
+impl Notifier {
+    fn new(hints: Sender<Message>) -> Self {
+        let tells_of_a_change = |event: &notify::Event| {
+            !event.kind.is_access()
+                || event.kind == EventKind::Access(AccessKind::Close(AccessMode::Write))
+        };
+        let watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
+            if let Some(event) = event.ok().filter(tells_of_a_change) {
+                let _ = hints.send(Message::Touched(event));
+            }
+        });
+        Self {
+            watcher: watcher.ok(),
+            folders: BTreeSet::new(),
         }
-    })
-    .ok();
-    let (mut sources, mut folders) = (Vec::<Source>::new(), BTreeSet::new());
+    }
+
+    /// Watches the file's folder, and if it is a link that of its target.
+    fn cover(&mut self, file: &Path) {
+        let own = file.parent().and_then(|folder| folder.canonicalize().ok());
+        let targets = (file.canonicalize().ok()).and_then(|real| Some(real.parent()?.to_owned()));
+        for folder in own.into_iter().chain(targets) {
+            if !self.folders.contains(&folder)
+                && let Some(watcher) = &mut self.watcher
+                && watcher.watch(&folder, RecursiveMode::NonRecursive).is_ok()
+            {
+                self.folders.insert(folder);
+            }
+        }
+    }
+}
+
+fn run(shared: &Shared, inbox: &Receiver<Message>, hints: Sender<Message>) {
+    let (mut notifier, mut writers) = (Notifier::new(hints), Writers::default());
+    let mut sources = Vec::<Source>::new();
     let (mut next_look, mut readings) = (Instant::now() + POLLING_PERIOD, 0);
     loop {
-        let soon = Instant::now() + SETTLING_TIME;
-        match inbox.recv_timeout(next_look.saturating_duration_since(Instant::now())) {
-            Ok(Message::Stop) | Err(RecvTimeoutError::Disconnected) => return,
-            Ok(Message::Add(new)) => {
-                sources.retain(|old| {
-                    old.role != new.role || old.role == Role::Table && old.path != new.path
-                });
-                sources.push(new);
-                next_look = next_look.min(soon);
-            }
-            Ok(Message::Touched(paths)) => {
-                let mut watched = sources.iter().flat_map(|source| &source.seen);
-                let is_ours = watched.any(|(file, _)| {
-                    paths
-                        .iter()
-                        .any(|path| path.file_name() == file.file_name())
-                });
-                if is_ours && sources.iter().all(|source| source.changing.is_none()) {
+        let first = inbox.recv_timeout(next_look.saturating_duration_since(Instant::now()));
+        // A verdict needs all that has been told so far.
+        for message in first.into_iter().chain(inbox.try_iter().take(MAX_MESSAGES)) {
+            match message {
+                Message::Stop => return,
+                Message::Add(new) => {
+                    sources.retain(|old| {
+                        old.role != new.role || old.role == Role::Table && old.path != new.path
+                    });
+                    sources.push(new);
                     next_look = Instant::now();
                 }
+                Message::Touched(event) => {
+                    writers.note(&event);
+                    let is_touched = |(file, _): &Seen| {
+                        (event.paths.iter()).any(|path| path.file_name() == file.file_name())
+                    };
+                    let is_ours = sources.iter().flat_map(|it| &it.seen).any(is_touched);
+                    if is_ours && !sources.iter().any(Source::is_settling) {
+                        next_look = Instant::now();
+                    }
+                }
             }
-            Err(RecvTimeoutError::Timeout) => {}
         }
         if Instant::now() < next_look {
             continue;
         }
         for source in &mut sources {
-            for folder in source.seen.iter().filter_map(|(file, _)| file.parent()) {
-                if !folders.contains(folder)
-                    && notifier.as_mut().is_some_and(|notifier| {
-                        notifier.watch(folder, RecursiveMode::NonRecursive).is_ok()
-                    })
-                {
-                    folders.insert(folder.to_owned());
-                }
-            }
-            if source.has_settled_anew() {
+            (source.seen.iter()).for_each(|(file, _)| notifier.cover(file));
+            if let Some(content) = source.look(shared, &mut writers) {
                 readings += 1;
-                source.read(shared, readings);
+                source.publish(shared, readings, content);
             }
         }
-        let is_changing = sources.iter().any(|source| source.changing.is_some());
         next_look = Instant::now()
-            + if is_changing {
-                SETTLING_TIME
-            } else {
-                POLLING_PERIOD
+            + match sources.iter().any(Source::is_settling) {
+                true => SETTLING_TIME,
+                false => POLLING_PERIOD,
             };
     }
 }
 
+fn outline_of(file: &Path) -> Option<Outline> {
+    let bytes = (file.is_file()).then(|| text_files::read_bytes(file, MAX_FILE_BYTES).ok())?;
+    bytes.as_deref().map(Outline::of)
+}
+
 impl Source {
-    /// Whether the files differ from what was read, and are as they were at the last look.
-    fn has_settled_anew(&mut self) -> bool {
-        let hash_of = |file: &Path| {
-            file.is_file()
-                .then(|| text_files::read_bytes(file, MAX_FILE_BYTES).ok())?
-                .map(|bytes| xxh3_64(&bytes))
-        };
-        let now = Vec::from_iter(self.seen.iter().map(|(file, _)| hash_of(file)));
-        let has_settled = self.changing.take().is_some_and(|before| before == now);
-        if !has_settled && !now.iter().eq(self.seen.iter().map(|(_, hash)| hash)) {
-            self.changing = Some(now);
-        }
-        has_settled
+    fn is_settling(&self) -> bool {
+        self.seen != self.read && !self.is_stalled
     }
 
-    fn read(&mut self, shared: &Shared, number: u64) {
+    /// Returns whether that is news.
+    fn see(&mut self, files: Vec<Seen>) -> bool {
+        let is_news = files != self.seen;
+        if is_news {
+            (self.seen, self.unchanged_since, self.is_stalled) = (files, Instant::now(), false);
+        }
+        is_news
+    }
+
+    /// Returns what the host is to be given, if the files have changed and are whole.
+    fn look(&mut self, shared: &Shared, writers: &mut Writers) -> Option<Outcome> {
+        let now = (self.seen.iter()).map(|(file, _)| (file.clone(), outline_of(file)));
+        self.see(now.collect());
+        if self.seen == self.read {
+            return None;
+        }
+        let changed = self.seen.iter().filter(|seen| !self.read.contains(seen));
+        let verdicts = changed.map(|(file, now)| {
+            let good = self.good.iter().find(|(good, _)| good == file);
+            let (good, time) = (good.and_then(|it| it.1), self.unchanged_since.elapsed());
+            (writers.judge(file, good, *now, time), file)
+        });
+        match verdicts.max() {
+            Some((Verdict::TooEarly, _)) => None,
+            Some((Verdict::Stalled, file)) => {
+                let cause = "it seems half written, and will be read when its writer closes it";
+                let problem = Problem::of(&file.to_string_lossy().into(), cause);
+                (!std::mem::replace(&mut self.is_stalled, true)).then(|| Err(vec![problem]))
+            }
+            Some((Verdict::Whole, _)) | None => {
+                let (outcome, files) = self.read_files(shared);
+                // One has just changed again, or a config lists one that has not been judged.
+                if self.see(files) {
+                    return None;
+                }
+                (self.seen.iter()).for_each(|(file, _)| writers.forget_finished(file));
+                self.read = self.seen.clone();
+                if outcome.is_ok() {
+                    self.good = self.seen.clone();
+                }
+                Some(outcome)
+            }
+        }
+    }
+
+    fn read_files(&self, shared: &Shared) -> (Outcome, Vec<Seen>) {
         let vocabulary = shared.vocabulary.load_full();
         let mut reader = FileReader::new(&vocabulary, &self.folder);
         let content = match self.role {
@@ -206,11 +279,11 @@ impl Source {
                 .config(&self.path)
                 .map(|config| Content::Config(Arc::new(config))),
         };
-        // An editor that has truncated a file and then stalls must not undo every setting.
+        // An editor that has truncated a file and then failed must not undo every setting.
         let is_empty = reader
             .seen
             .first()
-            .is_some_and(|&(_, hash)| hash == Some(xxh3_64(&[])));
+            .is_some_and(|&(_, outline)| outline == Some(Outline::of(&[])));
         let content = if is_empty && self.role == Role::Config {
             Err(io::Error::other("it is empty"))
         } else {
@@ -220,7 +293,11 @@ impl Source {
             reader.or_problem(&self.path, content),
             reader.problems.sorted(),
         );
-        let content = content.filter(|_| problems.is_empty()).ok_or(problems);
+        let outcome = content.filter(|_| problems.is_empty()).ok_or(problems);
+        (outcome, reader.seen)
+    }
+
+    fn publish(&mut self, shared: &Shared, number: u64, content: Outcome) {
         let reading = Reading {
             number,
             watch: self.watch,
@@ -241,7 +318,6 @@ impl Source {
         if reading.content.is_ok() {
             self.outgoing = outdated;
         }
-        self.seen = reader.seen;
         readings.push(Arc::new(reading));
         shared.readings.store(Arc::new(readings));
     }

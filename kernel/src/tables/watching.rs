@@ -31,7 +31,7 @@ impl<W: 'static> Kernel<W> {
     /// Does [`load_table`](Self::load_table), and again whenever the file changes, until the table is
     /// removed.
     ///
-    /// The thread waits until the file has been the same for 50 ms, and reads and checks it. The next
+    /// The thread waits until the file has been written to its end, and reads and checks it. The next
     /// step adopts it before anything else, and raises [`TableChanged`](crate::events::TableChanged).
     /// A file that is bad or missing raises [`ReloadFailed`], and the old table serves on.
     ///

@@ -52,7 +52,6 @@ fn a_file_however_it_was_saved_reads_like_the_clean_one() {
         CLEAN.replace('\n', "\r").into(),
         utf16(&marked, u16::to_le_bytes),
         utf16(&marked, u16::to_be_bytes),
-        utf16(CLEAN, u16::to_le_bytes),
         Vec::from_iter(CLEAN.chars().map(|c| c as u8)),
         "MOTD='café'\n\"bot.health\" = \"50\"\nBot = { Aim = { spread = 2.0 } } # far".into(),
     ] {

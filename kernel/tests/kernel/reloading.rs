@@ -1,7 +1,7 @@
 //! Files that change under a running kernel.
 
 use std::fs;
-use std::io::Cursor;
+use std::io::{Cursor, Write};
 use std::path::Path;
 use std::time::Duration;
 
@@ -191,4 +191,63 @@ fn an_edit_to_one_of_a_configs_tables_leaves_the_hosts_changes() {
     await_word(&mut kernel, words, "changed");
     assert_eq!(both(&mut kernel, words), "kept1 new1");
     assert_eq!(kernel.handlers().settings().max_depth, 20);
+}
+
+/// A kernel whose watcher has been seen to work, with the first rows of a table and the last.
+fn watching_two_rows(path: &Path, words: &mut Words) -> (Kernel<Words>, [String; 2]) {
+    let mut kernel = listening(Kernel::builder());
+    fs::write(path, table("first")).unwrap();
+    kernel.watch_table(path).unwrap();
+    step(&mut kernel, words);
+    fs::write(path, table("old")).unwrap();
+    await_word(&mut kernel, words, "changed");
+    let new = table("new");
+    let halves = new.split_at(new.find("edited").unwrap());
+    (kernel, [halves.0, halves.1].map(str::to_owned))
+}
+
+#[test]
+fn a_table_whose_writer_pauses_is_adopted_only_when_it_is_whole() {
+    let (folder, words) = (tempfile::tempdir().unwrap(), &mut Words::new());
+    let path = folder.path().join("t.csv");
+    let (mut kernel, [start, end]) = watching_two_rows(&path, words);
+    for is_closed_meanwhile in [false, true] {
+        let mut file = Some(fs::File::create(&path).unwrap());
+        file.as_ref().unwrap().write_all(start.as_bytes()).unwrap();
+        file.take_if(|_| is_closed_meanwhile);
+        std::thread::sleep(Duration::from_millis(500));
+        step(&mut kernel, words);
+        assert_eq!(kernel.handlers().tags(), ["edited", "kept"]);
+
+        let mut file =
+            file.unwrap_or_else(|| fs::File::options().append(true).open(&path).unwrap());
+        writeln!(file, "{end}# {is_closed_meanwhile}").unwrap();
+        drop(file);
+        await_word(&mut kernel, words, "changed");
+        assert!(both(&mut kernel, words).contains("new"));
+    }
+    fs::write(&path, start).unwrap();
+    await_word(&mut kernel, words, "changed");
+    assert_eq!(kernel.handlers().tags(), ["kept"]);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_writer_that_stalls_is_named_and_waited_for_also_behind_a_link() {
+    let (folders, words) = (
+        [(); 2].map(|()| tempfile::tempdir().unwrap()),
+        &mut Words::new(),
+    );
+    let [link, real] = folders.each_ref().map(|folder| folder.path().join("t.csv"));
+    std::os::unix::fs::symlink(&real, &link).unwrap();
+    let (mut kernel, [start, end]) = watching_two_rows(&link, words);
+    let mut file = fs::File::create(&real).unwrap();
+    file.write_all(start.as_bytes()).unwrap();
+    await_word(&mut kernel, words, "t.csv: it seems half written");
+    assert_eq!(both(&mut kernel, words), "kept1 old1");
+
+    // An editor may keep a whole file open.
+    file.write_all(end.as_bytes()).unwrap();
+    await_word(&mut kernel, words, "changed");
+    assert_eq!(both(&mut kernel, words), "kept2 new1");
 }

@@ -32,8 +32,9 @@ fn every_way_to_write_a_table_gives_the_same_rows() {
         Row::new("c", "fail").enabled(false),
     ];
     let clean = "tag,handler,lifecycle,enabled,conditions,args,description\na.b,count,singleton,,c d,10,\"é, \"\"x\"\"\ny\"\nc,fail,,false\n";
+    let marked = format!("\u{feff}{clean}");
     let utf16 =
-        |to_bytes: fn(u16) -> [u8; 2]| Vec::from_iter(clean.encode_utf16().flat_map(to_bytes));
+        |to_bytes: fn(u16) -> [u8; 2]| Vec::from_iter(marked.encode_utf16().flat_map(to_bytes));
     let texts = [
         clean.to_owned(),
         format!("\u{feff}{}", clean.replace('\n', "\r\n")),
@@ -98,9 +99,11 @@ fn what_is_wrong_or_ambiguous_is_refused_with_its_place() {
             "line 3, column 4: enabled: \"maybe\" is not true or false",
         ),
         (
-            b"tag,handler,args\na,b,\xc3\xa9\nc,d,\xe9",
-            "not valid UTF-8 from line 3 on",
+            b"\xef\xbb\xbftag,handler,args\na,b,\xc3\xa9\nc,d,\xe9",
+            "line 3 is not valid UTF-8",
         ),
+        (b"t\0a\0g\0", "save it as UTF-8"),
+        (b"tag,handler,bDisabled\na,b,True", "use \"enabled\""),
         (b"[[row]]\ntag = a", "line 2, column 7: it is not TOML"),
         (
             b"[[row]]\n tag = ['a']",
@@ -242,7 +245,6 @@ fn no_row_is_taken_for_a_title_or_a_comment_and_none_of_those_for_a_header() {
         refusal("a.b,count\ntag,handler\nz.z,count")
             .contains("line 1, column 1: this row is above the header")
     );
-    assert_eq!(rows("tag,handler\n#REF!,count")[0].tag, "#ref!");
     for text in [
         "description,tag,handler\n\"#1 drop\",a,b\n# A note, with commas\n,#off,b",
         "\tdescription\ttag\thandler\n\t#1 drop\ta\tb",
@@ -256,9 +258,113 @@ fn no_row_is_taken_for_a_title_or_a_comment_and_none_of_those_for_a_header() {
 }
 
 #[test]
-fn windows_text_that_passes_for_utf8_is_read_right_and_a_mixture_is_refused() {
-    let table = |description: &[u8]| [b"tag,handler,description\na,b,", description].concat();
-    assert_eq!(rows(table(b"\x84Gru\xdf\x93"))[0].description, "„Gruß“");
-    assert_eq!(rows(table(b"Spa\xdf\x85"))[0].description, "Spaß…");
-    assert!(refusal(table(b"caf\xc3\xa9 \xe9t\xe9")).contains("one encoding"));
+fn a_table_in_a_national_encoding_reads_as_written_and_says_how_it_was_read() {
+    for (encoding, description) in [
+        (encoding_rs::WINDOWS_1251, "Звучит после победы"),
+        (encoding_rs::WINDOWS_1250, "Dźwięk zwycięstwa, głośny"),
+        (encoding_rs::WINDOWS_1252, "„Gruß“ für das Café"),
+        (encoding_rs::WINDOWS_1253, "Ο ήχος της νίκης"),
+        (encoding_rs::SHIFT_JIS, "勝利したときに鳴らす音です"),
+        (encoding_rs::EUC_KR, "승리했을 때 나는 소리"),
+    ] {
+        let text = format!("tag;handler;description\r\na;b;{description}\r\n");
+        let table = Table::parse("t", &encoding.encode(&text).0).unwrap();
+        assert_eq!(table.rows().next().unwrap().description, description);
+        assert!(table.warnings()[0].cause.contains(encoding.name()));
+        assert_eq!(Table::parse("t", text.as_bytes()).unwrap().warnings(), []);
+    }
+    // The detector does not know Mac Roman, so the author is shown what became of the word.
+    let table = Table::parse("t", b"tag,handler,description\na,b,The caf\x8e theme").unwrap();
+    let description = &table.rows().next().unwrap().description;
+    let word = description.split(' ').nth(1).unwrap();
+    let advice = format!("line 2 has {word:?}; if it should not, save it as UTF-8");
+    assert!(table.warnings()[0].cause.ends_with(&advice));
+}
+
+#[test]
+fn a_config_in_a_national_encoding_reads_as_written() {
+    let (mut kernel, file) = (with_rows([]), tempfile::NamedTempFile::new().unwrap());
+    let motd = kernel
+        .add_cvar(CvarConfig::new("motd", String::new()))
+        .unwrap();
+    let text = "motd = 'Добро пожаловать'";
+    fs::write(&file, encoding_rs::WINDOWS_1251.encode(text).0).unwrap();
+    let warnings = kernel.load_config(&file).unwrap();
+    assert!(warnings[0].cause.contains("windows-1251"));
+    assert_eq!(&*motd.get(), "Добро пожаловать");
+}
+
+#[test]
+fn a_broken_formula_in_any_language_is_refused_and_a_comment_is_not() {
+    let errors = "#REF! #BEZUG! #NV #¡REF! #¿NOMBRE? #CALC! #N/D #YOK #ССЫЛКА! #Н/Д #ΔΙΑΙΡ./0! \
+        #HIÁNYZIK #スピル! #GETTING_DATA";
+    for error in errors.split(' ') {
+        for (table, place) in [
+            ("tag;handler\n@;count", "column 1: tag"),
+            ("tag;handler\n@;@", "column 1: tag"),
+            ("handler;tag\n@;a.b", "column 1: handler"),
+            ("handler;tag\ncount;@", "column 2: tag"),
+            ("enabled;tag;handler\n@;a.b;count", "column 1: enabled"),
+            ("category;tag;handler\n@;a.b;count", "column 1: category"),
+            ("tag;handler;args\na.b;count;@", "column 3: args"),
+        ] {
+            let expected = format!("line 2, {place}: {error:?} is what a broken formula leaves");
+            let message = refusal(table.replace('@', error));
+            assert!(message.contains(&expected), "{message}");
+        }
+    }
+    assert!(refusal("tag,handler,args\na,b,Err:502").contains("broken formula"));
+    let comments = "tag,handler,args\n#AUDIO,,\n#TODO!\n#NOTE, see the wiki\n# NV,count\n#A.B,count\n\
+        #off,count,#REF!\n#####,#####\n#备注,处理器\na,b,#FF8800";
+    assert_eq!(rows(comments), [Row::new("a", "b").args("#FF8800")]);
+}
+
+#[test]
+fn true_and_false_are_read_in_a_spreadsheets_language() {
+    for (yes, no) in [
+        ("ИСТИНА", "ЛОЖЬ"),
+        ("PRAWDA", "FAŁSZ"),
+        ("DOĞRU", "YANLIŞ"),
+        ("ΑΛΗΘΕΣ", "ΨΕΥΔΕΣ"),
+    ] {
+        let read = rows(format!("tag;handler;enabled\na;b;{yes}\nc;d;{no}"));
+        assert!(read[0].enabled && !read[1].enabled);
+    }
+}
+
+#[test]
+fn unreals_own_export_gives_the_rows_that_a_person_would_type() {
+    let expected = [
+        Row::new("a.b", "count")
+            .lifecycle(Lifecycle::Singleton)
+            .category("audio")
+            .condition("c.d")
+            .condition("e")
+            .args("(1)")
+            .payload("hit")
+            .description("It's \"loud\""),
+        Row::new("e", "fail").enabled(false),
+    ];
+    let csv = r#"---,EventTag,HandlerClass,Lifecycle,CategoryTag,bEnabled,ConditionTags,Args,ExpectedPayloadType,Description
+First,"(TagName=""A.B"")","/Script/CoreUObject.Class'/Script/Game.Count'","ELifecycle::Singleton","(TagName=""Audio"")","True","(GameplayTags=((TagName=""C.D""),(TagName=""E"")),ParentTags=((TagName=""C"")))","(1)","ScriptStruct'""/Script/Game.Hit""'","NSLOCTEXT(""[1F]"", ""2E"", ""It\'s \""loud\"""")"
+Second,"(TagName=""E"")","/Game/Handlers/Fail.Fail_C","Cached","(TagName="""")","False","(GameplayTags=)","","None",""
+"#;
+    let json = r#"[
+        {"Name": "First", "EventTag": {"TagName": "A.B"}, "HandlerClass": "Class'/Script/Game.Count'",
+         "Lifecycle": "Singleton", "CategoryTag": {"TagName": "Audio"}, "bEnabled": true, "Args": "(1)",
+         "ConditionTags": {"GameplayTags": [{"TagName": "C.D"}, {"TagName": "E"}], "ParentTags": [{"TagName": "C"}]},
+         "ExpectedPayloadType": "/Script/Game.Hit", "Description": "INVTEXT(\"It\\'s \\\"loud\\\"\")"},
+        {"Name": "Second", "EventTag": "(TagName=\"E\")", "HandlerClass": "Fail", "bEnabled": false,
+         "CategoryTag": {"TagName": "None"}, "ConditionTags": {"GameplayTags": []}, "ExpectedPayloadType": "None"}
+    ]"#;
+    assert_eq!(rows(csv), expected);
+    assert_eq!(rows(json), expected);
+    assert_eq!(Table::parse("t", csv.as_bytes()).unwrap().warnings(), []);
+
+    let query = Table::parse(
+        "t",
+        b"tag,handler,conditions\na,count,\"(Any=b,TagName=c)\"",
+    );
+    let error = with_rows([]).add_table(&query.unwrap()).unwrap_err();
+    assert!(error.to_string().contains("any=b"), "{error}");
 }
