@@ -18,6 +18,7 @@ use crate::journal::{Call, Tape};
 use crate::objects::Objects;
 use crate::observing::Meters;
 use crate::outbox::Outbound;
+use crate::overload::{Backpressure, Loops, Loss, Warnings};
 use crate::registry::DataStore;
 use crate::requests::Requests;
 use crate::scopes::Scopes;
@@ -70,6 +71,9 @@ pub(crate) struct Core<W> {
     pub(crate) requests: Requests,
     pub(crate) bridges: Bridges,
     pub(crate) outbound: Outbound,
+    pub(crate) backpressure: Backpressure,
+    pub(crate) loops: Loops,
+    pub(crate) warnings: Warnings,
     pub(crate) side: Side,
     /// Of the event that is being delivered.
     pub(crate) origin: Origin,
@@ -124,6 +128,9 @@ impl<W> Core<W> {
             requests: Requests::default(),
             bridges: Bridges::default(),
             outbound: Outbound::default(),
+            backpressure: Backpressure::default(),
+            loops: Loops::default(),
+            warnings: Warnings::default(),
             side: Side::Server,
             origin: Origin::Local,
             role: Role::None,
@@ -142,6 +149,28 @@ impl<W> Core<W> {
 
     #[inline(always)]
     pub(crate) fn publish<E: Event>(&mut self, event: E) -> Result<(), Refused<E>> {
+        self.publish_in(ScopeId::ROOT, event)
+    }
+
+    #[inline(always)]
+    pub(crate) fn publish_in<E: Event>(
+        &mut self,
+        scope: ScopeId,
+        event: E,
+    ) -> Result<(), Refused<E>> {
+        // Only a wrapper can have a receiver.
+        if const { E::DETAILS.opener.is_some() } {
+            if !self.backpressure.full.is_empty() && self.is_for_a_full_outbox(&event) {
+                return Err(self.refuse(event));
+            } else if self.is_hearing::<E>() {
+                return self.publish_alike(scope, event);
+            }
+        }
+        self.enqueue_in(scope, event)
+    }
+
+    #[inline(always)]
+    pub(crate) fn enqueue<E: Event>(&mut self, event: E) -> Result<(), Refused<E>> {
         let mut record = One::new(event);
         if !self.queue.push(&mut record, self.max_queue_words) {
             return Err(self.refuse(record.into_refused()));
@@ -154,22 +183,24 @@ impl<W> Core<W> {
     }
 
     #[inline(always)]
-    pub(crate) fn publish_in<E: Event>(
+    pub(crate) fn enqueue_in<E: Event>(
         &mut self,
         scope: ScopeId,
         event: E,
     ) -> Result<(), Refused<E>> {
         if scope == ScopeId::ROOT {
-            return self.publish(event);
+            return self.enqueue(event);
         }
-        (self.publish(Scoped { scope, event }))
+        (self.enqueue(Scoped { scope, event }))
             .map_err(|refused| refused.map(|scoped| scoped.event))
     }
 
-    /// Publishes one of the kernel's own events. Only the count tells of a refusal.
+    /// Publishes one of the kernel's own events, which there is nobody to hand back to.
     #[inline(never)]
     pub(crate) fn announce<E: Event>(&mut self, event: E) {
-        let _ = self.publish(event);
+        if self.enqueue(event).is_err() && !self.halted {
+            self.warnings.add_loss(E::NAME, Loss::QueueFull);
+        }
     }
 
     #[inline(always)]
@@ -203,7 +234,7 @@ impl<W> Core<W> {
     }
 
     #[cold]
-    fn refusal(&self, words: usize) -> Refusal {
+    pub(crate) fn refusal(&self, words: usize) -> Refusal {
         match words > self.max_queue_words {
             _ if self.max_queue_words == 0 => Refusal::Closed,
             true => Refusal::TooLarge,

@@ -51,13 +51,13 @@ pub enum Culprit {
         /// Where it was subscribed, if that was in Rust source.
         location: Option<&'static Location<'static>>,
     },
-    /// An event type: a destructor panicked, or another type has its name.
+    /// An event type: a destructor panicked, another type has its name, some were dropped, or it loops.
     #[non_exhaustive]
     Event {
         /// Its name.
         name: Arc<str>,
     },
-    /// A timer kind's callback or cleanup.
+    /// A timer kind's callback or cleanup, or the kind that is most to blame for a growing backlog.
     #[non_exhaustive]
     Timer {
         /// Its name.
@@ -81,7 +81,7 @@ pub enum Culprit {
         /// Its name, after those of its parents, joined by slashes.
         path: Arc<str>,
     },
-    /// A handler, or the destructor of one or of its state.
+    /// A handler, the destructor of one or of its state, or a row that loops.
     #[non_exhaustive]
     Handler {
         /// The tag of its row.
@@ -101,6 +101,8 @@ pub enum Culprit {
     Observer,
     /// The [tap](crate::Kernel::open_tap), and so the function that describes objects for replication.
     Tap,
+    /// The reader of the outbox or the tap, which has fallen behind. No policy applies.
+    Outbox,
     /// The function that fills a type of view.
     #[non_exhaustive]
     View {
@@ -135,6 +137,7 @@ impl fmt::Display for Culprit {
             Self::Journal => write!(f, "the journal"),
             Self::Observer => write!(f, "an observer"),
             Self::Tap => write!(f, "the tap"),
+            Self::Outbox => write!(f, "the outbox"),
             Self::View { name } => write!(f, "view {name:?}"),
         }
     }

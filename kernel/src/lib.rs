@@ -108,6 +108,7 @@ mod observing;
 mod offline;
 mod operations;
 mod outbox;
+mod overload;
 mod pacing;
 mod platform;
 mod profile;

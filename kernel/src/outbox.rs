@@ -7,11 +7,12 @@ use std::task::{Context, Poll};
 
 use crate::catalogue::Form;
 use crate::core_state::Core;
-use crate::envelope::{Contents, Envelope, Held};
+use crate::envelope::{Contents, Envelope, Held, look_at};
 use crate::erased::{Kind, Queue, Reader, Records, WORD_BYTES};
 use crate::lanes::{Address, Intake, Outlet, add_addressed, conduit, discard_addressed};
+use crate::overload::{Exit, Loss};
 use crate::wait::Parker;
-use crate::{AnyEvent, Catalogue, Counts, Error, Kernel, LaneConfig, Receiver};
+use crate::{AnyEvent, Catalogue, Counts, Error, Event, Kernel, LaneConfig, Receiver};
 
 /// The far end of a kernel's outbound lane, for the thread that owns the transport; see
 /// [`Kernel::open_outbox`]. Dropping it drops the events in the lane, uncounted.
@@ -108,17 +109,15 @@ impl fmt::Debug for Outbox {
 impl<W: 'static> Kernel<W> {
     /// Opens the outbound lane, for the events that are [sent](Self::send) to other sides.
     ///
-    /// What finds it full waits in the kernel, in order, up to
-    /// [`max_queue_bytes`](crate::KernelBuilder::max_queue_bytes). Beyond that, or with no outbox,
-    /// events are dropped and [counted](crate::Counts::events_unsent).
+    /// What finds it full waits in the kernel, in order. Once that is
+    /// [`max_queue_bytes`](crate::KernelBuilder::max_queue_bytes), `send` refuses until half has gone.
     ///
     /// # Errors
     /// [`Error::OutOfRange`] for its size; [`Error::LimitReached`] while another or a
     /// [tap](Self::open_tap) is open;
     /// [`Error::ShutDown`].
     pub fn open_outbox(&mut self, config: impl Into<LaneConfig>) -> Result<Outbox, Error> {
-        let (mut outlet, intake) = conduit(self.lanes.capacity_words(&config.into())?);
-        outlet.max_words = self.core.max_queue_words;
+        let (outlet, intake) = conduit(self.lanes.capacity_words(&config.into())?);
         self.core.open_outbound(Destination::Lane(outlet))?;
         Ok(Outbox {
             intake,
@@ -144,6 +143,41 @@ impl<W> Core<W> {
         self.outbound.destination = destination;
         Ok(())
     }
+
+    #[cold]
+    pub(crate) fn is_for_a_full_outbox<E: Event>(&self, event: &E) -> bool {
+        let mut leaves = false;
+        look_at(event, Envelope::default(), &mut |envelope, _| {
+            leaves = envelope.leaves_for(self.side).is_some()
+        });
+        leaves && self.backpressure.is_full(Exit::Outbox)
+    }
+
+    /// Runs the host's `clone` unless `may_move`.
+    pub(crate) fn send_out(&mut self, receiver: &Receiver, held: &mut dyn Held, may_move: bool) {
+        let (counts, name) = (&mut self.counts, held.kind().name());
+        let has_room = !(self.backpressure.is_draining && self.backpressure.is_full(Exit::Outbox));
+        match &mut self.outbound.destination {
+            Destination::Lane(outlet) if outlet.is_closed() => {
+                self.warnings.add_loss(name, Loss::OutboxGone);
+                self.outbound.close(counts);
+            }
+            Destination::Lane(outlet) if has_room => {
+                return outlet.add(Some(receiver), held, may_move, counts);
+            }
+            Destination::Tap { sent, .. } if has_room => {
+                return add_addressed(sent, Some(receiver), held, may_move, counts);
+            }
+            Destination::Lane(_) => self.warnings.add_loss(name, Loss::OutboxFull),
+            Destination::Tap { dropped, .. } => {
+                *dropped += 1;
+                self.warnings.add_loss(name, Loss::OutboxFull);
+            }
+            // There is no other side, as in a replay or a game for one.
+            Destination::None => {}
+        }
+        counts.events_unsent += 1;
+    }
 }
 
 #[derive(Default)]
@@ -153,7 +187,6 @@ pub(crate) enum Destination {
     Lane(Outlet),
     Tap {
         sent: Queue,
-        max_words: usize,
         dropped: u64,
     },
 }
@@ -178,30 +211,6 @@ impl Outbound {
             self.sent_ids.insert(place, kind.type_id());
         }
         Ok(())
-    }
-
-    pub(crate) fn add(
-        &mut self,
-        receiver: &Receiver,
-        held: &mut dyn Held,
-        may_move: bool,
-        counts: &mut Counts,
-    ) {
-        match &mut self.destination {
-            Destination::Lane(outlet) if !outlet.is_closed() => {
-                outlet.add(Some(receiver), held, may_move, counts)
-            }
-            Destination::Tap {
-                sent,
-                max_words,
-                dropped,
-            } => {
-                let before = counts.events_unsent;
-                add_addressed(sent, *max_words, Some(receiver), held, may_move, counts);
-                *dropped += counts.events_unsent - before;
-            }
-            _ => counts.events_unsent += 1,
-        }
     }
 
     pub(crate) fn flush(&mut self, counts: &mut Counts) {

@@ -95,12 +95,12 @@ summable! {
         events_skipped,
         /// Events that had no listener.
         events_unheard,
-        /// Events handed back by `publish`.
+        /// Events handed back by `publish`, `send` or `tell`.
         publishes_refused,
         /// Events accepted for the outbox, a bridge or a worker.
         events_sent,
-        /// Events for one of those that were dropped, because it was missing, closed, smaller than
-        /// the event, or `max_queue_bytes` behind.
+        /// Events for one of those that were dropped, because it was missing or gone. If it was `max_queue_bytes`
+        /// behind instead, the step also has a fault.
         events_unsent,
         /// Answers to requests that had already ended.
         answers_late,

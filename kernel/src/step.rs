@@ -9,7 +9,7 @@ use crate::profile::zone;
 use crate::state::Library;
 use crate::{Context, Kernel, StepReport, Ticks};
 
-/// Delivers a recorded step's inputs, in place of the lanes.
+/// Begins a recorded step, and delivers its inputs in place of the lanes'.
 type Feed<'a, W> =
     Option<&'a mut dyn FnMut(&mut Context<'_, W>, &mut Dispatcher<W>, &mut Library<'_>)>;
 
@@ -175,6 +175,8 @@ impl<W: 'static> Kernel<W> {
 
     fn greet(&mut self, world: &mut W) {
         if !mem::replace(&mut self.has_begun, true) {
+            // A journal says what was full only after this.
+            self.core.backpressure.begin(Vec::new());
             (self.dispatcher).tell(&mut Context::new(world, &mut self.core), || Ready);
         }
     }
@@ -195,10 +197,21 @@ impl<W: 'static> Kernel<W> {
             &mut Context::new(world, &mut self.core),
             &mut self.dispatcher,
         );
-        dispatcher.begin_step(cx);
         match feed {
-            Some(feed) => feed(cx, dispatcher, &mut self.keeper.library()),
-            None => self.inlets.drain(cx, dispatcher, &mut self.workers),
+            Some(feed) => {
+                cx.core.warnings.alerts.clear();
+                cx.core.backpressure.begin(Vec::new());
+                feed(cx, dispatcher, &mut self.keeper.library());
+            }
+            None => {
+                cx.core.look_at_backlogs();
+                cx.core.record_full_exits();
+                dispatcher.begin_step(cx);
+                dispatcher.raise_alerts(cx);
+                cx.core.backpressure.is_draining = true;
+                self.inlets.drain(cx, dispatcher, &mut self.workers);
+                cx.core.backpressure.is_draining = false;
+            }
         }
         dispatcher.settle(cx);
     }
@@ -240,6 +253,10 @@ impl<W: 'static> Kernel<W> {
             let mut stopwatch = Stopwatch(Instant::now());
             self.phase_journal(|kernel| kernel.record_end(world));
             report.phases.journal += stopwatch.lap();
+        }
+        self.core.look_at_backlogs();
+        if self.core.warnings.are_due() {
+            self.dispatcher.report_warnings(&mut self.core);
         }
         self.is_behind = report.timer_backlog > 0 || report.deferred.is_some();
         let core = &mut self.core;

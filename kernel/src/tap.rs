@@ -67,7 +67,7 @@ impl<'a> StepOutput<'a> {
         !self.sent.is_empty()
     }
 
-    /// How many sent events have found no room to wait, since the tap was opened.
+    /// How many [`Sent`](crate::Sent) events from lanes have found no room to wait, since the tap was opened.
     pub fn events_dropped(&self) -> u64 {
         self.dropped
     }
@@ -109,10 +109,8 @@ impl<W: 'static> Kernel<W> {
         &mut self,
         tap: impl FnMut(&W, StepOutput<'_>) -> ControlFlow<()> + Send + 'static,
     ) -> Result<(), Error> {
-        let (sent, max_words) = (Queue::default(), self.core.max_queue_words);
         self.core.open_outbound(Destination::Tap {
-            sent,
-            max_words,
+            sent: Queue::default(),
             dropped: 0,
         })?;
         self.core.objects.track_renewed();

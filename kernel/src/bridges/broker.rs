@@ -102,7 +102,9 @@ impl BrokerEnd {
                             each(match envelope.role {
                                 Role::Asks(ticket) => Outgoing::Question(ticket.0, event),
                                 Role::Answers(ticket) => Outgoing::Answer(ticket.0, event),
-                                Role::None | Role::Crosses(_) => Outgoing::Event(event),
+                                Role::None | Role::Crosses(_) | Role::Relays(_) => {
+                                    Outgoing::Event(event)
+                                }
                             });
                         }
                     });

@@ -69,8 +69,8 @@ impl<W: 'static> Kernel<W> {
     /// moment.
     ///
     /// What finds the lane full waits in the kernel, in order, up to
-    /// [`max_queue_bytes`](crate::KernelBuilder::max_queue_bytes). Beyond that, events are dropped
-    /// and [counted](crate::Counts::events_unsent).
+    /// [`max_queue_bytes`](crate::KernelBuilder::max_queue_bytes). Beyond that the other kernel misses
+    /// events, and each step that drops any has a [`Fault`](crate::Fault).
     ///
     /// # Errors
     /// As for [`Lanes::open`](crate::Lanes::open).
@@ -114,7 +114,7 @@ impl<W: 'static> Kernel<W> {
         end: BridgeEnd,
         carries: Carries,
     ) -> Result<BridgeId, Error> {
-        let BridgeEnd { mut outlet, intake } = end;
+        let BridgeEnd { outlet, intake } = end;
         let (id, rings) = (self.core.bridges.next_id(), vec![intake.remote()]);
         let crossing = Crossing::new(id, Arc::from(name), intake);
         (self.lanes).add(
@@ -122,8 +122,13 @@ impl<W: 'static> Kernel<W> {
             rings,
             Source::Bridge(Box::new(crossing)),
         )?;
-        outlet.max_words = self.core.max_queue_words;
-        self.core.bridges.add(id, outlet, carries);
+        self.core.bridges.add(table::Outgoing {
+            id,
+            name: name.into(),
+            outlet,
+            carries,
+            max_backlog_bytes: self.rules.max_queue_bytes,
+        });
         self.core.roster.add_bridge(id);
         self.core.note_change(crate::state::Parts::Small);
         self.dispatcher.expect_bridges();
@@ -152,11 +157,7 @@ impl<W: 'static> Kernel<W> {
                         .core
                         .announce(Posted(bridge, Answer::<R>::new(id, answer))),
                     Err(message) => {
-                        (cx.core.bridges).post(
-                            bridge,
-                            &mut Some(Unanswered(id)),
-                            &mut cx.core.counts,
-                        );
+                        cx.core.post_over(bridge, &mut Some(Unanswered(id)));
                         std::panic::resume_unwind(Box::new(message));
                     }
                 }

@@ -18,8 +18,7 @@ impl<W: 'static> Kernel<W> {
     /// [`WorkerExited`](crate::events::WorkerExited). Dropping this kernel **blocks** until then.
     ///
     /// # Errors
-    /// Those of [`open_bridge`](Self::open_bridge); [`Error::OutOfRange`] if `startup` is larger than
-    /// the lane; [`Error::Spawn`].
+    /// Those of [`open_bridge`](Self::open_bridge), or [`Error::Spawn`].
     pub fn spawn_kernel<V: Send + 'static, E: Event>(
         &mut self,
         config: impl Into<LaneConfig>,
@@ -28,19 +27,11 @@ impl<W: 'static> Kernel<W> {
         startup: E,
     ) -> Result<BridgeId, Error> {
         let config = config.into();
-        let room_bytes = (self.lanes.capacity_words(&config)?.next_power_of_two() - 1) * 8;
-        Error::check(
-            "the start-up event's size",
-            size_of::<E>(),
-            0,
-            room_bytes as u64,
-        )?;
         let name = config.name.clone();
         let (bridge, far_end) = self.open_bridge(config)?;
         let parent = kernel.attach_bridge("parent", far_end)?;
         let core = &mut self.core;
-        core.bridges
-            .post(bridge, &mut Some(startup), &mut core.counts);
+        core.post_over(bridge, &mut Some(startup));
         core.bridges.flush(&mut core.counts);
 
         // Relaxed: only the new thread touches it, once that has the kernel.

@@ -5,10 +5,12 @@ use std::{mem, thread};
 
 use super::BridgeId;
 use crate::catalogue::Details;
+use crate::core_state::Core;
 use crate::dispatch::Dispatcher;
 use crate::envelope::{Contents, Held, Opener, Role};
 use crate::erased::Reader;
 use crate::lanes::{Intake, Outlet};
+use crate::overload::{Loss, Warnings};
 use crate::workers::Notice;
 use crate::{Context, Counts, Declaration, Event, Fault, Ordered, Origin, RequestId, Worker};
 
@@ -50,10 +52,65 @@ impl<E: Event> Event for Posted<E> {
     type Delivery = Ordered;
 }
 
+/// The outgoing half of a bridge.
+pub(super) struct Outgoing {
+    pub(super) id: BridgeId,
+    pub(super) name: Arc<str>,
+    pub(super) outlet: Outlet,
+    pub(super) carries: Carries,
+    pub(super) max_backlog_bytes: usize,
+}
+
+impl Outgoing {
+    fn is_full(&self) -> bool {
+        self.outlet.backlog_bytes() >= self.max_backlog_bytes
+    }
+
+    /// A stalled kernel must not stop this one's own listeners, so the publisher is never refused.
+    fn add(
+        &mut self,
+        held: &mut dyn Held,
+        may_move: bool,
+        counts: &mut Counts,
+        warnings: &mut Warnings,
+    ) {
+        if self.is_full() {
+            counts.events_unsent += 1;
+            warnings.add_loss(held.kind().name(), Loss::BridgeFull(self.name.clone()));
+        } else {
+            self.outlet.add(None, held, may_move, counts);
+        }
+    }
+}
+
+impl<W> Core<W> {
+    /// Gives an event to every bridge that carries its type.
+    pub(crate) fn forward_over_bridges(&mut self, held: &mut dyn Held, may_move: bool) {
+        let event = held.kind().declaration();
+        let mut bridges = (self.bridges.outlets.iter_mut())
+            .filter(|bridge| event.is_some_and(bridge.carries))
+            .peekable();
+        while let Some(bridge) = bridges.next() {
+            let may_move = may_move && bridges.peek().is_none();
+            bridge.add(held, may_move, &mut self.counts, &mut self.warnings);
+        }
+    }
+
+    /// Gives an event to one bridge.
+    pub(crate) fn post_over(&mut self, id: BridgeId, held: &mut dyn Held) {
+        match self.bridges.place_of(id) {
+            Some(place) => {
+                self.bridges.outlets[place].add(held, true, &mut self.counts, &mut self.warnings)
+            }
+            None => self.counts.events_unsent += 1,
+        }
+    }
+}
+
 /// The outgoing halves, by rising id.
 #[derive(Default)]
 pub(crate) struct Bridges {
-    outlets: Vec<(BridgeId, Outlet, Carries)>,
+    outlets: Vec<Outgoing>,
     /// Those that end at the next flush.
     closing: Vec<BridgeId>,
     opened: u64,
@@ -62,7 +119,7 @@ pub(crate) struct Bridges {
 impl Bridges {
     #[inline]
     pub(crate) fn carry(&self, event: &Declaration) -> bool {
-        self.outlets.iter().any(|(.., carries)| carries(event))
+        self.outlets.iter().any(|bridge| (bridge.carries)(event))
     }
 
     pub(crate) fn is_open(&self, id: BridgeId) -> bool {
@@ -73,9 +130,9 @@ impl Bridges {
         BridgeId(self.opened)
     }
 
-    pub(super) fn add(&mut self, id: BridgeId, outlet: Outlet, carries: Carries) {
+    pub(super) fn add(&mut self, bridge: Outgoing) {
         self.opened += 1;
-        self.outlets.push((id, outlet, carries));
+        self.outlets.push(bridge);
     }
 
     pub(super) fn close_soon(&mut self, id: BridgeId) -> bool {
@@ -86,35 +143,16 @@ impl Bridges {
 
     fn close(&mut self, id: BridgeId, counts: &mut Counts) {
         if let Some(place) = self.place_of(id) {
-            self.outlets.remove(place).1.flush(counts);
-        }
-    }
-
-    /// Gives an event to every bridge that carries its type.
-    pub(crate) fn forward(&mut self, held: &mut dyn Held, may_move: bool, counts: &mut Counts) {
-        let event = held.kind().declaration();
-        let mut outlets = self
-            .outlets
-            .iter_mut()
-            .filter(|(.., carries)| event.is_some_and(carries))
-            .peekable();
-        while let Some((_, outlet, _)) = outlets.next() {
-            outlet.add(None, held, may_move && outlets.peek().is_none(), counts);
-        }
-    }
-
-    /// Gives an event to one bridge.
-    pub(crate) fn post(&mut self, id: BridgeId, held: &mut dyn Held, counts: &mut Counts) {
-        match self.place_of(id) {
-            Some(place) => (self.outlets[place].1).add(None, held, true, counts),
-            None => counts.events_unsent += 1,
+            self.outlets.remove(place).outlet.flush(counts);
         }
     }
 
     /// Tells every other kernel of a fault in this one.
     pub(crate) fn report(&mut self, fault: &Fault, counts: &mut Counts) {
-        for (_, outlet, _) in &mut self.outlets {
-            outlet.add(None, &mut Some(Trouble(fault.to_string())), true, counts);
+        for bridge in self.outlets.iter_mut().filter(|bridge| !bridge.is_full()) {
+            bridge
+                .outlet
+                .add(None, &mut Some(Trouble(fault.to_string())), true, counts);
         }
     }
 
@@ -124,25 +162,29 @@ impl Bridges {
         }
         self.outlets
             .iter_mut()
-            .for_each(|(_, outlet, _)| outlet.flush(counts));
+            .for_each(|bridge| bridge.outlet.flush(counts));
     }
 
     pub(crate) fn backlog_bytes(&self) -> usize {
         self.outlets
             .iter()
-            .map(|(_, outlet, _)| outlet.backlog_bytes())
+            .map(|bridge| bridge.outlet.backlog_bytes())
             .sum()
     }
 
     fn place_of(&self, id: BridgeId) -> Option<usize> {
-        self.outlets.binary_search_by_key(&id, |&(id, ..)| id).ok()
+        self.outlets
+            .binary_search_by_key(&id, |bridge| bridge.id)
+            .ok()
     }
 }
 
 impl Drop for Bridges {
     fn drop(&mut self) {
-        for (_, outlet, _) in self.outlets.iter_mut().filter(|_| thread::panicking()) {
-            outlet.add_note(Trouble("the kernel's thread panicked".to_owned()));
+        for bridge in self.outlets.iter_mut().filter(|_| thread::panicking()) {
+            bridge
+                .outlet
+                .add_note(Trouble("the kernel's thread panicked".to_owned()));
         }
     }
 }

@@ -6,7 +6,8 @@ use std::collections::BTreeMap;
 
 use crate::events::{CommandEntered, StepRequested};
 use crate::fault::contain;
-use crate::{Context, Culprit, Error, Kernel, names};
+use crate::overload::Loss;
+use crate::{Context, Culprit, Error, Event, Kernel, names};
 
 const MAX_LINE_BYTES: usize = 64 << 10;
 const MAX_REPLIES_PER_STEP: usize = 1024;
@@ -95,7 +96,11 @@ impl<W: 'static> Kernel<W> {
                     line,
                     outcome: outcome.map_err(|error| error.to_string()),
                 }),
-                false => cx.core.counts.events_unsent += 1,
+                false => {
+                    cx.core.counts.events_unsent += 1;
+                    let loss = Loss::TooManyReplies(MAX_REPLIES_PER_STEP);
+                    cx.core.warnings.add_loss(CommandEntered::NAME, loss);
+                }
             }
         });
         Ok(())

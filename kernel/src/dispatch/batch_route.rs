@@ -9,7 +9,7 @@ use super::rows::Cursor;
 use super::watchers::Watch;
 use crate::core_state::Core;
 use crate::envelope::{Envelope, Held};
-use crate::erased::Column;
+use crate::erased::{Column, Kind};
 use crate::{AnyEvent, Context, Declaration, Event, Member, Origin, ScopeId, Subscription};
 
 /// What the events of one slice have in common.
@@ -79,8 +79,9 @@ impl<W: 'static, E: Event> BatchRoute<W, E> {
                 continue;
             }
             cx.core.origin = origin;
+            cx.core.loops.hearing = (origin != Origin::Local).then(|| Kind::of::<E>().key());
             self.deliver_slice(cx, events, scope);
-            cx.core.origin = Origin::Local;
+            (cx.core.origin, cx.core.loops.hearing) = (Origin::Local, None);
         }
         drop(sorted);
         self.apart = apart;

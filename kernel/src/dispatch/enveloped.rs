@@ -7,7 +7,8 @@ use crate::core_state::Core;
 use crate::envelope::{Contents, Envelope, Held, Role};
 use crate::erased::Reader;
 use crate::fault::contain;
-use crate::{Context, Culprit, Event, Origin, ScopeId};
+use crate::overload::{Actor, Loss};
+use crate::{Context, Culprit, Decoded, Event, Origin, ScopeId};
 
 impl<W: 'static> Dispatcher<W> {
     /// Queues one of the kernel's own events, if anybody listens to it.
@@ -95,10 +96,12 @@ impl<W: 'static> Dispatcher<W> {
         let ticket = match envelope.role {
             Role::Answers(ticket) => ticket,
             Role::Crosses(bridge) => {
-                cx.core.bridges.post(bridge, held, &mut cx.core.counts);
+                cx.core.post_over(bridge, held);
                 return cx.core.dispose_held(held);
             }
-            Role::None | Role::Asks(_) => return self.deliver_held(cx, envelope, held),
+            Role::None | Role::Asks(_) | Role::Relays(_) => {
+                return self.deliver_held(cx, envelope, held);
+            }
         };
         let awaited =
             (cx.core.requests.id_of(ticket)).filter(|&id| cx.core.requests.awaits(id, held));
@@ -122,7 +125,10 @@ impl<W: 'static> Dispatcher<W> {
     ) {
         let course = Course::of(cx.core, envelope, false);
         // The outbox could not tell its reader what the bytes are.
-        cx.core.counts.events_unsent += u64::from(course.leaves);
+        if course.leaves {
+            cx.core.counts.events_unsent += 1;
+            (cx.core.warnings).add_loss(Decoded::NAME, Loss::RunTimeType);
+        }
         if course.is_local {
             cx.core.origin = envelope.origin;
             self.deliver_raw(cx, id, bytes, envelope.scope);
@@ -132,7 +138,12 @@ impl<W: 'static> Dispatcher<W> {
         }
     }
 
-    fn deliver_held(&mut self, cx: &mut Context<'_, W>, envelope: Envelope, held: &mut dyn Held) {
+    fn deliver_held(
+        &mut self,
+        cx: &mut Context<'_, W>,
+        mut envelope: Envelope,
+        held: &mut dyn Held,
+    ) {
         let is_bridged = held
             .kind()
             .declaration()
@@ -144,6 +155,10 @@ impl<W: 'static> Dispatcher<W> {
         let target = contain(|| held.view().and_then(|event| event.target()));
         course.is_local &= target.is_ok_and(|target| target.is_none_or(is_living));
         let (name, known) = (held.kind().name(), self.types.find(held.kind()));
+        if course.leaves {
+            let is_batched = known.is_some_and(|id| self.types.all[id].column.is_some());
+            course.avoid_loops(cx.core, &mut envelope, held, is_batched);
+        }
         let id = known.filter(|_| course.is_local);
         let batch = id.filter(|&id| self.types.all[id].column.is_some());
         let joins_column =
@@ -157,7 +172,7 @@ impl<W: 'static> Dispatcher<W> {
             course.forward(cx.core, &envelope, held, false);
             (self.has_batches, self.types.all[id].has_apart) = (true, true);
         }
-        let is_heard = id.is_some_and(|id| self.notify(cx, id, &envelope, held));
+        let is_heard = id.is_some_and(|id| self.notify(cx, id, &envelope, held, course.leaves));
         if batch.is_none() && !cx.core.event_stopped && !cx.core.halted {
             course.forward(cx.core, &envelope, held, true);
         }
@@ -176,14 +191,27 @@ impl<W: 'static> Dispatcher<W> {
         id: usize,
         envelope: &Envelope,
         held: &mut dyn Held,
+        leaves: bool,
     ) -> bool {
         let (event_type, queued) = (&mut self.types.all[id], cx.core.queued);
         (cx.core.origin, cx.core.role) = (envelope.origin, envelope.role);
+        cx.core.loops.hearing =
+            (leaves || envelope.origin != Origin::Local).then(|| held.kind().key());
         let is_heard =
             (event_type.route).deliver_held(cx, held, envelope, event_type.column.as_mut());
         (cx.core.origin, cx.core.role) = (Origin::Local, Role::None);
-        if cx.core.queued != queued {
+        cx.core.loops.hearing = None;
+        let has_raised = cx.core.queued != queued;
+        if has_raised {
             self.last_raiser = Some(id);
+        }
+        if leaves {
+            // What a batch's listeners raise is not known yet.
+            if has_raised || event_type.column.is_some() {
+                cx.core.note_raiser(Actor::Sent(held.kind().name()));
+            }
+            let leaves_for = (envelope.receiver.as_ref()).filter(|_| !cx.core.event_stopped);
+            cx.core.loops.find_echoes(leaves_for, held);
         }
         is_heard
     }
@@ -206,11 +234,35 @@ impl Course {
             && (envelope.scope).is_none_or(|scope| core.scopes.get(scope).is_some());
         Self {
             is_local,
-            leaves: !matches!(origin, Origin::Network(_))
-                && receiver.is_some_and(|receiver| receiver.reaches_beyond(core.side)),
+            leaves: envelope.leaves_for(core.side).is_some(),
             // Only what began here, so that nothing echoes even in a ring of kernels, and nothing is relayed.
             crosses: is_bridged
                 && (origin, envelope.scope, receiver) == (Origin::Local, None, None),
+        }
+    }
+
+    /// Keeps an event that leaves from coming back to where it came from.
+    #[inline]
+    fn avoid_loops<W>(
+        &mut self,
+        core: &mut Core<W>,
+        envelope: &mut Envelope,
+        held: &dyn Held,
+        is_batched: bool,
+    ) {
+        if let Role::Relays(_) = envelope.role {
+            if core.loops.round == 0 {
+                // It has waited since an earlier step, and no save could have kept its role.
+                envelope.role = Role::None;
+            } else if is_batched {
+                // A slice is the same for all listeners.
+                self.is_local = false;
+            }
+        }
+        self.is_local &= !core.loops.has_stopped(Actor::Sent(held.kind().name()));
+        if (envelope.receiver.as_ref()).is_some_and(|receiver| core.loops.take_echo(receiver, held))
+        {
+            (self.is_local, self.leaves) = (false, false);
         }
     }
 
@@ -230,10 +282,10 @@ impl Course {
         }
         let forwarded = contain(|| {
             if self.crosses {
-                (core.bridges).forward(held, may_move, &mut core.counts);
+                core.forward_over_bridges(held, may_move);
             }
             if let Some(receiver) = envelope.receiver.as_ref().filter(|_| self.leaves) {
-                (core.outbound).add(receiver, held, may_move, &mut core.counts);
+                core.send_out(receiver, held, may_move);
             }
         });
         if let Err(message) = forwarded {

@@ -7,7 +7,7 @@ use super::listeners::{Listener, Listeners, Seat, Tier, timed};
 use super::member_prefixes::MemberPrefixes;
 use super::route::{Route, is_gone};
 use super::watchers::Watch;
-use crate::envelope::{Envelope, Held};
+use crate::envelope::{Envelope, Held, Role};
 use crate::erased::Column;
 use crate::{AnyEvent, Context, Declaration, Event, Member, Subscription};
 
@@ -105,7 +105,7 @@ impl<W: 'static, E: Event> Route<W> for FamilyRoute<W, E> {
             if cx.core.event_stopped || is_gone(cx.core, event) {
                 break;
             }
-            if cx.core.may_call(id) {
+            if cx.core.role != Role::Relays(id.index) && cx.core.may_call(id) {
                 timed(cx, id, |cx| cx.call_watcher(id, AnyEvent::of(event)));
             }
         }

@@ -7,6 +7,7 @@ use super::rows::Cursor;
 use super::thunks::Thunk;
 use super::{Priority, Subscription};
 use crate::core_state::Core;
+use crate::envelope::Role;
 use crate::erased::Reader;
 use crate::observing::Sample;
 use crate::{Context, ScopeId};
@@ -92,6 +93,7 @@ pub(super) fn timed<W>(
     id: Subscription,
     call: impl FnOnce(&mut Context<'_, W>),
 ) {
+    cx.core.loops.listener = id.index;
     let sample = (cx.core.meters.sampler.is_on).then(|| begin_call(cx.core, id));
     call(cx);
     if let Some(sample) = sample.flatten() {
@@ -265,7 +267,10 @@ impl<W: 'static, T: ?Sized + 'static> Listeners<W, T> {
             if cx.core.event_stopped || is_gone(cx.core) {
                 break;
             }
-            if !cx.core.attention || cx.core.may_call(listener.seat.id) {
+            let id = listener.seat.id;
+            if cx.core.role != Role::Relays(id.index)
+                && (!cx.core.attention || cx.core.may_call(id))
+            {
                 listener.call_and_time(cx, event);
             }
         }

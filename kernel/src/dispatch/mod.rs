@@ -152,9 +152,12 @@ impl<W: 'static> Dispatcher<W> {
     /// Ends a phase: delivers published events, then batches, then what those raised, and so on.
     pub(crate) fn settle(&mut self, cx: &mut Context<'_, W>) {
         loop {
-            self.deliver_published(cx, u64::MAX);
+            while cx.core.queued > 0 && self.allowance > 0 && !cx.core.halted {
+                cx.core.loops.round += 1;
+                self.deliver_published(cx, cx.core.queued);
+            }
             if !mem::take(&mut self.has_batches) {
-                return;
+                return cx.core.loops.end_cascade();
             }
             self.deliver_batches(cx);
         }

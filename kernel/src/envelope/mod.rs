@@ -59,7 +59,7 @@ pub(crate) struct Envelope {
     pub(crate) role: Role,
 }
 
-/// An event's part in a request.
+/// An event's part in a request, or in a relay.
 #[derive(Clone, Copy, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub(crate) enum Role {
     #[default]
@@ -68,6 +68,8 @@ pub(crate) enum Role {
     Answers(RequestId),
     /// It is on its way to this bridge, and in the queue only to keep its place.
     Crosses(BridgeId),
+    /// The listener with this index passes on what it heard from another side, and is not to hear it again.
+    Relays(u32),
 }
 
 impl Role {
@@ -76,12 +78,20 @@ impl Role {
         match self {
             Self::Asks(ticket) => Self::Asks(ticket.without_epoch()),
             Self::Answers(ticket) => Self::Answers(ticket.without_epoch()),
+            Self::Relays(_) => Self::None,
             Self::None | Self::Crosses(_) => self,
         }
     }
 }
 
 impl Envelope {
+    /// Its receiver, if it goes to the outbox of a kernel on this side.
+    #[inline]
+    pub(crate) fn leaves_for(&self, here: Side) -> Option<&Receiver> {
+        let is_received = matches!(self.origin, Origin::Network(_));
+        (self.receiver.as_ref()).filter(|receiver| !is_received && receiver.reaches_beyond(here))
+    }
+
     pub(crate) fn within(scope: ScopeId) -> Self {
         Self {
             scope: Some(scope),

@@ -29,7 +29,7 @@ impl From<ClientId> for Side {
 }
 
 /// Whom an event is for; see [`Context::send`](crate::Context::send).
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Receiver {
     /// The server.
@@ -93,11 +93,11 @@ impl From<ClientId> for Receiver {
 }
 
 /// A sorted set of sides. Collecting more than one allocates; cloning never does.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(from = "Vec<Side>", into = "Vec<Side>")]
 pub struct Sides(Storage);
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 enum Storage {
     Few(Option<Side>),
     Many(Arc<[Side]>),

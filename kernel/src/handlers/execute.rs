@@ -7,6 +7,7 @@ use super::{Entry, Handlers, MAX_DEPTH, Switchboard};
 use crate::events::HandlerNotFound;
 use crate::fault::contain;
 use crate::names::quotable;
+use crate::overload::Actor;
 use crate::{Call, Context, Lifecycle, Outcome, Status, TagId};
 
 /// The depth alone would not stop a sequence that names itself many times.
@@ -41,6 +42,7 @@ impl<W: 'static> Context<'_, W> {
             & !seat.is_running
             & book.has_room()
             & !self.core.halted
+            & !self.core.loops.is_watching()
         {
             true => self.run::<false>(server, call),
             false => self.run_unusual(server, call),
@@ -58,9 +60,15 @@ impl<W: 'static> Context<'_, W> {
             self.not_found(tag, None);
             return false;
         }
-        let Some(refusal) = book.refusal(call.tag, server, self.core.halted) else {
-            return self.run::<true>(server, call);
+        let Some(refusal) = self.refusal(call.tag, server) else {
+            let queued = self.core.queued;
+            let is_plain = self.run::<true>(server, call);
+            if self.core.queued != queued && self.core.handlers.book.depth == 0 {
+                self.core.note_raiser(Actor::Row(server));
+            }
+            return is_plain;
         };
+        let book = &mut self.core.handlers.book;
         let started = book.clock.now();
         // Refusals count too, or each execution could be followed by hundreds of them.
         book.allowance = book.allowance.saturating_sub(1);
@@ -68,6 +76,19 @@ impl<W: 'static> Context<'_, W> {
         self.core
             .record_execution(call.tag, Some(kind), started, is_plain);
         is_plain
+    }
+
+    fn refusal(&self, tag: TagId, server: TagId) -> Option<Outcome> {
+        match self.core.loops.has_stopped(Actor::Row(server)) {
+            true => Some(Outcome::blocked(
+                "it keeps leading back to itself through events",
+            )),
+            false => self
+                .core
+                .handlers
+                .book
+                .refusal(tag, server, self.core.halted),
+        }
     }
 
     /// All that comes before running, and the handler's own condition.
@@ -81,10 +102,10 @@ impl<W: 'static> Context<'_, W> {
         let Some(entry) = book.stacks[server.index()].top().cloned() else {
             return Outcome::new(Status::NotFound, "no row serves it");
         };
-        if let Some(refusal) = book.refusal(call.tag, server, self.core.halted) {
+        if let Some(refusal) = self.refusal(call.tag, server) {
             return refusal;
         }
-        book.enter(call.tag);
+        self.core.handlers.book.enter(call.tag);
         let tested = self.test_row(&entry, call);
         let handlers = &mut self.core.handlers;
         handlers.book.depth -= 1;

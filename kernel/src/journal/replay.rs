@@ -10,6 +10,7 @@ use super::reading::{Ending, Frames, Mark, Source};
 use crate::dispatch::Dispatcher;
 use crate::envelope::pass;
 use crate::state::{Cursor, Damage, EventReader, Library, Purpose, Snapshot, whole};
+use crate::workers::Notice;
 use crate::{
     Context, Error, FileProblem, Kernel, KernelBuilder, StateHash, StepReport, Tick, files,
 };
@@ -406,6 +407,15 @@ fn feed<W: 'static>(
     dispatcher: &mut Dispatcher<W>,
     library: &mut Library<'_>,
 ) -> Result<(), Damage> {
+    // The listeners of what the host has published must already be refused as they were.
+    let mut ahead = Cursor::new(cursor.rest());
+    if ahead.take::<u64>()? == ENTRY
+        && let Entry::Notice(full @ Notice::Full(_)) = ahead.take()?
+    {
+        dispatcher.notice(cx, full);
+        *cursor = ahead;
+    }
+    dispatcher.begin_step(cx);
     loop {
         let before = cursor.rest();
         let head = cursor.take()?;

@@ -6,16 +6,41 @@
 use std::mem;
 use std::task::{Context, Poll};
 
-use crate::envelope::Held;
+use crate::catalogue::{Details, Form};
+use crate::envelope::{Held, Opener};
 use crate::erased::{Kind, One, Queue, Reader, Records, WORD_BYTES};
 use crate::fault::contain;
 use crate::lockfree::ring::{Consumer, Producer, Remote, ring};
-use crate::{Counts, Event, Receiver};
+use crate::{Counts, Event, Ordered, Receiver};
 
 /// A whole queue of events, handed over as one.
 #[derive(Event)]
 #[event(name = "tickwright.parcel")]
 struct Parcel(Queue);
+
+/// Stands in the ring for one event that is larger than the ring. It is small enough for any.
+struct Oversize(Queue);
+
+impl Event for Oversize {
+    const NAME: &'static str = "tickwright.oversize";
+    const FINGERPRINT: u64 = 0;
+    const DETAILS: Details<Self> = Details {
+        opener: Some(Opener {
+            open: |Oversize(mut queue), envelope, sink| {
+                let mut reader = queue.reader();
+                if let Some(Form::Typed(typed)) =
+                    (reader.peek()).and_then(|kind| Some(&kind.declaration()?.form))
+                {
+                    (typed.open)(&mut reader, envelope, sink);
+                }
+            },
+            // It is between two kernels, and no part of the state of either.
+            look: |_, _, _| {},
+        }),
+        ..Details::NONE
+    };
+    type Delivery = Ordered;
+}
 
 /// Says whom the next record is for.
 #[derive(Event)]
@@ -27,7 +52,6 @@ pub(crate) fn conduit(capacity_words: usize) -> (Outlet, Intake) {
     let (farewell, last_words) = ring(Kind::of::<Parcel>().record_words());
     let outlet = Outlet {
         waiting: Queue::default(),
-        max_words: usize::MAX,
         farewell,
         producer,
     };
@@ -42,17 +66,11 @@ pub(crate) fn conduit(capacity_words: usize) -> (Outlet, Intake) {
 
 pub(crate) fn add_addressed(
     queue: &mut Queue,
-    max_words: usize,
     receiver: Option<&Receiver>,
     held: &mut dyn Held,
     may_move: bool,
     counts: &mut Counts,
 ) {
-    let address_words = receiver.map_or(0, |_| Kind::of::<Address>().record_words());
-    if queue.words() + address_words + held.kind().record_words() > max_words {
-        counts.events_unsent += 1;
-        return;
-    }
     // An address without its event is harmless: the next one replaces it.
     if let Some(receiver) = receiver {
         queue.push_unlimited(&mut One::new(Address(receiver.clone())));
@@ -76,7 +94,6 @@ pub(crate) fn discard_addressed(queue: &mut Queue, counts: &mut Counts) {
 /// The tick's end. Dropping it hands over what still waits, whatever its size.
 pub(crate) struct Outlet {
     waiting: Queue,
-    pub(crate) max_words: usize,
     farewell: Producer,
     producer: Producer,
 }
@@ -90,17 +107,7 @@ impl Outlet {
         may_move: bool,
         counts: &mut Counts,
     ) {
-        match held.kind().record_words() <= self.producer.capacity_words() {
-            true => add_addressed(
-                &mut self.waiting,
-                self.max_words,
-                receiver,
-                held,
-                may_move,
-                counts,
-            ),
-            false => counts.events_unsent += 1,
-        }
+        add_addressed(&mut self.waiting, receiver, held, may_move, counts);
     }
 
     /// Adds a small record of the kernel's own, which no limit keeps out.
@@ -131,12 +138,18 @@ impl Outlet {
         if self.waiting.is_empty() {
             return;
         }
-        let room = self.producer.room_words();
-        if self
-            .producer
-            .push(&mut self.waiting.reader().front(room))
-            .is_ok()
-        {
+        let (room, capacity) = (self.producer.room_words(), self.producer.capacity_words());
+        let mut reader = self.waiting.reader();
+        let pushed = match reader.peek().map(Kind::record_words) {
+            // It waits for an empty ring, as one of the ring's own size would.
+            Some(words) if words > capacity && room == capacity && !self.producer.is_closed() => {
+                let mut alone = Queue::default();
+                alone.push_unlimited(&mut reader.front(words));
+                self.producer.push(&mut One::new(Oversize(alone)))
+            }
+            _ => self.producer.push(&mut reader.front(room)),
+        };
+        if pushed.is_ok() {
             self.producer.announce();
         } else {
             discard_addressed(&mut self.waiting, counts);

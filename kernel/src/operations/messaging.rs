@@ -23,8 +23,12 @@ macro_rules! messaging {
         /// any other and no listener stopped it, it goes to the [`Outbox`](crate::Outbox) at the
         /// end of the step.
         ///
+        /// A listener can relay what it hears by sending it on. It does not hear its own copy of an event
+        /// from another side, and an exact copy of one that is leaving already does not leave twice.
+        ///
         /// # Errors
-        /// Hands the event back at the queue's limit. The outbox's fullness never shows here.
+        /// Hands the event back at the queue's limit, or while the reader of the outbox or the tap is that far
+        /// behind. A replay is refused at the same places.
         #[inline]
         pub fn send<E: Wire>(
             &mut self,
@@ -47,7 +51,7 @@ macro_rules! messaging {
         /// The timeout is simulation time, and takes one timer. See [`Request`] for an example.
         ///
         /// # Errors
-        /// [`Error::LimitReached`] at 65,536 open requests, or the limit of timers or of the queue;
+        /// [`Error::LimitReached`] at 65,536 open requests, or the limit of timers, of the queue or of the worker's mail;
         /// [`Error::NotBridged`]; [`Error::ShutDown`].
         pub fn ask<R: Request>(
             &mut self,
@@ -67,10 +71,12 @@ macro_rules! messaging {
         }
 
         /// Leaves an event for the worker's next job to [`receive`](crate::Job::receive), such as
-        /// its start-up data. If the worker is gone, or `max_queue_bytes` behind, the event is
-        /// dropped and counted as unsent.
-        pub fn tell<E: Event>(&mut self, worker: WorkerId, event: E) {
-            self.core_mut().post_to(worker, event);
+        /// its start-up data.
+        ///
+        /// # Errors
+        /// Hands the event back if the worker is gone, or `max_queue_bytes` behind.
+        pub fn tell<E: Event>(&mut self, worker: WorkerId, event: E) -> Result<(), Refused<E>> {
+            self.core_mut().tell(worker, event)
         }
 
         /// The worker with this name. In a [replay](crate::Replay) it is the one that was recorded,

@@ -12,11 +12,11 @@ use crate::bridges::Posted;
 use crate::core_state::Core;
 use crate::dispatch::Dispatcher;
 use crate::envelope::{Contents, Envelope, Held, Scoped, Sink};
-use crate::erased::{One, Queue, Records};
+use crate::erased::{Kind, One, Queue, Records, WORD_BYTES};
 use crate::timers::{Callbacks, Repeat};
 use crate::{
-    AnyEvent, Declaration, Decoded, Delay, Error, Origin, ScopeId, TimerConfig, TimerId, TimerKind,
-    Worker,
+    AnyEvent, Declaration, Decoded, Delay, Error, Origin, Refusal, ScopeId, TimerConfig, TimerId,
+    TimerKind, Worker,
 };
 
 pub(super) const MAX_REQUESTS: usize = 1 << 16;
@@ -209,8 +209,19 @@ impl<W: 'static> Core<W> {
             return Err(Error::NotBridged { event: R::NAME });
         }
         Error::check_room("open requests", self.requests.len(), MAX_REQUESTS)?;
-        let (queued, limit) = (self.queue.words(), self.max_queue_words);
-        Error::check_room("words of published events", queued, limit)?;
+        let words = Kind::of::<Posted<Question<R>>>().record_words();
+        let is_mail_full = |worker| {
+            let checked = self.check_mail(worker, Kind::of::<Question<R>>().record_words());
+            checked.is_err_and(|refusal| refusal != Refusal::Closed)
+        };
+        if self.queue.words() + words > self.max_queue_words
+            || matches!(worker, Worker::Job(worker) if is_mail_full(worker))
+        {
+            return Err(Error::LimitReached {
+                what: "bytes of waiting events (max_queue_bytes)",
+                limit: (self.max_queue_words * WORD_BYTES) as u64,
+            });
+        }
         // The host's `clone` runs before anything has changed.
         let (id, kept) = (self.requests.next_id(), request.clone());
         let timeout = self.schedule(ScopeId::ROOT, timeouts, timeout, Repeat::NEVER, id)?;

@@ -1,11 +1,16 @@
 //! The phase in which due timers call back.
 
+use std::sync::Arc;
+use std::time::Duration;
+
 use super::config::AnyObject;
+use super::lateness::{Backlog, Stretch, Verdict};
 use super::near::Timer;
 use super::payloads::{ONE_SHOT, REPEATING, SCOPED, SHELVES_PER_KIND, Whole};
 use super::table::{Repeat, Timers};
 use super::timing::Stage;
 use super::{EndReason, Expiry, TimerConfig, TimerId, TimerKind};
+use crate::core_state::Core;
 use crate::dispatch::Dispatcher;
 use crate::events::TimerCapReached;
 use crate::fault::contain;
@@ -26,6 +31,8 @@ pub(super) struct Callback<W> {
     pub(super) expired: u64,
     /// What that was before this step, if anybody is to be told of the cap.
     expired_earlier: u64,
+    /// What it was when the stretch began.
+    expired_before_stretch: u64,
     pub(super) meter: Meter,
 }
 
@@ -33,6 +40,8 @@ pub(super) struct Callback<W> {
 pub(crate) struct Callbacks<W> {
     pub(super) callbacks: Vec<Callback<W>>,
     cap: u32,
+    /// There while the cap holds timers back.
+    stretch: Option<Stretch>,
 }
 
 /// One kind's code.
@@ -170,6 +179,7 @@ impl<W: 'static> Callbacks<W> {
         Self {
             callbacks: Vec::new(),
             cap,
+            stretch: None,
         }
     }
 
@@ -201,6 +211,7 @@ impl<W: 'static> Callbacks<W> {
             call,
             expired: 0,
             expired_earlier: 0,
+            expired_before_stretch: 0,
             meter: Meter::default(),
         });
         Ok(kind)
@@ -246,25 +257,52 @@ impl<W: 'static> Callbacks<W> {
             }
         };
         cx.core.counts.timers_expired += u64::from(self.cap - left);
+        match backlog {
+            0 => self.stretch = None,
+            _ => self.watch_backlog(cx.core, backlog),
+        }
         cx.core.timers.end_expiry();
-        if backlog > 0 && is_heard {
-            let tallies = self
-                .callbacks
-                .iter()
-                .map(|callback| callback.expired - callback.expired_earlier);
-            if let Some((_, busiest)) = tallies
-                .zip(&cx.core.timers.kinds)
-                .rev()
-                .max_by_key(|&(tally, _)| tally)
-            {
-                let busiest = busiest.name.clone();
-                cx.core.announce(TimerCapReached {
-                    backlog: backlog as u64,
-                    busiest,
-                });
-            }
+        if backlog > 0
+            && is_heard
+            && let Some(busiest) = self.busiest(&cx.core.timers, |kind| kind.expired_earlier)
+        {
+            let backlog = backlog as u64;
+            cx.core.announce(TimerCapReached { backlog, busiest });
         }
         backlog
+    }
+
+    /// The name of the kind that has expired most often since it stood at `earlier`.
+    fn busiest(&self, timers: &Timers, earlier: fn(&Callback<W>) -> u64) -> Option<Arc<str>> {
+        let tallies = self
+            .callbacks
+            .iter()
+            .map(|kind| kind.expired - earlier(kind));
+        let busiest = (tallies.zip(&timers.kinds).rev()).max_by_key(|&(tally, _)| tally);
+        busiest.map(|(_, kind)| kind.name.clone())
+    }
+
+    #[inline(never)]
+    fn watch_backlog(&mut self, core: &mut Core<W>, timers: usize) {
+        let (lateness, cap) = (core.timers.lateness(), self.cap);
+        let backlog = Backlog { timers, lateness };
+        match (self.stretch.as_mut())
+            .map(|stretch| stretch.add_step(core.rate.period(), cap, backlog))
+        {
+            None => self.stretch = Some(Stretch::new(backlog)),
+            Some(Verdict::Open) => return,
+            Some(Verdict::Harmless) => {}
+            Some(Verdict::Growing) => {
+                let name = self.busiest(&core.timers, |kind| kind.expired_before_stretch);
+                let message = format!(
+                    "more timers keep coming due than timer_cap, which is {cap} a step, lets expire: \
+                     {timers} wait, and the oldest is {lateness:.1?} late"
+                );
+                let name = name.unwrap_or_default();
+                core.warnings.add(Culprit::Timer { name }, message);
+            }
+        }
+        (self.callbacks.iter_mut()).for_each(|kind| kind.expired_before_stretch = kind.expired);
     }
 
     #[inline(never)]
@@ -327,6 +365,15 @@ impl Timers {
     fn first_due_shelf(&mut self, clock: usize) -> Option<u32> {
         let timer = self.first_due(clock)?;
         self.store.shelf_of(timer.spot.index())
+    }
+
+    /// How overdue the oldest timer is.
+    fn lateness(&mut self) -> Duration {
+        let by_clock = (0..self.tracks.len()).filter_map(|clock| {
+            let deadline = self.first_due(clock)?.timing.deadline;
+            Some(self.tracks[clock].horizon.saturating_sub(deadline))
+        });
+        Duration::from_nanos(by_clock.max().unwrap_or(0))
     }
 
     fn backlog(&mut self) -> usize {

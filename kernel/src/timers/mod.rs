@@ -7,6 +7,7 @@ mod cleanup;
 mod config;
 mod control;
 mod expiry;
+mod lateness;
 mod loading;
 mod near;
 mod parking;

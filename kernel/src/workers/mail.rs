@@ -10,17 +10,28 @@ use std::ops::Range;
 use crate::core_state::Core;
 use crate::erased::{Kind, One, Queue};
 use crate::lockfree::ring::{Consumer, Producer, ring};
-use crate::{Event, RequestId, WorkerId};
+use crate::{Event, Refused, RequestId, WorkerId};
 
 /// What waits for a worker's next job. `None` once the worker is gone.
 pub(crate) type Mailbox = Option<Queue>;
 
 impl<W> Core<W> {
+    pub(crate) fn tell<E: Event>(&mut self, worker: WorkerId, event: E) -> Result<(), Refused<E>> {
+        if let Err(reason) = self.check_mail(worker, Kind::of::<E>().record_words()) {
+            self.counts.publishes_refused += 1;
+            return Err(Refused { reason, event });
+        }
+        self.post_to(worker, event);
+        Ok(())
+    }
+
+    /// For an event that has passed `check_mail`.
     pub(crate) fn post_to<E: Event>(&mut self, worker: WorkerId, event: E) {
-        let mailbox = self.mailboxes.get_mut(worker.0).and_then(Option::as_mut);
-        match mailbox.is_some_and(|queue| queue.push(&mut One::new(event), self.max_queue_words)) {
-            true => self.counts.events_sent += 1,
-            false => self.counts.events_unsent += 1,
+        self.count_mail(worker, Kind::of::<E>().record_words());
+        self.counts.events_sent += 1;
+        // A replay needs no workers, and so may have no mailbox.
+        if let Some(Some(mail)) = self.mailboxes.get_mut(worker.0) {
+            mail.push_unlimited(&mut One::new(event));
         }
     }
 }

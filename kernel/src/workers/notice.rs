@@ -1,4 +1,4 @@
-//! What workers and bridges do to a kernel beside sending events. Each such input is a [`Notice`],
+//! What workers, bridges and slow readers do to a kernel beside sending events. Each such input is a [`Notice`],
 //! so that a journal can record it and a replay can do without them.
 
 use std::ops::Range;
@@ -7,8 +7,9 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::dispatch::Dispatcher;
-use crate::events::{WorkerExited, WorkerFailed, WorkerStarted};
+use crate::events::{Alert, WorkerExited, WorkerFailed, WorkerStarted};
 use crate::journal::Entry;
+use crate::overload::Exit;
 use crate::{BridgeId, Context, Culprit, RequestError, RequestId, Tick, Worker, WorkerId};
 
 /// All that simulation code can learn about workers and bridges.
@@ -45,6 +46,10 @@ pub(crate) enum Notice {
     Exited(Worker, Arc<str>),
     /// A broker has nobody to give this request to.
     Unheard(Worker, RequestId),
+    /// These refuse events throughout the step. It comes before all else.
+    Full(Vec<Exit>),
+    /// Of a fault in the last step that came from load.
+    Alert(String),
 }
 
 impl<W: 'static> Dispatcher<W> {
@@ -79,6 +84,8 @@ impl<W: 'static> Dispatcher<W> {
                 let alone = request..request.next();
                 (cx.core).fail_requests(RequestError::WorkerGone, alone, |asked| asked == worker);
             }
+            Notice::Full(exits) => cx.core.backpressure.begin(exits),
+            Notice::Alert(message) => self.tell(cx, || Alert::new(message)),
             Notice::Exited(worker, name) => {
                 cx.core.roster.present.retain(|&present| present != worker);
                 (cx.core).fail_requests(RequestError::WorkerGone, RequestId::ALL, |asked| {

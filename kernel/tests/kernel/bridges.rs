@@ -215,17 +215,21 @@ fn a_job_workers_start_up_data_failure_and_exit_arrive_as_events() {
     });
     let worker = worker.unwrap();
     watch_workers(&mut kernel);
-    kernel.tell(worker, Number(0));
-    kernel.tell(worker, Settings("fast"));
+    kernel.tell(worker, Number(0)).unwrap();
+    kernel.tell(worker, Settings("fast")).unwrap();
     assert_eq!(
         said_until_an_exit(&mut kernel),
         "started:job tick:fast failed:oops tick:bye exited:job"
     );
-    kernel.tell(worker, Settings("late"));
+    let refused = kernel.tell(worker, Settings("late")).unwrap_err();
+    assert_eq!(
+        (refused.reason, refused.event.0),
+        (tickwright::Refusal::Closed, "late")
+    );
     said(&mut kernel);
     let counts = kernel.stats().counts;
     assert_eq!(
         [counts.faults, counts.events_unheard, counts.events_unsent],
-        [1, 1, 1]
+        [1, 1, 0]
     );
 }

@@ -233,34 +233,23 @@ fn a_full_outbox_holds_events_back_in_order_and_shutting_down_hands_over_the_res
 }
 
 #[test]
-fn what_cannot_leave_is_counted_and_never_shows_to_the_sender() {
-    let mut kernel = Kernel::<()>::builder()
-        .max_queue_bytes(1024)
-        .build()
-        .unwrap();
-    let unsent = |kernel: &mut Kernel<()>, steps| -> u64 {
-        let each = |_| {
-            kernel.send(ONE, Typed(0)).unwrap();
-            step(kernel, &mut ()).counts.events_unsent
-        };
-        (0..steps).map(each).sum()
+fn with_no_outbox_sent_events_are_only_counted_and_losing_one_is_a_fault_once() {
+    let mut kernel = kernel::<()>();
+    let unsent_and_faults = |kernel: &mut Kernel<()>| {
+        kernel.send(ONE, Typed(0)).unwrap();
+        let counts = step(kernel, &mut ()).counts;
+        (counts.events_unsent, counts.faults)
     };
-    assert_eq!(unsent(&mut kernel, 3), 3);
-    let mut outbox = kernel
-        .open_outbox(LaneConfig::new("tiny").capacity_bytes(64))
-        .unwrap();
+    assert_eq!(unsent_and_faults(&mut kernel), (1, 0));
+    let outbox = kernel.open_outbox("first").unwrap();
     assert!(matches!(
         kernel.open_outbox("second"),
         Err(Error::LimitReached { .. })
     ));
-    let (lost, mut arrived) = (unsent(&mut kernel, 100), 0);
-    for _ in 0..100 {
-        arrived += outbox.drain(|_, _| {}) as u64;
-        step(&mut kernel, &mut ());
-    }
-    assert!(lost > 50 && lost + arrived == 100, "{lost} {arrived}");
+    assert_eq!(unsent_and_faults(&mut kernel), (0, 0));
     drop(outbox);
-    assert_eq!(unsent(&mut kernel, 2), 2);
+    assert_eq!(unsent_and_faults(&mut kernel), (1, 1));
+    assert_eq!(unsent_and_faults(&mut kernel), (1, 0));
     assert!(kernel.open_outbox("second").is_ok());
 }
 

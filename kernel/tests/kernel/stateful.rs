@@ -94,7 +94,7 @@ fn act(cx: &mut Context<'_, World>, kind: TimerKind<Payload>, dice: u32) {
                 ),
                 9 => drop(
                     cx.find_worker("oracle")
-                        .map(|oracle| cx.tell(oracle, Hint(dice))),
+                        .map(|oracle| cx.tell(oracle, Hint(dice)).is_ok()),
                 ),
                 10 if cx.is_held(ClockId::GAME) => cx.release(ClockId::GAME, "combat").unwrap(),
                 10 if dice.is_multiple_of(5) => cx.hold(ClockId::GAME, "combat").unwrap(),

@@ -260,13 +260,44 @@ fn a_client_paces_its_bulk_to_what_the_server_allows() {
     );
 }
 
+/// Steps the server without its endpoint, until `send` refuses.
+fn stall(rig: &mut Rig) {
+    let server = &mut rig.server;
+    while (0..1000).all(|_| server.kernel.send(A, Loose::default()).is_ok()) {
+        server.kernel.step(&mut server.world, TICK);
+    }
+}
+
+#[test]
+fn a_stalled_endpoint_makes_send_refuse_and_loses_no_connection() {
+    let mut rig = Rig::new(1);
+    stall(&mut rig);
+    rig.run(5);
+    rig.server.send(A, Sure(1, None, vec![]));
+    rig.run(5);
+    assert_eq!(rig.server.ending(), None);
+    assert!(rig.clients[0].heard().contains(&Note("sure", 1, 0)));
+}
+
+#[test]
+fn a_line_that_the_server_relays_to_everyone_reaches_each_client_once() {
+    let mut rig = Rig::new(3);
+    (rig.server.kernel).on(|cx, line: &InOrder| cx.send(Receiver::Everyone, line.clone()).unwrap());
+    rig.clients[0].send(Receiver::Server, InOrder(1, None, vec![]));
+    rig.run(10);
+    for host in rig.clients.iter_mut().chain([&mut rig.server]) {
+        assert_eq!(host.heard(), [Note("in_order", 1, 0)]);
+    }
+}
+
 #[test]
 fn events_that_the_kernel_had_no_room_for_end_the_connection_rather_than_leave_a_gap() {
     let mut rig = Rig::new(1);
-    while rig.server.kernel.stats().counts.events_unsent == 0 {
-        (0..1000).for_each(|_| rig.server.send(A, Loose::default()));
-        rig.server.step();
-    }
+    stall(&mut rig);
+    let mut lane = rig.server.kernel.lane("unrefusable").unwrap();
+    (lane.push(tickwright::Sent::to(A, Sure::default()))).unwrap();
+    let report = rig.server.kernel.step(&mut rig.server.world, TICK);
+    assert_eq!((report.counts.events_unsent, report.faults.len()), (1, 1));
     rig.run(5);
     assert!(
         rig.server

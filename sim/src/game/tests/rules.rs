@@ -367,3 +367,19 @@ fn a_rule_that_changes_in_mid_match_reaches_the_tick_and_the_workers() {
     alone.run(60);
     assert_eq!(alone.all(Kind::Bot)[0].position().x, 2.5);
 }
+
+#[test]
+fn a_row_that_scores_for_each_score_is_stopped_and_named_before_it_floods_the_players() {
+    let mut duel = Match::duel();
+    let rows = b"tag,handler,args\nmatch.scored,add_score,1";
+    let table = tickwright::Table::parse("loop", rows).unwrap();
+    duel.kernel.add_table(&table).unwrap();
+    let (scorer, kills) = (FIRST, 1);
+    duel.kernel
+        .publish(announcements::Scored { scorer, kills })
+        .unwrap();
+    let report = duel.kernel.step(&mut duel.world, duel.kernel.period());
+    assert!(report.counts.events_sent < 300 && report.deferred.is_none() && !report.halted);
+    let named = "the handler of \"match.scored\"";
+    assert!((report.faults.iter()).any(|fault| fault.to_string().starts_with(named)));
+}
