@@ -201,6 +201,11 @@ pub enum Error {
         /// What it is a handle of.
         what: &'static str,
     },
+    /// Two kernels were to be joined that cannot tell their objects apart.
+    #[error(
+        "the other kernel's object handles could name objects here: give each kernel an `identity` of its own"
+    )]
+    SameIdentity,
     /// The kernel is gone, halted or shutting down.
     #[error("the kernel has shut down")]
     ShutDown,

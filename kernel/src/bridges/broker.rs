@@ -8,7 +8,8 @@ use crate::catalogue::Form;
 use crate::envelope::{Contents, Envelope, Role, wrapper};
 use crate::erased::{One, Queue};
 use crate::{
-    AnyEvent, BridgeId, Declaration, Decoded, Error, Event, Kernel, LaneConfig, Refusal, RequestId,
+    AnyEvent, BridgeId, Catalogue, Declaration, Decoded, Error, Event, Kernel, LaneConfig, Refusal,
+    RequestId,
 };
 
 /// The client's end of a bridge that carries `brokered` events. A *ticket* ties an answer to its question.
@@ -70,12 +71,25 @@ impl Incoming {
     }
 }
 
+/// Whether the event, or its answer, can hold an object's handle.
+fn holds_objects(event: &Declaration) -> bool {
+    let answer = event.request_parts().map(|parts| parts.answer);
+    [event].into_iter().chain(answer).any(|event| {
+        matches!(event.form, Form::Typed(typed) if typed.codec.is_some_and(|codec| (codec.holds_objects)()))
+    })
+}
+
 impl BrokerEnd {
-    /// As [`Kernel::open_bridge`].
+    /// As [`Kernel::open_bridge`]. No identity can be agreed with whoever joins the broker, so a kernel that will
+    /// hear object handles must have been given one.
     pub fn open<W: 'static>(
         kernel: &mut Kernel<W>,
         config: &LaneConfig,
+        heard: &Catalogue,
     ) -> Result<(BridgeId, Self), Error> {
+        if kernel.core.objects.identity() == 0 && heard.iter().any(holds_objects) {
+            return Err(Error::SameIdentity);
+        }
         let (id, end) = kernel.open_bridge_for(config, Declaration::is_brokered)?;
         Ok((id, Self(end)))
     }

@@ -2,6 +2,7 @@
 
 #[cfg(feature = "json")]
 mod broker;
+mod identity;
 mod spawn;
 mod table;
 
@@ -10,6 +11,7 @@ use std::sync::Arc;
 
 #[cfg(feature = "json")]
 pub use broker::{BrokerEnd, Incoming, Outgoing};
+use identity::Identities;
 pub(crate) use table::{Bridges, Crossing, Posted};
 use table::{Carries, Unanswered};
 
@@ -56,6 +58,7 @@ pub struct BridgeId(u64);
 pub struct BridgeEnd {
     outlet: Outlet,
     intake: Intake,
+    identities: Identities,
 }
 
 impl fmt::Debug for BridgeEnd {
@@ -92,9 +95,10 @@ impl<W: 'static> Kernel<W> {
         let far_end = BridgeEnd {
             outlet: far_outlet,
             intake: far_intake,
+            identities: Identities::new(self.core.objects.identity(), self.core.bridges.next_id()),
         };
         Ok((
-            self.attach_bridge_for(&config.name, BridgeEnd { outlet, intake }, carries)?,
+            self.attach_bridge_for(&config.name, outlet, intake, carries)?,
             far_end,
         ))
     }
@@ -102,19 +106,23 @@ impl<W: 'static> Kernel<W> {
     /// Takes the far end of another kernel's bridge, under the name that its events and its lane
     /// will have here. May block for a moment.
     ///
+    /// The two kernels need different [identities](crate::KernelBuilder::identity), so that neither takes the
+    /// other's objects for its own. This one is given one if it has none, and has had no object, bridge or recording.
+    ///
     /// # Errors
-    /// [`Error::LimitReached`] at the limit of lanes, or [`Error::ShutDown`]. The bridge closes.
+    /// [`Error::SameIdentity`], [`Error::LimitReached`] at the limit of lanes, or [`Error::ShutDown`]. The bridge closes.
     pub fn attach_bridge(&mut self, name: &str, end: BridgeEnd) -> Result<BridgeId, Error> {
-        self.attach_bridge_for(name, end, Declaration::is_bridged)
+        self.differ_from_opener(end.identities)?;
+        self.attach_bridge_for(name, end.outlet, end.intake, Declaration::is_bridged)
     }
 
     fn attach_bridge_for(
         &mut self,
         name: &str,
-        end: BridgeEnd,
+        outlet: Outlet,
+        intake: Intake,
         carries: Carries,
     ) -> Result<BridgeId, Error> {
-        let BridgeEnd { outlet, intake } = end;
         let (id, rings) = (self.core.bridges.next_id(), vec![intake.remote()]);
         let crossing = Crossing::new(id, Arc::from(name), intake);
         (self.lanes).add(

@@ -18,7 +18,7 @@ impl<W: 'static> Kernel<W> {
     /// [`WorkerExited`](crate::events::WorkerExited). Dropping this kernel **blocks** until then.
     ///
     /// # Errors
-    /// Those of [`open_bridge`](Self::open_bridge), or [`Error::Spawn`].
+    /// Those of [`open_bridge`](Self::open_bridge) and [`attach_bridge`](Self::attach_bridge), or [`Error::Spawn`].
     pub fn spawn_kernel<V: Send + 'static, E: Event>(
         &mut self,
         config: impl Into<LaneConfig>,

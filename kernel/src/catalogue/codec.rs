@@ -32,6 +32,8 @@ pub struct Codec {
     pub(super) encode: fn(&dyn Any, &mut Vec<u8>) -> Result<(), Damage>,
     pub(super) decode: fn(&[u8]) -> Result<Decoded, Flaw>,
     #[cfg(feature = "json")]
+    pub(crate) holds_objects: fn() -> bool,
+    #[cfg(feature = "json")]
     pub(super) to_json: fn(&dyn Any) -> Result<String, Flaw>,
     #[cfg(feature = "json")]
     pub(super) from_json: fn(&str, &serde_json::Value) -> Result<Decoded, Flaw>,
@@ -44,6 +46,8 @@ impl Codec {
             shape: shape_of::<E>,
             encode: |event, bytes| put(event.downcast_ref::<E>().ok_or(MISMATCH)?, bytes),
             decode: |bytes| from_bytes::<E>(bytes).map(Decoded::new),
+            #[cfg(feature = "json")]
+            holds_objects: crate::state::holds_objects::<E>,
             #[cfg(feature = "json")]
             to_json: |event| {
                 serde_json::to_string(

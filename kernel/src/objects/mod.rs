@@ -192,6 +192,7 @@ impl fmt::Debug for Marker {
 }
 
 const NO_SLOT: u32 = u32::MAX;
+const IDENTITY_SHIFT: u32 = 15;
 const UNCHECKED_MARKS: usize = 512;
 const MIN_RENEWALS_KEPT: usize = 4096;
 /// How far ahead of checking a mark its slot is fetched.
@@ -274,7 +275,7 @@ fn living(slots: &[Slot], object: ObjectId) -> Option<&Slot> {
 impl Objects {
     pub(crate) fn new(max_objects: u32, identity: u16) -> Self {
         Self {
-            first_generation: u32::from(identity) << 15,
+            first_generation: u32::from(identity) << IDENTITY_SHIFT,
             table: Arc::new(DirtyTable::new(max_objects)),
             used: 0,
             once_used: 0,
@@ -291,6 +292,15 @@ impl Objects {
             reported: Vec::new(),
             renewed: None,
         }
+    }
+
+    pub(crate) fn identity(&self) -> u16 {
+        (self.first_generation >> IDENTITY_SHIFT) as u16
+    }
+
+    /// For the slots that have yet to be used.
+    pub(crate) fn set_identity(&mut self, identity: u16) {
+        self.first_generation = u32::from(identity) << IDENTITY_SHIFT;
     }
 
     pub(crate) fn marker(&self) -> Marker {

@@ -28,6 +28,8 @@ pub(crate) use migration::{Migrations, Shapes, Upgrade, readable};
 pub use saving::PendingSave;
 pub(crate) use saving::Savers;
 pub use sections::Sections;
+#[cfg(feature = "json")]
+pub(crate) use shape::holds_objects;
 pub use shape::shape_of;
 
 use crate::{Decoded, ScopeId};

@@ -7,7 +7,7 @@
 //! to that part, noting what it asks for there, and giving up. No value need ever be valid.
 
 use std::any::type_name;
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 
 use serde::de::value::{Error, StrDeserializer, U32Deserializer};
 use serde::de::{self, DeserializeOwned, DeserializeSeed, Deserializer, Visitor};
@@ -33,6 +33,17 @@ const FILLERS: [(u8, &str, usize); 4] = [
 
 /// The shape of `T`.
 pub fn shape_of<T: DeserializeOwned>() -> String {
+    explore::<T>().0
+}
+
+/// Whether any part of `T` is an [`ObjectId`](crate::ObjectId).
+#[cfg(feature = "json")]
+pub(crate) fn holds_objects<T: DeserializeOwned>() -> bool {
+    explore::<T>().1
+}
+
+fn explore<T: DeserializeOwned>() -> (String, bool) {
+    let has_met_an_object = Cell::new(false);
     let find = |path: &[usize]| {
         // A struct that will not be steered by its fields' names may be by their order.
         let tries = (0..FILLERS.len()).flat_map(|filler| [(filler, true), (filler, false)]);
@@ -47,12 +58,13 @@ pub fn shape_of<T: DeserializeOwned>() -> String {
                 depth: 0,
                 log: &log,
             });
+            has_met_an_object.update(|earlier| earlier || log.borrow().has_met_an_object);
             log.into_inner().found
         })
     };
     let (mut shape, mut budget) = (String::new(), MAX_PARTS);
     spell(&find, &mut Vec::new(), &mut shape, &mut budget);
-    shape
+    (shape, has_met_an_object.get())
 }
 
 enum Part {
@@ -100,6 +112,7 @@ struct Log {
     /// The types on the way down.
     ancestors: Vec<&'static str>,
     found: Option<Part>,
+    has_met_an_object: bool,
 }
 
 /// Follows `path` to a part. Without one it makes up a value, to get past a tuple's earlier fields.
@@ -243,9 +256,10 @@ impl<'de> Deserializer<'de> for Probe<'_> {
 
     fn deserialize_newtype_struct<V: Visitor<'de>>(
         self,
-        _: &str,
+        name: &str,
         visitor: V,
     ) -> Result<V::Value, Error> {
+        self.log.borrow_mut().has_met_an_object |= name == "ObjectId";
         visitor.visit_newtype_struct(self)
     }
 

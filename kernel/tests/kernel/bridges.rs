@@ -233,3 +233,34 @@ fn a_job_workers_start_up_data_failure_and_exit_arrive_as_events() {
         [1, 1, 0]
     );
 }
+
+#[test]
+fn a_handle_that_crosses_a_bridge_names_no_object_there() {
+    let mut kernels = [(); 4].map(|()| kernel::<()>());
+    for pair in [[0, 1], [0, 2], [1, 3]] {
+        let [near, far] = kernels.get_disjoint_mut(pair).unwrap();
+        join(near, far, 64);
+    }
+    let objects = kernels
+        .each_mut()
+        .map(|kernel| kernel.create_object().unwrap());
+    for (kernel, own) in kernels.iter().zip(0..) {
+        let living = Vec::from_iter((0..4).filter(|&owner| kernel.is_alive(objects[owner])));
+        assert_eq!(living, [own]);
+    }
+}
+
+#[test]
+fn kernels_whose_objects_cannot_be_told_apart_are_not_joined() {
+    for (identities, is_joined) in [([0, 0], false), ([3, 3], false), ([3, 0], true)] {
+        let [mut near, mut far] = identities.map(|identity| {
+            let mut kernel = Kernel::<()>::builder().identity(identity).build().unwrap();
+            kernel.create_object().unwrap();
+            kernel
+        });
+        match far.attach_bridge("near", near.open_bridge("far").unwrap().1) {
+            Ok(_) => assert!(is_joined),
+            Err(error) => assert!(!is_joined && error.to_string().contains("`identity`")),
+        }
+    }
+}

@@ -82,7 +82,7 @@ pub enum BrokerError {
     /// The system would not start a thread.
     #[error("cannot start the broker's thread: {0}")]
     Thread(io::Error),
-    /// The kernel would not give it a lane.
+    /// The kernel would not give it a lane, or would hear object handles and has no identity.
     #[error(transparent)]
     Kernel(#[from] tickwright::Error),
 }
@@ -139,7 +139,7 @@ impl Broker {
             return Err(BrokerError::NotBrokered(stray.name().to_owned()));
         }
         let ((bridge, end), counters) = (
-            BrokerEnd::open(kernel, &LaneConfig::new("broker"))?,
+            BrokerEnd::open(kernel, &LaneConfig::new("broker"), heard)?,
             Arc::default(),
         );
         // If the thread has died, the kernel hears that the bridge has closed.

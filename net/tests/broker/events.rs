@@ -160,3 +160,37 @@ fn what_a_kernel_publishes_last_leaves_before_the_thread_ends() {
         (2, 0)
     );
 }
+
+#[test]
+fn a_kernel_that_would_hear_object_handles_needs_an_identity() {
+    use serde::{Deserialize, Serialize};
+    use tickwright::{Error, Event, ObjectId};
+
+    #[derive(Clone, Serialize, Deserialize)]
+    enum Owner {
+        Nobody,
+        Guild { members: Vec<ObjectId> },
+    }
+
+    #[derive(Event, Clone, Serialize, Deserialize)]
+    #[event(name = "test.claimed", codec, brokered)]
+    struct Claimed(u8, Owner);
+
+    #[derive(Event, Clone, Serialize, Deserialize)]
+    #[event(name = "test.who", codec, brokered, reply = Owner)]
+    struct Who;
+
+    // The server never answers, and attaching does not wait for it.
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("nats://{}", silent.local_addr().unwrap());
+    let broker = Broker::start(tickwright_net::BrokerConfig::new(url)).unwrap();
+    let is_refused = |identity, heard: &Catalogue| {
+        let mut kernel = Kernel::<()>::builder().identity(identity).build().unwrap();
+        let error = broker.attach(&mut kernel, heard).err();
+        error.is_some_and(|error| matches!(error, BrokerError::Kernel(Error::SameIdentity)))
+    };
+    for heard in [Catalogue::of::<Claimed>(), Catalogue::of::<Who>()].map(Result::unwrap) {
+        assert!(is_refused(0, &heard) && !is_refused(1, &heard));
+    }
+    assert!(!is_refused(0, &Catalogue::of::<Number>().unwrap()));
+}
