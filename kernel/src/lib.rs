@@ -34,16 +34,24 @@
 //!
 //! # The contract
 //!
-//! - **Nobody waits.** A step takes no lock and never waits for a producer, even one frozen inside a
-//!   push. Lockstep is the one exception. Any operation that may block says so; the rest do not.
-//!   A step calls the wakers of async tasks that wait on it, and those are the executor's code.
-//! - **No allocation.** Once warm, a step and a push of plain data allocate nothing.
+//! - **Nobody waits.** A step takes no lock of the kernel's and never waits for a producer, even one
+//!   frozen inside a push. Lockstep is the one exception. Any operation that may block says so.
+//! - **No allocation.** Once warm, a step and a push of plain data neither allocate nor free.
 //! - **Same inputs, same world.** Nothing depends on hash order, addresses, wall time or which thread
 //!   ran a job.
-//! - **A good guest.** No global state; no thread or output unless asked. A panic in the host's
-//!   callbacks becomes a [`Fault`], provided that the program unwinds.
+//! - **A good guest.** No global state of its own; no thread or output unless asked. A panic in the
+//!   host's callbacks becomes a [`Fault`], provided that the program unwinds.
 //! - **Bounded and counted.** Each queue and table has a [limit](KernelBuilder). Beyond it, the call
 //!   is refused, the event is handed back, and [`Stats`] counts it.
+//!
+//! A step also runs code that is not the kernel's, and waits if that does: callbacks, destructors, the
+//! allocator, the wakers of async tasks, a `tracing` subscriber and the panic hook. In particular it
+//! drops each event, and glibc's `free` can wait for the thread that allocated. Where a frozen producer
+//! must not hold up the tick, do one of these:
+//!
+//! - Push plain data, which owns no `String`, `Vec` or `Box`.
+//! - Push an `Arc` and keep a clone in the producer, which reuses or frees it later.
+//! - Use a global allocator that frees across threads without a lock, such as mimalloc.
 //!
 //! # Where to look
 //!

@@ -25,8 +25,9 @@ impl<W: 'static> Kernel<W> {
     ///    publishes the statistics. Lockstep workers start after the tap, and the others before.
     ///
     /// Events raised in phases 1 to 3 are delivered before that phase ends, within the cascade
-    /// budget. A step takes no lock, waits for nobody but lockstep workers, and once warm allocates
-    /// nothing. A [paused](Self::pause) kernel's step only delivers and flushes, and a halted one's
+    /// budget. A step takes no lock of its own, waits for nobody but lockstep workers, and once warm
+    /// allocates nothing. It runs [the host's destructors and allocator](crate#the-contract).
+    /// A [paused](Self::pause) kernel's step only delivers and flushes, and a halted one's
     /// does nothing.
     pub fn step(&mut self, world: &mut W, elapsed: Duration) -> StepReport {
         self.step_after(world, 0, elapsed, None)

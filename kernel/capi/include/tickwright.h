@@ -209,7 +209,7 @@ typedef struct tw_kernel_config {
     tw_zone_end_fn zone_end;
     // For those three.
     void *user;
-    // Frees `user`, last of all. It must not use the kernel.
+    // Frees `user`, last of all, inside `tw_kernel_destroy`. It must not use the kernel.
     tw_destroy_fn destroy;
 } tw_kernel_config;
 
@@ -774,8 +774,8 @@ tw_result tw_kernel_destroy(struct tw_kernel *kernel);
 const char *tw_kernel_error(struct tw_kernel *kernel);
 
 // Runs one step, in which `elapsed_ns` pass: delivers what was published and what the lanes hold,
-// expires timers, runs the modules, and collects what was marked. It takes no lock, and once warm
-// allocates nothing.
+// expires timers, runs the modules, and collects what was marked. It takes no lock of its own, and once
+// warm allocates nothing, except to pass text to a callback.
 //
 // `TW_ERROR_FAULT` means that the step has run and its report lists faults. After one has halted the
 // kernel, steps do nothing and give `TW_ERROR_SHUT_DOWN`.

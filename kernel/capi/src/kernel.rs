@@ -90,7 +90,7 @@ pub struct tw_kernel_config {
     pub zone_end: tw_zone_end_fn,
     /// For those three.
     pub user: *mut c_void,
-    /// Frees `user`, last of all. It must not use the kernel.
+    /// Frees `user`, last of all, inside `tw_kernel_destroy`. It must not use the kernel.
     pub destroy: tw_destroy_fn,
 }
 
@@ -242,8 +242,8 @@ pub unsafe extern "C" fn tw_kernel_error(kernel: *mut tw_kernel) -> *const c_cha
 }
 
 /// Runs one step, in which `elapsed_ns` pass: delivers what was published and what the lanes hold,
-/// expires timers, runs the modules, and collects what was marked. It takes no lock, and once warm
-/// allocates nothing.
+/// expires timers, runs the modules, and collects what was marked. It takes no lock of its own, and once
+/// warm allocates nothing, except to pass text to a callback.
 ///
 /// `TW_ERROR_FAULT` means that the step has run and its report lists faults. After one has halted the
 /// kernel, steps do nothing and give `TW_ERROR_SHUT_DOWN`.

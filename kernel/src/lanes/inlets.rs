@@ -5,8 +5,9 @@ use std::sync::Arc;
 use super::Tally;
 use crate::bridges::Crossing;
 use crate::dispatch::Dispatcher;
+use crate::erased::One;
 use crate::lockfree::pool::Merger;
-use crate::lockfree::ring::Consumer;
+use crate::lockfree::ring::{Consumer, Producer};
 use crate::workers::Workers;
 use crate::{Context, Event, WorkerId};
 
@@ -30,14 +31,17 @@ pub(crate) struct Inlets {
     arrivals: Option<Consumer>,
     /// In the order of opening. Allocated for the most there may be.
     open: Vec<Inlet>,
+    /// Takes finished lanes back, since freeing them here could wait for their opener's allocator.
+    departures: Producer,
 }
 
 impl Inlets {
-    pub(super) fn new(arrivals: Consumer, max_lanes: usize) -> Self {
+    pub(super) fn new(arrivals: Consumer, departures: Producer, max_lanes: usize) -> Self {
         let open = Vec::with_capacity(max_lanes);
         Self {
             arrivals: Some(arrivals),
             open,
+            departures,
         }
     }
 
@@ -49,7 +53,7 @@ impl Inlets {
         workers: &mut Workers,
     ) {
         self.admit_arrivals();
-        self.open.retain_mut(|inlet| {
+        let finished = self.open.extract_if(.., |inlet| {
             let mut events = 0;
             let finished = match &mut inlet.source {
                 Source::Lane(consumer) => {
@@ -74,11 +78,12 @@ impl Inlets {
                 }
             };
             inlet.tally.add_events(events);
-            if finished {
-                inlet.tally.finish();
-            }
-            !finished
+            finished
         });
+        for inlet in finished {
+            // A lane counts as open until it is taken out of this ring, so there is room.
+            let _ = self.departures.push(&mut One::new(inlet));
+        }
     }
 
     /// Refuses all further pushes and lanes, and wakes whoever waits for room.

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::{Mutex, MutexGuard};
 
@@ -26,8 +26,6 @@ pub(crate) struct Tally {
     pub(crate) id: LaneId,
     events: AtomicU64,
     refused: AtomicU64,
-    /// The tick has let go of the lane.
-    finished: AtomicBool,
 }
 
 impl Tally {
@@ -46,18 +44,11 @@ impl Tally {
         self.events
             .store(self.events.load(Relaxed) + events, Relaxed);
     }
-
-    pub(super) fn finish(&self) {
-        // Release: pairs with `Lanes::lock`, which then sees the final counts, and the room that this
-        // lane's arrival took.
-        self.finished.store(true, Release);
-    }
 }
 
 struct Entry {
     name: String,
     tally: Arc<Tally>,
-    /// These also keep the rings allocated, so that they are freed here and not in a step.
     rings: Vec<Remote>,
 }
 
@@ -69,7 +60,7 @@ impl Entry {
         LaneStats {
             id: self.tally.id,
             name: self.name.clone(),
-            closed: self.tally.finished.load(Relaxed) || self.rings.iter().any(Remote::is_closed),
+            closed: self.rings.iter().any(Remote::is_closed),
             capacity_bytes: bytes(Remote::capacity_words),
             depth_bytes: bytes(Remote::depth_words),
             high_water_bytes: bytes(Remote::high_water_words),
@@ -92,6 +83,8 @@ fn add_to(totals: &mut BTreeMap<String, LaneTotals>, lane: &LaneStats) {
 struct Registry {
     /// Carries new inlets to the tick.
     arrivals: Producer,
+    /// Brings them back when they have finished.
+    departed: Consumer,
     open: Vec<Entry>,
     finished: VecDeque<LaneStats>,
     /// Of all lanes that have finished. A name is entered when its first lane opens, if there is room.
@@ -129,9 +122,11 @@ pub struct Lanes(Arc<Mutex<Registry>>);
 
 impl Lanes {
     pub(crate) fn new(max_lanes: usize, default_capacity_bytes: usize) -> (Self, Inlets) {
-        let (arrivals, arrived) = ring(max_lanes * Kind::of::<Inlet>().record_words());
+        let words = max_lanes * Kind::of::<Inlet>().record_words();
+        let ((arrivals, arrived), (departures, departed)) = (ring(words), ring(words));
         let registry = Registry {
             arrivals,
+            departed,
             open: Vec::new(),
             finished: VecDeque::new(),
             totals: BTreeMap::new(),
@@ -141,7 +136,7 @@ impl Lanes {
             shut_down: false,
         };
         let lanes = Self(Arc::new(Mutex::new(registry)));
-        (lanes, Inlets::new(arrived, max_lanes))
+        (lanes, Inlets::new(arrived, departures, max_lanes))
     }
 
     /// Opens a lane. Steps drain lanes in the order of opening.
@@ -211,7 +206,6 @@ impl Lanes {
             id: LaneId(registry.next_id),
             events: AtomicU64::new(0),
             refused: AtomicU64::new(0),
-            finished: AtomicBool::new(false),
         });
         let mut inlet = One::new(Inlet {
             source,
@@ -266,15 +260,23 @@ impl Lanes {
     fn lock(&self) -> MutexGuard<'_, Registry> {
         let mut guard = self.0.lock();
         let registry = &mut *guard;
-        // Acquire: pairs with `Tally::finish`.
-        for entry in (registry.open).extract_if(.., |entry| entry.tally.finished.load(Acquire)) {
-            let stats = entry.stats();
+        registry.departed.refresh();
+        while let Some(inlet) = registry.departed.reader().take::<Inlet>() {
+            let is_it = |entry: &mut Entry| entry.tally.id == inlet.tally.id;
+            let Some(entry) = registry.open.extract_if(.., is_it).next() else {
+                continue;
+            };
+            let stats = LaneStats {
+                closed: true,
+                ..entry.stats()
+            };
             add_to(&mut registry.totals, &stats);
             if registry.finished.len() == FINISHED_LANES_KEPT {
                 registry.finished.pop_front();
             }
             registry.finished.push_back(stats);
         }
+        registry.departed.release();
         guard
     }
 }

@@ -1,6 +1,6 @@
 //! A counting allocator watches the thread that steps and pushes.
 
-use std::sync::Barrier;
+use std::sync::{Arc, Barrier};
 use std::thread;
 
 use allocation_counter::measure;
@@ -101,7 +101,53 @@ fn a_warm_step_and_its_pushes_allocate_nothing_even_with_a_frozen_reader() {
         barrier.wait();
         warm
     });
-    assert_eq!(warm.count_total, 0);
+    assert_eq!((warm.count_total, warm.count_current), (0, 0));
+}
+
+/// How many blocks a step allocates, and how many it frees.
+fn allocated_and_freed(kernel: &mut Kernel<()>) -> (u64, i64) {
+    let counts = measure(|| assert!(step(kernel, &mut ()).faults.is_empty()));
+    let allocated = counts.count_total;
+    (allocated, allocated as i64 - counts.count_current)
+}
+
+#[test]
+fn a_step_frees_nothing_of_a_producer_of_plain_events_even_when_that_comes_and_goes() {
+    let mut kernel = kernel::<()>();
+    kernel.on(|_, _: &Number| {});
+    let mut one_visit = || {
+        let lanes = kernel.lanes();
+        let visit = move || {
+            lanes.open("lane").unwrap().push(Number(0)).unwrap();
+            let sender = lanes.open_sender("sender", 2).unwrap();
+            sender.push(Number(1)).unwrap();
+        };
+        thread::spawn(visit).join().unwrap();
+        [(); 2].map(|()| allocated_and_freed(&mut kernel))
+    };
+    one_visit();
+    assert_eq!(one_visit(), [(0, 0); 2]);
+    assert!(kernel.stats().lanes.iter().all(|lane| lane.events == 1));
+}
+
+#[test]
+fn a_step_frees_what_an_event_owns_unless_its_producer_keeps_a_share() {
+    #[derive(Event)]
+    #[event(name = "test.path")]
+    struct Path(Arc<[u32]>);
+
+    let mut kernel = kernel::<()>();
+    kernel.on(|_, path: &Path| assert_eq!(path.0.len(), 3));
+    let mut lane = kernel.lane("paths").unwrap();
+    let mut deliver = |path| {
+        lane.push(Path(path)).unwrap();
+        allocated_and_freed(&mut kernel)
+    };
+    let mut kept = Arc::<[u32]>::from([1, 2, 3]);
+    deliver(kept.clone());
+    assert_eq!(deliver([1, 2, 3].into()), (0, 1));
+    assert_eq!(deliver(kept.clone()), (0, 0));
+    assert!(Arc::get_mut(&mut kept).is_some());
 }
 
 #[test]
