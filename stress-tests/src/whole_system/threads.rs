@@ -106,17 +106,22 @@ pub fn start<'scope>(
     })
     .unwrap();
 
-    let (mut reader, marker, stats, mut outbox) = (
+    let (mut reader, marker, stats, outbox) = (
         views.reader().unwrap(),
         main.marker(),
         main.stats_reader(),
-        main.open_outbox(lane_for(8)).unwrap(),
+        Arc::new(std::sync::Mutex::new(
+            main.open_outbox(lane_for(8)).unwrap(),
+        )),
     );
+    // The last steps outlast the outbox's thread, and losing the outbox would be a fault.
+    let kept = outbox.clone();
     let (mut far, (_, end)) = (kernel::<()>(), main.open_bridge(lane_for(8)).unwrap());
     far.attach_bridge("main", end).unwrap();
     far.on(|cx, line: &Line| cx.publish(Figure(line.0.len() as u32)).unwrap());
     let (objects, newest) = std::sync::mpsc::sync_channel::<ObjectId>(64);
     main.observe(move |seen| {
+        let _kept = &kept;
         seen.world
             .objects
             .last()
@@ -137,7 +142,7 @@ pub fn start<'scope>(
                     .iter()
                     .all(|lane| lane.depth_bytes <= lane.capacity_bytes)
             );
-            outbox.drain(|_, event| {
+            outbox.lock().unwrap().drain(|_, event| {
                 assert!(event.get::<Line>().is_some());
                 controls.has_sent.store(true, Relaxed);
             });
