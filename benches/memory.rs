@@ -25,7 +25,10 @@ fn kernel_bytes(objects: u32) -> Result<f64, Error> {
 
 fn timer_bytes<P: Clone + Default + Send + 'static>(repeating: bool) -> Result<f64, Error> {
     let mut kernel = Kernel::<()>::builder().build()?;
-    let kind = kernel.add_timer_kind("measured", |_, _: Expiry<P>| {})?;
+    let kind = kernel.add_timer_kind(
+        tickwright::TimerConfig::new("measured").transient(),
+        |_, _: Expiry<P>| {},
+    )?;
     let mut rng = Rng::new(1);
     let schedule = |_| {
         let delay = Duration::from_millis(1 + u64::from(rng.below(64_000)));

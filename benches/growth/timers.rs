@@ -45,7 +45,9 @@ fn scheduling(timers: u32) -> Fallible<Round> {
 /// Each object has one timer, and 100 have theirs replaced in a round. The first round builds the index, and is not the median.
 fn by_object(timers: u32) -> Fallible<Round> {
     let (mut kernel, mut rng) = (Kernel::builder().max_objects(timers).build()?, Rng::new(5));
-    let config = TimerConfig::new("owned").objects(|&owner: &ObjectId| [owner]);
+    let config = TimerConfig::new("owned")
+        .transient()
+        .objects(|&owner: &ObjectId| [owner]);
     let (kind, mut owners) = (kernel.add_timer_kind(config, |_, _| {})?, Vec::new());
     for _ in 0..timers {
         let owner = kernel.create_object()?;

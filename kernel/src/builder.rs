@@ -34,7 +34,7 @@ pub(crate) struct Settings {
 ///
 /// ```
 /// # use tickwright::{FaultPolicy, Kernel};
-/// let builder = Kernel::<()>::builder().tick_rate(128).seed(7).fault_policy(FaultPolicy::Halt);
+/// let builder = Kernel::<()>::builder().tick_rate(128).seed(7).fault_policy(FaultPolicy::Disable);
 /// assert_eq!(builder.build()?.period().as_micros(), 7812);
 /// assert!(Kernel::<()>::builder().tick_rate(0).build().is_err());
 /// # Ok::<(), tickwright::Error>(())
@@ -52,7 +52,7 @@ impl<W: 'static> KernelBuilder<W> {
             max_elapsed: Duration::from_millis(250),
             timer_cap: 500,
             cascade_budget: 100_000,
-            fault_policy: FaultPolicy::Continue,
+            fault_policy: FaultPolicy::default(),
             max_queue_bytes: 16 << 20,
             max_objects: 1 << 20,
             max_timers: 1 << 24,
@@ -113,7 +113,7 @@ impl<W: 'static> KernelBuilder<W> {
         self
     }
 
-    /// What happens after a contained panic. The default is to go on.
+    /// What happens after a contained panic. The default is to [halt](FaultPolicy::Halt).
     pub fn fault_policy(mut self, policy: FaultPolicy) -> Self {
         self.settings.rules.fault_policy = policy;
         self

@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 
 use crate::core_state::Core;
-use crate::{Audience, Engine, Error, Origin, Scope, ScopeId};
+use crate::{Audience, Controls, Engine, Error, Scope, ScopeId};
 
 /// The world and the kernel, as a listener, a timer's callback or a module sees them.
 ///
@@ -30,7 +30,8 @@ use crate::{Audience, Engine, Error, Origin, Scope, ScopeId};
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub struct Context<'a, W, A = Engine> {
-    /// The host's own data, as passed to [`Kernel::step`](crate::Kernel::step).
+    /// The host's own data, as passed to [`Kernel::step`](crate::Kernel::step). To keep it borrowed
+    /// across calls on the kernel, use [`split`](Self::split).
     pub world: &'a mut W,
     pub(crate) core: &'a mut Core<W>,
     pub(crate) scope: ScopeId,
@@ -38,17 +39,27 @@ pub struct Context<'a, W, A = Engine> {
 }
 
 impl<W: 'static, A> Context<'_, W, A> {
-    /// Keeps the current event from its remaining listeners, the outbox and the bridges. Does nothing
-    /// to a batched event, or outside a listener.
-    #[inline]
-    pub fn stop_event(&mut self) {
-        (self.core.event_stopped, self.core.attention) = (true, true);
-    }
-
-    /// Where the current event, or all of the current slice, came from.
-    #[inline]
-    pub fn origin(&self) -> Origin {
-        self.core.origin
+    /// The world and the kernel apart, to go through the one while using the other.
+    ///
+    /// ```
+    /// # use tickwright::{DirtyMask, Kernel, ObjectId};
+    /// let mut kernel = Kernel::<Vec<(ObjectId, u32)>>::builder().build()?;
+    /// kernel.add_module("wandering", |cx| {
+    ///     let (sheep, mut kernel) = cx.split();
+    ///     for (object, place) in sheep {
+    ///         *place += kernel.rng().below(3);
+    ///         kernel.mark_dirty(*object, DirtyMask(1));
+    ///     }
+    /// })?;
+    ///
+    /// let mut sheep = vec![(kernel.create_object()?, 0), (kernel.create_object()?, 0)];
+    /// kernel.step(&mut sheep, kernel.period());
+    /// assert_eq!(kernel.changes().len(), 2);
+    /// # Ok::<(), tickwright::Error>(())
+    /// ```
+    #[inline(always)]
+    pub fn split(&mut self) -> (&mut W, Controls<'_, W, A>) {
+        (self.world, Controls::new(self.core, self.scope))
     }
 
     /// The same world and kernel, from inside `scope`.
@@ -58,16 +69,6 @@ impl<W: 'static, A> Context<'_, W, A> {
     pub fn within<B: Audience>(&mut self, scope: Scope<B>) -> Result<Context<'_, W, B>, Error> {
         self.core.scopes.check(scope.id(), B::NAME)?;
         Ok(self.enter(scope.id()))
-    }
-
-    /// Does what [`Kernel::end_scope`](crate::Kernel::end_scope) does, as soon as the current event,
-    /// batch, timer or module is done. That is before any event that waits in the queue, so build
-    /// what replaces the scope from one of those, such as [`ScopeEnded`](crate::events::ScopeEnded).
-    ///
-    /// Returns false if the scope has ended or is about to.
-    pub fn end_scope(&mut self, scope: impl Into<ScopeId>) -> bool {
-        self.core.attention = true;
-        self.core.scopes.doom(scope.into())
     }
 }
 

@@ -90,7 +90,7 @@ pub(crate) struct Core<W> {
     /// Since the last report.
     pub(crate) counts: Counts,
     pub(crate) faults: Vec<Fault>,
-    fault_policy: FaultPolicy,
+    pub(crate) fault_policy: FaultPolicy,
     /// The listeners, timer kinds, modules and commands that faults have disabled, which no state can undo.
     pub(crate) disabled: u64,
 }

@@ -174,6 +174,15 @@ pub enum Error {
         /// What, by name, and why.
         cause: String,
     },
+    /// The host has yet to make a choice for which any default could lose data.
+    #[error("nothing says {what}: {remedy}")]
+    #[non_exhaustive]
+    Undeclared {
+        /// The choice.
+        what: String,
+        /// How to make it.
+        remedy: &'static str,
+    },
     /// Stored state does not fit this kernel.
     #[error("cannot load the state: {cause}")]
     #[non_exhaustive]

@@ -11,8 +11,7 @@ use crate::{Execution, Subscription, Tick};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub enum FaultPolicy {
-    /// Go on, and call the culprit again next time.
-    #[default]
+    /// Go on with whatever the culprit left half done, and call it again next time.
     Continue,
     /// Go on without the culprit. A timer kind's timers still expire, but call nothing. A handler's
     /// row is blocked until it changes.
@@ -20,6 +19,9 @@ pub enum FaultPolicy {
     /// Call nothing more but the listeners of [`Crash`](crate::events::Crash), and close all lanes.
     /// What they hold is never delivered, and shows as their depth. Workers are dismissed and their
     /// results dropped. What that step has sent still reaches the outbox or the tap.
+    ///
+    /// The world may be half changed, so it can no longer be saved.
+    #[default]
     Halt,
 }
 
@@ -95,6 +97,9 @@ pub enum Culprit {
     },
     /// The handlers' report, which could not be written at shutdown. No policy applies.
     Report,
+    /// The last save, which lacks events that [`shutdown`](crate::Kernel::shutdown) has delivered. No policy
+    /// applies.
+    Save,
     /// The recording, which has stopped. No policy applies.
     Journal,
     /// An [observer](crate::Kernel::observe), which has been dropped. No policy applies.
@@ -134,6 +139,7 @@ impl fmt::Display for Culprit {
             Self::Handler { tag } => write!(f, "the handler of {tag:?}"),
             Self::Command { name } => write!(f, "command {name:?}"),
             Self::Report => write!(f, "the handlers' report"),
+            Self::Save => write!(f, "the last save"),
             Self::Journal => write!(f, "the journal"),
             Self::Observer => write!(f, "an observer"),
             Self::Tap => write!(f, "the tap"),

@@ -222,8 +222,9 @@ impl<W: 'static> Kernel<W> {
     /// ```
     ///
     /// # Errors
-    /// [`Error::NameTaken`], [`Error::LimitReached`] at 65,535 kinds, or [`Error::OutOfRange`] for
-    /// a payload over 64 KiB.
+    /// [`Error::NameTaken`]; [`Error::Undeclared`] unless it is persistent or transient;
+    /// [`Error::CannotStore`] for a payload that would not load as it was saved, or one with no codec while
+    /// recording; [`Error::LimitReached`] at 65,535 kinds; [`Error::OutOfRange`] for a payload over 64 KiB.
     pub fn add_timer_kind<P: Clone + Send + 'static>(
         &mut self,
         config: impl Into<TimerConfig<W, P>>,

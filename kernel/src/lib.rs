@@ -93,6 +93,7 @@ mod catalogue;
 mod clocks;
 mod console;
 mod context;
+mod controls;
 mod core_state;
 mod cvars;
 mod dispatch;
@@ -150,6 +151,7 @@ pub use catalogue::{
 pub use clocks::{ClockId, Speed};
 pub use console::CommandReply;
 pub use context::Context;
+pub use controls::Controls;
 #[cfg(feature = "toml")]
 pub use cvars::RefusedSetting;
 pub use cvars::{Cvar, CvarConfig, CvarInfo, CvarType, CvarValue};

@@ -1,5 +1,6 @@
 //! Running to a given time with no threads and no pacing.
 
+use crate::step::Passage;
 use crate::{ClockId, Counts, Error, Fault, Kernel, Time};
 
 /// The most faults that a run's report spells out. All are counted.
@@ -81,7 +82,7 @@ impl<W: 'static> Kernel<W> {
                 return Ok(run);
             };
             let idle_steps = nanos.saturating_sub(1) / period.as_nanos() as u64;
-            let report = self.step_after(world, idle_steps, period, None);
+            let report = self.step_by(world, Passage::Time(idle_steps, period), None);
             (run.steps, run.idle_steps) = (run.steps + 1, run.idle_steps + idle_steps);
             run.counts += report.counts;
             let room = MAX_FAULTS - run.faults.len();

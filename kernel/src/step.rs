@@ -13,6 +13,15 @@ use crate::{Context, Kernel, StepReport, Ticks};
 type Feed<'a, W> =
     Option<&'a mut dyn FnMut(&mut Context<'_, W>, &mut Dispatcher<W>, &mut Library<'_>)>;
 
+/// What passes in a step.
+#[derive(Clone, Copy)]
+pub(crate) enum Passage {
+    /// So many idle steps, in which nothing would have happened, and then so much time.
+    Time(u64, Duration),
+    /// None: it only delivers events, as if paused.
+    Delivery,
+}
+
 impl<W: 'static> Kernel<W> {
     /// Runs one step, in which `elapsed` passes on the real clock.
     ///
@@ -30,33 +39,29 @@ impl<W: 'static> Kernel<W> {
     /// A [paused](Self::pause) kernel's step only delivers and flushes, and a halted one's
     /// does nothing.
     pub fn step(&mut self, world: &mut W, elapsed: Duration) -> StepReport {
-        self.step_after(world, 0, elapsed, None)
+        self.step_by(world, Passage::Time(0, elapsed), None)
     }
 
-    /// Runs a step that follows `idle_steps` in which nothing would have happened.
-    pub(crate) fn step_after(
+    pub(crate) fn step_by(
         &mut self,
         world: &mut W,
-        idle_steps: u64,
-        elapsed: Duration,
+        passage: Passage,
         feed: Feed<'_, W>,
     ) -> StepReport {
-        let ticks = Ticks(idle_steps.saturating_add((!self.core.paused).into()));
+        let ticks = Ticks(match passage {
+            Passage::Time(idle_steps, _) => idle_steps.saturating_add((!self.core.paused).into()),
+            Passage::Delivery => 0,
+        });
         zone!(self.core.zones, Step, self.core.tick + ticks, "step");
-        let mut report = self.run_phases(world, idle_steps, elapsed, feed);
+        self.savers.is_up_to_date = false;
+        let mut report = self.run_phases(world, passage, feed);
         if !self.observers.is_empty() {
             self.phase_observers(world, &mut report);
         }
         report
     }
 
-    fn run_phases(
-        &mut self,
-        world: &mut W,
-        idle_steps: u64,
-        elapsed: Duration,
-        feed: Feed<'_, W>,
-    ) -> StepReport {
+    fn run_phases(&mut self, world: &mut W, passage: Passage, feed: Feed<'_, W>) -> StepReport {
         let (mut report, is_replayed) = (StepReport::default(), feed.is_some());
         #[cfg(feature = "watch")]
         if !is_replayed {
@@ -64,15 +69,16 @@ impl<W: 'static> Kernel<W> {
         }
         let mut stopwatch = Stopwatch(Instant::now());
         if self.is_recording() {
-            self.phase_journal(|kernel| kernel.record_beginning(world, idle_steps, elapsed));
+            self.phase_journal(|kernel| kernel.record_beginning(world, passage));
             report.phases.journal = stopwatch.lap();
         }
         self.core.objects.forget_changes();
         if self.core.halted {
             return self.finish(world, report);
         }
-        let is_paused = self.core.paused;
-        if !is_paused {
+        let only_delivers = matches!(passage, Passage::Delivery);
+        let is_paused = self.core.paused || only_delivers;
+        if let (Passage::Time(idle_steps, elapsed), false) = (passage, is_paused) {
             self.advance_time(idle_steps, elapsed, &mut report);
         }
         self.phase_lockstep_wait();
@@ -81,7 +87,7 @@ impl<W: 'static> Kernel<W> {
         self.phase_events(world, feed);
         report.phases.events = stopwatch.lap();
 
-        if is_paused && !self.core.is_step_requested {
+        if only_delivers || is_paused && !self.core.is_step_requested {
             self.flush_outlets();
             self.feed_tap(world, false);
             (report.phases.views, report.paused) = (stopwatch.lap(), true);

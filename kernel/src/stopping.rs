@@ -3,9 +3,35 @@
 use std::mem;
 
 use crate::events::{Alert, Crash, ShutDown, ShuttingDown};
+use crate::step::Passage;
 use crate::{Context, Culprit, Event, Fault, Kernel, StepReport, files};
 
 impl<W: 'static> Kernel<W> {
+    /// Closes the lanes and the bridges' ways in for good, and delivers what they had accepted in a step like a
+    /// [paused](Self::pause) one. A save that follows therefore lacks nothing.
+    ///
+    /// ```
+    /// # use tickwright::{Event, Kernel};
+    /// #[derive(Event)]
+    /// #[event(name = "shop.paid")]
+    /// struct Paid(u32);
+    ///
+    /// let (mut kernel, mut gold) = (Kernel::<u32>::builder().build()?, 0);
+    /// kernel.add_section("gold", |gold| gold, |gold| gold)?;
+    /// kernel.on(|cx, paid: &Paid| *cx.world += paid.0);
+    /// kernel.lane("network")?.push(Paid(5))?;
+    ///
+    /// kernel.close_lanes(&mut gold);
+    /// # let folder = tempfile::tempdir()?;
+    /// # let path = folder.path().join("last.save");
+    /// kernel.save_to(&gold, &path)?.wait()?;
+    /// assert_eq!((kernel.shutdown(&mut gold).faults, gold), (vec![], 5));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn close_lanes(&mut self, world: &mut W) -> StepReport {
+        self.inlets.close();
+        self.step_by(world, Passage::Delivery, None)
+    }
     /// Ends the kernel without losing what it has accepted. No time passes.
     ///
     /// 1. Ends any recording, waits for lockstep results, and closes all lanes. Unfinished free-running
@@ -17,7 +43,8 @@ impl<W: 'static> Kernel<W> {
     /// 5. Writes the handlers' [report](crate::HandlerSettings::report_at_shutdown), if asked to.
     /// 6. Drops the kernel, which **blocks** until its threads have ended.
     ///
-    /// A halted kernel delivers nothing.
+    /// A halted kernel delivers nothing. For a last save, call [`close_lanes`](Self::close_lanes) first: it is a
+    /// fault if a lane holds events that a save since the last step lacks.
     pub fn shutdown(mut self, world: &mut W) -> StepReport {
         if self.is_recording()
             && let Err(error) = self.stop_recording(world)
@@ -27,6 +54,7 @@ impl<W: 'static> Kernel<W> {
         self.workers.wait_for_lockstep();
         self.workers.abandon_unfinished();
         self.lanes.shut_down();
+        self.report_unsaved_lanes();
         (self.dispatcher).tell(&mut Context::new(world, &mut self.core), || ShuttingDown);
         self.deliver_events(world, None);
 

@@ -199,7 +199,7 @@ impl<R: Default + 'static> Clock for Ours<R> {
     fn start(rules: Rules) -> Self {
         let mut kernel = super::kernel::<World<R>>();
         let kind = kernel.add_timer_kind(
-            TimerConfig::new("bench").codec(),
+            TimerConfig::new("bench").transient().codec(),
             |cx, expiry: Expiry<u32>| {
                 let (mut rules, kind) = (cx.world.rules, expiry.kind);
                 rules.expire(*expiry.payload, &mut Arming { cx, kind });

@@ -192,7 +192,7 @@ typedef struct tw_kernel_config {
     uint32_t max_objects;
     // The most pending timers; 16,777,216 by default.
     uint32_t max_timers;
-    // `TW_FAULT_CONTINUE` by default.
+    // `TW_FAULT_HALT` by default.
     tw_fault_policy fault_policy;
     // The least severe messages that `log` gets; `TW_LOG_INFO` by default.
     tw_log_level log_level;
@@ -460,7 +460,7 @@ typedef struct tw_timer_kind_config {
     // `offsetof` a `tw_object` in the payload, or by default `TW_NO_OFFSET`. A timer whose object is
     // gone when it is due ends without `on_expiry`.
     uint32_t object_offset;
-    // Saves keep its timers.
+    // Saves keep its timers, as they do by default.
     bool persistent;
     // Must be set.
     tw_expiry_fn on_expiry;
@@ -677,13 +677,13 @@ typedef struct tw_lane_stats {
 // A detail from a Rust plugin.
 #define TW_LOG_DEBUG 4
 
-// Go on, and call it again next time.
+// Go on with whatever it left half done, and call it again next time.
 #define TW_FAULT_CONTINUE 0
 
 // Go on without it.
 #define TW_FAULT_DISABLE 1
 
-// Close all lanes, and call nothing more.
+// Close all lanes, call nothing more, and refuse to save.
 #define TW_FAULT_HALT 2
 
 // It was a one-shot, and expired.
@@ -749,6 +749,12 @@ tw_result tw_kernel_config_defaults(struct tw_kernel_config *config, size_t stru
 tw_result tw_kernel_create(const struct tw_kernel_config *config,
                            struct tw_kernel **kernel,
                            struct tw_error *error);
+
+// Closes the lanes for good, and delivers what they had accepted in a step in which no time passes, so
+// that a save which follows lacks nothing. Its results are those of `tw_kernel_step`.
+//
+// Threads: the tick thread, but not in a callback.
+tw_result tw_kernel_close_lanes(struct tw_kernel *kernel);
 
 // Ends a kernel without losing what it has accepted: finishes any recording, closes the lanes and
 // delivers what they hold, and ends all scopes and timers with their callbacks. Its results are those

@@ -41,11 +41,11 @@ pub extern "C" fn tw_version_text() -> *const c_char {
 
 /// What a kernel does after a callback has failed. It reports the fault in any case.
 pub type tw_fault_policy = u32;
-/// Go on, and call it again next time.
+/// Go on with whatever it left half done, and call it again next time.
 pub const TW_FAULT_CONTINUE: tw_fault_policy = 0;
 /// Go on without it.
 pub const TW_FAULT_DISABLE: tw_fault_policy = 1;
-/// Close all lanes, and call nothing more.
+/// Close all lanes, call nothing more, and refuse to save.
 pub const TW_FAULT_HALT: tw_fault_policy = 2;
 
 /// A kernel's settings.
@@ -73,7 +73,7 @@ pub struct tw_kernel_config {
     pub max_objects: u32,
     /// The most pending timers; 16,777,216 by default.
     pub max_timers: u32,
-    /// `TW_FAULT_CONTINUE` by default.
+    /// `TW_FAULT_HALT` by default.
     pub fault_policy: tw_fault_policy,
     /// The least severe messages that `log` gets; `TW_LOG_INFO` by default.
     pub log_level: tw_log_level,
@@ -108,7 +108,7 @@ unsafe impl Config for tw_kernel_config {
         cascade_budget: 100_000,
         max_objects: 1 << 20,
         max_timers: 1 << 24,
-        fault_policy: TW_FAULT_CONTINUE,
+        fault_policy: TW_FAULT_HALT,
         log_level: TW_LOG_INFO,
         identity: 0,
         replay: null_mut(),
@@ -197,6 +197,16 @@ pub unsafe extern "C" fn tw_kernel_create(
         made.between_steps(|kernel| layouts::install(made, kernel))?;
         out.put(host)
     })
+}
+
+/// Closes the lanes for good, and delivers what they had accepted in a step in which no time passes, so
+/// that a save which follows lacks nothing. Its results are those of `tw_kernel_step`.
+///
+/// Threads: the tick thread, but not in a callback.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tw_kernel_close_lanes(kernel: *mut tw_kernel) -> tw_result {
+    trust!(kernel);
+    kernel.run(|host| host.conclude(host.between_steps(|kernel| Ok(kernel.close_lanes(&mut ())))?))
 }
 
 /// Ends a kernel without losing what it has accepted: finishes any recording, closes the lanes and

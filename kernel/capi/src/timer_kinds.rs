@@ -79,7 +79,7 @@ pub struct tw_timer_kind_config {
     /// `offsetof` a `tw_object` in the payload, or by default `TW_NO_OFFSET`. A timer whose object is
     /// gone when it is due ends without `on_expiry`.
     pub object_offset: u32,
-    /// Saves keep its timers.
+    /// Saves keep its timers, as they do by default.
     pub persistent: bool,
     /// Must be set.
     pub on_expiry: tw_expiry_fn,
@@ -99,7 +99,7 @@ unsafe impl Config for tw_timer_kind_config {
         clock: null(),
         payload_size: 0,
         object_offset: TW_NO_OFFSET,
-        persistent: false,
+        persistent: true,
         on_expiry: None,
         on_end: None,
         user: null_mut(),
@@ -234,9 +234,10 @@ impl Declared<'_> {
                     .ok_or_else(|| no_clock(self.clock))?,
             );
         }
-        if self.config.persistent {
-            config = config.persistent();
-        }
+        config = match self.config.persistent {
+            true => config.persistent(),
+            false => config.transient(),
+        };
         if let Some(range) = self.config.object_range()? {
             config = config.objects(move |payload| {
                 let bytes = &bytemuck::cast_slice(payload)[range.clone()];

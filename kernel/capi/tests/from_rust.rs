@@ -45,7 +45,7 @@ unsafe extern "C" {
 }
 
 #[test]
-fn a_panic_is_an_error_and_the_kernel_goes_on() {
+fn a_panic_is_an_error_and_one_in_a_step_halts_the_kernel() {
     // SAFETY: each call is as the header demands, on one thread.
     unsafe {
         let mut kernel = null_mut();
@@ -58,7 +58,7 @@ fn a_panic_is_an_error_and_the_kernel_goes_on() {
         assert_eq!((added, &*message()), (TW_ERROR_PANIC, "in the set-up"));
         assert_eq!(tw_kernel_step(kernel, 1), TW_ERROR_FAULT);
         assert!(message().contains("in a listener"), "{}", message());
-        assert_eq!(tw_kernel_step(kernel, 1), TW_OK);
+        assert_eq!(tw_kernel_step(kernel, 1), TW_ERROR_SHUT_DOWN);
         assert_eq!(tw_kernel_destroy(kernel), TW_OK);
     }
 }

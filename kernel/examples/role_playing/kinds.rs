@@ -61,7 +61,10 @@ pub fn declare(kernel: &mut Kernel<World>) -> Outcome<Vec<Kind>> {
     let each = table.into_deserialize().map(|row| {
         let row: Row = row?;
         let clock = kernel.find_clock(&row.clock).ok_or("no such clock")?;
-        let mut config = TimerConfig::new(&row.name).clock(clock).objects(objects_in);
+        let mut config = TimerConfig::new(&row.name)
+            .transient()
+            .clock(clock)
+            .objects(objects_in);
         if row.persistent == "yes" {
             config = config.persistent();
         }

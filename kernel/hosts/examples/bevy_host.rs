@@ -56,7 +56,9 @@ fn main() -> Result<AppExit, Box<dyn Error>> {
     let mut kernel = Kernel::<World>::builder().tick_rate(128).build()?;
     kernel.on(|cx, hit: &Hit| hurt(cx, hit.victim, hit.damage));
     // Each hit also bleeds, two ticks later.
-    let bleeding = tickwright::TimerConfig::new("bleeding").objects(|&victim: &ObjectId| [victim]);
+    let bleeding = tickwright::TimerConfig::new("bleeding")
+        .transient()
+        .objects(|&victim: &ObjectId| [victim]);
     let bleeding = kernel.add_timer_kind(bleeding, |cx, timer: Expiry<ObjectId>| {
         hurt(cx, *timer.payload, 1)
     })?;

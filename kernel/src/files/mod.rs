@@ -4,7 +4,7 @@ mod in_place;
 mod temporary;
 
 use std::fs::{self, File, OpenOptions};
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
 pub(crate) use in_place::open;
@@ -102,4 +102,22 @@ fn old_file(path: &Path) -> io::Result<Option<fs::Metadata>> {
 /// Makes the folder's names last through a power cut, on systems where a folder can be opened.
 fn sync_folder(folder: &Path) {
     let _ = File::open(folder).and_then(|folder| folder.sync_all());
+}
+
+/// Refuses a file of some other sort than the one that is about to take its place, such as a key. One that a
+/// crash has left empty or blank is of any sort.
+pub(crate) fn check_sort(old: impl Read, magic: &[u8], sort: &str) -> io::Result<()> {
+    let mut start = Vec::new();
+    old.take(4096).read_to_end(&mut start)?;
+    let is_alike = start
+        .iter()
+        .zip(magic)
+        .all(|(found, wanted)| found == wanted);
+    match is_alike || start.iter().all(|&byte| byte == 0) {
+        true => Ok(()),
+        false => Err(io::Error::new(
+            ErrorKind::AlreadyExists,
+            format!("it holds something other than a {sort}, and is left as it is"),
+        )),
+    }
 }

@@ -109,4 +109,6 @@ pub(crate) enum Entry {
     State(Vec<Section>, bool),
     Finish(Option<StateHash>),
     Check(Option<StateHash>),
+    /// In place of `Begin`, for a step that only delivers.
+    BeginDelivery,
 }

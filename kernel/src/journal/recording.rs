@@ -4,7 +4,6 @@ use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
 use std::{mem, thread};
 
 use super::format::{Call, Entry, Preface, Probes};
@@ -17,6 +16,7 @@ use crate::lanes::conduit;
 use crate::lockfree::ring::ring;
 use crate::rng::mix;
 use crate::state::{Blob, Parts, Purpose, Section};
+use crate::step::Passage;
 use crate::{Culprit, Error, Kernel, StateHash, Ticks, files};
 
 /// The most reels that the writer has at once. Beyond that, steps share one.
@@ -96,7 +96,10 @@ impl Sink for BufWriter<Box<dyn Write + Send>> {}
 
 impl<W: 'static> Kernel<W> {
     /// Starts to write a journal, from which a [`Replay`](crate::Replay) repeats the run bit for bit.
-    /// It replaces the file, and **blocks** on the disk to do so.
+    /// It **blocks** on the disk to make the file.
+    ///
+    /// Nothing is overwritten. If `match.journal` is there already, that becomes `match.1.journal`, or takes
+    /// the next higher number. A file of another sort, or one that is being recorded, is an error.
     ///
     /// It holds the state now, and then each step's elapsed time, the events of its lanes, workers and
     /// bridges, and the host's calls between steps. All those events need a codec, as do all timer
@@ -119,7 +122,7 @@ impl<W: 'static> Kernel<W> {
         let path = path.as_ref();
         self.start_recording(world, config, || {
             Ok(Box::new(BufWriter::new(
-                File::create(path).map_err(files::failure(path))?,
+                super::file::create(path).map_err(files::failure(path))?,
             )))
         })
     }
@@ -181,6 +184,7 @@ impl<W: 'static> Kernel<W> {
         open: impl FnOnce() -> Result<Box<dyn Sink>, Error>,
     ) -> Result<(), Error> {
         Error::check_room("recording", self.core.tape.iter().len(), 1)?;
+        self.check_storable()?;
         self.core
             .timers
             .check_codecs()
@@ -215,9 +219,12 @@ impl<W: 'static> Kernel<W> {
         Ok(())
     }
 
-    pub(crate) fn record_beginning(&mut self, world: &W, idle_steps: u64, elapsed: Duration) {
+    pub(crate) fn record_beginning(&mut self, world: &W, passage: Passage) {
         self.record_calls(world);
-        self.add_entry(Entry::Begin(idle_steps, elapsed));
+        self.add_entry(match passage {
+            Passage::Time(idle_steps, elapsed) => Entry::Begin(idle_steps, elapsed),
+            Passage::Delivery => Entry::BeginDelivery,
+        });
         (self.core.tape.iter_mut()).for_each(|tape| tape.is_stepping = true);
     }
 
@@ -350,7 +357,7 @@ impl<W: 'static> Kernel<W> {
     }
 
     fn hash_for_journal(&mut self, world: &W) -> Option<StateHash> {
-        self.or_stop(|kernel| kernel.state_hash(world))
+        self.or_stop(|kernel| kernel.hash(world))
     }
 
     /// `work` runs the host's `Serialize`.

@@ -10,6 +10,7 @@ use super::reading::{Ending, Frames, Mark, Source};
 use crate::dispatch::Dispatcher;
 use crate::envelope::pass;
 use crate::state::{Cursor, Damage, EventReader, Library, Purpose, Snapshot, whole};
+use crate::step::Passage;
 use crate::workers::Notice;
 use crate::{
     Context, Error, FileProblem, Kernel, KernelBuilder, StateHash, StepReport, Tick, files,
@@ -258,6 +259,11 @@ impl Replay {
         kernel: &mut Kernel<W>,
         world: &mut W,
     ) -> Result<Option<Option<StepReport>>, Error> {
+        if self.needs_state {
+            // A journal may be older than the default, and must meet its faults as it did.
+            kernel.rules.fault_policy = self.preface.rules.fault_policy;
+            kernel.core.fault_policy = self.preface.rules.fault_policy;
+        }
         if self.needs_state && kernel.rules != self.preface.rules {
             let (own, recorded) = (&kernel.rules, &self.preface.rules);
             return Err(Error::cannot_load(Damage(format!(
@@ -310,14 +316,15 @@ impl Replay {
                 }
                 Entry::Call(call) => repeat(kernel, call).map_err(Error::cannot_load)?,
                 Entry::Begin(idle_steps, elapsed) => {
-                    let mut fed = Ok(());
-                    let mut feed = |cx: &mut Context<'_, W>,
-                                    dispatcher: &mut Dispatcher<W>,
-                                    library: &mut Library<'_>| {
-                        fed = feed(&mut self.events, cursor, cx, dispatcher, library);
-                    };
-                    report = Some(kernel.step_after(world, idle_steps, elapsed, Some(&mut feed)));
-                    fed.map_err(Error::cannot_load)?;
+                    report = Some(self.play_step(
+                        kernel,
+                        world,
+                        Passage::Time(idle_steps, elapsed),
+                        cursor,
+                    )?);
+                }
+                Entry::BeginDelivery => {
+                    report = Some(self.play_step(kernel, world, Passage::Delivery, cursor)?);
                 }
                 Entry::End(probes, hash) => {
                     return self
@@ -334,6 +341,22 @@ impl Replay {
         }
     }
 
+    fn play_step<W: 'static>(
+        &mut self,
+        kernel: &mut Kernel<W>,
+        world: &mut W,
+        passage: Passage,
+        cursor: &mut Cursor<'_>,
+    ) -> Result<StepReport, Error> {
+        let mut fed = Ok(());
+        let mut feed =
+            |cx: &mut Context<'_, W>, dispatcher: &mut Dispatcher<W>, library: &mut Library<'_>| {
+                fed = feed(&mut self.events, cursor, cx, dispatcher, library);
+            };
+        let report = kernel.step_by(world, passage, Some(&mut feed));
+        fed.map(|()| report).map_err(Error::cannot_load)
+    }
+
     fn steps_since_a_hash(&self) -> u64 {
         self.position().saturating_sub(self.verified_steps)
     }
@@ -348,7 +371,7 @@ impl Replay {
         let sections = match &hash {
             Some(recorded) => {
                 // A later build may have more sections.
-                let mut differences = kernel.state_hash(world)?.differences(recorded);
+                let mut differences = kernel.hash(world)?.differences(recorded);
                 differences.retain(|section| recorded.has(section));
                 differences
             }

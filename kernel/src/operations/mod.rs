@@ -1,9 +1,10 @@
 //! What the host can do both between steps and from a callback, written once for [`Kernel`],
-//! [`InScope`] and [`Context`].
+//! [`InScope`], [`Context`] and [`Controls`].
 //!
 //! They are inherent methods of each, because `cx.mark_dirty(cx.world.player, ..)` would not borrow
 //! through `Deref`, and a trait would have to be imported.
 
+mod calling_back;
 mod clocks;
 mod console;
 mod engine;
@@ -22,12 +23,12 @@ use crate::handlers::LayerName;
 use crate::state::Parts;
 use crate::timers::Repeat;
 use crate::{
-    AnyEvent, Audience, Batched, Catalogue, ClockId, Context, Cvar, CvarConfig, CvarInfo, CvarType,
-    Data, Delay, DirtyMask, EndReason, Engine, Error, Event, HandlerSettings, Handlers, Hears,
-    InScope, Kernel, Member, ObjectId, PendingTimer, Priority, Problem, RawEventType, Receiver,
-    Refusal, Refused, Registry, Request, RequestId, Rng, Row, Scope, ScopeConfig, ScopeId, Sent,
-    Side, Speed, Subscription, Table, TagId, Tick, Time, TimeAway, TimerId, TimerKind, Topics,
-    Wire, Worker, WorkerId,
+    AnyEvent, Audience, Batched, Catalogue, ClockId, Context, Controls, Cvar, CvarConfig, CvarInfo,
+    CvarType, Data, Delay, DirtyMask, EndReason, Engine, Error, Event, HandlerSettings, Handlers,
+    Hears, InScope, Kernel, Member, ObjectId, Origin, PendingTimer, Priority, Problem,
+    RawEventType, Receiver, Refusal, Refused, Registry, Request, RequestId, Rng, Row, Scope,
+    ScopeConfig, ScopeId, Sent, Side, Speed, Subscription, Table, TagId, Tick, Time, TimeAway,
+    TimerId, TimerKind, Topics, Wire, Worker, WorkerId,
 };
 
 /// What the operations need of the type that has them.
@@ -95,28 +96,6 @@ impl<W, A> Operator<W> for InScope<'_, W, A> {
     }
 }
 
-impl<W, A> Operator<W> for Context<'_, W, A> {
-    #[inline(always)]
-    fn core(&self) -> &Core<W> {
-        self.core
-    }
-
-    #[inline(always)]
-    fn core_unrecorded(&mut self) -> &mut Core<W> {
-        self.core
-    }
-
-    #[inline(always)]
-    fn here(&self) -> ScopeId {
-        self.scope
-    }
-
-    #[inline(always)]
-    fn idle_kernel(&mut self) -> Option<&mut Kernel<W>> {
-        None
-    }
-}
-
 macro_rules! shared {
     ($audience:ty) => {
         listening::listening!($audience);
@@ -136,31 +115,54 @@ impl<W: 'static> Kernel<W> {
     handling::editing_content!();
 }
 
-/// These take no lock and never wait.
-impl<W: 'static, A: 'static> Context<'_, W, A> {
-    /// Raises an event, which within a scope only that scope hears. It is delivered before this phase
-    /// ends, after those raised earlier, or in the next step once the cascade budget is spent.
-    ///
-    /// # Errors
-    /// Hands the event back at the queue's limit.
-    #[inline]
-    pub fn publish<E: Event>(&mut self, event: E) -> Result<(), Refused<E>> {
-        self.core.publish_in(self.scope, event)
-    }
+macro_rules! for_callbacks {
+    ($($operator:ident),*) => {$(
+        impl<W, A> Operator<W> for $operator<'_, W, A> {
+            #[inline(always)]
+            fn core(&self) -> &Core<W> {
+                self.core
+            }
 
-    shared!(A);
+            #[inline(always)]
+            fn core_unrecorded(&mut self) -> &mut Core<W> {
+                self.core
+            }
+
+            #[inline(always)]
+            fn here(&self) -> ScopeId {
+                self.scope
+            }
+
+            #[inline(always)]
+            fn idle_kernel(&mut self) -> Option<&mut Kernel<W>> {
+                None
+            }
+        }
+
+        /// These take no lock and never wait.
+        impl<W: 'static, A> $operator<'_, W, A> {
+            calling_back::calling_back!();
+        }
+
+        /// These take no lock and never wait.
+        impl<W: 'static, A: 'static> $operator<'_, W, A> {
+            shared!(A);
+        }
+
+        /// For the engine alone.
+        impl<W: 'static> $operator<'_, W> {
+            engine::engine!();
+            handling::editing_content!();
+        }
+
+        /// For a scope alone.
+        impl<W: 'static, A: Audience> $operator<'_, W, A> {
+            scoped::scoped!();
+        }
+    )*};
 }
 
-/// For the engine alone.
-impl<W: 'static> Context<'_, W> {
-    engine::engine!();
-    handling::editing_content!();
-}
-
-/// For a scope alone.
-impl<W: 'static, A: Audience> Context<'_, W, A> {
-    scoped::scoped!();
-}
+for_callbacks!(Context, Controls);
 
 /// These take no lock and never wait, unless they say so.
 impl<W: 'static, A: Audience> InScope<'_, W, A> {

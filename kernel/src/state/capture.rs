@@ -33,17 +33,22 @@ impl<W: 'static> Kernel<W> {
     /// and listeners are code. **Blocks** until the lockstep jobs in flight are done.
     ///
     /// # Errors
-    /// [`Error::CannotStore`], naming an event that has no codec or whatever serde refused.
+    /// [`Error::CannotStore`], naming what would not load as it is, or if a fault has halted the kernel;
+    /// [`Error::Undeclared`] for a world with no sections.
     pub fn save(&mut self, world: &W) -> Result<Save, Error> {
-        (self.capture(world, Purpose::Save, Parts::All)).map(|captured| Save(captured.sections))
+        self.check_storable()?;
+        let captured = self.capture(world, Purpose::Save, Parts::All)?;
+        self.savers.is_up_to_date = true;
+        Ok(Save(captured.sections))
     }
 
     /// Like [`save`](Self::save), but with every timer, and for [`restore`](Self::restore). Events
     /// need no codec, but must be `Clone`.
     ///
     /// # Errors
-    /// [`Error::CannotStore`].
+    /// As there.
     pub fn snapshot(&mut self, world: &W) -> Result<Snapshot, Error> {
+        self.check_storable()?;
         let snapshot = self.capture(world, Purpose::Snapshot, Parts::All)?;
         #[cfg(feature = "tables")]
         let snapshot = Snapshot {
@@ -57,8 +62,23 @@ impl<W: 'static> Kernel<W> {
     /// have no codec. It is the same on every platform. It takes time in proportion to the state.
     ///
     /// # Errors
-    /// [`Error::CannotStore`] if serde refuses something.
+    /// [`Error::CannotStore`] if serde refuses something; [`Error::Undeclared`] for a world with no sections.
     pub fn state_hash(&mut self, world: &W) -> Result<StateHash, Error> {
+        self.check_sections()?;
+        self.hash(world)
+    }
+
+    /// A panic may have left the world half changed, and that must not take a good state's place.
+    pub(crate) fn check_storable(&self) -> Result<(), Error> {
+        if self.core.halted {
+            return Err(Error::cannot_store(
+                "a world that a fault has halted".into(),
+            ));
+        }
+        self.check_sections()
+    }
+
+    pub(crate) fn hash(&mut self, world: &W) -> Result<StateHash, Error> {
         let sections = self
             .capture(world, Purpose::Hash, Parts::All)?
             .sections

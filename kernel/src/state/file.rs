@@ -4,7 +4,7 @@
 //! | "TICKSAVE" | version: u32 | length of the body: u64 | XXH3 of the body: u64 | body |
 //! ```
 
-use std::io::Read;
+use std::io::{self, Read};
 use std::path::Path;
 
 use xxhash_rust::xxh3::xxh3_64;
@@ -94,6 +94,13 @@ fn parse(bytes: &[u8]) -> Result<Save, FileProblem> {
     }
 }
 
+fn check_sort(path: &Path) -> io::Result<()> {
+    match path.is_file() {
+        true => files::check_sort(files::open(path)?, MAGIC, "save"),
+        false => Ok(()),
+    }
+}
+
 impl Save {
     /// The contents of its file.
     pub fn to_bytes(&self) -> Vec<u8> {
@@ -135,19 +142,11 @@ impl Save {
     /// Finds out now whether [`write`](Self::write) could use `path`, and changes nothing. **Blocks** on the disk.
     ///
     /// # Errors
-    /// [`Error::File`] if it cannot be written, or [`Error::BadFile`] if it holds something other than a save.
+    /// [`Error::File`] if it cannot be written, or holds something other than a save.
     pub fn check_path(path: impl AsRef<Path>) -> Result<(), Error> {
         let path = path.as_ref();
-        files::check_replaceable(path).map_err(files::failure(path))?;
-        match Self::read(path) {
-            Err(
-                error @ Error::BadFile {
-                    problem: FileProblem::Foreign(_),
-                    ..
-                },
-            ) => Err(error),
-            _ => Ok(()),
-        }
+        (files::check_replaceable(path).and_then(|()| check_sort(path)))
+            .map_err(files::failure(path))
     }
 
     /// Writes a file beside `path`, flushes it to the disk and renames it into place, so that a kill
@@ -155,10 +154,11 @@ impl Save {
     /// [`Kernel::save_to`](crate::Kernel::save_to) does not.
     ///
     /// # Errors
-    /// [`Error::File`], or [`Error::BadFile`] for a save too large to be read back.
+    /// [`Error::File`], also if the file holds something other than a save; [`Error::BadFile`] for a save too
+    /// large to be read back.
     pub fn write(&self, path: impl AsRef<Path>) -> Result<(), Error> {
         let (path, bytes) = (path.as_ref(), self.to_bytes());
         read_header(&bytes).map_err(|problem| problem.at(Some(path)))?;
-        files::replace(path, &bytes).map_err(files::failure(path))
+        (check_sort(path).and_then(|()| files::replace(path, &bytes))).map_err(files::failure(path))
     }
 }

@@ -192,6 +192,8 @@ pub(crate) struct Keeper<W> {
     migrations: Migrations,
     obsolete: BTreeSet<String>,
     shapes: Shapes,
+    /// The host keeps its world by its own means.
+    leaves_world_out: bool,
 }
 
 impl<W> Keeper<W> {
@@ -202,6 +204,7 @@ impl<W> Keeper<W> {
             migrations,
             obsolete,
             shapes,
+            leaves_world_out: false,
         }
     }
 

@@ -6,9 +6,11 @@ use std::thread::{self, JoinHandle};
 use std::{fmt, io};
 
 use crate::events::SaveFinished;
-use crate::{Error, Kernel, LaneConfig};
+use crate::{Culprit, Error, Kernel, LaneConfig, LaneStats};
 
 const MAX_SAVES_IN_FLIGHT: usize = 8;
+/// The name of the lanes that carry `SaveFinished`.
+const LANE: &str = "save";
 
 /// A save that is being written; see [`Kernel::save_to`]. Dropping this does not stop it.
 pub struct PendingSave(mpsc::Receiver<Result<(), Error>>);
@@ -35,6 +37,8 @@ pub(crate) struct Savers {
     newest: Option<JoinHandle<()>>,
     /// Each thread holds a count of this until it has written.
     in_flight: Arc<()>,
+    /// A save was made since the last step, so a host that shuts down now means it to be the last.
+    pub(crate) is_up_to_date: bool,
 }
 
 impl Drop for Savers {
@@ -47,7 +51,7 @@ impl Drop for Savers {
 impl<W: 'static> Kernel<W> {
     /// Captures a [`save`](Self::save) now, and writes it as [`Save::write`](crate::Save::write) does
     /// on a thread of its own, after those that were asked for earlier. [`SaveFinished`] arrives
-    /// through a lane when that is done. Dropping the kernel **blocks** until then.
+    /// through a lane when that is done, unless the lanes are closed. Dropping the kernel **blocks** until then.
     ///
     /// # Errors
     /// Those of `save` and of [`lane`](Self::lane); [`Error::LimitReached`] with eight still being
@@ -60,12 +64,17 @@ impl<W: 'static> Kernel<W> {
             MAX_SAVES_IN_FLIGHT,
         )?;
         let (save, path) = (self.save(world)?, path.into());
-        let mut lane = self.lane(LaneConfig::new("save").capacity_bytes(128))?;
+        let mut lane = match self.lane(LaneConfig::new(LANE).capacity_bytes(128)) {
+            Err(Error::ShutDown) => None,
+            opened => Some(opened?),
+        };
+        let is_announced = lane.is_some();
 
         let (report, outcome) = mpsc::sync_channel(1);
         let earlier = Savers {
             newest: self.savers.newest.take(),
             in_flight,
+            is_up_to_date: false,
         };
         let writing = move || {
             let (mut earlier, path) = (earlier, path);
@@ -77,7 +86,9 @@ impl<W: 'static> Kernel<W> {
                 written.as_ref().err().map(Error::to_string),
             );
             // Either may have nobody left to tell.
-            let _ = lane.push(SaveFinished { path, error });
+            let _ = lane
+                .as_mut()
+                .map(|lane| lane.push(SaveFinished { path, error }));
             let _ = report.send(written);
         };
         self.savers.newest = Some(
@@ -87,8 +98,25 @@ impl<W: 'static> Kernel<W> {
                 .map_err(Error::Spawn)?,
         );
         // Not by an event, which the cascade budget could hold back until after the save has finished.
-        self.core.handlers.book.count_save();
-        self.core.note_change(super::Parts::Content);
+        if is_announced {
+            self.core.handlers.book.count_save();
+            self.core.note_change(super::Parts::Content);
+        }
         Ok(PendingSave(outcome))
+    }
+
+    /// For `shutdown`, which is about to deliver what the lanes hold.
+    pub(crate) fn report_unsaved_lanes(&mut self) {
+        let stats = self.stats();
+        let is_a_workers =
+            |lane: &LaneStats| stats.workers.iter().any(|worker| worker.lane == lane.id);
+        let is_unsaved =
+            |lane: &&LaneStats| lane.depth_bytes > 0 && lane.name != LANE && !is_a_workers(lane);
+        let names = Vec::from_iter(stats.lanes.iter().filter(is_unsaved).map(|lane| &lane.name));
+        if self.savers.is_up_to_date && !self.core.halted && !names.is_empty() {
+            let message =
+                format!("it lacks what the lanes {names:?} held: call `close_lanes` before it");
+            self.core.report(Culprit::Save, message);
+        }
     }
 }

@@ -14,8 +14,9 @@ pub(super) type AnyObject<P> =
     std::sync::Arc<dyn Fn(&P, &mut dyn FnMut(ObjectId) -> bool) -> bool + Send + Sync>;
 pub(super) type Cleanup<W, P> = Box<dyn FnMut(&mut Context<'_, W>, EndedTimer<P>) + Send>;
 
-/// The declaration of a [`TimerKind`] whose payload is a `P`, for a world `W`. A plain `&str`
-/// converts to a kind on the real clock that is not saved.
+/// The declaration of a [`TimerKind`] whose payload is a `P`, for a world `W`. It must say whether
+/// it is [`persistent`](Self::persistent) or [`transient`](Self::transient). A plain `&str` converts to a
+/// persistent kind on the real clock.
 ///
 /// ```
 /// use tickwright::{ClockId, Context, EndedTimer, Kernel, ObjectId, Ticks, TimerConfig};
@@ -41,7 +42,7 @@ pub(super) type Cleanup<W, P> = Box<dyn FnMut(&mut Context<'_, W>, EndedTimer<P>
 pub struct TimerConfig<W, P> {
     pub(super) name: String,
     pub(super) clock: ClockId,
-    pub(super) is_persistent: bool,
+    pub(super) is_persistent: Option<bool>,
     pub(super) coder: Option<Coder<P>>,
     pub(super) objects: Option<AnyObject<P>>,
     pub(super) cleanup: Option<Cleanup<W, P>>,
@@ -53,7 +54,7 @@ impl<W, P> TimerConfig<W, P> {
         Self {
             name: name.into(),
             clock: ClockId::REAL,
-            is_persistent: false,
+            is_persistent: None,
             coder: None,
             objects: None,
             cleanup: None,
@@ -71,12 +72,18 @@ impl<W, P> TimerConfig<W, P> {
     where
         P: Serialize + DeserializeOwned,
     {
-        self.is_persistent = true;
+        self.is_persistent = Some(true);
         self.codec()
     }
 
+    /// Saves leave its timers out, so a load ends them for good. Its payloads need no serde.
+    pub fn transient(mut self) -> Self {
+        self.is_persistent = Some(false);
+        self
+    }
+
     /// Its payloads can be written to a journal, and count in the state's hash. A kernel that records
-    /// needs this for each kind that is not persistent.
+    /// needs this for each transient kind.
     pub fn codec(mut self) -> Self
     where
         P: Serialize + DeserializeOwned,
@@ -111,9 +118,9 @@ impl<W, P> TimerConfig<W, P> {
     }
 }
 
-impl<W, P> From<&str> for TimerConfig<W, P> {
+impl<W, P: Serialize + DeserializeOwned> From<&str> for TimerConfig<W, P> {
     fn from(name: &str) -> Self {
-        Self::new(name)
+        Self::new(name).persistent()
     }
 }
 

@@ -176,6 +176,10 @@ impl Timers {
             return Err(Error::name_taken(&config.name, "a timer kind"));
         }
         Error::check_room("timer kinds", self.kinds.len(), 1 << u16::BITS)?;
+        let is_persistent = config.is_persistent.ok_or_else(|| Error::Undeclared {
+            what: format!("whether saves keep timer kind {:?}", config.name),
+            remedy: "call `persistent` or `transient` on its `TimerConfig`",
+        })?;
         let size_bytes = size_of::<P>().max(align_of::<P>());
         Error::check("a timer payload's size", size_bytes, 0, MAX_PAYLOAD_BYTES)?;
         let (clock, has_cleanup) = (config.clock, config.cleanup.is_some());
@@ -194,7 +198,7 @@ impl Timers {
         self.kinds.push(KindInfo {
             name: config.name.as_str().into(),
             clock,
-            is_persistent: config.is_persistent,
+            is_persistent,
             has_cleanup,
             has_objects: config.objects.is_some(),
             payloads: Box::new(payloads),

@@ -12,7 +12,7 @@ struct Rig(Timers, TimerKind<()>);
 fn wheel() -> Rig {
     let mut timers = Timers::new(1 << 24);
     let kind = timers
-        .add_kind(&mut TimerConfig::<(), ()>::new("test"))
+        .add_kind(&mut TimerConfig::<(), ()>::new("test").transient())
         .unwrap();
     Rig(timers, kind)
 }

@@ -14,7 +14,7 @@ const GAME: ClockId = ClockId::GAME;
 const HOUR: Duration = Duration::from_secs(3600);
 
 fn logging_on(kernel: &mut Kernel<Log>, name: &str, clock: ClockId) -> TimerKind<u32> {
-    let config = TimerConfig::new(name).clock(clock);
+    let config = TimerConfig::new(name).transient().clock(clock);
     kernel
         .add_timer_kind(config, |cx, timer| cx.world.push(*timer.payload))
         .unwrap()
@@ -90,7 +90,7 @@ fn while_the_game_clock_is_held_lanes_drain_real_timers_fire_and_memory_stays_fl
     kernel.on(|cx, _: &Number| cx.world[0] += 1);
     for (index, clock) in [(1, ClockId::REAL), (2, GAME)] {
         let kind = kernel.add_timer_kind(
-            TimerConfig::new(index.to_string()).clock(clock),
+            TimerConfig::new(index.to_string()).transient().clock(clock),
             move |cx, _| cx.world[index] += 1,
         );
         kernel
@@ -116,7 +116,7 @@ fn while_the_game_clock_is_held_lanes_drain_real_timers_fire_and_memory_stays_fl
 fn a_repeater_that_holds_its_own_clock_fires_once_and_next_on_schedule() {
     let mut kernel = kernel::<Vec<Duration>>();
     let kind = kernel.add_timer_kind(
-        TimerConfig::new("turn").clock(GAME),
+        TimerConfig::new("turn").transient().clock(GAME),
         |cx, timer: Expiry<()>| {
             cx.world.push(timer.due.since_start());
             cx.hold(GAME, "turn").unwrap();
@@ -137,7 +137,7 @@ fn after_a_skip_the_backlog_drains_in_order_under_the_cap_and_each_learns_when_i
     for distance in [8 * HOUR, 24 * 365 * 400 * HOUR] {
         let mut kernel = kernel::<Vec<(Duration, Duration)>>();
         let kind = kernel.add_timer_kind(
-            TimerConfig::new("heal").clock(GAME),
+            TimerConfig::new("heal").transient().clock(GAME),
             |cx, timer: Expiry<()>| {
                 cx.world
                     .push((timer.due.since_start(), timer.now.since(timer.due)));
@@ -216,9 +216,10 @@ fn a_timer_from_a_timer_waits_a_step_unless_it_is_immediate_and_then_the_cap_end
 #[test]
 fn a_repeater_that_falls_behind_fires_for_each_period_or_once_with_the_missed_count() {
     let mut kernel = kernel::<Vec<(char, u64)>>();
-    let kind = kernel.add_timer_kind(TimerConfig::new("r").clock(GAME), |cx, timer| {
-        cx.world.push((*timer.payload, timer.missed))
-    });
+    let kind = kernel.add_timer_kind(
+        TimerConfig::new("r").transient().clock(GAME),
+        |cx, timer| cx.world.push((*timer.payload, timer.missed)),
+    );
     let (kind, mut seen) = (kind.unwrap(), Vec::new());
     kernel.schedule_repeating(kind, HOUR, HOUR, 'e').unwrap();
     let once = kernel.schedule_coalescing(kind, HOUR, HOUR, 'o').unwrap();

@@ -98,7 +98,7 @@ pub fn bare(builder: KernelBuilder<Words>) -> Kernel<Words> {
 
 /// The table is called `rows`.
 pub fn with_rows(rows: impl IntoIterator<Item = Row>) -> Kernel<Words> {
-    let mut kernel = bare(Kernel::builder());
+    let mut kernel = bare(Kernel::builder().fault_policy(tickwright::FaultPolicy::Continue));
     kernel.add_table(&Table::new("rows", rows)).unwrap();
     kernel
 }

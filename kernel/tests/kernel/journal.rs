@@ -350,7 +350,10 @@ fn what_has_no_codec_is_named() {
         until_it_stops(&mut kernel, || lane.push(Number(1)).unwrap()).contains("\"test.number\"")
     );
     let kind = kernel
-        .add_timer_kind("fidget", |_, _: tickwright::Expiry<()>| {})
+        .add_timer_kind(
+            tickwright::TimerConfig::new("fidget").transient(),
+            |_, _: tickwright::Expiry<()>| {},
+        )
         .unwrap();
     kernel.schedule(kind, Ticks(9), ()).unwrap();
     let refused = kernel

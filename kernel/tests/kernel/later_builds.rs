@@ -91,7 +91,10 @@ fn save_and_load_extremes() {
     let mut kernel = saving::<()>(Kernel::builder());
     for name in "a b c d e f g h i".split(' ') {
         let kind = kernel
-            .add_timer_kind(name, |_, _: Expiry<[u8; 60_000]>| {})
+            .add_timer_kind(
+                tickwright::TimerConfig::new(name).transient(),
+                |_, _: Expiry<[u8; 60_000]>| {},
+            )
             .unwrap();
         kernel.schedule(kind, Ticks(1), [0; 60_000]).unwrap();
     }

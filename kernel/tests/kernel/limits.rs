@@ -42,7 +42,10 @@ fn a_setting_out_of_range_is_named() {
             .schedule_repeating(kind, Ticks(1), Duration::ZERO, 0)
             .err(),
         kernel
-            .add_timer_kind("huge", |_, _: Expiry<[u8; 1 << 17]>| {})
+            .add_timer_kind(
+                tickwright::TimerConfig::new("huge").transient(),
+                |_, _: Expiry<[u8; 1 << 17]>| {},
+            )
             .err(),
     ];
     assert!(
@@ -155,7 +158,9 @@ fn another_kernels_timer_kind_cannot_misread_a_payload() {
 
 #[test]
 fn another_kernels_timer_kind_cannot_put_a_timer_on_the_wrong_clock() {
-    let config = tickwright::TimerConfig::new("log").clock(tickwright::ClockId::ANIMATION);
+    let config = tickwright::TimerConfig::new("log")
+        .transient()
+        .clock(tickwright::ClockId::ANIMATION);
     let foreign = kernel::<Log>()
         .add_timer_kind::<u32>(config, |_, _| {})
         .unwrap();

@@ -209,7 +209,7 @@ fn the_backlog_is_shared_out_by_kind_and_a_held_clock_has_none() {
         ] {
             let kind = kernel
                 .add_timer_kind(
-                    tickwright::TimerConfig::new(name).clock(clock),
+                    tickwright::TimerConfig::new(name).transient().clock(clock),
                     |_, _: Expiry<()>| {},
                 )
                 .unwrap();

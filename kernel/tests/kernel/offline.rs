@@ -10,12 +10,13 @@ type Seen = Vec<(Tick, Time)>;
 
 fn wandering() -> Kernel<Seen> {
     let mut kernel = Kernel::<Seen>::builder().timer_cap(3).build().unwrap();
+    kernel.leave_world_out();
     kernel
         .set_speed(ClockId::GAME, Speed::ratio(7, 3).unwrap())
         .unwrap();
     for (name, clock) in [("real", ClockId::REAL), ("game", ClockId::GAME)] {
         let kind = kernel.add_timer_kind(
-            TimerConfig::new(name).clock(clock),
+            TimerConfig::new(name).transient().clock(clock),
             |cx, timer: Expiry<()>| {
                 cx.world.push((cx.tick(), cx.time(ClockId::GAME)));
                 let delay = ms(1 << cx.rng().below(18)) / 2;

@@ -60,10 +60,14 @@ fn a_rollback_runs_no_cleanup_and_survives_a_payload_that_panics_as_it_is_droppe
     }
     let (mut kernel, mut words) = (kernel::<Words>(), Words::new());
     let config = TimerConfig::new("tidy")
+        .transient()
         .cleanup(|cx: &mut Context<Words>, _: EndedTimer<()>| cx.world.push("cleanup".into()));
     let tidy = kernel.add_timer_kind(config, |_, _| {}).unwrap();
     let bomb = kernel
-        .add_timer_kind("bomb", |_, _: Expiry<Bomb>| {})
+        .add_timer_kind(
+            tickwright::TimerConfig::new("bomb").transient(),
+            |_, _: Expiry<Bomb>| {},
+        )
         .unwrap();
     let snapshot = kernel.snapshot(&words).unwrap();
     let map = kernel.open_scope::<Game>("map").unwrap();

@@ -80,7 +80,10 @@ fn a_snapshot_rolls_back_any_number_of_times_with_a_job_in_flight() {
 fn a_snapshot_holds_what_has_no_codec_and_a_save_leaves_out_or_refuses_it() {
     let (mut kernel, token) = (logging_kernel(), Arc::new(()));
     let kind = kernel
-        .add_timer_kind("owning", |cx, _: Expiry<Arc<()>>| cx.world.push(9))
+        .add_timer_kind(
+            TimerConfig::new("owning").transient(),
+            |cx, _: Expiry<Arc<()>>| cx.world.push(9),
+        )
         .unwrap();
     let timer = kernel.schedule(kind, Ticks(1), token.clone()).unwrap();
     let save = through_a_file(kernel.save(&Log::new()));

@@ -7,8 +7,8 @@ use proptest::test_runner::{Config, RngSeed};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tickwright::{
-    Audience, Context, Event, Expiry, Kernel, KernelBuilder, LaneConfig, ObjectId, StepReport,
-    TimerKind,
+    Audience, Context, Event, Expiry, FaultPolicy, Kernel, KernelBuilder, LaneConfig, ObjectId,
+    StepReport, TimerKind,
 };
 
 /// The usual world: the numbers seen so far.
@@ -39,8 +39,12 @@ pub fn undropped(token: &Arc<()>) -> usize {
     Arc::strong_count(token) - 1
 }
 
+/// It goes on after a fault, so that a test can see what follows, and needs no sections.
 pub fn kernel<W: 'static>() -> Kernel<W> {
-    Kernel::builder().build().unwrap()
+    let builder = Kernel::builder().fault_policy(FaultPolicy::Continue);
+    let mut kernel = builder.build().unwrap();
+    kernel.leave_world_out();
+    kernel
 }
 
 /// A kernel that logs each `Number`.

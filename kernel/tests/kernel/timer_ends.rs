@@ -12,13 +12,14 @@ type Payload = (char, ObjectId);
 
 fn tidy_kernel(cap: u32) -> (Kernel<Words>, TimerKind<Payload>) {
     let mut kernel = Kernel::<Words>::builder().timer_cap(cap).build().unwrap();
-    let config = (TimerConfig::new("tidy").objects(|payload: &Payload| [payload.1])).cleanup(
-        |cx: &mut Context<Words>, ended: EndedTimer<Payload>| {
-            assert!(cx.remaining(ended.id).is_none() && !cx.cancel(ended.id));
-            cx.world
-                .push(format!("{}:{:?}", ended.payload.0, ended.reason));
-        },
-    );
+    let config = (TimerConfig::new("tidy")
+        .transient()
+        .objects(|payload: &Payload| [payload.1]))
+    .cleanup(|cx: &mut Context<Words>, ended: EndedTimer<Payload>| {
+        assert!(cx.remaining(ended.id).is_none() && !cx.cancel(ended.id));
+        cx.world
+            .push(format!("{}:{:?}", ended.payload.0, ended.reason));
+    });
     let kind = kernel.add_timer_kind(config, |cx, timer| {
         cx.world.push(timer.payload.0.to_string());
         if timer.payload.0 == 'q' {
@@ -142,6 +143,7 @@ fn a_large_payload_that_owns_data_is_dropped_once_even_if_its_callbacks_panic() 
     type Large = (Arc<()>, [u64; 32]);
     let (mut kernel, token) = (kernel::<()>(), Arc::new(()));
     let config = TimerConfig::new("large")
+        .transient()
         .cleanup(|_: &mut Context<()>, _: EndedTimer<Large>| panic!("cleanup"));
     let kind = kernel
         .add_timer_kind(config, |_, _| panic!("expiry"))

@@ -18,7 +18,10 @@ fn with_objects(count: usize) -> (Kernel<()>, Vec<ObjectId>) {
 #[test]
 fn all_of_an_objects_timers_end_and_no_others_as_payloads_change_and_steps_are_rolled_back() {
     let ((mut kernel, objects), mut rng) = (with_objects(200), Rng::new(1));
-    let config = (TimerConfig::new("pair").objects(|pair: &Pair| *pair)).codec();
+    let config = (TimerConfig::new("pair")
+        .transient()
+        .objects(|pair: &Pair| *pair))
+    .codec();
     let others = objects.clone();
     let kind: TimerKind<Pair> = (kernel.add_timer_kind(config, move |cx, timer| {
         let old = timer.payload[0];
@@ -68,10 +71,12 @@ fn all_of_an_objects_timers_end_and_no_others_as_payloads_change_and_steps_are_r
 fn counting_kind(kernel: &mut Kernel<()>) -> (TimerKind<Option<ObjectId>>, Arc<AtomicUsize>) {
     let looks = Arc::new(AtomicUsize::new(0));
     let counter = looks.clone();
-    let config = TimerConfig::new("owned").objects(move |&owner: &Option<ObjectId>| {
-        counter.fetch_add(1, Relaxed);
-        owner
-    });
+    let config = TimerConfig::new("owned")
+        .transient()
+        .objects(move |&owner: &Option<ObjectId>| {
+            counter.fetch_add(1, Relaxed);
+            owner
+        });
     (kernel.add_timer_kind(config, |_, _| {}).unwrap(), looks)
 }
 

@@ -30,8 +30,10 @@ impl Host {
     fn new(builder: EndpointBuilder, is_server: bool, seed: u64) -> Self {
         let mut kernel = Kernel::builder()
             .max_objects(if is_server { 70_000 } else { 64 })
+            .fault_policy(tickwright::FaultPolicy::Continue)
             .build()
             .unwrap();
+        kernel.leave_world_out();
         let endpoint = match is_server {
             true => builder.server(&mut kernel, describe),
             false => builder.client_with_ghosts(&mut kernel, describe),

@@ -1,0 +1,61 @@
+//! Making a journal's file without destroying another.
+
+use std::fs::{self, File, TryLockError};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::format::MAGIC;
+use crate::files;
+
+/// Returns an empty file at `path`, locked against other recordings. A journal that is there already
+/// moves aside, since it may be all that is left of a run that crashed.
+pub(super) fn create(path: &Path) -> io::Result<File> {
+    // A pipe or a device holds nothing to lose.
+    if fs::metadata(path).is_ok_and(|old| !old.is_file()) {
+        return File::create(path);
+    }
+    let file = open_locked(path)?;
+    if file.metadata()?.len() == 0 {
+        return Ok(file);
+    }
+    files::check_sort(&file, MAGIC, "journal")?;
+    // A link stays a link.
+    let path = fs::canonicalize(path)?;
+    fs::rename(&path, next_numbered(&path)?)?;
+    open_locked(&path)
+}
+
+fn open_locked(path: &Path) -> io::Result<File> {
+    let file = (File::options()
+        .read(true)
+        .write(true)
+        .create(true)
+        .truncate(false))
+    .open(path)?;
+    match file.try_lock() {
+        Err(TryLockError::WouldBlock) => Err(io::Error::new(
+            io::ErrorKind::ResourceBusy,
+            "another recording is being written to it",
+        )),
+        // Some network file systems have no locks.
+        Ok(()) | Err(TryLockError::Error(_)) => Ok(file),
+    }
+}
+
+/// For `match.journal`, `match.N.journal` with an N above all that are there, so that a higher one is newer.
+fn next_numbered(path: &Path) -> io::Result<PathBuf> {
+    let numbered = |number: u64| {
+        (path.with_extension(number.to_string()))
+            .with_added_extension(path.extension().unwrap_or_default())
+    };
+    let mut highest = 0;
+    for entry in fs::read_dir(path.with_file_name("."))? {
+        let name = entry?.file_name();
+        let text = name.to_string_lossy();
+        let number = (text.rsplit('.').take(2))
+            .filter_map(|part| part.parse::<u32>().ok().map(u64::from))
+            .find(|&number| numbered(number).file_name() == Some(&name));
+        highest = highest.max(number.unwrap_or(0));
+    }
+    Ok(numbered(highest + 1))
+}
