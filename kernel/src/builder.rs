@@ -133,7 +133,8 @@ impl<W: 'static> KernelBuilder<W> {
     }
 
     /// The limit, from 64 bytes to 1 GiB, on published events that wait for delivery, on one
-    /// result of a worker, and on what waits for the outbox, a bridge or a worker. These buffers
+    /// result of a worker, and on what waits for the outbox, a bridge or a worker. Nothing that was accepted
+    /// is dropped for it, so a backlog may pass it by a step or two's events. These buffers
     /// grow only as needed. The default is 16 MiB.
     pub fn max_queue_bytes(mut self, bytes: usize) -> Self {
         self.settings.rules.max_queue_bytes = bytes;

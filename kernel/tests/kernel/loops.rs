@@ -27,7 +27,7 @@ fn a_listener_that_relays_a_clients_line_to_everyone_hears_it_once_and_it_leaves
     let (mut kernel, mut heard) = (kernel::<Words>(), Words::new());
     kernel.on(|cx, heard: &Line| {
         cx.world.push(heard.0.clone());
-        cx.send(Receiver::Everyone, line(format!("ann: {}", heard.0)))
+        cx.send(Receiver::Everyone, line(format!("ann: {:.9}", heard.0)))
             .unwrap();
     });
     let mut lane = kernel.lane("network").unwrap();
