@@ -4,7 +4,7 @@ use std::mem;
 
 use crate::events::{Alert, Crash, ShutDown, ShuttingDown};
 use crate::step::Passage;
-use crate::{Context, Culprit, Event, Fault, Kernel, StepReport, files};
+use crate::{Context, Culprit, Event, Fault, Kernel, StepReport};
 
 impl<W: 'static> Kernel<W> {
     /// Closes the lanes and the bridges' ways in for good, and delivers what they had accepted in a step like a
@@ -32,6 +32,7 @@ impl<W: 'static> Kernel<W> {
         self.inlets.close();
         self.step_by(world, Passage::Delivery, None)
     }
+
     /// Ends the kernel without losing what it has accepted. No time passes.
     ///
     /// 1. Ends any recording, waits for lockstep results, and closes all lanes. Unfinished free-running
@@ -82,11 +83,7 @@ impl<W: 'static> Kernel<W> {
         }
         self.flush_outlets();
         self.feed_tap(world, false);
-        let book = self.handlers();
-        if let Some(path) = &book.settings.report_at_shutdown
-            && let Err(error) =
-                files::replace(path, book.report().as_bytes()).map_err(files::failure(path))
-        {
+        if let Err(error) = self.handlers().write_report() {
             self.core.report(Culprit::Report, error.to_string());
         }
         self.finish(world, StepReport::default())

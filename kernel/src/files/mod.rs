@@ -1,6 +1,7 @@
 //! Writing a file whole or not at all, and reading what was written.
 
 mod in_place;
+mod setting_aside;
 mod temporary;
 
 use std::fs::{self, File, OpenOptions};
@@ -8,6 +9,7 @@ use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
 pub(crate) use in_place::open;
+pub(crate) use setting_aside::create_anew;
 use temporary::Access;
 
 use crate::Error;
@@ -104,9 +106,17 @@ fn sync_folder(folder: &Path) {
     let _ = File::open(folder).and_then(|folder| folder.sync_all());
 }
 
+/// [`check_sort`] for whatever is at `path`, if that is a file.
+pub(crate) fn check_sort_at(path: &Path, magic: &[u8], sort: &str) -> io::Result<()> {
+    match path.is_file() {
+        true => check_sort(open(path)?, magic, sort),
+        false => Ok(()),
+    }
+}
+
 /// Refuses a file of some other sort than the one that is about to take its place, such as a key. One that a
 /// crash has left empty or blank is of any sort.
-pub(crate) fn check_sort(old: impl Read, magic: &[u8], sort: &str) -> io::Result<()> {
+fn check_sort(old: impl Read, magic: &[u8], sort: &str) -> io::Result<()> {
     let mut start = Vec::new();
     old.take(4096).read_to_end(&mut start)?;
     let is_alike = start

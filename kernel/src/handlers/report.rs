@@ -5,6 +5,9 @@ use std::time::Duration;
 
 use super::{HandlerCensus, Handlers};
 use crate::names::inert;
+use crate::{Error, files};
+
+const HEADING: &str = "# Handlers\n\n";
 
 /// How a table of text is laid out.
 #[derive(Clone, Copy)]
@@ -91,6 +94,18 @@ impl Handlers {
     pub fn report(&self) -> String {
         self.census().report()
     }
+
+    /// Writes it where the settings say, if anywhere. It replaces only an earlier report.
+    pub(crate) fn write_report(&self) -> Result<(), Error> {
+        self.settings
+            .report_at_shutdown
+            .iter()
+            .try_for_each(|path| {
+                files::check_sort_at(path, HEADING.as_bytes(), "report of handlers")
+                    .and_then(|()| files::replace(path, self.report().as_bytes()))
+                    .map_err(files::failure(path))
+            })
+    }
 }
 
 impl HandlerCensus {
@@ -98,7 +113,7 @@ impl HandlerCensus {
     pub fn report(&self) -> String {
         let style = Style::Markdown;
         format!(
-            "# Handlers\n\n{}\n\n## Rows\n\n{}\n\n## Telemetry\n\n{}\n\n## Cache\n\n{}\n\n## Blackbox\n\n{}\n",
+            "{HEADING}{}\n\n## Rows\n\n{}\n\n## Telemetry\n\n{}\n\n## Cache\n\n{}\n\n## Blackbox\n\n{}\n",
             self.status_text(style),
             self.rows_text(style, ""),
             self.telemetry_text(style),

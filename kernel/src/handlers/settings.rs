@@ -25,7 +25,8 @@ pub struct HandlerSettings {
     pub log_executions: bool,
     /// The same for each miss of the cache.
     pub log_cache_misses: bool,
-    /// Where [`Kernel::shutdown`](crate::Kernel::shutdown) writes the [report](Handlers::report).
+    /// Where [`Kernel::shutdown`](crate::Kernel::shutdown) writes the [report](Handlers::report). It replaces
+    /// only an earlier report.
     pub report_at_shutdown: Option<PathBuf>,
 }
 

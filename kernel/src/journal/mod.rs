@@ -1,6 +1,5 @@
 //! The journal: everything that reaches a kernel from outside, from which a run can be repeated.
 
-mod file;
 mod format;
 mod reading;
 mod recording;

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::{mem, thread};
 
-use super::format::{Call, Entry, Preface, Probes};
+use super::format::{Call, Entry, MAGIC, Preface, Probes};
 use super::tape::{Reel, Tape, Writing};
 use super::writer::{Sink, Spent, Writer};
 use crate::erased::Kind;
@@ -122,7 +122,7 @@ impl<W: 'static> Kernel<W> {
         let path = path.as_ref();
         self.start_recording(world, config, || {
             Ok(Box::new(BufWriter::new(
-                super::file::create(path).map_err(files::failure(path))?,
+                files::create_anew(path, MAGIC, "journal").map_err(files::failure(path))?,
             )))
         })
     }

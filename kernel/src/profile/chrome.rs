@@ -8,6 +8,10 @@ use std::thread::ThreadId;
 use super::ZoneKind;
 use super::trace::Span;
 
+/// How each trace starts.
+pub(super) const HEAD: &str =
+    r#"[{"ph":"M","pid":1,"tid":0,"name":"process_name","args":{"name":"tickwright"}}"#;
+
 pub(super) struct Timeline<S> {
     sink: S,
     tracks: HashMap<ThreadId, usize>,
@@ -17,14 +21,12 @@ pub(super) struct Timeline<S> {
 
 impl<S: Write> Timeline<S> {
     pub(super) fn new(mut sink: S, max_bytes: u64) -> io::Result<Self> {
-        let head =
-            r#"[{"ph":"M","pid":1,"tid":0,"name":"process_name","args":{"name":"tickwright"}}"#;
-        sink.write_all(head.as_bytes())?;
+        sink.write_all(HEAD.as_bytes())?;
         Ok(Self {
             sink,
             tracks: HashMap::new(),
             line: String::new(),
-            bytes_left: max_bytes.saturating_sub((head.len() + END.len()) as u64),
+            bytes_left: max_bytes.saturating_sub((HEAD.len() + END.len()) as u64),
         })
     }
 

@@ -125,7 +125,7 @@ impl<W: 'static> Kernel<W> {
     /// thread, in the JSON format that Perfetto and Chrome read.
     ///
     /// A thread of its own does the writing, and no step waits or allocates for it. Starting it **blocks**
-    /// on the disk.
+    /// on the disk. An earlier trace is kept: `trace.json` becomes `trace.1.json`, and so on.
     ///
     /// ```
     /// # let folder = tempfile::tempdir()?;
@@ -138,7 +138,8 @@ impl<W: 'static> Kernel<W> {
     /// ```
     ///
     /// # Errors
-    /// [`Error::File`], [`Error::Spawn`], or [`Error::LimitReached`] if there is a trace or a [`Profiler`] already.
+    /// [`Error::File`], also if the file holds something other than a trace; [`Error::Spawn`]; or
+    /// [`Error::LimitReached`] if there is a trace or a [`Profiler`] already.
     pub fn trace(&self, path: impl AsRef<Path>, mut config: TraceConfig) -> Result<Trace, Error> {
         Error::check_room(
             "profiler or trace",

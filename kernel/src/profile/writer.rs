@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::chrome::Timeline;
+use super::chrome::{HEAD, Timeline};
 use super::trace::Span;
 use super::{TraceConfig, TraceSummary, ZoneKind};
 use crate::files;
@@ -27,10 +27,13 @@ pub(super) enum Sink {
 impl Sink {
     pub(super) fn open(path: &Path, config: &TraceConfig) -> io::Result<Self> {
         let Some(window) = config.window else {
-            let timeline = Timeline::new(BufWriter::new(File::create(path)?), config.max_bytes)?;
+            let timeline = Timeline::new(BufWriter::new(create_anew(path)?), config.max_bytes)?;
             return Ok(Self::Stream(path.to_owned(), timeline));
         };
         files::check_replaceable(path)?;
+        (1..=MAX_FILES).try_for_each(|number| {
+            files::check_sort_at(&numbered(path, number), HEAD.as_bytes(), "trace")
+        })?;
         Ok(Self::Recorder(Recorder {
             path: path.to_owned(),
             window,
@@ -133,6 +136,10 @@ impl Recorder {
             summary.zones_dropped += u64::from(!timeline.add(span, *is_overrun)?);
         }
         let path = numbered(&self.path, self.files_written % MAX_FILES + 1);
+        // On the first round, what is there is an earlier run's.
+        if self.files_written < MAX_FILES && path.is_file() {
+            create_anew(&path)?;
+        }
         files::replace(&path, &timeline.finish()?)?;
         tracing::info!(
             ?path,
@@ -145,6 +152,10 @@ impl Recorder {
         self.files_written += 1;
         Ok(())
     }
+}
+
+fn create_anew(path: &Path) -> io::Result<File> {
+    files::create_anew(path, HEAD.as_bytes(), "trace")
 }
 
 fn numbered(path: &Path, number: usize) -> PathBuf {

@@ -94,13 +94,6 @@ fn parse(bytes: &[u8]) -> Result<Save, FileProblem> {
     }
 }
 
-fn check_sort(path: &Path) -> io::Result<()> {
-    match path.is_file() {
-        true => files::check_sort(files::open(path)?, MAGIC, "save"),
-        false => Ok(()),
-    }
-}
-
 impl Save {
     /// The contents of its file.
     pub fn to_bytes(&self) -> Vec<u8> {
@@ -145,7 +138,7 @@ impl Save {
     /// [`Error::File`] if it cannot be written, or holds something other than a save.
     pub fn check_path(path: impl AsRef<Path>) -> Result<(), Error> {
         let path = path.as_ref();
-        (files::check_replaceable(path).and_then(|()| check_sort(path)))
+        (files::check_replaceable(path).and_then(|()| files::check_sort_at(path, MAGIC, "save")))
             .map_err(files::failure(path))
     }
 
@@ -159,6 +152,7 @@ impl Save {
     pub fn write(&self, path: impl AsRef<Path>) -> Result<(), Error> {
         let (path, bytes) = (path.as_ref(), self.to_bytes());
         read_header(&bytes).map_err(|problem| problem.at(Some(path)))?;
-        (check_sort(path).and_then(|()| files::replace(path, &bytes))).map_err(files::failure(path))
+        (files::check_sort_at(path, MAGIC, "save").and_then(|()| files::replace(path, &bytes)))
+            .map_err(files::failure(path))
     }
 }

@@ -196,3 +196,23 @@ fn a_profiler_sees_nested_zones_until_it_is_taken_away_and_its_panics_harm_nothi
     }
     assert_eq!(*recorder.0.lock().unwrap(), "(s(l)(e)(m(a))(c)(v))");
 }
+
+#[test]
+fn a_trace_keeps_an_earlier_one_and_refuses_any_other_file() {
+    let recorder = TraceConfig::default().flight_recorder(Duration::from_secs(1));
+    for config in [TraceConfig::default(), recorder.budget(Duration::ZERO)] {
+        let (folder, mut kernel) = (tempfile::tempdir().unwrap(), kernel::<()>());
+        let [path, kept, notes] =
+            ["t.json", "t.1.json", "notes.json"].map(|name| folder.path().join(name));
+        let [first, _] = [(); 2].map(|()| {
+            let trace = kernel.trace(&path, config.clone()).unwrap();
+            step(&mut kernel, &mut ());
+            trace.finish().unwrap();
+            std::fs::read(&path).unwrap()
+        });
+        assert!(std::fs::read(kept).unwrap() == first);
+        std::fs::write(&notes, "[1, 2]").unwrap();
+        assert!(kernel.trace(&notes, config).is_err());
+        assert_eq!(std::fs::read(notes).unwrap(), b"[1, 2]");
+    }
+}

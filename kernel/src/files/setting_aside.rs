@@ -1,15 +1,14 @@
-//! Making a journal's file without destroying another.
+//! Making a journal's or a trace's file without destroying another.
 
 use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::format::MAGIC;
-use crate::files;
+use super::check_sort;
 
-/// Returns an empty file at `path`, locked against other recordings. A journal that is there already
+/// Returns an empty file at `path`, locked against other writers. One of this sort that is there already
 /// moves aside, since it may be all that is left of a run that crashed.
-pub(super) fn create(path: &Path) -> io::Result<File> {
+pub(crate) fn create_anew(path: &Path, magic: &[u8], sort: &str) -> io::Result<File> {
     // A pipe or a device holds nothing to lose.
     if fs::metadata(path).is_ok_and(|old| !old.is_file()) {
         return File::create(path);
@@ -18,7 +17,7 @@ pub(super) fn create(path: &Path) -> io::Result<File> {
     if file.metadata()?.len() == 0 {
         return Ok(file);
     }
-    files::check_sort(&file, MAGIC, "journal")?;
+    check_sort(&file, magic, sort)?;
     // A link stays a link.
     let path = fs::canonicalize(path)?;
     fs::rename(&path, next_numbered(&path)?)?;
