@@ -11,7 +11,7 @@ mod warm_up;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use tickwright::{FaultPolicy, Kernel, Pacer, WorkerTask};
+use tickwright::{Kernel, Pacer, WorkerTask};
 use tickwright_inspect::Inspector;
 
 pub use host::Host;
@@ -70,7 +70,6 @@ impl Server {
         let mut kernel = Kernel::builder()
             .tick_rate(game.rate().hertz)
             .seed(game.seed)
-            .fault_policy(FaultPolicy::Halt)
             .max_queue_bytes(256 << 20)
             .build()?;
         let variables = game::declare(&mut kernel)?;
@@ -205,7 +204,9 @@ impl Server {
                 &steward.printer,
             );
         }
-        let faults = kernel.shutdown(&mut world).faults;
+        // The goodbye needed the lanes. What has come through them since the save is after the match's end.
+        let mut faults = kernel.close_lanes(&mut world).faults;
+        faults.extend(kernel.shutdown(&mut world).faults);
         let last_failures = (faults.into_iter().map(Failure::Fault))
             .chain(links.stop().err().map(Failure::Network));
         match report {

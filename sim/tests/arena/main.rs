@@ -3,6 +3,7 @@
 mod console;
 mod failing;
 mod inspecting;
+mod keeping;
 mod matches;
 mod replicating;
 mod running;
@@ -12,4 +13,6 @@ mod serving;
 mod stopping;
 mod storing;
 mod support;
+#[cfg(unix)]
+mod surviving;
 mod tables;
