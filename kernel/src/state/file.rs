@@ -4,7 +4,7 @@
 //! | "TICKSAVE" | version: u32 | length of the body: u64 | XXH3 of the body: u64 | body |
 //! ```
 
-use std::io::{self, Read};
+use std::io::Read;
 use std::path::Path;
 
 use xxhash_rust::xxh3::xxh3_64;
