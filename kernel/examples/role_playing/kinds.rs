@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use serde::de::value::{self, StrDeserializer};
 use serde::{Deserialize, Serialize};
 use tickwright::{ClockId, Context, EndedTimer, Kernel, ObjectId, TimerConfig, TimerKind};
 
@@ -12,9 +13,17 @@ struct Row {
     id: u32,
     name: String,
     clock: String,
-    persistent: String,
+    persistent: Answer,
     arguments: String,
-    cleanup: String,
+    cleanup: Answer,
+}
+
+/// Any other word is an error, and so cannot pass for "no".
+#[derive(Deserialize, PartialEq)]
+#[serde(rename_all = "lowercase")]
+enum Answer {
+    Yes,
+    No,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -25,6 +34,15 @@ pub enum Argument {
     Script(String),
 }
 
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum ArgumentType {
+    Int,
+    Float,
+    Object,
+    Script,
+}
+
 /// Inline, and a script's name is data that it owns.
 type Arguments = [Option<Argument>; 4];
 
@@ -32,18 +50,18 @@ pub struct Kind {
     pub name: String,
     pub handle: TimerKind<Arguments>,
     pub period: Duration,
-    argument_types: String,
+    argument_types: Vec<ArgumentType>,
 }
 
 impl Kind {
     pub fn arguments_for(&self, person: ObjectId) -> Arguments {
-        let mut types = self.argument_types.split_whitespace();
+        let mut types = self.argument_types.iter();
         std::array::from_fn(|_| {
-            types.next().map(|name| match name {
-                "object" => Argument::Object(person),
-                "script" => Argument::Script(format!("on_{}", self.name)),
-                "float" => Argument::Float(0.5),
-                _ => Argument::Int(1),
+            types.next().map(|sort| match sort {
+                ArgumentType::Object => Argument::Object(person),
+                ArgumentType::Script => Argument::Script(format!("on_{}", self.name)),
+                ArgumentType::Float => Argument::Float(0.5),
+                ArgumentType::Int => Argument::Int(1),
             })
         })
     }
@@ -57,7 +75,9 @@ fn objects_in(arguments: &Arguments) -> [ObjectId; 4] {
 }
 
 pub fn declare(kernel: &mut Kernel<World>) -> Outcome<Vec<Kind>> {
-    let table = csv::Reader::from_reader(&include_bytes!("timer-kinds.csv")[..]);
+    let table = csv::ReaderBuilder::new()
+        .trim(csv::Trim::All)
+        .from_reader(&include_bytes!("timer-kinds.csv")[..]);
     let each = table.into_deserialize().map(|row| {
         let row: Row = row?;
         let clock = kernel.find_clock(&row.clock).ok_or("no such clock")?;
@@ -65,10 +85,10 @@ pub fn declare(kernel: &mut Kernel<World>) -> Outcome<Vec<Kind>> {
             .transient()
             .clock(clock)
             .objects(objects_in);
-        if row.persistent == "yes" {
+        if row.persistent == Answer::Yes {
             config = config.persistent();
         }
-        if row.cleanup == "yes" {
+        if row.cleanup == Answer::Yes {
             config = config.cleanup(|cx: &mut Context<'_, World>, ended: EndedTimer<_>| {
                 *cx.world
                     .cleanups
@@ -86,7 +106,9 @@ pub fn declare(kernel: &mut Kernel<World>) -> Outcome<Vec<Kind>> {
             name: row.name,
             handle,
             period: unit * (1 + row.id % 4),
-            argument_types: row.arguments,
+            argument_types: (row.arguments.split_whitespace())
+                .map(|word| ArgumentType::deserialize(StrDeserializer::<value::Error>::new(word)))
+                .collect::<Result<_, _>>()?,
         })
     });
     each.collect()
