@@ -135,7 +135,10 @@ fn is_comment(cells: &[Cell], columns: &[Option<Column>]) -> bool {
     let is_free_text = matches!(columns[0], None | Some(Column::Args | Column::Description));
     let starts_a_comment = |text: &str, is_free_text: bool| {
         let may_be_a_cell = is_free_text || formulas::may_be_broken(text);
-        text.starts_with('#') && !(may_be_a_cell && looks_like_a_row(cells, columns))
+        let is_a_cell = may_be_a_cell && looks_like_a_row(cells, columns)
+            || formulas::is_broken(text)
+                && cells.iter().filter(|it| !it.text.is_empty()).count() > 1;
+        text.starts_with('#') && !is_a_cell
     };
     starts_a_comment(text_under(cells, columns, Column::Tag), false)
         || starts_a_comment(&cells[0].text, is_free_text)

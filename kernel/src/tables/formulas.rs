@@ -18,10 +18,10 @@ const PLAIN_WORDS: [&str; 6] = [
 /// or small letters. Small letters of other alphabets are let by, as a wrong encoding may make them.
 pub(super) fn may_be_broken(cell: &str) -> bool {
     cell.strip_prefix('#').is_some_and(|rest| {
-        !rest.starts_with(|c: char| c.is_whitespace() || c == '#')
-            && rest.contains(char::is_alphabetic)
-            && !rest.contains(|c: char| c.is_ascii_lowercase())
-            && !(rest.contains('.') && normal_tag(rest, true).is_ok())
+        let is_note = rest.starts_with(|c: char| c.is_whitespace() || c == '#')
+            || rest.contains(|c: char| c.is_ascii_lowercase());
+        let is_tag = rest.contains('.') && normal_tag(rest, true).is_ok();
+        rest.contains(char::is_alphabetic) && !is_note && !is_tag
     })
 }
 

@@ -302,6 +302,7 @@ fn a_broken_formula_in_any_language_is_refused_and_a_comment_is_not() {
         for (table, place) in [
             ("tag;handler\n@;count", "column 1: tag"),
             ("tag;handler\n@;@", "column 1: tag"),
+            ("tag;handler;args\n@;;unfinished", "column 1: tag"),
             ("handler;tag\n@;a.b", "column 1: handler"),
             ("handler;tag\ncount;@", "column 2: tag"),
             ("enabled;tag;handler\n@;a.b;count", "column 1: enabled"),
