@@ -8,10 +8,12 @@ use crate::support::*;
 
 fn rows(path: &str) -> Value {
     let output = arena(&format!("check {path} --json"));
-    assert!(
-        output.status.success() && output.stderr.is_empty(),
-        "{output:?}"
-    );
+    assert!(output.status.success(), "{output:?}");
+    let warnings = String::from_utf8_lossy(&output.stderr);
+    match path.ends_with("1252.csv") {
+        true => assert!(warnings.contains("as windows-1252, so line 4 has \"café\"")),
+        false => assert_eq!(warnings, ""),
+    }
     serde_json::from_slice(&output.stdout).unwrap()
 }
 
