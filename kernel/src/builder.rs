@@ -83,11 +83,11 @@ impl<W: 'static> KernelBuilder<W> {
         self
     }
 
-    /// Tells this kernel's objects from those of other kernels, to which they are never alive until
-    /// a slot has been reused 16,384 times. The default is 0.
+    /// Tells this kernel's objects and timers from those of other kernels. Their handles are part of the state, so two
+    /// kernels of one identity give the same ones. The default is 0.
     ///
-    /// Handles are part of the state, so kernels that must agree, such as a run and its replay, need
-    /// the same.
+    /// Another identity's handle refers to nothing here until a place has been reused 8,192 times, and after that
+    /// only by chance. A replay takes the identity of its journal.
     pub fn identity(mut self, identity: u16) -> Self {
         self.settings.identity = identity;
         self

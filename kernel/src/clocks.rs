@@ -1,5 +1,7 @@
 //! Clocks: each has a speed, holds, and its own wheel of timers.
 
+use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -25,16 +27,30 @@ const END_OF_TIME: u64 = u64::MAX - 1;
 /// assert!(kernel.time(ClockId::REAL) > start);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct ClockId(pub(crate) u8);
+// The second field has the bits of the kernel's brand, unless every kernel has the clock. A `Brand` would keep the
+// constants out of patterns.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ClockId(pub(crate) u8, pub(crate) u32);
+
+impl Hash for ClockId {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.0.hash(state);
+    }
+}
+
+impl fmt::Debug for ClockId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("ClockId").field(&self.0).finish()
+    }
+}
 
 impl ClockId {
     /// The sum of what the steps were given. It cannot be held, skipped or given another speed.
-    pub const REAL: Self = Self(0);
+    pub const REAL: Self = Self(0, 0);
     /// The time in the game's world.
-    pub const GAME: Self = Self(1);
+    pub const GAME: Self = Self(1, 0);
     /// The time of what moves on the screen.
-    pub const ANIMATION: Self = Self(2);
+    pub const ANIMATION: Self = Self(2, 0);
 
     #[inline(always)]
     pub(crate) fn index(self) -> usize {
@@ -108,6 +124,13 @@ pub(crate) struct Clock {
 }
 
 impl Clock {
+    /// The names of those that every kernel has, by id.
+    pub(crate) const BUILT_IN: [&str; 3] = ["real", "game", "animation"];
+
+    /// Whether it shows what `real` does, and will go on doing so.
+    pub(crate) fn keeps_time_with(&self, real: &Self) -> bool {
+        self.now == real.now && self.speed == Speed::NORMAL && !self.is_held
+    }
     pub(crate) fn new(name: Arc<str>) -> Self {
         Self {
             name,

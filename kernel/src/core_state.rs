@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::mem::needs_drop;
 
+use crate::brand::Brand;
 use crate::bridges::Bridges;
 use crate::builder::Settings;
 use crate::console::Console;
@@ -14,7 +15,7 @@ use crate::event::is_batched;
 use crate::events::{ObjectCreated, ObjectDestroyed};
 use crate::fault::contain;
 use crate::handlers::Switchboard;
-use crate::journal::{Call, Tape};
+use crate::journal::{Call, Tape, Watched};
 use crate::objects::Objects;
 use crate::observing::Meters;
 use crate::outbox::Outbound;
@@ -46,8 +47,9 @@ pub(crate) struct Core<W> {
     pub(crate) queue_has_batched: bool,
     pub(crate) max_queue_words: usize,
     pub(crate) subscriptions: Subscriptions<W>,
-    pub(crate) objects: Objects,
-    pub(crate) timers: Timers,
+    pub(crate) objects: Watched<Objects>,
+    pub(crate) timers: Watched<Timers>,
+    pub(crate) brand: Brand,
     pub(crate) tick: Tick,
     stamp_offset: u64,
     pub(crate) rate: Rate,
@@ -64,9 +66,9 @@ pub(crate) struct Core<W> {
     /// The run-time types among those, by index.
     pub(crate) raw_types: BTreeMap<u32, Declaration>,
     pub(crate) scopes: Scopes<W>,
-    pub(crate) cvars: Cvars,
-    pub(crate) handlers: Switchboard<W>,
-    pub(crate) data: DataStore,
+    pub(crate) cvars: Watched<Cvars>,
+    pub(crate) handlers: Watched<Switchboard<W>>,
+    pub(crate) data: Watched<DataStore>,
     pub(crate) console: Console<W>,
     pub(crate) requests: Requests,
     pub(crate) bridges: Bridges,
@@ -96,8 +98,9 @@ pub(crate) struct Core<W> {
 }
 
 impl<W> Core<W> {
-    pub(crate) fn new(settings: &Settings) -> Self {
+    pub(crate) fn new(settings: &Settings, brand: Brand) -> Self {
         Self {
+            brand,
             attention: false,
             event_stopped: false,
             attends_to_destruction: false,
@@ -107,8 +110,12 @@ impl<W> Core<W> {
             queue_has_batched: false,
             max_queue_words: settings.rules.max_queue_bytes / WORD_BYTES,
             subscriptions: Subscriptions::new(),
-            objects: Objects::new(settings.rules.max_objects, settings.identity),
-            timers: Timers::new(settings.rules.max_timers),
+            objects: Watched::new(Objects::new(settings.rules.max_objects, settings.identity)),
+            timers: Watched::new(Timers::new(
+                settings.rules.max_timers,
+                settings.identity,
+                brand,
+            )),
             tick: Tick(0),
             stamp_offset: 0,
             rate: Rate::new(settings.rules.tick_rate_hz),
@@ -118,12 +125,13 @@ impl<W> Core<W> {
             views_are_outdated: false,
             tape: None,
             mailboxes: Vec::new(),
-            catalogue: Catalogue::default(),
+            // Their routes are made when somebody listens, so a host compiles only those that it uses.
+            catalogue: Catalogue::of_the_kernel(),
             raw_types: BTreeMap::new(),
-            scopes: Scopes::new(),
-            cvars: Cvars::default(),
-            handlers: Switchboard::new(),
-            data: DataStore::default(),
+            scopes: Scopes::new(brand),
+            cvars: Watched::default(),
+            handlers: Watched::new(Switchboard::new()),
+            data: Watched::default(),
             console: Console::new(),
             requests: Requests::default(),
             bridges: Bridges::default(),
@@ -210,7 +218,7 @@ impl<W> Core<W> {
         event_type: RawEventType,
         bytes: &[u8],
     ) -> Result<(), Refusal> {
-        let refusal = match event_type.record(bytes) {
+        let refusal = match event_type.record_for(self.brand, bytes) {
             Ok(record) => {
                 let mut record = record.within(scope.unless_root().map(|scope| scope.0));
                 if self.queue.push(&mut record, self.max_queue_words) {
@@ -252,10 +260,23 @@ impl<W> Core<W> {
         }
     }
 
+    /// Drops something of the host's, whose destructor may panic.
+    pub(crate) fn discard<T>(&mut self, culprit: impl FnOnce() -> Culprit, value: T) {
+        if let Err(message) = contain(|| drop(value)) {
+            self.fault(culprit(), message);
+        }
+    }
+
     pub(crate) fn dispose_held(&mut self, held: &mut dyn Held) {
         if let Err(message) = contain(|| held.clear()) {
             self.fault(Culprit::event(held.kind().name()), message);
         }
+    }
+
+    /// For the objects and timers that have yet to be given a place.
+    pub(crate) fn set_identity(&mut self, identity: u16) {
+        self.objects.set_identity(identity);
+        self.timers.set_identity(identity);
     }
 
     /// Rises with the tick, and unlike that never goes back.
@@ -273,8 +294,11 @@ impl<W> Core<W> {
     }
 
     pub(crate) fn create_object(&mut self) -> Result<ObjectId, Error> {
-        let object = (self.objects.create()).inspect_err(|_| self.counts.objects_refused += 1)?;
-        self.note_call(|| Call::CreateObject);
+        let created = self.as_call(
+            |core| core.objects.create(),
+            |_, created| Ok(created.is_ok().then_some(Call::CreateObject)),
+        );
+        let object = created.inspect_err(|_| self.counts.objects_refused += 1)?;
         if self.announces_objects {
             self.announce(ObjectCreated { object });
         }
@@ -282,9 +306,11 @@ impl<W> Core<W> {
     }
 
     pub(crate) fn destroy_object(&mut self, object: ObjectId) -> bool {
-        let was_alive = self.objects.destroy(object);
+        let was_alive = self.as_call(
+            |core| core.objects.destroy(object),
+            |_, was_alive| Ok(was_alive.then_some(Call::DestroyObject(object))),
+        );
         self.attention |= self.attends_to_destruction;
-        self.note_call(|| Call::DestroyObject(object));
         if self.announces_objects && was_alive {
             self.announce(ObjectDestroyed { object });
         }

@@ -183,6 +183,15 @@ pub enum Error {
         /// How to make it.
         remedy: &'static str,
     },
+    /// A migration could never run.
+    #[error("the migration of {name:?} could never run: {cause}")]
+    #[non_exhaustive]
+    BadMigration {
+        /// What it was to migrate.
+        name: String,
+        /// Why not.
+        cause: &'static str,
+    },
     /// Stored state does not fit this kernel.
     #[error("cannot load the state: {cause}")]
     #[non_exhaustive]
@@ -294,6 +303,9 @@ pub enum Refusal {
     /// The bytes are not of the size that their [`RawEventType`](crate::RawEventType) was given.
     #[error("the bytes are not of their event type's size")]
     WrongSize,
+    /// Their [`RawEventType`](crate::RawEventType) is another kernel's.
+    #[error("the event type belongs to another kernel")]
+    Foreign,
 }
 
 /// An event that was not accepted, handed back.

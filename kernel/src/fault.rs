@@ -95,6 +95,12 @@ pub enum Culprit {
         /// Its name.
         name: Arc<str>,
     },
+    /// The destructor of what a section held, as a load or a restore replaced that.
+    #[non_exhaustive]
+    Section {
+        /// Its name.
+        name: Arc<str>,
+    },
     /// The handlers' report, which could not be written at shutdown. No policy applies.
     Report,
     /// The last save, which lacks events that [`shutdown`](crate::Kernel::shutdown) has delivered. No policy
@@ -138,6 +144,7 @@ impl fmt::Display for Culprit {
             Self::Scope { path } => write!(f, "a clean-up of scope {path:?}"),
             Self::Handler { tag } => write!(f, "the handler of {tag:?}"),
             Self::Command { name } => write!(f, "command {name:?}"),
+            Self::Section { name } => write!(f, "section {name:?}"),
             Self::Report => write!(f, "the handlers' report"),
             Self::Save => write!(f, "the last save"),
             Self::Journal => write!(f, "the journal"),

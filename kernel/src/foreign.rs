@@ -1,6 +1,8 @@
 //! What the C interface needs and no Rust host does.
 
+use crate::brand::Brand;
 use crate::core_state::Core;
+use crate::dispatch::ListenerId;
 use crate::erased::Raw;
 use crate::{ClockId, Context, Kernel, RawEventType, Scope, ScopeId, Subscription, TagId, TimerId};
 
@@ -33,15 +35,15 @@ macro_rules! bits {
 bits! {
     impl for RawEventType {
         |raw| u64::from(raw.size_bytes) << 32 | u64::from(raw.index),
-        |bits| Self { index: bits as u32, size_bytes: (bits >> 32) as u32 }
+        |bits| Self { index: bits as u32, size_bytes: (bits >> 32) as u32, brand: Brand::ANY }
     }
     impl for Subscription {
-        |id| u64::from(id.generation) << 32 | u64::from(id.index),
-        |bits| Self { index: bits as u32, generation: (bits >> 32) as u32 }
+        |Self(id, _)| u64::from(id.generation) << 32 | u64::from(id.index),
+        |bits| Self(ListenerId { index: bits as u32, generation: (bits >> 32) as u32 }, Brand::ANY)
     }
     impl<A> for Scope<A> { |scope| scope.id().0, |bits| Self::new(ScopeId(bits)) }
-    impl for ClockId { |clock| clock.0.into(), |bits| Self(bits.try_into().unwrap_or(u8::MAX)) }
-    impl for TagId { |tag| tag.0.into(), |bits| Self(bits.try_into().unwrap_or_default()) }
+    impl for ClockId { |clock| u64::from(clock.1) << 32 | u64::from(clock.0), |bits| Self((bits as u32).try_into().unwrap_or(u8::MAX), (bits >> 32) as u32) }
+    impl for TagId { |tag| tag.0.into(), |bits| Self::at(bits.try_into().unwrap_or_default()) }
     impl for TimerId { |timer| bytemuck::cast(timer), |bits| bytemuck::cast(bits) }
 }
 
@@ -69,7 +71,7 @@ impl<'a, W> Publisher<'a, W> {
     /// Between steps.
     #[inline(always)]
     pub fn of_kernel(kernel: &'a mut Kernel<W>) -> Self {
-        Self(&mut kernel.core)
+        Self(kernel.core.unwatched())
     }
 
     /// `None` within a scope.

@@ -3,11 +3,11 @@
 use std::fmt;
 use std::time::Duration;
 
+use crate::brand::Brand;
 use crate::builder::{Rules, Settings};
 use crate::core_state::Core;
 use crate::dispatch::Dispatcher;
-use crate::events::KernelEvents;
-use crate::journal::Writing;
+use crate::journal::{Watched, Writing};
 use crate::lanes::Inlets;
 use crate::modules::Modules;
 use crate::observing::Observer;
@@ -46,12 +46,12 @@ use crate::{
 /// # Ok::<(), tickwright::Error>(())
 /// ```
 pub struct Kernel<W> {
-    pub(crate) core: Core<W>,
+    pub(crate) core: Watched<Core<W>>,
     pub(crate) inlets: Inlets,
     pub(crate) workers: Workers,
     pub(crate) dispatcher: Dispatcher<W>,
     pub(crate) timer_callbacks: Callbacks<W>,
-    pub(crate) modules: Modules<W>,
+    pub(crate) modules: Watched<Modules<W>>,
     pub(crate) publishers: Vec<Box<dyn Publisher<W>>>,
     pub(crate) tap: Option<Tap<W>>,
     /// It has yet to be shown the objects.
@@ -65,6 +65,8 @@ pub struct Kernel<W> {
     pub(crate) rules: Rules,
     /// The last step left timers or events over.
     pub(crate) is_behind: bool,
+    /// How many of this step's faults came of the host's calls before it.
+    pub(crate) faults_before_step: usize,
     pub(crate) keeper: Keeper<W>,
     pub(crate) savers: Savers,
     #[cfg(feature = "tables")]
@@ -82,17 +84,18 @@ impl<W: 'static> Kernel<W> {
     }
 
     pub(crate) fn new(settings: &Settings) -> Result<Self, Error> {
-        let (lanes, inlets) = Lanes::new(settings.max_lanes, settings.lane_capacity_bytes);
+        let brand = Brand::new();
+        let (lanes, inlets) = Lanes::new(settings.max_lanes, settings.lane_capacity_bytes, brand);
         let (stats_reader, stats) = StatsReader::new(lanes.clone());
-        let core = Core::new(settings);
+        let core = Core::new(settings, brand);
         let mut kernel = Self {
             max_elapsed: settings.rules.max_elapsed.max(core.rate.period()),
-            core,
+            core: Watched::new(core),
             inlets,
             workers: Workers::default(),
             dispatcher: Dispatcher::new(settings.rules.cascade_budget.into()),
             timer_callbacks: Callbacks::new(settings.rules.timer_cap),
-            modules: Modules::new(),
+            modules: Watched::new(Modules::new()),
             publishers: Vec::new(),
             tap: None,
             is_tap_new: false,
@@ -102,6 +105,7 @@ impl<W: 'static> Kernel<W> {
             stats_reader,
             rules: settings.rules.clone(),
             is_behind: false,
+            faults_before_step: 0,
             keeper: Keeper::new(),
             savers: Savers::default(),
             #[cfg(feature = "tables")]
@@ -113,8 +117,6 @@ impl<W: 'static> Kernel<W> {
         kernel
             .core
             .allow_requests(&mut kernel.timer_callbacks, &mut kernel.dispatcher)?;
-        // Their routes are made when somebody listens, so a host compiles only those that it uses.
-        kernel.core.catalogue.add::<KernelEvents>()?;
         Ok(kernel)
     }
 
@@ -123,7 +125,7 @@ impl<W: 'static> Kernel<W> {
     /// Adding a listener registers its type; registering again does nothing.
     ///
     /// # Errors
-    /// [`Error::NameTaken`] or [`Error::OpcodeTaken`], naming both types. Nothing is then added.
+    /// As for [`Catalogue::add`](crate::Catalogue::add).
     pub fn register<S: EventSet>(&mut self) -> Result<(), Error> {
         self.dispatcher.register::<S>(&mut self.core)
     }
@@ -144,7 +146,7 @@ impl<W: 'static> Kernel<W> {
     /// Hands the event back at the queue's limit.
     #[inline]
     pub fn publish<E: Event>(&mut self, event: E) -> Result<(), Refused<E>> {
-        self.dispatcher.post(&mut self.core, event)
+        self.dispatcher.post(self.core.unwatched(), event)
     }
 
     /// The kernel from inside `scope`, which owns what is added there.
@@ -173,7 +175,7 @@ impl<W: 'static> Kernel<W> {
     pub fn end_scope(&mut self, world: &mut W, scope: impl Into<ScopeId>) -> bool {
         let scope = scope.into();
         if self.is_open(scope) {
-            self.record_check(world);
+            self.before_lending(world);
         }
         if !self.core.cvars.is_empty() {
             self.workers.wait_for_lockstep();
@@ -182,7 +184,7 @@ impl<W: 'static> Kernel<W> {
         let was_open = cx.end_scope(scope);
         self.dispatcher.renew_endings();
         self.dispatcher.attend(cx);
-        self.core.timers.free_doomed();
+        self.core.timers.unwatched().free_doomed();
         self.close_if_halted();
         was_open
     }
@@ -230,10 +232,12 @@ impl<W: 'static> Kernel<W> {
         config: impl Into<TimerConfig<W, P>>,
         on_expiry: impl FnMut(&mut Context<'_, W>, Expiry<'_, P>) + Send + 'static,
     ) -> Result<TimerKind<P>, Error> {
-        self.timer_callbacks.add(
-            &mut self.core.timers,
+        let config = config.into();
+        config.check(self.is_recording())?;
+        (self.timer_callbacks).add(
+            self.core.timers.unwatched(),
             &mut self.dispatcher,
-            config.into(),
+            config,
             on_expiry,
         )
     }
@@ -243,7 +247,8 @@ impl<W: 'static> Kernel<W> {
     /// # Errors
     /// [`Error::NameTaken`], or [`Error::LimitReached`] at 64 clocks.
     pub fn add_clock(&mut self, name: &str) -> Result<ClockId, Error> {
-        self.core.timers.add_clock(name)
+        // Clocks are among the small sections, which borrowing the core has marked.
+        self.core.timers.unwatched().add_clock(name)
     }
 
     /// Adds a module: code that runs once in every step, after the timers and the modules added
@@ -257,6 +262,11 @@ impl<W: 'static> Kernel<W> {
         run: impl FnMut(&mut Context<'_, W>) + Send + 'static,
     ) -> Result<(), Error> {
         self.modules.add(name, &self.core.seed, Box::new(run))
+    }
+
+    /// What tells its objects and timers from other kernels'; see [`KernelBuilder::identity`].
+    pub fn identity(&self) -> u16 {
+        self.core.objects.identity()
     }
 
     /// A handle with which any thread can mark objects dirty.
@@ -282,7 +292,7 @@ impl<W: 'static> Kernel<W> {
         config: impl Into<ViewConfig>,
         fill: impl FnMut(&W, &mut V, Missing<'_>) + Send + 'static,
     ) -> Result<Views<V>, Error> {
-        let (lanes, objects) = (self.lanes.clone(), &mut self.core.objects);
+        let (lanes, objects) = (self.lanes.clone(), self.core.objects.unwatched());
         views::add(&mut self.publishers, lanes, config.into(), objects, fill)
     }
 

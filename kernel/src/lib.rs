@@ -40,7 +40,7 @@
 //! - **Same inputs, same world.** Nothing depends on hash order, addresses, wall time or which thread
 //!   ran a job.
 //! - **A good guest.** No global state of its own; no thread or output unless asked. A panic in the
-//!   host's callbacks becomes a [`Fault`], provided that the program unwinds.
+//!   host's callbacks becomes a [`Fault`], provided that the program unwinds, and by default halts the kernel.
 //! - **Bounded and counted.** Each queue and table has a [limit](KernelBuilder). Beyond it, the call
 //!   is refused, the event is handed back, and [`Stats`] counts it.
 //!
@@ -87,6 +87,7 @@
 // Lets `#[derive(Event)]` work inside this crate.
 extern crate self as tickwright;
 
+mod brand;
 mod bridges;
 mod builder;
 mod catalogue;
@@ -214,7 +215,7 @@ pub mod __private {
     pub use crate::platform::prefetch;
     pub use crate::requests::{ReplyDetails, RequestParts};
     pub use crate::scopes::GrantedTo;
-    pub use crate::state::shape_of;
+    pub use crate::state::Layout;
     #[cfg(feature = "toml")]
     pub use crate::text_files::read_text;
 }

@@ -61,11 +61,8 @@ impl<W: 'static> Modules<W> {
         }
     }
 
-    /// Mixes the streams into `probe`.
-    pub(crate) fn probe(&self, probe: u64) -> u64 {
-        (self.0.iter()).fold(probe, |probe, module| {
-            probe.wrapping_add(module.rng.clone().next_u64())
-        })
+    pub(crate) fn rngs(&self) -> impl Iterator<Item = &Rng> {
+        self.0.iter().map(|module| &module.rng)
     }
 
     pub(crate) fn census(&self, timing_of: &dyn Fn(&Meter) -> Timing) -> Vec<ModuleStats> {

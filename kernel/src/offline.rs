@@ -58,7 +58,7 @@ impl<W: 'static> Kernel<W> {
     ) -> Result<RunReport, Error> {
         let (mut run, period) = (RunReport::default(), self.period());
         loop {
-            let timers = &mut self.core.timers;
+            let timers = self.core.unwatched().timers.unwatched();
             let until_due = timers.real_nanos_until_due();
             let clock = timers
                 .clock(clock)

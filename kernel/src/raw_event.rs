@@ -2,23 +2,35 @@
 
 use std::alloc::Layout;
 
+use crate::brand::Brand;
 use crate::erased::Raw;
 use crate::{Error, ObjectId, Refusal, names};
 
 const MAX_BYTES: u64 = 1 << 24;
 
 /// An event type that is known only at run time; see
-/// [`Kernel::register_raw`](crate::Kernel::register_raw). It belongs to the kernel that made it.
+/// [`Kernel::register_raw`](crate::Kernel::register_raw). Only the kernel that made it takes it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct RawEventType {
     pub(crate) index: u32,
     pub(crate) size_bytes: u32,
+    pub(crate) brand: Brand,
 }
 
 impl RawEventType {
     /// The size of each of its events.
     pub fn size_bytes(self) -> usize {
         self.size_bytes as usize
+    }
+
+    /// Like `record`, for the kernel with this brand.
+    #[inline(always)]
+    pub(crate) fn record_for(self, kernel: Brand, bytes: &[u8]) -> Result<Raw<'_>, Refusal> {
+        if kernel.admits(self.brand) {
+            self.record(bytes)
+        } else {
+            Err(Refusal::Foreign)
+        }
     }
 
     #[inline(always)]

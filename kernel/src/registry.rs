@@ -14,7 +14,7 @@ use crate::core_state::Core;
 use crate::events::DataChanged;
 use crate::handlers::{LayerName, normal_tag};
 use crate::names::{self, lower};
-use crate::state::{Blob, Coder, Cursor, Damage, Library, Parts, put, readable};
+use crate::state::{Blob, Coder, Cursor, Damage, Layout, Library, Values, put};
 use crate::{Error, Kernel, Table};
 
 const MAX_VALUES: usize = 1 << 20;
@@ -139,22 +139,23 @@ impl Index {
 }
 
 trait DataCoder: Send {
-    fn shape(&self) -> &str;
+    fn layout(&self) -> &Layout;
 
-    fn store(&self, value: &Data) -> Result<Blob, Damage>;
+    fn store(&self, value: &Data, values: &mut Values) -> Result<Blob, Damage>;
 
     fn load(&self, bytes: &[u8]) -> Result<Data, Damage>;
 }
 
 impl<T: Send + Sync + 'static> DataCoder for Coder<T> {
-    fn shape(&self) -> &str {
-        &self.shape
+    fn layout(&self) -> &Layout {
+        &self.layout
     }
 
-    fn store(&self, value: &Data) -> Result<Blob, Damage> {
+    fn store(&self, value: &Data, values: &mut Values) -> Result<Blob, Damage> {
         let mut bytes = Vec::new();
         self.encode(
             value.downcast_ref().ok_or("its codec is another type's")?,
+            values,
             &mut bytes,
         )
         .map(|()| Blob(bytes))
@@ -181,12 +182,13 @@ impl DataStore {
         self.registry.0.load_full()
     }
 
-    pub(crate) fn install(&self, index: Arc<Index>) {
-        self.registry.0.store(index);
+    /// Returns the old one.
+    pub(crate) fn install(&mut self, index: Arc<Index>) -> Arc<Index> {
+        self.registry.0.swap(index)
     }
 
     /// Writes nothing if no type has a codec.
-    pub(crate) fn write(&self, bytes: &mut Vec<u8>) -> Result<(), Damage> {
+    pub(crate) fn write(&self, written: &mut Values, bytes: &mut Vec<u8>) -> Result<(), Damage> {
         let (index, mut stored) = (self.current(), Vec::<StoredType>::new());
         for (name, (type_id, coder)) in &self.types {
             let all = index
@@ -196,12 +198,12 @@ impl DataStore {
                 .filter_map(|tag| index.values.get_key_value(tag));
             let values = all.filter(|(_, (_, value))| (**value).type_id() == *type_id);
             let values = values.map(|(tag, (category, value))| {
-                Ok((tag.clone(), category.clone(), coder.store(value)?))
+                Ok((tag.clone(), category.clone(), coder.store(value, written)?))
             });
             let values = values
                 .collect::<Result<_, Damage>>()
                 .map_err(|damage| damage.of("data type", name))?;
-            stored.push((name.clone(), coder.shape().to_owned(), values));
+            stored.push((name.clone(), coder.layout().to_string(), values));
         }
         if stored.is_empty() {
             Ok(())
@@ -223,7 +225,9 @@ impl DataStore {
                     .types
                     .get(&name)
                     .ok_or("this build has none of that name")?;
-                let upgrade = library.migrations.plan(&name, &shape, coder.shape())?;
+                let upgrade = library
+                    .migrations
+                    .plan(&name, &shape, &coder.layout().shape)?;
                 let is_stale = |index: &Index, tag| {
                     index
                         .values
@@ -278,7 +282,6 @@ impl<W: 'static> Core<W> {
         new.into_iter()
             .for_each(|(category, value)| index.insert(tag.clone(), category, value));
         self.data.install(Arc::new(index));
-        self.note_change(Parts::Content);
         self.announce(DataChanged {
             tag: tag.into(),
             category,
@@ -298,7 +301,10 @@ impl<W: 'static> Kernel<W> {
         &mut self,
         name: &str,
     ) -> Result<(), Error> {
-        let (types, coder) = (&mut self.core.data.types, Coder::<T>::new());
+        let (types, coder) = (
+            &mut self.core.data.types,
+            Coder::<T>::new("data type", name),
+        );
         names::check(name)?;
         if types
             .iter()
@@ -306,10 +312,8 @@ impl<W: 'static> Kernel<W> {
         {
             return Err(Error::name_taken(name, "a type of data"));
         }
-        readable(&coder.shape)
-            .map_err(|damage| Error::cannot_store(damage.of("data type", name)))?;
+        coder.layout.check_at_set_up()?;
         types.insert(name.to_owned(), (TypeId::of::<T>(), Box::new(coder)));
-        self.core.note_change(Parts::Content);
         Ok(())
     }
 }

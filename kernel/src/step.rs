@@ -58,6 +58,10 @@ impl<W: 'static> Kernel<W> {
         if !self.observers.is_empty() {
             self.phase_observers(world, &mut report);
         }
+        if self.is_recording() {
+            // A replay repeats what the step itself has changed.
+            self.take_marks();
+        }
         report
     }
 
@@ -72,6 +76,7 @@ impl<W: 'static> Kernel<W> {
             self.phase_journal(|kernel| kernel.record_beginning(world, passage));
             report.phases.journal = stopwatch.lap();
         }
+        self.faults_before_step = self.core.faults.len();
         self.core.objects.forget_changes();
         if self.core.halted {
             return self.finish(world, report);
@@ -191,7 +196,7 @@ impl<W: 'static> Kernel<W> {
     /// Time moves before any phase, so that a delay means the same wherever it is asked for.
     fn advance_time(&mut self, idle_steps: u64, elapsed: Duration, report: &mut StepReport) {
         report.dropped_time = elapsed.saturating_sub(self.max_elapsed);
-        let core = &mut self.core;
+        let core = &mut *self.core;
         let idle_nanos = idle_steps.saturating_mul(core.rate.period().as_nanos() as u64);
         let step_nanos = core.rate.elapsed_nanos(elapsed.min(self.max_elapsed));
         core.timers
@@ -224,7 +229,7 @@ impl<W: 'static> Kernel<W> {
     }
 
     pub(crate) fn flush_outlets(&mut self) {
-        let core = &mut self.core;
+        let core = &mut *self.core;
         core.outbound.flush(&mut core.counts);
         core.bridges.flush(&mut core.counts);
     }
@@ -239,7 +244,7 @@ impl<W: 'static> Kernel<W> {
     }
 
     fn start_workers(&mut self, lockstep: bool, is_replayed: bool) {
-        let core = &mut self.core;
+        let core = &mut *self.core;
         if is_replayed {
             (core.mailboxes.iter_mut().flatten()).for_each(|mail| mail.clear());
         } else if !core.halted {
@@ -266,7 +271,7 @@ impl<W: 'static> Kernel<W> {
             self.dispatcher.report_warnings(&mut self.core);
         }
         self.is_behind = report.timer_backlog > 0 || report.deferred.is_some();
-        let core = &mut self.core;
+        let core = &mut *self.core;
         (report.tick, report.halted, core.is_step_requested) = (core.tick, core.halted, false);
         report.counts = mem::take(&mut core.counts);
         report.faults = mem::take(&mut core.faults);

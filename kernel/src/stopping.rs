@@ -99,7 +99,7 @@ impl<W: 'static> Kernel<W> {
     /// Tells the listeners and the other kernels of this step's faults.
     #[cold]
     pub(crate) fn spread_faults(&mut self, world: &mut W) {
-        let (core, dispatcher) = (&mut self.core, &mut self.dispatcher);
+        let (core, dispatcher) = (&mut *self.core, &mut self.dispatcher);
         if let Some(fault) = core.crash.take() {
             core.halted = false;
             dispatcher.apply_edits(core);
@@ -108,10 +108,15 @@ impl<W: 'static> Kernel<W> {
             (core.halted, core.attention) = (true, true);
         }
         let faults = mem::take(&mut core.faults);
-        for fault in &faults {
+        for (index, fault) in faults.iter().enumerate() {
             core.bridges.report(fault, &mut core.counts);
-            if !core.halted && !is_about_an_alert(fault) {
-                dispatcher.announce(core, || Alert::new(fault.to_string()));
+            if core.halted || is_about_an_alert(fault) || !dispatcher.is_heard::<Alert>() {
+                continue;
+            }
+            // A replay need not meet the faults of the host's own calls, so it gets their alerts from the journal.
+            match index < self.faults_before_step {
+                true => core.warnings.alerts.push(fault.to_string()),
+                false => core.announce(Alert::new(fault.to_string())),
             }
         }
         core.faults = faults;
@@ -119,7 +124,9 @@ impl<W: 'static> Kernel<W> {
         self.close_if_halted();
         if self.core.halted {
             self.feed_tap(world, false);
-            (self.core.outbound, self.core.bridges, self.tap) = Default::default();
+            self.core.outbound = Default::default();
+            self.core.bridges = Default::default();
+            self.drop_tap();
         }
     }
 }

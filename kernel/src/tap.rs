@@ -113,7 +113,8 @@ impl<W: 'static> Kernel<W> {
             sent: Queue::default(),
             dropped: 0,
         })?;
-        self.core.objects.track_renewed();
+        self.core.objects.unwatched().track_renewed();
+        self.drop_tap();
         self.tap = Some(Box::new(tap));
         self.is_tap_new = true;
         Ok(())
@@ -126,12 +127,11 @@ impl<W: 'static> Kernel<W> {
     }
 
     pub(crate) fn feed_tap(&mut self, world: &W, has_collapsed: bool) {
-        let core = &mut self.core;
+        let core = &mut *self.core;
         let (Some(tap), Destination::Tap { sent, dropped, .. }) =
             (&mut self.tap, &mut core.outbound.destination)
         else {
-            self.tap = None;
-            return;
+            return self.drop_tap();
         };
         let (tick, objects, is_all_new) = (
             core.tick,
@@ -156,8 +156,15 @@ impl<W: 'static> Kernel<W> {
             Err(message) => core.fault(Culprit::Tap, message),
         };
         if ends {
-            self.tap = None;
             core.outbound.close(&mut core.counts);
+            self.drop_tap();
+        }
+    }
+
+    #[inline]
+    pub(crate) fn drop_tap(&mut self) {
+        if let Some(tap) = self.tap.take() {
+            self.core.discard(|| Culprit::Tap, tap);
         }
     }
 }

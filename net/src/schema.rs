@@ -195,6 +195,14 @@ fn describe(kind: &RpcKind) -> Result<String, SetupError> {
         Codec::Bytes { .. } if has_list_of_nothing(&form) => {
             "has a list of empty things, whose length no packet's size bounds"
         }
+        Codec::Bytes { .. }
+            if let Some(misfit) = kind.payload.as_ref().and_then(|layout| layout.misfit()) =>
+        {
+            return Err(SetupError::Schema(format!(
+                "the RPC {} cannot be sent: {misfit}",
+                kind.name()
+            )));
+        }
         Codec::Bytes { .. } => {
             return Ok(format!(
                 "{direction:?}, {guarantee:?}, {max_bytes} bytes of {form}"

@@ -197,7 +197,8 @@ typedef struct tw_kernel_config {
     // The least severe messages that `log` gets; `TW_LOG_INFO` by default.
     tw_log_level log_level;
     // Give kernels different ones, and each refuses the others' objects and timers. Those handles are
-    // state, so a save or a journal loads only under the identity that wrote it. 0 by default.
+    // state, so a save or a journal loads only under the identity that wrote it. 0 by default, or
+    // with `replay` that of the recording.
     uint16_t identity;
     // If not null, the settings that a step's result depends on are those of this recording.
     struct tw_replay *replay;
@@ -1458,12 +1459,15 @@ tw_result tw_record_config_defaults(struct tw_record_config *config, size_t stru
 // Starts to write a journal, on a thread of its own, with the defaults if `config` is null. It holds
 // the state now, and then each step's time and events and the host's calls between steps.
 //
-// It cannot see a listener that is added or removed between steps, which the replay's host must repeat.
+// Listeners are code, which the replay's host adds and removes as this one does.
+//
+// Nothing is overwritten. An earlier `match.journal` becomes `match.1.journal`, or takes the next higher
+// number. A file of another sort, or one that is being recorded, is an error.
 //
 // Threads: the tick thread, but not in a callback.
 tw_result tw_record_start(struct tw_kernel *kernel, const char *path, const struct tw_record_config *config);
 
-// Tells a recording that the host has changed a section between two steps, before any other call. It
+// Tells a recording that the host has changed a section since the last step. It
 // then records the whole state, so a frequent change is better made by a listener or a module.
 //
 // Threads: the tick thread, but not in a callback.

@@ -315,6 +315,7 @@ public:
         return catch_up(), check(tw_kernel_step(get(), detail::nanos(elapsed))), report();
     }
     const tw_step_report &step() { return step(period()); }
+    const tw_step_report &close_lanes() { return catch_up(), check(tw_kernel_close_lanes(get())), report(); }
     const tw_step_report &shutdown() { return catch_up(), check(tw_kernel_shutdown(get())), report(); }
     const tw_step_report &report() const { return *ask<const tw_step_report *>(tw_kernel_report); }
     uint32_t steps_due(Nanos frame) {

@@ -53,7 +53,10 @@ pub unsafe extern "C" fn tw_record_config_defaults(
 /// Starts to write a journal, on a thread of its own, with the defaults if `config` is null. It holds
 /// the state now, and then each step's time and events and the host's calls between steps.
 ///
-/// It cannot see a listener that is added or removed between steps, which the replay's host must repeat.
+/// Listeners are code, which the replay's host adds and removes as this one does.
+///
+/// Nothing is overwritten. An earlier `match.journal` becomes `match.1.journal`, or takes the next higher
+/// number. A file of another sort, or one that is being recorded, is an error.
 ///
 /// Threads: the tick thread, but not in a callback.
 #[unsafe(no_mangle)]
@@ -76,7 +79,7 @@ pub unsafe extern "C" fn tw_record_start(
     })
 }
 
-/// Tells a recording that the host has changed a section between two steps, before any other call. It
+/// Tells a recording that the host has changed a section since the last step. It
 /// then records the whole state, so a frequent change is better made by a listener or a module.
 ///
 /// Threads: the tick thread, but not in a callback.

@@ -78,7 +78,8 @@ pub struct tw_kernel_config {
     /// The least severe messages that `log` gets; `TW_LOG_INFO` by default.
     pub log_level: tw_log_level,
     /// Give kernels different ones, and each refuses the others' objects and timers. Those handles are
-    /// state, so a save or a journal loads only under the identity that wrote it. 0 by default.
+    /// state, so a save or a journal loads only under the identity that wrote it. 0 by default, or
+    /// with `replay` that of the recording.
     pub identity: u16,
     /// If not null, the settings that a step's result depends on are those of this recording.
     pub replay: *mut tw_replay,
@@ -144,7 +145,11 @@ impl tw_kernel_config {
                 .max_objects(self.max_objects)
                 .max_timers(self.max_timers),
         };
-        Ok((builder.seed(self.seed).identity(self.identity))
+        let builder = match self.identity {
+            0 => builder,
+            identity => builder.identity(identity),
+        };
+        Ok((builder.seed(self.seed))
             .lane_capacity_bytes(self.lane_capacity_bytes)
             .max_lanes(self.max_lanes))
     }
@@ -191,7 +196,7 @@ pub unsafe extern "C" fn tw_kernel_create(
             user.downgrade(),
         );
         let log = Log::install(&mut kernel, config.log, config.log_level, user.downgrade());
-        let host = Box::into_raw(Box::new(tw_kernel::new(kernel, config.identity, log, user)));
+        let host = Box::into_raw(Box::new(tw_kernel::new(kernel, log, user)));
         // SAFETY: it was made just now, and nobody else has it yet.
         let made = unsafe { &*host };
         made.between_steps(|kernel| layouts::install(made, kernel))?;

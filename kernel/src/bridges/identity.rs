@@ -32,7 +32,7 @@ impl<W: 'static> Kernel<W> {
             && core.bridges.next_id() == BridgeId(0)
             && core.tape.is_none();
         if is_unsettled {
-            core.objects.set_identity(identities.spare);
+            core.set_identity(identities.spare);
         }
         match core.objects.identity() == identities.opener {
             true => Err(Error::SameIdentity),

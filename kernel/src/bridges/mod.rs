@@ -138,7 +138,6 @@ impl<W: 'static> Kernel<W> {
             max_backlog_bytes: self.rules.max_queue_bytes,
         });
         self.core.roster.add_bridge(id);
-        self.core.note_change(crate::state::Parts::Small);
         self.dispatcher.expect_bridges();
         Ok(id)
     }

@@ -30,7 +30,7 @@ impl<W: 'static> Kernel<W> {
         let name = config.name.clone();
         let (bridge, far_end) = self.open_bridge(config)?;
         let parent = kernel.attach_bridge("parent", far_end)?;
-        let core = &mut self.core;
+        let core = &mut *self.core;
         core.post_over(bridge, &mut Some(startup));
         core.bridges.flush(&mut core.counts);
 

@@ -3,9 +3,10 @@
 use std::any::Any;
 use std::fmt;
 
+use super::declaration::Typed;
 use super::{Codec, Form};
 use crate::raw_event::target_in;
-use crate::state::Damage;
+use crate::state::{Damage, Encoder, put_value};
 use crate::{Declaration, Decoded, Error, Event, Member, ObjectId};
 
 /// An event of any type, as a listener [by name or prefix](crate::Topics) or an
@@ -93,14 +94,18 @@ impl<'a> AnyEvent<'a> {
     /// Appends its payload, of any size, or nothing if it has no codec.
     #[inline]
     pub(crate) fn store(self, bytes: &mut Vec<u8>) -> Result<(), Damage> {
+        bytes.extend(self.raw_bytes);
+        put_value(bytes, |encoder| self.serialize(encoder))
+    }
+
+    /// Does nothing unless it has a Rust type and a codec.
+    #[inline]
+    pub(crate) fn serialize(self, encoder: &mut Encoder<'_>) -> postcard::Result<()> {
         match &self.declaration.form {
-            Form::Typed(typed) => {
-                (typed.codec.as_ref()).map_or(Ok(()), |codec| (codec.encode)(self.value, bytes))
-            }
-            Form::Raw(_) => {
-                bytes.extend(self.raw_bytes);
-                Ok(())
-            }
+            Form::Typed(Typed {
+                codec: Some(codec), ..
+            }) => (codec.encode)(self.value, encoder),
+            _ => Ok(()),
         }
     }
 

@@ -7,15 +7,16 @@ use serde::{Deserializer, Serialize};
 use serde_path_to_error::{Segment, Track};
 
 use super::Form;
-use crate::state::{Cursor, Damage, put, shape_of};
+use crate::state::{Cursor, Damage, Encoder, Layout, put_value, read_untrusted};
 use crate::{Declaration, Decoded, Error, Event};
 
 const MAX_PAYLOAD_BYTES: usize = 1 << 20;
 
 /// An event that is declared with `codec`, and so may cross a wire.
 ///
-/// Its serde form must not depend on the format describing itself, so no `flatten`, `untagged` or
-/// `skip_serializing_if`. It should hold no list of empty things, whose length no payload's size bounds.
+/// Its bytes do not describe themselves. So registering refuses a type that would be read back as something
+/// else, and saves, journals and endpoints refuse `flatten` and `untagged`. It should hold no list of empty
+/// things, whose length no payload's size bounds.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not declared to cross a wire",
     note = "add `codec` to its `#[event(..)]`"
@@ -28,8 +29,8 @@ pub trait Derived {}
 /// One type's ways to and from bytes and text.
 #[derive(Clone, Copy)]
 pub struct Codec {
-    pub(crate) shape: fn() -> String,
-    pub(super) encode: fn(&dyn Any, &mut Vec<u8>) -> Result<(), Damage>,
+    pub(crate) layout: fn() -> Layout,
+    pub(super) encode: fn(&dyn Any, &mut Encoder<'_>) -> postcard::Result<()>,
     pub(super) decode: fn(&[u8]) -> Result<Decoded, Flaw>,
     #[cfg(feature = "json")]
     pub(crate) holds_objects: fn() -> bool,
@@ -43,8 +44,13 @@ impl Codec {
     /// Used by `#[derive(Event)]`.
     pub const fn of<E: Event + Serialize + DeserializeOwned>() -> Self {
         Self {
-            shape: shape_of::<E>,
-            encode: |event, bytes| put(event.downcast_ref::<E>().ok_or(MISMATCH)?, bytes),
+            layout: || Layout::of::<E>("event", E::NAME),
+            encode: |event, encoder| {
+                (event
+                    .downcast_ref::<E>()
+                    .ok_or(postcard::Error::SerdeSerCustom)?)
+                .serialize(encoder)
+            },
             decode: |bytes| from_bytes::<E>(bytes).map(Decoded::new),
             #[cfg(feature = "json")]
             holds_objects: crate::state::holds_objects::<E>,
@@ -73,6 +79,7 @@ impl Codec {
     }
 }
 
+#[cfg(feature = "json")]
 const MISMATCH: &str = "its codec is another type's";
 
 /// What is wrong with a payload.
@@ -112,23 +119,16 @@ pub(super) fn check_size(len_bytes: usize) -> Result<(), Flaw> {
 
 /// Appends a value of any size.
 pub fn encode<T: Serialize>(value: &T, bytes: &mut Vec<u8>) -> Result<(), String> {
-    put(value, bytes).map_err(|Damage(cause)| cause)
+    put_value(bytes, |encoder| value.serialize(encoder)).map_err(|Damage(cause)| cause)
 }
 
 /// Reads one, without trusting the bytes.
 pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
-    crate::state::whole(bytes).map_err(|Damage(cause)| cause)
+    read_untrusted(bytes).map_err(|Damage(cause)| cause)
 }
 
 fn from_bytes<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Flaw> {
-    let mut cursor = Cursor::new(bytes);
-    let value = cursor
-        .take()
-        .map_err(|Damage(cause)| explain::<T>(bytes, cause))?;
-    cursor
-        .finish()
-        .map(|()| value)
-        .map_err(|Damage(cause)| Flaw::whole(cause))
+    read_untrusted(bytes).map_err(|Damage(cause)| explain::<T>(bytes, cause))
 }
 
 /// Reads the bytes again, this time keeping track of where it is.
@@ -136,7 +136,7 @@ fn from_bytes<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Flaw> {
 fn explain<T: DeserializeOwned>(bytes: &[u8], cause: String) -> Flaw {
     let mut input = postcard::Deserializer::from_flavor(Cursor::new(bytes));
     let (mut track, mut names) = (Track::new(), FieldNames(&[]));
-    // Both fail, and tell by the way.
+    // Each tells something by the way in which it fails.
     let _ = T::deserialize(serde_path_to_error::Deserializer::new(
         &mut input, &mut track,
     ));

@@ -22,7 +22,9 @@ pub use member::{Family, Member};
 pub use probe::{IsCopy, Otherwise, Probe};
 pub use set::{EventSet, Visitor};
 
+use crate::events::KernelEvents;
 use crate::names::{below, unknown};
+use crate::state::Damage;
 use crate::{Audience, Error, Event};
 
 /// A set of event [`Declaration`]s, no two with one name or opcode. Any thread may hold one.
@@ -73,7 +75,8 @@ impl Catalogue {
     /// Adds a set of events. One that is here already is passed over.
     ///
     /// # Errors
-    /// [`Error::NameTaken`] or [`Error::OpcodeTaken`], naming both types. Nothing is then added.
+    /// [`Error::NameTaken`] or [`Error::OpcodeTaken`], naming both types; [`Error::CannotStore`] for a
+    /// codec that would read a value back as another. Nothing is then added.
     pub fn add<S: EventSet>(&mut self) -> Result<(), Error> {
         let before = self.declarations.len();
         S::each(self).inspect_err(|_| {
@@ -123,9 +126,30 @@ impl Catalogue {
 
     pub(crate) fn insert(&mut self, declaration: &Declaration) -> Result<(), Error> {
         if let Some(declaration) = self.admit(declaration)? {
+            if let Ok(codec) = Codec::find(&declaration)
+                && let Some(misfit) = (codec.layout)().misfit()
+            {
+                return Err(Error::cannot_store(
+                    Damage::from(misfit).of("event", declaration.name()),
+                ));
+            }
             self.push(declaration);
         }
         Ok(())
+    }
+
+    /// The kernel's own events. They are not checked again for each kernel, which would take longer than making it.
+    pub(crate) fn of_the_kernel() -> Self {
+        struct Unchecked(Catalogue);
+        impl Visitor for Unchecked {
+            fn visit<E: Event>(&mut self) -> Result<(), Error> {
+                self.0.push(Declaration::of::<E>().clone());
+                Ok(())
+            }
+        }
+        let mut all = Unchecked(Self::default());
+        KernelEvents::each(&mut all).expect("visiting never fails");
+        all.0
     }
 
     /// The declaration as it would be added, unless it is here already.

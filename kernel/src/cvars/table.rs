@@ -9,7 +9,7 @@ use std::sync::Arc;
 use super::{Cvar, CvarConfig, CvarInfo, CvarType, CvarValue};
 use crate::core_state::Core;
 use crate::events::{CvarChanged, VariableRegistered};
-use crate::state::{Cursor, Damage, put};
+use crate::state::{Cursor, Damage};
 use crate::{Error, names};
 
 const MAX_CVARS: usize = 1 << 16;
@@ -18,8 +18,6 @@ const MAX_TEXT_BYTES: usize = 4096;
 #[derive(Clone, Default)]
 pub(crate) struct Cvars {
     variables: BTreeMap<Box<str>, CvarInfo>,
-    /// Counts the changes, for the journal.
-    pub(crate) revision: u64,
 }
 
 /// Values that have been read and checked, and the names of those that this kernel has no place for.
@@ -57,13 +55,6 @@ impl Cvars {
         })
     }
 
-    pub(crate) fn write(&self, bytes: &mut Vec<u8>) -> Result<(), Damage> {
-        put(
-            &Vec::from_iter(self.iter().map(|info| (info.name(), &info.value))),
-            bytes,
-        )
-    }
-
     pub(crate) fn read(&self, cursor: &mut Cursor<'_>) -> Result<LoadedCvars, Damage> {
         let (mut values, mut lost) = (Vec::new(), Vec::new());
         for (name, value) in cursor.take::<Vec<(String, CvarValue)>>()? {
@@ -84,13 +75,12 @@ impl Cvars {
                 .unwrap_or_else(|| info.default.clone());
             info.cell.store(&info.value);
         }
-        self.revision += 1;
     }
 
     fn store(&mut self, name: &str, value: CvarValue) {
         if let Some(info) = self.variables.get_mut(name) {
             info.cell.store(&value);
-            (info.value, self.revision) = (value, self.revision + 1);
+            info.value = value;
         }
     }
 

@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::mem;
 
+use super::ListenerId;
 use super::listeners::{Listener, Listeners, Seat};
 use super::route::{Route, is_gone};
 use super::rows::Cursor;
@@ -10,7 +11,7 @@ use super::watchers::Watch;
 use crate::core_state::Core;
 use crate::envelope::{Envelope, Held};
 use crate::erased::{Column, Kind};
-use crate::{AnyEvent, Context, Declaration, Event, Member, Origin, ScopeId, Subscription};
+use crate::{AnyEvent, Context, Declaration, Event, Member, Origin, ScopeId};
 
 /// What the events of one slice have in common.
 type Source = (Option<ScopeId>, Origin);
@@ -89,7 +90,7 @@ impl<W: 'static, E: Event> BatchRoute<W, E> {
 }
 
 impl<W: 'static, E: Event> Route<W> for BatchRoute<W, E> {
-    fn listeners(&mut self, _: Option<Member>, _: Subscription) -> &mut dyn Any {
+    fn listeners(&mut self, _: Option<Member>, _: ListenerId) -> &mut dyn Any {
         &mut self.listeners
     }
 
@@ -102,7 +103,7 @@ impl<W: 'static, E: Event> Route<W> for BatchRoute<W, E> {
         self.listeners.insert(Listener::new(seat, Box::new(call)));
     }
 
-    fn remove(&mut self, id: Subscription) {
+    fn remove(&mut self, id: ListenerId) {
         self.listeners.remove(id);
     }
 
@@ -157,7 +158,7 @@ impl<W: 'static, E: Event> Route<W> for BatchRoute<W, E> {
 #[inline(always)]
 pub(super) fn each_living<W: 'static, E: Event>(
     cx: &mut Context<'_, W>,
-    id: Subscription,
+    id: ListenerId,
     events: &[E],
     mut listener: impl FnMut(&mut Context<'_, W>, &E),
 ) {

@@ -1,10 +1,11 @@
 //! The types and their listeners, for observers.
 
 use super::Dispatcher;
+use super::ListenerId;
 use super::subscriptions::Topic;
 use crate::core_state::Core;
 use crate::observing::Meter;
-use crate::{EventStats, ListenerStats, Subscription, Timing};
+use crate::{EventStats, ListenerStats, Timing};
 
 impl<W: 'static> Dispatcher<W> {
     /// Sends ordered types down the path that can time each listener, or brings them back.
@@ -24,13 +25,13 @@ impl<W: 'static> Dispatcher<W> {
                 ..EventStats::default()
             },
         ));
-        let mut add = |id: usize, subscription: Subscription, by_topics| {
+        let mut add = |id: usize, subscription: ListenerId, by_topics| {
             let Some(facts) = core.subscriptions.facts(subscription) else {
                 return;
             };
             let scope = facts.scope.unless_root().and_then(|id| core.scopes.get(id));
             events[id].listeners.push(ListenerStats {
-                subscription,
+                subscription: crate::Subscription(subscription, core.brand),
                 location: facts.location,
                 priority: facts.priority,
                 scope: scope.map(|scope| scope.path.clone()).unwrap_or_default(),

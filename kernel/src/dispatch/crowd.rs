@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::Subscription;
+use super::ListenerId;
 use super::listeners::{FIRST_RANK, Listener, Rank, Seat};
 use super::rows::{Cursor, Rows};
 use crate::ScopeId;
@@ -29,7 +29,7 @@ impl<W, T: ?Sized> Crowd<W, T> {
         self.all.insert(self.index.insert(listener.seat), listener);
     }
 
-    pub(super) fn remove(&mut self, id: Subscription) -> Option<Listener<W, T>> {
+    pub(super) fn remove(&mut self, id: ListenerId) -> Option<Listener<W, T>> {
         Some(self.all.remove(self.index.remove(id)?))
     }
 
@@ -53,7 +53,7 @@ impl<W, T: ?Sized> Crowd<W, T> {
 /// All that does not depend on the event's type, and so is compiled once.
 struct Index {
     /// These two have each listener's scope slot and order.
-    by_id: BTreeMap<Subscription, (u16, Order)>,
+    by_id: BTreeMap<ListenerId, (u16, Order)>,
     by_scope: Rows<(u16, Order), ()>,
     added: u64,
 }
@@ -75,7 +75,7 @@ impl Index {
         order
     }
 
-    fn remove(&mut self, id: Subscription) -> Option<Order> {
+    fn remove(&mut self, id: ListenerId) -> Option<Order> {
         let entry = self.by_id.remove(&id)?;
         self.by_scope.remove(entry);
         Some(entry.1)

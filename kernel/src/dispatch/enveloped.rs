@@ -8,7 +8,7 @@ use crate::envelope::{Contents, Envelope, Held, Role};
 use crate::erased::Reader;
 use crate::fault::contain;
 use crate::overload::{Actor, Loss};
-use crate::{Context, Culprit, Decoded, Event, Origin, ScopeId};
+use crate::{Context, Culprit, Declaration, Decoded, Event, Origin, ScopeId};
 
 impl<W: 'static> Dispatcher<W> {
     /// Queues one of the kernel's own events, if anybody listens to it.
@@ -60,7 +60,7 @@ impl<W: 'static> Dispatcher<W> {
         records: bool,
     ) {
         let mut sink = |envelope, contents: Contents<'_>| {
-            if records {
+            if records && self.leaves_a_trace(&envelope, &contents) {
                 cx.core
                     .record_input(&envelope, &contents, &self.types.declarations);
             }
@@ -79,6 +79,16 @@ impl<W: 'static> Dispatcher<W> {
         {
             (typed.open)(reader, envelope, &mut sink);
         }
+    }
+
+    /// An event that nobody hears changes nothing, so a journal that cannot hold it need not.
+    fn leaves_a_trace(&self, envelope: &Envelope, contents: &Contents<'_>) -> bool {
+        let Contents::Typed(held) = contents else {
+            return true;
+        };
+        envelope.role != Role::None
+            || held.kind().declaration().is_none_or(Declaration::has_codec)
+            || (self.types.find(held.kind())).is_some_and(|id| self.types.all[id].route.is_heard())
     }
 
     pub(crate) fn deliver_opened(

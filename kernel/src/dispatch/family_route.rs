@@ -3,18 +3,19 @@
 use std::any::Any;
 use std::collections::BTreeMap;
 
+use super::ListenerId;
 use super::listeners::{Listener, Listeners, Seat, Tier, timed};
 use super::member_prefixes::MemberPrefixes;
 use super::route::{Route, is_gone};
 use super::watchers::Watch;
 use crate::envelope::{Envelope, Held, Role};
 use crate::erased::Column;
-use crate::{AnyEvent, Context, Declaration, Event, Member, Subscription};
+use crate::{AnyEvent, Context, Declaration, Event, Member};
 
 pub(super) struct FamilyRoute<W, E> {
     members: BTreeMap<Member, Listeners<W, E>>,
     /// Where each listener of members is.
-    members_of: BTreeMap<Subscription, Vec<Member>>,
+    members_of: BTreeMap<ListenerId, Vec<Member>>,
     whole: Listeners<W, E>,
     prefixes: MemberPrefixes,
 }
@@ -29,7 +30,7 @@ impl<W: 'static, E> FamilyRoute<W, E> {
         }
     }
 
-    fn array(&mut self, member: Option<Member>, id: Subscription) -> &mut Listeners<W, E> {
+    fn array(&mut self, member: Option<Member>, id: ListenerId) -> &mut Listeners<W, E> {
         let Some(member) = member else {
             return &mut self.whole;
         };
@@ -39,7 +40,7 @@ impl<W: 'static, E> FamilyRoute<W, E> {
 }
 
 impl<W: 'static, E: Event> Route<W> for FamilyRoute<W, E> {
-    fn listeners(&mut self, member: Option<Member>, id: Subscription) -> &mut dyn Any {
+    fn listeners(&mut self, member: Option<Member>, id: ListenerId) -> &mut dyn Any {
         self.array(member, id)
     }
 
@@ -61,7 +62,7 @@ impl<W: 'static, E: Event> Route<W> for FamilyRoute<W, E> {
         }
     }
 
-    fn remove(&mut self, id: Subscription) {
+    fn remove(&mut self, id: ListenerId) {
         for member in self.members_of.remove(&id).into_iter().flatten() {
             if let Some(listeners) = self.members.get_mut(&member) {
                 listeners.remove(id);

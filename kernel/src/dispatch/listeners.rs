@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use super::crowd::Crowd;
 use super::rows::Cursor;
 use super::thunks::Thunk;
-use super::{Priority, Subscription};
+use super::{ListenerId, Priority};
 use crate::core_state::Core;
 use crate::envelope::Role;
 use crate::erased::Reader;
@@ -51,7 +51,7 @@ pub(super) const FIRST_RANK: Rank = (Tier::Exact, Reverse(Priority(i32::MAX)));
 /// Who a listener is, and where it sits in an array.
 #[derive(Clone, Copy)]
 pub(super) struct Seat {
-    pub(super) id: Subscription,
+    pub(super) id: ListenerId,
     pub(super) priority: Priority,
     /// Enough to tell its scope, since the listener ends before the slot is reused.
     pub(super) scope_slot: u16,
@@ -90,7 +90,7 @@ impl<W, T: ?Sized> Listener<W, T> {
 #[inline(always)]
 pub(super) fn timed<W>(
     cx: &mut Context<'_, W>,
-    id: Subscription,
+    id: ListenerId,
     call: impl FnOnce(&mut Context<'_, W>),
 ) {
     cx.core.loops.listener = id.index;
@@ -102,12 +102,12 @@ pub(super) fn timed<W>(
 }
 
 #[inline(never)]
-fn begin_call<W>(core: &mut Core<W>, id: Subscription) -> Option<Sample> {
+fn begin_call<W>(core: &mut Core<W>, id: ListenerId) -> Option<Sample> {
     core.meters.sampler.begin(core.subscriptions.meter(id)?)
 }
 
 #[inline(never)]
-fn end_call<W>(core: &mut Core<W>, id: Subscription, sample: Sample) {
+fn end_call<W>(core: &mut Core<W>, id: ListenerId, sample: Sample) {
     if let Some(meter) = core.subscriptions.meter(id) {
         core.meters.sampler.end(meter, sample);
     }
@@ -152,7 +152,7 @@ impl<W: 'static, T: ?Sized + 'static> Listeners<W, T> {
         self.few.insert(index, listener);
     }
 
-    pub(super) fn remove(&mut self, id: Subscription) {
+    pub(super) fn remove(&mut self, id: ListenerId) {
         let Some(crowd) = &mut self.crowd else {
             return self.few.retain(|listener| listener.seat.id != id);
         };

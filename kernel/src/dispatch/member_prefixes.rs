@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::listeners::Seat;
-use super::{Priority, Subscription};
+use super::{ListenerId, Priority};
 use crate::ScopeId;
 
 /// A scope's slot, and a number that rises with each listener added.
@@ -14,12 +14,12 @@ type Key = (u16, u64);
 pub(super) struct MemberPrefixes {
     /// No inner map is empty. The empty prefix covers all members.
     by_prefix: BTreeMap<String, BTreeMap<Key, Seat>>,
-    by_id: BTreeMap<Subscription, (Key, Vec<String>)>,
+    by_id: BTreeMap<ListenerId, (Key, Vec<String>)>,
     added: u64,
     /// In all the inner maps.
     listings: usize,
     /// Those of the present event. It has room for all, so that delivery does not allocate.
-    hearers: Vec<(Reverse<Priority>, u64, Subscription)>,
+    hearers: Vec<(Reverse<Priority>, u64, ListenerId)>,
 }
 
 impl MemberPrefixes {
@@ -37,7 +37,7 @@ impl MemberPrefixes {
         self.hearers.reserve(self.listings);
     }
 
-    pub(super) fn remove(&mut self, id: Subscription) {
+    pub(super) fn remove(&mut self, id: ListenerId) {
         let Some((key, prefixes)) = self.by_id.remove(&id) else {
             return;
         };
@@ -57,7 +57,7 @@ impl MemberPrefixes {
         &mut self,
         member: &str,
         scope: Option<ScopeId>,
-    ) -> impl Iterator<Item = Subscription> {
+    ) -> impl Iterator<Item = ListenerId> {
         let (low, high) = scope.map_or((0, u16::MAX), |scope| (scope.slot(), scope.slot()));
         // As in `is_within`, a dot ends a word only if something follows it.
         let dots = member.match_indices('.').map(|(dot, _)| dot);

@@ -25,7 +25,7 @@ mod watchers;
 
 use std::mem;
 
-pub(crate) use subscriptions::Subscriptions;
+pub(crate) use subscriptions::{ListenerId, Subscriptions};
 pub use subscriptions::{Priority, Subscription};
 pub use thunks::Caller;
 pub(crate) use undelivered::Waiting;

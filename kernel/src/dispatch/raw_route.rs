@@ -4,6 +4,7 @@ use std::alloc::Layout;
 use std::any::Any;
 
 use super::Dispatcher;
+use super::ListenerId;
 use super::listeners::{Listener, Listeners, Seat};
 use super::route::Route;
 use super::thunks::{ThunkLoop, Thunks};
@@ -11,7 +12,7 @@ use super::watchers::Watch;
 use crate::core_state::Core;
 use crate::erased::{Reader, WORD_BYTES};
 use crate::raw_event::target_in;
-use crate::{AnyEvent, Context, Declaration, Member, RawEventConfig, ScopeId, Subscription};
+use crate::{AnyEvent, Context, Declaration, Member, RawEventConfig, ScopeId};
 
 /// What became of one event.
 pub(super) enum Fate {
@@ -40,7 +41,7 @@ impl<W: 'static> RawRoute<W> {
 }
 
 impl<W: 'static> Route<W> for RawRoute<W> {
-    fn listeners(&mut self, _: Option<Member>, _: Subscription) -> &mut dyn Any {
+    fn listeners(&mut self, _: Option<Member>, _: ListenerId) -> &mut dyn Any {
         &mut self.listeners
     }
 
@@ -52,7 +53,7 @@ impl<W: 'static> Route<W> for RawRoute<W> {
         self.listeners.insert(Listener::new(seat, Box::new(call)));
     }
 
-    fn remove(&mut self, id: Subscription) {
+    fn remove(&mut self, id: ListenerId) {
         self.listeners.remove(id);
     }
 

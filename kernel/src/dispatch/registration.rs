@@ -1,7 +1,7 @@
 //! Adding types, and bringing the arrays of listeners up to date.
 
 use super::subscriptions::{Edit, Topic};
-use super::{Dispatcher, Subscription};
+use super::{Dispatcher, ListenerId};
 use crate::catalogue::Visitor;
 use crate::core_state::Core;
 use crate::erased::Kind;
@@ -49,7 +49,9 @@ impl<W: 'static> Dispatcher<W> {
         core: &mut Core<W>,
         config: &RawEventConfig,
     ) -> Result<RawEventType, Error> {
-        let event_type = self.types.add_raw(&mut core.catalogue, config)?;
+        let event_type = self
+            .types
+            .add_raw(&mut core.catalogue, config, core.brand)?;
         let id = event_type.index as usize;
         (core.raw_types).insert(event_type.index, self.types.declarations[id].clone());
         self.show_to_watchers(id);
@@ -63,6 +65,13 @@ impl<W: 'static> Dispatcher<W> {
 
     pub(crate) fn is_heard<E: Event>(&self) -> bool {
         (self.types.find(Kind::of::<E>())).is_some_and(|id| self.types.all[id].route.is_heard())
+    }
+
+    pub(crate) fn heard_types(&self) -> impl Iterator<Item = &Declaration> {
+        let types = self.types.all.iter().zip(&self.types.declarations);
+        types.filter_map(|(event_type, declaration)| {
+            event_type.route.is_heard().then_some(declaration)
+        })
     }
 
     /// Catches up with what a call into the host has changed. Returns whether the kernel halted.
@@ -91,7 +100,7 @@ impl<W: 'static> Dispatcher<W> {
             }
             core.announces_objects =
                 self.is_heard::<ObjectCreated>() || self.is_heard::<ObjectDestroyed>();
-            core.handlers.book.interest = Interest {
+            core.handlers.unwatched().book.interest = Interest {
                 executed: self.is_heard::<HandlerExecuted>(),
                 not_found: self.is_heard::<HandlerNotFound>(),
                 cache_changed: self.is_heard::<CacheChanged>(),
@@ -103,7 +112,7 @@ impl<W: 'static> Dispatcher<W> {
         core.attention = core.halted || core.scopes.has_doomed() || core.timers.has_cleanups_due();
     }
 
-    fn remove(&mut self, core: &mut Core<W>, topic: Topic<W>, subscription: Subscription) {
+    fn remove(&mut self, core: &mut Core<W>, topic: Topic<W>, subscription: ListenerId) {
         let id = match topic {
             Topic::Typed(kind) => self.types.find(kind),
             Topic::Raw(id) => Some(id as usize),

@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::ops::ControlFlow;
 
+use super::ListenerId;
 use super::listeners::{Call, Listener, Listeners, Seat};
 use super::raw_route::Fate;
 use super::thunks::Thunks;
@@ -11,17 +12,17 @@ use crate::core_state::Core;
 use crate::envelope::{Envelope, Held};
 use crate::erased::{Column, Reader};
 use crate::fault::contain;
-use crate::{AnyEvent, Context, Declaration, Event, Member, ScopeId, Subscription};
+use crate::{AnyEvent, Context, Declaration, Event, Member, ScopeId};
 
 /// The way from an erased event to its listeners.
 pub(super) trait Route<W>: Any + Send {
     /// The [`Listeners`] that a new one of the type, or of one of its members, is to join.
-    fn listeners(&mut self, member: Option<Member>, id: Subscription) -> &mut dyn Any;
+    fn listeners(&mut self, member: Option<Member>, id: ListenerId) -> &mut dyn Any;
 
     /// Adds a listener that calls a watcher.
     fn watch(&mut self, seat: Seat, declaration: &Declaration, watch: Watch);
 
-    fn remove(&mut self, id: Subscription);
+    fn remove(&mut self, id: ListenerId);
 
     fn is_heard(&self) -> bool;
 
@@ -131,7 +132,7 @@ impl<W, E> OrderedRoute<W, E> {
 }
 
 impl<W: 'static, E: Event> Route<W> for OrderedRoute<W, E> {
-    fn listeners(&mut self, _: Option<Member>, _: Subscription) -> &mut dyn Any {
+    fn listeners(&mut self, _: Option<Member>, _: ListenerId) -> &mut dyn Any {
         &mut self.0
     }
 
@@ -143,7 +144,7 @@ impl<W: 'static, E: Event> Route<W> for OrderedRoute<W, E> {
             .insert(Listener::new(seat, Box::new(OrderedCall(call))));
     }
 
-    fn remove(&mut self, id: Subscription) {
+    fn remove(&mut self, id: ListenerId) {
         self.0.remove(id);
     }
 

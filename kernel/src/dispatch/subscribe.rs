@@ -10,7 +10,7 @@ use super::route::OrderedCall;
 use super::subscriptions::{Edit, Facts, Install, MAX_LISTENERS, Topic, WatcherClosure};
 use super::thunks::{Caller, Thunk, ThunkCall, ThunkLoop};
 use super::watchers::Watcher;
-use super::{Dispatcher, Priority, Subscription, Topics};
+use super::{Dispatcher, ListenerId, Priority, Topics};
 use crate::core_state::Core;
 use crate::erased::Kind;
 use crate::event::is_batched;
@@ -22,7 +22,7 @@ use crate::{AnyEvent, Context, Culprit, Error, Event, Member, RawEventType, Scop
 /// What names a listener in a fault, and the scope that it runs in.
 #[derive(Clone, Copy)]
 struct Identity {
-    id: Subscription,
+    id: ListenerId,
     location: &'static Location<'static>,
     scope: ScopeId,
 }
@@ -70,7 +70,7 @@ impl<W: 'static> Core<W> {
         priority: Priority,
         member: Option<Member>,
         listener: impl FnMut(&mut Context<'_, W, A>, &E) + Send + 'static,
-    ) -> Subscription {
+    ) -> ListenerId {
         let who = self.identify_typed(scope, priority, Kind::of::<E>());
         let mut guarded = who.guard(NameOf::<E>(Default::default()), listener);
         if const { !is_batched::<E>() } {
@@ -92,7 +92,7 @@ impl<W: 'static> Core<W> {
         scope: ScopeId,
         priority: Priority,
         listener: impl FnMut(&mut Context<'_, W, A>, &[E]) + Send + 'static,
-    ) -> Subscription {
+    ) -> ListenerId {
         let who = self.identify_typed(scope, priority, Kind::of::<E>());
         let guarded = who.guard(NameOf::<E>(Default::default()), listener);
         self.install::<E, [E]>(who.seat(priority), None, Box::new(guarded))
@@ -105,7 +105,7 @@ impl<W: 'static> Core<W> {
         event_type: RawEventType,
         priority: Priority,
         listener: impl FnMut(&mut Context<'_, W, A>, &[u8]) + Send + 'static,
-    ) -> Result<Subscription, Error> {
+    ) -> Result<ListenerId, Error> {
         let name = self.vet_raw_listener(scope, event_type)?;
         let who = self.identify(scope, priority, Topic::Raw(event_type.index), &name);
         let listener = Listener::new(who.seat(priority), Box::new(who.guard(name, listener)));
@@ -124,7 +124,7 @@ impl<W: 'static> Core<W> {
         event_type: RawEventType,
         priority: Priority,
         (host, words, owned): (usize, [usize; 2], impl Send + 'static),
-    ) -> Result<Subscription, Error> {
+    ) -> Result<ListenerId, Error> {
         let event = self.vet_raw_listener(scope, event_type)?;
         let who = self.identify(scope, priority, Topic::Raw(event_type.index), &event);
         let thunk = Thunk {
@@ -162,7 +162,9 @@ impl<W: 'static> Core<W> {
         event_type: RawEventType,
     ) -> Result<Arc<str>, Error> {
         let declaration = (self.raw_types.get(&event_type.index))
-            .filter(|declaration| declaration.raw_type() == Some(event_type))
+            .filter(|declaration| {
+                self.brand.admits(event_type.brand) && declaration.raw_type() == Some(event_type)
+            })
             .ok_or(Error::Foreign { what: "event type" })?;
         let audience = self.scopes.get(scope).and_then(|entry| entry.audience);
         if !declaration.is_granted_to(audience) {
@@ -179,7 +181,7 @@ impl<W: 'static> Core<W> {
         scope: ScopeId,
         topics: Topics,
         mut listener: impl FnMut(&mut Context<'_, W, A>, AnyEvent<'_>) + Send + 'static,
-    ) -> Result<Subscription, Error> {
+    ) -> Result<ListenerId, Error> {
         let audience = self.scopes.get(scope).and_then(|entry| entry.audience);
         topics.check(&self.catalogue, audience)?;
         Error::check_room("listeners", self.subscriptions.len(), MAX_LISTENERS)?;
@@ -206,12 +208,12 @@ impl<W: 'static> Core<W> {
         ))
     }
 
-    pub(crate) fn off(&mut self, subscription: Subscription) -> bool {
+    pub(crate) fn off(&mut self, subscription: ListenerId) -> bool {
         self.attention = true;
         self.subscriptions.remove(subscription)
     }
 
-    pub(super) fn may_call(&self, id: Subscription) -> bool {
+    pub(super) fn may_call(&self, id: ListenerId) -> bool {
         !self.halted && self.subscriptions.contains(id)
     }
 
@@ -238,7 +240,7 @@ impl<W: 'static> Core<W> {
         {
             return self.identify(scope, priority, Topic::Typed(kind), kind.name());
         }
-        let (id, location) = (Subscription::SPENT, Location::caller());
+        let (id, location) = (ListenerId::SPENT, Location::caller());
         let (name, audience) = (kind.name().to_owned(), audience.unwrap_or_default());
         let who = Identity {
             id,
@@ -272,13 +274,13 @@ impl<W: 'static> Core<W> {
         let id = self
             .subscriptions
             .add(topic, facts)
-            .unwrap_or(Subscription::SPENT);
+            .unwrap_or(ListenerId::SPENT);
         let who = Identity {
             id,
             location,
             scope,
         };
-        if id == Subscription::SPENT {
+        if id == ListenerId::SPENT {
             let (what, limit) = ("listeners", MAX_LISTENERS as u64);
             self.listener_failed(who, event, Error::LimitReached { what, limit }.to_string());
         } else if let Some(owner) = scope.unless_root().and_then(|id| self.scopes.get_mut(id)) {
@@ -293,7 +295,7 @@ impl<W: 'static> Core<W> {
         seat: Seat,
         member: Option<Member>,
         closure: Box<dyn Call<W, T>>,
-    ) -> Subscription {
+    ) -> ListenerId {
         // At once, for the objects that this very callback goes on to make.
         let about_objects = [
             TypeId::of::<ObjectCreated>(),
@@ -309,8 +311,8 @@ impl<W: 'static> Core<W> {
         )
     }
 
-    fn add(&mut self, id: Subscription, install: Install<W>) -> Subscription {
-        if id != Subscription::SPENT {
+    fn add(&mut self, id: ListenerId, install: Install<W>) -> ListenerId {
+        if id != ListenerId::SPENT {
             self.subscriptions.edits.push_back(Edit::Add(install));
             self.attention = true;
         }
@@ -326,7 +328,7 @@ impl<W: 'static> Core<W> {
     #[inline(never)]
     pub(super) fn report_listener(
         &mut self,
-        subscription: Subscription,
+        subscription: ListenerId,
         location: Option<&'static Location<'static>>,
         event: &str,
         message: String,
@@ -335,7 +337,7 @@ impl<W: 'static> Core<W> {
         if self.fault(
             Culprit::Listener {
                 event,
-                subscription,
+                subscription: crate::Subscription(subscription, self.brand),
                 location,
             },
             message,
@@ -348,7 +350,7 @@ impl<W: 'static> Core<W> {
 impl<W: 'static> Context<'_, W> {
     /// The closure lies in the core, which it is given, so it is taken out for the call.
     #[inline(never)]
-    pub(super) fn call_watcher(&mut self, id: Subscription, event: AnyEvent<'_>) {
+    pub(super) fn call_watcher(&mut self, id: ListenerId, event: AnyEvent<'_>) {
         let Some(mut closure) = self.core.subscriptions.watcher(id).and_then(Option::take) else {
             return;
         };

@@ -5,6 +5,7 @@ use std::fmt;
 use std::panic::Location;
 
 use super::Dispatcher;
+use crate::brand::Brand;
 use crate::core_state::Core;
 use crate::erased::Kind;
 use crate::observing::Meter;
@@ -12,15 +13,19 @@ use crate::{AnyEvent, Context, ScopeId};
 
 pub(super) const MAX_LISTENERS: usize = 1 << 20;
 
-/// The handle of a listener, for [`off`](crate::Kernel::off). Dropping it does nothing, and a spent
-/// one never refers to another listener.
+/// The handle of a listener, for [`off`](crate::Kernel::off). Dropping it does nothing. Neither a spent
+/// one nor another kernel's ever refers to a listener.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Subscription {
+pub struct Subscription(pub(crate) ListenerId, pub(crate) Brand);
+
+/// A subscription within its kernel.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct ListenerId {
     pub(crate) index: u32,
     pub(crate) generation: u32,
 }
 
-impl Subscription {
+impl ListenerId {
     /// Generations start at one.
     pub(super) const SPENT: Self = Self {
         index: 0,
@@ -30,7 +35,7 @@ impl Subscription {
 
 impl fmt::Debug for Subscription {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Subscription({}v{})", self.index, self.generation)
+        write!(f, "Subscription({}v{})", self.0.index, self.0.generation)
     }
 }
 
@@ -53,7 +58,7 @@ pub(super) type Install<W> = Box<dyn FnOnce(&mut Dispatcher<W>, &mut Core<W>) + 
 
 pub(super) enum Edit<W> {
     Add(Install<W>),
-    Remove(Topic<W>, Subscription),
+    Remove(Topic<W>, ListenerId),
 }
 
 /// What observers are told of a listener.
@@ -90,7 +95,7 @@ impl<W> Subscriptions<W> {
         self.slots.len() - self.free.len()
     }
 
-    pub(super) fn watcher(&mut self, id: Subscription) -> Option<&mut Option<WatcherClosure<W>>> {
+    pub(super) fn watcher(&mut self, id: ListenerId) -> Option<&mut Option<WatcherClosure<W>>> {
         let slot = self.slots.get_mut(id.index as usize)?;
         match &mut slot.topic {
             Some(Topic::Watcher(closure)) if slot.generation == id.generation => Some(closure),
@@ -99,7 +104,7 @@ impl<W> Subscriptions<W> {
     }
 
     /// `None` at the limit.
-    pub(super) fn add(&mut self, topic: Topic<W>, facts: Facts) -> Option<Subscription> {
+    pub(super) fn add(&mut self, topic: Topic<W>, facts: Facts) -> Option<ListenerId> {
         if self.free.is_empty() && self.slots.len() == MAX_LISTENERS {
             return None;
         }
@@ -115,32 +120,32 @@ impl<W> Subscriptions<W> {
         let slot = &mut self.slots[index as usize];
         (slot.topic, slot.facts) = (Some(topic), facts);
         let generation = slot.generation;
-        Some(Subscription { index, generation })
+        Some(ListenerId { index, generation })
     }
 
-    pub(super) fn iter(&self) -> impl Iterator<Item = (Subscription, &Topic<W>)> {
+    pub(super) fn iter(&self) -> impl Iterator<Item = (ListenerId, &Topic<W>)> {
         (0..).zip(&self.slots).filter_map(|(index, slot)| {
             let generation = slot.generation;
-            Some((Subscription { index, generation }, slot.topic.as_ref()?))
+            Some((ListenerId { index, generation }, slot.topic.as_ref()?))
         })
     }
 
-    pub(super) fn facts(&self, id: Subscription) -> Option<&Facts> {
+    pub(super) fn facts(&self, id: ListenerId) -> Option<&Facts> {
         self.contains(id)
             .then(|| &self.slots[id.index as usize].facts)
     }
 
-    pub(super) fn meter(&mut self, id: Subscription) -> Option<&mut Meter> {
+    pub(super) fn meter(&mut self, id: ListenerId) -> Option<&mut Meter> {
         self.contains(id)
             .then(|| &mut self.slots[id.index as usize].facts.meter)
     }
 
-    pub(super) fn contains(&self, id: Subscription) -> bool {
+    pub(super) fn contains(&self, id: ListenerId) -> bool {
         (self.slots.get(id.index as usize))
             .is_some_and(|slot| slot.generation == id.generation && slot.topic.is_some())
     }
 
-    pub(super) fn remove(&mut self, id: Subscription) -> bool {
+    pub(super) fn remove(&mut self, id: ListenerId) -> bool {
         let slot = self.slots.get_mut(id.index as usize);
         let Some(slot) = slot.filter(|slot| slot.generation == id.generation) else {
             return false;

@@ -13,11 +13,12 @@ use std::sync::Arc;
 use seq_macro::seq;
 
 use super::Dispatcher;
+use super::ListenerId;
 use super::listeners::Call;
 use crate::core_state::Core;
 use crate::erased::Reader;
 use crate::raw_event::target_in;
-use crate::{Context, Declaration, ScopeId, Subscription};
+use crate::{Context, Declaration, ScopeId};
 
 /// Has the context for a while, and calls listeners with it. Nothing here unwinds. Its copies are used
 /// one at a time, and only inside `open`.
@@ -43,7 +44,7 @@ pub trait Caller<W>: Copy + 'static {
 pub(super) struct Thunk {
     pub(super) words: [usize; 2],
     pub(super) scope: ScopeId,
-    pub(super) id: Subscription,
+    pub(super) id: ListenerId,
 }
 
 impl Thunk {

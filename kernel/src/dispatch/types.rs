@@ -11,6 +11,7 @@ use super::places::Places;
 use super::raw_route::RawRoute;
 use super::route::{OrderedRoute, Route};
 use super::thunks::Thunks;
+use crate::brand::Brand;
 use crate::erased::{Column, Kind};
 use crate::event::is_batched;
 use crate::{Catalogue, Declaration, Error, Event, Member, RawEventConfig, RawEventType};
@@ -130,12 +131,14 @@ impl<W: 'static> Types<W> {
         &mut self,
         catalogue: &mut Catalogue,
         config: &RawEventConfig,
+        brand: Brand,
     ) -> Result<RawEventType, Error> {
         config.check()?;
         Error::check_room("run-time event types", self.raw_types, MAX_RAW_TYPES)?;
         let event_type = RawEventType {
             index: self.all.len() as u32,
             size_bytes: config.layout.size() as u32,
+            brand,
         };
         catalogue.insert(&Declaration::raw(config, event_type))?;
         let declaration = catalogue.get(&config.name)?.clone();

@@ -1,13 +1,16 @@
 //! The events that wait between two steps, as saves and journals hold them.
 
+use std::mem;
+
 use serde::{Deserialize, Serialize};
 
 use super::Dispatcher;
-use crate::Declaration;
 use crate::core_state::Core;
 use crate::envelope::Envelope;
 use crate::erased::{Column, Queue};
-use crate::state::{Damage, EventWriter, Shapes, put};
+use crate::fault::contain;
+use crate::state::{Damage, EventWriter, Layouts, put};
+use crate::{Culprit, Declaration};
 
 /// Where the waiting events are, which decides how the cascade budget treats them and those to come.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
@@ -33,7 +36,7 @@ impl<W: 'static> Dispatcher<W> {
         &mut self,
         (queue, queue_has_batched): (&mut Queue, bool),
         writer: &mut EventWriter<'_>,
-        shapes: &mut Shapes,
+        layouts: &mut Layouts,
         bytes: &mut Vec<u8>,
     ) -> Result<(), Damage> {
         let columns = self
@@ -56,7 +59,7 @@ impl<W: 'static> Dispatcher<W> {
             if let Some(column) = &mut event_type.column {
                 event_type.route.look_through(column, &mut |event| {
                     if outcome.is_ok() {
-                        outcome = writer.write(&Envelope::default(), event, shapes, bytes);
+                        outcome = writer.write(&Envelope::default(), event, layouts, bytes);
                     }
                 });
             }
@@ -64,18 +67,22 @@ impl<W: 'static> Dispatcher<W> {
         outcome?;
         let raw_types = &self.types.declarations;
         ([&mut self.front, queue].into_iter())
-            .try_for_each(|queue| writer.write_queue(queue, raw_types, shapes, bytes, |_| true))
+            .try_for_each(|queue| writer.write_queue(queue, raw_types, layouts, bytes, |_| true))
     }
 
     /// Drops the queued events, but not what they say about the host's saving and loading.
     pub(crate) fn abandon_queued(&mut self, core: &mut Core<W>) {
-        for queue in [&mut self.front, &mut core.queue] {
+        let mut newer = mem::take(&mut core.queue);
+        for queue in [&mut self.front, &mut newer] {
             let mut reader = queue.reader();
             while let Some(kind) = reader.peek() {
                 core.handlers.book.follow(kind);
-                reader.discard();
+                if let Err(message) = contain(|| reader.discard()) {
+                    core.fault(Culprit::event(kind.name()), message);
+                }
             }
         }
+        core.queue = newer;
     }
 
     pub(crate) fn replace_undelivered(

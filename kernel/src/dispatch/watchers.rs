@@ -6,11 +6,12 @@
 use std::collections::BTreeMap;
 
 use super::Dispatcher;
+use super::ListenerId;
 use super::listeners::{Seat, Tier};
 use super::types::Types;
 use crate::events::KernelEvents;
 use crate::names::{below, is_within, unknown};
-use crate::{Catalogue, Declaration, Error, EventSet, Member, Priority, Subscription};
+use crate::{Catalogue, Declaration, Error, EventSet, Member, Priority};
 
 /// The events that one listener wants, by name and by prefix; see
 /// [`Kernel::on_topics`](crate::Kernel::on_topics). It hears an event once, however many match.
@@ -172,7 +173,7 @@ impl Watcher {
 #[derive(Default)]
 pub(super) struct Watchers {
     by_number: BTreeMap<u64, Watcher>,
-    numbers: BTreeMap<Subscription, u64>,
+    numbers: BTreeMap<ListenerId, u64>,
 }
 
 impl Watchers {
@@ -182,7 +183,7 @@ impl Watchers {
         self.by_number.insert(number, watcher);
     }
 
-    pub(super) fn remove(&mut self, id: Subscription) -> Option<Watcher> {
+    pub(super) fn remove(&mut self, id: ListenerId) -> Option<Watcher> {
         self.by_number.remove(&self.numbers.remove(&id)?)
     }
 

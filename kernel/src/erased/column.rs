@@ -8,6 +8,7 @@ use super::reader::PREFETCH_WORDS;
 use super::records::copy_bytes;
 use super::{Kind, Reader};
 use crate::Event;
+use crate::fault::contain;
 use crate::platform::prefetch;
 
 /// The raw parts of a `Vec`, counted in elements.
@@ -52,7 +53,9 @@ impl Parts {
     /// These are the parts of a `Vec<T>`.
     pub(super) unsafe fn free<T>(&mut self) {
         // SAFETY: the caller vouches for the type.
-        drop(unsafe { self.replace(Vec::<T>::new()) });
+        let events = unsafe { self.replace(Vec::<T>::new()) };
+        // One by one, since a second panic in one drop would abort. Each has been printed.
+        (events.into_iter()).for_each(|event| _ = contain(|| drop(event)));
     }
 }
 

@@ -22,6 +22,7 @@ use std::ptr::NonNull;
 
 use bytemuck::{Pod, Zeroable};
 
+use crate::fault::contain;
 use crate::platform::prefetch;
 
 pub(crate) const PAGE_ENTRIES: u32 = 512;
@@ -153,6 +154,8 @@ impl Page {
 pub(crate) struct Slab<H> {
     pages: Vec<Page>,
     shelves: Vec<Shelf>,
+    /// That of a new page's entries.
+    pub(crate) first_generation: u32,
     header: std::marker::PhantomData<H>,
 }
 
@@ -165,6 +168,7 @@ impl<H: Copy + Default> Slab<H> {
         Self {
             pages,
             shelves,
+            first_generation: 0,
             header,
         }
     }
@@ -259,8 +263,12 @@ impl<H: Copy + Default> Slab<H> {
     /// Whether the key's shelf was said to, or its values need dropping. It does not touch the entry.
     #[inline(always)]
     pub(crate) fn needs_care(&self, key: Key) -> bool {
-        let shelf = (self.shelf_of(key.index())).and_then(|shelf| self.shelves.get(shelf as usize));
-        shelf.is_some_and(|shelf| shelf.needs_care)
+        (self.shelf_of(key.index())).is_some_and(|shelf| self.shelf_needs_care(shelf))
+    }
+
+    #[inline(always)]
+    pub(crate) fn shelf_needs_care(&self, shelf: u32) -> bool {
+        (self.shelves.get(shelf as usize)).is_some_and(|shelf| shelf.needs_care)
     }
 
     #[inline(always)]
@@ -379,9 +387,11 @@ impl<H: Copy + Default> Slab<H> {
     #[cold]
     fn add_page(&mut self, shelf: u32) -> Option<u32> {
         let first = self.add_blank_page(shelf)?;
+        // So that each entry joins the free list, whatever the field holds.
+        let generation = (self.first_generation % LAST_GENERATION) & !1;
         (first..first + PAGE_ENTRIES)
             .rev()
-            .for_each(|index| _ = self.vacate(index, 0));
+            .for_each(|index| _ = self.vacate(index, generation));
         Some(first)
     }
 }
@@ -497,16 +507,14 @@ impl<H> Drop for Slab<H> {
     fn drop(&mut self) {
         for page in &self.pages {
             let shelf = &self.shelves[page.shelf as usize];
-            // SAFETY: `drop` is for this page's type and meets only values that are there; the page
-            // was allocated with this layout.
-            unsafe {
-                if let Some(drop) = shelf.drop {
-                    let entries = (0..PAGE_ENTRIES).map(|index| page.entry::<H>(index));
-                    (entries.filter(|&entry| (*entry).is_full()))
-                        .for_each(|entry| drop(entry.cast()));
-                }
-                dealloc(page.start.as_ptr(), shelf.page_layout);
+            for entry in (0..PAGE_ENTRIES).map(|index| page.entry::<H>(index)) {
+                let Some(drop) = shelf.drop else { break };
+                // A destructor's panic has been printed, and must not cost the other values theirs.
+                // SAFETY: `drop` is for this page's type, and meets only a value that is there, once.
+                let _ = contain(|| unsafe { (*entry).is_full().then(|| drop(entry.cast())) });
             }
+            // SAFETY: the page was allocated with this layout.
+            unsafe { dealloc(page.start.as_ptr(), shelf.page_layout) };
         }
     }
 }

@@ -152,10 +152,10 @@ impl super::Handlers {
 impl<W: 'static> Core<W> {
     /// The first use of handlers adds the built-in ones, so a host that has none compiles none.
     pub(crate) fn start_handlers(&mut self) -> Result<(), Error> {
-        let book = &mut self.handlers.book;
-        if !book.kinds.is_empty() {
+        if self.handlers.book.is_in_use() {
             return Ok(());
         }
+        let book = &mut self.handlers.book;
         book.blackbox.resize(book.settings.blackbox_size);
 
         book.restart_cache();

@@ -99,7 +99,7 @@ impl Rings {
         });
         places
             .skip(1)
-            .map_while(|place| place.checked_sub(self.room.len() as u32).map(TagId))
+            .map_while(|place| place.checked_sub(self.room.len() as u32).map(TagId::at))
     }
 }
 

@@ -107,7 +107,7 @@ impl<W: 'static> Context<'_, W> {
         }
         self.core.handlers.book.enter(call.tag);
         let tested = self.test_row(&entry, call);
-        let handlers = &mut self.core.handlers;
+        let handlers = &mut *self.core.handlers;
         handlers.book.depth -= 1;
         if let Err((outcome, _)) = tested {
             return outcome;
@@ -133,7 +133,7 @@ impl<W: 'static> Context<'_, W> {
     /// nothing that the handler does to the tables or the cache can touch it.
     #[inline(always)]
     fn run<const UNUSUAL: bool>(&mut self, server: TagId, call: &Call<'_>) -> bool {
-        let handlers = &mut self.core.handlers;
+        let handlers = &mut *self.core.handlers;
         let seat = &mut handlers.book.seats[server.index()];
         let (plan, epoch) = (seat.plan, seat.epoch);
         let is_nested = mem::replace(&mut seat.is_running, true) && UNUSUAL;
@@ -164,7 +164,7 @@ impl<W: 'static> Context<'_, W> {
             }
         };
 
-        let Switchboard { book, runners, .. } = &mut self.core.handlers;
+        let Switchboard { book, runners, .. } = &mut *self.core.handlers;
         let seat = &mut book.seats[server.index()];
         book.depth -= 1;
         if is_nested || seat.epoch != epoch {

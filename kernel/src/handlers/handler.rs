@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::{Entry, normal_tag};
-use crate::state::{Coder, Damage};
+use crate::state::{Coder, Damage, Layout, Values};
 use crate::{Call, Context, Error, Outcome, TagId};
 
 /// Code that rows name in their `handler` column. A value of the type is one row's `args`, parsed;
@@ -159,7 +159,7 @@ impl HandlerKind {
             name: name.into(),
             parse: Box::new(move |args| Ok(Arc::new(parse(args)?))),
             has_state: size_of::<H::State>() > 0,
-            coder: Box::new(Coder::<H::State>::new()),
+            coder: Box::new(Coder::<H::State>::new("handler", name)),
         };
         (kind, |entry| {
             let handler = entry
@@ -177,20 +177,34 @@ impl HandlerKind {
 }
 
 pub(super) trait StateCoder: Send + Sync {
-    fn shape(&self) -> &str;
+    fn layout(&self) -> &Layout;
 
-    fn store(&self, state: &dyn Any, bytes: &mut Vec<u8>) -> Result<(), Damage>;
+    fn store(
+        &self,
+        state: &dyn Any,
+        values: &mut Values,
+        bytes: &mut Vec<u8>,
+    ) -> Result<(), Damage>;
 
     fn load(&self, bytes: &[u8]) -> Result<State, Damage>;
 }
 
 impl<T: Send + 'static> StateCoder for Coder<T> {
-    fn shape(&self) -> &str {
-        &self.shape
+    fn layout(&self) -> &Layout {
+        &self.layout
     }
 
-    fn store(&self, state: &dyn Any, bytes: &mut Vec<u8>) -> Result<(), Damage> {
-        self.encode(state.downcast_ref().ok_or("its state is another's")?, bytes)
+    fn store(
+        &self,
+        state: &dyn Any,
+        values: &mut Values,
+        bytes: &mut Vec<u8>,
+    ) -> Result<(), Damage> {
+        self.encode(
+            state.downcast_ref().ok_or("its state is another's")?,
+            values,
+            bytes,
+        )
     }
 
     fn load(&self, bytes: &[u8]) -> Result<State, Damage> {

@@ -6,7 +6,6 @@ use super::handler::Function;
 use super::{CacheChange, HandlerKind, LayerName, normal_tag};
 use crate::core_state::Core;
 use crate::events::Trigger;
-use crate::state::{Parts, readable};
 use crate::{
     Args, Call, ClockId, Context, Error, Event, Expiry, Handler, Kernel, Outcome, Problem, Row,
     Subscription, Table, TagId, TimerConfig, TimerKind, Topics, names,
@@ -125,9 +124,8 @@ impl<W: 'static> Kernel<W> {
         world: &mut W,
         work: impl FnOnce(&mut Context<'_, W>) -> T,
     ) -> T {
-        self.record_check(world);
+        self.before_lending(world);
         self.workers.wait_for_lockstep();
-        self.core.note_outside_change();
         let cx = &mut Context::new(world, &mut self.core);
         let outcome = work(cx);
         self.dispatcher.renew_endings();
@@ -147,13 +145,15 @@ impl<W: 'static, A> Context<'_, W, A> {
     /// holds the blackbox.
     #[inline]
     pub fn execute<'a>(&mut self, call: impl Into<Call<'a>>) -> Outcome {
-        self.enter(crate::ScopeId::ROOT).execute_call(&call.into())
+        let call = self.core.own_call(call.into());
+        self.enter(crate::ScopeId::ROOT).execute_call(&call)
     }
 
     /// A success if [`execute`](Self::execute) would run the handler, and otherwise the outcome that
     /// it would have. The row's conditions are executed to find out.
     pub fn can_execute<'a>(&mut self, call: impl Into<Call<'a>>) -> Outcome {
-        self.enter(crate::ScopeId::ROOT).test_call(&call.into())
+        let call = self.core.own_call(call.into());
+        self.enter(crate::ScopeId::ROOT).test_call(&call)
     }
 }
 
@@ -169,6 +169,16 @@ impl<W: 'static> Context<'_, W> {
 }
 
 impl<W: 'static> Core<W> {
+    /// No row serves another kernel's tag.
+    #[inline(always)]
+    fn own_call<'a>(&self, call: Call<'a>) -> Call<'a> {
+        if self.brand.admits(call.tag.1) {
+            call
+        } else {
+            call.to(TagId::NONE)
+        }
+    }
+
     pub(super) fn add_kind<H: Handler<W>>(
         &mut self,
         name: &str,
@@ -181,8 +191,7 @@ impl<W: 'static> Core<W> {
             return Err(Error::name_taken(name, "a handler"));
         }
         let (kind, maker) = HandlerKind::new(name, parse);
-        readable(kind.coder.shape())
-            .map_err(|damage| Error::cannot_store(damage.of("handler", name)))?;
+        kind.coder.layout().check_at_set_up()?;
         kinds.push(Arc::new(kind));
         self.handlers.makers.push(maker);
         Ok(())
@@ -201,7 +210,10 @@ impl<W: 'static> Core<W> {
 
     pub(crate) fn tag(&mut self, name: &str) -> Result<TagId, Error> {
         self.start_handlers()?;
-        self.handlers.book.intern(&normal_tag(name, false)?)
+        self.handlers
+            .unwatched()
+            .book
+            .intern(&normal_tag(name, false)?)
     }
 
     pub(crate) fn add_table(&mut self, table: &Table) -> Result<Vec<Problem>, Error> {
@@ -227,13 +239,11 @@ impl<W: 'static> Core<W> {
     }
 
     pub(crate) fn evict(&mut self, tag: &str) -> bool {
-        self.note_change(Parts::Content);
         let server = self.handlers.book.server_by_name(tag);
         self.remove_from_cache(server, CacheChange::Removed)
     }
 
     pub(crate) fn clear_cache(&mut self) -> usize {
-        self.note_change(Parts::Content);
         let cached = self.handlers.book.cache.oldest_first();
         cached
             .into_iter()

@@ -13,7 +13,6 @@ use super::handler::State;
 use super::{CacheChange, Handlers, Plan, TagId, wildcard_of};
 use crate::core_state::Core;
 use crate::events::TableChanged;
-use crate::state::Parts;
 use crate::tables::{Checker, Column, Problems};
 use crate::{Declaration, Error, Lifecycle, Outcome, Problem, Row, Table, names};
 
@@ -136,7 +135,6 @@ impl<W: 'static> Core<W> {
     pub(crate) fn edit_layers(&mut self, edits: &[Edit<'_>]) -> Result<Vec<Problem>, Error> {
         let prepared = self.prepare_layers(edits)?;
         self.install_layers(prepared);
-        self.note_change(Parts::Content);
         let mut all = Vec::new();
         for (name, edit) in edits {
             let warnings = edit.map_or_else(Vec::new, |(_, table)| {
@@ -209,7 +207,7 @@ impl<W: 'static> Core<W> {
             book.layers.insert(name, layer);
         }
         // By name, since the events that this raises must not depend on the ids.
-        let mut touched = Vec::from_iter(touched.into_iter().map(TagId));
+        let mut touched = Vec::from_iter(touched.into_iter().map(TagId::at));
         touched.sort_by_key(|&tag| book.tags.name(tag).clone());
         touched.retain(|&tag| self.bind(tag));
         let book = &mut self.handlers.book;
@@ -245,7 +243,6 @@ impl<W: 'static> Core<W> {
             .filter(|entry| Arc::ptr_eq(entry, &old))
             .for_each(|entry| *entry = new.clone());
         self.bind(old.tag);
-        self.note_change(Parts::Content);
         Ok(())
     }
 
@@ -263,7 +260,7 @@ impl<W: 'static> Core<W> {
         if same.is_none_or(|(old, new)| old.row.category != new.row.category) {
             self.remove_from_cache(tag, CacheChange::Removed);
         }
-        let (book, runners) = (&mut self.handlers.book, &mut self.handlers.runners);
+        let super::Switchboard { book, runners, .. } = &mut *self.handlers;
         let (seat, stack) = (&mut book.seats[tag.index()], &mut book.stacks[tag.index()]);
         let mut displaced = None;
         if same.is_none() {

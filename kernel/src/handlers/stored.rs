@@ -13,7 +13,7 @@ use super::handler::State;
 use super::layers::{Dormant, Prepared};
 use super::{Handlers, LayerName, Rank, Switchboard, normal_tag};
 use crate::core_state::Core;
-use crate::state::{Blob, Cursor, Damage, Library, Purpose, put};
+use crate::state::{Blob, Cursor, Damage, Library, Purpose, Values, put};
 use crate::{HandlerSettings, Lifecycle, Row, Table, TagId};
 
 #[derive(Serialize, Deserialize)]
@@ -160,6 +160,7 @@ impl<W> Switchboard<W> {
     pub(crate) fn write_instances(
         &self,
         purpose: Purpose,
+        values: &mut Values,
         bytes: &mut Vec<u8>,
     ) -> Result<(), Damage> {
         let (book, mut stored) = (&self.book, Vec::new());
@@ -169,13 +170,13 @@ impl<W> Switchboard<W> {
                        state: Option<&dyn Any>| {
             let (kind, mut bytes) = (&book.kinds[usize::from(kind)], Vec::new());
             let encoded = state
-                .map(|state| kind.coder.store(state, &mut bytes))
+                .map(|state| kind.coder.store(state, values, &mut bytes))
                 .transpose();
             let encoded = encoded.map_err(|damage| damage.of("handler", &kind.name))?;
             let shape = if purpose == Purpose::Hash {
                 ""
             } else {
-                kind.coder.shape()
+                &*kind.coder.layout().words
             };
             let state = encoded.map(|()| (shape.to_owned(), Blob(bytes)));
             stored.push(StoredInstance {
@@ -271,7 +272,7 @@ impl<W: 'static> Core<W> {
                         coder.load(
                             &library
                                 .migrations
-                                .plan(&handler, &shape, coder.shape())?
+                                .plan(&handler, &shape, &coder.layout().shape)?
                                 .apply(&bytes.0)?,
                         )
                     };

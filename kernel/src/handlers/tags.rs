@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::{Handlers, Seat, Stack};
+use crate::brand::Brand;
 use crate::{Error, names};
 
 const MAX_TAGS: usize = 1 << 18;
@@ -17,10 +18,15 @@ const MAX_TAG_BYTES: usize = 200;
 ///
 /// It means nothing to another run, so it cannot be serialized: store the name.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct TagId(pub(crate) u32);
+pub struct TagId(pub(crate) u32, pub(crate) Brand);
 
 impl TagId {
-    pub(super) const NONE: Self = Self(0);
+    pub(super) const NONE: Self = Self::at(0);
+
+    #[inline(always)]
+    pub(crate) const fn at(index: u32) -> Self {
+        Self(index, Brand::ANY)
+    }
 
     #[inline(always)]
     pub(super) fn index(self) -> usize {
@@ -47,7 +53,7 @@ impl Tags {
     }
 
     pub(super) fn all(&self) -> impl Iterator<Item = TagId> + use<> {
-        (1..self.names.len() as u32).map(TagId)
+        (1..self.names.len() as u32).map(TagId::at)
     }
 
     pub(super) fn find(&self, normal: &str) -> Option<TagId> {
@@ -83,7 +89,7 @@ impl Handlers {
             return Ok(tag);
         }
         Error::check_room("tags", self.seats.len() - 1, MAX_TAGS)?;
-        let (tag, name) = (TagId(self.seats.len() as u32), Arc::<str>::from(normal));
+        let (tag, name) = (TagId::at(self.seats.len() as u32), Arc::<str>::from(normal));
         self.seats.push(Seat {
             server: self.server_of(normal),
             ..Seat::default()

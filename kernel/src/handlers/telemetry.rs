@@ -60,7 +60,7 @@ impl Handlers {
     pub(super) fn unsorted_telemetry(&self) -> Vec<Telemetry> {
         let time_of = self.clock.converter();
         let tallies = (0..)
-            .map(TagId)
+            .map(TagId::at)
             .zip(self.seats.iter().map(|seat| &seat.tally));
         Vec::from_iter(
             tallies

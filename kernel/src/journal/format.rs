@@ -13,11 +13,11 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use super::Call;
 use crate::builder::Rules;
 use crate::state::{Blob, Section, name};
-use crate::timers::ScheduledTimer;
 use crate::workers::Notice;
-use crate::{Event, ObjectId, StateHash, TimerId};
+use crate::{Event, StateHash};
 
 pub(super) const MAGIC: &[u8; 8] = b"TICKJRNL";
 pub(super) const VERSION: u32 = 1;
@@ -29,7 +29,7 @@ pub(super) const ENTRY: u64 = 1;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum FrameKind {
-    /// A [`Preface`].
+    /// A [`Preface`], and perhaps a [`SetUp`].
     Preface = 1,
     /// The host's calls, `Begin`, the inputs, and `End`.
     Step = 2,
@@ -82,13 +82,12 @@ pub(super) struct Preface {
     pub(super) note: Blob,
 }
 
-/// A call between two steps that changes a section too large to record whole.
+/// What else a replay needs to know of the recording's kernel.
 #[derive(Serialize, Deserialize)]
-pub(crate) enum Call {
-    CreateObject,
-    DestroyObject(ObjectId),
-    Schedule(ScheduledTimer),
-    Cancel(TimerId),
+pub(super) struct SetUp {
+    pub(super) identity: u16,
+    /// The name and the new shape of each.
+    pub(super) migrations: Vec<(String, String)>,
 }
 
 /// A few bits of each of these sections, cheap enough for every step.

@@ -6,18 +6,17 @@ use std::path::Path;
 use std::sync::Arc;
 use std::{mem, thread};
 
-use super::format::{Call, Entry, MAGIC, Preface, Probes};
+use super::format::{Entry, MAGIC, Preface, Probes, SetUp};
 use super::tape::{Reel, Tape, Writing};
 use super::writer::{Sink, Spent, Writer};
 use crate::erased::Kind;
 use crate::events::Alert;
-use crate::fault::contain;
 use crate::lanes::conduit;
 use crate::lockfree::ring::ring;
 use crate::rng::mix;
-use crate::state::{Blob, Parts, Purpose, Section};
+use crate::state::{Blob, Lens, Parts, Purpose, READ_BACK_STACK_BYTES, Section, storable_shape};
 use crate::step::Passage;
-use crate::{Culprit, Error, Kernel, StateHash, Ticks, files};
+use crate::{Culprit, Declaration, Error, Event, Kernel, Rng, StateHash, Ticks, files};
 
 /// The most reels that the writer has at once. Beyond that, steps share one.
 const REELS: usize = 16;
@@ -30,6 +29,7 @@ pub struct JournalConfig {
     snapshot_every: Ticks,
     pub(super) max_backlog_bytes: usize,
     note: Vec<u8>,
+    never_inputs: Vec<&'static str>,
 }
 
 impl Default for JournalConfig {
@@ -39,6 +39,7 @@ impl Default for JournalConfig {
             snapshot_every: Ticks(3600),
             max_backlog_bytes: 256 << 20,
             note: Vec::new(),
+            never_inputs: Vec::new(),
         }
     }
 }
@@ -69,6 +70,13 @@ impl JournalConfig {
         self.note = note.into();
         self
     }
+
+    /// Says that only callbacks raise an `E`, so that it needs no codec: a replay raises it again. If one does come
+    /// from a lane or the host, or is left over at a snapshot, the recording stops with a fault.
+    pub fn never_an_input<E: Event>(mut self) -> Self {
+        self.never_inputs.push(E::NAME);
+        self
+    }
 }
 
 /// What a recording came to; see [`Kernel::stop_recording`].
@@ -79,6 +87,10 @@ pub struct JournalSummary {
     pub steps: u64,
     /// Its size.
     pub bytes: u64,
+}
+
+fn probe_streams<'a>(streams: impl IntoIterator<Item = &'a Rng>) -> u64 {
+    (streams.into_iter()).fold(0, |probe, rng| probe.wrapping_add(rng.clone().next_u64()))
 }
 
 impl Sink for BufWriter<File> {
@@ -102,16 +114,16 @@ impl<W: 'static> Kernel<W> {
     /// the next higher number. A file of another sort, or one that is being recorded, is an error.
     ///
     /// It holds the state now, and then each step's elapsed time, the events of its lanes, workers and
-    /// bridges, and the host's calls between steps. All those events need a codec, as do all timer
-    /// kinds. Two things cannot be seen: a listener that is added or removed between steps, which the
-    /// replay's host must do too, and a change to the world, which needs
+    /// bridges, and the host's calls between steps. So each timer kind needs a codec, and each event that has a listener,
+    /// unless it is [never an input](JournalConfig::never_an_input). Listeners are code, which the replay's host adds and
+    /// removes as this one does. A host that changes the world itself between two steps says so with
     /// [`note_world_changed`](Self::note_world_changed).
     ///
     /// A thread of its own does the writing, and no step waits for it. If that fails or falls too far
     /// behind, the recording stops with a [`Fault`](crate::Fault), and the kernel goes on.
     ///
     /// # Errors
-    /// [`Error::CannotStore`], [`Error::File`], [`Error::Spawn`], or [`Error::LimitReached`] if it is
+    /// [`Error::CannotStore`], [`Error::Undeclared`], [`Error::File`], [`Error::Spawn`], or [`Error::LimitReached`] if it is
     /// recording already.
     pub fn record(
         &mut self,
@@ -149,10 +161,14 @@ impl<W: 'static> Kernel<W> {
         self.core.tape.is_some()
     }
 
-    /// Tells a recording that the host has changed the world between two steps, before any other call.
-    /// It then records the whole state, so a change that is frequent is better made by a listener.
+    /// Tells a recording that the host has changed the world since the last step. It then records the whole
+    /// state, so a change that is frequent is better made by a listener.
     pub fn note_world_changed(&mut self) {
-        self.core.note_outside_change();
+        self.keeper.sections.mark();
+        // The change may lie before that hash, and a replay would then fail it.
+        if let Some(hash) = self.core.tape.as_mut().and_then(|tape| tape.check.as_mut()) {
+            *hash = None;
+        }
     }
 
     /// Ends the journal with a hash of the state, and **blocks** until all of it is on the disk.
@@ -189,25 +205,33 @@ impl<W: 'static> Kernel<W> {
             .timers
             .check_codecs()
             .map_err(Error::cannot_store)?;
+        self.check_inputs(&config)?;
         if self.core.disabled > 0 {
             return Err(Error::cannot_store(
                 "a run in which a fault has disabled a callback".into(),
             ));
         }
-        let state = self.capture(world, Purpose::Journal, Parts::All)?.sections;
+        let state = self
+            .capture(world, Purpose::Journal, Parts::All, Lens::All)?
+            .sections;
         let (writer, failure) = (Writer::new(open()?), Arc::default());
         let preface = Preface {
             rules: self.rules.clone(),
             note: Blob(mem::take(&mut config.note)),
         };
+        let set_up = SetUp {
+            identity: self.core.objects.identity(),
+            migrations: self.keeper.migrations.list(),
+        };
         let (reels, arriving) = conduit(REELS * Kind::of::<Reel>().record_words());
         let (returning, spent) = ring(4 * REELS * Kind::of::<Spent>().record_words());
         let tape = Tape::new(config, reels, spent, Arc::clone(&failure));
-        let run = move || writer.run(&preface, arriving, returning, &failure);
+        let run = move || writer.run(&(preface, set_up), arriving, returning, &failure);
         self.writing = Writing {
             thread: Some(
                 thread::Builder::new()
                     .name("journal".into())
+                    .stack_size(READ_BACK_STACK_BYTES)
                     .spawn(run)
                     .map_err(Error::Spawn)?,
             ),
@@ -216,7 +240,28 @@ impl<W: 'static> Kernel<W> {
         self.core.tape = Some(Box::new(tape));
         self.add_sections_entry(state, |state| Entry::State(state, true));
         self.turn_tape();
+        self.take_marks();
         Ok(())
+    }
+
+    /// Refuses to record if an event that has a listener could not be written.
+    fn check_inputs(&mut self, config: &JournalConfig) -> Result<(), Error> {
+        let may_be_input = |event: &&Declaration| !config.never_inputs.contains(&event.name());
+        let (with_codec, without): (Vec<_>, Vec<_>) =
+            (self.dispatcher.heard_types().filter(may_be_input))
+                .partition(|event| event.has_codec());
+        if !without.is_empty() {
+            let names = Vec::from_iter(without.iter().map(|event| event.name()));
+            return Err(Error::Undeclared {
+                what: format!("how to record the events {names:?}"),
+                remedy: "declare each with `codec`, or give it to `JournalConfig::never_an_input`",
+            });
+        }
+        with_codec.into_iter().try_for_each(|event| {
+            let shape = storable_shape(event, &mut self.keeper.layouts);
+            (shape.map(drop))
+                .map_err(|damage| Error::cannot_store(damage.of("event", event.name())))
+        })
     }
 
     pub(crate) fn record_beginning(&mut self, world: &W, passage: Passage) {
@@ -255,81 +300,72 @@ impl<W: 'static> Kernel<W> {
         }
     }
 
-    /// Has a replay check its state before a call that will replace it with a recorded one.
-    pub(crate) fn record_check(&mut self, world: &W) {
-        let scopes = self.core.scopes.revision;
-        let is_whole =
-            |tape: &Tape| tape.changed < Some(Parts::All) && tape.revisions.last() == Some(&scopes);
-        if self.core.tape.as_deref().is_some_and(is_whole) {
-            self.record_calls(world);
-            let hash = self.hash_for_journal(world);
-            self.add_entry(Entry::Check(hash));
-            self.turn_tape();
+    /// For a call that gives callbacks the world between two steps. The journal then records the whole state, so a
+    /// replay first checks the one that it has.
+    pub(crate) fn before_lending(&mut self, world: &W) {
+        if self
+            .core
+            .tape
+            .as_ref()
+            .is_some_and(|tape| tape.check.is_none())
+        {
+            let marked = self.take_marks();
+            if marked < Some(Parts::All) {
+                self.record_changes(world, marked);
+                let hash = self.hash_for_journal(world);
+                (self.core.tape.as_mut()).map(|tape| tape.check.insert(hash));
+            }
         }
+        self.keeper.sections.mark();
     }
 
     pub(super) fn probes(&mut self) -> Probes {
-        let core = &mut self.core;
-        let timers = mix(core.timers.scheduled(), core.timers.len() as u64);
-        let random = self.modules.probe(core.rng.clone().next_u64());
-        [
-            random,
-            timers,
-            core.objects.probe(),
-            mix(core.queued.min(1), core.requests.len() as u64),
-        ]
-        .map(|probe| probe as u16)
+        let streams = probe_streams(self.modules.rngs());
+        self.probes_with(streams)
     }
 
-    fn revisions(&self) -> [u64; 3] {
-        [
-            self.core.cvars.revision,
-            self.core.timers.revision,
-            self.core.scopes.revision,
-        ]
+    pub(super) fn probes_through(&mut self, lens: Lens<'_>) -> Probes {
+        let streams = lens.streams(&self.core.seed, self.modules.streams());
+        self.probes_with(probe_streams(streams.iter().map(|(_, rng)| rng)))
+    }
+
+    fn probes_with(&mut self, modules_streams: u64) -> Probes {
+        let core = &mut self.core;
+        let timers = mix(
+            core.timers.scheduled(),
+            core.timers.unwatched().len() as u64,
+        );
+        let random = modules_streams.wrapping_add(probe_streams([&core.rng]));
+        let events = mix(core.queued.min(1), core.requests.len() as u64);
+        [random, timers, core.objects.probe(), events].map(|probe| probe as u16)
     }
 
     fn turn_tape(&mut self) {
-        let revisions = self.revisions();
         if let Some(tape) = &mut self.core.tape {
-            (tape.revisions, tape.is_stepping) = (revisions, false);
+            tape.is_stepping = false;
             tape.hand_over();
         }
     }
 
-    /// Records what the host has done since the last step: calls on the large sections one by one, and
-    /// the others by the state that they left.
+    /// Records what the host has done since the last step.
     fn record_calls(&mut self, world: &W) {
-        let (revisions, has_news) = (self.revisions(), self.dispatcher.has_news(&self.core));
-        let Some(tape) = &mut self.core.tape else {
+        let marked = self.take_marks();
+        if let Some(hash) = self.core.tape.as_mut().and_then(|tape| tape.check.take()) {
+            self.add_entry(Entry::Check(hash));
+        }
+        self.record_changes(world, marked);
+    }
+
+    fn record_changes(&mut self, world: &W, marked: Option<Parts>) {
+        let Some(mut tape) = self.core.tape.take() else {
             return;
         };
-        let revised = [Parts::Cvars, Parts::Timers, Parts::All]
-            .into_iter()
-            .zip(revisions.iter().zip(tape.revisions));
-        let revised = revised
-            .filter_map(|(parts, (&now, then))| (now != then).then_some(parts))
-            .max();
-        let changed = tape
-            .changed
-            .take()
-            .max(revised)
-            .max(has_news.then_some(Parts::Events));
         let mut calls = mem::take(&mut tape.calls);
-        for call in calls.drain(..) {
-            let is_on_timers = matches!(call, Call::Schedule(_) | Call::Cancel(_));
-            if changed
-                < Some(if is_on_timers {
-                    Parts::Timers
-                } else {
-                    Parts::All
-                })
-            {
-                tape.add(Entry::Call(call));
-            }
-        }
+        (calls.drain(..).filter(|call| call.is_needed(marked, self)))
+            .for_each(|call| tape.add(Entry::Call(call)));
         tape.calls = calls;
-        match changed {
+        self.core.tape = Some(tape);
+        match marked {
             None => {}
             Some(Parts::All) => {
                 self.record_sections(world, Parts::All, |state| Entry::State(state, true))
@@ -340,7 +376,7 @@ impl<W: 'static> Kernel<W> {
 
     fn record_sections(&mut self, world: &W, parts: Parts, entry: fn(Vec<Section>) -> Entry) {
         if let Some(captured) =
-            self.or_stop(|kernel| kernel.capture(world, Purpose::Journal, parts))
+            self.or_stop(|kernel| kernel.capture(world, Purpose::Journal, parts, Lens::All))
         {
             self.add_sections_entry(captured.sections, entry);
         }
@@ -357,16 +393,16 @@ impl<W: 'static> Kernel<W> {
     }
 
     fn hash_for_journal(&mut self, world: &W) -> Option<StateHash> {
-        self.or_stop(|kernel| kernel.hash(world))
+        let sections = self.or_stop(|kernel| kernel.hashed_sections(world, Lens::All))?;
+        Some(StateHash::of(&sections))
     }
 
-    /// `work` runs the host's `Serialize`.
     fn or_stop<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T, Error>) -> Option<T> {
-        let outcome =
-            contain(|| work(self)).and_then(|done| done.map_err(|error| error.to_string()));
-        outcome
-            .map_err(|cause| self.core.tape.as_mut().map(|tape| tape.fail(cause)))
-            .ok()
+        let outcome = work(self);
+        if let Some((error, tape)) = outcome.as_ref().err().zip(self.core.tape.as_mut()) {
+            tape.fail(error.to_string());
+        }
+        outcome.ok()
     }
 
     fn add_entry(&mut self, entry: Entry) {

@@ -5,11 +5,13 @@ use std::fs::File;
 use std::io::{Read, Seek};
 use std::path::Path;
 
-use super::format::{Call, ENTRY, Entry, FrameKind, PROBED, Preface, Probes};
+use super::checks::Checks;
+use super::format::{ENTRY, Entry, FrameKind, Preface, Probes, SetUp};
 use super::reading::{Ending, Frames, Mark, Source};
+use crate::builder::Rules;
 use crate::dispatch::Dispatcher;
 use crate::envelope::pass;
-use crate::state::{Cursor, Damage, EventReader, Library, Purpose, Snapshot, whole};
+use crate::state::{Cursor, Damage, EventReader, Library, Purpose, Section, Snapshot, whole};
 use crate::step::Passage;
 use crate::workers::Notice;
 use crate::{
@@ -52,6 +54,7 @@ use crate::{
 pub struct Replay {
     frames: Frames,
     preface: Preface,
+    checks: Checks,
     payload: Vec<u8>,
     events: EventReader,
     /// The kernel has yet to be given the state at this place.
@@ -130,9 +133,9 @@ impl Replay {
 
     fn new(source: Box<dyn Source>, path: Option<&Path>) -> Result<Self, Error> {
         let (mut frames, mut payload) = (Frames::open(source, path)?, Vec::new());
-        let preface = match (frames.next(&mut payload)?, frames.states.first()) {
+        let (preface, set_up) = match (frames.next(&mut payload)?, frames.states.first()) {
             (Some(FrameKind::Preface), Some(first)) if first.steps == 0 => {
-                whole(&payload).map_err(|damage| frames.corrupt(&damage.0))?
+                read_preface(&payload).map_err(|damage| frames.corrupt(&damage.0))?
             }
             (_, None) if frames.ending == Ending::CutShort => {
                 return Err(frames.problem(FileProblem::Truncated));
@@ -143,6 +146,7 @@ impl Replay {
         Ok(Self {
             frames,
             preface,
+            checks: Checks::new(set_up),
             payload,
             events,
             needs_state: true,
@@ -160,6 +164,13 @@ impl Replay {
     /// A builder with the settings of the kernel that was recorded.
     pub fn builder<W: 'static>(&self) -> KernelBuilder<W> {
         KernelBuilder::with_rules(self.preface.rules.clone())
+            .identity(self.checks.identity().unwrap_or(0))
+    }
+
+    /// The sections whose hashes have differed so far without that being a divergence, since they hold values that
+    /// this build has [migrated](Kernel::add_migration).
+    pub fn unchecked_sections(&self) -> impl Iterator<Item = &str> {
+        self.checks.unchecked.iter().map(String::as_str)
     }
 
     /// The whole steps in the journal.
@@ -260,15 +271,7 @@ impl Replay {
         world: &mut W,
     ) -> Result<Option<Option<StepReport>>, Error> {
         if self.needs_state {
-            // A journal may be older than the default, and must meet its faults as it did.
-            kernel.rules.fault_policy = self.preface.rules.fault_policy;
-            kernel.core.fault_policy = self.preface.rules.fault_policy;
-        }
-        if self.needs_state && kernel.rules != self.preface.rules {
-            let (own, recorded) = (&kernel.rules, &self.preface.rules);
-            return Err(Error::cannot_load(Damage(format!(
-                "the kernel has {own:?}, and the journal {recorded:?}"
-            ))));
+            self.align_settings(kernel)?;
         }
         let (start, mut payload) = (self.frames.at, std::mem::take(&mut self.payload));
         let Some(kind) = self.frames.next(&mut payload)? else {
@@ -304,17 +307,15 @@ impl Replay {
                 });
             match entry.map_err(|damage| self.frames.corrupt(&damage.0))? {
                 Entry::State(sections, _) => {
-                    kernel.put_back(world, &sections, &Snapshot::default(), Purpose::Journal)?;
+                    self.put_back(kernel, world, &sections)?;
                     if !self.needs_state {
                         self.steps_unchecked += self.steps_since_a_hash();
                     }
                     (self.needs_state, self.verified_steps) = (false, self.position());
                     return Ok(None);
                 }
-                Entry::Patch(sections) => {
-                    kernel.put_back(world, &sections, &Snapshot::default(), Purpose::Journal)?
-                }
-                Entry::Call(call) => repeat(kernel, call).map_err(Error::cannot_load)?,
+                Entry::Patch(sections) => self.put_back(kernel, world, &sections)?,
+                Entry::Call(call) => call.repeat(kernel, world).map_err(Error::cannot_load)?,
                 Entry::Begin(idle_steps, elapsed) => {
                     report = Some(self.play_step(
                         kernel,
@@ -339,6 +340,38 @@ impl Replay {
                 }
             }
         }
+    }
+
+    fn put_back<W: 'static>(
+        &mut self,
+        kernel: &mut Kernel<W>,
+        world: &mut W,
+        sections: &[Section],
+    ) -> Result<(), Error> {
+        (self.checks.compare_set_ups(kernel, sections)).map_err(Error::cannot_load)?;
+        kernel.put_back(world, sections, &Snapshot::default(), Purpose::Journal)
+    }
+
+    /// Gives the kernel those of the recorded settings that it can still take, and refuses it if others differ.
+    fn align_settings<W: 'static>(&self, kernel: &mut Kernel<W>) -> Result<(), Error> {
+        let recorded = &self.preface.rules;
+        let own = Rules {
+            fault_policy: recorded.fault_policy,
+            ..kernel.rules.clone()
+        };
+        if own != *recorded {
+            return Err(Error::cannot_load(Damage(format!(
+                "the kernel has {own:?}, and the journal {recorded:?}"
+            ))));
+        }
+        kernel.core.fault_policy = own.fault_policy;
+        kernel.rules = own;
+        match self.checks.identity() {
+            Some(identity) => kernel.core.set_identity(identity),
+            // Such a journal's timers have the handles of identity 0.
+            None => kernel.core.timers.set_identity(0),
+        }
+        Ok(())
     }
 
     fn play_step<W: 'static>(
@@ -368,25 +401,10 @@ impl Replay {
         probes: Option<Probes>,
         hash: Option<StateHash>,
     ) -> Result<(), Error> {
-        let sections = match &hash {
-            Some(recorded) => {
-                // A later build may have more sections.
-                let mut differences = kernel.hash(world)?.differences(recorded);
-                differences.retain(|section| recorded.has(section));
-                differences
-            }
-            None => {
-                let pairs = probes
-                    .into_iter()
-                    .flatten()
-                    .zip(kernel.probes())
-                    .zip(PROBED);
-                Vec::from_iter(
-                    pairs
-                        .filter(|((recorded, own), _)| recorded != own)
-                        .map(|(_, name)| name.to_owned()),
-                )
-            }
+        let sections = match (&hash, probes) {
+            (Some(recorded), _) => self.checks.hash(kernel, world, recorded)?,
+            (None, Some(recorded)) => self.checks.probe(kernel, recorded),
+            (None, None) => Vec::new(),
         };
         let (step, tick, last_good_step) = (self.position(), kernel.tick(), self.verified_steps);
         if !sections.is_empty() {
@@ -410,16 +428,11 @@ impl fmt::Debug for Replay {
     }
 }
 
-/// The patch that follows puts right whatever else these touch.
-fn repeat<W: 'static>(kernel: &mut Kernel<W>, call: Call) -> Result<(), Damage> {
-    let core = &mut kernel.core;
-    match call {
-        Call::CreateObject => drop(core.objects.create()?),
-        Call::DestroyObject(object) => drop(core.objects.destroy(object)),
-        Call::Schedule(timer) => core.schedule_again(timer, &kernel.keeper.library())?,
-        Call::Cancel(timer) => drop(core.cancel_now(timer)),
-    }
-    Ok(())
+fn read_preface(payload: &[u8]) -> Result<(Preface, Option<SetUp>), Damage> {
+    let mut cursor = Cursor::new(payload);
+    let preface = cursor.take()?;
+    let rest = Some(cursor.rest()).filter(|rest| !rest.is_empty());
+    Ok((preface, rest.map(whole).transpose()?))
 }
 
 /// Delivers a step's inputs in place of the lanes', and stops before its `End`.

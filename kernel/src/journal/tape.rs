@@ -4,9 +4,9 @@ use std::mem;
 use std::sync::{Arc, OnceLock};
 use std::thread::JoinHandle;
 
-use super::format::{Call, Entry};
+use super::format::Entry;
 use super::writer::Spent;
-use super::{JournalConfig, JournalSummary};
+use super::{Call, JournalConfig, JournalSummary};
 use crate::core_state::Core;
 use crate::dispatch::Dispatcher;
 use crate::envelope::{Contents, Envelope, Resealed, Role};
@@ -14,8 +14,8 @@ use crate::erased::{One, Queue, Reader, Records, WORD_BYTES};
 use crate::fault::contain;
 use crate::lanes::Outlet;
 use crate::lockfree::ring::Consumer;
-use crate::state::{Damage, Parts};
-use crate::{AnyEvent, Context, Declaration, Event, Origin, TimerId};
+use crate::state::Damage;
+use crate::{AnyEvent, Context, Declaration, Event, Origin, StateHash};
 
 /// Some steps' records, and the bytes that they own.
 #[derive(Event)]
@@ -37,11 +37,10 @@ pub(crate) struct Tape {
     writers_failure: Arc<OnceLock<String>>,
     pub(super) steps: u64,
     pub(super) is_stepping: bool,
-    /// The host's calls since the last step, and the sections that its other calls have changed.
+    /// The host's calls since the last step.
     pub(super) calls: Vec<Call>,
-    pub(super) changed: Option<Parts>,
-    /// Those of the variables, the timers and the scopes at the end of the last step.
-    pub(super) revisions: [u64; 3],
+    /// There once callbacks have had the world since the last step: the hash from before that, if it can be trusted.
+    pub(super) check: Option<Option<StateHash>>,
 }
 
 /// The writer's thread, which outlives the tape until somebody asks how it went.
@@ -79,8 +78,7 @@ impl Tape {
             steps: 0,
             is_stepping: false,
             calls: Vec::new(),
-            changed: None,
-            revisions: [0; 3],
+            check: None,
         }
     }
 
@@ -155,42 +153,6 @@ impl Drop for Tape {
 }
 
 impl<W> Core<W> {
-    fn idle_tape(&mut self) -> Option<&mut Tape> {
-        self.tape.as_deref_mut().filter(|tape| !tape.is_stepping)
-    }
-
-    /// Tells a recording that the host has changed some sections between two steps.
-    #[inline]
-    pub(crate) fn note_change(&mut self, parts: Parts) {
-        if let Some(tape) = self.idle_tape() {
-            tape.changed = tape.changed.max(Some(parts));
-        }
-    }
-
-    pub(crate) fn note_outside_change(&mut self) {
-        self.note_change(Parts::All);
-    }
-
-    #[inline]
-    pub(crate) fn note_call(&mut self, call: impl FnOnce() -> Call) {
-        if let Some(tape) = self.idle_tape() {
-            tape.calls.push(call());
-        }
-    }
-
-    #[inline]
-    pub(crate) fn note_scheduled(&mut self, timer: TimerId) {
-        if self.idle_tape().is_some() {
-            match self.describe_scheduled(timer) {
-                Ok(scheduled) => self.note_call(|| Call::Schedule(scheduled)),
-                Err(damage) => self
-                    .tape
-                    .iter_mut()
-                    .for_each(|tape| tape.fail(damage.0.clone())),
-            }
-        }
-    }
-
     /// Records an event that has come from outside. `raw_types` are by id.
     pub(crate) fn record_input(
         &mut self,

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::JournalSummary;
 use super::format::{
-    ENTRY, Entry, FrameHeader, FrameKind, MAGIC, MAX_FRAME_BYTES, Preface, VERSION,
+    ENTRY, Entry, FrameHeader, FrameKind, MAGIC, MAX_FRAME_BYTES, Preface, SetUp, VERSION,
 };
 use super::tape::Reel;
 use crate::Event;
@@ -14,7 +14,7 @@ use crate::catalogue::Form;
 use crate::erased::{One, Queue};
 use crate::lanes::Intake;
 use crate::lockfree::ring::Producer;
-use crate::state::{Damage, EventWriter, Purpose, Shapes, put};
+use crate::state::{Damage, EventWriter, Layouts, Purpose, put, read_back};
 use crate::wait::Parker;
 
 /// A reel's queue, emptied, and the bytes that it stood for.
@@ -33,7 +33,7 @@ pub(super) trait Sink: Write + Send {
 pub(super) struct Writer {
     sink: Box<dyn Sink>,
     events: EventWriter<'static>,
-    shapes: Shapes,
+    layouts: Layouts,
     payload: Vec<u8>,
     frames: u64,
     summary: JournalSummary,
@@ -47,11 +47,11 @@ impl From<io::Error> for Damage {
 
 impl Writer {
     pub(super) fn new(sink: Box<dyn Sink>) -> Self {
-        let (shapes, payload, frames, summary) = Default::default();
+        let (layouts, payload, frames, summary) = Default::default();
         Self {
             sink,
             events: EventWriter::new(Purpose::Journal, None),
-            shapes,
+            layouts,
             payload,
             frames,
             summary,
@@ -61,7 +61,7 @@ impl Writer {
     /// Writes until the tape is gone. If that fails, it says why before it lets go of the ring.
     pub(super) fn run(
         mut self,
-        preface: &Preface,
+        preface: &(Preface, SetUp),
         mut reels: Intake,
         mut spent: Producer,
         failure: &Arc<OnceLock<String>>,
@@ -89,7 +89,7 @@ impl Writer {
         Ok(self.summary)
     }
 
-    fn begin(&mut self, preface: &Preface) -> Result<(), Damage> {
+    fn begin(&mut self, preface: &(Preface, SetUp)) -> Result<(), Damage> {
         self.write(&[&MAGIC[..], &VERSION.to_le_bytes()].concat())?;
         put(preface, &mut self.payload)?;
         self.end_frame(FrameKind::Preface)
@@ -103,25 +103,28 @@ impl Writer {
                 .and_then(|kind| Some(&kind.declaration()?.form))
         {
             match reader.take() {
-                Some(entry) => outcome = self.write_entry(&entry),
+                Some(entry) => outcome = self.write_entry(entry),
                 None => (typed.look)(&mut reader, None, &mut |envelope, event| {
                     outcome =
-                        (self.events).write(envelope, event, &mut self.shapes, &mut self.payload);
+                        (self.events).write(envelope, event, &mut self.layouts, &mut self.payload);
                 }),
             }
         }
         outcome
     }
 
-    fn write_entry(&mut self, entry: &Entry) -> Result<(), Damage> {
-        put(&(ENTRY, entry), &mut self.payload)?;
+    fn write_entry(&mut self, mut entry: Entry) -> Result<(), Damage> {
+        if let Entry::Patch(sections) | Entry::State(sections, _) = &mut entry {
+            read_back(sections)?;
+        }
+        put(&(ENTRY, &entry), &mut self.payload)?;
         match entry {
             Entry::End(..) => self
                 .end_frame(FrameKind::Step)
                 .map(|()| self.summary.steps += 1),
             Entry::Check(_) => self.end_frame(FrameKind::Check),
             Entry::Finish(_) => self.end_frame(FrameKind::Finish),
-            &Entry::State(_, is_jump) => {
+            Entry::State(_, is_jump) => {
                 self.events = EventWriter::new(Purpose::Journal, None);
                 self.end_frame(if is_jump {
                     FrameKind::Jump

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use crate::brand::Brand;
 use crate::erased::{One, Queue, Records, WORD_BYTES};
 use crate::{Event, RawEventType, Refusal};
 
@@ -28,7 +29,7 @@ use crate::{Event, RawEventType, Refusal};
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Default)]
-pub struct Batch(pub(super) Queue);
+pub struct Batch(pub(super) Queue, Brand);
 
 impl Batch {
     /// An empty batch. Allocates nothing.
@@ -47,8 +48,22 @@ impl Batch {
     /// # Errors
     /// [`Refusal::WrongSize`].
     pub fn push_raw(&mut self, event_type: RawEventType, bytes: &[u8]) -> Result<(), Refusal> {
-        self.0.push_unlimited(&mut event_type.record(bytes)?);
+        if Brand::ANY.admits(self.1) {
+            self.1 = event_type.brand;
+        }
+        self.0
+            .push_unlimited(&mut event_type.record_for(self.1, bytes)?);
         Ok(())
+    }
+
+    /// Refuses a batch that holds another kernel's run-time types.
+    #[inline]
+    pub(super) fn records_for(&mut self, kernel: Brand) -> Result<&mut Queue, Refusal> {
+        if !kernel.admits(self.1) {
+            return Err(Refusal::Foreign);
+        }
+        self.1 = Brand::ANY;
+        Ok(&mut self.0)
     }
 
     /// Whether it holds no event.
@@ -64,6 +79,7 @@ impl Batch {
     /// Drops the events and keeps the buffer.
     pub fn clear(&mut self) {
         self.0.clear();
+        self.1 = Brand::ANY;
     }
 }
 

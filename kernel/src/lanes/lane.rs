@@ -5,6 +5,7 @@ use std::future::poll_fn;
 use std::sync::Arc;
 
 use super::{Batch, LaneId, Tally};
+use crate::brand::Brand;
 use crate::erased::{Copies, One, Records};
 use crate::lockfree::ring::Producer;
 use crate::wait::Parker;
@@ -36,6 +37,7 @@ pub struct Lane {
     pub(super) producer: Producer,
     pub(super) tally: Arc<Tally>,
     pub(super) parker: Parker,
+    pub(super) brand: Brand,
 }
 
 impl Lane {
@@ -61,7 +63,7 @@ impl Lane {
     /// As there, or [`Refusal::WrongSize`].
     #[inline]
     pub fn push_raw(&mut self, event_type: RawEventType, bytes: &[u8]) -> Result<(), Refusal> {
-        self.push_records(&mut event_type.record(bytes)?)
+        self.push_records(&mut event_type.record_for(self.brand, bytes)?)
     }
 
     /// Pushes copies of all the events, which become visible together. Wait-free.
@@ -78,7 +80,7 @@ impl Lane {
     /// # Errors
     /// Leaves the batch whole if the lane is full, closed or smaller than the batch.
     pub fn push_batch(&mut self, batch: &mut Batch) -> Result<(), Refusal> {
-        self.push_records(&mut batch.0)
+        self.push_records(batch.records_for(self.brand)?)
     }
 
     /// Pushes as many of the batch's first events as there is room for, and leaves the rest in it.
@@ -88,7 +90,7 @@ impl Lane {
     /// Leaves the batch whole if the lane is closed, or smaller than its first event.
     pub fn push_what_fits(&mut self, batch: &mut Batch) -> Result<(), Refusal> {
         let (room, capacity) = (self.producer.room_words(), self.producer.capacity_words());
-        let mut reader = batch.0.reader();
+        let mut reader = batch.records_for(self.brand)?.reader();
         if reader.peek().is_some() && reader.front(capacity).words() == 0 {
             return self.tally.count(Err(Refusal::TooLarge));
         }
@@ -119,7 +121,7 @@ impl Lane {
         event_type: RawEventType,
         bytes: &[u8],
     ) -> Result<(), Refusal> {
-        self.block(&mut event_type.record(bytes)?)
+        self.block(&mut event_type.record_for(self.brand, bytes)?)
     }
 
     /// Like [`push_batch`](Self::push_batch), but **blocks** while the lane is full.
@@ -127,7 +129,7 @@ impl Lane {
     /// # Errors
     /// Leaves the batch whole if the lane is, or becomes, closed, or is smaller than the batch.
     pub fn push_batch_blocking(&mut self, batch: &mut Batch) -> Result<(), Refusal> {
-        self.block(&mut batch.0)
+        self.block(batch.records_for(self.brand)?)
     }
 
     /// Like [`push`](Self::push), but waits for room, on any executor. The step that makes room
@@ -147,7 +149,12 @@ impl Lane {
     /// # Errors
     /// Leaves the batch whole if the lane is, or becomes, closed, or is smaller than the batch.
     pub async fn push_batch_async(&mut self, batch: &mut Batch) -> Result<(), Refusal> {
-        wait_and_push(&mut self.producer, &self.tally, &mut batch.0).await
+        wait_and_push(
+            &mut self.producer,
+            &self.tally,
+            batch.records_for(self.brand)?,
+        )
+        .await
     }
 
     #[inline(always)]

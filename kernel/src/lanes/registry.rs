@@ -10,6 +10,7 @@ use parking_lot::{Mutex, MutexGuard};
 
 use super::inlets::{Inlet, Inlets, Source};
 use super::{Lane, LaneConfig, LaneId, Sender, check_capacity};
+use crate::brand::Brand;
 use crate::erased::{Kind, One, WORD_BYTES};
 use crate::lockfree::pool::pool;
 use crate::lockfree::ring::{Consumer, Producer, Remote, ring};
@@ -118,10 +119,14 @@ struct Registry {
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone)]
-pub struct Lanes(Arc<Mutex<Registry>>);
+pub struct Lanes(Arc<Mutex<Registry>>, Brand);
 
 impl Lanes {
-    pub(crate) fn new(max_lanes: usize, default_capacity_bytes: usize) -> (Self, Inlets) {
+    pub(crate) fn new(
+        max_lanes: usize,
+        default_capacity_bytes: usize,
+        brand: Brand,
+    ) -> (Self, Inlets) {
         let words = max_lanes * Kind::of::<Inlet>().record_words();
         let ((arrivals, arrived), (departures, departed)) = (ring(words), ring(words));
         let registry = Registry {
@@ -135,7 +140,7 @@ impl Lanes {
             default_capacity_bytes,
             shut_down: false,
         };
-        let lanes = Self(Arc::new(Mutex::new(registry)));
+        let lanes = Self(Arc::new(Mutex::new(registry)), brand);
         (lanes, Inlets::new(arrived, departures, max_lanes))
     }
 
@@ -152,6 +157,7 @@ impl Lanes {
             producer,
             tally,
             parker,
+            brand: self.1,
         })
     }
 
@@ -169,7 +175,7 @@ impl Lanes {
         Error::check("a sender's number of lanes", lanes, 1, MAX_SENDER_LANES)?;
         let (pool, merger) = pool(lanes, self.capacity_words(&config)?);
         let tally = self.add(config, pool.remotes().to_vec(), Source::Pool(merger))?;
-        Ok(Sender::new(pool, tally))
+        Ok(Sender::new(pool, tally, self.1))
     }
 
     /// Refuses further pushes into a lane and wakes a producer that waits for room. Everything

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::lane::refused;
 use super::waiting_room::WaitingRoom;
 use super::{Batch, LaneId, Tally};
+use crate::brand::Brand;
 use crate::erased::{Copies, One, Records};
 use crate::lockfree::pool::Pool;
 use crate::wait::Parker;
@@ -49,15 +50,17 @@ struct Shared {
     pool: Pool,
     tally: Arc<Tally>,
     waiting_room: WaitingRoom,
+    brand: Brand,
 }
 
 impl Sender {
-    pub(super) fn new(pool: Pool, tally: Arc<Tally>) -> Self {
+    pub(super) fn new(pool: Pool, tally: Arc<Tally>, brand: Brand) -> Self {
         let waiting_room = WaitingRoom::new();
         Self(Arc::new(Shared {
             pool,
             tally,
             waiting_room,
+            brand,
         }))
     }
 
@@ -82,7 +85,7 @@ impl Sender {
     /// As there, or [`Refusal::WrongSize`].
     #[inline]
     pub fn push_raw(&self, event_type: RawEventType, bytes: &[u8]) -> Result<(), Refusal> {
-        self.push_records(&mut event_type.record(bytes)?)
+        self.push_records(&mut event_type.record_for(self.0.brand, bytes)?)
     }
 
     /// Pushes copies of all the events, which become visible together. Wait-free.
@@ -98,7 +101,7 @@ impl Sender {
     /// # Errors
     /// Leaves the batch whole if the lanes are full, busy, closed or smaller than the batch.
     pub fn push_batch(&self, batch: &mut Batch) -> Result<(), Refusal> {
-        self.push_records(&mut batch.0)
+        self.push_records(batch.records_for(self.0.brand)?)
     }
 
     /// Like [`push`](Self::push), but **blocks** while the lanes are full or busy, which allocates.
@@ -117,7 +120,7 @@ impl Sender {
     /// # Errors
     /// As for [`push_blocking`](Self::push_blocking), or [`Refusal::WrongSize`].
     pub fn push_raw_blocking(&self, event_type: RawEventType, bytes: &[u8]) -> Result<(), Refusal> {
-        self.block(&mut event_type.record(bytes)?)
+        self.block(&mut event_type.record_for(self.0.brand, bytes)?)
     }
 
     /// Like [`push_batch`](Self::push_batch), but **blocks** while the lanes are full or busy.
@@ -125,7 +128,7 @@ impl Sender {
     /// # Errors
     /// Leaves the batch whole if the pool is, or becomes, closed, or its lanes are too small.
     pub fn push_batch_blocking(&self, batch: &mut Batch) -> Result<(), Refusal> {
-        self.block(&mut batch.0)
+        self.block(batch.records_for(self.0.brand)?)
     }
 
     /// Like [`push`](Self::push), but waits for room, on any executor. The step that makes room
@@ -144,7 +147,7 @@ impl Sender {
     /// # Errors
     /// Leaves the batch whole if the pool is, or becomes, closed, or its lanes are too small.
     pub async fn push_batch_async(&self, batch: &mut Batch) -> Result<(), Refusal> {
-        self.wait_and_push(&mut batch.0).await
+        self.wait_and_push(batch.records_for(self.0.brand)?).await
     }
 
     fn push_records(&self, records: &mut impl Records) -> Result<(), Refusal> {

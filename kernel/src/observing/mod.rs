@@ -76,23 +76,26 @@ impl<W: 'static> Kernel<W> {
     pub(crate) fn show_observers(&mut self, world: &W, report: &mut StepReport) {
         self.core.meters.sampler.count_step(report.paused);
         let (mut observers, mut wants_timing) = (mem::take(&mut self.observers), false);
-        observers.retain_mut(|observer| {
+        let mut faults = Vec::new();
+        let ended = observers.extract_if(.., |observer| {
             let observation = Observation {
                 world,
                 report,
                 kernel: self,
                 wants_timing: &mut wants_timing,
             };
-            let flow = contain(|| observer(observation)).map_err(|message| {
-                report.faults.push(Fault {
-                    tick: report.tick,
-                    culprit: Culprit::Observer,
-                    message,
-                    blackbox: Vec::new(),
-                });
-            });
-            flow == Ok(ControlFlow::Continue(()))
+            let flow = contain(|| observer(observation));
+            flow.map_err(|message| faults.push(message)) != Ok(ControlFlow::Continue(()))
         });
+        let dropped = Vec::from_iter(ended.filter_map(|observer| contain(|| drop(observer)).err()));
+        report
+            .faults
+            .extend(faults.into_iter().chain(dropped).map(|message| Fault {
+                tick: report.tick,
+                culprit: Culprit::Observer,
+                message,
+                blackbox: Vec::new(),
+            }));
         self.observers = observers;
         self.core.meters.is_observed = !self.observers.is_empty();
         let is_timing = wants_timing && self.core.meters.is_observed;

@@ -2,7 +2,7 @@
 
 macro_rules! clocks {
     () => {
-        /// What a clock shows. Another kernel's clock that this one lacks shows zero.
+        /// What a clock shows. One that another kernel has added shows zero.
         #[inline]
         pub fn time(&self, clock: ClockId) -> Time {
             Time(self.core().timers.clock(clock).map_or(0, |clock| clock.now))
@@ -23,7 +23,10 @@ macro_rules! clocks {
         /// # Errors
         /// [`Error::RealClock`] or [`Error::Foreign`].
         pub fn set_speed(&mut self, clock: ClockId, speed: Speed) -> Result<(), Error> {
-            (self.core_mut().timers.adjustable_clock(clock)).map(|clock| clock.set_speed(speed))
+            self.core_mut().steer_clock(clock, |clock| {
+                clock.set_speed(speed);
+                Ok(())
+            })
         }
 
         /// Stops a clock at once, until each hold on it is released as often as it was made. None of
@@ -32,7 +35,7 @@ macro_rules! clocks {
         /// # Errors
         /// [`Error::RealClock`], [`Error::Foreign`], or [`Error::LimitReached`] at 256 names.
         pub fn hold(&mut self, clock: ClockId, name: &str) -> Result<(), Error> {
-            self.core_mut().timers.adjustable_clock(clock)?.hold(name)
+            self.core_mut().steer_clock(clock, |clock| clock.hold(name))
         }
 
         /// Undoes one [`hold`](Self::hold).
@@ -42,9 +45,7 @@ macro_rules! clocks {
         /// [`Error::Foreign`].
         pub fn release(&mut self, clock: ClockId, name: &str) -> Result<(), Error> {
             self.core_mut()
-                .timers
-                .adjustable_clock(clock)?
-                .release(name)
+                .steer_clock(clock, |clock| clock.release(name))
         }
 
         /// Whether a clock has any hold on it.
@@ -64,7 +65,10 @@ macro_rules! clocks {
         /// [`Error::RealClock`] or [`Error::Foreign`].
         pub fn skip(&mut self, clock: ClockId, by: Duration) -> Result<(), Error> {
             let nanos = crate::time::saturating_nanos(by);
-            (self.core_mut().timers.adjustable_clock(clock)).map(|clock| clock.skip(nanos))
+            self.core_mut().steer_clock(clock, |clock| {
+                clock.skip(nanos);
+                Ok(())
+            })
         }
 
         /// Whether there are [parked](InScope::park_timers) timers under this name.
@@ -77,8 +81,13 @@ macro_rules! clocks {
         /// # Errors
         /// [`Error::UnknownName`].
         pub fn discard_parked_timers(&mut self, name: &str) -> Result<usize, Error> {
-            let timers = self.core_mut().timers.take_lot(name)?.timers;
-            Ok(self.core_mut().end_timers(timers, EndReason::Cancelled))
+            let lot = self.core_mut().as_call(
+                |core| core.timers.take_lot(name),
+                |_, lot| Ok(lot.is_ok().then(|| Call::ForgetParked(name.into()))),
+            );
+            Ok(self
+                .core_mut()
+                .end_timers(lot?.timers, EndReason::Cancelled))
         }
     };
 }

@@ -8,7 +8,8 @@ macro_rules! handling {
         /// # Errors
         /// [`Error::InvalidName`], [`Error::OutOfRange`], or [`Error::LimitReached`] at 262,144 tags.
         pub fn tag(&mut self, name: &str) -> Result<TagId, Error> {
-            let tag = self.core_unrecorded().tag(name);
+            let brand = self.core().brand;
+            let tag = self.core_mut().tag(name).map(|tag| TagId(tag.0, brand));
             self.edited(tag)
         }
 
@@ -77,7 +78,6 @@ macro_rules! editing_content {
         pub fn set_handler_settings(&mut self, settings: HandlerSettings) -> Result<(), Error> {
             let core = self.core_mut();
             let started = settings.check().and_then(|()| core.start_handlers());
-            core.note_change(Parts::Content);
             let applied = started.map(|()| core.apply_handler_settings(settings));
             self.edited(applied)
         }
@@ -94,7 +94,11 @@ macro_rules! editing_content {
 
         /// Sets the telemetry and the cache's counts to zero. The blackbox stays.
         pub fn reset_telemetry(&mut self) {
-            self.core_unrecorded().handlers.book.reset_telemetry();
+            self.core_unwatched()
+                .handlers
+                .unwatched()
+                .book
+                .reset_telemetry();
         }
 
         /// Puts a value into the [`Registry`], and raises [`DataChanged`](crate::events::DataChanged).

@@ -30,7 +30,7 @@ macro_rules! listening {
         {
             let scope = self.here();
             let subscription = self.core_mut().on(scope, priority, None, listener);
-            self.edited(subscription)
+            self.subscribed(subscription)
         }
 
         /// Adds a listener to one [`Member`] of a family. It comes before those that
@@ -60,7 +60,7 @@ macro_rules! listening {
         {
             let (scope, member) = (self.here(), Some(member.into()));
             let subscription = self.core_mut().on(scope, priority, member, listener);
-            self.edited(subscription)
+            self.subscribed(subscription)
         }
 
         /// Adds a listener that gets a batched type's events as one slice, never an empty one.
@@ -90,7 +90,7 @@ macro_rules! listening {
         {
             let scope = self.here();
             let subscription = self.core_mut().on_batch(scope, priority, listener);
-            self.edited(subscription)
+            self.subscribed(subscription)
         }
 
         /// Adds a listener to a run-time type. The bytes that it gets have the type's alignment.
@@ -119,8 +119,8 @@ macro_rules! listening {
             listener: impl FnMut(&mut Context<'_, W, $audience>, &[u8]) + Send + 'static,
         ) -> Result<Subscription, Error> {
             let scope = self.here();
-            let subscription = (self.core_mut()).on_raw(scope, event_type, priority, listener);
-            self.edited(subscription)
+            let subscription = (self.core_mut()).on_raw(scope, event_type, priority, listener)?;
+            Ok(self.subscribed(subscription))
         }
 
         /// For the C interface: `on_raw` with a host, a thunk's words, and what must last as long as they.
@@ -132,8 +132,9 @@ macro_rules! listening {
             thunk: (usize, [usize; 2], impl Send + 'static),
         ) -> Result<Subscription, Error> {
             let scope = self.here();
-            let subscription = (self.core_mut()).on_thunk::<C>(scope, event_type, priority, thunk);
-            self.edited(subscription)
+            let subscription =
+                (self.core_mut()).on_thunk::<C>(scope, event_type, priority, thunk)?;
+            Ok(self.subscribed(subscription))
         }
 
         /// Adds a listener by name or by prefix. It hears the [registered](Kernel::register) types
@@ -149,14 +150,15 @@ macro_rules! listening {
             listener: impl FnMut(&mut Context<'_, W, $audience>, AnyEvent<'_>) + Send + 'static,
         ) -> Result<Subscription, Error> {
             let scope = self.here();
-            let subscription = self.core_mut().on_topics(scope, topics, listener);
-            self.edited(subscription)
+            let subscription = self.core_mut().on_topics(scope, topics, listener)?;
+            Ok(self.subscribed(subscription))
         }
 
         /// Removes a listener, which is not called again even for the current event. Returns false
         /// if it was gone already.
         pub fn off(&mut self, subscription: Subscription) -> bool {
-            let removed = self.core_mut().off(subscription);
+            let Subscription(id, brand) = subscription;
+            let removed = self.core().brand.admits(brand) && self.core_mut().off(id);
             self.edited(removed)
         }
 
@@ -168,6 +170,10 @@ macro_rules! listening {
         /// Whether the scope has not ended and is not about to.
         pub fn is_open(&self, scope: impl Into<ScopeId>) -> bool {
             self.core().scopes.is_open(scope.into())
+        }
+
+        fn subscribed(&mut self, id: ListenerId) -> Subscription {
+            self.edited(Subscription(id, self.core().brand))
         }
 
         #[inline]

@@ -14,7 +14,7 @@ macro_rules! messaging {
             bytes: &[u8],
         ) -> Result<(), Refusal> {
             let scope = self.here();
-            self.core_unrecorded().publish_raw(scope, event_type, bytes)
+            self.core_unwatched().publish_raw(scope, event_type, bytes)
         }
 
         /// Publishes an event with a receiver.

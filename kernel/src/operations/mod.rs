@@ -18,9 +18,10 @@ mod timing;
 use std::time::Duration;
 
 use crate::core_state::Core;
+use crate::dispatch::ListenerId;
 use crate::events::{LinePrinted, Paused, Resumed};
 use crate::handlers::LayerName;
-use crate::state::Parts;
+use crate::journal::Call;
 use crate::timers::Repeat;
 use crate::{
     AnyEvent, Audience, Batched, Catalogue, ClockId, Context, Controls, Cvar, CvarConfig, CvarInfo,
@@ -35,16 +36,13 @@ use crate::{
 trait Operator<W> {
     fn core(&self) -> &Core<W>;
 
-    /// For what does not change the state, such as marking.
-    fn core_unrecorded(&mut self) -> &mut Core<W>;
-
     /// Between steps, this has a journal record the small sections anew.
+    fn core_mut(&mut self) -> &mut Core<W>;
+
+    /// For what does not change those, such as marking.
     #[inline(always)]
-    fn core_mut(&mut self) -> &mut Core<W> {
-        if let Some(kernel) = self.idle_kernel() {
-            kernel.core.note_change(Parts::Small);
-        }
-        self.core_unrecorded()
+    fn core_unwatched(&mut self) -> &mut Core<W> {
+        self.core_mut()
     }
 
     /// The scope that it acts for.
@@ -61,8 +59,13 @@ impl<W> Operator<W> for Kernel<W> {
     }
 
     #[inline(always)]
-    fn core_unrecorded(&mut self) -> &mut Core<W> {
+    fn core_mut(&mut self) -> &mut Core<W> {
         &mut self.core
+    }
+
+    #[inline(always)]
+    fn core_unwatched(&mut self) -> &mut Core<W> {
+        self.core.unwatched()
     }
 
     #[inline(always)]
@@ -82,8 +85,13 @@ impl<W, A> Operator<W> for InScope<'_, W, A> {
     }
 
     #[inline(always)]
-    fn core_unrecorded(&mut self) -> &mut Core<W> {
+    fn core_mut(&mut self) -> &mut Core<W> {
         &mut self.kernel.core
+    }
+
+    #[inline(always)]
+    fn core_unwatched(&mut self) -> &mut Core<W> {
+        self.kernel.core.unwatched()
     }
 
     #[inline(always)]
@@ -124,7 +132,7 @@ macro_rules! for_callbacks {
             }
 
             #[inline(always)]
-            fn core_unrecorded(&mut self) -> &mut Core<W> {
+            fn core_mut(&mut self) -> &mut Core<W> {
                 self.core
             }
 
@@ -171,7 +179,10 @@ impl<W: 'static, A: Audience> InScope<'_, W, A> {
     /// # Errors
     /// Hands the event back at the queue's limit.
     pub fn publish<E: Event>(&mut self, event: E) -> Result<(), Refused<E>> {
-        self.kernel.core.publish_in(self.scope.id(), event)
+        self.kernel
+            .core
+            .unwatched()
+            .publish_in(self.scope.id(), event)
     }
 
     shared!(A);

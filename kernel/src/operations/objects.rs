@@ -27,7 +27,7 @@ macro_rules! objects {
         /// [`Marker`](crate::Marker): it needs no atomic exchange.
         #[inline(always)]
         pub fn mark_dirty(&mut self, object: ObjectId, mask: DirtyMask) {
-            self.core_unrecorded().objects.mark(object, mask);
+            self.core_unwatched().objects.unwatched().mark(object, mask);
         }
     };
 }

@@ -20,7 +20,12 @@ macro_rules! scoped {
         /// their timers. Returns false if it was not loading.
         pub fn begin(&mut self) -> bool {
             let scope = self.here();
-            self.core_mut().begin_scope(scope)
+            self.core_mut().as_call(
+                |core| core.begin_scope(scope),
+                |core, was_loading| {
+                    Ok(was_loading.then(|| Call::BeginScope(core.scopes.path_of(scope))))
+                },
+            )
         }
 
         /// Takes this scope's own timers out of it, and keeps them under a name, standing still, so
@@ -31,7 +36,14 @@ macro_rules! scoped {
         /// [`Error::NameTaken`], or [`Error::LimitReached`] at 65,536 names.
         pub fn park_timers(&mut self, name: &str) -> Result<usize, Error> {
             let scope = self.here();
-            self.core_mut().park_timers(scope, name)
+            self.core_mut().as_call(
+                |core| core.park_timers(scope, name),
+                |core, parked| {
+                    Ok(parked
+                        .is_ok()
+                        .then(|| Call::Park(core.scopes.path_of(scope), name.into())))
+                },
+            )
         }
 
         /// Gives this scope the timers that were parked under a name, and returns how many.
@@ -40,11 +52,18 @@ macro_rules! scoped {
         /// [`Error::UnknownName`], or [`Error::ScopeEnded`] from a clean-up.
         pub fn restore_timers(&mut self, name: &str, away: TimeAway) -> Result<usize, Error> {
             let scope = self.here();
-            self.core_mut().restore_timers(scope, name, away)
+            self.core_mut().as_call(
+                |core| core.restore_timers(scope, name, away),
+                |core, restored| {
+                    Ok(restored
+                        .is_ok()
+                        .then(|| Call::Unpark(core.scopes.path_of(scope), name.into(), away)))
+                },
+            )
         }
 
-        /// Adds a clean-up, which runs once when the scope ends, before those added earlier. All
-        /// run, even if one panics. Allocates.
+        /// Adds a clean-up, which runs once when the scope ends, before those added earlier. A panic
+        /// in one stops the others only if it halts the kernel. Allocates.
         ///
         /// # Errors
         /// [`Error::ScopeEnded`] once the clean-ups have begun; [`Error::LimitReached`] at

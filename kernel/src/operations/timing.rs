@@ -90,9 +90,7 @@ macro_rules! timing {
         /// Moves a timer's next expiry to `delay` from now. It keeps its handle, payload and period,
         /// and among equals counts as made now. Constant time, amortised. Returns false if it had ended.
         pub fn reschedule(&mut self, timer: TimerId, delay: impl Into<Delay>) -> bool {
-            let core = self.core_mut();
-            core.timers
-                .reschedule(timer, delay.into().plan(core.rate, false))
+            self.core_mut().reschedule(timer, delay.into())
         }
 
         /// Ends a timer, even one that is already due. Constant time, amortised. Returns false if it
@@ -118,7 +116,7 @@ macro_rules! timing {
         /// A rare call visits each timer that has objects. Frequent calls come to share an index, and then
         /// take logarithmic time, amortised over the timers scheduled.
         pub fn cancel_for_object(&mut self, object: ObjectId) -> usize {
-            let timers = self.core_mut().timers.take_all_for(object);
+            let timers = self.core_mut().timers.unwatched().take_all_for(object);
             self.core_mut().end_timers(timers, EndReason::Cancelled)
         }
 
@@ -154,13 +152,11 @@ macro_rules! timing {
             payload: P,
         ) -> Result<TimerId, Error> {
             let (scope, is_idle) = (self.here(), self.idle_kernel().is_some());
-            let timer = self
-                .core_mut()
-                .schedule(scope, kind, delay, repeat, payload)?;
-            if is_idle {
-                self.core_mut().note_scheduled(timer);
+            let core = self.core_mut();
+            match is_idle {
+                true => core.schedule_as_call(scope, kind, delay, repeat, payload),
+                false => core.schedule(scope, kind, delay, repeat, payload),
             }
-            Ok(timer)
         }
     };
 }

@@ -70,7 +70,10 @@ impl Warnings {
 impl<W: 'static> Dispatcher<W> {
     #[cold]
     pub(crate) fn report_warnings(&self, core: &mut Core<W>) {
-        let Warnings { faults, losses, .. } = mem::take(&mut core.warnings);
+        let (faults, losses) = (
+            mem::take(&mut core.warnings.faults),
+            mem::take(&mut core.warnings.losses),
+        );
         let losses = (losses.into_iter()).map(|(event, loss, count)| {
             (Culprit::event(event), format!("{count} dropped: {loss}"))
         });
@@ -81,7 +84,9 @@ impl<W: 'static> Dispatcher<W> {
         let reported = &core.faults[first..];
         (reported.iter()).for_each(|fault| core.bridges.report(fault, &mut core.counts));
         if self.is_heard::<Alert>() {
-            core.warnings.alerts = reported.iter().map(Fault::to_string).collect();
+            core.warnings
+                .alerts
+                .extend(reported.iter().map(Fault::to_string));
         }
     }
 

@@ -7,7 +7,7 @@ use super::{RequestError, RequestId};
 use crate::core_state::Core;
 use crate::envelope::{Envelope, Role};
 use crate::state::{
-    Cursor, Damage, EventReader, EventWriter, Library, Shapes, StoredEnvelope, put,
+    Cursor, Damage, EventReader, EventWriter, Layouts, Library, StoredEnvelope, put,
 };
 use crate::{Catalogue, Decoded, ScopeId, TimerId, Worker, WorkerId};
 
@@ -29,7 +29,7 @@ impl Requests {
     pub(crate) fn write(
         &self,
         writer: &mut EventWriter<'_>,
-        shapes: &mut Shapes,
+        layouts: &mut Layouts,
         bytes: &mut Vec<u8>,
     ) -> Result<(), Damage> {
         let open = BTreeMap::from_iter(&self.open);
@@ -44,7 +44,7 @@ impl Requests {
             writer.write(
                 &envelope,
                 open.request.view().ok_or("a request is empty")?,
-                shapes,
+                layouts,
                 bytes,
             )?;
         }
@@ -91,7 +91,7 @@ impl<W: 'static> Core<W> {
         scopes: &[ScopeId],
         reissue: Option<&Reissue>,
     ) {
-        self.requests.clear();
+        self.drop_requests();
         self.scopes.forget_requests();
         self.requests.asked = loaded.asked;
         for (id, stored, timeout, envelope, request) in loaded.open {

@@ -15,8 +15,8 @@ use crate::envelope::{Contents, Envelope, Held, Scoped, Sink};
 use crate::erased::{Kind, One, Queue, Records, WORD_BYTES};
 use crate::timers::{Callbacks, Repeat};
 use crate::{
-    AnyEvent, Declaration, Decoded, Delay, Error, Origin, Refusal, ScopeId, TimerConfig, TimerId,
-    TimerKind, Worker,
+    AnyEvent, Culprit, Declaration, Decoded, Delay, Error, Origin, Refusal, ScopeId, TimerConfig,
+    TimerId, TimerKind, Worker,
 };
 
 pub(super) const MAX_REQUESTS: usize = 1 << 16;
@@ -150,12 +150,6 @@ impl Requests {
         Some(ticket.without_epoch()).filter(|&id| id == ticket || self.ticket(id) == ticket)
     }
 
-    /// Forgets the open requests, whose timers are dealt with apart.
-    pub(crate) fn clear(&mut self) {
-        self.open.clear();
-        self.epoch = (self.epoch + 1) % ((1 << (u64::BITS - RequestId::EPOCH_SHIFT)) - 1);
-    }
-
     /// At least the open ones among `ids`, in order. It goes through the range or the table, whichever is shorter.
     fn candidates(&self, ids: Range<RequestId>) -> Vec<RequestId> {
         if ids.end.0.saturating_sub(ids.start.0) <= self.open.len() as u64 {
@@ -188,6 +182,18 @@ impl<W: 'static> Core<W> {
         )?;
         self.requests.timeouts = Some(kind);
         Ok(())
+    }
+
+    /// Forgets the open requests, whose timers are dealt with apart.
+    pub(crate) fn drop_requests(&mut self) {
+        for id in self.requests.candidates(RequestId::ALL) {
+            let open = self.requests.open.remove(&id);
+            let name = (open.as_ref().and_then(|open| open.request.view()))
+                .map(|request| request.declaration().name().to_owned());
+            self.discard(|| Culprit::event(&name.unwrap_or_default()), open);
+        }
+        let epochs = (1 << (u64::BITS - RequestId::EPOCH_SHIFT)) - 1;
+        self.requests.epoch = (self.requests.epoch + 1) % epochs;
     }
 
     /// Cancels the open requests, and refuses new ones.
@@ -224,8 +230,7 @@ impl<W: 'static> Core<W> {
         }
         // The host's `clone` runs before anything has changed.
         let (id, kept) = (self.requests.next_id(), request.clone());
-        let timeout = self.schedule(ScopeId::ROOT, timeouts, timeout, Repeat::NEVER, id)?;
-        self.note_scheduled(timeout);
+        let timeout = self.schedule_as_call(ScopeId::ROOT, timeouts, timeout, Repeat::NEVER, id)?;
         let open = Open {
             scope,
             worker,

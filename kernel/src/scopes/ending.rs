@@ -8,6 +8,7 @@ use crate::dispatch::Dispatcher;
 use crate::envelope::Envelope;
 use crate::events::{ScopeEnded, ScopeEnding};
 use crate::fault::contain;
+use crate::journal::Call;
 use crate::{Context, Culprit, EndReason};
 
 impl<W: 'static> Dispatcher<W> {
@@ -38,7 +39,7 @@ impl<W: 'static> Dispatcher<W> {
             mem::take(&mut entry.cleanups)
         });
         for cleanup in cleanups.into_iter().flatten().rev() {
-            if let Err(message) = contain(|| cleanup(cx)) {
+            if let Err(message) = contain(|| (!cx.core.halted).then(|| cleanup(cx))) {
                 cx.core.fault(culprit(), message);
             }
         }
@@ -66,6 +67,7 @@ impl<W: 'static> Dispatcher<W> {
             core.off(listener);
         }
         self.apply_edits(core);
+        core.as_call(|_| (), |_, ()| Ok(Some(Call::EndScope(path.clone()))));
         self.announce(core, || ScopeEnded { path });
     }
 }

@@ -7,6 +7,7 @@ mod owned;
 mod table;
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::marker::PhantomData;
 
 pub use audience::{Audience, Engine, GrantedTo, Hears};
@@ -87,10 +88,18 @@ impl<A> fmt::Debug for Scope<A> {
 
 /// The handle of a [`Scope`] of any audience. Once the scope has ended, it refers to nothing for ever.
 ///
-/// It means nothing to another run, so it cannot be serialized: store the scope's path.
+/// It means nothing to another kernel or another run, so it cannot be serialized: store the scope's path.
 // | 63 ... generation ... 16 | 15 ... slot ... 0 |
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+// Generations start from the kernel's brand, in bits 32 to 62.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct ScopeId(pub(crate) u64);
+
+/// Without the brand, on which no run may depend.
+impl Hash for ScopeId {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (self.0 as u32).hash(state);
+    }
+}
 
 impl ScopeId {
     /// The engine's own bus, which never ends.
@@ -126,7 +135,7 @@ impl<A> From<Scope<A>> for ScopeId {
 
 impl fmt::Debug for ScopeId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Scope({}v{})", self.slot(), self.0 >> u16::BITS)
+        write!(f, "Scope({}v{})", self.slot(), (self.0 >> u16::BITS) as u16)
     }
 }
 

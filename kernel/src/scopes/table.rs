@@ -6,8 +6,11 @@ use std::sync::Arc;
 
 use super::owned::Owned;
 use super::{ScopeConfig, ScopeId};
+use crate::brand::Brand;
+use crate::dispatch::ListenerId;
+use crate::journal::Watched;
 use crate::state::ScopeTable;
-use crate::{Context, Error, RequestId, Subscription, TimerId};
+use crate::{Context, Error, RequestId, TimerId};
 
 const MAX_SCOPES: usize = u16::MAX as usize;
 const MAX_DEPTH: usize = 64;
@@ -28,7 +31,7 @@ pub(crate) struct Entry<W> {
     pub(crate) path: Arc<str>,
     /// `None` for the root.
     pub(crate) audience: Option<&'static str>,
-    pub(crate) listeners: Owned<Subscription>,
+    pub(crate) listeners: Owned<ListenerId>,
     pub(crate) timers: Owned<TimerId>,
     pub(crate) requests: Owned<RequestId>,
     pub(super) cleanups: Vec<Cleanup<W>>,
@@ -64,27 +67,27 @@ pub(crate) struct Scopes<W> {
     slots: Vec<(ScopeId, Option<Entry<W>>)>,
     free: Vec<u16>,
     /// The open ones only, so that a name is free again as soon as its scope is doomed.
-    by_path: BTreeMap<Arc<str>, ScopeId>,
+    pub(crate) by_path: Watched<BTreeMap<Arc<str>, ScopeId>>,
     /// Those of them that are loading.
     loading: BTreeSet<ScopeId>,
     /// In the order in which they will end.
     pub(super) doomed: VecDeque<ScopeId>,
     opened: u64,
-    /// Counts the openings and endings, for the journal.
-    pub(crate) revision: u64,
+    /// The id of the first scope of slot 0, were that not the root's.
+    first_id: u64,
 }
 
 impl<W> Scopes<W> {
-    pub(crate) fn new() -> Self {
+    pub(crate) fn new(brand: Brand) -> Self {
         let root = Entry::new("".into(), None, ScopeId::ROOT);
         Self {
             slots: vec![(ScopeId::ROOT, Some(root))],
             free: Vec::new(),
-            by_path: BTreeMap::new(),
+            by_path: Watched::default(),
             loading: BTreeSet::new(),
             doomed: VecDeque::new(),
             opened: 0,
-            revision: 0,
+            first_id: u64::from(brand.bits() >> 1) << u32::BITS,
         }
     }
 
@@ -132,6 +135,13 @@ impl<W> Scopes<W> {
     /// The root's path is empty.
     pub(crate) fn by_path(&self, path: &str) -> Option<ScopeId> {
         (self.by_path.get(path).copied()).or(path.is_empty().then_some(ScopeId::ROOT))
+    }
+
+    /// Empty for the root, and for one that has ended.
+    pub(crate) fn path_of(&self, id: ScopeId) -> Arc<str> {
+        self.get(id)
+            .map(|entry| entry.path.clone())
+            .unwrap_or_default()
     }
 
     pub(crate) fn table(&self) -> ScopeTable {
@@ -213,6 +223,9 @@ impl<W> Scopes<W> {
         match self.get(id) {
             Some(entry) if entry.audience == Some(audience) => Ok(()),
             Some(_) => Err(Error::Foreign { what: "scope" }),
+            None if id.0.wrapping_sub(self.first_id) >> u16::BITS > self.opened => {
+                Err(Error::Foreign { what: "scope" })
+            }
             None => Err(Error::ScopeEnded),
         }
     }
@@ -240,14 +253,14 @@ impl<W> Scopes<W> {
         }
         let slot = self.free.pop().map_or(self.slots.len(), usize::from);
         if slot == self.slots.len() {
-            self.slots.push((ScopeId(slot as u64), None));
+            self.slots
+                .push((ScopeId(self.first_id + slot as u64), None));
         }
         let id = self.slots[slot].0;
         self.slots[slot].1 = Some(Entry::new(path.clone(), Some(audience), parent));
         self.set_loading(id, is_loading);
         self.by_path.insert(path, id);
         self.enrol(id);
-        self.revision += 1;
         Ok(id)
     }
 
@@ -297,7 +310,6 @@ impl<W> Scopes<W> {
         let (next, entry) = &mut self.slots[usize::from(id.slot())];
         *next = id.next_generation();
         self.free.push(id.slot());
-        self.revision += 1;
         entry.take()
     }
 }

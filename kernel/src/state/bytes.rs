@@ -10,11 +10,21 @@ use crate::platform::stack_position;
 /// postcard follows a recursive type as deep as its input goes.
 pub(super) const MAX_STACK_BYTES: usize = 256 << 10;
 
+pub(super) const TOO_DEEP: &str = "it is nested too deeply";
+pub(super) const ENDS_TOO_SOON: &str = "the bytes end too soon";
+pub(super) const LEFT_OVER: &str = "bytes are left over";
+
 /// Why some state could not be written or read.
 #[derive(Debug)]
 pub(crate) struct Damage(pub(crate) String);
 
 impl Damage {
+    /// Runs work that calls the host's code, such as its `Serialize`, and takes a panic for a refusal.
+    #[inline]
+    pub(crate) fn catch<T>(work: impl FnOnce() -> Result<T, Self>) -> Result<T, Self> {
+        crate::fault::contain(work).map_err(Self).flatten()
+    }
+
     /// Says what it is about.
     pub(crate) fn of(self, what: &str, name: &str) -> Self {
         Self(format!(
@@ -35,9 +45,9 @@ impl From<postcard::Error> for Damage {
     #[cold]
     fn from(error: postcard::Error) -> Self {
         Self::from(match error {
-            postcard::Error::DeserializeUnexpectedEnd => "the bytes end too soon",
+            postcard::Error::DeserializeUnexpectedEnd => ENDS_TOO_SOON,
             postcard::Error::WontImplement => "its type needs a format that describes itself",
-            postcard::Error::DeserializeBadEncoding => "it is nested too deeply",
+            postcard::Error::DeserializeBadEncoding => TOO_DEEP,
             postcard::Error::SerializeSeqLengthUnknown => "it has a list or map of unknown length",
             postcard::Error::SerdeSerCustom => "its `Serialize` refused",
             _ => "the bytes are no value of its type",
@@ -51,7 +61,7 @@ impl From<Error> for Damage {
     }
 }
 
-struct Output<'a>(&'a mut Vec<u8>);
+pub(super) struct Output<'a>(pub(super) &'a mut Vec<u8>);
 
 impl ser_flavors::Flavor for Output<'_> {
     type Output = ();
@@ -77,6 +87,7 @@ impl ser_flavors::Flavor for Output<'_> {
     }
 }
 
+/// For the kernel's own types. The host's go through an [`Encoder`](super::Encoder).
 #[inline]
 pub(crate) fn put<T: Serialize + ?Sized>(value: &T, bytes: &mut Vec<u8>) -> Result<(), Damage> {
     Ok(postcard::serialize_with_flavor(value, Output(bytes))?)
@@ -118,7 +129,7 @@ impl<'a> Cursor<'a> {
     }
 
     #[inline]
-    pub(super) fn with_stack(rest: &'a [u8], max_stack_bytes: usize) -> Self {
+    fn with_stack(rest: &'a [u8], max_stack_bytes: usize) -> Self {
         Self {
             rest,
             stack_start: stack_position(),
@@ -142,7 +153,7 @@ impl<'a> Cursor<'a> {
     pub(crate) fn finish(&self) -> Result<(), Damage> {
         match self.rest.len() {
             0 => Ok(()),
-            extra => Err(Damage(format!("{extra} bytes are left over"))),
+            extra => Err(Damage(format!("{extra} {LEFT_OVER}"))),
         }
     }
 }
@@ -150,7 +161,15 @@ impl<'a> Cursor<'a> {
 /// The one value that `bytes` hold.
 #[inline]
 pub(crate) fn whole<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Damage> {
-    let mut cursor = Cursor::new(bytes);
+    read_within(bytes, MAX_STACK_BYTES)
+}
+
+#[inline]
+pub(super) fn read_within<T: DeserializeOwned>(
+    bytes: &[u8],
+    max_stack_bytes: usize,
+) -> Result<T, Damage> {
+    let mut cursor = Cursor::with_stack(bytes, max_stack_bytes);
     let value = cursor.take()?;
     cursor.finish().map(|()| value)
 }

@@ -6,18 +6,17 @@
 //!
 //! A zero in place of an event ends a list.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::bytes::{Cursor, Damage, put, put_sized};
-use super::migration::{Shapes, Upgrade, readable};
-use super::{Library, Purpose, ScopeTable};
+use super::{Checking, Layout, Layouts, Library, Purpose, ScopeTable, Shape, Upgrade, Values};
 use crate::catalogue::Form;
 use crate::envelope::{Envelope, Resealed, Role};
 use crate::erased::{One, Queue};
-use crate::fault::contain;
 use crate::{AnyEvent, Catalogue, Declaration, Decoded, Event, Origin, Receiver, ScopeId};
 
 pub(crate) const END_OF_LIST: u64 = 0;
@@ -52,6 +51,9 @@ pub(crate) struct EventWriter<'a> {
     numbers: BTreeMap<StoredType, u64>,
     /// Spares most events the search: the addresses of declarations, with their numbers.
     recent: Vec<(usize, u64)>,
+    /// By number, for those that have a Rust type and a codec.
+    layouts: Vec<Option<Arc<Layout>>>,
+    pub(super) values: Values,
     /// The events matter even if nobody listens to them, so a later run must know their types.
     pub(crate) is_strict: bool,
     pub(crate) copies: Vec<Decoded>,
@@ -67,6 +69,9 @@ impl<'a> EventWriter<'a> {
             scopes,
             numbers,
             recent,
+            layouts: Vec::new(),
+            // Without a context they are a journal's inputs, on the thread that writes it.
+            values: Values::new(context.map_or(Checking::UnlessPlain, |_| purpose.checking())),
             is_strict: false,
             copies,
         }
@@ -78,7 +83,7 @@ impl<'a> EventWriter<'a> {
         &mut self,
         envelope: &Envelope,
         event: AnyEvent<'_>,
-        shapes: &mut Shapes,
+        layouts: &mut Layouts,
         bytes: &mut Vec<u8>,
     ) -> Result<(), Damage> {
         let Envelope {
@@ -118,8 +123,7 @@ impl<'a> EventWriter<'a> {
                 role,
             });
         }
-        let written = contain(|| self.write_parts(stored.as_ref(), event, shapes, bytes));
-        (written.unwrap_or_else(|message| Err(Damage(message))))
+        Damage::catch(|| self.write_parts(stored.as_ref(), event, layouts, bytes))
             .map_err(|damage| damage.of("event", event.declaration().name()))
     }
 
@@ -128,7 +132,7 @@ impl<'a> EventWriter<'a> {
         &mut self,
         envelope: Option<&StoredEnvelope>,
         event: AnyEvent<'_>,
-        shapes: &mut Shapes,
+        layouts: &mut Layouts,
         bytes: &mut Vec<u8>,
     ) -> Result<(), Damage> {
         let declaration = event.declaration();
@@ -136,29 +140,43 @@ impl<'a> EventWriter<'a> {
         let (place, head) = (address / 8 % RECENT, |number: u64| {
             FIRST_EVENT + 2 * number + u64::from(envelope.is_some())
         });
-        match self.recent.get(place) {
-            Some(&(known, number)) if known == address => put(&head(number), bytes)?,
+        let number = match self.recent.get(place) {
+            Some(&(known, number)) if known == address => {
+                put(&head(number), bytes).map(|()| number)?
+            }
             _ => {
                 let is_answer =
                     envelope.is_some_and(|envelope| matches!(envelope.role, Role::Answers(_)));
                 let (stored, next) = (
-                    self.describe(declaration, is_answer, shapes)?,
+                    self.describe(declaration, is_answer, layouts)?,
                     self.numbers.len() as u64,
                 );
                 let number = *self.numbers.entry(stored.clone()).or_insert(next);
                 put(&head(number), bytes)?;
                 if number == next {
                     put(&stored, bytes)?;
+                    let is_encoded = self.purpose != Purpose::Snapshot;
+                    self.layouts.push(
+                        is_encoded
+                            .then(|| layout_of(declaration, layouts))
+                            .flatten(),
+                    );
                 }
                 if let Form::Typed(_) = declaration.form {
                     self.recent.resize(RECENT, (0, 0));
                     self.recent[place] = (address, number);
                 }
+                number
             }
-        }
+        };
         envelope.map_or(Ok(()), |envelope| put(envelope, bytes))?;
         if self.purpose != Purpose::Snapshot {
-            return put_sized(bytes, |bytes| event.store(bytes));
+            return put_sized(bytes, |bytes| match &self.layouts[number as usize] {
+                Some(layout) => {
+                    (self.values).put(layout, bytes, |encoder| event.serialize(encoder))
+                }
+                None => event.store(bytes),
+            });
         }
         self.copies.push(event.copy().ok_or("it is not `Clone`")?);
         put_sized(bytes, |_| Ok(()))
@@ -168,13 +186,12 @@ impl<'a> EventWriter<'a> {
         &self,
         declaration: &Declaration,
         is_answer: bool,
-        shapes: &mut Shapes,
+        layouts: &mut Layouts,
     ) -> Result<StoredType, Damage> {
-        let shape = match (self.purpose, shape_of(declaration, shapes)) {
-            (Purpose::Hash | Purpose::Snapshot, _) => None,
-            (_, Some(shape)) => readable(&shape.clone()).map(|_| Some(shape))?,
-            (_, None) => return Err("it is not declared with `codec`".into()),
-        };
+        let mut shape = None;
+        if matches!(self.purpose, Purpose::Save | Purpose::Journal) {
+            shape = Some(storable_shape(declaration, layouts)?.to_string().into());
+        }
         let is_known =
             |catalogue| declaration_in(catalogue, declaration.name(), is_answer).is_some();
         Ok(StoredType {
@@ -190,14 +207,14 @@ impl<'a> EventWriter<'a> {
         &mut self,
         queue: &mut Queue,
         raw_types: &[Declaration],
-        shapes: &mut Shapes,
+        layouts: &mut Layouts,
         bytes: &mut Vec<u8>,
         mut is_wanted: impl FnMut(&Envelope) -> bool,
     ) -> Result<(), Damage> {
         let mut outcome = Ok(());
         look_through(queue, raw_types, &mut |envelope, event| {
             if outcome.is_ok() && is_wanted(envelope) {
-                outcome = self.write(envelope, event, shapes, bytes);
+                outcome = self.write(envelope, event, layouts, bytes);
             }
         });
         outcome
@@ -227,11 +244,23 @@ fn look_through(queue: &mut Queue, raw_types: &[Declaration], look: crate::envel
     queue.push_unlimited(&mut kept);
 }
 
-fn shape_of(declaration: &Declaration, shapes: &mut Shapes) -> Option<Arc<str>> {
+fn layout_of(declaration: &Declaration, layouts: &mut Layouts) -> Option<Arc<Layout>> {
     match &declaration.form {
-        Form::Typed(typed) => Some(shapes.of(typed.codec?.shape)),
-        Form::Raw(raw) => Some(format!("{} bytes", raw.size_bytes).into()),
+        Form::Typed(typed) => Some(layouts.of(typed.codec?.layout)),
+        Form::Raw(_) => None,
     }
+}
+
+/// Refuses a type that files cannot hold.
+pub(crate) fn storable_shape(
+    declaration: &Declaration,
+    layouts: &mut Layouts,
+) -> Result<Shape, Damage> {
+    if let Some(raw) = declaration.raw_type() {
+        return Ok(Shape::Bytes(raw.size_bytes()));
+    }
+    let layout = layout_of(declaration, layouts).ok_or("it is not declared with `codec`")?;
+    layout.check().map(|()| layout.shape.clone())
 }
 
 /// A request, its answer and its reply are known together, if the request or the reply is registered.
@@ -294,22 +323,28 @@ impl EventReader {
             Default::default()
         };
         let (payload, name) = (cursor.take::<&[u8]>()?, &*stored.name);
-        let Some(shape) = &stored.shape else {
-            let copy = library
-                .event_copies
-                .split_off_first()
-                .and_then(|copy| copy.event().copy());
-            return Ok(Some((envelope, copy.ok_or("an event has no payload")?)));
+        let copy = (stored.shape.is_none()).then(|| library.event_copies.split_off_first());
+        let (shape, payload) = match (&stored.shape, copy.flatten().map(Decoded::event)) {
+            (Some(shape), _) => (Cow::from(&**shape), payload),
+            // A copy of a run-time type holds its number, which another kernel may have given to another name.
+            (None, Some(copy)) if let Some(bytes) = copy.raw_bytes() => {
+                (Shape::Bytes(bytes.len()).to_string().into(), bytes)
+            }
+            (None, copy) => {
+                let copy = copy
+                    .and_then(AnyEvent::copy)
+                    .ok_or("an event has no payload")?;
+                return Ok(Some((envelope, copy)));
+            }
         };
         let mut decode = || {
             if known.is_none()
                 && let Some(declaration) = declaration_in(catalogue, name, stored.is_answer)
             {
-                let wanted = shape_of(declaration, library.shapes)
-                    .ok_or("it is not declared with `codec`")?;
+                let wanted = storable_shape(declaration, library.layouts)?;
                 *known = Some((
                     declaration.clone(),
-                    library.migrations.plan(name, shape, &wanted)?,
+                    library.migrations.plan(name, &shape, &wanted)?,
                 ));
             }
             match known {

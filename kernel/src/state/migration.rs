@@ -1,24 +1,22 @@
 //! Bringing what was stored in an older shape up to date.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::bytes::{Damage, put};
-use super::coder::read_whole;
-use super::shape::{HIDDEN, RECURSIVE, UNREADABLE, shape_of};
-use crate::Kernel;
+use super::codec::shape_of;
+use super::{Damage, Layout, Shape, put_value, read_untrusted};
 use crate::names::quotable;
+use crate::{Error, Kernel};
 
 type Convert = Arc<dyn Fn(&[u8]) -> Result<Vec<u8>, Damage> + Send + Sync>;
 
 struct Migration {
     name: String,
-    from: String,
-    to: String,
+    from: Shape,
+    to: Shape,
     convert: Convert,
 }
 
@@ -30,11 +28,22 @@ pub(crate) struct Migrations(Vec<Migration>);
 pub(crate) struct Upgrade(Vec<Convert>);
 
 impl Migrations {
-    pub(crate) fn plan(&self, name: &str, stored: &str, wanted: &str) -> Result<Upgrade, Damage> {
-        let (mut shape, mut steps) = (stored, Vec::new());
-        while shape != wanted {
-            let next = (self.0.iter()).find(|step| step.name == name && step.from == shape);
-            let Some(step) = next.filter(|_| steps.len() < self.0.len()) else {
+    pub(crate) fn plan(&self, name: &str, stored: &str, wanted: &Shape) -> Result<Upgrade, Damage> {
+        let (mut shape, mut steps) = (stored.to_owned(), Vec::new());
+        loop {
+            let next = self
+                .next(name, &shape)
+                .filter(|_| steps.len() < self.0.len());
+            // One that starts from these very words goes before an alias.
+            if wanted.fits(&shape)
+                && next.is_none_or(|step| {
+                    step.from.to_string() != shape || wanted.to_string() == shape
+                })
+            {
+                return Ok(Upgrade(steps));
+            }
+            let Some(step) = next else {
+                let wanted = &*wanted.to_string();
                 let same = stored
                     .chars()
                     .zip(wanted.chars())
@@ -50,9 +59,43 @@ impl Migrations {
                 )));
             };
             steps.push(step.convert.clone());
-            shape = &step.to;
+            shape = step.to.to_string();
         }
-        Ok(Upgrade(steps))
+    }
+
+    fn next(&self, name: &str, stored: &str) -> Option<&Migration> {
+        let fitting = (self.0.iter()).filter(|step| step.name == name && step.from.fits(stored));
+        fitting.min_by_key(|step| step.from.to_string() != stored)
+    }
+
+    /// The name and the new shape of each.
+    pub(crate) fn list(&self) -> Vec<(String, String)> {
+        Vec::from_iter(
+            self.0
+                .iter()
+                .map(|step| (step.name.clone(), step.to.to_string())),
+        )
+    }
+
+    /// Refuses one that could never run. Nothing but its shape says how old a stored value is.
+    fn admit(&self, name: &str, from: &Shape, to: &Shape) -> Result<(), &'static str> {
+        let from = from.to_string();
+        let starting_from = |words: &str| {
+            (self.0.iter()).find(|step| step.name == name && step.from.to_string() == words)
+        };
+        let later = std::iter::successors(Some(to.to_string()), |words| {
+            Some(starting_from(words)?.to.to_string())
+        });
+        if later.take(self.0.len() + 1).any(|words| words == from) {
+            Err(
+                "it leads back to the shape that it starts from, so no value could be told to be old: rename a \
+                 field, or wrap the value in a struct",
+            )
+        } else if starting_from(&from).is_some() {
+            Err("an earlier one starts from the same shape")
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -65,62 +108,42 @@ impl Upgrade {
     }
 }
 
-/// Refuses to store what could not be read back.
-pub(crate) fn readable(shape: &str) -> Result<&str, Damage> {
-    if shape.contains(UNREADABLE) {
-        return Err(
-            "its type needs a format that describes itself, as `untagged` and `flatten` do".into(),
-        );
-    }
-    match shape.contains(HIDDEN) {
-        true => Err(Damage(format!(
-            "a change to the part {HIDDEN} of {} would go unnoticed: put it in a struct with named fields",
-            quotable(shape)
-        ))),
-        false => Ok(shape),
-    }
-}
-
-/// Shapes that have been worked out, by the address of the function that does so.
-#[derive(Default)]
-pub(crate) struct Shapes(BTreeMap<usize, Arc<str>>);
-
-impl Shapes {
-    pub(crate) fn of(&mut self, shape: fn() -> String) -> Arc<str> {
-        (self
-            .0
-            .entry(shape as usize)
-            .or_insert_with(|| shape().into()))
-        .clone()
-    }
-}
-
 impl<W: 'static> Kernel<W> {
     /// Says how to read a section, a timer kind's payload or an event with this name that was stored
     /// when its type was like `Old`. Migrations chain, each from the shape that the last one gives.
     ///
-    /// Two types are alike if serde sees the same fields and variants, by name, in the same order,
+    /// Two types are alike if serde sees the same fields and variants, by name or alias, in the same order,
     /// and of the same types all the way down. What the types themselves are called does not matter.
     /// So to change only a field's meaning, rename it. An error of `migrate` refuses the load.
+    ///
+    /// # Errors
+    /// [`Error::BadMigration`] for one that could never run, such as between types that are alike;
+    /// [`Error::CannotStore`] for a `New` that could not be stored.
     pub fn add_migration<Old: DeserializeOwned, New: Serialize + DeserializeOwned>(
         &mut self,
         name: &str,
         migrate: impl Fn(Old) -> Result<New, String> + Send + Sync + 'static,
-    ) {
-        let from = shape_of::<Old>();
-        let is_recursive = from.contains(RECURSIVE);
-        self.keeper.migrations.0.push(Migration {
+    ) -> Result<(), Error> {
+        let (from, to) = (
+            shape_of::<Old>(),
+            Layout::of::<New>("the migration of", name),
+        );
+        to.check_at_set_up()?;
+        let migrations = &mut self.keeper.migrations;
+        (migrations.admit(name, &from, &to.shape)).map_err(|cause| Error::BadMigration {
+            name: name.to_owned(),
+            cause,
+        })?;
+        let convert = move |old: &[u8]| {
+            let (value, mut new) = (migrate(read_untrusted(old)?).map_err(Damage)?, Vec::new());
+            put_value(&mut new, |encoder| value.serialize(encoder)).map(|()| new)
+        };
+        migrations.0.push(Migration {
             name: name.to_owned(),
             from,
-            to: shape_of::<New>(),
-            convert: Arc::new(move |old| {
-                let mut new = Vec::new();
-                put(
-                    &migrate(read_whole(old, is_recursive)?).map_err(Damage)?,
-                    &mut new,
-                )
-                .map(|()| new)
-            }),
+            to: to.shape,
+            convert: Arc::new(convert),
         });
+        Ok(())
     }
 }

@@ -2,14 +2,14 @@
 
 mod bytes;
 mod capture;
-mod coder;
+mod codec;
 mod events;
 mod file;
+mod hash;
 mod migration;
 mod restore;
 mod saving;
 mod sections;
-mod shape;
 
 use std::any::Any;
 use std::collections::{BTreeMap, BTreeSet};
@@ -20,18 +20,27 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use bytes::{Blob, Cursor, Damage, put, put_sized, whole};
 pub(crate) use capture::Parts;
-pub(crate) use coder::Coder;
-pub(crate) use events::{END_OF_LIST, EventReader, EventWriter, StoredEnvelope, queue_of};
+pub use codec::Layout;
+#[cfg(feature = "json")]
+pub(crate) use codec::holds_objects;
+pub(crate) use codec::{
+    Checking, Coder, Encoder, Layouts, READ_BACK_STACK_BYTES, Shape, Values, put_value,
+    read_untrusted,
+};
+pub(crate) use events::{
+    END_OF_LIST, EventReader, EventWriter, StoredEnvelope, queue_of, storable_shape,
+};
 pub use file::FileProblem;
 pub(crate) use file::check_start;
-pub(crate) use migration::{Migrations, Shapes, Upgrade, readable};
+pub use hash::StateHash;
+pub(crate) use hash::{Difference, Drift, Lens};
+pub(crate) use migration::{Migrations, Upgrade};
+pub(crate) use restore::Streams;
 pub use saving::PendingSave;
 pub(crate) use saving::Savers;
 pub use sections::Sections;
-#[cfg(feature = "json")]
-pub(crate) use shape::holds_objects;
-pub use shape::shape_of;
 
+use crate::journal::Watched;
 use crate::{Decoded, ScopeId};
 
 /// The names of the kernel's own sections.
@@ -51,6 +60,10 @@ pub(crate) mod name {
     pub(crate) const HANDLERS: &str = "kernel.handlers";
     pub(crate) const TABLES: &str = "kernel.tables";
     pub(crate) const DATA: &str = "kernel.data";
+
+    pub(crate) fn is_the_kernels(section: &str) -> bool {
+        crate::names::below(section, "kernel").is_some()
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -65,12 +78,43 @@ pub(crate) enum Purpose {
     Hash,
 }
 
-#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+impl Purpose {
+    fn has_workers(self) -> bool {
+        matches!(self, Self::Save | Self::Snapshot)
+    }
+
+    fn checking(self) -> Checking {
+        match self {
+            Self::Save | Self::Journal => Checking::Later,
+            Self::Snapshot => Checking::IfUnsure,
+            Self::Hash => Checking::Hashing,
+        }
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Section {
     pub(crate) name: String,
     /// Empty for the kernel's own, whose layout the file's version fixes.
     shape: String,
     pub(crate) bytes: Blob,
+    /// The host's values in it, until they have been read back.
+    #[serde(skip)]
+    pub(crate) values: Values,
+}
+
+impl PartialEq for Section {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.name, &self.shape, &self.bytes) == (&other.name, &other.shape, &other.bytes)
+    }
+}
+
+impl Eq for Section {}
+
+/// Refuses sections that have just been captured, if a value in them would not load.
+pub(crate) fn read_back(sections: &mut [Section]) -> Result<(), Damage> {
+    (sections.iter_mut())
+        .try_for_each(|section| std::mem::take(&mut section.values).read_back(&section.bytes.0))
 }
 
 /// What is saved of a kernel and its world; see [`Kernel::save`](crate::Kernel::save).
@@ -129,41 +173,6 @@ pub struct Snapshot {
     files: crate::tables::Adopted,
 }
 
-/// One number for each section of a kernel's state; see [`Kernel::state_hash`](crate::Kernel::state_hash).
-/// It displays as 16 hexadecimal digits.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct StateHash(Vec<(String, u64)>);
-
-impl StateHash {
-    /// One number for all the sections.
-    pub fn value(&self) -> u64 {
-        self.0
-            .iter()
-            .fold(0, |all, &(_, hash)| crate::rng::mix(all, hash))
-    }
-
-    pub(crate) fn has(&self, section: &str) -> bool {
-        self.0.iter().any(|(name, _)| name == section)
-    }
-
-    /// The names of the sections that differ from `other`'s, or that only one of the two has.
-    pub fn differences(&self, other: &Self) -> Vec<String> {
-        let (own, other) = (BTreeSet::from_iter(&self.0), BTreeSet::from_iter(&other.0));
-        let mut names = Vec::from_iter(
-            own.symmetric_difference(&other)
-                .map(|(name, _)| name.clone()),
-        );
-        names.dedup();
-        names
-    }
-}
-
-impl fmt::Display for StateHash {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:016x}", self.value())
-    }
-}
-
 fn list_sections(f: &mut fmt::Formatter<'_>, sections: &[Section]) -> fmt::Result {
     let sizes = sections
         .iter()
@@ -188,31 +197,36 @@ impl fmt::Debug for Snapshot {
 /// What the host has said about its state.
 pub(crate) struct Keeper<W> {
     /// By name.
-    sections: Vec<sections::HostSection<W>>,
-    migrations: Migrations,
+    pub(crate) sections: Watched<Vec<sections::HostSection<W>>>,
+    pub(crate) migrations: Migrations,
     obsolete: BTreeSet<String>,
-    shapes: Shapes,
+    pub(crate) layouts: Layouts,
     /// The host keeps its world by its own means.
     leaves_world_out: bool,
 }
 
 impl<W> Keeper<W> {
     pub(crate) fn new() -> Self {
-        let (sections, migrations, obsolete, shapes) = Default::default();
+        let (sections, migrations, obsolete, layouts) = Default::default();
         Self {
             sections,
             migrations,
             obsolete,
-            shapes,
+            layouts,
             leaves_world_out: false,
         }
+    }
+
+    /// Whether a stored section is one of the host's, in the shape that it has now.
+    pub(crate) fn has_unchanged(&self, stored: &Section) -> bool {
+        (self.sections.iter()).any(|own| own.name == stored.name && own.shape().fits(&stored.shape))
     }
 
     pub(crate) fn library(&mut self) -> Library<'_> {
         Library {
             migrations: &self.migrations,
             obsolete: &self.obsolete,
-            shapes: &mut self.shapes,
+            layouts: &mut self.layouts,
             payload_copies: &[],
             event_copies: &[],
         }
@@ -223,7 +237,7 @@ impl<W> Keeper<W> {
 pub(crate) struct Library<'a> {
     pub(crate) migrations: &'a Migrations,
     pub(crate) obsolete: &'a BTreeSet<String>,
-    shapes: &'a mut Shapes,
+    layouts: &'a mut Layouts,
     pub(crate) payload_copies: &'a [Box<dyn Any + Send>],
     event_copies: &'a [Decoded],
 }

@@ -15,18 +15,22 @@ use crate::clocks::Clock;
 use crate::dispatch::Waiting;
 use crate::erased::WORD_BYTES;
 use crate::events::{LoadingStarted, Restored, SaveStarted, ScopeNeeded};
+use crate::fault::contain;
 use crate::handlers::{LoadedInstances, LoadedTables};
 use crate::objects::StoredObjects;
 use crate::registry::Index;
 use crate::requests::LoadedRequests;
 use crate::timers::LoadedTimers;
 use crate::workers::{LoadedWorker, Roster};
-use crate::{AnyEvent, Context, CvarValue, Decoded, Error, Kernel, Rng, ScopeId, Side, Tick};
+use crate::{
+    AnyEvent, Context, Culprit, CvarValue, Decoded, Error, Kernel, Rng, ScopeId, Side, Tick,
+};
 
 /// Leaves room to count on for ever.
 const MAX_TICK: Tick = Tick(1 << 62);
 
-type Streams = (Rng, Rng, Vec<(Arc<str>, Rng)>);
+/// The seed, the kernel's stream, and the modules' by name.
+pub(crate) type Streams = (Rng, Rng, Vec<(Arc<str>, Rng)>);
 
 /// State that has been read. A journal's patch has only some of it.
 struct Loaded<W> {
@@ -47,7 +51,8 @@ struct Loaded<W> {
     tables: Option<LoadedTables>,
     instances: Option<LoadedInstances>,
     data: Option<Arc<Index>>,
-    world: Vec<Install<W>>,
+    /// By the names of their sections.
+    world: Vec<(String, Install<W>)>,
 }
 
 /// The sections that have yet to be read.
@@ -70,8 +75,9 @@ impl Unread<'_> {
             };
         };
         let mut cursor = Cursor::new(&section.bytes.0);
-        (read(&mut cursor).and_then(|value| cursor.finish().map(|()| Some(value))))
-            .map_err(|damage| damage.of("section", name))
+        (Damage::catch(|| read(&mut cursor))
+            .and_then(|value| cursor.finish().map(|()| Some(value))))
+        .map_err(|damage| damage.of("section", name))
     }
 
     /// For a section that is left out when it would be empty.
@@ -143,7 +149,7 @@ impl<W: 'static> Kernel<W> {
         if (loaded.roster.as_ref()).is_some_and(|&(.., disabled)| disabled != self.core.disabled) {
             return Err(Error::cannot_load("a fault that disabled a callback lies between; replay up to there with a new kernel".into()));
         }
-        self.record_check(world);
+        self.before_lending(world);
         let halted = (loaded.roster.as_ref()).map_or(self.core.halted, |&(.., halted, _)| halted);
         self.set_halted(false);
         self.workers.wait_for_lockstep();
@@ -278,17 +284,22 @@ impl<W: 'static> Kernel<W> {
         }
     }
 
-    fn read_world(&self, unread: &mut Unread<'_>) -> Result<Vec<Install<W>>, Damage> {
+    fn read_world(&self, unread: &mut Unread<'_>) -> Result<Vec<(String, Install<W>)>, Damage> {
         let each = self.keeper.sections.iter().map(|own| {
-            let install = match unread.sections.remove(&*own.name) {
+            let install = Damage::catch(|| match unread.sections.remove(&*own.name) {
                 None => own.field.decode(None),
-                Some(stored) => (self
-                    .keeper
-                    .migrations
-                    .plan(&own.name, &stored.shape, &own.shape))
-                .and_then(|upgrade| own.field.decode(Some(&upgrade.apply(&stored.bytes.0)?))),
-            };
-            install.map_err(|damage| damage.of("section", &own.name))
+                Some(stored) => {
+                    (self
+                        .keeper
+                        .migrations
+                        .plan(&own.name, &stored.shape, own.shape()))
+                    .and_then(|upgrade| own.field.decode(Some(&upgrade.apply(&stored.bytes.0)?)))
+                }
+            });
+            Ok((
+                own.name.clone(),
+                install.map_err(|damage| damage.of("section", &own.name))?,
+            ))
         });
         each.collect()
     }
@@ -368,11 +379,16 @@ impl<W: 'static> Kernel<W> {
         loaded
             .clocks
             .into_iter()
-            .for_each(|clocks| core.timers.install_clocks(clocks));
-        loaded
-            .data
-            .into_iter()
-            .for_each(|index| core.data.install(index));
+            .for_each(|clocks| core.timers.install_clocks(clocks, purpose));
+        if let Some(index) = loaded.data {
+            let old = core.data.install(index);
+            core.discard(
+                || Culprit::Section {
+                    name: name::DATA.into(),
+                },
+                old,
+            );
+        }
         (loaded.instances.into_iter().zip([loaded.tables]))
             .for_each(|(instances, tables)| core.install_handlers(tables, instances));
         (loaded.cvars.into_iter()).for_each(|values| core.cvars.install(values));
@@ -396,11 +412,15 @@ impl<W: 'static> Kernel<W> {
             .map(|workers| self.workers.install(core, workers));
         (loaded.requests.into_iter())
             .for_each(|requests| core.install_requests(requests, scopes, reissue.as_ref()));
-        loaded.world.into_iter().for_each(|install| install(world));
+        for (name, install) in loaded.world {
+            // It drops the old value, by the host's code.
+            if let Err(message) = contain(|| install(world)) {
+                core.fault(Culprit::Section { name: name.into() }, message);
+            }
+        }
         core.attention = true;
         if is_whole {
             core.views_are_outdated = true;
-            core.note_outside_change();
             let (is_from_a_save, lost_cvars) = (purpose == Purpose::Save, loaded.lost_cvars);
             let restored = || Restored {
                 is_from_a_save,
@@ -422,7 +442,7 @@ impl<W: 'static> Kernel<W> {
     /// Listeners, scopes, tables and variables stay, old handles stay spent, and the world is the host's to
     /// clear. **Blocks** until the lockstep jobs in flight are done.
     pub fn reset(&mut self, world: &mut W) {
-        self.record_check(world);
+        self.before_lending(world);
         self.workers.wait_for_lockstep();
         self.end_all_timers(world);
         let core = &mut self.core;
@@ -430,7 +450,7 @@ impl<W: 'static> Kernel<W> {
         self.dispatcher
             .replace_undelivered(core, Default::default(), 0, Waiting::default());
         self.workers.install(core, Vec::new());
-        core.requests.clear();
+        core.drop_requests();
         core.forget_instances();
         core.objects.destroy_all();
         core.views_are_outdated = true;
@@ -438,7 +458,6 @@ impl<W: 'static> Kernel<W> {
         core.set_tick(Tick(0));
         core.rng = core.seed.fork_named("kernel", "");
         self.modules.set_streams(&core.seed, Vec::new());
-        core.note_outside_change();
         self.close_if_halted();
     }
 

@@ -19,7 +19,8 @@ impl PendingSave {
     /// **Blocks** until the file is in place.
     ///
     /// # Errors
-    /// As for [`Save::write`](crate::Save::write).
+    /// As for [`Save::write`](crate::Save::write), or [`Error::CannotStore`] for a value that would not load. The old
+    /// file is then as it was.
     pub fn wait(self) -> Result<(), Error> {
         (self.0.recv()).unwrap_or_else(|_| Err(Error::Spawn(io::Error::other("it ended early"))))
     }
@@ -49,7 +50,7 @@ impl Drop for Savers {
 }
 
 impl<W: 'static> Kernel<W> {
-    /// Captures a [`save`](Self::save) now, and writes it as [`Save::write`](crate::Save::write) does
+    /// Captures a [`save`](Self::save) now, and reads it back and writes it as [`Save::write`](crate::Save::write) does
     /// on a thread of its own, after those that were asked for earlier. [`SaveFinished`] arrives
     /// through a lane when that is done, unless the lanes are closed. Dropping the kernel **blocks** until then.
     ///
@@ -63,7 +64,7 @@ impl<W: 'static> Kernel<W> {
             Arc::strong_count(&in_flight) - 2,
             MAX_SAVES_IN_FLIGHT,
         )?;
-        let (save, path) = (self.save(world)?, path.into());
+        let (save, path) = (self.unchecked_save(world)?, path.into());
         let mut lane = match self.lane(LaneConfig::new(LANE).capacity_bytes(128)) {
             Err(Error::ShutDown) => None,
             opened => Some(opened?),
@@ -79,7 +80,7 @@ impl<W: 'static> Kernel<W> {
         let writing = move || {
             let (mut earlier, path) = (earlier, path);
             let _ = earlier.newest.take().map(JoinHandle::join);
-            let written = save.write(&path);
+            let written = save.checked().and_then(|save| save.write(&path));
             drop(earlier);
             let (path, error) = (
                 path.to_string_lossy().into(),
@@ -94,13 +95,13 @@ impl<W: 'static> Kernel<W> {
         self.savers.newest = Some(
             thread::Builder::new()
                 .name("save".into())
+                .stack_size(super::READ_BACK_STACK_BYTES)
                 .spawn(writing)
                 .map_err(Error::Spawn)?,
         );
         // Not by an event, which the cascade budget could hold back until after the save has finished.
         if is_announced {
             self.core.handlers.book.count_save();
-            self.core.note_change(super::Parts::Content);
         }
         Ok(PendingSave(outcome))
     }

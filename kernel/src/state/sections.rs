@@ -6,9 +6,7 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::migration::readable;
-use super::{Coder, Damage};
-use crate::fault::contain;
+use super::{Coder, Damage, Layout, Shape, Values, name};
 use crate::{Error, Kernel, names};
 
 /// A world whose fields are saved, restored and hashed, each as a section of its own. Implement it
@@ -44,8 +42,9 @@ pub trait Sections: Sized + 'static {
 pub(super) type Install<W> = Box<dyn FnOnce(&mut W)>;
 
 pub(super) trait Field<W>: Send {
-    fn encode(&self, world: &W, bytes: &mut Vec<u8>) -> Result<(), Damage>;
-
+    /// `None` for the host's own format.
+    fn layout(&self) -> Option<&Layout>;
+    fn encode(&self, world: &W, values: &mut Values, bytes: &mut Vec<u8>) -> Result<(), Damage>;
     /// `None` is for a file that lacks the section.
     fn decode(&self, bytes: Option<&[u8]>) -> Result<Install<W>, Damage>;
 }
@@ -61,8 +60,13 @@ struct FieldOf<W, T> {
 }
 
 impl<W: 'static, T: 'static> Field<W> for FieldOf<W, T> {
-    fn encode(&self, world: &W, bytes: &mut Vec<u8>) -> Result<(), Damage> {
-        self.coder.encode((self.get)(world), bytes)
+    fn layout(&self) -> Option<&Layout> {
+        Some(&self.coder.layout)
+    }
+
+    fn encode(&self, world: &W, values: &mut Values, bytes: &mut Vec<u8>) -> Result<(), Damage> {
+        values.be_the_whole_section();
+        self.coder.encode((self.get)(world), values, bytes)
     }
 
     fn decode(&self, bytes: Option<&[u8]>) -> Result<Install<W>, Damage> {
@@ -86,22 +90,29 @@ where
     Read: Fn(Option<&[u8]>) -> Result<Put, String> + Send,
     Put: FnOnce(&mut W) + 'static,
 {
-    fn encode(&self, world: &W, bytes: &mut Vec<u8>) -> Result<(), Damage> {
-        (contain(|| self.0(world, bytes)).flatten()).map_err(Damage)
+    fn layout(&self) -> Option<&Layout> {
+        None
+    }
+
+    fn encode(&self, world: &W, _: &mut Values, bytes: &mut Vec<u8>) -> Result<(), Damage> {
+        self.0(world, bytes).map_err(Damage)
     }
 
     fn decode(&self, bytes: Option<&[u8]>) -> Result<Install<W>, Damage> {
-        Ok(Box::new(
-            contain(|| self.1(bytes)).flatten().map_err(Damage)?,
-        ))
+        Ok(Box::new(self.1(bytes).map_err(Damage)?))
     }
 }
 
-pub(super) struct HostSection<W> {
+pub(crate) struct HostSection<W> {
     pub(super) name: String,
-    pub(super) shape: String,
     pub(super) is_hashed: bool,
     pub(super) field: Box<dyn Field<W>>,
+}
+
+impl<W> HostSection<W> {
+    pub(super) fn shape(&self) -> &Shape {
+        (self.field.layout()).map_or(&Shape::Word("raw"), |layout| &layout.shape)
+    }
 }
 
 impl<W: 'static> Kernel<W> {
@@ -118,12 +129,9 @@ impl<W: 'static> Kernel<W> {
 
     /// Makes a part of the world a part of saves, snapshots, journals and the state's hash.
     ///
-    /// Equal values must serialize alike, so use a `BTreeMap` and not a `HashMap`. The format does
-    /// not describe itself, so `skip_serializing_if` must not be used.
-    ///
     /// # Errors
     /// [`Error::InvalidName`]; [`Error::NameTaken`], as all that start with `kernel.` are;
-    /// [`Error::CannotStore`] for a type that uses `untagged` or `flatten`.
+    /// [`Error::CannotStore`] for a type that would not load as it was saved, which it names.
     pub fn add_section<T: Serialize + DeserializeOwned + 'static>(
         &mut self,
         name: &str,
@@ -162,7 +170,7 @@ impl<W: 'static> Kernel<W> {
         write: impl Fn(&W, &mut Vec<u8>) -> Result<(), String> + Send + 'static,
         read: impl Fn(Option<&[u8]>) -> Result<Put, String> + Send + 'static,
     ) -> Result<(), Error> {
-        self.insert_section(name, "raw".into(), Box::new(OwnFormat(write, read)))
+        self.insert_section(name, Box::new(OwnFormat(write, read)))
     }
 
     /// Says that the host keeps its world by its own means. Without this, a kernel that has no sections
@@ -214,11 +222,10 @@ impl<W: 'static> Kernel<W> {
         get_mut: GetMut<W, T>,
         default: Option<fn() -> T>,
     ) -> Result<(), Error> {
-        let coder = Coder::new();
-        let shape = coder.shape.to_string();
+        let coder = Coder::new("section", name);
+        coder.layout.check_at_set_up()?;
         self.insert_section(
             name,
-            shape,
             Box::new(FieldOf {
                 get,
                 get_mut,
@@ -228,30 +235,22 @@ impl<W: 'static> Kernel<W> {
         )
     }
 
-    fn insert_section(
-        &mut self,
-        name: &str,
-        shape: String,
-        field: Box<dyn Field<W>>,
-    ) -> Result<(), Error> {
+    fn insert_section(&mut self, name: &str, field: Box<dyn Field<W>>) -> Result<(), Error> {
         names::check(name)?;
         let sections = &mut self.keeper.sections;
         let place = sections
             .binary_search_by(|section| (*section.name).cmp(name))
             .err();
-        let place = place.filter(|_| names::below(name, "kernel").is_none());
+        let place = place.filter(|_| !name::is_the_kernels(name));
         let place = place.ok_or_else(|| Error::name_taken(name, "a section"))?;
-        readable(&shape).map_err(|damage| Error::cannot_store(damage.of("section", name)))?;
         sections.insert(
             place,
             HostSection {
                 name: name.to_owned(),
-                shape,
                 is_hashed: true,
                 field,
             },
         );
-        self.core.note_outside_change();
         Ok(())
     }
 }

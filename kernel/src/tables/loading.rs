@@ -8,7 +8,6 @@ use super::reading::{FileReader, Seen, Vocabulary};
 use super::{Problem, Problems, Table};
 use crate::events::ConfigLoaded;
 use crate::handlers::{LayerName, Rank, wildcard_of};
-use crate::state::Parts;
 use crate::{Error, HandlerSettings, Kernel, files, names};
 
 /// What a kernel remembers of its files.
@@ -183,7 +182,6 @@ impl<W: 'static> Kernel<W> {
         let refused =
             Vec::from_iter(refused.map(|error| Problem::of(&config.source.as_str().into(), error)));
         self.core.announce(ConfigLoaded::new(&config.source));
-        self.core.note_change(Parts::Content);
         self.sources.adopted.config = Some((config.clone(), rank, before));
         Ok([config.warnings.clone(), warnings, refused].concat())
     }

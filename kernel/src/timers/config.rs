@@ -6,8 +6,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::{TimerId, TimerKind};
-use crate::state::Coder;
-use crate::{ClockId, Context, ObjectId, Time};
+use crate::state::{Coder, Damage};
+use crate::{ClockId, Context, Error, ObjectId, Time};
 
 /// Whether any of a payload's objects passes a test.
 pub(super) type AnyObject<P> =
@@ -88,7 +88,7 @@ impl<W, P> TimerConfig<W, P> {
     where
         P: Serialize + DeserializeOwned,
     {
-        self.coder = Some(Coder::new());
+        self.coder = Some(Coder::new("timer kind", &self.name));
         self
     }
 
@@ -115,6 +115,21 @@ impl<W, P> TimerConfig<W, P> {
     ) -> Self {
         self.cleanup = Some(Box::new(cleanup));
         self
+    }
+
+    /// Refuses a kind whose timers a save, or the journal, would lose.
+    pub(crate) fn check(&self, is_recording: bool) -> Result<(), Error> {
+        match &self.coder {
+            _ if self.is_persistent.is_none() => Err(Error::Undeclared {
+                what: format!("whether saves keep timer kind {:?}", self.name),
+                remedy: "call `persistent` or `transient` on its `TimerConfig`",
+            }),
+            Some(coder) => coder.layout.check_at_set_up(),
+            None if is_recording => Err(Error::cannot_store(
+                Damage::from("it has no codec").of("timer kind", &self.name),
+            )),
+            None => Ok(()),
+        }
     }
 }
 

@@ -25,7 +25,7 @@ impl Timers {
             return false;
         };
         let timing = Timing::new(0, self.next_order, old.clock());
-        (self.next_order, self.revision) = (self.next_order + 1, self.revision + 1);
+        self.next_order += 1;
         self.start(
             id.0,
             timing,
@@ -52,7 +52,7 @@ impl Timers {
         &self,
         kind: TimerKind<P>,
     ) -> impl Iterator<Item = PendingTimer<'_, P>> {
-        (self.of_kinds(move |index| index == usize::from(kind.index))).filter_map(|(id, timing)| {
+        self.of_kind(kind).filter_map(|(id, timing)| {
             let now = self.now_for(timing);
             let due = timing
                 .with_nanos_left(Stage::Running, timing.nanos_left(now), now)
@@ -71,10 +71,12 @@ impl Timers {
     }
 
     pub(crate) fn all_of<P>(&self, kind: TimerKind<P>) -> Vec<TimerId> {
-        (self
-            .of_kinds(|index| index == usize::from(kind.index))
-            .map(|(id, _)| id))
-        .collect()
+        self.of_kind(kind).map(|(id, _)| id).collect()
+    }
+
+    fn of_kind<P>(&self, kind: TimerKind<P>) -> impl Iterator<Item = (TimerId, Timing)> {
+        let wanted = self.has_kind(kind).then_some(usize::from(kind.index));
+        self.of_kinds(move |index| Some(index) == wanted)
     }
 
     /// The pending ones among `ids`, each once, in the order of their creation.

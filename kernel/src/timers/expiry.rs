@@ -98,7 +98,8 @@ impl<P: 'static, F> Expirer<P, F> {
             FORM
         };
         let (core, kind) = (&mut *cx.core, self.kind);
-        let lent = Whole::<P>::lend(&mut core.timers.store, timer.spot.index(), form);
+        let timers = core.timers.unwatched();
+        let lent = Whole::<P>::lend(&mut timers.store, timer.spot.index(), form);
         let Some((key, timing, mut whole)) = lent else {
             return;
         };
@@ -112,7 +113,7 @@ impl<P: 'static, F> Expirer<P, F> {
         let is_skipped = is_gone != Ok(false);
 
         // The timer ends or moves on before its callback, which so sees nothing half done.
-        let track = &mut core.timers.tracks[kind.clock.index()];
+        let track = &mut timers.tracks[kind.clock.index()];
         let (due, now, mut missed) = (Time(timer.timing.deadline), Time(track.horizon), 0);
         track.wheel.pop(timer);
         let ends = FORM != REPEATING && whole.repeat == Repeat::NEVER || is_skipped;
@@ -127,10 +128,10 @@ impl<P: 'static, F> Expirer<P, F> {
             } else {
                 EndReason::Fired
             };
-            core.timers.keep_for_cleanup(id, timer.timing, reason);
+            timers.keep_for_cleanup(id, timer.timing, reason);
             core.attention = true;
         } else {
-            core.timers.store.remove(id.0, |_| core.timers.len -= 1);
+            timers.store.remove(id.0, |_| timers.len -= 1);
         }
         if is_skipped {
             core.counts.timers_skipped += 1;
@@ -152,7 +153,7 @@ impl<P: 'static, F> Expirer<P, F> {
                 );
             }
         });
-        let timers = &mut cx.core.timers;
+        let timers = cx.core.timers.unwatched();
         if careful {
             whole.scope = timers.adopted_by.take().unwrap_or(whole.scope);
             if !ends && self.objects.is_some() {

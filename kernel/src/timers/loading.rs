@@ -66,8 +66,10 @@ impl Timers {
         }
     }
 
-    /// A clock that was not stored starts at zero.
-    pub(crate) fn install_clocks(&mut self, mut stored: Vec<Clock>) {
+    /// A clock that was not stored starts at zero. In a replay it shows what it would, had it been recorded.
+    pub(crate) fn install_clocks(&mut self, mut stored: Vec<Clock>, purpose: Purpose) {
+        let real_nanos =
+            (stored.first().filter(|_| purpose == Purpose::Journal)).map_or(0, |real| real.now);
         for track in &mut self.tracks {
             let place = stored
                 .iter()
@@ -76,8 +78,20 @@ impl Timers {
                 || Clock::new(track.clock.name.clone()),
                 |place| stored.swap_remove(place),
             );
+            track.clock.skip(place.map_or(real_nanos, |_| 0));
             track.horizon = track.clock.now;
         }
+    }
+
+    /// For a replay. One that was only just added comes with the sections that follow.
+    pub(crate) fn set_clock(&mut self, stored: &Clock) -> Result<(), Damage> {
+        if !stored.is_sound() {
+            return Err(Damage::from("it is out of range").of("clock", &stored.name));
+        }
+        if let Some(clock) = self.find_clock(&stored.name) {
+            *self.adjustable_clock(clock)? = stored.tidied();
+        }
+        Ok(())
     }
 
     fn match_kind(&self, stored: &StoredKind, clocks: &[Clock], library: &Library<'_>) -> Match {
@@ -86,13 +100,13 @@ impl Timers {
             (clocks.iter().find(|clock| *clock.name == *name)).map_or(0, |clock| clock.now)
         };
         let kind = index.map(|index| &self.kinds[index]);
-        let upgrade = match (kind.map(|kind| kind.payloads.shape()), &stored.shape) {
+        let upgrade = match (kind.map(|kind| kind.payloads.layout()), &stored.shape) {
             (None, _) => Err(Damage::from("this build has none of that name")),
             (_, None) => Ok(None),
             (Some(None), _) => Err("it has no codec".into()),
             (Some(Some(wanted)), Some(shape)) => library
                 .migrations
-                .plan(&stored.name, shape, &wanted)
+                .plan(&stored.name, shape, &wanted.shape)
                 .map(Some),
         };
         Match {
@@ -176,6 +190,7 @@ impl Timers {
                 .map(|kind| self.match_kind(kind, clocks, library)),
         );
         let (mut store, mut copies) = (Store::new(), library.payload_copies.iter());
+        store.first_generation = self.store.first_generation;
         (self.kinds.iter())
             .for_each(|kind| kind.payloads.add_shelves(&mut store, kind.has_cleanup));
         // By index, the generations of the entries that can be used again.
@@ -295,7 +310,7 @@ impl Timers {
 impl<W> Core<W> {
     pub(crate) fn install_timers(&mut self, loaded: LoadedTimers, scopes: &[ScopeId]) {
         let timers = &mut self.timers;
-        let old = std::mem::replace(&mut timers.store, loaded.store);
+        let mut old = std::mem::replace(&mut timers.store, loaded.store);
         (timers.len, timers.next_order, timers.doomed) = (loaded.len, loaded.next_order, Key::NULL);
         (timers.ended, timers.lots) = (loaded.ended, loaded.lots);
         timers.by_object = Default::default();
@@ -306,13 +321,15 @@ impl<W> Core<W> {
             self.timers.set_scope(id, scope);
             self.give_timer(scope, id);
         }
-        if let Err(message) = contain(|| drop(old)) {
-            self.report(
-                Culprit::Timer {
-                    name: "one that was rolled back".into(),
-                },
-                message,
-            );
+        for (key, _) in Vec::from_iter(old.keys(|shelf| old.shelf_needs_care(shelf))) {
+            // A payload is dropped by the host's code. It is no part of the new state, so no policy applies.
+            if let Err(message) = contain(|| old.remove(key, drop)) {
+                let kind = old
+                    .shelf_of(key.index())
+                    .map(|shelf| &self.timers.kinds[(shelf / SHELVES_PER_KIND) as usize]);
+                let name = kind.map(|kind| kind.name.clone()).unwrap_or_default();
+                self.report(Culprit::Timer { name }, message);
+            }
         }
     }
 

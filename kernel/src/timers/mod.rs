@@ -32,10 +32,13 @@ pub use parking::TimeAway;
 pub(crate) use stored::ScheduledTimer;
 pub(crate) use table::{Plan, Repeat, Timers};
 
+use crate::brand::Brand;
 use crate::erased::Key;
 use crate::{ClockId, Time};
 
 /// The handle of a pending timer. Once the timer has ended, the handle refers to nothing for ever.
+///
+/// It is part of the state, so only [`identity`](crate::KernelBuilder::identity) tells it from another kernel's.
 #[derive(
     Clone,
     Copy,
@@ -58,10 +61,11 @@ impl TimerId {
 }
 
 /// A named sort of timer, with payloads of type `P`, one clock and one expiry callback; see
-/// [`Kernel::add_timer_kind`](crate::Kernel::add_timer_kind). It belongs to the kernel that made it.
+/// [`Kernel::add_timer_kind`](crate::Kernel::add_timer_kind). Only the kernel that made it takes it.
 pub struct TimerKind<P> {
     index: u16,
     clock: ClockId,
+    brand: Brand,
     payload: PhantomData<fn(P) -> P>,
 }
 

@@ -9,7 +9,7 @@ use crate::{Error, ScopeId, names};
 const MAX_LOTS: usize = 1 << 16;
 
 /// What the time that a clock has run since timers were parked does to them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub enum TimeAway {
     /// Nothing: each has as long to go as it had.
@@ -47,7 +47,6 @@ impl Timers {
     }
 
     pub(crate) fn take_lot(&mut self, name: &str) -> Result<Lot, Error> {
-        self.revision += 1;
         (self.lots.remove(name)).ok_or_else(|| {
             names::unknown(
                 "set of parked timers",
@@ -79,7 +78,6 @@ impl<W> Core<W> {
         let Some(entry) = self.scopes.get(scope).filter(|_| was_loading) else {
             return false;
         };
-        self.timers.revision += 1;
         (entry.timers.iter()).for_each(|id| self.timers.release(id, 0, false));
         (entry.children.clone().into_values()).for_each(|child| _ = self.begin_scope(child));
         true
@@ -112,7 +110,6 @@ impl<W> Core<W> {
                 timers: ids,
             },
         );
-        timers.revision += 1;
         Ok(parked)
     }
 

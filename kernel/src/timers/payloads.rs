@@ -1,13 +1,12 @@
 //! How payloads lie in the store, and what can be done to them without knowing their type.
 
 use std::any::Any;
-use std::sync::Arc;
 
 use super::config::AnyObject;
 use super::table::Repeat;
 use super::timing::{Store, Timing};
 use crate::erased::{Key, Spot};
-use crate::state::{Coder, Damage};
+use crate::state::{Coder, Damage, Layout, Values};
 use crate::{ObjectId, ScopeId};
 
 /// A kind has a shelf for each form, so that a timer pays for no period or scope that it lacks.
@@ -142,7 +141,7 @@ pub(super) trait Payloads: Send {
     fn add_shelves(&self, store: &mut Store, has_cleanup: bool);
 
     /// `None` without a codec.
-    fn shape(&self) -> Option<Arc<str>>;
+    fn layout(&self) -> Option<&Layout>;
 
     /// Runs the host's code.
     fn each_object(&self, store: &Store, key: Key, visit: &mut dyn FnMut(ObjectId));
@@ -152,7 +151,13 @@ pub(super) trait Payloads: Send {
     /// False while the payload is lent.
     fn set_scope(&self, store: &mut Store, key: Key, scope: ScopeId) -> bool;
 
-    fn encode(&self, store: &Store, key: Key, bytes: &mut Vec<u8>) -> Result<(), Damage>;
+    fn encode(
+        &self,
+        store: &Store,
+        key: Key,
+        values: &mut Values,
+        bytes: &mut Vec<u8>,
+    ) -> Result<(), Damage>;
 
     fn copy(&self, store: &Store, key: Key) -> Option<Box<dyn Any + Send>>;
 
@@ -177,8 +182,8 @@ impl<P: Clone + Send + 'static> Payloads for PayloadsOf<P> {
         store.add_shelf::<Whole<P>>(has_cleanup);
     }
 
-    fn shape(&self) -> Option<Arc<str>> {
-        self.coder.as_ref().map(|coder| coder.shape.clone())
+    fn layout(&self) -> Option<&Layout> {
+        self.coder.as_ref().map(|coder| &*coder.layout)
     }
 
     fn each_object(&self, store: &Store, key: Key, visit: &mut dyn FnMut(ObjectId)) {
@@ -203,9 +208,15 @@ impl<P: Clone + Send + 'static> Payloads for PayloadsOf<P> {
             .is_some()
     }
 
-    fn encode(&self, store: &Store, key: Key, bytes: &mut Vec<u8>) -> Result<(), Damage> {
+    fn encode(
+        &self,
+        store: &Store,
+        key: Key,
+        values: &mut Values,
+        bytes: &mut Vec<u8>,
+    ) -> Result<(), Damage> {
         match self.coder.as_ref().zip(Whole::<P>::read(store, key)) {
-            Some((coder, whole)) => coder.encode(whole.payload, bytes),
+            Some((coder, whole)) => coder.encode(whole.payload, values, bytes),
             None => Ok(()),
         }
     }

@@ -1,10 +1,11 @@
 //! Starting and ending timers, with what that means to scopes, counters and the journal.
 
 use super::{EndReason, Repeat, TimerId, TimerKind};
+use crate::clocks::Clock;
 use crate::core_state::Core;
 use crate::fault::contain;
 use crate::journal::Call;
-use crate::{Culprit, Delay, Error, ScopeId};
+use crate::{ClockId, Culprit, Delay, Error, ScopeId};
 
 impl<W> Core<W> {
     #[inline(always)]
@@ -27,6 +28,27 @@ impl<W> Core<W> {
             payload,
         );
         timer.ok_or_else(|| self.refuse_timer())
+    }
+
+    /// Like `schedule`, for a caller that may be between two steps.
+    #[inline(always)]
+    pub(crate) fn schedule_as_call<P: 'static>(
+        &mut self,
+        scope: ScopeId,
+        kind: TimerKind<P>,
+        delay: Delay,
+        repeat: Repeat,
+        payload: P,
+    ) -> Result<TimerId, Error> {
+        self.as_call(
+            #[inline(always)]
+            |core| core.schedule(scope, kind, delay, repeat, payload),
+            |core, timer| {
+                (timer.as_ref().ok())
+                    .map(|&timer| core.describe_scheduled(timer).map(Call::Schedule))
+                    .transpose()
+            },
+        )
     }
 
     #[inline(never)]
@@ -62,25 +84,60 @@ impl<W> Core<W> {
 
     /// Frees the timer at once, so that no state between two steps has one half cancelled.
     pub(crate) fn cancel_now(&mut self, timer: TimerId) -> bool {
-        self.note_call(|| Call::Cancel(timer));
-        let was_pending = self.timers.end(timer, EndReason::Cancelled);
-        self.attention |= self.timers.has_cleanups_due();
-        was_pending
+        self.end_timer(timer, EndReason::Cancelled)
     }
 
     /// Ends those that are pending, in the order of their creation, and returns how many.
     pub(crate) fn end_timers(&mut self, timers: Vec<TimerId>, reason: EndReason) -> usize {
         let timers = self.timers.in_order(timers);
-        for &timer in &timers {
-            // A payload is dropped by the host's code.
-            if let Err(message) = contain(|| self.timers.end(timer, reason))
-                && let Some(name) = self.timers.kind_of(timer.0).map(|kind| kind.name.clone())
-            {
-                self.fault(Culprit::Timer { name }, message);
-            }
-        }
-        self.attention |= self.timers.has_cleanups_due();
-        self.timers.revision += timers.len() as u64;
+        timers
+            .iter()
+            .for_each(|&timer| _ = self.end_timer(timer, reason));
         timers.len()
+    }
+
+    /// Any other reason than cancelling comes of a call that has the journal record the whole state.
+    #[inline]
+    fn end_timer(&mut self, timer: TimerId, reason: EndReason) -> bool {
+        // A payload is dropped by the host's code.
+        let ended = self.as_call(
+            |core| contain(|| core.timers.end(timer, reason)),
+            |_, ended| {
+                Ok((*ended != Ok(false) && reason == EndReason::Cancelled)
+                    .then_some(Call::Cancel(timer)))
+            },
+        );
+        self.attention |= self.timers.has_cleanups_due();
+        ended.unwrap_or_else(|message| {
+            let name = self
+                .timers
+                .kind_of(timer.0)
+                .map(|kind| kind.name.clone())
+                .unwrap_or_default();
+            self.fault(Culprit::Timer { name }, message);
+            true
+        })
+    }
+
+    pub(crate) fn reschedule(&mut self, timer: TimerId, delay: Delay) -> bool {
+        let plan = delay.plan(self.rate, false);
+        self.as_call(
+            |core| core.timers.reschedule(timer, plan),
+            |_, was_pending| Ok(was_pending.then_some(Call::Reschedule(timer, plan.delay_nanos))),
+        )
+    }
+
+    pub(crate) fn steer_clock(
+        &mut self,
+        clock: ClockId,
+        steer: impl FnOnce(&mut Clock) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        self.as_call(
+            |core| steer(core.timers.adjustable_clock(clock)?),
+            |core, steered| {
+                Ok((core.timers.clock(clock).filter(|_| steered.is_ok()))
+                    .map(|clock| Call::SetClock(clock.tidied())))
+            },
+        )
     }
 }

@@ -17,7 +17,7 @@ use crate::ScopeId;
 use crate::clocks::Clock;
 use crate::core_state::Core;
 use crate::erased::{Key, PAGE_ENTRIES};
-use crate::state::{Blob, Damage, Purpose, ScopeTable, put, put_sized, readable};
+use crate::state::{Blob, Damage, Purpose, ScopeTable, Values, put, put_sized};
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct StoredKind {
@@ -86,21 +86,17 @@ impl Ration {
 }
 
 impl Timers {
-    pub(crate) fn write_clocks(&self, bytes: &mut Vec<u8>) -> Result<(), Damage> {
-        put(&Vec::from_iter(self.clocks().map(Clock::tidied)), bytes)
+    pub(crate) fn stored_clocks(&self) -> Vec<Clock> {
+        self.clocks().map(Clock::tidied).collect()
     }
 
-    fn describe_kind(&self, kind: &KindInfo, purpose: Purpose) -> Result<StoredKind, Damage> {
-        let shape = (purpose != Purpose::Hash)
-            .then(|| kind.payloads.shape())
-            .flatten();
-        (shape.as_deref().map_or(Ok(""), readable))
-            .map_err(|damage| damage.of("timer kind", &kind.name))?;
-        let (name, clock) = (
-            kind.name.clone(),
-            self.tracks[kind.clock.index()].clock.name.clone(),
-        );
-        Ok(StoredKind { name, shape, clock })
+    fn describe_kind(&self, kind: &KindInfo, purpose: Purpose) -> StoredKind {
+        let layout = kind.payloads.layout().filter(|_| purpose != Purpose::Hash);
+        StoredKind {
+            name: kind.name.clone(),
+            shape: layout.map(|layout| layout.words.clone()),
+            clock: self.tracks[kind.clock.index()].clock.name.clone(),
+        }
     }
 
     #[inline]
@@ -131,18 +127,20 @@ impl Timers {
         match self
             .kinds
             .iter()
-            .find(|kind| kind.payloads.shape().is_none())
+            .find(|kind| kind.payloads.layout().is_none())
         {
             Some(kind) => Err(Damage::from("it has no codec").of("timer kind", &kind.name)),
             None => Ok(()),
         }
     }
 
+    /// `clocks` are the places of those that the state holds.
     pub(crate) fn write(
         &self,
         purpose: Purpose,
-        scopes: &ScopeTable,
+        (scopes, clocks): (&ScopeTable, &[usize]),
         copies: &mut Vec<Box<dyn Any + Send>>,
+        values: &mut Values,
         bytes: &mut Vec<u8>,
     ) -> Result<(), Damage> {
         // Kinds are numbered in the order of their first pages, which no build can change.
@@ -150,7 +148,7 @@ impl Timers {
         for index in self.store.pages().map(|shelf| shelf / SHELVES_PER_KIND) {
             if let std::collections::btree_map::Entry::Vacant(entry) = numbers.entry(index) {
                 entry.insert(kinds.len() as u32);
-                kinds.push(self.describe_kind(&self.kinds[index as usize], purpose)?);
+                kinds.push(self.describe_kind(&self.kinds[index as usize], purpose));
             }
         }
         put(&(self.next_order, &kinds, self.store.pages().len()), bytes)?;
@@ -190,8 +188,10 @@ impl Timers {
                             ),
                             bytes,
                         )?;
-                        (put_sized(bytes, |bytes| kind.payloads.encode(&self.store, key, bytes)))
-                            .map_err(|damage| damage.of("timer kind", &kind.name))?;
+                        (put_sized(bytes, |bytes| {
+                            kind.payloads.encode(&self.store, key, values, bytes)
+                        }))
+                        .map_err(|damage| damage.of("timer kind", &kind.name))?;
                         copies.extend(
                             lacks_codec
                                 .then(|| kind.payloads.copy(&self.store, key))
@@ -208,10 +208,12 @@ impl Timers {
             purpose != Purpose::Save || self.kind_of(id.0).is_some_and(|kind| kind.is_persistent)
         };
         let lots = self.lots.iter().map(|(name, lot)| -> StoredLot {
-            let times = self
-                .clocks()
-                .zip(&lot.parked_at)
-                .map(|(clock, &time)| (clock.name.clone(), time));
+            let times = (clocks.iter()).filter_map(|&place| {
+                Some((
+                    self.tracks[place].clock.name.clone(),
+                    *lot.parked_at.get(place)?,
+                ))
+            });
             let timers = lot
                 .timers
                 .iter()
@@ -234,19 +236,17 @@ impl Timers {
 }
 
 impl<W> Core<W> {
-    pub(crate) fn describe_scheduled(&self, id: TimerId) -> Result<ScheduledTimer, Damage> {
+    pub(super) fn describe_scheduled(&self, id: TimerId) -> Result<ScheduledTimer, Damage> {
         let timers = &self.timers;
         let (kind, timing) = timers
             .kind_of(id.0)
             .zip(timers.timing(id))
             .ok_or("a timer is gone")?;
-        let (mut payload, stored) = (Vec::new(), timers.describe_kind(kind, Purpose::Journal)?);
-        let encoded = stored
-            .shape
-            .as_ref()
-            .map(|_| kind.payloads.encode(&timers.store, id.0, &mut payload));
-        (encoded.unwrap_or(Err("it has no codec".into())))
-            .map_err(|damage| damage.of("timer kind", &kind.name))?;
+        let (mut payload, stored) = (Vec::new(), timers.describe_kind(kind, Purpose::Journal));
+        Damage::catch(|| {
+            (kind.payloads).encode(&timers.store, id.0, &mut Values::default(), &mut payload)
+        })
+        .map_err(|damage| damage.of("timer kind", &kind.name))?;
         let scope = kind
             .payloads
             .describe(&timers.store, id.0)

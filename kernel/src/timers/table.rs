@@ -12,6 +12,7 @@ use super::payloads::{Payloads, PayloadsOf, SHELVES_PER_KIND, Whole};
 use super::timing::{Stage, Store, Timing};
 use super::wheel::Wheel;
 use super::{EndReason, TimerConfig, TimerId, TimerKind};
+use crate::brand::Brand;
 use crate::clocks::{Clock, MAX_CLOCKS};
 use crate::erased::Key;
 use crate::{ClockId, Error, ScopeId};
@@ -61,6 +62,16 @@ pub(crate) struct Plan {
     pub(crate) is_held: bool,
 }
 
+impl Plan {
+    pub(crate) fn after(delay_nanos: u64) -> Self {
+        Self {
+            delay_nanos,
+            is_immediate: false,
+            is_held: false,
+        }
+    }
+}
+
 pub(super) struct KindInfo {
     pub(super) name: Arc<str>,
     pub(super) clock: ClockId,
@@ -80,6 +91,7 @@ pub(super) struct Track {
 }
 
 pub(crate) struct Timers {
+    brand: Brand,
     pub(super) store: Store,
     pub(super) tracks: Vec<Track>,
     pub(super) kinds: Vec<KindInfo>,
@@ -97,18 +109,17 @@ pub(crate) struct Timers {
     pub(super) by_object: ByObject,
     /// The new scope of the timer whose callback is running.
     pub(super) adopted_by: Option<ScopeId>,
-    /// Counts the changes other than scheduling and cancelling, for the journal.
-    pub(crate) revision: u64,
 }
 
 impl Timers {
     /// The most that 32-bit bucket positions are sure to address.
     pub(crate) const MAX_TIMERS: u32 = 1 << 30;
 
-    pub(crate) fn new(max_timers: u32) -> Self {
-        Self {
+    pub(crate) fn new(max_timers: u32, identity: u16, brand: Brand) -> Self {
+        let mut timers = Self {
+            brand,
             store: Store::new(),
-            tracks: ["real", "game", "animation"].map(Track::new).into(),
+            tracks: Clock::BUILT_IN.map(Track::new).into(),
             kinds: Vec::new(),
             len: 0,
             doomed: Key::NULL,
@@ -120,8 +131,14 @@ impl Timers {
             lots: BTreeMap::new(),
             by_object: ByObject::default(),
             adopted_by: None,
-            revision: 0,
-        }
+        };
+        timers.set_identity(identity);
+        timers
+    }
+
+    /// Starts the generations of new places where no kernel of another identity does. At least half are left.
+    pub(crate) fn set_identity(&mut self, identity: u16) {
+        self.store.first_generation = u32::from(identity) << 14;
     }
 
     pub(crate) fn len(&mut self) -> usize {
@@ -140,11 +157,28 @@ impl Timers {
         }
         Error::check_room("clocks", self.tracks.len(), MAX_CLOCKS)?;
         self.tracks.push(Track::new(name));
-        Ok(ClockId(self.tracks.len() as u8 - 1))
+        Ok(self.clock_id(self.tracks.len() - 1))
+    }
+
+    #[inline]
+    fn clock_id(&self, index: usize) -> ClockId {
+        ClockId(
+            index as u8,
+            if index < Clock::BUILT_IN.len() {
+                0
+            } else {
+                self.brand.bits()
+            },
+        )
+    }
+
+    #[inline(always)]
+    pub(super) fn has_kind<P>(&self, kind: TimerKind<P>) -> bool {
+        self.brand.bits() == kind.brand.bits()
     }
 
     pub(crate) fn find_clock(&self, name: &str) -> Option<ClockId> {
-        (self.clocks().position(|clock| *clock.name == *name)).map(|index| ClockId(index as u8))
+        (self.clocks().position(|clock| *clock.name == *name)).map(|index| self.clock_id(index))
     }
 
     pub(crate) fn clocks(&self) -> impl Iterator<Item = &Clock> {
@@ -153,14 +187,16 @@ impl Timers {
 
     #[inline]
     pub(crate) fn clock(&self, clock: ClockId) -> Option<&Clock> {
-        self.tracks.get(clock.index()).map(|track| &track.clock)
+        let track = self.tracks.get(clock.index());
+        (track.filter(|_| clock == self.clock_id(clock.index()))).map(|track| &track.clock)
     }
 
     /// Any but the real one.
     pub(crate) fn adjustable_clock(&mut self, clock: ClockId) -> Result<&mut Clock, Error> {
-        match self.tracks.get_mut(clock.index()) {
+        match self.clock(clock) {
             _ if clock == ClockId::REAL => Err(Error::RealClock),
-            track => Ok(&mut track.ok_or(Error::Foreign { what: "clock" })?.clock),
+            Some(_) => Ok(&mut self.tracks[clock.index()].clock),
+            None => Err(Error::Foreign { what: "clock" }),
         }
     }
 
@@ -176,19 +212,11 @@ impl Timers {
             return Err(Error::name_taken(&config.name, "a timer kind"));
         }
         Error::check_room("timer kinds", self.kinds.len(), 1 << u16::BITS)?;
-        let is_persistent = config.is_persistent.ok_or_else(|| Error::Undeclared {
-            what: format!("whether saves keep timer kind {:?}", config.name),
-            remedy: "call `persistent` or `transient` on its `TimerConfig`",
-        })?;
         let size_bytes = size_of::<P>().max(align_of::<P>());
         Error::check("a timer payload's size", size_bytes, 0, MAX_PAYLOAD_BYTES)?;
         let (clock, has_cleanup) = (config.clock, config.cleanup.is_some());
-        (self
-            .tracks
-            .get_mut(clock.index())
-            .ok_or(Error::Foreign { what: "clock" })?
-            .wheel)
-            .prepare();
+        self.clock(clock).ok_or(Error::Foreign { what: "clock" })?;
+        self.tracks[clock.index()].wheel.prepare();
         let payloads = PayloadsOf {
             coder: config.coder.take(),
             objects: config.objects.clone(),
@@ -198,7 +226,7 @@ impl Timers {
         self.kinds.push(KindInfo {
             name: config.name.as_str().into(),
             clock,
-            is_persistent,
+            is_persistent: config.is_persistent == Some(true),
             has_cleanup,
             has_objects: config.objects.is_some(),
             payloads: Box::new(payloads),
@@ -206,6 +234,7 @@ impl Timers {
         Ok(TimerKind {
             index,
             clock,
+            brand: self.brand,
             payload: PhantomData,
         })
     }
@@ -233,7 +262,7 @@ impl Timers {
             return None;
         }
         let info = self.kinds.get(usize::from(kind.index));
-        let has_objects = info.filter(|info| info.clock == kind.clock)?.has_objects;
+        let has_objects = info.filter(|_| self.has_kind(kind))?.has_objects;
         let track = self.tracks.get_mut(kind.clock.index())?;
         let deadline = track.clock.now.saturating_add(plan.delay_nanos);
         let timing = Timing::new(deadline, self.next_order, kind.clock);

@@ -67,7 +67,10 @@ impl Timing {
 
     #[inline(always)]
     pub(super) fn clock(self) -> ClockId {
-        ClockId((self.bits >> CLOCK_SHIFT) as u8 % (1 << (ORDER_SHIFT - CLOCK_SHIFT)))
+        ClockId(
+            (self.bits >> CLOCK_SHIFT) as u8 % (1 << (ORDER_SHIFT - CLOCK_SHIFT)),
+            0,
+        )
     }
 
     #[inline(always)]

@@ -10,7 +10,7 @@ const MILLISECOND: u64 = 1_000_000;
 struct Rig(Timers, TimerKind<()>);
 
 fn wheel() -> Rig {
-    let mut timers = Timers::new(1 << 24);
+    let mut timers = Timers::new(1 << 24, 0, crate::brand::Brand::ANY);
     let kind = timers
         .add_kind(&mut TimerConfig::<(), ()>::new("test").transient())
         .unwrap();

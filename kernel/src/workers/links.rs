@@ -95,7 +95,6 @@ impl Workers {
             meter: meter.clone(),
         });
         core.roster.add_job(id, name);
-        core.note_change(crate::state::Parts::Small);
         core.mailboxes.push(Some(Queue::default()));
         Ok((task, meter))
     }

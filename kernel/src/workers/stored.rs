@@ -10,7 +10,7 @@ use crate::core_state::Core;
 use crate::envelope::{Envelope, Role};
 use crate::requests::Reissue;
 use crate::state::{
-    Cursor, Damage, END_OF_LIST, EventReader, EventWriter, Library, Shapes, StoredEnvelope, put,
+    Cursor, Damage, END_OF_LIST, EventReader, EventWriter, Layouts, Library, StoredEnvelope, put,
     queue_of,
 };
 use crate::{Catalogue, Declaration, Decoded, Tick, Worker};
@@ -45,7 +45,7 @@ impl Workers {
         roster: &Roster,
         raw_types: &[Declaration],
         writer: &mut EventWriter<'_>,
-        shapes: &mut Shapes,
+        layouts: &mut Layouts,
         bytes: &mut Vec<u8>,
     ) -> Result<(), Damage> {
         put(&self.names.len(), bytes)?;
@@ -71,7 +71,7 @@ impl Workers {
                 // Questions are asked again from the open requests.
                 let is_wanted = |envelope: &Envelope| !matches!(envelope.role, Role::Asks(_));
                 queue.map_or(Ok(()), |queue| {
-                    writer.write_queue(queue, raw_types, shapes, bytes, is_wanted)
+                    writer.write_queue(queue, raw_types, layouts, bytes, is_wanted)
                 })?;
                 put(&END_OF_LIST, bytes)?;
             }

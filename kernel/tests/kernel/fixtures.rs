@@ -1,9 +1,14 @@
 //! Files in version 1 of each format, which every release must open. They are never made again.
 
-use tickwright::Save;
+use std::collections::HashMap;
+use std::io::Cursor;
+
+use serde::{Deserialize, Serialize};
+use tickwright::{Expiry, Kernel, ObjectId, Replay, Save, Ticks, TimerConfig, TimerId};
 
 use crate::journal::opened;
 use crate::stateful::{Worker, builder, rig};
+use crate::support::Typed;
 
 pub const SAVE: &[u8] = include_bytes!("../fixtures/version-1.save");
 pub const JOURNAL: &[u8] = include_bytes!("../fixtures/version-1.journal");
@@ -27,4 +32,68 @@ fn the_version_1_journal_replays_to_its_end() {
         (report.steps, report.hashes_checked, report.is_cut_short),
         (60, 10, false)
     );
+}
+
+/// What the files `version-1-quirks` hold, so it must not change: an alias, a hash table, and handles of identity 7.
+#[derive(Default, Serialize, Deserialize)]
+struct Quirks {
+    #[serde(alias = "hp")]
+    health: u32,
+    handles: Vec<(ObjectId, TimerId)>,
+}
+
+type QuirkyWorld = (Quirks, HashMap<u32, u32>);
+
+/// Its listener panics at 3, which that run went on from by default.
+fn quirky() -> Kernel<QuirkyWorld> {
+    let mut kernel = Kernel::<QuirkyWorld>::builder()
+        .identity(7)
+        .build()
+        .unwrap();
+    kernel
+        .add_section("quirks", |world| &world.0, |world| &mut world.0)
+        .unwrap();
+    kernel
+        .add_section("table", |world| &world.1, |world| &mut world.1)
+        .unwrap();
+    let config = TimerConfig::new("regrowth").persistent();
+    let kind = (kernel.add_timer_kind(config, |cx, _: Expiry<()>| cx.world.0.health += 1)).unwrap();
+    kernel.on(move |cx, typed: &Typed| {
+        assert_ne!(typed.0, 3);
+        let handles = (
+            cx.create_object().unwrap(),
+            cx.schedule(kind, Ticks(3), ()).unwrap(),
+        );
+        cx.world.0.handles.push(handles);
+        cx.world.1.insert(typed.0, typed.0);
+    });
+    kernel
+}
+
+#[test]
+fn a_version_1_save_with_an_alias_and_an_identity_loads_with_its_handles() {
+    let (mut kernel, mut world) = (quirky(), QuirkyWorld::default());
+    let save = Save::from_bytes(include_bytes!("../fixtures/version-1-quirks.save"));
+    kernel.load(&mut world, &save.unwrap()).unwrap();
+    let (object, timer) = world.0.handles[10];
+    assert_eq!((world.0.health, world.1.len()), (8, 11));
+    assert!(kernel.is_alive(object) && kernel.cancel(timer));
+}
+
+#[test]
+fn a_version_1_journal_with_a_panic_a_hash_table_and_an_identity_replays() {
+    let journal = Cursor::new(include_bytes!("../fixtures/version-1-quirks.journal"));
+    let (mut replay, mut world) = (
+        Replay::from_reader(journal).unwrap(),
+        QuirkyWorld::default(),
+    );
+    assert_eq!(
+        replay
+            .run(&mut quirky(), &mut world)
+            .unwrap()
+            .hashes_checked,
+        4
+    );
+    assert_eq!((world.0.health, world.1.len()), (8, 11));
+    assert_eq!(Vec::from_iter(replay.unchecked_sections()), ["table"]);
 }

@@ -346,6 +346,7 @@ fn what_has_no_codec_is_named() {
     kernel
         .record_into(&(), io::sink(), JournalConfig::default())
         .unwrap();
+    kernel.on(|_, _: &Number| {});
     assert!(
         until_it_stops(&mut kernel, || lane.push(Number(1)).unwrap()).contains("\"test.number\"")
     );

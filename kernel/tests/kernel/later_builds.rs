@@ -49,7 +49,8 @@ fn a_migration_may_refuse() {
     );
     new.add_migration("world", |old: u32| {
         u8::try_from(old).map_err(|_| "too rich".to_owned())
-    });
+    })
+    .unwrap();
     assert!(
         new.load(&mut 0_u8, &save)
             .unwrap_err()

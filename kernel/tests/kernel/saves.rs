@@ -253,12 +253,13 @@ fn a_changed_layout_is_refused_by_name_until_a_migration_leads_there() {
             )),
             "{message}"
         );
-        new.add_migration(name, |old: Old| Ok(old.inner.0));
+        new.add_migration(name, |old: Old| Ok(old.inner.0)).unwrap();
         new.add_migration(name, |number: u32| {
             Ok(New {
                 inner: (number + 1, vec![]),
             })
-        });
+        })
+        .unwrap();
     }
     new.load(&mut world, &save).unwrap();
     assert_eq!(

@@ -146,12 +146,8 @@ fn ending_goes_children_then_event_then_clean_ups_newest_first_and_happens_once(
 }
 
 #[test]
-fn all_clean_ups_run_though_one_panics_under_any_policy() {
-    for policy in [
-        FaultPolicy::Continue,
-        FaultPolicy::Disable,
-        FaultPolicy::Halt,
-    ] {
+fn all_clean_ups_run_though_one_panics_if_the_kernel_goes_on() {
+    for policy in [FaultPolicy::Continue, FaultPolicy::Disable] {
         let mut kernel = Kernel::builder().fault_policy(policy).build().unwrap();
         let map = talkative(&mut kernel, "map", None);
         within(&mut kernel, map).on_end(|_| panic!("oops")).unwrap();

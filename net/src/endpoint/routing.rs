@@ -134,7 +134,11 @@ impl Shared {
         bytes.clear();
         self.words.clear();
         let written = catch_unwind(AssertUnwindSafe(|| match kind.codec {
-            Codec::Bytes { write, .. } => write(event, self.calls_made, bytes),
+            Codec::Bytes { write, .. } => {
+                let target = write(event, self.calls_made, bytes)?;
+                (kind.payload.iter()).try_for_each(|layout| layout.read_back_if_unsure(bytes))?;
+                Ok(target)
+            }
             Codec::Bits { write, .. } => {
                 write(event, &mut self.writer);
                 Ok(event.target())

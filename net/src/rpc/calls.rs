@@ -14,10 +14,11 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use smallbox::space::S8;
 use smallbox::{SmallBox, smallbox};
-use tickwright::__private::{decode, encode, shape_of};
+use tickwright::__private::{decode, encode};
 use tickwright::{AnyEvent, Batch, Event, ObjectId, Received, Request, Sent, Side};
 
 use super::declaration::event_in;
+use super::declaration::{layout_of, shape_of};
 use super::{Codec, Guarantee, RpcKind};
 use crate::names::Joined;
 use crate::{Malformed, Rpc};
@@ -168,6 +169,7 @@ impl RpcKind {
             manner,
             shape_of::<R>,
             Codec::Bytes {
+                payload: layout_of::<(u64, R)>,
                 write: |event, number, bytes| {
                     let RemoteCall::<R>(request) = event_in(event);
                     encode(&(number, request), bytes).map(|()| request.target())
@@ -197,6 +199,7 @@ impl RpcKind {
             manner,
             shape_of::<R::Reply>,
             Codec::Bytes {
+                payload: layout_of::<CallResponse<R>>,
                 write: |event, _, bytes| {
                     encode(event_in::<CallResponse<R>>(event), bytes).map(|()| None)
                 },

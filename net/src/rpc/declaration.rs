@@ -1,10 +1,11 @@
 //! What the schema says about an RPC, and the code that knows its type.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use tickwright::__private::{decode, encode, shape_of};
+use tickwright::__private::{Layout, decode, encode};
 use tickwright::{AnyEvent, Declaration, ObjectId, Wire};
 
 use super::Delivery;
@@ -90,6 +91,7 @@ type WriteBytes = fn(AnyEvent<'_>, u64, &mut Vec<u8>) -> Result<Option<ObjectId>
 #[derive(Clone, Copy)]
 pub(crate) enum Codec {
     Bytes {
+        payload: fn() -> Layout,
         write: WriteBytes,
         read: fn(&[u8], &mut Delivery<'_>) -> Result<(), Malformed>,
     },
@@ -107,12 +109,22 @@ pub(crate) struct RpcKind {
     pub(crate) manner: Rpc,
     pub(crate) codec: Codec,
     pub(crate) describe: fn() -> String,
+    /// Of what is sent, unless that is packed.
+    pub(crate) payload: Option<Arc<Layout>>,
     /// For a call, with how long it stays open.
     pub(crate) keep: Option<(Keep, Duration)>,
 }
 
 pub(super) fn event_in<E: Wire>(event: AnyEvent<'_>) -> &E {
     event.get().expect("the kind was found by this type")
+}
+
+pub(super) fn layout_of<T: Serialize + DeserializeOwned>() -> Layout {
+    Layout::of::<T>("RPC", "")
+}
+
+pub(super) fn shape_of<T: Serialize + DeserializeOwned>() -> String {
+    layout_of::<T>().to_string()
 }
 
 impl RpcKind {
@@ -123,6 +135,10 @@ impl RpcKind {
             manner,
             codec,
             describe,
+            payload: match codec {
+                Codec::Bytes { payload, .. } => Some(payload().into()),
+                Codec::Bits { .. } => None,
+            },
             keep: None,
         }
     }
@@ -132,6 +148,7 @@ impl RpcKind {
             manner,
             shape_of::<E>,
             Codec::Bytes {
+                payload: layout_of::<E>,
                 write: |event, _, bytes| {
                     encode(event_in::<E>(event), bytes).map(|()| event.target())
                 },

@@ -145,6 +145,7 @@ fn act(cx: &mut Context<'_, World>, kind: TimerKind<ObjectId>) {
 
 pub fn builder(seed: u64) -> KernelBuilder<World> {
     Kernel::builder()
+        .fault_policy(tickwright::FaultPolicy::Continue)
         .seed(seed)
         .timer_cap(TIMER_CAP)
         .cascade_budget(64)

@@ -57,18 +57,13 @@ pub struct tw_kernel {
 }
 
 impl tw_kernel {
-    pub(crate) fn new(
-        kernel: Kernel<()>,
-        identity: u16,
-        log: Option<Log>,
-        user: SharedData,
-    ) -> Self {
+    pub(crate) fn new(kernel: Kernel<()>, log: Option<Log>, user: SharedData) -> Self {
         Self {
             owner: Owner::new(),
             lanes: kernel.lanes(),
             marker: kernel.marker(),
             stats: kernel.stats_reader(),
-            identity,
+            identity: kernel.identity(),
             log,
             fixed_step: FixedStep::new(&kernel).into(),
             gate: Gate::new(kernel),

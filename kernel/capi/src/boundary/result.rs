@@ -158,6 +158,7 @@ impl From<Refusal> for Failure {
         Self::from(match refusal {
             Refusal::Full => TW_ERROR_FULL,
             Refusal::Busy => TW_ERROR_BUSY,
+            Refusal::Foreign => TW_ERROR_FOREIGN,
             Refusal::TooLarge => TW_ERROR_TOO_LARGE,
             Refusal::WrongSize => TW_ERROR_PAYLOAD_SIZE,
             _ => TW_ERROR_CLOSED,

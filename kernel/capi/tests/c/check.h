@@ -95,12 +95,11 @@ static inline void note_user(tw_kernel *kernel, void *user) {
 // A destroy callback whose user data is an `int`.
 static inline void count(void *user) { ++*(int *)user; }
 
-// A persistent kind whose timers hold one `uint32_t`, and note it.
+// A kind, persistent by default, whose timers hold one `uint32_t`, and note it.
 static inline tw_timer_kind add_noting_kind(tw_kernel *kernel, const char *name) {
     CONFIG(tw_timer_kind_config, config);
     config.name = name;
     config.payload_size = sizeof(uint32_t);
-    config.persistent = true;
     config.on_expiry = note_expiry;
     tw_timer_kind kind;
     OK(tw_timer_kind_add(kernel, &config, &kind));

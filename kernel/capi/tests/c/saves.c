@@ -254,9 +254,35 @@ static void a_recording_replays_to_its_hash_and_shows_a_difference(void) {
     OK(tw_kernel_destroy(again.kernel));
 }
 
+static void a_replay_has_its_recording_s_identity_and_what_the_lanes_last_held(void) {
+    Game live, again;
+    CONFIG(tw_kernel_config, config);
+    config.identity = 5;
+    set_up(&live, &config, sizeof(World));
+    tw_lane *lane = open_lane(live.kernel, 0, 0);
+    OK(tw_record_start(live.kernel, "last.journal", NULL));
+    uint32_t number = 7;
+    OK(tw_lane_push(lane, live.found, &number, sizeof number));
+    OK(tw_kernel_close_lanes(live.kernel));
+    GIVES(TW_ERROR_CLOSED, tw_lane_push(lane, live.found, &number, sizeof number));
+    OK(tw_record_stop(live.kernel));
+
+    config.identity = 0;
+    OK(tw_replay_open("last.journal", &config.replay, NULL));
+    set_up(&again, &config, sizeof(World));
+    bool finished = false;
+    while (!finished) OK(tw_replay_step(again.kernel, config.replay, &finished));
+    CHECK(live.world.gold > 0 && again.world.gold == live.world.gold);
+    OK(tw_replay_destroy(config.replay));
+    OK(tw_lane_destroy(lane));
+    OK(tw_kernel_destroy(live.kernel));
+    OK(tw_kernel_destroy(again.kernel));
+}
+
 int main(void) {
     a_save_goes_on_in_another_kernel_with_its_handles();
     the_first_version_s_save_loads();
+    a_replay_has_its_recording_s_identity_and_what_the_lanes_last_held();
     a_save_that_would_be_misread_is_refused();
     a_section_s_callbacks_check_and_migrate_it();
     a_snapshot_rolls_back_any_number_of_times();

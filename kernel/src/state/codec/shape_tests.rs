@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use super::*;
+use super::probe::shape_of;
 
 #[derive(Deserialize)]
 enum Tree {
@@ -77,6 +77,43 @@ fn a_shape_spells_out_every_part() {
         (shape_of::<[[u8; 32]; 3]>(), "((u8*32)*3)"),
         (shape_of::<Vec<Loose>>(), "[!]"),
     ] {
-        assert_eq!(shape, expected);
+        assert_eq!(shape.to_string(), expected);
+        assert!(
+            shape.fits(expected)
+                && !shape.fits(&format!("?{expected}"))
+                && !shape.fits(&expected[1..])
+        );
+    }
+}
+
+#[derive(Deserialize)]
+struct Aliased {
+    #[serde(alias = "hp")]
+    health: u8,
+    mood: Mood,
+}
+
+#[derive(Deserialize)]
+enum Mood {
+    #[serde(alias = "Angry", alias = "Mad")]
+    Furious(u16),
+    Calm,
+}
+
+#[test]
+fn a_shape_with_aliases_fits_what_was_stored_under_any_of_them() {
+    let shape = shape_of::<[Aliased; 3]>();
+    let words = "({health|hp:u8,mood:<Angry|Furious|Mad:u16,Calm:()>}*3)";
+    assert_eq!(shape.to_string(), words);
+    for (stored, fits) in [
+        (words, true),
+        ("({hp:u8,mood:<Mad:u16,Calm:()>}*3)", true),
+        ("({health:u8,hp:u8,mood:<Angry|Cross:u16,Calm:()>}*3)", true),
+        ("({hp:u16,mood:<Mad:u16,Calm:()>}*3)", false),
+        ("({hp:u8,mood:<Calm:(),Mad:u16>}*3)", false),
+        ("({hp:u8,health:u8,mood:<Mad:u16,Calm:()>}*3)", false),
+        ("({hp:u8,mood:<Mad:u16,Calm:()>}*4)", false),
+    ] {
+        assert_eq!(shape.fits(stored), fits, "{stored}");
     }
 }

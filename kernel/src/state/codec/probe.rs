@@ -1,112 +1,161 @@
-//! A type's *shape*: its serde form in words, all the way down, such as `{at:(f32,f32),by:?u32}`.
-//!
-//! postcard's bytes say nothing about their type, so files hold the shape beside them. It has the
-//! names of fields and variants but not of types, and is part of the file formats.
+//! Finding a type's [`Shape`].
 //!
 //! It is found by asking the type to deserialize itself once for each of its parts, steering it down
 //! to that part, noting what it asks for there, and giving up. No value need ever be valid.
 
 use std::any::type_name;
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::mem;
 
 use serde::de::value::{Error, StrDeserializer, U32Deserializer};
 use serde::de::{self, DeserializeOwned, DeserializeSeed, Deserializer, Visitor};
+
+use super::shape::{HIDDEN, Members, Shape};
 
 /// The most parts that a shape spells out, and how deep a made-up value goes.
 const MAX_PARTS: usize = 1 << 17;
 const MAX_FILLER_DEPTH: usize = 32;
 
-/// Stands for a part that only a format which describes itself could read back.
-pub(crate) const UNREADABLE: char = '!';
-/// Stands for a part that could not be reached, so that a change to it would go unnoticed.
-pub(crate) const HIDDEN: char = '#';
-/// Stands, with a number, for a type that contains itself.
-pub(crate) const RECURSIVE: char = '^';
+/// A made-up number, text and length of bytes.
+pub(super) type Filler = (u8, &'static str, usize);
 
-/// What is made up to get past a tuple's earlier fields: numbers, texts and lengths of bytes.
-const FILLERS: [(u8, &str, usize); 4] = [
+/// A type that checks itself may take one of these and not another.
+pub(super) const FILLERS: [Filler; 4] = [
     (1, "a", 0),
     (0, "", 16),
     (1, "abcdefgh", 32),
     (100, "1970-01-01T00:00:00Z", 1),
 ];
 
+/// Has a type deserialize itself from a probe.
+type Ask = fn(Probe<'_>);
+
 /// The shape of `T`.
-pub fn shape_of<T: DeserializeOwned>() -> String {
-    explore::<T>().0
+pub(in crate::state) fn shape_of<T: DeserializeOwned>() -> Shape {
+    Explorer::new(|probe| _ = T::deserialize(probe)).explore().0
 }
 
 /// Whether any part of `T` is an [`ObjectId`](crate::ObjectId).
 #[cfg(feature = "json")]
 pub(crate) fn holds_objects<T: DeserializeOwned>() -> bool {
-    explore::<T>().1
-}
-
-fn explore<T: DeserializeOwned>() -> (String, bool) {
-    let has_met_an_object = Cell::new(false);
-    let find = |path: &[usize]| {
-        // A struct that will not be steered by its fields' names may be by their order.
-        let tries = (0..FILLERS.len()).flat_map(|filler| [(filler, true), (filler, false)]);
-        tries.into_iter().find_map(|(filler, by_name)| {
-            let log = RefCell::new(Log {
-                by_name,
-                filler,
-                ..Log::default()
-            });
-            let _ = T::deserialize(Probe {
-                path: Some(path),
-                depth: 0,
-                log: &log,
-            });
-            has_met_an_object.update(|earlier| earlier || log.borrow().has_met_an_object);
-            log.into_inner().found
-        })
-    };
-    let (mut shape, mut budget) = (String::new(), MAX_PARTS);
-    spell(&find, &mut Vec::new(), &mut shape, &mut budget);
-    (shape, has_met_an_object.get())
+    let mut explorer = Explorer::new(|probe| _ = T::deserialize(probe));
+    explorer.explore();
+    explorer.has_met_an_object
 }
 
 enum Part {
     Word(&'static str),
     /// The same type as so many levels up.
     Again(usize),
-    /// An opening, a closing, and how many parts lie between.
-    List(&'static str, &'static str, usize),
-    Named(&'static str, &'static str, &'static [&'static str]),
+    Option,
+    List,
+    Map,
+    Tuple(usize),
+    Struct(Names),
+    Enum(Names),
 }
 
-fn spell(
-    find: &dyn Fn(&[usize]) -> Option<Part>,
-    path: &mut Vec<usize>,
-    shape: &mut String,
-    budget: &mut usize,
-) {
-    *budget = budget.saturating_sub(1);
-    let (open, close, len, names) = match (*budget > 0).then(|| find(path)).flatten() {
-        None => return shape.push(HIDDEN),
-        Some(Part::Word(word)) => return shape.push_str(word),
-        Some(Part::Again(levels)) => return shape.push_str(&format!("{RECURSIVE}{levels}")),
-        Some(Part::List(open, close, len)) => (open, close, len, &[][..]),
-        Some(Part::Named(open, close, names)) => (open, close, names.len(), names),
-    };
-    let parts = Vec::from_iter((0..len.min(MAX_PARTS)).map(|index| {
-        let mut part = names
-            .get(index)
-            .map_or_else(String::new, |name| format!("{name}:"));
-        path.push(index);
-        spell(find, path, &mut part, budget);
-        path.pop();
+/// That of a type, and those of its fields or variants with their aliases.
+type Names = (&'static str, &'static [&'static str]);
+
+/// The same for all the names of one field or variant.
+type Identity = u64;
+
+struct Explorer {
+    ask: Ask,
+    path: Vec<usize>,
+    parts_left: usize,
+    has_met_an_object: bool,
+}
+
+impl Explorer {
+    fn new(ask: Ask) -> Self {
+        Self {
+            ask,
+            path: Vec::new(),
+            parts_left: MAX_PARTS,
+            has_met_an_object: false,
+        }
+    }
+
+    /// The shape of the part at the end of the path, and its identity if it has a name.
+    fn explore(&mut self) -> (Shape, Option<Identity>) {
+        self.parts_left = self.parts_left.saturating_sub(1);
+        let Some((part, identity)) = (self.parts_left > 0).then(|| self.find()).flatten() else {
+            return (Shape::Word(HIDDEN), None);
+        };
+        let shape = match part {
+            Part::Word(word) => Shape::Word(word),
+            Part::Again(levels) => Shape::Again(levels),
+            Part::Option => Shape::Option(self.part(0).0.into()),
+            Part::List => Shape::List(self.part(0).0.into()),
+            Part::Map => Shape::Map([0, 1].map(|index| self.part(index).0).into()),
+            Part::Tuple(len) => {
+                let mut parts =
+                    Vec::from_iter((0..len.min(MAX_PARTS)).map(|index| self.part(index).0));
+                match len > 2 && parts.iter().all(|part| *part == parts[0]) {
+                    true => Shape::Array(parts.swap_remove(0).into(), len),
+                    false => Shape::Tuple(parts),
+                }
+            }
+            Part::Struct(names) => Shape::Struct(self.members(names)),
+            Part::Enum(names) => Shape::Enum(self.members(names)),
+        };
+        (shape, identity)
+    }
+
+    fn part(&mut self, index: usize) -> (Shape, Option<Identity>) {
+        self.path.push(index);
+        let part = self.explore();
+        self.path.pop();
         part
-    }));
-    *shape += &match len > 2 && parts.iter().all(|part| *part == parts[0]) {
-        true => format!("{open}{}*{len}{close}", parts[0]),
-        false => format!("{open}{}{close}", parts.join(",")),
-    };
+    }
+
+    /// Serde lists a member's aliases beside its name, as if they were members too.
+    fn members(&mut self, (owner, names): Names) -> Members {
+        let parts = Vec::from_iter((0..names.len()).map(|index| self.part(index)));
+        let mut first = 0;
+        let all = (parts.chunk_by(|a, b| a.1.is_some() && a.1 == b.1)).map(|aliases| {
+            first += aliases.len();
+            (&names[first - aliases.len()..first], aliases[0].0.clone())
+        });
+        Members {
+            owner,
+            all: all.collect(),
+        }
+    }
+
+    fn find(&mut self) -> Option<(Part, Option<Identity>)> {
+        // A struct that will not be steered by its fields' names may be by their order.
+        let mut tries = (0..FILLERS.len()).flat_map(|filler| [(filler, true), (filler, false)]);
+        tries.find_map(|(filler, by_name)| {
+            let log = RefCell::new(Log {
+                by_name,
+                filler,
+                ..Log::default()
+            });
+            (self.ask)(Probe {
+                path: Some(&self.path),
+                depth: 0,
+                log: &log,
+            });
+            let log = log.into_inner();
+            self.has_met_an_object |= log.has_met_an_object;
+            Some((log.found?, log.identity))
+        })
+    }
+}
+
+/// Whether `T` is the enum in which serde's derive has a variant for each field or variant of a type.
+fn is_a_derived_identifier<T>() -> bool {
+    type_name::<T>().ends_with("::__Field")
 }
 
 #[derive(Default)]
 struct Log {
+    /// Of the last step of the path.
+    identity: Option<Identity>,
     by_name: bool,
     filler: usize,
     /// The types on the way down.
@@ -184,6 +233,17 @@ impl<'a> Parts<'a> {
         }
     }
 
+    /// Gives the name of the part that the path leads through.
+    fn name<'de, S: DeserializeSeed<'de>>(&self, seed: S, name: &str) -> Result<S::Value, Error> {
+        let identifier = seed.deserialize(StrDeserializer::new(name))?;
+        if is_a_derived_identifier::<S::Value>() && matches!(self.steered, Some((_, []))) {
+            let identity =
+                BuildHasherDefault::<DefaultHasher>::new().hash_one(mem::discriminant(&identifier));
+            self.parent.log.borrow_mut().identity = Some(identity);
+        }
+        Ok(identifier)
+    }
+
     /// A list or a map is empty unless the path leads into it.
     fn optional(self) -> Self {
         Self {
@@ -237,10 +297,7 @@ impl<'de> Deserializer<'de> for Probe<'_> {
     }
 
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        match self
-            .enter::<V::Value>(Part::List("?", "", 1), 1)?
-            .optional()
-        {
+        match self.enter::<V::Value>(Part::Option, 1)?.optional() {
             Parts { len: 0, .. } => visitor.visit_none(),
             parts => visitor.visit_some(parts.part(0)),
         }
@@ -264,22 +321,16 @@ impl<'de> Deserializer<'de> for Probe<'_> {
     }
 
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        visitor.visit_seq(
-            self.enter::<V::Value>(Part::List("[", "]", 1), 1)?
-                .optional(),
-        )
+        visitor.visit_seq(self.enter::<V::Value>(Part::List, 1)?.optional())
     }
 
     fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        visitor.visit_map(
-            self.enter::<V::Value>(Part::List("[(", ")]", 2), 2)?
-                .optional(),
-        )
+        visitor.visit_map(self.enter::<V::Value>(Part::Map, 2)?.optional())
     }
 
     fn deserialize_tuple<V: Visitor<'de>>(self, len: usize, visitor: V) -> Result<V::Value, Error> {
         // By its visitor, since an enum's variants all make the same type.
-        visitor.visit_seq(self.enter::<V>(Part::List("(", ")", len), len)?)
+        visitor.visit_seq(self.enter::<V>(Part::Tuple(len), len)?)
     }
 
     fn deserialize_tuple_struct<V: Visitor<'de>>(
@@ -293,11 +344,11 @@ impl<'de> Deserializer<'de> for Probe<'_> {
 
     fn deserialize_struct<V: Visitor<'de>>(
         self,
-        _: &str,
+        owner: &'static str,
         names: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, Error> {
-        let parts = self.enter::<V>(Part::Named("{", "}", names), names.len())?;
+        let parts = self.enter::<V>(Part::Struct((owner, names)), names.len())?;
         let by_name = self.log.borrow().by_name;
         match parts.steered {
             Some((next, _)) if by_name => visitor.visit_map(Parts {
@@ -312,11 +363,12 @@ impl<'de> Deserializer<'de> for Probe<'_> {
 
     fn deserialize_enum<V: Visitor<'de>>(
         self,
-        _: &str,
+        owner: &'static str,
         names: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, Error> {
-        visitor.visit_enum(self.enter::<V::Value>(Part::Named("<", ">", names), names.len())?)
+        let parts = self.enter::<V::Value>(Part::Enum((owner, names)), names.len())?;
+        visitor.visit_enum(Parts { names, ..parts })
     }
 }
 
@@ -342,7 +394,7 @@ impl<'de> de::MapAccess<'de> for Parts<'_> {
         seed: S,
     ) -> Result<Option<S::Value>, Error> {
         match self.names.get(self.next).filter(|_| self.next < self.len) {
-            Some(name) => seed.deserialize(StrDeserializer::new(name)).map(Some),
+            Some(name) => self.name(seed, name).map(Some),
             None => de::SeqAccess::next_element_seed(self, seed),
         }
     }
@@ -374,7 +426,10 @@ impl<'de, 'a> de::EnumAccess<'de> for Parts<'a> {
         self,
         seed: S,
     ) -> Result<(S::Value, Probe<'a>), Error> {
-        let variant = seed.deserialize(U32Deserializer::new(self.wanted() as u32))?;
+        let variant = match self.names.get(self.wanted()) {
+            Some(name) if is_a_derived_identifier::<S::Value>() => self.name(seed, name)?,
+            _ => seed.deserialize(U32Deserializer::new(self.wanted() as u32))?,
+        };
         Ok((variant, self.part(self.wanted())))
     }
 }
@@ -402,7 +457,3 @@ impl<'de> de::VariantAccess<'de> for Probe<'_> {
         self.deserialize_struct("", names, visitor)
     }
 }
-
-#[cfg(test)]
-#[path = "shape_tests.rs"]
-mod tests;
