@@ -4,6 +4,7 @@ use std::mem;
 use std::sync::Arc;
 
 use super::{Entry, Handlers, MAX_DEPTH, Switchboard};
+use crate::core_state::Core;
 use crate::events::HandlerNotFound;
 use crate::fault::contain;
 use crate::names::quotable;
@@ -12,6 +13,16 @@ use crate::{Call, Context, Lifecycle, Outcome, Status, TagId};
 
 /// The depth alone would not stop a sequence that names itself many times.
 const MAX_NESTED_EXECUTIONS: u32 = 1 << 16;
+
+impl<W> Core<W> {
+    /// The tag whose row serves this one. None serves another kernel's.
+    #[inline(always)]
+    fn server_of(&self, tag: TagId) -> TagId {
+        let seat = self.handlers.book.seats.get(tag.index());
+        (seat.filter(|_| self.brand.admits(tag.1)))
+            .map_or(TagId::NONE, |seat| TagId::at(seat.server.0))
+    }
+}
 
 impl<W: 'static> Context<'_, W> {
     #[inline(always)]
@@ -34,8 +45,7 @@ impl<W: 'static> Context<'_, W> {
     /// Like all that follow, this returns what `Handlers::keep` does.
     #[inline(never)]
     fn resolve_and_run(&mut self, call: &Call<'_>) -> bool {
-        let book = &mut self.core.handlers.book;
-        let server = (book.seats.get(call.tag.index())).map_or(TagId::NONE, |seat| seat.server);
+        let (book, server) = (&self.core.handlers.book, self.core.server_of(call.tag));
         let seat = &book.seats[server.index()];
         match seat.plan.is_enabled
             & !seat.plan.is_picky
@@ -53,11 +63,9 @@ impl<W: 'static> Context<'_, W> {
     fn run_unusual(&mut self, server: TagId, call: &Call<'_>) -> bool {
         let book = &mut self.core.handlers.book;
         if server == TagId::NONE {
-            let tag = book
-                .seats
-                .get(call.tag.index())
-                .map_or(TagId::NONE, |_| call.tag);
-            self.not_found(tag, None);
+            let is_known =
+                call.tag.index() < book.seats.len() && self.core.brand.admits(call.tag.1);
+            self.not_found(if is_known { call.tag } else { TagId::NONE }, None);
             return false;
         }
         let Some(refusal) = self.refusal(call.tag, server) else {
@@ -93,12 +101,8 @@ impl<W: 'static> Context<'_, W> {
 
     /// All that comes before running, and the handler's own condition.
     pub(crate) fn test_call(&mut self, call: &Call<'_>) -> Outcome {
+        let server = self.core.server_of(call.tag);
         let book = &mut self.core.handlers.book;
-        let server = book
-            .seats
-            .get(call.tag.index())
-            .map(|seat| seat.server)
-            .unwrap_or_default();
         let Some(entry) = book.stacks[server.index()].top().cloned() else {
             return Outcome::new(Status::NotFound, "no row serves it");
         };
@@ -133,7 +137,8 @@ impl<W: 'static> Context<'_, W> {
     /// nothing that the handler does to the tables or the cache can touch it.
     #[inline(always)]
     fn run<const UNUSUAL: bool>(&mut self, server: TagId, call: &Call<'_>) -> bool {
-        let handlers = &mut *self.core.handlers;
+        // No mark is needed: a call that executes between steps has the whole state recorded.
+        let handlers = self.core.handlers.unwatched();
         let seat = &mut handlers.book.seats[server.index()];
         let (plan, epoch) = (seat.plan, seat.epoch);
         let is_nested = mem::replace(&mut seat.is_running, true) && UNUSUAL;
@@ -164,7 +169,7 @@ impl<W: 'static> Context<'_, W> {
             }
         };
 
-        let Switchboard { book, runners, .. } = &mut *self.core.handlers;
+        let Switchboard { book, runners, .. } = self.core.handlers.unwatched();
         let seat = &mut book.seats[server.index()];
         book.depth -= 1;
         if is_nested || seat.epoch != epoch {

@@ -248,7 +248,7 @@ impl<W: 'static, H: Handler<W>> Runner<W> for Instance<H, H::State> {
                 .book
                 .count_unmet(call.tag, Outcome::skipped(reason)),
         };
-        cx.core.handlers.book.keep(outcome)
+        cx.core.handlers.unwatched().book.keep(outcome)
     }
 
     fn check(&self, cx: &Context<'_, W>, call: &Call<'_>) -> Result<(), Cow<'static, str>> {

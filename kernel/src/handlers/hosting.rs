@@ -145,15 +145,13 @@ impl<W: 'static, A> Context<'_, W, A> {
     /// holds the blackbox.
     #[inline]
     pub fn execute<'a>(&mut self, call: impl Into<Call<'a>>) -> Outcome {
-        let call = self.core.own_call(call.into());
-        self.enter(crate::ScopeId::ROOT).execute_call(&call)
+        self.enter(crate::ScopeId::ROOT).execute_call(&call.into())
     }
 
     /// A success if [`execute`](Self::execute) would run the handler, and otherwise the outcome that
     /// it would have. The row's conditions are executed to find out.
     pub fn can_execute<'a>(&mut self, call: impl Into<Call<'a>>) -> Outcome {
-        let call = self.core.own_call(call.into());
-        self.enter(crate::ScopeId::ROOT).test_call(&call)
+        self.enter(crate::ScopeId::ROOT).test_call(&call.into())
     }
 }
 
@@ -169,16 +167,6 @@ impl<W: 'static> Context<'_, W> {
 }
 
 impl<W: 'static> Core<W> {
-    /// No row serves another kernel's tag.
-    #[inline(always)]
-    fn own_call<'a>(&self, call: Call<'a>) -> Call<'a> {
-        if self.brand.admits(call.tag.1) {
-            call
-        } else {
-            call.to(TagId::NONE)
-        }
-    }
-
     pub(super) fn add_kind<H: Handler<W>>(
         &mut self,
         name: &str,

@@ -43,7 +43,7 @@ impl<W> Switchboard<W> {
 impl<W: 'static> Core<W> {
     #[inline(always)]
     pub(super) fn use_cache(&mut self, tag: TagId) {
-        let book = &mut self.handlers.book;
+        let book = &mut self.handlers.unwatched().book;
         let used = book.cache.touch(tag);
         if let Use::Hit = used {
             return;

@@ -14,7 +14,7 @@ impl<W: 'static> Core<W> {
         started: u64,
         is_plain: bool,
     ) {
-        let book = &mut self.handlers.book;
+        let book = &mut self.handlers.unwatched().book;
         let (cycles, tick) = (book.clock.now().saturating_sub(started), self.tick);
         let is_failure = !is_plain && book.outcome.status().is_failure();
         book.seats[tag.index()].tally.add(tick, cycles, is_failure);

@@ -100,7 +100,7 @@ macro_rules! timing {
             let (is_idle, core) = (self.idle_kernel().is_some(), self.core_mut());
             match is_idle {
                 true => core.cancel_now(timer),
-                false => core.timers.cancel(timer, &mut core.attention),
+                false => core.timers.unwatched().cancel(timer, &mut core.attention),
             }
         }
 

@@ -68,7 +68,12 @@ impl<P: 'static, F> Expirer<P, F> {
     {
         // A context of its own, which the compiler can keep in registers.
         let (cx, mut expired) = (&mut Context::new(cx.world, cx.core), 0);
-        while let Some(timer) = cx.core.timers.first_due(self.kind.clock.index()) {
+        while let Some(timer) = cx
+            .core
+            .timers
+            .unwatched()
+            .first_due(self.kind.clock.index())
+        {
             let found = cx.core.timers.store.shelf_of(timer.spot.index());
             if found != Some(shelf) {
                 return Run(expired, found);

@@ -109,6 +109,7 @@ impl<P: 'static> Whole<P> {
     }
 
     /// `None` also while it is lent.
+    #[inline(always)]
     pub(super) fn read(store: &Store, key: Key) -> Option<Whole<&P>> {
         let (scope, repeat, payload) = match store.shelf_of(key.index())? % SHELVES_PER_KIND {
             ONE_SHOT => (ScopeId::ROOT, Repeat::NEVER, store.value(key)?),

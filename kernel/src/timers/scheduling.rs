@@ -8,6 +8,7 @@ use crate::journal::Call;
 use crate::{ClockId, Culprit, Delay, Error, ScopeId};
 
 impl<W> Core<W> {
+    /// For a callback. No journal learns of it.
     #[inline(always)]
     pub(crate) fn schedule<P: 'static>(
         &mut self,
@@ -20,7 +21,7 @@ impl<W> Core<W> {
         if scope != ScopeId::ROOT {
             return self.schedule_scoped(scope, kind, delay, repeat, payload);
         }
-        let timer = (self.timers).schedule(
+        let timer = self.timers.unwatched().schedule(
             kind,
             delay.plan(self.rate, false),
             repeat,

@@ -66,7 +66,7 @@ impl Values {
         self.note(layout, &bytes[start..])
     }
 
-    #[inline]
+    #[inline(always)]
     fn note(&mut self, layout: &Arc<Layout>, value: &[u8]) -> Result<(), Damage> {
         match self.checking {
             Checking::UnlessPlain if layout.owns_data => return layout.read_back(value),
