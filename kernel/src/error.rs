@@ -225,7 +225,7 @@ pub enum Error {
     )]
     SameIdentity,
     /// The kernel is gone, halted or shutting down.
-    #[error("the kernel has shut down")]
+    #[error("the kernel has shut down, or a fault has halted it")]
     ShutDown,
     /// The system would not start a thread. A worker then counts as one whose task was dropped.
     #[error("could not start a thread: {0}")]
@@ -295,7 +295,7 @@ pub enum Refusal {
     #[error("all of the sender's lanes are in use")]
     Busy,
     /// The lane was closed, or the kernel is halted or gone.
-    #[error("the lane is closed")]
+    #[error("the lane is closed, or its kernel has halted or is gone")]
     Closed,
     /// It would not fit even an empty lane or queue.
     #[error("it is larger than the whole lane or queue")]

@@ -103,8 +103,8 @@ pub enum Culprit {
     },
     /// The handlers' report, which could not be written at shutdown. No policy applies.
     Report,
-    /// The last save, which lacks events that [`shutdown`](crate::Kernel::shutdown) has delivered. No policy
-    /// applies.
+    /// A save that failed with nobody to tell, or a last one that lacks events which
+    /// [`shutdown`](crate::Kernel::shutdown) has delivered. No policy applies.
     Save,
     /// The recording, which has stopped. No policy applies.
     Journal,
@@ -146,7 +146,7 @@ impl fmt::Display for Culprit {
             Self::Command { name } => write!(f, "command {name:?}"),
             Self::Section { name } => write!(f, "section {name:?}"),
             Self::Report => write!(f, "the handlers' report"),
-            Self::Save => write!(f, "the last save"),
+            Self::Save => write!(f, "a save"),
             Self::Journal => write!(f, "the journal"),
             Self::Observer => write!(f, "an observer"),
             Self::Tap => write!(f, "the tap"),

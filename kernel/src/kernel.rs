@@ -371,7 +371,9 @@ impl<W: 'static> Kernel<W> {
     }
 
     pub(crate) fn listeners_changed(&mut self) {
-        self.dispatcher.apply_edits(&mut self.core);
+        if self.core.attention {
+            self.dispatcher.apply_edits(&mut self.core);
+        }
         self.close_if_halted();
     }
 }

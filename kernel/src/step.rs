@@ -267,6 +267,7 @@ impl<W: 'static> Kernel<W> {
             report.phases.journal += stopwatch.lap();
         }
         self.core.look_at_backlogs();
+        self.report_failed_saves(false);
         if self.core.warnings.are_due() {
             self.dispatcher.report_warnings(&mut self.core);
         }

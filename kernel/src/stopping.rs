@@ -35,7 +35,7 @@ impl<W: 'static> Kernel<W> {
 
     /// Ends the kernel without losing what it has accepted. No time passes.
     ///
-    /// 1. Ends any recording, waits for lockstep results, and closes all lanes. Unfinished free-running
+    /// 1. Ends any recording, waits for lockstep results and saves, and closes all lanes. Unfinished free-running
     ///    jobs are abandoned. A push that overlaps the closing may be accepted and not delivered; the
     ///    lane's depth shows it.
     /// 2. Delivers [`ShuttingDown`], what was published, and what the lanes hold.
@@ -54,6 +54,7 @@ impl<W: 'static> Kernel<W> {
         }
         self.workers.wait_for_lockstep();
         self.workers.abandon_unfinished();
+        self.finish_saves();
         self.lanes.shut_down();
         self.report_unsaved_lanes();
         (self.dispatcher).tell(&mut Context::new(world, &mut self.core), || ShuttingDown);
@@ -86,6 +87,7 @@ impl<W: 'static> Kernel<W> {
         if let Err(error) = self.handlers().write_report() {
             self.core.report(Culprit::Report, error.to_string());
         }
+        self.report_failed_saves(true);
         self.finish(world, StepReport::default())
     }
 

@@ -216,8 +216,8 @@ impl<W: 'static> Dispatcher<W> {
             self.last_raiser = Some(id);
         }
         if leaves {
-            // What a batch's listeners raise is not known yet.
-            if has_raised || event_type.column.is_some() {
+            // A batch's listeners have yet to run, so it goes by what they did with the earlier ones.
+            if has_raised || cx.core.loops.batches_that_raise.contains(&id) {
                 cx.core.note_raiser(Actor::Sent(held.kind().name()));
             }
             let leaves_for = (envelope.receiver.as_ref()).filter(|_| !cx.core.event_stopped);

@@ -301,6 +301,10 @@ impl<W: 'static> Dispatcher<W> {
             event_type.route.deliver_batch(cx, column);
             if cx.core.queued != queued {
                 self.last_raiser = Some(id);
+                let loops = &mut cx.core.loops;
+                if loops.is_watching() && !loops.batches_that_raise.contains(&id) {
+                    loops.batches_that_raise.push(id);
+                }
             }
             self.attend(cx);
         }

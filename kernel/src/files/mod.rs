@@ -117,13 +117,13 @@ pub(crate) fn check_sort_at(path: &Path, magic: &[u8], sort: &str) -> io::Result
 /// Refuses a file of some other sort than the one that is about to take its place, such as a key. One that a
 /// crash has left empty or blank is of any sort.
 fn check_sort(old: impl Read, magic: &[u8], sort: &str) -> io::Result<()> {
-    let mut start = Vec::new();
-    old.take(4096).read_to_end(&mut start)?;
-    let is_alike = start
-        .iter()
-        .zip(magic)
-        .all(|(found, wanted)| found == wanted);
-    match is_alike || start.iter().all(|&byte| byte == 0) {
+    let (mut bytes, mut start) = (io::BufReader::new(old), Vec::new());
+    bytes
+        .by_ref()
+        .take(magic.len() as u64)
+        .read_to_end(&mut start)?;
+    let mut unblank = (start.chain(bytes).bytes()).filter(|byte| !matches!(byte, Ok(0)));
+    match magic.starts_with(&start) || unblank.next().transpose()?.is_none() {
         true => Ok(()),
         false => Err(io::Error::new(
             ErrorKind::AlreadyExists,

@@ -96,7 +96,7 @@ impl Checks {
         let mut differences = own.differences(recorded);
         // Either build may have sections of its own.
         differences.retain(|section| {
-            recorded.has(section) && (own.has(section) || name::is_the_kernels(section))
+            name::is_the_kernels(section) || recorded.has(section) && own.has(section)
         });
         if differences.is_empty() {
             return Ok(differences);

@@ -15,7 +15,7 @@ use crate::state::{Cursor, Damage, EventReader, Library, Purpose, Section, Snaps
 use crate::step::Passage;
 use crate::workers::Notice;
 use crate::{
-    Context, Error, FileProblem, Kernel, KernelBuilder, StateHash, StepReport, Tick, files,
+    Context, Error, Fault, FileProblem, Kernel, KernelBuilder, StateHash, StepReport, Tick, files,
 };
 
 /// A journal that is being played into a kernel; see [`Kernel::record`].
@@ -61,6 +61,8 @@ pub struct Replay {
     needs_state: bool,
     /// The last place at which the whole state is known to have been right.
     verified_steps: u64,
+    /// Since then.
+    first_fault: Option<Box<Fault>>,
     hashes_checked: u64,
     steps_unchecked: u64,
 }
@@ -93,6 +95,8 @@ pub struct Divergence {
     pub last_good_step: u64,
     /// The names of the sections that differ.
     pub sections: Vec<String>,
+    /// The first fault since the last good step, which the recording may or may not have had too.
+    pub fault: Option<Box<Fault>>,
 }
 
 impl fmt::Display for Divergence {
@@ -102,11 +106,15 @@ impl fmt::Display for Divergence {
             tick,
             last_good_step,
             sections,
+            fault,
         } = self;
         write!(
             f,
             "after step {step}, at tick {tick}, in {sections:?}; all was right after step {last_good_step}"
-        )
+        )?;
+        fault
+            .iter()
+            .try_for_each(|fault| write!(f, "; since then {fault}"))
     }
 }
 
@@ -151,6 +159,7 @@ impl Replay {
             events,
             needs_state: true,
             verified_steps,
+            first_fault: None,
             hashes_checked,
             steps_unchecked: 0,
         })
@@ -311,7 +320,8 @@ impl Replay {
                     if !self.needs_state {
                         self.steps_unchecked += self.steps_since_a_hash();
                     }
-                    (self.needs_state, self.verified_steps) = (false, self.position());
+                    self.needs_state = false;
+                    (self.verified_steps, self.first_fault) = (self.position(), None);
                     return Ok(None);
                 }
                 Entry::Patch(sections) => self.put_back(kernel, world, &sections)?,
@@ -387,6 +397,9 @@ impl Replay {
                 fed = feed(&mut self.events, cursor, cx, dispatcher, library);
             };
         let report = kernel.step_by(world, passage, Some(&mut feed));
+        if self.first_fault.is_none() {
+            self.first_fault = report.faults.first().cloned().map(Box::new);
+        }
         fed.map(|()| report).map_err(Error::cannot_load)
     }
 
@@ -413,9 +426,11 @@ impl Replay {
                 tick,
                 last_good_step,
                 sections,
+                fault: self.first_fault.clone(),
             }));
         }
         if hash.is_some() {
+            self.first_fault = None;
             (self.verified_steps, self.hashes_checked) = (step, self.hashes_checked + 1);
         }
         Ok(())

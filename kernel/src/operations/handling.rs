@@ -9,7 +9,10 @@ macro_rules! handling {
         /// [`Error::InvalidName`], [`Error::OutOfRange`], or [`Error::LimitReached`] at 262,144 tags.
         pub fn tag(&mut self, name: &str) -> Result<TagId, Error> {
             let brand = self.core().brand;
-            let tag = self.core_mut().tag(name).map(|tag| TagId(tag.0, brand));
+            let tag = self
+                .core_unwatched()
+                .tag(name)
+                .map(|tag| TagId(tag.0, brand));
             self.edited(tag)
         }
 

@@ -18,8 +18,11 @@ use crate::{AnyEvent, Culprit, Event, Origin, Receiver, Refused, ScopeId, TagId}
 const UNWATCHED_ROUNDS: u32 = 4;
 /// What comes back in no more rounds than this is fanning out, however often it does.
 const FAN_OUT_ROUNDS: u32 = 4;
-/// How often something may come back, for each time that it came in its first watched round.
-const MAX_REPEATS: u64 = 256;
+/// Something that comes back in more rounds than this is looping.
+const MAX_ROUNDS: u32 = 256;
+/// So is something that multiplies: it comes back this often, and `MAX_ROUNDS` times more for each time that it came in
+/// its first watched round.
+const MAX_REPEATS: u64 = 4096;
 
 /// Its order is never used.
 type Map<K, V> = HashMap<K, V, BuildHasherDefault<DefaultHasher>>;
@@ -32,16 +35,25 @@ pub(crate) enum Actor {
     Sent(&'static str),
 }
 
-#[derive(Default)]
 struct Streak {
     last_round: u32,
     rounds: u32,
     repeats_left: u64,
 }
 
+impl Default for Streak {
+    fn default() -> Self {
+        Self {
+            last_round: 0,
+            rounds: 0,
+            repeats_left: MAX_REPEATS,
+        }
+    }
+}
+
 impl Streak {
     fn is_a_loop(&self) -> bool {
-        self.repeats_left == 0 && self.rounds > FAN_OUT_ROUNDS
+        self.rounds > MAX_ROUNDS || self.repeats_left == 0 && self.rounds > FAN_OUT_ROUNDS
     }
 }
 
@@ -54,6 +66,8 @@ pub(crate) struct Loops {
     /// The index of its listener.
     pub(crate) listener: u32,
     streaks: Map<Actor, Streak>,
+    /// The ids of the batched types whose listeners have raised events in a watched round.
+    pub(crate) batches_that_raise: Vec<usize>,
     /// The digests of what the current event's listeners have sent of its own type.
     resent: Vec<u64>,
     /// By digest, how many copies of events that have already left are in the queue.
@@ -76,6 +90,7 @@ impl Loops {
     pub(crate) fn end_cascade(&mut self) {
         if self.is_watching() {
             self.streaks.clear();
+            self.batches_that_raise.clear();
         }
         if !self.echoes.is_empty() {
             self.echoes.clear();
@@ -133,7 +148,7 @@ impl<W> Core<W> {
         streak.rounds += u32::from(streak.last_round != round);
         streak.last_round = round;
         streak.repeats_left = match streak.rounds {
-            1 => streak.repeats_left + MAX_REPEATS,
+            1 => streak.repeats_left + u64::from(MAX_ROUNDS),
             _ => streak.repeats_left.saturating_sub(1),
         };
         if streak.is_a_loop() && !was_a_loop {

@@ -95,9 +95,9 @@ impl<W: 'static> Kernel<W> {
     ) -> Result<Snapshot, Error> {
         if purpose.has_workers() {
             self.workers.wait_for_lockstep();
-            self.workers.collect_lockstep(&mut self.core);
+            self.workers.collect_lockstep(self.core.unwatched());
         }
-        self.core.timers.unwatched().free_doomed();
+        self.core.unwatched().timers.unwatched().free_doomed();
         self.capture_sections(world, purpose, parts, lens)
             .map_err(Error::cannot_store)
     }

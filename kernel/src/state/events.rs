@@ -20,6 +20,7 @@ use crate::erased::{One, Queue};
 use crate::{AnyEvent, Catalogue, Declaration, Decoded, Event, Origin, Receiver, ScopeId};
 
 pub(crate) const END_OF_LIST: u64 = 0;
+pub(super) const NOT_REGISTERED: &str = "it is not registered";
 const FIRST_EVENT: u64 = 2;
 const RECENT: usize = 1024;
 
@@ -106,8 +107,9 @@ impl<'a> EventWriter<'a> {
                 Purpose::Journal if !self.is_strict => {}
                 Purpose::Snapshot => {}
                 _ => {
-                    return Err(Damage::from("it is not registered")
-                        .of("event", event.declaration().name()));
+                    return Err(
+                        Damage::from(NOT_REGISTERED).of("event", event.declaration().name())
+                    );
                 }
             }
         }
@@ -352,7 +354,7 @@ impl EventReader {
                     Decoded::load(declaration, &upgrade.apply(payload)?).map(Some)
                 }
                 None if stored.is_optional || library.obsolete.contains(name) => Ok(None),
-                None => Err("it is not registered".into()),
+                None => Err(NOT_REGISTERED.into()),
             }
         };
         let event = decode().map_err(|damage: Damage| damage.of("event", name))?;

@@ -55,7 +55,7 @@ impl Migrations {
                     ))
                 });
                 return Err(Damage(format!(
-                    "its layout was {stored} and is now {wanted}, and no migration leads there"
+                    "its layout was {stored} and is now {wanted}, and no migration leads there: give `add_migration` one of that name"
                 )));
             };
             steps.push(step.convert.clone());
@@ -89,7 +89,7 @@ impl Migrations {
         if later.take(self.0.len() + 1).any(|words| words == from) {
             Err(
                 "it leads back to the shape that it starts from, so no value could be told to be old: rename a \
-                 field, or wrap the value in a struct",
+                 field, or wrap the value in a struct with a named field",
             )
         } else if starting_from(&from).is_some() {
             Err("an earlier one starts from the same shape")

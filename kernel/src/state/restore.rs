@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 
-use super::events::keep_turn;
+use super::events::{NOT_REGISTERED, keep_turn};
 use super::sections::Install;
 use super::{
     Cursor, Damage, EventReader, Library, Purpose, Save, Section, Snapshot, StoredEnvelope, name,
-    queue_of,
+    queue_of, whole,
 };
 use crate::clocks::Clock;
 use crate::dispatch::Waiting;
@@ -115,7 +115,7 @@ impl<W: 'static> Kernel<W> {
     /// # Errors
     /// [`Error::CannotLoad`], naming what does not fit this build; [`Error::ShutDown`]. Nothing has
     /// then changed, except by the listeners of `ScopeNeeded`, unless a cleanup ended a scope that they
-    /// do not open again.
+    /// do not open again, or a panic has halted the kernel. A halted kernel loads nothing: load into a new one.
     pub fn load(&mut self, world: &mut W, save: &Save) -> Result<(), Error> {
         self.put_back(world, &save.0, &Snapshot::default(), Purpose::Save)
     }
@@ -143,9 +143,17 @@ impl<W: 'static> Kernel<W> {
         if self.core.halted && purpose != Purpose::Journal {
             return Err(Error::ShutDown);
         }
-        let loaded = self
-            .read_sections(sections, copies, purpose)
-            .map_err(Error::cannot_load)?;
+        let loaded = match self.read_sections(sections, copies, purpose) {
+            // A scope's listeners register their events.
+            Err(Damage(cause)) if cause.ends_with(NOT_REGISTERED) => {
+                let scopes = sections.iter().find(|section| section.name == name::SCOPES);
+                let scopes = scopes.and_then(|section| whole::<Vec<_>>(&section.bytes.0).ok());
+                self.ask_for_scopes(world, &scopes.unwrap_or_default());
+                self.read_sections(sections, copies, purpose)
+            }
+            read => read,
+        };
+        let loaded = loaded.map_err(Error::cannot_load)?;
         if (loaded.roster.as_ref()).is_some_and(|&(.., disabled)| disabled != self.core.disabled) {
             return Err(Error::cannot_load("a fault that disabled a callback lies between; replay up to there with a new kernel".into()));
         }
@@ -167,7 +175,29 @@ impl<W: 'static> Kernel<W> {
         self.install(world, loaded, &scopes, purpose);
         self.set_halted(halted || self.core.halted);
         self.close_if_halted();
-        Ok(())
+        self.check_running(purpose).map_err(Error::cannot_load)
+    }
+
+    /// A listener, a clean-up or a destructor may have panicked. A replay repeats that too.
+    fn check_running(&self, purpose: Purpose) -> Result<(), Damage> {
+        match &self.core.crash {
+            Some(fault) if purpose != Purpose::Journal => {
+                Err(Damage(format!("the kernel has halted, since {fault}")))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn ask_for_scopes(&mut self, world: &mut W, scopes: &[(Arc<str>, String, bool)]) {
+        for (path, audience, _) in scopes {
+            if self.core.scopes.find(path, audience).is_none() {
+                self.before_lending(world);
+                let (cx, needed) = (&mut Context::new(world, &mut self.core), || ScopeNeeded {
+                    path: path.clone(),
+                });
+                (self.dispatcher).deliver_if_heard(cx, Default::default(), needed);
+            }
+        }
     }
 
     /// A replay may go back to before a halt.
@@ -319,18 +349,13 @@ impl<W: 'static> Kernel<W> {
             .chain(loaded.requests.iter().flat_map(LoadedRequests::scopes))
             .chain(loaded.timers.iter().flat_map(LoadedTimers::scopes)),
         );
+        self.ask_for_scopes(world, &loaded.scopes);
+        self.check_running(purpose)?;
         let (cx, dispatcher) = (
             &mut Context::new(world, &mut self.core),
             &mut self.dispatcher,
         );
         let mut scopes = vec![ScopeId::ROOT];
-        for (path, audience, _) in &loaded.scopes {
-            if cx.core.scopes.find(path, audience).is_none() {
-                dispatcher.deliver_if_heard(cx, Default::default(), || ScopeNeeded {
-                    path: path.clone(),
-                });
-            }
-        }
         for (place, (path, audience, _)) in (1..).zip(&loaded.scopes) {
             match cx.core.scopes.find(path, audience) {
                 None if purpose != Purpose::Save || owners.contains(&place) => {
@@ -440,8 +465,11 @@ impl<W: 'static> Kernel<W> {
     /// clocks and the random streams back to their beginnings.
     ///
     /// Listeners, scopes, tables and variables stay, old handles stay spent, and the world is the host's to
-    /// clear. **Blocks** until the lockstep jobs in flight are done.
+    /// clear. **Blocks** until the lockstep jobs in flight are done. A halted kernel stays as it is.
     pub fn reset(&mut self, world: &mut W) {
+        if self.core.halted {
+            return;
+        }
         self.before_lending(world);
         self.workers.wait_for_lockstep();
         self.end_all_timers(world);

@@ -1,9 +1,9 @@
 //! Writing saves off the tick thread.
 
 use std::path::PathBuf;
-use std::sync::{Arc, mpsc};
+use std::sync::{Arc, OnceLock, mpsc};
 use std::thread::{self, JoinHandle};
-use std::{fmt, io};
+use std::{fmt, io, mem};
 
 use crate::events::SaveFinished;
 use crate::{Culprit, Error, Kernel, LaneConfig, LaneStats};
@@ -12,8 +12,17 @@ const MAX_SAVES_IN_FLIGHT: usize = 8;
 /// The name of the lanes that carry `SaveFinished`.
 const LANE: &str = "save";
 
-/// A save that is being written; see [`Kernel::save_to`]. Dropping this does not stop it.
-pub struct PendingSave(mpsc::Receiver<Result<(), Error>>);
+/// A save that is being written; see [`Kernel::save_to`]. Dropping this does not stop it. If it then fails
+/// and no listener hears [`SaveFinished`], that is a fault.
+pub struct PendingSave(mpsc::Receiver<Result<(), Error>>, Arc<Ending>);
+
+/// Shared by the kernel, the thread and the `PendingSave`.
+#[derive(Default)]
+struct Ending {
+    /// Why it failed, and whether `SaveFinished` has gone out to say so.
+    failure: OnceLock<(String, bool)>,
+    is_awaited: OnceLock<()>,
+}
 
 impl PendingSave {
     /// **Blocks** until the file is in place.
@@ -22,6 +31,7 @@ impl PendingSave {
     /// As for [`Save::write`](crate::Save::write), or [`Error::CannotStore`] for a value that would not load. The old
     /// file is then as it was.
     pub fn wait(self) -> Result<(), Error> {
+        self.1.is_awaited.get_or_init(|| ());
         (self.0.recv()).unwrap_or_else(|_| Err(Error::Spawn(io::Error::other("it ended early"))))
     }
 }
@@ -32,20 +42,25 @@ impl fmt::Debug for PendingSave {
     }
 }
 
-/// The newest saver's thread. Each owns the one before it, and dropping one joins it.
 #[derive(Default)]
 pub(crate) struct Savers {
-    newest: Option<JoinHandle<()>>,
+    newest: Saver,
     /// Each thread holds a count of this until it has written.
     in_flight: Arc<()>,
+    /// Of the saves whose failure the host could yet miss.
+    endings: Vec<Arc<Ending>>,
     /// A save was made since the last step, so a host that shuts down now means it to be the last.
     pub(crate) is_up_to_date: bool,
 }
 
-impl Drop for Savers {
+/// A saver's thread. Each owns the one before it, and dropping one joins it.
+#[derive(Default)]
+struct Saver(Option<JoinHandle<()>>);
+
+impl Drop for Saver {
     fn drop(&mut self) {
         // The thread has reported for itself.
-        let _ = self.newest.take().map(JoinHandle::join);
+        let _ = self.0.take().map(JoinHandle::join);
     }
 }
 
@@ -72,27 +87,28 @@ impl<W: 'static> Kernel<W> {
         let is_announced = lane.is_some();
 
         let (report, outcome) = mpsc::sync_channel(1);
-        let earlier = Savers {
-            newest: self.savers.newest.take(),
-            in_flight,
-            is_up_to_date: false,
-        };
+        let (earlier, ending) = (mem::take(&mut self.savers.newest), Arc::<Ending>::default());
+        let shared = ending.clone();
         let writing = move || {
-            let (mut earlier, path) = (earlier, path);
-            let _ = earlier.newest.take().map(JoinHandle::join);
-            let written = save.checked().and_then(|save| save.write(&path));
             drop(earlier);
-            let (path, error) = (
-                path.to_string_lossy().into(),
-                written.as_ref().err().map(Error::to_string),
-            );
-            // Either may have nobody left to tell.
-            let _ = lane
+            let written = save.checked().and_then(|save| save.write(&path));
+            drop(in_flight);
+            let error = written.as_ref().err().map(Error::to_string);
+            let finished = SaveFinished {
+                path: path.to_string_lossy().into(),
+                error: error.clone(),
+            };
+            let is_told = lane
                 .as_mut()
-                .map(|lane| lane.push(SaveFinished { path, error }));
+                .is_some_and(|lane| lane.push(finished).is_ok());
+            error
+                .into_iter()
+                .for_each(|error| _ = shared.failure.set((error, is_told)));
+            drop(shared);
+            // There may be nobody left to tell.
             let _ = report.send(written);
         };
-        self.savers.newest = Some(
+        self.savers.newest.0 = Some(
             thread::Builder::new()
                 .name("save".into())
                 .stack_size(super::READ_BACK_STACK_BYTES)
@@ -103,7 +119,32 @@ impl<W: 'static> Kernel<W> {
         if is_announced {
             self.core.handlers.book.count_save();
         }
-        Ok(PendingSave(outcome))
+        self.savers.endings.push(ending.clone());
+        Ok(PendingSave(outcome, ending))
+    }
+
+    /// Reports each failed save that the host has not learnt of, and no longer can.
+    #[inline]
+    pub(crate) fn report_failed_saves(&mut self, is_the_end: bool) {
+        if self.savers.endings.is_empty() {
+            return;
+        }
+        let is_heard = self.dispatcher.is_heard::<SaveFinished>() && !self.core.halted;
+        // Only the kernel has it once the thread is done and the `PendingSave` is gone.
+        for ending in (self.savers.endings)
+            .extract_if(.., |ending| is_the_end || Arc::get_mut(ending).is_some())
+        {
+            if let Some((error, is_told)) = ending.failure.get()
+                && !(*is_told && is_heard || ending.is_awaited.get().is_some())
+            {
+                self.core.warnings.add(Culprit::Save, error.clone());
+            }
+        }
+    }
+
+    /// **Blocks** until all saves are written.
+    pub(crate) fn finish_saves(&mut self) {
+        self.savers.newest = Saver::default();
     }
 
     /// For `shutdown`, which is about to deliver what the lanes hold.

@@ -74,7 +74,7 @@ impl<W: 'static, T: 'static> Field<W> for FieldOf<W, T> {
             Some(bytes) => self.coder.decode(bytes)?,
             None => self
                 .default
-                .ok_or("it was not stored, and has no default")?(),
+                .ok_or("it was not stored: mark it `#[section(default)]`, or add it with `add_optional_section`")?(),
         };
         let get_mut = self.get_mut.clone();
         Ok(Box::new(move |world| *get_mut(world) = value))

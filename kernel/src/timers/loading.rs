@@ -103,7 +103,9 @@ impl Timers {
         let upgrade = match (kind.map(|kind| kind.payloads.layout()), &stored.shape) {
             (None, _) => Err(Damage::from("this build has none of that name")),
             (_, None) => Ok(None),
-            (Some(None), _) => Err("it has no codec".into()),
+            (Some(None), _) => Err(
+                "its timers were stored, and it is now transient with no codec to read them".into(),
+            ),
             (Some(Some(wanted)), Some(shape)) => library
                 .migrations
                 .plan(&stored.name, shape, &wanted.shape)

@@ -1,6 +1,7 @@
 //! What a worker's function is given.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::{fmt, iter, mem};
 
 use crossbeam_utils::CachePadded;
@@ -8,6 +9,7 @@ use rayon::ThreadPool;
 use rayon::iter::plumbing::{Producer, ProducerCallback};
 use rayon::prelude::*;
 
+use super::WorkerMeter;
 use super::mail::Inbox;
 use crate::erased::{One, Queue, Records};
 use crate::fault::contain;
@@ -80,7 +82,7 @@ pub struct Job {
     /// That many of them follow `output`. Unless more is emitted, they go to the lane from where they are.
     trailing_parts: usize,
     view_tick: Tick,
-    name: Arc<str>,
+    meter: Arc<WorkerMeter>,
     worker_rng: Rng,
     fan_outs: u64,
     pool: Option<Arc<ThreadPool>>,
@@ -90,7 +92,7 @@ pub struct Job {
 
 impl Job {
     pub(super) fn new(
-        name: Arc<str>,
+        meter: Arc<WorkerMeter>,
         pool: Option<Arc<ThreadPool>>,
         zones: Zones,
         inbox: Inbox,
@@ -101,7 +103,7 @@ impl Job {
             parts: Vec::new(),
             trailing_parts: 0,
             view_tick: Tick(0),
-            name,
+            meter,
             worker_rng: Rng::new(0),
             fan_outs: 0,
             pool,
@@ -171,7 +173,7 @@ impl Job {
         let (parts, zones, name, tick) = (
             &mut self.parts[..count],
             &self.zones,
-            &self.name,
+            &self.meter.name,
             self.view_tick,
         );
         let run = |(item, (index, part)): (I::Item, (usize, &mut CachePadded<JobOutput>))| {
@@ -180,11 +182,13 @@ impl Job {
             work(item, part);
         };
         let items = items.zip(parts.par_iter_mut().enumerate());
+        self.meter.is_fanning_out.store(count > 1, Relaxed);
         match &self.pool {
             _ if count <= 1 => items.with_producer(OnThisThread(run)),
             Some(pool) => pool.install(|| items.for_each(run)),
             None => items.for_each(run),
         }
+        self.meter.is_fanning_out.store(false, Relaxed);
         self.trailing_parts = count;
     }
 
@@ -197,13 +201,13 @@ impl Job {
     }
 
     pub(super) fn run(&mut self, view_tick: Tick, seed: &Rng, work: impl FnOnce(&mut Self)) {
-        zone!(self.zones, Job, view_tick, "job", self.name);
+        zone!(self.zones, Job, view_tick, "job", self.meter.name);
         self.begin(view_tick, seed);
         self.inbox.receipt.failure = contain(|| work(self)).err();
     }
 
     fn begin(&mut self, view_tick: Tick, seed: &Rng) {
-        self.worker_rng = seed.fork_named("worker", &self.name);
+        self.worker_rng = seed.fork_named("worker", &self.meter.name);
         (self.view_tick, self.fan_outs, self.trailing_parts) = (view_tick, 0, 0);
         self.inbox.open(&mut self.output.events);
         (self.output).restart(self.worker_rng.fork(view_tick.0).fork(0));

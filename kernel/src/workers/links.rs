@@ -1,5 +1,6 @@
 //! The tick's side of its workers: add them, request their jobs, wait for those in lockstep.
 
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 use std::task::{Wake, Waker};
 use std::thread::{self, JoinHandle};
@@ -75,7 +76,7 @@ impl Workers {
         let baton = Arc::new(Baton::new());
         let (postman, inbox) = post_office(core.requests.next_id());
         let job = Job::new(
-            name.clone(),
+            meter.clone(),
             config.pool,
             core.zones.clone(),
             inbox,
@@ -122,10 +123,16 @@ impl Workers {
                 if !is_awaited(&link) {
                     break;
                 }
-                match rayon::yield_now() {
-                    None => self.parker.park(),
-                    Some(rayon::Yield::Idle) => self.parker.park_timeout(POOL_NAP),
-                    Some(rayon::Yield::Executed) => {}
+                // A task's owner may have had the job in hand just before it was due.
+                let runner = link.runner.upgrade();
+                runner.iter().for_each(|runner| _ = runner.run_due());
+                // The pool has others' work too, which is not for a step to take on without need.
+                let has_helped = link.meter.is_fanning_out.load(Relaxed)
+                    && rayon::yield_now() == Some(rayon::Yield::Executed);
+                match runner.is_some() || rayon::current_thread_index().is_some() {
+                    _ if has_helped || !is_awaited(&link) => {}
+                    true => self.parker.park_timeout(POOL_NAP),
+                    false => self.parker.park(),
                 }
             }
         }

@@ -1,6 +1,7 @@
 //! A worker's statistics.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -11,6 +12,8 @@ pub(crate) struct WorkerMeter {
     pub(super) id: WorkerId,
     pub(super) name: Arc<str>,
     pub(super) lockstep: bool,
+    /// Written by the job. It is only a hint to a step that waits, which looks again after each nap.
+    pub(super) is_fanning_out: AtomicBool,
     lane: LaneId,
     results: AtomicU64,
     ticks_behind: AtomicU64,
@@ -24,6 +27,7 @@ impl WorkerMeter {
             id,
             name,
             lockstep,
+            is_fanning_out: AtomicBool::new(false),
             lane,
             results,
             ticks_behind,

@@ -439,6 +439,16 @@ fn each_call_between_steps_replays_and_costs_the_journal_only_what_it_changed() 
 }
 
 #[test]
+fn a_call_that_only_reads_adds_nothing_to_the_journal() {
+    let looking = recorded(|host| {
+        host.kernel.tag("kept").unwrap();
+        host.kernel.state_hash(&host.world).unwrap();
+        host.kernel.snapshot(&host.world).unwrap();
+    });
+    assert_eq!(looking.0.len(), recorded(|_| {}).0.len());
+}
+
+#[test]
 fn a_change_that_the_journal_is_not_told_of_fails_the_same_check() {
     let (journal, _) = recorded(|host| host.world.note("untold"));
     assert!(matches!(

@@ -2,6 +2,7 @@
 
 use std::{fs, io};
 
+use tickwright::events::{Restored, SaveFinished, ScopeNeeded};
 use tickwright::{
     Culprit, DirtyMask, Error, Expiry, JournalConfig, Kernel, ObjectId, Receiver, Replay, Save,
     Sections, Ticks, TimerConfig,
@@ -243,4 +244,97 @@ fn a_recording_is_refused_at_once_if_an_event_with_a_listener_has_no_codec() {
         .run(&mut set_up(replay.builder()), &mut replayed)
         .unwrap();
     assert_eq!((gold, replayed), (101, 101));
+}
+
+#[test]
+fn a_file_that_only_begins_blank_is_not_replaced() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let save = paying(Kernel::builder()).save(&0).unwrap();
+    for last in [0, 1] {
+        fs::write(&file, [&[0; 100_000][..], &[last]].concat()).unwrap();
+        assert_eq!(save.write(&file).is_ok(), last == 0);
+    }
+}
+
+#[test]
+fn a_failed_save_that_nobody_hears_of_is_a_fault_in_a_step_or_at_shutdown() {
+    let folder = tempfile::tempdir().unwrap();
+    let (mut kernel, path) = (
+        paying(Kernel::builder()),
+        folder.path().join("missing/save"),
+    );
+    kernel.save_to(&0, &path).unwrap().wait().unwrap_err();
+    assert_eq!(step(&mut kernel, &mut 0).faults, []);
+    kernel.save_to(&0, &path).unwrap();
+    until(|| {
+        step(&mut kernel, &mut 0)
+            .faults
+            .iter()
+            .any(|fault| fault.culprit == Culprit::Save)
+    });
+
+    kernel.on(|_, _: &SaveFinished| {});
+    kernel.save_to(&0, &path).unwrap();
+    assert_eq!(kernel.shutdown(&mut 0).faults, []);
+
+    let mut kernel = paying(Kernel::builder());
+    kernel.on(|_, _: &SaveFinished| {});
+    kernel.close_lanes(&mut 0);
+    let _unawaited = kernel.save_to(&0, &path).unwrap();
+    assert!(
+        kernel.shutdown(&mut 0).faults[0]
+            .message
+            .contains("missing")
+    );
+}
+
+#[test]
+fn a_pending_event_that_only_a_maps_listener_hears_loads_with_that_map() {
+    let set_up = || {
+        let mut kernel = saving::<Words>(Kernel::builder());
+        kernel.on(|cx, needed: &ScopeNeeded| {
+            let map = cx.open_scope::<Game>(&*needed.path).unwrap();
+            cx.within(map).unwrap().on(echo("map"));
+        });
+        kernel
+    };
+    let (mut first, mut second) = (set_up(), set_up());
+    let map = first.open_scope::<Game>("town").unwrap();
+    first.within(map).unwrap().on(echo("map"));
+    first.publish(line("toll")).unwrap();
+    second
+        .load(&mut Words::new(), &first.save(&Words::new()).unwrap())
+        .unwrap();
+    assert_eq!(said(&mut second), "map:toll");
+}
+
+#[test]
+fn a_load_or_a_replay_in_which_a_listener_panics_says_so() {
+    let (mut kernel, file) = (paying(Kernel::builder()), Shared::default());
+    kernel
+        .record_into(&0, file.clone(), JournalConfig::default())
+        .unwrap();
+    kernel.publish(Typed(1)).unwrap();
+    let (mut gold, save) = (0, kernel.save(&0).unwrap());
+    step(&mut kernel, &mut gold);
+    kernel.stop_recording(&gold).unwrap();
+    kernel.on(|_, _: &Restored| panic!("in the load"));
+    assert!(
+        kernel
+            .load(&mut gold, &save)
+            .unwrap_err()
+            .to_string()
+            .contains("in the load")
+    );
+
+    let mut replay = Replay::from_reader(io::Cursor::new(file.bytes())).unwrap();
+    let mut kernel = saving(replay.builder());
+    kernel.on(|_, _: &Typed| panic!("in the replay"));
+    assert!(
+        replay
+            .run(&mut kernel, &mut gold)
+            .unwrap_err()
+            .to_string()
+            .contains("in the replay")
+    );
 }

@@ -282,3 +282,23 @@ fn a_world_of_hash_tables_replays_with_all_its_checks() {
     let (world, unchecked) = replayed(journal(counting(Kernel::builder())), counting).unwrap();
     assert_eq!((world.len(), &*unchecked), (20, ""));
 }
+
+#[test]
+fn a_singleton_that_only_the_replay_runs_is_a_divergence() {
+    fn with_a_row(builder: KernelBuilder<Words>) -> Kernel<Words> {
+        let mut kernel = crate::handling::bare(builder);
+        kernel
+            .add_row(crate::handling::singleton("boss", ""))
+            .unwrap();
+        kernel.leave_unhashed("world").unwrap();
+        kernel
+    }
+    let outcome = replayed(journal(with_a_row(Kernel::builder())), |builder| {
+        let mut kernel = with_a_row(builder);
+        kernel.trigger_on::<Typed>("boss").unwrap();
+        kernel
+    });
+    assert!(
+        matches!(outcome, Err(Error::Diverged(divergence)) if divergence.sections.contains(&"kernel.handlers".into()))
+    );
+}

@@ -122,3 +122,39 @@ fn a_row_that_loops_through_an_event_is_stopped_and_named_and_serves_again() {
         assert!(matches!(&fault.culprit, Culprit::Handler { tag, .. } if &**tag == "match.scored"));
     }
 }
+
+#[test]
+fn a_cascade_that_starts_narrow_and_widens_is_heard_whole() {
+    let mut kernel = kernel::<[u32; 2]>();
+    kernel.on(|cx, round: &Number| {
+        for _ in 0..if round.0 < 6 { 1 } else { 400 } {
+            cx.send(Receiver::Everyone, Typed(round.0)).unwrap();
+        }
+        if round.0 < 40 {
+            cx.publish(Number(round.0 + 1)).unwrap();
+        }
+    });
+    kernel.on(|cx, _: &Typed| cx.world[0] += 1);
+    kernel.on(|cx, _: &Bulk| cx.world[1] += 1);
+    kernel.on(|cx, _: &Line| cx.publish(Bulk(0)).unwrap());
+    kernel.on(|cx, round: &Number| {
+        (0..100 * u32::from(round.0 > 5))
+            .for_each(|n| cx.send(Receiver::Everyone, line(n)).unwrap())
+    });
+    kernel.publish(Number(0)).unwrap();
+    let mut heard = [0; 2];
+    let (report, _) = step_and_count(&mut kernel, &mut heard);
+    assert_eq!((heard, report.faults), ([6 + 35 * 400, 35 * 100], vec![]));
+}
+
+#[test]
+fn a_batched_type_that_keeps_sending_itself_is_stopped_and_named() {
+    let mut kernel = kernel::<()>();
+    kernel.on(|cx, typed: &Typed| cx.send(Receiver::Everyone, Typed(typed.0 + 1)).unwrap());
+    kernel.publish(Typed(0)).unwrap();
+    let (report, left) = step_and_count(&mut kernel, &mut ());
+    assert!(
+        left < 300 && report.faults[0].to_string().contains("chat.typed"),
+        "{left}"
+    );
+}

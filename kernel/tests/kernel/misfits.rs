@@ -434,3 +434,68 @@ fn equal_hash_tables_hash_alike_wherever_they_lie_and_lists_keep_their_order() {
         ["kernel.events", "kernel.timers", "world"]
     );
 }
+
+#[test]
+fn variants_that_were_merged_by_an_alias_are_not_misread() {
+    #[derive(Serialize, Deserialize)]
+    enum Old {
+        Archer,
+        Bowman,
+        Knight,
+    }
+    #[derive(Serialize, Deserialize)]
+    enum New {
+        #[serde(alias = "Bowman")]
+        Archer,
+        Knight,
+    }
+    let save = saving(Kernel::builder()).save(&Old::Bowman).unwrap();
+    assert!(
+        saving(Kernel::builder())
+            .load(&mut New::Archer, &save)
+            .is_err()
+    );
+}
+
+#[test]
+fn names_that_are_spelt_otherwise_for_writing_do_not_matter() {
+    #[derive(Debug, PartialEq, Serialize, Deserialize)]
+    #[serde(rename_all(serialize = "camelCase"))]
+    struct Unit {
+        hit_points: u8,
+        main_class: Class,
+    }
+    #[derive(Debug, PartialEq, Serialize, Deserialize)]
+    enum Class {
+        Peasant,
+        #[serde(rename(serialize = "Sir"))]
+        Knight,
+    }
+    let [saved, mut loaded] =
+        [(1, Class::Knight), (0, Class::Peasant)].map(|(hit_points, main_class)| Unit {
+            hit_points,
+            main_class,
+        });
+    let mut kernel = saving(Kernel::builder());
+    let save = kernel.save(&saved).unwrap();
+    kernel.load(&mut loaded, &save).unwrap();
+    assert_eq!(loaded, saved);
+}
+
+#[test]
+fn a_hash_table_that_is_written_through_an_adapter_hashes_alike_too() {
+    #[derive(Serialize, Deserialize)]
+    struct Halved(#[serde(serialize_with = "halved")] HashMap<u8, u8>);
+    fn halved<S: serde::Serializer>(
+        map: &HashMap<u8, u8>,
+        serializer: S,
+    ) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(map.iter().map(|(key, value)| (key, value / 2)))
+    }
+    let hash = || {
+        saving(Kernel::builder())
+            .state_hash(&Halved((0..50).zip(0..).collect()))
+            .unwrap()
+    };
+    assert_eq!(hash(), hash());
+}

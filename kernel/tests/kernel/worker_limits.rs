@@ -121,3 +121,19 @@ fn a_lockstep_step_allocates_nothing_on_a_thread_that_it_is_new_to() {
     }));
     assert_eq!(allocations[5..], [0; 15]);
 }
+
+#[test]
+fn a_step_on_a_pool_takes_on_none_of_its_other_work_while_the_job_needs_no_help() {
+    let pool = ThreadPoolBuilder::new().num_threads(1).build().unwrap();
+    let mut kernel = kernel::<()>();
+    let views = kernel.add_views(1, |_, (): &mut (), _| {}).unwrap();
+    let config = WorkerConfig::new("slow").lockstep(true);
+    (kernel.spawn_worker(config, &views, |_, ()| thread::sleep(ms(20)))).unwrap();
+    let (ran, unrelated) = mpsc::channel();
+    let has_run = pool.install(move || {
+        rayon::spawn(move || _ = ran.send(()));
+        (0..3).for_each(|_| drop(step(&mut kernel, &mut ())));
+        unrelated.try_recv().is_ok()
+    });
+    assert!(!has_run);
+}

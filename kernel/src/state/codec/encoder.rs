@@ -75,7 +75,7 @@ impl<'a> Encoder<'a> {
 
     #[cold]
     fn check_variant(&mut self, owner: &str, index: u32, name: &'static str) -> Result<()> {
-        match self.places.is_none_or(|places| places.allow(owner, name, index)) {
+        match self.places.is_none_or(|places| places.agree(owner, name, index) != Some(false)) {
             true => Ok(()),
             false => self.refuse(format!(
                 "`{owner}::{name}` would be read as another variant: put those with `serde(skip)` last"
@@ -85,11 +85,11 @@ impl<'a> Encoder<'a> {
 
     #[cold]
     fn check_field(&mut self, owner: &str, place: u32, name: &'static str) -> Result<()> {
-        match self.places.is_none_or(|places| places.allow(owner, name, place)) {
+        match self.places.is_none_or(|places| places.agree(owner, name, place) == Some(true)) {
             true => Ok(()),
             false => self.refuse(format!(
                 "the field `{name}` of `{owner}` would be read as another, or not at all: use `serde(skip)`, not \
-                 `skip_serializing` or `skip_deserializing`"
+                 `skip_serializing` or `skip_deserializing`; or if it is renamed for writing, give it that name as an `alias`"
             )),
         }
     }
@@ -106,8 +106,19 @@ impl<'a> Encoder<'a> {
 
 /// Serde shows a `HashSet` as it does a `Vec`, so only the type's name tells them apart.
 fn is_a_hash_table<T>() -> bool {
-    let path = type_name::<T>().split('<').next().unwrap_or_default();
-    !path.starts_with("&[") && (path.contains("hash") || path.contains("Hash"))
+    let name = type_name::<T>();
+    if name.starts_with("&alloc::") || name.starts_with("&[") {
+        return false;
+    }
+    let is_hashy = |path: &str| path.contains("hash") || path.contains("Hash");
+    let is_an_iterator = |path: &str| {
+        ["::Iter", "::Keys", "::Values"]
+            .iter()
+            .any(|end| path.ends_with(end))
+    };
+    // It may lie inside an adapter.
+    let mut paths = name.split('<');
+    paths.next().is_some_and(is_hashy) || paths.any(|path| is_hashy(path) && is_an_iterator(path))
 }
 
 macro_rules! plain {

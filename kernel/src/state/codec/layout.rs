@@ -95,12 +95,13 @@ impl Layout {
         let has = |word| self.shape.has(&|part| *part == Shape::Word(word));
         if has(UNREADABLE) {
             Err(
-                "its type needs a format that describes itself, as `untagged` and `flatten` do"
+                "its type needs a format that describes itself, as serde's `untagged`, `tag` and `flatten` do"
                     .into(),
             )
         } else if has(HIDDEN) {
             Err(Damage(format!(
-                "a change to the part {HIDDEN} of {} would go unnoticed: put it in a struct with named fields",
+                "a change to the part {HIDDEN} of {} would go unnoticed, since it follows a value that checks itself: make that \
+                 tuple a struct with named fields",
                 quotable(&self.words)
             )))
         } else {
@@ -205,7 +206,7 @@ pub(crate) fn read_untrusted<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Dam
 
 /// Where a type's `Deserialize` expects each field and variant, which is by position alone.
 #[derive(Default)]
-pub(super) struct Places(BTreeMap<&'static str, BTreeSet<(&'static str, u32)>>);
+pub(super) struct Places(BTreeMap<&'static str, BTreeSet<(String, u32)>>);
 
 impl Places {
     fn of(shape: &Shape) -> Self {
@@ -229,7 +230,7 @@ impl Places {
         };
         for &owner in owners {
             let places = (members.all.iter().zip(0..))
-                .flat_map(|((names, _), place)| names.iter().map(move |&name| (name, place)));
+                .flat_map(|((names, _), place)| names.iter().map(move |&name| (bare(name), place)));
             self.0.entry(owner).or_default().extend(places);
         }
         members
@@ -238,10 +239,26 @@ impl Places {
             .for_each(|(names, part)| self.add(part, names));
     }
 
-    /// A type that is read under another name than it is written cannot be held to anything.
-    pub(super) fn allow(&self, owner: &str, name: &'static str, place: u32) -> bool {
-        (self.0.get(owner)).is_none_or(|places| places.contains(&(name, place)))
+    /// Whether a field or a variant that is written at a place is read from there. `None` if none has its name. A type
+    /// that is read under another name than it is written cannot be held to anything.
+    pub(super) fn agree(&self, owner: &str, name: &str, place: u32) -> Option<bool> {
+        let Some(places) = self.0.get(owner) else {
+            return Some(true);
+        };
+        let name = bare(name);
+        let mut named = places
+            .range((name.clone(), 0)..=(name, u32::MAX))
+            .peekable();
+        named
+            .peek()
+            .is_some()
+            .then(|| named.any(|&(_, expected)| expected == place))
     }
+}
+
+/// The same in each style of `rename_all`, which may differ between writing and reading.
+fn bare(name: &str) -> String {
+    name.replace(['_', '-'], "").to_lowercase()
 }
 
 /// The layouts of events that have been worked out, by the address of the function that does so.

@@ -79,8 +79,12 @@ impl Shape {
             }
             Self::Tuple(parts) => strip_tuple(parts.iter(), words),
             Self::Array(part, len) => strip_tuple(std::iter::repeat_n(&**part, *len), words),
-            Self::Struct(fields) => fields.strip(words.strip_prefix('{')?)?.strip_prefix('}'),
-            Self::Enum(variants) => variants.strip(words.strip_prefix('<')?)?.strip_prefix('>'),
+            Self::Struct(fields) => fields
+                .strip(words.strip_prefix('{')?, true)?
+                .strip_prefix('}'),
+            Self::Enum(variants) => variants
+                .strip(words.strip_prefix('<')?, false)?
+                .strip_prefix('>'),
         }
     }
 }
@@ -115,16 +119,19 @@ fn strip_tuple<'a, 's>(
 }
 
 impl Members {
-    fn strip<'a>(&self, words: &'a str) -> Option<&'a str> {
+    fn strip<'a>(&self, words: &'a str, are_fields: bool) -> Option<&'a str> {
         strip_each(&self.all, words, |(names, part), words| {
-            // Some files spell each alias as a member of its own.
             let named = |name: &&str, words: &'a str| {
                 part.strip(words.strip_prefix(name)?.strip_prefix(':')?)
             };
-            let one_by_one = strip_each(*names, words, named);
-            if names.len() == 1 && words.starts_with(&format!("{}:", names[0])) {
-                return one_by_one;
+            if words.starts_with(&format!("{}:", names.join(OR))) {
+                return named(&&*names.join(OR), words);
             }
+            // Some files spell each alias of a field as a field of its own. Variants that were merged look the same, and
+            // would shift those after them.
+            let one_by_one = are_fields
+                .then(|| strip_each(*names, words, named))
+                .flatten();
             one_by_one.or_else(|| {
                 let (label, rest) = words.split_once(':')?;
                 let is_known = label.split(OR).any(|name| names.contains(&name));

@@ -109,6 +109,10 @@ fn a_shape_with_aliases_fits_what_was_stored_under_any_of_them() {
         (words, true),
         ("({hp:u8,mood:<Mad:u16,Calm:()>}*3)", true),
         ("({health:u8,hp:u8,mood:<Angry|Cross:u16,Calm:()>}*3)", true),
+        (
+            "({hp:u8,mood:<Angry:u16,Furious:u16,Mad:u16,Calm:()>}*3)",
+            false,
+        ),
         ("({hp:u16,mood:<Mad:u16,Calm:()>}*3)", false),
         ("({hp:u8,mood:<Calm:(),Mad:u16>}*3)", false),
         ("({hp:u8,health:u8,mood:<Mad:u16,Calm:()>}*3)", false),
