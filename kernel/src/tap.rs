@@ -3,11 +3,11 @@
 use std::fmt;
 use std::ops::ControlFlow;
 
-use crate::erased::Queue;
+use crate::erased::{Kind, Queue};
 use crate::fault::contain;
 use crate::objects::Objects;
 use crate::outbox::{Destination, read_addressed};
-use crate::{AnyEvent, Change, Culprit, Error, Kernel, MissingSlot, Receiver, Tick};
+use crate::{AnyEvent, Change, Culprit, Error, Event, Kernel, MissingSlot, Receiver, Tick};
 
 pub(crate) type Tap<W> = Box<dyn FnMut(&W, StepOutput<'_>) -> ControlFlow<()> + Send>;
 
@@ -20,6 +20,7 @@ pub struct StepOutput<'a> {
     is_all_new: bool,
     sent: &'a mut Queue,
     dropped: u64,
+    unless_heard: &'a mut Vec<(&'static Kind, String)>,
 }
 
 impl<'a> StepOutput<'a> {
@@ -72,7 +73,13 @@ impl<'a> StepOutput<'a> {
         self.dropped
     }
 
-    /// Moves those events to the back of `events`. If that is empty, it only trades buffers.
+    /// For a failure that the reader tells of with an `E`: unless something listens to that, `message` is a
+    /// [`Fault`](crate::Fault) of this step. No policy applies to it.
+    pub fn fault_unless_heard<E: Event>(&mut self, message: String) {
+        self.unless_heard.push((Kind::of::<E>(), message));
+    }
+
+    /// Moves the sent events to the back of `events`. If that is empty, it only trades buffers.
     pub fn take_sent(&mut self, events: &mut SentEvents) {
         match events.0.is_empty() {
             true => std::mem::swap(&mut events.0, self.sent),
@@ -149,6 +156,7 @@ impl<W: 'static> Kernel<W> {
                     is_all_new,
                     sent,
                     dropped: *dropped,
+                    unless_heard: &mut core.warnings.unless_heard,
                 },
             )
         }) {

@@ -42,7 +42,8 @@ impl SetupError {
 /// Something of this side's was not sent as it was given.
 ///
 /// [`Endpoint::send`](crate::Endpoint::send) returns it. Otherwise it comes as an event: each sort at
-/// most once a second for each name, while [`Endpoint::errors`](crate::Endpoint::errors) counts all.
+/// most once a second for each name, while [`Endpoint::errors`](crate::Endpoint::errors) counts all. If nothing
+/// listens to the event, it is a [`Fault`](tickwright::Fault) of the step, to which no policy applies.
 #[derive(Event, Clone, Debug, PartialEq, Eq, thiserror::Error, Serialize, Deserialize)]
 #[event(name = "net.error", audiences(all), codec, internal)]
 #[non_exhaustive]

@@ -64,7 +64,11 @@ impl<W: 'static> Dispatcher<W> {
     }
 
     pub(crate) fn is_heard<E: Event>(&self) -> bool {
-        (self.types.find(Kind::of::<E>())).is_some_and(|id| self.types.all[id].route.is_heard())
+        self.is_kind_heard(Kind::of::<E>())
+    }
+
+    pub(crate) fn is_kind_heard(&self, kind: &Kind) -> bool {
+        (self.types.find(kind)).is_some_and(|id| self.types.all[id].route.is_heard())
     }
 
     pub(crate) fn heard_types(&self) -> impl Iterator<Item = &Declaration> {

@@ -1,4 +1,4 @@
-//! Faults that come from load. They harm no state, so no policy applies.
+//! Faults that come from load, or from the network. They harm no state, so no policy applies.
 //!
 //! A replay need not meet them, since it has no stalled reader and may begin anywhere. So their
 //! [`Alert`]s reach the next step as inputs, which a journal holds.
@@ -8,6 +8,7 @@ use std::{fmt, mem};
 
 use crate::core_state::Core;
 use crate::dispatch::Dispatcher;
+use crate::erased::Kind;
 use crate::events::Alert;
 use crate::workers::Notice;
 use crate::{Context, Culprit, Fault};
@@ -41,6 +42,8 @@ pub(crate) struct Warnings {
     /// Since the last report, as are the losses, each of which has its event's name and a count.
     faults: Vec<(Culprit, String)>,
     losses: Vec<(&'static str, Loss, u64)>,
+    /// Each is a fault only if nobody listens to its type of event.
+    pub(crate) unless_heard: Vec<(&'static Kind, String)>,
     /// For the next step.
     pub(crate) alerts: Vec<String>,
 }
@@ -48,7 +51,7 @@ pub(crate) struct Warnings {
 impl Warnings {
     #[inline]
     pub(crate) fn are_due(&self) -> bool {
-        !(self.faults.is_empty() && self.losses.is_empty())
+        !(self.faults.is_empty() && self.losses.is_empty() && self.unless_heard.is_empty())
     }
 
     #[cold]
@@ -77,8 +80,11 @@ impl<W: 'static> Dispatcher<W> {
         let losses = (losses.into_iter()).map(|(event, loss, count)| {
             (Culprit::event(event), format!("{count} dropped: {loss}"))
         });
+        let unheard = (mem::take(&mut core.warnings.unless_heard).into_iter())
+            .filter(|(kind, _)| !self.is_kind_heard(kind))
+            .map(|(kind, message)| (Culprit::event(kind.name()), message));
         let first = core.faults.len();
-        for (culprit, message) in faults.into_iter().chain(losses) {
+        for (culprit, message) in faults.into_iter().chain(losses).chain(unheard) {
             core.report(culprit, message);
         }
         let reported = &core.faults[first..];

@@ -296,6 +296,7 @@ impl Endpoint {
                 .any(|recent| recent.repeats(&error));
         if !is_told && self.recent_errors.len() < MAX_ERRORS_PER_PERIOD {
             self.recent_errors.push(error.clone());
+            self.frames.raise(error.clone());
             self.shared.around.inbox.push(error);
         }
     }

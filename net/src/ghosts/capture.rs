@@ -229,6 +229,9 @@ impl Backlog {
     }
 }
 
+/// That become faults.
+const MAX_ERRORS_PER_STEP: usize = 64;
+
 struct Feed {
     encoder: Encoder,
     backlog: Backlog,
@@ -240,6 +243,7 @@ struct Feed {
     max_entries_out: usize,
     full: Producer<Frame>,
     emptied: Consumer<Frame>,
+    errors: Consumer<NetError>,
     /// Last, so that the thread which it wakes finds the ring abandoned.
     bell: Bell,
 }
@@ -258,6 +262,9 @@ impl Feed {
         mut step: StepOutput<'_>,
         mut describe: impl FnMut(ObjectId, Description<'_>),
     ) {
+        while let Ok(error) = self.errors.pop() {
+            step.fault_unless_heard::<NetError>(error.to_string());
+        }
         while let Ok(mut frame) = self.emptied.pop() {
             self.entries_out -= frame.entries.len();
             frame.entries.clear();
@@ -318,6 +325,7 @@ impl Feed {
 pub(crate) struct Frames {
     full: Consumer<Frame>,
     emptied: Producer<Frame>,
+    errors: Producer<NetError>,
     bell: Arc<AtomicWaker>,
 }
 
@@ -335,6 +343,12 @@ impl Frames {
         let _ = self.emptied.push(frame);
     }
 
+    /// Makes it a fault of the next step, unless the kernel listens to such errors.
+    pub(crate) fn raise(&mut self, error: NetError) {
+        // A step that finds the ring full has faults enough.
+        let _ = self.errors.push(error);
+    }
+
     /// Whether the kernel has gone or halted, and all its frames have been taken.
     pub(crate) fn is_finished(&self) -> bool {
         self.full.is_abandoned() && self.full.is_empty()
@@ -349,6 +363,7 @@ pub(crate) fn open_feed<W: 'static>(
 ) -> Result<Frames, tickwright::Error> {
     let ((full, their_full), (their_emptied, emptied)) =
         (RingBuffer::new(FRAMES), RingBuffer::new(FRAMES));
+    let (their_errors, errors) = RingBuffer::new(MAX_ERRORS_PER_STEP);
     let bell = Arc::<AtomicWaker>::default();
     let mut feed = Feed {
         encoder: Encoder {
@@ -369,6 +384,7 @@ pub(crate) fn open_feed<W: 'static>(
         max_entries_out,
         full,
         emptied,
+        errors,
         bell: Bell(bell.clone()),
     };
     kernel.open_tap(move |world, step| {
@@ -386,6 +402,7 @@ pub(crate) fn open_feed<W: 'static>(
     Ok(Frames {
         full: their_full,
         emptied: their_emptied,
+        errors: their_errors,
         bell,
     })
 }

@@ -16,4 +16,5 @@ mod simulation;
 #[cfg(feature = "sockets")]
 mod switchboard;
 mod threads;
+mod unheard_errors;
 mod wire;
