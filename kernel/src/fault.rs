@@ -53,7 +53,8 @@ pub enum Culprit {
         /// Where it was subscribed, if that was in Rust source.
         location: Option<&'static Location<'static>>,
     },
-    /// An event type: a destructor panicked, another type has its name, some were dropped, or it loops.
+    /// An event type: a destructor panicked, another type has its name, some were dropped, it loops, or it tells
+    /// of a failure and nobody listens.
     #[non_exhaustive]
     Event {
         /// Its name.
@@ -71,7 +72,7 @@ pub enum Culprit {
         /// Its name.
         name: Arc<str>,
     },
-    /// A worker.
+    /// A worker, or a broker's link that has dropped messages, to which no policy applies.
     #[non_exhaustive]
     Worker {
         /// Its name.

@@ -3,7 +3,7 @@
 use std::task::{Context, Poll};
 
 use super::BridgeEnd;
-use super::table::{Trouble, Unanswered, Unheard};
+use super::table::{Dropped, Trouble, Unanswered, Unheard};
 use crate::catalogue::Form;
 use crate::envelope::{Contents, Envelope, Role, wrapper};
 use crate::erased::{One, Queue};
@@ -68,6 +68,11 @@ impl Incoming {
 
     pub fn unheard(ticket: u64) -> Self {
         Self::of(Unheard(RequestId(ticket)))
+    }
+
+    /// A fault of the step, to which no policy applies.
+    pub fn dropped(message: String) -> Self {
+        Self::of(Dropped(message))
     }
 }
 

@@ -12,7 +12,9 @@ use crate::erased::Reader;
 use crate::lanes::{Intake, Outlet};
 use crate::overload::{Loss, Warnings};
 use crate::workers::Notice;
-use crate::{Context, Counts, Declaration, Event, Fault, Ordered, Origin, RequestId, Worker};
+use crate::{
+    Context, Counts, Culprit, Declaration, Event, Fault, Ordered, Origin, RequestId, Worker,
+};
 
 /// Tells the other kernel of a fault in this one. It is small enough for any lane.
 #[derive(Event)]
@@ -28,6 +30,11 @@ pub(super) struct Unanswered(pub(super) RequestId);
 #[derive(Event)]
 #[event(name = "tickwright.unheard")]
 pub(super) struct Unheard(pub(super) RequestId);
+
+/// Tells of messages that a broker's link has dropped.
+#[derive(Event)]
+#[event(name = "tickwright.dropped")]
+pub(super) struct Dropped(pub(super) String);
 
 /// Whether a bridge carries events of this type.
 pub(super) type Carries = fn(&Declaration) -> bool;
@@ -234,6 +241,10 @@ impl Crossing {
                     if let Some(id) = cx.core.requests.id_of(request) {
                         dispatcher.notice(cx, Notice::Unheard(worker, id));
                     }
+                    continue;
+                }
+                if let Some(Dropped(message)) = reader.take() {
+                    (cx.core.warnings).add(Culprit::Worker { name: name() }, message);
                     continue;
                 }
                 dispatcher.deliver_input(cx, reader, Origin::Bridge(id));

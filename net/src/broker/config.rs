@@ -2,12 +2,14 @@
 
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_nats::{ConnectOptions, ServerAddr};
 use percent_encoding::percent_decode_str;
 use tickwright::__private::read_text;
 
+use super::tls::{self, Trust};
 use super::{BrokerError, subjects};
 
 const MAX_FILE_BYTES: usize = 1 << 20;
@@ -27,9 +29,9 @@ pub struct BrokerConfig {
     user_and_password: Option<(String, String)>,
     token: Option<String>,
     credentials_file: Option<PathBuf>,
-    requires_tls: bool,
-    root_certificates: Option<PathBuf>,
-    client_certificate: Option<(PathBuf, PathBuf)>,
+    pub(super) requires_tls: bool,
+    pub(super) root_certificates: Option<PathBuf>,
+    pub(super) client_certificate: Option<(PathBuf, PathBuf)>,
 }
 
 impl BrokerConfig {
@@ -139,15 +141,9 @@ impl Settings {
             .map(|url| take_credentials(url.trim(), &mut config))
             .collect::<Option<_>>();
         let servers = servers.ok_or_else(|| flaw("a URL must be nats://HOST:PORT or tls://HOST:PORT, with any password in it percent-encoded"))?;
-        let pair = config
-            .client_certificate
-            .iter()
-            .flat_map(|(certificate, key)| [certificate, key]);
-        for path in pair.chain(&config.root_certificates) {
-            if !read(path)?.contains("-----BEGIN ") {
-                return Err(BrokerError::File(path.clone(), "it is not PEM".to_owned()));
-            }
-        }
+        tls::check_files(&config)?;
+        config.requires_tls |=
+            config.root_certificates.is_some() || config.client_certificate.is_some();
         let credentials = config
             .credentials_file
             .as_deref()
@@ -160,10 +156,8 @@ impl Settings {
         })
     }
 
-    pub(super) fn options(&self) -> ConnectOptions {
+    pub(super) fn options(&self, trust: &Arc<Trust>) -> ConnectOptions {
         let config = self.config.clone();
-        let has_certificates =
-            config.root_certificates.is_some() || config.client_certificate.is_some();
         let mut options = (self.credentials.as_deref())
             .and_then(|text| ConnectOptions::with_credentials(text).ok())
             .unwrap_or_default()
@@ -172,21 +166,15 @@ impl Settings {
             .reconnect_delay_callback(|attempt| delay_after(attempt.saturating_sub(1)))
             .ping_interval(PING_PERIOD)
             .client_capacity(CLIENT_QUEUE_MESSAGES)
-            .require_tls(config.requires_tls || has_certificates);
+            .tls_client_config(trust.client_config());
+        options = match config.requires_tls {
+            true => options.require_tls(true),
+            false => options.tls_optional(),
+        };
         if let Some((user, password)) = config.user_and_password {
             options = options.user_and_password(user, password);
         }
-        if let Some((certificate, key)) = config.client_certificate {
-            options = options.add_client_certificate(certificate, key);
-        }
-        options = config
-            .token
-            .into_iter()
-            .fold(options, ConnectOptions::token);
-        config
-            .root_certificates
-            .into_iter()
-            .fold(options, ConnectOptions::add_root_certificates)
+        (config.token.into_iter()).fold(options, ConnectOptions::token)
     }
 }
 

@@ -3,12 +3,14 @@
 use std::future::poll_fn;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::Poll;
+use std::time::Duration;
 
 use async_nats::{Client, Message, StatusCode, SubscribeError, Subscriber};
 use futures_util::StreamExt;
 use futures_util::stream::SelectAll;
 use tickwright::__private::Incoming;
 use tickwright::Declaration;
+use tokio::time::sleep;
 
 use super::link::Link;
 use super::sending::PROBE;
@@ -17,6 +19,8 @@ use super::subjects::{name_in, pattern_of};
 
 /// Beyond this many requests that the kernel has yet to answer, the oldest is forgotten.
 const MAX_ASKERS: usize = 1 << 16;
+/// A link that keeps dropping messages raises one fault in so long.
+const LOSS_REPORT_PERIOD: Duration = Duration::from_secs(1);
 
 impl Link {
     pub(super) async fn subscribe(
@@ -157,6 +161,22 @@ impl Link {
                 );
             }
             self.incoming.has_news.notified().await;
+        }
+    }
+
+    /// It goes past the buffer, which might drop it too.
+    pub(super) async fn report_losses(&self) {
+        let mut reported = 0;
+        loop {
+            sleep(LOSS_REPORT_PERIOD).await;
+            let dropped = self.counters.dropped.load(Relaxed);
+            if let count @ 1.. = dropped - std::mem::replace(&mut reported, dropped) {
+                let mut report = Incoming::dropped(format!(
+                    "{count} dropped: more messages waited for the broker, or for this kernel, than buffer_bytes holds"
+                ));
+                // A kernel that refuses it has gone.
+                let _ = poll_fn(|cx| self.end.borrow_mut().poll_push(cx, &mut report)).await;
+            }
         }
     }
 }

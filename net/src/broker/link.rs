@@ -28,8 +28,9 @@ use super::buffer::Buffer;
 use super::config::{Settings, delay_after};
 use super::sending::Publication;
 use super::stats::{Counters, add};
+use super::tls::Trust;
 
-const WATCH_PERIOD: Duration = Duration::from_millis(100);
+pub(super) const WATCH_PERIOD: Duration = Duration::from_millis(100);
 const MAX_FAREWELL: Duration = Duration::from_secs(1);
 
 pub(super) struct Link {
@@ -88,6 +89,7 @@ impl Link {
             () = lifetime => {}
             () = self.exchange() => {}
             () = self.deliver() => {}
+            () = self.report_losses() => {}
         }
         self.doubt_the_unconfirmed();
         add(
@@ -98,12 +100,14 @@ impl Link {
     }
 
     async fn exchange(&self) {
-        let client = self.connect().await;
+        let trust = Arc::new(Trust::new(&self.settings));
+        let client = self.connect(&trust).await;
         let inbox = client.new_inbox();
         // First, so that no answer comes before its subscription.
         if let Ok(messages) = self.subscribe(&client, &inbox).await {
             select! {
                 () = self.watch(&client) => {}
+                () = self.follow_cluster(&client, &trust) => {}
                 () = self.send(&client, &inbox) => {}
                 () = self.listen(&client, messages, &inbox) => {}
             }
@@ -111,11 +115,11 @@ impl Link {
     }
 
     /// The client could repeat this itself, as it does later on, but would not tell why it fails.
-    async fn connect(&self) -> Client {
+    async fn connect(&self, trust: &Arc<Trust>) -> Client {
         let (troubles, mut attempts) = (Arc::new(Troubles(Mutex::default(), self.number)), 0);
         loop {
             let (later_troubles, counters) = (troubles.clone(), self.counters.clone());
-            let options = self.settings.options().event_callback(move |event| {
+            let options = self.settings.options(trust).event_callback(move |event| {
                 match event {
                     Event::Connected => later_troubles.0.lock().clear(),
                     Event::ServerError(error)

@@ -1,6 +1,7 @@
 //! Events across machines, over NATS.
 
 mod buffer;
+mod cluster;
 mod config;
 mod config_file;
 mod hearing;
@@ -8,6 +9,7 @@ mod link;
 mod sending;
 mod stats;
 mod subjects;
+mod tls;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -28,7 +30,8 @@ use tokio::task::LocalSet;
 ///
 /// A kernel publishes its events that are declared `brokered`, and hears the types that it names, through a lane.
 /// Delivery is **at most once**, and in order for each sender and type. No kernel hears its own. The tick never waits:
-/// while the broker is down, events fill a bounded buffer, and the thread connects again by itself.
+/// while the broker is down, events fill a bounded buffer, and the thread connects again by itself. What a full buffer
+/// drops is a [`Fault`](tickwright::Fault) of a step, to which no policy applies.
 ///
 /// Dropping it **blocks** for up to a second, to send what waits.
 ///
@@ -100,6 +103,8 @@ impl Broker {
             .map_err(BrokerError::Thread)?;
         let (orders, mut inbox) = mpsc::unbounded_channel();
         let run = move || {
+            #[cfg(unix)]
+            block_sigpipe();
             let (links, (running, stop)) = (LocalSet::new(), watch::channel(()));
             links.block_on(&runtime, async {
                 let mut number = 0;
@@ -147,6 +152,20 @@ impl Broker {
             let _ = orders.send((end, heard.clone(), Arc::clone(&counters)));
         }
         Ok(BrokerLink { bridge, counters })
+    }
+}
+
+/// The client's vectored writes raise it if the broker has died, which kills a host that is not written in Rust.
+/// It goes to the thread that wrote, so the host's other threads are left as they are.
+#[cfg(unix)]
+#[expect(unsafe_code)]
+fn block_sigpipe() {
+    let mut signals = std::mem::MaybeUninit::uninit();
+    // SAFETY: the first call initialises the set that the others use, and the old mask may be left unasked.
+    unsafe {
+        libc::sigemptyset(signals.as_mut_ptr());
+        libc::sigaddset(signals.as_mut_ptr(), libc::SIGPIPE);
+        libc::pthread_sigmask(libc::SIG_BLOCK, signals.as_ptr(), std::ptr::null_mut());
     }
 }
 

@@ -6,6 +6,8 @@
 
 mod access;
 mod events;
+mod losses;
 mod outages;
 mod requests;
 mod support;
+mod tls;
