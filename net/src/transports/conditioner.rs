@@ -1,4 +1,4 @@
-//! A bad link, made from a seed.
+//! A transport behind a bad link, made from a seed.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
@@ -7,65 +7,28 @@ use std::time::Duration;
 
 use tickwright::Rng;
 
+use super::bad_path::BadPath;
 use crate::transports::contract::check_size;
-use crate::{PeerId, SendError, Transport, TransportEvent, TransportStats};
+use crate::{LinkConditions, PeerId, SendError, Transport, TransportEvent, TransportStats};
 
-/// What may be on the way to one peer.
-const MAX_DELAYED_DATAGRAMS: usize = 4096;
 const MAX_DELAYED_STREAM_BYTES: usize = 1 << 20;
 
-/// How bad a link is, in one direction. The default is perfect.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-#[must_use]
-pub struct LinkConditions {
-    loss: f32,
-    duplication: f32,
-    latency: Duration,
-    jitter: Duration,
-}
-
-impl LinkConditions {
-    /// The probability, from 0 to 1, that a datagram is lost.
-    pub fn loss(mut self, probability: f32) -> Self {
-        self.loss = probability;
-        self
-    }
-
-    /// The probability, from 0 to 1, that a datagram arrives twice.
-    pub fn duplication(mut self, probability: f32) -> Self {
-        self.duplication = probability;
-        self
-    }
-
-    /// The least delay of datagrams and of the stream.
-    pub fn latency(mut self, delay: Duration) -> Self {
-        self.latency = delay;
-        self
-    }
-
-    /// The most that a datagram is delayed beyond the latency, evenly at random. This reorders them.
-    pub fn jitter(mut self, delay: Duration) -> Self {
-        self.jitter = delay;
-        self
-    }
-}
-
-/// What is on the way to one peer.
+/// What is on the way to one peer, above the inner transport.
 struct Link {
-    /// Its own stream, so that one peer's traffic does not change another's luck.
-    rng: Rng,
+    datagrams: BadPath<Vec<u8>>,
     /// By time of arrival, and then of sending.
-    datagrams: BTreeMap<(Duration, u64), Vec<u8>>,
     stream: BTreeMap<(Duration, u64), Vec<u8>>,
     stream_bytes: usize,
 }
 
 /// A transport whose *outgoing* traffic goes over a bad link. Wrap both ends to spoil both ways.
 ///
-/// It sits above the inner transport, so that sees no loss: QUIC's handshake and congestion control
-/// are unaffected. The stream is delayed, but stays whole and in order. Delays count from the time
-/// given to the last [`update`](Transport::update). With the same seed, calls and times, the results
-/// are the same.
+/// With QUIC the bad link lies below the protocol. It spoils UDP packets, so the handshake, the stream and
+/// congestion control all meet it, as on a real network.
+///
+/// With any other transport it lies above. It spoils datagrams, while the stream is only delayed. Delays
+/// then count from the time given to the last [`update`](Transport::update), and the same seed, calls and
+/// times give the same results.
 ///
 /// ```
 /// # use std::time::Duration;
@@ -77,7 +40,7 @@ struct Link {
 pub struct Conditioned<T> {
     inner: T,
     conditions: LinkConditions,
-    seed: Rng,
+    seed: u64,
     links: BTreeMap<PeerId, Link>,
     /// At least those with something on the way.
     busy: BTreeSet<PeerId>,
@@ -88,11 +51,12 @@ pub struct Conditioned<T> {
 
 impl<T: Transport> Conditioned<T> {
     /// Wraps a transport none of whose events has been received yet.
-    pub fn new(inner: T, conditions: LinkConditions, seed: u64) -> Self {
+    pub fn new(mut inner: T, conditions: LinkConditions, seed: u64) -> Self {
+        inner.condition_packets(conditions, seed);
         Self {
             inner,
             conditions,
-            seed: Rng::new(seed),
+            seed,
             links: BTreeMap::new(),
             busy: BTreeSet::new(),
             now: Duration::ZERO,
@@ -104,6 +68,7 @@ impl<T: Transport> Conditioned<T> {
     /// Changes the link for what is sent from now on.
     pub fn set_conditions(&mut self, conditions: LinkConditions) {
         self.conditions = conditions;
+        self.inner.condition_packets(conditions, self.seed);
     }
 
     /// The transport underneath, for example to connect it.
@@ -123,20 +88,19 @@ impl<T: Transport> Conditioned<T> {
         if !has_room {
             return Err(SendError::Congested);
         }
-        let conditions = self.conditions;
-        if link.rng.chance(conditions.loss) {
+        let is_on_its_way = link.datagrams.carry(
+            self.conditions,
+            self.now,
+            datagram.len(),
+            || self.inner.send_datagram(peer, datagram).is_ok(),
+            || datagram.to_vec(),
+        );
+        if !is_on_its_way {
             self.stats.dropped += 1;
             return Ok(());
         }
-        for _ in 0..=u8::from(link.rng.chance(conditions.duplication)) {
-            let jitter = (conditions.jitter / (1 << 16)).saturating_mul(link.rng.below(1 << 16));
-            let due = (self.now.saturating_add(conditions.latency)).saturating_add(jitter);
-            let is_next = due <= self.now && link.datagrams.is_empty();
-            if !is_next || self.inner.send_datagram(peer, datagram).is_err() {
-                self.sent += 1;
-                link.datagrams.insert((due, self.sent), datagram.to_vec());
-                self.busy.insert(peer);
-            }
+        if !link.datagrams.is_empty() {
+            self.busy.insert(peer);
         }
         // At once, so that the inner transport's lack of room shows in `has_room`.
         link.release(&mut self.inner, peer, self.now);
@@ -147,11 +111,7 @@ impl<T: Transport> Conditioned<T> {
 impl Link {
     /// Passes on what is due, as far as `inner` has room for it.
     fn release(&mut self, inner: &mut impl Transport, peer: PeerId, now: Duration) {
-        while let Some(first) = self.datagrams.first_entry().filter(|e| e.key().0 <= now)
-            && inner.send_datagram(peer, first.get()).is_ok()
-        {
-            first.remove();
-        }
+        (self.datagrams).release(now, |datagram| inner.send_datagram(peer, datagram).is_ok());
         while let Some(mut first) = self.stream.first_entry().filter(|e| e.key().0 <= now) {
             let taken = inner.send_stream(peer, first.get()).unwrap_or(0);
             self.stream_bytes -= taken;
@@ -192,17 +152,12 @@ impl<T: Transport> Transport for Conditioned<T> {
         let event = self.inner.receive(buffer)?;
         match event {
             TransportEvent::Connected(peer) => {
-                let (datagrams, stream, stream_bytes) = Default::default();
-                let rng = self.seed.fork(peer.0);
-                self.links.insert(
-                    peer,
-                    Link {
-                        rng,
-                        datagrams,
-                        stream,
-                        stream_bytes,
-                    },
-                );
+                let link = Link {
+                    datagrams: BadPath::new(Rng::new(self.seed).fork(peer.0)),
+                    stream: BTreeMap::new(),
+                    stream_bytes: 0,
+                };
+                self.links.insert(peer, link);
             }
             TransportEvent::Closed(peer, _) => self.forget(peer),
             TransportEvent::Datagram(_) | TransportEvent::Stream(_) => {}
@@ -211,17 +166,22 @@ impl<T: Transport> Transport for Conditioned<T> {
     }
 
     fn has_room(&mut self, peer: PeerId) -> bool {
-        let link = self.links.get(&peer);
-        link.is_some_and(|link| link.datagrams.len() < MAX_DELAYED_DATAGRAMS)
+        (self.links.get(&peer)).is_some_and(|link| link.datagrams.has_room())
             && self.inner.has_room(peer)
     }
 
     fn send_datagram(&mut self, peer: PeerId, datagram: &[u8]) -> Result<(), SendError> {
-        let result = self.delay_datagram(peer, datagram);
+        let result = match self.inner.conditions_packets_of(peer) {
+            true => self.inner.send_datagram(peer, datagram),
+            false => self.delay_datagram(peer, datagram),
+        };
         self.stats.count_send(result)
     }
 
     fn send_stream(&mut self, peer: PeerId, bytes: &[u8]) -> Result<usize, SendError> {
+        if self.inner.conditions_packets_of(peer) {
+            return self.inner.send_stream(peer, bytes);
+        }
         let link = self.links.get_mut(&peer).ok_or(SendError::NotConnected)?;
         let len = bytes
             .len()
@@ -255,9 +215,12 @@ impl<T: Transport> Transport for Conditioned<T> {
 
     fn wait(&mut self, timeout: Duration) -> io::Result<()> {
         // What is due and still here waits for room, which the inner transport notices.
-        let queues = (self.busy.iter().filter_map(|peer| self.links.get(peer)))
-            .flat_map(|link| [&link.datagrams, &link.stream]);
-        let dues = queues.filter_map(|queue| queue.first_key_value()?.0.0.checked_sub(self.now));
+        let arrivals =
+            (self.busy.iter().filter_map(|peer| self.links.get(peer))).flat_map(|link| {
+                let stream = link.stream.first_key_value().map(|(&(due, _), _)| due);
+                [link.datagrams.next_arrival(), stream]
+            });
+        let dues = arrivals.filter_map(|due| due?.checked_sub(self.now));
         self.inner.wait(
             dues.filter(|wait| !wait.is_zero())
                 .fold(timeout, Duration::min),

@@ -4,6 +4,8 @@ use std::task::Waker;
 use std::time::Duration;
 use std::{fmt, io};
 
+use crate::LinkConditions;
+
 /// The largest datagram, which fits one QUIC packet on any path.
 pub const MAX_DATAGRAM_BYTES: usize = 1100;
 
@@ -143,7 +145,7 @@ impl TransportStats {
 /// ```
 pub trait Transport: Send {
     /// Moves bytes in and out. `now` is the time since any fixed moment; it may be simulated, except
-    /// that real sockets keep their own time.
+    /// that real sockets keep their own time unless they are told otherwise.
     ///
     /// # Errors
     /// The transport as a whole has failed. One connection's failure is an event instead.
@@ -190,6 +192,17 @@ pub trait Transport: Send {
 
     /// The counters.
     fn stats(&self) -> TransportStats;
+
+    /// How [`Conditioned`](crate::Conditioned) gets below a protocol: a transport that makes its own packets
+    /// sends them over such a link from now on. One that wraps another passes on this call and the next, or
+    /// neither.
+    fn condition_packets(&mut self, _conditions: LinkConditions, _seed: u64) {}
+
+    /// Whether [`condition_packets`](Self::condition_packets) reaches this peer's traffic. If it does not,
+    /// `Conditioned` spoils that traffic from above.
+    fn conditions_packets_of(&self, _peer: PeerId) -> bool {
+        false
+    }
 }
 
 /// For a transport that is chosen at run time.
@@ -232,6 +245,14 @@ impl<T: Transport + ?Sized> Transport for Box<T> {
 
     fn stats(&self) -> TransportStats {
         T::stats(self)
+    }
+
+    fn condition_packets(&mut self, conditions: LinkConditions, seed: u64) {
+        T::condition_packets(self, conditions, seed);
+    }
+
+    fn conditions_packets_of(&self, peer: PeerId) -> bool {
+        T::conditions_packets_of(self, peer)
     }
 }
 

@@ -1,5 +1,6 @@
 //! What carries an endpoint's bytes.
 
+mod bad_path;
 mod conditioner;
 mod contract;
 mod doorbell;
@@ -11,7 +12,8 @@ mod pair;
 mod sockets;
 mod thread;
 
-pub use conditioner::{Conditioned, LinkConditions};
+pub use bad_path::LinkConditions;
+pub use conditioner::Conditioned;
 pub(crate) use contract::check_size;
 pub use contract::{
     CloseReason, MAX_DATAGRAM_BYTES, PeerId, SendError, Transport, TransportEvent, TransportStats,

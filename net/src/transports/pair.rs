@@ -17,6 +17,18 @@ macro_rules! route_by_parity {
         fn stats(&self) -> $crate::TransportStats {
             self.$even.stats().plus(self.$odd.stats())
         }
+
+        fn condition_packets(&mut self, conditions: $crate::LinkConditions, seed: u64) {
+            self.$even.condition_packets(conditions, seed);
+            self.$odd.condition_packets(conditions, seed);
+        }
+
+        fn conditions_packets_of(&self, $crate::PeerId(id): $crate::PeerId) -> bool {
+            match id % 2 {
+                0 => self.$even.conditions_packets_of($crate::PeerId(id / 2)),
+                _ => self.$odd.conditions_packets_of($crate::PeerId(id / 2)),
+            }
+        }
     };
     (@pass $even:ident, $odd:ident, $method:ident($($argument:ident: $ty:ty)?) -> $result:ty) => {
         fn $method(&mut self, $crate::PeerId(id): $crate::PeerId $(, $argument: $ty)?) -> $result {

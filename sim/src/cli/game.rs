@@ -267,6 +267,10 @@ impl Options {
                 )
             }),
             link: game.link(),
+            loss_allowance: match self.fast {
+                true => Duration::ZERO,
+                false => game.loss_allowance(),
+            },
             delay: game.delay(),
             rate: game.rate(),
             seed: game.seed,
@@ -314,6 +318,12 @@ impl GameOptions {
     /// The longest, one way.
     pub fn delay(&self) -> Duration {
         Duration::from_millis(self.latency + self.jitter)
+    }
+
+    /// What a timeout must allow for loss on sockets. QUIC doubles its wait each time that a handshake loses a packet,
+    /// so at 20% one in a hundred takes over eight seconds.
+    pub fn loss_allowance(&self) -> Duration {
+        Duration::from_secs_f32(6.0 * self.loss.min(20.0))
     }
 
     pub fn link(&self) -> LinkConditions {

@@ -82,7 +82,10 @@ pub fn install(kernel: &mut Kernel<Scene>, _: &Screen) -> Result<(), Error> {
     let mut messages = Vec::<Moves<Avatar>>::new();
     kernel.add_module("physics", move |cx| {
         predict(cx.world);
-        messages.extend(cx.world.prediction.predictor.moves());
+        // A server that stands still to be audited confirms nothing, and the repeats would fill its lane.
+        if !cx.world.script.is_resting {
+            messages.extend(cx.world.prediction.predictor.moves());
+        }
         // The next step repeats those that find no room.
         messages
             .drain(..)

@@ -145,7 +145,7 @@ fn open_port(options: &Options, host: &Host) -> Result<(Switchboard, Listener), 
         .sockets(options)?
         .listen(options.network())
         .map_err(Failure::Network)?;
-    let stopping = host.stopping.clone();
+    let (transport, stopping) = (options.network().server(transport), host.stopping.clone());
     let switchboard = Switchboard::spawn(transport, move |join, lines| {
         stopping.refusal().and_then(|()| {
             route(

@@ -4,9 +4,7 @@ use std::io;
 use std::time::Instant;
 
 use tickwright::Kernel;
-use tickwright_net::{
-    Conditioned, Endpoint, Line, MemoryAddress, MemoryTransport, NetworkThread, WithLocal,
-};
+use tickwright_net::{Endpoint, Line, MemoryAddress, MemoryTransport, NetworkThread, WithLocal};
 
 use super::{InMemory, Invite, Listener, Loopback, Setup, Sockets, Verdict};
 use crate::failure::Failure;
@@ -21,7 +19,7 @@ pub enum Door {
     SocketsAndLocal(Sockets),
     /// Only that player, with no socket.
     Local,
-    /// A share of a port that other matches use too.
+    /// A share of a port that other matches use too. The bad link, if any, is the port's.
     Line(Line, Listener),
 }
 
@@ -37,7 +35,7 @@ enum Driver {
     Worker(InMemory),
     Thread(NetworkThread),
     /// Whoever steps the match.
-    Caller(Box<(Endpoint, Conditioned<Line>, Instant)>),
+    Caller(Box<(Endpoint, Line, Instant)>),
 }
 
 impl Links {
@@ -55,7 +53,7 @@ impl Links {
                 None,
             ),
             Door::Line(line, listener) => (
-                Driver::Caller((endpoint, setup.server(line), Instant::now()).into()),
+                Driver::Caller((endpoint, line, Instant::now()).into()),
                 Some(listener),
                 None,
             ),

@@ -107,6 +107,8 @@ pub struct Setup {
     pub link: LinkConditions,
     /// The link's longest, one way.
     pub delay: Duration,
+    /// What its loss adds to the timeout.
+    pub loss_allowance: Duration,
     pub rate: Rate,
     pub seed: u64,
 }
@@ -138,10 +140,10 @@ impl Setup {
     }
 
     fn timeout(&self) -> Duration {
-        Duration::from_secs(10) + 4 * self.delay
+        Duration::from_secs(10) + 4 * self.delay + self.loss_allowance
     }
 
-    fn server<T: Transport>(&self, transport: T) -> Conditioned<T> {
+    pub fn server<T: Transport>(&self, transport: T) -> Conditioned<T> {
         Conditioned::new(transport, self.link, self.seed)
     }
 
@@ -191,7 +193,7 @@ fn settle<T: Transport>(
     clients.iter_mut().for_each(|client| client.rest());
     while !clients.iter().all(|client| client.agrees_with(&audit)) {
         let now = wait();
-        if now > *deadline.get_or_insert(now + Duration::from_secs(5) + 20 * setup.delay) {
+        if now > *deadline.get_or_insert(now + Duration::from_secs(5) + 100 * setup.delay) {
             break;
         }
         // One that is closed meanwhile loses its ghosts, and so does not agree.

@@ -121,7 +121,7 @@ pub(super) fn play(
 }
 
 fn timeout(game: &GameOptions) -> Duration {
-    TIMEOUT + 4 * game.delay()
+    TIMEOUT + 4 * game.delay() + game.loss_allowance()
 }
 
 fn join(

@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 
 use crate::transports::contract::check_size;
 use crate::{
-    CloseReason, Fingerprint, PeerId, QuicTransport, SendError, SocketConfig, TcpTransport,
-    Transport, TransportEvent, TransportStats,
+    CloseReason, Fingerprint, LinkConditions, PeerId, QuicTransport, SendError, SocketConfig,
+    TcpTransport, Transport, TransportEvent, TransportStats,
 };
 
 /// The server, to this transport and to each inside it.
@@ -81,10 +81,8 @@ impl DualClient {
             IpAddr::V6(_) => Ipv6Addr::UNSPECIFIED.into(),
         };
         // A system may forbid UDP sockets altogether.
-        let quic = QuicTransport::bind(SocketAddr::new(own, 0), config).and_then(|mut quic| {
-            quic.connect(server, pin)?;
-            quic.wait_through(&tcp.poller).map(|()| quic)
-        });
+        let quic = QuicTransport::open(SocketAddr::new(own, 0), None, config, Some(&tcp.poller))
+            .and_then(|mut quic| quic.connect(server, pin).map(|_| quic));
         Ok(Self {
             quic: quic.ok(),
             tcp,
@@ -222,5 +220,13 @@ impl Transport for DualClient {
             dropped,
             ..self.stats
         }
+    }
+
+    fn condition_packets(&mut self, conditions: LinkConditions, seed: u64) {
+        (self.quic.iter_mut()).for_each(|quic| quic.condition_packets(conditions, seed));
+    }
+
+    fn conditions_packets_of(&self, _peer: PeerId) -> bool {
+        self.winner == Some(Protocol::Quic)
     }
 }

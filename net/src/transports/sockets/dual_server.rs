@@ -49,8 +49,9 @@ impl DualServer {
         };
         loop {
             let tcp = TcpTransport::listen(address, identity, config.clone())?;
-            match QuicTransport::listen(tcp.local_address()?, identity, config.clone()) {
-                Ok(mut quic) => return quic.wait_through(&tcp.poller).map(|()| Self { quic, tcp }),
+            let (address, poller) = (tcp.local_address()?, Some(&tcp.poller));
+            match QuicTransport::open(address, Some(identity), config.clone(), poller) {
+                Ok(quic) => return Ok(Self { quic, tcp }),
                 Err(error) if error.kind() == ErrorKind::AddrInUse && attempts_left > 0 => {
                     attempts_left -= 1
                 }

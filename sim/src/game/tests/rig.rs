@@ -61,6 +61,7 @@ impl Match {
                 churn: None,
                 clients: 0,
                 link: LinkConditions::default(),
+                loss_allowance: Default::default(),
                 delay: Default::default(),
                 rate,
                 seed: 0,

@@ -1,31 +1,94 @@
-//! Quinn's congestion control, made to let a closing packet through.
+//! Quinn's Cubic, with two changes for games.
 //!
-//! Quinn holds back even the packet that closes a connection while other data waits for the window,
+//! Cubic takes every loss for congestion. A radio link loses a few packets in a hundred however little is sent,
+//! and the window then shrinks below what even a game needs. So Cubic is not told of a loss that nothing else
+//! points to: the loss is light, no queue has formed, no router has marked a packet, and the window is a game's.
+//!
+//! Quinn also holds back even the packet that closes a connection while other data waits for the window,
 //! so a busy peer would never learn the reason. A closed connection sends nothing else.
 
 use std::any::Any;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use quinn_proto::congestion::{Controller, ControllerFactory, CubicConfig};
 use quinn_proto::{Connection, RttEstimator};
+
+/// The share of bytes beyond which loss counts as congestion by itself.
+const MAX_LIGHT_LOSS: f64 = 0.1;
+/// The same for a window no larger than a new connection's, which few lines are too slow for. Cubic would take
+/// it down to two packets.
+const MAX_LOSS_OF_A_SMALL_WINDOW: f64 = 0.3;
+/// That share is of about so many of the latest packets.
+const LOSS_MEMORY_PACKETS: f64 = 128.0;
+/// A round trip this much longer than the shortest shows a queue.
+const MIN_QUEUE_DELAY: Duration = Duration::from_millis(50);
+/// A window that allows more than this is a download's, which must yield to its neighbours as TCP would. It is
+/// twice the default send rate, since a window is not used evenly.
+const MAX_GAME_BYTES_PER_SECOND: f64 = (512 << 10) as f64;
+/// QUIC's default, for which a packet stays in the window beyond its round trip.
+const MAX_ACK_DELAY: Duration = Duration::from_millis(25);
 
 pub(super) struct Factory;
 
 impl ControllerFactory for Factory {
     fn build(self: Arc<Self>, now: Instant, mtu: u16) -> Box<dyn Controller> {
         let cubic = Arc::new(CubicConfig::default()).build(now, mtu);
-        Box::new(Liftable {
+        Box::new(GameCubic {
             cubic,
+            signs: Signs::new(mtu),
             is_lifted: Arc::default(),
         })
     }
 }
 
-struct Liftable {
+/// What tells congestion from chance.
+#[derive(Clone, Copy)]
+struct Signs {
+    /// Both fade with each acknowledged packet.
+    acked_bytes: f64,
+    lost_bytes: f64,
+    round_trip: Duration,
+    queue_delay: Duration,
+}
+
+impl Signs {
+    fn new(mtu: u16) -> Self {
+        Self {
+            // A clean past, or one loss among the first few packets would be heavy.
+            acked_bytes: LOSS_MEMORY_PACKETS / 4.0 * f64::from(mtu),
+            lost_bytes: 0.0,
+            round_trip: Duration::ZERO,
+            queue_delay: Duration::ZERO,
+        }
+    }
+
+    fn note_ack(&mut self, bytes: u64, rtt: &RttEstimator) {
+        let fading = 1.0 - 1.0 / LOSS_MEMORY_PACKETS;
+        self.acked_bytes = self.acked_bytes * fading + bytes as f64;
+        self.lost_bytes *= fading;
+        self.round_trip = rtt.get();
+        self.queue_delay = rtt.get().saturating_sub(rtt.min());
+    }
+
+    fn show_congestion(&self, cubic: &dyn Controller) -> bool {
+        let window_bytes = cubic.window();
+        let max_loss = match window_bytes <= cubic.initial_window() {
+            true => MAX_LOSS_OF_A_SMALL_WINDOW,
+            false => MAX_LIGHT_LOSS,
+        };
+        let in_flight_for = (self.round_trip + MAX_ACK_DELAY).as_secs_f64();
+        self.lost_bytes > max_loss * (self.lost_bytes + self.acked_bytes)
+            || self.queue_delay > MIN_QUEUE_DELAY
+            || window_bytes as f64 > MAX_GAME_BYTES_PER_SECOND * in_flight_for
+    }
+}
+
+struct GameCubic {
     cubic: Box<dyn Controller>,
+    signs: Signs,
     /// Shared, since quinn gives out only clones. Relaxed, since one thread drives a connection.
     is_lifted: Arc<AtomicBool>,
 }
@@ -36,13 +99,13 @@ pub(super) fn lift(connection: &Connection) {
         .congestion_state()
         .clone_box()
         .into_any()
-        .downcast::<Liftable>()
+        .downcast::<GameCubic>()
     {
         controller.is_lifted.store(true, Relaxed);
     }
 }
 
-impl Controller for Liftable {
+impl Controller for GameCubic {
     fn window(&self) -> u64 {
         if self.is_lifted.load(Relaxed) {
             u64::MAX
@@ -60,6 +123,7 @@ impl Controller for Liftable {
     }
 
     fn on_ack(&mut self, now: Instant, sent: Instant, bytes: u64, idle: bool, rtt: &RttEstimator) {
+        self.signs.note_ack(bytes, rtt);
         self.cubic.on_ack(now, sent, bytes, idle, rtt);
     }
 
@@ -68,7 +132,11 @@ impl Controller for Liftable {
     }
 
     fn on_congestion_event(&mut self, now: Instant, sent: Instant, persists: bool, lost: u64) {
-        self.cubic.on_congestion_event(now, sent, persists, lost);
+        self.signs.lost_bytes += lost as f64;
+        let is_marked = lost == 0;
+        if persists || is_marked || self.signs.show_congestion(&*self.cubic) {
+            self.cubic.on_congestion_event(now, sent, persists, lost);
+        }
     }
 
     fn on_mtu_update(&mut self, mtu: u16) {
@@ -76,8 +144,11 @@ impl Controller for Liftable {
     }
 
     fn clone_box(&self) -> Box<dyn Controller> {
-        let (cubic, is_lifted) = (self.cubic.clone_box(), self.is_lifted.clone());
-        Box::new(Self { cubic, is_lifted })
+        Box::new(Self {
+            cubic: self.cubic.clone_box(),
+            signs: self.signs,
+            is_lifted: self.is_lifted.clone(),
+        })
     }
 
     fn into_any(self: Box<Self>) -> Box<dyn Any> {

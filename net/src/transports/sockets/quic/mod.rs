@@ -1,5 +1,7 @@
 //! QUIC, the transport to prefer.
 
+mod bad_network;
+mod clock;
 mod config;
 mod congestion;
 mod peer;
@@ -21,8 +23,8 @@ use super::identity;
 use super::poller::Poller;
 use crate::transports::contract::check_size;
 use crate::{
-    Fingerprint, Identity, PeerId, SendError, SocketConfig, Transport, TransportEvent,
-    TransportStats,
+    Fingerprint, Identity, LinkConditions, PeerId, SendError, SocketConfig, Transport,
+    TransportEvent, TransportStats,
 };
 use peers::Peers;
 use socket::{Packet, Socket};
@@ -30,8 +32,8 @@ use socket::{Packet, Socket};
 /// QUIC on one UDP socket: datagrams for packets, a stream for bulk, and TLS 1.3 for both.
 ///
 /// There is no certificate authority. A client trusts exactly the certificate whose
-/// [`Fingerprint`] it was given. For each peer, 16 KiB of datagrams may wait to be sent, 256 KiB to be
-/// received, and 1 MiB of the stream each way. Dropping it closes its connections.
+/// [`Fingerprint`] it was given. For each peer it takes 16 KiB of datagrams between two flushes, and none
+/// while one waits for the link. 256 KiB may wait to be received, and 1 MiB of the stream each way. Dropping it closes its connections.
 ///
 /// ```
 /// # use tickwright_net::{Identity, QuicTransport, SocketConfig};
@@ -45,6 +47,9 @@ use socket::{Packet, Socket};
 /// ```
 pub struct QuicTransport {
     socket: Socket,
+    /// `None` beside a TCP transport, which then does the waiting, for `patience` at most.
+    poller: Option<Poller>,
+    waker: Waker,
     incoming: Vec<u8>,
     state: State,
     stats: TransportStats,
@@ -68,13 +73,7 @@ impl QuicTransport {
         identity: &Identity,
         config: SocketConfig,
     ) -> io::Result<Self> {
-        let crypto =
-            QuicServerConfig::try_from(identity.server_tls()?).map_err(io::Error::other)?;
-        let mut server = ServerConfig::with_crypto(Arc::new(crypto));
-        server.transport_config(config.transport());
-        let mut transport = Self::bind(address, config)?;
-        (transport.state.endpoint).set_server_config(Some(Arc::new(server)));
-        Ok(transport)
+        Self::open(address, Some(identity), config, None)
     }
 
     /// Binds a socket that only makes connections.
@@ -82,9 +81,26 @@ impl QuicTransport {
     /// # Errors
     /// The address cannot be bound.
     pub fn bind(address: SocketAddr, config: SocketConfig) -> io::Result<Self> {
-        let socket = Socket::bind(address)?;
+        Self::open(address, None, config, None)
+    }
+
+    /// With an identity it accepts connections. Mio lets a socket join only one poll in its life, so a
+    /// `shared` one is given here.
+    pub(super) fn open(
+        address: SocketAddr,
+        identity: Option<&Identity>,
+        config: SocketConfig,
+        shared: Option<&Poller>,
+    ) -> io::Result<Self> {
+        let server = (identity.map(|identity| server_config(identity, &config))).transpose()?;
+        let mut own = None;
+        let poller = match shared {
+            Some(shared) => shared,
+            None => own.insert(Poller::new()?),
+        };
+        let (socket, waker) = (Socket::bind(address, poller.registry())?, poller.waker());
         let state = State {
-            endpoint: Endpoint::new(Arc::default(), None, !socket.may_fragment(), None),
+            endpoint: Endpoint::new(Arc::default(), server, !socket.may_fragment(), None),
             peers: Peers::default(),
             config,
             outgoing: Vec::new(),
@@ -92,6 +108,8 @@ impl QuicTransport {
         let (incoming, stats) = (Socket::new_buffer(), TransportStats::default());
         Ok(Self {
             socket,
+            poller: own,
+            waker,
             incoming,
             state,
             stats,
@@ -116,8 +134,8 @@ impl QuicTransport {
             QuicClientConfig::try_from(identity::client_tls(pin)?).map_err(io::Error::other)?;
         let mut client = ClientConfig::new(Arc::new(crypto));
         client.transport_config(self.state.config.transport());
-        let started =
-            (self.state.endpoint).connect(Instant::now(), client, server, identity::SERVER_NAME);
+        let now = self.socket.clock.now();
+        let started = (self.state.endpoint).connect(now, client, server, identity::SERVER_NAME);
         let (handle, connection) =
             started.map_err(|error| io::Error::new(io::ErrorKind::InvalidInput, error))?;
         Ok(self.state.peers.add(handle, connection))
@@ -131,17 +149,24 @@ impl QuicTransport {
         self.socket.local_address()
     }
 
-    /// From now on `poller` does its waiting, for [`patience`](Self::patience) at most.
-    pub(super) fn wait_through(&mut self, poller: &Poller) -> io::Result<()> {
-        self.socket.wait_through(poller)
+    /// Has it go by the time that [`update`](Transport::update) is given, from zero, and not by the system's. One
+    /// thread can then drive both ends over loopback through minutes of a [bad link](crate::Conditioned) in
+    /// seconds, however busy the machine is. Call it before connecting.
+    pub fn simulate_time(&mut self) {
+        self.socket.clock.simulate();
     }
 
+    /// How long, up to `timeout`, nothing needs doing.
     pub(super) fn patience(&self, timeout: Duration) -> Duration {
-        match self.socket.has_more {
-            true => Duration::ZERO,
-            false => self.state.peers.patience(Instant::now(), timeout),
-        }
+        (self.state.peers).patience(self.socket.clock.now(), self.socket.patience(timeout))
     }
+}
+
+fn server_config(identity: &Identity, config: &SocketConfig) -> io::Result<Arc<ServerConfig>> {
+    let crypto = QuicServerConfig::try_from(identity.server_tls()?).map_err(io::Error::other)?;
+    let mut server = ServerConfig::with_crypto(Arc::new(crypto));
+    server.transport_config(config.transport());
+    Ok(Arc::new(server))
 }
 
 impl State {
@@ -192,24 +217,27 @@ impl State {
 
     fn drive(&mut self, socket: &mut Socket) {
         (self.peers).drive(
-            Instant::now(),
+            socket.clock.now(),
             &mut self.endpoint,
             socket,
             &mut self.outgoing,
         );
+        socket.send_delayed();
     }
 }
 
 impl Transport for QuicTransport {
     fn update(&mut self, now: Duration) -> io::Result<()> {
-        let arrival = Instant::now();
+        self.socket.clock.follow(now);
+        let arrival = self.socket.clock.now();
         (self.socket).receive(&mut self.incoming, |socket, packet| {
             self.state.take_in(arrival, socket, packet)
         })?;
         self.flush(now)
     }
 
-    fn flush(&mut self, _now: Duration) -> io::Result<()> {
+    fn flush(&mut self, now: Duration) -> io::Result<()> {
+        self.socket.clock.follow(now);
         self.state.drive(&mut self.socket);
         Ok(())
     }
@@ -241,16 +269,18 @@ impl Transport for QuicTransport {
     fn close(&mut self, peer: PeerId, reason: &str) {
         // Gives what is queued one chance to leave first.
         self.state.drive(&mut self.socket);
-        self.state.peers.close(peer, reason);
+        self.state
+            .peers
+            .close(self.socket.clock.now(), peer, reason);
     }
 
     fn wait(&mut self, timeout: Duration) -> io::Result<()> {
         let timeout = self.patience(timeout);
-        self.socket.poller.wait(timeout, |_| {})
+        (self.poller.as_mut()).map_or(Ok(()), |poller| poller.wait(timeout, |_| {}))
     }
 
     fn waker(&self) -> Waker {
-        self.socket.poller.waker()
+        self.waker.clone()
     }
 
     fn stats(&self) -> TransportStats {
@@ -260,12 +290,20 @@ impl Transport for QuicTransport {
             ..self.stats
         }
     }
+
+    fn condition_packets(&mut self, conditions: LinkConditions, seed: u64) {
+        self.socket.condition(conditions, seed);
+    }
+
+    fn conditions_packets_of(&self, _peer: PeerId) -> bool {
+        true
+    }
 }
 
 impl Drop for QuicTransport {
     fn drop(&mut self) {
         self.state.drive(&mut self.socket);
-        self.state.peers.close_all();
+        self.state.peers.close_all(self.socket.clock.now());
         self.state.drive(&mut self.socket);
     }
 }

@@ -31,6 +31,10 @@ pub(super) struct Peer {
     pub(super) is_queued: bool,
     /// It is in the transport's list of peers that the next `drive` looks at.
     pub(super) is_stirred: bool,
+    /// The room for datagrams while none waits.
+    empty_room_bytes: usize,
+    /// `drive` had to leave a datagram waiting. Any more would only grow stale behind it.
+    is_held_back: bool,
     datagrams_received: u64,
     is_established: bool,
     ending: Option<CloseReason>,
@@ -40,9 +44,11 @@ pub(super) struct Peer {
 }
 
 impl Peer {
-    pub(super) fn new(handle: ConnectionHandle, connection: Connection) -> Self {
+    pub(super) fn new(handle: ConnectionHandle, mut connection: Connection) -> Self {
         Self {
             handle,
+            empty_room_bytes: connection.datagrams().send_buffer_space(),
+            is_held_back: false,
             connection,
             needs_driving: true,
             timeout: None,
@@ -79,6 +85,7 @@ impl Peer {
             socket.send(&transmit, buffer);
             buffer.clear();
         }
+        self.is_held_back = self.room_bytes() < self.empty_room_bytes;
         self.timeout = self.connection.poll_timeout();
         let mut has_events = false;
         while let Some(event) = self.connection.poll() {
@@ -143,11 +150,18 @@ impl Peer {
         self.is_established && self.ending.is_none()
     }
 
+    fn room_bytes(&mut self) -> usize {
+        self.connection.datagrams().send_buffer_space()
+    }
+
     pub(super) fn has_room(&mut self) -> bool {
-        self.connection.datagrams().send_buffer_space() >= MAX_DATAGRAM_BYTES
+        !self.is_held_back && self.room_bytes() >= MAX_DATAGRAM_BYTES
     }
 
     pub(super) fn send_datagram(&mut self, datagram: &[u8]) -> Result<(), SendError> {
+        if self.is_held_back {
+            return Err(SendError::Congested);
+        }
         self.needs_driving = true;
         let sent = self
             .connection
@@ -174,9 +188,9 @@ impl Peer {
         }
     }
 
-    pub(super) fn close(&mut self, reason: &str) {
+    pub(super) fn close(&mut self, now: Instant, reason: &str) {
         let reason = Bytes::copy_from_slice(shortened(reason).as_bytes());
-        self.connection.close(Instant::now(), 0_u8.into(), reason);
+        self.connection.close(now, 0_u8.into(), reason);
         super::congestion::lift(&self.connection);
         self.ending.get_or_insert(CloseReason::Local);
         self.needs_driving = true;

@@ -114,16 +114,16 @@ impl Peers {
         }
     }
 
-    pub(super) fn close(&mut self, id: PeerId, reason: &str) {
+    pub(super) fn close(&mut self, now: Instant, id: PeerId, reason: &str) {
         if let Some(peer) = self.by_id.get_mut(&id) {
-            peer.close(reason);
+            peer.close(now, reason);
             stir(&mut self.stirred, id, peer);
             enqueue(&mut self.queue, id, peer);
         }
     }
 
-    pub(super) fn close_all(&mut self) {
-        self.by_id.values_mut().for_each(|peer| peer.close(""));
+    pub(super) fn close_all(&mut self, now: Instant) {
+        self.by_id.values_mut().for_each(|peer| peer.close(now, ""));
         self.stir_all();
     }
 

@@ -2,13 +2,18 @@
 
 use std::io::{self, ErrorKind, IoSliceMut};
 use std::net::SocketAddr;
+use std::time::Duration;
 
-use mio::Interest;
 use mio::net::UdpSocket;
+use mio::{Interest, Registry};
+use quinn_proto::Transmit;
 use quinn_udp::{EcnCodepoint, RecvMeta, UdpSocketState};
 
+use super::bad_network::BadNetwork;
+use super::clock::Clock;
+use crate::LinkConditions;
 use crate::transports::sockets::cannot_bind;
-use crate::transports::sockets::poller::{Poller, UDP};
+use crate::transports::sockets::poller::UDP;
 
 const BATCH: usize = 8;
 // Or every batch would be a short one.
@@ -28,27 +33,26 @@ pub(super) struct Packet<'a> {
 pub(super) struct Socket {
     udp: UdpSocket,
     state: UdpSocketState,
-    pub(super) poller: Poller,
+    pub(super) clock: Clock,
+    bad_network: Option<BadNetwork>,
     /// The last receive left packets behind, for which no new readiness will come.
-    pub(super) has_more: bool,
+    has_more: bool,
     pub(super) dropped: u64,
 }
 
 impl Socket {
-    pub(super) fn bind(address: SocketAddr) -> io::Result<Self> {
+    pub(super) fn bind(address: SocketAddr, registry: &Registry) -> io::Result<Self> {
         let mut udp =
             UdpSocket::bind(address).map_err(|error| cannot_bind("UDP", address, error))?;
-        let poller = Poller::new()?;
-        poller
-            .registry()
-            .register(&mut udp, UDP, Interest::READABLE)?;
+        registry.register(&mut udp, UDP, Interest::READABLE)?;
         let state = UdpSocketState::new((&udp).into())?;
         // The default size works too.
         let _ = state.set_recv_buffer_size((&udp).into(), SYSTEM_BUFFER_BYTES);
         Ok(Self {
             udp,
             state,
-            poller,
+            clock: Clock::new(),
+            bad_network: None,
             has_more: false,
             dropped: 0,
         })
@@ -66,11 +70,21 @@ impl Socket {
         self.state.may_fragment()
     }
 
-    pub(super) fn wait_through(&mut self, other: &Poller) -> io::Result<()> {
-        self.poller.registry().deregister(&mut self.udp)?;
-        other
-            .registry()
-            .register(&mut self.udp, UDP, Interest::READABLE)
+    pub(super) fn condition(&mut self, conditions: LinkConditions, seed: u64) {
+        match &mut self.bad_network {
+            Some(network) => network.conditions = conditions,
+            None if conditions == LinkConditions::default() => {}
+            None => self.bad_network = Some(BadNetwork::new(conditions, seed)),
+        }
+    }
+
+    /// How long, up to `timeout`, it has nothing to do without news from the system.
+    pub(super) fn patience(&self, timeout: Duration) -> Duration {
+        match self.bad_network.as_ref().and_then(BadNetwork::next_arrival) {
+            _ if self.has_more => Duration::ZERO,
+            Some(due) => timeout.min(due.saturating_sub(self.clock.elapsed())),
+            None => timeout,
+        }
     }
 
     /// Hands over what has arrived. `buffer` is from `new_buffer`.
@@ -116,17 +130,45 @@ impl Socket {
     }
 
     /// A packet that the system refuses is counted, and is to QUIC like any other that was lost.
-    pub(super) fn send(&mut self, transmit: &quinn_proto::Transmit, buffer: &[u8]) {
-        let transmit = quinn_udp::Transmit {
-            destination: transmit.destination,
-            ecn: transmit
-                .ecn
-                .and_then(|ecn| EcnCodepoint::from_bits(ecn as u8)),
-            contents: &buffer[..transmit.size],
-            segment_size: transmit.segment_size,
-            src_ip: transmit.src_ip,
+    pub(super) fn send(&mut self, transmit: &Transmit, buffer: &[u8]) {
+        let bytes = &buffer[..transmit.size];
+        let is_sent = match &mut self.bad_network {
+            Some(network) => network.carry(self.clock.elapsed(), transmit, bytes),
+            None => try_send(&self.udp, &self.state, transmit, bytes),
         };
-        let sent = self.state.try_send((&self.udp).into(), &transmit);
-        self.dropped += u64::from(sent.is_err());
+        self.dropped += u64::from(!is_sent);
     }
+
+    /// Sends what a bad link has held back until now.
+    pub(super) fn send_delayed(&mut self) {
+        self.release(|clock| clock.elapsed());
+    }
+
+    fn release(&mut self, until: impl FnOnce(&Clock) -> Duration) {
+        if let Some(network) = &mut self.bad_network {
+            network.release(until(&self.clock), |transmit, bytes| {
+                self.dropped += u64::from(!try_send(&self.udp, &self.state, transmit, bytes));
+            });
+        }
+    }
+}
+
+/// A real network would still deliver what is on its way, such as a goodbye.
+impl Drop for Socket {
+    fn drop(&mut self) {
+        self.release(|_| Duration::MAX);
+    }
+}
+
+fn try_send(udp: &UdpSocket, state: &UdpSocketState, transmit: &Transmit, bytes: &[u8]) -> bool {
+    let transmit = quinn_udp::Transmit {
+        destination: transmit.destination,
+        ecn: transmit
+            .ecn
+            .and_then(|ecn| EcnCodepoint::from_bits(ecn as u8)),
+        contents: bytes,
+        segment_size: transmit.segment_size,
+        src_ip: transmit.src_ip,
+    };
+    state.try_send(udp.into(), &transmit).is_ok()
 }

@@ -34,8 +34,8 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 /// TCP with TLS 1.3, and the same trust as [`QuicTransport`](crate::QuicTransport), which is to be preferred:
 /// here a lost packet holds up all that follow it.
 ///
-/// Datagrams go ahead of the stream. For each peer, 16 KiB of them and 1 MiB of the stream may wait to be
-/// sent, and 256 KiB to be received. Each peer takes a file descriptor. Dropping it closes its connections.
+/// Datagrams go ahead of the stream, and the limits are those of QUIC. Each peer takes a file descriptor. Dropping it
+/// closes its connections.
 pub struct TcpTransport {
     pub(super) poller: Poller,
     listener: Option<Listener>,

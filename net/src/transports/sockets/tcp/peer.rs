@@ -37,6 +37,8 @@ pub(super) struct Peer {
     last_pinged: Instant,
     /// Whole frames.
     datagrams: Vec<u8>,
+    /// `write` had to leave some waiting. Any more would only grow stale behind them.
+    is_held_back: bool,
     stream: VecDeque<u8>,
     /// Frames, of which the first `taken` bytes have been handed over.
     inbox: Vec<u8>,
@@ -70,6 +72,7 @@ impl Peer {
             last_heard: now,
             last_pinged: now,
             datagrams: Vec::new(),
+            is_held_back: false,
             stream: VecDeque::new(),
             inbox: Vec::new(),
             taken: 0,
@@ -90,11 +93,15 @@ impl Peer {
     }
 
     pub(super) fn has_room(&self) -> bool {
-        self.datagrams.len() + HEADER_BYTES + MAX_DATAGRAM_BYTES <= DATAGRAM_SEND_BYTES
+        self.has_room_for(MAX_DATAGRAM_BYTES)
+    }
+
+    fn has_room_for(&self, len_bytes: usize) -> bool {
+        !self.is_held_back && self.datagrams.len() + HEADER_BYTES + len_bytes <= DATAGRAM_SEND_BYTES
     }
 
     pub(super) fn send_datagram(&mut self, datagram: &[u8]) -> Result<(), SendError> {
-        if self.datagrams.len() + HEADER_BYTES + datagram.len() > DATAGRAM_SEND_BYTES {
+        if !self.has_room_for(datagram.len()) {
             return Err(SendError::Congested);
         }
         self.queue(Kind::Datagram, datagram);
@@ -189,6 +196,7 @@ impl Peer {
         }
         if std::mem::take(&mut self.has_news_to_send) && !self.is_socket_done {
             self.write();
+            self.is_held_back = !self.datagrams.is_empty();
         }
     }
 
@@ -216,7 +224,7 @@ impl Peer {
     fn decrypt(&mut self, now: Instant) {
         if let Err(error) = self.tls.process_new_packets() {
             // Its alert, if the socket will take it.
-            let _ = self.tls.write_tls(&mut self.socket);
+            let _ = self.tls.write_tls(&mut NoSigpipe(&self.socket));
             return self.abort(match error {
                 rustls::Error::InvalidCertificate(
                     CertificateError::ApplicationVerificationFailure,
@@ -251,7 +259,7 @@ impl Peer {
     fn write(&mut self) {
         loop {
             while self.tls.wants_write() {
-                match self.tls.write_tls(&mut self.socket) {
+                match self.tls.write_tls(&mut NoSigpipe(&self.socket)) {
                     Ok(1..) => {}
                     Err(error) if error.kind() == ErrorKind::Interrupted => {}
                     // Reading tells of a failure, after what the peer had to say. A refusal is told once.
@@ -313,6 +321,20 @@ impl Peer {
         }
         (self.inbox, self.taken, self.ending) = Default::default();
         Some(TransportEvent::Closed(self.id, reason))
+    }
+}
+
+/// A socket without vectored writes. Those raise SIGPIPE if the peer has died, which kills a host that is not written
+/// in Rust. A plain write tells the system not to.
+struct NoSigpipe<'a>(&'a TcpStream);
+
+impl Write for NoSigpipe<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 
