@@ -37,7 +37,7 @@ pub fn packet(mut bytes: &[u8]) {
             1 => _ = wire.send_stream(peer, data),
             2 => {
                 let server = stranger.connect(&address);
-                let _ = stranger.send_stream(server, &[b"TWNET\n\x01\0", data].concat());
+                let _ = stranger.send_stream(server, &[b"TWNET\n\x02\0", data].concat());
             }
             _ => {
                 // The server's first packet of a tick is for the other client.

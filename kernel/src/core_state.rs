@@ -23,6 +23,7 @@ use crate::overload::{Backpressure, Loops, Loss, Warnings};
 use crate::registry::DataStore;
 use crate::requests::Requests;
 use crate::scopes::Scopes;
+use crate::tap::Tapping;
 use crate::time::Rate;
 use crate::timers::Timers;
 use crate::workers::{Mailbox, Roster};
@@ -59,6 +60,7 @@ pub(crate) struct Core<W> {
     pub(crate) roster: Roster,
     /// The objects have changed in ways that were not marked.
     pub(crate) views_are_outdated: bool,
+    pub(crate) tapping: Tapping<W>,
     /// There while a journal is being recorded.
     pub(crate) tape: Option<Box<Tape>>,
     pub(crate) mailboxes: Vec<Mailbox>,
@@ -123,6 +125,7 @@ impl<W> Core<W> {
             seed: Rng::new(settings.seed),
             roster: Roster::default(),
             views_are_outdated: false,
+            tapping: Tapping::new(),
             tape: None,
             mailboxes: Vec::new(),
             // Their routes are made when somebody listens, so a host compiles only those that it uses.
@@ -293,7 +296,11 @@ impl<W> Core<W> {
         (self.stamp_offset, self.tick) = (self.stamp().wrapping_sub(tick.0), tick);
     }
 
-    pub(crate) fn create_object(&mut self) -> Result<ObjectId, Error> {
+    pub(crate) fn create_object(&mut self, world: Option<&W>) -> Result<ObjectId, Error> {
+        // Before the host writes over the record of the slot's last object.
+        world
+            .into_iter()
+            .for_each(|world| self.show_departures(world));
         let created = self.as_call(
             |core| core.objects.create(),
             |_, created| Ok(created.is_ok().then_some(Call::CreateObject)),
@@ -305,7 +312,10 @@ impl<W> Core<W> {
         Ok(object)
     }
 
-    pub(crate) fn destroy_object(&mut self, object: ObjectId) -> bool {
+    pub(crate) fn destroy_object(&mut self, object: ObjectId, world: Option<&W>) -> bool {
+        if self.tapping.is_open() {
+            self.note_departure(object, world);
+        }
         let was_alive = self.as_call(
             |core| core.objects.destroy(object),
             |_, was_alive| Ok(was_alive.then_some(Call::DestroyObject(object))),

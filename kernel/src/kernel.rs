@@ -13,7 +13,6 @@ use crate::modules::Modules;
 use crate::observing::Observer;
 use crate::state::{Keeper, Savers};
 use crate::stats_reader::StatsWriter;
-use crate::tap::Tap;
 use crate::timers::Callbacks;
 use crate::views::{self, Publisher};
 use crate::wait::Parker;
@@ -53,9 +52,6 @@ pub struct Kernel<W> {
     pub(crate) timer_callbacks: Callbacks<W>,
     pub(crate) modules: Watched<Modules<W>>,
     pub(crate) publishers: Vec<Box<dyn Publisher<W>>>,
-    pub(crate) tap: Option<Tap<W>>,
-    /// It has yet to be shown the objects.
-    pub(crate) is_tap_new: bool,
     pub(crate) stats: StatsWriter,
     pub(crate) observers: Vec<Observer<W>>,
     pub(crate) max_elapsed: Duration,
@@ -97,8 +93,6 @@ impl<W: 'static> Kernel<W> {
             timer_callbacks: Callbacks::new(settings.rules.timer_cap),
             modules: Watched::new(Modules::new()),
             publishers: Vec::new(),
-            tap: None,
-            is_tap_new: false,
             stats,
             observers: Vec::new(),
             lanes,

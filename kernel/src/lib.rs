@@ -216,6 +216,7 @@ pub mod __private {
     pub use crate::requests::{ReplyDetails, RequestParts};
     pub use crate::scopes::GrantedTo;
     pub use crate::state::Layout;
+    pub use crate::tap::{Departure, Tap};
     #[cfg(feature = "toml")]
     pub use crate::text_files::read_text;
 }

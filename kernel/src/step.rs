@@ -7,6 +7,7 @@ use crate::dispatch::Dispatcher;
 use crate::events::Ready;
 use crate::profile::zone;
 use crate::state::Library;
+use crate::tap::Showing;
 use crate::{Context, Kernel, StepReport, Ticks};
 
 /// Begins a recorded step, and delivers its inputs in place of the lanes'.
@@ -81,6 +82,7 @@ impl<W: 'static> Kernel<W> {
         if self.core.halted {
             return self.finish(world, report);
         }
+        self.core.show_departures(world);
         let only_delivers = matches!(passage, Passage::Delivery);
         let is_paused = self.core.paused || only_delivers;
         if let (Passage::Time(idle_steps, elapsed), false) = (passage, is_paused) {
@@ -94,7 +96,7 @@ impl<W: 'static> Kernel<W> {
 
         if only_delivers || is_paused && !self.core.is_step_requested {
             self.flush_outlets();
-            self.feed_tap(world, false);
+            self.feed_tap(world, Showing::Pending);
             (report.phases.views, report.paused) = (stopwatch.lap(), true);
             return self.finish(world, report);
         } else if is_paused {
@@ -164,7 +166,7 @@ impl<W: 'static> Kernel<W> {
         // before. A lockstep job follows the tap, since it may read what that hands over.
         self.publish_views(world, is_replayed);
         self.start_workers(false, is_replayed);
-        self.feed_tap(world, true);
+        self.feed_tap(world, Showing::Collapsed);
         self.start_workers(true, is_replayed);
         self.core.objects.forget_renewed();
         self.core.views_are_outdated = is_replayed;

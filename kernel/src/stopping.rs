@@ -4,6 +4,7 @@ use std::mem;
 
 use crate::events::{Alert, Crash, ShutDown, ShuttingDown};
 use crate::step::Passage;
+use crate::tap::Showing;
 use crate::{Context, Culprit, Event, Fault, Kernel, StepReport};
 
 impl<W: 'static> Kernel<W> {
@@ -66,6 +67,15 @@ impl<W: 'static> Kernel<W> {
         );
         cx.core.forbid_requests();
         dispatcher.settle_finally(cx);
+        // Before the clean-ups take the world apart.
+        if !self.core.halted {
+            self.feed_tap(world, Showing::Pending);
+        }
+
+        let (cx, dispatcher) = (
+            &mut Context::new(world, &mut self.core),
+            &mut self.dispatcher,
+        );
         cx.core.scopes.doom_all();
         dispatcher.end_doomed_scopes(cx);
         dispatcher.settle_finally(cx);
@@ -83,7 +93,7 @@ impl<W: 'static> Kernel<W> {
             cx.core.counts.events_unsent += mail.discard_counting();
         }
         self.flush_outlets();
-        self.feed_tap(world, false);
+        self.flush_tap(world);
         if let Err(error) = self.handlers().write_report() {
             self.core.report(Culprit::Report, error.to_string());
         }
@@ -125,7 +135,7 @@ impl<W: 'static> Kernel<W> {
         self.flush_outlets();
         self.close_if_halted();
         if self.core.halted {
-            self.feed_tap(world, false);
+            self.flush_tap(world);
             self.core.outbound = Default::default();
             self.core.bridges = Default::default();
             self.drop_tap();

@@ -3,20 +3,84 @@
 use std::fmt;
 use std::ops::ControlFlow;
 
+use crate::core_state::Core;
 use crate::erased::{Kind, Queue};
 use crate::fault::contain;
 use crate::objects::Objects;
 use crate::outbox::{Destination, read_addressed};
-use crate::{AnyEvent, Change, Culprit, Error, Event, Kernel, MissingSlot, Receiver, Tick};
+use crate::{
+    AnyEvent, Change, Culprit, DirtyMask, Error, Event, Kernel, MissingSlot, ObjectId, Receiver,
+    Tick,
+};
 
-pub(crate) type Tap<W> = Box<dyn FnMut(&W, StepOutput<'_>) -> ControlFlow<()> + Send>;
+/// A tap that also hears of each object that is destroyed, while the world may still hold its state.
+pub trait Tap<W>: Send {
+    /// See [`Kernel::open_tap`].
+    fn end_step(&mut self, world: &W, step: StepOutput<'_>) -> ControlFlow<()>;
+
+    /// Comes before the `end_step` that has the object's slot as renewed.
+    fn see_off(&mut self, _world: &W, _departure: Departure) {}
+}
+
+impl<W, F: FnMut(&W, StepOutput<'_>) -> ControlFlow<()> + Send> Tap<W> for F {
+    fn end_step(&mut self, world: &W, step: StepOutput<'_>) -> ControlFlow<()> {
+        self(world, step)
+    }
+}
+
+/// An object that is destroyed.
+#[derive(Clone, Copy, Debug)]
+pub struct Departure {
+    /// The object.
+    pub object: ObjectId,
+    /// Its marks, which no step will report.
+    pub mask: DirtyMask,
+    /// Whoever destroyed it did not have the world, and the host's code has run since.
+    pub is_late: bool,
+}
+
+pub(crate) struct Tapping<W> {
+    tap: Option<Box<dyn Tap<W>>>,
+    /// The tap must be shown every slot.
+    is_all_new: bool,
+    /// Those that wait for the world to be at hand.
+    departures: Vec<Departure>,
+}
+
+impl<W> Tapping<W> {
+    pub(crate) fn new() -> Self {
+        Self {
+            tap: None,
+            is_all_new: false,
+            departures: Vec::new(),
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_open(&self) -> bool {
+        self.tap.is_some()
+    }
+
+    pub(crate) fn start_afresh(&mut self) {
+        self.is_all_new = true;
+        self.departures.clear();
+    }
+}
+
+/// Which changes a tap is shown beside the events.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Showing {
+    Nothing,
+    /// Those of the pass so far, in a step that only delivers events. The step that ends the pass shows them again.
+    Pending,
+    Collapsed,
+}
 
 /// What a step has changed and sent; see [`Kernel::open_tap`].
 pub struct StepOutput<'a> {
     tick: Tick,
     objects: &'a Objects,
-    /// False in a step that only delivers events.
-    has_collapsed: bool,
+    showing: Showing,
     is_all_new: bool,
     sent: &'a mut Queue,
     dropped: u64,
@@ -32,10 +96,10 @@ impl<'a> StepOutput<'a> {
     /// The objects that were marked, as in [`Kernel::changes`].
     #[inline]
     pub fn changes(&self) -> &'a [Change] {
-        if self.has_collapsed {
-            self.objects.changes()
-        } else {
-            &[]
+        match self.showing {
+            Showing::Nothing => &[],
+            Showing::Pending => self.objects.pending(),
+            Showing::Collapsed => self.objects.changes(),
         }
     }
 
@@ -44,7 +108,7 @@ impl<'a> StepOutput<'a> {
     pub fn renewed(&self) -> impl Iterator<Item = MissingSlot> + use<'a> {
         let (objects, (all, some)) = (
             self.objects,
-            match (self.has_collapsed, self.is_all_new) {
+            match (self.showing != Showing::Nothing, self.is_all_new) {
                 (false, _) => (0, &[][..]),
                 (true, true) => (self.objects.most_slots(), &[][..]),
                 (true, false) => (0, self.objects.renewed()),
@@ -59,7 +123,7 @@ impl<'a> StepOutput<'a> {
     }
 
     /// The object in a slot, unless that is free.
-    pub fn object_at(&self, index: usize) -> Option<crate::ObjectId> {
+    pub fn object_at(&self, index: usize) -> Option<ObjectId> {
         self.objects.owner_of(index)
     }
 
@@ -104,8 +168,9 @@ impl<W: 'static> Kernel<W> {
     /// Has each step end by showing `tap` its changes and the events that it sent, until `tap` breaks.
     /// This is the outbox in another form, for a reader that must keep the two in order.
     ///
-    /// Events that it leaves wait as those for a full [outbox](Self::open_outbox) do. A paused step and
-    /// [`shutdown`](Self::shutdown) show it events alone. Like a view, it is an output.
+    /// Events that it leaves wait as those for a full [outbox](Self::open_outbox) do. If a paused step
+    /// follows any change, it shows all the changes since the last whole step, as the next whole step will.
+    /// Like a view, it is an output.
     ///
     /// It runs after free-running workers have been given the step's views, and before lockstep ones are.
     /// So only a lockstep job can count on finding what the same step's tap has handed over.
@@ -116,50 +181,56 @@ impl<W: 'static> Kernel<W> {
         &mut self,
         tap: impl FnMut(&W, StepOutput<'_>) -> ControlFlow<()> + Send + 'static,
     ) -> Result<(), Error> {
+        self.attach_tap(tap)
+    }
+
+    #[doc(hidden)]
+    pub fn attach_tap(&mut self, tap: impl Tap<W> + 'static) -> Result<(), Error> {
         self.core.open_outbound(Destination::Tap {
             sent: Queue::default(),
             dropped: 0,
         })?;
         self.core.objects.unwatched().track_renewed();
         self.drop_tap();
-        self.tap = Some(Box::new(tap));
-        self.is_tap_new = true;
+        self.core.tapping.tap = Some(Box::new(tap));
+        self.core.tapping.start_afresh();
         Ok(())
     }
 
     /// Calls the tap between two steps, with no changes, so that one which had fallen behind can catch up
     /// though no step follows.
     pub fn flush_tap(&mut self, world: &W) {
-        self.feed_tap(world, false);
+        self.feed_tap(world, Showing::Nothing);
     }
 
-    pub(crate) fn feed_tap(&mut self, world: &W, has_collapsed: bool) {
+    pub(crate) fn feed_tap(&mut self, world: &W, mut showing: Showing) {
         let core = &mut *self.core;
+        if showing != Showing::Nothing {
+            core.show_departures(world);
+        }
         let (Some(tap), Destination::Tap { sent, dropped, .. }) =
-            (&mut self.tap, &mut core.outbound.destination)
+            (&mut core.tapping.tap, &mut core.outbound.destination)
         else {
             return self.drop_tap();
         };
-        let (tick, objects, is_all_new) = (
-            core.tick,
-            &core.objects,
-            self.is_tap_new || core.views_are_outdated,
-        );
-        self.is_tap_new &= !has_collapsed;
-        let ends = match contain(|| {
-            tap(
-                world,
-                StepOutput {
-                    tick,
-                    objects,
-                    has_collapsed,
-                    is_all_new,
-                    sent,
-                    dropped: *dropped,
-                    unless_heard: &mut core.warnings.unless_heard,
-                },
-            )
-        }) {
+        let is_all_new = core.tapping.is_all_new;
+        if showing != Showing::Nothing {
+            let has_news = core.objects.unwatched().take_news() || is_all_new;
+            core.tapping.is_all_new = false;
+            if showing == Showing::Pending && !has_news {
+                showing = Showing::Nothing;
+            }
+        }
+        let step = StepOutput {
+            tick: core.tick,
+            objects: &core.objects,
+            showing,
+            is_all_new,
+            sent,
+            dropped: *dropped,
+            unless_heard: &mut core.warnings.unless_heard,
+        };
+        let ends = match contain(|| tap.end_step(world, step)) {
             Ok(flow) => flow.is_break(),
             Err(message) => core.fault(Culprit::Tap, message),
         };
@@ -171,8 +242,44 @@ impl<W: 'static> Kernel<W> {
 
     #[inline]
     pub(crate) fn drop_tap(&mut self) {
-        if let Some(tap) = self.tap.take() {
+        if let Some(tap) = self.core.unwatched().tapping.tap.take() {
             self.core.discard(|| Culprit::Tap, tap);
+        }
+    }
+}
+
+impl<W> Core<W> {
+    /// For an object that is about to be destroyed.
+    #[inline(never)]
+    pub(crate) fn note_departure(&mut self, object: ObjectId, world: Option<&W>) {
+        let Some(mask) = self.objects.unwatched().marks_of(object) else {
+            return;
+        };
+        let departure = Departure {
+            object,
+            mask,
+            is_late: world.is_none(),
+        };
+        match world {
+            Some(world) => self.see_off(world, departure),
+            None => self.tapping.departures.push(departure),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn show_departures(&mut self, world: &W) {
+        while let Some(departure) = self.tapping.departures.pop() {
+            // Otherwise the world may have another object's record in its place.
+            if self.objects.was_last_in_slot(departure.object) {
+                self.see_off(world, departure);
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn see_off(&mut self, world: &W, departure: Departure) {
+        if let Some(tap) = &mut self.tapping.tap {
+            tap.see_off(world, departure);
         }
     }
 }

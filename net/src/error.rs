@@ -54,7 +54,8 @@ pub enum NetError {
         /// Its name.
         name: Cow<'static, str>,
     },
-    /// An RPC was not sent, or a part of a ghost stays as it was. A ghost that is too large from the
+    /// An RPC was not sent, or a part of a ghost stays as it was. Unless the RPC was unguaranteed or a call, or
+    /// this was returned to its sender, its receivers' connections are closed. A ghost that is too large from the
     /// start is left out until all its parts are marked at once.
     #[error("{name} takes {size_bytes} bytes, and the limit is {limit_bytes}")]
     TooLarge {
@@ -71,7 +72,7 @@ pub enum NetError {
         /// The name of the ghost or the RPC.
         name: Cow<'static, str>,
     },
-    /// An RPC's `Serialize` refused, or that or its `Pack` panicked.
+    /// An RPC's `Serialize` refused, or that or its `Pack` panicked. That ends as `TooLarge` does.
     #[error("{name} cannot be written: {cause}")]
     Unwritable {
         /// Its name.
@@ -79,8 +80,7 @@ pub enum NetError {
         /// Why.
         cause: String,
     },
-    /// An RPC's target is not replicated, or was created and destroyed before the endpoint heard of it: in
-    /// one step, or while the endpoint was four behind.
+    /// An RPC's target is not replicated.
     #[error("the target of {name} is not replicated")]
     NoGhost {
         /// The RPC's name.

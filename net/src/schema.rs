@@ -82,7 +82,7 @@ impl Schema {
     /// and the peer's listeners get it.
     ///
     /// One with a `target` is *on that ghost*, which is always one of the server's objects. It goes only
-    /// to clients that have it in scope, and arrives between its creation and its removal. A client
+    /// to clients that have it in scope, and finds the ghost as it was at the end of that step. A client
     /// may send one only on an object that it owns.
     pub fn rpc<E: Wire + Serialize + DeserializeOwned>(mut self, rpc: Rpc) -> Self {
         self.kinds.push(RpcKind::of::<E>(rpc));

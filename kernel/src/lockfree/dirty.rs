@@ -48,6 +48,11 @@ impl Slot {
         self.state.swap(u64::from(generation) << 32, Relaxed);
     }
 
+    /// The marks that wait for a collapse. It orders nothing.
+    pub(crate) fn bits(&self) -> u32 {
+        self.state.load(Relaxed) as u32
+    }
+
     #[inline(always)]
     pub(crate) fn note(&self) -> u32 {
         self.note.load(Relaxed)

@@ -217,6 +217,8 @@ pub(crate) struct Objects {
     reported: Vec<Change>,
     /// Slots that changed owner since they were last asked for; `None` while nobody asks.
     renewed: Option<Vec<u32>>,
+    /// Something was marked, created or destroyed since `take_news`.
+    has_news: bool,
 }
 
 /// The next pass, built as the tick thread marks, with no atomic exchange and no second visit.
@@ -291,6 +293,7 @@ impl Objects {
             pending: Pending::default(),
             reported: Vec::new(),
             renewed: None,
+            has_news: false,
         }
     }
 
@@ -357,6 +360,8 @@ impl Objects {
         if !self.is_alive(object) {
             return false;
         }
+        // With or without a tap, which asks for its marks, the changes are then in one order.
+        self.check_marks();
         self.pending.remove(self.table.slots(), object);
         self.alive -= 1;
         // A slot whose generations are used up is retired, so no handle ever comes back to life.
@@ -371,6 +376,7 @@ impl Objects {
         let slot = &self.table.slots()[index as usize];
         let generation = slot.generation().wrapping_add(1);
         slot.renew(generation);
+        self.has_news = true;
         if let Some(renewed) = &mut self.renewed {
             if renewed.len() == renewed.capacity() {
                 forget_repeats(renewed, self.used);
@@ -396,6 +402,7 @@ impl Objects {
     fn check_marks(&mut self) {
         let slots = self.table.slots();
         let marks = &self.unchecked[..mem::take(&mut self.unchecked_len)];
+        self.has_news |= !marks.is_empty();
         let fetch = |mark: &Change| prefetch(slots.as_ptr().wrapping_add(mark.object.index()));
         marks.iter().take(MARKS_AHEAD).for_each(fetch);
         for (index, &Change { object, mask }) in marks.iter().enumerate() {
@@ -404,6 +411,29 @@ impl Objects {
                 self.pending.add(slot, object, mask);
             }
         }
+    }
+
+    /// What has been marked on it in this pass, unless it is gone.
+    pub(crate) fn marks_of(&mut self, object: ObjectId) -> Option<DirtyMask> {
+        self.check_marks();
+        let slot = living(self.table.slots(), object)?;
+        let own = (self.pending.find(slot, object)).map(|index| self.pending.changes[index].mask);
+        Some(own.unwrap_or_default() | DirtyMask(slot.bits()))
+    }
+
+    /// Whether it is gone, and its slot has had no object since.
+    pub(crate) fn was_last_in_slot(&self, object: ObjectId) -> bool {
+        self.table.slots()[object.index()].generation() == object.generation().wrapping_add(1)
+    }
+
+    pub(crate) fn take_news(&mut self) -> bool {
+        self.check_marks();
+        mem::take(&mut self.has_news)
+    }
+
+    /// The tick thread's marks of this pass, up to `take_news`.
+    pub(crate) fn pending(&self) -> &[Change] {
+        &self.pending.changes
     }
 
     /// Ends a pass: merges the other threads' marks with the tick thread's, and reports them.

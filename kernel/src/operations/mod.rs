@@ -45,6 +45,12 @@ trait Operator<W> {
         self.core_mut()
     }
 
+    /// With the world, if it has that.
+    #[inline(always)]
+    fn core_and_world(&mut self) -> (&mut Core<W>, Option<&W>) {
+        (self.core_mut(), None)
+    }
+
     /// The scope that it acts for.
     fn here(&self) -> ScopeId;
 
@@ -124,8 +130,13 @@ impl<W: 'static> Kernel<W> {
 }
 
 macro_rules! for_callbacks {
-    ($($operator:ident),*) => {$(
+    ($($operator:ident $(with $world:ident)?),*) => {$(
         impl<W, A> Operator<W> for $operator<'_, W, A> {
+            $(#[inline(always)]
+            fn core_and_world(&mut self) -> (&mut Core<W>, Option<&W>) {
+                (self.core, Some(self.$world))
+            })?
+
             #[inline(always)]
             fn core(&self) -> &Core<W> {
                 self.core
@@ -170,7 +181,7 @@ macro_rules! for_callbacks {
     )*};
 }
 
-for_callbacks!(Context, Controls);
+for_callbacks!(Context with world, Controls);
 
 /// These take no lock and never wait, unless they say so.
 impl<W: 'static, A: Audience> InScope<'_, W, A> {

@@ -8,13 +8,17 @@ macro_rules! objects {
         /// [`Error::LimitReached`] at the limit of objects.
         #[inline]
         pub fn create_object(&mut self) -> Result<ObjectId, Error> {
-            self.core_mut().create_object()
+            let (core, world) = self.core_and_world();
+            core.create_object(world)
         }
 
         /// Ends an object and forgets its unreported marks. Returns false if it was gone already.
+        ///
+        /// Replication reads the object's last state, so clear its record after this call.
         #[inline]
         pub fn destroy_object(&mut self, object: ObjectId) -> bool {
-            self.core_mut().destroy_object(object)
+            let (core, world) = self.core_and_world();
+            core.destroy_object(object, world)
         }
 
         /// Whether the object exists.

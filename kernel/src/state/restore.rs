@@ -446,6 +446,7 @@ impl<W: 'static> Kernel<W> {
         core.attention = true;
         if is_whole {
             core.views_are_outdated = true;
+            core.tapping.start_afresh();
             let (is_from_a_save, lost_cvars) = (purpose == Purpose::Save, loaded.lost_cvars);
             let restored = || Restored {
                 is_from_a_save,
@@ -482,6 +483,7 @@ impl<W: 'static> Kernel<W> {
         core.forget_instances();
         core.objects.destroy_all();
         core.views_are_outdated = true;
+        core.tapping.start_afresh();
         core.timers.restart_clocks();
         core.set_tick(Tick(0));
         core.rng = core.seed.fork_named("kernel", "");

@@ -330,6 +330,7 @@ const CASES: &[Case] = cases! { |h|
     Small spawn_kernel: h.kernel.spawn_kernel("late", stranger(), (), line(1)).unwrap();
     Small open_outbox: h.kernel.open_outbox("out").unwrap();
     Small open_tap: h.kernel.open_tap(|_, _| ControlFlow::Continue(())).unwrap();
+    Small attach_tap: h.kernel.attach_tap(|_: &_, _: tickwright::StepOutput<'_>| ControlFlow::Continue(())).unwrap();
     Small flush_tap: h.kernel.flush_tap(&h.world);
     Small observe: h.kernel.observe(|_| ControlFlow::Continue(()));
     Small step: h.kernel.step(&mut h.world, ms(7));

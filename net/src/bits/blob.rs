@@ -14,6 +14,8 @@ const TEXT_OVERHEAD_BITS: usize = 16;
 pub(crate) struct Blob<'a>(pub(crate) &'a [u64]);
 
 impl<'a> Blob<'a> {
+    pub(crate) const EMPTY: Self = Self(&[1 << 48]);
+
     /// Moves what was written to the end of `words`, and returns its cost. Of one that is far too
     /// large only that is kept.
     #[inline(always)]
@@ -72,9 +74,13 @@ impl<'a> Blob<'a> {
         &self.0[1..][..self.len_bits().div_ceil(64)]
     }
 
+    /// Each text after its length.
+    pub(crate) fn text_bytes(self) -> &'a [u8] {
+        &bytemuck::cast_slice(&self.0[1 + self.bits().len()..])[..self.field(1)]
+    }
+
     pub(crate) fn texts(self) -> impl Iterator<Item = &'a str> {
-        let bytes = &bytemuck::cast_slice(&self.0[1 + self.bits().len()..])[..self.field(1)];
-        texts_in(bytes).map(|text| str::from_utf8(text).expect("it was a `str`"))
+        texts_in(self.text_bytes()).map(|text| str::from_utf8(text).expect("it was a `str`"))
     }
 
     #[inline(always)]

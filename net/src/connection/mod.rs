@@ -67,6 +67,8 @@ pub(crate) struct Connection {
     pub(crate) rpcs: RpcSender,
     pub(crate) calls: OpenCalls,
     pub(crate) outflow: Outflow,
+    /// A bulk RPC is missing, so no later one may go.
+    pub(crate) has_gap_in_bulk: bool,
     sent_strings: SentStrings,
     /// How much more a client may send. A server has no limit.
     allowance: Option<Bucket>,
@@ -111,6 +113,7 @@ impl Connection {
             rpcs,
             calls,
             outflow: Outflow::new(),
+            has_gap_in_bulk: false,
             sent_strings,
             allowance,
             inflow,

@@ -91,10 +91,8 @@ impl Connection {
         if bytes.len() > MAX_DATAGRAM_BYTES {
             return Err(Malformed::new("a packet is too large"));
         }
-        let mut has_verdicts = false;
         self.link
             .accept(bytes, now, |Contents { carried, notes }, is_delivered| {
-                has_verdicts = true;
                 ghosting.tables[self.number].settle(carried.into(), is_delivered);
                 for note in self.notes.drain(..usize::from(notes)) {
                     let table = &mut ghosting.tables[self.number];
@@ -106,17 +104,14 @@ impl Connection {
                             self.sent_strings.confirm(slot, generation)
                         }
                         Note::Creation { .. } | Note::Text { .. } => {}
-                        Note::Removal { ghost } => {
-                            ghosting.settle_removal(self.number, ghost, is_delivered)
+                        Note::Rpc { serial } => {
+                            self.rpcs.settle(serial, is_delivered, |ghost, was_late| {
+                                ghosting.let_go(self.number, ghost, was_late)
+                            })
                         }
-                        Note::Rpc { serial } => self.rpcs.settle(serial, is_delivered, table),
                     }
                 }
-            })?;
-        if has_verdicts {
-            self.rpcs.unblock();
-        }
-        Ok(())
+            })
     }
 
     pub(crate) fn accept_stream(&mut self, bytes: &[u8], now: Duration) -> Result<(), Malformed> {
@@ -206,15 +201,10 @@ impl Connection {
                         self.mirror
                             .read_creation(reader.read_bits(id_bits)? as u32, reader, to)?
                 }
-                Some(Sort::Removal) => self.mirror.remove(reader.read_bits(id_bits)? as u32, to),
-                Some(Sort::Rpc) => {
-                    let (receiver, route) = self.rpc_route();
-                    route.take(
-                        &around.protocol,
-                        &around.ghosting,
-                        &mut around.inbox,
-                        |delivery| receiver.read(reader, &mut around.bytes, delivery),
-                    )?;
+                Some(sort @ (Sort::Rpc | Sort::Numbered | Sort::Gated)) => {
+                    let (kinds, tick) = (&around.protocol.kinds, self.mirror.tick);
+                    (self.received_rpcs).read(sort, reader, tick, kinds, self.side)?;
+                    messages += self.deliver_due(around)?;
                 }
                 Some(Sort::Texts) => self.received_strings.read(reader, &mut around.bytes)?,
                 Some(Sort::End) if reader.bits_left() < 8 => return Ok(()),
@@ -222,6 +212,33 @@ impl Connection {
             }
             self.charge(messages)?;
         }
+    }
+
+    /// Acts on the records whose turn has come. Returns how many references they resolve.
+    fn deliver_due(&mut self, around: &mut Surroundings) -> Result<usize, Malformed> {
+        let mut resolved = 0;
+        while let Some(mut payload) = self.received_rpcs.next_due() {
+            if payload.content.is_of_ghost() {
+                let to = &mut Reception {
+                    classes: &around.protocol.classes,
+                    sender: self.side,
+                    inbox: &mut around.inbox,
+                };
+                let (content, id, tick) = (payload.content, payload.subject, payload.tick);
+                resolved +=
+                    (self.mirror).read_dated(content, id, tick, &mut payload.reader(), to)?;
+            } else {
+                let (receiver, route) = self.rpc_route();
+                route.take(
+                    &around.protocol,
+                    &around.ghosting,
+                    &mut around.inbox,
+                    |delivery| receiver.deliver(&mut payload, &mut around.bytes, delivery),
+                )?;
+            }
+            self.received_rpcs.recycle(payload);
+        }
+        Ok(resolved)
     }
 
     pub(crate) fn read_bulk(

@@ -103,19 +103,17 @@ impl Connection {
         writer.write_varint(tick.0);
         let mut body = Body::begin(
             writer,
+            tick,
             table.id_bits(),
             self.throttle.bytes.level(),
             &mut self.notes,
             &mut self.sent_strings,
         );
-        // Ghosts go first while all fits, so that an RPC can follow its ghost's creation at once.
         let are_rpcs_first = (out.has_left_ghosts || out.has_left_rpcs) && out.balance_bits > 0;
         for is_rpcs in [are_rpcs_first, !are_rpcs_first] {
             let start = body.bits.len_bits();
             match is_rpcs {
-                true if self.rpcs.has_work() => {
-                    self.rpcs.fill(&mut body, table, first_carried, now)
-                }
+                true if self.rpcs.has_work() => self.rpcs.fill(&mut body, table, now),
                 true => {}
                 false => table.fill(source, &mut body),
             }

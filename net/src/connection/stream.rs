@@ -8,7 +8,7 @@ use super::Bucket;
 use crate::{Ending, PeerId, Transport};
 
 const MAGIC: &[u8; 6] = b"TWNET\n";
-const VERSION: u16 = 1;
+const VERSION: u16 = 2;
 const PREAMBLE_BYTES: usize = MAGIC.len() + 2;
 const HEAD_BYTES: usize = 6;
 /// A buffer that a large message has grown past this is given back.

@@ -134,7 +134,8 @@ impl EndpointBuilder {
         self
     }
 
-    /// Has the last word on whether a peer has an object in scope. It runs on the endpoint's thread, and
+    /// Has the last word on whether a peer has an object in scope, unless that is another's
+    /// [private](crate::Placement::private) one. It runs on the endpoint's thread, and
     /// is asked when anything in the [`Sighting`] changes, or after a [`Rescope`](crate::Rescope).
     pub fn scope_rule(mut self, rule: impl FnMut(&Sighting) -> bool + Send + 'static) -> Self {
         self.rule = Some(Box::new(rule));
@@ -166,7 +167,8 @@ impl EndpointBuilder {
 
     /// Makes a server's endpoint, which takes the kernel's [tap](Kernel::open_tap) and a lane.
     ///
-    /// At the end of each step, `describe` is asked about each object that was created or marked.
+    /// At the end of each step, `describe` is asked about each object that was created or marked. If such an
+    /// object is destroyed before that, it is asked for the last state, which it may leave undescribed.
     ///
     /// # Errors
     /// Any [`SetupError`].

@@ -4,6 +4,7 @@ mod agenda;
 mod builder;
 mod handshake;
 mod peers;
+mod posting;
 mod routing;
 mod sending;
 
@@ -102,6 +103,8 @@ struct Shared {
     calls_made: u64,
     writer: BitWriter,
     bytes: Vec<u8>,
+    /// The RPCs that wait for `post`, and their blobs.
+    posted: Vec<posting::Posted>,
     words: Vec<u64>,
 }
 
@@ -128,6 +131,7 @@ impl Endpoint {
             calls_made,
             writer: BitWriter::new(),
             bytes,
+            posted: Vec::new(),
             words,
         };
         let (connections, numbers, closed_here, tick, incoming, next_chores, errors, recent_errors) =
@@ -209,7 +213,9 @@ impl Endpoint {
         event: &E,
     ) -> Result<(), NetError> {
         self.take_frames();
-        self.route(&receiver.into(), AnyEvent::of(event))
+        let outcome = self.route(&receiver.into(), AnyEvent::of(event), true);
+        self.post();
+        outcome
     }
 
     /// The peers whose connections are established.
@@ -274,11 +280,14 @@ impl Endpoint {
             }
             self.shared.around.ghosting.apply(&frame);
             frame.events.drain(|receiver, event| {
-                if let Err(error) = self.route(receiver, event) {
+                if let Err(error) = self.route(receiver, event, false) {
                     self.report(error);
                 }
             });
+            self.post();
             self.shared.around.ghosting.bury();
+            self.post();
+            self.shared.around.ghosting.end_frame();
             frame.errors.drain(..).for_each(|error| self.report(error));
             self.frames.give_back(frame);
         }
@@ -302,13 +311,15 @@ impl Endpoint {
     }
 
     fn do_chores(&mut self) {
-        let (now, around) = (self.shared.now, &mut self.shared.around);
+        let now = self.shared.now;
         if now < self.next_chores {
             return;
         }
         self.next_chores = now + CHORE_PERIOD;
-        around.ghosting.relieve_overflow();
+        self.shared.around.ghosting.relieve_overflow();
+        self.post();
         self.agenda.stir_all();
+        let around = &mut self.shared.around;
         // A kernel that is behind gets no more of what only repeats.
         if around.inbox.size_bytes() < peers::MAX_INBOX_BYTES {
             self.recent_errors.clear();

@@ -1,32 +1,33 @@
-//! From an event and its receiver to the connections' queues. An RPC is encoded once for them all.
+//! From an event and its receiver to the connections that it is for. An RPC is encoded once for them all.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use tickwright::{AnyEvent, ObjectId, Receiver, Side};
 
+use super::posting::{Form, Posted, lagging};
 use super::{Endpoint, Shared};
 use crate::bits::Blob;
 use crate::connection::stream::{FIRST_BULK, message};
 use crate::connection::{Connection, Phase};
-use crate::rpc::{Codec, Guarantee};
-use crate::{CallError, Disconnect, Ending, Focus, NetError, Rescope, SendRate};
+use crate::rpc::{Codec, Guarantee, RpcKind, pieces};
+use crate::{CallError, Disconnect, Focus, MAX_RECORD_BYTES, NetError, Rescope, SendRate};
 
 /// The bulk that may wait for one peer, if that is more than two of the largest.
 const MAX_QUEUED_BULK_BYTES: usize = 64 << 20;
 
-/// An RPC that has been encoded. Unless it is bulk, its blob is in `Shared::words`.
-struct Encoded {
-    kind: u16,
-    target: Option<ObjectId>,
-    bulk: Option<Arc<Vec<u8>>>,
+enum Encoded {
+    Record(Form),
+    Bulk(Arc<Vec<u8>>),
 }
 
 impl Endpoint {
+    /// RPCs then wait for `post`. With `can_refuse`, the error goes back to the caller that sent the event.
     pub(super) fn route(
         &mut self,
         receiver: &Receiver,
         event: AnyEvent<'_>,
+        can_refuse: bool,
     ) -> Result<(), NetError> {
         let now = self.shared.now;
         if let Some(focus) = event.get::<Focus>() {
@@ -42,38 +43,63 @@ impl Endpoint {
         } else if let Some(Disconnect(words)) = event.get() {
             self.for_each(receiver, |_, to| _ = to.map(|to| to.close_soon(now, words)))
         } else {
-            self.route_rpc(receiver, event)
+            self.route_rpc(receiver, event, can_refuse)
         }
     }
 
-    fn route_rpc(&mut self, receiver: &Receiver, event: AnyEvent<'_>) -> Result<(), NetError> {
+    fn route_rpc(
+        &mut self,
+        receiver: &Receiver,
+        event: AnyEvent<'_>,
+        can_refuse: bool,
+    ) -> Result<(), NetError> {
         let shared = &mut self.shared;
         let kind = shared.around.protocol.kind_of(event);
         let kind = kind.ok_or_else(|| NetError::Undeclared {
             name: event.declaration().name().to_owned().into(),
         })?;
-        let keep = shared.around.protocol.kinds[usize::from(kind)].keep;
+        let RpcKind { keep, manner, .. } = shared.around.protocol.kinds[usize::from(kind)];
         shared.calls_made += u64::from(keep.is_some());
-        let encoded = shared.encode(kind, event);
+        let mut target = None;
+        let (encoded, outcome) = match shared.encode(kind, event, &mut target) {
+            Ok(encoded) => (Some(encoded), Ok(())),
+            // A call ends with an error of its own.
+            Err(error @ (NetError::TooLarge { .. } | NetError::Unwritable { .. }))
+                if manner.guarantee.is_reliable() && keep.is_none() && !can_refuse =>
+            {
+                let gap = Form::Gap(error.to_string());
+                (Some(Encoded::Record(gap)), Err(error))
+            }
+            Err(error) => (None, Err(error)),
+        };
         let reached = self.for_each(receiver, |shared, to| {
             let side = to.as_ref().map_or_else(|&side| side, |to| to.side);
             let to = to.ok().filter(|to| keep.is_none() || to.calls.has_room());
-            let reached = to
-                .zip(encoded.as_ref().ok())
-                .and_then(|(to, encoded)| shared.queue(to, encoded).then_some(to));
-            match (keep, reached) {
-                (Some((keep, timeout)), Some(to)) => to.calls.add(
-                    shared.calls_made,
-                    shared.now.saturating_add(timeout),
-                    keep(event),
-                ),
-                (Some((keep, _)), None) => {
+            let Some((to, encoded)) = to.zip(encoded.as_ref()) else {
+                return keep.into_iter().for_each(|(keep, _)| {
                     keep(event).fail(CallError::Unsent, side, &mut shared.around.inbox)
+                });
+            };
+            if let Some((keep, timeout)) = keep {
+                let deadline = shared.now.saturating_add(timeout);
+                to.calls.add(shared.calls_made, deadline, keep(event));
+            }
+            match encoded {
+                Encoded::Bulk(bulk) => shared.queue_bulk(to, bulk),
+                Encoded::Record(form) => {
+                    // Bulk does not wait for `post`, so what follows the gap must be stopped here.
+                    to.has_gap_in_bulk |= manner.guarantee == Guarantee::Bulk;
+                    shared.posted.push(Posted {
+                        connection: to.number,
+                        kind,
+                        target,
+                        form: form.clone(),
+                        call: keep.map(|_| shared.calls_made),
+                    })
                 }
-                (None, _) => {}
             }
         });
-        encoded.and(reached)
+        outcome.and(reached)
     }
 
     /// Gives `act` each open connection that `receiver` includes, and each peer that it names in vain.
@@ -119,7 +145,13 @@ impl Endpoint {
 }
 
 impl Shared {
-    fn encode(&mut self, number: u16, event: AnyEvent<'_>) -> Result<Encoded, NetError> {
+    /// Sets `target` to the object whose ghost it is on, even if it then fails.
+    fn encode(
+        &mut self,
+        number: u16,
+        event: AnyEvent<'_>,
+        target: &mut Option<ObjectId>,
+    ) -> Result<Encoded, NetError> {
         let kind = &self.around.protocol.kinds[usize::from(number)];
         let (name, manner, is_bulk) = (
             kind.name(),
@@ -132,19 +164,21 @@ impl Shared {
         let mut bulk = Vec::new();
         let bytes = if is_bulk { &mut bulk } else { &mut self.bytes };
         bytes.clear();
-        self.words.clear();
-        let written = catch_unwind(AssertUnwindSafe(|| match kind.codec {
-            Codec::Bytes { write, .. } => {
-                let target = write(event, self.calls_made, bytes)?;
-                (kind.payload.iter()).try_for_each(|layout| layout.read_back_if_unsure(bytes))?;
-                Ok(target)
-            }
-            Codec::Bits { write, .. } => {
-                write(event, &mut self.writer);
-                Ok(event.target())
+        let is_on_ghost = self.side == Side::Server && !is_bulk;
+        let written = catch_unwind(AssertUnwindSafe(|| {
+            *target = event.target().filter(|_| is_on_ghost);
+            match kind.codec {
+                Codec::Bytes { write, .. } => {
+                    *target = write(event, self.calls_made, bytes)?.filter(|_| is_on_ghost);
+                    (kind.payload.iter()).try_for_each(|layout| layout.read_back_if_unsure(bytes))
+                }
+                Codec::Bits { write, .. } => {
+                    write(event, &mut self.writer);
+                    Ok(())
+                }
             }
         }));
-        let target = written
+        written
             .unwrap_or_else(|_| Err("it panicked".to_owned()))
             .map_err(|cause| {
                 self.writer.clear();
@@ -153,9 +187,10 @@ impl Shared {
                     cause,
                 }
             })?;
-        if !is_bulk && bytes.len() <= manner.max_bytes {
+        if !is_bulk && bytes.len() <= MAX_RECORD_BYTES {
             self.writer.put_bytes(bytes);
         }
+        let (start, limit_bytes) = (self.words.len(), kind.limit_bytes(self.side));
         let size_bytes = Blob::append(&mut self.writer, &mut self.words)
             .div_ceil(8)
             .max(bytes.len());
@@ -165,54 +200,35 @@ impl Shared {
                 .errors
                 .push(NetError::Clamped { name: name.into() });
         }
-        let target = target.filter(|_| self.side == Side::Server && !is_bulk);
-        if size_bytes > manner.max_bytes {
+        if size_bytes > limit_bytes {
             Err(NetError::TooLarge {
                 name: name.into(),
                 size_bytes,
-                limit_bytes: manner.max_bytes,
+                limit_bytes,
             })
         } else if target.is_some_and(|target| !self.around.ghosting.knows(target)) {
             Err(NetError::NoGhost { name: name.into() })
+        } else if is_bulk {
+            Ok(Encoded::Bulk(message(FIRST_BULK + number, bytes)))
+        } else if size_bytes <= MAX_RECORD_BYTES {
+            Ok(Encoded::Record(Form::Whole(start..self.words.len())))
         } else {
-            Ok(Encoded {
-                kind: number,
-                target,
-                bulk: is_bulk.then(|| message(FIRST_BULK + number, &bulk)),
-            })
+            if let Codec::Bits { .. } = kind.codec {
+                pieces::flatten(Blob(&self.words[start..]), bytes);
+            }
+            self.words.truncate(start);
+            pieces::split(bytes, &mut self.writer, &mut self.words);
+            Ok(Encoded::Record(Form::Pieces(start..self.words.len())))
         }
     }
 
-    /// Returns false if the peer lacks its ghost.
-    fn queue(&mut self, to: &mut Connection, encoded: &Encoded) -> bool {
-        let (protocol, ghosting) = (&self.around.protocol, &mut self.around.ghosting);
-        let ghost = encoded
-            .target
-            .map(|target| ghosting.ghost_of(target, to.number));
-        let has_room = match (&encoded.bulk, ghost) {
-            (_, Some(None)) => return false,
-            (Some(bulk), _) => {
-                to.outflow.add_bulk(bulk.clone());
-                to.outflow.queued_bytes
-                    <= MAX_QUEUED_BULK_BYTES.max(2 * protocol.max_bulk_bytes(self.side))
-            }
-            (None, ghost) => {
-                let guarantee = protocol.kinds[usize::from(encoded.kind)].manner.guarantee;
-                to.rpcs.add(
-                    encoded.kind,
-                    guarantee,
-                    ghost.flatten(),
-                    Blob(&self.words),
-                    self.now,
-                    &mut ghosting.tables[to.number],
-                )
-            }
-        };
-        if !has_room {
-            to.doom.get_or_insert_with(|| {
-                Ending::Lagging("too many reliable RPCs wait to be sent".to_owned())
-            });
+    fn queue_bulk(&self, to: &mut Connection, bulk: &Arc<Vec<u8>>) {
+        if !to.has_gap_in_bulk {
+            to.outflow.add_bulk(bulk.clone());
         }
-        true
+        let largest_bytes = self.around.protocol.max_bulk_bytes(self.side);
+        if to.outflow.queued_bytes > MAX_QUEUED_BULK_BYTES.max(2 * largest_bytes) {
+            to.doom.get_or_insert_with(lagging);
+        }
     }
 }

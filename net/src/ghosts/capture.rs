@@ -13,6 +13,7 @@ use std::{fmt, mem};
 use atomic_waker::AtomicWaker;
 use rtrb::{Consumer, Producer, RingBuffer};
 use seq_macro::seq;
+use tickwright::__private::{Departure, Tap};
 use tickwright::{DirtyMask, Kernel, ObjectId, SentEvents, StepOutput, Tick};
 
 use super::class::parts_where;
@@ -24,15 +25,20 @@ use crate::{BitWriter, Ghost, NetError};
 const FRAMES: usize = 4;
 /// In changes.
 const LOOK_AHEAD: usize = 16;
+/// How many entries may wait, beyond two for each slot, for objects that came and went between two frames.
+const MAX_FLEETING_ENTRIES: usize = 1 << 17;
 pub(super) const NO_CLASS: u16 = u16::MAX;
 
 /// What has become of one object.
+#[derive(Clone, Copy)]
 pub(super) struct Entry {
     pub(super) object: ObjectId,
     /// `NO_CLASS` if it is no longer replicated.
     pub(super) class: u16,
     /// It was created, or put back by a restore.
     pub(super) is_new: bool,
+    /// It was described some time after it was destroyed.
+    pub(super) is_late: bool,
     pub(super) parts: u32,
     /// Where the blobs of those start.
     pub(super) start: usize,
@@ -181,6 +187,7 @@ impl Encoder {
             object: subject,
             class: NO_CLASS,
             is_new,
+            is_late: false,
             parts: 0,
             start: frame.words.len(),
             place: Place::EVERYWHERE,
@@ -201,6 +208,46 @@ impl Encoder {
         (known.object, known.renewed_in) = (subject, if is_new { self.frames_made } else { 0 });
         if !was_replicated && class == NO_CLASS {
             frame.entries.pop();
+        }
+    }
+
+    /// Adds an object's last state and its end, unless the other thread has that state.
+    fn encode_last(
+        &mut self,
+        frame: &mut Frame,
+        departure: Departure,
+        describe: &mut impl FnMut(ObjectId, Description<'_>),
+    ) {
+        let (object, index, before) = (
+            departure.object,
+            departure.object.index(),
+            frame.entries.len(),
+        );
+        let known = self.known.get(index).copied();
+        let is_needless = match known.is_some_and(|known| known.object == object) {
+            true => departure.mask == DirtyMask(0),
+            false => before >= 2 * self.known.len() + MAX_FLEETING_ENTRIES,
+        };
+        if is_needless {
+            return;
+        }
+        (self.known.get_mut(index).into_iter()).for_each(|known| known.renewed_in = 0);
+        self.encode(frame, index, Some(object), Some(departure.mask), describe);
+        // The host may have forgotten the object already, which is no fault.
+        self.panic = None;
+        self.known[index].class = NO_CLASS;
+        if let Some(last) = frame
+            .entries
+            .get_mut(before)
+            .filter(|last| last.class != NO_CLASS)
+        {
+            last.is_late = departure.is_late;
+            let end = Entry {
+                class: NO_CLASS,
+                is_late: false,
+                ..*last
+            };
+            frame.entries.push(end);
         }
     }
 }
@@ -235,6 +282,8 @@ const MAX_ERRORS_PER_STEP: usize = 64;
 struct Feed {
     encoder: Encoder,
     backlog: Backlog,
+    /// The last states of the objects that were destroyed since the last frame, with which the next begins.
+    departed: Frame,
     events_dropped: u64,
     /// The last is the likeliest to be in the cache.
     spare: Vec<Frame>,
@@ -283,6 +332,13 @@ impl Feed {
         let (Some(frame), encoder) = (frame, &mut self.encoder) else {
             return;
         };
+        if !self.departed.entries.is_empty() {
+            // The frame is empty, so the entries' starts hold.
+            frame.entries.append(&mut self.departed.entries);
+            frame.words.append(&mut self.departed.words);
+            frame.errors.append(&mut self.departed.errors);
+        }
+        self.departed.words.clear();
         encoder.frames_made = encoder.frames_made.wrapping_add(1).max(1);
         if is_behind {
             for index in self.backlog.slots.drain(..) {
@@ -318,6 +374,35 @@ impl Feed {
         // The ring has room for all the frames.
         let _ = self.spare.pop().map(|frame| self.full.push(frame).is_ok());
         self.bell.0.wake();
+    }
+}
+
+/// A feed with the host's function.
+struct Describer<D> {
+    feed: Feed,
+    describe: D,
+}
+
+impl<W, D: FnMut(&W, ObjectId, Description<'_>) + Send> Tap<W> for Describer<D> {
+    fn end_step(&mut self, world: &W, step: StepOutput<'_>) -> ControlFlow<()> {
+        let Self { feed, describe } = self;
+        if feed.full.is_abandoned() {
+            return ControlFlow::Break(());
+        }
+        feed.capture(step, |object, description| {
+            describe(world, object, description)
+        });
+        (feed.encoder.panic.take()).map_or(ControlFlow::Continue(()), |panic| resume_unwind(panic))
+    }
+
+    fn see_off(&mut self, world: &W, mut departure: Departure) {
+        let Self { feed, describe } = self;
+        if let Some(&Some(waiting)) = feed.backlog.masks.get(departure.object.index()) {
+            departure.mask = departure.mask | waiting.unwrap_or(DirtyMask::ALL);
+        }
+        (feed.encoder).encode_last(&mut feed.departed, departure, &mut |object, description| {
+            describe(world, object, description)
+        });
     }
 }
 
@@ -359,13 +444,13 @@ pub(crate) fn open_feed<W: 'static>(
     kernel: &mut Kernel<W>,
     types: Vec<Option<TypeId>>,
     max_entries_out: usize,
-    mut describe: impl FnMut(&W, ObjectId, Description<'_>) + Send + 'static,
+    describe: impl FnMut(&W, ObjectId, Description<'_>) + Send + 'static,
 ) -> Result<Frames, tickwright::Error> {
     let ((full, their_full), (their_emptied, emptied)) =
         (RingBuffer::new(FRAMES), RingBuffer::new(FRAMES));
     let (their_errors, errors) = RingBuffer::new(MAX_ERRORS_PER_STEP);
     let bell = Arc::<AtomicWaker>::default();
-    let mut feed = Feed {
+    let feed = Feed {
         encoder: Encoder {
             pen: Pen {
                 types,
@@ -374,10 +459,11 @@ pub(crate) fn open_feed<W: 'static>(
                 mask: DirtyMask::default(),
             },
             known: Vec::new(),
-            frames_made: 0,
+            frames_made: 1,
             panic: None,
         },
         backlog: Backlog::default(),
+        departed: Frame::default(),
         events_dropped: 0,
         spare: (0..FRAMES).map(|_| Frame::default()).collect(),
         entries_out: 0,
@@ -387,18 +473,7 @@ pub(crate) fn open_feed<W: 'static>(
         errors,
         bell: Bell(bell.clone()),
     };
-    kernel.open_tap(move |world, step| {
-        if feed.full.is_abandoned() {
-            return ControlFlow::Break(());
-        }
-        feed.capture(step, |object, description| {
-            describe(world, object, description)
-        });
-        feed.encoder
-            .panic
-            .take()
-            .map_or(ControlFlow::Continue(()), |panic| resume_unwind(panic))
-    })?;
+    kernel.attach_tap(Describer { feed, describe })?;
     Ok(Frames {
         full: their_full,
         emptied: their_emptied,

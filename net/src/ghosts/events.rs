@@ -63,7 +63,8 @@ ghost_events! {
     GhostCreated ".created";
     /// A ghost has a newer state, or another owner. States between two of these may be skipped.
     GhostUpdated ".updated";
-    /// An object has left this side's scope or is gone, or the connection has ended.
+    /// An object has left this side's scope or is gone, or the connection has ended. In the first two cases
+    /// it has the last state that this side was allowed to see.
     GhostRemoved ".removed";
 }
 

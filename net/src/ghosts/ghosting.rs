@@ -1,13 +1,17 @@
 //! The sender's side of all connections' ghosts: from a frame to the watchers' masks.
 
-use tickwright::{ObjectId, Side};
+use std::collections::VecDeque;
+
+use tickwright::{ObjectId, Side, Tick};
 
 use super::capture::Entry;
+use super::former::Former;
 use super::lookout::Lookout;
 use super::packing::put_parts;
 use super::place::{Place, Regulars};
 use super::replicas::{Replica, Replicas, check_size};
 use super::scope::Viewer;
+use super::sequence::Turn;
 use super::table::{GhostState, Mark};
 use super::{Class, Frame, GhostTable, Grid, Rule, Source, look_ahead};
 use crate::bits::Blob;
@@ -22,7 +26,7 @@ const LOOK_AHEAD: [usize; 3] = [32, 16, 6];
 const MARKS_AHEAD: usize = 8;
 
 pub(crate) struct Ghosting {
-    classes: Vec<Class>,
+    pub(super) classes: Vec<Class>,
     pub(super) replicas: Replicas,
     pub(super) grid: Grid,
     /// The living replicas that have any.
@@ -34,7 +38,14 @@ pub(crate) struct Ghosting {
     pub(crate) tables: Vec<GhostTable>,
     /// The newest frame's updates, each a blob that lacks only an id.
     updates: Vec<u64>,
-    writer: BitWriter,
+    pub(super) writer: BitWriter,
+    pub(super) words: Vec<u64>,
+    pub(super) turns: VecDeque<Turn>,
+    pub(super) former: Former,
+    /// That of the newest frame, and of the states that `former` gives.
+    pub(super) tick: Tick,
+    pub(super) former_tick: Tick,
+    pub(super) is_in_frame: bool,
     /// Those that have died in this frame.
     retired: Vec<u32>,
     pub(super) scratch: Vec<u32>,
@@ -56,6 +67,12 @@ impl Ghosting {
             tables,
             updates: Vec::new(),
             writer: BitWriter::new(),
+            words: Vec::new(),
+            turns: VecDeque::new(),
+            former: Former::new(),
+            tick: Tick(0),
+            former_tick: Tick(0),
+            is_in_frame: false,
             retired,
             scratch,
             concerned: Vec::new(),
@@ -109,12 +126,6 @@ impl Ghosting {
         }
     }
 
-    pub(crate) fn settle_removal(&mut self, connection: usize, ghost: u32, is_delivered: bool) {
-        if let Some(number) = self.tables[connection].settle_removal(ghost, is_delivered) {
-            self.replicas.unwatch(number, connection);
-        }
-    }
-
     pub(crate) fn knows(&self, object: ObjectId) -> bool {
         self.replicas.find(object).is_some()
     }
@@ -142,7 +153,9 @@ impl Ghosting {
 
     /// Takes in a frame's changes. Its dead objects stay in scope until `bury`.
     pub(crate) fn apply(&mut self, frame: &Frame) {
-        self.tables.iter_mut().for_each(GhostTable::take_marks);
+        self.tables.iter_mut().for_each(GhostTable::begin_frame);
+        (self.tick, self.former_tick) = (frame.tick, self.tick.min(frame.tick));
+        self.is_in_frame = true;
         self.updates.clear();
         let last = frame.entries.len().saturating_sub(1);
         for (place, entry) in frame.entries.iter().enumerate() {
@@ -158,11 +171,30 @@ impl Ghosting {
                 let replica = &self.replicas.all[number as usize];
                 replica.object == entry.object && replica.class == entry.class
             };
+            if entry.is_late && number.is_some_and(|number| self.is_far_from(number, entry)) {
+                continue;
+            }
             match number.filter(is_same) {
                 Some(number) => self.update(number, entry, words),
                 None => self.replace(number, entry, words),
             }
         }
+    }
+
+    /// Whether an object that was described after its end is no longer where and whose it was. The host may
+    /// then have cleared its record, and who may see that is not known.
+    #[cold]
+    fn is_far_from(&self, number: u32, entry: &Entry) -> bool {
+        let replica = &self.replicas.all[number as usize];
+        let cell = (entry.place.position()).map(|position| self.grid.cell_of(position));
+        let is_near = match (replica.cell, cell) {
+            (Some(from), Some(to)) => (0..2).all(|axis| from[axis].abs_diff(to[axis]) <= 1),
+            (from, to) => from == to,
+        };
+        replica.object == entry.object
+            && !(is_near
+                && replica.class == entry.class
+                && replica.place.has_audience_of(&entry.place))
     }
 
     #[inline(always)]
@@ -172,7 +204,10 @@ impl Ghosting {
             &self.classes[usize::from(entry.class)],
         );
         let mut is_refused = false;
-        let mut changed = replica.update(entry.parts, words, |_| is_refused = true);
+        self.former.begin(replica, entry.parts);
+        let mut changed = replica.update(entry.parts, words, &mut self.former.words, |_| {
+            is_refused = true
+        });
         if is_refused {
             changed |= update_again(replica, entry, words, class, &mut self.errors);
         }
@@ -187,7 +222,7 @@ impl Ghosting {
                 watchers.for_each(|(connection, ghost)| self.tables[connection].mark(ghost, parts));
             } else {
                 let update = self.updates.len() as u32;
-                put_parts(parts, replica, class, &mut self.writer);
+                put_parts(parts, replica.blobs(parts), class, &mut self.writer);
                 Blob::append(&mut self.writer, &mut self.updates);
                 watchers.for_each(|(connection, ghost)| {
                     let marks = &mut self.tables[connection].marks;
@@ -215,11 +250,6 @@ impl Ghosting {
     #[inline(never)]
     fn replace(&mut self, old: Option<u32>, entry: &Entry, words: &[u64]) {
         if let Some(old) = old {
-            if let Some(cell) = self.replicas.all[old as usize].cell.take() {
-                self.grid.members.remove(cell, old);
-            }
-            let regulars = self.replicas.all[old as usize].place.regulars();
-            self.by_regulars.shift(regulars, None, old);
             self.replicas.retire(old);
             self.retired.push(old);
         }
@@ -236,19 +266,19 @@ impl Ghosting {
             return self.errors.push(too_large(class, cost_bits));
         }
         let number = self.replicas.add(entry.object);
-        self.replicas.all[number as usize]
-            .set(entry.class, &words[..blobs.map(|blob| blob.0.len()).sum()]);
+        let replica = &mut self.replicas.all[number as usize];
+        if !replica.watchers.is_empty() {
+            (self.former).keep_whole(replica, &self.classes, &mut self.words);
+        }
+        replica.set(entry.class, &words[..blobs.map(|blob| blob.0.len()).sum()]);
+        let is_new = !std::mem::replace(&mut replica.is_alive, true);
         self.renew_ghosts(number);
-        self.set_place(number, entry.place, true);
+        self.set_place(number, entry.place, is_new);
     }
 
     fn renew_ghosts(&mut self, number: u32) {
         for watcher in &self.replicas.all[number as usize].watchers {
-            let table = &mut self.tables[watcher.connection()];
-            table.renew(
-                watcher.ghost(),
-                table.ghosts[watcher.ghost() as usize].is_owned,
-            );
+            self.tables[watcher.connection()].renew(watcher.ghost());
         }
     }
 
@@ -264,8 +294,7 @@ impl Ghosting {
         self.grid.members.shift(from, to, number);
         let regulars = old.regulars().filter(|_| !is_new);
         self.by_regulars.shift(regulars, new.regulars(), number);
-        let is_other = is_new
-            || (old.owner(), old.label, old.is_private) != (new.owner(), new.label, new.is_private);
+        let is_other = is_new || !old.has_audience_of(&new);
         if is_other || from != to {
             self.follow(number, from, is_other);
         }
@@ -273,7 +302,16 @@ impl Ghosting {
 
     /// Takes the frame's dead objects out of scope.
     pub(crate) fn bury(&mut self) {
-        while let Some(number) = self.retired.pop() {
+        for place in 0..self.retired.len() {
+            let number = self.retired[place];
+            let object = self.replicas.all[number as usize].object;
+            let has_returned = self.replicas.in_slot_of(object) == Some(number);
+            let replica = &mut self.replicas.all[number as usize];
+            if has_returned || !std::mem::take(&mut replica.is_alive) {
+                continue;
+            }
+            self.grid.members.shift(replica.cell.take(), None, number);
+            (self.by_regulars).shift(replica.place.regulars(), None, number);
             for place in (0..self.replicas.all[number as usize].watchers.len()).rev() {
                 self.reconsider(
                     number,
@@ -282,6 +320,13 @@ impl Ghosting {
             }
             self.replicas.free_if_unneeded(number);
         }
+        self.retired.clear();
+    }
+
+    /// Once the turns that `bury` has left are taken.
+    pub(crate) fn end_frame(&mut self) {
+        self.former.forget();
+        (self.former_tick, self.is_in_frame) = (self.tick, false);
     }
 }
 
@@ -294,7 +339,7 @@ fn update_again(
     class: &Class,
     errors: &mut Vec<NetError>,
 ) -> u32 {
-    replica.update(entry.parts, words, |cost_bits| {
+    replica.update(entry.parts, words, &mut Vec::new(), |cost_bits| {
         errors.push(too_large(class, cost_bits))
     })
 }

@@ -8,6 +8,7 @@ use tickwright::{Batch, DirtyMask, ObjectId, Received, Side, Tick};
 use super::Class;
 use super::references::References;
 use crate::bits::ones;
+use crate::packet::Content;
 use crate::{
     BitReader, Ghost, GhostCreated, GhostRemoved, GhostUpdated, Malformed, ReferenceResolved,
 };
@@ -289,6 +290,28 @@ impl Mirror {
         Ok(self.holders.len())
     }
 
+    /// Reads a record that has a tick of its own. Returns how many references it resolves.
+    pub(crate) fn read_dated(
+        &mut self,
+        content: Content,
+        id: u32,
+        tick: Tick,
+        reader: &mut BitReader<'_>,
+        to: &mut Reception<'_>,
+    ) -> Result<usize, Malformed> {
+        let newest = std::mem::replace(&mut self.tick, tick);
+        let resolved = match content {
+            Content::Creation => self.read_creation(id, reader, to),
+            Content::Update => self.read_update(id, reader, to).map(|()| 0),
+            _ => {
+                self.remove(id, to);
+                Ok(0)
+            }
+        };
+        self.tick = newest;
+        resolved
+    }
+
     fn unpack(
         &mut self,
         id: u32,
@@ -305,8 +328,7 @@ impl Mirror {
         Ok(())
     }
 
-    /// The creation may have been lost, so there need be no such ghost.
-    pub(crate) fn remove(&mut self, id: u32, to: &mut Reception<'_>) {
+    fn remove(&mut self, id: u32, to: &mut Reception<'_>) {
         if let Some(held) = self.held.get_mut(id as usize).and_then(Option::take) {
             self.ids.remove(&held.object);
             self.references.forget(id, u32::MAX);

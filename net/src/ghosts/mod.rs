@@ -6,11 +6,13 @@
 //! | sender | `replicas` | Keeps those bits, and who watches each object |
 //! | | `ghosting`, `scope`, `lookout` | Pushes masks down to the watchers, and decides who those are |
 //! | | `table`, `packing` | One connection's ghosts, and copying their bits into its packets |
+//! | | `sequence`, `former` | Copies of a state, for an RPC or a removal to follow |
 //! | receiver | `mirror`, `references` | Decodes them, and raises events |
 
 mod capture;
 mod class;
 mod events;
+mod former;
 mod ghosting;
 mod lookout;
 mod mirror;
@@ -19,6 +21,7 @@ mod place;
 mod references;
 mod replicas;
 mod scope;
+mod sequence;
 mod table;
 
 pub use capture::Description;

@@ -1,12 +1,14 @@
 //! Copying pending ghosts into a packet, the most urgent first when not all will fit.
 
+use tickwright::ObjectId;
+
 use super::replicas::{Replica, Replicas};
 use super::scope::Viewer;
 use super::table::{ALL_PARTS, Carried, GhostState, Mark};
 use super::{Class, GhostTable, look_ahead};
 use crate::BitWriter;
 use crate::bits::Blob;
-use crate::packet::{Body, Note, Sort};
+use crate::packet::{Body, Content, Note, Sort};
 
 /// How many of the most urgent are put in order. No round takes many more.
 const MOST_SORTED: usize = 2048;
@@ -14,9 +16,8 @@ const MOST_SORTED: usize = 2048;
 const MARKS_PER_PACKET: usize = 128;
 /// In pending ghosts: for one's state, its replica, and that one's bits. Each load needs the one before.
 const LOOK_AHEAD: [usize; 3] = [24, 16, 8];
-/// How much faster than another a ghost grows urgent for its owner, and when it is to be removed.
+/// How much faster than another a ghost grows urgent for its owner.
 const OWNED_WEIGHT: f32 = 8.0;
-const REMOVAL_WEIGHT: f32 = 4.0;
 
 /// What all connections read as they pack.
 #[derive(Clone, Copy)]
@@ -42,9 +43,6 @@ impl GhostTable {
             ghost.urgency += replica.place.priority
                 * match ghost {
                     GhostState { is_owned: true, .. } => OWNED_WEIGHT,
-                    GhostState {
-                        is_in_scope: false, ..
-                    } => REMOVAL_WEIGHT,
                     _ => source.viewers[connection].weight_of(replica.cell),
                 };
         }
@@ -98,7 +96,7 @@ impl GhostTable {
                 blob.copy_to(body.bits);
                 self.note_carried(ghost, parts);
             } else {
-                self.mark(ghost, parts);
+                self.take_mark(ghost, parts);
             }
             self.marks.pop();
         }
@@ -112,7 +110,7 @@ impl GhostTable {
             let ghost = &self.ghosts[id as usize];
             let replica = &source.replicas.all[ghost.replica as usize];
             let class = &source.classes[usize::from(replica.class)];
-            let is_usual = ghost.is_in_scope & ghost.is_confirmed & !ghost.is_being_removed;
+            let is_usual = ghost.is_in_scope & ghost.is_confirmed & !ghost.is_held;
             let fits = match is_usual & !replica.has_texts {
                 true => self.write_update(id, replica, class, body),
                 false => self.write_unusual(id, replica, class, body),
@@ -170,27 +168,50 @@ impl GhostTable {
         class: &Class,
         body: &mut Body<'_>,
     ) -> bool {
-        let ghost = &mut self.ghosts[id as usize];
-        let updated = ghost.dirty & class.updated[usize::from(ghost.is_owned)];
-        if ghost.is_being_removed {
-            true
-        } else if !ghost.is_in_scope && ghost.holds == 0 {
-            ghost.is_being_removed = write_removal(id, body);
-            ghost.is_being_removed
-        } else if !ghost.is_confirmed && ghost.dirty != 0 {
-            write_creation(id, ghost, replica, class, body)
-                .then(|| self.note_sent(id, ALL_PARTS))
-                .is_some()
-        } else if ghost.is_in_scope && updated != 0 {
-            let fits = body.admit(replica.blobs(updated));
-            if fits {
-                put_update(id, updated, replica, class, body);
-                self.note_sent(id, updated);
-            }
-            fits
+        let (ghost, hold) = (&mut self.ghosts[id as usize], &mut self.holds[id as usize]);
+        let (content, parts, blobs) = if ghost.is_confirmed {
+            let parts = ghost.dirty & class.updated[usize::from(ghost.is_owned)];
+            (Content::Update, parts, replica.blobs(parts))
         } else {
-            true
+            let blobs = replica.blobs(class.created[usize::from(ghost.is_owned)]);
+            (Content::Creation, ALL_PARTS, blobs)
+        };
+        // Sending its last numbered record makes it pending again.
+        if !ghost.is_in_scope || hold.unsent > 0 || ghost.dirty & parts == 0 {
+            return true;
         }
+        if !body.admit(blobs.clone()) {
+            return false;
+        }
+        let put = |writer: &mut BitWriter| match content {
+            Content::Update => put_parts(parts, blobs.clone(), class, writer),
+            _ => put_creation(
+                replica.class,
+                replica.object,
+                ghost.is_owned,
+                blobs.clone(),
+                writer,
+            ),
+        };
+        if ghost.is_held {
+            body.start(Sort::Gated);
+            body.label(hold.gate, content, id, body.tick);
+            put_length_of(put, body.bits);
+            hold.gated_parts |= parts;
+        } else {
+            if content == Content::Creation {
+                body.start(Sort::Creation);
+                body.notes.push_back(Note::Creation {
+                    ghost: id,
+                    epoch: ghost.epoch,
+                });
+            }
+            body.bits.put(id.into(), body.id_bits);
+        }
+        put(body.bits);
+        ghost.was_sent = true;
+        self.note_sent(id, parts);
+        true
     }
 
     #[inline(always)]
@@ -215,49 +236,41 @@ impl GhostTable {
 #[inline(always)]
 fn put_update(id: u32, parts: u32, replica: &Replica, class: &Class, body: &mut Body<'_>) {
     body.bits.put(id.into(), body.id_bits);
-    put_parts(parts, replica, class, body.bits);
+    put_parts(parts, replica.blobs(parts), class, body.bits);
 }
 
 /// All of an update but its id.
 #[inline(always)]
-pub(super) fn put_parts(parts: u32, replica: &Replica, class: &Class, writer: &mut BitWriter) {
+pub(super) fn put_parts<'a>(
+    parts: u32,
+    blobs: impl Iterator<Item = Blob<'a>>,
+    class: &Class,
+    writer: &mut BitWriter,
+) {
     if class.mask_bits > 0 {
         writer.put(parts.into(), class.mask_bits);
     }
-    replica.blobs(parts).for_each(|blob| blob.copy_to(writer));
+    blobs.for_each(|blob| blob.copy_to(writer));
 }
 
-fn write_creation(
-    id: u32,
-    ghost: &mut GhostState,
-    replica: &Replica,
-    class: &Class,
-    body: &mut Body<'_>,
-) -> bool {
-    let blobs = replica.blobs(class.created[usize::from(ghost.is_owned)]);
-    let fits = body.admit(blobs.clone());
-    if fits {
-        body.start(Sort::Creation);
-        body.bits.put(id.into(), body.id_bits);
-        body.bits.write_varint(replica.class.into());
-        body.bits.put_object(replica.object);
-        body.bits.write_bool(ghost.is_owned);
-        blobs.for_each(|blob| blob.copy_to(body.bits));
-        body.notes.push_back(Note::Creation {
-            ghost: id,
-            epoch: ghost.epoch,
-        });
-        ghost.was_sent = true;
-    }
-    fits
+/// All of a creation but its id.
+pub(super) fn put_creation<'a>(
+    class: u16,
+    object: ObjectId,
+    is_owned: bool,
+    blobs: impl Iterator<Item = Blob<'a>>,
+    writer: &mut BitWriter,
+) {
+    writer.write_varint(class.into());
+    writer.put_object(object);
+    writer.write_bool(is_owned);
+    blobs.for_each(|blob| blob.copy_to(writer));
 }
 
-fn write_removal(id: u32, body: &mut Body<'_>) -> bool {
-    let fits = body.admit(std::iter::empty());
-    if fits {
-        body.start(Sort::Removal);
-        body.bits.put(id.into(), body.id_bits);
-        body.notes.push_back(Note::Removal { ghost: id });
-    }
-    fits
+fn put_length_of(put: impl Fn(&mut BitWriter), writer: &mut BitWriter) {
+    let start = writer.len_bits();
+    put(writer);
+    let len_bits = writer.len_bits() - start;
+    writer.truncate(start);
+    writer.write_varint(len_bits as u64);
 }

@@ -43,6 +43,12 @@ impl Place {
         self.has_owner.then_some(self.owner)
     }
 
+    /// Whether they differ in nothing that decides who sees it, but their positions.
+    pub(super) fn has_audience_of(&self, other: &Self) -> bool {
+        (self.owner(), self.label, self.is_private)
+            == (other.owner(), other.label, other.is_private)
+    }
+
     pub(super) fn regulars(&self) -> Option<Regulars> {
         match self.has_position || self.is_private {
             true => self.owner().map(|owner| Regulars::Only(owner.into())),
@@ -64,7 +70,7 @@ pub struct Placement<'a>(pub(super) &'a mut Place);
 
 impl Placement<'_> {
     /// Puts it on the grid, where only peers whose [`Focus`](crate::Focus) is near have it in scope. A
-    /// world of three dimensions gives the two that lie flat.
+    /// world of three dimensions gives the two that lie flat. No focus is near a position that is not finite.
     #[inline]
     pub fn at(self, position: impl Into<[f32; 2]>) -> Self {
         (self.0.position, self.0.has_position) = (position.into().map(f32::to_bits), true);
@@ -79,7 +85,7 @@ impl Placement<'_> {
         self
     }
 
-    /// Keeps it from all but its owner.
+    /// Keeps it from all but its owner, whatever a [rule](crate::EndpointBuilder::scope_rule) says.
     #[inline]
     pub fn private(self) -> Self {
         self.0.is_private = true;

@@ -51,22 +51,30 @@ pub(super) struct Replica {
     pub(super) object: ObjectId,
     pub(super) place: Place,
     pub(super) cell: Option<Cell>,
+    /// Where `Former` has what it was before its last change.
+    pub(super) former: u64,
+}
+
+/// Those parts of a state.
+#[inline(always)]
+pub(super) fn blobs_of(state: &[u64], parts: u32) -> impl Iterator<Item = Blob<'_>> + Clone {
+    let (mut left, mut all) = (parts, Blob::all_in(state));
+    std::iter::from_fn(move || {
+        while left != 0 {
+            let (blob, is_wanted) = (all.next()?, left & 1 == 1);
+            left >>= 1;
+            if is_wanted {
+                return Some(blob);
+            }
+        }
+        None
+    })
 }
 
 impl Replica {
     #[inline(always)]
     pub(super) fn blobs(&self, parts: u32) -> impl Iterator<Item = Blob<'_>> + Clone {
-        let (mut left, mut all) = (parts, Blob::all_in(&self.state));
-        std::iter::from_fn(move || {
-            while left != 0 {
-                let (blob, is_wanted) = (all.next()?, left & 1 == 1);
-                left >>= 1;
-                if is_wanted {
-                    return Some(blob);
-                }
-            }
-            None
-        })
+        blobs_of(&self.state, parts)
     }
 
     /// The place of that connection among the watchers, or where it would go.
@@ -89,12 +97,14 @@ impl Replica {
     }
 
     /// Replaces those parts with the blobs at the start of `words`, and returns the ones that differ.
+    /// Their old blobs are added to `former`.
     /// A part that would make it too large stays as it was, and `too_large` gets the size in bits.
     #[inline(always)]
     pub(super) fn update(
         &mut self,
         parts: u32,
         words: &[u64],
+        former: &mut Vec<u64>,
         mut too_large: impl FnMut(usize),
     ) -> u32 {
         let (mut changed, mut start, mut passed) = (0, 0, 0);
@@ -107,9 +117,10 @@ impl Replica {
             let is_changed = match (&mut state[start..], new.0) {
                 // Most parts are one word.
                 ([head, old, ..], &[new_head, new]) if *head == new_head => {
+                    former.extend_from_slice(&[new_head, *old]);
                     replace(old, new) != new
                 }
-                _ => (self.update_part(start, new).map_err(&mut too_large)) == Ok(true),
+                _ => (self.update_part(start, new, former)).map_err(&mut too_large) == Ok(true),
             };
             changed |= u32::from(is_changed) << part;
         }
@@ -118,8 +129,14 @@ impl Replica {
 
     /// Returns whether it differs, or else the size that it would come to.
     #[inline(never)]
-    fn update_part(&mut self, start: usize, new: Blob<'_>) -> Result<bool, usize> {
+    fn update_part(
+        &mut self,
+        start: usize,
+        new: Blob<'_>,
+        former: &mut Vec<u64>,
+    ) -> Result<bool, usize> {
         let old = Blob::first_in(&self.state[start..]);
+        former.extend_from_slice(old.0);
         if old.0[0] == new.0[0] {
             let words = self.state[start..].iter_mut().zip(new.0);
             return Ok(words.fold(false, |differs, (old, &new)| {
@@ -188,7 +205,8 @@ impl Replicas {
         living.or_else(|| self.departed.get(&object).copied())
     }
 
-    /// Its slot is empty. An object that comes back gets the replica that it had, with any watchers.
+    /// Its slot is empty. An object that comes back gets the replica that it had, with any watchers. The caller
+    /// makes it alive.
     pub(super) fn add(&mut self, object: ObjectId) -> u32 {
         let number = self
             .departed
@@ -207,6 +225,7 @@ impl Replicas {
                     object,
                     place,
                     cell: None,
+                    former: 0,
                 });
                 self.all.len() as u32 - 1
             });
@@ -217,13 +236,14 @@ impl Replicas {
         if replica.object != object {
             (replica.place, replica.has_changed_hands) = (Place::EVERYWHERE, false);
         }
-        (replica.object, replica.is_alive) = (object, true);
+        replica.object = object;
         number
     }
 
+    /// Frees its slot. It stays alive to the end of the frame.
     pub(super) fn retire(&mut self, number: u32) {
-        let replica = &mut self.all[number as usize];
-        (replica.is_alive, self.by_slot[replica.object.index()]) = (false, NONE);
+        let replica = &self.all[number as usize];
+        self.by_slot[replica.object.index()] = NONE;
         self.departed.insert(replica.object, number);
     }
 

@@ -8,11 +8,14 @@ use tickwright::{Event, ObjectId, Side};
 use super::Ghosting;
 use super::place::Regulars;
 use super::replicas::Watcher;
+use super::sequence::Turn;
 use crate::NetError;
 use crate::chains::Chains;
 
 /// Keeps sums of two or three within an `i32`.
 const MAX_CELLS: i32 = 1 << 29;
+/// The cell of positions that are not finite, beyond the reach and the margin of any focus.
+const NOWHERE: Cell = [2 * MAX_CELLS + 1024; 2];
 /// How much faster a ghost at the centre grows urgent than one at the edge.
 const NEAREST_WEIGHT: f32 = 4.0;
 
@@ -57,7 +60,7 @@ impl Focus {
         }
     }
 
-    /// Around a point.
+    /// Around a point. Nothing is near one that is not finite.
     pub fn at(centre: impl Into<[f32; 2]>, reach: impl Into<[f32; 2]>) -> Self {
         Self {
             centre: Some(centre.into()),
@@ -119,6 +122,9 @@ impl Grid {
 
     #[inline]
     pub(super) fn cell_of(&self, position: [f32; 2]) -> Cell {
+        if !position.iter().all(|units| units.is_finite()) {
+            return NOWHERE;
+        }
         position.map(|units| {
             // Rounds down, without the call that `floor` is on a baseline x86-64.
             let cells = units * self.cells_per_unit;
@@ -246,16 +252,22 @@ impl Ghosting {
             is_in_scope,
         };
         let is_in_scope = replica.is_alive
+            && (is_owned || !replica.place.is_private)
             && (self.rule.as_mut())
                 .map_or(is_in_scope, |rule| ask(rule, &sighting, &mut self.errors));
         match found {
             Ok(id) => {
-                if table.ghosts[id as usize].is_owned != is_owned {
-                    table.renew(id, is_owned);
+                let ghost = &mut table.ghosts[id as usize];
+                let is_news = (is_in_scope, is_owned) != (was_in_scope, ghost.is_owned);
+                if is_news && !std::mem::replace(&mut ghost.is_turning, true) {
+                    self.turns.push_back(Turn {
+                        connection,
+                        ghost: id,
+                        was_in_scope,
+                        was_owned: ghost.is_owned,
+                    });
                 }
-                if is_in_scope != was_in_scope && table.set_in_scope(id, is_in_scope) {
-                    self.replicas.unwatch(number, connection);
-                }
+                (ghost.is_in_scope, ghost.is_owned) = (is_in_scope, is_owned);
             }
             Err(place) if is_in_scope => match table.add(number, is_owned) {
                 Some(id) => replica.watchers.insert(place, Watcher::new(connection, id)),
@@ -296,7 +308,6 @@ impl Ghosting {
         }
     }
 
-    /// The dead leave only once their last step's RPCs have found their watchers.
     fn reconsider_living(&mut self, number: u32, connection: usize) {
         if self.replicas.all[number as usize].is_alive {
             self.reconsider(number, connection);
@@ -320,7 +331,7 @@ impl Ghosting {
                 cell.map(|cell| [0, margin].map(|margin| viewer.sees(cell, margin)))
             };
             let is_news = is_other || zones(from) != zones(to);
-            if viewer.follows == object && to.is_some() {
+            if viewer.follows == object && to.is_some_and(|to| to != NOWHERE) {
                 self.move_viewer(
                     connection,
                     Viewer {
@@ -387,9 +398,15 @@ impl Ghosting {
     pub(crate) fn focus(&mut self, connection: usize, focus: &Focus) {
         let (old, followed) = (self.viewers[connection], self.replicas.find(focus.follows));
         let centre = focus.centre.map(|centre| self.grid.cell_of(centre));
+        let is_somewhere = |cell: &Cell| *cell != NOWHERE;
         let centre = centre
-            .or_else(|| self.replicas.all[followed? as usize].cell)
-            .or(old.centre);
+            .or_else(|| {
+                self.replicas.all[followed? as usize]
+                    .cell
+                    .filter(is_somewhere)
+            })
+            .or(old.centre)
+            .filter(is_somewhere);
         let reach = focus.reach.map(|units| {
             ((units * self.grid.cells_per_unit).ceil() as i32).clamp(0, MAX_CELLS + 2)
         });

@@ -10,8 +10,12 @@
 //!
 //! Until a creation is delivered, each change goes as a whole creation again, so a new ghost does not
 //! stand still for a round trip. An id is free only once its removal is delivered.
+//!
+//! While numbered records of a ghost are on their way, it is *held*. Its changes are then gated by the last of
+//! those: the peer drops a change that overtakes it, and gets that change again when the hold ends.
 
 use std::collections::VecDeque;
+use std::mem::{replace, take};
 
 use crate::bits::bits_for;
 use crate::packet::MAX_ID_BITS;
@@ -28,16 +32,29 @@ pub(super) struct GhostState {
     /// In `order`.
     pub(super) place: u32,
     pub(super) urgency: f32,
-    /// RPCs on it that must arrive before its removal.
-    pub(super) holds: u16,
+    /// The frame whose mark went with a numbered record.
+    caught_up_in: u32,
     /// Counts the times that it had to be sent whole again, so that an older creation proves nothing.
     pub(super) epoch: u16,
     pub(super) is_in_scope: bool,
     pub(super) is_confirmed: bool,
-    /// Its removal is in flight, and nothing else is sent until the verdict.
-    pub(super) is_being_removed: bool,
+    pub(super) is_held: bool,
+    /// It has a `Turn` to take.
+    pub(super) is_turning: bool,
     pub(super) is_owned: bool,
+    /// The peer may have it, and no removal is queued.
     pub(super) was_sent: bool,
+}
+
+/// The numbered records of one ghost that are not known to have had their turns.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Hold {
+    records: u32,
+    pub(super) unsent: u32,
+    /// The number of the last.
+    pub(super) gate: u16,
+    /// The parts that were sent since that one.
+    pub(super) gated_parts: u32,
 }
 
 /// What a packet in flight has of one ghost.
@@ -67,6 +84,9 @@ pub(crate) struct GhostTable {
     pub(super) last_carried: Vec<u32>,
     /// By id.
     pub(super) ghosts: Vec<GhostState>,
+    pub(super) holds: Vec<Hold>,
+    /// Counts the frames, and is never zero.
+    frame: u32,
     pub(super) order: Vec<u32>,
     pub(super) pending_end: u32,
     idle_end: u32,
@@ -81,6 +101,7 @@ impl GhostTable {
     pub(super) fn new(max_ghosts: u32) -> Self {
         Self {
             max_ghosts: max_ghosts.min(MAX_GHOSTS),
+            frame: 1,
             ..Self::default()
         }
     }
@@ -117,6 +138,7 @@ impl GhostTable {
         if self.len() == self.order.len() {
             self.order.push(self.idle_end);
             self.ghosts.push(GhostState::default());
+            self.holds.push(Hold::default());
             self.is_settled.push(false);
             self.last_carried.push(0);
         }
@@ -133,10 +155,22 @@ impl GhostTable {
         Some(id)
     }
 
+    pub(super) fn begin_frame(&mut self) {
+        self.take_marks();
+        self.frame = self.frame.wrapping_add(1).max(1);
+    }
+
     /// Makes the marked ghosts pending.
     pub(super) fn take_marks(&mut self) {
         while let Some(Mark { ghost, parts, .. }) = self.marks.pop() {
-            self.mark(ghost, parts);
+            self.take_mark(ghost, parts);
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn take_mark(&mut self, id: u32, parts: u32) {
+        if self.ghosts[id as usize].caught_up_in != self.frame {
+            self.mark(id, parts);
         }
     }
 
@@ -154,35 +188,47 @@ impl GhostTable {
 
     #[inline(always)]
     fn move_to(&mut self, id: u32, place: u32) {
-        let left = std::mem::replace(&mut self.ghosts[id as usize].place, place);
-        let other = std::mem::replace(&mut self.order[place as usize], id);
+        let left = replace(&mut self.ghosts[id as usize].place, place);
+        let other = replace(&mut self.order[place as usize], id);
         (self.order[left as usize], self.ghosts[other as usize].place) = (other, left);
     }
 
     /// Has it sent whole again, for another owner or class.
-    pub(super) fn renew(&mut self, id: u32, is_owned: bool) {
+    pub(super) fn renew(&mut self, id: u32) {
         let ghost = &mut self.ghosts[id as usize];
-        (ghost.is_owned, ghost.is_confirmed, ghost.epoch) =
-            (is_owned, false, ghost.epoch.wrapping_add(1));
+        (ghost.is_confirmed, ghost.epoch) = (false, ghost.epoch.wrapping_add(1));
         self.mark(id, ALL_PARTS);
     }
 
-    /// Returns whether that has freed it, as one that the peer never heard of.
-    #[must_use]
-    pub(super) fn set_in_scope(&mut self, id: u32, is_in_scope: bool) -> bool {
+    /// The parts that the peer may lack, which the caller now sends reliably. `marked` are those of this frame.
+    pub(super) fn take_lacking(&mut self, id: u32, marked: u32) -> u32 {
         let ghost = &mut self.ghosts[id as usize];
-        ghost.is_in_scope = is_in_scope;
-        let is_needless =
-            !(is_in_scope || ghost.was_sent || ghost.is_being_removed) && ghost.holds == 0;
-        if is_needless {
-            self.free(id)
-        } else {
-            self.mark(id, 0)
+        let mut parts = take(&mut ghost.dirty) | take(&mut self.holds[id as usize].gated_parts);
+        if replace(&mut ghost.caught_up_in, self.frame) != self.frame {
+            parts |= marked;
         }
-        is_needless
+        let mut serial = self.last_carried[id as usize];
+        while let Some(carried) = (self.carried)
+            .get_mut(serial.wrapping_sub(self.first_serial) as usize)
+            .filter(|carried| carried.ghost == id && carried.parts != 0)
+        {
+            parts |= take(&mut carried.parts);
+            serial = carried.previous;
+        }
+        parts
     }
 
-    fn free(&mut self, id: u32) {
+    pub(super) fn note_removed(&mut self, id: u32) {
+        let ghost = &mut self.ghosts[id as usize];
+        (ghost.was_sent, ghost.is_confirmed) = (false, false);
+    }
+
+    /// Returns its replica, if it is out of scope and the peer is known to be without it.
+    pub(super) fn free_if_removed(&mut self, id: u32) -> Option<u32> {
+        let ghost = self.ghosts[id as usize];
+        if ghost.is_in_scope || ghost.is_held {
+            return None;
+        }
         self.take_marks();
         if self.ghosts[id as usize].place < self.pending_end {
             self.pending_end -= 1;
@@ -190,27 +236,37 @@ impl GhostTable {
         }
         self.idle_end -= 1;
         self.move_to(id, self.idle_end);
+        Some(ghost.replica)
     }
 
-    /// The queues of RPCs are too short for the count to overflow.
-    pub(crate) fn hold(&mut self, id: u32) {
-        self.ghosts[id as usize].holds += 1;
+    /// A record of it with that number has been queued.
+    pub(crate) fn hold(&mut self, id: u32, order: u16) {
+        let hold = &mut self.holds[id as usize];
+        (hold.records, hold.unsent, hold.gate) = (hold.records + 1, hold.unsent + 1, order);
+        self.ghosts[id as usize].is_held = true;
+        self.is_settled[id as usize] = false;
     }
 
-    pub(crate) fn let_go(&mut self, id: u32) {
-        let ghost = &mut self.ghosts[id as usize];
-        ghost.holds -= 1;
-        if ghost.holds == 0 && !ghost.is_in_scope {
+    /// One of those has been sent for the first time.
+    pub(crate) fn note_begun(&mut self, id: u32) {
+        let hold = &mut self.holds[id as usize];
+        hold.unsent -= 1;
+        if hold.unsent == 0 && self.ghosts[id as usize].dirty != 0 {
             self.mark(id, 0);
         }
     }
 
-    /// Whether the peer will have it on reading this far in the packet that began at `first_serial`.
-    pub(crate) fn is_there(&self, id: u32, first_serial: u32) -> bool {
-        let ghost = &self.ghosts[id as usize];
-        let is_in_this_packet = self.last_carried[id as usize].wrapping_sub(first_serial)
-            < self.next_serial().wrapping_sub(first_serial);
-        !ghost.is_being_removed && (ghost.is_confirmed || ghost.was_sent && is_in_this_packet)
+    pub(super) fn let_go(&mut self, id: u32, was_late: bool) {
+        let (hold, ghost) = (&mut self.holds[id as usize], &mut self.ghosts[id as usize]);
+        hold.records -= 1;
+        ghost.is_held = hold.records > 0;
+        if !ghost.is_held {
+            let parts = take(&mut hold.gated_parts);
+            // No verdict confirms a gated creation.
+            if parts != 0 && (was_late || !ghost.is_confirmed) {
+                self.mark(id, parts);
+            }
+        }
     }
 
     /// Takes the verdict on the oldest packet, which carried that many ghosts.
@@ -236,21 +292,5 @@ impl GhostTable {
     pub(crate) fn confirm(&mut self, id: u32, epoch: u16) {
         let ghost = &mut self.ghosts[id as usize];
         ghost.is_confirmed |= ghost.epoch == epoch;
-    }
-
-    /// Returns its replica, if that has freed it.
-    pub(super) fn settle_removal(&mut self, id: u32, is_delivered: bool) -> Option<u32> {
-        let ghost = &mut self.ghosts[id as usize];
-        ghost.is_being_removed = false;
-        if is_delivered && !ghost.is_in_scope && ghost.holds == 0 {
-            let replica = ghost.replica;
-            self.free(id);
-            return Some(replica);
-        }
-        if is_delivered {
-            (ghost.is_confirmed, ghost.was_sent, ghost.dirty) = (false, false, ALL_PARTS);
-        }
-        self.mark(id, 0);
-        None
     }
 }

@@ -8,20 +8,25 @@ mod strings;
 use std::collections::VecDeque;
 
 pub(crate) use strings::{ReceivedStrings, SentStrings};
+use tickwright::Tick;
 
 use crate::bits::Blob;
 use crate::link::Header;
 use crate::{BitReader, BitWriter, MAX_DATAGRAM_BYTES, Malformed};
 
-/// The most that one RPC or the whole state of one ghost may take. An interned text counts as 3 bytes
-/// more than its own.
+/// The most that an unguaranteed RPC or the whole state of one ghost may take. An interned text counts as
+/// 3 bytes more than its own.
 pub const MAX_RECORD_BYTES: usize = 900;
 
 pub(crate) const MAX_ID_BITS: u32 = 20;
 pub(crate) const ID_WIDTH_BITS: u32 = 5;
+pub(crate) const ORDER_BITS: u32 = 13;
 const SORT_BITS: u32 = 3;
+const CONTENT_BITS: u32 = 3;
+/// The most that a creation has before its parts.
+pub(crate) const CREATION_HEAD_BITS: usize = 103;
 /// The most that comes before a record's own bits, with the start of its texts.
-const RECORD_OVERHEAD_BITS: usize = 200;
+const RECORD_OVERHEAD_BITS: usize = 232;
 const END_BITS: usize = (MAX_ID_BITS + SORT_BITS) as usize;
 const TICK_BITS: usize = 78;
 
@@ -30,20 +35,24 @@ const _: () = assert!(
         + TICK_BITS
         + ID_WIDTH_BITS as usize
         + RECORD_OVERHEAD_BITS
+        + CREATION_HEAD_BITS
         + MAX_RECORD_BYTES * 8
         + END_BITS
         <= MAX_DATAGRAM_BYTES * 8,
     "any one record must fit in a packet"
 );
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Sort {
     End,
     Creation,
-    Removal,
+    /// It takes its turn among the ordered RPCs.
+    Numbered,
     Rpc,
     /// Those of the next record.
     Texts,
+    /// A ghost's state that counts only if the record of that number has had its turn.
+    Gated,
 }
 
 impl Sort {
@@ -51,12 +60,47 @@ impl Sort {
         let all = [
             Self::End,
             Self::Creation,
-            Self::Removal,
+            Self::Numbered,
             Self::Rpc,
             Self::Texts,
+            Self::Gated,
         ];
         (all.get(reader.read_bits(SORT_BITS)? as usize).copied())
             .ok_or_else(|| Malformed::new("a record is of no known sort"))
+    }
+}
+
+/// What a numbered or a gated record holds.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Content {
+    /// It keeps the number of an unguaranteed RPC that was lost.
+    #[default]
+    Nothing,
+    Rpc,
+    Piece,
+    LastPiece,
+    Creation,
+    Update,
+    Removal,
+}
+
+impl Content {
+    pub(crate) fn read(reader: &mut BitReader<'_>) -> Result<Self, Malformed> {
+        let all = [
+            Self::Nothing,
+            Self::Rpc,
+            Self::Piece,
+            Self::LastPiece,
+            Self::Creation,
+            Self::Update,
+            Self::Removal,
+        ];
+        (all.get(reader.read_bits(CONTENT_BITS)? as usize).copied())
+            .ok_or_else(|| Malformed::new("a record has no known content"))
+    }
+
+    pub(crate) fn is_of_ghost(self) -> bool {
+        matches!(self, Self::Creation | Self::Update | Self::Removal)
     }
 }
 
@@ -64,7 +108,6 @@ impl Sort {
 #[derive(Clone, Copy)]
 pub(crate) enum Note {
     Creation { ghost: u32, epoch: u16 },
-    Removal { ghost: u32 },
     Rpc { serial: u64 },
     Text { slot: u16, generation: u32 },
 }
@@ -72,6 +115,7 @@ pub(crate) enum Note {
 /// The body that is being written.
 pub(crate) struct Body<'a> {
     pub(crate) bits: &'a mut BitWriter,
+    pub(crate) tick: Tick,
     pub(crate) id_bits: u32,
     pub(crate) notes: &'a mut VecDeque<Note>,
     strings: &'a mut SentStrings,
@@ -83,6 +127,7 @@ impl<'a> Body<'a> {
     /// The packet stays within `budget_bytes`, but for its first record.
     pub(crate) fn begin(
         bits: &'a mut BitWriter,
+        tick: Tick,
         id_bits: u32,
         budget_bytes: usize,
         notes: &'a mut VecDeque<Note>,
@@ -95,6 +140,7 @@ impl<'a> Body<'a> {
         );
         Self {
             bits,
+            tick,
             id_bits,
             notes,
             strings,
@@ -129,6 +175,16 @@ impl<'a> Body<'a> {
     pub(crate) fn start(&mut self, sort: Sort) {
         self.bits.write_bits(u64::MAX, self.id_bits);
         self.bits.put(sort as u64, SORT_BITS);
+    }
+
+    /// Follows `start` in a numbered or a gated record. The subject is a ghost's id, or an RPC's kind.
+    pub(crate) fn label(&mut self, order: u16, content: Content, subject: u32, tick: Tick) {
+        self.bits.write_bits(order.into(), ORDER_BITS);
+        self.bits.put(content as u64, CONTENT_BITS);
+        self.bits.write_varint(subject.into());
+        if content.is_of_ghost() {
+            self.bits.write_varint(self.tick.0.wrapping_sub(tick.0));
+        }
     }
 
     /// Returns whether it has any record.

@@ -267,6 +267,19 @@ impl OpenCalls {
             .inspect(|_| drop(self.open.remove(place)))
     }
 
+    pub(crate) fn fail_one(
+        &mut self,
+        number: u64,
+        error: CallError,
+        callee: Side,
+        inbox: &mut Batch,
+    ) {
+        let place = self.open.binary_search_by_key(&number, |call| call.number);
+        if let Some(mut call) = place.ok().and_then(|place| self.open.remove(place)) {
+            call.request.fail(error, callee, inbox);
+        }
+    }
+
     pub(crate) fn due(&self) -> Duration {
         self.soonest.unwrap_or(Duration::MAX)
     }

@@ -6,11 +6,17 @@ use std::time::Duration;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tickwright::__private::{Layout, decode, encode};
-use tickwright::{AnyEvent, Declaration, ObjectId, Wire};
+use tickwright::{AnyEvent, Declaration, ObjectId, Side, Wire};
 
 use super::Delivery;
 use super::calls::Keep;
 use crate::{BitReader, BitWriter, Direction, MAX_RECORD_BYTES, Malformed, Pack};
+
+/// For reliable RPCs. The server's is the larger, so that it can add to what it relays.
+const MAX_SERVERS_BYTES: usize = 256 << 10;
+const MAX_CLIENTS_BYTES: usize = 64 << 10;
+/// What a `BitWriter` holds.
+const MAX_PACKED_BYTES: usize = 2000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Guarantee {
@@ -18,6 +24,12 @@ pub(crate) enum Guarantee {
     Guaranteed,
     Ordered,
     Bulk,
+}
+
+impl Guarantee {
+    pub(crate) fn is_reliable(self) -> bool {
+        self != Self::Unguaranteed
+    }
 }
 
 /// How one type of event travels; see [`Schema::rpc`](crate::Schema::rpc).
@@ -171,6 +183,15 @@ impl RpcKind {
                 },
             },
         )
+    }
+
+    pub(crate) fn limit_bytes(&self, sender: Side) -> usize {
+        match (self.manner.guarantee, self.codec, sender) {
+            (Guarantee::Unguaranteed | Guarantee::Bulk, ..) => self.manner.max_bytes,
+            (_, Codec::Bits { .. }, _) => MAX_PACKED_BYTES,
+            (.., Side::Server) => MAX_SERVERS_BYTES,
+            (.., Side::Client(_)) => MAX_CLIENTS_BYTES,
+        }
     }
 
     pub(crate) fn name(&self) -> &'static str {

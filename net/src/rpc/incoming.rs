@@ -3,10 +3,11 @@
 use std::collections::VecDeque;
 use std::mem;
 
-use tickwright::{Batch, Event, ObjectId, Received, Side};
+use tickwright::{Batch, Event, ObjectId, Received, Side, Tick};
 
-use super::{Codec, Guarantee, ORDER_BITS, OpenCalls, RpcKind, WINDOW, WINDOW_WORDS};
+use super::{Codec, Guarantee, OpenCalls, RpcKind, WINDOW, WINDOW_WORDS, pieces};
 use crate::bits::Extras;
+use crate::packet::{CREATION_HEAD_BITS, Content, ORDER_BITS, Sort};
 use crate::{BitReader, MAX_RECORD_BYTES, Malformed};
 
 /// What an object is to the sender of an RPC on it.
@@ -88,10 +89,13 @@ impl Delivery<'_> {
     }
 }
 
-/// An RPC outside its packet.
+/// A record outside its packet.
 #[derive(Default)]
-struct Payload {
-    kind: u16,
+pub(crate) struct Payload {
+    pub(crate) content: Content,
+    /// A ghost's id, or an RPC's kind.
+    pub(crate) subject: u32,
+    pub(crate) tick: Tick,
     len_bits: usize,
     words: Vec<u64>,
     extras: Extras,
@@ -110,59 +114,89 @@ impl Payload {
                 / 8
     }
 
-    fn deliver(
-        &mut self,
-        bytes: &mut Vec<u8>,
-        delivery: &mut Delivery<'_>,
-    ) -> Result<(), Malformed> {
-        let kind = &delivery.kinds[usize::from(self.kind)];
+    pub(crate) fn reader(&mut self) -> BitReader<'_> {
         self.extras.references.clear();
-        let mut reader = BitReader::new(&self.words, 0..self.len_bits, &mut self.extras);
-        match kind.codec {
-            Codec::Bits { read, .. } => {
-                delivery.kind = self.kind;
-                read(&mut reader, delivery).map_err(|flaw| flaw.within(kind.name()))
-            }
-            Codec::Bytes { .. } => {
-                reader.take_bytes(self.len_bits.div_ceil(8), bytes)?;
-                delivery.read_bytes(self.kind, bytes)
-            }
+        BitReader::new(&self.words, 0..self.len_bits, &mut self.extras)
+    }
+
+    /// Reads all that comes before the length, and returns the record's number if it has one.
+    fn read_label(
+        &mut self,
+        sort: Sort,
+        reader: &mut BitReader<'_>,
+        tick: Tick,
+        kinds: &[RpcKind],
+        sender: Side,
+    ) -> Result<Option<u64>, Malformed> {
+        let mut order = None;
+        self.content = Content::Rpc;
+        if sort != Sort::Rpc {
+            order = Some(reader.read_bits(ORDER_BITS)?);
+            self.content = Content::read(reader)?;
         }
+        if self.content.is_of_ghost() {
+            self.subject = reader.read_varint()?;
+            self.tick = Tick(tick.0.wrapping_sub(reader.read_varint()?));
+            return Ok(order);
+        }
+        if sort == Sort::Gated {
+            return Err(Malformed::new("a gated record is not of a ghost"));
+        }
+        let kind = reader.read_varint()?;
+        self.subject = u32::from(kind);
+        let guarantee = Delivery::vet(kinds, kind, sender, false)?.manner.guarantee;
+        if sort == Sort::Rpc && guarantee == Guarantee::Ordered {
+            order = Some(reader.read_bits(ORDER_BITS)?);
+        }
+        Ok(order)
     }
 }
 
 #[derive(Default)]
 pub(crate) struct RpcReceiver {
     next_order: u16,
-    /// Ordered ones from that number on, which wait for an earlier one.
+    /// Numbered records from that number on, which wait for an earlier one.
     early: VecDeque<Option<Payload>>,
     early_words: usize,
+    /// One that waits for none.
+    unnumbered: Option<Payload>,
+    /// Those of a large RPC, so far.
+    pieces: Vec<u8>,
     spare: Vec<Payload>,
 }
 
 impl RpcReceiver {
+    /// Takes in a record of a packet of that tick. It may make some due.
     pub(crate) fn read(
         &mut self,
+        sort: Sort,
         reader: &mut BitReader<'_>,
-        bytes: &mut Vec<u8>,
-        delivery: &mut Delivery<'_>,
+        tick: Tick,
+        kinds: &[RpcKind],
+        sender: Side,
     ) -> Result<(), Malformed> {
         let mut payload = self.spare.pop().unwrap_or_default();
-        payload.kind = reader.read_varint()?;
-        let kind = Delivery::vet(delivery.kinds, payload.kind, delivery.sender, false)?;
-        let order = (kind.manner.guarantee == Guarantee::Ordered)
-            .then(|| reader.read_bits(ORDER_BITS))
-            .transpose()?;
+        let order = payload.read_label(sort, reader, tick, kinds, sender)?;
         payload.len_bits = reader.read_varint::<u16>()?.into();
         reader.take_words(payload.len_bits, &mut payload.words)?;
         mem::swap(&mut payload.extras.texts, &mut reader.extras.texts);
-        if payload.len_words() > MAX_RECORD_BYTES.div_ceil(8) {
-            return Err(Malformed::new("it is too large").within(kind.name()));
+        let head_bits = usize::from(payload.content.is_of_ghost()) * CREATION_HEAD_BITS;
+        if payload.len_words() > (MAX_RECORD_BYTES * 8 + head_bits).div_ceil(64) {
+            return Err(Malformed::new("a record is too large"));
         }
-        let Some(order) = order else {
-            return self.deliver(payload, bytes, delivery);
-        };
-        let place = usize::from((order as u16).wrapping_sub(self.next_order)) % (1 << ORDER_BITS);
+        let place = order
+            .map(|order| usize::from((order as u16).wrapping_sub(self.next_order)))
+            .map(|place| place % (1 << ORDER_BITS));
+        match (sort, place) {
+            // The sender learns that its gate was late, and sends the state again.
+            (Sort::Gated, Some(..WINDOW)) => self.recycle(payload),
+            (Sort::Gated, _) | (_, None) => self.unnumbered = Some(payload),
+            (_, Some(place)) => self.keep(payload, place)?,
+        }
+        Ok(())
+    }
+
+    fn keep(&mut self, payload: Payload, place: usize) -> Result<(), Malformed> {
         if place >= WINDOW
             || self.early_words > 2 * WINDOW_WORDS
             || self.early.get(place).is_some_and(Option::is_some)
@@ -173,25 +207,58 @@ impl RpcReceiver {
             .resize_with(self.early.len().max(place + 1), || None);
         self.early_words += payload.len_words();
         self.early[place] = Some(payload);
-        while let Some(payload) = self.early.pop_front_if(|next| next.is_some()).flatten() {
-            (self.next_order, self.early_words) = (
-                self.next_order.wrapping_add(1),
-                self.early_words - payload.len_words(),
-            );
-            self.deliver(payload, bytes, delivery)?;
-        }
         Ok(())
     }
 
-    fn deliver(
+    pub(crate) fn next_due(&mut self) -> Option<Payload> {
+        self.unnumbered.take().or_else(|| {
+            let payload = self.early.pop_front_if(|next| next.is_some())??;
+            self.next_order = self.next_order.wrapping_add(1);
+            self.early_words -= payload.len_words();
+            Some(payload)
+        })
+    }
+
+    /// For one that is not of a ghost.
+    pub(crate) fn deliver(
         &mut self,
-        mut payload: Payload,
+        payload: &mut Payload,
         bytes: &mut Vec<u8>,
         delivery: &mut Delivery<'_>,
     ) -> Result<(), Malformed> {
-        payload.deliver(bytes, delivery)?;
+        let (number, len_bytes) = (payload.subject as u16, payload.len_bits.div_ceil(8));
+        let kind = &delivery.kinds[usize::from(number)];
+        let within = |flaw: Malformed| flaw.within(kind.name());
+        if payload.content == Content::Nothing {
+            return Ok(());
+        }
+        let is_whole = payload.content == Content::Rpc;
+        if !is_whole || matches!(kind.codec, Codec::Bytes { .. }) {
+            payload.reader().take_bytes(len_bytes, bytes)?;
+        }
+        if !is_whole {
+            self.pieces.append(bytes);
+            if self.pieces.len() > kind.limit_bytes(delivery.sender) + pieces::LENGTH_BYTES {
+                return Err(within(Malformed::new("it is too large")));
+            }
+            if payload.content == Content::Piece {
+                return Ok(());
+            }
+            bytes.append(&mut self.pieces);
+        }
+        let Codec::Bits { read, .. } = kind.codec else {
+            return delivery.read_bytes(number, bytes);
+        };
+        if !is_whole {
+            payload.len_bits = pieces::unflatten(bytes, &mut payload.words, &mut payload.extras)
+                .map_err(within)?;
+        }
+        delivery.kind = number;
+        read(&mut payload.reader(), delivery).map_err(within)
+    }
+
+    pub(crate) fn recycle(&mut self, mut payload: Payload) {
         payload.extras.texts.clear();
         self.spare.push(payload);
-        Ok(())
     }
 }

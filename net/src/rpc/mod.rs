@@ -4,16 +4,16 @@ mod calls;
 mod declaration;
 mod incoming;
 mod outgoing;
+pub(crate) mod pieces;
 
 pub(crate) use calls::OpenCalls;
 pub use calls::{CallEnded, CallError, CallResponse, IncomingCall, RemoteCall, RemoteRequest};
 pub use declaration::Rpc;
 pub(crate) use declaration::{Codec, Guarantee, RpcKind};
 pub(crate) use incoming::{Delivery, RpcReceiver, Standing};
-pub(crate) use outgoing::RpcSender;
+pub(crate) use outgoing::{Outbound, RpcSender};
 
 /// The most reliable RPCs, and words of them, from the oldest that is not known to have arrived to the
 /// newest that was sent. It bounds what the receiver holds back for an earlier one.
 const WINDOW: usize = 4096;
 const WINDOW_WORDS: usize = (256 << 10) / 8;
-const ORDER_BITS: u32 = 13;

@@ -58,7 +58,7 @@ fn a_stream_that_is_not_the_protocol_or_announces_too_much() {
     }
     for (start, expected) in [
         (&b"GET / HTTP/1.1"[..], "does not speak this protocol"),
-        (b"TWNET\n\x02\0", "version 1"),
+        (b"TWNET\n\x01\0", "version 2 of the protocol, and one 1"),
         (b"TW", "timed out"),
     ] {
         let (mut rig, mut stranger) = (Rig::new(1), tickwright_net::MemoryTransport::new());

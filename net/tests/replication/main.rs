@@ -8,10 +8,12 @@ mod encodings;
 mod game;
 mod ghosts;
 mod interpolation;
+mod order;
 mod prediction;
 mod rig;
 mod rpcs;
 mod scope;
+mod sight;
 mod simulation;
 #[cfg(feature = "sockets")]
 mod switchboard;

@@ -8,10 +8,10 @@ use crate::game::*;
 use crate::rig::*;
 
 #[test]
-fn r3_a_message_one_byte_over_the_limit_is_an_error_and_the_next_arrives() {
+fn r3_an_unguaranteed_message_one_byte_over_the_limit_is_an_error_and_the_next_arrives() {
     let mut rig = Rig::new(1);
     // The serial, the target and the length take four bytes.
-    let of_size = |size_bytes: usize| InOrder(1, None, vec![0; size_bytes - 4]);
+    let of_size = |size_bytes: usize| Loose(1, None, vec![0; size_bytes - 4]);
     let refusal = rig
         .server
         .endpoint
@@ -19,18 +19,18 @@ fn r3_a_message_one_byte_over_the_limit_is_an_error_and_the_next_arrives() {
         .unwrap_err();
     assert_eq!(
         refusal.to_string(),
-        "in_order takes 901 bytes, and the limit is 900"
+        "loose takes 901 bytes, and the limit is 900"
     );
     rig.server
         .endpoint
         .send(A, &of_size(MAX_RECORD_BYTES))
         .unwrap();
     rig.server.send(A, of_size(MAX_RECORD_BYTES + 1));
-    rig.server.send(A, InOrder(2, None, vec![]));
+    rig.server.send(A, Loose(2, None, vec![]));
     rig.run(3);
     assert_eq!(
         rig.clients[0].heard(),
-        [Note("in_order", 1, 896), Note("in_order", 2, 0)]
+        [Note("loose", 1, 896), Note("loose", 2, 0)]
     );
     assert_eq!(rig.server.world.errors, [refusal]);
 }

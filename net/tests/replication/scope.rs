@@ -69,7 +69,7 @@ fn unplaced_and_owned_objects_are_always_in_scope_and_private_ones_only_the_owne
     let everywhere = rig.server.add(Thing::unit());
     let owned = rig.server.add(Thing {
         owner: Some(A),
-        ..Thing::at([f32::NAN, f32::INFINITY])
+        ..Thing::at([f32::MIN, f32::MAX])
     });
     let private = rig.server.add(Thing {
         owner: Some(B),

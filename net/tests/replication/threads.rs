@@ -78,16 +78,20 @@ fn a_listen_servers_own_client_and_a_remote_one_see_the_same() {
         .unwrap();
     server.destroy_object(unit);
     until(&mut parties, |parties| {
-        parties[1..]
-            .iter()
-            .all(|client| client.1.heard.len() >= 5 && client.1.ghosts.is_empty())
+        parties[1..].iter().all(|client| {
+            client
+                .1
+                .heard
+                .contains(&(Side::Server, Note("bulk", 2, 3_000_000)))
+                && client.1.ghosts.is_empty()
+        })
     });
     for client in &parties[1..] {
         let heard = client
             .1
             .heard
             .iter()
-            .filter(|(_, heard)| !matches!(heard, Note("bulk", ..)))
+            .filter(|(_, heard)| !matches!(heard, Note("bulk", ..) | Updated(..)))
             .skip(2);
         assert_eq!(
             Vec::from_iter(heard.cloned()),

@@ -1,0 +1,119 @@
+//! What of a ghost joins the connection's ordered RPCs: the state that an RPC on it is to find, its last
+//! state, and its removal. Those are copies, so sending them again can show nothing that came later.
+
+use tickwright::Tick;
+
+use super::Ghosting;
+use super::packing::{put_creation, put_parts};
+use super::replicas::blobs_of;
+use crate::bits::Blob;
+use crate::packet::Content;
+use crate::rpc::RpcSender;
+
+/// A ghost whose scope or owner has been decided anew, with how it stood before. Only the last decision
+/// counts, so the order of a frame's changes shows nobody anything.
+#[derive(Clone, Copy)]
+pub(super) struct Turn {
+    pub(super) connection: usize,
+    pub(super) ghost: u32,
+    pub(super) was_in_scope: bool,
+    pub(super) was_owned: bool,
+}
+
+impl Ghosting {
+    /// The connection that `take_turn` is to be called for.
+    pub(crate) fn next_turn(&self) -> Option<usize> {
+        self.turns.front().map(|turn| turn.connection)
+    }
+
+    pub(crate) fn take_turn(&mut self, rpcs: &mut RpcSender) {
+        let Some(turn) = self.turns.pop_front() else {
+            return;
+        };
+        let (table, id) = (&mut self.tables[turn.connection], turn.ghost);
+        let ghost = &mut table.ghosts[id as usize];
+        ghost.is_turning = false;
+        if ghost.is_in_scope {
+            if !turn.was_in_scope || turn.was_owned != ghost.is_owned {
+                table.renew(id);
+            }
+            return;
+        }
+        if ghost.was_sent {
+            ghost.is_owned = turn.was_owned;
+            // One that is gone was in scope to its end.
+            let is_hidden = self.replicas.all[ghost.replica as usize].is_alive;
+            self.queue_state(turn.connection, id, is_hidden, rpcs);
+            let table = &mut self.tables[turn.connection];
+            rpcs.add_ghost(Content::Removal, id, self.tick, Blob::EMPTY, table);
+            table.note_removed(id);
+        }
+        self.free_if_removed(turn.connection, id);
+    }
+
+    /// Queues what the peer may lack of a ghost's newest state.
+    pub(crate) fn catch_up(&mut self, connection: usize, id: u32, rpcs: &mut RpcSender) {
+        self.queue_state(connection, id, false, rpcs);
+    }
+
+    fn queue_state(&mut self, connection: usize, id: u32, is_former: bool, rpcs: &mut RpcSender) {
+        let table = &mut self.tables[connection];
+        let replica = &self.replicas.all[table.ghosts[id as usize].replica as usize];
+        // Within a frame, finding the ghost's own mark spares the others their fast path.
+        if !self.is_in_frame {
+            table.take_marks();
+        }
+        let (number, state, marked, tick): (_, &[u64], _, Tick) = if is_former {
+            let number = (self.former).state_of(replica, &self.classes, &mut self.words);
+            (number, &self.words, 0, self.former_tick)
+        } else {
+            let marked = self.former.changed_parts(replica);
+            (replica.class, &replica.state, marked, self.tick)
+        };
+        let (class, lacking) = (
+            &self.classes[usize::from(number)],
+            table.take_lacking(id, marked),
+        );
+        let (ghost, writer) = (&mut table.ghosts[id as usize], &mut self.writer);
+        let (content, parts) = match ghost.is_confirmed {
+            true => (
+                Content::Update,
+                lacking & class.updated[usize::from(ghost.is_owned)],
+            ),
+            false => (
+                Content::Creation,
+                class.created[usize::from(ghost.is_owned)],
+            ),
+        };
+        let blobs = blobs_of(state, parts);
+        match content {
+            Content::Update if parts == 0 => return,
+            Content::Update => put_parts(parts, blobs.clone(), class, writer),
+            _ => put_creation(
+                number,
+                replica.object,
+                ghost.is_owned,
+                blobs.clone(),
+                writer,
+            ),
+        }
+        blobs.for_each(|blob| writer.texts.extend_from_slice(blob.text_bytes()));
+        self.words.clear();
+        Blob::append(writer, &mut self.words);
+        // All that follows of it waits for this.
+        (ghost.is_confirmed, ghost.was_sent) = (true, true);
+        rpcs.add_ghost(content, id, tick, Blob(&self.words), table);
+    }
+
+    /// One of the messages that hold a ghost has arrived, as have all before it.
+    pub(crate) fn let_go(&mut self, connection: usize, id: u32, was_late: bool) {
+        self.tables[connection].let_go(id, was_late);
+        self.free_if_removed(connection, id);
+    }
+
+    fn free_if_removed(&mut self, connection: usize, id: u32) {
+        if let Some(number) = self.tables[connection].free_if_removed(id) {
+            self.replicas.unwatch(number, connection);
+        }
+    }
+}
