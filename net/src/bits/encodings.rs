@@ -32,7 +32,8 @@ impl Ranged {
     /// From `min` to `max`, both included.
     ///
     /// # Panics
-    /// If they are the wrong way round, which in a derive is an error at compile time.
+    /// If they are the wrong way round, which in a derive is an error at compile time. Making an endpoint panics if the
+    /// field's type has no value in the range.
     pub const fn new(min: i64, max: i64) -> Self {
         assert!(min <= max, "a range's minimum is above its maximum");
         Self { min, max }
@@ -49,26 +50,38 @@ impl Ranged {
 #[derive(Clone, Copy, Debug)]
 pub struct Quantised {
     min: f64,
+    max: f64,
     step: f64,
+    /// The most that may be written.
     steps: u64,
+    /// The number of the step that ends at `max`, and may be short. It is less than `steps` by a rounding error at most.
+    last: u64,
+    /// In steps: the range's width, and the point from which `max` is the nearest.
+    width: f64,
+    last_from: f64,
 }
 
 impl Quantised {
-    /// From `min` to `max`, to within half a `step`. Zero arrives exactly if `min` is a multiple of a
-    /// step that is a power of two.
+    /// From `min` to `max`, to within half a `step` and never beyond them. Both arrive exactly, and so does zero
+    /// if `min` is a multiple of a step that is a power of two.
     ///
     /// # Panics
     /// Unless the range has from 1 to 2³² steps, which in a derive is an error at compile time.
     pub const fn new(min: f64, max: f64, step: f64) -> Self {
-        let steps = ((max - min) / step).ceil();
+        let width = (max - min) / step;
+        let (steps, last) = (width.ceil(), (width - 1e-6).ceil().max(1.0));
         assert!(
-            step > 0.0 && steps >= 1.0 && steps <= (1_u64 << 32) as f64,
+            step >= f64::MIN_POSITIVE && steps >= 1.0 && steps <= (1_u64 << 32) as f64,
             "a range needs from 1 to 2^32 steps"
         );
         Self {
             min,
+            max,
             step,
             steps: steps as u64,
+            last: last as u64,
+            width,
+            last_from: (last - 1.0 + width) / 2.0,
         }
     }
 }
@@ -139,12 +152,14 @@ impl Quantised {
     #[inline]
     fn write(self, value: f64, writer: &mut BitWriter) {
         let rounded = (value - self.min) * self.step.recip() + 0.5;
-        let steps = if (0.0..(self.steps + 1) as f64).contains(&rounded) {
+        let steps = if (0.0..self.last_from + 0.5).contains(&rounded) {
             rounded as i64 as u64
         } else {
             std::hint::cold_path();
-            writer.report_clamped();
-            if rounded > 0.0 { self.steps } else { 0 }
+            if !(0.0..self.width + 1.0).contains(&rounded) {
+                writer.report_clamped();
+            }
+            if rounded > 0.0 { self.last } else { 0 }
         };
         writer.put(steps, bits_for(self.steps));
     }
@@ -152,8 +167,11 @@ impl Quantised {
     #[inline]
     fn read(self, reader: &mut BitReader<'_>) -> Result<f64, Malformed> {
         let steps = reader.read_bits(bits_for(self.steps))?;
+        if steps < self.last {
+            return Ok(self.min + steps as f64 * self.step);
+        }
         (steps <= self.steps)
-            .then_some(self.min + steps as f64 * self.step)
+            .then_some(self.max)
             .ok_or_else(out_of_range)
     }
 }
@@ -163,7 +181,12 @@ macro_rules! numbers {
         encodings!($(Ranged => $type,
             |this, value, writer| this.write(*value as i128, writer),
             |reader| this.read(reader),
-            format!("{} to {}", this.min, this.max);
+            {
+                let Self { min, max } = *this;
+                let holds_any = <$type>::try_from(0_i64.clamp(min, max)).is_ok();
+                assert!(holds_any, "no {} is from {min} to {max}", stringify!($type));
+                format!("{min} to {max}")
+            };
         )*);
     };
     (unsigned $($type:ty)*) => {
@@ -186,8 +209,12 @@ macro_rules! numbers {
     (float $($type:ty)*) => {
         encodings!($(Quantised => $type,
             |this, value, writer| this.write((*value).into(), writer),
-            |reader| this.read(reader).map(|value| value as $type),
-            format!("{} steps of {} from {}", this.steps, this.step, this.min);
+            |reader| this.read(reader).map(|value| match this.min.abs().max(this.max.abs()) as $type {
+                // The range is a constant, so one that the type can hold costs no clamp.
+                <$type>::INFINITY => (value as $type).clamp(<$type>::MIN, <$type>::MAX),
+                _ => value as $type,
+            }),
+            format!("{} steps of {} from {} to {}", this.steps, this.step, this.min, this.max);
         )*);
     };
 }

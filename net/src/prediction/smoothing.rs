@@ -39,8 +39,8 @@ impl<const N: usize> Smoothing<N> {
     pub fn absorb(&mut self, predicted: impl Into<[f32; N]>, corrected: impl Into<[f32; N]>) {
         let (shown, corrected) = (self.shown(predicted), corrected.into());
         let offset: [f32; N] = std::array::from_fn(|axis| shown[axis] - corrected[axis]);
-        let is_near =
-            offset.iter().map(|part| part * part).sum::<f32>().sqrt() <= self.max_distance;
+        let distance = offset.iter().map(|part| part * part).sum::<f32>().sqrt();
+        let is_near = distance.is_finite() && distance <= self.max_distance;
         self.offset = if is_near { offset } else { [0.0; N] };
     }
 

@@ -14,12 +14,15 @@ pub struct Spawn<T> {
     pub ghost: Option<ObjectId>,
     /// The client's own copy.
     pub state: T,
+    /// Its place among that move's, from 0.
+    pub nth: usize,
+    has_siblings: bool,
 }
 
 /// A client's predicted objects, such as its projectiles, each of which is matched to the server's.
 ///
-/// The server puts the [number](crate::Move::number) of the move into the ghost that it creates. The client
-/// then shows one of the two, and drops its own when the ghost goes or never comes.
+/// The server puts the [number](crate::Move::number) of the move into the ghost that it creates, and if a move
+/// creates several, which of them it is. The client then shows one of the two, and drops its own when the ghost goes or never comes.
 ///
 /// ```
 /// use tickwright::{ObjectId, Ticks};
@@ -51,19 +54,39 @@ impl<T> Spawns<T> {
 
     /// Adds what a move has just created. Do not call it again when that move is replayed.
     pub fn predict(&mut self, cause: MoveNumber, state: T) {
+        let sibling = self.all.iter_mut().rfind(|spawn| spawn.cause == cause);
+        let nth = sibling.map_or(0, |sibling| {
+            sibling.has_siblings = true;
+            sibling.nth + 1
+        });
         self.all.push(Spawn {
+            nth,
+            has_siblings: nth > 0,
             cause,
             ghost: None,
             state,
         });
     }
 
-    /// Gives a new ghost to the first of that move's spawns that has none. `None` if it was not predicted.
+    /// Gives a new ghost to that move's only spawn. `None` if it was not predicted, or if the move has several. Ghosts
+    /// come in any order, so those need [`match_nth_ghost`](Self::match_nth_ghost).
     pub fn match_ghost(&mut self, cause: MoveNumber, ghost: ObjectId) -> Option<&mut T> {
-        let spawn = self
-            .all
-            .iter_mut()
-            .find(|spawn| spawn.cause == cause && spawn.ghost.is_none())?;
+        self.give(ghost, |spawn| spawn.cause == cause && !spawn.has_siblings)
+    }
+
+    /// Gives a new ghost to one of that move's spawns, counted from 0 in the order in which they were predicted. `None`
+    /// if that one was not.
+    pub fn match_nth_ghost(
+        &mut self,
+        cause: MoveNumber,
+        nth: usize,
+        ghost: ObjectId,
+    ) -> Option<&mut T> {
+        self.give(ghost, |spawn| (spawn.cause, spawn.nth) == (cause, nth))
+    }
+
+    fn give(&mut self, ghost: ObjectId, is_it: impl Fn(&Spawn<T>) -> bool) -> Option<&mut T> {
+        let spawn = (self.all.iter_mut()).find(|spawn| spawn.ghost.is_none() && is_it(spawn))?;
         spawn.ghost = Some(ghost);
         Some(&mut spawn.state)
     }
