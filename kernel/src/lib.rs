@@ -91,6 +91,7 @@ mod brand;
 mod bridges;
 mod builder;
 mod catalogue;
+mod client_ids;
 mod clocks;
 mod console;
 mod context;
@@ -149,6 +150,7 @@ pub use catalogue::{
     AnyEvent, Catalogue, Declaration, Decoded, EventKey, EventSet, Family, Field, Member, Opcode,
     Wire,
 };
+pub use client_ids::ClientIds;
 pub use clocks::{ClockId, Speed};
 pub use console::CommandReply;
 pub use context::Context;

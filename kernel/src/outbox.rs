@@ -6,6 +6,7 @@ use std::future::poll_fn;
 use std::task::{Context, Poll};
 
 use crate::catalogue::Form;
+use crate::client_ids::Run;
 use crate::core_state::Core;
 use crate::envelope::{Contents, Envelope, Held, look_at};
 use crate::erased::{Kind, Queue, Reader, Records, WORD_BYTES};
@@ -141,6 +142,7 @@ impl<W> Core<W> {
         }
         self.outbound.close(&mut self.counts);
         self.outbound.destination = destination;
+        self.outbound.run.go_online();
         Ok(())
     }
 
@@ -195,6 +197,7 @@ pub(crate) enum Destination {
 #[derive(Default)]
 pub(crate) struct Outbound {
     pub(crate) destination: Destination,
+    pub(crate) run: Run,
     /// The types that have been sent, which need not be registered.
     sent: Catalogue,
     sent_ids: Vec<TypeId>,

@@ -64,6 +64,7 @@ impl Direction {
 pub struct Schema {
     classes: Vec<Class>,
     kinds: Vec<RpcKind>,
+    pub(crate) has_controlled: bool,
 }
 
 impl Schema {
@@ -103,7 +104,8 @@ impl Schema {
     }
 
     /// Adds the two RPCs by which a client controls an object: its [`Moves`], and the server's [`Confirmation`].
-    pub fn controlled<C: Controlled>(self) -> Self {
+    pub fn controlled<C: Controlled>(mut self) -> Self {
+        self.has_controlled = true;
         self.packed_rpc::<Moves<C>>(Rpc::unguaranteed(Direction::ToServer))
             .packed_rpc::<Confirmation<C>>(Rpc::unguaranteed(Direction::ToClients))
     }
@@ -112,6 +114,7 @@ impl Schema {
         let Self {
             mut classes,
             mut kinds,
+            ..
         } = self;
         classes.sort_by_key(|class| class.name);
         kinds.sort_by_key(RpcKind::name);

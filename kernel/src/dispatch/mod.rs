@@ -9,6 +9,7 @@ mod census;
 mod crowd;
 mod enveloped;
 mod family_route;
+mod in_transit;
 mod listeners;
 mod member_prefixes;
 mod places;

@@ -58,7 +58,11 @@ impl Inlets {
             let finished = match &mut inlet.source {
                 Source::Lane(consumer) => {
                     consumer.refresh();
-                    events = dispatcher.deliver(cx, &mut consumer.reader());
+                    // Views are outdated from a load to the end of the next step.
+                    events = match cx.core.views_are_outdated {
+                        false => dispatcher.deliver(cx, &mut consumer.reader()),
+                        true => dispatcher.deliver_unambiguous(cx, &mut consumer.reader()),
+                    };
                     consumer.release();
                     consumer.is_finished()
                 }

@@ -165,6 +165,8 @@ impl<W: 'static> Kernel<W> {
                         )
                     })
                 })?;
+                let run = core.outbound.run.stored();
+                add(name::RUN, "", &mut |_, bytes| put(&run, bytes))?;
             } else if purpose == Purpose::Journal {
                 let roster = (core.side, &core.roster, core.halted, core.disabled);
                 add(name::ROSTER, "", &mut |_, bytes| put(&roster, bytes))?;

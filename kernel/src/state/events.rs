@@ -17,7 +17,7 @@ use super::{Checking, Layout, Layouts, Library, Purpose, ScopeTable, Shape, Upgr
 use crate::catalogue::Form;
 use crate::envelope::{Envelope, Resealed, Role};
 use crate::erased::{One, Queue};
-use crate::{AnyEvent, Catalogue, Declaration, Decoded, Event, Origin, Receiver, ScopeId};
+use crate::{AnyEvent, Catalogue, Declaration, Decoded, Event, Origin, Receiver, ScopeId, Side};
 
 pub(crate) const END_OF_LIST: u64 = 0;
 pub(super) const NOT_REGISTERED: &str = "it is not registered";
@@ -383,6 +383,16 @@ pub(super) fn keep_turn(read: Read) -> (StoredEnvelope, Decoded) {
 }
 
 impl StoredEnvelope {
+    /// For an event of this run's own past. Other sides have had their copies, and what came from them has been heard
+    /// or still waits. Only the local part of one that was sent is to happen again.
+    pub(super) fn keep_from_network(&mut self, here: Side) {
+        if let Origin::Network(_) = self.origin {
+            self.receiver = Some(Receiver::only(None::<Side>));
+        } else if let Some(receiver) = self.receiver.take_if(|it| it.reaches_beyond(here)) {
+            self.receiver = Some(Receiver::only(receiver.includes(here).then_some(here)));
+        }
+    }
+
     /// `scopes` are those of the table, as they are in this kernel.
     pub(crate) fn resolved(self, scopes: &[ScopeId]) -> Envelope {
         let scope =

@@ -56,6 +56,7 @@ pub(crate) mod name {
     pub(crate) const REQUESTS: &str = "kernel.requests";
     pub(crate) const WORKERS: &str = "kernel.workers";
     pub(crate) const ROSTER: &str = "kernel.roster";
+    pub(crate) const RUN: &str = "kernel.run";
     /// These three are left out when there is nothing to put in them.
     pub(crate) const HANDLERS: &str = "kernel.handlers";
     pub(crate) const TABLES: &str = "kernel.tables";

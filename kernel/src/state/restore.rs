@@ -11,8 +11,9 @@ use super::{
     Cursor, Damage, EventReader, Library, Purpose, Save, Section, Snapshot, StoredEnvelope, name,
     queue_of, whole,
 };
+use crate::client_ids::StoredRun;
 use crate::clocks::Clock;
-use crate::dispatch::Waiting;
+use crate::dispatch::{Dispatcher, Waiting};
 use crate::erased::WORD_BYTES;
 use crate::events::{LoadingStarted, Restored, SaveStarted, ScopeNeeded};
 use crate::fault::contain;
@@ -41,6 +42,8 @@ struct Loaded<W> {
     workers: Option<Vec<LoadedWorker>>,
     /// With whether a fault has halted the kernel, and how many callbacks faults have disabled.
     roster: Option<(Side, Roster, bool, u64)>,
+    /// `None` in a journal.
+    run: Option<StoredRun>,
     step: Option<(Tick, bool, bool)>,
     random: Option<Streams>,
     clocks: Option<Vec<Clock>>,
@@ -110,6 +113,9 @@ impl<W: 'static> Kernel<W> {
     /// 4. Puts the saved state in their place, with every object dirty, and delivers [`Restored`].
     ///    Open requests go to their workers again, or end as cancelled if there is no such worker.
     ///
+    /// Other sides are not taken back. Once an outbox or a tap has been opened, what was sent and still waits is
+    /// delivered first, what was received and still waits is kept, and nothing that this kernel stored leaves again.
+    ///
     /// **Blocks** until the lockstep jobs in flight are done.
     ///
     /// # Errors
@@ -167,7 +173,11 @@ impl<W: 'static> Kernel<W> {
             .map_err(Error::cannot_load)?;
         if purpose == Purpose::Save {
             self.end_all_timers(world);
-            // A cleanup may have ended one.
+        }
+        let has_sent = purpose != Purpose::Journal
+            && (self.dispatcher).send_waiting(&mut Context::new(world, &mut self.core));
+        if purpose == Purpose::Save || has_sent {
+            // A cleanup or a listener may have ended one.
             scopes = self
                 .match_scopes(world, &loaded, purpose)
                 .map_err(Error::cannot_load)?;
@@ -258,6 +268,11 @@ impl<W: 'static> Kernel<W> {
                 || purpose == Purpose::Save && event.get::<LoadingStarted>().is_some()
         };
         events.retain(|(_, event)| is_replay || !is_a_start(event.event()));
+        let run: Option<StoredRun> = unread.optional(name::RUN, |cursor| cursor.take())?;
+        let run = (!is_replay).then(|| run.unwrap_or_default());
+        if run.is_some_and(|run| core.outbound.run.has_made(run)) {
+            (events.iter_mut()).for_each(|(envelope, _)| envelope.keep_from_network(core.side));
+        }
         let requests = unread.read(name::REQUESTS, |cursor| {
             LoadedRequests::read(cursor, catalogue, library)
         })?;
@@ -293,6 +308,7 @@ impl<W: 'static> Kernel<W> {
             requests,
             workers,
             roster,
+            run,
             clocks,
             cvars,
             lost_cvars: lost_cvars.unwrap_or_default(),
@@ -383,7 +399,10 @@ impl<W: 'static> Kernel<W> {
 
     fn install(&mut self, world: &mut W, loaded: Loaded<W>, scopes: &[ScopeId], purpose: Purpose) {
         let (core, is_whole) = (&mut self.core, loaded.objects.is_some());
-        if purpose != Purpose::Journal {
+        let mut received = Default::default();
+        if let Some(run) = loaded.run {
+            core.outbound.run.inherit(run);
+            received = self.dispatcher.take_received(core);
             self.dispatcher.abandon_queued(core);
         }
         for (&scope, (.., is_loading)) in scopes[1..].iter().zip(loaded.scopes) {
@@ -432,6 +451,7 @@ impl<W: 'static> Kernel<W> {
             events,
             loaded.waiting,
         );
+        Dispatcher::requeue(core, received);
         let reissue = loaded
             .workers
             .map(|workers| self.workers.install(core, workers));
@@ -474,10 +494,13 @@ impl<W: 'static> Kernel<W> {
         self.before_lending(world);
         self.workers.wait_for_lockstep();
         self.end_all_timers(world);
+        (self.dispatcher).send_waiting(&mut Context::new(world, &mut self.core));
         let core = &mut self.core;
+        let received = self.dispatcher.take_received(core);
         self.dispatcher.abandon_queued(core);
         self.dispatcher
             .replace_undelivered(core, Default::default(), 0, Waiting::default());
+        Dispatcher::requeue(core, received);
         self.workers.install(core, Vec::new());
         core.drop_requests();
         core.forget_instances();

@@ -107,7 +107,7 @@ fn head(fields: [usize; 4]) -> u64 {
 }
 
 #[inline(always)]
-fn texts_in(mut bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+pub(super) fn texts_in(mut bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
     std::iter::from_fn(move || {
         let len = *bytes.split_off_first()?;
         bytes.split_off(..usize::from(len))

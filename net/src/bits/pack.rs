@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use tickwright::{ClientId, ObjectId, Tick};
 
-use super::{BitReader, BitWriter, Each, Encoding, Malformed, Varint};
+use super::blob::texts_in;
+use super::{BitReader, BitWriter, Each, Encoding, Extras, Malformed, Varint};
 
 /// A type that can be a field of a [`Ghost`](crate::Ghost), or a [packed](crate::Schema::packed_rpc) RPC.
 /// Derive it, or write it by hand. It must not contain itself.
@@ -84,6 +85,25 @@ packs! {
 }
 
 impl BitWriter {
+    /// Writes `value`, and makes it what a peer would read. One that no peer could read stays as it is.
+    pub(crate) fn rounding<T: Pack>(value: &mut T) -> Self {
+        let (mut writer, mut extras) = (Self::new(), Extras::default());
+        value.pack(&mut writer);
+        let texts = texts_in(&writer.texts).map(String::from_utf8_lossy);
+        extras.texts.extend(texts.map(Arc::from));
+        let read = |words| {
+            T::unpack(&mut BitReader::new(
+                words,
+                0..writer.len_bits(),
+                &mut extras,
+            ))
+        };
+        if let Some(Ok(rounded)) = writer.words().map(read) {
+            *value = rounded;
+        }
+        writer
+    }
+
     pub(crate) fn put_object(&mut self, object: ObjectId) {
         self.write_varint(object.index() as u64);
         self.write_varint(object.to_bits() >> 32);

@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use std::fmt;
 use std::sync::Arc;
 
+use smallvec::SmallVec;
 use tickwright::ObjectId;
 
 use super::low_bits;
@@ -33,7 +34,7 @@ pub(crate) struct Extras {
     /// Those that it has yet to read.
     pub(crate) texts: VecDeque<Arc<str>>,
     /// Those that it has read.
-    pub(crate) references: Vec<ObjectId>,
+    pub(crate) references: SmallVec<[ObjectId; 8]>,
 }
 
 /// Reads what a [`BitWriter`](crate::BitWriter) wrote. Each method fails if the bits end too soon.

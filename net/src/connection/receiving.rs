@@ -179,7 +179,15 @@ impl Connection {
         reader: &mut BitReader<'_>,
         around: &mut Surroundings,
     ) -> Result<(), Malformed> {
-        self.mirror.tick = Tick(reader.read_varint()?);
+        let tick = Tick(reader.read_varint()?);
+        if std::mem::replace(&mut self.mirror.tick, tick) > tick {
+            self.charge(self.mirror.len())?;
+            self.mirror.tell_all_again(&mut Reception {
+                classes: &around.protocol.classes,
+                sender: self.side,
+                inbox: &mut around.inbox,
+            });
+        }
         let id_bits = reader.read_bits(ID_WIDTH_BITS)? as u32;
         if id_bits > MAX_ID_BITS {
             return Err(Malformed::new("its ids are too wide"));

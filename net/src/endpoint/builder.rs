@@ -8,6 +8,7 @@ use rayon::ThreadPool;
 use tickwright::{ClientId, Kernel, LaneConfig, ObjectId, Priority, Side};
 
 use super::handshake::{Admit, MAX_TOKEN_BYTES};
+use super::ids::Numbering;
 use crate::connection::Surroundings;
 use crate::ghosts::{Ghosting, Grid, MAX_CONNECTIONS, MAX_GHOSTS, Rule, open_feed};
 use crate::{
@@ -21,6 +22,8 @@ pub(super) struct Settings {
     pub(super) max_ghosts: u32,
     pub(super) max_messages_per_second: u32,
     pub(super) token: Vec<u8>,
+    /// The kernel's, if the other side must have the same.
+    pub(super) period: Option<Duration>,
     pub(super) admit: Option<Admit>,
     pub(super) pool: Option<Arc<ThreadPool>>,
 }
@@ -52,6 +55,8 @@ pub struct EndpointBuilder {
     rule: Option<Rule>,
     lane: LaneConfig,
     max_changes_behind: usize,
+    has_repeatable_ids: bool,
+    takes_any_tick_rate: bool,
 }
 
 impl EndpointBuilder {
@@ -63,6 +68,7 @@ impl EndpointBuilder {
             max_ghosts: 1 << 16,
             max_messages_per_second: 4096,
             token: Vec::new(),
+            period: None,
             admit: None,
             pool: None,
         };
@@ -74,6 +80,8 @@ impl EndpointBuilder {
             rule: None,
             lane: LaneConfig::new("network").capacity_bytes(1 << 20),
             max_changes_behind: usize::MAX,
+            has_repeatable_ids: false,
+            takes_any_tick_rate: false,
         }
     }
 
@@ -113,6 +121,20 @@ impl EndpointBuilder {
     /// A client's password or ticket, of up to 4 KiB, for the server's [`admit`](Self::admit).
     pub fn token(mut self, token: impl Into<Vec<u8>>) -> Self {
         self.settings.token = token.into();
+        self
+    }
+
+    /// Lets a client join a server of another tick rate, though the schema has a [controlled](Schema::controlled)
+    /// object. It is for one that makes no moves, or that learns the server's rate and makes them at that.
+    pub fn any_tick_rate(mut self) -> Self {
+        self.takes_any_tick_rate = true;
+        self
+    }
+
+    /// Has a server that loads another run's save count its clients on from that save's, and not from the date, so that
+    /// a scripted run comes out the same each time. Two runs from one save then give the same ids.
+    pub fn repeatable_ids(mut self) -> Self {
+        self.has_repeatable_ids = true;
         self
     }
 
@@ -214,7 +236,9 @@ impl EndpointBuilder {
         side: Side,
         describe: impl FnMut(&W, ObjectId, Description<'_>) + Send + 'static,
     ) -> Result<Endpoint, SetupError> {
-        let settings = self.settings;
+        let mut settings = self.settings;
+        settings.period =
+            (self.schema.has_controlled && !self.takes_any_tick_rate).then(|| kernel.period());
         SetupError::check(
             "the timeout",
             settings.timeout,
@@ -258,6 +282,7 @@ impl EndpointBuilder {
             frames,
             lane,
             kernel.zones(),
+            Numbering::new(kernel.client_ids(), self.has_repeatable_ids),
         ))
     }
 }

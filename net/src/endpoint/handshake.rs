@@ -1,6 +1,7 @@
 //! The messages on a connection's stream: the handshake, and after it bulk.
 
 use std::fmt;
+use std::time::Duration;
 
 use tickwright::__private::{decode, encode};
 use tickwright::{ClientId, Received, Side};
@@ -24,7 +25,7 @@ pub(super) type Admit = Box<dyn FnMut(&JoinRequest<'_>) -> Result<(), String> + 
 #[derive(Clone, Copy)]
 #[non_exhaustive]
 pub struct JoinRequest<'a> {
-    /// Who it will be: the number of its transport's [`PeerId`](crate::PeerId).
+    /// Who it will be. A switchboard, which comes before any match, has only the number of its [`PeerId`](crate::PeerId).
     pub client: ClientId,
     /// Its [token](crate::EndpointBuilder::token), which reaches no journal or log.
     pub token: &'a [u8],
@@ -52,8 +53,8 @@ fn out_of_turn() -> Ending {
     Ending::Violation("a message on the stream is out of turn".to_owned())
 }
 
-/// The schema's hash, the limit of ghosts, and the token.
-fn read_hello(payload: &[u8]) -> Result<(u64, u32, Vec<u8>), Ending> {
+/// The schema's hash, the limit of ghosts, the token, and any period that the server must have.
+fn read_hello(payload: &[u8]) -> Result<(u64, u32, Vec<u8>, Option<Duration>), Ending> {
     decode(payload).map_err(in_handshake)
 }
 
@@ -78,6 +79,7 @@ impl Shared {
                 self.around.protocol.hash,
                 self.settings.max_ghosts,
                 &self.settings.token,
+                self.settings.period,
             ),
         );
     }
@@ -141,14 +143,24 @@ impl Shared {
     }
 
     fn hear_hello(&mut self, connection: &mut Connection, payload: &[u8]) -> Result<(), Ending> {
-        let (hash, max_ghosts, token) = read_hello(payload)?;
-        let (client, protocol) = (ClientId(connection.peer.0), &self.around.protocol);
+        let (hash, max_ghosts, token, period) = read_hello(payload)?;
+        let (Side::Client(client), protocol) = (connection.side, &self.around.protocol) else {
+            return Err(out_of_turn());
+        };
         if hash != protocol.hash {
             // The client works out what differs, and closes with that as its reason.
             let text = &protocol.text[..protocol.text.floor_char_boundary(MAX_SCHEMA_BYTES)];
             connection.outflow.add(message(MISMATCH, text.as_bytes()));
             connection.phase = connection.phase.mismatched();
             return Ok(());
+        }
+        if let Some((own, theirs)) = self.settings.period.zip(period)
+            && own != theirs
+        {
+            let [own, theirs] = [own, theirs].map(|period| period.as_secs_f64().recip());
+            return Err(Ending::Mismatch(format!(
+                "the server steps at {own:.0} Hz and the client at {theirs:.0} Hz, but prediction needs one tick rate"
+            )));
         }
         if let Some(admit) = &mut self.settings.admit {
             admit(&JoinRequest {

@@ -3,6 +3,7 @@
 mod agenda;
 mod builder;
 mod handshake;
+mod ids;
 mod peers;
 mod posting;
 mod routing;
@@ -17,6 +18,7 @@ use builder::Settings;
 use foldhash::HashMap;
 pub use handshake::JoinRequest;
 pub(crate) use handshake::read_token;
+use ids::Numbering;
 use tickwright::{AnyEvent, Lane, ObjectId, Received, Receiver, Side, Tick, Wire, Zones};
 
 use crate::connection::{Connection, Surroundings};
@@ -77,8 +79,10 @@ pub struct Endpoint {
     /// By number.
     connections: Vec<Option<Connection>>,
     agenda: Agenda,
-    /// Never iterated, so its order does not matter.
+    /// These two are never iterated, so their order does not matter.
     numbers: HashMap<PeerId, usize>,
+    numbers_by_side: HashMap<Side, usize>,
+    numbering: Numbering,
     /// A client's connections that it has closed, until the transport says so too.
     closed_here: Vec<PeerId>,
     frames: Frames,
@@ -121,6 +125,7 @@ impl Endpoint {
         frames: Frames,
         lane: Lane,
         zones: Zones,
+        numbering: Numbering,
     ) -> Self {
         let (now, calls_made, bytes, words) = Default::default();
         let shared = Shared {
@@ -141,6 +146,8 @@ impl Endpoint {
             connections,
             agenda: Agenda::default(),
             numbers,
+            numbers_by_side: HashMap::default(),
+            numbering,
             closed_here,
             frames,
             lane,
@@ -186,6 +193,7 @@ impl Endpoint {
         let _zone = self.zones.enter("replication");
         self.shared.now = self.shared.now.max(now);
         self.frames.wake_on_next(&transport.waker());
+        self.follow_loads();
         let has_more = self.receive(transport);
         self.take_frames();
         self.tend(transport);
@@ -251,11 +259,7 @@ impl Endpoint {
     }
 
     fn number_of(&self, peer: Side) -> Option<usize> {
-        match (self.shared.side, peer) {
-            (Side::Server, Side::Client(client)) => self.numbers.get(&PeerId(client.0)).copied(),
-            (Side::Client(_), Side::Server) => (!self.connections.is_empty()).then_some(0),
-            _ => None,
-        }
+        self.numbers_by_side.get(&peer).copied()
     }
 
     fn connection(&self, peer: Side) -> Option<&Connection> {
@@ -265,6 +269,7 @@ impl Endpoint {
     /// A frame's events find the objects that it created, and still those that it destroyed.
     fn take_frames(&mut self) {
         while let Some(mut frame) = self.frames.take() {
+            self.follow_loads();
             self.tick = frame.tick;
             self.agenda.stir_all();
             // Any of them may have been promised one of those.

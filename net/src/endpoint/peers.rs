@@ -3,7 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
-use tickwright::{ClientId, Received, Side};
+use tickwright::{Received, Side};
 
 use super::{Endpoint, Shared};
 use crate::connection::{Bucket, Connection, Phase};
@@ -92,7 +92,10 @@ impl Endpoint {
     fn greet(&mut self, peer: PeerId, transport: &mut dyn Transport) {
         let (is_server, shared) = (self.shared.side == Side::Server, &mut self.shared);
         let (side, limit) = if is_server {
-            (ClientId(peer.0).into(), shared.settings.max_connections)
+            (
+                self.numbering.give(peer).into(),
+                shared.settings.max_connections,
+            )
         } else {
             (Side::Server, 1)
         };
@@ -140,6 +143,7 @@ impl Endpoint {
         }
         self.connections[number] = Some(connection);
         self.numbers.insert(peer, number);
+        self.numbers_by_side.insert(side, number);
         self.agenda.stir(number);
     }
 
@@ -195,6 +199,7 @@ impl Endpoint {
         };
         let (around, side) = (&mut shared.around, connection.side);
         self.numbers.remove(&connection.peer);
+        self.numbers_by_side.remove(&side);
         self.agenda.stir(number);
         around.ghosting.close(number);
         connection.mirror.remove_all(&mut Reception {

@@ -62,6 +62,7 @@ ghost_events! {
     /// An object has come into this side's scope.
     GhostCreated ".created";
     /// A ghost has a newer state, or another owner. States between two of these may be skipped.
+    /// When the sender's time goes back, each ghost gets one with the new tick and nothing changed.
     GhostUpdated ".updated";
     /// An object has left this side's scope or is gone, or the connection has ended. In the first two cases
     /// it has the last state that this side was allowed to see.

@@ -338,6 +338,15 @@ impl Mirror {
         }
     }
 
+    /// After the sender's time has gone back. What it does not send anew is as it was, but no longer as of a tick that
+    /// is yet to come.
+    #[cold]
+    pub(crate) fn tell_all_again(&self, to: &mut Reception<'_>) {
+        for &held in self.held.iter().flatten() {
+            self.stores[usize::from(held.class)].tell(News::Updated, held, 0, self.tick, to);
+        }
+    }
+
     pub(crate) fn remove_all(&mut self, to: &mut Reception<'_>) {
         (0..self.held.len() as u32).for_each(|id| self.remove(id, to));
     }

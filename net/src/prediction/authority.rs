@@ -148,8 +148,11 @@ impl<C: Controlled> Authority<C> {
         state: &mut C,
         mut step: impl FnMut(&mut C, &Move<C::Input>) -> R,
     ) -> Option<Desync> {
-        let (mut checksum, mut desync, is_excused) =
-            (Checksum::of(state, self.ran), None, self.excused_steps > 0);
+        let (mut checksum, mut desync, is_excused) = (
+            Checksum::rounding(state, self.ran),
+            None,
+            self.excused_steps > 0,
+        );
         if self.left.is_some_and(|left| left != checksum) {
             self.calm_from = self.ran.plus(1);
         }
@@ -160,7 +163,7 @@ impl<C: Controlled> Authority<C> {
             let began_alike = self.claim.replace(claim) == Some(Claim { checksum, ..claim });
             (self.credit, self.ran, self.view) = (self.credit - 1, self.ran.plus(1), view);
             step(state, &Move::new(input, self.ran, view));
-            checksum = Checksum::of(state, self.ran);
+            checksum = Checksum::rounding(state, self.ran);
             if checksum != claim.checksum
                 && !is_excused
                 && (began_alike || claim.basis >= self.calm_from)
@@ -180,7 +183,7 @@ impl<C: Controlled> Authority<C> {
                     view: self.view,
                 },
             );
-            checksum = Checksum::of(state, self.ran);
+            checksum = Checksum::rounding(state, self.ran);
         }
         if idles || is_excused {
             self.calm_from = self.ran.plus(1);

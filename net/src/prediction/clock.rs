@@ -15,6 +15,11 @@ const MAX_DELAY: Duration = Duration::from_millis(500);
 /// By how much the view may run slow to gain delay, and fast to lose it.
 const SLOWING: f64 = 0.1;
 const HURRYING: f64 = 0.03;
+/// Ticks that all come too late for the view, for this long, show that the server has lost time. Those that the link has
+/// held up come together.
+const LATE_TICKS: f64 = 3.0;
+/// A tick that is earlier than the fastest so far by this, and by more than the delay, shows that the server has skipped.
+const EARLY_TICKS: f64 = 2.0;
 
 /// Each is the client's time less one of the server's, in ticks.
 #[derive(Clone, Copy, Debug)]
@@ -25,11 +30,19 @@ struct Sample {
     need: f64,
 }
 
+fn least_transit<'a>(samples: impl Iterator<Item = &'a Sample>) -> f64 {
+    samples.fold(f64::MAX, |least, sample| match sample.transit < least {
+        true => sample.transit,
+        false => least,
+    })
+}
+
 /// Follows the server's clock by the ticks that arrive, and picks the *view*: the moment at which to show ghosts.
 ///
 /// The view is behind the newest tick by a delay that covers nearly all of the last 128 gaps between arrivals,
 /// up to half a second. So it is a tick or two on a steady link, and grows with jitter and loss. It changes by
-/// running a little slow or fast.
+/// running a little slow or fast. When the server pauses, skips or goes back, the view follows within a few ticks and
+/// keeps its delay.
 ///
 /// Each `now` is the client's own time, since any fixed moment.
 ///
@@ -54,6 +67,10 @@ pub struct ServerClock {
     newest: Option<Tick>,
     samples: VecDeque<Sample>,
     least_transit: f64,
+    /// The last tick, if it was older than the newest, and when it came.
+    behind: Option<(Tick, Duration)>,
+    /// How many of the last samples came too late for the view, and when the first did.
+    late: Option<(usize, Duration)>,
     /// How far the view is behind the client's time, and how far it should be, in ticks.
     lag: f64,
     wanted_lag: f64,
@@ -70,6 +87,8 @@ impl ServerClock {
             newest: None,
             samples: VecDeque::with_capacity(SAMPLES),
             least_transit: 0.0,
+            behind: None,
+            late: None,
             lag: 0.0,
             wanted_lag: 0.0,
             advanced: Duration::ZERO,
@@ -78,39 +97,63 @@ impl ServerClock {
     }
 
     /// Takes note that something of this tick has arrived, such as a [`Confirmation`](crate::Confirmation) or
-    /// a ghost. A tick from over half a second before the newest means that the server has gone back.
+    /// a ghost.
     pub fn observe(&mut self, tick: Tick, now: Duration) {
-        let (arrival, max_delay) = (
-            self.ticks_in(now),
-            self.ticks_in(MAX_DELAY).max(1.0 + MARGIN_TICKS),
-        );
-        let previous = self
-            .newest
-            .filter(|newest| (newest.since(tick).0 as f64) <= max_delay);
-        if previous.is_some_and(|previous| tick <= previous) {
+        let arrival = self.ticks_in(now);
+        let transit = arrival - tick.0 as f64;
+        let previous = self.newest.filter(|&newest| tick > newest);
+        if let (Some(newest), None) = (self.newest, previous)
+            && !self.has_gone_back(tick, newest, now)
+        {
             return;
         }
-        let transit = arrival - tick.0 as f64;
+        if self.samples.len() == SAMPLES {
+            self.samples.pop_front();
+        }
         let need = previous.map_or(transit + 1.0, |previous| arrival - previous.0 as f64);
-        self.samples.drain(
-            ..if previous.is_none() {
-                self.samples.len()
-            } else {
-                usize::from(self.samples.len() == SAMPLES)
-            },
-        );
         self.samples.push_back(Sample { transit, need });
-        self.least_transit = transit;
-        for sample in &self.samples {
-            if sample.transit < self.least_transit {
-                self.least_transit = sample.transit;
-            }
+        let early = self.least_transit - transit;
+        self.late = (transit > self.lag).then(|| match self.late {
+            Some((count, since)) => ((count + 1).min(SAMPLES), since),
+            None => (1, now),
+        });
+        if previous.is_none() || early > EARLY_TICKS.max(self.lag - self.least_transit) {
+            self.follow_jump(1);
+        } else if let Some((count, since)) = self.late
+            && self.ticks_in(now.saturating_sub(since)) >= LATE_TICKS
+        {
+            self.follow_jump(count);
         }
-        self.wanted_lag = (self.usual_need() + MARGIN_TICKS).min(self.least_transit + max_delay);
-        self.newest = Some(tick);
+        self.least_transit = least_transit(self.samples.iter());
+        self.wanted_lag =
+            (self.usual_need() + MARGIN_TICKS).min(self.least_transit + self.max_delay());
+        if self.newest.is_none() {
+            (self.lag, self.advanced) = (self.wanted_lag, now);
+        }
         if previous.is_none() {
-            (self.lag, self.advanced, self.view) = (self.wanted_lag, now, Moment::default());
+            self.view = Moment::default();
         }
+        (self.newest, self.behind) = (Some(tick), None);
+    }
+
+    /// An old tick may only have been overtaken, unless it is very old or time goes on from it.
+    fn has_gone_back(&mut self, tick: Tick, newest: Tick, now: Duration) -> bool {
+        let goes_on = |(earlier, then)| earlier < tick && then < now;
+        tick < newest
+            && (newest.since(tick).0 as f64 > self.max_delay()
+                || self.behind.replace((tick, now)).is_some_and(goes_on))
+    }
+
+    /// Moves all that is known to the time of the last `count` samples. The jump itself says nothing about the link.
+    fn follow_jump(&mut self, count: usize) {
+        let first = self.samples.len().saturating_sub(count);
+        let shift = least_transit(self.samples.range(first..)) - self.least_transit;
+        for sample in self.samples.range_mut(..first) {
+            sample.transit += shift;
+            sample.need += shift;
+        }
+        self.samples[first].need = self.samples[first].transit + 1.0;
+        (self.lag, self.late) = (self.lag + shift, None);
     }
 
     /// Takes the round trip, as [`Measured`](crate::Measured) tells it. Only [`present`](Self::present) needs it.
@@ -136,14 +179,21 @@ impl ServerClock {
 
     /// What the server's own clock reads now, if both ways take equally long. `None` before the first tick.
     pub fn present(&self, now: Duration) -> Option<Moment> {
-        self.newest
-            .map(|_| Moment::from_ticks(self.ticks_in(now + self.half_trip) - self.least_transit))
+        self.newest.map(|_| {
+            Moment::from_ticks(
+                self.ticks_in(now.saturating_add(self.half_trip)) - self.least_transit,
+            )
+        })
     }
 
     /// How far the view is behind what the fastest packets bring.
     pub fn delay(&self) -> Duration {
         Duration::try_from_secs_f64((self.lag - self.least_transit) * self.period_seconds)
             .unwrap_or_default()
+    }
+
+    fn max_delay(&self) -> f64 {
+        self.ticks_in(MAX_DELAY).max(1.0 + MARGIN_TICKS)
     }
 
     fn ticks_in(&self, time: Duration) -> f64 {

@@ -68,6 +68,15 @@ impl Checksum {
     pub(super) fn of(state: &impl Pack, after: MoveNumber) -> Self {
         let mut writer = BitWriter::new();
         state.pack(&mut writer);
+        Self::of_bits(&writer, after)
+    }
+
+    /// Also makes the state what a correction would hold of it, so that both sides go on from the same.
+    pub(super) fn rounding(state: &mut impl Pack, after: MoveNumber) -> Self {
+        Self::of_bits(&BitWriter::rounding(state), after)
+    }
+
+    fn of_bits(writer: &BitWriter, after: MoveNumber) -> Self {
         let hash_word = |hash, word: &u64| xxh3_64_with_seed(&word.to_le_bytes(), hash);
         let start = xxh3_64_with_seed(&writer.texts, after.0);
         Self(

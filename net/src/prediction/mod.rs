@@ -62,8 +62,8 @@ impl<I> Move<I> {
 
 /// The state of an object that a client controls: all that its moves read and change, and no more.
 ///
-/// Its [`Pack`] must lose nothing, since that is what both sides compare and what a correction holds. Add it
-/// to the schema with [`Schema::controlled`](crate::Schema::controlled).
+/// After each move both sides keep only what its [`Pack`] holds, since that is what they compare and what a correction
+/// carries. So it may be quantised. Add it to the schema with [`Schema::controlled`](crate::Schema::controlled).
 ///
 /// ```
 /// # use serde::{Deserialize, Serialize};
@@ -83,7 +83,7 @@ pub trait Controlled: Pack + Clone + Serialize + DeserializeOwned + Send + 'stat
     /// Its stable name: words of `a-z`, `0-9` and `_`, joined by dots.
     const NAME: &'static str;
 
-    /// What the player does in one step, in at most 40 bytes. The default does nothing. Its `Pack` must lose
-    /// nothing either, and any value may come from a client.
+    /// What the player does in one step, in at most 40 bytes. The default does nothing. The client predicts
+    /// with what its `Pack` delivers. Any value may come from a client.
     type Input: Pack + Clone + Default + Serialize + DeserializeOwned + Send + 'static;
 }

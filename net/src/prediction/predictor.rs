@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::messages::{Checksum, MOVES_PER_MESSAGE, Predicted};
 use super::{Confirmation, Controlled, MAX_PENDING_MOVES, Moment, Move, MoveNumber, Moves};
+use crate::BitWriter;
 
 /// Applies a client's moves at once, keeps them until the server has run them, and replays them when the
 /// server's state turns out to be another. The [guide](crate#prediction) has the whole loop.
@@ -51,6 +52,9 @@ pub struct Predictor<C: Controlled> {
     /// Smoothed, in moves.
     lead: f32,
     corrections: u64,
+    /// The last confirmation was of earlier moves than the one before, and the next will tell again.
+    #[serde(skip)]
+    has_server_gone_back: bool,
 }
 
 impl<C: Controlled> Predictor<C> {
@@ -66,6 +70,7 @@ impl<C: Controlled> Predictor<C> {
             repeated,
             lead: 0.0,
             corrections: 0,
+            has_server_gone_back: false,
         }
     }
 
@@ -84,18 +89,19 @@ impl<C: Controlled> Predictor<C> {
     /// [is ready](Self::is_ready).
     pub fn apply<R>(
         &mut self,
-        input: C::Input,
+        mut input: C::Input,
         view: Moment,
         step: impl FnOnce(&mut C, &Move<C::Input>) -> R,
     ) -> Option<(MoveNumber, R)> {
         let (is_ready, number) = (self.is_ready(), self.confirmed.plus(self.pending.len() + 1));
         let state = self.state.as_mut().filter(|_| is_ready)?;
+        BitWriter::rounding(&mut input);
         let next = Move::new(input, number, view);
         let (effect, input) = (step(state, &next), next.input);
         self.pending.push_back(Predicted {
             input,
             view,
-            checksum: Checksum::of(state, number),
+            checksum: Checksum::rounding(state, number),
         });
         Some((number, effect))
     }
@@ -116,9 +122,12 @@ impl<C: Controlled> Predictor<C> {
         } else {
             0
         });
+        // A server that has gone back must hear how far the moves have got, even if none is new.
+        let reminder = (self.has_server_gone_back && self.pending.is_empty()).then_some(0..0);
         ranges
             .into_iter()
             .filter(|range| !range.is_empty())
+            .chain(reminder)
             .map(|range| Moves {
                 confirmed: self.confirmed,
                 skipped: range.start as u8,
@@ -138,6 +147,7 @@ impl<C: Controlled> Predictor<C> {
         confirmation: &Confirmation<C>,
         mut step: impl FnMut(&mut C, &Move<C::Input>) -> R,
     ) -> Option<C> {
+        self.has_server_gone_back = confirmation.ran < self.confirmed;
         let ran = usize::try_from(confirmation.ran.0.checked_sub(self.confirmed.0)?)
             .unwrap_or(usize::MAX);
         if ran > 0 {
@@ -160,7 +170,7 @@ impl<C: Controlled> Predictor<C> {
                 &mut state,
                 &Move::new(pending.input.clone(), number, pending.view),
             );
-            pending.checksum = Checksum::of(&state, number);
+            pending.checksum = Checksum::rounding(&mut state, number);
         }
         self.basis = self.confirmed;
         self.state.replace(state).inspect(|_| self.corrections += 1)

@@ -17,17 +17,29 @@ pub trait Blend: Clone {
     fn blend(&self, later: &Self, share: f32) -> Self;
 }
 
-impl Blend for f32 {
-    fn blend(&self, later: &Self, share: f32) -> Self {
-        self + (later - self) * share
-    }
+macro_rules! floats {
+    ($($type:ty)*) => {$(
+        /// It is exact at both ends, and never beyond them. To or from a number that is not finite is a teleport.
+        impl Blend for $type {
+            #[inline]
+            fn blend(&self, later: &Self, share: f32) -> Self {
+                let (from, to, share) = (*self, *later, Self::from(share));
+                if share >= 1.0 {
+                    to
+                } else if share > 0.0 && from.is_finite() && to.is_finite() {
+                    // The whole way may be longer than the largest number.
+                    let half = (to / 2.0 - from / 2.0) * share;
+                    let mixed = if (2.0 * half).is_finite() { from + 2.0 * half } else { from + half + half };
+                    mixed.clamp(from.min(to), from.max(to))
+                } else {
+                    from
+                }
+            }
+        }
+    )*};
 }
 
-impl Blend for f64 {
-    fn blend(&self, later: &Self, share: f32) -> Self {
-        self + (later - self) * Self::from(share)
-    }
-}
+floats!(f32 f64);
 
 impl<T: Blend, const N: usize> Blend for [T; N] {
     fn blend(&self, later: &Self, share: f32) -> Self {
@@ -53,6 +65,10 @@ pub struct Track<T> {
     samples: VecDeque<(Tick, T)>,
     max_gap: Ticks,
     end: Option<Tick>,
+    /// The last that it was advanced to.
+    view: Moment,
+    /// It has been shown, or the server has gone back since its first state. So no view is too early for it.
+    has_begun: bool,
 }
 
 impl<T: Blend> Track<T> {
@@ -63,11 +79,15 @@ impl<T: Blend> Track<T> {
             samples: VecDeque::new(),
             max_gap: max_gap.max(Ticks(1)),
             end: None,
+            view: Moment::default(),
+            has_begun: false,
         }
     }
 
     /// Adds the state after that tick, in place of any that are no older. It undoes an [`end`](Self::end).
     pub fn push(&mut self, tick: Tick, state: T) {
+        self.has_begun |=
+            self.end.is_none() && (self.samples.back()).is_some_and(|(newest, _)| *newest > tick);
         while self
             .samples
             .pop_back_if(|(newest, _)| *newest >= tick)
@@ -90,14 +110,20 @@ impl<T: Blend> Track<T> {
         self.end = Some(tick);
     }
 
-    /// Whether the view is past its end, so that it can be dropped.
+    /// Whether the view is past its end, or has gone back to before that with the server. It can then be dropped.
     pub fn has_ended(&self, view: Moment) -> bool {
-        self.end.is_some_and(|end| end <= view.tick())
+        self.end
+            .is_some_and(|end| end <= view.tick() || view < self.view)
     }
 
     /// The state at `view`, forgetting those before it. After the newest it stays as that is. `None` before the
-    /// first and from the end on.
+    /// ghost's creation and from the end on.
     pub fn advance(&mut self, view: Moment) -> Option<T> {
+        if self.has_ended(view) {
+            (self.end, self.has_begun) = (Some(Tick(0)), false);
+            self.samples.clear();
+        }
+        self.view = view;
         while self
             .samples
             .get(1)
@@ -108,7 +134,8 @@ impl<T: Blend> Track<T> {
         let (tick, state) = self
             .samples
             .front()
-            .filter(|(tick, _)| *tick <= view.tick() && !self.has_ended(view))?;
+            .filter(|(tick, _)| self.has_begun || *tick <= view.tick())?;
+        self.has_begun = true;
         Some(match self.samples.get(1) {
             Some((next, later)) => state.blend(later, view.share_between(*tick, *next)),
             None => state.clone(),

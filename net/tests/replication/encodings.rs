@@ -44,7 +44,7 @@ struct Sorts {
 #[ghost(name = "rounded")]
 struct Rounded(#[ghost(with = Quantised::new(-100.0, 100.0, 1.0 / 64.0))] f32);
 
-fn seeded() -> ProptestConfig {
+pub fn seeded() -> ProptestConfig {
     ProptestConfig {
         rng_seed: proptest::test_runner::RngSeed::Fixed(1),
         failure_persistence: None,

@@ -130,7 +130,7 @@ fn join(cx: &mut ModuleCx<'_>, &Joined(client): &Joined) {
         let mut player = Player {
             body,
             score: roles::add(cx, Role::Score(client)).unwrap_or_default(),
-            name: format!("player {}", client.0 + 1).into(),
+            name: format!("player {}", client.0 % (1 << 32) + 1).into(),
             kills: 0,
             authority: Authority::new(cx.world.ticks(MAX_CREDIT)),
             is_introduced: false,

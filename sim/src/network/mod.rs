@@ -95,7 +95,8 @@ fn builder() -> EndpointBuilder {
 }
 
 pub fn client_builder() -> EndpointBuilder {
-    builder().send_rate(CLIENT_SEND_RATE)
+    // A client moves at the rate that it is welcomed with.
+    builder().send_rate(CLIENT_SEND_RATE).any_tick_rate()
 }
 
 #[derive(Clone, Copy)]
@@ -133,6 +134,7 @@ impl Setup {
             .max_changes_behind(MAX_CHANGES_BEHIND)
             .max_connections(self.places as usize)
             .admit(move |_| stopping.refusal())
+            .repeatable_ids()
             .lane(lane)
             .server(kernel, |world, object, description| {
                 appearance::draw(world, object, description)
