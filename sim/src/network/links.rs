@@ -33,13 +33,14 @@ pub struct Links {
 /// Who updates the endpoint.
 enum Driver {
     Worker(InMemory),
+    Unstarted(Box<dyn FnOnce() -> io::Result<NetworkThread> + Send>),
     Thread(NetworkThread),
     /// Whoever steps the match.
     Caller(Box<(Endpoint, Line, Instant)>),
 }
 
 impl Links {
-    /// With a port of its own, it returns once the scripted clients have been admitted.
+    /// Nobody is admitted before [`start`](Self::start).
     pub fn open(
         door: Door,
         kernel: &mut Kernel<World>,
@@ -61,7 +62,7 @@ impl Links {
                 let transport = MemoryTransport::new();
                 let local = transport.address();
                 (
-                    Driver::spawn(endpoint, transport, setup)?,
+                    Driver::unstarted(endpoint, transport, setup),
                     None,
                     Some(local),
                 )
@@ -69,7 +70,7 @@ impl Links {
             Door::Sockets(sockets) => {
                 let (transport, listener) = sockets.listen(setup).map_err(Failure::Network)?;
                 (
-                    Driver::spawn(endpoint, transport, setup)?,
+                    Driver::unstarted(endpoint, transport, setup),
                     Some(listener),
                     None,
                 )
@@ -79,22 +80,28 @@ impl Links {
                 let transport = WithLocal::new(transport);
                 let local = transport.local_address();
                 (
-                    Driver::spawn(endpoint, transport, setup)?,
+                    Driver::unstarted(endpoint, transport, setup),
                     Some(listener),
                     Some(local),
                 )
             }
         };
-        let mut links = Self {
+        Ok(Self {
             driver,
             scripts: listener.map(|listener| Loopback::new(listener, setup)),
             local,
-        };
-        if let Driver::Thread(_) = links.driver {
-            links.start_scripts().map_err(Failure::Network)?;
-            links.scripts.iter().for_each(Loopback::wait_for_everybody);
+        })
+    }
+
+    /// It follows any load, which decides the clients' ids. With a port of its own, it returns once the scripted clients
+    /// have been admitted.
+    pub fn start(mut self) -> io::Result<Self> {
+        if let Driver::Unstarted(spawn) = self.driver {
+            self.driver = Driver::Thread(spawn()?);
+            self.start_scripts()?;
+            self.scripts.iter().for_each(Loopback::wait_for_everybody);
         }
-        Ok(links)
+        Ok(self)
     }
 
     pub fn start_scripts(&mut self) -> io::Result<()> {
@@ -141,20 +148,17 @@ impl Links {
 }
 
 impl Driver {
-    fn spawn(
+    fn unstarted(
         endpoint: Endpoint,
         transport: impl tickwright_net::Transport + 'static,
         setup: Setup,
-    ) -> Result<Self, Failure> {
-        endpoint
-            .spawn(setup.server(transport))
-            .map(Self::Thread)
-            .map_err(Failure::Network)
+    ) -> Self {
+        Self::Unstarted(Box::new(move || endpoint.spawn(setup.server(transport))))
     }
 
     fn turn(&mut self) -> bool {
         match self {
-            Self::Worker(_) => true,
+            Self::Worker(_) | Self::Unstarted(_) => true,
             Self::Thread(thread) => !thread.has_failed(),
             Self::Caller(parts) => {
                 let (endpoint, line, start) = &mut **parts;

@@ -129,6 +129,7 @@ impl Server {
             &printer,
         )?;
         inputs::load_save(&mut kernel, &mut world, &options)?;
+        let links = links.start().map_err(Failure::Network)?;
         outputs.prepare(&mut kernel, &world, &options)?;
         Ok(Prepared(Self {
             steward: Steward::new(options, outputs, host.stopping.clone(), printer, membership),
