@@ -104,8 +104,9 @@ impl<C: Controlled> Authority<C> {
     pub fn receive(&mut self, message: &Moves<C>) {
         // Only a server that has been rolled back is behind its own confirmations.
         if message.confirmed > self.ran {
-            (self.ran, self.claim, self.calm_from) =
-                (message.confirmed, None, message.confirmed.plus(1));
+            (self.ran, self.claim) = (message.confirmed, None);
+            // Corrections from before the rollback may be on their way, for any move that the client has made.
+            self.calm_from = message.confirmed.plus(MAX_PENDING_MOVES + 1);
             self.waiting.clear();
         }
         let first = message.confirmed.plus(usize::from(message.skipped) + 1);
@@ -154,7 +155,7 @@ impl<C: Controlled> Authority<C> {
             self.excused_steps > 0,
         );
         if self.left.is_some_and(|left| left != checksum) {
-            self.calm_from = self.ran.plus(1);
+            self.calm_from = self.calm_from.max(self.ran.plus(1));
         }
         self.credit += u64::from(self.ran > MoveNumber(0) || !self.waiting.is_empty());
         while let Some(Waiting { input, view, claim }) =
@@ -169,7 +170,7 @@ impl<C: Controlled> Authority<C> {
                 && (began_alike || claim.basis >= self.calm_from)
             {
                 desync.get_or_insert(Desync { number: self.ran });
-                self.calm_from = self.ran;
+                self.calm_from = self.calm_from.max(self.ran);
             }
         }
         let idles = self.credit > self.max_credit;
@@ -186,7 +187,7 @@ impl<C: Controlled> Authority<C> {
             checksum = Checksum::rounding(state, self.ran);
         }
         if idles || is_excused {
-            self.calm_from = self.ran.plus(1);
+            self.calm_from = self.calm_from.max(self.ran.plus(1));
         }
         (self.left, self.excused_steps) = (Some(checksum), self.excused_steps.saturating_sub(1));
         desync

@@ -1,5 +1,6 @@
 //! The client's clock and prediction, when the server's time jumps or runs at another rate.
 
+use std::collections::VecDeque;
 use std::time::Duration;
 
 use tickwright::{Kernel, Rng, Tick, Ticks};
@@ -95,6 +96,43 @@ fn a_client_that_makes_no_moves_learns_of_a_rollback() {
     }
     assert_eq!(predictor.state(), Some(&truth));
     assert_eq!(predictor.moves().count(), 0);
+}
+
+#[test]
+fn corrections_in_flight_from_before_a_rollback_raise_no_alarm() {
+    for seed in 0..40 {
+        let (mut authority, mut truth) = (Authority::new(Ticks(30)), Runner::default());
+        let (mut predictor, mut saved, mut rng) = (Predictor::new(), None, Rng::new(seed));
+        let (mut up, mut down) = (VecDeque::new(), VecDeque::new());
+        let one_way = 1 + rng.below(8) as usize;
+        for tick in 0..200 {
+            match tick {
+                40 => saved = Some((authority.clone(), truth)),
+                100 => (authority, truth) = saved.take().unwrap(),
+                // An outside force.
+                60..100 => step(
+                    &mut truth,
+                    &Move::new(true, MoveNumber(0), Moment::default()),
+                ),
+                _ => {}
+            }
+            predictor.apply(rng.chance(0.5), Moment::default(), step);
+            up.push_back(Vec::from_iter(
+                predictor.moves().filter(|_| rng.chance(0.7)),
+            ));
+            (up.drain(..up.len().saturating_sub(one_way)).flatten())
+                .for_each(|moves| authority.receive(&moves));
+            assert_eq!(authority.run(&mut truth, step), None, "seed {seed}");
+            down.push_back(authority.confirmation(Tick(tick), &truth));
+            (down.drain(..down.len().saturating_sub(one_way)))
+                .for_each(|confirmation| _ = predictor.confirm(&confirmation, step));
+        }
+        // The moves that were in flight still queue, since this client does not keep the pace.
+        assert!(
+            predictor.corrections() > 0 && predictor.pending() < 4 * one_way + 16,
+            "{one_way}: {predictor:?}"
+        );
+    }
 }
 
 /// How a client at 25 Hz fares with a server at 50.
