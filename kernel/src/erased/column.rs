@@ -2,13 +2,13 @@
 
 use std::any::TypeId;
 use std::mem::{self, ManuallyDrop};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr;
 
 use super::reader::PREFETCH_WORDS;
 use super::records::copy_bytes;
 use super::{Kind, Reader};
 use crate::Event;
-use crate::fault::contain;
 use crate::platform::prefetch;
 
 /// The raw parts of a `Vec`, counted in elements.
@@ -55,7 +55,7 @@ impl Parts {
         // SAFETY: the caller vouches for the type.
         let events = unsafe { self.replace(Vec::<T>::new()) };
         // One by one, since a second panic in one drop would abort. Each has been printed.
-        (events.into_iter()).for_each(|event| _ = contain(|| drop(event)));
+        (events.into_iter()).for_each(|event| _ = catch_unwind(AssertUnwindSafe(|| drop(event))));
     }
 }
 

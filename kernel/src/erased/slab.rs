@@ -18,11 +18,11 @@
 use std::alloc::{Layout, alloc, dealloc, handle_alloc_error};
 use std::any::TypeId;
 use std::mem::{MaybeUninit, needs_drop};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::NonNull;
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::fault::contain;
 use crate::platform::prefetch;
 
 pub(crate) const PAGE_ENTRIES: u32 = 512;
@@ -509,9 +509,10 @@ impl<H> Drop for Slab<H> {
             let shelf = &self.shelves[page.shelf as usize];
             for entry in (0..PAGE_ENTRIES).map(|index| page.entry::<H>(index)) {
                 let Some(drop) = shelf.drop else { break };
-                // A destructor's panic has been printed, and must not cost the other values theirs.
                 // SAFETY: `drop` is for this page's type, and meets only a value that is there, once.
-                let _ = contain(|| unsafe { (*entry).is_full().then(|| drop(entry.cast())) });
+                let drop_if_full = || unsafe { (*entry).is_full().then(|| drop(entry.cast())) };
+                // A destructor's panic has been printed, and must not cost the other values theirs.
+                let _ = catch_unwind(AssertUnwindSafe(drop_if_full));
             }
             // SAFETY: the page was allocated with this layout.
             unsafe { dealloc(page.start.as_ptr(), shelf.page_layout) };

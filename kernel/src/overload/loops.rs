@@ -20,7 +20,7 @@ const UNWATCHED_ROUNDS: u32 = 4;
 const FAN_OUT_ROUNDS: u32 = 4;
 /// Something that comes back in more rounds than this is looping.
 const MAX_ROUNDS: u32 = 256;
-/// So is something that multiplies: it comes back this often, and `MAX_ROUNDS` times more for each time that it came in
+/// So is something that multiplies: it comes back this often, and `MAX_ROUNDS` times for each time that it came in
 /// its first watched round.
 const MAX_REPEATS: u64 = 4096;
 
@@ -35,25 +35,19 @@ pub(crate) enum Actor {
     Sent(&'static str),
 }
 
+#[derive(Default)]
 struct Streak {
     last_round: u32,
     rounds: u32,
-    repeats_left: u64,
-}
-
-impl Default for Streak {
-    fn default() -> Self {
-        Self {
-            last_round: 0,
-            rounds: 0,
-            repeats_left: MAX_REPEATS,
-        }
-    }
+    in_first_round: u64,
+    repeats: u64,
 }
 
 impl Streak {
     fn is_a_loop(&self) -> bool {
-        self.rounds > MAX_ROUNDS || self.repeats_left == 0 && self.rounds > FAN_OUT_ROUNDS
+        let multiplies =
+            self.repeats >= MAX_REPEATS.max(self.in_first_round * u64::from(MAX_ROUNDS));
+        self.rounds > MAX_ROUNDS || multiplies && self.rounds > FAN_OUT_ROUNDS
     }
 }
 
@@ -147,10 +141,10 @@ impl<W> Core<W> {
         let was_a_loop = streak.is_a_loop();
         streak.rounds += u32::from(streak.last_round != round);
         streak.last_round = round;
-        streak.repeats_left = match streak.rounds {
-            1 => streak.repeats_left + u64::from(MAX_ROUNDS),
-            _ => streak.repeats_left.saturating_sub(1),
-        };
+        match streak.rounds {
+            1 => streak.in_first_round += 1,
+            _ => streak.repeats += 1,
+        }
         if streak.is_a_loop() && !was_a_loop {
             let (culprit, remedy) = match actor {
                 Actor::Row(tag) => {

@@ -69,16 +69,13 @@ const PLANTS: [(&str, Plant); 10] = [
         kernel.ask(worker, bomb, Ticks(2)).unwrap();
     }),
     ("tap", |kernel, _, bomb| {
-        let tap = move |_: &Bomb, _: tickwright::StepOutput<'_>| {
-            ControlFlow::Break(assert!(bomb.is_armed()))
-        };
-        kernel.open_tap(tap).unwrap();
+        kernel.open_tap(move |_, _| bomb.leave()).unwrap();
     }),
     ("observer", |kernel, _, bomb| {
-        kernel.observe(move |_| ControlFlow::Break(assert!(bomb.is_armed())))
+        kernel.observe(move |_| bomb.leave())
     }),
     ("listener", |kernel, _, bomb| {
-        let listener = kernel.on(move |_, _: &Number| assert!(bomb.is_armed()));
+        let listener = kernel.on(move |_, _: &Number| _ = bomb.leave());
         assert!(kernel.off(listener));
     }),
     ("registry", |kernel, _, bomb| {
@@ -88,8 +85,9 @@ const PLANTS: [(&str, Plant); 10] = [
 ];
 
 impl Bomb {
-    fn is_armed(&self) -> bool {
-        self.0.is_some()
+    /// For a callback that holds it.
+    fn leave(&self) -> ControlFlow<()> {
+        ControlFlow::Break(())
     }
 }
 
