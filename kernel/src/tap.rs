@@ -33,8 +33,8 @@ impl<W, F: FnMut(&W, StepOutput<'_>) -> ControlFlow<()> + Send> Tap<W> for F {
 pub struct Departure {
     /// The object.
     pub object: ObjectId,
-    /// Its marks, which no step will report.
-    pub mask: DirtyMask,
+    /// Its marks, which no step will report. `None` if the tap has not been shown it since a load.
+    pub mask: Option<DirtyMask>,
     /// Whoever destroyed it did not have the world, and the host's code has run since.
     pub is_late: bool,
 }
@@ -73,6 +73,8 @@ pub(crate) enum Showing {
     Nothing,
     /// Those of the pass so far, in a step that only delivers events. The step that ends the pass shows them again.
     Pending,
+    /// The same, just before the state is replaced.
+    Last,
     Collapsed,
 }
 
@@ -98,7 +100,7 @@ impl<'a> StepOutput<'a> {
     pub fn changes(&self) -> &'a [Change] {
         match self.showing {
             Showing::Nothing => &[],
-            Showing::Pending => self.objects.pending(),
+            Showing::Pending | Showing::Last => self.objects.pending(),
             Showing::Collapsed => self.objects.changes(),
         }
     }
@@ -120,6 +122,11 @@ impl<'a> StepOutput<'a> {
                 index,
                 object: objects.owner_of(index),
             })
+    }
+
+    /// Whether a load, a restore or a reset is about to replace the state. The events that wait belong to this one.
+    pub fn is_last_of_state(&self) -> bool {
+        self.showing == Showing::Last
     }
 
     /// The object in a slot, unless that is free.
@@ -203,6 +210,14 @@ impl<W: 'static> Kernel<W> {
         self.feed_tap(world, Showing::Nothing);
     }
 
+    /// Otherwise the events that wait would meet other objects than they were sent on.
+    pub(crate) fn feed_tap_before_replacing(&mut self, world: &W) {
+        if matches!(&self.core.outbound.destination, Destination::Tap { sent, .. } if !sent.is_empty())
+        {
+            self.feed_tap(world, Showing::Last);
+        }
+    }
+
     pub(crate) fn feed_tap(&mut self, world: &W, mut showing: Showing) {
         let core = &mut *self.core;
         if showing != Showing::Nothing {
@@ -257,7 +272,7 @@ impl<W> Core<W> {
         };
         let departure = Departure {
             object,
-            mask,
+            mask: (!self.tapping.is_all_new).then_some(mask),
             is_late: world.is_none(),
         };
         match world {

@@ -182,6 +182,7 @@ impl<W: 'static> Kernel<W> {
                 .match_scopes(world, &loaded, purpose)
                 .map_err(Error::cannot_load)?;
         }
+        self.feed_tap_before_replacing(world);
         self.install(world, loaded, &scopes, purpose);
         self.set_halted(halted || self.core.halted);
         self.close_if_halted();
@@ -495,6 +496,7 @@ impl<W: 'static> Kernel<W> {
         self.workers.wait_for_lockstep();
         self.end_all_timers(world);
         (self.dispatcher).send_waiting(&mut Context::new(world, &mut self.core));
+        self.feed_tap_before_replacing(world);
         let core = &mut self.core;
         let received = self.dispatcher.take_received(core);
         self.dispatcher.abandon_queued(core);

@@ -21,6 +21,10 @@ enum Encoded {
     Bulk(Arc<Vec<u8>>),
 }
 
+fn is_open(connection: &Connection) -> bool {
+    connection.phase == Phase::Open
+}
+
 impl Endpoint {
     /// RPCs then wait for `post`. With `can_refuse`, the error goes back to the caller that sent the event.
     pub(super) fn route(
@@ -30,18 +34,23 @@ impl Endpoint {
         can_refuse: bool,
     ) -> Result<(), NetError> {
         let now = self.shared.now;
+        // A connection that is closing still gets ghosts, so its scope still counts.
         if let Some(focus) = event.get::<Focus>() {
-            self.for_each(receiver, |shared, to| {
+            self.for_each(receiver, Connection::is_established, |shared, to| {
                 _ = to.map(|to| shared.around.ghosting.focus(to.number, focus))
             })
         } else if let Some(&Rescope(object)) = event.get() {
-            self.for_each(receiver, |shared, to| {
+            self.for_each(receiver, Connection::is_established, |shared, to| {
                 _ = to.map(|to| shared.around.ghosting.rescope(to.number, object))
             })
         } else if let Some(&rate) = event.get::<SendRate>() {
-            self.for_each(receiver, |_, to| _ = to.map(|to| to.set_rate(rate, now)))
+            self.for_each(receiver, is_open, |_, to| {
+                _ = to.map(|to| to.set_rate(rate, now))
+            })
         } else if let Some(Disconnect(words)) = event.get() {
-            self.for_each(receiver, |_, to| _ = to.map(|to| to.close_soon(now, words)))
+            self.for_each(receiver, is_open, |_, to| {
+                _ = to.map(|to| to.close_soon(now, words))
+            })
         } else {
             self.route_rpc(receiver, event, can_refuse)
         }
@@ -72,7 +81,7 @@ impl Endpoint {
             }
             Err(error) => (None, Err(error)),
         };
-        let reached = self.for_each(receiver, |shared, to| {
+        let reached = self.for_each(receiver, is_open, |shared, to| {
             let side = to.as_ref().map_or_else(|&side| side, |to| to.side);
             let to = to.ok().filter(|to| keep.is_none() || to.calls.has_room());
             let Some((to, encoded)) = to.zip(encoded.as_ref()) else {
@@ -102,10 +111,11 @@ impl Endpoint {
         outcome.and(reached)
     }
 
-    /// Gives `act` each open connection that `receiver` includes, and each peer that it names in vain.
+    /// Gives `act` each wanted connection that `receiver` includes, and each peer that it names in vain.
     fn for_each(
         &mut self,
         receiver: &Receiver,
+        is_wanted: fn(&Connection) -> bool,
         mut act: impl FnMut(&mut Shared, Result<&mut Connection, Side>),
     ) -> Result<(), NetError> {
         let named = match receiver {
@@ -117,7 +127,7 @@ impl Endpoint {
                     .connections
                     .iter_mut()
                     .flatten()
-                    .filter(|to| to.phase == Phase::Open);
+                    .filter(|to| is_wanted(to));
                 for to in open.filter(|to| receiver.includes(to.side)) {
                     self.agenda.stir(to.number);
                     act(&mut self.shared, Ok(to));
@@ -133,7 +143,7 @@ impl Endpoint {
             let to = self
                 .number_of(peer)
                 .and_then(|number| self.connections[number].as_mut());
-            let to = to.filter(|to| to.phase == Phase::Open).ok_or(peer);
+            let to = to.filter(|to| is_wanted(to)).ok_or(peer);
             match &to {
                 Ok(to) => self.agenda.stir(to.number),
                 Err(_) => outcome = outcome.and(Err(NetError::NotConnected { peer })),

@@ -22,7 +22,9 @@ use super::place::{Place, Placement};
 use crate::bits::Blob;
 use crate::{BitWriter, Ghost, NetError};
 
-const FRAMES: usize = 4;
+const FRAMES: usize = 16;
+/// Only a load takes these, since what waits cannot be joined with what follows that.
+const RESERVED_FRAMES: usize = 12;
 /// In changes.
 const LOOK_AHEAD: usize = 16;
 /// How many entries may wait, beyond two for each slot, for objects that came and went between two frames.
@@ -39,6 +41,8 @@ pub(super) struct Entry {
     pub(super) is_new: bool,
     /// It was described some time after it was destroyed.
     pub(super) is_late: bool,
+    /// It has been destroyed.
+    pub(super) is_gone: bool,
     pub(super) parts: u32,
     /// Where the blobs of those start.
     pub(super) start: usize,
@@ -188,6 +192,7 @@ impl Encoder {
             class: NO_CLASS,
             is_new,
             is_late: false,
+            is_gone: object.is_none(),
             parts: 0,
             start: frame.words.len(),
             place: Place::EVERYWHERE,
@@ -205,7 +210,9 @@ impl Encoder {
         }
         let class = frame.last_entry().class;
         let was_replicated = mem::replace(&mut known.class, class) != NO_CLASS;
-        (known.object, known.renewed_in) = (subject, if is_new { self.frames_made } else { 0 });
+        // After a load, an object that has gone can come again with the same id.
+        known.object = object.unwrap_or(ObjectId::NULL);
+        known.renewed_in = if is_new { self.frames_made } else { 0 };
         if !was_replicated && class == NO_CLASS {
             frame.entries.pop();
         }
@@ -225,29 +232,27 @@ impl Encoder {
         );
         let known = self.known.get(index).copied();
         let is_needless = match known.is_some_and(|known| known.object == object) {
-            true => departure.mask == DirtyMask(0),
+            true => departure.mask == Some(DirtyMask(0)),
             false => before >= 2 * self.known.len() + MAX_FLEETING_ENTRIES,
         };
         if is_needless {
             return;
         }
         (self.known.get_mut(index).into_iter()).for_each(|known| known.renewed_in = 0);
-        self.encode(frame, index, Some(object), Some(departure.mask), describe);
+        self.encode(frame, index, Some(object), departure.mask, describe);
         // The host may have forgotten the object already, which is no fault.
         self.panic = None;
         self.known[index].class = NO_CLASS;
-        if let Some(last) = frame
-            .entries
-            .get_mut(before)
-            .filter(|last| last.class != NO_CLASS)
-        {
-            last.is_late = departure.is_late;
-            let end = Entry {
-                class: NO_CLASS,
-                is_late: false,
-                ..*last
-            };
-            frame.entries.push(end);
+        if let Some(last) = frame.entries.get_mut(before) {
+            last.is_gone = true;
+            if last.class != NO_CLASS {
+                let end = Entry {
+                    class: NO_CLASS,
+                    ..*last
+                };
+                last.is_late = departure.is_late;
+                frame.entries.push(end);
+            }
         }
     }
 }
@@ -321,7 +326,8 @@ impl Feed {
         }
         // A call without changes may be the last.
         let is_wanted = self.entries_out <= self.max_entries_out || step.changes().is_empty();
-        let frame = self.spare.last_mut().filter(|_| is_wanted);
+        let may_take = is_wanted && self.spare.len() > RESERVED_FRAMES || step.is_last_of_state();
+        let frame = self.spare.last_mut().filter(|_| may_take);
         let is_behind = frame.is_none() || !self.backlog.slots.is_empty();
         if is_behind {
             step.renewed()
@@ -398,7 +404,7 @@ impl<W, D: FnMut(&W, ObjectId, Description<'_>) + Send> Tap<W> for Describer<D> 
     fn see_off(&mut self, world: &W, mut departure: Departure) {
         let Self { feed, describe } = self;
         if let Some(&Some(waiting)) = feed.backlog.masks.get(departure.object.index()) {
-            departure.mask = departure.mask | waiting.unwrap_or(DirtyMask::ALL);
+            departure.mask = (departure.mask.zip(waiting)).map(|(mask, waiting)| mask | waiting);
         }
         (feed.encoder).encode_last(&mut feed.departed, departure, &mut |object, description| {
             describe(world, object, description)

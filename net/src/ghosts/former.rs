@@ -51,6 +51,10 @@ impl Former {
         Some(((head >> 32) as u16, head as u32, blobs))
     }
 
+    pub(super) fn had_other_class(&self, replica: &Replica) -> bool {
+        (self.find(replica)).is_some_and(|(class, ..)| class != replica.class)
+    }
+
     /// The parts that now differ.
     pub(super) fn changed_parts(&self, replica: &Replica) -> u32 {
         self.find(replica).map_or(0, |(_, parts, blobs)| {

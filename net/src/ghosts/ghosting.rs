@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use tickwright::{ObjectId, Side, Tick};
 
-use super::capture::Entry;
+use super::capture::{Entry, NO_CLASS};
 use super::former::Former;
 use super::lookout::Lookout;
 use super::packing::put_parts;
@@ -250,6 +250,13 @@ impl Ghosting {
     #[inline(never)]
     fn replace(&mut self, old: Option<u32>, entry: &Entry, words: &[u64]) {
         if let Some(old) = old {
+            let object = self.replicas.all[old as usize].object;
+            let is_withdrawn = object == entry.object && entry.class == NO_CLASS && !entry.is_gone;
+            let is_rolled_back = entry.object.to_bits() < object.to_bits();
+            // Unlike one that is destroyed, it is out of sight for this frame's RPCs.
+            if is_withdrawn || is_rolled_back {
+                self.set_place(old, Place::WITHDRAWN, false);
+            }
             self.replicas.retire(old);
             self.retired.push(old);
         }
@@ -273,6 +280,7 @@ impl Ghosting {
         replica.set(entry.class, &words[..blobs.map(|blob| blob.0.len()).sum()]);
         let is_new = !std::mem::replace(&mut replica.is_alive, true);
         self.renew_ghosts(number);
+        self.note_new_class(number);
         self.set_place(number, entry.place, is_new);
     }
 

@@ -299,7 +299,9 @@ impl Mirror {
         reader: &mut BitReader<'_>,
         to: &mut Reception<'_>,
     ) -> Result<usize, Malformed> {
-        let newest = std::mem::replace(&mut self.tick, tick);
+        // The sender's time may have gone back since.
+        let newest = self.tick;
+        self.tick = tick.min(newest);
         let resolved = match content {
             Content::Creation => self.read_creation(id, reader, to),
             Content::Update => self.read_update(id, reader, to).map(|()| 0),

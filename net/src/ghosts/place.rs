@@ -27,6 +27,12 @@ impl Place {
         is_private: false,
     };
 
+    /// In nobody's scope.
+    pub(super) const WITHDRAWN: Self = Self {
+        is_private: true,
+        ..Self::EVERYWHERE
+    };
+
     /// Takes the other's position, and returns whether they are then equal.
     #[inline(always)]
     pub(super) fn slide_to(&mut self, other: &Self) -> bool {

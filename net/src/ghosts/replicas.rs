@@ -170,6 +170,8 @@ pub(super) struct Replicas {
     free: Vec<u32>,
     /// The living ones, by the kernel's slot.
     by_slot: Vec<u32>,
+    /// By slot, the bits of the latest generation that has had a replica.
+    highest_ids: Vec<u64>,
     /// The others. Never iterated, so its order does not matter.
     departed: HashMap<ObjectId, u32>,
 }
@@ -234,8 +236,13 @@ impl Replicas {
         self.by_slot[object.index()] = number;
         let replica = &mut self.all[number as usize];
         if replica.object != object {
-            (replica.place, replica.has_changed_hands) = (Place::EVERYWHERE, false);
+            replica.place = Place::EVERYWHERE;
         }
+        // An id that comes back, as after a load, may have had any owner.
+        self.highest_ids.resize(self.by_slot.len(), 0);
+        let highest = &mut self.highest_ids[object.index()];
+        replica.has_changed_hands = object.to_bits() <= *highest;
+        *highest = object.to_bits().max(*highest);
         replica.object = object;
         number
     }

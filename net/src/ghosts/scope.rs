@@ -258,14 +258,8 @@ impl Ghosting {
         match found {
             Ok(id) => {
                 let ghost = &mut table.ghosts[id as usize];
-                let is_news = (is_in_scope, is_owned) != (was_in_scope, ghost.is_owned);
-                if is_news && !std::mem::replace(&mut ghost.is_turning, true) {
-                    self.turns.push_back(Turn {
-                        connection,
-                        ghost: id,
-                        was_in_scope,
-                        was_owned: ghost.is_owned,
-                    });
+                if (is_in_scope, is_owned) != (was_in_scope, ghost.is_owned) {
+                    Turn::add(&mut self.turns, connection, id, ghost);
                 }
                 (ghost.is_in_scope, ghost.is_owned) = (is_in_scope, is_owned);
             }

@@ -1,11 +1,14 @@
 //! What of a ghost joins the connection's ordered RPCs: the state that an RPC on it is to find, its last
 //! state, and its removal. Those are copies, so sending them again can show nothing that came later.
 
+use std::collections::VecDeque;
+
 use tickwright::Tick;
 
 use super::Ghosting;
 use super::packing::{put_creation, put_parts};
 use super::replicas::blobs_of;
+use super::table::GhostState;
 use crate::bits::Blob;
 use crate::packet::Content;
 use crate::rpc::RpcSender;
@@ -20,10 +23,42 @@ pub(super) struct Turn {
     pub(super) was_owned: bool,
 }
 
+impl Turn {
+    /// Call it before the ghost changes.
+    pub(super) fn add(
+        turns: &mut VecDeque<Self>,
+        connection: usize,
+        id: u32,
+        ghost: &mut GhostState,
+    ) {
+        if !std::mem::replace(&mut ghost.is_turning, true) {
+            turns.push_back(Self {
+                connection,
+                ghost: id,
+                was_in_scope: ghost.is_in_scope,
+                was_owned: ghost.is_owned,
+            });
+        }
+    }
+}
+
 impl Ghosting {
     /// The connection that `take_turn` is to be called for.
     pub(crate) fn next_turn(&self) -> Option<usize> {
         self.turns.front().map(|turn| turn.connection)
+    }
+
+    /// A ghost whose class has changed leaves, with its last state, and comes again.
+    pub(super) fn note_new_class(&mut self, number: u32) {
+        let replica = &self.replicas.all[number as usize];
+        if !self.former.had_other_class(replica) {
+            return;
+        }
+        for watcher in &replica.watchers {
+            let (connection, id) = (watcher.connection(), watcher.ghost());
+            let ghost = &mut self.tables[connection].ghosts[id as usize];
+            Turn::add(&mut self.turns, connection, id, ghost);
+        }
     }
 
     pub(crate) fn take_turn(&mut self, rpcs: &mut RpcSender) {
@@ -33,22 +68,23 @@ impl Ghosting {
         let (table, id) = (&mut self.tables[turn.connection], turn.ghost);
         let ghost = &mut table.ghosts[id as usize];
         ghost.is_turning = false;
-        if ghost.is_in_scope {
-            if !turn.was_in_scope || turn.was_owned != ghost.is_owned {
-                table.renew(id);
-            }
-            return;
-        }
-        if ghost.was_sent {
+        let replica = &self.replicas.all[ghost.replica as usize];
+        let (is_in_scope, is_owned) = (ghost.is_in_scope, ghost.is_owned);
+        let leaves = ghost.was_sent && (!is_in_scope || self.former.had_other_class(replica));
+        if leaves {
             ghost.is_owned = turn.was_owned;
             // One that is gone was in scope to its end.
-            let is_hidden = self.replicas.all[ghost.replica as usize].is_alive;
-            self.queue_state(turn.connection, id, is_hidden, rpcs);
+            self.queue_state(turn.connection, id, replica.is_alive, rpcs);
             let table = &mut self.tables[turn.connection];
             rpcs.add_ghost(Content::Removal, id, self.tick, Blob::EMPTY, table);
             table.note_removed(id);
+            table.ghosts[id as usize].is_owned = is_owned;
         }
-        self.free_if_removed(turn.connection, id);
+        if !is_in_scope {
+            self.free_if_removed(turn.connection, id);
+        } else if leaves || !turn.was_in_scope || turn.was_owned != is_owned {
+            self.tables[turn.connection].renew(id);
+        }
     }
 
     /// Queues what the peer may lack of a ghost's newest state.

@@ -21,5 +21,6 @@ mod simulation;
 #[cfg(feature = "sockets")]
 mod switchboard;
 mod threads;
+mod turns;
 mod unheard_errors;
 mod wire;
