@@ -3,10 +3,7 @@
 use std::time::Duration;
 
 use tickwright::{ClientId, DirtyMask, Kernel, ObjectId, Receiver, Side};
-use tickwright_net::{
-    Conditioned, ConnectionStats, Ending, Endpoint, EndpointBuilder, LinkConditions,
-    MemoryTransport, PeerId,
-};
+use tickwright_net::{ConnectionStats, Ending, Endpoint, EndpointBuilder, LinkConditions, PeerId};
 
 use crate::game::*;
 use crate::wire::Wire;
@@ -39,17 +36,11 @@ impl Host {
             false => builder.client_with_ghosts(&mut kernel, describe),
         };
         listen(&mut kernel);
-        let inner = Conditioned::new(MemoryTransport::new(), LinkConditions::default(), seed);
         Self {
             kernel,
             world: World::default(),
             endpoint: endpoint.unwrap(),
-            wire: Wire {
-                inner,
-                cut: [].into(),
-                is_jammed: false,
-                tamper: None,
-            },
+            wire: Wire::new(seed),
         }
     }
 

@@ -6,7 +6,8 @@ use std::task::Waker;
 use std::time::Duration;
 
 use tickwright_net::{
-    Conditioned, MemoryTransport, PeerId, SendError, Transport, TransportEvent, TransportStats,
+    Conditioned, LinkConditions, MemoryTransport, PeerId, SendError, Transport, TransportEvent,
+    TransportStats,
 };
 
 type Tamper = Box<dyn FnMut(&mut Vec<u8>) + Send>;
@@ -18,6 +19,27 @@ pub struct Wire {
     /// It takes nothing.
     pub is_jammed: bool,
     pub tamper: Option<Tamper>,
+    /// If there is a list, it gets each datagram and piece of a stream that is sent, lost or not.
+    pub overheard: Option<Vec<(PeerId, Vec<u8>)>>,
+}
+
+impl Wire {
+    /// A perfect one.
+    pub fn new(seed: u64) -> Self {
+        Self {
+            inner: Conditioned::new(MemoryTransport::new(), LinkConditions::default(), seed),
+            cut: BTreeSet::new(),
+            is_jammed: false,
+            tamper: None,
+            overheard: None,
+        }
+    }
+
+    fn overhear(&mut self, peer: PeerId, bytes: &[u8]) {
+        if let Some(overheard) = &mut self.overheard {
+            overheard.push((peer, bytes.to_vec()));
+        }
+    }
 }
 
 impl Transport for Wire {
@@ -35,6 +57,7 @@ impl Transport for Wire {
 
     fn send_datagram(&mut self, peer: PeerId, datagram: &[u8]) -> Result<(), SendError> {
         assert!(datagram.len() <= tickwright_net::MAX_DATAGRAM_BYTES);
+        self.overhear(peer, datagram);
         let mut datagram = datagram.to_vec();
         self.tamper
             .iter_mut()
@@ -50,6 +73,7 @@ impl Transport for Wire {
         if self.is_jammed {
             Ok(0)
         } else {
+            self.overhear(peer, bytes);
             self.inner.send_stream(peer, bytes)
         }
     }
