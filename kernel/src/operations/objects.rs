@@ -14,7 +14,9 @@ macro_rules! objects {
 
         /// Ends an object and forgets its unreported marks. Returns false if it was gone already.
         ///
-        /// Replication reads the object's last state, so clear its record after this call.
+        /// Replication reads the last state of an object that is new or marked, so its record must outlast that.
+        /// A [`Context`](crate::Context) reads it within this call. [`Controls`](crate::Controls) lack the world, and
+        /// leave it to the end of the step, and a [`Kernel`](crate::Kernel) to the end of the next.
         #[inline]
         pub fn destroy_object(&mut self, object: ObjectId) -> bool {
             let (core, world) = self.core_and_world();

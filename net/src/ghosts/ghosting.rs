@@ -48,6 +48,8 @@ pub(crate) struct Ghosting {
     pub(super) is_in_frame: bool,
     /// Those that have died in this frame.
     retired: Vec<u32>,
+    /// Those of them whose watchers may have lost the right to hear of them.
+    doubted: Vec<ObjectId>,
     pub(super) scratch: Vec<u32>,
     pub(super) concerned: Vec<u32>,
     pub(crate) errors: Vec<NetError>,
@@ -74,6 +76,7 @@ impl Ghosting {
             former_tick: Tick(0),
             is_in_frame: false,
             retired,
+            doubted: Vec::new(),
             scratch,
             concerned: Vec::new(),
             errors,
@@ -127,7 +130,7 @@ impl Ghosting {
     }
 
     pub(crate) fn knows(&self, object: ObjectId) -> bool {
-        self.replicas.find(object).is_some()
+        self.replicas.find(object).is_some() && !self.doubted.contains(&object)
     }
 
     /// The id of the object's ghost, if that is in the connection's scope.
@@ -171,7 +174,12 @@ impl Ghosting {
                 let replica = &self.replicas.all[number as usize];
                 replica.object == entry.object && replica.class == entry.class
             };
-            if entry.is_late && number.is_some_and(|number| self.is_far_from(number, entry)) {
+            if entry.is_late
+                && let Some(number) = number.filter(|&number| self.is_far_from(number, entry))
+            {
+                if (self.replicas.all[number as usize].place).is_taken_over_by(&entry.place) {
+                    self.doubted.push(entry.object);
+                }
                 continue;
             }
             match number.filter(is_same) {
@@ -334,6 +342,7 @@ impl Ghosting {
     /// Once the turns that `bury` has left are taken.
     pub(crate) fn end_frame(&mut self) {
         self.former.forget();
+        self.doubted.clear();
         (self.former_tick, self.is_in_frame) = (self.tick, false);
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::mpsc;
 
 use tickwright::{DirtyMask, ObjectId, Receiver};
-use tickwright_net::{Focus, GhostCreated, GhostRemoved, GhostUpdated, PeerId};
+use tickwright_net::{Focus, GhostCreated, GhostRemoved, GhostUpdated, NetError, PeerId};
 
 use crate::game::*;
 use crate::rig::*;
@@ -162,4 +162,25 @@ fn a_record_that_is_cleared_after_its_object_ends_shows_nobody_anything() {
         [Heard::Note("sure", 1, 0), Heard::Removed(bag)]
     );
     assert_eq!(rig.clients[1].heard(), []);
+}
+
+#[test]
+fn an_object_that_is_hidden_and_destroyed_between_steps_tells_its_old_watchers_nothing() {
+    for before in [private_to_a(), Thing::unit()] {
+        let mut rig = Rig::new(2);
+        let bag = rig.server.add(before);
+        rig.run(10);
+        rig.clients[0].heard();
+        let thing = set(&mut rig, bag, 1);
+        (thing.owner, thing.is_private) = (Some(B), true);
+        rig.server
+            .send(Receiver::Everyone, Sure(1, Some(bag), vec![]));
+        rig.server.kernel.destroy_object(bag);
+        rig.run(10);
+        assert_eq!(rig.clients[0].heard(), [Heard::Removed(bag)]);
+        assert!(matches!(
+            rig.server.world.errors[..],
+            [NetError::NoGhost { .. }]
+        ));
+    }
 }
