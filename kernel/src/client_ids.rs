@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{ClientId, Kernel};
+use crate::{ClientId, Kernel, Origin, Side};
 
 /// Leaves room to count on for ever.
 const MAX_ID: u64 = 1 << 62;
@@ -17,11 +17,13 @@ const MAX_ID: u64 = 1 << 62;
 #[derive(Clone, Debug, Default)]
 pub struct ClientIds(Arc<Ends>);
 
-/// Relaxed: the lane's release orders `given` before the world hears of that client, and the release by which a tap
-/// hands a step over orders `inherited` before anything of the loaded world.
+/// Relaxed: the lane's release orders `given` and `lowest` before the world hears of that client, and the release by
+/// which a tap hands a step over orders `inherited` before anything of the loaded world.
 #[derive(Debug, Default)]
 struct Ends {
     given: AtomicU64,
+    /// The lowest id that was given, inverted, so that zero stands for none.
+    lowest: AtomicU64,
     inherited: AtomicU64,
 }
 
@@ -32,7 +34,8 @@ impl ClientIds {
     }
 
     /// The id below which a loaded save may name another run's clients. A client that is connected with such an id must
-    /// be disconnected. The step after the load drops what the lanes hold of theirs.
+    /// be disconnected. From the load on, the kernel drops what the lanes bring of theirs.
+    #[inline]
     pub fn first_uninherited(&self) -> ClientId {
         ClientId(self.0.inherited.load(Relaxed))
     }
@@ -40,11 +43,18 @@ impl ClientIds {
     /// Says that a client has been given this id. Call it before the kernel hears of that client.
     pub fn note_given(&self, client: ClientId) {
         self.0.given.fetch_max(client.0.saturating_add(1), Relaxed);
+        self.0.lowest.fetch_max(!client.0, Relaxed);
     }
 
-    /// The id below which both this run and another have had clients.
-    pub(crate) fn first_unambiguous(&self) -> ClientId {
-        ClientId(self.0.given.load(Relaxed)).min(self.first_uninherited())
+    /// Whether this run has given an id that a loaded save may have for somebody else.
+    #[inline]
+    pub(crate) fn are_ambiguous(&self) -> bool {
+        ClientId(!self.0.lowest.load(Relaxed)) < self.first_uninherited()
+    }
+
+    pub(crate) fn is_ambiguous(&self, origin: Origin) -> bool {
+        matches!(origin, Origin::Network(Side::Client(client)) if client < self.first_uninherited())
+            && self.are_ambiguous()
     }
 }
 

@@ -7,7 +7,7 @@ use crate::catalogue::Form;
 use crate::core_state::Core;
 use crate::envelope::Envelope;
 use crate::erased::{Queue, Reader};
-use crate::{Context, Origin, Side};
+use crate::{Context, Origin};
 
 #[derive(Default)]
 pub(crate) struct Picked {
@@ -72,8 +72,9 @@ impl<W: 'static> Dispatcher<W> {
     }
 
     pub(crate) fn take_received(&mut self, core: &mut Core<W>) -> Picked {
+        let ids = core.outbound.run.client_ids.clone();
         self.take_waiting(core, |envelope| {
-            matches!(envelope.origin, Origin::Network(_))
+            matches!(envelope.origin, Origin::Network(_)) && !ids.is_ambiguous(envelope.origin)
         })
     }
 
@@ -89,11 +90,8 @@ impl<W: 'static> Dispatcher<W> {
         cx: &mut Context<'_, W>,
         reader: &mut Reader<'_>,
     ) -> u64 {
-        let first = cx.core.outbound.run.client_ids.first_unambiguous();
-        if first.0 == 0 {
-            return self.deliver(cx, reader);
-        }
-        let is_ambiguous = |envelope: &Envelope| matches!(envelope.origin, Origin::Network(Side::Client(client)) if client < first);
+        let ids = &cx.core.outbound.run.client_ids;
+        let is_ambiguous = |envelope: &Envelope| ids.is_ambiguous(envelope.origin);
         let (mut dropped, mut others) = Default::default();
         pick(reader, is_ambiguous, &mut dropped, &mut others);
         cx.core.discard(|| crate::Culprit::Tap, dropped);

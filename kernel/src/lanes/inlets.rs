@@ -58,8 +58,8 @@ impl Inlets {
             let finished = match &mut inlet.source {
                 Source::Lane(consumer) => {
                     consumer.refresh();
-                    // Views are outdated from a load to the end of the next step.
-                    events = match cx.core.views_are_outdated {
+                    // What such a client sent may be held up outside the lane for any number of steps.
+                    events = match cx.core.outbound.run.client_ids.are_ambiguous() {
                         false => dispatcher.deliver(cx, &mut consumer.reader()),
                         true => dispatcher.deliver_unambiguous(cx, &mut consumer.reader()),
                     };

@@ -323,3 +323,25 @@ fn repeatable_ids_go_on_from_the_saves() {
     run.load(&save_with_an_owner().2);
     assert_eq!([run.join(), run.join()], [1, 2].map(ClientId));
 }
+
+#[test]
+fn what_such_a_client_sent_beyond_a_full_lane_is_not_taken_for_the_owners_either() {
+    let (_, owner, save) = save_with_an_owner();
+    let small_lane = tickwright::LaneConfig::new("network").capacity_bytes(4096);
+    let mut run = Run::with(builder().lane(small_lane));
+    assert_eq!(run.join(), owner);
+    for serial in 0..1000 {
+        let kernel = &mut run.clients[0].kernel;
+        kernel.send(Receiver::Server, Note(serial)).unwrap();
+    }
+    for _ in 0..20 {
+        run.now += PERIOD;
+        let client = &mut run.clients[0];
+        client.kernel.step(&mut client.screen, PERIOD);
+        client.endpoint.update(&mut client.link, run.now).unwrap();
+        run.endpoint.update(&mut run.port, run.now).unwrap();
+    }
+    run.load(&save);
+    run.run(40);
+    assert_eq!(run.world.notes.len(), 0);
+}
