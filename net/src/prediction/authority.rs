@@ -105,8 +105,7 @@ impl<C: Controlled> Authority<C> {
         // Only a server that has been rolled back is behind its own confirmations.
         if message.confirmed > self.ran {
             (self.ran, self.claim) = (message.confirmed, None);
-            // Corrections from before the rollback may be on their way, for any move that the client has made.
-            self.calm_from = message.confirmed.plus(MAX_PENDING_MOVES + 1);
+            self.note_rollback();
             self.waiting.clear();
         }
         let first = message.confirmed.plus(usize::from(message.skipped) + 1);
@@ -141,6 +140,11 @@ impl<C: Controlled> Authority<C> {
         }
     }
 
+    /// Corrections from before it may be on their way, for any move that the client has made.
+    fn note_rollback(&mut self) {
+        self.calm_from = self.ran.plus(MAX_PENDING_MOVES + 1);
+    }
+
     /// Earns this step's credit, and has `step` run the moves that are due. Call it once in each step. Until the
     /// client's first move, which may follow a long load, it runs nothing.
     #[must_use = "a desync is a bug in the game, or a cheat"]
@@ -161,6 +165,7 @@ impl<C: Controlled> Authority<C> {
         while let Some(Waiting { input, view, claim }) =
             self.waiting.pop_front_if(|_| self.credit > 0)
         {
+            let was_right = self.claim.is_some_and(|last| last.checksum == checksum);
             let began_alike = self.claim.replace(claim) == Some(Claim { checksum, ..claim });
             (self.credit, self.ran, self.view) = (self.credit - 1, self.ran.plus(1), view);
             step(state, &Move::new(input, self.ran, view));
@@ -169,8 +174,13 @@ impl<C: Controlled> Authority<C> {
                 && !is_excused
                 && (began_alike || claim.basis >= self.calm_from)
             {
-                desync.get_or_insert(Desync { number: self.ran });
-                self.calm_from = self.calm_from.max(self.ran);
+                // Only a correction from a time that was undone can put a client wrong that was right.
+                if was_right && !began_alike {
+                    self.note_rollback();
+                } else {
+                    desync.get_or_insert(Desync { number: self.ran });
+                    self.calm_from = self.calm_from.max(self.ran);
+                }
             }
         }
         let idles = self.credit > self.max_credit;

@@ -135,6 +135,32 @@ fn corrections_in_flight_from_before_a_rollback_raise_no_alarm() {
     }
 }
 
+#[test]
+fn nor_does_one_from_before_a_rollback_that_the_moves_do_not_betray() {
+    let (mut authority, mut truth) = (Authority::new(Ticks(30)), Runner::default());
+    let mut predictor = Predictor::new();
+    predictor.confirm(&authority.confirmation(Tick(0), &truth), step);
+    (0..4).for_each(|_| _ = predictor.apply(true, Moment::default(), step));
+    (predictor.moves()).for_each(|moves| authority.receive(&moves));
+    assert_eq!(authority.run(&mut truth, step), None);
+
+    // An outside force, in a time that is then undone.
+    let mut undone = truth;
+    step(
+        &mut undone,
+        &Move::new(true, MoveNumber(0), Moment::default()),
+    );
+    predictor.confirm(&authority.confirmation(Tick(1), &undone), step);
+    assert_eq!(predictor.corrections(), 1);
+
+    (predictor.moves()).for_each(|moves| authority.receive(&moves));
+    for _ in 0..3 {
+        assert_eq!(authority.run(&mut truth, step), None);
+    }
+    predictor.confirm(&authority.confirmation(Tick(4), &truth), step);
+    assert!(predictor.state() == Some(&truth));
+}
+
 /// How a client at 25 Hz fares with a server at 50.
 fn ending_at_half_the_rate(server: EndpointBuilder, client: EndpointBuilder) -> Option<Ending> {
     let [mut fast, mut slow] = [50, 25].map(|hertz| {
