@@ -4,6 +4,7 @@
 //! cargo test -p tickwright-sim --test fleet
 //! ```
 
+#[expect(dead_code, reason = "the arena's other tests use the rest")]
 #[path = "arena/support.rs"]
 mod support;
 
