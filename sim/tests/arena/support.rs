@@ -28,6 +28,19 @@ pub fn command_with_room(kibibytes: u32) -> Command {
     command_after(&format!("ulimit -f {}", 2 * kibibytes))
 }
 
+/// Under `nohup` or in a script's background, the tests ignore signals that they send, and so would the arena. A child
+/// inherits no handler, so this has one do what the default does.
+#[cfg(unix)]
+fn pass_on_no_ignored_signal() {
+    static HANDLERS: std::sync::Once = std::sync::Once::new();
+    HANDLERS.call_once(|| {
+        for signal in [libc::SIGHUP, libc::SIGINT] {
+            let always = std::sync::Arc::new(true.into());
+            signal_hook::flag::register_conditional_default(signal, always).unwrap();
+        }
+    });
+}
+
 fn in_own_folders(mut command: Command) -> Command {
     command.env(
         "ARENA_CACHE",
@@ -123,6 +136,8 @@ impl Server {
     }
 
     pub fn spawn(mut command: Command, arguments: &str) -> Self {
+        #[cfg(unix)]
+        pass_on_no_ignored_signal();
         command.args(arguments.split_whitespace());
         let mut child = command
             .stdin(Stdio::piped())
