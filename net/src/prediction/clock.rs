@@ -76,6 +76,10 @@ pub struct ServerClock {
     wanted_lag: f64,
     advanced: Duration,
     view: Moment,
+    /// A tick has come since the view was last moved on.
+    has_news: bool,
+    /// The end of a time that was undone, if some track may have begun in it and never been given a view of it.
+    undone: Option<Tick>,
 }
 
 impl ServerClock {
@@ -93,12 +97,15 @@ impl ServerClock {
             wanted_lag: 0.0,
             advanced: Duration::ZERO,
             view: Moment::default(),
+            has_news: false,
+            undone: None,
         }
     }
 
     /// Takes note that something of this tick has arrived, such as a [`Confirmation`](crate::Confirmation) or
     /// a ghost.
     pub fn observe(&mut self, tick: Tick, now: Duration) {
+        let had_news = std::mem::replace(&mut self.has_news, true);
         let arrival = self.ticks_in(now);
         let transit = arrival - tick.0 as f64;
         let previous = self.newest.filter(|&newest| tick > newest);
@@ -132,6 +139,7 @@ impl ServerClock {
         }
         if previous.is_none() {
             self.view = Moment::default();
+            self.undone = self.undone.max(self.newest.filter(|_| had_news));
         }
         (self.newest, self.behind) = (Some(tick), None);
     }
@@ -162,6 +170,7 @@ impl ServerClock {
     }
 
     /// Moves the view on, and returns it. It never passes the newest tick, and goes back only with the server.
+    /// If other ticks came just before that, it first shows the last of those once, so that each track sees it go back.
     pub fn advance(&mut self, now: Duration) -> Moment {
         let elapsed = self.ticks_in(now.saturating_sub(self.advanced));
         self.advanced = self.advanced.max(now);
@@ -174,7 +183,8 @@ impl ServerClock {
         self.view = view
             .min(self.newest.unwrap_or_default().into())
             .max(self.view);
-        self.view
+        self.has_news = false;
+        self.undone.take().map_or(self.view, Moment::from)
     }
 
     /// What the server's own clock reads now, if both ways take equally long. `None` before the first tick.

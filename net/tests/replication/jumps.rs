@@ -99,6 +99,23 @@ fn a_client_that_makes_no_moves_learns_of_a_rollback() {
 }
 
 #[test]
+fn a_ghost_that_came_and_went_in_the_frame_of_a_rollback_is_never_shown() {
+    let (mut clock, mut track) = (ServerClock::new(PERIOD), Track::new(Ticks(6)));
+    for tick in 1..200 {
+        clock.observe(Tick(tick.into()), PERIOD * tick);
+        clock.advance(PERIOD * tick);
+    }
+    track.push(Tick(200), 1.0_f32);
+    track.end(Tick(202));
+    clock.observe(Tick(202), PERIOD * 202);
+    for tick in 100..300 {
+        let now = PERIOD * (tick + 102);
+        clock.observe(Tick(tick.into()), now);
+        assert_eq!(track.advance(clock.advance(now)), None, "at {tick}");
+    }
+}
+
+#[test]
 fn corrections_in_flight_from_before_a_rollback_raise_no_alarm() {
     for seed in 0..40 {
         let (mut authority, mut truth) = (Authority::new(Ticks(30)), Runner::default());

@@ -100,7 +100,6 @@ impl Tampering {
             (Plant::Overshoot, _) => {
                 (sight.body.iter_mut()).for_each(|body| body.height += HEIGHT_STEP / 3.0)
             }
-            (Plant::FutureTicks, _) => sight.tick.0 += 10_000,
             _ => {}
         }
     }

@@ -61,9 +61,13 @@ impl Picture {
         });
         figure.newest = (news != News::Removed).then_some(sight.seals[HEALTH].number() as f32);
         figure.since = self.steps_heard;
+        let tick = match self.plant {
+            Some(Plant::FutureTicks) => sight.tick + Ticks(10_000),
+            _ => sight.tick,
+        };
         match figure.newest {
-            Some(value) => figure.track.push(sight.tick, value),
-            None => figure.track.end(sight.tick),
+            Some(value) => figure.track.push(tick, value),
+            None => figure.track.end(tick),
         }
     }
 
