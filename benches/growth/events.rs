@@ -1,6 +1,6 @@
 //! Events in a step, and requests.
 
-use tickwright::{Audience, Event, Kernel, LaneConfig, Reply, RequestError, Ticks};
+use tickwright::{Audience, Event, FaultPolicy, Kernel, LaneConfig, Reply, RequestError, Ticks};
 
 use crate::{Fallible, Round, Row, STEP, counting};
 
@@ -36,7 +36,10 @@ struct Doomed;
 
 /// Another kernel fails each by itself. Both kernels' time counts.
 fn failures(requests: u32) -> Fallible<Round> {
-    let (mut kernel, mut other) = (Kernel::builder().build()?, Kernel::builder().build()?);
+    let mut kernel = Kernel::builder().build()?;
+    let mut other = Kernel::builder()
+        .fault_policy(FaultPolicy::Continue)
+        .build()?;
     let (bridge, end) = kernel.open_bridge(LaneConfig::new("other").capacity_bytes(1 << 24))?;
     other.attach_bridge("asker", end)?;
     // This unwinds with no message.
