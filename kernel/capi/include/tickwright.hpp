@@ -309,7 +309,7 @@ public:
         if (result != TW_OK) detail::raise(result, tw_kernel_error(get()));
     }
 
-    // Stepping. After a fault these throw once the step is whole, and the kernel can go on.
+    // Stepping. After a fault these throw once the step is whole. By default the kernel has then halted.
 
     const tw_step_report &step(Nanos elapsed) {
         return catch_up(), check(tw_kernel_step(get(), detail::nanos(elapsed))), report();

@@ -20,7 +20,11 @@ static tw_result find_loot(tw_kernel *kernel, const char *json) {
 int main(void) {
     tw_kernel *kernel;
     char share[16] = "";
-    if (tw_kernel_create(NULL, &kernel, NULL) != TW_OK || loot_plugin_install(kernel) != TW_OK) return 1;
+    // By default the panic would halt the kernel.
+    tw_kernel_config config;
+    if (tw_kernel_config_defaults(&config, sizeof config) != TW_OK) return 1;
+    config.fault_policy = TW_FAULT_CONTINUE;
+    if (tw_kernel_create(&config, &kernel, NULL) != TW_OK || loot_plugin_install(kernel) != TW_OK) return 1;
     if (tw_topic_listen(kernel, NULL, "loot.shared", on_shared, share, NULL, NULL) != TW_OK) return 2;
 
     if (find_loot(kernel, "{\"coins\": 12, \"finders\": 0}") != TW_ERROR_FAULT) return 3;

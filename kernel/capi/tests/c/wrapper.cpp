@@ -19,7 +19,9 @@ template <class F> static std::string error_of(tw_result due, F work) {
 }
 
 static void no_exception_crosses_from_any_callback() {
-    tw::Kernel kernel;
+    CONFIG(tw_kernel_config, config);
+    config.fault_policy = TW_FAULT_CONTINUE;
+    tw::Kernel kernel(config);
     auto number = kernel.add_event<int>("test.number");
     auto thrower = kernel.on(number, [](int) { throw std::runtime_error("listener"); });
     auto next = kernel.on(number, [](int) { note("next"); });
