@@ -112,6 +112,8 @@ mod bits;
 mod broker;
 mod chains;
 mod connection;
+#[cfg(any(feature = "sockets", feature = "nats"))]
+mod crypto;
 mod endpoint;
 mod error;
 mod ghosts;

@@ -88,7 +88,7 @@ impl<W: 'static> Dispatcher<W> {
         };
         envelope.role != Role::None
             || held.kind().declaration().is_none_or(Declaration::has_codec)
-            || (self.types.find(held.kind())).is_some_and(|id| self.types.all[id].route.is_heard())
+            || self.is_kind_heard(held.kind())
     }
 
     pub(crate) fn deliver_opened(

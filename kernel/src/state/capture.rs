@@ -217,11 +217,9 @@ impl<W: 'static> Kernel<W> {
             let sections = self.keeper.sections.iter();
             for section in sections.filter(|section| section.is_hashed || purpose != Purpose::Hash)
             {
-                (add(
-                    &section.name,
-                    &section.shape().to_string(),
-                    &mut |values, bytes| section.field.encode(world, values, bytes),
-                ))
+                (add(&section.name, section.words(), &mut |values, bytes| {
+                    section.field.encode(world, values, bytes)
+                }))
                 .map_err(|damage| damage.of("section", &section.name))?;
             }
         }

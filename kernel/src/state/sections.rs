@@ -9,6 +9,9 @@ use serde::de::DeserializeOwned;
 use super::{Coder, Damage, Layout, Shape, Values, name};
 use crate::{Error, Kernel, names};
 
+/// The shape of a section in the host's own format.
+const RAW: &str = "raw";
+
 /// A world whose fields are saved, restored and hashed, each as a section of its own. Implement it
 /// with `#[derive(Sections)]`, and call [`Kernel::add_sections`].
 ///
@@ -111,7 +114,12 @@ pub(crate) struct HostSection<W> {
 
 impl<W> HostSection<W> {
     pub(super) fn shape(&self) -> &Shape {
-        (self.field.layout()).map_or(&Shape::Word("raw"), |layout| &layout.shape)
+        (self.field.layout()).map_or(&Shape::Word(RAW), |layout| &layout.shape)
+    }
+
+    /// Its shape, as files hold it.
+    pub(super) fn words(&self) -> &str {
+        self.field.layout().map_or(RAW, |layout| &layout.words)
     }
 }
 

@@ -19,6 +19,7 @@ use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme
 
 use super::config::{Settings, read};
 use super::{BrokerConfig, BrokerError};
+use crate::crypto::provider;
 
 const MAX_UNPROVEN_HOSTS: usize = 1024;
 
@@ -35,7 +36,7 @@ pub(super) struct Trust {
 impl Trust {
     pub(super) fn new(settings: &Settings) -> Self {
         Self {
-            provider: provider().into(),
+            provider: provider(),
             root_certificates: settings.config.root_certificates.clone(),
             client_certificate: settings.config.client_certificate.clone(),
             configured: settings.servers.iter().filter_map(name_of).collect(),
@@ -140,11 +141,6 @@ pub(super) fn check_files(config: &BrokerConfig) -> Result<(), BrokerError> {
         read_own(certificate, key)?;
     }
     Ok(())
-}
-
-#[allow(deprecated, reason = "ring has no post-quantum key exchange")]
-fn provider() -> CryptoProvider {
-    rustls::crypto::ring::default_provider()
 }
 
 fn name_of(server: &ServerAddr) -> Option<ServerName<'static>> {

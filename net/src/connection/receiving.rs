@@ -35,6 +35,15 @@ impl Surroundings {
             bytes: Vec::new(),
         }
     }
+
+    /// Where the news of that sender's ghosts goes.
+    pub(crate) fn reception(&mut self, sender: Side) -> Reception<'_> {
+        Reception {
+            classes: &self.protocol.classes,
+            sender,
+            inbox: &mut self.inbox,
+        }
+    }
 }
 
 /// The parts of a connection that an RPC passes through.
@@ -182,22 +191,14 @@ impl Connection {
         let tick = Tick(reader.read_varint()?);
         if std::mem::replace(&mut self.mirror.tick, tick) > tick {
             self.charge(self.mirror.len())?;
-            self.mirror.tell_all_again(&mut Reception {
-                classes: &around.protocol.classes,
-                sender: self.side,
-                inbox: &mut around.inbox,
-            });
+            self.mirror.tell_all_again(&mut around.reception(self.side));
         }
         let id_bits = reader.read_bits(ID_WIDTH_BITS)? as u32;
         if id_bits > MAX_ID_BITS {
             return Err(Malformed::new("its ids are too wide"));
         }
         loop {
-            let to = &mut Reception {
-                classes: &around.protocol.classes,
-                sender: self.side,
-                inbox: &mut around.inbox,
-            };
+            let to = &mut around.reception(self.side);
             let (id, mut messages) = (reader.read_bits(id_bits)? as u32, 1);
             match (id == (1 << id_bits) - 1)
                 .then(|| Sort::read(reader))
@@ -227,11 +228,7 @@ impl Connection {
         let mut resolved = 0;
         while let Some(mut payload) = self.received_rpcs.next_due() {
             if payload.content.is_of_ghost() {
-                let to = &mut Reception {
-                    classes: &around.protocol.classes,
-                    sender: self.side,
-                    inbox: &mut around.inbox,
-                };
+                let to = &mut around.reception(self.side);
                 let (content, id, tick) = (payload.content, payload.subject, payload.tick);
                 resolved +=
                     (self.mirror).read_dated(content, id, tick, &mut payload.reader(), to)?;

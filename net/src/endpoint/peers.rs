@@ -7,7 +7,7 @@ use tickwright::{Received, Side};
 
 use super::{Endpoint, Shared};
 use crate::connection::{Bucket, Connection, Phase};
-use crate::ghosts::{Mirror, Reception};
+use crate::ghosts::Mirror;
 use crate::{CallError, Closed, Ending, PeerId, Transport, TransportEvent};
 
 /// With this much waiting for the kernel's lane, nothing more is read, and so nothing acknowledged.
@@ -202,11 +202,7 @@ impl Endpoint {
         self.numbers_by_side.remove(&side);
         self.agenda.stir(number);
         around.ghosting.close(number);
-        connection.mirror.remove_all(&mut Reception {
-            classes: &around.protocol.classes,
-            sender: side,
-            inbox: &mut around.inbox,
-        });
+        connection.mirror.remove_all(&mut around.reception(side));
         connection
             .calls
             .fail(Duration::MAX, &CallError::Closed, side, &mut around.inbox);

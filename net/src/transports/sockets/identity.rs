@@ -9,6 +9,8 @@ use rustls::crypto::{CryptoProvider, verify_tls12_signature, verify_tls13_signat
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::{CertificateError, DigitallySignedStruct, SignatureScheme};
 
+use crate::crypto::provider;
+
 /// The name in every certificate. The pin alone tells servers apart.
 pub(super) const SERVER_NAME: &str = "tickwright";
 /// Names this transport and its version in the handshake.
@@ -117,15 +119,6 @@ pub(super) fn client_tls(pin: Fingerprint) -> io::Result<rustls::ClientConfig> {
         .with_no_client_auth();
     tls.alpn_protocols = vec![PROTOCOL.to_vec()];
     Ok(tls)
-}
-
-/// Passed explicitly, so that the host's process-wide default is left alone.
-#[allow(
-    deprecated,
-    reason = "ring has no post-quantum key exchange, but builds in seconds"
-)]
-fn provider() -> Arc<CryptoProvider> {
-    Arc::new(rustls::crypto::ring::default_provider())
 }
 
 /// Trusts one certificate. Rustls still checks that the server holds its key.
