@@ -1,4 +1,4 @@
-//! Fuzz targets for the parsers, on the games of the ordinary tests. `fuzz/run` runs them.
+//! Fuzz targets for the parsers, on the games of the ordinary tests. `kernel/fuzz/run` runs them.
 //!
 //! Each accepts any bytes. It fails if our code panics, even where the kernel would contain that.
 
@@ -6,22 +6,22 @@ mod files;
 mod network;
 mod text;
 
-#[path = "../../net/tests/replication/game.rs"]
+#[path = "../../../net/tests/replication/game.rs"]
 #[expect(dead_code, reason = "the tests use the rest")]
 mod game;
-#[path = "../../kernel/tests/kernel/handling.rs"]
+#[path = "../../tests/kernel/handling.rs"]
 #[expect(dead_code, reason = "the tests use the rest")]
 mod handling;
-#[path = "../../net/tests/replication/rig.rs"]
+#[path = "../../../net/tests/replication/rig.rs"]
 #[expect(dead_code, reason = "the tests use the rest")]
 mod rig;
-#[path = "../../kernel/tests/kernel/stateful.rs"]
+#[path = "../../tests/kernel/stateful.rs"]
 #[expect(dead_code, reason = "the tests use the rest")]
 mod stateful;
-#[path = "../../kernel/tests/kernel/support.rs"]
+#[path = "../../tests/kernel/support.rs"]
 #[expect(dead_code, reason = "the tests use the rest")]
 mod support;
-#[path = "../../net/tests/replication/wire.rs"]
+#[path = "../../../net/tests/replication/wire.rs"]
 mod wire;
 
 use std::panic;
@@ -90,11 +90,11 @@ fn the_seeds_and_all_that_the_fuzzer_has_found_pass() {
     ];
     run(
         save,
-        include_bytes!("../../kernel/tests/fixtures/version-1.save"),
+        include_bytes!("../../tests/fixtures/version-1.save"),
     );
     run(
         journal,
-        include_bytes!("../../kernel/tests/fixtures/version-1.journal"),
+        include_bytes!("../../tests/fixtures/version-1.journal"),
     );
     for (name, target) in targets {
         let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR"))
