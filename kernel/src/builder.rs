@@ -3,32 +3,13 @@
 use std::marker::PhantomData;
 use std::time::Duration;
 
-use crate::lanes::check_capacity;
+use crate::base::error::Error;
+use crate::base::fault::FaultPolicy;
+use crate::base::settings::{Rules, Settings};
+use crate::kernel::Kernel;
 use crate::lockfree::dirty::DirtyTable;
-use crate::timers::Timers;
-use crate::{Error, FaultPolicy, Kernel};
-
-/// The settings that a step's result depends on.
-#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
-pub(crate) struct Rules {
-    pub(crate) tick_rate_hz: u32,
-    pub(crate) max_elapsed: Duration,
-    pub(crate) timer_cap: u32,
-    pub(crate) cascade_budget: u32,
-    pub(crate) fault_policy: FaultPolicy,
-    pub(crate) max_queue_bytes: usize,
-    pub(crate) max_objects: u32,
-    pub(crate) max_timers: u32,
-}
-
-#[derive(Clone, Debug)]
-pub(crate) struct Settings {
-    pub(crate) rules: Rules,
-    pub(crate) seed: u64,
-    pub(crate) identity: u16,
-    pub(crate) lane_capacity_bytes: usize,
-    pub(crate) max_lanes: usize,
-}
+use crate::tick::lanes::check_capacity;
+use crate::tick::timers::Timers;
 
 /// The settings of a [`Kernel`]. Start with [`Kernel::builder`].
 ///
@@ -160,7 +141,7 @@ impl<W: 'static> KernelBuilder<W> {
     /// [`Error::OutOfRange`], naming the setting.
     pub fn build(self) -> Result<Kernel<W>, Error> {
         let settings = self.settings;
-        crate::time::Rate::checked(settings.rules.tick_rate_hz)?;
+        crate::base::time::Rate::checked(settings.rules.tick_rate_hz)?;
         Error::check("timer_cap", settings.rules.timer_cap, 1, u32::MAX.into())?;
         Error::check(
             "cascade_budget",

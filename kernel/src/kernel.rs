@@ -3,26 +3,36 @@
 use std::fmt;
 use std::time::Duration;
 
-use crate::brand::Brand;
-use crate::builder::{Rules, Settings};
-use crate::core_state::Core;
-use crate::dispatch::Dispatcher;
-use crate::journal::{Watched, Writing};
-use crate::lanes::Inlets;
-use crate::modules::Modules;
-use crate::observing::Observer;
-use crate::state::{Keeper, Savers};
-use crate::stats_reader::StatsWriter;
-use crate::timers::Callbacks;
-use crate::views::{self, Publisher};
-use crate::wait::Parker;
-use crate::workers::{Threads, Workers};
-use crate::{
-    Audience, Change, ClockId, Context, Error, Event, EventSet, Expiry, InScope, Job,
-    KernelBuilder, Lane, LaneConfig, Lanes, Marker, Missing, RawEventConfig, RawEventType, Refused,
-    Scope, ScopeId, Stats, StatsReader, TimerConfig, TimerKind, ViewConfig, Views, WorkerConfig,
-    WorkerId, WorkerTask,
-};
+use crate::api::in_scope::InScope;
+use crate::api::observing::Observer;
+use crate::base::brand::Brand;
+use crate::base::error::Error;
+use crate::base::ids::{ScopeId, WorkerId};
+use crate::base::settings::{Rules, Settings};
+use crate::base::stats::Stats;
+use crate::base::wait::Parker;
+use crate::base::watched::Watched;
+use crate::builder::KernelBuilder;
+use crate::event::Event;
+use crate::event::audience::Audience;
+use crate::event::catalogue::EventSet;
+use crate::event::raw::{RawEventConfig, RawEventType};
+use crate::event::refused::Refused;
+use crate::services::observe::stats_reader::{StatsReader, StatsWriter};
+use crate::services::persist::journal::Writing;
+use crate::services::persist::{Keeper, Savers};
+use crate::services::threads::views;
+use crate::services::threads::views::{Missing, Publisher, ViewConfig, Views};
+use crate::services::threads::workers::{Job, Threads, WorkerConfig, WorkerTask, Workers};
+use crate::tick::context::Context;
+use crate::tick::core::Core;
+use crate::tick::dispatch::Dispatcher;
+use crate::tick::lanes::{Inlets, Lane, LaneConfig, Lanes};
+use crate::tick::modules::Modules;
+use crate::tick::objects::{Change, Marker};
+use crate::tick::scopes::Scope;
+use crate::tick::timers::clocks::ClockId;
+use crate::tick::timers::{Callbacks, Expiry, TimerConfig, TimerKind};
 
 /// The simulation's heartbeat, for a host whose own data is a `W`.
 ///
@@ -66,7 +76,7 @@ pub struct Kernel<W> {
     pub(crate) keeper: Keeper<W>,
     pub(crate) savers: Savers,
     #[cfg(feature = "tables")]
-    pub(crate) sources: crate::tables::Sources,
+    pub(crate) sources: crate::services::content::tables::Sources,
     /// After the core, whose tape must end before the writer is joined.
     pub(crate) writing: Writing,
     /// Last, so that everything a job may be waiting on is dropped before its thread is joined.

@@ -87,138 +87,108 @@
 // Lets `#[derive(Event)]` work inside this crate.
 extern crate self as tickwright;
 
-mod brand;
-mod bridges;
+mod api;
+mod base;
 mod builder;
-mod catalogue;
-mod client_ids;
-mod clocks;
-mod console;
-mod context;
-mod controls;
-mod core_state;
-mod cvars;
-mod dispatch;
-mod envelope;
 mod erased;
-mod error;
 mod event;
-pub mod events;
-mod fault;
-mod files;
-mod foreign;
-mod handlers;
-mod journal;
 mod kernel;
-mod lanes;
 mod lockfree;
-mod modules;
-mod names;
-mod objects;
-mod observing;
-mod offline;
-mod operations;
-mod outbox;
-mod overload;
-mod pacing;
-mod platform;
-mod profile;
-mod raw_event;
-mod registry;
-mod requests;
-mod rng;
-mod scopes;
-mod shim;
-mod state;
-mod stats;
-mod stats_reader;
+mod services;
 mod step;
-mod stopping;
-mod tables;
-mod tap;
-#[cfg(feature = "toml")]
-mod text_files;
-mod time;
-mod timers;
-mod views;
-mod wait;
-mod workers;
+mod tick;
 
-pub use bridges::{BridgeEnd, BridgeId};
-pub use builder::KernelBuilder;
-pub use catalogue::{
-    AnyEvent, Catalogue, Declaration, Decoded, EventKey, EventSet, Family, Field, Member, Opcode,
-    Wire,
-};
-pub use client_ids::ClientIds;
-pub use clocks::{ClockId, Speed};
-pub use console::CommandReply;
-pub use context::Context;
-pub use controls::Controls;
-#[cfg(feature = "toml")]
-pub use cvars::RefusedSetting;
-pub use cvars::{Cvar, CvarConfig, CvarInfo, CvarType, CvarValue};
-pub use dispatch::{Priority, Subscription, Topics};
-pub use envelope::{ClientId, Origin, Received, Receiver, Sent, Side, Sides};
-pub use error::{Error, Refusal, Refused};
-pub use event::{Batched, Delivery, Event, Ordered};
-pub use fault::{Culprit, Fault, FaultPolicy};
-pub use handlers::{
-    Args, CacheChange, CacheStats, Call, Execution, Handler, HandlerCensus, HandlerSettings,
-    Handlers, Outcome, RowInfo, ServingRow, Status, TagId, Telemetry,
-};
-pub use journal::{Divergence, JournalConfig, JournalSummary, Replay, ReplayReport};
-pub use kernel::Kernel;
-pub use lanes::{Batch, Lane, LaneConfig, LaneId, Lanes, Sender};
-pub use objects::{Change, DirtyMask, Marker, ObjectId};
-pub use observing::{
-    Census, ClockStats, EventStats, ListenerStats, ModuleStats, Observation, TimerKindStats, Timing,
-};
-pub use offline::RunReport;
-pub use outbox::Outbox;
-pub use pacing::{
-    Beat, EndedMatch, FixedStep, PaceReport, Pacer, Scheduler, StepsDue, SystemClock, TimeSource,
-    Turn,
-};
-pub use profile::{OpenZone, Profiler, Trace, TraceConfig, TraceSummary, Zone, ZoneKind, Zones};
-pub use raw_event::{RawEventConfig, RawEventType};
-pub use registry::{Data, DataChange, Registry};
-pub use requests::{Answer, Question, Reply, Request, RequestError, RequestId};
-pub use rng::Rng;
-pub use scopes::{Audience, Engine, Hears, InScope, Scope, ScopeConfig, ScopeId};
-pub use state::{FileProblem, PendingSave, Save, Sections, Snapshot, StateHash};
-pub use stats::{
+pub use api::events;
+pub use api::in_scope::InScope;
+pub use api::observing::Observation;
+pub use api::offline::RunReport;
+pub use api::pacer::{Beat, Pacer};
+pub use api::replay::{Replay, ReplayReport};
+pub use api::sections::Sections;
+pub use base::divergence::Divergence;
+pub use base::error::{Error, Refusal};
+pub use base::execution::{Execution, Status};
+pub use base::fault::{Culprit, Fault, FaultPolicy};
+pub use base::files::problem::FileProblem;
+pub use base::ids::{BridgeId, LaneId, Opcode, RequestId, ScopeId, Subscription, Worker, WorkerId};
+pub use base::object_id::ObjectId;
+pub use base::problem::Problem;
+pub use base::rng::Rng;
+pub use base::stats::CommandReply;
+pub use base::stats::{
     Counts, Deferred, LaneStats, LaneTotals, PhaseTimes, Stats, StepReport, WorkerStats,
 };
-pub use stats_reader::StatsReader;
-pub use tables::{Lifecycle, Problem, Row, Table};
-pub use tap::{SentEvents, StepOutput};
-pub use tickwright_derive::{Event, Sections};
-pub use time::{Delay, Tick, Ticks, Time};
-pub use timers::{
+pub use base::time::{Delay, Tick, Ticks, Time};
+pub use base::zones::{OpenZone, Profiler, Zone, ZoneKind, Zones};
+pub use builder::KernelBuilder;
+pub use event::audience::{Audience, Engine, Hears};
+pub use event::catalogue::{
+    AnyEvent, Catalogue, Declaration, Decoded, EventKey, EventSet, Family, Field, Member, Wire,
+};
+pub use event::envelope::{ClientId, Origin, Received, Receiver, Sent, Side, Sides};
+pub use event::raw::{RawEventConfig, RawEventType};
+pub use event::refused::Refused;
+pub use event::request::{Answer, Question, Reply, Request, RequestError};
+pub use event::{Batched, Delivery, Event, Ordered};
+pub use kernel::Kernel;
+#[cfg(feature = "toml")]
+pub use services::content::cvars::RefusedSetting;
+pub use services::content::cvars::{Cvar, CvarConfig, CvarInfo, CvarType, CvarValue};
+pub use services::content::handlers::{
+    Args, CacheChange, CacheStats, Call, Handler, HandlerCensus, HandlerSettings, Handlers,
+    Outcome, RowInfo, ServingRow, TagId, Telemetry,
+};
+pub use services::content::registry::{Data, DataChange, Registry};
+pub use services::content::tables::{Lifecycle, Row, Table};
+pub use services::observe::census::Census;
+pub use services::observe::stats_reader::StatsReader;
+pub use services::observe::trace::{Trace, TraceConfig, TraceSummary};
+pub use services::pacing::{
+    EndedMatch, FixedStep, PaceReport, Scheduler, StepsDue, SystemClock, TimeSource, Turn,
+};
+pub use services::persist::journal::{JournalConfig, JournalSummary};
+pub use services::persist::{PendingSave, Save, Snapshot, StateHash};
+pub use services::threads::bridges::BridgeEnd;
+pub use services::threads::client_ids::ClientIds;
+pub use services::threads::outbox::Outbox;
+pub use services::threads::tap::{SentEvents, StepOutput};
+pub use services::threads::views::{Missing, MissingSlot, ViewConfig, ViewReader, Views};
+pub use services::threads::workers::{Job, JobOutput, WorkerConfig, WorkerTask};
+pub use tick::census::{
+    ClockStats, EventStats, ListenerStats, ModuleStats, TimerKindStats, Timing,
+};
+pub use tick::context::Context;
+pub use tick::controls::Controls;
+pub use tick::dispatch::{Priority, Topics};
+pub use tick::lanes::{Batch, Lane, LaneConfig, Lanes, Sender};
+pub use tick::objects::{Change, DirtyMask, Marker};
+pub use tick::scopes::{Scope, ScopeConfig};
+pub use tick::timers::clocks::{ClockId, Speed};
+pub use tick::timers::{
     EndReason, EndedTimer, Expiry, PendingTimer, TimeAway, TimerConfig, TimerId, TimerKind,
 };
-pub use views::{Missing, MissingSlot, ViewConfig, ViewReader, Views};
-pub use workers::{Job, JobOutput, Worker, WorkerConfig, WorkerId, WorkerTask};
+pub use tickwright_derive::Sections;
 
 /// For the derive macros, `tickwright-net` and `tickwright-capi` only.
 #[doc(hidden)]
 pub mod __private {
     #[cfg(feature = "json")]
-    pub use crate::bridges::{BrokerEnd, Incoming, Outgoing};
-    pub use crate::catalogue::{
+    pub use crate::api::broker::{BrokerEnd, Incoming, Outgoing};
+    pub use crate::api::foreign::{
+        Bits, Publisher, ask_for_attention, set_scope, without_audience,
+    };
+    pub use crate::base::codec::Layout;
+    pub use crate::base::files::create_private;
+    #[cfg(feature = "toml")]
+    pub use crate::base::files::text::read_text;
+    pub use crate::base::names::checked;
+    pub use crate::base::platform::prefetch;
+    pub use crate::event::audience::GrantedTo;
+    pub use crate::event::catalogue::{
         Codec, Derived, Details, IsCopy, Otherwise, Probe, decode, encode, field,
     };
-    pub use crate::dispatch::Caller;
     pub use crate::event::fingerprint;
-    pub use crate::files::create_private;
-    pub use crate::foreign::{Bits, Publisher, ask_for_attention, set_scope, without_audience};
-    pub use crate::names::checked;
-    pub use crate::platform::prefetch;
-    pub use crate::requests::{ReplyDetails, RequestParts};
-    pub use crate::scopes::GrantedTo;
-    pub use crate::state::Layout;
-    pub use crate::tap::{Departure, Tap};
-    #[cfg(feature = "toml")]
-    pub use crate::text_files::read_text;
+    pub use crate::event::request::{ReplyDetails, RequestParts};
+    pub use crate::services::threads::tap::{Departure, Tap};
+    pub use crate::tick::dispatch::Caller;
 }

@@ -3,25 +3,20 @@
 use std::mem;
 use std::time::{Duration, Instant};
 
-use crate::dispatch::Dispatcher;
-use crate::events::Ready;
-use crate::profile::zone;
-use crate::state::Library;
-use crate::tap::Showing;
-use crate::{Context, Kernel, StepReport, Ticks};
+use crate::base::stats::StepReport;
+use crate::base::time::Ticks;
+use crate::base::zones::zone;
+use crate::event::stored::Library;
+use crate::kernel::Kernel;
+use crate::services::threads::tap::Showing;
+use crate::tick::context::Context;
+use crate::tick::dispatch::Dispatcher;
+use crate::tick::events::Ready;
+use crate::tick::passage::Passage;
 
 /// Begins a recorded step, and delivers its inputs in place of the lanes'.
 type Feed<'a, W> =
     Option<&'a mut dyn FnMut(&mut Context<'_, W>, &mut Dispatcher<W>, &mut Library<'_>)>;
-
-/// What passes in a step.
-#[derive(Clone, Copy)]
-pub(crate) enum Passage {
-    /// So many idle steps, in which nothing would have happened, and then so much time.
-    Time(u64, Duration),
-    /// None: it only delivers events, as if paused.
-    Delivery,
-}
 
 impl<W: 'static> Kernel<W> {
     /// Runs one step, in which `elapsed` passes on the real clock.

@@ -1,6 +1,6 @@
 //! Loom models over the kernel's own lock-free source.
 //!
-//! `erased`, `lockfree` and `platform` are the files that ship. Only `shim` differs: here it hands
+//! `erased` and `lockfree` are the files that ship. Only `base::shim` differs: here it hands
 //! them loom's atomics and cells.
 #![cfg(test)]
 
@@ -14,11 +14,32 @@ mod erased;
 #[path = "../../kernel/src/lockfree/mod.rs"]
 #[expect(dead_code, reason = "the statistics and notes need no model")]
 mod lockfree;
-#[path = "../../kernel/src/platform/prefetch.rs"]
+#[path = "../../kernel/src/base/name_key.rs"]
+mod name_key;
+#[path = "../../kernel/src/base/platform/prefetch.rs"]
 mod platform;
 
 mod atomics;
 mod models;
 mod shim;
 
-use tickwright::{Declaration, Event, Refusal};
+use tickwright::{Event, Refusal};
+
+/// What those files import, at the kernel's own paths.
+mod base {
+    pub(crate) use tickwright as error;
+
+    pub(crate) mod name_key {
+        pub(crate) use crate::name_key::*;
+    }
+    pub(crate) mod platform {
+        pub(crate) use crate::platform::*;
+    }
+    pub(crate) mod shim {
+        pub(crate) use crate::shim::*;
+    }
+}
+
+mod event {
+    pub(crate) use tickwright::{self as catalogue, Event};
+}

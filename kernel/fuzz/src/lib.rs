@@ -88,10 +88,7 @@ fn the_seeds_and_all_that_the_fuzzer_has_found_pass() {
         ("save", save),
         ("table", table),
     ];
-    run(
-        save,
-        include_bytes!("../../tests/fixtures/version-1.save"),
-    );
+    run(save, include_bytes!("../../tests/fixtures/version-1.save"));
     run(
         journal,
         include_bytes!("../../tests/fixtures/version-1.journal"),

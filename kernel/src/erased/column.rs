@@ -8,8 +8,8 @@ use std::ptr;
 use super::reader::PREFETCH_WORDS;
 use super::records::copy_bytes;
 use super::{Kind, Reader};
-use crate::Event;
-use crate::platform::prefetch;
+use crate::base::platform::prefetch;
+use crate::event::Event;
 
 /// The raw parts of a `Vec`, counted in elements.
 pub(super) struct Parts {

@@ -5,7 +5,9 @@ use std::mem::needs_drop;
 
 use super::WORD_BYTES;
 use super::column::Parts;
-use crate::{Declaration, Event};
+use crate::base::name_key::name_key;
+use crate::event::Event;
+use crate::event::catalogue::Declaration;
 
 /// The description of one event type, made at compile time.
 pub(crate) struct Kind {
@@ -95,18 +97,6 @@ impl Kind {
     pub(crate) fn is<E: Event>(&self) -> bool {
         self.type_id == TypeId::of::<E>()
     }
-}
-
-/// FNV-1a with its high half folded in, so that the low bits are as good as the high ones.
-pub(crate) const fn name_key(name: &str) -> u64 {
-    let bytes = name.as_bytes();
-    let mut key = 0xcbf2_9ce4_8422_2325_u64;
-    let mut index = 0;
-    while index < bytes.len() {
-        key = (key ^ bytes[index] as u64).wrapping_mul(0x0100_0000_01b3);
-        index += 1;
-    }
-    key ^ (key >> 32)
 }
 
 /// # Safety

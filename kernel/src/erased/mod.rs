@@ -28,7 +28,7 @@ mod records;
 mod slab;
 
 pub(crate) use column::Column;
-pub(crate) use kind::{Kind, name_key};
+pub(crate) use kind::Kind;
 pub(crate) use queue::Queue;
 pub(crate) use reader::Reader;
 #[cfg(test)]

@@ -6,8 +6,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::{ptr, slice};
 
 use super::{Kind, Raw, Records, Span, Word};
-use crate::Event;
-use crate::platform::prefetch;
+use crate::base::platform::prefetch;
+use crate::event::Event;
 
 /// How far ahead to fetch records, which are usually in another core's cache.
 pub(super) const PREFETCH_WORDS: usize = 128;

@@ -5,7 +5,7 @@ use std::ptr::{self, NonNull};
 
 use super::Kind;
 use super::kind::RAW;
-use crate::Event;
+use crate::event::Event;
 
 /// The unit of storage. It may hold padding or part of a pointer, so it is never read as a number.
 #[derive(Clone, Copy)]

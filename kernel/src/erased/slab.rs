@@ -23,7 +23,7 @@ use std::ptr::NonNull;
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::platform::prefetch;
+use crate::base::platform::prefetch;
 
 pub(crate) const PAGE_ENTRIES: u32 = 512;
 /// Keeps all indexes below the two special links.

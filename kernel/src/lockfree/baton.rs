@@ -8,8 +8,8 @@
 
 use std::task::{Context, Poll};
 
-use crate::shim::Ordering::{Acquire, Release};
-use crate::shim::{AtomicU64, AtomicWaker};
+use crate::base::shim::Ordering::{Acquire, Release};
+use crate::base::shim::{AtomicU64, AtomicWaker};
 
 const GONE: u64 = u64::MAX;
 

@@ -16,9 +16,9 @@
 
 use crossbeam_utils::CachePadded;
 
-use crate::platform::prefetch;
-use crate::shim::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use crate::shim::{AtomicU32, AtomicU64, Blank, DIRTY_LISTS, blank_slice};
+use crate::base::platform::prefetch;
+use crate::base::shim::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use crate::base::shim::{AtomicU32, AtomicU64, Blank, DIRTY_LISTS, blank_slice};
 
 const UNLINKED: u32 = 0;
 const END: u32 = 1;

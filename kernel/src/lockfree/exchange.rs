@@ -14,8 +14,8 @@
 
 use crossbeam_utils::CachePadded;
 
-use crate::shim::Ordering::{AcqRel, Acquire, Release};
-use crate::shim::{Arc, AtomicU64, UnsafeCell};
+use crate::base::shim::Ordering::{AcqRel, Acquire, Release};
+use crate::base::shim::{Arc, AtomicU64, UnsafeCell};
 
 const INDEX_BITS: u32 = 8;
 const INDEX: u64 = (1 << INDEX_BITS) - 1;

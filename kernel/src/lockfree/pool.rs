@@ -13,10 +13,11 @@ use std::task::{Context, Poll};
 use crossbeam_utils::CachePadded;
 
 use super::ring::{Consumer, Producer, Remote, ring};
+use crate::base::error::Refusal;
+use crate::base::shim::Ordering::{Acquire, Relaxed, Release};
+use crate::base::shim::{Arc, AtomicBool, AtomicU64, UnsafeCell};
 use crate::erased::{One, Reader, Records};
-use crate::shim::Ordering::{Acquire, Relaxed, Release};
-use crate::shim::{Arc, AtomicBool, AtomicU64, UnsafeCell};
-use crate::{Event, Refusal};
+use crate::event::Event;
 
 /// Heads each push. The type is private to this file, so nobody else can put one in a ring.
 #[derive(Event, Clone, Copy)]

@@ -28,10 +28,10 @@ use std::task::{Context, Poll};
 
 use crossbeam_utils::CachePadded;
 
-use crate::Refusal;
+use crate::base::error::Refusal;
+use crate::base::shim::Ordering::{Acquire, Relaxed, Release};
+use crate::base::shim::{Arc, AtomicBool, AtomicU64, AtomicWaker, RaceDetector};
 use crate::erased::{Reader, Records, Words};
-use crate::shim::Ordering::{Acquire, Relaxed, Release};
-use crate::shim::{Arc, AtomicBool, AtomicU64, AtomicWaker, RaceDetector};
 
 const CLOSED: u64 = 1;
 

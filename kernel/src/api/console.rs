@@ -1,0 +1,109 @@
+//! Enabling the console, and adding and running commands.
+
+use super::events::{CommandEntered, StepRequested};
+use crate::base::error::Error;
+use crate::base::names;
+use crate::base::stats::CommandReply;
+use crate::event::Event;
+use crate::kernel::Kernel;
+use crate::services::content::console::{Command, MAX_REPLIES_PER_STEP, commands};
+use crate::tick::context::Context;
+use crate::tick::warnings::Loss;
+
+impl<W: 'static> Kernel<W> {
+    /// Adds the built-in commands, and has each [`CommandEntered`] run. Any thread may push one, so a
+    /// command is an input like any other, and a recording repeats it.
+    ///
+    /// ```
+    /// use tickwright::events::CommandEntered;
+    ///
+    /// let mut kernel = tickwright::Kernel::<u32>::builder().build()?;
+    /// kernel.enable_console()?;
+    /// kernel.add_command("give", "give N: adds gold", |cx, amount| {
+    ///     *cx.world += amount.parse::<u32>()?;
+    ///     Ok(format!("{} gold", cx.world))
+    /// })?;
+    ///
+    /// kernel.lane("console")?.push(CommandEntered::new("give 5"))?;
+    /// let report = kernel.step(&mut 100, kernel.period());
+    /// assert_eq!(report.replies[0].outcome.as_deref(), Ok("105 gold"));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As for [`add_handler`](Self::add_handler), which this does for the built-in ones.
+    pub fn enable_console(&mut self) -> Result<(), Error> {
+        if !self.core.console.commands.is_empty() {
+            return Ok(());
+        }
+        self.start_handlers()?;
+        for (name, help, run) in commands::built_in() {
+            let command = Command {
+                help: help.to_owned(),
+                run: Some(Box::new(run)),
+            };
+            self.core.console.commands.insert(name.to_owned(), command);
+        }
+        self.on(|cx, _: &StepRequested| {
+            cx.core.is_step_requested = true;
+            cx.pause();
+        });
+        self.on(|cx, entered: &CommandEntered| {
+            let (line, outcome) = (
+                names::quotable(&entered.line),
+                cx.run_command(&entered.line),
+            );
+            let replies = &mut cx.core.console.replies;
+            match replies.len() < MAX_REPLIES_PER_STEP {
+                true => replies.push(CommandReply {
+                    line,
+                    outcome: outcome.map_err(|error| error.to_string()),
+                }),
+                false => {
+                    cx.core.counts.events_unsent += 1;
+                    let loss = Loss::TooManyReplies(MAX_REPLIES_PER_STEP);
+                    cx.core.warnings.add_loss(CommandEntered::NAME, loss);
+                }
+            }
+        });
+        Ok(())
+    }
+
+    /// Adds a command, and [enables](Self::enable_console) the console. `run` gets the rest of the
+    /// line, and returns the answer.
+    ///
+    /// # Errors
+    /// [`Error::InvalidName`] or [`Error::NameTaken`].
+    pub fn add_command(
+        &mut self,
+        name: &str,
+        help: &str,
+        run: impl FnMut(&mut Context<'_, W>, &str) -> Result<String, Box<dyn std::error::Error>>
+        + Send
+        + 'static,
+    ) -> Result<(), Error> {
+        self.enable_console()?;
+        names::check(name)?;
+        let commands = &mut self.core.console.commands;
+        if commands.contains_key(name) {
+            return Err(Error::name_taken(name, "a command"));
+        }
+        commands.insert(
+            name.to_owned(),
+            Command {
+                help: help.to_owned(),
+                run: Some(Box::new(run)),
+            },
+        );
+        Ok(())
+    }
+
+    /// [`Context::run_command`] between two steps, at the cost of [`execute`](Self::execute).
+    ///
+    /// # Errors
+    /// As there.
+    pub fn run_command(&mut self, world: &mut W, line: &str) -> Result<String, Error> {
+        self.enable_console()?;
+        self.act(world, |cx| cx.run_command(line))
+    }
+}

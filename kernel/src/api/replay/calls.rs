@@ -1,0 +1,61 @@
+//! Repeating the host's calls between two steps.
+
+use crate::base::codec::bytes::Damage;
+use crate::base::ids::ScopeId;
+use crate::kernel::Kernel;
+use crate::services::persist::Parts;
+use crate::tick::calls::Call;
+use crate::tick::events::ScopeNeeded;
+
+impl Call {
+    /// Whether the journal needs it beside the parts that it records whole.
+    pub(crate) fn is_needed<W>(&self, whole: Option<Parts>, kernel: &Kernel<W>) -> bool {
+        match self {
+            Self::CreateObject | Self::DestroyObject(_) => whole < Some(Parts::All),
+            Self::EndScope(path) => kernel.core.scopes.by_path(path).is_some(),
+            _ => whole < Some(Parts::Timers),
+        }
+    }
+
+    /// The sections that follow put right whatever else it touches.
+    pub(super) fn repeat<W: 'static>(
+        self,
+        kernel: &mut Kernel<W>,
+        world: &mut W,
+    ) -> Result<(), Damage> {
+        let core = &mut *kernel.core;
+        let scope_at = |path: &str| -> Result<ScopeId, Damage> {
+            Ok(core
+                .scopes
+                .by_path(path)
+                .ok_or("a call's scope is not open")?)
+        };
+        match self {
+            Self::CreateObject => _ = core.objects.create()?,
+            Self::DestroyObject(object) => _ = core.objects.destroy(object),
+            Self::Schedule(timer) => core.schedule_again(timer, &kernel.keeper.library())?,
+            Self::Cancel(timer) => _ = core.cancel_now(timer),
+            Self::Reschedule(timer, delay_nanos) => {
+                _ = core
+                    .timers
+                    .reschedule(timer, crate::base::time::Plan::after(delay_nanos))
+            }
+            Self::SetClock(clock) => core.timers.set_clock(&clock)?,
+            Self::BeginScope(path) => _ = core.begin_scope(scope_at(&path)?),
+            Self::Park(path, name) => _ = core.park_timers(scope_at(&path)?, &name)?,
+            Self::Unpark(path, name, away) => {
+                _ = core.restore_timers(scope_at(&path)?, &name, away)?
+            }
+            Self::ForgetParked(name) => _ = core.timers.take_lot(&name)?,
+            Self::EndScope(path) => {
+                // Only a host that answers `scope.needed` can open it again.
+                if let Ok(scope) = scope_at(&path)
+                    && kernel.dispatcher.is_heard::<ScopeNeeded>()
+                {
+                    kernel.end_scope(world, scope);
+                }
+            }
+        }
+        Ok(())
+    }
+}

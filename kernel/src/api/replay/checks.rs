@@ -1,0 +1,134 @@
+//! Holding a replay to the recorded probes and hashes, though its kernel may be of a later build.
+
+use std::collections::BTreeSet;
+
+use crate::base::codec::bytes::{Damage, whole};
+use crate::base::error::Error;
+use crate::kernel::Kernel;
+use crate::services::persist::journal::format::{PROBED, Probes, SetUp};
+use crate::services::persist::{Difference, Drift, Lens, Section, StateHash, Streams, name};
+use crate::tick::timers::clocks::Clock;
+
+pub(super) struct Checks {
+    /// `None` for a journal that does not say, and whose hashes follow the order of each hash table.
+    set_up: Option<SetUp>,
+    drift: Drift,
+    /// The host's sections that were recorded in the shape that they have now.
+    unchanged: BTreeSet<String>,
+    /// The sections whose hashes have differed, and said nothing by that.
+    pub(super) unchecked: BTreeSet<String>,
+}
+
+impl Checks {
+    pub(super) fn new(set_up: Option<SetUp>) -> Self {
+        Self {
+            set_up,
+            drift: Drift::default(),
+            unchanged: BTreeSet::new(),
+            unchecked: BTreeSet::new(),
+        }
+    }
+
+    pub(super) fn identity(&self) -> Option<u16> {
+        self.set_up.as_ref().map(|set_up| set_up.identity)
+    }
+
+    /// Learns from recorded sections how the kernels differ. A clock that this one lacks is added, to run on.
+    pub(super) fn compare_set_ups<W: 'static>(
+        &mut self,
+        kernel: &mut Kernel<W>,
+        sections: &[Section],
+    ) -> Result<(), Damage> {
+        for section in sections {
+            let bytes = &section.bytes.0;
+            match &*section.name {
+                name::RANDOM => {
+                    let own = kernel.modules.streams().into_iter().map(|(name, _)| name);
+                    self.drift.modules = Difference::between(whole::<Streams>(bytes)?.2, own);
+                }
+                name::CVARS => {
+                    let own = kernel.cvars().map(|info| info.name().to_owned());
+                    self.drift.cvars = Difference::between(whole(bytes)?, own);
+                }
+                name::CLOCKS => {
+                    self.drift.clocks = Vec::from_iter(
+                        whole::<Vec<Clock>>(bytes)?
+                            .into_iter()
+                            .map(|clock| clock.name),
+                    );
+                    for name in &self.drift.clocks {
+                        if kernel.find_clock(name).is_none() {
+                            kernel.add_clock(name)?;
+                        }
+                    }
+                }
+                _ if kernel.keeper.has_unchanged(section) => {
+                    _ = self.unchanged.insert(section.name.clone())
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// The names of the sections that the probes show to differ.
+    pub(super) fn probe<W: 'static>(
+        &self,
+        kernel: &mut Kernel<W>,
+        recorded: Probes,
+    ) -> Vec<String> {
+        let own = kernel.probes();
+        if own == recorded {
+            return Vec::new();
+        }
+        let as_recorded = kernel.probes_through(Lens::AsRecorded(&self.drift));
+        let differing = (0..PROBED.len())
+            .filter(|&probe| ![own[probe], as_recorded[probe]].contains(&recorded[probe]));
+        Vec::from_iter(differing.map(|probe| PROBED[probe].to_owned()))
+    }
+
+    /// The names of the sections that the hash shows to differ.
+    pub(super) fn hash<W: 'static>(
+        &mut self,
+        kernel: &mut Kernel<W>,
+        world: &W,
+        recorded: &StateHash,
+    ) -> Result<Vec<String>, Error> {
+        let own = StateHash::of(&kernel.hashed_sections(world, Lens::All)?);
+        let mut differences = own.differences(recorded);
+        // Either build may have sections of its own.
+        differences.retain(|section| {
+            name::is_the_kernels(section) || recorded.has(section) && own.has(section)
+        });
+        if differences.is_empty() {
+            return Ok(differences);
+        }
+        let sections = kernel.hashed_sections(world, Lens::AsRecorded(&self.drift))?;
+        let left = StateHash::of(&sections).differences(recorded);
+        differences.retain(|section| left.contains(section));
+
+        let migrated = self.migrated(kernel);
+        for section in sections
+            .iter()
+            .filter(|section| left.contains(&section.name))
+        {
+            let is_migrated = !self.unchanged.contains(&section.name)
+                && section.values.names().any(|name| migrated.contains(name));
+            if is_migrated || section.values.has_sorted && self.set_up.is_none() {
+                differences.retain(|name| *name != section.name);
+                self.unchecked.insert(section.name.clone());
+            }
+        }
+        Ok(differences)
+    }
+
+    /// The names whose values the journal may have hashed in another shape.
+    fn migrated<W>(&self, kernel: &Kernel<W>) -> BTreeSet<String> {
+        let is_new = |migration: &_| {
+            (self.set_up.iter()).all(|set_up| !set_up.migrations.contains(migration))
+        };
+        (kernel.keeper.migrations.list().into_iter().filter(is_new))
+            .map(|(name, _)| name)
+            .collect()
+    }
+}

@@ -1,0 +1,469 @@
+//! Repeating a recorded run.
+
+mod calls;
+mod checks;
+
+use std::fmt;
+use std::fs::File;
+use std::io::{Read, Seek};
+use std::path::Path;
+
+use crate::base::codec::bytes::{Cursor, Damage, whole};
+use crate::base::codec::purpose::Purpose;
+use crate::base::divergence::Divergence;
+use crate::base::error::Error;
+use crate::base::fault::Fault;
+use crate::base::files;
+use crate::base::files::problem::FileProblem;
+use crate::base::settings::Rules;
+use crate::base::stats::StepReport;
+use crate::builder::KernelBuilder;
+use crate::event::envelope::pass;
+use crate::event::stored::{EventReader, Library};
+use crate::kernel::Kernel;
+use crate::services::persist::journal::format::{ENTRY, Entry, FrameKind, Preface, Probes, SetUp};
+use crate::services::persist::journal::reading::{Ending, Frames, Mark, Source};
+use crate::services::persist::{Section, Snapshot, StateHash};
+use crate::services::threads::notice::Notice;
+use crate::tick::context::Context;
+use crate::tick::dispatch::Dispatcher;
+use crate::tick::passage::Passage;
+use checks::Checks;
+
+/// A journal that is being played into a kernel; see [`Kernel::record`].
+///
+/// The kernel must have the listeners, timer kinds, modules and sections of the one that was
+/// recorded, and its event types registered. It needs no workers: a replayed step drains no lane, fills
+/// no view and starts no job. Workers have the ids that they had, which
+/// [`find_worker`](Kernel::find_worker) tells.
+///
+/// ```
+/// use tickwright::{Event, JournalConfig, Kernel, KernelBuilder, Replay};
+///
+/// #[derive(Event, Clone, serde::Serialize, serde::Deserialize)]
+/// #[event(name = "coin.found", codec)]
+/// struct Found(u32);
+///
+/// let set_up = |builder: KernelBuilder<u32>| -> Result<_, tickwright::Error> {
+///     let mut kernel = builder.build()?;
+///     kernel.add_section("gold", |gold| gold, |gold| gold)?;
+///     kernel.on(|cx, found: &Found| *cx.world += found.0);
+///     Ok(kernel)
+/// };
+/// # let folder = tempfile::tempdir()?;
+/// # let path = folder.path().join("run.journal");
+/// let (mut kernel, mut gold) = (set_up(Kernel::builder())?, 0);
+/// kernel.record(&gold, &path, JournalConfig::default())?;
+/// kernel.lane("network")?.push(Found(7))?;
+/// kernel.step(&mut gold, kernel.period());
+/// kernel.stop_recording(&gold)?;
+///
+/// let mut replay = Replay::open(&path)?;
+/// let (mut kernel, mut gold) = (set_up(replay.builder())?, 0);
+/// assert_eq!((replay.run(&mut kernel, &mut gold)?.steps, gold), (1, 7));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct Replay {
+    frames: Frames,
+    preface: Preface,
+    checks: Checks,
+    payload: Vec<u8>,
+    events: EventReader,
+    /// The kernel has yet to be given the state at this place.
+    needs_state: bool,
+    /// The last place at which the whole state is known to have been right.
+    verified_steps: u64,
+    /// Since then.
+    first_fault: Option<Box<Fault>>,
+    hashes_checked: u64,
+    steps_unchecked: u64,
+}
+
+/// How a replay went; see [`Replay::run`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ReplayReport {
+    /// The steps in the journal.
+    pub steps: u64,
+    /// The hashes that were compared, all of which matched.
+    pub hashes_checked: u64,
+    /// The steps that no hash covers, and only the probes did: those since the last hash before a
+    /// [change to the world](Kernel::note_world_changed), before a scope was opened between steps, or before
+    /// the journal was cut short.
+    pub steps_unchecked: u64,
+    /// The recording never finished, as after a crash. The replay went to its last whole step.
+    pub is_cut_short: bool,
+}
+
+impl Replay {
+    /// Opens a journal, and finds its steps. **Blocks** on the disk, as the other methods do.
+    ///
+    /// # Errors
+    /// [`Error::File`] or [`Error::BadFile`].
+    pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
+        let path = path.as_ref();
+        Self::new(
+            Box::new(File::open(path).map_err(files::failure(path))?),
+            Some(path),
+        )
+    }
+
+    /// Like [`open`](Self::open), from anything that can be read.
+    ///
+    /// # Errors
+    /// As there.
+    pub fn from_reader(reader: impl Read + Seek + Send + 'static) -> Result<Self, Error> {
+        Self::new(Box::new(reader), None)
+    }
+
+    fn new(source: Box<dyn Source>, path: Option<&Path>) -> Result<Self, Error> {
+        let (mut frames, mut payload) = (Frames::open(source, path)?, Vec::new());
+        let (preface, set_up) = match (frames.next(&mut payload)?, frames.states.first()) {
+            (Some(FrameKind::Preface), Some(first)) if first.steps == 0 => {
+                read_preface(&payload).map_err(|damage| frames.corrupt(&damage.0))?
+            }
+            (_, None) if frames.ending == Ending::CutShort => {
+                return Err(frames.problem(FileProblem::Truncated));
+            }
+            _ => return Err(frames.corrupt("it has no beginning")),
+        };
+        let (events, verified_steps, hashes_checked) = Default::default();
+        Ok(Self {
+            frames,
+            preface,
+            checks: Checks::new(set_up),
+            payload,
+            events,
+            needs_state: true,
+            verified_steps,
+            first_fault: None,
+            hashes_checked,
+            steps_unchecked: 0,
+        })
+    }
+
+    /// What the recording's host gave as its [note](crate::JournalConfig::note).
+    pub fn note(&self) -> &[u8] {
+        &self.preface.note.0
+    }
+
+    /// A builder with the settings of the kernel that was recorded.
+    pub fn builder<W: 'static>(&self) -> KernelBuilder<W> {
+        KernelBuilder::with_rules(self.preface.rules.clone())
+            .identity(self.checks.identity().unwrap_or(0))
+    }
+
+    /// The sections whose hashes have differed so far without that being a divergence, since they hold values that
+    /// this build has [migrated](Kernel::add_migration).
+    pub fn unchecked_sections(&self) -> impl Iterator<Item = &str> {
+        self.checks.unchecked.iter().map(String::as_str)
+    }
+
+    /// The whole steps in the journal.
+    pub fn steps(&self) -> u64 {
+        self.frames.end.steps
+    }
+
+    /// The steps that lie behind.
+    pub fn position(&self) -> u64 {
+        self.frames.at.steps
+    }
+
+    /// Whether the recording never finished, as after a crash.
+    pub fn is_cut_short(&self) -> bool {
+        self.frames.ending == Ending::CutShort
+    }
+
+    /// Runs the next step, and checks it. `None` at the end. The first call gives the kernel and the
+    /// world the state that the recording began with.
+    ///
+    /// # Errors
+    /// [`Error::Diverged`], after which the replay can go on; [`Error::BadFile`];
+    /// [`Error::CannotLoad`] for a state, an event or settings that do not fit this kernel.
+    pub fn step<W: 'static>(
+        &mut self,
+        kernel: &mut Kernel<W>,
+        world: &mut W,
+    ) -> Result<Option<StepReport>, Error> {
+        while let Some(kind) = self.play_frame(kernel, world)? {
+            if kind.is_some() {
+                return Ok(kind);
+            }
+        }
+        Ok(None)
+    }
+
+    /// Runs all the steps that are left, as fast as it can.
+    ///
+    /// # Errors
+    /// As for [`step`](Self::step).
+    pub fn run<W: 'static>(
+        &mut self,
+        kernel: &mut Kernel<W>,
+        world: &mut W,
+    ) -> Result<ReplayReport, Error> {
+        while self.step(kernel, world)?.is_some() {}
+        Ok(ReplayReport {
+            steps: self.steps(),
+            hashes_checked: self.hashes_checked,
+            steps_unchecked: self.steps_unchecked + self.steps_since_a_hash(),
+            is_cut_short: self.is_cut_short(),
+        })
+    }
+
+    /// Goes backward or forward to where `position` steps lie behind, from the nearest snapshot.
+    ///
+    /// # Errors
+    /// As for [`step`](Self::step), or [`Error::OutOfRange`] beyond the last step. Going back over a
+    /// fault that [disabled](crate::FaultPolicy::Disable) a callback takes a new kernel.
+    pub fn seek<W: 'static>(
+        &mut self,
+        kernel: &mut Kernel<W>,
+        world: &mut W,
+        position: u64,
+    ) -> Result<(), Error> {
+        Error::check("the position in the journal", position, 0, self.steps())?;
+        // A state at that very place may hold what the host did after the step.
+        let states = &self.frames.states;
+        let earlier = states.partition_point(|state| state.steps < position);
+        let (first, nearest) = (states[0], states[earlier.saturating_sub(1)]);
+        // No state holds which callbacks faults have disabled, so such a fault is passed only by repeating it.
+        let is_shortcut = nearest.steps > self.position() && kernel.core.disabled == 0;
+        if self.needs_state || position <= self.position() || is_shortcut {
+            match self.jump(kernel, world, nearest) {
+                Err(Error::CannotLoad { .. }) => self.jump(kernel, world, first)?,
+                jumped => jumped?,
+            }
+        }
+        while self.position() < position && self.step(kernel, world)?.is_some() {}
+        Ok(())
+    }
+
+    fn jump<W: 'static>(
+        &mut self,
+        kernel: &mut Kernel<W>,
+        world: &mut W,
+        state: Mark,
+    ) -> Result<(), Error> {
+        self.frames.go_to(state)?;
+        self.needs_state = true;
+        self.play_frame(kernel, world).map(drop)
+    }
+
+    /// `None` at the end, and otherwise the report if the frame was a step.
+    fn play_frame<W: 'static>(
+        &mut self,
+        kernel: &mut Kernel<W>,
+        world: &mut W,
+    ) -> Result<Option<Option<StepReport>>, Error> {
+        if self.needs_state {
+            self.align_settings(kernel)?;
+        }
+        let (start, mut payload) = (self.frames.at, std::mem::take(&mut self.payload));
+        let Some(kind) = self.frames.next(&mut payload)? else {
+            return Ok(None);
+        };
+        if matches!(kind, FrameKind::Checkpoint | FrameKind::Jump) {
+            self.events = EventReader::default();
+        }
+        let played = match kind {
+            FrameKind::Checkpoint if !self.needs_state => Ok(None),
+            _ => self.play_entries(kernel, world, &mut Cursor::new(&payload)),
+        };
+        self.payload = payload;
+        if played.is_err() && self.needs_state {
+            self.frames.go_to(start)?;
+        }
+        played.map(Some)
+    }
+
+    fn play_entries<W: 'static>(
+        &mut self,
+        kernel: &mut Kernel<W>,
+        world: &mut W,
+        cursor: &mut Cursor<'_>,
+    ) -> Result<Option<StepReport>, Error> {
+        let mut report = None;
+        loop {
+            let entry = cursor
+                .take()
+                .and_then(|(head, entry): (u64, Entry)| match head {
+                    ENTRY => Ok(entry),
+                    _ => Err("an event lies outside its step".into()),
+                });
+            match entry.map_err(|damage| self.frames.corrupt(&damage.0))? {
+                Entry::State(sections, _) => {
+                    self.put_back(kernel, world, &sections)?;
+                    if !self.needs_state {
+                        self.steps_unchecked += self.steps_since_a_hash();
+                    }
+                    self.needs_state = false;
+                    (self.verified_steps, self.first_fault) = (self.position(), None);
+                    return Ok(None);
+                }
+                Entry::Patch(sections) => self.put_back(kernel, world, &sections)?,
+                Entry::Call(call) => call.repeat(kernel, world).map_err(Error::cannot_load)?,
+                Entry::Begin(idle_steps, elapsed) => {
+                    report = Some(self.play_step(
+                        kernel,
+                        world,
+                        Passage::Time(idle_steps, elapsed),
+                        cursor,
+                    )?);
+                }
+                Entry::BeginDelivery => {
+                    report = Some(self.play_step(kernel, world, Passage::Delivery, cursor)?);
+                }
+                Entry::End(probes, hash) => {
+                    return self
+                        .verify(kernel, world, Some(probes), hash)
+                        .map(|()| report);
+                }
+                Entry::Finish(hash) | Entry::Check(hash) => {
+                    return self.verify(kernel, world, None, hash).map(|()| None);
+                }
+                Entry::Notice(_) => {
+                    return Err(self.frames.corrupt("an input lies outside its step"));
+                }
+            }
+        }
+    }
+
+    fn put_back<W: 'static>(
+        &mut self,
+        kernel: &mut Kernel<W>,
+        world: &mut W,
+        sections: &[Section],
+    ) -> Result<(), Error> {
+        (self.checks.compare_set_ups(kernel, sections)).map_err(Error::cannot_load)?;
+        kernel.put_back(world, sections, &Snapshot::default(), Purpose::Journal)
+    }
+
+    /// Gives the kernel those of the recorded settings that it can still take, and refuses it if others differ.
+    fn align_settings<W: 'static>(&self, kernel: &mut Kernel<W>) -> Result<(), Error> {
+        let recorded = &self.preface.rules;
+        let own = Rules {
+            fault_policy: recorded.fault_policy,
+            ..kernel.rules.clone()
+        };
+        if own != *recorded {
+            return Err(Error::cannot_load(Damage(format!(
+                "the kernel has {own:?}, and the journal {recorded:?}"
+            ))));
+        }
+        kernel.core.fault_policy = own.fault_policy;
+        kernel.rules = own;
+        match self.checks.identity() {
+            Some(identity) => kernel.core.set_identity(identity),
+            // Such a journal's timers have the handles of identity 0.
+            None => kernel.core.timers.set_identity(0),
+        }
+        Ok(())
+    }
+
+    fn play_step<W: 'static>(
+        &mut self,
+        kernel: &mut Kernel<W>,
+        world: &mut W,
+        passage: Passage,
+        cursor: &mut Cursor<'_>,
+    ) -> Result<StepReport, Error> {
+        let mut fed = Ok(());
+        let mut feed =
+            |cx: &mut Context<'_, W>, dispatcher: &mut Dispatcher<W>, library: &mut Library<'_>| {
+                fed = feed(&mut self.events, cursor, cx, dispatcher, library);
+            };
+        let report = kernel.step_by(world, passage, Some(&mut feed));
+        if self.first_fault.is_none() {
+            self.first_fault = report.faults.first().cloned().map(Box::new);
+        }
+        fed.map(|()| report).map_err(Error::cannot_load)
+    }
+
+    fn steps_since_a_hash(&self) -> u64 {
+        self.position().saturating_sub(self.verified_steps)
+    }
+
+    fn verify<W: 'static>(
+        &mut self,
+        kernel: &mut Kernel<W>,
+        world: &W,
+        probes: Option<Probes>,
+        hash: Option<StateHash>,
+    ) -> Result<(), Error> {
+        let sections = match (&hash, probes) {
+            (Some(recorded), _) => self.checks.hash(kernel, world, recorded)?,
+            (None, Some(recorded)) => self.checks.probe(kernel, recorded),
+            (None, None) => Vec::new(),
+        };
+        let (step, tick, last_good_step) = (self.position(), kernel.tick(), self.verified_steps);
+        if !sections.is_empty() {
+            return Err(Error::Diverged(Divergence {
+                step,
+                tick,
+                last_good_step,
+                sections,
+                fault: self.first_fault.clone(),
+            }));
+        }
+        if hash.is_some() {
+            self.first_fault = None;
+            (self.verified_steps, self.hashes_checked) = (step, self.hashes_checked + 1);
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Debug for Replay {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Replay({} of {})", self.position(), self.steps())
+    }
+}
+
+fn read_preface(payload: &[u8]) -> Result<(Preface, Option<SetUp>), Damage> {
+    let mut cursor = Cursor::new(payload);
+    let preface = cursor.take()?;
+    let rest = Some(cursor.rest()).filter(|rest| !rest.is_empty());
+    Ok((preface, rest.map(whole).transpose()?))
+}
+
+/// Delivers a step's inputs in place of the lanes', and stops before its `End`.
+fn feed<W: 'static>(
+    events: &mut EventReader,
+    cursor: &mut Cursor<'_>,
+    cx: &mut Context<'_, W>,
+    dispatcher: &mut Dispatcher<W>,
+    library: &mut Library<'_>,
+) -> Result<(), Damage> {
+    // The listeners of what the host has published must already be refused as they were.
+    let mut ahead = Cursor::new(cursor.rest());
+    if ahead.take::<u64>()? == ENTRY
+        && let Entry::Notice(full @ Notice::Full(_)) = ahead.take()?
+    {
+        dispatcher.notice(cx, full);
+        *cursor = ahead;
+    }
+    dispatcher.begin_step(cx);
+    loop {
+        let before = cursor.rest();
+        let head = cursor.take()?;
+        if head == ENTRY {
+            let Entry::Notice(notice) = cursor.take()? else {
+                *cursor = Cursor::new(before);
+                return Ok(());
+            };
+            if !cx.core.halted {
+                dispatcher.notice(cx, notice);
+            }
+        } else if let Some((envelope, event)) =
+            events.read(head, cursor, &cx.core.catalogue, library)?
+            && !cx.core.halted
+        {
+            pass(event, envelope.resolved(&[]), &mut |envelope, contents| {
+                dispatcher.deliver_opened(cx, envelope, contents)
+            });
+            cx.core.counts.events += 1;
+            dispatcher.attend(cx);
+        }
+    }
+}

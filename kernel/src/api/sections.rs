@@ -1,0 +1,225 @@
+//! Declaring the host's own part of the state, and its migrations.
+
+use std::any::type_name;
+use std::sync::Arc;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::base::codec::bytes::Damage;
+use crate::base::codec::migration::Migration;
+use crate::base::codec::{Coder, Layout, put_value, read_untrusted, shape_of};
+use crate::base::error::Error;
+use crate::base::names;
+use crate::kernel::Kernel;
+use crate::services::persist::name;
+use crate::services::persist::sections::{Field, FieldOf, Get, GetMut, HostSection, OwnFormat};
+
+/// A world whose fields are saved, restored and hashed, each as a section of its own. Implement it
+/// with `#[derive(Sections)]`, and call [`Kernel::add_sections`].
+///
+/// ```
+/// # use tickwright::{Kernel, Sections};
+/// #[derive(Sections)]
+/// struct World {
+///     gold: u32,
+///     #[section(skip)]
+///     frames_drawn: u64,
+/// }
+///
+/// let mut kernel = Kernel::<World>::builder().build()?;
+/// kernel.add_sections()?;
+/// let save = kernel.save(&World { gold: 7, frames_drawn: 100 })?;
+///
+/// let mut world = World { gold: 0, frames_drawn: 0 };
+/// kernel.load(&mut world, &save)?;
+/// assert_eq!((world.gold, world.frames_drawn), (7, 0));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub trait Sections: Sized + 'static {
+    /// Adds each section.
+    ///
+    /// # Errors
+    /// As for [`Kernel::add_section`].
+    fn add_to(kernel: &mut Kernel<Self>) -> Result<(), Error>;
+}
+
+impl<W: 'static> Kernel<W> {
+    /// Adds the sections that the world's type declares.
+    ///
+    /// # Errors
+    /// As for [`add_section`](Self::add_section).
+    pub fn add_sections(&mut self) -> Result<(), Error>
+    where
+        W: Sections,
+    {
+        W::add_to(self)
+    }
+
+    /// Makes a part of the world a part of saves, snapshots, journals and the state's hash.
+    ///
+    /// # Errors
+    /// [`Error::InvalidName`]; [`Error::NameTaken`], as all that start with `kernel.` are;
+    /// [`Error::CannotStore`] for a type that would not load as it was saved, which it names.
+    pub fn add_section<T: Serialize + DeserializeOwned + 'static>(
+        &mut self,
+        name: &str,
+        get: impl Fn(&W) -> &T + Send + 'static,
+        get_mut: impl Fn(&mut W) -> &mut T + Send + Sync + 'static,
+    ) -> Result<(), Error> {
+        self.add_field(name, Box::new(get), Arc::new(get_mut), None)
+    }
+
+    /// Like [`add_section`](Self::add_section), for one that older saves lack. Loading such a save
+    /// gives it its default.
+    ///
+    /// # Errors
+    /// As there.
+    pub fn add_optional_section<T: Serialize + DeserializeOwned + Default + 'static>(
+        &mut self,
+        name: &str,
+        get: impl Fn(&W) -> &T + Send + 'static,
+        get_mut: impl Fn(&mut W) -> &mut T + Send + Sync + 'static,
+    ) -> Result<(), Error> {
+        self.add_field(name, Box::new(get), Arc::new(get_mut), Some(T::default))
+    }
+
+    /// Like [`add_section`](Self::add_section), in a format of the host's own, which should carry its
+    /// own version.
+    ///
+    /// `write` fills an empty buffer. `read` checks stored bytes, or `None` for a state that lacks the
+    /// section, and returns what puts them into the world once all else has been checked. An error of
+    /// either refuses the whole save or load.
+    ///
+    /// # Errors
+    /// [`Error::InvalidName`] or [`Error::NameTaken`].
+    pub fn add_raw_section<Put: FnOnce(&mut W) + 'static>(
+        &mut self,
+        name: &str,
+        write: impl Fn(&W, &mut Vec<u8>) -> Result<(), String> + Send + 'static,
+        read: impl Fn(Option<&[u8]>) -> Result<Put, String> + Send + 'static,
+    ) -> Result<(), Error> {
+        self.insert_section(name, Box::new(OwnFormat(write, read)))
+    }
+
+    /// Says that the host keeps its world by its own means. Without this, a kernel that has no sections
+    /// refuses to save, snapshot, hash or record, since the world would be in none of those.
+    pub fn leave_world_out(&mut self) {
+        self.keeper.leaves_world_out = true;
+    }
+
+    pub(crate) fn check_sections(&self) -> Result<(), Error> {
+        if self.keeper.sections.is_empty() && size_of::<W>() > 0 && !self.keeper.leaves_world_out {
+            return Err(Error::Undeclared {
+                what: format!(
+                    "which parts of the world, a `{}`, are state",
+                    type_name::<W>()
+                ),
+                remedy: "call `add_sections` or `add_section`, or else `leave_world_out`",
+            });
+        }
+        Ok(())
+    }
+
+    /// Keeps a section out of the state's hash. It is still stored and restored.
+    ///
+    /// # Errors
+    /// [`Error::UnknownName`].
+    pub fn leave_unhashed(&mut self, name: &str) -> Result<(), Error> {
+        let sections = &mut self.keeper.sections;
+        let Some(place) = sections.iter().position(|section| section.name == name) else {
+            return Err(names::unknown(
+                "section",
+                name,
+                sections.iter().map(|section| &*section.name),
+            ));
+        };
+        sections[place].is_hashed = false;
+        Ok(())
+    }
+
+    /// Lets saves load that hold a section, a clock, a persistent timer kind, an event or a worker
+    /// which this build no longer has. What they hold under that name is dropped. Without this, they are refused.
+    pub fn add_obsolete(&mut self, name: &str) {
+        self.keeper.obsolete.insert(name.to_owned());
+    }
+
+    fn add_field<T: Serialize + DeserializeOwned + 'static>(
+        &mut self,
+        name: &str,
+        get: Get<W, T>,
+        get_mut: GetMut<W, T>,
+        default: Option<fn() -> T>,
+    ) -> Result<(), Error> {
+        let coder = Coder::new("section", name);
+        coder.layout.check_at_set_up()?;
+        self.insert_section(
+            name,
+            Box::new(FieldOf {
+                get,
+                get_mut,
+                default,
+                coder,
+            }),
+        )
+    }
+
+    fn insert_section(&mut self, name: &str, field: Box<dyn Field<W>>) -> Result<(), Error> {
+        names::check(name)?;
+        let sections = &mut self.keeper.sections;
+        let place = sections
+            .binary_search_by(|section| (*section.name).cmp(name))
+            .err();
+        let place = place.filter(|_| !name::is_the_kernels(name));
+        let place = place.ok_or_else(|| Error::name_taken(name, "a section"))?;
+        sections.insert(
+            place,
+            HostSection {
+                name: name.to_owned(),
+                is_hashed: true,
+                field,
+            },
+        );
+        Ok(())
+    }
+}
+
+impl<W: 'static> Kernel<W> {
+    /// Says how to read a section, a timer kind's payload or an event with this name that was stored
+    /// when its type was like `Old`. Migrations chain, each from the shape that the last one gives.
+    ///
+    /// Two types are alike if serde sees the same fields and variants, by name or alias, in the same order,
+    /// and of the same types all the way down. What the types themselves are called does not matter.
+    /// So to change only a field's meaning, rename it. An error of `migrate` refuses the load.
+    ///
+    /// # Errors
+    /// [`Error::BadMigration`] for one that could never run, such as between types that are alike;
+    /// [`Error::CannotStore`] for a `New` that could not be stored.
+    pub fn add_migration<Old: DeserializeOwned, New: Serialize + DeserializeOwned>(
+        &mut self,
+        name: &str,
+        migrate: impl Fn(Old) -> Result<New, String> + Send + Sync + 'static,
+    ) -> Result<(), Error> {
+        let (from, to) = (
+            shape_of::<Old>(),
+            Layout::of::<New>("the migration of", name),
+        );
+        to.check_at_set_up()?;
+        let migrations = &mut self.keeper.migrations;
+        (migrations.admit(name, &from, &to.shape)).map_err(|cause| Error::BadMigration {
+            name: name.to_owned(),
+            cause,
+        })?;
+        let convert = move |old: &[u8]| {
+            let (value, mut new) = (migrate(read_untrusted(old)?).map_err(Damage)?, Vec::new());
+            put_value(&mut new, |encoder| value.serialize(encoder)).map(|()| new)
+        };
+        migrations.0.push(Migration {
+            name: name.to_owned(),
+            from,
+            to: to.shape,
+            convert: Arc::new(convert),
+        });
+        Ok(())
+    }
+}

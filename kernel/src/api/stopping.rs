@@ -1,0 +1,153 @@
+//! The two ways in which a kernel stops: shutting down, and halting after a fault.
+
+use std::mem;
+
+use super::events::{Alert, Crash, ShutDown, ShuttingDown};
+use crate::base::fault::{Culprit, Fault};
+use crate::base::stats::StepReport;
+use crate::event::Event;
+use crate::kernel::Kernel;
+use crate::services::threads::tap::Showing;
+use crate::tick::context::Context;
+use crate::tick::passage::Passage;
+
+impl<W: 'static> Kernel<W> {
+    /// Closes the lanes and the bridges' ways in for good, and delivers what they had accepted in a step like a
+    /// [paused](Self::pause) one. A save that follows therefore lacks nothing.
+    ///
+    /// ```
+    /// # use tickwright::{Event, Kernel};
+    /// #[derive(Event)]
+    /// #[event(name = "shop.paid")]
+    /// struct Paid(u32);
+    ///
+    /// let (mut kernel, mut gold) = (Kernel::<u32>::builder().build()?, 0);
+    /// kernel.add_section("gold", |gold| gold, |gold| gold)?;
+    /// kernel.on(|cx, paid: &Paid| *cx.world += paid.0);
+    /// kernel.lane("network")?.push(Paid(5))?;
+    ///
+    /// kernel.close_lanes(&mut gold);
+    /// # let folder = tempfile::tempdir()?;
+    /// # let path = folder.path().join("last.save");
+    /// kernel.save_to(&gold, &path)?.wait()?;
+    /// assert_eq!((kernel.shutdown(&mut gold).faults, gold), (vec![], 5));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn close_lanes(&mut self, world: &mut W) -> StepReport {
+        self.inlets.close();
+        self.step_by(world, Passage::Delivery, None)
+    }
+
+    /// Ends the kernel without losing what it has accepted. No time passes.
+    ///
+    /// 1. Ends any recording, waits for lockstep results and saves, and closes all lanes. Unfinished free-running
+    ///    jobs are abandoned. A push that overlaps the closing may be accepted and not delivered; the
+    ///    lane's depth shows it.
+    /// 2. Delivers [`ShuttingDown`], what was published, and what the lanes hold.
+    /// 3. Cancels the open requests, ends all scopes and timers, and delivers [`ShutDown`].
+    /// 4. Hands all that was sent to the outbox and the bridges. What waits for a worker is dropped.
+    /// 5. Writes the handlers' [report](crate::HandlerSettings::report_at_shutdown), if asked to.
+    /// 6. Drops the kernel, which **blocks** until its threads have ended.
+    ///
+    /// A halted kernel delivers nothing. For a last save, call [`close_lanes`](Self::close_lanes) first: it is a
+    /// fault if a lane holds events that a save since the last step lacks.
+    pub fn shutdown(mut self, world: &mut W) -> StepReport {
+        if self.is_recording()
+            && let Err(error) = self.stop_recording(world)
+        {
+            self.core.report(Culprit::Journal, error.to_string());
+        }
+        self.workers.wait_for_lockstep();
+        self.workers.abandon_unfinished();
+        self.finish_saves();
+        self.lanes.shut_down();
+        self.report_unsaved_lanes();
+        (self.dispatcher).tell(&mut Context::new(world, &mut self.core), || ShuttingDown);
+        self.deliver_events(world, None);
+
+        let (cx, dispatcher) = (
+            &mut Context::new(world, &mut self.core),
+            &mut self.dispatcher,
+        );
+        cx.core.forbid_requests();
+        dispatcher.settle_finally(cx);
+        // Before the clean-ups take the world apart.
+        if !self.core.halted {
+            self.feed_tap(world, Showing::Pending);
+        }
+
+        let (cx, dispatcher) = (
+            &mut Context::new(world, &mut self.core),
+            &mut self.dispatcher,
+        );
+        cx.core.scopes.doom_all();
+        dispatcher.end_doomed_scopes(cx);
+        dispatcher.settle_finally(cx);
+        self.end_all_timers(world);
+
+        let (cx, dispatcher) = (
+            &mut Context::new(world, &mut self.core),
+            &mut self.dispatcher,
+        );
+        cx.core.timers.set_limit(0);
+        dispatcher.settle_finally(cx);
+        dispatcher.tell(cx, || ShutDown);
+        dispatcher.settle_finally(cx);
+        for mail in cx.core.mailboxes.iter_mut().flatten() {
+            cx.core.counts.events_unsent += mail.discard_counting();
+        }
+        self.flush_outlets();
+        self.flush_tap(world);
+        if let Err(error) = self.handlers().write_report() {
+            self.core.report(Culprit::Report, error.to_string());
+        }
+        self.report_failed_saves(true);
+        self.finish(world, StepReport::default())
+    }
+
+    pub(crate) fn close_if_halted(&mut self) {
+        if self.core.halted {
+            self.inlets.close();
+            self.workers.retire_all();
+        }
+    }
+
+    /// Tells the listeners and the other kernels of this step's faults.
+    #[cold]
+    pub(crate) fn spread_faults(&mut self, world: &mut W) {
+        let (core, dispatcher) = (&mut *self.core, &mut self.dispatcher);
+        if let Some(fault) = core.crash.take() {
+            core.halted = false;
+            dispatcher.apply_edits(core);
+            let crash = || Crash::new(fault.to_string());
+            dispatcher.deliver_if_heard(&mut Context::new(world, core), Default::default(), crash);
+            (core.halted, core.attention) = (true, true);
+        }
+        let faults = mem::take(&mut core.faults);
+        for (index, fault) in faults.iter().enumerate() {
+            core.bridges.report(fault, &mut core.counts);
+            if core.halted || is_about_an_alert(fault) || !dispatcher.is_heard::<Alert>() {
+                continue;
+            }
+            // A replay need not meet the faults of the host's own calls, so it gets their alerts from the journal.
+            match index < self.faults_before_step {
+                true => core.warnings.alerts.push(fault.to_string()),
+                false => core.announce(Alert::new(fault.to_string())),
+            }
+        }
+        core.faults = faults;
+        self.flush_outlets();
+        self.close_if_halted();
+        if self.core.halted {
+            self.flush_tap(world);
+            self.core.outbound = Default::default();
+            self.core.bridges = Default::default();
+            self.drop_tap();
+        }
+    }
+}
+
+/// Such a fault would raise itself again in every step.
+fn is_about_an_alert(fault: &Fault) -> bool {
+    matches!(&fault.culprit, Culprit::Listener { event, .. } if **event == *Alert::NAME)
+}

@@ -1,0 +1,44 @@
+//! The way of one of the host's types to and from stored bytes.
+
+use std::sync::Arc;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::bytes::{Damage, read_within};
+use super::{Encoder, Layout, Values};
+
+/// It is kept where `T` is not known to have serde's traits.
+pub(crate) struct Coder<T> {
+    pub(crate) layout: Arc<Layout>,
+    encode: fn(&T, &mut Encoder<'_>) -> postcard::Result<()>,
+    decode: fn(&[u8], usize) -> Result<T, Damage>,
+}
+
+impl<T> Coder<T> {
+    /// For the thing of this sort and name.
+    pub(crate) fn new(sort: &'static str, name: &str) -> Self
+    where
+        T: Serialize + DeserializeOwned,
+    {
+        Self {
+            layout: Layout::of::<T>(sort, name).into(),
+            encode: |value, encoder| value.serialize(encoder),
+            decode: read_within,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn encode(
+        &self,
+        value: &T,
+        values: &mut Values,
+        bytes: &mut Vec<u8>,
+    ) -> Result<(), Damage> {
+        values.put(&self.layout, bytes, |encoder| (self.encode)(value, encoder))
+    }
+
+    pub(crate) fn decode(&self, bytes: &[u8]) -> Result<T, Damage> {
+        (self.decode)(bytes, self.layout.max_stack_bytes)
+    }
+}

@@ -1,0 +1,274 @@
+//! All that is worked out about a type before any value of it is stored.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::mem::needs_drop;
+use std::sync::Arc;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::bytes::{Damage, ENDS_TOO_SOON, LEFT_OVER, MAX_STACK_BYTES, TOO_DEEP, read_within};
+use super::encoder::Encoder;
+use super::probe::shape_of;
+use super::samples::samples;
+use super::shape::{HIDDEN, Shape, UNREADABLE};
+use crate::base::fault::contain;
+use crate::base::names::quotable;
+
+/// Reads a value within so much stack. Given places, it then writes the value and holds it to them.
+type RoundTrip = fn(&[u8], usize, Option<&Places>) -> Result<Vec<u8>, Misfit>;
+
+enum Misfit {
+    Unread(Damage),
+    /// By the type's own `Serialize`.
+    Refused,
+    Misplaced(String),
+}
+
+/// How one type is stored. It displays as its shape.
+pub struct Layout {
+    /// What sort of thing has the type, and its name.
+    pub(super) subject: (&'static str, Arc<str>),
+    pub(crate) shape: Shape,
+    pub(crate) words: Arc<str>,
+    pub(super) max_stack_bytes: usize,
+    pub(super) owns_data: bool,
+    /// Why values would not read back as they were written.
+    misfit: Option<String>,
+    /// What real values are held to, if the type refused the made-up ones.
+    unproven: Option<Places>,
+    round_trip: RoundTrip,
+}
+
+impl Layout {
+    /// That of a `T`, for the thing of this sort and name.
+    pub fn of<T: Serialize + DeserializeOwned>(sort: &'static str, name: &str) -> Self {
+        let round_trip: RoundTrip = |bytes, max_stack_bytes, places| {
+            let value = read_within::<T>(bytes, max_stack_bytes).map_err(Misfit::Unread)?;
+            let mut written = Vec::new();
+            let mut encoder = Encoder::holding_to(places, &mut written);
+            match places.map_or(Ok(()), |_| value.serialize(&mut encoder)) {
+                Ok(()) => Ok(written),
+                Err(_) => Err(encoder
+                    .into_flaw()
+                    .map_or(Misfit::Refused, Misfit::Misplaced)),
+            }
+        };
+        Self::new(
+            (sort, name.into()),
+            shape_of::<T>(),
+            needs_drop::<T>(),
+            round_trip,
+        )
+    }
+
+    fn new(
+        subject: (&'static str, Arc<str>),
+        shape: Shape,
+        owns_data: bool,
+        round_trip: RoundTrip,
+    ) -> Self {
+        let places = Places::of(&shape);
+        let proof = prove(&shape, &places, round_trip);
+        Self {
+            subject,
+            words: shape.to_string().into(),
+            max_stack_bytes: stack_for(&shape),
+            owns_data,
+            unproven: (proof != Ok(true)).then_some(places),
+            misfit: proof.err(),
+            shape,
+            round_trip,
+        }
+    }
+
+    /// Why values of the type would be read back as something else, or not at all.
+    pub fn misfit(&self) -> Option<&str> {
+        self.misfit.as_deref()
+    }
+
+    /// Refuses a type that files could not hold.
+    pub(crate) fn check(&self) -> Result<(), Damage> {
+        let has = |word| self.shape.has(&|part| *part == Shape::Word(word));
+        if has(UNREADABLE) {
+            Err(
+                "its type needs a format that describes itself, as serde's `untagged`, `tag` and `flatten` do"
+                    .into(),
+            )
+        } else if has(HIDDEN) {
+            Err(Damage(format!(
+                "a change to the part {HIDDEN} of {} would go unnoticed, since it follows a value that checks itself: make that \
+                 tuple a struct with named fields",
+                quotable(&self.words)
+            )))
+        } else {
+            self.misfit().map_or(Ok(()), |misfit| Err(misfit.into()))
+        }
+    }
+
+    /// Like `check`, with the subject's name.
+    pub(crate) fn check_at_set_up(&self) -> Result<(), crate::base::error::Error> {
+        (self.check()).map_err(|damage| crate::base::error::Error::cannot_store(self.blame(damage)))
+    }
+
+    pub(super) fn blame(&self, damage: Damage) -> Damage {
+        damage.of(self.subject.0, &self.subject.1)
+    }
+
+    /// Reads back the bytes of a value, unless the made-up ones have shown that there is no need.
+    ///
+    /// # Errors
+    /// Why they do not read back.
+    #[inline]
+    pub fn read_back_if_unsure(&self, bytes: &[u8]) -> Result<(), String> {
+        match self.unproven.is_some() || self.max_stack_bytes < usize::MAX {
+            true => self.read_back(bytes).map_err(|Damage(cause)| cause),
+            false => Ok(()),
+        }
+    }
+
+    /// It leaves half the stack as a margin for builds with larger frames.
+    pub(super) fn read_back(&self, bytes: &[u8]) -> Result<(), Damage> {
+        match contain(|| (self.round_trip)(bytes, self.max_stack_bytes / 2, self.unproven.as_ref()))
+        {
+            Ok(Ok(_) | Err(Misfit::Refused)) => Ok(()),
+            Ok(Err(Misfit::Misplaced(cause))) => Err(Damage(cause)),
+            Ok(Err(Misfit::Unread(Damage(cause)))) | Err(cause) => {
+                Err(Damage(format!("it would not read back: {cause}")))
+            }
+        }
+    }
+}
+
+impl fmt::Display for Layout {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.words.fmt(f)
+    }
+}
+
+/// Writes made-up values and reads them back. Returns whether they reached every part.
+fn prove(shape: &Shape, places: &Places, round_trip: RoundTrip) -> Result<bool, String> {
+    let attempt = |bytes: &[u8], places| {
+        contain(|| round_trip(bytes, usize::MAX, places)).unwrap_or(Err(Misfit::Refused))
+    };
+    let Some(samples) = samples(shape) else {
+        return Ok(false);
+    };
+    let mut is_whole = true;
+    for alternatives in samples {
+        let mut is_reached = false;
+        for sample in alternatives {
+            match attempt(&sample, Some(places)).map(|written| attempt(&written, None)) {
+                Ok(Ok(_)) => is_reached = true,
+                Err(Misfit::Misplaced(cause)) => return Err(cause),
+                Ok(Err(Misfit::Unread(Damage(cause))))
+                    if cause == ENDS_TOO_SOON || cause.ends_with(LEFT_OVER) =>
+                {
+                    return Err(ONE_WAY.to_owned());
+                }
+                _ => {}
+            }
+        }
+        is_whole &= is_reached;
+    }
+    Ok(is_whole)
+}
+
+const ONE_WAY: &str = "its type writes other fields than it reads: use `serde(skip)`, not `skip_serializing` or `skip_deserializing`";
+
+/// No input can take a type that does not contain itself any deeper than a valid one does.
+fn stack_for(shape: &Shape) -> usize {
+    if shape.may_recurse() {
+        MAX_STACK_BYTES
+    } else {
+        usize::MAX
+    }
+}
+
+/// The one value that `bytes` hold, for a reader that keeps no layout.
+pub(crate) fn read_untrusted<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Damage> {
+    let mut max_stack_bytes = MAX_STACK_BYTES;
+    loop {
+        match read_within(bytes, max_stack_bytes) {
+            // A type that is merely large takes much stack too.
+            Err(Damage(cause))
+                if cause == TOO_DEEP && max_stack_bytes < stack_for(&shape_of::<T>()) =>
+            {
+                max_stack_bytes = usize::MAX;
+            }
+            read => return read,
+        }
+    }
+}
+
+/// Where a type's `Deserialize` expects each field and variant, which is by position alone.
+#[derive(Default)]
+pub(super) struct Places(BTreeMap<&'static str, BTreeSet<(String, u32)>>);
+
+impl Places {
+    fn of(shape: &Shape) -> Self {
+        let mut places = Self::default();
+        places.add(shape, &[]);
+        places
+    }
+
+    /// The fields of a variant go by the variant's names.
+    fn add(&mut self, shape: &Shape, variant: &[&'static str]) {
+        let (Shape::Struct(members) | Shape::Enum(members)) = shape else {
+            return shape
+                .parts()
+                .into_iter()
+                .for_each(|part| self.add(part, &[]));
+        };
+        let owners = if members.owner.is_empty() {
+            variant
+        } else {
+            &[members.owner]
+        };
+        for &owner in owners {
+            let places = (members.all.iter().zip(0..))
+                .flat_map(|((names, _), place)| names.iter().map(move |&name| (bare(name), place)));
+            self.0.entry(owner).or_default().extend(places);
+        }
+        members
+            .all
+            .iter()
+            .for_each(|(names, part)| self.add(part, names));
+    }
+
+    /// Whether a field or a variant that is written at a place is read from there. `None` if none has its name. A type
+    /// that is read under another name than it is written cannot be held to anything.
+    pub(super) fn agree(&self, owner: &str, name: &str, place: u32) -> Option<bool> {
+        let Some(places) = self.0.get(owner) else {
+            return Some(true);
+        };
+        let name = bare(name);
+        let mut named = places
+            .range((name.clone(), 0)..=(name, u32::MAX))
+            .peekable();
+        named
+            .peek()
+            .is_some()
+            .then(|| named.any(|&(_, expected)| expected == place))
+    }
+}
+
+/// The same in each style of `rename_all`, which may differ between writing and reading.
+fn bare(name: &str) -> String {
+    name.replace(['_', '-'], "").to_lowercase()
+}
+
+/// The layouts of events that have been worked out, by the address of the function that does so.
+#[derive(Default)]
+pub(crate) struct Layouts(BTreeMap<usize, Arc<Layout>>);
+
+impl Layouts {
+    pub(crate) fn of(&mut self, layout: fn() -> Layout) -> Arc<Layout> {
+        (self
+            .0
+            .entry(layout as usize)
+            .or_insert_with(|| layout().into()))
+        .clone()
+    }
+}

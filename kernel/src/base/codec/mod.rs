@@ -1,0 +1,30 @@
+//! The host's values to and from bytes, so that what is written reads back as it was.
+//!
+//! The bytes are postcard's, and say nothing about their type. Three things guard them:
+//!
+//! - At set-up, a type's [`Layout`] is worked out, and made-up values of it are written and read back.
+//! - Files hold its [`Shape`] beside the bytes, which are read only as a type that fits it.
+//! - [`Values`] remembers what was written, for whichever thread writes the file to read back first.
+
+pub(crate) mod bytes;
+mod coder;
+mod encoder;
+mod layout;
+pub(crate) mod migration;
+mod probe;
+pub(crate) mod purpose;
+mod samples;
+mod shape;
+#[cfg(test)]
+mod shape_tests;
+mod values;
+
+pub(crate) use coder::Coder;
+pub(crate) use encoder::{Encoder, put_value};
+pub use layout::Layout;
+pub(crate) use layout::{Layouts, read_untrusted};
+#[cfg(feature = "json")]
+pub(crate) use probe::holds_objects;
+pub(crate) use probe::shape_of;
+pub(crate) use shape::Shape;
+pub(crate) use values::{Checking, READ_BACK_STACK_BYTES, Values};

@@ -1,0 +1,77 @@
+//! The only source of atomics, cells and wakers for `lockfree`.
+//!
+//! The loom models compile `lockfree` and `erased` unchanged against a file of the same shape.
+
+pub(crate) use std::sync::Arc;
+pub(crate) use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
+use std::task::Waker;
+
+pub(crate) use bytemuck::Zeroable as Blank;
+
+use crate::base::fault::contain;
+
+/// A type whose blank value is all zero bytes.
+
+/// Lists that the dirty list is spread over, so that a collapse overlaps their cache misses.
+pub(crate) const DIRTY_LISTS: usize = 8;
+
+/// Allocates blank values without touching them, so that the unused ones cost no memory.
+pub(crate) fn blank_slice<T: Blank>(len: usize) -> Box<[T]> {
+    bytemuck::zeroed_slice_box(len)
+}
+
+/// A waker that any thread may call. Registering synchronises with every earlier wake-up.
+#[derive(Default)]
+pub(crate) struct AtomicWaker(atomic_waker::AtomicWaker);
+
+impl AtomicWaker {
+    pub(crate) fn new() -> Self {
+        Self::default()
+    }
+
+    pub(crate) fn register(&self, waker: &Waker) {
+        self.0.register(waker);
+    }
+
+    #[inline]
+    pub(crate) fn wake(&self) {
+        if let Some(waker) = self.0.take() {
+            // It is an executor's code, whose panic must not end a step. The panic hook has run.
+            let _ = contain(|| waker.wake());
+        }
+    }
+}
+
+/// [`std::cell::UnsafeCell`] with the interface of loom's.
+pub(crate) struct UnsafeCell<T>(std::cell::UnsafeCell<T>);
+
+impl<T> UnsafeCell<T> {
+    pub(crate) fn new(value: T) -> Self {
+        Self(std::cell::UnsafeCell::new(value))
+    }
+
+    #[inline]
+    pub(crate) fn with<R>(&self, read: impl FnOnce(*const T) -> R) -> R {
+        read(self.0.get())
+    }
+
+    #[inline]
+    pub(crate) fn with_mut<R>(&self, write: impl FnOnce(*mut T) -> R) -> R {
+        write(self.0.get())
+    }
+}
+
+/// Tells loom which words of a ring are touched through raw pointers. Compiles to nothing here.
+pub(crate) struct RaceDetector;
+
+impl RaceDetector {
+    pub(crate) fn new(_words: usize) -> Self {
+        Self
+    }
+
+    #[inline(always)]
+    pub(crate) fn read(&self, _from: u64, _to: u64) {}
+
+    #[inline(always)]
+    pub(crate) fn write(&self, _from: u64, _to: u64) {}
+}

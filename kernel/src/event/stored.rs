@@ -1,0 +1,457 @@
+//! Events as saves and journals hold them: by name and shape, with their envelopes.
+//!
+//! ```text
+//! event | 2 + 2 × type's number + has an envelope | the type, if it is new | envelope? | length | payload |
+//! ```
+//!
+//! A zero in place of an event ends a list.
+
+use std::any::Any;
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::Event;
+use super::catalogue::{AnyEvent, Catalogue, Declaration, Decoded, Form};
+use super::envelope::{Envelope, Origin, Receiver, Resealed, Role, Side};
+use crate::base::codec::bytes::{Cursor, Damage, put, put_sized};
+use crate::base::codec::migration::{Migrations, Upgrade};
+use crate::base::codec::purpose::Purpose;
+use crate::base::codec::{Checking, Layout, Layouts, Shape, Values};
+use crate::base::ids::ScopeId;
+use crate::erased::{One, Queue};
+
+pub(crate) const END_OF_LIST: u64 = 0;
+pub(crate) const NOT_REGISTERED: &str = "it is not registered";
+const FIRST_EVENT: u64 = 2;
+const RECENT: usize = 1024;
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+struct StoredType {
+    name: Arc<str>,
+    /// `None` if the event itself is among a snapshot's copies.
+    shape: Option<Arc<str>>,
+    /// It is the answer to the request whose replies have this name.
+    is_answer: bool,
+    /// Nobody had registered it, so a build that has not either may pass it over.
+    is_optional: bool,
+}
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct StoredEnvelope {
+    origin: Origin,
+    /// Its place in the table of scopes.
+    pub(crate) scope: Option<u32>,
+    receiver: Option<Receiver>,
+    pub(crate) role: Role,
+}
+
+pub(crate) struct EventWriter<'a> {
+    purpose: Purpose,
+    /// `None` makes every type optional.
+    catalogue: Option<&'a Catalogue>,
+    scopes: Option<&'a ScopeTable>,
+    numbers: BTreeMap<StoredType, u64>,
+    /// Spares most events the search: the addresses of declarations, with their numbers.
+    recent: Vec<(usize, u64)>,
+    /// By number, for those that have a Rust type and a codec.
+    layouts: Vec<Option<Arc<Layout>>>,
+    pub(crate) values: Values,
+    /// The events matter even if nobody listens to them, so a later run must know their types.
+    pub(crate) is_strict: bool,
+    pub(crate) copies: Vec<Decoded>,
+}
+
+impl<'a> EventWriter<'a> {
+    pub(crate) fn new(purpose: Purpose, context: Option<(&'a Catalogue, &'a ScopeTable)>) -> Self {
+        let ((catalogue, scopes), (numbers, recent, copies)) =
+            (context.unzip(), Default::default());
+        Self {
+            purpose,
+            catalogue,
+            scopes,
+            numbers,
+            recent,
+            layouts: Vec::new(),
+            // Without a context they are a journal's inputs, on the thread that writes it.
+            values: Values::new(context.map_or(Checking::UnlessPlain, |_| purpose.checking())),
+            is_strict: false,
+            copies,
+        }
+    }
+
+    /// An event whose scope has ended is kept, since it still takes its turn under the cascade budget.
+    #[inline]
+    pub(crate) fn write(
+        &mut self,
+        envelope: &Envelope,
+        event: AnyEvent<'_>,
+        layouts: &mut Layouts,
+        bytes: &mut Vec<u8>,
+    ) -> Result<(), Damage> {
+        let Envelope {
+            origin,
+            scope,
+            receiver,
+            role,
+        } = envelope;
+        if let Some(catalogue) = self.catalogue
+            && declaration_in(
+                catalogue,
+                event.declaration().name(),
+                matches!(role, Role::Answers(_)),
+            )
+            .is_none()
+        {
+            match self.purpose {
+                Purpose::Hash => return Ok(()),
+                Purpose::Save if receiver.is_none() && !self.is_strict => {}
+                Purpose::Journal if !self.is_strict => {}
+                Purpose::Snapshot => {}
+                _ => {
+                    return Err(
+                        Damage::from(NOT_REGISTERED).of("event", event.declaration().name())
+                    );
+                }
+            }
+        }
+        let mut stored = None;
+        if (*origin, scope, receiver, *role) != (Origin::Local, &None, &None, Role::None) {
+            let scope = scope.map(|scope| self.scopes.and_then(|table| table.place_of(scope)));
+            let (origin, receiver, role) = (*origin, receiver.clone(), role.without_epoch());
+
+            stored = Some(StoredEnvelope {
+                origin,
+                scope: scope.map(|place| place.unwrap_or(ScopeTable::ENDED)),
+                receiver,
+                role,
+            });
+        }
+        Damage::catch(|| self.write_parts(stored.as_ref(), event, layouts, bytes))
+            .map_err(|damage| damage.of("event", event.declaration().name()))
+    }
+
+    #[inline]
+    fn write_parts(
+        &mut self,
+        envelope: Option<&StoredEnvelope>,
+        event: AnyEvent<'_>,
+        layouts: &mut Layouts,
+        bytes: &mut Vec<u8>,
+    ) -> Result<(), Damage> {
+        let declaration = event.declaration();
+        let address = std::ptr::from_ref(declaration).addr();
+        let (place, head) = (address / 8 % RECENT, |number: u64| {
+            FIRST_EVENT + 2 * number + u64::from(envelope.is_some())
+        });
+        let number = match self.recent.get(place) {
+            Some(&(known, number)) if known == address => {
+                put(&head(number), bytes).map(|()| number)?
+            }
+            _ => {
+                let is_answer =
+                    envelope.is_some_and(|envelope| matches!(envelope.role, Role::Answers(_)));
+                let (stored, next) = (
+                    self.describe(declaration, is_answer, layouts)?,
+                    self.numbers.len() as u64,
+                );
+                let number = *self.numbers.entry(stored.clone()).or_insert(next);
+                put(&head(number), bytes)?;
+                if number == next {
+                    put(&stored, bytes)?;
+                    let is_encoded = self.purpose != Purpose::Snapshot;
+                    self.layouts.push(
+                        is_encoded
+                            .then(|| layout_of(declaration, layouts))
+                            .flatten(),
+                    );
+                }
+                if let Form::Typed(_) = declaration.form {
+                    self.recent.resize(RECENT, (0, 0));
+                    self.recent[place] = (address, number);
+                }
+                number
+            }
+        };
+        envelope.map_or(Ok(()), |envelope| put(envelope, bytes))?;
+        if self.purpose != Purpose::Snapshot {
+            return put_sized(bytes, |bytes| match &self.layouts[number as usize] {
+                Some(layout) => {
+                    (self.values).put(layout, bytes, |encoder| event.serialize(encoder))
+                }
+                None => event.store(bytes),
+            });
+        }
+        self.copies.push(event.copy().ok_or("it is not `Clone`")?);
+        put_sized(bytes, |_| Ok(()))
+    }
+
+    fn describe(
+        &self,
+        declaration: &Declaration,
+        is_answer: bool,
+        layouts: &mut Layouts,
+    ) -> Result<StoredType, Damage> {
+        let mut shape = None;
+        if matches!(self.purpose, Purpose::Save | Purpose::Journal) {
+            shape = Some(storable_shape(declaration, layouts)?.to_string().into());
+        }
+        let is_known =
+            |catalogue| declaration_in(catalogue, declaration.name(), is_answer).is_some();
+        Ok(StoredType {
+            name: declaration.name().into(),
+            shape,
+            is_answer,
+            is_optional: self.purpose == Purpose::Hash || !self.catalogue.is_some_and(is_known),
+        })
+    }
+
+    /// Writes a queue's events, and leaves them in it.
+    pub(crate) fn write_queue(
+        &mut self,
+        queue: &mut Queue,
+        raw_types: &[Declaration],
+        layouts: &mut Layouts,
+        bytes: &mut Vec<u8>,
+        mut is_wanted: impl FnMut(&Envelope) -> bool,
+    ) -> Result<(), Damage> {
+        let mut outcome = Ok(());
+        look_through(queue, raw_types, &mut |envelope, event| {
+            if outcome.is_ok() && is_wanted(envelope) {
+                outcome = self.write(envelope, event, layouts, bytes);
+            }
+        });
+        outcome
+    }
+}
+
+/// Shows each event without its wrappers, and leaves the queue as it was.
+fn look_through(
+    queue: &mut Queue,
+    raw_types: &[Declaration],
+    look: crate::event::envelope::Look<'_>,
+) {
+    if queue.is_empty() {
+        return;
+    }
+    let (mut kept, mut reader) = (Queue::default(), queue.reader());
+    while let Some(kind) = reader.peek() {
+        if let Some(Form::Typed(typed)) = kind.declaration().map(|declaration| &declaration.form) {
+            (typed.look)(&mut reader, Some(&mut kept), look);
+        } else if let Some(mut raw) = reader.take_raw() {
+            let envelope = Envelope {
+                scope: raw.scope.map(ScopeId),
+                ..Envelope::default()
+            };
+            (raw_types.get(raw.type_index as usize).into_iter())
+                .for_each(|declaration| look(&envelope, AnyEvent::raw(declaration, raw.bytes())));
+            kept.push_unlimited(&mut raw);
+        }
+    }
+    queue.clear();
+    queue.push_unlimited(&mut kept);
+}
+
+fn layout_of(declaration: &Declaration, layouts: &mut Layouts) -> Option<Arc<Layout>> {
+    match &declaration.form {
+        Form::Typed(typed) => Some(layouts.of(typed.codec?.layout)),
+        Form::Raw(_) => None,
+    }
+}
+
+/// Refuses a type that files cannot hold.
+pub(crate) fn storable_shape(
+    declaration: &Declaration,
+    layouts: &mut Layouts,
+) -> Result<Shape, Damage> {
+    if let Some(raw) = declaration.raw_type() {
+        return Ok(Shape::Bytes(raw.size_bytes()));
+    }
+    let layout = layout_of(declaration, layouts).ok_or("it is not declared with `codec`")?;
+    layout.check().map(|()| layout.shape.clone())
+}
+
+/// A request, its answer and its reply are known together, if the request or the reply is registered.
+fn declaration_in<'c>(
+    catalogue: &'c Catalogue,
+    name: &str,
+    is_answer: bool,
+) -> Option<&'c Declaration> {
+    let exact = |name: &str| {
+        catalogue
+            .lookup(name)
+            .and_then(|(found, member)| member.is_none().then_some(found))
+    };
+    let parts_of = |name: &str| exact(name)?.request_parts();
+    match name
+        .strip_suffix(".reply")
+        .and_then(|request| parts_of(request).or_else(|| parts_of(name)))
+    {
+        Some(parts) if is_answer => Some(parts.answer),
+        Some(parts) => Some(parts.reply),
+        None if is_answer => None,
+        None => exact(name).or_else(|| Some(parts_of(&format!("{name}.reply"))?.request)),
+    }
+}
+
+/// Takes the turn of an event that this build may pass over.
+#[derive(Event, Clone, Serialize, Deserialize)]
+#[event(name = "tickwright.passed_over", codec)]
+struct PassedOver;
+
+/// An event that has been read. `None` for one that this build may pass over.
+pub(crate) type Read = Option<(StoredEnvelope, Decoded)>;
+
+#[derive(Default)]
+pub(crate) struct EventReader {
+    /// Each is looked up when it is first needed, since a listener may only just have registered it.
+    types: Vec<(StoredType, Option<(Declaration, Upgrade)>)>,
+}
+
+impl EventReader {
+    /// Reads the event whose first number was `head`.
+    pub(crate) fn read(
+        &mut self,
+        head: u64,
+        cursor: &mut Cursor<'_>,
+        catalogue: &Catalogue,
+        library: &mut Library<'_>,
+    ) -> Result<Read, Damage> {
+        let number = (head
+            .checked_sub(FIRST_EVENT)
+            .ok_or("an event has no type")?
+            / 2) as usize;
+        if number == self.types.len() {
+            self.types.push((cursor.take()?, None));
+        }
+        let (stored, known) = self.types.get_mut(number).ok_or("an event has no type")?;
+        let envelope: StoredEnvelope = if head % 2 == 1 {
+            cursor.take()?
+        } else {
+            Default::default()
+        };
+        let (payload, name) = (cursor.take::<&[u8]>()?, &*stored.name);
+        let copy = (stored.shape.is_none()).then(|| library.event_copies.split_off_first());
+        let (shape, payload) = match (&stored.shape, copy.flatten().map(Decoded::event)) {
+            (Some(shape), _) => (Cow::from(&**shape), payload),
+            // A copy of a run-time type holds its number, which another kernel may have given to another name.
+            (None, Some(copy)) if let Some(bytes) = copy.raw_bytes() => {
+                (Shape::Bytes(bytes.len()).to_string().into(), bytes)
+            }
+            (None, copy) => {
+                let copy = copy
+                    .and_then(AnyEvent::copy)
+                    .ok_or("an event has no payload")?;
+                return Ok(Some((envelope, copy)));
+            }
+        };
+        let mut decode = || {
+            if known.is_none()
+                && let Some(declaration) = declaration_in(catalogue, name, stored.is_answer)
+            {
+                let wanted = storable_shape(declaration, library.layouts)?;
+                *known = Some((
+                    declaration.clone(),
+                    library.migrations.plan(name, &shape, &wanted)?,
+                ));
+            }
+            match known {
+                Some((declaration, upgrade)) => {
+                    Decoded::load(declaration, &upgrade.apply(payload)?).map(Some)
+                }
+                None if stored.is_optional || library.obsolete.contains(name) => Ok(None),
+                None => Err(NOT_REGISTERED.into()),
+            }
+        };
+        let event = decode().map_err(|damage: Damage| damage.of("event", name))?;
+        Ok(event.map(|event| (envelope, event)))
+    }
+
+    pub(crate) fn read_list(
+        &mut self,
+        cursor: &mut Cursor<'_>,
+        catalogue: &Catalogue,
+        library: &mut Library<'_>,
+    ) -> Result<impl Iterator<Item = Read> + use<>, Damage> {
+        let mut events = Vec::new();
+        loop {
+            match cursor.take()? {
+                END_OF_LIST => return Ok(events.into_iter()),
+                head => events.push(self.read(head, cursor, catalogue, library)?),
+            }
+        }
+    }
+}
+
+/// For the kernel's own queue, where an event that is passed over still spends the cascade budget.
+pub(crate) fn keep_turn(read: Read) -> (StoredEnvelope, Decoded) {
+    read.unwrap_or_else(|| (StoredEnvelope::default(), Decoded::new(PassedOver)))
+}
+
+impl StoredEnvelope {
+    /// For an event of this run's own past. Other sides have had their copies, and what came from them has been heard
+    /// or still waits. Only the local part of one that was sent is to happen again.
+    pub(crate) fn keep_from_network(&mut self, here: Side) {
+        if let Origin::Network(_) = self.origin {
+            self.receiver = Some(Receiver::only(None::<Side>));
+        } else if let Some(receiver) = self.receiver.take_if(|it| it.reaches_beyond(here)) {
+            self.receiver = Some(Receiver::only(receiver.includes(here).then_some(here)));
+        }
+    }
+
+    /// `scopes` are those of the table, as they are in this kernel.
+    pub(crate) fn resolved(self, scopes: &[ScopeId]) -> Envelope {
+        let scope =
+            (self.scope).map(|place| scopes.get(place as usize).copied().unwrap_or(ScopeId::NONE));
+        Envelope {
+            origin: self.origin,
+            scope,
+            receiver: self.receiver,
+            role: self.role,
+        }
+    }
+}
+
+/// A queue of events that have been read.
+pub(crate) fn queue_of(events: Vec<(StoredEnvelope, Decoded)>, scopes: &[ScopeId]) -> Queue {
+    let mut queue = Queue::default();
+    for (envelope, event) in events {
+        match envelope == StoredEnvelope::default() {
+            true => event.move_to(&mut queue),
+            false => queue.push_unlimited(&mut One::new(Resealed {
+                envelope: envelope.resolved(scopes),
+                event,
+            })),
+        }
+    }
+    queue
+}
+
+/// What helps to read stored state.
+pub(crate) struct Library<'a> {
+    pub(crate) migrations: &'a Migrations,
+    pub(crate) obsolete: &'a BTreeSet<String>,
+    pub(crate) layouts: &'a mut Layouts,
+    pub(crate) payload_copies: &'a [Box<dyn Any + Send>],
+    pub(crate) event_copies: &'a [Decoded],
+}
+
+/// The open scopes in the order of their opening, after the root, by which other sections refer to them.
+pub(crate) struct ScopeTable {
+    /// Each with its audience, and whether it is loading.
+    pub(crate) rows: Vec<(Arc<str>, String, bool)>,
+    pub(crate) places: BTreeMap<ScopeId, u32>,
+}
+
+impl ScopeTable {
+    /// The place of a scope that has ended.
+    const ENDED: u32 = u32::MAX;
+
+    pub(crate) fn place_of(&self, scope: ScopeId) -> Option<u32> {
+        scope
+            .unless_root()
+            .map_or(Some(0), |scope| self.places.get(&scope).copied())
+    }
+}

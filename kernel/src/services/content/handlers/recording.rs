@@ -1,0 +1,86 @@
+//! What is noted and told after an execution.
+
+use super::{Outcome, TagId};
+use crate::base::fault::Culprit;
+use crate::services::content::events::HandlerExecuted;
+use crate::tick::core::Core;
+
+impl<W: 'static> Core<W> {
+    #[inline(always)]
+    pub(super) fn record_execution(
+        &mut self,
+        tag: TagId,
+        kind: Option<u16>,
+        started: u64,
+        is_plain: bool,
+    ) {
+        let book = &mut self.handlers.unwatched().book;
+        let (cycles, tick) = (book.clock.now().saturating_sub(started), self.tick);
+        let is_failure = !is_plain && book.outcome.status().is_failure();
+        book.seats[tag.index()].tally.add(tick, cycles, is_failure);
+        if let Some(record) = book.blackbox.next_place() {
+            (record.started, record.cycles, record.tick) = (started, cycles, tick);
+            (record.tag, record.kind, record.is_plain) = (tag, kind, is_plain);
+            record.depth = book.depth as u8 + 1;
+            if !is_plain {
+                record.outcome.clone_from(&book.outcome);
+            }
+        }
+        if book.interest.executed | book.settings.log_executions | !is_plain {
+            self.tell_of_execution(tag, kind, is_plain);
+        }
+    }
+
+    #[inline(never)]
+    fn tell_of_execution(&mut self, tag: TagId, kind: Option<u16>, is_plain: bool) {
+        let book = &mut self.handlers.book;
+        if !(book.interest.executed || book.settings.log_executions || book.panic.is_some()) {
+            return;
+        }
+        let outcome = if is_plain {
+            &Outcome::SUCCESS
+        } else {
+            &book.outcome.clone()
+        };
+        let (name, depth, panic) = (
+            book.tags.name(tag).clone(),
+            book.depth as u32 + 1,
+            book.panic.take(),
+        );
+        let handler = kind.map(|kind| book.kinds[usize::from(kind)].name.clone());
+        let (server, is_heard) = (book.seats[tag.index()].server, book.interest.executed);
+        if book.settings.log_executions {
+            let (status, reason) = (outcome.status(), outcome.reason());
+            tracing::info!(tick = self.tick.0, tag = &*name, handler = handler.as_deref(), depth, %status, reason, "executed");
+        }
+        if let Some(handler) = handler.filter(|_| is_heard) {
+            self.announce(HandlerExecuted {
+                tag: name,
+                handler,
+                depth,
+                status: outcome.status(),
+            });
+        }
+        if let Some(message) = panic {
+            self.handler_failed(server, message);
+        }
+    }
+
+    #[cold]
+    pub(super) fn handler_failed(&mut self, server: TagId, message: String) {
+        let (tag, faults) = (
+            self.handlers.book.tags.name(server).clone(),
+            self.faults.len(),
+        );
+        let disables = self.fault(Culprit::Handler { tag }, message);
+        let book = &mut self.handlers.book;
+        if let Some(fault) = self.faults.get_mut(faults) {
+            fault.blackbox = book.blackbox();
+        }
+        if disables && book.stacks[server.index()].top().is_some() {
+            book.stacks[server.index()].is_faulty = true;
+            book.serving_rows.take();
+            book.seats[server.index()].plan.is_enabled = false;
+        }
+    }
+}

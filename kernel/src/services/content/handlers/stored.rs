@@ -1,0 +1,428 @@
+//! Instances and tables as saves, snapshots and journals hold them.
+//!
+//! Rows are content, like code, so a save has none. It has the instances, by tag and handler.
+
+use std::any::Any;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::cache::Use;
+use super::handler::State;
+use super::layers::{Dormant, Prepared};
+use super::{HandlerSettings, Handlers, LayerName, Rank, Switchboard, TagId, normal_tag};
+use crate::base::codec::Values;
+use crate::base::codec::bytes::{Blob, Cursor, Damage, put};
+use crate::base::codec::purpose::Purpose;
+use crate::event::stored::Library;
+use crate::services::content::tables::{Lifecycle, Row, Table};
+use crate::tick::core::Core;
+
+#[derive(Serialize, Deserialize)]
+struct StoredInstance {
+    tag: Arc<str>,
+    handler: Arc<str>,
+    args: String,
+    /// Empty in a hash, which must not depend on where the files are.
+    table: Arc<str>,
+    /// Otherwise it is a singleton.
+    is_cached: bool,
+    /// With its shape. A cached one has none until it has run.
+    state: Option<(String, Blob)>,
+}
+
+/// The columns, in their order.
+type StoredRow = (
+    String,
+    String,
+    u8,
+    String,
+    bool,
+    Vec<String>,
+    String,
+    String,
+    String,
+);
+
+#[derive(Serialize, Deserialize)]
+struct StoredTables {
+    layers: Vec<(LayerName, Rank, Vec<StoredRow>)>,
+    ranks_given: u64,
+    faulty: Vec<Arc<str>>,
+    cache_size: usize,
+    max_depth: usize,
+    budgets: BTreeMap<String, usize>,
+    is_loading: bool,
+    /// Only in a journal, since no rollback finishes a save again.
+    saves_under_way: Option<u32>,
+}
+
+#[derive(Default)]
+pub(crate) struct LoadedInstances(Vec<LoadedInstance>);
+
+struct LoadedInstance {
+    tag: TagId,
+    kind: u16,
+    args: String,
+    table: Arc<str>,
+    is_cached: bool,
+    state: Option<State>,
+}
+
+pub(crate) struct LoadedTables {
+    layers: Prepared,
+    settings: HandlerSettings,
+    rest: StoredTables,
+}
+
+const LIFECYCLES: [Lifecycle; 3] = [
+    Lifecycle::Singleton,
+    Lifecycle::Cached,
+    Lifecycle::Ephemeral,
+];
+
+fn stored_row(row: &Row) -> StoredRow {
+    let (row, lifecycle) = (
+        row.clone(),
+        LIFECYCLES.iter().position(|&known| known == row.lifecycle),
+    );
+    let lifecycle = lifecycle.unwrap_or_default() as u8;
+    (
+        row.tag,
+        row.handler,
+        lifecycle,
+        row.category,
+        row.enabled,
+        row.conditions,
+        row.args,
+        row.payload,
+        row.description,
+    )
+}
+
+fn loaded_row(stored: StoredRow) -> Result<Row, Damage> {
+    let (tag, handler, lifecycle, category, enabled, conditions, args, payload, description) =
+        stored;
+    let lifecycle = *LIFECYCLES
+        .get(usize::from(lifecycle))
+        .ok_or("a lifecycle is out of range")?;
+    Ok(Row {
+        tag,
+        handler,
+        lifecycle,
+        category,
+        enabled,
+        conditions,
+        args,
+        payload,
+        description,
+    })
+}
+
+impl Handlers {
+    pub(crate) fn is_in_use(&self) -> bool {
+        !self.kinds.is_empty()
+    }
+
+    pub(crate) fn write_tables(&self, purpose: Purpose, bytes: &mut Vec<u8>) -> Result<(), Damage> {
+        let layers = self.layers.iter().map(|(name, layer)| {
+            (
+                name.clone(),
+                layer.rank,
+                layer
+                    .entries
+                    .iter()
+                    .map(|entry| stored_row(&entry.row))
+                    .collect(),
+            )
+        });
+        let faulty = self
+            .tags
+            .all()
+            .filter(|tag| self.stacks[tag.index()].is_faulty);
+        put(
+            &StoredTables {
+                layers: layers.collect(),
+                ranks_given: self.ranks_given,
+                faulty: faulty.map(|tag| self.tags.name(tag).clone()).collect(),
+                cache_size: self.settings.cache_size,
+                max_depth: self.settings.max_depth,
+                budgets: self.settings.budgets.clone(),
+                is_loading: self.is_loading,
+                saves_under_way: (purpose == Purpose::Journal).then_some(self.saves_under_way),
+            },
+            bytes,
+        )
+    }
+}
+
+impl<W> Switchboard<W> {
+    /// The singletons by tag, and then the cached ones from the oldest on, which the hash leaves out.
+    /// Writes nothing if there are none.
+    pub(crate) fn write_instances(
+        &self,
+        purpose: Purpose,
+        values: &mut Values,
+        bytes: &mut Vec<u8>,
+    ) -> Result<(), Damage> {
+        let (book, mut stored) = (&self.book, Vec::new());
+        let mut add = |tag,
+                       (kind, args, table): (u16, &str, &Arc<str>),
+                       is_cached,
+                       state: Option<&dyn Any>| {
+            let (kind, mut bytes) = (&book.kinds[usize::from(kind)], Vec::new());
+            let encoded = state
+                .map(|state| kind.coder.store(state, values, &mut bytes))
+                .transpose();
+            let encoded = encoded.map_err(|damage| damage.of("handler", &kind.name))?;
+            let shape = if purpose == Purpose::Hash {
+                ""
+            } else {
+                &*kind.coder.layout().words
+            };
+            let state = encoded.map(|()| (shape.to_owned(), Blob(bytes)));
+            stored.push(StoredInstance {
+                tag: book.tags.name(tag).clone(),
+                handler: kind.name.clone(),
+                args: args.to_owned(),
+                table: if purpose == Purpose::Hash {
+                    Arc::default()
+                } else {
+                    table.clone()
+                },
+                is_cached,
+                state,
+            });
+            Ok::<(), Damage>(())
+        };
+
+        let top_of = |tag: TagId| book.stacks[tag.index()].top();
+        let mut tags = Vec::from_iter(book.tags.all());
+        tags.sort_by_key(|&tag| book.tags.name(tag));
+        for tag in tags {
+            let is_kept = book.seats[tag.index()].plan.has_state;
+            let singleton =
+                top_of(tag).filter(|entry| is_kept && entry.row.lifecycle == Lifecycle::Singleton);
+            if let Some((entry, state)) = singleton.zip(self.state_of(tag)) {
+                add(
+                    tag,
+                    (entry.kind, &entry.row.args, &entry.table),
+                    false,
+                    Some(state),
+                )?;
+            }
+            for dormant in book.stacks[tag.index()]
+                .dormant
+                .iter()
+                .filter(|dormant| book.kinds[usize::from(dormant.kind)].has_state)
+            {
+                add(
+                    tag,
+                    (dormant.kind, &dormant.args, &dormant.table),
+                    false,
+                    Some(&*dormant.state),
+                )?;
+            }
+        }
+        for tag in book
+            .cache
+            .oldest_first()
+            .into_iter()
+            .filter(|_| purpose != Purpose::Hash)
+        {
+            top_of(tag).map_or(Ok(()), |entry| {
+                add(
+                    tag,
+                    (entry.kind, &entry.row.args, &entry.table),
+                    true,
+                    self.state_of(tag),
+                )
+            })?;
+        }
+        if stored.is_empty() {
+            Ok(())
+        } else {
+            put(&stored, bytes)
+        }
+    }
+}
+
+impl<W: 'static> Core<W> {
+    /// A cached instance that does not fit this build is passed over, as if it had been evicted.
+    pub(crate) fn read_instances(
+        &mut self,
+        cursor: &mut Cursor<'_>,
+        library: &Library<'_>,
+    ) -> Result<LoadedInstances, Damage> {
+        self.start_handlers()?;
+        let (book, mut loaded) = (&mut self.handlers.book, Vec::new());
+        for StoredInstance {
+            tag,
+            handler,
+            args,
+            table,
+            is_cached,
+            state,
+        } in cursor.take::<Vec<StoredInstance>>()?
+        {
+            let kind = book.kinds.iter().position(|kind| kind.name == handler);
+            let read = kind
+                .ok_or("this build has none of that name".into())
+                .and_then(|kind| {
+                    let coder = &book.kinds[kind].coder;
+                    let load = |(shape, bytes): (String, Blob)| {
+                        coder.load(
+                            &library
+                                .migrations
+                                .plan(&handler, &shape, &coder.layout().shape)?
+                                .apply(&bytes.0)?,
+                        )
+                    };
+                    Ok::<_, Damage>((kind as u16, state.map(load).transpose()?))
+                });
+            match read {
+                Ok((kind, state)) => loaded.push(LoadedInstance {
+                    tag: book.intern(&normal_tag(&tag, true)?)?,
+                    kind,
+                    args,
+                    table,
+                    is_cached,
+                    state,
+                }),
+                Err(_) if is_cached || kind.is_none() && library.obsolete.contains(&*handler) => {}
+                Err(damage) => return Err(damage.of("handler", &handler)),
+            }
+        }
+        Ok(LoadedInstances(loaded))
+    }
+
+    pub(crate) fn read_tables(&mut self, cursor: &mut Cursor<'_>) -> Result<LoadedTables, Damage> {
+        self.start_handlers()?;
+        let (mut rest, mut tables) = (cursor.take::<StoredTables>()?, BTreeMap::new());
+        for (name, rank, rows) in std::mem::take(&mut rest.layers) {
+            let rows = rows
+                .into_iter()
+                .map(loaded_row)
+                .collect::<Result<Vec<_>, _>>()?;
+            let table = match &name {
+                LayerName::Table(name) => Table::new(&**name, rows),
+                LayerName::Single(_) => Table::new(Table::CODE, rows),
+            };
+            tables.insert(name, (rank, table));
+        }
+        let book = &self.handlers.book;
+        let (cache_size, max_depth, budgets) = (
+            rest.cache_size,
+            rest.max_depth,
+            std::mem::take(&mut rest.budgets),
+        );
+        let settings = HandlerSettings {
+            cache_size,
+            max_depth,
+            budgets,
+            ..book.settings.clone()
+        };
+        settings.check()?;
+        let gone = book
+            .layers
+            .keys()
+            .filter(|name| !tables.contains_key(name))
+            .map(|name| (name.clone(), None));
+        let edits = Vec::from_iter(
+            gone.chain(
+                tables
+                    .iter()
+                    .map(|(name, (rank, table))| (name.clone(), Some((*rank, table)))),
+            ),
+        );
+        rest.ranks_given = rest.ranks_given.min(u64::MAX / 2);
+        Ok(LoadedTables {
+            layers: self.prepare_layers(&edits)?,
+            settings,
+            rest,
+        })
+    }
+
+    /// The events that this raises are dropped with the other undelivered ones.
+    pub(crate) fn install_handlers(
+        &mut self,
+        tables: Option<LoadedTables>,
+        instances: LoadedInstances,
+    ) {
+        self.forget_instances();
+        if let Some(LoadedTables {
+            layers,
+            settings,
+            rest,
+        }) = tables
+        {
+            self.install_layers(layers);
+            self.apply_handler_settings(settings);
+            let book = &mut self.handlers.book;
+            (book.ranks_given, book.is_loading) = (rest.ranks_given, rest.is_loading);
+            book.saves_under_way = rest.saves_under_way.unwrap_or(book.saves_under_way);
+            book.serving_rows.take();
+            for tag in book.tags.all() {
+                let (is_faulty, stack) = (
+                    rest.faulty.contains(book.tags.name(tag)),
+                    &mut book.stacks[tag.index()],
+                );
+                stack.is_faulty = is_faulty;
+                book.seats[tag.index()].plan.is_enabled =
+                    !is_faulty && stack.top().is_some_and(|entry| entry.row.enabled);
+            }
+        }
+        let mut singletons = Vec::new();
+        for LoadedInstance {
+            tag,
+            kind,
+            args,
+            table,
+            is_cached,
+            state,
+        } in instances.0
+        {
+            let book = &mut self.handlers.book;
+            let stack = &mut book.stacks[tag.index()];
+            if !is_cached {
+                stack.dormant.extend(state.map(|state| Dormant {
+                    kind,
+                    args,
+                    state,
+                    table,
+                    is_stray: true,
+                }));
+                singletons.push(tag);
+            } else if stack.top().is_some_and(|top| {
+                (top.kind, top.row.lifecycle, &top.row.args) == (kind, Lifecycle::Cached, &args)
+            }) && !book.cache.contains(tag)
+                && let Use::Added(victim) = book.cache.admit(tag)
+            {
+                victim
+                    .into_iter()
+                    .for_each(|victim| self.forget_state(victim));
+                state
+                    .into_iter()
+                    .for_each(|state| self.handlers.set_state(tag, state));
+            }
+        }
+        singletons.dedup();
+        singletons
+            .into_iter()
+            .for_each(|tag| self.settle_dormant(tag, None));
+    }
+
+    pub(crate) fn forget_instances(&mut self) {
+        let book = &mut self.handlers.book;
+        book.cache
+            .oldest_first()
+            .into_iter()
+            .for_each(|tag| book.cache.remove(tag));
+        for tag in book.tags.all() {
+            self.forget_state(tag);
+            let dormant = std::mem::take(&mut self.handlers.book.stacks[tag.index()].dormant);
+            self.drop_handlers(tag, dormant);
+        }
+    }
+}

@@ -1,0 +1,68 @@
+//! The events of saving and loading, which handlers both ask for and wait on.
+
+use std::sync::Arc;
+
+use crate::event::kernel_events;
+
+kernel_events! {
+    /// The host says that it has begun to load something. The handler `not_loading` fails from here on.
+    #[event(name = "host.loading_started", internal)]
+    pub struct LoadingStarted;
+
+    /// The host says that it is no longer loading.
+    #[event(name = "host.loading_finished", internal)]
+    pub struct LoadingFinished;
+
+    /// The kernel and the world's sections have been given a saved, snapshot or recorded state. Rebuild
+    /// what is derived from them, and find the scopes anew.
+    #[event(name = "state.restored", internal)]
+    pub struct Restored {
+        /// Otherwise a run is being repeated, and a listener must change nothing that is hashed.
+        pub is_from_a_save: bool,
+        /// Stored variables that this kernel lacks, or whose values it no longer allows.
+        pub lost_cvars: Vec<String>,
+    }
+
+    /// The handler `auto_save` asks the host to save.
+    #[event(name = "state.save_requested")]
+    pub struct SaveRequested {
+        /// The row's args.
+        pub slot: Arc<str>,
+        /// How many its instance has asked for, with this one. A singleton's count can rotate files.
+        pub number: u64,
+    }
+
+    /// The host says that it is writing a save by its own means. The handler `not_saving` fails until each
+    /// such, and each of the kernel's, has finished.
+    #[event(name = "state.save_started", internal)]
+    pub struct SaveStarted {
+        /// The file.
+        pub path: String,
+    }
+
+    /// A save has been put in place, or has failed and left the old file as it was.
+    #[event(name = "state.save_finished", internal)]
+    pub struct SaveFinished {
+        /// The file.
+        pub path: String,
+        /// Why it failed.
+        pub error: Option<String>,
+    }
+}
+
+impl SaveStarted {
+    /// For a save that the host writes itself.
+    pub fn new(path: impl Into<String>) -> Self {
+        Self { path: path.into() }
+    }
+}
+
+impl SaveFinished {
+    /// For a save that the host has written itself.
+    pub fn new(path: impl Into<String>, error: Option<String>) -> Self {
+        Self {
+            path: path.into(),
+            error,
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! Getting statistics from the tick to any thread, without a lock on the tick's side.
+
+use std::fmt;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use crate::base::stats::Stats;
+use crate::lockfree::exchange::{Reader, Writer, exchange};
+use crate::services::threads::workers::WorkerMeter;
+use crate::tick::lanes::Lanes;
+
+struct Sources {
+    steps: Reader<Stats>,
+    workers: Vec<Arc<WorkerMeter>>,
+}
+
+/// Reads a kernel's [`Stats`] from any thread, also after the kernel is gone. Get one from
+/// [`Kernel::stats_reader`](crate::Kernel::stats_reader).
+///
+/// ```
+/// # use tickwright::{Kernel, Tick};
+/// let mut kernel = Kernel::<()>::builder().build()?;
+/// let reader = kernel.stats_reader();
+/// kernel.step(&mut (), kernel.period());
+/// assert_eq!(std::thread::spawn(move || reader.read().tick).join().unwrap(), Tick(1));
+/// # Ok::<(), tickwright::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct StatsReader {
+    sources: Arc<Mutex<Sources>>,
+    lanes: Lanes,
+}
+
+impl StatsReader {
+    pub(crate) fn new(lanes: Lanes) -> (Self, StatsWriter) {
+        let (writer, mut readers) = exchange(1, Stats::default);
+        let sources = Sources {
+            steps: readers.remove(0),
+            workers: Vec::new(),
+        };
+        let (sources, totals) = (Arc::new(Mutex::new(sources)), Stats::default());
+        (Self { sources, lanes }, StatsWriter { writer, totals })
+    }
+
+    /// The statistics now. Allocates, and may block on another reader, but never holds up a step.
+    pub fn read(&self) -> Stats {
+        let mut sources = self.sources.lock();
+        let mut stats = sources.steps.read(Stats::clone);
+        stats.workers = sources.workers.iter().map(|meter| meter.stats()).collect();
+        (stats.lanes, stats.lane_totals) = self.lanes.stats();
+        stats.pushes_refused = stats.lane_totals.values().map(|sums| sums.refused).sum();
+        stats
+    }
+
+    pub(crate) fn add_worker(&self, meter: Arc<WorkerMeter>) {
+        self.sources.lock().workers.push(meter);
+    }
+}
+
+impl fmt::Debug for StatsReader {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("StatsReader").finish_non_exhaustive()
+    }
+}
+
+pub(crate) struct StatsWriter {
+    writer: Writer<Stats>,
+    /// Its lists stay empty, so copying it allocates nothing.
+    pub(crate) totals: Stats,
+}
+
+impl StatsWriter {
+    pub(crate) fn publish(&mut self) {
+        self.writer.publish(
+            |buffer| buffer,
+            |_, stats| {
+                stats.clone_from(&self.totals);
+                true
+            },
+        );
+    }
+}

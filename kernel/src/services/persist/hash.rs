@@ -1,0 +1,177 @@
+//! Hashing the state, and keeping how a kernel was set up out of that.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::{Parts, Section};
+use crate::base::codec::purpose::Purpose;
+use crate::base::error::Error;
+use crate::base::rng::Rng;
+use crate::kernel::Kernel;
+use crate::services::content::cvars::{CvarInfo, CvarValue};
+use crate::tick::timers::clocks::Clock;
+
+/// One number for each section of a kernel's state; see [`Kernel::state_hash`].
+/// It displays as 16 hexadecimal digits.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct StateHash(Vec<(String, u64)>);
+
+impl StateHash {
+    pub(crate) fn of(sections: &[Section]) -> Self {
+        Self(Vec::from_iter(sections.iter().map(|section| {
+            (section.name.clone(), xxh3_64(&section.bytes.0))
+        })))
+    }
+
+    /// One number for all the sections.
+    pub fn value(&self) -> u64 {
+        (self.0.iter()).fold(0, |all, &(_, hash)| crate::base::rng::mix(all, hash))
+    }
+
+    pub(crate) fn has(&self, section: &str) -> bool {
+        self.0.iter().any(|(name, _)| name == section)
+    }
+
+    /// The names of the sections that differ from `other`'s, or that only one of the two has.
+    pub fn differences(&self, other: &Self) -> Vec<String> {
+        let (own, other) = (BTreeSet::from_iter(&self.0), BTreeSet::from_iter(&other.0));
+        let mut names = Vec::from_iter(
+            own.symmetric_difference(&other)
+                .map(|(name, _)| name.clone()),
+        );
+        names.dedup();
+        names
+    }
+}
+
+impl fmt::Display for StateHash {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:016x}", self.value())
+    }
+}
+
+impl<W: 'static> Kernel<W> {
+    /// A hash of all that a snapshot holds, but for what is with the workers, and the payloads that
+    /// have no codec. It is the same on every platform. It takes time in proportion to the state.
+    ///
+    /// How the kernel was set up does not count: a module that has drawn no random number, a clock that keeps
+    /// real time, a variable at its default. Nor does the order of a hash table.
+    ///
+    /// # Errors
+    /// [`Error::CannotStore`] if serde refuses something; [`Error::Undeclared`] for a world with no sections.
+    pub fn state_hash(&mut self, world: &W) -> Result<StateHash, Error> {
+        self.check_sections()?;
+        (self.hashed_sections(world, Lens::InUse)).map(|sections| StateHash::of(&sections))
+    }
+
+    pub(crate) fn hashed_sections(
+        &mut self,
+        world: &W,
+        lens: Lens<'_>,
+    ) -> Result<Vec<Section>, Error> {
+        Ok(self
+            .capture(world, Purpose::Hash, Parts::All, lens)?
+            .sections)
+    }
+}
+
+/// Which of a kernel's modules, clocks and variables a capture holds.
+#[derive(Clone, Copy)]
+pub(crate) enum Lens<'a> {
+    All,
+    InUse,
+    /// Those that a journal's kernel had.
+    AsRecorded(&'a Drift),
+}
+
+/// How a replaying kernel's modules, clocks and variables differ from those of the journal's.
+#[derive(Default)]
+pub(crate) struct Drift {
+    pub(crate) modules: Difference<Arc<str>, Rng>,
+    pub(crate) cvars: Difference<String, CvarValue>,
+    /// The journal's, in its order.
+    pub(crate) clocks: Vec<Arc<str>>,
+}
+
+pub(crate) struct Difference<K, V> {
+    added: BTreeSet<K>,
+    /// Nothing can change these any more.
+    dropped: Vec<(K, V)>,
+}
+
+impl<K, V> Default for Difference<K, V> {
+    fn default() -> Self {
+        Self {
+            added: BTreeSet::new(),
+            dropped: Vec::new(),
+        }
+    }
+}
+
+impl<K: Ord + Clone, V: Clone> Difference<K, V> {
+    pub(crate) fn between(recorded: Vec<(K, V)>, own: impl IntoIterator<Item = K>) -> Self {
+        let mut added = BTreeSet::from_iter(own);
+        let dropped = Vec::from_iter(recorded.into_iter().filter(|(name, _)| !added.remove(name)));
+        Self { added, dropped }
+    }
+
+    /// The values by name, as the journal's kernel would have them.
+    fn undo(&self, mut own: Vec<(K, V)>) -> Vec<(K, V)> {
+        own.retain(|(name, _)| !self.added.contains(name));
+        own.extend(self.dropped.iter().cloned());
+        own.sort_by(|a, b| a.0.cmp(&b.0));
+        own
+    }
+}
+
+impl Lens<'_> {
+    pub(crate) fn streams(
+        self,
+        seed: &Rng,
+        mut streams: Vec<(Arc<str>, Rng)>,
+    ) -> Vec<(Arc<str>, Rng)> {
+        match self {
+            Self::All => {}
+            Self::InUse => streams.retain(|(name, rng)| *rng != seed.fork_named("module", name)),
+            Self::AsRecorded(drift) => return drift.modules.undo(streams),
+        }
+        streams
+    }
+
+    pub(super) fn cvars<'a>(
+        self,
+        all: impl Iterator<Item = &'a CvarInfo>,
+    ) -> Vec<(String, CvarValue)> {
+        let shown =
+            all.filter(|info| !matches!(self, Self::InUse) || info.value() != info.default());
+        let values =
+            Vec::from_iter(shown.map(|info| (info.name().to_owned(), info.value().clone())));
+        match self {
+            Self::All | Self::InUse => values,
+            Self::AsRecorded(drift) => drift.cvars.undo(values),
+        }
+    }
+
+    /// The places of those of `all` that it holds, in their order.
+    pub(super) fn clocks(self, all: &[Clock]) -> Vec<usize> {
+        let mut places = Vec::from_iter(0..all.len());
+        match self {
+            Self::All => {}
+            Self::InUse => {
+                let mut added = places.split_off(Clock::BUILT_IN.len());
+                added.retain(|&place| !all[place].keeps_time_with(&all[0]));
+                added.sort_by_key(|&place| &all[place].name);
+                places.extend(added);
+            }
+            Self::AsRecorded(drift) => {
+                let place_of = |name| all.iter().position(|clock| clock.name == name);
+                places = drift.clocks.iter().cloned().filter_map(place_of).collect();
+            }
+        }
+        places
+    }
+}

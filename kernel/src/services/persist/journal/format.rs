@@ -1,0 +1,114 @@
+//! The journal's file.
+//!
+//! ```text
+//! file  | "TICKJRNL" | version: u32 | frame | frame | ...
+//! frame | length: u32 | kind: u8 | checksum of the payload: u64 | checksum of those: u32 | payload |
+//! ```
+//!
+//! The checksums are XXH3, seeded with the frame's number, so that no frame can be moved or dropped.
+//! The header has its own, so that a damaged length is not taken for a file that was cut short.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use crate::base::codec::bytes::Blob;
+use crate::base::settings::Rules;
+use crate::event::Event;
+use crate::services::persist::{Section, StateHash, name};
+use crate::services::threads::notice::Notice;
+use crate::tick::calls::Call;
+
+pub(super) const MAGIC: &[u8; 8] = b"TICKJRNL";
+pub(super) const VERSION: u32 = 1;
+pub(super) const START_BYTES: usize = 12;
+pub(super) const FRAME_HEADER_BYTES: usize = 17;
+pub(super) const MAX_FRAME_BYTES: usize = 1 << 31;
+/// Comes before an [`Entry`]. Higher numbers start events.
+pub(crate) const ENTRY: u64 = 1;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum FrameKind {
+    /// A [`Preface`], and perhaps a [`SetUp`].
+    Preface = 1,
+    /// The host's calls, `Begin`, the inputs, and `End`.
+    Step = 2,
+    /// A `State` that the steps before it lead to. Types of events are numbered afresh after it.
+    Checkpoint = 3,
+    /// The same, but one that the host brought about.
+    Jump = 4,
+    /// The host's last calls, and `Finish`.
+    Finish = 5,
+    /// The host's calls before one that leads to a jump, and `Check`.
+    Check = 6,
+}
+
+pub(super) struct FrameHeader {
+    pub(super) length: usize,
+    pub(super) kind: FrameKind,
+    pub(super) checksum: u64,
+}
+
+impl FrameHeader {
+    pub(super) fn write(kind: FrameKind, payload: &[u8], number: u64) -> [u8; FRAME_HEADER_BYTES] {
+        let mut header = [0; FRAME_HEADER_BYTES];
+        header[..4].copy_from_slice(&(payload.len() as u32).to_le_bytes());
+        header[4] = kind as u8;
+        header[5..13].copy_from_slice(&xxh3_64_with_seed(payload, number).to_le_bytes());
+        let check = xxh3_64_with_seed(&header[..13], number) as u32;
+        header[13..].copy_from_slice(&check.to_le_bytes());
+        header
+    }
+
+    pub(super) fn read(header: &[u8; FRAME_HEADER_BYTES], number: u64) -> Option<Self> {
+        use FrameKind::{Check, Checkpoint, Finish, Jump, Preface, Step};
+        let (fields, check) = header.split_last_chunk()?;
+        let (length, rest) = fields.split_first_chunk()?;
+        let found = Self {
+            length: u32::from_le_bytes(*length) as usize,
+            kind: [Preface, Step, Checkpoint, Jump, Finish, Check]
+                .into_iter()
+                .find(|&kind| kind as u8 == rest[0])?,
+            checksum: u64::from_le_bytes(*rest.last_chunk()?),
+        };
+        let is_sound = xxh3_64_with_seed(fields, number) as u32 == u32::from_le_bytes(*check);
+        (is_sound && found.length <= MAX_FRAME_BYTES).then_some(found)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Preface {
+    pub(crate) rules: Rules,
+    pub(crate) note: Blob,
+}
+
+/// What else a replay needs to know of the recording's kernel.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct SetUp {
+    pub(crate) identity: u16,
+    /// The name and the new shape of each.
+    pub(crate) migrations: Vec<(String, String)>,
+}
+
+/// A few bits of each of these sections, cheap enough for every step.
+pub(crate) type Probes = [u16; 4];
+pub(crate) const PROBED: [&str; 4] = [name::RANDOM, name::TIMERS, name::OBJECTS, name::EVENTS];
+
+#[derive(Event, Serialize, Deserialize)]
+#[event(name = "tickwright.entry")]
+pub(crate) enum Entry {
+    Call(Call),
+    /// Sections as the host's other calls left them.
+    Patch(Vec<Section>),
+    /// After so many idle steps, which were passed over.
+    Begin(u64, Duration),
+    Notice(Notice),
+    End(Probes, Option<StateHash>),
+    /// With whether the host brought it about.
+    State(Vec<Section>, bool),
+    Finish(Option<StateHash>),
+    Check(Option<StateHash>),
+    /// In place of `Begin`, for a step that only delivers.
+    BeginDelivery,
+}

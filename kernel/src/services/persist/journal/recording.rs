@@ -1,0 +1,452 @@
+//! Starting and stopping a recording, and what it adds to a step.
+
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::path::Path;
+use std::sync::Arc;
+use std::{mem, thread};
+
+use super::format::{Entry, MAGIC, Preface, Probes, SetUp};
+use super::tape::{Reel, Tape, Writing};
+use super::writer::{Sink, Spent, Writer};
+use crate::base::codec::READ_BACK_STACK_BYTES;
+use crate::base::codec::bytes::Blob;
+use crate::base::codec::purpose::Purpose;
+use crate::base::error::Error;
+use crate::base::fault::Culprit;
+use crate::base::files;
+use crate::base::rng::{Rng, mix};
+use crate::base::time::Ticks;
+use crate::erased::Kind;
+use crate::event::Event;
+use crate::event::catalogue::Declaration;
+use crate::event::stored::storable_shape;
+use crate::kernel::Kernel;
+use crate::lockfree::ring::ring;
+use crate::services::persist::{Lens, Parts, Section, StateHash};
+use crate::tick::events::Alert;
+use crate::tick::lanes::conduit;
+use crate::tick::passage::Passage;
+
+/// The most reels that the writer has at once. Beyond that, steps share one.
+const REELS: usize = 16;
+
+/// How a run is recorded; see [`Kernel::record`].
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct JournalConfig {
+    hash_every: Ticks,
+    snapshot_every: Ticks,
+    pub(super) max_backlog_bytes: usize,
+    note: Vec<u8>,
+    never_inputs: Vec<&'static str>,
+}
+
+impl Default for JournalConfig {
+    fn default() -> Self {
+        Self {
+            hash_every: Ticks(600),
+            snapshot_every: Ticks(3600),
+            max_backlog_bytes: 256 << 20,
+            note: Vec::new(),
+            never_inputs: Vec::new(),
+        }
+    }
+}
+
+impl JournalConfig {
+    /// Steps between two [hashes](Kernel::state_hash), or zero for one at the end only. The default
+    /// is 600. Such a step takes longer, in proportion to the state, and allocates.
+    pub fn hash_every(mut self, steps: Ticks) -> Self {
+        self.hash_every = steps;
+        self
+    }
+
+    /// Steps between two of the snapshots that a replay seeks to, or zero for none. The default is
+    /// 3,600. Such a step takes longer too.
+    pub fn snapshot_every(mut self, steps: Ticks) -> Self {
+        self.snapshot_every = steps;
+        self
+    }
+
+    /// How far the disk may fall behind before the recording stops. The default is 256 MiB.
+    pub fn max_backlog_bytes(mut self, bytes: usize) -> Self {
+        self.max_backlog_bytes = bytes;
+        self
+    }
+
+    /// Anything that the host needs to set a kernel up for the [`Replay`](crate::Replay).
+    pub fn note(mut self, note: impl Into<Vec<u8>>) -> Self {
+        self.note = note.into();
+        self
+    }
+
+    /// Says that only callbacks raise an `E`, so that it needs no codec: a replay raises it again. If one does come
+    /// from a lane or the host, or is left over at a snapshot, the recording stops with a fault.
+    pub fn never_an_input<E: Event>(mut self) -> Self {
+        self.never_inputs.push(E::NAME);
+        self
+    }
+}
+
+/// What a recording came to; see [`Kernel::stop_recording`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct JournalSummary {
+    /// The steps in it.
+    pub steps: u64,
+    /// Its size.
+    pub bytes: u64,
+}
+
+fn probe_streams<'a>(streams: impl IntoIterator<Item = &'a Rng>) -> u64 {
+    (streams.into_iter()).fold(0, |probe, rng| probe.wrapping_add(rng.clone().next_u64()))
+}
+
+impl Sink for BufWriter<File> {
+    fn finish(&mut self) -> io::Result<()> {
+        self.flush()?;
+        // A pipe or a device has nothing to make last.
+        match self.get_ref().metadata()?.is_file() {
+            true => self.get_ref().sync_all(),
+            false => Ok(()),
+        }
+    }
+}
+
+impl Sink for BufWriter<Box<dyn Write + Send>> {}
+
+impl<W: 'static> Kernel<W> {
+    /// Starts to write a journal, from which a [`Replay`](crate::Replay) repeats the run bit for bit.
+    /// It **blocks** on the disk to make the file.
+    ///
+    /// Nothing is overwritten. If `match.journal` is there already, that becomes `match.1.journal`, or takes
+    /// the next higher number. A file of another sort, or one that is being recorded, is an error.
+    ///
+    /// It holds the state now, and then each step's elapsed time, the events of its lanes, workers and
+    /// bridges, and the host's calls between steps. So each timer kind needs a codec, and each event that has a listener,
+    /// unless it is [never an input](JournalConfig::never_an_input). Listeners are code, which the replay's host adds and
+    /// removes as this one does. A host that changes the world itself between two steps says so with
+    /// [`note_world_changed`](Self::note_world_changed).
+    ///
+    /// A thread of its own does the writing, and no step waits for it. If that fails or falls too far
+    /// behind, the recording stops with a [`Fault`](crate::Fault), and the kernel goes on.
+    ///
+    /// # Errors
+    /// [`Error::CannotStore`], [`Error::Undeclared`], [`Error::File`], [`Error::Spawn`], or [`Error::LimitReached`] if it is
+    /// recording already.
+    pub fn record(
+        &mut self,
+        world: &W,
+        path: impl AsRef<Path>,
+        config: JournalConfig,
+    ) -> Result<(), Error> {
+        let path = path.as_ref();
+        self.start_recording(world, config, || {
+            Ok(Box::new(BufWriter::new(
+                files::create_anew(path, MAGIC, "journal").map_err(files::failure(path))?,
+            )))
+        })
+    }
+
+    /// Like [`record`](Self::record), into anything that can be written to.
+    ///
+    /// # Errors
+    /// As there.
+    pub fn record_into(
+        &mut self,
+        world: &W,
+        sink: impl Write + Send + 'static,
+        config: JournalConfig,
+    ) -> Result<(), Error> {
+        self.start_recording(world, config, || {
+            Ok(Box::new(BufWriter::new(
+                Box::new(sink) as Box<dyn Write + Send>
+            )))
+        })
+    }
+
+    /// Whether a journal is being written.
+    pub fn is_recording(&self) -> bool {
+        self.core.tape.is_some()
+    }
+
+    /// Tells a recording that the host has changed the world since the last step. It then records the whole
+    /// state, so a change that is frequent is better made by a listener.
+    pub fn note_world_changed(&mut self) {
+        self.keeper.sections.mark();
+        // The change may lie before that hash, and a replay would then fail it.
+        if let Some(hash) = self.core.tape.as_mut().and_then(|tape| tape.check.as_mut()) {
+            *hash = None;
+        }
+    }
+
+    /// Ends the journal with a hash of the state, and **blocks** until all of it is on the disk.
+    /// [`shutdown`](Self::shutdown) does this first, and reports a failure as a fault.
+    ///
+    /// # Errors
+    /// [`Error::Recording`], if it has failed now or earlier, or there was none.
+    pub fn stop_recording(&mut self, world: &W) -> Result<JournalSummary, Error> {
+        if self.is_recording() {
+            self.record_calls(world);
+            let hash = self.hash_for_journal(world);
+            self.add_entry(Entry::Finish(hash));
+            self.writing.failure = self.core.tape.take().and_then(|tape| tape.failure());
+        }
+        let thread = self.writing.thread.take().ok_or("there is none".to_owned());
+        let joined = thread.and_then(|thread| {
+            thread
+                .join()
+                .unwrap_or(Err("its thread panicked".to_owned()))
+        });
+        (self.writing.failure.take().map_or(joined, Err))
+            .map_err(|cause| Error::Recording { cause })
+    }
+
+    fn start_recording(
+        &mut self,
+        world: &W,
+        mut config: JournalConfig,
+        open: impl FnOnce() -> Result<Box<dyn Sink>, Error>,
+    ) -> Result<(), Error> {
+        Error::check_room("recording", self.core.tape.iter().len(), 1)?;
+        self.check_storable()?;
+        self.core
+            .timers
+            .check_codecs()
+            .map_err(Error::cannot_store)?;
+        self.check_inputs(&config)?;
+        if self.core.disabled > 0 {
+            return Err(Error::cannot_store(
+                "a run in which a fault has disabled a callback".into(),
+            ));
+        }
+        let state = self
+            .capture(world, Purpose::Journal, Parts::All, Lens::All)?
+            .sections;
+        let (writer, failure) = (Writer::new(open()?), Arc::default());
+        let preface = Preface {
+            rules: self.rules.clone(),
+            note: Blob(mem::take(&mut config.note)),
+        };
+        let set_up = SetUp {
+            identity: self.core.objects.identity(),
+            migrations: self.keeper.migrations.list(),
+        };
+        let (reels, arriving) = conduit(REELS * Kind::of::<Reel>().record_words());
+        let (returning, spent) = ring(4 * REELS * Kind::of::<Spent>().record_words());
+        let tape = Tape::new(config, reels, spent, Arc::clone(&failure));
+        let run = move || writer.run(&(preface, set_up), arriving, returning, &failure);
+        self.writing = Writing {
+            thread: Some(
+                thread::Builder::new()
+                    .name("journal".into())
+                    .stack_size(READ_BACK_STACK_BYTES)
+                    .spawn(run)
+                    .map_err(Error::Spawn)?,
+            ),
+            failure: None,
+        };
+        self.core.tape = Some(Box::new(tape));
+        self.add_sections_entry(state, |state| Entry::State(state, true));
+        self.turn_tape();
+        self.take_marks();
+        Ok(())
+    }
+
+    /// Refuses to record if an event that has a listener could not be written.
+    fn check_inputs(&mut self, config: &JournalConfig) -> Result<(), Error> {
+        let may_be_input = |event: &&Declaration| !config.never_inputs.contains(&event.name());
+        let (with_codec, without): (Vec<_>, Vec<_>) =
+            (self.dispatcher.heard_types().filter(may_be_input))
+                .partition(|event| event.has_codec());
+        if !without.is_empty() {
+            let names = Vec::from_iter(without.iter().map(|event| event.name()));
+            return Err(Error::Undeclared {
+                what: format!("how to record the events {names:?}"),
+                remedy: "declare each with `codec`, or give it to `JournalConfig::never_an_input`",
+            });
+        }
+        with_codec.into_iter().try_for_each(|event| {
+            let shape = storable_shape(event, &mut self.keeper.layouts);
+            (shape.map(drop))
+                .map_err(|damage| Error::cannot_store(damage.of("event", event.name())))
+        })
+    }
+
+    pub(crate) fn record_beginning(&mut self, world: &W, passage: Passage) {
+        self.record_calls(world);
+        self.add_entry(match passage {
+            Passage::Time(idle_steps, elapsed) => Entry::Begin(idle_steps, elapsed),
+            Passage::Delivery => Entry::BeginDelivery,
+        });
+        (self.core.tape.iter_mut()).for_each(|tape| tape.is_stepping = true);
+    }
+
+    pub(crate) fn record_end(&mut self, world: &W) {
+        let Some(tape) = self.core.tape.as_mut().filter(|tape| tape.is_stepping) else {
+            return;
+        };
+        tape.steps += 1;
+        let [hashes, snapshots] = [tape.config.hash_every, tape.config.snapshot_every]
+            .map(|Ticks(period)| period > 0 && tape.steps.is_multiple_of(period));
+        let (probes, hash) = (
+            self.probes(),
+            hashes.then(|| self.hash_for_journal(world)).flatten(),
+        );
+        self.add_entry(Entry::End(probes, hash));
+        // A replay could not seek past the fault that disabled a callback.
+        if snapshots && self.core.disabled == 0 {
+            self.record_sections(world, Parts::All, |state| Entry::State(state, false));
+        }
+        self.turn_tape();
+        if let Some(cause) = self.core.tape.as_ref().and_then(|tape| tape.failure()) {
+            let message = format!("it has stopped: {cause}");
+            (self.core.tape, self.writing.failure) = (None, Some(cause));
+            (self.dispatcher).announce(&mut self.core, || {
+                Alert::new(format!("the journal: {message}"))
+            });
+            self.core.report(Culprit::Journal, message);
+        }
+    }
+
+    /// For a call that gives callbacks the world between two steps. The journal then records the whole state, so a
+    /// replay first checks the one that it has.
+    pub(crate) fn before_lending(&mut self, world: &W) {
+        if self
+            .core
+            .tape
+            .as_ref()
+            .is_some_and(|tape| tape.check.is_none())
+        {
+            let marked = self.take_marks();
+            if marked < Some(Parts::All) {
+                self.record_changes(world, marked);
+                let hash = self.hash_for_journal(world);
+                (self.core.tape.as_mut()).map(|tape| tape.check.insert(hash));
+            }
+        }
+        self.keeper.sections.mark();
+    }
+
+    pub(crate) fn probes(&mut self) -> Probes {
+        let streams = probe_streams(self.modules.rngs());
+        self.probes_with(streams)
+    }
+
+    pub(crate) fn probes_through(&mut self, lens: Lens<'_>) -> Probes {
+        let streams = lens.streams(&self.core.seed, self.modules.streams());
+        self.probes_with(probe_streams(streams.iter().map(|(_, rng)| rng)))
+    }
+
+    fn probes_with(&mut self, modules_streams: u64) -> Probes {
+        let core = &mut self.core;
+        let timers = mix(
+            core.timers.scheduled(),
+            core.timers.unwatched().len() as u64,
+        );
+        let random = modules_streams.wrapping_add(probe_streams([&core.rng]));
+        let events = mix(core.queued.min(1), core.requests.len() as u64);
+        [random, timers, core.objects.probe(), events].map(|probe| probe as u16)
+    }
+
+    fn turn_tape(&mut self) {
+        if let Some(tape) = &mut self.core.tape {
+            tape.is_stepping = false;
+            tape.hand_over();
+        }
+    }
+
+    /// Records what the host has done since the last step.
+    fn record_calls(&mut self, world: &W) {
+        let marked = self.take_marks();
+        if let Some(hash) = self.core.tape.as_mut().and_then(|tape| tape.check.take()) {
+            self.add_entry(Entry::Check(hash));
+        }
+        self.record_changes(world, marked);
+    }
+
+    fn record_changes(&mut self, world: &W, marked: Option<Parts>) {
+        let Some(mut tape) = self.core.tape.take() else {
+            return;
+        };
+        let mut calls = mem::take(&mut tape.calls);
+        (calls.drain(..).filter(|call| call.is_needed(marked, self)))
+            .for_each(|call| tape.add(Entry::Call(call)));
+        tape.calls = calls;
+        self.core.tape = Some(tape);
+        match marked {
+            None => {}
+            Some(Parts::All) => {
+                self.record_sections(world, Parts::All, |state| Entry::State(state, true))
+            }
+            Some(parts) => self.record_sections(world, parts, Entry::Patch),
+        }
+    }
+
+    fn record_sections(&mut self, world: &W, parts: Parts, entry: fn(Vec<Section>) -> Entry) {
+        if let Some(captured) =
+            self.or_stop(|kernel| kernel.capture(world, Purpose::Journal, parts, Lens::All))
+        {
+            self.add_sections_entry(captured.sections, entry);
+        }
+    }
+
+    fn add_sections_entry(&mut self, sections: Vec<Section>, entry: fn(Vec<Section>) -> Entry) {
+        if let Some(tape) = &mut self.core.tape {
+            tape.owned_bytes += sections
+                .iter()
+                .map(|section| section.bytes.0.len())
+                .sum::<usize>();
+            tape.add(entry(sections));
+        }
+    }
+
+    fn hash_for_journal(&mut self, world: &W) -> Option<StateHash> {
+        let sections = self.or_stop(|kernel| kernel.hashed_sections(world, Lens::All))?;
+        Some(StateHash::of(&sections))
+    }
+
+    fn or_stop<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T, Error>) -> Option<T> {
+        let outcome = work(self);
+        if let Some((error, tape)) = outcome.as_ref().err().zip(self.core.tape.as_mut()) {
+            tape.fail(error.to_string());
+        }
+        outcome.ok()
+    }
+
+    fn add_entry(&mut self, entry: Entry) {
+        if let Some(tape) = &mut self.core.tape {
+            tape.add(entry);
+        }
+    }
+}
+
+impl<W: 'static> Kernel<W> {
+    /// What has been marked since this was last called.
+    pub(crate) fn take_marks(&mut self) -> Option<Parts> {
+        let is_small_marked = self.core.take_mark() | self.modules.take_mark();
+        let core = self.core.unwatched();
+        let marks = [
+            // Publishing is too frequent to mark the core, and shows in the queue's length.
+            (Parts::Events, self.dispatcher.has_news(core)),
+            (Parts::Small, is_small_marked),
+            (Parts::Cvars, core.cvars.take_mark()),
+            (
+                Parts::Content,
+                core.handlers.take_mark() | core.data.take_mark(),
+            ),
+            (Parts::Timers, core.timers.take_mark()),
+            // A replay opens and ends scopes by the host's callbacks, which may change anything.
+            (
+                Parts::All,
+                core.objects.take_mark()
+                    | core.scopes.by_path.take_mark()
+                    | self.keeper.sections.take_mark(),
+            ),
+        ];
+        (marks.into_iter())
+            .filter_map(|(parts, is_marked)| is_marked.then_some(parts))
+            .max()
+    }
+}

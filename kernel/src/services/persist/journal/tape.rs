@@ -1,0 +1,216 @@
+//! The tick's side of a recording: a queue that it fills, and hands to the writer after each step.
+
+use std::mem;
+use std::sync::{Arc, OnceLock};
+use std::thread::JoinHandle;
+
+use super::format::Entry;
+use super::writer::Spent;
+use super::{JournalConfig, JournalSummary};
+use crate::base::codec::bytes::Damage;
+use crate::base::fault::contain;
+use crate::erased::{One, Queue, Reader, Records, WORD_BYTES};
+use crate::event::Event;
+use crate::event::catalogue::{AnyEvent, Declaration};
+use crate::event::envelope::{Contents, Envelope, Origin, Resealed, Role};
+use crate::lockfree::ring::Consumer;
+use crate::services::persist::StateHash;
+use crate::tick::calls::Call;
+use crate::tick::context::Context;
+use crate::tick::core::Core;
+use crate::tick::dispatch::Dispatcher;
+use crate::tick::lanes::Outlet;
+
+/// Some steps' records, and the bytes that they own.
+#[derive(Event)]
+#[event(name = "tickwright.reel")]
+pub(super) struct Reel(pub(super) Queue, pub(super) usize);
+
+pub(crate) struct Tape {
+    pub(super) config: JournalConfig,
+    queue: Queue,
+    /// What the entries in the queue own.
+    pub(super) owned_bytes: usize,
+    bytes_with_writer: usize,
+    reels: Outlet,
+    spent: Consumer,
+    spare: Queue,
+    scratch: Vec<u8>,
+    /// Why the recording has to stop, as this side or the writer found.
+    failure: Option<String>,
+    writers_failure: Arc<OnceLock<String>>,
+    pub(super) steps: u64,
+    pub(crate) is_stepping: bool,
+    /// The host's calls since the last step.
+    pub(crate) calls: Vec<Call>,
+    /// There once callbacks have had the world since the last step: the hash from before that, if it can be trusted.
+    pub(super) check: Option<Option<StateHash>>,
+}
+
+/// The writer's thread, which outlives the tape until somebody asks how it went.
+#[derive(Default)]
+pub(crate) struct Writing {
+    pub(super) thread: Option<JoinHandle<Result<JournalSummary, String>>>,
+    pub(super) failure: Option<String>,
+}
+
+impl Drop for Writing {
+    fn drop(&mut self) {
+        // Whoever wants to know how it ended calls `stop_recording`.
+        let _ = self.thread.take().map(JoinHandle::join);
+    }
+}
+
+impl Tape {
+    pub(super) fn new(
+        config: JournalConfig,
+        reels: Outlet,
+        spent: Consumer,
+        writers_failure: Arc<OnceLock<String>>,
+    ) -> Self {
+        Self {
+            config,
+            queue: Queue::default(),
+            owned_bytes: 0,
+            bytes_with_writer: 0,
+            reels,
+            spent,
+            spare: Queue::default(),
+            scratch: Vec::new(),
+            failure: None,
+            writers_failure,
+            steps: 0,
+            is_stepping: false,
+            calls: Vec::new(),
+            check: None,
+        }
+    }
+
+    pub(crate) fn add(&mut self, entry: Entry) {
+        if self.failure.is_none() {
+            self.queue.push_unlimited(&mut One::new(entry));
+        }
+    }
+
+    /// No entry is taken from here on, so the journal ends with the last step that is whole.
+    pub(crate) fn fail(&mut self, cause: String) {
+        self.failure.get_or_insert(cause);
+    }
+
+    pub(super) fn failure(&self) -> Option<String> {
+        self.failure
+            .as_ref()
+            .or(self.writers_failure.get())
+            .cloned()
+    }
+
+    /// Gives the writer what there is, or keeps it for later if the writer has too many reels.
+    pub(super) fn hand_over(&mut self) {
+        self.spent.refresh();
+        while let Some(Spent(mut queue, bytes)) = self.spent.reader().take() {
+            self.bytes_with_writer -= bytes;
+            self.spare.keep_larger(&mut queue);
+        }
+        self.spent.release();
+        let (bytes, limit) = (
+            self.queue.words() * WORD_BYTES + self.owned_bytes,
+            self.config.max_backlog_bytes,
+        );
+        let mut waiting_bytes = self.bytes_with_writer;
+        if self.reels.backlog_bytes() == 0 {
+            let queue = mem::replace(&mut self.queue, mem::take(&mut self.spare));
+            self.reels.add_note(Reel(queue, bytes));
+            (self.bytes_with_writer, self.owned_bytes) = (self.bytes_with_writer + bytes, 0);
+        } else {
+            waiting_bytes += bytes;
+        }
+        self.reels.flush(&mut Default::default());
+        if waiting_bytes > limit {
+            self.fail(format!("the disk is over {limit} bytes behind"));
+        }
+    }
+
+    /// Copies an event that cannot go as plain bytes.
+    fn add_event(&mut self, envelope: Envelope, event: AnyEvent<'_>) {
+        // Its encoded size stands for what it owns.
+        self.scratch.clear();
+        let copy = contain(|| {
+            let _ = event.store(&mut self.scratch);
+            event.copy().filter(|_| event.declaration().has_codec())
+        });
+        self.owned_bytes += self.scratch.len();
+        match copy.and_then(|copy| copy.ok_or_else(|| "it is not declared with `codec`".to_owned()))
+        {
+            Ok(event) => self
+                .queue
+                .push_unlimited(&mut One::new(Resealed { envelope, event })),
+            Err(cause) => self.fail(Damage(cause).of("event", event.declaration().name()).0),
+        }
+    }
+}
+
+impl Drop for Tape {
+    /// The outlet hands this last reel over even if the ring is full.
+    fn drop(&mut self) {
+        self.reels.add_note(Reel(mem::take(&mut self.queue), 0));
+    }
+}
+
+impl<W> Core<W> {
+    /// Records an event that has come from outside. `raw_types` are by id.
+    pub(crate) fn record_input(
+        &mut self,
+        envelope: &Envelope,
+        contents: &Contents<'_>,
+        raw_types: &[Declaration],
+    ) {
+        let role = match envelope.role {
+            Role::Answers(ticket) => self.requests.id_of(ticket).map(Role::Answers),
+            role => Some(role),
+        };
+        let event = match *contents {
+            Contents::Typed(ref held) => held.view(),
+            Contents::Raw(id, bytes) => (raw_types.get(id as usize).filter(|raw| raw.takes(bytes)))
+                .map(|raw| AnyEvent::raw(raw, bytes)),
+        };
+        if let Some((tape, (role, event))) = self.tape.as_mut().zip(role.zip(event)) {
+            tape.add_event(
+                Envelope {
+                    role,
+                    ..envelope.clone()
+                },
+                event,
+            );
+        }
+    }
+}
+
+impl<W: 'static> Dispatcher<W> {
+    /// Like `deliver`, and records the events. Runs of plain data are copied as a block, and encoded
+    /// by the writer.
+    #[inline(never)]
+    pub(crate) fn deliver_recording(
+        &mut self,
+        cx: &mut Context<'_, W>,
+        reader: &mut Reader<'_>,
+    ) -> u64 {
+        let mut events = 0;
+        while let Some(tape) = cx
+            .core
+            .tape
+            .as_mut()
+            .filter(|_| reader.peek().is_some() && !cx.core.halted)
+        {
+            let mut plain = reader.plain_front();
+            let count = plain.count();
+            if count > 0 {
+                tape.queue.push_unlimited(&mut plain);
+                events += self.deliver_up_to(cx, reader, count);
+            } else {
+                self.deliver_input(cx, reader, Origin::Local);
+                events += 1;
+            }
+        }
+        events
+    }
+}

@@ -1,0 +1,159 @@
+//! The thread that encodes a recording and writes it.
+
+use std::future::poll_fn;
+use std::io::{self, Write};
+use std::sync::{Arc, OnceLock};
+
+use super::JournalSummary;
+use super::format::{
+    ENTRY, Entry, FrameHeader, FrameKind, MAGIC, MAX_FRAME_BYTES, Preface, SetUp, VERSION,
+};
+use super::tape::Reel;
+use crate::base::codec::Layouts;
+use crate::base::codec::bytes::{Damage, put};
+use crate::base::codec::purpose::Purpose;
+use crate::base::wait::Parker;
+use crate::erased::{One, Queue};
+use crate::event::Event;
+use crate::event::catalogue::Form;
+use crate::event::stored::EventWriter;
+use crate::lockfree::ring::Producer;
+use crate::services::persist::read_back;
+use crate::tick::lanes::Intake;
+
+/// A reel's queue, emptied, and the bytes that it stood for.
+#[derive(Event)]
+#[event(name = "tickwright.spent")]
+pub(super) struct Spent(pub(super) Queue, pub(super) usize);
+
+/// Where a journal goes.
+pub(super) trait Sink: Write + Send {
+    /// Makes what was written last.
+    fn finish(&mut self) -> io::Result<()> {
+        self.flush()
+    }
+}
+
+pub(super) struct Writer {
+    sink: Box<dyn Sink>,
+    events: EventWriter<'static>,
+    layouts: Layouts,
+    payload: Vec<u8>,
+    frames: u64,
+    summary: JournalSummary,
+}
+
+impl From<io::Error> for Damage {
+    fn from(error: io::Error) -> Self {
+        Self(error.to_string())
+    }
+}
+
+impl Writer {
+    pub(super) fn new(sink: Box<dyn Sink>) -> Self {
+        let (layouts, payload, frames, summary) = Default::default();
+        Self {
+            sink,
+            events: EventWriter::new(Purpose::Journal, None),
+            layouts,
+            payload,
+            frames,
+            summary,
+        }
+    }
+
+    /// Writes until the tape is gone. If that fails, it says why before it lets go of the ring.
+    pub(super) fn run(
+        mut self,
+        preface: &(Preface, SetUp),
+        mut reels: Intake,
+        mut spent: Producer,
+        failure: &Arc<OnceLock<String>>,
+    ) -> Result<JournalSummary, String> {
+        let (mut outcome, mut parker, mut is_finished) =
+            (self.begin(preface), Parker::default(), false);
+        while outcome.is_ok() && !is_finished {
+            parker.block_on(poll_fn(|cx| reels.poll_arrival(cx)));
+            is_finished = reels.drain(|reader| {
+                while outcome.is_ok()
+                    && let Some(Reel(mut queue, bytes)) = reader.take()
+                {
+                    outcome = self.write_reel(&mut queue);
+                    queue.clear();
+                    // The ring has room for every reel, so only a tape that is gone refuses.
+                    let _ = spent.push(&mut One::new(Spent(queue, bytes)));
+                }
+            });
+            // So that a crash of the process loses only the steps that were still on their way.
+            outcome = outcome.and_then(|()| Ok(self.sink.flush()?));
+        }
+        if let Err(Damage(cause)) = outcome.and(self.sink.finish().map_err(Damage::from)) {
+            return Err(failure.get_or_init(|| cause).clone());
+        }
+        Ok(self.summary)
+    }
+
+    fn begin(&mut self, preface: &(Preface, SetUp)) -> Result<(), Damage> {
+        self.write(&[&MAGIC[..], &VERSION.to_le_bytes()].concat())?;
+        put(preface, &mut self.payload)?;
+        self.end_frame(FrameKind::Preface)
+    }
+
+    fn write_reel(&mut self, queue: &mut Queue) -> Result<(), Damage> {
+        let (mut reader, mut outcome) = (queue.reader(), Ok(()));
+        while outcome.is_ok()
+            && let Some(Form::Typed(typed)) = reader
+                .peek()
+                .and_then(|kind| Some(&kind.declaration()?.form))
+        {
+            match reader.take() {
+                Some(entry) => outcome = self.write_entry(entry),
+                None => (typed.look)(&mut reader, None, &mut |envelope, event| {
+                    outcome =
+                        (self.events).write(envelope, event, &mut self.layouts, &mut self.payload);
+                }),
+            }
+        }
+        outcome
+    }
+
+    fn write_entry(&mut self, mut entry: Entry) -> Result<(), Damage> {
+        if let Entry::Patch(sections) | Entry::State(sections, _) = &mut entry {
+            read_back(sections)?;
+        }
+        put(&(ENTRY, &entry), &mut self.payload)?;
+        match entry {
+            Entry::End(..) => self
+                .end_frame(FrameKind::Step)
+                .map(|()| self.summary.steps += 1),
+            Entry::Check(_) => self.end_frame(FrameKind::Check),
+            Entry::Finish(_) => self.end_frame(FrameKind::Finish),
+            Entry::State(_, is_jump) => {
+                self.events = EventWriter::new(Purpose::Journal, None);
+                self.end_frame(if is_jump {
+                    FrameKind::Jump
+                } else {
+                    FrameKind::Checkpoint
+                })
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn end_frame(&mut self, kind: FrameKind) -> Result<(), Damage> {
+        if self.payload.len() > MAX_FRAME_BYTES {
+            return Err("a step or a snapshot is larger than 2 GiB".into());
+        }
+        let mut payload = std::mem::take(&mut self.payload);
+        self.write(&FrameHeader::write(kind, &payload, self.frames))?;
+        self.write(&payload)?;
+        payload.clear();
+        (self.payload, self.frames) = (payload, self.frames + 1);
+        Ok(())
+    }
+
+    fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.summary.bytes += bytes.len() as u64;
+        self.sink.write_all(bytes)
+    }
+}

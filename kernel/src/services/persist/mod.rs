@@ -1,0 +1,195 @@
+//! A kernel's state as named sections of bytes: for saves, snapshots, journals and hashes.
+
+mod capture;
+mod file;
+mod hash;
+pub(crate) mod journal;
+mod restore;
+mod saving;
+pub(crate) mod sections;
+
+use std::any::Any;
+use std::collections::BTreeSet;
+use std::fmt;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) use capture::Parts;
+pub use hash::StateHash;
+pub(crate) use hash::{Difference, Drift, Lens};
+pub(crate) use restore::Streams;
+pub use saving::PendingSave;
+pub(crate) use saving::Savers;
+
+use crate::base::codec::bytes::{Blob, Damage};
+use crate::base::codec::migration::Migrations;
+use crate::base::codec::{Layouts, Values};
+use crate::base::watched::Watched;
+use crate::event::catalogue::Decoded;
+use crate::event::stored::Library;
+
+/// The names of the kernel's own sections.
+pub(crate) mod name {
+    pub(crate) const STEP: &str = "kernel.step";
+    pub(crate) const RANDOM: &str = "kernel.random";
+    pub(crate) const CLOCKS: &str = "kernel.clocks";
+    pub(crate) const SCOPES: &str = "kernel.scopes";
+    pub(crate) const OBJECTS: &str = "kernel.objects";
+    pub(crate) const TIMERS: &str = "kernel.timers";
+    pub(crate) const CVARS: &str = "kernel.cvars";
+    pub(crate) const EVENTS: &str = "kernel.events";
+    pub(crate) const REQUESTS: &str = "kernel.requests";
+    pub(crate) const WORKERS: &str = "kernel.workers";
+    pub(crate) const ROSTER: &str = "kernel.roster";
+    pub(crate) const RUN: &str = "kernel.run";
+    /// These three are left out when there is nothing to put in them.
+    pub(crate) const HANDLERS: &str = "kernel.handlers";
+    pub(crate) const TABLES: &str = "kernel.tables";
+    pub(crate) const DATA: &str = "kernel.data";
+
+    pub(crate) fn is_the_kernels(section: &str) -> bool {
+        crate::base::names::below(section, "kernel").is_some()
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Section {
+    pub(crate) name: String,
+    /// Empty for the kernel's own, whose layout the file's version fixes.
+    shape: String,
+    pub(crate) bytes: Blob,
+    /// The host's values in it, until they have been read back.
+    #[serde(skip)]
+    pub(crate) values: Values,
+}
+
+impl PartialEq for Section {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.name, &self.shape, &self.bytes) == (&other.name, &other.shape, &other.bytes)
+    }
+}
+
+impl Eq for Section {}
+
+/// Refuses sections that have just been captured, if a value in them would not load.
+pub(crate) fn read_back(sections: &mut [Section]) -> Result<(), Damage> {
+    (sections.iter_mut())
+        .try_for_each(|section| std::mem::take(&mut section.values).read_back(&section.bytes.0))
+}
+
+/// What is saved of a kernel and its world; see [`Kernel::save`](crate::Kernel::save).
+///
+/// ```
+/// use tickwright::{Kernel, Save, Sections, Ticks, TimerConfig};
+///
+/// #[derive(Sections, Default)]
+/// struct World {
+///     gold: u32,
+/// }
+///
+/// let build = || -> Result<_, tickwright::Error> {
+///     let mut kernel = Kernel::<World>::builder().build()?;
+///     kernel.add_sections()?;
+///     let wages = TimerConfig::new("wages").persistent();
+///     let wages = kernel.add_timer_kind(wages, |cx, timer| cx.world.gold += *timer.payload)?;
+///     Ok((kernel, wages))
+/// };
+/// let (mut kernel, wages) = build()?;
+/// kernel.schedule(wages, Ticks(1), 25_u32)?;
+/// let bytes = kernel.save(&World { gold: 100 })?.to_bytes();
+///
+/// let ((mut later, _), mut world) = (build()?, World::default());
+/// later.load(&mut world, &Save::from_bytes(&bytes)?)?;
+/// later.step(&mut world, later.period());
+/// assert_eq!(world.gold, 125);
+/// # Ok::<(), tickwright::Error>(())
+/// ```
+#[derive(Clone, PartialEq, Eq)]
+pub struct Save(Vec<Section>);
+
+/// All of a kernel's state and its world's sections, in memory, to roll back to any number of times;
+/// see [`Kernel::snapshot`](crate::Kernel::snapshot).
+///
+/// ```
+/// # use tickwright::{Kernel, Tick};
+/// let (mut kernel, mut laps) = (Kernel::<u32>::builder().build()?, 0);
+/// kernel.add_section("laps", |laps| laps, |laps| laps)?;
+/// kernel.add_module("racing", |cx| *cx.world += 1)?;
+///
+/// let start = kernel.snapshot(&laps)?;
+/// kernel.step(&mut laps, kernel.period());
+/// kernel.restore(&mut laps, &start)?;
+/// assert_eq!((kernel.tick(), laps), (Tick(0), 0));
+/// # Ok::<(), tickwright::Error>(())
+/// ```
+#[derive(Default)]
+pub struct Snapshot {
+    pub(crate) sections: Vec<Section>,
+    /// What has no codec, in the order in which the sections mention it.
+    payload_copies: Vec<Box<dyn Any + Send>>,
+    event_copies: Vec<Decoded>,
+    data: Option<Arc<crate::services::content::registry::Index>>,
+    #[cfg(feature = "tables")]
+    files: crate::services::content::tables::Adopted,
+}
+
+fn list_sections(f: &mut fmt::Formatter<'_>, sections: &[Section]) -> fmt::Result {
+    let sizes = sections
+        .iter()
+        .map(|section| (&section.name, section.bytes.0.len()));
+    f.debug_map().entries(sizes).finish()
+}
+
+/// Shows each section's size in bytes.
+impl fmt::Debug for Save {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        list_sections(f, &self.0)
+    }
+}
+
+/// Shows each section's size in bytes.
+impl fmt::Debug for Snapshot {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        list_sections(f, &self.sections)
+    }
+}
+
+/// What the host has said about its state.
+pub(crate) struct Keeper<W> {
+    /// By name.
+    pub(crate) sections: Watched<Vec<sections::HostSection<W>>>,
+    pub(crate) migrations: Migrations,
+    pub(crate) obsolete: BTreeSet<String>,
+    pub(crate) layouts: Layouts,
+    /// The host keeps its world by its own means.
+    pub(crate) leaves_world_out: bool,
+}
+
+impl<W> Keeper<W> {
+    pub(crate) fn new() -> Self {
+        let (sections, migrations, obsolete, layouts) = Default::default();
+        Self {
+            sections,
+            migrations,
+            obsolete,
+            layouts,
+            leaves_world_out: false,
+        }
+    }
+
+    /// Whether a stored section is one of the host's, in the shape that it has now.
+    pub(crate) fn has_unchanged(&self, stored: &Section) -> bool {
+        (self.sections.iter()).any(|own| own.name == stored.name && own.shape().fits(&stored.shape))
+    }
+
+    pub(crate) fn library(&mut self) -> Library<'_> {
+        Library {
+            migrations: &self.migrations,
+            obsolete: &self.obsolete,
+            layouts: &mut self.layouts,
+            payload_copies: &[],
+            event_copies: &[],
+        }
+    }
+}

@@ -1,0 +1,168 @@
+//! Writing saves off the tick thread.
+
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock, mpsc};
+use std::thread::{self, JoinHandle};
+use std::{fmt, io, mem};
+
+use crate::base::error::Error;
+use crate::base::fault::Culprit;
+use crate::base::stats::LaneStats;
+use crate::kernel::Kernel;
+use crate::services::events::SaveFinished;
+use crate::tick::lanes::LaneConfig;
+
+const MAX_SAVES_IN_FLIGHT: usize = 8;
+/// The name of the lanes that carry `SaveFinished`.
+const LANE: &str = "save";
+
+/// A save that is being written; see [`Kernel::save_to`]. Dropping this does not stop it. If it then fails
+/// and no listener hears [`SaveFinished`], that is a fault.
+pub struct PendingSave(mpsc::Receiver<Result<(), Error>>, Arc<Ending>);
+
+/// Shared by the kernel, the thread and the `PendingSave`.
+#[derive(Default)]
+struct Ending {
+    /// Why it failed, and whether `SaveFinished` has gone out to say so.
+    failure: OnceLock<(String, bool)>,
+    is_awaited: OnceLock<()>,
+}
+
+impl PendingSave {
+    /// **Blocks** until the file is in place.
+    ///
+    /// # Errors
+    /// As for [`Save::write`](crate::Save::write), or [`Error::CannotStore`] for a value that would not load. The old
+    /// file is then as it was.
+    pub fn wait(self) -> Result<(), Error> {
+        self.1.is_awaited.get_or_init(|| ());
+        (self.0.recv()).unwrap_or_else(|_| Err(Error::Spawn(io::Error::other("it ended early"))))
+    }
+}
+
+impl fmt::Debug for PendingSave {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("PendingSave").finish_non_exhaustive()
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Savers {
+    newest: Saver,
+    /// Each thread holds a count of this until it has written.
+    in_flight: Arc<()>,
+    /// Of the saves whose failure the host could yet miss.
+    endings: Vec<Arc<Ending>>,
+    /// A save was made since the last step, so a host that shuts down now means it to be the last.
+    pub(crate) is_up_to_date: bool,
+}
+
+/// A saver's thread. Each owns the one before it, and dropping one joins it.
+#[derive(Default)]
+struct Saver(Option<JoinHandle<()>>);
+
+impl Drop for Saver {
+    fn drop(&mut self) {
+        // The thread has reported for itself.
+        let _ = self.0.take().map(JoinHandle::join);
+    }
+}
+
+impl<W: 'static> Kernel<W> {
+    /// Captures a [`save`](Self::save) now, and reads it back and writes it as [`Save::write`](crate::Save::write) does
+    /// on a thread of its own, after those that were asked for earlier. [`SaveFinished`] arrives
+    /// through a lane when that is done, unless the lanes are closed. Dropping the kernel **blocks** until then.
+    ///
+    /// # Errors
+    /// Those of `save` and of [`lane`](Self::lane); [`Error::LimitReached`] with eight still being
+    /// written; [`Error::Spawn`].
+    pub fn save_to(&mut self, world: &W, path: impl Into<PathBuf>) -> Result<PendingSave, Error> {
+        let in_flight = self.savers.in_flight.clone();
+        Error::check_room(
+            "saves being written",
+            Arc::strong_count(&in_flight) - 2,
+            MAX_SAVES_IN_FLIGHT,
+        )?;
+        let (save, path) = (self.unchecked_save(world)?, path.into());
+        let mut lane = match self.lane(LaneConfig::new(LANE).capacity_bytes(128)) {
+            Err(Error::ShutDown) => None,
+            opened => Some(opened?),
+        };
+        let is_announced = lane.is_some();
+
+        let (report, outcome) = mpsc::sync_channel(1);
+        let (earlier, ending) = (mem::take(&mut self.savers.newest), Arc::<Ending>::default());
+        let shared = ending.clone();
+        let writing = move || {
+            drop(earlier);
+            let written = save.checked().and_then(|save| save.write(&path));
+            drop(in_flight);
+            let error = written.as_ref().err().map(Error::to_string);
+            let finished = SaveFinished {
+                path: path.to_string_lossy().into(),
+                error: error.clone(),
+            };
+            let is_told = lane
+                .as_mut()
+                .is_some_and(|lane| lane.push(finished).is_ok());
+            error
+                .into_iter()
+                .for_each(|error| _ = shared.failure.set((error, is_told)));
+            drop(shared);
+            // There may be nobody left to tell.
+            let _ = report.send(written);
+        };
+        self.savers.newest.0 = Some(
+            thread::Builder::new()
+                .name("save".into())
+                .stack_size(crate::base::codec::READ_BACK_STACK_BYTES)
+                .spawn(writing)
+                .map_err(Error::Spawn)?,
+        );
+        // Not by an event, which the cascade budget could hold back until after the save has finished.
+        if is_announced {
+            self.core.handlers.book.count_save();
+        }
+        self.savers.endings.push(ending.clone());
+        Ok(PendingSave(outcome, ending))
+    }
+
+    /// Reports each failed save that the host has not learnt of, and no longer can.
+    #[inline]
+    pub(crate) fn report_failed_saves(&mut self, is_the_end: bool) {
+        if self.savers.endings.is_empty() {
+            return;
+        }
+        let is_heard = self.dispatcher.is_heard::<SaveFinished>() && !self.core.halted;
+        // Only the kernel has it once the thread is done and the `PendingSave` is gone.
+        for ending in (self.savers.endings)
+            .extract_if(.., |ending| is_the_end || Arc::get_mut(ending).is_some())
+        {
+            if let Some((error, is_told)) = ending.failure.get()
+                && !(*is_told && is_heard || ending.is_awaited.get().is_some())
+            {
+                self.core.warnings.add(Culprit::Save, error.clone());
+            }
+        }
+    }
+
+    /// **Blocks** until all saves are written.
+    pub(crate) fn finish_saves(&mut self) {
+        self.savers.newest = Saver::default();
+    }
+
+    /// For `shutdown`, which is about to deliver what the lanes hold.
+    pub(crate) fn report_unsaved_lanes(&mut self) {
+        let stats = self.stats();
+        let is_a_workers =
+            |lane: &LaneStats| stats.workers.iter().any(|worker| worker.lane == lane.id);
+        let is_unsaved =
+            |lane: &&LaneStats| lane.depth_bytes > 0 && lane.name != LANE && !is_a_workers(lane);
+        let names = Vec::from_iter(stats.lanes.iter().filter(is_unsaved).map(|lane| &lane.name));
+        if self.savers.is_up_to_date && !self.core.halted && !names.is_empty() {
+            let message =
+                format!("it lacks what the lanes {names:?} held: call `close_lanes` before it");
+            self.core.report(Culprit::Save, message);
+        }
+    }
+}

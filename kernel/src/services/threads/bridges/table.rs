@@ -1,0 +1,261 @@
+//! What a step does with its bridges.
+
+use std::sync::Arc;
+use std::{mem, thread};
+
+use crate::base::fault::{Culprit, Fault};
+use crate::base::ids::{BridgeId, RequestId, Worker};
+use crate::base::stats::Counts;
+use crate::erased::Reader;
+use crate::event::catalogue::{Declaration, Details};
+use crate::event::envelope::{Contents, Held, Opener, Origin, Role};
+use crate::event::{Event, Ordered};
+use crate::services::threads::notice::Notice;
+use crate::tick::context::Context;
+use crate::tick::core::Core;
+use crate::tick::dispatch::Dispatcher;
+use crate::tick::lanes::{Intake, Outlet};
+use crate::tick::warnings::{Loss, Warnings};
+
+/// Tells the other kernel of a fault in this one. It is small enough for any lane.
+#[derive(Event)]
+#[event(name = "tickwright.trouble")]
+pub(crate) struct Trouble(pub(crate) String);
+
+/// Says that the listener which was to answer a request has panicked.
+#[derive(Event)]
+#[event(name = "tickwright.unanswered")]
+pub(crate) struct Unanswered(pub(crate) RequestId);
+
+/// Says that a request has reached nobody.
+#[derive(Event)]
+#[event(name = "tickwright.unheard")]
+pub(crate) struct Unheard(pub(crate) RequestId);
+
+/// Tells of messages that a broker's link has dropped.
+#[derive(Event)]
+#[event(name = "tickwright.dropped")]
+pub(crate) struct Dropped(pub(crate) String);
+
+/// Whether a bridge carries events of this type.
+pub(crate) type Carries = fn(&Declaration) -> bool;
+
+/// A question or an answer for one bridge. It goes through the queue, behind what was published before.
+pub(crate) struct Posted<E>(pub(crate) BridgeId, pub(crate) E);
+
+impl<E: Event> Event for Posted<E> {
+    const NAME: &'static str = E::NAME;
+    const FINGERPRINT: u64 = E::FINGERPRINT;
+    const DETAILS: Details<Self> = Details {
+        opener: Some(Opener {
+            open: |Posted(bridge, event), mut envelope, sink| {
+                envelope.role = Role::Crosses(bridge);
+                sink(envelope, Contents::Typed(&mut Some(event)));
+            },
+            // It is on its way out, and no part of the state.
+            look: |_, _, _| {},
+        }),
+        ..Details::NONE
+    };
+    type Delivery = Ordered;
+}
+
+/// The outgoing half of a bridge.
+pub(crate) struct Outgoing {
+    pub(crate) id: BridgeId,
+    pub(crate) name: Arc<str>,
+    pub(crate) outlet: Outlet,
+    pub(crate) carries: Carries,
+    pub(crate) max_backlog_bytes: usize,
+}
+
+impl Outgoing {
+    fn is_full(&self) -> bool {
+        self.outlet.backlog_bytes() >= self.max_backlog_bytes
+    }
+
+    /// A stalled kernel must not stop this one's own listeners, so the publisher is never refused.
+    fn add(
+        &mut self,
+        held: &mut dyn Held,
+        may_move: bool,
+        counts: &mut Counts,
+        warnings: &mut Warnings,
+    ) {
+        if self.is_full() {
+            counts.events_unsent += 1;
+            warnings.add_loss(held.kind().name(), Loss::BridgeFull(self.name.clone()));
+        } else {
+            self.outlet.add(None, held, may_move, counts);
+        }
+    }
+}
+
+impl<W> Core<W> {
+    /// Gives an event to every bridge that carries its type.
+    pub(crate) fn forward_over_bridges(&mut self, held: &mut dyn Held, may_move: bool) {
+        let event = held.kind().declaration();
+        let mut bridges = (self.bridges.outlets.iter_mut())
+            .filter(|bridge| event.is_some_and(bridge.carries))
+            .peekable();
+        while let Some(bridge) = bridges.next() {
+            let may_move = may_move && bridges.peek().is_none();
+            bridge.add(held, may_move, &mut self.counts, &mut self.warnings);
+        }
+    }
+
+    /// Gives an event to one bridge.
+    pub(crate) fn post_over(&mut self, id: BridgeId, held: &mut dyn Held) {
+        match self.bridges.place_of(id) {
+            Some(place) => {
+                self.bridges.outlets[place].add(held, true, &mut self.counts, &mut self.warnings)
+            }
+            None => self.counts.events_unsent += 1,
+        }
+    }
+}
+
+/// The outgoing halves, by rising id.
+#[derive(Default)]
+pub(crate) struct Bridges {
+    outlets: Vec<Outgoing>,
+    /// Those that end at the next flush.
+    closing: Vec<BridgeId>,
+    opened: u64,
+}
+
+impl Bridges {
+    #[inline]
+    pub(crate) fn carry(&self, event: &Declaration) -> bool {
+        self.outlets.iter().any(|bridge| (bridge.carries)(event))
+    }
+
+    pub(crate) fn is_open(&self, id: BridgeId) -> bool {
+        self.place_of(id).is_some()
+    }
+
+    pub(crate) fn next_id(&self) -> BridgeId {
+        BridgeId(self.opened)
+    }
+
+    pub(crate) fn add(&mut self, bridge: Outgoing) {
+        self.opened += 1;
+        self.outlets.push(bridge);
+    }
+
+    pub(crate) fn close_soon(&mut self, id: BridgeId) -> bool {
+        let is_new = self.is_open(id) && !self.closing.contains(&id);
+        self.closing.extend(is_new.then_some(id));
+        is_new
+    }
+
+    fn close(&mut self, id: BridgeId, counts: &mut Counts) {
+        if let Some(place) = self.place_of(id) {
+            self.outlets.remove(place).outlet.flush(counts);
+        }
+    }
+
+    /// Tells every other kernel of a fault in this one.
+    pub(crate) fn report(&mut self, fault: &Fault, counts: &mut Counts) {
+        for bridge in self.outlets.iter_mut().filter(|bridge| !bridge.is_full()) {
+            bridge
+                .outlet
+                .add(None, &mut Some(Trouble(fault.to_string())), true, counts);
+        }
+    }
+
+    pub(crate) fn flush(&mut self, counts: &mut Counts) {
+        while let Some(id) = self.closing.pop() {
+            self.close(id, counts);
+        }
+        self.outlets
+            .iter_mut()
+            .for_each(|bridge| bridge.outlet.flush(counts));
+    }
+
+    pub(crate) fn backlog_bytes(&self) -> usize {
+        self.outlets
+            .iter()
+            .map(|bridge| bridge.outlet.backlog_bytes())
+            .sum()
+    }
+
+    fn place_of(&self, id: BridgeId) -> Option<usize> {
+        self.outlets
+            .binary_search_by_key(&id, |bridge| bridge.id)
+            .ok()
+    }
+}
+
+impl Drop for Bridges {
+    fn drop(&mut self) {
+        for bridge in self.outlets.iter_mut().filter(|_| thread::panicking()) {
+            bridge
+                .outlet
+                .add_note(Trouble("the kernel's thread panicked".to_owned()));
+        }
+    }
+}
+
+/// The incoming half of a bridge.
+pub(crate) struct Crossing {
+    pub(crate) intake: Intake,
+    id: BridgeId,
+    name: Arc<str>,
+    is_announced: bool,
+}
+
+impl Crossing {
+    pub(crate) fn new(id: BridgeId, name: Arc<str>, intake: Intake) -> Self {
+        Self {
+            intake,
+            id,
+            name,
+            is_announced: false,
+        }
+    }
+
+    /// Delivers what has come. Returns how many events that was, and whether it was the last.
+    pub(crate) fn drain<W: 'static>(
+        &mut self,
+        cx: &mut Context<'_, W>,
+        dispatcher: &mut Dispatcher<W>,
+    ) -> (u64, bool) {
+        let (id, worker, name) = (self.id, Worker::Kernel(self.id), || self.name.clone());
+        if !mem::replace(&mut self.is_announced, true) {
+            dispatcher.notice(cx, Notice::Started(worker, name()));
+        }
+        let mut events = 0;
+        let is_finished = self.intake.drain(|reader: &mut Reader<'_>| {
+            while reader.peek().is_some() && !cx.core.halted {
+                if let Some(Trouble(message)) = reader.take() {
+                    dispatcher.notice(cx, Notice::Failed(worker, name(), message));
+                    continue;
+                }
+                if let Some(Unanswered(request)) = reader.take() {
+                    if let Some(id) = cx.core.requests.id_of(request) {
+                        dispatcher.notice(cx, Notice::Lost(worker, id..id.next()));
+                    }
+                    continue;
+                }
+                if let Some(Unheard(request)) = reader.take() {
+                    if let Some(id) = cx.core.requests.id_of(request) {
+                        dispatcher.notice(cx, Notice::Unheard(worker, id));
+                    }
+                    continue;
+                }
+                if let Some(Dropped(message)) = reader.take() {
+                    (cx.core.warnings).add(Culprit::Worker { name: name() }, message);
+                    continue;
+                }
+                dispatcher.deliver_input(cx, reader, Origin::Bridge(id));
+                events += 1;
+            }
+        });
+        if is_finished {
+            cx.core.bridges.close(id, &mut cx.core.counts);
+            dispatcher.notice(cx, Notice::Exited(worker, name()));
+        }
+        (events, is_finished)
+    }
+}

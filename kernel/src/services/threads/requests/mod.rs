@@ -1,0 +1,220 @@
+//! The open requests. Whatever takes one out of the table ends it, so it ends once.
+
+pub(crate) mod stored;
+
+use std::collections::HashMap;
+use std::hash::{BuildHasherDefault, DefaultHasher};
+use std::ops::Range;
+
+use smallbox::space::S8;
+use smallbox::{SmallBox, smallbox};
+
+use super::bridges::Posted;
+use crate::base::error::{Error, Refusal};
+use crate::base::fault::Culprit;
+use crate::base::ids::{RequestId, ScopeId, Worker};
+use crate::base::time::Delay;
+use crate::erased::{Kind, Records, WORD_BYTES};
+use crate::event::envelope::{Envelope, Held, Origin, Sink};
+use crate::event::request::{Asked, Question, Request, RequestError};
+use crate::tick::core::Core;
+use crate::tick::dispatch::Dispatcher;
+use crate::tick::timers::{Callbacks, Repeat, TimerConfig, TimerId, TimerKind};
+
+pub(super) const MAX_REQUESTS: usize = 1 << 16;
+
+pub(crate) struct Open {
+    pub(super) scope: ScopeId,
+    pub(super) worker: Worker,
+    pub(super) timeout: TimerId,
+    pub(super) request: SmallBox<dyn Asked, S8>,
+}
+
+impl Open {
+    /// Hands the reply to the sink.
+    pub(crate) fn answer(
+        &mut self,
+        id: RequestId,
+        answer: &mut dyn Held,
+        origin: Origin,
+        sink: Sink<'_>,
+    ) {
+        let envelope = Envelope {
+            origin,
+            ..Envelope::within(self.scope)
+        };
+        self.request.answer(id, answer, envelope, sink);
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Requests {
+    /// Its order is never used.
+    pub(super) open: HashMap<RequestId, Open, BuildHasherDefault<DefaultHasher>>,
+    pub(super) asked: u64,
+    epoch: u64,
+    /// `None` once the kernel is shutting down.
+    timeouts: Option<TimerKind<RequestId>>,
+}
+
+impl Requests {
+    pub(crate) fn len(&self) -> usize {
+        self.open.len()
+    }
+
+    pub(crate) fn next_id(&self) -> RequestId {
+        RequestId(self.asked)
+    }
+
+    pub(super) fn ticket(&self, id: RequestId) -> RequestId {
+        RequestId(id.0 | (self.epoch + 1) << RequestId::EPOCH_SHIFT)
+    }
+
+    /// `None` for a ticket from before the kernel was given another state.
+    pub(crate) fn id_of(&self, ticket: RequestId) -> Option<RequestId> {
+        Some(ticket.without_epoch()).filter(|&id| id == ticket || self.ticket(id) == ticket)
+    }
+
+    /// At least the open ones among `ids`, in order. It goes through the range or the table, whichever is shorter.
+    fn candidates(&self, ids: Range<RequestId>) -> Vec<RequestId> {
+        if ids.end.0.saturating_sub(ids.start.0) <= self.open.len() as u64 {
+            return (ids.start.0..ids.end.0).map(RequestId).collect();
+        }
+        let mut open = Vec::from_iter(self.open.keys().copied().filter(|id| ids.contains(id)));
+        open.sort_unstable();
+        open
+    }
+
+    /// False for a request that has ended, and for another kernel's of another type.
+    pub(crate) fn awaits(&self, id: RequestId, answer: &dyn Held) -> bool {
+        (self.open.get(&id)).is_some_and(|open| open.request.is_answered_by(answer))
+    }
+}
+
+impl<W: 'static> Core<W> {
+    pub(crate) fn allow_requests(
+        &mut self,
+        callbacks: &mut Callbacks<W>,
+        dispatcher: &mut Dispatcher<W>,
+    ) -> Result<(), Error> {
+        let kind = callbacks.add(
+            &mut self.timers,
+            dispatcher,
+            TimerConfig::new("tickwright.request_timeout").persistent(),
+            |cx, timer| {
+                cx.core.fail_request(*timer.payload, RequestError::TimedOut);
+            },
+        )?;
+        self.requests.timeouts = Some(kind);
+        Ok(())
+    }
+
+    /// Forgets the open requests, whose timers are dealt with apart.
+    pub(crate) fn drop_requests(&mut self) {
+        for id in self.requests.candidates(RequestId::ALL) {
+            let open = self.requests.open.remove(&id);
+            let name = (open.as_ref().and_then(|open| open.request.view()))
+                .map(|request| request.declaration().name().to_owned());
+            self.discard(|| Culprit::event(&name.unwrap_or_default()), open);
+        }
+        let epochs = (1 << (u64::BITS - RequestId::EPOCH_SHIFT)) - 1;
+        self.requests.epoch = (self.requests.epoch + 1) % epochs;
+    }
+
+    /// Cancels the open requests, and refuses new ones.
+    pub(crate) fn forbid_requests(&mut self) {
+        self.requests.timeouts = None;
+        self.fail_requests(RequestError::Cancelled, RequestId::ALL, |_| true);
+    }
+
+    pub(crate) fn ask<R: Request>(
+        &mut self,
+        scope: ScopeId,
+        worker: Worker,
+        request: R,
+        timeout: Delay,
+    ) -> Result<RequestId, Error> {
+        let timeouts = (self.requests.timeouts.filter(|_| !self.halted)).ok_or(Error::ShutDown)?;
+        if matches!(worker, Worker::Kernel(_)) && !(R::DETAILS.is_bridged || R::DETAILS.is_brokered)
+        {
+            return Err(Error::NotBridged { event: R::NAME });
+        }
+        Error::check_room("open requests", self.requests.len(), MAX_REQUESTS)?;
+        let words = Kind::of::<Posted<Question<R>>>().record_words();
+        let is_mail_full = |worker| {
+            let checked = self.check_mail(worker, Kind::of::<Question<R>>().record_words());
+            checked.is_err_and(|refusal| refusal != Refusal::Closed)
+        };
+        if self.queue.words() + words > self.max_queue_words
+            || matches!(worker, Worker::Job(worker) if is_mail_full(worker))
+        {
+            return Err(Error::LimitReached {
+                what: "bytes of waiting events (max_queue_bytes)",
+                limit: (self.max_queue_words * WORD_BYTES) as u64,
+            });
+        }
+        // The host's `clone` runs before anything has changed.
+        let (id, kept) = (self.requests.next_id(), request.clone());
+        let timeout = self.schedule_as_call(ScopeId::ROOT, timeouts, timeout, Repeat::NEVER, id)?;
+        let open = Open {
+            scope,
+            worker,
+            timeout,
+            request: smallbox!(Some(kept)),
+        };
+        self.requests.asked += 1;
+        self.open_request(id, open);
+        let question = Question {
+            id,
+            request,
+            ticket: self.requests.ticket(id),
+        };
+        match worker {
+            _ if !self.roster.present.contains(&worker) => {
+                _ = self.fail_request(id, RequestError::WorkerGone)
+            }
+            Worker::Job(worker) => self.post_to(worker, question),
+            Worker::Kernel(bridge) => self.announce(Posted(bridge, question)),
+        }
+        Ok(id)
+    }
+
+    pub(super) fn open_request(&mut self, id: RequestId, open: Open) {
+        if let Some(owner) = open
+            .scope
+            .unless_root()
+            .and_then(|scope| self.scopes.get_mut(scope))
+        {
+            (owner.requests).add(id, |other| self.requests.open.contains_key(&other));
+        }
+        self.requests.open.insert(id, open);
+    }
+
+    pub(crate) fn close_request(&mut self, id: RequestId) -> Option<Open> {
+        (self.requests.open.remove(&id)).inspect(|open| _ = self.cancel_now(open.timeout))
+    }
+
+    /// Queues the reply beyond any limit, since it must not be lost. A full queue refuses new requests.
+    pub(crate) fn fail_request(&mut self, id: RequestId, error: RequestError) -> bool {
+        let Some(mut open) = self.close_request(id) else {
+            return false;
+        };
+        open.request.fail(id, error, open.scope, &mut self.queue);
+        self.queued += 1;
+        true
+    }
+
+    /// Fails those of `ids` whose workers pass a test, in the order of asking.
+    pub(crate) fn fail_requests(
+        &mut self,
+        error: RequestError,
+        ids: Range<RequestId>,
+        fails: impl Fn(Worker) -> bool,
+    ) {
+        for id in self.requests.candidates(ids) {
+            if (self.requests.open.get(&id)).is_some_and(|open| fails(open.worker)) {
+                self.fail_request(id, error);
+            }
+        }
+    }
+}

@@ -1,0 +1,171 @@
+//! What is on its way to and from the workers, as saves hold it.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::link::{Outcome, State};
+use super::{Mailbox, Workers};
+use crate::base::codec::Layouts;
+use crate::base::codec::bytes::{Cursor, Damage, put};
+use crate::base::ids::{Worker, WorkerId};
+use crate::base::time::Tick;
+use crate::event::catalogue::{Catalogue, Declaration, Decoded};
+use crate::event::envelope::{Envelope, Role};
+use crate::event::stored::{
+    END_OF_LIST, EventReader, EventWriter, Library, StoredEnvelope, queue_of,
+};
+use crate::services::threads::notice::Roster;
+use crate::services::threads::requests::stored::Reissue;
+use crate::tick::core::Core;
+
+/// The events of its result follow, and then its mail.
+#[derive(Serialize, Deserialize)]
+struct StoredWorker {
+    name: Arc<str>,
+    is_announced: bool,
+    view_tick: Tick,
+    outcome: Option<Outcome>,
+}
+
+pub(crate) struct LoadedWorker {
+    stored: StoredWorker,
+    /// The id that it had, and the one that it has.
+    ids: (WorkerId, WorkerId),
+    result: Vec<(StoredEnvelope, Decoded)>,
+    mail: Vec<(StoredEnvelope, Decoded)>,
+}
+
+impl Workers {
+    /// Takes in the lockstep results, which are all done.
+    pub(crate) fn collect_lockstep<W>(&mut self, core: &mut Core<W>) {
+        (self.links.iter_mut().filter(|link| link.meter.lockstep))
+            .for_each(|link| link.keep_result(core));
+    }
+
+    pub(crate) fn write(
+        &mut self,
+        mailboxes: &mut [Mailbox],
+        roster: &Roster,
+        raw_types: &[Declaration],
+        writer: &mut EventWriter<'_>,
+        layouts: &mut Layouts,
+        bytes: &mut Vec<u8>,
+    ) -> Result<(), Damage> {
+        put(&self.names.len(), bytes)?;
+        let mut links = self.links.iter_mut().peekable();
+        for (index, (name, mail)) in self.names.iter().zip(mailboxes).enumerate() {
+            let link = links.next_if(|link| link.meter.id.0 == index);
+            let is_announced = link.as_ref().is_none_or(|link| link.is_announced);
+            let (outcome, result) = link
+                .and_then(|link| link.kept.as_mut())
+                .map(|(outcome, result)| (outcome.clone(), result))
+                .unzip();
+            put(
+                &StoredWorker {
+                    name: name.clone(),
+                    is_announced,
+                    view_tick: roster.view_ticks.get(index).copied().unwrap_or_default(),
+                    outcome,
+                },
+                bytes,
+            )?;
+            for (queue, is_mail) in [(result, false), (mail.as_mut(), true)] {
+                writer.is_strict = is_mail;
+                // Questions are asked again from the open requests.
+                let is_wanted = |envelope: &Envelope| !matches!(envelope.role, Role::Asks(_));
+                queue.map_or(Ok(()), |queue| {
+                    writer.write_queue(queue, raw_types, layouts, bytes, is_wanted)
+                })?;
+                put(&END_OF_LIST, bytes)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn read(
+        &self,
+        cursor: &mut Cursor<'_>,
+        catalogue: &Catalogue,
+        library: &mut Library<'_>,
+    ) -> Result<Vec<LoadedWorker>, Damage> {
+        let (mut reader, mut loaded) = (EventReader::default(), Vec::new());
+        for index in 0..cursor.take()? {
+            let stored: StoredWorker = cursor.take()?;
+            let result = Vec::from_iter(reader.read_list(cursor, catalogue, library)?.flatten());
+            let mail = Vec::from_iter(reader.read_list(cursor, catalogue, library)?.flatten());
+            let link = (self.links.iter()).find(|link| link.meter.name == stored.name);
+            match link {
+                Some(link) => loaded.push(LoadedWorker {
+                    stored,
+                    ids: (WorkerId(index), link.meter.id),
+                    result,
+                    mail,
+                }),
+                None if result.is_empty() && mail.is_empty()
+                    || library.obsolete.contains(&*stored.name) => {}
+                None => {
+                    return Err(Damage::from("it has events in flight, and is not here")
+                        .of("worker", &stored.name));
+                }
+            }
+        }
+        Ok(loaded)
+    }
+
+    /// Drops all that is on its way to and from any worker, and puts this in its place.
+    pub(crate) fn install<W>(&mut self, core: &mut Core<W>, loaded: Vec<LoadedWorker>) -> Reissue {
+        for link in &mut self.links {
+            if let State::Requested(stamp) = link.state {
+                link.state = State::Outdated(stamp);
+            }
+            link.kept = None;
+            link.postman.start_over();
+        }
+        core.mailboxes
+            .iter_mut()
+            .flatten()
+            .for_each(crate::erased::Queue::clear);
+        // A replay may have left another kernel's workers here.
+        let bridges = core
+            .roster
+            .present
+            .iter()
+            .filter(|worker| matches!(worker, Worker::Kernel(_)));
+        core.roster = Roster {
+            present: bridges.copied().collect(),
+            ..Roster::default()
+        };
+        for (id, name) in (0..).map(WorkerId).zip(&self.names) {
+            core.roster.add_job(id, name.clone());
+            core.roster.present.pop_if(|_| self.place_of(id).is_none());
+        }
+        let mut reissue = Reissue::default();
+        for LoadedWorker {
+            stored,
+            ids: (old, id),
+            result,
+            mail,
+        } in loaded
+        {
+            let Some(place) = self.place_of(id) else {
+                continue;
+            };
+            reissue.workers.insert(old, id);
+            reissue.answered.extend(result.iter().filter_map(
+                |(envelope, _)| match envelope.role {
+                    Role::Answers(request) => Some(request),
+                    _ => None,
+                },
+            ));
+            let link = &mut self.links[place];
+            link.is_announced = stored.is_announced;
+            link.kept = stored
+                .outcome
+                .map(|outcome| (outcome, queue_of(result, &[])));
+            (core.mailboxes[id.0], core.roster.view_ticks[id.0]) =
+                (Some(queue_of(mail, &[])), stored.view_tick);
+        }
+        reissue
+    }
+}

@@ -1,0 +1,382 @@
+//! The part of a kernel that the host's callbacks may change while they run.
+
+use std::collections::BTreeMap;
+use std::mem::needs_drop;
+
+use crate::base::brand::Brand;
+use crate::base::error::{Error, Refusal};
+use crate::base::fault::{Culprit, Fault, FaultPolicy, contain};
+use crate::base::ids::ScopeId;
+use crate::base::object_id::ObjectId;
+use crate::base::rng::Rng;
+use crate::base::settings::Settings;
+use crate::base::stats::Counts;
+use crate::base::time::{Rate, Tick};
+use crate::base::watched::Watched;
+use crate::base::zones::Zones;
+use crate::erased::{Kind, One, Queue, Records, WORD_BYTES};
+use crate::event::catalogue::{Catalogue, Declaration};
+use crate::event::envelope::{Held, Origin, Role, Scoped, Side};
+use crate::event::raw::RawEventType;
+use crate::event::refused::Refused;
+use crate::event::{Event, is_batched};
+use crate::services::content::console::Console;
+use crate::services::content::cvars::Cvars;
+use crate::services::content::handlers::Switchboard;
+use crate::services::content::registry::DataStore;
+use crate::services::persist::journal::Tape;
+use crate::services::threads::backpressure::Backpressure;
+use crate::services::threads::bridges::Bridges;
+use crate::services::threads::notice::Roster;
+use crate::services::threads::outbox::Outbound;
+use crate::services::threads::requests::Requests;
+use crate::services::threads::tap::Tapping;
+use crate::services::threads::workers::Mailbox;
+use crate::tick::calls::Call;
+use crate::tick::dispatch::Subscriptions;
+use crate::tick::dispatch::loops::Loops;
+use crate::tick::events::{ObjectCreated, ObjectDestroyed};
+use crate::tick::meters::Meters;
+use crate::tick::objects::Objects;
+use crate::tick::scopes::Scopes;
+use crate::tick::timers::Timers;
+use crate::tick::warnings::{Loss, Warnings};
+
+/// The most faults that one step's report spells out. All are counted.
+const MAX_FAULTS_PER_STEP: usize = 64;
+
+pub(crate) struct Core<W> {
+    /// The dispatcher must look up from its loop: see the `dispatch` module.
+    pub(crate) attention: bool,
+    pub(crate) event_stopped: bool,
+    /// Destroying an object raises `attention`.
+    pub(crate) attends_to_destruction: bool,
+    pub(crate) halted: bool,
+    pub(crate) queue: Queue,
+    /// Published events not yet delivered, here or in the dispatcher.
+    pub(crate) queued: u64,
+    pub(crate) queue_has_batched: bool,
+    pub(crate) max_queue_words: usize,
+    pub(crate) subscriptions: Subscriptions<W>,
+    pub(crate) objects: Watched<Objects>,
+    pub(crate) timers: Watched<Timers>,
+    pub(crate) brand: Brand,
+    pub(crate) tick: Tick,
+    stamp_offset: u64,
+    pub(crate) rate: Rate,
+    /// The stream of whoever is running: a module's own, or the kernel's.
+    pub(crate) rng: Rng,
+    pub(crate) seed: Rng,
+    pub(crate) roster: Roster,
+    /// The objects have changed in ways that were not marked.
+    pub(crate) views_are_outdated: bool,
+    pub(crate) tapping: Tapping<W>,
+    /// There while a journal is being recorded.
+    pub(crate) tape: Option<Box<Tape>>,
+    pub(crate) mailboxes: Vec<Mailbox>,
+    pub(crate) catalogue: Catalogue,
+    /// The run-time types among those, by index.
+    pub(crate) raw_types: BTreeMap<u32, Declaration>,
+    pub(crate) scopes: Scopes<W>,
+    pub(crate) cvars: Watched<Cvars>,
+    pub(crate) handlers: Watched<Switchboard<W>>,
+    pub(crate) data: Watched<DataStore>,
+    pub(crate) console: Console<W>,
+    pub(crate) requests: Requests,
+    pub(crate) bridges: Bridges,
+    pub(crate) outbound: Outbound,
+    pub(crate) backpressure: Backpressure,
+    pub(crate) loops: Loops,
+    pub(crate) warnings: Warnings,
+    pub(crate) side: Side,
+    /// Of the event that is being delivered.
+    pub(crate) origin: Origin,
+    pub(crate) role: Role,
+    /// Somebody may be listening for objects that are created or destroyed.
+    pub(crate) announces_objects: bool,
+    pub(crate) paused: bool,
+    /// This step is to run in full though paused. No step hands it on, so it is no part of the state.
+    pub(crate) is_step_requested: bool,
+    pub(crate) meters: Meters,
+    pub(crate) zones: Zones,
+    /// The fault that halted the kernel, until it has been told.
+    pub(crate) crash: Option<Fault>,
+    /// Since the last report.
+    pub(crate) counts: Counts,
+    pub(crate) faults: Vec<Fault>,
+    pub(crate) fault_policy: FaultPolicy,
+    /// The listeners, timer kinds, modules and commands that faults have disabled, which no state can undo.
+    pub(crate) disabled: u64,
+}
+
+impl<W> Core<W> {
+    pub(crate) fn new(settings: &Settings, brand: Brand) -> Self {
+        Self {
+            brand,
+            attention: false,
+            event_stopped: false,
+            attends_to_destruction: false,
+            halted: false,
+            queue: Queue::default(),
+            queued: 0,
+            queue_has_batched: false,
+            max_queue_words: settings.rules.max_queue_bytes / WORD_BYTES,
+            subscriptions: Subscriptions::new(),
+            objects: Watched::new(Objects::new(settings.rules.max_objects, settings.identity)),
+            timers: Watched::new(Timers::new(
+                settings.rules.max_timers,
+                settings.identity,
+                brand,
+            )),
+            tick: Tick(0),
+            stamp_offset: 0,
+            rate: Rate::new(settings.rules.tick_rate_hz),
+            rng: Rng::new(settings.seed).fork_named("kernel", ""),
+            seed: Rng::new(settings.seed),
+            roster: Roster::default(),
+            views_are_outdated: false,
+            tapping: Tapping::new(),
+            tape: None,
+            mailboxes: Vec::new(),
+            // Their routes are made when somebody listens, so a host compiles only those that it uses.
+            catalogue: Catalogue::of_the_kernel(),
+            raw_types: BTreeMap::new(),
+            scopes: Scopes::new(brand),
+            cvars: Watched::default(),
+            handlers: Watched::new(Switchboard::new()),
+            data: Watched::default(),
+            console: Console::new(),
+            requests: Requests::default(),
+            bridges: Bridges::default(),
+            outbound: Outbound::default(),
+            backpressure: Backpressure::default(),
+            loops: Loops::default(),
+            warnings: Warnings::default(),
+            side: Side::Server,
+            origin: Origin::Local,
+            role: Role::None,
+            announces_objects: false,
+            paused: false,
+            is_step_requested: false,
+            meters: Meters::new(),
+            zones: Zones::default(),
+            crash: None,
+            counts: Counts::default(),
+            faults: Vec::new(),
+            fault_policy: settings.rules.fault_policy,
+            disabled: 0,
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn publish<E: Event>(&mut self, event: E) -> Result<(), Refused<E>> {
+        self.publish_in(ScopeId::ROOT, event)
+    }
+
+    #[inline(always)]
+    pub(crate) fn publish_in<E: Event>(
+        &mut self,
+        scope: ScopeId,
+        event: E,
+    ) -> Result<(), Refused<E>> {
+        // Only a wrapper can have a receiver.
+        if const { E::DETAILS.opener.is_some() } {
+            if !self.backpressure.full.is_empty() && self.is_for_a_full_outbox(&event) {
+                return Err(self.refuse(event));
+            } else if self.is_hearing::<E>() {
+                return self.publish_alike(scope, event);
+            }
+        }
+        self.enqueue_in(scope, event)
+    }
+
+    #[inline(always)]
+    pub(crate) fn enqueue<E: Event>(&mut self, event: E) -> Result<(), Refused<E>> {
+        let mut record = One::new(event);
+        if !self.queue.push(&mut record, self.max_queue_words) {
+            return Err(self.refuse(record.into_refused()));
+        }
+        self.queued += 1;
+        if is_batched::<E>() {
+            self.queue_has_batched = true;
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub(crate) fn enqueue_in<E: Event>(
+        &mut self,
+        scope: ScopeId,
+        event: E,
+    ) -> Result<(), Refused<E>> {
+        if scope == ScopeId::ROOT {
+            return self.enqueue(event);
+        }
+        (self.enqueue(Scoped { scope, event }))
+            .map_err(|refused| refused.map(|scoped| scoped.event))
+    }
+
+    /// Publishes one of the kernel's own events, which there is nobody to hand back to.
+    #[inline(never)]
+    pub(crate) fn announce<E: Event>(&mut self, event: E) {
+        if self.enqueue(event).is_err() && !self.halted {
+            self.warnings.add_loss(E::NAME, Loss::QueueFull);
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn publish_raw(
+        &mut self,
+        scope: ScopeId,
+        event_type: RawEventType,
+        bytes: &[u8],
+    ) -> Result<(), Refusal> {
+        let refusal = match event_type.record_for(self.brand, bytes) {
+            Ok(record) => {
+                let mut record = record.within(scope.unless_root().map(|scope| scope.0));
+                if self.queue.push(&mut record, self.max_queue_words) {
+                    self.queued += 1;
+                    return Ok(());
+                }
+                self.refusal(record.words())
+            }
+            Err(refusal) => refusal,
+        };
+        std::hint::cold_path();
+        self.counts.publishes_refused += 1;
+        Err(refusal)
+    }
+
+    #[inline(always)]
+    pub(crate) fn refuse<E: Event>(&mut self, event: E) -> Refused<E> {
+        self.counts.publishes_refused += 1;
+        let reason = self.refusal(Kind::of::<E>().record_words());
+        Refused { reason, event }
+    }
+
+    #[cold]
+    pub(crate) fn refusal(&self, words: usize) -> Refusal {
+        match words > self.max_queue_words {
+            _ if self.max_queue_words == 0 => Refusal::Closed,
+            true => Refusal::TooLarge,
+            false => Refusal::Full,
+        }
+    }
+
+    /// Drops a delivered event, whose destructor is the host's code too.
+    #[inline(always)]
+    pub(crate) fn dispose<E: Event>(&mut self, event: E) {
+        if needs_drop::<E>()
+            && let Err(message) = contain(|| drop(event))
+        {
+            self.fault(Culprit::event(E::NAME), message);
+        }
+    }
+
+    /// Drops something of the host's, whose destructor may panic.
+    pub(crate) fn discard<T>(&mut self, culprit: impl FnOnce() -> Culprit, value: T) {
+        if let Err(message) = contain(|| drop(value)) {
+            self.fault(culprit(), message);
+        }
+    }
+
+    pub(crate) fn dispose_held(&mut self, held: &mut dyn Held) {
+        if let Err(message) = contain(|| held.clear()) {
+            self.fault(Culprit::event(held.kind().name()), message);
+        }
+    }
+
+    /// For the objects and timers that have yet to be given a place.
+    pub(crate) fn set_identity(&mut self, identity: u16) {
+        self.objects.set_identity(identity);
+        self.timers.set_identity(identity);
+    }
+
+    /// Rises with the tick, and unlike that never goes back.
+    pub(crate) fn stamp(&self) -> u64 {
+        self.tick.0.wrapping_add(self.stamp_offset)
+    }
+
+    /// For a stamp since the tick was last set.
+    pub(crate) fn tick_of(&self, stamp: u64) -> Tick {
+        Tick(stamp.wrapping_sub(self.stamp_offset))
+    }
+
+    pub(crate) fn set_tick(&mut self, tick: Tick) {
+        (self.stamp_offset, self.tick) = (self.stamp().wrapping_sub(tick.0), tick);
+    }
+
+    pub(crate) fn create_object(&mut self, world: Option<&W>) -> Result<ObjectId, Error> {
+        // Before the host writes over the record of the slot's last object.
+        world
+            .into_iter()
+            .for_each(|world| self.show_departures(world));
+        let created = self.as_call(
+            |core| core.objects.create(),
+            |_, created| Ok(created.is_ok().then_some(Call::CreateObject)),
+        );
+        let object = created.inspect_err(|_| self.counts.objects_refused += 1)?;
+        if self.announces_objects {
+            self.announce(ObjectCreated { object });
+        }
+        Ok(object)
+    }
+
+    pub(crate) fn destroy_object(&mut self, object: ObjectId, world: Option<&W>) -> bool {
+        if self.tapping.is_open() {
+            self.note_departure(object, world);
+        }
+        let was_alive = self.as_call(
+            |core| core.objects.destroy(object),
+            |_, was_alive| Ok(was_alive.then_some(Call::DestroyObject(object))),
+        );
+        self.attention |= self.attends_to_destruction;
+        if self.announces_objects && was_alive {
+            self.announce(ObjectDestroyed { object });
+        }
+        was_alive
+    }
+
+    /// Reports a fault and applies the policy. Returns whether the culprit is to be disabled.
+    #[cold]
+    #[inline(never)]
+    pub(crate) fn fault(&mut self, culprit: Culprit, message: String) -> bool {
+        if self.fault_policy == FaultPolicy::Halt && self.max_queue_words > 0 {
+            let (tick, culprit, message) = (self.tick, culprit.clone(), message.clone());
+            self.crash = Some(Fault {
+                tick,
+                culprit,
+                message,
+                blackbox: Vec::new(),
+            });
+        }
+        let is_callback = matches!(
+            culprit,
+            Culprit::Listener { .. }
+                | Culprit::Timer { .. }
+                | Culprit::Module { .. }
+                | Culprit::Command { .. }
+        );
+        self.disabled += u64::from(is_callback && self.fault_policy == FaultPolicy::Disable);
+        self.report(culprit, message);
+        if self.fault_policy == FaultPolicy::Halt {
+            // With no room in the queue, publishing needs no test of its own for this.
+            (self.halted, self.attention, self.max_queue_words) = (true, true, 0);
+        }
+        self.fault_policy == FaultPolicy::Disable
+    }
+
+    /// Reports a fault that needs no policy, because nothing has been harmed.
+    pub(crate) fn report(&mut self, culprit: Culprit, message: String) {
+        self.counts.faults += 1;
+        if self.faults.len() < MAX_FAULTS_PER_STEP {
+            let tick = self.tick;
+            self.faults.push(Fault {
+                tick,
+                culprit,
+                message,
+                blackbox: Vec::new(),
+            });
+        }
+    }
+}

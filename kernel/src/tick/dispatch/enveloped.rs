@@ -1,0 +1,308 @@
+//! The way of the events that the fast loop does not know: those with an envelope, families, bridged
+//! types, and types that nobody has registered.
+
+use super::Dispatcher;
+use super::loops::Actor;
+use crate::base::fault::{Culprit, contain};
+use crate::base::ids::ScopeId;
+use crate::erased::Reader;
+use crate::event::Event;
+use crate::event::catalogue::{Declaration, Decoded, Form};
+use crate::event::envelope::{Contents, Envelope, Held, Origin, Role};
+use crate::tick::context::Context;
+use crate::tick::core::Core;
+use crate::tick::warnings::Loss;
+
+impl<W: 'static> Dispatcher<W> {
+    /// Queues one of the kernel's own events, if anybody listens to it.
+    pub(crate) fn announce<E: Event>(&self, core: &mut Core<W>, event: impl FnOnce() -> E) {
+        if self.is_heard::<E>() {
+            core.announce(event());
+        }
+    }
+
+    /// Delivers one of the kernel's own events now, if anybody listens to it.
+    pub(crate) fn tell<E: Event>(&mut self, cx: &mut Context<'_, W>, event: impl FnOnce() -> E) {
+        self.deliver_if_heard(cx, Envelope::default(), event);
+        self.attend(cx);
+    }
+
+    /// Like `tell`, but leaves any scopes that are doomed to the caller.
+    pub(crate) fn deliver_if_heard<E: Event>(
+        &mut self,
+        cx: &mut Context<'_, W>,
+        envelope: Envelope,
+        event: impl FnOnce() -> E,
+    ) {
+        if self.is_heard::<E>() && !cx.core.halted {
+            self.deliver_held(cx, envelope, &mut Some(event()));
+            cx.core.counts.events += 1;
+            self.apply_edits(cx.core);
+        }
+    }
+
+    /// Delivers and counts the reader's next event, which has come from outside.
+    pub(crate) fn deliver_input(
+        &mut self,
+        cx: &mut Context<'_, W>,
+        reader: &mut Reader<'_>,
+        origin: Origin,
+    ) {
+        self.deliver_next(cx, reader, origin, cx.core.tape.is_some());
+        cx.core.counts.events += 1;
+        self.attend(cx);
+    }
+
+    /// Delivers the reader's next event. The caller counts it, and attends.
+    #[inline(never)]
+    pub(super) fn deliver_next(
+        &mut self,
+        cx: &mut Context<'_, W>,
+        reader: &mut Reader<'_>,
+        origin: Origin,
+        records: bool,
+    ) {
+        let mut sink = |envelope, contents: Contents<'_>| {
+            if records && self.leaves_a_trace(&envelope, &contents) {
+                cx.core
+                    .record_input(&envelope, &contents, &self.types.declarations);
+            }
+            self.deliver_opened(cx, envelope, contents);
+        };
+        let envelope = Envelope::from(origin);
+        if let Some(raw) = reader.take_raw() {
+            let envelope = Envelope {
+                scope: raw.scope.map(ScopeId),
+                ..envelope
+            };
+            sink(envelope, Contents::Raw(raw.type_index, raw.bytes()));
+        } else if let Some(Form::Typed(typed)) = reader
+            .peek()
+            .and_then(|kind| Some(&kind.declaration()?.form))
+        {
+            (typed.open)(reader, envelope, &mut sink);
+        }
+    }
+
+    /// An event that nobody hears changes nothing, so a journal that cannot hold it need not.
+    fn leaves_a_trace(&self, envelope: &Envelope, contents: &Contents<'_>) -> bool {
+        let Contents::Typed(held) = contents else {
+            return true;
+        };
+        envelope.role != Role::None
+            || held.kind().declaration().is_none_or(Declaration::has_codec)
+            || self.is_kind_heard(held.kind())
+    }
+
+    pub(crate) fn deliver_opened(
+        &mut self,
+        cx: &mut Context<'_, W>,
+        envelope: Envelope,
+        contents: Contents<'_>,
+    ) {
+        let held = match contents {
+            Contents::Typed(held) => held,
+            Contents::Raw(id, bytes) => {
+                return self.deliver_enveloped_raw(cx, &envelope, id, bytes);
+            }
+        };
+        let ticket = match envelope.role {
+            Role::Answers(ticket) => ticket,
+            Role::Crosses(bridge) => {
+                cx.core.post_over(bridge, held);
+                return cx.core.dispose_held(held);
+            }
+            Role::None | Role::Asks(_) | Role::Relays(_) => {
+                return self.deliver_held(cx, envelope, held);
+            }
+        };
+        let awaited =
+            (cx.core.requests.id_of(ticket)).filter(|&id| cx.core.requests.awaits(id, held));
+        match awaited.and_then(|id| Some((id, cx.core.close_request(id)?))) {
+            Some((id, mut open)) => {
+                open.answer(id, held, envelope.origin, &mut |envelope, reply| {
+                    self.deliver_opened(cx, envelope, reply);
+                })
+            }
+            None => cx.core.counts.answers_late += 1,
+        }
+        cx.core.dispose_held(held);
+    }
+
+    fn deliver_enveloped_raw(
+        &mut self,
+        cx: &mut Context<'_, W>,
+        envelope: &Envelope,
+        id: u32,
+        bytes: &[u8],
+    ) {
+        let course = Course::of(cx.core, envelope, false);
+        // The outbox could not tell its reader what the bytes are.
+        if course.leaves {
+            cx.core.counts.events_unsent += 1;
+            (cx.core.warnings).add_loss(Decoded::NAME, Loss::RunTimeType);
+        }
+        if course.is_local {
+            cx.core.origin = envelope.origin;
+            self.deliver_raw(cx, id, bytes, envelope.scope);
+            cx.core.origin = Origin::Local;
+        } else if !course.leaves {
+            self.skip_raw(cx.core, id);
+        }
+    }
+
+    fn deliver_held(
+        &mut self,
+        cx: &mut Context<'_, W>,
+        mut envelope: Envelope,
+        held: &mut dyn Held,
+    ) {
+        let is_bridged = held
+            .kind()
+            .declaration()
+            .is_some_and(|event| cx.core.bridges.carry(event));
+        let mut course = Course::of(cx.core, &envelope, is_bridged);
+        // It still goes on, since the other side may have the object yet.
+        let is_living =
+            |object| cx.core.objects.is_alive(object) || envelope.origin.has_own_objects();
+        let target = contain(|| held.view().and_then(|event| event.target()));
+        course.is_local &= target.is_ok_and(|target| target.is_none_or(is_living));
+        let (name, known) = (held.kind().name(), self.types.find(held.kind()));
+        if course.leaves {
+            let is_batched = known.is_some_and(|id| self.types.all[id].column.is_some());
+            course.avoid_loops(cx.core, &mut envelope, held, is_batched);
+        }
+        let id = known.filter(|_| course.is_local);
+        let batch = id.filter(|&id| self.types.all[id].column.is_some());
+        let joins_column =
+            batch.is_some() && (envelope.scope, envelope.origin) == (None, Origin::Local);
+        match known {
+            Some(id) => self.types.all[id].events += u64::from(!joins_column),
+            None => cx.core.meters.count_unrouted(name),
+        }
+        if let Some(id) = batch {
+            // A batch cannot be stopped, so its copies need not wait for it.
+            course.forward(cx.core, &envelope, held, false);
+            (self.has_batches, self.types.all[id].has_apart) = (true, true);
+        }
+        let is_heard = id.is_some_and(|id| self.notify(cx, id, &envelope, held, course.leaves));
+        if batch.is_none() && !cx.core.event_stopped && !cx.core.halted {
+            course.forward(cx.core, &envelope, held, true);
+        }
+        if !(is_heard || course.leaves || course.crosses) {
+            match course.is_local {
+                true => cx.core.count_unheard(name, 1),
+                false => cx.core.count_skipped(name, 1),
+            }
+        }
+        cx.core.dispose_held(held);
+    }
+
+    fn notify(
+        &mut self,
+        cx: &mut Context<'_, W>,
+        id: usize,
+        envelope: &Envelope,
+        held: &mut dyn Held,
+        leaves: bool,
+    ) -> bool {
+        let (event_type, queued) = (&mut self.types.all[id], cx.core.queued);
+        (cx.core.origin, cx.core.role) = (envelope.origin, envelope.role);
+        cx.core.loops.hearing =
+            (leaves || envelope.origin != Origin::Local).then(|| held.kind().key());
+        let is_heard =
+            (event_type.route).deliver_held(cx, held, envelope, event_type.column.as_mut());
+        (cx.core.origin, cx.core.role) = (Origin::Local, Role::None);
+        cx.core.loops.hearing = None;
+        let has_raised = cx.core.queued != queued;
+        if has_raised {
+            self.last_raiser = Some(id);
+        }
+        if leaves {
+            // A batch's listeners have yet to run, so it goes by what they did with the earlier ones.
+            if has_raised || cx.core.loops.batches_that_raise.contains(&id) {
+                cx.core.note_raiser(Actor::Sent(held.kind().name()));
+            }
+            let leaves_for = (envelope.receiver.as_ref()).filter(|_| !cx.core.event_stopped);
+            cx.core.loops.find_echoes(leaves_for, held);
+        }
+        is_heard
+    }
+}
+
+/// Where one event goes.
+struct Course {
+    /// To this kernel's listeners.
+    is_local: bool,
+    /// To the outbox.
+    leaves: bool,
+    /// Over the bridges.
+    crosses: bool,
+}
+
+impl Course {
+    fn of<W>(core: &Core<W>, envelope: &Envelope, is_bridged: bool) -> Self {
+        let (receiver, origin) = (envelope.receiver.as_ref(), envelope.origin);
+        let is_local = receiver.is_none_or(|receiver| receiver.includes(core.side))
+            && (envelope.scope).is_none_or(|scope| core.scopes.get(scope).is_some());
+        Self {
+            is_local,
+            leaves: envelope.leaves_for(core.side).is_some(),
+            // Only what began here, so that nothing echoes even in a ring of kernels, and nothing is relayed.
+            crosses: is_bridged
+                && (origin, envelope.scope, receiver) == (Origin::Local, None, None),
+        }
+    }
+
+    /// Keeps an event that leaves from coming back to where it came from.
+    #[inline]
+    fn avoid_loops<W>(
+        &mut self,
+        core: &mut Core<W>,
+        envelope: &mut Envelope,
+        held: &dyn Held,
+        is_batched: bool,
+    ) {
+        if let Role::Relays(_) = envelope.role {
+            if core.loops.round == 0 {
+                // It has waited since an earlier step, and no save could have kept its role.
+                envelope.role = Role::None;
+            } else if is_batched {
+                // A slice is the same for all listeners.
+                self.is_local = false;
+            }
+        }
+        self.is_local &= !core.loops.has_stopped(Actor::Sent(held.kind().name()));
+        if (envelope.receiver.as_ref()).is_some_and(|receiver| core.loops.take_echo(receiver, held))
+        {
+            (self.is_local, self.leaves) = (false, false);
+        }
+    }
+
+    /// With `may_move`, whichever gets the event last gets no copy but the event itself.
+    fn forward<W>(
+        &self,
+        core: &mut Core<W>,
+        envelope: &Envelope,
+        held: &mut dyn Held,
+        may_move: bool,
+    ) {
+        if self.leaves
+            && let Err(error) = core.outbound.vet(held.kind(), &core.catalogue)
+        {
+            core.counts.events_unsent += 1;
+            return core.report(Culprit::event(held.kind().name()), error.to_string());
+        }
+        let forwarded = contain(|| {
+            if self.crosses {
+                core.forward_over_bridges(held, may_move);
+            }
+            if let Some(receiver) = envelope.receiver.as_ref().filter(|_| self.leaves) {
+                core.send_out(receiver, held, may_move);
+            }
+        });
+        if let Err(message) = forwarded {
+            core.fault(Culprit::event(held.kind().name()), message);
+        }
+    }
+}

@@ -1,0 +1,203 @@
+//! Keeping loops of events from flooding the clients.
+//!
+//! A cascade is delivered in *rounds*, each of what the one before has raised. The cascade budget is enough
+//! for a loop that stays in this kernel. One that sends in each round would fill every connection within a step.
+//!
+//! Nothing here outlasts its cascade, so it is no part of the state.
+
+use std::collections::HashMap;
+use std::hash::{BuildHasherDefault, DefaultHasher, Hash, Hasher};
+
+use crate::base::fault::{Culprit, contain};
+use crate::base::ids::ScopeId;
+use crate::erased::Kind;
+use crate::event::Event;
+use crate::event::catalogue::AnyEvent;
+use crate::event::envelope::{Envelope, Held, Origin, Receiver, Resealed, Role, look_at};
+use crate::event::refused::Refused;
+use crate::services::content::handlers::TagId;
+use crate::tick::core::Core;
+
+/// Ordinary cascades end within so many rounds, and pay for no counting.
+const UNWATCHED_ROUNDS: u32 = 4;
+/// What comes back in no more rounds than this is fanning out, however often it does.
+const FAN_OUT_ROUNDS: u32 = 4;
+/// Something that comes back in more rounds than this is looping.
+const MAX_ROUNDS: u32 = 256;
+/// So is something that multiplies: it comes back this often, and `MAX_ROUNDS` times for each time that it came in
+/// its first watched round.
+const MAX_REPEATS: u64 = 4096;
+
+/// Its order is never used.
+type Map<K, V> = HashMap<K, V, BuildHasherDefault<DefaultHasher>>;
+
+/// What can keep a loop going, by raising events.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Actor {
+    Row(TagId),
+    /// The listeners here of an event that also leaves.
+    Sent(&'static str),
+}
+
+#[derive(Default)]
+struct Streak {
+    last_round: u32,
+    rounds: u32,
+    in_first_round: u64,
+    repeats: u64,
+}
+
+impl Streak {
+    fn is_a_loop(&self) -> bool {
+        let multiplies =
+            self.repeats >= MAX_REPEATS.max(self.in_first_round * u64::from(MAX_ROUNDS));
+        self.rounds > MAX_ROUNDS || multiplies && self.rounds > FAN_OUT_ROUNDS
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Loops {
+    /// Zero outside a cascade.
+    pub(crate) round: u32,
+    /// The key of the type that is being heard, if the event has come from another side or is going to one.
+    pub(crate) hearing: Option<u64>,
+    /// The index of its listener.
+    pub(crate) listener: u32,
+    streaks: Map<Actor, Streak>,
+    /// The ids of the batched types whose listeners have raised events in a watched round.
+    pub(crate) batches_that_raise: Vec<usize>,
+    /// The digests of what the current event's listeners have sent of its own type.
+    resent: Vec<u64>,
+    /// By digest, how many copies of events that have already left are in the queue.
+    echoes: Map<u64, u32>,
+    scratch: Vec<u8>,
+}
+
+impl Loops {
+    #[inline(always)]
+    pub(crate) fn is_watching(&self) -> bool {
+        self.round > UNWATCHED_ROUNDS
+    }
+
+    #[inline]
+    pub(crate) fn has_stopped(&self, actor: Actor) -> bool {
+        self.is_watching() && self.streaks.get(&actor).is_some_and(Streak::is_a_loop)
+    }
+
+    #[inline]
+    pub(crate) fn end_cascade(&mut self) {
+        if self.is_watching() {
+            self.streaks.clear();
+            self.batches_that_raise.clear();
+        }
+        if !self.echoes.is_empty() {
+            self.echoes.clear();
+        }
+        self.round = 0;
+    }
+
+    /// After an event's listeners. If it goes on to leave, a copy that they sent to the same receiver is an echo.
+    #[inline]
+    pub(crate) fn find_echoes(&mut self, leaves_for: Option<&Receiver>, held: &dyn Held) {
+        if !self.resent.is_empty() {
+            let digest = (leaves_for.zip(held.view()))
+                .and_then(|(receiver, event)| self.digest(receiver, event));
+            for echo in self.resent.drain(..).filter(|&sent| Some(sent) == digest) {
+                *self.echoes.entry(echo).or_default() += 1;
+            }
+        }
+    }
+
+    #[inline]
+    pub(crate) fn take_echo(&mut self, receiver: &Receiver, held: &dyn Held) -> bool {
+        !self.echoes.is_empty()
+            && (held.view().and_then(|event| self.digest(receiver, event)))
+                .and_then(|digest| self.echoes.get_mut(&digest))
+                .is_some_and(|left| left.checked_sub(1).map(|fewer| *left = fewer).is_some())
+    }
+
+    /// `None` if the event cannot be encoded, which its reader will say.
+    #[cold]
+    fn digest(&mut self, receiver: &Receiver, event: AnyEvent<'_>) -> Option<u64> {
+        self.scratch.clear();
+        contain(|| event.store(&mut self.scratch)).ok()?.ok()?;
+        let mut hasher = DefaultHasher::new();
+        (receiver, event.declaration().name(), &self.scratch).hash(&mut hasher);
+        Some(hasher.finish())
+    }
+}
+
+impl<W> Core<W> {
+    /// Notes that `actor` has raised events in this round.
+    #[inline]
+    pub(crate) fn note_raiser(&mut self, actor: Actor) {
+        if self.loops.is_watching() {
+            self.count_repeat(actor);
+        }
+    }
+
+    #[cold]
+    fn count_repeat(&mut self, actor: Actor) {
+        let (streak, round) = (
+            self.loops.streaks.entry(actor).or_default(),
+            self.loops.round,
+        );
+        let was_a_loop = streak.is_a_loop();
+        streak.rounds += u32::from(streak.last_round != round);
+        streak.last_round = round;
+        match streak.rounds {
+            1 => streak.in_first_round += 1,
+            _ => streak.repeats += 1,
+        }
+        if streak.is_a_loop() && !was_a_loop {
+            let (culprit, remedy) = match actor {
+                Actor::Row(tag) => {
+                    let tag = self.handlers.book.tag_name(tag).into();
+                    (Culprit::Handler { tag }, "its row is blocked")
+                }
+                Actor::Sent(name) => (Culprit::event(name), "it is sent and no longer heard here"),
+            };
+            let message = format!(
+                "it keeps leading back to itself through events, so {remedy} until they end"
+            );
+            self.warnings.add(culprit, message);
+        }
+    }
+
+    /// Publishes an event of the type that is being heard.
+    #[inline(never)]
+    pub(crate) fn publish_alike<E: Event>(
+        &mut self,
+        scope: ScopeId,
+        event: E,
+    ) -> Result<(), Refused<E>> {
+        let mut is_relayed = false;
+        look_at(
+            &event,
+            Envelope::default(),
+            &mut |envelope, event| match envelope.leaves_for(self.side) {
+                Some(receiver) if self.origin == Origin::Local => {
+                    let digest = self.loops.digest(receiver, event);
+                    self.loops.resent.extend(digest);
+                }
+                receiver => is_relayed = receiver.is_some(),
+            },
+        );
+        if !is_relayed {
+            return self.enqueue_in(scope, event);
+        }
+        let envelope = Envelope {
+            scope: scope.unless_root(),
+            role: Role::Relays(self.loops.listener),
+            ..Envelope::default()
+        };
+        (self.enqueue(Resealed { envelope, event }))
+            .map_err(|refused| refused.map(|resealed| resealed.event))
+    }
+
+    /// A wrapper has the key of the type inside it.
+    #[inline(always)]
+    pub(crate) fn is_hearing<E: Event>(&self) -> bool {
+        self.loops.hearing == Some(Kind::of::<E>().key())
+    }
+}

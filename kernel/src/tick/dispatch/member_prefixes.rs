@@ -1,0 +1,82 @@
+//! One family's listeners by prefix. Members are not declared, so each event looks up the starts of its own name.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use super::Priority;
+use super::listeners::Seat;
+use crate::base::ids::{ListenerId, ScopeId};
+
+/// A scope's slot, and a number that rises with each listener added.
+type Key = (u16, u64);
+
+#[derive(Default)]
+pub(super) struct MemberPrefixes {
+    /// No inner map is empty. The empty prefix covers all members.
+    by_prefix: BTreeMap<String, BTreeMap<Key, Seat>>,
+    by_id: BTreeMap<ListenerId, (Key, Vec<String>)>,
+    added: u64,
+    /// In all the inner maps.
+    listings: usize,
+    /// Those of the present event. It has room for all, so that delivery does not allocate.
+    hearers: Vec<(Reverse<Priority>, u64, ListenerId)>,
+}
+
+impl MemberPrefixes {
+    pub(super) fn is_empty(&self) -> bool {
+        self.by_id.is_empty()
+    }
+
+    pub(super) fn insert(&mut self, seat: Seat, prefixes: Vec<String>) {
+        let key = (seat.scope_slot, self.added);
+        (self.added, self.listings) = (self.added + 1, self.listings + prefixes.len());
+        for prefix in &prefixes {
+            (self.by_prefix.entry(prefix.clone()).or_default()).insert(key, seat);
+        }
+        self.by_id.insert(seat.id, (key, prefixes));
+        self.hearers.reserve(self.listings);
+    }
+
+    pub(super) fn remove(&mut self, id: ListenerId) {
+        let Some((key, prefixes)) = self.by_id.remove(&id) else {
+            return;
+        };
+        self.listings -= prefixes.len();
+        for prefix in prefixes {
+            if let Some(seats) = self.by_prefix.get_mut(&prefix) {
+                seats.remove(&key);
+                if seats.is_empty() {
+                    self.by_prefix.remove(&prefix);
+                }
+            }
+        }
+    }
+
+    /// Those that hear of a member in one scope, or with `None` in all, in calling order.
+    pub(super) fn hearers(
+        &mut self,
+        member: &str,
+        scope: Option<ScopeId>,
+    ) -> impl Iterator<Item = ListenerId> {
+        let (low, high) = scope.map_or((0, u16::MAX), |scope| (scope.slot(), scope.slot()));
+        // As in `is_within`, a dot ends a word only if something follows it.
+        let dots = member.match_indices('.').map(|(dot, _)| dot);
+        let ends = dots
+            .filter(|dot| dot + 1 < member.len())
+            .chain([member.len()]);
+        for prefix in ends
+            .filter(|&end| end > 0)
+            .chain([0])
+            .map(|end| &member[..end])
+        {
+            let seats = self.by_prefix.get(prefix).into_iter();
+            let seats = seats.flat_map(|seats| seats.range((low, 0)..=(high, u64::MAX)));
+            (self.hearers).extend(
+                seats.map(|(&(_, number), seat)| (Reverse(seat.priority), number, seat.id)),
+            );
+        }
+        self.hearers.sort_unstable();
+        self.hearers.dedup();
+        self.hearers.drain(..).map(|(.., id)| id)
+    }
+}

@@ -1,0 +1,317 @@
+//! The dispatcher: from records to listeners.
+//!
+//! Listeners get the [`Core`], never the dispatcher, so nothing they do can move the arrays that are
+//! being walked. What they publish goes to a queue in the core, and what they subscribe, remove or
+//! stop raises its `attention` flag, the only thing checked between two calls.
+
+mod batch_route;
+mod census;
+mod crowd;
+mod enveloped;
+mod family_route;
+mod in_transit;
+mod listeners;
+pub(crate) mod loops;
+mod member_prefixes;
+mod places;
+mod raw_route;
+mod registration;
+mod route;
+mod rows;
+mod subscribe;
+mod subscriptions;
+mod thunks;
+mod types;
+mod undelivered;
+mod watchers;
+
+use std::mem;
+
+pub use subscriptions::Priority;
+pub(crate) use subscriptions::Subscriptions;
+pub use thunks::Caller;
+pub(crate) use undelivered::Waiting;
+pub use watchers::Topics;
+
+use crate::base::stats::Deferred;
+use crate::erased::{Column, Kind, Queue, Reader, WORD_BYTES};
+use crate::event::envelope::Origin;
+use crate::event::refused::Refused;
+use crate::event::{Event, is_batched};
+use crate::tick::context::Context;
+use crate::tick::core::Core;
+use crate::tick::timers::Cleanups;
+use thunks::ThunkLoop;
+use types::Types;
+use watchers::Watchers;
+
+/// The most scopes that end in one step, twice as many as there can be, together with the cleanups of
+/// timers that other cleanups have ended.
+const ENDINGS_PER_STEP: u32 = 1 << 17;
+
+#[inline(always)]
+fn has_room<W, E>(core: &Core<W>, column: &Column) -> bool {
+    column.len() * size_of::<E>().max(1) < core.max_queue_words * WORD_BYTES
+}
+
+pub(crate) struct Dispatcher<W> {
+    types: Types<W>,
+    /// Published events that are being delivered. They are older than those in the core's queue.
+    front: Queue,
+    has_batches: bool,
+    cascade_budget: u64,
+    /// What is left of the budget in this step.
+    allowance: u64,
+    /// Events that the budget held over from the last step.
+    held_over: u64,
+    /// The latest type whose listeners published more.
+    last_raiser: Option<usize>,
+    watchers: Watchers,
+    thunk_loop: Option<ThunkLoop<W>>,
+    pub(crate) endings_left: u32,
+    pub(crate) timer_cleanups: Cleanups<W>,
+}
+
+impl<W: 'static> Dispatcher<W> {
+    pub(crate) fn new(cascade_budget: u64) -> Self {
+        Self {
+            types: Types::new(),
+            front: Queue::default(),
+            has_batches: false,
+            cascade_budget,
+            allowance: 0,
+            held_over: 0,
+            last_raiser: None,
+            watchers: Watchers::default(),
+            thunk_loop: None,
+            endings_left: ENDINGS_PER_STEP,
+            timer_cleanups: Cleanups::new(),
+        }
+    }
+
+    /// Publishes between steps. A batched event can then go straight to its column, unless that
+    /// would overtake one in the queue.
+    #[inline(always)]
+    pub(crate) fn post<E: Event>(
+        &mut self,
+        core: &mut Core<W>,
+        event: E,
+    ) -> Result<(), Refused<E>> {
+        if const { !is_batched::<E>() } {
+            return core.publish(event);
+        }
+        let column = self.types.likely_column(Kind::of::<E>());
+        let pushed = match column
+            .filter(|column| !core.queue_has_batched && has_room::<W, E>(core, column))
+        {
+            Some(column) => column.push_in_place(event),
+            None => Err(event),
+        };
+        if let Err(event) = pushed {
+            return self.post_unusual(core, event);
+        }
+        (self.has_batches, core.counts.events) = (true, core.counts.events + 1);
+        Ok(())
+    }
+
+    /// For a type that is unregistered, not at its first place, short of room, or must go through the queue.
+    #[cold]
+    #[inline(never)]
+    fn post_unusual<E: Event>(&mut self, core: &mut Core<W>, event: E) -> Result<(), Refused<E>> {
+        let id = self
+            .types
+            .find_direct(Kind::of::<E>())
+            .filter(|_| !core.queue_has_batched);
+        let Some(column) = id.and_then(|id| self.types.all[id].column.as_mut()) else {
+            return core.publish(event);
+        };
+        if !has_room::<W, E>(core, column) {
+            return Err(core.refuse(event));
+        }
+        column.push(event).map_err(|event| core.refuse(event))?;
+        (self.has_batches, core.counts.events) = (true, core.counts.events + 1);
+        Ok(())
+    }
+
+    /// Renews the budget, and delivers what was published before this step. The host's own events
+    /// are no cascade, so the budget grows by their number.
+    pub(crate) fn begin_step(&mut self, cx: &mut Context<'_, W>) {
+        self.allowance = (self.cascade_budget).saturating_add(cx.core.queued - self.held_over);
+        self.last_raiser = None;
+        self.renew_endings();
+        self.attend(cx);
+        let waiting = cx.core.queued;
+        self.deliver_published(cx, waiting);
+    }
+
+    /// Like `settle`, with a budget of its own, for when no step will follow.
+    pub(crate) fn settle_finally(&mut self, cx: &mut Context<'_, W>) {
+        self.allowance = self.cascade_budget.saturating_add(cx.core.queued);
+        self.settle(cx);
+    }
+
+    pub(crate) fn renew_endings(&mut self) {
+        self.endings_left = ENDINGS_PER_STEP;
+    }
+
+    /// Ends a phase: delivers published events, then batches, then what those raised, and so on.
+    pub(crate) fn settle(&mut self, cx: &mut Context<'_, W>) {
+        loop {
+            while cx.core.queued > 0 && self.allowance > 0 && !cx.core.halted {
+                cx.core.loops.round += 1;
+                self.deliver_published(cx, cx.core.queued);
+            }
+            if !mem::take(&mut self.has_batches) {
+                return cx.core.loops.end_cascade();
+            }
+            self.deliver_batches(cx);
+        }
+    }
+
+    /// What the budget holds over to the next step.
+    pub(crate) fn end_step(&mut self, core: &mut Core<W>) -> Option<Deferred> {
+        self.held_over = core.queued;
+        if core.queued == 0 {
+            core.queue_has_batched = false;
+            return None;
+        }
+        let next = self.front.reader().peek().or(core.queue.reader().peek());
+        let raiser = self
+            .last_raiser
+            .or(next.and_then(|kind| self.types.find(kind)));
+        let cause = raiser.map(|id| self.types.all[id].name.clone());
+        Some(Deferred {
+            events: core.queued,
+            cause: cause.or_else(|| Some(next?.declaration()?.name().into())),
+        })
+    }
+
+    /// Delivers everything in `reader`, which has come from outside, and returns how many events that was.
+    pub(crate) fn deliver(&mut self, cx: &mut Context<'_, W>, reader: &mut Reader<'_>) -> u64 {
+        match cx.core.tape {
+            None => self.deliver_up_to(cx, reader, u64::MAX),
+            Some(_) => self.deliver_recording(cx, reader),
+        }
+    }
+
+    fn deliver_published(&mut self, cx: &mut Context<'_, W>, mut limit: u64) {
+        while cx.core.queued > 0 && limit.min(self.allowance) > 0 && !cx.core.halted {
+            let mut front = mem::take(&mut self.front);
+            if front.is_empty() {
+                front.clear();
+                mem::swap(&mut front, &mut cx.core.queue);
+            }
+            let delivered = self.deliver_up_to(cx, &mut front.reader(), limit.min(self.allowance));
+            cx.core.queued -= delivered;
+            self.allowance -= delivered;
+            limit -= delivered;
+            // Keeps each buffer in its usual role, so that one step is enough to warm them.
+            if front.is_empty() && cx.core.queue.is_empty() {
+                front.clear();
+                cx.core.queue.keep_larger(&mut front);
+            }
+            self.front = front;
+        }
+    }
+
+    pub(crate) fn deliver_up_to(
+        &mut self,
+        cx: &mut Context<'_, W>,
+        reader: &mut Reader<'_>,
+        limit: u64,
+    ) -> u64 {
+        let mut left = if cx.core.halted { return 0 } else { limit };
+        while left > 0
+            && let Some(kind) = reader.peek()
+        {
+            let Some(id) = self.types.find_direct(kind) else {
+                if kind.is_raw() {
+                    left -= self.deliver_raw_run(cx, reader, left);
+                } else {
+                    self.deliver_next(cx, reader, Origin::Local, false);
+                    left -= 1;
+                }
+                if self.attend(cx) {
+                    break;
+                }
+                continue;
+            };
+            let event_type = &mut self.types.all[id];
+            if let Some(column) = &mut event_type.column {
+                // This event may not be at its type's first place, which is all that the run tries.
+                left -= Column::gather(reader, 1, column, |column, _| Some(column));
+                left -= Column::gather(reader, left, &mut self.types, Types::likely_column);
+                self.has_batches = true;
+                continue;
+            }
+            left -= self.deliver_ordered(cx, reader, id, left);
+            if self.attend(cx) {
+                break;
+            }
+        }
+        cx.core.counts.events += limit - left;
+        limit - left
+    }
+
+    /// Delivers the reader's first event, which is of the ordered type `id`, and goes on while those of such types
+    /// follow, `limit` in all at most. Returns how many. It stops early when the core needs attention.
+    ///
+    /// The call into a type's route is mispredicted, and costs the more the later its target is known. So each
+    /// event's type is looked up before its predecessor is delivered.
+    #[inline(never)]
+    fn deliver_ordered(
+        &mut self,
+        cx: &mut Context<'_, W>,
+        reader: &mut Reader<'_>,
+        mut id: usize,
+        limit: u64,
+    ) -> u64 {
+        let mut left = limit;
+        loop {
+            let next = reader
+                .peek_second()
+                .and_then(|kind| self.types.find_direct(kind));
+            let goes_on = next.filter(|&next| self.types.all[next].column.is_none());
+            let (event_type, queued) = (&mut self.types.all[id], cx.core.queued);
+            let taken = match next == Some(id) {
+                true => event_type.route.deliver_run(cx, reader, left),
+                false => event_type.route.deliver_one(cx, reader),
+            };
+            left -= taken;
+            event_type.events += taken;
+            if cx.core.queued != queued {
+                self.last_raiser = Some(id);
+            }
+            match goes_on {
+                Some(next) if next != id && left > 0 && !cx.core.attention => id = next,
+                _ => return limit - left,
+            }
+        }
+    }
+
+    fn deliver_batches(&mut self, cx: &mut Context<'_, W>) {
+        for nth in 0..self.types.batched.len() {
+            let id = self.types.batched[nth];
+            let event_type = &mut self.types.all[id];
+            let has_apart = mem::take(&mut event_type.has_apart);
+            let Some(column) = event_type
+                .column
+                .as_mut()
+                .filter(|column| column.len() > 0 || has_apart)
+            else {
+                continue;
+            };
+            let queued = cx.core.queued;
+            event_type.events += column.len() as u64;
+            event_type.route.deliver_batch(cx, column);
+            if cx.core.queued != queued {
+                self.last_raiser = Some(id);
+                let loops = &mut cx.core.loops;
+                if loops.is_watching() && !loops.batches_that_raise.contains(&id) {
+                    loops.batches_that_raise.push(id);
+                }
+            }
+            self.attend(cx);
+        }
+    }
+}

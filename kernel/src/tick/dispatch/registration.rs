@@ -1,0 +1,145 @@
+//! Adding types, and bringing the arrays of listeners up to date.
+
+use super::Dispatcher;
+use super::subscriptions::{Edit, Topic};
+use crate::base::error::Error;
+use crate::base::fault::{Culprit, contain};
+use crate::base::ids::ListenerId;
+use crate::erased::Kind;
+use crate::event::Event;
+use crate::event::catalogue::{Declaration, EventSet, Visitor};
+use crate::event::raw::{RawEventConfig, RawEventType};
+use crate::services::content::events::{
+    CacheChanged, ConfigFlushRequested, HandlerExecuted, HandlerNotFound,
+};
+use crate::services::content::handlers::Interest;
+use crate::services::events::SaveRequested;
+use crate::tick::context::Context;
+use crate::tick::core::Core;
+use crate::tick::events::{ObjectCreated, ObjectDestroyed};
+
+impl<W: 'static> Visitor for Dispatcher<W> {
+    fn visit<E: Event>(&mut self) -> Result<(), Error> {
+        self.id_of::<E>();
+        Ok(())
+    }
+}
+
+impl<W: 'static> Dispatcher<W> {
+    pub(crate) fn register<S: EventSet>(&mut self, core: &mut Core<W>) -> Result<(), Error> {
+        core.catalogue.add::<S>()?;
+        S::each(self)
+    }
+
+    /// Registers a type for a listener's sake. If another has its name, that is a fault, and both work.
+    pub(super) fn register_anyway<E: Event>(&mut self, core: &mut Core<W>) -> usize {
+        if self.types.find(Kind::of::<E>()).is_none()
+            && let Err(error) = core.catalogue.insert(Declaration::of::<E>())
+        {
+            core.report(Culprit::event(E::NAME), error.to_string());
+        }
+        self.id_of::<E>()
+    }
+
+    fn id_of<E: Event>(&mut self) -> usize {
+        self.types.find(Kind::of::<E>()).unwrap_or_else(|| {
+            let id = self.types.add::<E>();
+            self.show_to_watchers(id);
+            id
+        })
+    }
+
+    pub(crate) fn register_raw(
+        &mut self,
+        core: &mut Core<W>,
+        config: &RawEventConfig,
+    ) -> Result<RawEventType, Error> {
+        let event_type = self
+            .types
+            .add_raw(&mut core.catalogue, config, core.brand)?;
+        let id = event_type.index as usize;
+        (core.raw_types).insert(event_type.index, self.types.declarations[id].clone());
+        self.show_to_watchers(id);
+        Ok(event_type)
+    }
+
+    /// Makes bridged types take the path that forwards them.
+    pub(crate) fn expect_bridges(&mut self) {
+        self.types.divert_bridged();
+    }
+
+    pub(crate) fn is_heard<E: Event>(&self) -> bool {
+        self.is_kind_heard(Kind::of::<E>())
+    }
+
+    pub(crate) fn is_kind_heard(&self, kind: &Kind) -> bool {
+        (self.types.find(kind)).is_some_and(|id| self.types.all[id].route.is_heard())
+    }
+
+    pub(crate) fn heard_types(&self) -> impl Iterator<Item = &Declaration> {
+        let types = self.types.all.iter().zip(&self.types.declarations);
+        types.filter_map(|(event_type, declaration)| {
+            event_type.route.is_heard().then_some(declaration)
+        })
+    }
+
+    /// Catches up with what a call into the host has changed. Returns whether the kernel halted.
+    #[inline(always)]
+    pub(crate) fn attend(&mut self, cx: &mut Context<'_, W>) -> bool {
+        cx.core.attention && self.catch_up(cx)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn catch_up(&mut self, cx: &mut Context<'_, W>) -> bool {
+        self.apply_edits(cx.core);
+        self.run_timer_cleanups(cx);
+        self.end_doomed_scopes(cx);
+        self.run_timer_cleanups(cx);
+        cx.core.halted
+    }
+
+    pub(crate) fn apply_edits(&mut self, core: &mut Core<W>) {
+        if !core.subscriptions.edits.is_empty() {
+            while let Some(edit) = core.subscriptions.edits.pop_front() {
+                match edit {
+                    Edit::Add(install) => install(self, core),
+                    Edit::Remove(topic, subscription) => self.remove(core, topic, subscription),
+                }
+            }
+            core.announces_objects =
+                self.is_heard::<ObjectCreated>() || self.is_heard::<ObjectDestroyed>();
+            core.handlers.unwatched().book.interest = Interest {
+                executed: self.is_heard::<HandlerExecuted>(),
+                not_found: self.is_heard::<HandlerNotFound>(),
+                cache_changed: self.is_heard::<CacheChanged>(),
+                save_requested: self.is_heard::<SaveRequested>(),
+                flush_requested: self.is_heard::<ConfigFlushRequested>(),
+            };
+        }
+        core.event_stopped = false;
+        core.attention = core.halted || core.scopes.has_doomed() || core.timers.has_cleanups_due();
+    }
+
+    fn remove(&mut self, core: &mut Core<W>, topic: Topic<W>, subscription: ListenerId) {
+        let id = match topic {
+            Topic::Typed(kind) => self.types.find(kind),
+            Topic::Raw(id) => Some(id as usize),
+            Topic::Watcher(closure) => {
+                let removed = self.watchers.remove(subscription).into_iter();
+                for id in removed.flat_map(|watcher| watcher.types) {
+                    self.types.all[id].route.remove(subscription);
+                    self.types.renew_thunks(id);
+                }
+                return core.drop_watcher(closure);
+            }
+        };
+        let Some(id) = id else { return };
+        let event_type = &mut self.types.all[id];
+        // What the listener captured may panic as it is dropped.
+        if let Err(message) = contain(|| event_type.route.remove(subscription)) {
+            core.fault(Culprit::event(&event_type.name), message);
+        }
+        self.types.renew_thunks(id);
+    }
+}

@@ -1,0 +1,367 @@
+//! Turning the host's closures into listeners.
+
+use std::any::TypeId;
+use std::panic::Location;
+use std::sync::Arc;
+
+use super::batch_route::each_living;
+use super::listeners::{Call, Listener, Seat, Tier};
+use super::route::OrderedCall;
+use super::subscriptions::{Edit, Facts, Install, MAX_LISTENERS, Topic, WatcherClosure};
+use super::thunks::{Caller, Thunk, ThunkCall, ThunkLoop};
+use super::watchers::Watcher;
+use super::{Dispatcher, Priority, Topics};
+use crate::base::error::Error;
+use crate::base::fault::{Culprit, contain};
+use crate::base::ids::{ListenerId, ScopeId};
+use crate::erased::Kind;
+use crate::event::catalogue::{AnyEvent, Member};
+use crate::event::raw::RawEventType;
+use crate::event::{Event, is_batched};
+use crate::tick::context::Context;
+use crate::tick::core::Core;
+use crate::tick::events::{ObjectCreated, ObjectDestroyed};
+use crate::tick::meters::Meter;
+
+/// What names a listener in a fault, and the scope that it runs in.
+#[derive(Clone, Copy)]
+struct Identity {
+    id: ListenerId,
+    location: &'static Location<'static>,
+    scope: ScopeId,
+}
+
+impl Identity {
+    fn seat(self, priority: Priority) -> Seat {
+        Seat {
+            id: self.id,
+            priority,
+            scope_slot: self.scope.slot(),
+            tier: Tier::Exact,
+        }
+    }
+
+    /// Wraps `listener` so that it runs in its scope and never unwinds.
+    #[inline(always)]
+    fn guard<W: 'static, A, T: ?Sized>(
+        self,
+        event: impl AsRef<str> + Send + 'static,
+        mut listener: impl FnMut(&mut Context<'_, W, A>, &T) + Send + 'static,
+    ) -> impl FnMut(&mut Context<'_, W>, &T) + Send + 'static {
+        #[inline(always)]
+        move |cx, payload| {
+            if let Err(message) = contain(|| listener(&mut cx.enter(self.scope), payload)) {
+                cx.core.listener_failed(self, event.as_ref(), message);
+            }
+        }
+    }
+}
+
+/// A type's name, in no space.
+struct NameOf<E>(std::marker::PhantomData<fn(E)>);
+
+impl<E: Event> AsRef<str> for NameOf<E> {
+    fn as_ref(&self) -> &str {
+        E::NAME
+    }
+}
+
+impl<W: 'static> Core<W> {
+    #[track_caller]
+    pub(crate) fn on<A: 'static, E: Event>(
+        &mut self,
+        scope: ScopeId,
+        priority: Priority,
+        member: Option<Member>,
+        listener: impl FnMut(&mut Context<'_, W, A>, &E) + Send + 'static,
+    ) -> ListenerId {
+        let who = self.identify_typed(scope, priority, Kind::of::<E>());
+        let mut guarded = who.guard(NameOf::<E>(Default::default()), listener);
+        if const { !is_batched::<E>() } {
+            return self.install::<E, E>(
+                who.seat(priority),
+                member,
+                Box::new(OrderedCall(guarded)),
+            );
+        }
+        let each = move |cx: &mut Context<'_, W>, events: &[E]| {
+            each_living(cx, who.id, events, &mut guarded);
+        };
+        self.install::<E, [E]>(who.seat(priority), None, Box::new(each))
+    }
+
+    #[track_caller]
+    pub(crate) fn on_batch<A: 'static, E: Event>(
+        &mut self,
+        scope: ScopeId,
+        priority: Priority,
+        listener: impl FnMut(&mut Context<'_, W, A>, &[E]) + Send + 'static,
+    ) -> ListenerId {
+        let who = self.identify_typed(scope, priority, Kind::of::<E>());
+        let guarded = who.guard(NameOf::<E>(Default::default()), listener);
+        self.install::<E, [E]>(who.seat(priority), None, Box::new(guarded))
+    }
+
+    #[track_caller]
+    pub(crate) fn on_raw<A: 'static>(
+        &mut self,
+        scope: ScopeId,
+        event_type: RawEventType,
+        priority: Priority,
+        listener: impl FnMut(&mut Context<'_, W, A>, &[u8]) + Send + 'static,
+    ) -> Result<ListenerId, Error> {
+        let name = self.vet_raw_listener(scope, event_type)?;
+        let who = self.identify(scope, priority, Topic::Raw(event_type.index), &name);
+        let listener = Listener::new(who.seat(priority), Box::new(who.guard(name, listener)));
+        let id = event_type.index as usize;
+        Ok(self.add(
+            who.id,
+            Box::new(move |dispatcher, _| dispatcher.types.add_listener(id, None, listener)),
+        ))
+    }
+
+    /// `owned` is dropped with the listener, and until then `C` may be given `host` and `words`.
+    #[track_caller]
+    pub(crate) fn on_thunk<C: Caller<W>>(
+        &mut self,
+        scope: ScopeId,
+        event_type: RawEventType,
+        priority: Priority,
+        (host, words, owned): (usize, [usize; 2], impl Send + 'static),
+    ) -> Result<ListenerId, Error> {
+        let event = self.vet_raw_listener(scope, event_type)?;
+        let who = self.identify(scope, priority, Topic::Raw(event_type.index), &event);
+        let thunk = Thunk {
+            words,
+            scope,
+            id: who.id,
+        };
+        let install = move |dispatcher: &mut Dispatcher<W>, _: &mut Core<W>| {
+            let (caller, run) = (
+                (TypeId::of::<C>(), host),
+                Dispatcher::deliver_by_thunks::<C>,
+            );
+            let fits_the_loop = dispatcher
+                .thunk_loop
+                .get_or_insert(ThunkLoop { caller, run })
+                .caller
+                == caller;
+            let closure = ThunkCall::<C, _> {
+                host,
+                thunk,
+                fits_the_loop,
+                event,
+                _owned: (owned, Default::default()),
+            };
+            let listener = Listener::new(who.seat(priority), Box::new(closure));
+            (dispatcher.types).add_listener(event_type.index as usize, None, listener);
+        };
+        Ok(self.add(who.id, Box::new(install)))
+    }
+
+    /// Returns the type's name.
+    fn vet_raw_listener(
+        &self,
+        scope: ScopeId,
+        event_type: RawEventType,
+    ) -> Result<Arc<str>, Error> {
+        let declaration = (self.raw_types.get(&event_type.index))
+            .filter(|declaration| {
+                self.brand.admits(event_type.brand) && declaration.raw_type() == Some(event_type)
+            })
+            .ok_or(Error::Foreign { what: "event type" })?;
+        let audience = self.scopes.get(scope).and_then(|entry| entry.audience);
+        if !declaration.is_granted_to(audience) {
+            let (name, audience) = (declaration.name().to_owned(), audience.unwrap_or_default());
+            return Err(Error::NotGranted { name, audience });
+        }
+        Error::check_room("listeners", self.subscriptions.len(), MAX_LISTENERS)?;
+        Ok(declaration.name().into())
+    }
+
+    #[track_caller]
+    pub(crate) fn on_topics<A>(
+        &mut self,
+        scope: ScopeId,
+        topics: Topics,
+        mut listener: impl FnMut(&mut Context<'_, W, A>, AnyEvent<'_>) + Send + 'static,
+    ) -> Result<ListenerId, Error> {
+        let audience = self.scopes.get(scope).and_then(|entry| entry.audience);
+        topics.check(&self.catalogue, audience)?;
+        Error::check_room("listeners", self.subscriptions.len(), MAX_LISTENERS)?;
+        let who = self.identify(scope, topics.priority, Topic::Watcher(None), "");
+        let guarded = move |cx: &mut Context<'_, W>, event: AnyEvent<'_>| {
+            if let Err(message) = contain(|| listener(&mut cx.enter(scope), event)) {
+                cx.core
+                    .listener_failed(who, event.declaration().name(), message);
+            }
+        };
+        if let Some(place) = self.subscriptions.watcher(who.id) {
+            *place = Some(Box::new(guarded));
+        }
+        self.announces_objects = true;
+        let watcher = Watcher {
+            seat: who.seat(topics.priority),
+            topics,
+            audience,
+            types: Vec::new(),
+        };
+        Ok(self.add(
+            who.id,
+            Box::new(|dispatcher, _| dispatcher.add_watcher(watcher)),
+        ))
+    }
+
+    pub(crate) fn off(&mut self, subscription: ListenerId) -> bool {
+        self.attention = true;
+        self.subscriptions.remove(subscription)
+    }
+
+    pub(super) fn may_call(&self, id: ListenerId) -> bool {
+        !self.halted && self.subscriptions.contains(id)
+    }
+
+    /// What a watcher captured may panic as it is dropped.
+    pub(super) fn drop_watcher(&mut self, closure: Option<WatcherClosure<W>>) {
+        if let Err(message) = contain(|| drop(closure)) {
+            self.fault(Culprit::event("by name or prefix"), message);
+        }
+    }
+
+    /// The compiler has checked the grant, except in a timer's callback, which knows no audience.
+    #[track_caller]
+    #[inline(never)]
+    fn identify_typed(
+        &mut self,
+        scope: ScopeId,
+        priority: Priority,
+        kind: &'static Kind,
+    ) -> Identity {
+        let audience = self.scopes.get(scope).and_then(|entry| entry.audience);
+        if kind
+            .declaration()
+            .is_none_or(|event| event.is_granted_to(audience))
+        {
+            return self.identify(scope, priority, Topic::Typed(kind), kind.name());
+        }
+        let (id, location) = (ListenerId::SPENT, Location::caller());
+        let (name, audience) = (kind.name().to_owned(), audience.unwrap_or_default());
+        let who = Identity {
+            id,
+            location,
+            scope,
+        };
+        self.listener_failed(
+            who,
+            kind.name(),
+            Error::NotGranted { name, audience }.to_string(),
+        );
+        who
+    }
+
+    #[track_caller]
+    #[inline(never)]
+    fn identify(
+        &mut self,
+        scope: ScopeId,
+        priority: Priority,
+        topic: Topic<W>,
+        event: &str,
+    ) -> Identity {
+        let (location, meter) = (Location::caller(), Meter::default());
+        let facts = Facts {
+            location,
+            scope,
+            priority,
+            meter,
+        };
+        let id = self
+            .subscriptions
+            .add(topic, facts)
+            .unwrap_or(ListenerId::SPENT);
+        let who = Identity {
+            id,
+            location,
+            scope,
+        };
+        if id == ListenerId::SPENT {
+            let (what, limit) = ("listeners", MAX_LISTENERS as u64);
+            self.listener_failed(who, event, Error::LimitReached { what, limit }.to_string());
+        } else if let Some(owner) = scope.unless_root().and_then(|id| self.scopes.get_mut(id)) {
+            (owner.listeners).add(id, |other| self.subscriptions.contains(other));
+        }
+        who
+    }
+
+    #[inline(never)]
+    fn install<E: Event, T: ?Sized + 'static>(
+        &mut self,
+        seat: Seat,
+        member: Option<Member>,
+        closure: Box<dyn Call<W, T>>,
+    ) -> ListenerId {
+        // At once, for the objects that this very callback goes on to make.
+        let about_objects = [
+            TypeId::of::<ObjectCreated>(),
+            TypeId::of::<ObjectDestroyed>(),
+        ];
+        self.announces_objects |= about_objects.contains(&TypeId::of::<E>());
+        self.add(
+            seat.id,
+            Box::new(move |dispatcher, core| {
+                let id = dispatcher.register_anyway::<E>(core);
+                (dispatcher.types).add_listener(id, member, Listener::new(seat, closure));
+            }),
+        )
+    }
+
+    fn add(&mut self, id: ListenerId, install: Install<W>) -> ListenerId {
+        if id != ListenerId::SPENT {
+            self.subscriptions.edits.push_back(Edit::Add(install));
+            self.attention = true;
+        }
+        id
+    }
+
+    #[inline(always)]
+    fn listener_failed(&mut self, who: Identity, event: &str, message: String) {
+        self.report_listener(who.id, Some(who.location), event, message);
+    }
+
+    #[cold]
+    #[inline(never)]
+    pub(super) fn report_listener(
+        &mut self,
+        subscription: ListenerId,
+        location: Option<&'static Location<'static>>,
+        event: &str,
+        message: String,
+    ) {
+        let event = event.into();
+        if self.fault(
+            Culprit::Listener {
+                event,
+                subscription: crate::base::ids::Subscription(subscription, self.brand),
+                location,
+            },
+            message,
+        ) {
+            self.off(subscription);
+        }
+    }
+}
+
+impl<W: 'static> Context<'_, W> {
+    /// The closure lies in the core, which it is given, so it is taken out for the call.
+    #[inline(never)]
+    pub(super) fn call_watcher(&mut self, id: ListenerId, event: AnyEvent<'_>) {
+        let Some(mut closure) = self.core.subscriptions.watcher(id).and_then(Option::take) else {
+            return;
+        };
+        closure(self, event);
+        match self.core.subscriptions.watcher(id) {
+            Some(place) => *place = Some(closure),
+            None => self.core.drop_watcher(Some(closure)),
+        }
+    }
+}

@@ -1,0 +1,209 @@
+//! One kernel's event types, by dense id.
+
+use std::any::TypeId;
+use std::mem;
+use std::sync::Arc;
+
+use super::batch_route::BatchRoute;
+use super::family_route::FamilyRoute;
+use super::listeners::{Listener, Listeners};
+use super::places::Places;
+use super::raw_route::RawRoute;
+use super::route::{OrderedRoute, Route};
+use super::thunks::Thunks;
+use crate::base::brand::Brand;
+use crate::base::error::Error;
+use crate::erased::{Column, Kind};
+use crate::event::catalogue::{Catalogue, Declaration, Member};
+use crate::event::raw::{RawEventConfig, RawEventType};
+use crate::event::{Event, is_batched};
+
+const MAX_RAW_TYPES: usize = 1 << 16;
+
+pub(super) struct EventType<W> {
+    type_id: TypeId,
+    pub(super) route: Box<dyn Route<W>>,
+    /// Where a batched type's events gather.
+    pub(super) column: Option<Column>,
+    /// Its route may hold more, which have envelopes.
+    pub(super) has_apart: bool,
+    pub(super) name: Arc<str>,
+    /// Those in the column are counted as it is delivered.
+    pub(super) events: u64,
+}
+
+pub(super) struct Types<W> {
+    /// The types that the fast loop delivers. Families are left out, and bridged types once there
+    /// is a bridge, and ordered ones while listeners are timed, so that it needs no test for any of that.
+    direct: Places,
+    pub(super) all: Vec<EventType<W>>,
+    /// By id, like `all`.
+    pub(super) thunks: Vec<Thunks>,
+    every: Places,
+    pub(super) declarations: Vec<Declaration>,
+    /// The ids of the batched types.
+    pub(super) batched: Vec<usize>,
+    raw_types: usize,
+    has_bridges: bool,
+    is_timing: bool,
+}
+
+impl<W: 'static> Types<W> {
+    pub(super) fn new() -> Self {
+        Self {
+            direct: Places::new(),
+            all: Vec::new(),
+            thunks: Vec::new(),
+            every: Places::new(),
+            declarations: Vec::new(),
+            batched: Vec::new(),
+            raw_types: 0,
+            has_bridges: false,
+            is_timing: false,
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn find_direct(&self, kind: &Kind) -> Option<usize> {
+        self.find_in(&self.direct, kind)
+    }
+
+    #[inline]
+    pub(super) fn find(&self, kind: &Kind) -> Option<usize> {
+        self.find_in(&self.every, kind)
+    }
+
+    #[inline(always)]
+    fn find_in(&self, places: &Places, kind: &Kind) -> Option<usize> {
+        let id = places.likely(kind.key());
+        match self.all.get(id)?.type_id == kind.type_id() {
+            true => Some(id),
+            false => self.search(places, kind),
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn search(&self, places: &Places, kind: &Kind) -> Option<usize> {
+        (places.search(kind.key())).find(|&id| self.all[id].type_id == kind.type_id())
+    }
+
+    /// The column at the type's first place, which is nearly always its own if it has one.
+    #[inline(always)]
+    pub(super) fn likely_column(&mut self, kind: &Kind) -> Option<&mut Column> {
+        let id = self.direct.likely(kind.key());
+        self.all.get_mut(id)?.column.as_mut()
+    }
+
+    /// Adds a type that is not here yet, and returns its id.
+    pub(super) fn add<E: Event>(&mut self) -> usize {
+        const {
+            let is_wrapper = E::DETAILS.opener.is_some();
+            assert!(!is_wrapper, "name the event inside, not its wrapper");
+        }
+        let route: Box<dyn Route<W>> = if const { is_batched::<E>() } {
+            Box::new(BatchRoute::<W, E>::new())
+        } else if const { E::DETAILS.member.is_some() } {
+            Box::new(FamilyRoute::<W, E>::new())
+        } else {
+            Box::new(OrderedRoute::<W, E>::new())
+        };
+        let column = const { is_batched::<E>() }.then(Column::new::<E>);
+        self.add_typed(Kind::of::<E>(), Declaration::of::<E>(), route, column)
+    }
+
+    fn add_typed(
+        &mut self,
+        kind: &Kind,
+        declaration: &Declaration,
+        route: Box<dyn Route<W>>,
+        column: Option<Column>,
+    ) -> usize {
+        let id = self.all.len();
+        self.batched.extend(column.is_some().then_some(id));
+        self.every.insert(kind.key(), id);
+        self.push(kind.type_id(), declaration.clone(), route, column);
+        if self.is_direct(id) {
+            self.direct.insert(kind.key(), id);
+        }
+        id
+    }
+
+    pub(super) fn add_raw(
+        &mut self,
+        catalogue: &mut Catalogue,
+        config: &RawEventConfig,
+        brand: Brand,
+    ) -> Result<RawEventType, Error> {
+        config.check()?;
+        Error::check_room("run-time event types", self.raw_types, MAX_RAW_TYPES)?;
+        let event_type = RawEventType {
+            index: self.all.len() as u32,
+            size_bytes: config.layout.size() as u32,
+            brand,
+        };
+        catalogue.insert(&Declaration::raw(config, event_type))?;
+        let declaration = catalogue.get(&config.name)?.clone();
+        self.raw_types += 1;
+        let route = Box::new(RawRoute::<W>::new(config));
+        self.push(TypeId::of::<RawRoute<W>>(), declaration, route, None);
+        Ok(event_type)
+    }
+
+    fn push(
+        &mut self,
+        type_id: TypeId,
+        declaration: Declaration,
+        route: Box<dyn Route<W>>,
+        column: Option<Column>,
+    ) {
+        let name = declaration.name().into();
+        self.all.push(EventType {
+            type_id,
+            route,
+            column,
+            has_apart: false,
+            name,
+            events: 0,
+        });
+        self.declarations.push(declaration);
+        self.thunks.push(Thunks::new(self.thunks.len()));
+    }
+
+    pub(super) fn divert_bridged(&mut self) {
+        if !mem::replace(&mut self.has_bridges, true) {
+            self.direct = self.every.only(|id| self.is_direct(id));
+        }
+    }
+
+    pub(super) fn divert_ordered(&mut self, is_timing: bool) {
+        if mem::replace(&mut self.is_timing, is_timing) != is_timing {
+            self.direct = self.every.only(|id| self.is_direct(id));
+        }
+    }
+
+    fn is_direct(&self, id: usize) -> bool {
+        let declaration = &self.declarations[id];
+        !(declaration.is_family()
+            || self.has_bridges && (declaration.is_bridged() || declaration.is_brokered())
+            || self.is_timing && self.all[id].column.is_none())
+    }
+
+    pub(super) fn add_listener<T: ?Sized + 'static>(
+        &mut self,
+        id: usize,
+        member: Option<Member>,
+        listener: Listener<W, T>,
+    ) {
+        (self.all[id].route.listeners(member, listener.seat.id))
+            .downcast_mut::<Listeners<W, T>>()
+            .expect("a listener is made for its type's route")
+            .insert(listener);
+        self.renew_thunks(id);
+    }
+
+    /// For after each change to a type's listeners.
+    pub(super) fn renew_thunks(&mut self, id: usize) {
+        self.all[id].route.describe_thunks(&mut self.thunks[id]);
+    }
+}

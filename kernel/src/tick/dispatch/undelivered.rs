@@ -1,0 +1,118 @@
+//! The events that wait between two steps, as saves and journals hold them.
+
+use std::mem;
+
+use serde::{Deserialize, Serialize};
+
+use super::Dispatcher;
+use crate::base::codec::Layouts;
+use crate::base::codec::bytes::{Damage, put};
+use crate::base::fault::{Culprit, contain};
+use crate::erased::{Column, Queue};
+use crate::event::catalogue::Declaration;
+use crate::event::envelope::Envelope;
+use crate::event::stored::EventWriter;
+use crate::tick::core::Core;
+
+/// Where the waiting events are, which decides how the cascade budget treats them and those to come.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub(crate) struct Waiting {
+    in_columns: u64,
+    held_over: u64,
+    queue_has_batched: bool,
+}
+
+impl<W: 'static> Dispatcher<W> {
+    /// By id.
+    pub(crate) fn declarations(&self) -> &[Declaration] {
+        &self.types.declarations
+    }
+
+    /// Whether the host has published anything since the last step.
+    pub(crate) fn has_news(&self, core: &Core<W>) -> bool {
+        self.has_batches || core.queued != self.held_over
+    }
+
+    /// Those in columns go first, since they would be the first in their slices.
+    pub(crate) fn write_undelivered(
+        &mut self,
+        (queue, queue_has_batched): (&mut Queue, bool),
+        writer: &mut EventWriter<'_>,
+        layouts: &mut Layouts,
+        bytes: &mut Vec<u8>,
+    ) -> Result<(), Damage> {
+        let columns = self
+            .types
+            .all
+            .iter()
+            .filter_map(|event_type| event_type.column.as_ref());
+        let in_columns = columns.map(|column| column.len() as u64).sum();
+        put(
+            &Waiting {
+                in_columns,
+                held_over: self.held_over,
+                queue_has_batched,
+            },
+            bytes,
+        )?;
+        let mut outcome = Ok(());
+        for &id in self.types.batched.iter().filter(|_| self.has_batches) {
+            let event_type = &mut self.types.all[id];
+            if let Some(column) = &mut event_type.column {
+                event_type.route.look_through(column, &mut |event| {
+                    if outcome.is_ok() {
+                        outcome = writer.write(&Envelope::default(), event, layouts, bytes);
+                    }
+                });
+            }
+        }
+        outcome?;
+        let raw_types = &self.types.declarations;
+        ([&mut self.front, queue].into_iter())
+            .try_for_each(|queue| writer.write_queue(queue, raw_types, layouts, bytes, |_| true))
+    }
+
+    /// Drops the queued events, but not what they say about the host's saving and loading.
+    pub(crate) fn abandon_queued(&mut self, core: &mut Core<W>) {
+        let mut newer = mem::take(&mut core.queue);
+        for queue in [&mut self.front, &mut newer] {
+            let mut reader = queue.reader();
+            while let Some(kind) = reader.peek() {
+                core.handlers.book.follow(kind);
+                if let Err(message) = contain(|| reader.discard()) {
+                    core.fault(Culprit::event(kind.name()), message);
+                }
+            }
+        }
+        core.queue = newer;
+    }
+
+    pub(crate) fn replace_undelivered(
+        &mut self,
+        core: &mut Core<W>,
+        mut queue: Queue,
+        events: u64,
+        waiting: Waiting,
+    ) {
+        for &id in &self.types.batched {
+            let event_type = &mut self.types.all[id];
+            event_type
+                .column
+                .iter_mut()
+                .for_each(|column| event_type.route.clear(core, column));
+        }
+        self.front.clear();
+        core.queue.clear();
+        let (mut reader, mut gathered) = (queue.reader(), 0);
+        while gathered < waiting.in_columns
+            && let Some(id) = reader.peek().and_then(|kind| self.types.find_direct(kind))
+            && let Some(column) = &mut self.types.all[id].column
+        {
+            gathered += Column::gather(&mut reader, 1, column, |column, _| Some(column));
+        }
+        core.queue.push_unlimited(&mut queue);
+        core.queued = events - gathered;
+        core.queue_has_batched = waiting.queue_has_batched || gathered < waiting.in_columns;
+        (self.has_batches, self.held_over) = (gathered > 0, waiting.held_over.min(core.queued));
+    }
+}

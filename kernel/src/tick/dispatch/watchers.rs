@@ -1,0 +1,208 @@
+//! Listeners by name and by prefix.
+//!
+//! A *watcher* is one closure for many types. Each type that it matches gets an ordinary listener
+//! that calls it, when it subscribes or when the type is registered, so delivery compares no names.
+
+use std::collections::BTreeMap;
+
+use super::listeners::{Seat, Tier};
+use super::types::Types;
+use super::{Dispatcher, Priority};
+use crate::api::events::KernelEvents;
+use crate::base::error::Error;
+use crate::base::ids::ListenerId;
+use crate::base::names::{below, is_within, unknown};
+use crate::event::catalogue::{Catalogue, Declaration, EventSet, Member};
+
+/// The events that one listener wants, by name and by prefix; see
+/// [`Kernel::on_topics`](crate::Kernel::on_topics). It hears an event once, however many match.
+///
+/// ```
+/// # use tickwright::{Event, Kernel, Topics};
+/// #[derive(Event)]
+/// #[event(name = "door.opened")]
+/// struct Opened;
+///
+/// let (mut kernel, mut log) = (Kernel::<Vec<String>>::builder().build()?, Vec::new());
+/// kernel.register::<Opened>()?;
+/// kernel.on_topics(Topics::prefix("door"), |cx, event| cx.world.push(event.declaration().name().into()))?;
+///
+/// kernel.publish(Opened)?;
+/// kernel.step(&mut log, kernel.period());
+/// assert_eq!(log, ["door.opened"]);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Topics {
+    names: Vec<String>,
+    prefixes: Vec<String>,
+    pub(super) priority: Priority,
+}
+
+impl Topics {
+    /// The event with this name, or one member of a family, or a whole family.
+    pub fn name(name: impl Into<String>) -> Self {
+        Self::default().or_name(name)
+    }
+
+    /// The events whose names start with these whole words: `combat` matches `combat.hit` and not
+    /// `combatant.left`. The empty prefix matches all. It must match some type already, which
+    /// catches a typo, and then matches those that are registered later too.
+    pub fn prefix(prefix: impl Into<String>) -> Self {
+        Self::default().or_prefix(prefix)
+    }
+
+    /// Adds a [`name`](Self::name).
+    pub fn or_name(mut self, name: impl Into<String>) -> Self {
+        self.names.push(name.into());
+        self
+    }
+
+    /// Adds a [`prefix`](Self::prefix).
+    pub fn or_prefix(mut self, prefix: impl Into<String>) -> Self {
+        self.prefixes.push(prefix.into());
+        self
+    }
+
+    /// Its rank among the exact listeners where a name matches, and among those by prefix, which
+    /// all come later, where only a prefix does. A member's name counts for nothing if one of the prefixes covers it.
+    pub fn priority(mut self, priority: Priority) -> Self {
+        self.priority = priority;
+        self
+    }
+
+    /// Each name and prefix must match something that is granted to the audience.
+    pub(super) fn check(
+        &self,
+        catalogue: &Catalogue,
+        audience: Option<&'static str>,
+    ) -> Result<(), Error> {
+        let is_granted = |event: &&Declaration| event.is_granted_to(audience);
+        let granted = || catalogue.iter().filter(is_granted).map(Declaration::name);
+        let refusal = |name: &str| Error::NotGranted {
+            name: name.to_owned(),
+            audience: audience.unwrap_or_default(),
+        };
+        for name in &self.names {
+            match catalogue.lookup(name) {
+                Some((event, _)) if is_granted(&event) => {}
+                Some(_) => return Err(refusal(name)),
+                None => return Err(unknown("event", name, granted())),
+            }
+        }
+        for prefix in &self.prefixes {
+            let alone = Self::prefix(prefix);
+            let mut matches = catalogue
+                .iter()
+                .filter(|event| alone.matching(event).is_some())
+                .peekable();
+            if matches.peek().is_none() {
+                let starts = granted().flat_map(|name| {
+                    (name.match_indices('.').map(|(dot, _)| &name[..dot])).chain([name])
+                });
+                return Err(unknown("prefix of events", prefix, starts));
+            }
+            matches.find(is_granted).ok_or_else(|| refusal(prefix))?;
+        }
+        Ok(())
+    }
+
+    fn matching(&self, event: &Declaration) -> Option<(Tier, Watch)> {
+        let name = event.name();
+        if self.names.iter().any(|wanted| wanted == name) {
+            return Some((Tier::Exact, Watch::Whole));
+        }
+        let is_covered = self.prefixes.iter().any(|prefix| is_within(name, prefix));
+        let members = |wanted: &'_ [String]| {
+            let members = wanted.iter().filter_map(|wanted| below(wanted, name));
+            let mut members =
+                Vec::from_iter(members.filter(|_| event.is_family()).map(Member::from));
+            members.sort_unstable();
+            members.dedup();
+            members
+        };
+        let (mut names, prefixes) = (members(&self.names), members(&self.prefixes));
+        let prefixes = Vec::from_iter(prefixes.iter().map(Member::to_string));
+        names.retain(|name| {
+            !prefixes
+                .iter()
+                .any(|prefix| is_within(name.as_str(), prefix))
+        });
+        match is_covered {
+            true => Some((Tier::Prefix, Watch::Whole)),
+            false if names.is_empty() && prefixes.is_empty() => None,
+            false => Some((Tier::Exact, Watch::Members { names, prefixes })),
+        }
+    }
+}
+
+/// The part of one type that a watcher wants.
+pub(super) enum Watch {
+    Whole,
+    /// No name lies within a prefix.
+    Members {
+        names: Vec<Member>,
+        prefixes: Vec<String>,
+    },
+}
+
+pub(super) struct Watcher {
+    pub(super) seat: Seat,
+    pub(super) topics: Topics,
+    pub(super) audience: Option<&'static str>,
+    /// The ids of the types that it listens to.
+    pub(super) types: Vec<usize>,
+}
+
+impl Watcher {
+    /// Has it listen to a type, if that matches.
+    fn meet<W: 'static>(&mut self, types: &mut Types<W>, id: usize) {
+        let event = &types.declarations[id];
+        if event.is_granted_to(self.audience)
+            && let Some((tier, watch)) = self.topics.matching(event)
+        {
+            let seat = Seat { tier, ..self.seat };
+            types.all[id].route.watch(seat, event, watch);
+            types.renew_thunks(id);
+            self.types.push(id);
+        }
+    }
+}
+
+/// In the order of subscription, which a type that is registered later must call them in too.
+#[derive(Default)]
+pub(super) struct Watchers {
+    by_number: BTreeMap<u64, Watcher>,
+    numbers: BTreeMap<ListenerId, u64>,
+}
+
+impl Watchers {
+    fn push(&mut self, watcher: Watcher) {
+        let number = (self.by_number.last_key_value()).map_or(0, |(last, _)| last + 1);
+        self.numbers.insert(watcher.seat.id, number);
+        self.by_number.insert(number, watcher);
+    }
+
+    pub(super) fn remove(&mut self, id: ListenerId) -> Option<Watcher> {
+        self.by_number.remove(&self.numbers.remove(&id)?)
+    }
+
+    pub(super) fn iter(&self) -> impl Iterator<Item = &Watcher> {
+        self.by_number.values()
+    }
+}
+
+impl<W: 'static> Dispatcher<W> {
+    pub(super) fn add_watcher(&mut self, mut watcher: Watcher) {
+        // Making routes never fails.
+        let _ = KernelEvents::each(self);
+        (0..self.types.all.len()).for_each(|id| watcher.meet(&mut self.types, id));
+        self.watchers.push(watcher);
+    }
+
+    pub(super) fn show_to_watchers(&mut self, id: usize) {
+        (self.watchers.by_number.values_mut())
+            .for_each(|watcher| watcher.meet(&mut self.types, id));
+    }
+}

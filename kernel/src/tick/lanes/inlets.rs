@@ -1,0 +1,120 @@
+//! The tick's end of every lane.
+
+use std::sync::Arc;
+
+use super::Tally;
+use crate::base::ids::WorkerId;
+use crate::erased::One;
+use crate::event::Event;
+use crate::lockfree::pool::Merger;
+use crate::lockfree::ring::{Consumer, Producer};
+use crate::services::threads::bridges::Crossing;
+use crate::services::threads::workers::Workers;
+use crate::tick::context::Context;
+use crate::tick::dispatch::Dispatcher;
+
+pub(crate) enum Source {
+    Lane(Consumer),
+    Pool(Merger),
+    Worker(WorkerId),
+    Bridge(Box<Crossing>),
+}
+
+/// New lanes reach the tick as events in a ring of their own, so that it needs no lock to get them.
+#[derive(Event)]
+#[event(name = "tickwright.inlet")]
+pub(super) struct Inlet {
+    pub(super) source: Source,
+    pub(super) tally: Arc<Tally>,
+}
+
+pub(crate) struct Inlets {
+    /// `None` once closed.
+    arrivals: Option<Consumer>,
+    /// In the order of opening. Allocated for the most there may be.
+    open: Vec<Inlet>,
+    /// Takes finished lanes back, since freeing them here could wait for their opener's allocator.
+    departures: Producer,
+}
+
+impl Inlets {
+    pub(super) fn new(arrivals: Consumer, departures: Producer, max_lanes: usize) -> Self {
+        let open = Vec::with_capacity(max_lanes);
+        Self {
+            arrivals: Some(arrivals),
+            open,
+            departures,
+        }
+    }
+
+    /// Delivers what each lane holds when it is reached, and lets go of the finished ones.
+    pub(crate) fn drain<W: 'static>(
+        &mut self,
+        cx: &mut Context<'_, W>,
+        dispatcher: &mut Dispatcher<W>,
+        workers: &mut Workers,
+    ) {
+        self.admit_arrivals();
+        let finished = self.open.extract_if(.., |inlet| {
+            let mut events = 0;
+            let finished = match &mut inlet.source {
+                Source::Lane(consumer) => {
+                    consumer.refresh();
+                    // What such a client sent may be held up outside the lane for any number of steps.
+                    events = match cx.core.outbound.run.client_ids.are_ambiguous() {
+                        false => dispatcher.deliver(cx, &mut consumer.reader()),
+                        true => dispatcher.deliver_unambiguous(cx, &mut consumer.reader()),
+                    };
+                    consumer.release();
+                    consumer.is_finished()
+                }
+                Source::Pool(merger) => {
+                    merger.drain(|reader| events += dispatcher.deliver(cx, reader));
+                    merger.is_finished()
+                }
+                Source::Worker(worker) => {
+                    let finished;
+                    (events, finished) = workers.land(*worker, cx, dispatcher);
+                    finished
+                }
+                Source::Bridge(crossing) => {
+                    let finished;
+                    (events, finished) = crossing.drain(cx, dispatcher);
+                    finished
+                }
+            };
+            inlet.tally.add_events(events);
+            finished
+        });
+        for inlet in finished {
+            // A lane counts as open until it is taken out of this ring, so there is room.
+            let _ = self.departures.push(&mut One::new(inlet));
+        }
+    }
+
+    /// Refuses all further pushes and lanes, and wakes whoever waits for room.
+    pub(crate) fn close(&mut self) {
+        self.admit_arrivals();
+        // Dropping the ring also drops, and so closes, a lane that is arriving just now.
+        self.arrivals = None;
+        for inlet in &self.open {
+            match &inlet.source {
+                Source::Lane(consumer) => consumer.remote().close(),
+                Source::Pool(merger) => merger.close(),
+                Source::Bridge(crossing) => crossing.intake.remote().close(),
+                Source::Worker(_) => {}
+            }
+        }
+    }
+
+    fn admit_arrivals(&mut self) {
+        let Some(arrivals) = &mut self.arrivals else {
+            return;
+        };
+        arrivals.refresh();
+        while let Some(inlet) = arrivals.reader().take::<Inlet>() {
+            self.open.push(inlet);
+        }
+        arrivals.release();
+    }
+}

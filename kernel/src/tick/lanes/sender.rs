@@ -1,0 +1,225 @@
+//! A cloneable way in, for more producers than can each own a lane.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::lane::refused;
+use super::waiting_room::WaitingRoom;
+use super::{Batch, Tally};
+use crate::base::brand::Brand;
+use crate::base::error::Refusal;
+use crate::base::ids::LaneId;
+use crate::base::wait::Parker;
+use crate::erased::{Copies, One, Records};
+use crate::event::Event;
+use crate::event::raw::RawEventType;
+use crate::event::refused::Refused;
+use crate::lockfree::pool::Pool;
+
+/// A bounded pool of lanes that any number of threads and tasks share.
+///
+/// **Order.** If one push returns before another begins, on any clone, it is delivered first.
+///
+/// A push is wait-free: it borrows whichever lane is free and has room, so give the pool as many
+/// lanes as there are threads pushing at one instant, or some get [`Refusal::Busy`]. It costs two
+/// atomic exchanges and 24 bytes more than a [`Lane`](crate::Lane)'s. Dropping the last clone closes
+/// the pool; what it holds is still delivered.
+///
+/// Up to 32 producers wait for room independently. Further ones queue behind those, so a future that
+/// is kept but no longer polled can hold them up.
+///
+/// ```
+/// # use tickwright::{Event, Kernel};
+/// #[derive(Event)]
+/// #[event(name = "shop.paid")]
+/// struct Paid(u32);
+///
+/// let (mut kernel, mut gold) = (Kernel::<u32>::builder().build()?, 0);
+/// kernel.on(|cx, paid: &Paid| *cx.world += paid.0);
+/// let sender = kernel.lanes().open_sender("shop", 4)?;
+/// std::thread::scope(|scope| {
+///     for _ in 0..4 {
+///         scope.spawn(|| sender.push(Paid(5)).is_ok());
+///     }
+/// });
+///
+/// kernel.step(&mut gold, kernel.period());
+/// assert_eq!(gold, 20);
+/// # Ok::<(), tickwright::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Sender(Arc<Shared>);
+
+struct Shared {
+    pool: Pool,
+    tally: Arc<Tally>,
+    waiting_room: WaitingRoom,
+    brand: Brand,
+}
+
+impl Sender {
+    pub(super) fn new(pool: Pool, tally: Arc<Tally>, brand: Brand) -> Self {
+        let waiting_room = WaitingRoom::new();
+        Self(Arc::new(Shared {
+            pool,
+            tally,
+            waiting_room,
+            brand,
+        }))
+    }
+
+    /// The pool's id in statistics, and for [`Lanes::close`](crate::Lanes::close).
+    pub fn id(&self) -> LaneId {
+        self.0.tally.id
+    }
+
+    /// Pushes one event. Wait-free.
+    ///
+    /// # Errors
+    /// Hands the event back if the lanes are full, busy, closed or smaller than the event.
+    pub fn push<E: Event>(&self, event: E) -> Result<(), Refused<E>> {
+        let mut record = One::new(event);
+        let result = self.push_records(&mut record);
+        result.map_err(|reason| refused(reason, record))
+    }
+
+    /// Like [`push`](Self::push), for the bytes of an event whose type was registered at run time.
+    ///
+    /// # Errors
+    /// As there, or [`Refusal::WrongSize`].
+    #[inline]
+    pub fn push_raw(&self, event_type: RawEventType, bytes: &[u8]) -> Result<(), Refusal> {
+        self.push_records(&mut event_type.record_for(self.0.brand, bytes)?)
+    }
+
+    /// Pushes copies of all the events, which become visible together. Wait-free.
+    ///
+    /// # Errors
+    /// Pushes none if the lanes are full, busy, closed or smaller than all of them.
+    pub fn push_slice<E: Event + Copy>(&self, events: &[E]) -> Result<(), Refusal> {
+        self.push_records(&mut Copies(events))
+    }
+
+    /// Pushes all the batch's events, which become visible together, and empties it. Wait-free.
+    ///
+    /// # Errors
+    /// Leaves the batch whole if the lanes are full, busy, closed or smaller than the batch.
+    pub fn push_batch(&self, batch: &mut Batch) -> Result<(), Refusal> {
+        self.push_records(batch.records_for(self.0.brand)?)
+    }
+
+    /// Like [`push`](Self::push), but **blocks** while the lanes are full or busy, which allocates.
+    /// Only a step makes room, so never call it on the tick thread.
+    ///
+    /// # Errors
+    /// Hands the event back if the pool is, or becomes, closed, or its lanes are too small.
+    pub fn push_blocking<E: Event>(&self, event: E) -> Result<(), Refused<E>> {
+        let mut record = One::new(event);
+        let result = self.block(&mut record);
+        result.map_err(|reason| refused(reason, record))
+    }
+
+    /// Like [`push_raw`](Self::push_raw), but **blocks** while there is no room.
+    ///
+    /// # Errors
+    /// As for [`push_blocking`](Self::push_blocking), or [`Refusal::WrongSize`].
+    pub fn push_raw_blocking(&self, event_type: RawEventType, bytes: &[u8]) -> Result<(), Refusal> {
+        self.block(&mut event_type.record_for(self.0.brand, bytes)?)
+    }
+
+    /// Like [`push_batch`](Self::push_batch), but **blocks** while the lanes are full or busy.
+    ///
+    /// # Errors
+    /// Leaves the batch whole if the pool is, or becomes, closed, or its lanes are too small.
+    pub fn push_batch_blocking(&self, batch: &mut Batch) -> Result<(), Refusal> {
+        self.block(batch.records_for(self.0.brand)?)
+    }
+
+    /// Like [`push`](Self::push), but waits for room, on any executor. The step that makes room
+    /// calls the task's waker. Dropping the future before it ends drops the event.
+    ///
+    /// # Errors
+    /// Hands the event back if the pool is, or becomes, closed, or its lanes are too small.
+    pub async fn push_async<E: Event>(&self, event: E) -> Result<(), Refused<E>> {
+        let mut record = One::new(event);
+        let result = self.wait_and_push(&mut record).await;
+        result.map_err(|reason| refused(reason, record))
+    }
+
+    /// Like [`push_batch`](Self::push_batch), but waits for room, on any executor.
+    ///
+    /// # Errors
+    /// Leaves the batch whole if the pool is, or becomes, closed, or its lanes are too small.
+    pub async fn push_batch_async(&self, batch: &mut Batch) -> Result<(), Refusal> {
+        self.wait_and_push(batch.records_for(self.0.brand)?).await
+    }
+
+    fn push_records(&self, records: &mut impl Records) -> Result<(), Refusal> {
+        self.0.tally.count(self.0.pool.push(records))
+    }
+
+    /// `None` if waiting could help.
+    fn push_or_defer(&self, records: &mut impl Records) -> Option<Result<(), Refusal>> {
+        match self.0.pool.push(records) {
+            Err(Refusal::Full | Refusal::Busy) => None,
+            result => Some(self.0.tally.count(result)),
+        }
+    }
+
+    fn block(&self, records: &mut impl Records) -> Result<(), Refusal> {
+        (self.push_or_defer(records))
+            .unwrap_or_else(|| Parker::default().block_on(self.wait_and_push(records)))
+    }
+
+    async fn wait_and_push(&self, records: &mut impl Records) -> Result<(), Refusal> {
+        if let Some(result) = self.push_or_defer(records) {
+            return result;
+        }
+        let pushed = self
+            .0
+            .waiting_room
+            .wait(|cx| self.0.pool.poll_push(cx, records));
+        self.0.tally.count(pushed.await)
+    }
+}
+
+impl fmt::Debug for Sender {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Sender").field(&self.id()).finish()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Barrier;
+    use std::thread;
+
+    use super::*;
+    use crate::erased::Paused;
+    use crate::kernel::Kernel;
+
+    #[derive(Event)]
+    #[event(name = "test.letter")]
+    struct Letter(char);
+
+    #[test]
+    fn a_clone_frozen_inside_a_push_costs_the_others_one_lane() {
+        for (lanes, meanwhile, expected) in [(2, Ok(()), "ba"), (1, Err(Refusal::Busy), "a")] {
+            let mut kernel = Kernel::<String>::builder().build().unwrap();
+            kernel.on(|cx, letter: &Letter| cx.world.push(letter.0));
+            let sender = kernel.lanes().open_sender("tasks", lanes).unwrap();
+            let (barrier, mut seen) = (Barrier::new(2), String::new());
+            let mut frozen = Paused(One::new(Letter('a')), || (barrier.wait(), barrier.wait()));
+            let pushed = thread::scope(|scope| {
+                scope.spawn(|| sender.push_records(&mut frozen));
+                barrier.wait();
+                let pushed = sender.push(Letter('b')).map_err(|refused| refused.reason);
+                kernel.step(&mut seen, kernel.period());
+                barrier.wait();
+                pushed
+            });
+            kernel.step(&mut seen, kernel.period());
+            assert_eq!((pushed, seen.as_str()), (meanwhile, expected));
+        }
+    }
+}

@@ -1,0 +1,430 @@
+//! Generational objects, and the changes made to them since the last step.
+
+mod stored;
+
+use std::sync::Arc;
+use std::{fmt, mem, ops};
+
+use bytemuck::{Pod, Zeroable};
+
+pub(crate) use stored::StoredObjects;
+
+use crate::base::error::Error;
+use crate::base::object_id::ObjectId;
+use crate::base::platform::prefetch;
+use crate::lockfree::dirty::{DirtyTable, Slot};
+
+/// Which parts of an object changed: 32 bits whose meaning is the host's.
+///
+/// ```
+/// # use tickwright::{DirtyMask, Kernel};
+/// const POSITION: DirtyMask = DirtyMask(1 << 0);
+/// const HEALTH: DirtyMask = DirtyMask(1 << 1);
+///
+/// let mut kernel = Kernel::<()>::builder().build()?;
+/// let orc = kernel.create_object()?;
+/// kernel.step(&mut (), kernel.period());
+///
+/// kernel.mark_dirty(orc, POSITION);
+/// kernel.mark_dirty(orc, HEALTH);
+/// kernel.step(&mut (), kernel.period());
+/// assert_eq!(kernel.changes()[0].mask, POSITION | HEALTH);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Hash,
+    Pod,
+    Zeroable,
+    serde::Serialize,
+    serde::Deserialize,
+)]
+#[repr(transparent)]
+pub struct DirtyMask(pub u32);
+
+impl DirtyMask {
+    /// Every bit.
+    pub const ALL: Self = Self(u32::MAX);
+
+    /// Whether any bit of `other` is set here.
+    #[inline]
+    pub const fn intersects(self, other: Self) -> bool {
+        self.0 & other.0 != 0
+    }
+}
+
+impl ops::BitOr for DirtyMask {
+    type Output = Self;
+
+    #[inline]
+    fn bitor(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+}
+
+/// A living object and everything that was marked on it in one pass.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Change {
+    /// The object.
+    pub object: ObjectId,
+    /// The union of its marks.
+    pub mask: DirtyMask,
+}
+
+/// Marks objects dirty from any thread. Get one from [`Kernel::marker`](crate::Kernel::marker).
+///
+/// ```
+/// # use tickwright::{DirtyMask, Kernel};
+/// let mut kernel = Kernel::<()>::builder().build()?;
+/// let (door, marker) = (kernel.create_object()?, kernel.marker());
+/// std::thread::spawn(move || marker.mark_dirty(door, DirtyMask(4))).join().unwrap();
+///
+/// kernel.step(&mut (), kernel.period());
+/// assert_eq!((kernel.changes()[0].object, kernel.changes()[0].mask), (door, DirtyMask(4)));
+/// # Ok::<(), tickwright::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Marker(Arc<DirtyTable>);
+
+impl Marker {
+    /// Marks `object` and returns true, unless it is gone. Lock-free.
+    ///
+    /// The step that reports the mark also sees everything that this thread wrote before it. That
+    /// is the next step to collapse the list, unless another thread's first mark on the same object
+    /// has yet to return: both are then reported once it has.
+    #[inline]
+    pub fn mark_dirty(&self, object: ObjectId, mask: DirtyMask) -> bool {
+        object.is_real()
+            && self
+                .0
+                .mark(object.index() as u32, object.generation(), mask.0)
+    }
+}
+
+impl fmt::Debug for Marker {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Marker").finish_non_exhaustive()
+    }
+}
+
+const NO_SLOT: u32 = u32::MAX;
+const IDENTITY_SHIFT: u32 = 15;
+const UNCHECKED_MARKS: usize = 512;
+const MIN_RENEWALS_KEPT: usize = 4096;
+/// How far ahead of checking a mark its slot is fetched.
+const MARKS_AHEAD: usize = 64;
+
+/// The tick thread's side of the object table.
+pub(crate) struct Objects {
+    table: Arc<DirtyTable>,
+    /// That of a slot before its first object.
+    first_generation: u32,
+    /// Slots that have ever been used.
+    used: u32,
+    /// The most that were, before a restore lowered that.
+    once_used: u32,
+    alive: u32,
+    /// The head of the free list, which runs through the notes of free slots.
+    free: u32,
+    /// The latest marks, whose handles may be stale; see `mark`.
+    unchecked: Box<[Change; UNCHECKED_MARKS]>,
+    unchecked_len: usize,
+    pending: Pending,
+    reported: Vec<Change>,
+    /// Slots that changed owner since they were last asked for; `None` while nobody asks.
+    renewed: Option<Vec<u32>>,
+    /// Something was marked, created or destroyed since `take_news`.
+    has_news: bool,
+}
+
+/// The next pass, built as the tick thread marks, with no atomic exchange and no second visit.
+///
+/// A living slot's note is `base` plus the index of its change. Moving `base` past them all
+/// invalidates the notes without touching a slot.
+#[derive(Default)]
+struct Pending {
+    changes: Vec<Change>,
+    base: u32,
+}
+
+impl Pending {
+    #[inline(always)]
+    fn find(&self, slot: &Slot, object: ObjectId) -> Option<usize> {
+        let index = slot.note().wrapping_sub(self.base) as usize;
+        (self.changes.get(index)?.object == object).then_some(index)
+    }
+
+    #[inline(always)]
+    fn add(&mut self, slot: &Slot, object: ObjectId, mask: DirtyMask) {
+        if let Some(index) = self.find(slot, object) {
+            self.changes[index].mask.0 |= mask.0;
+        } else {
+            slot.set_note(self.base.wrapping_add(self.changes.len() as u32));
+            self.changes.push(Change { object, mask });
+        }
+    }
+
+    fn remove(&mut self, slots: &[Slot], object: ObjectId) {
+        let slot = &slots[object.index()];
+        if let Some(index) = self.find(slot, object) {
+            self.changes.swap_remove(index);
+            if let Some(moved) = self.changes.get(index) {
+                slots[moved.object.index()].set_note(slot.note());
+            }
+        }
+    }
+}
+
+/// Nobody reads the list during a pause, in which the same few slots may change hands for ever.
+#[cold]
+fn forget_repeats(renewed: &mut Vec<u32>, used_slots: u32) {
+    if renewed.len() > MIN_RENEWALS_KEPT.max(2 * used_slots as usize) {
+        renewed.sort_unstable();
+        renewed.dedup();
+    }
+}
+
+#[inline(always)]
+fn living(slots: &[Slot], object: ObjectId) -> Option<&Slot> {
+    let slot = slots.get(object.index())?;
+    (object.is_real() && slot.generation() == object.generation()).then_some(slot)
+}
+
+impl Objects {
+    pub(crate) fn new(max_objects: u32, identity: u16) -> Self {
+        Self {
+            first_generation: u32::from(identity) << IDENTITY_SHIFT,
+            table: Arc::new(DirtyTable::new(max_objects)),
+            used: 0,
+            once_used: 0,
+            alive: 0,
+            free: NO_SLOT,
+            unchecked: Box::new(
+                [Change {
+                    object: ObjectId::NULL,
+                    mask: DirtyMask(0),
+                }; UNCHECKED_MARKS],
+            ),
+            unchecked_len: 0,
+            pending: Pending::default(),
+            reported: Vec::new(),
+            renewed: None,
+            has_news: false,
+        }
+    }
+
+    pub(crate) fn identity(&self) -> u16 {
+        (self.first_generation >> IDENTITY_SHIFT) as u16
+    }
+
+    /// For the slots that have yet to be used.
+    pub(crate) fn set_identity(&mut self, identity: u16) {
+        self.first_generation = u32::from(identity) << IDENTITY_SHIFT;
+    }
+
+    pub(crate) fn marker(&self) -> Marker {
+        Marker(self.table.clone())
+    }
+
+    pub(crate) fn alive(&self) -> usize {
+        self.alive as usize
+    }
+
+    pub(crate) fn used_slots(&self) -> usize {
+        self.used as usize
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_alive(&self, object: ObjectId) -> bool {
+        living(self.table.slots(), object).is_some()
+    }
+
+    #[inline]
+    pub(crate) fn owner_of(&self, index: usize) -> Option<ObjectId> {
+        let generation = self.table.slots().get(index)?.generation();
+        let index = index as u32;
+        Some(ObjectId::new(index, generation)).filter(|object| object.is_real())
+    }
+
+    /// One more than the last slot that has an object.
+    pub(crate) fn living_slots(&self) -> usize {
+        let last = (0..self.used_slots()).rfind(|&index| self.owner_of(index).is_some());
+        last.map_or(0, |index| index + 1)
+    }
+
+    pub(crate) fn create(&mut self) -> Result<ObjectId, Error> {
+        // A mark made with the new handle before it existed must not count.
+        self.check_marks();
+        let slots = self.table.slots();
+        let index = if self.free != NO_SLOT {
+            let next = slots[self.free as usize].note();
+            mem::replace(&mut self.free, next)
+        } else if self.used_slots() < slots.len() {
+            slots[self.used_slots()].renew(self.first_generation);
+            self.used += 1;
+            self.used - 1
+        } else {
+            let (what, limit) = ("objects", slots.len() as u64);
+            return Err(Error::LimitReached { what, limit });
+        };
+        self.alive += 1;
+        let generation = self.renew(index);
+        Ok(ObjectId::new(index, generation))
+    }
+
+    pub(crate) fn destroy(&mut self, object: ObjectId) -> bool {
+        if !self.is_alive(object) {
+            return false;
+        }
+        // With or without a tap, which asks for its marks, the changes are then in one order.
+        self.check_marks();
+        self.pending.remove(self.table.slots(), object);
+        self.alive -= 1;
+        // A slot whose generations are used up is retired, so no handle ever comes back to life.
+        if self.renew(object.index() as u32) != 0 {
+            self.table.slots()[object.index()].set_note(self.free);
+            self.free = object.index() as u32;
+        }
+        true
+    }
+
+    fn renew(&mut self, index: u32) -> u32 {
+        let slot = &self.table.slots()[index as usize];
+        let generation = slot.generation().wrapping_add(1);
+        slot.renew(generation);
+        self.has_news = true;
+        if let Some(renewed) = &mut self.renewed {
+            if renewed.len() == renewed.capacity() {
+                forget_repeats(renewed, self.used);
+            }
+            renewed.push(index);
+        }
+        generation
+    }
+
+    /// Only takes a note. Among many objects each slot is a cache miss, and the fewer instructions
+    /// lie between two misses, the host's own included, the more of them overlap.
+    #[inline(always)]
+    pub(crate) fn mark(&mut self, object: ObjectId, mask: DirtyMask) {
+        let len = self.unchecked_len;
+        self.unchecked[len % UNCHECKED_MARKS] = Change { object, mask };
+        self.unchecked_len = len + 1;
+        if len + 1 == UNCHECKED_MARKS {
+            self.check_marks();
+        }
+    }
+
+    #[inline(never)]
+    fn check_marks(&mut self) {
+        let slots = self.table.slots();
+        let marks = &self.unchecked[..mem::take(&mut self.unchecked_len)];
+        self.has_news |= !marks.is_empty();
+        let fetch = |mark: &Change| prefetch(slots.as_ptr().wrapping_add(mark.object.index()));
+        marks.iter().take(MARKS_AHEAD).for_each(fetch);
+        for (index, &Change { object, mask }) in marks.iter().enumerate() {
+            marks.get(index + MARKS_AHEAD).into_iter().for_each(fetch);
+            if let Some(slot) = living(slots, object).filter(|_| mask.0 != 0) {
+                self.pending.add(slot, object, mask);
+            }
+        }
+    }
+
+    /// What has been marked on it in this pass, unless it is gone.
+    pub(crate) fn marks_of(&mut self, object: ObjectId) -> Option<DirtyMask> {
+        self.check_marks();
+        let slot = living(self.table.slots(), object)?;
+        let own = (self.pending.find(slot, object)).map(|index| self.pending.changes[index].mask);
+        Some(own.unwrap_or_default() | DirtyMask(slot.bits()))
+    }
+
+    /// Whether it is gone, and its slot has had no object since.
+    pub(crate) fn was_last_in_slot(&self, object: ObjectId) -> bool {
+        self.table.slots()[object.index()].generation() == object.generation().wrapping_add(1)
+    }
+
+    pub(crate) fn take_news(&mut self) -> bool {
+        self.check_marks();
+        mem::take(&mut self.has_news)
+    }
+
+    /// The tick thread's marks of this pass, up to `take_news`.
+    pub(crate) fn pending(&self) -> &[Change] {
+        &self.pending.changes
+    }
+
+    /// Ends a pass: merges the other threads' marks with the tick thread's, and reports them.
+    pub(crate) fn collapse(&mut self) {
+        self.check_marks();
+        let (table, pending) = (&*self.table, &mut self.pending);
+        table.collapse(|index, generation, bits| {
+            let slot = &table.slots()[index as usize];
+            pending.add(slot, ObjectId::new(index, generation), DirtyMask(bits));
+        });
+        pending.base = pending.base.wrapping_add(pending.changes.len() as u32);
+        mem::swap(&mut pending.changes, &mut self.reported);
+        pending.changes.clear();
+        // The buffers take turns, so each must be as warm as the other.
+        pending.changes.reserve(self.reported.len());
+    }
+
+    pub(crate) fn forget_changes(&mut self) {
+        self.reported.clear();
+    }
+
+    pub(crate) fn changes(&self) -> &[Change] {
+        &self.reported
+    }
+
+    /// The slots that changed owner since `forget_renewed`.
+    pub(crate) fn renewed(&self) -> &[u32] {
+        self.renewed.as_deref().unwrap_or_default()
+    }
+
+    pub(crate) fn track_renewed(&mut self) {
+        self.renewed.get_or_insert_default();
+    }
+
+    pub(crate) fn forget_renewed(&mut self) {
+        self.renewed.iter_mut().for_each(Vec::clear);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_slot_is_retired_when_its_generations_run_out() {
+        let mut objects = Objects::new(2, 0);
+        let first = objects.create().unwrap();
+        objects.destroy(first);
+        objects.table.slots()[0].renew(u32::MAX - 1);
+        let last = objects.create().unwrap();
+        assert_eq!((last.index(), last.generation()), (0, u32::MAX));
+        assert!(objects.destroy(last));
+        assert_eq!(objects.create().unwrap().index(), 1);
+        assert!(objects.create().is_err());
+        assert!(!objects.is_alive(first) && !objects.is_alive(ObjectId::NULL));
+    }
+
+    #[test]
+    fn marks_merge_across_the_wrap_of_the_note_counter() {
+        let mut objects = Objects::new(8, 0);
+        objects.pending.base = u32::MAX - 2;
+        let all: Vec<_> = (0..8).map(|_| objects.create().unwrap()).collect();
+        for _pass in 0..3 {
+            for bit in [1, 2] {
+                all.iter().for_each(|&id| objects.mark(id, DirtyMask(bit)));
+            }
+            objects.collapse();
+            let masks: Vec<_> = objects.changes().iter().map(|c| c.mask.0).collect();
+            assert_eq!(masks, [3; 8]);
+        }
+    }
+}

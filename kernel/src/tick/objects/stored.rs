@@ -1,0 +1,93 @@
+//! The object table as saves and journals hold it.
+
+use serde::{Deserialize, Serialize};
+
+use super::{DirtyMask, NO_SLOT, Objects};
+use crate::base::codec::bytes::Damage;
+use crate::base::rng::mix;
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct StoredObjects {
+    /// By slot.
+    generations: Vec<u32>,
+    /// In the order in which they will be used.
+    free: Vec<u32>,
+}
+
+impl Objects {
+    pub(crate) fn most_slots(&self) -> usize {
+        self.used.max(self.once_used) as usize
+    }
+
+    pub(crate) fn probe(&self) -> u64 {
+        mix(mix(self.alive.into(), self.used.into()), self.free.into())
+    }
+
+    pub(crate) fn stored(&self) -> StoredObjects {
+        let slots = &self.table.slots()[..self.used_slots()];
+        let free = std::iter::successors(Some(self.free), |&index| {
+            Some(slots.get(index as usize)?.note())
+        });
+        StoredObjects {
+            generations: slots.iter().map(|slot| slot.generation()).collect(),
+            free: free.take_while(|&index| index != NO_SLOT).collect(),
+        }
+    }
+
+    pub(crate) fn check(&self, stored: StoredObjects) -> Result<StoredObjects, Damage> {
+        let (used, limit) = (stored.generations.len(), self.table.slots().len());
+        if used > limit {
+            return Err(Damage(format!(
+                "it has {used} slots, and the limit of objects is {limit}"
+            )));
+        }
+        let mut is_free = Vec::from_iter(
+            stored
+                .generations
+                .iter()
+                .map(|generation| generation % 2 == 0),
+        );
+        match stored
+            .free
+            .iter()
+            .all(|&index| is_free.get_mut(index as usize).is_some_and(std::mem::take))
+        {
+            true => Ok(stored),
+            false => Err("a slot that is listed as free is not".into()),
+        }
+    }
+
+    /// Every living object is then dirty.
+    pub(crate) fn install(&mut self, stored: &StoredObjects) {
+        (self.unchecked_len, self.once_used) = (0, self.most_slots() as u32);
+        self.pending.changes.clear();
+        self.reported.clear();
+        let slots = &self.table.slots()[..self.used_slots().max(stored.generations.len())];
+        let generations = stored
+            .generations
+            .iter()
+            .copied()
+            .chain(std::iter::repeat(0));
+        (slots.iter().zip(generations)).for_each(|(slot, generation)| slot.renew(generation));
+        self.free = stored.free.iter().rev().fold(NO_SLOT, |next, &index| {
+            slots[index as usize].set_note(next);
+            index
+        });
+        (self.used, self.alive) = (stored.generations.len() as u32, 0);
+        for index in 0..self.used_slots() {
+            if let Some(object) = self.owner_of(index) {
+                self.alive += 1;
+                self.mark(object, DirtyMask::ALL);
+            }
+        }
+    }
+
+    /// From the last slot down, so that they are reused from the first.
+    pub(crate) fn destroy_all(&mut self) {
+        for index in (0..self.used_slots()).rev() {
+            self.owner_of(index)
+                .into_iter()
+                .for_each(|object| _ = self.destroy(object));
+        }
+    }
+}

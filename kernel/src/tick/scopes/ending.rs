@@ -1,0 +1,74 @@
+//! How a scope ends.
+
+use std::mem;
+
+use super::table::Stage;
+use crate::base::fault::{Culprit, contain};
+use crate::base::ids::ScopeId;
+use crate::event::envelope::Envelope;
+use crate::tick::calls::Call;
+use crate::tick::context::Context;
+use crate::tick::dispatch::Dispatcher;
+use crate::tick::events::{ScopeEnded, ScopeEnding};
+use crate::tick::timers::EndReason;
+
+impl<W: 'static> Dispatcher<W> {
+    /// Ends the doomed scopes. No listener is running, so their arrays may change.
+    pub(crate) fn end_doomed_scopes(&mut self, cx: &mut Context<'_, W>) {
+        // Counted, since a scope that ends may open and doom another.
+        while self.endings_left > 0
+            && !cx.core.halted
+            && let Some(scope) = cx.core.scopes.doomed.pop_front()
+        {
+            self.endings_left -= 1;
+            self.end_scope(cx, scope);
+        }
+    }
+
+    fn end_scope(&mut self, cx: &mut Context<'_, W>, scope: ScopeId) {
+        let Some(path) = cx.core.scopes.get(scope).map(|entry| entry.path.clone()) else {
+            return;
+        };
+        let culprit = || Culprit::Scope { path: path.clone() };
+        self.deliver_if_heard(cx, Envelope::within(scope), || ScopeEnding {
+            scope,
+            path: path.clone(),
+        });
+
+        let cleanups = cx.core.scopes.get_mut(scope).map(|entry| {
+            entry.stage = Stage::CleaningUp;
+            mem::take(&mut entry.cleanups)
+        });
+        for cleanup in cleanups.into_iter().flatten().rev() {
+            if let Err(message) = contain(|| (!cx.core.halted).then(|| cleanup(cx))) {
+                cx.core.fault(culprit(), message);
+            }
+        }
+
+        let timers = cx
+            .core
+            .scopes
+            .get(scope)
+            .map(|entry| entry.timers.iter().collect());
+        cx.core
+            .end_timers(timers.unwrap_or_default(), EndReason::ScopeEnded);
+        self.run_timer_cleanups(cx);
+
+        let core = &mut *cx.core;
+        let Some(entry) = core.scopes.remove(scope) else {
+            return;
+        };
+        // A request is dropped by the host's code.
+        for request in entry.requests.into_handles() {
+            if let Err(message) = contain(|| drop(core.close_request(request))) {
+                core.fault(culprit(), message);
+            }
+        }
+        for listener in entry.listeners.into_handles() {
+            core.off(listener);
+        }
+        self.apply_edits(core);
+        core.as_call(|_| (), |_, ()| Ok(Some(Call::EndScope(path.clone()))));
+        self.announce(core, || ScopeEnded { path });
+    }
+}

@@ -1,0 +1,317 @@
+//! Which scopes exist, and what each owns.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::mem;
+use std::sync::Arc;
+
+use super::ScopeConfig;
+use super::owned::Owned;
+use crate::base::brand::Brand;
+use crate::base::error::Error;
+use crate::base::ids::{ListenerId, RequestId, ScopeId};
+use crate::base::watched::Watched;
+use crate::event::stored::ScopeTable;
+use crate::tick::context::Context;
+use crate::tick::timers::TimerId;
+
+const MAX_SCOPES: usize = u16::MAX as usize;
+const MAX_DEPTH: usize = 64;
+const MAX_CLEANUPS: usize = 1 << 20;
+
+pub(crate) type Cleanup<W> = Box<dyn FnOnce(&mut Context<'_, W>) + Send>;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Stage {
+    Open,
+    /// Waiting for its turn to end, or being told that it does.
+    Doomed,
+    CleaningUp,
+}
+
+pub(crate) struct Entry<W> {
+    /// The names from the outermost scope to this one, joined by slashes.
+    pub(crate) path: Arc<str>,
+    /// `None` for the root.
+    pub(crate) audience: Option<&'static str>,
+    pub(crate) listeners: Owned<ListenerId>,
+    pub(crate) timers: Owned<TimerId>,
+    pub(crate) requests: Owned<RequestId>,
+    pub(super) cleanups: Vec<Cleanup<W>>,
+    pub(super) stage: Stage,
+    parent: ScopeId,
+    /// Its place in the order of opening.
+    serial: u64,
+    /// By their serials.
+    pub(crate) children: BTreeMap<u64, ScopeId>,
+    is_loading: bool,
+}
+
+impl<W> Entry<W> {
+    fn new(path: Arc<str>, audience: Option<&'static str>, parent: ScopeId) -> Self {
+        Self {
+            path,
+            audience,
+            listeners: Owned::default(),
+            timers: Owned::default(),
+            requests: Owned::default(),
+            cleanups: Vec::new(),
+            stage: Stage::Open,
+            parent,
+            serial: 0,
+            children: BTreeMap::new(),
+            is_loading: false,
+        }
+    }
+}
+
+pub(crate) struct Scopes<W> {
+    /// A free slot keeps the id that its next scope will have.
+    slots: Vec<(ScopeId, Option<Entry<W>>)>,
+    free: Vec<u16>,
+    /// The open ones only, so that a name is free again as soon as its scope is doomed.
+    pub(crate) by_path: Watched<BTreeMap<Arc<str>, ScopeId>>,
+    /// Those of them that are loading.
+    loading: BTreeSet<ScopeId>,
+    /// In the order in which they will end.
+    pub(super) doomed: VecDeque<ScopeId>,
+    opened: u64,
+    /// The id of the first scope of slot 0, were that not the root's.
+    first_id: u64,
+}
+
+impl<W> Scopes<W> {
+    pub(crate) fn new(brand: Brand) -> Self {
+        let root = Entry::new("".into(), None, ScopeId::ROOT);
+        Self {
+            slots: vec![(ScopeId::ROOT, Some(root))],
+            free: Vec::new(),
+            by_path: Watched::default(),
+            loading: BTreeSet::new(),
+            doomed: VecDeque::new(),
+            opened: 0,
+            first_id: u64::from(brand.bits() >> 1) << u32::BITS,
+        }
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.slots.len() - 1 - self.free.len()
+    }
+
+    pub(crate) fn has_loading(&self) -> bool {
+        !self.loading.is_empty()
+    }
+
+    /// Returns whether it was loading.
+    pub(crate) fn set_loading(&mut self, id: ScopeId, is_loading: bool) -> bool {
+        match is_loading && self.is_open(id) {
+            true => self.loading.insert(id),
+            false => self.loading.remove(&id),
+        };
+        (self.get_mut(id)).is_some_and(|entry| mem::replace(&mut entry.is_loading, is_loading))
+    }
+
+    pub(crate) fn has_doomed(&self) -> bool {
+        !self.doomed.is_empty()
+    }
+
+    #[inline]
+    pub(crate) fn get(&self, id: ScopeId) -> Option<&Entry<W>> {
+        let (held, entry) = self.slots.get(usize::from(id.slot()))?;
+        entry.as_ref().filter(|_| *held == id)
+    }
+
+    #[inline]
+    pub(crate) fn get_mut(&mut self, id: ScopeId) -> Option<&mut Entry<W>> {
+        let (held, entry) = self.slots.get_mut(usize::from(id.slot()))?;
+        entry.as_mut().filter(|_| *held == id)
+    }
+
+    pub(crate) fn is_open(&self, id: ScopeId) -> bool {
+        self.get(id).is_some_and(|entry| entry.stage == Stage::Open)
+    }
+
+    pub(crate) fn find(&self, path: &str, audience: &str) -> Option<ScopeId> {
+        (self.by_path.get(path).copied()).filter(|&id| self.check(id, audience).is_ok())
+    }
+
+    /// The root's path is empty.
+    pub(crate) fn by_path(&self, path: &str) -> Option<ScopeId> {
+        (self.by_path.get(path).copied()).or(path.is_empty().then_some(ScopeId::ROOT))
+    }
+
+    /// Empty for the root, and for one that has ended.
+    pub(crate) fn path_of(&self, id: ScopeId) -> Arc<str> {
+        self.get(id)
+            .map(|entry| entry.path.clone())
+            .unwrap_or_default()
+    }
+
+    pub(crate) fn table(&self) -> ScopeTable {
+        let row = |entry: &Entry<W>| {
+            (
+                entry.path.clone(),
+                entry.audience.unwrap_or_default().to_owned(),
+                entry.is_loading,
+            )
+        };
+        let open = self.open_in_order();
+        ScopeTable {
+            rows: open
+                .iter()
+                .filter_map(|&id| self.get(id).map(row))
+                .collect(),
+            places: open.into_iter().zip(1..).collect(),
+        }
+    }
+
+    fn open_in_order(&self) -> Vec<ScopeId> {
+        let mut open = Vec::from_iter(self.by_path.values().copied());
+        open.sort_by_key(|&id| self.get(id).map(|entry| entry.serial));
+        open
+    }
+
+    /// Makes these count as opened in this order, and before all others.
+    pub(crate) fn reorder(&mut self, first: &[ScopeId]) {
+        let places = BTreeMap::from_iter(first.iter().zip(0..));
+        let mut open = self.open_in_order();
+        open.sort_by_key(|id| places.get(id).copied().unwrap_or(usize::MAX));
+        for &id in [ScopeId::ROOT].iter().chain(&open) {
+            self.get_mut(id)
+                .into_iter()
+                .for_each(|entry| entry.children.clear());
+        }
+        for id in open {
+            self.enrol(id);
+        }
+    }
+
+    /// Makes a scope the newest, also among its parent's children.
+    fn enrol(&mut self, id: ScopeId) -> Option<()> {
+        self.opened += 1;
+        self.get_mut(id)?.serial = self.opened;
+        let (serial, parent) = (self.opened, self.get(id)?.parent);
+        self.get_mut(parent)?.children.insert(serial, id);
+        Some(())
+    }
+
+    /// Whether the scope is loading, if it may still be given timers.
+    pub(crate) fn admits_timers(&self, id: ScopeId) -> Result<bool, Error> {
+        let entry = self
+            .get(id)
+            .filter(|entry| entry.stage != Stage::CleaningUp);
+        entry.map(|entry| entry.is_loading).ok_or(Error::ScopeEnded)
+    }
+
+    /// For when the handles are about to mean other timers.
+    pub(crate) fn forget_timers(&mut self) {
+        (self
+            .slots
+            .iter_mut()
+            .filter_map(|(_, entry)| entry.as_mut()))
+        .for_each(|entry| entry.timers = Owned::default());
+    }
+
+    /// For when the ids are about to mean other requests.
+    pub(crate) fn forget_requests(&mut self) {
+        (self
+            .slots
+            .iter_mut()
+            .filter_map(|(_, entry)| entry.as_mut()))
+        .for_each(|entry| entry.requests = Owned::default());
+    }
+
+    /// Whether code may run within the scope, as `audience`.
+    pub(crate) fn check(&self, id: ScopeId, audience: &str) -> Result<(), Error> {
+        match self.get(id) {
+            Some(entry) if entry.audience == Some(audience) => Ok(()),
+            Some(_) => Err(Error::Foreign { what: "scope" }),
+            None if id.0.wrapping_sub(self.first_id) >> u16::BITS > self.opened => {
+                Err(Error::Foreign { what: "scope" })
+            }
+            None => Err(Error::ScopeEnded),
+        }
+    }
+
+    pub(crate) fn open(
+        &mut self,
+        config: ScopeConfig,
+        here: ScopeId,
+        audience: &'static str,
+    ) -> Result<ScopeId, Error> {
+        let (name, parent) = (config.name, config.parent.unwrap_or(here));
+        let holder = self.get(parent).filter(|entry| entry.stage == Stage::Open);
+        let is_loading = config.is_loading || holder.is_some_and(|holder| holder.is_loading);
+        let path: Arc<str> = match &*holder.ok_or(Error::ScopeEnded)?.path {
+            _ if name.is_empty() || name.contains('/') => {
+                return Err(Error::InvalidScopeName { name });
+            }
+            "" => name.into(),
+            above => format!("{above}/{name}").into(),
+        };
+        Error::check_room("levels of scopes", path.matches('/').count(), MAX_DEPTH)?;
+        Error::check_room("scopes", self.len(), MAX_SCOPES)?;
+        if self.by_path.contains_key(&path) {
+            return Err(Error::name_taken(&path, "a scope"));
+        }
+        let slot = self.free.pop().map_or(self.slots.len(), usize::from);
+        if slot == self.slots.len() {
+            self.slots
+                .push((ScopeId(self.first_id + slot as u64), None));
+        }
+        let id = self.slots[slot].0;
+        self.slots[slot].1 = Some(Entry::new(path.clone(), Some(audience), parent));
+        self.set_loading(id, is_loading);
+        self.by_path.insert(path, id);
+        self.enrol(id);
+        Ok(id)
+    }
+
+    pub(crate) fn add_cleanup(&mut self, id: ScopeId, cleanup: Cleanup<W>) -> Result<(), Error> {
+        let entry = (self.get_mut(id)).filter(|entry| entry.stage != Stage::CleaningUp);
+        let cleanups = &mut entry.ok_or(Error::ScopeEnded)?.cleanups;
+        Error::check_room("clean-ups in a scope", cleanups.len(), MAX_CLEANUPS)?;
+        cleanups.push(cleanup);
+        Ok(())
+    }
+
+    /// Lines a scope up to end, after its children, newest first. Returns whether it was open.
+    pub(crate) fn doom(&mut self, id: ScopeId) -> bool {
+        let entry = self.get_mut(id).filter(|entry| entry.stage == Stage::Open);
+        let Some(entry) = entry.filter(|_| id != ScopeId::ROOT) else {
+            return false;
+        };
+        entry.stage = Stage::Doomed;
+        let path = entry.path.clone();
+        self.by_path.remove(&path);
+        self.loading.remove(&id);
+        self.doom_children(id);
+        self.doomed.push_back(id);
+        true
+    }
+
+    /// Lines up every scope, and lets no more open.
+    pub(crate) fn doom_all(&mut self) {
+        if let Some(root) = self.get_mut(ScopeId::ROOT) {
+            root.stage = Stage::Doomed;
+        }
+        self.doom_children(ScopeId::ROOT);
+    }
+
+    fn doom_children(&mut self, id: ScopeId) {
+        let children = self.get_mut(id).map(|e| mem::take(&mut e.children));
+        for child in children.unwrap_or_default().into_values().rev() {
+            self.doom(child);
+        }
+    }
+
+    pub(super) fn remove(&mut self, id: ScopeId) -> Option<Entry<W>> {
+        let &Entry { parent, serial, .. } = self.get(id)?;
+        if let Some(holder) = self.get_mut(parent) {
+            holder.children.remove(&serial);
+        }
+        let (next, entry) = &mut self.slots[usize::from(id.slot())];
+        *next = id.next_generation();
+        self.free.push(id.slot());
+        entry.take()
+    }
+}

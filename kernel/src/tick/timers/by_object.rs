@@ -1,0 +1,121 @@
+//! From an object to its timers.
+//!
+//! An index that scheduling kept exact would slow every timer with objects, for a search that most hosts never make.
+//! So frequent searches build one and bring it up to date, and scheduling just notes a handle. A rare search, a load or a
+//! reset frees it. It changes no result, and so is no part of the state.
+
+use std::cmp::Ordering;
+use std::collections::BTreeSet;
+use std::mem;
+use std::ops::Bound::{Excluded, Included, Unbounded};
+
+use bytemuck::cast;
+
+use super::{TimerId, Timers};
+use crate::base::object_id::ObjectId;
+
+/// Building the index costs about as much as this many scans, so they come first.
+const SCANS_BEFORE_INDEX: u32 = 8;
+/// Among a million, taking in one timer costs about as much as scanning this many.
+const SCANNED_PER_NOTE: usize = 64;
+const MIN_NOTES: usize = 16;
+
+/// An object and the bits of a timer's handle.
+type Pair = (ObjectId, u64);
+
+#[derive(Default)]
+pub(super) struct ByObject {
+    /// Once built, it has with `notes` every timer's objects, and some that timers once had.
+    pairs: BTreeSet<Pair>,
+    /// Where the hunt for those goes on.
+    swept: Pair,
+    /// The timers that are new or may have changed since the last search.
+    notes: Vec<TimerId>,
+    /// How many more it takes. Once none, searches count as rare.
+    room: usize,
+    /// Frequent searches in a row.
+    streak: u32,
+    /// By the last scan. Timers may have no objects, so `pairs` does not tell what a scan costs.
+    scanned: usize,
+}
+
+impl ByObject {
+    #[inline(never)]
+    pub(super) fn note(&mut self, timer: TimerId) {
+        if self.room > 0 {
+            self.room -= 1;
+            self.notes.push(timer);
+        }
+    }
+
+    /// Checks the next `count` pairs in turn, or those up to the last.
+    fn sweep(&mut self, count: usize, holds: impl Fn(Pair) -> bool) {
+        let next = self.pairs.range(self.swept..).nth(count).copied();
+        let start = Included(mem::replace(&mut self.swept, next.unwrap_or_default()));
+        let range = (start, next.map_or(Unbounded, Excluded));
+        (self.pairs.extract_if(range, |&pair| !holds(pair))).for_each(drop);
+    }
+}
+
+impl Timers {
+    /// An object's timers, in no order that may matter. The caller must end them.
+    pub(crate) fn take_all_for(&mut self, object: ObjectId) -> Vec<TimerId> {
+        // Out of `self`, so that it is dropped if the host's code panics.
+        let mut index = mem::take(&mut self.by_object);
+        if index.room == 0 {
+            (index.pairs, index.streak) = Default::default();
+        }
+        match index.streak.cmp(&SCANS_BEFORE_INDEX) {
+            Ordering::Less => {
+                index.scanned = 0;
+                let all = self.with_objects().inspect(|_| index.scanned += 1);
+                index.pairs = all
+                    .map(|id| (object, cast(id)))
+                    .filter(|&pair| self.holds(pair))
+                    .collect();
+            }
+            Ordering::Equal => {
+                index.pairs = self.pairs_of(self.with_objects()).into_iter().collect()
+            }
+            Ordering::Greater => {
+                let fresh = self.pairs_of(index.notes.iter().copied());
+                // Three for each, so that stale pairs stay about as few as the others.
+                index.sweep(3 * fresh.len(), |pair| self.holds(pair));
+                index.pairs.extend(fresh);
+            }
+        }
+        index.streak = index.streak.saturating_add(1);
+        index.room = MIN_NOTES + index.scanned.max(index.pairs.len()) / SCANNED_PER_NOTE;
+        index.notes.clear();
+        index.notes.reserve(index.room);
+        let found = (index.pairs).extract_if((object, 0)..=(object, u64::MAX), |_| true);
+        let found = found.filter(|&pair| self.holds(pair));
+        let found = found.map(|(_, bits)| cast(bits)).collect();
+        self.by_object = index;
+        found
+    }
+
+    fn with_objects(&self) -> impl Iterator<Item = TimerId> {
+        (self.of_kinds(|index| self.kinds[index].has_objects)).map(|(id, _)| id)
+    }
+
+    fn each_object(&self, timer: TimerId, visit: &mut dyn FnMut(ObjectId)) {
+        if let Some(kind) = self.kind_of(timer.0).filter(|_| self.is_pending(timer)) {
+            kind.payloads.each_object(&self.store, timer.0, visit);
+        }
+    }
+
+    fn holds(&self, (object, bits): Pair) -> bool {
+        let mut holds = false;
+        self.each_object(cast(bits), &mut |held| holds |= held == object);
+        holds
+    }
+
+    fn pairs_of(&self, timers: impl Iterator<Item = TimerId>) -> Vec<Pair> {
+        let mut pairs = Vec::new();
+        for timer in timers {
+            self.each_object(timer, &mut |object| pairs.push((object, cast(timer))));
+        }
+        pairs
+    }
+}

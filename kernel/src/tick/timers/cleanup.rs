@@ -1,0 +1,78 @@
+//! Calling the cleanups of timers that have ended.
+
+use std::sync::Arc;
+
+use super::config::Cleanup;
+use super::payloads::{SHELVES_PER_KIND, Whole};
+use super::{EndReason, EndedTimer, TimerId};
+use crate::base::fault::{Culprit, contain};
+use crate::base::ids::ScopeId;
+use crate::tick::context::Context;
+use crate::tick::dispatch::Dispatcher;
+
+/// Frees an ended timer, which has the given form, and calls the host with its payload.
+type Call<W> = Box<dyn FnMut(&mut Context<'_, W>, TimerId, EndReason, u32) + Send>;
+
+/// By kind.
+pub(crate) struct Cleanups<W>(Vec<Option<Call<W>>>);
+
+impl<W: 'static> Cleanups<W> {
+    pub(crate) fn new() -> Self {
+        Self(Vec::new())
+    }
+
+    pub(super) fn add<P: Send + 'static>(
+        &mut self,
+        name: Arc<str>,
+        cleanup: Option<Cleanup<W, P>>,
+    ) {
+        let wrap = |mut cleanup: Cleanup<W, P>| -> Call<W> {
+            Box::new(move |cx, id, reason, form| {
+                let whole = Whole::<P>::lend(&mut cx.core.timers.store, id.0.index(), form)
+                    .map(|(.., whole)| whole);
+                cx.core.timers.free(id.0);
+                let Some(Whole { scope, payload, .. }) = whole else {
+                    return;
+                };
+                let scope = cx.core.scopes.get(scope).map_or(ScopeId::ROOT, |_| scope);
+                let ended = EndedTimer {
+                    id,
+                    reason,
+                    payload,
+                };
+                // No policy disables it, since each timer is owed its call.
+                if let Err(message) = contain(|| cleanup(&mut cx.enter(scope), ended)) {
+                    cx.core
+                        .fault(Culprit::Timer { name: name.clone() }, message);
+                }
+            })
+        };
+        self.0.push(cleanup.map(wrap));
+    }
+}
+
+impl<W: 'static> Dispatcher<W> {
+    /// Those that the cleanups themselves add are counted, since that could go on for ever.
+    pub(crate) fn run_timer_cleanups(&mut self, cx: &mut Context<'_, W>) {
+        let mut owed = cx.core.timers.ended.len();
+        while (owed > 0 || self.endings_left > 0)
+            && !cx.core.halted
+            && let Some((id, reason)) = cx.core.timers.ended.pop_front()
+        {
+            self.endings_left -= u32::from(owed == 0);
+            owed = owed.saturating_sub(1);
+            if let Some(shelf) = cx.core.timers.store.shelf_of(id.0.index())
+                && let Some(call) = &mut self.timer_cleanups.0[(shelf / SHELVES_PER_KIND) as usize]
+            {
+                call(cx, id, reason, shelf % SHELVES_PER_KIND);
+            }
+            self.apply_edits(cx.core);
+        }
+    }
+}
+
+impl super::Timers {
+    pub(crate) fn has_cleanups_due(&self) -> bool {
+        !self.ended.is_empty()
+    }
+}

@@ -1,0 +1,395 @@
+//! Reading stored clocks and timers, without trusting them, and putting them in place.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+use super::clocks::Clock;
+use super::parking::Lot;
+use super::payloads::{Place, REPEATING, SCOPED, SHELVES_PER_KIND, Source, Whole};
+use super::stored::{Ration, ScheduledTimer, StoredKind, StoredLot, StoredTimer};
+use super::table::{Repeat, Timers};
+use super::timing::{MAX_STORED_ORDER, Stage, Store, Timing};
+use super::{EndReason, TimerId};
+use crate::base::codec::bytes::{Cursor, Damage};
+use crate::base::codec::migration::Upgrade;
+use crate::base::codec::purpose::Purpose;
+use crate::base::fault::{Culprit, contain};
+use crate::base::ids::ScopeId;
+use crate::erased::{Key, PAGE_ENTRIES};
+use crate::event::stored::Library;
+use crate::tick::core::Core;
+
+pub(crate) struct LoadedTimers {
+    store: Store,
+    len: usize,
+    next_order: u64,
+    /// With their places in the table of scopes.
+    scoped: Vec<(TimerId, u32)>,
+    ended: VecDeque<(TimerId, EndReason)>,
+    lots: BTreeMap<Box<str>, Lot>,
+}
+
+impl LoadedTimers {
+    pub(crate) fn scopes(&self) -> impl Iterator<Item = u32> {
+        self.scoped.iter().map(|&(_, place)| place)
+    }
+}
+
+/// A stored kind as this build knows it.
+struct Match {
+    index: Option<usize>,
+    /// Why its timers cannot be read matters only if it has any.
+    upgrade: Result<Option<Upgrade>, String>,
+    is_obsolete: bool,
+    /// The times of the clock that it had and of the one that it has.
+    times: (u64, u64),
+}
+
+impl Timers {
+    pub(crate) fn read_clocks(
+        &self,
+        cursor: &mut Cursor<'_>,
+        library: &Library<'_>,
+    ) -> Result<Vec<Clock>, Damage> {
+        let clocks = Vec::from_iter(cursor.take::<Vec<Clock>>()?.iter().map(Clock::tidied));
+        let is_lost = |clock: &&Clock| {
+            self.find_clock(&clock.name).is_none() && !library.obsolete.contains(&*clock.name)
+        };
+        if let Some(clock) = clocks.iter().find(is_lost) {
+            return Err(Damage::from("this build has none of that name").of("clock", &clock.name));
+        }
+        let is_bent = |clock: &Clock| {
+            *clock.name == *"real"
+                && (clock.is_held || clock.speed != crate::tick::timers::clocks::Speed::NORMAL)
+        };
+        match clocks
+            .iter()
+            .find(|clock| !clock.is_sound() || is_bent(clock))
+        {
+            Some(clock) => Err(Damage::from("it is out of range").of("clock", &clock.name)),
+            None => Ok(clocks),
+        }
+    }
+
+    /// A clock that was not stored starts at zero. In a replay it shows what it would, had it been recorded.
+    pub(crate) fn install_clocks(&mut self, mut stored: Vec<Clock>, purpose: Purpose) {
+        let real_nanos =
+            (stored.first().filter(|_| purpose == Purpose::Journal)).map_or(0, |real| real.now);
+        for track in &mut self.tracks {
+            let place = stored
+                .iter()
+                .position(|clock| clock.name == track.clock.name);
+            track.clock = place.map_or_else(
+                || Clock::new(track.clock.name.clone()),
+                |place| stored.swap_remove(place),
+            );
+            track.clock.skip(place.map_or(real_nanos, |_| 0));
+            track.horizon = track.clock.now;
+        }
+    }
+
+    /// For a replay. One that was only just added comes with the sections that follow.
+    pub(crate) fn set_clock(&mut self, stored: &Clock) -> Result<(), Damage> {
+        if !stored.is_sound() {
+            return Err(Damage::from("it is out of range").of("clock", &stored.name));
+        }
+        if let Some(clock) = self.find_clock(&stored.name) {
+            *self.adjustable_clock(clock)? = stored.tidied();
+        }
+        Ok(())
+    }
+
+    fn match_kind(&self, stored: &StoredKind, clocks: &[Clock], library: &Library<'_>) -> Match {
+        let index = self.find_kind(&stored.name);
+        let time_of = |name: &str| {
+            (clocks.iter().find(|clock| *clock.name == *name)).map_or(0, |clock| clock.now)
+        };
+        let kind = index.map(|index| &self.kinds[index]);
+        let upgrade = match (kind.map(|kind| kind.payloads.layout()), &stored.shape) {
+            (None, _) => Err(Damage::from("this build has none of that name")),
+            (_, None) => Ok(None),
+            (Some(None), _) => Err(
+                "its timers were stored, and it is now transient with no codec to read them".into(),
+            ),
+            (Some(Some(wanted)), Some(shape)) => library
+                .migrations
+                .plan(&stored.name, shape, &wanted.shape)
+                .map(Some),
+        };
+        Match {
+            index,
+            upgrade: upgrade.map_err(|damage| damage.0),
+            is_obsolete: index.is_none() && library.obsolete.contains(&*stored.name),
+            times: (
+                time_of(&stored.clock),
+                kind.map_or(0, |kind| {
+                    time_of(&self.tracks[kind.clock.index()].clock.name)
+                }),
+            ),
+        }
+    }
+
+    /// Puts one timer into `store`. It keeps the time that it had left, even if its kind has changed clocks.
+    fn revive(
+        &self,
+        store: &mut Store,
+        matched: &Match,
+        place: Place,
+        timer: &StoredTimer,
+        source: Source<'_>,
+    ) -> Result<Key, Damage> {
+        let upgrade = matched
+            .upgrade
+            .as_ref()
+            .map_err(|cause| Damage(cause.clone()))?;
+        let kind = &self.kinds[matched.index.unwrap_or_default()];
+        let timing = Timing::new(0, timer.order, kind.clock).moved(timer.stage, timer.deadline);
+        let timing = match timer.stage {
+            Stage::Running => timing.with_nanos_left(
+                Stage::Running,
+                timing.nanos_left(matched.times.0),
+                matched.times.1,
+            ),
+            Stage::Deferred => return Err("a timer is out of range".into()),
+            Stage::Held | Stage::Ended => timing,
+        };
+        let upgraded;
+        let payload = match (upgrade, source) {
+            (Some(upgrade), Source::Bytes(bytes)) => {
+                upgraded = upgrade.apply(bytes)?;
+                Source::Bytes(&upgraded)
+            }
+            (_, source) => source,
+        };
+        // Any scope but the root picks the scoped shelf. The real one is set once it is known.
+        let scope = if timer.scope == 0 {
+            ScopeId::ROOT
+        } else {
+            ScopeId::NONE
+        };
+        kind.payloads.revive(
+            store,
+            place,
+            timing,
+            Whole {
+                scope,
+                repeat: timer.repeat,
+                payload,
+            },
+        )
+    }
+
+    pub(crate) fn read(
+        &self,
+        cursor: &mut Cursor<'_>,
+        purpose: Purpose,
+        clocks: &[Clock],
+        library: &Library<'_>,
+    ) -> Result<LoadedTimers, Damage> {
+        let mut ration = Ration::new(purpose, cursor.rest().len());
+        let (next_order, kinds, pages): (u64, Vec<StoredKind>, usize) = cursor.take()?;
+        if next_order > MAX_STORED_ORDER || kinds.len() > 1 << u16::BITS {
+            return Err("the timers are out of range".into());
+        }
+        let matches = Vec::from_iter(
+            kinds
+                .iter()
+                .map(|kind| self.match_kind(kind, clocks, library)),
+        );
+        let (mut store, mut copies) = (Store::new(), library.payload_copies.iter());
+        store.first_generation = self.store.first_generation;
+        (self.kinds.iter())
+            .for_each(|kind| kind.payloads.add_shelves(&mut store, kind.has_cleanup));
+        // By index, the generations of the entries that can be used again.
+        let (mut vacant, mut scoped, mut ended, mut len) =
+            (Vec::new(), Vec::new(), BTreeSet::new(), 0);
+        let mut spare = Vec::new();
+        for _ in 0..pages {
+            let stored_shelf: u32 = cursor.take()?;
+            let (number, form) = (
+                (stored_shelf / SHELVES_PER_KIND) as usize,
+                stored_shelf % SHELVES_PER_KIND,
+            );
+            let matched = matches.get(number).ok_or("a page of timers has no kind")?;
+            // The page of a kind that is gone only keeps the later ones in their places.
+            let shelf = matched
+                .index
+                .map_or(0, |index| index as u32 * SHELVES_PER_KIND + form);
+            ration.spend(&store, shelf)?;
+            let first = store
+                .add_blank_page(shelf)
+                .ok_or("there are too many timers")?;
+            for index in first..first + PAGE_ENTRIES {
+                let generation: u32 = cursor.take()?;
+                vacant.push(
+                    Some(generation)
+                        .filter(|generation| generation % 2 == 0 && matched.index.is_some()),
+                );
+                if generation.is_multiple_of(2) {
+                    continue;
+                }
+                let (timer, bytes): (StoredTimer, &[u8]) = cursor.take()?;
+                let source = match kinds[number].shape {
+                    Some(_) => Source::Bytes(bytes),
+                    None => Source::Copy(&**copies.next().ok_or("a timer has no payload")?),
+                };
+                let has_cleanup = matched
+                    .index
+                    .is_some_and(|index| self.kinds[index].has_cleanup);
+                if matched.is_obsolete || timer.stage == Stage::Ended && !has_cleanup {
+                    spare.extend(
+                        matched
+                            .index
+                            .map(|_| (index, generation.saturating_add(1) & !1)),
+                    );
+                    continue;
+                }
+                if timer.order >= next_order
+                    || timer.scope != 0 && form != SCOPED
+                    || form == REPEATING && timer.repeat == Repeat::NEVER
+                {
+                    return Err("a timer is out of range".into());
+                }
+                let (key, spot) = (
+                    Key::new(index, generation.wrapping_sub(timer.moves)),
+                    Key::new(index, generation).first_spot(),
+                );
+                (self.revive(
+                    &mut store,
+                    matched,
+                    Place::Exactly(key, spot),
+                    &timer,
+                    source,
+                ))
+                .map_err(|damage| damage.of("timer kind", &kinds[number].name))?;
+                scoped.extend((timer.scope != 0).then_some((TimerId(key), timer.scope)));
+                ended.extend((timer.stage == Stage::Ended).then_some(index));
+                len += 1;
+            }
+        }
+        if len - ended.len() > self.max_timers as usize {
+            return Err(Damage(format!(
+                "it has {len} timers, and the limit is {}",
+                self.max_timers
+            )));
+        }
+        let (free, mut cleanups, lots): (Vec<u32>, VecDeque<(TimerId, EndReason)>, Vec<StoredLot>) =
+            cursor.take()?;
+        let free = free
+            .into_iter()
+            .rev()
+            .filter_map(|index| Some((index, (*vacant.get(index as usize)?)?)));
+        for (index, generation) in spare.into_iter().chain(free) {
+            store
+                .vacate(index, generation)
+                .ok_or("a free timer is listed twice")?;
+        }
+        cleanups.retain(|(id, _)| store.meta(id.0).is_some() && ended.remove(&id.0.index()));
+        if !ended.is_empty() {
+            return Err("a timer has ended for no reason".into());
+        }
+        let lots = lots.into_iter().map(|(name, times, timers)| {
+            let time_of = |clock: &Clock| {
+                times
+                    .iter()
+                    .find(|(name, _)| *name == clock.name)
+                    .map_or(0, |&(_, time)| time)
+            };
+            (
+                name,
+                Lot {
+                    parked_at: self.clocks().map(time_of).collect(),
+                    timers,
+                },
+            )
+        });
+        Ok(LoadedTimers {
+            store,
+            len,
+            next_order,
+            scoped,
+            ended: cleanups,
+            lots: lots.collect(),
+        })
+    }
+}
+
+impl<W> Core<W> {
+    pub(crate) fn install_timers(&mut self, loaded: LoadedTimers, scopes: &[ScopeId]) {
+        let timers = &mut self.timers;
+        let mut old = std::mem::replace(&mut timers.store, loaded.store);
+        (timers.len, timers.next_order, timers.doomed) = (loaded.len, loaded.next_order, Key::NULL);
+        (timers.ended, timers.lots) = (loaded.ended, loaded.lots);
+        timers.by_object = Default::default();
+        timers.rebuild_wheels();
+        self.scopes.forget_timers();
+        for (id, place) in loaded.scoped {
+            let scope = scopes.get(place as usize).copied().unwrap_or(ScopeId::ROOT);
+            self.timers.set_scope(id, scope);
+            self.give_timer(scope, id);
+        }
+        for (key, _) in Vec::from_iter(old.keys(|shelf| old.shelf_needs_care(shelf))) {
+            // A payload is dropped by the host's code. It is no part of the new state, so no policy applies.
+            if let Err(message) = contain(|| old.remove(key, drop)) {
+                let kind = old
+                    .shelf_of(key.index())
+                    .map(|shelf| &self.timers.kinds[(shelf / SHELVES_PER_KIND) as usize]);
+                let name = kind.map(|kind| kind.name.clone()).unwrap_or_default();
+                self.report(Culprit::Timer { name }, message);
+            }
+        }
+    }
+
+    /// Keeps the present timers, which are about to be rolled back, from their cleanups.
+    pub(crate) fn disown_timers(&mut self) {
+        self.scopes.forget_timers();
+        self.timers.len -= std::mem::take(&mut self.timers.ended).len();
+    }
+
+    pub(crate) fn schedule_again(
+        &mut self,
+        scheduled: ScheduledTimer,
+        library: &Library<'_>,
+    ) -> Result<(), Damage> {
+        let ScheduledTimer {
+            kind,
+            scope,
+            mut timer,
+            payload,
+        } = scheduled;
+        let scope = self
+            .scopes
+            .by_path(&scope)
+            .ok_or("a timer's scope is not open")?;
+        let timers = &mut self.timers;
+        if timer.stage == Stage::Ended || (timer.scope == 0) != (scope == ScopeId::ROOT) {
+            return Err("a timer is out of range".into());
+        }
+        timer.order = timers.next_order;
+        let (matched, mut store) = (
+            timers.match_kind(&kind, &[], library),
+            std::mem::replace(&mut timers.store, Store::new()),
+        );
+        let place = Place::Next(matched.index.unwrap_or_default() as u16);
+        let revived = timers.revive(
+            &mut store,
+            &matched,
+            place,
+            &timer,
+            Source::Bytes(&payload.0),
+        );
+        timers.store = store;
+        let key = revived.map_err(|damage| damage.of("timer kind", &kind.name))?;
+        (timers.len, timers.next_order) = (timers.len + 1, timers.next_order + 1);
+        timers
+            .store
+            .meta(key)
+            .into_iter()
+            .for_each(|timing| timers.put(key, timing));
+        timers.by_object.note(TimerId(key));
+        if scope != ScopeId::ROOT {
+            timers.set_scope(TimerId(key), scope);
+            self.give_timer(scope, TimerId(key));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,105 @@
+//! Timers: named kinds on clocks, typed payloads, and the phase in which they expire.
+
+mod buckets;
+mod by_object;
+mod census;
+mod cleanup;
+pub(crate) mod clocks;
+mod config;
+mod control;
+mod expiry;
+mod lateness;
+mod loading;
+mod near;
+mod parking;
+mod payloads;
+mod prefetcher;
+mod scheduling;
+mod stored;
+mod table;
+mod timing;
+mod wheel;
+
+use std::fmt;
+use std::marker::PhantomData;
+
+use bytemuck::{Pod, Zeroable};
+
+pub(crate) use cleanup::Cleanups;
+pub use config::{EndReason, EndedTimer, Expiry, TimerConfig};
+pub(crate) use expiry::Callbacks;
+pub(crate) use loading::LoadedTimers;
+pub use parking::TimeAway;
+pub(crate) use stored::ScheduledTimer;
+pub(crate) use table::{Repeat, Timers};
+
+use crate::base::brand::Brand;
+use crate::base::time::Time;
+use crate::erased::Key;
+use clocks::ClockId;
+
+/// The handle of a pending timer. Once the timer has ended, the handle refers to nothing for ever.
+///
+/// It is part of the state, so only [`identity`](crate::KernelBuilder::identity) tells it from another kernel's.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Hash,
+    Pod,
+    Zeroable,
+    serde::Serialize,
+    serde::Deserialize,
+)]
+#[repr(transparent)]
+pub struct TimerId(Key);
+
+impl TimerId {
+    /// The handle of no timer: all zero.
+    pub const NULL: Self = Self(Key::NULL);
+}
+
+/// A named sort of timer, with payloads of type `P`, one clock and one expiry callback; see
+/// [`Kernel::add_timer_kind`](crate::Kernel::add_timer_kind). Only the kernel that made it takes it.
+pub struct TimerKind<P> {
+    index: u16,
+    clock: ClockId,
+    brand: Brand,
+    payload: PhantomData<fn(P) -> P>,
+}
+
+impl<P> TimerKind<P> {
+    /// The clock that its timers run on.
+    pub fn clock(self) -> ClockId {
+        self.clock
+    }
+}
+
+impl<P> Clone for TimerKind<P> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<P> Copy for TimerKind<P> {}
+
+impl<P> fmt::Debug for TimerKind<P> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("TimerKind").field(&self.index).finish()
+    }
+}
+
+/// A timer that has yet to expire; see [`Kernel::pending_timers`](crate::Kernel::pending_timers).
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct PendingTimer<'a, P> {
+    /// Its handle.
+    pub id: TimerId,
+    /// When it is next due on its clock; if it is held or parked, were it to go on now.
+    pub due: Time,
+    /// Its data.
+    pub payload: &'a P,
+}

@@ -1,0 +1,265 @@
+//! How payloads lie in the store, and what can be done to them without knowing their type.
+
+use std::any::Any;
+
+use super::config::AnyObject;
+use super::table::Repeat;
+use super::timing::{Store, Timing};
+use crate::base::codec::bytes::Damage;
+use crate::base::codec::{Coder, Layout, Values};
+use crate::base::ids::ScopeId;
+use crate::base::object_id::ObjectId;
+use crate::erased::{Key, Spot};
+
+/// A kind has a shelf for each form, so that a timer pays for no period or scope that it lacks.
+pub(super) const SHELVES_PER_KIND: u32 = 3;
+pub(super) const ONE_SHOT: u32 = 0;
+pub(super) const REPEATING: u32 = 1;
+pub(super) const SCOPED: u32 = 2;
+
+struct Repeating<P> {
+    repeat: Repeat,
+    payload: P,
+}
+
+/// The fullest form, in which all are handled outside the store.
+pub(super) struct Whole<P> {
+    pub(super) scope: ScopeId,
+    pub(super) repeat: Repeat,
+    pub(super) payload: P,
+}
+
+/// Runs `$work` with `$stored` as the form of `$whole` that belongs on `$shelf`.
+macro_rules! in_form {
+    ($shelf:expr, $whole:ident, |$stored:ident| $work:expr) => {
+        match $shelf % SHELVES_PER_KIND {
+            ONE_SHOT => {
+                let $stored = $whole.payload;
+                $work
+            }
+            REPEATING => {
+                let $stored = Repeating {
+                    repeat: $whole.repeat,
+                    payload: $whole.payload,
+                };
+                $work
+            }
+            _ => {
+                let $stored = $whole;
+                $work
+            }
+        }
+    };
+}
+
+impl<P: 'static> Whole<P> {
+    #[inline(always)]
+    fn unscoped(repeat: Repeat, payload: P) -> Self {
+        let scope = ScopeId::ROOT;
+        Self {
+            scope,
+            repeat,
+            payload,
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn insert(self, store: &mut Store, kind: u16, timing: Timing) -> Option<Key> {
+        let first = SHELVES_PER_KIND * u32::from(kind);
+        match self {
+            Self {
+                scope: ScopeId::ROOT,
+                repeat: Repeat::NEVER,
+                payload,
+            } => store.insert(first + ONE_SHOT, timing, payload),
+            Self {
+                scope: ScopeId::ROOT,
+                repeat,
+                payload,
+            } => store.insert(first + REPEATING, timing, Repeating { repeat, payload }),
+            _ => self.insert_scoped(store, first + SCOPED, timing),
+        }
+    }
+
+    #[inline(never)]
+    fn insert_scoped(self, store: &mut Store, shelf: u32, timing: Timing) -> Option<Key> {
+        store.insert(shelf, timing, self)
+    }
+
+    /// Takes a timer's data out of the store. `form` is its shelf's place among the kind's.
+    #[inline(always)]
+    pub(super) fn lend(
+        store: &mut Store,
+        index: u32,
+        form: u32,
+    ) -> Option<(Key, &mut Timing, Self)> {
+        match form {
+            ONE_SHOT => (store.lend(index)).map(|(key, timing, payload)| {
+                (key, timing, Self::unscoped(Repeat::NEVER, payload))
+            }),
+            REPEATING => (store.lend(index)).map(|(key, timing, Repeating { repeat, payload })| {
+                (key, timing, Self::unscoped(repeat, payload))
+            }),
+            _ => store.lend(index),
+        }
+    }
+
+    /// Puts the data back, or drops it if the timer is gone.
+    #[inline(always)]
+    pub(super) fn give_back(self, store: &mut Store, key: Key, form: u32) {
+        in_form!(form, self, |stored| store.restore(key, stored));
+    }
+
+    /// `None` also while it is lent.
+    #[inline(always)]
+    pub(super) fn read(store: &Store, key: Key) -> Option<Whole<&P>> {
+        let (scope, repeat, payload) = match store.shelf_of(key.index())? % SHELVES_PER_KIND {
+            ONE_SHOT => (ScopeId::ROOT, Repeat::NEVER, store.value(key)?),
+            REPEATING => (store.value::<Repeating<P>>(key))
+                .map(|held| (ScopeId::ROOT, held.repeat, &held.payload))?,
+            _ => (store.value::<Self>(key)).map(|held| (held.scope, held.repeat, &held.payload))?,
+        };
+        Some(Whole {
+            scope,
+            repeat,
+            payload,
+        })
+    }
+}
+
+/// A payload on its way back into a store.
+pub(super) enum Source<'a> {
+    Bytes(&'a [u8]),
+    Copy(&'a dyn Any),
+}
+
+/// Where it goes.
+pub(super) enum Place {
+    /// Where a new timer of this kind would.
+    Next(u16),
+    Exactly(Key, Spot),
+}
+
+pub(super) trait Payloads: Send {
+    fn add_shelves(&self, store: &mut Store, has_cleanup: bool);
+
+    /// `None` without a codec.
+    fn layout(&self) -> Option<&Layout>;
+
+    /// Runs the host's code.
+    fn each_object(&self, store: &Store, key: Key, visit: &mut dyn FnMut(ObjectId));
+
+    fn describe(&self, store: &Store, key: Key) -> Option<(ScopeId, Repeat)>;
+
+    /// False while the payload is lent.
+    fn set_scope(&self, store: &mut Store, key: Key, scope: ScopeId) -> bool;
+
+    fn encode(
+        &self,
+        store: &Store,
+        key: Key,
+        values: &mut Values,
+        bytes: &mut Vec<u8>,
+    ) -> Result<(), Damage>;
+
+    fn copy(&self, store: &Store, key: Key) -> Option<Box<dyn Any + Send>>;
+
+    fn revive(
+        &self,
+        store: &mut Store,
+        place: Place,
+        timing: Timing,
+        whole: Whole<Source<'_>>,
+    ) -> Result<Key, Damage>;
+}
+
+pub(super) struct PayloadsOf<P> {
+    pub(super) coder: Option<Coder<P>>,
+    pub(super) objects: Option<AnyObject<P>>,
+}
+
+impl<P: Clone + Send + 'static> Payloads for PayloadsOf<P> {
+    fn add_shelves(&self, store: &mut Store, has_cleanup: bool) {
+        store.add_shelf::<P>(has_cleanup);
+        store.add_shelf::<Repeating<P>>(has_cleanup);
+        store.add_shelf::<Whole<P>>(has_cleanup);
+    }
+
+    fn layout(&self) -> Option<&Layout> {
+        self.coder.as_ref().map(|coder| &*coder.layout)
+    }
+
+    fn each_object(&self, store: &Store, key: Key, visit: &mut dyn FnMut(ObjectId)) {
+        if let Some((any, whole)) = self.objects.as_ref().zip(Whole::<P>::read(store, key)) {
+            any(whole.payload, &mut |object| {
+                visit(object);
+                false
+            });
+        }
+    }
+
+    fn describe(&self, store: &Store, key: Key) -> Option<(ScopeId, Repeat)> {
+        Whole::<P>::read(store, key).map(|whole| (whole.scope, whole.repeat))
+    }
+
+    fn set_scope(&self, store: &mut Store, key: Key, scope: ScopeId) -> bool {
+        let lent = store
+            .meta(key)
+            .and_then(|_| store.lend::<Whole<P>>(key.index()));
+        lent.map(|(.., whole)| whole)
+            .map(|whole| store.restore(key, Whole { scope, ..whole }))
+            .is_some()
+    }
+
+    fn encode(
+        &self,
+        store: &Store,
+        key: Key,
+        values: &mut Values,
+        bytes: &mut Vec<u8>,
+    ) -> Result<(), Damage> {
+        match self.coder.as_ref().zip(Whole::<P>::read(store, key)) {
+            Some((coder, whole)) => coder.encode(whole.payload, values, bytes),
+            None => Ok(()),
+        }
+    }
+
+    fn copy(&self, store: &Store, key: Key) -> Option<Box<dyn Any + Send>> {
+        Some(Box::new(Whole::<P>::read(store, key)?.payload.clone()))
+    }
+
+    fn revive(
+        &self,
+        store: &mut Store,
+        place: Place,
+        timing: Timing,
+        whole: Whole<Source<'_>>,
+    ) -> Result<Key, Damage> {
+        let Whole {
+            scope,
+            repeat,
+            payload,
+        } = whole;
+        let payload = match (payload, &self.coder) {
+            (Source::Bytes(bytes), Some(coder)) => coder.decode(bytes)?,
+            (Source::Bytes(_), None) => return Err("its kind has no codec".into()),
+            (Source::Copy(copy), _) => copy
+                .downcast_ref::<P>()
+                .ok_or("its payload is of another type")?
+                .clone(),
+        };
+        let whole = Whole {
+            scope,
+            repeat,
+            payload,
+        };
+        let key = match place {
+            Place::Next(kind) => whole.insert(store, kind, timing),
+            Place::Exactly(key, spot) => (store.shelf_of(key.index())).and_then(|shelf| {
+                in_form!(shelf, whole, |stored| store
+                    .occupy(key, spot, timing, stored))
+            }),
+        };
+        Ok(key.ok_or("a timer has no place")?)
+    }
+}

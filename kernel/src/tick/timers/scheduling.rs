@@ -1,0 +1,146 @@
+//! Starting and ending timers, with what that means to scopes, counters and the journal.
+
+use super::clocks::{Clock, ClockId};
+use super::{EndReason, Repeat, TimerId, TimerKind};
+use crate::base::error::Error;
+use crate::base::fault::{Culprit, contain};
+use crate::base::ids::ScopeId;
+use crate::base::time::Delay;
+use crate::tick::calls::Call;
+use crate::tick::core::Core;
+
+impl<W> Core<W> {
+    /// For a callback. No journal learns of it.
+    #[inline(always)]
+    pub(crate) fn schedule<P: 'static>(
+        &mut self,
+        scope: ScopeId,
+        kind: TimerKind<P>,
+        delay: Delay,
+        repeat: Repeat,
+        payload: P,
+    ) -> Result<TimerId, Error> {
+        if scope != ScopeId::ROOT {
+            return self.schedule_scoped(scope, kind, delay, repeat, payload);
+        }
+        let timer = self.timers.unwatched().schedule(
+            kind,
+            delay.plan(self.rate, false),
+            repeat,
+            ScopeId::ROOT,
+            payload,
+        );
+        timer.ok_or_else(|| self.refuse_timer())
+    }
+
+    /// Like `schedule`, for a caller that may be between two steps.
+    #[inline(always)]
+    pub(crate) fn schedule_as_call<P: 'static>(
+        &mut self,
+        scope: ScopeId,
+        kind: TimerKind<P>,
+        delay: Delay,
+        repeat: Repeat,
+        payload: P,
+    ) -> Result<TimerId, Error> {
+        self.as_call(
+            #[inline(always)]
+            |core| core.schedule(scope, kind, delay, repeat, payload),
+            |core, timer| {
+                (timer.as_ref().ok())
+                    .map(|&timer| core.describe_scheduled(timer).map(Call::Schedule))
+                    .transpose()
+            },
+        )
+    }
+
+    #[inline(never)]
+    fn schedule_scoped<P: 'static>(
+        &mut self,
+        scope: ScopeId,
+        kind: TimerKind<P>,
+        delay: Delay,
+        repeat: Repeat,
+        payload: P,
+    ) -> Result<TimerId, Error> {
+        let plan = delay.plan(self.rate, self.scopes.admits_timers(scope)?);
+        let timer = (self.timers.schedule(kind, plan, repeat, scope, payload))
+            .ok_or_else(|| self.refuse_timer())?;
+        self.give_timer(scope, timer);
+        Ok(timer)
+    }
+
+    #[cold]
+    fn refuse_timer(&mut self) -> Error {
+        self.counts.timers_refused += 1;
+        self.timers.refusal()
+    }
+
+    pub(super) fn give_timer(&mut self, scope: ScopeId, timer: TimerId) {
+        if let Some(owner) = scope
+            .unless_root()
+            .and_then(|scope| self.scopes.get_mut(scope))
+        {
+            (owner.timers).add(timer, |other| self.timers.is_pending(other));
+        }
+    }
+
+    /// Frees the timer at once, so that no state between two steps has one half cancelled.
+    pub(crate) fn cancel_now(&mut self, timer: TimerId) -> bool {
+        self.end_timer(timer, EndReason::Cancelled)
+    }
+
+    /// Ends those that are pending, in the order of their creation, and returns how many.
+    pub(crate) fn end_timers(&mut self, timers: Vec<TimerId>, reason: EndReason) -> usize {
+        let timers = self.timers.in_order(timers);
+        timers
+            .iter()
+            .for_each(|&timer| _ = self.end_timer(timer, reason));
+        timers.len()
+    }
+
+    /// Any other reason than cancelling comes of a call that has the journal record the whole state.
+    #[inline]
+    fn end_timer(&mut self, timer: TimerId, reason: EndReason) -> bool {
+        // A payload is dropped by the host's code.
+        let ended = self.as_call(
+            |core| contain(|| core.timers.end(timer, reason)),
+            |_, ended| {
+                Ok((*ended != Ok(false) && reason == EndReason::Cancelled)
+                    .then_some(Call::Cancel(timer)))
+            },
+        );
+        self.attention |= self.timers.has_cleanups_due();
+        ended.unwrap_or_else(|message| {
+            let name = self
+                .timers
+                .kind_of(timer.0)
+                .map(|kind| kind.name.clone())
+                .unwrap_or_default();
+            self.fault(Culprit::Timer { name }, message);
+            true
+        })
+    }
+
+    pub(crate) fn reschedule(&mut self, timer: TimerId, delay: Delay) -> bool {
+        let plan = delay.plan(self.rate, false);
+        self.as_call(
+            |core| core.timers.reschedule(timer, plan),
+            |_, was_pending| Ok(was_pending.then_some(Call::Reschedule(timer, plan.delay_nanos))),
+        )
+    }
+
+    pub(crate) fn steer_clock(
+        &mut self,
+        clock: ClockId,
+        steer: impl FnOnce(&mut Clock) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        self.as_call(
+            |core| steer(core.timers.adjustable_clock(clock)?),
+            |core, steered| {
+                Ok((core.timers.clock(clock).filter(|_| steered.is_ok()))
+                    .map(|clock| Call::SetClock(clock.tidied())))
+            },
+        )
+    }
+}

@@ -1,0 +1,433 @@
+//! All clocks and pending timers. Their callbacks are apart, so that those can schedule.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::by_object::ByObject;
+use super::clocks::{Clock, ClockId, MAX_CLOCKS};
+use super::parking::Lot;
+use super::payloads::{Payloads, PayloadsOf, SHELVES_PER_KIND, Whole};
+use super::timing::{Stage, Store, Timing};
+use super::wheel::Wheel;
+use super::{EndReason, TimerConfig, TimerId, TimerKind};
+use crate::base::brand::Brand;
+use crate::base::error::Error;
+use crate::base::ids::ScopeId;
+use crate::base::time::Plan;
+use crate::erased::Key;
+
+const MAX_PAYLOAD_BYTES: u64 = 64 << 10;
+
+/// `| coalesces: 63 | 62 ... the period in nanoseconds, or zero for none ... 0 |`
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Repeat(u64);
+
+impl Repeat {
+    pub(crate) const NEVER: Self = Self(0);
+    const COALESCES: u64 = 1 << 63;
+
+    #[inline]
+    pub(crate) fn every(period_nanos: u64, coalesces: bool) -> Result<Self, Error> {
+        Error::check(
+            "a timer's period in nanoseconds",
+            period_nanos,
+            1,
+            Self::COALESCES - 1,
+        )?;
+        Ok(Self(period_nanos | u64::from(coalesces) << 63))
+    }
+
+    /// The periods that an expiry at `now` passes over, and the deadline after it.
+    #[inline(always)]
+    pub(super) fn next(self, due: u64, now: u64) -> (u64, u64) {
+        if self.0 < Self::COALESCES {
+            return (0, due.saturating_add(self.0));
+        }
+        let period_nanos = (self.0 - Self::COALESCES).max(1);
+        let missed = now.saturating_sub(due) / period_nanos;
+        (
+            missed,
+            (due + missed * period_nanos).saturating_add(period_nanos),
+        )
+    }
+}
+
+pub(super) struct KindInfo {
+    pub(super) name: Arc<str>,
+    pub(super) clock: ClockId,
+    pub(super) is_persistent: bool,
+    pub(super) has_cleanup: bool,
+    pub(super) has_objects: bool,
+    pub(super) payloads: Box<dyn Payloads>,
+}
+
+/// A clock with its timers.
+pub(super) struct Track {
+    pub(super) clock: Clock,
+    /// The clock's time when this step's expiries began.
+    pub(super) horizon: u64,
+    pub(super) step_nanos: u64,
+    pub(super) wheel: Wheel,
+}
+
+pub(crate) struct Timers {
+    brand: Brand,
+    pub(super) store: Store,
+    pub(super) tracks: Vec<Track>,
+    pub(super) kinds: Vec<KindInfo>,
+    /// Entries in the store.
+    pub(super) len: usize,
+    /// A timer that is cancelled but not yet freed, and still counts in `len`; see `cancel`.
+    pub(super) doomed: Key,
+    pub(super) next_order: u64,
+    pub(super) max_timers: u32,
+    pub(super) is_expiring: bool,
+    pub(super) deferred: Vec<Key>,
+    /// Those whose cleanups are due.
+    pub(super) ended: VecDeque<(TimerId, EndReason)>,
+    pub(super) lots: BTreeMap<Box<str>, Lot>,
+    pub(super) by_object: ByObject,
+    /// The new scope of the timer whose callback is running.
+    pub(super) adopted_by: Option<ScopeId>,
+}
+
+impl Timers {
+    /// The most that 32-bit bucket positions are sure to address.
+    pub(crate) const MAX_TIMERS: u32 = 1 << 30;
+
+    pub(crate) fn new(max_timers: u32, identity: u16, brand: Brand) -> Self {
+        let mut timers = Self {
+            brand,
+            store: Store::new(),
+            tracks: Clock::BUILT_IN.map(Track::new).into(),
+            kinds: Vec::new(),
+            len: 0,
+            doomed: Key::NULL,
+            next_order: 0,
+            max_timers,
+            is_expiring: false,
+            deferred: Vec::new(),
+            ended: VecDeque::new(),
+            lots: BTreeMap::new(),
+            by_object: ByObject::default(),
+            adopted_by: None,
+        };
+        timers.set_identity(identity);
+        timers
+    }
+
+    /// Starts the generations of new places where no kernel of another identity does. At least half are left.
+    pub(crate) fn set_identity(&mut self, identity: u16) {
+        self.store.first_generation = u32::from(identity) << 14;
+    }
+
+    pub(crate) fn len(&mut self) -> usize {
+        self.free_doomed();
+        self.len - self.ended.len()
+    }
+
+    /// How many have ever been scheduled.
+    pub(crate) fn scheduled(&self) -> u64 {
+        self.next_order
+    }
+
+    pub(crate) fn add_clock(&mut self, name: &str) -> Result<ClockId, Error> {
+        if self.find_clock(name).is_some() {
+            return Err(Error::name_taken(name, "a clock"));
+        }
+        Error::check_room("clocks", self.tracks.len(), MAX_CLOCKS)?;
+        self.tracks.push(Track::new(name));
+        Ok(self.clock_id(self.tracks.len() - 1))
+    }
+
+    #[inline]
+    fn clock_id(&self, index: usize) -> ClockId {
+        ClockId(
+            index as u8,
+            if index < Clock::BUILT_IN.len() {
+                0
+            } else {
+                self.brand.bits()
+            },
+        )
+    }
+
+    #[inline(always)]
+    pub(super) fn has_kind<P>(&self, kind: TimerKind<P>) -> bool {
+        self.brand.bits() == kind.brand.bits()
+    }
+
+    pub(crate) fn find_clock(&self, name: &str) -> Option<ClockId> {
+        (self.clocks().position(|clock| *clock.name == *name)).map(|index| self.clock_id(index))
+    }
+
+    pub(crate) fn clocks(&self) -> impl Iterator<Item = &Clock> {
+        self.tracks.iter().map(|track| &track.clock)
+    }
+
+    #[inline]
+    pub(crate) fn clock(&self, clock: ClockId) -> Option<&Clock> {
+        let track = self.tracks.get(clock.index());
+        (track.filter(|_| clock == self.clock_id(clock.index()))).map(|track| &track.clock)
+    }
+
+    /// Any but the real one.
+    pub(crate) fn adjustable_clock(&mut self, clock: ClockId) -> Result<&mut Clock, Error> {
+        match self.clock(clock) {
+            _ if clock == ClockId::REAL => Err(Error::RealClock),
+            Some(_) => Ok(&mut self.tracks[clock.index()].clock),
+            None => Err(Error::Foreign { what: "clock" }),
+        }
+    }
+
+    pub(crate) fn run_clocks(&mut self, real_nanos: u64) {
+        (self.tracks.iter_mut()).for_each(|track| track.step_nanos = track.clock.run(real_nanos));
+    }
+
+    pub(super) fn add_kind<W, P: Clone + Send + 'static>(
+        &mut self,
+        config: &mut TimerConfig<W, P>,
+    ) -> Result<TimerKind<P>, Error> {
+        if self.find_kind(&config.name).is_some() {
+            return Err(Error::name_taken(&config.name, "a timer kind"));
+        }
+        Error::check_room("timer kinds", self.kinds.len(), 1 << u16::BITS)?;
+        let size_bytes = size_of::<P>().max(align_of::<P>());
+        Error::check("a timer payload's size", size_bytes, 0, MAX_PAYLOAD_BYTES)?;
+        let (clock, has_cleanup) = (config.clock, config.cleanup.is_some());
+        self.clock(clock).ok_or(Error::Foreign { what: "clock" })?;
+        self.tracks[clock.index()].wheel.prepare();
+        let payloads = PayloadsOf {
+            coder: config.coder.take(),
+            objects: config.objects.clone(),
+        };
+        payloads.add_shelves(&mut self.store, has_cleanup);
+        let index = self.kinds.len() as u16;
+        self.kinds.push(KindInfo {
+            name: config.name.as_str().into(),
+            clock,
+            is_persistent: config.is_persistent == Some(true),
+            has_cleanup,
+            has_objects: config.objects.is_some(),
+            payloads: Box::new(payloads),
+        });
+        Ok(TimerKind {
+            index,
+            clock,
+            brand: self.brand,
+            payload: PhantomData,
+        })
+    }
+
+    pub(super) fn find_kind(&self, name: &str) -> Option<usize> {
+        self.kinds.iter().position(|kind| *kind.name == *name)
+    }
+
+    pub(super) fn kind_of(&self, key: Key) -> Option<&KindInfo> {
+        self.kinds
+            .get((self.store.shelf_of(key.index())? / SHELVES_PER_KIND) as usize)
+    }
+
+    /// `None` is explained by `refusal`. Keeping errors apart lets the handle stay in a register.
+    #[inline(always)]
+    pub(crate) fn schedule<P: 'static>(
+        &mut self,
+        kind: TimerKind<P>,
+        plan: Plan,
+        repeat: Repeat,
+        scope: ScopeId,
+        payload: P,
+    ) -> Option<TimerId> {
+        if self.is_full() {
+            return None;
+        }
+        let info = self.kinds.get(usize::from(kind.index));
+        let has_objects = info.filter(|_| self.has_kind(kind))?.has_objects;
+        let track = self.tracks.get_mut(kind.clock.index())?;
+        let deadline = track.clock.now.saturating_add(plan.delay_nanos);
+        let timing = Timing::new(deadline, self.next_order, kind.clock);
+        let key = Whole {
+            scope,
+            repeat,
+            payload,
+        }
+        .insert(&mut self.store, kind.index, timing)?;
+        if key == self.doomed {
+            // It was cancelled before it existed, with a made-up handle.
+            std::hint::cold_path();
+            self.doomed = Key::NULL;
+        }
+        self.next_order += 1;
+        self.len += 1;
+        if plan.delay_nanos == 0 || plan.is_held {
+            self.start(key, timing, plan);
+        } else {
+            track
+                .wheel
+                .place(&mut self.store, key.first_spot(), deadline);
+        }
+        if has_objects {
+            self.by_object.note(TimerId(key));
+        }
+        Some(TimerId(key))
+    }
+
+    /// Starts a timer that is not in its wheel, by any plan.
+    #[inline(never)]
+    pub(super) fn start(&mut self, key: Key, timing: Timing, plan: Plan) {
+        let Track { clock, horizon, .. } = &self.tracks[timing.clock().index()];
+        let timing = match plan {
+            Plan { is_held: true, .. } => {
+                timing.with_nanos_left(Stage::Held, plan.delay_nanos.into(), clock.now)
+            }
+            Plan {
+                is_immediate: true, ..
+            } if self.is_expiring => timing.moved(Stage::Running, *horizon),
+            Plan { delay_nanos: 0, .. } if self.is_expiring => {
+                self.deferred.push(key);
+                timing.moved(Stage::Deferred, clock.now)
+            }
+            _ => timing.with_nanos_left(Stage::Running, plan.delay_nanos.into(), clock.now),
+        };
+        self.put(key, timing);
+    }
+
+    /// Gives a timer that is not in its wheel a timing, and puts it there if that is running.
+    pub(super) fn put(&mut self, key: Key, timing: Timing) {
+        if let Some(spot) = self
+            .store
+            .set_meta(key, timing)
+            .filter(|_| timing.stage() == Stage::Running)
+        {
+            (self.tracks[timing.clock().index()].wheel).place(
+                &mut self.store,
+                spot,
+                timing.deadline,
+            );
+        }
+    }
+
+    /// Takes a pending timer out of its wheel. It keeps its handle, and must be `put` next.
+    pub(super) fn withdraw(&mut self, key: Key) -> Option<Timing> {
+        let timing = self.timing(TimerId(key))?;
+        if timing.stage() == Stage::Running {
+            self.store
+                .set_meta(key, timing.moved(Stage::Deferred, timing.deadline));
+            let wheel = &mut self.tracks[timing.clock().index()].wheel;
+            wheel.note_gone(timing);
+            match self.store.renew_spot(key) {
+                true => wheel.tidy(&mut self.store, self.len),
+                false => self.rebuild_wheels(),
+            }
+        }
+        Some(timing)
+    }
+
+    /// Forgets every spot, and places the running timers anew.
+    pub(super) fn rebuild_wheels(&mut self) {
+        (self.tracks.iter_mut())
+            .for_each(|track| track.wheel.restart(track.horizon.min(track.clock.now)));
+        let running = self
+            .store
+            .keys(|_| true)
+            .filter(|(_, timing)| timing.stage() == Stage::Running);
+        for (key, timing) in Vec::from_iter(running) {
+            self.put(key, timing.moved(Stage::Running, timing.deadline));
+        }
+    }
+
+    #[cold]
+    pub(crate) fn refusal(&mut self) -> Error {
+        let (what, limit) = ("pending timers", self.max_timers.into());
+        match self.is_full() {
+            true => Error::LimitReached { what, limit },
+            false => Error::Foreign { what: "timer kind" },
+        }
+    }
+
+    /// `None` unless it is pending.
+    #[inline(always)]
+    pub(super) fn timing(&self, id: TimerId) -> Option<Timing> {
+        (self.store.meta(id.0))
+            .filter(|timing| timing.stage() != Stage::Ended && id.0 != self.doomed)
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_pending(&self, id: TimerId) -> bool {
+        self.timing(id).is_some()
+    }
+
+    /// Among many timers, the one to cancel is a cache miss. So this only starts loading it, and frees
+    /// it at the next cancel; a caller that ignores the answer never waits for memory.
+    #[inline(always)]
+    pub(crate) fn cancel(&mut self, id: TimerId, attention: &mut bool) -> bool {
+        if self.store.needs_care(id.0) {
+            *attention = true;
+            return self.end(id, EndReason::Cancelled);
+        }
+        let was_pending = self.is_pending(id);
+        self.store.prefetch(id.0.first_spot());
+        self.free_doomed();
+        self.doomed = id.0;
+        was_pending
+    }
+
+    /// Ends a timer now, and lines up its cleanup or drops its payload.
+    #[inline(never)]
+    pub(crate) fn end(&mut self, id: TimerId, reason: EndReason) -> bool {
+        if !self.kind_of(id.0).is_some_and(|kind| kind.has_cleanup) {
+            return self.is_pending(id) && self.free(id.0);
+        }
+        (self.withdraw(id.0))
+            .map(|timing| self.keep_for_cleanup(id, timing, reason))
+            .is_some()
+    }
+
+    pub(super) fn keep_for_cleanup(&mut self, id: TimerId, timing: Timing, reason: EndReason) {
+        self.put(id.0, timing.moved(Stage::Ended, 0));
+        self.ended.push_back((id, reason));
+    }
+
+    #[inline(always)]
+    pub(crate) fn free_doomed(&mut self) {
+        let doomed = std::mem::take(&mut self.doomed);
+        self.free(doomed);
+    }
+
+    #[inline]
+    pub(super) fn free(&mut self, key: Key) -> bool {
+        let mut track = None;
+        // The books are closed before the payload is dropped, which may panic.
+        let was_there = self.store.remove(key, |timing| {
+            self.len -= 1;
+            track = (self.tracks.get_mut(timing.clock().index()))
+                .filter(|_| timing.stage() == Stage::Running);
+            track
+                .iter_mut()
+                .for_each(|track| track.wheel.note_gone(timing));
+        });
+        if let Some(track) = track {
+            track.wheel.tidy(&mut self.store, self.len);
+        }
+        was_there
+    }
+
+    #[inline(always)]
+    fn is_full(&mut self) -> bool {
+        self.len >= self.max_timers as usize && self.len() >= self.max_timers as usize
+    }
+}
+
+impl Track {
+    fn new(name: &str) -> Self {
+        Self {
+            clock: Clock::new(name.into()),
+            horizon: 0,
+            step_nanos: 0,
+            wheel: Wheel::default(),
+        }
+    }
+}

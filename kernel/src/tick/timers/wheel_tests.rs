@@ -1,0 +1,192 @@
+//! What the public interface cannot show: the wheel's books, and how much it does in a step.
+
+use super::*;
+use crate::base::ids::ScopeId;
+use crate::base::rng::Rng;
+use crate::base::time::Plan;
+use crate::tick::timers::{Repeat, TimerConfig, TimerId, TimerKind, Timers};
+
+const MILLISECOND: u64 = 1_000_000;
+
+/// The real clock's wheel, with the clock itself left at zero so that delays are deadlines.
+struct Rig(Timers, TimerKind<()>);
+
+fn wheel() -> Rig {
+    let mut timers = Timers::new(1 << 24, 0, crate::base::brand::Brand::ANY);
+    let kind = timers
+        .add_kind(&mut TimerConfig::<(), ()>::new("test").transient())
+        .unwrap();
+    Rig(timers, kind)
+}
+
+fn plan(delay_nanos: u64) -> Plan {
+    Plan {
+        delay_nanos,
+        is_immediate: false,
+        is_held: false,
+    }
+}
+
+impl Rig {
+    fn insert(&mut self, deadline: u64) -> Option<TimerId> {
+        (self.0).schedule(self.1, plan(deadline), Repeat::NEVER, ScopeId::ROOT, ())
+    }
+
+    fn cancel(&mut self, id: TimerId) -> bool {
+        self.0.cancel(id, &mut false)
+    }
+
+    fn wheel(&self) -> &Wheel {
+        &self.0.tracks[0].wheel
+    }
+
+    /// Expires what is due, and returns the deadlines and orders.
+    fn turn(&mut self, now: u64, step_nanos: u64) -> Vec<(u64, u64)> {
+        self.0.free_doomed();
+        let (
+            Timers {
+                store,
+                tracks,
+                len,
+                next_order,
+                ..
+            },
+            mut expired,
+        ) = (&mut self.0, Vec::new());
+        while let Some(timer) = tracks[0].wheel.first_due(store, now, *next_order, *len) {
+            tracks[0].wheel.pop(timer);
+            let (key, _) = store.inspect(timer.spot.index()).unwrap().1.unwrap();
+            store.remove(key, |_| *len -= 1);
+            expired.push((timer.timing.deadline, timer.timing.order()));
+        }
+        tracks[0].wheel.spread(store, step_nanos, *len);
+        expired
+    }
+
+    fn backlog(&mut self, now: u64) -> usize {
+        self.0.free_doomed();
+        (self.0.tracks[0].wheel).backlog(&mut self.0.store, now, self.0.next_order)
+    }
+
+    fn timings(&self) -> impl Iterator<Item = Timing> {
+        self.0.store.keys(|_| true).map(|(_, timing)| timing)
+    }
+
+    fn entries(&self) -> usize {
+        self.wheel().level_lens.iter().sum::<usize>() + self.wheel().near.entries()
+    }
+
+    fn check_books(&mut self) {
+        assert_eq!(self.0.len(), self.timings().count());
+        let earliest = self.0.tracks[0].wheel.earliest(&self.0.store);
+        assert_eq!(earliest, self.timings().map(|timing| timing.deadline).min());
+        let (wheel, mut level_lens, mut spent_spots) = (self.wheel(), [0; LEVELS], 0);
+        for bucket in 0..BUCKETS {
+            for &spot in wheel.buckets.chunks(bucket).flatten() {
+                let (level, (is_pending, timing)) =
+                    (bucket / LEVEL_BUCKETS, self.0.store.peek(spot));
+                level_lens[level] += 1;
+                spent_spots += usize::from(!is_pending);
+                let is_in_place = timing.granule() >= wheel.cursor
+                    && bucket == bucket_at(level, timing.granule());
+                assert!(!is_pending || is_in_place);
+            }
+        }
+        assert_eq!(
+            (level_lens, spent_spots),
+            (wheel.level_lens, wheel.spent_spots)
+        );
+        let early = self
+            .timings()
+            .filter(|t| t.is_in_heap() && t.granule() >= wheel.cursor);
+        assert_eq!(early.count(), wheel.early_total);
+        assert_eq!(wheel.early.iter().sum::<u32>() as usize, wheel.early_total);
+    }
+}
+
+#[test]
+fn the_books_balance_through_crowds_cancels_moves_and_jumps() {
+    let (mut wheel, mut rng, mut now, mut keys) = (wheel(), Rng::new(1), 0, Vec::new());
+    for _ in 0..300 {
+        let spread = 1_u64 << rng.below(56);
+        let start = now + rng.next_u64() % (1 << rng.below(40));
+        for _ in 0..rng.below(1500) {
+            keys.extend(wheel.insert(start + rng.next_u64() % spread));
+        }
+        for _ in 0..rng.below(keys.len() as u32) {
+            wheel.cancel(keys.swap_remove(rng.below(keys.len() as u32) as usize));
+        }
+        for &key in keys.iter().take(200) {
+            wheel
+                .0
+                .reschedule(key, plan(start + rng.next_u64() % spread));
+        }
+        let step_nanos = rng.next_u64() % (1 << rng.below(42));
+        now += step_nanos;
+        if rng.chance(0.3) {
+            let backlog = wheel.backlog(now);
+            assert_eq!(
+                backlog,
+                wheel
+                    .timings()
+                    .filter(|t| t.granule() <= now >> GRANULE_BITS)
+                    .count()
+            );
+        }
+        assert!(wheel.turn(now, step_nanos).is_sorted());
+        wheel.check_books();
+    }
+}
+
+#[test]
+fn cancelled_and_moved_timers_do_not_pile_up() {
+    // In the heap, in a crowd, and on three levels.
+    for deadline in [0, 5 * MILLISECOND, 10_000 * MILLISECOND, 1 << 50] {
+        let mut wheel = wheel();
+        wheel.turn(1, 1);
+        let mut keys: Vec<_> = (0..2000).flat_map(|_| wheel.insert(deadline)).collect();
+        for turn in 0..200_000 {
+            if turn < 100_000 {
+                assert!(wheel.cancel(keys[turn % 2000]));
+                keys[turn % 2000] = wheel.insert(deadline).unwrap();
+            } else {
+                assert!(wheel.0.reschedule(keys[turn % 2000], plan(deadline)));
+            }
+            assert!(
+                wheel.entries() < 3 * 2000 + SWEEP_SLACK,
+                "{}",
+                wheel.entries()
+            );
+        }
+        wheel.check_books();
+    }
+}
+
+#[test]
+fn a_shared_far_deadline_moves_inward_over_many_steps() {
+    const TIMERS: usize = 100_000;
+    let (mut wheel, step_nanos, deadline) = (wheel(), 16 * MILLISECOND, 200_000 * MILLISECOND);
+    (0..TIMERS).for_each(|_| assert!(wheel.insert(deadline).is_some()));
+    for now in (1..deadline / step_nanos).map(|step| step * step_nanos) {
+        let before = wheel.wheel().level_lens;
+        assert_eq!(wheel.turn(now, step_nanos), []);
+        let moved: usize = (before.iter().zip(wheel.wheel().level_lens))
+            .map(|(old, new)| old.saturating_sub(new))
+            .sum();
+        assert!(moved <= TIMERS / 12, "{moved} timers moved at {now}");
+    }
+    assert_eq!(wheel.wheel().level_lens, [RUN_LIMIT, 0, 0, 0, 0, 0]);
+}
+
+#[test]
+fn a_timer_too_old_for_a_sort_key_keeps_its_place() {
+    let mut wheel = wheel();
+    let deadline = 50 * MILLISECOND;
+    wheel.insert(deadline + 1);
+    wheel.insert(deadline);
+    wheel.0.next_order = 1 << 40;
+    wheel.insert(deadline);
+    let expected = [(deadline, 1), (deadline, 1 << 40), (deadline + 1, 0)];
+    assert_eq!(wheel.turn(2 * deadline, 2 * deadline), expected);
+    wheel.check_books();
+}
