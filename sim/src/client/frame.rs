@@ -8,15 +8,14 @@ use serde::Serialize;
 use tickwright::{ClientId, Missing, ObjectId};
 
 use super::graphics::News;
+use super::screen::{Layer, Screen};
 use super::{Scene, Seat, surroundings};
-use crate::avatar::Avatar;
-use crate::blocks::Block;
-use crate::body::Heading;
-use crate::map::Map;
-use crate::network::REACH;
 use crate::network::ghosts::Patch;
-use crate::play::{Layer, Screen};
-use crate::rules::{Gun, Loot, Mood};
+use crate::world::avatar::Avatar;
+use crate::world::blocks::Block;
+use crate::world::body::Heading;
+use crate::world::map::Map;
+use crate::world::rules::{Gun, Loot, Mood, REACH};
 
 /// No screen shows more than this allows.
 const MIN_FRAME_PERIOD: Duration = Duration::from_millis(6);

@@ -10,12 +10,12 @@ use tickwright::{Error, Kernel, ObjectId, Ticks};
 use tickwright_net::{Blend, Ghost, GhostCreated, GhostRemoved, GhostUpdated, Moment, Track};
 
 use super::network::on_state;
+use super::screen::Screen;
 use super::{Scene, frame};
 use crate::game::announcements::{Arrived, Departed, Fell, Killed, Person, RouteShown, Said, Won};
 use crate::network::ghosts::{Fighter, Pickup, Projectile, Score};
-use crate::physics::entry_share;
-use crate::play::Screen;
-use crate::rules::Frames;
+use crate::workers::physics::entry_share;
+use crate::world::rules::Frames;
 
 /// The longest gap between a moving ghost's updates.
 const MAX_GAP: Frames = Frames(6);

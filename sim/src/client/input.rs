@@ -5,9 +5,9 @@ use serde::Deserialize;
 use tickwright::{Error, Event, Kernel};
 
 use super::Scene;
-use crate::avatar::Input;
-use crate::body::Heading;
-use crate::play::Screen;
+use super::screen::Screen;
+use crate::world::avatar::Input;
+use crate::world::body::Heading;
 
 const MAX_WAITING_JUMPS: u8 = 2;
 

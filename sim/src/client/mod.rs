@@ -10,9 +10,12 @@
 mod frame;
 mod graphics;
 mod input;
+pub mod modes;
 mod network;
 mod physics;
+pub mod screen;
 mod script;
+pub mod scripted;
 mod surroundings;
 
 use std::sync::Arc;
@@ -23,17 +26,14 @@ use tickwright_net::{
     ConnectionStats, Ending, Endpoint, EndpointBuilder, Moment, ServerClock, SetupError,
 };
 
-pub use graphics::install as graphics;
-pub use input::{Controls, install as input};
-pub use network::install as network;
-pub use physics::install as physics;
-pub use script::install as script;
+pub use input::Controls;
 
-use crate::avatar::Input;
-use crate::map::Map;
-use crate::modes::ClientModule;
-use crate::play::Screen;
-use crate::rules::{Rate, Rules};
+use crate::world::avatar::Input;
+use crate::world::map::Map;
+use crate::world::rules::Rate;
+use crate::world::variables::Rules;
+use modes::ClientModule;
+use screen::Screen;
 
 /// Until the server has told its own.
 const WAITING_PERIOD: Duration = Duration::from_millis(2);

@@ -6,14 +6,14 @@ use tickwright_net::{
     ServerClock,
 };
 
+use super::screen::Screen;
 use super::{Scene, Seat};
-use crate::avatar::Avatar;
 use crate::game::announcements::{RulesChanged, Welcomed};
+use crate::game::map_transfer::MapSent;
 use crate::game::talk::{Introduced, MAX_NAME_CHARS, tidy};
-use crate::network::MapSent;
 use crate::network::ghosts::{Fighter, Patch, Pickup, Projectile, Score};
-use crate::play::Screen;
-use crate::rules::{MAX_HERTZ, Rate};
+use crate::world::avatar::Avatar;
+use crate::world::rules::{MAX_HERTZ, Rate};
 
 pub fn install(kernel: &mut Kernel<Scene>, _: &Screen) -> Result<(), Error> {
     for count in [

@@ -8,12 +8,12 @@ use tickwright_net::{
     Confirmation, GhostCreated, GhostRemoved, Move, Moves, Predictor, Smoothing, Spawns,
 };
 
+use super::screen::Screen;
 use super::{Scene, Seat};
-use crate::avatar::{Avatar, Input};
 use crate::game::announcements::Welcomed;
 use crate::network::ghosts::Projectile;
-use crate::play::Screen;
-use crate::rules::{Frames, Gun};
+use crate::world::avatar::{Avatar, Input};
+use crate::world::rules::{Frames, Gun};
 
 const SMOOTHING_HALF_LIFE: Duration = Duration::from_millis(60);
 /// A larger correction is shown at once.

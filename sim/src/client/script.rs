@@ -4,9 +4,9 @@ use glam::Vec2;
 use tickwright::{Context, Error, Kernel};
 
 use super::Scene;
-use crate::avatar::Input;
-use crate::body::Heading;
-use crate::play::Screen;
+use super::screen::Screen;
+use crate::world::avatar::Input;
+use crate::world::body::Heading;
 
 const TURNS_PER_SECOND: f32 = 0.7;
 const JUMPS_PER_SECOND: f32 = 1.5;

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use glam::{IVec2, U16Vec2};
 use tickwright::ObjectId;
 
-use crate::map::Map;
 use crate::network::ghosts::Patch;
-use crate::terrain::{PATCH_SIDE, Solids};
+use crate::world::map::Map;
+use crate::world::terrain::{PATCH_SIDE, Solids};
 
 #[derive(Default)]
 pub(super) struct Surroundings {

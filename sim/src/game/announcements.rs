@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use tickwright::{ClientId, Event, ObjectId, Receiver, Wire};
 
 use super::Cx;
-use crate::audiences::MapScope;
-use crate::rules::Rules;
+use crate::world::scopes::MapScope;
+use crate::world::variables::Rules;
 
 pub type Announcements = (
     Welcomed,

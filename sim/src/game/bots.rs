@@ -3,10 +3,11 @@
 use tickwright::Ticks;
 
 use super::{Cx, combat, routes};
-use crate::ai::Thought;
-use crate::body::{Body, Kind, MIND, Who};
-use crate::mind::Mind;
-use crate::rules::{Mood, Rules, Sense};
+use crate::workers::ai::Thought;
+use crate::world::body::{Body, Kind, MIND, Who};
+use crate::world::mind::Mind;
+use crate::world::rules::{Mood, Sense};
+use crate::world::variables::Rules;
 
 pub(super) fn act(cx: &mut Cx<'_>, thought: &Thought) {
     let Thought {

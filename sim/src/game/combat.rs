@@ -4,11 +4,12 @@ use glam::Vec2;
 use tickwright::{Call, Error, Kernel, ObjectId};
 use tickwright_net::{Moment, MoveNumber};
 
-use super::{Cx, Death, World, lifecycle, roles, round};
-use crate::body::{Body, Kind, MIND, Motion, VITALS, Who};
-use crate::physics::{Obstacle, Reached, Struck};
-use crate::rules::{Gun, Loot, Sense};
-use crate::view::Shot;
+use super::handlers::Death;
+use super::{Cx, lifecycle, roles, round};
+use crate::workers::physics::{Obstacle, Reached, Struck};
+use crate::world::body::{Body, Kind, MIND, Motion, VITALS, Who};
+use crate::world::rules::{Gun, Loot, Sense};
+use crate::world::{Shot, World};
 
 pub(super) fn install(kernel: &mut Kernel<World>) -> Result<(), Error> {
     kernel.add_module("echoes", |cx| {

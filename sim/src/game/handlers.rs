@@ -7,10 +7,12 @@ use tickwright::{
 };
 
 use super::announcements::{Scored, Won, announce};
-use super::gossip::Decided;
-use super::{World, combat, on_the_map};
-use crate::body::VITALS;
-use crate::rules::Loot;
+use super::fleet_events::Decided;
+use super::{combat, on_the_map};
+use crate::world::Tags;
+use crate::world::World;
+use crate::world::body::VITALS;
+use crate::world::rules::Loot;
 
 /// The name of the table that is built in.
 pub const SHIPPED: &str = "the built-in table";
@@ -23,14 +25,6 @@ type Cx<'a> = Context<'a, World>;
 pub struct Death {
     /// Where the victim was.
     pub position: Vec2,
-}
-
-/// The tags that the game executes.
-#[derive(Clone, Copy)]
-pub(super) struct Tags {
-    pub(super) bot_died: TagId,
-    pub(super) made_kill: TagId,
-    pub(super) scored: TagId,
 }
 
 impl Tags {
@@ -89,7 +83,7 @@ impl Handler<World> for PickOne {
     type State = ();
 
     fn run(&self, (): &mut (), cx: &mut Cx<'_>, call: &Call<'_>) -> Outcome {
-        match crate::rules::draw(
+        match crate::world::rules::draw(
             self.0.iter().map(|&(tag, weight)| (tag, weight.into())),
             cx.rng(),
         )

@@ -6,21 +6,15 @@ use tickwright::{
 };
 
 use super::announcements::{Fell, announce};
-use super::{Cx, World, bots, on_the_map, players, routes};
-use crate::body::{Body, FALL, Kind, Life, MIND, MOTION, Motion, Who};
-use crate::by_slot::grown_to;
-use crate::mind::Mind;
-use crate::physics::{Dropped, Moved};
-use crate::rules::Loot;
-use crate::terrain::centre_of;
-
-#[derive(Clone, Copy)]
-pub(super) struct Timers {
-    pub(super) respawn: TimerKind<ObjectId>,
-    pub(super) loot_expiry: TimerKind<ObjectId>,
-    pub(super) projectile_lifetime: TimerKind<ObjectId>,
-    pub(super) reinforcement: TimerKind<ObjectId>,
-}
+use super::{Cx, bots, on_the_map, players, routes};
+use crate::workers::physics::{Dropped, Moved};
+use crate::world::Timers;
+use crate::world::World;
+use crate::world::body::{Body, FALL, Kind, Life, MIND, MOTION, Motion, Who};
+use crate::world::by_slot::grown_to;
+use crate::world::mind::Mind;
+use crate::world::rules::Loot;
+use crate::world::terrain::centre_of;
 
 pub(super) fn declare_timers(kernel: &mut Kernel<World>) -> Result<Timers, Error> {
     let mut kind = |name: &str, act: fn(&mut Cx<'_>, ObjectId)| {

@@ -6,122 +6,41 @@
 pub mod announcements;
 mod bots;
 mod combat;
-pub mod gossip;
+mod events;
+pub mod fleet_events;
 mod handlers;
 mod lifecycle;
+pub mod map_transfer;
 mod players;
 mod roles;
 mod round;
 mod routes;
+pub mod send_rate;
 pub mod talk;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
 use tickwright::events::{CvarChanged, QuitRequested, Restored};
-use tickwright::{ClientId, Error, Kernel, ObjectId, Receiver, Scope, Sections, WorkerId};
+use tickwright::{Error, Kernel, Receiver};
 
-use crate::audiences::{ArenaEvents, MapScope, ModuleScope};
-use crate::body::{Body, Who};
-use crate::chores::Chores;
-use crate::map::Map;
-use crate::mind::Minds;
-use crate::navigation;
-use crate::rules::{Frames, Rate, Rules};
-use crate::terrain::Terrain;
-use crate::variables::Variables;
-use crate::view::Shot;
+use crate::workers::navigation;
+use crate::world::host_data::Chores;
+use crate::world::map::Map;
+use crate::world::mind::Minds;
+use crate::world::routes::Routes;
+use crate::world::scopes::{MapScope, ModuleScope};
+use crate::world::terrain::Terrain;
+use crate::world::variables::Variables;
+use crate::world::{Setup, Tags, World};
 use announcements::{RulesChanged, announce};
+use events::ArenaEvents;
 
-pub use handlers::{Death, SHIPPED};
-pub use players::{Debugs, Joined, Left};
-pub use roles::Role;
+pub use handlers::SHIPPED;
+pub use players::Debugs;
 
 type Cx<'a> = tickwright::Context<'a, World, MapScope>;
-
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct Setup {
-    pub rate: Rate,
-    /// `None` adds bots over time, and does not bring the dead ones back.
-    pub fixed_bots: Option<u32>,
-    pub props: u32,
-    pub free_for_all: bool,
-}
-
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub struct Tally {
-    /// Fighters shot dead.
-    pub kills: u64,
-    /// Fighters that left the map.
-    pub falls: u64,
-    pub shots: u64,
-    pub wins: u64,
-    /// By kind of loot.
-    pub drops: [u64; 4],
-    /// Players' moves that were run, and those that stood in for late ones.
-    pub moves: u64,
-    pub idle_moves: u64,
-    pub desyncs: u64,
-    /// Paths that bots set out on, legs of those that they finished, and times that they came down elsewhere.
-    pub paths: u64,
-    pub legs: u64,
-    pub strayings: u64,
-    pub bots_present: u32,
-}
-
-#[derive(Sections)]
-pub struct World {
-    pub setup: Setup,
-    /// From the console variables.
-    #[section(skip)]
-    pub rules: Rules,
-    /// Its colours differ between ways to save one picture, and change nothing in the match.
-    #[section(unhashed)]
-    pub map: Arc<Map>,
-    /// The health of its blocks is a section, and the rest follows from that.
-    #[section(skip)]
-    pub terrain: Terrain,
-    /// By object slot.
-    pub bodies: Vec<Body>,
-    pub minds: Minds,
-    pub players: BTreeMap<ClientId, players::Player>,
-    pub roles: BTreeMap<ObjectId, Role>,
-    /// By their first blocks.
-    patches: BTreeMap<[i32; 2], ObjectId>,
-    routes: routes::Routes,
-    /// Oldest first.
-    pub shots: VecDeque<Shot>,
-    pub tally: Tally,
-    #[section(skip)]
-    timers: lifecycle::Timers,
-    #[section(skip)]
-    tags: handlers::Tags,
-    #[section(skip)]
-    pub chores: Chores,
-    #[section(skip)]
-    physics: Option<WorkerId>,
-    #[section(skip)]
-    navigation: Option<WorkerId>,
-    #[section(skip)]
-    map_scope: Scope<MapScope>,
-    /// The match is to start again at the end of this step.
-    is_over: bool,
-}
-
-impl World {
-    fn ticks(&self, frames: u32) -> tickwright::Ticks {
-        self.setup.rate.ticks(Frames(frames))
-    }
-
-    /// The body, unless it has died or respawned since a worker saw it.
-    fn current(&mut self, who: Who) -> Option<&mut Body> {
-        let body = self.bodies.get_mut(who.id.index())?;
-        (Who::from(&*body) == who && body.is_present).then_some(body)
-    }
-}
 
 /// Gives a kernel all that a table, a config file or a command may name.
 pub fn declare(kernel: &mut Kernel<World>) -> Result<Variables, Error> {
@@ -131,7 +50,7 @@ pub fn declare(kernel: &mut Kernel<World>) -> Result<Variables, Error> {
         cx.publish(QuitRequested)?;
         Ok(String::new())
     })?;
-    gossip::add_command(kernel)?;
+    fleet_events::add_command(kernel)?;
     Variables::add(kernel)
 }
 
@@ -172,7 +91,7 @@ pub fn install(
     combat::install(kernel)?;
     players::install(kernel, module)?;
     routes::install(kernel)?;
-    gossip::install(kernel);
+    fleet_events::install(kernel);
     let map_scope = round::install(kernel, module)?;
     let mut terrain = Terrain::default();
     terrain.rebuild(&map, rules.block_health);
@@ -187,11 +106,11 @@ pub fn install(
         players,
         roles,
         patches,
-        routes: routes::Routes::default(),
+        routes: Routes::default(),
         shots,
         tally,
         timers,
-        tags: handlers::Tags::of(kernel)?,
+        tags: Tags::of(kernel)?,
         chores: Chores::default(),
         physics: kernel.find_worker("physics"),
         navigation: kernel.find_worker(navigation::WORKER),

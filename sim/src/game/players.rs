@@ -1,7 +1,5 @@
 //! Players joining, moving and leaving.
 
-use std::sync::Arc;
-
 use glam::Vec2;
 use serde::{Deserialize, Serialize};
 use tickwright::{
@@ -10,12 +8,17 @@ use tickwright::{
 use tickwright_net::{Authority, Closed, Established, Focus, Moves};
 
 use super::announcements::{Departed, Person, Welcomed, announce};
-use super::combat::{self, Launch};
-use super::{Cx, Role, World, lifecycle, on_the_map, roles, talk};
-use crate::audiences::ModuleScope;
-use crate::avatar::Avatar;
-use crate::body::{Heading, Kind, MIND, MOTION};
-use crate::network::{MapSent, REACH, server_send_rate};
+use super::combat::Launch;
+use super::map_transfer::MapSent;
+use super::send_rate::server_send_rate;
+use super::{Cx, combat, lifecycle, on_the_map, roles, talk};
+use crate::world::World;
+use crate::world::avatar::Avatar;
+use crate::world::body::{Heading, Kind, MIND, MOTION};
+use crate::world::player::Player;
+use crate::world::player::Role;
+use crate::world::rules::REACH;
+use crate::world::scopes::ModuleScope;
 
 /// These two are in sixtieths of a second. A player who is later than this is moved by no input.
 const MAX_CREDIT: u32 = 30;
@@ -36,20 +39,6 @@ pub struct Left(pub ClientId);
 #[derive(Event, Clone, Copy, Serialize, Deserialize)]
 #[event(name = "player.debugs", audiences(ModuleScope), codec)]
 pub struct Debugs(pub bool);
-
-#[derive(Serialize, Deserialize)]
-pub struct Player {
-    pub body: ObjectId,
-    /// The object that shows `name` and `kills` to everybody.
-    pub(super) score: ObjectId,
-    pub name: Arc<str>,
-    pub kills: u32,
-    pub(super) authority: Authority<Avatar>,
-    pub(super) is_introduced: bool,
-    pub(super) sees_routes: bool,
-    /// When all that it has said will have been paid for.
-    pub(super) quiet_from: Tick,
-}
 
 impl Player {
     pub(super) fn person(&self, client: ClientId) -> Person {

@@ -1,21 +1,12 @@
 //! Objects that are there to be replicated: scores, and patches of damaged terrain.
 
 use glam::IVec2;
-use serde::{Deserialize, Serialize};
-use tickwright::{ClientId, ObjectId};
+use tickwright::ObjectId;
 
 use super::{Cx, players};
-use crate::body::VITALS;
-use crate::terrain::PATCH_SIDE;
-
-/// What an object stands for, beyond any body that it has.
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub enum Role {
-    Body(ClientId),
-    Score(ClientId),
-    /// With its first block.
-    Patch(IVec2),
-}
+use crate::world::body::VITALS;
+use crate::world::player::Role;
+use crate::world::terrain::PATCH_SIDE;
 
 /// `None` at the kernel's limit, which counts the refusal.
 pub(super) fn add(cx: &mut Cx<'_>, role: Role) -> Option<ObjectId> {

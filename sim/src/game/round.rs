@@ -4,9 +4,10 @@ use tickwright::events::ScopeEnded;
 use tickwright::{Call, Error, Kernel, ObjectId, Receiver, Scope, ScopeConfig, Tick};
 
 use super::announcements::{Killed, Scored, Started, announce};
-use super::{Cx, World, bots, combat, lifecycle, on_the_map, players, roles, routes};
-use crate::audiences::{MapScope, ModuleScope};
-use crate::body::{Body, Kind, VITALS};
+use super::{Cx, bots, combat, lifecycle, on_the_map, players, roles, routes};
+use crate::world::World;
+use crate::world::body::{Body, Kind, VITALS};
+use crate::world::scopes::{MapScope, ModuleScope};
 
 /// Opens the map's scope, from a kernel or from a context, and gives it its listeners.
 macro_rules! open_map {

@@ -1,16 +1,16 @@
 //! The bots' paths: asking for them, going from leg to leg, and showing them to a player who wants to see them.
 
-use std::collections::{BTreeMap, VecDeque};
-
 use glam::Vec2;
-use serde::{Deserialize, Serialize};
 use tickwright::{Error, Kernel, ObjectId, Reply, Tick, Ticks};
 
 use super::announcements::{RouteShown, announce};
-use super::{Cx, World, on_the_map};
-use crate::body::{MIND, Who};
-use crate::navigation::{FindPath, Leg, Stage};
-use crate::network::REACH;
+use super::{Cx, on_the_map};
+use crate::workers::navigation::FindPath;
+use crate::world::World;
+use crate::world::body::{MIND, Who};
+use crate::world::pilot::Stage;
+use crate::world::routes::Route;
+use crate::world::rules::REACH;
 
 /// A crowd that wants more than this takes turns, and meanwhile heads straight for its goals.
 const MAX_ASKS_PER_SECOND: u32 = 240;
@@ -23,23 +23,6 @@ const SHOW_PERIOD: u32 = 10;
 const GOAL_SLACK: f32 = 3.0;
 const MAX_SHOWN_ROUTES: usize = 32;
 const MAX_SHOWN_LEGS: usize = 40;
-
-#[derive(Serialize, Deserialize)]
-struct Route {
-    goal: Vec2,
-    /// Those after the present one.
-    legs: VecDeque<Leg>,
-    /// For the present one.
-    deadline: Tick,
-}
-
-#[derive(Default, Serialize, Deserialize)]
-pub struct Routes {
-    /// Exactly the bots whose travel is not free.
-    by_bot: BTreeMap<ObjectId, Route>,
-    /// The last step with any, and how many it had.
-    asks: (Tick, u32),
-}
 
 pub(super) fn install(kernel: &mut Kernel<World>) -> Result<(), Error> {
     kernel.add_module("routes", |cx| {

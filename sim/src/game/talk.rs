@@ -6,11 +6,12 @@ use serde::{Deserialize, Serialize};
 use tickwright::{Context, Event, Receiver};
 
 use super::announcements::{Arrived, Person, Said, announce};
-use super::gossip::Chatted;
+use super::fleet_events::Chatted;
+use super::on_the_map;
 use super::players::{ModuleCx, sender};
-use super::{World, on_the_map};
-use crate::audiences::ModuleScope;
-use crate::body::VITALS;
+use crate::world::World;
+use crate::world::body::VITALS;
+use crate::world::scopes::ModuleScope;
 
 pub const MAX_NAME_CHARS: usize = 16;
 pub const MAX_CHAT_CHARS: usize = 200;

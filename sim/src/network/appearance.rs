@@ -5,9 +5,10 @@ use tickwright::{ClientId, ObjectId};
 use tickwright_net::{Description, Ghost};
 
 use super::ghosts::{FARTHEST, FASTEST, Fighter, NEAREST, Patch, Pickup, Projectile, Score};
-use crate::body::{Body, Kind};
-use crate::game::{Role, World};
-use crate::terrain::PATCH_SIDE;
+use crate::world::World;
+use crate::world::body::{Body, Kind};
+use crate::world::player::Role;
+use crate::world::terrain::PATCH_SIDE;
 
 /// Who is to see a ghost, and how soon.
 #[derive(Clone, Copy)]

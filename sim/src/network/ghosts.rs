@@ -7,9 +7,9 @@ use tickwright_net::{
     BitReader, BitWriter, Each, Ghost, Malformed, MoveNumber, Pack, Part, Quantised, Varint,
 };
 
-use crate::body::{FALL, Heading, MIND, MOTION, VITALS};
-use crate::rules::{Gun, Loot, Mood};
-use crate::terrain::PATCH_SIDE;
+use crate::world::body::{FALL, Heading, MIND, MOTION, VITALS};
+use crate::world::rules::{Gun, Loot, Mood};
+use crate::world::terrain::PATCH_SIDE;
 
 /// The largest map, and a margin for what falls off it.
 pub(super) const FARTHEST: f32 = 8256.0;

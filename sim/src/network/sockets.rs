@@ -77,7 +77,7 @@ impl Listener {
     }
 
     /// By one protocol, since a client that can fall back takes twice the descriptors.
-    pub(super) fn connect(&self) -> io::Result<Box<dyn Transport>> {
+    pub fn connect(&self) -> io::Result<Box<dyn Transport>> {
         let (server, pin) = (self.invite.reachable_address(), self.invite.fingerprint);
         Ok(if self.has_udp {
             let mut quic =

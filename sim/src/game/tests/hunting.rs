@@ -1,7 +1,7 @@
 //! Bots on their paths.
 
 use super::*;
-use crate::navigation::Stage;
+use crate::world::pilot::Stage;
 
 /// Starts another life for a body at this place, so that the results in flight do not undo it.
 fn place(game: &mut Match, id: ObjectId, position: [f32; 2]) {

@@ -106,7 +106,7 @@ fn a_name_is_one_short_line_and_is_given_once() {
 #[test]
 fn chat_from_elsewhere_is_tidied_and_a_flood_of_it_cut_short() {
     let mut duel = Match::duel();
-    let chat = super::super::gossip::Chatted {
+    let chat = super::super::fleet_events::Chatted {
         server: "we\u{202e}st".into(),
         speaker: "Ada\n".into(),
         text: "é".repeat(300).into(),

@@ -1,12 +1,11 @@
 //! A match whose players predict, over a perfect link with no delay.
 
 use tickwright::{FaultPolicy, Outbox};
-use tickwright_net::{Confirmation, LinkConditions, Moment, Predictor, SendRate};
+use tickwright_net::{Confirmation, Moment, Predictor, SendRate};
 
 use super::*;
-use crate::mind::Mind;
-use crate::modes::{self, ServerParts};
-use crate::network;
+use crate::workers::WorkerFactory;
+use crate::world::mind::Mind;
 
 pub const HALL: [&str; 4] = [
     "########################################",
@@ -43,7 +42,8 @@ impl Match {
             .build()
             .unwrap();
         let (rate, outbox) = (Rate { hertz: 60 }, kernel.open_outbox("out").unwrap());
-        let mut parts = ServerParts {
+        let mut workers = WorkerFactory {
+            rate,
             variables: declare(&mut kernel).unwrap(),
             pool: rayon::ThreadPoolBuilder::new()
                 .num_threads(1)
@@ -53,32 +53,18 @@ impl Match {
             lane_bytes: 64 << 10,
             cache: None,
             map_to_prepare: None,
-            door: None,
             is_lockstep: true,
             tasks: None,
-            setup: network::Setup {
-                places: 1,
-                churn: None,
-                clients: 0,
-                link: LinkConditions::default(),
-                loss_allowance: Default::default(),
-                delay: Default::default(),
-                rate,
-                seed: 0,
-            },
-            stopping: Default::default(),
-            links: None,
         };
-        [modes::ai, modes::physics]
-            .iter()
-            .for_each(|module| module(&mut kernel, &mut parts).unwrap());
+        workers.add_ai(&mut kernel).unwrap();
+        workers.add_physics(&mut kernel).unwrap();
         let setup = Setup {
             rate,
             fixed_bots,
             props,
             free_for_all: false,
         };
-        let world = install(&mut kernel, map.into(), setup, parts.variables).unwrap();
+        let world = install(&mut kernel, map.into(), setup, workers.variables).unwrap();
         (0..players).for_each(|peer| kernel.publish(Joined(ClientId(peer))).unwrap());
         let (predictor, lag, sent, send_rate, said) = Default::default();
         let mut started = Self {

@@ -243,7 +243,7 @@ fn damage_and_walls_raise_adrenaline_by_mood_and_a_wall_turns_a_wanderer() {
         let id = range.all(Kind::Bot)[0].id;
         let bot = range.edit(id);
         (bot.life.0, bot.motion.position.x) = (9, 12.5);
-        *range.mind(id) = crate::mind::Mind {
+        *range.mind(id) = crate::world::mind::Mind {
             adrenaline,
             next_thought: tickwright::Tick(u64::MAX),
             ..Default::default()

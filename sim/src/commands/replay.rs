@@ -1,0 +1,87 @@
+//! `arena replay`: a recording again, with no workers and no network.
+
+use std::fmt;
+use std::path::Path;
+use std::time::Instant;
+
+use indicatif::HumanCount;
+use serde::Serialize;
+use tickwright::{Error, Replay};
+
+use crate::game;
+use crate::host::failure::Failure;
+use crate::host::listeners::Services;
+use crate::world::Setup;
+use crate::world::map::Map;
+use crate::world::rules::Rate;
+
+#[derive(Serialize)]
+pub struct Report {
+    ticks: u64,
+    hash: String,
+    wall_s: f64,
+    hashes_checked: u64,
+    cut_short: bool,
+}
+
+pub fn verify(path: &Path) -> Result<Report, Failure> {
+    let mut replay = Replay::open(path)?;
+    let services = Services::from_journal_note(replay.note())
+        .ok_or_else(|| Failure::OtherProgram(path.to_owned()))?;
+    // The journal replaces this, and the setup too.
+    let map = Map::built_in().map_err(|error| Failure::Map("built-in".into(), error))?;
+    play(&mut replay, map, services).map_err(Failure::about(path))
+}
+
+fn play(replay: &mut Replay, map: Map, services: Services) -> Result<Report, Error> {
+    let (start, mut kernel) = (Instant::now(), replay.builder().build()?);
+
+    let setup = Setup {
+        rate: Rate { hertz: 60 },
+        fixed_bots: None,
+        props: 0,
+        free_for_all: false,
+    };
+    let variables = game::declare(&mut kernel)?;
+    services.offer(&mut kernel);
+    let mut world = game::install(&mut kernel, map.into(), setup, variables)?;
+    let mut ticks = 0;
+    while let Some(step) = replay.step(&mut kernel, &mut world)? {
+        ticks += u64::from(!step.paused);
+    }
+    let replayed = replay.run(&mut kernel, &mut world)?;
+    Ok(Report {
+        ticks,
+        hash: kernel.state_hash(&world)?.to_string(),
+        wall_s: start.elapsed().as_millis() as f64 / 1000.0,
+        hashes_checked: replayed.hashes_checked,
+        cut_short: replayed.is_cut_short,
+    })
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self {
+            hash,
+            wall_s,
+            hashes_checked,
+            ..
+        } = self;
+        writeln!(
+            f,
+            "replay   {} ticks in {wall_s:.1} s; hash {hash}",
+            HumanCount(self.ticks)
+        )?;
+        write!(
+            f,
+            "checked  every step, and the whole state {hashes_checked} times"
+        )?;
+        match self.cut_short {
+            true => write!(
+                f,
+                "\nwarning  the journal is cut short; this was its last whole step"
+            ),
+            false => Ok(()),
+        }
+    }
+}

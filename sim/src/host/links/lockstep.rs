@@ -1,0 +1,99 @@
+//! The server's endpoint and its scripted clients as one lockstep worker, over in-memory links on simulated
+//! time, so that every run is the same.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tickwright::{Kernel, WorkerConfig};
+use tickwright_net::{Conditioned, Endpoint, MemoryTransport, SetupError};
+
+use super::settling::{Verdict, settle};
+use crate::client::scripted::ScriptedClient;
+use crate::network::Setup;
+use crate::world::World;
+
+pub const WORKER: &str = "links";
+
+struct Server {
+    endpoint: Endpoint,
+    transport: Conditioned<MemoryTransport>,
+    now: Duration,
+}
+
+impl Server {
+    fn turn(&mut self, period: Duration) -> Duration {
+        self.now += period;
+        self.endpoint
+            .update(&mut self.transport, self.now)
+            .expect("memory does not fail");
+        self.now
+    }
+}
+
+type Links = (Server, Vec<ScriptedClient<Conditioned<MemoryTransport>>>);
+
+/// The worker has the lock while the match runs, and the audit afterwards.
+pub struct InMemory(Arc<Mutex<Links>>, Setup);
+
+impl InMemory {
+    pub fn start(
+        kernel: &mut Kernel<World>,
+        endpoint: Endpoint,
+        setup: Setup,
+    ) -> Result<Self, SetupError> {
+        let listener = MemoryTransport::new();
+        let address = listener.address();
+        let connect = move |number| {
+            let mut transport = MemoryTransport::new();
+            transport.connect(&address);
+            ScriptedClient::numbered(number, transport, String::new(), setup)
+        };
+        let clients = (0..setup.clients).map(&connect).collect::<Result<_, _>>()?;
+        let links = Arc::new(Mutex::new((
+            Server {
+                endpoint,
+                transport: setup.server(listener),
+                now: Duration::ZERO,
+            },
+            clients,
+        )));
+        let (this, views) = (
+            Self(links.clone(), setup),
+            kernel.add_views(1, |_, (): &mut (), _| {})?,
+        );
+        let (mut turns, mut joins, mut silent) = (0, setup.clients, VecDeque::new());
+        kernel.spawn_worker(
+            WorkerConfig::new(WORKER).lockstep(true),
+            &views,
+            move |_, ()| {
+                let (server, clients): &mut Links = &mut links.lock();
+                turns += 1;
+                if setup
+                    .churn
+                    .is_some_and(|(period, end)| turns % period.0 == 0 && turns < end.0)
+                    && !clients.is_empty()
+                {
+                    let leaver = clients.remove(0);
+                    silent.extend(
+                        (joins % 4 == 0).then_some((server.now + 2 * setup.timeout(), leaver)),
+                    );
+                    clients.push(connect(joins).expect("the first were made the same way"));
+                    joins = joins.wrapping_add(1);
+                }
+                silent.pop_front_if(|(forgotten, _)| *forgotten < server.now);
+                clients.retain_mut(|client| client.play(server.now + setup.rate.period()).is_ok());
+                server.turn(setup.rate.period());
+            },
+        )?;
+        Ok(this)
+    }
+
+    pub fn audit(&self, world: &World) -> Verdict {
+        let (server, clients) = &mut *self.0.lock();
+        settle(clients, world, self.1, || {
+            server.turn(self.1.rate.period().min(Duration::from_millis(20)))
+        })
+    }
+}

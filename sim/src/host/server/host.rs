@@ -1,0 +1,62 @@
+//! What the matches of one process have in common.
+
+use std::sync::Arc;
+
+use rayon::{ThreadPool, ThreadPoolBuilder};
+use tickwright_net::Broker;
+
+use crate::host::failure::Failure;
+use crate::host::options::Options;
+use crate::host::service;
+use crate::host::stopping::Stopping;
+use crate::host::terminal::Output;
+use crate::network::Sockets;
+
+pub struct Host {
+    pub stopping: Stopping,
+    pub(super) pool: Arc<ThreadPool>,
+    pub broker: Option<Broker>,
+    pub output: Output,
+    max_peers: usize,
+}
+
+impl Host {
+    pub fn new(options: &Options) -> Result<Self, Failure> {
+        let (service, stopping) = (options.service.as_ref(), Stopping::default());
+        if options.clients() > options.places() {
+            return Err(Failure::TooFewPlaces(options.clients(), options.places()));
+        }
+        let pool = ThreadPoolBuilder::new()
+            .num_threads(options.game.threads.unwrap_or(0).into())
+            .thread_name(|number| format!("pool-{number}"));
+        let matches = options.matches.unwrap_or(1);
+        Ok(Self {
+            max_peers: service::claim_descriptors(
+                options.clients() * matches,
+                matches * options.places(),
+                matches,
+            ),
+            stopping,
+            pool: Arc::new(pool.build()?),
+            broker: service.map_or(Ok(None), |service| service.broker.start())?,
+            output: Output::start(options.json, service.is_some_and(|it| it.logs_json()))
+                .map_err(Failure::Terminal)?,
+        })
+    }
+
+    pub fn sockets(&self, options: &Options) -> Result<Sockets, Failure> {
+        let max_peers = self.max_peers;
+        Ok(match &options.service {
+            Some(service) => Sockets {
+                address: service.listen,
+                has_udp: !service.no_udp,
+                max_peers,
+                identity: Some(service::identity(service, &self.output.printer)?),
+            },
+            None => Sockets {
+                max_peers,
+                ..Sockets::default()
+            },
+        })
+    }
+}

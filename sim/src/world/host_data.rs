@@ -1,0 +1,22 @@
+//! What the host keeps in the world, because only listeners can learn it. It is neither saved nor hashed.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use tickwright::ClientId;
+use tickwright_net::ConnectionStats;
+
+#[derive(Default)]
+pub struct Chores {
+    /// What the fleet calls this match.
+    pub name: Arc<str>,
+    pub slots_to_save: BTreeSet<Arc<str>>,
+    pub write_config: bool,
+    pub quit: bool,
+    pub tables_loaded: u64,
+    pub reloads_refused: u64,
+    /// For one client, at any of the measurements but its first.
+    pub most_ghosts_waiting: usize,
+    /// The latest, which come once a second.
+    pub connections: BTreeMap<ClientId, ConnectionStats>,
+}
