@@ -15,10 +15,12 @@ use crate::base::watched::Watched;
 use crate::builder::KernelBuilder;
 use crate::event::Event;
 use crate::event::audience::Audience;
-use crate::event::catalogue::EventSet;
+use crate::event::catalogue::{Catalogue, EventSet};
 use crate::event::raw::{RawEventConfig, RawEventType};
 use crate::event::refused::Refused;
+use crate::services::Services;
 use crate::services::observe::stats_reader::{StatsReader, StatsWriter};
+use crate::services::own_events::KernelEvents;
 use crate::services::persist::journal::Writing;
 use crate::services::persist::{Keeper, Savers};
 use crate::services::threads::views;
@@ -93,7 +95,9 @@ impl<W: 'static> Kernel<W> {
         let brand = Brand::new();
         let (lanes, inlets) = Lanes::new(settings.max_lanes, settings.lane_capacity_bytes, brand);
         let (stats_reader, stats) = StatsReader::new(lanes.clone());
-        let core = Core::new(settings, brand);
+        // Their routes are made when somebody listens, so a host compiles only those that it uses.
+        let own_events = Catalogue::unchecked::<KernelEvents>();
+        let core = Core::new(settings, brand, own_events, Services::new());
         let mut kernel = Self {
             max_elapsed: settings.rules.max_elapsed.max(core.rate.period()),
             core: Watched::new(core),
@@ -181,7 +185,7 @@ impl<W: 'static> Kernel<W> {
         if self.is_open(scope) {
             self.before_lending(world);
         }
-        if !self.core.cvars.is_empty() {
+        if !self.core.services.cvars.is_empty() {
             self.workers.wait_for_lockstep();
         }
         let cx = &mut Context::new(world, &mut self.core);

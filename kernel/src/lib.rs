@@ -98,7 +98,6 @@ mod services;
 mod step;
 mod tick;
 
-pub use api::events;
 pub use api::in_scope::InScope;
 pub use api::observing::Observation;
 pub use api::offline::RunReport;
@@ -110,8 +109,10 @@ pub use base::error::{Error, Refusal};
 pub use base::execution::{Execution, Status};
 pub use base::fault::{Culprit, Fault, FaultPolicy};
 pub use base::files::problem::FileProblem;
+pub use base::ids::TagId;
 pub use base::ids::{BridgeId, LaneId, Opcode, RequestId, ScopeId, Subscription, Worker, WorkerId};
 pub use base::object_id::ObjectId;
+pub use base::outcome::Outcome;
 pub use base::problem::Problem;
 pub use base::rng::Rng;
 pub use base::stats::CommandReply;
@@ -136,13 +137,14 @@ pub use services::content::cvars::RefusedSetting;
 pub use services::content::cvars::{Cvar, CvarConfig, CvarInfo, CvarType, CvarValue};
 pub use services::content::handlers::{
     Args, CacheChange, CacheStats, Call, Handler, HandlerCensus, HandlerSettings, Handlers,
-    Outcome, RowInfo, ServingRow, TagId, Telemetry,
+    RowInfo, ServingRow, Telemetry,
 };
 pub use services::content::registry::{Data, DataChange, Registry};
 pub use services::content::tables::{Lifecycle, Row, Table};
 pub use services::observe::census::Census;
 pub use services::observe::stats_reader::StatsReader;
 pub use services::observe::trace::{Trace, TraceConfig, TraceSummary};
+pub use services::own_events;
 pub use services::pacing::{
     EndedMatch, FixedStep, PaceReport, Scheduler, StepsDue, SystemClock, TimeSource, Turn,
 };

@@ -89,9 +89,9 @@ impl<W: 'static> Kernel<W> {
         self.phase_events(world, feed);
         report.phases.events = stopwatch.lap();
 
-        if only_delivers || is_paused && !self.core.is_step_requested {
+        if only_delivers || is_paused && !self.core.services.is_step_requested {
             self.flush_outlets();
-            self.feed_tap(world, Showing::Pending);
+            self.core.feed_tap(world, Showing::Pending);
             (report.phases.views, report.paused) = (stopwatch.lap(), true);
             return self.finish(world, report);
         } else if is_paused {
@@ -124,7 +124,7 @@ impl<W: 'static> Kernel<W> {
     #[inline(never)]
     fn phase_events(&mut self, world: &mut W, feed: Feed<'_, W>) {
         zone!(self.core.zones, Phase, self.core.tick, "events");
-        self.core.is_step_requested = false;
+        self.core.services.is_step_requested = false;
         self.greet(world);
         self.deliver_events(world, feed);
     }
@@ -161,10 +161,10 @@ impl<W: 'static> Kernel<W> {
         // before. A lockstep job follows the tap, since it may read what that hands over.
         self.publish_views(world, is_replayed);
         self.start_workers(false, is_replayed);
-        self.feed_tap(world, Showing::Collapsed);
+        self.core.feed_tap(world, Showing::Collapsed);
         self.start_workers(true, is_replayed);
         self.core.objects.forget_renewed();
-        self.core.views_are_outdated = is_replayed;
+        self.core.services.views_are_outdated = is_replayed;
     }
 
     #[inline(never)]
@@ -185,7 +185,7 @@ impl<W: 'static> Kernel<W> {
     fn greet(&mut self, world: &mut W) {
         if !mem::replace(&mut self.has_begun, true) {
             // A journal says what was full only after this.
-            self.core.backpressure.begin(Vec::new());
+            self.core.services.backpressure.begin(Vec::new());
             (self.dispatcher).tell(&mut Context::new(world, &mut self.core), || Ready);
         }
     }
@@ -209,7 +209,7 @@ impl<W: 'static> Kernel<W> {
         match feed {
             Some(feed) => {
                 cx.core.warnings.alerts.clear();
-                cx.core.backpressure.begin(Vec::new());
+                cx.core.services.backpressure.begin(Vec::new());
                 feed(cx, dispatcher, &mut self.keeper.library());
             }
             None => {
@@ -217,9 +217,11 @@ impl<W: 'static> Kernel<W> {
                 cx.core.record_full_exits();
                 dispatcher.begin_step(cx);
                 dispatcher.raise_alerts(cx);
-                cx.core.backpressure.is_draining = true;
-                self.inlets.drain(cx, dispatcher, &mut self.workers);
-                cx.core.backpressure.is_draining = false;
+                cx.core.services.backpressure.is_draining = true;
+                self.inlets.drain(cx, dispatcher, |worker, cx, dispatcher| {
+                    self.workers.land(worker, cx, dispatcher)
+                });
+                cx.core.services.backpressure.is_draining = false;
             }
         }
         dispatcher.settle(cx);
@@ -227,8 +229,8 @@ impl<W: 'static> Kernel<W> {
 
     pub(crate) fn flush_outlets(&mut self) {
         let core = &mut *self.core;
-        core.outbound.flush(&mut core.counts);
-        core.bridges.flush(&mut core.counts);
+        core.services.outbound.flush(&mut core.counts);
+        core.services.bridges.flush(&mut core.counts);
     }
 
     fn publish_views(&mut self, world: &mut W, is_replayed: bool) {
@@ -243,7 +245,7 @@ impl<W: 'static> Kernel<W> {
     fn start_workers(&mut self, lockstep: bool, is_replayed: bool) {
         let core = &mut *self.core;
         if is_replayed {
-            (core.mailboxes.iter_mut().flatten()).for_each(|mail| mail.clear());
+            (core.services.mailboxes.iter_mut().flatten()).for_each(|mail| mail.clear());
         } else if !core.halted {
             for (index, publisher) in self.publishers.iter().enumerate() {
                 if publisher.has_published(core.stamp()) {
@@ -270,10 +272,11 @@ impl<W: 'static> Kernel<W> {
         }
         self.is_behind = report.timer_backlog > 0 || report.deferred.is_some();
         let core = &mut *self.core;
-        (report.tick, report.halted, core.is_step_requested) = (core.tick, core.halted, false);
+        (report.tick, report.halted, core.services.is_step_requested) =
+            (core.tick, core.halted, false);
         report.counts = mem::take(&mut core.counts);
         report.faults = mem::take(&mut core.faults);
-        report.replies = mem::take(&mut core.console.replies);
+        report.replies = mem::take(&mut core.services.console.replies);
 
         let totals = &mut self.stats.totals;
         totals.tick = core.tick;
@@ -282,9 +285,9 @@ impl<W: 'static> Kernel<W> {
         totals.total_phases += report.phases;
         totals.objects = core.objects.alive();
         (totals.listeners, totals.scopes) = (core.subscriptions.len(), core.scopes.len());
-        totals.requests_open = core.requests.len();
+        totals.requests_open = core.services.requests.len();
         totals.outbound_backlog_bytes =
-            core.outbound.backlog_bytes() + core.bridges.backlog_bytes();
+            core.services.outbound.backlog_bytes() + core.services.bridges.backlog_bytes();
         (totals.timers_pending, totals.timer_backlog) = (core.timers.len(), report.timer_backlog);
         self.stats.totals.now = self.now();
         self.stats.publish();

@@ -11,8 +11,9 @@ use crate::event::request::{Answer, Request};
 use crate::kernel::Kernel;
 use crate::services::threads::bridges::BridgeEnd;
 use crate::services::threads::bridges::identity::Identities;
-use crate::services::threads::bridges::table::{Carries, Crossing, Outgoing, Posted, Unanswered};
+use crate::services::threads::bridges::table::{Carries, Outgoing, Posted, Unanswered};
 use crate::tick::context::Context;
+use crate::tick::lanes::inlets::Crossing;
 use crate::tick::lanes::{Intake, LaneConfig, Outlet, Source, conduit};
 
 impl<W: 'static> Kernel<W> {
@@ -43,7 +44,10 @@ impl<W: 'static> Kernel<W> {
         let far_end = BridgeEnd {
             outlet: far_outlet,
             intake: far_intake,
-            identities: Identities::new(self.core.objects.identity(), self.core.bridges.next_id()),
+            identities: Identities::new(
+                self.core.objects.identity(),
+                self.core.services.bridges.next_id(),
+            ),
         };
         Ok((
             self.attach_bridge_for(&config.name, outlet, intake, carries)?,
@@ -71,21 +75,21 @@ impl<W: 'static> Kernel<W> {
         intake: Intake,
         carries: Carries,
     ) -> Result<BridgeId, Error> {
-        let (id, rings) = (self.core.bridges.next_id(), vec![intake.remote()]);
+        let (id, rings) = (self.core.services.bridges.next_id(), vec![intake.remote()]);
         let crossing = Crossing::new(id, Arc::from(name), intake);
         (self.lanes).add(
             LaneConfig::new(name),
             rings,
             Source::Bridge(Box::new(crossing)),
         )?;
-        self.core.bridges.add(Outgoing {
+        self.core.services.bridges.add(Outgoing {
             id,
             name: name.into(),
             outlet,
             carries,
             max_backlog_bytes: self.rules.max_queue_bytes,
         });
-        self.core.roster.add_bridge(id);
+        self.core.services.roster.add_bridge(id);
         self.dispatcher.expect_bridges();
         Ok(id)
     }
@@ -94,7 +98,7 @@ impl<W: 'static> Kernel<W> {
     /// [`WorkerExited`](crate::events::WorkerExited), and closes its side, which is in turn reported
     /// here. Returns false if the bridge was closed already.
     pub fn close_bridge(&mut self, bridge: BridgeId) -> bool {
-        self.core.bridges.close_soon(bridge)
+        self.core.services.bridges.close_soon(bridge)
     }
 
     /// Adds a listener that answers the requests of type `R` that other kernels
@@ -126,8 +130,8 @@ impl<W: 'static> Kernel<W> {
         let core = &mut self.core;
         let is_unsettled = core.objects.identity() == 0
             && core.objects.most_slots() == 0
-            && core.bridges.next_id() == BridgeId(0)
-            && core.tape.is_none();
+            && core.services.bridges.next_id() == BridgeId(0)
+            && core.services.tape.is_none();
         if is_unsettled {
             core.set_identity(identities.spare);
         }

@@ -1,13 +1,14 @@
 //! Enabling the console, and adding and running commands.
 
-use super::events::{CommandEntered, StepRequested};
 use crate::base::error::Error;
 use crate::base::names;
 use crate::base::stats::CommandReply;
 use crate::event::Event;
 use crate::kernel::Kernel;
 use crate::services::content::console::{Command, MAX_REPLIES_PER_STEP, commands};
+use crate::services::content::events::CommandEntered;
 use crate::tick::context::Context;
+use crate::tick::events::StepRequested;
 use crate::tick::warnings::Loss;
 
 impl<W: 'static> Kernel<W> {
@@ -33,7 +34,7 @@ impl<W: 'static> Kernel<W> {
     /// # Errors
     /// As for [`add_handler`](Self::add_handler), which this does for the built-in ones.
     pub fn enable_console(&mut self) -> Result<(), Error> {
-        if !self.core.console.commands.is_empty() {
+        if !self.core.services.console.commands.is_empty() {
             return Ok(());
         }
         self.start_handlers()?;
@@ -42,10 +43,14 @@ impl<W: 'static> Kernel<W> {
                 help: help.to_owned(),
                 run: Some(Box::new(run)),
             };
-            self.core.console.commands.insert(name.to_owned(), command);
+            self.core
+                .services
+                .console
+                .commands
+                .insert(name.to_owned(), command);
         }
         self.on(|cx, _: &StepRequested| {
-            cx.core.is_step_requested = true;
+            cx.core.services.is_step_requested = true;
             cx.pause();
         });
         self.on(|cx, entered: &CommandEntered| {
@@ -53,7 +58,7 @@ impl<W: 'static> Kernel<W> {
                 names::quotable(&entered.line),
                 cx.run_command(&entered.line),
             );
-            let replies = &mut cx.core.console.replies;
+            let replies = &mut cx.core.services.console.replies;
             match replies.len() < MAX_REPLIES_PER_STEP {
                 true => replies.push(CommandReply {
                     line,
@@ -84,7 +89,7 @@ impl<W: 'static> Kernel<W> {
     ) -> Result<(), Error> {
         self.enable_console()?;
         names::check(name)?;
-        let commands = &mut self.core.console.commands;
+        let commands = &mut self.core.services.console.commands;
         if commands.contains_key(name) {
             return Err(Error::name_taken(name, "a command"));
         }

@@ -5,12 +5,12 @@ use std::path::Path;
 
 use toml_edit::DocumentMut;
 
-use super::events::ConfigLoaded;
 use crate::base::error::Error;
 use crate::base::files;
 use crate::base::files::text;
 use crate::kernel::Kernel;
 use crate::services::content::cvars::file::{MAX_FILE_BYTES, RefusedSetting, add, read, rewrite};
+use crate::services::content::events::ConfigLoaded;
 
 /// These need the feature `toml`.
 impl<W: 'static> Kernel<W> {
@@ -38,7 +38,8 @@ impl<W: 'static> Kernel<W> {
         source: &str,
         text: &str,
     ) -> Result<Vec<RefusedSetting>, Error> {
-        let settings = read(&self.core.cvars, text).map_err(files::failure(source.as_ref()))?;
+        let settings =
+            read(&self.core.services.cvars, text).map_err(files::failure(source.as_ref()))?;
         self.workers.wait_for_lockstep();
         let mut refused = Vec::new();
         for (line, setting) in settings {
@@ -66,7 +67,7 @@ impl<W: 'static> Kernel<W> {
         let path = path.as_ref();
         let text = match text::read_text(path, MAX_FILE_BYTES) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(self.cvars_to_toml()),
-            old => old.and_then(|old| rewrite(&self.core.cvars, &old)),
+            old => old.and_then(|old| rewrite(&self.core.services.cvars, &old)),
         };
         (text.and_then(|text| files::replace(path, text.as_bytes()))).map_err(files::failure(path))
     }

@@ -1,11 +1,10 @@
 //! What the C interface needs and no Rust host does.
 
 use crate::base::brand::Brand;
-use crate::base::ids::{ListenerId, ScopeId, Subscription};
+use crate::base::ids::{ListenerId, ScopeId, Subscription, TagId};
 use crate::erased::Raw;
 use crate::event::raw::RawEventType;
 use crate::kernel::Kernel;
-use crate::services::content::handlers::TagId;
 use crate::tick::context::Context;
 use crate::tick::core::Core;
 use crate::tick::scopes::Scope;

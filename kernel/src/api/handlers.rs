@@ -5,14 +5,15 @@ use std::any::TypeId;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::events::Trigger;
 use crate::base::codec::Coder;
 use crate::base::error::Error;
-use crate::base::ids::Subscription;
+use crate::base::ids::{Subscription, TagId};
 use crate::base::names;
+use crate::base::outcome::Outcome;
 use crate::event::Event;
 use crate::kernel::Kernel;
-use crate::services::content::handlers::{Args, Call, Handler, Outcome, TagId};
+use crate::services::content::events::Trigger;
+use crate::services::content::handlers::{Args, Call, Handler};
 use crate::tick::context::Context;
 use crate::tick::dispatch::Topics;
 use crate::tick::timers::clocks::ClockId;
@@ -88,7 +89,7 @@ impl<W: 'static> Kernel<W> {
     pub fn trigger_on_topics(&mut self, topics: Topics) -> Result<Subscription, Error> {
         self.start_handlers()?;
         self.on_topics(topics, |cx, event| {
-            let book = &mut cx.core.handlers.book;
+            let book = &mut cx.core.services.handlers.book;
             let member = event
                 .member()
                 .and_then(|_| book.resolve(&event.to_string()));
@@ -154,7 +155,7 @@ impl<W: 'static> Kernel<W> {
         name: &str,
     ) -> Result<(), Error> {
         let (types, coder) = (
-            &mut self.core.data.types,
+            &mut self.core.services.data.types,
             Coder::<T>::new("data type", name),
         );
         names::check(name)?;

@@ -6,7 +6,6 @@ pub(crate) mod broker;
 pub(crate) mod console;
 #[cfg(feature = "toml")]
 pub(crate) mod cvar_files;
-pub mod events;
 pub(crate) mod foreign;
 pub(crate) mod handlers;
 pub(crate) mod in_scope;

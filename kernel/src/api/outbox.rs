@@ -3,7 +3,6 @@
 use std::ops::ControlFlow;
 
 use crate::base::error::Error;
-use crate::base::fault::{Culprit, contain};
 use crate::base::wait::Parker;
 use crate::erased::Queue;
 use crate::kernel::Kernel;
@@ -61,74 +60,22 @@ impl<W: 'static> Kernel<W> {
             dropped: 0,
         })?;
         self.core.objects.unwatched().track_renewed();
-        self.drop_tap();
-        self.core.tapping.tap = Some(Box::new(tap));
-        self.core.tapping.start_afresh();
+        self.core.drop_tap();
+        self.core.services.tapping.tap = Some(Box::new(tap));
+        self.core.services.tapping.start_afresh();
         Ok(())
     }
 
     /// Calls the tap between two steps, with no changes, so that one which had fallen behind can catch up
     /// though no step follows.
     pub fn flush_tap(&mut self, world: &W) {
-        self.feed_tap(world, Showing::Nothing);
-    }
-
-    /// Otherwise the events that wait would meet other objects than they were sent on.
-    pub(crate) fn feed_tap_before_replacing(&mut self, world: &W) {
-        if matches!(&self.core.outbound.destination, Destination::Tap { sent, .. } if !sent.is_empty())
-        {
-            self.feed_tap(world, Showing::Last);
-        }
-    }
-
-    pub(crate) fn feed_tap(&mut self, world: &W, mut showing: Showing) {
-        let core = &mut *self.core;
-        if showing != Showing::Nothing {
-            core.show_departures(world);
-        }
-        let (Some(tap), Destination::Tap { sent, dropped, .. }) =
-            (&mut core.tapping.tap, &mut core.outbound.destination)
-        else {
-            return self.drop_tap();
-        };
-        let is_all_new = core.tapping.is_all_new;
-        if showing != Showing::Nothing {
-            let has_news = core.objects.unwatched().take_news() || is_all_new;
-            core.tapping.is_all_new = false;
-            if showing == Showing::Pending && !has_news {
-                showing = Showing::Nothing;
-            }
-        }
-        let step = StepOutput {
-            tick: core.tick,
-            objects: &core.objects,
-            showing,
-            is_all_new,
-            sent,
-            dropped: *dropped,
-            unless_heard: &mut core.warnings.unless_heard,
-        };
-        let ends = match contain(|| tap.end_step(world, step)) {
-            Ok(flow) => flow.is_break(),
-            Err(message) => core.fault(Culprit::Tap, message),
-        };
-        if ends {
-            core.outbound.close(&mut core.counts);
-            self.drop_tap();
-        }
-    }
-
-    #[inline]
-    pub(crate) fn drop_tap(&mut self) {
-        if let Some(tap) = self.core.unwatched().tapping.tap.take() {
-            self.core.discard(|| Culprit::Tap, tap);
-        }
+        self.core.feed_tap(world, Showing::Nothing);
     }
 }
 
 impl<W: 'static> Kernel<W> {
     /// The record of the ids in use, for whatever numbers this kernel's clients. An endpoint of `tickwright-net` keeps it.
     pub fn client_ids(&self) -> ClientIds {
-        self.core.outbound.run.client_ids.clone()
+        self.core.services.outbound.run.client_ids.clone()
     }
 }

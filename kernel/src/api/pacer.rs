@@ -6,7 +6,9 @@ use std::time::Duration;
 use crate::base::stats::StepReport;
 use crate::kernel::Kernel;
 use crate::services::pacing::schedule::Schedule;
-use crate::services::pacing::{DEFAULT_MAX_CATCH_UP, PaceReport, SystemClock, TimeSource, Turn};
+use crate::services::pacing::{
+    DEFAULT_MAX_CATCH_UP, FixedStep, PaceReport, SystemClock, TimeSource, Turn,
+};
 
 /// Steps a kernel at its tick rate.
 ///
@@ -106,5 +108,12 @@ impl<T: TimeSource> Pacer<T> {
                 return paced;
             }
         }
+    }
+}
+
+impl FixedStep {
+    /// An accumulator at the kernel's tick rate.
+    pub fn new<W>(kernel: &Kernel<W>) -> Self {
+        Self::at(kernel.core.rate)
     }
 }

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::events::QuitRequested;
 use super::pacer::Pacer;
 use crate::base::error::Error;
 use crate::base::ids::BridgeId;
 use crate::event::Event;
 use crate::kernel::Kernel;
 use crate::tick::dispatch::Priority;
+use crate::tick::events::QuitRequested;
 use crate::tick::lanes::LaneConfig;
 
 impl<W: 'static> Kernel<W> {
@@ -38,7 +38,7 @@ impl<W: 'static> Kernel<W> {
         let parent = kernel.attach_bridge("parent", far_end)?;
         let core = &mut *self.core;
         core.post_over(bridge, &mut Some(startup));
-        core.bridges.flush(&mut core.counts);
+        core.services.bridges.flush(&mut core.counts);
 
         // Relaxed: only the new thread touches it, once that has the kernel.
         let quits = Arc::new(AtomicBool::new(false));
@@ -48,7 +48,7 @@ impl<W: 'static> Kernel<W> {
         });
         self.threads.spawn(&name, move || {
             Pacer::new().run(&mut kernel, &mut world, |beat| {
-                match quits.load(Relaxed) || !beat.kernel.core.bridges.is_open(parent) {
+                match quits.load(Relaxed) || !beat.kernel.core.services.bridges.is_open(parent) {
                     true => ControlFlow::Break(()),
                     false => ControlFlow::Continue(()),
                 }

@@ -2,13 +2,13 @@
 
 use std::mem;
 
-use super::events::{Alert, Crash, ShutDown, ShuttingDown};
 use crate::base::fault::{Culprit, Fault};
 use crate::base::stats::StepReport;
 use crate::event::Event;
 use crate::kernel::Kernel;
 use crate::services::threads::tap::Showing;
 use crate::tick::context::Context;
+use crate::tick::events::{Alert, Crash, ShutDown, ShuttingDown};
 use crate::tick::passage::Passage;
 
 impl<W: 'static> Kernel<W> {
@@ -73,7 +73,7 @@ impl<W: 'static> Kernel<W> {
         dispatcher.settle_finally(cx);
         // Before the clean-ups take the world apart.
         if !self.core.halted {
-            self.feed_tap(world, Showing::Pending);
+            self.core.feed_tap(world, Showing::Pending);
         }
 
         let (cx, dispatcher) = (
@@ -93,7 +93,7 @@ impl<W: 'static> Kernel<W> {
         dispatcher.settle_finally(cx);
         dispatcher.tell(cx, || ShutDown);
         dispatcher.settle_finally(cx);
-        for mail in cx.core.mailboxes.iter_mut().flatten() {
+        for mail in cx.core.services.mailboxes.iter_mut().flatten() {
             cx.core.counts.events_unsent += mail.discard_counting();
         }
         self.flush_outlets();
@@ -125,7 +125,7 @@ impl<W: 'static> Kernel<W> {
         }
         let faults = mem::take(&mut core.faults);
         for (index, fault) in faults.iter().enumerate() {
-            core.bridges.report(fault, &mut core.counts);
+            core.services.bridges.report(fault, &mut core.counts);
             if core.halted || is_about_an_alert(fault) || !dispatcher.is_heard::<Alert>() {
                 continue;
             }
@@ -140,9 +140,9 @@ impl<W: 'static> Kernel<W> {
         self.close_if_halted();
         if self.core.halted {
             self.flush_tap(world);
-            self.core.outbound = Default::default();
-            self.core.bridges = Default::default();
-            self.drop_tap();
+            self.core.services.outbound = Default::default();
+            self.core.services.bridges = Default::default();
+            self.core.drop_tap();
         }
     }
 }

@@ -3,11 +3,11 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::events::ConfigLoaded;
 use crate::base::error::Error;
 use crate::base::problem::Problem;
 use crate::base::{files, names};
 use crate::kernel::Kernel;
+use crate::services::content::events::ConfigLoaded;
 use crate::services::content::handlers::{LayerName, Rank, wildcard_of};
 use crate::services::content::tables::config::Config;
 use crate::services::content::tables::reading::{FileReader, Seen, Vocabulary};
@@ -85,7 +85,7 @@ impl<W: 'static> Kernel<W> {
         Vocabulary {
             kinds: book.kinds.clone(),
             catalogue: self.catalogue().clone(),
-            cvars: self.core.cvars.clone(),
+            cvars: self.core.services.cvars.clone(),
             settings: self
                 .sources
                 .adopted
@@ -120,7 +120,7 @@ impl<W: 'static> Kernel<W> {
         config: Arc<Config>,
         is_reload: bool,
     ) -> Result<Vec<Problem>, Error> {
-        let book = &mut self.core.handlers.book;
+        let book = &mut self.core.services.handlers.book;
         let (old, rank, before) = self
             .sources
             .adopted
@@ -150,8 +150,8 @@ impl<W: 'static> Kernel<W> {
             .cvars
             .keys()
             .filter(|name| !config.cvars.contains_key(*name));
-        let defaults =
-            dropped.filter_map(|name| Some((name, self.core.cvars.get(name)?.default().clone())));
+        let defaults = dropped
+            .filter_map(|name| Some((name, self.core.services.cvars.get(name)?.default().clone())));
         let changed = config
             .cvars
             .iter()

@@ -5,10 +5,10 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::events::ReloadFailed;
 use crate::base::error::Error;
 use crate::base::problem::Problem;
 use crate::kernel::Kernel;
+use crate::services::content::events::ReloadFailed;
 use crate::services::content::handlers::LayerName;
 use crate::services::content::tables::reading::Seen;
 use crate::services::content::tables::watcher::{Content, Role, Watcher};
@@ -70,7 +70,7 @@ impl<W: 'static> Kernel<W> {
         [
             self.handlers().kinds.len(),
             self.catalogue().len(),
-            self.core.cvars.len(),
+            self.core.services.cvars.len(),
         ]
     }
 

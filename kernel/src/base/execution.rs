@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::base::outcome::Outcome;
 use crate::base::time::Tick;
-use crate::services::content::handlers::Outcome;
 
 /// How an execution went, without the reason.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]

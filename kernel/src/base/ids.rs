@@ -158,3 +158,24 @@ impl fmt::Display for Opcode {
         self.0.fmt(f)
     }
 }
+
+/// A tag's number in one kernel; see [`Kernel::tag`](crate::Kernel::tag). It lasts as long as that
+/// does, through every reload. The default is no tag, which no row serves.
+///
+/// It means nothing to another run, so it cannot be serialized: store the name.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct TagId(pub(crate) u32, pub(crate) Brand);
+
+impl TagId {
+    pub(crate) const NONE: Self = Self::at(0);
+
+    #[inline(always)]
+    pub(crate) const fn at(index: u32) -> Self {
+        Self(index, Brand::ANY)
+    }
+
+    #[inline(always)]
+    pub(crate) fn index(self) -> usize {
+        self.0 as usize
+    }
+}

@@ -11,6 +11,7 @@ pub(crate) mod ids;
 pub(crate) mod name_key;
 pub(crate) mod names;
 pub(crate) mod object_id;
+pub(crate) mod outcome;
 pub(crate) mod platform;
 pub(crate) mod problem;
 pub(crate) mod rng;

@@ -1,8 +1,69 @@
 //! All that stands around the tick.
+//!
+//! From the bottom up: `threads`, `content`, `pacing`, `observe`, `persist`. The tick reaches them
+//! only through `hooks`.
 
 pub(crate) mod content;
 pub(crate) mod events;
+pub(crate) mod hooks;
 pub(crate) mod observe;
+pub mod own_events;
 pub(crate) mod pacing;
 pub(crate) mod persist;
 pub(crate) mod threads;
+
+use crate::base::watched::Watched;
+use content::console::Console;
+use content::cvars::Cvars;
+use content::handlers::Switchboard;
+use content::registry::DataStore;
+use persist::journal::Tape;
+use threads::backpressure::Backpressure;
+use threads::bridges::Bridges;
+use threads::notice::Roster;
+use threads::outbox::Outbound;
+use threads::requests::Requests;
+use threads::tap::Tapping;
+use threads::workers::Mailbox;
+
+/// The services' share of the core: what the host's callbacks may change while they run.
+pub(crate) struct Services<W> {
+    pub(crate) roster: Roster,
+    /// The objects have changed in ways that were not marked.
+    pub(crate) views_are_outdated: bool,
+    pub(crate) tapping: Tapping<W>,
+    /// There while a journal is being recorded.
+    pub(crate) tape: Option<Box<Tape>>,
+    pub(crate) mailboxes: Vec<Mailbox>,
+    pub(crate) cvars: Watched<Cvars>,
+    pub(crate) handlers: Watched<Switchboard<W>>,
+    pub(crate) data: Watched<DataStore>,
+    pub(crate) console: Console<W>,
+    /// This step is to run in full though paused. No step hands it on, so it is no part of the state.
+    pub(crate) is_step_requested: bool,
+    pub(crate) requests: Requests,
+    pub(crate) bridges: Bridges,
+    pub(crate) outbound: Outbound,
+    pub(crate) backpressure: Backpressure,
+}
+
+impl<W> Services<W> {
+    pub(crate) fn new() -> Self {
+        Self {
+            roster: Roster::default(),
+            views_are_outdated: false,
+            tapping: Tapping::new(),
+            tape: None,
+            mailboxes: Vec::new(),
+            cvars: Watched::default(),
+            handlers: Watched::new(Switchboard::new()),
+            data: Watched::default(),
+            console: Console::new(),
+            is_step_requested: false,
+            requests: Requests::default(),
+            bridges: Bridges::default(),
+            outbound: Outbound::default(),
+            backpressure: Backpressure::default(),
+        }
+    }
+}

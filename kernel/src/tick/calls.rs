@@ -1,4 +1,4 @@
-//! The host's calls between two steps on the sections that are too large to record whole.
+//! The host's calls on timers and objects between two steps, as data. Those tables are too large to keep whole.
 
 use std::sync::Arc;
 
@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::base::codec::bytes::Damage;
 use crate::base::object_id::ObjectId;
 use crate::tick::core::Core;
+use crate::tick::hooks::Hooks;
 use crate::tick::timers::clocks::Clock;
 use crate::tick::timers::{ScheduledTimer, TimeAway, TimerId};
 
@@ -33,30 +34,23 @@ pub(crate) enum Call {
 }
 
 impl<W> Core<W> {
-    /// Does `work`. Between steps, a journal holds what that did to the timers and the objects as the call that
-    /// `describe` gives. `None` says that it did nothing to them.
+    /// Does `work`. If calls are kept, `describe` gives the one that stands for what `work` did to the timers
+    /// and the objects, or `None` if it did nothing to them.
     #[inline(always)]
     pub(crate) fn as_call<T>(
         &mut self,
         work: impl FnOnce(&mut Self) -> T,
         describe: impl FnOnce(&Self, &T) -> Result<Option<Call>, Damage>,
     ) -> T {
-        let marks = (self.timers.is_marked, self.objects.is_marked);
+        let were_timers_marked = self.timers.is_marked;
+        let were_objects_marked = self.objects.is_marked;
         let outcome = work(self);
-        if self.tape.as_ref().is_some_and(|tape| !tape.is_stepping) {
+        if self.keeps_calls() {
             std::hint::cold_path();
-            (self.timers.is_marked, self.objects.is_marked) = marks;
-            self.add_call(describe(self, &outcome));
+            self.timers.is_marked = were_timers_marked;
+            self.objects.is_marked = were_objects_marked;
+            self.keep_call(describe(self, &outcome));
         }
         outcome
-    }
-
-    #[inline(never)]
-    fn add_call(&mut self, call: Result<Option<Call>, Damage>) {
-        match (&mut self.tape, call) {
-            (Some(tape), Ok(call)) => tape.calls.extend(call),
-            (Some(tape), Err(Damage(cause))) => tape.fail(cause),
-            (None, _) => {}
-        }
     }
 }

@@ -20,22 +20,11 @@ use crate::event::envelope::{Held, Origin, Role, Scoped, Side};
 use crate::event::raw::RawEventType;
 use crate::event::refused::Refused;
 use crate::event::{Event, is_batched};
-use crate::services::content::console::Console;
-use crate::services::content::cvars::Cvars;
-use crate::services::content::handlers::Switchboard;
-use crate::services::content::registry::DataStore;
-use crate::services::persist::journal::Tape;
-use crate::services::threads::backpressure::Backpressure;
-use crate::services::threads::bridges::Bridges;
-use crate::services::threads::notice::Roster;
-use crate::services::threads::outbox::Outbound;
-use crate::services::threads::requests::Requests;
-use crate::services::threads::tap::Tapping;
-use crate::services::threads::workers::Mailbox;
 use crate::tick::calls::Call;
 use crate::tick::dispatch::Subscriptions;
 use crate::tick::dispatch::loops::Loops;
 use crate::tick::events::{ObjectCreated, ObjectDestroyed};
+use crate::tick::hooks::Hooks;
 use crate::tick::meters::Meters;
 use crate::tick::objects::Objects;
 use crate::tick::scopes::Scopes;
@@ -67,25 +56,10 @@ pub(crate) struct Core<W> {
     /// The stream of whoever is running: a module's own, or the kernel's.
     pub(crate) rng: Rng,
     pub(crate) seed: Rng,
-    pub(crate) roster: Roster,
-    /// The objects have changed in ways that were not marked.
-    pub(crate) views_are_outdated: bool,
-    pub(crate) tapping: Tapping<W>,
-    /// There while a journal is being recorded.
-    pub(crate) tape: Option<Box<Tape>>,
-    pub(crate) mailboxes: Vec<Mailbox>,
     pub(crate) catalogue: Catalogue,
     /// The run-time types among those, by index.
     pub(crate) raw_types: BTreeMap<u32, Declaration>,
     pub(crate) scopes: Scopes<W>,
-    pub(crate) cvars: Watched<Cvars>,
-    pub(crate) handlers: Watched<Switchboard<W>>,
-    pub(crate) data: Watched<DataStore>,
-    pub(crate) console: Console<W>,
-    pub(crate) requests: Requests,
-    pub(crate) bridges: Bridges,
-    pub(crate) outbound: Outbound,
-    pub(crate) backpressure: Backpressure,
     pub(crate) loops: Loops,
     pub(crate) warnings: Warnings,
     pub(crate) side: Side,
@@ -95,8 +69,6 @@ pub(crate) struct Core<W> {
     /// Somebody may be listening for objects that are created or destroyed.
     pub(crate) announces_objects: bool,
     pub(crate) paused: bool,
-    /// This step is to run in full though paused. No step hands it on, so it is no part of the state.
-    pub(crate) is_step_requested: bool,
     pub(crate) meters: Meters,
     pub(crate) zones: Zones,
     /// The fault that halted the kernel, until it has been told.
@@ -105,12 +77,18 @@ pub(crate) struct Core<W> {
     pub(crate) counts: Counts,
     pub(crate) faults: Vec<Fault>,
     pub(crate) fault_policy: FaultPolicy,
-    /// The listeners, timer kinds, modules and commands that faults have disabled, which no state can undo.
+    /// The callbacks that faults have disabled, which no state can undo.
     pub(crate) disabled: u64,
+    pub(crate) services: <Self as Hooks<W>>::Services,
 }
 
 impl<W> Core<W> {
-    pub(crate) fn new(settings: &Settings, brand: Brand) -> Self {
+    pub(crate) fn new(
+        settings: &Settings,
+        brand: Brand,
+        catalogue: Catalogue,
+        services: <Self as Hooks<W>>::Services,
+    ) -> Self {
         Self {
             brand,
             attention: false,
@@ -133,23 +111,9 @@ impl<W> Core<W> {
             rate: Rate::new(settings.rules.tick_rate_hz),
             rng: Rng::new(settings.seed).fork_named("kernel", ""),
             seed: Rng::new(settings.seed),
-            roster: Roster::default(),
-            views_are_outdated: false,
-            tapping: Tapping::new(),
-            tape: None,
-            mailboxes: Vec::new(),
-            // Their routes are made when somebody listens, so a host compiles only those that it uses.
-            catalogue: Catalogue::of_the_kernel(),
+            catalogue,
             raw_types: BTreeMap::new(),
             scopes: Scopes::new(brand),
-            cvars: Watched::default(),
-            handlers: Watched::new(Switchboard::new()),
-            data: Watched::default(),
-            console: Console::new(),
-            requests: Requests::default(),
-            bridges: Bridges::default(),
-            outbound: Outbound::default(),
-            backpressure: Backpressure::default(),
             loops: Loops::default(),
             warnings: Warnings::default(),
             side: Side::Server,
@@ -157,7 +121,6 @@ impl<W> Core<W> {
             role: Role::None,
             announces_objects: false,
             paused: false,
-            is_step_requested: false,
             meters: Meters::new(),
             zones: Zones::default(),
             crash: None,
@@ -165,6 +128,7 @@ impl<W> Core<W> {
             faults: Vec::new(),
             fault_policy: settings.rules.fault_policy,
             disabled: 0,
+            services,
         }
     }
 
@@ -181,7 +145,7 @@ impl<W> Core<W> {
     ) -> Result<(), Refused<E>> {
         // Only a wrapper can have a receiver.
         if const { E::DETAILS.opener.is_some() } {
-            if !self.backpressure.full.is_empty() && self.is_for_a_full_outbox(&event) {
+            if self.has_no_room_for(&event) {
                 return Err(self.refuse(event));
             } else if self.is_hearing::<E>() {
                 return self.publish_alike(scope, event);
@@ -303,14 +267,12 @@ impl<W> Core<W> {
     }
 
     pub(crate) fn set_tick(&mut self, tick: Tick) {
-        (self.stamp_offset, self.tick) = (self.stamp().wrapping_sub(tick.0), tick);
+        self.stamp_offset = self.stamp().wrapping_sub(tick.0);
+        self.tick = tick;
     }
 
     pub(crate) fn create_object(&mut self, world: Option<&W>) -> Result<ObjectId, Error> {
-        // Before the host writes over the record of the slot's last object.
-        world
-            .into_iter()
-            .for_each(|world| self.show_departures(world));
+        self.before_creating_object(world);
         let created = self.as_call(
             |core| core.objects.create(),
             |_, created| Ok(created.is_ok().then_some(Call::CreateObject)),
@@ -323,9 +285,7 @@ impl<W> Core<W> {
     }
 
     pub(crate) fn destroy_object(&mut self, object: ObjectId, world: Option<&W>) -> bool {
-        if self.tapping.is_open() {
-            self.note_departure(object, world);
-        }
+        self.before_destroying_object(object, world);
         let was_alive = self.as_call(
             |core| core.objects.destroy(object),
             |_, was_alive| Ok(was_alive.then_some(Call::DestroyObject(object))),
@@ -361,7 +321,9 @@ impl<W> Core<W> {
         self.report(culprit, message);
         if self.fault_policy == FaultPolicy::Halt {
             // With no room in the queue, publishing needs no test of its own for this.
-            (self.halted, self.attention, self.max_queue_words) = (true, true, 0);
+            self.max_queue_words = 0;
+            self.halted = true;
+            self.attention = true;
         }
         self.fault_policy == FaultPolicy::Disable
     }

@@ -7,6 +7,7 @@ pub(crate) mod controls;
 pub(crate) mod core;
 pub(crate) mod dispatch;
 pub(crate) mod events;
+pub(crate) mod hooks;
 pub(crate) mod lanes;
 pub(crate) mod meters;
 pub(crate) mod modules;

@@ -25,12 +25,12 @@ macro_rules! console {
         /// # Errors
         /// [`Error::UnknownName`], with the nearest, if there is none of type `T`.
         pub fn cvar<T: CvarType>(&self, name: &str) -> Result<Cvar<T>, Error> {
-            self.core().cvars.find(name)
+            self.core().services.cvars.find(name)
         }
 
         /// All variables, in the order of their names.
         pub fn cvars(&self) -> impl Iterator<Item = &CvarInfo> {
-            self.core().cvars.iter()
+            self.core().services.cvars.iter()
         }
 
         /// Gives a variable a value at once, and raises [`CvarChanged`](crate::events::CvarChanged)

@@ -18,12 +18,12 @@ macro_rules! handling {
 
         /// The rows, the cache, the telemetry and the blackbox.
         pub fn handlers(&self) -> &Handlers {
-            &self.core().handlers.book
+            &self.core().services.handlers.book
         }
 
         /// The data registry. Clone it for another thread.
         pub fn registry(&self) -> &Registry {
-            &self.core().data.registry
+            &self.core().services.data.registry
         }
     };
 }
@@ -99,6 +99,7 @@ macro_rules! editing_content {
         /// Sets the telemetry and the cache's counts to zero. The blackbox stays.
         pub fn reset_telemetry(&mut self) {
             self.core_unwatched()
+                .services
                 .handlers
                 .unwatched()
                 .book

@@ -84,6 +84,7 @@ macro_rules! messaging {
         pub fn find_worker(&self, name: &str) -> Option<WorkerId> {
             (self
                 .core()
+                .services
                 .roster
                 .names
                 .iter()
@@ -96,7 +97,14 @@ macro_rules! messaging {
         /// this is the view behind them.
         #[inline]
         pub fn view_tick(&self, worker: WorkerId) -> Option<Tick> {
-            (self.core().roster.view_ticks.get(worker.0).copied()).filter(|&tick| tick > Tick(0))
+            (self
+                .core()
+                .services
+                .roster
+                .view_ticks
+                .get(worker.0)
+                .copied())
+            .filter(|&tick| tick > Tick(0))
         }
     };
 }

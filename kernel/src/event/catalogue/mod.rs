@@ -24,7 +24,6 @@ pub use set::{EventSet, Visitor};
 
 use super::Event;
 use super::audience::Audience;
-use crate::api::events::KernelEvents;
 use crate::base::codec::bytes::Damage;
 use crate::base::error::Error;
 use crate::base::ids::Opcode;
@@ -141,8 +140,8 @@ impl Catalogue {
         Ok(())
     }
 
-    /// The kernel's own events. They are not checked again for each kernel, which would take longer than making it.
-    pub(crate) fn of_the_kernel() -> Self {
+    /// For the kernel's own events. To check them again for each kernel would take longer than making it.
+    pub(crate) fn unchecked<S: EventSet>() -> Self {
         struct Unchecked(Catalogue);
         impl Visitor for Unchecked {
             fn visit<E: Event>(&mut self) -> Result<(), Error> {
@@ -151,7 +150,7 @@ impl Catalogue {
             }
         }
         let mut all = Unchecked(Self::default());
-        KernelEvents::each(&mut all).expect("visiting never fails");
+        S::each(&mut all).expect("visiting never fails");
         all.0
     }
 

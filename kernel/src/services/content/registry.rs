@@ -260,7 +260,7 @@ impl<W: 'static> Core<W> {
     ) -> Result<Option<Data>, Error> {
         let (tag, mut index) = (
             Arc::<str>::from(normal_tag(tag, false)?),
-            (*self.data.current()).clone(),
+            (*self.services.data.current()).clone(),
         );
         let (old, new) = (
             index.remove(&tag),
@@ -283,7 +283,7 @@ impl<W: 'static> Core<W> {
         }
         new.into_iter()
             .for_each(|(category, value)| index.insert(tag.clone(), category, value));
-        self.data.install(Arc::new(index));
+        self.services.data.install(Arc::new(index));
         self.announce(DataChanged {
             tag: tag.into(),
             category,

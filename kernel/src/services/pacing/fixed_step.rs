@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use super::DEFAULT_MAX_CATCH_UP;
 use crate::base::time::Rate;
-use crate::kernel::Kernel;
 
 /// Turns frames of any length into whole steps of a fixed one, without drift.
 ///
@@ -42,10 +41,9 @@ pub struct StepsDue {
 }
 
 impl FixedStep {
-    /// An accumulator at the kernel's tick rate.
-    pub fn new<W>(kernel: &Kernel<W>) -> Self {
+    pub(crate) fn at(rate: Rate) -> Self {
         Self {
-            rate: kernel.core.rate,
+            rate,
             max_catch_up: DEFAULT_MAX_CATCH_UP,
             elapsed: Duration::ZERO,
             steps: 0,

@@ -150,7 +150,7 @@ impl<W: 'static> Kernel<W> {
         if parts >= Parts::Small {
             add(name::REQUESTS, "", &mut |values, bytes| {
                 with_events(values, bytes, &mut |writer, bytes| {
-                    core.requests.write(writer, layouts, bytes)
+                    core.services.requests.write(writer, layouts, bytes)
                 })
             })?;
             if purpose.has_workers() {
@@ -158,8 +158,8 @@ impl<W: 'static> Kernel<W> {
                 add(name::WORKERS, "", &mut |values, bytes| {
                     with_events(values, bytes, &mut |writer, bytes| {
                         (self.workers).write(
-                            &mut core.mailboxes,
-                            &core.roster,
+                            &mut core.services.mailboxes,
+                            &core.services.roster,
                             raw_types,
                             writer,
                             layouts,
@@ -167,10 +167,10 @@ impl<W: 'static> Kernel<W> {
                         )
                     })
                 })?;
-                let run = core.outbound.run.stored();
+                let run = core.services.outbound.run.stored();
                 add(name::RUN, "", &mut |_, bytes| put(&run, bytes))?;
             } else if purpose == Purpose::Journal {
-                let roster = (core.side, &core.roster, core.halted, core.disabled);
+                let roster = (core.side, &core.services.roster, core.halted, core.disabled);
                 add(name::ROSTER, "", &mut |_, bytes| put(&roster, bytes))?;
             }
             let step = (core.tick, self.has_begun, core.paused);
@@ -186,23 +186,25 @@ impl<W: 'static> Kernel<W> {
         }
         if parts >= Parts::Cvars {
             add(name::CVARS, "", &mut |_, bytes| {
-                put(&lens.cvars(core.cvars.iter()), bytes)
+                put(&lens.cvars(core.services.cvars.iter()), bytes)
             })?;
         }
         if parts >= Parts::Content {
             add(name::HANDLERS, "", &mut |values, bytes| {
-                core.handlers.write_instances(purpose, values, bytes)
+                core.services
+                    .handlers
+                    .write_instances(purpose, values, bytes)
             })?;
             if matches!(purpose, Purpose::Snapshot | Purpose::Journal)
-                && core.handlers.book.is_in_use()
+                && core.services.handlers.book.is_in_use()
             {
                 add(name::TABLES, "", &mut |_, bytes| {
-                    core.handlers.book.write_tables(purpose, bytes)
+                    core.services.handlers.book.write_tables(purpose, bytes)
                 })?;
             }
             if purpose == Purpose::Journal {
                 add(name::DATA, "", &mut |values, bytes| {
-                    core.data.write(values, bytes)
+                    core.services.data.write(values, bytes)
                 })?;
             }
         }
@@ -229,7 +231,7 @@ impl<W: 'static> Kernel<W> {
         captured
             .sections
             .retain(|section| !section.bytes.0.is_empty() || !section.shape.is_empty());
-        captured.data = (purpose == Purpose::Snapshot).then(|| core.data.current());
+        captured.data = (purpose == Purpose::Snapshot).then(|| core.services.data.current());
         Ok(captured)
     }
 }

@@ -191,7 +191,7 @@ impl<W: 'static> Kernel<W> {
                 .match_scopes(world, &loaded, purpose)
                 .map_err(Error::cannot_load)?;
         }
-        self.feed_tap_before_replacing(world);
+        self.core.feed_tap_before_replacing(world);
         self.install(world, loaded, &scopes, purpose);
         self.set_halted(halted || self.core.halted);
         self.close_if_halted();
@@ -259,7 +259,9 @@ impl<W: 'static> Kernel<W> {
         self.dispatcher.apply_edits(&mut self.core);
         let (core, catalogue) = (&self.core, &self.core.catalogue);
         let data = unread
-            .optional(name::DATA, |cursor| core.data.read(cursor, library))?
+            .optional(name::DATA, |cursor| {
+                core.services.data.read(cursor, library)
+            })?
             .or(copies.data.clone());
         // In the order of writing, since they share the snapshot's copies.
         let events = unread.read(name::EVENTS, |cursor| {
@@ -280,7 +282,7 @@ impl<W: 'static> Kernel<W> {
         events.retain(|(_, event)| is_replay || !is_a_start(event.event()));
         let run: Option<StoredRun> = unread.optional(name::RUN, |cursor| cursor.take())?;
         let run = (!is_replay).then(|| run.unwrap_or_default());
-        if run.is_some_and(|run| core.outbound.run.has_made(run)) {
+        if run.is_some_and(|run| core.services.outbound.run.has_made(run)) {
             (events.iter_mut()).for_each(|(envelope, _)| envelope.keep_from_network(core.side));
         }
         let requests = unread.read(name::REQUESTS, |cursor| {
@@ -298,7 +300,7 @@ impl<W: 'static> Kernel<W> {
         let clocks: Option<Vec<Clock>> = unread.read(name::CLOCKS, |cursor| {
             core.timers.read_clocks(cursor, library)
         })?;
-        let cvars = unread.read(name::CVARS, |cursor| core.cvars.read(cursor))?;
+        let cvars = unread.read(name::CVARS, |cursor| core.services.cvars.read(cursor))?;
         let (cvars, lost_cvars) = cvars.unzip();
         let loaded = Loaded {
             scopes: unread.plain(name::SCOPES)?.unwrap_or_default(),
@@ -411,7 +413,7 @@ impl<W: 'static> Kernel<W> {
         let (core, is_whole) = (&mut self.core, loaded.objects.is_some());
         let mut received = Default::default();
         if let Some(run) = loaded.run {
-            core.outbound.run.inherit(run);
+            core.services.outbound.run.inherit(run);
             received = self.dispatcher.take_received(core);
             self.dispatcher.abandon_queued(core);
         }
@@ -427,7 +429,7 @@ impl<W: 'static> Kernel<W> {
             (core.seed, core.rng) = (seed, rng);
         }
         if let Some((side, roster, ..)) = loaded.roster {
-            (core.side, core.roster) = (side, roster);
+            (core.side, core.services.roster) = (side, roster);
         }
         core.scopes.reorder(&scopes[1..]);
         loaded
@@ -435,7 +437,7 @@ impl<W: 'static> Kernel<W> {
             .into_iter()
             .for_each(|clocks| core.timers.install_clocks(clocks, purpose));
         if let Some(index) = loaded.data {
-            let old = core.data.install(index);
+            let old = core.services.data.install(index);
             core.discard(
                 || Culprit::Section {
                     name: name::DATA.into(),
@@ -445,7 +447,7 @@ impl<W: 'static> Kernel<W> {
         }
         (loaded.instances.into_iter().zip([loaded.tables]))
             .for_each(|(instances, tables)| core.install_handlers(tables, instances));
-        (loaded.cvars.into_iter()).for_each(|values| core.cvars.install(values));
+        (loaded.cvars.into_iter()).for_each(|values| core.services.cvars.install(values));
         loaded
             .timers
             .into_iter()
@@ -475,8 +477,8 @@ impl<W: 'static> Kernel<W> {
         }
         core.attention = true;
         if is_whole {
-            core.views_are_outdated = true;
-            core.tapping.start_afresh();
+            core.services.views_are_outdated = true;
+            core.services.tapping.start_afresh();
             let (is_from_a_save, lost_cvars) = (purpose == Purpose::Save, loaded.lost_cvars);
             let restored = || Restored {
                 is_from_a_save,
@@ -505,7 +507,7 @@ impl<W: 'static> Kernel<W> {
         self.workers.wait_for_lockstep();
         self.end_all_timers(world);
         (self.dispatcher).send_waiting(&mut Context::new(world, &mut self.core));
-        self.feed_tap_before_replacing(world);
+        self.core.feed_tap_before_replacing(world);
         let core = &mut self.core;
         let received = self.dispatcher.take_received(core);
         self.dispatcher.abandon_queued(core);
@@ -516,8 +518,8 @@ impl<W: 'static> Kernel<W> {
         core.drop_requests();
         core.forget_instances();
         core.objects.destroy_all();
-        core.views_are_outdated = true;
-        core.tapping.start_afresh();
+        core.services.views_are_outdated = true;
+        core.services.tapping.start_afresh();
         core.timers.restart_clocks();
         core.set_tick(Tick(0));
         core.rng = core.seed.fork_named("kernel", "");

@@ -121,7 +121,7 @@ impl<W: 'static> Kernel<W> {
         );
         // Not by an event, which the cascade budget could hold back until after the save has finished.
         if is_announced {
-            self.core.handlers.book.count_save();
+            self.core.services.handlers.book.count_save();
         }
         self.savers.endings.push(ending.clone());
         Ok(PendingSave(outcome, ending))

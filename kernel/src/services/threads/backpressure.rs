@@ -13,8 +13,8 @@ use crate::base::error::Refusal;
 use crate::base::fault::Culprit;
 use crate::base::ids::{Worker, WorkerId};
 use crate::erased::{Records, WORD_BYTES};
-use crate::services::persist::journal::Entry;
 use crate::tick::core::Core;
+use crate::tick::hooks::Hooks;
 
 /// A way out of the kernel that refuses events while it is full.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -50,8 +50,8 @@ impl Backpressure {
 impl<W> Core<W> {
     #[inline]
     pub(crate) fn look_at_backlogs(&mut self) {
-        self.backpressure.told_words.clear();
-        if !self.backpressure.full.is_empty()
+        self.services.backpressure.told_words.clear();
+        if !self.services.backpressure.full.is_empty()
             || (self.backlogs()).any(|(_, words)| words >= self.max_queue_words)
         {
             self.find_full_exits();
@@ -61,20 +61,24 @@ impl<W> Core<W> {
     /// For the beginning of a step.
     #[inline]
     pub(crate) fn record_full_exits(&mut self) {
-        if !self.backpressure.full.is_empty()
-            && let Some(tape) = &mut self.tape
-        {
-            tape.add(Entry::Notice(Notice::Full(self.backpressure.full.clone())));
+        if self.keeps_inputs() && !self.services.backpressure.full.is_empty() {
+            let full = self.services.backpressure.full.clone();
+            self.keep_notice(|| Notice::Full(full));
         }
     }
 
     /// Why a worker cannot be given so many more words of mail, if it cannot.
     pub(crate) fn check_mail(&self, worker: WorkerId, words: usize) -> Result<(), Refusal> {
-        let told_words = self.backpressure.told_words.get(worker.0).unwrap_or(&0);
-        if !self.roster.present.contains(&worker.into()) {
+        let told_words = self
+            .services
+            .backpressure
+            .told_words
+            .get(worker.0)
+            .unwrap_or(&0);
+        if !self.services.roster.present.contains(&worker.into()) {
             Err(Refusal::Closed)
         } else if told_words + words > self.max_queue_words
-            || self.backpressure.is_full(Exit::Mail(worker))
+            || self.services.backpressure.is_full(Exit::Mail(worker))
         {
             Err(self.refusal(words))
         } else {
@@ -83,7 +87,7 @@ impl<W> Core<W> {
     }
 
     pub(crate) fn count_mail(&mut self, worker: WorkerId, words: usize) {
-        let told_words = &mut self.backpressure.told_words;
+        let told_words = &mut self.services.backpressure.told_words;
         told_words.resize(told_words.len().max(worker.0 + 1), 0);
         told_words[worker.0] += words;
     }
@@ -91,23 +95,31 @@ impl<W> Core<W> {
     #[inline]
     fn backlogs(&self) -> impl Iterator<Item = (Exit, usize)> {
         let mail = self
+            .services
             .roster
             .present
             .iter()
             .filter_map(|&worker| match worker {
-                Worker::Job(id) => {
-                    Some((Exit::Mail(id), self.mailboxes.get(id.0)?.as_ref()?.words()))
-                }
+                Worker::Job(id) => Some((
+                    Exit::Mail(id),
+                    self.services.mailboxes.get(id.0)?.as_ref()?.words(),
+                )),
                 Worker::Kernel(_) => None,
             });
-        let outbox = (Exit::Outbox, self.outbound.backlog_bytes() / WORD_BYTES);
+        let outbox = (
+            Exit::Outbox,
+            self.services.outbound.backlog_bytes() / WORD_BYTES,
+        );
         [outbox].into_iter().chain(mail)
     }
 
     /// What is full stays so until half of it has gone, so that a slow reader does not make it flicker.
     #[cold]
     fn find_full_exits(&mut self) {
-        let (mut full, limit) = (mem::take(&mut self.backpressure.full), self.max_queue_words);
+        let (mut full, limit) = (
+            mem::take(&mut self.services.backpressure.full),
+            self.max_queue_words,
+        );
         full.retain(|&full| {
             (self.backlogs()).any(|(exit, words)| exit == full && words >= limit / 2)
         });
@@ -121,6 +133,6 @@ impl<W> Core<W> {
             let message = "its reader is max_queue_bytes behind, so `send` refuses for now";
             self.warnings.add(Culprit::Outbox, message.to_owned());
         }
-        self.backpressure.full = full;
+        self.services.backpressure.full = full;
     }
 }

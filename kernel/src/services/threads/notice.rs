@@ -12,10 +12,10 @@ use crate::base::fault::Culprit;
 use crate::base::ids::{BridgeId, RequestId, Worker, WorkerId};
 use crate::base::time::Tick;
 use crate::event::request::RequestError;
-use crate::services::persist::journal::Entry;
 use crate::tick::context::Context;
 use crate::tick::dispatch::Dispatcher;
 use crate::tick::events::Alert;
+use crate::tick::hooks::Hooks;
 
 /// All that simulation code can learn about workers and bridges.
 #[derive(Default, Serialize, Deserialize)]
@@ -60,15 +60,18 @@ pub(crate) enum Notice {
 impl<W: 'static> Dispatcher<W> {
     /// Returns whether the fault policy disables the worker.
     pub(crate) fn notice(&mut self, cx: &mut Context<'_, W>, notice: Notice) -> bool {
-        if let Some(tape) = &mut cx.core.tape {
-            tape.add(Entry::Notice(notice.clone()));
-        }
+        cx.core.keep_notice(|| notice.clone());
         let mut disables = false;
         match notice {
             Notice::Started(worker, name) => self.tell(cx, || WorkerStarted { worker, name }),
             Notice::Landing(worker, tick) => {
-                (cx.core.roster.view_ticks.get_mut(worker.0).into_iter())
-                    .for_each(|view_tick| *view_tick = tick);
+                (cx.core
+                    .services
+                    .roster
+                    .view_ticks
+                    .get_mut(worker.0)
+                    .into_iter())
+                .for_each(|view_tick| *view_tick = tick);
             }
             Notice::Failed(worker, name, message) => {
                 // Another kernel's fault is its own.
@@ -89,10 +92,14 @@ impl<W: 'static> Dispatcher<W> {
                 let alone = request..request.next();
                 (cx.core).fail_requests(RequestError::WorkerGone, alone, |asked| asked == worker);
             }
-            Notice::Full(exits) => cx.core.backpressure.begin(exits),
+            Notice::Full(exits) => cx.core.services.backpressure.begin(exits),
             Notice::Alert(message) => self.tell(cx, || Alert::new(message)),
             Notice::Exited(worker, name) => {
-                cx.core.roster.present.retain(|&present| present != worker);
+                cx.core
+                    .services
+                    .roster
+                    .present
+                    .retain(|&present| present != worker);
                 (cx.core).fail_requests(RequestError::WorkerGone, RequestId::ALL, |asked| {
                     asked == worker
                 });

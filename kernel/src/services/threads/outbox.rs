@@ -112,7 +112,7 @@ impl fmt::Debug for Outbox {
 
 impl<W> Core<W> {
     pub(crate) fn open_outbound(&mut self, destination: Destination) -> Result<(), Error> {
-        let is_open = match &self.outbound.destination {
+        let is_open = match &self.services.outbound.destination {
             Destination::None => false,
             Destination::Lane(outlet) => !outlet.is_closed(),
             Destination::Tap { .. } => true,
@@ -121,9 +121,9 @@ impl<W> Core<W> {
         if self.halted {
             return Err(Error::ShutDown);
         }
-        self.outbound.close(&mut self.counts);
-        self.outbound.destination = destination;
-        self.outbound.run.go_online();
+        self.services.outbound.close(&mut self.counts);
+        self.services.outbound.destination = destination;
+        self.services.outbound.run.go_online();
         Ok(())
     }
 
@@ -133,17 +133,18 @@ impl<W> Core<W> {
         look_at(event, Envelope::default(), &mut |envelope, _| {
             leaves = envelope.leaves_for(self.side).is_some()
         });
-        leaves && self.backpressure.is_full(Exit::Outbox)
+        leaves && self.services.backpressure.is_full(Exit::Outbox)
     }
 
     /// Runs the host's `clone` unless `may_move`.
     pub(crate) fn send_out(&mut self, receiver: &Receiver, held: &mut dyn Held, may_move: bool) {
         let (counts, name) = (&mut self.counts, held.kind().name());
-        let has_room = !(self.backpressure.is_draining && self.backpressure.is_full(Exit::Outbox));
-        match &mut self.outbound.destination {
+        let has_room = !(self.services.backpressure.is_draining
+            && self.services.backpressure.is_full(Exit::Outbox));
+        match &mut self.services.outbound.destination {
             Destination::Lane(outlet) if outlet.is_closed() => {
                 self.warnings.add_loss(name, Loss::OutboxGone);
-                self.outbound.close(counts);
+                self.services.outbound.close(counts);
             }
             Destination::Lane(outlet) if has_room => {
                 return outlet.add(Some(receiver), held, may_move, counts);

@@ -3,8 +3,9 @@
 use std::fmt;
 use std::ops::ControlFlow;
 
-use super::outbox::read_addressed;
+use super::outbox::{Destination, read_addressed};
 use super::views::MissingSlot;
+use crate::base::fault::{Culprit, contain};
 use crate::base::object_id::ObjectId;
 use crate::base::time::Tick;
 use crate::erased::{Kind, Queue};
@@ -173,6 +174,58 @@ impl SentEvents {
 }
 
 impl<W> Core<W> {
+    /// Otherwise the events that wait would meet other objects than they were sent on.
+    pub(crate) fn feed_tap_before_replacing(&mut self, world: &W) {
+        if matches!(&self.services.outbound.destination, Destination::Tap { sent, .. } if !sent.is_empty())
+        {
+            self.feed_tap(world, Showing::Last);
+        }
+    }
+
+    pub(crate) fn feed_tap(&mut self, world: &W, mut showing: Showing) {
+        if showing != Showing::Nothing {
+            self.show_departures(world);
+        }
+        let (Some(tap), Destination::Tap { sent, dropped, .. }) = (
+            &mut self.services.tapping.tap,
+            &mut self.services.outbound.destination,
+        ) else {
+            return self.drop_tap();
+        };
+        let is_all_new = self.services.tapping.is_all_new;
+        if showing != Showing::Nothing {
+            let has_news = self.objects.unwatched().take_news() || is_all_new;
+            self.services.tapping.is_all_new = false;
+            if showing == Showing::Pending && !has_news {
+                showing = Showing::Nothing;
+            }
+        }
+        let step = StepOutput {
+            tick: self.tick,
+            objects: &self.objects,
+            showing,
+            is_all_new,
+            sent,
+            dropped: *dropped,
+            unless_heard: &mut self.warnings.unless_heard,
+        };
+        let ends = match contain(|| tap.end_step(world, step)) {
+            Ok(flow) => flow.is_break(),
+            Err(message) => self.fault(Culprit::Tap, message),
+        };
+        if ends {
+            self.services.outbound.close(&mut self.counts);
+            self.drop_tap();
+        }
+    }
+
+    #[inline]
+    pub(crate) fn drop_tap(&mut self) {
+        if let Some(tap) = self.services.tapping.tap.take() {
+            self.discard(|| Culprit::Tap, tap);
+        }
+    }
+
     /// For an object that is about to be destroyed.
     #[inline(never)]
     pub(crate) fn note_departure(&mut self, object: ObjectId, world: Option<&W>) {
@@ -181,18 +234,18 @@ impl<W> Core<W> {
         };
         let departure = Departure {
             object,
-            mask: (!self.tapping.is_all_new).then_some(mask),
+            mask: (!self.services.tapping.is_all_new).then_some(mask),
             is_late: world.is_none(),
         };
         match world {
             Some(world) => self.see_off(world, departure),
-            None => self.tapping.departures.push(departure),
+            None => self.services.tapping.departures.push(departure),
         }
     }
 
     #[inline]
     pub(crate) fn show_departures(&mut self, world: &W) {
-        while let Some(departure) = self.tapping.departures.pop() {
+        while let Some(departure) = self.services.tapping.departures.pop() {
             // Otherwise the world may have another object's record in its place.
             if self.objects.was_last_in_slot(departure.object) {
                 self.see_off(world, departure);
@@ -202,7 +255,7 @@ impl<W> Core<W> {
 
     #[inline(never)]
     fn see_off(&mut self, world: &W, departure: Departure) {
-        if let Some(tap) = &mut self.tapping.tap {
+        if let Some(tap) = &mut self.services.tapping.tap {
             tap.see_off(world, departure);
         }
     }

@@ -7,10 +7,11 @@ use crate::base::fault::{Culprit, contain};
 use crate::base::ids::ScopeId;
 use crate::erased::Reader;
 use crate::event::Event;
-use crate::event::catalogue::{Declaration, Decoded, Form};
+use crate::event::catalogue::{Decoded, Form};
 use crate::event::envelope::{Contents, Envelope, Held, Origin, Role};
 use crate::tick::context::Context;
 use crate::tick::core::Core;
+use crate::tick::hooks::Hooks;
 use crate::tick::warnings::Loss;
 
 impl<W: 'static> Dispatcher<W> {
@@ -48,7 +49,7 @@ impl<W: 'static> Dispatcher<W> {
         reader: &mut Reader<'_>,
         origin: Origin,
     ) {
-        self.deliver_next(cx, reader, origin, cx.core.tape.is_some());
+        self.deliver_next(cx, reader, origin, cx.core.keeps_inputs());
         cx.core.counts.events += 1;
         self.attend(cx);
     }
@@ -60,12 +61,11 @@ impl<W: 'static> Dispatcher<W> {
         cx: &mut Context<'_, W>,
         reader: &mut Reader<'_>,
         origin: Origin,
-        records: bool,
+        is_kept: bool,
     ) {
         let mut sink = |envelope, contents: Contents<'_>| {
-            if records && self.leaves_a_trace(&envelope, &contents) {
-                cx.core
-                    .record_input(&envelope, &contents, &self.types.declarations);
+            if is_kept {
+                cx.core.keep_event(self, &envelope, &contents);
             }
             self.deliver_opened(cx, envelope, contents);
         };
@@ -84,16 +84,6 @@ impl<W: 'static> Dispatcher<W> {
         }
     }
 
-    /// An event that nobody hears changes nothing, so a journal that cannot hold it need not.
-    fn leaves_a_trace(&self, envelope: &Envelope, contents: &Contents<'_>) -> bool {
-        let Contents::Typed(held) = contents else {
-            return true;
-        };
-        envelope.role != Role::None
-            || held.kind().declaration().is_none_or(Declaration::has_codec)
-            || self.is_kind_heard(held.kind())
-    }
-
     pub(crate) fn deliver_opened(
         &mut self,
         cx: &mut Context<'_, W>,
@@ -106,25 +96,12 @@ impl<W: 'static> Dispatcher<W> {
                 return self.deliver_enveloped_raw(cx, &envelope, id, bytes);
             }
         };
-        let ticket = match envelope.role {
-            Role::Answers(ticket) => ticket,
-            Role::Crosses(bridge) => {
-                cx.core.post_over(bridge, held);
-                return cx.core.dispose_held(held);
-            }
+        match envelope.role {
+            Role::Answers(ticket) => Core::deliver_answer(self, cx, ticket, envelope.origin, held),
+            Role::Crosses(bridge) => cx.core.forward_over(bridge, held),
             Role::None | Role::Asks(_) | Role::Relays(_) => {
                 return self.deliver_held(cx, envelope, held);
             }
-        };
-        let awaited =
-            (cx.core.requests.id_of(ticket)).filter(|&id| cx.core.requests.awaits(id, held));
-        match awaited.and_then(|id| Some((id, cx.core.close_request(id)?))) {
-            Some((id, mut open)) => {
-                open.answer(id, held, envelope.origin, &mut |envelope, reply| {
-                    self.deliver_opened(cx, envelope, reply);
-                })
-            }
-            None => cx.core.counts.answers_late += 1,
         }
         cx.core.dispose_held(held);
     }
@@ -160,7 +137,7 @@ impl<W: 'static> Dispatcher<W> {
         let is_bridged = held
             .kind()
             .declaration()
-            .is_some_and(|event| cx.core.bridges.carry(event));
+            .is_some_and(|event| cx.core.is_bridged(event));
         let mut course = Course::of(cx.core, &envelope, is_bridged);
         // It still goes on, since the other side may have the object yet.
         let is_living =
@@ -220,8 +197,12 @@ impl<W: 'static> Dispatcher<W> {
         }
         if leaves {
             // A batch's listeners have yet to run, so it goes by what they did with the earlier ones.
-            if has_raised || cx.core.loops.batches_that_raise.contains(&id) {
-                cx.core.note_raiser(Actor::Sent(held.kind().name()));
+            let name = held.kind().name();
+            if (has_raised || cx.core.loops.batches_that_raise.contains(&id))
+                && cx.core.note_raiser(Actor::Sent(name))
+            {
+                cx.core
+                    .warn_of_loop(Culprit::event(name), "it is sent and no longer heard here");
             }
             let leaves_for = (envelope.receiver.as_ref()).filter(|_| !cx.core.event_stopped);
             cx.core.loops.find_echoes(leaves_for, held);
@@ -275,11 +256,12 @@ impl Course {
         self.is_local &= !core.loops.has_stopped(Actor::Sent(held.kind().name()));
         if (envelope.receiver.as_ref()).is_some_and(|receiver| core.loops.take_echo(receiver, held))
         {
-            (self.is_local, self.leaves) = (false, false);
+            self.is_local = false;
+            self.leaves = false;
         }
     }
 
-    /// With `may_move`, whichever gets the event last gets no copy but the event itself.
+    #[inline]
     fn forward<W>(
         &self,
         core: &mut Core<W>,
@@ -287,22 +269,7 @@ impl Course {
         held: &mut dyn Held,
         may_move: bool,
     ) {
-        if self.leaves
-            && let Err(error) = core.outbound.vet(held.kind(), &core.catalogue)
-        {
-            core.counts.events_unsent += 1;
-            return core.report(Culprit::event(held.kind().name()), error.to_string());
-        }
-        let forwarded = contain(|| {
-            if self.crosses {
-                core.forward_over_bridges(held, may_move);
-            }
-            if let Some(receiver) = envelope.receiver.as_ref().filter(|_| self.leaves) {
-                core.send_out(receiver, held, may_move);
-            }
-        });
-        if let Err(message) = forwarded {
-            core.fault(Culprit::event(held.kind().name()), message);
-        }
+        let receiver = envelope.receiver.as_ref().filter(|_| self.leaves);
+        core.forward(held, receiver, self.crosses, may_move);
     }
 }

@@ -15,7 +15,6 @@ use crate::event::Event;
 use crate::event::catalogue::AnyEvent;
 use crate::event::envelope::{Envelope, Held, Origin, Receiver, Resealed, Role, look_at};
 use crate::event::refused::Refused;
-use crate::services::content::handlers::TagId;
 use crate::tick::core::Core;
 
 /// Ordinary cascades end within so many rounds, and pay for no counting.
@@ -34,7 +33,8 @@ type Map<K, V> = HashMap<K, V, BuildHasherDefault<DefaultHasher>>;
 /// What can keep a loop going, by raising events.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Actor {
-    Row(TagId),
+    /// Something that a service runs, by the service's own number for it.
+    Numbered(u32),
     /// The listeners here of an event that also leaves.
     Sent(&'static str),
 }
@@ -116,6 +116,19 @@ impl Loops {
                 .is_some_and(|left| left.checked_sub(1).map(|fewer| *left = fewer).is_some())
     }
 
+    #[cold]
+    fn count_repeat(&mut self, actor: Actor) -> bool {
+        let streak = self.streaks.entry(actor).or_default();
+        let was_a_loop = streak.is_a_loop();
+        streak.rounds += u32::from(streak.last_round != self.round);
+        streak.last_round = self.round;
+        match streak.rounds {
+            1 => streak.in_first_round += 1,
+            _ => streak.repeats += 1,
+        }
+        streak.is_a_loop() && !was_a_loop
+    }
+
     /// `None` if the event cannot be encoded, which its reader will say.
     #[cold]
     fn digest(&mut self, receiver: &Receiver, event: AnyEvent<'_>) -> Option<u64> {
@@ -128,40 +141,17 @@ impl Loops {
 }
 
 impl<W> Core<W> {
-    /// Notes that `actor` has raised events in this round.
+    /// Notes that `actor` has raised events in this round. Returns whether that has just made it a loop.
     #[inline]
-    pub(crate) fn note_raiser(&mut self, actor: Actor) {
-        if self.loops.is_watching() {
-            self.count_repeat(actor);
-        }
+    pub(crate) fn note_raiser(&mut self, actor: Actor) -> bool {
+        self.loops.is_watching() && self.loops.count_repeat(actor)
     }
 
     #[cold]
-    fn count_repeat(&mut self, actor: Actor) {
-        let (streak, round) = (
-            self.loops.streaks.entry(actor).or_default(),
-            self.loops.round,
-        );
-        let was_a_loop = streak.is_a_loop();
-        streak.rounds += u32::from(streak.last_round != round);
-        streak.last_round = round;
-        match streak.rounds {
-            1 => streak.in_first_round += 1,
-            _ => streak.repeats += 1,
-        }
-        if streak.is_a_loop() && !was_a_loop {
-            let (culprit, remedy) = match actor {
-                Actor::Row(tag) => {
-                    let tag = self.handlers.book.tag_name(tag).into();
-                    (Culprit::Handler { tag }, "its row is blocked")
-                }
-                Actor::Sent(name) => (Culprit::event(name), "it is sent and no longer heard here"),
-            };
-            let message = format!(
-                "it keeps leading back to itself through events, so {remedy} until they end"
-            );
-            self.warnings.add(culprit, message);
-        }
+    pub(crate) fn warn_of_loop(&mut self, culprit: Culprit, remedy: &str) {
+        let message =
+            format!("it keeps leading back to itself through events, so {remedy} until they end");
+        self.warnings.add(culprit, message);
     }
 
     /// Publishes an event of the type that is being heard.

@@ -9,10 +9,10 @@ mod census;
 mod crowd;
 mod enveloped;
 mod family_route;
-mod in_transit;
 mod listeners;
 pub(crate) mod loops;
 mod member_prefixes;
+pub(crate) mod picking;
 mod places;
 mod raw_route;
 mod registration;
@@ -40,6 +40,7 @@ use crate::event::refused::Refused;
 use crate::event::{Event, is_batched};
 use crate::tick::context::Context;
 use crate::tick::core::Core;
+use crate::tick::hooks::Hooks;
 use crate::tick::timers::Cleanups;
 use thunks::ThunkLoop;
 use types::Types;
@@ -188,9 +189,9 @@ impl<W: 'static> Dispatcher<W> {
 
     /// Delivers everything in `reader`, which has come from outside, and returns how many events that was.
     pub(crate) fn deliver(&mut self, cx: &mut Context<'_, W>, reader: &mut Reader<'_>) -> u64 {
-        match cx.core.tape {
-            None => self.deliver_up_to(cx, reader, u64::MAX),
-            Some(_) => self.deliver_recording(cx, reader),
+        match cx.core.keeps_inputs() {
+            false => self.deliver_up_to(cx, reader, u64::MAX),
+            true => Core::keep_and_deliver(self, cx, reader),
         }
     }
 

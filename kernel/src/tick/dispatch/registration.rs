@@ -9,14 +9,10 @@ use crate::erased::Kind;
 use crate::event::Event;
 use crate::event::catalogue::{Declaration, EventSet, Visitor};
 use crate::event::raw::{RawEventConfig, RawEventType};
-use crate::services::content::events::{
-    CacheChanged, ConfigFlushRequested, HandlerExecuted, HandlerNotFound,
-};
-use crate::services::content::handlers::Interest;
-use crate::services::events::SaveRequested;
 use crate::tick::context::Context;
 use crate::tick::core::Core;
 use crate::tick::events::{ObjectCreated, ObjectDestroyed};
+use crate::tick::hooks::Hooks;
 
 impl<W: 'static> Visitor for Dispatcher<W> {
     fn visit<E: Event>(&mut self) -> Result<(), Error> {
@@ -109,13 +105,7 @@ impl<W: 'static> Dispatcher<W> {
             }
             core.announces_objects =
                 self.is_heard::<ObjectCreated>() || self.is_heard::<ObjectDestroyed>();
-            core.handlers.unwatched().book.interest = Interest {
-                executed: self.is_heard::<HandlerExecuted>(),
-                not_found: self.is_heard::<HandlerNotFound>(),
-                cache_changed: self.is_heard::<CacheChanged>(),
-                save_requested: self.is_heard::<SaveRequested>(),
-                flush_requested: self.is_heard::<ConfigFlushRequested>(),
-            };
+            core.after_listeners_changed(self);
         }
         core.event_stopped = false;
         core.attention = core.halted || core.scopes.has_doomed() || core.timers.has_cleanups_due();

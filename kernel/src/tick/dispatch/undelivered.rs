@@ -13,6 +13,7 @@ use crate::event::catalogue::Declaration;
 use crate::event::envelope::Envelope;
 use crate::event::stored::EventWriter;
 use crate::tick::core::Core;
+use crate::tick::hooks::Hooks;
 
 /// Where the waiting events are, which decides how the cascade budget treats them and those to come.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
@@ -78,7 +79,7 @@ impl<W: 'static> Dispatcher<W> {
         for queue in [&mut self.front, &mut newer] {
             let mut reader = queue.reader();
             while let Some(kind) = reader.peek() {
-                core.handlers.book.follow(kind);
+                core.before_abandoning(kind);
                 if let Err(message) = contain(|| reader.discard()) {
                     core.fault(Culprit::event(kind.name()), message);
                 }

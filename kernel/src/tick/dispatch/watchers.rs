@@ -8,11 +8,12 @@ use std::collections::BTreeMap;
 use super::listeners::{Seat, Tier};
 use super::types::Types;
 use super::{Dispatcher, Priority};
-use crate::api::events::KernelEvents;
 use crate::base::error::Error;
 use crate::base::ids::ListenerId;
 use crate::base::names::{below, is_within, unknown};
-use crate::event::catalogue::{Catalogue, Declaration, EventSet, Member};
+use crate::event::catalogue::{Catalogue, Declaration, Member};
+use crate::tick::core::Core;
+use crate::tick::hooks::Hooks;
 
 /// The events that one listener wants, by name and by prefix; see
 /// [`Kernel::on_topics`](crate::Kernel::on_topics). It hears an event once, however many match.
@@ -195,8 +196,7 @@ impl Watchers {
 
 impl<W: 'static> Dispatcher<W> {
     pub(super) fn add_watcher(&mut self, mut watcher: Watcher) {
-        // Making routes never fails.
-        let _ = KernelEvents::each(self);
+        Core::route_own_events(self);
         (0..self.types.all.len()).for_each(|id| watcher.meet(&mut self.types, id));
         self.watchers.push(watcher);
     }

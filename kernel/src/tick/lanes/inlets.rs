@@ -2,16 +2,16 @@
 
 use std::sync::Arc;
 
-use super::Tally;
-use crate::base::ids::WorkerId;
+use super::{Intake, Tally};
+use crate::base::ids::{BridgeId, WorkerId};
 use crate::erased::One;
 use crate::event::Event;
 use crate::lockfree::pool::Merger;
 use crate::lockfree::ring::{Consumer, Producer};
-use crate::services::threads::bridges::Crossing;
-use crate::services::threads::workers::Workers;
 use crate::tick::context::Context;
+use crate::tick::core::Core;
 use crate::tick::dispatch::Dispatcher;
+use crate::tick::hooks::Hooks;
 
 pub(crate) enum Source {
     Lane(Consumer),
@@ -47,44 +47,33 @@ impl Inlets {
         }
     }
 
-    /// Delivers what each lane holds when it is reached, and lets go of the finished ones.
+    /// Delivers what each lane holds when it is reached, and lets go of the finished ones. `land` does so for
+    /// a worker: it returns how many events it delivered, and whether they were the last.
     pub(crate) fn drain<W: 'static>(
         &mut self,
         cx: &mut Context<'_, W>,
         dispatcher: &mut Dispatcher<W>,
-        workers: &mut Workers,
+        mut land: impl FnMut(WorkerId, &mut Context<'_, W>, &mut Dispatcher<W>) -> (u64, bool),
     ) {
         self.admit_arrivals();
         let finished = self.open.extract_if(.., |inlet| {
-            let mut events = 0;
-            let finished = match &mut inlet.source {
+            let (events, is_finished) = match &mut inlet.source {
                 Source::Lane(consumer) => {
                     consumer.refresh();
-                    // What such a client sent may be held up outside the lane for any number of steps.
-                    events = match cx.core.outbound.run.client_ids.are_ambiguous() {
-                        false => dispatcher.deliver(cx, &mut consumer.reader()),
-                        true => dispatcher.deliver_unambiguous(cx, &mut consumer.reader()),
-                    };
+                    let events = Core::deliver_lane(dispatcher, cx, &mut consumer.reader());
                     consumer.release();
-                    consumer.is_finished()
+                    (events, consumer.is_finished())
                 }
                 Source::Pool(merger) => {
+                    let mut events = 0;
                     merger.drain(|reader| events += dispatcher.deliver(cx, reader));
-                    merger.is_finished()
+                    (events, merger.is_finished())
                 }
-                Source::Worker(worker) => {
-                    let finished;
-                    (events, finished) = workers.land(*worker, cx, dispatcher);
-                    finished
-                }
-                Source::Bridge(crossing) => {
-                    let finished;
-                    (events, finished) = crossing.drain(cx, dispatcher);
-                    finished
-                }
+                Source::Worker(worker) => land(*worker, cx, dispatcher),
+                Source::Bridge(crossing) => Core::deliver_crossing(dispatcher, cx, crossing),
             };
             inlet.tally.add_events(events);
-            finished
+            is_finished
         });
         for inlet in finished {
             // A lane counts as open until it is taken out of this ring, so there is room.
@@ -117,4 +106,12 @@ impl Inlets {
         }
         arrivals.release();
     }
+}
+
+/// The incoming half of a bridge.
+pub(crate) struct Crossing {
+    pub(crate) intake: Intake,
+    pub(crate) id: BridgeId,
+    pub(crate) name: Arc<str>,
+    pub(crate) is_announced: bool,
 }

@@ -2,7 +2,7 @@
 
 mod batch;
 mod conduit;
-mod inlets;
+pub(crate) mod inlets;
 mod lane;
 mod registry;
 mod sender;
@@ -10,7 +10,7 @@ mod waiting_room;
 
 pub use batch::Batch;
 pub(crate) use conduit::{Address, Intake, Outlet, add_addressed, conduit, discard_addressed};
-pub(crate) use inlets::{Inlets, Source};
+pub(crate) use inlets::{Crossing, Inlets, Source};
 pub use lane::Lane;
 pub use registry::Lanes;
 pub use sender::Sender;

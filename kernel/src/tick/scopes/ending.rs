@@ -10,6 +10,7 @@ use crate::tick::calls::Call;
 use crate::tick::context::Context;
 use crate::tick::dispatch::Dispatcher;
 use crate::tick::events::{ScopeEnded, ScopeEnding};
+use crate::tick::hooks::Hooks;
 use crate::tick::timers::EndReason;
 
 impl<W: 'static> Dispatcher<W> {
@@ -60,7 +61,7 @@ impl<W: 'static> Dispatcher<W> {
         };
         // A request is dropped by the host's code.
         for request in entry.requests.into_handles() {
-            if let Err(message) = contain(|| drop(core.close_request(request))) {
+            if let Err(message) = contain(|| core.end_request(request)) {
                 core.fault(culprit(), message);
             }
         }

@@ -38,11 +38,11 @@ pub(super) struct Wheel {
     /// None until the clock has a kind of timer.
     buckets: Buckets,
     /// Spots in buckets, spent ones included.
-    level_lens: [usize; LEVELS],
+    pub(crate) level_lens: [usize; LEVELS],
     spent_spots: usize,
     /// The bucket being swept, and how many of its chunks are left.
     sweep: (usize, usize),
-    near: Near,
+    pub(crate) near: Near,
     /// Timers that went to the heap ahead of the cursor, by granule and in all.
     early: Box<[u32]>,
     early_total: usize,

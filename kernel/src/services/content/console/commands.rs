@@ -1,11 +1,12 @@
 //! The commands that every console has.
 
 use crate::base::execution::Status;
+use crate::base::ids::TagId;
 use crate::base::names;
 use crate::base::names::lower;
 use crate::event::catalogue::Decoded;
+use crate::services::content::handlers::Call;
 use crate::services::content::handlers::Style::Columns;
-use crate::services::content::handlers::{Call, TagId};
 use crate::tick::context::Context;
 use crate::tick::events::StepRequested;
 
@@ -39,7 +40,7 @@ pub(crate) fn built_in<W: 'static>() -> [BuiltIn<W>; 17] {
         }),
         ("step", "step: runs one step, and pauses", |cx, rest| {
             nothing(rest)?;
-            if std::mem::replace(&mut cx.core.is_step_requested, true) {
+            if std::mem::replace(&mut cx.core.services.is_step_requested, true) {
                 return Err("one has been asked for already, and has yet to run".into());
             }
             cx.publish(StepRequested)
@@ -114,7 +115,7 @@ fn nothing(rest: &str) -> Result<(), Box<dyn std::error::Error>> {
 }
 
 fn help<W: 'static>(cx: &mut Context<'_, W>, rest: &str) -> Answer {
-    let (commands, wanted) = (&cx.core.console.commands, lower(rest));
+    let (commands, wanted) = (&cx.core.services.console.commands, lower(rest));
     let found = commands
         .iter()
         .filter(|(name, _)| names::is_within(name, &wanted));

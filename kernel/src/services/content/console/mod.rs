@@ -59,6 +59,7 @@ impl<W: 'static> Context<'_, W> {
         };
         let answer = match self
             .core
+            .services
             .console
             .commands
             .get_mut(&*name)
@@ -76,7 +77,13 @@ impl<W: 'static> Context<'_, W> {
                 answer.map_err(|error| error.to_string())
             }
             None => {
-                let commands = self.core.console.commands.keys().map(String::as_str);
+                let commands = self
+                    .core
+                    .services
+                    .console
+                    .commands
+                    .keys()
+                    .map(String::as_str);
                 return Err(names::unknown(
                     "command or variable",
                     &name,
@@ -95,6 +102,7 @@ impl<W: 'static> Context<'_, W> {
         });
         if let Some(command) = self
             .core
+            .services
             .console
             .commands
             .get_mut(name)

@@ -152,8 +152,12 @@ impl<W> Core<W> {
         config: CvarConfig<T>,
     ) -> Result<Cvar<T>, Error> {
         names::check(&config.name)?;
-        Error::check_room("console variables", self.cvars.variables.len(), MAX_CVARS)?;
-        if let Some(rival) = self.cvars.rival_of(&config.name) {
+        Error::check_room(
+            "console variables",
+            self.services.cvars.variables.len(),
+            MAX_CVARS,
+        )?;
+        if let Some(rival) = self.services.cvars.rival_of(&config.name) {
             return Err(Error::NameTaken {
                 first: format!("the variable {rival}"),
                 second: "another variable".to_owned(),
@@ -174,13 +178,16 @@ impl<W> Core<W> {
         };
         info.cell.store(&info.check(&info.default)?);
         let (handle, name) = (info.handle(), info.name.clone());
-        self.cvars.variables.insert(config.name.into(), info);
+        self.services
+            .cvars
+            .variables
+            .insert(config.name.into(), info);
         self.announce(VariableRegistered { name });
         Ok(handle)
     }
 
     pub(crate) fn set_cvar<T: CvarType>(&mut self, cvar: &Cvar<T>, value: T) -> Result<(), Error> {
-        match self.cvars.variables.get(cvar.name()) {
+        match self.services.cvars.variables.get(cvar.name()) {
             Some(info) if Arc::ptr_eq(&info.cell, &cvar.cell) => {
                 self.change_cvar(cvar.name(), &value.into_value())
             }
@@ -191,14 +198,14 @@ impl<W> Core<W> {
     }
 
     pub(crate) fn set_cvar_text(&mut self, name: &str, text: &str) -> Result<(), Error> {
-        let info = self.cvars.typed_as(name)?;
+        let info = self.services.cvars.typed_as(name)?;
         let (name, value) = (info.name.clone(), info.parse(text)?);
         self.change_cvar(name.as_str(), &value)
     }
 
     /// The event goes first, so that no value changes untold.
     pub(crate) fn change_cvar(&mut self, name: &str, value: &CvarValue) -> Result<(), Error> {
-        let info = &self.cvars.variables[name];
+        let info = &self.services.cvars.variables[name];
         let (old, new) = (info.value.clone(), info.check(value)?);
         if old == new {
             return Ok(());
@@ -210,9 +217,9 @@ impl<W> Core<W> {
         };
         if let Err(refused) = self.publish(change) {
             let cause = format!("its event was refused: {}", refused.reason);
-            return Err(self.cvars.variables[name].refusal(value, cause));
+            return Err(self.services.cvars.variables[name].refusal(value, cause));
         }
-        self.cvars.store(name, new);
+        self.services.cvars.store(name, new);
         Ok(())
     }
 }

@@ -1,7 +1,9 @@
 //! The latest executions.
 
-use super::{Handlers, Outcome, TagId};
+use super::Handlers;
 use crate::base::execution::Execution;
+use crate::base::ids::TagId;
+use crate::base::outcome::Outcome;
 use crate::base::time::Tick;
 
 #[derive(Clone, Default)]

@@ -3,10 +3,11 @@
 use std::fmt::Write;
 use std::sync::Arc;
 
-use super::{Args, Call, Handler, Outcome, TagId};
+use super::{Args, Call, Handler};
 use crate::base::error::Error;
 use crate::base::execution::Status;
-use crate::base::ids::ScopeId;
+use crate::base::ids::{ScopeId, TagId};
+use crate::base::outcome::Outcome;
 use crate::erased::Kind;
 use crate::event::Event;
 use crate::event::audience::Engine;
@@ -68,7 +69,7 @@ impl<W: 'static> Handler<W> for Audio {
         let cue = self
             .0
             .as_ref()
-            .unwrap_or(cx.core.handlers.book.tags.name(call.tag))
+            .unwrap_or(cx.core.services.handlers.book.tags.name(call.tag))
             .clone();
         publish(
             cx,
@@ -157,10 +158,10 @@ impl super::Handlers {
 impl<W: 'static> Core<W> {
     /// The first use of handlers adds the built-in ones, so a host that has none compiles none.
     pub(crate) fn start_handlers(&mut self) -> Result<(), Error> {
-        if self.handlers.book.is_in_use() {
+        if self.services.handlers.book.is_in_use() {
             return Ok(());
         }
-        let book = &mut self.handlers.book;
+        let book = &mut self.services.handlers.book;
         book.blackbox.resize(book.settings.blackbox_size);
 
         book.restart_cache();
@@ -205,7 +206,7 @@ impl<W: 'static> Core<W> {
     /// Ahead of the host's listeners, which may execute a condition.
     fn follow<E: Event>(&mut self) {
         self.on::<Engine, E>(ScopeId::ROOT, Priority(i32::MAX), None, |cx, _| {
-            cx.core.handlers.book.follow(Kind::of::<E>())
+            cx.core.services.handlers.book.follow(Kind::of::<E>())
         });
     }
 }

@@ -1,6 +1,6 @@
 //! What an execution carries.
 
-use super::TagId;
+use crate::base::ids::TagId;
 use crate::base::object_id::ObjectId;
 use crate::event::Event;
 use crate::event::catalogue::AnyEvent;

@@ -3,10 +3,12 @@
 use std::mem;
 use std::sync::Arc;
 
-use super::{Call, Entry, Handlers, MAX_DEPTH, Outcome, Switchboard, TagId};
+use super::{Call, Entry, Handlers, MAX_DEPTH, Switchboard};
 use crate::base::execution::Status;
-use crate::base::fault::contain;
+use crate::base::fault::{Culprit, contain};
+use crate::base::ids::TagId;
 use crate::base::names::quotable;
+use crate::base::outcome::Outcome;
 use crate::services::content::events::HandlerNotFound;
 use crate::services::content::tables::Lifecycle;
 use crate::tick::context::Context;
@@ -20,7 +22,7 @@ impl<W> Core<W> {
     /// The tag whose row serves this one. None serves another kernel's.
     #[inline(always)]
     fn server_of(&self, tag: TagId) -> TagId {
-        let seat = self.handlers.book.seats.get(tag.index());
+        let seat = self.services.handlers.book.seats.get(tag.index());
         (seat.filter(|_| self.brand.admits(tag.1)))
             .map_or(TagId::NONE, |seat| TagId::at(seat.server.0))
     }
@@ -31,23 +33,26 @@ impl<W: 'static> Context<'_, W> {
     pub(crate) fn execute_call(&mut self, call: &Call<'_>) -> Outcome {
         match self.resolve_and_run(call) {
             true => Outcome::SUCCESS,
-            false => mem::take(&mut self.core.handlers.book.outcome),
+            false => mem::take(&mut self.core.services.handlers.book.outcome),
         }
     }
 
     /// For a name that has come from outside.
     pub(crate) fn execute_named(&mut self, name: &str, call: Call<'_>) -> Outcome {
-        if let Some(tag) = self.core.handlers.book.resolve(name) {
+        if let Some(tag) = self.core.services.handlers.book.resolve(name) {
             return self.execute_call(&call.to(tag));
         }
         self.not_found(TagId::NONE, Some(name));
-        mem::take(&mut self.core.handlers.book.outcome)
+        mem::take(&mut self.core.services.handlers.book.outcome)
     }
 
     /// Like all that follow, this returns what `Handlers::keep` does.
     #[inline(never)]
     fn resolve_and_run(&mut self, call: &Call<'_>) -> bool {
-        let (book, server) = (&self.core.handlers.book, self.core.server_of(call.tag));
+        let (book, server) = (
+            &self.core.services.handlers.book,
+            self.core.server_of(call.tag),
+        );
         let seat = &book.seats[server.index()];
         match seat.plan.is_enabled
             & !seat.plan.is_picky
@@ -63,7 +68,7 @@ impl<W: 'static> Context<'_, W> {
 
     #[inline(never)]
     fn run_unusual(&mut self, server: TagId, call: &Call<'_>) -> bool {
-        let book = &mut self.core.handlers.book;
+        let book = &mut self.core.services.handlers.book;
         if server == TagId::NONE {
             let is_known =
                 call.tag.index() < book.seats.len() && self.core.brand.admits(call.tag.1);
@@ -73,12 +78,17 @@ impl<W: 'static> Context<'_, W> {
         let Some(refusal) = self.refusal(call.tag, server) else {
             let queued = self.core.queued;
             let is_plain = self.run::<true>(server, call);
-            if self.core.queued != queued && self.core.handlers.book.depth == 0 {
-                self.core.note_raiser(Actor::Row(server));
+            if self.core.queued != queued
+                && self.core.services.handlers.book.depth == 0
+                && self.core.note_raiser(Actor::Numbered(server.0))
+            {
+                let tag = self.core.services.handlers.book.tag_name(server).into();
+                self.core
+                    .warn_of_loop(Culprit::Handler { tag }, "its row is blocked");
             }
             return is_plain;
         };
-        let book = &mut self.core.handlers.book;
+        let book = &mut self.core.services.handlers.book;
         let started = book.clock.now();
         // Refusals count too, or each execution could be followed by hundreds of them.
         book.allowance = book.allowance.saturating_sub(1);
@@ -89,12 +99,13 @@ impl<W: 'static> Context<'_, W> {
     }
 
     fn refusal(&self, tag: TagId, server: TagId) -> Option<Outcome> {
-        match self.core.loops.has_stopped(Actor::Row(server)) {
+        match self.core.loops.has_stopped(Actor::Numbered(server.0)) {
             true => Some(Outcome::blocked(
                 "it keeps leading back to itself through events",
             )),
             false => self
                 .core
+                .services
                 .handlers
                 .book
                 .refusal(tag, server, self.core.halted),
@@ -104,16 +115,16 @@ impl<W: 'static> Context<'_, W> {
     /// All that comes before running, and the handler's own condition.
     pub(crate) fn test_call(&mut self, call: &Call<'_>) -> Outcome {
         let server = self.core.server_of(call.tag);
-        let book = &mut self.core.handlers.book;
+        let book = &mut self.core.services.handlers.book;
         let Some(entry) = book.stacks[server.index()].top().cloned() else {
             return Outcome::new(Status::NotFound, "no row serves it");
         };
         if let Some(refusal) = self.refusal(call.tag, server) {
             return refusal;
         }
-        self.core.handlers.book.enter(call.tag);
+        self.core.services.handlers.book.enter(call.tag);
         let tested = self.test_row(&entry, call);
-        let handlers = &mut *self.core.handlers;
+        let handlers = &mut *self.core.services.handlers;
         handlers.book.depth -= 1;
         if let Err((outcome, _)) = tested {
             return outcome;
@@ -121,6 +132,7 @@ impl<W: 'static> Context<'_, W> {
         let spare = handlers.makers[usize::from(entry.kind)](entry.clone());
         let runner = self
             .core
+            .services
             .handlers
             .runners
             .get(server.index())
@@ -140,7 +152,7 @@ impl<W: 'static> Context<'_, W> {
     #[inline(always)]
     fn run<const UNUSUAL: bool>(&mut self, server: TagId, call: &Call<'_>) -> bool {
         // No mark is needed: a call that executes between steps has the whole state recorded.
-        let handlers = self.core.handlers.unwatched();
+        let handlers = self.core.services.handlers.unwatched();
         let seat = &mut handlers.book.seats[server.index()];
         let (plan, epoch) = (seat.plan, seat.epoch);
         let is_nested = mem::replace(&mut seat.is_running, true) && UNUSUAL;
@@ -159,9 +171,9 @@ impl<W: 'static> Context<'_, W> {
             .map_or(Ok(()), |entry| self.test_row(&entry, call))
         {
             Ok(()) => contain(|| runner.run(self, call))
-                .unwrap_or_else(|message| self.core.handlers.book.keep_panic(message)),
+                .unwrap_or_else(|message| self.core.services.handlers.book.keep_panic(message)),
             Err((outcome, is_unmet)) => {
-                let book = &mut self.core.handlers.book;
+                let book = &mut self.core.services.handlers.book;
                 let outcome = if is_unmet {
                     book.count_unmet(call.tag, outcome)
                 } else {
@@ -171,7 +183,7 @@ impl<W: 'static> Context<'_, W> {
             }
         };
 
-        let Switchboard { book, runners, .. } = self.core.handlers.unwatched();
+        let Switchboard { book, runners, .. } = self.core.services.handlers.unwatched();
         let seat = &mut book.seats[server.index()];
         book.depth -= 1;
         if is_nested || seat.epoch != epoch {
@@ -197,7 +209,7 @@ impl<W: 'static> Context<'_, W> {
         if let Some(expected) = &entry.payload
             && given.is_none_or(|given| !given.is_same_type(expected))
         {
-            self.core.handlers.book.errors += 1;
+            self.core.services.handlers.book.errors += 1;
             let (expected, given) = (expected.name(), given.map_or("none", |given| given.name()));
             return Err((
                 Outcome::failed(format!("the payload must be {expected}, and is {given}")),
@@ -205,11 +217,12 @@ impl<W: 'static> Context<'_, W> {
             ));
         }
         for (condition, unmet) in &entry.conditions {
-            let errors = self.core.handlers.book.errors;
+            let errors = self.core.services.handlers.book.errors;
             let outcome = self.execute_call(&call.to(*condition));
-            let has_erred = self.core.handlers.book.errors != errors && !outcome.is_success();
+            let has_erred =
+                self.core.services.handlers.book.errors != errors && !outcome.is_success();
             if has_erred || matches!(outcome.status(), Status::NotFound | Status::Blocked) {
-                let name = self.core.handlers.book.tags.name(*condition);
+                let name = self.core.services.handlers.book.tags.name(*condition);
                 return Err((
                     Outcome::blocked(format!("the condition {name} is {outcome}")),
                     false,
@@ -223,7 +236,7 @@ impl<W: 'static> Context<'_, W> {
 
     #[cold]
     fn not_found(&mut self, tag: TagId, name: Option<&str>) {
-        let (book, name) = (&self.core.handlers.book, name.map(quotable));
+        let (book, name) = (&self.core.services.handlers.book, name.map(quotable));
         let outcome = match &name {
             Some(name) => Outcome::new(Status::NotFound, format!("no row serves {name:?}")),
             None => Outcome::new(Status::NotFound, "no row serves it"),
@@ -233,7 +246,7 @@ impl<W: 'static> Context<'_, W> {
             let tag = name.map_or_else(|| book.tags.name(tag).clone(), Arc::from);
             self.core.announce(HandlerNotFound { tag });
         }
-        let is_plain = self.core.handlers.book.keep(outcome);
+        let is_plain = self.core.services.handlers.book.keep(outcome);
         self.core.record_execution(tag, None, started, is_plain);
     }
 }

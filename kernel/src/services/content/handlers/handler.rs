@@ -9,10 +9,12 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{Call, Entry, Outcome, TagId, normal_tag};
+use super::{Call, Entry, normal_tag};
 use crate::base::codec::bytes::Damage;
 use crate::base::codec::{Coder, Layout, Values};
 use crate::base::error::Error;
+use crate::base::ids::TagId;
+use crate::base::outcome::Outcome;
 use crate::tick::context::Context;
 
 /// Code that rows name in their `handler` column. A value of the type is one row's `args`, parsed;
@@ -246,11 +248,12 @@ impl<W: 'static, H: Handler<W>> Runner<W> for Instance<H, H::State> {
             Ok(()) => self.handler.run(state, cx, call),
             Err(reason) => cx
                 .core
+                .services
                 .handlers
                 .book
                 .count_unmet(call.tag, Outcome::skipped(reason)),
         };
-        cx.core.handlers.unwatched().book.keep(outcome)
+        cx.core.services.handlers.unwatched().book.keep(outcome)
     }
 
     fn check(&self, cx: &Context<'_, W>, call: &Call<'_>) -> Result<(), Cow<'static, str>> {

@@ -3,9 +3,11 @@
 use std::sync::Arc;
 
 use super::handler::Function;
-use super::{Args, CacheChange, Call, Handler, HandlerKind, LayerName, Outcome, TagId, normal_tag};
+use super::{Args, CacheChange, Call, Handler, HandlerKind, LayerName, normal_tag};
 use crate::base::error::Error;
+use crate::base::ids::TagId;
 use crate::base::names;
+use crate::base::outcome::Outcome;
 use crate::base::problem::Problem;
 use crate::services::content::events::Trigger;
 use crate::services::content::tables::{Row, Table};
@@ -50,7 +52,7 @@ impl<W: 'static> Core<W> {
         name: &str,
         parse: impl Fn(&mut Args<'_>) -> Result<H, String> + Send + Sync + 'static,
     ) -> Result<(), Error> {
-        let kinds = &mut self.handlers.book.kinds;
+        let kinds = &mut self.services.handlers.book.kinds;
         names::check(name)?;
         Error::check_room("handlers", kinds.len(), 1 << u16::BITS)?;
         if kinds.iter().any(|kind| *kind.name == *name) {
@@ -59,7 +61,7 @@ impl<W: 'static> Core<W> {
         let (kind, maker) = HandlerKind::new(name, parse);
         kind.coder.layout().check_at_set_up()?;
         kinds.push(Arc::new(kind));
-        self.handlers.makers.push(maker);
+        self.services.handlers.makers.push(maker);
         Ok(())
     }
 
@@ -76,7 +78,8 @@ impl<W: 'static> Core<W> {
 
     pub(crate) fn tag(&mut self, name: &str) -> Result<TagId, Error> {
         self.start_handlers()?;
-        self.handlers
+        self.services
+            .handlers
             .unwatched()
             .book
             .intern(&normal_tag(name, false)?)
@@ -85,7 +88,7 @@ impl<W: 'static> Core<W> {
     pub(crate) fn add_table(&mut self, table: &Table) -> Result<Vec<Problem>, Error> {
         self.start_handlers()?;
         let (book, name) = (
-            &mut self.handlers.book,
+            &mut self.services.handlers.book,
             LayerName::Table(table.name().into()),
         );
         let rank = book.rank_of(&name).unwrap_or_else(|| book.next_rank());
@@ -94,23 +97,24 @@ impl<W: 'static> Core<W> {
 
     pub(crate) fn add_row(&mut self, row: Row) -> Result<Vec<Problem>, Error> {
         self.start_handlers()?;
-        let (table, rank) = (Table::single(row), self.handlers.book.next_rank());
+        let (table, rank) = (Table::single(row), self.services.handlers.book.next_rank());
         let name = LayerName::Single(table.rows().map(|row| &*row.tag).collect::<String>().into());
         self.edit_layers(&[(name, Some((rank, &table)))])
     }
 
     /// Returns whether it was there.
     pub(crate) fn remove_layer(&mut self, name: LayerName) -> bool {
-        self.handlers.book.rank_of(&name).is_some() && self.edit_layers(&[(name, None)]).is_ok()
+        self.services.handlers.book.rank_of(&name).is_some()
+            && self.edit_layers(&[(name, None)]).is_ok()
     }
 
     pub(crate) fn evict(&mut self, tag: &str) -> bool {
-        let server = self.handlers.book.server_by_name(tag);
+        let server = self.services.handlers.book.server_by_name(tag);
         self.remove_from_cache(server, CacheChange::Removed)
     }
 
     pub(crate) fn clear_cache(&mut self) -> usize {
-        let cached = self.handlers.book.cache.oldest_first();
+        let cached = self.services.handlers.book.cache.oldest_first();
         cached
             .into_iter()
             .filter(|&tag| self.remove_from_cache(tag, CacheChange::Removed))

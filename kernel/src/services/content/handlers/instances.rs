@@ -4,8 +4,9 @@ use std::any::Any;
 
 use super::cache::Use;
 use super::handler::{Runner, State};
-use super::{CacheChange, Switchboard, TagId};
+use super::{CacheChange, Switchboard};
 use crate::base::fault::contain;
+use crate::base::ids::TagId;
 use crate::services::content::events::CacheChanged;
 use crate::tick::core::Core;
 
@@ -43,7 +44,7 @@ impl<W> Switchboard<W> {
 impl<W: 'static> Core<W> {
     #[inline(always)]
     pub(super) fn use_cache(&mut self, tag: TagId) {
-        let book = &mut self.handlers.unwatched().book;
+        let book = &mut self.services.handlers.unwatched().book;
         let used = book.cache.touch(tag);
         if let Use::Hit = used {
             return;
@@ -59,7 +60,7 @@ impl<W: 'static> Core<W> {
 
     #[inline(never)]
     fn tell_of_miss(&mut self, tag: TagId, is_added: bool) {
-        let book = &self.handlers.book;
+        let book = &self.services.handlers.book;
         if book.settings.log_cache_misses {
             tracing::info!(
                 tick = self.tick.0,
@@ -74,15 +75,15 @@ impl<W: 'static> Core<W> {
 
     #[inline(never)]
     fn tell_of_cache(&mut self, tag: TagId, change: CacheChange) {
-        let tag = self.handlers.book.tags.name(tag).clone();
+        let tag = self.services.handlers.book.tags.name(tag).clone();
         self.announce(CacheChanged { tag, change });
     }
 
     /// Returns whether it was there.
     pub(super) fn remove_from_cache(&mut self, tag: TagId, change: CacheChange) -> bool {
-        let was_cached = self.handlers.book.cache.contains(tag);
+        let was_cached = self.services.handlers.book.cache.contains(tag);
         if was_cached {
-            self.handlers.book.cache.remove(tag);
+            self.services.handlers.book.cache.remove(tag);
             self.after_leaving_cache(tag, change);
         }
         was_cached
@@ -90,10 +91,13 @@ impl<W: 'static> Core<W> {
 
     #[inline(always)]
     pub(super) fn after_leaving_cache(&mut self, tag: TagId, change: CacheChange) {
-        if self.handlers.book.seats[tag.index()].plan.has_state {
+        if self.services.handlers.book.seats[tag.index()]
+            .plan
+            .has_state
+        {
             self.forget_state(tag);
         }
-        if self.handlers.book.interest.cache_changed {
+        if self.services.handlers.book.interest.cache_changed {
             self.tell_of_cache(tag, change);
         }
     }
@@ -101,7 +105,7 @@ impl<W: 'static> Core<W> {
     /// One that is running has its state dropped when it returns.
     #[inline(never)]
     pub(super) fn forget_state(&mut self, tag: TagId) {
-        if let Some(Some(runner)) = self.handlers.runners.get_mut(tag.index())
+        if let Some(Some(runner)) = self.services.handlers.runners.get_mut(tag.index())
             && let Err(message) = contain(|| runner.forget())
         {
             self.handler_failed(tag, message);

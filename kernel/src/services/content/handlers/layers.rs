@@ -10,9 +10,11 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::handler::State;
-use super::{CacheChange, Handlers, Outcome, Plan, TagId, wildcard_of};
+use super::{CacheChange, Handlers, Plan, wildcard_of};
 use crate::base::error::Error;
+use crate::base::ids::TagId;
 use crate::base::names;
+use crate::base::outcome::Outcome;
 use crate::base::problem::Problem;
 use crate::event::catalogue::Declaration;
 use crate::services::content::events::TableChanged;
@@ -141,7 +143,7 @@ impl<W: 'static> Core<W> {
         let mut all = Vec::new();
         for (name, edit) in edits {
             let warnings = edit.map_or_else(Vec::new, |(_, table)| {
-                self.handlers.book.warnings_of(name, table)
+                self.services.handlers.book.warnings_of(name, table)
             });
             if let LayerName::Table(name) = name {
                 self.announce(TableChanged {
@@ -157,8 +159,11 @@ impl<W: 'static> Core<W> {
 
     /// Changes nothing but to give ids to tags. A row that its layer has already is not parsed again.
     pub(super) fn prepare_layers(&mut self, edits: &[Edit<'_>]) -> Result<Prepared, Error> {
-        let (book, mut problems, mut prepared) =
-            (&mut self.handlers.book, Problems::default(), Vec::new());
+        let (book, mut problems, mut prepared) = (
+            &mut self.services.handlers.book,
+            Problems::default(),
+            Vec::new(),
+        );
         let kinds = book.kinds.clone();
         let checker = Checker {
             kinds: &kinds,
@@ -181,8 +186,11 @@ impl<W: 'static> Core<W> {
     }
 
     pub(super) fn install_layers(&mut self, prepared: Prepared) {
-        let (book, mut touched, mut replaced) =
-            (&mut self.handlers.book, BTreeSet::new(), Vec::new());
+        let (book, mut touched, mut replaced) = (
+            &mut self.services.handlers.book,
+            BTreeSet::new(),
+            Vec::new(),
+        );
         for (name, _) in &prepared {
             let Some(old) = book.layers.remove(name) else {
                 continue;
@@ -213,7 +221,7 @@ impl<W: 'static> Core<W> {
         let mut touched = Vec::from_iter(touched.into_iter().map(TagId::at));
         touched.sort_by_key(|&tag| book.tags.name(tag).clone());
         touched.retain(|&tag| self.bind(tag));
-        let book = &mut self.handlers.book;
+        let book = &mut self.services.handlers.book;
         if touched
             .iter()
             .any(|&tag| wildcard_of(book.tags.name(tag)).is_some())
@@ -227,7 +235,7 @@ impl<W: 'static> Core<W> {
     }
 
     pub(crate) fn set_row_enabled(&mut self, tag: &str, enabled: bool) -> Result<(), Error> {
-        let (book, name) = (&mut self.handlers.book, names::lower(tag.trim()));
+        let (book, name) = (&mut self.services.handlers.book, names::lower(tag.trim()));
         let top = book.stacks[book.server_by_name(&name).index()].top();
         let Some(old) = top.filter(|entry| entry.row.tag == name).cloned() else {
             return Err(names::unknown("row", &name, book.served()));
@@ -251,7 +259,7 @@ impl<W: 'static> Core<W> {
 
     /// Sets a tag up for its top row. Returns whether it has got its first row or lost its last.
     pub(super) fn bind(&mut self, tag: TagId) -> bool {
-        let stack = &self.handlers.book.stacks[tag.index()];
+        let stack = &self.services.handlers.book.stacks[tag.index()];
         let (old, new) = (
             stack.bound.clone(),
             stack.rows.last().map(|(_, entry)| entry.clone()),
@@ -263,7 +271,7 @@ impl<W: 'static> Core<W> {
         if same.is_none_or(|(old, new)| old.row.category != new.row.category) {
             self.remove_from_cache(tag, CacheChange::Removed);
         }
-        let super::Switchboard { book, runners, .. } = &mut *self.handlers;
+        let super::Switchboard { book, runners, .. } = &mut *self.services.handlers;
         let (seat, stack) = (&mut book.seats[tag.index()], &mut book.stacks[tag.index()]);
         let mut displaced = None;
         if same.is_none() {
@@ -293,9 +301,9 @@ impl<W: 'static> Core<W> {
     /// Takes in the state of a row that no longer serves, wakes that of the one that does, and drops
     /// what no row owns.
     pub(super) fn settle_dormant(&mut self, tag: TagId, displaced: Option<(&Entry, State)>) {
-        let is_vacant = self.handlers.state_of(tag).is_none()
-            && !self.handlers.book.seats[tag.index()].is_running;
-        let stack = &mut self.handlers.book.stacks[tag.index()];
+        let is_vacant = self.services.handlers.state_of(tag).is_none()
+            && !self.services.handlers.book.seats[tag.index()].is_running;
+        let stack = &mut self.services.handlers.book.stacks[tag.index()];
         let mut gone = None;
         match displaced {
             Some((entry, state)) if entry.row.lifecycle == Lifecycle::Singleton => {
@@ -335,7 +343,7 @@ impl<W: 'static> Core<W> {
         let woken = place.map(|place| dormant.remove(place).state);
         woken
             .into_iter()
-            .for_each(|state| self.handlers.set_state(tag, state));
+            .for_each(|state| self.services.handlers.set_state(tag, state));
         self.drop_handlers(tag, (gone, lost));
     }
 }

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::{CacheStats, HandlerSettings, Handlers, LayerName, TagId, normal_tag};
+use super::{CacheStats, HandlerSettings, Handlers, LayerName, normal_tag};
+use crate::base::ids::TagId;
 use crate::base::names;
 use crate::services::content::tables::Row;
 

@@ -1,9 +1,15 @@
 //! What is noted and told after an execution.
 
-use super::{Outcome, TagId};
+use super::Interest;
 use crate::base::fault::Culprit;
-use crate::services::content::events::HandlerExecuted;
+use crate::base::ids::TagId;
+use crate::base::outcome::Outcome;
+use crate::services::content::events::{
+    CacheChanged, ConfigFlushRequested, HandlerExecuted, HandlerNotFound,
+};
+use crate::services::events::SaveRequested;
 use crate::tick::core::Core;
+use crate::tick::dispatch::Dispatcher;
 
 impl<W: 'static> Core<W> {
     #[inline(always)]
@@ -14,7 +20,7 @@ impl<W: 'static> Core<W> {
         started: u64,
         is_plain: bool,
     ) {
-        let book = &mut self.handlers.unwatched().book;
+        let book = &mut self.services.handlers.unwatched().book;
         let (cycles, tick) = (book.clock.now().saturating_sub(started), self.tick);
         let is_failure = !is_plain && book.outcome.status().is_failure();
         book.seats[tag.index()].tally.add(tick, cycles, is_failure);
@@ -33,7 +39,7 @@ impl<W: 'static> Core<W> {
 
     #[inline(never)]
     fn tell_of_execution(&mut self, tag: TagId, kind: Option<u16>, is_plain: bool) {
-        let book = &mut self.handlers.book;
+        let book = &mut self.services.handlers.book;
         if !(book.interest.executed || book.settings.log_executions || book.panic.is_some()) {
             return;
         }
@@ -69,11 +75,11 @@ impl<W: 'static> Core<W> {
     #[cold]
     pub(super) fn handler_failed(&mut self, server: TagId, message: String) {
         let (tag, faults) = (
-            self.handlers.book.tags.name(server).clone(),
+            self.services.handlers.book.tags.name(server).clone(),
             self.faults.len(),
         );
         let disables = self.fault(Culprit::Handler { tag }, message);
-        let book = &mut self.handlers.book;
+        let book = &mut self.services.handlers.book;
         if let Some(fault) = self.faults.get_mut(faults) {
             fault.blackbox = book.blackbox();
         }
@@ -81,6 +87,18 @@ impl<W: 'static> Core<W> {
             book.stacks[server.index()].is_faulty = true;
             book.serving_rows.take();
             book.seats[server.index()].plan.is_enabled = false;
+        }
+    }
+}
+
+impl Interest {
+    pub(crate) fn of<W: 'static>(dispatcher: &Dispatcher<W>) -> Self {
+        Self {
+            executed: dispatcher.is_heard::<HandlerExecuted>(),
+            not_found: dispatcher.is_heard::<HandlerNotFound>(),
+            cache_changed: dispatcher.is_heard::<CacheChanged>(),
+            save_requested: dispatcher.is_heard::<SaveRequested>(),
+            flush_requested: dispatcher.is_heard::<ConfigFlushRequested>(),
         }
     }
 }

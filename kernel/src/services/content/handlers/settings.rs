@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use super::cache::Use;
-use super::{CacheChange, Handlers, TagId};
+use super::{CacheChange, Handlers};
 use crate::base::error::Error;
+use crate::base::ids::TagId;
 use crate::base::names;
 use crate::tick::core::Core;
 
@@ -85,7 +86,7 @@ impl<W: 'static> Core<W> {
             .iter()
             .map(|(name, &size)| (names::lower(name.trim()).into_owned(), size));
         settings.budgets = budgets.collect();
-        let book = &mut self.handlers.book;
+        let book = &mut self.services.handlers.book;
         let old = std::mem::replace(&mut book.settings, settings);
         if old.blackbox_size != book.settings.blackbox_size {
             book.blackbox.resize(book.settings.blackbox_size);
@@ -96,7 +97,7 @@ impl<W: 'static> Core<W> {
         let cached = book.cache.oldest_first();
         book.restart_cache();
         for tag in cached {
-            let cache = &mut self.handlers.book.cache;
+            let cache = &mut self.services.handlers.book.cache;
             match cache.admit(tag) {
                 Use::Added(Some(victim)) => self.after_leaving_cache(victim, CacheChange::Evicted),
                 Use::Passed => {

@@ -11,10 +11,11 @@ use serde::{Deserialize, Serialize};
 use super::cache::Use;
 use super::handler::State;
 use super::layers::{Dormant, Prepared};
-use super::{HandlerSettings, Handlers, LayerName, Rank, Switchboard, TagId, normal_tag};
+use super::{HandlerSettings, Handlers, LayerName, Rank, Switchboard, normal_tag};
 use crate::base::codec::Values;
 use crate::base::codec::bytes::{Blob, Cursor, Damage, put};
 use crate::base::codec::purpose::Purpose;
+use crate::base::ids::TagId;
 use crate::event::stored::Library;
 use crate::services::content::tables::{Lifecycle, Row, Table};
 use crate::tick::core::Core;
@@ -256,7 +257,7 @@ impl<W: 'static> Core<W> {
         library: &Library<'_>,
     ) -> Result<LoadedInstances, Damage> {
         self.start_handlers()?;
-        let (book, mut loaded) = (&mut self.handlers.book, Vec::new());
+        let (book, mut loaded) = (&mut self.services.handlers.book, Vec::new());
         for StoredInstance {
             tag,
             handler,
@@ -311,7 +312,7 @@ impl<W: 'static> Core<W> {
             };
             tables.insert(name, (rank, table));
         }
-        let book = &self.handlers.book;
+        let book = &self.services.handlers.book;
         let (cache_size, max_depth, budgets) = (
             rest.cache_size,
             rest.max_depth,
@@ -359,7 +360,7 @@ impl<W: 'static> Core<W> {
         {
             self.install_layers(layers);
             self.apply_handler_settings(settings);
-            let book = &mut self.handlers.book;
+            let book = &mut self.services.handlers.book;
             (book.ranks_given, book.is_loading) = (rest.ranks_given, rest.is_loading);
             book.saves_under_way = rest.saves_under_way.unwrap_or(book.saves_under_way);
             book.serving_rows.take();
@@ -383,7 +384,7 @@ impl<W: 'static> Core<W> {
             state,
         } in instances.0
         {
-            let book = &mut self.handlers.book;
+            let book = &mut self.services.handlers.book;
             let stack = &mut book.stacks[tag.index()];
             if !is_cached {
                 stack.dormant.extend(state.map(|state| Dormant {
@@ -404,7 +405,7 @@ impl<W: 'static> Core<W> {
                     .for_each(|victim| self.forget_state(victim));
                 state
                     .into_iter()
-                    .for_each(|state| self.handlers.set_state(tag, state));
+                    .for_each(|state| self.services.handlers.set_state(tag, state));
             }
         }
         singletons.dedup();
@@ -414,14 +415,15 @@ impl<W: 'static> Core<W> {
     }
 
     pub(crate) fn forget_instances(&mut self) {
-        let book = &mut self.handlers.book;
+        let book = &mut self.services.handlers.book;
         book.cache
             .oldest_first()
             .into_iter()
             .for_each(|tag| book.cache.remove(tag));
         for tag in book.tags.all() {
             self.forget_state(tag);
-            let dormant = std::mem::take(&mut self.handlers.book.stacks[tag.index()].dormant);
+            let dormant =
+                std::mem::take(&mut self.services.handlers.book.stacks[tag.index()].dormant);
             self.drop_handlers(tag, dormant);
         }
     }

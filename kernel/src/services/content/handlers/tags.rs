@@ -5,35 +5,14 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::{Handlers, Seat, Stack};
-use crate::base::brand::Brand;
 use crate::base::error::Error;
+use crate::base::ids::TagId;
 use crate::base::names;
 
 const MAX_TAGS: usize = 1 << 18;
 /// Names from outside get ids only while there are fewer tags than this, so that rows always can.
 const MAX_TAGS_FOR_STRANGERS: usize = MAX_TAGS / 2;
 const MAX_TAG_BYTES: usize = 200;
-
-/// A tag's number in one kernel; see [`Kernel::tag`](crate::Kernel::tag). It lasts as long as that
-/// does, through every reload. The default is no tag, which no row serves.
-///
-/// It means nothing to another run, so it cannot be serialized: store the name.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct TagId(pub(crate) u32, pub(crate) Brand);
-
-impl TagId {
-    pub(crate) const NONE: Self = Self::at(0);
-
-    #[inline(always)]
-    pub(crate) const fn at(index: u32) -> Self {
-        Self(index, Brand::ANY)
-    }
-
-    #[inline(always)]
-    pub(crate) fn index(self) -> usize {
-        self.0 as usize
-    }
-}
 
 pub(super) struct Tags {
     names: Vec<Arc<str>>,

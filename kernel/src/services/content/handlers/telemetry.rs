@@ -3,7 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Handlers, Outcome, TagId};
+use super::Handlers;
+use crate::base::ids::TagId;
+use crate::base::outcome::Outcome;
 use crate::base::time::Tick;
 
 #[derive(Default)]

@@ -6,9 +6,11 @@ use std::sync::Arc;
 use super::{Column, Problems, Table};
 use crate::base::error::Error;
 use crate::base::fault::contain;
+use crate::base::ids::TagId;
 use crate::base::names;
+use crate::base::outcome::Outcome;
 use crate::event::catalogue::Catalogue;
-use crate::services::content::handlers::{Args, Entry, HandlerKind, Outcome, TagId, normal_tag};
+use crate::services::content::handlers::{Args, Entry, HandlerKind, normal_tag};
 
 pub(super) const MAX_ROWS: usize = 1 << 16;
 const MAX_TEXT_BYTES: usize = 16 << 10;

@@ -13,10 +13,11 @@ use crate::base::error::Error;
 use crate::base::files;
 use crate::base::files::text;
 use crate::base::files::text::Decoded;
+use crate::base::ids::TagId;
 use crate::base::problem::Problem;
 use crate::event::catalogue::Catalogue;
 use crate::services::content::cvars::Cvars;
-use crate::services::content::handlers::{HandlerKind, HandlerSettings, TagId};
+use crate::services::content::handlers::{HandlerKind, HandlerSettings};
 
 pub(super) const MAX_FILE_BYTES: usize = 4 << 20;
 

@@ -168,7 +168,7 @@ impl<W: 'static> Kernel<W> {
 
     /// Whether a journal is being written.
     pub fn is_recording(&self) -> bool {
-        self.core.tape.is_some()
+        self.core.services.tape.is_some()
     }
 
     /// Tells a recording that the host has changed the world since the last step. It then records the whole
@@ -176,7 +176,13 @@ impl<W: 'static> Kernel<W> {
     pub fn note_world_changed(&mut self) {
         self.keeper.sections.mark();
         // The change may lie before that hash, and a replay would then fail it.
-        if let Some(hash) = self.core.tape.as_mut().and_then(|tape| tape.check.as_mut()) {
+        if let Some(hash) = self
+            .core
+            .services
+            .tape
+            .as_mut()
+            .and_then(|tape| tape.check.as_mut())
+        {
             *hash = None;
         }
     }
@@ -191,7 +197,12 @@ impl<W: 'static> Kernel<W> {
             self.record_calls(world);
             let hash = self.hash_for_journal(world);
             self.add_entry(Entry::Finish(hash));
-            self.writing.failure = self.core.tape.take().and_then(|tape| tape.failure());
+            self.writing.failure = self
+                .core
+                .services
+                .tape
+                .take()
+                .and_then(|tape| tape.failure());
         }
         let thread = self.writing.thread.take().ok_or("there is none".to_owned());
         let joined = thread.and_then(|thread| {
@@ -209,7 +220,7 @@ impl<W: 'static> Kernel<W> {
         mut config: JournalConfig,
         open: impl FnOnce() -> Result<Box<dyn Sink>, Error>,
     ) -> Result<(), Error> {
-        Error::check_room("recording", self.core.tape.iter().len(), 1)?;
+        Error::check_room("recording", self.core.services.tape.iter().len(), 1)?;
         self.check_storable()?;
         self.core
             .timers
@@ -247,7 +258,7 @@ impl<W: 'static> Kernel<W> {
             ),
             failure: None,
         };
-        self.core.tape = Some(Box::new(tape));
+        self.core.services.tape = Some(Box::new(tape));
         self.add_sections_entry(state, |state| Entry::State(state, true));
         self.turn_tape();
         self.take_marks();
@@ -280,11 +291,17 @@ impl<W: 'static> Kernel<W> {
             Passage::Time(idle_steps, elapsed) => Entry::Begin(idle_steps, elapsed),
             Passage::Delivery => Entry::BeginDelivery,
         });
-        (self.core.tape.iter_mut()).for_each(|tape| tape.is_stepping = true);
+        (self.core.services.tape.iter_mut()).for_each(|tape| tape.is_stepping = true);
     }
 
     pub(crate) fn record_end(&mut self, world: &W) {
-        let Some(tape) = self.core.tape.as_mut().filter(|tape| tape.is_stepping) else {
+        let Some(tape) = self
+            .core
+            .services
+            .tape
+            .as_mut()
+            .filter(|tape| tape.is_stepping)
+        else {
             return;
         };
         tape.steps += 1;
@@ -300,9 +317,15 @@ impl<W: 'static> Kernel<W> {
             self.record_sections(world, Parts::All, |state| Entry::State(state, false));
         }
         self.turn_tape();
-        if let Some(cause) = self.core.tape.as_ref().and_then(|tape| tape.failure()) {
+        if let Some(cause) = self
+            .core
+            .services
+            .tape
+            .as_ref()
+            .and_then(|tape| tape.failure())
+        {
             let message = format!("it has stopped: {cause}");
-            (self.core.tape, self.writing.failure) = (None, Some(cause));
+            (self.core.services.tape, self.writing.failure) = (None, Some(cause));
             (self.dispatcher).announce(&mut self.core, || {
                 Alert::new(format!("the journal: {message}"))
             });
@@ -315,6 +338,7 @@ impl<W: 'static> Kernel<W> {
     pub(crate) fn before_lending(&mut self, world: &W) {
         if self
             .core
+            .services
             .tape
             .as_ref()
             .is_some_and(|tape| tape.check.is_none())
@@ -323,7 +347,7 @@ impl<W: 'static> Kernel<W> {
             if marked < Some(Parts::All) {
                 self.record_changes(world, marked);
                 let hash = self.hash_for_journal(world);
-                (self.core.tape.as_mut()).map(|tape| tape.check.insert(hash));
+                (self.core.services.tape.as_mut()).map(|tape| tape.check.insert(hash));
             }
         }
         self.keeper.sections.mark();
@@ -346,12 +370,12 @@ impl<W: 'static> Kernel<W> {
             core.timers.unwatched().len() as u64,
         );
         let random = modules_streams.wrapping_add(probe_streams([&core.rng]));
-        let events = mix(core.queued.min(1), core.requests.len() as u64);
+        let events = mix(core.queued.min(1), core.services.requests.len() as u64);
         [random, timers, core.objects.probe(), events].map(|probe| probe as u16)
     }
 
     fn turn_tape(&mut self) {
-        if let Some(tape) = &mut self.core.tape {
+        if let Some(tape) = &mut self.core.services.tape {
             tape.is_stepping = false;
             tape.hand_over();
         }
@@ -360,21 +384,27 @@ impl<W: 'static> Kernel<W> {
     /// Records what the host has done since the last step.
     fn record_calls(&mut self, world: &W) {
         let marked = self.take_marks();
-        if let Some(hash) = self.core.tape.as_mut().and_then(|tape| tape.check.take()) {
+        if let Some(hash) = self
+            .core
+            .services
+            .tape
+            .as_mut()
+            .and_then(|tape| tape.check.take())
+        {
             self.add_entry(Entry::Check(hash));
         }
         self.record_changes(world, marked);
     }
 
     fn record_changes(&mut self, world: &W, marked: Option<Parts>) {
-        let Some(mut tape) = self.core.tape.take() else {
+        let Some(mut tape) = self.core.services.tape.take() else {
             return;
         };
         let mut calls = mem::take(&mut tape.calls);
         (calls.drain(..).filter(|call| call.is_needed(marked, self)))
             .for_each(|call| tape.add(Entry::Call(call)));
         tape.calls = calls;
-        self.core.tape = Some(tape);
+        self.core.services.tape = Some(tape);
         match marked {
             None => {}
             Some(Parts::All) => {
@@ -393,7 +423,7 @@ impl<W: 'static> Kernel<W> {
     }
 
     fn add_sections_entry(&mut self, sections: Vec<Section>, entry: fn(Vec<Section>) -> Entry) {
-        if let Some(tape) = &mut self.core.tape {
+        if let Some(tape) = &mut self.core.services.tape {
             tape.owned_bytes += sections
                 .iter()
                 .map(|section| section.bytes.0.len())
@@ -409,14 +439,14 @@ impl<W: 'static> Kernel<W> {
 
     fn or_stop<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T, Error>) -> Option<T> {
         let outcome = work(self);
-        if let Some((error, tape)) = outcome.as_ref().err().zip(self.core.tape.as_mut()) {
+        if let Some((error, tape)) = outcome.as_ref().err().zip(self.core.services.tape.as_mut()) {
             tape.fail(error.to_string());
         }
         outcome.ok()
     }
 
     fn add_entry(&mut self, entry: Entry) {
-        if let Some(tape) = &mut self.core.tape {
+        if let Some(tape) = &mut self.core.services.tape {
             tape.add(entry);
         }
     }
@@ -431,10 +461,10 @@ impl<W: 'static> Kernel<W> {
             // Publishing is too frequent to mark the core, and shows in the queue's length.
             (Parts::Events, self.dispatcher.has_news(core)),
             (Parts::Small, is_small_marked),
-            (Parts::Cvars, core.cvars.take_mark()),
+            (Parts::Cvars, core.services.cvars.take_mark()),
             (
                 Parts::Content,
-                core.handlers.take_mark() | core.data.take_mark(),
+                core.services.handlers.take_mark() | core.services.data.take_mark(),
             ),
             (Parts::Timers, core.timers.take_mark()),
             // A replay opens and ends scopes by the host's callbacks, which may change anything.

@@ -93,6 +93,13 @@ impl Tape {
     }
 
     /// No entry is taken from here on, so the journal ends with the last step that is whole.
+    pub(crate) fn add_call(&mut self, call: Result<Option<Call>, Damage>) {
+        match call {
+            Ok(call) => self.calls.extend(call),
+            Err(Damage(cause)) => self.fail(cause),
+        }
+    }
+
     pub(crate) fn fail(&mut self, cause: String) {
         self.failure.get_or_insert(cause);
     }
@@ -165,7 +172,7 @@ impl<W> Core<W> {
         raw_types: &[Declaration],
     ) {
         let role = match envelope.role {
-            Role::Answers(ticket) => self.requests.id_of(ticket).map(Role::Answers),
+            Role::Answers(ticket) => self.services.requests.id_of(ticket).map(Role::Answers),
             role => Some(role),
         };
         let event = match *contents {
@@ -173,7 +180,7 @@ impl<W> Core<W> {
             Contents::Raw(id, bytes) => (raw_types.get(id as usize).filter(|raw| raw.takes(bytes)))
                 .map(|raw| AnyEvent::raw(raw, bytes)),
         };
-        if let Some((tape, (role, event))) = self.tape.as_mut().zip(role.zip(event)) {
+        if let Some((tape, (role, event))) = self.services.tape.as_mut().zip(role.zip(event)) {
             tape.add_event(
                 Envelope {
                     role,
@@ -186,6 +193,16 @@ impl<W> Core<W> {
 }
 
 impl<W: 'static> Dispatcher<W> {
+    /// An event that nobody hears changes nothing, so a journal that cannot hold it need not.
+    pub(crate) fn leaves_a_trace(&self, envelope: &Envelope, contents: &Contents<'_>) -> bool {
+        let Contents::Typed(held) = contents else {
+            return true;
+        };
+        envelope.role != Role::None
+            || held.kind().declaration().is_none_or(Declaration::has_codec)
+            || self.is_kind_heard(held.kind())
+    }
+
     /// Like `deliver`, and records the events. Runs of plain data are copied as a block, and encoded
     /// by the writer.
     #[inline(never)]
@@ -197,6 +214,7 @@ impl<W: 'static> Dispatcher<W> {
         let mut events = 0;
         while let Some(tape) = cx
             .core
+            .services
             .tape
             .as_mut()
             .filter(|_| reader.peek().is_some() && !cx.core.halted)

@@ -14,6 +14,7 @@ use crate::services::threads::notice::Notice;
 use crate::tick::context::Context;
 use crate::tick::core::Core;
 use crate::tick::dispatch::Dispatcher;
+use crate::tick::lanes::inlets::Crossing;
 use crate::tick::lanes::{Intake, Outlet};
 use crate::tick::warnings::{Loss, Warnings};
 
@@ -95,7 +96,7 @@ impl<W> Core<W> {
     /// Gives an event to every bridge that carries its type.
     pub(crate) fn forward_over_bridges(&mut self, held: &mut dyn Held, may_move: bool) {
         let event = held.kind().declaration();
-        let mut bridges = (self.bridges.outlets.iter_mut())
+        let mut bridges = (self.services.bridges.outlets.iter_mut())
             .filter(|bridge| event.is_some_and(bridge.carries))
             .peekable();
         while let Some(bridge) = bridges.next() {
@@ -106,10 +107,13 @@ impl<W> Core<W> {
 
     /// Gives an event to one bridge.
     pub(crate) fn post_over(&mut self, id: BridgeId, held: &mut dyn Held) {
-        match self.bridges.place_of(id) {
-            Some(place) => {
-                self.bridges.outlets[place].add(held, true, &mut self.counts, &mut self.warnings)
-            }
+        match self.services.bridges.place_of(id) {
+            Some(place) => self.services.bridges.outlets[place].add(
+                held,
+                true,
+                &mut self.counts,
+                &mut self.warnings,
+            ),
             None => self.counts.events_unsent += 1,
         }
     }
@@ -197,14 +201,6 @@ impl Drop for Bridges {
     }
 }
 
-/// The incoming half of a bridge.
-pub(crate) struct Crossing {
-    pub(crate) intake: Intake,
-    id: BridgeId,
-    name: Arc<str>,
-    is_announced: bool,
-}
-
 impl Crossing {
     pub(crate) fn new(id: BridgeId, name: Arc<str>, intake: Intake) -> Self {
         Self {
@@ -216,7 +212,7 @@ impl Crossing {
     }
 
     /// Delivers what has come. Returns how many events that was, and whether it was the last.
-    pub(crate) fn drain<W: 'static>(
+    pub(crate) fn deliver_arrivals<W: 'static>(
         &mut self,
         cx: &mut Context<'_, W>,
         dispatcher: &mut Dispatcher<W>,
@@ -233,13 +229,13 @@ impl Crossing {
                     continue;
                 }
                 if let Some(Unanswered(request)) = reader.take() {
-                    if let Some(id) = cx.core.requests.id_of(request) {
+                    if let Some(id) = cx.core.services.requests.id_of(request) {
                         dispatcher.notice(cx, Notice::Lost(worker, id..id.next()));
                     }
                     continue;
                 }
                 if let Some(Unheard(request)) = reader.take() {
-                    if let Some(id) = cx.core.requests.id_of(request) {
+                    if let Some(id) = cx.core.services.requests.id_of(request) {
                         dispatcher.notice(cx, Notice::Unheard(worker, id));
                     }
                     continue;
@@ -253,7 +249,7 @@ impl Crossing {
             }
         });
         if is_finished {
-            cx.core.bridges.close(id, &mut cx.core.counts);
+            cx.core.services.bridges.close(id, &mut cx.core.counts);
             dispatcher.notice(cx, Notice::Exited(worker, name()));
         }
         (events, is_finished)

@@ -17,6 +17,7 @@ use crate::base::time::Delay;
 use crate::erased::{Kind, Records, WORD_BYTES};
 use crate::event::envelope::{Envelope, Held, Origin, Sink};
 use crate::event::request::{Asked, Question, Request, RequestError};
+use crate::tick::context::Context;
 use crate::tick::core::Core;
 use crate::tick::dispatch::Dispatcher;
 use crate::tick::timers::{Callbacks, Repeat, TimerConfig, TimerId, TimerKind};
@@ -105,25 +106,25 @@ impl<W: 'static> Core<W> {
                 cx.core.fail_request(*timer.payload, RequestError::TimedOut);
             },
         )?;
-        self.requests.timeouts = Some(kind);
+        self.services.requests.timeouts = Some(kind);
         Ok(())
     }
 
     /// Forgets the open requests, whose timers are dealt with apart.
     pub(crate) fn drop_requests(&mut self) {
-        for id in self.requests.candidates(RequestId::ALL) {
-            let open = self.requests.open.remove(&id);
+        for id in self.services.requests.candidates(RequestId::ALL) {
+            let open = self.services.requests.open.remove(&id);
             let name = (open.as_ref().and_then(|open| open.request.view()))
                 .map(|request| request.declaration().name().to_owned());
             self.discard(|| Culprit::event(&name.unwrap_or_default()), open);
         }
         let epochs = (1 << (u64::BITS - RequestId::EPOCH_SHIFT)) - 1;
-        self.requests.epoch = (self.requests.epoch + 1) % epochs;
+        self.services.requests.epoch = (self.services.requests.epoch + 1) % epochs;
     }
 
     /// Cancels the open requests, and refuses new ones.
     pub(crate) fn forbid_requests(&mut self) {
-        self.requests.timeouts = None;
+        self.services.requests.timeouts = None;
         self.fail_requests(RequestError::Cancelled, RequestId::ALL, |_| true);
     }
 
@@ -134,12 +135,13 @@ impl<W: 'static> Core<W> {
         request: R,
         timeout: Delay,
     ) -> Result<RequestId, Error> {
-        let timeouts = (self.requests.timeouts.filter(|_| !self.halted)).ok_or(Error::ShutDown)?;
+        let timeouts =
+            (self.services.requests.timeouts.filter(|_| !self.halted)).ok_or(Error::ShutDown)?;
         if matches!(worker, Worker::Kernel(_)) && !(R::DETAILS.is_bridged || R::DETAILS.is_brokered)
         {
             return Err(Error::NotBridged { event: R::NAME });
         }
-        Error::check_room("open requests", self.requests.len(), MAX_REQUESTS)?;
+        Error::check_room("open requests", self.services.requests.len(), MAX_REQUESTS)?;
         let words = Kind::of::<Posted<Question<R>>>().record_words();
         let is_mail_full = |worker| {
             let checked = self.check_mail(worker, Kind::of::<Question<R>>().record_words());
@@ -154,7 +156,7 @@ impl<W: 'static> Core<W> {
             });
         }
         // The host's `clone` runs before anything has changed.
-        let (id, kept) = (self.requests.next_id(), request.clone());
+        let (id, kept) = (self.services.requests.next_id(), request.clone());
         let timeout = self.schedule_as_call(ScopeId::ROOT, timeouts, timeout, Repeat::NEVER, id)?;
         let open = Open {
             scope,
@@ -162,15 +164,15 @@ impl<W: 'static> Core<W> {
             timeout,
             request: smallbox!(Some(kept)),
         };
-        self.requests.asked += 1;
+        self.services.requests.asked += 1;
         self.open_request(id, open);
         let question = Question {
             id,
             request,
-            ticket: self.requests.ticket(id),
+            ticket: self.services.requests.ticket(id),
         };
         match worker {
-            _ if !self.roster.present.contains(&worker) => {
+            _ if !self.services.roster.present.contains(&worker) => {
                 _ = self.fail_request(id, RequestError::WorkerGone)
             }
             Worker::Job(worker) => self.post_to(worker, question),
@@ -185,13 +187,13 @@ impl<W: 'static> Core<W> {
             .unless_root()
             .and_then(|scope| self.scopes.get_mut(scope))
         {
-            (owner.requests).add(id, |other| self.requests.open.contains_key(&other));
+            (owner.requests).add(id, |other| self.services.requests.open.contains_key(&other));
         }
-        self.requests.open.insert(id, open);
+        self.services.requests.open.insert(id, open);
     }
 
     pub(crate) fn close_request(&mut self, id: RequestId) -> Option<Open> {
-        (self.requests.open.remove(&id)).inspect(|open| _ = self.cancel_now(open.timeout))
+        (self.services.requests.open.remove(&id)).inspect(|open| _ = self.cancel_now(open.timeout))
     }
 
     /// Queues the reply beyond any limit, since it must not be lost. A full queue refuses new requests.
@@ -211,10 +213,30 @@ impl<W: 'static> Core<W> {
         ids: Range<RequestId>,
         fails: impl Fn(Worker) -> bool,
     ) {
-        for id in self.requests.candidates(ids) {
-            if (self.requests.open.get(&id)).is_some_and(|open| fails(open.worker)) {
+        for id in self.services.requests.candidates(ids) {
+            if (self.services.requests.open.get(&id)).is_some_and(|open| fails(open.worker)) {
                 self.fail_request(id, error);
             }
+        }
+    }
+}
+
+impl<W: 'static> Dispatcher<W> {
+    /// Ends the request that has this ticket with its reply, unless it has ended already.
+    pub(crate) fn deliver_reply(
+        &mut self,
+        cx: &mut Context<'_, W>,
+        ticket: RequestId,
+        origin: Origin,
+        answer: &mut dyn Held,
+    ) {
+        let requests = &cx.core.services.requests;
+        let awaited = (requests.id_of(ticket)).filter(|&id| requests.awaits(id, answer));
+        match awaited.and_then(|id| Some((id, cx.core.close_request(id)?))) {
+            Some((id, mut open)) => open.answer(id, answer, origin, &mut |envelope, reply| {
+                self.deliver_opened(cx, envelope, reply);
+            }),
+            None => cx.core.counts.answers_late += 1,
         }
     }
 }

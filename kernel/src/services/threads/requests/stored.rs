@@ -95,7 +95,7 @@ impl<W: 'static> Core<W> {
     ) {
         self.drop_requests();
         self.scopes.forget_requests();
-        self.requests.asked = loaded.asked;
+        self.services.requests.asked = loaded.asked;
         for (id, stored, timeout, envelope, request) in loaded.open {
             let Some(request) = request
                 .event()
@@ -115,9 +115,9 @@ impl<W: 'static> Core<W> {
             };
             if let Some((Worker::Job(worker), reissue)) = worker.zip(reissue)
                 && !reissue.answered.contains(&id)
-                && let Some(Some(mail)) = self.mailboxes.get_mut(worker.0)
+                && let Some(Some(mail)) = self.services.mailboxes.get_mut(worker.0)
             {
-                request.ask_again(id, self.requests.ticket(id), mail);
+                request.ask_again(id, self.services.requests.ticket(id), mail);
             }
             self.open_request(
                 id,

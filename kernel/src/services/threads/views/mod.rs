@@ -231,7 +231,7 @@ where
             return;
         }
         let (objects, tick, stamp) = (&cx.core.objects, cx.core.tick, cx.core.stamp());
-        match cx.core.views_are_outdated {
+        match cx.core.services.views_are_outdated {
             true => self.note_new_world(objects),
             false => self.note_changes(objects),
         }

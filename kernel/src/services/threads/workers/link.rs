@@ -191,7 +191,7 @@ impl Link {
 
     fn exit<W: 'static>(&mut self, cx: &mut Context<'_, W>, dispatcher: &mut Dispatcher<W>) {
         self.state = State::Exited;
-        if let Some(mut unread) = cx.core.mailboxes[self.meter.id.0].take() {
+        if let Some(mut unread) = cx.core.services.mailboxes[self.meter.id.0].take() {
             cx.core.counts.events_unsent += unread.discard_counting();
         }
         dispatcher.notice(cx, Notice::Exited(self.worker(), self.meter.name.clone()));

@@ -77,7 +77,7 @@ impl Workers {
             config.lockstep,
         ));
         let baton = Arc::new(Baton::new());
-        let (postman, inbox) = post_office(core.requests.next_id());
+        let (postman, inbox) = post_office(core.services.requests.next_id());
         let job = Job::new(
             meter.clone(),
             config.pool,
@@ -98,8 +98,8 @@ impl Workers {
             postman,
             meter: meter.clone(),
         });
-        core.roster.add_job(id, name);
-        core.mailboxes.push(Some(Queue::default()));
+        core.services.roster.add_job(id, name);
+        core.services.mailboxes.push(Some(Queue::default()));
         Ok((task, meter))
     }
 
@@ -189,9 +189,10 @@ impl Workers {
         for link in &mut self.links {
             if link.is_idle_on(views_index)
                 && link.meter.lockstep == lockstep
-                && let Some(mail) = &mut core.mailboxes[link.meter.id.0]
+                && let Some(mail) = &mut core.services.mailboxes[link.meter.id.0]
             {
-                link.postman.hand_over(mail, core.requests.next_id());
+                link.postman
+                    .hand_over(mail, core.services.requests.next_id());
                 link.state = State::Requested(stamp);
                 link.baton.request(stamp);
             }

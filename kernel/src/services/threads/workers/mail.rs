@@ -32,7 +32,7 @@ impl<W> Core<W> {
         self.count_mail(worker, Kind::of::<E>().record_words());
         self.counts.events_sent += 1;
         // A replay needs no workers, and so may have no mailbox.
-        if let Some(Some(mail)) = self.mailboxes.get_mut(worker.0) {
+        if let Some(Some(mail)) = self.services.mailboxes.get_mut(worker.0) {
             mail.push_unlimited(&mut One::new(event));
         }
     }

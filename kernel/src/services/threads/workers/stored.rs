@@ -122,23 +122,28 @@ impl Workers {
             link.kept = None;
             link.postman.start_over();
         }
-        core.mailboxes
+        core.services
+            .mailboxes
             .iter_mut()
             .flatten()
             .for_each(crate::erased::Queue::clear);
         // A replay may have left another kernel's workers here.
         let bridges = core
+            .services
             .roster
             .present
             .iter()
             .filter(|worker| matches!(worker, Worker::Kernel(_)));
-        core.roster = Roster {
+        core.services.roster = Roster {
             present: bridges.copied().collect(),
             ..Roster::default()
         };
         for (id, name) in (0..).map(WorkerId).zip(&self.names) {
-            core.roster.add_job(id, name.clone());
-            core.roster.present.pop_if(|_| self.place_of(id).is_none());
+            core.services.roster.add_job(id, name.clone());
+            core.services
+                .roster
+                .present
+                .pop_if(|_| self.place_of(id).is_none());
         }
         let mut reissue = Reissue::default();
         for LoadedWorker {
@@ -163,8 +168,10 @@ impl Workers {
             link.kept = stored
                 .outcome
                 .map(|outcome| (outcome, queue_of(result, &[])));
-            (core.mailboxes[id.0], core.roster.view_ticks[id.0]) =
-                (Some(queue_of(mail, &[])), stored.view_tick);
+            (
+                core.services.mailboxes[id.0],
+                core.services.roster.view_ticks[id.0],
+            ) = (Some(queue_of(mail, &[])), stored.view_tick);
         }
         reissue
     }

@@ -4,8 +4,8 @@ use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
-use super::TagId;
 use crate::base::execution::Status;
+use crate::base::ids::TagId;
 
 /// How an execution went, and why. One with a `&'static str` for its reason allocates nothing, and
 /// nor does cloning.
@@ -80,7 +80,7 @@ impl Outcome {
     }
 
     #[inline(always)]
-    pub(super) fn is_plain(&self) -> bool {
+    pub(crate) fn is_plain(&self) -> bool {
         matches!(
             self,
             Self {
@@ -90,7 +90,7 @@ impl Outcome {
         )
     }
 
-    pub(super) fn new(status: Status, reason: impl Into<Cow<'static, str>>) -> Self {
+    pub(crate) fn new(status: Status, reason: impl Into<Cow<'static, str>>) -> Self {
         match reason.into() {
             Cow::Borrowed(reason) => Self {
                 status,
@@ -100,7 +100,7 @@ impl Outcome {
         }
     }
 
-    pub(super) fn of_steps(status: Status, reason: String, steps: Vec<(TagId, Outcome)>) -> Self {
+    pub(crate) fn of_steps(status: Status, reason: String, steps: Vec<(TagId, Outcome)>) -> Self {
         Self {
             status,
             note: Note::Made(Arc::new((reason, steps))),

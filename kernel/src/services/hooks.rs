@@ -1,0 +1,198 @@
+//! Which service answers each of the tick's hooks.
+
+use crate::base::codec::bytes::Damage;
+use crate::base::fault::{Culprit, contain};
+use crate::base::ids::{BridgeId, RequestId};
+use crate::base::object_id::ObjectId;
+use crate::erased::{Kind, Reader};
+use crate::event::Event;
+use crate::event::catalogue::{Declaration, EventSet};
+use crate::event::envelope::{Contents, Envelope, Held, Origin, Receiver};
+use crate::services::Services;
+use crate::services::content::handlers::Interest;
+use crate::services::own_events::KernelEvents;
+use crate::services::persist::journal::Entry;
+use crate::services::threads::notice::Notice;
+use crate::tick::calls::Call;
+use crate::tick::context::Context;
+use crate::tick::core::Core;
+use crate::tick::dispatch::Dispatcher;
+use crate::tick::hooks::Hooks;
+use crate::tick::lanes::Crossing;
+
+impl<W> Hooks<W> for Core<W> {
+    type Services = Services<W>;
+    type Notice = Notice;
+
+    #[inline]
+    fn deliver_lane(
+        dispatcher: &mut Dispatcher<W>,
+        cx: &mut Context<'_, W>,
+        reader: &mut Reader<'_>,
+    ) -> u64
+    where
+        W: 'static,
+    {
+        // What such a client sent may be held up outside the lane for any number of steps.
+        match cx.core.services.outbound.run.client_ids.are_ambiguous() {
+            false => dispatcher.deliver(cx, reader),
+            true => dispatcher.deliver_unambiguous(cx, reader),
+        }
+    }
+
+    fn deliver_crossing(
+        dispatcher: &mut Dispatcher<W>,
+        cx: &mut Context<'_, W>,
+        crossing: &mut Crossing,
+    ) -> (u64, bool)
+    where
+        W: 'static,
+    {
+        crossing.deliver_arrivals(cx, dispatcher)
+    }
+
+    #[inline]
+    fn deliver_answer(
+        dispatcher: &mut Dispatcher<W>,
+        cx: &mut Context<'_, W>,
+        ticket: RequestId,
+        origin: Origin,
+        answer: &mut dyn Held,
+    ) where
+        W: 'static,
+    {
+        dispatcher.deliver_reply(cx, ticket, origin, answer);
+    }
+
+    #[inline(always)]
+    fn keeps_inputs(&self) -> bool {
+        self.services.tape.is_some()
+    }
+
+    #[inline]
+    fn keep_and_deliver(
+        dispatcher: &mut Dispatcher<W>,
+        cx: &mut Context<'_, W>,
+        reader: &mut Reader<'_>,
+    ) -> u64
+    where
+        W: 'static,
+    {
+        dispatcher.deliver_recording(cx, reader)
+    }
+
+    #[inline]
+    fn keep_event(
+        &mut self,
+        dispatcher: &Dispatcher<W>,
+        envelope: &Envelope,
+        contents: &Contents<'_>,
+    ) where
+        W: 'static,
+    {
+        if dispatcher.leaves_a_trace(envelope, contents) {
+            self.record_input(envelope, contents, dispatcher.declarations());
+        }
+    }
+
+    #[inline]
+    fn keep_notice(&mut self, notice: impl FnOnce() -> Notice) {
+        if let Some(tape) = &mut self.services.tape {
+            tape.add(Entry::Notice(notice()));
+        }
+    }
+
+    #[inline(always)]
+    fn keeps_calls(&self) -> bool {
+        (self.services.tape.as_ref()).is_some_and(|tape| !tape.is_stepping)
+    }
+
+    #[inline(never)]
+    fn keep_call(&mut self, call: Result<Option<Call>, Damage>) {
+        if let Some(tape) = &mut self.services.tape {
+            tape.add_call(call);
+        }
+    }
+
+    #[inline(always)]
+    fn has_no_room_for<E: Event>(&self, event: &E) -> bool {
+        !self.services.backpressure.full.is_empty() && self.is_for_a_full_outbox(event)
+    }
+
+    #[inline]
+    fn is_bridged(&self, event: &Declaration) -> bool {
+        self.services.bridges.carry(event)
+    }
+
+    #[inline]
+    fn forward(
+        &mut self,
+        held: &mut dyn Held,
+        receiver: Option<&Receiver>,
+        crosses: bool,
+        may_move: bool,
+    ) {
+        if receiver.is_some()
+            && let Err(error) = self.services.outbound.vet(held.kind(), &self.catalogue)
+        {
+            self.counts.events_unsent += 1;
+            return self.report(Culprit::event(held.kind().name()), error.to_string());
+        }
+        let forwarded = contain(|| {
+            if crosses {
+                self.forward_over_bridges(held, may_move);
+            }
+            if let Some(receiver) = receiver {
+                self.send_out(receiver, held, may_move);
+            }
+        });
+        if let Err(message) = forwarded {
+            self.fault(Culprit::event(held.kind().name()), message);
+        }
+    }
+
+    fn forward_over(&mut self, bridge: BridgeId, held: &mut dyn Held) {
+        self.post_over(bridge, held);
+    }
+
+    fn route_own_events(dispatcher: &mut Dispatcher<W>)
+    where
+        W: 'static,
+    {
+        // Making routes never fails.
+        let _ = KernelEvents::each(dispatcher);
+    }
+
+    fn after_listeners_changed(&mut self, dispatcher: &Dispatcher<W>)
+    where
+        W: 'static,
+    {
+        self.services.handlers.unwatched().book.interest = Interest::of(dispatcher);
+    }
+
+    fn before_abandoning(&mut self, kind: &Kind) {
+        self.services.handlers.book.follow(kind);
+    }
+
+    #[inline(always)]
+    fn before_creating_object(&mut self, world: Option<&W>) {
+        // The host is about to write over the record of the slot's last object.
+        if let Some(world) = world {
+            self.show_departures(world);
+        }
+    }
+
+    #[inline(always)]
+    fn before_destroying_object(&mut self, object: ObjectId, world: Option<&W>) {
+        if self.services.tapping.is_open() {
+            self.note_departure(object, world);
+        }
+    }
+
+    fn end_request(&mut self, request: RequestId)
+    where
+        W: 'static,
+    {
+        drop(self.close_request(request));
+    }
+}

@@ -1,0 +1,67 @@
+//! Picking events out of a queue by their envelopes.
+
+use std::mem;
+
+use super::Dispatcher;
+use crate::erased::{Queue, Reader};
+use crate::event::catalogue::Form;
+use crate::event::envelope::Envelope;
+use crate::tick::core::Core;
+
+#[derive(Default)]
+pub(crate) struct Picked {
+    pub(crate) queue: Queue,
+    pub(crate) events: u64,
+}
+
+/// Moves each of the reader's events to `picked` or to `others`, in order.
+pub(crate) fn pick(
+    reader: &mut Reader<'_>,
+    is_picked: impl Fn(&Envelope) -> bool,
+    picked: &mut Picked,
+    others: &mut Queue,
+) {
+    let mut one = Queue::default();
+    while let Some(kind) = reader.peek() {
+        let mut is_wanted = false;
+        if let Some(Form::Typed(typed)) = kind.declaration().map(|declaration| &declaration.form) {
+            (typed.look)(reader, Some(&mut one), &mut |envelope, _| {
+                is_wanted = is_picked(envelope)
+            });
+        } else if let Some(mut raw) = reader.take_raw() {
+            one.push_unlimited(&mut raw);
+        }
+        picked.events += u64::from(is_wanted);
+        match is_wanted {
+            true => picked.queue.push_unlimited(&mut one),
+            false => others.push_unlimited(&mut one),
+        }
+        one.clear();
+    }
+}
+
+impl<W: 'static> Dispatcher<W> {
+    pub(crate) fn take_waiting(
+        &mut self,
+        core: &mut Core<W>,
+        is_picked: impl Fn(&Envelope) -> bool,
+    ) -> Picked {
+        let mut picked = Picked::default();
+        for mut queue in [mem::take(&mut self.front), mem::take(&mut core.queue)] {
+            pick(
+                &mut queue.reader(),
+                &is_picked,
+                &mut picked,
+                &mut core.queue,
+            );
+        }
+        core.queued -= picked.events;
+        self.held_over = self.held_over.min(core.queued);
+        picked
+    }
+
+    pub(crate) fn requeue(core: &mut Core<W>, mut received: Picked) {
+        core.queue.push_unlimited(&mut received.queue);
+        core.queued += received.events;
+    }
+}
