@@ -21,6 +21,7 @@ use crate::event::refused::Refused;
 use crate::services::Services;
 use crate::services::observe::stats_reader::{StatsReader, StatsWriter};
 use crate::services::own_events::KernelEvents;
+use crate::services::persist::KernelState;
 use crate::services::persist::journal::Writing;
 use crate::services::persist::{Keeper, Savers};
 use crate::services::threads::views;
@@ -68,7 +69,6 @@ pub struct Kernel<W> {
     pub(crate) observers: Vec<Observer<W>>,
     pub(crate) max_elapsed: Duration,
     pub(crate) lanes: Lanes,
-    pub(crate) has_begun: bool,
     stats_reader: StatsReader,
     pub(crate) rules: Rules,
     /// The last step left timers or events over.
@@ -119,7 +119,6 @@ impl<W: 'static> Kernel<W> {
             #[cfg(feature = "tables")]
             sources: Default::default(),
             writing: Writing::default(),
-            has_begun: false,
             threads: Threads::default(),
         };
         kernel
@@ -183,7 +182,7 @@ impl<W: 'static> Kernel<W> {
     pub fn end_scope(&mut self, world: &mut W, scope: impl Into<ScopeId>) -> bool {
         let scope = scope.into();
         if self.is_open(scope) {
-            self.before_lending(world);
+            self.state().before_lending(world);
         }
         if !self.core.services.cvars.is_empty() {
             self.workers.wait_for_lockstep();
@@ -193,7 +192,7 @@ impl<W: 'static> Kernel<W> {
         self.dispatcher.renew_endings();
         self.dispatcher.attend(cx);
         self.core.timers.unwatched().free_doomed();
-        self.close_if_halted();
+        self.state().close_if_halted();
         was_open
     }
 
@@ -378,11 +377,29 @@ impl<W: 'static> Kernel<W> {
         self.stats_reader.clone()
     }
 
+    #[inline(always)]
+    pub(crate) fn state(&mut self) -> KernelState<'_, W> {
+        KernelState {
+            core: &mut self.core,
+            dispatcher: &mut self.dispatcher,
+            modules: &mut self.modules,
+            workers: &mut self.workers,
+            inlets: &mut self.inlets,
+            lanes: &self.lanes,
+            rules: &self.rules,
+            keeper: &mut self.keeper,
+            savers: &mut self.savers,
+            writing: &mut self.writing,
+            #[cfg(feature = "tables")]
+            files: &mut self.sources.adopted,
+        }
+    }
+
     pub(crate) fn listeners_changed(&mut self) {
         if self.core.attention {
             self.dispatcher.apply_edits(&mut self.core);
         }
-        self.close_if_halted();
+        self.state().close_if_halted();
     }
 }
 

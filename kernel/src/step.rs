@@ -56,7 +56,7 @@ impl<W: 'static> Kernel<W> {
         }
         if self.is_recording() {
             // A replay repeats what the step itself has changed.
-            self.take_marks();
+            self.state().take_marks();
         }
         report
     }
@@ -69,7 +69,7 @@ impl<W: 'static> Kernel<W> {
         }
         let mut stopwatch = Stopwatch(Instant::now());
         if self.is_recording() {
-            self.phase_journal(|kernel| kernel.record_beginning(world, passage));
+            self.phase_journal(|kernel| kernel.state().record_beginning(world, passage));
             report.phases.journal = stopwatch.lap();
         }
         self.faults_before_step = self.core.faults.len();
@@ -183,7 +183,7 @@ impl<W: 'static> Kernel<W> {
     }
 
     fn greet(&mut self, world: &mut W) {
-        if !mem::replace(&mut self.has_begun, true) {
+        if !mem::replace(&mut self.core.has_begun, true) {
             // A journal says what was full only after this.
             self.core.services.backpressure.begin(Vec::new());
             (self.dispatcher).tell(&mut Context::new(world, &mut self.core), || Ready);
@@ -262,11 +262,11 @@ impl<W: 'static> Kernel<W> {
         }
         if self.is_recording() {
             let mut stopwatch = Stopwatch(Instant::now());
-            self.phase_journal(|kernel| kernel.record_end(world));
+            self.phase_journal(|kernel| kernel.state().record_end(world));
             report.phases.journal += stopwatch.lap();
         }
         self.core.look_at_backlogs();
-        self.report_failed_saves(false);
+        self.state().report_failed_saves(false);
         if self.core.warnings.are_due() {
             self.dispatcher.report_warnings(&mut self.core);
         }

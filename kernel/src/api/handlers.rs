@@ -132,14 +132,14 @@ impl<W: 'static> Kernel<W> {
         world: &mut W,
         work: impl FnOnce(&mut Context<'_, W>) -> T,
     ) -> T {
-        self.before_lending(world);
+        self.state().before_lending(world);
         self.workers.wait_for_lockstep();
         let cx = &mut Context::new(world, &mut self.core);
         let outcome = work(cx);
         self.dispatcher.renew_endings();
         self.dispatcher.attend(cx);
         self.core.timers.free_doomed();
-        self.close_if_halted();
+        self.state().close_if_halted();
         outcome
     }
 }

@@ -69,7 +69,7 @@ impl<W: 'static> Kernel<W> {
                 .clock(clock)
                 .ok_or(Error::Foreign { what: "clock" })?;
             let (is_there, until_there) = (clock.now >= time.0, clock.real_nanos_until(time.0));
-            let is_busy = !self.has_begun
+            let is_busy = !self.core.has_begun
                 || self.core.queued > 0
                 || self.core.attention
                 || self.dispatcher.has_news(&self.core);

@@ -1,6 +1,5 @@
 //! Declaring the host's own part of the state, and its migrations.
 
-use std::any::type_name;
 use std::sync::Arc;
 
 use serde::Serialize;
@@ -106,19 +105,6 @@ impl<W: 'static> Kernel<W> {
     /// refuses to save, snapshot, hash or record, since the world would be in none of those.
     pub fn leave_world_out(&mut self) {
         self.keeper.leaves_world_out = true;
-    }
-
-    pub(crate) fn check_sections(&self) -> Result<(), Error> {
-        if self.keeper.sections.is_empty() && size_of::<W>() > 0 && !self.keeper.leaves_world_out {
-            return Err(Error::Undeclared {
-                what: format!(
-                    "which parts of the world, a `{}`, are state",
-                    type_name::<W>()
-                ),
-                remedy: "call `add_sections` or `add_section`, or else `leave_world_out`",
-            });
-        }
-        Ok(())
     }
 
     /// Keeps a section out of the state's hash. It is still stored and restored.

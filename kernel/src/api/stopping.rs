@@ -3,9 +3,11 @@
 use std::mem;
 
 use crate::base::fault::{Culprit, Fault};
+use crate::base::stats::LaneStats;
 use crate::base::stats::StepReport;
 use crate::event::Event;
 use crate::kernel::Kernel;
+use crate::services::persist::saving::SAVE_LANE;
 use crate::services::threads::tap::Showing;
 use crate::tick::context::Context;
 use crate::tick::events::{Alert, Crash, ShutDown, ShuttingDown};
@@ -59,7 +61,7 @@ impl<W: 'static> Kernel<W> {
         }
         self.workers.wait_for_lockstep();
         self.workers.abandon_unfinished();
-        self.finish_saves();
+        self.state().finish_saves();
         self.lanes.shut_down();
         self.report_unsaved_lanes();
         (self.dispatcher).tell(&mut Context::new(world, &mut self.core), || ShuttingDown);
@@ -83,7 +85,7 @@ impl<W: 'static> Kernel<W> {
         cx.core.scopes.doom_all();
         dispatcher.end_doomed_scopes(cx);
         dispatcher.settle_finally(cx);
-        self.end_all_timers(world);
+        self.state().end_all_timers(world);
 
         let (cx, dispatcher) = (
             &mut Context::new(world, &mut self.core),
@@ -101,15 +103,8 @@ impl<W: 'static> Kernel<W> {
         if let Err(error) = self.handlers().write_report() {
             self.core.report(Culprit::Report, error.to_string());
         }
-        self.report_failed_saves(true);
+        self.state().report_failed_saves(true);
         self.finish(world, StepReport::default())
-    }
-
-    pub(crate) fn close_if_halted(&mut self) {
-        if self.core.halted {
-            self.inlets.close();
-            self.workers.retire_all();
-        }
     }
 
     /// Tells the listeners and the other kernels of this step's faults.
@@ -137,7 +132,7 @@ impl<W: 'static> Kernel<W> {
         }
         core.faults = faults;
         self.flush_outlets();
-        self.close_if_halted();
+        self.state().close_if_halted();
         if self.core.halted {
             self.flush_tap(world);
             self.core.services.outbound = Default::default();
@@ -150,4 +145,22 @@ impl<W: 'static> Kernel<W> {
 /// Such a fault would raise itself again in every step.
 fn is_about_an_alert(fault: &Fault) -> bool {
     matches!(&fault.culprit, Culprit::Listener { event, .. } if **event == *Alert::NAME)
+}
+
+impl<W: 'static> Kernel<W> {
+    /// For `shutdown`, which is about to deliver what the lanes hold.
+    fn report_unsaved_lanes(&mut self) {
+        let stats = self.stats();
+        let is_a_workers =
+            |lane: &LaneStats| stats.workers.iter().any(|worker| worker.lane == lane.id);
+        let is_unsaved = |lane: &&LaneStats| {
+            lane.depth_bytes > 0 && lane.name != SAVE_LANE && !is_a_workers(lane)
+        };
+        let names = Vec::from_iter(stats.lanes.iter().filter(is_unsaved).map(|lane| &lane.name));
+        if self.savers.is_up_to_date && !self.core.halted && !names.is_empty() {
+            let message =
+                format!("it lacks what the lanes {names:?} held: call `close_lanes` before it");
+            self.core.report(Culprit::Save, message);
+        }
+    }
 }

@@ -66,4 +66,10 @@ impl<W> Services<W> {
             backpressure: Backpressure::default(),
         }
     }
+
+    /// The objects have been replaced, so the views and the tap must be shown them all.
+    pub(crate) fn forget_shown_objects(&mut self) {
+        self.views_are_outdated = true;
+        self.tapping.start_afresh();
+    }
 }

@@ -68,6 +68,8 @@ pub(crate) struct Core<W> {
     pub(crate) role: Role,
     /// Somebody may be listening for objects that are created or destroyed.
     pub(crate) announces_objects: bool,
+    /// The first step has begun.
+    pub(crate) has_begun: bool,
     pub(crate) paused: bool,
     pub(crate) meters: Meters,
     pub(crate) zones: Zones,
@@ -120,6 +122,7 @@ impl<W> Core<W> {
             origin: Origin::Local,
             role: Role::None,
             announces_objects: false,
+            has_begun: false,
             paused: false,
             meters: Meters::new(),
             zones: Zones::default(),

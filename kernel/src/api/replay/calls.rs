@@ -3,20 +3,10 @@
 use crate::base::codec::bytes::Damage;
 use crate::base::ids::ScopeId;
 use crate::kernel::Kernel;
-use crate::services::persist::Parts;
 use crate::tick::calls::Call;
 use crate::tick::events::ScopeNeeded;
 
 impl Call {
-    /// Whether the journal needs it beside the parts that it records whole.
-    pub(crate) fn is_needed<W>(&self, whole: Option<Parts>, kernel: &Kernel<W>) -> bool {
-        match self {
-            Self::CreateObject | Self::DestroyObject(_) => whole < Some(Parts::All),
-            Self::EndScope(path) => kernel.core.scopes.by_path(path).is_some(),
-            _ => whole < Some(Parts::Timers),
-        }
-    }
-
     /// The sections that follow put right whatever else it touches.
     pub(super) fn repeat<W: 'static>(
         self,

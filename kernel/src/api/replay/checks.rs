@@ -77,11 +77,11 @@ impl Checks {
         kernel: &mut Kernel<W>,
         recorded: Probes,
     ) -> Vec<String> {
-        let own = kernel.probes();
+        let own = kernel.state().probes();
         if own == recorded {
             return Vec::new();
         }
-        let as_recorded = kernel.probes_through(Lens::AsRecorded(&self.drift));
+        let as_recorded = kernel.state().probes_through(Lens::AsRecorded(&self.drift));
         let differing = (0..PROBED.len())
             .filter(|&probe| ![own[probe], as_recorded[probe]].contains(&recorded[probe]));
         Vec::from_iter(differing.map(|probe| PROBED[probe].to_owned()))
@@ -94,7 +94,7 @@ impl Checks {
         world: &W,
         recorded: &StateHash,
     ) -> Result<Vec<String>, Error> {
-        let own = StateHash::of(&kernel.hashed_sections(world, Lens::All)?);
+        let own = StateHash::of(&kernel.state().hashed_sections(world, Lens::All)?);
         let mut differences = own.differences(recorded);
         // Either build may have sections of its own.
         differences.retain(|section| {
@@ -103,7 +103,9 @@ impl Checks {
         if differences.is_empty() {
             return Ok(differences);
         }
-        let sections = kernel.hashed_sections(world, Lens::AsRecorded(&self.drift))?;
+        let sections = kernel
+            .state()
+            .hashed_sections(world, Lens::AsRecorded(&self.drift))?;
         let left = StateHash::of(&sections).differences(recorded);
         differences.retain(|section| left.contains(section));
 

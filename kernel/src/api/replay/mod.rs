@@ -336,7 +336,9 @@ impl Replay {
         sections: &[Section],
     ) -> Result<(), Error> {
         (self.checks.compare_set_ups(kernel, sections)).map_err(Error::cannot_load)?;
-        kernel.put_back(world, sections, &Snapshot::default(), Purpose::Journal)
+        kernel
+            .state()
+            .put_back(world, sections, &Snapshot::default(), Purpose::Journal)
     }
 
     /// Gives the kernel those of the recorded settings that it can still take, and refuses it if others differ.

@@ -7,12 +7,12 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{Parts, Section};
+use super::{Extent, Section};
 use crate::base::codec::purpose::Purpose;
 use crate::base::error::Error;
 use crate::base::rng::Rng;
-use crate::kernel::Kernel;
 use crate::services::content::cvars::{CvarInfo, CvarValue};
+use crate::services::persist::KernelState;
 use crate::tick::timers::clocks::Clock;
 
 /// One number for each section of a kernel's state; see [`Kernel::state_hash`].
@@ -54,16 +54,8 @@ impl fmt::Display for StateHash {
     }
 }
 
-impl<W: 'static> Kernel<W> {
-    /// A hash of all that a snapshot holds, but for what is with the workers, and the payloads that
-    /// have no codec. It is the same on every platform. It takes time in proportion to the state.
-    ///
-    /// How the kernel was set up does not count: a module that has drawn no random number, a clock that keeps
-    /// real time, a variable at its default. Nor does the order of a hash table.
-    ///
-    /// # Errors
-    /// [`Error::CannotStore`] if serde refuses something; [`Error::Undeclared`] for a world with no sections.
-    pub fn state_hash(&mut self, world: &W) -> Result<StateHash, Error> {
+impl<W: 'static> KernelState<'_, W> {
+    pub(crate) fn state_hash(&mut self, world: &W) -> Result<StateHash, Error> {
         self.check_sections()?;
         (self.hashed_sections(world, Lens::InUse)).map(|sections| StateHash::of(&sections))
     }
@@ -74,7 +66,7 @@ impl<W: 'static> Kernel<W> {
         lens: Lens<'_>,
     ) -> Result<Vec<Section>, Error> {
         Ok(self
-            .capture(world, Purpose::Hash, Parts::All, lens)?
+            .capture(world, Purpose::Hash, Extent::All, lens)?
             .sections)
     }
 }

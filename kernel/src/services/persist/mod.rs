@@ -4,8 +4,11 @@ mod capture;
 mod file;
 mod hash;
 pub(crate) mod journal;
+mod kernel_state;
+mod parts;
+mod reading;
 mod restore;
-mod saving;
+pub(crate) mod saving;
 pub(crate) mod sections;
 
 use std::any::Any;
@@ -15,10 +18,10 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use capture::Parts;
 pub use hash::StateHash;
 pub(crate) use hash::{Difference, Drift, Lens};
-pub(crate) use restore::Streams;
+pub(crate) use kernel_state::KernelState;
+pub(crate) use parts::{Extent, Streams};
 pub use saving::PendingSave;
 pub(crate) use saving::Savers;
 
@@ -47,6 +50,16 @@ pub(crate) mod name {
     pub(crate) const HANDLERS: &str = "kernel.handlers";
     pub(crate) const TABLES: &str = "kernel.tables";
     pub(crate) const DATA: &str = "kernel.data";
+
+    /// Files and hashes have these first, in this order. Other sections follow in the order of their writing.
+    const FIRST: [&str; 15] = [
+        SCOPES, EVENTS, REQUESTS, WORKERS, RUN, ROSTER, STEP, RANDOM, CLOCKS, CVARS, HANDLERS,
+        TABLES, DATA, TIMERS, OBJECTS,
+    ];
+
+    pub(super) fn rank(section: &str) -> usize {
+        FIRST.iter().take_while(|&&name| name != section).count()
+    }
 
     pub(crate) fn is_the_kernels(section: &str) -> bool {
         crate::base::names::below(section, "kernel").is_some()

@@ -7,14 +7,13 @@ use std::{fmt, io, mem};
 
 use crate::base::error::Error;
 use crate::base::fault::Culprit;
-use crate::base::stats::LaneStats;
-use crate::kernel::Kernel;
 use crate::services::events::SaveFinished;
+use crate::services::persist::KernelState;
 use crate::tick::lanes::LaneConfig;
 
 const MAX_SAVES_IN_FLIGHT: usize = 8;
 /// The name of the lanes that carry `SaveFinished`.
-const LANE: &str = "save";
+pub(crate) const SAVE_LANE: &str = "save";
 
 /// A save that is being written; see [`Kernel::save_to`]. Dropping this does not stop it. If it then fails
 /// and no listener hears [`SaveFinished`], that is a fault.
@@ -68,23 +67,19 @@ impl Drop for Saver {
     }
 }
 
-impl<W: 'static> Kernel<W> {
-    /// Captures a [`save`](Self::save) now, and reads it back and writes it as [`Save::write`](crate::Save::write) does
-    /// on a thread of its own, after those that were asked for earlier. [`SaveFinished`] arrives
-    /// through a lane when that is done, unless the lanes are closed. Dropping the kernel **blocks** until then.
-    ///
-    /// # Errors
-    /// Those of `save` and of [`lane`](Self::lane); [`Error::LimitReached`] with eight still being
-    /// written; [`Error::Spawn`].
-    pub fn save_to(&mut self, world: &W, path: impl Into<PathBuf>) -> Result<PendingSave, Error> {
+impl<W: 'static> KernelState<'_, W> {
+    pub(crate) fn save_to(&mut self, world: &W, path: PathBuf) -> Result<PendingSave, Error> {
         let in_flight = self.savers.in_flight.clone();
         Error::check_room(
             "saves being written",
             Arc::strong_count(&in_flight) - 2,
             MAX_SAVES_IN_FLIGHT,
         )?;
-        let (save, path) = (self.unchecked_save(world)?, path.into());
-        let mut lane = match self.lane(LaneConfig::new(LANE).capacity_bytes(128)) {
+        let save = self.unchecked_save(world)?;
+        let mut lane = match self
+            .lanes
+            .open(LaneConfig::new(SAVE_LANE).capacity_bytes(128))
+        {
             Err(Error::ShutDown) => None,
             opened => Some(opened?),
         };
@@ -149,20 +144,5 @@ impl<W: 'static> Kernel<W> {
     /// **Blocks** until all saves are written.
     pub(crate) fn finish_saves(&mut self) {
         self.savers.newest = Saver::default();
-    }
-
-    /// For `shutdown`, which is about to deliver what the lanes hold.
-    pub(crate) fn report_unsaved_lanes(&mut self) {
-        let stats = self.stats();
-        let is_a_workers =
-            |lane: &LaneStats| stats.workers.iter().any(|worker| worker.lane == lane.id);
-        let is_unsaved =
-            |lane: &&LaneStats| lane.depth_bytes > 0 && lane.name != LANE && !is_a_workers(lane);
-        let names = Vec::from_iter(stats.lanes.iter().filter(is_unsaved).map(|lane| &lane.name));
-        if self.savers.is_up_to_date && !self.core.halted && !names.is_empty() {
-            let message =
-                format!("it lacks what the lanes {names:?} held: call `close_lanes` before it");
-            self.core.report(Culprit::Save, message);
-        }
     }
 }

@@ -2,7 +2,7 @@
 
 pub(crate) mod format;
 pub(crate) mod reading;
-mod recording;
+pub(crate) mod recording;
 mod tape;
 mod writer;
 

@@ -21,10 +21,13 @@ use crate::erased::Kind;
 use crate::event::Event;
 use crate::event::catalogue::Declaration;
 use crate::event::stored::storable_shape;
-use crate::kernel::Kernel;
 use crate::lockfree::ring::ring;
-use crate::services::persist::{Lens, Parts, Section, StateHash};
+use crate::services::persist::KernelState;
+use crate::services::persist::{Extent, Lens, Section, StateHash};
+use crate::tick::calls::Call;
+use crate::tick::core::Core;
 use crate::tick::events::Alert;
+use crate::tick::hooks::Hooks;
 use crate::tick::lanes::conduit;
 use crate::tick::passage::Passage;
 
@@ -116,32 +119,13 @@ impl Sink for BufWriter<File> {
 
 impl Sink for BufWriter<Box<dyn Write + Send>> {}
 
-impl<W: 'static> Kernel<W> {
-    /// Starts to write a journal, from which a [`Replay`](crate::Replay) repeats the run bit for bit.
-    /// It **blocks** on the disk to make the file.
-    ///
-    /// Nothing is overwritten. If `match.journal` is there already, that becomes `match.1.journal`, or takes
-    /// the next higher number. A file of another sort, or one that is being recorded, is an error.
-    ///
-    /// It holds the state now, and then each step's elapsed time, the events of its lanes, workers and
-    /// bridges, and the host's calls between steps. So each timer kind needs a codec, and each event that has a listener,
-    /// unless it is [never an input](JournalConfig::never_an_input). Listeners are code, which the replay's host adds and
-    /// removes as this one does. A host that changes the world itself between two steps says so with
-    /// [`note_world_changed`](Self::note_world_changed).
-    ///
-    /// A thread of its own does the writing, and no step waits for it. If that fails or falls too far
-    /// behind, the recording stops with a [`Fault`](crate::Fault), and the kernel goes on.
-    ///
-    /// # Errors
-    /// [`Error::CannotStore`], [`Error::Undeclared`], [`Error::File`], [`Error::Spawn`], or [`Error::LimitReached`] if it is
-    /// recording already.
-    pub fn record(
+impl<W: 'static> KernelState<'_, W> {
+    pub(crate) fn record(
         &mut self,
         world: &W,
-        path: impl AsRef<Path>,
+        path: &Path,
         config: JournalConfig,
     ) -> Result<(), Error> {
-        let path = path.as_ref();
         self.start_recording(world, config, || {
             Ok(Box::new(BufWriter::new(
                 files::create_anew(path, MAGIC, "journal").map_err(files::failure(path))?,
@@ -149,31 +133,16 @@ impl<W: 'static> Kernel<W> {
         })
     }
 
-    /// Like [`record`](Self::record), into anything that can be written to.
-    ///
-    /// # Errors
-    /// As there.
-    pub fn record_into(
+    pub(crate) fn record_into(
         &mut self,
         world: &W,
-        sink: impl Write + Send + 'static,
+        sink: Box<dyn Write + Send>,
         config: JournalConfig,
     ) -> Result<(), Error> {
-        self.start_recording(world, config, || {
-            Ok(Box::new(BufWriter::new(
-                Box::new(sink) as Box<dyn Write + Send>
-            )))
-        })
+        self.start_recording(world, config, || Ok(Box::new(BufWriter::new(sink))))
     }
 
-    /// Whether a journal is being written.
-    pub fn is_recording(&self) -> bool {
-        self.core.services.tape.is_some()
-    }
-
-    /// Tells a recording that the host has changed the world since the last step. It then records the whole
-    /// state, so a change that is frequent is better made by a listener.
-    pub fn note_world_changed(&mut self) {
+    pub(crate) fn note_world_changed(&mut self) {
         self.keeper.sections.mark();
         // The change may lie before that hash, and a replay would then fail it.
         if let Some(hash) = self
@@ -187,13 +156,8 @@ impl<W: 'static> Kernel<W> {
         }
     }
 
-    /// Ends the journal with a hash of the state, and **blocks** until all of it is on the disk.
-    /// [`shutdown`](Self::shutdown) does this first, and reports a failure as a fault.
-    ///
-    /// # Errors
-    /// [`Error::Recording`], if it has failed now or earlier, or there was none.
-    pub fn stop_recording(&mut self, world: &W) -> Result<JournalSummary, Error> {
-        if self.is_recording() {
+    pub(crate) fn stop_recording(&mut self, world: &W) -> Result<JournalSummary, Error> {
+        if self.core.keeps_inputs() {
             self.record_calls(world);
             let hash = self.hash_for_journal(world);
             self.add_entry(Entry::Finish(hash));
@@ -233,7 +197,7 @@ impl<W: 'static> Kernel<W> {
             ));
         }
         let state = self
-            .capture(world, Purpose::Journal, Parts::All, Lens::All)?
+            .capture(world, Purpose::Journal, Extent::All, Lens::All)?
             .sections;
         let (writer, failure) = (Writer::new(open()?), Arc::default());
         let preface = Preface {
@@ -248,7 +212,7 @@ impl<W: 'static> Kernel<W> {
         let (returning, spent) = ring(4 * REELS * Kind::of::<Spent>().record_words());
         let tape = Tape::new(config, reels, spent, Arc::clone(&failure));
         let run = move || writer.run(&(preface, set_up), arriving, returning, &failure);
-        self.writing = Writing {
+        *self.writing = Writing {
             thread: Some(
                 thread::Builder::new()
                     .name("journal".into())
@@ -314,7 +278,7 @@ impl<W: 'static> Kernel<W> {
         self.add_entry(Entry::End(probes, hash));
         // A replay could not seek past the fault that disabled a callback.
         if snapshots && self.core.disabled == 0 {
-            self.record_sections(world, Parts::All, |state| Entry::State(state, false));
+            self.record_sections(world, Extent::All, |state| Entry::State(state, false));
         }
         self.turn_tape();
         if let Some(cause) = self
@@ -325,10 +289,9 @@ impl<W: 'static> Kernel<W> {
             .and_then(|tape| tape.failure())
         {
             let message = format!("it has stopped: {cause}");
-            (self.core.services.tape, self.writing.failure) = (None, Some(cause));
-            (self.dispatcher).announce(&mut self.core, || {
-                Alert::new(format!("the journal: {message}"))
-            });
+            self.core.services.tape = None;
+            self.writing.failure = Some(cause);
+            (self.dispatcher).announce(self.core, || Alert::new(format!("the journal: {message}")));
             self.core.report(Culprit::Journal, message);
         }
     }
@@ -344,7 +307,7 @@ impl<W: 'static> Kernel<W> {
             .is_some_and(|tape| tape.check.is_none())
         {
             let marked = self.take_marks();
-            if marked < Some(Parts::All) {
+            if marked < Some(Extent::All) {
                 self.record_changes(world, marked);
                 let hash = self.hash_for_journal(world);
                 (self.core.services.tape.as_mut()).map(|tape| tape.check.insert(hash));
@@ -396,27 +359,29 @@ impl<W: 'static> Kernel<W> {
         self.record_changes(world, marked);
     }
 
-    fn record_changes(&mut self, world: &W, marked: Option<Parts>) {
+    fn record_changes(&mut self, world: &W, marked: Option<Extent>) {
         let Some(mut tape) = self.core.services.tape.take() else {
             return;
         };
         let mut calls = mem::take(&mut tape.calls);
-        (calls.drain(..).filter(|call| call.is_needed(marked, self)))
-            .for_each(|call| tape.add(Entry::Call(call)));
+        (calls
+            .drain(..)
+            .filter(|call| call.is_needed(marked, self.core)))
+        .for_each(|call| tape.add(Entry::Call(call)));
         tape.calls = calls;
         self.core.services.tape = Some(tape);
         match marked {
             None => {}
-            Some(Parts::All) => {
-                self.record_sections(world, Parts::All, |state| Entry::State(state, true))
+            Some(Extent::All) => {
+                self.record_sections(world, Extent::All, |state| Entry::State(state, true))
             }
-            Some(parts) => self.record_sections(world, parts, Entry::Patch),
+            Some(extent) => self.record_sections(world, extent, Entry::Patch),
         }
     }
 
-    fn record_sections(&mut self, world: &W, parts: Parts, entry: fn(Vec<Section>) -> Entry) {
+    fn record_sections(&mut self, world: &W, extent: Extent, entry: fn(Vec<Section>) -> Entry) {
         if let Some(captured) =
-            self.or_stop(|kernel| kernel.capture(world, Purpose::Journal, parts, Lens::All))
+            self.or_stop(|state| state.capture(world, Purpose::Journal, extent, Lens::All))
         {
             self.add_sections_entry(captured.sections, entry);
         }
@@ -433,7 +398,7 @@ impl<W: 'static> Kernel<W> {
     }
 
     fn hash_for_journal(&mut self, world: &W) -> Option<StateHash> {
-        let sections = self.or_stop(|kernel| kernel.hashed_sections(world, Lens::All))?;
+        let sections = self.or_stop(|state| state.hashed_sections(world, Lens::All))?;
         Some(StateHash::of(&sections))
     }
 
@@ -452,31 +417,13 @@ impl<W: 'static> Kernel<W> {
     }
 }
 
-impl<W: 'static> Kernel<W> {
-    /// What has been marked since this was last called.
-    pub(crate) fn take_marks(&mut self) -> Option<Parts> {
-        let is_small_marked = self.core.take_mark() | self.modules.take_mark();
-        let core = self.core.unwatched();
-        let marks = [
-            // Publishing is too frequent to mark the core, and shows in the queue's length.
-            (Parts::Events, self.dispatcher.has_news(core)),
-            (Parts::Small, is_small_marked),
-            (Parts::Cvars, core.services.cvars.take_mark()),
-            (
-                Parts::Content,
-                core.services.handlers.take_mark() | core.services.data.take_mark(),
-            ),
-            (Parts::Timers, core.timers.take_mark()),
-            // A replay opens and ends scopes by the host's callbacks, which may change anything.
-            (
-                Parts::All,
-                core.objects.take_mark()
-                    | core.scopes.by_path.take_mark()
-                    | self.keeper.sections.take_mark(),
-            ),
-        ];
-        (marks.into_iter())
-            .filter_map(|(parts, is_marked)| is_marked.then_some(parts))
-            .max()
+impl Call {
+    /// Whether the journal needs it beside the extent that it records whole.
+    pub(crate) fn is_needed<W>(&self, whole: Option<Extent>, core: &Core<W>) -> bool {
+        match self {
+            Self::CreateObject | Self::DestroyObject(_) => whole < Some(Extent::All),
+            Self::EndScope(path) => core.scopes.by_path(path).is_some(),
+            _ => whole < Some(Extent::Timers),
+        }
     }
 }

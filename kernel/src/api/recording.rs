@@ -1,0 +1,71 @@
+//! Starting and stopping a journal.
+
+use std::io::Write;
+use std::path::Path;
+
+use crate::base::error::Error;
+use crate::kernel::Kernel;
+use crate::services::persist::journal::recording::JournalConfig;
+use crate::services::persist::journal::recording::JournalSummary;
+
+impl<W: 'static> Kernel<W> {
+    /// Starts to write a journal, from which a [`Replay`](crate::Replay) repeats the run bit for bit.
+    /// It **blocks** on the disk to make the file.
+    ///
+    /// Nothing is overwritten. If `match.journal` is there already, that becomes `match.1.journal`, or takes
+    /// the next higher number. A file of another sort, or one that is being recorded, is an error.
+    ///
+    /// It holds the state now, and then each step's elapsed time, the events of its lanes, workers and
+    /// bridges, and the host's calls between steps. So each timer kind needs a codec, and each event that has a listener,
+    /// unless it is [never an input](JournalConfig::never_an_input). Listeners are code, which the replay's host adds and
+    /// removes as this one does. A host that changes the world itself between two steps says so with
+    /// [`note_world_changed`](Self::note_world_changed).
+    ///
+    /// A thread of its own does the writing, and no step waits for it. If that fails or falls too far
+    /// behind, the recording stops with a [`Fault`](crate::Fault), and the kernel goes on.
+    ///
+    /// # Errors
+    /// [`Error::CannotStore`], [`Error::Undeclared`], [`Error::File`], [`Error::Spawn`], or [`Error::LimitReached`] if it is
+    /// recording already.
+    pub fn record(
+        &mut self,
+        world: &W,
+        path: impl AsRef<Path>,
+        config: JournalConfig,
+    ) -> Result<(), Error> {
+        self.state().record(world, path.as_ref(), config)
+    }
+
+    /// Like [`record`](Self::record), into anything that can be written to.
+    ///
+    /// # Errors
+    /// As there.
+    pub fn record_into(
+        &mut self,
+        world: &W,
+        sink: impl Write + Send + 'static,
+        config: JournalConfig,
+    ) -> Result<(), Error> {
+        self.state().record_into(world, Box::new(sink), config)
+    }
+
+    /// Whether a journal is being written.
+    pub fn is_recording(&self) -> bool {
+        self.core.services.tape.is_some()
+    }
+
+    /// Tells a recording that the host has changed the world since the last step. It then records the whole
+    /// state, so a change that is frequent is better made by a listener.
+    pub fn note_world_changed(&mut self) {
+        self.state().note_world_changed();
+    }
+
+    /// Ends the journal with a hash of the state, and **blocks** until all of it is on the disk.
+    /// [`shutdown`](Self::shutdown) does this first, and reports a failure as a fault.
+    ///
+    /// # Errors
+    /// [`Error::Recording`], if it has failed now or earlier, or there was none.
+    pub fn stop_recording(&mut self, world: &W) -> Result<JournalSummary, Error> {
+        self.state().stop_recording(world)
+    }
+}

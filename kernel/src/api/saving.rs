@@ -1,0 +1,107 @@
+//! Saving, loading, rolling back and hashing the state.
+
+use std::path::PathBuf;
+
+use crate::base::error::Error;
+use crate::kernel::Kernel;
+use crate::services::persist::Save;
+use crate::services::persist::Snapshot;
+use crate::services::persist::StateHash;
+use crate::services::persist::saving::PendingSave;
+
+impl<W: 'static> Kernel<W> {
+    /// Captures what a later run needs to go on from here: the clocks, the persistent timers, the
+    /// objects, the random streams, the console variables, the handlers' instances,
+    /// the open requests, the events that are
+    /// published or told and not yet delivered, the lockstep results in flight, and the
+    /// [sections](Self::add_section) of the world.
+    ///
+    /// What lanes hold and what free-running workers are doing has yet to become part of the state,
+    /// and listeners are code. **Blocks** until the lockstep jobs in flight are done.
+    ///
+    /// It reads each of the host's values back, to be sure that it will load. [`save_to`](Self::save_to) leaves that
+    /// to its own thread.
+    ///
+    /// # Errors
+    /// [`Error::CannotStore`], naming what would not load as it is, or if a fault has halted the kernel;
+    /// [`Error::Undeclared`] for a world with no sections.
+    pub fn save(&mut self, world: &W) -> Result<Save, Error> {
+        self.state().save(world)
+    }
+
+    /// Captures a [`save`](Self::save) now, and reads it back and writes it as [`Save::write`](crate::Save::write) does
+    /// on a thread of its own, after those that were asked for earlier. [`SaveFinished`] arrives
+    /// through a lane when that is done, unless the lanes are closed. Dropping the kernel **blocks** until then.
+    ///
+    /// # Errors
+    /// Those of `save` and of [`lane`](Self::lane); [`Error::LimitReached`] with eight still being
+    /// written; [`Error::Spawn`].
+    pub fn save_to(&mut self, world: &W, path: impl Into<PathBuf>) -> Result<PendingSave, Error> {
+        self.state().save_to(world, path.into())
+    }
+
+    /// Goes on from a save, in this kernel or in one that a later run has set up like it.
+    ///
+    /// 1. Reads and checks everything. Clocks, timer kinds, events, variables, modules, workers and
+    ///    sections are matched by name, and stored handles of objects and timers stay valid.
+    /// 2. Delivers [`ScopeNeeded`] for each saved scope that is not open, for the host to open it.
+    ///    Scopes are matched by path, and others stay as they are.
+    /// 3. Ends the present timers, with their cleanups, and drops the present events, requests and
+    ///    workers' results.
+    /// 4. Puts the saved state in their place, with every object dirty, and delivers [`Restored`].
+    ///    Open requests go to their workers again, or end as cancelled if there is no such worker.
+    ///
+    /// Other sides are not taken back. Once an outbox or a tap has been opened, what was sent and still waits is
+    /// delivered first, what was received and still waits is kept, and nothing that this kernel stored leaves again.
+    ///
+    /// **Blocks** until the lockstep jobs in flight are done.
+    ///
+    /// # Errors
+    /// [`Error::CannotLoad`], naming what does not fit this build; [`Error::ShutDown`]. Nothing has
+    /// then changed, except by the listeners of `ScopeNeeded`, unless a cleanup ended a scope that they
+    /// do not open again, or a panic has halted the kernel. A halted kernel loads nothing: load into a new one.
+    pub fn load(&mut self, world: &mut W, save: &Save) -> Result<(), Error> {
+        self.state().load(world, save)
+    }
+
+    /// Like [`save`](Self::save), but with every timer, and for [`restore`](Self::restore). Events
+    /// need no codec, but must be `Clone`.
+    ///
+    /// # Errors
+    /// As there.
+    pub fn snapshot(&mut self, world: &W) -> Result<Snapshot, Error> {
+        self.state().snapshot(world)
+    }
+
+    /// Rolls back to a snapshot. It differs from [`load`](Self::load) in that scopes which the
+    /// snapshot lacks are ended, and that other timers vanish without their cleanups, as if they had
+    /// never been.
+    ///
+    /// # Errors
+    /// As there.
+    pub fn restore(&mut self, world: &mut W, snapshot: &Snapshot) -> Result<(), Error> {
+        self.state().restore(world, snapshot)
+    }
+
+    /// Starts afresh, as for a new game: ends all timers, with their cleanups; destroys all objects;
+    /// drops the undelivered events, the requests, the handlers' instances and the workers' results; and sets the tick, the
+    /// clocks and the random streams back to their beginnings.
+    ///
+    /// Listeners, scopes, tables and variables stay, old handles stay spent, and the world is the host's to
+    /// clear. **Blocks** until the lockstep jobs in flight are done. A halted kernel stays as it is.
+    pub fn reset(&mut self, world: &mut W) {
+        self.state().reset(world);
+    }
+
+    /// A hash of all that a snapshot holds, but for what is with the workers, and the payloads that
+    /// have no codec. It is the same on every platform. It takes time in proportion to the state.
+    ///
+    /// How the kernel was set up does not count: a module that has drawn no random number, a clock that keeps
+    /// real time, a variable at its default. Nor does the order of a hash table.
+    ///
+    /// # Errors
+    /// [`Error::CannotStore`] if serde refuses something; [`Error::Undeclared`] for a world with no sections.
+    pub fn state_hash(&mut self, world: &W) -> Result<StateHash, Error> {
+        self.state().state_hash(world)
+    }
+}

@@ -1,0 +1,243 @@
+//! The tick's own parts of the state.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Extent, Part, Target};
+use crate::base::codec::bytes::Damage;
+use crate::base::rng::Rng;
+use crate::base::time::Tick;
+use crate::services::persist::capture::Capture;
+use crate::services::persist::reading::Reading;
+use crate::services::persist::{KernelState, name};
+use crate::tick::objects::StoredObjects;
+use crate::tick::timers::LoadedTimers;
+use crate::tick::timers::clocks::Clock;
+use std::sync::Arc;
+
+/// Leaves room to count on for ever.
+const MAX_TICK: Tick = Tick(1 << 62);
+
+/// The seed, the kernel's stream, and the modules' by name.
+pub(crate) type Streams = (Rng, Rng, Vec<(Arc<str>, Rng)>);
+
+/// Each open scope's path and audience, and whether it is loading.
+pub(in crate::services::persist) struct ScopesPart(
+    pub(in crate::services::persist) Vec<(Arc<str>, String, bool)>,
+);
+
+impl<W: 'static> Part<W> for ScopesPart {
+    const EXTENT: Extent = Extent::Events;
+
+    fn write(_: &mut KernelState<'_, W>, _: &W, capture: &mut Capture<'_>) -> Result<(), Damage> {
+        capture.sections.put(name::SCOPES, &capture.scopes.rows)
+    }
+
+    fn read(reading: &mut Reading<'_, W>) -> Result<Option<Self>, Damage> {
+        Ok(reading.sections.plain(name::SCOPES)?.map(Self))
+    }
+
+    fn install(self, state: &mut KernelState<'_, W>, target: &mut Target<'_, W>) {
+        let scopes = &target.scopes[1..];
+        for (&scope, (.., is_loading)) in scopes.iter().zip(self.0) {
+            state.core.scopes.set_loading(scope, is_loading);
+        }
+        state.core.scopes.reorder(scopes);
+    }
+
+    fn take_mark(state: &mut KernelState<'_, W>) -> Option<Extent> {
+        // A replay opens and ends scopes by the host's callbacks, which may change anything.
+        (state.core.unwatched().scopes.by_path.take_mark()).then_some(Extent::All)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(in crate::services::persist) struct StepPart {
+    tick: Tick,
+    has_begun: bool,
+    paused: bool,
+}
+
+impl<W: 'static> Part<W> for StepPart {
+    const EXTENT: Extent = Extent::Small;
+
+    fn write(
+        state: &mut KernelState<'_, W>,
+        _: &W,
+        capture: &mut Capture<'_>,
+    ) -> Result<(), Damage> {
+        let step = Self {
+            tick: state.core.tick,
+            has_begun: state.core.has_begun,
+            paused: state.core.paused,
+        };
+        capture.sections.put(name::STEP, &step)
+    }
+
+    fn read(reading: &mut Reading<'_, W>) -> Result<Option<Self>, Damage> {
+        match reading.sections.plain::<Self>(name::STEP)? {
+            Some(step) if step.tick > MAX_TICK => Err("the tick is out of range".into()),
+            step => Ok(step),
+        }
+    }
+
+    fn install(self, state: &mut KernelState<'_, W>, _: &mut Target<'_, W>) {
+        state.core.set_tick(self.tick);
+        state.core.has_begun = self.has_begun;
+        state.core.paused = self.paused;
+    }
+
+    fn reset(state: &mut KernelState<'_, W>) {
+        state.core.set_tick(Tick(0));
+    }
+
+    fn take_mark(state: &mut KernelState<'_, W>) -> Option<Extent> {
+        // The core's own mark stands for all that is always small.
+        state.core.take_mark().then_some(Extent::Small)
+    }
+}
+
+pub(in crate::services::persist) struct RandomPart(Streams);
+
+impl<W: 'static> Part<W> for RandomPart {
+    const EXTENT: Extent = Extent::Small;
+
+    fn write(
+        state: &mut KernelState<'_, W>,
+        _: &W,
+        capture: &mut Capture<'_>,
+    ) -> Result<(), Damage> {
+        let core = &**state.core;
+        let modules = capture.lens.streams(&core.seed, state.modules.streams());
+        capture
+            .sections
+            .put(name::RANDOM, &(&core.seed, &core.rng, modules))
+    }
+
+    fn read(reading: &mut Reading<'_, W>) -> Result<Option<Self>, Damage> {
+        Ok(reading.sections.plain(name::RANDOM)?.map(Self))
+    }
+
+    fn install(self, state: &mut KernelState<'_, W>, _: &mut Target<'_, W>) {
+        let (seed, rng, modules) = self.0;
+        state.modules.set_streams(&seed, modules);
+        state.core.seed = seed;
+        state.core.rng = rng;
+    }
+
+    fn reset(state: &mut KernelState<'_, W>) {
+        state.core.rng = state.core.seed.fork_named("kernel", "");
+        state.modules.set_streams(&state.core.seed, Vec::new());
+    }
+
+    fn take_mark(state: &mut KernelState<'_, W>) -> Option<Extent> {
+        state.modules.take_mark().then_some(Extent::Small)
+    }
+}
+
+pub(in crate::services::persist) struct TimePart {
+    clocks: Vec<Clock>,
+    pub(in crate::services::persist) timers: Option<LoadedTimers>,
+}
+
+impl<W: 'static> Part<W> for TimePart {
+    const EXTENT: Extent = Extent::Small;
+
+    fn write(
+        state: &mut KernelState<'_, W>,
+        _: &W,
+        capture: &mut Capture<'_>,
+    ) -> Result<(), Damage> {
+        let timers = &state.core.timers;
+        let clocks = timers.stored_clocks();
+        let places = capture.lens.clocks(&clocks);
+        let shown = Vec::from_iter(places.iter().map(|&place| &clocks[place]));
+        capture.sections.put(name::CLOCKS, &shown)?;
+        if capture.extent < Extent::Timers {
+            return Ok(());
+        }
+        capture.sections.add(name::TIMERS, &mut |values, bytes| {
+            let copies = &mut capture.snapshot.payload_copies;
+            timers.write(
+                capture.purpose,
+                (&capture.scopes, &places),
+                copies,
+                values,
+                bytes,
+            )
+        })
+    }
+
+    fn read(reading: &mut Reading<'_, W>) -> Result<Option<Self>, Damage> {
+        let (own, library) = (&reading.core.timers, &reading.library);
+        let clocks =
+            (reading.sections).read(name::CLOCKS, |cursor| own.read_clocks(cursor, library))?;
+        let Some(clocks) = clocks else {
+            return Ok(None);
+        };
+        let timers = reading.sections.read(name::TIMERS, |cursor| {
+            own.read(cursor, reading.purpose, &clocks, library)
+        })?;
+        Ok(Some(Self { clocks, timers }))
+    }
+
+    fn add_owners(&self, owners: &mut BTreeSet<u32>) {
+        owners.extend(self.timers.iter().flat_map(LoadedTimers::scopes));
+    }
+
+    fn install(self, state: &mut KernelState<'_, W>, target: &mut Target<'_, W>) {
+        state
+            .core
+            .timers
+            .install_clocks(self.clocks, target.purpose);
+        if let Some(timers) = self.timers {
+            state.core.install_timers(timers, target.scopes);
+        }
+    }
+
+    fn reset(state: &mut KernelState<'_, W>) {
+        state.core.timers.restart_clocks();
+    }
+
+    fn take_mark(state: &mut KernelState<'_, W>) -> Option<Extent> {
+        (state.core.unwatched().timers.take_mark()).then_some(Extent::Timers)
+    }
+}
+
+pub(in crate::services::persist) struct ObjectsPart(StoredObjects);
+
+impl<W: 'static> Part<W> for ObjectsPart {
+    const EXTENT: Extent = Extent::All;
+
+    fn write(
+        state: &mut KernelState<'_, W>,
+        _: &W,
+        capture: &mut Capture<'_>,
+    ) -> Result<(), Damage> {
+        capture
+            .sections
+            .put(name::OBJECTS, &state.core.objects.stored())
+    }
+
+    fn read(reading: &mut Reading<'_, W>) -> Result<Option<Self>, Damage> {
+        let objects = &reading.core.objects;
+        (reading.sections).read(name::OBJECTS, |cursor| {
+            objects.check(cursor.take()?).map(Self)
+        })
+    }
+
+    fn install(self, state: &mut KernelState<'_, W>, _: &mut Target<'_, W>) {
+        state.core.objects.install(&self.0);
+        state.core.services.forget_shown_objects();
+    }
+
+    fn reset(state: &mut KernelState<'_, W>) {
+        state.core.objects.destroy_all();
+        state.core.services.forget_shown_objects();
+    }
+
+    fn take_mark(state: &mut KernelState<'_, W>) -> Option<Extent> {
+        (state.core.unwatched().objects.take_mark()).then_some(Extent::All)
+    }
+}

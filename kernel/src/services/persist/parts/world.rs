@@ -1,0 +1,74 @@
+//! The host's sections, as a part of the state.
+
+use super::{Extent, Part, Target};
+use crate::base::codec::Values;
+use crate::base::codec::bytes::Damage;
+use crate::base::codec::purpose::Purpose;
+use crate::base::fault::Culprit;
+use crate::base::fault::contain;
+use crate::services::persist::KernelState;
+use crate::services::persist::capture::Capture;
+use crate::services::persist::reading::Reading;
+use crate::services::persist::sections::HostSection;
+use crate::services::persist::sections::Install;
+
+/// By the names of the sections.
+pub(in crate::services::persist) struct WorldPart<W>(Vec<(String, Install<W>)>);
+
+impl<W: 'static> Part<W> for WorldPart<W> {
+    const EXTENT: Extent = Extent::All;
+
+    fn write(
+        state: &mut KernelState<'_, W>,
+        world: &W,
+        capture: &mut Capture<'_>,
+    ) -> Result<(), Damage> {
+        let is_wanted =
+            |section: &&HostSection<W>| section.is_hashed || capture.purpose != Purpose::Hash;
+        for section in state.keeper.sections.iter().filter(is_wanted) {
+            let mut write = |values: &mut Values, bytes: &mut Vec<u8>| {
+                section.field.encode(world, values, bytes)
+            };
+            (capture
+                .sections
+                .add_shaped(&section.name, section.words(), &mut write))
+            .map_err(|damage| damage.of("section", &section.name))?;
+        }
+        Ok(())
+    }
+
+    fn read(reading: &mut Reading<'_, W>) -> Result<Option<Self>, Damage> {
+        if !reading.sections.is_whole {
+            return Ok(None);
+        }
+        let mut installs = Vec::new();
+        for own in reading.host_sections {
+            let install = Damage::catch(|| match reading.sections.take(&own.name) {
+                None => own.field.decode(None),
+                Some(stored) => {
+                    let migrations = reading.library.migrations;
+                    let upgrade = migrations.plan(&own.name, &stored.shape, own.shape())?;
+                    own.field.decode(Some(&upgrade.apply(&stored.bytes.0)?))
+                }
+            });
+            let install = install.map_err(|damage| damage.of("section", &own.name))?;
+            installs.push((own.name.clone(), install));
+        }
+        Ok(Some(Self(installs)))
+    }
+
+    fn install(self, state: &mut KernelState<'_, W>, target: &mut Target<'_, W>) {
+        for (name, install) in self.0 {
+            // It drops the old value, by the host's code.
+            if let Err(message) = contain(|| install(target.world)) {
+                state
+                    .core
+                    .fault(Culprit::Section { name: name.into() }, message);
+            }
+        }
+    }
+
+    fn take_mark(state: &mut KernelState<'_, W>) -> Option<Extent> {
+        state.keeper.sections.take_mark().then_some(Extent::All)
+    }
+}

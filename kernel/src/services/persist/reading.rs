@@ -1,0 +1,111 @@
+//! Reading sections into parts, without changing the state.
+
+use super::parts::Loaded;
+use super::sections::HostSection;
+use super::{KernelState, Section, Snapshot, name};
+use crate::base::codec::bytes::Cursor;
+use crate::base::codec::bytes::Damage;
+use crate::base::codec::purpose::Purpose;
+use crate::base::watched::Watched;
+use crate::event::stored::Library;
+use crate::services::threads::workers::Workers;
+use crate::tick::core::Core;
+use crate::tick::dispatch::Dispatcher;
+use serde::de::DeserializeOwned;
+use std::collections::BTreeMap;
+
+/// What a part reads from.
+pub(super) struct Reading<'a, W> {
+    pub(super) sections: Unread<'a>,
+    /// What a snapshot holds beside its sections.
+    pub(super) copies: &'a Snapshot,
+    pub(super) purpose: Purpose,
+    pub(super) library: Library<'a>,
+    pub(super) host_sections: &'a [HostSection<W>],
+    pub(super) core: &'a mut Watched<Core<W>>,
+    pub(super) dispatcher: &'a mut Dispatcher<W>,
+    pub(super) workers: &'a Workers,
+}
+
+/// The sections that have yet to be read.
+pub(super) struct Unread<'a> {
+    sections: BTreeMap<&'a str, &'a Section>,
+    /// They are all of the state, and no journal's patch.
+    pub(super) is_whole: bool,
+}
+
+impl<'a> Unread<'a> {
+    pub(super) fn take(&mut self, name: &str) -> Option<&'a Section> {
+        self.sections.remove(name)
+    }
+
+    pub(super) fn read<T>(
+        &mut self,
+        name: &str,
+        read: impl FnOnce(&mut Cursor<'_>) -> Result<T, Damage>,
+    ) -> Result<Option<T>, Damage> {
+        let Some(section) = self.take(name) else {
+            return if self.is_whole {
+                Err(Damage::from("it is missing").of("section", name))
+            } else {
+                Ok(None)
+            };
+        };
+        let mut cursor = Cursor::new(&section.bytes.0);
+        (Damage::catch(|| read(&mut cursor))
+            .and_then(|value| cursor.finish().map(|()| Some(value))))
+        .map_err(|damage| damage.of("section", name))
+    }
+
+    /// For a section that is left out when it would be empty.
+    pub(super) fn optional<T>(
+        &mut self,
+        name: &str,
+        read: impl FnOnce(&mut Cursor<'_>) -> Result<T, Damage>,
+    ) -> Result<Option<T>, Damage> {
+        if self.sections.contains_key(name) {
+            self.read(name, read)
+        } else {
+            Ok(None)
+        }
+    }
+
+    pub(super) fn plain<T: DeserializeOwned>(&mut self, name: &str) -> Result<Option<T>, Damage> {
+        self.read(name, |cursor| cursor.take())
+    }
+}
+
+impl<W: 'static> KernelState<'_, W> {
+    pub(super) fn read_sections(
+        &mut self,
+        sections: &[Section],
+        copies: &Snapshot,
+        purpose: Purpose,
+    ) -> Result<Loaded<W>, Damage> {
+        let sections =
+            BTreeMap::from_iter(sections.iter().map(|section| (&*section.name, section)));
+        let is_whole = purpose != Purpose::Journal || sections.contains_key(name::OBJECTS);
+        let mut reading = Reading {
+            sections: Unread { sections, is_whole },
+            copies,
+            purpose,
+            library: Library {
+                migrations: &self.keeper.migrations,
+                obsolete: &self.keeper.obsolete,
+                layouts: &mut self.keeper.layouts,
+                payload_copies: &copies.payload_copies,
+                event_copies: &copies.event_copies,
+            },
+            host_sections: &self.keeper.sections,
+            core: self.core,
+            dispatcher: self.dispatcher,
+            workers: self.workers,
+        };
+        let loaded = Loaded::read(&mut reading)?;
+        let mut left = reading.sections.sections.into_keys();
+        match left.find(|&name| !self.keeper.obsolete.contains(name)) {
+            Some(name) => Err(Damage::from("this build has none of that name").of("section", name)),
+            None => Ok(loaded),
+        }
+    }
+}
