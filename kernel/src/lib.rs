@@ -144,7 +144,7 @@ pub use services::content::tables::{Lifecycle, Row, Table};
 pub use services::observe::census::Census;
 pub use services::observe::stats_reader::StatsReader;
 pub use services::observe::trace::{Trace, TraceConfig, TraceSummary};
-pub use services::own_events;
+pub use services::own_events as events;
 pub use services::pacing::{
     EndedMatch, FixedStep, PaceReport, Scheduler, StepsDue, SystemClock, TimeSource, Turn,
 };
