@@ -17,7 +17,7 @@ use crate::world::body::Heading;
 use crate::world::map::Map;
 use crate::world::rules::{Gun, Loot, Mood, REACH};
 
-/// No screen shows more than this allows.
+/// Screens do not refresh faster than this.
 const MIN_FRAME_PERIOD: Duration = Duration::from_millis(6);
 
 /// JavaScript's numbers cannot hold all of a handle, and this is enough to follow one from frame to frame.
@@ -26,22 +26,22 @@ fn key_of(object: ObjectId) -> u64 {
 }
 
 #[derive(Serialize)]
-struct Own {
+struct OwnPlayer {
     client: Option<ClientId>,
     life: u8,
     /// Predicted.
     at: [f32; 2],
-    /// The server's newest word.
+    /// The server's newest position.
     confirmed_at: [f32; 2],
     is_present: bool,
     gun: Gun,
-    /// Each with its greatest.
+    /// These two are pairs of the present value and the maximum.
     health: [u16; 2],
     shield: [u16; 2],
 }
 
 #[derive(Serialize)]
-struct Fighter {
+struct DrawnFighter {
     key: u64,
     life: u8,
     at: [f32; 2],
@@ -54,7 +54,7 @@ struct Fighter {
 }
 
 #[derive(Serialize)]
-struct Projectile {
+struct DrawnProjectile {
     key: i64,
     at: [f32; 2],
     velocity: [f32; 2],
@@ -63,21 +63,21 @@ struct Projectile {
 }
 
 #[derive(Serialize)]
-struct Pickup {
+struct DrawnPickup {
     key: u64,
     at: [f32; 2],
     loot: Loot,
 }
 
 #[derive(Serialize)]
-struct Score {
+struct ScoreRow {
     client: Option<ClientId>,
     name: Arc<str>,
     kills: u32,
 }
 
 #[derive(Serialize)]
-struct Item {
+struct NewsItem {
     number: u64,
     age_ms: u128,
     #[serde(flatten)]
@@ -85,7 +85,7 @@ struct Item {
 }
 
 #[derive(Serialize)]
-struct Link {
+struct LinkFigures {
     round_trip_ms: Option<u128>,
     loss: f32,
     silence_ms: u128,
@@ -101,23 +101,23 @@ struct Link {
 #[serde(tag = "type", rename = "frame")]
 struct Frame {
     period_ms: f32,
-    /// The serial of the last controls that it shows the effect of.
+    /// The serial of the last controls that this frame reflects.
     input: u64,
-    own: Own,
-    fighters: Vec<Fighter>,
-    projectiles: Vec<Projectile>,
-    pickups: Vec<Pickup>,
-    scores: Vec<Score>,
+    own: OwnPlayer,
+    fighters: Vec<DrawnFighter>,
+    projectiles: Vec<DrawnProjectile>,
+    pickups: Vec<DrawnPickup>,
+    scores: Vec<ScoreRow>,
     kills_to_win: u32,
     block_health: u8,
-    news: Vec<Item>,
+    news: Vec<NewsItem>,
     /// Each with its bot's key.
     routes: Vec<(u64, Vec<[[i16; 2]; 2]>)>,
-    link: Link,
+    link: LinkFigures,
 }
 
 #[derive(Default)]
-pub(super) struct View {
+pub(super) struct FrameView {
     now: Duration,
     frame: Option<Frame>,
     map: Option<Arc<Map>>,
@@ -125,16 +125,16 @@ pub(super) struct View {
     terrain_changes: u64,
 }
 
-pub(super) fn fill(scene: &Scene, view: &mut View, _: Missing<'_>) {
-    (view.now, view.map) = (scene.now, scene.map.clone());
+pub(super) fn fill(scene: &Scene, view: &mut FrameView, _: Missing<'_>) {
+    view.now = scene.now;
+    view.map = scene.map.clone();
     view.frame = scene
         .seat
         .as_ref()
         .zip(scene.prediction.predictor.state())
         .map(|(seat, avatar)| Frame::of(scene, seat, avatar));
-    if std::mem::replace(&mut view.terrain_changes, scene.surroundings.changes)
-        != scene.surroundings.changes
-    {
+    if view.terrain_changes != scene.surroundings.changes {
+        view.terrain_changes = scene.surroundings.changes;
         view.patches.clear();
         view.patches.extend(
             scene
@@ -148,20 +148,18 @@ pub(super) fn fill(scene: &Scene, view: &mut View, _: Missing<'_>) {
 
 impl Frame {
     fn of(scene: &Scene, seat: &Seat, avatar: &Avatar) -> Self {
-        let (
-            Scene {
-                picture,
-                prediction,
-                now,
-                ..
-            },
-            rules,
-        ) = (scene, &seat.rules);
+        let Scene {
+            picture,
+            prediction,
+            now,
+            ..
+        } = scene;
+        let rules = &seat.rules;
         let fighters = picture
             .fighters
             .shown
             .iter()
-            .map(|(object, fighter)| Fighter {
+            .map(|(object, fighter)| DrawnFighter {
                 key: key_of(*object),
                 life: fighter.life,
                 at: fighter.position,
@@ -180,7 +178,7 @@ impl Frame {
             .projectiles
             .shown
             .iter()
-            .map(|(object, shot)| Projectile {
+            .map(|(object, shot)| DrawnProjectile {
                 key: key_of(*object) as i64,
                 at: shot.position,
                 velocity: shot.velocity,
@@ -191,7 +189,7 @@ impl Frame {
             .shots
             .iter()
             .filter(|shot| shot.state.steps_left > 0)
-            .map(|shot| Projectile {
+            .map(|shot| DrawnProjectile {
                 key: -(shot.cause.0 as i64),
                 at: shot.state.position.into(),
                 velocity: shot.state.velocity.into(),
@@ -200,8 +198,8 @@ impl Frame {
             });
         Self {
             period_ms: seat.rate.period().max(MIN_FRAME_PERIOD).as_secs_f32() * 1000.0,
-            input: scene.hands.serial_applied,
-            own: Own {
+            input: scene.input_state.serial_applied,
+            own: OwnPlayer {
                 client: picture.own.player,
                 life: picture.own.life,
                 at: prediction.smoothing.shown(avatar.motion.position),
@@ -217,7 +215,7 @@ impl Frame {
                 .pickups
                 .shown
                 .iter()
-                .map(|(object, pickup)| Pickup {
+                .map(|(object, pickup)| DrawnPickup {
                     key: key_of(*object),
                     at: pickup.position,
                     loot: pickup.loot,
@@ -226,7 +224,7 @@ impl Frame {
             scores: picture
                 .scores
                 .values()
-                .map(|score| Score {
+                .map(|score| ScoreRow {
                     client: score.player,
                     name: score.name.clone(),
                     kills: score.kills,
@@ -237,7 +235,7 @@ impl Frame {
             news: picture
                 .news
                 .iter()
-                .map(|(number, time, news)| Item {
+                .map(|(number, time, news)| NewsItem {
                     number: *number,
                     age_ms: (*now - *time).as_millis(),
                     news: news.clone(),
@@ -248,7 +246,7 @@ impl Frame {
                 .values()
                 .map(|(_, route)| (key_of(route.bot), route.legs.clone()))
                 .collect(),
-            link: Link {
+            link: LinkFigures {
                 round_trip_ms: scene.stats.round_trip.map(|time| time.as_millis()),
                 loss: scene.stats.loss,
                 silence_ms: (*now - scene.last_confirmed).as_millis(),
@@ -265,7 +263,7 @@ impl Frame {
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-enum Terrain {
+enum TerrainMessage {
     Map {
         size: IVec2,
         runs: Vec<(u32, Block)>,
@@ -292,7 +290,7 @@ impl Painter {
         }
     }
 
-    pub(super) fn paint(&mut self, view: &View) {
+    pub(super) fn paint(&mut self, view: &FrameView) {
         let Some((frame, map)) = view
             .frame
             .as_ref()
@@ -309,7 +307,7 @@ impl Painter {
         {
             self.screen.show(
                 Layer::Map,
-                &Terrain::Map {
+                &TerrainMessage::Map {
                     size: map.size,
                     runs: map.terrain.runs().collect(),
                 },
@@ -323,7 +321,7 @@ impl Painter {
                 .filter(|&(block, _)| map.colour_at(block).is_some());
             self.screen.show(
                 Layer::Damage,
-                &Terrain::Damage {
+                &TerrainMessage::Damage {
                     blocks: blocks
                         .map(|(block, health)| (block.x, block.y, health))
                         .collect(),

@@ -15,10 +15,10 @@ use super::{Scene, frame};
 use crate::game::announcements::{Arrived, Departed, Fell, Killed, Person, RouteShown, Said, Won};
 use crate::network::ghosts::{Fighter, Pickup, Projectile, Score};
 use crate::workers::physics::entry_share;
-use crate::world::rules::Frames;
+use crate::world::rules::Sixtieths;
 
 /// The longest gap between a moving ghost's updates.
-const MAX_GAP: Frames = Frames(6);
+const MAX_GAP: Sixtieths = Sixtieths(6);
 /// A pickup that moves further between two updates has come back somewhere else.
 const MAX_PICKUP_STRIDE: f32 = 8.0;
 const MAX_NEWS: usize = 32;
@@ -60,13 +60,13 @@ impl Blend for Pickup {
 }
 
 /// The ghosts of one type.
-pub(super) struct Cast<G> {
+pub(super) struct GhostTracks<G> {
     tracks: BTreeMap<ObjectId, Track<G>>,
-    /// At the view.
+    /// Their states at the moment that is being shown.
     pub(super) shown: Vec<(ObjectId, G)>,
 }
 
-impl<G> Default for Cast<G> {
+impl<G> Default for GhostTracks<G> {
     fn default() -> Self {
         Self {
             tracks: BTreeMap::new(),
@@ -75,7 +75,7 @@ impl<G> Default for Cast<G> {
     }
 }
 
-impl<G: Blend> Cast<G> {
+impl<G: Blend> GhostTracks<G> {
     fn advance(&mut self, view: Moment) {
         self.tracks.retain(|_, track| !track.has_ended(view));
         self.shown.clear();
@@ -115,10 +115,10 @@ pub(super) enum News {
 
 #[derive(Default)]
 pub(super) struct Picture {
-    pub(super) fighters: Cast<Fighter>,
-    pub(super) projectiles: Cast<Projectile>,
-    pub(super) pickups: Cast<Pickup>,
-    /// The newest that has come of the player's own body.
+    pub(super) fighters: GhostTracks<Fighter>,
+    pub(super) projectiles: GhostTracks<Projectile>,
+    pub(super) pickups: GhostTracks<Pickup>,
+    /// The newest state of the player's own body.
     pub(super) own: Fighter,
     pub(super) scores: BTreeMap<ObjectId, Score>,
     /// Each with its number and its time, oldest first.
@@ -132,14 +132,14 @@ pub fn install(kernel: &mut Kernel<Scene>, screen: &Screen) -> Result<(), Error>
     track(kernel, |picture| &mut picture.projectiles);
     track(kernel, |picture| &mut picture.pickups);
     kernel.on(|cx, ghost: &GhostCreated<Fighter>| {
-        _ = ghost
-            .is_owned
-            .then(|| cx.world.picture.own.clone_from(&ghost.state))
+        if ghost.is_owned {
+            cx.world.picture.own.clone_from(&ghost.state);
+        }
     });
     kernel.on(|cx, ghost: &GhostUpdated<Fighter>| {
-        _ = ghost
-            .is_owned
-            .then(|| cx.world.picture.own.clone_from(&ghost.state))
+        if ghost.is_owned {
+            cx.world.picture.own.clone_from(&ghost.state);
+        }
     });
     on_state(kernel, |scene, object, _, score: &Score| {
         scene.picture.scores.insert(object, score.clone());
@@ -174,20 +174,23 @@ pub fn install(kernel: &mut Kernel<Scene>, screen: &Screen) -> Result<(), Error>
         .map(drop)
 }
 
-fn track<G: Ghost + Blend>(kernel: &mut Kernel<Scene>, cast: fn(&mut Picture) -> &mut Cast<G>) {
+fn track<G: Ghost + Blend>(
+    kernel: &mut Kernel<Scene>,
+    tracks_of: fn(&mut Picture) -> &mut GhostTracks<G>,
+) {
     on_state(kernel, move |scene, object, tick, state: &G| {
         let max_gap = scene
             .seat
             .as_ref()
             .map_or(Ticks(MAX_GAP.0.into()), |seat| seat.rate.ticks(MAX_GAP));
-        cast(&mut scene.picture)
+        tracks_of(&mut scene.picture)
             .tracks
             .entry(object)
             .or_insert_with(|| Track::new(max_gap))
             .push(tick, state.clone());
     });
     kernel.on(move |cx, ghost: &GhostRemoved<G>| {
-        _ = cast(&mut cx.world.picture)
+        _ = tracks_of(&mut cx.world.picture)
             .tracks
             .get_mut(&ghost.object)
             .map(|track| track.end(ghost.tick))
@@ -198,9 +201,9 @@ fn report<E: tickwright::Event + Clone>(kernel: &mut Kernel<Scene>, news: fn(E) 
     kernel.on(move |cx, event: &E| {
         let picture = &mut cx.world.picture;
         picture.news_told += 1;
-        picture
-            .news
-            .drain(..usize::from(picture.news.len() == MAX_NEWS));
+        if picture.news.len() == MAX_NEWS {
+            picture.news.pop_front();
+        }
         picture
             .news
             .push_back((picture.news_told, cx.world.now, news(event.clone())));

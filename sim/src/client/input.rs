@@ -15,7 +15,7 @@ const MAX_WAITING_JUMPS: u8 = 2;
 #[derive(Event, Clone, Copy, Debug, Default, Deserialize)]
 #[event(name = "page.controls")]
 pub struct Controls {
-    /// A frame tells the last that it shows the effect of.
+    /// Counts the page's messages. Each frame names the last one that it reflects.
     serial: u64,
     left: bool,
     right: bool,
@@ -26,7 +26,7 @@ pub struct Controls {
 }
 
 #[derive(Default)]
-pub(super) struct Hands {
+pub(super) struct InputState {
     held: Controls,
     /// All that has been held at some time since the last move.
     tapped: Controls,
@@ -34,8 +34,8 @@ pub(super) struct Hands {
     pub(super) serial_applied: u64,
 }
 
-impl Hands {
-    fn feel(&mut self, controls: Controls) {
+impl InputState {
+    fn note(&mut self, controls: Controls) {
         self.held = controls;
         self.jumps = (self.jumps + u8::from(controls.jump)).min(MAX_WAITING_JUMPS);
         self.tapped.left |= controls.left;
@@ -44,14 +44,16 @@ impl Hands {
     }
 
     fn take(&mut self) -> Input {
-        let (held, tapped) = (self.held, std::mem::take(&mut self.tapped));
+        let held = self.held;
+        let tapped = std::mem::take(&mut self.tapped);
         let run = if held.left || held.right {
             held
         } else {
             tapped
         };
         let jumps = self.jumps > 0;
-        (self.jumps, self.serial_applied) = (self.jumps.saturating_sub(1), held.serial);
+        self.jumps = self.jumps.saturating_sub(1);
+        self.serial_applied = held.serial;
         Input::new(
             Heading::of(f32::from(run.right) - f32::from(run.left)),
             jumps,
@@ -61,22 +63,24 @@ impl Hands {
 }
 
 pub fn install(kernel: &mut Kernel<Scene>, _: &Screen) -> Result<(), Error> {
-    kernel.on(|cx, controls: &Controls| cx.world.hands.feel(*controls));
-    kernel.add_module("input", |cx| cx.world.input = Some(cx.world.hands.take()))
+    kernel.on(|cx, controls: &Controls| cx.world.input_state.note(*controls));
+    kernel.add_module("input", |cx| {
+        cx.world.input = Some(cx.world.input_state.take())
+    })
 }
 
 #[test]
 fn a_press_and_its_release_within_one_step_count_once() {
-    let (mut hands, aim) = (Hands::default(), Vec2::X);
+    let (mut input_state, aim) = (InputState::default(), Vec2::X);
     for _ in 0..2 {
-        hands.feel(Controls {
+        input_state.note(Controls {
             left: true,
             jump: true,
             fire: true,
             aim,
             ..Controls::default()
         });
-        hands.feel(Controls {
+        input_state.note(Controls {
             aim,
             ..Controls::default()
         });
@@ -86,5 +90,5 @@ fn a_press_and_its_release_within_one_step_count_once() {
         Input::new(Heading::Still, true, None),
         Input::default(),
     ];
-    assert_eq!([(); 3].map(|()| hands.take()), expected);
+    assert_eq!([(); 3].map(|()| input_state.take()), expected);
 }

@@ -35,7 +35,7 @@ use crate::world::variables::Rules;
 use modes::ClientModule;
 use screen::Screen;
 
-/// Until the server has told its own.
+/// The period of a step until the server has told its rate.
 const WAITING_PERIOD: Duration = Duration::from_millis(2);
 /// After a longer stall the other steps are given up.
 const MAX_CATCH_UP_STEPS: u32 = 8;
@@ -63,14 +63,14 @@ pub struct Scene {
     stats: ConnectionStats,
     /// When `stats` came, if the server was playing then.
     measured_at: Option<Duration>,
-    /// Between any two of those.
+    /// The lowest rate between any two measurements.
     pub fewest_packets_per_s: Option<u64>,
     pub ghosts: usize,
     pub most_ghosts: usize,
     pub ending: Option<Ending>,
-    /// This step's. Without one it makes no move.
+    /// This step's input. Without one the player makes no move.
     input: Option<Input>,
-    hands: input::Hands,
+    input_state: input::InputState,
     pub script: script::Script,
     pub prediction: physics::Prediction,
     picture: graphics::Picture,
@@ -123,7 +123,8 @@ impl Client {
         } else {
             Duration::ZERO
         };
-        (self.scene.now, self.next_step) = (now, self.next_step.max(now.saturating_sub(owed)));
+        self.scene.now = now;
+        self.next_step = self.next_step.max(now.saturating_sub(owed));
         while self.next_step <= now + self.period() / 2 {
             let report = self.kernel.step(&mut self.scene, self.kernel.period());
             if let Some(fault) = report.faults.first() {

@@ -13,16 +13,16 @@ use super::{Scene, Seat};
 use crate::game::announcements::Welcomed;
 use crate::network::ghosts::Projectile;
 use crate::world::avatar::{Avatar, Input};
-use crate::world::rules::{Frames, Gun};
+use crate::world::rules::{Gun, Sixtieths};
 
 const SMOOTHING_HALF_LIFE: Duration = Duration::from_millis(60);
 /// A larger correction is shown at once.
 const TELEPORT_DISTANCE: f32 = 4.0;
 /// How much later than its move's confirmation a projectile's ghost may come, after losses.
-const GHOST_PATIENCE: Frames = Frames(60);
+const GHOST_PATIENCE: Sixtieths = Sixtieths(60);
 
 /// One of the player's own projectiles, which is ahead of its ghost by a round trip and is shown in its place.
-pub(super) struct Shot {
+pub(super) struct PredictedShot {
     pub(super) position: Vec2,
     pub(super) velocity: Vec2,
     /// What it has flown in this step.
@@ -35,9 +35,9 @@ pub(super) struct Shot {
 pub struct Prediction {
     pub predictor: Predictor<Avatar>,
     pub(super) smoothing: Smoothing<2>,
-    pub(super) shots: Spawns<Shot>,
+    pub(super) shots: Spawns<PredictedShot>,
     pub shots_matched: u64,
-    /// Those that the server did not fire, or that hit before it had sent them.
+    /// Shots that the server did not fire, or that hit before it had sent them.
     pub shots_unmatched: u64,
 }
 
@@ -86,7 +86,7 @@ pub fn install(kernel: &mut Kernel<Scene>, _: &Screen) -> Result<(), Error> {
         if !cx.world.script.is_resting {
             messages.extend(cx.world.prediction.predictor.moves());
         }
-        // The next step repeats those that find no room.
+        // The next step repeats any moves that are refused.
         messages
             .drain(..)
             .for_each(|moves| _ = cx.send(Receiver::Server, moves));
@@ -151,12 +151,12 @@ fn predict(scene: &mut Scene) {
     let step = |avatar: &mut Avatar, next: &Move<Input>| {
         avatar
             .step(next.input, solids, rules, *rate)
-            .map(|direction| Shot {
+            .map(|direction| PredictedShot {
                 position: avatar.motion.position,
                 velocity: direction * rules.projectile_speed,
                 travel: Vec2::ZERO,
                 gun: avatar.gun,
-                steps_left: rate.ticks(Frames(rules.projectile_lifetime)).0,
+                steps_left: rate.ticks(Sixtieths(rules.projectile_lifetime)).0,
             })
     };
     if let Some((number, Some(shot))) = input

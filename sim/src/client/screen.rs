@@ -37,22 +37,21 @@ impl Screen {
     pub fn show(&self, layer: Layer, message: &impl Serialize) {
         let text = serde_json::to_string(message).expect("its keys are all texts");
         self.change(|state| {
-            (
-                state.messages[layer as usize],
-                state.is_sent[layer as usize],
-            ) = (Some(text.into()), false)
+            state.messages[layer as usize] = Some(text.into());
+            state.is_sent[layer as usize] = false;
         });
     }
 
-    /// All but the list of servers.
+    /// Clears all but the list of servers.
     pub fn clear(&self) {
         self.change(|state| state.messages[Layer::Status as usize..].fill(None));
     }
 
-    /// Takes the place of any other.
+    /// Starts serving a new page, in place of any other.
     pub fn admit(&self) -> Viewer {
         self.change(|state| {
-            (state.viewer.0, state.is_sent) = (state.viewer.0 + 1, [false; LAYERS]);
+            state.viewer.0 += 1;
+            state.is_sent = [false; LAYERS];
             state.viewer
         })
     }

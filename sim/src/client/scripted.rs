@@ -11,7 +11,7 @@ use tickwright_net::{
 use super::modes;
 use super::screen::Screen;
 use super::{Client, Scene};
-use crate::network::{Setup, client_builder};
+use crate::network::{NetworkSetup, client_builder};
 
 pub struct ScriptedClient<T> {
     client: Client,
@@ -25,7 +25,7 @@ impl<T: Transport> ScriptedClient<Conditioned<T>> {
         number: u32,
         transport: T,
         token: String,
-        setup: Setup,
+        setup: NetworkSetup,
     ) -> Result<Self, SetupError> {
         let mut rng = Rng::new(setup.seed).fork(number.into());
         Self::new(

@@ -48,7 +48,7 @@ impl Surroundings {
     }
 }
 
-/// Each with its health.
+/// The patch's blocks, each with its health.
 pub(super) fn blocks(patch: &Patch) -> impl Iterator<Item = (IVec2, u8)> {
     let (corner, side) = (U16Vec2::from(patch.corner).as_ivec2(), PATCH_SIDE as i32);
     (0..)

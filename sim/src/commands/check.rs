@@ -12,9 +12,9 @@ use crate::host::terminal;
 
 /// As JSON it is a table itself.
 #[derive(Serialize)]
-pub struct Report(Vec<Row>);
+pub struct CheckReport(Vec<Row>);
 
-pub fn validate(path: &Path) -> Result<Report, Failure> {
+pub fn validate(path: &Path) -> Result<CheckReport, Failure> {
     let mut kernel = Kernel::builder().build()?;
     game::declare(&mut kernel)?;
     let table = kernel.check_table(path)?;
@@ -22,10 +22,10 @@ pub fn validate(path: &Path) -> Result<Report, Failure> {
         .warnings()
         .iter()
         .for_each(|warning| terminal::say(format_args!("arena: warning: {warning}")));
-    Ok(Report(table.rows().cloned().collect()))
+    Ok(CheckReport(table.rows().cloned().collect()))
 }
 
-impl fmt::Display for Report {
+impl fmt::Display for CheckReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let width = self.0.iter().map(|row| row.tag.len()).max().unwrap_or(0);
         for Row {

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand, value_parser};
 
 use crate::host::options::service::{ANY_PORT, BrokerOptions, ServiceOptions, address};
-use crate::host::options::{GameOptions, Options};
+use crate::host::options::{GameOptions, MatchOptions};
 use crate::network::Invite;
 
 /// Tickwright's reference game. Without a command, it does `run`.
@@ -16,13 +16,13 @@ pub struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
     #[command(flatten)]
-    run: Options,
+    run: MatchOptions,
 }
 
 #[derive(Subcommand)]
 pub enum Command {
     /// Play a headless match of bots and scripted clients, then report on it
-    Run(Box<Options>),
+    Run(Box<MatchOptions>),
     /// Play in a browser: alone, as a host, or on a server
     Play(Box<PlayOptions>),
     /// Run a recording again, and check that it comes out the same
@@ -123,7 +123,7 @@ pub struct ServeOptions {
     #[command(flatten)]
     pub service: ServiceOptions,
     #[command(flatten)]
-    options: Options,
+    options: MatchOptions,
 }
 
 fn refuse_fast(is_given: &str) -> Result<bool, &'static str> {
@@ -134,7 +134,7 @@ fn refuse_fast(is_given: &str) -> Result<bool, &'static str> {
 }
 
 impl ServeOptions {
-    pub fn into_options(self) -> Options {
+    pub fn into_options(self) -> MatchOptions {
         self.options.serving(self.service)
     }
 }

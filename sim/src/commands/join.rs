@@ -15,7 +15,7 @@ use crate::world::rules::Rate;
 const POLL_PERIOD: Duration = Duration::from_millis(2);
 
 #[derive(Serialize)]
-pub struct Report {
+pub struct JoinReport {
     ticks: u64,
     /// The most that it held at once.
     ghosts: usize,
@@ -28,7 +28,7 @@ pub struct Report {
     corrections: u64,
 }
 
-pub fn play(options: &JoinOptions) -> Result<Report, Failure> {
+pub fn play(options: &JoinOptions) -> Result<JoinReport, Failure> {
     let failure = |error: io::Error| Failure::Join(options.invite.address, error);
     let transport = options
         .invite
@@ -51,7 +51,7 @@ pub fn play(options: &JoinOptions) -> Result<Report, Failure> {
         ticks += u64::from(rate.is_some());
     }
     let stats = client.stats().unwrap_or_default();
-    let report = Report {
+    let report = JoinReport {
         ticks,
         ghosts: client.scene().most_ghosts,
         map: client.scene().map.as_ref().map(|map| map.size.into()),
@@ -86,7 +86,7 @@ fn await_sign_of_life(client: &mut ScriptedClient<DualClient>, start: Instant) -
     Ok(())
 }
 
-impl fmt::Display for Report {
+impl fmt::Display for JoinReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(
             f,

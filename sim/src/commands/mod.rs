@@ -11,7 +11,7 @@ use std::io::{self, Write};
 
 use crate::host::failure::Failure;
 use crate::host::matches;
-use crate::host::options::Options;
+use crate::host::options::MatchOptions;
 use cli::{Command, PlayOptions};
 
 pub fn execute(command: Command) -> Result<(), Failure> {
@@ -28,7 +28,7 @@ pub fn execute(command: Command) -> Result<(), Failure> {
     }
 }
 
-fn host(options: Options) -> Result<(), Failure> {
+fn host(options: MatchOptions) -> Result<(), Failure> {
     let as_json = options.json;
     let Some(count) = options.matches else {
         let report = run::play(options)?;

@@ -10,13 +10,13 @@ use tickwright::{Error, Replay};
 
 use crate::game;
 use crate::host::failure::Failure;
-use crate::host::listeners::Services;
+use crate::host::listeners::FileSupport;
 use crate::world::Setup;
 use crate::world::map::Map;
 use crate::world::rules::Rate;
 
 #[derive(Serialize)]
-pub struct Report {
+pub struct ReplayReport {
     ticks: u64,
     hash: String,
     wall_s: f64,
@@ -24,16 +24,16 @@ pub struct Report {
     cut_short: bool,
 }
 
-pub fn verify(path: &Path) -> Result<Report, Failure> {
+pub fn verify(path: &Path) -> Result<ReplayReport, Failure> {
     let mut replay = Replay::open(path)?;
-    let services = Services::from_journal_note(replay.note())
+    let file_support = FileSupport::from_journal_note(replay.note())
         .ok_or_else(|| Failure::OtherProgram(path.to_owned()))?;
-    // The journal replaces this, and the setup too.
+    // The journal replaces this map, and the setup too.
     let map = Map::built_in().map_err(|error| Failure::Map("built-in".into(), error))?;
-    play(&mut replay, map, services).map_err(Failure::about(path))
+    play(&mut replay, map, file_support).map_err(Failure::about(path))
 }
 
-fn play(replay: &mut Replay, map: Map, services: Services) -> Result<Report, Error> {
+fn play(replay: &mut Replay, map: Map, file_support: FileSupport) -> Result<ReplayReport, Error> {
     let (start, mut kernel) = (Instant::now(), replay.builder().build()?);
 
     let setup = Setup {
@@ -43,14 +43,14 @@ fn play(replay: &mut Replay, map: Map, services: Services) -> Result<Report, Err
         free_for_all: false,
     };
     let variables = game::declare(&mut kernel)?;
-    services.offer(&mut kernel);
+    file_support.offer(&mut kernel);
     let mut world = game::install(&mut kernel, map.into(), setup, variables)?;
     let mut ticks = 0;
     while let Some(step) = replay.step(&mut kernel, &mut world)? {
         ticks += u64::from(!step.paused);
     }
     let replayed = replay.run(&mut kernel, &mut world)?;
-    Ok(Report {
+    Ok(ReplayReport {
         ticks,
         hash: kernel.state_hash(&world)?.to_string(),
         wall_s: start.elapsed().as_millis() as f64 / 1000.0,
@@ -59,7 +59,7 @@ fn play(replay: &mut Replay, map: Map, services: Services) -> Result<Report, Err
     })
 }
 
-impl fmt::Display for Report {
+impl fmt::Display for ReplayReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self {
             hash,

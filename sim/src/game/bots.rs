@@ -28,7 +28,8 @@ pub(super) fn act(cx: &mut Cx<'_>, thought: &Thought) {
     mind.adrenaline = mind.adrenaline.saturating_sub(1).saturating_add(gain);
     mind.heading = decision.heading.unwrap_or(mind.heading);
     world.bodies[id.index()].facing = decision.facing.unwrap_or(mind.heading);
-    (mind.has_goal, mind.goal) = (decision.goal.is_some(), decision.goal.unwrap_or_default());
+    mind.has_goal = decision.goal.is_some();
+    mind.goal = decision.goal.unwrap_or_default();
     mind.has_touched = false;
     if decision.jumps {
         mind.jump_at = now;

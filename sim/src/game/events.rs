@@ -1,7 +1,7 @@
 //! The arena's set of events.
 
 use super::announcements::Announcements;
-use super::fleet_events::{Gossip, Offered};
+use super::fleet_events::{FleetEvents, Offered};
 use super::handlers::Death;
 use super::map_transfer::MapSent;
 use super::players::{Debugs, Joined, Left};
@@ -21,7 +21,7 @@ pub type ArenaEvents = (
     Announcements,
     MapSent,
     Death,
-    (Gossip, Offered),
+    (FleetEvents, Offered),
 );
 
 #[test]

@@ -13,11 +13,11 @@ use crate::world::World;
 pub const MAX_SERVER_CHARS: usize = 64;
 /// Of the lines from elsewhere, players are shown ten a second, and this many at once.
 const BURST_LINES: u32 = 50;
-const FRAMES_PER_LINE: u32 = 6;
+const SIXTIETHS_PER_LINE: u32 = 6;
 const NOBODY_HERE: ClientId = ClientId(u64::MAX);
 
 /// What a server hears of the others.
-pub type Gossip = (Chatted, Decided);
+pub type FleetEvents = (Chatted, Decided);
 
 /// A line of chat, for the other matches.
 #[derive(Event, Clone, Serialize, Deserialize)]
@@ -62,7 +62,7 @@ pub(super) fn add_command(kernel: &mut Kernel<World>) -> Result<(), Error> {
                 return Err("there is nothing to say".into());
             }
             cx.publish(Chatted {
-                server: cx.world.chores.name.clone(),
+                server: cx.world.host.name.clone(),
                 speaker: "operator".into(),
                 text: text.clone(),
             })?;
@@ -123,7 +123,8 @@ pub(super) fn install(kernel: &mut Kernel<World>) {
 fn limiter() -> impl FnMut(&Context<'_, World>) -> bool {
     let mut quiet_from = Tick(0);
     move |cx| {
-        let [line, burst] = [1, BURST_LINES].map(|lines| cx.world.ticks(lines * FRAMES_PER_LINE));
+        let [line, burst] =
+            [1, BURST_LINES].map(|lines| cx.world.ticks(lines * SIXTIETHS_PER_LINE));
         let is_shown = cx.origin() != Origin::Local && quiet_from.since(cx.tick()) < burst;
         if is_shown {
             quiet_from = quiet_from.max(cx.tick()) + line;

@@ -17,7 +17,7 @@ use crate::world::rules::Loot;
 /// The name of the table that is built in.
 pub const SHIPPED: &str = "the built-in table";
 
-type Cx<'a> = Context<'a, World>;
+type HandlerCx<'a> = Context<'a, World>;
 
 /// The payload of `bot.died` and `player.made_kill`.
 #[derive(Event, Clone, Serialize, Deserialize)]
@@ -82,7 +82,7 @@ impl PickOne {
 impl Handler<World> for PickOne {
     type State = ();
 
-    fn run(&self, (): &mut (), cx: &mut Cx<'_>, call: &Call<'_>) -> Outcome {
+    fn run(&self, (): &mut (), cx: &mut HandlerCx<'_>, call: &Call<'_>) -> Outcome {
         match crate::world::rules::draw(
             self.0.iter().map(|&(tag, weight)| (tag, weight.into())),
             cx.rng(),
@@ -100,7 +100,7 @@ struct DropLoot(Loot);
 impl Handler<World> for DropLoot {
     type State = ();
 
-    fn run(&self, (): &mut (), cx: &mut Cx<'_>, call: &Call<'_>) -> Outcome {
+    fn run(&self, (): &mut (), cx: &mut HandlerCx<'_>, call: &Call<'_>) -> Outcome {
         let Some(death) = call
             .payload::<Death>()
             .filter(|death| cx.world.terrain.solids.contains(death.position))
@@ -117,7 +117,7 @@ struct Give(Loot);
 impl Handler<World> for Give {
     type State = ();
 
-    fn run(&self, (): &mut (), cx: &mut Cx<'_>, call: &Call<'_>) -> Outcome {
+    fn run(&self, (): &mut (), cx: &mut HandlerCx<'_>, call: &Call<'_>) -> Outcome {
         let body = cx.world.bodies.get(call.instigator.index());
         if !body
             .is_some_and(|body| body.id == call.instigator && body.is_present && body.is_fighter())
@@ -134,7 +134,7 @@ struct AddScore(u16);
 impl Handler<World> for AddScore {
     type State = ();
 
-    fn run(&self, (): &mut (), cx: &mut Cx<'_>, call: &Call<'_>) -> Outcome {
+    fn run(&self, (): &mut (), cx: &mut HandlerCx<'_>, call: &Call<'_>) -> Outcome {
         let Some((&scorer, player)) = cx
             .world
             .players
@@ -153,7 +153,7 @@ impl Handler<World> for AddScore {
     }
 }
 
-fn has_enough_kills(cx: &mut Cx<'_>, call: &Call<'_>) -> Outcome {
+fn has_enough_kills(cx: &mut HandlerCx<'_>, call: &Call<'_>) -> Outcome {
     match call
         .payload::<Scored>()
         .is_some_and(|scored| scored.kills >= cx.world.rules.kills_to_win)
@@ -163,7 +163,7 @@ fn has_enough_kills(cx: &mut Cx<'_>, call: &Call<'_>) -> Outcome {
     }
 }
 
-fn end_match(cx: &mut Cx<'_>, call: &Call<'_>) -> Outcome {
+fn end_match(cx: &mut HandlerCx<'_>, call: &Call<'_>) -> Outcome {
     let Some(&Scored { scorer, kills }) = call.payload() else {
         return Outcome::failed("it needs a match.scored, which names the winner");
     };
@@ -181,7 +181,7 @@ fn end_match(cx: &mut Cx<'_>, call: &Call<'_>) -> Outcome {
     cx.world.tally.wins += 1;
     // The queue's limit is far off.
     let _ = cx.publish(Decided {
-        server: cx.world.chores.name.clone(),
+        server: cx.world.host.name.clone(),
         winner: winner.name.clone(),
         kills,
     });

@@ -75,7 +75,7 @@ pub(super) fn land_drops(cx: &mut Cx<'_>, drops: &[Dropped]) {
     let rules = cx.world.rules;
     for dropped in drops {
         if let Some(body) = cx.world.current(dropped.pickup) {
-            body.look_past();
+            body.prefetch_ahead();
             body.motion.drop_to(dropped.height, dropped.speed, &rules);
             body.note_moved_to(view_tick);
             cx.mark_dirty(dropped.pickup.id, FALL);
@@ -85,7 +85,8 @@ pub(super) fn land_drops(cx: &mut Cx<'_>, drops: &[Dropped]) {
 
 /// Makes an object for `body`. `None` at the kernel's limit, which counts the refusal.
 pub(super) fn add(cx: &mut Cx<'_>, body: Body) -> Option<ObjectId> {
-    let (id, moved_to) = (cx.create_object().ok()?, cx.tick());
+    let id = cx.create_object().ok()?;
+    let moved_to = cx.tick();
     *grown_to(&mut cx.world.bodies, id.index()) = Body {
         id,
         moved_to,
@@ -108,8 +109,13 @@ pub(super) fn spawn(cx: &mut Cx<'_>, kind: Kind) -> Option<ObjectId> {
 }
 
 /// Starts the body's timer. A body whose timer cannot be started would stay for ever, so it goes.
-pub(super) fn start_timer(cx: &mut Cx<'_>, id: ObjectId, kind: TimerKind<ObjectId>, frames: u32) {
-    match cx.schedule(kind, cx.world.ticks(frames), id) {
+pub(super) fn start_timer(
+    cx: &mut Cx<'_>,
+    id: ObjectId,
+    kind: TimerKind<ObjectId>,
+    sixtieths: u32,
+) {
+    match cx.schedule(kind, cx.world.ticks(sixtieths), id) {
         Ok(timer) => cx.world.bodies[id.index()].timer = timer,
         Err(_) => remove(cx, id),
     }

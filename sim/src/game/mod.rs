@@ -20,20 +20,21 @@ pub mod talk;
 #[cfg(test)]
 mod tests;
 
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use tickwright::events::{CvarChanged, QuitRequested, Restored};
 use tickwright::{Error, Kernel, Receiver};
 
 use crate::workers::navigation;
-use crate::world::host_data::Chores;
+use crate::world::host_data::HostData;
 use crate::world::map::Map;
 use crate::world::mind::Minds;
 use crate::world::routes::Routes;
 use crate::world::scopes::{MapScope, ModuleScope};
 use crate::world::terrain::Terrain;
 use crate::world::variables::Variables;
-use crate::world::{Setup, Tags, World};
+use crate::world::{Setup, Tags, Tally, World};
 use announcements::{RulesChanged, announce};
 use events::ArenaEvents;
 
@@ -67,8 +68,10 @@ pub fn install(
         |world| &world.terrain.health,
         |world| &mut world.terrain.health,
     )?;
-    let (rules, module) = (variables.read(), kernel.open_scope::<ModuleScope>("arena")?);
-    let (mut scope, changed) = (kernel.within(module)?, variables.clone());
+    let rules = variables.read();
+    let module = kernel.open_scope::<ModuleScope>("arena")?;
+    let mut scope = kernel.within(module)?;
+    let changed = variables.clone();
     scope.on(move |cx, _: &CvarChanged| {
         let old = std::mem::replace(&mut cx.world.rules, changed.read());
         on_the_map(cx, |cx| bots::show_new_moods(cx, &old));
@@ -80,7 +83,8 @@ pub fn install(
         }
     });
     scope.on(move |cx, restored: &Restored| {
-        (cx.world.rules, cx.world.physics) = (variables.read(), cx.find_worker("physics"));
+        cx.world.rules = variables.read();
+        cx.world.physics = cx.find_worker("physics");
         cx.world.navigation = cx.find_worker(navigation::WORKER);
         cx.world.terrain.follow_health(&cx.world.map);
         if restored.is_from_a_save {
@@ -95,23 +99,22 @@ pub fn install(
     let map_scope = round::install(kernel, module)?;
     let mut terrain = Terrain::default();
     terrain.rebuild(&map, rules.block_health);
-    let (bodies, players, roles, patches, shots, tally) = Default::default();
     Ok(World {
         setup,
         rules,
         map,
         terrain,
-        bodies,
+        bodies: Vec::new(),
         minds: Minds::default(),
-        players,
-        roles,
-        patches,
+        players: BTreeMap::new(),
+        roles: BTreeMap::new(),
+        patches: BTreeMap::new(),
         routes: Routes::default(),
-        shots,
-        tally,
+        shots: VecDeque::new(),
+        tally: Tally::default(),
         timers,
         tags: Tags::of(kernel)?,
-        chores: Chores::default(),
+        host: HostData::default(),
         physics: kernel.find_worker("physics"),
         navigation: kernel.find_worker(navigation::WORKER),
         map_scope,
@@ -119,8 +122,7 @@ pub fn install(
     })
 }
 
-/// Runs the engine's callback within the map's scope. That is open in all but the moment between two
-/// matches, when nothing else runs.
+/// Runs `act` within the map's scope. That scope is closed only between two matches, when nothing else runs.
 fn on_the_map<A>(cx: &mut tickwright::Context<'_, World, A>, act: impl FnOnce(&mut Cx<'_>))
 where
     A: 'static,

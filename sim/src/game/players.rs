@@ -91,7 +91,7 @@ pub(super) fn sender<'a, A>(
     }
 }
 
-/// The person whose body that is.
+/// The player who controls `body`.
 pub(super) fn person_of(world: &World, body: ObjectId) -> Option<Person> {
     match world.roles.get(&body)? {
         &Role::Body(client) => Some(world.players.get(&client)?.person(client)),
@@ -99,7 +99,8 @@ pub(super) fn person_of(world: &World, body: ObjectId) -> Option<Person> {
     }
 }
 
-/// For a change that clients hear of late, at one place or everywhere.
+/// Lets players mispredict for a while without a desync, since they hear of a change late. It covers the players near
+/// `place`, or all of them.
 pub(super) fn excuse(world: &mut World, place: Option<Vec2>) {
     let steps = world.ticks(NEWS_DELAY);
     for player in world.players.values_mut() {
@@ -139,7 +140,7 @@ fn join(cx: &mut ModuleCx<'_>, &Joined(client): &Joined) {
     });
 }
 
-/// After a player has come or gone.
+/// Adjusts the send rate after a player has come or gone.
 fn share_packets(cx: &mut Cx<'_>) {
     let players = cx.world.players.len();
     if server_send_rate(players + 1) != server_send_rate(1) {
@@ -203,8 +204,10 @@ fn play(cx: &mut Cx<'_>, client: ClientId, launches: &mut Vec<Launch>) {
     world.tally.desyncs += u64::from(desync.is_some());
     let confirmation = player.authority.confirmation(now, &avatar);
     if avatar != Avatar::of(body) || facing != body.facing {
-        (body.motion, body.reload_moves, body.facing, body.moved_to) =
-            (avatar.motion, avatar.reload_moves, facing, now);
+        body.motion = avatar.motion;
+        body.reload_moves = avatar.reload_moves;
+        body.facing = facing;
+        body.moved_to = now;
         cx.mark_dirty(id, MOTION | MIND);
     }
     announce(cx, client.into(), confirmation);

@@ -12,7 +12,7 @@ use crate::world::pilot::Stage;
 use crate::world::routes::Route;
 use crate::world::rules::REACH;
 
-/// A crowd that wants more than this takes turns, and meanwhile heads straight for its goals.
+/// Beyond this, bots take turns at asking for paths. While they wait they head straight for their goals.
 const MAX_ASKS_PER_SECOND: u32 = 240;
 /// These four are in sixtieths of a second.
 const ASK_PERIOD: u32 = 30;

@@ -55,10 +55,10 @@ pub(super) fn take_name(cx: &mut ModuleCx<'_>, Introduced(name): &Introduced) {
     });
 }
 
-/// The engine's listener, since what a scope publishes stays in it.
+/// Listens outside any scope, since an event that is published in a scope would not reach the fleet.
 pub(super) fn relay(cx: &mut Context<'_, World>, Spoke(text): &Spoke) {
     let (now, text) = (cx.tick(), Arc::<str>::from(tidy(text, MAX_CHAT_CHARS)));
-    let [second, burst] = [60, 60 * BURST_LINES].map(|frames| cx.world.ticks(frames));
+    let [second, burst] = [60, 60 * BURST_LINES].map(|sixtieths| cx.world.ticks(sixtieths));
     let Some((client, player)) = sender(cx).filter(|_| !text.is_empty()) else {
         return;
     };
@@ -83,7 +83,7 @@ pub(super) fn relay(cx: &mut Context<'_, World>, Spoke(text): &Spoke) {
     if let Some(Person { name, .. }) = said.speaker.clone() {
         // The queue's limit is far off.
         let _ = cx.publish(Chatted {
-            server: cx.world.chores.name.clone(),
+            server: cx.world.host.name.clone(),
             speaker: name,
             text: said.text.clone(),
         });

@@ -7,9 +7,9 @@ use tickwright::{Catalogue, Kernel, Origin};
 use tickwright_net::{Broker, BrokerLink};
 
 use super::failure::Failure;
-use super::options::Options;
+use super::options::MatchOptions;
 use super::terminal::Printer;
-use crate::game::fleet_events::{Chatted, Decided, Gossip, MAX_SERVER_CHARS, Offered};
+use crate::game::fleet_events::{Chatted, Decided, FleetEvents, MAX_SERVER_CHARS, Offered};
 use crate::game::talk::{MAX_CHAT_CHARS, MAX_NAME_CHARS, tidy};
 use crate::network::Invite;
 use crate::world::World;
@@ -20,7 +20,7 @@ pub struct Membership {
     pub link: BrokerLink,
     pub name: Arc<str>,
     places: u32,
-    /// The last that was made.
+    /// The latest offer.
     offer: Offered,
     next_offer: Instant,
 }
@@ -30,7 +30,7 @@ impl Membership {
         broker: &Broker,
         kernel: &mut Kernel<World>,
         invite: Invite,
-        options: &Options,
+        options: &MatchOptions,
         printer: &Printer,
     ) -> Result<Self, Failure> {
         let invite = options.advertised(invite);
@@ -50,9 +50,9 @@ impl Membership {
         if invite.address.ip().is_unspecified() && options.number.is_none_or(|number| number == 1) {
             printer.warn("the fleet is told an address that only this machine can use, unless --advertise gives another");
         }
-        log_gossip(kernel, printer);
+        log_fleet_events(kernel, printer);
         Ok(Self {
-            link: broker.attach(kernel, &Catalogue::of::<Gossip>()?)?,
+            link: broker.attach(kernel, &Catalogue::of::<FleetEvents>()?)?,
             offer: Offered {
                 server: name.clone(),
                 invite: invite.to_string().into(),
@@ -66,22 +66,22 @@ impl Membership {
         })
     }
 
-    /// Not while the broker is down, since old offers would only crowd out chat and results.
+    /// Does nothing while the broker is down, since old offers would only crowd out chat and results.
     pub fn advertise(&mut self, kernel: &mut Kernel<World>, world: &World, now: Instant) {
         let players = world.players.len() as u32;
         if (now >= self.next_offer || players != self.offer.players)
             && self.link.stats().is_connected
         {
-            (self.offer.players, self.offer.free_places) =
-                (players, self.places.saturating_sub(players));
+            self.offer.players = players;
+            self.offer.free_places = self.places.saturating_sub(players);
             self.next_offer = now + OFFER_PERIOD;
-            // Another follows.
+            // If this offer is refused, the next one comes soon.
             let _ = kernel.publish(self.offer.clone());
         }
     }
 
     pub fn withdraw(&mut self, kernel: &mut Kernel<World>) {
-        // Failing that, the last one runs out.
+        // If this is refused, the last offer expires by itself.
         let _ = kernel.publish(Offered {
             free_places: 0,
             is_open: false,
@@ -90,7 +90,7 @@ impl Membership {
     }
 }
 
-fn log_gossip(kernel: &mut Kernel<World>, printer: &Printer) {
+fn log_fleet_events(kernel: &mut Kernel<World>, printer: &Printer) {
     let (chats, results) = (printer.clone(), printer.clone());
     kernel.on(move |cx, chat: &Chatted| {
         if cx.origin() != Origin::Local {

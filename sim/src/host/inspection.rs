@@ -125,7 +125,7 @@ fn describe_broker(link: &BrokerLink, panel: &mut Panel<7>) {
 }
 
 fn list_connections(world: &World, panel: &mut Panel<9>) {
-    for (client, stats) in &world.chores.connections {
+    for (client, stats) in &world.host.connections {
         panel.row([
             client.0.into(),
             world.players.get(client).map(|player| &*player.name).into(),

@@ -11,14 +11,15 @@ use super::terminal::Printer;
 use crate::game;
 use crate::world::World;
 
-/// The requests that a run has a file for. `auto_save` and `flush_config` fail without, so a replay must know too.
+/// Which files a run can write for the game. `auto_save` and `flush_config` fail without their file, and must fail in
+/// a replay too.
 #[derive(Clone, Copy)]
-pub struct Services {
+pub struct FileSupport {
     pub saves: bool,
     pub writes_rules: bool,
 }
 
-impl Services {
+impl FileSupport {
     /// Marks a journal as the arena's, and says which requests of the game failed.
     pub fn journal_note(self) -> &'static str {
         match (self.saves, self.writes_rules) {
@@ -43,30 +44,28 @@ impl Services {
     pub fn offer(self, kernel: &mut Kernel<World>) {
         if self.saves {
             kernel.on(|cx, asked: &SaveRequested| {
-                _ = cx.world.chores.slots_to_save.insert(asked.slot.clone())
+                _ = cx.world.host.slots_to_save.insert(asked.slot.clone())
             });
         }
         if self.writes_rules {
-            kernel.on(|cx, _: &ConfigFlushRequested| cx.world.chores.write_config = true);
+            kernel.on(|cx, _: &ConfigFlushRequested| cx.world.host.write_config = true);
         }
     }
 }
 
 pub fn listen(kernel: &mut Kernel<World>, printer: &Printer) {
-    kernel.on(|cx, _: &QuitRequested| cx.world.chores.quit = true);
+    kernel.on(|cx, _: &QuitRequested| cx.world.host.quit = true);
     kernel.on(|cx, measured: &Measured| {
-        let chores = &mut cx.world.chores;
+        let host = &mut cx.world.host;
         if let Side::Client(client) = measured.peer
-            && chores.connections.insert(client, measured.stats).is_some()
+            && host.connections.insert(client, measured.stats).is_some()
         {
-            chores.most_ghosts_waiting = chores
-                .most_ghosts_waiting
-                .max(measured.stats.ghosts_pending);
+            host.most_ghosts_waiting = host.most_ghosts_waiting.max(measured.stats.ghosts_pending);
         }
     });
     kernel.on(|cx, closed: &Closed| {
         if let Side::Client(client) = closed.peer {
-            cx.world.chores.connections.remove(&client);
+            cx.world.host.connections.remove(&client);
         }
     });
     let [tables, configs, failures, saves, network, lines] = [(); 6].map(|()| printer.clone());
@@ -79,7 +78,7 @@ pub fn listen(kernel: &mut Kernel<World>, printer: &Printer) {
                   ..
               }: &TableChanged| {
             if let Some(rows) = rows.filter(|_| **name != *game::SHIPPED) {
-                cx.world.chores.tables_loaded += 1;
+                cx.world.host.tables_loaded += 1;
                 warnings
                     .iter()
                     .for_each(|warning| tables.warn(format_args!("warning: {warning}")));
@@ -98,7 +97,7 @@ pub fn listen(kernel: &mut Kernel<World>, printer: &Printer) {
         ))
     });
     kernel.on(move |cx, failed: &ReloadFailed| {
-        cx.world.chores.reloads_refused += 1;
+        cx.world.host.reloads_refused += 1;
         failures.warn(format_args!(
             "{:?} stays as it was:\n{}",
             failed.name,

@@ -5,7 +5,7 @@
 use tickwright::Kernel;
 
 use super::failure::Failure;
-use super::links::{Door, Links};
+use super::links::{LinkKind, Links};
 use super::stopping::Stopping;
 use crate::network;
 use crate::workers::WorkerFactory;
@@ -19,9 +19,9 @@ pub const SERVER: &[ServerModule] = &[network, ai, physics];
 pub struct ServerParts {
     pub workers: WorkerFactory,
     /// The network's module takes it.
-    pub door: Option<Door>,
+    pub link_kind: Option<LinkKind>,
     pub stopping: Stopping,
-    pub setup: network::Setup,
+    pub setup: network::NetworkSetup,
     /// The network's module leaves them here.
     pub links: Option<Links>,
 }
@@ -30,8 +30,8 @@ fn network(kernel: &mut Kernel<World>, parts: &mut ServerParts) -> Result<(), Fa
     let stopping = parts.stopping.clone();
     let admit = move || stopping.refusal();
     let endpoint = (parts.setup).endpoint(kernel, parts.workers.pool.clone(), admit)?;
-    let door = parts.door.take().expect("a server has one network");
-    parts.links = Some(Links::open(door, kernel, endpoint, parts.setup)?);
+    let link_kind = parts.link_kind.take().expect("a server has one network");
+    parts.links = Some(Links::open(link_kind, kernel, endpoint, parts.setup)?);
     Ok(())
 }
 

@@ -10,12 +10,12 @@ use tickwright::{Kernel, StateHash, Stats, StepReport};
 use tickwright_net::BrokerStats;
 
 use super::failure::Failure;
-use super::links::settling::Verdict;
+use super::links::settling::ClientResults;
 use crate::world::World;
 use crate::world::body::Kind;
 
 /// Gathers what the kernel's totals do not tell.
-pub struct Meter {
+pub struct StepMeter {
     step_nanos: Histogram<u64>,
     /// Of AI and physics.
     view_ages: [Histogram<u64>; 2],
@@ -27,7 +27,7 @@ pub struct Meter {
     pub late_steps: u64,
 }
 
-impl Meter {
+impl StepMeter {
     pub fn new() -> Self {
         Self {
             step_nanos: Histogram::new_with_max(60_000_000_000, 3).expect("valid bounds"),
@@ -59,7 +59,7 @@ impl Meter {
 }
 
 #[derive(Serialize)]
-pub struct Report {
+pub struct MatchReport {
     ticks: u64,
     late_ticks: u64,
     wall_s: f64,
@@ -70,14 +70,14 @@ pub struct Report {
     falls: u64,
     shots: u64,
     wins: u64,
-    drops: Drops,
+    drops: LootCounts,
     reloads: Reloads,
     map: MapFacts,
     events: ByThread,
     refused: u64,
     sent: u64,
     unsent: u64,
-    timers: Timers,
+    timers: TimerCounts,
     dirty: u64,
     step_us: StepMicros,
     clients: Clients,
@@ -89,7 +89,7 @@ pub struct Report {
 }
 
 #[derive(Serialize)]
-struct Drops {
+struct LootCounts {
     health: u64,
     shield: u64,
     fast_gun: u64,
@@ -119,7 +119,7 @@ struct ByThread {
 }
 
 #[derive(Serialize)]
-struct Timers {
+struct TimerCounts {
     expired: u64,
     max_per_step: u64,
     pending: u64,
@@ -142,7 +142,7 @@ struct Clients {
     desyncs: u64,
     most_ghosts_waiting: usize,
     #[serde(flatten)]
-    verdict: Verdict,
+    results: ClientResults,
 }
 
 #[derive(Default, Serialize)]
@@ -162,21 +162,21 @@ struct ByWorker {
     physics: u64,
 }
 
-impl Report {
-    pub fn with_verdict(mut self, verdict: Verdict) -> Self {
-        self.clients.verdict = verdict;
+impl MatchReport {
+    pub fn with_client_results(mut self, results: ClientResults) -> Self {
+        self.clients.results = results;
         self
     }
 
     /// A run has failed if its own clients could not follow it.
     pub fn verdict(&self) -> Result<(), Failure> {
-        match self.clients.verdict {
-            Verdict {
+        match self.clients.results {
+            ClientResults {
                 dropped: 0,
                 mismatched: 0,
                 ..
             } => Ok(()),
-            Verdict {
+            ClientResults {
                 dropped,
                 mismatched,
                 ..
@@ -188,7 +188,7 @@ impl Report {
     }
 
     pub fn scripts_time(&self) -> Duration {
-        self.clients.verdict.processor_time
+        self.clients.results.processor_time
     }
 
     pub fn in_one_line(&self) -> String {
@@ -203,7 +203,7 @@ impl Report {
         } = self;
         format!(
             "{ticks} ticks, {late_ticks} late; {} clients, {} mismatched; {kills} kills; {} µs a step; hash {hash}",
-            clients.connected, clients.verdict.mismatched, step_us.p50
+            clients.connected, clients.results.mismatched, step_us.p50
         )
     }
 
@@ -211,7 +211,7 @@ impl Report {
         kernel: &Kernel<World>,
         hash: StateHash,
         world: &World,
-        meter: &Meter,
+        meter: &StepMeter,
         broker: Option<BrokerStats>,
         wall: Duration,
     ) -> Self {
@@ -229,15 +229,15 @@ impl Report {
             falls: tally.falls,
             shots: tally.shots,
             wins: tally.wins,
-            drops: Drops {
+            drops: LootCounts {
                 health,
                 shield,
                 fast_gun,
                 heavy_gun,
             },
             reloads: Reloads {
-                tables: world.chores.tables_loaded,
-                refused: world.chores.reloads_refused,
+                tables: world.host.tables_loaded,
+                refused: world.host.reloads_refused,
                 max_us: meter.longest_reload.as_micros() as u64,
             },
             map: MapFacts {
@@ -254,7 +254,7 @@ impl Report {
             refused: stats.pushes_refused,
             sent: stats.counts.events_sent,
             unsent: stats.counts.events_unsent,
-            timers: Timers {
+            timers: TimerCounts {
                 expired: stats.counts.timers_expired,
                 max_per_step: meter.max_expired,
                 pending: stats.timers_pending as u64,
@@ -272,8 +272,8 @@ impl Report {
                 moves: tally.moves,
                 idle_moves: tally.idle_moves,
                 desyncs: tally.desyncs,
-                most_ghosts_waiting: world.chores.most_ghosts_waiting,
-                verdict: Verdict::default(),
+                most_ghosts_waiting: world.host.most_ghosts_waiting,
+                results: ClientResults::default(),
             },
             bots: census(world, meter.bot_ticks / meter.steps.max(1)),
             p99_view_age: ByWorker {
@@ -318,7 +318,7 @@ fn census(world: &World, mean_alive: u64) -> Bots {
     }
 }
 
-impl fmt::Display for Report {
+impl fmt::Display for MatchReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self {
             map,
@@ -350,12 +350,12 @@ impl fmt::Display for Report {
             f,
             "clients  {} connected, {} mismatched; each with up to {} ghosts; {} events sent, {} dropped",
             self.clients.connected,
-            self.clients.verdict.mismatched,
-            n(self.clients.verdict.most_ghosts as u64),
+            self.clients.results.mismatched,
+            n(self.clients.results.most_ghosts as u64),
             n(self.sent),
             n(self.unsent)
         )?;
-        if let Some(packets) = self.clients.verdict.fewest_packets_per_s {
+        if let Some(packets) = self.clients.results.fewest_packets_per_s {
             writeln!(
                 f,
                 "packets  at least {packets} a second to each, with at most {} ghosts left waiting",
@@ -366,7 +366,7 @@ impl fmt::Display for Report {
             f,
             "moves    {} run, {} corrections, {} desyncs",
             n(self.clients.moves),
-            n(self.clients.verdict.corrections),
+            n(self.clients.results.corrections),
             n(self.clients.desyncs)
         )?;
         writeln!(
@@ -386,7 +386,7 @@ impl fmt::Display for Report {
             n(self.falls),
             n(self.wins)
         )?;
-        let Drops {
+        let LootCounts {
             health,
             shield,
             fast_gun,

@@ -22,7 +22,7 @@ const RESERVED_DESCRIPTORS: u64 = 128;
 const DESCRIPTORS_PER_MATCH: u64 = 3;
 const MAX_PEERS: u64 = 1 << 14;
 
-/// A file that was asked for must work. Without one, a server that has no folder of its own still starts.
+/// A file named by `--identity` must work. If the default file cannot be made, the server starts with a temporary identity.
 pub fn identity(options: &ServiceOptions, printer: &Printer) -> Result<Identity, Failure> {
     if let Some(path) = &options.identity {
         return Identity::load_or_create(path).map_err(Failure::Identity);
@@ -50,7 +50,7 @@ pub fn claim_descriptors(scripted: u32, places: u32, matches: u32) -> usize {
     let limit = {
         use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
         let maximum = getrlimit(Resource::Nofile).maximum;
-        // Failing that, the old limit holds.
+        // If this fails, the old limit holds.
         let _ = setrlimit(
             Resource::Nofile,
             Rlimit {

@@ -59,14 +59,14 @@ impl Stopping {
     }
 }
 
-/// Makes a write beyond the limit on a file's size fail, as on a full disk. It would end the process.
+/// Makes a write beyond the limit on a file's size fail, as on a full disk. By default it would end the process.
 pub fn survive_file_size_limit() -> io::Result<()> {
     #[cfg(unix)]
     flag::register(signal_hook::consts::SIGXFSZ, Arc::default())?;
     Ok(())
 }
 
-/// One that the process was started to ignore, as by `nohup`, stays ignored.
+/// A signal that the process was started to ignore, as by `nohup`, stays ignored.
 #[cfg(unix)]
 fn other_fatal_signals() -> impl Iterator<Item = c_int> {
     use signal_hook::consts::{SIGHUP, SIGUSR1, SIGUSR2, SIGXCPU};

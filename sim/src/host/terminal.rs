@@ -30,7 +30,7 @@ pub struct Printer {
     messages: SyncSender<(Option<u32>, Message)>,
     /// Relaxed: it stands alone.
     dropped: Arc<AtomicU64>,
-    /// Whose they are, if there are many.
+    /// The match that the messages are about, if the process has many.
     r#match: Option<u32>,
 }
 
@@ -75,12 +75,12 @@ impl Printer {
 }
 
 /// Dropping it prints what is waiting.
-pub struct Output {
+pub struct PrinterThread {
     pub printer: Printer,
     thread: Option<JoinHandle<()>>,
 }
 
-impl Output {
+impl PrinterThread {
     pub fn start(is_json: bool, logs_json: bool) -> io::Result<Self> {
         let (messages, inbox) = mpsc::sync_channel(MAX_WAITING_MESSAGES);
         let dropped = Arc::new(AtomicU64::new(0));
@@ -122,7 +122,7 @@ impl Output {
     }
 }
 
-impl Drop for Output {
+impl Drop for PrinterThread {
     fn drop(&mut self) {
         let _ = self.printer.messages.send((None, Message::End));
         let _ = self.thread.take().map(JoinHandle::join);

@@ -36,13 +36,13 @@ pub struct Usage {
     pub memory_bytes: Option<u64>,
 }
 
-pub struct Gauge {
+pub struct UsageMeter {
     bytes_before: Option<u64>,
     most_bytes: Option<u64>,
     time_before: Option<Duration>,
 }
 
-impl Gauge {
+impl UsageMeter {
     pub fn before_building() -> Self {
         Self {
             bytes_before: resident_bytes(),

@@ -55,7 +55,7 @@ pub fn draw(world: &World, object: ObjectId, canvas: impl Canvas) {
     let Some(body) = (world.bodies.get(object.index())).filter(|body| body.id == object) else {
         return draw_bodiless(world, object, canvas);
     };
-    body.look_past();
+    body.prefetch_ahead();
     let centre = (body.position()).clamp(Vec2::splat(NEAREST), Vec2::splat(FARTHEST));
     match body.kind {
         Kind::Player | Kind::Bot => draw_fighter(world, body, centre, canvas),

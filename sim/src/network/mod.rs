@@ -17,7 +17,7 @@ use tickwright_net::{
 };
 
 pub use invite::Invite;
-pub use sockets::{Listener, Sockets};
+pub use sockets::{OpenPort, Sockets};
 
 use crate::game::Debugs;
 use crate::game::announcements::{
@@ -33,13 +33,13 @@ use ghosts::{Fighter, Patch, Pickup, Projectile, Score};
 
 /// The name of the network's lane and thread.
 pub const NAME: &str = "network";
-/// What a port takes at least, for each protocol.
+/// The fewest peers that a port has room for, over each protocol.
 pub const MIN_PEERS: usize = 1024;
 pub const CELL_SIZE: f32 = 8.0;
 pub const HYSTERESIS_CELLS: u8 = 1;
 /// Room in the lane for about a quarter of a second of one client's moves at 128 Hz.
 const LANE_BYTES_PER_CLIENT: usize = 16 << 10;
-/// About a millisecond of the endpoint's work. One that still has that to do after a whole step is short of a core.
+/// About a millisecond of the endpoint's work. An endpoint with more than this left after a whole step lacks a core.
 const MAX_CHANGES_BEHIND: usize = 8192;
 /// Room for 32 moves a step at the highest rate.
 const CLIENT_SEND_RATE: SendRate = SendRate::new(128, 512 << 10);
@@ -76,13 +76,14 @@ pub fn client_builder() -> EndpointBuilder {
 }
 
 #[derive(Clone, Copy)]
-pub struct Setup {
+pub struct NetworkSetup {
+    /// Scripted ones.
     pub clients: u32,
     pub places: u32,
     /// In lockstep: how often a scripted client is replaced, and until when.
     pub churn: Option<(Ticks, Ticks)>,
     pub link: LinkConditions,
-    /// The link's longest, one way.
+    /// The link's longest delay, one way.
     pub delay: Duration,
     /// What its loss adds to the timeout.
     pub loss_allowance: Duration,
@@ -90,7 +91,7 @@ pub struct Setup {
     pub seed: u64,
 }
 
-impl Setup {
+impl NetworkSetup {
     pub fn endpoint(
         &self,
         kernel: &mut Kernel<World>,

@@ -5,7 +5,7 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
 use tickwright_net::{DualServer, Identity, QuicTransport, SocketConfig, TcpTransport, Transport};
 
-use super::{Invite, Setup};
+use super::{Invite, NetworkSetup};
 
 /// Where and as whom a server listens.
 pub struct Sockets {
@@ -30,14 +30,14 @@ impl Default for Sockets {
 
 /// How to reach a port that is open.
 #[derive(Clone)]
-pub struct Listener {
+pub struct OpenPort {
     pub invite: Invite,
     has_udp: bool,
     config: SocketConfig,
 }
 
 impl Sockets {
-    pub fn listen(self, setup: Setup) -> io::Result<(Box<dyn Transport>, Listener)> {
+    pub fn listen(self, setup: NetworkSetup) -> io::Result<(Box<dyn Transport>, OpenPort)> {
         let identity = self.identity.map_or_else(Identity::generate, Ok)?;
         let config = SocketConfig::default()
             .idle_timeout(setup.timeout())
@@ -56,7 +56,7 @@ impl Sockets {
         };
         Ok((
             transport,
-            Listener {
+            OpenPort {
                 invite,
                 has_udp: self.has_udp,
                 config,
@@ -65,7 +65,7 @@ impl Sockets {
     }
 }
 
-impl Listener {
+impl OpenPort {
     pub fn of_match(&self, number: u32) -> Self {
         Self {
             invite: Invite {

@@ -107,7 +107,8 @@ impl Motion {
     /// Ends some steps straight up or down, in which it has touched nothing.
     #[inline]
     pub fn drop_to(&mut self, height: f32, speed: f32, rules: &Rules) {
-        (self.position.y, self.velocity.y) = (height, speed);
+        self.position.y = height;
+        self.velocity.y = speed;
         self.jumps_left = self.jumps_left.min(rules.jumps - 1);
     }
 }
@@ -119,7 +120,7 @@ pub struct Body {
     pub kind: Kind,
     /// False while it waits to respawn.
     pub is_present: bool,
-    /// What it holds, or as a projectile was fired from.
+    /// The gun that a fighter holds, or that fired a projectile.
     pub gun: Gun,
     pub loot: Loot,
     /// The last step that `motion` covers.
@@ -134,9 +135,9 @@ pub struct Body {
     pub timer: TimerId,
     /// The move that fired this projectile, if a player did.
     pub cause: MoveNumber,
-    /// The moment at which that player saw the others, when this projectile was here on their screen.
+    /// For a player's projectile: the moment of the other fighters that the player saw while it was at this place.
     pub seen: Moment,
-    /// A player's.
+    /// The moves until a player can fire again.
     pub reload_moves: u32,
 }
 
@@ -152,9 +153,9 @@ impl Body {
         self.moved_to = tick;
     }
 
-    /// For a walk up the slots: asks the cache for both lines of a later body.
+    /// Prefetches both cache lines of a later body, for a loop over rising slots.
     #[inline(always)]
-    pub fn look_past(&self) {
+    pub fn prefetch_ahead(&self) {
         let here = std::slice::from_ref(&self.motion.jumps_left);
         prefetch_index(here, SLOTS_AHEAD * size_of::<Self>());
         prefetch_index(
@@ -197,7 +198,7 @@ impl From<&Body> for Who {
     }
 }
 
-/// All that falling takes of a body, in less than half its size.
+/// The fields of a body that falling needs, in less than half its size.
 #[derive(Clone, Copy, Default)]
 pub struct Mover {
     pub who: Who,

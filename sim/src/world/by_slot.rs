@@ -1,6 +1,6 @@
 //! Lists that are indexed by the kernel's slots, and grow as those come into use.
 
-/// How far ahead a walk up the slots asks the cache for items. Between two walks the other threads have emptied it.
+/// How far ahead a loop over the slots prefetches. Between two such loops, other threads have emptied the cache.
 pub const SLOTS_AHEAD: usize = 32;
 
 /// The item at `index`, with defaults added up to it if the list is shorter.

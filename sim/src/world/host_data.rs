@@ -7,7 +7,7 @@ use tickwright::ClientId;
 use tickwright_net::ConnectionStats;
 
 #[derive(Default)]
-pub struct Chores {
+pub struct HostData {
     /// What the fleet calls this match.
     pub name: Arc<str>,
     pub slots_to_save: BTreeSet<Arc<str>>,
@@ -15,8 +15,8 @@ pub struct Chores {
     pub quit: bool,
     pub tables_loaded: u64,
     pub reloads_refused: u64,
-    /// For one client, at any of the measurements but its first.
+    /// The most for any one client, leaving out each client's first measurement.
     pub most_ghosts_waiting: usize,
-    /// The latest, which come once a second.
+    /// Each client's latest figures, which come once a second.
     pub connections: BTreeMap<ClientId, ConnectionStats>,
 }

@@ -22,7 +22,7 @@ pub struct Mind {
     pub heading: Heading,
     /// It has touched a wall since its last thought, which counts once.
     pub has_touched: bool,
-    /// While it is under way, that steers the bot in place of `heading` and `jump_at`.
+    /// While the bot follows a path, this steers it in place of `heading` and `jump_at`.
     pub travel: Travel,
     /// When it may next ask for a path.
     pub next_ask: Tick,

@@ -24,12 +24,12 @@ use serde::{Deserialize, Serialize};
 use tickwright::{ClientId, ObjectId, Scope, Sections, TagId, Tick, Ticks, TimerKind, WorkerId};
 
 use body::{Body, Who};
-use host_data::Chores;
+use host_data::HostData;
 use map::Map;
 use mind::Minds;
 use player::{Player, Role};
 use routes::Routes;
-use rules::{Frames, Rate};
+use rules::{Rate, Sixtieths};
 use scopes::MapScope;
 use terrain::Terrain;
 use variables::Rules;
@@ -92,7 +92,7 @@ pub struct World {
     #[section(skip)]
     pub tags: Tags,
     #[section(skip)]
-    pub chores: Chores,
+    pub host: HostData,
     #[section(skip)]
     pub physics: Option<WorkerId>,
     #[section(skip)]
@@ -104,8 +104,8 @@ pub struct World {
 }
 
 impl World {
-    pub fn ticks(&self, frames: u32) -> Ticks {
-        self.setup.rate.ticks(Frames(frames))
+    pub fn ticks(&self, sixtieths: u32) -> Ticks {
+        self.setup.rate.ticks(Sixtieths(sixtieths))
     }
 
     /// The body, unless it has died or respawned since a worker saw it.

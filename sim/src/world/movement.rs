@@ -81,7 +81,7 @@ pub fn has_floor(position: Vec2, solids: &Solids) -> bool {
 /// How far apart two boxes that [`overlap`] can be, with a margin for rounding.
 pub const OVERLAP_REACH: Vec2 = Vec2::new(2.01 * HALF_SIZE.x, 2.01 * HALF_SIZE.y);
 
-/// Whether the boxes at two places do.
+/// Whether the boxes at two places overlap.
 #[inline]
 pub fn overlap(one: Vec2, other: Vec2) -> bool {
     (one - other).abs().cmplt(2.0 * HALF_SIZE).all()

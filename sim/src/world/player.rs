@@ -19,7 +19,7 @@ pub struct Player {
     pub authority: Authority<Avatar>,
     pub is_introduced: bool,
     pub sees_routes: bool,
-    /// When all that it has said will have been paid for.
+    /// Limits chat: each line moves this a second later, and it may be only a few seconds ahead of the tick.
     pub quiet_from: Tick,
 }
 

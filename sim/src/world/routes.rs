@@ -11,9 +11,9 @@ use super::pilot::Leg;
 #[derive(Serialize, Deserialize)]
 pub struct Route {
     pub goal: Vec2,
-    /// Those after the present one.
+    /// The legs after the present one.
     pub legs: VecDeque<Leg>,
-    /// For the present one.
+    /// When the bot gives up on the present leg.
     pub deadline: Tick,
 }
 
@@ -21,6 +21,6 @@ pub struct Route {
 pub struct Routes {
     /// Exactly the bots whose travel is not free.
     pub by_bot: BTreeMap<ObjectId, Route>,
-    /// The last step with any, and how many it had.
+    /// The last step in which a bot asked for a path, and how many asked in it.
     pub asks: (Tick, u32),
 }

@@ -12,7 +12,7 @@ use super::variables::Rules;
 
 /// A time in sixtieths of a second, which is as long at any tick rate.
 #[derive(Clone, Copy, Debug)]
-pub struct Frames(pub u32);
+pub struct Sixtieths(pub u32);
 
 pub const MAX_HERTZ: u32 = 1000;
 
@@ -23,8 +23,8 @@ pub struct Rate {
 }
 
 impl Rate {
-    pub fn ticks(self, frames: Frames) -> Ticks {
-        Ticks(u64::from((frames.0 * self.hertz + 30) / 60).max(1))
+    pub fn ticks(self, sixtieths: Sixtieths) -> Ticks {
+        Ticks(u64::from((sixtieths.0 * self.hertz + 30) / 60).max(1))
     }
 
     pub fn period(self) -> Duration {
@@ -55,8 +55,8 @@ impl Gun {
         [rules.basic_damage, rules.fast_damage, rules.heavy_damage][self as usize]
     }
 
-    pub fn cooldown(self, rules: &Rules) -> Frames {
-        Frames(
+    pub fn cooldown(self, rules: &Rules) -> Sixtieths {
+        Sixtieths(
             [
                 rules.basic_cooldown,
                 rules.fast_cooldown,

@@ -202,7 +202,7 @@ impl Terrain {
         self.rebuilds += 1;
     }
 
-    /// Returns whether that has destroyed it.
+    /// Returns whether the block was destroyed.
     pub fn damage(&mut self, block: IVec2, points: u8) -> bool {
         let Some(index) = self
             .solids
@@ -229,14 +229,15 @@ impl Terrain {
         std::array::from_fn(|y| std::array::from_fn(|x| health_at(x, y)))
     }
 
-    /// Returns the blocks that the copy has lost by that, or `None` if it has been replaced.
+    /// Brings `copy` up to date. Returns the blocks that it has lost, or `None` if it was replaced whole.
     pub fn update(&self, copy: &mut TerrainCopy) -> Option<impl Iterator<Item = IVec2> + use<'_>> {
         let lost = (copy.rebuilds == self.rebuilds).then(|| &self.destroyed[copy.destroyed..]);
         match lost {
             Some(lost) => lost.iter().for_each(|&index| copy.solids.clear(index)),
             None => copy.solids.clone_from(&self.solids),
         }
-        (copy.destroyed, copy.rebuilds) = (self.destroyed.len(), self.rebuilds);
+        copy.destroyed = self.destroyed.len();
+        copy.rebuilds = self.rebuilds;
         Some(lost?.iter().map(|&index| self.solids.block_at(index)))
     }
 

@@ -8,7 +8,7 @@ use tickwright::events::QuitRequested;
 use tickwright::{Lane, Receiver as To};
 use tickwright_net::{Conditioned, Disconnect, Ending, MemoryTransport, SocketConfig, Transport};
 
-use super::messages::{Choice, Mode, Order, Stage, Status};
+use super::messages::{Choice, Mode, Order, PageStage, Status};
 use crate::client::modes;
 use crate::client::screen::{Layer, Screen};
 use crate::client::{Client, Controls};
@@ -16,8 +16,8 @@ use crate::commands::cli::PlayOptions;
 use crate::game::Debugs;
 use crate::game::talk::{MAX_CHAT_CHARS, Spoke, tidy};
 use crate::host::failure::Failure;
-use crate::host::links::Door;
-use crate::host::options::{GameOptions, MAX_BOTS, Options};
+use crate::host::links::LinkKind;
+use crate::host::options::{GameOptions, MAX_BOTS, MatchOptions};
 use crate::host::server::{Host, Server};
 use crate::host::terminal;
 use crate::network;
@@ -45,15 +45,21 @@ impl Hosted {
     /// Also returns a link to it, and any invite.
     fn start(
         game: GameOptions,
-        door: Door,
+        link_kind: LinkKind,
     ) -> Result<(Self, MemoryTransport, Option<Invite>), Failure> {
-        let options = Options::hosting(game);
+        let options = MatchOptions::hosting(game);
         let host = Host::new(&options)?;
         let (server, mut link) = (
-            Server::prepare(options, door, &host)?.start()?,
+            Server::prepare(options, link_kind, &host)?.start()?,
             MemoryTransport::new(),
         );
-        link.connect(server.links.local.as_ref().expect("both doors are local"));
+        link.connect(
+            server
+                .links
+                .local
+                .as_ref()
+                .expect("a hosted game has a local link"),
+        );
         let (console, invite) = (server.kernel.lane("console")?, server.links.invite());
         let thread = thread::Builder::new().name("server".into()).spawn(move || {
             let _host = host;
@@ -88,15 +94,15 @@ pub(super) fn play(
         screen.show(
             Layer::Status,
             &Status {
-                stage: Stage::Game,
+                stage: PageStage::Game,
                 invite: invite.map(|invite| invite.to_string()),
                 ..Status::default()
             },
         )
     };
-    let door = match choice.mode {
-        Mode::Single => Door::Local,
-        Mode::Host => Door::SocketsAndLocal(Sockets {
+    let link_kind = match choice.mode {
+        Mode::Single => LinkKind::Local,
+        Mode::Host => LinkKind::SocketsAndLocal(Sockets {
             address: options.listen,
             ..Sockets::default()
         }),
@@ -115,7 +121,7 @@ pub(super) fn play(
     };
     let mut game = options.game.clone();
     game.bots = choice.bots.map(|bots| bots.min(MAX_BOTS));
-    let (server, link, invite) = Hosted::start(game, door)?;
+    let (server, link, invite) = Hosted::start(game, link_kind)?;
     invite
         .iter()
         .for_each(|invite| terminal::say(format_args!("invite {invite}")));

@@ -26,7 +26,7 @@ pub struct Choice {
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Order {
-    /// These two are the socket's own.
+    /// The socket sends these two, not the page.
     #[serde(skip)]
     Opened,
     #[serde(skip)]
@@ -45,7 +45,7 @@ pub enum Order {
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Stage {
+pub enum PageStage {
     #[default]
     Menu,
     /// Until the first frame, the page says that it is connecting.
@@ -55,7 +55,7 @@ pub enum Stage {
 #[derive(Default, Serialize)]
 #[serde(tag = "type", rename = "status")]
 pub struct Status<'a> {
-    pub stage: Stage,
+    pub stage: PageStage,
     pub name: &'a str,
     pub bots: Option<u32>,
     /// Why the last game ended.

@@ -12,18 +12,18 @@ use std::sync::mpsc::{self, Receiver};
 use super::cli::PlayOptions;
 use crate::client::screen::{Layer, Screen};
 use crate::host::failure::Failure;
-use crate::host::options::Options;
+use crate::host::options::MatchOptions;
 use crate::host::server::check_files;
 use crate::host::terminal;
 use crate::network::Invite;
 use game::Parting;
-use messages::{Choice, Mode, Order, Stage, Status};
+use messages::{Choice, Mode, Order, PageStage, Status};
 
 const MAX_WAITING_ORDERS: usize = 256;
 
 /// With an `invite`, it joins that as soon as the page opens. Returns when the player quits.
 pub fn run(options: &PlayOptions, invite: Option<Invite>) -> Result<(), Failure> {
-    check_files(&Options::hosting(options.game.clone()))?;
+    check_files(&MatchOptions::hosting(options.game.clone()))?;
     let (screen, (sender, orders)) = (Screen::default(), mpsc::sync_channel(MAX_WAITING_ORDERS));
     let _lobby = options
         .broker
@@ -47,7 +47,7 @@ pub fn run(options: &PlayOptions, invite: Option<Invite>) -> Result<(), Failure>
     loop {
         screen.clear();
         let menu = Status {
-            stage: Stage::Menu,
+            stage: PageStage::Menu,
             name: &name,
             message: message.as_deref(),
             bots: options.game.bots,

@@ -6,7 +6,8 @@ use crate::world::pilot::Stage;
 /// Starts another life for a body at this place, so that the results in flight do not undo it.
 fn place(game: &mut Match, id: ObjectId, position: [f32; 2]) {
     let body = game.edit(id);
-    (body.life.0, body.motion.position) = (body.life.0 + 1, position.into());
+    body.life.0 += 1;
+    body.motion.position = position.into();
 }
 
 #[test]
@@ -51,7 +52,9 @@ fn a_bot_finds_the_hole_that_a_shot_has_made_and_a_debugging_client_is_shown_its
     );
     place(&mut hunt, bot, [3.5, 1.5]);
     let mind = hunt.mind(bot);
-    (mind.adrenaline, mind.has_goal, mind.goal) = (1000, true, Vec2::new(2.5, 3.5));
+    mind.adrenaline = 1000;
+    mind.has_goal = true;
+    mind.goal = Vec2::new(2.5, 3.5);
     hunt.run(120);
     assert!(hunt.all(Kind::Bot)[0].position().y < 2.0 && hunt.world.tally.paths > 0);
 

@@ -120,7 +120,8 @@ fn a_dead_bot_drops_loot_that_expires() {
     let bot = hunt.edit(id);
     // A new life, so that the results in flight do not undo this.
     bot.life.0 += 1;
-    (bot.health, bot.motion.position.x) = (10, 12.5);
+    bot.health = 10;
+    bot.motion.position.x = 12.5;
     hunt.mind(id).next_thought.0 = u64::MAX;
     hunt.shoot(Vec2::X);
     assert_eq!(
@@ -148,7 +149,9 @@ fn a_pickup_that_two_players_touch_serves_one() {
     let mut pair = Match::new(&HALL, 2, Some(0), 1);
     let position = pair.player(FIRST).position();
     let prop = pair.edit(pair.all(Kind::Prop)[0].id);
-    (prop.loot, prop.motion.position, prop.life.0) = (Loot::Shield, position, 9);
+    prop.loot = Loot::Shield;
+    prop.motion.position = position;
+    prop.life.0 = 9;
     pair.run(3);
     assert_eq!(pair.player(FIRST).shield + pair.player(SECOND).shield, 50);
     assert!(!pair.all(Kind::Prop)[0].is_present);
@@ -242,7 +245,8 @@ fn damage_and_walls_raise_adrenaline_by_mood_and_a_wall_turns_a_wanderer() {
         range.run(1);
         let id = range.all(Kind::Bot)[0].id;
         let bot = range.edit(id);
-        (bot.life.0, bot.motion.position.x) = (9, 12.5);
+        bot.life.0 = 9;
+        bot.motion.position.x = 12.5;
         *range.mind(id) = crate::world::mind::Mind {
             adrenaline,
             next_thought: tickwright::Tick(u64::MAX),
@@ -252,9 +256,11 @@ fn damage_and_walls_raise_adrenaline_by_mood_and_a_wall_turns_a_wanderer() {
         assert_eq!(range.world.minds.get(id).adrenaline, hurt);
 
         let bot = range.edit(id);
-        (bot.life.0, bot.motion.position.x) = (10, 38.0);
+        bot.life.0 = 10;
+        bot.motion.position.x = 38.0;
         let mind = range.mind(id);
-        (mind.adrenaline, mind.heading) = (adrenaline, Heading::Right);
+        mind.adrenaline = adrenaline;
+        mind.heading = Heading::Right;
         range.run(30);
         let mind = range.world.minds.get(id);
         assert_eq!((mind.adrenaline, mind.heading), (touched, heading));

@@ -36,7 +36,7 @@ impl Canvas for (&mut Objects, ObjectId) {
     }
 }
 
-/// All that a world that stands still has to show.
+/// Every ghost of a world that has stopped changing.
 pub struct Audit<'a> {
     world: &'a World,
     objects: Objects,
@@ -54,8 +54,8 @@ impl<'a> Audit<'a> {
         Self { world, objects }
     }
 
-    /// A client that the world has yet to hear of has nothing to be compared with. One that it has
-    /// welcomed and then lost does not agree.
+    /// A client that has not joined the world yet agrees, since there is nothing to compare. A client that was welcomed
+    /// and has since been removed does not.
     pub fn agrees_with(&self, scripted: &ScriptedClient<impl Transport>) -> bool {
         (scripted.id())
             .is_some_and(|client| self.compare(client, scripted.endpoint(), scripted.scene()))

@@ -9,20 +9,20 @@ use parking_lot::Mutex;
 use tickwright::{Kernel, WorkerConfig};
 use tickwright_net::{Conditioned, Endpoint, MemoryTransport, SetupError};
 
-use super::settling::{Verdict, settle};
+use super::settling::{ClientResults, settle};
 use crate::client::scripted::ScriptedClient;
-use crate::network::Setup;
+use crate::network::NetworkSetup;
 use crate::world::World;
 
 pub const WORKER: &str = "links";
 
-struct Server {
+struct ServerEnd {
     endpoint: Endpoint,
     transport: Conditioned<MemoryTransport>,
     now: Duration,
 }
 
-impl Server {
+impl ServerEnd {
     fn turn(&mut self, period: Duration) -> Duration {
         self.now += period;
         self.endpoint
@@ -32,16 +32,19 @@ impl Server {
     }
 }
 
-type Links = (Server, Vec<ScriptedClient<Conditioned<MemoryTransport>>>);
+type BothEnds = (ServerEnd, Vec<ScriptedClient<Conditioned<MemoryTransport>>>);
 
-/// The worker has the lock while the match runs, and the audit afterwards.
-pub struct InMemory(Arc<Mutex<Links>>, Setup);
+/// The worker takes the lock while the match runs. The audit takes it afterwards.
+pub struct LockstepLinks {
+    ends: Arc<Mutex<BothEnds>>,
+    setup: NetworkSetup,
+}
 
-impl InMemory {
+impl LockstepLinks {
     pub fn start(
         kernel: &mut Kernel<World>,
         endpoint: Endpoint,
-        setup: Setup,
+        setup: NetworkSetup,
     ) -> Result<Self, SetupError> {
         let listener = MemoryTransport::new();
         let address = listener.address();
@@ -52,23 +55,24 @@ impl InMemory {
         };
         let clients = (0..setup.clients).map(&connect).collect::<Result<_, _>>()?;
         let links = Arc::new(Mutex::new((
-            Server {
+            ServerEnd {
                 endpoint,
                 transport: setup.server(listener),
                 now: Duration::ZERO,
             },
             clients,
         )));
-        let (this, views) = (
-            Self(links.clone(), setup),
-            kernel.add_views(1, |_, (): &mut (), _| {})?,
-        );
+        let this = Self {
+            ends: links.clone(),
+            setup,
+        };
+        let views = kernel.add_views(1, |_, (): &mut (), _| {})?;
         let (mut turns, mut joins, mut silent) = (0, setup.clients, VecDeque::new());
         kernel.spawn_worker(
             WorkerConfig::new(WORKER).lockstep(true),
             &views,
             move |_, ()| {
-                let (server, clients): &mut Links = &mut links.lock();
+                let (server, clients): &mut BothEnds = &mut links.lock();
                 turns += 1;
                 if setup
                     .churn
@@ -76,6 +80,7 @@ impl InMemory {
                     && !clients.is_empty()
                 {
                     let leaver = clients.remove(0);
+                    // Every fourth is kept but never updated, so that the server has to time it out.
                     silent.extend(
                         (joins % 4 == 0).then_some((server.now + 2 * setup.timeout(), leaver)),
                     );
@@ -90,10 +95,10 @@ impl InMemory {
         Ok(this)
     }
 
-    pub fn audit(&self, world: &World) -> Verdict {
-        let (server, clients) = &mut *self.0.lock();
-        settle(clients, world, self.1, || {
-            server.turn(self.1.rate.period().min(Duration::from_millis(20)))
+    pub fn audit(&self, world: &World) -> ClientResults {
+        let (server, clients) = &mut *self.ends.lock();
+        settle(clients, world, self.setup, || {
+            server.turn(self.setup.rate.period().min(Duration::from_millis(20)))
         })
     }
 }

@@ -11,38 +11,39 @@ use std::time::Instant;
 use tickwright::Kernel;
 use tickwright_net::{Endpoint, Line, MemoryAddress, MemoryTransport, NetworkThread, WithLocal};
 
-use crate::network::{Invite, Listener, Setup, Sockets};
-use lockstep::InMemory;
+use crate::network::{Invite, NetworkSetup, OpenPort, Sockets};
+use lockstep::LockstepLinks;
 pub use lockstep::WORKER;
-use settling::Verdict;
-use socket_scripts::Loopback;
+use settling::ClientResults;
+use socket_scripts::SocketScripts;
 
 use super::failure::Failure;
 use crate::world::World;
 
-pub enum Door {
+/// How clients reach a match.
+pub enum LinkKind {
     /// Scripted clients alone, in memory and in lockstep.
     Lockstep,
     /// QUIC and TCP.
     Sockets(Sockets),
-    /// Those, and a player in this process.
+    /// QUIC, TCP, and a player in this process.
     SocketsAndLocal(Sockets),
-    /// Only that player, with no socket.
+    /// Only a player in this process, with no socket.
     Local,
     /// A share of a port that other matches use too. The bad link, if any, is the port's.
-    Line(Line, Listener),
+    Line(Line, OpenPort),
 }
 
 pub struct Links {
     driver: Driver,
-    scripts: Option<Loopback>,
+    scripts: Option<SocketScripts>,
     /// For a player in this process.
     pub local: Option<MemoryAddress>,
 }
 
 /// Who updates the endpoint.
 enum Driver {
-    Worker(InMemory),
+    Worker(LockstepLinks),
     Unstarted(Box<dyn FnOnce() -> io::Result<NetworkThread> + Send>),
     Thread(NetworkThread),
     /// Whoever steps the match.
@@ -52,23 +53,23 @@ enum Driver {
 impl Links {
     /// Nobody is admitted before [`start`](Self::start).
     pub fn open(
-        door: Door,
+        link_kind: LinkKind,
         kernel: &mut Kernel<World>,
         endpoint: Endpoint,
-        setup: Setup,
+        setup: NetworkSetup,
     ) -> Result<Self, Failure> {
-        let (driver, listener, local) = match door {
-            Door::Lockstep => (
-                Driver::Worker(InMemory::start(kernel, endpoint, setup)?),
+        let (driver, port, local) = match link_kind {
+            LinkKind::Lockstep => (
+                Driver::Worker(LockstepLinks::start(kernel, endpoint, setup)?),
                 None,
                 None,
             ),
-            Door::Line(line, listener) => (
+            LinkKind::Line(line, port) => (
                 Driver::Caller((endpoint, line, Instant::now()).into()),
-                Some(listener),
+                Some(port),
                 None,
             ),
-            Door::Local => {
+            LinkKind::Local => {
                 let transport = MemoryTransport::new();
                 let local = transport.address();
                 (
@@ -77,69 +78,75 @@ impl Links {
                     Some(local),
                 )
             }
-            Door::Sockets(sockets) => {
-                let (transport, listener) = sockets.listen(setup).map_err(Failure::Network)?;
+            LinkKind::Sockets(sockets) => {
+                let (transport, port) = sockets.listen(setup).map_err(Failure::Network)?;
                 (
                     Driver::unstarted(endpoint, transport, setup),
-                    Some(listener),
+                    Some(port),
                     None,
                 )
             }
-            Door::SocketsAndLocal(sockets) => {
-                let (transport, listener) = sockets.listen(setup).map_err(Failure::Network)?;
+            LinkKind::SocketsAndLocal(sockets) => {
+                let (transport, port) = sockets.listen(setup).map_err(Failure::Network)?;
                 let transport = WithLocal::new(transport);
                 let local = transport.local_address();
                 (
                     Driver::unstarted(endpoint, transport, setup),
-                    Some(listener),
+                    Some(port),
                     Some(local),
                 )
             }
         };
         Ok(Self {
             driver,
-            scripts: listener.map(|listener| Loopback::new(listener, setup)),
+            scripts: port.map(|port| SocketScripts::new(port, setup)),
             local,
         })
     }
 
-    /// It follows any load, which decides the clients' ids. With a port of its own, it returns once the scripted clients
-    /// have been admitted.
+    /// Call it after loading a save, since the save decides the clients' ids. A match with a port of its own waits here
+    /// until its scripted clients have been admitted.
     pub fn start(mut self) -> io::Result<Self> {
         if let Driver::Unstarted(spawn) = self.driver {
             self.driver = Driver::Thread(spawn()?);
             self.start_scripts()?;
-            self.scripts.iter().for_each(Loopback::wait_for_everybody);
+            self.scripts
+                .iter()
+                .for_each(SocketScripts::wait_for_everybody);
         }
         Ok(self)
     }
 
     pub fn start_scripts(&mut self) -> io::Result<()> {
-        self.scripts.iter_mut().try_for_each(Loopback::start)
+        self.scripts.iter_mut().try_for_each(SocketScripts::start)
     }
 
     pub fn has_everybody(&self) -> bool {
-        self.scripts.iter().all(Loopback::has_everybody)
+        self.scripts.iter().all(SocketScripts::has_everybody)
     }
 
-    /// Updates an endpoint that has no thread. Returns false if its port or its thread has failed, which says why when it is
-    /// stopped.
+    /// Updates an endpoint that has no thread. Returns false if the port or the network thread has failed. Stopping that
+    /// port or thread then gives the cause.
     pub fn turn(&mut self) -> bool {
         self.driver.turn()
     }
 
     pub fn invite(&self) -> Option<Invite> {
-        self.scripts.as_ref().map(|scripts| scripts.listener.invite)
+        self.scripts.as_ref().map(|scripts| scripts.port.invite)
     }
 
-    pub fn audit(&mut self, kernel: &mut Kernel<World>, world: &World) -> io::Result<Verdict> {
+    pub fn audit(
+        &mut self,
+        kernel: &mut Kernel<World>,
+        world: &World,
+    ) -> io::Result<ClientResults> {
         match (&mut self.driver, &mut self.scripts) {
             (Driver::Worker(links), _) => Ok(links.audit(world)),
             (driver, Some(scripts)) => scripts.audit(world, || {
                 kernel.flush_tap(world);
                 driver.turn();
             }),
-            (_, None) => Ok(Verdict::default()),
+            (_, None) => Ok(ClientResults::default()),
         }
     }
 
@@ -147,7 +154,7 @@ impl Links {
         let played = self
             .scripts
             .as_mut()
-            .map(Loopback::stop_playing)
+            .map(SocketScripts::stop_playing)
             .transpose();
         self.driver.turn();
         if let Driver::Thread(thread) = self.driver {
@@ -161,7 +168,7 @@ impl Driver {
     fn unstarted(
         endpoint: Endpoint,
         transport: impl tickwright_net::Transport + 'static,
-        setup: Setup,
+        setup: NetworkSetup,
     ) -> Self {
         Self::Unstarted(Box::new(move || endpoint.spawn(setup.server(transport))))
     }

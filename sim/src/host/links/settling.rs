@@ -6,13 +6,13 @@ use tickwright_net::Transport;
 
 use super::audit::Audit;
 use crate::client::scripted::ScriptedClient;
-use crate::network::Setup;
+use crate::network::NetworkSetup;
 use crate::world::World;
 
 /// How the scripted clients stood at the end.
 #[derive(Clone, Copy, Default, serde::Serialize)]
-pub struct Verdict {
-    /// Those whose connection ended during the match.
+pub struct ClientResults {
+    /// Clients whose connection ended during the match.
     pub dropped: usize,
     pub mismatched: usize,
     pub fewest_ghosts: usize,
@@ -22,7 +22,7 @@ pub struct Verdict {
     pub corrections: u64,
     pub shots_matched: u64,
     pub shots_unmatched: u64,
-    /// Of those on sockets.
+    /// Counted only for clients on sockets.
     #[serde(skip)]
     pub processor_time: Duration,
 }
@@ -32,9 +32,9 @@ pub struct Verdict {
 pub(super) fn settle<T: Transport>(
     clients: &mut [ScriptedClient<T>],
     world: &World,
-    setup: Setup,
+    setup: NetworkSetup,
     mut wait: impl FnMut() -> Duration,
-) -> Verdict {
+) -> ClientResults {
     let (audit, mut deadline) = (Audit::of(world), None);
     clients.iter_mut().for_each(|client| client.rest());
     while !clients.iter().all(|client| audit.agrees_with(client)) {
@@ -42,11 +42,11 @@ pub(super) fn settle<T: Transport>(
         if now > *deadline.get_or_insert(now + Duration::from_secs(5) + 100 * setup.delay) {
             break;
         }
-        // One that is closed meanwhile loses its ghosts, and so does not agree.
+        // A client that is closed meanwhile loses its ghosts, and so does not agree.
         clients.iter_mut().for_each(|client| drop(client.play(now)));
     }
     let scenes = || clients.iter().map(ScriptedClient::scene);
-    Verdict {
+    ClientResults {
         dropped: setup.clients as usize - clients.len(),
         mismatched: clients
             .iter()

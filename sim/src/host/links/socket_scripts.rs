@@ -7,21 +7,21 @@ use std::time::{Duration, Instant};
 
 use tickwright_net::{Conditioned, Transport};
 
-use super::settling::{Verdict, settle};
+use super::settling::{ClientResults, settle};
 use crate::client::scripted::ScriptedClient;
 use crate::host::usage::thread_time;
-use crate::network::{Listener, Setup};
+use crate::network::{NetworkSetup, OpenPort};
 use crate::world::World;
 
-type Client = ScriptedClient<Conditioned<Box<dyn Transport>>>;
+type SocketClient = ScriptedClient<Conditioned<Box<dyn Transport>>>;
 
-pub struct Loopback {
-    pub listener: Listener,
+pub struct SocketScripts {
+    pub port: OpenPort,
     playing: Option<Playing>,
-    /// They stay connected until the server has shut down.
-    resting: Vec<Client>,
+    /// Clients that have stopped playing. They stay connected until the server has shut down.
+    resting: Vec<SocketClient>,
     start: Instant,
-    setup: Setup,
+    setup: NetworkSetup,
 }
 
 struct Playing {
@@ -29,14 +29,14 @@ struct Playing {
     keep_playing: mpsc::Sender<()>,
     /// It hangs up when each client has been admitted, or one has failed.
     joining: mpsc::Receiver<()>,
-    /// It gives back those that are still connected, and its processor time.
-    thread: JoinHandle<io::Result<(Vec<Client>, Duration)>>,
+    /// Returns the clients that are still connected, and the thread's processor time.
+    thread: JoinHandle<io::Result<(Vec<SocketClient>, Duration)>>,
 }
 
-impl Loopback {
-    pub fn new(listener: Listener, setup: Setup) -> Self {
+impl SocketScripts {
+    pub fn new(port: OpenPort, setup: NetworkSetup) -> Self {
         Self {
-            listener,
+            port,
             playing: None,
             resting: Vec::new(),
             start: Instant::now(),
@@ -46,12 +46,12 @@ impl Loopback {
 
     /// Each client has a socket of its own, and all share a thread.
     pub fn start(&mut self) -> io::Result<()> {
-        let (setup, start, invite) = (self.setup, self.start, self.listener.invite);
+        let (setup, start, invite) = (self.setup, self.start, self.port.invite);
         if setup.clients == 0 {
             return Ok(());
         }
         let connect = |number| {
-            ScriptedClient::numbered(number, self.listener.connect()?, invite.token(), setup)
+            ScriptedClient::numbered(number, self.port.connect()?, invite.token(), setup)
                 .map_err(io::Error::other)
         };
         let mut clients = (0..setup.clients)
@@ -93,7 +93,7 @@ impl Loopback {
     }
 
     /// `serve` lets the server work.
-    pub fn audit(&mut self, world: &World, mut serve: impl FnMut()) -> io::Result<Verdict> {
+    pub fn audit(&mut self, world: &World, mut serve: impl FnMut()) -> io::Result<ClientResults> {
         let (played, before) = (self.stop_playing()?, thread_time());
         let verdict = settle(&mut self.resting, world, self.setup, || {
             serve();
@@ -103,7 +103,7 @@ impl Loopback {
         let settling = thread_time()
             .zip(before)
             .map_or(Duration::ZERO, |(now, before)| now - before);
-        Ok(Verdict {
+        Ok(ClientResults {
             processor_time: played + settling,
             ..verdict
         })
@@ -127,7 +127,12 @@ impl Loopback {
     }
 }
 
-fn play(clients: &mut Vec<Client>, start: Instant, period: Duration, playing: &mpsc::Receiver<()>) {
+fn play(
+    clients: &mut Vec<SocketClient>,
+    start: Instant,
+    period: Duration,
+    playing: &mpsc::Receiver<()>,
+) {
     let mut due = start.elapsed();
     while playing.recv_timeout(due.saturating_sub(start.elapsed()))
         == Err(RecvTimeoutError::Timeout)

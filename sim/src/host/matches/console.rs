@@ -44,7 +44,7 @@ pub(super) fn pass_commands(
         for number in numbers {
             // Never blocking, since one match may hang.
             match consoles[number - 1].push(CommandEntered::new(line)) {
-                // The others hear it from that one.
+                // The other matches hear it through the broker.
                 Ok(()) if has_broker && is("say") => break,
                 Err(refused) if is_for_one || refused.reason == Refusal::Full => {
                     printer.answer(format!(

@@ -8,21 +8,21 @@ use std::ops::ControlFlow;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use tickwright::{EndedMatch, Save, Scheduler, Turn};
+use tickwright::{EndedMatch, Scheduler, Turn};
 use tickwright_net::{LineId, Switchboard};
 
 pub use summary::Summary;
 
 use super::failure::Failure;
-use super::links::Door;
-use super::options::Options;
-use super::report::Report;
-use super::server::{Host, Server};
+use super::links::LinkKind;
+use super::options::MatchOptions;
+use super::report::MatchReport;
+use super::server::{Host, Prepared, Server};
 use super::stopping::Stopping;
 use super::terminal;
 use super::terminal::Printer;
-use super::usage::Gauge;
-use crate::network::{Invite, Listener};
+use super::usage::UsageMeter;
+use crate::network::{Invite, OpenPort};
 
 /// After a signal or `quit`, a match that has not ended by now never will.
 const MAX_STOPPING: Duration = Duration::from_secs(10);
@@ -31,9 +31,9 @@ const MAX_IDLE: Duration = Duration::from_secs(3);
 const PLANTED_PANIC_STEP: u64 = 10;
 const PLANTED_OVERRUN_PERIODS: u32 = 5;
 
-type Outcomes = BTreeMap<u32, Result<Report, Failure>>;
+type Outcomes = BTreeMap<u32, Result<MatchReport, Failure>>;
 
-pub fn play(options: &Options, count: u32) -> Result<Summary, Failure> {
+pub fn play(options: &MatchOptions, count: u32) -> Result<Summary, Failure> {
     if let Some(stray) = [options.plant_panic, options.plant_overrun]
         .into_iter()
         .flatten()
@@ -44,33 +44,31 @@ pub fn play(options: &Options, count: u32) -> Result<Summary, Failure> {
     let host = Host::new(options)?;
     host.stopping.watch_signals().map_err(Failure::Signals)?;
     let printer = &host.output.printer;
-    let each = options_of_each(options, count, printer)?;
     let port = (!options.fast)
         .then(|| open_port(options, &host))
         .transpose()?;
-    let mut gauge = Gauge::before_building();
-    let prepare = |(number, own)| {
-        let door = port
+    let mut usage = UsageMeter::before_building();
+    let prepare = |number: u32| {
+        let link_kind = port
             .as_ref()
-            .map_or(Door::Lockstep, |(switchboard, listener)| {
-                Door::Line(
+            .map_or(LinkKind::Lockstep, |(switchboard, port)| {
+                LinkKind::Line(
                     switchboard.line(LineId(u64::from(number))),
-                    listener.of_match(number),
+                    port.of_match(number),
                 )
             });
-        Server::prepare(own, door, &host).map_err(Failure::in_match(number))
+        Server::prepare(options.of_match(number), link_kind, &host)
+            .map_err(Failure::in_match(number))
     };
-    // None writes a file until all are known to be able to start.
-    let prepared = (1..)
-        .zip(each)
-        .map(prepare)
-        .collect::<Result<Vec<_>, _>>()?;
+    // No match writes a file until all are known to be able to start.
+    let mut prepared = (1..=count).map(prepare).collect::<Result<Vec<_>, _>>()?;
+    report_unread_saves(&mut prepared, printer)?;
     let mut servers = (1..)
         .zip(prepared)
         .map(|(number, server)| server.start().map_err(Failure::in_match(number)))
         .collect::<Result<Vec<_>, _>>()?;
-    if let Some((_, listener)) = port.as_ref().filter(|_| options.service.is_some()) {
-        let invite = options.advertised(listener.invite);
+    if let Some((_, port)) = port.as_ref().filter(|_| options.service.is_some()) {
+        let invite = options.advertised(port.invite);
         printer.answer(format!("invite {invite}"));
         printer.notice(format_args!(
             "that is for the emptiest match; {} is for the first of {count}",
@@ -89,7 +87,7 @@ pub fn play(options: &Options, count: u32) -> Result<Summary, Failure> {
 
     let threads = options.threads_for_matches();
     let scheduler = Scheduler::new(threads, step)?;
-    gauge.start();
+    usage.start();
     servers
         .iter_mut()
         .try_for_each(|server| server.links.start_scripts())
@@ -100,35 +98,30 @@ pub fn play(options: &Options, count: u32) -> Result<Summary, Failure> {
             false => scheduler.add(options.game.rate().hertz, server)?,
         }
     }
-    let mut outcomes = supervise(&scheduler, &host.stopping, printer, &mut gauge);
+    let mut outcomes = supervise(&scheduler, &host.stopping, printer, &mut usage);
     if !scheduler.is_empty() {
-        // Dropping it would wait for them.
+        // Dropping it would wait for the matches that hang.
         std::mem::forget(scheduler);
     }
     port.map(|(switchboard, _)| switchboard.stop())
         .transpose()
         .map_err(Failure::Network)?;
     let outcomes = (1..=count).map(|number| outcomes.remove(&number).unwrap_or(Err(Failure::Hang)));
-    Ok(Summary::new(outcomes, threads, gauge.finish()))
+    Ok(Summary::new(outcomes, threads, usage.finish()))
 }
 
 /// A match whose save cannot be read starts anew, so that the others can go on from theirs. If no save can be
 /// read, the command line is more likely to be wrong.
-fn options_of_each(
-    options: &Options,
-    count: u32,
-    printer: &Printer,
-) -> Result<Vec<Options>, Failure> {
-    let (mut each, mut unread) = (Vec::new(), Vec::new());
-    for number in 1..=count {
-        let mut own = options.of_match(number);
-        if let Some(Err(error)) = own.load.as_ref().map(Save::read) {
-            own.load = None;
-            unread.push((number, error));
-        }
-        each.push(own);
-    }
-    if unread.len() == each.len() {
+fn report_unread_saves(matches: &mut [Prepared], printer: &Printer) -> Result<(), Failure> {
+    let errors = matches
+        .iter_mut()
+        .map(|prepared| prepared.save_error.take());
+    let mut unread = Vec::from_iter(
+        (1..)
+            .zip(errors)
+            .filter_map(|(number, error)| Some((number, error?))),
+    );
+    if unread.len() == matches.len() {
         let (number, error) = unread.swap_remove(0);
         return Err(Failure::in_match(number)(error.into()));
     }
@@ -137,11 +130,11 @@ fn options_of_each(
             .of_match(Some(number))
             .warn(format_args!("it starts anew, without its save: {error}"));
     }
-    Ok(each)
+    Ok(())
 }
 
-fn open_port(options: &Options, host: &Host) -> Result<(Switchboard, Listener), Failure> {
-    let (transport, listener) = host
+fn open_port(options: &MatchOptions, host: &Host) -> Result<(Switchboard, OpenPort), Failure> {
+    let (transport, port) = host
         .sockets(options)?
         .listen(options.network())
         .map_err(Failure::Network)?;
@@ -154,7 +147,7 @@ fn open_port(options: &Options, host: &Host) -> Result<(Switchboard, Listener), 
             )
         })
     });
-    Ok((switchboard.map_err(Failure::Thread)?, listener))
+    Ok((switchboard.map_err(Failure::Thread)?, port))
 }
 
 /// A client's token is the number in its invite, if that has one.
@@ -164,7 +157,7 @@ fn route(
 ) -> Result<LineId, String> {
     let wanted = String::from_utf8_lossy(token);
     let candidates = lines.filter(|(id, ..)| wanted.is_empty() || wanted.parse() == Ok(id.0));
-    // One that hangs has the fewest players.
+    // A match that hangs would have the fewest players, so idle matches come last.
     match candidates.min_by_key(|&(_, peers, idle)| (idle > MAX_IDLE, peers)) {
         Some((id, _, idle)) if idle <= MAX_IDLE => Ok(id),
         Some(_) => Err("the match is not responding".to_owned()),
@@ -173,14 +166,14 @@ fn route(
 }
 
 fn step(server: &mut Server, turn: Turn) -> ControlFlow<()> {
-    let options = &server.steward.options;
-    if options.plant_panic == options.number && server.steward.steps() == PLANTED_PANIC_STEP {
+    let options = &server.run.options;
+    if options.plant_panic == options.number && server.run.steps() == PLANTED_PANIC_STEP {
         panic!("--plant-panic asked for this");
     }
     if options.plant_overrun == options.number {
         thread::sleep(server.kernel.period() * PLANTED_OVERRUN_PERIODS);
     }
-    server.steward.note_lateness(turn.lateness);
+    server.run.note_lateness(turn.lateness);
     server.step()
 }
 
@@ -189,7 +182,7 @@ fn supervise(
     scheduler: &Scheduler<Server>,
     stopping: &Stopping,
     printer: &Printer,
-    gauge: &mut Gauge,
+    usage: &mut UsageMeter,
 ) -> Outcomes {
     thread::scope(|scope| {
         let (mut finishing, mut deadline) = (Vec::new(), None);
@@ -204,9 +197,9 @@ fn supervise(
             else {
                 continue;
             };
-            gauge.note_memory();
+            usage.note_memory();
             let number = server
-                .steward
+                .run
                 .options
                 .number
                 .expect("each of many has a number");

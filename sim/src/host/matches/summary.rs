@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 use crate::host::failure::Failure;
-use crate::host::report::Report;
+use crate::host::report::MatchReport;
 use crate::host::usage::Usage;
 
 #[derive(Serialize)]
@@ -17,35 +17,35 @@ pub struct Summary {
     totals: Map<String, Value>,
     threads: usize,
     failed: usize,
-    /// By the processor time of all but the scripted clients.
+    /// From the processor time of everything but the scripted clients.
     matches_per_core: Option<f64>,
-    /// With that of its scripted clients.
+    /// Includes the memory of the match's scripted clients.
     bytes_per_match: Option<u64>,
-    matches: Vec<Outcome>,
+    matches: Vec<MatchOutcome>,
 }
 
 #[derive(Serialize)]
 #[serde(untagged)]
-enum Outcome {
-    Played(Box<Report>),
+enum MatchOutcome {
+    Played(Box<MatchReport>),
     Failed { error: String },
 }
 
 impl Summary {
     pub(super) fn new(
-        outcomes: impl Iterator<Item = Result<Report, Failure>>,
+        outcomes: impl Iterator<Item = Result<MatchReport, Failure>>,
         threads: usize,
         usage: Usage,
     ) -> Self {
         let matches = Vec::from_iter(outcomes.map(|outcome| match outcome {
-            Ok(report) => Outcome::Played(report.into()),
-            Err(failure) => Outcome::Failed {
+            Ok(report) => MatchOutcome::Played(report.into()),
+            Err(failure) => MatchOutcome::Failed {
                 error: failure.to_string(),
             },
         }));
         let played = Vec::from_iter(matches.iter().filter_map(|outcome| match outcome {
-            Outcome::Played(report) => Some(report),
-            Outcome::Failed { .. } => None,
+            MatchOutcome::Played(report) => Some(report),
+            MatchOutcome::Failed { .. } => None,
         }));
         let trees = played
             .iter()
@@ -77,8 +77,10 @@ impl Summary {
         let of_clients = (1..)
             .zip(&self.matches)
             .filter_map(|(number, outcome)| match outcome {
-                Outcome::Played(report) => report.verdict().err().map(Failure::in_match(number)),
-                Outcome::Failed { .. } => None,
+                MatchOutcome::Played(report) => {
+                    report.verdict().err().map(Failure::in_match(number))
+                }
+                MatchOutcome::Failed { .. } => None,
             });
         let of_matches =
             (self.failed > 0).then_some(Failure::Matches(self.failed, self.matches.len()));
@@ -130,10 +132,10 @@ impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for (number, outcome) in (1..).zip(&self.matches) {
             match outcome {
-                Outcome::Played(report) => {
+                MatchOutcome::Played(report) => {
                     writeln!(f, "match {number:<4} {}", report.in_one_line())?
                 }
-                Outcome::Failed { error } => writeln!(f, "match {number:<4} failed: {error}")?,
+                MatchOutcome::Failed { error } => writeln!(f, "match {number:<4} failed: {error}")?,
             }
         }
         write!(

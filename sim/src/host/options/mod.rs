@@ -101,11 +101,11 @@ pub struct InspectOptions {
 
 #[derive(Args, Clone, Debug, Default)]
 #[command(allow_negative_numbers = true)]
-pub struct Options {
-    /// Only a dedicated server has one.
+pub struct MatchOptions {
+    /// `None` unless this is a dedicated server.
     #[arg(skip)]
     pub service: Option<ServiceOptions>,
-    /// Which of many matches these are for, from 1.
+    /// The number of this match among `--matches`, from 1.
     #[arg(skip)]
     pub number: Option<u32>,
     #[command(flatten)]
@@ -171,7 +171,7 @@ pub fn labelled(path: &Path, label: &str) -> PathBuf {
         .with_added_extension(path.extension().unwrap_or_default())
 }
 
-/// Port 0 stays, and so does what is no address, for the inspector to refuse.
+/// Adds `later` to the port. Port 0 is left as it is. So is a malformed address, which the inspector then refuses.
 fn port_after(address: &str, later: u32) -> String {
     let (host, port) = address.split_at(address.rfind(':').map_or(0, |colon| colon + 1));
     match port.parse::<u16>() {
@@ -180,7 +180,7 @@ fn port_after(address: &str, later: u32) -> String {
     }
 }
 
-impl Options {
+impl MatchOptions {
     /// For the server behind `arena play`, which runs until it is told to quit.
     pub fn hosting(game: GameOptions) -> Self {
         Self {
@@ -227,7 +227,7 @@ impl Options {
         own
     }
 
-    /// At least two, so that one match cannot hold up all.
+    /// By default at least two, so that one match cannot hold up all.
     pub fn threads_for_matches(&self) -> usize {
         let cores = || std::thread::available_parallelism().map_or(2, |cores| cores.get().max(2));
         self.game.threads.map_or_else(cores, usize::from)
@@ -254,9 +254,9 @@ impl Options {
         }
     }
 
-    pub fn network(&self) -> network::Setup {
+    pub fn network(&self) -> network::NetworkSetup {
         let game = &self.game;
-        network::Setup {
+        network::NetworkSetup {
             clients: self.clients(),
             places: self.places(),
             churn: self.churn.map(|period| {
@@ -318,7 +318,7 @@ impl GameOptions {
             .or_else(|| Some(dirs::cache_dir()?.join("tickwright-arena")))
     }
 
-    /// The longest, one way.
+    /// The link's longest delay, one way.
     pub fn delay(&self) -> Duration {
         Duration::from_millis(self.latency + self.jitter)
     }

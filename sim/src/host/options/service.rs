@@ -9,7 +9,7 @@ use tickwright_net::{Broker, BrokerConfig, BrokerError};
 
 pub const ANY_PORT: &str = "127.0.0.1:0";
 
-/// As the inspector takes it. Of a name's addresses it prefers IPv4, which more players have.
+/// Reads `HOST:PORT` or a port alone, as the inspector does. For a host name it prefers IPv4, which more players have.
 pub fn address(text: &str) -> io::Result<SocketAddr> {
     let text = text.trim();
     if let Ok(port) = text.strip_prefix(':').unwrap_or(text).parse::<u16>() {

@@ -6,22 +6,22 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 use tickwright_net::Broker;
 
 use crate::host::failure::Failure;
-use crate::host::options::Options;
+use crate::host::options::MatchOptions;
 use crate::host::service;
 use crate::host::stopping::Stopping;
-use crate::host::terminal::Output;
+use crate::host::terminal::PrinterThread;
 use crate::network::Sockets;
 
 pub struct Host {
     pub stopping: Stopping,
     pub(super) pool: Arc<ThreadPool>,
     pub broker: Option<Broker>,
-    pub output: Output,
+    pub output: PrinterThread,
     max_peers: usize,
 }
 
 impl Host {
-    pub fn new(options: &Options) -> Result<Self, Failure> {
+    pub fn new(options: &MatchOptions) -> Result<Self, Failure> {
         let (service, stopping) = (options.service.as_ref(), Stopping::default());
         if options.clients() > options.places() {
             return Err(Failure::TooFewPlaces(options.clients(), options.places()));
@@ -39,12 +39,12 @@ impl Host {
             stopping,
             pool: Arc::new(pool.build()?),
             broker: service.map_or(Ok(None), |service| service.broker.start())?,
-            output: Output::start(options.json, service.is_some_and(|it| it.logs_json()))
+            output: PrinterThread::start(options.json, service.is_some_and(|it| it.logs_json()))
                 .map_err(Failure::Terminal)?,
         })
     }
 
-    pub fn sockets(&self, options: &Options) -> Result<Sockets, Failure> {
+    pub fn sockets(&self, options: &MatchOptions) -> Result<Sockets, Failure> {
         let max_peers = self.max_peers;
         Ok(match &options.service {
             Some(service) => Sockets {

@@ -12,32 +12,33 @@ use super::Outputs;
 use crate::host::failure::Failure;
 use crate::host::fleet::Membership;
 use crate::host::listeners;
-use crate::host::options::Options;
-use crate::host::report::{Meter, Report};
+use crate::host::options::MatchOptions;
+use crate::host::report::{MatchReport, StepMeter};
 use crate::host::stopping::Stopping;
 use crate::host::terminal::Printer;
 use crate::world::World;
 
-pub struct Steward {
-    pub options: Options,
+/// One run of a match: its options, its files and its measurements.
+pub struct MatchRun {
+    pub options: MatchOptions,
     pub printer: Printer,
     pub(super) outputs: Outputs,
     pub(super) membership: Option<Membership>,
     stopping: Stopping,
     has_asked_to_quit: bool,
-    meter: Meter,
-    /// Of the step that is next.
+    meter: StepMeter,
+    /// The next step starts more than a period late.
     is_late: bool,
     /// The beginning of the first step, and the end of the last.
     span: Option<(Instant, Instant)>,
     progress: ProgressBar,
-    /// Those of the step that halted the kernel.
+    /// The faults of the step that halted the kernel.
     last_faults: Option<Vec<Fault>>,
 }
 
-impl Steward {
+impl MatchRun {
     pub(super) fn new(
-        options: Options,
+        options: MatchOptions,
         outputs: Outputs,
         stopping: Stopping,
         printer: Printer,
@@ -48,19 +49,18 @@ impl Steward {
         } else {
             ProgressBar::hidden()
         };
-        let (has_asked_to_quit, is_late, span, last_faults) = Default::default();
         Self {
             options,
             printer,
             outputs,
             membership,
             stopping,
-            has_asked_to_quit,
-            meter: Meter::new(),
-            is_late,
-            span,
+            has_asked_to_quit: false,
+            meter: StepMeter::new(),
+            is_late: false,
+            span: None,
             progress,
-            last_faults,
+            last_faults: None,
         }
     }
 
@@ -79,9 +79,8 @@ impl Steward {
         mut report: StepReport,
     ) -> ControlFlow<()> {
         let now = Instant::now();
-        self.span
-            .get_or_insert_with(|| (now - report.phases.total(), now))
-            .1 = now;
+        let start = (self.span).map_or_else(|| now - report.phases.total(), |(start, _)| start);
+        self.span = Some((start, now));
         listeners::print_replies(&mut report, &self.printer);
         // Its world may be half changed, so nothing more is written from it.
         if report.halted {
@@ -112,11 +111,11 @@ impl Steward {
             thread::sleep(kernel.period());
         }
         // What changed in a pause reaches the clients only with a full step.
-        if world.chores.quit && report.paused {
+        if world.host.quit && report.paused {
             kernel.resume();
             return ControlFlow::Continue(());
         }
-        match self.meter.steps < self.options.ticks().0 && !world.chores.quit {
+        match self.meter.steps < self.options.ticks().0 && !world.host.quit {
             true => ControlFlow::Continue(()),
             false => ControlFlow::Break(()),
         }
@@ -126,7 +125,7 @@ impl Steward {
         &mut self,
         kernel: &mut Kernel<World>,
         world: &World,
-    ) -> Result<Report, Failure> {
+    ) -> Result<MatchReport, Failure> {
         self.progress.finish_and_clear();
         if let Some(faults) = self.last_faults.take() {
             let causes = faults.into_iter().map(Failure::Fault);
@@ -140,7 +139,14 @@ impl Steward {
             .membership
             .as_ref()
             .map(|membership| membership.link.stats());
-        Ok(Report::new(kernel, hash, world, &self.meter, broker, wall))
+        Ok(MatchReport::new(
+            kernel,
+            hash,
+            world,
+            &self.meter,
+            broker,
+            wall,
+        ))
     }
 }
 

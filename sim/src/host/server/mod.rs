@@ -11,21 +11,21 @@ mod warm_up;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use tickwright::{Kernel, Pacer, WorkerTask};
+use tickwright::{Kernel, Pacer, Save, WorkerTask};
 use tickwright_inspect::Inspector;
 
 pub use host::Host;
 pub use inputs::check_files;
-use match_run::Steward;
+use match_run::MatchRun;
 use outputs::Outputs;
 use warm_up::warm_up_heap;
 
 use super::failure::Failure;
 use super::fleet::Membership;
-use super::links::{Door, Links};
+use super::links::{LinkKind, Links};
 use super::modes::ServerParts;
-use super::options::Options;
-use super::report::Report;
+use super::options::MatchOptions;
+use super::report::MatchReport;
 use super::{inspection, listeners, modes, service};
 use crate::game;
 use crate::workers::WorkerFactory;
@@ -42,19 +42,23 @@ pub struct Server {
     pub links: Links,
     /// The workers that have no thread of their own.
     tasks: Vec<WorkerTask>,
-    pub steward: Steward,
+    pub run: MatchRun,
     _inspector: Option<Inspector>,
 }
 
 /// A server that is set up, and has changed no file of the user's yet.
-pub struct Prepared(Server);
+pub struct Prepared {
+    server: Server,
+    /// Why this match, one of many, starts anew instead of going on from its save.
+    pub save_error: Option<tickwright::Error>,
+}
 
 impl Prepared {
     pub fn start(self) -> Result<Server, Failure> {
-        let Self(mut server) = self;
-        let Steward {
+        let mut server = self.server;
+        let MatchRun {
             outputs, options, ..
-        } = &mut server.steward;
+        } = &mut server.run;
         outputs.open(&mut server.kernel, &server.world, options)?;
         Ok(server)
     }
@@ -62,20 +66,33 @@ impl Prepared {
 
 impl Server {
     /// It takes connections from now on.
-    pub fn prepare(options: Options, door: Door, host: &Host) -> Result<Prepared, Failure> {
-        let (map, game, printer) = (
-            Arc::new(inputs::load_map(&options)?),
-            &options.game,
-            host.output.printer.of_match(options.number),
-        );
+    pub fn prepare(
+        mut options: MatchOptions,
+        link_kind: LinkKind,
+        host: &Host,
+    ) -> Result<Prepared, Failure> {
+        let map = Arc::new(inputs::load_map(&options)?);
+        let printer = host.output.printer.of_match(options.number);
         let mut outputs = Outputs::claim(&options, printer.clone())?;
+        let (save, save_error) = match options.load.as_ref().map(|path| (path, Save::read(path))) {
+            None => (None, None),
+            Some((_, Ok(save))) => (Some(save), None),
+            Some((path, Err(error))) if options.number.is_none() => {
+                return Err(Failure::about(path)(error));
+            }
+            Some((_, Err(error))) => (None, Some(error)),
+        };
+        if save.is_none() {
+            options.load = None;
+        }
+        let game = &options.game;
         let mut kernel = Kernel::builder()
             .tick_rate(game.rate().hertz)
             .seed(game.seed)
             .max_queue_bytes(256 << 20)
             .build()?;
         let variables = game::declare(&mut kernel)?;
-        outputs.services().offer(&mut kernel);
+        outputs.file_support().offer(&mut kernel);
         listeners::listen(&mut kernel, &printer);
         if options.service.is_some() {
             service::log_connections(&mut kernel, &printer);
@@ -91,7 +108,8 @@ impl Server {
         };
         let fighters = (setup.fixed_bots.unwrap_or(0) + 2 * options.clients()) as usize;
         // A save brings its own map, and a fleet's start would wait once for each match.
-        let prepares = options.load.is_none() && !matches!(door, Door::Lockstep | Door::Line(..));
+        let prepares =
+            options.load.is_none() && !matches!(link_kind, LinkKind::Lockstep | LinkKind::Line(..));
         let workers = WorkerFactory {
             rate: setup.rate,
             variables,
@@ -101,12 +119,12 @@ impl Server {
                 .max(64 << 10),
             cache: game.cache(),
             map_to_prepare: prepares.then(|| map.clone()),
-            is_lockstep: matches!(door, Door::Lockstep),
-            tasks: matches!(door, Door::Line(..)).then(Vec::new),
+            is_lockstep: matches!(link_kind, LinkKind::Lockstep),
+            tasks: matches!(link_kind, LinkKind::Line(..)).then(Vec::new),
         };
         let mut parts = ServerParts {
             workers,
-            door: Some(door),
+            link_kind: Some(link_kind),
             stopping: host.stopping.clone(),
             setup: options.network(),
             links: None,
@@ -121,9 +139,9 @@ impl Server {
                 Membership::join(broker, &mut kernel, invite, &options, &printer)
             })
             .transpose()?;
-        membership
-            .iter()
-            .for_each(|membership| world.chores.name = membership.name.clone());
+        if let Some(membership) = &membership {
+            world.host.name = membership.name.clone();
+        }
         let link = membership
             .as_ref()
             .map(|membership| membership.link.clone());
@@ -134,29 +152,29 @@ impl Server {
             link,
             &printer,
         )?;
-        inputs::load_save(&mut kernel, &mut world, &options)?;
+        inputs::load_save(&mut kernel, &mut world, save, &options)?;
         let links = links.start().map_err(Failure::Network)?;
         outputs.prepare(&mut kernel, &world, &options)?;
-        Ok(Prepared(Self {
-            steward: Steward::new(options, outputs, host.stopping.clone(), printer, membership),
+        let server = Self {
+            run: MatchRun::new(options, outputs, host.stopping.clone(), printer, membership),
             kernel,
             world,
             links,
             tasks: parts.workers.tasks.unwrap_or_default(),
             _inspector: inspector,
-        }))
+        };
+        Ok(Prepared { server, save_error })
     }
 
     /// Plays the whole match on this thread.
-    pub fn play(mut self) -> Result<Report, Failure> {
-        if self.steward.options.fast {
+    pub fn play(mut self) -> Result<MatchReport, Failure> {
+        if self.run.options.fast {
             while self.step().is_continue() {}
         } else {
-            warm_up_heap(&self.world.setup, self.steward.options.clients());
+            warm_up_heap(&self.world.setup, self.run.options.clients());
             Pacer::new().run(&mut self.kernel, &mut self.world, |beat| {
-                self.steward.note_lateness(beat.lateness);
-                self.steward
-                    .after_step(beat.kernel, beat.world, beat.report)?;
+                self.run.note_lateness(beat.lateness);
+                self.run.after_step(beat.kernel, beat.world, beat.report)?;
                 match self.links.turn() {
                     true => ControlFlow::Continue(()),
                     false => ControlFlow::Break(()),
@@ -177,38 +195,40 @@ impl Server {
         let report = self.kernel.step(&mut self.world, self.kernel.period());
         self.links.turn();
         self.tasks.iter_mut().for_each(WorkerTask::run_due);
-        self.steward
+        self.run
             .after_step(&mut self.kernel, &mut self.world, report)
     }
 
     /// Stores the match, and sees the clients off.
-    pub fn finish(self) -> Result<Report, Failure> {
+    pub fn finish(self) -> Result<MatchReport, Failure> {
         let Self {
             mut kernel,
             mut world,
             mut links,
-            mut steward,
+            mut run,
             ..
         } = self;
-        let report = steward.report(&mut kernel, &world).and_then(|report| {
-            steward.outputs.close(&mut kernel, &mut world)?;
-            world
-                .players
-                .values_mut()
-                .for_each(|player| player.kills += u32::from(steward.options.plant_fault));
-            Ok(report.with_verdict(links.audit(&mut kernel, &world).map_err(Failure::Network)?))
+        let report = run.report(&mut kernel, &world).and_then(|report| {
+            run.outputs.close(&mut kernel, &mut world)?;
+            if run.options.plant_fault {
+                world
+                    .players
+                    .values_mut()
+                    .for_each(|player| player.kills += 1);
+            }
+            Ok(report
+                .with_client_results(links.audit(&mut kernel, &world).map_err(Failure::Network)?))
         });
-        steward
-            .membership
+        run.membership
             .iter_mut()
             .for_each(|membership| membership.withdraw(&mut kernel));
-        if steward.options.service.is_some() {
+        if run.options.service.is_some() {
             service::say_goodbye(
                 &mut kernel,
                 &mut world,
                 &mut links,
-                steward.options.clients() as usize,
-                &steward.printer,
+                run.options.clients() as usize,
+                &run.printer,
             );
         }
         // The goodbye needed the lanes. What has come through them since the save is after the match's end.

@@ -4,7 +4,11 @@ use clap::Parser;
 use tickwright::{Row, Tick};
 
 use super::*;
-use crate::commands::cli::{Cli, Command};
+#[derive(Parser)]
+struct Flags {
+    #[command(flatten)]
+    options: MatchOptions,
+}
 
 #[test]
 fn a_halted_match_says_why_and_does_not_replace_the_good_save() {
@@ -23,11 +27,9 @@ fn a_halted_match_says_why_and_does_not_replace_the_good_save() {
             folder.path().to_str().unwrap(),
         ];
         let words = [&common, flags, &["--save", save.to_str().unwrap()]].concat();
-        let Command::Run(options) = Cli::parse_from(words).into_command() else {
-            unreachable!("that is the default");
-        };
+        let options = Flags::parse_from(words).options;
         let host = Host::new(&options).unwrap();
-        (Server::prepare(*options, Door::Lockstep, &host).and_then(Prepared::start)).unwrap()
+        (Server::prepare(options, LinkKind::Lockstep, &host).and_then(Prepared::start)).unwrap()
     };
     start(&[]).play().unwrap();
     let good = std::fs::read(&save).unwrap();

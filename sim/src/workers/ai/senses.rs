@@ -100,7 +100,8 @@ fn nearest(
     others.take(attention).for_each(|&Placed { position, .. }| {
         let distance_squared = position.distance_squared(bot.position);
         if distance_squared < least && counts(position) {
-            (found, least) = (Some(position), distance_squared);
+            found = Some(position);
+            least = distance_squared;
         }
     });
     found

@@ -27,15 +27,15 @@ struct Key {
 }
 
 /// One graph's place in the cache.
-pub(super) struct Entry {
+pub(super) struct CacheEntry {
     pub(super) path: PathBuf,
     key: Key,
 }
 
-impl Entry {
+impl CacheEntry {
     pub(super) fn of(graph: &Graph, folder: &Path) -> Self {
         let key = Key {
-            map_checksum: graph.whole.0.checksum(),
+            map_checksum: graph.whole_solids.checksum(),
             walker_size: (2.0 * HALF_SIZE).into(),
             manner: graph.walker.manner(),
         };

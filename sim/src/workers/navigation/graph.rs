@@ -133,7 +133,7 @@ impl Walker {
         })
     }
 
-    /// Tries only those that end on the edge of a floor, or right below one.
+    /// Tries only leaps that end on the edge of a floor, or right below one.
     fn leaps(&self, from: IVec2, solids: &Solids) -> Vec<Link> {
         let mut leaps = Vec::new();
         for side in [IVec2::NEG_X, IVec2::X] {
@@ -180,12 +180,13 @@ pub(super) type Leaps = HashMap<Spot, Vec<Link>>;
 
 pub(super) struct Graph {
     pub(super) walker: Walker,
-    /// Those of the map with no damage.
-    pub(super) whole: (Solids, Leaps),
-    /// The index of the first block that `whole` has yet to get to.
+    /// These two are of the map with no damage.
+    pub(super) whole_solids: Solids,
+    pub(super) whole_leaps: Leaps,
+    /// The index of the first block that `whole_leaps` has yet to get to.
     unbuilt_from: Option<i32>,
     solids: Solids,
-    /// The spots that `whole` lacks, or has wrong for damage nearby. `None` until a search comes to them.
+    /// The spots that `whole_leaps` lacks, or has wrong for damage nearby. `None` until a search comes to them.
     mended: HashMap<Spot, Option<Vec<Link>>>,
 }
 
@@ -194,16 +195,18 @@ impl Graph {
     pub(super) fn unbuilt(solids: Solids, walker: Walker) -> Self {
         Self {
             walker,
-            whole: (solids.clone(), Leaps::default()),
+            whole_solids: solids.clone(),
+            whole_leaps: Leaps::default(),
             unbuilt_from: Some(0),
             solids,
             mended: HashMap::default(),
         }
     }
 
-    /// Takes the leaps of one that was built.
+    /// Takes the leaps of a graph that was built earlier.
     pub(super) fn fill(&mut self, leaps: Leaps) {
-        (self.whole.1, self.unbuilt_from) = (leaps, None);
+        self.whole_leaps = leaps;
+        self.unbuilt_from = None;
     }
 
     pub(super) fn is_built(&self) -> bool {
@@ -212,9 +215,10 @@ impl Graph {
 
     /// Builds a few milliseconds' worth, so that no job is long. Returns whether that has completed it.
     pub(super) fn build_some(&mut self) -> bool {
-        let (Some(first), (solids, leaps)) = (self.unbuilt_from, &mut self.whole) else {
+        let Some(first) = self.unbuilt_from else {
             return false;
         };
+        let (solids, leaps) = (&self.whole_solids, &mut self.whole_leaps);
         let (size, enough) = (solids.size(), leaps.len() + SPOTS_PER_SLICE);
         let (mut next, end) = (first, size.element_product());
         while next < end.min(first + BLOCKS_PER_SLICE) && leaps.len() < enough {
@@ -237,7 +241,7 @@ impl Graph {
             .differences(solids)
             .any(|block| solids.is_solid(block))
         {
-            self.solids.clone_from(&self.whole.0);
+            self.solids.clone_from(&self.whole_solids);
             self.mended.clear();
         }
         for block in Vec::from_iter(self.solids.differences(solids)) {
@@ -267,8 +271,7 @@ impl Graph {
     pub(super) fn links(&mut self, spot: Spot) -> impl Iterator<Item = Link> {
         let (solids, block) = (&self.solids, spot.as_ivec2());
         let leaps = match self
-            .whole
-            .1
+            .whole_leaps
             .get(&spot)
             .filter(|_| !self.mended.contains_key(&spot))
         {

@@ -25,7 +25,7 @@ use crate::world::rules::Rate;
 use crate::world::scopes::MapScope;
 use crate::world::terrain::Solids;
 use crate::world::variables::Variables;
-use cache::Entry;
+use cache::CacheEntry;
 use graph::{Graph, Walker};
 use search::Search;
 
@@ -105,7 +105,7 @@ impl Navigation {
 /// Unbuilt, unless the cache has it.
 fn load(solids: Solids, walker: Walker, cache: Option<&Path>) -> Graph {
     let mut graph = Graph::unbuilt(solids, walker);
-    if let Some(leaps) = cache.and_then(|folder| Entry::of(&graph, folder).read()) {
+    if let Some(leaps) = cache.and_then(|folder| CacheEntry::of(&graph, folder).read()) {
         graph.fill(leaps);
     }
     graph
@@ -116,8 +116,8 @@ fn build_on(graph: &mut Graph, cache: Option<&Path>) -> bool {
     let is_complete = graph.build_some();
     if let Some(entry) = cache
         .filter(|_| is_complete)
-        .map(|folder| Entry::of(graph, folder))
-        && let Err(error) = entry.write(&graph.whole.1)
+        .map(|folder| CacheEntry::of(graph, folder))
+        && let Err(error) = entry.write(&graph.whole_leaps)
     {
         tracing::warn!(
             "the bots' graph cannot be cached in {:?}: {error}",

@@ -96,8 +96,7 @@ fn a_body_can_follow_the_path_from_each_of_the_foundrys_spawn_points_to_a_far_on
         for leap in [Leap::Drop, Leap::Climb, Leap::Hop] {
             assert!(
                 graph
-                    .whole
-                    .1
+                    .whole_leaps
                     .values()
                     .flatten()
                     .any(|link| link.leap == Some(leap))
@@ -161,15 +160,14 @@ fn a_graph_that_follows_destruction_and_rebuilding_while_it_is_built_equals_one_
         graph.follow(&solids);
         (0..6).for_each(|_| _ = graph.build_some());
         let mut fresh = built(solids.clone(), walker(60));
-        for (spot, leaps) in fresh.whole.1.clone() {
+        for (spot, leaps) in fresh.whole_leaps.clone() {
             assert!(
                 graph.links(spot).eq(fresh.links(spot)),
                 "{spot} in round {round}"
             );
             changed += usize::from(
                 graph
-                    .whole
-                    .1
+                    .whole_leaps
                     .get(&spot)
                     .is_some_and(|whole| *whole != leaps),
             );
@@ -187,7 +185,7 @@ fn the_cache_serves_the_same_map_and_walker_and_a_stale_or_damaged_file_is_rebui
         ]));
         let (graph, source) =
             load_or_build(solids.clone(), walker, Some(&folder.path().join("new")));
-        assert_eq!(graph.whole.1, built(solids, walker).whole.1);
+        assert_eq!(graph.whole_leaps, built(solids, walker).whole_leaps);
         source
     };
     let (usual, weak) = (

@@ -51,7 +51,8 @@ impl Drops {
     #[inline]
     pub(super) fn set(&mut self, lane: usize, motion: &Motion) {
         let starts = &mut self.starts;
-        (starts.across[lane], starts.heights[lane]) = motion.position.into();
+        starts.across[lane] = motion.position.x;
+        starts.heights[lane] = motion.position.y;
         starts.speeds[lane] = motion.velocity.y;
     }
 
@@ -67,7 +68,9 @@ impl Drops {
         let Starts {
             heights, speeds, ..
         } = self.starts;
-        (self.heights, self.speeds, self.tops) = (heights, speeds, heights);
+        self.heights = heights;
+        self.speeds = speeds;
+        self.tops = heights;
         (0..steps).for_each(|_| self.advance(rules, seconds));
         self.shafts(solids)
     }

@@ -97,7 +97,7 @@ pub struct Reached {
 pub struct Physics {
     rate: Rate,
     variables: Variables,
-    /// As they were when the job began.
+    /// The rules as they were when the job began.
     rules: Rules,
     targets: Targets,
     takers: Takers,
@@ -143,7 +143,7 @@ impl Physics {
     /// `LANES` at most.
     fn move_some(&self, slots: &[u32], now: Tick, view: &View, out: &mut JobOutput) {
         let solids = &view.terrain.solids;
-        // Those that drop together have as many steps to make up as the first of them.
+        // A pickup drops with the batch only if it has as many steps to make up as the first.
         let (mut drops, mut dropping, mut since) = (Drops::default(), [None; LANES], now);
         for (lane, &slot) in (0..LANES).zip(slots) {
             if view.index.occupant(slot as usize) == Occupant::LoosePickup {

@@ -9,11 +9,11 @@ use tickwright_net::{Blend, History, Moment, MoveNumber};
 use crate::workers::grid::Grid;
 use crate::workers::view::View;
 use crate::world::body::{Body, Life, Who};
-use crate::world::rules::{Frames, HALF_SIZE, Rate};
+use crate::world::rules::{HALF_SIZE, Rate, Sixtieths};
 
 pub(super) const CELL_SIZE: f32 = 2.0;
 /// The furthest back that a shot is tested.
-const MAX_REWIND: Frames = Frames(30);
+const MAX_REWIND: Sixtieths = Sixtieths(30);
 /// In blocks a second. Targets are looked for near where they are now, so a faster one can be missed.
 const MAX_TARGET_SPEED: f32 = 50.0;
 
@@ -39,7 +39,7 @@ pub(super) struct Targets {
     rate: Rate,
     now: Tick,
     fighters: Grid<Who>,
-    /// Without any, the history is not kept up.
+    /// Without players, the history is not kept up.
     has_players: bool,
     history: History<Whereabouts>,
 }
@@ -110,7 +110,8 @@ impl Targets {
                     && share < nearest
                     && fighter.item.id != projectile.shooter
                 {
-                    (hit, nearest) = (Some(fighter.item), share);
+                    hit = Some(fighter.item);
+                    nearest = share;
                 }
                 // Nothing is nearer than a box that it starts in, which in a crowd is soon found.
                 match nearest > 0.0 {

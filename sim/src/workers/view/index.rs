@@ -63,7 +63,7 @@ impl Index {
         }
     }
 
-    /// Whether it is a loose pickup, as the slot's was. Most changes in a large world are those, and need no `set`.
+    /// Whether the slot held a loose pickup and still does. Most changes in a large world are such, and need no `set`.
     #[inline(always)]
     pub fn stays_in_the_air(&self, slot: usize, body: &Body) -> bool {
         self.occupants.get(slot) == Some(&Occupant::LoosePickup)
@@ -107,7 +107,7 @@ impl Index {
         self.occupants[slot]
     }
 
-    /// Wakes the pickups that have lost their floor with that block, or with `None` in any way.
+    /// Wakes the pickups that lost their floor when `block` was destroyed. With `None` it checks every pickup.
     pub fn undermine(&mut self, block: Option<IVec2>, solids: &Solids) {
         let falls = |&&(_, position): &&(u32, Vec2)| !has_floor(position, solids);
         let falling = match block {

@@ -20,7 +20,7 @@ pub use index::{Occupant, slots};
 
 #[derive(Default)]
 pub struct View {
-    /// These two are by slot. `index` tells which has it, and the other's entry is stale or missing.
+    /// These two are by slot. `index` tells which list holds a slot's body. Its entry in the other is stale or missing.
     pub bodies: Vec<Body>,
     pub pickups: Vec<Mover>,
     /// Up to date only where a body is a bot.
@@ -28,10 +28,10 @@ pub struct View {
     pub index: Index,
     pub terrain: TerrainCopy,
     pub map: Option<Arc<Map>>,
-    /// Those recent enough for some bot not to have heard them yet.
+    /// The shots recent enough for some bot not to have heard them yet.
     pub shots: Vec<Shot>,
     pub free_for_all: bool,
-    /// Even if all wait to respawn.
+    /// True even if every player is waiting to respawn.
     pub has_players: bool,
 }
 
@@ -71,7 +71,7 @@ pub fn for_bots(kernel: &mut Kernel<World>) -> Result<Views<View>, Error> {
     )
 }
 
-/// These have all, and so are filled only when physics is ready for another.
+/// The views of physics. They hold every body, so one is filled only when physics is ready for it.
 pub fn for_physics(kernel: &mut Kernel<World>) -> Result<Views<View>, Error> {
     kernel.add_views(ViewConfig::new(1).on_demand(true), fill::<true>)
 }
@@ -85,7 +85,7 @@ fn fill<const HAS_PICKUPS: bool>(world: &World, view: &mut View, missing: Missin
         .take_while(|&slot| slot < world.bodies.len())
     {
         let body = &world.bodies[slot];
-        body.look_past();
+        body.prefetch_ahead();
         if !HAS_PICKUPS && body.is_pickup() {
             view.index.vacate(slot);
         } else if view.index.stays_in_the_air(slot, body) {

@@ -10,12 +10,12 @@ use crate::world::movement::floor_under;
 const CELL_WIDTH: i32 = 8;
 
 /// A pickup's slot and position.
-type Pickup = (u32, Vec2);
+type SlotAndPosition = (u32, Vec2);
 
 /// Each is in the cell of the block under its left corner. They come in no particular order.
 #[derive(Default)]
 pub(super) struct Resting {
-    cells: HashMap<I16Vec2, Vec<Pickup>>,
+    cells: HashMap<I16Vec2, Vec<SlotAndPosition>>,
     /// By slot: its cell, and its place there.
     places: Vec<Option<(I16Vec2, u32)>>,
 }
@@ -45,12 +45,12 @@ impl Resting {
         }
     }
 
-    pub(super) fn all(&self) -> impl Iterator<Item = &Pickup> {
+    pub(super) fn all(&self) -> impl Iterator<Item = &SlotAndPosition> {
         self.cells.values().flatten()
     }
 
     /// At least those whose left corners are over the blocks from `first` to `last`.
-    pub(super) fn over(&self, first: IVec2, last: IVec2) -> impl Iterator<Item = &Pickup> {
+    pub(super) fn over(&self, first: IVec2, last: IVec2) -> impl Iterator<Item = &SlotAndPosition> {
         let [first, last] = [first, last].map(cell_of);
         (first.y..=last.y)
             .flat_map(move |y| (first.x..=last.x).map(move |x| I16Vec2::new(x, y)))

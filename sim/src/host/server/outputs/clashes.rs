@@ -7,13 +7,13 @@ use tickwright::Handlers;
 
 use crate::host::failure::Failure;
 use crate::host::inspection;
-use crate::host::options::Options;
+use crate::host::options::MatchOptions;
 
 const SAVE: &str = "the save";
 const CONFIG: &str = "the config";
 
 /// An output may be the input of its own role, which it brings up to date.
-pub(super) fn check(options: &Options, handlers: &Handlers) -> Result<(), Failure> {
+pub(super) fn check(options: &MatchOptions, handlers: &Handlers) -> Result<(), Failure> {
     let game = &options.game;
     let identity = (options.service.as_ref()).and_then(|service| service.identity.as_deref());
     let tables = handlers.tables().into_iter();

@@ -9,13 +9,13 @@ use crate::host::failure::Failure;
 use crate::host::options::numbered;
 use crate::host::terminal::Printer;
 
-pub(super) struct Kept {
+pub(super) struct KeptCopy {
     pub(super) path: PathBuf,
-    /// Otherwise an earlier start made it, and ended before it had replaced the file.
+    /// False if an earlier start made this copy, and ended before it had replaced the original.
     pub(super) is_new: bool,
 }
 
-impl Kept {
+impl KeptCopy {
     pub(super) fn announce(&self, original: &Path, printer: &Printer) {
         printer.notice(format_args!(
             "the earlier {original:?} is kept as {:?}",
@@ -29,7 +29,7 @@ pub(super) fn keep(path: &Path, printer: &Printer) -> Result<(), Failure> {
 }
 
 /// `None` if there is nothing to lose.
-pub(super) fn copy_beside(path: &Path) -> Result<Option<Kept>, Failure> {
+pub(super) fn copy_beside(path: &Path) -> Result<Option<KeptCopy>, Failure> {
     if !fs::metadata(path).is_ok_and(|file| file.is_file() && file.len() > 0) {
         return Ok(None);
     }
@@ -39,13 +39,13 @@ pub(super) fn copy_beside(path: &Path) -> Result<Option<Kept>, Failure> {
         numbered(path, highest.saturating_add(1)),
     );
     if is_equal(path, &last) {
-        return Ok(Some(Kept {
+        return Ok(Some(KeptCopy {
             path: last,
             is_new: false,
         }));
     }
     match copy(path, &free) {
-        Ok(()) => Ok(Some(Kept {
+        Ok(()) => Ok(Some(KeptCopy {
             path: free,
             is_new: true,
         })),
@@ -76,7 +76,7 @@ fn copy(from: &Path, to: &Path) -> io::Result<()> {
     let (mut original, mut copy) = (File::open(from)?, File::create_new(to)?);
     let mut fill = || {
         let metadata = original.metadata()?;
-        // Some file systems keep neither.
+        // Some file systems keep neither permissions nor times.
         let _ = copy.set_permissions(metadata.permissions());
         io::copy(&mut original, &mut copy)?;
         let _ = metadata.modified().and_then(|time| copy.set_modified(time));

@@ -18,8 +18,8 @@ use saves::Saves;
 
 use crate::host::failure::Failure;
 use crate::host::inspection;
-use crate::host::listeners::Services;
-use crate::host::options::Options;
+use crate::host::listeners::FileSupport;
+use crate::host::options::MatchOptions;
 use crate::host::terminal::Printer;
 use crate::world::World;
 
@@ -33,7 +33,7 @@ pub(super) struct Outputs {
 
 impl Outputs {
     /// Comes before the match is loaded, so that no other process can write a newer save meanwhile.
-    pub(super) fn claim(options: &Options, printer: Printer) -> Result<Self, Failure> {
+    pub(super) fn claim(options: &MatchOptions, printer: Printer) -> Result<Self, Failure> {
         Ok(Self {
             saves: options.save.as_deref().map(Saves::claim).transpose()?,
             rules: options.save_config.clone(),
@@ -43,8 +43,8 @@ impl Outputs {
         })
     }
 
-    pub(super) fn services(&self) -> Services {
-        Services {
+    pub(super) fn file_support(&self) -> FileSupport {
+        FileSupport {
             saves: self.saves.is_some(),
             writes_rules: self.rules.is_some(),
         }
@@ -55,7 +55,7 @@ impl Outputs {
         &mut self,
         kernel: &mut Kernel<World>,
         world: &World,
-        options: &Options,
+        options: &MatchOptions,
     ) -> Result<(), Failure> {
         clashes::check(options, kernel.handlers())?;
         (self.saves.iter_mut()).try_for_each(|saves| saves.make_room(kernel, world, options))
@@ -66,7 +66,7 @@ impl Outputs {
         &mut self,
         kernel: &mut Kernel<World>,
         world: &World,
-        options: &Options,
+        options: &MatchOptions,
     ) -> Result<(), Failure> {
         match &self.rules {
             // The kernel has that file's values, so none is lost.
@@ -85,7 +85,7 @@ impl Outputs {
         }
         self.trace = inspection::start_trace(kernel, &options.game.inspection)?;
         if let Some(path) = &self.journal {
-            let config = JournalConfig::default().note(self.services().journal_note());
+            let config = JournalConfig::default().note(self.file_support().journal_note());
             kernel
                 .record(world, path, config)
                 .map_err(Failure::about(path))?;
@@ -113,7 +113,7 @@ impl Outputs {
             saves.start_requested(kernel, world, &self.printer);
         }
         if let Some(path) = &self.rules
-            && mem::take(&mut world.chores.write_config)
+            && mem::take(&mut world.host.write_config)
             && let Err(error) = kernel.save_cvars(path)
         {
             self.printer.warn(error);

@@ -11,11 +11,11 @@ use super::clashes::place_of;
 use super::keeping;
 use super::reserve::Reserve;
 use crate::host::failure::Failure;
-use crate::host::options::{Options, labelled};
+use crate::host::options::{MatchOptions, labelled};
 use crate::host::terminal::Printer;
 use crate::world::World;
 
-/// What each adds to a save, with its shots. A place counts a bot too, since those come with the players.
+/// What each adds to a save, with its shots. A player's place includes a bot, since bots are added as players join.
 const BYTES_PER_PROP: usize = 48;
 const BYTES_PER_BOT: usize = 160;
 const BYTES_PER_PLACE: usize = 768;
@@ -43,16 +43,16 @@ impl Saves {
         })
     }
 
-    /// Holds room for the match to grow if the disk has that, and fails if it has none for the match as it starts.
+    /// Reserves room for the match to grow, if the disk has enough. Fails if even the match as it starts does not fit.
     pub(super) fn make_room(
         &mut self,
         kernel: &mut Kernel<World>,
         world: &World,
-        options: &Options,
+        options: &MatchOptions,
     ) -> Result<(), Failure> {
         let save = kernel.save(world).map_err(Failure::about(&self.path))?;
         let mut needed_bytes = save.to_bytes().len();
-        // The first step makes them.
+        // A new match has no props or bots until its first step.
         if options.load.is_none() {
             needed_bytes += world.setup.props as usize * BYTES_PER_PROP
                 + world.setup.fixed_bots.unwrap_or(0) as usize * BYTES_PER_BOT;
@@ -74,14 +74,14 @@ impl Saves {
         world: &mut World,
         printer: &Printer,
     ) {
-        while let Some(slot) = world.chores.slots_to_save.pop_first() {
+        while let Some(slot) = world.host.slots_to_save.pop_first() {
             let started = self
                 .path_of(&slot, printer)
                 .map(|path| kernel.save_to(world, path));
             match started {
                 Ok(Ok(pending)) => self.newest = Some(pending),
                 Ok(Err(Error::LimitReached { .. })) if self.newest.is_some() => {
-                    world.chores.slots_to_save.insert(slot);
+                    world.host.slots_to_save.insert(slot);
                     return;
                 }
                 Ok(Err(error)) => printer.warn(error),
@@ -112,7 +112,7 @@ impl Saves {
         world: &mut World,
         printer: &Printer,
     ) -> Result<(), Failure> {
-        // Failing that, there may be room anyway.
+        // If this fails, there may be room anyway.
         let _ = self.reserve.as_mut().map(Reserve::release);
         while let Some(pending) = self.newest.take() {
             // `SaveFinished` tells of a failure.
