@@ -6,7 +6,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use subtle::ConstantTimeEq;
 
 use crate::Error;
-use crate::http::{Request, Response};
+use crate::http::{ForeignSource, Request, Response, split_host};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Need {
@@ -36,7 +36,7 @@ impl Access {
         let is_open_to_read = is_loopback && token.is_none();
         let hosts = hosts
             .iter()
-            .map(|host| without_port(host).to_owned())
+            .map(|host| split_host(host).0.to_owned())
             .collect();
         let token = match token {
             Some(token) => Some(checked(token.trim())?),
@@ -58,31 +58,21 @@ impl Access {
     }
 
     pub(crate) fn check(&self, request: &Request, need: Need) -> Result<(), Response> {
-        // Any other name could be a stranger's, pointed here to make their page the same origin as this one.
-        // A request with no name is from no browser.
-        let host = request.header("host");
-        if host.is_some_and(|host| !self.answers_to(host)) {
+        // On any port, since a tunnel has one of its own.
+        let source = request.check_source(|name, _| self.answers_to(name));
+        if source == Err(ForeignSource::Host) {
             return Err(Response::text(
                 403,
                 "The inspector does not answer to this host name. Use its address, or allow the name.",
             ));
         }
-        let is_own = |origin: &str| {
-            let its_host = origin
-                .strip_prefix("http://")
-                .or(origin.strip_prefix("https://"));
-            its_host
-                .zip(host)
-                .is_some_and(|(its_host, host)| its_host.eq_ignore_ascii_case(host))
-        };
         // A browser sends no Origin for another site's image, script or link, which could still switch timing on.
         let is_embedded = need != Need::Nothing
             && request
                 .header("sec-fetch-site")
                 .is_some_and(|site| site != "same-origin" && site != "none")
-            && (request.header("sec-fetch-dest") != Some("document")
-                || request.target.contains('?'));
-        if !request.header("origin").is_none_or(is_own) || is_embedded {
+            && (request.header("sec-fetch-dest") != Some("document") || request.query().is_some());
+        if source.is_err() || is_embedded {
             return Err(Response::text(
                 403,
                 "Only the inspector's own page may ask.",
@@ -104,18 +94,17 @@ impl Access {
             .header("authorization")
             .and_then(|value| value.split_once(' ')))
         .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
-        match shown.zip(self.token()) {
+        let cause = match shown.zip(self.token()) {
             Some(((_, shown), token)) if shown.trim().as_bytes().ct_eq(token.as_bytes()).into() => {
-                Ok(())
+                return Ok(());
             }
-            Some(_) => Err(Response::text(401, "The token is wrong.")),
-            None => Err(Response::text(401, "This needs the token.")),
-        }
+            Some(_) => "The token is wrong.",
+            None => "This needs the token.",
+        };
+        Err(Response::text(401, cause).with_header("WWW-Authenticate", "Bearer"))
     }
 
-    /// On any port, since a tunnel has one of its own.
-    fn answers_to(&self, host: &str) -> bool {
-        let name = without_port(host);
+    fn answers_to(&self, name: &str) -> bool {
         let ip = match name
             .strip_prefix('[')
             .and_then(|name| name.strip_suffix(']'))
@@ -127,13 +116,6 @@ impl Access {
         ip.is_ok_and(|ip| ip.to_canonical().is_loopback() || !self.is_loopback)
             || names.any(|known| known.eq_ignore_ascii_case(name))
     }
-}
-
-fn without_port(host: &str) -> &str {
-    let split = host
-        .rsplit_once(':')
-        .filter(|(_, port)| port.parse::<u16>().is_ok());
-    split.map_or(host, |(name, _)| name)
 }
 
 fn checked(token: &str) -> Result<String, Error> {
@@ -159,16 +141,11 @@ fn beyond_loopback_reading_needs_the_token_and_names_must_be_allowed() {
     .unwrap();
     let bearer = format!("Bearer {}", access.token().unwrap());
     let status = |host: &str, token: &str, need| {
-        let headers = [("Host", host), ("Authorization", token)];
-        let request = Request {
-            headers: headers
-                .map(|(name, value)| (name.to_owned(), value.to_owned()))
-                .into(),
-            ..Request::default()
-        };
+        let head = format!("GET / HTTP/1.1\r\nHost: {host}\r\nAuthorization: {token}\r\n\r\n");
+        let request = Request::read(head.as_bytes()).unwrap().unwrap();
         access
             .check(&request, need)
-            .map_or_else(|refusal| refusal.status, |()| 200)
+            .map_or_else(|refusal| refusal.status(), |()| 200)
     };
     for host in [
         "192.0.2.1:80",

@@ -25,7 +25,7 @@ mod access;
 mod config;
 mod health;
 mod history;
-mod http;
+pub mod http;
 mod json;
 mod link;
 mod metrics;
@@ -52,6 +52,8 @@ use routes::Routes;
 
 /// A command is a string's header, and one is in flight at a time.
 const LANE_BYTES: usize = 4096;
+/// It is short, so that idle connections cannot make a scrape time out.
+const REQUEST_PATIENCE: Duration = Duration::from_secs(3);
 
 /// Why an inspector could not be attached.
 #[derive(Debug, thiserror::Error)]
@@ -127,7 +129,8 @@ impl Inspector {
             link,
             health: health.clone(),
         };
-        let server = Server::start(listener, Arc::new(routes)).map_err(Error::System)?;
+        let server = Server::start(listener, "inspector", REQUEST_PATIENCE, routes)
+            .map_err(Error::System)?;
         kernel.observe(move |step| {
             health.note_step(step.report);
             probe.observe(step)

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::access::{Access, Need};
 use crate::health::Health;
-use crate::http::{Request, Response};
+use crate::http::{Request, Response, Site};
 use crate::link::{Link, Unanswered};
 use crate::{json, metrics};
 
@@ -26,12 +26,9 @@ pub(crate) struct Routes {
     pub(crate) health: Arc<Health>,
 }
 
-impl Routes {
-    pub(crate) fn answer(&self, request: &Request) -> Response {
-        let (path, query) = request
-            .target
-            .split_once('?')
-            .unwrap_or((&request.target, ""));
+impl Site for Routes {
+    fn answer(&self, request: &Request) -> Response {
+        let (path, query) = (request.path(), request.query().unwrap_or_default());
         let (method, need) = match path {
             // Anybody may know these, and load balancers differ in the host and the method that they send.
             "/healthz" => return verdict(self.health.liveness()),
@@ -43,11 +40,11 @@ impl Routes {
         if let Err(refusal) = self.access.check(request, need) {
             return refusal;
         }
-        if request.method != method && (method, &*request.method) != ("GET", "HEAD") {
+        if request.method() != method && (method, request.method()) != ("GET", "HEAD") {
             return Response::text(405, &format!("This takes {method}."));
         }
         match path {
-            "/command" => self.command(&request.body),
+            "/command" => self.command(request.body()),
             "/data.json" => {
                 if query.split('&').any(|word| word == "timing") {
                     self.link.keep_timing();
@@ -69,6 +66,12 @@ impl Routes {
         }
     }
 
+    fn poll(&self) {
+        self.link.collect();
+    }
+}
+
+impl Routes {
     fn command(&self, body: &[u8]) -> Response {
         let line = str::from_utf8(body).map(str::trim).ok();
         let Some(line) = line.filter(|line| !line.contains(|c: char| c.is_control() && c != '\t'))

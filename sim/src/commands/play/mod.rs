@@ -31,7 +31,7 @@ pub fn run(options: &PlayOptions, invite: Option<Invite>) -> Result<(), Failure>
         .map(|broker| lobby::watch(broker, screen.clone()))
         .transpose()?;
     let (mut name, mut message) = (options.page.name.clone(), None);
-    let address = http::serve(options.page.port, screen.clone(), sender)
+    let (_server, address) = http::serve(options.page.port, screen.clone(), sender)
         .map_err(|error| Failure::Page(options.page.port, error))?;
     let url = format!("http://{address}/");
     terminal::say(&url);
