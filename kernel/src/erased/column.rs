@@ -12,7 +12,7 @@ use crate::base::platform::prefetch;
 use crate::event::Event;
 
 /// The raw parts of a `Vec`, counted in elements.
-pub(super) struct Parts {
+struct Parts {
     start: *mut u8,
     len: usize,
     capacity: usize,
@@ -40,7 +40,7 @@ impl Parts {
 
     /// # Safety
     /// These are the parts of a `Vec<T>`.
-    pub(super) unsafe fn grow<T>(&mut self) {
+    unsafe fn grow<T>(&mut self) {
         // SAFETY: the caller vouches for the type.
         let mut vec = unsafe { self.replace(Vec::<T>::new()) };
         // Not by doubling: columns of a power-of-two size, filled side by side, fight over the same
@@ -51,12 +51,18 @@ impl Parts {
 
     /// # Safety
     /// These are the parts of a `Vec<T>`.
-    pub(super) unsafe fn free<T>(&mut self) {
+    unsafe fn free<T>(&mut self) {
         // SAFETY: the caller vouches for the type.
         let events = unsafe { self.replace(Vec::<T>::new()) };
         // One by one, since a second panic in one drop would abort. Each has been printed.
         (events.into_iter()).for_each(|event| _ = catch_unwind(AssertUnwindSafe(|| drop(event))));
     }
+}
+
+/// [`Parts::grow`] and [`Parts::free`], for one type.
+struct Resizing {
+    grow: unsafe fn(&mut Parts),
+    free: unsafe fn(&mut Parts),
 }
 
 /// The events of one batched type that wait for delivery.
@@ -66,6 +72,8 @@ pub(crate) struct Column {
     type_id: TypeId,
     /// Always those of a `Vec` of the type that `kind` describes.
     parts: Parts,
+    /// For that type too.
+    resizing: &'static Resizing,
 }
 
 // SAFETY: a column is a `Vec` of events, and events are `Send`.
@@ -77,6 +85,10 @@ impl Column {
             kind: Kind::of::<E>(),
             type_id: TypeId::of::<E>(),
             parts: Parts::of(Vec::<E>::new()),
+            resizing: &Resizing {
+                grow: Parts::grow::<E>,
+                free: Parts::free::<E>,
+            },
         }
     }
 
@@ -190,14 +202,14 @@ impl Column {
     #[cold]
     #[inline(never)]
     fn grow(&mut self) {
-        // SAFETY: `kind` describes the vector's type.
-        unsafe { (self.kind.grow_vec)(&mut self.parts) };
+        // SAFETY: `resizing` is for the vector's type.
+        unsafe { (self.resizing.grow)(&mut self.parts) };
     }
 }
 
 impl Drop for Column {
     fn drop(&mut self) {
-        // SAFETY: `kind` describes the vector's type.
-        unsafe { (self.kind.drop_vec)(&mut self.parts) };
+        // SAFETY: `resizing` is for the vector's type.
+        unsafe { (self.resizing.free)(&mut self.parts) };
     }
 }

@@ -4,7 +4,6 @@ use std::any::TypeId;
 use std::mem::needs_drop;
 
 use super::WORD_BYTES;
-use super::column::Parts;
 use crate::base::name_key::name_key;
 use crate::event::Event;
 use crate::event::catalogue::Declaration;
@@ -22,8 +21,6 @@ pub(crate) struct Kind {
     pub(super) record_words: usize,
     /// Drops the event at a possibly unaligned address. `None` for plain data.
     pub(super) drop: Option<unsafe fn(*const u8)>,
-    pub(super) grow_vec: unsafe fn(&mut Parts),
-    pub(super) drop_vec: unsafe fn(&mut Parts),
 }
 
 /// The type of no event, which therefore no typed access can match.
@@ -59,8 +56,6 @@ impl Kind {
             } else {
                 None
             },
-            grow_vec: Parts::grow::<T>,
-            drop_vec: Parts::free::<T>,
         }
     }
 

@@ -1,11 +1,11 @@
 //! The route of a batched type.
 
-use std::any::Any;
 use std::mem;
 
-use super::listeners::{Listener, Listeners, Seat};
+use super::listeners::{AnyClosure, Listeners, timed};
 use super::route::{Route, is_gone};
 use super::rows::Cursor;
+use super::seating::Seat;
 use super::watchers::Watch;
 use crate::base::ids::{ListenerId, ScopeId};
 use crate::erased::{Column, Kind};
@@ -18,21 +18,45 @@ use crate::tick::core::Core;
 /// What the events of one slice have in common.
 type Source = (Option<ScopeId>, Origin);
 
+/// An event that cannot share a slice with those in the column, since it has a scope or an origin.
+struct Apart {
+    source: Source,
+    /// Its place in the order of arrival.
+    arrival: usize,
+    /// That of its source's first event, once they are sorted.
+    first_arrival: usize,
+}
+
+/// Puts each source's events together, in the order of their first ones. The sources' own ids differ from run to run.
+fn sort_by_source(all: &mut [Apart]) {
+    all.sort_unstable_by_key(|apart| (apart.source, apart.arrival));
+    for group in all.chunk_by_mut(|a, b| a.source == b.source) {
+        let first = group[0].arrival;
+        group
+            .iter_mut()
+            .for_each(|apart| apart.first_arrival = first);
+    }
+    all.sort_unstable_by_key(|apart| (apart.first_arrival, apart.arrival));
+}
+
 pub(super) struct BatchRoute<W, E> {
     listeners: Listeners<W, [E]>,
-    /// Events with a scope or an origin, which cannot share a slice with those in the column, each
-    /// with its place in the order of arrival.
-    apart: Vec<(Source, u64, E)>,
+    apart: Vec<Apart>,
+    /// Their events, in the order of arrival.
+    events_apart: Vec<Option<E>>,
 }
 
 impl<W: 'static, E: Event> BatchRoute<W, E> {
     pub(super) fn new() -> Self {
-        let (listeners, apart) = (Listeners::new(), Vec::new());
-        Self { listeners, apart }
+        Self {
+            listeners: Listeners::new(),
+            apart: Vec::new(),
+            events_apart: Vec::new(),
+        }
     }
 
     /// Delivers and drops the events.
-    #[inline(always)]
+    #[inline(never)]
     fn deliver_slice(
         &mut self,
         cx: &mut Context<'_, W>,
@@ -40,8 +64,8 @@ impl<W: 'static, E: Event> BatchRoute<W, E> {
         scope: Option<ScopeId>,
     ) {
         let (mut is_heard, mut cursor) = (false, Cursor::START);
-        while let Some(listener) = self.listeners.next_in(scope, &mut cursor) {
-            if cx.core.attention && !cx.core.may_call(listener.seat.id) {
+        while let Some((id, closure)) = self.listeners.next_in(scope, &mut cursor) {
+            if cx.core.attention && !cx.core.may_call(id) {
                 continue;
             }
             is_heard = true;
@@ -49,51 +73,47 @@ impl<W: 'static, E: Event> BatchRoute<W, E> {
                 skip_the_gone(cx.core, events);
             }
             if !events.is_empty() {
-                listener.call_and_time(cx, events);
+                timed(cx, id, |cx| closure.call(cx, events));
             }
         }
         if !is_heard {
             cx.core.count_unheard(E::NAME, events.len() as u64);
         }
-        events.drain(..).for_each(|event| cx.core.dispose(event));
+        dispose_from(cx.core, events, 0);
     }
 
     /// Delivers a slice for each source, in the order of their first events.
     #[inline(never)]
     fn deliver_apart(&mut self, cx: &mut Context<'_, W>, events: &mut Vec<E>) {
         let mut apart = mem::take(&mut self.apart);
-        apart.sort_unstable_by_key(|&(source, arrival, _)| (source, arrival));
-        // Not in the order of the sources themselves, whose ids differ from run to run.
-        for group in apart.chunk_by_mut(|a, b| a.0 == b.0) {
-            let first = group[0].1 << u32::BITS;
-            group
-                .iter_mut()
-                .for_each(|(_, arrival, _)| *arrival |= first);
-        }
-        apart.sort_unstable_by_key(|&(_, arrival, _)| arrival);
-        let mut sorted = apart.drain(..).peekable();
-        while let Some(&(source @ (scope, origin), ..)) = sorted.peek() {
-            while let Some((.., event)) = sorted.next_if(|next| next.0 == source) {
-                events.push(event);
+        sort_by_source(&mut apart);
+        for group in apart.chunk_by(|a, b| a.source == b.source) {
+            let (scope, origin) = group[0].source;
+            for &Apart { arrival, .. } in group {
+                if let Some(event) = self.events_apart[arrival].take() {
+                    events.push(event);
+                }
             }
             if scope.is_some_and(|scope| cx.core.scopes.get(scope).is_none()) {
                 cx.core.count_skipped(E::NAME, events.len() as u64);
-                events.drain(..).for_each(|event| cx.core.dispose(event));
+                dispose_from(cx.core, events, 0);
                 continue;
             }
             cx.core.origin = origin;
             cx.core.loops.hearing = (origin != Origin::Local).then(|| Kind::of::<E>().key());
             self.deliver_slice(cx, events, scope);
-            (cx.core.origin, cx.core.loops.hearing) = (Origin::Local, None);
+            cx.core.origin = Origin::Local;
+            cx.core.loops.hearing = None;
         }
-        drop(sorted);
+        self.events_apart.clear();
+        apart.clear();
         self.apart = apart;
     }
 }
 
 impl<W: 'static, E: Event> Route<W> for BatchRoute<W, E> {
-    fn listeners(&mut self, _: Option<Member>, _: ListenerId) -> &mut dyn Any {
-        &mut self.listeners
+    fn add(&mut self, _: Option<Member>, seat: Seat, closure: AnyClosure) {
+        self.listeners.insert(seat, closure.into_closure());
     }
 
     fn watch(&mut self, seat: Seat, _: &Declaration, _: Watch) {
@@ -102,7 +122,7 @@ impl<W: 'static, E: Event> Route<W> for BatchRoute<W, E> {
                 cx.call_watcher(seat.id, AnyEvent::of(event));
             });
         };
-        self.listeners.insert(Listener::new(seat, Box::new(call)));
+        self.listeners.insert(seat, Box::new(call));
     }
 
     fn remove(&mut self, id: ListenerId) {
@@ -127,7 +147,15 @@ impl<W: 'static, E: Event> Route<W> for BatchRoute<W, E> {
             }
             (event, _) => event,
         };
-        (self.apart).extend(left.map(|event| (source, self.apart.len() as u64, event)));
+        if left.is_some() {
+            let arrival = self.apart.len();
+            self.apart.push(Apart {
+                source,
+                arrival,
+                first_arrival: arrival,
+            });
+            self.events_apart.push(left);
+        }
         true
     }
 
@@ -141,7 +169,7 @@ impl<W: 'static, E: Event> Route<W> for BatchRoute<W, E> {
     fn clear(&mut self, core: &mut Core<W>, column: &mut Column) {
         let mut events = Vec::<E>::new();
         column.swap(&mut events);
-        events.drain(..).for_each(|event| core.dispose(event));
+        dispose_from(core, &mut events, 0);
         column.swap(&mut events);
     }
 
@@ -186,5 +214,13 @@ fn skip_the_gone<W, E: Event>(core: &mut Core<W>, events: &mut Vec<E>) {
         }
     }
     core.count_skipped(E::NAME, (events.len() - kept) as u64);
-    events.drain(kept..).for_each(|event| core.dispose(event));
+    dispose_from(core, events, kept);
+}
+
+#[inline]
+fn dispose_from<W, E: Event>(core: &mut Core<W>, events: &mut Vec<E>, first: usize) {
+    match const { mem::needs_drop::<E>() } {
+        true => events.drain(first..).for_each(|event| core.dispose(event)),
+        false => events.truncate(first),
+    }
 }

@@ -1,11 +1,10 @@
 //! The route of a family, which has an array of listeners for each member that has any.
 
-use std::any::Any;
-use std::collections::BTreeMap;
-
-use super::listeners::{Listener, Listeners, Seat, Tier, timed};
+use super::listeners::{AnyClosure, Listeners, timed};
+use super::member_arrays::MemberArrays;
 use super::member_prefixes::MemberPrefixes;
 use super::route::{Route, is_gone};
+use super::seating::{Seat, Tier};
 use super::watchers::Watch;
 use crate::base::ids::ListenerId;
 use crate::erased::Column;
@@ -15,9 +14,8 @@ use crate::event::envelope::{Envelope, Held, Role};
 use crate::tick::context::Context;
 
 pub(super) struct FamilyRoute<W, E> {
-    members: BTreeMap<Member, Listeners<W, E>>,
-    /// Where each listener of members is.
-    members_of: BTreeMap<ListenerId, Vec<Member>>,
+    members: MemberArrays,
+    arrays: Vec<Listeners<W, E>>,
     whole: Listeners<W, E>,
     prefixes: MemberPrefixes,
 }
@@ -25,8 +23,8 @@ pub(super) struct FamilyRoute<W, E> {
 impl<W: 'static, E> FamilyRoute<W, E> {
     pub(super) fn new() -> Self {
         Self {
-            members: BTreeMap::new(),
-            members_of: BTreeMap::new(),
+            members: MemberArrays::default(),
+            arrays: Vec::new(),
             whole: Listeners::new(),
             prefixes: MemberPrefixes::default(),
         }
@@ -36,14 +34,18 @@ impl<W: 'static, E> FamilyRoute<W, E> {
         let Some(member) = member else {
             return &mut self.whole;
         };
-        self.members_of.entry(id).or_default().push(member.clone());
-        (self.members.entry(member)).or_insert_with(Listeners::new)
+        let index = self.members.join(member, id);
+        if index == self.arrays.len() {
+            self.arrays.push(Listeners::new());
+        }
+        &mut self.arrays[index]
     }
 }
 
 impl<W: 'static, E: Event> Route<W> for FamilyRoute<W, E> {
-    fn listeners(&mut self, member: Option<Member>, id: ListenerId) -> &mut dyn Any {
-        self.array(member, id)
+    fn add(&mut self, member: Option<Member>, seat: Seat, closure: AnyClosure) {
+        self.array(member, seat.id)
+            .insert(seat, closure.into_closure());
     }
 
     fn watch(&mut self, seat: Seat, _: &Declaration, watch: Watch) {
@@ -51,11 +53,11 @@ impl<W: 'static, E: Event> Route<W> for FamilyRoute<W, E> {
             cx.call_watcher(seat.id, AnyEvent::of(event));
         };
         match (watch, seat.tier) {
-            (Watch::Whole, Tier::Exact) => self.whole.insert(Listener::new(seat, Box::new(call))),
+            (Watch::Whole, Tier::Exact) => self.whole.insert(seat, Box::new(call)),
             (Watch::Whole, Tier::Prefix) => self.prefixes.insert(seat, vec![String::new()]),
             (Watch::Members { names, prefixes }, _) => {
                 for member in names {
-                    (self.array(Some(member), seat.id)).insert(Listener::new(seat, Box::new(call)));
+                    (self.array(Some(member), seat.id)).insert(seat, Box::new(call));
                 }
                 if !prefixes.is_empty() {
                     self.prefixes.insert(seat, prefixes);
@@ -65,14 +67,10 @@ impl<W: 'static, E: Event> Route<W> for FamilyRoute<W, E> {
     }
 
     fn remove(&mut self, id: ListenerId) {
-        for member in self.members_of.remove(&id).into_iter().flatten() {
-            if let Some(listeners) = self.members.get_mut(&member) {
-                listeners.remove(id);
-                if listeners.is_empty() {
-                    self.members.remove(&member);
-                }
-            }
-        }
+        self.members.leave(id, &mut |index| {
+            self.arrays[index].remove(id);
+            self.arrays[index].is_empty()
+        });
         self.prefixes.remove(id);
         self.whole.remove(id);
     }
@@ -92,14 +90,9 @@ impl<W: 'static, E: Event> Route<W> for FamilyRoute<W, E> {
         else {
             return false;
         };
-        let arrays = self
-            .members
-            .get_mut(member)
-            .into_iter()
-            .chain([&mut self.whole]);
-        let mut is_heard = arrays.fold(false, |heard, listeners| {
-            heard | listeners.notify_in(envelope.scope, cx, event, &|core| is_gone(core, event))
-        });
+        let mut is_heard = (self.members.find(member))
+            .is_some_and(|index| self.arrays[index].notify_in(envelope.scope, cx, event, is_gone));
+        is_heard |= self.whole.notify_in(envelope.scope, cx, event, is_gone);
         if self.prefixes.is_empty() {
             return is_heard;
         }

@@ -1,10 +1,10 @@
-//! One event type's listeners: a flat array, unless they are very many.
+//! One event type's listeners: the closures, and the loops that call them.
 
-use std::cmp::Reverse;
+use std::any::Any;
+use std::mem;
 
-use super::Priority;
-use super::crowd::Crowd;
 use super::rows::Cursor;
+use super::seating::{Seat, Seating};
 use super::thunks::Thunk;
 use crate::base::ids::{ListenerId, ScopeId};
 use crate::erased::Reader;
@@ -13,15 +13,12 @@ use crate::tick::context::Context;
 use crate::tick::core::Core;
 use crate::tick::meters::Sample;
 
-/// The most listeners in an array. More make a [`Crowd`], which lasts until they are half as many.
-const MAX_FEW: usize = 128;
-
 /// The host's closure, wrapped so that it never unwinds.
 pub(super) trait Call<W, T: ?Sized>: Send {
     fn call(&mut self, cx: &mut Context<'_, W>, event: &T);
 
     /// Does [`Route::deliver_run`](super::route::Route::deliver_run) for an ordered type's only
-    /// listener, which so inlines into the loop.
+    /// listener, which so inlines into the loop. One that has no such loop takes no event.
     fn call_alone(&mut self, _: &mut Context<'_, W>, _: &mut Reader<'_>, _limit: u64) -> u64 {
         0
     }
@@ -37,54 +34,19 @@ impl<W, T: ?Sized, F: FnMut(&mut Context<'_, W>, &T) + Send> Call<W, T> for F {
     }
 }
 
-/// Listeners by prefix come after all the others.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Tier {
-    Exact,
-    Prefix,
-}
-
-/// Lower ones are called first.
-pub(super) type Rank = (Tier, Reverse<Priority>);
-
-pub(super) const FIRST_RANK: Rank = (Tier::Exact, Reverse(Priority(i32::MAX)));
-
-/// Who a listener is, and where it sits in an array.
-#[derive(Clone, Copy)]
-pub(super) struct Seat {
-    pub(super) id: ListenerId,
-    pub(super) priority: Priority,
-    /// Enough to tell its scope, since the listener ends before the slot is reused.
-    pub(super) scope_slot: u16,
-    pub(super) tier: Tier,
-}
-
-impl Seat {
-    pub(super) fn rank(&self) -> Rank {
-        (self.tier, Reverse(self.priority))
-    }
-
-    /// Whether it hears an event that is for one living scope, or with `None` for all.
-    #[inline(always)]
-    fn is_in(&self, scope: Option<ScopeId>) -> bool {
-        scope.is_none_or(|scope| scope.slot() == self.scope_slot)
-    }
-}
-
 /// A listener of `T`: an event, a slice of them, or raw bytes.
-pub(super) struct Listener<W, T: ?Sized> {
-    pub(super) closure: Box<dyn Call<W, T>>,
-    pub(super) seat: Seat,
-}
+pub(super) type Closure<W, T> = Box<dyn Call<W, T>>;
 
-impl<W, T: ?Sized> Listener<W, T> {
-    pub(super) fn new(seat: Seat, closure: Box<dyn Call<W, T>>) -> Self {
-        Self { closure, seat }
+/// A [`Closure`] on its way to its type's route, through code that is the same for all types.
+pub(super) struct AnyClosure(Box<dyn Any + Send>);
+
+impl AnyClosure {
+    pub(super) fn new<W: 'static, T: ?Sized + 'static>(closure: Closure<W, T>) -> Self {
+        Self(Box::new(closure))
     }
 
-    #[inline(always)]
-    pub(super) fn call_and_time(&mut self, cx: &mut Context<'_, W>, event: &T) {
-        timed(cx, self.seat.id, |cx| self.closure.call(cx, event));
+    pub(super) fn into_closure<W: 'static, T: ?Sized + 'static>(self) -> Closure<W, T> {
+        *(self.0.downcast()).expect("a listener is made for its type's route")
     }
 }
 
@@ -117,58 +79,69 @@ fn end_call<W>(core: &mut Core<W>, id: ListenerId, sample: Sample) {
 /// Never changed while an event is being delivered.
 pub(super) struct Listeners<W, T: ?Sized> {
     /// In calling order. It is empty while there is a crowd, so that the usual delivery makes no test for one.
-    few: Vec<Listener<W, T>>,
-    crowd: Option<Box<Crowd<W, T>>>,
+    few: Vec<Closure<W, T>>,
+    /// Empty unless there is a crowd.
+    many: Vec<Closure<W, T>>,
+    seating: Seating,
 }
 
 impl<W, T: ?Sized> Listeners<W, T> {
     pub(super) fn new() -> Self {
-        let (few, crowd) = Default::default();
-        Self { few, crowd }
+        Self {
+            few: Vec::new(),
+            many: Vec::new(),
+            seating: Seating::default(),
+        }
     }
 
     #[inline(always)]
     pub(super) fn is_empty(&self) -> bool {
-        self.few.is_empty() && self.crowd.is_none()
+        self.few.is_empty() && self.many.is_empty()
     }
 
     /// The only one.
     #[inline(always)]
-    pub(super) fn alone(&mut self) -> Option<&mut Listener<W, T>> {
+    pub(super) fn alone(&mut self) -> Option<&mut Closure<W, T>> {
         self.few.as_mut_array().map(|[alone]| alone)
+    }
+
+    /// The closures, wherever they are, and their seats.
+    #[inline(always)]
+    fn split(&mut self) -> (&mut Vec<Closure<W, T>>, &mut Seating) {
+        match self.seating.crowd {
+            None => (&mut self.few, &mut self.seating),
+            Some(_) => (&mut self.many, &mut self.seating),
+        }
+    }
+
+    /// For after a crowd may have begun or ended.
+    fn follow_seating(&mut self) {
+        if self.split().0.is_empty() {
+            mem::swap(&mut self.few, &mut self.many);
+        }
     }
 }
 
 impl<W: 'static, T: ?Sized + 'static> Listeners<W, T> {
-    pub(super) fn insert(&mut self, listener: Listener<W, T>) {
-        if self.few.len() == MAX_FEW {
-            let crowd = self.crowd.insert(Box::new(Crowd::new()));
-            self.few.drain(..).for_each(|other| crowd.insert(other));
-        }
-        if let Some(crowd) = &mut self.crowd {
-            return crowd.insert(listener);
-        }
-        let rank = listener.seat.rank();
-        let index = self.few.partition_point(|other| other.seat.rank() <= rank);
-        self.few.insert(index, listener);
+    #[inline(never)]
+    pub(super) fn insert(&mut self, seat: Seat, closure: Closure<W, T>) {
+        let (closures, seating) = self.split();
+        closures.insert(seating.insert(seat), closure);
+        self.follow_seating();
     }
 
     pub(super) fn remove(&mut self, id: ListenerId) {
-        let Some(crowd) = &mut self.crowd else {
-            return self.few.retain(|listener| listener.seat.id != id);
-        };
-        // It is dropped last, since that may panic.
-        let _removed = crowd.remove(id);
-        if let Some(crowd) = self.crowd.take_if(|crowd| crowd.len() <= MAX_FEW / 2) {
-            self.few = crowd.all.into_values().collect();
+        let (closures, seating) = self.split();
+        if let Some(index) = seating.remove(id, closures) {
+            // It is dropped last, since that may panic.
+            let _removed = closures.remove(index);
+            self.follow_seating();
         }
     }
 
     /// All as thunks, or `None` if one is no such thing. For a crowd the list is empty.
     pub(super) fn thunks(&self) -> Option<Box<[Thunk]>> {
-        (self.few.iter())
-            .map(|listener| listener.closure.thunk())
-            .collect()
+        self.few.iter().map(|closure| closure.thunk()).collect()
     }
 
     /// The first listener from `cursor` on that hears an event for `scope`. Moves `cursor` past it.
@@ -177,13 +150,10 @@ impl<W: 'static, T: ?Sized + 'static> Listeners<W, T> {
         &mut self,
         scope: Option<ScopeId>,
         cursor: &mut Cursor,
-    ) -> Option<&mut Listener<W, T>> {
-        if let Some(crowd) = &mut self.crowd {
-            return crowd.next_in(scope, cursor);
-        }
-        (self.few.get_mut(cursor.index..)?.iter_mut())
-            .inspect(|_| cursor.index += 1)
-            .find(|listener| listener.seat.is_in(scope))
+    ) -> Option<(ListenerId, &mut Closure<W, T>)> {
+        let (closures, seating) = self.split();
+        let (id, index) = seating.next_in(scope, cursor)?;
+        Some((id, &mut closures[index]))
     }
 
     /// Calls each listener with one event, while `is_gone` is false and nobody stops it.
@@ -196,7 +166,7 @@ impl<W: 'static, T: ?Sized + 'static> Listeners<W, T> {
         &mut self,
         cx: &mut Context<'_, W>,
         event: &T,
-        is_gone: impl Fn(&Core<W>) -> bool,
+        is_gone: impl Fn(&Core<W>, &T) -> bool,
     ) {
         if self.few.is_empty() {
             std::hint::cold_path();
@@ -205,9 +175,9 @@ impl<W: 'static, T: ?Sized + 'static> Listeners<W, T> {
         let mut rest = self.few.iter_mut();
         macro_rules! call_next {
             () => {
-                let Some(listener) = rest.next() else { return };
-                listener.closure.call(cx, event);
-                if cx.core.attention || is_gone(cx.core) {
+                let Some(closure) = rest.next() else { return };
+                closure.call(cx, event);
+                if cx.core.attention || is_gone(cx.core, event) {
                     break;
                 }
             };
@@ -221,7 +191,7 @@ impl<W: 'static, T: ?Sized + 'static> Listeners<W, T> {
         std::hint::cold_path();
         let left = rest.len();
         let cursor = Cursor::at(self.few.len() - left);
-        self.notify_warily(cursor, None, cx, event, &is_gone);
+        self.notify_from(cursor, None, cx, event, is_gone);
     }
 
     #[inline(never)]
@@ -229,52 +199,91 @@ impl<W: 'static, T: ?Sized + 'static> Listeners<W, T> {
         &mut self,
         cx: &mut Context<'_, W>,
         event: &T,
-        is_gone: impl Fn(&Core<W>) -> bool,
+        is_gone: impl Fn(&Core<W>, &T) -> bool,
     ) {
-        let Some(crowd) = &mut self.crowd else { return };
-        let interrupted = crowd.all.visit_until(|listener| {
-            listener.closure.call(cx, event);
-            cx.core.attention || is_gone(cx.core)
+        let Some(crowd) = &mut self.seating.crowd else {
+            return;
+        };
+        let interrupted = crowd.all.visit_until(|&mut index| {
+            self.many[index].call(cx, event);
+            cx.core.attention || is_gone(cx.core, event)
         });
         if let Some(cursor) = interrupted {
-            self.notify_warily(cursor, None, cx, event, &is_gone);
+            self.notify_from(cursor, None, cx, event, is_gone);
         }
     }
 
     /// Like `notify`, for an event that may be for one scope alone. Returns whether anybody listens.
+    #[inline(always)]
     pub(super) fn notify_in(
         &mut self,
         scope: Option<ScopeId>,
         cx: &mut Context<'_, W>,
         event: &T,
-        is_gone: &dyn Fn(&Core<W>) -> bool,
+        is_gone: impl Fn(&Core<W>, &T) -> bool,
     ) -> bool {
-        self.notify_warily(Cursor::START, scope, cx, event, is_gone)
+        self.notify_from(Cursor::START, scope, cx, event, is_gone)
     }
 
-    /// Checks everything before each call, as it must once something is stopped, removed or destroyed.
     #[inline(never)]
-    fn notify_warily(
+    fn notify_from(
         &mut self,
-        mut cursor: Cursor,
+        cursor: Cursor,
         scope: Option<ScopeId>,
         cx: &mut Context<'_, W>,
         event: &T,
-        is_gone: &dyn Fn(&Core<W>) -> bool,
+        is_gone: impl Fn(&Core<W>, &T) -> bool,
     ) -> bool {
-        let mut is_heard = false;
-        while let Some(listener) = self.next_in(scope, &mut cursor) {
-            is_heard = true;
-            if cx.core.event_stopped || is_gone(cx.core) {
-                break;
-            }
-            let id = listener.seat.id;
-            if cx.core.role != Role::Relays(id.index)
-                && (!cx.core.attention || cx.core.may_call(id))
-            {
-                listener.call_and_time(cx, event);
-            }
-        }
-        is_heard
+        let (closures, seating) = self.split();
+        let was_gone = is_gone(cx.core, event);
+        let mut notice = TypedNotice {
+            closures,
+            event,
+            is_gone,
+        };
+        notify_warily(seating, cursor, scope, cx, &mut notice, was_gone)
     }
+}
+
+/// One event, with the closures of its type's listeners.
+trait Notice<W> {
+    /// Calls the closure with this index. Returns whether the event's target is gone afterwards.
+    fn give(&mut self, cx: &mut Context<'_, W>, index: usize) -> bool;
+}
+
+struct TypedNotice<'a, W, T: ?Sized, G> {
+    closures: &'a mut [Closure<W, T>],
+    event: &'a T,
+    is_gone: G,
+}
+
+impl<W, T: ?Sized, G: Fn(&Core<W>, &T) -> bool> Notice<W> for TypedNotice<'_, W, T, G> {
+    fn give(&mut self, cx: &mut Context<'_, W>, index: usize) -> bool {
+        self.closures[index].call(cx, self.event);
+        (self.is_gone)(cx.core, self.event)
+    }
+}
+
+/// Checks everything before each call, as it must once something is stopped, removed or destroyed. Returns whether
+/// anybody listens.
+#[inline(never)]
+fn notify_warily<W: 'static>(
+    seating: &mut Seating,
+    mut cursor: Cursor,
+    scope: Option<ScopeId>,
+    cx: &mut Context<'_, W>,
+    notice: &mut dyn Notice<W>,
+    mut is_gone: bool,
+) -> bool {
+    let mut is_heard = false;
+    while let Some((id, index)) = seating.next_in(scope, &mut cursor) {
+        is_heard = true;
+        if cx.core.event_stopped || is_gone {
+            break;
+        }
+        if cx.core.role != Role::Relays(id.index) && (!cx.core.attention || cx.core.may_call(id)) {
+            timed(cx, id, |cx| is_gone = notice.give(cx, index));
+        }
+    }
+    is_heard
 }

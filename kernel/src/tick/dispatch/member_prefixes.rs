@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::Priority;
-use super::listeners::Seat;
+use super::seating::Seat;
 use crate::base::ids::{ListenerId, ScopeId};
 
 /// A scope's slot, and a number that rises with each listener added.

@@ -1,11 +1,11 @@
 //! The route of a type that was registered at run time, and the loop over such events.
 
 use std::alloc::Layout;
-use std::any::Any;
 
 use super::Dispatcher;
-use super::listeners::{Listener, Listeners, Seat};
+use super::listeners::{AnyClosure, Listeners};
 use super::route::Route;
+use super::seating::Seat;
 use super::thunks::{ThunkLoop, Thunks};
 use super::watchers::Watch;
 use crate::base::ids::{ListenerId, ScopeId};
@@ -42,8 +42,8 @@ impl<W: 'static> RawRoute<W> {
 }
 
 impl<W: 'static> Route<W> for RawRoute<W> {
-    fn listeners(&mut self, _: Option<Member>, _: ListenerId) -> &mut dyn Any {
-        &mut self.listeners
+    fn add(&mut self, _: Option<Member>, seat: Seat, closure: AnyClosure) {
+        self.listeners.insert(seat, closure.into_closure());
     }
 
     fn watch(&mut self, seat: Seat, declaration: &Declaration, _: Watch) {
@@ -51,7 +51,7 @@ impl<W: 'static> Route<W> for RawRoute<W> {
         let call = move |cx: &mut Context<'_, W>, bytes: &[u8]| {
             cx.call_watcher(seat.id, AnyEvent::raw(&declaration, bytes));
         };
-        self.listeners.insert(Listener::new(seat, Box::new(call)));
+        self.listeners.insert(seat, Box::new(call));
     }
 
     fn remove(&mut self, id: ListenerId) {
@@ -93,17 +93,17 @@ impl<W: 'static> Route<W> for RawRoute<W> {
             aligned
         };
         let target = target_in(bytes, self.target_offset);
-        let is_gone = |core: &Core<W>| {
+        let is_gone = |core: &Core<W>, _: &[u8]| {
             target.is_some_and(|target| {
                 !core.objects.is_alive(target) && !core.origin.has_own_objects()
             })
         };
-        if is_gone(cx.core) {
+        if is_gone(cx.core, bytes) {
             return Fate::Skipped;
         }
         if scope.is_none() && !cx.core.meters.sampler.is_on {
             self.listeners.notify(cx, bytes, is_gone);
-        } else if !self.listeners.notify_in(scope, cx, bytes, &is_gone) {
+        } else if !self.listeners.notify_in(scope, cx, bytes, is_gone) {
             return Fate::Unheard;
         }
         Fate::Heard

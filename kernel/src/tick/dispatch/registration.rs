@@ -2,6 +2,7 @@
 
 use super::Dispatcher;
 use super::subscriptions::{Edit, Topic};
+use super::types::NewType;
 use crate::base::error::Error;
 use crate::base::fault::{Culprit, contain};
 use crate::base::ids::ListenerId;
@@ -16,7 +17,7 @@ use crate::tick::hooks::Hooks;
 
 impl<W: 'static> Visitor for Dispatcher<W> {
     fn visit<E: Event>(&mut self) -> Result<(), Error> {
-        self.id_of::<E>();
+        self.id_of(&NewType::of::<E>());
         Ok(())
     }
 }
@@ -28,18 +29,19 @@ impl<W: 'static> Dispatcher<W> {
     }
 
     /// Registers a type for a listener's sake. If another has its name, that is a fault, and both work.
-    pub(super) fn register_anyway<E: Event>(&mut self, core: &mut Core<W>) -> usize {
-        if self.types.find(Kind::of::<E>()).is_none()
-            && let Err(error) = core.catalogue.insert(Declaration::of::<E>())
+    fn register_anyway(&mut self, core: &mut Core<W>, new: &NewType<W>) -> usize {
+        if self.types.find(new.kind).is_none()
+            && let Err(error) = core.catalogue.insert(new.declaration())
         {
-            core.report(Culprit::event(E::NAME), error.to_string());
+            core.report(Culprit::event(new.kind.name()), error.to_string());
         }
-        self.id_of::<E>()
+        self.id_of(new)
     }
 
-    fn id_of<E: Event>(&mut self) -> usize {
-        self.types.find(Kind::of::<E>()).unwrap_or_else(|| {
-            let id = self.types.add::<E>();
+    #[inline(never)]
+    fn id_of(&mut self, new: &NewType<W>) -> usize {
+        self.types.find(new.kind).unwrap_or_else(|| {
+            let id = self.types.add(new);
             self.show_to_watchers(id);
             id
         })
@@ -100,6 +102,15 @@ impl<W: 'static> Dispatcher<W> {
             while let Some(edit) = core.subscriptions.edits.pop_front() {
                 match edit {
                     Edit::Add(install) => install(self, core),
+                    Edit::AddTyped {
+                        new,
+                        member,
+                        seat,
+                        closure,
+                    } => {
+                        let id = self.register_anyway(core, &new);
+                        self.types.add_listener(id, member, seat, closure);
+                    }
                     Edit::Remove(topic, subscription) => self.remove(core, topic, subscription),
                 }
             }

@@ -1,10 +1,10 @@
 //! The code that is compiled once per event type, and knows that type.
 
-use std::any::Any;
 use std::ops::ControlFlow;
 
-use super::listeners::{Call, Listener, Listeners, Seat};
+use super::listeners::{AnyClosure, Call, Listeners};
 use super::raw_route::Fate;
+use super::seating::Seat;
 use super::thunks::Thunks;
 use super::watchers::Watch;
 use crate::base::fault::contain;
@@ -17,9 +17,9 @@ use crate::tick::context::Context;
 use crate::tick::core::Core;
 
 /// The way from an erased event to its listeners.
-pub(super) trait Route<W>: Any + Send {
-    /// The [`Listeners`] that a new one of the type, or of one of its members, is to join.
-    fn listeners(&mut self, member: Option<Member>, id: ListenerId) -> &mut dyn Any;
+pub(super) trait Route<W>: Send {
+    /// Adds a listener of the type, or of one of its members.
+    fn add(&mut self, member: Option<Member>, seat: Seat, closure: AnyClosure);
 
     /// Adds a listener that calls a watcher.
     fn watch(&mut self, seat: Seat, declaration: &Declaration, watch: Watch);
@@ -134,16 +134,15 @@ impl<W, E> OrderedRoute<W, E> {
 }
 
 impl<W: 'static, E: Event> Route<W> for OrderedRoute<W, E> {
-    fn listeners(&mut self, _: Option<Member>, _: ListenerId) -> &mut dyn Any {
-        &mut self.0
+    fn add(&mut self, _: Option<Member>, seat: Seat, closure: AnyClosure) {
+        self.0.insert(seat, closure.into_closure());
     }
 
     fn watch(&mut self, seat: Seat, _: &Declaration, _: Watch) {
         let call = move |cx: &mut Context<'_, W>, event: &E| {
             cx.call_watcher(seat.id, AnyEvent::of(event));
         };
-        self.0
-            .insert(Listener::new(seat, Box::new(OrderedCall(call))));
+        self.0.insert(seat, Box::new(call));
     }
 
     fn remove(&mut self, id: ListenerId) {
@@ -161,9 +160,8 @@ impl<W: 'static, E: Event> Route<W> for OrderedRoute<W, E> {
         envelope: &Envelope,
         _: Option<&mut Column>,
     ) -> bool {
-        held.peek::<E>().is_some_and(|event| {
-            (self.0).notify_in(envelope.scope, cx, event, &|core| is_gone(core, event))
-        })
+        held.peek::<E>()
+            .is_some_and(|event| (self.0).notify_in(envelope.scope, cx, event, is_gone))
     }
 
     fn deliver_one(&mut self, cx: &mut Context<'_, W>, reader: &mut Reader<'_>) -> u64 {
@@ -176,15 +174,17 @@ impl<W: 'static, E: Event> Route<W> for OrderedRoute<W, E> {
             std::hint::cold_path();
             cx.core.count_unheard(E::NAME, 1);
         } else {
-            self.0.notify(cx, &event, |core| is_gone(core, &event));
+            self.0.notify(cx, &event, is_gone);
         }
         cx.core.dispose(event);
         1
     }
 
     fn deliver_run(&mut self, cx: &mut Context<'_, W>, reader: &mut Reader<'_>, limit: u64) -> u64 {
-        if let Some(alone) = self.0.alone() {
-            return alone.closure.call_alone(cx, reader, limit);
+        if let Some(alone) = self.0.alone()
+            && let taken @ 1.. = alone.call_alone(cx, reader, limit)
+        {
+            return taken;
         }
         let skipped = cx.core.counts.events_skipped;
         let taken = run(
@@ -192,7 +192,7 @@ impl<W: 'static, E: Event> Route<W> for OrderedRoute<W, E> {
             reader,
             limit,
             #[inline(always)]
-            |cx, event: &E| self.0.notify(cx, event, |core| is_gone(core, event)),
+            |cx, event: &E| self.0.notify(cx, event, is_gone),
         );
         if self.0.is_empty() {
             let skipped = cx.core.counts.events_skipped - skipped;

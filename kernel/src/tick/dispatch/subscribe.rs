@@ -5,10 +5,12 @@ use std::panic::Location;
 use std::sync::Arc;
 
 use super::batch_route::each_living;
-use super::listeners::{Call, Listener, Seat, Tier};
+use super::listeners::AnyClosure;
 use super::route::OrderedCall;
-use super::subscriptions::{Edit, Facts, Install, MAX_LISTENERS, Topic, WatcherClosure};
+use super::seating::{Seat, Tier};
+use super::subscriptions::{Edit, Facts, MAX_LISTENERS, Topic, WatcherClosure};
 use super::thunks::{Caller, Thunk, ThunkCall, ThunkLoop};
+use super::types::NewType;
 use super::watchers::Watcher;
 use super::{Dispatcher, Priority, Topics};
 use crate::base::error::Error;
@@ -78,16 +80,14 @@ impl<W: 'static> Core<W> {
         let who = self.identify_typed(scope, priority, Kind::of::<E>());
         let mut guarded = who.guard(NameOf::<E>(Default::default()), listener);
         if const { !is_batched::<E>() } {
-            return self.install::<E, E>(
-                who.seat(priority),
-                member,
-                Box::new(OrderedCall(guarded)),
-            );
+            let closure = AnyClosure::new::<W, E>(Box::new(OrderedCall(guarded)));
+            return self.install(NewType::of::<E>(), who.seat(priority), member, closure);
         }
         let each = move |cx: &mut Context<'_, W>, events: &[E]| {
             each_living(cx, who.id, events, &mut guarded);
         };
-        self.install::<E, [E]>(who.seat(priority), None, Box::new(each))
+        let closure = AnyClosure::new::<W, [E]>(Box::new(each));
+        self.install(NewType::of::<E>(), who.seat(priority), None, closure)
     }
 
     #[track_caller]
@@ -99,7 +99,8 @@ impl<W: 'static> Core<W> {
     ) -> ListenerId {
         let who = self.identify_typed(scope, priority, Kind::of::<E>());
         let guarded = who.guard(NameOf::<E>(Default::default()), listener);
-        self.install::<E, [E]>(who.seat(priority), None, Box::new(guarded))
+        let closure = AnyClosure::new::<W, [E]>(Box::new(guarded));
+        self.install(NewType::of::<E>(), who.seat(priority), None, closure)
     }
 
     #[track_caller]
@@ -112,11 +113,15 @@ impl<W: 'static> Core<W> {
     ) -> Result<ListenerId, Error> {
         let name = self.vet_raw_listener(scope, event_type)?;
         let who = self.identify(scope, priority, Topic::Raw(event_type.index), &name);
-        let listener = Listener::new(who.seat(priority), Box::new(who.guard(name, listener)));
+        let closure = AnyClosure::new::<W, [u8]>(Box::new(who.guard(name, listener)));
         let id = event_type.index as usize;
         Ok(self.add(
             who.id,
-            Box::new(move |dispatcher, _| dispatcher.types.add_listener(id, None, listener)),
+            Edit::Add(Box::new(move |dispatcher, _| {
+                dispatcher
+                    .types
+                    .add_listener(id, None, who.seat(priority), closure)
+            })),
         ))
     }
 
@@ -153,10 +158,15 @@ impl<W: 'static> Core<W> {
                 event,
                 _owned: (owned, Default::default()),
             };
-            let listener = Listener::new(who.seat(priority), Box::new(closure));
-            (dispatcher.types).add_listener(event_type.index as usize, None, listener);
+            let closure = AnyClosure::new::<W, [u8]>(Box::new(closure));
+            (dispatcher.types).add_listener(
+                event_type.index as usize,
+                None,
+                who.seat(priority),
+                closure,
+            );
         };
-        Ok(self.add(who.id, Box::new(install)))
+        Ok(self.add(who.id, Edit::Add(Box::new(install))))
     }
 
     /// Returns the type's name.
@@ -208,7 +218,7 @@ impl<W: 'static> Core<W> {
         };
         Ok(self.add(
             who.id,
-            Box::new(|dispatcher, _| dispatcher.add_watcher(watcher)),
+            Edit::Add(Box::new(|dispatcher, _| dispatcher.add_watcher(watcher))),
         ))
     }
 
@@ -294,30 +304,33 @@ impl<W: 'static> Core<W> {
     }
 
     #[inline(never)]
-    fn install<E: Event, T: ?Sized + 'static>(
+    fn install(
         &mut self,
+        new: NewType<W>,
         seat: Seat,
         member: Option<Member>,
-        closure: Box<dyn Call<W, T>>,
+        closure: AnyClosure,
     ) -> ListenerId {
         // At once, for the objects that this very callback goes on to make.
         let about_objects = [
             TypeId::of::<ObjectCreated>(),
             TypeId::of::<ObjectDestroyed>(),
         ];
-        self.announces_objects |= about_objects.contains(&TypeId::of::<E>());
+        self.announces_objects |= about_objects.contains(&new.kind.type_id());
         self.add(
             seat.id,
-            Box::new(move |dispatcher, core| {
-                let id = dispatcher.register_anyway::<E>(core);
-                (dispatcher.types).add_listener(id, member, Listener::new(seat, closure));
-            }),
+            Edit::AddTyped {
+                new,
+                member,
+                seat,
+                closure,
+            },
         )
     }
 
-    fn add(&mut self, id: ListenerId, install: Install<W>) -> ListenerId {
+    fn add(&mut self, id: ListenerId, edit: Edit<W>) -> ListenerId {
         if id != ListenerId::SPENT {
-            self.subscriptions.edits.push_back(Edit::Add(install));
+            self.subscriptions.edits.push_back(edit);
             self.attention = true;
         }
         id

@@ -4,9 +4,12 @@ use std::collections::VecDeque;
 use std::panic::Location;
 
 use super::Dispatcher;
+use super::listeners::AnyClosure;
+use super::seating::Seat;
+use super::types::NewType;
 use crate::base::ids::{ListenerId, ScopeId};
 use crate::erased::Kind;
-use crate::event::catalogue::AnyEvent;
+use crate::event::catalogue::{AnyEvent, Member};
 use crate::tick::context::Context;
 use crate::tick::core::Core;
 use crate::tick::meters::Meter;
@@ -32,6 +35,13 @@ pub(super) type Install<W> = Box<dyn FnOnce(&mut Dispatcher<W>, &mut Core<W>) + 
 
 pub(super) enum Edit<W> {
     Add(Install<W>),
+    /// No closure, which would be compiled for each type.
+    AddTyped {
+        new: NewType<W>,
+        member: Option<Member>,
+        seat: Seat,
+        closure: AnyClosure,
+    },
     Remove(Topic<W>, ListenerId),
 }
 

@@ -6,10 +6,11 @@ use std::sync::Arc;
 
 use super::batch_route::BatchRoute;
 use super::family_route::FamilyRoute;
-use super::listeners::{Listener, Listeners};
+use super::listeners::AnyClosure;
 use super::places::Places;
 use super::raw_route::RawRoute;
 use super::route::{OrderedRoute, Route};
+use super::seating::Seat;
 use super::thunks::Thunks;
 use crate::base::brand::Brand;
 use crate::base::error::Error;
@@ -30,6 +31,43 @@ pub(super) struct EventType<W> {
     pub(super) name: Arc<str>,
     /// Those in the column are counted as it is delivered.
     pub(super) events: u64,
+}
+
+/// All that it takes to add a Rust type, for code that is the same for all types.
+pub(super) struct NewType<W> {
+    pub(super) kind: &'static Kind,
+    route: fn() -> (Box<dyn Route<W>>, Option<Column>),
+}
+
+impl<W: 'static> NewType<W> {
+    #[inline(always)]
+    pub(super) fn of<E: Event>() -> Self {
+        const {
+            let is_wrapper = E::DETAILS.opener.is_some();
+            assert!(!is_wrapper, "name the event inside, not its wrapper");
+        }
+        Self {
+            kind: Kind::of::<E>(),
+            route: Self::route::<E>,
+        }
+    }
+
+    fn route<E: Event>() -> (Box<dyn Route<W>>, Option<Column>) {
+        if const { is_batched::<E>() } {
+            (
+                Box::new(BatchRoute::<W, E>::new()),
+                Some(Column::new::<E>()),
+            )
+        } else if const { E::DETAILS.member.is_some() } {
+            (Box::new(FamilyRoute::<W, E>::new()), None)
+        } else {
+            (Box::new(OrderedRoute::<W, E>::new()), None)
+        }
+    }
+
+    pub(super) fn declaration(&self) -> &'static Declaration {
+        self.kind.declaration().expect("a Rust type has one")
+    }
 }
 
 pub(super) struct Types<W> {
@@ -96,29 +134,9 @@ impl<W: 'static> Types<W> {
     }
 
     /// Adds a type that is not here yet, and returns its id.
-    pub(super) fn add<E: Event>(&mut self) -> usize {
-        const {
-            let is_wrapper = E::DETAILS.opener.is_some();
-            assert!(!is_wrapper, "name the event inside, not its wrapper");
-        }
-        let route: Box<dyn Route<W>> = if const { is_batched::<E>() } {
-            Box::new(BatchRoute::<W, E>::new())
-        } else if const { E::DETAILS.member.is_some() } {
-            Box::new(FamilyRoute::<W, E>::new())
-        } else {
-            Box::new(OrderedRoute::<W, E>::new())
-        };
-        let column = const { is_batched::<E>() }.then(Column::new::<E>);
-        self.add_typed(Kind::of::<E>(), Declaration::of::<E>(), route, column)
-    }
-
-    fn add_typed(
-        &mut self,
-        kind: &Kind,
-        declaration: &Declaration,
-        route: Box<dyn Route<W>>,
-        column: Option<Column>,
-    ) -> usize {
+    pub(super) fn add(&mut self, new: &NewType<W>) -> usize {
+        let (kind, declaration) = (new.kind, new.declaration());
+        let (route, column) = (new.route)();
         let id = self.all.len();
         self.batched.extend(column.is_some().then_some(id));
         self.every.insert(kind.key(), id);
@@ -189,16 +207,14 @@ impl<W: 'static> Types<W> {
             || self.is_timing && self.all[id].column.is_none())
     }
 
-    pub(super) fn add_listener<T: ?Sized + 'static>(
+    pub(super) fn add_listener(
         &mut self,
         id: usize,
         member: Option<Member>,
-        listener: Listener<W, T>,
+        seat: Seat,
+        closure: AnyClosure,
     ) {
-        (self.all[id].route.listeners(member, listener.seat.id))
-            .downcast_mut::<Listeners<W, T>>()
-            .expect("a listener is made for its type's route")
-            .insert(listener);
+        self.all[id].route.add(member, seat, closure);
         self.renew_thunks(id);
     }
 

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use super::listeners::{Seat, Tier};
+use super::seating::{Seat, Tier};
 use super::types::Types;
 use super::{Dispatcher, Priority};
 use crate::base::error::Error;
