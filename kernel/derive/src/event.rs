@@ -25,6 +25,15 @@ pub(crate) fn expand(input: &DeriveInput) -> Result<TokenStream> {
             }
         }
     });
+    let declaration = input.generics.params.is_empty().then(|| {
+        let ident = &input.ident;
+        quote! {
+            const DECLARATION: &'static ::tickwright::Declaration = {
+                static DECLARATION: ::tickwright::Declaration = ::tickwright::Declaration::describe::<#ident>();
+                &DECLARATION
+            };
+        }
+    });
     let event = implement(
         input,
         quote!(::tickwright::Event),
@@ -32,6 +41,7 @@ pub(crate) fn expand(input: &DeriveInput) -> Result<TokenStream> {
             const NAME: &'static str = ::tickwright::__private::checked(#name);
             const FINGERPRINT: u64 = #fingerprint;
             const DETAILS: ::tickwright::__private::Details<Self> = #details;
+            #declaration
             type Delivery = #delivery;
             #target
         },

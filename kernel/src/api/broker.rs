@@ -81,7 +81,7 @@ impl Incoming {
 fn holds_objects(event: &Declaration) -> bool {
     let answer = event.request_parts().map(|parts| parts.answer);
     [event].into_iter().chain(answer).any(|event| {
-        matches!(event.form, Form::Typed(typed) if typed.codec.is_some_and(|codec| (codec.holds_objects)()))
+        matches!(event.form, Form::Typed(typed) if typed.codec.is_some_and(|codec| crate::base::codec::holds_objects(codec.ask)))
     })
 }
 

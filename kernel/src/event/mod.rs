@@ -15,7 +15,7 @@ pub(crate) use declaring::kernel_events;
 
 use crate::base::name_key::name_key;
 use crate::base::object_id::ObjectId;
-use catalogue::Details;
+use catalogue::{Declaration, Details};
 
 /// A message that lanes carry and listeners receive. Implement it with `#[derive(Event)]`.
 ///
@@ -45,6 +45,10 @@ pub trait Event: Sized + Send + 'static {
     /// The rest of what the derive declares; read it through [`Declaration`](crate::Declaration).
     #[doc(hidden)]
     const DETAILS: Details<Self> = Details::NONE;
+
+    /// The derive makes it a static where it can, so that its code is compiled only in the crate that has the type.
+    #[doc(hidden)]
+    const DECLARATION: &'static Declaration = &Declaration::describe::<Self>();
 
     /// [`Ordered`] or [`Batched`].
     type Delivery: Delivery;

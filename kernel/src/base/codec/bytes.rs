@@ -164,8 +164,9 @@ pub(crate) fn whole<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Damage> {
     read_within(bytes, MAX_STACK_BYTES)
 }
 
-#[inline]
-pub(super) fn read_within<T: DeserializeOwned>(
+/// Never inlined, so that a type's reading is compiled once, whoever asks for it.
+#[inline(never)]
+pub(crate) fn read_within<T: DeserializeOwned>(
     bytes: &[u8],
     max_stack_bytes: usize,
 ) -> Result<T, Damage> {

@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::bytes::{Damage, read_within};
-use super::{Encoder, Layout, Values};
+use super::{Encoder, Layout, Values, write};
 
 /// It is kept where `T` is not known to have serde's traits.
 pub(crate) struct Coder<T> {
@@ -23,7 +23,7 @@ impl<T> Coder<T> {
     {
         Self {
             layout: Layout::of::<T>(sort, name).into(),
-            encode: |value, encoder| value.serialize(encoder),
+            encode: write,
             decode: read_within,
         }
     }

@@ -28,6 +28,12 @@ pub(crate) fn put_value(
     write(&mut encoder).map_err(|error| encoder.explain(error))
 }
 
+/// Never inlined, so that a type's writing is compiled once, whoever asks for it.
+#[inline(never)]
+pub(crate) fn write<T: Serialize>(value: &T, encoder: &mut Encoder<'_>) -> Result<()> {
+    value.serialize(encoder)
+}
+
 impl<'a> Encoder<'a> {
     #[inline]
     pub(super) fn new(sorts: bool, bytes: &'a mut Vec<u8>) -> Self {

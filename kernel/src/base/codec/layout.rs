@@ -9,15 +9,42 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::bytes::{Damage, ENDS_TOO_SOON, LEFT_OVER, MAX_STACK_BYTES, TOO_DEEP, read_within};
-use super::encoder::Encoder;
-use super::probe::shape_of;
+use super::encoder::{Encoder, write};
+use super::probe::{Ask, ask, find_shape};
 use super::samples::samples;
 use super::shape::{HIDDEN, Shape, UNREADABLE};
 use crate::base::fault::contain;
 use crate::base::names::quotable;
 
-/// Reads a value within so much stack. Given places, it then writes the value and holds it to them.
-type RoundTrip = fn(&[u8], usize, Option<&Places>) -> Result<Vec<u8>, Misfit>;
+/// Reads a value within so much stack. Given an encoder, it then writes the value, and returns whether that worked.
+type RoundTrip = fn(&[u8], usize, Option<&mut Encoder<'_>>) -> Result<bool, Damage>;
+
+fn round_trip<T: Serialize + DeserializeOwned>(
+    bytes: &[u8],
+    max_stack_bytes: usize,
+    encoder: Option<&mut Encoder<'_>>,
+) -> Result<bool, Damage> {
+    let value = read_within::<T>(bytes, max_stack_bytes)?;
+    Ok(encoder.is_none_or(|encoder| write(&value, encoder).is_ok()))
+}
+
+/// Reads a value. Given places, it then writes the value and holds it to them.
+fn rewrite(
+    round_trip: RoundTrip,
+    bytes: &[u8],
+    max_stack_bytes: usize,
+    places: Option<&Places>,
+) -> Result<Vec<u8>, Misfit> {
+    let mut written = Vec::new();
+    let mut encoder = Encoder::holding_to(places, &mut written);
+    match round_trip(bytes, max_stack_bytes, places.and(Some(&mut encoder))) {
+        Ok(true) => Ok(written),
+        Ok(false) => Err(encoder
+            .into_flaw()
+            .map_or(Misfit::Refused, Misfit::Misplaced)),
+        Err(damage) => Err(Misfit::Unread(damage)),
+    }
+}
 
 enum Misfit {
     Unread(Damage),
@@ -44,35 +71,21 @@ pub struct Layout {
 impl Layout {
     /// That of a `T`, for the thing of this sort and name.
     pub fn of<T: Serialize + DeserializeOwned>(sort: &'static str, name: &str) -> Self {
-        let round_trip: RoundTrip = |bytes, max_stack_bytes, places| {
-            let value = read_within::<T>(bytes, max_stack_bytes).map_err(Misfit::Unread)?;
-            let mut written = Vec::new();
-            let mut encoder = Encoder::holding_to(places, &mut written);
-            match places.map_or(Ok(()), |_| value.serialize(&mut encoder)) {
-                Ok(()) => Ok(written),
-                Err(_) => Err(encoder
-                    .into_flaw()
-                    .map_or(Misfit::Refused, Misfit::Misplaced)),
-            }
-        };
-        Self::new(
-            (sort, name.into()),
-            shape_of::<T>(),
-            needs_drop::<T>(),
-            round_trip,
-        )
+        Self::new(sort, name, ask::<T>, needs_drop::<T>(), round_trip::<T>)
     }
 
     fn new(
-        subject: (&'static str, Arc<str>),
-        shape: Shape,
+        sort: &'static str,
+        name: &str,
+        ask: Ask,
         owns_data: bool,
         round_trip: RoundTrip,
     ) -> Self {
+        let shape = find_shape(ask);
         let places = Places::of(&shape);
         let proof = prove(&shape, &places, round_trip);
         Self {
-            subject,
+            subject: (sort, name.into()),
             words: shape.to_string().into(),
             max_stack_bytes: stack_for(&shape),
             owns_data,
@@ -130,8 +143,14 @@ impl Layout {
 
     /// It leaves half the stack as a margin for builds with larger frames.
     pub(super) fn read_back(&self, bytes: &[u8]) -> Result<(), Damage> {
-        match contain(|| (self.round_trip)(bytes, self.max_stack_bytes / 2, self.unproven.as_ref()))
-        {
+        match contain(|| {
+            rewrite(
+                self.round_trip,
+                bytes,
+                self.max_stack_bytes / 2,
+                self.unproven.as_ref(),
+            )
+        }) {
             Ok(Ok(_) | Err(Misfit::Refused)) => Ok(()),
             Ok(Err(Misfit::Misplaced(cause))) => Err(Damage(cause)),
             Ok(Err(Misfit::Unread(Damage(cause)))) | Err(cause) => {
@@ -150,7 +169,7 @@ impl fmt::Display for Layout {
 /// Writes made-up values and reads them back. Returns whether they reached every part.
 fn prove(shape: &Shape, places: &Places, round_trip: RoundTrip) -> Result<bool, String> {
     let attempt = |bytes: &[u8], places| {
-        contain(|| round_trip(bytes, usize::MAX, places)).unwrap_or(Err(Misfit::Refused))
+        contain(|| rewrite(round_trip, bytes, usize::MAX, places)).unwrap_or(Err(Misfit::Refused))
     };
     let Some(samples) = samples(shape) else {
         return Ok(false);
@@ -188,18 +207,26 @@ fn stack_for(shape: &Shape) -> usize {
 
 /// The one value that `bytes` hold, for a reader that keeps no layout.
 pub(crate) fn read_untrusted<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Damage> {
-    let mut max_stack_bytes = MAX_STACK_BYTES;
-    loop {
-        match read_within(bytes, max_stack_bytes) {
-            // A type that is merely large takes much stack too.
-            Err(Damage(cause))
-                if cause == TOO_DEEP && max_stack_bytes < stack_for(&shape_of::<T>()) =>
-            {
-                max_stack_bytes = usize::MAX;
-            }
-            read => return read,
-        }
+    read_untrusted_by(read_within, ask::<T>, bytes)
+}
+
+/// The same, given a type's way to read within so much stack.
+#[inline]
+pub(crate) fn read_untrusted_by<T>(
+    read: fn(&[u8], usize) -> Result<T, Damage>,
+    ask: Ask,
+    bytes: &[u8],
+) -> Result<T, Damage> {
+    match read(bytes, MAX_STACK_BYTES) {
+        Err(damage) if is_merely_large(&damage, ask) => read(bytes, usize::MAX),
+        read => read,
     }
+}
+
+/// Whether a type took too much stack by its size, and not by nesting.
+#[cold]
+fn is_merely_large(damage: &Damage, ask: Ask) -> bool {
+    damage.0 == TOO_DEEP && !find_shape(ask).may_recurse()
 }
 
 /// Where a type's `Deserialize` expects each field and variant, which is by position alone.

@@ -6,9 +6,11 @@
 //! - Files hold its [`Shape`] beside the bytes, which are read only as a type that fits it.
 //! - [`Values`] remembers what was written, for whichever thread writes the file to read back first.
 
+pub(crate) mod any_deserializer;
 pub(crate) mod bytes;
 mod coder;
 mod encoder;
+mod format_adapter;
 mod layout;
 pub(crate) mod migration;
 mod probe;
@@ -20,11 +22,12 @@ mod shape_tests;
 mod values;
 
 pub(crate) use coder::Coder;
-pub(crate) use encoder::{Encoder, put_value};
+pub(crate) use encoder::{Encoder, put_value, write};
+pub(crate) use format_adapter::FormatAdapter;
 pub use layout::Layout;
-pub(crate) use layout::{Layouts, read_untrusted};
+pub(crate) use layout::{Layouts, read_untrusted, read_untrusted_by};
 #[cfg(feature = "json")]
 pub(crate) use probe::holds_objects;
-pub(crate) use probe::shape_of;
+pub(crate) use probe::{Ask, ask, shape_of};
 pub(crate) use shape::Shape;
 pub(crate) use values::{Checking, READ_BACK_STACK_BYTES, Values};

@@ -3,15 +3,18 @@
 //! It is found by asking the type to deserialize itself once for each of its parts, steering it down
 //! to that part, noting what it asks for there, and giving up. No value need ever be valid.
 
-use std::any::type_name;
 use std::cell::RefCell;
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-use std::mem;
+use std::hash::{DefaultHasher, Hasher};
 
-use serde::de::value::{Error, StrDeserializer, U32Deserializer};
-use serde::de::{self, DeserializeOwned, DeserializeSeed, Deserializer, Visitor};
+use serde::de::value::{StrDeserializer, U32Deserializer};
+use serde::de::{self, DeserializeOwned};
 
-use super::shape::{HIDDEN, Members, Shape};
+use super::any_deserializer::{
+    AnyDeserializer, AnyEnum, AnyMap, AnySeed, AnySeq, AnyVisitor, Given, MemberNames, Read,
+    ReadError, TypeName, Wanted,
+};
+use super::format_adapter::FormatAdapter;
+use super::shape::{HIDDEN, Members, Shape, UNREADABLE};
 
 /// The most parts that a shape spells out, and how deep a made-up value goes.
 const MAX_PARTS: usize = 1 << 17;
@@ -28,18 +31,27 @@ pub(super) const FILLERS: [Filler; 4] = [
     (100, "1970-01-01T00:00:00Z", 1),
 ];
 
-/// Has a type deserialize itself from a probe.
-type Ask = fn(Probe<'_>);
+/// Has a type deserialize itself, for the sake of what it asks for.
+pub(crate) type Ask = fn(&mut dyn AnyDeserializer<'_>);
+
+/// The [`Ask`] of a `T`.
+pub(crate) fn ask<T: DeserializeOwned>(input: &mut dyn AnyDeserializer<'_>) {
+    let _ = T::deserialize(input);
+}
 
 /// The shape of `T`.
 pub(crate) fn shape_of<T: DeserializeOwned>() -> Shape {
-    Explorer::new(|probe| _ = T::deserialize(probe)).explore().0
+    find_shape(ask::<T>)
 }
 
-/// Whether any part of `T` is an [`ObjectId`](crate::ObjectId).
+pub(super) fn find_shape(ask: Ask) -> Shape {
+    Explorer::new(ask).explore().0
+}
+
+/// Whether any part of the type is an [`ObjectId`](crate::ObjectId).
 #[cfg(feature = "json")]
-pub(crate) fn holds_objects<T: DeserializeOwned>() -> bool {
-    let mut explorer = Explorer::new(|probe| _ = T::deserialize(probe));
+pub(crate) fn holds_objects(ask: Ask) -> bool {
+    let mut explorer = Explorer::new(ask);
     explorer.explore();
     explorer.has_met_an_object
 }
@@ -57,7 +69,7 @@ enum Part {
 }
 
 /// That of a type, and those of its fields or variants with their aliases.
-type Names = (&'static str, &'static [&'static str]);
+type Names = (&'static str, MemberNames);
 
 /// The same for all the names of one field or variant.
 type Identity = u64;
@@ -135,7 +147,7 @@ impl Explorer {
                 filler,
                 ..Log::default()
             });
-            (self.ask)(Probe {
+            (self.ask)(&mut Probe {
                 path: Some(&self.path),
                 depth: 0,
                 log: &log,
@@ -145,11 +157,6 @@ impl Explorer {
             Some((log.found?, log.identity))
         })
     }
-}
-
-/// Whether `T` is the enum in which serde's derive has a variant for each field or variant of a type.
-fn is_a_derived_identifier<T>() -> bool {
-    type_name::<T>().ends_with("::__Field")
 }
 
 #[derive(Default)]
@@ -172,14 +179,14 @@ struct Probe<'a> {
     log: &'a RefCell<Log>,
 }
 
-fn give_up<T>() -> Result<T, Error> {
+fn give_up<T>() -> Read<T> {
     Err(de::Error::custom(""))
 }
 
 impl<'a> Probe<'a> {
-    /// Gives up at the end of the path. Otherwise returns a way through the parts of a `T`.
-    fn enter<T>(self, part: Part, len: usize) -> Result<Parts<'a>, Error> {
-        let (log, name) = (&mut *self.log.borrow_mut(), type_name::<T>());
+    /// Gives up at the end of the path. Otherwise returns a way through the parts of the type `name`.
+    fn enter(self, name: TypeName, part: Part, len: usize) -> Read<Parts<'a>> {
+        let log = &mut *self.log.borrow_mut();
         let steered = match self.path {
             None if self.depth > MAX_FILLER_DEPTH => return give_up(),
             None => None,
@@ -214,7 +221,7 @@ struct Parts<'a> {
     steered: Option<(usize, &'a [usize])>,
     next: usize,
     len: usize,
-    names: &'static [&'static str],
+    names: MemberNames,
 }
 
 impl<'a> Parts<'a> {
@@ -233,15 +240,23 @@ impl<'a> Parts<'a> {
         }
     }
 
-    /// Gives the name of the part that the path leads through.
-    fn name<'de, S: DeserializeSeed<'de>>(&self, seed: S, name: &str) -> Result<S::Value, Error> {
-        let identifier = seed.deserialize(StrDeserializer::new(name))?;
-        if is_a_derived_identifier::<S::Value>() && matches!(self.steered, Some((_, []))) {
-            let identity =
-                BuildHasherDefault::<DefaultHasher>::new().hash_one(mem::discriminant(&identifier));
-            self.parent.log.borrow_mut().identity = Some(identity);
+    /// Gives the name of the part that the path leads through, or else its index.
+    fn identify(
+        &self,
+        seed: &mut dyn AnySeed<'_>,
+        name: Option<&'static str>,
+        index: Option<u32>,
+    ) -> Read {
+        let mut identifier = Identifier {
+            name,
+            index,
+            identity: None,
+        };
+        seed.read(&mut identifier)?;
+        if let (Some(identity), Some((_, []))) = (identifier.identity, self.steered) {
+            self.parent.log.borrow_mut().identity = Some(identity.finish());
         }
-        Ok(identifier)
+        Ok(())
     }
 
     /// A list or a map is empty unless the path leads into it.
@@ -251,209 +266,181 @@ impl<'a> Parts<'a> {
             ..self
         }
     }
-}
 
-macro_rules! leaves {
-    (|$given:pat_param| $($method:ident $word:literal $visit:ident($($filler:expr)?);)*) => {$(
-        #[allow(unused_variables, reason = "each needs one filler at most")]
-        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-            let $given = FILLERS[self.log.borrow().filler];
-            self.enter::<V::Value>(Part::Word($word), 0).and_then(|_| visitor.$visit($($filler)?))
+    /// Returns whether there was one.
+    fn next_part(&mut self, seed: &mut dyn AnySeed<'_>) -> Read<bool> {
+        self.next += 1;
+        match self.next <= self.len {
+            true => seed.read(&mut self.part(self.next - 1)).map(|()| true),
+            false => Ok(false),
         }
-    )*};
-}
-
-impl<'de> Deserializer<'de> for Probe<'_> {
-    type Error = Error;
-
-    leaves! {
-        |(number, text, len_bytes)|
-        deserialize_bool "bool" visit_bool(false);
-        deserialize_i8 "i8" visit_i8(number.cast_signed());
-        deserialize_i16 "i16" visit_i16(number.into());
-        deserialize_i32 "i32" visit_i32(number.into());
-        deserialize_i64 "i64" visit_i64(number.into());
-        deserialize_i128 "i128" visit_i128(number.into());
-        deserialize_u8 "u8" visit_u8(number);
-        deserialize_u16 "u16" visit_u16(number.into());
-        deserialize_u32 "u32" visit_u32(number.into());
-        deserialize_u64 "u64" visit_u64(number.into());
-        deserialize_u128 "u128" visit_u128(number.into());
-        deserialize_f32 "f32" visit_f32(number.into());
-        deserialize_f64 "f64" visit_f64(number.into());
-        deserialize_char "char" visit_char('a');
-        deserialize_str "str" visit_str(text);
-        deserialize_string "str" visit_str(text);
-        deserialize_bytes "[u8]" visit_bytes(&vec![number; len_bytes]);
-        deserialize_byte_buf "[u8]" visit_bytes(&vec![number; len_bytes]);
-        deserialize_unit "()" visit_unit();
-        deserialize_any "!" visit_unit();
-        deserialize_identifier "!" visit_unit();
-        deserialize_ignored_any "!" visit_unit();
     }
 
-    fn is_human_readable(&self) -> bool {
+    /// Returns whether there was one.
+    fn next_key(&mut self, seed: &mut dyn AnySeed<'_>) -> Read<bool> {
+        match self.names.get(self.next).filter(|_| self.next < self.len) {
+            Some(name) => self.identify(seed, Some(name), None).map(|()| true),
+            None => self.next_part(seed),
+        }
+    }
+}
+
+/// Names one field or variant. A variant has an index too, which is what a type gets unless serde's derive made it.
+struct Identifier {
+    name: Option<&'static str>,
+    index: Option<u32>,
+    /// There if serde's derive made the type.
+    identity: Option<DefaultHasher>,
+}
+
+impl<'de> AnyDeserializer<'de> for Identifier {
+    fn give(&mut self, wanted: Wanted, visitor: &mut dyn AnyVisitor<'de>) -> Read {
+        // The derive has an enum of this name, with a variant for each field or variant of a type.
+        let is_derived = matches!(wanted, Wanted::Identifier(of) if of.ends_with("::__Field"));
+        match (self.name, self.index) {
+            (Some(name), index) if is_derived || index.is_none() => {
+                self.identity = is_derived.then(DefaultHasher::new);
+                FormatAdapter::new(StrDeserializer::<ReadError>::new(name)).give(wanted, visitor)
+            }
+            (_, index) => {
+                let index = U32Deserializer::<ReadError>::new(index.unwrap_or_default());
+                FormatAdapter::new(index).give(wanted, visitor)
+            }
+        }
+    }
+
+    fn is_for_humans(&self) -> bool {
+        true
+    }
+
+    fn identity(&mut self) -> Option<&mut dyn Hasher> {
+        Some(self.identity.as_mut()?)
+    }
+}
+
+impl<'de> AnyDeserializer<'de> for Probe<'_> {
+    fn give(&mut self, wanted: Wanted, visitor: &mut dyn AnyVisitor<'de>) -> Read {
+        let (number, text, len_bytes) = FILLERS[self.log.borrow().filler];
+        let mut leaf = |word, filler: Given<'_, 'de>| {
+            self.enter(word, Part::Word(word), 0)?;
+            visitor.visit(filler)
+        };
+        match wanted {
+            Wanted::Bool => leaf("bool", Given::Bool(false)),
+            Wanted::I8 => leaf("i8", Given::I8(number.cast_signed())),
+            Wanted::I16 => leaf("i16", Given::I16(number.into())),
+            Wanted::I32 => leaf("i32", Given::I32(number.into())),
+            Wanted::I64 => leaf("i64", Given::I64(number.into())),
+            Wanted::I128 => leaf("i128", Given::I128(number.into())),
+            Wanted::U8 => leaf("u8", Given::U8(number)),
+            Wanted::U16 => leaf("u16", Given::U16(number.into())),
+            Wanted::U32 => leaf("u32", Given::U32(number.into())),
+            Wanted::U64 => leaf("u64", Given::U64(number.into())),
+            Wanted::U128 => leaf("u128", Given::U128(number.into())),
+            Wanted::F32 => leaf("f32", Given::F32(number.into())),
+            Wanted::F64 => leaf("f64", Given::F64(number.into())),
+            Wanted::Char => leaf("char", Given::Char('a')),
+            Wanted::Str | Wanted::String => leaf("str", Given::Str(text)),
+            Wanted::Bytes | Wanted::ByteBuf => leaf("[u8]", Given::Bytes(&vec![number; len_bytes])),
+            Wanted::Unit | Wanted::UnitStruct(_) => leaf("()", Given::Unit),
+            Wanted::Any | Wanted::Identifier(_) | Wanted::IgnoredAny => {
+                leaf(UNREADABLE, Given::Unit)
+            }
+            Wanted::NewtypeStruct(name) => {
+                self.log.borrow_mut().has_met_an_object |= name == "ObjectId";
+                visitor.visit(Given::Newtype(self))
+            }
+            Wanted::Option(of) => match self.enter(of, Part::Option, 1)?.optional() {
+                Parts { len: 0, .. } => visitor.visit(Given::None),
+                parts => visitor.visit(Given::Some(&mut parts.part(0))),
+            },
+            Wanted::Seq(of) => {
+                visitor.visit(Given::Seq(&mut self.enter(of, Part::List, 1)?.optional()))
+            }
+            Wanted::Map(of) => {
+                visitor.visit(Given::Map(&mut self.enter(of, Part::Map, 2)?.optional()))
+            }
+            Wanted::Tuple(of, len) | Wanted::TupleStruct(of, _, len) => {
+                visitor.visit(Given::Seq(&mut self.enter(of, Part::Tuple(len), len)?))
+            }
+            Wanted::Struct(of, owner, names) => {
+                let mut parts = self.enter(of, Part::Struct((owner, names)), names.len())?;
+                let by_name = self.log.borrow().by_name;
+                match parts.steered {
+                    Some((next, _)) if by_name => visitor.visit(Given::Map(&mut Parts {
+                        names,
+                        next,
+                        len: next + 1,
+                        ..parts
+                    })),
+                    _ => visitor.visit(Given::Seq(&mut parts)),
+                }
+            }
+            Wanted::Enum(of, owner, names) => {
+                let parts = self.enter(of, Part::Enum((owner, names)), names.len())?;
+                visitor.visit(Given::Enum(&mut Parts { names, ..parts }))
+            }
+        }
+    }
+
+    fn is_for_humans(&self) -> bool {
         false
     }
+}
 
-    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        match self.enter::<V::Value>(Part::Option, 1)?.optional() {
-            Parts { len: 0, .. } => visitor.visit_none(),
-            parts => visitor.visit_some(parts.part(0)),
-        }
-    }
-
-    fn deserialize_unit_struct<V: Visitor<'de>>(
-        self,
-        _: &str,
-        visitor: V,
-    ) -> Result<V::Value, Error> {
-        self.deserialize_unit(visitor)
-    }
-
-    fn deserialize_newtype_struct<V: Visitor<'de>>(
-        self,
-        name: &str,
-        visitor: V,
-    ) -> Result<V::Value, Error> {
-        self.log.borrow_mut().has_met_an_object |= name == "ObjectId";
-        visitor.visit_newtype_struct(self)
-    }
-
-    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        visitor.visit_seq(self.enter::<V::Value>(Part::List, 1)?.optional())
-    }
-
-    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        visitor.visit_map(self.enter::<V::Value>(Part::Map, 2)?.optional())
-    }
-
-    fn deserialize_tuple<V: Visitor<'de>>(self, len: usize, visitor: V) -> Result<V::Value, Error> {
-        // By its visitor, since an enum's variants all make the same type.
-        visitor.visit_seq(self.enter::<V>(Part::Tuple(len), len)?)
-    }
-
-    fn deserialize_tuple_struct<V: Visitor<'de>>(
-        self,
-        _: &str,
-        len: usize,
-        visitor: V,
-    ) -> Result<V::Value, Error> {
-        self.deserialize_tuple(len, visitor)
-    }
-
-    fn deserialize_struct<V: Visitor<'de>>(
-        self,
-        owner: &'static str,
-        names: &'static [&'static str],
-        visitor: V,
-    ) -> Result<V::Value, Error> {
-        let parts = self.enter::<V>(Part::Struct((owner, names)), names.len())?;
-        let by_name = self.log.borrow().by_name;
-        match parts.steered {
-            Some((next, _)) if by_name => visitor.visit_map(Parts {
-                names,
-                next,
-                len: next + 1,
-                ..parts
-            }),
-            _ => visitor.visit_seq(parts),
-        }
-    }
-
-    fn deserialize_enum<V: Visitor<'de>>(
-        self,
-        owner: &'static str,
-        names: &'static [&'static str],
-        visitor: V,
-    ) -> Result<V::Value, Error> {
-        let parts = self.enter::<V::Value>(Part::Enum((owner, names)), names.len())?;
-        visitor.visit_enum(Parts { names, ..parts })
+impl<'de> AnySeq<'de> for Parts<'_> {
+    fn element(&mut self, seed: &mut dyn AnySeed<'de>) -> Read {
+        self.next_part(seed).map(drop)
     }
 }
 
-impl<'de> de::SeqAccess<'de> for Parts<'_> {
-    type Error = Error;
-
-    fn next_element_seed<S: DeserializeSeed<'de>>(
-        &mut self,
-        seed: S,
-    ) -> Result<Option<S::Value>, Error> {
-        self.next += 1;
-        (self.next <= self.len)
-            .then(|| seed.deserialize(self.part(self.next - 1)))
-            .transpose()
+impl<'de> AnyMap<'de> for Parts<'_> {
+    fn key(&mut self, seed: &mut dyn AnySeed<'de>) -> Read {
+        self.next_key(seed).map(drop)
     }
-}
 
-impl<'de> de::MapAccess<'de> for Parts<'_> {
-    type Error = Error;
-
-    fn next_key_seed<S: DeserializeSeed<'de>>(
-        &mut self,
-        seed: S,
-    ) -> Result<Option<S::Value>, Error> {
-        match self.names.get(self.next).filter(|_| self.next < self.len) {
-            Some(name) => self.name(seed, name).map(Some),
-            None => de::SeqAccess::next_element_seed(self, seed),
-        }
+    fn value(&mut self, seed: &mut dyn AnySeed<'de>) -> Read {
+        self.element(seed)
     }
 
     /// A map's value is reached with no key, since that might refuse every filler.
-    fn next_entry_seed<K: DeserializeSeed<'de>, V: DeserializeSeed<'de>>(
-        &mut self,
-        key: K,
-        value: V,
-    ) -> Result<Option<(K::Value, V::Value)>, Error> {
+    fn entry(&mut self, key: &mut dyn AnySeed<'de>, value: &mut dyn AnySeed<'de>) -> Read {
         if self.names.is_empty() && self.wanted() == 1 {
-            return value.deserialize(self.part(1)).and_then(|_| give_up());
+            return value.read(&mut self.part(1)).and_then(|()| give_up());
         }
-        let key = self.next_key_seed(key)?;
-        key.map(|key| Ok((key, self.next_value_seed(value)?)))
-            .transpose()
-    }
-
-    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Error> {
-        de::SeqAccess::next_element_seed(self, seed)?.map_or_else(give_up, Ok)
+        if self.next_key(key)? && !self.next_part(value)? {
+            return give_up();
+        }
+        Ok(())
     }
 }
 
-impl<'de, 'a> de::EnumAccess<'de> for Parts<'a> {
-    type Error = Error;
-    type Variant = Probe<'a>;
-
-    fn variant_seed<S: DeserializeSeed<'de>>(
-        self,
-        seed: S,
-    ) -> Result<(S::Value, Probe<'a>), Error> {
-        let variant = match self.names.get(self.wanted()) {
-            Some(name) if is_a_derived_identifier::<S::Value>() => self.name(seed, name)?,
-            _ => seed.deserialize(U32Deserializer::new(self.wanted() as u32))?,
-        };
-        Ok((variant, self.part(self.wanted())))
-    }
-}
-
-impl<'de> de::VariantAccess<'de> for Probe<'_> {
-    type Error = Error;
-
-    fn unit_variant(self) -> Result<(), Error> {
-        de::Deserialize::deserialize(self)
+impl<'de> AnyEnum<'de> for Parts<'_> {
+    fn variant(&mut self, seed: &mut dyn AnySeed<'de>) -> Read {
+        let name = self.names.get(self.wanted()).copied();
+        self.identify(seed, name, Some(self.wanted() as u32))
     }
 
-    fn newtype_variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value, Error> {
-        seed.deserialize(self)
+    fn unit(&mut self) -> Read {
+        (self.part(self.wanted()).enter("()", Part::Word("()"), 0)).map(drop)
     }
 
-    fn tuple_variant<V: Visitor<'de>>(self, len: usize, visitor: V) -> Result<V::Value, Error> {
-        self.deserialize_tuple(len, visitor)
+    fn newtype(&mut self, seed: &mut dyn AnySeed<'de>) -> Read {
+        seed.read(&mut self.part(self.wanted()))
     }
 
-    fn struct_variant<V: Visitor<'de>>(
-        self,
-        names: &'static [&'static str],
-        visitor: V,
-    ) -> Result<V::Value, Error> {
-        self.deserialize_struct("", names, visitor)
+    fn tuple(&mut self, of: TypeName, len: usize, visitor: &mut dyn AnyVisitor<'de>) -> Read {
+        self.part(self.wanted())
+            .give(Wanted::Tuple(of, len), visitor)
+    }
+
+    fn fields(
+        &mut self,
+        of: TypeName,
+        names: MemberNames,
+        visitor: &mut dyn AnyVisitor<'de>,
+    ) -> Read {
+        self.part(self.wanted())
+            .give(Wanted::Struct(of, "", names), visitor)
     }
 }

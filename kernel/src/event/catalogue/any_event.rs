@@ -63,7 +63,7 @@ impl<'a> AnyEvent<'a> {
     /// Its member, if its type is a family.
     pub fn member(self) -> Option<&'a Member> {
         match &self.declaration.form {
-            Form::Typed(typed) => (typed.member)(self.value),
+            Form::Typed(typed) => typed.member?(self.value),
             Form::Raw(_) => None,
         }
     }
@@ -71,7 +71,7 @@ impl<'a> AnyEvent<'a> {
     /// The object that it is aimed at.
     pub fn target(self) -> Option<ObjectId> {
         match &self.declaration.form {
-            Form::Typed(typed) => (typed.target)(self.value),
+            Form::Typed(typed) => typed.target?(self.value),
             Form::Raw(_) => target_in(self.raw_bytes, self.declaration.target_offset),
         }
     }
@@ -115,7 +115,7 @@ impl<'a> AnyEvent<'a> {
     /// `None` unless it is known to be `Clone`.
     pub(crate) fn copy(self) -> Option<Decoded> {
         match &self.declaration.form {
-            Form::Typed(typed) => (typed.copy)(self.value),
+            Form::Typed(typed) => typed.copy?(self.value),
             Form::Raw(_) => Decoded::load(self.declaration, self.raw_bytes).ok(),
         }
     }
@@ -127,7 +127,7 @@ impl<'a> AnyEvent<'a> {
     #[cfg(feature = "json")]
     pub fn to_json(self) -> Result<String, Error> {
         (Codec::find(self.declaration)?.to_json)(self.value)
-            .map_err(|flaw| flaw.of(self.declaration))
+            .map_err(|error| super::codec::Flaw::whole(error).of(self.declaration))
     }
 }
 

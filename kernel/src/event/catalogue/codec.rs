@@ -1,14 +1,21 @@
 //! Events as bytes, through serde and postcard.
 
 use std::any::Any;
+use std::marker::PhantomData;
 
-use serde::de::{self, DeserializeOwned, Visitor};
-use serde::{Deserializer, Serialize};
+use serde::Serialize;
+use serde::de::{self, DeserializeOwned};
 use serde_path_to_error::{Segment, Track};
 
+use super::declaration::own;
 use super::{Declaration, Decoded, Form};
-use crate::base::codec::bytes::{Cursor, Damage};
-use crate::base::codec::{Encoder, Layout, put_value, read_untrusted};
+use crate::base::codec::any_deserializer::{
+    AnyDeserializer, AnyVisitor, MemberNames, Read, Wanted,
+};
+use crate::base::codec::bytes::{Cursor, Damage, read_within};
+use crate::base::codec::{
+    Ask, Encoder, FormatAdapter, Layout, ask, put_value, read_untrusted, read_untrusted_by, write,
+};
 use crate::base::error::Error;
 use crate::event::Event;
 
@@ -28,46 +35,65 @@ pub trait Wire: Event + Derived {}
 /// Keeps [`Wire`] to the derive, which also makes the codec.
 pub trait Derived {}
 
-/// One type's ways to and from bytes and text.
+/// One type's ways to and from bytes and text. Each is compiled for every such type, so each does the least that it can.
 #[derive(Clone, Copy)]
 pub struct Codec {
     pub(crate) layout: fn() -> Layout,
+    pub(crate) ask: Ask,
     pub(super) encode: fn(&dyn Any, &mut Encoder<'_>) -> postcard::Result<()>,
-    pub(super) decode: fn(&[u8]) -> Result<Decoded, Flaw>,
+    /// Within so much stack.
+    decode: fn(&[u8], usize) -> Result<Decoded, Damage>,
     #[cfg(feature = "json")]
-    pub(crate) holds_objects: fn() -> bool,
+    pub(super) to_json: fn(&dyn Any) -> serde_json::Result<String>,
     #[cfg(feature = "json")]
-    pub(super) to_json: fn(&dyn Any) -> Result<String, Flaw>,
+    pub(super) read: fn(&mut dyn AnyDeserializer<'_>) -> Read<Decoded>,
+}
+
+/// A codec's functions. They are no closures, which would be compiled again wherever the codec is named.
+struct CodecOf<E>(PhantomData<E>);
+
+impl<E: Event + Serialize + DeserializeOwned> CodecOf<E> {
+    fn layout() -> Layout {
+        Layout::of::<E>("event", E::NAME)
+    }
+
+    fn encode(event: &dyn Any, encoder: &mut Encoder<'_>) -> postcard::Result<()> {
+        write(own::<E>(event), encoder)
+    }
+
+    fn decode(bytes: &[u8], max_stack_bytes: usize) -> Result<Decoded, Damage> {
+        Ok(Decoded::new(read_within::<E>(bytes, max_stack_bytes)?))
+    }
+
     #[cfg(feature = "json")]
-    pub(super) from_json: fn(&str, &serde_json::Value) -> Result<Decoded, Flaw>,
+    fn to_json(event: &dyn Any) -> serde_json::Result<String> {
+        serde_json::to_string(own::<E>(event))
+    }
+
+    #[cfg(feature = "json")]
+    fn read(input: &mut dyn AnyDeserializer<'_>) -> Read<Decoded> {
+        Ok(Decoded::new(E::deserialize(input)?))
+    }
 }
 
 impl Codec {
     /// Used by `#[derive(Event)]`.
     pub const fn of<E: Event + Serialize + DeserializeOwned>() -> Self {
         Self {
-            layout: || Layout::of::<E>("event", E::NAME),
-            encode: |event, encoder| {
-                (event
-                    .downcast_ref::<E>()
-                    .ok_or(postcard::Error::SerdeSerCustom)?)
-                .serialize(encoder)
-            },
-            decode: |bytes| from_bytes::<E>(bytes).map(Decoded::new),
+            layout: CodecOf::<E>::layout,
+            ask: ask::<E>,
+            encode: CodecOf::<E>::encode,
+            decode: CodecOf::<E>::decode,
             #[cfg(feature = "json")]
-            holds_objects: crate::base::codec::holds_objects::<E>,
+            to_json: CodecOf::<E>::to_json,
             #[cfg(feature = "json")]
-            to_json: |event| {
-                serde_json::to_string(
-                    event
-                        .downcast_ref::<E>()
-                        .ok_or_else(|| Flaw::whole(MISMATCH))?,
-                )
-                .map_err(Flaw::whole)
-            },
-            #[cfg(feature = "json")]
-            from_json: |text, tree| super::json::read::<E>(text, tree).map(Decoded::new),
+            read: CodecOf::<E>::read,
         }
+    }
+
+    pub(super) fn decode(&self, bytes: &[u8]) -> Result<Decoded, Flaw> {
+        read_untrusted_by(self.decode, self.ask, bytes)
+            .map_err(|Damage(cause)| explain(self.ask, bytes, cause))
     }
 
     pub(super) fn find(declaration: &Declaration) -> Result<&Self, Error> {
@@ -80,9 +106,6 @@ impl Codec {
         })
     }
 }
-
-#[cfg(feature = "json")]
-const MISMATCH: &str = "its codec is another type's";
 
 /// What is wrong with a payload.
 pub(crate) struct Flaw {
@@ -121,7 +144,7 @@ pub(super) fn check_size(len_bytes: usize) -> Result<(), Flaw> {
 
 /// Appends a value of any size.
 pub fn encode<T: Serialize>(value: &T, bytes: &mut Vec<u8>) -> Result<(), String> {
-    put_value(bytes, |encoder| value.serialize(encoder)).map_err(|Damage(cause)| cause)
+    put_value(bytes, |encoder| write(value, encoder)).map_err(|Damage(cause)| cause)
 }
 
 /// Reads one, without trusting the bytes.
@@ -129,20 +152,16 @@ pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
     read_untrusted(bytes).map_err(|Damage(cause)| cause)
 }
 
-fn from_bytes<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Flaw> {
-    read_untrusted(bytes).map_err(|Damage(cause)| explain::<T>(bytes, cause))
-}
-
 /// Reads the bytes again, this time keeping track of where it is.
 #[cold]
-fn explain<T: DeserializeOwned>(bytes: &[u8], cause: String) -> Flaw {
+fn explain(ask: Ask, bytes: &[u8], cause: String) -> Flaw {
     let mut input = postcard::Deserializer::from_flavor(Cursor::new(bytes));
     let (mut track, mut names) = (Track::new(), FieldNames(&[]));
     // Each tells something by the way in which it fails.
-    let _ = T::deserialize(serde_path_to_error::Deserializer::new(
-        &mut input, &mut track,
+    ask(&mut FormatAdapter::new(
+        serde_path_to_error::Deserializer::new(&mut input, &mut track),
     ));
-    let _ = T::deserialize(&mut names);
+    ask(&mut names);
     let path = track.path();
     let steps = path.iter().enumerate().map(|(depth, step)| match step {
         Segment::Seq { index } if depth == 0 && *index < names.0.len() => names.0[*index].into(),
@@ -156,27 +175,17 @@ fn explain<T: DeserializeOwned>(bytes: &[u8], cause: String) -> Flaw {
 }
 
 /// Learns what serde calls a struct's fields, which postcard knows only by position.
-struct FieldNames(&'static [&'static str]);
+struct FieldNames(MemberNames);
 
-impl<'de> Deserializer<'de> for &mut FieldNames {
-    type Error = de::value::Error;
-
-    fn deserialize_any<V: Visitor<'de>>(self, _: V) -> Result<V::Value, Self::Error> {
+impl<'de> AnyDeserializer<'de> for FieldNames {
+    fn give(&mut self, wanted: Wanted, _: &mut dyn AnyVisitor<'de>) -> Read {
+        if let Wanted::Struct(_, _, fields) = wanted {
+            self.0 = fields;
+        }
         Err(de::Error::custom(""))
     }
 
-    fn deserialize_struct<V: Visitor<'de>>(
-        self,
-        _: &str,
-        fields: &'static [&'static str],
-        visitor: V,
-    ) -> Result<V::Value, Self::Error> {
-        self.0 = fields;
-        self.deserialize_any(visitor)
-    }
-
-    serde::forward_to_deserialize_any! {
-        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf option
-        unit unit_struct newtype_struct seq tuple tuple_struct map enum identifier ignored_any
+    fn is_for_humans(&self) -> bool {
+        true
     }
 }

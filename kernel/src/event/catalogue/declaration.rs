@@ -3,6 +3,7 @@
 use std::any::{Any, TypeId, type_name};
 use std::borrow::Cow;
 use std::fmt;
+use std::marker::PhantomData;
 
 use super::{Codec, Decoded, IsCopy, Member};
 use crate::base::ids::Opcode;
@@ -112,23 +113,66 @@ pub(crate) struct Typed {
     rust_name: fn() -> &'static str,
     pub(crate) codec: Option<Codec>,
     request: Option<fn() -> RequestParts>,
-    pub(super) copy: fn(&dyn Any) -> Option<Decoded>,
-    pub(super) member: fn(&dyn Any) -> Option<&Member>,
-    pub(super) target: fn(&dyn Any) -> Option<ObjectId>,
+    pub(super) copy: Option<fn(&dyn Any) -> Option<Decoded>>,
+    pub(super) member: Option<fn(&dyn Any) -> Option<&Member>>,
+    /// `None` for a wrapper.
+    pub(super) target: Option<fn(&dyn Any) -> Option<ObjectId>>,
     /// Takes the reader's next event, and hands it to the sink without its wrappers.
     pub(crate) open: fn(&mut Reader<'_>, Envelope, Sink<'_>),
     /// Takes the reader's next event, shows what is in its wrappers, and moves it to the queue.
     pub(crate) look: fn(&mut Reader<'_>, Option<&mut Queue>, Look<'_>),
 }
 
+/// The event that a function of its own type's declaration was given.
+#[inline]
+pub(super) fn own<E: Event>(event: &dyn Any) -> &E {
+    (event.downcast_ref()).expect("an event goes with its own type's declaration")
+}
+
+/// The functions in [`Typed`]. They are no closures, which would be compiled again wherever the declaration is named.
+struct CodeOf<E>(PhantomData<E>);
+
+impl<E: Event> CodeOf<E> {
+    fn copy(event: &dyn Any) -> Option<Decoded> {
+        let copy = const { E::DETAILS.copy }?;
+        Some(Decoded::new(copy(own(event))))
+    }
+
+    fn member(event: &dyn Any) -> Option<&Member> {
+        let (_, member) = const { E::DETAILS.member }?;
+        Some(member(own(event)))
+    }
+
+    fn target(event: &dyn Any) -> Option<ObjectId> {
+        own::<E>(event).target()
+    }
+
+    fn open(reader: &mut Reader<'_>, envelope: Envelope, sink: Sink<'_>) {
+        if let Some(event) = reader.take::<E>() {
+            pass(event, envelope, sink);
+        }
+    }
+
+    fn look(reader: &mut Reader<'_>, keep: Option<&mut Queue>, look: Look<'_>) {
+        if let Some(event) = reader.take::<E>() {
+            look_at(&event, Envelope::default(), look);
+            if let Some(queue) = keep {
+                queue.push_unlimited(&mut One::new(event));
+            }
+        }
+    }
+}
+
 impl Declaration {
     /// The declaration of `E`.
     #[inline(always)]
     pub const fn of<E: Event>() -> &'static Self {
-        const { &Self::describe::<E>() }
+        E::DECLARATION
     }
 
-    const fn describe<E: Event>() -> Self {
+    /// Used by `#[derive(Event)]`.
+    #[doc(hidden)]
+    pub const fn describe<E: Event>() -> Self {
         let details = E::DETAILS;
         Self {
             name: Cow::Borrowed(E::NAME),
@@ -155,22 +199,20 @@ impl Declaration {
                 rust_name: type_name::<E>,
                 codec: details.codec,
                 request: details.request,
-                copy: |event| Some(Decoded::new(E::DETAILS.copy?(event.downcast_ref()?))),
-                look: |reader, keep, look| {
-                    if let Some(event) = reader.take::<E>() {
-                        look_at(&event, Envelope::default(), look);
-                        if let Some(queue) = keep {
-                            queue.push_unlimited(&mut One::new(event));
-                        }
-                    }
+                copy: match details.copy {
+                    Some(_) => Some(CodeOf::<E>::copy),
+                    None => None,
                 },
-                member: |event| Some(E::DETAILS.member?.1(event.downcast_ref()?)),
-                target: |event| event.downcast_ref::<E>()?.target(),
-                open: |reader, envelope, sink| {
-                    if let Some(event) = reader.take::<E>() {
-                        pass(event, envelope, sink);
-                    }
+                member: match details.member {
+                    Some(_) => Some(CodeOf::<E>::member),
+                    None => None,
                 },
+                target: match details.opener {
+                    Some(_) => None,
+                    None => Some(CodeOf::<E>::target),
+                },
+                open: CodeOf::<E>::open,
+                look: CodeOf::<E>::look,
             }),
         }
     }

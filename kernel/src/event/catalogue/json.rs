@@ -2,12 +2,12 @@
 
 use std::borrow::Cow;
 
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 use serde_json::Value;
+use serde_path_to_error::Track;
 
 use super::codec::{Codec, Flaw, check_size};
 use super::{Declaration, Decoded};
+use crate::base::codec::FormatAdapter;
 
 /// Fills in what a person may leave out: the member that the name gave, or an empty payload.
 pub(super) fn decode(
@@ -34,25 +34,28 @@ pub(super) fn decode(
             text = format!("{}{comma}\"{field}\":{member}}}", &text[..text.len() - 1]).into();
             fields.insert(field.to_owned(), member);
         }
-    } else if is_empty && let Ok(unit) = (codec.from_json)("null", &Value::Null) {
+    } else if is_empty && let Ok(unit) = read(codec, "null", &Value::Null) {
         return Ok(unit);
     }
-    (codec.from_json)(&text, &tree)
+    read(codec, &text, &tree)
 }
 
 /// `tree` is `text`, parsed.
-pub(super) fn read<T: Serialize + DeserializeOwned>(text: &str, tree: &Value) -> Result<T, Flaw> {
+fn read(codec: &Codec, text: &str, tree: &Value) -> Result<Decoded, Flaw> {
     let (mut input, mut stray) = (serde_json::Deserializer::from_str(text), None);
     let mut note =
         |path: serde_ignored::Path<'_>| _ = stray.get_or_insert_with(|| path.to_string());
-    let read =
-        serde_path_to_error::deserialize(serde_ignored::Deserializer::new(&mut input, &mut note));
+    let mut track = Track::new();
+    let strict = serde_ignored::Deserializer::new(&mut input, &mut note);
+    let read = (codec.read)(&mut FormatAdapter::new(
+        serde_path_to_error::Deserializer::new(strict, &mut track),
+    ));
     // First, since a misspelt field is also a missing one.
     if let Some(field) = stray {
         return Err(at(field.replace(".?", ""), "the event has no such field"));
     }
-    let value: T = read.map_err(|error| {
-        let (path, cause) = (error.path().to_string(), error.inner().to_string());
+    let decoded = read.map_err(|error| {
+        let (path, cause) = (track.path().to_string(), error.to_string());
         let cause = cause
             .rsplit_once(" at line ")
             .map_or(&*cause, |(cause, _)| cause);
@@ -63,9 +66,10 @@ pub(super) fn read<T: Serialize + DeserializeOwned>(text: &str, tree: &Value) ->
             _ => at(path, cause),
         }
     })?;
-    match overflow(tree, &|| serde_json::to_value(&value).unwrap_or_default()) {
+    let kept = || serde_json::from_str(&decoded.event().to_json().ok()?).ok();
+    match overflow(tree, kept) {
         Some(field) => Err(at(field, "the number is too large for an f32")),
-        None => Ok(value),
+        None => Ok(decoded),
     }
 }
 
@@ -76,7 +80,7 @@ fn at(path: String, cause: &str) -> Flaw {
 }
 
 /// The path of a number that serde made infinite, which it writes back as null.
-fn overflow(given: &Value, kept: &dyn Fn() -> Value) -> Option<String> {
+fn overflow(given: &Value, kept: impl FnOnce() -> Option<Value>) -> Option<String> {
     fn is_huge(value: &Value) -> bool {
         match value {
             Value::Array(items) => items.iter().any(is_huge),
@@ -93,5 +97,5 @@ fn overflow(given: &Value, kept: &dyn Fn() -> Value) -> Option<String> {
             _ => (is_huge(given) && kept.is_null()).then(String::new),
         }
     }
-    is_huge(given).then(|| find(given, &kept()))?
+    is_huge(given).then(|| find(given, &kept()?))?
 }

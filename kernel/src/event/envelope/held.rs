@@ -38,7 +38,7 @@ impl<E: Event> Held for Option<E> {
     }
 
     fn copy_to(&self, queue: &mut Queue) {
-        let copy = self.as_ref().zip(E::DETAILS.copy);
+        let copy = self.as_ref().zip(const { E::DETAILS.copy });
         copy.map(|(event, copy)| copy(event)).move_to(queue);
     }
 
@@ -77,7 +77,7 @@ pub struct Opener<E> {
 /// Shows `event`, without its wrappers if it has any.
 #[inline]
 pub(crate) fn look_at<E: Event>(event: &E, envelope: Envelope, look: Look<'_>) {
-    match E::DETAILS.opener {
+    match const { E::DETAILS.opener } {
         Some(opener) => (opener.look)(event, envelope, look),
         None => look(&envelope, AnyEvent::of(event)),
     }
@@ -86,7 +86,7 @@ pub(crate) fn look_at<E: Event>(event: &E, envelope: Envelope, look: Look<'_>) {
 /// Hands `event` to the sink, without its wrappers if it has any.
 #[inline]
 pub(crate) fn pass<E: Event>(event: E, envelope: Envelope, sink: Sink<'_>) {
-    match E::DETAILS.opener {
+    match const { E::DETAILS.opener } {
         Some(opener) => (opener.open)(event, envelope, sink),
         None => sink(envelope, Contents::Typed(&mut Some(event))),
     }
