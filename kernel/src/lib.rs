@@ -191,6 +191,9 @@ pub mod __private {
     };
     pub use crate::event::fingerprint;
     pub use crate::event::request::{ReplyDetails, RequestParts};
+    pub use crate::lockfree::doorbell::{Doorbell, Ringer};
+    pub use crate::lockfree::flag::Flag;
+    pub use crate::lockfree::parker::Parker;
     pub use crate::services::threads::tap::{Departure, Tap};
     pub use crate::tick::dispatch::Caller;
 }

@@ -1,4 +1,5 @@
-//! Loom's atomics, with two changes: one ordering can be weakened, and a failed exchange can be stale.
+//! Loom's atomics, with three changes: one ordering can be weakened, a failed exchange can be stale, and
+//! a store to a boolean comes after the exchanges that did not see it.
 
 use std::panic::Location;
 use std::sync::LazyLock;
@@ -37,7 +38,7 @@ fn weakened(ordering: Ordering) -> Ordering {
 
 macro_rules! atomic {
     ($name:ident($value:ty): $($method:ident)*) => {
-        #[derive(Default)]
+        #[derive(Debug, Default)]
         pub(crate) struct $name(loom::sync::atomic::$name);
 
         impl $name {
@@ -50,12 +51,13 @@ macro_rules! atomic {
                 self.0.load(weakened(ordering))
             }
 
-            #[track_caller]
-            pub(crate) fn store(&self, value: $value, ordering: Ordering) {
-                self.0.store(value, weakened(ordering));
-            }
-
             $(atomic!(@method $method $value);)*
+        }
+    };
+    (@method store $value:ty) => {
+        #[track_caller]
+        pub(crate) fn store(&self, value: $value, ordering: Ordering) {
+            self.0.store(value, weakened(ordering));
         }
     };
     (@method compare_exchange $value:ty) => {
@@ -83,5 +85,14 @@ macro_rules! atomic {
 }
 
 atomic!(AtomicBool(bool): swap);
-atomic!(AtomicU32(u32): swap compare_exchange);
-atomic!(AtomicU64(u64): swap fetch_add fetch_and fetch_or fetch_update compare_exchange);
+atomic!(AtomicU32(u32): store swap compare_exchange);
+atomic!(AtomicU64(u64): store swap fetch_add fetch_and fetch_or fetch_update compare_exchange);
+
+impl AtomicBool {
+    /// Loom leaves a store unordered with an exchange that did not see it. A seat that was given back
+    /// during another's failed claim could then seem taken for ever, which no real atomic allows.
+    #[track_caller]
+    pub(crate) fn store(&self, value: bool, ordering: Ordering) {
+        self.swap(value, ordering);
+    }
+}

@@ -4,6 +4,7 @@ use std::task::Waker;
 
 pub(crate) use loom::cell::UnsafeCell;
 pub(crate) use loom::sync::atomic::Ordering;
+use loom::sync::{Mutex, MutexGuard};
 // Loom's atomics have no valid all-zero form.
 pub(crate) use std::prelude::v1::Default as Blank;
 // Not loom's, whose counts synchronise and could hide a missing ordering.
@@ -14,23 +15,30 @@ pub(crate) use crate::atomics::{AtomicBool, AtomicU32, AtomicU64};
 /// Fewer than ship, so that two of a model's three slots share a list.
 pub(crate) const DIRTY_LISTS: usize = 2;
 
+/// Their loads would multiply every model's interleavings, so the checks have models of their own.
+pub(crate) const CHECKS_INVARIANTS: bool = false;
+
 pub(crate) fn blank_slice<T: Blank>(len: usize) -> Box<[T]> {
     (0..len).map(|_| T::default()).collect()
 }
 
-pub(crate) struct AtomicWaker(loom::future::AtomicWaker);
+/// Not loom's, in which two threads that register at once can spin for ever.
+#[derive(Default)]
+pub(crate) struct AtomicWaker(AtomicCell<Option<Waker>>);
 
 impl AtomicWaker {
     pub(crate) fn new() -> Self {
-        Self(loom::future::AtomicWaker::new())
+        Self::default()
     }
 
     pub(crate) fn register(&self, waker: &Waker) {
-        self.0.register_by_ref(waker);
+        self.0.swap(Some(waker.clone()));
     }
 
     pub(crate) fn wake(&self) {
-        self.0.wake();
+        if let Some(waker) = self.0.swap(None) {
+            waker.wake();
+        }
     }
 }
 
@@ -56,5 +64,65 @@ impl RaceDetector {
 
     fn cells(&self, from: u64, to: u64) -> impl Iterator<Item = &UnsafeCell<()>> {
         (from..to).map(|position| &self.0[position as usize % self.0.len()])
+    }
+}
+
+/// Every use is an exchange that synchronises with the one before, as a lock's is.
+#[derive(Default)]
+pub(crate) struct AtomicCell<T>(Mutex<T>);
+
+impl<T> AtomicCell<T> {
+    pub(crate) fn swap(&self, value: T) -> T {
+        std::mem::replace(&mut self.0.lock().unwrap(), value)
+    }
+}
+
+/// Blocks the thread, not the task. That is the same in a model, where each task has a thread.
+pub(crate) struct AsyncMutex<T>(Mutex<T>);
+
+impl<T> AsyncMutex<T> {
+    pub(crate) fn new(value: T) -> Self {
+        Self(Mutex::new(value))
+    }
+
+    pub(crate) fn try_lock(&self) -> Option<MutexGuard<'_, T>> {
+        self.0.try_lock().ok()
+    }
+
+    pub(crate) async fn lock(&self) -> MutexGuard<'_, T> {
+        self.0.lock().unwrap()
+    }
+}
+
+/// Loom's own `unpark` also wakes a thread that waits for a lock, so each thread has a token here.
+pub(crate) mod thread {
+    use std::sync::Arc;
+    use std::time::Duration;
+
+    use loom::sync::Notify;
+    pub(crate) use loom::thread::yield_now;
+
+    loom::thread_local!(static CURRENT: Thread = Thread(Arc::new(Notify::new())));
+
+    #[derive(Clone)]
+    pub(crate) struct Thread(Arc<Notify>);
+
+    impl Thread {
+        pub(crate) fn unpark(&self) {
+            self.0.notify();
+        }
+    }
+
+    pub(crate) fn current() -> Thread {
+        CURRENT.with(Thread::clone)
+    }
+
+    pub(crate) fn park() {
+        current().0.wait();
+    }
+
+    /// It never times out, which would hide a lost wake-up.
+    pub(crate) fn park_timeout(_: Duration) {
+        park();
     }
 }

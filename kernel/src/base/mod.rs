@@ -19,6 +19,5 @@ pub(crate) mod settings;
 pub(crate) mod shim;
 pub(crate) mod stats;
 pub(crate) mod time;
-pub(crate) mod wait;
 pub(crate) mod watched;
 pub(crate) mod zones;

@@ -1,19 +1,25 @@
-//! The only source of atomics, cells and wakers for `lockfree`.
+//! The only source of atomics, cells, wakers and threads for `lockfree`.
 //!
 //! The loom models compile `lockfree` and `erased` unchanged against a file of the same shape.
 
+pub(crate) use crossbeam_utils::atomic::AtomicCell;
 pub(crate) use std::sync::Arc;
 pub(crate) use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
 use std::task::Waker;
+pub(crate) use std::thread;
 
 pub(crate) use bytemuck::Zeroable as Blank;
 
 use crate::base::fault::contain;
 
+pub(crate) use async_lock::Mutex as AsyncMutex;
 /// A type whose blank value is all zero bytes.
 
 /// Lists that the dirty list is spread over, so that a collapse overlaps their cache misses.
 pub(crate) const DIRTY_LISTS: usize = 8;
+
+/// Whether a ring checks its invariants as it is used.
+pub(crate) const CHECKS_INVARIANTS: bool = cfg!(debug_assertions);
 
 /// Allocates blank values without touching them, so that the unused ones cost no memory.
 pub(crate) fn blank_slice<T: Blank>(len: usize) -> Box<[T]> {

@@ -28,7 +28,7 @@ impl Parts {
         }
     }
 
-    /// Puts `with` in place of the vector and returns that.
+    /// Puts `with` in place of the vector, and returns the old vector.
     ///
     /// # Safety
     /// These are the parts of a `Vec<T>`.
@@ -68,9 +68,9 @@ struct Resizing {
 /// The events of one batched type that wait for delivery.
 pub(crate) struct Column {
     kind: &'static Kind,
-    /// That of `kind`, one load nearer.
+    /// A copy of `kind.type_id`, which saves a load.
     type_id: TypeId,
-    /// Always those of a `Vec` of the type that `kind` describes.
+    /// Always the parts of a `Vec` of the type that `kind` describes.
     parts: Parts,
     /// For that type too.
     resizing: &'static Resizing,

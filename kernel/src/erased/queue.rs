@@ -49,7 +49,7 @@ impl Queue {
     #[inline(always)]
     #[must_use]
     pub(crate) fn push_in_place(&mut self, records: &mut Raw<'_>, max_words: usize) -> bool {
-        // This counts what has been read too, which errs towards `push`.
+        // Records that have been read count too. At worst the caller falls back on `push` without need.
         let fits = self.tail as usize + records.words() <= self.words.len().min(max_words);
         if fits {
             // SAFETY: it fits.
@@ -133,7 +133,8 @@ impl Queue {
         if let Some(larger) = larger {
             self.words = larger;
         }
-        (self.head, self.tail) = (0, held as u64);
+        self.head = 0;
+        self.tail = held as u64;
     }
 }
 
@@ -157,7 +158,9 @@ unsafe impl Records for Queue {
 
     #[inline]
     fn disown(&mut self) {
-        (self.head, self.tail, self.owns_data) = (0, 0, false);
+        self.head = 0;
+        self.tail = 0;
+        self.owns_data = false;
     }
 }
 

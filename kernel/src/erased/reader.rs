@@ -12,7 +12,8 @@ use crate::event::Event;
 /// How far ahead to fetch records, which are usually in another core's cache.
 pub(super) const PREFETCH_WORDS: usize = 128;
 
-/// More would be wasted when a listener stops an event, and fewer would not overlap their loads.
+/// How many raw records are prepared together. More would be wasted when a listener stops an event, and
+/// fewer would not overlap their loads.
 const RAW_ROUND: usize = 16;
 
 /// Takes records off the front of a ring or a queue.
@@ -43,7 +44,7 @@ impl<'a> Reader<'a> {
         (self.span.position != self.end).then(|| unsafe { kind_of(self.span.record()) })
     }
 
-    /// The kind of the record after that.
+    /// The kind of the record after the next.
     #[inline(always)]
     pub(crate) fn peek_second(&self) -> Option<&'static Kind> {
         let mut ahead = self.span;
@@ -117,9 +118,11 @@ impl<'a> Reader<'a> {
         })
     }
 
-    /// Takes up to `limit` raw records in rounds, and returns how many. In each, `prepare` sees the type
-    /// indexes and bytes of a few, until it returns `None` to leave one; a scoped one has the flag in its
-    /// index. Then `each` gets those, until it returns false.
+    /// Takes up to `limit` raw records, a few in each round, and returns how many.
+    ///
+    /// First `prepare` sees the type index and bytes of each record of the round. A scoped record has the flag
+    /// in its index. If `prepare` returns `None`, the run ends before that record. Then `each` gets the
+    /// prepared records. If it returns false, the run ends after that record.
     #[inline(always)]
     pub(crate) fn take_raw_run<P: Copy>(
         &mut self,
@@ -163,7 +166,7 @@ impl<'a> Reader<'a> {
                 .position(|&(prepared, bytes, _)| !each(prepared, bytes));
             let done = last.map_or(ready, |last| &ready[..=last]);
             if let Some(&(.., position)) = done.last() {
-                (self.span.position, *self.position) = (position, position);
+                self.move_to(position);
             }
             taken += done.len() as u64;
             if last.is_some() || done.len() < RAW_ROUND {
@@ -241,22 +244,34 @@ impl<'a> Reader<'a> {
     /// also when `work` panics.
     #[inline(always)]
     pub(super) fn with_local(&mut self, work: impl FnOnce(&mut Reader<'_>)) {
-        struct CatchUp<'r, 'a>(&'r mut Reader<'a>, u64);
+        struct CatchUp<'r, 'a> {
+            reader: &'r mut Reader<'a>,
+            position: u64,
+        }
 
         impl Drop for CatchUp<'_, '_> {
             #[inline(always)]
             fn drop(&mut self) {
-                (self.0.span.position, *self.0.position) = (self.1, self.1);
+                self.reader.move_to(self.position);
             }
         }
 
         let (span, end) = (self.span, self.end);
-        let mut catch_up = CatchUp(self, span.position);
+        let mut catch_up = CatchUp {
+            reader: self,
+            position: span.position,
+        };
         work(&mut Reader {
             span,
             end,
-            position: &mut catch_up.1,
+            position: &mut catch_up.position,
         });
+    }
+
+    #[inline(always)]
+    fn move_to(&mut self, position: u64) {
+        self.span.position = position;
+        *self.position = position;
     }
 
     #[inline(always)]
@@ -264,6 +279,20 @@ impl<'a> Reader<'a> {
         let record = self.span.pass(words);
         *self.position = self.span.position;
         record
+    }
+}
+
+impl Span {
+    /// Where the first record that reaches `position` ends.
+    ///
+    /// # Safety
+    /// The span starts at a record, and records that nobody changes follow up to `position` at least.
+    pub(crate) unsafe fn end_of_records(mut self, position: u64) -> u64 {
+        while self.position < position {
+            // SAFETY: a record lies here, since whole records were passed.
+            self.pass(unsafe { length_of(self.record()) });
+        }
+        self.position
     }
 }
 

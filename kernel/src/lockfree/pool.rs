@@ -92,7 +92,7 @@ impl Pool {
     }
 
     /// Like `push`, but arranges a wake-up instead of refusing with `Full`. Only the latest
-    /// waker is called, so concurrent callers must share one.
+    /// waker is called, so concurrent callers must share one; see `waiting_room`.
     pub(crate) fn poll_push(
         &self,
         cx: &mut Context<'_>,

@@ -28,9 +28,10 @@ use std::task::{Context, Poll};
 
 use crossbeam_utils::CachePadded;
 
+use super::flag::Flag;
 use crate::base::error::Refusal;
 use crate::base::shim::Ordering::{Acquire, Relaxed, Release};
-use crate::base::shim::{Arc, AtomicBool, AtomicU64, AtomicWaker, RaceDetector};
+use crate::base::shim::{Arc, AtomicU64, AtomicWaker, CHECKS_INVARIANTS, RaceDetector};
 use crate::erased::{Reader, Records, Words};
 
 const CLOSED: u64 = 1;
@@ -40,7 +41,7 @@ struct Ring {
     head: CachePadded<AtomicU64>,
     gate: CachePadded<AtomicU64>,
     /// The producer is gone, and `tail` is final.
-    finished: AtomicBool,
+    finished: Flag,
     high_water_words: AtomicU64,
     room: AtomicWaker,
     /// Wakes a consumer that is not the tick.
@@ -70,7 +71,7 @@ pub(crate) fn ring(capacity_words: usize) -> (Producer, Consumer) {
         tail: CachePadded::new(AtomicU64::new(0)),
         head: CachePadded::new(AtomicU64::new(0)),
         gate: CachePadded::new(AtomicU64::new(0)),
-        finished: AtomicBool::new(false),
+        finished: Flag::default(),
         high_water_words: AtomicU64::new(0),
         room: AtomicWaker::new(),
         arrival: AtomicWaker::new(),
@@ -190,14 +191,38 @@ impl Producer {
         // Release: pairs with the load in `Consumer::refresh`.
         ring.tail.store(end, Release);
         self.tail = end;
+        if CHECKS_INVARIANTS {
+            self.check_invariants();
+        }
         Ok(())
+    }
+
+    /// Panics unless the positions are in order. The consumer may read and close meanwhile.
+    pub(crate) fn check_invariants(&self) {
+        let ring = &*self.ring;
+        // Relaxed: this end wrote `tail` and the gate's position, and `head` only rises.
+        assert_eq!(
+            ring.tail.load(Relaxed),
+            self.tail,
+            "a ring's tail is not what was pushed"
+        );
+        let (last_owning_end, head) = (ring.gate.load(Relaxed) >> 1, ring.head.load(Relaxed));
+        let positions = [
+            head.max(last_owning_end),
+            self.tail,
+            self.limit,
+            head + ring.capacity_words,
+        ];
+        assert!(
+            positions.is_sorted(),
+            "a ring's positions are out of order: {positions:?}"
+        );
     }
 }
 
 impl Drop for Producer {
     fn drop(&mut self) {
-        // Release: pairs with `Consumer::is_finished`, which must then see the final `tail`.
-        self.ring.finished.store(true, Release);
+        self.ring.finished.raise();
         self.announce();
     }
 }
@@ -220,8 +245,14 @@ impl Consumer {
     /// Takes in what has been pushed so far. Later pushes wait for the next call.
     #[inline]
     pub(crate) fn refresh(&mut self) {
+        let old_end = self.end;
         // Acquire: pairs with the store in `Producer::publish`.
         self.end = self.ring.tail.load(Acquire);
+        if CHECKS_INVARIANTS {
+            // Only the new records, so that each is walked once.
+            // SAFETY: `end` was a tail, and a tail always lies between two records.
+            unsafe { self.check_invariants_from(old_end) };
+        }
     }
 
     /// Ready once there is something to read or the ring is finished.
@@ -270,16 +301,50 @@ impl Consumer {
         if depth_words > ring.high_water_words.load(Relaxed) {
             ring.high_water_words.store(depth_words, Relaxed);
         }
-        // Release: pairs with the load in `Producer::check_room`.
+        // Release: pairs with the load in `Producer::renew_limit`.
         ring.head.store(self.head, Release);
         self.released = self.head;
         ring.room.wake();
     }
 
-    /// Whether the producer is gone and everything it pushed has been read.
+    /// Whether the producer is gone and everything it pushed has been read. If so, all that its thread did
+    /// before is visible too.
     pub(crate) fn is_finished(&self) -> bool {
-        // Acquire: pairs with `Producer::drop`, after which even a relaxed load sees the last tail.
-        self.ring.finished.load(Acquire) && self.ring.tail.load(Relaxed) == self.head
+        // Relaxed: once the flag is seen, so is the last tail.
+        self.ring.finished.is_raised() && self.ring.tail.load(Relaxed) == self.head
+    }
+
+    /// Checks all that is unread.
+    #[cfg(test)]
+    pub(crate) fn check_invariants(&self) {
+        // SAFETY: a reader leaves `head` between two records.
+        unsafe { self.check_invariants_from(self.head) };
+    }
+
+    /// Panics unless the positions are in order, and whole records lie from `start` to the last `refresh`.
+    /// The producer may push meanwhile.
+    ///
+    /// # Safety
+    /// `start` lies between two records.
+    unsafe fn check_invariants_from(&self, start: u64) {
+        let ring = &*self.ring;
+        // Relaxed: this end wrote `head` and has already seen `end` in `tail`, which only rises.
+        assert_eq!(
+            ring.head.load(Relaxed),
+            self.released,
+            "a ring's head is not what was released"
+        );
+        let (tail, limit) = (ring.tail.load(Relaxed), self.released + ring.capacity_words);
+        let positions = [self.released, self.head, start, self.end, tail, limit];
+        assert!(
+            positions.is_sorted(),
+            "a ring's positions are out of order: {positions:?}"
+        );
+        ring.races.read(start, self.end);
+        let span = ring.words.span(ring.capacity_words - 1, start);
+        // SAFETY: the producer leaves published records alone until `release`.
+        let end = unsafe { span.end_of_records(self.end) };
+        assert_eq!(end, self.end, "a ring's tail lies inside a record");
     }
 }
 
@@ -327,3 +392,7 @@ impl Remote {
         (self.0.high_water_words.load(Relaxed)).max(self.depth_words())
     }
 }
+
+#[cfg(all(test, not(loom)))]
+#[path = "ring_tests.rs"]
+mod tests;

@@ -21,6 +21,7 @@ mod handler_cache;
 mod handler_state;
 mod handlers;
 mod handling;
+mod handshakes;
 mod host_calls;
 mod journal;
 mod keeping;

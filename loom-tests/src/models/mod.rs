@@ -2,9 +2,13 @@
 
 mod baton;
 mod dirty;
+mod doorbell;
 mod exchange;
+mod flag;
+mod parker;
 mod pool;
 mod ring;
+mod waiting_room;
 
 use crate::Event;
 use crate::erased::Reader;

@@ -169,3 +169,40 @@ fn a_consumer_that_waits_is_woken_by_an_announcement_or_by_the_end() {
         });
     }
 }
+
+/// An outlet ends so: what found no room goes through a second ring, which is read only then.
+#[test]
+fn a_consumer_that_finds_its_ring_finished_sees_what_the_producer_did_last() {
+    exhaustively(|| {
+        let ((producer, consumer), (mut farewell, mut last_words)) = (ring(4), ring(4));
+        let ending = thread::spawn(move || {
+            farewell.push(&mut One::new(number(1))).unwrap();
+            drop(producer);
+        });
+        if consumer.is_finished() {
+            let mut seen = Vec::new();
+            drain(&mut last_words, &mut seen);
+            assert_eq!(seen, [1]);
+        }
+        ending.join().unwrap();
+    });
+}
+
+#[test]
+fn each_side_can_check_the_invariants_while_the_other_works() {
+    exhaustively(|| {
+        let (mut producer, mut consumer) = ring(4);
+        producer.push(&mut One::new(number(1))).unwrap();
+        let pushing = thread::spawn(move || {
+            let _ = producer.push(&mut One::new(Owning(Arc::default())));
+            producer.check_invariants();
+        });
+        for _ in 0..2 {
+            consumer.refresh();
+            consumer.check_invariants();
+            consumer.reader().discard_all();
+            consumer.release();
+        }
+        pushing.join().unwrap();
+    });
+}

@@ -10,10 +10,9 @@ use std::sync::Arc;
 use std::task::Waker;
 use std::{fmt, mem};
 
-use atomic_waker::AtomicWaker;
 use rtrb::{Consumer, Producer, RingBuffer};
 use seq_macro::seq;
-use tickwright::__private::{Departure, Tap};
+use tickwright::__private::{Departure, Doorbell, Ringer, Tap};
 use tickwright::{DirtyMask, Kernel, ObjectId, SentEvents, StepOutput, Tick};
 
 use super::class::parts_where;
@@ -299,15 +298,7 @@ struct Feed {
     emptied: Consumer<Frame>,
     errors: Consumer<NetError>,
     /// Last, so that the thread which it wakes finds the ring abandoned.
-    bell: Bell,
-}
-
-struct Bell(Arc<AtomicWaker>);
-
-impl Drop for Bell {
-    fn drop(&mut self) {
-        self.0.wake();
-    }
+    ringer: Ringer,
 }
 
 impl Feed {
@@ -379,7 +370,7 @@ impl Feed {
         self.entries_out += frame.entries.len();
         // The ring has room for all the frames.
         let _ = self.spare.pop().map(|frame| self.full.push(frame).is_ok());
-        self.bell.0.wake();
+        self.ringer.0.ring();
     }
 }
 
@@ -417,12 +408,13 @@ pub(crate) struct Frames {
     full: Consumer<Frame>,
     emptied: Producer<Frame>,
     errors: Producer<NetError>,
-    bell: Arc<AtomicWaker>,
+    doorbell: Arc<Doorbell>,
 }
 
 impl Frames {
     pub(crate) fn wake_on_next(&self, waker: &Waker) {
-        self.bell.register(waker);
+        // The caller looks for frames next, whether it was rung or not.
+        self.doorbell.was_rung_or_wakes(waker);
     }
 
     pub(crate) fn take(&mut self) -> Option<Frame> {
@@ -455,7 +447,7 @@ pub(crate) fn open_feed<W: 'static>(
     let ((full, their_full), (their_emptied, emptied)) =
         (RingBuffer::new(FRAMES), RingBuffer::new(FRAMES));
     let (their_errors, errors) = RingBuffer::new(MAX_ERRORS_PER_STEP);
-    let bell = Arc::<AtomicWaker>::default();
+    let doorbell = Arc::<Doorbell>::default();
     let feed = Feed {
         encoder: Encoder {
             pen: Pen {
@@ -477,14 +469,14 @@ pub(crate) fn open_feed<W: 'static>(
         full,
         emptied,
         errors,
-        bell: Bell(bell.clone()),
+        ringer: Ringer(doorbell.clone()),
     };
     kernel.attach_tap(Describer { feed, describe })?;
     Ok(Frames {
         full: their_full,
         emptied: their_emptied,
         errors: their_errors,
-        bell,
+        doorbell,
     })
 }
 

@@ -3,11 +3,13 @@
 use std::sync::Arc;
 use std::task::Waker;
 use std::time::{Duration, Instant};
-use std::{fmt, io, mem, thread};
+use std::{fmt, io, mem};
+
+use tickwright::__private::Parker;
 
 use super::wires::{Flow, Jack};
 use super::{Desk, LineId};
-use crate::transports::{Alarm, check_size};
+use crate::transports::check_size;
 use crate::{PeerId, SendError, Transport, TransportEvent, TransportStats};
 
 /// What one peer may have waiting for the operator.
@@ -22,13 +24,13 @@ pub struct Line {
     jack: Arc<Jack>,
     desk: Arc<Desk>,
     has_news: bool,
-    alarm: Alarm,
+    parker: Parker,
     stats: TransportStats,
 }
 
 impl Line {
     pub(super) fn open(id: LineId, desk: Arc<Desk>) -> Self {
-        let (wires, doorbell, alarm, stats) = Default::default();
+        let (wires, doorbell, parker, stats) = Default::default();
         let mut line = Self {
             jack: Arc::new(Jack {
                 id,
@@ -37,7 +39,7 @@ impl Line {
             }),
             desk,
             has_news: true,
-            alarm,
+            parker,
             stats,
         };
         line.jack.wires.lock().updated = Some(Instant::now());
@@ -133,8 +135,8 @@ impl Transport for Line {
     }
 
     fn wait(&mut self, timeout: Duration) -> io::Result<()> {
-        if !self.jack.doorbell.was_rung_or_wakes(self.alarm.waker()) {
-            thread::park_timeout(timeout);
+        if !self.jack.doorbell.was_rung_or_wakes(self.parker.waker()) {
+            self.parker.park_timeout(timeout);
         }
         Ok(())
     }

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use parking_lot::Mutex;
+use tickwright::__private::Doorbell;
 
 use super::LineId;
-use crate::transports::{Doorbell, Mail};
+use crate::transports::Mail;
 use crate::{CloseReason, PeerId, TransportEvent};
 
 const MAX_DATAGRAMS_OUT: usize = 32;

@@ -7,9 +7,9 @@ use std::time::Duration;
 use std::{fmt, io};
 
 use parking_lot::Mutex;
+use tickwright::__private::{Doorbell, Parker};
 
 use super::Mail;
-use super::doorbell::{Alarm, Doorbell};
 use crate::transports::contract::{check_size, shortened};
 use crate::{CloseReason, PeerId, SendError, Transport, TransportEvent, TransportStats};
 
@@ -83,17 +83,17 @@ pub struct MemoryAddress {
 #[derive(Debug)]
 pub struct MemoryTransport {
     own: MemoryAddress,
-    alarm: Alarm,
+    parker: Parker,
     stats: TransportStats,
 }
 
 impl MemoryTransport {
     /// A transport that accepts every connection to its [`address`](Self::address).
     pub fn new() -> Self {
-        let (inbox, doorbell, alarm, stats) = Default::default();
+        let (inbox, doorbell, parker, stats) = Default::default();
         Self {
             own: MemoryAddress { inbox, doorbell },
-            alarm,
+            parker,
             stats,
         }
     }
@@ -225,11 +225,10 @@ impl Transport for MemoryTransport {
     }
 
     fn wait(&mut self, timeout: Duration) -> io::Result<()> {
-        let waker = self.alarm.waker().clone();
-        if !self.has_news_or_wakes(&waker) {
-            std::thread::park_timeout(timeout);
+        if !self.has_news_or_wakes(self.parker.waker()) {
+            self.parker.park_timeout(timeout);
             // The caller is about to look at whatever rang.
-            self.own.doorbell.was_rung_or_wakes(&waker);
+            self.has_news_or_wakes(self.parker.waker());
         }
         Ok(())
     }

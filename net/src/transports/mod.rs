@@ -3,7 +3,6 @@
 mod bad_path;
 mod conditioner;
 mod contract;
-mod doorbell;
 mod local;
 mod mail;
 mod memory;
@@ -18,7 +17,6 @@ pub(crate) use contract::check_size;
 pub use contract::{
     CloseReason, MAX_DATAGRAM_BYTES, PeerId, SendError, Transport, TransportEvent, TransportStats,
 };
-pub(crate) use doorbell::{Alarm, Doorbell};
 pub use local::WithLocal;
 pub(crate) use mail::Mail;
 pub use memory::{MemoryAddress, MemoryTransport};

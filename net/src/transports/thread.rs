@@ -2,11 +2,11 @@
 
 use std::io;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::{Acquire, Release};
 use std::task::Waker;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
+
+use tickwright::__private::Flag;
 
 use crate::{Transport, TransportStats};
 
@@ -28,7 +28,7 @@ use crate::{Transport, TransportStats};
 pub struct NetworkThread {
     /// `None` once joined.
     thread: Option<JoinHandle<io::Result<TransportStats>>>,
-    stopping: Arc<AtomicBool>,
+    stopping: Arc<Flag>,
     waker: Waker,
 }
 
@@ -43,15 +43,15 @@ impl NetworkThread {
         mut transport: T,
         mut turn: impl FnMut(&mut T, Duration) -> Duration + Send + 'static,
     ) -> io::Result<Self> {
-        let (stopping, waker) = (Arc::new(AtomicBool::new(false)), transport.waker());
+        let (stopping, waker) = (Arc::new(Flag::default()), transport.waker());
         let is_stopping = stopping.clone();
         let thread = thread::Builder::new()
             .name(name.replace('\0', " "))
             .spawn(move || {
                 let start = Instant::now();
                 loop {
-                    // Acquire: pairs with `join`, so the last turn sees all that came before the stop.
-                    let is_last_turn = is_stopping.load(Acquire);
+                    // Before the turn, so that the last one sees all that came before the stop.
+                    let is_last_turn = is_stopping.is_raised();
                     transport.update(start.elapsed())?;
                     let timeout = turn(&mut transport, start.elapsed());
                     transport.flush(start.elapsed())?;
@@ -88,8 +88,7 @@ impl NetworkThread {
     }
 
     fn join(&mut self) -> io::Result<TransportStats> {
-        // Release: pairs with the load at the top of the thread's loop.
-        self.stopping.store(true, Release);
+        self.stopping.raise();
         self.waker.wake_by_ref();
         match self.thread.take().map(JoinHandle::join) {
             Some(Ok(outcome)) => outcome,

@@ -186,7 +186,7 @@ impl Intake {
         self.consumer.release();
         let is_finished = self.consumer.is_finished();
         if is_finished {
-            // The outlet pushed this before it let go of the ring.
+            // The outlet pushed its parcel before it let go of the ring, so `is_finished` made that visible.
             self.last_words.refresh();
             if let Some(Parcel(mut rest)) = self.last_words.reader().take() {
                 read(&mut rest.reader());

@@ -8,11 +8,11 @@ use super::{Batch, Tally};
 use crate::base::brand::Brand;
 use crate::base::error::Refusal;
 use crate::base::ids::LaneId;
-use crate::base::wait::Parker;
 use crate::erased::{Copies, One, Records};
 use crate::event::Event;
 use crate::event::raw::RawEventType;
 use crate::event::refused::Refused;
+use crate::lockfree::parker::Parker;
 use crate::lockfree::ring::Producer;
 
 /// One thread's way into the kernel: a bounded ring that holds events of any type inline.

@@ -6,7 +6,6 @@ pub(crate) mod inlets;
 mod lane;
 mod registry;
 mod sender;
-mod waiting_room;
 
 pub use batch::Batch;
 pub(crate) use conduit::{Address, Intake, Outlet, add_addressed, conduit, discard_addressed};

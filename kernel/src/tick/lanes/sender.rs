@@ -4,17 +4,20 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::lane::refused;
-use super::waiting_room::WaitingRoom;
 use super::{Batch, Tally};
 use crate::base::brand::Brand;
 use crate::base::error::Refusal;
 use crate::base::ids::LaneId;
-use crate::base::wait::Parker;
 use crate::erased::{Copies, One, Records};
 use crate::event::Event;
 use crate::event::raw::RawEventType;
 use crate::event::refused::Refused;
+use crate::lockfree::parker::Parker;
 use crate::lockfree::pool::Pool;
+use crate::lockfree::waiting_room::WaitingRoom;
+
+/// How many producers wait for room independently.
+const CHAIRS: usize = 32;
 
 /// A bounded pool of lanes that any number of threads and tasks share.
 ///
@@ -53,7 +56,7 @@ pub struct Sender(Arc<Shared>);
 struct Shared {
     pool: Pool,
     tally: Arc<Tally>,
-    waiting_room: WaitingRoom,
+    waiting_room: WaitingRoom<CHAIRS>,
     brand: Brand,
 }
 
@@ -175,10 +178,7 @@ impl Sender {
         if let Some(result) = self.push_or_defer(records) {
             return result;
         }
-        let pushed = self
-            .0
-            .waiting_room
-            .wait(|cx| self.0.pool.poll_push(cx, records));
+        let pushed = self.0.waiting_room.push(&self.0.pool, records);
         self.0.tally.count(pushed.await)
     }
 }

@@ -6,8 +6,9 @@ mod writer;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::task::Waker;
 use std::thread::{self, JoinHandle, Thread};
 use std::time::{Duration, Instant};
 
@@ -16,6 +17,8 @@ use crate::base::files;
 use crate::base::zones::{Profiler, Zone, Zones};
 use crate::erased::{Kind, One};
 use crate::event::Event;
+use crate::lockfree::flag::Flag;
+use crate::lockfree::parker::Parker;
 use crate::lockfree::pool::{Pool, pool};
 use writer::Sink;
 
@@ -95,7 +98,9 @@ struct Collector {
     origin: Instant,
     /// A statistic, so it orders nothing.
     dropped: AtomicU64,
-    is_stopped: AtomicBool,
+    stop: Flag,
+    /// Wakes the writer.
+    waker: Waker,
 }
 
 impl Profiler for Collector {
@@ -129,17 +134,18 @@ impl Trace {
     pub(crate) fn start(zones: Zones, path: &Path, config: TraceConfig) -> Result<Self, Error> {
         let sink = Sink::open(path, &config).map_err(files::failure(path))?;
         let (spans, merger) = pool(RINGS, SPANS_PER_RING * Kind::of::<Span>().record_words());
+        let parker = Parker::default();
         let collector = Arc::new(Collector {
             spans,
             origin: Instant::now(),
             dropped: AtomicU64::new(0),
-            is_stopped: AtomicBool::new(false),
+            stop: Flag::default(),
+            waker: parker.waker().clone(),
         });
         let (path, shared) = (path.to_owned(), collector.clone());
-        // Acquire: pairs with `stop`, so that the last turn finds each zone that ended before it.
-        let is_stopped = move || shared.is_stopped.load(Acquire);
-        let write =
-            move || writer::run(merger, is_stopped, sink, &config).map_err(files::failure(&path));
+        let write = move || {
+            writer::run(merger, &shared.stop, parker, sink, &config).map_err(files::failure(&path))
+        };
         let writer = thread::Builder::new().name("trace".into()).spawn(write);
         let writer = Some(writer.map_err(Error::Spawn)?);
         let trace = Self {
@@ -164,9 +170,8 @@ impl Trace {
             return Ok(TraceSummary::default());
         };
         self.zones.remove_profiler(&*self.collector);
-        // Release: pairs with the writer's load.
-        self.collector.is_stopped.store(true, Release);
-        writer.thread().unpark();
+        self.collector.stop.raise();
+        self.collector.waker.wake_by_ref();
         let mut summary =
             (writer.join()).unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
         summary.zones_dropped += self.collector.dropped.load(Relaxed);

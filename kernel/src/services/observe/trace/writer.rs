@@ -4,13 +4,14 @@ use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, BufWriter};
 use std::path::{Path, PathBuf};
-use std::thread;
 use std::time::{Duration, Instant};
 
 use super::chrome::{HEAD, Timeline};
 use super::{Span, TraceConfig, TraceSummary};
 use crate::base::files;
 use crate::base::zones::ZoneKind;
+use crate::lockfree::flag::Flag;
+use crate::lockfree::parker::Parker;
 use crate::lockfree::pool::Merger;
 
 const DRAIN_PERIOD: Duration = Duration::from_millis(10);
@@ -47,7 +48,8 @@ impl Sink {
 
 pub(super) fn run(
     mut merger: Merger,
-    is_stopped: impl Fn() -> bool,
+    stop: &Flag,
+    mut parker: Parker,
     mut sink: Sink,
     config: &TraceConfig,
 ) -> io::Result<TraceSummary> {
@@ -57,7 +59,8 @@ pub(super) fn run(
         span.zone.kind() == ZoneKind::Step && Some(length) > config.budget
     };
     loop {
-        let is_last_turn = is_stopped();
+        // Before the drain, so that the last turn finds each zone that ended before the stop.
+        let is_last_turn = stop.is_raised();
         merger.drain(|reader| spans.extend(reader.take::<Span>()));
         for span in spans.drain(..) {
             let is_overrun = is_overrun(&span);
@@ -83,7 +86,7 @@ pub(super) fn run(
         if is_last_turn {
             break;
         }
-        thread::park_timeout(DRAIN_PERIOD);
+        parker.park_timeout(DRAIN_PERIOD);
     }
     if let Sink::Stream(path, timeline) = sink {
         timeline.finish()?;

@@ -2,11 +2,8 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
-use std::task::{Wake, Waker};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
-
-use crossbeam_utils::sync::{Parker, Unparker};
 
 use super::link::{Link, State};
 use super::mail::post_office;
@@ -15,6 +12,7 @@ use crate::base::error::Error;
 use crate::base::ids::WorkerId;
 use crate::erased::Queue;
 use crate::lockfree::baton::{Baton, Progress};
+use crate::lockfree::parker::Parker;
 use crate::services::threads::views::Views;
 use crate::tick::context::Context;
 use crate::tick::core::Core;
@@ -25,34 +23,13 @@ use crate::tick::lanes::Source;
 const POOL_NAP: Duration = Duration::from_micros(100);
 
 /// A kernel's workers.
+#[derive(Default)]
 pub(crate) struct Workers {
     /// Of all there ever were, by id.
     pub(super) names: Vec<Arc<str>>,
     /// Of those that have not exited, by rising id.
     pub(super) links: Vec<Link>,
-    /// Unlike a thread's own handle, these two serve whichever thread steps the kernel.
     parker: Parker,
-    waker: Waker,
-}
-
-struct Unpark(Unparker);
-
-impl Wake for Unpark {
-    fn wake(self: Arc<Self>) {
-        self.0.unpark();
-    }
-}
-
-impl Default for Workers {
-    fn default() -> Self {
-        let parker = Parker::new();
-        Self {
-            names: Vec::new(),
-            links: Vec::new(),
-            waker: Arc::new(Unpark(parker.unparker().clone())).into(),
-            parker,
-        }
-    }
 }
 
 impl Workers {
@@ -122,7 +99,7 @@ impl Workers {
         }
         for link in self.links.iter().filter(is_awaited) {
             loop {
-                (link.baton).wake_on_progress(&std::task::Context::from_waker(&self.waker));
+                (link.baton).wake_on_progress(&std::task::Context::from_waker(self.parker.waker()));
                 if !is_awaited(&link) {
                     break;
                 }
