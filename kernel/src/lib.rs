@@ -179,6 +179,7 @@ pub mod __private {
     pub use crate::api::foreign::{
         Bits, Publisher, ask_for_attention, set_scope, without_audience,
     };
+    pub use crate::api::invariants::check_invariants;
     pub use crate::base::codec::Layout;
     pub use crate::base::files::create_private;
     #[cfg(feature = "toml")]

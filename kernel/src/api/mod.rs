@@ -9,6 +9,7 @@ pub(crate) mod cvar_files;
 pub(crate) mod foreign;
 pub(crate) mod handlers;
 pub(crate) mod in_scope;
+pub(crate) mod invariants;
 pub(crate) mod observing;
 pub(crate) mod offline;
 pub(crate) mod operations;

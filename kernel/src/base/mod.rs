@@ -1,6 +1,7 @@
 //! What all layers need: errors, faults, handles, time, random streams, names, files and the codec.
 
 pub(crate) mod brand;
+pub(crate) mod check_pace;
 pub(crate) mod codec;
 pub(crate) mod divergence;
 pub(crate) mod error;

@@ -2,18 +2,17 @@
 //!
 //! The loom models compile `lockfree` and `erased` unchanged against a file of the same shape.
 
-pub(crate) use crossbeam_utils::atomic::AtomicCell;
-pub(crate) use std::sync::Arc;
-pub(crate) use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
 use std::task::Waker;
-pub(crate) use std::thread;
-
-pub(crate) use bytemuck::Zeroable as Blank;
 
 use crate::base::fault::contain;
 
 pub(crate) use async_lock::Mutex as AsyncMutex;
 /// A type whose blank value is all zero bytes.
+pub(crate) use bytemuck::Zeroable as Blank;
+pub(crate) use crossbeam_utils::atomic::AtomicCell;
+pub(crate) use std::sync::Arc;
+pub(crate) use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
+pub(crate) use std::thread;
 
 /// Lists that the dirty list is spread over, so that a collapse overlaps their cache misses.
 pub(crate) const DIRTY_LISTS: usize = 8;

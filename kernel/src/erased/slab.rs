@@ -13,7 +13,7 @@
 //! An entry's [`Key`] lasts as long as it does. Its [`Spot`], which holds the present generation, can
 //! be renewed, which spends all copies of it without finding them.
 //!
-//! Every header of a page is initialised, and a value is there exactly when both numbers are odd.
+//! Every header of a page is initialised, and a value is there exactly when its generation and link are both odd.
 
 use std::alloc::{Layout, alloc, dealloc, handle_alloc_error};
 use std::any::TypeId;
@@ -32,7 +32,7 @@ const CACHE_LINE_BYTES: usize = 64;
 
 const BLANK: u32 = u32::MAX;
 const NONE: u32 = u32::MAX - 1;
-/// An entry is retired when it gets here, so that no key comes back to life. The rest are for spots.
+/// An entry is retired at this generation, so that no key comes back to life. Only renewed spots go higher.
 const LAST_GENERATION: u32 = 1 << 31;
 
 /// `| 63 ... generation ... 32 | 31 ... index ... 0 |`, as one number so that it moves as one.
@@ -99,6 +99,11 @@ impl<H> Header<H> {
         self.generation % 2 == 1
     }
 
+    /// Not in use, and neither blank nor retired.
+    fn is_free(&self) -> bool {
+        !self.is_used() && self.generation < LAST_GENERATION
+    }
+
     fn is_blank(&self) -> bool {
         !self.is_used() && self.link == BLANK
     }
@@ -154,7 +159,7 @@ impl Page {
 pub(crate) struct Slab<H> {
     pages: Vec<Page>,
     shelves: Vec<Shelf>,
-    /// That of a new page's entries.
+    /// The generation of a new page's entries.
     pub(crate) first_generation: u32,
     header: std::marker::PhantomData<H>,
 }
@@ -203,7 +208,8 @@ impl<H: Copy + Default> Slab<H> {
         // SAFETY: a shelf's free list holds only empty entries of its own pages, and so of `T`.
         let entry = unsafe { &mut *entry };
         let held = &mut self.shelves[shelf as usize];
-        (held.free, held.len) = (entry.header.link, held.len + 1);
+        held.free = entry.header.link;
+        held.len += 1;
         let generation = entry.header.generation + 1;
         entry.header = Header {
             meta,
@@ -245,7 +251,7 @@ impl<H: Copy + Default> Slab<H> {
         Some(Spot(Key::new(key.index(), header.generation)))
     }
 
-    /// Spends the entry's spot. False if the numbers have come round, so that old spots may be current.
+    /// Spends the entry's spot. False if the generation has wrapped, so that old spots may be current.
     pub(crate) fn renew_spot(&mut self, key: Key) -> bool {
         let Some((header, _)) = self.find(key) else {
             return true;
@@ -260,7 +266,7 @@ impl<H: Copy + Default> Slab<H> {
         self.page(index).map(|page| page.shelf)
     }
 
-    /// Whether the key's shelf was said to, or its values need dropping. It does not touch the entry.
+    /// Whether the key's shelf was added with `needs_care`, or its values need dropping. The entry is not read.
     #[inline(always)]
     pub(crate) fn needs_care(&self, key: Key) -> bool {
         (self.shelf_of(key.index())).is_some_and(|shelf| self.shelf_needs_care(shelf))
@@ -286,8 +292,7 @@ impl<H: Copy + Default> Slab<H> {
             .then(|| unsafe { entry.value.assume_init_ref() })
     }
 
-    /// Takes the value out of an entry, whichever key it has. Returns that key, which stays current, and
-    /// its header too.
+    /// Takes the value out of an entry. Also returns the entry's key, which stays current, and its header.
     #[inline(always)]
     pub(crate) fn lend<T: 'static>(&mut self, index: u32) -> Option<(Key, &mut H, T)> {
         // SAFETY: the entry is of `T`, and `self` is borrowed exclusively.
@@ -387,7 +392,7 @@ impl<H: Copy + Default> Slab<H> {
     #[cold]
     fn add_page(&mut self, shelf: u32) -> Option<u32> {
         let first = self.add_blank_page(shelf)?;
-        // So that each entry joins the free list, whatever the field holds.
+        // Even and below the last, so that each entry joins the free list whatever `first_generation` is.
         let generation = (self.first_generation % LAST_GENERATION) & !1;
         (first..first + PAGE_ENTRIES)
             .rev()
@@ -503,6 +508,47 @@ impl<H: Copy + Default> Slab<H> {
     }
 }
 
+impl<H: Copy + Default> Slab<H> {
+    /// How many entries and shelves `check_invariants` visits.
+    pub(crate) fn check_cost(&self) -> usize {
+        self.pages.len() * PAGE_ENTRIES as usize + self.shelves.len()
+    }
+
+    /// Panics unless the shelves count the entries in use, and their lists hold each free entry once.
+    pub(crate) fn check_invariants(&self) {
+        // Each entry in use adds its shelf's number plus one. That compares all the counts with no table.
+        let (mut weight, mut free) = (0, 0);
+        for (number, page) in (0..).zip(&self.pages) {
+            for index in number * PAGE_ENTRIES..(number + 1) * PAGE_ENTRIES {
+                let header = self.header(index).expect("the page is there");
+                if header.is_used() {
+                    let is_sound =
+                        header.link < LAST_GENERATION && header.link <= header.generation;
+                    assert!(is_sound, "slab entry {index} has a key newer than its spot");
+                    weight += u64::from(page.shelf + 1);
+                }
+                free += usize::from(header.is_free());
+            }
+        }
+        let (mut counted_weight, mut listed) = (0, 0);
+        for (number, shelf) in (0..).zip(&self.shelves) {
+            counted_weight += u64::from(shelf.len) * u64::from(number + 1);
+            for index in self.free_list(number) {
+                let belongs = self.shelf_of(index) == Some(number)
+                    && self.header(index).is_some_and(Header::is_free);
+                assert!(
+                    belongs,
+                    "slab entry {index} is not a free entry of shelf {number}"
+                );
+                listed += 1;
+                assert!(listed <= free, "a slab's free list runs in a circle");
+            }
+        }
+        assert_eq!(listed, free, "a free slab entry is on no list");
+        assert_eq!(counted_weight, weight, "a shelf miscounts its entries");
+    }
+}
+
 impl<H> Drop for Slab<H> {
     fn drop(&mut self) {
         for page in &self.pages {
@@ -527,75 +573,6 @@ unsafe fn drop_value<H, T>(entry: *mut u8) {
     unsafe { (*entry.cast::<Entry<H, T>>()).value.assume_init_drop() };
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn an_entry_is_retired_when_its_generations_run_out() {
-        let mut slab = Slab::<()>::new();
-        slab.add_shelf::<u8>(false);
-        let first = slab.insert(0, (), 1_u8).unwrap();
-        slab.find(first).unwrap().0.generation = LAST_GENERATION - 1;
-        assert!(slab.remove(first, drop));
-        assert_ne!(slab.insert(0, (), 2_u8).unwrap().index(), first.index());
-        assert!(slab.meta(first).is_none() && slab.meta(Key::NULL).is_none());
-    }
-
-    #[test]
-    fn renewing_spends_a_spot_but_not_the_key_and_says_when_the_numbers_come_round() {
-        let mut slab = Slab::<()>::new();
-        slab.add_shelf::<u8>(false);
-        let key = slab.insert(0, (), 1_u8).unwrap();
-        assert!(slab.renew_spot(key) && !slab.peek(key.first_spot()).0);
-        let spot = slab.set_meta(key, ()).unwrap();
-        assert_eq!((slab.peek(spot).0, slab.value::<u8>(key)), (true, Some(&1)));
-        slab.find(key).unwrap().0.generation = u32::MAX;
-        assert!(!slab.renew_spot(key) && slab.peek(key.first_spot()).0);
-    }
-
-    #[test]
-    fn a_value_cannot_be_reached_as_another_type_or_twice() {
-        let mut slab = Slab::<()>::new();
-        slab.add_shelf::<String>(false);
-        assert_eq!(slab.insert(0, (), 1_u64), None);
-        let key = slab.insert(0, (), String::from("kept")).unwrap();
-        assert_eq!(
-            (
-                slab.lend::<u64>(key.index()).map(|(.., value)| value),
-                slab.value::<u64>(key)
-            ),
-            (None, None)
-        );
-        assert_eq!(
-            slab.lend(key.index()),
-            Some((key, &mut (), String::from("kept")))
-        );
-        assert_eq!(
-            (
-                slab.lend::<String>(key.index()).map(|(.., value)| value),
-                slab.value::<String>(key)
-            ),
-            (None, None)
-        );
-    }
-
-    #[test]
-    fn only_a_blank_entry_can_be_filled_or_listed() {
-        let mut slab = Slab::<()>::new();
-        slab.add_shelf::<String>(false);
-        slab.add_blank_page(0);
-        let fill =
-            |slab: &mut Slab<()>, key: Key| slab.occupy(key, key.first_spot(), (), String::new());
-        assert!(
-            fill(&mut slab, Key::new(0, 2)).is_none() && fill(&mut slab, Key::new(0, 3)).is_some()
-        );
-        assert!(slab.vacate(1, 3).is_none() && slab.vacate(1, 4).is_some());
-        for index in [0, 1, PAGE_ENTRIES] {
-            assert!(
-                slab.vacate(index, 0).is_none() && fill(&mut slab, Key::new(index, 1)).is_none()
-            );
-        }
-        assert_eq!(slab.insert(0, (), String::new()), Some(Key::new(1, 5)));
-    }
-}
+#[cfg(all(test, not(loom)))]
+#[path = "slab_tests.rs"]
+mod tests;

@@ -48,7 +48,7 @@ impl Slot {
         self.state.swap(u64::from(generation) << 32, Relaxed);
     }
 
-    /// The marks that wait for a collapse. It orders nothing.
+    /// The marks that wait for a collapse. Reading them orders nothing.
     pub(crate) fn bits(&self) -> u32 {
         self.state.load(Relaxed) as u32
     }
@@ -144,5 +144,87 @@ impl DirtyTable {
                 }
             }
         }
+    }
+
+    /// Panics unless each list runs through its own slots to an end. Returns how many slots are listed.
+    ///
+    /// For the thread that collapses. Others may mark meanwhile, since they only add to the front of a list.
+    pub(crate) fn check_lists(&self) -> usize {
+        let mut listed = 0;
+        for (list, head) in self.heads.iter().enumerate() {
+            // Acquire: pairs with the exchange of the head in `link`.
+            let mut cursor = head.load(Acquire);
+            while cursor != END {
+                assert_ne!(cursor, UNLINKED, "a dirty list breaks off");
+                let index = (cursor - FIRST_INDEX) as usize;
+                let is_own = index < self.slots.len() && index % DIRTY_LISTS == list;
+                assert!(is_own, "slot {index} is not for dirty list {list}");
+                listed += 1;
+                assert!(listed <= self.slots.len(), "a dirty list runs in a circle");
+                cursor = self.slots[index].link.load(Relaxed);
+            }
+        }
+        listed
+    }
+
+    /// Also panics unless every marked slot is listed, which holds only while no mark is under way. No
+    /// slot from `used_slots` on has been marked.
+    pub(crate) fn check_lists_at_rest(&mut self, used_slots: usize) {
+        let mut linked = 0;
+        for (index, slot) in self.slots[..used_slots].iter().enumerate() {
+            let is_linked = slot.link.load(Relaxed) != UNLINKED;
+            assert!(
+                is_linked || slot.bits() == 0,
+                "slot {index} is marked but not linked"
+            );
+            linked += usize::from(is_linked);
+        }
+        assert_eq!(
+            self.check_lists(),
+            linked,
+            "a linked slot is on no dirty list"
+        );
+    }
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use super::*;
+
+    /// The last slot and the first, in that order, are on the first list.
+    fn check_after(corrupt: impl FnOnce(&DirtyTable)) {
+        let last = DIRTY_LISTS as u32;
+        let mut table = DirtyTable::new(last + 1);
+        assert!(table.mark(0, 0, 1) && table.mark(last, 0, 1));
+        assert_eq!(table.check_lists(), 2);
+        corrupt(&table);
+        table.check_lists_at_rest(last as usize + 1);
+    }
+
+    #[test]
+    #[should_panic = "breaks off"]
+    fn the_check_finds_a_listed_slot_that_is_unlinked() {
+        check_after(|table| {
+            table.slots[0].renew(1);
+            table.slots[0].link.store(UNLINKED, Relaxed);
+        });
+    }
+
+    #[test]
+    #[should_panic = "marked but not linked"]
+    fn the_check_finds_a_mark_that_would_never_be_reported() {
+        check_after(|table| table.slots[1].state.store(1, Relaxed));
+    }
+
+    #[test]
+    #[should_panic = "is on no dirty list"]
+    fn the_check_finds_a_list_that_ends_early() {
+        check_after(|table| table.slots[DIRTY_LISTS].link.store(END, Relaxed));
+    }
+
+    #[test]
+    #[should_panic = "runs in a circle"]
+    fn the_check_finds_a_circle() {
+        check_after(|table| table.slots[0].link.store(FIRST_INDEX, Relaxed));
     }
 }

@@ -100,7 +100,7 @@ proptest! {
     #[test]
     fn the_dirty_list_behaves_like_a_map(actions in prop::collection::vec((0..8, any::<Index>(), 0..16_u32), 0..400)) {
         let mut kernel = kernel::<()>();
-        let (marker, mut handles) = (kernel.marker(), vec![ObjectId::NULL]);
+        let mut handles = vec![ObjectId::NULL];
         let mut living = BTreeMap::<ObjectId, u32>::new();
         for (action, pick, bits) in actions {
             let (object, mask) = (*pick.get(&handles[handles.len().saturating_sub(24)..]), DirtyMask(bits));
@@ -118,10 +118,12 @@ proptest! {
                     let is_alive = living.get_mut(&object).map(|held| *held |= bits).is_some();
                     match action % 2 {
                         0 => kernel.mark_dirty(object, mask),
-                        _ => prop_assert_eq!(marker.mark_dirty(object, mask), is_alive),
+                        _ => prop_assert_eq!(kernel.marker().mark_dirty(object, mask), is_alive),
                     }
                 }
             }
+            // No marker is left, so this also finds a mark that is on no list.
+            tickwright::__private::check_invariants(&mut kernel);
         }
     }
 }

@@ -124,3 +124,15 @@ fn the_last_pass_to_report_an_object_sees_what_was_written_before_marking_it() {
         assert_eq!(replicated, 7);
     });
 }
+
+#[test]
+fn the_lists_can_be_checked_while_another_thread_marks() {
+    exhaustively(|| {
+        let table = table();
+        let checked = table.clone();
+        let checking = thread::spawn(move || checked.check_lists());
+        assert!(table.mark(0, 1, 1) && table.mark(2, 1, 1));
+        checking.join().unwrap();
+        assert_eq!(table.check_lists(), 2);
+    });
+}

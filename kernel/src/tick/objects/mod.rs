@@ -1,5 +1,6 @@
 //! Generational objects, and the changes made to them since the last step.
 
+mod invariants;
 mod stored;
 
 use std::sync::Arc;
@@ -9,6 +10,7 @@ use bytemuck::{Pod, Zeroable};
 
 pub(crate) use stored::StoredObjects;
 
+use crate::base::check_pace::CheckPace;
 use crate::base::error::Error;
 use crate::base::object_id::ObjectId;
 use crate::base::platform::prefetch;
@@ -123,11 +125,11 @@ const MARKS_AHEAD: usize = 64;
 /// The tick thread's side of the object table.
 pub(crate) struct Objects {
     table: Arc<DirtyTable>,
-    /// That of a slot before its first object.
+    /// The generation of a slot before its first object.
     first_generation: u32,
     /// Slots that have ever been used.
     used: u32,
-    /// The most that were, before a restore lowered that.
+    /// The highest that `used` was before a restore lowered it.
     once_used: u32,
     alive: u32,
     /// The head of the free list, which runs through the notes of free slots.
@@ -141,6 +143,7 @@ pub(crate) struct Objects {
     renewed: Option<Vec<u32>>,
     /// Something was marked, created or destroyed since `take_news`.
     has_news: bool,
+    check_pace: CheckPace,
 }
 
 /// The next pass, built as the tick thread marks, with no atomic exchange and no second visit.
@@ -216,6 +219,7 @@ impl Objects {
             reported: Vec::new(),
             renewed: None,
             has_news: false,
+            check_pace: CheckPace::default(),
         }
     }
 
@@ -223,7 +227,7 @@ impl Objects {
         (self.first_generation >> IDENTITY_SHIFT) as u16
     }
 
-    /// For the slots that have yet to be used.
+    /// Affects only the slots that have yet to be used.
     pub(crate) fn set_identity(&mut self, identity: u16) {
         self.first_generation = u32::from(identity) << IDENTITY_SHIFT;
     }
@@ -282,7 +286,8 @@ impl Objects {
         if !self.is_alive(object) {
             return false;
         }
-        // With or without a tap, which asks for its marks, the changes are then in one order.
+        // A tap asks for the object's marks, which checks them. Checking always keeps the changes in the same
+        // order without a tap.
         self.check_marks();
         self.pending.remove(self.table.slots(), object);
         self.alive -= 1;
@@ -308,8 +313,8 @@ impl Objects {
         generation
     }
 
-    /// Only takes a note. Among many objects each slot is a cache miss, and the fewer instructions
-    /// lie between two misses, the host's own included, the more of them overlap.
+    /// Only appends the mark to a list. Among many objects each slot is a cache miss, and checking many marks
+    /// together lets those misses overlap.
     #[inline(always)]
     pub(crate) fn mark(&mut self, object: ObjectId, mask: DirtyMask) {
         let len = self.unchecked_len;
@@ -335,7 +340,7 @@ impl Objects {
         }
     }
 
-    /// What has been marked on it in this pass, unless it is gone.
+    /// What has been marked on the object in this pass, unless it is gone.
     pub(crate) fn marks_of(&mut self, object: ObjectId) -> Option<DirtyMask> {
         self.check_marks();
         let slot = living(self.table.slots(), object)?;
@@ -343,7 +348,7 @@ impl Objects {
         Some(own.unwrap_or_default() | DirtyMask(slot.bits()))
     }
 
-    /// Whether it is gone, and its slot has had no object since.
+    /// Whether the object is gone, and its slot has had no object since.
     pub(crate) fn was_last_in_slot(&self, object: ObjectId) -> bool {
         self.table.slots()[object.index()].generation() == object.generation().wrapping_add(1)
     }
@@ -361,6 +366,9 @@ impl Objects {
     /// Ends a pass: merges the other threads' marks with the tick thread's, and reports them.
     pub(crate) fn collapse(&mut self) {
         self.check_marks();
+        if self.check_pace.is_due(self.most_slots()) {
+            self.check_invariants();
+        }
         let (table, pending) = (&*self.table, &mut self.pending);
         table.collapse(|index, generation, bits| {
             let slot = &table.slots()[index as usize];

@@ -59,7 +59,8 @@ impl Objects {
 
     /// Every living object is then dirty.
     pub(crate) fn install(&mut self, stored: &StoredObjects) {
-        (self.unchecked_len, self.once_used) = (0, self.most_slots() as u32);
+        self.once_used = self.most_slots() as u32;
+        self.unchecked_len = 0;
         self.pending.changes.clear();
         self.reported.clear();
         let slots = &self.table.slots()[..self.used_slots().max(stored.generations.len())];
@@ -73,7 +74,8 @@ impl Objects {
             slots[index as usize].set_note(next);
             index
         });
-        (self.used, self.alive) = (stored.generations.len() as u32, 0);
+        self.used = stored.generations.len() as u32;
+        self.alive = 0;
         for index in 0..self.used_slots() {
             if let Some(object) = self.owner_of(index) {
                 self.alive += 1;

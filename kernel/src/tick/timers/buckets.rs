@@ -93,6 +93,42 @@ impl Buckets {
         count
     }
 
+    /// Panics unless each bucket ends at its newest spot, and each chunk is in a bucket or free.
+    pub(super) fn check_invariants(&self) {
+        let mut chunks = 0;
+        for (number, bucket) in self
+            .buckets
+            .iter()
+            .enumerate()
+            .filter(|(_, it)| it.last != NONE)
+        {
+            let newest = self
+                .chunks(number)
+                .inspect(|_| chunks += 1)
+                .last()
+                .and_then(<[_]>::last);
+            let is_last =
+                newest.is_some_and(|spot| std::ptr::eq(spot, &self.pool[bucket.last as usize]));
+            assert!(
+                is_last,
+                "timer bucket {number} does not end at its newest spot"
+            );
+        }
+        let free = std::iter::successors(Some(self.free_chunk), |&chunk| {
+            self.next_chunk.get(chunk as usize).copied()
+        });
+        // One more than there are, in case the list runs in a circle.
+        chunks += free
+            .take_while(|&chunk| chunk != NONE)
+            .take(self.next_chunk.len() + 1)
+            .count();
+        assert_eq!(
+            chunks,
+            self.next_chunk.len(),
+            "a chunk of timers is lost or used twice"
+        );
+    }
+
     /// Returns the position at which the new chunk starts.
     #[inline(never)]
     fn add_chunk(&mut self, bucket: usize) -> u32 {

@@ -411,5 +411,6 @@ impl Timers {
                 .wheel
                 .spread(&mut self.store, track.step_nanos, self.len)
         });
+        self.check_invariants_if_due();
     }
 }

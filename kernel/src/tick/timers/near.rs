@@ -1,10 +1,12 @@
 //! The timers that are close enough to need an exact order.
 //!
-//! A binary heap takes any timer at any time. But most arrive together, when their bucket is opened,
-//! and sorting those at once is cheaper than pushing and popping each; a sorted run is kept beside
-//! the heap for them, and the earlier of the two tops goes first. A crowd that comes in order, as
-//! timers that repeat together do, needs no sorting at all, and stands in a line that counts as part of
-//! the heap.
+//! They are in one of three places, and the earliest of the three fronts goes first.
+//!
+//! - The *heap* takes any timer at any time.
+//! - The *run* has the timers of the bucket that was opened last. Sorting them at once is cheaper than
+//!   pushing and popping each.
+//! - The *line* has timers that arrived in order, as those that repeat together do. It needs no sorting,
+//!   and counts as part of the heap.
 
 use std::cmp::Ordering;
 use std::collections::{BinaryHeap, VecDeque};
@@ -126,7 +128,8 @@ impl Near {
         }
         run.truncate(len);
         run.sort_unstable();
-        (self.run, self.run_next) = (run, 0);
+        self.run = run;
+        self.run_next = 0;
         len + too_old
     }
 
@@ -167,7 +170,7 @@ impl Near {
         }
     }
 
-    /// Ends the run by moving the rest of it to the heap, and returns how many timers that has.
+    /// Ends the run by moving the rest of it to the heap, and returns how many timers the heap then has.
     pub(super) fn gather_in_heap(&mut self, store: &mut Store) -> usize {
         while let Some(timer) = self.first_of_run(store) {
             self.run_next += 1;
@@ -190,9 +193,49 @@ impl Near {
         }
     }
 
-    #[cfg(test)]
+    /// Spent ones included.
     pub(super) fn entries(&self) -> usize {
         self.heap.len() + self.line.len() + self.run.len() - self.run_next
+    }
+
+    /// Panics unless the line and the run are in order and agree with the store. Shows `visit` each pending timer.
+    pub(super) fn check_invariants(&self, store: &Store, mut visit: impl FnMut(Timing)) {
+        assert!(
+            self.line.iter().rev().is_sorted(),
+            "the line of timers is out of order"
+        );
+        let mut cancelled = 0;
+        for timer in self.heap.iter().chain(&self.line) {
+            match store.peek(timer.spot) {
+                (false, _) => cancelled += 1,
+                (true, timing) => {
+                    assert!(
+                        timing == timer.timing && timing.is_in_heap(),
+                        "a timer has changed in the heap"
+                    );
+                    visit(timing);
+                }
+            }
+        }
+        assert_eq!(
+            cancelled, self.cancelled_in_heap,
+            "the heap's cancelled timers are miscounted"
+        );
+        let mut last_rank = 0;
+        for &key in &self.run[self.run_next..] {
+            if let (true, timing) = store.peek(self.run_spots[key as usize % RUN_LIMIT]) {
+                assert!(
+                    !timing.is_in_heap(),
+                    "a timer is in both the run and the heap"
+                );
+                assert!(
+                    last_rank <= timing.rank(),
+                    "the run of timers is out of order"
+                );
+                last_rank = timing.rank();
+                visit(timing);
+            }
+        }
     }
 
     #[inline(always)]

@@ -14,6 +14,7 @@ use super::timing::{Stage, Store, Timing};
 use super::wheel::Wheel;
 use super::{EndReason, TimerConfig, TimerId, TimerKind};
 use crate::base::brand::Brand;
+use crate::base::check_pace::CheckPace;
 use crate::base::error::Error;
 use crate::base::ids::ScopeId;
 use crate::base::time::Plan;
@@ -92,6 +93,7 @@ pub(crate) struct Timers {
     pub(super) by_object: ByObject,
     /// The new scope of the timer whose callback is running.
     pub(super) adopted_by: Option<ScopeId>,
+    check_pace: CheckPace,
 }
 
 impl Timers {
@@ -114,6 +116,7 @@ impl Timers {
             lots: BTreeMap::new(),
             by_object: ByObject::default(),
             adopted_by: None,
+            check_pace: CheckPace::default(),
         };
         timers.set_identity(identity);
         timers
@@ -413,6 +416,39 @@ impl Timers {
             track.wheel.tidy(&mut self.store, self.len);
         }
         was_there
+    }
+
+    /// Call it once a step. It does nothing in a release build.
+    #[inline(always)]
+    pub(super) fn check_invariants_if_due(&mut self) {
+        if cfg!(debug_assertions) {
+            let wheels: usize = self
+                .tracks
+                .iter()
+                .map(|track| track.wheel.check_cost())
+                .sum();
+            if self.check_pace.is_due(self.store.check_cost() + wheels) {
+                self.check_invariants();
+            }
+        }
+    }
+
+    /// Panics unless the store and each wheel are sound, and the wheels hold just the running timers.
+    pub(crate) fn check_invariants(&self) {
+        self.store.check_invariants();
+        let in_wheels = (self.tracks.iter().enumerate())
+            .map(|(clock, track)| track.wheel.check_invariants(&self.store, clock))
+            .sum::<usize>();
+        let (mut all, mut running) = (0, 0);
+        for (_, timing) in self.store.keys(|_| true) {
+            all += 1;
+            running += usize::from(timing.stage() == Stage::Running);
+        }
+        assert_eq!(all, self.len, "the timers are miscounted");
+        assert_eq!(
+            in_wheels, running,
+            "a running timer is in no wheel, or in one twice"
+        );
     }
 
     #[inline(always)]

@@ -15,7 +15,7 @@
 use super::buckets::{Buckets, CHUNK_SPOTS};
 use super::near::{Near, RUN_LIMIT, Timer};
 use super::prefetcher::Prefetcher;
-use super::timing::{Store, Timing};
+use super::timing::{Stage, Store, Timing};
 use crate::erased::Spot;
 
 pub(super) const GRANULE_BITS: u32 = 20;
@@ -40,9 +40,10 @@ pub(super) struct Wheel {
     /// Spots in buckets, spent ones included.
     pub(crate) level_lens: [usize; LEVELS],
     spent_spots: usize,
-    /// The bucket being swept, and how many of its chunks are left.
-    sweep: (usize, usize),
-    pub(crate) near: Near,
+    /// The bucket being swept.
+    swept_bucket: usize,
+    chunks_to_sweep: usize,
+    near: Near,
     /// Timers that went to the heap ahead of the cursor, by granule and in all.
     early: Box<[u32]>,
     early_total: usize,
@@ -63,7 +64,8 @@ impl Wheel {
     /// Makes the buckets, which must be done before a timer is placed.
     pub(super) fn prepare(&mut self) {
         if self.buckets.count() == 0 {
-            (self.buckets, self.early) = (Buckets::new(BUCKETS), vec![0; LEVEL_BUCKETS].into());
+            self.buckets = Buckets::new(BUCKETS);
+            self.early = vec![0; LEVEL_BUCKETS].into();
         }
     }
 
@@ -193,7 +195,8 @@ impl Wheel {
         }
     }
 
-    /// The same, for a timer whose header is at hand. A crowd of repeaters, once in the line, stays there.
+    /// Like `place`, for a timer whose header is at hand. Timers that repeat together stay in the line once
+    /// they are there.
     #[inline(always)]
     pub(super) fn place_again(&mut self, spot: Spot, timing: &mut Timing) {
         let granule = timing.granule();
@@ -207,7 +210,7 @@ impl Wheel {
         }
     }
 
-    /// False if it must go to the heap instead.
+    /// False if the timer must go to the heap instead.
     #[inline(always)]
     fn put_in_bucket(&mut self, spot: Spot, deadline: u64) -> bool {
         let (granule, cursor) = (deadline >> GRANULE_BITS, self.cursor);
@@ -226,7 +229,7 @@ impl Wheel {
                 .unwrap_or(LEVELS - 1);
         }
         let bucket = bucket_at(level, granule);
-        // A crowd in one granule overflows to the heap now, so that opening its bucket stays cheap.
+        // A full bucket on level 0 overflows to the heap now, so that opening it stays cheap.
         if self.buckets.len(bucket) >= BUCKET_LIMITS[level] {
             self.early[bucket] += 1;
             self.early_total += 1;
@@ -311,16 +314,93 @@ impl Wheel {
 
     #[cold]
     fn sweep_a_chunk(&mut self, store: &mut Store) {
-        while self.sweep.1.min(self.chunks_in(self.sweep.0)) == 0 {
-            let bucket = (self.sweep.0 + 1) % BUCKETS;
-            self.sweep = (bucket, self.chunks_in(bucket));
+        while self.chunks_to_sweep.min(self.chunks_in(self.swept_bucket)) == 0 {
+            self.swept_bucket = (self.swept_bucket + 1) % BUCKETS;
+            self.chunks_to_sweep = self.chunks_in(self.swept_bucket);
         }
-        self.sweep.1 -= 1;
-        self.replace_chunks(store, self.sweep.0, 1);
+        self.chunks_to_sweep -= 1;
+        self.replace_chunks(store, self.swept_bucket, 1);
     }
 
     fn chunks_in(&self, bucket: usize) -> usize {
         self.buckets.len(bucket).div_ceil(CHUNK_SPOTS)
+    }
+}
+
+impl Wheel {
+    /// How many buckets and spots `check_invariants` visits.
+    pub(super) fn check_cost(&self) -> usize {
+        self.buckets.count() + self.level_lens.iter().sum::<usize>() + self.near.entries()
+    }
+
+    /// Panics unless the cursor will find each timer in time, and all counts are right. Returns how many
+    /// timers there are.
+    pub(super) fn check_invariants(&self, store: &Store, clock: usize) -> usize {
+        if self.buckets.count() == 0 {
+            return 0;
+        }
+        self.buckets.check_invariants();
+        let mut timers = 0;
+        let mut count = |timing: Timing| {
+            let belongs = timing.stage() == Stage::Running && timing.clock().index() == clock;
+            assert!(
+                belongs,
+                "a wheel holds a timer that does not run on its clock"
+            );
+            timers += 1;
+        };
+
+        let (mut level_lens, mut spent_spots) = ([0; LEVELS], 0);
+        for bucket in (0..BUCKETS).filter(|&bucket| self.buckets.len(bucket) > 0) {
+            for &spot in self.buckets.chunks(bucket).flatten() {
+                level_lens[bucket / LEVEL_BUCKETS] += 1;
+                match store.peek(spot) {
+                    (false, _) => spent_spots += 1,
+                    (true, timing) => {
+                        assert!(
+                            self.may_hold(bucket, timing),
+                            "a timer is in the wrong bucket, {bucket}"
+                        );
+                        count(timing);
+                    }
+                }
+            }
+        }
+        assert_eq!(
+            level_lens, self.level_lens,
+            "a wheel's levels are miscounted"
+        );
+        assert_eq!(
+            spent_spots, self.spent_spots,
+            "a wheel's spent spots are miscounted"
+        );
+
+        let mut early = [0; LEVEL_BUCKETS];
+        self.near.check_invariants(store, |timing| {
+            count(timing);
+            if timing.granule() >= self.cursor {
+                assert!(
+                    timing.is_in_heap(),
+                    "a timer in the run is ahead of the cursor"
+                );
+                early[bucket_at(0, timing.granule())] += 1;
+            }
+        });
+        let is_right =
+            early == *self.early && early.iter().sum::<u32>() as usize == self.early_total;
+        assert!(is_right, "a wheel's early timers are miscounted");
+        timers
+    }
+
+    fn may_hold(&self, bucket: usize, timing: Timing) -> bool {
+        let level = bucket / LEVEL_BUCKETS;
+        let buckets_ahead =
+            (timing.granule() >> shift_of(level)).wrapping_sub(self.cursor >> shift_of(level));
+        // Above level 0, the cursor's own bucket was emptied when the cursor got there.
+        let reach = u64::from(level > 0)..LEVEL_BUCKETS as u64;
+        !timing.is_in_heap()
+            && bucket == bucket_at(level, timing.granule())
+            && reach.contains(&buckets_ahead)
     }
 }
 

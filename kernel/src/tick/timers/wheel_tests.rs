@@ -77,35 +77,15 @@ impl Rig {
     }
 
     fn check_books(&mut self) {
-        assert_eq!(self.0.len(), self.timings().count());
+        self.0.free_doomed();
+        self.0.check_invariants();
         let earliest = self.0.tracks[0].wheel.earliest(&self.0.store);
         assert_eq!(earliest, self.timings().map(|timing| timing.deadline).min());
-        let (wheel, mut level_lens, mut spent_spots) = (self.wheel(), [0; LEVELS], 0);
-        for bucket in 0..BUCKETS {
-            for &spot in wheel.buckets.chunks(bucket).flatten() {
-                let (level, (is_pending, timing)) =
-                    (bucket / LEVEL_BUCKETS, self.0.store.peek(spot));
-                level_lens[level] += 1;
-                spent_spots += usize::from(!is_pending);
-                let is_in_place = timing.granule() >= wheel.cursor
-                    && bucket == bucket_at(level, timing.granule());
-                assert!(!is_pending || is_in_place);
-            }
-        }
-        assert_eq!(
-            (level_lens, spent_spots),
-            (wheel.level_lens, wheel.spent_spots)
-        );
-        let early = self
-            .timings()
-            .filter(|t| t.is_in_heap() && t.granule() >= wheel.cursor);
-        assert_eq!(early.count(), wheel.early_total);
-        assert_eq!(wheel.early.iter().sum::<u32>() as usize, wheel.early_total);
     }
 }
 
 #[test]
-fn the_books_balance_through_crowds_cancels_moves_and_jumps() {
+fn the_books_balance_through_bursts_cancels_moves_and_jumps() {
     let (mut wheel, mut rng, mut now, mut keys) = (wheel(), Rng::new(1), 0, Vec::new());
     for _ in 0..300 {
         let spread = 1_u64 << rng.below(56);
@@ -140,7 +120,7 @@ fn the_books_balance_through_crowds_cancels_moves_and_jumps() {
 
 #[test]
 fn cancelled_and_moved_timers_do_not_pile_up() {
-    // In the heap, in a crowd, and on three levels.
+    // In the heap, in a bucket that overflows, and on three levels.
     for deadline in [0, 5 * MILLISECOND, 10_000 * MILLISECOND, 1 << 50] {
         let mut wheel = wheel();
         wheel.turn(1, 1);
@@ -189,4 +169,57 @@ fn a_timer_too_old_for_a_sort_key_keeps_its_place() {
     let expected = [(deadline, 1), (deadline, 1 << 40), (deadline + 1, 0)];
     assert_eq!(wheel.turn(2 * deadline, 2 * deadline), expected);
     wheel.check_books();
+}
+
+/// One timer is in the heap, and one far away in a bucket. `corrupt` gets the far one.
+fn corrupted(corrupt: impl FnOnce(&mut Timers, TimerId)) -> Timers {
+    let mut rig = wheel();
+    rig.turn(1, 1);
+    rig.insert(2);
+    let far = rig.insert(10_000 * MILLISECOND).unwrap();
+    rig.check_books();
+    corrupt(&mut rig.0, far);
+    rig.0
+}
+
+#[test]
+#[should_panic = "in the wrong bucket"]
+fn the_check_finds_a_timer_that_would_expire_late() {
+    let hasten = |timers: &mut Timers, far: TimerId| {
+        timers.store.meta_at(far.0.first_spot()).unwrap().deadline /= 2;
+    };
+    corrupted(hasten).check_invariants();
+}
+
+#[test]
+#[should_panic = "in the wrong bucket"]
+fn the_check_finds_a_bucket_that_the_cursor_has_passed() {
+    corrupted(|timers, _| timers.tracks[0].wheel.cursor = 20_000).check_invariants();
+}
+
+#[test]
+#[should_panic = "in no wheel"]
+fn the_check_finds_a_timer_that_would_never_expire() {
+    corrupted(|timers, _| timers.tracks[0].wheel.restart(0)).check_invariants();
+}
+
+#[test]
+#[should_panic = "spent spots are miscounted"]
+fn the_check_finds_a_cancel_that_the_wheel_was_not_told_of() {
+    corrupted(|timers, far| _ = timers.store.remove(far.0, drop)).check_invariants();
+}
+
+#[test]
+#[should_panic = "cancelled timers are miscounted"]
+fn the_check_finds_a_miscount_in_the_heap() {
+    corrupted(|timers, _| timers.tracks[0].wheel.near.note_cancelled_in_heap()).check_invariants();
+}
+
+#[test]
+#[cfg(debug_assertions)]
+#[should_panic = "the timers are miscounted"]
+fn a_debug_build_checks_in_a_step() {
+    let mut kernel = crate::kernel::Kernel::<()>::builder().build().unwrap();
+    kernel.core.timers.len += 1;
+    kernel.step(&mut (), kernel.period());
 }

@@ -1,0 +1,185 @@
+//! The slab against a map, at the ends of its generations, and with its books corrupted.
+
+use std::collections::BTreeMap;
+
+use proptest::prelude::*;
+use proptest::sample::Index;
+use proptest::test_runner::RngSeed;
+
+use super::*;
+
+#[test]
+fn an_entry_is_retired_when_its_generations_run_out() {
+    let mut slab = Slab::<()>::new();
+    slab.add_shelf::<u8>(false);
+    let first = slab.insert(0, (), 1_u8).unwrap();
+    slab.find(first).unwrap().0.generation = LAST_GENERATION - 1;
+    assert!(slab.remove(first, drop));
+    assert_ne!(slab.insert(0, (), 2_u8).unwrap().index(), first.index());
+    assert!(slab.meta(first).is_none() && slab.meta(Key::NULL).is_none());
+}
+
+#[test]
+fn renewing_spends_a_spot_but_not_the_key_and_says_when_the_numbers_come_round() {
+    let mut slab = Slab::<()>::new();
+    slab.add_shelf::<u8>(false);
+    let key = slab.insert(0, (), 1_u8).unwrap();
+    assert!(slab.renew_spot(key) && !slab.peek(key.first_spot()).0);
+    let spot = slab.set_meta(key, ()).unwrap();
+    assert_eq!((slab.peek(spot).0, slab.value::<u8>(key)), (true, Some(&1)));
+    slab.find(key).unwrap().0.generation = u32::MAX;
+    assert!(!slab.renew_spot(key) && slab.peek(key.first_spot()).0);
+}
+
+#[test]
+fn a_value_cannot_be_reached_as_another_type_or_twice() {
+    let mut slab = Slab::<()>::new();
+    slab.add_shelf::<String>(false);
+    assert_eq!(slab.insert(0, (), 1_u64), None);
+    let key = slab.insert(0, (), String::from("kept")).unwrap();
+    assert_eq!(
+        (
+            slab.lend::<u64>(key.index()).map(|(.., value)| value),
+            slab.value::<u64>(key)
+        ),
+        (None, None)
+    );
+    assert_eq!(
+        slab.lend(key.index()),
+        Some((key, &mut (), String::from("kept")))
+    );
+    assert_eq!(
+        (
+            slab.lend::<String>(key.index()).map(|(.., value)| value),
+            slab.value::<String>(key)
+        ),
+        (None, None)
+    );
+}
+
+#[test]
+fn only_a_blank_entry_can_be_filled_or_listed() {
+    let mut slab = Slab::<()>::new();
+    slab.add_shelf::<String>(false);
+    slab.add_blank_page(0);
+    let fill =
+        |slab: &mut Slab<()>, key: Key| slab.occupy(key, key.first_spot(), (), String::new());
+    assert!(fill(&mut slab, Key::new(0, 2)).is_none() && fill(&mut slab, Key::new(0, 3)).is_some());
+    assert!(slab.vacate(1, 3).is_none() && slab.vacate(1, 4).is_some());
+    for index in [0, 1, PAGE_ENTRIES] {
+        assert!(slab.vacate(index, 0).is_none() && fill(&mut slab, Key::new(index, 1)).is_none());
+    }
+    assert_eq!(slab.insert(0, (), String::new()), Some(Key::new(1, 5)));
+}
+
+/// What the slab should know of a key.
+struct Expected {
+    shelf: u32,
+    number: u32,
+    spot: Spot,
+    is_lent: bool,
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        cases: 32,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn the_slab_behaves_like_a_map(
+        // Near the last generation, entries retire.
+        first_generation in prop::sample::select(&[0, LAST_GENERATION - 4]),
+        actions in prop::collection::vec((0..8, any::<Index>(), 0..2_u32), 0..200),
+    ) {
+        let mut slab = Slab::<u32>::new();
+        slab.first_generation = first_generation;
+        slab.add_shelf::<String>(false);
+        slab.add_shelf::<String>(false);
+        let (mut model, mut keys) = (BTreeMap::<u64, Expected>::new(), vec![Key::NULL]);
+        for (number, (action, pick, shelf)) in (0..).zip(actions) {
+            let key = *pick.get(&keys);
+            match (action, model.get_mut(&{ key.0 })) {
+                (0..3, _) => {
+                    // Now and then enough to need another page.
+                    for _ in 0..if number % 64 == 63 { PAGE_ENTRIES } else { 1 } {
+                        let key = slab.insert(shelf, number, number.to_string()).unwrap();
+                        model.insert(key.0, Expected { shelf, number, spot: key.first_spot(), is_lent: false });
+                        keys.push(key);
+                    }
+                }
+                (3 | 4, _) => prop_assert_eq!(slab.remove(key, drop), model.remove(&{ key.0 }).is_some()),
+                (5, Some(expected)) => {
+                    prop_assert!(slab.renew_spot(key) && !slab.peek(expected.spot).0);
+                    expected.spot = slab.set_meta(key, expected.number).unwrap();
+                }
+                (_, Some(expected)) if !expected.is_lent => {
+                    let lent = slab.lend(key.index());
+                    prop_assert_eq!(lent, Some((key, &mut expected.number.clone(), expected.number.to_string())));
+                    expected.is_lent = true;
+                }
+                (_, Some(expected)) => {
+                    slab.restore(key, expected.number.to_string());
+                    expected.is_lent = false;
+                }
+                (_, None) => slab.restore(key, String::from("stale")),
+            }
+            slab.check_invariants();
+        }
+        for key in keys {
+            let expected = model.get(&{ key.0 });
+            prop_assert_eq!(slab.meta(key), expected.map(|it| it.number));
+            let value = expected.filter(|it| !it.is_lent).map(|it| it.number.to_string());
+            prop_assert_eq!(slab.value::<String>(key), value.as_ref());
+            prop_assert_eq!(slab.peek(expected.map_or(key.first_spot(), |it| it.spot)).0, expected.is_some());
+        }
+        for shelf in 0..2 {
+            prop_assert_eq!(slab.len_of(shelf), model.values().filter(|it| it.shelf == shelf).count());
+        }
+    }
+}
+
+/// Entry 0 is in use, and the first shelf's free list goes on from 1.
+fn check_after(corrupt: impl FnOnce(&mut Slab<()>)) {
+    let mut slab = Slab::<()>::new();
+    slab.add_shelf::<u8>(false);
+    slab.add_shelf::<u8>(false);
+    slab.insert(0, (), 1_u8).unwrap();
+    corrupt(&mut slab);
+    slab.check_invariants();
+}
+
+#[test]
+#[should_panic = "is not a free entry of shelf 0"]
+fn the_check_finds_a_used_entry_on_a_free_list() {
+    check_after(|slab| slab.shelves[0].free = 0);
+}
+
+#[test]
+#[should_panic = "is not a free entry of shelf 1"]
+fn the_check_finds_an_entry_on_another_shelfs_list() {
+    check_after(|slab| slab.shelves[1].free = 1);
+}
+
+#[test]
+#[should_panic = "runs in a circle"]
+fn the_check_finds_a_circle() {
+    check_after(|slab| slab.header_mut(2).unwrap().0.link = 1);
+}
+
+#[test]
+#[should_panic = "is on no list"]
+fn the_check_finds_a_leaked_entry() {
+    check_after(|slab| slab.shelves[0].free = 2);
+}
+
+#[test]
+#[should_panic = "miscounts"]
+fn the_check_finds_an_entry_counted_on_the_wrong_shelf() {
+    check_after(|slab| {
+        slab.shelves[0].len = 0;
+        slab.shelves[1].len = 1;
+    });
+}
