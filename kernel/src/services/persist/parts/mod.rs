@@ -36,6 +36,8 @@ pub(crate) enum Extent {
 pub(super) trait Part<W>: Sized {
     /// The least extent that has any of it.
     const EXTENT: Extent;
+    /// It is installed after those that do not say so, since it needs their timers and objects.
+    const IS_INSTALLED_LAST: bool = false;
 
     /// Adds its sections.
     fn write(
@@ -98,9 +100,13 @@ macro_rules! parts {
                 $(if let Some(part) = &mut self.$name {
                     part.prepare(state);
                 })*
-                $(if let Some(part) = self.$name {
-                    part.install(state, target);
-                })*
+                for is_last in [false, true] {
+                    $(if <$part as Part<W>>::IS_INSTALLED_LAST == is_last
+                        && let Some(part) = self.$name.take()
+                    {
+                        part.install(state, target);
+                    })*
+                }
             }
         }
 
@@ -130,13 +136,13 @@ parts! {
     scopes: tick::ScopesPart,
     step: tick::StepPart,
     world: world::WorldPart<W>,
-    random: tick::RandomPart,
-    roster: in_flight::RosterPart,
-    time: tick::TimePart,
     data: content::DataPart,
     handlers: content::HandlersPart,
-    cvars: content::CvarsPart,
-    objects: tick::ObjectsPart,
     events: in_flight::EventsPart,
     requests: in_flight::RequestsPart,
+    roster: in_flight::RosterPart,
+    random: tick::RandomPart,
+    time: tick::TimePart,
+    cvars: content::CvarsPart,
+    objects: tick::ObjectsPart,
 }
