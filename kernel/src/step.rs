@@ -92,7 +92,8 @@ impl<W: 'static> Kernel<W> {
         if only_delivers || is_paused && !self.core.services.is_step_requested {
             self.flush_outlets();
             self.core.feed_tap(world, Showing::Pending);
-            (report.phases.views, report.paused) = (stopwatch.lap(), true);
+            report.phases.views = stopwatch.lap();
+            report.paused = true;
             return self.finish(world, report);
         } else if is_paused {
             self.advance_time(0, self.period(), &mut report);
@@ -272,8 +273,9 @@ impl<W: 'static> Kernel<W> {
         }
         self.is_behind = report.timer_backlog > 0 || report.deferred.is_some();
         let core = &mut *self.core;
-        (report.tick, report.halted, core.services.is_step_requested) =
-            (core.tick, core.halted, false);
+        report.tick = core.tick;
+        report.halted = core.halted;
+        core.services.is_step_requested = false;
         report.counts = mem::take(&mut core.counts);
         report.faults = mem::take(&mut core.faults);
         report.replies = mem::take(&mut core.services.console.replies);
@@ -284,11 +286,13 @@ impl<W: 'static> Kernel<W> {
         totals.last_phases = report.phases;
         totals.total_phases += report.phases;
         totals.objects = core.objects.alive();
-        (totals.listeners, totals.scopes) = (core.subscriptions.len(), core.scopes.len());
+        totals.listeners = core.subscriptions.len();
+        totals.scopes = core.scopes.len();
         totals.requests_open = core.services.requests.len();
         totals.outbound_backlog_bytes =
             core.services.outbound.backlog_bytes() + core.services.bridges.backlog_bytes();
-        (totals.timers_pending, totals.timer_backlog) = (core.timers.len(), report.timer_backlog);
+        totals.timers_pending = core.timers.len();
+        totals.timer_backlog = report.timer_backlog;
         self.stats.totals.now = self.now();
         self.stats.publish();
         report

@@ -113,7 +113,8 @@ impl<W: 'static> Kernel<W> {
         let mut strays = core.meters.strays.clone();
         let add_strays = |event: &mut EventStats, strays: Strays| {
             event.events += strays.unrouted;
-            (event.unheard, event.skipped) = (strays.unheard, strays.skipped);
+            event.unheard = strays.unheard;
+            event.skipped = strays.skipped;
         };
         for event in &mut events {
             add_strays(event, strays.remove(&event.name).unwrap_or_default());

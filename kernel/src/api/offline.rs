@@ -88,7 +88,8 @@ impl<W: 'static> Kernel<W> {
             };
             let idle_steps = nanos.saturating_sub(1) / period.as_nanos() as u64;
             let report = self.step_by(world, Passage::Time(idle_steps, period), None);
-            (run.steps, run.idle_steps) = (run.steps + 1, run.idle_steps + idle_steps);
+            run.steps += 1;
+            run.idle_steps += idle_steps;
             run.counts += report.counts;
             let room = MAX_FAULTS - run.faults.len();
             run.faults.extend(report.faults.into_iter().take(room));

@@ -116,7 +116,8 @@ impl<W: 'static> Kernel<W> {
             dispatcher.apply_edits(core);
             let crash = || Crash::new(fault.to_string());
             dispatcher.deliver_if_heard(&mut Context::new(world, core), Default::default(), crash);
-            (core.halted, core.attention) = (true, true);
+            core.halted = true;
+            core.attention = true;
         }
         let faults = mem::take(&mut core.faults);
         for (index, fault) in faults.iter().enumerate() {

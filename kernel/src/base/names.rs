@@ -13,7 +13,8 @@ const fn is_valid(name: &str) -> bool {
         if !(matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_') || *byte == b'.' && is_in_a_word) {
             return false;
         }
-        (rest, is_in_a_word) = (later, *byte != b'.');
+        rest = later;
+        is_in_a_word = *byte != b'.';
     }
     is_in_a_word
 }

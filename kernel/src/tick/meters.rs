@@ -111,9 +111,11 @@ impl Sampler {
     /// Between two steps.
     pub(crate) fn turn(&mut self, is_on: bool) {
         if is_on && !self.is_on {
-            (self.first_step, self.full_steps) = (self.step + 1, 0);
+            self.first_step = self.step + 1;
+            self.full_steps = 0;
         }
-        (self.is_on, self.step) = (is_on, self.step + u64::from(is_on));
+        self.is_on = is_on;
+        self.step += u64::from(is_on);
     }
 
     pub(crate) fn count_step(&mut self, is_paused: bool) {
@@ -129,7 +131,8 @@ impl Sampler {
             *meter = Meter::default();
         }
         if meter.step < self.step {
-            (meter.step, meter.calls_in_step) = (self.step, 0);
+            meter.step = self.step;
+            meter.calls_in_step = 0;
         }
         meter.calls += 1;
         let weight = if meter.calls_in_step < CALLS_ALWAYS_TIMED {

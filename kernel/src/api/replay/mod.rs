@@ -298,7 +298,8 @@ impl Replay {
                         self.steps_unchecked += self.steps_since_a_hash();
                     }
                     self.needs_state = false;
-                    (self.verified_steps, self.first_fault) = (self.position(), None);
+                    self.verified_steps = self.position();
+                    self.first_fault = None;
                     return Ok(None);
                 }
                 Entry::Patch(sections) => self.put_back(kernel, world, &sections)?,
@@ -410,7 +411,8 @@ impl Replay {
         }
         if hash.is_some() {
             self.first_fault = None;
-            (self.verified_steps, self.hashes_checked) = (step, self.hashes_checked + 1);
+            self.verified_steps = step;
+            self.hashes_checked += 1;
         }
         Ok(())
     }

@@ -15,6 +15,16 @@ pub(crate) enum Purpose {
 }
 
 impl Purpose {
+    /// A file holds bytes alone, and is not trusted when it is read.
+    pub(crate) fn is_for_a_file(self) -> bool {
+        matches!(self, Self::Save | Self::Journal)
+    }
+
+    /// The run is to be repeated exactly, so nothing may be left out or start afresh.
+    pub(crate) fn repeats_a_run(self) -> bool {
+        self == Self::Journal
+    }
+
     pub(crate) fn has_workers(self) -> bool {
         matches!(self, Self::Save | Self::Snapshot)
     }

@@ -3,6 +3,7 @@
 
 use super::Dispatcher;
 use super::loops::Actor;
+use super::route::is_target_gone;
 use crate::base::fault::{Culprit, contain};
 use crate::base::ids::ScopeId;
 use crate::erased::Reader;
@@ -139,11 +140,10 @@ impl<W: 'static> Dispatcher<W> {
             .declaration()
             .is_some_and(|event| cx.core.is_bridged(event));
         let mut course = Course::of(cx.core, &envelope, is_bridged);
-        // It still goes on, since the other side may have the object yet.
-        let is_living =
-            |object| cx.core.objects.is_alive(object) || envelope.origin.has_own_objects();
+        // An event whose target is gone still leaves, since the other side may have the object yet.
         let target = contain(|| held.view().and_then(|event| event.target()));
-        course.is_local &= target.is_ok_and(|target| target.is_none_or(is_living));
+        course.is_local &=
+            target.is_ok_and(|target| !is_target_gone(cx.core, target, envelope.origin));
         let (name, known) = (held.kind().name(), self.types.find(held.kind()));
         if course.leaves {
             let is_batched = known.is_some_and(|id| self.types.all[id].column.is_some());
@@ -160,7 +160,8 @@ impl<W: 'static> Dispatcher<W> {
         if let Some(id) = batch {
             // A batch cannot be stopped, so its copies need not wait for it.
             course.forward(cx.core, &envelope, held, false);
-            (self.has_batches, self.types.all[id].has_apart) = (true, true);
+            self.has_batches = true;
+            self.types.all[id].has_apart = true;
         }
         let is_heard = id.is_some_and(|id| self.notify(cx, id, &envelope, held, course.leaves));
         if batch.is_none() && !cx.core.event_stopped && !cx.core.halted {
@@ -184,12 +185,14 @@ impl<W: 'static> Dispatcher<W> {
         leaves: bool,
     ) -> bool {
         let (event_type, queued) = (&mut self.types.all[id], cx.core.queued);
-        (cx.core.origin, cx.core.role) = (envelope.origin, envelope.role);
+        cx.core.origin = envelope.origin;
+        cx.core.role = envelope.role;
         cx.core.loops.hearing =
             (leaves || envelope.origin != Origin::Local).then(|| held.kind().key());
         let is_heard =
             (event_type.route).deliver_held(cx, held, envelope, event_type.column.as_mut());
-        (cx.core.origin, cx.core.role) = (Origin::Local, Role::None);
+        cx.core.origin = Origin::Local;
+        cx.core.role = Role::None;
         cx.core.loops.hearing = None;
         let has_raised = cx.core.queued != queued;
         if has_raised {

@@ -29,7 +29,8 @@ impl MemberPrefixes {
 
     pub(super) fn insert(&mut self, seat: Seat, prefixes: Vec<String>) {
         let key = (seat.scope_slot, self.added);
-        (self.added, self.listings) = (self.added + 1, self.listings + prefixes.len());
+        self.added += 1;
+        self.listings += prefixes.len();
         for prefix in &prefixes {
             (self.by_prefix.entry(prefix.clone()).or_default()).insert(key, seat);
         }

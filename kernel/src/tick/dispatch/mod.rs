@@ -113,7 +113,8 @@ impl<W: 'static> Dispatcher<W> {
         if let Err(event) = pushed {
             return self.post_unusual(core, event);
         }
-        (self.has_batches, core.counts.events) = (true, core.counts.events + 1);
+        self.has_batches = true;
+        core.counts.events += 1;
         Ok(())
     }
 
@@ -132,7 +133,8 @@ impl<W: 'static> Dispatcher<W> {
             return Err(core.refuse(event));
         }
         column.push(event).map_err(|event| core.refuse(event))?;
-        (self.has_batches, core.counts.events) = (true, core.counts.events + 1);
+        self.has_batches = true;
+        core.counts.events += 1;
         Ok(())
     }
 

@@ -5,6 +5,7 @@ use std::alloc::Layout;
 use super::Dispatcher;
 use super::listeners::{AnyClosure, Listeners};
 use super::route::Route;
+use super::route::is_target_gone;
 use super::seating::Seat;
 use super::thunks::{ThunkLoop, Thunks};
 use super::watchers::Watch;
@@ -93,11 +94,7 @@ impl<W: 'static> Route<W> for RawRoute<W> {
             aligned
         };
         let target = target_in(bytes, self.target_offset);
-        let is_gone = |core: &Core<W>, _: &[u8]| {
-            target.is_some_and(|target| {
-                !core.objects.is_alive(target) && !core.origin.has_own_objects()
-            })
-        };
+        let is_gone = |core: &Core<W>, _: &[u8]| is_target_gone(core, target, core.origin);
         if is_gone(cx.core, bytes) {
             return Fate::Skipped;
         }

@@ -9,9 +9,11 @@ use super::thunks::Thunks;
 use super::watchers::Watch;
 use crate::base::fault::contain;
 use crate::base::ids::{ListenerId, ScopeId};
+use crate::base::object_id::ObjectId;
 use crate::erased::{Column, Reader};
 use crate::event::Event;
 use crate::event::catalogue::{AnyEvent, Declaration, Member};
+use crate::event::envelope::Origin;
 use crate::event::envelope::{Envelope, Held};
 use crate::tick::context::Context;
 use crate::tick::core::Core;
@@ -67,13 +69,18 @@ pub(super) trait Route<W>: Send {
     fn deliver_batch(&mut self, _: &mut Context<'_, W>, _: &mut Column) {}
 }
 
-/// Compiles to `false` for a type without a target.
+/// Whether an event is skipped, because its target has been destroyed. Every path asks this.
+///
+/// An event from a side that has objects of its own names one of those, so it is never skipped.
+#[inline(always)]
+pub(super) fn is_target_gone<W>(core: &Core<W>, target: Option<ObjectId>, origin: Origin) -> bool {
+    target.is_some_and(|target| !core.objects.is_alive(target) && !origin.has_own_objects())
+}
+
+/// For the event that is being delivered. It compiles to `false` for a type without a target.
 #[inline(always)]
 pub(super) fn is_gone<W>(core: &Core<W>, event: &impl Event) -> bool {
-    contain(|| event.target()).map_or(true, |target| {
-        target
-            .is_some_and(|target| !core.objects.is_alive(target) && !core.origin.has_own_objects())
-    })
+    contain(|| event.target()).map_or(true, |target| is_target_gone(core, target, core.origin))
 }
 
 /// The loop of [`Route::deliver_run`].

@@ -49,7 +49,8 @@ impl<K: Copy + Ord, V> Rows<K, V> {
     #[inline(always)]
     pub(super) fn next(&mut self, cursor: &mut Cursor) -> Option<(K, &mut V)> {
         if cursor.index == self.rows.get(cursor.row)?.keys.len() {
-            (cursor.row, cursor.index) = (cursor.row + 1, 0);
+            cursor.row += 1;
+            cursor.index = 0;
         }
         let (Row { keys, values }, index) = (self.rows.get_mut(cursor.row)?, cursor.index);
         cursor.index += 1;

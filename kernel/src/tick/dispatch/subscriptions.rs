@@ -102,7 +102,8 @@ impl<W> Subscriptions<W> {
             self.slots.len() as u32 - 1
         });
         let slot = &mut self.slots[index as usize];
-        (slot.topic, slot.facts) = (Some(topic), facts);
+        slot.topic = Some(topic);
+        slot.facts = facts;
         let generation = slot.generation;
         Some(ListenerId { index, generation })
     }

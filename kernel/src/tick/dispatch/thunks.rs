@@ -14,9 +14,11 @@ use seq_macro::seq;
 
 use super::Dispatcher;
 use super::listeners::Call;
+use super::route::is_target_gone;
 use crate::base::ids::{ListenerId, ScopeId};
 use crate::erased::Reader;
 use crate::event::catalogue::Declaration;
+use crate::event::envelope::Origin;
 use crate::event::raw::target_in;
 use crate::tick::context::Context;
 use crate::tick::core::Core;
@@ -164,12 +166,15 @@ impl Thunks {
             }
             _ => first,
         };
-        (self.all, self.size_bytes, self.target_offset) = (all, size_bytes, target_offset);
+        self.all = all;
+        self.size_bytes = size_bytes;
+        self.target_offset = target_offset;
     }
 
     #[inline(always)]
     fn is_gone<W>(&self, core: &Core<W>, bytes: &[u8]) -> bool {
-        target_in(bytes, self.target_offset).is_some_and(|target| !core.objects.is_alive(target))
+        // This loop takes only events with no envelope.
+        is_target_gone(core, target_in(bytes, self.target_offset), Origin::Local)
     }
 
     /// Goes on after a site has stopped, and checks everything before each call.
@@ -228,7 +233,8 @@ impl<W: 'static> Dispatcher<W> {
                     }
                     if caller.cx().core.queued != queued {
                         std::hint::cold_path();
-                        (queued, self.last_raiser) = (caller.cx().core.queued, Some(thunks.id));
+                        queued = caller.cx().core.queued;
+                        self.last_raiser = Some(thunks.id);
                     }
                     called == 0
                 },

@@ -1,4 +1,4 @@
-//! The events that wait between two steps, as saves and journals hold them.
+//! The events that wait between two steps, in their stored form.
 
 use std::mem;
 
@@ -114,6 +114,7 @@ impl<W: 'static> Dispatcher<W> {
         core.queue.push_unlimited(&mut queue);
         core.queued = events - gathered;
         core.queue_has_batched = waiting.queue_has_batched || gathered < waiting.in_columns;
-        (self.has_batches, self.held_over) = (gathered > 0, waiting.held_over.min(core.queued));
+        self.has_batches = gathered > 0;
+        self.held_over = waiting.held_over.min(core.queued);
     }
 }

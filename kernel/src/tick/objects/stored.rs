@@ -1,4 +1,4 @@
-//! The object table as saves and journals hold it.
+//! The object table in its stored form.
 
 use serde::{Deserialize, Serialize};
 

@@ -63,7 +63,8 @@ impl Timers {
         // Out of `self`, so that it is dropped if the host's code panics.
         let mut index = mem::take(&mut self.by_object);
         if index.room == 0 {
-            (index.pairs, index.streak) = Default::default();
+            index.pairs = Default::default();
+            index.streak = 0;
         }
         match index.streak.cmp(&SCANS_BEFORE_INDEX) {
             Ordering::Less => {

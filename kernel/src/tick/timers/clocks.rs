@@ -176,7 +176,8 @@ impl Clock {
 
     pub(crate) fn set_speed(&mut self, speed: Speed) {
         let scaled = u64::from(self.remainder) * u64::from(speed.per) / u64::from(self.speed.per);
-        (self.speed, self.remainder) = (speed, scaled as u32);
+        self.speed = speed;
+        self.remainder = scaled as u32;
     }
 
     pub(crate) fn hold(&mut self, name: &str) -> Result<(), Error> {

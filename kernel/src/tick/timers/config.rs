@@ -122,15 +122,15 @@ impl<W, P> TimerConfig<W, P> {
         self
     }
 
-    /// Refuses a kind whose timers a save, or the journal, would lose.
-    pub(crate) fn check(&self, is_recording: bool) -> Result<(), Error> {
+    /// Refuses a kind whose timers would be lost when the state is stored.
+    pub(crate) fn check(&self, needs_codec: bool) -> Result<(), Error> {
         match &self.coder {
             _ if self.is_persistent.is_none() => Err(Error::Undeclared {
                 what: format!("whether saves keep timer kind {:?}", self.name),
                 remedy: "call `persistent` or `transient` on its `TimerConfig`",
             }),
             Some(coder) => coder.layout.check_at_set_up(),
-            None if is_recording => Err(Error::cannot_store(
+            None if needs_codec => Err(Error::cannot_store(
                 Damage::from("it has no codec").of("timer kind", &self.name),
             )),
             None => Ok(()),

@@ -70,10 +70,10 @@ impl Timers {
         }
     }
 
-    /// A clock that was not stored starts at zero. In a replay it shows what it would, had it been recorded.
+    /// A clock that was not stored starts at zero. When a run is repeated, it keeps real time instead.
     pub(crate) fn install_clocks(&mut self, mut stored: Vec<Clock>, purpose: Purpose) {
         let real_nanos =
-            (stored.first().filter(|_| purpose == Purpose::Journal)).map_or(0, |real| real.now);
+            (stored.first().filter(|_| purpose.repeats_a_run())).map_or(0, |real| real.now);
         for track in &mut self.tracks {
             let place = stored
                 .iter()
@@ -87,7 +87,7 @@ impl Timers {
         }
     }
 
-    /// For a replay. One that was only just added comes with the sections that follow.
+    /// Repeats a call that steered a clock. A clock that was only just added comes with the sections that follow.
     pub(crate) fn set_clock(&mut self, stored: &Clock) -> Result<(), Damage> {
         if !stored.is_sound() {
             return Err(Damage::from("it is out of range").of("clock", &stored.name));
@@ -317,8 +317,11 @@ impl<W> Core<W> {
     pub(crate) fn install_timers(&mut self, loaded: LoadedTimers, scopes: &[ScopeId]) {
         let timers = &mut self.timers;
         let mut old = std::mem::replace(&mut timers.store, loaded.store);
-        (timers.len, timers.next_order, timers.doomed) = (loaded.len, loaded.next_order, Key::NULL);
-        (timers.ended, timers.lots) = (loaded.ended, loaded.lots);
+        timers.len = loaded.len;
+        timers.next_order = loaded.next_order;
+        timers.doomed = Key::NULL;
+        timers.ended = loaded.ended;
+        timers.lots = loaded.lots;
         timers.by_object = Default::default();
         timers.rebuild_wheels();
         self.scopes.forget_timers();
@@ -379,7 +382,8 @@ impl<W> Core<W> {
         );
         timers.store = store;
         let key = revived.map_err(|damage| damage.of("timer kind", &kind.name))?;
-        (timers.len, timers.next_order) = (timers.len + 1, timers.next_order + 1);
+        timers.len += 1;
+        timers.next_order += 1;
         timers
             .store
             .meta(key)

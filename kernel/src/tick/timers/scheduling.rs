@@ -1,4 +1,4 @@
-//! Starting and ending timers, with what that means to scopes, counters and the journal.
+//! Starting and ending timers, with what that means to scopes and counters.
 
 use super::clocks::{Clock, ClockId};
 use super::{EndReason, Repeat, TimerId, TimerKind};
@@ -10,7 +10,7 @@ use crate::tick::calls::Call;
 use crate::tick::core::Core;
 
 impl<W> Core<W> {
-    /// For a callback. No journal learns of it.
+    /// For a callback, so it is not kept as a call.
     #[inline(always)]
     pub(crate) fn schedule<P: 'static>(
         &mut self,
@@ -99,7 +99,7 @@ impl<W> Core<W> {
         timers.len()
     }
 
-    /// Any other reason than cancelling comes of a call that has the journal record the whole state.
+    /// Only cancelling is kept as a call. Whatever else ends a timer has the whole state kept.
     #[inline]
     fn end_timer(&mut self, timer: TimerId, reason: EndReason) -> bool {
         // A payload is dropped by the host's code.

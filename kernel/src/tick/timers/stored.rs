@@ -1,4 +1,4 @@
-//! Clocks and timers as saves and journals hold them.
+//! Clocks and timers in their stored form.
 //!
 //! The store is kept entry for entry, with its free lists, so that old handles stay valid and new
 //! timers get the handles that they would have had.
@@ -64,11 +64,9 @@ pub(super) struct Ration {
 
 impl Ration {
     pub(super) fn new(purpose: Purpose, stored_bytes: usize) -> Self {
-        let room_bytes = match purpose {
-            Purpose::Save | Purpose::Journal => {
-                stored_bytes.saturating_mul(256).saturating_add(256 << 20)
-            }
-            Purpose::Snapshot | Purpose::Hash => usize::MAX,
+        let room_bytes = match purpose.is_for_a_file() {
+            true => stored_bytes.saturating_mul(256).saturating_add(256 << 20),
+            false => usize::MAX,
         };
         Self {
             room_bytes,
@@ -125,7 +123,7 @@ impl Timers {
         }
     }
 
-    /// A journal must be able to hold the timers of every kind.
+    /// Refuses unless the timers of every kind can be written as bytes.
     pub(crate) fn check_codecs(&self) -> Result<(), Damage> {
         match self
             .kinds
@@ -173,7 +171,7 @@ impl Timers {
                         left_out.push(index);
                         put(&(generation.saturating_add(1) & !1), bytes)?;
                     }
-                    (_, Some(_)) if lacks_codec && purpose == Purpose::Journal => {
+                    (_, Some(_)) if lacks_codec && purpose.repeats_a_run() => {
                         return Err(Damage::from("it has no codec").of("timer kind", &kind.name));
                     }
                     (generation, Some((key, timing))) => {
@@ -245,7 +243,7 @@ impl<W> Core<W> {
             .kind_of(id.0)
             .zip(timers.timing(id))
             .ok_or("a timer is gone")?;
-        let (mut payload, stored) = (Vec::new(), timers.describe_kind(kind, Purpose::Journal));
+        let (mut payload, stored) = (Vec::new(), timers.describe_kind(kind, Purpose::Save));
         Damage::catch(|| {
             (kind.payloads).encode(&timers.store, id.0, &mut Values::default(), &mut payload)
         })

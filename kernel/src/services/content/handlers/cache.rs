@@ -132,7 +132,8 @@ pub(super) struct Cache {
 impl Cache {
     /// Empties it, and gives it new limits.
     pub(super) fn restart(&mut self, capacity: usize, budgets: Vec<usize>, tags: usize) {
-        (self.all, self.budgets) = (Rings::new(vec![capacity]), Rings::new(budgets));
+        self.all = Rings::new(vec![capacity]);
+        self.budgets = Rings::new(budgets);
         self.members
             .iter_mut()
             .for_each(|member| member.is_cached = false);
@@ -162,10 +163,12 @@ impl Cache {
     pub(super) fn touch(&mut self, tag: TagId) -> Use {
         let member = &mut self.members[tag.index()];
         if !member.is_cached {
-            (member.hits, self.misses) = (0, self.misses + 1);
+            member.hits = 0;
+            self.misses += 1;
             return self.admit(tag);
         }
-        (member.hits, self.hits) = (member.hits + 1, self.hits + 1);
+        member.hits += 1;
+        self.hits += 1;
         self.remove(tag);
         self.add(tag);
         Use::Hit
@@ -215,7 +218,9 @@ impl Cache {
     }
 
     pub(super) fn reset_counts(&mut self) {
-        (self.hits, self.misses, self.evictions) = (0, 0, 0);
+        self.hits = 0;
+        self.misses = 0;
+        self.evictions = 0;
         self.members.iter_mut().for_each(|member| member.hits = 0);
     }
 

@@ -189,7 +189,8 @@ impl<W: 'static> Context<'_, W> {
         if is_nested || seat.epoch != epoch {
             self.core.retire_runner(server, !is_nested, runner);
         } else {
-            (seat.is_running, runners[server.index()]) = (false, Some(runner));
+            seat.is_running = false;
+            runners[server.index()] = Some(runner);
             if plan.has_state
                 && plan.lifecycle != Lifecycle::Singleton
                 && !book.cache.contains(server)

@@ -275,8 +275,9 @@ impl<W: 'static> Core<W> {
         let (seat, stack) = (&mut book.seats[tag.index()], &mut book.stacks[tag.index()]);
         let mut displaced = None;
         if same.is_none() {
-            (seat.epoch, seat.is_running, stack.is_faulty) =
-                (seat.epoch.wrapping_add(1), false, false);
+            seat.epoch = seat.epoch.wrapping_add(1);
+            seat.is_running = false;
+            stack.is_faulty = false;
             displaced = runners.get_mut(tag.index()).and_then(Option::take);
         }
         seat.plan = new.as_ref().map_or_else(Plan::default, |entry| Plan {

@@ -25,8 +25,12 @@ impl<W: 'static> Core<W> {
         let is_failure = !is_plain && book.outcome.status().is_failure();
         book.seats[tag.index()].tally.add(tick, cycles, is_failure);
         if let Some(record) = book.blackbox.next_place() {
-            (record.started, record.cycles, record.tick) = (started, cycles, tick);
-            (record.tag, record.kind, record.is_plain) = (tag, kind, is_plain);
+            record.started = started;
+            record.cycles = cycles;
+            record.tick = tick;
+            record.tag = tag;
+            record.kind = kind;
+            record.is_plain = is_plain;
             record.depth = book.depth as u8 + 1;
             if !is_plain {
                 record.outcome.clone_from(&book.outcome);

@@ -361,7 +361,8 @@ impl<W: 'static> Core<W> {
             self.install_layers(layers);
             self.apply_handler_settings(settings);
             let book = &mut self.services.handlers.book;
-            (book.ranks_given, book.is_loading) = (rest.ranks_given, rest.is_loading);
+            book.ranks_given = rest.ranks_given;
+            book.is_loading = rest.is_loading;
             book.saves_under_way = rest.saves_under_way.unwrap_or(book.saves_under_way);
             book.serving_rows.take();
             for tag in book.tags.all() {

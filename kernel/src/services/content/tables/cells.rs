@@ -227,12 +227,10 @@ impl<'a> Ruler<'a> {
                 Place(line, column + 1)
             }
         };
-        (self.place, self.offset) = (
-            self.text[self.offset..offset]
-                .chars()
-                .fold(self.place, next),
-            offset,
-        );
+        self.place = self.text[self.offset..offset]
+            .chars()
+            .fold(self.place, next);
+        self.offset = offset;
         self.place
     }
 }

@@ -29,10 +29,8 @@ struct Records<'a> {
 
 impl Records<'_> {
     fn skip_line(&mut self) {
-        (self.rest, self.line) = (
-            self.rest.split_once('\n').map_or("", |(_, rest)| rest),
-            self.line + 1,
-        );
+        self.rest = self.rest.split_once('\n').map_or("", |(_, rest)| rest);
+        self.line += 1;
     }
 
     /// A comment is one line, unless it is a whole row that has been switched off.

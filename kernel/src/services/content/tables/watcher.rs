@@ -228,7 +228,9 @@ impl Source {
     fn see(&mut self, files: Vec<Seen>) -> bool {
         let is_news = files != self.seen;
         if is_news {
-            (self.seen, self.unchanged_since, self.is_stalled) = (files, Instant::now(), false);
+            self.seen = files;
+            self.unchanged_since = Instant::now();
+            self.is_stalled = false;
         }
         is_news
     }

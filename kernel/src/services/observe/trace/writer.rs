@@ -132,7 +132,8 @@ impl Recorder {
     }
 
     fn write(&mut self, max_bytes: u64, summary: &mut TraceSummary) -> io::Result<()> {
-        (self.overrun, self.last_written) = (None, Some(Instant::now()));
+        self.overrun = None;
+        self.last_written = Some(Instant::now());
         let mut timeline = Timeline::new(Vec::new(), max_bytes)?;
         // The newest first, which a limit then spares. The format allows any order.
         for (span, is_overrun) in self.spans.iter().rev() {

@@ -102,7 +102,8 @@ impl Frames {
             let mut payload = Vec::new();
             frames.go_to(last)?;
             if frames.next(&mut payload).is_err() && payload.last() == Some(&0) {
-                (frames.end, frames.ending) = (last, Ending::CutShort);
+                frames.end = last;
+                frames.ending = Ending::CutShort;
                 frames.states.retain(|state| state.offset < last.offset);
             }
         }

@@ -127,7 +127,8 @@ impl Tape {
         if self.reels.backlog_bytes() == 0 {
             let queue = mem::replace(&mut self.queue, mem::take(&mut self.spare));
             self.reels.add_note(Reel(queue, bytes));
-            (self.bytes_with_writer, self.owned_bytes) = (self.bytes_with_writer + bytes, 0);
+            self.bytes_with_writer += bytes;
+            self.owned_bytes = 0;
         } else {
             waiting_bytes += bytes;
         }

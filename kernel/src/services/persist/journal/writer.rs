@@ -148,7 +148,8 @@ impl Writer {
         self.write(&FrameHeader::write(kind, &payload, self.frames))?;
         self.write(&payload)?;
         payload.clear();
-        (self.payload, self.frames) = (payload, self.frames + 1);
+        self.payload = payload;
+        self.frames += 1;
         Ok(())
     }
 

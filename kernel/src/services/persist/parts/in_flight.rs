@@ -79,8 +79,8 @@ pub(in crate::services::persist) struct EventsPart {
 }
 
 impl<W: 'static> Part<W> for EventsPart {
-const EXTENT: Extent = Extent::Events;
-const IS_INSTALLED_LAST: bool = true;
+    const EXTENT: Extent = Extent::Events;
+    const IS_INSTALLED_LAST: bool = true;
 
     fn write(
         state: &mut KernelState<'_, W>,
@@ -184,8 +184,8 @@ pub(in crate::services::persist) struct RequestsPart {
 }
 
 impl<W: 'static> Part<W> for RequestsPart {
-const EXTENT: Extent = Extent::Small;
-const IS_INSTALLED_LAST: bool = true;
+    const EXTENT: Extent = Extent::Small;
+    const IS_INSTALLED_LAST: bool = true;
 
     fn write(
         state: &mut KernelState<'_, W>,

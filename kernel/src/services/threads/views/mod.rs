@@ -251,7 +251,9 @@ where
                 }
                 (self.fill)(cx.world, &mut stamped.view, Missing { slots, objects })
             });
-            (stamped.stamp, stamped.tick, stamped.seed) = (stamp, tick, cx.core.seed.clone());
+            stamped.stamp = stamp;
+            stamped.tick = tick;
+            stamped.seed = cx.core.seed.clone();
             attempt.insert((buffer, outcome)).1.is_ok()
         });
         let Some((buffer, outcome)) = attempt else {
@@ -261,7 +263,8 @@ where
         ledger.slots_held = objects.used_slots();
         match outcome {
             Ok(()) => {
-                (ledger.filled, ledger.must_start_again) = (stamp, false);
+                ledger.filled = stamp;
+                ledger.must_start_again = false;
                 ledger.missing.clear();
             }
             Err(message) => {

@@ -21,7 +21,8 @@ pub(super) fn gather(slots: impl Iterator<Item = usize>, mut each: impl FnMut(Gr
             each(group);
             group.bits = 0;
         }
-        (group.word, group.bits) = (word, group.bits | 1 << (slot % WORD_BITS));
+        group.word = word;
+        group.bits |= 1 << (slot % WORD_BITS);
     }
     if group.bits != 0 {
         each(group);

@@ -55,7 +55,8 @@ impl JobOutput {
 
     fn restart(&mut self, rng: Rng) {
         self.events.clear();
-        (self.rng, self.has_overflowed) = (rng, false);
+        self.rng = rng;
+        self.has_overflowed = false;
     }
 }
 
@@ -211,7 +212,9 @@ impl Job {
 
     fn begin(&mut self, view_tick: Tick, seed: &Rng) {
         self.worker_rng = seed.fork_named("worker", &self.meter.name);
-        (self.view_tick, self.fan_outs, self.trailing_parts) = (view_tick, 0, 0);
+        self.view_tick = view_tick;
+        self.fan_outs = 0;
+        self.trailing_parts = 0;
         self.inbox.open(&mut self.output.events);
         (self.output).restart(self.worker_rng.fork(view_tick.0).fork(0));
     }

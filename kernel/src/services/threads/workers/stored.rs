@@ -168,10 +168,8 @@ impl Workers {
             link.kept = stored
                 .outcome
                 .map(|outcome| (outcome, queue_of(result, &[])));
-            (
-                core.services.mailboxes[id.0],
-                core.services.roster.view_ticks[id.0],
-            ) = (Some(queue_of(mail, &[])), stored.view_tick);
+            core.services.mailboxes[id.0] = Some(queue_of(mail, &[]));
+            core.services.roster.view_ticks[id.0] = stored.view_tick;
         }
         reissue
     }
