@@ -140,22 +140,30 @@ fn walk(tokens: &[TokenTree], each: &mut impl FnMut(&[TokenTree])) {
     }
 }
 
+/// Adds every path into the crate, whether in a `use`, an expression or a macro.
+fn add_imports(module: &[String], tokens: &[TokenTree], found: &mut Vec<Vec<String>>) {
+    for (at, token) in tokens.iter().enumerate() {
+        let before = |places: usize| tokens.get(at.checked_sub(places)?);
+        if let TokenTree::Group(group) = token {
+            let mut inner = module.to_vec();
+            if is_word(before(2), "mod") {
+                inner.push(tokens[at - 1].to_string());
+            }
+            add_imports(&inner, &Vec::from_iter(group.stream()), found);
+        }
+        let is_start = is_word(Some(token), "crate") || is_word(Some(token), "super");
+        let is_inside = is_mark(before(1), ':') && is_mark(before(2), ':');
+        // `$crate` is for a macro that expands in a user's code.
+        if is_start && !is_inside && !is_mark(before(1), '$') && is_mark(tokens.get(at + 1), ':') {
+            add_paths(module.to_vec(), &tokens[at..], found);
+        }
+    }
+}
+
 impl Module {
-    /// Every path into the crate, whether in a `use`, an expression or a macro.
     fn imports(&self) -> Vec<Vec<String>> {
         let mut found = Vec::new();
-        walk(&self.tokens, &mut |tokens| {
-            for at in 0..tokens.len() {
-                let before = at.checked_sub(1).map(|before| &tokens[before]);
-                let is_start = is_word(tokens.get(at), "crate") || is_word(tokens.get(at), "super");
-                // `$crate` is for a macro that expands in a user's code.
-                let is_inside = is_mark(before, '$')
-                    || at > 1 && is_mark(before, ':') && is_mark(tokens.get(at - 2), ':');
-                if is_start && !is_inside && is_mark(tokens.get(at + 1), ':') {
-                    add_paths(self.path.clone(), &tokens[at..], &mut found);
-                }
-            }
-        });
+        add_imports(&self.path, &self.tokens, &mut found);
         found
     }
 

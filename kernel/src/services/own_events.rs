@@ -8,8 +8,8 @@ use crate::event::catalogue::{EventSet, Visitor};
 
 /// Exports each event and lists it in `KernelEvents`, so that neither can be forgotten.
 macro_rules! export {
-    ($(pub use crate::$($layer:ident::)+{$($name:ident),* $(,)?};)*) => {
-        $(pub use crate::$($layer::)+{$($name),*};)*
+    ($(pub use $($layer:ident::)+{$($name:ident),* $(,)?};)*) => {
+        $(pub use $($layer::)+{$($name),*};)*
 
         /// All the events of this module, as a set.
         #[derive(Debug)]

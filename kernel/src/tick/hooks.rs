@@ -72,7 +72,7 @@ pub(crate) trait Hooks<W> {
     ) where
         W: 'static;
 
-    fn keep_notice(&mut self, notice: impl FnOnce() -> Self::Notice);
+    fn keep_notice(&mut self, make: impl FnOnce() -> Self::Notice);
 
     /// Whether inputs are kept, and no step is running.
     fn keeps_calls(&self) -> bool;
