@@ -109,6 +109,7 @@ pub use base::error::{Error, Refusal};
 pub use base::execution::{Execution, Status};
 pub use base::fault::{Culprit, Fault, FaultPolicy};
 pub use base::files::problem::FileProblem;
+pub use base::files::setting_aside::highest_kept_number;
 pub use base::ids::TagId;
 pub use base::ids::{BridgeId, LaneId, Opcode, RequestId, ScopeId, Subscription, Worker, WorkerId};
 pub use base::object_id::ObjectId;

@@ -2,7 +2,7 @@
 
 mod in_place;
 pub(crate) mod problem;
-mod setting_aside;
+pub(crate) mod setting_aside;
 mod temporary;
 #[cfg(feature = "toml")]
 pub(crate) mod text;

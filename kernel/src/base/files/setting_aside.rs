@@ -20,7 +20,8 @@ pub(crate) fn create_anew(path: &Path, magic: &[u8], sort: &str) -> io::Result<F
     check_sort(&file, magic, sort)?;
     // A link stays a link.
     let path = fs::canonicalize(path)?;
-    fs::rename(&path, next_numbered(&path)?)?;
+    let next = u64::from(highest_kept_number(&path)?) + 1;
+    fs::rename(&path, numbered(&path, next))?;
     open_locked(&path)
 }
 
@@ -41,20 +42,26 @@ fn open_locked(path: &Path) -> io::Result<File> {
     }
 }
 
-/// For `match.journal`, `match.N.journal` with an N above all that are there, so that a higher one is newer.
-fn next_numbered(path: &Path) -> io::Result<PathBuf> {
-    let numbered = |number: u64| {
-        (path.with_extension(number.to_string()))
-            .with_added_extension(path.extension().unwrap_or_default())
-    };
+fn numbered(path: &Path, number: u64) -> PathBuf {
+    (path.with_extension(number.to_string()))
+        .with_added_extension(path.extension().unwrap_or_default())
+}
+
+/// For `match.journal`, the highest N for which `match.N.journal` exists, or 0.
+///
+/// A new journal or trace keeps an earlier file of its name under the next number, so the highest is the newest.
+///
+/// # Errors
+/// The folder cannot be listed.
+pub fn highest_kept_number(path: &Path) -> io::Result<u32> {
     let mut highest = 0;
     for entry in fs::read_dir(path.with_file_name("."))? {
         let name = entry?.file_name();
         let text = name.to_string_lossy();
         let number = (text.rsplit('.').take(2))
-            .filter_map(|part| part.parse::<u32>().ok().map(u64::from))
-            .find(|&number| numbered(number).file_name() == Some(&name));
+            .filter_map(|part| part.parse::<u32>().ok())
+            .find(|&number| numbered(path, number.into()).file_name() == Some(&name));
         highest = highest.max(number.unwrap_or(0));
     }
-    Ok(numbered(highest + 1))
+    Ok(highest)
 }

@@ -33,7 +33,8 @@ pub(super) fn copy_beside(path: &Path) -> Result<Option<KeptCopy>, Failure> {
     if !fs::metadata(path).is_ok_and(|file| file.is_file() && file.len() > 0) {
         return Ok(None);
     }
-    let highest = highest_number(path);
+    // In a folder that cannot be listed it tries the first number. The copy never replaces a file.
+    let highest = tickwright::highest_kept_number(path).unwrap_or(0);
     let (last, free) = (
         numbered(path, highest),
         numbered(path, highest.saturating_add(1)),
@@ -51,21 +52,6 @@ pub(super) fn copy_beside(path: &Path) -> Result<Option<KeptCopy>, Failure> {
         })),
         Err(error) => Err(Failure::CannotKeep(path.to_owned(), free, error)),
     }
-}
-
-/// Of the files that are kept beside it, or 0.
-fn highest_number(path: &Path) -> u32 {
-    let entries = fs::read_dir(path.with_file_name("."))
-        .into_iter()
-        .flatten()
-        .flatten();
-    let numbers = entries.filter_map(|entry| {
-        let name = entry.file_name();
-        let text = name.to_string_lossy();
-        let mut numbers = text.split('.').filter_map(|part| part.parse().ok());
-        numbers.find(|&number| numbered(path, number).file_name() == Some(&name))
-    });
-    numbers.max().unwrap_or(0)
 }
 
 pub(super) fn is_equal(path: &Path, other: &Path) -> bool {
