@@ -22,10 +22,10 @@ use crate::services::Services;
 use crate::services::observe::stats_reader::{StatsReader, StatsWriter};
 use crate::services::own_events::KernelEvents;
 use crate::services::persist::KernelState;
-use crate::services::persist::journal::Writing;
-use crate::services::persist::{Keeper, Savers};
+use crate::services::persist::journal::WriterThread;
+use crate::services::persist::{Savers, StateSchema};
 use crate::services::threads::views;
-use crate::services::threads::views::{Missing, Publisher, ViewConfig, Views};
+use crate::services::threads::views::{Missing, ViewConfig, ViewPublisher, Views};
 use crate::services::threads::workers::{Job, Threads, WorkerConfig, WorkerTask, Workers};
 use crate::tick::context::Context;
 use crate::tick::core::Core;
@@ -64,7 +64,7 @@ pub struct Kernel<W> {
     pub(crate) dispatcher: Dispatcher<W>,
     pub(crate) timer_callbacks: Callbacks<W>,
     pub(crate) modules: Watched<Modules<W>>,
-    pub(crate) publishers: Vec<Box<dyn Publisher<W>>>,
+    pub(crate) publishers: Vec<Box<dyn ViewPublisher<W>>>,
     pub(crate) stats: StatsWriter,
     pub(crate) observers: Vec<Observer<W>>,
     pub(crate) max_elapsed: Duration,
@@ -75,12 +75,12 @@ pub struct Kernel<W> {
     pub(crate) is_behind: bool,
     /// How many of this step's faults came of the host's calls before it.
     pub(crate) faults_before_step: usize,
-    pub(crate) keeper: Keeper<W>,
+    pub(crate) schema: StateSchema<W>,
     pub(crate) savers: Savers,
     #[cfg(feature = "tables")]
-    pub(crate) sources: crate::services::content::tables::Sources,
-    /// After the core, whose tape must end before the writer is joined.
-    pub(crate) writing: Writing,
+    pub(crate) sources: crate::services::content::tables::ContentFiles,
+    /// It is dropped after the core, whose tape must end before the writer is joined.
+    pub(crate) writer: WriterThread,
     /// Last, so that everything a job may be waiting on is dropped before its thread is joined.
     pub(crate) threads: Threads,
 }
@@ -114,11 +114,11 @@ impl<W: 'static> Kernel<W> {
             rules: settings.rules.clone(),
             is_behind: false,
             faults_before_step: 0,
-            keeper: Keeper::new(),
+            schema: StateSchema::new(),
             savers: Savers::default(),
             #[cfg(feature = "tables")]
             sources: Default::default(),
-            writing: Writing::default(),
+            writer: WriterThread::default(),
             threads: Threads::default(),
         };
         kernel
@@ -387,9 +387,9 @@ impl<W: 'static> Kernel<W> {
             inlets: &mut self.inlets,
             lanes: &self.lanes,
             rules: &self.rules,
-            keeper: &mut self.keeper,
+            schema: &mut self.schema,
             savers: &mut self.savers,
-            writing: &mut self.writing,
+            writer: &mut self.writer,
             #[cfg(feature = "tables")]
             files: &mut self.sources.adopted,
         }

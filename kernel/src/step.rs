@@ -158,8 +158,8 @@ impl<W: 'static> Kernel<W> {
     fn phase_views(&mut self, world: &mut W, is_replayed: bool) {
         zone!(self.core.zones, Phase, self.core.tick, "views");
         self.flush_outlets();
-        // Views take long to fill, so the threads that the jobs and the tap wake must not take the tick's core
-        // before. A lockstep job follows the tap, since it may read what that hands over.
+        // Views take long to fill, so they come first: a thread that a job or the tap wakes could take the
+        // tick's core. Lockstep jobs follow the tap, since they may read what it hands over.
         self.publish_views(world, is_replayed);
         self.start_workers(false, is_replayed);
         self.core.feed_tap(world, Showing::Collapsed);
@@ -185,7 +185,7 @@ impl<W: 'static> Kernel<W> {
 
     fn greet(&mut self, world: &mut W) {
         if !mem::replace(&mut self.core.has_begun, true) {
-            // A journal says what was full only after this.
+            // A journal notes the full exits only after `Ready`, so none counts as full for its listeners.
             self.core.services.backpressure.begin(Vec::new());
             (self.dispatcher).tell(&mut Context::new(world, &mut self.core), || Ready);
         }
@@ -211,7 +211,7 @@ impl<W: 'static> Kernel<W> {
             Some(feed) => {
                 cx.core.warnings.alerts.clear();
                 cx.core.services.backpressure.begin(Vec::new());
-                feed(cx, dispatcher, &mut self.keeper.library());
+                feed(cx, dispatcher, &mut self.schema.library());
             }
             None => {
                 cx.core.look_at_backlogs();

@@ -11,9 +11,9 @@ use crate::event::request::{Answer, Request};
 use crate::kernel::Kernel;
 use crate::services::threads::bridges::BridgeEnd;
 use crate::services::threads::bridges::identity::Identities;
-use crate::services::threads::bridges::table::{Carries, Outgoing, Posted, Unanswered};
+use crate::services::threads::bridges::table::{BridgeOutlet, Carries, Posted, Unanswered};
 use crate::tick::context::Context;
-use crate::tick::lanes::inlets::Crossing;
+use crate::tick::lanes::inlets::BridgeInlet;
 use crate::tick::lanes::{Intake, LaneConfig, Outlet, Source, conduit};
 
 impl<W: 'static> Kernel<W> {
@@ -76,13 +76,13 @@ impl<W: 'static> Kernel<W> {
         carries: Carries,
     ) -> Result<BridgeId, Error> {
         let (id, rings) = (self.core.services.bridges.next_id(), vec![intake.remote()]);
-        let crossing = Crossing::new(id, Arc::from(name), intake);
+        let crossing = BridgeInlet::new(id, Arc::from(name), intake);
         (self.lanes).add(
             LaneConfig::new(name),
             rings,
             Source::Bridge(Box::new(crossing)),
         )?;
-        self.core.services.bridges.add(Outgoing {
+        self.core.services.bridges.add(BridgeOutlet {
             id,
             name: name.into(),
             outlet,

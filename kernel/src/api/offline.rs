@@ -73,7 +73,7 @@ impl<W: 'static> Kernel<W> {
                 || self.core.queued > 0
                 || self.core.attention
                 || self.dispatcher.has_news(&self.core);
-            // What is due again at once, step after step, is no reason to go on for ever.
+            // A timer that is due again at once, step after step, must not keep the run going for ever.
             run.has_arrived =
                 is_there && !self.is_behind && (run.steps > 0 || !is_busy && until_due != Some(0));
             let nanos = if is_busy || is_there {

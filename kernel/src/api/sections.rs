@@ -104,7 +104,7 @@ impl<W: 'static> Kernel<W> {
     /// Says that the host keeps its world by its own means. Without this, a kernel that has no sections
     /// refuses to save, snapshot, hash or record, since the world would be in none of those.
     pub fn leave_world_out(&mut self) {
-        self.keeper.leaves_world_out = true;
+        self.schema.leaves_world_out = true;
     }
 
     /// Keeps a section out of the state's hash. It is still stored and restored.
@@ -112,7 +112,7 @@ impl<W: 'static> Kernel<W> {
     /// # Errors
     /// [`Error::UnknownName`].
     pub fn leave_unhashed(&mut self, name: &str) -> Result<(), Error> {
-        let sections = &mut self.keeper.sections;
+        let sections = &mut self.schema.sections;
         let Some(place) = sections.iter().position(|section| section.name == name) else {
             return Err(names::unknown(
                 "section",
@@ -127,7 +127,7 @@ impl<W: 'static> Kernel<W> {
     /// Lets saves load that hold a section, a clock, a persistent timer kind, an event or a worker
     /// which this build no longer has. What they hold under that name is dropped. Without this, they are refused.
     pub fn add_obsolete(&mut self, name: &str) {
-        self.keeper.obsolete.insert(name.to_owned());
+        self.schema.obsolete.insert(name.to_owned());
     }
 
     fn add_field<T: Serialize + DeserializeOwned + 'static>(
@@ -152,7 +152,7 @@ impl<W: 'static> Kernel<W> {
 
     fn insert_section(&mut self, name: &str, field: Box<dyn Field<W>>) -> Result<(), Error> {
         names::check(name)?;
-        let sections = &mut self.keeper.sections;
+        let sections = &mut self.schema.sections;
         let place = sections
             .binary_search_by(|section| (*section.name).cmp(name))
             .err();
@@ -191,7 +191,7 @@ impl<W: 'static> Kernel<W> {
             Layout::of::<New>("the migration of", name),
         );
         to.check_at_set_up()?;
-        let migrations = &mut self.keeper.migrations;
+        let migrations = &mut self.schema.migrations;
         (migrations.admit(name, &from, &to.shape)).map_err(|cause| Error::BadMigration {
             name: name.to_owned(),
             cause,

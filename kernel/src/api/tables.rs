@@ -8,7 +8,7 @@ use crate::base::problem::Problem;
 use crate::base::{files, names};
 use crate::kernel::Kernel;
 use crate::services::content::events::ConfigLoaded;
-use crate::services::content::handlers::{LayerName, Rank, wildcard_of};
+use crate::services::content::handlers::{LayerName, LayerRank, wildcard_of};
 use crate::services::content::tables::config::Config;
 use crate::services::content::tables::reading::{FileReader, Seen, Vocabulary};
 use crate::services::content::tables::{Problems, Table};
@@ -76,7 +76,7 @@ impl<W: 'static> Kernel<W> {
         self.sources
             .watch
             .iter_mut()
-            .for_each(crate::services::content::tables::watching::Watch::forget_config);
+            .for_each(crate::services::content::tables::watching::FileWatches::forget_config);
         Ok(warnings)
     }
 
@@ -138,7 +138,7 @@ impl<W: 'static> Kernel<W> {
                 let is_same = |old: &Table| old.name == table.name && old.rows == table.rows;
                 !(is_reload && old.tables.get(place as usize).is_some_and(is_same))
             })
-            .map(|(place, table)| (name_of(table), Some((Rank(rank.0, place), table))));
+            .map(|(place, table)| (name_of(table), Some((LayerRank(rank.0, place), table))));
         let warnings = self.core.edit_layers(&Vec::from_iter(
             gone.map(|table| (name_of(table), None)).chain(listed),
         ))?;

@@ -11,8 +11,8 @@ use crate::kernel::Kernel;
 use crate::services::content::events::ReloadFailed;
 use crate::services::content::handlers::LayerName;
 use crate::services::content::tables::reading::Seen;
-use crate::services::content::tables::watcher::{Content, Role, Watcher};
-use crate::services::content::tables::watching::Watch;
+use crate::services::content::tables::watcher::{Content, FileRole, FileWatcher};
+use crate::services::content::tables::watching::FileWatches;
 
 /// These need the feature `watch`. The first starts a thread, which dropping the kernel joins.
 impl<W: 'static> Kernel<W> {
@@ -29,7 +29,7 @@ impl<W: 'static> Kernel<W> {
         let path = path.as_ref();
         let ((table, _), seen) = self.read_file(path, |reader, path| reader.table(path))?;
         let warnings = self.add_table(&table)?;
-        self.watch(Role::Table, path, seen).map(|()| warnings)
+        self.watch(FileRole::Table, path, seen).map(|()| warnings)
     }
 
     /// The same for [`load_config`](Self::load_config), and the tables that it lists. They change
@@ -42,15 +42,15 @@ impl<W: 'static> Kernel<W> {
         let path = path.as_ref();
         let (config, seen) = self.read_file(path, |reader, path| reader.config(path))?;
         let warnings = self.adopt_config(Arc::new(config), false)?;
-        self.watch(Role::Config, path, seen).map(|()| warnings)
+        self.watch(FileRole::Config, path, seen).map(|()| warnings)
     }
 
-    fn watch(&mut self, role: Role, path: &Path, seen: Vec<Seen>) -> Result<(), Error> {
+    fn watch(&mut self, role: FileRole, path: &Path, seen: Vec<Seen>) -> Result<(), Error> {
         let (vocabulary, known) = (Arc::new(self.vocabulary()), self.known());
         let watch = match &mut self.sources.watch {
             Some(watch) => watch,
-            none => none.insert(Watch {
-                watcher: Watcher::start(vocabulary.clone()).map_err(Error::Spawn)?,
+            none => none.insert(FileWatches {
+                watcher: FileWatcher::start(vocabulary.clone()).map_err(Error::Spawn)?,
                 current: BTreeMap::new(),
                 started: 0,
                 known,
@@ -59,7 +59,7 @@ impl<W: 'static> Kernel<W> {
         watch.watcher.shared.vocabulary.store(vocabulary);
         watch.started += 1;
         watch.current.insert(
-            (role == Role::Table).then(|| path.to_string_lossy().into()),
+            (role == FileRole::Table).then(|| path.to_string_lossy().into()),
             watch.started,
         );
         watch.watcher.add(role, watch.started, path, seen);
@@ -116,7 +116,7 @@ impl<W: 'static> Kernel<W> {
                 .current
                 .values()
                 .any(|&number| number == reading.watch)
-                || reading.role == Role::Table
+                || reading.role == FileRole::Table
                     && self
                         .handlers()
                         .rank_of(&LayerName::Table(reading.name.clone()))

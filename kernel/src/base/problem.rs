@@ -7,7 +7,7 @@ use crate::base::names::inert;
 
 /// A line and a column, from 1.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Place(pub(crate) u32, pub(crate) u32);
+pub(crate) struct TextPlace(pub(crate) u32, pub(crate) u32);
 
 /// An error or a warning about a table or a config file. It displays as one line.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -33,7 +33,11 @@ impl Problem {
         }
     }
 
-    pub(crate) fn at(source: &Arc<str>, Place(line, column): Place, cause: impl ToString) -> Self {
+    pub(crate) fn at(
+        source: &Arc<str>,
+        TextPlace(line, column): TextPlace,
+        cause: impl ToString,
+    ) -> Self {
         Self {
             line: Some(line),
             column: Some(column),

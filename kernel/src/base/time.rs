@@ -158,8 +158,8 @@ impl Delay {
     pub const IMMEDIATE: Self = Self(Length::Immediate);
 
     #[inline(always)]
-    pub(crate) fn plan(self, rate: Rate, is_held: bool) -> Plan {
-        Plan {
+    pub(crate) fn plan(self, rate: Rate, is_held: bool) -> ExpiryPlan {
+        ExpiryPlan {
             delay_nanos: self.nanos(rate),
             is_immediate: self == Self::IMMEDIATE,
             is_held,
@@ -248,14 +248,14 @@ impl Rate {
 
 /// When a timer is to expire.
 #[derive(Clone, Copy)]
-pub(crate) struct Plan {
+pub(crate) struct ExpiryPlan {
     pub(crate) delay_nanos: u64,
     pub(crate) is_immediate: bool,
     /// Its scope is loading.
     pub(crate) is_held: bool,
 }
 
-impl Plan {
+impl ExpiryPlan {
     pub(crate) fn after(delay_nanos: u64) -> Self {
         Self {
             delay_nanos,

@@ -124,7 +124,7 @@ impl Zone {
 }
 
 #[derive(Default)]
-struct Slot {
+struct ProfilerSlot {
     /// Whether there has ever been a profiler. It only saves a look, so it orders nothing.
     was_filled: AtomicBool,
     profiler: ArcSwapOption<Arc<dyn Profiler>>,
@@ -132,7 +132,7 @@ struct Slot {
 
 /// Where a kernel's and its workers' zones go. Any thread can add zones of its own through a clone.
 #[derive(Clone, Default)]
-pub struct Zones(Arc<Slot>);
+pub struct Zones(Arc<ProfilerSlot>);
 
 struct Begun {
     profiler: Arc<Arc<dyn Profiler>>,

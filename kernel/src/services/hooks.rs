@@ -11,14 +11,14 @@ use crate::event::envelope::{Contents, Envelope, Held, Origin, Receiver};
 use crate::services::Services;
 use crate::services::content::handlers::Interest;
 use crate::services::own_events::KernelEvents;
-use crate::services::persist::journal::Entry;
+use crate::services::persist::journal::JournalEntry;
 use crate::services::threads::notice::Notice;
-use crate::tick::calls::Call;
+use crate::tick::calls::HostCall;
 use crate::tick::context::Context;
 use crate::tick::core::Core;
 use crate::tick::dispatch::Dispatcher;
 use crate::tick::hooks::Hooks;
-use crate::tick::lanes::Crossing;
+use crate::tick::lanes::BridgeInlet;
 
 impl<W> Hooks<W> for Core<W> {
     type Services = Services<W>;
@@ -33,7 +33,8 @@ impl<W> Hooks<W> for Core<W> {
     where
         W: 'static,
     {
-        // What such a client sent may be held up outside the lane for any number of steps.
+        // After a load, a client's id may belong to somebody else. Its events can still arrive any number
+        // of steps later.
         match cx.core.services.outbound.run.client_ids.are_ambiguous() {
             false => dispatcher.deliver(cx, reader),
             true => dispatcher.deliver_unambiguous(cx, reader),
@@ -43,7 +44,7 @@ impl<W> Hooks<W> for Core<W> {
     fn deliver_crossing(
         dispatcher: &mut Dispatcher<W>,
         cx: &mut Context<'_, W>,
-        crossing: &mut Crossing,
+        crossing: &mut BridgeInlet,
     ) -> (u64, bool)
     where
         W: 'static,
@@ -98,7 +99,7 @@ impl<W> Hooks<W> for Core<W> {
     #[inline]
     fn keep_notice(&mut self, notice: impl FnOnce() -> Notice) {
         if let Some(tape) = &mut self.services.tape {
-            tape.add(Entry::Notice(notice()));
+            tape.add(JournalEntry::Notice(notice()));
         }
     }
 
@@ -108,7 +109,7 @@ impl<W> Hooks<W> for Core<W> {
     }
 
     #[inline(never)]
-    fn keep_call(&mut self, call: Result<Option<Call>, Damage>) {
+    fn keep_call(&mut self, call: Result<Option<HostCall>, Damage>) {
         if let Some(tape) = &mut self.services.tape {
             tape.add_call(call);
         }

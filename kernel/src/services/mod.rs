@@ -15,7 +15,7 @@ pub(crate) mod threads;
 use crate::base::watched::Watched;
 use content::console::Console;
 use content::cvars::Cvars;
-use content::handlers::Switchboard;
+use content::handlers::HandlerRuntime;
 use content::registry::DataStore;
 use persist::journal::Tape;
 use threads::backpressure::Backpressure;
@@ -23,7 +23,7 @@ use threads::bridges::Bridges;
 use threads::notice::Roster;
 use threads::outbox::Outbound;
 use threads::requests::Requests;
-use threads::tap::Tapping;
+use threads::tap::TapState;
 use threads::workers::Mailbox;
 
 /// The services' share of the core: what the host's callbacks may change while they run.
@@ -31,12 +31,12 @@ pub(crate) struct Services<W> {
     pub(crate) roster: Roster,
     /// The objects have changed in ways that were not marked.
     pub(crate) views_are_outdated: bool,
-    pub(crate) tapping: Tapping<W>,
+    pub(crate) tapping: TapState<W>,
     /// There while a journal is being recorded.
     pub(crate) tape: Option<Box<Tape>>,
     pub(crate) mailboxes: Vec<Mailbox>,
     pub(crate) cvars: Watched<Cvars>,
-    pub(crate) handlers: Watched<Switchboard<W>>,
+    pub(crate) handlers: Watched<HandlerRuntime<W>>,
     pub(crate) data: Watched<DataStore>,
     pub(crate) console: Console<W>,
     /// This step is to run in full though paused. No step hands it on, so it is no part of the state.
@@ -52,11 +52,11 @@ impl<W> Services<W> {
         Self {
             roster: Roster::default(),
             views_are_outdated: false,
-            tapping: Tapping::new(),
+            tapping: TapState::new(),
             tape: None,
             mailboxes: Vec::new(),
             cvars: Watched::default(),
-            handlers: Watched::new(Switchboard::new()),
+            handlers: Watched::new(HandlerRuntime::new()),
             data: Watched::default(),
             console: Console::new(),
             is_step_requested: false,

@@ -15,7 +15,7 @@ use crate::tick::timers::{ScheduledTimer, TimeAway, TimerId};
 type Path = Arc<str>;
 
 #[derive(Serialize, Deserialize)]
-pub(crate) enum Call {
+pub(crate) enum HostCall {
     CreateObject,
     DestroyObject(ObjectId),
     Schedule(ScheduledTimer),
@@ -40,7 +40,7 @@ impl<W> Core<W> {
     pub(crate) fn as_call<T>(
         &mut self,
         work: impl FnOnce(&mut Self) -> T,
-        describe: impl FnOnce(&Self, &T) -> Result<Option<Call>, Damage>,
+        describe: impl FnOnce(&Self, &T) -> Result<Option<HostCall>, Damage>,
     ) -> T {
         let were_timers_marked = self.timers.is_marked;
         let were_objects_marked = self.objects.is_marked;

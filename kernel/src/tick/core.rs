@@ -20,7 +20,7 @@ use crate::event::envelope::{Held, Origin, Role, Scoped, Side};
 use crate::event::raw::RawEventType;
 use crate::event::refused::Refused;
 use crate::event::{Event, is_batched};
-use crate::tick::calls::Call;
+use crate::tick::calls::HostCall;
 use crate::tick::dispatch::Subscriptions;
 use crate::tick::dispatch::loops::Loops;
 use crate::tick::events::{ObjectCreated, ObjectDestroyed};
@@ -57,13 +57,13 @@ pub(crate) struct Core<W> {
     pub(crate) rng: Rng,
     pub(crate) seed: Rng,
     pub(crate) catalogue: Catalogue,
-    /// The run-time types among those, by index.
+    /// The catalogue's run-time types, by index.
     pub(crate) raw_types: BTreeMap<u32, Declaration>,
     pub(crate) scopes: Scopes<W>,
     pub(crate) loops: Loops,
     pub(crate) warnings: Warnings,
     pub(crate) side: Side,
-    /// Of the event that is being delivered.
+    /// Where the event that is being delivered came from.
     pub(crate) origin: Origin,
     pub(crate) role: Role,
     /// Somebody may be listening for objects that are created or destroyed.
@@ -73,9 +73,9 @@ pub(crate) struct Core<W> {
     pub(crate) paused: bool,
     pub(crate) meters: Meters,
     pub(crate) zones: Zones,
-    /// The fault that halted the kernel, until it has been told.
+    /// The fault that halted the kernel, until listeners have been told of it.
     pub(crate) crash: Option<Fault>,
-    /// Since the last report.
+    /// What has been counted since the last step's report.
     pub(crate) counts: Counts,
     pub(crate) faults: Vec<Fault>,
     pub(crate) fault_policy: FaultPolicy,
@@ -253,18 +253,18 @@ impl<W> Core<W> {
         }
     }
 
-    /// For the objects and timers that have yet to be given a place.
+    /// Applies only to the slots of objects and timers that have never been used.
     pub(crate) fn set_identity(&mut self, identity: u16) {
         self.objects.set_identity(identity);
         self.timers.set_identity(identity);
     }
 
-    /// Rises with the tick, and unlike that never goes back.
+    /// A step's number that, unlike the tick, no load or rollback takes back.
     pub(crate) fn stamp(&self) -> u64 {
         self.tick.0.wrapping_add(self.stamp_offset)
     }
 
-    /// For a stamp since the tick was last set.
+    /// The tick of a step that has run since the last load or rollback.
     pub(crate) fn tick_of(&self, stamp: u64) -> Tick {
         Tick(stamp.wrapping_sub(self.stamp_offset))
     }
@@ -278,7 +278,7 @@ impl<W> Core<W> {
         self.before_creating_object(world);
         let created = self.as_call(
             |core| core.objects.create(),
-            |_, created| Ok(created.is_ok().then_some(Call::CreateObject)),
+            |_, created| Ok(created.is_ok().then_some(HostCall::CreateObject)),
         );
         let object = created.inspect_err(|_| self.counts.objects_refused += 1)?;
         if self.announces_objects {
@@ -291,7 +291,7 @@ impl<W> Core<W> {
         self.before_destroying_object(object, world);
         let was_alive = self.as_call(
             |core| core.objects.destroy(object),
-            |_, was_alive| Ok(was_alive.then_some(Call::DestroyObject(object))),
+            |_, was_alive| Ok(was_alive.then_some(HostCall::DestroyObject(object))),
         );
         self.attention |= self.attends_to_destruction;
         if self.announces_objects && was_alive {
@@ -323,7 +323,7 @@ impl<W> Core<W> {
         self.disabled += u64::from(is_callback && self.fault_policy == FaultPolicy::Disable);
         self.report(culprit, message);
         if self.fault_policy == FaultPolicy::Halt {
-            // With no room in the queue, publishing needs no test of its own for this.
+            // A queue with no room refuses every event, so `publish` need not test `halted`.
             self.max_queue_words = 0;
             self.halted = true;
             self.attention = true;

@@ -9,10 +9,10 @@ use crate::erased::{Kind, Reader};
 use crate::event::Event;
 use crate::event::catalogue::Declaration;
 use crate::event::envelope::{Contents, Envelope, Held, Origin, Receiver};
-use crate::tick::calls::Call;
+use crate::tick::calls::HostCall;
 use crate::tick::context::Context;
 use crate::tick::dispatch::Dispatcher;
-use crate::tick::lanes::Crossing;
+use crate::tick::lanes::BridgeInlet;
 
 /// Implemented by the [`Core`](crate::tick::core::Core).
 pub(crate) trait Hooks<W> {
@@ -36,7 +36,7 @@ pub(crate) trait Hooks<W> {
     fn deliver_crossing(
         dispatcher: &mut Dispatcher<W>,
         cx: &mut Context<'_, W>,
-        crossing: &mut Crossing,
+        crossing: &mut BridgeInlet,
     ) -> (u64, bool)
     where
         W: 'static;
@@ -77,7 +77,7 @@ pub(crate) trait Hooks<W> {
     /// Whether inputs are kept, and no step is running.
     fn keeps_calls(&self) -> bool;
 
-    fn keep_call(&mut self, call: Result<Option<Call>, Damage>);
+    fn keep_call(&mut self, call: Result<Option<HostCall>, Damage>);
 
     // What goes out.
 

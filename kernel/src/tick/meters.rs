@@ -81,7 +81,7 @@ impl<W> Core<W> {
 pub(crate) struct Sampler {
     pub(crate) is_on: bool,
     clock: CycleCounter,
-    /// The number of the latest step that is timed, and of the first of its unbroken series.
+    /// The number of the latest timed step. `first_step` is where its unbroken series of timed steps began.
     step: u64,
     first_step: u64,
     /// The steps of that series that were not paused.

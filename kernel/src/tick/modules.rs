@@ -12,11 +12,11 @@ use crate::tick::context::Context;
 use crate::tick::dispatch::Dispatcher;
 use crate::tick::meters::Meter;
 
-type Run<W> = Box<dyn FnMut(&mut Context<'_, W>) + Send>;
+type ModuleFn<W> = Box<dyn FnMut(&mut Context<'_, W>) + Send>;
 
 struct Module<W> {
     name: Arc<str>,
-    run: Run<W>,
+    run: ModuleFn<W>,
     rng: Rng,
     enabled: bool,
     meter: Meter,
@@ -30,7 +30,7 @@ impl<W: 'static> Modules<W> {
         Self(Vec::new())
     }
 
-    pub(crate) fn add(&mut self, name: &str, seed: &Rng, run: Run<W>) -> Result<(), Error> {
+    pub(crate) fn add(&mut self, name: &str, seed: &Rng, run: ModuleFn<W>) -> Result<(), Error> {
         if self.0.iter().any(|module| *module.name == *name) {
             return Err(Error::name_taken(name, "a module"));
         }

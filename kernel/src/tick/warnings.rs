@@ -32,12 +32,12 @@ impl fmt::Display for Loss {
 
 #[derive(Default)]
 pub(crate) struct Warnings {
-    /// Since the last report, as are the losses, each of which has its event's name and a count.
+    /// The faults since the last report. Each loss since then has its event's name and a count.
     pub(crate) faults: Vec<(Culprit, String)>,
     pub(crate) losses: Vec<(&'static str, Loss, u64)>,
     /// Each is a fault only if nobody listens to its type of event.
     pub(crate) unless_heard: Vec<(&'static Kind, String)>,
-    /// For the next step.
+    /// The messages of the alerts that the next step raises.
     pub(crate) alerts: Vec<String>,
 }
 

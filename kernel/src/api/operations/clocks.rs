@@ -83,7 +83,7 @@ macro_rules! clocks {
         pub fn discard_parked_timers(&mut self, name: &str) -> Result<usize, Error> {
             let lot = self.core_mut().as_call(
                 |core| core.timers.take_lot(name),
-                |_, lot| Ok(lot.is_ok().then(|| Call::ForgetParked(name.into()))),
+                |_, lot| Ok(lot.is_ok().then(|| HostCall::ForgetParked(name.into()))),
             );
             Ok(self
                 .core_mut()

@@ -37,7 +37,7 @@ use crate::services::content::events::LinePrinted;
 use crate::services::content::handlers::{HandlerSettings, Handlers, LayerName};
 use crate::services::content::registry::{Data, Registry};
 use crate::services::content::tables::{Row, Table};
-use crate::tick::calls::Call;
+use crate::tick::calls::HostCall;
 use crate::tick::context::Context;
 use crate::tick::controls::Controls;
 use crate::tick::core::Core;

@@ -23,7 +23,7 @@ macro_rules! scoped {
             self.core_mut().as_call(
                 |core| core.begin_scope(scope),
                 |core, was_loading| {
-                    Ok(was_loading.then(|| Call::BeginScope(core.scopes.path_of(scope))))
+                    Ok(was_loading.then(|| HostCall::BeginScope(core.scopes.path_of(scope))))
                 },
             )
         }
@@ -41,7 +41,7 @@ macro_rules! scoped {
                 |core, parked| {
                     Ok(parked
                         .is_ok()
-                        .then(|| Call::Park(core.scopes.path_of(scope), name.into())))
+                        .then(|| HostCall::Park(core.scopes.path_of(scope), name.into())))
                 },
             )
         }
@@ -57,7 +57,7 @@ macro_rules! scoped {
                 |core, restored| {
                     Ok(restored
                         .is_ok()
-                        .then(|| Call::Unpark(core.scopes.path_of(scope), name.into(), away)))
+                        .then(|| HostCall::Unpark(core.scopes.path_of(scope), name.into(), away)))
                 },
             )
         }

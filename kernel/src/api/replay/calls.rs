@@ -3,10 +3,10 @@
 use crate::base::codec::bytes::Damage;
 use crate::base::ids::ScopeId;
 use crate::kernel::Kernel;
-use crate::tick::calls::Call;
+use crate::tick::calls::HostCall;
 use crate::tick::events::ScopeNeeded;
 
-impl Call {
+impl HostCall {
     /// The sections that follow put right whatever else it touches.
     pub(super) fn repeat<W: 'static>(
         self,
@@ -23,12 +23,12 @@ impl Call {
         match self {
             Self::CreateObject => _ = core.objects.create()?,
             Self::DestroyObject(object) => _ = core.objects.destroy(object),
-            Self::Schedule(timer) => core.schedule_again(timer, &kernel.keeper.library())?,
+            Self::Schedule(timer) => core.schedule_again(timer, &kernel.schema.library())?,
             Self::Cancel(timer) => _ = core.cancel_now(timer),
             Self::Reschedule(timer, delay_nanos) => {
                 _ = core
                     .timers
-                    .reschedule(timer, crate::base::time::Plan::after(delay_nanos))
+                    .reschedule(timer, crate::base::time::ExpiryPlan::after(delay_nanos))
             }
             Self::SetClock(clock) => core.timers.set_clock(&clock)?,
             Self::BeginScope(path) => _ = core.begin_scope(scope_at(&path)?),

@@ -6,7 +6,7 @@ use crate::base::codec::bytes::{Damage, whole};
 use crate::base::error::Error;
 use crate::kernel::Kernel;
 use crate::services::persist::journal::format::{PROBED, Probes, SetUp};
-use crate::services::persist::{Difference, Drift, Lens, Section, StateHash, Streams, name};
+use crate::services::persist::{Difference, Drift, Section, SetUpFilter, StateHash, Streams, name};
 use crate::tick::timers::clocks::Clock;
 
 pub(super) struct Checks {
@@ -15,7 +15,7 @@ pub(super) struct Checks {
     drift: Drift,
     /// The host's sections that were recorded in the shape that they have now.
     unchanged: BTreeSet<String>,
-    /// The sections whose hashes have differed, and said nothing by that.
+    /// The sections whose hashes differed for a reason that is no divergence, such as a migration.
     pub(super) unchecked: BTreeSet<String>,
 }
 
@@ -62,7 +62,7 @@ impl Checks {
                         }
                     }
                 }
-                _ if kernel.keeper.has_unchanged(section) => {
+                _ if kernel.schema.has_unchanged(section) => {
                     _ = self.unchanged.insert(section.name.clone())
                 }
                 _ => {}
@@ -81,7 +81,9 @@ impl Checks {
         if own == recorded {
             return Vec::new();
         }
-        let as_recorded = kernel.state().probes_through(Lens::AsRecorded(&self.drift));
+        let as_recorded = kernel
+            .state()
+            .probes_through(SetUpFilter::AsRecorded(&self.drift));
         let differing = (0..PROBED.len())
             .filter(|&probe| ![own[probe], as_recorded[probe]].contains(&recorded[probe]));
         Vec::from_iter(differing.map(|probe| PROBED[probe].to_owned()))
@@ -94,7 +96,7 @@ impl Checks {
         world: &W,
         recorded: &StateHash,
     ) -> Result<Vec<String>, Error> {
-        let own = StateHash::of(&kernel.state().hashed_sections(world, Lens::All)?);
+        let own = StateHash::of(&kernel.state().hashed_sections(world, SetUpFilter::All)?);
         let mut differences = own.differences(recorded);
         // Either build may have sections of its own.
         differences.retain(|section| {
@@ -105,7 +107,7 @@ impl Checks {
         }
         let sections = kernel
             .state()
-            .hashed_sections(world, Lens::AsRecorded(&self.drift))?;
+            .hashed_sections(world, SetUpFilter::AsRecorded(&self.drift))?;
         let left = StateHash::of(&sections).differences(recorded);
         differences.retain(|section| left.contains(section));
 
@@ -129,7 +131,7 @@ impl Checks {
         let is_new = |migration: &_| {
             (self.set_up.iter()).all(|set_up| !set_up.migrations.contains(migration))
         };
-        (kernel.keeper.migrations.list().into_iter().filter(is_new))
+        (kernel.schema.migrations.list().into_iter().filter(is_new))
             .map(|(name, _)| name)
             .collect()
     }

@@ -21,8 +21,10 @@ use crate::builder::KernelBuilder;
 use crate::event::envelope::pass;
 use crate::event::stored::{EventReader, Library};
 use crate::kernel::Kernel;
-use crate::services::persist::journal::format::{ENTRY, Entry, FrameKind, Preface, Probes, SetUp};
-use crate::services::persist::journal::reading::{Ending, Frames, Mark, Source};
+use crate::services::persist::journal::format::{
+    ENTRY, FrameKind, JournalEntry, Preface, Probes, SetUp,
+};
+use crate::services::persist::journal::reading::{Frames, JournalEnd, JournalSource, Mark};
 use crate::services::persist::{Section, Snapshot, StateHash};
 use crate::services::threads::notice::Notice;
 use crate::tick::context::Context;
@@ -73,7 +75,7 @@ pub struct Replay {
     needs_state: bool,
     /// The last place at which the whole state is known to have been right.
     verified_steps: u64,
-    /// Since then.
+    /// The first fault since `verified_steps`.
     first_fault: Option<Box<Fault>>,
     hashes_checked: u64,
     steps_unchecked: u64,
@@ -116,13 +118,13 @@ impl Replay {
         Self::new(Box::new(reader), None)
     }
 
-    fn new(source: Box<dyn Source>, path: Option<&Path>) -> Result<Self, Error> {
+    fn new(source: Box<dyn JournalSource>, path: Option<&Path>) -> Result<Self, Error> {
         let (mut frames, mut payload) = (Frames::open(source, path)?, Vec::new());
         let (preface, set_up) = match (frames.next(&mut payload)?, frames.states.first()) {
             (Some(FrameKind::Preface), Some(first)) if first.steps == 0 => {
                 read_preface(&payload).map_err(|damage| frames.corrupt(&damage.0))?
             }
-            (_, None) if frames.ending == Ending::CutShort => {
+            (_, None) if frames.ending == JournalEnd::CutShort => {
                 return Err(frames.problem(FileProblem::Truncated));
             }
             _ => return Err(frames.corrupt("it has no beginning")),
@@ -171,7 +173,7 @@ impl Replay {
 
     /// Whether the recording never finished, as after a crash.
     pub fn is_cut_short(&self) -> bool {
-        self.frames.ending == Ending::CutShort
+        self.frames.ending == JournalEnd::CutShort
     }
 
     /// Runs the next step, and checks it. `None` at the end. The first call gives the kernel and the
@@ -287,12 +289,12 @@ impl Replay {
         loop {
             let entry = cursor
                 .take()
-                .and_then(|(head, entry): (u64, Entry)| match head {
+                .and_then(|(head, entry): (u64, JournalEntry)| match head {
                     ENTRY => Ok(entry),
                     _ => Err("an event lies outside its step".into()),
                 });
             match entry.map_err(|damage| self.frames.corrupt(&damage.0))? {
-                Entry::State(sections, _) => {
+                JournalEntry::State(sections, _) => {
                     self.put_back(kernel, world, &sections)?;
                     if !self.needs_state {
                         self.steps_unchecked += self.steps_since_a_hash();
@@ -302,9 +304,11 @@ impl Replay {
                     self.first_fault = None;
                     return Ok(None);
                 }
-                Entry::Patch(sections) => self.put_back(kernel, world, &sections)?,
-                Entry::Call(call) => call.repeat(kernel, world).map_err(Error::cannot_load)?,
-                Entry::Begin(idle_steps, elapsed) => {
+                JournalEntry::Patch(sections) => self.put_back(kernel, world, &sections)?,
+                JournalEntry::Call(call) => {
+                    call.repeat(kernel, world).map_err(Error::cannot_load)?
+                }
+                JournalEntry::Begin(idle_steps, elapsed) => {
                     report = Some(self.play_step(
                         kernel,
                         world,
@@ -312,18 +316,18 @@ impl Replay {
                         cursor,
                     )?);
                 }
-                Entry::BeginDelivery => {
+                JournalEntry::BeginDelivery => {
                     report = Some(self.play_step(kernel, world, Passage::Delivery, cursor)?);
                 }
-                Entry::End(probes, hash) => {
+                JournalEntry::End(probes, hash) => {
                     return self
                         .verify(kernel, world, Some(probes), hash)
                         .map(|()| report);
                 }
-                Entry::Finish(hash) | Entry::Check(hash) => {
+                JournalEntry::Finish(hash) | JournalEntry::Check(hash) => {
                     return self.verify(kernel, world, None, hash).map(|()| None);
                 }
-                Entry::Notice(_) => {
+                JournalEntry::Notice(_) => {
                     return Err(self.frames.corrupt("an input lies outside its step"));
                 }
             }
@@ -439,10 +443,10 @@ fn feed<W: 'static>(
     dispatcher: &mut Dispatcher<W>,
     library: &mut Library<'_>,
 ) -> Result<(), Damage> {
-    // The listeners of what the host has published must already be refused as they were.
+    // The full exits are set before the host's events are delivered, so that `send` refuses as it did.
     let mut ahead = Cursor::new(cursor.rest());
     if ahead.take::<u64>()? == ENTRY
-        && let Entry::Notice(full @ Notice::Full(_)) = ahead.take()?
+        && let JournalEntry::Notice(full @ Notice::Full(_)) = ahead.take()?
     {
         dispatcher.notice(cx, full);
         *cursor = ahead;
@@ -452,7 +456,7 @@ fn feed<W: 'static>(
         let before = cursor.rest();
         let head = cursor.take()?;
         if head == ENTRY {
-            let Entry::Notice(notice) = cursor.take()? else {
+            let JournalEntry::Notice(notice) = cursor.take()? else {
                 *cursor = Cursor::new(before);
                 return Ok(());
             };

@@ -9,7 +9,7 @@ use crate::base::files;
 use crate::base::names::quotable;
 
 /// What a file says.
-pub(crate) struct Decoded {
+pub(crate) struct DecodedText {
     /// With `\n` at the end of each line.
     pub(crate) text: String,
     /// If its encoding is a guess: that, with a word by which its author can tell a wrong one.
@@ -38,14 +38,14 @@ pub(crate) fn read_bytes(path: &Path, max_bytes: usize) -> io::Result<Vec<u8>> {
 
 /// A file of up to `max_bytes`, in any usual encoding.
 pub fn read_text(path: &Path, max_bytes: usize) -> io::Result<String> {
-    let Decoded { text, guess } = decode(&read_bytes(path, max_bytes)?)?;
+    let DecodedText { text, guess } = decode(&read_bytes(path, max_bytes)?)?;
     if let Some(guess) = guess {
         tracing::warn!("{path:?}: {guess}");
     }
     Ok(text)
 }
 
-pub(crate) fn decode(bytes: &[u8]) -> io::Result<Decoded> {
+pub(crate) fn decode(bytes: &[u8]) -> io::Result<DecodedText> {
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
     detector.feed(bytes, true);
     // A byte order mark overrules the detector.
@@ -76,5 +76,5 @@ pub(crate) fn decode(bytes: &[u8]) -> io::Result<Decoded> {
             "it is read as {name}, so line {line} has {word:?}; if it should not, save it as UTF-8"
         )
     });
-    Ok(Decoded { text, guess })
+    Ok(DecodedText { text, guess })
 }

@@ -51,11 +51,11 @@ pub enum DataChange {
 /// # Ok::<(), tickwright::Error>(())
 /// ```
 #[derive(Clone, Default)]
-pub struct Registry(Arc<ArcSwap<Index>>);
+pub struct Registry(Arc<ArcSwap<DataIndex>>);
 
 /// Persistent maps, so that a change copies only the path to it.
 #[derive(Clone, Default)]
-pub(crate) struct Index {
+pub(crate) struct DataIndex {
     /// Each with its category.
     values: HashTrieMapSync<Arc<str>, (Arc<str>, Data)>,
     categories: RedBlackTreeMapSync<Arc<str>, RedBlackTreeSetSync<Arc<str>>>,
@@ -121,7 +121,7 @@ impl fmt::Debug for Registry {
     }
 }
 
-impl Index {
+impl DataIndex {
     fn insert(&mut self, tag: Arc<str>, category: Arc<str>, value: Data) {
         let tags = self.categories.get(&category).cloned().unwrap_or_default();
         self.categories
@@ -169,7 +169,7 @@ impl<T: Send + Sync + 'static> DataCoder for Coder<T> {
 }
 
 /// A type's name and shape, and its values with their tags and categories.
-type StoredType = (String, String, Vec<(Arc<str>, Arc<str>, Blob)>);
+type StoredDataType = (String, String, Vec<(Arc<str>, Arc<str>, Blob)>);
 
 /// The tick's side of the registry.
 #[derive(Default)]
@@ -180,18 +180,18 @@ pub(crate) struct DataStore {
 }
 
 impl DataStore {
-    pub(crate) fn current(&self) -> Arc<Index> {
+    pub(crate) fn current(&self) -> Arc<DataIndex> {
         self.registry.0.load_full()
     }
 
-    /// Returns the old one.
-    pub(crate) fn install(&mut self, index: Arc<Index>) -> Arc<Index> {
+    /// Returns the index that it replaces.
+    pub(crate) fn install(&mut self, index: Arc<DataIndex>) -> Arc<DataIndex> {
         self.registry.0.swap(index)
     }
 
     /// Writes nothing if no type has a codec.
     pub(crate) fn write(&self, written: &mut Values, bytes: &mut Vec<u8>) -> Result<(), Damage> {
-        let (index, mut stored) = (self.current(), Vec::<StoredType>::new());
+        let (index, mut stored) = (self.current(), Vec::<StoredDataType>::new());
         for (name, (type_id, coder)) in &self.types {
             let all = index
                 .categories
@@ -214,14 +214,14 @@ impl DataStore {
         }
     }
 
-    /// The present values, with the stored ones in place of all of their types.
+    /// The present values, except that each stored type's values replace all of that type.
     pub(crate) fn read(
         &self,
         cursor: &mut Cursor<'_>,
         library: &Library<'_>,
-    ) -> Result<Arc<Index>, Damage> {
+    ) -> Result<Arc<DataIndex>, Damage> {
         let (old, mut index) = (self.current(), (*self.current()).clone());
-        for (name, shape, values) in cursor.take::<Vec<StoredType>>()? {
+        for (name, shape, values) in cursor.take::<Vec<StoredDataType>>()? {
             let read = || {
                 let (type_id, coder) = self
                     .types
@@ -230,7 +230,7 @@ impl DataStore {
                 let upgrade = library
                     .migrations
                     .plan(&name, &shape, &coder.layout().shape)?;
-                let is_stale = |index: &Index, tag| {
+                let is_stale = |index: &DataIndex, tag| {
                     index
                         .values
                         .get(tag)

@@ -10,7 +10,7 @@ use crate::lockfree::exchange::{Reader, Writer, exchange};
 use crate::services::threads::workers::WorkerMeter;
 use crate::tick::lanes::Lanes;
 
-struct Sources {
+struct StatsSources {
     steps: Reader<Stats>,
     workers: Vec<Arc<WorkerMeter>>,
 }
@@ -28,14 +28,14 @@ struct Sources {
 /// ```
 #[derive(Clone)]
 pub struct StatsReader {
-    sources: Arc<Mutex<Sources>>,
+    sources: Arc<Mutex<StatsSources>>,
     lanes: Lanes,
 }
 
 impl StatsReader {
     pub(crate) fn new(lanes: Lanes) -> (Self, StatsWriter) {
         let (writer, mut readers) = exchange(1, Stats::default);
-        let sources = Sources {
+        let sources = StatsSources {
             steps: readers.remove(0),
             workers: Vec::new(),
         };

@@ -12,7 +12,7 @@ const MAX_OVERRUNS: u32 = 4;
 /// The longest that a slow match waits for other slow ones, which may never return.
 const MAX_SLOW_WAIT: Duration = Duration::from_secs(1);
 
-pub(super) struct Entry<T> {
+pub(super) struct ScheduledMatch<T> {
     pub(super) state: T,
     pub(super) paced: PaceReport,
     /// `None` if it is unpaced.
@@ -21,7 +21,7 @@ pub(super) struct Entry<T> {
     overruns: u32,
 }
 
-impl<T> Entry<T> {
+impl<T> ScheduledMatch<T> {
     pub(super) fn begin_step(&mut self, now: Duration) -> Turn {
         self.paced.steps += 1;
         (self.schedule.as_mut()).map_or(Turn::default(), |schedule| {
@@ -35,11 +35,11 @@ impl<T> Entry<T> {
 }
 
 /// By deadline and seat.
-type Queue<T> = BTreeMap<(Duration, u32), Box<Entry<T>>>;
+type Deadlines<T> = BTreeMap<(Duration, u32), Box<ScheduledMatch<T>>>;
 
 pub(super) struct Agenda<T> {
-    timely: Queue<T>,
-    slow: Queue<T>,
+    timely: Deadlines<T>,
+    slow: Deadlines<T>,
     /// These two include the matches that are being stepped.
     len: u32,
     slow_len: u32,
@@ -82,7 +82,7 @@ impl<T> Agenda<T> {
         });
         self.len += 1;
         self.queue(
-            Box::new(Entry {
+            Box::new(ScheduledMatch {
                 state,
                 paced: PaceReport::default(),
                 schedule,
@@ -93,8 +93,8 @@ impl<T> Agenda<T> {
         );
     }
 
-    pub(super) fn take_due(&mut self, now: Duration) -> Option<Box<Entry<T>>> {
-        let first = |queue: &Queue<T>| queue.keys().next().map_or(Duration::MAX, |key| key.0);
+    pub(super) fn take_due(&mut self, now: Duration) -> Option<Box<ScheduledMatch<T>>> {
+        let first = |queue: &Deadlines<T>| queue.keys().next().map_or(Duration::MAX, |key| key.0);
         let (timely, slow) = (
             first(&self.timely),
             first(&self.slow).saturating_add(self.slow_wait(now)),
@@ -115,13 +115,13 @@ impl<T> Agenda<T> {
         Some(entry)
     }
 
-    /// The first moment at which a step falls due, but for those that `is_covered`.
+    /// When the next step falls due, leaving out the steps for which `is_covered` holds.
     pub(super) fn next_start(
         &self,
         now: Duration,
         is_covered: impl Fn(Duration) -> bool,
     ) -> Duration {
-        let first = |queue: &Queue<T>, wait| {
+        let first = |queue: &Deadlines<T>, wait| {
             let mut starts = queue.keys().map(|key| key.0.saturating_add(wait));
             starts
                 .find(|&start| !is_covered(start))
@@ -130,7 +130,12 @@ impl<T> Agenda<T> {
         first(&self.timely, Duration::ZERO).min(first(&self.slow, self.slow_wait(now)))
     }
 
-    pub(super) fn give_back(&mut self, mut entry: Box<Entry<T>>, took: Duration, now: Duration) {
+    pub(super) fn give_back(
+        &mut self,
+        mut entry: Box<ScheduledMatch<T>>,
+        took: Duration,
+        now: Duration,
+    ) {
         self.end_step(&entry);
         let has_overrun =
             (entry.schedule.as_ref()).is_some_and(|schedule| took > schedule.rate.period());
@@ -142,18 +147,18 @@ impl<T> Agenda<T> {
         self.queue(entry, now);
     }
 
-    pub(super) fn retire(&mut self, entry: &Entry<T>) {
+    pub(super) fn retire(&mut self, entry: &ScheduledMatch<T>) {
         self.end_step(entry);
         self.len -= 1;
         self.free_seats.insert(entry.seat);
     }
 
-    fn end_step(&mut self, entry: &Entry<T>) {
+    fn end_step(&mut self, entry: &ScheduledMatch<T>) {
         self.running.retain(|&(seat, _)| seat != entry.seat);
         self.slow_len -= u32::from(entry.is_slow());
     }
 
-    fn queue(&mut self, entry: Box<Entry<T>>, now: Duration) {
+    fn queue(&mut self, entry: Box<ScheduledMatch<T>>, now: Duration) {
         self.slow_len += u32::from(entry.is_slow());
         let deadline = entry.schedule.as_ref().map_or(now, Schedule::deadline);
         let queue = if entry.is_slow() {

@@ -29,7 +29,7 @@ pub struct Turn {
 pub(crate) struct Schedule {
     pub(crate) rate: Rate,
     origin: Duration,
-    /// The next step's, which counts dropped steps too.
+    /// The number of the next step. Dropped steps count too.
     place: u64,
     max_catch_up: u32,
 }

@@ -50,7 +50,7 @@ const MAX_THREADS: u64 = 1024;
 /// # Ok::<(), tickwright::Error>(())
 /// ```
 pub struct Scheduler<T> {
-    shared: Arc<Shared<T>>,
+    shared: Arc<SchedulerShared<T>>,
     /// Joined when dropped.
     threads: Threads,
 }
@@ -67,14 +67,14 @@ pub struct EndedMatch<T> {
     pub panic: Option<String>,
 }
 
-struct Shared<T> {
+struct SchedulerShared<T> {
     origin: Instant,
-    state: Mutex<State<T>>,
+    state: Mutex<SchedulerState<T>>,
     replanned: Condvar,
     has_ended: Condvar,
 }
 
-struct State<T> {
+struct SchedulerState<T> {
     agenda: Agenda<T>,
     /// When each sleeping thread wakes. Each picks another deadline, so a step wakes one thread.
     alarms: Vec<Duration>,
@@ -92,13 +92,13 @@ impl<T: Send + 'static> Scheduler<T> {
         step: impl Fn(&mut T, Turn) -> ControlFlow<()> + Send + Sync + 'static,
     ) -> Result<Self, Error> {
         Error::check("threads", threads, 1, MAX_THREADS)?;
-        let state = State {
+        let state = SchedulerState {
             agenda: Agenda::new(threads),
             alarms: Vec::new(),
             ended: VecDeque::new(),
             is_closed: false,
         };
-        let shared = Shared {
+        let shared = SchedulerShared {
             origin: Instant::now(),
             state: Mutex::new(state),
             replanned: Condvar::new(),
@@ -146,7 +146,8 @@ impl<T: Send + 'static> Scheduler<T> {
     /// **Blocks** until a match has ended, and returns it. `None` after `timeout`, or at once if there are none.
     pub fn next_ended(&self, timeout: Duration) -> Option<EndedMatch<T>> {
         let mut state = self.shared.state.lock();
-        let is_waiting = |state: &mut State<T>| state.ended.is_empty() && state.agenda.len() > 0;
+        let is_waiting =
+            |state: &mut SchedulerState<T>| state.ended.is_empty() && state.agenda.len() > 0;
         self.shared
             .has_ended
             .wait_while_for(&mut state, is_waiting, timeout);
@@ -154,7 +155,7 @@ impl<T: Send + 'static> Scheduler<T> {
     }
 }
 
-impl<T> Shared<T> {
+impl<T> SchedulerShared<T> {
     fn add(&self, state: T, rate: Option<Rate>) {
         self.state
             .lock()
@@ -197,7 +198,7 @@ impl<T> Shared<T> {
         }
     }
 
-    fn sleep(&self, state: &mut MutexGuard<'_, State<T>>, alarm: Duration) {
+    fn sleep(&self, state: &mut MutexGuard<'_, SchedulerState<T>>, alarm: Duration) {
         state.alarms.push(alarm);
         match self.origin.checked_add(alarm) {
             Some(instant) => _ = self.replanned.wait_until(state, instant),

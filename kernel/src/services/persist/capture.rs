@@ -1,6 +1,6 @@
 //! From a kernel to sections.
 
-use super::{Lens, Save, Section, Snapshot, name, read_back};
+use super::{Save, Section, SetUpFilter, Snapshot, name, read_back};
 use crate::base::codec::Checking;
 use crate::base::codec::Values;
 use crate::base::codec::bytes::{Blob, Damage, put};
@@ -21,7 +21,7 @@ type Write<'a> = &'a mut dyn FnMut(&mut Values, &mut Vec<u8>) -> Result<(), Dama
 pub(super) struct Capture<'a> {
     pub(super) purpose: Purpose,
     pub(super) extent: Extent,
-    pub(super) lens: Lens<'a>,
+    pub(super) lens: SetUpFilter<'a>,
     pub(super) scopes: ScopeTable,
     pub(super) sections: Written,
     /// For what a snapshot holds beside its sections.
@@ -99,14 +99,14 @@ impl<W: 'static> KernelState<'_, W> {
 
     pub(super) fn unchecked_save(&mut self, world: &W) -> Result<UncheckedSave, Error> {
         self.check_storable()?;
-        let captured = self.capture(world, Purpose::Save, Extent::All, Lens::All)?;
+        let captured = self.capture(world, Purpose::Save, Extent::All, SetUpFilter::All)?;
         self.savers.is_up_to_date = true;
         Ok(UncheckedSave(captured.sections))
     }
 
     pub(crate) fn snapshot(&mut self, world: &W) -> Result<Snapshot, Error> {
         self.check_storable()?;
-        let snapshot = self.capture(world, Purpose::Snapshot, Extent::All, Lens::All)?;
+        let snapshot = self.capture(world, Purpose::Snapshot, Extent::All, SetUpFilter::All)?;
         #[cfg(feature = "tables")]
         let snapshot = Snapshot {
             files: self.files.clone(),
@@ -130,7 +130,7 @@ impl<W: 'static> KernelState<'_, W> {
         world: &W,
         purpose: Purpose,
         extent: Extent,
-        lens: Lens<'_>,
+        lens: SetUpFilter<'_>,
     ) -> Result<Snapshot, Error> {
         if purpose.has_workers() {
             self.workers.wait_for_lockstep();

@@ -57,13 +57,13 @@ impl fmt::Display for StateHash {
 impl<W: 'static> KernelState<'_, W> {
     pub(crate) fn state_hash(&mut self, world: &W) -> Result<StateHash, Error> {
         self.check_sections()?;
-        (self.hashed_sections(world, Lens::InUse)).map(|sections| StateHash::of(&sections))
+        (self.hashed_sections(world, SetUpFilter::InUse)).map(|sections| StateHash::of(&sections))
     }
 
     pub(crate) fn hashed_sections(
         &mut self,
         world: &W,
-        lens: Lens<'_>,
+        lens: SetUpFilter<'_>,
     ) -> Result<Vec<Section>, Error> {
         Ok(self
             .capture(world, Purpose::Hash, Extent::All, lens)?
@@ -73,7 +73,7 @@ impl<W: 'static> KernelState<'_, W> {
 
 /// Which of a kernel's modules, clocks and variables a capture holds.
 #[derive(Clone, Copy)]
-pub(crate) enum Lens<'a> {
+pub(crate) enum SetUpFilter<'a> {
     All,
     InUse,
     /// Those that a journal's kernel had.
@@ -120,7 +120,7 @@ impl<K: Ord + Clone, V: Clone> Difference<K, V> {
     }
 }
 
-impl Lens<'_> {
+impl SetUpFilter<'_> {
     pub(crate) fn streams(
         self,
         seed: &Rng,

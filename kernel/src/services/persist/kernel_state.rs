@@ -5,8 +5,8 @@ use crate::base::settings::Rules;
 use crate::base::watched::Watched;
 #[cfg(feature = "tables")]
 use crate::services::content::tables::Adopted;
-use crate::services::persist::journal::Writing;
-use crate::services::persist::{Keeper, Savers};
+use crate::services::persist::journal::WriterThread;
+use crate::services::persist::{Savers, StateSchema};
 use crate::services::threads::workers::Workers;
 use crate::tick::core::Core;
 use crate::tick::dispatch::Dispatcher;
@@ -23,9 +23,9 @@ pub(crate) struct KernelState<'a, W> {
     pub(crate) inlets: &'a mut Inlets,
     pub(crate) lanes: &'a Lanes,
     pub(crate) rules: &'a Rules,
-    pub(crate) keeper: &'a mut Keeper<W>,
+    pub(crate) schema: &'a mut StateSchema<W>,
     pub(crate) savers: &'a mut Savers,
-    pub(crate) writing: &'a mut Writing,
+    pub(crate) writer: &'a mut WriterThread,
     /// What has been adopted from files.
     #[cfg(feature = "tables")]
     pub(crate) files: &'a mut Adopted,
@@ -40,7 +40,7 @@ impl<W: 'static> KernelState<'_, W> {
     }
 
     pub(crate) fn check_sections(&self) -> Result<(), Error> {
-        if self.keeper.sections.is_empty() && size_of::<W>() > 0 && !self.keeper.leaves_world_out {
+        if self.schema.sections.is_empty() && size_of::<W>() > 0 && !self.schema.leaves_world_out {
             return Err(Error::Undeclared {
                 what: format!(
                     "which parts of the world, a `{}`, are state",

@@ -19,7 +19,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 pub use hash::StateHash;
-pub(crate) use hash::{Difference, Drift, Lens};
+pub(crate) use hash::{Difference, Drift, SetUpFilter};
 pub(crate) use kernel_state::KernelState;
 pub(crate) use parts::{Extent, Streams};
 pub use saving::PendingSave;
@@ -142,7 +142,7 @@ pub struct Snapshot {
     /// What has no codec, in the order in which the sections mention it.
     payload_copies: Vec<Box<dyn Any + Send>>,
     event_copies: Vec<Decoded>,
-    data: Option<Arc<crate::services::content::registry::Index>>,
+    data: Option<Arc<crate::services::content::registry::DataIndex>>,
     #[cfg(feature = "tables")]
     files: crate::services::content::tables::Adopted,
 }
@@ -169,7 +169,7 @@ impl fmt::Debug for Snapshot {
 }
 
 /// What the host has said about its state.
-pub(crate) struct Keeper<W> {
+pub(crate) struct StateSchema<W> {
     /// By name.
     pub(crate) sections: Watched<Vec<sections::HostSection<W>>>,
     pub(crate) migrations: Migrations,
@@ -179,7 +179,7 @@ pub(crate) struct Keeper<W> {
     pub(crate) leaves_world_out: bool,
 }
 
-impl<W> Keeper<W> {
+impl<W> StateSchema<W> {
     pub(crate) fn new() -> Self {
         let (sections, migrations, obsolete, layouts) = Default::default();
         Self {

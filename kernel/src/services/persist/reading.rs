@@ -90,20 +90,20 @@ impl<W: 'static> KernelState<'_, W> {
             copies,
             purpose,
             library: Library {
-                migrations: &self.keeper.migrations,
-                obsolete: &self.keeper.obsolete,
-                layouts: &mut self.keeper.layouts,
+                migrations: &self.schema.migrations,
+                obsolete: &self.schema.obsolete,
+                layouts: &mut self.schema.layouts,
                 payload_copies: &copies.payload_copies,
                 event_copies: &copies.event_copies,
             },
-            host_sections: &self.keeper.sections,
+            host_sections: &self.schema.sections,
             core: self.core,
             dispatcher: self.dispatcher,
             workers: self.workers,
         };
         let loaded = Loaded::read(&mut reading)?;
         let mut left = reading.sections.sections.into_keys();
-        match left.find(|&name| !self.keeper.obsolete.contains(name)) {
+        match left.find(|&name| !self.schema.obsolete.contains(name)) {
             Some(name) => Err(Damage::from("this build has none of that name").of("section", name)),
             None => Ok(loaded),
         }

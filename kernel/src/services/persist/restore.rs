@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::parts::{Loaded, Target};
+use super::parts::{InstallTarget, Loaded};
 use super::{Save, Section, Snapshot, name};
 use crate::base::codec::bytes::{Damage, whole};
 use crate::base::codec::purpose::Purpose;
@@ -76,7 +76,7 @@ impl<W: 'static> KernelState<'_, W> {
         self.core.feed_tap_before_replacing(world);
         self.install(
             loaded,
-            Target {
+            InstallTarget {
                 world,
                 scopes: &scopes,
                 purpose,
@@ -87,7 +87,8 @@ impl<W: 'static> KernelState<'_, W> {
         self.check_running(purpose).map_err(Error::cannot_load)
     }
 
-    /// A listener, a clean-up or a destructor may have panicked. A replay repeats that too.
+    /// Refuses to go on if a listener, a clean-up or a destructor has halted the kernel. A replay repeats
+    /// the halt instead.
     fn check_running(&self, purpose: Purpose) -> Result<(), Damage> {
         match &self.core.crash {
             Some(fault) if purpose != Purpose::Journal => {
@@ -158,7 +159,7 @@ impl<W: 'static> KernelState<'_, W> {
         Ok(scopes)
     }
 
-    /// No cleanup can schedule another meanwhile.
+    /// Ends every timer, with its cleanup. No cleanup can schedule another meanwhile.
     pub(crate) fn end_all_timers(&mut self, world: &mut W) {
         let cx = &mut Context::new(world, self.core);
         let limit = cx.core.timers.set_limit(0);
@@ -169,7 +170,7 @@ impl<W: 'static> KernelState<'_, W> {
         cx.core.timers.set_limit(limit);
     }
 
-    fn install(&mut self, mut loaded: Loaded<W>, mut target: Target<'_, W>) {
+    fn install(&mut self, mut loaded: Loaded<W>, mut target: InstallTarget<'_, W>) {
         let is_whole = loaded.objects.is_some();
         let lost_cvars = loaded
             .cvars

@@ -17,11 +17,11 @@ pub(crate) const SAVE_LANE: &str = "save";
 
 /// A save that is being written; see [`Kernel::save_to`]. Dropping this does not stop it. If it then fails
 /// and no listener hears [`SaveFinished`], that is a fault.
-pub struct PendingSave(mpsc::Receiver<Result<(), Error>>, Arc<Ending>);
+pub struct PendingSave(mpsc::Receiver<Result<(), Error>>, Arc<SaveOutcome>);
 
 /// Shared by the kernel, the thread and the `PendingSave`.
 #[derive(Default)]
-struct Ending {
+struct SaveOutcome {
     /// Why it failed, and whether `SaveFinished` has gone out to say so.
     failure: OnceLock<(String, bool)>,
     is_awaited: OnceLock<()>,
@@ -50,8 +50,8 @@ pub(crate) struct Savers {
     newest: Saver,
     /// Each thread holds a count of this until it has written.
     in_flight: Arc<()>,
-    /// Of the saves whose failure the host could yet miss.
-    endings: Vec<Arc<Ending>>,
+    /// The saves whose failure the host could yet miss.
+    endings: Vec<Arc<SaveOutcome>>,
     /// A save was made since the last step, so a host that shuts down now means it to be the last.
     pub(crate) is_up_to_date: bool,
 }
@@ -86,7 +86,10 @@ impl<W: 'static> KernelState<'_, W> {
         let is_announced = lane.is_some();
 
         let (report, outcome) = mpsc::sync_channel(1);
-        let (earlier, ending) = (mem::take(&mut self.savers.newest), Arc::<Ending>::default());
+        let (earlier, ending) = (
+            mem::take(&mut self.savers.newest),
+            Arc::<SaveOutcome>::default(),
+        );
         let shared = ending.clone();
         let writing = move || {
             drop(earlier);
@@ -114,7 +117,8 @@ impl<W: 'static> KernelState<'_, W> {
                 .spawn(writing)
                 .map_err(Error::Spawn)?,
         );
-        // Not by an event, which the cascade budget could hold back until after the save has finished.
+        // It is counted directly, since the cascade budget could hold an event back until the save has
+        // finished.
         if is_announced {
             self.core.services.handlers.book.count_save();
         }

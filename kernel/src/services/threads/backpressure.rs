@@ -39,7 +39,7 @@ impl Backpressure {
         self.full.contains(&exit)
     }
 
-    /// Begins a time in which these are full.
+    /// Sets which exits are full, until the next look at the backlogs.
     #[inline]
     pub(crate) fn begin(&mut self, full: Vec<Exit>) {
         self.told_words.clear();
@@ -58,7 +58,7 @@ impl<W> Core<W> {
         }
     }
 
-    /// For the beginning of a step.
+    /// Tells a journal which exits are full as a step begins.
     #[inline]
     pub(crate) fn record_full_exits(&mut self) {
         if self.keeps_inputs() && !self.services.backpressure.full.is_empty() {

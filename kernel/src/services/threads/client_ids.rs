@@ -60,20 +60,20 @@ impl ClientIds {
 
 /// One kernel's life, as its saves and snapshots tell it from others. It is not hashed, and no game code sees it.
 #[derive(Default)]
-pub(crate) struct Run {
+pub(crate) struct KernelLife {
     /// Random, and zero until the kernel has a network, so that other kernels' saves are the same each time.
     mark: u64,
     pub(crate) client_ids: ClientIds,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub(crate) struct StoredRun {
+pub(crate) struct StoredLife {
     mark: u64,
     first_unused: u64,
 }
 
-/// For a save from before this was stored, whose ids were a transport's count of its connections.
-impl Default for StoredRun {
+/// A save without this section has ids that a transport counted from zero.
+impl Default for StoredLife {
     fn default() -> Self {
         Self {
             mark: 0,
@@ -82,7 +82,7 @@ impl Default for StoredRun {
     }
 }
 
-impl Run {
+impl KernelLife {
     pub(crate) fn go_online(&mut self) {
         if self.mark == 0 {
             self.mark = RandomState::new().hash_one(()).max(1);
@@ -93,19 +93,19 @@ impl Run {
         self.mark != 0
     }
 
-    pub(crate) fn stored(&self) -> StoredRun {
-        StoredRun {
+    pub(crate) fn stored(&self) -> StoredLife {
+        StoredLife {
             mark: self.mark,
             first_unused: self.client_ids.first_unused().0,
         }
     }
 
-    /// Whether this run stored that, while it had a network.
-    pub(crate) fn has_made(&self, stored: StoredRun) -> bool {
+    /// Whether this run made that save or snapshot while it had a network.
+    pub(crate) fn has_made(&self, stored: StoredLife) -> bool {
         self.is_online() && stored.mark == self.mark
     }
 
-    pub(crate) fn inherit(&self, stored: StoredRun) {
+    pub(crate) fn inherit(&self, stored: StoredLife) {
         if !self.has_made(stored) {
             let inherited = &self.client_ids.0.inherited;
             inherited.fetch_max(stored.first_unused.min(MAX_ID), Relaxed);

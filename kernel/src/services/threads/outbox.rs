@@ -6,7 +6,7 @@ use std::future::poll_fn;
 use std::task::{Context, Poll};
 
 use super::backpressure::Exit;
-use super::client_ids::Run;
+use super::client_ids::KernelLife;
 use crate::base::error::Error;
 use crate::base::stats::Counts;
 use crate::erased::{Kind, Queue, Reader, Records, WORD_BYTES};
@@ -43,7 +43,7 @@ use crate::tick::warnings::Loss;
 /// ```
 pub struct Outbox {
     pub(crate) intake: Intake,
-    /// Of the next event, which may have yet to arrive.
+    /// The receiver of the next event, which may have yet to arrive.
     pub(crate) receiver: Option<Receiver>,
     pub(crate) is_finished: bool,
     pub(crate) parker: Parker,
@@ -179,7 +179,7 @@ pub(crate) enum Destination {
 #[derive(Default)]
 pub(crate) struct Outbound {
     pub(crate) destination: Destination,
-    pub(crate) run: Run,
+    pub(crate) run: KernelLife,
     /// The types that have been sent, which need not be registered.
     sent: Catalogue,
     sent_ids: Vec<TypeId>,
@@ -204,7 +204,7 @@ impl Outbound {
         }
     }
 
-    /// Counts what will never be read.
+    /// Closes the outbox or the tap, and counts the events that will never be read.
     pub(crate) fn close(&mut self, counts: &mut Counts) {
         self.flush(counts);
         if let Destination::Tap { mut sent, .. } = std::mem::take(&mut self.destination) {

@@ -41,15 +41,15 @@ pub struct Departure {
     pub is_late: bool,
 }
 
-pub(crate) struct Tapping<W> {
+pub(crate) struct TapState<W> {
     pub(crate) tap: Option<Box<dyn Tap<W>>>,
     /// The tap must be shown every slot.
     pub(crate) is_all_new: bool,
-    /// Those that wait for the world to be at hand.
+    /// The destroyed objects that the tap is shown once the world is at hand.
     departures: Vec<Departure>,
 }
 
-impl<W> Tapping<W> {
+impl<W> TapState<W> {
     pub(crate) fn new() -> Self {
         Self {
             tap: None,
@@ -174,7 +174,7 @@ impl SentEvents {
 }
 
 impl<W> Core<W> {
-    /// Otherwise the events that wait would meet other objects than they were sent on.
+    /// Hands over the sent events that wait, while the objects that they were sent on still exist.
     pub(crate) fn feed_tap_before_replacing(&mut self, world: &W) {
         if matches!(&self.services.outbound.destination, Destination::Tap { sent, .. } if !sent.is_empty())
         {

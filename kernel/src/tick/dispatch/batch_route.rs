@@ -23,7 +23,7 @@ struct Apart {
     source: Source,
     /// Its place in the order of arrival.
     arrival: usize,
-    /// That of its source's first event, once they are sorted.
+    /// When the first event from the same source arrived. Sorting fills it in.
     first_arrival: usize,
 }
 
@@ -42,7 +42,7 @@ fn sort_by_source(all: &mut [Apart]) {
 pub(super) struct BatchRoute<W, E> {
     listeners: Listeners<W, [E]>,
     apart: Vec<Apart>,
-    /// Their events, in the order of arrival.
+    /// The events that are kept apart, in the order of arrival.
     events_apart: Vec<Option<E>>,
 }
 

@@ -12,7 +12,7 @@ type Order = (Rank, u64);
 pub(super) struct Crowd {
     /// The index of each listener's closure, in calling order.
     pub(super) all: Rows<Order, usize>,
-    /// These two have each listener's scope slot and order.
+    /// Each listener's scope slot and order, to find it by its id.
     by_id: BTreeMap<ListenerId, (u16, Order)>,
     by_scope: Rows<(u16, Order), ()>,
     added: u64,
@@ -36,14 +36,14 @@ impl Crowd {
         self.by_scope.insert((seat.scope_slot, order), ());
     }
 
-    /// Returns its index.
+    /// Returns the index of the listener's closure.
     pub(super) fn remove(&mut self, id: ListenerId) -> Option<usize> {
         let (scope_slot, order) = self.by_id.remove(&id)?;
         self.by_scope.remove((scope_slot, order));
         Some(self.all.remove(order))
     }
 
-    /// `id` is in the crowd.
+    /// Notes that a listener's closure has moved.
     pub(super) fn set_index(&mut self, id: ListenerId, index: usize) {
         let (_, order) = self.by_id[&id];
         *self.index_of(order).expect("each in a crowd has an index") = index;

@@ -158,7 +158,7 @@ impl<W: 'static> Dispatcher<W> {
             None => cx.core.meters.count_unrouted(name),
         }
         if let Some(id) = batch {
-            // A batch cannot be stopped, so its copies need not wait for it.
+            // No listener can stop a batched event, so it leaves now, before the batch is delivered.
             course.forward(cx.core, &envelope, held, false);
             self.has_batches = true;
             self.types.all[id].has_apart = true;
@@ -199,7 +199,8 @@ impl<W: 'static> Dispatcher<W> {
             self.last_raiser = Some(id);
         }
         if leaves {
-            // A batch's listeners have yet to run, so it goes by what they did with the earlier ones.
+            // A batch's listeners run later, so a batched type is judged by what its earlier batches
+            // raised.
             let name = held.kind().name();
             if (has_raised || cx.core.loops.batches_that_raise.contains(&id))
                 && cx.core.note_raiser(Actor::Sent(name))
@@ -232,7 +233,8 @@ impl Course {
         Self {
             is_local,
             leaves: envelope.leaves_for(core.side).is_some(),
-            // Only what began here, so that nothing echoes even in a ring of kernels, and nothing is relayed.
+            // Only an event that began here crosses, so nothing is relayed or echoes, even in a ring of
+            // kernels.
             crosses: is_bridged
                 && (origin, envelope.scope, receiver) == (Origin::Local, None, None),
         }
@@ -249,10 +251,12 @@ impl Course {
     ) {
         if let Role::Relays(_) = envelope.role {
             if core.loops.round == 0 {
-                // It has waited since an earlier step, and no save could have kept its role.
+                // The relay has waited since an earlier step. A save would have lost its role, so it loses
+                // it here too.
                 envelope.role = Role::None;
             } else if is_batched {
-                // A slice is the same for all listeners.
+                // A slice cannot leave the event out for the relaying listener alone, so nobody here hears
+                // it.
                 self.is_local = false;
             }
         }

@@ -99,7 +99,7 @@ impl<W, T: ?Sized> Listeners<W, T> {
         self.few.is_empty() && self.many.is_empty()
     }
 
-    /// The only one.
+    /// The type's listener, if it has exactly one.
     #[inline(always)]
     pub(super) fn alone(&mut self) -> Option<&mut Closure<W, T>> {
         self.few.as_mut_array().map(|[alone]| alone)
@@ -114,7 +114,7 @@ impl<W, T: ?Sized> Listeners<W, T> {
         }
     }
 
-    /// For after a crowd may have begun or ended.
+    /// Moves the closures between `few` and `many`, if a crowd has begun or ended.
     fn follow_seating(&mut self) {
         if self.split().0.is_empty() {
             mem::swap(&mut self.few, &mut self.many);
@@ -139,7 +139,7 @@ impl<W: 'static, T: ?Sized + 'static> Listeners<W, T> {
         }
     }
 
-    /// All as thunks, or `None` if one is no such thing. For a crowd the list is empty.
+    /// Every listener as a thunk, or `None` if any is a Rust closure. The list is empty for a crowd.
     pub(super) fn thunks(&self) -> Option<Box<[Thunk]>> {
         self.few.iter().map(|closure| closure.thunk()).collect()
     }

@@ -19,12 +19,12 @@ use crate::tick::core::Core;
 
 /// Ordinary cascades end within so many rounds, and pay for no counting.
 const UNWATCHED_ROUNDS: u32 = 4;
-/// What comes back in no more rounds than this is fanning out, however often it does.
+/// An actor that raises events in no more rounds than this is fanning out, however many it raises.
 const FAN_OUT_ROUNDS: u32 = 4;
-/// Something that comes back in more rounds than this is looping.
+/// An actor that raises events in more rounds than this is looping.
 const MAX_ROUNDS: u32 = 256;
-/// So is something that multiplies: it comes back this often, and `MAX_ROUNDS` times for each time that it came in
-/// its first watched round.
+/// An actor also loops if it multiplies: it has repeated this often, and `MAX_ROUNDS` times as often as it
+/// ran in its first watched round.
 const MAX_REPEATS: u64 = 4096;
 
 /// Its order is never used.
@@ -61,7 +61,7 @@ pub(crate) struct Loops {
     pub(crate) round: u32,
     /// The key of the type that is being heard, if the event has come from another side or is going to one.
     pub(crate) hearing: Option<u64>,
-    /// The index of its listener.
+    /// The index of the listener that is running.
     pub(crate) listener: u32,
     streaks: Map<Actor, Streak>,
     /// The ids of the batched types whose listeners have raised events in a watched round.
@@ -96,7 +96,8 @@ impl Loops {
         self.round = 0;
     }
 
-    /// After an event's listeners. If it goes on to leave, a copy that they sent to the same receiver is an echo.
+    /// Runs after an event's listeners. If the event itself leaves, each copy that they sent to the same
+    /// receiver is an echo, to be dropped.
     #[inline]
     pub(crate) fn find_echoes(&mut self, leaves_for: Option<&Receiver>, held: &dyn Held) {
         if !self.resent.is_empty() {

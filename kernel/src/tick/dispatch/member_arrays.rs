@@ -7,9 +7,9 @@ use crate::event::catalogue::Member;
 
 #[derive(Default)]
 pub(super) struct MemberArrays {
-    /// Those that have listeners.
+    /// The index of each member's array, for the members that have listeners.
     by_member: BTreeMap<Member, usize>,
-    /// Where each listener of members is.
+    /// The members that each listener hears.
     members_of: BTreeMap<ListenerId, Vec<Member>>,
     /// The indexes of the arrays that have emptied.
     free: Vec<usize>,

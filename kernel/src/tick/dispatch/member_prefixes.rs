@@ -16,9 +16,10 @@ pub(super) struct MemberPrefixes {
     by_prefix: BTreeMap<String, BTreeMap<Key, Seat>>,
     by_id: BTreeMap<ListenerId, (Key, Vec<String>)>,
     added: u64,
-    /// In all the inner maps.
+    /// How many entries the inner maps have in all.
     listings: usize,
-    /// Those of the present event. It has room for all, so that delivery does not allocate.
+    /// The listeners of the event that is being delivered. It has room for all, so delivery does not
+    /// allocate.
     hearers: Vec<(Reverse<Priority>, u64, ListenerId)>,
 }
 
@@ -53,7 +54,7 @@ impl MemberPrefixes {
         }
     }
 
-    /// Those that hear of a member in one scope, or with `None` in all, in calling order.
+    /// The listeners of a member in one scope, or with `None` in all scopes, in calling order.
     pub(super) fn hearers(
         &mut self,
         member: &str,

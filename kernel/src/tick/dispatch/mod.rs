@@ -25,7 +25,7 @@ mod subscriptions;
 mod thunks;
 mod types;
 mod undelivered;
-mod watchers;
+pub(crate) mod watchers;
 
 use std::mem;
 
@@ -48,8 +48,8 @@ use thunks::ThunkLoop;
 use types::Types;
 use watchers::Watchers;
 
-/// The most scopes that end in one step, twice as many as there can be, together with the cleanups of
-/// timers that other cleanups have ended.
+/// The most scopes that may end in one step, which is twice as many as can be open. A timer's cleanup that
+/// another cleanup caused counts too.
 const ENDINGS_PER_STEP: u32 = 1 << 17;
 
 #[inline(always)]
@@ -210,7 +210,7 @@ impl<W: 'static> Dispatcher<W> {
             cx.core.queued -= delivered;
             self.allowance -= delivered;
             limit -= delivered;
-            // Keeps each buffer in its usual role, so that one step is enough to warm them.
+            // Gives the queue the larger buffer back, so that one step is enough to warm both.
             if front.is_empty() && cx.core.queue.is_empty() {
                 front.clear();
                 cx.core.queue.keep_larger(&mut front);
@@ -243,7 +243,8 @@ impl<W: 'static> Dispatcher<W> {
             };
             let event_type = &mut self.types.all[id];
             if let Some(column) = &mut event_type.column {
-                // This event may not be at its type's first place, which is all that the run tries.
+                // The second `gather` looks for a type only at its likely place, so the first takes this
+                // event by its id.
                 left -= Column::gather(reader, 1, column, |column, _| Some(column));
                 left -= Column::gather(reader, left, &mut self.types, Types::likely_column);
                 self.has_batches = true;

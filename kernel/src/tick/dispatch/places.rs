@@ -18,7 +18,8 @@ impl Places {
         Self { first, all }
     }
 
-    /// The id that was first at the key's place, which is out of every array's range if there is none.
+    /// The id of the first type that took the key's place. If no type has, the id is too large for any
+    /// array.
     #[inline(always)]
     pub(super) fn likely(&self, key: u64) -> usize {
         self.first[key as usize % PLACES] as usize

@@ -27,7 +27,8 @@ struct Row<K, V> {
 pub(super) struct Rows<K, V> {
     /// None is empty.
     rows: Vec<Row<K, V>>,
-    /// One between each two rows: above all keys before it, and above none after it.
+    /// A key between each two rows. It is greater than all keys before it, and no greater than any after
+    /// it.
     fences: Vec<K>,
 }
 
@@ -57,7 +58,8 @@ impl<K: Copy + Ord, V> Rows<K, V> {
         Some((*keys.get(index)?, values.get_mut(index)?))
     }
 
-    /// Goes through all until `is_last` holds, and returns the cursor past that one. It is quicker than `next`.
+    /// Visits items until `is_last` holds, and returns the cursor past that item. It is quicker than
+    /// `next`.
     #[inline(always)]
     pub(super) fn visit_until(
         &mut self,

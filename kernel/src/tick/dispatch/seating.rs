@@ -7,7 +7,7 @@ use super::crowd::Crowd;
 use super::rows::Cursor;
 use crate::base::ids::{ListenerId, ScopeId};
 
-/// The most listeners in a plain array. More make a [`Crowd`], which lasts until they are half as many.
+/// The most listeners in a plain array. More make a [`Crowd`], which lasts until half this many are left.
 const MAX_FEW: usize = 128;
 
 /// Listeners by prefix come after all the others.
@@ -84,7 +84,7 @@ impl Seating {
         index
     }
 
-    /// Returns the index of the closure to remove, after any that had to move have.
+    /// Returns the index of the closure to remove. It first moves any closures that have to move.
     pub(super) fn remove(&mut self, id: ListenerId, closures: &mut dyn Reorder) -> Option<usize> {
         let Some(crowd) = &mut self.crowd else {
             let index = self.seats.iter().position(|seat| seat.id == id)?;

@@ -59,7 +59,7 @@ impl Identity {
     }
 }
 
-/// A type's name, in no space.
+/// Stands for an event type's name, and has no size.
 struct NameOf<E>(std::marker::PhantomData<fn(E)>);
 
 impl<E: Event> AsRef<str> for NameOf<E> {
@@ -311,7 +311,7 @@ impl<W: 'static> Core<W> {
         member: Option<Member>,
         closure: AnyClosure,
     ) -> ListenerId {
-        // At once, for the objects that this very callback goes on to make.
+        // This cannot wait for the edit, since the running callback may go on to make objects.
         let about_objects = [
             TypeId::of::<ObjectCreated>(),
             TypeId::of::<ObjectDestroyed>(),
@@ -365,7 +365,7 @@ impl<W: 'static> Core<W> {
 }
 
 impl<W: 'static> Context<'_, W> {
-    /// The closure lies in the core, which it is given, so it is taken out for the call.
+    /// The closure is stored in the core and also borrows it, so it is taken out for the call.
     #[inline(never)]
     pub(super) fn call_watcher(&mut self, id: ListenerId, event: AnyEvent<'_>) {
         let Some(mut closure) = self.core.subscriptions.watcher(id).and_then(Option::take) else {

@@ -62,13 +62,13 @@ impl Thunk {
 pub(super) struct Thunks {
     id: usize,
     all: Box<[Thunk]>,
-    /// If they are few and share a scope, their words again, and that scope.
+    /// A copy of their words, with their scope, if there are at most `FEW` and all have one scope.
     few: ([[usize; 2]; FEW], ScopeId),
     size_bytes: usize,
     target_offset: Option<usize>,
     /// Its place among the sites.
     site: usize,
-    /// Those that this loop has delivered.
+    /// How many events this loop has delivered.
     pub(super) events: Cell<u64>,
 }
 
@@ -78,7 +78,7 @@ pub(super) struct ThunkLoop<W> {
     pub(super) run: fn(&mut Dispatcher<W>, &mut Context<'_, W>, &mut Reader<'_>, u64) -> u64,
 }
 
-/// Calls thunks until the core needs attention. Returns how many it has called then, and otherwise zero.
+/// Calls a type's thunks. Returns zero, or if the core needs attention, how many it has called so far.
 type Site<C> = fn(C, &Thunks, &[u8]) -> usize;
 
 /// Types beyond this many share sites.
@@ -87,7 +87,7 @@ const COPIES: usize = 128;
 const FEW: usize = 4;
 const NO_SITE: usize = usize::MAX;
 
-/// For `COUNT` thunks that are few, or with zero for any.
+/// A call site for exactly `COUNT` thunks, or with zero for any number.
 #[inline(never)]
 fn site<W: 'static, C: Caller<W>, const COUNT: usize, const COPY: usize>(
     mut caller: C,
@@ -210,7 +210,7 @@ impl<W: 'static> Dispatcher<W> {
     ) -> u64 {
         let host = self.thunk_loop.as_ref().map_or(0, |it| it.caller.1);
         let (by_id, mut queued) = (&self.types.thunks[..], cx.core.queued);
-        // So that targets can be checked ahead, and once.
+        // A destroyed object then stops the loop, so each target can be checked once, ahead of its turn.
         cx.core.attends_to_destruction = true;
         let taken = C::open(host, cx, |mut caller| {
             let mut reading = caller;
@@ -255,7 +255,7 @@ fn report_any_fault<W: 'static>(mut caller: impl Caller<W>, thunk: &Thunk, event
 pub(super) struct ThunkCall<C, Owned> {
     pub(super) host: usize,
     pub(super) thunk: Thunk,
-    /// The kernel's loop is that of its own `Caller` and host.
+    /// The kernel's thunk loop was compiled for this listener's `Caller` and host.
     pub(super) fits_the_loop: bool,
     pub(super) event: Arc<str>,
     pub(super) _owned: (Owned, std::marker::PhantomData<fn(C)>),

@@ -26,10 +26,10 @@ pub(super) struct EventType<W> {
     pub(super) route: Box<dyn Route<W>>,
     /// Where a batched type's events gather.
     pub(super) column: Option<Column>,
-    /// Its route may hold more, which have envelopes.
+    /// The route holds further events of the batch, which have envelopes.
     pub(super) has_apart: bool,
     pub(super) name: Arc<str>,
-    /// Those in the column are counted as it is delivered.
+    /// How many events it has had. Those in the column are counted when it is delivered.
     pub(super) events: u64,
 }
 
@@ -126,7 +126,7 @@ impl<W: 'static> Types<W> {
         (places.search(kind.key())).find(|&id| self.all[id].type_id == kind.type_id())
     }
 
-    /// The column at the type's first place, which is nearly always its own if it has one.
+    /// The column at the type's likely place. It is nearly always the type's own, if it has one.
     #[inline(always)]
     pub(super) fn likely_column(&mut self, kind: &Kind) -> Option<&mut Column> {
         let id = self.direct.likely(kind.key());

@@ -15,7 +15,7 @@ use crate::event::stored::EventWriter;
 use crate::tick::core::Core;
 use crate::tick::hooks::Hooks;
 
-/// Where the waiting events are, which decides how the cascade budget treats them and those to come.
+/// Where the waiting events lie. That decides how the cascade budget counts them and later events.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(crate) struct Waiting {
     in_columns: u64,
@@ -34,7 +34,7 @@ impl<W: 'static> Dispatcher<W> {
         self.has_batches || core.queued != self.held_over
     }
 
-    /// Those in columns go first, since they would be the first in their slices.
+    /// Writes the events that wait. Those in columns go first, since they lead their slices.
     pub(crate) fn write_undelivered(
         &mut self,
         (queue, queue_has_batched): (&mut Queue, bool),
@@ -73,7 +73,7 @@ impl<W: 'static> Dispatcher<W> {
             .try_for_each(|queue| writer.write_queue(queue, raw_types, layouts, bytes, |_| true))
     }
 
-    /// Drops the queued events, but not what they say about the host's saving and loading.
+    /// Drops the queued events, and shows the services each one's type first.
     pub(crate) fn abandon_queued(&mut self, core: &mut Core<W>) {
         let mut newer = mem::take(&mut core.queue);
         for queue in [&mut self.front, &mut newer] {

@@ -139,7 +139,7 @@ impl Topics {
 }
 
 /// The part of one type that a watcher wants.
-pub(super) enum Watch {
+pub(crate) enum Watch {
     Whole,
     /// No name lies within a prefix.
     Members {
@@ -157,7 +157,7 @@ pub(super) struct Watcher {
 }
 
 impl Watcher {
-    /// Has it listen to a type, if that matches.
+    /// Adds the watcher as a listener of a type, if the type matches its topics.
     fn meet<W: 'static>(&mut self, types: &mut Types<W>, id: usize) {
         let event = &types.declarations[id];
         if event.is_granted_to(self.audience)
@@ -171,7 +171,7 @@ impl Watcher {
     }
 }
 
-/// In the order of subscription, which a type that is registered later must call them in too.
+/// In the order of subscription, since a type that is registered later must call them in that order.
 #[derive(Default)]
 pub(super) struct Watchers {
     by_number: BTreeMap<u64, Watcher>,

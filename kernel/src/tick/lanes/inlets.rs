@@ -17,7 +17,7 @@ pub(crate) enum Source {
     Lane(Consumer),
     Pool(Merger),
     Worker(WorkerId),
-    Bridge(Box<Crossing>),
+    Bridge(Box<BridgeInlet>),
 }
 
 /// New lanes reach the tick as events in a ring of their own, so that it needs no lock to get them.
@@ -109,7 +109,7 @@ impl Inlets {
 }
 
 /// The incoming half of a bridge.
-pub(crate) struct Crossing {
+pub(crate) struct BridgeInlet {
     pub(crate) intake: Intake,
     pub(crate) id: BridgeId,
     pub(crate) name: Arc<str>,

@@ -9,7 +9,7 @@ mod sender;
 
 pub use batch::Batch;
 pub(crate) use conduit::{Address, Intake, Outlet, add_addressed, conduit, discard_addressed};
-pub(crate) use inlets::{Crossing, Inlets, Source};
+pub(crate) use inlets::{BridgeInlet, Inlets, Source};
 pub use lane::Lane;
 pub use registry::Lanes;
 pub use sender::Sender;

@@ -2,11 +2,11 @@
 
 use std::mem;
 
-use super::table::Stage;
+use super::table::ScopeStage;
 use crate::base::fault::{Culprit, contain};
 use crate::base::ids::ScopeId;
 use crate::event::envelope::Envelope;
-use crate::tick::calls::Call;
+use crate::tick::calls::HostCall;
 use crate::tick::context::Context;
 use crate::tick::dispatch::Dispatcher;
 use crate::tick::events::{ScopeEnded, ScopeEnding};
@@ -37,7 +37,7 @@ impl<W: 'static> Dispatcher<W> {
         });
 
         let cleanups = cx.core.scopes.get_mut(scope).map(|entry| {
-            entry.stage = Stage::CleaningUp;
+            entry.stage = ScopeStage::CleaningUp;
             mem::take(&mut entry.cleanups)
         });
         for cleanup in cleanups.into_iter().flatten().rev() {
@@ -69,7 +69,7 @@ impl<W: 'static> Dispatcher<W> {
             core.off(listener);
         }
         self.apply_edits(core);
-        core.as_call(|_| (), |_, ()| Ok(Some(Call::EndScope(path.clone()))));
+        core.as_call(|_| (), |_, ()| Ok(Some(HostCall::EndScope(path.clone()))));
         self.announce(core, || ScopeEnded { path });
     }
 }

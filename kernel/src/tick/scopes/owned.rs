@@ -2,8 +2,8 @@
 
 use std::collections::VecDeque;
 
-/// Things end without telling their scope, so each addition checks the two handles that have waited
-/// longest. The list so stays within about twice the live ones, with no pause to sweep it.
+/// Things end without telling their scope, so each addition checks the two oldest handles. That keeps the
+/// list within about twice the live handles, with no pause to sweep it.
 pub(crate) struct Owned<T>(VecDeque<T>);
 
 impl<T> Default for Owned<T> {

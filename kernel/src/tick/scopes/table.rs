@@ -18,17 +18,17 @@ const MAX_SCOPES: usize = u16::MAX as usize;
 const MAX_DEPTH: usize = 64;
 const MAX_CLEANUPS: usize = 1 << 20;
 
-pub(crate) type Cleanup<W> = Box<dyn FnOnce(&mut Context<'_, W>) + Send>;
+pub(crate) type ScopeCleanup<W> = Box<dyn FnOnce(&mut Context<'_, W>) + Send>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Stage {
+pub(super) enum ScopeStage {
     Open,
     /// Waiting for its turn to end, or being told that it does.
     Doomed,
     CleaningUp,
 }
 
-pub(crate) struct Entry<W> {
+pub(crate) struct ScopeEntry<W> {
     /// The names from the outermost scope to this one, joined by slashes.
     pub(crate) path: Arc<str>,
     /// `None` for the root.
@@ -36,8 +36,8 @@ pub(crate) struct Entry<W> {
     pub(crate) listeners: Owned<ListenerId>,
     pub(crate) timers: Owned<TimerId>,
     pub(crate) requests: Owned<RequestId>,
-    pub(super) cleanups: Vec<Cleanup<W>>,
-    pub(super) stage: Stage,
+    pub(super) cleanups: Vec<ScopeCleanup<W>>,
+    pub(super) stage: ScopeStage,
     parent: ScopeId,
     /// Its place in the order of opening.
     serial: u64,
@@ -46,7 +46,7 @@ pub(crate) struct Entry<W> {
     is_loading: bool,
 }
 
-impl<W> Entry<W> {
+impl<W> ScopeEntry<W> {
     fn new(path: Arc<str>, audience: Option<&'static str>, parent: ScopeId) -> Self {
         Self {
             path,
@@ -55,7 +55,7 @@ impl<W> Entry<W> {
             timers: Owned::default(),
             requests: Owned::default(),
             cleanups: Vec::new(),
-            stage: Stage::Open,
+            stage: ScopeStage::Open,
             parent,
             serial: 0,
             children: BTreeMap::new(),
@@ -66,22 +66,22 @@ impl<W> Entry<W> {
 
 pub(crate) struct Scopes<W> {
     /// A free slot keeps the id that its next scope will have.
-    slots: Vec<(ScopeId, Option<Entry<W>>)>,
+    slots: Vec<(ScopeId, Option<ScopeEntry<W>>)>,
     free: Vec<u16>,
     /// The open ones only, so that a name is free again as soon as its scope is doomed.
     pub(crate) by_path: Watched<BTreeMap<Arc<str>, ScopeId>>,
-    /// Those of them that are loading.
+    /// The open scopes that are loading.
     loading: BTreeSet<ScopeId>,
     /// In the order in which they will end.
     pub(super) doomed: VecDeque<ScopeId>,
     opened: u64,
-    /// The id of the first scope of slot 0, were that not the root's.
+    /// The id that slot 0 would start with. The other slots count on from it.
     first_id: u64,
 }
 
 impl<W> Scopes<W> {
     pub(crate) fn new(brand: Brand) -> Self {
-        let root = Entry::new("".into(), None, ScopeId::ROOT);
+        let root = ScopeEntry::new("".into(), None, ScopeId::ROOT);
         Self {
             slots: vec![(ScopeId::ROOT, Some(root))],
             free: Vec::new(),
@@ -115,19 +115,20 @@ impl<W> Scopes<W> {
     }
 
     #[inline]
-    pub(crate) fn get(&self, id: ScopeId) -> Option<&Entry<W>> {
+    pub(crate) fn get(&self, id: ScopeId) -> Option<&ScopeEntry<W>> {
         let (held, entry) = self.slots.get(usize::from(id.slot()))?;
         entry.as_ref().filter(|_| *held == id)
     }
 
     #[inline]
-    pub(crate) fn get_mut(&mut self, id: ScopeId) -> Option<&mut Entry<W>> {
+    pub(crate) fn get_mut(&mut self, id: ScopeId) -> Option<&mut ScopeEntry<W>> {
         let (held, entry) = self.slots.get_mut(usize::from(id.slot()))?;
         entry.as_mut().filter(|_| *held == id)
     }
 
     pub(crate) fn is_open(&self, id: ScopeId) -> bool {
-        self.get(id).is_some_and(|entry| entry.stage == Stage::Open)
+        self.get(id)
+            .is_some_and(|entry| entry.stage == ScopeStage::Open)
     }
 
     pub(crate) fn find(&self, path: &str, audience: &str) -> Option<ScopeId> {
@@ -147,7 +148,7 @@ impl<W> Scopes<W> {
     }
 
     pub(crate) fn table(&self) -> ScopeTable {
-        let row = |entry: &Entry<W>| {
+        let row = |entry: &ScopeEntry<W>| {
             (
                 entry.path.clone(),
                 entry.audience.unwrap_or_default().to_owned(),
@@ -170,7 +171,7 @@ impl<W> Scopes<W> {
         open
     }
 
-    /// Makes these count as opened in this order, and before all others.
+    /// Makes the scopes in `first` count as opened in that order, before all others.
     pub(crate) fn reorder(&mut self, first: &[ScopeId]) {
         let places = BTreeMap::from_iter(first.iter().zip(0..));
         let mut open = self.open_in_order();
@@ -198,11 +199,11 @@ impl<W> Scopes<W> {
     pub(crate) fn admits_timers(&self, id: ScopeId) -> Result<bool, Error> {
         let entry = self
             .get(id)
-            .filter(|entry| entry.stage != Stage::CleaningUp);
+            .filter(|entry| entry.stage != ScopeStage::CleaningUp);
         entry.map(|entry| entry.is_loading).ok_or(Error::ScopeEnded)
     }
 
-    /// For when the handles are about to mean other timers.
+    /// Forgets which timers the scopes own, since those handles are about to mean other timers.
     pub(crate) fn forget_timers(&mut self) {
         (self
             .slots
@@ -211,7 +212,7 @@ impl<W> Scopes<W> {
         .for_each(|entry| entry.timers = Owned::default());
     }
 
-    /// For when the ids are about to mean other requests.
+    /// Forgets which requests the scopes own, since those ids are about to mean other requests.
     pub(crate) fn forget_requests(&mut self) {
         (self
             .slots
@@ -239,7 +240,9 @@ impl<W> Scopes<W> {
         audience: &'static str,
     ) -> Result<ScopeId, Error> {
         let (name, parent) = (config.name, config.parent.unwrap_or(here));
-        let holder = self.get(parent).filter(|entry| entry.stage == Stage::Open);
+        let holder = self
+            .get(parent)
+            .filter(|entry| entry.stage == ScopeStage::Open);
         let is_loading = config.is_loading || holder.is_some_and(|holder| holder.is_loading);
         let path: Arc<str> = match &*holder.ok_or(Error::ScopeEnded)?.path {
             _ if name.is_empty() || name.contains('/') => {
@@ -259,15 +262,19 @@ impl<W> Scopes<W> {
                 .push((ScopeId(self.first_id + slot as u64), None));
         }
         let id = self.slots[slot].0;
-        self.slots[slot].1 = Some(Entry::new(path.clone(), Some(audience), parent));
+        self.slots[slot].1 = Some(ScopeEntry::new(path.clone(), Some(audience), parent));
         self.set_loading(id, is_loading);
         self.by_path.insert(path, id);
         self.enrol(id);
         Ok(id)
     }
 
-    pub(crate) fn add_cleanup(&mut self, id: ScopeId, cleanup: Cleanup<W>) -> Result<(), Error> {
-        let entry = (self.get_mut(id)).filter(|entry| entry.stage != Stage::CleaningUp);
+    pub(crate) fn add_cleanup(
+        &mut self,
+        id: ScopeId,
+        cleanup: ScopeCleanup<W>,
+    ) -> Result<(), Error> {
+        let entry = (self.get_mut(id)).filter(|entry| entry.stage != ScopeStage::CleaningUp);
         let cleanups = &mut entry.ok_or(Error::ScopeEnded)?.cleanups;
         Error::check_room("clean-ups in a scope", cleanups.len(), MAX_CLEANUPS)?;
         cleanups.push(cleanup);
@@ -276,11 +283,13 @@ impl<W> Scopes<W> {
 
     /// Lines a scope up to end, after its children, newest first. Returns whether it was open.
     pub(crate) fn doom(&mut self, id: ScopeId) -> bool {
-        let entry = self.get_mut(id).filter(|entry| entry.stage == Stage::Open);
+        let entry = self
+            .get_mut(id)
+            .filter(|entry| entry.stage == ScopeStage::Open);
         let Some(entry) = entry.filter(|_| id != ScopeId::ROOT) else {
             return false;
         };
-        entry.stage = Stage::Doomed;
+        entry.stage = ScopeStage::Doomed;
         let path = entry.path.clone();
         self.by_path.remove(&path);
         self.loading.remove(&id);
@@ -292,7 +301,7 @@ impl<W> Scopes<W> {
     /// Lines up every scope, and lets no more open.
     pub(crate) fn doom_all(&mut self) {
         if let Some(root) = self.get_mut(ScopeId::ROOT) {
-            root.stage = Stage::Doomed;
+            root.stage = ScopeStage::Doomed;
         }
         self.doom_children(ScopeId::ROOT);
     }
@@ -304,8 +313,8 @@ impl<W> Scopes<W> {
         }
     }
 
-    pub(super) fn remove(&mut self, id: ScopeId) -> Option<Entry<W>> {
-        let &Entry { parent, serial, .. } = self.get(id)?;
+    pub(super) fn remove(&mut self, id: ScopeId) -> Option<ScopeEntry<W>> {
+        let &ScopeEntry { parent, serial, .. } = self.get(id)?;
         if let Some(holder) = self.get_mut(parent) {
             holder.children.remove(&serial);
         }

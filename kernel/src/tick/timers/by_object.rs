@@ -25,17 +25,17 @@ type Pair = (ObjectId, u64);
 
 #[derive(Default)]
 pub(super) struct ByObject {
-    /// Once built, it has with `notes` every timer's objects, and some that timers once had.
+    /// Once it is built, this and `notes` together have every timer's objects. Some pairs are stale.
     pairs: BTreeSet<Pair>,
-    /// Where the hunt for those goes on.
+    /// Where the next sweep for stale pairs goes on.
     swept: Pair,
     /// The timers that are new or may have changed since the last search.
     notes: Vec<TimerId>,
-    /// How many more it takes. Once none, searches count as rare.
+    /// How many more notes may be taken. When none may, searches count as rare again.
     room: usize,
     /// Frequent searches in a row.
     streak: u32,
-    /// By the last scan. Timers may have no objects, so `pairs` does not tell what a scan costs.
+    /// How many timers the last scan looked at. Timers may have no objects, so `pairs` does not tell that.
     scanned: usize,
 }
 
@@ -60,7 +60,7 @@ impl ByObject {
 impl Timers {
     /// An object's timers, in no order that may matter. The caller must end them.
     pub(crate) fn take_all_for(&mut self, object: ObjectId) -> Vec<TimerId> {
-        // Out of `self`, so that it is dropped if the host's code panics.
+        // The index is taken out, so that a panic in the host's code drops it and leaves none half made.
         let mut index = mem::take(&mut self.by_object);
         if index.room == 0 {
             index.pairs = Default::default();
@@ -80,7 +80,8 @@ impl Timers {
             }
             Ordering::Greater => {
                 let fresh = self.pairs_of(index.notes.iter().copied());
-                // Three for each, so that stale pairs stay about as few as the others.
+                // Three are checked for each that is added, so that at most about half of the pairs are
+                // stale.
                 index.sweep(3 * fresh.len(), |pair| self.holds(pair));
                 index.pairs.extend(fresh);
             }

@@ -1,7 +1,7 @@
 //! The timers by kind, for observers.
 
 use super::payloads::SHELVES_PER_KIND;
-use super::timing::Stage;
+use super::timing::TimerStage;
 use super::{Callbacks, Timers};
 use crate::erased::PAGE_ENTRIES;
 use crate::tick::census::{TimerKindStats, Timing};
@@ -46,7 +46,7 @@ impl Timers {
             if let Some((_, Some((_, timing)))) = self.store.inspect(index)
                 && let Some(shelf) = self.store.shelf_of(index)
                 && let track = &self.tracks[timing.clock().index()]
-                && timing.stage() == Stage::Running
+                && timing.stage() == TimerStage::Running
                 && timing.deadline <= track.horizon
                 && !track.clock.is_held
             {

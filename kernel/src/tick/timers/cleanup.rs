@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::config::Cleanup;
+use super::config::TimerCleanup;
 use super::payloads::{SHELVES_PER_KIND, Whole};
 use super::{EndReason, EndedTimer, TimerId};
 use crate::base::fault::{Culprit, contain};
@@ -11,10 +11,10 @@ use crate::tick::context::Context;
 use crate::tick::dispatch::Dispatcher;
 
 /// Frees an ended timer, which has the given form, and calls the host with its payload.
-type Call<W> = Box<dyn FnMut(&mut Context<'_, W>, TimerId, EndReason, u32) + Send>;
+type CleanupCall<W> = Box<dyn FnMut(&mut Context<'_, W>, TimerId, EndReason, u32) + Send>;
 
 /// By kind.
-pub(crate) struct Cleanups<W>(Vec<Option<Call<W>>>);
+pub(crate) struct Cleanups<W>(Vec<Option<CleanupCall<W>>>);
 
 impl<W: 'static> Cleanups<W> {
     pub(crate) fn new() -> Self {
@@ -24,9 +24,9 @@ impl<W: 'static> Cleanups<W> {
     pub(super) fn add<P: Send + 'static>(
         &mut self,
         name: Arc<str>,
-        cleanup: Option<Cleanup<W, P>>,
+        cleanup: Option<TimerCleanup<W, P>>,
     ) {
-        let wrap = |mut cleanup: Cleanup<W, P>| -> Call<W> {
+        let wrap = |mut cleanup: TimerCleanup<W, P>| -> CleanupCall<W> {
             Box::new(move |cx, id, reason, form| {
                 let whole = Whole::<P>::lend(&mut cx.core.timers.store, id.0.index(), form)
                     .map(|(.., whole)| whole);
@@ -40,7 +40,7 @@ impl<W: 'static> Cleanups<W> {
                     reason,
                     payload,
                 };
-                // No policy disables it, since each timer is owed its call.
+                // No policy disables a cleanup, since each timer is owed its call.
                 if let Err(message) = contain(|| cleanup(&mut cx.enter(scope), ended)) {
                     cx.core
                         .fault(Culprit::Timer { name: name.clone() }, message);
@@ -52,7 +52,8 @@ impl<W: 'static> Cleanups<W> {
 }
 
 impl<W: 'static> Dispatcher<W> {
-    /// Those that the cleanups themselves add are counted, since that could go on for ever.
+    /// Runs the cleanups that are due. Those that other cleanups cause are limited, since that could go on
+    /// for ever.
     pub(crate) fn run_timer_cleanups(&mut self, cx: &mut Context<'_, W>) {
         let mut owed = cx.core.timers.ended.len();
         while (owed > 0 || self.endings_left > 0)

@@ -115,7 +115,7 @@ pub(crate) struct Clock {
     pub(crate) name: Arc<str>,
     pub(crate) now: u64,
     pub(crate) speed: Speed,
-    /// The part of a nanosecond that has passed, over the speed's denominator.
+    /// The fraction of a nanosecond that has passed. Its denominator is the speed's.
     remainder: u32,
     /// By name. One that is released keeps its entry, so that holding again allocates nothing.
     holds: Vec<(Box<str>, u32)>,

@@ -17,7 +17,7 @@ use crate::tick::context::Context;
 /// Whether any of a payload's objects passes a test.
 pub(super) type AnyObject<P> =
     std::sync::Arc<dyn Fn(&P, &mut dyn FnMut(ObjectId) -> bool) -> bool + Send + Sync>;
-pub(super) type Cleanup<W, P> = Box<dyn FnMut(&mut Context<'_, W>, EndedTimer<P>) + Send>;
+pub(super) type TimerCleanup<W, P> = Box<dyn FnMut(&mut Context<'_, W>, EndedTimer<P>) + Send>;
 
 /// The declaration of a [`TimerKind`] whose payload is a `P`, for a world `W`. It must say whether
 /// it is [`persistent`](Self::persistent) or [`transient`](Self::transient). A plain `&str` converts to a
@@ -50,7 +50,7 @@ pub struct TimerConfig<W, P> {
     pub(super) is_persistent: Option<bool>,
     pub(super) coder: Option<Coder<P>>,
     pub(super) objects: Option<AnyObject<P>>,
-    pub(super) cleanup: Option<Cleanup<W, P>>,
+    pub(super) cleanup: Option<TimerCleanup<W, P>>,
 }
 
 impl<W, P> TimerConfig<W, P> {

@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use super::payloads::{SHELVES_PER_KIND, Whole};
 use super::table::Timers;
-use super::timing::{Stage, Timing};
+use super::timing::{TimerHeader, TimerStage};
 use super::{PendingTimer, TimerId, TimerKind};
-use crate::base::time::{Plan, Time};
+use crate::base::time::{ExpiryPlan, Time};
 
 impl Timers {
-    pub(super) fn now_for(&self, timing: Timing) -> u64 {
+    pub(super) fn now_for(&self, timing: TimerHeader) -> u64 {
         self.tracks[timing.clock().index()].clock.now
     }
 
@@ -20,17 +20,17 @@ impl Timers {
         ))
     }
 
-    pub(crate) fn reschedule(&mut self, id: TimerId, plan: Plan) -> bool {
+    pub(crate) fn reschedule(&mut self, id: TimerId, plan: ExpiryPlan) -> bool {
         let Some(old) = self.withdraw(id.0) else {
             return false;
         };
-        let timing = Timing::new(0, self.next_order, old.clock());
+        let timing = TimerHeader::new(0, self.next_order, old.clock());
         self.next_order += 1;
         self.start(
             id.0,
             timing,
-            Plan {
-                is_held: old.stage() == Stage::Held,
+            ExpiryPlan {
+                is_held: old.stage() == TimerStage::Held,
                 ..plan
             },
         );
@@ -41,7 +41,7 @@ impl Timers {
     pub(super) fn of_kinds(
         &self,
         is_wanted: impl Fn(usize) -> bool,
-    ) -> impl Iterator<Item = (TimerId, Timing)> {
+    ) -> impl Iterator<Item = (TimerId, TimerHeader)> {
         let all = self
             .store
             .keys(move |shelf| is_wanted((shelf / SHELVES_PER_KIND) as usize));
@@ -55,7 +55,7 @@ impl Timers {
         self.of_kind(kind).filter_map(|(id, timing)| {
             let now = self.now_for(timing);
             let due = timing
-                .with_nanos_left(Stage::Running, timing.nanos_left(now), now)
+                .with_nanos_left(TimerStage::Running, timing.nanos_left(now), now)
                 .deadline;
             let payload = Whole::<P>::read(&self.store, id.0)?.payload;
             Some(PendingTimer {
@@ -74,7 +74,7 @@ impl Timers {
         self.of_kind(kind).map(|(id, _)| id).collect()
     }
 
-    fn of_kind<P>(&self, kind: TimerKind<P>) -> impl Iterator<Item = (TimerId, Timing)> {
+    fn of_kind<P>(&self, kind: TimerKind<P>) -> impl Iterator<Item = (TimerId, TimerHeader)> {
         let wanted = self.has_kind(kind).then_some(usize::from(kind.index));
         self.of_kinds(move |index| Some(index) == wanted)
     }
@@ -82,7 +82,7 @@ impl Timers {
     /// The pending ones among `ids`, each once, in the order of their creation.
     pub(crate) fn in_order(&self, ids: impl IntoIterator<Item = TimerId>) -> Vec<TimerId> {
         let mut ids = Vec::from_iter(ids.into_iter().filter(|&id| self.is_pending(id)));
-        ids.sort_by_cached_key(|&id| self.timing(id).map(Timing::order));
+        ids.sort_by_cached_key(|&id| self.timing(id).map(TimerHeader::order));
         ids.dedup();
         ids
     }

@@ -4,11 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::config::AnyObject;
-use super::lateness::{Backlog, Stretch, Verdict};
+use super::lateness::{Backlog, BacklogVerdict, Stretch};
 use super::near::Timer;
 use super::payloads::{ONE_SHOT, REPEATING, SCOPED, SHELVES_PER_KIND, Whole};
 use super::table::{Repeat, Timers};
-use super::timing::Stage;
+use super::timing::TimerStage;
 use super::{EndReason, Expiry, TimerConfig, TimerId, TimerKind};
 use crate::base::error::Error;
 use crate::base::fault::{Culprit, contain};
@@ -20,20 +20,20 @@ use crate::tick::events::TimerCapReached;
 use crate::tick::meters::Meter;
 
 /// Does `Expirer::run` for a shelf and a limit.
-type Call<W> = Box<dyn FnMut(&mut Context<'_, W>, u32, u32) -> Run + Send>;
+type ExpiryCall<W> = Box<dyn FnMut(&mut Context<'_, W>, u32, u32) -> ShelfProgress + Send>;
 
 /// How many timers of one shelf expired, and the shelf of the next if that is known to be due.
-struct Run(u32, Option<u32>);
+struct ShelfProgress(u32, Option<u32>);
 
-/// In place of a form: any, of a kind that may have objects or a cleanup.
+/// Stands for any form, in a kind that may have objects or a cleanup.
 const ANY_FORM: u32 = SCOPED;
 
 pub(super) struct Callback<W> {
-    call: Call<W>,
+    call: ExpiryCall<W>,
     pub(super) expired: u64,
-    /// What that was before this step, if anybody is to be told of the cap.
+    /// How many had expired before this step. It is kept only if anybody listens for the cap.
     expired_earlier: u64,
-    /// What it was when the stretch began.
+    /// How many had expired when the present stretch of backlog began.
     expired_before_stretch: u64,
     pub(super) meter: Meter,
 }
@@ -64,7 +64,7 @@ impl<P: 'static, F> Expirer<P, F> {
         cx: &mut Context<'_, W>,
         shelf: u32,
         limit: u32,
-    ) -> Run
+    ) -> ShelfProgress
     where
         F: FnMut(&mut Context<'_, W>, Expiry<'_, P>),
     {
@@ -78,7 +78,7 @@ impl<P: 'static, F> Expirer<P, F> {
         {
             let found = cx.core.timers.store.shelf_of(timer.spot.index());
             if found != Some(shelf) {
-                return Run(expired, found);
+                return ShelfProgress(expired, found);
             }
             self.expire::<W, FORM>(cx, timer, shelf);
             expired += 1;
@@ -86,7 +86,7 @@ impl<P: 'static, F> Expirer<P, F> {
                 break;
             }
         }
-        Run(expired, None)
+        ShelfProgress(expired, None)
     }
 
     #[inline(always)]
@@ -119,7 +119,7 @@ impl<P: 'static, F> Expirer<P, F> {
         };
         let is_skipped = is_gone != Ok(false);
 
-        // The timer ends or moves on before its callback, which so sees nothing half done.
+        // The timer ends or moves on before its callback, so the callback sees nothing half done.
         let track = &mut timers.tracks[kind.clock.index()];
         let (due, now, mut missed) = (Time(timer.timing.deadline), Time(track.horizon), 0);
         track.wheel.pop(timer);
@@ -127,7 +127,7 @@ impl<P: 'static, F> Expirer<P, F> {
         if !ends {
             let deadline;
             (missed, deadline) = whole.repeat.next(due.0, now.0);
-            *timing = timer.timing.moved(Stage::Running, deadline);
+            *timing = timer.timing.moved(TimerStage::Running, deadline);
             track.wheel.place_again(timer.spot, timing);
         } else if careful && self.has_cleanup {
             let reason = if is_skipped {
@@ -210,11 +210,12 @@ impl<W: 'static> Callbacks<W> {
             enabled: true,
         };
         let is_plain = !has_cleanup && expirer.objects.is_none();
-        let call: Call<W> = Box::new(move |cx, shelf, limit| match shelf % SHELVES_PER_KIND {
-            ONE_SHOT if is_plain => expirer.run::<W, ONE_SHOT>(cx, shelf, limit),
-            REPEATING if is_plain => expirer.run::<W, REPEATING>(cx, shelf, limit),
-            _ => expirer.run::<W, ANY_FORM>(cx, shelf, limit),
-        });
+        let call: ExpiryCall<W> =
+            Box::new(move |cx, shelf, limit| match shelf % SHELVES_PER_KIND {
+                ONE_SHOT if is_plain => expirer.run::<W, ONE_SHOT>(cx, shelf, limit),
+                REPEATING if is_plain => expirer.run::<W, REPEATING>(cx, shelf, limit),
+                _ => expirer.run::<W, ANY_FORM>(cx, shelf, limit),
+            });
         self.callbacks.push(Callback {
             call,
             expired: 0,
@@ -280,7 +281,7 @@ impl<W: 'static> Callbacks<W> {
         backlog
     }
 
-    /// The name of the kind that has expired most often since it stood at `earlier`.
+    /// The name of the kind that has expired most often since its count was `earlier`.
     fn busiest(&self, timers: &Timers, earlier: fn(&Callback<W>) -> u64) -> Option<Arc<str>> {
         let tallies = self
             .callbacks
@@ -298,9 +299,9 @@ impl<W: 'static> Callbacks<W> {
             .map(|stretch| stretch.add_step(core.rate.period(), cap, backlog))
         {
             None => self.stretch = Some(Stretch::new(backlog)),
-            Some(Verdict::Open) => return,
-            Some(Verdict::Harmless) => {}
-            Some(Verdict::Growing) => {
+            Some(BacklogVerdict::Open) => return,
+            Some(BacklogVerdict::Harmless) => {}
+            Some(BacklogVerdict::Growing) => {
                 let name = self.busiest(&core.timers, |kind| kind.expired_before_stretch);
                 let message = format!(
                     "more timers keep coming due than timer_cap, which is {cap} a step, lets expire: \
@@ -329,7 +330,8 @@ impl<W: 'static> Callbacks<W> {
             let callback = &mut self.callbacks[(shelf / SHELVES_PER_KIND) as usize];
             let sample = TIMED.then(|| cx.core.meters.sampler.begin(&mut callback.meter));
             let run;
-            Run(run, next) = (callback.call)(cx, shelf, if TIMED { 1 } else { limit - expired });
+            ShelfProgress(run, next) =
+                (callback.call)(cx, shelf, if TIMED { 1 } else { limit - expired });
             callback.expired += u64::from(run);
             if let Some(sample) = sample.flatten() {
                 cx.core.meters.sampler.end(&mut callback.meter, sample);
@@ -401,9 +403,9 @@ impl Timers {
             if let Some(timing) = self
                 .store
                 .meta(key)
-                .filter(|timing| timing.stage() == Stage::Deferred)
+                .filter(|timing| timing.stage() == TimerStage::Deferred)
             {
-                self.put(key, timing.moved(Stage::Running, timing.deadline));
+                self.put(key, timing.moved(TimerStage::Running, timing.deadline));
             }
         }
         (self.tracks.iter_mut()).for_each(|track| {

@@ -25,7 +25,7 @@ pub(super) struct Stretch {
     reported: Duration,
 }
 
-pub(super) enum Verdict {
+pub(super) enum BacklogVerdict {
     /// The stretch goes on.
     Open,
     /// Another has begun.
@@ -44,11 +44,16 @@ impl Stretch {
         }
     }
 
-    pub(super) fn add_step(&mut self, period: Duration, expiries: u32, now: Backlog) -> Verdict {
+    pub(super) fn add_step(
+        &mut self,
+        period: Duration,
+        expiries: u32,
+        now: Backlog,
+    ) -> BacklogVerdict {
         self.time += period;
         self.expiries += expiries as usize;
         if self.time < MIN_STRETCH || self.expiries < self.first.timers {
-            return Verdict::Open;
+            return BacklogVerdict::Open;
         }
         let has_grown = now.timers >= self.first.timers && now.lateness > self.first.lateness;
         let is_news = has_grown && now.lateness / 2 >= self.reported;
@@ -57,9 +62,9 @@ impl Stretch {
             ..Self::new(now)
         };
         if is_news {
-            Verdict::Growing
+            BacklogVerdict::Growing
         } else {
-            Verdict::Harmless
+            BacklogVerdict::Harmless
         }
     }
 }

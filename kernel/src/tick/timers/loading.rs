@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use super::clocks::Clock;
-use super::parking::Lot;
-use super::payloads::{Place, REPEATING, SCOPED, SHELVES_PER_KIND, Source, Whole};
-use super::stored::{Ration, ScheduledTimer, StoredKind, StoredLot, StoredTimer};
+use super::parking::ParkedTimers;
+use super::payloads::{PayloadSource, REPEATING, SCOPED, SHELVES_PER_KIND, StorePlace, Whole};
+use super::stored::{PageAllowance, ScheduledTimer, StoredKind, StoredLot, StoredTimer};
 use super::table::{Repeat, Timers};
-use super::timing::{MAX_STORED_ORDER, Stage, Store, Timing};
+use super::timing::{MAX_STORED_ORDER, Store, TimerHeader, TimerStage};
 use super::{EndReason, TimerId};
 use crate::base::codec::bytes::{Cursor, Damage};
 use crate::base::codec::migration::Upgrade;
@@ -22,10 +22,10 @@ pub(crate) struct LoadedTimers {
     store: Store,
     len: usize,
     next_order: u64,
-    /// With their places in the table of scopes.
+    /// The timers that scopes own, each with its scope's place in the stored table.
     scoped: Vec<(TimerId, u32)>,
     ended: VecDeque<(TimerId, EndReason)>,
-    lots: BTreeMap<Box<str>, Lot>,
+    lots: BTreeMap<Box<str>, ParkedTimers>,
 }
 
 impl LoadedTimers {
@@ -40,7 +40,7 @@ struct Match {
     /// Why its timers cannot be read matters only if it has any.
     upgrade: Result<Option<Upgrade>, String>,
     is_obsolete: bool,
-    /// The times of the clock that it had and of the one that it has.
+    /// The time of the clock that the kind had when stored, and of the clock that it has now.
     times: (u64, u64),
 }
 
@@ -133,30 +133,31 @@ impl Timers {
         &self,
         store: &mut Store,
         matched: &Match,
-        place: Place,
+        place: StorePlace,
         timer: &StoredTimer,
-        source: Source<'_>,
+        source: PayloadSource<'_>,
     ) -> Result<Key, Damage> {
         let upgrade = matched
             .upgrade
             .as_ref()
             .map_err(|cause| Damage(cause.clone()))?;
         let kind = &self.kinds[matched.index.unwrap_or_default()];
-        let timing = Timing::new(0, timer.order, kind.clock).moved(timer.stage, timer.deadline);
+        let timing =
+            TimerHeader::new(0, timer.order, kind.clock).moved(timer.stage, timer.deadline);
         let timing = match timer.stage {
-            Stage::Running => timing.with_nanos_left(
-                Stage::Running,
+            TimerStage::Running => timing.with_nanos_left(
+                TimerStage::Running,
                 timing.nanos_left(matched.times.0),
                 matched.times.1,
             ),
-            Stage::Deferred => return Err("a timer is out of range".into()),
-            Stage::Held | Stage::Ended => timing,
+            TimerStage::Deferred => return Err("a timer is out of range".into()),
+            TimerStage::Held | TimerStage::Ended => timing,
         };
         let upgraded;
         let payload = match (upgrade, source) {
-            (Some(upgrade), Source::Bytes(bytes)) => {
+            (Some(upgrade), PayloadSource::Bytes(bytes)) => {
                 upgraded = upgrade.apply(bytes)?;
-                Source::Bytes(&upgraded)
+                PayloadSource::Bytes(&upgraded)
             }
             (_, source) => source,
         };
@@ -185,7 +186,7 @@ impl Timers {
         clocks: &[Clock],
         library: &Library<'_>,
     ) -> Result<LoadedTimers, Damage> {
-        let mut ration = Ration::new(purpose, cursor.rest().len());
+        let mut ration = PageAllowance::new(purpose, cursor.rest().len());
         let (next_order, kinds, pages): (u64, Vec<StoredKind>, usize) = cursor.take()?;
         if next_order > MAX_STORED_ORDER || kinds.len() > 1 << u16::BITS {
             return Err("the timers are out of range".into());
@@ -229,13 +230,13 @@ impl Timers {
                 }
                 let (timer, bytes): (StoredTimer, &[u8]) = cursor.take()?;
                 let source = match kinds[number].shape {
-                    Some(_) => Source::Bytes(bytes),
-                    None => Source::Copy(&**copies.next().ok_or("a timer has no payload")?),
+                    Some(_) => PayloadSource::Bytes(bytes),
+                    None => PayloadSource::Copy(&**copies.next().ok_or("a timer has no payload")?),
                 };
                 let has_cleanup = matched
                     .index
                     .is_some_and(|index| self.kinds[index].has_cleanup);
-                if matched.is_obsolete || timer.stage == Stage::Ended && !has_cleanup {
+                if matched.is_obsolete || timer.stage == TimerStage::Ended && !has_cleanup {
                     spare.extend(
                         matched
                             .index
@@ -256,13 +257,13 @@ impl Timers {
                 (self.revive(
                     &mut store,
                     matched,
-                    Place::Exactly(key, spot),
+                    StorePlace::Exactly(key, spot),
                     &timer,
                     source,
                 ))
                 .map_err(|damage| damage.of("timer kind", &kinds[number].name))?;
                 scoped.extend((timer.scope != 0).then_some((TimerId(key), timer.scope)));
-                ended.extend((timer.stage == Stage::Ended).then_some(index));
+                ended.extend((timer.stage == TimerStage::Ended).then_some(index));
                 len += 1;
             }
         }
@@ -296,7 +297,7 @@ impl Timers {
             };
             (
                 name,
-                Lot {
+                ParkedTimers {
                     parked_at: self.clocks().map(time_of).collect(),
                     timers,
                 },
@@ -342,7 +343,8 @@ impl<W> Core<W> {
         }
     }
 
-    /// Keeps the present timers, which are about to be rolled back, from their cleanups.
+    /// Takes the present timers from their scopes, so that a scope which a rollback ends runs no cleanup of
+    /// theirs.
     pub(crate) fn disown_timers(&mut self) {
         self.scopes.forget_timers();
         self.timers.len -= std::mem::take(&mut self.timers.ended).len();
@@ -364,7 +366,7 @@ impl<W> Core<W> {
             .by_path(&scope)
             .ok_or("a timer's scope is not open")?;
         let timers = &mut self.timers;
-        if timer.stage == Stage::Ended || (timer.scope == 0) != (scope == ScopeId::ROOT) {
+        if timer.stage == TimerStage::Ended || (timer.scope == 0) != (scope == ScopeId::ROOT) {
             return Err("a timer is out of range".into());
         }
         timer.order = timers.next_order;
@@ -372,13 +374,13 @@ impl<W> Core<W> {
             timers.match_kind(&kind, &[], library),
             std::mem::replace(&mut timers.store, Store::new()),
         );
-        let place = Place::Next(matched.index.unwrap_or_default() as u16);
+        let place = StorePlace::Next(matched.index.unwrap_or_default() as u16);
         let revived = timers.revive(
             &mut store,
             &matched,
             place,
             &timer,
-            Source::Bytes(&payload.0),
+            PayloadSource::Bytes(&payload.0),
         );
         timers.store = store;
         let key = revived.map_err(|damage| damage.of("timer kind", &kind.name))?;

@@ -11,7 +11,7 @@
 use std::cmp::Ordering;
 use std::collections::{BinaryHeap, VecDeque};
 
-use super::timing::{Store, Timing};
+use super::timing::{Store, TimerHeader};
 use super::wheel::GRANULE_BITS;
 use crate::erased::Spot;
 
@@ -27,7 +27,7 @@ pub(super) const RUN_LIMIT: usize = 1 << PLACE_BITS;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Timer {
-    pub(super) timing: Timing,
+    pub(super) timing: TimerHeader,
     pub(super) spot: Spot,
 }
 
@@ -66,7 +66,7 @@ impl Near {
     }
 
     #[inline(always)]
-    pub(super) fn add(&mut self, spot: Spot, timing: &mut Timing) {
+    pub(super) fn add(&mut self, spot: Spot, timing: &mut TimerHeader) {
         timing.set_in_heap();
         let timer = Timer {
             timing: *timing,
@@ -80,7 +80,7 @@ impl Near {
 
     /// Puts a timer at the end of the line, if it belongs there and is due within a granule of the one before it.
     #[inline(always)]
-    pub(super) fn continue_line(&mut self, spot: Spot, timing: &mut Timing) -> bool {
+    pub(super) fn continue_line(&mut self, spot: Spot, timing: &mut TimerHeader) -> bool {
         let follows = self.line.back().is_some_and(|last| {
             last.timing.rank() < timing.rank()
                 && timing.deadline - last.timing.deadline < 1 << GRANULE_BITS
@@ -97,7 +97,7 @@ impl Near {
 
     /// The parts come in registers, which spares the line's path a copy through the stack.
     #[inline(never)]
-    fn add_to_heap(&mut self, timing: Timing, spot: Spot) {
+    fn add_to_heap(&mut self, timing: TimerHeader, spot: Spot) {
         self.heap.push(Timer { timing, spot });
     }
 
@@ -199,7 +199,7 @@ impl Near {
     }
 
     /// Panics unless the line and the run are in order and agree with the store. Shows `visit` each pending timer.
-    pub(super) fn check_invariants(&self, store: &Store, mut visit: impl FnMut(Timing)) {
+    pub(super) fn check_invariants(&self, store: &Store, mut visit: impl FnMut(TimerHeader)) {
         assert!(
             self.line.iter().rev().is_sorted(),
             "the line of timers is out of order"

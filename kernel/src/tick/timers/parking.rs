@@ -2,7 +2,7 @@
 
 use super::TimerId;
 use super::table::Timers;
-use super::timing::Stage;
+use super::timing::TimerStage;
 use crate::base::error::Error;
 use crate::base::ids::ScopeId;
 use crate::base::names;
@@ -21,8 +21,8 @@ pub enum TimeAway {
 }
 
 /// Timers that were parked together.
-pub(crate) struct Lot {
-    /// By clock, when.
+pub(crate) struct ParkedTimers {
+    /// Each clock's time when they were parked.
     pub(super) parked_at: Vec<u64>,
     pub(crate) timers: Vec<TimerId>,
 }
@@ -32,23 +32,23 @@ impl Timers {
     fn release(&mut self, id: TimerId, passed_nanos: u64, stays_held: bool) {
         let Some(timing) = self
             .timing(id)
-            .filter(|timing| timing.stage() == Stage::Held)
+            .filter(|timing| timing.stage() == TimerStage::Held)
         else {
             return;
         };
         let now = self.now_for(timing);
         let left = timing.nanos_left(now) - i128::from(passed_nanos);
         let stage = match stays_held {
-            true => Stage::Held,
-            false if self.is_expiring && left <= 0 => Stage::Deferred,
-            false => Stage::Running,
+            true => TimerStage::Held,
+            false if self.is_expiring && left <= 0 => TimerStage::Deferred,
+            false => TimerStage::Running,
         };
         self.deferred
-            .extend((stage == Stage::Deferred).then_some(id.0));
+            .extend((stage == TimerStage::Deferred).then_some(id.0));
         self.put(id.0, timing.with_nanos_left(stage, left, now));
     }
 
-    pub(crate) fn take_lot(&mut self, name: &str) -> Result<Lot, Error> {
+    pub(crate) fn take_lot(&mut self, name: &str) -> Result<ParkedTimers, Error> {
         (self.lots.remove(name)).ok_or_else(|| {
             names::unknown(
                 "set of parked timers",
@@ -99,7 +99,7 @@ impl<W> Core<W> {
                 let now = timers.now_for(timing);
                 timers.put(
                     id.0,
-                    timing.with_nanos_left(Stage::Held, timing.nanos_left(now), now),
+                    timing.with_nanos_left(TimerStage::Held, timing.nanos_left(now), now),
                 );
                 timers.set_scope(id, ScopeId::ROOT);
             }
@@ -107,7 +107,7 @@ impl<W> Core<W> {
         let (parked_at, parked) = (timers.clocks().map(|clock| clock.now).collect(), ids.len());
         timers.lots.insert(
             name.into(),
-            Lot {
+            ParkedTimers {
                 parked_at,
                 timers: ids,
             },

@@ -4,7 +4,7 @@ use std::any::Any;
 
 use super::config::AnyObject;
 use super::table::Repeat;
-use super::timing::{Store, Timing};
+use super::timing::{Store, TimerHeader};
 use crate::base::codec::bytes::Damage;
 use crate::base::codec::{Coder, Layout, Values};
 use crate::base::ids::ScopeId;
@@ -22,7 +22,7 @@ struct Repeating<P> {
     payload: P,
 }
 
-/// The fullest form, in which all are handled outside the store.
+/// A timer's data in its fullest form. Outside the store, all timers are handled in this form.
 pub(super) struct Whole<P> {
     pub(super) scope: ScopeId,
     pub(super) repeat: Repeat,
@@ -64,7 +64,7 @@ impl<P: 'static> Whole<P> {
     }
 
     #[inline(always)]
-    pub(super) fn insert(self, store: &mut Store, kind: u16, timing: Timing) -> Option<Key> {
+    pub(super) fn insert(self, store: &mut Store, kind: u16, timing: TimerHeader) -> Option<Key> {
         let first = SHELVES_PER_KIND * u32::from(kind);
         match self {
             Self {
@@ -82,7 +82,7 @@ impl<P: 'static> Whole<P> {
     }
 
     #[inline(never)]
-    fn insert_scoped(self, store: &mut Store, shelf: u32, timing: Timing) -> Option<Key> {
+    fn insert_scoped(self, store: &mut Store, shelf: u32, timing: TimerHeader) -> Option<Key> {
         store.insert(shelf, timing, self)
     }
 
@@ -92,7 +92,7 @@ impl<P: 'static> Whole<P> {
         store: &mut Store,
         index: u32,
         form: u32,
-    ) -> Option<(Key, &mut Timing, Self)> {
+    ) -> Option<(Key, &mut TimerHeader, Self)> {
         match form {
             ONE_SHOT => (store.lend(index)).map(|(key, timing, payload)| {
                 (key, timing, Self::unscoped(Repeat::NEVER, payload))
@@ -128,13 +128,13 @@ impl<P: 'static> Whole<P> {
 }
 
 /// A payload on its way back into a store.
-pub(super) enum Source<'a> {
+pub(super) enum PayloadSource<'a> {
     Bytes(&'a [u8]),
     Copy(&'a dyn Any),
 }
 
-/// Where it goes.
-pub(super) enum Place {
+/// Where in the store a payload goes.
+pub(super) enum StorePlace {
     /// Where a new timer of this kind would.
     Next(u16),
     Exactly(Key, Spot),
@@ -167,9 +167,9 @@ pub(super) trait Payloads: Send {
     fn revive(
         &self,
         store: &mut Store,
-        place: Place,
-        timing: Timing,
-        whole: Whole<Source<'_>>,
+        place: StorePlace,
+        timing: TimerHeader,
+        whole: Whole<PayloadSource<'_>>,
     ) -> Result<Key, Damage>;
 }
 
@@ -231,9 +231,9 @@ impl<P: Clone + Send + 'static> Payloads for PayloadsOf<P> {
     fn revive(
         &self,
         store: &mut Store,
-        place: Place,
-        timing: Timing,
-        whole: Whole<Source<'_>>,
+        place: StorePlace,
+        timing: TimerHeader,
+        whole: Whole<PayloadSource<'_>>,
     ) -> Result<Key, Damage> {
         let Whole {
             scope,
@@ -241,9 +241,9 @@ impl<P: Clone + Send + 'static> Payloads for PayloadsOf<P> {
             payload,
         } = whole;
         let payload = match (payload, &self.coder) {
-            (Source::Bytes(bytes), Some(coder)) => coder.decode(bytes)?,
-            (Source::Bytes(_), None) => return Err("its kind has no codec".into()),
-            (Source::Copy(copy), _) => copy
+            (PayloadSource::Bytes(bytes), Some(coder)) => coder.decode(bytes)?,
+            (PayloadSource::Bytes(_), None) => return Err("its kind has no codec".into()),
+            (PayloadSource::Copy(copy), _) => copy
                 .downcast_ref::<P>()
                 .ok_or("its payload is of another type")?
                 .clone(),
@@ -254,8 +254,8 @@ impl<P: Clone + Send + 'static> Payloads for PayloadsOf<P> {
             payload,
         };
         let key = match place {
-            Place::Next(kind) => whole.insert(store, kind, timing),
-            Place::Exactly(key, spot) => (store.shelf_of(key.index())).and_then(|shelf| {
+            StorePlace::Next(kind) => whole.insert(store, kind, timing),
+            StorePlace::Exactly(key, spot) => (store.shelf_of(key.index())).and_then(|shelf| {
                 in_form!(shelf, whole, |stored| store
                     .occupy(key, spot, timing, stored))
             }),

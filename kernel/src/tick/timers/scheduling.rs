@@ -6,7 +6,7 @@ use crate::base::error::Error;
 use crate::base::fault::{Culprit, contain};
 use crate::base::ids::ScopeId;
 use crate::base::time::Delay;
-use crate::tick::calls::Call;
+use crate::tick::calls::HostCall;
 use crate::tick::core::Core;
 
 impl<W> Core<W> {
@@ -48,7 +48,7 @@ impl<W> Core<W> {
             |core| core.schedule(scope, kind, delay, repeat, payload),
             |core, timer| {
                 (timer.as_ref().ok())
-                    .map(|&timer| core.describe_scheduled(timer).map(Call::Schedule))
+                    .map(|&timer| core.describe_scheduled(timer).map(HostCall::Schedule))
                     .transpose()
             },
         )
@@ -107,7 +107,7 @@ impl<W> Core<W> {
             |core| contain(|| core.timers.end(timer, reason)),
             |_, ended| {
                 Ok((*ended != Ok(false) && reason == EndReason::Cancelled)
-                    .then_some(Call::Cancel(timer)))
+                    .then_some(HostCall::Cancel(timer)))
             },
         );
         self.attention |= self.timers.has_cleanups_due();
@@ -126,7 +126,9 @@ impl<W> Core<W> {
         let plan = delay.plan(self.rate, false);
         self.as_call(
             |core| core.timers.reschedule(timer, plan),
-            |_, was_pending| Ok(was_pending.then_some(Call::Reschedule(timer, plan.delay_nanos))),
+            |_, was_pending| {
+                Ok(was_pending.then_some(HostCall::Reschedule(timer, plan.delay_nanos)))
+            },
         )
     }
 
@@ -139,7 +141,7 @@ impl<W> Core<W> {
             |core| steer(core.timers.adjustable_clock(clock)?),
             |core, steered| {
                 Ok((core.timers.clock(clock).filter(|_| steered.is_ok()))
-                    .map(|clock| Call::SetClock(clock.tidied())))
+                    .map(|clock| HostCall::SetClock(clock.tidied())))
             },
         )
     }

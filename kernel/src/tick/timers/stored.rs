@@ -13,7 +13,7 @@ use super::TimerId;
 use super::clocks::Clock;
 use super::payloads::SHELVES_PER_KIND;
 use super::table::{KindInfo, Repeat, Timers};
-use super::timing::{Stage, Store, Timing};
+use super::timing::{Store, TimerHeader, TimerStage};
 use crate::base::codec::Values;
 use crate::base::codec::bytes::{Blob, Damage, put, put_sized};
 use crate::base::codec::purpose::Purpose;
@@ -30,12 +30,12 @@ pub(super) struct StoredKind {
     pub(super) clock: Arc<str>,
 }
 
-/// The payload follows.
+/// A stored timer. Its payload follows it.
 #[derive(Serialize, Deserialize)]
 pub(super) struct StoredTimer {
     /// How much older its handle's generation is than the entry's.
     pub(super) moves: u32,
-    pub(super) stage: Stage,
+    pub(super) stage: TimerStage,
     pub(super) deadline: u64,
     pub(super) order: u64,
     pub(super) repeat: Repeat,
@@ -56,13 +56,13 @@ pub(crate) struct ScheduledTimer {
 pub(super) type StoredLot = (Box<str>, Vec<(Arc<str>, u64)>, Vec<TimerId>);
 
 /// A free entry takes a byte in a file and its payload's size in memory, so a file's pages are rationed.
-pub(super) struct Ration {
+pub(super) struct PageAllowance {
     room_bytes: usize,
     /// The first page of each is not counted.
     shelves: BTreeSet<u32>,
 }
 
-impl Ration {
+impl PageAllowance {
     pub(super) fn new(purpose: Purpose, stored_bytes: usize) -> Self {
         let room_bytes = match purpose.is_for_a_file() {
             true => stored_bytes.saturating_mul(256).saturating_add(256 << 20),
@@ -105,7 +105,7 @@ impl Timers {
         &self,
         kind: &KindInfo,
         key: Key,
-        timing: Timing,
+        timing: TimerHeader,
         moves: u32,
         place_of: impl Fn(ScopeId) -> u32,
     ) -> StoredTimer {
@@ -231,7 +231,7 @@ impl Timers {
             ),
             bytes,
         )?;
-        let mut ration = Ration::new(purpose, bytes.len());
+        let mut ration = PageAllowance::new(purpose, bytes.len());
         (self.store.pages()).try_for_each(|shelf| ration.spend(&self.store, shelf))
     }
 }

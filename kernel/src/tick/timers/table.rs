@@ -8,16 +8,16 @@ use serde::{Deserialize, Serialize};
 
 use super::by_object::ByObject;
 use super::clocks::{Clock, ClockId, MAX_CLOCKS};
-use super::parking::Lot;
+use super::parking::ParkedTimers;
 use super::payloads::{Payloads, PayloadsOf, SHELVES_PER_KIND, Whole};
-use super::timing::{Stage, Store, Timing};
+use super::timing::{Store, TimerHeader, TimerStage};
 use super::wheel::Wheel;
 use super::{EndReason, TimerConfig, TimerId, TimerKind};
 use crate::base::brand::Brand;
 use crate::base::check_pace::CheckPace;
 use crate::base::error::Error;
 use crate::base::ids::ScopeId;
-use crate::base::time::Plan;
+use crate::base::time::ExpiryPlan;
 use crate::erased::Key;
 
 const MAX_PAYLOAD_BYTES: u64 = 64 << 10;
@@ -87,9 +87,9 @@ pub(crate) struct Timers {
     pub(super) max_timers: u32,
     pub(super) is_expiring: bool,
     pub(super) deferred: Vec<Key>,
-    /// Those whose cleanups are due.
+    /// The ended timers whose cleanups are due.
     pub(super) ended: VecDeque<(TimerId, EndReason)>,
-    pub(super) lots: BTreeMap<Box<str>, Lot>,
+    pub(super) lots: BTreeMap<Box<str>, ParkedTimers>,
     pub(super) by_object: ByObject,
     /// The new scope of the timer whose callback is running.
     pub(super) adopted_by: Option<ScopeId>,
@@ -122,7 +122,8 @@ impl Timers {
         timers
     }
 
-    /// Starts the generations of new places where no kernel of another identity does. At least half are left.
+    /// Starts the generations of new slots at a number that only this identity uses. At least half of the
+    /// generations are left.
     pub(crate) fn set_identity(&mut self, identity: u16) {
         self.store.first_generation = u32::from(identity) << 14;
     }
@@ -177,7 +178,7 @@ impl Timers {
         (track.filter(|_| clock == self.clock_id(clock.index()))).map(|track| &track.clock)
     }
 
-    /// Any but the real one.
+    /// A clock that may be steered, which is any but the real one.
     pub(crate) fn adjustable_clock(&mut self, clock: ClockId) -> Result<&mut Clock, Error> {
         match self.clock(clock) {
             _ if clock == ClockId::REAL => Err(Error::RealClock),
@@ -234,12 +235,12 @@ impl Timers {
             .get((self.store.shelf_of(key.index())? / SHELVES_PER_KIND) as usize)
     }
 
-    /// `None` is explained by `refusal`. Keeping errors apart lets the handle stay in a register.
+    /// If this returns `None`, `refusal` says why. An `Option` lets the handle stay in a register.
     #[inline(always)]
     pub(crate) fn schedule<P: 'static>(
         &mut self,
         kind: TimerKind<P>,
-        plan: Plan,
+        plan: ExpiryPlan,
         repeat: Repeat,
         scope: ScopeId,
         payload: P,
@@ -251,7 +252,7 @@ impl Timers {
         let has_objects = info.filter(|_| self.has_kind(kind))?.has_objects;
         let track = self.tracks.get_mut(kind.clock.index())?;
         let deadline = track.clock.now.saturating_add(plan.delay_nanos);
-        let timing = Timing::new(deadline, self.next_order, kind.clock);
+        let timing = TimerHeader::new(deadline, self.next_order, kind.clock);
         let key = Whole {
             scope,
             repeat,
@@ -280,30 +281,30 @@ impl Timers {
 
     /// Starts a timer that is not in its wheel, by any plan.
     #[inline(never)]
-    pub(super) fn start(&mut self, key: Key, timing: Timing, plan: Plan) {
+    pub(super) fn start(&mut self, key: Key, timing: TimerHeader, plan: ExpiryPlan) {
         let Track { clock, horizon, .. } = &self.tracks[timing.clock().index()];
         let timing = match plan {
-            Plan { is_held: true, .. } => {
-                timing.with_nanos_left(Stage::Held, plan.delay_nanos.into(), clock.now)
+            ExpiryPlan { is_held: true, .. } => {
+                timing.with_nanos_left(TimerStage::Held, plan.delay_nanos.into(), clock.now)
             }
-            Plan {
+            ExpiryPlan {
                 is_immediate: true, ..
-            } if self.is_expiring => timing.moved(Stage::Running, *horizon),
-            Plan { delay_nanos: 0, .. } if self.is_expiring => {
+            } if self.is_expiring => timing.moved(TimerStage::Running, *horizon),
+            ExpiryPlan { delay_nanos: 0, .. } if self.is_expiring => {
                 self.deferred.push(key);
-                timing.moved(Stage::Deferred, clock.now)
+                timing.moved(TimerStage::Deferred, clock.now)
             }
-            _ => timing.with_nanos_left(Stage::Running, plan.delay_nanos.into(), clock.now),
+            _ => timing.with_nanos_left(TimerStage::Running, plan.delay_nanos.into(), clock.now),
         };
         self.put(key, timing);
     }
 
     /// Gives a timer that is not in its wheel a timing, and puts it there if that is running.
-    pub(super) fn put(&mut self, key: Key, timing: Timing) {
+    pub(super) fn put(&mut self, key: Key, timing: TimerHeader) {
         if let Some(spot) = self
             .store
             .set_meta(key, timing)
-            .filter(|_| timing.stage() == Stage::Running)
+            .filter(|_| timing.stage() == TimerStage::Running)
         {
             (self.tracks[timing.clock().index()].wheel).place(
                 &mut self.store,
@@ -314,11 +315,11 @@ impl Timers {
     }
 
     /// Takes a pending timer out of its wheel. It keeps its handle, and must be `put` next.
-    pub(super) fn withdraw(&mut self, key: Key) -> Option<Timing> {
+    pub(super) fn withdraw(&mut self, key: Key) -> Option<TimerHeader> {
         let timing = self.timing(TimerId(key))?;
-        if timing.stage() == Stage::Running {
+        if timing.stage() == TimerStage::Running {
             self.store
-                .set_meta(key, timing.moved(Stage::Deferred, timing.deadline));
+                .set_meta(key, timing.moved(TimerStage::Deferred, timing.deadline));
             let wheel = &mut self.tracks[timing.clock().index()].wheel;
             wheel.note_gone(timing);
             match self.store.renew_spot(key) {
@@ -336,9 +337,9 @@ impl Timers {
         let running = self
             .store
             .keys(|_| true)
-            .filter(|(_, timing)| timing.stage() == Stage::Running);
+            .filter(|(_, timing)| timing.stage() == TimerStage::Running);
         for (key, timing) in Vec::from_iter(running) {
-            self.put(key, timing.moved(Stage::Running, timing.deadline));
+            self.put(key, timing.moved(TimerStage::Running, timing.deadline));
         }
     }
 
@@ -353,9 +354,9 @@ impl Timers {
 
     /// `None` unless it is pending.
     #[inline(always)]
-    pub(super) fn timing(&self, id: TimerId) -> Option<Timing> {
+    pub(super) fn timing(&self, id: TimerId) -> Option<TimerHeader> {
         (self.store.meta(id.0))
-            .filter(|timing| timing.stage() != Stage::Ended && id.0 != self.doomed)
+            .filter(|timing| timing.stage() != TimerStage::Ended && id.0 != self.doomed)
     }
 
     #[inline(always)]
@@ -389,8 +390,8 @@ impl Timers {
             .is_some()
     }
 
-    pub(super) fn keep_for_cleanup(&mut self, id: TimerId, timing: Timing, reason: EndReason) {
-        self.put(id.0, timing.moved(Stage::Ended, 0));
+    pub(super) fn keep_for_cleanup(&mut self, id: TimerId, timing: TimerHeader, reason: EndReason) {
+        self.put(id.0, timing.moved(TimerStage::Ended, 0));
         self.ended.push_back((id, reason));
     }
 
@@ -403,11 +404,11 @@ impl Timers {
     #[inline]
     pub(super) fn free(&mut self, key: Key) -> bool {
         let mut track = None;
-        // The books are closed before the payload is dropped, which may panic.
+        // The counts are updated before the payload is dropped, since that may panic.
         let was_there = self.store.remove(key, |timing| {
             self.len -= 1;
             track = (self.tracks.get_mut(timing.clock().index()))
-                .filter(|_| timing.stage() == Stage::Running);
+                .filter(|_| timing.stage() == TimerStage::Running);
             track
                 .iter_mut()
                 .for_each(|track| track.wheel.note_gone(timing));
@@ -442,7 +443,7 @@ impl Timers {
         let (mut all, mut running) = (0, 0);
         for (_, timing) in self.store.keys(|_| true) {
             all += 1;
-            running += usize::from(timing.stage() == Stage::Running);
+            running += usize::from(timing.stage() == TimerStage::Running);
         }
         assert_eq!(all, self.len, "the timers are miscounted");
         assert_eq!(

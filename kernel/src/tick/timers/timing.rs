@@ -7,7 +7,7 @@ use super::wheel::GRANULE_BITS;
 use crate::erased::Slab;
 
 /// Each timer's timing and payload.
-pub(crate) type Store = Slab<Timing>;
+pub(crate) type Store = Slab<TimerHeader>;
 
 const IN_HEAP: u64 = 1;
 const STAGE_SHIFT: u32 = 1;
@@ -17,7 +17,7 @@ const ORDER_SHIFT: u32 = 9;
 pub(super) const MAX_STORED_ORDER: u64 = u64::MAX >> (ORDER_SHIFT + 1);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) enum Stage {
+pub(crate) enum TimerStage {
     /// In its clock's wheel.
     Running,
     /// Parked, or its scope is loading. The deadline is the time left, as a signed number.
@@ -29,13 +29,13 @@ pub(crate) enum Stage {
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) struct Timing {
+pub(crate) struct TimerHeader {
     pub(super) deadline: u64,
     /// `| 63 ... order of creation ... 9 | 8 ... clock ... 3 | 2 stage 1 | in the heap: 0 |`
     bits: u64,
 }
 
-impl Timing {
+impl TimerHeader {
     #[inline(always)]
     pub(super) fn new(deadline: u64, order: u64, clock: ClockId) -> Self {
         let bits = order << ORDER_SHIFT | u64::from(clock.0) << CLOCK_SHIFT;
@@ -44,7 +44,7 @@ impl Timing {
 
     /// The same timer, out of the heap, with another stage and deadline.
     #[inline(always)]
-    pub(super) fn moved(self, stage: Stage, deadline: u64) -> Self {
+    pub(super) fn moved(self, stage: TimerStage, deadline: u64) -> Self {
         let bits = self.bits >> CLOCK_SHIFT << CLOCK_SHIFT | (stage as u64) << STAGE_SHIFT;
         Self { deadline, bits }
     }
@@ -74,12 +74,12 @@ impl Timing {
     }
 
     #[inline(always)]
-    pub(super) fn stage(self) -> Stage {
+    pub(super) fn stage(self) -> TimerStage {
         match self.bits >> STAGE_SHIFT & 3 {
-            0 => Stage::Running,
-            1 => Stage::Held,
-            2 => Stage::Deferred,
-            _ => Stage::Ended,
+            0 => TimerStage::Running,
+            1 => TimerStage::Held,
+            2 => TimerStage::Deferred,
+            _ => TimerStage::Ended,
         }
     }
 
@@ -95,15 +95,15 @@ impl Timing {
     /// The time left at `now`, which is negative for a timer that is overdue.
     pub(super) fn nanos_left(self, now: u64) -> i128 {
         match self.stage() {
-            Stage::Held => self.deadline.cast_signed().into(),
+            TimerStage::Held => self.deadline.cast_signed().into(),
             _ => i128::from(self.deadline) - i128::from(now),
         }
     }
 
     /// The same timer, running or held, with this much time left at `now`.
-    pub(super) fn with_nanos_left(self, stage: Stage, left: i128, now: u64) -> Self {
+    pub(super) fn with_nanos_left(self, stage: TimerStage, left: i128, now: u64) -> Self {
         let deadline = match stage {
-            Stage::Held => left.clamp(i64::MIN.into(), i64::MAX.into()),
+            TimerStage::Held => left.clamp(i64::MIN.into(), i64::MAX.into()),
             _ => (left + i128::from(now)).clamp(0, u64::MAX.into()),
         };
         self.moved(stage, deadline as u64)

@@ -15,7 +15,7 @@
 use super::buckets::{Buckets, CHUNK_SPOTS};
 use super::near::{Near, RUN_LIMIT, Timer};
 use super::prefetcher::Prefetcher;
-use super::timing::{Stage, Store, Timing};
+use super::timing::{Store, TimerHeader, TimerStage};
 use crate::erased::Spot;
 
 pub(super) const GRANULE_BITS: u32 = 20;
@@ -83,7 +83,7 @@ impl Wheel {
 
     /// Keeps the books for a timer whose spot has been spent.
     #[inline(always)]
-    pub(super) fn note_gone(&mut self, timing: Timing) {
+    pub(super) fn note_gone(&mut self, timing: TimerHeader) {
         let is_ahead = timing.granule() >= self.cursor;
         if !timing.is_in_heap() {
             self.spent_spots += usize::from(is_ahead);
@@ -198,7 +198,7 @@ impl Wheel {
     /// Like `place`, for a timer whose header is at hand. Timers that repeat together stay in the line once
     /// they are there.
     #[inline(always)]
-    pub(super) fn place_again(&mut self, spot: Spot, timing: &mut Timing) {
+    pub(super) fn place_again(&mut self, spot: Spot, timing: &mut TimerHeader) {
         let granule = timing.granule();
         if granule.wrapping_sub(self.cursor) < 1 << LEVEL_BITS
             && self.near.continue_line(spot, timing)
@@ -341,8 +341,8 @@ impl Wheel {
         }
         self.buckets.check_invariants();
         let mut timers = 0;
-        let mut count = |timing: Timing| {
-            let belongs = timing.stage() == Stage::Running && timing.clock().index() == clock;
+        let mut count = |timing: TimerHeader| {
+            let belongs = timing.stage() == TimerStage::Running && timing.clock().index() == clock;
             assert!(
                 belongs,
                 "a wheel holds a timer that does not run on its clock"
@@ -392,7 +392,7 @@ impl Wheel {
         timers
     }
 
-    fn may_hold(&self, bucket: usize, timing: Timing) -> bool {
+    fn may_hold(&self, bucket: usize, timing: TimerHeader) -> bool {
         let level = bucket / LEVEL_BUCKETS;
         let buckets_ahead =
             (timing.granule() >> shift_of(level)).wrapping_sub(self.cursor >> shift_of(level));

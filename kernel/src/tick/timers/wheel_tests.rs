@@ -3,7 +3,7 @@
 use super::*;
 use crate::base::ids::ScopeId;
 use crate::base::rng::Rng;
-use crate::base::time::Plan;
+use crate::base::time::ExpiryPlan;
 use crate::tick::timers::{Repeat, TimerConfig, TimerId, TimerKind, Timers};
 
 const MILLISECOND: u64 = 1_000_000;
@@ -19,8 +19,8 @@ fn wheel() -> Rig {
     Rig(timers, kind)
 }
 
-fn plan(delay_nanos: u64) -> Plan {
-    Plan {
+fn plan(delay_nanos: u64) -> ExpiryPlan {
+    ExpiryPlan {
         delay_nanos,
         is_immediate: false,
         is_held: false,
@@ -68,7 +68,7 @@ impl Rig {
         (self.0.tracks[0].wheel).backlog(&mut self.0.store, now, self.0.next_order)
     }
 
-    fn timings(&self) -> impl Iterator<Item = Timing> {
+    fn timings(&self) -> impl Iterator<Item = TimerHeader> {
         self.0.store.keys(|_| true).map(|(_, timing)| timing)
     }
 

@@ -10,11 +10,11 @@ use crate::services::content::handlers::Style::Columns;
 use crate::tick::context::Context;
 use crate::tick::events::StepRequested;
 
-type Answer = Result<String, Box<dyn std::error::Error>>;
+type CommandResult = Result<String, Box<dyn std::error::Error>>;
 type BuiltIn<W> = (
     &'static str,
     &'static str,
-    fn(&mut Context<'_, W>, &str) -> Answer,
+    fn(&mut Context<'_, W>, &str) -> CommandResult,
 );
 
 pub(crate) fn built_in<W: 'static>() -> [BuiltIn<W>; 17] {
@@ -114,7 +114,7 @@ fn nothing(rest: &str) -> Result<(), Box<dyn std::error::Error>> {
         .ok_or_else(|| "nothing may follow it".into())
 }
 
-fn help<W: 'static>(cx: &mut Context<'_, W>, rest: &str) -> Answer {
+fn help<W: 'static>(cx: &mut Context<'_, W>, rest: &str) -> CommandResult {
     let (commands, wanted) = (&cx.core.services.console.commands, lower(rest));
     let found = commands
         .iter()
@@ -131,7 +131,7 @@ fn help<W: 'static>(cx: &mut Context<'_, W>, rest: &str) -> Answer {
     }
 }
 
-pub(super) fn get<W: 'static>(cx: &mut Context<'_, W>, rest: &str) -> Answer {
+pub(super) fn get<W: 'static>(cx: &mut Context<'_, W>, rest: &str) -> CommandResult {
     let wanted = lower(rest);
     let found = cx
         .cvars()
@@ -149,7 +149,7 @@ pub(super) fn get<W: 'static>(cx: &mut Context<'_, W>, rest: &str) -> Answer {
     }
 }
 
-pub(super) fn set<W: 'static>(cx: &mut Context<'_, W>, rest: &str) -> Answer {
+pub(super) fn set<W: 'static>(cx: &mut Context<'_, W>, rest: &str) -> CommandResult {
     let (name, value) = first_word(rest);
     let value = value.strip_prefix("= ").unwrap_or(value).trim_start();
     if value.is_empty() {
@@ -162,7 +162,7 @@ pub(super) fn set<W: 'static>(cx: &mut Context<'_, W>, rest: &str) -> Answer {
     get(cx, name)
 }
 
-fn switch_row<W: 'static>(cx: &mut Context<'_, W>, tag: &str, enabled: bool) -> Answer {
+fn switch_row<W: 'static>(cx: &mut Context<'_, W>, tag: &str, enabled: bool) -> CommandResult {
     if tag.is_empty() {
         return Err("it needs a tag".into());
     }
@@ -171,7 +171,7 @@ fn switch_row<W: 'static>(cx: &mut Context<'_, W>, tag: &str, enabled: bool) -> 
     Ok(format!("{} is {state}", lower(tag)))
 }
 
-fn clear_cache<W: 'static>(cx: &mut Context<'_, W>, tag: &str) -> Answer {
+fn clear_cache<W: 'static>(cx: &mut Context<'_, W>, tag: &str) -> CommandResult {
     let dropped = match tag {
         "" => cx.clear_handler_cache(),
         tag if cx.handlers().is_served(tag) => cx.evict_handler(tag).into(),
@@ -180,7 +180,7 @@ fn clear_cache<W: 'static>(cx: &mut Context<'_, W>, tag: &str) -> Answer {
     Ok(format!("{dropped} dropped"))
 }
 
-fn telemetry<W: 'static>(cx: &mut Context<'_, W>, rest: &str) -> Answer {
+fn telemetry<W: 'static>(cx: &mut Context<'_, W>, rest: &str) -> CommandResult {
     match &*lower(rest) {
         "" => Ok(cx.handlers().census().telemetry_text(Columns)),
         "reset" => {
@@ -191,7 +191,7 @@ fn telemetry<W: 'static>(cx: &mut Context<'_, W>, rest: &str) -> Answer {
     }
 }
 
-fn blackbox<W: 'static>(cx: &mut Context<'_, W>, rest: &str) -> Answer {
+fn blackbox<W: 'static>(cx: &mut Context<'_, W>, rest: &str) -> CommandResult {
     let newest = if rest.is_empty() {
         Ok(20)
     } else {
@@ -203,7 +203,7 @@ fn blackbox<W: 'static>(cx: &mut Context<'_, W>, rest: &str) -> Answer {
         .blackbox_text(Columns, newest.map_err(|_| "only a number may follow it")?))
 }
 
-fn execute<W: 'static>(cx: &mut Context<'_, W>, rest: &str) -> Answer {
+fn execute<W: 'static>(cx: &mut Context<'_, W>, rest: &str) -> CommandResult {
     let (tag, payload) = first_word(rest);
     if tag.is_empty() {
         return Err("it needs a tag".into());
@@ -232,7 +232,7 @@ fn execute<W: 'static>(cx: &mut Context<'_, W>, rest: &str) -> Answer {
     Ok(format!("{outcome}{}", String::from_iter(steps)))
 }
 
-fn publish<W: 'static>(cx: &mut Context<'_, W>, rest: &str) -> Answer {
+fn publish<W: 'static>(cx: &mut Context<'_, W>, rest: &str) -> CommandResult {
     if rest.is_empty() {
         return Err("it needs the name of an event".into());
     }

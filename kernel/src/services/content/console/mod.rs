@@ -13,13 +13,13 @@ use crate::tick::context::Context;
 const MAX_LINE_BYTES: usize = 64 << 10;
 pub(crate) const MAX_REPLIES_PER_STEP: usize = 1024;
 
-type Run<W> =
+type CommandFn<W> =
     Box<dyn FnMut(&mut Context<'_, W>, &str) -> Result<String, Box<dyn std::error::Error>> + Send>;
 
 pub(crate) struct Command<W> {
     pub(crate) help: String,
     /// `None` while it runs, and once a fault has disabled it.
-    pub(crate) run: Option<Run<W>>,
+    pub(crate) run: Option<CommandFn<W>>,
 }
 
 pub(crate) struct Console<W> {
@@ -94,7 +94,12 @@ impl<W: 'static> Context<'_, W> {
         answer.map(|text| names::inert_lines(&text)).map_err(failed)
     }
 
-    fn call_command(&mut self, name: &str, mut run: Run<W>, rest: &str) -> Result<String, String> {
+    fn call_command(
+        &mut self,
+        name: &str,
+        mut run: CommandFn<W>,
+        rest: &str,
+    ) -> Result<String, String> {
         let answer = contain(|| run(&mut self.unscoped(), rest).map_err(|error| error.to_string()));
         let disables = answer.as_ref().is_err_and(|message| {
             self.core

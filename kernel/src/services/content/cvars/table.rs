@@ -92,7 +92,8 @@ impl Cvars {
         })
     }
 
-    /// One that is `name`, or whose name is a table of it in a file, or the other way round.
+    /// A variable that could not share a file with `name`: it has that name, or one name is a prefix of the
+    /// other.
     fn rival_of(&self, name: &str) -> Option<&str> {
         let mut above = name.match_indices('.').map(|(dot, _)| &name[..dot]);
         let from_here = self

@@ -143,7 +143,8 @@ impl super::Handlers {
         self.saves_under_way = self.saves_under_way.saturating_add(self.is_in_use().into());
     }
 
-    /// Takes note of the host's saving and loading, which go on whatever state the kernel is given.
+    /// Tracks the events that begin and end the host's saves and loads, since those go on across a change
+    /// of state.
     pub(crate) fn follow(&mut self, event: &Kind) {
         if event.is::<SaveStarted>() {
             self.count_save();

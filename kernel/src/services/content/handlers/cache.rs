@@ -47,7 +47,7 @@ impl CacheStats {
 }
 
 #[derive(Clone, Copy, Default)]
-struct Link {
+struct CacheLink {
     newer: u32,
     older: u32,
 }
@@ -55,14 +55,14 @@ struct Link {
 /// Circular lists of tags. The first links are the lists' own heads, so that no change needs a branch.
 #[derive(Default)]
 struct Rings {
-    links: Vec<Link>,
+    links: Vec<CacheLink>,
     /// By ring, how many more it may take.
     room: Vec<usize>,
 }
 
 impl Rings {
     fn new(room: Vec<usize>) -> Self {
-        let heads = (0..room.len() as u32).map(|head| Link {
+        let heads = (0..room.len() as u32).map(|head| CacheLink {
             newer: head,
             older: head,
         });
@@ -75,7 +75,7 @@ impl Rings {
     #[inline(always)]
     fn add(&mut self, ring: usize, tag: TagId) {
         let (place, older) = (tag.0 + self.room.len() as u32, self.links[ring].older);
-        self.links[place as usize] = Link {
+        self.links[place as usize] = CacheLink {
             newer: ring as u32,
             older,
         };
@@ -86,7 +86,7 @@ impl Rings {
 
     #[inline(always)]
     fn remove(&mut self, ring: usize, tag: TagId) {
-        let Link { newer, older } = self.links[tag.index() + self.room.len()];
+        let CacheLink { newer, older } = self.links[tag.index() + self.room.len()];
         self.links[newer as usize].older = older;
         self.links[older as usize].newer = newer;
         self.room[ring] += 1;
@@ -104,14 +104,14 @@ impl Rings {
 }
 
 #[derive(Clone, Copy, Default)]
-struct Member {
+struct CachedTag {
     hits: u64,
     is_cached: bool,
     /// Its category's place among the budgets.
     budget: Option<u16>,
 }
 
-pub(super) enum Use {
+pub(super) enum CacheUse {
     Hit,
     /// With the one that had to go for it.
     Added(Option<TagId>),
@@ -121,7 +121,7 @@ pub(super) enum Use {
 
 #[derive(Default)]
 pub(super) struct Cache {
-    members: Vec<Member>,
+    members: Vec<CachedTag>,
     all: Rings,
     budgets: Rings,
     pub(super) hits: u64,
@@ -141,13 +141,15 @@ impl Cache {
     }
 
     pub(super) fn grow(&mut self, tags: usize) {
-        self.members.resize(tags, Member::default());
+        self.members.resize(tags, CachedTag::default());
         for rings in [&mut self.all, &mut self.budgets] {
-            rings.links.resize(rings.room.len() + tags, Link::default());
+            rings
+                .links
+                .resize(rings.room.len() + tags, CacheLink::default());
         }
     }
 
-    /// For one that is not cached.
+    /// The tag must not be cached.
     pub(super) fn set_budget(&mut self, tag: TagId, budget: Option<u16>) {
         self.members[tag.index()].budget = budget;
     }
@@ -160,7 +162,7 @@ impl Cache {
     }
 
     #[inline(always)]
-    pub(super) fn touch(&mut self, tag: TagId) -> Use {
+    pub(super) fn touch(&mut self, tag: TagId) -> CacheUse {
         let member = &mut self.members[tag.index()];
         if !member.is_cached {
             member.hits = 0;
@@ -171,31 +173,31 @@ impl Cache {
         self.hits += 1;
         self.remove(tag);
         self.add(tag);
-        Use::Hit
+        CacheUse::Hit
     }
 
     /// A category that is at its budget makes room among its own.
     #[inline(always)]
-    pub(super) fn admit(&mut self, tag: TagId) -> Use {
+    pub(super) fn admit(&mut self, tag: TagId) -> CacheUse {
         let budget = self.members[tag.index()].budget.map(usize::from);
         let victim = match budget.filter(|&ring| self.budgets.room[ring] == 0) {
             Some(ring) => self.budgets.oldest_first(ring).next(),
             None if self.all.room[0] == 0 => self.all.oldest_first(0).next(),
             None => {
                 self.add(tag);
-                return Use::Added(None);
+                return CacheUse::Added(None);
             }
         };
         let Some(victim) = victim else {
-            return Use::Passed;
+            return CacheUse::Passed;
         };
         self.evictions += 1;
         self.remove(victim);
         self.add(tag);
-        Use::Added(Some(victim))
+        CacheUse::Added(Some(victim))
     }
 
-    /// For one that is cached.
+    /// The tag must be cached.
     #[inline(always)]
     pub(super) fn remove(&mut self, tag: TagId) {
         let member = &mut self.members[tag.index()];

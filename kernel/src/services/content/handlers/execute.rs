@@ -3,7 +3,7 @@
 use std::mem;
 use std::sync::Arc;
 
-use super::{Call, Entry, Handlers, MAX_DEPTH, Switchboard};
+use super::{Call, CheckedRow, HandlerRuntime, Handlers, MAX_DEPTH};
 use crate::base::execution::Status;
 use crate::base::fault::{Culprit, contain};
 use crate::base::ids::TagId;
@@ -19,7 +19,7 @@ use crate::tick::dispatch::loops::Actor;
 const MAX_NESTED_EXECUTIONS: u32 = 1 << 16;
 
 impl<W> Core<W> {
-    /// The tag whose row serves this one. None serves another kernel's.
+    /// The tag whose row serves `tag`. No row serves another kernel's tag.
     #[inline(always)]
     fn server_of(&self, tag: TagId) -> TagId {
         let seat = self.services.handlers.book.seats.get(tag.index());
@@ -46,7 +46,7 @@ impl<W: 'static> Context<'_, W> {
         mem::take(&mut self.core.services.handlers.book.outcome)
     }
 
-    /// Like all that follow, this returns what `Handlers::keep` does.
+    /// Returns whether the outcome is a plain success, as the functions below do; see `Handlers::keep`.
     #[inline(never)]
     fn resolve_and_run(&mut self, call: &Call<'_>) -> bool {
         let (book, server) = (
@@ -160,7 +160,7 @@ impl<W: 'static> Context<'_, W> {
         let picky =
             (UNUSUAL && plan.is_picky).then(|| handlers.book.stacks[server.index()].top().cloned());
         handlers.book.enter(call.tag);
-        // After the look-ups, whose loads so end while the counter is read.
+        // The clock is read after the look-ups, so that their loads finish meanwhile.
         let started = handlers.book.clock.now();
         if plan.lifecycle == Lifecycle::Cached && !is_nested {
             self.core.use_cache(server);
@@ -183,7 +183,7 @@ impl<W: 'static> Context<'_, W> {
             }
         };
 
-        let Switchboard { book, runners, .. } = self.core.services.handlers.unwatched();
+        let HandlerRuntime { book, runners, .. } = self.core.services.handlers.unwatched();
         let seat = &mut book.seats[server.index()];
         book.depth -= 1;
         if is_nested || seat.epoch != epoch {
@@ -203,9 +203,9 @@ impl<W: 'static> Context<'_, W> {
         is_plain
     }
 
-    /// The payload and the row's conditions. With a refusal comes whether a condition said no.
+    /// Tests the payload and the row's conditions. A refusal says too whether a condition caused it.
     #[inline(never)]
-    fn test_row(&mut self, entry: &Entry, call: &Call<'_>) -> Result<(), (Outcome, bool)> {
+    fn test_row(&mut self, entry: &CheckedRow, call: &Call<'_>) -> Result<(), (Outcome, bool)> {
         let given = call.payload.map(|payload| payload.declaration());
         if let Some(expected) = &entry.payload
             && given.is_none_or(|given| !given.is_same_type(expected))
@@ -253,8 +253,8 @@ impl<W: 'static> Context<'_, W> {
 }
 
 impl Handlers {
-    /// Returns whether it is a success with nothing to say, as nearly all are, and keeps any other. A flag
-    /// travels in a register, where an outcome would be copied through memory at each return.
+    /// Returns whether the outcome is a plain success, as nearly all are, and stores any other. A flag
+    /// travels in a register, while an outcome would be copied through memory at each return.
     #[inline(always)]
     pub(super) fn keep(&mut self, outcome: Outcome) -> bool {
         let is_plain = outcome.is_plain();

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{Call, Entry, normal_tag};
+use super::{Call, CheckedRow, normal_tag};
 use crate::base::codec::bytes::Damage;
 use crate::base::codec::{Coder, Layout, Values};
 use crate::base::error::Error;
@@ -143,7 +143,7 @@ where
 pub(crate) type Parsed = Arc<dyn Any + Send + Sync>;
 /// A value of some `Handler::State`.
 pub(super) type State = Box<dyn Any + Send>;
-pub(super) type Maker<W> = fn(Arc<Entry>) -> Box<dyn Runner<W>>;
+pub(super) type Maker<W> = fn(Arc<CheckedRow>) -> Box<dyn HandlerRunner<W>>;
 type Parse = Box<dyn Fn(&mut Args<'_>) -> Result<Parsed, String> + Send + Sync>;
 
 /// What any thread may know of a type of handler.
@@ -217,14 +217,14 @@ impl<T: Send + 'static> StateCoder for Coder<T> {
 }
 
 /// A row's handler with room for its state, so that making and evicting that allocate nothing.
-pub(super) trait Runner<W>: Send {
+pub(super) trait HandlerRunner<W>: Send {
     /// Returns what `Handlers::keep` does.
     fn run(&mut self, cx: &mut Context<'_, W>, call: &Call<'_>) -> bool;
 
     fn check(&self, cx: &Context<'_, W>, call: &Call<'_>) -> Result<(), Cow<'static, str>>;
 
     /// The row that it was made for.
-    fn entry(&self) -> &Arc<Entry>;
+    fn entry(&self) -> &Arc<CheckedRow>;
 
     fn forget(&mut self);
 
@@ -238,10 +238,10 @@ pub(super) trait Runner<W>: Send {
 struct Instance<H, S> {
     handler: Arc<H>,
     state: Option<S>,
-    entry: Arc<Entry>,
+    entry: Arc<CheckedRow>,
 }
 
-impl<W: 'static, H: Handler<W>> Runner<W> for Instance<H, H::State> {
+impl<W: 'static, H: Handler<W>> HandlerRunner<W> for Instance<H, H::State> {
     fn run(&mut self, cx: &mut Context<'_, W>, call: &Call<'_>) -> bool {
         let state = self.state.get_or_insert_default();
         let outcome = match self.handler.check(state, cx, call) {
@@ -263,7 +263,7 @@ impl<W: 'static, H: Handler<W>> Runner<W> for Instance<H, H::State> {
         }
     }
 
-    fn entry(&self) -> &Arc<Entry> {
+    fn entry(&self) -> &Arc<CheckedRow> {
         &self.entry
     }
 

@@ -2,17 +2,17 @@
 
 use std::any::Any;
 
-use super::cache::Use;
-use super::handler::{Runner, State};
-use super::{CacheChange, Switchboard};
+use super::cache::CacheUse;
+use super::handler::{HandlerRunner, State};
+use super::{CacheChange, HandlerRuntime};
 use crate::base::fault::contain;
 use crate::base::ids::TagId;
 use crate::services::content::events::CacheChanged;
 use crate::tick::core::Core;
 
-impl<W> Switchboard<W> {
+impl<W> HandlerRuntime<W> {
     #[inline(always)]
-    pub(super) fn take_runner(&mut self, tag: TagId) -> Box<dyn Runner<W>> {
+    pub(super) fn take_runner(&mut self, tag: TagId) -> Box<dyn HandlerRunner<W>> {
         match self.runners.get_mut(tag.index()).and_then(Option::take) {
             Some(runner) => runner,
             None => self.make_runner(tag),
@@ -20,7 +20,7 @@ impl<W> Switchboard<W> {
     }
 
     #[cold]
-    fn make_runner(&mut self, tag: TagId) -> Box<dyn Runner<W>> {
+    fn make_runner(&mut self, tag: TagId) -> Box<dyn HandlerRunner<W>> {
         self.runners.resize_with(self.book.seats.len(), || None);
         let entry = self.book.stacks[tag.index()]
             .top()
@@ -46,15 +46,15 @@ impl<W: 'static> Core<W> {
     pub(super) fn use_cache(&mut self, tag: TagId) {
         let book = &mut self.services.handlers.unwatched().book;
         let used = book.cache.touch(tag);
-        if let Use::Hit = used {
+        if let CacheUse::Hit = used {
             return;
         }
         let (is_logged, is_heard) = (book.settings.log_cache_misses, book.interest.cache_changed);
-        if let Use::Added(Some(victim)) = used {
+        if let CacheUse::Added(Some(victim)) = used {
             self.after_leaving_cache(victim, CacheChange::Evicted);
         }
         if is_logged | is_heard {
-            self.tell_of_miss(tag, matches!(used, Use::Added(_)));
+            self.tell_of_miss(tag, matches!(used, CacheUse::Added(_)));
         }
     }
 
@@ -118,7 +118,7 @@ impl<W: 'static> Core<W> {
         &mut self,
         tag: TagId,
         keeps_state: bool,
-        mut runner: Box<dyn Runner<W>>,
+        mut runner: Box<dyn HandlerRunner<W>>,
     ) {
         if keeps_state {
             let (entry, state) = (runner.entry().clone(), runner.take_state());

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::handler::State;
-use super::{CacheChange, Handlers, Plan, wildcard_of};
+use super::{CacheChange, Handlers, RowPlan, wildcard_of};
 use crate::base::error::Error;
 use crate::base::ids::TagId;
 use crate::base::names;
@@ -18,12 +18,12 @@ use crate::base::outcome::Outcome;
 use crate::base::problem::Problem;
 use crate::event::catalogue::Declaration;
 use crate::services::content::events::TableChanged;
-use crate::services::content::tables::{Checker, Column, Lifecycle, Problems, Row, Table};
+use crate::services::content::tables::{Checker, Lifecycle, Problems, Row, Table, TableColumn};
 use crate::tick::core::Core;
 
 /// A row that has been checked, with all that it names looked up.
 #[derive(Clone)]
-pub(crate) struct Entry {
+pub(crate) struct CheckedRow {
     pub(crate) row: Arc<Row>,
     pub(crate) table: Arc<str>,
     pub(crate) tag: TagId,
@@ -33,10 +33,10 @@ pub(crate) struct Entry {
     pub(crate) conditions: Vec<(TagId, Outcome)>,
     pub(crate) payload: Option<Declaration>,
     /// The tags that it may execute.
-    pub(crate) mentions: Vec<(Column, String)>,
+    pub(crate) mentions: Vec<(TableColumn, String)>,
 }
 
-impl Entry {
+impl CheckedRow {
     fn has_the_instance_of(&self, other: &Self) -> bool {
         (self.kind, self.row.lifecycle, &self.row.args)
             == (other.kind, other.row.lifecycle, &other.row.args)
@@ -60,15 +60,15 @@ pub(crate) enum LayerName {
 
 /// Higher ones hide lower ones. A config file's tables share the first number.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(crate) struct Rank(pub(crate) u64, pub(crate) u32);
+pub(crate) struct LayerRank(pub(crate) u64, pub(crate) u32);
 
 pub(super) struct Layer {
-    pub(super) rank: Rank,
-    pub(super) entries: Vec<Arc<Entry>>,
+    pub(super) rank: LayerRank,
+    pub(super) entries: Vec<Arc<CheckedRow>>,
 }
 
 /// What a layer is to be. `None` removes it.
-pub(crate) type Edit<'a> = (LayerName, Option<(Rank, &'a Table)>);
+pub(crate) type LayerEdit<'a> = (LayerName, Option<(LayerRank, &'a Table)>);
 pub(super) type Prepared = Vec<(LayerName, Option<Layer>)>;
 
 /// A singleton's state while its row does not serve.
@@ -76,9 +76,9 @@ pub(super) struct Dormant {
     pub(super) kind: u16,
     pub(super) args: String,
     pub(super) state: State,
-    /// That of the row which last had it.
+    /// The table of the row that last had this state.
     pub(super) table: Arc<str>,
-    /// It came from a save, and waits for its row, or for that table's row with its handler.
+    /// The state came from a save, and waits for its table to have a row with its handler.
     pub(super) is_stray: bool,
 }
 
@@ -86,31 +86,31 @@ pub(super) struct Dormant {
 #[derive(Default)]
 pub(super) struct Stack {
     /// Lowest first.
-    pub(super) rows: Vec<(Rank, Arc<Entry>)>,
+    pub(super) rows: Vec<(LayerRank, Arc<CheckedRow>)>,
     /// The row that its seat and its runner are set up for.
-    bound: Option<Arc<Entry>>,
+    bound: Option<Arc<CheckedRow>>,
     pub(super) dormant: Vec<Dormant>,
     /// A fault has disabled it.
     pub(super) is_faulty: bool,
 }
 
 impl Stack {
-    pub(super) fn top(&self) -> Option<&Arc<Entry>> {
+    pub(super) fn top(&self) -> Option<&Arc<CheckedRow>> {
         self.bound.as_ref()
     }
 }
 
 impl Handlers {
-    pub(crate) fn next_rank(&mut self) -> Rank {
+    pub(crate) fn next_rank(&mut self) -> LayerRank {
         self.ranks_given += 1;
-        Rank(self.ranks_given, 0)
+        LayerRank(self.ranks_given, 0)
     }
 
-    pub(crate) fn rank_of(&self, name: &LayerName) -> Option<Rank> {
+    pub(crate) fn rank_of(&self, name: &LayerName) -> Option<LayerRank> {
         self.layers.get(name).map(|layer| layer.rank)
     }
 
-    /// What a table hides, and what it mentions in vain.
+    /// Warns of the rows that a table hides, and of the tags that it mentions and no row serves.
     fn warnings_of(&self, name: &LayerName, table: &Table) -> Vec<Problem> {
         let (mut warnings, layer) = (
             Problems::from(table.warnings().to_vec()),
@@ -120,7 +120,7 @@ impl Handlers {
             let mut rows = self.stacks[entry.tag.index()].rows.iter();
             if let Some((_, hidden)) = rows.rfind(|(rank, _)| *rank < layer.rank) {
                 let cause = || format!("{} overrides the row in {:?}", entry.row.tag, hidden.table);
-                warnings.add(|| table.problem(index, Column::Tag, cause()));
+                warnings.add(|| table.problem(index, TableColumn::Tag, cause()));
             }
             for (column, tag) in entry
                 .mentions
@@ -137,7 +137,7 @@ impl Handlers {
 
 impl<W: 'static> Core<W> {
     /// Makes all the edits or none, and returns the warnings.
-    pub(crate) fn edit_layers(&mut self, edits: &[Edit<'_>]) -> Result<Vec<Problem>, Error> {
+    pub(crate) fn edit_layers(&mut self, edits: &[LayerEdit<'_>]) -> Result<Vec<Problem>, Error> {
         let prepared = self.prepare_layers(edits)?;
         self.install_layers(prepared);
         let mut all = Vec::new();
@@ -158,7 +158,7 @@ impl<W: 'static> Core<W> {
     }
 
     /// Changes nothing but to give ids to tags. A row that its layer has already is not parsed again.
-    pub(super) fn prepare_layers(&mut self, edits: &[Edit<'_>]) -> Result<Prepared, Error> {
+    pub(super) fn prepare_layers(&mut self, edits: &[LayerEdit<'_>]) -> Result<Prepared, Error> {
         let (book, mut problems, mut prepared) = (
             &mut self.services.handlers.book,
             Problems::default(),
@@ -240,9 +240,9 @@ impl<W: 'static> Core<W> {
         let Some(old) = top.filter(|entry| entry.row.tag == name).cloned() else {
             return Err(names::unknown("row", &name, book.served()));
         };
-        let new = Arc::new(Entry {
+        let new = Arc::new(CheckedRow {
             row: Arc::new(Row::clone(&old.row).enabled(enabled)),
-            ..Entry::clone(&old)
+            ..CheckedRow::clone(&old)
         });
         let stack = &mut book.stacks[old.tag.index()];
         stack.is_faulty &= !enabled;
@@ -271,7 +271,7 @@ impl<W: 'static> Core<W> {
         if same.is_none_or(|(old, new)| old.row.category != new.row.category) {
             self.remove_from_cache(tag, CacheChange::Removed);
         }
-        let super::Switchboard { book, runners, .. } = &mut *self.services.handlers;
+        let super::HandlerRuntime { book, runners, .. } = &mut *self.services.handlers;
         let (seat, stack) = (&mut book.seats[tag.index()], &mut book.stacks[tag.index()]);
         let mut displaced = None;
         if same.is_none() {
@@ -280,7 +280,7 @@ impl<W: 'static> Core<W> {
             stack.is_faulty = false;
             displaced = runners.get_mut(tag.index()).and_then(Option::take);
         }
-        seat.plan = new.as_ref().map_or_else(Plan::default, |entry| Plan {
+        seat.plan = new.as_ref().map_or_else(RowPlan::default, |entry| RowPlan {
             kind: entry.kind,
             lifecycle: entry.row.lifecycle,
             is_enabled: entry.row.enabled && !stack.is_faulty,
@@ -299,9 +299,9 @@ impl<W: 'static> Core<W> {
         has_changed
     }
 
-    /// Takes in the state of a row that no longer serves, wakes that of the one that does, and drops
-    /// what no row owns.
-    pub(super) fn settle_dormant(&mut self, tag: TagId, displaced: Option<(&Entry, State)>) {
+    /// Puts the state of a displaced row to sleep, wakes the state of the row that now serves, and drops
+    /// any state that no row owns.
+    pub(super) fn settle_dormant(&mut self, tag: TagId, displaced: Option<(&CheckedRow, State)>) {
         let is_vacant = self.services.handlers.state_of(tag).is_none()
             && !self.services.handlers.book.seats[tag.index()].is_running;
         let stack = &mut self.services.handlers.book.stacks[tag.index()];

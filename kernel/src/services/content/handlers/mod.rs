@@ -30,7 +30,7 @@ pub use call::Call;
 pub use census::{HandlerCensus, ServingRow};
 pub(crate) use handler::HandlerKind;
 pub use handler::{Args, Handler};
-pub(crate) use layers::{Entry, LayerName, Rank};
+pub(crate) use layers::{CheckedRow, LayerName, LayerRank};
 pub use queries::RowInfo;
 pub(crate) use report::Style;
 pub use settings::HandlerSettings;
@@ -44,10 +44,10 @@ use crate::base::outcome::Outcome;
 use crate::base::platform::CycleCounter;
 use blackbox::Blackbox;
 use cache::Cache;
-use handler::{Maker, Runner};
+use handler::{HandlerRunner, Maker};
 use layers::{Layer, Stack};
 use tags::Tags;
-use telemetry::Tally;
+use telemetry::TagCounts;
 
 const MAX_DEPTH: usize = 64;
 
@@ -66,14 +66,15 @@ const MAX_DEPTH: usize = 64;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub struct Handlers {
-    pub(crate) seats: Vec<Seat>,
+    pub(crate) seats: Vec<TagSlot>,
     /// The tags that are being executed, outermost first.
     chain: [TagId; MAX_DEPTH],
     depth: usize,
     /// How many more executions the outermost one may cause.
     allowance: u32,
     pub(crate) interest: Interest,
-    /// These two are of the execution that has just ended, unless that was a plain success.
+    /// The outcome of the execution that has just ended, unless that was a plain success. The next field is
+    /// set with it.
     outcome: Outcome,
     panic: Option<String>,
     /// Counts panics and wrong payloads, so that a condition which errs is not taken for a no.
@@ -89,26 +90,27 @@ pub struct Handlers {
     serving_rows: OnceCell<Arc<[ServingRow]>>,
     layers: BTreeMap<LayerName, Layer>,
     ranks_given: u64,
-    /// What the events have said.
+    /// How many saves the host's events have begun and not finished.
     saves_under_way: u32,
     is_loading: bool,
 }
 
 /// What an execution needs of a tag.
 #[derive(Default)]
-pub(crate) struct Seat {
+pub(crate) struct TagSlot {
     /// The tag whose row serves this one.
     pub(crate) server: TagId,
-    /// These three are about the tag's own row.
-    plan: Plan,
+    /// This field and the next two describe the tag's own row.
+    plan: RowPlan,
     is_running: bool,
-    /// Counts the times that it got another instance, so that one which is running can tell.
+    /// Rises whenever the tag gets another instance, so that a running instance can tell that it was
+    /// replaced.
     epoch: u32,
-    tally: Tally,
+    tally: TagCounts,
 }
 
 #[derive(Clone, Copy, Default)]
-struct Plan {
+struct RowPlan {
     kind: u16,
     lifecycle: Lifecycle,
     is_enabled: bool,
@@ -128,18 +130,18 @@ pub(crate) struct Interest {
 }
 
 /// The handlers with their code.
-pub(crate) struct Switchboard<W> {
+pub(crate) struct HandlerRuntime<W> {
     pub(crate) book: Handlers,
     /// By tag. `None` before the first use, and while it runs.
-    runners: Vec<Option<Box<dyn Runner<W>>>>,
+    runners: Vec<Option<Box<dyn HandlerRunner<W>>>>,
     /// By kind.
     makers: Vec<Maker<W>>,
 }
 
-impl<W> Switchboard<W> {
+impl<W> HandlerRuntime<W> {
     pub(crate) fn new() -> Self {
         let book = Handlers {
-            seats: vec![Seat::default()],
+            seats: vec![TagSlot::default()],
             chain: [TagId::NONE; MAX_DEPTH],
             depth: 0,
             allowance: 0,

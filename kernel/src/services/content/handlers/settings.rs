@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use super::cache::Use;
+use super::cache::CacheUse;
 use super::{CacheChange, Handlers};
 use crate::base::error::Error;
 use crate::base::ids::TagId;
@@ -99,12 +99,14 @@ impl<W: 'static> Core<W> {
         for tag in cached {
             let cache = &mut self.services.handlers.book.cache;
             match cache.admit(tag) {
-                Use::Added(Some(victim)) => self.after_leaving_cache(victim, CacheChange::Evicted),
-                Use::Passed => {
+                CacheUse::Added(Some(victim)) => {
+                    self.after_leaving_cache(victim, CacheChange::Evicted)
+                }
+                CacheUse::Passed => {
                     cache.evictions += 1;
                     self.after_leaving_cache(tag, CacheChange::Evicted);
                 }
-                Use::Hit | Use::Added(None) => {}
+                CacheUse::Hit | CacheUse::Added(None) => {}
             }
         }
     }

@@ -8,10 +8,10 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::cache::Use;
+use super::cache::CacheUse;
 use super::handler::State;
 use super::layers::{Dormant, Prepared};
-use super::{HandlerSettings, Handlers, LayerName, Rank, Switchboard, normal_tag};
+use super::{HandlerRuntime, HandlerSettings, Handlers, LayerName, LayerRank, normal_tag};
 use crate::base::codec::Values;
 use crate::base::codec::bytes::{Blob, Cursor, Damage, put};
 use crate::base::codec::purpose::Purpose;
@@ -27,9 +27,9 @@ struct StoredInstance {
     args: String,
     /// Empty in a hash, which must not depend on where the files are.
     table: Arc<str>,
-    /// Otherwise it is a singleton.
+    /// False for a singleton.
     is_cached: bool,
-    /// With its shape. A cached one has none until it has run.
+    /// The state with its shape. A cached instance has none until it has run.
     state: Option<(String, Blob)>,
 }
 
@@ -48,7 +48,7 @@ type StoredRow = (
 
 #[derive(Serialize, Deserialize)]
 struct StoredTables {
-    layers: Vec<(LayerName, Rank, Vec<StoredRow>)>,
+    layers: Vec<(LayerName, LayerRank, Vec<StoredRow>)>,
     ranks_given: u64,
     faulty: Vec<Arc<str>>,
     cache_size: usize,
@@ -158,7 +158,7 @@ impl Handlers {
     }
 }
 
-impl<W> Switchboard<W> {
+impl<W> HandlerRuntime<W> {
     /// The singletons by tag, and then the cached ones from the oldest on, which the hash leaves out.
     /// Writes nothing if there are none.
     pub(crate) fn write_instances(
@@ -399,7 +399,7 @@ impl<W: 'static> Core<W> {
             } else if stack.top().is_some_and(|top| {
                 (top.kind, top.row.lifecycle, &top.row.args) == (kind, Lifecycle::Cached, &args)
             }) && !book.cache.contains(tag)
-                && let Use::Added(victim) = book.cache.admit(tag)
+                && let CacheUse::Added(victim) = book.cache.admit(tag)
             {
                 victim
                     .into_iter()

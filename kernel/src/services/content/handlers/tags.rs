@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::{Handlers, Seat, Stack};
+use super::{Handlers, Stack, TagSlot};
 use crate::base::error::Error;
 use crate::base::ids::TagId;
 use crate::base::names;
@@ -70,9 +70,9 @@ impl Handlers {
         }
         Error::check_room("tags", self.seats.len() - 1, MAX_TAGS)?;
         let (tag, name) = (TagId::at(self.seats.len() as u32), Arc::<str>::from(normal));
-        self.seats.push(Seat {
+        self.seats.push(TagSlot {
             server: self.server_of(normal),
-            ..Seat::default()
+            ..TagSlot::default()
         });
         self.stacks.push(Stack::default());
         self.cache.grow(self.seats.len());

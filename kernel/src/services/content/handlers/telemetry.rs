@@ -9,7 +9,7 @@ use crate::base::outcome::Outcome;
 use crate::base::time::Tick;
 
 #[derive(Default)]
-pub(super) struct Tally {
+pub(super) struct TagCounts {
     executions: u64,
     total_cycles: u64,
     worst_cycles: u64,
@@ -18,7 +18,7 @@ pub(super) struct Tally {
     condition_failures: u64,
 }
 
-impl Tally {
+impl TagCounts {
     #[inline(always)]
     pub(super) fn add(&mut self, tick: Tick, cycles: u64, is_failure: bool) {
         self.executions += 1;
@@ -83,7 +83,7 @@ impl Handlers {
     pub(crate) fn reset_telemetry(&mut self) {
         self.seats
             .iter_mut()
-            .for_each(|seat| seat.tally = Tally::default());
+            .for_each(|seat| seat.tally = TagCounts::default());
         self.cache.reset_counts();
     }
 

@@ -3,29 +3,29 @@
 use std::sync::Arc;
 
 use super::checking::MAX_ROWS;
-use super::{Column, Lifecycle, Problems, Row, Table, unreal, words};
+use super::{Lifecycle, Problems, Row, Table, TableColumn, unreal, words};
 use crate::base::names::quotable;
-use crate::base::problem::{Place, Problem};
+use crate::base::problem::{Problem, TextPlace};
 
-/// Besides their own names, with only the letters.
-const OTHER_NAMES: [(&str, Column); 17] = [
-    ("eventtag", Column::Tag),
-    ("handlerclass", Column::Handler),
-    ("handlername", Column::Handler),
-    ("categorytag", Column::Category),
-    ("isenabled", Column::Enabled),
-    ("active", Column::Enabled),
-    ("benabled", Column::Enabled),
-    ("bisenabled", Column::Enabled),
-    ("bactive", Column::Enabled),
-    ("condition", Column::Conditions),
-    ("conditiontags", Column::Conditions),
-    ("arguments", Column::Args),
-    ("parameters", Column::Args),
-    ("payloadtype", Column::Payload),
-    ("expectedpayload", Column::Payload),
-    ("expectedpayloadtype", Column::Payload),
-    ("desc", Column::Description),
+/// Other names for the columns, with all but their letters left out.
+const OTHER_NAMES: [(&str, TableColumn); 17] = [
+    ("eventtag", TableColumn::Tag),
+    ("handlerclass", TableColumn::Handler),
+    ("handlername", TableColumn::Handler),
+    ("categorytag", TableColumn::Category),
+    ("isenabled", TableColumn::Enabled),
+    ("active", TableColumn::Enabled),
+    ("benabled", TableColumn::Enabled),
+    ("bisenabled", TableColumn::Enabled),
+    ("bactive", TableColumn::Enabled),
+    ("condition", TableColumn::Conditions),
+    ("conditiontags", TableColumn::Conditions),
+    ("arguments", TableColumn::Args),
+    ("parameters", TableColumn::Args),
+    ("payloadtype", TableColumn::Payload),
+    ("expectedpayload", TableColumn::Payload),
+    ("expectedpayloadtype", TableColumn::Payload),
+    ("desc", TableColumn::Description),
 ];
 const OPPOSITES_OF_ENABLED: [&str; 4] = ["disabled", "isdisabled", "bdisabled", "bisdisabled"];
 /// A spreadsheet writes these in its user's language.
@@ -42,14 +42,14 @@ fn letters(name: &str) -> String {
         .collect()
 }
 
-fn all_names() -> impl Iterator<Item = (&'static str, Column)> {
-    Column::ALL
+fn all_names() -> impl Iterator<Item = (&'static str, TableColumn)> {
+    TableColumn::ALL
         .into_iter()
         .map(|column| (column.name(), column))
         .chain(OTHER_NAMES)
 }
 
-pub(super) fn column_named(name: &str) -> Option<Column> {
+pub(super) fn column_named(name: &str) -> Option<TableColumn> {
     let name = letters(name);
     all_names().find_map(|(known, column)| (known == name).then_some(column))
 }
@@ -80,7 +80,7 @@ impl<'a> Sheet<'a> {
         }
     }
 
-    pub(super) fn refuse(&mut self, place: Place, cause: impl ToString) {
+    pub(super) fn refuse(&mut self, place: TextPlace, cause: impl ToString) {
         self.problems
             .add(|| Problem::at(&self.table.source, place, cause));
     }
@@ -89,7 +89,7 @@ impl<'a> Sheet<'a> {
         self.problems.add(|| Problem::of(&self.table.source, cause));
     }
 
-    pub(super) fn warn(&mut self, place: Place, cause: impl ToString) {
+    pub(super) fn warn(&mut self, place: TextPlace, cause: impl ToString) {
         self.warnings
             .add(|| Problem::at(&self.table.source, place, cause));
     }
@@ -100,7 +100,7 @@ impl<'a> Sheet<'a> {
 
     /// A name that is nearly a column's is refused, since a default would take the place of what was
     /// meant. Any other is somebody's own notes.
-    pub(super) fn column(&mut self, name: &str, place: Place) -> Option<Column> {
+    pub(super) fn column(&mut self, name: &str, place: TextPlace) -> Option<TableColumn> {
         let (found, spelt) = (column_named(name), letters(name));
         if found.is_none() && name != unreal::ROW_NAMES && !self.strangers.contains(&spelt) {
             let is_near = |known: &str| {
@@ -133,10 +133,10 @@ impl<'a> Sheet<'a> {
     /// `start` is the place of any cell that the row lacks.
     pub(super) fn add_row(
         &mut self,
-        start: Place,
-        cells: impl IntoIterator<Item = (Column, Place, String)>,
+        start: TextPlace,
+        cells: impl IntoIterator<Item = (TableColumn, TextPlace, String)>,
     ) {
-        let (mut row, mut places) = (Row::new("", ""), [None; Column::ALL.len()]);
+        let (mut row, mut places) = (Row::new("", ""), [None; TableColumn::ALL.len()]);
         for (column, place, text) in cells {
             if places[column as usize].replace(place).is_some() {
                 self.refuse(
@@ -167,7 +167,7 @@ impl<'a> Sheet<'a> {
 }
 
 /// The error says what the text should have been.
-fn fill(row: &mut Row, column: Column, text: &str) -> Result<(), &'static str> {
+fn fill(row: &mut Row, column: TableColumn, text: &str) -> Result<(), &'static str> {
     let text = &*unreal::plain(column, text);
     let is_one_of = |words: &str| {
         let text = text.to_lowercase();
@@ -175,16 +175,18 @@ fn fill(row: &mut Row, column: Column, text: &str) -> Result<(), &'static str> {
     };
     match column {
         _ if text.is_empty() => {}
-        Column::Tag => row.tag = text.to_owned(),
-        Column::Handler => row.handler = text.to_owned(),
-        Column::Category => row.category = text.to_owned(),
-        Column::Args => row.args = text.to_owned(),
-        Column::Payload => row.payload = text.to_owned(),
-        Column::Description => row.description = text.to_owned(),
-        Column::Conditions => row.conditions = words(text).map(str::to_owned).collect(),
-        Column::Enabled if is_one_of(TRUE) || is_one_of(FALSE) => row.enabled = is_one_of(TRUE),
-        Column::Enabled => return Err("true or false"),
-        Column::Lifecycle => {
+        TableColumn::Tag => row.tag = text.to_owned(),
+        TableColumn::Handler => row.handler = text.to_owned(),
+        TableColumn::Category => row.category = text.to_owned(),
+        TableColumn::Args => row.args = text.to_owned(),
+        TableColumn::Payload => row.payload = text.to_owned(),
+        TableColumn::Description => row.description = text.to_owned(),
+        TableColumn::Conditions => row.conditions = words(text).map(str::to_owned).collect(),
+        TableColumn::Enabled if is_one_of(TRUE) || is_one_of(FALSE) => {
+            row.enabled = is_one_of(TRUE)
+        }
+        TableColumn::Enabled => return Err("true or false"),
+        TableColumn::Lifecycle => {
             let mut all = [
                 Lifecycle::Singleton,
                 Lifecycle::Cached,
@@ -200,31 +202,31 @@ fn fill(row: &mut Row, column: Column, text: &str) -> Result<(), &'static str> {
 }
 
 /// Finds the line and the character of places in a text, in time that is linear if they come in order.
-pub(super) struct Ruler<'a> {
+pub(super) struct PlaceFinder<'a> {
     text: &'a str,
     offset: usize,
-    place: Place,
+    place: TextPlace,
 }
 
-impl<'a> Ruler<'a> {
+impl<'a> PlaceFinder<'a> {
     pub(super) fn new(text: &'a str) -> Self {
         Self {
             text,
             offset: 0,
-            place: Place(1, 1),
+            place: TextPlace(1, 1),
         }
     }
 
-    pub(super) fn place_of(&mut self, offset: usize) -> Place {
+    pub(super) fn place_of(&mut self, offset: usize) -> TextPlace {
         let offset = self.text.floor_char_boundary(offset);
         if offset < self.offset {
             *self = Self::new(self.text);
         }
-        let next = |Place(line, column), c| {
+        let next = |TextPlace(line, column), c| {
             if c == '\n' {
-                Place(line + 1, 1)
+                TextPlace(line + 1, 1)
             } else {
-                Place(line, column + 1)
+                TextPlace(line, column + 1)
             }
         };
         self.place = self.text[self.offset..offset]

@@ -3,14 +3,14 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::{Column, Problems, Table};
+use super::{Problems, Table, TableColumn};
 use crate::base::error::Error;
 use crate::base::fault::contain;
 use crate::base::ids::TagId;
 use crate::base::names;
 use crate::base::outcome::Outcome;
 use crate::event::catalogue::Catalogue;
-use crate::services::content::handlers::{Args, Entry, HandlerKind, normal_tag};
+use crate::services::content::handlers::{Args, CheckedRow, HandlerKind, normal_tag};
 
 pub(super) const MAX_ROWS: usize = 1 << 16;
 const MAX_TEXT_BYTES: usize = 16 << 10;
@@ -29,10 +29,10 @@ impl Checker<'_> {
     pub(crate) fn entries(
         self,
         table: &Table,
-        known: &HashMap<&str, &Arc<Entry>>,
+        known: &HashMap<&str, &Arc<CheckedRow>>,
         intern: Intern<'_>,
         problems: &mut Problems,
-    ) -> Vec<Arc<Entry>> {
+    ) -> Vec<Arc<CheckedRow>> {
         if table.rows.len() > MAX_ROWS {
             problems.add(|| {
                 super::Problem::of(&table.source, format_args!("it has over {MAX_ROWS} rows"))
@@ -51,7 +51,7 @@ impl Checker<'_> {
                 problems.add(|| {
                     table.problem(
                         index,
-                        Column::Tag,
+                        TableColumn::Tag,
                         format!("{:?} is on {both}; keep one", names::quotable(&row.tag)),
                     )
                 });
@@ -72,15 +72,15 @@ impl Checker<'_> {
         index: usize,
         intern: Intern<'_>,
         problems: &mut Problems,
-    ) -> Option<Entry> {
+    ) -> Option<CheckedRow> {
         let (row, mut mentions) = (&table.rows[index], Vec::new());
         let mut refuse = |column, cause: &dyn Fn() -> String| {
             problems.add(|| table.problem(index, column, cause()))
         };
         for (column, text) in [
-            (Column::Category, &row.category),
-            (Column::Args, &row.args),
-            (Column::Description, &row.description),
+            (TableColumn::Category, &row.category),
+            (TableColumn::Args, &row.args),
+            (TableColumn::Description, &row.description),
         ] {
             if text.len() > MAX_TEXT_BYTES {
                 refuse(column, &|| format!("it is over {MAX_TEXT_BYTES} bytes"));
@@ -90,7 +90,7 @@ impl Checker<'_> {
 
         let tag = normal_tag(&row.tag, true).and_then(|tag| intern(&tag));
         let tag = tag.map_err(|error| {
-            refuse(Column::Tag, &|| {
+            refuse(TableColumn::Tag, &|| {
                 if row.tag.is_empty() {
                     "it is missing".to_owned()
                 } else {
@@ -101,7 +101,7 @@ impl Checker<'_> {
 
         let mut conditions = Vec::new();
         if row.conditions.len() > MAX_CONDITIONS {
-            refuse(Column::Conditions, &|| {
+            refuse(TableColumn::Conditions, &|| {
                 format!("there are over {MAX_CONDITIONS}")
             });
         }
@@ -111,9 +111,9 @@ impl Checker<'_> {
                     tag,
                     Outcome::skipped(format!("the condition {name} does not hold")),
                 )),
-                Err(error) => refuse(Column::Conditions, &|| error.to_string()),
+                Err(error) => refuse(TableColumn::Conditions, &|| error.to_string()),
             }
-            mentions.push((Column::Conditions, name.clone()));
+            mentions.push((TableColumn::Conditions, name.clone()));
         }
 
         let payload = self
@@ -121,7 +121,7 @@ impl Checker<'_> {
             .lookup(&row.payload)
             .map(|(declaration, _)| declaration.clone());
         if payload.is_none() && !row.payload.is_empty() {
-            refuse(Column::Payload, &|| {
+            refuse(TableColumn::Payload, &|| {
                 names::unknown(
                     "event",
                     &row.payload,
@@ -132,7 +132,7 @@ impl Checker<'_> {
         }
 
         let Some(kind) = self.kinds.iter().position(|kind| *kind.name == row.handler) else {
-            refuse(Column::Handler, &|| match row.handler.is_empty() {
+            refuse(TableColumn::Handler, &|| match row.handler.is_empty() {
                 true => "it is missing".to_owned(),
                 false => names::unknown(
                     "handler",
@@ -144,7 +144,7 @@ impl Checker<'_> {
             return None;
         };
         let intern = &mut |name: &str| {
-            mentions.push((Column::Args, name.to_owned()));
+            mentions.push((TableColumn::Args, name.to_owned()));
             intern(name)
         };
         let parsed = contain(|| {
@@ -155,11 +155,11 @@ impl Checker<'_> {
         })
         .flatten();
         let parsed = parsed.map_err(|cause| {
-            refuse(Column::Args, &|| {
+            refuse(TableColumn::Args, &|| {
                 format!("{}: {}", row.handler, names::quotable(&cause))
             })
         });
-        Some(Entry {
+        Some(CheckedRow {
             row: row.clone(),
             table: table.name.clone(),
             tag: tag.ok()?,

@@ -7,11 +7,11 @@ use std::sync::Arc;
 
 use toml_edit::{Item, Value};
 
-use super::cells::Ruler;
+use super::cells::PlaceFinder;
 use super::reading::FileReader;
 use super::{Table, toml};
 use crate::base::files::text;
-use crate::base::files::text::Decoded;
+use crate::base::files::text::DecodedText;
 use crate::base::names;
 use crate::base::problem::Problem;
 use crate::services::content::cvars::CvarValue;
@@ -43,11 +43,11 @@ pub(crate) struct Config {
 impl FileReader<'_> {
     pub(crate) fn config(&mut self, path: &Path) -> io::Result<Config> {
         let bytes = self.bytes(path)?;
-        let Decoded { text, guess } =
+        let DecodedText { text, guess } =
             text::check_size(bytes.len(), MAX_FILE_BYTES).and_then(|()| text::decode(&bytes))?;
         let (source, ruler) = (
             Arc::<str>::from(path.to_string_lossy()),
-            &mut Ruler::new(&text),
+            &mut PlaceFinder::new(&text),
         );
         let mut config = Config {
             source: source.to_string(),

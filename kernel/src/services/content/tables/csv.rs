@@ -4,9 +4,9 @@
 //! and reads an unclosed quote as a cell that swallows the rest of the file.
 
 use super::cells::{Sheet, column_named, trimmed};
-use super::{Column, formulas, unreal};
+use super::{TableColumn, formulas, unreal};
 use crate::base::names::quotable;
-use crate::base::problem::Place;
+use crate::base::problem::TextPlace;
 use crate::services::content::handlers::normal_tag;
 
 const SEPARATORS: [char; 4] = [',', ';', '\t', '|'];
@@ -14,8 +14,8 @@ const SEPARATORS: [char; 4] = [',', ';', '\t', '|'];
 const MAX_LINES_ABOVE: usize = 100;
 const MAX_CELLS: usize = 1 << 14;
 
-struct Cell {
-    place: Place,
+struct CsvCell {
+    place: TextPlace,
     text: String,
 }
 
@@ -36,8 +36,8 @@ impl Records<'_> {
     /// A comment is one line, unless it is a whole row that has been switched off.
     fn next_record(
         &mut self,
-        columns: &[Option<Column>],
-    ) -> Option<Result<Vec<Cell>, (Place, &'static str)>> {
+        columns: &[Option<TableColumn>],
+    ) -> Option<Result<Vec<CsvCell>, (TextPlace, &'static str)>> {
         loop {
             let (start, record) = (self.clone(), self.next_cells()?);
             match &record {
@@ -55,13 +55,13 @@ impl Records<'_> {
     }
 
     /// After an error it goes on with the row's second line.
-    fn next_cells(&mut self) -> Option<Result<Vec<Cell>, (Place, &'static str)>> {
+    fn next_cells(&mut self) -> Option<Result<Vec<CsvCell>, (TextPlace, &'static str)>> {
         let (start, mut cells) = (
             Some(self.clone()).filter(|start| !start.rest.is_empty())?,
             Vec::new(),
         );
         loop {
-            let place = Place(self.line, cells.len() as u32 + 1);
+            let place = TextPlace(self.line, cells.len() as u32 + 1);
             match self.cell().and_then(|text| {
                 if cells.len() < MAX_CELLS {
                     Ok(text)
@@ -69,7 +69,7 @@ impl Records<'_> {
                     Err("the row has too many cells")
                 }
             }) {
-                Ok(text) => cells.push(Cell { place, text }),
+                Ok(text) => cells.push(CsvCell { place, text }),
                 Err(cause) => {
                     *self = start;
                     self.skip_line();
@@ -115,23 +115,30 @@ impl Records<'_> {
     }
 }
 
-fn text_under<'a>(cells: &'a [Cell], columns: &[Option<Column>], wanted: Column) -> &'a str {
+fn text_under<'a>(
+    cells: &'a [CsvCell],
+    columns: &[Option<TableColumn>],
+    wanted: TableColumn,
+) -> &'a str {
     let place = columns.iter().position(|&column| column == Some(wanted));
     place
         .and_then(|place| cells.get(place))
         .map_or("", |cell| &cell.text)
 }
 
-fn looks_like_a_row(cells: &[Cell], columns: &[Option<Column>]) -> bool {
-    [Column::Tag, Column::Handler]
+fn looks_like_a_row(cells: &[CsvCell], columns: &[Option<TableColumn>]) -> bool {
+    [TableColumn::Tag, TableColumn::Handler]
         .iter()
         .map(|&column| unreal::plain(column, text_under(cells, columns, column)))
         .all(|text| normal_tag(&text, true).is_ok() || formulas::may_be_broken(&text))
 }
 
 /// Free text may start with `#`, and so does a broken formula. The rest of the row then decides.
-fn is_comment(cells: &[Cell], columns: &[Option<Column>]) -> bool {
-    let is_free_text = matches!(columns[0], None | Some(Column::Args | Column::Description));
+fn is_comment(cells: &[CsvCell], columns: &[Option<TableColumn>]) -> bool {
+    let is_free_text = matches!(
+        columns[0],
+        None | Some(TableColumn::Args | TableColumn::Description)
+    );
     let starts_a_comment = |text: &str, is_free_text: bool| {
         let may_be_a_cell = is_free_text || formulas::may_be_broken(text);
         let is_a_cell = may_be_a_cell && looks_like_a_row(cells, columns)
@@ -139,31 +146,31 @@ fn is_comment(cells: &[Cell], columns: &[Option<Column>]) -> bool {
                 && cells.iter().filter(|it| !it.text.is_empty()).count() > 1;
         text.starts_with('#') && !is_a_cell
     };
-    starts_a_comment(text_under(cells, columns, Column::Tag), false)
+    starts_a_comment(text_under(cells, columns, TableColumn::Tag), false)
         || starts_a_comment(&cells[0].text, is_free_text)
 }
 
 /// A description is only for people, who will see what it is.
-fn is_broken_formula(text: &str, column: Column) -> bool {
+fn is_broken_formula(text: &str, column: TableColumn) -> bool {
     match column {
-        Column::Description => false,
-        Column::Args | Column::Category => formulas::is_broken(text),
+        TableColumn::Description => false,
+        TableColumn::Args | TableColumn::Category => formulas::is_broken(text),
         _ => formulas::may_be_broken(text),
     }
 }
 
-fn names(cells: &[Cell], wanted: Column) -> bool {
+fn names(cells: &[CsvCell], wanted: TableColumn) -> bool {
     cells
         .iter()
         .any(|cell| column_named(&cell.text) == Some(wanted))
 }
 
-fn is_header(cells: &[Cell]) -> bool {
-    names(cells, Column::Tag) && names(cells, Column::Handler)
+fn is_header(cells: &[CsvCell]) -> bool {
+    names(cells, TableColumn::Tag) && names(cells, TableColumn::Handler)
 }
 
 /// The first row that passes a test under any separator, with the rows after it.
-fn find_row(text: &str, test: impl Fn(&[Cell]) -> bool) -> Option<(Vec<Cell>, Records<'_>)> {
+fn find_row(text: &str, test: impl Fn(&[CsvCell]) -> bool) -> Option<(Vec<CsvCell>, Records<'_>)> {
     let under = |separator| {
         let mut records = Records {
             rest: text,
@@ -184,7 +191,7 @@ fn find_row(text: &str, test: impl Fn(&[Cell]) -> bool) -> Option<(Vec<Cell>, Re
 }
 
 /// A title or a comment may name the columns too, but then the real header follows at once.
-fn find_header(text: &str) -> Option<(Vec<Cell>, Records<'_>)> {
+fn find_header(text: &str) -> Option<(Vec<CsvCell>, Records<'_>)> {
     let (header, records) = find_row(text, is_header)?;
     let later = find_row(records.rest, is_header).map(|(cells, _)| cells[0].place.0);
     let follows_at_once = |line: &u32| {
@@ -202,11 +209,11 @@ fn find_header(text: &str) -> Option<(Vec<Cell>, Records<'_>)> {
     }
 }
 
-/// Sorting a sheet together with its header leaves rows there.
+/// Refuses rows above the header, which sorting a sheet together with its header leaves there.
 fn refuse_rows_above(
     text: &str,
-    header: &[Cell],
-    columns: &[Option<Column>],
+    header: &[CsvCell],
+    columns: &[Option<TableColumn>],
     separator: char,
     sheet: &mut Sheet<'_>,
 ) {
@@ -222,7 +229,9 @@ fn refuse_rows_above(
         .filter(|cells| looks_like_a_row(cells, columns))
     {
         // A title may be two plain words, but hardly a dotted one.
-        if text_under(&cells, columns, Column::Tag).contains('.') && !is_comment(&cells, columns) {
+        if text_under(&cells, columns, TableColumn::Tag).contains('.')
+            && !is_comment(&cells, columns)
+        {
             sheet.refuse(
                 cells[0].place,
                 format_args!(
@@ -236,8 +245,8 @@ fn refuse_rows_above(
 
 /// Returns whether there were any.
 fn refuse_broken_formulas(
-    cells: &[Cell],
-    columns: &[Option<Column>],
+    cells: &[CsvCell],
+    columns: &[Option<TableColumn>],
     sheet: &mut Sheet<'_>,
 ) -> bool {
     let mut has_any = false;
@@ -245,7 +254,7 @@ fn refuse_broken_formulas(
         if let Some(column) = column.filter(|&column| is_broken_formula(&cell.text, column)) {
             let (name, text) = (column.name(), quotable(&cell.text));
             let advice = match column {
-                Column::Tag => "; to switch a row off, put a space after the #",
+                TableColumn::Tag => "; to switch a row off, put a space after the #",
                 _ => "",
             };
             sheet.refuse(
@@ -336,7 +345,7 @@ pub(super) fn read(text: &str, sheet: &mut Sheet<'_>) {
 }
 
 fn explain_no_header(text: &str, sheet: &mut Sheet<'_>) {
-    let known = |cells: &[Cell]| {
+    let known = |cells: &[CsvCell]| {
         cells
             .iter()
             .filter(|cell| column_named(&cell.text).is_some())
@@ -348,7 +357,7 @@ fn explain_no_header(text: &str, sheet: &mut Sheet<'_>) {
     for cell in header.iter().filter(|cell| !cell.text.is_empty()) {
         sheet.column(&cell.text, cell.place);
     }
-    for missing in [Column::Tag, Column::Handler]
+    for missing in [TableColumn::Tag, TableColumn::Handler]
         .into_iter()
         .filter(|&column| !names(&header, column))
     {

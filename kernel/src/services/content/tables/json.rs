@@ -5,20 +5,20 @@ use std::fmt;
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::cells::{Ruler, Sheet};
-use super::{Column, unreal};
+use super::cells::{PlaceFinder, Sheet};
+use super::{TableColumn, unreal};
 use crate::base::names::quotable;
 
 /// An object's members in their order, with any that are there twice.
-struct Members<'a>(Vec<(String, &'a RawValue)>);
+struct JsonMembers<'a>(Vec<(String, &'a RawValue)>);
 
-impl<'a> Deserialize<'a> for Members<'a> {
+impl<'a> Deserialize<'a> for JsonMembers<'a> {
     fn deserialize<D: Deserializer<'a>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_map(Self(Vec::new()))
     }
 }
 
-impl<'a> Visitor<'a> for Members<'a> {
+impl<'a> Visitor<'a> for JsonMembers<'a> {
     type Value = Self;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -38,7 +38,7 @@ fn parsed<'a, T: Deserialize<'a>>(value: &'a RawValue) -> Option<T> {
 }
 
 pub(super) fn read(text: &str, sheet: &mut Sheet<'_>) {
-    let mut ruler = Ruler::new(text);
+    let mut ruler = PlaceFinder::new(text);
     let whole = match serde_json::from_str::<&RawValue>(text) {
         Ok(whole) => whole,
         Err(error) => {
@@ -59,7 +59,7 @@ pub(super) fn read(text: &str, sheet: &mut Sheet<'_>) {
     };
     let mut place_of =
         |value: &RawValue| ruler.place_of(value.get().as_ptr().addr() - text.as_ptr().addr());
-    let rows = match parsed::<Members<'_>>(whole)
+    let rows = match parsed::<JsonMembers<'_>>(whole)
         .as_ref()
         .map(|members| &members.0[..])
     {
@@ -83,7 +83,7 @@ pub(super) fn read(text: &str, sheet: &mut Sheet<'_>) {
         if sheet.is_overfull() {
             return;
         }
-        let Some(Members(members)) = parsed(row) else {
+        let Some(JsonMembers(members)) = parsed(row) else {
             sheet.refuse(start, "a row must be an object");
             continue;
         };
@@ -92,7 +92,10 @@ pub(super) fn read(text: &str, sheet: &mut Sheet<'_>) {
             let Some(column) = sheet.column(&key, place) else {
                 continue;
             };
-            match text_of(value, matches!(column, Column::Conditions | Column::Args)) {
+            match text_of(
+                value,
+                matches!(column, TableColumn::Conditions | TableColumn::Args),
+            ) {
                 Some(text) => cells.push((column, place, text)),
                 None => sheet.refuse(place, format_args!("{}: it must be text", column.name())),
             }
@@ -120,7 +123,7 @@ fn text_of(value: &RawValue, may_be_list: bool) -> Option<String> {
 }
 
 /// Of `{"TagName": "A.B"}`, or of a container of those.
-fn unreal_tags(Members(mut members): Members<'_>, may_be_list: bool) -> Option<String> {
+fn unreal_tags(JsonMembers(mut members): JsonMembers<'_>, may_be_list: bool) -> Option<String> {
     members.retain(|(key, _)| !key.eq_ignore_ascii_case(unreal::PARENTS_FIELD));
     let [(key, value)] = &members[..] else {
         return None;

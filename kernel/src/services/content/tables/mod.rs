@@ -32,12 +32,12 @@ use std::sync::Arc;
 
 pub(crate) use checking::Checker;
 #[cfg(feature = "tables")]
-pub(crate) use loading::{Adopted, Sources};
+pub(crate) use loading::{Adopted, ContentFiles};
 pub(crate) use problem::Problems;
-pub(crate) use row::Column;
+pub(crate) use row::TableColumn;
 pub use row::{Lifecycle, Row};
 
-use crate::base::problem::{Place, Problem};
+use crate::base::problem::{Problem, TextPlace};
 
 /// Named rows, from code or from a file; see [`Kernel::add_table`](crate::Kernel::add_table).
 ///
@@ -61,7 +61,7 @@ pub struct Table {
     source: Arc<str>,
     pub(crate) rows: Vec<Arc<Row>>,
     /// By row and column, where in its file. Empty for a table from code.
-    places: Vec<[Place; Column::ALL.len()]>,
+    places: Vec<[TextPlace; TableColumn::ALL.len()]>,
     pub(crate) warnings: Vec<Problem>,
 }
 
@@ -110,7 +110,7 @@ impl Table {
         }
     }
 
-    pub(crate) fn problem(&self, row: usize, column: Column, cause: String) -> Problem {
+    pub(crate) fn problem(&self, row: usize, column: TableColumn, cause: String) -> Problem {
         match self.places.get(row) {
             Some(places) => Problem::at(
                 &self.source,

@@ -12,7 +12,7 @@ use super::{Checker, Problems, Table, csv, json, toml};
 use crate::base::error::Error;
 use crate::base::files;
 use crate::base::files::text;
-use crate::base::files::text::Decoded;
+use crate::base::files::text::DecodedText;
 use crate::base::ids::TagId;
 use crate::base::problem::Problem;
 use crate::event::catalogue::Catalogue;
@@ -54,8 +54,8 @@ fn parse(name: &str, bytes: &[u8], problems: &mut Problems) -> Table {
     match text::check_size(bytes.len(), MAX_FILE_BYTES).and_then(|()| text::decode(bytes)) {
         _ if is_workbook => sheet.refuse_all("it is a spreadsheet's own format; save it as CSV"),
         Err(error) => sheet.refuse_all(error),
-        Ok(Decoded { text, .. }) if text.trim().is_empty() => sheet.refuse_all("it is empty"),
-        Ok(Decoded { text, guess }) => {
+        Ok(DecodedText { text, .. }) if text.trim().is_empty() => sheet.refuse_all("it is empty"),
+        Ok(DecodedText { text, guess }) => {
             guess.into_iter().for_each(|guess| sheet.warn_of_all(guess));
             reader_of(name, &text)(&text, &mut sheet)
         }
@@ -91,7 +91,7 @@ pub(crate) struct Vocabulary {
     pub(crate) kinds: Vec<Arc<HandlerKind>>,
     pub(crate) catalogue: Catalogue,
     pub(crate) cvars: Cvars,
-    /// What a config file's are laid over.
+    /// The settings that a config file's settings are laid over.
     pub(crate) settings: HandlerSettings,
 }
 
@@ -163,7 +163,10 @@ impl<'a> FileReader<'a> {
     pub(crate) fn table(
         &mut self,
         path: &Path,
-    ) -> io::Result<(Table, Vec<Arc<crate::services::content::handlers::Entry>>)> {
+    ) -> io::Result<(
+        Table,
+        Vec<Arc<crate::services::content::handlers::CheckedRow>>,
+    )> {
         let table = parse(
             &path.to_string_lossy(),
             &self.bytes(path)?,

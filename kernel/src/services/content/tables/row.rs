@@ -117,7 +117,7 @@ impl Row {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Column {
+pub(crate) enum TableColumn {
     Tag,
     Handler,
     Lifecycle,
@@ -129,7 +129,7 @@ pub(crate) enum Column {
     Description,
 }
 
-impl Column {
+impl TableColumn {
     pub(crate) const ALL: [Self; 9] = [
         Self::Tag,
         Self::Handler,

@@ -12,18 +12,18 @@ use notify::event::{AccessKind, AccessMode, ModifyKind, RenameMode};
 
 use super::reading::Outline;
 
-/// How long a file must stay the same if both witnesses say that it is whole,
+/// How long a file must stay the same if both its writer's closing and its last bytes say that it is whole.
 pub(super) const SETTLING_TIME: Duration = Duration::from_millis(50);
-/// if either cannot,
+/// The same, if either of the two is unknown.
 const DOUBTING_TIME: Duration = Duration::from_secs(2);
-/// and if its writer has not closed it, as some editors never do.
+/// The same, if its writer has not closed it. Some editors never do.
 const OPEN_TIME: Duration = Duration::from_secs(5);
 
 /// Other systems tell of writes, but not of their end.
 const ARE_CLOSINGS_TOLD: bool = cfg!(any(target_os = "linux", target_os = "android"));
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Writer {
+enum WriterStatus {
     Open,
     /// It has closed the file, or renamed it into place.
     Finished,
@@ -31,7 +31,7 @@ enum Writer {
 
 /// From the best to the worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Verdict {
+pub(super) enum Wholeness {
     Whole,
     /// It is still open and has lost its end, and has been so for long enough to say it.
     Stalled,
@@ -40,7 +40,7 @@ pub(super) enum Verdict {
 
 /// What the system has last said of the files in the watched folders, by their real paths.
 #[derive(Default)]
-pub(super) struct Writers(HashMap<PathBuf, Writer>);
+pub(super) struct Writers(HashMap<PathBuf, WriterStatus>);
 
 impl Writers {
     pub(super) fn note(&mut self, event: &notify::Event) {
@@ -48,9 +48,9 @@ impl Writers {
             return self.0.clear();
         }
         let writer = match event.kind {
-            EventKind::Modify(ModifyKind::Data(_)) if ARE_CLOSINGS_TOLD => Some(Writer::Open),
+            EventKind::Modify(ModifyKind::Data(_)) if ARE_CLOSINGS_TOLD => Some(WriterStatus::Open),
             EventKind::Access(AccessKind::Close(AccessMode::Write))
-            | EventKind::Modify(ModifyKind::Name(RenameMode::To)) => Some(Writer::Finished),
+            | EventKind::Modify(ModifyKind::Name(RenameMode::To)) => Some(WriterStatus::Finished),
             // Each half of a rename is also told by itself.
             EventKind::Modify(ModifyKind::Name(RenameMode::Both) | ModifyKind::Metadata(_)) => {
                 return;
@@ -68,30 +68,30 @@ impl Writers {
     /// The next change may come unannounced, as from another machine.
     pub(super) fn forget_finished(&mut self, file: &Path) {
         if let Ok(file) = file.canonicalize()
-            && self.0.get(&file) == Some(&Writer::Finished)
+            && self.0.get(&file) == Some(&WriterStatus::Finished)
         {
             self.0.remove(&file);
         }
     }
 
-    /// Of a file that was once `good`, and has been as it is `now` for some time.
+    /// Judges a file that was once `good`, and has been as it is `now` for some time.
     pub(super) fn judge(
         &self,
         file: &Path,
         good: Option<Outline>,
         now: Option<Outline>,
         unchanged_for: Duration,
-    ) -> Verdict {
+    ) -> Wholeness {
         let writer = file.canonicalize().ok().and_then(|file| self.0.get(&file));
         let has_lost_its_end = now.is_none_or(|now| now.may_be_cut_from(good));
         let (patience, verdict) = match (writer, has_lost_its_end) {
-            (Some(Writer::Finished), false) => (SETTLING_TIME, Verdict::Whole),
-            (Some(Writer::Finished) | None, _) => (DOUBTING_TIME, Verdict::Whole),
-            (Some(Writer::Open), false) => (OPEN_TIME, Verdict::Whole),
-            (Some(Writer::Open), true) => (OPEN_TIME, Verdict::Stalled),
+            (Some(WriterStatus::Finished), false) => (SETTLING_TIME, Wholeness::Whole),
+            (Some(WriterStatus::Finished) | None, _) => (DOUBTING_TIME, Wholeness::Whole),
+            (Some(WriterStatus::Open), false) => (OPEN_TIME, Wholeness::Whole),
+            (Some(WriterStatus::Open), true) => (OPEN_TIME, Wholeness::Stalled),
         };
         match unchanged_for < patience {
-            true => Verdict::TooEarly,
+            true => Wholeness::TooEarly,
             false => verdict,
         }
     }

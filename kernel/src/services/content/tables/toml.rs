@@ -2,15 +2,15 @@
 
 use toml_edit::{Document, Item, Key, TableLike, Value};
 
-use super::Column;
-use super::cells::{Ruler, Sheet};
+use super::TableColumn;
+use super::cells::{PlaceFinder, Sheet};
 use crate::base::names::quotable;
-use crate::base::problem::Place;
+use crate::base::problem::TextPlace;
 
 pub(super) fn parse<'a>(
     text: &'a str,
-    ruler: &mut Ruler<'_>,
-) -> Result<Document<&'a str>, (Place, String)> {
+    ruler: &mut PlaceFinder<'_>,
+) -> Result<Document<&'a str>, (TextPlace, String)> {
     Document::parse(text).map_err(|error| {
         let place = ruler.place_of(error.span().map_or(0, |span| span.start));
         (
@@ -28,7 +28,7 @@ fn offset_of(table: &dyn TableLike, key: &str) -> usize {
 }
 
 pub(super) fn read(text: &str, sheet: &mut Sheet<'_>) {
-    let ruler = &mut Ruler::new(text);
+    let ruler = &mut PlaceFinder::new(text);
     let document = match parse(text, ruler) {
         Ok(document) => document,
         Err((place, cause)) => return sheet.refuse(place, cause),
@@ -78,7 +78,7 @@ pub(super) fn read(text: &str, sheet: &mut Sheet<'_>) {
                 text_of(
                     text,
                     value,
-                    matches!(column, Column::Conditions | Column::Args),
+                    matches!(column, TableColumn::Conditions | TableColumn::Args),
                 )
             }) {
                 Some(text) => cells.push((column, place, text)),

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::Column;
+use super::TableColumn;
 
 /// The header of the column of rows' names.
 pub(super) const ROW_NAMES: &str = "---";
@@ -14,15 +14,15 @@ pub(super) const PARENTS_FIELD: &str = "ParentTags";
 pub(super) const NONE: &str = "None";
 
 /// What the cell would be if a person had typed it. Any other text is left as it is.
-pub(super) fn plain(column: Column, cell: &str) -> Cow<'_, str> {
+pub(super) fn plain(column: TableColumn, cell: &str) -> Cow<'_, str> {
     let plain = match column {
-        Column::Tag | Column::Conditions => tags(cell),
-        Column::Category if cell == "()" || cell.contains(TAG_FIELD) => tags(cell),
-        Column::Category | Column::Enabled => None,
-        Column::Payload if cell == NONE => Some(String::new()),
-        Column::Handler | Column::Payload => class_name(cell).map(str::to_owned),
-        Column::Lifecycle => cell.split_once("::").map(|(_, value)| value.to_owned()),
-        Column::Args | Column::Description => source_text(cell),
+        TableColumn::Tag | TableColumn::Conditions => tags(cell),
+        TableColumn::Category if cell == "()" || cell.contains(TAG_FIELD) => tags(cell),
+        TableColumn::Category | TableColumn::Enabled => None,
+        TableColumn::Payload if cell == NONE => Some(String::new()),
+        TableColumn::Handler | TableColumn::Payload => class_name(cell).map(str::to_owned),
+        TableColumn::Lifecycle => cell.split_once("::").map(|(_, value)| value.to_owned()),
+        TableColumn::Args | TableColumn::Description => source_text(cell),
     };
     plain.map_or(cell.into(), Cow::Owned)
 }

@@ -19,16 +19,17 @@ use notify::{EventKind, RecommendedWatcher, RecursiveMode, Watcher as _};
 use super::Table;
 use super::config::Config;
 use super::reading::{FileReader, MAX_FILE_BYTES, Outline, Seen, Vocabulary};
-use super::settling::{SETTLING_TIME, Verdict, Writers};
+use super::settling::{SETTLING_TIME, Wholeness, Writers};
 use crate::base::files::text;
 use crate::base::problem::Problem;
 
 const POLLING_PERIOD: Duration = Duration::from_secs(1);
-/// Between two looks, so that a busy folder cannot put the next one off.
+/// The most messages that are taken between two looks at the files, so that a busy folder cannot put a look
+/// off.
 const MAX_MESSAGES: usize = 1 << 14;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Role {
+pub(crate) enum FileRole {
     Table,
     Config,
 }
@@ -38,29 +39,29 @@ pub(crate) enum Content {
     Config(Arc<Config>),
 }
 
-type Outcome = Result<Content, Vec<Problem>>;
+type FileOutcome = Result<Content, Vec<Problem>>;
 
-pub(crate) struct Reading {
+pub(crate) struct FileReading {
     pub(crate) number: u64,
     pub(crate) watch: u64,
-    pub(crate) role: Role,
+    pub(crate) role: FileRole,
     pub(crate) name: Arc<str>,
-    pub(crate) content: Outcome,
+    pub(crate) content: FileOutcome,
 }
 
-pub(crate) struct Shared {
+pub(crate) struct WatcherShared {
     /// The last good reading of each file and any bad one after it, oldest first. Only the thread stores.
-    pub(crate) readings: ArcSwap<Vec<Arc<Reading>>>,
+    pub(crate) readings: ArcSwap<Vec<Arc<FileReading>>>,
     /// Only the tick stores.
     pub(crate) vocabulary: ArcSwap<Vocabulary>,
 }
 
-struct Source {
-    role: Role,
+struct WatchedFile {
+    role: FileRole,
     /// Tells it from an earlier watch of the same file.
     watch: u64,
     path: PathBuf,
-    /// The current one when it was added.
+    /// The current folder when the watch was added.
     folder: PathBuf,
     /// Its files at the last good reading, at the last of any kind, and at the last look.
     good: Vec<Seen>,
@@ -71,24 +72,24 @@ struct Source {
     /// The host has been told that their writer has stalled.
     is_stalled: bool,
     /// The reading before the last good one, so that its rows are freed here and not on the tick.
-    outgoing: Vec<Arc<Reading>>,
+    outgoing: Vec<Arc<FileReading>>,
 }
 
 enum Message {
-    Add(Source),
+    Add(WatchedFile),
     Touched(notify::Event),
     Stop,
 }
 
-pub(crate) struct Watcher {
-    pub(crate) shared: Arc<Shared>,
+pub(crate) struct FileWatcher {
+    pub(crate) shared: Arc<WatcherShared>,
     messages: Sender<Message>,
     thread: Option<JoinHandle<()>>,
 }
 
-impl Watcher {
+impl FileWatcher {
     pub(crate) fn start(vocabulary: Arc<Vocabulary>) -> io::Result<Self> {
-        let shared = Arc::new(Shared {
+        let shared = Arc::new(WatcherShared {
             readings: ArcSwap::default(),
             vocabulary: ArcSwap::new(vocabulary),
         });
@@ -104,10 +105,10 @@ impl Watcher {
         })
     }
 
-    pub(crate) fn add(&self, role: Role, watch: u64, path: &Path, seen: Vec<Seen>) {
+    pub(crate) fn add(&self, role: FileRole, watch: u64, path: &Path, seen: Vec<Seen>) {
         let (path, folder) = (path.to_owned(), std::env::current_dir().unwrap_or_default());
         // The thread lives until this is dropped.
-        let _ = self.messages.send(Message::Add(Source {
+        let _ = self.messages.send(Message::Add(WatchedFile {
             role,
             watch,
             path,
@@ -122,7 +123,7 @@ impl Watcher {
     }
 }
 
-impl Drop for Watcher {
+impl Drop for FileWatcher {
     fn drop(&mut self) {
         let _ = self.messages.send(Message::Stop);
         let _ = self.thread.take().map(JoinHandle::join);
@@ -167,9 +168,9 @@ impl Notifier {
     }
 }
 
-fn run(shared: &Shared, inbox: &Receiver<Message>, hints: Sender<Message>) {
+fn run(shared: &WatcherShared, inbox: &Receiver<Message>, hints: Sender<Message>) {
     let (mut notifier, mut writers) = (Notifier::new(hints), Writers::default());
-    let mut sources = Vec::<Source>::new();
+    let mut sources = Vec::<WatchedFile>::new();
     let (mut next_look, mut readings) = (Instant::now() + POLLING_PERIOD, 0);
     loop {
         let first = inbox.recv_timeout(next_look.saturating_duration_since(Instant::now()));
@@ -179,7 +180,7 @@ fn run(shared: &Shared, inbox: &Receiver<Message>, hints: Sender<Message>) {
                 Message::Stop => return,
                 Message::Add(new) => {
                     sources.retain(|old| {
-                        old.role != new.role || old.role == Role::Table && old.path != new.path
+                        old.role != new.role || old.role == FileRole::Table && old.path != new.path
                     });
                     sources.push(new);
                     next_look = Instant::now();
@@ -190,7 +191,7 @@ fn run(shared: &Shared, inbox: &Receiver<Message>, hints: Sender<Message>) {
                         (event.paths.iter()).any(|path| path.file_name() == file.file_name())
                     };
                     let is_ours = sources.iter().flat_map(|it| &it.seen).any(is_touched);
-                    if is_ours && !sources.iter().any(Source::is_settling) {
+                    if is_ours && !sources.iter().any(WatchedFile::is_settling) {
                         next_look = Instant::now();
                     }
                 }
@@ -207,7 +208,7 @@ fn run(shared: &Shared, inbox: &Receiver<Message>, hints: Sender<Message>) {
             }
         }
         next_look = Instant::now()
-            + match sources.iter().any(Source::is_settling) {
+            + match sources.iter().any(WatchedFile::is_settling) {
                 true => SETTLING_TIME,
                 false => POLLING_PERIOD,
             };
@@ -219,7 +220,7 @@ fn outline_of(file: &Path) -> Option<Outline> {
     bytes.as_deref().map(Outline::of)
 }
 
-impl Source {
+impl WatchedFile {
     fn is_settling(&self) -> bool {
         self.seen != self.read && !self.is_stalled
     }
@@ -236,7 +237,7 @@ impl Source {
     }
 
     /// Returns what the host is to be given, if the files have changed and are whole.
-    fn look(&mut self, shared: &Shared, writers: &mut Writers) -> Option<Outcome> {
+    fn look(&mut self, shared: &WatcherShared, writers: &mut Writers) -> Option<FileOutcome> {
         let now = (self.seen.iter()).map(|(file, _)| (file.clone(), outline_of(file)));
         self.see(now.collect());
         if self.seen == self.read {
@@ -249,13 +250,13 @@ impl Source {
             (writers.judge(file, good, *now, time), file)
         });
         match verdicts.max() {
-            Some((Verdict::TooEarly, _)) => None,
-            Some((Verdict::Stalled, file)) => {
+            Some((Wholeness::TooEarly, _)) => None,
+            Some((Wholeness::Stalled, file)) => {
                 let cause = "it seems half written, and will be read when its writer closes it";
                 let problem = Problem::of(&file.to_string_lossy().into(), cause);
                 (!std::mem::replace(&mut self.is_stalled, true)).then(|| Err(vec![problem]))
             }
-            Some((Verdict::Whole, _)) | None => {
+            Some((Wholeness::Whole, _)) | None => {
                 let (outcome, files) = self.read_files(shared);
                 // One has just changed again, or a config lists one that has not been judged.
                 if self.see(files) {
@@ -271,14 +272,14 @@ impl Source {
         }
     }
 
-    fn read_files(&self, shared: &Shared) -> (Outcome, Vec<Seen>) {
+    fn read_files(&self, shared: &WatcherShared) -> (FileOutcome, Vec<Seen>) {
         let vocabulary = shared.vocabulary.load_full();
         let mut reader = FileReader::new(&vocabulary, &self.folder);
         let content = match self.role {
-            Role::Table => reader
+            FileRole::Table => reader
                 .table(&self.path)
                 .map(|(table, _)| Content::Table(table)),
-            Role::Config => reader
+            FileRole::Config => reader
                 .config(&self.path)
                 .map(|config| Content::Config(Arc::new(config))),
         };
@@ -287,7 +288,7 @@ impl Source {
             .seen
             .first()
             .is_some_and(|&(_, outline)| outline == Some(Outline::of(&[])));
-        let content = if is_empty && self.role == Role::Config {
+        let content = if is_empty && self.role == FileRole::Config {
             Err(io::Error::other("it is empty"))
         } else {
             content
@@ -300,15 +301,15 @@ impl Source {
         (outcome, reader.seen)
     }
 
-    fn publish(&mut self, shared: &Shared, number: u64, content: Outcome) {
-        let reading = Reading {
+    fn publish(&mut self, shared: &WatcherShared, number: u64, content: FileOutcome) {
+        let reading = FileReading {
             number,
             watch: self.watch,
             role: self.role,
             name: self.path.to_string_lossy().into(),
             content,
         };
-        let is_outdated = |old: &Arc<Reading>| {
+        let is_outdated = |old: &Arc<FileReading>| {
             (old.role, &old.name) == (reading.role, &reading.name)
                 && (reading.content.is_ok() || old.content.is_err())
         };

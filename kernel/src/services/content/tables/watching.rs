@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::watcher::Watcher;
+use super::watcher::FileWatcher;
 
-pub(crate) struct Watch {
-    pub(crate) watcher: Watcher,
+pub(crate) struct FileWatches {
+    pub(crate) watcher: FileWatcher,
     /// The watches whose readings count, each with its number. A config has no name here.
     pub(crate) current: BTreeMap<Option<Arc<str>>, u64>,
     pub(crate) started: u64,
@@ -14,7 +14,7 @@ pub(crate) struct Watch {
     pub(crate) known: [usize; 3],
 }
 
-impl Watch {
+impl FileWatches {
     pub(crate) fn forget_config(&mut self) {
         self.current.remove(&None);
     }

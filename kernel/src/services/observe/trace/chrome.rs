@@ -5,7 +5,7 @@ use std::fmt::{self, Write as _};
 use std::io::{self, Write};
 use std::thread::ThreadId;
 
-use super::Span;
+use super::EndedZone;
 use crate::base::zones::ZoneKind;
 
 /// How each trace starts.
@@ -31,7 +31,7 @@ impl<S: Write> Timeline<S> {
     }
 
     /// Returns false if there is no room.
-    pub(super) fn add(&mut self, span: &Span, is_overrun: bool) -> io::Result<bool> {
+    pub(super) fn add(&mut self, span: &EndedZone, is_overrun: bool) -> io::Result<bool> {
         self.line.clear();
         self.describe(span, is_overrun).map_err(io::Error::other)?;
         let left = self.bytes_left.checked_sub(self.line.len() as u64);
@@ -50,7 +50,7 @@ impl<S: Write> Timeline<S> {
         self.sink.flush().map(|()| self.sink)
     }
 
-    fn describe(&mut self, span: &Span, is_overrun: bool) -> fmt::Result {
+    fn describe(&mut self, span: &EndedZone, is_overrun: bool) -> fmt::Result {
         let (line, new_track) = (&mut self.line, self.tracks.len() + 1);
         let track = *self.tracks.entry(span.thread.id()).or_insert(new_track);
         let place = format_args!(r#""pid":1,"tid":{track}"#);

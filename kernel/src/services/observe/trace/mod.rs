@@ -20,7 +20,7 @@ use crate::event::Event;
 use crate::lockfree::flag::Flag;
 use crate::lockfree::parker::Parker;
 use crate::lockfree::pool::{Pool, pool};
-use writer::Sink;
+use writer::TraceSink;
 
 /// So many threads can hand over a zone at the very same moment.
 const RINGS: usize = 8;
@@ -85,7 +85,7 @@ pub struct TraceSummary {
 /// A zone that has ended.
 #[derive(Event)]
 #[event(name = "tickwright.span")]
-pub(super) struct Span {
+pub(super) struct EndedZone {
     pub(super) zone: Zone,
     pub(super) thread: Thread,
     /// Both since the trace began.
@@ -109,7 +109,7 @@ impl Profiler for Collector {
     }
 
     fn end(&self, zone: &Zone, start_nanos: u64) {
-        let span = Span {
+        let span = EndedZone {
             end_nanos: self.begin(zone),
             zone: zone.clone(),
             thread: thread::current(),
@@ -132,8 +132,11 @@ pub struct Trace {
 
 impl Trace {
     pub(crate) fn start(zones: Zones, path: &Path, config: TraceConfig) -> Result<Self, Error> {
-        let sink = Sink::open(path, &config).map_err(files::failure(path))?;
-        let (spans, merger) = pool(RINGS, SPANS_PER_RING * Kind::of::<Span>().record_words());
+        let sink = TraceSink::open(path, &config).map_err(files::failure(path))?;
+        let (spans, merger) = pool(
+            RINGS,
+            SPANS_PER_RING * Kind::of::<EndedZone>().record_words(),
+        );
         let parker = Parker::default();
         let collector = Arc::new(Collector {
             spans,

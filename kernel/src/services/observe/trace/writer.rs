@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use super::chrome::{HEAD, Timeline};
-use super::{Span, TraceConfig, TraceSummary};
+use super::{EndedZone, TraceConfig, TraceSummary};
 use crate::base::files;
 use crate::base::zones::ZoneKind;
 use crate::lockfree::flag::Flag;
@@ -20,12 +20,12 @@ const AFTERMATH: Duration = Duration::from_millis(100);
 const MAX_SPANS_KEPT: usize = 1 << 20;
 const MAX_FILES: usize = 16;
 
-pub(super) enum Sink {
+pub(super) enum TraceSink {
     Stream(PathBuf, Timeline<BufWriter<File>>),
     Recorder(Recorder),
 }
 
-impl Sink {
+impl TraceSink {
     pub(super) fn open(path: &Path, config: &TraceConfig) -> io::Result<Self> {
         let Some(window) = config.window else {
             let timeline = Timeline::new(BufWriter::new(create_anew(path)?), config.max_bytes)?;
@@ -50,45 +50,45 @@ pub(super) fn run(
     mut merger: Merger,
     stop: &Flag,
     mut parker: Parker,
-    mut sink: Sink,
+    mut sink: TraceSink,
     config: &TraceConfig,
 ) -> io::Result<TraceSummary> {
     let (mut summary, mut spans, mut failure) = (TraceSummary::default(), Vec::new(), None);
-    let is_overrun = |span: &Span| {
+    let is_overrun = |span: &EndedZone| {
         let length = Duration::from_nanos(span.end_nanos - span.start_nanos);
         span.zone.kind() == ZoneKind::Step && Some(length) > config.budget
     };
     loop {
         // Before the drain, so that the last turn finds each zone that ended before the stop.
         let is_last_turn = stop.is_raised();
-        merger.drain(|reader| spans.extend(reader.take::<Span>()));
+        merger.drain(|reader| spans.extend(reader.take::<EndedZone>()));
         for span in spans.drain(..) {
             let is_overrun = is_overrun(&span);
             summary.overruns += u64::from(is_overrun);
             match &mut sink {
-                Sink::Stream(_, timeline) => {
+                TraceSink::Stream(_, timeline) => {
                     summary.zones_dropped += u64::from(!timeline.add(&span, is_overrun)?)
                 }
-                Sink::Recorder(recorder) => recorder.keep(span, is_overrun),
+                TraceSink::Recorder(recorder) => recorder.keep(span, is_overrun),
             }
         }
         match &mut sink {
             // A process that is killed leaves all but its last moment.
-            Sink::Stream(_, timeline) => timeline.flush()?,
-            Sink::Recorder(recorder) if recorder.is_due(is_last_turn) => {
+            TraceSink::Stream(_, timeline) => timeline.flush()?,
+            TraceSink::Recorder(recorder) if recorder.is_due(is_last_turn) => {
                 if let Err(error) = recorder.write(config.max_bytes, &mut summary) {
                     tracing::warn!(%error, "a step overran, and the flight recorder could not write its trace");
                     failure = Some(error);
                 }
             }
-            Sink::Recorder(_) => {}
+            TraceSink::Recorder(_) => {}
         }
         if is_last_turn {
             break;
         }
         parker.park_timeout(DRAIN_PERIOD);
     }
-    if let Sink::Stream(path, timeline) = sink {
+    if let TraceSink::Stream(path, timeline) = sink {
         timeline.finish()?;
         summary.files.push(path);
     }
@@ -99,7 +99,7 @@ pub(super) struct Recorder {
     path: PathBuf,
     window: Duration,
     /// In the order of their ends, each with whether it is an overrun.
-    spans: VecDeque<(Span, bool)>,
+    spans: VecDeque<(EndedZone, bool)>,
     /// When the first overrun that has no file yet was noticed.
     overrun: Option<Instant>,
     last_written: Option<Instant>,
@@ -107,7 +107,7 @@ pub(super) struct Recorder {
 }
 
 impl Recorder {
-    fn keep(&mut self, span: Span, is_overrun: bool) {
+    fn keep(&mut self, span: EndedZone, is_overrun: bool) {
         // Time does not push out what leads up to an overrun that has yet to be written.
         let window = match self.overrun {
             None => u64::try_from(self.window.as_nanos()).unwrap_or(u64::MAX),

@@ -18,14 +18,14 @@ use crate::base::settings::Rules;
 use crate::event::Event;
 use crate::services::persist::{Section, StateHash, name};
 use crate::services::threads::notice::Notice;
-use crate::tick::calls::Call;
+use crate::tick::calls::HostCall;
 
 pub(super) const MAGIC: &[u8; 8] = b"TICKJRNL";
 pub(super) const VERSION: u32 = 1;
 pub(super) const START_BYTES: usize = 12;
 pub(super) const FRAME_HEADER_BYTES: usize = 17;
 pub(super) const MAX_FRAME_BYTES: usize = 1 << 31;
-/// Comes before an [`Entry`]. Higher numbers start events.
+/// Comes before an [`JournalEntry`]. Higher numbers start events.
 pub(crate) const ENTRY: u64 = 1;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -97,8 +97,8 @@ pub(crate) const PROBED: [&str; 4] = [name::RANDOM, name::TIMERS, name::OBJECTS,
 
 #[derive(Event, Serialize, Deserialize)]
 #[event(name = "tickwright.entry")]
-pub(crate) enum Entry {
-    Call(Call),
+pub(crate) enum JournalEntry {
+    Call(HostCall),
     /// Sections as the host's other calls left them.
     Patch(Vec<Section>),
     /// After so many idle steps, which were passed over.

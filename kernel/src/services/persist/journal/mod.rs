@@ -6,6 +6,6 @@ pub(crate) mod recording;
 mod tape;
 mod writer;
 
-pub(crate) use format::Entry;
+pub(crate) use format::JournalEntry;
 pub use recording::{JournalConfig, JournalSummary};
-pub(crate) use tape::{Tape, Writing};
+pub(crate) use tape::{Tape, WriterThread};

@@ -10,9 +10,9 @@ use crate::base::error::Error;
 use crate::base::files;
 use crate::base::files::problem::{FileProblem, check_start};
 
-pub(crate) trait Source: Read + Seek + Send {}
+pub(crate) trait JournalSource: Read + Seek + Send {}
 
-impl<T: Read + Seek + Send> Source for T {}
+impl<T: Read + Seek + Send> JournalSource for T {}
 
 /// A place between two frames.
 #[derive(Clone, Copy)]
@@ -24,7 +24,7 @@ pub(crate) struct Mark {
 
 /// How a journal's frames come to an end.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Ending {
+pub(crate) enum JournalEnd {
     Finished,
     CutShort,
     /// At a header that is damaged, or bytes after the finish.
@@ -32,18 +32,18 @@ pub(crate) enum Ending {
 }
 
 pub(crate) struct Frames {
-    source: BufReader<Box<dyn Source>>,
+    source: BufReader<Box<dyn JournalSource>>,
     path: Option<PathBuf>,
     pub(crate) at: Mark,
     pub(crate) end: Mark,
-    pub(crate) ending: Ending,
+    pub(crate) ending: JournalEnd,
     /// Where the frames with a whole state start.
     pub(crate) states: Vec<Mark>,
 }
 
 impl Frames {
     /// Reads every frame's header. A crash leaves a part of the last frame, or zeros in its place.
-    pub(crate) fn open(source: Box<dyn Source>, path: Option<&Path>) -> Result<Self, Error> {
+    pub(crate) fn open(source: Box<dyn JournalSource>, path: Option<&Path>) -> Result<Self, Error> {
         let start = Mark {
             offset: START_BYTES as u64,
             frames: 0,
@@ -55,7 +55,7 @@ impl Frames {
             path,
             at: start,
             end: start,
-            ending: Ending::CutShort,
+            ending: JournalEnd::CutShort,
             states: Vec::new(),
         };
         let mut first = Vec::new();
@@ -70,16 +70,16 @@ impl Frames {
         check_start(&first, MAGIC, VERSION, "journal")
             .map_err(|problem| frames.problem(problem))?;
         let mut last = None;
-        while frames.ending == Ending::CutShort
+        while frames.ending == JournalEnd::CutShort
             && length.saturating_sub(frames.end.offset) >= FRAME_HEADER_BYTES as u64
         {
             let bytes = frames.io(read_header)?;
             let Some(header) = FrameHeader::read(&bytes, frames.end.frames) else {
                 let is_blank = bytes.last() == Some(&0) && frames.io(is_blank_to_the_end)?;
                 frames.ending = if is_blank {
-                    Ending::CutShort
+                    JournalEnd::CutShort
                 } else {
-                    Ending::Corrupt
+                    JournalEnd::Corrupt
                 };
                 break;
             };
@@ -89,21 +89,21 @@ impl Frames {
             frames.io(|source| source.seek_relative(header.length as i64))?;
             match header.kind {
                 FrameKind::Checkpoint | FrameKind::Jump => frames.states.push(frames.end),
-                FrameKind::Finish => frames.ending = Ending::Finished,
+                FrameKind::Finish => frames.ending = JournalEnd::Finished,
                 FrameKind::Preface | FrameKind::Step | FrameKind::Check => {}
             }
             last = Some(frames.end);
             frames.end = frames.end.after(&header);
         }
-        if frames.ending == Ending::Finished && !frames.io(is_blank_to_the_end)? {
-            frames.ending = Ending::Corrupt;
+        if frames.ending == JournalEnd::Finished && !frames.io(is_blank_to_the_end)? {
+            frames.ending = JournalEnd::Corrupt;
         }
-        if let Some(last) = last.filter(|_| frames.ending != Ending::Corrupt) {
+        if let Some(last) = last.filter(|_| frames.ending != JournalEnd::Corrupt) {
             let mut payload = Vec::new();
             frames.go_to(last)?;
             if frames.next(&mut payload).is_err() && payload.last() == Some(&0) {
                 frames.end = last;
-                frames.ending = Ending::CutShort;
+                frames.ending = JournalEnd::CutShort;
                 frames.states.retain(|state| state.offset < last.offset);
             }
         }
@@ -120,8 +120,8 @@ impl Frames {
     pub(crate) fn next(&mut self, payload: &mut Vec<u8>) -> Result<Option<FrameKind>, Error> {
         if self.at.offset >= self.end.offset {
             return match self.ending {
-                Ending::Corrupt => Err(self.corrupt("what follows is no frame")),
-                Ending::Finished | Ending::CutShort => Ok(None),
+                JournalEnd::Corrupt => Err(self.corrupt("what follows is no frame")),
+                JournalEnd::Finished | JournalEnd::CutShort => Ok(None),
             };
         }
         let header = FrameHeader::read(&self.io(read_header)?, self.at.frames);
@@ -149,7 +149,7 @@ impl Frames {
 
     fn io<T>(
         &mut self,
-        work: impl FnOnce(&mut BufReader<Box<dyn Source>>) -> io::Result<T>,
+        work: impl FnOnce(&mut BufReader<Box<dyn JournalSource>>) -> io::Result<T>,
     ) -> Result<T, Error> {
         work(&mut self.source).map_err(files::failure(
             self.path.as_deref().unwrap_or(Path::new("the journal")),

@@ -6,9 +6,9 @@ use std::path::Path;
 use std::sync::Arc;
 use std::{mem, thread};
 
-use super::format::{Entry, MAGIC, Preface, Probes, SetUp};
-use super::tape::{Reel, Tape, Writing};
-use super::writer::{Sink, Spent, Writer};
+use super::format::{JournalEntry, MAGIC, Preface, Probes, SetUp};
+use super::tape::{Tape, TapeChunk, WriterThread};
+use super::writer::{JournalSink, JournalWriter, Spent};
 use crate::base::codec::READ_BACK_STACK_BYTES;
 use crate::base::codec::bytes::Blob;
 use crate::base::codec::purpose::Purpose;
@@ -23,16 +23,16 @@ use crate::event::catalogue::Declaration;
 use crate::event::stored::storable_shape;
 use crate::lockfree::ring::ring;
 use crate::services::persist::KernelState;
-use crate::services::persist::{Extent, Lens, Section, StateHash};
-use crate::tick::calls::Call;
+use crate::services::persist::{Extent, Section, SetUpFilter, StateHash};
+use crate::tick::calls::HostCall;
 use crate::tick::core::Core;
 use crate::tick::events::Alert;
 use crate::tick::hooks::Hooks;
 use crate::tick::lanes::conduit;
 use crate::tick::passage::Passage;
 
-/// The most reels that the writer has at once. Beyond that, steps share one.
-const REELS: usize = 16;
+/// The most chunks that the writer has at once. Beyond that, steps share one.
+const CHUNKS: usize = 16;
 
 /// How a run is recorded; see [`Kernel::record`].
 #[derive(Clone, Debug)]
@@ -106,10 +106,10 @@ fn probe_streams<'a>(streams: impl IntoIterator<Item = &'a Rng>) -> u64 {
     (streams.into_iter()).fold(0, |probe, rng| probe.wrapping_add(rng.clone().next_u64()))
 }
 
-impl Sink for BufWriter<File> {
+impl JournalSink for BufWriter<File> {
     fn finish(&mut self) -> io::Result<()> {
         self.flush()?;
-        // A pipe or a device has nothing to make last.
+        // A pipe or a device cannot be synced.
         match self.get_ref().metadata()?.is_file() {
             true => self.get_ref().sync_all(),
             false => Ok(()),
@@ -117,7 +117,7 @@ impl Sink for BufWriter<File> {
     }
 }
 
-impl Sink for BufWriter<Box<dyn Write + Send>> {}
+impl JournalSink for BufWriter<Box<dyn Write + Send>> {}
 
 impl<W: 'static> KernelState<'_, W> {
     pub(crate) fn record(
@@ -143,8 +143,8 @@ impl<W: 'static> KernelState<'_, W> {
     }
 
     pub(crate) fn note_world_changed(&mut self) {
-        self.keeper.sections.mark();
-        // The change may lie before that hash, and a replay would then fail it.
+        self.schema.sections.mark();
+        // The host may have changed the world before that hash was taken, and a replay would then fail it.
         if let Some(hash) = self
             .core
             .services
@@ -160,29 +160,28 @@ impl<W: 'static> KernelState<'_, W> {
         if self.core.keeps_inputs() {
             self.record_calls(world);
             let hash = self.hash_for_journal(world);
-            self.add_entry(Entry::Finish(hash));
-            self.writing.failure = self
+            self.add_entry(JournalEntry::Finish(hash));
+            self.writer.failure = self
                 .core
                 .services
                 .tape
                 .take()
                 .and_then(|tape| tape.failure());
         }
-        let thread = self.writing.thread.take().ok_or("there is none".to_owned());
+        let thread = self.writer.thread.take().ok_or("there is none".to_owned());
         let joined = thread.and_then(|thread| {
             thread
                 .join()
                 .unwrap_or(Err("its thread panicked".to_owned()))
         });
-        (self.writing.failure.take().map_or(joined, Err))
-            .map_err(|cause| Error::Recording { cause })
+        (self.writer.failure.take().map_or(joined, Err)).map_err(|cause| Error::Recording { cause })
     }
 
     fn start_recording(
         &mut self,
         world: &W,
         mut config: JournalConfig,
-        open: impl FnOnce() -> Result<Box<dyn Sink>, Error>,
+        open: impl FnOnce() -> Result<Box<dyn JournalSink>, Error>,
     ) -> Result<(), Error> {
         Error::check_room("recording", self.core.services.tape.iter().len(), 1)?;
         self.check_storable()?;
@@ -197,22 +196,22 @@ impl<W: 'static> KernelState<'_, W> {
             ));
         }
         let state = self
-            .capture(world, Purpose::Journal, Extent::All, Lens::All)?
+            .capture(world, Purpose::Journal, Extent::All, SetUpFilter::All)?
             .sections;
-        let (writer, failure) = (Writer::new(open()?), Arc::default());
+        let (writer, failure) = (JournalWriter::new(open()?), Arc::default());
         let preface = Preface {
             rules: self.rules.clone(),
             note: Blob(mem::take(&mut config.note)),
         };
         let set_up = SetUp {
             identity: self.core.objects.identity(),
-            migrations: self.keeper.migrations.list(),
+            migrations: self.schema.migrations.list(),
         };
-        let (reels, arriving) = conduit(REELS * Kind::of::<Reel>().record_words());
-        let (returning, spent) = ring(4 * REELS * Kind::of::<Spent>().record_words());
-        let tape = Tape::new(config, reels, spent, Arc::clone(&failure));
+        let (chunks, arriving) = conduit(CHUNKS * Kind::of::<TapeChunk>().record_words());
+        let (returning, spent) = ring(4 * CHUNKS * Kind::of::<Spent>().record_words());
+        let tape = Tape::new(config, chunks, spent, Arc::clone(&failure));
         let run = move || writer.run(&(preface, set_up), arriving, returning, &failure);
-        *self.writing = Writing {
+        *self.writer = WriterThread {
             thread: Some(
                 thread::Builder::new()
                     .name("journal".into())
@@ -223,7 +222,7 @@ impl<W: 'static> KernelState<'_, W> {
             failure: None,
         };
         self.core.services.tape = Some(Box::new(tape));
-        self.add_sections_entry(state, |state| Entry::State(state, true));
+        self.add_sections_entry(state, |state| JournalEntry::State(state, true));
         self.turn_tape();
         self.take_marks();
         Ok(())
@@ -243,7 +242,7 @@ impl<W: 'static> KernelState<'_, W> {
             });
         }
         with_codec.into_iter().try_for_each(|event| {
-            let shape = storable_shape(event, &mut self.keeper.layouts);
+            let shape = storable_shape(event, &mut self.schema.layouts);
             (shape.map(drop))
                 .map_err(|damage| Error::cannot_store(damage.of("event", event.name())))
         })
@@ -252,8 +251,8 @@ impl<W: 'static> KernelState<'_, W> {
     pub(crate) fn record_beginning(&mut self, world: &W, passage: Passage) {
         self.record_calls(world);
         self.add_entry(match passage {
-            Passage::Time(idle_steps, elapsed) => Entry::Begin(idle_steps, elapsed),
-            Passage::Delivery => Entry::BeginDelivery,
+            Passage::Time(idle_steps, elapsed) => JournalEntry::Begin(idle_steps, elapsed),
+            Passage::Delivery => JournalEntry::BeginDelivery,
         });
         (self.core.services.tape.iter_mut()).for_each(|tape| tape.is_stepping = true);
     }
@@ -275,10 +274,12 @@ impl<W: 'static> KernelState<'_, W> {
             self.probes(),
             hashes.then(|| self.hash_for_journal(world)).flatten(),
         );
-        self.add_entry(Entry::End(probes, hash));
+        self.add_entry(JournalEntry::End(probes, hash));
         // A replay could not seek past the fault that disabled a callback.
         if snapshots && self.core.disabled == 0 {
-            self.record_sections(world, Extent::All, |state| Entry::State(state, false));
+            self.record_sections(world, Extent::All, |state| {
+                JournalEntry::State(state, false)
+            });
         }
         self.turn_tape();
         if let Some(cause) = self
@@ -290,14 +291,14 @@ impl<W: 'static> KernelState<'_, W> {
         {
             let message = format!("it has stopped: {cause}");
             self.core.services.tape = None;
-            self.writing.failure = Some(cause);
+            self.writer.failure = Some(cause);
             (self.dispatcher).announce(self.core, || Alert::new(format!("the journal: {message}")));
             self.core.report(Culprit::Journal, message);
         }
     }
 
-    /// For a call that gives callbacks the world between two steps. The journal then records the whole state, so a
-    /// replay first checks the one that it has.
+    /// Runs before a call that lends the world to callbacks between two steps. The journal then records the
+    /// whole state anew, so it first takes a hash by which a replay checks the old state.
     pub(crate) fn before_lending(&mut self, world: &W) {
         if self
             .core
@@ -313,7 +314,7 @@ impl<W: 'static> KernelState<'_, W> {
                 (self.core.services.tape.as_mut()).map(|tape| tape.check.insert(hash));
             }
         }
-        self.keeper.sections.mark();
+        self.schema.sections.mark();
     }
 
     pub(crate) fn probes(&mut self) -> Probes {
@@ -321,7 +322,7 @@ impl<W: 'static> KernelState<'_, W> {
         self.probes_with(streams)
     }
 
-    pub(crate) fn probes_through(&mut self, lens: Lens<'_>) -> Probes {
+    pub(crate) fn probes_through(&mut self, lens: SetUpFilter<'_>) -> Probes {
         let streams = lens.streams(&self.core.seed, self.modules.streams());
         self.probes_with(probe_streams(streams.iter().map(|(_, rng)| rng)))
     }
@@ -354,7 +355,7 @@ impl<W: 'static> KernelState<'_, W> {
             .as_mut()
             .and_then(|tape| tape.check.take())
         {
-            self.add_entry(Entry::Check(hash));
+            self.add_entry(JournalEntry::Check(hash));
         }
         self.record_changes(world, marked);
     }
@@ -367,27 +368,36 @@ impl<W: 'static> KernelState<'_, W> {
         (calls
             .drain(..)
             .filter(|call| call.is_needed(marked, self.core)))
-        .for_each(|call| tape.add(Entry::Call(call)));
+        .for_each(|call| tape.add(JournalEntry::Call(call)));
         tape.calls = calls;
         self.core.services.tape = Some(tape);
         match marked {
             None => {}
             Some(Extent::All) => {
-                self.record_sections(world, Extent::All, |state| Entry::State(state, true))
+                self.record_sections(world, Extent::All, |state| JournalEntry::State(state, true))
             }
-            Some(extent) => self.record_sections(world, extent, Entry::Patch),
+            Some(extent) => self.record_sections(world, extent, JournalEntry::Patch),
         }
     }
 
-    fn record_sections(&mut self, world: &W, extent: Extent, entry: fn(Vec<Section>) -> Entry) {
+    fn record_sections(
+        &mut self,
+        world: &W,
+        extent: Extent,
+        entry: fn(Vec<Section>) -> JournalEntry,
+    ) {
         if let Some(captured) =
-            self.or_stop(|state| state.capture(world, Purpose::Journal, extent, Lens::All))
+            self.or_stop(|state| state.capture(world, Purpose::Journal, extent, SetUpFilter::All))
         {
             self.add_sections_entry(captured.sections, entry);
         }
     }
 
-    fn add_sections_entry(&mut self, sections: Vec<Section>, entry: fn(Vec<Section>) -> Entry) {
+    fn add_sections_entry(
+        &mut self,
+        sections: Vec<Section>,
+        entry: fn(Vec<Section>) -> JournalEntry,
+    ) {
         if let Some(tape) = &mut self.core.services.tape {
             tape.owned_bytes += sections
                 .iter()
@@ -398,7 +408,7 @@ impl<W: 'static> KernelState<'_, W> {
     }
 
     fn hash_for_journal(&mut self, world: &W) -> Option<StateHash> {
-        let sections = self.or_stop(|state| state.hashed_sections(world, Lens::All))?;
+        let sections = self.or_stop(|state| state.hashed_sections(world, SetUpFilter::All))?;
         Some(StateHash::of(&sections))
     }
 
@@ -410,15 +420,15 @@ impl<W: 'static> KernelState<'_, W> {
         outcome.ok()
     }
 
-    fn add_entry(&mut self, entry: Entry) {
+    fn add_entry(&mut self, entry: JournalEntry) {
         if let Some(tape) = &mut self.core.services.tape {
             tape.add(entry);
         }
     }
 }
 
-impl Call {
-    /// Whether the journal needs it beside the extent that it records whole.
+impl HostCall {
+    /// Whether the journal needs this call, given the extent of the state that it records whole.
     pub(crate) fn is_needed<W>(&self, whole: Option<Extent>, core: &Core<W>) -> bool {
         match self {
             Self::CreateObject | Self::DestroyObject(_) => whole < Some(Extent::All),

@@ -4,7 +4,7 @@ use std::mem;
 use std::sync::{Arc, OnceLock};
 use std::thread::JoinHandle;
 
-use super::format::Entry;
+use super::format::JournalEntry;
 use super::writer::Spent;
 use super::{JournalConfig, JournalSummary};
 use crate::base::codec::bytes::Damage;
@@ -15,7 +15,7 @@ use crate::event::catalogue::{AnyEvent, Declaration};
 use crate::event::envelope::{Contents, Envelope, Origin, Resealed, Role};
 use crate::lockfree::ring::Consumer;
 use crate::services::persist::StateHash;
-use crate::tick::calls::Call;
+use crate::tick::calls::HostCall;
 use crate::tick::context::Context;
 use crate::tick::core::Core;
 use crate::tick::dispatch::Dispatcher;
@@ -23,8 +23,8 @@ use crate::tick::lanes::Outlet;
 
 /// Some steps' records, and the bytes that they own.
 #[derive(Event)]
-#[event(name = "tickwright.reel")]
-pub(super) struct Reel(pub(super) Queue, pub(super) usize);
+#[event(name = "tickwright.tape_chunk")]
+pub(super) struct TapeChunk(pub(super) Queue, pub(super) usize);
 
 pub(crate) struct Tape {
     pub(super) config: JournalConfig,
@@ -32,7 +32,7 @@ pub(crate) struct Tape {
     /// What the entries in the queue own.
     pub(super) owned_bytes: usize,
     bytes_with_writer: usize,
-    reels: Outlet,
+    chunks: Outlet,
     spent: Consumer,
     spare: Queue,
     scratch: Vec<u8>,
@@ -42,19 +42,20 @@ pub(crate) struct Tape {
     pub(super) steps: u64,
     pub(crate) is_stepping: bool,
     /// The host's calls since the last step.
-    pub(crate) calls: Vec<Call>,
-    /// There once callbacks have had the world since the last step: the hash from before that, if it can be trusted.
+    pub(crate) calls: Vec<HostCall>,
+    /// `Some` once callbacks have had the world since the last step. It holds the hash from before then, if
+    /// that can be trusted.
     pub(super) check: Option<Option<StateHash>>,
 }
 
 /// The writer's thread, which outlives the tape until somebody asks how it went.
 #[derive(Default)]
-pub(crate) struct Writing {
+pub(crate) struct WriterThread {
     pub(super) thread: Option<JoinHandle<Result<JournalSummary, String>>>,
     pub(super) failure: Option<String>,
 }
 
-impl Drop for Writing {
+impl Drop for WriterThread {
     fn drop(&mut self) {
         // Whoever wants to know how it ended calls `stop_recording`.
         let _ = self.thread.take().map(JoinHandle::join);
@@ -64,7 +65,7 @@ impl Drop for Writing {
 impl Tape {
     pub(super) fn new(
         config: JournalConfig,
-        reels: Outlet,
+        chunks: Outlet,
         spent: Consumer,
         writers_failure: Arc<OnceLock<String>>,
     ) -> Self {
@@ -73,7 +74,7 @@ impl Tape {
             queue: Queue::default(),
             owned_bytes: 0,
             bytes_with_writer: 0,
-            reels,
+            chunks,
             spent,
             spare: Queue::default(),
             scratch: Vec::new(),
@@ -86,14 +87,14 @@ impl Tape {
         }
     }
 
-    pub(crate) fn add(&mut self, entry: Entry) {
+    pub(crate) fn add(&mut self, entry: JournalEntry) {
         if self.failure.is_none() {
             self.queue.push_unlimited(&mut One::new(entry));
         }
     }
 
     /// No entry is taken from here on, so the journal ends with the last step that is whole.
-    pub(crate) fn add_call(&mut self, call: Result<Option<Call>, Damage>) {
+    pub(crate) fn add_call(&mut self, call: Result<Option<HostCall>, Damage>) {
         match call {
             Ok(call) => self.calls.extend(call),
             Err(Damage(cause)) => self.fail(cause),
@@ -111,7 +112,7 @@ impl Tape {
             .cloned()
     }
 
-    /// Gives the writer what there is, or keeps it for later if the writer has too many reels.
+    /// Gives the writer what there is, or keeps it for later if the writer has too many chunks.
     pub(super) fn hand_over(&mut self) {
         self.spent.refresh();
         while let Some(Spent(mut queue, bytes)) = self.spent.reader().take() {
@@ -124,15 +125,15 @@ impl Tape {
             self.config.max_backlog_bytes,
         );
         let mut waiting_bytes = self.bytes_with_writer;
-        if self.reels.backlog_bytes() == 0 {
+        if self.chunks.backlog_bytes() == 0 {
             let queue = mem::replace(&mut self.queue, mem::take(&mut self.spare));
-            self.reels.add_note(Reel(queue, bytes));
+            self.chunks.add_note(TapeChunk(queue, bytes));
             self.bytes_with_writer += bytes;
             self.owned_bytes = 0;
         } else {
             waiting_bytes += bytes;
         }
-        self.reels.flush(&mut Default::default());
+        self.chunks.flush(&mut Default::default());
         if waiting_bytes > limit {
             self.fail(format!("the disk is over {limit} bytes behind"));
         }
@@ -140,7 +141,7 @@ impl Tape {
 
     /// Copies an event that cannot go as plain bytes.
     fn add_event(&mut self, envelope: Envelope, event: AnyEvent<'_>) {
-        // Its encoded size stands for what it owns.
+        // The event's encoded size stands for the memory that it owns.
         self.scratch.clear();
         let copy = contain(|| {
             let _ = event.store(&mut self.scratch);
@@ -158,9 +159,10 @@ impl Tape {
 }
 
 impl Drop for Tape {
-    /// The outlet hands this last reel over even if the ring is full.
+    /// The outlet hands this last chunk over even if the ring is full.
     fn drop(&mut self) {
-        self.reels.add_note(Reel(mem::take(&mut self.queue), 0));
+        self.chunks
+            .add_note(TapeChunk(mem::take(&mut self.queue), 0));
     }
 }
 

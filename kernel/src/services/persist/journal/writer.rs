@@ -6,9 +6,9 @@ use std::sync::{Arc, OnceLock};
 
 use super::JournalSummary;
 use super::format::{
-    ENTRY, Entry, FrameHeader, FrameKind, MAGIC, MAX_FRAME_BYTES, Preface, SetUp, VERSION,
+    ENTRY, FrameHeader, FrameKind, JournalEntry, MAGIC, MAX_FRAME_BYTES, Preface, SetUp, VERSION,
 };
-use super::tape::Reel;
+use super::tape::TapeChunk;
 use crate::base::codec::Layouts;
 use crate::base::codec::bytes::{Damage, put};
 use crate::base::codec::purpose::Purpose;
@@ -21,21 +21,21 @@ use crate::lockfree::ring::Producer;
 use crate::services::persist::read_back;
 use crate::tick::lanes::Intake;
 
-/// A reel's queue, emptied, and the bytes that it stood for.
+/// A chunk's queue, emptied, and the bytes that it stood for.
 #[derive(Event)]
 #[event(name = "tickwright.spent")]
 pub(super) struct Spent(pub(super) Queue, pub(super) usize);
 
 /// Where a journal goes.
-pub(super) trait Sink: Write + Send {
-    /// Makes what was written last.
+pub(super) trait JournalSink: Write + Send {
+    /// Flushes, and syncs if it is a file.
     fn finish(&mut self) -> io::Result<()> {
         self.flush()
     }
 }
 
-pub(super) struct Writer {
-    sink: Box<dyn Sink>,
+pub(super) struct JournalWriter {
+    sink: Box<dyn JournalSink>,
     events: EventWriter<'static>,
     layouts: Layouts,
     payload: Vec<u8>,
@@ -49,8 +49,8 @@ impl From<io::Error> for Damage {
     }
 }
 
-impl Writer {
-    pub(super) fn new(sink: Box<dyn Sink>) -> Self {
+impl JournalWriter {
+    pub(super) fn new(sink: Box<dyn JournalSink>) -> Self {
         let (layouts, payload, frames, summary) = Default::default();
         Self {
             sink,
@@ -66,21 +66,21 @@ impl Writer {
     pub(super) fn run(
         mut self,
         preface: &(Preface, SetUp),
-        mut reels: Intake,
+        mut chunks: Intake,
         mut spent: Producer,
         failure: &Arc<OnceLock<String>>,
     ) -> Result<JournalSummary, String> {
         let (mut outcome, mut parker, mut is_finished) =
             (self.begin(preface), Parker::default(), false);
         while outcome.is_ok() && !is_finished {
-            parker.block_on(poll_fn(|cx| reels.poll_arrival(cx)));
-            is_finished = reels.drain(|reader| {
+            parker.block_on(poll_fn(|cx| chunks.poll_arrival(cx)));
+            is_finished = chunks.drain(|reader| {
                 while outcome.is_ok()
-                    && let Some(Reel(mut queue, bytes)) = reader.take()
+                    && let Some(TapeChunk(mut queue, bytes)) = reader.take()
                 {
                     outcome = self.write_reel(&mut queue);
                     queue.clear();
-                    // The ring has room for every reel, so only a tape that is gone refuses.
+                    // The ring has room for every chunk, so only a tape that is gone refuses.
                     let _ = spent.push(&mut One::new(Spent(queue, bytes)));
                 }
             });
@@ -117,18 +117,18 @@ impl Writer {
         outcome
     }
 
-    fn write_entry(&mut self, mut entry: Entry) -> Result<(), Damage> {
-        if let Entry::Patch(sections) | Entry::State(sections, _) = &mut entry {
+    fn write_entry(&mut self, mut entry: JournalEntry) -> Result<(), Damage> {
+        if let JournalEntry::Patch(sections) | JournalEntry::State(sections, _) = &mut entry {
             read_back(sections)?;
         }
         put(&(ENTRY, &entry), &mut self.payload)?;
         match entry {
-            Entry::End(..) => self
+            JournalEntry::End(..) => self
                 .end_frame(FrameKind::Step)
                 .map(|()| self.summary.steps += 1),
-            Entry::Check(_) => self.end_frame(FrameKind::Check),
-            Entry::Finish(_) => self.end_frame(FrameKind::Finish),
-            Entry::State(_, is_jump) => {
+            JournalEntry::Check(_) => self.end_frame(FrameKind::Check),
+            JournalEntry::Finish(_) => self.end_frame(FrameKind::Finish),
+            JournalEntry::State(_, is_jump) => {
                 self.events = EventWriter::new(Purpose::Journal, None);
                 self.end_frame(if is_jump {
                     FrameKind::Jump

@@ -1,22 +1,22 @@
 //! The data registry, the handlers and the console variables, as parts of the state.
 
-use super::{Extent, Part, Target};
+use super::{Extent, InstallTarget, StatePart};
 use crate::base::codec::bytes::Damage;
 use crate::base::codec::purpose::Purpose;
 use crate::base::fault::Culprit;
 use crate::services::content::cvars::CvarValue;
 use crate::services::content::handlers::LoadedInstances;
 use crate::services::content::handlers::LoadedTables;
-use crate::services::content::registry::Index;
+use crate::services::content::registry::DataIndex;
 use crate::services::persist::capture::Capture;
 use crate::services::persist::reading::Reading;
 use crate::services::persist::{KernelState, name};
 use std::sync::Arc;
 
 /// A snapshot shares the registry's values, a journal writes them, and a save leaves them to the host.
-pub(in crate::services::persist) struct DataPart(Arc<Index>);
+pub(in crate::services::persist) struct DataPart(Arc<DataIndex>);
 
-impl<W: 'static> Part<W> for DataPart {
+impl<W: 'static> StatePart<W> for DataPart {
     const EXTENT: Extent = Extent::Content;
 
     fn write(
@@ -42,7 +42,7 @@ impl<W: 'static> Part<W> for DataPart {
         Ok(stored.or(reading.copies.data.clone()).map(Self))
     }
 
-    fn install(self, state: &mut KernelState<'_, W>, _: &mut Target<'_, W>) {
+    fn install(self, state: &mut KernelState<'_, W>, _: &mut InstallTarget<'_, W>) {
         let old = state.core.services.data.install(self.0);
         let name = || name::DATA.into();
         state
@@ -60,7 +60,7 @@ pub(in crate::services::persist) struct HandlersPart {
     instances: LoadedInstances,
 }
 
-impl<W: 'static> Part<W> for HandlersPart {
+impl<W: 'static> StatePart<W> for HandlersPart {
     const EXTENT: Extent = Extent::Content;
 
     fn write(
@@ -95,7 +95,7 @@ impl<W: 'static> Part<W> for HandlersPart {
         }))
     }
 
-    fn install(self, state: &mut KernelState<'_, W>, _: &mut Target<'_, W>) {
+    fn install(self, state: &mut KernelState<'_, W>, _: &mut InstallTarget<'_, W>) {
         state.core.install_handlers(self.tables, self.instances);
     }
 
@@ -114,7 +114,7 @@ pub(in crate::services::persist) struct CvarsPart {
     pub(in crate::services::persist) lost: Vec<String>,
 }
 
-impl<W: 'static> Part<W> for CvarsPart {
+impl<W: 'static> StatePart<W> for CvarsPart {
     const EXTENT: Extent = Extent::Cvars;
 
     fn write(
@@ -134,7 +134,7 @@ impl<W: 'static> Part<W> for CvarsPart {
         Ok(stored.map(|(values, lost)| Self { values, lost }))
     }
 
-    fn install(self, state: &mut KernelState<'_, W>, _: &mut Target<'_, W>) {
+    fn install(self, state: &mut KernelState<'_, W>, _: &mut InstallTarget<'_, W>) {
         state.core.services.cvars.install(self.values);
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::Deserialize;
 
-use super::{Extent, Part, Target};
+use super::{Extent, InstallTarget, StatePart};
 use crate::base::codec::bytes::Damage;
 use crate::base::codec::bytes::put;
 use crate::base::codec::purpose::Purpose;
@@ -22,7 +22,7 @@ use crate::services::events::SaveStarted;
 use crate::services::persist::capture::Capture;
 use crate::services::persist::reading::Reading;
 use crate::services::persist::{KernelState, name};
-use crate::services::threads::client_ids::StoredRun;
+use crate::services::threads::client_ids::StoredLife;
 use crate::services::threads::notice::Roster;
 use crate::services::threads::requests::stored::LoadedRequests;
 use crate::services::threads::workers::LoadedWorker;
@@ -40,7 +40,7 @@ pub(in crate::services::persist) struct RosterPart {
     pub(in crate::services::persist) disabled: u64,
 }
 
-impl<W: 'static> Part<W> for RosterPart {
+impl<W: 'static> StatePart<W> for RosterPart {
     const EXTENT: Extent = Extent::Small;
 
     fn write(
@@ -63,7 +63,7 @@ impl<W: 'static> Part<W> for RosterPart {
         }
     }
 
-    fn install(self, state: &mut KernelState<'_, W>, _: &mut Target<'_, W>) {
+    fn install(self, state: &mut KernelState<'_, W>, _: &mut InstallTarget<'_, W>) {
         state.core.side = self.side;
         state.core.services.roster = self.roster;
     }
@@ -73,12 +73,12 @@ pub(in crate::services::persist) struct EventsPart {
     waiting: Waiting,
     events: Vec<(StoredEnvelope, Decoded)>,
     /// The run that stored them. `None` in a journal.
-    run: Option<StoredRun>,
+    run: Option<StoredLife>,
     /// What other sides have sent to this run, and which outlasts its state.
     received: Picked,
 }
 
-impl<W: 'static> Part<W> for EventsPart {
+impl<W: 'static> StatePart<W> for EventsPart {
     const EXTENT: Extent = Extent::Events;
     const IS_INSTALLED_LAST: bool = true;
 
@@ -93,7 +93,7 @@ impl<W: 'static> Part<W> for EventsPart {
             (state.dispatcher).write_undelivered(
                 queue,
                 writer,
-                &mut state.keeper.layouts,
+                &mut state.schema.layouts,
                 bytes,
             )?;
             put(&END_OF_LIST, bytes)
@@ -115,7 +115,7 @@ impl<W: 'static> Part<W> for EventsPart {
             Ok((waiting, Vec::from_iter(list.map(keep_turn))))
         })?;
         let (waiting, mut events) = stored.unwrap_or_default();
-        let run: Option<StoredRun> = reading
+        let run: Option<StoredLife> = reading
             .sections
             .optional(name::RUN, |cursor| cursor.take())?;
         let run = (purpose != Purpose::Journal).then(|| run.unwrap_or_default());
@@ -156,7 +156,7 @@ impl<W: 'static> Part<W> for EventsPart {
         }
     }
 
-    fn install(self, state: &mut KernelState<'_, W>, target: &mut Target<'_, W>) {
+    fn install(self, state: &mut KernelState<'_, W>, target: &mut InstallTarget<'_, W>) {
         let count = self.events.len() as u64;
         let queue = queue_of(self.events, target.scopes);
         (state.dispatcher).replace_undelivered(state.core, queue, count, self.waiting);
@@ -183,7 +183,7 @@ pub(in crate::services::persist) struct RequestsPart {
     workers: Option<Vec<LoadedWorker>>,
 }
 
-impl<W: 'static> Part<W> for RequestsPart {
+impl<W: 'static> StatePart<W> for RequestsPart {
     const EXTENT: Extent = Extent::Small;
     const IS_INSTALLED_LAST: bool = true;
 
@@ -192,7 +192,7 @@ impl<W: 'static> Part<W> for RequestsPart {
         _: &W,
         capture: &mut Capture<'_>,
     ) -> Result<(), Damage> {
-        let (core, layouts) = (state.core.unwatched(), &mut state.keeper.layouts);
+        let (core, layouts) = (state.core.unwatched(), &mut state.schema.layouts);
         let services = &mut core.services;
         capture.add_events(name::REQUESTS, &core.catalogue, &mut |writer, bytes| {
             services.requests.write(writer, layouts, bytes)
@@ -225,7 +225,7 @@ impl<W: 'static> Part<W> for RequestsPart {
         owners.extend(self.requests.scopes());
     }
 
-    fn install(self, state: &mut KernelState<'_, W>, target: &mut Target<'_, W>) {
+    fn install(self, state: &mut KernelState<'_, W>, target: &mut InstallTarget<'_, W>) {
         let reissue = (self.workers).map(|workers| state.workers.install(state.core, workers));
         (state.core).install_requests(self.requests, target.scopes, reissue.as_ref());
     }

@@ -1,6 +1,6 @@
 //! The parts of the state.
 //!
-//! A feature that has state implements [`Part`] and takes a place in the list at the end of this
+//! A feature that has state implements [`StatePart`] and takes a place in the list at the end of this
 //! file. That puts it in saves, snapshots, journals and hashes, and has `reset` clear it.
 
 mod content;
@@ -33,7 +33,7 @@ pub(crate) enum Extent {
 }
 
 /// One feature's state. A value is that state as it was read, checked and ready to be installed.
-pub(super) trait Part<W>: Sized {
+pub(super) trait StatePart<W>: Sized {
     /// The least extent that has any of it.
     const EXTENT: Extent;
     /// It is installed after those that do not say so, since it needs their timers and objects.
@@ -56,7 +56,7 @@ pub(super) trait Part<W>: Sized {
     fn prepare(&mut self, _state: &mut KernelState<'_, W>) {}
 
     /// Replaces the present state. It cannot fail.
-    fn install(self, state: &mut KernelState<'_, W>, target: &mut Target<'_, W>);
+    fn install(self, state: &mut KernelState<'_, W>, target: &mut InstallTarget<'_, W>);
 
     /// Starts afresh, as for a new game.
     fn reset(_state: &mut KernelState<'_, W>) {}
@@ -68,7 +68,7 @@ pub(super) trait Part<W>: Sized {
 }
 
 /// Where a part is installed, beside the kernel.
-pub(super) struct Target<'a, W> {
+pub(super) struct InstallTarget<'a, W> {
     pub(super) world: &'a mut W,
     /// This kernel's scope for each place in the stored table, with the root first.
     pub(super) scopes: &'a [ScopeId],
@@ -84,24 +84,24 @@ macro_rules! parts {
 
         impl<W: 'static> Loaded<W> {
             pub(super) fn read(reading: &mut Reading<'_, W>) -> Result<Self, Damage> {
-                Ok(Self { $($name: Part::read(reading)?,)* })
+                Ok(Self { $($name: StatePart::read(reading)?,)* })
             }
 
             /// The places of the scopes that own anything in it.
             pub(super) fn owners(&self) -> BTreeSet<u32> {
                 let mut owners = BTreeSet::new();
                 $(if let Some(part) = &self.$name {
-                    Part::<W>::add_owners(part, &mut owners);
+                    StatePart::<W>::add_owners(part, &mut owners);
                 })*
                 owners
             }
 
-            pub(super) fn install(mut self, state: &mut KernelState<'_, W>, target: &mut Target<'_, W>) {
+            pub(super) fn install(mut self, state: &mut KernelState<'_, W>, target: &mut InstallTarget<'_, W>) {
                 $(if let Some(part) = &mut self.$name {
                     part.prepare(state);
                 })*
                 for is_last in [false, true] {
-                    $(if <$part as Part<W>>::IS_INSTALLED_LAST == is_last
+                    $(if <$part as StatePart<W>>::IS_INSTALLED_LAST == is_last
                         && let Some(part) = self.$name.take()
                     {
                         part.install(state, target);
@@ -112,14 +112,14 @@ macro_rules! parts {
 
         impl<W: 'static> KernelState<'_, W> {
             pub(super) fn write_parts(&mut self, world: &W, capture: &mut Capture<'_>) -> Result<(), Damage> {
-                $(if capture.extent >= <$part as Part<W>>::EXTENT {
+                $(if capture.extent >= <$part as StatePart<W>>::EXTENT {
                     <$part>::write(self, world, capture)?;
                 })*
                 Ok(())
             }
 
             pub(super) fn reset_parts(&mut self) {
-                let resets = [$(<$part as Part<W>>::reset),*];
+                let resets = [$(<$part as StatePart<W>>::reset),*];
                 resets.into_iter().rev().for_each(|reset: fn(&mut KernelState<'_, W>)| reset(self));
             }
 

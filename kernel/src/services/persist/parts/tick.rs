@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Extent, Part, Target};
+use super::{Extent, InstallTarget, StatePart};
 use crate::base::codec::bytes::Damage;
 use crate::base::rng::Rng;
 use crate::base::time::Tick;
@@ -27,7 +27,7 @@ pub(in crate::services::persist) struct ScopesPart(
     pub(in crate::services::persist) Vec<(Arc<str>, String, bool)>,
 );
 
-impl<W: 'static> Part<W> for ScopesPart {
+impl<W: 'static> StatePart<W> for ScopesPart {
     const EXTENT: Extent = Extent::Events;
 
     fn write(_: &mut KernelState<'_, W>, _: &W, capture: &mut Capture<'_>) -> Result<(), Damage> {
@@ -38,7 +38,7 @@ impl<W: 'static> Part<W> for ScopesPart {
         Ok(reading.sections.plain(name::SCOPES)?.map(Self))
     }
 
-    fn install(self, state: &mut KernelState<'_, W>, target: &mut Target<'_, W>) {
+    fn install(self, state: &mut KernelState<'_, W>, target: &mut InstallTarget<'_, W>) {
         let scopes = &target.scopes[1..];
         for (&scope, (.., is_loading)) in scopes.iter().zip(self.0) {
             state.core.scopes.set_loading(scope, is_loading);
@@ -59,7 +59,7 @@ pub(in crate::services::persist) struct StepPart {
     paused: bool,
 }
 
-impl<W: 'static> Part<W> for StepPart {
+impl<W: 'static> StatePart<W> for StepPart {
     const EXTENT: Extent = Extent::Small;
 
     fn write(
@@ -82,7 +82,7 @@ impl<W: 'static> Part<W> for StepPart {
         }
     }
 
-    fn install(self, state: &mut KernelState<'_, W>, _: &mut Target<'_, W>) {
+    fn install(self, state: &mut KernelState<'_, W>, _: &mut InstallTarget<'_, W>) {
         state.core.set_tick(self.tick);
         state.core.has_begun = self.has_begun;
         state.core.paused = self.paused;
@@ -100,7 +100,7 @@ impl<W: 'static> Part<W> for StepPart {
 
 pub(in crate::services::persist) struct RandomPart(Streams);
 
-impl<W: 'static> Part<W> for RandomPart {
+impl<W: 'static> StatePart<W> for RandomPart {
     const EXTENT: Extent = Extent::Small;
 
     fn write(
@@ -119,7 +119,7 @@ impl<W: 'static> Part<W> for RandomPart {
         Ok(reading.sections.plain(name::RANDOM)?.map(Self))
     }
 
-    fn install(self, state: &mut KernelState<'_, W>, _: &mut Target<'_, W>) {
+    fn install(self, state: &mut KernelState<'_, W>, _: &mut InstallTarget<'_, W>) {
         let (seed, rng, modules) = self.0;
         state.modules.set_streams(&seed, modules);
         state.core.seed = seed;
@@ -141,7 +141,7 @@ pub(in crate::services::persist) struct TimePart {
     pub(in crate::services::persist) timers: Option<LoadedTimers>,
 }
 
-impl<W: 'static> Part<W> for TimePart {
+impl<W: 'static> StatePart<W> for TimePart {
     const EXTENT: Extent = Extent::Small;
 
     fn write(
@@ -186,7 +186,7 @@ impl<W: 'static> Part<W> for TimePart {
         owners.extend(self.timers.iter().flat_map(LoadedTimers::scopes));
     }
 
-    fn install(self, state: &mut KernelState<'_, W>, target: &mut Target<'_, W>) {
+    fn install(self, state: &mut KernelState<'_, W>, target: &mut InstallTarget<'_, W>) {
         state
             .core
             .timers
@@ -207,7 +207,7 @@ impl<W: 'static> Part<W> for TimePart {
 
 pub(in crate::services::persist) struct ObjectsPart(StoredObjects);
 
-impl<W: 'static> Part<W> for ObjectsPart {
+impl<W: 'static> StatePart<W> for ObjectsPart {
     const EXTENT: Extent = Extent::All;
 
     fn write(
@@ -227,7 +227,7 @@ impl<W: 'static> Part<W> for ObjectsPart {
         })
     }
 
-    fn install(self, state: &mut KernelState<'_, W>, _: &mut Target<'_, W>) {
+    fn install(self, state: &mut KernelState<'_, W>, _: &mut InstallTarget<'_, W>) {
         state.core.objects.install(&self.0);
         state.core.services.forget_shown_objects();
     }

@@ -1,6 +1,6 @@
 //! The host's sections, as a part of the state.
 
-use super::{Extent, Part, Target};
+use super::{Extent, InstallTarget, StatePart};
 use crate::base::codec::Values;
 use crate::base::codec::bytes::Damage;
 use crate::base::codec::purpose::Purpose;
@@ -15,7 +15,7 @@ use crate::services::persist::sections::Install;
 /// By the names of the sections.
 pub(in crate::services::persist) struct WorldPart<W>(Vec<(String, Install<W>)>);
 
-impl<W: 'static> Part<W> for WorldPart<W> {
+impl<W: 'static> StatePart<W> for WorldPart<W> {
     const EXTENT: Extent = Extent::All;
 
     fn write(
@@ -25,7 +25,7 @@ impl<W: 'static> Part<W> for WorldPart<W> {
     ) -> Result<(), Damage> {
         let is_wanted =
             |section: &&HostSection<W>| section.is_hashed || capture.purpose != Purpose::Hash;
-        for section in state.keeper.sections.iter().filter(is_wanted) {
+        for section in state.schema.sections.iter().filter(is_wanted) {
             let mut write = |values: &mut Values, bytes: &mut Vec<u8>| {
                 section.field.encode(world, values, bytes)
             };
@@ -57,7 +57,7 @@ impl<W: 'static> Part<W> for WorldPart<W> {
         Ok(Some(Self(installs)))
     }
 
-    fn install(self, state: &mut KernelState<'_, W>, target: &mut Target<'_, W>) {
+    fn install(self, state: &mut KernelState<'_, W>, target: &mut InstallTarget<'_, W>) {
         for (name, install) in self.0 {
             // It drops the old value, by the host's code.
             if let Err(message) = contain(|| install(target.world)) {
@@ -69,6 +69,6 @@ impl<W: 'static> Part<W> for WorldPart<W> {
     }
 
     fn take_mark(state: &mut KernelState<'_, W>) -> Option<Extent> {
-        state.keeper.sections.take_mark().then_some(Extent::All)
+        state.schema.sections.take_mark().then_some(Extent::All)
     }
 }

@@ -14,7 +14,7 @@ use crate::services::threads::notice::Notice;
 use crate::tick::context::Context;
 use crate::tick::core::Core;
 use crate::tick::dispatch::Dispatcher;
-use crate::tick::lanes::inlets::Crossing;
+use crate::tick::lanes::inlets::BridgeInlet;
 use crate::tick::lanes::{Intake, Outlet};
 use crate::tick::warnings::{Loss, Warnings};
 
@@ -62,7 +62,7 @@ impl<E: Event> Event for Posted<E> {
 }
 
 /// The outgoing half of a bridge.
-pub(crate) struct Outgoing {
+pub(crate) struct BridgeOutlet {
     pub(crate) id: BridgeId,
     pub(crate) name: Arc<str>,
     pub(crate) outlet: Outlet,
@@ -70,7 +70,7 @@ pub(crate) struct Outgoing {
     pub(crate) max_backlog_bytes: usize,
 }
 
-impl Outgoing {
+impl BridgeOutlet {
     fn is_full(&self) -> bool {
         self.outlet.backlog_bytes() >= self.max_backlog_bytes
     }
@@ -122,7 +122,7 @@ impl<W> Core<W> {
 /// The outgoing halves, by rising id.
 #[derive(Default)]
 pub(crate) struct Bridges {
-    outlets: Vec<Outgoing>,
+    outlets: Vec<BridgeOutlet>,
     /// Those that end at the next flush.
     closing: Vec<BridgeId>,
     opened: u64,
@@ -142,7 +142,7 @@ impl Bridges {
         BridgeId(self.opened)
     }
 
-    pub(crate) fn add(&mut self, bridge: Outgoing) {
+    pub(crate) fn add(&mut self, bridge: BridgeOutlet) {
         self.opened += 1;
         self.outlets.push(bridge);
     }
@@ -201,7 +201,7 @@ impl Drop for Bridges {
     }
 }
 
-impl Crossing {
+impl BridgeInlet {
     pub(crate) fn new(id: BridgeId, name: Arc<str>, intake: Intake) -> Self {
         Self {
             intake,

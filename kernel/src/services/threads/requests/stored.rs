@@ -23,7 +23,7 @@ pub(crate) struct LoadedRequests {
 pub(crate) struct Reissue {
     /// From the stored ids to this kernel's.
     pub(crate) workers: BTreeMap<WorkerId, WorkerId>,
-    /// By results in flight.
+    /// The requests that results in flight answer.
     pub(crate) answered: BTreeSet<RequestId>,
 }
 

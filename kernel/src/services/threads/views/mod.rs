@@ -27,7 +27,7 @@ pub(crate) struct Stamped<V> {
     /// Zero until the buffer is first filled. Unlike the tick it never goes back.
     pub(crate) stamp: u64,
     pub(crate) tick: Tick,
-    /// The kernel's, which a save may have brought.
+    /// The kernel's seed, which a load may have changed.
     pub(crate) seed: Rng,
     pub(crate) view: V,
 }
@@ -129,8 +129,8 @@ impl Iterator for Missing<'_> {
 }
 
 /// The tick's side of a series of views.
-pub(crate) trait Publisher<W>: Send {
-    /// `starts_a_job` if one of its workers is idle.
+pub(crate) trait ViewPublisher<W>: Send {
+    /// `starts_a_job` says that one of the series' workers is idle.
     fn publish(&mut self, cx: &mut Context<'_, W>, starts_a_job: bool);
 
     /// Whether the step with that stamp has a view.
@@ -140,7 +140,7 @@ pub(crate) trait Publisher<W>: Send {
 /// What the tick knows about a buffer, kept outside it since a reader may hold it.
 #[derive(Clone)]
 struct Ledger {
-    /// The stamp.
+    /// The stamp of the step that last filled it.
     filled: u64,
     missing: SlotSet,
     /// It holds no slot from here on.
@@ -149,7 +149,7 @@ struct Ledger {
     must_start_again: bool,
 }
 
-struct Filler<V, F> {
+struct ViewFiller<V, F> {
     writer: Writer<Stamped<V>>,
     ledgers: Vec<Ledger>,
     config: ViewConfig,
@@ -158,7 +158,7 @@ struct Filler<V, F> {
 }
 
 pub(crate) fn add<W, V: Default + Send + Sync + 'static>(
-    publishers: &mut Vec<Box<dyn Publisher<W>>>,
+    publishers: &mut Vec<Box<dyn ViewPublisher<W>>>,
     lanes: Lanes,
     config: ViewConfig,
     objects: &mut Objects,
@@ -184,7 +184,7 @@ pub(crate) fn add<W, V: Default + Send + Sync + 'static>(
     let ledgers = vec![ledger; writer.buffers()];
     let idle = Arc::new(Mutex::new(idle));
     let index = publishers.len();
-    publishers.push(Box::new(Filler {
+    publishers.push(Box::new(ViewFiller {
         writer,
         ledgers,
         config,
@@ -199,7 +199,7 @@ pub(crate) fn add<W, V: Default + Send + Sync + 'static>(
     })
 }
 
-impl<V, F> Filler<V, F> {
+impl<V, F> ViewFiller<V, F> {
     fn note_changes(&mut self, objects: &Objects) {
         (self.ledgers.iter_mut()).for_each(|ledger| ledger.missing.grow(objects.used_slots()));
         let mut note = |group: Group| {
@@ -221,7 +221,7 @@ impl<V, F> Filler<V, F> {
     }
 }
 
-impl<W, V, F> Publisher<W> for Filler<V, F>
+impl<W, V, F> ViewPublisher<W> for ViewFiller<V, F>
 where
     V: Default + Send + Sync,
     F: FnMut(&W, &mut V, Missing<'_>) + Send,

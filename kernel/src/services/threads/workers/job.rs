@@ -83,7 +83,8 @@ pub struct Job {
     output: JobOutput,
     /// Kept from job to job for their buffers.
     parts: Vec<CachePadded<JobOutput>>,
-    /// That many of them follow `output`. Unless more is emitted, they go to the lane from where they are.
+    /// How many of `parts` follow `output`. Unless more is emitted, they go to the lane from where they
+    /// are.
     trailing_parts: usize,
     view_tick: Tick,
     meter: Arc<WorkerMeter>,
@@ -231,7 +232,7 @@ impl Job {
             self.inbox.receipt.failure.get_or_insert_with(cause);
         }
         if self.inbox.receipt.failure.is_some() {
-            // Now, since somebody may wait on what the events own.
+            // The events are dropped now, since somebody may be waiting for what they own.
             self.parts.iter_mut().for_each(|part| part.events.clear());
             self.output.events.clear();
         } else if words > lane.capacity_words() {

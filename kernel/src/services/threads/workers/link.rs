@@ -6,7 +6,7 @@ use std::sync::{Arc, Weak};
 
 use serde::{Deserialize, Serialize};
 
-use super::mail::Postman;
+use super::mail::MailSender;
 use super::meter::WorkerMeter;
 use super::task::SharedRunner;
 use crate::base::ids::{RequestId, Worker};
@@ -20,7 +20,7 @@ use crate::tick::core::Core;
 use crate::tick::dispatch::Dispatcher;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum State {
+pub(super) enum JobState {
     Idle,
     /// On the view with this stamp.
     Requested(u64),
@@ -32,45 +32,47 @@ pub(super) enum State {
 
 /// How a job ended, apart from its events.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Outcome {
+pub(super) struct JobEnding {
     view_tick: Tick,
-    /// Why, and the requests that it was given.
+    /// If it failed: why, and the requests that it was given.
     failure: Option<(String, Range<RequestId>)>,
     exits: bool,
 }
 
-pub(super) struct Link {
+pub(super) struct WorkerLink {
     pub(super) consumer: Consumer,
     /// A result that was taken in early to be saved, or that was loaded.
-    pub(super) kept: Option<(Outcome, Queue)>,
+    pub(super) kept: Option<(JobEnding, Queue)>,
     pub(super) baton: Arc<Baton>,
     /// Leads nowhere if the worker has a thread of its own.
     pub(super) runner: Weak<SharedRunner>,
     pub(super) views_index: usize,
-    pub(super) state: State,
+    pub(super) state: JobState,
     pub(super) is_announced: bool,
-    pub(super) postman: Postman,
+    pub(super) mail_sender: MailSender,
     pub(super) meter: Arc<WorkerMeter>,
 }
 
-impl Link {
+impl WorkerLink {
     pub(super) fn progress(&self) -> Option<Progress> {
         match self.state {
-            State::Requested(stamp) | State::Outdated(stamp) => Some(self.baton.progress(stamp)),
-            State::Idle | State::Exited => None,
+            JobState::Requested(stamp) | JobState::Outdated(stamp) => {
+                Some(self.baton.progress(stamp))
+            }
+            JobState::Idle | JobState::Exited => None,
         }
     }
 
     pub(super) fn is_idle_on(&self, views_index: usize) -> bool {
-        self.views_index == views_index && self.state == State::Idle
+        self.views_index == views_index && self.state == JobState::Idle
     }
 
-    /// Of a job that has been concluded.
+    /// Takes the result of a job that has ended.
     fn take_result(&mut self) -> Queue {
         let mut events = Queue::default();
         events.push_unlimited(&mut self.consumer.reader().front(usize::MAX));
         self.consumer.release();
-        if let Some(result) = &mut self.postman.large_result {
+        if let Some(result) = &mut self.mail_sender.large_result {
             events.push_unlimited(result);
         }
         events
@@ -78,7 +80,8 @@ impl Link {
 
     /// Takes in a result that is done, to land it later.
     pub(super) fn keep_result<W>(&mut self, core: &mut Core<W>) {
-        if let (State::Requested(_), Some(Progress::Done(stamp))) = (self.state, self.progress()) {
+        if let (JobState::Requested(_), Some(Progress::Done(stamp))) = (self.state, self.progress())
+        {
             let outcome = self.conclude(core, stamp);
             self.kept = Some((outcome, self.take_result()));
         }
@@ -99,7 +102,7 @@ impl Link {
                 dispatcher.deliver(cx, &mut kept.reader())
             });
         }
-        let (State::Requested(requested) | State::Outdated(requested), Some(progress)) =
+        let (JobState::Requested(requested) | JobState::Outdated(requested), Some(progress)) =
             (self.state, self.progress())
         else {
             return events;
@@ -118,7 +121,7 @@ impl Link {
                 self.exit(cx, dispatcher);
             }
             Progress::Done(stamp) => {
-                let is_outdated = matches!(self.state, State::Outdated(_));
+                let is_outdated = matches!(self.state, JobState::Outdated(_));
                 let outcome = self.conclude(cx.core, stamp);
                 if !is_outdated {
                     return self.finish(cx, dispatcher, outcome, Self::deliver);
@@ -136,14 +139,15 @@ impl Link {
         self.meter.id.into()
     }
 
-    fn conclude<W>(&mut self, core: &mut Core<W>, stamp: u64) -> Outcome {
-        self.state = State::Idle;
+    fn conclude<W>(&mut self, core: &mut Core<W>, stamp: u64) -> JobEnding {
+        self.state = JobState::Idle;
         self.consumer.refresh();
-        let receipt = self.postman.collect();
+        let receipt = self.mail_sender.collect();
         core.counts.events_unheard += receipt.unread;
-        Outcome {
+        JobEnding {
             view_tick: core.tick_of(stamp),
-            failure: (receipt.failure).map(|message| (message, self.postman.handed_over.clone())),
+            failure: (receipt.failure)
+                .map(|message| (message, self.mail_sender.handed_over.clone())),
             exits: receipt.exits,
         }
     }
@@ -154,7 +158,7 @@ impl Link {
         dispatcher: &mut Dispatcher<W>,
     ) -> u64 {
         let mut events = dispatcher.deliver(cx, &mut self.consumer.reader());
-        if let Some(result) = &mut self.postman.large_result {
+        if let Some(result) = &mut self.mail_sender.large_result {
             events += dispatcher.deliver(cx, &mut result.reader());
             result.clear();
         }
@@ -166,7 +170,7 @@ impl Link {
         &mut self,
         cx: &mut Context<'_, W>,
         dispatcher: &mut Dispatcher<W>,
-        outcome: Outcome,
+        outcome: JobEnding,
         deliver: impl FnOnce(&mut Self, &mut Context<'_, W>, &mut Dispatcher<W>) -> u64,
     ) -> u64 {
         let (mut events, mut exits) = (0, outcome.exits);
@@ -190,7 +194,7 @@ impl Link {
     }
 
     fn exit<W: 'static>(&mut self, cx: &mut Context<'_, W>, dispatcher: &mut Dispatcher<W>) {
-        self.state = State::Exited;
+        self.state = JobState::Exited;
         if let Some(mut unread) = cx.core.services.mailboxes[self.meter.id.0].take() {
             cx.core.counts.events_unsent += unread.discard_counting();
         }
@@ -198,7 +202,7 @@ impl Link {
     }
 }
 
-impl Drop for Link {
+impl Drop for WorkerLink {
     fn drop(&mut self) {
         self.baton.dismiss();
     }

@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use super::link::{Link, State};
+use super::link::{JobState, WorkerLink};
 use super::mail::post_office;
 use super::{Job, WorkerConfig, WorkerMeter, WorkerTask};
 use crate::base::error::Error;
@@ -25,10 +25,10 @@ const POOL_NAP: Duration = Duration::from_micros(100);
 /// A kernel's workers.
 #[derive(Default)]
 pub(crate) struct Workers {
-    /// Of all there ever were, by id.
+    /// The name of every worker that was ever added, by id.
     pub(super) names: Vec<Arc<str>>,
-    /// Of those that have not exited, by rising id.
-    pub(super) links: Vec<Link>,
+    /// The workers that have not exited, by rising id.
+    pub(super) links: Vec<WorkerLink>,
     parker: Parker,
 }
 
@@ -54,7 +54,7 @@ impl Workers {
             config.lockstep,
         ));
         let baton = Arc::new(Baton::new());
-        let (postman, inbox) = post_office(core.services.requests.next_id());
+        let (mail_sender, inbox) = post_office(core.services.requests.next_id());
         let job = Job::new(
             meter.clone(),
             config.pool,
@@ -64,15 +64,15 @@ impl Workers {
         );
         let task = WorkerTask::new(id, (producer, baton.clone()), reader, job, work);
         self.names.push(name.clone());
-        self.links.push(Link {
+        self.links.push(WorkerLink {
             consumer,
             kept: None,
             baton,
             runner: task.runner(),
             views_index: views.index,
-            state: State::Idle,
+            state: JobState::Idle,
             is_announced: false,
-            postman,
+            mail_sender,
             meter: meter.clone(),
         });
         core.services.roster.add_job(id, name);
@@ -91,7 +91,7 @@ impl Workers {
     /// thread that they wait for.
     pub(crate) fn wait_for_lockstep(&mut self) {
         let is_awaited =
-            |link: &&Link| link.meter.lockstep && link.progress() == Some(Progress::Working);
+            |link: &&WorkerLink| link.meter.lockstep && link.progress() == Some(Progress::Working);
         for link in self.links.iter().filter(is_awaited) {
             if let Some(runner) = link.runner.upgrade() {
                 let _ = runner.run_due();
@@ -132,7 +132,7 @@ impl Workers {
             true => 0,
             false => self.links[place].land(cx, dispatcher),
         };
-        let has_exited = self.links[place].state == State::Exited;
+        let has_exited = self.links[place].state == JobState::Exited;
         if has_exited {
             self.links.remove(place);
         }
@@ -160,7 +160,8 @@ impl Workers {
         self.links.iter().any(|link| link.is_idle_on(views_index))
     }
 
-    /// Starts the idle workers, of those in lockstep or of the others, that read a series of views whose newest is of this step.
+    /// Starts the idle workers of one series of views: those in lockstep, or the others. The series has
+    /// published in this step.
     pub(crate) fn request<W>(&mut self, views_index: usize, lockstep: bool, core: &mut Core<W>) {
         let stamp = core.stamp();
         for link in &mut self.links {
@@ -168,9 +169,9 @@ impl Workers {
                 && link.meter.lockstep == lockstep
                 && let Some(mail) = &mut core.services.mailboxes[link.meter.id.0]
             {
-                link.postman
+                link.mail_sender
                     .hand_over(mail, core.services.requests.next_id());
-                link.state = State::Requested(stamp);
+                link.state = JobState::Requested(stamp);
                 link.baton.request(stamp);
             }
         }

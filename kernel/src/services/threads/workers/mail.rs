@@ -43,7 +43,7 @@ impl<W> Core<W> {
 #[event(name = "tickwright.mailbag")]
 struct Mailbag {
     mail: Queue,
-    /// That of the last result, now empty.
+    /// The last result's buffer, now empty.
     result_buffer: Option<Queue>,
 }
 
@@ -52,7 +52,7 @@ struct Mailbag {
 #[event(name = "tickwright.receipt")]
 pub(super) struct Receipt {
     mail_buffer: Option<Queue>,
-    /// One that is too large for the lane.
+    /// A result that is too large for the lane.
     pub(super) result: Option<Queue>,
     pub(super) failure: Option<String>,
     pub(super) unread: u64,
@@ -60,10 +60,10 @@ pub(super) struct Receipt {
 }
 
 /// Each ring holds one record, since one job is in flight.
-pub(super) fn post_office(first_request: RequestId) -> (Postman, Inbox) {
+pub(super) fn post_office(first_request: RequestId) -> (MailSender, Inbox) {
     let (mailbags, arriving) = ring(Kind::of::<Mailbag>().record_words());
     let (returning, receipts) = ring(Kind::of::<Receipt>().record_words());
-    let postman = Postman {
+    let mail_sender = MailSender {
         mailbags,
         receipts,
         spare: Queue::default(),
@@ -78,21 +78,21 @@ pub(super) fn post_office(first_request: RequestId) -> (Postman, Inbox) {
         passed_over: Queue::default(),
         receipt: Receipt::default(),
     };
-    (postman, inbox)
+    (mail_sender, inbox)
 }
 
 /// The tick's side.
-pub(super) struct Postman {
+pub(super) struct MailSender {
     mailbags: Producer,
     receipts: Consumer,
     spare: Queue,
     /// The last result, if it came in its own buffer.
     pub(super) large_result: Option<Queue>,
-    /// Those of these requests that are for this worker went with the job in flight.
+    /// This worker's requests within this range went with the job in flight.
     pub(super) handed_over: Range<RequestId>,
 }
 
-impl Postman {
+impl MailSender {
     pub(super) fn hand_over(&mut self, mail: &mut Queue, next_request: RequestId) {
         self.handed_over = self.handed_over.end..next_request;
         if !mail.is_empty() || self.large_result.is_some() {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::link::{Outcome, State};
+use super::link::{JobEnding, JobState};
 use super::{Mailbox, Workers};
 use crate::base::codec::Layouts;
 use crate::base::codec::bytes::{Cursor, Damage, put};
@@ -25,7 +25,7 @@ struct StoredWorker {
     name: Arc<str>,
     is_announced: bool,
     view_tick: Tick,
-    outcome: Option<Outcome>,
+    outcome: Option<JobEnding>,
 }
 
 pub(crate) struct LoadedWorker {
@@ -116,11 +116,11 @@ impl Workers {
     /// Drops all that is on its way to and from any worker, and puts this in its place.
     pub(crate) fn install<W>(&mut self, core: &mut Core<W>, loaded: Vec<LoadedWorker>) -> Reissue {
         for link in &mut self.links {
-            if let State::Requested(stamp) = link.state {
-                link.state = State::Outdated(stamp);
+            if let JobState::Requested(stamp) = link.state {
+                link.state = JobState::Outdated(stamp);
             }
             link.kept = None;
-            link.postman.start_over();
+            link.mail_sender.start_over();
         }
         core.services
             .mailboxes

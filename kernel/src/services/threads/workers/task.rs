@@ -61,7 +61,7 @@ impl WorkerTask {
                 newest.stamp
             })
         };
-        let runner = Runner {
+        let runner = JobRunner {
             lane,
             baton: baton.clone(),
             completed: 0,
@@ -105,7 +105,7 @@ impl fmt::Debug for WorkerTask {
 
 /// Whoever gets it first, the task or a step that waits, runs the job. Nobody ever waits for the lock.
 /// `None` once the worker has finished.
-pub(super) struct SharedRunner(Mutex<Option<Runner>>);
+pub(super) struct SharedRunner(Mutex<Option<JobRunner>>);
 
 impl SharedRunner {
     /// Ready once the worker has finished.
@@ -127,7 +127,7 @@ impl SharedRunner {
 type Work = Box<dyn FnMut(&mut Job) -> Option<u64> + Send>;
 
 /// Dropping it tells the tick not to wait.
-struct Runner {
+struct JobRunner {
     lane: Producer,
     baton: Arc<Baton>,
     /// The stamp of the last job's view.
@@ -136,7 +136,7 @@ struct Runner {
     work: Work,
 }
 
-impl Runner {
+impl JobRunner {
     /// `None` if no job can follow.
     fn run_due(&mut self) -> Option<()> {
         if let Poll::Ready(is_wanted) = self.baton.next_request(self.completed) {
@@ -149,7 +149,7 @@ impl Runner {
     }
 }
 
-impl Drop for Runner {
+impl Drop for JobRunner {
     fn drop(&mut self) {
         self.baton.resign();
     }
