@@ -123,9 +123,7 @@ impl<W: 'static> Kernel<W> {
             }
         })
     }
-}
 
-impl<W: 'static> Kernel<W> {
     pub(super) fn differ_from_opener(&mut self, identities: Identities) -> Result<(), Error> {
         let core = &mut self.core;
         let is_unsettled = core.objects.identity() == 0

@@ -34,43 +34,16 @@ impl<W: 'static> Kernel<W> {
     /// # Errors
     /// As for [`add_handler`](Self::add_handler), which this does for the built-in ones.
     pub fn enable_console(&mut self) -> Result<(), Error> {
-        if !self.core.services.console.commands.is_empty() {
+        if self.core.services.console.is_enabled() {
             return Ok(());
         }
         self.start_handlers()?;
-        for (name, help, run) in commands::built_in() {
-            let command = Command {
-                help: help.to_owned(),
-                run: Some(Box::new(run)),
-            };
-            self.core
-                .services
-                .console
-                .commands
-                .insert(name.to_owned(), command);
-        }
+        self.core.services.console.add_built_in();
         self.on(|cx, _: &StepRequested| {
             cx.core.services.is_step_requested = true;
             cx.pause();
         });
-        self.on(|cx, entered: &CommandEntered| {
-            let (line, outcome) = (
-                names::quotable(&entered.line),
-                cx.run_command(&entered.line),
-            );
-            let replies = &mut cx.core.services.console.replies;
-            match replies.len() < MAX_REPLIES_PER_STEP {
-                true => replies.push(CommandReply {
-                    line,
-                    outcome: outcome.map_err(|error| error.to_string()),
-                }),
-                false => {
-                    cx.core.counts.events_unsent += 1;
-                    let loss = Loss::TooManyReplies(MAX_REPLIES_PER_STEP);
-                    cx.core.warnings.add_loss(CommandEntered::NAME, loss);
-                }
-            }
-        });
+        self.on(|cx, entered: &CommandEntered| cx.answer_line(&entered.line));
         Ok(())
     }
 
@@ -88,19 +61,7 @@ impl<W: 'static> Kernel<W> {
         + 'static,
     ) -> Result<(), Error> {
         self.enable_console()?;
-        names::check(name)?;
-        let commands = &mut self.core.services.console.commands;
-        if commands.contains_key(name) {
-            return Err(Error::name_taken(name, "a command"));
-        }
-        commands.insert(
-            name.to_owned(),
-            Command {
-                help: help.to_owned(),
-                run: Some(Box::new(run)),
-            },
-        );
-        Ok(())
+        self.core.services.console.add(name, help, Box::new(run))
     }
 
     /// [`Context::run_command`] between two steps, at the cost of [`execute`](Self::execute).

@@ -89,12 +89,7 @@ impl<W: 'static> Kernel<W> {
     pub fn trigger_on_topics(&mut self, topics: Topics) -> Result<Subscription, Error> {
         self.start_handlers()?;
         self.on_topics(topics, |cx, event| {
-            let book = &mut cx.core.services.handlers.book;
-            let member = event
-                .member()
-                .and_then(|_| book.resolve(&event.to_string()));
-            let tag = member.or_else(|| book.resolve(event.declaration().name()));
-            if let Some(tag) = tag.filter(|tag| book.seats[tag.index()].server != TagId::NONE) {
+            if let Some(tag) = cx.core.services.handlers.book.served_tag_of(event) {
                 cx.execute(Call {
                     payload: Some(event),
                     ..Call::new(tag).at(event.target().unwrap_or_default())
@@ -142,9 +137,7 @@ impl<W: 'static> Kernel<W> {
         self.state().close_if_halted();
         outcome
     }
-}
 
-impl<W: 'static> Kernel<W> {
     /// Has journals hold the registry's values of this type, so that a replay needs no files for them.
     /// Values of other types the replay's host must add itself, and not change between steps.
     ///
@@ -154,19 +147,6 @@ impl<W: 'static> Kernel<W> {
         &mut self,
         name: &str,
     ) -> Result<(), Error> {
-        let (types, coder) = (
-            &mut self.core.services.data.types,
-            Coder::<T>::new("data type", name),
-        );
-        names::check(name)?;
-        if types
-            .iter()
-            .any(|(known, (type_id, _))| known == name || *type_id == TypeId::of::<T>())
-        {
-            return Err(Error::name_taken(name, "a type of data"));
-        }
-        coder.layout.check_at_set_up()?;
-        types.insert(name.to_owned(), (TypeId::of::<T>(), Box::new(coder)));
-        Ok(())
+        self.core.services.data.add_type::<T>(name)
     }
 }

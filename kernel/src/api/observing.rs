@@ -102,9 +102,7 @@ impl<W: 'static> Kernel<W> {
         self.core.meters.sampler.turn(is_timing);
         self.dispatcher.divert_ordered(is_timing);
     }
-}
 
-impl<W: 'static> Kernel<W> {
     /// Copies out what is in the kernel now. Allocates, and takes time in proportion to its types, listeners,
     /// tags and variables, but not to its objects or timers.
     pub fn census(&self) -> Census {
@@ -145,16 +143,12 @@ impl<W: 'static> Kernel<W> {
             handlers: self.handlers().census(),
         }
     }
-}
 
-impl<W: 'static> Kernel<W> {
     /// A handle with which any thread can add zones, or set the profiler.
     pub fn zones(&self) -> Zones {
         self.core.zones.clone()
     }
-}
 
-impl<W: 'static> Kernel<W> {
     /// Starts to write a timeline of steps, phases, modules and workers' jobs, with a track for each
     /// thread, in the JSON format that Perfetto and Chrome read.
     ///

@@ -24,16 +24,9 @@ impl<W: 'static> Kernel<W> {
     pub fn open_outbox(&mut self, config: impl Into<LaneConfig>) -> Result<Outbox, Error> {
         let (outlet, intake) = conduit(self.lanes.capacity_words(&config.into())?);
         self.core.open_outbound(Destination::Lane(outlet))?;
-        Ok(Outbox {
-            intake,
-            receiver: None,
-            is_finished: false,
-            parker: Parker::default(),
-        })
+        Ok(Outbox::new(intake))
     }
-}
 
-impl<W: 'static> Kernel<W> {
     /// Has each step end by showing `tap` its changes and the events that it sent, until `tap` breaks.
     /// This is the outbox in another form, for a reader that must keep the two in order.
     ///
@@ -71,9 +64,7 @@ impl<W: 'static> Kernel<W> {
     pub fn flush_tap(&mut self, world: &W) {
         self.core.feed_tap(world, Showing::Nothing);
     }
-}
 
-impl<W: 'static> Kernel<W> {
     /// The record of the ids in use, for whatever numbers this kernel's clients. An endpoint of `tickwright-net` keeps it.
     pub fn client_ids(&self) -> ClientIds {
         self.core.services.outbound.run.client_ids.clone()

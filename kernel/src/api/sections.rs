@@ -168,9 +168,7 @@ impl<W: 'static> Kernel<W> {
         );
         Ok(())
     }
-}
 
-impl<W: 'static> Kernel<W> {
     /// Says how to read a section, a timer kind's payload or an event with this name that was stored
     /// when its type was like `Old`. Migrations chain, each from the shape that the last one gives.
     ///

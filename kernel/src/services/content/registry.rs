@@ -18,6 +18,7 @@ use crate::base::error::Error;
 use crate::base::names::lower;
 use crate::event::stored::Library;
 use crate::tick::core::Core;
+use serde::de::DeserializeOwned;
 
 const MAX_VALUES: usize = 1 << 20;
 
@@ -140,7 +141,7 @@ impl DataIndex {
     }
 }
 
-pub(crate) trait DataCoder: Send {
+trait DataCoder: Send {
     fn layout(&self) -> &Layout;
 
     fn store(&self, value: &Data, values: &mut Values) -> Result<Blob, Damage>;
@@ -176,10 +177,24 @@ type StoredDataType = (String, String, Vec<(Arc<str>, Arc<str>, Blob)>);
 pub(crate) struct DataStore {
     pub(crate) registry: Registry,
     /// The types that journals hold, by name.
-    pub(crate) types: BTreeMap<String, (TypeId, Box<dyn DataCoder>)>,
+    types: BTreeMap<String, (TypeId, Box<dyn DataCoder>)>,
 }
 
 impl DataStore {
+    pub(crate) fn add_type<T: Serialize + DeserializeOwned + Send + Sync + 'static>(
+        &mut self,
+        name: &str,
+    ) -> Result<(), Error> {
+        names::check(name)?;
+        let id = TypeId::of::<T>();
+        if self.types.contains_key(name) || self.types.values().any(|(known, _)| *known == id) {
+            return Err(Error::name_taken(name, "a type of data"));
+        }
+        let coder = Coder::<T>::new("data type", name);
+        coder.layout.check_at_set_up()?;
+        self.types.insert(name.to_owned(), (id, Box::new(coder)));
+        Ok(())
+    }
     pub(crate) fn current(&self) -> Arc<DataIndex> {
         self.registry.0.load_full()
     }

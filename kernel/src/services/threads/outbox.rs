@@ -42,14 +42,22 @@ use crate::tick::warnings::Loss;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub struct Outbox {
-    pub(crate) intake: Intake,
+    intake: Intake,
     /// The receiver of the next event, which may have yet to arrive.
-    pub(crate) receiver: Option<Receiver>,
-    pub(crate) is_finished: bool,
-    pub(crate) parker: Parker,
+    receiver: Option<Receiver>,
+    is_finished: bool,
+    parker: Parker,
 }
 
 impl Outbox {
+    pub(crate) fn new(intake: Intake) -> Self {
+        Self {
+            intake,
+            receiver: None,
+            is_finished: false,
+            parker: Parker::default(),
+        }
+    }
     /// Shows `each` the events that have come, in the order of their delivery, and drops them.
     /// Returns how many. Wait-free.
     pub fn drain(&mut self, mut each: impl FnMut(&Receiver, AnyEvent<'_>)) -> usize {

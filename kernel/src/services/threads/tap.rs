@@ -44,7 +44,7 @@ pub struct Departure {
 pub(crate) struct TapState<W> {
     pub(crate) tap: Option<Box<dyn Tap<W>>>,
     /// The tap must be shown every slot.
-    pub(crate) is_all_new: bool,
+    is_all_new: bool,
     /// The destroyed objects that the tap is shown once the world is at hand.
     departures: Vec<Departure>,
 }
@@ -84,8 +84,8 @@ pub(crate) enum Showing {
 pub struct StepOutput<'a> {
     pub(crate) tick: Tick,
     pub(crate) objects: &'a Objects,
-    pub(crate) showing: Showing,
-    pub(crate) is_all_new: bool,
+    showing: Showing,
+    is_all_new: bool,
     pub(crate) sent: &'a mut Queue,
     pub(crate) dropped: u64,
     pub(crate) unless_heard: &'a mut Vec<(&'static Kind, String)>,

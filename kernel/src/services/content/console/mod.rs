@@ -8,7 +8,10 @@ use crate::base::error::Error;
 use crate::base::fault::{Culprit, contain};
 use crate::base::names;
 use crate::base::stats::CommandReply;
+use crate::event::Event;
+use crate::services::content::events::CommandEntered;
 use crate::tick::context::Context;
+use crate::tick::warnings::Loss;
 
 const MAX_LINE_BYTES: usize = 64 << 10;
 pub(crate) const MAX_REPLIES_PER_STEP: usize = 1024;
@@ -17,14 +20,14 @@ type CommandFn<W> =
     Box<dyn FnMut(&mut Context<'_, W>, &str) -> Result<String, Box<dyn std::error::Error>> + Send>;
 
 pub(crate) struct Command<W> {
-    pub(crate) help: String,
+    help: String,
     /// `None` while it runs, and once a fault has disabled it.
-    pub(crate) run: Option<CommandFn<W>>,
+    run: Option<CommandFn<W>>,
 }
 
 pub(crate) struct Console<W> {
     /// Empty until it is enabled.
-    pub(crate) commands: BTreeMap<String, Command<W>>,
+    commands: BTreeMap<String, Command<W>>,
     pub(crate) replies: Vec<CommandReply>,
 }
 
@@ -116,5 +119,47 @@ impl<W: 'static> Context<'_, W> {
             command.run = Some(run);
         }
         answer.unwrap_or_else(|message| Err(format!("it panicked: {message}")))
+    }
+}
+
+impl<W: 'static> Console<W> {
+    pub(crate) fn is_enabled(&self) -> bool {
+        !self.commands.is_empty()
+    }
+
+    pub(crate) fn add_built_in(&mut self) {
+        for (name, help, run) in commands::built_in() {
+            self.insert(name, help, Box::new(run));
+        }
+    }
+
+    pub(crate) fn add(&mut self, name: &str, help: &str, run: CommandFn<W>) -> Result<(), Error> {
+        names::check(name)?;
+        if self.commands.contains_key(name) {
+            return Err(Error::name_taken(name, "a command"));
+        }
+        self.insert(name, help, run);
+        Ok(())
+    }
+
+    fn insert(&mut self, name: &str, help: &str, run: CommandFn<W>) {
+        let (help, run) = (help.to_owned(), Some(run));
+        self.commands.insert(name.to_owned(), Command { help, run });
+    }
+}
+
+impl<W: 'static> Context<'_, W> {
+    /// Runs a line that came as an event, and puts its reply in the step's report.
+    pub(crate) fn answer_line(&mut self, line: &str) {
+        let outcome = self.run_command(line).map_err(|error| error.to_string());
+        let replies = &mut self.core.services.console.replies;
+        if replies.len() < MAX_REPLIES_PER_STEP {
+            let line = names::quotable(line);
+            replies.push(CommandReply { line, outcome });
+        } else {
+            self.core.counts.events_unsent += 1;
+            let loss = Loss::TooManyReplies(MAX_REPLIES_PER_STEP);
+            self.core.warnings.add_loss(CommandEntered::NAME, loss);
+        }
     }
 }

@@ -8,6 +8,7 @@ use super::{Handlers, Stack, TagSlot};
 use crate::base::error::Error;
 use crate::base::ids::TagId;
 use crate::base::names;
+use crate::event::catalogue::AnyEvent;
 
 const MAX_TAGS: usize = 1 << 18;
 /// Names from outside get ids only while there are fewer tags than this, so that rows always can.
@@ -93,6 +94,13 @@ impl Handlers {
             .map(|(dot, _)| format!("{}.*", &normal[..dot]));
         (with_row(normal).or_else(|| wildcards.find_map(|wildcard| with_row(&wildcard))))
             .unwrap_or_default()
+    }
+
+    /// The tag that an event triggers, if a row serves it: its member's name, or else its type's.
+    pub(crate) fn served_tag_of(&mut self, event: AnyEvent<'_>) -> Option<TagId> {
+        let member = (event.member()).and_then(|_| self.resolve(&event.to_string()));
+        let tag = member.or_else(|| self.resolve(event.declaration().name()));
+        tag.filter(|tag| self.seats[tag.index()].server != TagId::NONE)
     }
 
     /// For a name from outside, which takes up no id unless a row serves it.

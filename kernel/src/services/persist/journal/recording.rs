@@ -429,7 +429,7 @@ impl<W: 'static> KernelState<'_, W> {
 
 impl HostCall {
     /// Whether the journal needs this call, given the extent of the state that it records whole.
-    pub(crate) fn is_needed<W>(&self, whole: Option<Extent>, core: &Core<W>) -> bool {
+    fn is_needed<W>(&self, whole: Option<Extent>, core: &Core<W>) -> bool {
         match self {
             Self::CreateObject | Self::DestroyObject(_) => whole < Some(Extent::All),
             Self::EndScope(path) => core.scopes.by_path(path).is_some(),

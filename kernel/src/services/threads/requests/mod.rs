@@ -87,7 +87,7 @@ impl Requests {
     }
 
     /// False for a request that has ended, and for another kernel's of another type.
-    pub(crate) fn awaits(&self, id: RequestId, answer: &dyn Held) -> bool {
+    fn awaits(&self, id: RequestId, answer: &dyn Held) -> bool {
         (self.open.get(&id)).is_some_and(|open| open.request.is_answered_by(answer))
     }
 }
