@@ -1,15 +1,10 @@
 //! Enabling the console, and adding and running commands.
 
 use crate::base::error::Error;
-use crate::base::names;
-use crate::base::stats::CommandReply;
-use crate::event::Event;
 use crate::kernel::Kernel;
-use crate::services::content::console::{Command, MAX_REPLIES_PER_STEP, commands};
 use crate::services::content::events::CommandEntered;
 use crate::tick::context::Context;
 use crate::tick::events::StepRequested;
-use crate::tick::warnings::Loss;
 
 impl<W: 'static> Kernel<W> {
     /// Adds the built-in commands, and has each [`CommandEntered`] run. Any thread may push one, so a

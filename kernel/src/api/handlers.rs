@@ -1,14 +1,10 @@
 //! Adding handlers, and the ways from events, timers and the host to a tag.
 
-use std::any::TypeId;
-
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::base::codec::Coder;
 use crate::base::error::Error;
-use crate::base::ids::{Subscription, TagId};
-use crate::base::names;
+use crate::base::ids::Subscription;
 use crate::base::outcome::Outcome;
 use crate::event::Event;
 use crate::kernel::Kernel;

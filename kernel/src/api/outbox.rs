@@ -5,7 +5,6 @@ use std::ops::ControlFlow;
 use crate::base::error::Error;
 use crate::erased::Queue;
 use crate::kernel::Kernel;
-use crate::lockfree::parker::Parker;
 use crate::services::threads::client_ids::ClientIds;
 use crate::services::threads::outbox::{Destination, Outbox};
 use crate::services::threads::tap::{Showing, StepOutput, Tap};

@@ -15,6 +15,7 @@ use super::tables::Table;
 use crate::base::codec::bytes::{Blob, Cursor, Damage, put};
 use crate::base::codec::{Coder, Layout, Values};
 use crate::base::error::Error;
+use crate::base::names;
 use crate::base::names::lower;
 use crate::event::stored::Library;
 use crate::tick::core::Core;
