@@ -178,6 +178,47 @@ fn nor_does_one_from_before_a_rollback_that_the_moves_do_not_betray() {
     assert!(predictor.state() == Some(&truth));
 }
 
+#[test]
+fn nor_does_one_that_follows_a_true_correction_from_before_the_snapshot() {
+    type World = (Authority<Runner>, Runner);
+    let mut kernel = Kernel::<World>::builder().build().unwrap();
+    (kernel.add_section("all", |world| world, |world| world)).unwrap();
+    let (mut world, mut predictor) = (
+        (Authority::new(Ticks(30)), Runner::default()),
+        Predictor::new(),
+    );
+    let push = |truth: &mut Runner| step(truth, &Move::new(true, MoveNumber(0), Moment::default()));
+    let run = |(authority, truth): &mut World| authority.run(truth, step);
+    let confirmation = |(authority, truth): &World| authority.confirmation(Tick(0), truth);
+    predictor.confirm(&confirmation(&world), step);
+    (0..20).for_each(|_| _ = predictor.apply(true, Moment::default(), step));
+    (predictor.moves()).for_each(|moves| world.0.receive(&moves));
+    assert_eq!(run(&mut world), None);
+
+    // The client is wrong at the snapshot, and is then given a state that the rollback undoes.
+    push(&mut world.1);
+    assert_eq!(run(&mut world), None);
+    let snapshot = kernel.snapshot(&world).unwrap();
+    push(&mut world.1);
+    assert_eq!(run(&mut world), None);
+    predictor.confirm(&confirmation(&world), step);
+    kernel.restore(&mut world, &snapshot).unwrap();
+    assert_eq!(run(&mut world), None);
+    (predictor.moves()).for_each(|moves| world.0.receive(&moves));
+    assert_eq!(run(&mut world), None);
+
+    // A client whose moves really differ is still found out.
+    let other_step =
+        |runner: &mut Runner, next: &Move<bool>| (0..2).for_each(|_| step(runner, next));
+    let is_found_out = (0..300).any(|_| {
+        predictor.confirm(&confirmation(&world), other_step);
+        predictor.apply(true, Moment::default(), other_step);
+        (predictor.moves()).for_each(|moves| world.0.receive(&moves));
+        run(&mut world).is_some()
+    });
+    assert!(is_found_out);
+}
+
 /// How a client at 25 Hz fares with a server at 50.
 fn ending_at_half_the_rate(server: EndpointBuilder, client: EndpointBuilder) -> Option<Ending> {
     let [mut fast, mut slow] = [50, 25].map(|hertz| {

@@ -5,9 +5,7 @@ use std::sync::mpsc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use tickwright::{
-    ClientId, ClockId, Context, Error, Event, Kernel, ObjectId, Rng, Side, Tick, Ticks,
-};
+use tickwright::{ClientId, ClockId, Context, Error, Event, Kernel, ObjectId, Rng, Side, Tick};
 use tickwright_net::*;
 
 use super::checks::{Check, Findings, Identities};
@@ -22,8 +20,6 @@ use crate::wire::Wire;
 
 /// How many steps an endpoint can be behind before they are joined.
 const MAX_STEPS_BEHIND: u64 = 4;
-/// A client may yet take a state from the time that was undone.
-const EXCUSE_AFTER_LOAD: Ticks = Ticks(100);
 const PELLET_TICKS: u64 = 25;
 
 #[derive(Serialize, Deserialize)]
@@ -157,9 +153,6 @@ impl Server {
         self.steps_behind += 1;
         self.record(self.world.director.ledger.has_sent_to_clients());
         replace(&mut self.kernel, &mut self.world).unwrap();
-        for player in self.world.saved.players.values_mut() {
-            player.authority.excuse(EXCUSE_AFTER_LOAD);
-        }
         let (first, world) = (
             self.kernel.client_ids().first_uninherited(),
             &mut self.world,
