@@ -179,15 +179,13 @@ fn add_line(lines: &mut Lines, subject: String, form: String) -> Result<(), Setu
 }
 
 fn describe(kind: &RpcKind) -> Result<String, SetupError> {
-    let (
-        Rpc {
-            direction,
-            guarantee,
-            max_bytes,
-            ..
-        },
-        form,
-    ) = (kind.manner, (kind.describe)());
+    let Rpc {
+        direction,
+        guarantee,
+        max_bytes,
+        ..
+    } = kind.manner;
+    let form = &kind.form;
     let flaw = match kind.codec {
         _ if max_bytes > MAX_BULK_BYTES => "may be over 1 GiB",
         Codec::Bits { .. } if guarantee == Guarantee::Bulk => "is packed, and so cannot be bulk",
@@ -195,7 +193,7 @@ fn describe(kind: &RpcKind) -> Result<String, SetupError> {
         Codec::Bytes { .. } if form.contains('!') => {
             "needs a format that describes itself, as `flatten` and `untagged` do"
         }
-        Codec::Bytes { .. } if has_list_of_nothing(&form) => {
+        Codec::Bytes { .. } if has_list_of_nothing(form) => {
             "has a list of empty things, whose length no packet's size bounds"
         }
         Codec::Bytes { .. }

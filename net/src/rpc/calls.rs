@@ -18,7 +18,7 @@ use tickwright::__private::{decode, encode};
 use tickwright::{AnyEvent, Batch, Event, ObjectId, Received, Request, Sent, Side};
 
 use super::declaration::event_in;
-use super::declaration::{layout_of, shape_of};
+use super::declaration::layout_of;
 use super::{Codec, Guarantee, RpcKind};
 use crate::names::Joined;
 use crate::{Malformed, Rpc};
@@ -167,9 +167,9 @@ impl RpcKind {
     pub(crate) fn of_call<R: RemoteRequest>(manner: Rpc, timeout: Duration) -> [Self; 2] {
         let call = Self::new::<RemoteCall<R>>(
             manner,
-            shape_of::<R>,
+            layout_of::<R>().to_string(),
+            Some(layout_of::<(u64, R)>()),
             Codec::Bytes {
-                payload: layout_of::<(u64, R)>,
                 write: |event, number, bytes| {
                     let RemoteCall::<R>(request) = event_in(event);
                     encode(&(number, request), bytes).map(|()| request.target())
@@ -197,9 +197,9 @@ impl RpcKind {
         };
         let response = Self::new::<CallResponse<R>>(
             manner,
-            shape_of::<R::Reply>,
+            layout_of::<R::Reply>().to_string(),
+            Some(layout_of::<CallResponse<R>>()),
             Codec::Bytes {
-                payload: layout_of::<CallResponse<R>>,
                 write: |event, _, bytes| {
                     encode(event_in::<CallResponse<R>>(event), bytes).map(|()| None)
                 },

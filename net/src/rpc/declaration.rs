@@ -103,7 +103,6 @@ type WriteBytes = fn(AnyEvent<'_>, u64, &mut Vec<u8>) -> Result<Option<ObjectId>
 #[derive(Clone, Copy)]
 pub(crate) enum Codec {
     Bytes {
-        payload: fn() -> Layout,
         write: WriteBytes,
         read: fn(&[u8], &mut Delivery<'_>) -> Result<(), Malformed>,
     },
@@ -120,7 +119,8 @@ pub(crate) struct RpcKind {
     pub(crate) is_its_event: fn(AnyEvent<'_>) -> bool,
     pub(crate) manner: Rpc,
     pub(crate) codec: Codec,
-    pub(crate) describe: fn() -> String,
+    /// Its shape, as the two sides compare it.
+    pub(crate) form: String,
     /// Of what is sent, unless that is packed.
     pub(crate) payload: Option<Arc<Layout>>,
     /// For a call, with how long it stays open.
@@ -135,32 +135,31 @@ pub(super) fn layout_of<T: Serialize + DeserializeOwned>() -> Layout {
     Layout::of::<T>("RPC", "")
 }
 
-pub(super) fn shape_of<T: Serialize + DeserializeOwned>() -> String {
-    layout_of::<T>().to_string()
-}
-
 impl RpcKind {
-    pub(super) fn new<E: Wire>(manner: Rpc, describe: fn() -> String, codec: Codec) -> Self {
+    pub(super) fn new<E: Wire>(
+        manner: Rpc,
+        form: String,
+        payload: Option<Layout>,
+        codec: Codec,
+    ) -> Self {
         Self {
             declaration: Declaration::of::<E>(),
             is_its_event: |event| event.get::<E>().is_some(),
             manner,
             codec,
-            describe,
-            payload: match codec {
-                Codec::Bytes { payload, .. } => Some(payload().into()),
-                Codec::Bits { .. } => None,
-            },
+            form,
+            payload: payload.map(Arc::new),
             keep: None,
         }
     }
 
     pub(crate) fn of<E: Wire + Serialize + DeserializeOwned>(manner: Rpc) -> Self {
+        let layout = layout_of::<E>();
         Self::new::<E>(
             manner,
-            shape_of::<E>,
+            layout.to_string(),
+            Some(layout),
             Codec::Bytes {
-                payload: layout_of::<E>,
                 write: |event, _, bytes| {
                     encode(event_in::<E>(event), bytes).map(|()| event.target())
                 },
@@ -174,7 +173,8 @@ impl RpcKind {
     pub(crate) fn packed<E: Wire + Pack>(manner: Rpc) -> Self {
         Self::new::<E>(
             manner,
-            E::describe,
+            E::describe(),
+            None,
             Codec::Bits {
                 write: |event, writer| event_in::<E>(event).pack(writer),
                 read: |reader, delivery| match (E::unpack(reader)?, reader.bits_left()) {
