@@ -23,7 +23,7 @@ pub struct Span {
     /// The bits of the sessions that may see it, and of those that must.
     pub may: u32,
     pub must: u32,
-    /// It was destroyed in that step, though a load may bring it back in the next.
+    /// It was destroyed in that step or earlier in its round, though a load may bring it back in the next.
     pub is_end: bool,
 }
 
@@ -83,6 +83,8 @@ pub struct Ledger {
     focuses: Vec<(Session, ObjectId, u64)>,
     /// A round is the steps that an endpoint which is behind may take in as one.
     round_ends: Vec<Step>,
+    /// The objects that this round has destroyed. As for the living, the round's end decides who sees them.
+    graves: BTreeMap<ObjectId, Thing>,
 }
 
 impl Ledger {
@@ -96,6 +98,7 @@ impl Ledger {
             viewers: BTreeMap::new(),
             focuses: Vec::new(),
             round_ends: Vec::new(),
+            graves: BTreeMap::new(),
         }
     }
 
@@ -152,8 +155,14 @@ impl Ledger {
             }
         }
         (things.iter()).for_each(|(&object, thing)| self.record(object, thing, false));
-        (graves.iter()).for_each(|(&object, thing)| self.record(object, thing, true));
-        if ends_round {
+        let mut buried = std::mem::take(&mut self.graves);
+        // A load may have given the id to a living object.
+        buried.retain(|&object, _| self.during(object, self.step..=self.step).is_empty());
+        buried.extend(graves);
+        (buried.iter()).for_each(|(&object, thing)| self.record(object, thing, true));
+        if !ends_round {
+            self.graves = buried;
+        } else {
             self.round_ends.push(self.step);
             for viewer in self.viewers.values_mut() {
                 viewer.views.drain(..viewer.views.len() - 1);

@@ -208,6 +208,8 @@ impl Simulation {
     }
 
     fn load_any_save(&mut self) {
+        // What the server heard of a client before the load must not outlast the client's ousting.
+        self.check_what_the_server_heard();
         let place = self.rng.below(self.saves.len().max(1) as u32) as usize;
         if let Some(save) = self.saves.get(place) {
             let ousted = self
