@@ -72,7 +72,8 @@ pub enum NetError {
         /// The name of the ghost or the RPC.
         name: Cow<'static, str>,
     },
-    /// An RPC's `Serialize` refused, or that or its `Pack` panicked. That ends as `TooLarge` does.
+    /// An RPC's `Serialize` refused, or that or its `Pack` panicked. That ends as `TooLarge` does. Or a private
+    /// object's last state is withheld, because its record may have been cleared before it was described.
     #[error("{name} cannot be written: {cause}")]
     Unwritable {
         /// Its name.
@@ -80,7 +81,7 @@ pub enum NetError {
         /// Why.
         cause: String,
     },
-    /// An RPC's target is not replicated.
+    /// An RPC's target is not replicated, or was destroyed and left no record that tells who may see it.
     #[error("the target of {name} is not replicated")]
     NoGhost {
         /// The RPC's name.

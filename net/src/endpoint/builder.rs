@@ -262,14 +262,14 @@ impl EndpointBuilder {
         )?;
         SetupError::check("the size of a cell", self.cell_size, 1e-6..=1e12)?;
         let protocol = self.schema.settle()?;
-        let types = protocol
-            .classes
-            .iter()
-            .map(|class| class.direction.allows(side).then_some(class.type_id));
-        let (lane, frames) = (
-            kernel.lane(self.lane)?,
-            open_feed(kernel, types.collect(), self.max_changes_behind, describe)?,
-        );
+        let lane = kernel.lane(self.lane)?;
+        let frames = open_feed(
+            kernel,
+            &protocol.classes,
+            side,
+            self.max_changes_behind,
+            describe,
+        )?;
         let ghosting = Ghosting::new(
             protocol.classes.clone(),
             Grid::new(self.cell_size, self.hysteresis_cells),

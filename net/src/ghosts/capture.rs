@@ -4,6 +4,7 @@
 //! all, or more entries than the host allows, marks gather by slot, so a stalled network costs no more memory than the objects' number.
 
 use std::any::{Any, TypeId};
+use std::cell::LazyCell;
 use std::ops::ControlFlow;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
@@ -13,9 +14,9 @@ use std::{fmt, mem};
 use rtrb::{Consumer, Producer, RingBuffer};
 use seq_macro::seq;
 use tickwright::__private::{Departure, Doorbell, Ringer, Tap};
-use tickwright::{DirtyMask, Kernel, ObjectId, SentEvents, StepOutput, Tick};
+use tickwright::{ClientId, DirtyMask, Kernel, ObjectId, SentEvents, Side, StepOutput, Tick};
 
-use super::class::parts_where;
+use super::class::{Class, parts_where};
 use super::look_ahead;
 use super::place::{Place, Placement};
 use crate::bits::Blob;
@@ -30,6 +31,21 @@ const LOOK_AHEAD: usize = 16;
 const MAX_FLEETING_ENTRIES: usize = 1 << 17;
 pub(super) const NO_CLASS: u16 = u16::MAX;
 
+/// How the host's function answered. All but the first are for an object that was destroyed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Answer {
+    /// It was asked while the object lived.
+    Current,
+    /// It was asked as the object was destroyed, and left it undescribed.
+    Declined,
+    /// It was asked later, after the host's code had run.
+    Late,
+    /// Late, and what a cleared record would give: the default ghost, and no owner but perhaps the id zero.
+    Blank,
+    /// Late and undescribed, or not asked because the slot had a new object.
+    Lost,
+}
+
 /// What has become of one object.
 #[derive(Clone, Copy)]
 pub(super) struct Entry {
@@ -38,8 +54,7 @@ pub(super) struct Entry {
     pub(super) class: u16,
     /// It was created, or put back by a restore.
     pub(super) is_new: bool,
-    /// It was described some time after it was destroyed.
-    pub(super) is_late: bool,
+    pub(super) answer: Answer,
     /// It has been destroyed.
     pub(super) is_gone: bool,
     pub(super) parts: u32,
@@ -84,6 +99,10 @@ struct Encoder {
     known: Vec<Known>,
     frames_made: u32,
     panic: Option<Box<dyn Any + Send>>,
+    /// By class, the blobs of its default ghost.
+    defaults: Vec<LazyCell<Vec<u64>>>,
+    /// For descriptions that are only compared with those.
+    scratch: Frame,
 }
 
 /// Takes what peers are to see of one object; see [`EndpointBuilder::server`](crate::EndpointBuilder::server).
@@ -190,7 +209,7 @@ impl Encoder {
             object: subject,
             class: NO_CLASS,
             is_new,
-            is_late: false,
+            answer: Answer::Current,
             is_gone: object.is_none(),
             parts: 0,
             start: frame.words.len(),
@@ -242,17 +261,54 @@ impl Encoder {
         // The host may have forgotten the object already, which is no fault.
         self.panic = None;
         self.known[index].class = NO_CLASS;
-        if let Some(last) = frame.entries.get_mut(before) {
-            last.is_gone = true;
-            if last.class != NO_CLASS {
-                let end = Entry {
-                    class: NO_CLASS,
-                    ..*last
-                };
-                last.is_late = departure.is_late;
-                frame.entries.push(end);
-            }
+        let Some(last) = frame.entries.get_mut(before) else {
+            return;
+        };
+        last.is_gone = true;
+        last.is_new |= known.is_none_or(|known| known.object != object || known.class == NO_CLASS);
+        let end = Entry {
+            class: NO_CLASS,
+            ..*last
+        };
+        let is_described = last.class != NO_CLASS;
+        last.answer = match (is_described, departure.is_late) {
+            (true, false) => Answer::Current,
+            (false, false) => Answer::Declined,
+            (false, true) => Answer::Lost,
+            (true, true) if self.is_blank(last, describe) => Answer::Blank,
+            (true, true) => Answer::Late,
+        };
+        if is_described {
+            frame.entries.push(end);
         }
+    }
+
+    /// Only for a new object or a private one. Any other is compared with what it was.
+    fn is_blank(
+        &mut self,
+        entry: &Entry,
+        describe: &mut impl FnMut(ObjectId, Description<'_>),
+    ) -> bool {
+        let has_named_owner = entry
+            .place
+            .owner()
+            .is_some_and(|owner| owner != ClientId(0));
+        if has_named_owner || !(entry.is_new || entry.place.is_private) {
+            return false;
+        }
+        // The entry may have only the marked parts, so it is described again, whole.
+        let (frame, pen) = (&mut self.scratch, &mut self.pen);
+        frame.entries.clear();
+        frame.entries.push(*entry);
+        frame.words.clear();
+        pen.known_class = NO_CLASS;
+        let default = &self.defaults[usize::from(entry.class)];
+        let is_default = catch_unwind(AssertUnwindSafe(|| {
+            describe(entry.object, Description { frame, pen });
+            frame.words == **default
+        }));
+        self.pen.writer.clear();
+        is_default.unwrap_or(true)
     }
 }
 
@@ -398,7 +454,9 @@ impl<W, D: FnMut(&W, ObjectId, Description<'_>) + Send> Tap<W> for Describer<D> 
             departure.mask = (departure.mask.zip(waiting)).map(|(mask, waiting)| mask | waiting);
         }
         (feed.encoder).encode_last(&mut feed.departed, departure, &mut |object, description| {
-            describe(world, object, description)
+            if !departure.is_slot_reused {
+                describe(world, object, description);
+            }
         });
     }
 }
@@ -440,7 +498,8 @@ impl Frames {
 
 pub(crate) fn open_feed<W: 'static>(
     kernel: &mut Kernel<W>,
-    types: Vec<Option<TypeId>>,
+    classes: &[Class],
+    side: Side,
     max_entries_out: usize,
     describe: impl FnMut(&W, ObjectId, Description<'_>) + Send + 'static,
 ) -> Result<Frames, tickwright::Error> {
@@ -448,10 +507,11 @@ pub(crate) fn open_feed<W: 'static>(
         (RingBuffer::new(FRAMES), RingBuffer::new(FRAMES));
     let (their_errors, errors) = RingBuffer::new(MAX_ERRORS_PER_STEP);
     let doorbell = Arc::<Doorbell>::default();
+    let sendable = |class: &Class| class.direction.allows(side).then_some(class.type_id);
     let feed = Feed {
         encoder: Encoder {
             pen: Pen {
-                types,
+                types: classes.iter().map(sendable).collect(),
                 writer: BitWriter::new(),
                 known_class: NO_CLASS,
                 mask: DirtyMask::default(),
@@ -459,6 +519,10 @@ pub(crate) fn open_feed<W: 'static>(
             known: Vec::new(),
             frames_made: 1,
             panic: None,
+            defaults: (classes.iter())
+                .map(|class| LazyCell::new(class.pack_default))
+                .collect(),
+            scratch: Frame::default(),
         },
         backlog: Backlog::default(),
         departed: Frame::default(),

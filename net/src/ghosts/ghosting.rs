@@ -4,11 +4,11 @@ use std::collections::VecDeque;
 
 use tickwright::{ObjectId, Side, Tick};
 
-use super::capture::{Entry, NO_CLASS};
+use super::capture::{Answer, Entry, NO_CLASS};
 use super::former::Former;
 use super::lookout::Lookout;
-use super::packing::put_parts;
 use super::place::{Place, Regulars};
+use super::record::put_parts;
 use super::replicas::{Replica, Replicas, check_size};
 use super::scope::Viewer;
 use super::sequence::Turn;
@@ -48,8 +48,6 @@ pub(crate) struct Ghosting {
     pub(super) is_in_frame: bool,
     /// Those that have died in this frame.
     retired: Vec<u32>,
-    /// Those of them whose watchers may have lost the right to hear of them.
-    doubted: Vec<ObjectId>,
     pub(super) scratch: Vec<u32>,
     pub(super) concerned: Vec<u32>,
     pub(crate) errors: Vec<NetError>,
@@ -76,7 +74,6 @@ impl Ghosting {
             former_tick: Tick(0),
             is_in_frame: false,
             retired,
-            doubted: Vec::new(),
             scratch,
             concerned: Vec::new(),
             errors,
@@ -130,7 +127,8 @@ impl Ghosting {
     }
 
     pub(crate) fn knows(&self, object: ObjectId) -> bool {
-        self.replicas.find(object).is_some() && !self.doubted.contains(&object)
+        (self.replicas.find(object))
+            .is_some_and(|number| !self.replicas.all[number as usize].is_withheld)
     }
 
     /// The id of the object's ghost, if that is in the connection's scope.
@@ -170,39 +168,18 @@ impl Ghosting {
                 &frame.words[entry.start..],
                 self.replicas.in_slot_of(entry.object),
             );
+            if entry.answer != Answer::Current && !self.weigh_last_answer(number, entry) {
+                continue;
+            }
             let is_same = |&number: &u32| {
                 let replica = &self.replicas.all[number as usize];
                 replica.object == entry.object && replica.class == entry.class
             };
-            if entry.is_late
-                && let Some(number) = number.filter(|&number| self.is_far_from(number, entry))
-            {
-                if (self.replicas.all[number as usize].place).is_taken_over_by(&entry.place) {
-                    self.doubted.push(entry.object);
-                }
-                continue;
-            }
             match number.filter(is_same) {
                 Some(number) => self.update(number, entry, words),
                 None => self.replace(number, entry, words),
             }
         }
-    }
-
-    /// Whether an object that was described after its end is no longer where and whose it was. The host may
-    /// then have cleared its record, and who may see that is not known.
-    #[cold]
-    fn is_far_from(&self, number: u32, entry: &Entry) -> bool {
-        let replica = &self.replicas.all[number as usize];
-        let cell = (entry.place.position()).map(|position| self.grid.cell_of(position));
-        let is_near = match (replica.cell, cell) {
-            (Some(from), Some(to)) => (0..2).all(|axis| from[axis].abs_diff(to[axis]) <= 1),
-            (from, to) => from == to,
-        };
-        replica.object == entry.object
-            && !(is_near
-                && replica.class == entry.class
-                && replica.place.has_audience_of(&entry.place))
     }
 
     #[inline(always)]
@@ -342,8 +319,11 @@ impl Ghosting {
     /// Once the turns that `bury` has left are taken.
     pub(crate) fn end_frame(&mut self) {
         self.former.forget();
-        self.doubted.clear();
-        (self.former_tick, self.is_in_frame) = (self.tick, false);
+        self.former_tick = self.tick;
+        self.is_in_frame = false;
+        if cfg!(debug_assertions) {
+            self.assert_invariants();
+        }
     }
 }
 

@@ -11,13 +11,16 @@
 
 mod capture;
 mod class;
+mod ending;
 mod events;
 mod former;
 mod ghosting;
+mod invariants;
 mod lookout;
 mod mirror;
 mod packing;
 mod place;
+mod record;
 mod references;
 mod replicas;
 mod scope;

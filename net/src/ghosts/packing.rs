@@ -1,7 +1,6 @@
 //! Copying pending ghosts into a packet, the most urgent first when not all will fit.
 
-use tickwright::ObjectId;
-
+use super::record::{StateRecord, put_parts};
 use super::replicas::{Replica, Replicas};
 use super::scope::Viewer;
 use super::table::{ALL_PARTS, Carried, GhostState, Mark};
@@ -113,7 +112,7 @@ impl GhostTable {
             let is_usual = ghost.is_in_scope & ghost.is_confirmed & !ghost.is_held;
             let fits = match is_usual & !replica.has_texts {
                 true => self.write_update(id, replica, class, body),
-                false => self.write_unusual(id, replica, class, body),
+                false => self.write_unusual(id, replica, source.classes, body),
             };
             if !fits {
                 return;
@@ -165,38 +164,36 @@ impl GhostTable {
         &mut self,
         id: u32,
         replica: &Replica,
-        class: &Class,
+        classes: &[Class],
         body: &mut Body<'_>,
     ) -> bool {
         let (ghost, hold) = (&mut self.ghosts[id as usize], &mut self.holds[id as usize]);
-        let (content, parts, blobs) = if ghost.is_confirmed {
-            let parts = ghost.dirty & class.updated[usize::from(ghost.is_owned)];
-            (Content::Update, parts, replica.blobs(parts))
+        let record = StateRecord::new(
+            ghost,
+            ghost.dirty,
+            replica.object,
+            replica.class,
+            classes,
+            &replica.state,
+        );
+        let content = record.content;
+        // A lost creation is sent whole again, even if the ghost has no parts.
+        let parts = if content == Content::Creation {
+            ALL_PARTS
         } else {
-            let blobs = replica.blobs(class.created[usize::from(ghost.is_owned)]);
-            (Content::Creation, ALL_PARTS, blobs)
+            record.parts
         };
         // Sending its last numbered record makes it pending again.
         if !ghost.is_in_scope || hold.unsent > 0 || ghost.dirty & parts == 0 {
             return true;
         }
-        if !body.admit(blobs.clone()) {
+        if !body.admit(record.blobs()) {
             return false;
         }
-        let put = |writer: &mut BitWriter| match content {
-            Content::Update => put_parts(parts, blobs.clone(), class, writer),
-            _ => put_creation(
-                replica.class,
-                replica.object,
-                ghost.is_owned,
-                blobs.clone(),
-                writer,
-            ),
-        };
         if ghost.is_held {
             body.start(Sort::Gated);
             body.label(hold.gate, content, id, body.tick);
-            put_length_of(put, body.bits);
+            put_length_of(&record, body.bits);
             hold.gated_parts |= parts;
         } else {
             if content == Content::Creation {
@@ -208,7 +205,7 @@ impl GhostTable {
             }
             body.bits.put(id.into(), body.id_bits);
         }
-        put(body.bits);
+        record.put(body.bits);
         ghost.was_sent = true;
         self.note_sent(id, parts);
         true
@@ -239,37 +236,9 @@ fn put_update(id: u32, parts: u32, replica: &Replica, class: &Class, body: &mut 
     put_parts(parts, replica.blobs(parts), class, body.bits);
 }
 
-/// All of an update but its id.
-#[inline(always)]
-pub(super) fn put_parts<'a>(
-    parts: u32,
-    blobs: impl Iterator<Item = Blob<'a>>,
-    class: &Class,
-    writer: &mut BitWriter,
-) {
-    if class.mask_bits > 0 {
-        writer.put(parts.into(), class.mask_bits);
-    }
-    blobs.for_each(|blob| blob.copy_to(writer));
-}
-
-/// All of a creation but its id.
-pub(super) fn put_creation<'a>(
-    class: u16,
-    object: ObjectId,
-    is_owned: bool,
-    blobs: impl Iterator<Item = Blob<'a>>,
-    writer: &mut BitWriter,
-) {
-    writer.write_varint(class.into());
-    writer.put_object(object);
-    writer.write_bool(is_owned);
-    blobs.for_each(|blob| blob.copy_to(writer));
-}
-
-fn put_length_of(put: impl Fn(&mut BitWriter), writer: &mut BitWriter) {
+fn put_length_of(record: &StateRecord<'_>, writer: &mut BitWriter) {
     let start = writer.len_bits();
-    put(writer);
+    record.put(writer);
     let len_bits = writer.len_bits() - start;
     writer.truncate(start);
     writer.write_varint(len_bits as u64);

@@ -55,14 +55,6 @@ impl Place {
             == (other.owner(), other.label, other.is_private)
     }
 
-    /// Whether `other` names an audience of its own, and does not merely lack this one's, as a cleared record would.
-    pub(super) fn is_taken_over_by(&self, other: &Self) -> bool {
-        let is_somebody_elses = other.is_private
-            && other.has_owner
-            && (self.is_private, self.owner()) != (true, other.owner());
-        is_somebody_elses || ![0, self.label].contains(&other.label)
-    }
-
     pub(super) fn regulars(&self) -> Option<Regulars> {
         match self.has_position || self.is_private {
             true => self.owner().map(|owner| Regulars::Only(owner.into())),

@@ -48,6 +48,8 @@ pub(super) struct Replica {
     pub(super) is_alive: bool,
     /// It has been taken from an owner, whose RPCs on it may still be on their way.
     pub(super) has_changed_hands: bool,
+    /// It has ended, and who may hear of its last step is not known.
+    pub(super) is_withheld: bool,
     pub(super) object: ObjectId,
     pub(super) place: Place,
     pub(super) cell: Option<Cell>,
@@ -224,6 +226,7 @@ impl Replicas {
                     has_texts: false,
                     is_alive: false,
                     has_changed_hands: false,
+                    is_withheld: false,
                     object,
                     place,
                     cell: None,
@@ -244,6 +247,7 @@ impl Replicas {
         replica.has_changed_hands = object.to_bits() <= *highest;
         *highest = object.to_bits().max(*highest);
         replica.object = object;
+        replica.is_withheld = false;
         number
     }
 

@@ -6,8 +6,7 @@ use std::collections::VecDeque;
 use tickwright::Tick;
 
 use super::Ghosting;
-use super::packing::{put_creation, put_parts};
-use super::replicas::blobs_of;
+use super::record::StateRecord;
 use super::table::GhostState;
 use crate::bits::Blob;
 use crate::packet::Content;
@@ -31,7 +30,7 @@ impl Turn {
         id: u32,
         ghost: &mut GhostState,
     ) {
-        if !std::mem::replace(&mut ghost.is_turning, true) {
+        if !std::mem::replace(&mut ghost.is_scope_changing, true) {
             turns.push_back(Self {
                 connection,
                 ghost: id,
@@ -67,7 +66,7 @@ impl Ghosting {
         };
         let (table, id) = (&mut self.tables[turn.connection], turn.ghost);
         let ghost = &mut table.ghosts[id as usize];
-        ghost.is_turning = false;
+        ghost.is_scope_changing = false;
         let replica = &self.replicas.all[ghost.replica as usize];
         let (is_in_scope, is_owned) = (ghost.is_in_scope, ghost.is_owned);
         let leaves = ghost.was_sent && (!is_in_scope || self.former.had_other_class(replica));
@@ -106,34 +105,15 @@ impl Ghosting {
             let marked = self.former.changed_parts(replica);
             (replica.class, &replica.state, marked, self.tick)
         };
-        let (class, lacking) = (
-            &self.classes[usize::from(number)],
-            table.take_lacking(id, marked),
-        );
+        let lacking = table.take_lacking(id, marked);
         let (ghost, writer) = (&mut table.ghosts[id as usize], &mut self.writer);
-        let (content, parts) = match ghost.is_confirmed {
-            true => (
-                Content::Update,
-                lacking & class.updated[usize::from(ghost.is_owned)],
-            ),
-            false => (
-                Content::Creation,
-                class.created[usize::from(ghost.is_owned)],
-            ),
-        };
-        let blobs = blobs_of(state, parts);
-        match content {
-            Content::Update if parts == 0 => return,
-            Content::Update => put_parts(parts, blobs.clone(), class, writer),
-            _ => put_creation(
-                number,
-                replica.object,
-                ghost.is_owned,
-                blobs.clone(),
-                writer,
-            ),
+        let record = StateRecord::new(ghost, lacking, replica.object, number, &self.classes, state);
+        let content = record.content;
+        if content == Content::Update && record.parts == 0 {
+            return;
         }
-        blobs.for_each(|blob| writer.texts.extend_from_slice(blob.text_bytes()));
+        record.put(writer);
+        (record.blobs()).for_each(|blob| writer.texts.extend_from_slice(blob.text_bytes()));
         self.words.clear();
         Blob::append(writer, &mut self.words);
         // All that follows of it waits for this.

@@ -40,7 +40,7 @@ pub(super) struct GhostState {
     pub(super) is_confirmed: bool,
     pub(super) is_held: bool,
     /// It has a `Turn` to take.
-    pub(super) is_turning: bool,
+    pub(super) is_scope_changing: bool,
     pub(super) is_owned: bool,
     /// The peer may have it, and no removal is queued.
     pub(super) was_sent: bool,
@@ -49,7 +49,7 @@ pub(super) struct GhostState {
 /// The numbered records of one ghost that are not known to have had their turns.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Hold {
-    records: u32,
+    pub(super) records: u32,
     pub(super) unsent: u32,
     /// The number of the last.
     pub(super) gate: u16,
@@ -86,7 +86,7 @@ pub(crate) struct GhostTable {
     pub(super) ghosts: Vec<GhostState>,
     pub(super) holds: Vec<Hold>,
     /// Counts the frames, and is never zero.
-    frame: u32,
+    pub(super) frame: u32,
     pub(super) order: Vec<u32>,
     pub(super) pending_end: u32,
     idle_end: u32,

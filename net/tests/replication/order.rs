@@ -129,6 +129,7 @@ fn an_object_that_is_made_and_destroyed_in_one_step_delivers_its_rpcs_to_those_w
 fn the_host_may_make_and_destroy_an_object_between_two_steps_and_send_an_rpc_on_it() {
     let mut rig = Rig::new(1);
     let spark = rig.server.add(Thing::unit());
+    set_health(&mut rig, spark, 1);
     rig.server.send(A, Sure(1, Some(spark), vec![]));
     rig.server.kernel.destroy_object(spark);
     rig.run(1);

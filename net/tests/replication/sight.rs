@@ -145,42 +145,143 @@ fn no_focus_is_near_a_position_that_is_not_finite() {
     }
 }
 
-#[test]
-fn a_record_that_is_cleared_after_its_object_ends_shows_nobody_anything() {
+/// Sends everybody an RPC on it, and destroys it by a call that lacks the world.
+fn call_on_and_destroy(rig: &mut Rig, object: ObjectId) {
+    (rig.server).send(Receiver::Everyone, Sure(1, Some(object), vec![]));
+    rig.server.kernel.destroy_object(object);
+}
+
+/// With two clients that have heard all about it.
+fn rig_with(thing: Thing) -> (Rig, ObjectId) {
     let mut rig = Rig::new(2);
-    let bag = rig.server.add(private_to_a());
+    let object = rig.server.add(thing);
     rig.run(10);
-    rig.clients[0].heard();
-    set(&mut rig, bag, 1);
-    rig.server
-        .send(Receiver::Everyone, Sure(1, Some(bag), vec![]));
-    rig.server.kernel.destroy_object(bag);
-    rig.server.world.things.insert(bag, Thing::unit());
+    (rig.clients.iter_mut()).for_each(|client| drop(client.heard()));
+    (rig, object)
+}
+
+fn heard_by_both(rig: &mut Rig) -> [Vec<Heard>; 2] {
     rig.run(10);
-    assert_eq!(
-        rig.clients[0].heard(),
-        [Heard::Note("sure", 1, 0), Heard::Removed(bag)]
-    );
-    assert_eq!(rig.clients[1].heard(), []);
+    [0, 1].map(|client| rig.clients[client].heard())
 }
 
 #[test]
-fn an_object_that_is_hidden_and_destroyed_between_steps_tells_its_old_watchers_nothing() {
+fn an_object_that_is_handed_over_and_destroyed_between_steps_ends_at_its_new_owner() {
     for before in [private_to_a(), Thing::unit()] {
-        let mut rig = Rig::new(2);
-        let bag = rig.server.add(before);
-        rig.run(10);
-        rig.clients[0].heard();
+        let (mut rig, bag) = rig_with(before);
+        let told = [0, 1].map(|client| watch(&mut rig.clients[client]));
         let thing = set(&mut rig, bag, 1);
-        (thing.owner, thing.is_private) = (Some(B), true);
-        rig.server
-            .send(Receiver::Everyone, Sure(1, Some(bag), vec![]));
-        rig.server.kernel.destroy_object(bag);
-        rig.run(10);
-        assert_eq!(rig.clients[0].heard(), [Heard::Removed(bag)]);
-        assert!(matches!(
-            rig.server.world.errors[..],
-            [NetError::NoGhost { .. }]
-        ));
+        thing.owner = Some(B);
+        thing.is_private = true;
+        call_on_and_destroy(&mut rig, bag);
+        let [old, new] = heard_by_both(&mut rig);
+        let ending = [Heard::Note("sure", 1, 0), Heard::Removed(bag)];
+        assert!(old.ends_with(&ending[1..]) && !old.contains(&ending[0]));
+        assert!(new.ends_with(&ending), "{new:?}");
+        assert_eq!(told.each_ref().map(states), [[(0.0, 0)], [(1.0, 1)]]);
+        assert_eq!(rig.server.world.errors, []);
+    }
+}
+
+/// The ways in which a host can lose a destroyed object's record before it is described.
+const LOSSES: [fn(&mut Host, ObjectId); 4] = [
+    |server, object| _ = server.world.things.remove(&object),
+    |server, object| _ = server.world.things.insert(object, Thing::unit()),
+    // A record whose owner is a plain `ClientId` is cleared to the first client's.
+    |server, object| _ = server.world.things.insert(object, private_to_a()),
+    |server, object| {
+        assert_eq!(
+            server.add(Thing::new(State::Hidden)).index(),
+            object.index()
+        )
+    },
+];
+
+#[test]
+fn the_last_step_of_a_private_object_whose_record_is_lost_is_withheld_with_an_error() {
+    for lose_record in LOSSES {
+        let (mut rig, bag) = rig_with(private_to_a());
+        set(&mut rig, bag, 1).owner = Some(B);
+        call_on_and_destroy(&mut rig, bag);
+        lose_record(&mut rig.server, bag);
+        assert_eq!(heard_by_both(&mut rig), [vec![Heard::Removed(bag)], vec![]]);
+        let errors = &rig.server.world.errors;
+        assert!(
+            matches!(&errors[..], [NetError::NoGhost { .. }, NetError::Unwritable { name, .. }] if name == "unit"),
+            "{errors:?}"
+        );
+    }
+}
+
+#[test]
+fn a_new_object_whose_record_is_lost_is_shown_to_nobody_and_its_rpc_is_an_error() {
+    for lose_record in LOSSES {
+        let mut rig = Rig::new(2);
+        let bag = rig.server.add(private_to_a());
+        set(&mut rig, bag, 1).owner = Some(B);
+        call_on_and_destroy(&mut rig, bag);
+        lose_record(&mut rig.server, bag);
+        assert_eq!(heard_by_both(&mut rig), [[], []]);
+        let errors = &rig.server.world.errors;
+        assert!(
+            matches!(errors[..], [NetError::NoGhost { .. }]),
+            "{errors:?}"
+        );
+    }
+}
+
+#[test]
+fn a_private_object_that_ends_unmarked_needs_no_record_for_its_rpc() {
+    for lose_record in LOSSES {
+        let (mut rig, bag) = rig_with(private_to_a());
+        call_on_and_destroy(&mut rig, bag);
+        lose_record(&mut rig.server, bag);
+        let owners = vec![Heard::Note("sure", 1, 0), Heard::Removed(bag)];
+        assert_eq!(heard_by_both(&mut rig), [owners, vec![]]);
+        assert_eq!(rig.server.world.errors, []);
+    }
+}
+
+#[test]
+fn an_rpc_on_an_object_that_ends_undescribed_after_a_load_does_not_go_to_its_namesakes_watchers() {
+    let mut rig = Rig::new(2);
+    let snapshot = rig.server.kernel.snapshot(&rig.server.world).unwrap();
+    let namesake = rig.server.add(Thing::unit());
+    heard_by_both(&mut rig);
+    (rig.server.kernel.restore(&mut rig.server.world, &snapshot)).unwrap();
+    let hidden = rig.server.add(Thing::new(State::Hidden));
+    assert_eq!(hidden, namesake);
+    call_on_and_destroy(&mut rig, hidden);
+    for heard in heard_by_both(&mut rig) {
+        assert_eq!(heard.last(), Some(&Heard::Removed(namesake)));
+        assert!(!heard.contains(&Heard::Note("sure", 1, 0)));
+    }
+    assert!(matches!(
+        rig.server.world.errors[..],
+        [NetError::NoGhost { .. }]
+    ));
+}
+
+#[test]
+fn the_end_of_the_steps_that_an_endpoint_takes_as_one_decides_for_the_living_and_the_dead_alike() {
+    for is_destroyed in [false, true] {
+        let (mut rig, unit) = rig_with(Thing::at([0.0; 2]));
+        let [near, far] = [0.0, 500.0].map(|units| Focus::at([units; 2], [10.0; 2]));
+        rig.server.send(A, near);
+        heard_by_both(&mut rig);
+        for _ in 0..4 {
+            rig.server.send(A, near);
+            rig.server.step();
+        }
+        (rig.server).send(Receiver::Everyone, Sure(1, Some(unit), vec![]));
+        if is_destroyed {
+            rig.server.destroy(unit);
+        }
+        rig.server.step();
+        rig.server.send(A, far);
+        rig.server.send(B, near);
+        let [left, came] = heard_by_both(&mut rig);
+        assert_eq!(left, [Heard::Removed(unit)]);
+        assert_eq!(came[..2], [Heard::Created(unit), Heard::Note("sure", 1, 0)]);
     }
 }

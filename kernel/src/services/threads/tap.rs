@@ -39,6 +39,8 @@ pub struct Departure {
     pub mask: Option<DirtyMask>,
     /// Whoever destroyed it did not have the world, and the host's code has run since.
     pub is_late: bool,
+    /// Its slot has had another object since, so the world may have that one's record in its place.
+    pub is_slot_reused: bool,
 }
 
 pub(crate) struct TapState<W> {
@@ -236,21 +238,33 @@ impl<W> Core<W> {
             object,
             mask: (!self.services.tapping.is_all_new).then_some(mask),
             is_late: world.is_none(),
+            is_slot_reused: false,
         };
         match world {
-            Some(world) => self.see_off(world, departure),
+            Some(world) => {
+                self.show_departures(world);
+                self.see_off(world, departure);
+            }
             None => self.services.tapping.departures.push(departure),
         }
     }
 
     #[inline]
     pub(crate) fn show_departures(&mut self, world: &W) {
-        while let Some(departure) = self.services.tapping.departures.pop() {
-            // Otherwise the world may have another object's record in its place.
-            if self.objects.was_last_in_slot(departure.object) {
-                self.see_off(world, departure);
-            }
+        if !self.services.tapping.departures.is_empty() {
+            self.see_off_late_ones(world);
         }
+    }
+
+    /// In the order of their ends, since several may have had one slot.
+    #[inline(never)]
+    fn see_off_late_ones(&mut self, world: &W) {
+        let mut departures = std::mem::take(&mut self.services.tapping.departures);
+        for mut departure in departures.drain(..) {
+            departure.is_slot_reused = !self.objects.was_last_in_slot(departure.object);
+            self.see_off(world, departure);
+        }
+        self.services.tapping.departures = departures;
     }
 
     #[inline(never)]

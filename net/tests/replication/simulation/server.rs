@@ -263,16 +263,18 @@ fn describe(world: &World, object: ObjectId, description: Description<'_>) {
 }
 
 fn run_players(cx: &mut Context<'_, World>) {
-    let (world, mut kernel) = cx.split();
-    let (
-        Saved {
-            players, pellets, ..
-        },
-        tick,
-    ) = (&mut world.saved, kernel.tick());
-    for (object, _) in pellets.extract_if(.., |_, (.., fired)| fired.0 + PELLET_TICKS < tick.0) {
-        kernel.destroy_object(object);
+    let tick = cx.tick();
+    let is_spent = |fired: Tick| fired.0 + PELLET_TICKS < tick.0;
+    let pellets = cx.world.saved.pellets.iter();
+    let spent = pellets.filter_map(|(&object, &(.., fired))| is_spent(fired).then_some(object));
+    for object in Vec::from_iter(spent) {
+        cx.destroy_object(object);
+        cx.world.saved.pellets.remove(&object);
     }
+    let (world, mut kernel) = cx.split();
+    let Saved {
+        players, pellets, ..
+    } = &mut world.saved;
     let mut aims = AIMS;
     if world.director.plant == Some(Plant::SwappedPellets) {
         aims.reverse();
