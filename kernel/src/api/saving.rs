@@ -30,7 +30,7 @@ impl<W: 'static> Kernel<W> {
     }
 
     /// Captures a [`save`](Self::save) now, and reads it back and writes it as [`Save::write`](crate::Save::write) does
-    /// on a thread of its own, after those that were asked for earlier. [`SaveFinished`] arrives
+    /// on a thread of its own, after those that were asked for earlier. [`SaveFinished`](crate::events::SaveFinished) arrives
     /// through a lane when that is done, unless the lanes are closed. Dropping the kernel **blocks** until then.
     ///
     /// # Errors
@@ -44,11 +44,11 @@ impl<W: 'static> Kernel<W> {
     ///
     /// 1. Reads and checks everything. Clocks, timer kinds, events, variables, modules, workers and
     ///    sections are matched by name, and stored handles of objects and timers stay valid.
-    /// 2. Delivers [`ScopeNeeded`] for each saved scope that is not open, for the host to open it.
+    /// 2. Delivers [`ScopeNeeded`](crate::events::ScopeNeeded) for each saved scope that is not open, for the host to open it.
     ///    Scopes are matched by path, and others stay as they are.
     /// 3. Ends the present timers, with their cleanups, and drops the present events, requests and
     ///    workers' results.
-    /// 4. Puts the saved state in their place, with every object dirty, and delivers [`Restored`].
+    /// 4. Puts the saved state in their place, with every object dirty, and delivers [`Restored`](crate::events::Restored).
     ///    Open requests go to their workers again, or end as cancelled if there is no such worker.
     ///
     /// Other sides are not taken back. Once an outbox or a tap has been opened, what was sent and still waits is

@@ -26,6 +26,7 @@ mod queue;
 mod reader;
 mod records;
 mod slab;
+mod ticket;
 
 pub(crate) use column::Column;
 pub(crate) use kind::Kind;
@@ -35,3 +36,4 @@ pub(crate) use reader::Reader;
 pub(crate) use records::Paused;
 pub(crate) use records::{Copies, One, Raw, Records, Span, WORD_BYTES, Word, Words};
 pub(crate) use slab::{Key, PAGE_ENTRIES, Slab, Spot};
+pub(crate) use ticket::Ticket;

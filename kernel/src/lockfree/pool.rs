@@ -16,17 +16,7 @@ use super::ring::{Consumer, Producer, Remote, ring};
 use crate::base::error::Refusal;
 use crate::base::shim::Ordering::{Acquire, Relaxed, Release};
 use crate::base::shim::{Arc, AtomicBool, AtomicU64, UnsafeCell};
-use crate::erased::{One, Reader, Records};
-use crate::event::Event;
-
-/// Heads each push. The type is private to this file, so nobody else can put one in a ring.
-#[derive(Event, Clone, Copy)]
-#[event(name = "tickwright.ticket")]
-struct Ticket {
-    number: u64,
-    /// The length of the records that follow.
-    words: usize,
-}
+use crate::erased::{One, Reader, Records, Ticket};
 
 struct Seat {
     taken: AtomicBool,

@@ -34,7 +34,7 @@ pub struct FixedStep {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct StepsDue {
-    /// Steps to run now, each of the kernel's [`period`](Kernel::period).
+    /// Steps to run now, each of the kernel's [`period`](crate::Kernel::period).
     pub steps: u32,
     /// Time given up because catching up would take too many steps.
     pub dropped_time: Duration,

@@ -15,7 +15,7 @@ use crate::services::content::cvars::{CvarInfo, CvarValue};
 use crate::services::persist::KernelState;
 use crate::tick::timers::clocks::Clock;
 
-/// One number for each section of a kernel's state; see [`Kernel::state_hash`].
+/// One number for each section of a kernel's state; see [`Kernel::state_hash`](crate::Kernel::state_hash).
 /// It displays as 16 hexadecimal digits.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct StateHash(Vec<(String, u64)>);

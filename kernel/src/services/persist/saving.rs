@@ -15,7 +15,7 @@ const MAX_SAVES_IN_FLIGHT: usize = 8;
 /// The name of the lanes that carry `SaveFinished`.
 pub(crate) const SAVE_LANE: &str = "save";
 
-/// A save that is being written; see [`Kernel::save_to`]. Dropping this does not stop it. If it then fails
+/// A save that is being written; see [`Kernel::save_to`](crate::Kernel::save_to). Dropping this does not stop it. If it then fails
 /// and no listener hears [`SaveFinished`], that is a fault.
 pub struct PendingSave(mpsc::Receiver<Result<(), Error>>, Arc<SaveOutcome>);
 

@@ -73,9 +73,9 @@ pub struct Handlers {
     /// How many more executions the outermost one may cause.
     allowance: u32,
     pub(crate) interest: Interest,
-    /// The outcome of the execution that has just ended, unless that was a plain success. The next field is
-    /// set with it.
+    /// The outcome of the execution that has just ended, unless that was a plain success.
     outcome: Outcome,
+    /// The message of its panic, if it panicked.
     panic: Option<String>,
     /// Counts panics and wrong payloads, so that a condition which errs is not taken for a no.
     errors: u64,

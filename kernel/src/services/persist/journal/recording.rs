@@ -34,7 +34,7 @@ use crate::tick::passage::Passage;
 /// The most chunks that the writer has at once. Beyond that, steps share one.
 const CHUNKS: usize = 16;
 
-/// How a run is recorded; see [`Kernel::record`].
+/// How a run is recorded; see [`Kernel::record`](crate::Kernel::record).
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct JournalConfig {
@@ -58,7 +58,7 @@ impl Default for JournalConfig {
 }
 
 impl JournalConfig {
-    /// Steps between two [hashes](Kernel::state_hash), or zero for one at the end only. The default
+    /// Steps between two [hashes](crate::Kernel::state_hash), or zero for one at the end only. The default
     /// is 600. Such a step takes longer, in proportion to the state, and allocates.
     pub fn hash_every(mut self, steps: Ticks) -> Self {
         self.hash_every = steps;
@@ -92,7 +92,7 @@ impl JournalConfig {
     }
 }
 
-/// What a recording came to; see [`Kernel::stop_recording`].
+/// What a recording came to; see [`Kernel::stop_recording`](crate::Kernel::stop_recording).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct JournalSummary {
