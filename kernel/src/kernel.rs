@@ -191,7 +191,7 @@ impl<W: 'static> Kernel<W> {
         let was_open = cx.end_scope(scope);
         self.dispatcher.renew_endings();
         self.dispatcher.attend(cx);
-        self.core.timers.unwatched().free_doomed();
+        self.core.timers.unwatched().free_cancelled();
         self.state().close_if_halted();
         was_open
     }

@@ -14,7 +14,7 @@ use crate::services::threads::bridges::identity::Identities;
 use crate::services::threads::bridges::table::{BridgeOutlet, Carries, Posted, Unanswered};
 use crate::tick::context::Context;
 use crate::tick::lanes::inlets::BridgeInlet;
-use crate::tick::lanes::{Intake, LaneConfig, Outlet, Source, conduit};
+use crate::tick::lanes::{InletSource, Intake, LaneConfig, Outlet, conduit};
 
 impl<W: 'static> Kernel<W> {
     /// Opens a bridge with a lane of this size each way, and returns its far end. May block for a
@@ -80,7 +80,7 @@ impl<W: 'static> Kernel<W> {
         (self.lanes).add(
             LaneConfig::new(name),
             rings,
-            Source::Bridge(Box::new(crossing)),
+            InletSource::Bridge(Box::new(crossing)),
         )?;
         self.core.services.bridges.add(BridgeOutlet {
             id,

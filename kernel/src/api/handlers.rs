@@ -129,7 +129,7 @@ impl<W: 'static> Kernel<W> {
         let outcome = work(cx);
         self.dispatcher.renew_endings();
         self.dispatcher.attend(cx);
-        self.core.timers.free_doomed();
+        self.core.timers.free_cancelled();
         self.state().close_if_halted();
         outcome
     }

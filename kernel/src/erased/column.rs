@@ -12,13 +12,13 @@ use crate::base::platform::prefetch;
 use crate::event::Event;
 
 /// The raw parts of a `Vec`, counted in elements.
-struct Parts {
+struct VecParts {
     start: *mut u8,
     len: usize,
     capacity: usize,
 }
 
-impl Parts {
+impl VecParts {
     fn of<T>(vec: Vec<T>) -> Self {
         let mut vec = ManuallyDrop::new(vec);
         Self {
@@ -59,10 +59,10 @@ impl Parts {
     }
 }
 
-/// [`Parts::grow`] and [`Parts::free`], for one type.
+/// [`VecParts::grow`] and [`VecParts::free`], for one type.
 struct Resizing {
-    grow: unsafe fn(&mut Parts),
-    free: unsafe fn(&mut Parts),
+    grow: unsafe fn(&mut VecParts),
+    free: unsafe fn(&mut VecParts),
 }
 
 /// The events of one batched type that wait for delivery.
@@ -71,7 +71,7 @@ pub(crate) struct Column {
     /// A copy of `kind.type_id`, which saves a load.
     type_id: TypeId,
     /// Always the parts of a `Vec` of the type that `kind` describes.
-    parts: Parts,
+    parts: VecParts,
     /// For that type too.
     resizing: &'static Resizing,
 }
@@ -84,10 +84,10 @@ impl Column {
         Self {
             kind: Kind::of::<E>(),
             type_id: TypeId::of::<E>(),
-            parts: Parts::of(Vec::<E>::new()),
+            parts: VecParts::of(Vec::<E>::new()),
             resizing: &Resizing {
-                grow: Parts::grow::<E>,
-                free: Parts::free::<E>,
+                grow: VecParts::grow::<E>,
+                free: VecParts::free::<E>,
             },
         }
     }

@@ -33,7 +33,7 @@ pub(crate) use kind::Kind;
 pub(crate) use queue::Queue;
 pub(crate) use reader::Reader;
 #[cfg(test)]
-pub(crate) use records::Paused;
+pub(crate) use records::PausedPush;
 pub(crate) use records::{Copies, One, Raw, Records, Span, WORD_BYTES, Word, Words};
 pub(crate) use slab::{Key, PAGE_ENTRIES, Slab, Spot};
 pub(crate) use ticket::Ticket;

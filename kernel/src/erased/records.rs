@@ -329,11 +329,11 @@ unsafe impl<A: Records, B: Records> Records for (A, &mut B) {
 
 /// Records whose push stops for a call between copying and publishing.
 #[cfg(test)]
-pub(crate) struct Paused<R, F>(pub(crate) R, pub(crate) F);
+pub(crate) struct PausedPush<R, F>(pub(crate) R, pub(crate) F);
 
 #[cfg(test)]
 // SAFETY: everything is passed on to records that keep the contract.
-unsafe impl<R: Records, T, F: Fn() -> T> Records for Paused<R, F> {
+unsafe impl<R: Records, T, F: Fn() -> T> Records for PausedPush<R, F> {
     fn words(&self) -> usize {
         self.0.words()
     }

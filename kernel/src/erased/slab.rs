@@ -125,7 +125,7 @@ impl<H> Header<H> {
 }
 
 #[repr(C)]
-struct Entry<H, T> {
+struct SlabEntry<H, T> {
     header: Header<H>,
     value: MaybeUninit<T>,
 }
@@ -180,7 +180,7 @@ impl<H: Copy + Default> Slab<H> {
 
     /// Adds a shelf, numbered from zero. The caller limits the size of `T`.
     pub(crate) fn add_shelf<T: Send + 'static>(&mut self, needs_care: bool) {
-        let page_layout = Layout::array::<Entry<H, T>>(PAGE_ENTRIES as usize)
+        let page_layout = Layout::array::<SlabEntry<H, T>>(PAGE_ENTRIES as usize)
             .and_then(|layout| layout.align_to(CACHE_LINE_BYTES))
             .ok()
             .filter(|page| u32::try_from(page.size()).is_ok())
@@ -204,7 +204,10 @@ impl<H: Copy + Default> Slab<H> {
             NONE => self.add_page(shelf)?,
             index => index,
         };
-        let entry = self.page(index)?.entry::<H>(index).cast::<Entry<H, T>>();
+        let entry = self
+            .page(index)?
+            .entry::<H>(index)
+            .cast::<SlabEntry<H, T>>();
         // SAFETY: a shelf's free list holds only empty entries of its own pages, and so of `T`.
         let entry = unsafe { &mut *entry };
         let held = &mut self.shelves[shelf as usize];
@@ -296,7 +299,7 @@ impl<H: Copy + Default> Slab<H> {
     #[inline(always)]
     pub(crate) fn lend<T: 'static>(&mut self, index: u32) -> Option<(Key, &mut H, T)> {
         // SAFETY: the entry is of `T`, and `self` is borrowed exclusively.
-        let Entry { header, value } = unsafe { &mut *self.entry::<T>(index)? };
+        let SlabEntry { header, value } = unsafe { &mut *self.entry::<T>(index)? };
         let key = header.is_full().then_some(Key::new(index, header.link))?;
         header.link -= 1;
         // SAFETY: the header said that the value is there, and now says that it is gone.
@@ -375,14 +378,14 @@ impl<H: Copy + Default> Slab<H> {
 
     /// The entry, if its page is of `T`.
     #[inline(always)]
-    fn entry<T: 'static>(&self, index: u32) -> Option<*mut Entry<H, T>> {
+    fn entry<T: 'static>(&self, index: u32) -> Option<*mut SlabEntry<H, T>> {
         let page = self.page(index)?;
         (self.shelves.get(page.shelf as usize)?.type_id == TypeId::of::<T>())
             .then(|| page.entry::<H>(index).cast())
     }
 
     #[inline(always)]
-    fn typed<T: 'static>(&mut self, key: Key) -> Option<&mut Entry<H, T>> {
+    fn typed<T: 'static>(&mut self, key: Key) -> Option<&mut SlabEntry<H, T>> {
         // SAFETY: the entry is of `T`, and `self` is borrowed exclusively.
         Some(unsafe { &mut *self.entry::<T>(key.index())? })
             .filter(|entry| entry.header.has_key(key))
@@ -567,10 +570,10 @@ impl<H> Drop for Slab<H> {
 }
 
 /// # Safety
-/// `entry` is an `Entry<H, T>` whose value is there, and is not used afterwards.
+/// `entry` is an `SlabEntry<H, T>` whose value is there, and is not used afterwards.
 unsafe fn drop_value<H, T>(entry: *mut u8) {
     // SAFETY: the caller gives up the value.
-    unsafe { (*entry.cast::<Entry<H, T>>()).value.assume_init_drop() };
+    unsafe { (*entry.cast::<SlabEntry<H, T>>()).value.assume_init_drop() };
 }
 
 #[cfg(all(test, not(loom)))]

@@ -27,14 +27,14 @@ const MASK: u64 = u32::MAX as u64;
 
 #[derive(Blank)]
 #[repr(C, align(16))]
-pub(crate) struct Slot {
+pub(crate) struct ObjectSlot {
     state: AtomicU64,
     link: AtomicU32,
     note: AtomicU32,
 }
 
 /// For the tick thread, which alone changes generations and notes and so reads them relaxed.
-impl Slot {
+impl ObjectSlot {
     #[inline(always)]
     pub(crate) fn generation(&self) -> u32 {
         (self.state.load(Relaxed) >> 32) as u32
@@ -65,7 +65,7 @@ impl Slot {
 }
 
 pub(crate) struct DirtyTable {
-    slots: Box<[Slot]>,
+    slots: Box<[ObjectSlot]>,
     heads: [CachePadded<AtomicU32>; DIRTY_LISTS],
 }
 
@@ -81,7 +81,7 @@ impl DirtyTable {
     }
 
     #[inline(always)]
-    pub(crate) fn slots(&self) -> &[Slot] {
+    pub(crate) fn slots(&self) -> &[ObjectSlot] {
         &self.slots
     }
 
@@ -104,7 +104,7 @@ impl DirtyTable {
     }
 
     #[inline]
-    fn link(&self, slot: &Slot, index: u32) {
+    fn link(&self, slot: &ObjectSlot, index: u32) {
         let head = &self.heads[index as usize % DIRTY_LISTS];
         let mut first = head.load(Relaxed);
         // Relaxed: this only decides who links the slot. A loser's bits are taken with the winner's.

@@ -19,7 +19,7 @@ use crate::base::shim::{Arc, AtomicU64, UnsafeCell};
 
 const INDEX_BITS: u32 = 8;
 const INDEX: u64 = (1 << INDEX_BITS) - 1;
-/// Counts of takings wrap with the bits that they have.
+/// The count in `current` wraps at this mask, so counts are compared through it.
 const COUNT: u64 = u64::MAX >> INDEX_BITS;
 
 /// The most readers that the index bits allow.
@@ -42,7 +42,7 @@ unsafe impl<T: Send + Sync> Sync for Exchange<T> {}
 pub(crate) fn exchange<T>(
     readers: usize,
     mut make: impl FnMut() -> T,
-) -> (Writer<T>, Vec<Reader<T>>) {
+) -> (ExchangeWriter<T>, Vec<ExchangeReader<T>>) {
     let readers = readers.min(MAX_READERS);
     let buffer = |_| {
         CachePadded::new(Buffer {
@@ -54,23 +54,25 @@ pub(crate) fn exchange<T>(
         current: CachePadded::new(AtomicU64::new(0)),
         buffers: (0..readers + 2).map(buffer).collect(),
     });
-    let writer = Writer {
+    let writer = ExchangeWriter {
         exchange: exchange.clone(),
         taken: vec![0; readers + 2].into(),
         current: 0,
     };
-    let readers = (0..readers).map(|_| Reader(exchange.clone())).collect();
+    let readers = (0..readers)
+        .map(|_| ExchangeReader(exchange.clone()))
+        .collect();
     (writer, readers)
 }
 
-pub(crate) struct Writer<T> {
+pub(crate) struct ExchangeWriter<T> {
     exchange: Arc<Exchange<T>>,
     /// How often each buffer had been taken when it last stopped being current.
     taken: Box<[u64]>,
     current: usize,
 }
 
-impl<T> Writer<T> {
+impl<T> ExchangeWriter<T> {
     pub(crate) fn buffers(&self) -> usize {
         self.taken.len()
     }
@@ -84,7 +86,7 @@ impl<T> Writer<T> {
     ) {
         let exchange = &*self.exchange;
         let is_free = |&index: &usize| {
-            // Acquire: pairs with `Return::drop`, whose reads must precede our writes.
+            // Acquire: pairs with `BufferLoan::drop`, whose reads must precede our writes.
             let returned = exchange.buffers[index].returned.load(Acquire);
             index != self.current && (returned ^ self.taken[index]) & COUNT == 0
         };
@@ -94,7 +96,7 @@ impl<T> Writer<T> {
         let value = &exchange.buffers[index].value;
         // SAFETY: the buffer is not current, so nobody can take it, and all who did have returned it.
         if value.with_mut(|value| fill(index, unsafe { &mut *value })) {
-            // Release: pairs with `Reader::read`, and shows it the value.
+            // Release: pairs with `ExchangeReader::read`, and shows it the value.
             // Acquire: pairs with it too. A reader counted here has returned its earlier buffer,
             // and we must see that, or each reader could seem to hold two.
             let replaced = exchange.current.swap(index as u64, AcqRel);
@@ -105,26 +107,26 @@ impl<T> Writer<T> {
     }
 }
 
-pub(crate) struct Reader<T>(Arc<Exchange<T>>);
+pub(crate) struct ExchangeReader<T>(Arc<Exchange<T>>);
 
-impl<T> Reader<T> {
+impl<T> ExchangeReader<T> {
     /// Lends the newest value to `read`.
     pub(crate) fn read<R>(&mut self, read: impl FnOnce(&T) -> R) -> R {
-        // Acquire and Release: both pair with the swap in `Writer::publish`; see there.
+        // Acquire and Release: both pair with the swap in `ExchangeWriter::publish`; see there.
         let current = self.0.current.fetch_add(1 << INDEX_BITS, AcqRel);
         let buffer = &self.0.buffers[(current & INDEX) as usize];
-        let _return = Return(&buffer.returned);
-        // SAFETY: the writer leaves a taken buffer alone until `_return` is dropped.
+        let _loan = BufferLoan(&buffer.returned);
+        // SAFETY: the writer leaves a taken buffer alone until `_loan` is dropped.
         buffer.value.with(|value| read(unsafe { &*value }))
     }
 }
 
 /// Returns a buffer, also when its reader panics.
-struct Return<'a>(&'a AtomicU64);
+struct BufferLoan<'a>(&'a AtomicU64);
 
-impl Drop for Return<'_> {
+impl Drop for BufferLoan<'_> {
     fn drop(&mut self) {
-        // Release: pairs with the load in `Writer::publish`.
+        // Release: pairs with the load in `ExchangeWriter::publish`.
         self.0.fetch_add(1, Release);
     }
 }

@@ -18,17 +18,17 @@ use crate::base::shim::Ordering::{Acquire, Relaxed, Release};
 use crate::base::shim::{Arc, AtomicBool, AtomicU64, UnsafeCell};
 use crate::erased::{One, Reader, Records, Ticket};
 
-struct Seat {
+struct ProducerSeat {
     taken: AtomicBool,
     producer: UnsafeCell<Producer>,
 }
 
 // SAFETY: `producer` is `Send`, and only the thread that set `taken` touches it.
-unsafe impl Sync for Seat {}
+unsafe impl Sync for ProducerSeat {}
 
 /// The writing side, shared by all producers.
 pub(crate) struct Pool {
-    seats: Box<[CachePadded<Seat>]>,
+    seats: Box<[CachePadded<ProducerSeat>]>,
     remotes: Box<[Remote]>,
     tickets: Arc<CachePadded<AtomicU64>>,
 }
@@ -36,7 +36,7 @@ pub(crate) struct Pool {
 pub(crate) fn pool(rings: usize, capacity_words: usize) -> (Pool, Merger) {
     let (producers, consumers): (Vec<_>, Vec<_>) = (0..rings).map(|_| ring(capacity_words)).unzip();
     let seat = |producer| {
-        CachePadded::new(Seat {
+        CachePadded::new(ProducerSeat {
             taken: AtomicBool::new(false),
             producer: UnsafeCell::new(producer),
         })

@@ -4,10 +4,10 @@
 use loom::thread;
 
 use super::{exhaustively, with_preemptions};
-use crate::lockfree::exchange::{Writer, exchange};
+use crate::lockfree::exchange::{ExchangeReader, ExchangeWriter, exchange};
 
 /// Prefers low buffers, so that one is reused as early as can be.
-fn publish(writer: &mut Writer<u32>, value: u32) {
+fn publish(writer: &mut ExchangeWriter<u32>, value: u32) {
     writer.publish(std::cmp::Reverse, |_, buffer| {
         *buffer = value;
         true
@@ -46,9 +46,8 @@ fn publishing_goes_on_around_a_frozen_reader_and_a_lively_one() {
 fn two_readers_may_share_a_buffer() {
     with_preemptions(4, || {
         let (mut writer, readers) = exchange(2, || 0);
-        let spawn = |mut reader: crate::lockfree::exchange::Reader<u32>| {
-            thread::spawn(move || reader.read(|&view| view))
-        };
+        let spawn =
+            |mut reader: ExchangeReader<u32>| thread::spawn(move || reader.read(|&view| view));
         let reading = Vec::from_iter(readers.into_iter().map(spawn));
         (1..=3).for_each(|value| publish(&mut writer, value));
         assert!(

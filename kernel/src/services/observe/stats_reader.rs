@@ -6,12 +6,12 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use crate::base::stats::Stats;
-use crate::lockfree::exchange::{Reader, Writer, exchange};
+use crate::lockfree::exchange::{ExchangeReader, ExchangeWriter, exchange};
 use crate::services::threads::workers::WorkerMeter;
 use crate::tick::lanes::Lanes;
 
 struct StatsSources {
-    steps: Reader<Stats>,
+    steps: ExchangeReader<Stats>,
     workers: Vec<Arc<WorkerMeter>>,
 }
 
@@ -65,7 +65,7 @@ impl fmt::Debug for StatsReader {
 }
 
 pub(crate) struct StatsWriter {
-    writer: Writer<Stats>,
+    writer: ExchangeWriter<Stats>,
     /// Its lists stay empty, so copying it allocates nothing.
     pub(crate) totals: Stats,
 }

@@ -136,7 +136,7 @@ impl<W: 'static> KernelState<'_, W> {
             self.workers.wait_for_lockstep();
             self.workers.collect_lockstep(self.core.unwatched());
         }
-        self.core.unwatched().timers.unwatched().free_doomed();
+        self.core.unwatched().timers.unwatched().free_cancelled();
         let mut capture = Capture {
             purpose,
             extent,

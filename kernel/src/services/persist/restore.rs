@@ -186,7 +186,7 @@ impl<W: 'static> KernelState<'_, W> {
             let cx = &mut Context::new(target.world, self.core);
             self.dispatcher
                 .deliver_if_heard(cx, Envelope::default(), restored);
-            self.core.timers.free_doomed();
+            self.core.timers.free_cancelled();
         }
     }
 

@@ -19,7 +19,7 @@ use crate::lockfree::ring::{Consumer, Producer, Remote, ring};
 #[event(name = "tickwright.parcel")]
 struct Parcel(Queue);
 
-/// Stands in the ring for one event that is larger than the ring. It is small enough for any.
+/// Stands in the ring for one event that is larger than the ring. It fits the smallest ring.
 struct Oversize(Queue);
 
 impl Event for Oversize {
@@ -95,6 +95,7 @@ pub(crate) fn discard_addressed(queue: &mut Queue, counts: &mut Counts) {
 /// The tick's end. Dropping it hands over what still waits, whatever its size.
 pub(crate) struct Outlet {
     waiting: Queue,
+    /// A second ring, for the one parcel of events that still wait when the outlet is dropped.
     farewell: Producer,
     producer: Producer,
 }
@@ -116,7 +117,7 @@ impl Outlet {
         self.waiting.push_unlimited(&mut One::new(note));
     }
 
-    /// For an end that is not a kernel's, which may wait for room and so has nothing waiting here.
+    /// For a sender that is not a kernel. It may wait for room, so it queues nothing here.
     #[cfg(feature = "json")]
     pub(crate) fn poll_push(
         &mut self,
@@ -142,7 +143,7 @@ impl Outlet {
         let (room, capacity) = (self.producer.room_words(), self.producer.capacity_words());
         let mut reader = self.waiting.reader();
         let pushed = match reader.peek().map(Kind::record_words) {
-            // It waits for an empty ring, as one of the ring's own size would.
+            // An oversize event waits for an empty ring, as an event of the ring's own size would.
             Some(words) if words > capacity && room == capacity && !self.producer.is_closed() => {
                 let mut alone = Queue::default();
                 alone.push_unlimited(&mut reader.front(words));

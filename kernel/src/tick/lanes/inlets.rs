@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Intake, Tally};
+use super::{Intake, LaneCounters};
 use crate::base::ids::{BridgeId, WorkerId};
 use crate::erased::One;
 use crate::event::Event;
@@ -13,7 +13,7 @@ use crate::tick::core::Core;
 use crate::tick::dispatch::Dispatcher;
 use crate::tick::hooks::Hooks;
 
-pub(crate) enum Source {
+pub(crate) enum InletSource {
     Lane(Consumer),
     Pool(Merger),
     Worker(WorkerId),
@@ -24,8 +24,8 @@ pub(crate) enum Source {
 #[derive(Event)]
 #[event(name = "tickwright.inlet")]
 pub(super) struct Inlet {
-    pub(super) source: Source,
-    pub(super) tally: Arc<Tally>,
+    pub(super) source: InletSource,
+    pub(super) counters: Arc<LaneCounters>,
 }
 
 pub(crate) struct Inlets {
@@ -58,21 +58,21 @@ impl Inlets {
         self.admit_arrivals();
         let finished = self.open.extract_if(.., |inlet| {
             let (events, is_finished) = match &mut inlet.source {
-                Source::Lane(consumer) => {
+                InletSource::Lane(consumer) => {
                     consumer.refresh();
                     let events = Core::deliver_lane(dispatcher, cx, &mut consumer.reader());
                     consumer.release();
                     (events, consumer.is_finished())
                 }
-                Source::Pool(merger) => {
+                InletSource::Pool(merger) => {
                     let mut events = 0;
                     merger.drain(|reader| events += dispatcher.deliver(cx, reader));
                     (events, merger.is_finished())
                 }
-                Source::Worker(worker) => land(*worker, cx, dispatcher),
-                Source::Bridge(crossing) => Core::deliver_crossing(dispatcher, cx, crossing),
+                InletSource::Worker(worker) => land(*worker, cx, dispatcher),
+                InletSource::Bridge(crossing) => Core::deliver_crossing(dispatcher, cx, crossing),
             };
-            inlet.tally.add_events(events);
+            inlet.counters.add_events(events);
             is_finished
         });
         for inlet in finished {
@@ -88,10 +88,10 @@ impl Inlets {
         self.arrivals = None;
         for inlet in &self.open {
             match &inlet.source {
-                Source::Lane(consumer) => consumer.remote().close(),
-                Source::Pool(merger) => merger.close(),
-                Source::Bridge(crossing) => crossing.intake.remote().close(),
-                Source::Worker(_) => {}
+                InletSource::Lane(consumer) => consumer.remote().close(),
+                InletSource::Pool(merger) => merger.close(),
+                InletSource::Bridge(crossing) => crossing.intake.remote().close(),
+                InletSource::Worker(_) => {}
             }
         }
     }

@@ -4,7 +4,7 @@ use std::fmt;
 use std::future::poll_fn;
 use std::sync::Arc;
 
-use super::{Batch, Tally};
+use super::{Batch, LaneCounters};
 use crate::base::brand::Brand;
 use crate::base::error::Refusal;
 use crate::base::ids::LaneId;
@@ -39,7 +39,7 @@ use crate::lockfree::ring::Producer;
 /// ```
 pub struct Lane {
     pub(super) producer: Producer,
-    pub(super) tally: Arc<Tally>,
+    pub(super) counters: Arc<LaneCounters>,
     pub(super) parker: Parker,
     pub(super) brand: Brand,
 }
@@ -47,7 +47,7 @@ pub struct Lane {
 impl Lane {
     /// The lane's id in statistics, and for [`Lanes::close`](crate::Lanes::close).
     pub fn id(&self) -> LaneId {
-        self.tally.id
+        self.counters.id
     }
 
     /// Pushes one event. Wait-free.
@@ -96,7 +96,7 @@ impl Lane {
         let (room, capacity) = (self.producer.room_words(), self.producer.capacity_words());
         let mut reader = batch.records_for(self.brand)?.reader();
         if reader.peek().is_some() && reader.front(capacity).words() == 0 {
-            return self.tally.count(Err(Refusal::TooLarge));
+            return self.counters.count(Err(Refusal::TooLarge));
         }
         let pushed = self.push_records(&mut reader.front(room));
         if batch.is_empty() {
@@ -143,7 +143,7 @@ impl Lane {
     /// Hands the event back if the lane is, or becomes, closed, or is smaller than the event.
     pub async fn push_async<E: Event>(&mut self, event: E) -> Result<(), Refused<E>> {
         let mut record = One::new(event);
-        let result = wait_and_push(&mut self.producer, &self.tally, &mut record).await;
+        let result = wait_and_push(&mut self.producer, &self.counters, &mut record).await;
         result.map_err(|reason| refused(reason, record))
     }
 
@@ -155,7 +155,7 @@ impl Lane {
     pub async fn push_batch_async(&mut self, batch: &mut Batch) -> Result<(), Refusal> {
         wait_and_push(
             &mut self.producer,
-            &self.tally,
+            &self.counters,
             batch.records_for(self.brand)?,
         )
         .await
@@ -163,25 +163,25 @@ impl Lane {
 
     #[inline(always)]
     fn push_records(&mut self, records: &mut impl Records) -> Result<(), Refusal> {
-        self.tally.count(self.producer.push(records))
+        self.counters.count(self.producer.push(records))
     }
 
     fn block(&mut self, records: &mut impl Records) -> Result<(), Refusal> {
         match self.producer.push(records) {
             Err(Refusal::Full) => {
-                (self.parker).block_on(wait_and_push(&mut self.producer, &self.tally, records))
+                (self.parker).block_on(wait_and_push(&mut self.producer, &self.counters, records))
             }
-            result => self.tally.count(result),
+            result => self.counters.count(result),
         }
     }
 }
 
 async fn wait_and_push(
     producer: &mut Producer,
-    tally: &Tally,
+    counters: &LaneCounters,
     records: &mut impl Records,
 ) -> Result<(), Refusal> {
-    tally.count(poll_fn(|cx| producer.poll_push(cx, records)).await)
+    counters.count(poll_fn(|cx| producer.poll_push(cx, records)).await)
 }
 
 #[inline(always)]
@@ -202,7 +202,7 @@ mod tests {
     use std::thread;
 
     use super::*;
-    use crate::erased::Paused;
+    use crate::erased::PausedPush;
     use crate::kernel::Kernel;
 
     #[derive(Event)]
@@ -218,7 +218,7 @@ mod tests {
         let (barrier, mut seen) = (Barrier::new(2), Vec::new());
         let freeze = || (barrier.wait(), barrier.wait());
         thread::scope(|scope| {
-            scope.spawn(|| frozen.push_records(&mut Paused(One::new(Number(1000)), freeze)));
+            scope.spawn(|| frozen.push_records(&mut PausedPush(One::new(Number(1000)), freeze)));
             barrier.wait();
             (0..100).for_each(|number| lively.push(Number(number)).unwrap());
             kernel.step(&mut seen, kernel.period());

@@ -9,13 +9,13 @@ mod sender;
 
 pub use batch::Batch;
 pub(crate) use conduit::{Address, Intake, Outlet, add_addressed, conduit, discard_addressed};
-pub(crate) use inlets::{BridgeInlet, Inlets, Source};
+pub(crate) use inlets::{BridgeInlet, InletSource, Inlets};
 pub use lane::Lane;
 pub use registry::Lanes;
 pub use sender::Sender;
 
 use crate::base::error::Error;
-use registry::Tally;
+use registry::LaneCounters;
 
 /// A lane's name and size. A plain `&str` converts to one of the kernel's default size.
 #[derive(Clone, Debug)]

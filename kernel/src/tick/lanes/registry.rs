@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::{Mutex, MutexGuard};
 
-use super::inlets::{Inlet, Inlets, Source};
+use super::inlets::{Inlet, InletSource, Inlets};
 use super::{Lane, LaneConfig, Sender, check_capacity};
 use crate::base::brand::Brand;
 use crate::base::error::{Error, Refusal};
@@ -25,13 +25,13 @@ const MAX_NAMES_COUNTED: usize = 1024;
 const MAX_SENDER_LANES: u64 = 64;
 
 /// A lane's counters. They are relaxed, since they guard no data.
-pub(crate) struct Tally {
+pub(crate) struct LaneCounters {
     pub(crate) id: LaneId,
     events: AtomicU64,
     refused: AtomicU64,
 }
 
-impl Tally {
+impl LaneCounters {
     #[inline(always)]
     pub(super) fn count(&self, result: Result<(), Refusal>) -> Result<(), Refusal> {
         if result.is_err() {
@@ -49,26 +49,26 @@ impl Tally {
     }
 }
 
-struct Entry {
+struct OpenLane {
     name: String,
-    tally: Arc<Tally>,
+    counters: Arc<LaneCounters>,
     rings: Vec<Remote>,
 }
 
-impl Entry {
+impl OpenLane {
     fn stats(&self) -> LaneStats {
         let bytes = |words: fn(&Remote) -> u64| {
             self.rings.iter().map(words).sum::<u64>() as usize * WORD_BYTES
         };
         LaneStats {
-            id: self.tally.id,
+            id: self.counters.id,
             name: self.name.clone(),
             closed: self.rings.iter().any(Remote::is_closed),
             capacity_bytes: bytes(Remote::capacity_words),
             depth_bytes: bytes(Remote::depth_words),
             high_water_bytes: bytes(Remote::high_water_words),
-            events: self.tally.events.load(Relaxed),
-            refused: self.tally.refused.load(Relaxed),
+            events: self.counters.events.load(Relaxed),
+            refused: self.counters.refused.load(Relaxed),
         }
     }
 }
@@ -83,14 +83,14 @@ fn add_to(totals: &mut BTreeMap<String, LaneTotals>, lane: &LaneStats) {
     sums.refused += lane.refused;
 }
 
-struct Registry {
+struct LaneTable {
     /// Carries new inlets to the tick.
     arrivals: Producer,
     /// Brings them back when they have finished.
     departed: Consumer,
-    open: Vec<Entry>,
+    open: Vec<OpenLane>,
     finished: VecDeque<LaneStats>,
-    /// Of all lanes that have finished. A name is entered when its first lane opens, if there is room.
+    /// The sums of all lanes that have finished. A name is entered when its first lane opens, if there is room.
     totals: BTreeMap<String, LaneTotals>,
     next_id: u64,
     max_lanes: usize,
@@ -121,7 +121,7 @@ struct Registry {
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone)]
-pub struct Lanes(Arc<Mutex<Registry>>, Brand);
+pub struct Lanes(Arc<Mutex<LaneTable>>, Brand);
 
 impl Lanes {
     pub(crate) fn new(
@@ -131,7 +131,7 @@ impl Lanes {
     ) -> (Self, Inlets) {
         let words = max_lanes * Kind::of::<Inlet>().record_words();
         let ((arrivals, arrived), (departures, departed)) = (ring(words), ring(words));
-        let registry = Registry {
+        let registry = LaneTable {
             arrivals,
             departed,
             open: Vec::new(),
@@ -153,11 +153,11 @@ impl Lanes {
     pub fn open(&self, config: impl Into<LaneConfig>) -> Result<Lane, Error> {
         let config = config.into();
         let (producer, consumer) = self.new_ring(&config)?;
-        let tally = self.add(config, vec![consumer.remote()], Source::Lane(consumer))?;
+        let counters = self.add(config, vec![consumer.remote()], InletSource::Lane(consumer))?;
         let parker = Default::default();
         Ok(Lane {
             producer,
-            tally,
+            counters,
             parker,
             brand: self.1,
         })
@@ -176,8 +176,8 @@ impl Lanes {
         let config = config.into();
         Error::check("a sender's number of lanes", lanes, 1, MAX_SENDER_LANES)?;
         let (pool, merger) = pool(lanes, self.capacity_words(&config)?);
-        let tally = self.add(config, pool.remotes().to_vec(), Source::Pool(merger))?;
-        Ok(Sender::new(pool, tally, self.1))
+        let counters = self.add(config, pool.remotes().to_vec(), InletSource::Pool(merger))?;
+        Ok(Sender::new(pool, counters, self.1))
     }
 
     /// Refuses further pushes into a lane and wakes a producer that waits for room. Everything
@@ -185,7 +185,7 @@ impl Lanes {
     /// producer is dropped and it is drained.
     pub fn close(&self, lane: LaneId) -> bool {
         let rings = (self.lock().open.iter())
-            .find(|entry| entry.tally.id == lane)
+            .find(|entry| entry.counters.id == lane)
             .map(|entry| entry.rings.clone());
         // Outside the lock, since closing calls wakers.
         rings.iter().flatten().for_each(Remote::close);
@@ -200,8 +200,8 @@ impl Lanes {
         &self,
         config: LaneConfig,
         rings: Vec<Remote>,
-        source: Source,
-    ) -> Result<Arc<Tally>, Error> {
+        source: InletSource,
+    ) -> Result<Arc<LaneCounters>, Error> {
         let mut registry = self.lock();
         if registry.shut_down {
             return Err(Error::ShutDown);
@@ -210,14 +210,14 @@ impl Lanes {
             let (what, limit) = ("lanes", registry.max_lanes as u64);
             return Err(Error::LimitReached { what, limit });
         }
-        let tally = Arc::new(Tally {
+        let counters = Arc::new(LaneCounters {
             id: LaneId(registry.next_id),
             events: AtomicU64::new(0),
             refused: AtomicU64::new(0),
         });
         let mut inlet = One::new(Inlet {
             source,
-            tally: tally.clone(),
+            counters: counters.clone(),
         });
         // The ring has room for every lane there may be, so it refuses only when the kernel is gone.
         (registry.arrivals.push(&mut inlet)).map_err(|_| Error::ShutDown)?;
@@ -226,12 +226,12 @@ impl Lanes {
         if registry.totals.len() < MAX_NAMES_COUNTED {
             registry.totals.entry(name.clone()).or_default();
         }
-        registry.open.push(Entry {
+        registry.open.push(OpenLane {
             name,
-            tally: tally.clone(),
+            counters: counters.clone(),
             rings,
         });
-        Ok(tally)
+        Ok(counters)
     }
 
     /// Closes every lane, and lets no more open.
@@ -246,7 +246,7 @@ impl Lanes {
     /// The lanes in the order of opening, and the totals of all there ever were.
     pub(crate) fn stats(&self) -> (Vec<LaneStats>, BTreeMap<String, LaneTotals>) {
         let registry = self.lock();
-        let mut lanes: Vec<_> = registry.open.iter().map(Entry::stats).collect();
+        let mut lanes: Vec<_> = registry.open.iter().map(OpenLane::stats).collect();
         let mut totals = registry.totals.clone();
         lanes.iter().for_each(|lane| add_to(&mut totals, lane));
         lanes.extend(registry.finished.iter().cloned());
@@ -265,12 +265,12 @@ impl Lanes {
     }
 
     /// Locks the registry, and first clears away the lanes that have finished.
-    fn lock(&self) -> MutexGuard<'_, Registry> {
+    fn lock(&self) -> MutexGuard<'_, LaneTable> {
         let mut guard = self.0.lock();
         let registry = &mut *guard;
         registry.departed.refresh();
         while let Some(inlet) = registry.departed.reader().take::<Inlet>() {
-            let is_it = |entry: &mut Entry| entry.tally.id == inlet.tally.id;
+            let is_it = |entry: &mut OpenLane| entry.counters.id == inlet.counters.id;
             let Some(entry) = registry.open.extract_if(.., is_it).next() else {
                 continue;
             };

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::lane::refused;
-use super::{Batch, Tally};
+use super::{Batch, LaneCounters};
 use crate::base::brand::Brand;
 use crate::base::error::Refusal;
 use crate::base::ids::LaneId;
@@ -51,21 +51,21 @@ const CHAIRS: usize = 32;
 /// # Ok::<(), tickwright::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct Sender(Arc<Shared>);
+pub struct Sender(Arc<SharedPool>);
 
-struct Shared {
+struct SharedPool {
     pool: Pool,
-    tally: Arc<Tally>,
+    counters: Arc<LaneCounters>,
     waiting_room: WaitingRoom<CHAIRS>,
     brand: Brand,
 }
 
 impl Sender {
-    pub(super) fn new(pool: Pool, tally: Arc<Tally>, brand: Brand) -> Self {
+    pub(super) fn new(pool: Pool, counters: Arc<LaneCounters>, brand: Brand) -> Self {
         let waiting_room = WaitingRoom::new();
-        Self(Arc::new(Shared {
+        Self(Arc::new(SharedPool {
             pool,
-            tally,
+            counters,
             waiting_room,
             brand,
         }))
@@ -73,7 +73,7 @@ impl Sender {
 
     /// The pool's id in statistics, and for [`Lanes::close`](crate::Lanes::close).
     pub fn id(&self) -> LaneId {
-        self.0.tally.id
+        self.0.counters.id
     }
 
     /// Pushes one event. Wait-free.
@@ -158,14 +158,14 @@ impl Sender {
     }
 
     fn push_records(&self, records: &mut impl Records) -> Result<(), Refusal> {
-        self.0.tally.count(self.0.pool.push(records))
+        self.0.counters.count(self.0.pool.push(records))
     }
 
     /// `None` if waiting could help.
     fn push_or_defer(&self, records: &mut impl Records) -> Option<Result<(), Refusal>> {
         match self.0.pool.push(records) {
             Err(Refusal::Full | Refusal::Busy) => None,
-            result => Some(self.0.tally.count(result)),
+            result => Some(self.0.counters.count(result)),
         }
     }
 
@@ -179,7 +179,7 @@ impl Sender {
             return result;
         }
         let pushed = self.0.waiting_room.push(&self.0.pool, records);
-        self.0.tally.count(pushed.await)
+        self.0.counters.count(pushed.await)
     }
 }
 
@@ -195,7 +195,7 @@ mod tests {
     use std::thread;
 
     use super::*;
-    use crate::erased::Paused;
+    use crate::erased::PausedPush;
     use crate::kernel::Kernel;
 
     #[derive(Event)]
@@ -209,7 +209,7 @@ mod tests {
             kernel.on(|cx, letter: &Letter| cx.world.push(letter.0));
             let sender = kernel.lanes().open_sender("tasks", lanes).unwrap();
             let (barrier, mut seen) = (Barrier::new(2), String::new());
-            let mut frozen = Paused(One::new(Letter('a')), || (barrier.wait(), barrier.wait()));
+            let mut frozen = PausedPush(One::new(Letter('a')), || (barrier.wait(), barrier.wait()));
             let pushed = thread::scope(|scope| {
                 scope.spawn(|| sender.push_records(&mut frozen));
                 barrier.wait();

@@ -51,7 +51,7 @@ mod tests {
     use super::*;
     use crate::tick::objects::DirtyMask;
 
-    /// Slot 0 has an object with a pending change, and slot 1 is free.
+    /// ObjectSlot 0 has an object with a pending change, and slot 1 is free.
     fn corrupted(corrupt: impl FnOnce(&mut Objects)) -> Objects {
         let mut objects = Objects::new(4, 0);
         let [kept, destroyed] = [(); 2].map(|()| objects.create().unwrap());

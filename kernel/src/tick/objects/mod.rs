@@ -14,7 +14,7 @@ use crate::base::check_pace::CheckPace;
 use crate::base::error::Error;
 use crate::base::object_id::ObjectId;
 use crate::base::platform::prefetch;
-use crate::lockfree::dirty::{DirtyTable, Slot};
+use crate::lockfree::dirty::{DirtyTable, ObjectSlot};
 
 /// Which parts of an object changed: 32 bits whose meaning is the host's.
 ///
@@ -137,7 +137,7 @@ pub(crate) struct Objects {
     /// The latest marks, whose handles may be stale; see `mark`.
     unchecked: Box<[Change; UNCHECKED_MARKS]>,
     unchecked_len: usize,
-    pending: Pending,
+    pending: PendingChanges,
     reported: Vec<Change>,
     /// Slots that changed owner since they were last asked for; `None` while nobody asks.
     renewed: Option<Vec<u32>>,
@@ -151,20 +151,20 @@ pub(crate) struct Objects {
 /// A living slot's note is `base` plus the index of its change. Moving `base` past them all
 /// invalidates the notes without touching a slot.
 #[derive(Default)]
-struct Pending {
+struct PendingChanges {
     changes: Vec<Change>,
     base: u32,
 }
 
-impl Pending {
+impl PendingChanges {
     #[inline(always)]
-    fn find(&self, slot: &Slot, object: ObjectId) -> Option<usize> {
+    fn find(&self, slot: &ObjectSlot, object: ObjectId) -> Option<usize> {
         let index = slot.note().wrapping_sub(self.base) as usize;
         (self.changes.get(index)?.object == object).then_some(index)
     }
 
     #[inline(always)]
-    fn add(&mut self, slot: &Slot, object: ObjectId, mask: DirtyMask) {
+    fn add(&mut self, slot: &ObjectSlot, object: ObjectId, mask: DirtyMask) {
         if let Some(index) = self.find(slot, object) {
             self.changes[index].mask.0 |= mask.0;
         } else {
@@ -173,7 +173,7 @@ impl Pending {
         }
     }
 
-    fn remove(&mut self, slots: &[Slot], object: ObjectId) {
+    fn remove(&mut self, slots: &[ObjectSlot], object: ObjectId) {
         let slot = &slots[object.index()];
         if let Some(index) = self.find(slot, object) {
             self.changes.swap_remove(index);
@@ -194,7 +194,7 @@ fn forget_repeats(renewed: &mut Vec<u32>, used_slots: u32) {
 }
 
 #[inline(always)]
-fn living(slots: &[Slot], object: ObjectId) -> Option<&Slot> {
+fn living(slots: &[ObjectSlot], object: ObjectId) -> Option<&ObjectSlot> {
     let slot = slots.get(object.index())?;
     (object.is_real() && slot.generation() == object.generation()).then_some(slot)
 }
@@ -215,7 +215,7 @@ impl Objects {
                 }; UNCHECKED_MARKS],
             ),
             unchecked_len: 0,
-            pending: Pending::default(),
+            pending: PendingChanges::default(),
             reported: Vec::new(),
             renewed: None,
             has_news: false,

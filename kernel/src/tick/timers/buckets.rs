@@ -72,7 +72,8 @@ impl Buckets {
         std::iter::from_fn(move || {
             let len = Some(left.min(CHUNK_SPOTS)).filter(|&len| len > 0)?;
             let spots = &self.pool[chunk * CHUNK_SPOTS..][..len];
-            (chunk, left) = (self.next_chunk[chunk] as usize, left - len);
+            chunk = self.next_chunk[chunk] as usize;
+            left -= len;
             Some(spots)
         })
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::config::TimerCleanup;
-use super::payloads::{SHELVES_PER_KIND, Whole};
+use super::payloads::{SHELVES_PER_KIND, TimerData};
 use super::{EndReason, EndedTimer, TimerId};
 use crate::base::fault::{Culprit, contain};
 use crate::base::ids::ScopeId;
@@ -28,10 +28,10 @@ impl<W: 'static> Cleanups<W> {
     ) {
         let wrap = |mut cleanup: TimerCleanup<W, P>| -> CleanupCall<W> {
             Box::new(move |cx, id, reason, form| {
-                let whole = Whole::<P>::lend(&mut cx.core.timers.store, id.0.index(), form)
-                    .map(|(.., whole)| whole);
+                let data = TimerData::<P>::lend(&mut cx.core.timers.store, id.0.index(), form)
+                    .map(|(.., data)| data);
                 cx.core.timers.free(id.0);
-                let Some(Whole { scope, payload, .. }) = whole else {
+                let Some(TimerData { scope, payload, .. }) = data else {
                     return;
                 };
                 let scope = cx.core.scopes.get(scope).map_or(ScopeId::ROOT, |_| scope);

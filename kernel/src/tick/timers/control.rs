@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::payloads::{SHELVES_PER_KIND, Whole};
+use super::payloads::{SHELVES_PER_KIND, TimerData};
 use super::table::Timers;
 use super::timing::{TimerHeader, TimerStage};
 use super::{PendingTimer, TimerId, TimerKind};
@@ -57,7 +57,7 @@ impl Timers {
             let due = timing
                 .with_nanos_left(TimerStage::Running, timing.nanos_left(now), now)
                 .deadline;
-            let payload = Whole::<P>::read(&self.store, id.0)?.payload;
+            let payload = TimerData::<P>::read(&self.store, id.0)?.payload;
             Some(PendingTimer {
                 id,
                 due: Time(due),
@@ -94,7 +94,7 @@ impl Timers {
 
     /// The least real time after which some timer is due, if the clocks go on as they are.
     pub(crate) fn real_nanos_until_due(&mut self) -> Option<u64> {
-        self.free_doomed();
+        self.free_cancelled();
         let until_due = |track: &mut super::table::Track| {
             track
                 .clock

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::config::AnyObject;
 use super::lateness::{Backlog, BacklogVerdict, Stretch};
 use super::near::Timer;
-use super::payloads::{ONE_SHOT, REPEATING, SCOPED, SHELVES_PER_KIND, Whole};
+use super::payloads::{ONE_SHOT, REPEATING, SCOPED, SHELVES_PER_KIND, TimerData};
 use super::table::{Repeat, Timers};
 use super::timing::TimerStage;
 use super::{EndReason, Expiry, TimerConfig, TimerId, TimerKind};
@@ -106,14 +106,14 @@ impl<P: 'static, F> Expirer<P, F> {
         };
         let (core, kind) = (&mut *cx.core, self.kind);
         let timers = core.timers.unwatched();
-        let lent = Whole::<P>::lend(&mut timers.store, timer.spot.index(), form);
-        let Some((key, timing, mut whole)) = lent else {
+        let lent = TimerData::<P>::lend(&mut timers.store, timer.spot.index(), form);
+        let Some((key, timing, mut data)) = lent else {
             return;
         };
         let id = TimerId(key);
         let is_gone = match self.objects.as_ref().filter(|_| careful) {
             Some(any) => {
-                contain(|| any(&whole.payload, &mut |object| !core.objects.is_alive(object)))
+                contain(|| any(&data.payload, &mut |object| !core.objects.is_alive(object)))
             }
             None => Ok(false),
         };
@@ -123,10 +123,10 @@ impl<P: 'static, F> Expirer<P, F> {
         let track = &mut timers.tracks[kind.clock.index()];
         let (due, now, mut missed) = (Time(timer.timing.deadline), Time(track.horizon), 0);
         track.wheel.pop(timer);
-        let ends = FORM != REPEATING && whole.repeat == Repeat::NEVER || is_skipped;
+        let ends = FORM != REPEATING && data.repeat == Repeat::NEVER || is_skipped;
         if !ends {
             let deadline;
-            (missed, deadline) = whole.repeat.next(due.0, now.0);
+            (missed, deadline) = data.repeat.next(due.0, now.0);
             *timing = timer.timing.moved(TimerStage::Running, deadline);
             track.wheel.place_again(timer.spot, timing);
         } else if careful && self.has_cleanup {
@@ -146,9 +146,9 @@ impl<P: 'static, F> Expirer<P, F> {
 
         let called = contain(|| {
             if self.enabled && !is_skipped {
-                let payload = &mut whole.payload;
+                let payload = &mut data.payload;
                 (self.callback)(
-                    &mut cx.enter(whole.scope),
+                    &mut cx.enter(data.scope),
                     Expiry {
                         id,
                         kind,
@@ -162,7 +162,7 @@ impl<P: 'static, F> Expirer<P, F> {
         });
         let timers = cx.core.timers.unwatched();
         if careful {
-            whole.scope = timers.adopted_by.take().unwrap_or(whole.scope);
+            data.scope = timers.adopted_by.take().unwrap_or(data.scope);
             if !ends && self.objects.is_some() {
                 timers.by_object.note(id);
             }
@@ -170,9 +170,9 @@ impl<P: 'static, F> Expirer<P, F> {
         let dropped = contain(
             #[inline(always)]
             || match FORM {
-                ONE_SHOT => drop(whole),
-                REPEATING => whole.give_back(&mut timers.store, id.0, REPEATING),
-                _ => whole.give_back(&mut timers.store, id.0, form),
+                ONE_SHOT => drop(data),
+                REPEATING => data.give_back(&mut timers.store, id.0, REPEATING),
+                _ => data.give_back(&mut timers.store, id.0, form),
             },
         );
         if let Err(message) = is_gone.and(called).and(dropped) {
@@ -363,11 +363,12 @@ impl Timers {
                 self.next_order,
                 self.len,
             )?;
-            if timer.spot.index() != self.doomed.index() || self.doomed == crate::erased::Key::NULL
+            if timer.spot.index() != self.cancelled.index()
+                || self.cancelled == crate::erased::Key::NULL
             {
                 return Some(timer);
             }
-            self.free_doomed();
+            self.free_cancelled();
         }
     }
 
@@ -387,7 +388,7 @@ impl Timers {
     }
 
     fn backlog(&mut self) -> usize {
-        self.free_doomed();
+        self.free_cancelled();
         let running = self.tracks.iter_mut().filter(|track| !track.clock.is_held);
         (running.map(|track| {
             track

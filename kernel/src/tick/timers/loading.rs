@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use super::clocks::Clock;
 use super::parking::ParkedTimers;
-use super::payloads::{PayloadSource, REPEATING, SCOPED, SHELVES_PER_KIND, StorePlace, Whole};
-use super::stored::{PageAllowance, ScheduledTimer, StoredKind, StoredLot, StoredTimer};
+use super::payloads::{PayloadSource, REPEATING, SCOPED, SHELVES_PER_KIND, StorePlace, TimerData};
+use super::stored::{PageAllowance, ScheduledTimer, StoredKind, StoredParkedTimers, StoredTimer};
 use super::table::{Repeat, Timers};
 use super::timing::{MAX_STORED_ORDER, Store, TimerHeader, TimerStage};
 use super::{EndReason, TimerId};
@@ -35,7 +35,7 @@ impl LoadedTimers {
 }
 
 /// A stored kind as this build knows it.
-struct Match {
+struct KindMatch {
     index: Option<usize>,
     /// Why its timers cannot be read matters only if it has any.
     upgrade: Result<Option<Upgrade>, String>,
@@ -98,7 +98,12 @@ impl Timers {
         Ok(())
     }
 
-    fn match_kind(&self, stored: &StoredKind, clocks: &[Clock], library: &Library<'_>) -> Match {
+    fn match_kind(
+        &self,
+        stored: &StoredKind,
+        clocks: &[Clock],
+        library: &Library<'_>,
+    ) -> KindMatch {
         let index = self.find_kind(&stored.name);
         let time_of = |name: &str| {
             (clocks.iter().find(|clock| *clock.name == *name)).map_or(0, |clock| clock.now)
@@ -115,7 +120,7 @@ impl Timers {
                 .plan(&stored.name, shape, &wanted.shape)
                 .map(Some),
         };
-        Match {
+        KindMatch {
             index,
             upgrade: upgrade.map_err(|damage| damage.0),
             is_obsolete: index.is_none() && library.obsolete.contains(&*stored.name),
@@ -132,7 +137,7 @@ impl Timers {
     fn revive(
         &self,
         store: &mut Store,
-        matched: &Match,
+        matched: &KindMatch,
         place: StorePlace,
         timer: &StoredTimer,
         source: PayloadSource<'_>,
@@ -171,7 +176,7 @@ impl Timers {
             store,
             place,
             timing,
-            Whole {
+            TimerData {
                 scope,
                 repeat: timer.repeat,
                 payload,
@@ -186,7 +191,7 @@ impl Timers {
         clocks: &[Clock],
         library: &Library<'_>,
     ) -> Result<LoadedTimers, Damage> {
-        let mut ration = PageAllowance::new(purpose, cursor.rest().len());
+        let mut allowance = PageAllowance::new(purpose, cursor.rest().len());
         let (next_order, kinds, pages): (u64, Vec<StoredKind>, usize) = cursor.take()?;
         if next_order > MAX_STORED_ORDER || kinds.len() > 1 << u16::BITS {
             return Err("the timers are out of range".into());
@@ -215,7 +220,7 @@ impl Timers {
             let shelf = matched
                 .index
                 .map_or(0, |index| index as u32 * SHELVES_PER_KIND + form);
-            ration.spend(&store, shelf)?;
+            allowance.spend(&store, shelf)?;
             let first = store
                 .add_blank_page(shelf)
                 .ok_or("there are too many timers")?;
@@ -273,8 +278,11 @@ impl Timers {
                 self.max_timers
             )));
         }
-        let (free, mut cleanups, lots): (Vec<u32>, VecDeque<(TimerId, EndReason)>, Vec<StoredLot>) =
-            cursor.take()?;
+        let (free, mut cleanups, lots): (
+            Vec<u32>,
+            VecDeque<(TimerId, EndReason)>,
+            Vec<StoredParkedTimers>,
+        ) = cursor.take()?;
         let free = free
             .into_iter()
             .rev()
@@ -320,7 +328,7 @@ impl<W> Core<W> {
         let mut old = std::mem::replace(&mut timers.store, loaded.store);
         timers.len = loaded.len;
         timers.next_order = loaded.next_order;
-        timers.doomed = Key::NULL;
+        timers.cancelled = Key::NULL;
         timers.ended = loaded.ended;
         timers.lots = loaded.lots;
         timers.by_object = Default::default();

@@ -23,36 +23,36 @@ struct Repeating<P> {
 }
 
 /// A timer's data in its fullest form. Outside the store, all timers are handled in this form.
-pub(super) struct Whole<P> {
+pub(super) struct TimerData<P> {
     pub(super) scope: ScopeId,
     pub(super) repeat: Repeat,
     pub(super) payload: P,
 }
 
-/// Runs `$work` with `$stored` as the form of `$whole` that belongs on `$shelf`.
+/// Runs `$work` with `$stored` as the form of `$data` that belongs on `$shelf`.
 macro_rules! in_form {
-    ($shelf:expr, $whole:ident, |$stored:ident| $work:expr) => {
+    ($shelf:expr, $data:ident, |$stored:ident| $work:expr) => {
         match $shelf % SHELVES_PER_KIND {
             ONE_SHOT => {
-                let $stored = $whole.payload;
+                let $stored = $data.payload;
                 $work
             }
             REPEATING => {
                 let $stored = Repeating {
-                    repeat: $whole.repeat,
-                    payload: $whole.payload,
+                    repeat: $data.repeat,
+                    payload: $data.payload,
                 };
                 $work
             }
             _ => {
-                let $stored = $whole;
+                let $stored = $data;
                 $work
             }
         }
     };
 }
 
-impl<P: 'static> Whole<P> {
+impl<P: 'static> TimerData<P> {
     #[inline(always)]
     fn unscoped(repeat: Repeat, payload: P) -> Self {
         let scope = ScopeId::ROOT;
@@ -112,14 +112,14 @@ impl<P: 'static> Whole<P> {
 
     /// `None` also while it is lent.
     #[inline(always)]
-    pub(super) fn read(store: &Store, key: Key) -> Option<Whole<&P>> {
+    pub(super) fn read(store: &Store, key: Key) -> Option<TimerData<&P>> {
         let (scope, repeat, payload) = match store.shelf_of(key.index())? % SHELVES_PER_KIND {
             ONE_SHOT => (ScopeId::ROOT, Repeat::NEVER, store.value(key)?),
             REPEATING => (store.value::<Repeating<P>>(key))
                 .map(|held| (ScopeId::ROOT, held.repeat, &held.payload))?,
             _ => (store.value::<Self>(key)).map(|held| (held.scope, held.repeat, &held.payload))?,
         };
-        Some(Whole {
+        Some(TimerData {
             scope,
             repeat,
             payload,
@@ -169,7 +169,7 @@ pub(super) trait Payloads: Send {
         store: &mut Store,
         place: StorePlace,
         timing: TimerHeader,
-        whole: Whole<PayloadSource<'_>>,
+        data: TimerData<PayloadSource<'_>>,
     ) -> Result<Key, Damage>;
 }
 
@@ -182,7 +182,7 @@ impl<P: Clone + Send + 'static> Payloads for PayloadsOf<P> {
     fn add_shelves(&self, store: &mut Store, has_cleanup: bool) {
         store.add_shelf::<P>(has_cleanup);
         store.add_shelf::<Repeating<P>>(has_cleanup);
-        store.add_shelf::<Whole<P>>(has_cleanup);
+        store.add_shelf::<TimerData<P>>(has_cleanup);
     }
 
     fn layout(&self) -> Option<&Layout> {
@@ -190,8 +190,8 @@ impl<P: Clone + Send + 'static> Payloads for PayloadsOf<P> {
     }
 
     fn each_object(&self, store: &Store, key: Key, visit: &mut dyn FnMut(ObjectId)) {
-        if let Some((any, whole)) = self.objects.as_ref().zip(Whole::<P>::read(store, key)) {
-            any(whole.payload, &mut |object| {
+        if let Some((any, data)) = self.objects.as_ref().zip(TimerData::<P>::read(store, key)) {
+            any(data.payload, &mut |object| {
                 visit(object);
                 false
             });
@@ -199,15 +199,15 @@ impl<P: Clone + Send + 'static> Payloads for PayloadsOf<P> {
     }
 
     fn describe(&self, store: &Store, key: Key) -> Option<(ScopeId, Repeat)> {
-        Whole::<P>::read(store, key).map(|whole| (whole.scope, whole.repeat))
+        TimerData::<P>::read(store, key).map(|data| (data.scope, data.repeat))
     }
 
     fn set_scope(&self, store: &mut Store, key: Key, scope: ScopeId) -> bool {
         let lent = store
             .meta(key)
-            .and_then(|_| store.lend::<Whole<P>>(key.index()));
-        lent.map(|(.., whole)| whole)
-            .map(|whole| store.restore(key, Whole { scope, ..whole }))
+            .and_then(|_| store.lend::<TimerData<P>>(key.index()));
+        lent.map(|(.., data)| data)
+            .map(|data| store.restore(key, TimerData { scope, ..data }))
             .is_some()
     }
 
@@ -218,14 +218,14 @@ impl<P: Clone + Send + 'static> Payloads for PayloadsOf<P> {
         values: &mut Values,
         bytes: &mut Vec<u8>,
     ) -> Result<(), Damage> {
-        match self.coder.as_ref().zip(Whole::<P>::read(store, key)) {
-            Some((coder, whole)) => coder.encode(whole.payload, values, bytes),
+        match self.coder.as_ref().zip(TimerData::<P>::read(store, key)) {
+            Some((coder, data)) => coder.encode(data.payload, values, bytes),
             None => Ok(()),
         }
     }
 
     fn copy(&self, store: &Store, key: Key) -> Option<Box<dyn Any + Send>> {
-        Some(Box::new(Whole::<P>::read(store, key)?.payload.clone()))
+        Some(Box::new(TimerData::<P>::read(store, key)?.payload.clone()))
     }
 
     fn revive(
@@ -233,13 +233,13 @@ impl<P: Clone + Send + 'static> Payloads for PayloadsOf<P> {
         store: &mut Store,
         place: StorePlace,
         timing: TimerHeader,
-        whole: Whole<PayloadSource<'_>>,
+        data: TimerData<PayloadSource<'_>>,
     ) -> Result<Key, Damage> {
-        let Whole {
+        let TimerData {
             scope,
             repeat,
             payload,
-        } = whole;
+        } = data;
         let payload = match (payload, &self.coder) {
             (PayloadSource::Bytes(bytes), Some(coder)) => coder.decode(bytes)?,
             (PayloadSource::Bytes(_), None) => return Err("its kind has no codec".into()),
@@ -248,15 +248,15 @@ impl<P: Clone + Send + 'static> Payloads for PayloadsOf<P> {
                 .ok_or("its payload is of another type")?
                 .clone(),
         };
-        let whole = Whole {
+        let data = TimerData {
             scope,
             repeat,
             payload,
         };
         let key = match place {
-            StorePlace::Next(kind) => whole.insert(store, kind, timing),
+            StorePlace::Next(kind) => data.insert(store, kind, timing),
             StorePlace::Exactly(key, spot) => (store.shelf_of(key.index())).and_then(|shelf| {
-                in_form!(shelf, whole, |stored| store
+                in_form!(shelf, data, |stored| store
                     .occupy(key, spot, timing, stored))
             }),
         };

@@ -53,7 +53,7 @@ pub(crate) struct ScheduledTimer {
 }
 
 /// The name, the times of the clocks by their names, and the timers.
-pub(super) type StoredLot = (Box<str>, Vec<(Arc<str>, u64)>, Vec<TimerId>);
+pub(super) type StoredParkedTimers = (Box<str>, Vec<(Arc<str>, u64)>, Vec<TimerId>);
 
 /// A free entry takes a byte in a file and its payload's size in memory, so a file's pages are rationed.
 pub(super) struct PageAllowance {
@@ -208,7 +208,7 @@ impl Timers {
         let is_kept = |id: &TimerId| {
             purpose != Purpose::Save || self.kind_of(id.0).is_some_and(|kind| kind.is_persistent)
         };
-        let lots = self.lots.iter().map(|(name, lot)| -> StoredLot {
+        let lots = self.lots.iter().map(|(name, lot)| -> StoredParkedTimers {
             let times = (clocks.iter()).filter_map(|&place| {
                 Some((
                     self.tracks[place].clock.name.clone(),
@@ -231,8 +231,8 @@ impl Timers {
             ),
             bytes,
         )?;
-        let mut ration = PageAllowance::new(purpose, bytes.len());
-        (self.store.pages()).try_for_each(|shelf| ration.spend(&self.store, shelf))
+        let mut allowance = PageAllowance::new(purpose, bytes.len());
+        (self.store.pages()).try_for_each(|shelf| allowance.spend(&self.store, shelf))
     }
 }
 

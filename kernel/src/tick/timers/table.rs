@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::by_object::ByObject;
 use super::clocks::{Clock, ClockId, MAX_CLOCKS};
 use super::parking::ParkedTimers;
-use super::payloads::{Payloads, PayloadsOf, SHELVES_PER_KIND, Whole};
+use super::payloads::{Payloads, PayloadsOf, SHELVES_PER_KIND, TimerData};
 use super::timing::{Store, TimerHeader, TimerStage};
 use super::wheel::Wheel;
 use super::{EndReason, TimerConfig, TimerId, TimerKind};
@@ -82,7 +82,7 @@ pub(crate) struct Timers {
     /// Entries in the store.
     pub(super) len: usize,
     /// A timer that is cancelled but not yet freed, and still counts in `len`; see `cancel`.
-    pub(super) doomed: Key,
+    pub(super) cancelled: Key,
     pub(super) next_order: u64,
     pub(super) max_timers: u32,
     pub(super) is_expiring: bool,
@@ -107,7 +107,7 @@ impl Timers {
             tracks: Clock::BUILT_IN.map(Track::new).into(),
             kinds: Vec::new(),
             len: 0,
-            doomed: Key::NULL,
+            cancelled: Key::NULL,
             next_order: 0,
             max_timers,
             is_expiring: false,
@@ -129,7 +129,7 @@ impl Timers {
     }
 
     pub(crate) fn len(&mut self) -> usize {
-        self.free_doomed();
+        self.free_cancelled();
         self.len - self.ended.len()
     }
 
@@ -253,16 +253,16 @@ impl Timers {
         let track = self.tracks.get_mut(kind.clock.index())?;
         let deadline = track.clock.now.saturating_add(plan.delay_nanos);
         let timing = TimerHeader::new(deadline, self.next_order, kind.clock);
-        let key = Whole {
+        let key = TimerData {
             scope,
             repeat,
             payload,
         }
         .insert(&mut self.store, kind.index, timing)?;
-        if key == self.doomed {
+        if key == self.cancelled {
             // It was cancelled before it existed, with a made-up handle.
             std::hint::cold_path();
-            self.doomed = Key::NULL;
+            self.cancelled = Key::NULL;
         }
         self.next_order += 1;
         self.len += 1;
@@ -356,7 +356,7 @@ impl Timers {
     #[inline(always)]
     pub(super) fn timing(&self, id: TimerId) -> Option<TimerHeader> {
         (self.store.meta(id.0))
-            .filter(|timing| timing.stage() != TimerStage::Ended && id.0 != self.doomed)
+            .filter(|timing| timing.stage() != TimerStage::Ended && id.0 != self.cancelled)
     }
 
     #[inline(always)]
@@ -374,8 +374,8 @@ impl Timers {
         }
         let was_pending = self.is_pending(id);
         self.store.prefetch(id.0.first_spot());
-        self.free_doomed();
-        self.doomed = id.0;
+        self.free_cancelled();
+        self.cancelled = id.0;
         was_pending
     }
 
@@ -396,9 +396,9 @@ impl Timers {
     }
 
     #[inline(always)]
-    pub(crate) fn free_doomed(&mut self) {
-        let doomed = std::mem::take(&mut self.doomed);
-        self.free(doomed);
+    pub(crate) fn free_cancelled(&mut self) {
+        let cancelled = std::mem::take(&mut self.cancelled);
+        self.free(cancelled);
     }
 
     #[inline]

@@ -42,7 +42,7 @@ impl Rig {
 
     /// Expires what is due, and returns the deadlines and orders.
     fn turn(&mut self, now: u64, step_nanos: u64) -> Vec<(u64, u64)> {
-        self.0.free_doomed();
+        self.0.free_cancelled();
         let (
             Timers {
                 store,
@@ -64,7 +64,7 @@ impl Rig {
     }
 
     fn backlog(&mut self, now: u64) -> usize {
-        self.0.free_doomed();
+        self.0.free_cancelled();
         (self.0.tracks[0].wheel).backlog(&mut self.0.store, now, self.0.next_order)
     }
 
@@ -77,7 +77,7 @@ impl Rig {
     }
 
     fn check_books(&mut self) {
-        self.0.free_doomed();
+        self.0.free_cancelled();
         self.0.check_invariants();
         let earliest = self.0.tracks[0].wheel.earliest(&self.0.store);
         assert_eq!(earliest, self.timings().map(|timing| timing.deadline).min());

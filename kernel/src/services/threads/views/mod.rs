@@ -17,7 +17,7 @@ use crate::base::object_id::ObjectId;
 use crate::base::rng::Rng;
 use crate::base::time::Tick;
 use crate::lockfree::exchange;
-use crate::lockfree::exchange::{MAX_READERS, Reader, Writer};
+use crate::lockfree::exchange::{ExchangeReader, ExchangeWriter, MAX_READERS};
 use crate::tick::context::Context;
 use crate::tick::lanes::Lanes;
 use crate::tick::objects::Objects;
@@ -54,7 +54,7 @@ pub struct Views<V> {
     /// Tells which kernel this belongs to.
     pub(crate) lanes: Lanes,
     readers: usize,
-    idle: Arc<Mutex<Vec<Reader<Stamped<V>>>>>,
+    idle: Arc<Mutex<Vec<ExchangeReader<Stamped<V>>>>>,
 }
 
 impl<V> Views<V> {
@@ -75,8 +75,8 @@ impl<V> Views<V> {
 /// One thread's access to the newest view.
 pub struct ViewReader<V> {
     /// `None` only while dropping.
-    reader: Option<Reader<Stamped<V>>>,
-    home: Arc<Mutex<Vec<Reader<Stamped<V>>>>>,
+    reader: Option<ExchangeReader<Stamped<V>>>,
+    home: Arc<Mutex<Vec<ExchangeReader<Stamped<V>>>>>,
 }
 
 impl<V> ViewReader<V> {
@@ -150,7 +150,7 @@ struct Ledger {
 }
 
 struct ViewFiller<V, F> {
-    writer: Writer<Stamped<V>>,
+    writer: ExchangeWriter<Stamped<V>>,
     ledgers: Vec<Ledger>,
     config: ViewConfig,
     fill: F,

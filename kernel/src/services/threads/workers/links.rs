@@ -17,7 +17,7 @@ use crate::services::threads::views::Views;
 use crate::tick::context::Context;
 use crate::tick::core::Core;
 use crate::tick::dispatch::Dispatcher;
-use crate::tick::lanes::Source;
+use crate::tick::lanes::InletSource;
 
 /// How long a waiting thread of a rayon pool sleeps before it looks for the pool's work again.
 const POOL_NAP: Duration = Duration::from_micros(100);
@@ -46,11 +46,15 @@ impl Workers {
         }
         let (lanes, reader) = (&views.lanes, views.reader()?);
         let (producer, consumer) = lanes.new_ring(&config.lane)?;
-        let tally = lanes.add(config.lane, vec![consumer.remote()], Source::Worker(id))?;
+        let counters = lanes.add(
+            config.lane,
+            vec![consumer.remote()],
+            InletSource::Worker(id),
+        )?;
         let meter = Arc::new(WorkerMeter::new(
             id,
             name.clone(),
-            tally.id,
+            counters.id,
             config.lockstep,
         ));
         let baton = Arc::new(Baton::new());
