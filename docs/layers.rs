@@ -40,7 +40,26 @@ const KERNEL: Layers = Layers {
 
 const NET: Layers = Layers {
     source: "net/src",
-    order: &[""],
+    order: &[
+        "protocol::chains",
+        "protocol::names",
+        "protocol::direction",
+        "protocol::error",
+        "protocol::bits",
+        "protocol::transport",
+        "protocol::link",
+        "protocol::packet",
+        "protocol::rpc",
+        "protocol::ghosts",
+        "protocol::schema",
+        "protocol",
+        "transports",
+        "prediction",
+        "endpoint",
+        "switchboard",
+        "broker",
+        "",
+    ],
     exceptions: &[],
 };
 

@@ -107,52 +107,52 @@
 // Lets the derives work inside this crate.
 extern crate self as tickwright_net;
 
-mod bits;
+// The layers, from the bottom. Each imports only those before it.
+//   protocol      ghosts, RPCs and packets, with no I/O
+//   transports    what carries the protocol's bytes
+//   prediction    plain values for a game's world, and their two RPCs
+//   endpoint      one side's connections, between a kernel and a transport
+//   switchboard   many endpoints behind one transport
+//   broker        events through NATS; of the others it uses only the transports' TLS provider
 #[cfg(feature = "nats")]
 mod broker;
-mod chains;
-mod connection;
-#[cfg(any(feature = "sockets", feature = "nats"))]
-mod crypto;
 mod endpoint;
-mod error;
-mod ghosts;
-mod link;
-mod names;
-mod packet;
 mod prediction;
-mod rpc;
-mod schema;
+mod protocol;
 mod switchboard;
 mod transports;
 
-pub use bits::{
-    BitReader, BitWriter, Each, Encoding, Interned, Malformed, Pack, Quantised, Ranged, Varint,
-};
 #[cfg(feature = "nats")]
 pub use broker::{Broker, BrokerConfig, BrokerError, BrokerLink, BrokerStats};
-pub use connection::{
-    Closed, ConnectionStats, Disconnect, Ending, Established, Measured, SendRate,
-};
 pub use endpoint::{Endpoint, EndpointBuilder, JoinRequest};
-pub use error::{NetError, SetupError};
-pub use ghosts::{
-    Description, Focus, Ghost, GhostCreated, GhostRemoved, GhostUpdated, Part, Placement,
-    ReferenceResolved, Rescope, Sighting,
-};
-pub use packet::MAX_RECORD_BYTES;
 pub use prediction::{
     Authority, Blend, Confirmation, Controlled, Desync, History, Moment, Move, MoveNumber, Moves,
     Predictor, ServerClock, Smoothing, Spawn, Spawns, Track,
 };
-pub use rpc::{CallEnded, CallError, CallResponse, IncomingCall, RemoteCall, RemoteRequest, Rpc};
-pub use schema::{Direction, Schema};
+pub use protocol::bits::{
+    BitReader, BitWriter, Each, Encoding, Interned, Malformed, Pack, Quantised, Ranged, Varint,
+};
+pub use protocol::connection::{
+    Closed, ConnectionStats, Disconnect, Ending, Established, Measured, SendRate,
+};
+pub use protocol::direction::Direction;
+pub use protocol::error::{NetError, SetupError};
+pub use protocol::ghosts::{
+    Description, Focus, Ghost, GhostCreated, GhostRemoved, GhostUpdated, Part, Placement,
+    ReferenceResolved, Rescope, Sighting,
+};
+pub use protocol::packet::MAX_RECORD_BYTES;
+pub use protocol::rpc::{
+    CallEnded, CallError, CallResponse, IncomingCall, RemoteCall, RemoteRequest, Rpc,
+};
+pub use protocol::schema::Schema;
+pub use protocol::transport::{
+    CloseReason, LinkConditions, MAX_DATAGRAM_BYTES, PeerId, SendError, Transport, TransportEvent,
+    TransportStats,
+};
 pub use switchboard::{Line, LineId, LineLoad, Switchboard};
 pub use tickwright_derive::{Ghost, Pack};
-pub use transports::{
-    CloseReason, Conditioned, LinkConditions, MAX_DATAGRAM_BYTES, MemoryAddress, MemoryTransport,
-    NetworkThread, PeerId, SendError, Transport, TransportEvent, TransportStats, WithLocal,
-};
+pub use transports::{Conditioned, MemoryAddress, MemoryTransport, NetworkThread, WithLocal};
 #[cfg(feature = "sockets")]
 pub use transports::{
     DualClient, DualServer, Fingerprint, Identity, InvalidFingerprint, Protocol, QuicTransport,

@@ -19,7 +19,7 @@ use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme
 
 use super::config::{Settings, read};
 use super::{BrokerConfig, BrokerError};
-use crate::crypto::provider;
+use crate::transports::crypto::provider;
 
 const MAX_UNPROVEN_HOSTS: usize = 1024;
 

@@ -9,11 +9,13 @@ use tickwright::{ClientId, Kernel, LaneConfig, ObjectId, Priority, Side};
 
 use super::handshake::{Admit, MAX_TOKEN_BYTES};
 use super::ids::Numbering;
-use crate::connection::Surroundings;
-use crate::ghosts::{Ghosting, Grid, MAX_CONNECTIONS, MAX_GHOSTS, Rule, open_feed};
-use crate::{
-    Description, Endpoint, Established, JoinRequest, Schema, SendRate, SetupError, Sighting,
+use super::{Endpoint, JoinRequest};
+use crate::protocol::connection::{Established, SendRate, Surroundings};
+use crate::protocol::error::SetupError;
+use crate::protocol::ghosts::{
+    Description, Ghosting, Grid, MAX_CONNECTIONS, MAX_GHOSTS, Rule, Sighting, open_feed,
 };
+use crate::protocol::schema::Schema;
 
 pub(super) struct Settings {
     pub(super) send_rate: SendRate,

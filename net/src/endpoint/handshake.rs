@@ -7,12 +7,13 @@ use tickwright::__private::{decode, encode};
 use tickwright::{ClientId, Received, Side};
 
 use super::Shared;
-use crate::connection::stream::{
+use crate::protocol::connection::stream::{
     FIRST_BULK, GOODBYE, HELLO, Inflow, MAX_GOODBYE_BYTES, MISMATCH, WELCOME, message,
 };
-use crate::connection::{BYTES_PER_MESSAGE, Bucket, Connection, Phase};
-use crate::rpc::Delivery;
-use crate::{Ending, Established};
+use crate::protocol::connection::{
+    BYTES_PER_MESSAGE, Bucket, Connection, Ending, Established, Phase,
+};
+use crate::protocol::rpc::Delivery;
 
 pub(super) const MAX_TOKEN_BYTES: usize = 4096;
 const MAX_NUMBERS_BYTES: usize = 32;

@@ -5,8 +5,8 @@ use std::time::SystemTime;
 use tickwright::{ClientId, ClientIds, Side};
 
 use super::Endpoint;
-use crate::connection::Phase;
-use crate::{Ending, PeerId};
+use crate::protocol::connection::{Ending, Phase};
+use crate::protocol::transport::PeerId;
 
 /// An id is a peer's number, which its transport gives only once, plus an offset.
 pub(super) struct Numbering {

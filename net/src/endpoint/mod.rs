@@ -21,12 +21,13 @@ pub(crate) use handshake::read_token;
 use ids::Numbering;
 use tickwright::{AnyEvent, Lane, ObjectId, Received, Receiver, Side, Tick, Wire, Zones};
 
-use crate::connection::{Connection, Surroundings};
-use crate::ghosts::Frames;
-use crate::{
-    BitWriter, ConnectionStats, Ending, Ghost, Measured, NetError, NetworkThread, PeerId, Schema,
-    Transport,
-};
+use crate::protocol::bits::BitWriter;
+use crate::protocol::connection::{Connection, ConnectionStats, Ending, Measured, Surroundings};
+use crate::protocol::error::NetError;
+use crate::protocol::ghosts::{Frames, Ghost};
+use crate::protocol::schema::Schema;
+use crate::protocol::transport::{PeerId, Transport};
+use crate::transports::NetworkThread;
 
 const CHORE_PERIOD: Duration = Duration::from_secs(1);
 const MAX_ERRORS_PER_PERIOD: usize = 64;

@@ -6,9 +6,10 @@ use std::time::Duration;
 use tickwright::{Received, Side};
 
 use super::{Endpoint, Shared};
-use crate::connection::{Bucket, Connection, Phase};
-use crate::ghosts::Mirror;
-use crate::{CallError, Closed, Ending, PeerId, Transport, TransportEvent};
+use crate::protocol::connection::{Bucket, Closed, Connection, Ending, Phase};
+use crate::protocol::ghosts::Mirror;
+use crate::protocol::rpc::CallError;
+use crate::protocol::transport::{PeerId, Transport, TransportEvent};
 
 /// With this much waiting for the kernel's lane, nothing more is read, and so nothing acknowledged.
 pub(super) const MAX_INBOX_BYTES: usize = 1 << 20;

@@ -5,9 +5,8 @@ use std::ops::Range;
 use tickwright::ObjectId;
 
 use super::{Endpoint, Shared};
-use crate::connection::Connection;
-use crate::rpc::Outbound;
-use crate::{CallError, Ending};
+use crate::protocol::connection::{Connection, Ending};
+use crate::protocol::rpc::{CallError, Outbound};
 
 /// One RPC for one connection.
 pub(super) struct Posted {

@@ -7,11 +7,13 @@ use tickwright::{AnyEvent, ObjectId, Receiver, Side};
 
 use super::posting::{Form, Posted, lagging};
 use super::{Endpoint, Shared};
-use crate::bits::Blob;
-use crate::connection::stream::{FIRST_BULK, message};
-use crate::connection::{Connection, Phase};
-use crate::rpc::{Codec, Guarantee, RpcKind, pieces};
-use crate::{CallError, Disconnect, Focus, MAX_RECORD_BYTES, NetError, Rescope, SendRate};
+use crate::protocol::bits::Blob;
+use crate::protocol::connection::stream::{FIRST_BULK, message};
+use crate::protocol::connection::{Connection, Disconnect, Phase, SendRate};
+use crate::protocol::error::NetError;
+use crate::protocol::ghosts::{Focus, Rescope};
+use crate::protocol::packet::MAX_RECORD_BYTES;
+use crate::protocol::rpc::{CallError, Codec, Guarantee, RpcKind, pieces};
 
 /// The bulk that may wait for one peer, if that is more than two of the largest.
 const MAX_QUEUED_BULK_BYTES: usize = 64 << 20;

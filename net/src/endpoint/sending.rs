@@ -5,9 +5,10 @@ use std::time::Duration;
 use rayon::prelude::*;
 
 use super::{Endpoint, Shared};
-use crate::connection::Connection;
-use crate::ghosts::GhostTable;
-use crate::{BitWriter, Transport};
+use crate::protocol::bits::BitWriter;
+use crate::protocol::connection::Connection;
+use crate::protocol::ghosts::GhostTable;
+use crate::protocol::transport::Transport;
 
 /// With fewer pending ghosts than this, waking a pool takes longer than packing them.
 const MIN_PARALLEL_GHOSTS: usize = 4096;

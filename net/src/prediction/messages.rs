@@ -5,11 +5,15 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 use tickwright::{Event, Tick};
+use tickwright_derive::Pack;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::{Controlled, MAX_PENDING_MOVES, Moment};
-use crate::names::Joined;
-use crate::{BitReader, BitWriter, Encoding, Malformed, Pack, Varint};
+use crate::protocol::bits::{BitReader, BitWriter, Encoding, Malformed, Pack, Varint};
+use crate::protocol::direction::Direction;
+use crate::protocol::names::Joined;
+use crate::protocol::rpc::Rpc;
+use crate::protocol::schema::Schema;
 
 /// They lie inside the event, so that a message allocates nothing.
 pub(super) const MOVES_PER_MESSAGE: usize = 16;
@@ -192,6 +196,15 @@ pub struct Confirmation<C: Controlled> {
 
 impl<C: Controlled> Confirmation<C> {
     const JOINED: &'static Joined = &Joined::of(&["control.", C::NAME, ".confirmation"]);
+}
+
+impl Schema {
+    /// Adds the two RPCs by which a client controls an object: its [`Moves`], and the server's [`Confirmation`].
+    pub fn controlled<C: Controlled>(mut self) -> Self {
+        self.has_controlled = true;
+        self.packed_rpc::<Moves<C>>(Rpc::unguaranteed(Direction::ToServer))
+            .packed_rpc::<Confirmation<C>>(Rpc::unguaranteed(Direction::ToClients))
+    }
 }
 
 impl<C: Controlled> fmt::Debug for Moves<C> {

@@ -32,7 +32,7 @@ pub use smoothing::Smoothing;
 pub use spawns::{Spawn, Spawns};
 pub use track::{Blend, Track};
 
-use crate::Pack;
+use crate::protocol::bits::Pack;
 
 /// The most moves that wait, on either side: two seconds' worth at 128 Hz.
 const MAX_PENDING_MOVES: usize = 256;

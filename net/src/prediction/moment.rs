@@ -5,7 +5,7 @@ use std::ops::{Add, Sub};
 use serde::{Deserialize, Serialize};
 use tickwright::{Tick, Ticks};
 
-use crate::{BitReader, BitWriter, Malformed, Pack};
+use crate::protocol::bits::{BitReader, BitWriter, Malformed, Pack};
 
 /// A time on the server's clock, to a 256th of a tick. Its arithmetic saturates.
 #[derive(

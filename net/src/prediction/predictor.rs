@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::messages::{Checksum, MOVES_PER_MESSAGE, Predicted};
 use super::{Confirmation, Controlled, MAX_PENDING_MOVES, Moment, Move, MoveNumber, Moves};
-use crate::BitWriter;
+use crate::protocol::bits::BitWriter;
 
 /// Applies a client's moves at once, keeps them until the server has run them, and replays them when the
 /// server's state turns out to be another. The [guide](crate#prediction) has the whole loop.

@@ -9,8 +9,9 @@ use tickwright::__private::Parker;
 
 use super::wires::{Flow, Jack};
 use super::{Desk, LineId};
-use crate::transports::check_size;
-use crate::{PeerId, SendError, Transport, TransportEvent, TransportStats};
+use crate::protocol::transport::{
+    PeerId, SendError, Transport, TransportEvent, TransportStats, check_size,
+};
 
 /// What one peer may have waiting for the operator.
 const MAX_STREAM_BYTES_OUT: usize = 256 << 10;

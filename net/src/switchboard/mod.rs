@@ -14,7 +14,9 @@ use operator::Operator;
 use parking_lot::Mutex;
 use wires::Jack;
 
-use crate::{JoinRequest, NetworkThread, Transport, TransportStats};
+use crate::endpoint::JoinRequest;
+use crate::protocol::transport::{Transport, TransportStats};
+use crate::transports::NetworkThread;
 
 /// Tells a [`Switchboard`]'s lines apart. The host picks the numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

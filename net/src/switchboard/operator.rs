@@ -10,9 +10,10 @@ use tickwright::ClientId;
 
 use super::wires::{Flow, Jack};
 use super::{Desk, LineId, LineLoad};
-use crate::connection::stream::Inflow;
-use crate::endpoint::read_token;
-use crate::{Ending, JoinRequest, PeerId, Transport, TransportEvent};
+use crate::endpoint::{JoinRequest, read_token};
+use crate::protocol::connection::Ending;
+use crate::protocol::connection::stream::Inflow;
+use crate::protocol::transport::{PeerId, Transport, TransportEvent};
 
 const GREETING_TIMEOUT: Duration = Duration::from_secs(10);
 /// What one peer may have waiting for its line.

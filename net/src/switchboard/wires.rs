@@ -8,8 +8,8 @@ use parking_lot::Mutex;
 use tickwright::__private::Doorbell;
 
 use super::LineId;
+use crate::protocol::transport::{CloseReason, PeerId, TransportEvent};
 use crate::transports::Mail;
-use crate::{CloseReason, PeerId, TransportEvent};
 
 const MAX_DATAGRAMS_OUT: usize = 32;
 

@@ -8,8 +8,9 @@ use std::time::Duration;
 use tickwright::Rng;
 
 use super::bad_path::BadPath;
-use crate::transports::contract::check_size;
-use crate::{LinkConditions, PeerId, SendError, Transport, TransportEvent, TransportStats};
+use crate::protocol::transport::{
+    LinkConditions, PeerId, SendError, Transport, TransportEvent, TransportStats, check_size,
+};
 
 const MAX_DELAYED_STREAM_BYTES: usize = 1 << 20;
 

@@ -5,7 +5,8 @@ use std::task::Waker;
 use std::time::Duration;
 
 use super::pair::route_by_parity;
-use crate::{MemoryAddress, MemoryTransport, Transport};
+use super::{MemoryAddress, MemoryTransport};
+use crate::protocol::transport::Transport;
 
 /// A listen server's transport: `T` for the other players, and memory for its own. Remote peers get the
 /// even ids and local ones the odd.

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use crate::TransportEvent;
+use crate::protocol::transport::TransportEvent;
 
 #[derive(Default)]
 pub(crate) struct Mail {

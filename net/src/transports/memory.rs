@@ -10,8 +10,10 @@ use parking_lot::Mutex;
 use tickwright::__private::{Doorbell, Parker};
 
 use super::Mail;
-use crate::transports::contract::{check_size, shortened};
-use crate::{CloseReason, PeerId, SendError, Transport, TransportEvent, TransportStats};
+use crate::protocol::transport::{
+    CloseReason, PeerId, SendError, Transport, TransportEvent, TransportStats, check_size,
+    shortened,
+};
 
 /// What one peer may have waiting at the other end.
 const MAX_WAITING_DATAGRAMS: usize = 256;

@@ -2,7 +2,8 @@
 
 mod bad_path;
 mod conditioner;
-mod contract;
+#[cfg(any(feature = "sockets", feature = "nats"))]
+pub(crate) mod crypto;
 mod local;
 mod mail;
 mod memory;
@@ -11,12 +12,7 @@ mod pair;
 mod sockets;
 mod thread;
 
-pub use bad_path::LinkConditions;
 pub use conditioner::Conditioned;
-pub(crate) use contract::check_size;
-pub use contract::{
-    CloseReason, MAX_DATAGRAM_BYTES, PeerId, SendError, Transport, TransportEvent, TransportStats,
-};
 pub use local::WithLocal;
 pub(crate) use mail::Mail;
 pub use memory::{MemoryAddress, MemoryTransport};

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use tickwright::__private::Flag;
 
-use crate::{Transport, TransportStats};
+use crate::protocol::transport::{Transport, TransportStats};
 
 /// Owns a transport on a thread of its own. Dropping it stops the thread and **blocks** until it has
 /// ended.

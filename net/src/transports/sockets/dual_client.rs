@@ -5,11 +5,11 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::task::Waker;
 use std::time::{Duration, Instant};
 
-use crate::transports::contract::check_size;
-use crate::{
-    CloseReason, Fingerprint, LinkConditions, PeerId, QuicTransport, SendError, SocketConfig,
-    TcpTransport, Transport, TransportEvent, TransportStats,
+use crate::protocol::transport::{
+    CloseReason, LinkConditions, PeerId, SendError, Transport, TransportEvent, TransportStats,
+    check_size,
 };
+use crate::transports::{Fingerprint, QuicTransport, SocketConfig, TcpTransport};
 
 /// The server, to this transport and to each inside it.
 const SERVER: PeerId = PeerId(0);

@@ -5,8 +5,9 @@ use std::net::SocketAddr;
 use std::task::Waker;
 use std::time::Duration;
 
+use crate::protocol::transport::Transport;
 use crate::transports::pair::route_by_parity;
-use crate::{Identity, QuicTransport, SocketConfig, TcpTransport, Transport};
+use crate::transports::{Identity, QuicTransport, SocketConfig, TcpTransport};
 
 /// For a port that is free for both.
 const PORT_ATTEMPTS: u32 = 32;

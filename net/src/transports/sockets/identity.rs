@@ -9,7 +9,7 @@ use rustls::crypto::{CryptoProvider, verify_tls12_signature, verify_tls13_signat
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::{CertificateError, DigitallySignedStruct, SignatureScheme};
 
-use crate::crypto::provider;
+use crate::transports::crypto::provider;
 
 /// The name in every certificate. The pin alone tells servers apart.
 pub(super) const SERVER_NAME: &str = "tickwright";

@@ -9,7 +9,7 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tickwright::__private::create_private;
 
 use super::identity::generate_pem;
-use crate::Identity;
+use crate::transports::Identity;
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 use quinn_proto::Transmit;
 use tickwright::Rng;
 
-use crate::LinkConditions;
+use crate::protocol::transport::LinkConditions;
 use crate::transports::bad_path::BadPath;
 
 pub(super) struct BadNetwork {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use quinn_proto::{TransportConfig, VarInt};
 
-use crate::SocketConfig;
+use crate::transports::SocketConfig;
 
 /// What may be sent between two flushes. Quinn's default of 1 MiB is many seconds of stale state on a slow link.
 const DATAGRAM_SEND_BYTES: usize = 16 << 10;

@@ -21,11 +21,10 @@ use quinn_proto::{
 
 use super::identity;
 use super::poller::Poller;
-use crate::transports::contract::check_size;
-use crate::{
-    Fingerprint, Identity, LinkConditions, PeerId, SendError, SocketConfig, Transport,
-    TransportEvent, TransportStats,
+use crate::protocol::transport::{
+    LinkConditions, PeerId, SendError, Transport, TransportEvent, TransportStats, check_size,
 };
+use crate::transports::{Fingerprint, Identity, SocketConfig};
 use peers::Peers;
 use socket::{Packet, Socket};
 

@@ -10,8 +10,9 @@ use quinn_proto::{
 use rustls::AlertDescription;
 
 use super::socket::Socket;
-use crate::transports::contract::shortened;
-use crate::{CloseReason, MAX_DATAGRAM_BYTES, PeerId, SendError, TransportEvent};
+use crate::protocol::transport::{
+    CloseReason, MAX_DATAGRAM_BYTES, PeerId, SendError, TransportEvent, shortened,
+};
 
 /// What the host has been told.
 #[derive(Clone, Copy, PartialEq, Eq)]

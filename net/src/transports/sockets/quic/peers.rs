@@ -7,7 +7,7 @@ use quinn_proto::{Connection, ConnectionEvent, ConnectionHandle, Endpoint};
 
 use super::peer::Peer;
 use super::socket::Socket;
-use crate::{PeerId, SendError, TransportEvent};
+use crate::protocol::transport::{PeerId, SendError, TransportEvent};
 
 #[derive(Default)]
 pub(super) struct Peers {

@@ -11,7 +11,7 @@ use quinn_udp::{EcnCodepoint, RecvMeta, UdpSocketState};
 
 use super::bad_network::BadNetwork;
 use super::clock::Clock;
-use crate::LinkConditions;
+use crate::protocol::transport::LinkConditions;
 use crate::transports::sockets::cannot_bind;
 use crate::transports::sockets::poller::UDP;
 

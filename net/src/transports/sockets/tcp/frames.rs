@@ -4,7 +4,7 @@
 //! frame | kind: u8 | length: u16, little-endian | bytes |
 //! ```
 
-use crate::MAX_DATAGRAM_BYTES;
+use crate::protocol::transport::MAX_DATAGRAM_BYTES;
 
 pub(super) const HEADER_BYTES: usize = 3;
 /// Small, since a datagram has to wait for the piece that is being sent.
@@ -36,7 +36,7 @@ pub(super) fn parse(bytes: &[u8]) -> Result<Option<(Kind, &[u8])>, &'static str>
         0 => (Kind::Ping, 0),
         1 => (Kind::Datagram, MAX_DATAGRAM_BYTES),
         2 => (Kind::Piece, MAX_PIECE_BYTES),
-        3 => (Kind::Close, crate::transports::contract::MAX_REASON_BYTES),
+        3 => (Kind::Close, crate::protocol::transport::MAX_REASON_BYTES),
         4 => (Kind::Pong, 0),
         _ => return Err("a frame is of no known kind"),
     };

@@ -17,11 +17,10 @@ use rustls::{ClientConnection, Connection, ServerConfig, ServerConnection};
 
 use super::identity::{self, SERVER_NAME};
 use super::poller::{LISTENER, Poller};
-use crate::transports::contract::check_size;
-use crate::{
-    Fingerprint, Identity, PeerId, SendError, SocketConfig, Transport, TransportEvent,
-    TransportStats,
+use crate::protocol::transport::{
+    PeerId, SendError, Transport, TransportEvent, TransportStats, check_size,
 };
+use crate::transports::{Fingerprint, Identity, SocketConfig};
 use peer::Peer;
 
 /// In one update, so that a flood cannot keep the thread from its peers.

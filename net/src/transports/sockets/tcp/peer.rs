@@ -9,8 +9,9 @@ use mio::net::TcpStream;
 use rustls::{CertificateError, Connection};
 
 use super::frames::{self, HEADER_BYTES, Kind, MAX_PIECE_BYTES};
-use crate::transports::contract::shortened;
-use crate::{CloseReason, MAX_DATAGRAM_BYTES, PeerId, SendError, TransportEvent};
+use crate::protocol::transport::{
+    CloseReason, MAX_DATAGRAM_BYTES, PeerId, SendError, TransportEvent, shortened,
+};
 
 const DATAGRAM_SEND_BYTES: usize = 16 << 10;
 const STREAM_SEND_BYTES: usize = 1 << 20;

@@ -1,0 +1,203 @@
+//! Building a connection's packets, which any thread may do, and handing them to the transport.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use tickwright::Tick;
+
+use super::{Connection, Contents};
+use crate::protocol::bits::BitWriter;
+use crate::protocol::ghosts::{GhostTable, Source};
+use crate::protocol::packet::Body;
+use crate::protocol::transport::{MAX_DATAGRAM_BYTES, SendError, Transport};
+
+/// The most packets that are built before the transport is asked again whether it has room.
+const PACKETS_PER_PASS: usize = 8;
+/// A generous size of one ghost's record, to tell beforehand that all will fit.
+const USUAL_RECORD_BYTES: usize = 32;
+/// How far either ghosts or RPCs can be owed.
+const MAX_BALANCE_BITS: isize = 8 * MAX_DATAGRAM_BYTES as isize;
+
+#[derive(Default)]
+pub(super) struct Outgoing {
+    /// Packets that the transport has yet to take, and their lengths.
+    bytes: Vec<u8>,
+    lengths: VecDeque<usize>,
+    is_due: bool,
+    /// The last packet left ghosts or RPCs waiting.
+    has_left_ghosts: bool,
+    has_left_rpcs: bool,
+    /// How many more bits ghosts have had than RPCs. When not all fit, whichever is owed goes first.
+    balance_bits: isize,
+}
+
+impl Connection {
+    fn has_work(&self, table: &GhostTable) -> bool {
+        (table.pending() > 0 || self.rpcs.has_work()) && self.link.has_window()
+    }
+
+    /// Decides whether `pack` has a pass to make, and returns how many ghosts it might write.
+    pub(crate) fn plan(
+        &mut self,
+        table: &GhostTable,
+        transport: &mut dyn Transport,
+        now: Duration,
+        is_first_pass: bool,
+    ) -> Option<usize> {
+        let may_go = match is_first_pass {
+            true => {
+                self.is_established() && self.has_work(table) && self.throttle.round_due() <= now
+            }
+            false => {
+                self.outgoing.is_due
+                    && self.has_work(table)
+                    && self.throttle.bytes.level() >= MAX_DATAGRAM_BYTES
+            }
+        };
+        self.outgoing.is_due =
+            may_go && self.outgoing.lengths.is_empty() && transport.has_room(self.peer);
+        if self.outgoing.is_due && is_first_pass {
+            self.throttle.bytes.refill(now);
+            self.throttle.note_round(now);
+        }
+        self.outgoing.is_due.then(|| table.pending())
+    }
+
+    pub(crate) fn pack(
+        &mut self,
+        table: &mut GhostTable,
+        source: Source<'_>,
+        tick: Tick,
+        now: Duration,
+        writer: &mut BitWriter,
+    ) {
+        if !self.outgoing.is_due {
+            return;
+        }
+        if self.outgoing.has_left_ghosts
+            || table.pending() * USUAL_RECORD_BYTES > self.throttle.bytes.level()
+        {
+            table.prioritise(source, self.number);
+        }
+        for _ in 0..PACKETS_PER_PASS {
+            if !self.pack_one(table, source, tick, now, writer)
+                || !self.has_work(table)
+                || self.throttle.bytes.level() < MAX_DATAGRAM_BYTES / 4
+            {
+                return;
+            }
+        }
+    }
+
+    /// Returns whether there was anything to write.
+    fn pack_one(
+        &mut self,
+        table: &mut GhostTable,
+        source: Source<'_>,
+        tick: Tick,
+        now: Duration,
+        writer: &mut BitWriter,
+    ) -> bool {
+        let (out, first_carried, notes_before) =
+            (&mut self.outgoing, table.next_serial(), self.notes.len());
+        self.link.write_header(true, now, writer);
+        writer.write_varint(tick.0);
+        let mut body = Body::begin(
+            writer,
+            tick,
+            table.id_bits(),
+            self.throttle.bytes.level(),
+            &mut self.notes,
+            &mut self.sent_strings,
+        );
+        let are_rpcs_first = (out.has_left_ghosts || out.has_left_rpcs) && out.balance_bits > 0;
+        for is_rpcs in [are_rpcs_first, !are_rpcs_first] {
+            let start = body.bits.len_bits();
+            match is_rpcs {
+                true if self.rpcs.has_work() => self.rpcs.fill(&mut body, table, now),
+                true => {}
+                false => table.fill(source, &mut body),
+            }
+            let written = (body.bits.len_bits() - start) as isize;
+            out.balance_bits += if is_rpcs { -written } else { written };
+        }
+        out.balance_bits = out.balance_bits.clamp(-MAX_BALANCE_BITS, MAX_BALANCE_BITS);
+        (out.has_left_ghosts, out.has_left_rpcs) = (table.pending() > 0, self.rpcs.has_work());
+        if !body.end() {
+            writer.clear();
+            out.is_due = false;
+            return false;
+        }
+        let (carried, notes) = (
+            table.next_serial().wrapping_sub(first_carried) as u16,
+            (self.notes.len() - notes_before) as u16,
+        );
+        self.link.note_sent(Some(Contents { carried, notes }), now);
+        let len_bytes = self.queue_packet(writer);
+        self.throttle.bytes.spend(len_bytes);
+        true
+    }
+
+    fn queue_packet(&mut self, writer: &mut BitWriter) -> usize {
+        let len_bytes = writer.finish_into(&mut self.outgoing.bytes);
+        self.outgoing.lengths.push_back(len_bytes);
+        len_bytes
+    }
+
+    /// Hands over the packets that the transport has room for.
+    pub(crate) fn flush(&mut self, transport: &mut dyn Transport) {
+        let (out, mut start) = (&mut self.outgoing, 0);
+        while let Some(&len_bytes) = out.lengths.front() {
+            // After any other error the packet is as good as lost, and gets that verdict.
+            if transport.send_datagram(self.peer, &out.bytes[start..][..len_bytes])
+                == Err(SendError::Congested)
+            {
+                break;
+            }
+            out.lengths.pop_front();
+            start += len_bytes;
+            self.counts.packets_sent += 1;
+        }
+        out.bytes.drain(..start);
+        self.counts.bytes_sent += start as u64;
+    }
+
+    /// Sends a bare header if one is due, and what it can of the stream. Returns when to come back, or `None`
+    /// if it waits for room in the transport.
+    pub(crate) fn finish_sending(
+        &mut self,
+        table: &GhostTable,
+        transport: &mut dyn Transport,
+        now: Duration,
+        keep_alive: Duration,
+        writer: &mut BitWriter,
+    ) -> Option<Duration> {
+        self.say_goodbye_if_due();
+        self.counts.bytes_sent += self.outflow.flush(transport, self.peer, now) as u64;
+        let mut due = if self.outflow.queued_bytes > 0 {
+            now
+        } else {
+            Duration::MAX
+        };
+        if self.is_established() {
+            if self.link.header_due(keep_alive) <= now && self.outgoing.lengths.is_empty() {
+                self.link.write_header(false, now, writer);
+                self.link.note_sent(None, now);
+                self.queue_packet(writer);
+                self.flush(transport);
+            }
+            let round_due = if self.has_work(table) {
+                self.throttle.round_due()
+            } else {
+                Duration::MAX
+            };
+            due = due
+                .min(round_due)
+                .min(self.link.header_due(keep_alive))
+                .min(self.link.reading_due())
+                .min(self.calls.due());
+        }
+        // Whatever is due and still here waits for room.
+        (due > now && self.outgoing.lengths.is_empty()).then_some(due)
+    }
+}

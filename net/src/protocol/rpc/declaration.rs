@@ -1,0 +1,202 @@
+//! What the schema says about an RPC, and the code that knows its type.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tickwright::__private::{Layout, decode, encode};
+use tickwright::{AnyEvent, Declaration, ObjectId, Side, Wire};
+
+use super::Delivery;
+use super::calls::Keep;
+use crate::protocol::bits::{BitReader, BitWriter, Malformed, Pack};
+use crate::protocol::direction::Direction;
+use crate::protocol::packet::MAX_RECORD_BYTES;
+
+/// For reliable RPCs. The server's is the larger, so that it can add to what it relays.
+const MAX_SERVERS_BYTES: usize = 256 << 10;
+const MAX_CLIENTS_BYTES: usize = 64 << 10;
+/// What a `BitWriter` holds.
+const MAX_PACKED_BYTES: usize = 2000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Guarantee {
+    Unguaranteed,
+    Guaranteed,
+    Ordered,
+    Bulk,
+}
+
+impl Guarantee {
+    pub(crate) fn is_reliable(self) -> bool {
+        self != Self::Unguaranteed
+    }
+}
+
+/// How one type of event travels; see [`Schema::rpc`](crate::Schema::rpc).
+///
+/// ```
+/// # use serde::{Deserialize, Serialize};
+/// # use tickwright::Event;
+/// # use tickwright_net::{Direction, Rpc, Schema};
+/// #[derive(Event, Clone, Serialize, Deserialize)]
+/// #[event(name = "chat.said", codec)]
+/// struct Said(String);
+///
+/// let schema = Schema::new().rpc::<Said>(Rpc::ordered(Direction::ToServer));
+/// ```
+#[derive(Clone, Copy, Debug)]
+#[must_use]
+pub struct Rpc {
+    pub(crate) direction: Direction,
+    pub(crate) guarantee: Guarantee,
+    pub(crate) max_bytes: usize,
+    pub(crate) is_for_any_watcher: bool,
+}
+
+impl Rpc {
+    /// It is sent once, and may be lost. One that has waited half a second for room is dropped.
+    pub fn unguaranteed(direction: Direction) -> Self {
+        Self::new(direction, Guarantee::Unguaranteed)
+    }
+
+    /// It arrives once, as soon as it can.
+    pub fn guaranteed(direction: Direction) -> Self {
+        Self::new(direction, Guarantee::Guaranteed)
+    }
+
+    /// It arrives once, after all the ordered ones that were sent before it.
+    pub fn ordered(direction: Direction) -> Self {
+        Self::new(direction, Guarantee::Ordered)
+    }
+
+    /// It arrives once, after the bulk that was sent before it, and may be up to `max_bytes`, which is
+    /// at most 1 GiB. It takes the transport's stream, outside the connection's budget, and is never on
+    /// a ghost.
+    pub fn bulk(direction: Direction, max_bytes: usize) -> Self {
+        Self {
+            max_bytes,
+            ..Self::new(direction, Guarantee::Bulk)
+        }
+    }
+
+    /// A client may aim it at any object in its scope, and not only at those that it owns.
+    pub fn for_any_watcher(self) -> Self {
+        Self {
+            is_for_any_watcher: true,
+            ..self
+        }
+    }
+
+    fn new(direction: Direction, guarantee: Guarantee) -> Self {
+        Self {
+            direction,
+            guarantee,
+            max_bytes: MAX_RECORD_BYTES,
+            is_for_any_watcher: false,
+        }
+    }
+}
+
+/// Is given the number that a call would have, and returns the target.
+type WriteBytes = fn(AnyEvent<'_>, u64, &mut Vec<u8>) -> Result<Option<ObjectId>, String>;
+
+#[derive(Clone, Copy)]
+pub(crate) enum Codec {
+    Bytes {
+        write: WriteBytes,
+        read: fn(&[u8], &mut Delivery<'_>) -> Result<(), Malformed>,
+    },
+    Bits {
+        write: fn(AnyEvent<'_>, &mut BitWriter),
+        read: fn(&mut BitReader<'_>, &mut Delivery<'_>) -> Result<(), Malformed>,
+    },
+}
+
+#[derive(Clone)]
+pub(crate) struct RpcKind {
+    /// Of the event that the sender gives.
+    pub(crate) declaration: &'static Declaration,
+    pub(crate) is_its_event: fn(AnyEvent<'_>) -> bool,
+    pub(crate) manner: Rpc,
+    pub(crate) codec: Codec,
+    /// Its shape, as the two sides compare it.
+    pub(crate) form: String,
+    /// Of what is sent, unless that is packed.
+    pub(crate) payload: Option<Arc<Layout>>,
+    /// For a call, with how long it stays open.
+    pub(crate) keep: Option<(Keep, Duration)>,
+}
+
+pub(super) fn event_in<E: Wire>(event: AnyEvent<'_>) -> &E {
+    event.get().expect("the kind was found by this type")
+}
+
+pub(super) fn layout_of<T: Serialize + DeserializeOwned>() -> Layout {
+    Layout::of::<T>("RPC", "")
+}
+
+impl RpcKind {
+    pub(super) fn new<E: Wire>(
+        manner: Rpc,
+        form: String,
+        payload: Option<Layout>,
+        codec: Codec,
+    ) -> Self {
+        Self {
+            declaration: Declaration::of::<E>(),
+            is_its_event: |event| event.get::<E>().is_some(),
+            manner,
+            codec,
+            form,
+            payload: payload.map(Arc::new),
+            keep: None,
+        }
+    }
+
+    pub(crate) fn of<E: Wire + Serialize + DeserializeOwned>(manner: Rpc) -> Self {
+        let layout = layout_of::<E>();
+        Self::new::<E>(
+            manner,
+            layout.to_string(),
+            Some(layout),
+            Codec::Bytes {
+                write: |event, _, bytes| {
+                    encode(event_in::<E>(event), bytes).map(|()| event.target())
+                },
+                read: |bytes, delivery| {
+                    delivery.deliver(decode::<E>(bytes).map_err(Malformed::new)?)
+                },
+            },
+        )
+    }
+
+    pub(crate) fn packed<E: Wire + Pack>(manner: Rpc) -> Self {
+        Self::new::<E>(
+            manner,
+            E::describe(),
+            None,
+            Codec::Bits {
+                write: |event, writer| event_in::<E>(event).pack(writer),
+                read: |reader, delivery| match (E::unpack(reader)?, reader.bits_left()) {
+                    (event, 0) => delivery.deliver(event),
+                    _ => Err(Malformed::new("bits are left over")),
+                },
+            },
+        )
+    }
+
+    pub(crate) fn limit_bytes(&self, sender: Side) -> usize {
+        match (self.manner.guarantee, self.codec, sender) {
+            (Guarantee::Unguaranteed | Guarantee::Bulk, ..) => self.manner.max_bytes,
+            (_, Codec::Bits { .. }, _) => MAX_PACKED_BYTES,
+            (.., Side::Server) => MAX_SERVERS_BYTES,
+            (.., Side::Client(_)) => MAX_CLIENTS_BYTES,
+        }
+    }
+
+    pub(crate) fn name(&self) -> &'static str {
+        self.declaration.name()
+    }
+}
