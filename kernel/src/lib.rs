@@ -98,6 +98,8 @@ mod services;
 mod step;
 mod tick;
 
+#[cfg(feature = "json")]
+pub use api::broker::{BrokerEnd, FromBroker, ToBroker};
 pub use api::in_scope::InScope;
 pub use api::observing::Observation;
 pub use api::offline::RunReport;
@@ -110,6 +112,8 @@ pub use base::execution::{Execution, Status};
 pub use base::fault::{Culprit, Fault, FaultPolicy};
 pub use base::files::problem::FileProblem;
 pub use base::files::setting_aside::highest_kept_number;
+#[cfg(feature = "toml")]
+pub use base::files::text::read_text;
 pub use base::ids::TagId;
 pub use base::ids::{BridgeId, LaneId, Opcode, RequestId, ScopeId, Subscription, Worker, WorkerId};
 pub use base::object_id::ObjectId;
@@ -175,16 +179,12 @@ pub use tickwright_derive::Sections;
 /// For the derive macros, `tickwright-net` and `tickwright-capi` only.
 #[doc(hidden)]
 pub mod __private {
-    #[cfg(feature = "json")]
-    pub use crate::api::broker::{BrokerEnd, Incoming, Outgoing};
     pub use crate::api::foreign::{
         Bits, Publisher, ask_for_attention, set_scope, without_audience,
     };
     pub use crate::api::invariants::check_invariants;
     pub use crate::base::codec::Layout;
     pub use crate::base::files::create_private;
-    #[cfg(feature = "toml")]
-    pub use crate::base::files::text::read_text;
     pub use crate::base::names::checked;
     pub use crate::base::platform::prefetch;
     pub use crate::event::audience::GrantedTo;

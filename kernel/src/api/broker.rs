@@ -1,5 +1,6 @@
 //! A bridge whose far end is no kernel, but the client of a message broker.
 
+use std::fmt;
 use std::task::{Context, Poll};
 
 use crate::base::error::{Error, Refusal};
@@ -13,21 +14,28 @@ use crate::services::threads::bridges::BridgeEnd;
 use crate::services::threads::bridges::table::{Dropped, Trouble, Unanswered, Unheard};
 use crate::tick::lanes::LaneConfig;
 
-/// The client's end of a bridge that carries `brokered` events. A *ticket* ties an answer to its question.
+/// The end of a bridge that a message broker's client holds, on a thread of its own. It carries the events that are
+/// declared `brokered`, and needs no particular async runtime.
+///
+/// A *ticket* ties an answer to its question. The kernel chooses the tickets of its own questions, and the client
+/// those of the questions that it brings. Dropping this closes the bridge.
 pub struct BrokerEnd(BridgeEnd);
 
-/// What the kernel has for the broker.
-#[expect(missing_docs, reason = "hidden")]
-pub enum Outgoing<'a> {
+/// What the kernel has for the broker; see [`BrokerEnd::drain`].
+#[derive(Debug)]
+pub enum ToBroker<'a> {
+    /// An event to publish.
     Event(AnyEvent<'a>),
+    /// A request of the kernel's, with the ticket that its answer must have.
     Question(u64, AnyEvent<'a>),
+    /// The answer to the [question](FromBroker::question) with this ticket. Its JSON is `{"reply": …}`.
     Answer(u64, AnyEvent<'a>),
-    /// The listener that was to answer has panicked.
+    /// The question with this ticket gets no answer, since its listener has panicked.
     Unanswered(u64),
 }
 
-/// One thing on its way to the kernel.
-pub struct Incoming(Queue);
+/// One thing on its way to the kernel; see [`BrokerEnd::poll_push`].
+pub struct FromBroker(Queue);
 
 /// An event with a part in a request.
 struct Cast<E> {
@@ -37,18 +45,19 @@ struct Cast<E> {
 
 wrapper!(Cast<E: Event>.event, |cast, envelope| envelope.role = cast.role);
 
-#[expect(missing_docs, reason = "hidden")]
-impl Incoming {
+impl FromBroker {
     fn of(event: impl Event) -> Self {
         let mut queue = Queue::default();
         queue.push_unlimited(&mut One::new(event));
         Self(queue)
     }
 
+    /// An event for the kernel's listeners, from [`Catalogue::decode_json`].
     pub fn event(event: Decoded) -> Self {
         Self::of(event)
     }
 
+    /// A request for the kernel to serve. Its [answer](ToBroker::Answer) will have the same ticket.
     pub fn question(ticket: u64, event: Decoded) -> Self {
         Self::of(Cast {
             role: Role::Asks(RequestId(ticket)),
@@ -56,6 +65,10 @@ impl Incoming {
         })
     }
 
+    /// The answer to the kernel's [question](ToBroker::Question) with this ticket, whose type is `request`.
+    ///
+    /// # Errors
+    /// `json` is not `{"reply": …}` with a valid reply to that type.
     pub fn answer(ticket: u64, request: &Declaration, json: &str) -> Result<Self, Error> {
         Ok(Self::of(Cast {
             role: Role::Answers(RequestId(ticket)),
@@ -63,15 +76,17 @@ impl Incoming {
         }))
     }
 
+    /// The kernel's question with this ticket has failed. It ends in [`JobFailed`](crate::RequestError::JobFailed).
     pub fn unanswered(ticket: u64) -> Self {
         Self::of(Unanswered(RequestId(ticket)))
     }
 
+    /// Nobody serves the kernel's question with this ticket. It ends in [`WorkerGone`](crate::RequestError::WorkerGone).
     pub fn unheard(ticket: u64) -> Self {
         Self::of(Unheard(RequestId(ticket)))
     }
 
-    /// A fault of the step, to which no policy applies.
+    /// Tells of messages that the client has dropped. It becomes a fault of the step, to which no policy applies.
     pub fn dropped(message: String) -> Self {
         Self::of(Dropped(message))
     }
@@ -86,8 +101,11 @@ fn holds_objects(event: &Declaration) -> bool {
 }
 
 impl BrokerEnd {
-    /// As [`Kernel::open_bridge`]. No identity can be agreed with whoever joins the broker, so a kernel that will
-    /// hear object handles must have been given one.
+    /// Opens a bridge as [`Kernel::open_bridge`] does. `heard` has the types that the client will bring.
+    ///
+    /// # Errors
+    /// Those of `open_bridge`. [`Error::SameIdentity`] if one of the types can hold an object's handle and the kernel
+    /// was given no identity, since none can be agreed with whoever joins the broker.
     pub fn open<W: 'static>(
         kernel: &mut Kernel<W>,
         config: &LaneConfig,
@@ -100,30 +118,31 @@ impl BrokerEnd {
         Ok((id, Self(end)))
     }
 
-    /// Ready when `drain` would find something, or the end.
+    /// Ready when [`drain`](Self::drain) would find something, or the kernel's end has closed.
     pub fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<()> {
         self.0.intake.poll_arrival(cx)
     }
 
-    /// Shows `each` what has come. Returns whether that was the last.
-    pub fn drain(&mut self, mut each: impl FnMut(Outgoing<'_>)) -> bool {
+    /// Shows `each` all that the kernel's steps have handed over, in order, without waiting. Returns true once the
+    /// kernel's end has closed and nothing more can come.
+    pub fn drain(&mut self, mut each: impl FnMut(ToBroker<'_>)) -> bool {
         self.0.intake.drain(|reader| {
             while let Some(Form::Typed(typed)) = reader
                 .peek()
                 .and_then(|kind| Some(&kind.declaration()?.form))
             {
                 if let Some(Unanswered(ticket)) = reader.take() {
-                    each(Outgoing::Unanswered(ticket.0));
+                    each(ToBroker::Unanswered(ticket.0));
                 } else if reader.take::<Trouble>().is_none() {
                     (typed.open)(reader, Envelope::default(), &mut |envelope, contents| {
                         if let Contents::Typed(held) = contents
                             && let Some(event) = held.view()
                         {
                             each(match envelope.role {
-                                Role::Asks(ticket) => Outgoing::Question(ticket.0, event),
-                                Role::Answers(ticket) => Outgoing::Answer(ticket.0, event),
+                                Role::Asks(ticket) => ToBroker::Question(ticket.0, event),
+                                Role::Answers(ticket) => ToBroker::Answer(ticket.0, event),
                                 Role::None | Role::Crosses(_) | Role::Relays(_) => {
-                                    Outgoing::Event(event)
+                                    ToBroker::Event(event)
                                 }
                             });
                         }
@@ -133,12 +152,28 @@ impl BrokerEnd {
         })
     }
 
-    /// Pending while the lane is full.
+    /// Moves `incoming` into the kernel's lane, for its next step. While the lane is full this is pending and leaves
+    /// `incoming` as it is.
+    ///
+    /// # Errors
+    /// The kernel has gone, or the message is too large for the lane.
     pub fn poll_push(
         &mut self,
         cx: &mut Context<'_>,
-        incoming: &mut Incoming,
+        incoming: &mut FromBroker,
     ) -> Poll<Result<(), Refusal>> {
         self.0.outlet.poll_push(cx, &mut incoming.0)
+    }
+}
+
+impl fmt::Debug for BrokerEnd {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("BrokerEnd").finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for FromBroker {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("FromBroker").finish_non_exhaustive()
     }
 }

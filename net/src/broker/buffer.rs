@@ -17,12 +17,11 @@ pub(super) struct Buffer<T> {
 
 impl<T> Buffer<T> {
     pub(super) fn new(max_bytes: usize) -> Self {
-        let (items, size_bytes, has_news) = Default::default();
         Self {
-            items,
-            size_bytes,
+            items: Default::default(),
+            size_bytes: Default::default(),
             max_bytes,
-            has_news,
+            has_news: Default::default(),
         }
     }
 

@@ -6,11 +6,11 @@
 use async_nats::{Client, ServerAddr};
 use tokio::time::sleep;
 
-use super::link::{Link, WATCH_PERIOD};
-use super::tls::Trust;
+use super::link::{LinkTask, WATCH_PERIOD};
+use super::tls::CertificateTrust;
 
-impl Link {
-    pub(super) async fn follow_cluster(&self, client: &Client, trust: &Trust) {
+impl LinkTask {
+    pub(super) async fn follow_cluster(&self, client: &Client, trust: &CertificateTrust) {
         let mut listed = Vec::new();
         loop {
             let info = client.server_info();
@@ -23,7 +23,7 @@ impl Link {
         }
     }
 
-    async fn adopt_members(&self, client: &Client, trust: &Trust, listed: &[String]) {
+    async fn adopt_members(&self, client: &Client, trust: &CertificateTrust, listed: &[String]) {
         let known = client.server_pool().await.unwrap_or_default();
         // The client has its names from the config, from inside TLS, or from us. An address proves nothing.
         let has_known_name = |member: &ServerAddr| {

@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use async_nats::{ConnectOptions, ServerAddr};
 use percent_encoding::percent_decode_str;
-use tickwright::__private::read_text;
+use tickwright::read_text;
 
-use super::tls::{self, Trust};
+use super::tls::{self, CertificateTrust};
 use super::{BrokerError, subjects};
 
 const MAX_FILE_BYTES: usize = 1 << 20;
@@ -117,14 +117,14 @@ impl fmt::Debug for BrokerConfig {
 }
 
 /// A config that has been checked.
-pub(super) struct Settings {
+pub(super) struct CheckedConfig {
     pub(super) config: BrokerConfig,
     /// Without credentials, since the client logs them.
     pub(super) servers: Vec<ServerAddr>,
     credentials: Option<String>,
 }
 
-impl Settings {
+impl CheckedConfig {
     pub(super) fn check(mut config: BrokerConfig) -> Result<Self, BrokerError> {
         let flaw = |cause: &str| BrokerError::Setting(cause.to_owned());
         if !subjects::is_prefix(&config.prefix) {
@@ -156,7 +156,7 @@ impl Settings {
         })
     }
 
-    pub(super) fn options(&self, trust: &Arc<Trust>) -> ConnectOptions {
+    pub(super) fn options(&self, trust: &Arc<CertificateTrust>) -> ConnectOptions {
         let config = self.config.clone();
         let mut options = (self.credentials.as_deref())
             .and_then(|text| ConnectOptions::with_credentials(text).ok())
@@ -229,7 +229,7 @@ mod tests {
     fn a_urls_credentials_leave_it_and_show_in_no_message() {
         let config = BrokerConfig::new("nats://ops:hunter%402@127.0.0.1:1, tls://127.0.0.1:2");
         assert!(!format!("{config:?}").contains("hunter"));
-        let settings = Settings::check(config).unwrap();
+        let settings = CheckedConfig::check(config).unwrap();
         assert_eq!(
             settings.config.user_and_password,
             Some(("ops".into(), "hunter@2".into()))
@@ -244,7 +244,7 @@ mod tests {
             "ws://hunter@host",
             "",
         ] {
-            let error = Settings::check(BrokerConfig::new(bad)).err().unwrap();
+            let error = CheckedConfig::check(BrokerConfig::new(bad)).err().unwrap();
             assert!(!format!("{error} {error:?}").contains("hunter"), "{error}");
         }
     }

@@ -49,8 +49,11 @@ impl BrokerConfig {
                 "it is not valid TOML; text needs 'quotes', and a key may come once",
             )
         })?;
-        let (mut seen, mut user, mut password, mut certificate, mut key) =
-            (BTreeSet::new(), None, None, None, None);
+        let mut seen = BTreeSet::new();
+        let mut user = None;
+        let mut password = None;
+        let mut certificate = None;
+        let mut key = None;
         for (written, item) in document.iter() {
             let flaw = |cause: String| at(document.key(written).and_then(|key| key.span()), &cause);
             let name = written.to_ascii_lowercase().replace('-', "_");

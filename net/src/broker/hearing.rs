@@ -8,11 +8,11 @@ use std::time::Duration;
 use async_nats::{Client, Message, StatusCode, SubscribeError, Subscriber};
 use futures_util::StreamExt;
 use futures_util::stream::SelectAll;
-use tickwright::__private::Incoming;
 use tickwright::Declaration;
+use tickwright::FromBroker;
 use tokio::time::sleep;
 
-use super::link::Link;
+use super::link::LinkTask;
 use super::sending::PROBE;
 use super::stats::add;
 use super::subjects::{name_in, pattern_of};
@@ -22,7 +22,7 @@ const MAX_ASKERS: usize = 1 << 16;
 /// A link that keeps dropping messages raises one fault in so long.
 const LOSS_REPORT_PERIOD: Duration = Duration::from_secs(1);
 
-impl Link {
+impl LinkTask {
     pub(super) async fn subscribe(
         &self,
         client: &Client,
@@ -95,17 +95,15 @@ impl Link {
         })?;
         let incoming = match asker {
             Some(asker) => {
-                let (ticket, mut askers) = (
-                    self.tickets.replace(self.tickets.get() + 1),
-                    self.askers.borrow_mut(),
-                );
+                let ticket = self.tickets.replace(self.tickets.get() + 1);
+                let mut askers = self.askers.borrow_mut();
                 if askers.len() == MAX_ASKERS {
                     askers.pop_first();
                 }
                 askers.insert(ticket, asker);
-                Incoming::question(ticket, event)
+                FromBroker::question(ticket, event)
             }
-            None => Incoming::event(event),
+            None => FromBroker::event(event),
         };
         self.pass_in(incoming, message.payload.len());
         Ok(())
@@ -129,18 +127,18 @@ impl Link {
             .and_then(|index: usize| asked.get(index))
             .ok_or(stray)?;
         let answer = match message.status {
-            Some(StatusCode::NO_RESPONDERS) => Ok(Incoming::unheard(number)),
-            _ if is_an_error(message) => Ok(Incoming::unanswered(number)),
+            Some(StatusCode::NO_RESPONDERS) => Ok(FromBroker::unheard(number)),
+            _ if is_an_error(message) => Ok(FromBroker::unanswered(number)),
             _ => text_of(message).and_then(|json| {
-                Incoming::answer(number, request, json).map_err(|error| error.to_string())
+                FromBroker::answer(number, request, json).map_err(|error| error.to_string())
             }),
         };
-        let answer = answer.inspect_err(|_| self.pass_in(Incoming::unanswered(number), 0))?;
+        let answer = answer.inspect_err(|_| self.pass_in(FromBroker::unanswered(number), 0))?;
         self.pass_in(answer, message.payload.len());
         Ok(())
     }
 
-    pub(super) fn pass_in(&self, incoming: Incoming, text_bytes: usize) {
+    pub(super) fn pass_in(&self, incoming: FromBroker, text_bytes: usize) {
         add(
             &self.counters.dropped,
             self.incoming.push(incoming, text_bytes),
@@ -171,7 +169,7 @@ impl Link {
             sleep(LOSS_REPORT_PERIOD).await;
             let dropped = self.counters.dropped.load(Relaxed);
             if let count @ 1.. = dropped - std::mem::replace(&mut reported, dropped) {
-                let mut report = Incoming::dropped(format!(
+                let mut report = FromBroker::dropped(format!(
                     "{count} dropped: more messages waited for the broker, or for this kernel, than buffer_bytes holds"
                 ));
                 // A kernel that refuses it has gone.

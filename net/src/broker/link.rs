@@ -18,30 +18,30 @@ use std::time::Duration;
 use async_nats::connection::State;
 use async_nats::{Client, Event, Subject};
 use parking_lot::Mutex;
-use tickwright::__private::{BrokerEnd, Incoming};
+use tickwright::{BrokerEnd, FromBroker};
 use tickwright::{Catalogue, Declaration};
 use tokio::select;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
 use super::buffer::Buffer;
-use super::config::{Settings, delay_after};
+use super::config::{CheckedConfig, delay_after};
 use super::sending::Publication;
 use super::stats::{Counters, add};
-use super::tls::Trust;
+use super::tls::CertificateTrust;
 
 pub(super) const WATCH_PERIOD: Duration = Duration::from_millis(100);
 const MAX_FAREWELL: Duration = Duration::from_secs(1);
 
-pub(super) struct Link {
+pub(super) struct LinkTask {
     /// For the log: from 1, in the order of attaching.
     number: u64,
-    pub(super) settings: Arc<Settings>,
+    pub(super) settings: Arc<CheckedConfig>,
     pub(super) end: RefCell<BrokerEnd>,
     pub(super) heard: Catalogue,
     pub(super) counters: Arc<Counters>,
     pub(super) outgoing: Buffer<Publication>,
-    pub(super) incoming: Buffer<Incoming>,
+    pub(super) incoming: Buffer<FromBroker>,
     /// The types of request that the kernel has asked. An answer's subject holds an index.
     pub(super) asked: RefCell<Vec<Declaration>>,
     /// By ticket, where the kernel's answers go.
@@ -51,10 +51,10 @@ pub(super) struct Link {
     pub(super) settled: Cell<u64>,
 }
 
-impl Link {
+impl LinkTask {
     pub(super) fn new(
         number: u64,
-        settings: Arc<Settings>,
+        settings: Arc<CheckedConfig>,
         end: BrokerEnd,
         heard: Catalogue,
         counters: Arc<Counters>,
@@ -100,7 +100,7 @@ impl Link {
     }
 
     async fn exchange(&self) {
-        let trust = Arc::new(Trust::new(&self.settings));
+        let trust = Arc::new(CertificateTrust::new(&self.settings));
         let client = self.connect(&trust).await;
         let inbox = client.new_inbox();
         // First, so that no answer comes before its subscription.
@@ -115,8 +115,8 @@ impl Link {
     }
 
     /// The client could repeat this itself, as it does later on, but would not tell why it fails.
-    async fn connect(&self, trust: &Arc<Trust>) -> Client {
-        let (troubles, mut attempts) = (Arc::new(Troubles(Mutex::default(), self.number)), 0);
+    async fn connect(&self, trust: &Arc<CertificateTrust>) -> Client {
+        let (troubles, mut attempts) = (Arc::new(TroubleLog(Mutex::default(), self.number)), 0);
         loop {
             let (later_troubles, counters) = (troubles.clone(), self.counters.clone());
             let options = self.settings.options(trust).event_callback(move |event| {
@@ -168,10 +168,8 @@ impl Link {
     /// The client's events can be dropped, and its state and count cannot.
     async fn watch(&self, client: &Client) {
         loop {
-            let (is_connected, connections) = (
-                client.connection_state() == State::Connected,
-                client.statistics().connects.load(Relaxed),
-            );
+            let is_connected = client.connection_state() == State::Connected;
+            let connections = client.statistics().connects.load(Relaxed);
             let is_new = self.counters.connections.swap(connections, Relaxed) != connections;
             let was_connected = self.counters.is_connected.swap(is_connected, Relaxed);
             if was_connected && (is_new || !is_connected) {
@@ -214,9 +212,9 @@ impl Link {
 }
 
 /// The last one, which is not logged again, and the link's number.
-struct Troubles(Mutex<String>, u64);
+struct TroubleLog(Mutex<String>, u64);
 
-impl Troubles {
+impl TroubleLog {
     fn log(&self, trouble: impl Display) {
         let words = trouble.to_string();
         if std::mem::replace(&mut *self.0.lock(), words.clone()) != words {

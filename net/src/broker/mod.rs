@@ -17,11 +17,11 @@ use std::thread::{self, JoinHandle};
 use std::{fmt, io};
 
 pub use config::BrokerConfig;
-use config::Settings;
-use link::Link;
+use config::CheckedConfig;
+use link::LinkTask;
 pub use stats::BrokerStats;
 use stats::Counters;
-use tickwright::__private::BrokerEnd;
+use tickwright::BrokerEnd;
 use tickwright::{BridgeId, Catalogue, Kernel, LaneConfig};
 use tokio::sync::{mpsc, watch};
 use tokio::task::LocalSet;
@@ -96,7 +96,7 @@ impl Broker {
     /// # Errors
     /// [`BrokerError::Setting`], [`BrokerError::File`] or [`BrokerError::Thread`].
     pub fn start(config: BrokerConfig) -> Result<Self, BrokerError> {
-        let settings = Arc::new(Settings::check(config)?);
+        let settings = Arc::new(CheckedConfig::check(config)?);
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_all()
             .build()
@@ -111,7 +111,8 @@ impl Broker {
                 while let Some((end, heard, counters)) = inbox.recv().await {
                     number += 1;
                     links.spawn_local(
-                        Link::new(number, settings.clone(), end, heard, counters).run(stop.clone()),
+                        LinkTask::new(number, settings.clone(), end, heard, counters)
+                            .run(stop.clone()),
                     );
                 }
             });

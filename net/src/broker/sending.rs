@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 
 use async_nats::connection::State;
 use async_nats::{Client, Subject};
-use tickwright::__private::{Incoming, Outgoing};
 use tickwright::AnyEvent;
+use tickwright::{FromBroker, ToBroker};
 
-use super::link::Link;
+use super::link::LinkTask;
 use super::stats::add;
 use super::subjects::{MAX_SUBJECT_BYTES, subject_of};
 
@@ -26,7 +26,7 @@ pub(super) struct Publication {
     asks: Option<(usize, u64)>,
 }
 
-impl Link {
+impl LinkTask {
     /// Ends when the kernel has.
     pub(super) async fn collect(&self) {
         while !self.take_outgoing() {
@@ -36,34 +36,32 @@ impl Link {
         }
     }
 
-    /// Returns whether that was the last.
+    /// Returns whether the kernel has ended.
     pub(super) fn take_outgoing(&self) -> bool {
         self.end.borrow_mut().drain(|outgoing| match outgoing {
-            Outgoing::Event(event) => _ = self.publish(event, None),
+            ToBroker::Event(event) => _ = self.publish(event, None),
             // It would be stale by the time that it could be sent.
-            Outgoing::Question(ticket, _) if !self.is_connected() => {
-                self.pass_in(Incoming::unheard(ticket), 0)
+            ToBroker::Question(ticket, _) if !self.is_connected() => {
+                self.pass_in(FromBroker::unheard(ticket), 0)
             }
-            Outgoing::Question(ticket, request) => {
+            ToBroker::Question(ticket, request) => {
                 if !self.publish(request, Some((self.index_of(request), ticket))) {
-                    self.pass_in(Incoming::unanswered(ticket), 0);
+                    self.pass_in(FromBroker::unanswered(ticket), 0);
                 }
             }
-            Outgoing::Answer(ticket, answer) => {
+            ToBroker::Answer(ticket, answer) => {
                 self.answer(ticket, answer.to_json().map_err(|error| error.to_string()))
             }
-            Outgoing::Unanswered(ticket) => {
+            ToBroker::Unanswered(ticket) => {
                 self.answer(ticket, Err("the server failed".to_owned()))
             }
         })
     }
 
-    /// Returns whether it could be.
+    /// Returns whether the event was queued.
     fn publish(&self, event: AnyEvent<'_>, asks: Option<(usize, u64)>) -> bool {
-        let (name, subject) = (
-            event.declaration().name(),
-            subject_of(&self.settings.config.prefix, event),
-        );
+        let name = event.declaration().name();
+        let subject = subject_of(&self.settings.config.prefix, event);
         let json = match event.to_json() {
             _ if !event.declaration().is_brokered() => {
                 Err(format!("{name} is not declared `brokered`"))
@@ -127,7 +125,8 @@ impl Link {
             let is_connected = self.is_connected() && client.connection_state() == State::Connected;
             let may_probe = probed <= self.settled.get() || probed_at.elapsed() > PROBE_TIMEOUT;
             if is_connected && may_probe && self.settled.get() < self.published() {
-                (probed, probed_at) = (self.published(), Instant::now());
+                probed = self.published();
+                probed_at = Instant::now();
                 let _ = client
                     .publish_with_reply(
                         nobody.clone(),
@@ -167,7 +166,7 @@ impl Link {
             Err(error) => {
                 self.reject(error);
                 asks.into_iter()
-                    .for_each(|(_, ticket)| self.pass_in(Incoming::unanswered(ticket), 0));
+                    .for_each(|(_, ticket)| self.pass_in(FromBroker::unanswered(ticket), 0));
             }
         }
     }

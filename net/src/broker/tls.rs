@@ -17,14 +17,14 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::sign::CertifiedKey;
 use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
 
-use super::config::{Settings, read};
+use super::config::{CheckedConfig, read};
 use super::{BrokerConfig, BrokerError};
 use crate::transports::crypto::provider;
 
 const MAX_UNPROVEN_HOSTS: usize = 1024;
 
 #[derive(Debug)]
-pub(super) struct Trust {
+pub(super) struct CertificateTrust {
     provider: Arc<CryptoProvider>,
     root_certificates: Option<PathBuf>,
     client_certificate: Option<(PathBuf, PathBuf)>,
@@ -33,8 +33,8 @@ pub(super) struct Trust {
     unproven: Mutex<HashSet<ServerName<'static>>>,
 }
 
-impl Trust {
-    pub(super) fn new(settings: &Settings) -> Self {
+impl CertificateTrust {
+    pub(super) fn new(settings: &CheckedConfig) -> Self {
         Self {
             provider: provider(),
             root_certificates: settings.config.root_certificates.clone(),
@@ -75,7 +75,7 @@ impl Trust {
     }
 }
 
-impl ServerCertVerifier for Trust {
+impl ServerCertVerifier for CertificateTrust {
     fn verify_server_cert(
         &self,
         certificate: &CertificateDer<'_>,
@@ -120,7 +120,7 @@ impl ServerCertVerifier for Trust {
     }
 }
 
-impl ResolvesClientCert for Trust {
+impl ResolvesClientCert for CertificateTrust {
     fn resolve(&self, _: &[&[u8]], _: &[SignatureScheme]) -> Option<Arc<CertifiedKey>> {
         let (certificate, key) = self.client_certificate.as_ref()?;
         let own = read_own(certificate, key).inspect_err(|error| tracing::warn!("{error}"));

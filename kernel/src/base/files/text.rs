@@ -36,7 +36,10 @@ pub(crate) fn read_bytes(path: &Path, max_bytes: usize) -> io::Result<Vec<u8>> {
     check_size(bytes.len(), max_bytes).map(|()| bytes)
 }
 
-/// A file of up to `max_bytes`, in any usual encoding.
+/// Reads a text file as the kernel reads its own settings: in any usual encoding, with any line ending.
+///
+/// # Errors
+/// The file cannot be read, is over `max_bytes`, or is not text.
 pub fn read_text(path: &Path, max_bytes: usize) -> io::Result<String> {
     let DecodedText { text, guess } = decode(&read_bytes(path, max_bytes)?)?;
     if let Some(guess) = guess {
