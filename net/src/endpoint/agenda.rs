@@ -25,7 +25,7 @@ impl Agenda {
         self.0[number] <= now
     }
 
-    /// Those of a list by connection whose time has come.
+    /// The items of a list by connection whose connections are due.
     pub(super) fn due_of<'a, T>(
         &self,
         list: &'a mut [Option<T>],

@@ -10,7 +10,7 @@ use tickwright::{ClientId, Kernel, LaneConfig, ObjectId, Priority, Side};
 use super::handshake::{Admit, MAX_TOKEN_BYTES};
 use super::ids::Numbering;
 use super::{Endpoint, JoinRequest};
-use crate::protocol::connection::{Established, SendRate, Surroundings};
+use crate::protocol::connection::{ConnectionContext, Established, SendRate};
 use crate::protocol::error::SetupError;
 use crate::protocol::ghosts::{
     Description, Ghosting, Grid, MAX_CONNECTIONS, MAX_GHOSTS, Rule, Sighting, open_feed,
@@ -154,7 +154,8 @@ impl EndpointBuilder {
     /// [`Focus`](crate::Focus) to leave, 1 by default. Nothing further out than the reach plus
     /// `hysteresis_cells + 2` cells is in scope.
     pub fn grid(mut self, cell_size: f32, hysteresis_cells: u8) -> Self {
-        (self.cell_size, self.hysteresis_cells) = (cell_size, hysteresis_cells);
+        self.cell_size = cell_size;
+        self.hysteresis_cells = hysteresis_cells;
         self
     }
 
@@ -263,24 +264,24 @@ impl EndpointBuilder {
             0..=MAX_TOKEN_BYTES,
         )?;
         SetupError::check("the size of a cell", self.cell_size, 1e-6..=1e12)?;
-        let protocol = self.schema.settle()?;
+        let schema = self.schema.settle()?;
         let lane = kernel.lane(self.lane)?;
         let frames = open_feed(
             kernel,
-            &protocol.classes,
+            &schema.classes,
             side,
             self.max_changes_behind,
             describe,
         )?;
         let ghosting = Ghosting::new(
-            protocol.classes.clone(),
+            schema.classes.clone(),
             Grid::new(self.cell_size, self.hysteresis_cells),
             self.rule,
         );
         Ok(Endpoint::new(
             side,
             settings,
-            Surroundings::new(protocol, ghosting),
+            ConnectionContext::new(schema, ghosting),
             frames,
             lane,
             kernel.zones(),

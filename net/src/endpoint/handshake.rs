@@ -77,7 +77,7 @@ impl Shared {
             connection,
             HELLO,
             &(
-                self.around.protocol.hash,
+                self.context.schema.hash,
                 self.settings.max_ghosts,
                 &self.settings.token,
                 self.settings.period,
@@ -103,12 +103,12 @@ impl Shared {
                 }
                 MISMATCH => {
                     return Err(Ending::Mismatch(
-                        self.around
-                            .protocol
+                        self.context
+                            .schema
                             .differences(&String::from_utf8_lossy(payload)),
                     ));
                 }
-                _ => connection.read_bulk(sort - FIRST_BULK, payload, &mut self.around)?,
+                _ => connection.read_bulk(sort - FIRST_BULK, payload, &mut self.context)?,
             }
         }
         connection.inflow = inflow;
@@ -120,7 +120,7 @@ impl Shared {
         let per_second = f64::from(messages_per_second.max(2) / 2) * BYTES_PER_MESSAGE as f64;
         Bucket::full(
             per_second,
-            self.around.protocol.max_bulk_bytes(self.side) as f64 + per_second,
+            self.context.schema.max_bulk_bytes(self.side) as f64 + per_second,
             self.now,
         )
     }
@@ -134,7 +134,7 @@ impl Shared {
             (Phase::Open | Phase::Closing(..), _, GOODBYE) => Ok(MAX_GOODBYE_BYTES),
             (Phase::Open | Phase::Closing(..), sender, FIRST_BULK..) => {
                 Ok(
-                    Delivery::vet(&self.around.protocol.kinds, sort - FIRST_BULK, sender, true)?
+                    Delivery::vet(&self.context.schema.kinds, sort - FIRST_BULK, sender, true)?
                         .manner
                         .max_bytes,
                 )
@@ -145,12 +145,12 @@ impl Shared {
 
     fn hear_hello(&mut self, connection: &mut Connection, payload: &[u8]) -> Result<(), Ending> {
         let (hash, max_ghosts, token, period) = read_hello(payload)?;
-        let (Side::Client(client), protocol) = (connection.side, &self.around.protocol) else {
+        let (Side::Client(client), schema) = (connection.side, &self.context.schema) else {
             return Err(out_of_turn());
         };
-        if hash != protocol.hash {
+        if hash != schema.hash {
             // The client works out what differs, and closes with that as its reason.
-            let text = &protocol.text[..protocol.text.floor_char_boundary(MAX_SCHEMA_BYTES)];
+            let text = &schema.text[..schema.text.floor_char_boundary(MAX_SCHEMA_BYTES)];
             connection.outflow.add(message(MISMATCH, text.as_bytes()));
             connection.phase = connection.phase.mismatched();
             return Ok(());
@@ -185,10 +185,10 @@ impl Shared {
 
     fn establish(&mut self, connection: &mut Connection, client: ClientId, max_ghosts: u32) {
         connection.phase = Phase::Open;
-        self.around
+        self.context
             .inbox
             .push(Received::from(connection.side, Established { client }));
-        self.around
+        self.context
             .ghosting
             .open(connection.number, connection.side, max_ghosts);
     }

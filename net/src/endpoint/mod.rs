@@ -22,7 +22,9 @@ use ids::Numbering;
 use tickwright::{AnyEvent, Lane, ObjectId, Received, Receiver, Side, Tick, Wire, Zones};
 
 use crate::protocol::bits::BitWriter;
-use crate::protocol::connection::{Connection, ConnectionStats, Ending, Measured, Surroundings};
+use crate::protocol::connection::{
+    Connection, ConnectionContext, ConnectionStats, Ending, Measured,
+};
 use crate::protocol::error::NetError;
 use crate::protocol::ghosts::{Frames, Ghost};
 use crate::protocol::schema::Schema;
@@ -80,7 +82,7 @@ pub struct Endpoint {
     /// By number.
     connections: Vec<Option<Connection>>,
     agenda: Agenda,
-    /// These two are never iterated, so their order does not matter.
+    /// The two maps are never iterated, so their order does not matter.
     numbers: HashMap<PeerId, usize>,
     numbers_by_side: HashMap<Side, usize>,
     numbering: Numbering,
@@ -89,12 +91,12 @@ pub struct Endpoint {
     frames: Frames,
     lane: Lane,
     zones: Zones,
-    /// That of the newest frame.
+    /// The tick of the newest frame.
     tick: Tick,
     incoming: Vec<u8>,
     next_chores: Duration,
     errors: u64,
-    /// Those that have been raised since the last chores.
+    /// The errors that have been raised since the last chores.
     recent_errors: Vec<NetError>,
 }
 
@@ -103,7 +105,7 @@ struct Shared {
     /// A client's id here is not its real one.
     side: Side,
     settings: Settings,
-    around: Surroundings,
+    context: ConnectionContext,
     now: Duration,
     calls_made: u64,
     writer: BitWriter,
@@ -122,42 +124,39 @@ impl Endpoint {
     fn new(
         side: Side,
         settings: Settings,
-        around: Surroundings,
+        context: ConnectionContext,
         frames: Frames,
         lane: Lane,
         zones: Zones,
         numbering: Numbering,
     ) -> Self {
-        let (now, calls_made, bytes, words) = Default::default();
         let shared = Shared {
             side,
             settings,
-            around,
-            now,
-            calls_made,
+            context,
+            now: Default::default(),
+            calls_made: Default::default(),
             writer: BitWriter::new(),
-            bytes,
+            bytes: Default::default(),
             posted: Vec::new(),
-            words,
+            words: Default::default(),
         };
-        let (connections, numbers, closed_here, tick, incoming, next_chores, errors, recent_errors) =
-            Default::default();
         Self {
             shared,
-            connections,
+            connections: Default::default(),
             agenda: Agenda::default(),
-            numbers,
+            numbers: Default::default(),
             numbers_by_side: HashMap::default(),
             numbering,
-            closed_here,
+            closed_here: Default::default(),
             frames,
             lane,
             zones,
-            tick,
-            incoming,
-            next_chores,
-            errors,
-            recent_errors,
+            tick: Default::default(),
+            incoming: Default::default(),
+            next_chores: Default::default(),
+            errors: Default::default(),
+            recent_errors: Default::default(),
         }
     }
 
@@ -204,7 +203,7 @@ impl Endpoint {
             .send_packets(transport)
             .min(self.next_chores)
             .saturating_sub(self.shared.now);
-        match (has_more, self.shared.around.inbox.is_empty()) {
+        match (has_more, self.shared.context.inbox.is_empty()) {
             (true, _) => Duration::ZERO,
             (false, false) => patience.min(LANE_RETRY_PERIOD),
             (false, true) => patience,
@@ -239,7 +238,7 @@ impl Endpoint {
     /// How a connection is doing now. The kernel hears the same once a second, as [`Measured`].
     pub fn stats(&self, peer: impl Into<Side>) -> Option<ConnectionStats> {
         let connection = self.connection(peer.into())?;
-        Some(connection.stats(&self.shared.around.ghosting.tables[connection.number]))
+        Some(connection.stats(&self.shared.context.ghosting.tables[connection.number]))
     }
 
     /// The newest state of one of a peer's ghosts, if it is a `G`.
@@ -273,7 +272,7 @@ impl Endpoint {
             self.follow_loads();
             self.tick = frame.tick;
             self.agenda.stir_all();
-            // Any of them may have been promised one of those.
+            // Any connection may have been promised one of the dropped events.
             for connection in self
                 .connections
                 .iter_mut()
@@ -284,20 +283,20 @@ impl Endpoint {
                     Ending::Lagging("the kernel sent more events than could wait".to_owned())
                 });
             }
-            self.shared.around.ghosting.apply(&frame);
+            self.shared.context.ghosting.apply(&frame);
             frame.events.drain(|receiver, event| {
                 if let Err(error) = self.route(receiver, event, false) {
                     self.report(error);
                 }
             });
             self.post();
-            self.shared.around.ghosting.bury();
+            self.shared.context.ghosting.bury();
             self.post();
-            self.shared.around.ghosting.end_frame();
+            self.shared.context.ghosting.end_frame();
             frame.errors.drain(..).for_each(|error| self.report(error));
             self.frames.give_back(frame);
         }
-        while let Some(error) = self.shared.around.ghosting.errors.pop() {
+        while let Some(error) = self.shared.context.ghosting.errors.pop() {
             self.report(error);
         }
     }
@@ -312,7 +311,7 @@ impl Endpoint {
         if !is_told && self.recent_errors.len() < MAX_ERRORS_PER_PERIOD {
             self.recent_errors.push(error.clone());
             self.frames.raise(error.clone());
-            self.shared.around.inbox.push(error);
+            self.shared.context.inbox.push(error);
         }
     }
 
@@ -322,12 +321,12 @@ impl Endpoint {
             return;
         }
         self.next_chores = now + CHORE_PERIOD;
-        self.shared.around.ghosting.relieve_overflow();
+        self.shared.context.ghosting.relieve_overflow();
         self.post();
         self.agenda.stir_all();
-        let around = &mut self.shared.around;
+        let context = &mut self.shared.context;
         // A kernel that is behind gets no more of what only repeats.
-        if around.inbox.size_bytes() < peers::MAX_INBOX_BYTES {
+        if context.inbox.size_bytes() < peers::MAX_INBOX_BYTES {
             self.recent_errors.clear();
             for connection in self
                 .connections
@@ -335,11 +334,9 @@ impl Endpoint {
                 .flatten()
                 .filter(|connection| connection.is_established())
             {
-                let (peer, stats) = (
-                    connection.side,
-                    connection.stats(&around.ghosting.tables[connection.number]),
-                );
-                around
+                let peer = connection.side;
+                let stats = connection.stats(&context.ghosting.tables[connection.number]);
+                context
                     .inbox
                     .push(Received::from(peer, Measured { peer, stats }));
             }
@@ -347,7 +344,7 @@ impl Endpoint {
     }
 
     fn flush_inbox(&mut self) {
-        let inbox = &mut self.shared.around.inbox;
+        let inbox = &mut self.shared.context.inbox;
         // The lane counts its refusal, which means that the kernel has gone.
         if !inbox.is_empty() && self.lane.push_what_fits(inbox).is_err() {
             inbox.clear();

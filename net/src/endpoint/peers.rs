@@ -40,8 +40,8 @@ impl Endpoint {
             match event {
                 TransportEvent::Connected(peer) => self.greet(peer, transport),
                 TransportEvent::Datagram(peer) => self.read(peer, |shared, connection| {
-                    connection.accept_packet(&bytes, shared.now, &mut shared.around.ghosting)?;
-                    Ok(connection.read_packets(shared.now, false, &mut shared.around)?)
+                    connection.accept_packet(&bytes, shared.now, &mut shared.context.ghosting)?;
+                    Ok(connection.read_packets(shared.now, false, &mut shared.context)?)
                 }),
                 TransportEvent::Stream(peer) => self.read(peer, |shared, connection| {
                     connection.accept_stream(&bytes, shared.now)?;
@@ -69,10 +69,10 @@ impl Endpoint {
     }
 
     fn has_inbox_room(&mut self) -> bool {
-        if self.shared.around.inbox.size_bytes() >= MAX_INBOX_BYTES {
+        if self.shared.context.inbox.size_bytes() >= MAX_INBOX_BYTES {
             self.flush_inbox();
         }
-        self.shared.around.inbox.size_bytes() < MAX_INBOX_BYTES
+        self.shared.context.inbox.size_bytes() < MAX_INBOX_BYTES
     }
 
     fn read(
@@ -117,20 +117,20 @@ impl Endpoint {
             .iter()
             .position(Option::is_none)
             .unwrap_or_else(|| {
-                shared.around.ghosting.add_connection();
+                shared.context.ghosting.add_connection();
                 self.connections.push(None);
                 self.connections.len() - 1
             });
-        let (settings, protocol) = (&shared.settings, &shared.around.protocol);
+        let (settings, schema) = (&shared.settings, &shared.context.schema);
         let per_second = f64::from(settings.max_messages_per_second);
         let allowance = is_server.then(|| {
             Bucket::full(
                 per_second,
-                per_second * BURST_SECONDS + (protocol.max_bulk_bytes(side) >> 10) as f64,
+                per_second * BURST_SECONDS + (schema.max_bulk_bytes(side) >> 10) as f64,
                 shared.now,
             )
         });
-        let mirror = Mirror::new(&protocol.classes, settings.max_ghosts);
+        let mirror = Mirror::new(&schema.classes, settings.max_ghosts);
         let mut connection = Connection::new(
             (number, peer, side),
             mirror,
@@ -163,13 +163,13 @@ impl Endpoint {
                 continue;
             };
             guard(connection, |connection| {
-                Ok(connection.read_packets(now, true, &mut shared.around)?)
+                Ok(connection.read_packets(now, true, &mut shared.context)?)
             });
             connection.calls.fail(
                 now,
                 &CallError::TimedOut,
                 connection.side,
-                &mut shared.around.inbox,
+                &mut shared.context.inbox,
             );
             if is_orphaned && !matches!(connection.phase, Phase::Closing(..)) {
                 connection.close_soon(now, "it has shut down");
@@ -198,15 +198,15 @@ impl Endpoint {
         else {
             return;
         };
-        let (around, side) = (&mut shared.around, connection.side);
+        let (context, side) = (&mut shared.context, connection.side);
         self.numbers.remove(&connection.peer);
         self.numbers_by_side.remove(&side);
         self.agenda.stir(number);
-        around.ghosting.close(number);
-        connection.mirror.remove_all(&mut around.reception(side));
+        context.ghosting.close(number);
+        connection.mirror.remove_all(&mut context.reception(side));
         connection
             .calls
-            .fail(Duration::MAX, &CallError::Closed, side, &mut around.inbox);
+            .fail(Duration::MAX, &CallError::Closed, side, &mut context.inbox);
         // The peer's closing may be its answer to a goodbye.
         let own = connection
             .own_ending()
@@ -221,7 +221,7 @@ impl Endpoint {
 
 impl Shared {
     fn tell_closed(&mut self, peer: Side, reason: Ending, was_established: bool) {
-        self.around.inbox.push(Received::from(
+        self.context.inbox.push(Received::from(
             peer,
             Closed {
                 peer,

@@ -31,10 +31,10 @@ impl Endpoint {
     /// Acts on the decisions about scope, and then queues the RPCs that wait.
     pub(super) fn post(&mut self) {
         let shared = &mut self.shared;
-        while let Some(number) = shared.around.ghosting.next_turn() {
+        while let Some(number) = shared.context.ghosting.next_scope_change() {
             let to = self.connections[number].as_mut();
-            let to = to.expect("a connection's turns are taken before it can end");
-            shared.around.ghosting.take_turn(&mut to.rpcs);
+            let to = to.expect("a connection's scope changes are applied before it can end");
+            shared.context.ghosting.apply_scope_change(&mut to.rpcs);
         }
         let mut all = std::mem::take(&mut shared.posted);
         for posted in all.drain(..) {
@@ -42,7 +42,7 @@ impl Endpoint {
                 && !shared.queue(to, &posted)
                 && let Some(call) = posted.call
             {
-                (to.calls).fail_one(call, CallError::Unsent, to.side, &mut shared.around.inbox);
+                (to.calls).fail_one(call, CallError::Unsent, to.side, &mut shared.context.inbox);
             }
         }
         shared.posted = all;
@@ -53,7 +53,7 @@ impl Endpoint {
 impl Shared {
     /// Returns false if it is not for this peer.
     fn queue(&mut self, to: &mut Connection, posted: &Posted) -> bool {
-        let (protocol, ghosting) = (&self.around.protocol, &mut self.around.ghosting);
+        let (schema, ghosting) = (&self.context.schema, &mut self.context.ghosting);
         let ghost = (posted.target).map(|target| ghosting.ghost_of(target, to.number));
         if to.rpcs.has_gap || ghost == Some(None) {
             return false;
@@ -69,7 +69,7 @@ impl Shared {
         };
         let rpc = Outbound {
             kind: posted.kind,
-            guarantee: protocol.kinds[usize::from(posted.kind)].manner.guarantee,
+            guarantee: schema.kinds[usize::from(posted.kind)].manner.guarantee,
             ghost: ghost.flatten(),
             is_in_pieces,
             blobs: &self.words[words.clone()],

@@ -39,11 +39,11 @@ impl Endpoint {
         // A connection that is closing still gets ghosts, so its scope still counts.
         if let Some(focus) = event.get::<Focus>() {
             self.for_each(receiver, Connection::is_established, |shared, to| {
-                _ = to.map(|to| shared.around.ghosting.focus(to.number, focus))
+                _ = to.map(|to| shared.context.ghosting.focus(to.number, focus))
             })
         } else if let Some(&Rescope(object)) = event.get() {
             self.for_each(receiver, Connection::is_established, |shared, to| {
-                _ = to.map(|to| shared.around.ghosting.rescope(to.number, object))
+                _ = to.map(|to| shared.context.ghosting.rescope(to.number, object))
             })
         } else if let Some(&rate) = event.get::<SendRate>() {
             self.for_each(receiver, is_open, |_, to| {
@@ -65,11 +65,11 @@ impl Endpoint {
         can_refuse: bool,
     ) -> Result<(), NetError> {
         let shared = &mut self.shared;
-        let kind = shared.around.protocol.kind_of(event);
+        let kind = shared.context.schema.kind_of(event);
         let kind = kind.ok_or_else(|| NetError::Undeclared {
             name: event.declaration().name().to_owned().into(),
         })?;
-        let RpcKind { keep, manner, .. } = shared.around.protocol.kinds[usize::from(kind)];
+        let RpcKind { keep, manner, .. } = shared.context.schema.kinds[usize::from(kind)];
         shared.calls_made += u64::from(keep.is_some());
         let mut target = None;
         let (encoded, outcome) = match shared.encode(kind, event, &mut target) {
@@ -88,7 +88,7 @@ impl Endpoint {
             let to = to.ok().filter(|to| keep.is_none() || to.calls.has_room());
             let Some((to, encoded)) = to.zip(encoded.as_ref()) else {
                 return keep.into_iter().for_each(|(keep, _)| {
-                    keep(event).fail(CallError::Unsent, side, &mut shared.around.inbox)
+                    keep(event).fail(CallError::Unsent, side, &mut shared.context.inbox)
                 });
             };
             if let Some((keep, timeout)) = keep {
@@ -164,12 +164,10 @@ impl Shared {
         event: AnyEvent<'_>,
         target: &mut Option<ObjectId>,
     ) -> Result<Encoded, NetError> {
-        let kind = &self.around.protocol.kinds[usize::from(number)];
-        let (name, manner, is_bulk) = (
-            kind.name(),
-            kind.manner,
-            kind.manner.guarantee == Guarantee::Bulk,
-        );
+        let kind = &self.context.schema.kinds[usize::from(number)];
+        let name = kind.name();
+        let manner = kind.manner;
+        let is_bulk = kind.manner.guarantee == Guarantee::Bulk;
         if !manner.direction.allows(self.side) {
             return Err(NetError::Undeclared { name: name.into() });
         }
@@ -207,7 +205,7 @@ impl Shared {
             .div_ceil(8)
             .max(bytes.len());
         if self.writer.take_clamped() {
-            self.around
+            self.context
                 .ghosting
                 .errors
                 .push(NetError::Clamped { name: name.into() });
@@ -218,7 +216,7 @@ impl Shared {
                 size_bytes,
                 limit_bytes,
             })
-        } else if target.is_some_and(|target| !self.around.ghosting.knows(target)) {
+        } else if target.is_some_and(|target| !self.context.ghosting.knows(target)) {
             Err(NetError::NoGhost { name: name.into() })
         } else if is_bulk {
             Ok(Encoded::Bulk(message(FIRST_BULK + number, bytes)))
@@ -238,7 +236,7 @@ impl Shared {
         if !to.has_gap_in_bulk {
             to.outflow.add_bulk(bulk.clone());
         }
-        let largest_bytes = self.around.protocol.max_bulk_bytes(self.side);
+        let largest_bytes = self.context.schema.max_bulk_bytes(self.side);
         if to.outflow.queued_bytes > MAX_QUEUED_BULK_BYTES.max(2 * largest_bytes) {
             to.doom.get_or_insert_with(lagging);
         }

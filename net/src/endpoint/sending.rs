@@ -34,7 +34,7 @@ impl Endpoint {
 
     /// Returns how many ghosts a pass might write, if any connection has one to make.
     fn plan(&mut self, transport: &mut dyn Transport, is_first_pass: bool) -> Option<usize> {
-        let (tables, now) = (&self.shared.around.ghosting.tables, self.shared.now);
+        let (tables, now) = (&self.shared.context.ghosting.tables, self.shared.now);
         (self.agenda.due_of(&mut self.connections, now))
             .filter_map(|connection| {
                 connection.plan(&tables[connection.number], transport, now, is_first_pass)
@@ -44,7 +44,7 @@ impl Endpoint {
 
     fn pack(&mut self, ghosts: usize) {
         let (shared, tick) = (&mut self.shared, self.tick);
-        let ((source, tables), now) = (shared.around.ghosting.for_packing(), shared.now);
+        let ((source, tables), now) = (shared.context.ghosting.for_packing(), shared.now);
         let is_much = ghosts >= MIN_PARALLEL_GHOSTS && self.numbers.len() > 1;
         let pack =
             |writer: &mut BitWriter,
@@ -67,11 +67,11 @@ impl Endpoint {
         }
     }
 
-    /// Also renews the agenda, and returns what comes first on that.
+    /// Sends headers and streams, renews the agenda, and returns the agenda's earliest time.
     fn finish_sending(&mut self, transport: &mut dyn Transport) -> Duration {
         let Shared {
             settings,
-            around,
+            context,
             writer,
             now,
             ..
@@ -82,7 +82,7 @@ impl Endpoint {
             if self.agenda.is_due(number, now)
                 && let Some(connection) = connection
             {
-                let table = &around.ghosting.tables[number];
+                let table = &context.ghosting.tables[number];
                 let due = connection.finish_sending(table, transport, now, keep_alive, writer);
                 let deadline = connection.deadline(settings.timeout).0;
                 self.agenda.set(number, due.unwrap_or(now).min(deadline));

@@ -71,7 +71,7 @@ pub struct Authority<C: Controlled> {
     credit: u64,
     max_credit: u64,
     ran: MoveNumber,
-    /// Of that move.
+    /// What the client predicted of the last move that was run.
     claim: Option<Claim>,
     /// The state as the last step left it.
     left: Option<Checksum>,
@@ -90,16 +90,15 @@ impl<C: Controlled> Authority<C> {
     /// `max_credit` is the most steps that a client may make up at once. While it is further behind, the object
     /// makes idle moves, so that it does not hang in the air. Half a second suits most games.
     pub fn new(max_credit: Ticks) -> Self {
-        let (ran, left, calm_from, view, waiting) = Default::default();
         Self {
             credit: 0,
             max_credit: max_credit.0,
-            ran,
+            ran: Default::default(),
             claim: None,
-            left,
-            calm_from,
-            view,
-            waiting,
+            left: Default::default(),
+            calm_from: Default::default(),
+            view: Default::default(),
+            waiting: Default::default(),
             excused_steps: 0,
             trusted_from: Some(MoveNumber(0)),
         }
@@ -109,7 +108,8 @@ impl<C: Controlled> Authority<C> {
     pub fn receive(&mut self, message: &Moves<C>) {
         // Only a server that has been rolled back is behind its own confirmations.
         if message.confirmed > self.ran {
-            (self.ran, self.claim) = (message.confirmed, None);
+            self.ran = message.confirmed;
+            self.claim = None;
             self.note_rollback();
             self.waiting.clear();
         }
@@ -176,7 +176,9 @@ impl<C: Controlled> Authority<C> {
         {
             let was_right = self.claim.is_some_and(|last| last.checksum == checksum);
             let began_alike = self.claim.replace(claim) == Some(Claim { checksum, ..claim });
-            (self.credit, self.ran, self.view) = (self.credit - 1, self.ran.plus(1), view);
+            self.credit -= 1;
+            self.ran = self.ran.plus(1);
+            self.view = view;
             step(state, &Move::new(input, self.ran, view));
             checksum = Checksum::rounding(state, self.ran);
             if checksum != claim.checksum
@@ -196,7 +198,8 @@ impl<C: Controlled> Authority<C> {
         }
         let idles = self.credit > self.max_credit;
         if idles {
-            (self.credit, self.claim) = (self.credit - 1, None);
+            self.credit -= 1;
+            self.claim = None;
             step(
                 state,
                 &Move {
@@ -210,7 +213,8 @@ impl<C: Controlled> Authority<C> {
         if idles || is_excused {
             self.calm_from = self.calm_from.max(self.ran.plus(1));
         }
-        (self.left, self.excused_steps) = (Some(checksum), self.excused_steps.saturating_sub(1));
+        self.left = Some(checksum);
+        self.excused_steps = self.excused_steps.saturating_sub(1);
         desync
     }
 

@@ -135,13 +135,15 @@ impl ServerClock {
         self.wanted_lag =
             (self.usual_need() + MARGIN_TICKS).min(self.least_transit + self.max_delay());
         if self.newest.is_none() {
-            (self.lag, self.advanced) = (self.wanted_lag, now);
+            self.lag = self.wanted_lag;
+            self.advanced = now;
         }
         if previous.is_none() {
             self.view = Moment::default();
             self.undone = self.undone.max(self.newest.filter(|_| had_news));
         }
-        (self.newest, self.behind) = (Some(tick), None);
+        self.newest = Some(tick);
+        self.behind = None;
     }
 
     /// An old tick may only have been overtaken, unless it is very old or time goes on from it.
@@ -161,7 +163,8 @@ impl ServerClock {
             sample.need += shift;
         }
         self.samples[first].need = self.samples[first].transit + 1.0;
-        (self.lag, self.late) = (self.lag + shift, None);
+        self.lag += shift;
+        self.late = None;
     }
 
     /// Takes the round trip, as [`Measured`](crate::Measured) tells it. Only [`present`](Self::present) needs it.

@@ -8,13 +8,13 @@ use tickwright::{ObjectId, Tick, Ticks};
 use super::{Blend, Moment};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-struct Frame<T> {
+struct RecordedTick<T> {
     tick: Tick,
     /// In the order of their slots.
     states: Vec<(ObjectId, T)>,
 }
 
-impl<T> Frame<T> {
+impl<T> RecordedTick<T> {
     fn get(&self, object: ObjectId) -> Option<&T> {
         let slot_of = |(object, _): &(ObjectId, T)| object.index();
         // Right whenever the targets' slots up to this one have no gap.
@@ -47,7 +47,7 @@ impl<T> Frame<T> {
 pub struct History<T> {
     max_age: Ticks,
     /// Oldest first.
-    frames: VecDeque<Frame<T>>,
+    frames: VecDeque<RecordedTick<T>>,
 }
 
 impl<T: Blend> History<T> {
@@ -77,7 +77,7 @@ impl<T: Blend> History<T> {
         buffer.clear();
         buffer.extend(states);
         buffer.sort_unstable_by_key(|(object, _)| object.index());
-        self.frames.push_back(Frame {
+        self.frames.push_back(RecordedTick {
             tick,
             states: buffer,
         });

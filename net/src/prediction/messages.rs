@@ -64,7 +64,7 @@ impl Encoding<MoveNumber> for Countable {
     }
 }
 
-/// Of a state's bits and the move that it follows, so that a collision does not last.
+/// A hash of a state's bits and of the move that it follows, so that a collision does not last.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Checksum(u32);
 
@@ -147,8 +147,9 @@ impl<C: Controlled> Pack for Moves<C> {
     fn unpack(reader: &mut BitReader<'_>) -> Result<Self, Malformed> {
         let (confirmed, [skipped, timeline]) = (Countable.unpack(reader)?, Pack::unpack(reader)?);
         let basis = MoveNumber(confirmed.0.saturating_sub(reader.read_varint()?));
-        let (count, mut moves, mut expected) =
-            (reader.read_varint::<usize>()?, SmallVec::new(), 0_u64);
+        let count = reader.read_varint::<usize>()?;
+        let mut moves = SmallVec::new();
+        let mut expected = 0_u64;
         if count > MOVES_PER_MESSAGE {
             return Err(Malformed::new("a message has too many moves"));
         }

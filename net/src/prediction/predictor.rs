@@ -60,14 +60,13 @@ pub struct Predictor<C: Controlled> {
 impl<C: Controlled> Predictor<C> {
     /// One that waits for the server.
     pub fn new() -> Self {
-        let (confirmed, pending, basis, repeated) = Default::default();
         Self {
             state: None,
-            confirmed,
+            confirmed: Default::default(),
             confirmed_checksum: None,
-            pending,
-            basis,
-            repeated,
+            pending: Default::default(),
+            basis: Default::default(),
+            repeated: Default::default(),
             lead: 0.0,
             corrections: 0,
             has_server_gone_back: false,

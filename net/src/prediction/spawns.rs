@@ -8,7 +8,7 @@ use super::MoveNumber;
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Spawn<T> {
-    /// That move.
+    /// The move that made it.
     pub cause: MoveNumber,
     /// The server's object, once its ghost has come.
     pub ghost: Option<ObjectId>,

@@ -120,7 +120,8 @@ impl<T: Blend> Track<T> {
     /// ghost's creation and from the end on.
     pub fn advance(&mut self, view: Moment) -> Option<T> {
         if self.has_ended(view) {
-            (self.end, self.has_begun) = (Some(Tick(0)), false);
+            self.end = Some(Tick(0));
+            self.has_begun = false;
             self.samples.clear();
         }
         self.view = view;

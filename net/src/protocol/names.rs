@@ -12,7 +12,8 @@ impl Joined {
             assert!(len + piece.len() <= bytes.len(), "the name is too long");
             (bytes.split_at_mut(len).1.split_at_mut(piece.len()).0)
                 .copy_from_slice(piece.as_bytes());
-            (pieces, len) = (later, len + piece.len());
+            pieces = later;
+            len = len + piece.len();
         }
         Self { bytes, len }
     }

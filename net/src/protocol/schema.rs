@@ -80,7 +80,7 @@ impl Schema {
         self
     }
 
-    pub(crate) fn settle(self) -> Result<Protocol, SetupError> {
+    pub(crate) fn settle(self) -> Result<SettledSchema, SetupError> {
         let Self {
             mut classes,
             mut kinds,
@@ -129,7 +129,7 @@ impl Schema {
                 .iter()
                 .map(|(subject, form)| format!("{subject} = {form}\n")),
         );
-        Ok(Protocol {
+        Ok(SettledSchema {
             classes,
             kinds,
             by_opcode,
@@ -203,16 +203,14 @@ fn has_list_of_nothing(shape: &str) -> bool {
 
 impl fmt::Debug for Schema {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (ghosts, rpcs) = (
-            self.classes.iter().map(|class| class.name),
-            self.kinds.iter().map(RpcKind::name),
-        );
+        let ghosts = self.classes.iter().map(|class| class.name);
+        let rpcs = self.kinds.iter().map(RpcKind::name);
         f.debug_list().entries(ghosts).entries(rpcs).finish()
     }
 }
 
 /// A schema with everything numbered, in the order of the names.
-pub(crate) struct Protocol {
+pub(crate) struct SettledSchema {
     pub(crate) classes: Vec<Class>,
     pub(crate) kinds: Vec<RpcKind>,
     by_opcode: BTreeMap<Opcode, u16>,
@@ -220,7 +218,7 @@ pub(crate) struct Protocol {
     pub(crate) hash: u64,
 }
 
-impl Protocol {
+impl SettledSchema {
     pub(crate) fn kind_of(&self, event: AnyEvent<'_>) -> Option<u16> {
         let kind = *self.by_opcode.get(&event.declaration().opcode()?)?;
         (self.kinds[usize::from(kind)].is_its_event)(event).then_some(kind)

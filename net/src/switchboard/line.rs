@@ -7,8 +7,8 @@ use std::{fmt, io, mem};
 
 use tickwright::__private::Parker;
 
-use super::wires::{Flow, Jack};
-use super::{Desk, LineId};
+use super::line_state::{PeerFlow, SharedLine};
+use super::{LineId, OperatorInbox};
 use crate::protocol::transport::{
     PeerId, SendError, Transport, TransportEvent, TransportStats, check_size,
 };
@@ -22,35 +22,35 @@ const MAX_STREAM_BYTES_OUT: usize = 256 << 10;
 /// Each peer may have 256 datagrams waiting to be read, and further ones are dropped. With 4 MiB of its stream
 /// waiting, it is closed. With 16 MiB waiting in all, newcomers are refused.
 pub struct Line {
-    jack: Arc<Jack>,
-    desk: Arc<Desk>,
+    shared: Arc<SharedLine>,
+    operator_inbox: Arc<OperatorInbox>,
     has_news: bool,
     parker: Parker,
     stats: TransportStats,
 }
 
 impl Line {
-    pub(super) fn open(id: LineId, desk: Arc<Desk>) -> Self {
-        let (wires, doorbell, parker, stats) = Default::default();
+    pub(super) fn open(id: LineId, operator_inbox: Arc<OperatorInbox>) -> Self {
+        let (state, doorbell, parker, stats) = Default::default();
         let mut line = Self {
-            jack: Arc::new(Jack {
+            shared: Arc::new(SharedLine {
                 id,
-                wires,
+                state,
                 doorbell,
             }),
-            desk,
+            operator_inbox,
             has_news: true,
             parker,
             stats,
         };
-        line.jack.wires.lock().updated = Some(Instant::now());
+        line.shared.state.lock().updated = Some(Instant::now());
         line.call();
         line
     }
 
     fn call(&mut self) {
-        if mem::take(&mut self.has_news) && !self.desk.call(&self.jack) {
-            self.jack.wires.lock().cut();
+        if mem::take(&mut self.has_news) && !self.operator_inbox.call(&self.shared) {
+            self.shared.state.lock().cut();
         }
     }
 }
@@ -58,9 +58,9 @@ impl Line {
 impl Transport for Line {
     fn update(&mut self, _now: Duration) -> io::Result<()> {
         self.call();
-        let mut wires = self.jack.wires.lock();
-        wires.updated = Some(Instant::now());
-        match wires.is_cut {
+        let mut state = self.shared.state.lock();
+        state.updated = Some(Instant::now());
+        match state.is_cut {
             true => Err(io::Error::other(
                 "the switchboard has stopped, or given the line's id to another",
             )),
@@ -69,18 +69,18 @@ impl Transport for Line {
     }
 
     fn receive(&mut self, buffer: &mut Vec<u8>) -> Option<TransportEvent> {
-        let mut wires = self.jack.wires.lock();
-        let event = wires.incoming.take(buffer)?;
+        let mut state = self.shared.state.lock();
+        let event = state.incoming.take(buffer)?;
         match event {
             TransportEvent::Datagram(peer) => {
                 self.stats.datagrams_received += 1;
-                wires
+                state
                     .flows
                     .entry(peer)
                     .and_modify(|flow| flow.datagrams_in -= 1);
             }
             TransportEvent::Stream(peer) => {
-                wires
+                state
                     .flows
                     .entry(peer)
                     .and_modify(|flow| flow.stream_bytes_in -= buffer.len());
@@ -91,23 +91,23 @@ impl Transport for Line {
     }
 
     fn has_room(&mut self, peer: PeerId) -> bool {
-        self.jack
-            .wires
+        self.shared
+            .state
             .lock()
             .flows
             .get(&peer)
-            .is_some_and(Flow::has_room)
+            .is_some_and(PeerFlow::has_room)
     }
 
     fn send_datagram(&mut self, peer: PeerId, datagram: &[u8]) -> Result<(), SendError> {
         let result = check_size(datagram).and_then(|()| {
-            let mut wires = self.jack.wires.lock();
-            let flow = wires.flows.get_mut(&peer).ok_or(SendError::NotConnected)?;
+            let mut state = self.shared.state.lock();
+            let flow = state.flows.get_mut(&peer).ok_or(SendError::NotConnected)?;
             if !flow.has_room() {
                 return Err(SendError::Congested);
             }
             flow.datagrams_out += 1;
-            wires
+            state
                 .outgoing
                 .post(TransportEvent::Datagram(peer), datagram);
             self.has_news = true;
@@ -117,8 +117,8 @@ impl Transport for Line {
     }
 
     fn send_stream(&mut self, peer: PeerId, bytes: &[u8]) -> Result<usize, SendError> {
-        let mut wires = self.jack.wires.lock();
-        let stream = &mut wires
+        let mut state = self.shared.state.lock();
+        let stream = &mut state
             .flows
             .get_mut(&peer)
             .ok_or(SendError::NotConnected)?
@@ -130,25 +130,25 @@ impl Transport for Line {
     }
 
     fn close(&mut self, peer: PeerId, reason: &str) {
-        self.jack.wires.lock().close(peer, reason);
-        self.jack.doorbell.ring();
+        self.shared.state.lock().close(peer, reason);
+        self.shared.doorbell.ring();
         self.has_news = true;
     }
 
     fn wait(&mut self, timeout: Duration) -> io::Result<()> {
-        if !self.jack.doorbell.was_rung_or_wakes(self.parker.waker()) {
+        if !self.shared.doorbell.was_rung_or_wakes(self.parker.waker()) {
             self.parker.park_timeout(timeout);
         }
         Ok(())
     }
 
     fn waker(&self) -> Waker {
-        self.jack.doorbell.clone().into()
+        self.shared.doorbell.clone().into()
     }
 
     fn stats(&self) -> TransportStats {
         TransportStats {
-            dropped: self.jack.wires.lock().dropped,
+            dropped: self.shared.state.lock().dropped,
             ..self.stats
         }
     }
@@ -156,13 +156,13 @@ impl Transport for Line {
 
 impl Drop for Line {
     fn drop(&mut self) {
-        self.jack.wires.lock().cut();
-        self.desk.call(&self.jack);
+        self.shared.state.lock().cut();
+        self.operator_inbox.call(&self.shared);
     }
 }
 
 impl fmt::Debug for Line {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Line").field(&self.jack.id).finish()
+        f.debug_tuple("Line").field(&self.shared.id).finish()
     }
 }

@@ -1,8 +1,8 @@
 //! One port for many endpoints.
 
 mod line;
+mod line_state;
 mod operator;
-mod wires;
 
 use std::sync::Arc;
 use std::task::Waker;
@@ -10,9 +10,9 @@ use std::time::Duration;
 use std::{fmt, io};
 
 pub use line::Line;
+use line_state::SharedLine;
 use operator::Operator;
 use parking_lot::Mutex;
-use wires::Jack;
 
 use crate::endpoint::JoinRequest;
 use crate::protocol::transport::{Transport, TransportStats};
@@ -57,22 +57,22 @@ pub struct LineLoad {
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub struct Switchboard {
-    desk: Arc<Desk>,
+    operator_inbox: Arc<OperatorInbox>,
     thread: NetworkThread,
 }
 
 /// Where lines ask for the operator.
-struct Desk {
+struct OperatorInbox {
     /// `None` once it has gone.
-    calls: Mutex<Option<Vec<Arc<Jack>>>>,
+    calls: Mutex<Option<Vec<Arc<SharedLine>>>>,
     waker: Waker,
 }
 
-impl Desk {
+impl OperatorInbox {
     /// Returns false if there is nobody.
-    fn call(&self, jack: &Arc<Jack>) -> bool {
+    fn call(&self, shared: &Arc<SharedLine>) -> bool {
         let waiting = self.calls.lock().as_mut().map(|calls| {
-            calls.push(jack.clone());
+            calls.push(shared.clone());
             calls.len()
         });
         if waiting == Some(1) {
@@ -92,20 +92,23 @@ impl Switchboard {
         transport: impl Transport + 'static,
         route: impl FnMut(&JoinRequest<'_>, &[LineLoad]) -> Result<LineId, String> + Send + 'static,
     ) -> io::Result<Self> {
-        let desk = Arc::new(Desk {
+        let operator_inbox = Arc::new(OperatorInbox {
             calls: Mutex::new(Some(Vec::new())),
             waker: transport.waker(),
         });
-        let mut operator = Operator::new(desk.clone(), Box::new(route));
+        let mut operator = Operator::new(operator_inbox.clone(), Box::new(route));
         let thread = NetworkThread::spawn("network", transport, move |transport, now| {
             operator.turn(transport, now)
         })?;
-        Ok(Self { desk, thread })
+        Ok(Self {
+            operator_inbox,
+            thread,
+        })
     }
 
     /// Opens a line. One that had this id is cut off, as if it were dropped.
     pub fn line(&self, id: LineId) -> Line {
-        Line::open(id, self.desk.clone())
+        Line::open(id, self.operator_inbox.clone())
     }
 
     /// Stops the thread, and returns the transport's counters. **Blocks** until then.

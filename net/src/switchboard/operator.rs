@@ -8,8 +8,8 @@ use std::time::Duration;
 use foldhash::HashMap;
 use tickwright::ClientId;
 
-use super::wires::{Flow, Jack};
-use super::{Desk, LineId, LineLoad};
+use super::line_state::{PeerFlow, SharedLine};
+use super::{LineId, LineLoad, OperatorInbox};
 use crate::endpoint::{JoinRequest, read_token};
 use crate::protocol::connection::Ending;
 use crate::protocol::connection::stream::Inflow;
@@ -37,27 +37,26 @@ struct Newcomer {
 }
 
 pub(super) struct Operator {
-    desk: Arc<Desk>,
+    operator_inbox: Arc<OperatorInbox>,
     route: Route,
-    lines: BTreeMap<LineId, Arc<Jack>>,
-    peers: HashMap<PeerId, Arc<Jack>>,
+    lines: BTreeMap<LineId, Arc<SharedLine>>,
+    peers: HashMap<PeerId, Arc<SharedLine>>,
     newcomers: BTreeMap<PeerId, Newcomer>,
     /// Lines with something to send. Between turns, those that the transport had no room for.
-    calls: Vec<Arc<Jack>>,
+    calls: Vec<Arc<SharedLine>>,
     buffer: Vec<u8>,
 }
 
 impl Operator {
-    pub(super) fn new(desk: Arc<Desk>, route: Route) -> Self {
-        let (lines, peers, newcomers, calls, buffer) = Default::default();
+    pub(super) fn new(operator_inbox: Arc<OperatorInbox>, route: Route) -> Self {
         Self {
-            desk,
+            operator_inbox,
             route,
-            lines,
-            peers,
-            newcomers,
-            calls,
-            buffer,
+            lines: Default::default(),
+            peers: Default::default(),
+            newcomers: Default::default(),
+            calls: Default::default(),
+            buffer: Default::default(),
         }
     }
 
@@ -87,54 +86,55 @@ impl Operator {
 
     fn answer_calls(&mut self, transport: &mut dyn Transport) {
         let mut calls = mem::take(&mut self.calls);
-        for jack in self
-            .desk
+        for shared in self
+            .operator_inbox
             .calls
             .lock()
             .iter_mut()
             .flat_map(|calls| calls.drain(..))
         {
-            if !calls.iter().any(|other| Arc::ptr_eq(other, &jack)) {
-                calls.push(jack);
+            if !calls.iter().any(|other| Arc::ptr_eq(other, &shared)) {
+                calls.push(shared);
             }
         }
-        calls.retain(|jack| self.serve(jack, transport));
+        calls.retain(|shared| self.serve(shared, transport));
         self.calls = calls;
     }
 
     /// Returns whether the line has to be served again.
-    fn serve(&mut self, jack: &Arc<Jack>, transport: &mut dyn Transport) -> bool {
-        let is_new = !mem::replace(&mut jack.wires.lock().is_known, true);
-        if is_new && let Some(namesake) = self.lines.insert(jack.id, jack.clone()) {
-            namesake.wires.lock().cut();
+    fn serve(&mut self, shared: &Arc<SharedLine>, transport: &mut dyn Transport) -> bool {
+        let is_new = !mem::replace(&mut shared.state.lock().is_known, true);
+        if is_new && let Some(namesake) = self.lines.insert(shared.id, shared.clone()) {
+            namesake.state.lock().cut();
             namesake.doorbell.ring();
             self.serve(&namesake, transport);
         }
-        let (wires, mut is_behind) = (&mut *jack.wires.lock(), false);
-        while let Some(TransportEvent::Datagram(peer)) = wires.outgoing.take(&mut self.buffer) {
-            wires.dropped += u64::from(transport.send_datagram(peer, &self.buffer).is_err());
+        let (state, mut is_behind) = (&mut *shared.state.lock(), false);
+        while let Some(TransportEvent::Datagram(peer)) = state.outgoing.take(&mut self.buffer) {
+            state.dropped += u64::from(transport.send_datagram(peer, &self.buffer).is_err());
         }
-        for (&peer, flow) in &mut wires.flows {
+        for (&peer, flow) in &mut state.flows {
             let is_congested = !transport.has_room(peer);
             let was_held_up = !flow.has_room();
-            (flow.is_congested, flow.datagrams_out) = (is_congested, 0);
+            flow.is_congested = is_congested;
+            flow.datagrams_out = 0;
             if send_stream(transport, peer, &mut flow.stream_out) || was_held_up && !is_congested {
-                jack.doorbell.ring();
+                shared.doorbell.ring();
             }
             is_behind |= is_congested || !flow.stream_out.is_empty();
         }
-        for (peer, reason, mut rest) in wires.closings.drain(..) {
+        for (peer, reason, mut rest) in state.closings.drain(..) {
             send_stream(transport, peer, &mut rest);
             transport.close(peer, &reason);
             self.peers.remove(&peer);
         }
-        if wires.is_cut
+        if state.is_cut
             && self
                 .lines
-                .get(&jack.id)
-                .is_some_and(|known| Arc::ptr_eq(known, jack))
+                .get(&shared.id)
+                .is_some_and(|known| Arc::ptr_eq(known, shared))
         {
-            self.lines.remove(&jack.id);
+            self.lines.remove(&shared.id);
         }
         is_behind
     }
@@ -160,9 +160,9 @@ impl Operator {
             }
             TransportEvent::Closed(peer, reason) => {
                 self.newcomers.remove(&peer);
-                if let Some(jack) = self.peers.remove(&peer) {
-                    jack.wires.lock().end(peer, reason);
-                    jack.doorbell.ring();
+                if let Some(shared) = self.peers.remove(&peer) {
+                    shared.state.lock().end(peer, reason);
+                    shared.doorbell.ring();
                 }
             }
             TransportEvent::Stream(peer) if self.newcomers.contains_key(&peer) => {
@@ -187,12 +187,12 @@ impl Operator {
         let Some(token) = read_token(&mut newcomer.inflow)? else {
             return Ok(());
         };
-        let loads = self.lines.values().map(|jack| {
-            let wires = jack.wires.lock();
+        let loads = self.lines.values().map(|shared| {
+            let state = shared.state.lock();
             LineLoad {
-                id: jack.id,
-                peers: wires.flows.len(),
-                idle: wires
+                id: shared.id,
+                peers: state.flows.len(),
+                idle: state
                     .updated
                     .map_or(Duration::MAX, |updated| updated.elapsed()),
             }
@@ -203,18 +203,18 @@ impl Operator {
         };
         let id = (self.route)(&join, &Vec::from_iter(loads)).map_err(Ending::Refused)?;
         let no_match = || Ending::Refused("there is no such match".to_owned());
-        let jack = self.lines.get(&id).ok_or_else(no_match)?;
-        let mut wires = jack.wires.lock();
-        if wires.is_cut {
+        let shared = self.lines.get(&id).ok_or_else(no_match)?;
+        let mut state = shared.state.lock();
+        if state.is_cut {
             return Err(no_match());
         }
-        if wires.incoming.size_bytes() > MAX_UNREAD_BYTES {
+        if state.incoming.size_bytes() > MAX_UNREAD_BYTES {
             return Err(Ending::Refused("the match is not reading".to_owned()));
         }
-        wires.flows.insert(peer, Flow::default());
-        wires.incoming.post(TransportEvent::Connected(peer), &[]);
-        drop(wires);
-        self.peers.insert(peer, jack.clone());
+        state.flows.insert(peer, PeerFlow::default());
+        state.incoming.post(TransportEvent::Connected(peer), &[]);
+        drop(state);
+        self.peers.insert(peer, shared.clone());
         let bytes = mem::take(&mut newcomer.bytes);
         self.newcomers.remove(&peer);
         self.pass(peer, TransportEvent::Stream(peer), &bytes);
@@ -222,29 +222,29 @@ impl Operator {
     }
 
     fn pass(&mut self, peer: PeerId, event: TransportEvent, bytes: &[u8]) {
-        let Some(jack) = self.peers.get(&peer) else {
+        let Some(shared) = self.peers.get(&peer) else {
             return;
         };
-        let wires = &mut *jack.wires.lock();
-        let Some(flow) = wires.flows.get_mut(&peer) else {
+        let state = &mut *shared.state.lock();
+        let Some(flow) = state.flows.get_mut(&peer) else {
             return;
         };
         match event {
             TransportEvent::Datagram(_) if flow.datagrams_in == MAX_DATAGRAMS_IN => {
-                return wires.dropped += 1;
+                return state.dropped += 1;
             }
             TransportEvent::Datagram(_) => flow.datagrams_in += 1,
             _ if flow.stream_bytes_in > MAX_STREAM_BYTES_IN => {
-                wires.close(
+                state.close(
                     peer,
                     &Ending::Lagging("the match is not reading".to_owned()).to_words(),
                 );
-                return self.calls.push(jack.clone());
+                return self.calls.push(shared.clone());
             }
             _ => flow.stream_bytes_in += bytes.len(),
         }
-        wires.incoming.post(event, bytes);
-        jack.doorbell.ring();
+        state.incoming.post(event, bytes);
+        shared.doorbell.ring();
     }
 }
 
@@ -265,10 +265,10 @@ fn send_stream(transport: &mut dyn Transport, peer: PeerId, stream: &mut VecDequ
 
 impl Drop for Operator {
     fn drop(&mut self) {
-        let unknown = self.desk.calls.lock().take();
-        for jack in self.lines.values().chain(unknown.iter().flatten()) {
-            jack.wires.lock().cut();
-            jack.doorbell.ring();
+        let unknown = self.operator_inbox.calls.lock().take();
+        for shared in self.lines.values().chain(unknown.iter().flatten()) {
+            shared.state.lock().cut();
+            shared.doorbell.ring();
         }
     }
 }

@@ -15,7 +15,7 @@ use crate::protocol::transport::{
 const MAX_DELAYED_STREAM_BYTES: usize = 1 << 20;
 
 /// What is on the way to one peer, above the inner transport.
-struct Link {
+struct DelayedPeer {
     datagrams: BadPath<Vec<u8>>,
     /// By time of arrival, and then of sending.
     stream: BTreeMap<(Duration, u64), Vec<u8>>,
@@ -42,8 +42,8 @@ pub struct Conditioned<T> {
     inner: T,
     conditions: LinkConditions,
     seed: u64,
-    links: BTreeMap<PeerId, Link>,
-    /// At least those with something on the way.
+    links: BTreeMap<PeerId, DelayedPeer>,
+    /// Every peer with something on the way, and perhaps others.
     busy: BTreeSet<PeerId>,
     now: Duration,
     sent: u64,
@@ -109,7 +109,7 @@ impl<T: Transport> Conditioned<T> {
     }
 }
 
-impl Link {
+impl DelayedPeer {
     /// Passes on what is due, as far as `inner` has room for it.
     fn release(&mut self, inner: &mut impl Transport, peer: PeerId, now: Duration) {
         (self.datagrams).release(now, |datagram| inner.send_datagram(peer, datagram).is_ok());
@@ -153,7 +153,7 @@ impl<T: Transport> Transport for Conditioned<T> {
         let event = self.inner.receive(buffer)?;
         match event {
             TransportEvent::Connected(peer) => {
-                let link = Link {
+                let link = DelayedPeer {
                     datagrams: BadPath::new(Rng::new(self.seed).fork(peer.0)),
                     stream: BTreeMap::new(),
                     stream_bytes: 0,

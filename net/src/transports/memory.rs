@@ -9,7 +9,7 @@ use std::{fmt, io};
 use parking_lot::Mutex;
 use tickwright::__private::{Doorbell, Parker};
 
-use super::Mail;
+use super::EventQueue;
 use crate::protocol::transport::{
     CloseReason, PeerId, SendError, Transport, TransportEvent, TransportStats, check_size,
     shortened,
@@ -19,7 +19,7 @@ use crate::protocol::transport::{
 const MAX_WAITING_DATAGRAMS: usize = 256;
 const MAX_WAITING_STREAM_BYTES: usize = 1 << 20;
 
-struct Connection {
+struct MemoryPeer {
     remote: MemoryAddress,
     /// What the remote end calls this one.
     id_there: PeerId,
@@ -29,9 +29,9 @@ struct Connection {
 
 #[derive(Default)]
 struct Inbox {
-    connections: BTreeMap<PeerId, Connection>,
+    connections: BTreeMap<PeerId, MemoryPeer>,
     next_id: u64,
-    mail: Mail,
+    mail: EventQueue,
     is_abandoned: bool,
 }
 
@@ -42,7 +42,7 @@ impl Inbox {
     }
 
     fn open(&mut self, id: PeerId, remote: &MemoryAddress, id_there: PeerId) {
-        let connection = Connection {
+        let connection = MemoryPeer {
             remote: remote.clone(),
             id_there,
             waiting_datagrams: 0,
@@ -52,7 +52,7 @@ impl Inbox {
         self.mail.post(TransportEvent::Connected(id), &[]);
     }
 
-    fn end(&mut self, id: PeerId, reason: CloseReason) -> Option<Connection> {
+    fn end(&mut self, id: PeerId, reason: CloseReason) -> Option<MemoryPeer> {
         let connection = self.connections.remove(&id)?;
         self.mail.post(TransportEvent::Closed(id, reason), &[]);
         Some(connection)
@@ -137,7 +137,7 @@ impl MemoryTransport {
         peer: PeerId,
         work: impl FnOnce(&mut Inbox, PeerId) -> Option<R>,
     ) -> Result<R, SendError> {
-        let link = |connection: &Connection| (connection.remote.clone(), connection.id_there);
+        let link = |connection: &MemoryPeer| (connection.remote.clone(), connection.id_there);
         let link = self.own.inbox.lock().connections.get(&peer).map(link);
         let (remote, id_there) = link.ok_or(SendError::NotConnected)?;
         let mut inbox = remote.inbox.lock();
@@ -217,7 +217,7 @@ impl Transport for MemoryTransport {
 
     fn close(&mut self, peer: PeerId, reason: &str) {
         let ended = self.own.inbox.lock().end(peer, CloseReason::Local);
-        if let Some(Connection {
+        if let Some(MemoryPeer {
             remote, id_there, ..
         }) = ended
         {

@@ -4,8 +4,8 @@ mod bad_path;
 mod conditioner;
 #[cfg(any(feature = "sockets", feature = "nats"))]
 pub(crate) mod crypto;
+mod event_queue;
 mod local;
-mod mail;
 mod memory;
 mod pair;
 #[cfg(feature = "sockets")]
@@ -13,8 +13,8 @@ mod sockets;
 mod thread;
 
 pub use conditioner::Conditioned;
+pub(crate) use event_queue::EventQueue;
 pub use local::WithLocal;
-pub(crate) use mail::Mail;
 pub use memory::{MemoryAddress, MemoryTransport};
 #[cfg(feature = "sockets")]
 pub use sockets::*;

@@ -31,9 +31,9 @@ impl Malformed {
 /// What goes with the bits of a record.
 #[derive(Default)]
 pub(crate) struct Extras {
-    /// Those that it has yet to read.
+    /// The interned texts that the reader has yet to read.
     pub(crate) texts: VecDeque<Arc<str>>,
-    /// Those that it has read.
+    /// The object ids that the reader has read.
     pub(crate) references: SmallVec<[ObjectId; 8]>,
 }
 
@@ -105,7 +105,7 @@ impl<'a> BitReader<'a> {
         Err(Malformed::new("a number is too large"))
     }
 
-    /// Reads a number of bytes, and then those.
+    /// Reads a length, and then that many bytes.
     pub fn read_bytes(&mut self) -> Result<Vec<u8>, Malformed> {
         let (len_bytes, mut bytes) = (self.read_varint::<u16>()?, Vec::new());
         self.take_bytes(len_bytes.into(), &mut bytes)

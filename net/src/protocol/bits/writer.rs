@@ -80,7 +80,7 @@ impl BitWriter {
         self.has_clamped = true;
     }
 
-    /// `value` has no bits above those.
+    /// `value` must fit in `bits` bits.
     #[inline(always)]
     pub(crate) fn put(&mut self, value: u64, bits: u32) {
         let (word, shift) = ((self.len_bits / 64) as u8, self.len_bits % 64);
@@ -127,10 +127,8 @@ impl BitWriter {
 
     /// Appends what was written, which is less than the room, and returns how many bytes that was.
     pub(crate) fn finish_into(&mut self, bytes: &mut Vec<u8>) -> usize {
-        let (len_bytes, words) = (
-            self.len_bits.div_ceil(8),
-            &mut self.words[..self.len_bits.div_ceil(64)],
-        );
+        let len_bytes = self.len_bits.div_ceil(8);
+        let words = &mut self.words[..self.len_bits.div_ceil(64)];
         words.iter_mut().for_each(|word| *word = word.to_le());
         bytes.extend_from_slice(&bytemuck::cast_slice(words)[..len_bytes]);
         self.clear();

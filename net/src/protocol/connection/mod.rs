@@ -10,7 +10,7 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 pub use events::{Closed, ConnectionStats, Disconnect, Ending, Established, Measured, SendRate};
-pub(crate) use receiving::{BYTES_PER_MESSAGE, Surroundings};
+pub(crate) use receiving::{BYTES_PER_MESSAGE, ConnectionContext};
 pub(crate) use throttle::Bucket;
 use tickwright::Side;
 
@@ -19,7 +19,7 @@ use crate::protocol::link::Link;
 use crate::protocol::packet::{Note, ReceivedStrings, SentStrings};
 use crate::protocol::rpc::{OpenCalls, RpcReceiver, RpcSender};
 use crate::protocol::transport::PeerId;
-use sending::Outgoing;
+use sending::OutgoingPackets;
 use stream::{Inflow, Outflow};
 use throttle::Throttle;
 
@@ -27,12 +27,12 @@ const LINGER: Duration = Duration::from_secs(1);
 
 #[derive(Clone, PartialEq, Eq)]
 pub(crate) enum Phase {
-    /// Until then, for the handshake.
+    /// The handshake must end by this time.
     Greeting(Duration),
-    /// Until then, for the client to close once it has read the schema.
+    /// The client has until this time to read the schema and close.
     Mismatched(Duration),
     Open,
-    /// Until then at the latest, for what is queued to arrive.
+    /// What is queued has until this time to arrive.
     Closing(Duration, String),
 }
 
@@ -46,7 +46,7 @@ impl Phase {
 }
 
 /// How many entries a packet has in the table's queue, and among the notes.
-struct Contents {
+struct PacketContents {
     carried: u16,
     notes: u16,
 }
@@ -60,10 +60,10 @@ pub(crate) struct Connection {
     /// It is to be closed, for this reason.
     pub(crate) doom: Option<Ending>,
     pub(crate) last_heard: Duration,
-    link: Link<Contents>,
+    link: Link<PacketContents>,
     notes: VecDeque<Note>,
     throttle: Throttle,
-    outgoing: Outgoing,
+    outgoing: OutgoingPackets,
     pub(crate) rpcs: RpcSender,
     pub(crate) calls: OpenCalls,
     pub(crate) outflow: Outflow,
@@ -88,17 +88,6 @@ impl Connection {
         now: Duration,
         timeout: Duration,
     ) -> Self {
-        let (
-            notes,
-            outgoing,
-            rpcs,
-            calls,
-            sent_strings,
-            inflow,
-            received_rpcs,
-            received_strings,
-            counts,
-        ) = Default::default();
         Self {
             number,
             peer,
@@ -107,20 +96,20 @@ impl Connection {
             doom: None,
             last_heard: now,
             link: Link::new(now),
-            notes,
+            notes: Default::default(),
             throttle: Throttle::new(rate, now),
-            outgoing,
-            rpcs,
-            calls,
+            outgoing: Default::default(),
+            rpcs: Default::default(),
+            calls: Default::default(),
             outflow: Outflow::new(),
             has_gap_in_bulk: false,
-            sent_strings,
+            sent_strings: Default::default(),
             allowance,
-            inflow,
+            inflow: Default::default(),
             mirror,
-            received_rpcs,
-            received_strings,
-            counts,
+            received_rpcs: Default::default(),
+            received_strings: Default::default(),
+            counts: Default::default(),
         }
     }
 
@@ -140,7 +129,7 @@ impl Connection {
         }
     }
 
-    /// That of a connection which this side is closing.
+    /// The reason, if this side is closing the connection.
     pub(crate) fn own_ending(&self) -> Option<Ending> {
         match &self.phase {
             Phase::Closing(_, words) => Some(Ending::ByThisSide(words.clone())),

@@ -4,20 +4,20 @@ use std::time::Duration;
 
 use tickwright::{Batch, Side, Tick};
 
-use super::{Connection, Contents};
+use super::{Connection, PacketContents};
 use crate::protocol::bits::{BitReader, Extras, Malformed};
 use crate::protocol::ghosts::{Ghosting, Mirror, Reception};
 use crate::protocol::packet::{ID_WIDTH_BITS, MAX_ID_BITS, Note, Sort};
 use crate::protocol::rpc::{Delivery, OpenCalls, RpcReceiver, Standing};
-use crate::protocol::schema::Protocol;
+use crate::protocol::schema::SettledSchema;
 use crate::protocol::transport::MAX_DATAGRAM_BYTES;
 
 /// How much of the stream counts as one message.
 pub(crate) const BYTES_PER_MESSAGE: usize = 1024;
 
 /// What all connections share as they read.
-pub(crate) struct Surroundings {
-    pub(crate) protocol: Protocol,
+pub(crate) struct ConnectionContext {
+    pub(crate) schema: SettledSchema,
     pub(crate) ghosting: Ghosting,
     /// Events that the kernel's lane has yet to take.
     pub(crate) inbox: Batch,
@@ -25,10 +25,10 @@ pub(crate) struct Surroundings {
     bytes: Vec<u8>,
 }
 
-impl Surroundings {
-    pub(crate) fn new(protocol: Protocol, ghosting: Ghosting) -> Self {
+impl ConnectionContext {
+    pub(crate) fn new(schema: SettledSchema, ghosting: Ghosting) -> Self {
         Self {
-            protocol,
+            schema,
             ghosting,
             inbox: Batch::new(),
             extras: Extras::default(),
@@ -39,7 +39,7 @@ impl Surroundings {
     /// Where the news of that sender's ghosts goes.
     pub(crate) fn reception(&mut self, sender: Side) -> Reception<'_> {
         Reception {
-            classes: &self.protocol.classes,
+            classes: &self.schema.classes,
             sender,
             inbox: &mut self.inbox,
         }
@@ -58,7 +58,7 @@ struct RpcRoute<'a> {
 impl RpcRoute<'_> {
     fn take<R>(
         self,
-        protocol: &Protocol,
+        schema: &SettledSchema,
         ghosting: &Ghosting,
         inbox: &mut Batch,
         read: impl FnOnce(&mut Delivery<'_>) -> R,
@@ -76,7 +76,7 @@ impl RpcRoute<'_> {
             Side::Client(_) => ghosting.standing(object, number),
         };
         read(&mut Delivery {
-            kinds: &protocol.kinds,
+            kinds: &schema.kinds,
             sender,
             inbox,
             calls,
@@ -100,8 +100,10 @@ impl Connection {
         if bytes.len() > MAX_DATAGRAM_BYTES {
             return Err(Malformed::new("a packet is too large"));
         }
-        self.link
-            .accept(bytes, now, |Contents { carried, notes }, is_delivered| {
+        self.link.accept(
+            bytes,
+            now,
+            |PacketContents { carried, notes }, is_delivered| {
                 ghosting.tables[self.number].settle(carried.into(), is_delivered);
                 for note in self.notes.drain(..usize::from(notes)) {
                     let table = &mut ghosting.tables[self.number];
@@ -120,7 +122,8 @@ impl Connection {
                         }
                     }
                 }
-            })
+            },
+        )
     }
 
     pub(crate) fn accept_stream(&mut self, bytes: &[u8], now: Duration) -> Result<(), Malformed> {
@@ -161,12 +164,12 @@ impl Connection {
         &mut self,
         now: Duration,
         may_give_up: bool,
-        around: &mut Surroundings,
+        context: &mut ConnectionContext,
     ) -> Result<(), Malformed> {
         while self.is_established()
             && let Some(arrival) = self.link.next_to_read(now, may_give_up)
         {
-            let mut extras = std::mem::take(&mut around.extras);
+            let mut extras = std::mem::take(&mut context.extras);
             extras.texts.clear();
             let read = self.read_body(
                 &mut BitReader::new(
@@ -174,9 +177,9 @@ impl Connection {
                     arrival.body.clone().unwrap_or_default(),
                     &mut extras,
                 ),
-                around,
+                context,
             );
-            around.extras = extras;
+            context.extras = extras;
             self.link.recycle(arrival);
             read?;
         }
@@ -186,19 +189,20 @@ impl Connection {
     fn read_body(
         &mut self,
         reader: &mut BitReader<'_>,
-        around: &mut Surroundings,
+        context: &mut ConnectionContext,
     ) -> Result<(), Malformed> {
         let tick = Tick(reader.read_varint()?);
         if std::mem::replace(&mut self.mirror.tick, tick) > tick {
             self.charge(self.mirror.len())?;
-            self.mirror.tell_all_again(&mut around.reception(self.side));
+            self.mirror
+                .tell_all_again(&mut context.reception(self.side));
         }
         let id_bits = reader.read_bits(ID_WIDTH_BITS)? as u32;
         if id_bits > MAX_ID_BITS {
             return Err(Malformed::new("its ids are too wide"));
         }
         loop {
-            let to = &mut around.reception(self.side);
+            let to = &mut context.reception(self.side);
             let (id, mut messages) = (reader.read_bits(id_bits)? as u32, 1);
             match (id == (1 << id_bits) - 1)
                 .then(|| Sort::read(reader))
@@ -211,11 +215,11 @@ impl Connection {
                             .read_creation(reader.read_bits(id_bits)? as u32, reader, to)?
                 }
                 Some(sort @ (Sort::Rpc | Sort::Numbered | Sort::Gated)) => {
-                    let (kinds, tick) = (&around.protocol.kinds, self.mirror.tick);
+                    let (kinds, tick) = (&context.schema.kinds, self.mirror.tick);
                     (self.received_rpcs).read(sort, reader, tick, kinds, self.side)?;
-                    messages += self.deliver_due(around)?;
+                    messages += self.deliver_due(context)?;
                 }
-                Some(Sort::Texts) => self.received_strings.read(reader, &mut around.bytes)?,
+                Some(Sort::Texts) => self.received_strings.read(reader, &mut context.bytes)?,
                 Some(Sort::End) if reader.bits_left() < 8 => return Ok(()),
                 Some(Sort::End) => return Err(Malformed::new("bytes follow a packet's end")),
             }
@@ -224,21 +228,21 @@ impl Connection {
     }
 
     /// Acts on the records whose turn has come. Returns how many references they resolve.
-    fn deliver_due(&mut self, around: &mut Surroundings) -> Result<usize, Malformed> {
+    fn deliver_due(&mut self, context: &mut ConnectionContext) -> Result<usize, Malformed> {
         let mut resolved = 0;
         while let Some(mut payload) = self.received_rpcs.next_due() {
             if payload.content.is_of_ghost() {
-                let to = &mut around.reception(self.side);
+                let to = &mut context.reception(self.side);
                 let (content, id, tick) = (payload.content, payload.subject, payload.tick);
                 resolved +=
                     (self.mirror).read_dated(content, id, tick, &mut payload.reader(), to)?;
             } else {
                 let (receiver, route) = self.rpc_route();
                 route.take(
-                    &around.protocol,
-                    &around.ghosting,
-                    &mut around.inbox,
-                    |delivery| receiver.deliver(&mut payload, &mut around.bytes, delivery),
+                    &context.schema,
+                    &context.ghosting,
+                    &mut context.inbox,
+                    |delivery| receiver.deliver(&mut payload, &mut context.bytes, delivery),
                 )?;
             }
             self.received_rpcs.recycle(payload);
@@ -250,13 +254,13 @@ impl Connection {
         &mut self,
         kind: u16,
         bytes: &[u8],
-        around: &mut Surroundings,
+        context: &mut ConnectionContext,
     ) -> Result<(), Malformed> {
         self.charge(1)?;
         (self.rpc_route().1).take(
-            &around.protocol,
-            &around.ghosting,
-            &mut around.inbox,
+            &context.schema,
+            &context.ghosting,
+            &mut context.inbox,
             |delivery| delivery.read_bytes(kind, bytes),
         )
     }

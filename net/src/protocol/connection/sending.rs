@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tickwright::Tick;
 
-use super::{Connection, Contents};
+use super::{Connection, PacketContents};
 use crate::protocol::bits::BitWriter;
 use crate::protocol::ghosts::{GhostTable, Source};
 use crate::protocol::packet::Body;
@@ -19,7 +19,7 @@ const USUAL_RECORD_BYTES: usize = 32;
 const MAX_BALANCE_BITS: isize = 8 * MAX_DATAGRAM_BYTES as isize;
 
 #[derive(Default)]
-pub(super) struct Outgoing {
+pub(super) struct OutgoingPackets {
     /// Packets that the transport has yet to take, and their lengths.
     bytes: Vec<u8>,
     lengths: VecDeque<usize>,
@@ -98,8 +98,9 @@ impl Connection {
         now: Duration,
         writer: &mut BitWriter,
     ) -> bool {
-        let (out, first_carried, notes_before) =
-            (&mut self.outgoing, table.next_serial(), self.notes.len());
+        let out = &mut self.outgoing;
+        let first_carried = table.next_serial();
+        let notes_before = self.notes.len();
         self.link.write_header(true, now, writer);
         writer.write_varint(tick.0);
         let mut body = Body::begin(
@@ -122,17 +123,17 @@ impl Connection {
             out.balance_bits += if is_rpcs { -written } else { written };
         }
         out.balance_bits = out.balance_bits.clamp(-MAX_BALANCE_BITS, MAX_BALANCE_BITS);
-        (out.has_left_ghosts, out.has_left_rpcs) = (table.pending() > 0, self.rpcs.has_work());
+        out.has_left_ghosts = table.pending() > 0;
+        out.has_left_rpcs = self.rpcs.has_work();
         if !body.end() {
             writer.clear();
             out.is_due = false;
             return false;
         }
-        let (carried, notes) = (
-            table.next_serial().wrapping_sub(first_carried) as u16,
-            (self.notes.len() - notes_before) as u16,
-        );
-        self.link.note_sent(Some(Contents { carried, notes }), now);
+        let carried = table.next_serial().wrapping_sub(first_carried) as u16;
+        let notes = (self.notes.len() - notes_before) as u16;
+        self.link
+            .note_sent(Some(PacketContents { carried, notes }), now);
         let len_bytes = self.queue_packet(writer);
         self.throttle.bytes.spend(len_bytes);
         true

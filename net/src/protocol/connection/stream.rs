@@ -95,7 +95,8 @@ impl Outflow {
                 .send_stream(peer, &rest[..rest.len().min(allowed)])
                 .unwrap_or(0);
             self.pace.iter_mut().for_each(|pace| pace.spend(taken));
-            (self.offset, self.queued_bytes) = (self.offset + taken, self.queued_bytes - taken);
+            self.offset += taken;
+            self.queued_bytes -= taken;
             if self.offset < first.len() {
                 break;
             }
@@ -109,7 +110,7 @@ impl Outflow {
 #[derive(Default)]
 pub(crate) struct Inflow {
     bytes: Vec<u8>,
-    /// How many of those have been read.
+    /// How many of the bytes have been read.
     start: usize,
     has_preamble: bool,
 }
@@ -148,10 +149,8 @@ impl Inflow {
         if let Some(&[sort_0, sort_1, ref len @ ..]) =
             self.bytes[self.start..].first_chunk::<HEAD_BYTES>()
         {
-            let (sort, len_bytes) = (
-                u16::from_le_bytes([sort_0, sort_1]),
-                u32::from_le_bytes(*len) as usize,
-            );
+            let sort = u16::from_le_bytes([sort_0, sort_1]);
+            let len_bytes = u32::from_le_bytes(*len) as usize;
             let (limit, start) = (max_bytes(sort)?, self.start + HEAD_BYTES);
             if len_bytes > limit {
                 return Err(Ending::Violation(format!(

@@ -64,10 +64,8 @@ pub(super) struct Throttle {
 
 impl Throttle {
     pub(super) fn new(rate: SendRate, now: Duration) -> Self {
-        let (period, per_second) = (
-            Duration::from_secs(1) / rate.hertz.max(1),
-            rate.bytes_per_second.max(1) as f64,
-        );
+        let period = Duration::from_secs(1) / rate.hertz.max(1);
+        let per_second = rate.bytes_per_second.max(1) as f64;
         let capacity = (per_second * (period + SAVINGS).as_secs_f64()).max(1.0);
         let worthwhile_bytes = (capacity / 2.0).clamp(1.0, MAX_DATAGRAM_BYTES as f64 / 4.0);
         Self {

@@ -1,79 +1,25 @@
-//! The tick thread's share: encode what changed into a frame, and hand that over without waiting.
-//!
-//! A few frames circle between the two threads in two wait-free rings. While the other thread has them
-//! all, or more entries than the host allows, marks gather by slot, so a stalled network costs no more memory than the objects' number.
+//! The tick thread's share: asking the host about each changed object, and encoding the answer into a frame.
 
 use std::any::{Any, TypeId};
 use std::cell::LazyCell;
-use std::ops::ControlFlow;
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::Arc;
-use std::task::Waker;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::{fmt, mem};
 
-use rtrb::{Consumer, Producer, RingBuffer};
 use seq_macro::seq;
-use tickwright::__private::{Departure, Doorbell, Ringer, Tap};
-use tickwright::{ClientId, DirtyMask, Kernel, ObjectId, SentEvents, Side, StepOutput, Tick};
+use tickwright::__private::Departure;
+use tickwright::{ClientId, DirtyMask, ObjectId, Side};
 
 use super::class::{Class, parts_where};
+use super::frame::{Answer, Entry, Frame, NO_CLASS};
 use super::place::{Place, Placement};
 use super::{Ghost, look_ahead};
 use crate::protocol::bits::{BitWriter, Blob};
 use crate::protocol::error::NetError;
 
-const FRAMES: usize = 16;
-/// Only a load takes these, since what waits cannot be joined with what follows that.
-const RESERVED_FRAMES: usize = 12;
-/// In changes.
-const LOOK_AHEAD: usize = 16;
+/// How many changes ahead memory is prefetched.
+pub(super) const LOOK_AHEAD: usize = 16;
 /// How many entries may wait, beyond two for each slot, for objects that came and went between two frames.
 const MAX_FLEETING_ENTRIES: usize = 1 << 17;
-pub(super) const NO_CLASS: u16 = u16::MAX;
-
-/// How the host's function answered. All but the first are for an object that was destroyed.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Answer {
-    /// It was asked while the object lived.
-    Current,
-    /// It was asked as the object was destroyed, and left it undescribed.
-    Declined,
-    /// It was asked later, after the host's code had run.
-    Late,
-    /// Late, and what a cleared record would give: the default ghost, and no owner but perhaps the id zero.
-    Blank,
-    /// Late and undescribed, or not asked because the slot had a new object.
-    Lost,
-}
-
-/// What has become of one object.
-#[derive(Clone, Copy)]
-pub(super) struct Entry {
-    pub(super) object: ObjectId,
-    /// `NO_CLASS` if it is no longer replicated.
-    pub(super) class: u16,
-    /// It was created, or put back by a restore.
-    pub(super) is_new: bool,
-    pub(super) answer: Answer,
-    /// It has been destroyed.
-    pub(super) is_gone: bool,
-    pub(super) parts: u32,
-    /// Where the blobs of those start.
-    pub(super) start: usize,
-    pub(super) place: Place,
-}
-
-/// One or more steps' changes and events.
-#[derive(Default)]
-pub(crate) struct Frame {
-    pub(crate) tick: Tick,
-    pub(crate) events: SentEvents,
-    pub(crate) errors: Vec<NetError>,
-    /// The kernel had no room for some of the events that it sent.
-    pub(crate) lacks_events: bool,
-    pub(super) entries: Vec<Entry>,
-    pub(super) words: Vec<u64>,
-}
 
 /// What the other thread has been told of a slot.
 #[derive(Clone, Copy)]
@@ -85,7 +31,7 @@ struct Known {
 }
 
 /// What a `Description` needs besides the frame.
-struct Pen {
+struct PartWriter {
     /// By class. `None` for one that this side may not send.
     types: Vec<Option<TypeId>>,
     writer: BitWriter,
@@ -94,14 +40,15 @@ struct Pen {
     mask: DirtyMask,
 }
 
-struct Encoder {
-    pen: Pen,
+pub(super) struct Encoder {
+    part_writer: PartWriter,
     known: Vec<Known>,
     frames_made: u32,
-    panic: Option<Box<dyn Any + Send>>,
+    /// The last panic of the host's function, for the feed to raise once the frame is handed over.
+    pub(super) panic: Option<Box<dyn Any + Send>>,
     /// By class, the blobs of its default ghost.
     defaults: Vec<LazyCell<Vec<u64>>>,
-    /// For descriptions that are only compared with those.
+    /// For descriptions that are only compared with the defaults.
     scratch: Frame,
 }
 
@@ -110,23 +57,25 @@ struct Encoder {
 pub struct Description<'a> {
     // No more than two words, so that it is passed in registers. It fills the frame's last entry.
     frame: &'a mut Frame,
-    pen: &'a mut Pen,
+    part_writer: &'a mut PartWriter,
 }
 
 impl<'a> Description<'a> {
     /// Encodes the parts of `ghost` that were marked, or the first time all of them.
     #[inline(always)]
     pub fn ghost<G: Ghost>(self, ghost: &G) -> Placement<'a> {
-        let Self { frame, pen } = self;
-        let is_known =
-            pen.types.get(usize::from(pen.known_class)) == Some(&Some(TypeId::of::<G>()));
+        let Self { frame, part_writer } = self;
+        let is_known = part_writer.types.get(usize::from(part_writer.known_class))
+            == Some(&Some(TypeId::of::<G>()));
         let class = if is_known {
-            pen.known_class
+            part_writer.known_class
         } else {
-            class_of(&pen.types, TypeId::of::<G>(), G::NAME, frame)
+            class_of(&part_writer.types, TypeId::of::<G>(), G::NAME, frame)
         };
-        let parts = parts_where(G::PARTS, |part| !is_known || part.mask.intersects(pen.mask));
-        let writer = &mut pen.writer;
+        let parts = parts_where(G::PARTS, |part| {
+            !is_known || part.mask.intersects(part_writer.mask)
+        });
+        let writer = &mut part_writer.writer;
         // Unrolled, and cleared where the compiler sees it, so that a part's writes turn into a few shifts.
         seq!(PART in 0..32 {
             if const { has_part::<G>(PART) } && parts & 1 << PART != 0 {
@@ -141,7 +90,8 @@ impl<'a> Description<'a> {
             });
         }
         let entry = frame.last_entry();
-        (entry.class, entry.parts) = (class, parts);
+        entry.class = class;
+        entry.parts = parts;
         Placement(&mut entry.place)
     }
 }
@@ -163,24 +113,39 @@ fn class_of(
     class.map_or(NO_CLASS, |class| class as u16)
 }
 
-impl Frame {
-    #[inline(always)]
-    fn last_entry(&mut self) -> &mut Entry {
-        (self.entries.last_mut()).expect("an object's entry comes before its description")
-    }
-
-    #[cold]
-    fn report(&mut self, error: NetError) {
-        if !self.errors.contains(&error) {
-            self.errors.push(error);
+impl Encoder {
+    pub(super) fn new(classes: &[Class], side: Side) -> Self {
+        let sendable = |class: &Class| class.direction.allows(side).then_some(class.type_id);
+        Self {
+            part_writer: PartWriter {
+                types: classes.iter().map(sendable).collect(),
+                writer: BitWriter::new(),
+                known_class: NO_CLASS,
+                mask: DirtyMask::default(),
+            },
+            known: Vec::new(),
+            frames_made: 1,
+            panic: None,
+            defaults: (classes.iter())
+                .map(|class| LazyCell::new(class.pack_default))
+                .collect(),
+            scratch: Frame::default(),
         }
     }
-}
 
-impl Encoder {
+    #[inline]
+    pub(super) fn begin_frame(&mut self) {
+        self.frames_made = self.frames_made.wrapping_add(1).max(1);
+    }
+
+    #[inline(always)]
+    pub(super) fn look_ahead(&self, object: ObjectId) {
+        look_ahead(&self.known, object.index());
+    }
+
     /// `mask` is `None` for a slot that has been renewed.
     #[inline(always)]
-    fn encode(
+    pub(super) fn encode(
         &mut self,
         frame: &mut Frame,
         index: usize,
@@ -216,14 +181,14 @@ impl Encoder {
             place: Place::EVERYWHERE,
         });
         if let Some(object) = object {
-            let (pen, is_same) = (&mut self.pen, !is_new && known.object == object);
-            pen.known_class = if is_same { known.class } else { NO_CLASS };
-            pen.mask = mask.unwrap_or_default();
-            let description = Description { frame, pen };
+            let (part_writer, is_same) = (&mut self.part_writer, !is_new && known.object == object);
+            part_writer.known_class = if is_same { known.class } else { NO_CLASS };
+            part_writer.mask = mask.unwrap_or_default();
+            let description = Description { frame, part_writer };
             // One object's panic must not cost the others their changes. It is withdrawn until it is marked again.
             if let Err(panic) = catch_unwind(AssertUnwindSafe(|| describe(object, description))) {
                 (self.panic, frame.last_entry().class) = (Some(panic), NO_CLASS);
-                self.pen.writer.clear();
+                self.part_writer.writer.clear();
             }
         }
         let class = frame.last_entry().class;
@@ -237,17 +202,15 @@ impl Encoder {
     }
 
     /// Adds an object's last state and its end, unless the other thread has that state.
-    fn encode_last(
+    pub(super) fn encode_last(
         &mut self,
         frame: &mut Frame,
         departure: Departure,
         describe: &mut impl FnMut(ObjectId, Description<'_>),
     ) {
-        let (object, index, before) = (
-            departure.object,
-            departure.object.index(),
-            frame.entries.len(),
-        );
+        let object = departure.object;
+        let index = departure.object.index();
+        let before = frame.entries.len();
         let known = self.known.get(index).copied();
         let is_needless = match known.is_some_and(|known| known.object == object) {
             true => departure.mask == Some(DirtyMask(0)),
@@ -297,251 +260,19 @@ impl Encoder {
             return false;
         }
         // The entry may have only the marked parts, so it is described again, whole.
-        let (frame, pen) = (&mut self.scratch, &mut self.pen);
+        let (frame, part_writer) = (&mut self.scratch, &mut self.part_writer);
         frame.entries.clear();
         frame.entries.push(*entry);
         frame.words.clear();
-        pen.known_class = NO_CLASS;
+        part_writer.known_class = NO_CLASS;
         let default = &self.defaults[usize::from(entry.class)];
         let is_default = catch_unwind(AssertUnwindSafe(|| {
-            describe(entry.object, Description { frame, pen });
+            describe(entry.object, Description { frame, part_writer });
             frame.words == **default
         }));
-        self.pen.writer.clear();
+        self.part_writer.writer.clear();
         is_default.unwrap_or(true)
     }
-}
-
-/// The marks that found no frame.
-#[derive(Default)]
-struct Backlog {
-    slots: Vec<usize>,
-    /// By slot. `Some(None)` stands for a renewal.
-    masks: Vec<Option<Option<DirtyMask>>>,
-}
-
-impl Backlog {
-    #[inline]
-    fn add(&mut self, index: usize, mask: Option<DirtyMask>) {
-        if index >= self.masks.len() {
-            self.masks.resize(index + 1, None);
-        }
-        self.masks[index] = Some(match self.masks[index] {
-            Some(earlier) => earlier.zip(mask).map(|(earlier, mask)| earlier | mask),
-            None => {
-                self.slots.push(index);
-                mask
-            }
-        });
-    }
-}
-
-/// That become faults.
-const MAX_ERRORS_PER_STEP: usize = 64;
-
-struct Feed {
-    encoder: Encoder,
-    backlog: Backlog,
-    /// The last states of the objects that were destroyed since the last frame, with which the next begins.
-    departed: Frame,
-    events_dropped: u64,
-    /// The last is the likeliest to be in the cache.
-    spare: Vec<Frame>,
-    /// In the frames that have not come back.
-    entries_out: usize,
-    max_entries_out: usize,
-    full: Producer<Frame>,
-    emptied: Consumer<Frame>,
-    errors: Consumer<NetError>,
-    /// Last, so that the thread which it wakes finds the ring abandoned.
-    ringer: Ringer,
-}
-
-impl Feed {
-    fn capture(
-        &mut self,
-        mut step: StepOutput<'_>,
-        mut describe: impl FnMut(ObjectId, Description<'_>),
-    ) {
-        while let Ok(error) = self.errors.pop() {
-            step.fault_unless_heard::<NetError>(error.to_string());
-        }
-        while let Ok(mut frame) = self.emptied.pop() {
-            self.entries_out -= frame.entries.len();
-            frame.entries.clear();
-            self.spare.push(frame);
-        }
-        // A call without changes may be the last.
-        let is_wanted = self.entries_out <= self.max_entries_out || step.changes().is_empty();
-        let may_take = is_wanted && self.spare.len() > RESERVED_FRAMES || step.is_last_of_state();
-        let frame = self.spare.last_mut().filter(|_| may_take);
-        let is_behind = frame.is_none() || !self.backlog.slots.is_empty();
-        if is_behind {
-            step.renewed()
-                .for_each(|slot| self.backlog.add(slot.index, None));
-            (step.changes().iter())
-                .for_each(|change| self.backlog.add(change.object.index(), Some(change.mask)));
-        }
-        let (Some(frame), encoder) = (frame, &mut self.encoder) else {
-            return;
-        };
-        if !self.departed.entries.is_empty() {
-            // The frame is empty, so the entries' starts hold.
-            frame.entries.append(&mut self.departed.entries);
-            frame.words.append(&mut self.departed.words);
-            frame.errors.append(&mut self.departed.errors);
-        }
-        self.departed.words.clear();
-        encoder.frames_made = encoder.frames_made.wrapping_add(1).max(1);
-        if is_behind {
-            for index in self.backlog.slots.drain(..) {
-                let mask = self.backlog.masks[index].take().flatten();
-                encoder.encode(frame, index, step.object_at(index), mask, &mut describe);
-            }
-        } else {
-            (step.renewed()).for_each(|slot| {
-                encoder.encode(frame, slot.index, slot.object, None, &mut describe)
-            });
-            let changes = step.changes();
-            for (place, change) in changes.iter().enumerate() {
-                if let Some(later) = changes.get(place + LOOK_AHEAD) {
-                    look_ahead(&encoder.known, later.object.index());
-                }
-                encoder.encode(
-                    frame,
-                    change.object.index(),
-                    Some(change.object),
-                    Some(change.mask),
-                    &mut describe,
-                );
-            }
-        }
-        if frame.entries.is_empty() && frame.errors.is_empty() && !step.has_sent() {
-            return frame.words.clear();
-        }
-        frame.tick = step.tick();
-        frame.lacks_events =
-            mem::replace(&mut self.events_dropped, step.events_dropped()) != step.events_dropped();
-        step.take_sent(&mut frame.events);
-        self.entries_out += frame.entries.len();
-        // The ring has room for all the frames.
-        let _ = self.spare.pop().map(|frame| self.full.push(frame).is_ok());
-        self.ringer.0.ring();
-    }
-}
-
-/// A feed with the host's function.
-struct Describer<D> {
-    feed: Feed,
-    describe: D,
-}
-
-impl<W, D: FnMut(&W, ObjectId, Description<'_>) + Send> Tap<W> for Describer<D> {
-    fn end_step(&mut self, world: &W, step: StepOutput<'_>) -> ControlFlow<()> {
-        let Self { feed, describe } = self;
-        if feed.full.is_abandoned() {
-            return ControlFlow::Break(());
-        }
-        feed.capture(step, |object, description| {
-            describe(world, object, description)
-        });
-        (feed.encoder.panic.take()).map_or(ControlFlow::Continue(()), |panic| resume_unwind(panic))
-    }
-
-    fn see_off(&mut self, world: &W, mut departure: Departure) {
-        let Self { feed, describe } = self;
-        if let Some(&Some(waiting)) = feed.backlog.masks.get(departure.object.index()) {
-            departure.mask = (departure.mask.zip(waiting)).map(|(mask, waiting)| mask | waiting);
-        }
-        (feed.encoder).encode_last(&mut feed.departed, departure, &mut |object, description| {
-            if !departure.is_slot_reused {
-                describe(world, object, description);
-            }
-        });
-    }
-}
-
-/// The other thread's end.
-pub(crate) struct Frames {
-    full: Consumer<Frame>,
-    emptied: Producer<Frame>,
-    errors: Producer<NetError>,
-    doorbell: Arc<Doorbell>,
-}
-
-impl Frames {
-    pub(crate) fn wake_on_next(&self, waker: &Waker) {
-        // The caller looks for frames next, whether it was rung or not.
-        self.doorbell.was_rung_or_wakes(waker);
-    }
-
-    pub(crate) fn take(&mut self) -> Option<Frame> {
-        self.full.pop().ok()
-    }
-
-    pub(crate) fn give_back(&mut self, mut frame: Frame) {
-        frame.words.clear();
-        let _ = self.emptied.push(frame);
-    }
-
-    /// Makes it a fault of the next step, unless the kernel listens to such errors.
-    pub(crate) fn raise(&mut self, error: NetError) {
-        // A step that finds the ring full has faults enough.
-        let _ = self.errors.push(error);
-    }
-
-    /// Whether the kernel has gone or halted, and all its frames have been taken.
-    pub(crate) fn is_finished(&self) -> bool {
-        self.full.is_abandoned() && self.full.is_empty()
-    }
-}
-
-pub(crate) fn open_feed<W: 'static>(
-    kernel: &mut Kernel<W>,
-    classes: &[Class],
-    side: Side,
-    max_entries_out: usize,
-    describe: impl FnMut(&W, ObjectId, Description<'_>) + Send + 'static,
-) -> Result<Frames, tickwright::Error> {
-    let ((full, their_full), (their_emptied, emptied)) =
-        (RingBuffer::new(FRAMES), RingBuffer::new(FRAMES));
-    let (their_errors, errors) = RingBuffer::new(MAX_ERRORS_PER_STEP);
-    let doorbell = Arc::<Doorbell>::default();
-    let sendable = |class: &Class| class.direction.allows(side).then_some(class.type_id);
-    let feed = Feed {
-        encoder: Encoder {
-            pen: Pen {
-                types: classes.iter().map(sendable).collect(),
-                writer: BitWriter::new(),
-                known_class: NO_CLASS,
-                mask: DirtyMask::default(),
-            },
-            known: Vec::new(),
-            frames_made: 1,
-            panic: None,
-            defaults: (classes.iter())
-                .map(|class| LazyCell::new(class.pack_default))
-                .collect(),
-            scratch: Frame::default(),
-        },
-        backlog: Backlog::default(),
-        departed: Frame::default(),
-        events_dropped: 0,
-        spare: (0..FRAMES).map(|_| Frame::default()).collect(),
-        entries_out: 0,
-        max_entries_out,
-        full,
-        emptied,
-        errors,
-        ringer: Ringer(doorbell.clone()),
-    };
-    kernel.attach_tap(Describer { feed, describe })?;
-    Ok(Frames {
-        full: their_full,
-        emptied: their_emptied,
-        errors: their_errors,
-        doorbell,
-    })
 }
 
 impl fmt::Debug for Description<'_> {

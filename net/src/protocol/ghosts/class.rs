@@ -181,10 +181,8 @@ impl Packed {
             texts: self.texts.into_iter().map(Arc::from).collect(),
             ..Extras::default()
         };
-        let (mut reader, mut ghost) = (
-            BitReader::new(&self.words, 0..self.words.len() * 64, &mut extras),
-            G::default(),
-        );
+        let mut reader = BitReader::new(&self.words, 0..self.words.len() * 64, &mut extras);
+        let mut ghost = G::default();
         Self::parts::<G>(is_owned).try_for_each(|part| ghost.unpack_part(part, &mut reader))?;
         Ok(ghost)
     }

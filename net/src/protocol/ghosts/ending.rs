@@ -2,11 +2,11 @@
 //! world, the host may have removed, cleared or reused its record before it could be described.
 
 use super::Ghosting;
-use super::capture::{Answer, Entry};
+use super::frame::{Answer, Entry};
 use super::replicas::Replica;
 use crate::protocol::error::NetError;
 
-enum Outcome {
+enum Belief {
     Believed,
     /// The object ends as it was last described, and its RPCs go to those who saw it then.
     Ignored,
@@ -22,8 +22,8 @@ impl Ghosting {
         let Some(number) = number else {
             return entry.answer != Answer::Blank;
         };
-        let outcome = self.outcome_of(&self.replicas.all[number as usize], entry);
-        if let Outcome::Withheld = outcome {
+        let belief = self.belief_in(&self.replicas.all[number as usize], entry);
+        if let Belief::Withheld = belief {
             let replica = &mut self.replicas.all[number as usize];
             replica.is_withheld = true;
             let is_private = replica.place.is_private || entry.place.is_private;
@@ -36,27 +36,27 @@ impl Ghosting {
             }
         }
         // With no description, the entry is only the object's end.
-        matches!(outcome, Outcome::Believed)
+        matches!(belief, Belief::Believed)
             || matches!(entry.answer, Answer::Declined | Answer::Lost)
     }
 
-    fn outcome_of(&self, replica: &Replica, entry: &Entry) -> Outcome {
+    fn belief_in(&self, replica: &Replica, entry: &Entry) -> Belief {
         let (old, new) = (&replica.place, &entry.place);
         // If the entry is new, the replica is from before a load, and may be another object with the same id.
         match entry.answer {
-            Answer::Blank => Outcome::Withheld,
-            Answer::Declined | Answer::Lost if entry.is_new || old.is_private => Outcome::Withheld,
-            Answer::Declined | Answer::Lost => Outcome::Ignored,
-            _ if entry.is_new => Outcome::Believed,
+            Answer::Blank => Belief::Withheld,
+            Answer::Declined | Answer::Lost if entry.is_new || old.is_private => Belief::Withheld,
+            Answer::Declined | Answer::Lost => Belief::Ignored,
+            _ if entry.is_new => Belief::Believed,
             // Clearing a record can take an owner or a label away, but does not name a new one.
             _ if new.is_private && (new.owner().is_some() || old.has_audience_of(new)) => {
-                Outcome::Believed
+                Belief::Believed
             }
             _ if old.is_private || new.is_private || ![0, old.label].contains(&new.label) => {
-                Outcome::Withheld
+                Belief::Withheld
             }
-            _ if self.is_much_the_same(replica, entry) => Outcome::Believed,
-            _ => Outcome::Ignored,
+            _ if self.is_much_the_same(replica, entry) => Belief::Believed,
+            _ => Belief::Ignored,
         }
     }
 

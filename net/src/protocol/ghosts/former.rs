@@ -5,14 +5,14 @@ use super::Class;
 use super::replicas::Replica;
 use crate::protocol::bits::{Blob, ones};
 
-/// For each changed replica, a word with its class above a mask of parts, and then the old blobs of those.
-pub(super) struct Former {
+/// For each changed replica, a word with its class above a mask of parts, and then the old blobs of those parts.
+pub(super) struct FormerStates {
     pub(super) words: Vec<u64>,
     /// How many words came before these, so that a replica's `former` of an earlier frame lies below it.
     start: u64,
 }
 
-impl Former {
+impl FormerStates {
     pub(super) fn new() -> Self {
         Self {
             words: Vec::new(),

@@ -4,15 +4,15 @@ use std::collections::VecDeque;
 
 use tickwright::{ObjectId, Side, Tick};
 
-use super::capture::{Answer, Entry, NO_CLASS};
-use super::former::Former;
-use super::lookout::Lookout;
-use super::place::{Place, Regulars};
+use super::former::FormerStates;
+use super::frame::{Answer, Entry, NO_CLASS};
+use super::place::{DefaultAudience, Place};
 use super::record::put_parts;
 use super::replicas::{Replica, Replicas, check_size};
 use super::scope::Viewer;
-use super::sequence::Turn;
+use super::sequence::ScopeChange;
 use super::table::{GhostState, Mark};
+use super::viewer_index::ViewerIndex;
 use super::{Class, Focus, Frame, GhostTable, Grid, Rule, Source, look_ahead};
 use crate::protocol::bits::{BitWriter, Blob};
 use crate::protocol::chains::Chains;
@@ -20,7 +20,7 @@ use crate::protocol::error::NetError;
 use crate::protocol::packet::MAX_RECORD_BYTES;
 use crate::protocol::rpc::Standing;
 
-/// In entries.
+/// How many entries ahead each of a replica's three loads is prefetched.
 const LOOK_AHEAD: [usize; 3] = [32, 16, 6];
 
 /// The next cache line, long before a store has to wait for it.
@@ -31,23 +31,23 @@ pub(crate) struct Ghosting {
     pub(super) replicas: Replicas,
     pub(super) grid: Grid,
     /// The living replicas that have any.
-    pub(super) by_regulars: Chains<Regulars>,
+    pub(super) by_default_audience: Chains<DefaultAudience>,
     pub(super) rule: Option<Rule>,
-    pub(super) lookout: Lookout,
-    /// These two are by connection.
+    pub(super) viewer_index: ViewerIndex,
+    /// `viewers` and `tables` are by connection.
     pub(super) viewers: Vec<Viewer>,
     pub(crate) tables: Vec<GhostTable>,
     /// The newest frame's updates, each a blob that lacks only an id.
     updates: Vec<u64>,
     pub(super) writer: BitWriter,
     pub(super) words: Vec<u64>,
-    pub(super) turns: VecDeque<Turn>,
-    pub(super) former: Former,
-    /// That of the newest frame, and of the states that `former` gives.
+    pub(super) scope_changes: VecDeque<ScopeChange>,
+    pub(super) former: FormerStates,
+    /// The tick of the newest frame, and then the tick of the states that `former` gives.
     pub(super) tick: Tick,
     pub(super) former_tick: Tick,
     pub(super) is_in_frame: bool,
-    /// Those that have died in this frame.
+    /// The replicas whose objects have ended in this frame.
     retired: Vec<u32>,
     pub(super) scratch: Vec<u32>,
     pub(super) concerned: Vec<u32>,
@@ -56,28 +56,27 @@ pub(crate) struct Ghosting {
 
 impl Ghosting {
     pub(crate) fn new(classes: Vec<Class>, grid: Grid, rule: Option<Rule>) -> Self {
-        let (replicas, viewers, tables, retired, scratch, errors) = Default::default();
         Self {
             classes,
-            replicas,
+            replicas: Default::default(),
             grid,
-            by_regulars: Chains::default(),
+            by_default_audience: Chains::default(),
             rule,
-            lookout: Lookout::default(),
-            viewers,
-            tables,
+            viewer_index: ViewerIndex::default(),
+            viewers: Default::default(),
+            tables: Default::default(),
             updates: Vec::new(),
             writer: BitWriter::new(),
             words: Vec::new(),
-            turns: VecDeque::new(),
-            former: Former::new(),
+            scope_changes: VecDeque::new(),
+            former: FormerStates::new(),
             tick: Tick(0),
             former_tick: Tick(0),
             is_in_frame: false,
-            retired,
-            scratch,
+            retired: Default::default(),
+            scratch: Default::default(),
             concerned: Vec::new(),
-            errors,
+            errors: Default::default(),
         }
     }
 
@@ -156,7 +155,9 @@ impl Ghosting {
     /// Takes in a frame's changes. Its dead objects stay in scope until `bury`.
     pub(crate) fn apply(&mut self, frame: &Frame) {
         self.tables.iter_mut().for_each(GhostTable::begin_frame);
-        (self.tick, self.former_tick) = (frame.tick, self.tick.min(frame.tick));
+        // After a rollback the new tick is the earlier.
+        self.former_tick = self.tick.min(frame.tick);
+        self.tick = frame.tick;
         self.is_in_frame = true;
         self.updates.clear();
         let last = frame.entries.len().saturating_sub(1);
@@ -165,10 +166,8 @@ impl Ghosting {
             self.replicas.look_ahead(
                 LOOK_AHEAD.map(|distance| frame.entries[(place + distance).min(last)].object),
             );
-            let (words, number) = (
-                &frame.words[entry.start..],
-                self.replicas.in_slot_of(entry.object),
-            );
+            let words = &frame.words[entry.start..];
+            let number = self.replicas.in_slot_of(entry.object);
             if entry.answer != Answer::Current && !self.weigh_last_answer(number, entry) {
                 continue;
             }
@@ -185,10 +184,8 @@ impl Ghosting {
 
     #[inline(always)]
     fn update(&mut self, number: u32, entry: &Entry, words: &[u64]) {
-        let (replica, class) = (
-            &mut self.replicas.all[number as usize],
-            &self.classes[usize::from(entry.class)],
-        );
+        let replica = &mut self.replicas.all[number as usize];
+        let class = &self.classes[usize::from(entry.class)];
         let mut is_refused = false;
         self.former.begin(replica, entry.parts);
         let mut changed = replica.update(entry.parts, words, &mut self.former.words, |_| {
@@ -279,15 +276,14 @@ impl Ghosting {
     #[inline(never)]
     fn set_place(&mut self, number: u32, new: Place, is_new: bool) {
         let replica = &mut self.replicas.all[number as usize];
-        let (old, to) = (
-            std::mem::replace(&mut replica.place, new),
-            new.position().map(|position| self.grid.cell_of(position)),
-        );
+        let old = std::mem::replace(&mut replica.place, new);
+        let to = new.position().map(|position| self.grid.cell_of(position));
         let from = std::mem::replace(&mut replica.cell, to);
         replica.has_changed_hands |= old.owner().is_some() && old.owner() != new.owner();
         self.grid.members.shift(from, to, number);
-        let regulars = old.regulars().filter(|_| !is_new);
-        self.by_regulars.shift(regulars, new.regulars(), number);
+        let default_audience = old.default_audience().filter(|_| !is_new);
+        self.by_default_audience
+            .shift(default_audience, new.default_audience(), number);
         let is_other = is_new || !old.has_audience_of(&new);
         if is_other || from != to {
             self.follow(number, from, is_other);
@@ -305,7 +301,7 @@ impl Ghosting {
                 continue;
             }
             self.grid.members.shift(replica.cell.take(), None, number);
-            (self.by_regulars).shift(replica.place.regulars(), None, number);
+            (self.by_default_audience).shift(replica.place.default_audience(), None, number);
             for place in (0..self.replicas.all[number as usize].watchers.len()).rev() {
                 self.reconsider(
                     number,
@@ -317,7 +313,7 @@ impl Ghosting {
         self.retired.clear();
     }
 
-    /// Once the turns that `bury` has left are taken.
+    /// Call it once the scope changes that `bury` has left are applied.
     pub(crate) fn end_frame(&mut self) {
         self.former.forget();
         self.former_tick = self.tick;

@@ -129,7 +129,7 @@ impl<G: Ghost> Store for Typed<G> {
 }
 
 pub(crate) struct Mirror {
-    /// That of the last packet.
+    /// The tick of the last packet.
     pub(crate) tick: Tick,
     /// By id.
     held: Vec<Option<Held>>,
@@ -144,14 +144,13 @@ pub(crate) struct Mirror {
 
 impl Mirror {
     pub(crate) fn new(classes: &[Class], max_ghosts: u32) -> Self {
-        let (tick, held, ids, references, holders) = Default::default();
         Self {
-            tick,
-            held,
-            ids,
+            tick: Default::default(),
+            held: Default::default(),
+            ids: Default::default(),
             stores: classes.iter().map(|class| (class.new_store)()).collect(),
-            references,
-            holders,
+            references: Default::default(),
+            holders: Default::default(),
             max_ghosts,
         }
     }
@@ -222,11 +221,9 @@ impl Mirror {
         reader: &mut BitReader<'_>,
         to: &mut Reception<'_>,
     ) -> Result<usize, Malformed> {
-        let (number, object, is_owned) = (
-            reader.read_varint::<u16>()?,
-            reader.take_object()?,
-            reader.read_bool()?,
-        );
+        let number = reader.read_varint::<u16>()?;
+        let object = reader.take_object()?;
+        let is_owned = reader.read_bool()?;
         let class = to
             .classes
             .get(usize::from(number))

@@ -3,9 +3,12 @@
 //! | where | module | does |
 //! |---|---|---|
 //! | tick thread | `capture` | Encodes the marked parts of each changed object, once |
-//! | sender | `replicas` | Keeps those bits, and who watches each object |
-//! | | `ghosting`, `scope`, `lookout` | Pushes masks down to the watchers, and decides who those are |
-//! | | `table`, `packing` | One connection's ghosts, and copying their bits into its packets |
+//! | | `frame`, `feed` | Hands the bits to the endpoint's thread |
+//! | sender | `replicas` | Keeps the bits, and who watches each object |
+//! | | `ghosting`, `scope`, `viewer_index` | Decides who watches, and pushes masks down to the watchers |
+//! | | `ending` | Decides how far a destroyed object's last description is believed |
+//! | | `table`, `invariants` | One connection's ghosts, and the check of them |
+//! | | `record`, `packing` | Copies their bits into its packets |
 //! | | `sequence`, `former` | Copies of a state, for an RPC or a removal to follow |
 //! | receiver | `mirror`, `references` | Decodes them, and raises events |
 
@@ -13,10 +16,11 @@ mod capture;
 mod class;
 mod ending;
 mod events;
+mod feed;
 mod former;
+mod frame;
 mod ghosting;
 mod invariants;
-mod lookout;
 mod mirror;
 mod packing;
 mod place;
@@ -26,12 +30,14 @@ mod replicas;
 mod scope;
 mod sequence;
 mod table;
+mod viewer_index;
 
 pub use capture::Description;
-pub(crate) use capture::{Frame, Frames, open_feed};
 pub(crate) use class::Class;
 pub use class::{Ghost, Part};
 pub use events::{GhostCreated, GhostRemoved, GhostUpdated, ReferenceResolved};
+pub(crate) use feed::{Frames, open_feed};
+pub(crate) use frame::Frame;
 pub(crate) use ghosting::Ghosting;
 pub(crate) use mirror::{Mirror, Reception};
 pub(crate) use packing::Source;

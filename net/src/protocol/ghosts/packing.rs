@@ -12,7 +12,7 @@ use crate::protocol::packet::{Body, Content, Note, Sort};
 const MOST_SORTED: usize = 2048;
 /// About as many as fit.
 const MARKS_PER_PACKET: usize = 128;
-/// In pending ghosts: for one's state, its replica, and that one's bits. Each load needs the one before.
+/// How many pending ghosts ahead to prefetch the ghost, its replica and the replica's bits. Each load needs the one before.
 const LOOK_AHEAD: [usize; 3] = [24, 16, 8];
 /// How much faster than another a ghost grows urgent for its owner.
 const OWNED_WEIGHT: f32 = 8.0;
@@ -31,10 +31,8 @@ impl GhostTable {
     /// takes a ghost back to zero, so any that waits comes first in the end.
     pub(crate) fn prioritise(&mut self, source: Source<'_>, connection: usize) {
         self.take_marks();
-        let (ghosts, pending) = (
-            &mut self.ghosts,
-            &mut self.order[..self.pending_end as usize],
-        );
+        let ghosts = &mut self.ghosts;
+        let pending = &mut self.order[..self.pending_end as usize];
         for &id in &*pending {
             let ghost = &mut ghosts[id as usize];
             let replica = &source.replicas.all[ghost.replica as usize];
@@ -45,10 +43,8 @@ impl GhostTable {
                 };
         }
         // Positive floats are in the order of their bits.
-        let (key, first) = (
-            |&id: &u32| (ghosts[id as usize].urgency.to_bits(), id),
-            pending.len().saturating_sub(MOST_SORTED),
-        );
+        let key = |&id: &u32| (ghosts[id as usize].urgency.to_bits(), id);
+        let first = pending.len().saturating_sub(MOST_SORTED);
         if first > 0 {
             pending.select_nth_unstable_by_key(first, key);
         }
@@ -83,10 +79,8 @@ impl GhostTable {
         }) = self.marks.last()
         {
             if self.is_settled[ghost as usize] {
-                let (blob, start) = (
-                    Blob::first_in(&updates[update as usize..]),
-                    body.bits.len_bits(),
-                );
+                let blob = Blob::first_in(&updates[update as usize..]);
+                let start = body.bits.len_bits();
                 if !body.fits(start, start + body.id_bits as usize + blob.len_bits()) {
                     return false;
                 }
@@ -131,7 +125,7 @@ impl GhostTable {
         look_ahead(&replicas.all[self.ghosts[near].replica as usize].state, 0);
     }
 
-    /// Like the next, returns whether the ghost is dealt with.
+    /// Returns false if the packet is full, as `write_unusual` does.
     #[inline(always)]
     fn write_update(
         &mut self,
@@ -141,10 +135,8 @@ impl GhostTable {
         body: &mut Body<'_>,
     ) -> bool {
         let ghost = &mut self.ghosts[id as usize];
-        let (parts, start) = (
-            ghost.dirty & class.updated[usize::from(ghost.is_owned)],
-            body.bits.len_bits(),
-        );
+        let parts = ghost.dirty & class.updated[usize::from(ghost.is_owned)];
+        let start = body.bits.len_bits();
         if parts == 0 {
             ghost.dirty = 0;
             return true;
@@ -213,7 +205,8 @@ impl GhostTable {
     #[inline(always)]
     fn note_sent(&mut self, id: u32, parts: u32) {
         let ghost = &mut self.ghosts[id as usize];
-        (ghost.dirty, ghost.urgency) = (0, 0.0);
+        ghost.dirty = 0;
+        ghost.urgency = 0.0;
         self.note_carried(id, parts);
     }
 

@@ -55,17 +55,19 @@ impl Place {
             == (other.owner(), other.label, other.is_private)
     }
 
-    pub(super) fn regulars(&self) -> Option<Regulars> {
+    pub(super) fn default_audience(&self) -> Option<DefaultAudience> {
         match self.has_position || self.is_private {
-            true => self.owner().map(|owner| Regulars::Only(owner.into())),
-            false => Some(Regulars::Everybody),
+            true => self
+                .owner()
+                .map(|owner| DefaultAudience::Only(owner.into())),
+            false => Some(DefaultAudience::Everybody),
         }
     }
 }
 
-/// Those who have an object in scope with no focus, unless a rule says otherwise.
+/// The peers that have an object in scope with no focus, unless a rule says otherwise.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Regulars {
+pub(super) enum DefaultAudience {
     Everybody,
     Only(Side),
 }
@@ -79,7 +81,8 @@ impl Placement<'_> {
     /// world of three dimensions gives the two that lie flat. No focus is near a position that is not finite.
     #[inline]
     pub fn at(self, position: impl Into<[f32; 2]>) -> Self {
-        (self.0.position, self.0.has_position) = (position.into().map(f32::to_bits), true);
+        self.0.position = position.into().map(f32::to_bits);
+        self.0.has_position = true;
         self
     }
 
@@ -87,7 +90,8 @@ impl Placement<'_> {
     #[inline]
     pub fn owner(self, owner: impl Into<Option<ClientId>>) -> Self {
         let owner = owner.into();
-        (self.0.owner, self.0.has_owner) = (owner.unwrap_or(ClientId(0)), owner.is_some());
+        self.0.owner = owner.unwrap_or(ClientId(0));
+        self.0.has_owner = owner.is_some();
         self
     }
 

@@ -39,7 +39,7 @@ impl References {
         self.by_target.insert(target, node);
     }
 
-    /// Forgets those in these parts of a ghost.
+    /// Forgets the references in these parts of a ghost.
     #[inline]
     pub(super) fn forget(&mut self, ghost: u32, parts: u32) {
         let mut next = self.firsts.get_mut(ghost as usize).and_then(Option::take);
@@ -55,7 +55,7 @@ impl References {
         }
     }
 
-    /// Replaces `ghosts` with those that refer to `target`, each once.
+    /// Replaces `ghosts` with the ghosts that refer to `target`, each once.
     pub(super) fn list_holders(&self, target: ObjectId, ghosts: &mut Vec<u32>) {
         ghosts.clear();
         ghosts.extend(

@@ -40,7 +40,7 @@ impl Watcher {
 pub(super) struct Replica {
     /// A blob for each part.
     pub(super) state: SmallVec<[u64; 3]>,
-    /// In order.
+    /// Sorted by connection.
     pub(super) watchers: SmallVec<[Watcher; 4]>,
     pub(super) class: u16,
     pub(super) has_texts: bool,
@@ -52,11 +52,11 @@ pub(super) struct Replica {
     pub(super) object: ObjectId,
     pub(super) place: Place,
     pub(super) cell: Option<Cell>,
-    /// Where `Former` has what it was before its last change.
+    /// Where `FormerStates` has what it was before its last change.
     pub(super) former: u64,
 }
 
-/// Those parts of a state.
+/// The blobs of a state's `parts`.
 #[inline(always)]
 pub(super) fn blobs_of(state: &[u64], parts: u32) -> impl Iterator<Item = Blob<'_>> + Clone {
     let (mut left, mut all) = (parts, Blob::all_in(state));
@@ -94,7 +94,8 @@ impl Replica {
     pub(super) fn set(&mut self, class: u16, blobs: &[u64]) {
         self.state.clear();
         self.state.extend_from_slice(blobs);
-        (self.class, self.has_texts) = (class, Blob::all_in(blobs).any(Blob::has_texts));
+        self.class = class;
+        self.has_texts = Blob::all_in(blobs).any(Blob::has_texts);
     }
 
     /// Replaces those parts with the blobs at the start of `words`, and returns the ones that differ.
@@ -173,7 +174,7 @@ pub(super) struct Replicas {
     by_slot: Vec<u32>,
     /// By slot, the bits of the latest generation that has had a replica.
     highest_ids: Vec<u64>,
-    /// The others. Never iterated, so its order does not matter.
+    /// The replicas of objects that have ended. Never iterated, so its order does not matter.
     departed: HashMap<ObjectId, u32>,
 }
 
@@ -216,8 +217,9 @@ impl Replicas {
             .remove(&object)
             .or_else(|| self.free.pop())
             .unwrap_or_else(|| {
-                let (state, watchers, place) =
-                    (SmallVec::new(), SmallVec::new(), Place::EVERYWHERE);
+                let state = SmallVec::new();
+                let watchers = SmallVec::new();
+                let place = Place::EVERYWHERE;
                 self.all.push(Replica {
                     state,
                     watchers,

@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 use tickwright::{Event, ObjectId, Side};
 
 use super::Ghosting;
-use super::place::Regulars;
+use super::place::DefaultAudience;
 use super::replicas::Watcher;
-use super::sequence::Turn;
+use super::sequence::ScopeChange;
 use crate::protocol::chains::Chains;
 use crate::protocol::error::NetError;
 
@@ -106,7 +106,7 @@ pub struct Sighting {
 /// Square cells, each with the replicas in it. Only those that have any take memory.
 pub(crate) struct Grid {
     cells_per_unit: f32,
-    /// In cells.
+    /// How many cells beyond its reach a viewer keeps what it has.
     hysteresis: i32,
     pub(super) members: Chains<Cell>,
 }
@@ -215,11 +215,9 @@ fn ask(rule: &mut Rule, sighting: &Sighting, errors: &mut Vec<NetError>) -> bool
 impl Ghosting {
     /// Decides whether one connection has one replica in scope.
     pub(super) fn reconsider(&mut self, number: u32, connection: usize) {
-        let (replica, viewer, table) = (
-            &mut self.replicas.all[number as usize],
-            &mut self.viewers[connection],
-            &mut self.tables[connection],
-        );
+        let replica = &mut self.replicas.all[number as usize];
+        let viewer = &mut self.viewers[connection];
+        let table = &mut self.tables[connection];
         let Some(side) = viewer.side else {
             return;
         };
@@ -238,11 +236,9 @@ impl Ghosting {
                 },
             )
         });
-        let (object, label, is_in_scope) = (
-            replica.object,
-            replica.place.label,
-            is_owned || is_near && !replica.place.is_private,
-        );
+        let object = replica.object;
+        let label = replica.place.label;
+        let is_in_scope = is_owned || is_near && !replica.place.is_private;
         let sighting = Sighting {
             viewer: side,
             viewer_label: viewer.label,
@@ -259,9 +255,10 @@ impl Ghosting {
             Ok(id) => {
                 let ghost = &mut table.ghosts[id as usize];
                 if (is_in_scope, is_owned) != (was_in_scope, ghost.is_owned) {
-                    Turn::add(&mut self.turns, connection, id, ghost);
+                    ScopeChange::add(&mut self.scope_changes, connection, id, ghost);
                 }
-                (ghost.is_in_scope, ghost.is_owned) = (is_in_scope, is_owned);
+                ghost.is_in_scope = is_in_scope;
+                ghost.is_owned = is_owned;
             }
             Err(place) if is_in_scope => match table.add(number, is_owned) {
                 Some(id) => replica.watchers.insert(place, Watcher::new(connection, id)),
@@ -285,8 +282,8 @@ impl Ghosting {
             return self.rescope(connection, None);
         }
         let mut numbers = std::mem::take(&mut self.scratch);
-        for regulars in [Regulars::Everybody, Regulars::Only(side)] {
-            numbers.extend(self.by_regulars.nodes(&regulars));
+        for default_audience in [DefaultAudience::Everybody, DefaultAudience::Only(side)] {
+            numbers.extend(self.by_default_audience.nodes(&default_audience));
         }
         numbers.sort_unstable();
         (numbers.drain(..)).for_each(|number| self.reconsider(number, connection));
@@ -308,7 +305,7 @@ impl Ghosting {
         }
     }
 
-    /// For a replica that was in the cell `from`. With `is_other`, more than that has changed.
+    /// Updates the scopes for a replica that was in the cell `from`. With `is_other`, it is new or has another audience.
     pub(super) fn follow(&mut self, number: u32, from: Option<Cell>, is_other: bool) {
         let replica = &self.replicas.all[number as usize];
         let (object, to, margin) = (replica.object, replica.cell, self.grid.hysteresis);
@@ -349,10 +346,8 @@ impl Ghosting {
         is_other: bool,
         connections: &mut Vec<u32>,
     ) {
-        let (replica, is_more_than_a_move) = (
-            &self.replicas.all[number as usize],
-            is_other || from.is_none(),
-        );
+        let replica = &self.replicas.all[number as usize];
+        let is_more_than_a_move = is_other || from.is_none();
         // A rule may show anything to anybody.
         let Some(to) = replica
             .cell
@@ -360,8 +355,8 @@ impl Ghosting {
         else {
             return connections.extend(0..self.viewers.len() as u32);
         };
-        self.lookout.add_near(from, to, connections);
-        connections.extend(self.lookout.followers_of(replica.object));
+        self.viewer_index.add_near(from, to, connections);
+        connections.extend(self.viewer_index.followers_of(replica.object));
         if is_more_than_a_move {
             connections.extend(
                 replica
@@ -373,14 +368,14 @@ impl Ghosting {
                 replica
                     .place
                     .owner()
-                    .and_then(|owner| self.lookout.connection_to(Side::Client(owner))),
+                    .and_then(|owner| self.viewer_index.connection_to(Side::Client(owner))),
             );
         }
     }
 
-    /// Returns the old one.
+    /// Returns the old viewer.
     pub(super) fn set_viewer(&mut self, connection: usize, new: Viewer) -> Viewer {
-        (self.lookout).replace(
+        (self.viewer_index).replace(
             connection,
             &self.viewers[connection],
             &new,

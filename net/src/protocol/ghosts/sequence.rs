@@ -15,23 +15,23 @@ use crate::protocol::rpc::RpcSender;
 /// A ghost whose scope or owner has been decided anew, with how it stood before. Only the last decision
 /// counts, so the order of a frame's changes shows nobody anything.
 #[derive(Clone, Copy)]
-pub(super) struct Turn {
+pub(super) struct ScopeChange {
     pub(super) connection: usize,
     pub(super) ghost: u32,
     pub(super) was_in_scope: bool,
     pub(super) was_owned: bool,
 }
 
-impl Turn {
+impl ScopeChange {
     /// Call it before the ghost changes.
     pub(super) fn add(
-        turns: &mut VecDeque<Self>,
+        scope_changes: &mut VecDeque<Self>,
         connection: usize,
         id: u32,
         ghost: &mut GhostState,
     ) {
         if !std::mem::replace(&mut ghost.is_scope_changing, true) {
-            turns.push_back(Self {
+            scope_changes.push_back(Self {
                 connection,
                 ghost: id,
                 was_in_scope: ghost.is_in_scope,
@@ -42,9 +42,9 @@ impl Turn {
 }
 
 impl Ghosting {
-    /// The connection that `take_turn` is to be called for.
-    pub(crate) fn next_turn(&self) -> Option<usize> {
-        self.turns.front().map(|turn| turn.connection)
+    /// The connection that `apply_scope_change` is to be called for.
+    pub(crate) fn next_scope_change(&self) -> Option<usize> {
+        self.scope_changes.front().map(|change| change.connection)
     }
 
     /// A ghost whose class has changed leaves, with its last state, and comes again.
@@ -56,33 +56,33 @@ impl Ghosting {
         for watcher in &replica.watchers {
             let (connection, id) = (watcher.connection(), watcher.ghost());
             let ghost = &mut self.tables[connection].ghosts[id as usize];
-            Turn::add(&mut self.turns, connection, id, ghost);
+            ScopeChange::add(&mut self.scope_changes, connection, id, ghost);
         }
     }
 
-    pub(crate) fn take_turn(&mut self, rpcs: &mut RpcSender) {
-        let Some(turn) = self.turns.pop_front() else {
+    pub(crate) fn apply_scope_change(&mut self, rpcs: &mut RpcSender) {
+        let Some(change) = self.scope_changes.pop_front() else {
             return;
         };
-        let (table, id) = (&mut self.tables[turn.connection], turn.ghost);
+        let (table, id) = (&mut self.tables[change.connection], change.ghost);
         let ghost = &mut table.ghosts[id as usize];
         ghost.is_scope_changing = false;
         let replica = &self.replicas.all[ghost.replica as usize];
         let (is_in_scope, is_owned) = (ghost.is_in_scope, ghost.is_owned);
         let leaves = ghost.was_sent && (!is_in_scope || self.former.had_other_class(replica));
         if leaves {
-            ghost.is_owned = turn.was_owned;
+            ghost.is_owned = change.was_owned;
             // One that is gone was in scope to its end.
-            self.queue_state(turn.connection, id, replica.is_alive, rpcs);
-            let table = &mut self.tables[turn.connection];
+            self.queue_state(change.connection, id, replica.is_alive, rpcs);
+            let table = &mut self.tables[change.connection];
             rpcs.add_ghost(Content::Removal, id, self.tick, Blob::EMPTY, table);
             table.note_removed(id);
             table.ghosts[id as usize].is_owned = is_owned;
         }
         if !is_in_scope {
-            self.free_if_removed(turn.connection, id);
-        } else if leaves || !turn.was_in_scope || turn.was_owned != is_owned {
-            self.tables[turn.connection].renew(id);
+            self.free_if_removed(change.connection, id);
+        } else if leaves || !change.was_in_scope || change.was_owned != is_owned {
+            self.tables[change.connection].renew(id);
         }
     }
 
@@ -117,7 +117,8 @@ impl Ghosting {
         self.words.clear();
         Blob::append(writer, &mut self.words);
         // All that follows of it waits for this.
-        (ghost.is_confirmed, ghost.was_sent) = (true, true);
+        ghost.is_confirmed = true;
+        ghost.was_sent = true;
         rpcs.add_ghost(content, id, tick, Blob(&self.words), table);
     }
 

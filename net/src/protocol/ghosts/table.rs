@@ -40,21 +40,21 @@ pub(super) struct GhostState {
     pub(super) is_in_scope: bool,
     pub(super) is_confirmed: bool,
     pub(super) is_held: bool,
-    /// It has a `Turn` to take.
+    /// A `ScopeChange` of it waits to be applied.
     pub(super) is_scope_changing: bool,
     pub(super) is_owned: bool,
     /// The peer may have it, and no removal is queued.
     pub(super) was_sent: bool,
 }
 
-/// The numbered records of one ghost that are not known to have had their turns.
+/// The numbered records of one ghost that the peer is not known to have acted on.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Hold {
     pub(super) records: u32,
     pub(super) unsent: u32,
     /// The number of the last.
     pub(super) gate: u16,
-    /// The parts that were sent since that one.
+    /// The parts that were sent since the last record.
     pub(super) gated_parts: u32,
 }
 
@@ -191,13 +191,15 @@ impl GhostTable {
     fn move_to(&mut self, id: u32, place: u32) {
         let left = replace(&mut self.ghosts[id as usize].place, place);
         let other = replace(&mut self.order[place as usize], id);
-        (self.order[left as usize], self.ghosts[other as usize].place) = (other, left);
+        self.order[left as usize] = other;
+        self.ghosts[other as usize].place = left;
     }
 
     /// Has it sent whole again, for another owner or class.
     pub(super) fn renew(&mut self, id: u32) {
         let ghost = &mut self.ghosts[id as usize];
-        (ghost.is_confirmed, ghost.epoch) = (false, ghost.epoch.wrapping_add(1));
+        ghost.is_confirmed = false;
+        ghost.epoch = ghost.epoch.wrapping_add(1);
         self.mark(id, ALL_PARTS);
     }
 
@@ -221,7 +223,8 @@ impl GhostTable {
 
     pub(super) fn note_removed(&mut self, id: u32) {
         let ghost = &mut self.ghosts[id as usize];
-        (ghost.was_sent, ghost.is_confirmed) = (false, false);
+        ghost.was_sent = false;
+        ghost.is_confirmed = false;
     }
 
     /// Returns its replica, if it is out of scope and the peer is known to be without it.
@@ -282,7 +285,9 @@ impl GhostTable {
 impl GhostHolds for GhostTable {
     fn hold(&mut self, id: u32, order: u16) {
         let hold = &mut self.holds[id as usize];
-        (hold.records, hold.unsent, hold.gate) = (hold.records + 1, hold.unsent + 1, order);
+        hold.records += 1;
+        hold.unsent += 1;
+        hold.gate = order;
         self.ghosts[id as usize].is_held = true;
         self.is_settled[id as usize] = false;
     }

@@ -32,10 +32,10 @@ const HOPELESS_LOSSES: u32 = 64;
 pub(crate) struct Link<R> {
     /// The number of our last packet that has its verdict. The first packet is 1.
     settled: u64,
-    /// Those after it, with their times of sending.
+    /// The packets that have no verdict yet, with their times of sending.
     in_flight: VecDeque<(Duration, R)>,
     last_sent: Duration,
-    streak: Streak,
+    streak: LossStreak,
     /// The number of the peer's last packet that has its verdict, and when it came.
     resolved: u64,
     resolved_arrival: Duration,
@@ -48,14 +48,14 @@ pub(crate) struct Link<R> {
 
 /// Our packets that were lost since one was last delivered.
 #[derive(Default)]
-struct Streak {
+struct LossStreak {
     packets: u32,
     /// From the first to the last, without what any pause had beyond a second.
     span: Duration,
     last_sent: Duration,
 }
 
-impl Streak {
+impl LossStreak {
     fn note(&mut self, sent: Duration, is_lost: bool) {
         let pause =
             (sent - std::mem::replace(&mut self.last_sent, sent)).min(Duration::from_secs(1));
@@ -84,7 +84,7 @@ impl<R> Link<R> {
             settled: 0,
             in_flight: VecDeque::new(),
             last_sent: now,
-            streak: Streak::default(),
+            streak: LossStreak::default(),
             resolved: 0,
             resolved_arrival: now,
             losses: VecDeque::new(),
@@ -146,7 +146,8 @@ impl<R> Link<R> {
     /// Follows `write_header`, with a record if there was a body.
     pub(crate) fn note_sent(&mut self, record: Option<R>, now: Duration) {
         self.in_flight.extend(record.map(|record| (now, record)));
-        (self.last_sent, self.ack_due) = (now, None);
+        self.last_sent = now;
+        self.ack_due = None;
     }
 
     /// Takes in a packet, and hands out the verdicts that it brings. Its body waits for its turn.
@@ -214,10 +215,8 @@ impl<R> Link<R> {
             newest.ok_or_else(|| Malformed::new("it acknowledges a packet that was never sent"))?;
         while let Some((sent, record)) = self.in_flight.pop_front_if(|_| self.settled < newest) {
             self.settled += 1;
-            let (is_lost, meter) = (
-                header.losses.contains((newest - self.settled) as usize),
-                &mut self.meter,
-            );
+            let is_lost = header.losses.contains((newest - self.settled) as usize);
+            let meter = &mut self.meter;
             self.streak.note(sent, is_lost);
             meter.packets_lost += u64::from(is_lost);
             meter.loss += (f32::from(is_lost) - meter.loss) / 64.0;
@@ -240,7 +239,8 @@ impl<R> Link<R> {
             let (arrival, missed_at) = self.room.take_next(self.resolved, now, may_give_up)?;
             let lost = self.resolved + 1..arrival.number + u64::from(arrival.body.is_none());
             self.losses.extend(lost.map(|number| (number, missed_at)));
-            (self.resolved, self.resolved_arrival) = (arrival.number, arrival.time);
+            self.resolved = arrival.number;
+            self.resolved_arrival = arrival.time;
             self.ack_due.get_or_insert(now + ACK_DELAY);
             match arrival.body {
                 Some(_) => return Some(arrival),

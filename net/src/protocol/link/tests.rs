@@ -17,10 +17,8 @@ struct Outcome {
 
 /// One side sends `per_tick` numbered bodies each tick at 128 Hz, and the other only acknowledges.
 fn run(ticks: u32, per_tick: u32, loss: f32, latency_ms: u64, jitter_ms: u32) -> Outcome {
-    let (mut rng, mut links) = (
-        Rng::new(1),
-        [0, 1].map(|_| Link::<u64>::new(Duration::ZERO)),
-    );
+    let mut rng = Rng::new(1);
+    let mut links = [0, 1].map(|_| Link::<u64>::new(Duration::ZERO));
     let (mut wire, mut writer, mut sent, mut serial) = (BTreeMap::new(), BitWriter::new(), 0, 0);
     let mut outcome = Outcome {
         read: Vec::new(),

@@ -49,7 +49,7 @@ pub(crate) enum Sort {
     /// It takes its turn among the ordered RPCs.
     Numbered,
     Rpc,
-    /// Those of the next record.
+    /// The interned texts of the next record.
     Texts,
     /// A ghost's state that counts only if the record of that number has had its turn.
     Gated,
@@ -134,10 +134,8 @@ impl<'a> Body<'a> {
         strings: &'a mut SentStrings,
     ) -> Self {
         bits.put(id_bits.into(), ID_WIDTH_BITS);
-        let (start_bits, limit_bits) = (
-            bits.len_bits(),
-            (budget_bytes.min(MAX_DATAGRAM_BYTES) * 8).saturating_sub(END_BITS),
-        );
+        let start_bits = bits.len_bits();
+        let limit_bits = (budget_bytes.min(MAX_DATAGRAM_BYTES) * 8).saturating_sub(END_BITS);
         Self {
             bits,
             tick,
@@ -157,10 +155,8 @@ impl<'a> Body<'a> {
 
     /// Whether there is room for a record of these blobs. If so, this has written their texts.
     pub(crate) fn admit<'b>(&mut self, blobs: impl Iterator<Item = Blob<'b>> + Clone) -> bool {
-        let (start, cost) = (
-            self.bits.len_bits(),
-            blobs.clone().map(Blob::cost_bits).sum::<usize>(),
-        );
+        let start = self.bits.len_bits();
+        let cost = blobs.clone().map(Blob::cost_bits).sum::<usize>();
         let fits = self.fits(start, start + RECORD_OVERHEAD_BITS + cost);
         if fits && blobs.clone().any(Blob::has_texts) {
             self.start(Sort::Texts);

@@ -141,11 +141,11 @@ pub enum CallError {
 }
 
 /// An `Option` of some request.
-pub(crate) trait Kept: Any + Send {
+pub(crate) trait KeptRequest: Any + Send {
     fn fail(&mut self, error: CallError, callee: Side, inbox: &mut Batch);
 }
 
-impl<R: RemoteRequest> Kept for Option<R> {
+impl<R: RemoteRequest> KeptRequest for Option<R> {
     fn fail(&mut self, error: CallError, callee: Side, inbox: &mut Batch) {
         if let Some(request) = self.take() {
             inbox.push(Received::from(
@@ -159,7 +159,7 @@ impl<R: RemoteRequest> Kept for Option<R> {
     }
 }
 
-pub(crate) type Keep = fn(AnyEvent<'_>) -> SmallBox<dyn Kept, S8>;
+pub(crate) type KeepRequest = fn(AnyEvent<'_>) -> SmallBox<dyn KeptRequest, S8>;
 
 impl RpcKind {
     /// The call, and the response.
@@ -215,7 +215,7 @@ impl RpcKind {
                 },
             },
         );
-        let keep: Keep = |event| smallbox!(Some(event_in::<RemoteCall<R>>(event).0.clone()));
+        let keep: KeepRequest = |event| smallbox!(Some(event_in::<RemoteCall<R>>(event).0.clone()));
         [
             Self {
                 keep: Some((keep, timeout)),
@@ -229,7 +229,7 @@ impl RpcKind {
 struct OpenCall {
     number: u64,
     deadline: Duration,
-    request: SmallBox<dyn Kept, S8>,
+    request: SmallBox<dyn KeptRequest, S8>,
 }
 
 /// One connection's, by rising number. Whatever takes one out ends it, so it ends once.
@@ -245,7 +245,12 @@ impl OpenCalls {
         self.open.len() < MAX_OPEN_CALLS
     }
 
-    pub(crate) fn add(&mut self, number: u64, deadline: Duration, request: SmallBox<dyn Kept, S8>) {
+    pub(crate) fn add(
+        &mut self,
+        number: u64,
+        deadline: Duration,
+        request: SmallBox<dyn KeptRequest, S8>,
+    ) {
         self.open.push_back(OpenCall {
             number,
             deadline,
@@ -283,7 +288,7 @@ impl OpenCalls {
         self.soonest.unwrap_or(Duration::MAX)
     }
 
-    /// Fails those whose deadline is not after `now`.
+    /// Fails the calls whose deadline is not after `now`.
     pub(crate) fn fail(
         &mut self,
         now: Duration,

@@ -9,7 +9,7 @@ use tickwright::__private::{Layout, decode, encode};
 use tickwright::{AnyEvent, Declaration, ObjectId, Side, Wire};
 
 use super::Delivery;
-use super::calls::Keep;
+use super::calls::KeepRequest;
 use crate::protocol::bits::{BitReader, BitWriter, Malformed, Pack};
 use crate::protocol::direction::Direction;
 use crate::protocol::packet::MAX_RECORD_BYTES;
@@ -116,17 +116,17 @@ pub(crate) enum Codec {
 
 #[derive(Clone)]
 pub(crate) struct RpcKind {
-    /// Of the event that the sender gives.
+    /// The declaration of the event that the sender gives.
     pub(crate) declaration: &'static Declaration,
     pub(crate) is_its_event: fn(AnyEvent<'_>) -> bool,
     pub(crate) manner: Rpc,
     pub(crate) codec: Codec,
     /// Its shape, as the two sides compare it.
     pub(crate) form: String,
-    /// Of what is sent, unless that is packed.
+    /// The layout of what is sent. A packed RPC has none.
     pub(crate) payload: Option<Arc<Layout>>,
     /// For a call, with how long it stays open.
-    pub(crate) keep: Option<(Keep, Duration)>,
+    pub(crate) keep: Option<(KeepRequest, Duration)>,
 }
 
 pub(super) fn event_in<E: Wire>(event: AnyEvent<'_>) -> &E {

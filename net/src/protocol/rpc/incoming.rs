@@ -29,7 +29,7 @@ pub(crate) struct Delivery<'a> {
     pub(crate) calls: &'a mut OpenCalls,
     pub(crate) standing: &'a dyn Fn(ObjectId) -> Standing,
     pub(crate) dropped: &'a mut u64,
-    /// That of the RPC which is being read.
+    /// The kind of the RPC that is being read.
     pub(crate) kind: u16,
 }
 
@@ -159,7 +159,7 @@ pub(crate) struct RpcReceiver {
     early_words: usize,
     /// One that waits for none.
     unnumbered: Option<Payload>,
-    /// Those of a large RPC, so far.
+    /// The pieces of a large RPC, so far.
     pieces: Vec<u8>,
     spare: Vec<Payload>,
 }

@@ -44,7 +44,7 @@ struct Message {
     start: u64,
     /// When an unguaranteed RPC is no longer worth sending.
     expiry: Option<Duration>,
-    /// That of a ghost's state or removal.
+    /// The tick of a ghost's state or removal.
     tick: Tick,
     ghost: Option<u32>,
     kind: u16,
@@ -123,7 +123,7 @@ impl Queue {
 #[derive(Default)]
 pub(crate) struct RpcSender {
     reliable: Queue,
-    /// The serial of the oldest of those, and how many of them have been sent.
+    /// The serial of the oldest reliable message, and then how many reliable messages have been sent.
     first_serial: u64,
     begun: usize,
     next_order: u16,
@@ -216,7 +216,7 @@ impl RpcSender {
         self.reliable.push(Message { order, ..message }, blob);
     }
 
-    /// Of RPCs alone.
+    /// Counts RPCs, and not the ghosts' states that go with them.
     pub(crate) fn queued_bytes(&self) -> usize {
         8 * (self.rpc_words + self.unguaranteed.words_before(self.unguaranteed.end()))
     }
@@ -225,7 +225,7 @@ impl RpcSender {
         self.next_reliable().is_some() || !self.unguaranteed.messages.is_empty()
     }
 
-    /// Its place in the queue.
+    /// The place in the queue of the next reliable message to send.
     fn next_reliable(&self) -> Option<usize> {
         let is_in_window = |next: &Message| {
             self.begun < WINDOW && self.reliable.words_before(next.start) < WINDOW_WORDS
@@ -301,7 +301,8 @@ impl RpcSender {
             return self.lost.push_back(serial);
         }
         while let Some(message) = queue.messages.pop_front_if(|message| message.has_arrived) {
-            (self.first_serial, self.begun) = (self.first_serial + 1, self.begun - 1);
+            self.first_serial += 1;
+            self.begun -= 1;
             if !message.content.is_of_ghost() {
                 self.rpc_count -= 1;
                 self.rpc_words -= queue.blob_of(&message).0.len();

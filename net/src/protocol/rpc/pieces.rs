@@ -16,7 +16,7 @@ pub(crate) fn split(bytes: &[u8], writer: &mut BitWriter, words: &mut Vec<u64>) 
     }
 }
 
-/// Appends a packed RPC as bytes: its number of bits, those, and its interned texts.
+/// Appends a packed RPC as bytes: its length in bits, the bits, and its interned texts.
 pub(crate) fn flatten(blob: Blob<'_>, bytes: &mut Vec<u8>) {
     bytes.extend((blob.len_bits() as u16).to_le_bytes());
     let bits = blob.bits().iter().flat_map(|word| word.to_le_bytes());

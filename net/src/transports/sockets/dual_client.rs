@@ -132,7 +132,9 @@ impl DualClient {
     }
 
     fn decide(&mut self, winner: Option<Protocol>, outcome: TransportEvent) {
-        (self.winner, self.outcome, self.fallback) = (winner, Some(outcome), Fallback::Done);
+        self.winner = winner;
+        self.outcome = Some(outcome);
+        self.fallback = Fallback::Done;
         if winner != Some(Protocol::Quic) {
             self.quic = None;
         }

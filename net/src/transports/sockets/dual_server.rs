@@ -9,7 +9,7 @@ use crate::protocol::transport::Transport;
 use crate::transports::pair::route_by_parity;
 use crate::transports::{Identity, QuicTransport, SocketConfig, TcpTransport};
 
-/// For a port that is free for both.
+/// How often to try for a port that is free for both UDP and TCP.
 const PORT_ATTEMPTS: u32 = 32;
 
 /// QUIC and TCP on one port number, with one identity and on one thread, for [`DualClient`](crate::DualClient)s

@@ -20,9 +20,9 @@ pub(super) struct Poller {
     owes_a_wake: bool,
 }
 
-struct EndWait(mio::Waker);
+struct PollWaker(mio::Waker);
 
-impl Wake for EndWait {
+impl Wake for PollWaker {
     fn wake(self: Arc<Self>) {
         // This fails only if the poll is gone, and then nobody is waiting.
         let _ = self.0.wake();
@@ -33,7 +33,7 @@ impl Poller {
     pub(super) fn new() -> io::Result<Self> {
         let poll = Poll::new()?;
         Ok(Self {
-            waker: Arc::new(EndWait(mio::Waker::new(poll.registry(), WAKER)?)).into(),
+            waker: Arc::new(PollWaker(mio::Waker::new(poll.registry(), WAKER)?)).into(),
             poll,
             events: Events::with_capacity(256),
             owes_a_wake: false,

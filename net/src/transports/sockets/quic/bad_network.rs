@@ -13,7 +13,7 @@ use crate::transports::bad_path::BadPath;
 pub(super) struct BadNetwork {
     pub(super) conditions: LinkConditions,
     rng: Rng,
-    /// Only those with something on the way, so that strangers leave nothing behind.
+    /// Only addresses with a packet on the way, so that strangers leave nothing behind.
     paths: BTreeMap<SocketAddr, BadPath<(Transmit, Vec<u8>)>>,
 }
 

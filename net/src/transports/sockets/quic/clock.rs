@@ -3,13 +3,13 @@
 use std::time::{Duration, Instant};
 
 #[derive(Clone, Copy)]
-pub(super) struct Clock {
+pub(super) struct QuicClock {
     start: Instant,
     /// The latest that the host has given, if that is to count.
     simulated: Option<Duration>,
 }
 
-impl Clock {
+impl QuicClock {
     pub(super) fn new() -> Self {
         Self {
             start: Instant::now(),

@@ -38,7 +38,7 @@ impl ControllerFactory for Factory {
         let cubic = Arc::new(CubicConfig::default()).build(now, mtu);
         Box::new(GameCubic {
             cubic,
-            signs: Signs::new(mtu),
+            signs: CongestionSigns::new(mtu),
             is_lifted: Arc::default(),
         })
     }
@@ -46,7 +46,7 @@ impl ControllerFactory for Factory {
 
 /// What tells congestion from chance.
 #[derive(Clone, Copy)]
-struct Signs {
+struct CongestionSigns {
     /// Both fade with each acknowledged packet.
     acked_bytes: f64,
     lost_bytes: f64,
@@ -54,7 +54,7 @@ struct Signs {
     queue_delay: Duration,
 }
 
-impl Signs {
+impl CongestionSigns {
     fn new(mtu: u16) -> Self {
         Self {
             // A clean past, or one loss among the first few packets would be heavy.
@@ -88,7 +88,7 @@ impl Signs {
 
 struct GameCubic {
     cubic: Box<dyn Controller>,
-    signs: Signs,
+    signs: CongestionSigns,
     /// Shared, since quinn gives out only clones. Relaxed, since one thread drives a connection.
     is_lifted: Arc<AtomicBool>,
 }

@@ -25,7 +25,7 @@ use crate::protocol::transport::{
     LinkConditions, PeerId, SendError, Transport, TransportEvent, TransportStats, check_size,
 };
 use crate::transports::{Fingerprint, Identity, SocketConfig};
-use peers::Peers;
+use peers::QuicPeers;
 use socket::{Packet, Socket};
 
 /// QUIC on one UDP socket: datagrams for packets, a stream for bulk, and TLS 1.3 for both.
@@ -50,14 +50,14 @@ pub struct QuicTransport {
     poller: Option<Poller>,
     waker: Waker,
     incoming: Vec<u8>,
-    state: State,
+    state: QuicState,
     stats: TransportStats,
 }
 
 /// Everything but the socket.
-struct State {
+struct QuicState {
     endpoint: Endpoint,
-    peers: Peers,
+    peers: QuicPeers,
     config: SocketConfig,
     outgoing: Vec<u8>,
 }
@@ -98,9 +98,9 @@ impl QuicTransport {
             None => own.insert(Poller::new()?),
         };
         let (socket, waker) = (Socket::bind(address, poller.registry())?, poller.waker());
-        let state = State {
+        let state = QuicState {
             endpoint: Endpoint::new(Arc::default(), server, !socket.may_fragment(), None),
-            peers: Peers::default(),
+            peers: QuicPeers::default(),
             config,
             outgoing: Vec::new(),
         };
@@ -168,7 +168,7 @@ fn server_config(identity: &Identity, config: &SocketConfig) -> io::Result<Arc<S
     Ok(Arc::new(server))
 }
 
-impl State {
+impl QuicState {
     fn take_in(&mut self, now: Instant, socket: &mut Socket, Packet { meta, bytes }: Packet<'_>) {
         let ecn = meta.ecn.and_then(|ecn| EcnCodepoint::from_bits(ecn as u8));
         self.outgoing.clear();

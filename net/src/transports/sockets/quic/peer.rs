@@ -16,13 +16,13 @@ use crate::protocol::transport::{
 
 /// What the host has been told.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Told {
+enum ReportedPhase {
     Nothing,
     Connected,
     Closed,
 }
 
-pub(super) struct Peer {
+pub(super) struct QuicPeer {
     pub(super) handle: ConnectionHandle,
     pub(super) connection: Connection,
     /// Something happened since `drive`.
@@ -39,12 +39,12 @@ pub(super) struct Peer {
     datagrams_received: u64,
     is_established: bool,
     ending: Option<CloseReason>,
-    told: Told,
+    told: ReportedPhase,
     outgoing: Option<StreamId>,
     incoming: Option<StreamId>,
 }
 
-impl Peer {
+impl QuicPeer {
     pub(super) fn new(handle: ConnectionHandle, mut connection: Connection) -> Self {
         Self {
             handle,
@@ -58,7 +58,7 @@ impl Peer {
             datagrams_received: 0,
             is_established: false,
             ending: None,
-            told: Told::Nothing,
+            told: ReportedPhase::Nothing,
             outgoing: None,
             incoming: None,
         }
@@ -108,13 +108,13 @@ impl Peer {
         buffer: &mut Vec<u8>,
     ) -> Option<TransportEvent> {
         match self.told {
-            Told::Closed => return None,
-            Told::Nothing if self.is_established => {
-                self.told = Told::Connected;
+            ReportedPhase::Closed => return None,
+            ReportedPhase::Nothing if self.is_established => {
+                self.told = ReportedPhase::Connected;
                 return Some(TransportEvent::Connected(id));
             }
-            Told::Nothing => {}
-            Told::Connected => {
+            ReportedPhase::Nothing => {}
+            ReportedPhase::Connected => {
                 if let Some(datagram) = self.connection.datagrams().recv() {
                     self.datagrams_received += 1;
                     buffer.extend_from_slice(&datagram);
@@ -127,14 +127,14 @@ impl Peer {
         }
         let reason = self.ending.clone()?;
         // A stranger who never finished the handshake is nothing to the host.
-        let is_known = self.told == Told::Connected || self.connection.side().is_client();
-        self.told = Told::Closed;
+        let is_known = self.told == ReportedPhase::Connected || self.connection.side().is_client();
+        self.told = ReportedPhase::Closed;
         is_known.then_some(TransportEvent::Closed(id, reason))
     }
 
     /// Whether both quinn and the host are done with it.
     pub(super) fn is_finished(&self) -> bool {
-        self.told == Told::Closed && self.connection.is_drained() && !self.needs_driving
+        self.told == ReportedPhase::Closed && self.connection.is_drained() && !self.needs_driving
     }
 
     /// Datagrams that quinn threw away, once none is waiting to be received.

@@ -5,13 +5,13 @@ use std::time::{Duration, Instant};
 
 use quinn_proto::{Connection, ConnectionEvent, ConnectionHandle, Endpoint};
 
-use super::peer::Peer;
+use super::peer::QuicPeer;
 use super::socket::Socket;
 use crate::protocol::transport::{PeerId, SendError, TransportEvent};
 
 #[derive(Default)]
-pub(super) struct Peers {
-    by_id: BTreeMap<PeerId, Peer>,
+pub(super) struct QuicPeers {
+    by_id: BTreeMap<PeerId, QuicPeer>,
     /// Quinn reuses its handles, and a newer connection then takes over the entry.
     ids: BTreeMap<ConnectionHandle, PeerId>,
     /// Peers that may have events. They take turns, so that none can starve the others.
@@ -24,32 +24,32 @@ pub(super) struct Peers {
     overflowed_by_finished: u64,
 }
 
-fn enqueue(queue: &mut VecDeque<PeerId>, id: PeerId, peer: &mut Peer) {
+fn enqueue(queue: &mut VecDeque<PeerId>, id: PeerId, peer: &mut QuicPeer) {
     if !std::mem::replace(&mut peer.is_queued, true) {
         queue.push_back(id);
     }
 }
 
-fn stir(stirred: &mut Vec<PeerId>, id: PeerId, peer: &mut Peer) {
+fn stir(stirred: &mut Vec<PeerId>, id: PeerId, peer: &mut QuicPeer) {
     if !std::mem::replace(&mut peer.is_stirred, true) {
         stirred.push(id);
     }
 }
 
-impl Peers {
+impl QuicPeers {
     pub(super) fn add(&mut self, handle: ConnectionHandle, connection: Connection) -> PeerId {
         let id = PeerId(self.next_id);
         self.next_id += 1;
         let peer = self
             .by_id
             .entry(id)
-            .or_insert(Peer::new(handle, connection));
+            .or_insert(QuicPeer::new(handle, connection));
         stir(&mut self.stirred, id, peer);
         self.ids.insert(handle, id);
         id
     }
 
-    pub(super) fn open(&mut self, id: PeerId) -> Result<&mut Peer, SendError> {
+    pub(super) fn open(&mut self, id: PeerId) -> Result<&mut QuicPeer, SendError> {
         let peer = self.by_id.get_mut(&id).filter(|peer| peer.is_open());
         let peer = peer.ok_or(SendError::NotConnected)?;
         stir(&mut self.stirred, id, peer);
@@ -143,7 +143,7 @@ impl Peers {
             + self
                 .by_id
                 .values()
-                .map(Peer::overflowed_datagrams)
+                .map(QuicPeer::overflowed_datagrams)
                 .sum::<u64>()
     }
 }

@@ -10,7 +10,7 @@ use quinn_proto::Transmit;
 use quinn_udp::{EcnCodepoint, RecvMeta, UdpSocketState};
 
 use super::bad_network::BadNetwork;
-use super::clock::Clock;
+use super::clock::QuicClock;
 use crate::protocol::transport::LinkConditions;
 use crate::transports::sockets::cannot_bind;
 use crate::transports::sockets::poller::UDP;
@@ -33,7 +33,7 @@ pub(super) struct Packet<'a> {
 pub(super) struct Socket {
     udp: UdpSocket,
     state: UdpSocketState,
-    pub(super) clock: Clock,
+    pub(super) clock: QuicClock,
     bad_network: Option<BadNetwork>,
     /// The last receive left packets behind, for which no new readiness will come.
     has_more: bool,
@@ -51,7 +51,7 @@ impl Socket {
         Ok(Self {
             udp,
             state,
-            clock: Clock::new(),
+            clock: QuicClock::new(),
             bad_network: None,
             has_more: false,
             dropped: 0,
@@ -144,7 +144,7 @@ impl Socket {
         self.release(|clock| clock.elapsed());
     }
 
-    fn release(&mut self, until: impl FnOnce(&Clock) -> Duration) {
+    fn release(&mut self, until: impl FnOnce(&QuicClock) -> Duration) {
         if let Some(network) = &mut self.bad_network {
             network.release(until(&self.clock), |transmit, bytes| {
                 self.dropped += u64::from(!try_send(&self.udp, &self.state, transmit, bytes));

@@ -11,7 +11,7 @@ pub(super) const HEADER_BYTES: usize = 3;
 pub(super) const MAX_PIECE_BYTES: usize = 4096;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Kind {
+pub(super) enum FrameKind {
     /// Asks a silent peer for a `Pong`.
     Ping,
     Datagram,
@@ -22,22 +22,25 @@ pub(super) enum Kind {
     Pong,
 }
 
-pub(super) fn header(kind: Kind, len: usize) -> [u8; HEADER_BYTES] {
+pub(super) fn header(kind: FrameKind, len: usize) -> [u8; HEADER_BYTES] {
     let [low, high] = (len as u16).to_le_bytes();
     [kind as u8, low, high]
 }
 
 /// The first frame, if all of it is there.
-pub(super) fn parse(bytes: &[u8]) -> Result<Option<(Kind, &[u8])>, &'static str> {
+pub(super) fn parse(bytes: &[u8]) -> Result<Option<(FrameKind, &[u8])>, &'static str> {
     let Some((&[kind, low, high], rest)) = bytes.split_first_chunk() else {
         return Ok(None);
     };
     let (kind, max_len) = match kind {
-        0 => (Kind::Ping, 0),
-        1 => (Kind::Datagram, MAX_DATAGRAM_BYTES),
-        2 => (Kind::Piece, MAX_PIECE_BYTES),
-        3 => (Kind::Close, crate::protocol::transport::MAX_REASON_BYTES),
-        4 => (Kind::Pong, 0),
+        0 => (FrameKind::Ping, 0),
+        1 => (FrameKind::Datagram, MAX_DATAGRAM_BYTES),
+        2 => (FrameKind::Piece, MAX_PIECE_BYTES),
+        3 => (
+            FrameKind::Close,
+            crate::protocol::transport::MAX_REASON_BYTES,
+        ),
+        4 => (FrameKind::Pong, 0),
         _ => return Err("a frame is of no known kind"),
     };
     match usize::from(u16::from_le_bytes([low, high])) {
@@ -52,10 +55,10 @@ mod tests {
 
     #[test]
     fn a_frame_is_read_once_whole_and_refused_by_its_header() {
-        let frame = [&header(Kind::Datagram, 2)[..], &[7, 8, 9]].concat();
+        let frame = [&header(FrameKind::Datagram, 2)[..], &[7, 8, 9]].concat();
         assert!((0..5).all(|len| parse(&frame[..len]) == Ok(None)));
-        assert!(parse(&frame) == Ok(Some((Kind::Datagram, &[7, 8]))));
-        assert!(parse(&header(Kind::Datagram, MAX_DATAGRAM_BYTES + 1)).is_err());
-        assert!(parse(&header(Kind::Ping, 1)).is_err() && parse(&[5, 0, 0]).is_err());
+        assert!(parse(&frame) == Ok(Some((FrameKind::Datagram, &[7, 8]))));
+        assert!(parse(&header(FrameKind::Datagram, MAX_DATAGRAM_BYTES + 1)).is_err());
+        assert!(parse(&header(FrameKind::Ping, 1)).is_err() && parse(&[5, 0, 0]).is_err());
     }
 }

@@ -21,7 +21,7 @@ use crate::protocol::transport::{
     PeerId, SendError, Transport, TransportEvent, TransportStats, check_size,
 };
 use crate::transports::{Fingerprint, Identity, SocketConfig};
-use peer::Peer;
+use peer::TcpPeer;
 
 /// In one update, so that a flood cannot keep the thread from its peers.
 const MAX_ACCEPTS: usize = 64;
@@ -39,7 +39,7 @@ pub struct TcpTransport {
     pub(super) poller: Poller,
     listener: Option<Listener>,
     /// By id, which is also the token.
-    peers: BTreeMap<usize, Peer>,
+    peers: BTreeMap<usize, TcpPeer>,
     next_id: usize,
     /// No peer before this one has an event.
     receiving_from: usize,
@@ -126,7 +126,7 @@ impl TcpTransport {
         )?;
         self.peers.insert(
             token.0,
-            Peer::new(id, socket, tls, self.config.idle_timeout),
+            TcpPeer::new(id, socket, tls, self.config.idle_timeout),
         );
         self.next_id += 1;
         Ok(id)
@@ -171,7 +171,7 @@ impl TcpTransport {
         }
     }
 
-    fn open(&mut self, peer: PeerId) -> Result<&mut Peer, SendError> {
+    fn open(&mut self, peer: PeerId) -> Result<&mut TcpPeer, SendError> {
         let peer = usize::try_from(peer.0)
             .ok()
             .and_then(|id| self.peers.get_mut(&id));
@@ -182,7 +182,7 @@ impl TcpTransport {
 
 fn note_ready<'a>(
     listener: &'a mut Option<Listener>,
-    peers: &'a mut BTreeMap<usize, Peer>,
+    peers: &'a mut BTreeMap<usize, TcpPeer>,
 ) -> impl FnMut(Token) + 'a {
     move |token| match listener {
         Some(listener) if token == LISTENER => listener.due = listener.due.or(Some(Instant::now())),

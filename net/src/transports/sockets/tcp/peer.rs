@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use mio::net::TcpStream;
 use rustls::{CertificateError, Connection};
 
-use super::frames::{self, HEADER_BYTES, Kind, MAX_PIECE_BYTES};
+use super::frames::{self, FrameKind, HEADER_BYTES, MAX_PIECE_BYTES};
 use crate::protocol::transport::{
     CloseReason, MAX_DATAGRAM_BYTES, PeerId, SendError, TransportEvent, shortened,
 };
@@ -20,7 +20,7 @@ const RECEIVE_BYTES: usize = 256 << 10;
 /// How long a closed socket stays, so that a reset does not overtake the reason for closing.
 const LINGER: Duration = Duration::from_secs(2);
 
-pub(super) struct Peer {
+pub(super) struct TcpPeer {
     id: PeerId,
     socket: TcpStream,
     tls: Connection,
@@ -46,7 +46,7 @@ pub(super) struct Peer {
     taken: usize,
 }
 
-impl Peer {
+impl TcpPeer {
     pub(super) fn new(
         id: PeerId,
         socket: TcpStream,
@@ -105,7 +105,7 @@ impl Peer {
         if !self.has_room_for(datagram.len()) {
             return Err(SendError::Congested);
         }
-        self.queue(Kind::Datagram, datagram);
+        self.queue(FrameKind::Datagram, datagram);
         Ok(())
     }
 
@@ -116,7 +116,7 @@ impl Peer {
         len
     }
 
-    fn queue(&mut self, kind: Kind, body: &[u8]) {
+    fn queue(&mut self, kind: FrameKind, body: &[u8]) {
         self.datagrams.extend(frames::header(kind, body.len()));
         self.datagrams.extend(body);
         self.has_news_to_send = true;
@@ -129,9 +129,10 @@ impl Peer {
         // What is queued gets one chance to leave first.
         self.write();
         self.end(CloseReason::Local);
-        (self.inbox, self.taken) = Default::default();
+        self.inbox = Default::default();
+        self.taken = Default::default();
         match self.was_connected {
-            true => self.queue(Kind::Close, shortened(reason).as_bytes()),
+            true => self.queue(FrameKind::Close, shortened(reason).as_bytes()),
             false => self.is_socket_done = true,
         }
     }
@@ -140,9 +141,10 @@ impl Peer {
         if self.closed_at.is_none() {
             // A server tells of nobody who never got through the handshake.
             let is_known = self.was_connected || matches!(self.tls, Connection::Client(_));
-            (self.closed_at, self.ending) =
-                (Some(Instant::now()), Some(reason).filter(|_| is_known));
-            (self.datagrams, self.stream) = Default::default();
+            self.closed_at = Some(Instant::now());
+            self.ending = Some(reason).filter(|_| is_known);
+            self.datagrams = Default::default();
+            self.stream = Default::default();
         }
     }
 
@@ -172,7 +174,7 @@ impl Peer {
     }
 
     /// Dropped if there is no room, in which case the peer has other things to hear.
-    fn queue_empty(&mut self, kind: Kind) {
+    fn queue_empty(&mut self, kind: FrameKind) {
         if self.closed_at.is_none() && self.has_room() {
             self.queue(kind, &[]);
         }
@@ -191,7 +193,7 @@ impl Peer {
             None if now >= self.last_heard + self.idle_timeout => self.abort(CloseReason::TimedOut),
             None if self.was_connected && now >= self.ping_at() => {
                 self.last_pinged = now;
-                self.queue_empty(Kind::Ping);
+                self.queue_empty(FrameKind::Ping);
             }
             None => {}
         }
@@ -275,7 +277,7 @@ impl Peer {
             }
             let len = self.stream.len().min(MAX_PIECE_BYTES);
             if len > 0 {
-                self.datagrams.extend(frames::header(Kind::Piece, len));
+                self.datagrams.extend(frames::header(FrameKind::Piece, len));
                 self.datagrams.extend(self.stream.drain(..len));
             }
             // With no limit on its buffer, this cannot fail.
@@ -305,14 +307,16 @@ impl Peer {
             };
             self.taken += HEADER_BYTES + body.len();
             let event = match kind {
-                Kind::Ping => {
-                    self.queue_empty(Kind::Pong);
+                FrameKind::Ping => {
+                    self.queue_empty(FrameKind::Pong);
                     continue;
                 }
-                Kind::Pong => continue,
-                Kind::Datagram => TransportEvent::Datagram,
-                Kind::Piece => TransportEvent::Stream,
-                Kind::Close => break CloseReason::Remote(String::from_utf8_lossy(body).into()),
+                FrameKind::Pong => continue,
+                FrameKind::Datagram => TransportEvent::Datagram,
+                FrameKind::Piece => TransportEvent::Stream,
+                FrameKind::Close => {
+                    break CloseReason::Remote(String::from_utf8_lossy(body).into());
+                }
             };
             buffer.extend(body);
             return Some(event(self.id));
@@ -320,7 +324,9 @@ impl Peer {
         if reason != CloseReason::Local {
             self.abort(CloseReason::Local);
         }
-        (self.inbox, self.taken, self.ending) = Default::default();
+        self.inbox = Default::default();
+        self.taken = Default::default();
+        self.ending = Default::default();
         Some(TransportEvent::Closed(self.id, reason))
     }
 }

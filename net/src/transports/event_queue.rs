@@ -5,13 +5,13 @@ use std::collections::VecDeque;
 use crate::protocol::transport::TransportEvent;
 
 #[derive(Default)]
-pub(crate) struct Mail {
+pub(crate) struct EventQueue {
     /// Each event, and how many of `bytes` are its own.
     pub(super) events: VecDeque<(TransportEvent, usize)>,
     bytes: VecDeque<u8>,
 }
 
-impl Mail {
+impl EventQueue {
     pub(crate) fn post(&mut self, event: TransportEvent, bytes: &[u8]) {
         self.events.push_back((event, bytes.len()));
         self.bytes.extend(bytes);

@@ -41,7 +41,7 @@ impl Block {
 }
 
 #[derive(Default)]
-pub(super) struct Lookout {
+pub(super) struct ViewerIndex {
     /// A node is a connection's number times `CORNERS`, plus a corner's.
     blocks: Chains<Block>,
     listings_by_scale: [u32; MAX_SCALE as usize + 1],
@@ -51,7 +51,7 @@ pub(super) struct Lookout {
     sides: Chains<Side>,
 }
 
-impl Lookout {
+impl ViewerIndex {
     /// `old` is what the connection was last listed as, or else the default.
     pub(super) fn replace(&mut self, connection: usize, old: &Viewer, new: &Viewer, margin: i32) {
         let connection = connection as u32;

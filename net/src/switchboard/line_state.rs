@@ -9,35 +9,35 @@ use tickwright::__private::Doorbell;
 
 use super::LineId;
 use crate::protocol::transport::{CloseReason, PeerId, TransportEvent};
-use crate::transports::Mail;
+use crate::transports::EventQueue;
 
 const MAX_DATAGRAMS_OUT: usize = 32;
 
-pub(super) struct Jack {
+pub(super) struct SharedLine {
     pub(super) id: LineId,
-    pub(super) wires: Mutex<Wires>,
+    pub(super) state: Mutex<LineState>,
     pub(super) doorbell: Arc<Doorbell>,
 }
 
 #[derive(Default)]
-pub(super) struct Wires {
+pub(super) struct LineState {
     /// The open connections.
-    pub(super) flows: BTreeMap<PeerId, Flow>,
-    pub(super) incoming: Mail,
+    pub(super) flows: BTreeMap<PeerId, PeerFlow>,
+    pub(super) incoming: EventQueue,
     /// Datagrams only.
-    pub(super) outgoing: Mail,
+    pub(super) outgoing: EventQueue,
     /// What the line has closed, with the reason and the rest of the stream.
     pub(super) closings: Vec<(PeerId, String, VecDeque<u8>)>,
     pub(super) updated: Option<Instant>,
     pub(super) is_known: bool,
-    /// By either side.
+    /// The line or the operator has gone.
     pub(super) is_cut: bool,
     pub(super) dropped: u64,
 }
 
 /// What waits for or from one peer.
 #[derive(Default)]
-pub(super) struct Flow {
+pub(super) struct PeerFlow {
     pub(super) datagrams_in: usize,
     pub(super) stream_bytes_in: usize,
     pub(super) datagrams_out: usize,
@@ -45,14 +45,14 @@ pub(super) struct Flow {
     pub(super) is_congested: bool,
 }
 
-impl Flow {
+impl PeerFlow {
     pub(super) fn has_room(&self) -> bool {
         !self.is_congested && self.datagrams_out < MAX_DATAGRAMS_OUT
     }
 }
 
-impl Wires {
-    pub(super) fn end(&mut self, peer: PeerId, reason: CloseReason) -> Option<Flow> {
+impl LineState {
+    pub(super) fn end(&mut self, peer: PeerId, reason: CloseReason) -> Option<PeerFlow> {
         let flow = self.flows.remove(&peer)?;
         self.incoming
             .post(TransportEvent::Closed(peer, reason), &[]);
