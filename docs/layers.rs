@@ -86,12 +86,13 @@ fn is_mark(token: Option<&TokenTree>, mark: char) -> bool {
     matches!(token, Some(TokenTree::Punct(punct)) if punct.as_char() == mark)
 }
 
-/// Drops each item that is marked `#[cfg(test)]`.
+/// Drops each item that is compiled only for tests.
 fn without_tests(source: &str) -> Vec<TokenTree> {
     let mut tokens = source.parse::<TokenStream>().unwrap().into_iter();
     let mut kept = Vec::new();
     while let Some(token) = tokens.next() {
-        if token.to_string().replace(' ', "") == "[cfg(test)]" {
+        let text = token.to_string().replace(' ', "");
+if text == "[cfg(test)]" || text.starts_with("[cfg(all(test,") {
             tokens.find(|token| match token {
                 TokenTree::Group(group) => group.delimiter() == Delimiter::Brace,
                 token => is_mark(Some(token), ';'),
