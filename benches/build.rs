@@ -1,13 +1,13 @@
-//! Compiles the C++ contenders, if the peers are wanted and EnTT's headers can be found.
+//! Compiles the C++ contenders, if their cases are wanted and EnTT's headers can be found.
 
 fn main() {
     println!("cargo::rustc-check-cfg=cfg(has_entt)");
     println!("cargo::rerun-if-changed=build.rs");
-    #[cfg(feature = "peers")]
+    #[cfg(feature = "c-dispatch")]
     compile_c_dispatch();
 }
 
-#[cfg(feature = "peers")]
+#[cfg(feature = "c-dispatch")]
 fn compile_c_dispatch() {
     use std::path::PathBuf;
 

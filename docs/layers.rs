@@ -92,7 +92,7 @@ fn without_tests(source: &str) -> Vec<TokenTree> {
     let mut kept = Vec::new();
     while let Some(token) = tokens.next() {
         let text = token.to_string().replace(' ', "");
-if text == "[cfg(test)]" || text.starts_with("[cfg(all(test,") {
+        if text == "[cfg(test)]" || text.starts_with("[cfg(all(test,") {
             tokens.find(|token| match token {
                 TokenTree::Group(group) => group.delimiter() == Delimiter::Brace,
                 token => is_mark(Some(token), ';'),

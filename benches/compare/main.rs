@@ -1,10 +1,13 @@
 //! Tickwright beside its peers, in one process, on the same seeded input.
 //!
-//! `cases/` holds each workload with our contender, and `peers/` the others.
+//! `cases/` holds each workload with our contender, and `peers/` and `frameworks/` the others.
+// A build of some groups leaves the code of the others unused, which keeps it out of the program.
+#![cfg_attr(not(feature = "peers"), allow(dead_code))]
 
 mod cases;
 mod contest;
 #[cfg(feature = "peers")]
+mod frameworks;
 mod peers;
 
 use std::process::ExitCode;
@@ -18,7 +21,7 @@ use contest::{Outcome, Scale};
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-/// Runs benchmarks side by side with their peers, which need `--features peers`.
+/// Runs benchmarks side by side with their peers. Bevy, tokio, NeXosim and EnTT need `--features peers`.
 #[derive(Parser)]
 struct Arguments {
     /// The cases to run; all by default
@@ -51,8 +54,7 @@ fn main() -> ExitCode {
     for case in CASES.iter().filter(|case| is_wanted(case.name)) {
         let contenders = (case.contenders)(scale);
         if contenders.is_empty() {
-            let needs =
-                "`--features peers`, and EnTT's headers under /usr, /usr/local or ENTT_PREFIX";
+            let needs = "EnTT's headers under /usr, /usr/local or ENTT_PREFIX";
             eprintln!("{}: skipped, since it needs {needs}", case.name);
             continue;
         }

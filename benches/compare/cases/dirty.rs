@@ -2,8 +2,8 @@
 
 use tickwright::{DirtyMask, Kernel, Marker, ObjectId, Rng};
 
-use super::lineup;
 use crate::contest::{Contender, Round, Scale, timed};
+use crate::peers;
 
 pub const VALUE: DirtyMask = DirtyMask(1);
 
@@ -30,17 +30,22 @@ pub fn objects(scale: Scale) -> usize {
 pub fn contenders(marking: Marking, scale: Scale) -> Vec<Contender> {
     let kernel = super::kernel();
     let marker = matches!(marking, Marking::AnyThread).then(|| kernel.marker());
-    lineup![
+    vec![
         contender(
             "tickwright",
             Ours {
                 kernel,
                 marker,
-                values: Vec::new()
+                values: Vec::new(),
             },
-            scale
+            scale,
         ),
-        contender("bevy-changed", peers::dirty::BevyChanged::new(), scale),
+        #[cfg(feature = "peers")]
+        contender(
+            "bevy-changed",
+            crate::frameworks::dirty::BevyChanged::new(),
+            scale,
+        ),
         contender("bitset-vec", peers::dirty::BitsetVec::default(), scale),
     ]
 }

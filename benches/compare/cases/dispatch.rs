@@ -5,7 +5,6 @@ use std::marker::PhantomData;
 use seq_macro::seq;
 use tickwright::{Batched, Delivery, Event, Kernel, Ordered, Rng};
 
-use super::lineup;
 use crate::contest::{Contender, Round, Scale, timed};
 
 pub const TYPES: usize = 64;
@@ -84,9 +83,14 @@ pub fn ordered(scale: Scale) -> Vec<Contender> {
     seq!(TYPE in 0..64 { seq!(LISTENER in 0..4 {
         kernel.on(|cx, event: &Typed<TYPE, Ordered>| cx.world.add::<TYPE, LISTENER>(&event.0));
     }); });
-    lineup![
+    vec![
         contender("tickwright", Ours::<Ordered>::new(kernel), scale),
-        contender("bevy-observers", peers::dispatch::Observers::new(), scale),
+        #[cfg(feature = "peers")]
+        contender(
+            "bevy-observers",
+            crate::frameworks::dispatch::Observers::new(),
+            scale,
+        ),
     ]
 }
 
@@ -97,12 +101,13 @@ pub fn batched(scale: Scale) -> Vec<Contender> {
             events.iter().for_each(|event| cx.world.add::<TYPE, LISTENER>(&event.0));
         });
     }); });
-    lineup![
+    vec![
         contender("tickwright", Ours::<Batched>::new(kernel), scale),
+        #[cfg(feature = "peers")]
         contender(
             "bevy-messages",
-            peers::dispatch::MessageSystems::new(),
-            scale
+            crate::frameworks::dispatch::MessageSystems::new(),
+            scale,
         ),
     ]
 }
@@ -115,14 +120,17 @@ pub enum Interface {
 
 #[cfg(has_entt)]
 pub fn from_cpp(interface: Interface, scale: Scale) -> Vec<Contender> {
-    use crate::peers::c_dispatch::{bus_create_entt, bus_create_plain, bus_create_wrapped};
+    use crate::peers::c_dispatch::{
+        bus_create_plain, bus_create_signals, bus_create_trigger, bus_create_wrapped,
+    };
     let ours = match interface {
         Interface::Plain => bus_create_plain(),
         Interface::Wrapped => bus_create_wrapped(),
     };
     vec![
         contender("tickwright", ours, scale),
-        contender("entt-trigger", bus_create_entt(), scale),
+        contender("entt-sigh", bus_create_signals(), scale),
+        contender("entt-trigger", bus_create_trigger(), scale),
     ]
 }
 

@@ -4,8 +4,8 @@
 use seq_macro::seq;
 use tickwright::{Call, Context, Handler, Lifecycle, Outcome, Rng, Row, Table, TagId};
 
-use super::lineup;
 use crate::contest::{Contender, Round, Scale, timed};
+use crate::peers;
 
 pub const TAGS: usize = 256;
 pub const KINDS: usize = 16;
@@ -25,7 +25,7 @@ pub fn work<const KIND: usize>(world: &mut u64, amount: u64) {
 pub type Run = Box<dyn FnMut(&[u8]) -> u64>;
 
 pub fn contenders(lifecycle: Lifecycle, scale: Scale) -> Vec<Contender> {
-    lineup![
+    vec![
         contender("tickwright", ours(lifecycle), scale),
         contender("hashmap", peers::handlers::hashmap(), scale),
         contender("interned", peers::handlers::interned(), scale),

@@ -4,13 +4,15 @@ use std::sync::Barrier;
 use std::thread;
 use std::time::Duration;
 
-use tickwright::{Event, Kernel, Lane, Rng};
+use tickwright::{Event, Kernel, Lane, Rng, Sender};
 
-use super::lineup;
 use crate::contest::{Contender, Round, Scale, timed};
+use crate::peers;
 
 const EVENTS: usize = 10_000;
 const BATCH: usize = 64;
+/// How many threads can push into the `Sender` at once.
+const SEATS: usize = 4;
 
 #[derive(Event, Clone, Copy)]
 #[event(name = "bench.sample")]
@@ -55,13 +57,21 @@ pub enum Manner {
 }
 
 pub fn contenders(manner: Manner, scale: Scale) -> Vec<Contender> {
-    lineup![
+    vec![
         contender::<Kernel<u64>>("tickwright", manner, scale),
         contender::<peers::handoff::Channel>("crossbeam-channel", manner, scale),
         contender::<peers::handoff::Array>("crossbeam-arrayqueue", manner, scale),
         contender::<peers::handoff::Kanal>("kanal", manner, scale),
         contender::<peers::handoff::MutexVec>("mutex-vec", manner, scale),
         contender::<peers::handoff::Rings>("rtrb", manner, scale),
+    ]
+}
+
+/// `handoff`, for a producer that shares its way in with others.
+pub fn through_a_sender(scale: Scale) -> Vec<Contender> {
+    vec![
+        contender::<WithSender>("tickwright", Manner::InTurn, scale),
+        contender::<peers::handoff::Channel>("crossbeam-channel", Manner::InTurn, scale),
     ]
 }
 
@@ -178,5 +188,31 @@ impl Consumer for Kernel<u64> {
 
     fn drain(&mut self, sum: &mut u64) -> usize {
         self.step(sum, self.period()).counts.events as usize
+    }
+}
+
+impl Producer for Sender {
+    #[inline]
+    fn push(&mut self, event: Sample) -> bool {
+        Sender::push(self, event).is_ok()
+    }
+}
+
+struct WithSender(Kernel<u64>);
+
+impl Consumer for WithSender {
+    type Producer = Sender;
+
+    fn connect(producers: usize) -> (Vec<Sender>, Self) {
+        let (_, kernel) = Kernel::connect(0);
+        let sender = kernel
+            .lanes()
+            .open_sender("workers", SEATS)
+            .expect("the first sender");
+        (vec![sender; producers], Self(kernel))
+    }
+
+    fn drain(&mut self, sum: &mut u64) -> usize {
+        self.0.drain(sum)
     }
 }

@@ -1,13 +1,17 @@
-//! The workloads, each with our contender.
+//! The workloads, each with our contender. A feature of this crate selects each group of cases.
 
 pub mod dirty;
 pub mod dispatch;
 pub mod handlers;
 pub mod handoff;
+pub mod idle;
+#[cfg(feature = "inspector")]
 pub mod inspector;
 pub mod periodic;
+#[cfg(feature = "replicate")]
 pub mod replicate;
 pub mod step;
+pub mod step_ordered;
 pub mod timers;
 
 use std::thread::{self, Scope, ScopedJoinHandle};
@@ -38,78 +42,131 @@ const fn case(
 }
 
 pub const CASES: &[Case] = &[
+    #[cfg(feature = "step")]
     case("step", "µs", step::contenders),
+    #[cfg(feature = "step")]
+    case("step-ordered", "µs", step_ordered::contenders),
+    #[cfg(feature = "step")]
+    case("step-network", "µs", step_ordered::networked),
+    #[cfg(feature = "handoff")]
     case("handoff", "ns", |scale| {
         handoff::contenders(handoff::Manner::InTurn, scale)
     }),
+    #[cfg(feature = "handoff")]
+    case("sender", "ns", handoff::through_a_sender),
+    #[cfg(feature = "handoff")]
     case("handoff-contended", "ns", |scale| {
         handoff::contenders(handoff::Manner::Streaming(3), scale)
     }),
+    #[cfg(feature = "handoff")]
     case("handoff-contended-1", "ns", |scale| {
         handoff::contenders(handoff::Manner::Streaming(1), scale)
     }),
+    #[cfg(feature = "dispatch")]
     case("dispatch-ordered", "ns", dispatch::ordered),
+    #[cfg(feature = "dispatch")]
     case("dispatch-batched", "ns", dispatch::batched),
+    #[cfg(feature = "c-dispatch")]
     case("c-dispatch", "ns", |scale| {
         dispatch::from_cpp(dispatch::Interface::Plain, scale)
     }),
+    #[cfg(feature = "c-dispatch")]
     case("c-dispatch-wrapped", "ns", |scale| {
         dispatch::from_cpp(dispatch::Interface::Wrapped, scale)
     }),
+    #[cfg(feature = "timers")]
     case("timers-10k", "ns", |scale| {
         timers::per_expiry(10_000, scale)
     }),
+    #[cfg(feature = "timers")]
     case("timers-1m", "ns", |scale| {
         timers::per_expiry(timers::many(scale), scale)
     }),
+    #[cfg(feature = "timers")]
     Case {
         summary: Summary::Percentile999,
         ..case("timers-1m-tail", "µs", timers::per_step)
     },
+    #[cfg(feature = "timers")]
+    case(
+        "timers-scoped",
+        "ns",
+        timers::beside_plain::<timers::Scoped>,
+    ),
+    #[cfg(feature = "timers")]
+    case(
+        "timers-objects",
+        "ns",
+        timers::beside_plain::<timers::OfObjects>,
+    ),
+    #[cfg(feature = "timers")]
+    case(
+        "timers-reschedule",
+        "ns",
+        timers::beside_plain::<timers::Rescheduled>,
+    ),
+    #[cfg(feature = "timers")]
     case("periodic", "ns", |scale| {
         periodic::contenders(periodic::Phases::Together, scale)
     }),
+    #[cfg(feature = "timers")]
     case("periodic-staggered", "ns", |scale| {
         periodic::contenders(periodic::Phases::Staggered, scale)
     }),
+    #[cfg(feature = "state")]
     case("journal", "µs", step::recorded_and_not),
+    #[cfg(feature = "inspector")]
     case("inspector", "µs", |scale| {
         inspector::contenders("/data.json", scale)
     }),
+    #[cfg(feature = "inspector")]
     case("inspector-timing", "µs", |scale| {
         inspector::contenders("/data.json?timing", scale)
     }),
+    #[cfg(feature = "state")]
     case("state-hash", "µs", |scale| {
         step::capture(scale, |ours| {
             drop(ours.kernel.state_hash(&ours.world).expect("a hash"))
         })
     }),
+    #[cfg(feature = "state")]
     case("snapshot", "µs", |scale| {
         step::capture(scale, |ours| {
             drop(ours.kernel.snapshot(&ours.world).expect("a snapshot"))
         })
     }),
+    #[cfg(feature = "handlers")]
     case("handlers", "ns", |scale| {
         handlers::contenders(Lifecycle::Singleton, scale)
     }),
+    #[cfg(feature = "handlers")]
     case("handlers-cached", "ns", |scale| {
         handlers::contenders(Lifecycle::Cached, scale)
     }),
+    #[cfg(feature = "replicate")]
     case("replicate-scoped", "µs", |scale| {
         replicate::contenders(replicate::Case::Scoped, scale)
     }),
+    #[cfg(feature = "replicate")]
     case("replicate-all", "µs", |scale| {
         replicate::contenders(replicate::Case::All, scale)
     }),
+    #[cfg(feature = "replicate")]
     case("replicate-bytes", "B", |scale| {
         replicate::contenders(replicate::Case::Bytes, scale)
     }),
+    #[cfg(feature = "dirty")]
     case("dirty", "µs", |scale| {
         dirty::contenders(dirty::Marking::TickThread, scale)
     }),
+    #[cfg(feature = "dirty")]
     case("dirty-any-thread", "µs", |scale| {
         dirty::contenders(dirty::Marking::AnyThread, scale)
     }),
+    #[cfg(feature = "idle")]
+    case("idle", "ns", idle::empty_step),
+    #[cfg(feature = "idle")]
+    case("idle-build", "µs", idle::building),
 ];
 
 /// Every kernel that is timed has the default settings, but that of `periodic`.
@@ -127,11 +184,3 @@ pub fn spawn_worker<'scope, T: Send + 'scope>(
         .spawn_scoped(scope, work);
     spawned.expect("a few threads")
 }
-
-/// Lists our contender, and the peers' if they are compiled in.
-macro_rules! lineup {
-    ($ours:expr, $($peer:expr),+ $(,)?) => {
-        vec![$ours, $(#[cfg(feature = "peers")] { use crate::peers; $peer }),+]
-    };
-}
-use lineup;

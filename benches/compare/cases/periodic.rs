@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use tickwright::{Expiry, Kernel};
 
-use super::lineup;
 use crate::contest::{Contender, Round, Scale, timed};
 
 pub const TIMERS: u32 = 10_000;
@@ -31,9 +30,14 @@ impl Phases {
 pub type Run = Box<dyn FnMut(u32) -> u64>;
 
 pub fn contenders(phases: Phases, scale: Scale) -> Vec<Contender> {
-    lineup![
+    vec![
         contender("tickwright", ours(phases), scale),
-        contender("nexosim", peers::periodic::nexosim(phases), scale),
+        #[cfg(feature = "peers")]
+        contender(
+            "nexosim",
+            crate::frameworks::periodic::nexosim(phases),
+            scale,
+        ),
     ]
 }
 

@@ -5,7 +5,6 @@ use std::time::Duration;
 use tickwright::{ClientId, Kernel, ObjectId, Rng, Side};
 use tickwright_net::{Direction, Endpoint, Focus, Ghost, MemoryTransport, Schema, SendRate};
 
-use super::lineup;
 use crate::contest::{Contender, Round, Scale, timed};
 
 /// Long enough for each packet to be acknowledged by itself, as the peer's are.
@@ -36,9 +35,10 @@ pub trait Replicator: 'static {
 }
 
 pub fn contenders(case: Case, scale: Scale) -> Vec<Contender> {
-    lineup![
+    vec![
         contender::<Ours>("tickwright", case, scale),
-        contender::<peers::replicate::Replicon>("bevy-replicon", case, scale)
+        #[cfg(feature = "peers")]
+        contender::<crate::frameworks::replicate::Replicon>("bevy-replicon", case, scale),
     ]
 }
 

@@ -1,17 +1,18 @@
 //! The tick thread's time for a whole step: 10,000 events of 64 types from three workers, each
 //! changing one of 1,000,000 objects; 1,000,000 timers; and reading what changed.
 
+use std::arch::asm;
 use std::thread;
 use std::time::Duration;
 
 use seq_macro::seq;
-use tickwright::{Event, JournalConfig, Lane, ObjectId, Rng};
+use tickwright::{Event, JournalConfig, Kernel, Lane, ObjectId, Rng};
 
 use super::dirty::{VALUE, create_objects, objects, sum_of_changed};
 use super::dispatch::{Body, NAMES, Planned, plan};
-use super::lineup;
 use super::timers::{self, Clock, Rules};
 use crate::contest::{Contender, Round, Scale, timed};
+use crate::peers;
 
 pub const WORKERS: usize = 3;
 
@@ -21,8 +22,15 @@ struct Change<const TYPE: usize>(Body<ObjectId>);
 
 /// What the listener of each type does to an object's value.
 #[inline(always)]
+#[allow(unsafe_code)]
 pub fn change<const TYPE: usize>(value: &mut u64, amount: u64) {
-    *value = value.wrapping_add(amount.rotate_left(TYPE as u32));
+    let mut amount = amount.rotate_left(TYPE as u32);
+    // A game's listeners are all different code. Without this, a `match` over them would fold into one rotation.
+    // SAFETY: it is a comment, and no instruction.
+    unsafe {
+        asm!("/* {0} {1} */", inout(reg) amount, const TYPE, options(nomem, nostack, preserves_flags))
+    };
+    *value = value.wrapping_add(amount);
 }
 
 pub trait Stack: Sized + 'static {
@@ -35,13 +43,19 @@ pub trait Stack: Sized + 'static {
 
     /// Returns the sum of the changed objects' values plus the timers' checksum.
     fn step(&mut self) -> u64;
+
+    /// The sum of what the step has answered, as the clients' side would read it. It is not timed.
+    fn take_answers(&mut self) -> u64 {
+        0
+    }
 }
 
 pub fn contenders(scale: Scale) -> Vec<Contender> {
-    lineup![
+    vec![
         contender::<timers::Ours<Vec<u64>>>("tickwright", scale),
-        contender::<peers::step::BevyStack>("bevy-stack", scale),
-        contender::<peers::step::HandRolled>("hand-rolled", scale),
+        #[cfg(feature = "peers")]
+        contender::<crate::frameworks::step::BevyStack>("bevy-stack", scale),
+        contender::<peers::step::BestParts>("best-parts", scale),
     ]
 }
 
@@ -78,7 +92,11 @@ fn with_sections(
     (ours, handles, lanes)
 }
 
-fn contender<S: Stack>(name: &'static str, scale: Scale) -> Contender {
+pub fn open_lanes<W: 'static>(kernel: &Kernel<W>) -> Vec<Lane> {
+    Vec::from_iter((0..WORKERS).map(|_| kernel.lane("worker").expect("a few lanes")))
+}
+
+pub fn contender<S: Stack>(name: &'static str, scale: Scale) -> Contender {
     let mut workload = Workload::<S>::new(scale);
     Contender::new(name, move |warm_up| {
         workload.run(scale.pick(if warm_up { 500 } else { 150 }, 3))
@@ -118,6 +136,7 @@ impl<S: Stack> Workload<S> {
                 }
             });
             time += timed(|| checksum = checksum.wrapping_add(self.stack.step()));
+            checksum = checksum.wrapping_add(self.stack.take_answers());
         }
         Round::micros_each(time, steps, checksum)
     }
@@ -139,8 +158,7 @@ impl Stack for timers::Ours<Vec<u64>> {
             });
         });
         let handles = create_objects(&mut ours.kernel, objects);
-        let lanes = (0..WORKERS).map(|_| ours.kernel.lane("worker").expect("a few lanes"));
-        let lanes = lanes.collect();
+        let lanes = open_lanes(&ours.kernel);
         (ours, handles, lanes)
     }
 

@@ -6,10 +6,14 @@
 
 use std::time::Duration;
 
-use tickwright::{Context, Expiry, Kernel, Rng, TimerConfig, TimerId, TimerKind};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tickwright::{
+    Audience, Context, Expiry, Kernel, ObjectId, Rng, TimerConfig, TimerId, TimerKind,
+};
 
-use super::lineup;
 use crate::contest::{Contender, Round, Scale, timed};
+use crate::peers;
 
 pub const STEP_MS: u32 = 16;
 pub const STEP: Duration = Duration::from_millis(STEP_MS as u64);
@@ -103,13 +107,28 @@ struct Plan {
     samples_each_step: bool,
 }
 
+impl Plan {
+    fn per_expiry(timers: u32, scale: Scale) -> Self {
+        Self {
+            timers,
+            warm_up_steps: scale.pick(2000, 50),
+            steps: scale.pick(300, 50),
+            samples_each_step: false,
+        }
+    }
+}
+
 pub fn per_expiry(timers: u32, scale: Scale) -> Vec<Contender> {
-    contenders(Plan {
-        timers,
-        warm_up_steps: scale.pick(2000, 50),
-        steps: scale.pick(300, 50),
-        samples_each_step: false,
-    })
+    contenders(Plan::per_expiry(timers, scale))
+}
+
+/// `timers-1m` in one style, beside the plain one.
+pub fn beside_plain<S: Style>(scale: Scale) -> Vec<Contender> {
+    let plan = Plan::per_expiry(many(scale), scale);
+    vec![
+        contender::<Ours<(), S>>("tickwright", plan),
+        contender::<Ours<()>>("plain", plan),
+    ]
 }
 
 pub fn per_step(scale: Scale) -> Vec<Contender> {
@@ -122,11 +141,12 @@ pub fn per_step(scale: Scale) -> Vec<Contender> {
 }
 
 fn contenders(plan: Plan) -> Vec<Contender> {
-    lineup![
+    vec![
         contender::<Ours<()>>("tickwright", plan),
         contender::<peers::timers::Heap>("binary-heap", plan),
         contender::<peers::timers::Tree>("btreemap", plan),
-        contender::<peers::timers::Delays>("tokio-delayqueue", plan),
+        #[cfg(feature = "peers")]
+        contender::<crate::frameworks::timers::Delays>("tokio-delayqueue", plan),
         contender::<peers::timers::HashWheel>("hash-wheel", plan),
         contender::<peers::timers::LazyHashWheel>("hash-wheel-lazy", plan),
     ]
@@ -156,25 +176,78 @@ fn contender<C: Clock>(name: &'static str, plan: Plan) -> Contender {
     })
 }
 
+/// How a game uses our timers.
+pub trait Style: 'static {
+    /// What a timer is tied to.
+    type Owner: Copy + Send + Serialize + DeserializeOwned;
+    const IS_SCOPED: bool = false;
+    const RESCHEDULES: bool = false;
+
+    fn make_owner<W: 'static>(kernel: &mut Kernel<W>) -> Self::Owner;
+
+    fn tie<W>(config: TimerConfig<W, Payload<Self>>) -> TimerConfig<W, Payload<Self>> {
+        config
+    }
+}
+
+/// A timer's number, and its owner.
+type Payload<S> = (u32, <S as Style>::Owner);
+
+/// A style whose timers belong to no object.
+pub struct Unowned<const IS_SCOPED: bool, const RESCHEDULES: bool>;
+
+pub type Plain = Unowned<false, false>;
+pub type Scoped = Unowned<true, false>;
+pub type Rescheduled = Unowned<false, true>;
+
+impl<const IS_SCOPED: bool, const RESCHEDULES: bool> Style for Unowned<IS_SCOPED, RESCHEDULES> {
+    type Owner = ();
+    const IS_SCOPED: bool = IS_SCOPED;
+    const RESCHEDULES: bool = RESCHEDULES;
+
+    fn make_owner<W>(_: &mut Kernel<W>) {}
+}
+
+pub struct OfObjects;
+
+impl Style for OfObjects {
+    type Owner = ObjectId;
+
+    fn make_owner<W: 'static>(kernel: &mut Kernel<W>) -> ObjectId {
+        kernel.create_object().expect("within the limit")
+    }
+
+    fn tie<W>(config: TimerConfig<W, Payload<Self>>) -> TimerConfig<W, Payload<Self>> {
+        config.objects(|&(_, object)| [object])
+    }
+}
+
+/// The audience of the scope that the scoped cases open.
+pub enum Map {}
+
+impl Audience for Map {
+    const NAME: &str = "map";
+}
+
 /// The timers' part of a world, beside the `rest` that the step case adds.
-pub struct World<R> {
+pub struct World<R, S: Style = Plain> {
     rules: Rules,
-    /// By timer, its handle and deadline.
-    pub armed: Vec<(TimerId, u32)>,
+    /// By timer, its handle, deadline and owner.
+    pub armed: Vec<(TimerId, u32, S::Owner)>,
     pub rest: R,
 }
 
-pub struct Ours<R> {
-    pub kernel: Kernel<World<R>>,
-    pub world: World<R>,
+pub struct Ours<R, S: Style = Plain> {
+    pub kernel: Kernel<World<R, S>>,
+    pub world: World<R, S>,
 }
 
-struct Arming<'a, 'b, R> {
-    cx: &'a mut Context<'b, World<R>>,
-    kind: TimerKind<u32>,
+struct Arming<'a, 'b, R, S: Style> {
+    cx: &'a mut Context<'b, World<R, S>>,
+    kind: TimerKind<Payload<S>>,
 }
 
-impl<R: 'static> Arm for Arming<'_, '_, R> {
+impl<R: 'static, S: Style> Arm for Arming<'_, '_, R, S> {
     #[inline(always)]
     fn due_ms(&self, timer: u32) -> u32 {
         self.cx.world.armed[timer as usize].1
@@ -182,34 +255,52 @@ impl<R: 'static> Arm for Arming<'_, '_, R> {
 
     #[inline(always)]
     fn arm(&mut self, timer: u32, now_ms: u32, delay_ms: u32) {
-        let id = self
-            .cx
-            .schedule(self.kind, Duration::from_millis(delay_ms.into()), timer);
-        self.cx.world.armed[timer as usize] = (id.expect("within the limit"), now_ms + delay_ms);
+        let (delay, owner) = (
+            Duration::from_millis(delay_ms.into()),
+            self.cx.world.armed[timer as usize].2,
+        );
+        let id = self.cx.schedule(self.kind, delay, (timer, owner));
+        self.cx.world.armed[timer as usize] =
+            (id.expect("within the limit"), now_ms + delay_ms, owner);
     }
 
     #[inline(always)]
     fn rearm(&mut self, timer: u32, now_ms: u32, delay_ms: u32) {
-        self.cx.cancel(self.cx.world.armed[timer as usize].0);
-        self.arm(timer, now_ms, delay_ms);
+        let id = self.cx.world.armed[timer as usize].0;
+        if S::RESCHEDULES {
+            self.cx
+                .reschedule(id, Duration::from_millis(delay_ms.into()));
+            self.cx.world.armed[timer as usize].1 = now_ms + delay_ms;
+        } else {
+            self.cx.cancel(id);
+            self.arm(timer, now_ms, delay_ms);
+        }
     }
 }
 
-impl<R: Default + 'static> Clock for Ours<R> {
+impl<R: Default + 'static, S: Style> Clock for Ours<R, S> {
     fn start(rules: Rules) -> Self {
-        let mut kernel = super::kernel::<World<R>>();
-        let kind = kernel.add_timer_kind(
-            TimerConfig::new("bench").transient().codec(),
-            |cx, expiry: Expiry<u32>| {
-                let (mut rules, kind) = (cx.world.rules, expiry.kind);
-                rules.expire(*expiry.payload, &mut Arming { cx, kind });
-                cx.world.rules = rules;
-            },
-        );
+        let mut kernel = super::kernel::<World<R, S>>();
+        let config = S::tie(TimerConfig::new("bench").transient().codec());
+        let kind = kernel.add_timer_kind(config, |cx, expiry: Expiry<Payload<S>>| {
+            let (mut rules, kind) = (cx.world.rules, expiry.kind);
+            rules.expire(expiry.payload.0, &mut Arming { cx, kind });
+            cx.world.rules = rules;
+        });
         let kind = kind.expect("the first kind");
+        // A timer's callback runs in the timer's scope, so all later timers are in it too.
+        let scope = S::IS_SCOPED.then(|| kernel.open_scope::<Map>("map").expect("the first scope"));
         let arm = |(timer, delay_ms)| {
-            let id = kernel.schedule(kind, Duration::from_millis(u64::from(delay_ms)), timer);
-            (id.expect("within the limit"), delay_ms)
+            let (delay, owner) = (
+                Duration::from_millis(u64::from(delay_ms)),
+                S::make_owner(&mut kernel),
+            );
+            let id = match scope {
+                Some(scope) => (kernel.within(scope))
+                    .and_then(|mut map| map.schedule(kind, delay, (timer, owner))),
+                None => kernel.schedule(kind, delay, (timer, owner)),
+            };
+            (id.expect("within the limit"), delay_ms, owner)
         };
         let armed = rules.first_delays_ms().map(arm).collect();
         let world = World {

@@ -1,8 +1,9 @@
 // `dispatch-ordered` in C++: through Tickwright's C interface and its wrapper, and through EnTT's
-// `trigger`. Each listener is a function of its own.
+// signals and `trigger`. Each listener is a function of its own, and all pick an event's type by the same switch.
 
 #include <cstdint>
 #include <entt/signal/dispatcher.hpp>
+#include <entt/signal/sigh.hpp>
 #include <tickwright.hpp>
 #include <tuple>
 
@@ -52,7 +53,6 @@ struct Bus {
     virtual void frame(const Planned *events, size_t count) = 0;
 };
 
-// To the C interface a type is a value, so an event's is picked from an array.
 struct Plain : Bus {
     tickwright::Kernel kernel;
     tw_event_type types[TYPES];
@@ -73,14 +73,13 @@ struct Plain : Bus {
     }
 
     void frame(const Planned *events, size_t count) override {
-        for (const Planned *event = events; event < events + count; event++) {
-            kernel.check(tw_event_publish(kernel.get(), types[event->type], &event->body, sizeof(Body)));
-        }
+        send_each(events, count, [&](auto type, Body body) {
+            kernel.check(tw_event_publish(kernel.get(), types[type()], &body, sizeof(Body)));
+        });
         kernel.step();
     }
 };
 
-// To the wrapper it is a C++ type, as it is to EnTT, so both go through the same switch.
 template <size_t... N> std::tuple<tickwright::EventType<Typed<N>>...> types_of(std::index_sequence<N...>);
 
 struct Wrapped : Bus {
@@ -107,10 +106,30 @@ struct Wrapped : Bus {
     }
 };
 
-struct Entt : Bus {
+// The caller keeps a signal for each type, which spares EnTT its look-up.
+template <size_t... N> std::tuple<entt::sigh<void(const Typed<N> &)>...> signals_of(std::index_sequence<N...>);
+
+struct Signals : Bus {
+    decltype(signals_of(std::make_index_sequence<TYPES>())) signals;
+
+    Signals() {
+        each<TYPES>([&](auto type) {
+            each<LISTENERS>([&](auto listener) {
+                constexpr size_t TYPE = decltype(type)::value;
+                entt::sink{std::get<TYPE>(signals)}.template connect<&Counters::add<TYPE, listener()>>(counters);
+            });
+        });
+    }
+
+    void frame(const Planned *events, size_t count) override {
+        send_each(events, count, [&](auto type, Body body) { std::get<type()>(signals).publish(Typed<type()>{body}); });
+    }
+};
+
+struct Trigger : Bus {
     entt::dispatcher dispatcher;
 
-    Entt() {
+    Trigger() {
         each<TYPES>([&](auto type) {
             each<LISTENERS>([&](auto listener) {
                 constexpr size_t TYPE = decltype(type)::value;
@@ -129,7 +148,8 @@ struct Entt : Bus {
 extern "C" {
 void *bus_create_plain() noexcept { return static_cast<Bus *>(new Plain); }
 void *bus_create_wrapped() noexcept { return static_cast<Bus *>(new Wrapped); }
-void *bus_create_entt() noexcept { return static_cast<Bus *>(new Entt); }
+void *bus_create_signals() noexcept { return static_cast<Bus *>(new Signals); }
+void *bus_create_trigger() noexcept { return static_cast<Bus *>(new Trigger); }
 void bus_destroy(void *bus) noexcept { delete static_cast<Bus *>(bus); }
 const void *bus_counters(void *bus) noexcept { return &static_cast<Bus *>(bus)->counters; }
 void bus_frame(void *bus, const void *events, size_t count) noexcept {

@@ -11,7 +11,8 @@ use crate::cases::dispatch::{Bus, Counters, Planned};
 unsafe extern "C" {
     pub safe fn bus_create_plain() -> CppBus;
     pub safe fn bus_create_wrapped() -> CppBus;
-    pub safe fn bus_create_entt() -> CppBus;
+    pub safe fn bus_create_signals() -> CppBus;
+    pub safe fn bus_create_trigger() -> CppBus;
     fn bus_destroy(bus: *mut c_void);
     fn bus_counters(bus: *mut c_void) -> *const c_void;
     fn bus_frame(bus: *mut c_void, events: *const c_void, count: usize);
