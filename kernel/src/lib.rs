@@ -176,26 +176,5 @@ pub use tick::timers::{
 };
 pub use tickwright_derive::Sections;
 
-/// For the derive macros, `tickwright-net` and `tickwright-capi` only.
 #[doc(hidden)]
-pub mod __private {
-    pub use crate::api::foreign::{
-        Bits, Publisher, ask_for_attention, set_scope, without_audience,
-    };
-    pub use crate::api::invariants::check_invariants;
-    pub use crate::base::codec::Layout;
-    pub use crate::base::files::create_private;
-    pub use crate::base::names::checked;
-    pub use crate::base::platform::prefetch;
-    pub use crate::event::audience::GrantedTo;
-    pub use crate::event::catalogue::{
-        Codec, Derived, Details, IsCopy, Otherwise, Probe, decode, encode, field,
-    };
-    pub use crate::event::fingerprint;
-    pub use crate::event::request::{ReplyDetails, RequestParts};
-    pub use crate::lockfree::doorbell::{Doorbell, Ringer};
-    pub use crate::lockfree::flag::Flag;
-    pub use crate::lockfree::parker::Parker;
-    pub use crate::services::threads::tap::{Departure, Tap};
-    pub use crate::tick::dispatch::Caller;
-}
+pub use api::private as __private;

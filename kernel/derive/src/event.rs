@@ -38,9 +38,9 @@ pub(crate) fn expand(input: &DeriveInput) -> Result<TokenStream> {
         input,
         quote!(::tickwright::Event),
         quote! {
-            const NAME: &'static str = ::tickwright::__private::checked(#name);
+            const NAME: &'static str = ::tickwright::__private::derive::checked(#name);
             const FINGERPRINT: u64 = #fingerprint;
-            const DETAILS: ::tickwright::__private::Details<Self> = #details;
+            const DETAILS: ::tickwright::__private::derive::Details<Self> = #details;
             #declaration
             type Delivery = #delivery;
             #target
@@ -49,20 +49,20 @@ pub(crate) fn expand(input: &DeriveInput) -> Result<TokenStream> {
     let wire = (options.codec).then(|| {
         let traits = [
             quote!(::tickwright::Wire),
-            quote!(::tickwright::__private::Derived),
+            quote!(::tickwright::__private::derive::Derived),
         ];
         TokenStream::from_iter(traits.map(|name| implement(input, name, quote!())))
     });
     let request = options.reply.as_ref().map(|reply| {
         let reply_name = format!("{}.reply", literal(name).unwrap_or_default());
         let codec = |of: TokenStream| {
-            optional(options.codec.then(|| quote_spanned!(reply.span()=> ::tickwright::__private::Codec::of::<::tickwright::#of<Self>>())))
+            optional(options.codec.then(|| quote_spanned!(reply.span()=> ::tickwright::__private::derive::Codec::of::<::tickwright::#of<Self>>())))
         };
         let (answer, outcome) = (codec(quote!(Answer)), codec(quote!(Reply)));
         let copy = cloner(quote!(#reply), reply.span(), options.codec);
         let items = quote! {
-            const REPLY_DETAILS: ::tickwright::__private::ReplyDetails<#reply> =
-                ::tickwright::__private::ReplyDetails { copy: #copy, answer: #answer, reply: #outcome };
+            const REPLY_DETAILS: ::tickwright::__private::derive::ReplyDetails<#reply> =
+                ::tickwright::__private::derive::ReplyDetails { copy: #copy, answer: #answer, reply: #outcome };
             type Reply = #reply;
             const REPLY_NAME: &'static str = #reply_name;
         };
@@ -84,7 +84,7 @@ pub(crate) fn implement(input: &DeriveInput, name: TokenStream, items: TokenStre
 
 /// The audiences for the compiler. `details` gives the same list to the catalogue.
 fn grants(input: &DeriveInput, audiences: &Audiences) -> TokenStream {
-    let granted_to = quote!(::tickwright::__private::GrantedTo);
+    let granted_to = quote!(::tickwright::__private::derive::GrantedTo);
     if let Audiences::Only(audiences) = audiences {
         let grant = |audience| implement(input, quote!(#granted_to<#audience>), quote!());
         return audiences.iter().map(grant).collect();
@@ -114,10 +114,10 @@ fn details(input: &DeriveInput, options: &Options) -> TokenStream {
         cloner(quote!(Self), span, needs_clone),
         probe(quote!(Self), quote!(COPY)),
     );
-    let request =
-        (options.reply.as_ref()).map(|_| quote!(::tickwright::__private::RequestParts::of::<Self>));
+    let request = (options.reply.as_ref())
+        .map(|_| quote!(::tickwright::__private::derive::RequestParts::of::<Self>));
     let codec = (options.codec)
-        .then(|| quote_spanned!(span=> ::tickwright::__private::Codec::of::<Self>()));
+        .then(|| quote_spanned!(span=> ::tickwright::__private::derive::Codec::of::<Self>()));
     let member = options.member.as_ref().map(|Marked { field, ty }| {
         let (name, read) = (
             prose::name_of(field),
@@ -130,7 +130,7 @@ fn details(input: &DeriveInput, options: &Options) -> TokenStream {
     let (is_bridged, is_brokered) = (options.bridged, options.brokered);
     let is_internal = options.internal;
     quote! {
-        ::tickwright::__private::Details {
+        ::tickwright::__private::derive::Details {
             description: #description,
             fields: &[#(#fields),*],
             audiences: #audiences,
@@ -144,7 +144,7 @@ fn details(input: &DeriveInput, options: &Options) -> TokenStream {
             codec: #codec,
             member: #member,
             reply: #reply,
-            ..::tickwright::__private::Details::NONE
+            ..::tickwright::__private::derive::Details::NONE
         }
     }
 }
@@ -162,8 +162,8 @@ fn cloner(ty: TokenStream, span: proc_macro2::Span, is_required: bool) -> TokenS
 fn probe(ty: TokenStream, constant: TokenStream) -> TokenStream {
     quote!({
         #[allow(unused_imports)]
-        use ::tickwright::__private::Otherwise as _;
-        ::tickwright::__private::Probe::<#ty>::#constant
+        use ::tickwright::__private::derive::Otherwise as _;
+        ::tickwright::__private::derive::Probe::<#ty>::#constant
     })
 }
 

@@ -36,7 +36,7 @@ pub(crate) fn expression(input: &DeriveInput) -> Result<TokenStream> {
             return Err(Error::new_spanned(data.union_token, message));
         }
     }
-    Ok(quote!(::tickwright::__private::fingerprint(#shape, &[#(#numbers),*])))
+    Ok(quote!(::tickwright::__private::derive::fingerprint(#shape, &[#(#numbers),*])))
 }
 
 /// A type's words without module paths, so that `a::Id` and an imported `Id` agree.

@@ -28,7 +28,7 @@ pub(crate) fn description(attributes: &[Attribute]) -> String {
 pub(crate) fn fields(data: &Data) -> Vec<TokenStream> {
     let field = |name: String, ty: String, attributes: &[Attribute]| {
         let description = description(attributes);
-        quote!(::tickwright::__private::field(#name, #ty, #description))
+        quote!(::tickwright::__private::derive::field(#name, #ty, #description))
     };
     match data {
         Data::Struct(data) => (data.fields.iter().zip(data.fields.members()))

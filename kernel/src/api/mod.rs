@@ -15,6 +15,7 @@ pub(crate) mod offline;
 pub(crate) mod operations;
 pub(crate) mod outbox;
 pub(crate) mod pacer;
+pub mod private;
 pub(crate) mod recording;
 pub(crate) mod replay;
 pub(crate) mod saving;

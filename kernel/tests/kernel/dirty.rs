@@ -123,7 +123,7 @@ proptest! {
                 }
             }
             // No marker is left, so this also finds a mark that is on no list.
-            tickwright::__private::check_invariants(&mut kernel);
+            tickwright::__private::tests::check_invariants(&mut kernel);
         }
     }
 }

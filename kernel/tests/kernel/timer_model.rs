@@ -137,7 +137,7 @@ proptest! {
                     let due = model.due_by(model.now);
                     let nearly_due = if due == 0 { 0 } else { model.due_by(model.now + MILLISECOND_ISH) };
                     prop_assert!((due..=nearly_due).contains(&backlog));
-                    tickwright::__private::check_invariants(&mut kernel);
+                    tickwright::__private::tests::check_invariants(&mut kernel);
                 }
             }
         }

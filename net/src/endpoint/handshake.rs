@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use tickwright::__private::{decode, encode};
+use tickwright::__private::net::{decode, encode};
 use tickwright::{ClientId, Received, Side};
 
 use super::Shared;

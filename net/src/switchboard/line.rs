@@ -5,7 +5,7 @@ use std::task::Waker;
 use std::time::{Duration, Instant};
 use std::{fmt, io, mem};
 
-use tickwright::__private::Parker;
+use tickwright::__private::net::Parker;
 
 use super::line_state::{PeerFlow, SharedLine};
 use super::{LineId, OperatorInbox};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use parking_lot::Mutex;
-use tickwright::__private::Doorbell;
+use tickwright::__private::net::Doorbell;
 
 use super::LineId;
 use crate::protocol::transport::{CloseReason, PeerId, TransportEvent};

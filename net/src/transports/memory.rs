@@ -7,7 +7,7 @@ use std::time::Duration;
 use std::{fmt, io};
 
 use parking_lot::Mutex;
-use tickwright::__private::{Doorbell, Parker};
+use tickwright::__private::net::{Doorbell, Parker};
 
 use super::EventQueue;
 use crate::protocol::transport::{

@@ -6,7 +6,7 @@ use std::task::Waker;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use tickwright::__private::Flag;
+use tickwright::__private::net::Flag;
 
 use crate::protocol::transport::{Transport, TransportStats};
 

@@ -13,7 +13,7 @@
 use std::cell::{Cell, UnsafeCell};
 use std::panic::resume_unwind;
 
-use tickwright::__private::{Publisher, ask_for_attention, without_audience};
+use tickwright::__private::capi::{Publisher, ask_for_attention, without_audience};
 use tickwright::{Audience, Context, Kernel, RawEventType};
 
 use super::tw_result::*;

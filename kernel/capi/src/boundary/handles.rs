@@ -2,7 +2,7 @@
 
 use std::hash::{BuildHasher, RandomState};
 
-use tickwright::__private::Bits;
+use tickwright::__private::capi::Bits;
 use tickwright::{ClockId, ObjectId, RawEventType, Scope, Subscription, TagId, TimerId};
 
 use super::tw_result::*;

@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 
-use tickwright::__private::{Caller, set_scope, without_audience};
+use tickwright::__private::capi::{Caller, set_scope, without_audience};
 use tickwright::{Context, ScopeId};
 
 use super::gate::Frame;

@@ -32,10 +32,10 @@ pub trait Caller<W>: Copy + 'static {
     /// The context, between two calls.
     fn cx(&mut self) -> Context<'_, W>;
 
-    /// [Sets](crate::__private::set_scope) the scope of the calls that follow.
+    /// [Sets](crate::__private::capi::set_scope) the scope of the calls that follow.
     fn enter(&mut self, scope: ScopeId);
 
-    /// A fault must [ask for attention](crate::__private::ask_for_attention).
+    /// A fault must [ask for attention](crate::__private::capi::ask_for_attention).
     fn call(&mut self, words: &[usize; 2], bytes: &[u8]);
 
     /// The message of the last call's fault.

@@ -6,7 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::{fmt, mem};
 
 use seq_macro::seq;
-use tickwright::__private::Departure;
+use tickwright::__private::net::Departure;
 use tickwright::{ClientId, DirtyMask, ObjectId, Side};
 
 use super::class::{Class, parts_where};

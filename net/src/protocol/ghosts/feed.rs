@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::task::Waker;
 
 use rtrb::{Consumer, Producer, RingBuffer};
-use tickwright::__private::{Departure, Doorbell, Ringer, Tap};
+use tickwright::__private::net::{Departure, Doorbell, Ringer, Tap};
 use tickwright::{DirtyMask, Kernel, ObjectId, Side, StepOutput};
 
 use super::capture::{Description, Encoder, LOOK_AHEAD};

@@ -54,5 +54,5 @@ fn look_ahead<T>(items: &[T], index: usize) {
     let start = items.as_ptr().wrapping_add(index).cast::<u8>();
     (0..size_of::<T>())
         .step_by(64)
-        .for_each(|offset| tickwright::__private::prefetch(start.wrapping_add(offset)));
+        .for_each(|offset| tickwright::__private::net::prefetch(start.wrapping_add(offset)));
 }

@@ -14,7 +14,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use smallbox::space::S8;
 use smallbox::{SmallBox, smallbox};
-use tickwright::__private::{decode, encode};
+use tickwright::__private::net::{decode, encode};
 use tickwright::{AnyEvent, Batch, Event, ObjectId, Received, Request, Sent, Side};
 
 use super::declaration::{event_in, layout_of};

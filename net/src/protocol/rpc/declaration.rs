@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use tickwright::__private::{Layout, decode, encode};
+use tickwright::__private::net::{Layout, decode, encode};
 use tickwright::{AnyEvent, Declaration, ObjectId, Side, Wire};
 
 use super::Delivery;

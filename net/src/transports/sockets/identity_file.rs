@@ -6,7 +6,7 @@ use std::path::Path;
 
 use rustls::pki_types::pem::{self, PemObject};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use tickwright::__private::create_private;
+use tickwright::__private::net::create_private;
 
 use super::identity::generate_pem;
 use crate::transports::Identity;
