@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use crate::base::stats::StepReport;
 use crate::base::time::Ticks;
 use crate::base::zones::zone;
-use crate::event::stored::Library;
+use crate::event::stored::ReadingAids;
 use crate::kernel::Kernel;
 use crate::services::threads::tap::Showing;
 use crate::tick::context::Context;
@@ -16,7 +16,7 @@ use crate::tick::passage::Passage;
 
 /// Begins a recorded step, and delivers its inputs in place of the lanes'.
 type Feed<'a, W> =
-    Option<&'a mut dyn FnMut(&mut Context<'_, W>, &mut Dispatcher<W>, &mut Library<'_>)>;
+    Option<&'a mut dyn FnMut(&mut Context<'_, W>, &mut Dispatcher<W>, &mut ReadingAids<'_>)>;
 
 impl<W: 'static> Kernel<W> {
     /// Runs one step, in which `elapsed` passes on the real clock.
@@ -211,7 +211,7 @@ impl<W: 'static> Kernel<W> {
             Some(feed) => {
                 cx.core.warnings.alerts.clear();
                 cx.core.services.backpressure.begin(Vec::new());
-                feed(cx, dispatcher, &mut self.schema.library());
+                feed(cx, dispatcher, &mut self.schema.aids());
             }
             None => {
                 cx.core.look_at_backlogs();

@@ -5,14 +5,16 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::base::codec::bytes::Damage;
+use crate::base::codec::bytes::StateError;
 use crate::base::codec::migration::Migration;
 use crate::base::codec::{Coder, Layout, put_value, read_untrusted, shape_of};
 use crate::base::error::Error;
 use crate::base::names;
 use crate::kernel::Kernel;
 use crate::services::persist::name;
-use crate::services::persist::sections::{Field, FieldOf, Get, GetMut, HostSection, OwnFormat};
+use crate::services::persist::sections::{
+    FieldOf, Get, GetMut, HostSection, OwnFormat, SectionField,
+};
 
 /// A world whose fields are saved, restored and hashed, each as a section of its own. Implement it
 /// with `#[derive(Sections)]`, and call [`Kernel::add_sections`].
@@ -150,7 +152,7 @@ impl<W: 'static> Kernel<W> {
         )
     }
 
-    fn insert_section(&mut self, name: &str, field: Box<dyn Field<W>>) -> Result<(), Error> {
+    fn insert_section(&mut self, name: &str, field: Box<dyn SectionField<W>>) -> Result<(), Error> {
         names::check(name)?;
         let sections = &mut self.schema.sections;
         let place = sections
@@ -195,7 +197,10 @@ impl<W: 'static> Kernel<W> {
             cause,
         })?;
         let convert = move |old: &[u8]| {
-            let (value, mut new) = (migrate(read_untrusted(old)?).map_err(Damage)?, Vec::new());
+            let (value, mut new) = (
+                migrate(read_untrusted(old)?).map_err(StateError)?,
+                Vec::new(),
+            );
             put_value(&mut new, |encoder| value.serialize(encoder)).map(|()| new)
         };
         migrations.0.push(Migration {

@@ -1,6 +1,6 @@
 //! Why a call was refused.
 
-use crate::base::codec::bytes::Damage;
+use crate::base::codec::bytes::StateError;
 use crate::base::divergence::Divergence;
 use crate::base::files::problem::FileProblem;
 use crate::base::ids::Opcode;
@@ -238,11 +238,11 @@ fn aside(before: &str, text: &Option<String>, after: &str) -> String {
 }
 
 impl Error {
-    pub(crate) fn cannot_store(Damage(cause): Damage) -> Self {
+    pub(crate) fn cannot_store(StateError(cause): StateError) -> Self {
         Self::CannotStore { cause }
     }
 
-    pub(crate) fn cannot_load(Damage(cause): Damage) -> Self {
+    pub(crate) fn cannot_load(StateError(cause): StateError) -> Self {
         Self::CannotLoad { cause }
     }
 

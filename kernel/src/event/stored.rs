@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use super::Event;
 use super::catalogue::{AnyEvent, Catalogue, Declaration, Decoded, Form};
 use super::envelope::{Envelope, Origin, Receiver, Resealed, Role, Side};
-use crate::base::codec::bytes::{Cursor, Damage, put, put_sized};
+use crate::base::codec::bytes::{Cursor, StateError, put, put_sized};
 use crate::base::codec::migration::{Migrations, Upgrade};
 use crate::base::codec::purpose::Purpose;
 use crate::base::codec::{Checking, Layout, Layouts, Shape, Values};
@@ -90,7 +90,7 @@ impl<'a> EventWriter<'a> {
         event: AnyEvent<'_>,
         layouts: &mut Layouts,
         bytes: &mut Vec<u8>,
-    ) -> Result<(), Damage> {
+    ) -> Result<(), StateError> {
         let Envelope {
             origin,
             scope,
@@ -112,7 +112,7 @@ impl<'a> EventWriter<'a> {
                 Purpose::Snapshot => {}
                 _ => {
                     return Err(
-                        Damage::from(NOT_REGISTERED).of("event", event.declaration().name())
+                        StateError::from(NOT_REGISTERED).of("event", event.declaration().name())
                     );
                 }
             }
@@ -129,8 +129,8 @@ impl<'a> EventWriter<'a> {
                 role,
             });
         }
-        Damage::catch(|| self.write_parts(stored.as_ref(), event, layouts, bytes))
-            .map_err(|damage| damage.of("event", event.declaration().name()))
+        StateError::catch(|| self.write_parts(stored.as_ref(), event, layouts, bytes))
+            .map_err(|error| error.of("event", event.declaration().name()))
     }
 
     #[inline]
@@ -140,7 +140,7 @@ impl<'a> EventWriter<'a> {
         event: AnyEvent<'_>,
         layouts: &mut Layouts,
         bytes: &mut Vec<u8>,
-    ) -> Result<(), Damage> {
+    ) -> Result<(), StateError> {
         let declaration = event.declaration();
         let address = std::ptr::from_ref(declaration).addr();
         let (place, head) = (address / 8 % RECENT, |number: u64| {
@@ -193,7 +193,7 @@ impl<'a> EventWriter<'a> {
         declaration: &Declaration,
         is_answer: bool,
         layouts: &mut Layouts,
-    ) -> Result<StoredType, Damage> {
+    ) -> Result<StoredType, StateError> {
         let mut shape = None;
         if matches!(self.purpose, Purpose::Save | Purpose::Journal) {
             shape = Some(storable_shape(declaration, layouts)?.to_string().into());
@@ -216,7 +216,7 @@ impl<'a> EventWriter<'a> {
         layouts: &mut Layouts,
         bytes: &mut Vec<u8>,
         mut is_wanted: impl FnMut(&Envelope) -> bool,
-    ) -> Result<(), Damage> {
+    ) -> Result<(), StateError> {
         let mut outcome = Ok(());
         look_through(queue, raw_types, &mut |envelope, event| {
             if outcome.is_ok() && is_wanted(envelope) {
@@ -265,7 +265,7 @@ fn layout_of(declaration: &Declaration, layouts: &mut Layouts) -> Option<Arc<Lay
 pub(crate) fn storable_shape(
     declaration: &Declaration,
     layouts: &mut Layouts,
-) -> Result<Shape, Damage> {
+) -> Result<Shape, StateError> {
     if let Some(raw) = declaration.raw_type() {
         return Ok(Shape::Bytes(raw.size_bytes()));
     }
@@ -302,7 +302,7 @@ fn declaration_in<'c>(
 struct PassedOver;
 
 /// An event that has been read. `None` for one that this build may pass over.
-pub(crate) type Read = Option<(StoredEnvelope, Decoded)>;
+pub(crate) type ReadEvent = Option<(StoredEnvelope, Decoded)>;
 
 #[derive(Default)]
 pub(crate) struct EventReader {
@@ -317,8 +317,8 @@ impl EventReader {
         head: u64,
         cursor: &mut Cursor<'_>,
         catalogue: &Catalogue,
-        library: &mut Library<'_>,
-    ) -> Result<Read, Damage> {
+        aids: &mut ReadingAids<'_>,
+    ) -> Result<ReadEvent, StateError> {
         let number = (head
             .checked_sub(FIRST_EVENT)
             .ok_or("an event has no type")?
@@ -333,7 +333,7 @@ impl EventReader {
             Default::default()
         };
         let (payload, name) = (cursor.take::<&[u8]>()?, &*stored.name);
-        let copy = (stored.shape.is_none()).then(|| library.event_copies.split_off_first());
+        let copy = (stored.shape.is_none()).then(|| aids.event_copies.split_off_first());
         let (shape, payload) = match (&stored.shape, copy.flatten().map(Decoded::event)) {
             (Some(shape), _) => (Cow::from(&**shape), payload),
             // A copy of a run-time type holds its number, which another kernel may have given to another name.
@@ -351,21 +351,21 @@ impl EventReader {
             if known.is_none()
                 && let Some(declaration) = declaration_in(catalogue, name, stored.is_answer)
             {
-                let wanted = storable_shape(declaration, library.layouts)?;
+                let wanted = storable_shape(declaration, aids.layouts)?;
                 *known = Some((
                     declaration.clone(),
-                    library.migrations.plan(name, &shape, &wanted)?,
+                    aids.migrations.plan(name, &shape, &wanted)?,
                 ));
             }
             match known {
                 Some((declaration, upgrade)) => {
                     Decoded::load(declaration, &upgrade.apply(payload)?).map(Some)
                 }
-                None if stored.is_optional || library.obsolete.contains(name) => Ok(None),
+                None if stored.is_optional || aids.obsolete.contains(name) => Ok(None),
                 None => Err(NOT_REGISTERED.into()),
             }
         };
-        let event = decode().map_err(|damage: Damage| damage.of("event", name))?;
+        let event = decode().map_err(|error: StateError| error.of("event", name))?;
         Ok(event.map(|event| (envelope, event)))
     }
 
@@ -373,20 +373,20 @@ impl EventReader {
         &mut self,
         cursor: &mut Cursor<'_>,
         catalogue: &Catalogue,
-        library: &mut Library<'_>,
-    ) -> Result<impl Iterator<Item = Read> + use<>, Damage> {
+        aids: &mut ReadingAids<'_>,
+    ) -> Result<impl Iterator<Item = ReadEvent> + use<>, StateError> {
         let mut events = Vec::new();
         loop {
             match cursor.take()? {
                 END_OF_LIST => return Ok(events.into_iter()),
-                head => events.push(self.read(head, cursor, catalogue, library)?),
+                head => events.push(self.read(head, cursor, catalogue, aids)?),
             }
         }
     }
 }
 
 /// For the kernel's own queue, where an event that is passed over still spends the cascade budget.
-pub(crate) fn keep_turn(read: Read) -> (StoredEnvelope, Decoded) {
+pub(crate) fn keep_turn(read: ReadEvent) -> (StoredEnvelope, Decoded) {
     read.unwrap_or_else(|| (StoredEnvelope::default(), Decoded::new(PassedOver)))
 }
 
@@ -430,7 +430,7 @@ pub(crate) fn queue_of(events: Vec<(StoredEnvelope, Decoded)>, scopes: &[ScopeId
 }
 
 /// What helps to read stored state.
-pub(crate) struct Library<'a> {
+pub(crate) struct ReadingAids<'a> {
     pub(crate) migrations: &'a Migrations,
     pub(crate) obsolete: &'a BTreeSet<String>,
     pub(crate) layouts: &'a mut Layouts,

@@ -1,6 +1,6 @@
 //! Which service answers each of the tick's hooks.
 
-use crate::base::codec::bytes::Damage;
+use crate::base::codec::bytes::StateError;
 use crate::base::fault::{Culprit, contain};
 use crate::base::ids::{BridgeId, RequestId};
 use crate::base::object_id::ObjectId;
@@ -109,7 +109,7 @@ impl<W> Hooks<W> for Core<W> {
     }
 
     #[inline(never)]
-    fn keep_call(&mut self, call: Result<Option<HostCall>, Damage>) {
+    fn keep_call(&mut self, call: Result<Option<HostCall>, StateError>) {
         if let Some(tape) = &mut self.services.tape {
             tape.add_call(call);
         }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::codec::bytes::Damage;
+use crate::base::codec::bytes::StateError;
 use crate::base::object_id::ObjectId;
 use crate::tick::core::Core;
 use crate::tick::hooks::Hooks;
@@ -40,7 +40,7 @@ impl<W> Core<W> {
     pub(crate) fn as_call<T>(
         &mut self,
         work: impl FnOnce(&mut Self) -> T,
-        describe: impl FnOnce(&Self, &T) -> Result<Option<HostCall>, Damage>,
+        describe: impl FnOnce(&Self, &T) -> Result<Option<HostCall>, StateError>,
     ) -> T {
         let were_timers_marked = self.timers.is_marked;
         let were_objects_marked = self.objects.is_marked;

@@ -2,7 +2,7 @@
 //!
 //! There is one implementation, in `services/hooks.rs`, so each call is static and can be inlined.
 
-use crate::base::codec::bytes::Damage;
+use crate::base::codec::bytes::StateError;
 use crate::base::ids::{BridgeId, RequestId};
 use crate::base::object_id::ObjectId;
 use crate::erased::{Kind, Reader};
@@ -77,7 +77,7 @@ pub(crate) trait Hooks<W> {
     /// Whether inputs are kept, and no step is running.
     fn keeps_calls(&self) -> bool;
 
-    fn keep_call(&mut self, call: Result<Option<HostCall>, Damage>);
+    fn keep_call(&mut self, call: Result<Option<HostCall>, StateError>);
 
     // What goes out.
 

@@ -1,6 +1,6 @@
 //! Repeating the host's calls between two steps.
 
-use crate::base::codec::bytes::Damage;
+use crate::base::codec::bytes::StateError;
 use crate::base::ids::ScopeId;
 use crate::kernel::Kernel;
 use crate::tick::calls::HostCall;
@@ -12,9 +12,9 @@ impl HostCall {
         self,
         kernel: &mut Kernel<W>,
         world: &mut W,
-    ) -> Result<(), Damage> {
+    ) -> Result<(), StateError> {
         let core = &mut *kernel.core;
-        let scope_at = |path: &str| -> Result<ScopeId, Damage> {
+        let scope_at = |path: &str| -> Result<ScopeId, StateError> {
             Ok(core
                 .scopes
                 .by_path(path)
@@ -23,7 +23,7 @@ impl HostCall {
         match self {
             Self::CreateObject => _ = core.objects.create()?,
             Self::DestroyObject(object) => _ = core.objects.destroy(object),
-            Self::Schedule(timer) => core.schedule_again(timer, &kernel.schema.library())?,
+            Self::Schedule(timer) => core.schedule_again(timer, &kernel.schema.aids())?,
             Self::Cancel(timer) => _ = core.cancel_now(timer),
             Self::Reschedule(timer, delay_nanos) => {
                 _ = core

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::base::codec::bytes::{Damage, whole};
+use crate::base::codec::bytes::{StateError, whole};
 use crate::base::error::Error;
 use crate::kernel::Kernel;
 use crate::services::persist::journal::format::{PROBED, Probes, SetUp};
@@ -38,7 +38,7 @@ impl Checks {
         &mut self,
         kernel: &mut Kernel<W>,
         sections: &[Section],
-    ) -> Result<(), Damage> {
+    ) -> Result<(), StateError> {
         for section in sections {
             let bytes = &section.bytes.0;
             match &*section.name {

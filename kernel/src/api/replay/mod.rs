@@ -8,7 +8,7 @@ use std::fs::File;
 use std::io::{Read, Seek};
 use std::path::Path;
 
-use crate::base::codec::bytes::{Cursor, Damage, whole};
+use crate::base::codec::bytes::{Cursor, StateError, whole};
 use crate::base::codec::purpose::Purpose;
 use crate::base::divergence::Divergence;
 use crate::base::error::Error;
@@ -19,7 +19,7 @@ use crate::base::settings::Rules;
 use crate::base::stats::StepReport;
 use crate::builder::KernelBuilder;
 use crate::event::envelope::pass;
-use crate::event::stored::{EventReader, Library};
+use crate::event::stored::{EventReader, ReadingAids};
 use crate::kernel::Kernel;
 use crate::services::persist::journal::format::{
     ENTRY, FrameKind, JournalEntry, Preface, Probes, SetUp,
@@ -122,7 +122,7 @@ impl Replay {
         let (mut frames, mut payload) = (Frames::open(source, path)?, Vec::new());
         let (preface, set_up) = match (frames.next(&mut payload)?, frames.states.first()) {
             (Some(FrameKind::Preface), Some(first)) if first.steps == 0 => {
-                read_preface(&payload).map_err(|damage| frames.corrupt(&damage.0))?
+                read_preface(&payload).map_err(|error| frames.corrupt(&error.0))?
             }
             (_, None) if frames.ending == JournalEnd::CutShort => {
                 return Err(frames.problem(FileProblem::Truncated));
@@ -293,7 +293,7 @@ impl Replay {
                     ENTRY => Ok(entry),
                     _ => Err("an event lies outside its step".into()),
                 });
-            match entry.map_err(|damage| self.frames.corrupt(&damage.0))? {
+            match entry.map_err(|error| self.frames.corrupt(&error.0))? {
                 JournalEntry::State(sections, _) => {
                     self.put_back(kernel, world, &sections)?;
                     if !self.needs_state {
@@ -354,7 +354,7 @@ impl Replay {
             ..kernel.rules.clone()
         };
         if own != *recorded {
-            return Err(Error::cannot_load(Damage(format!(
+            return Err(Error::cannot_load(StateError(format!(
                 "the kernel has {own:?}, and the journal {recorded:?}"
             ))));
         }
@@ -376,10 +376,11 @@ impl Replay {
         cursor: &mut Cursor<'_>,
     ) -> Result<StepReport, Error> {
         let mut fed = Ok(());
-        let mut feed =
-            |cx: &mut Context<'_, W>, dispatcher: &mut Dispatcher<W>, library: &mut Library<'_>| {
-                fed = feed(&mut self.events, cursor, cx, dispatcher, library);
-            };
+        let mut feed = |cx: &mut Context<'_, W>,
+                        dispatcher: &mut Dispatcher<W>,
+                        aids: &mut ReadingAids<'_>| {
+            fed = feed(&mut self.events, cursor, cx, dispatcher, aids);
+        };
         let report = kernel.step_by(world, passage, Some(&mut feed));
         if self.first_fault.is_none() {
             self.first_fault = report.faults.first().cloned().map(Box::new);
@@ -428,7 +429,7 @@ impl fmt::Debug for Replay {
     }
 }
 
-fn read_preface(payload: &[u8]) -> Result<(Preface, Option<SetUp>), Damage> {
+fn read_preface(payload: &[u8]) -> Result<(Preface, Option<SetUp>), StateError> {
     let mut cursor = Cursor::new(payload);
     let preface = cursor.take()?;
     let rest = Some(cursor.rest()).filter(|rest| !rest.is_empty());
@@ -441,8 +442,8 @@ fn feed<W: 'static>(
     cursor: &mut Cursor<'_>,
     cx: &mut Context<'_, W>,
     dispatcher: &mut Dispatcher<W>,
-    library: &mut Library<'_>,
-) -> Result<(), Damage> {
+    aids: &mut ReadingAids<'_>,
+) -> Result<(), StateError> {
     // The full exits are set before the host's events are delivered, so that `send` refuses as it did.
     let mut ahead = Cursor::new(cursor.rest());
     if ahead.take::<u64>()? == ENTRY
@@ -464,7 +465,7 @@ fn feed<W: 'static>(
                 dispatcher.notice(cx, notice);
             }
         } else if let Some((envelope, event)) =
-            events.read(head, cursor, &cx.core.catalogue, library)?
+            events.read(head, cursor, &cx.core.catalogue, aids)?
             && !cx.core.halted
         {
             pass(event, envelope.resolved(&[]), &mut |envelope, contents| {

@@ -16,9 +16,9 @@ pub(super) const LEFT_OVER: &str = "bytes are left over";
 
 /// Why some state could not be written or read.
 #[derive(Debug)]
-pub(crate) struct Damage(pub(crate) String);
+pub(crate) struct StateError(pub(crate) String);
 
-impl Damage {
+impl StateError {
     /// Runs work that calls the host's code, such as its `Serialize`, and takes a panic for a refusal.
     #[inline]
     pub(crate) fn catch<T>(work: impl FnOnce() -> Result<T, Self>) -> Result<T, Self> {
@@ -35,13 +35,13 @@ impl Damage {
     }
 }
 
-impl From<&str> for Damage {
+impl From<&str> for StateError {
     fn from(cause: &str) -> Self {
         Self(cause.to_owned())
     }
 }
 
-impl From<postcard::Error> for Damage {
+impl From<postcard::Error> for StateError {
     #[cold]
     fn from(error: postcard::Error) -> Self {
         Self::from(match error {
@@ -55,7 +55,7 @@ impl From<postcard::Error> for Damage {
     }
 }
 
-impl From<Error> for Damage {
+impl From<Error> for StateError {
     fn from(error: Error) -> Self {
         Self(error.to_string())
     }
@@ -89,7 +89,7 @@ impl ser_flavors::Flavor for Output<'_> {
 
 /// For the kernel's own types. The host's go through an [`Encoder`](super::Encoder).
 #[inline]
-pub(crate) fn put<T: Serialize + ?Sized>(value: &T, bytes: &mut Vec<u8>) -> Result<(), Damage> {
+pub(crate) fn put<T: Serialize + ?Sized>(value: &T, bytes: &mut Vec<u8>) -> Result<(), StateError> {
     Ok(postcard::serialize_with_flavor(value, Output(bytes))?)
 }
 
@@ -97,8 +97,8 @@ pub(crate) fn put<T: Serialize + ?Sized>(value: &T, bytes: &mut Vec<u8>) -> Resu
 #[inline]
 pub(crate) fn put_sized(
     bytes: &mut Vec<u8>,
-    write: impl FnOnce(&mut Vec<u8>) -> Result<(), Damage>,
-) -> Result<(), Damage> {
+    write: impl FnOnce(&mut Vec<u8>) -> Result<(), StateError>,
+) -> Result<(), StateError> {
     let start = bytes.len();
     bytes.push(0);
     write(bytes)?;
@@ -142,7 +142,7 @@ impl<'a> Cursor<'a> {
     }
 
     #[inline]
-    pub(crate) fn take<T: Deserialize<'a>>(&mut self) -> Result<T, Damage> {
+    pub(crate) fn take<T: Deserialize<'a>>(&mut self) -> Result<T, StateError> {
         let mut input =
             postcard::Deserializer::from_flavor(Self::with_stack(self.rest, self.max_stack_bytes));
         let value = T::deserialize(&mut input)?;
@@ -150,17 +150,17 @@ impl<'a> Cursor<'a> {
         Ok(value)
     }
 
-    pub(crate) fn finish(&self) -> Result<(), Damage> {
+    pub(crate) fn finish(&self) -> Result<(), StateError> {
         match self.rest.len() {
             0 => Ok(()),
-            extra => Err(Damage(format!("{extra} {LEFT_OVER}"))),
+            extra => Err(StateError(format!("{extra} {LEFT_OVER}"))),
         }
     }
 }
 
 /// The one value that `bytes` hold.
 #[inline]
-pub(crate) fn whole<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Damage> {
+pub(crate) fn whole<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, StateError> {
     read_within(bytes, MAX_STACK_BYTES)
 }
 
@@ -169,7 +169,7 @@ pub(crate) fn whole<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Damage> {
 pub(crate) fn read_within<T: DeserializeOwned>(
     bytes: &[u8],
     max_stack_bytes: usize,
-) -> Result<T, Damage> {
+) -> Result<T, StateError> {
     let mut cursor = Cursor::with_stack(bytes, max_stack_bytes);
     let value = cursor.take()?;
     cursor.finish().map(|()| value)

@@ -5,14 +5,14 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::bytes::{Damage, read_within};
+use super::bytes::{StateError, read_within};
 use super::{Encoder, Layout, Values, write};
 
 /// It is kept where `T` is not known to have serde's traits.
 pub(crate) struct Coder<T> {
     pub(crate) layout: Arc<Layout>,
     encode: fn(&T, &mut Encoder<'_>) -> postcard::Result<()>,
-    decode: fn(&[u8], usize) -> Result<T, Damage>,
+    decode: fn(&[u8], usize) -> Result<T, StateError>,
 }
 
 impl<T> Coder<T> {
@@ -34,11 +34,11 @@ impl<T> Coder<T> {
         value: &T,
         values: &mut Values,
         bytes: &mut Vec<u8>,
-    ) -> Result<(), Damage> {
+    ) -> Result<(), StateError> {
         values.put(&self.layout, bytes, |encoder| (self.encode)(value, encoder))
     }
 
-    pub(crate) fn decode(&self, bytes: &[u8]) -> Result<T, Damage> {
+    pub(crate) fn decode(&self, bytes: &[u8]) -> Result<T, StateError> {
         (self.decode)(bytes, self.layout.max_stack_bytes)
     }
 }

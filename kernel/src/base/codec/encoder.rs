@@ -5,7 +5,7 @@ use std::any::type_name;
 use postcard::{Error, Result};
 use serde::ser::{self, Serialize, Serializer};
 
-use super::bytes::{Damage, Output};
+use super::bytes::{Output, StateError};
 use super::layout::Places;
 
 pub(crate) struct Encoder<'a> {
@@ -23,7 +23,7 @@ pub(crate) struct Encoder<'a> {
 pub(crate) fn put_value(
     bytes: &mut Vec<u8>,
     write: impl FnOnce(&mut Encoder<'_>) -> Result<()>,
-) -> std::result::Result<(), Damage> {
+) -> std::result::Result<(), StateError> {
     let mut encoder = Encoder::new(false, bytes);
     write(&mut encoder).map_err(|error| encoder.explain(error))
 }
@@ -61,8 +61,8 @@ impl<'a> Encoder<'a> {
     }
 
     #[cold]
-    pub(super) fn explain(&mut self, error: Error) -> Damage {
-        self.flaw.take().map_or_else(|| error.into(), Damage)
+    pub(super) fn explain(&mut self, error: Error) -> StateError {
+        self.flaw.take().map_or_else(|| error.into(), StateError)
     }
 
     #[cold]

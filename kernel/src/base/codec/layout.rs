@@ -8,7 +8,7 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::bytes::{Damage, ENDS_TOO_SOON, LEFT_OVER, MAX_STACK_BYTES, TOO_DEEP, read_within};
+use super::bytes::{ENDS_TOO_SOON, LEFT_OVER, MAX_STACK_BYTES, StateError, TOO_DEEP, read_within};
 use super::encoder::{Encoder, write};
 use super::probe::{Ask, ask, find_shape};
 use super::samples::samples;
@@ -17,13 +17,13 @@ use crate::base::fault::contain;
 use crate::base::names::quotable;
 
 /// Reads a value within so much stack. Given an encoder, it then writes the value, and returns whether that worked.
-type RoundTrip = fn(&[u8], usize, Option<&mut Encoder<'_>>) -> Result<bool, Damage>;
+type RoundTrip = fn(&[u8], usize, Option<&mut Encoder<'_>>) -> Result<bool, StateError>;
 
 fn round_trip<T: Serialize + DeserializeOwned>(
     bytes: &[u8],
     max_stack_bytes: usize,
     encoder: Option<&mut Encoder<'_>>,
-) -> Result<bool, Damage> {
+) -> Result<bool, StateError> {
     let value = read_within::<T>(bytes, max_stack_bytes)?;
     Ok(encoder.is_none_or(|encoder| write(&value, encoder).is_ok()))
 }
@@ -42,12 +42,12 @@ fn rewrite(
         Ok(false) => Err(encoder
             .into_flaw()
             .map_or(Misfit::Refused, Misfit::Misplaced)),
-        Err(damage) => Err(Misfit::Unread(damage)),
+        Err(error) => Err(Misfit::Unread(error)),
     }
 }
 
 enum Misfit {
-    Unread(Damage),
+    Unread(StateError),
     /// By the type's own `Serialize`.
     Refused,
     Misplaced(String),
@@ -102,7 +102,7 @@ impl Layout {
     }
 
     /// Refuses a type that files could not hold.
-    pub(crate) fn check(&self) -> Result<(), Damage> {
+    pub(crate) fn check(&self) -> Result<(), StateError> {
         let has = |word| self.shape.has(&|part| *part == Shape::Word(word));
         if has(UNREADABLE) {
             Err(
@@ -110,7 +110,7 @@ impl Layout {
                     .into(),
             )
         } else if has(HIDDEN) {
-            Err(Damage(format!(
+            Err(StateError(format!(
                 "a change to the part {HIDDEN} of {} would go unnoticed, since it follows a value that checks itself: make that \
                  tuple a struct with named fields",
                 quotable(&self.words)
@@ -122,11 +122,11 @@ impl Layout {
 
     /// Like `check`, with the subject's name.
     pub(crate) fn check_at_set_up(&self) -> Result<(), crate::base::error::Error> {
-        (self.check()).map_err(|damage| crate::base::error::Error::cannot_store(self.blame(damage)))
+        (self.check()).map_err(|error| crate::base::error::Error::cannot_store(self.blame(error)))
     }
 
-    pub(super) fn blame(&self, damage: Damage) -> Damage {
-        damage.of(self.subject.0, &self.subject.1)
+    pub(super) fn blame(&self, error: StateError) -> StateError {
+        error.of(self.subject.0, &self.subject.1)
     }
 
     /// Reads back the bytes of a value, unless the made-up ones have shown that there is no need.
@@ -136,13 +136,13 @@ impl Layout {
     #[inline]
     pub fn read_back_if_unsure(&self, bytes: &[u8]) -> Result<(), String> {
         match self.unproven.is_some() || self.max_stack_bytes < usize::MAX {
-            true => self.read_back(bytes).map_err(|Damage(cause)| cause),
+            true => self.read_back(bytes).map_err(|StateError(cause)| cause),
             false => Ok(()),
         }
     }
 
     /// It leaves half the stack as a margin for builds with larger frames.
-    pub(super) fn read_back(&self, bytes: &[u8]) -> Result<(), Damage> {
+    pub(super) fn read_back(&self, bytes: &[u8]) -> Result<(), StateError> {
         match contain(|| {
             rewrite(
                 self.round_trip,
@@ -152,9 +152,9 @@ impl Layout {
             )
         }) {
             Ok(Ok(_) | Err(Misfit::Refused)) => Ok(()),
-            Ok(Err(Misfit::Misplaced(cause))) => Err(Damage(cause)),
-            Ok(Err(Misfit::Unread(Damage(cause)))) | Err(cause) => {
-                Err(Damage(format!("it would not read back: {cause}")))
+            Ok(Err(Misfit::Misplaced(cause))) => Err(StateError(cause)),
+            Ok(Err(Misfit::Unread(StateError(cause)))) | Err(cause) => {
+                Err(StateError(format!("it would not read back: {cause}")))
             }
         }
     }
@@ -181,7 +181,7 @@ fn prove(shape: &Shape, places: &Places, round_trip: RoundTrip) -> Result<bool, 
             match attempt(&sample, Some(places)).map(|written| attempt(&written, None)) {
                 Ok(Ok(_)) => is_reached = true,
                 Err(Misfit::Misplaced(cause)) => return Err(cause),
-                Ok(Err(Misfit::Unread(Damage(cause))))
+                Ok(Err(Misfit::Unread(StateError(cause))))
                     if cause == ENDS_TOO_SOON || cause.ends_with(LEFT_OVER) =>
                 {
                     return Err(ONE_WAY.to_owned());
@@ -206,27 +206,27 @@ fn stack_for(shape: &Shape) -> usize {
 }
 
 /// The one value that `bytes` hold, for a reader that keeps no layout.
-pub(crate) fn read_untrusted<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Damage> {
+pub(crate) fn read_untrusted<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, StateError> {
     read_untrusted_by(read_within, ask::<T>, bytes)
 }
 
 /// The same, given a type's way to read within so much stack.
 #[inline]
 pub(crate) fn read_untrusted_by<T>(
-    read: fn(&[u8], usize) -> Result<T, Damage>,
+    read: fn(&[u8], usize) -> Result<T, StateError>,
     ask: Ask,
     bytes: &[u8],
-) -> Result<T, Damage> {
+) -> Result<T, StateError> {
     match read(bytes, MAX_STACK_BYTES) {
-        Err(damage) if is_merely_large(&damage, ask) => read(bytes, usize::MAX),
+        Err(error) if is_merely_large(&error, ask) => read(bytes, usize::MAX),
         read => read,
     }
 }
 
 /// Whether a type took too much stack by its size, and not by nesting.
 #[cold]
-fn is_merely_large(damage: &Damage, ask: Ask) -> bool {
-    damage.0 == TOO_DEEP && !find_shape(ask).may_recurse()
+fn is_merely_large(error: &StateError, ask: Ask) -> bool {
+    error.0 == TOO_DEEP && !find_shape(ask).may_recurse()
 }
 
 /// Where a type's `Deserialize` expects each field and variant, which is by position alone.

@@ -4,10 +4,10 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::Shape;
-use super::bytes::Damage;
+use super::bytes::StateError;
 use crate::base::names::quotable;
 
-type Convert = Arc<dyn Fn(&[u8]) -> Result<Vec<u8>, Damage> + Send + Sync>;
+type Convert = Arc<dyn Fn(&[u8]) -> Result<Vec<u8>, StateError> + Send + Sync>;
 
 pub(crate) struct Migration {
     pub(crate) name: String,
@@ -24,7 +24,12 @@ pub(crate) struct Migrations(pub(crate) Vec<Migration>);
 pub(crate) struct Upgrade(Vec<Convert>);
 
 impl Migrations {
-    pub(crate) fn plan(&self, name: &str, stored: &str, wanted: &Shape) -> Result<Upgrade, Damage> {
+    pub(crate) fn plan(
+        &self,
+        name: &str,
+        stored: &str,
+        wanted: &Shape,
+    ) -> Result<Upgrade, StateError> {
         let (mut shape, mut steps) = (stored.to_owned(), Vec::new());
         loop {
             let next = self
@@ -50,7 +55,7 @@ impl Migrations {
                         shape.chars().skip(same.saturating_sub(100)),
                     ))
                 });
-                return Err(Damage(format!(
+                return Err(StateError(format!(
                     "its layout was {stored} and is now {wanted}, and no migration leads there: give `add_migration` one of that name"
                 )));
             };
@@ -97,7 +102,7 @@ impl Migrations {
 
 impl Upgrade {
     #[inline]
-    pub(crate) fn apply<'a>(&self, bytes: &'a [u8]) -> Result<Cow<'a, [u8]>, Damage> {
+    pub(crate) fn apply<'a>(&self, bytes: &'a [u8]) -> Result<Cow<'a, [u8]>, StateError> {
         (self.0.iter()).try_fold(Cow::from(bytes), |bytes, convert| {
             convert(&bytes).map(Cow::from)
         })

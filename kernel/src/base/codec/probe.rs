@@ -56,7 +56,7 @@ pub(crate) fn holds_objects(ask: Ask) -> bool {
     explorer.has_met_an_object
 }
 
-enum Part {
+enum ShapePart {
     Word(&'static str),
     /// The same type as so many levels up.
     Again(usize),
@@ -72,7 +72,7 @@ enum Part {
 type Names = (&'static str, MemberNames);
 
 /// The same for all the names of one field or variant.
-type Identity = u64;
+type MemberIdentity = u64;
 
 struct Explorer {
     ask: Ask,
@@ -92,18 +92,18 @@ impl Explorer {
     }
 
     /// The shape of the part at the end of the path, and its identity if it has a name.
-    fn explore(&mut self) -> (Shape, Option<Identity>) {
+    fn explore(&mut self) -> (Shape, Option<MemberIdentity>) {
         self.parts_left = self.parts_left.saturating_sub(1);
         let Some((part, identity)) = (self.parts_left > 0).then(|| self.find()).flatten() else {
             return (Shape::Word(HIDDEN), None);
         };
         let shape = match part {
-            Part::Word(word) => Shape::Word(word),
-            Part::Again(levels) => Shape::Again(levels),
-            Part::Option => Shape::Option(self.part(0).0.into()),
-            Part::List => Shape::List(self.part(0).0.into()),
-            Part::Map => Shape::Map([0, 1].map(|index| self.part(index).0).into()),
-            Part::Tuple(len) => {
+            ShapePart::Word(word) => Shape::Word(word),
+            ShapePart::Again(levels) => Shape::Again(levels),
+            ShapePart::Option => Shape::Option(self.part(0).0.into()),
+            ShapePart::List => Shape::List(self.part(0).0.into()),
+            ShapePart::Map => Shape::Map([0, 1].map(|index| self.part(index).0).into()),
+            ShapePart::Tuple(len) => {
                 let mut parts =
                     Vec::from_iter((0..len.min(MAX_PARTS)).map(|index| self.part(index).0));
                 match len > 2 && parts.iter().all(|part| *part == parts[0]) {
@@ -111,13 +111,13 @@ impl Explorer {
                     false => Shape::Tuple(parts),
                 }
             }
-            Part::Struct(names) => Shape::Struct(self.members(names)),
-            Part::Enum(names) => Shape::Enum(self.members(names)),
+            ShapePart::Struct(names) => Shape::Struct(self.members(names)),
+            ShapePart::Enum(names) => Shape::Enum(self.members(names)),
         };
         (shape, identity)
     }
 
-    fn part(&mut self, index: usize) -> (Shape, Option<Identity>) {
+    fn part(&mut self, index: usize) -> (Shape, Option<MemberIdentity>) {
         self.path.push(index);
         let part = self.explore();
         self.path.pop();
@@ -138,7 +138,7 @@ impl Explorer {
         }
     }
 
-    fn find(&mut self) -> Option<(Part, Option<Identity>)> {
+    fn find(&mut self) -> Option<(ShapePart, Option<MemberIdentity>)> {
         // A struct that will not be steered by its fields' names may be by their order.
         let mut tries = (0..FILLERS.len()).flat_map(|filler| [(filler, true), (filler, false)]);
         tries.find_map(|(filler, by_name)| {
@@ -147,7 +147,7 @@ impl Explorer {
                 filler,
                 ..Log::default()
             });
-            (self.ask)(&mut Probe {
+            (self.ask)(&mut ShapeProbe {
                 path: Some(&self.path),
                 depth: 0,
                 log: &log,
@@ -162,18 +162,18 @@ impl Explorer {
 #[derive(Default)]
 struct Log {
     /// Of the last step of the path.
-    identity: Option<Identity>,
+    identity: Option<MemberIdentity>,
     by_name: bool,
     filler: usize,
     /// The types on the way down.
     ancestors: Vec<&'static str>,
-    found: Option<Part>,
+    found: Option<ShapePart>,
     has_met_an_object: bool,
 }
 
 /// Follows `path` to a part. Without one it makes up a value, to get past a tuple's earlier fields.
 #[derive(Clone, Copy)]
-struct Probe<'a> {
+struct ShapeProbe<'a> {
     path: Option<&'a [usize]>,
     depth: usize,
     log: &'a RefCell<Log>,
@@ -183,9 +183,9 @@ fn give_up<T>() -> Read<T> {
     Err(de::Error::custom(""))
 }
 
-impl<'a> Probe<'a> {
+impl<'a> ShapeProbe<'a> {
     /// Gives up at the end of the path. Otherwise returns a way through the parts of the type `name`.
-    fn enter(self, name: TypeName, part: Part, len: usize) -> Read<Parts<'a>> {
+    fn enter(self, name: TypeName, part: ShapePart, len: usize) -> Read<ShapeParts<'a>> {
         let log = &mut *self.log.borrow_mut();
         let steered = match self.path {
             None if self.depth > MAX_FILLER_DEPTH => return give_up(),
@@ -198,7 +198,7 @@ impl<'a> Probe<'a> {
                     .position(|&ancestor| ancestor == name))
                 .filter(|_| len > 0);
                 log.found
-                    .get_or_insert(again.map_or(part, |place| Part::Again(place + 1)));
+                    .get_or_insert(again.map_or(part, |place| ShapePart::Again(place + 1)));
                 return give_up();
             }
             Some([index, rest @ ..]) => {
@@ -206,7 +206,7 @@ impl<'a> Probe<'a> {
                 Some((*index, rest))
             }
         };
-        Ok(Parts {
+        Ok(ShapeParts {
             parent: self,
             steered,
             next: 0,
@@ -216,24 +216,24 @@ impl<'a> Probe<'a> {
     }
 }
 
-struct Parts<'a> {
-    parent: Probe<'a>,
+struct ShapeParts<'a> {
+    parent: ShapeProbe<'a>,
     steered: Option<(usize, &'a [usize])>,
     next: usize,
     len: usize,
     names: MemberNames,
 }
 
-impl<'a> Parts<'a> {
+impl<'a> ShapeParts<'a> {
     fn wanted(&self) -> usize {
         self.steered.map_or(0, |(index, _)| index)
     }
 
-    fn part(&self, index: usize) -> Probe<'a> {
+    fn part(&self, index: usize) -> ShapeProbe<'a> {
         let path = self
             .steered
             .and_then(|(wanted, rest)| (wanted == index).then_some(rest));
-        Probe {
+        ShapeProbe {
             path,
             depth: self.parent.depth + 1,
             ..self.parent
@@ -318,11 +318,11 @@ impl<'de> AnyDeserializer<'de> for Identifier {
     }
 }
 
-impl<'de> AnyDeserializer<'de> for Probe<'_> {
+impl<'de> AnyDeserializer<'de> for ShapeProbe<'_> {
     fn give(&mut self, wanted: Wanted, visitor: &mut dyn AnyVisitor<'de>) -> Read {
         let (number, text, len_bytes) = FILLERS[self.log.borrow().filler];
         let mut leaf = |word, filler: Given<'_, 'de>| {
-            self.enter(word, Part::Word(word), 0)?;
+            self.enter(word, ShapePart::Word(word), 0)?;
             visitor.visit(filler)
         };
         match wanted {
@@ -350,24 +350,24 @@ impl<'de> AnyDeserializer<'de> for Probe<'_> {
                 self.log.borrow_mut().has_met_an_object |= name == "ObjectId";
                 visitor.visit(Given::Newtype(self))
             }
-            Wanted::Option(of) => match self.enter(of, Part::Option, 1)?.optional() {
-                Parts { len: 0, .. } => visitor.visit(Given::None),
+            Wanted::Option(of) => match self.enter(of, ShapePart::Option, 1)?.optional() {
+                ShapeParts { len: 0, .. } => visitor.visit(Given::None),
                 parts => visitor.visit(Given::Some(&mut parts.part(0))),
             },
-            Wanted::Seq(of) => {
-                visitor.visit(Given::Seq(&mut self.enter(of, Part::List, 1)?.optional()))
-            }
-            Wanted::Map(of) => {
-                visitor.visit(Given::Map(&mut self.enter(of, Part::Map, 2)?.optional()))
-            }
-            Wanted::Tuple(of, len) | Wanted::TupleStruct(of, _, len) => {
-                visitor.visit(Given::Seq(&mut self.enter(of, Part::Tuple(len), len)?))
-            }
+            Wanted::Seq(of) => visitor.visit(Given::Seq(
+                &mut self.enter(of, ShapePart::List, 1)?.optional(),
+            )),
+            Wanted::Map(of) => visitor.visit(Given::Map(
+                &mut self.enter(of, ShapePart::Map, 2)?.optional(),
+            )),
+            Wanted::Tuple(of, len) | Wanted::TupleStruct(of, _, len) => visitor.visit(Given::Seq(
+                &mut self.enter(of, ShapePart::Tuple(len), len)?,
+            )),
             Wanted::Struct(of, owner, names) => {
-                let mut parts = self.enter(of, Part::Struct((owner, names)), names.len())?;
+                let mut parts = self.enter(of, ShapePart::Struct((owner, names)), names.len())?;
                 let by_name = self.log.borrow().by_name;
                 match parts.steered {
-                    Some((next, _)) if by_name => visitor.visit(Given::Map(&mut Parts {
+                    Some((next, _)) if by_name => visitor.visit(Given::Map(&mut ShapeParts {
                         names,
                         next,
                         len: next + 1,
@@ -377,8 +377,8 @@ impl<'de> AnyDeserializer<'de> for Probe<'_> {
                 }
             }
             Wanted::Enum(of, owner, names) => {
-                let parts = self.enter(of, Part::Enum((owner, names)), names.len())?;
-                visitor.visit(Given::Enum(&mut Parts { names, ..parts }))
+                let parts = self.enter(of, ShapePart::Enum((owner, names)), names.len())?;
+                visitor.visit(Given::Enum(&mut ShapeParts { names, ..parts }))
             }
         }
     }
@@ -388,13 +388,13 @@ impl<'de> AnyDeserializer<'de> for Probe<'_> {
     }
 }
 
-impl<'de> AnySeq<'de> for Parts<'_> {
+impl<'de> AnySeq<'de> for ShapeParts<'_> {
     fn element(&mut self, seed: &mut dyn AnySeed<'de>) -> Read {
         self.next_part(seed).map(drop)
     }
 }
 
-impl<'de> AnyMap<'de> for Parts<'_> {
+impl<'de> AnyMap<'de> for ShapeParts<'_> {
     fn key(&mut self, seed: &mut dyn AnySeed<'de>) -> Read {
         self.next_key(seed).map(drop)
     }
@@ -415,14 +415,17 @@ impl<'de> AnyMap<'de> for Parts<'_> {
     }
 }
 
-impl<'de> AnyEnum<'de> for Parts<'_> {
+impl<'de> AnyEnum<'de> for ShapeParts<'_> {
     fn variant(&mut self, seed: &mut dyn AnySeed<'de>) -> Read {
         let name = self.names.get(self.wanted()).copied();
         self.identify(seed, name, Some(self.wanted() as u32))
     }
 
     fn unit(&mut self) -> Read {
-        (self.part(self.wanted()).enter("()", Part::Word("()"), 0)).map(drop)
+        (self
+            .part(self.wanted())
+            .enter("()", ShapePart::Word("()"), 0))
+        .map(drop)
     }
 
     fn newtype(&mut self, seed: &mut dyn AnySeed<'de>) -> Read {

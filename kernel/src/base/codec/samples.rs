@@ -15,7 +15,7 @@ pub(super) fn samples(shape: &Shape) -> Option<impl Iterator<Item = Vec<Vec<u8>>
     (paths.len() <= MAX_PATHS).then(|| {
         paths.into_iter().map(move |path| {
             Vec::from_iter(FILLERS.into_iter().filter_map(|filler| {
-                let mut sample = Sample {
+                let mut sample = SampleBytes {
                     filler,
                     bytes: Vec::new(),
                     ancestors: Vec::new(),
@@ -40,14 +40,14 @@ fn find_paths(shape: &Shape, path: &mut Vec<usize>, paths: &mut Vec<Vec<usize>>)
     }
 }
 
-struct Sample<'a> {
+struct SampleBytes<'a> {
     filler: Filler,
     bytes: Vec<u8>,
     ancestors: Vec<&'a Shape>,
     has_recursed: bool,
 }
 
-impl<'a> Sample<'a> {
+impl<'a> SampleBytes<'a> {
     /// Appends the smallest value that has the part at the end of `path`.
     fn write(&mut self, shape: &'a Shape, path: &[usize]) -> Option<()> {
         self.ancestors.push(shape);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::bytes::Damage;
+use super::bytes::StateError;
 use super::encoder::Encoder;
 use super::layout::Layout;
 
@@ -58,7 +58,7 @@ impl Values {
         layout: &Arc<Layout>,
         bytes: &mut Vec<u8>,
         write: impl FnOnce(&mut Encoder<'_>) -> postcard::Result<()>,
-    ) -> Result<(), Damage> {
+    ) -> Result<(), StateError> {
         let start = bytes.len();
         let mut encoder = Encoder::new(self.checking == Checking::Hashing, bytes);
         write(&mut encoder).map_err(|error| encoder.explain(error))?;
@@ -67,11 +67,11 @@ impl Values {
     }
 
     #[inline(always)]
-    fn note(&mut self, layout: &Arc<Layout>, value: &[u8]) -> Result<(), Damage> {
+    fn note(&mut self, layout: &Arc<Layout>, value: &[u8]) -> Result<(), StateError> {
         match self.checking {
             Checking::UnlessPlain if layout.owns_data => return layout.read_back(value),
             Checking::IfUnsure | Checking::UnlessPlain => {
-                return layout.read_back_if_unsure(value).map_err(Damage);
+                return layout.read_back_if_unsure(value).map_err(StateError);
             }
             Checking::Later => {
                 self.lens_bytes
@@ -88,7 +88,7 @@ impl Values {
     }
 
     /// Reads back those that were left for later. `section` is the bytes that they went into.
-    pub(crate) fn read_back(self, section: &[u8]) -> Result<(), Damage> {
+    pub(crate) fn read_back(self, section: &[u8]) -> Result<(), StateError> {
         let (mut copies, mut lens) = (&self.copies[..], self.lens_bytes.iter());
         for (layout, count) in &self.layouts {
             for _ in 0..*count {
@@ -96,7 +96,7 @@ impl Values {
                     .next()
                     .and_then(|&len| copies.split_off(..len as usize));
                 (layout.read_back(value.unwrap_or(section)))
-                    .map_err(|damage| layout.blame(damage))?;
+                    .map_err(|error| layout.blame(error))?;
             }
         }
         Ok(())

@@ -5,7 +5,7 @@ use std::fmt;
 
 use super::declaration::Typed;
 use super::{Codec, Declaration, Decoded, Form, Member};
-use crate::base::codec::bytes::Damage;
+use crate::base::codec::bytes::StateError;
 use crate::base::codec::{Encoder, put_value};
 use crate::base::error::Error;
 use crate::base::object_id::ObjectId;
@@ -88,7 +88,7 @@ impl<'a> AnyEvent<'a> {
         let start = bytes.len();
         let encoded = self
             .store(bytes)
-            .map_err(|Damage(cause)| super::codec::Flaw::whole(cause));
+            .map_err(|StateError(cause)| super::codec::Flaw::whole(cause));
         (encoded.and_then(|()| super::codec::check_size(bytes.len() - start)))
             .inspect_err(|_| bytes.truncate(start))
             .map_err(|flaw| flaw.of(self.declaration))
@@ -96,7 +96,7 @@ impl<'a> AnyEvent<'a> {
 
     /// Appends its payload, of any size, or nothing if it has no codec.
     #[inline]
-    pub(crate) fn store(self, bytes: &mut Vec<u8>) -> Result<(), Damage> {
+    pub(crate) fn store(self, bytes: &mut Vec<u8>) -> Result<(), StateError> {
         bytes.extend(self.raw_bytes);
         put_value(bytes, |encoder| self.serialize(encoder))
     }

@@ -7,7 +7,7 @@ use smallbox::{SmallBox, smallbox};
 
 use super::codec::{Codec, Flaw, check_size};
 use super::{AnyEvent, Catalogue, Declaration, Details, Form};
-use crate::base::codec::bytes::Damage;
+use crate::base::codec::bytes::StateError;
 use crate::base::error::Error;
 use crate::base::ids::Opcode;
 use crate::erased::{Queue, Raw};
@@ -71,8 +71,8 @@ impl Decoded {
     }
 
     /// From a payload of any size.
-    pub(crate) fn load(declaration: &Declaration, payload: &[u8]) -> Result<Self, Damage> {
-        Self::read(declaration, payload)?.map_err(|flaw| Damage(flaw.cause))
+    pub(crate) fn load(declaration: &Declaration, payload: &[u8]) -> Result<Self, StateError> {
+        Self::read(declaration, payload)?.map_err(|flaw| StateError(flaw.cause))
     }
 
     pub(crate) fn take<E: Event>(self) -> Option<E> {

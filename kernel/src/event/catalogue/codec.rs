@@ -12,7 +12,7 @@ use super::{Declaration, Decoded, Form};
 use crate::base::codec::any_deserializer::{
     AnyDeserializer, AnyVisitor, MemberNames, Read, Wanted,
 };
-use crate::base::codec::bytes::{Cursor, Damage, read_within};
+use crate::base::codec::bytes::{Cursor, StateError, read_within};
 use crate::base::codec::{
     Ask, Encoder, FormatAdapter, Layout, ask, put_value, read_untrusted, read_untrusted_by, write,
 };
@@ -42,7 +42,7 @@ pub struct Codec {
     pub(crate) ask: Ask,
     pub(super) encode: fn(&dyn Any, &mut Encoder<'_>) -> postcard::Result<()>,
     /// Within so much stack.
-    decode: fn(&[u8], usize) -> Result<Decoded, Damage>,
+    decode: fn(&[u8], usize) -> Result<Decoded, StateError>,
     #[cfg(feature = "json")]
     pub(super) to_json: fn(&dyn Any) -> serde_json::Result<String>,
     #[cfg(feature = "json")]
@@ -61,7 +61,7 @@ impl<E: Event + Serialize + DeserializeOwned> CodecOf<E> {
         write(own::<E>(event), encoder)
     }
 
-    fn decode(bytes: &[u8], max_stack_bytes: usize) -> Result<Decoded, Damage> {
+    fn decode(bytes: &[u8], max_stack_bytes: usize) -> Result<Decoded, StateError> {
         Ok(Decoded::new(read_within::<E>(bytes, max_stack_bytes)?))
     }
 
@@ -93,7 +93,7 @@ impl Codec {
 
     pub(super) fn decode(&self, bytes: &[u8]) -> Result<Decoded, Flaw> {
         read_untrusted_by(self.decode, self.ask, bytes)
-            .map_err(|Damage(cause)| explain(self.ask, bytes, cause))
+            .map_err(|StateError(cause)| explain(self.ask, bytes, cause))
     }
 
     pub(super) fn find(declaration: &Declaration) -> Result<&Self, Error> {
@@ -144,12 +144,12 @@ pub(super) fn check_size(len_bytes: usize) -> Result<(), Flaw> {
 
 /// Appends a value of any size.
 pub fn encode<T: Serialize>(value: &T, bytes: &mut Vec<u8>) -> Result<(), String> {
-    put_value(bytes, |encoder| write(value, encoder)).map_err(|Damage(cause)| cause)
+    put_value(bytes, |encoder| write(value, encoder)).map_err(|StateError(cause)| cause)
 }
 
 /// Reads one, without trusting the bytes.
 pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
-    read_untrusted(bytes).map_err(|Damage(cause)| cause)
+    read_untrusted(bytes).map_err(|StateError(cause)| cause)
 }
 
 /// Reads the bytes again, this time keeping track of where it is.

@@ -24,7 +24,7 @@ pub use set::{EventSet, Visitor};
 
 use super::Event;
 use super::audience::Audience;
-use crate::base::codec::bytes::Damage;
+use crate::base::codec::bytes::StateError;
 use crate::base::error::Error;
 use crate::base::ids::Opcode;
 use crate::base::names::{below, unknown};
@@ -132,7 +132,7 @@ impl Catalogue {
                 && let Some(misfit) = (codec.layout)().misfit()
             {
                 return Err(Error::cannot_store(
-                    Damage::from(misfit).of("event", declaration.name()),
+                    StateError::from(misfit).of("event", declaration.name()),
                 ));
             }
             self.push(declaration);

@@ -12,12 +12,12 @@ use serde::{Deserialize, Serialize};
 use super::events::DataChanged;
 use super::handlers::{LayerName, normal_tag};
 use super::tables::Table;
-use crate::base::codec::bytes::{Blob, Cursor, Damage, put};
+use crate::base::codec::bytes::{Blob, Cursor, StateError, put};
 use crate::base::codec::{Coder, Layout, Values};
 use crate::base::error::Error;
 use crate::base::names;
 use crate::base::names::lower;
-use crate::event::stored::Library;
+use crate::event::stored::ReadingAids;
 use crate::tick::core::Core;
 use serde::de::DeserializeOwned;
 
@@ -145,9 +145,9 @@ impl DataIndex {
 trait DataCoder: Send {
     fn layout(&self) -> &Layout;
 
-    fn store(&self, value: &Data, values: &mut Values) -> Result<Blob, Damage>;
+    fn store(&self, value: &Data, values: &mut Values) -> Result<Blob, StateError>;
 
-    fn load(&self, bytes: &[u8]) -> Result<Data, Damage>;
+    fn load(&self, bytes: &[u8]) -> Result<Data, StateError>;
 }
 
 impl<T: Send + Sync + 'static> DataCoder for Coder<T> {
@@ -155,7 +155,7 @@ impl<T: Send + Sync + 'static> DataCoder for Coder<T> {
         &self.layout
     }
 
-    fn store(&self, value: &Data, values: &mut Values) -> Result<Blob, Damage> {
+    fn store(&self, value: &Data, values: &mut Values) -> Result<Blob, StateError> {
         let mut bytes = Vec::new();
         self.encode(
             value.downcast_ref().ok_or("its codec is another type's")?,
@@ -165,7 +165,7 @@ impl<T: Send + Sync + 'static> DataCoder for Coder<T> {
         .map(|()| Blob(bytes))
     }
 
-    fn load(&self, bytes: &[u8]) -> Result<Data, Damage> {
+    fn load(&self, bytes: &[u8]) -> Result<Data, StateError> {
         Ok(Arc::new(self.decode(bytes)?))
     }
 }
@@ -206,7 +206,11 @@ impl DataStore {
     }
 
     /// Writes nothing if no type has a codec.
-    pub(crate) fn write(&self, written: &mut Values, bytes: &mut Vec<u8>) -> Result<(), Damage> {
+    pub(crate) fn write(
+        &self,
+        written: &mut Values,
+        bytes: &mut Vec<u8>,
+    ) -> Result<(), StateError> {
         let (index, mut stored) = (self.current(), Vec::<StoredDataType>::new());
         for (name, (type_id, coder)) in &self.types {
             let all = index
@@ -219,8 +223,8 @@ impl DataStore {
                 Ok((tag.clone(), category.clone(), coder.store(value, written)?))
             });
             let values = values
-                .collect::<Result<_, Damage>>()
-                .map_err(|damage| damage.of("data type", name))?;
+                .collect::<Result<_, StateError>>()
+                .map_err(|error| error.of("data type", name))?;
             stored.push((name.clone(), coder.layout().to_string(), values));
         }
         if stored.is_empty() {
@@ -234,8 +238,8 @@ impl DataStore {
     pub(crate) fn read(
         &self,
         cursor: &mut Cursor<'_>,
-        library: &Library<'_>,
-    ) -> Result<Arc<DataIndex>, Damage> {
+        aids: &ReadingAids<'_>,
+    ) -> Result<Arc<DataIndex>, StateError> {
         let (old, mut index) = (self.current(), (*self.current()).clone());
         for (name, shape, values) in cursor.take::<Vec<StoredDataType>>()? {
             let read = || {
@@ -243,9 +247,7 @@ impl DataStore {
                     .types
                     .get(&name)
                     .ok_or("this build has none of that name")?;
-                let upgrade = library
-                    .migrations
-                    .plan(&name, &shape, &coder.layout().shape)?;
+                let upgrade = aids.migrations.plan(&name, &shape, &coder.layout().shape)?;
                 let is_stale = |index: &DataIndex, tag| {
                     index
                         .values
@@ -261,7 +263,7 @@ impl DataStore {
                 }
                 Ok(())
             };
-            read().map_err(|damage: Damage| damage.of("data type", &name))?;
+            read().map_err(|error: StateError| error.of("data type", &name))?;
         }
         Ok(Arc::new(index))
     }

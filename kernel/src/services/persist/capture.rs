@@ -3,7 +3,7 @@
 use super::{Save, Section, SetUpFilter, Snapshot, name, read_back};
 use crate::base::codec::Checking;
 use crate::base::codec::Values;
-use crate::base::codec::bytes::{Blob, Damage, put};
+use crate::base::codec::bytes::{Blob, StateError, put};
 use crate::base::codec::purpose::Purpose;
 use crate::base::error::Error;
 use crate::event::catalogue::Catalogue;
@@ -13,9 +13,10 @@ use crate::services::persist::Extent;
 use crate::services::persist::KernelState;
 use serde::Serialize;
 
-type WriteEvents<'a> = &'a mut dyn FnMut(&mut EventWriter<'_>, &mut Vec<u8>) -> Result<(), Damage>;
+type WriteEvents<'a> =
+    &'a mut dyn FnMut(&mut EventWriter<'_>, &mut Vec<u8>) -> Result<(), StateError>;
 
-type Write<'a> = &'a mut dyn FnMut(&mut Values, &mut Vec<u8>) -> Result<(), Damage>;
+type Write<'a> = &'a mut dyn FnMut(&mut Values, &mut Vec<u8>) -> Result<(), StateError>;
 
 /// What a part writes to.
 pub(super) struct Capture<'a> {
@@ -35,7 +36,7 @@ impl Capture<'_> {
         name: &str,
         catalogue: &Catalogue,
         write: WriteEvents<'_>,
-    ) -> Result<(), Damage> {
+    ) -> Result<(), StateError> {
         self.sections.add(name, &mut |values, bytes| {
             let mut writer = EventWriter::new(self.purpose, Some((catalogue, &self.scopes)));
             write(&mut writer, bytes)?;
@@ -53,12 +54,12 @@ pub(super) struct Written {
 }
 
 impl Written {
-    pub(super) fn put(&mut self, name: &str, value: &impl Serialize) -> Result<(), Damage> {
+    pub(super) fn put(&mut self, name: &str, value: &impl Serialize) -> Result<(), StateError> {
         self.add(name, &mut |_, bytes| put(value, bytes))
     }
 
     /// Adds one of the kernel's own sections, unless it turns out empty.
-    pub(super) fn add(&mut self, name: &str, write: Write<'_>) -> Result<(), Damage> {
+    pub(super) fn add(&mut self, name: &str, write: Write<'_>) -> Result<(), StateError> {
         self.add_shaped(name, "", write)?;
         self.sections.pop_if(|section| section.bytes.0.is_empty());
         Ok(())
@@ -69,9 +70,9 @@ impl Written {
         name: &str,
         shape: &str,
         write: Write<'_>,
-    ) -> Result<(), Damage> {
+    ) -> Result<(), StateError> {
         let (mut values, mut bytes) = (Values::new(self.checking), Vec::new());
-        Damage::catch(|| write(&mut values, &mut bytes))?;
+        StateError::catch(|| write(&mut values, &mut bytes))?;
         self.sections.push(Section {
             name: name.to_owned(),
             shape: shape.to_owned(),

@@ -41,7 +41,7 @@ fn parse(bytes: &[u8]) -> Result<Save, FileProblem> {
         std::cmp::Ordering::Less => Err(FileProblem::Truncated),
         std::cmp::Ordering::Greater => Err(corrupt("it goes on after its end")),
         _ if xxh3_64(body) != checksum => Err(corrupt("its checksum does not match")),
-        _ => whole(body).map(Save).map_err(|damage| corrupt(&damage.0)),
+        _ => whole(body).map(Save).map_err(|error| corrupt(&error.0)),
     }
 }
 

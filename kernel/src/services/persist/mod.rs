@@ -25,12 +25,12 @@ pub(crate) use parts::{Extent, Streams};
 pub use saving::PendingSave;
 pub(crate) use saving::Savers;
 
-use crate::base::codec::bytes::{Blob, Damage};
+use crate::base::codec::bytes::{Blob, StateError};
 use crate::base::codec::migration::Migrations;
 use crate::base::codec::{Layouts, Values};
 use crate::base::watched::Watched;
 use crate::event::catalogue::Decoded;
-use crate::event::stored::Library;
+use crate::event::stored::ReadingAids;
 
 /// The names of the kernel's own sections.
 pub(crate) mod name {
@@ -86,7 +86,7 @@ impl PartialEq for Section {
 impl Eq for Section {}
 
 /// Refuses sections that have just been captured, if a value in them would not load.
-pub(crate) fn read_back(sections: &mut [Section]) -> Result<(), Damage> {
+pub(crate) fn read_back(sections: &mut [Section]) -> Result<(), StateError> {
     (sections.iter_mut())
         .try_for_each(|section| std::mem::take(&mut section.values).read_back(&section.bytes.0))
 }
@@ -196,8 +196,8 @@ impl<W> StateSchema<W> {
         (self.sections.iter()).any(|own| own.name == stored.name && own.shape().fits(&stored.shape))
     }
 
-    pub(crate) fn library(&mut self) -> Library<'_> {
-        Library {
+    pub(crate) fn aids(&mut self) -> ReadingAids<'_> {
+        ReadingAids {
             migrations: &self.migrations,
             obsolete: &self.obsolete,
             layouts: &mut self.layouts,

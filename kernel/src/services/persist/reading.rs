@@ -4,10 +4,10 @@ use super::parts::Loaded;
 use super::sections::HostSection;
 use super::{KernelState, Section, Snapshot, name};
 use crate::base::codec::bytes::Cursor;
-use crate::base::codec::bytes::Damage;
+use crate::base::codec::bytes::StateError;
 use crate::base::codec::purpose::Purpose;
 use crate::base::watched::Watched;
-use crate::event::stored::Library;
+use crate::event::stored::ReadingAids;
 use crate::services::threads::workers::Workers;
 use crate::tick::core::Core;
 use crate::tick::dispatch::Dispatcher;
@@ -15,12 +15,12 @@ use serde::de::DeserializeOwned;
 use std::collections::BTreeMap;
 
 /// What a part reads from.
-pub(super) struct Reading<'a, W> {
+pub(super) struct SectionReader<'a, W> {
     pub(super) sections: Unread<'a>,
     /// What a snapshot holds beside its sections.
     pub(super) copies: &'a Snapshot,
     pub(super) purpose: Purpose,
-    pub(super) library: Library<'a>,
+    pub(super) aids: ReadingAids<'a>,
     pub(super) host_sections: &'a [HostSection<W>],
     pub(super) core: &'a mut Watched<Core<W>>,
     pub(super) dispatcher: &'a mut Dispatcher<W>,
@@ -42,27 +42,27 @@ impl<'a> Unread<'a> {
     pub(super) fn read<T>(
         &mut self,
         name: &str,
-        read: impl FnOnce(&mut Cursor<'_>) -> Result<T, Damage>,
-    ) -> Result<Option<T>, Damage> {
+        read: impl FnOnce(&mut Cursor<'_>) -> Result<T, StateError>,
+    ) -> Result<Option<T>, StateError> {
         let Some(section) = self.take(name) else {
             return if self.is_whole {
-                Err(Damage::from("it is missing").of("section", name))
+                Err(StateError::from("it is missing").of("section", name))
             } else {
                 Ok(None)
             };
         };
         let mut cursor = Cursor::new(&section.bytes.0);
-        (Damage::catch(|| read(&mut cursor))
+        (StateError::catch(|| read(&mut cursor))
             .and_then(|value| cursor.finish().map(|()| Some(value))))
-        .map_err(|damage| damage.of("section", name))
+        .map_err(|error| error.of("section", name))
     }
 
     /// For a section that is left out when it would be empty.
     pub(super) fn optional<T>(
         &mut self,
         name: &str,
-        read: impl FnOnce(&mut Cursor<'_>) -> Result<T, Damage>,
-    ) -> Result<Option<T>, Damage> {
+        read: impl FnOnce(&mut Cursor<'_>) -> Result<T, StateError>,
+    ) -> Result<Option<T>, StateError> {
         if self.sections.contains_key(name) {
             self.read(name, read)
         } else {
@@ -70,7 +70,10 @@ impl<'a> Unread<'a> {
         }
     }
 
-    pub(super) fn plain<T: DeserializeOwned>(&mut self, name: &str) -> Result<Option<T>, Damage> {
+    pub(super) fn plain<T: DeserializeOwned>(
+        &mut self,
+        name: &str,
+    ) -> Result<Option<T>, StateError> {
         self.read(name, |cursor| cursor.take())
     }
 }
@@ -81,15 +84,15 @@ impl<W: 'static> KernelState<'_, W> {
         sections: &[Section],
         copies: &Snapshot,
         purpose: Purpose,
-    ) -> Result<Loaded<W>, Damage> {
+    ) -> Result<Loaded<W>, StateError> {
         let sections =
             BTreeMap::from_iter(sections.iter().map(|section| (&*section.name, section)));
         let is_whole = purpose != Purpose::Journal || sections.contains_key(name::OBJECTS);
-        let mut reading = Reading {
+        let mut reading = SectionReader {
             sections: Unread { sections, is_whole },
             copies,
             purpose,
-            library: Library {
+            aids: ReadingAids {
                 migrations: &self.schema.migrations,
                 obsolete: &self.schema.obsolete,
                 layouts: &mut self.schema.layouts,
@@ -104,7 +107,9 @@ impl<W: 'static> KernelState<'_, W> {
         let loaded = Loaded::read(&mut reading)?;
         let mut left = reading.sections.sections.into_keys();
         match left.find(|&name| !self.schema.obsolete.contains(name)) {
-            Some(name) => Err(Damage::from("this build has none of that name").of("section", name)),
+            Some(name) => {
+                Err(StateError::from("this build has none of that name").of("section", name))
+            }
             None => Ok(loaded),
         }
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::parts::{InstallTarget, Loaded};
 use super::{Save, Section, Snapshot, name};
-use crate::base::codec::bytes::{Damage, whole};
+use crate::base::codec::bytes::{StateError, whole};
 use crate::base::codec::purpose::Purpose;
 use crate::base::error::Error;
 use crate::base::ids::ScopeId;
@@ -42,7 +42,7 @@ impl<W: 'static> KernelState<'_, W> {
         }
         let loaded = match self.read_sections(sections, copies, purpose) {
             // A scope's listeners register their events.
-            Err(Damage(cause)) if cause.ends_with(NOT_REGISTERED) => {
+            Err(StateError(cause)) if cause.ends_with(NOT_REGISTERED) => {
                 let scopes = sections.iter().find(|section| section.name == name::SCOPES);
                 let scopes = scopes.and_then(|section| whole::<Vec<_>>(&section.bytes.0).ok());
                 self.ask_for_scopes(world, &scopes.unwrap_or_default());
@@ -89,10 +89,10 @@ impl<W: 'static> KernelState<'_, W> {
 
     /// Refuses to go on if a listener, a clean-up or a destructor has halted the kernel. A replay repeats
     /// the halt instead.
-    fn check_running(&self, purpose: Purpose) -> Result<(), Damage> {
+    fn check_running(&self, purpose: Purpose) -> Result<(), StateError> {
         match &self.core.crash {
             Some(fault) if purpose != Purpose::Journal => {
-                Err(Damage(format!("the kernel has halted, since {fault}")))
+                Err(StateError(format!("the kernel has halted, since {fault}")))
             }
             _ => Ok(()),
         }
@@ -127,7 +127,7 @@ impl<W: 'static> KernelState<'_, W> {
         world: &mut W,
         loaded: &Loaded<W>,
         purpose: Purpose,
-    ) -> Result<Vec<ScopeId>, Damage> {
+    ) -> Result<Vec<ScopeId>, StateError> {
         let owners = loaded.owners();
         let stored = loaded.scopes.as_ref().map_or(&[][..], |scopes| &scopes.0);
         self.ask_for_scopes(world, stored);
@@ -137,7 +137,7 @@ impl<W: 'static> KernelState<'_, W> {
         for (place, (path, audience, _)) in (1..).zip(stored) {
             match cx.core.scopes.find(path, audience) {
                 None if purpose != Purpose::Save || owners.contains(&place) => {
-                    return Err(Damage::from(
+                    return Err(StateError::from(
                         "it is not open, and no listener of `scope.needed` opened it",
                     )
                     .of("scope", path));

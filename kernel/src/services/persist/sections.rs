@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::base::codec::bytes::Damage;
+use crate::base::codec::bytes::StateError;
 use crate::base::codec::{Coder, Layout, Shape, Values};
 
 /// The shape of a section in the host's own format.
@@ -11,12 +11,13 @@ const RAW: &str = "raw";
 /// Puts a value that has been read into the world.
 pub(super) type Install<W> = Box<dyn FnOnce(&mut W)>;
 
-pub(crate) trait Field<W>: Send {
+pub(crate) trait SectionField<W>: Send {
     /// `None` for the host's own format.
     fn layout(&self) -> Option<&Layout>;
-    fn encode(&self, world: &W, values: &mut Values, bytes: &mut Vec<u8>) -> Result<(), Damage>;
+    fn encode(&self, world: &W, values: &mut Values, bytes: &mut Vec<u8>)
+    -> Result<(), StateError>;
     /// `None` is for a file that lacks the section.
-    fn decode(&self, bytes: Option<&[u8]>) -> Result<Install<W>, Damage>;
+    fn decode(&self, bytes: Option<&[u8]>) -> Result<Install<W>, StateError>;
 }
 
 pub(crate) type Get<W, T> = Box<dyn Fn(&W) -> &T + Send>;
@@ -29,17 +30,22 @@ pub(crate) struct FieldOf<W, T> {
     pub(crate) coder: Coder<T>,
 }
 
-impl<W: 'static, T: 'static> Field<W> for FieldOf<W, T> {
+impl<W: 'static, T: 'static> SectionField<W> for FieldOf<W, T> {
     fn layout(&self) -> Option<&Layout> {
         Some(&self.coder.layout)
     }
 
-    fn encode(&self, world: &W, values: &mut Values, bytes: &mut Vec<u8>) -> Result<(), Damage> {
+    fn encode(
+        &self,
+        world: &W,
+        values: &mut Values,
+        bytes: &mut Vec<u8>,
+    ) -> Result<(), StateError> {
         values.be_the_whole_section();
         self.coder.encode((self.get)(world), values, bytes)
     }
 
-    fn decode(&self, bytes: Option<&[u8]>) -> Result<Install<W>, Damage> {
+    fn decode(&self, bytes: Option<&[u8]>) -> Result<Install<W>, StateError> {
         let value = match bytes {
             Some(bytes) => self.coder.decode(bytes)?,
             None => self
@@ -54,7 +60,7 @@ impl<W: 'static, T: 'static> Field<W> for FieldOf<W, T> {
 /// A section in the host's own format.
 pub(crate) struct OwnFormat<Write, Read>(pub(crate) Write, pub(crate) Read);
 
-impl<W, Write, Read, Put> Field<W> for OwnFormat<Write, Read>
+impl<W, Write, Read, Put> SectionField<W> for OwnFormat<Write, Read>
 where
     Write: Fn(&W, &mut Vec<u8>) -> Result<(), String> + Send,
     Read: Fn(Option<&[u8]>) -> Result<Put, String> + Send,
@@ -64,19 +70,19 @@ where
         None
     }
 
-    fn encode(&self, world: &W, _: &mut Values, bytes: &mut Vec<u8>) -> Result<(), Damage> {
-        self.0(world, bytes).map_err(Damage)
+    fn encode(&self, world: &W, _: &mut Values, bytes: &mut Vec<u8>) -> Result<(), StateError> {
+        self.0(world, bytes).map_err(StateError)
     }
 
-    fn decode(&self, bytes: Option<&[u8]>) -> Result<Install<W>, Damage> {
-        Ok(Box::new(self.1(bytes).map_err(Damage)?))
+    fn decode(&self, bytes: Option<&[u8]>) -> Result<Install<W>, StateError> {
+        Ok(Box::new(self.1(bytes).map_err(StateError)?))
     }
 }
 
 pub(crate) struct HostSection<W> {
     pub(crate) name: String,
     pub(crate) is_hashed: bool,
-    pub(crate) field: Box<dyn Field<W>>,
+    pub(crate) field: Box<dyn SectionField<W>>,
 }
 
 impl<W> HostSection<W> {

@@ -4,7 +4,7 @@ use std::mem;
 
 use super::listeners::{AnyClosure, Listeners, timed};
 use super::route::{Route, is_gone};
-use super::rows::Cursor;
+use super::rows::RowCursor;
 use super::seating::Seat;
 use super::watchers::Watch;
 use crate::base::ids::{ListenerId, ScopeId};
@@ -16,11 +16,11 @@ use crate::tick::context::Context;
 use crate::tick::core::Core;
 
 /// What the events of one slice have in common.
-type Source = (Option<ScopeId>, Origin);
+type SliceSource = (Option<ScopeId>, Origin);
 
 /// An event that cannot share a slice with those in the column, since it has a scope or an origin.
 struct Apart {
-    source: Source,
+    source: SliceSource,
     /// Its place in the order of arrival.
     arrival: usize,
     /// When the first event from the same source arrived. Sorting fills it in.
@@ -63,7 +63,7 @@ impl<W: 'static, E: Event> BatchRoute<W, E> {
         events: &mut Vec<E>,
         scope: Option<ScopeId>,
     ) {
-        let (mut is_heard, mut cursor) = (false, Cursor::START);
+        let (mut is_heard, mut cursor) = (false, RowCursor::START);
         while let Some((id, closure)) = self.listeners.next_in(scope, &mut cursor) {
             if cx.core.attention && !cx.core.may_call(id) {
                 continue;

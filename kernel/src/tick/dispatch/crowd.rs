@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use super::rows::{Cursor, Rows};
-use super::seating::{FIRST_RANK, Rank, Seat};
+use super::rows::{RowCursor, Rows};
+use super::seating::{FIRST_RANK, ListenerRank, Seat};
 use crate::base::ids::{ListenerId, ScopeId};
 
 /// A rank, and a number that rises with each listener added.
-type Order = (Rank, u64);
+type Order = (ListenerRank, u64);
 
-pub(super) struct Crowd {
+pub(super) struct ListenerCrowd {
     /// The index of each listener's closure, in calling order.
     pub(super) all: Rows<Order, usize>,
     /// Each listener's scope slot and order, to find it by its id.
@@ -18,7 +18,7 @@ pub(super) struct Crowd {
     added: u64,
 }
 
-impl Crowd {
+impl ListenerCrowd {
     pub(super) fn new() -> Self {
         Self {
             all: Rows::new(),
@@ -50,11 +50,15 @@ impl Crowd {
     }
 
     /// The index of the first listener from `cursor` on that hears an event for `scope`. Moves `cursor` past it.
-    pub(super) fn next_in(&mut self, scope: Option<ScopeId>, cursor: &mut Cursor) -> Option<usize> {
+    pub(super) fn next_in(
+        &mut self,
+        scope: Option<ScopeId>,
+        cursor: &mut RowCursor,
+    ) -> Option<usize> {
         let Some(scope) = scope else {
             return self.all.next(cursor).map(|(_, index)| *index);
         };
-        if *cursor == Cursor::START {
+        if *cursor == RowCursor::START {
             *cursor = self.by_scope.seek((scope.slot(), (FIRST_RANK, 0)));
         }
         let ((slot, order), ()) = self.by_scope.next(cursor)?;

@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::mem;
 
-use super::rows::Cursor;
+use super::rows::RowCursor;
 use super::seating::{Seat, Seating};
 use super::thunks::Thunk;
 use crate::base::ids::{ListenerId, ScopeId};
@@ -14,7 +14,7 @@ use crate::tick::core::Core;
 use crate::tick::meters::Sample;
 
 /// The host's closure, wrapped so that it never unwinds.
-pub(super) trait Call<W, T: ?Sized>: Send {
+pub(super) trait Listen<W, T: ?Sized>: Send {
     fn call(&mut self, cx: &mut Context<'_, W>, event: &T);
 
     /// Does [`Route::deliver_run`](super::route::Route::deliver_run) for an ordered type's only
@@ -28,14 +28,14 @@ pub(super) trait Call<W, T: ?Sized>: Send {
     }
 }
 
-impl<W, T: ?Sized, F: FnMut(&mut Context<'_, W>, &T) + Send> Call<W, T> for F {
+impl<W, T: ?Sized, F: FnMut(&mut Context<'_, W>, &T) + Send> Listen<W, T> for F {
     fn call(&mut self, cx: &mut Context<'_, W>, event: &T) {
         self(cx, event);
     }
 }
 
 /// A listener of `T`: an event, a slice of them, or raw bytes.
-pub(super) type Closure<W, T> = Box<dyn Call<W, T>>;
+pub(super) type Closure<W, T> = Box<dyn Listen<W, T>>;
 
 /// A [`Closure`] on its way to its type's route, through code that is the same for all types.
 pub(super) struct AnyClosure(Box<dyn Any + Send>);
@@ -149,7 +149,7 @@ impl<W: 'static, T: ?Sized + 'static> Listeners<W, T> {
     pub(super) fn next_in(
         &mut self,
         scope: Option<ScopeId>,
-        cursor: &mut Cursor,
+        cursor: &mut RowCursor,
     ) -> Option<(ListenerId, &mut Closure<W, T>)> {
         let (closures, seating) = self.split();
         let (id, index) = seating.next_in(scope, cursor)?;
@@ -190,7 +190,7 @@ impl<W: 'static, T: ?Sized + 'static> Listeners<W, T> {
         }
         std::hint::cold_path();
         let left = rest.len();
-        let cursor = Cursor::at(self.few.len() - left);
+        let cursor = RowCursor::at(self.few.len() - left);
         self.notify_from(cursor, None, cx, event, is_gone);
     }
 
@@ -222,13 +222,13 @@ impl<W: 'static, T: ?Sized + 'static> Listeners<W, T> {
         event: &T,
         is_gone: impl Fn(&Core<W>, &T) -> bool,
     ) -> bool {
-        self.notify_from(Cursor::START, scope, cx, event, is_gone)
+        self.notify_from(RowCursor::START, scope, cx, event, is_gone)
     }
 
     #[inline(never)]
     fn notify_from(
         &mut self,
-        cursor: Cursor,
+        cursor: RowCursor,
         scope: Option<ScopeId>,
         cx: &mut Context<'_, W>,
         event: &T,
@@ -236,7 +236,7 @@ impl<W: 'static, T: ?Sized + 'static> Listeners<W, T> {
     ) -> bool {
         let (closures, seating) = self.split();
         let was_gone = is_gone(cx.core, event);
-        let mut notice = TypedNotice {
+        let mut notice = TypedEventToGive {
             closures,
             event,
             is_gone,
@@ -246,18 +246,18 @@ impl<W: 'static, T: ?Sized + 'static> Listeners<W, T> {
 }
 
 /// One event, with the closures of its type's listeners.
-trait Notice<W> {
+trait EventToGive<W> {
     /// Calls the closure with this index. Returns whether the event's target is gone afterwards.
     fn give(&mut self, cx: &mut Context<'_, W>, index: usize) -> bool;
 }
 
-struct TypedNotice<'a, W, T: ?Sized, G> {
+struct TypedEventToGive<'a, W, T: ?Sized, G> {
     closures: &'a mut [Closure<W, T>],
     event: &'a T,
     is_gone: G,
 }
 
-impl<W, T: ?Sized, G: Fn(&Core<W>, &T) -> bool> Notice<W> for TypedNotice<'_, W, T, G> {
+impl<W, T: ?Sized, G: Fn(&Core<W>, &T) -> bool> EventToGive<W> for TypedEventToGive<'_, W, T, G> {
     fn give(&mut self, cx: &mut Context<'_, W>, index: usize) -> bool {
         self.closures[index].call(cx, self.event);
         (self.is_gone)(cx.core, self.event)
@@ -269,10 +269,10 @@ impl<W, T: ?Sized, G: Fn(&Core<W>, &T) -> bool> Notice<W> for TypedNotice<'_, W,
 #[inline(never)]
 fn notify_warily<W: 'static>(
     seating: &mut Seating,
-    mut cursor: Cursor,
+    mut cursor: RowCursor,
     scope: Option<ScopeId>,
     cx: &mut Context<'_, W>,
-    notice: &mut dyn Notice<W>,
+    notice: &mut dyn EventToGive<W>,
     mut is_gone: bool,
 ) -> bool {
     let mut is_heard = false;

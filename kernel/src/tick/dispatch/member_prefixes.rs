@@ -8,13 +8,13 @@ use super::seating::Seat;
 use crate::base::ids::{ListenerId, ScopeId};
 
 /// A scope's slot, and a number that rises with each listener added.
-type Key = (u16, u64);
+type ListingKey = (u16, u64);
 
 #[derive(Default)]
 pub(super) struct MemberPrefixes {
     /// No inner map is empty. The empty prefix covers all members.
-    by_prefix: BTreeMap<String, BTreeMap<Key, Seat>>,
-    by_id: BTreeMap<ListenerId, (Key, Vec<String>)>,
+    by_prefix: BTreeMap<String, BTreeMap<ListingKey, Seat>>,
+    by_id: BTreeMap<ListenerId, (ListingKey, Vec<String>)>,
     added: u64,
     /// How many entries the inner maps have in all.
     listings: usize,

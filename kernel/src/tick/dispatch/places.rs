@@ -6,13 +6,13 @@
 const PLACES: usize = 4096;
 const VACANT: u32 = u32::MAX;
 
-pub(super) struct Places {
+pub(super) struct TypeIndex {
     first: Box<[u32; PLACES]>,
     /// Each key with its id, in order.
     all: Vec<(u64, u32)>,
 }
 
-impl Places {
+impl TypeIndex {
     pub(super) fn new() -> Self {
         let (first, all) = (Box::new([VACANT; PLACES]), Vec::new());
         Self { first, all }

@@ -1,7 +1,7 @@
 //! Adding types, and bringing the arrays of listeners up to date.
 
 use super::Dispatcher;
-use super::subscriptions::{Edit, Topic};
+use super::subscriptions::{ListenerEdit, Topic};
 use super::types::NewType;
 use crate::base::error::Error;
 use crate::base::fault::{Culprit, contain};
@@ -101,8 +101,8 @@ impl<W: 'static> Dispatcher<W> {
         if !core.subscriptions.edits.is_empty() {
             while let Some(edit) = core.subscriptions.edits.pop_front() {
                 match edit {
-                    Edit::Add(install) => install(self, core),
-                    Edit::AddTyped {
+                    ListenerEdit::Add(install) => install(self, core),
+                    ListenerEdit::AddTyped {
                         new,
                         member,
                         seat,
@@ -111,7 +111,9 @@ impl<W: 'static> Dispatcher<W> {
                         let id = self.register_anyway(core, &new);
                         self.types.add_listener(id, member, seat, closure);
                     }
-                    Edit::Remove(topic, subscription) => self.remove(core, topic, subscription),
+                    ListenerEdit::Remove(topic, subscription) => {
+                        self.remove(core, topic, subscription)
+                    }
                 }
             }
             core.announces_objects =

@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use super::listeners::{AnyClosure, Call, Listeners};
+use super::listeners::{AnyClosure, Listen, Listeners};
 use super::raw_route::Fate;
 use super::seating::Seat;
 use super::thunks::Thunks;
@@ -114,7 +114,7 @@ fn run<W, E: Event>(
 /// A listener of an ordered type.
 pub(super) struct OrderedCall<F>(pub(super) F);
 
-impl<W, E: Event, F: FnMut(&mut Context<'_, W>, &E) + Send> Call<W, E> for OrderedCall<F> {
+impl<W, E: Event, F: FnMut(&mut Context<'_, W>, &E) + Send> Listen<W, E> for OrderedCall<F> {
     fn call(&mut self, cx: &mut Context<'_, W>, event: &E) {
         self.0(cx, event);
     }

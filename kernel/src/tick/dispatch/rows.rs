@@ -4,12 +4,12 @@ const MAX_ROW_LEN: usize = 128;
 
 /// How far a walk has come. It holds until the map changes.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Cursor {
+pub(super) struct RowCursor {
     row: usize,
     pub(super) index: usize,
 }
 
-impl Cursor {
+impl RowCursor {
     pub(super) const START: Self = Self::at(0);
 
     /// In the first row, or in a plain array.
@@ -19,14 +19,14 @@ impl Cursor {
 }
 
 /// Keys and values lie apart, so that a search or a walk loads only what it needs.
-struct Row<K, V> {
+struct SortedRow<K, V> {
     keys: Vec<K>,
     values: Vec<V>,
 }
 
 pub(super) struct Rows<K, V> {
     /// None is empty.
-    rows: Vec<Row<K, V>>,
+    rows: Vec<SortedRow<K, V>>,
     /// A key between each two rows. It is greater than all keys before it, and no greater than any after
     /// it.
     fences: Vec<K>,
@@ -39,21 +39,21 @@ impl<K: Copy + Ord, V> Rows<K, V> {
     }
 
     /// Where `key` is, or would go.
-    pub(super) fn seek(&self, key: K) -> Cursor {
+    pub(super) fn seek(&self, key: K) -> RowCursor {
         let row = self.fences.partition_point(|&fence| fence <= key);
         let keys = self.rows.get(row).map_or(&[][..], |row| &row.keys);
         let index = keys.partition_point(|&other| other < key);
-        Cursor { row, index }
+        RowCursor { row, index }
     }
 
     /// Returns the item at the cursor, and moves that past it.
     #[inline(always)]
-    pub(super) fn next(&mut self, cursor: &mut Cursor) -> Option<(K, &mut V)> {
+    pub(super) fn next(&mut self, cursor: &mut RowCursor) -> Option<(K, &mut V)> {
         if cursor.index == self.rows.get(cursor.row)?.keys.len() {
             cursor.row += 1;
             cursor.index = 0;
         }
-        let (Row { keys, values }, index) = (self.rows.get_mut(cursor.row)?, cursor.index);
+        let (SortedRow { keys, values }, index) = (self.rows.get_mut(cursor.row)?, cursor.index);
         cursor.index += 1;
         Some((*keys.get(index)?, values.get_mut(index)?))
     }
@@ -64,12 +64,12 @@ impl<K: Copy + Ord, V> Rows<K, V> {
     pub(super) fn visit_until(
         &mut self,
         mut is_last: impl FnMut(&mut V) -> bool,
-    ) -> Option<Cursor> {
-        for (row, Row { keys, values }) in self.rows.iter_mut().enumerate() {
+    ) -> Option<RowCursor> {
+        for (row, SortedRow { keys, values }) in self.rows.iter_mut().enumerate() {
             let mut rest = values.iter_mut();
             if rest.any(&mut is_last) {
                 let index = keys.len() - rest.len();
-                return Some(Cursor { row, index });
+                return Some(RowCursor { row, index });
             }
         }
         None
@@ -77,10 +77,10 @@ impl<K: Copy + Ord, V> Rows<K, V> {
 
     /// `key` is not in the map.
     pub(super) fn insert(&mut self, key: K, value: V) {
-        let Cursor { row, index } = self.seek(key);
-        let Some(Row { keys, values }) = self.rows.get_mut(row) else {
+        let RowCursor { row, index } = self.seek(key);
+        let Some(SortedRow { keys, values }) = self.rows.get_mut(row) else {
             let (keys, values) = (vec![key], vec![value]);
-            return self.rows.push(Row { keys, values });
+            return self.rows.push(SortedRow { keys, values });
         };
         keys.insert(index, key);
         values.insert(index, value);
@@ -88,14 +88,14 @@ impl<K: Copy + Ord, V> Rows<K, V> {
             let half = MAX_ROW_LEN / 2;
             let (keys, values) = (keys.split_off(half), values.split_off(half));
             self.fences.insert(row, keys[0]);
-            self.rows.insert(row + 1, Row { keys, values });
+            self.rows.insert(row + 1, SortedRow { keys, values });
         }
     }
 
     /// `key` is in the map.
     pub(super) fn remove(&mut self, key: K) -> V {
-        let Cursor { row, index } = self.seek(key);
-        let Row { keys, values } = &mut self.rows[row];
+        let RowCursor { row, index } = self.seek(key);
+        let SortedRow { keys, values } = &mut self.rows[row];
         keys.remove(index);
         let value = values.remove(index);
         if keys.is_empty() {

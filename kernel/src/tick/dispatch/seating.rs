@@ -3,11 +3,11 @@
 use std::cmp::Reverse;
 
 use super::Priority;
-use super::crowd::Crowd;
-use super::rows::Cursor;
+use super::crowd::ListenerCrowd;
+use super::rows::RowCursor;
 use crate::base::ids::{ListenerId, ScopeId};
 
-/// The most listeners in a plain array. More make a [`Crowd`], which lasts until half this many are left.
+/// The most listeners in a plain array. More make a [`ListenerCrowd`], which lasts until half this many are left.
 const MAX_FEW: usize = 128;
 
 /// Listeners by prefix come after all the others.
@@ -18,9 +18,9 @@ pub(super) enum Tier {
 }
 
 /// Lower ones are called first.
-pub(super) type Rank = (Tier, Reverse<Priority>);
+pub(super) type ListenerRank = (Tier, Reverse<Priority>);
 
-pub(super) const FIRST_RANK: Rank = (Tier::Exact, Reverse(Priority(i32::MAX)));
+pub(super) const FIRST_RANK: ListenerRank = (Tier::Exact, Reverse(Priority(i32::MAX)));
 
 /// Who a listener is, and where it sits in an array.
 #[derive(Clone, Copy)]
@@ -33,7 +33,7 @@ pub(super) struct Seat {
 }
 
 impl Seat {
-    pub(super) fn rank(&self) -> Rank {
+    pub(super) fn rank(&self) -> ListenerRank {
         (self.tier, Reverse(self.priority))
     }
 
@@ -59,14 +59,14 @@ impl<T> Reorder for Vec<T> {
 pub(super) struct Seating {
     /// Each has the index of its closure. They are in calling order unless there is a crowd.
     seats: Vec<Seat>,
-    pub(super) crowd: Option<Box<Crowd>>,
+    pub(super) crowd: Option<Box<ListenerCrowd>>,
 }
 
 impl Seating {
     /// Returns the index at which to insert the closure.
     pub(super) fn insert(&mut self, seat: Seat) -> usize {
         if self.crowd.is_none() && self.seats.len() == MAX_FEW {
-            let crowd = self.crowd.insert(Box::new(Crowd::new()));
+            let crowd = self.crowd.insert(Box::new(ListenerCrowd::new()));
             for (index, &other) in self.seats.iter().enumerate() {
                 crowd.insert(other, index);
             }
@@ -125,7 +125,7 @@ impl Seating {
     pub(super) fn next_in(
         &mut self,
         scope: Option<ScopeId>,
-        cursor: &mut Cursor,
+        cursor: &mut RowCursor,
     ) -> Option<(ListenerId, usize)> {
         let index = match &mut self.crowd {
             Some(crowd) => crowd.next_in(scope, cursor)?,

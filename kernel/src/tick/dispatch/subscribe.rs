@@ -8,7 +8,7 @@ use super::batch_route::each_living;
 use super::listeners::AnyClosure;
 use super::route::OrderedCall;
 use super::seating::{Seat, Tier};
-use super::subscriptions::{Edit, Facts, MAX_LISTENERS, Topic, WatcherClosure};
+use super::subscriptions::{ListenerEdit, ListenerFacts, MAX_LISTENERS, Topic, WatcherClosure};
 use super::thunks::{Caller, Thunk, ThunkCall, ThunkLoop};
 use super::types::NewType;
 use super::watchers::Watcher;
@@ -27,13 +27,13 @@ use crate::tick::meters::Meter;
 
 /// What names a listener in a fault, and the scope that it runs in.
 #[derive(Clone, Copy)]
-struct Identity {
+struct ListenerIdentity {
     id: ListenerId,
     location: &'static Location<'static>,
     scope: ScopeId,
 }
 
-impl Identity {
+impl ListenerIdentity {
     fn seat(self, priority: Priority) -> Seat {
         Seat {
             id: self.id,
@@ -117,7 +117,7 @@ impl<W: 'static> Core<W> {
         let id = event_type.index as usize;
         Ok(self.add(
             who.id,
-            Edit::Add(Box::new(move |dispatcher, _| {
+            ListenerEdit::Add(Box::new(move |dispatcher, _| {
                 dispatcher
                     .types
                     .add_listener(id, None, who.seat(priority), closure)
@@ -166,7 +166,7 @@ impl<W: 'static> Core<W> {
                 closure,
             );
         };
-        Ok(self.add(who.id, Edit::Add(Box::new(install))))
+        Ok(self.add(who.id, ListenerEdit::Add(Box::new(install))))
     }
 
     /// Returns the type's name.
@@ -218,7 +218,7 @@ impl<W: 'static> Core<W> {
         };
         Ok(self.add(
             who.id,
-            Edit::Add(Box::new(|dispatcher, _| dispatcher.add_watcher(watcher))),
+            ListenerEdit::Add(Box::new(|dispatcher, _| dispatcher.add_watcher(watcher))),
         ))
     }
 
@@ -246,7 +246,7 @@ impl<W: 'static> Core<W> {
         scope: ScopeId,
         priority: Priority,
         kind: &'static Kind,
-    ) -> Identity {
+    ) -> ListenerIdentity {
         let audience = self.scopes.get(scope).and_then(|entry| entry.audience);
         if kind
             .declaration()
@@ -256,7 +256,7 @@ impl<W: 'static> Core<W> {
         }
         let (id, location) = (ListenerId::SPENT, Location::caller());
         let (name, audience) = (kind.name().to_owned(), audience.unwrap_or_default());
-        let who = Identity {
+        let who = ListenerIdentity {
             id,
             location,
             scope,
@@ -277,9 +277,9 @@ impl<W: 'static> Core<W> {
         priority: Priority,
         topic: Topic<W>,
         event: &str,
-    ) -> Identity {
+    ) -> ListenerIdentity {
         let (location, meter) = (Location::caller(), Meter::default());
-        let facts = Facts {
+        let facts = ListenerFacts {
             location,
             scope,
             priority,
@@ -289,7 +289,7 @@ impl<W: 'static> Core<W> {
             .subscriptions
             .add(topic, facts)
             .unwrap_or(ListenerId::SPENT);
-        let who = Identity {
+        let who = ListenerIdentity {
             id,
             location,
             scope,
@@ -319,7 +319,7 @@ impl<W: 'static> Core<W> {
         self.announces_objects |= about_objects.contains(&new.kind.type_id());
         self.add(
             seat.id,
-            Edit::AddTyped {
+            ListenerEdit::AddTyped {
                 new,
                 member,
                 seat,
@@ -328,7 +328,7 @@ impl<W: 'static> Core<W> {
         )
     }
 
-    fn add(&mut self, id: ListenerId, edit: Edit<W>) -> ListenerId {
+    fn add(&mut self, id: ListenerId, edit: ListenerEdit<W>) -> ListenerId {
         if id != ListenerId::SPENT {
             self.subscriptions.edits.push_back(edit);
             self.attention = true;
@@ -337,7 +337,7 @@ impl<W: 'static> Core<W> {
     }
 
     #[inline(always)]
-    fn listener_failed(&mut self, who: Identity, event: &str, message: String) {
+    fn listener_failed(&mut self, who: ListenerIdentity, event: &str, message: String) {
         self.report_listener(who.id, Some(who.location), event, message);
     }
 

@@ -31,10 +31,10 @@ pub(super) enum Topic<W> {
 }
 
 /// Puts a listener into its arrays.
-pub(super) type Install<W> = Box<dyn FnOnce(&mut Dispatcher<W>, &mut Core<W>) + Send>;
+pub(super) type InstallListener<W> = Box<dyn FnOnce(&mut Dispatcher<W>, &mut Core<W>) + Send>;
 
-pub(super) enum Edit<W> {
-    Add(Install<W>),
+pub(super) enum ListenerEdit<W> {
+    Add(InstallListener<W>),
     /// No closure, which would be compiled for each type.
     AddTyped {
         new: NewType<W>,
@@ -47,23 +47,23 @@ pub(super) enum Edit<W> {
 
 /// What observers are told of a listener.
 #[derive(Clone, Copy)]
-pub(super) struct Facts {
+pub(super) struct ListenerFacts {
     pub(super) location: &'static Location<'static>,
     pub(super) scope: ScopeId,
     pub(super) priority: Priority,
     pub(super) meter: Meter,
 }
 
-struct Slot<W> {
+struct ListenerSlot<W> {
     generation: u32,
-    facts: Facts,
+    facts: ListenerFacts,
     topic: Option<Topic<W>>,
 }
 
 pub(crate) struct Subscriptions<W> {
-    slots: Vec<Slot<W>>,
+    slots: Vec<ListenerSlot<W>>,
     free: Vec<u32>,
-    pub(super) edits: VecDeque<Edit<W>>,
+    pub(super) edits: VecDeque<ListenerEdit<W>>,
 }
 
 impl<W> Subscriptions<W> {
@@ -88,13 +88,13 @@ impl<W> Subscriptions<W> {
     }
 
     /// `None` at the limit.
-    pub(super) fn add(&mut self, topic: Topic<W>, facts: Facts) -> Option<ListenerId> {
+    pub(super) fn add(&mut self, topic: Topic<W>, facts: ListenerFacts) -> Option<ListenerId> {
         if self.free.is_empty() && self.slots.len() == MAX_LISTENERS {
             return None;
         }
         let index = self.free.pop().unwrap_or_else(|| {
             let (generation, topic) = (1, None);
-            self.slots.push(Slot {
+            self.slots.push(ListenerSlot {
                 generation,
                 facts,
                 topic,
@@ -115,7 +115,7 @@ impl<W> Subscriptions<W> {
         })
     }
 
-    pub(super) fn facts(&self, id: ListenerId) -> Option<&Facts> {
+    pub(super) fn facts(&self, id: ListenerId) -> Option<&ListenerFacts> {
         self.contains(id)
             .then(|| &self.slots[id.index as usize].facts)
     }
@@ -142,7 +142,7 @@ impl<W> Subscriptions<W> {
             slot.generation = generation;
             self.free.push(id.index);
         }
-        self.edits.push_back(Edit::Remove(topic, id));
+        self.edits.push_back(ListenerEdit::Remove(topic, id));
         true
     }
 }

@@ -13,7 +13,7 @@ use std::sync::Arc;
 use seq_macro::seq;
 
 use super::Dispatcher;
-use super::listeners::Call;
+use super::listeners::Listen;
 use super::route::is_target_gone;
 use crate::base::ids::{ListenerId, ScopeId};
 use crate::erased::Reader;
@@ -261,7 +261,7 @@ pub(super) struct ThunkCall<C, Owned> {
     pub(super) _owned: (Owned, std::marker::PhantomData<fn(C)>),
 }
 
-impl<W: 'static, C: Caller<W>, Owned: Send> Call<W, [u8]> for ThunkCall<C, Owned> {
+impl<W: 'static, C: Caller<W>, Owned: Send> Listen<W, [u8]> for ThunkCall<C, Owned> {
     fn call(&mut self, cx: &mut Context<'_, W>, bytes: &[u8]) {
         C::open(self.host, cx, |mut caller| {
             self.thunk.call(&mut caller, bytes);

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::batch_route::BatchRoute;
 use super::family_route::FamilyRoute;
 use super::listeners::AnyClosure;
-use super::places::Places;
+use super::places::TypeIndex;
 use super::raw_route::RawRoute;
 use super::route::{OrderedRoute, Route};
 use super::seating::Seat;
@@ -33,10 +33,12 @@ pub(super) struct EventType<W> {
     pub(super) events: u64,
 }
 
+type RouteAndColumn<W> = (Box<dyn Route<W>>, Option<Column>);
+
 /// All that it takes to add a Rust type, for code that is the same for all types.
 pub(super) struct NewType<W> {
     pub(super) kind: &'static Kind,
-    route: fn() -> (Box<dyn Route<W>>, Option<Column>),
+    route: fn() -> RouteAndColumn<W>,
 }
 
 impl<W: 'static> NewType<W> {
@@ -52,7 +54,7 @@ impl<W: 'static> NewType<W> {
         }
     }
 
-    fn route<E: Event>() -> (Box<dyn Route<W>>, Option<Column>) {
+    fn route<E: Event>() -> RouteAndColumn<W> {
         if const { is_batched::<E>() } {
             (
                 Box::new(BatchRoute::<W, E>::new()),
@@ -73,11 +75,11 @@ impl<W: 'static> NewType<W> {
 pub(super) struct Types<W> {
     /// The types that the fast loop delivers. Families are left out, and bridged types once there
     /// is a bridge, and ordered ones while listeners are timed, so that it needs no test for any of that.
-    direct: Places,
+    direct: TypeIndex,
     pub(super) all: Vec<EventType<W>>,
     /// By id, like `all`.
     pub(super) thunks: Vec<Thunks>,
-    every: Places,
+    every: TypeIndex,
     pub(super) declarations: Vec<Declaration>,
     /// The ids of the batched types.
     pub(super) batched: Vec<usize>,
@@ -89,10 +91,10 @@ pub(super) struct Types<W> {
 impl<W: 'static> Types<W> {
     pub(super) fn new() -> Self {
         Self {
-            direct: Places::new(),
+            direct: TypeIndex::new(),
             all: Vec::new(),
             thunks: Vec::new(),
-            every: Places::new(),
+            every: TypeIndex::new(),
             declarations: Vec::new(),
             batched: Vec::new(),
             raw_types: 0,
@@ -112,7 +114,7 @@ impl<W: 'static> Types<W> {
     }
 
     #[inline(always)]
-    fn find_in(&self, places: &Places, kind: &Kind) -> Option<usize> {
+    fn find_in(&self, places: &TypeIndex, kind: &Kind) -> Option<usize> {
         let id = places.likely(kind.key());
         match self.all.get(id)?.type_id == kind.type_id() {
             true => Some(id),
@@ -122,7 +124,7 @@ impl<W: 'static> Types<W> {
 
     #[cold]
     #[inline(never)]
-    fn search(&self, places: &Places, kind: &Kind) -> Option<usize> {
+    fn search(&self, places: &TypeIndex, kind: &Kind) -> Option<usize> {
         (places.search(kind.key())).find(|&id| self.all[id].type_id == kind.type_id())
     }
 

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Dispatcher;
 use crate::base::codec::Layouts;
-use crate::base::codec::bytes::{Damage, put};
+use crate::base::codec::bytes::{StateError, put};
 use crate::base::fault::{Culprit, contain};
 use crate::erased::{Column, Queue};
 use crate::event::catalogue::Declaration;
@@ -41,7 +41,7 @@ impl<W: 'static> Dispatcher<W> {
         writer: &mut EventWriter<'_>,
         layouts: &mut Layouts,
         bytes: &mut Vec<u8>,
-    ) -> Result<(), Damage> {
+    ) -> Result<(), StateError> {
         let columns = self
             .types
             .all

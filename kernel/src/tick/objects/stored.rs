@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{DirtyMask, NO_SLOT, Objects};
-use crate::base::codec::bytes::Damage;
+use crate::base::codec::bytes::StateError;
 use crate::base::rng::mix;
 
 #[derive(Serialize, Deserialize)]
@@ -34,10 +34,10 @@ impl Objects {
         }
     }
 
-    pub(crate) fn check(&self, stored: StoredObjects) -> Result<StoredObjects, Damage> {
+    pub(crate) fn check(&self, stored: StoredObjects) -> Result<StoredObjects, StateError> {
         let (used, limit) = (stored.generations.len(), self.table.slots().len());
         if used > limit {
-            return Err(Damage(format!(
+            return Err(StateError(format!(
                 "it has {used} slots, and the limit of objects is {limit}"
             )));
         }

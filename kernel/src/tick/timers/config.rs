@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::clocks::ClockId;
 use super::{TimerId, TimerKind};
 use crate::base::codec::Coder;
-use crate::base::codec::bytes::Damage;
+use crate::base::codec::bytes::StateError;
 use crate::base::error::Error;
 use crate::base::object_id::ObjectId;
 use crate::base::time::Time;
@@ -131,7 +131,7 @@ impl<W, P> TimerConfig<W, P> {
             }),
             Some(coder) => coder.layout.check_at_set_up(),
             None if needs_codec => Err(Error::cannot_store(
-                Damage::from("it has no codec").of("timer kind", &self.name),
+                StateError::from("it has no codec").of("timer kind", &self.name),
             )),
             None => Ok(()),
         }

@@ -9,13 +9,13 @@ use super::stored::{PageAllowance, ScheduledTimer, StoredKind, StoredParkedTimer
 use super::table::{Repeat, Timers};
 use super::timing::{MAX_STORED_ORDER, Store, TimerHeader, TimerStage};
 use super::{EndReason, TimerId};
-use crate::base::codec::bytes::{Cursor, Damage};
+use crate::base::codec::bytes::{Cursor, StateError};
 use crate::base::codec::migration::Upgrade;
 use crate::base::codec::purpose::Purpose;
 use crate::base::fault::{Culprit, contain};
 use crate::base::ids::ScopeId;
 use crate::erased::{Key, PAGE_ENTRIES};
-use crate::event::stored::Library;
+use crate::event::stored::ReadingAids;
 use crate::tick::core::Core;
 
 pub(crate) struct LoadedTimers {
@@ -48,14 +48,16 @@ impl Timers {
     pub(crate) fn read_clocks(
         &self,
         cursor: &mut Cursor<'_>,
-        library: &Library<'_>,
-    ) -> Result<Vec<Clock>, Damage> {
+        aids: &ReadingAids<'_>,
+    ) -> Result<Vec<Clock>, StateError> {
         let clocks = Vec::from_iter(cursor.take::<Vec<Clock>>()?.iter().map(Clock::tidied));
         let is_lost = |clock: &&Clock| {
-            self.find_clock(&clock.name).is_none() && !library.obsolete.contains(&*clock.name)
+            self.find_clock(&clock.name).is_none() && !aids.obsolete.contains(&*clock.name)
         };
         if let Some(clock) = clocks.iter().find(is_lost) {
-            return Err(Damage::from("this build has none of that name").of("clock", &clock.name));
+            return Err(
+                StateError::from("this build has none of that name").of("clock", &clock.name)
+            );
         }
         let is_bent = |clock: &Clock| {
             *clock.name == *"real"
@@ -65,7 +67,7 @@ impl Timers {
             .iter()
             .find(|clock| !clock.is_sound() || is_bent(clock))
         {
-            Some(clock) => Err(Damage::from("it is out of range").of("clock", &clock.name)),
+            Some(clock) => Err(StateError::from("it is out of range").of("clock", &clock.name)),
             None => Ok(clocks),
         }
     }
@@ -88,9 +90,9 @@ impl Timers {
     }
 
     /// Repeats a call that steered a clock. A clock that was only just added comes with the sections that follow.
-    pub(crate) fn set_clock(&mut self, stored: &Clock) -> Result<(), Damage> {
+    pub(crate) fn set_clock(&mut self, stored: &Clock) -> Result<(), StateError> {
         if !stored.is_sound() {
-            return Err(Damage::from("it is out of range").of("clock", &stored.name));
+            return Err(StateError::from("it is out of range").of("clock", &stored.name));
         }
         if let Some(clock) = self.find_clock(&stored.name) {
             *self.adjustable_clock(clock)? = stored.tidied();
@@ -102,7 +104,7 @@ impl Timers {
         &self,
         stored: &StoredKind,
         clocks: &[Clock],
-        library: &Library<'_>,
+        aids: &ReadingAids<'_>,
     ) -> KindMatch {
         let index = self.find_kind(&stored.name);
         let time_of = |name: &str| {
@@ -110,20 +112,20 @@ impl Timers {
         };
         let kind = index.map(|index| &self.kinds[index]);
         let upgrade = match (kind.map(|kind| kind.payloads.layout()), &stored.shape) {
-            (None, _) => Err(Damage::from("this build has none of that name")),
+            (None, _) => Err(StateError::from("this build has none of that name")),
             (_, None) => Ok(None),
             (Some(None), _) => Err(
                 "its timers were stored, and it is now transient with no codec to read them".into(),
             ),
-            (Some(Some(wanted)), Some(shape)) => library
+            (Some(Some(wanted)), Some(shape)) => aids
                 .migrations
                 .plan(&stored.name, shape, &wanted.shape)
                 .map(Some),
         };
         KindMatch {
             index,
-            upgrade: upgrade.map_err(|damage| damage.0),
-            is_obsolete: index.is_none() && library.obsolete.contains(&*stored.name),
+            upgrade: upgrade.map_err(|error| error.0),
+            is_obsolete: index.is_none() && aids.obsolete.contains(&*stored.name),
             times: (
                 time_of(&stored.clock),
                 kind.map_or(0, |kind| {
@@ -141,11 +143,11 @@ impl Timers {
         place: StorePlace,
         timer: &StoredTimer,
         source: PayloadSource<'_>,
-    ) -> Result<Key, Damage> {
+    ) -> Result<Key, StateError> {
         let upgrade = matched
             .upgrade
             .as_ref()
-            .map_err(|cause| Damage(cause.clone()))?;
+            .map_err(|cause| StateError(cause.clone()))?;
         let kind = &self.kinds[matched.index.unwrap_or_default()];
         let timing =
             TimerHeader::new(0, timer.order, kind.clock).moved(timer.stage, timer.deadline);
@@ -189,19 +191,15 @@ impl Timers {
         cursor: &mut Cursor<'_>,
         purpose: Purpose,
         clocks: &[Clock],
-        library: &Library<'_>,
-    ) -> Result<LoadedTimers, Damage> {
+        aids: &ReadingAids<'_>,
+    ) -> Result<LoadedTimers, StateError> {
         let mut allowance = PageAllowance::new(purpose, cursor.rest().len());
         let (next_order, kinds, pages): (u64, Vec<StoredKind>, usize) = cursor.take()?;
         if next_order > MAX_STORED_ORDER || kinds.len() > 1 << u16::BITS {
             return Err("the timers are out of range".into());
         }
-        let matches = Vec::from_iter(
-            kinds
-                .iter()
-                .map(|kind| self.match_kind(kind, clocks, library)),
-        );
-        let (mut store, mut copies) = (Store::new(), library.payload_copies.iter());
+        let matches = Vec::from_iter(kinds.iter().map(|kind| self.match_kind(kind, clocks, aids)));
+        let (mut store, mut copies) = (Store::new(), aids.payload_copies.iter());
         store.first_generation = self.store.first_generation;
         (self.kinds.iter())
             .for_each(|kind| kind.payloads.add_shelves(&mut store, kind.has_cleanup));
@@ -266,14 +264,14 @@ impl Timers {
                     &timer,
                     source,
                 ))
-                .map_err(|damage| damage.of("timer kind", &kinds[number].name))?;
+                .map_err(|error| error.of("timer kind", &kinds[number].name))?;
                 scoped.extend((timer.scope != 0).then_some((TimerId(key), timer.scope)));
                 ended.extend((timer.stage == TimerStage::Ended).then_some(index));
                 len += 1;
             }
         }
         if len - ended.len() > self.max_timers as usize {
-            return Err(Damage(format!(
+            return Err(StateError(format!(
                 "it has {len} timers, and the limit is {}",
                 self.max_timers
             )));
@@ -361,8 +359,8 @@ impl<W> Core<W> {
     pub(crate) fn schedule_again(
         &mut self,
         scheduled: ScheduledTimer,
-        library: &Library<'_>,
-    ) -> Result<(), Damage> {
+        aids: &ReadingAids<'_>,
+    ) -> Result<(), StateError> {
         let ScheduledTimer {
             kind,
             scope,
@@ -379,7 +377,7 @@ impl<W> Core<W> {
         }
         timer.order = timers.next_order;
         let (matched, mut store) = (
-            timers.match_kind(&kind, &[], library),
+            timers.match_kind(&kind, &[], aids),
             std::mem::replace(&mut timers.store, Store::new()),
         );
         let place = StorePlace::Next(matched.index.unwrap_or_default() as u16);
@@ -391,7 +389,7 @@ impl<W> Core<W> {
             PayloadSource::Bytes(&payload.0),
         );
         timers.store = store;
-        let key = revived.map_err(|damage| damage.of("timer kind", &kind.name))?;
+        let key = revived.map_err(|error| error.of("timer kind", &kind.name))?;
         timers.len += 1;
         timers.next_order += 1;
         timers

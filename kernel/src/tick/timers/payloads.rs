@@ -5,7 +5,7 @@ use std::any::Any;
 use super::config::AnyObject;
 use super::table::Repeat;
 use super::timing::{Store, TimerHeader};
-use crate::base::codec::bytes::Damage;
+use crate::base::codec::bytes::StateError;
 use crate::base::codec::{Coder, Layout, Values};
 use crate::base::ids::ScopeId;
 use crate::base::object_id::ObjectId;
@@ -160,7 +160,7 @@ pub(super) trait Payloads: Send {
         key: Key,
         values: &mut Values,
         bytes: &mut Vec<u8>,
-    ) -> Result<(), Damage>;
+    ) -> Result<(), StateError>;
 
     fn copy(&self, store: &Store, key: Key) -> Option<Box<dyn Any + Send>>;
 
@@ -170,7 +170,7 @@ pub(super) trait Payloads: Send {
         place: StorePlace,
         timing: TimerHeader,
         data: TimerData<PayloadSource<'_>>,
-    ) -> Result<Key, Damage>;
+    ) -> Result<Key, StateError>;
 }
 
 pub(super) struct PayloadsOf<P> {
@@ -217,7 +217,7 @@ impl<P: Clone + Send + 'static> Payloads for PayloadsOf<P> {
         key: Key,
         values: &mut Values,
         bytes: &mut Vec<u8>,
-    ) -> Result<(), Damage> {
+    ) -> Result<(), StateError> {
         match self.coder.as_ref().zip(TimerData::<P>::read(store, key)) {
             Some((coder, data)) => coder.encode(data.payload, values, bytes),
             None => Ok(()),
@@ -234,7 +234,7 @@ impl<P: Clone + Send + 'static> Payloads for PayloadsOf<P> {
         place: StorePlace,
         timing: TimerHeader,
         data: TimerData<PayloadSource<'_>>,
-    ) -> Result<Key, Damage> {
+    ) -> Result<Key, StateError> {
         let TimerData {
             scope,
             repeat,

@@ -15,7 +15,7 @@ use super::payloads::SHELVES_PER_KIND;
 use super::table::{KindInfo, Repeat, Timers};
 use super::timing::{Store, TimerHeader, TimerStage};
 use crate::base::codec::Values;
-use crate::base::codec::bytes::{Blob, Damage, put, put_sized};
+use crate::base::codec::bytes::{Blob, StateError, put, put_sized};
 use crate::base::codec::purpose::Purpose;
 use crate::base::ids::ScopeId;
 use crate::erased::{Key, PAGE_ENTRIES};
@@ -74,7 +74,7 @@ impl PageAllowance {
         }
     }
 
-    pub(super) fn spend(&mut self, store: &Store, shelf: u32) -> Result<(), Damage> {
+    pub(super) fn spend(&mut self, store: &Store, shelf: u32) -> Result<(), StateError> {
         let bytes = if self.shelves.insert(shelf) {
             0
         } else {
@@ -124,13 +124,13 @@ impl Timers {
     }
 
     /// Refuses unless the timers of every kind can be written as bytes.
-    pub(crate) fn check_codecs(&self) -> Result<(), Damage> {
+    pub(crate) fn check_codecs(&self) -> Result<(), StateError> {
         match self
             .kinds
             .iter()
             .find(|kind| kind.payloads.layout().is_none())
         {
-            Some(kind) => Err(Damage::from("it has no codec").of("timer kind", &kind.name)),
+            Some(kind) => Err(StateError::from("it has no codec").of("timer kind", &kind.name)),
             None => Ok(()),
         }
     }
@@ -143,7 +143,7 @@ impl Timers {
         copies: &mut Vec<Box<dyn Any + Send>>,
         values: &mut Values,
         bytes: &mut Vec<u8>,
-    ) -> Result<(), Damage> {
+    ) -> Result<(), StateError> {
         // Kinds are numbered in the order of their first pages, which no build can change.
         let (mut numbers, mut kinds) = (BTreeMap::new(), Vec::new());
         for index in self.store.pages().map(|shelf| shelf / SHELVES_PER_KIND) {
@@ -172,7 +172,9 @@ impl Timers {
                         put(&(generation.saturating_add(1) & !1), bytes)?;
                     }
                     (_, Some(_)) if lacks_codec && purpose.repeats_a_run() => {
-                        return Err(Damage::from("it has no codec").of("timer kind", &kind.name));
+                        return Err(
+                            StateError::from("it has no codec").of("timer kind", &kind.name)
+                        );
                     }
                     (generation, Some((key, timing))) => {
                         let place_of = |scope| scopes.place_of(scope).unwrap_or(0);
@@ -192,7 +194,7 @@ impl Timers {
                         (put_sized(bytes, |bytes| {
                             kind.payloads.encode(&self.store, key, values, bytes)
                         }))
-                        .map_err(|damage| damage.of("timer kind", &kind.name))?;
+                        .map_err(|error| error.of("timer kind", &kind.name))?;
                         copies.extend(
                             lacks_codec
                                 .then(|| kind.payloads.copy(&self.store, key))
@@ -237,17 +239,17 @@ impl Timers {
 }
 
 impl<W> Core<W> {
-    pub(super) fn describe_scheduled(&self, id: TimerId) -> Result<ScheduledTimer, Damage> {
+    pub(super) fn describe_scheduled(&self, id: TimerId) -> Result<ScheduledTimer, StateError> {
         let timers = &self.timers;
         let (kind, timing) = timers
             .kind_of(id.0)
             .zip(timers.timing(id))
             .ok_or("a timer is gone")?;
         let (mut payload, stored) = (Vec::new(), timers.describe_kind(kind, Purpose::Save));
-        Damage::catch(|| {
+        StateError::catch(|| {
             (kind.payloads).encode(&timers.store, id.0, &mut Values::default(), &mut payload)
         })
-        .map_err(|damage| damage.of("timer kind", &kind.name))?;
+        .map_err(|error| error.of("timer kind", &kind.name))?;
         let scope = kind
             .payloads
             .describe(&timers.store, id.0)

@@ -7,7 +7,7 @@ use std::ops::Bound;
 use std::sync::Arc;
 
 use super::{Cvar, CvarConfig, CvarInfo, CvarType, CvarValue};
-use crate::base::codec::bytes::{Cursor, Damage};
+use crate::base::codec::bytes::{Cursor, StateError};
 use crate::base::error::Error;
 use crate::base::names;
 use crate::services::content::events::{CvarChanged, VariableRegistered};
@@ -56,7 +56,7 @@ impl Cvars {
         })
     }
 
-    pub(crate) fn read(&self, cursor: &mut Cursor<'_>) -> Result<LoadedCvars, Damage> {
+    pub(crate) fn read(&self, cursor: &mut Cursor<'_>) -> Result<LoadedCvars, StateError> {
         let (mut values, mut lost) = (Vec::new(), Vec::new());
         for (name, value) in cursor.take::<Vec<(String, CvarValue)>>()? {
             match self.variables.get(&*name).map(|info| info.check(&value)) {

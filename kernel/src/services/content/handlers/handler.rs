@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::{Call, CheckedRow, normal_tag};
-use crate::base::codec::bytes::Damage;
+use crate::base::codec::bytes::StateError;
 use crate::base::codec::{Coder, Layout, Values};
 use crate::base::error::Error;
 use crate::base::ids::TagId;
@@ -188,9 +188,9 @@ pub(super) trait StateCoder: Send + Sync {
         state: &dyn Any,
         values: &mut Values,
         bytes: &mut Vec<u8>,
-    ) -> Result<(), Damage>;
+    ) -> Result<(), StateError>;
 
-    fn load(&self, bytes: &[u8]) -> Result<State, Damage>;
+    fn load(&self, bytes: &[u8]) -> Result<State, StateError>;
 }
 
 impl<T: Send + 'static> StateCoder for Coder<T> {
@@ -203,7 +203,7 @@ impl<T: Send + 'static> StateCoder for Coder<T> {
         state: &dyn Any,
         values: &mut Values,
         bytes: &mut Vec<u8>,
-    ) -> Result<(), Damage> {
+    ) -> Result<(), StateError> {
         self.encode(
             state.downcast_ref().ok_or("its state is another's")?,
             values,
@@ -211,7 +211,7 @@ impl<T: Send + 'static> StateCoder for Coder<T> {
         )
     }
 
-    fn load(&self, bytes: &[u8]) -> Result<State, Damage> {
+    fn load(&self, bytes: &[u8]) -> Result<State, StateError> {
         Ok(Box::new(self.decode(bytes)?))
     }
 }

@@ -13,10 +13,10 @@ use super::handler::State;
 use super::layers::{Dormant, Prepared};
 use super::{HandlerRuntime, HandlerSettings, Handlers, LayerName, LayerRank, normal_tag};
 use crate::base::codec::Values;
-use crate::base::codec::bytes::{Blob, Cursor, Damage, put};
+use crate::base::codec::bytes::{Blob, Cursor, StateError, put};
 use crate::base::codec::purpose::Purpose;
 use crate::base::ids::TagId;
-use crate::event::stored::Library;
+use crate::event::stored::ReadingAids;
 use crate::services::content::tables::{Lifecycle, Row, Table};
 use crate::tick::core::Core;
 
@@ -102,7 +102,7 @@ fn stored_row(row: &Row) -> StoredRow {
     )
 }
 
-fn loaded_row(stored: StoredRow) -> Result<Row, Damage> {
+fn loaded_row(stored: StoredRow) -> Result<Row, StateError> {
     let (tag, handler, lifecycle, category, enabled, conditions, args, payload, description) =
         stored;
     let lifecycle = *LIFECYCLES
@@ -126,7 +126,11 @@ impl Handlers {
         !self.kinds.is_empty()
     }
 
-    pub(crate) fn write_tables(&self, purpose: Purpose, bytes: &mut Vec<u8>) -> Result<(), Damage> {
+    pub(crate) fn write_tables(
+        &self,
+        purpose: Purpose,
+        bytes: &mut Vec<u8>,
+    ) -> Result<(), StateError> {
         let layers = self.layers.iter().map(|(name, layer)| {
             (
                 name.clone(),
@@ -166,7 +170,7 @@ impl<W> HandlerRuntime<W> {
         purpose: Purpose,
         values: &mut Values,
         bytes: &mut Vec<u8>,
-    ) -> Result<(), Damage> {
+    ) -> Result<(), StateError> {
         let (book, mut stored) = (&self.book, Vec::new());
         let mut add = |tag,
                        (kind, args, table): (u16, &str, &Arc<str>),
@@ -176,7 +180,7 @@ impl<W> HandlerRuntime<W> {
             let encoded = state
                 .map(|state| kind.coder.store(state, values, &mut bytes))
                 .transpose();
-            let encoded = encoded.map_err(|damage| damage.of("handler", &kind.name))?;
+            let encoded = encoded.map_err(|error| error.of("handler", &kind.name))?;
             let shape = if purpose == Purpose::Hash {
                 ""
             } else {
@@ -195,7 +199,7 @@ impl<W> HandlerRuntime<W> {
                 is_cached,
                 state,
             });
-            Ok::<(), Damage>(())
+            Ok::<(), StateError>(())
         };
 
         let top_of = |tag: TagId| book.stacks[tag.index()].top();
@@ -254,8 +258,8 @@ impl<W: 'static> Core<W> {
     pub(crate) fn read_instances(
         &mut self,
         cursor: &mut Cursor<'_>,
-        library: &Library<'_>,
-    ) -> Result<LoadedInstances, Damage> {
+        aids: &ReadingAids<'_>,
+    ) -> Result<LoadedInstances, StateError> {
         self.start_handlers()?;
         let (book, mut loaded) = (&mut self.services.handlers.book, Vec::new());
         for StoredInstance {
@@ -274,13 +278,13 @@ impl<W: 'static> Core<W> {
                     let coder = &book.kinds[kind].coder;
                     let load = |(shape, bytes): (String, Blob)| {
                         coder.load(
-                            &library
+                            &aids
                                 .migrations
                                 .plan(&handler, &shape, &coder.layout().shape)?
                                 .apply(&bytes.0)?,
                         )
                     };
-                    Ok::<_, Damage>((kind as u16, state.map(load).transpose()?))
+                    Ok::<_, StateError>((kind as u16, state.map(load).transpose()?))
                 });
             match read {
                 Ok((kind, state)) => loaded.push(LoadedInstance {
@@ -291,14 +295,17 @@ impl<W: 'static> Core<W> {
                     is_cached,
                     state,
                 }),
-                Err(_) if is_cached || kind.is_none() && library.obsolete.contains(&*handler) => {}
-                Err(damage) => return Err(damage.of("handler", &handler)),
+                Err(_) if is_cached || kind.is_none() && aids.obsolete.contains(&*handler) => {}
+                Err(error) => return Err(error.of("handler", &handler)),
             }
         }
         Ok(LoadedInstances(loaded))
     }
 
-    pub(crate) fn read_tables(&mut self, cursor: &mut Cursor<'_>) -> Result<LoadedTables, Damage> {
+    pub(crate) fn read_tables(
+        &mut self,
+        cursor: &mut Cursor<'_>,
+    ) -> Result<LoadedTables, StateError> {
         self.start_handlers()?;
         let (mut rest, mut tables) = (cursor.take::<StoredTables>()?, BTreeMap::new());
         for (name, rank, rows) in std::mem::take(&mut rest.layers) {

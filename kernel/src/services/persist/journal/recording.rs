@@ -243,8 +243,7 @@ impl<W: 'static> KernelState<'_, W> {
         }
         with_codec.into_iter().try_for_each(|event| {
             let shape = storable_shape(event, &mut self.schema.layouts);
-            (shape.map(drop))
-                .map_err(|damage| Error::cannot_store(damage.of("event", event.name())))
+            (shape.map(drop)).map_err(|error| Error::cannot_store(error.of("event", event.name())))
         })
     }
 

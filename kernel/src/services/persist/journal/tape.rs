@@ -7,7 +7,7 @@ use std::thread::JoinHandle;
 use super::format::JournalEntry;
 use super::writer::Spent;
 use super::{JournalConfig, JournalSummary};
-use crate::base::codec::bytes::Damage;
+use crate::base::codec::bytes::StateError;
 use crate::base::fault::contain;
 use crate::erased::{One, Queue, Reader, Records, WORD_BYTES};
 use crate::event::Event;
@@ -94,10 +94,10 @@ impl Tape {
     }
 
     /// No entry is taken from here on, so the journal ends with the last step that is whole.
-    pub(crate) fn add_call(&mut self, call: Result<Option<HostCall>, Damage>) {
+    pub(crate) fn add_call(&mut self, call: Result<Option<HostCall>, StateError>) {
         match call {
             Ok(call) => self.calls.extend(call),
-            Err(Damage(cause)) => self.fail(cause),
+            Err(StateError(cause)) => self.fail(cause),
         }
     }
 
@@ -153,7 +153,7 @@ impl Tape {
             Ok(event) => self
                 .queue
                 .push_unlimited(&mut One::new(Resealed { envelope, event })),
-            Err(cause) => self.fail(Damage(cause).of("event", event.declaration().name()).0),
+            Err(cause) => self.fail(StateError(cause).of("event", event.declaration().name()).0),
         }
     }
 }

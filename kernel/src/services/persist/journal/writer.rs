@@ -10,7 +10,7 @@ use super::format::{
 };
 use super::tape::TapeChunk;
 use crate::base::codec::Layouts;
-use crate::base::codec::bytes::{Damage, put};
+use crate::base::codec::bytes::{StateError, put};
 use crate::base::codec::purpose::Purpose;
 use crate::erased::{One, Queue};
 use crate::event::Event;
@@ -43,7 +43,7 @@ pub(super) struct JournalWriter {
     summary: JournalSummary,
 }
 
-impl From<io::Error> for Damage {
+impl From<io::Error> for StateError {
     fn from(error: io::Error) -> Self {
         Self(error.to_string())
     }
@@ -87,19 +87,19 @@ impl JournalWriter {
             // So that a crash of the process loses only the steps that were still on their way.
             outcome = outcome.and_then(|()| Ok(self.sink.flush()?));
         }
-        if let Err(Damage(cause)) = outcome.and(self.sink.finish().map_err(Damage::from)) {
+        if let Err(StateError(cause)) = outcome.and(self.sink.finish().map_err(StateError::from)) {
             return Err(failure.get_or_init(|| cause).clone());
         }
         Ok(self.summary)
     }
 
-    fn begin(&mut self, preface: &(Preface, SetUp)) -> Result<(), Damage> {
+    fn begin(&mut self, preface: &(Preface, SetUp)) -> Result<(), StateError> {
         self.write(&[&MAGIC[..], &VERSION.to_le_bytes()].concat())?;
         put(preface, &mut self.payload)?;
         self.end_frame(FrameKind::Preface)
     }
 
-    fn write_reel(&mut self, queue: &mut Queue) -> Result<(), Damage> {
+    fn write_reel(&mut self, queue: &mut Queue) -> Result<(), StateError> {
         let (mut reader, mut outcome) = (queue.reader(), Ok(()));
         while outcome.is_ok()
             && let Some(Form::Typed(typed)) = reader
@@ -117,7 +117,7 @@ impl JournalWriter {
         outcome
     }
 
-    fn write_entry(&mut self, mut entry: JournalEntry) -> Result<(), Damage> {
+    fn write_entry(&mut self, mut entry: JournalEntry) -> Result<(), StateError> {
         if let JournalEntry::Patch(sections) | JournalEntry::State(sections, _) = &mut entry {
             read_back(sections)?;
         }
@@ -140,7 +140,7 @@ impl JournalWriter {
         }
     }
 
-    fn end_frame(&mut self, kind: FrameKind) -> Result<(), Damage> {
+    fn end_frame(&mut self, kind: FrameKind) -> Result<(), StateError> {
         if self.payload.len() > MAX_FRAME_BYTES {
             return Err("a step or a snapshot is larger than 2 GiB".into());
         }

@@ -1,7 +1,7 @@
 //! The data registry, the handlers and the console variables, as parts of the state.
 
 use super::{Extent, InstallTarget, StatePart};
-use crate::base::codec::bytes::Damage;
+use crate::base::codec::bytes::StateError;
 use crate::base::codec::purpose::Purpose;
 use crate::base::fault::Culprit;
 use crate::services::content::cvars::CvarValue;
@@ -9,7 +9,7 @@ use crate::services::content::handlers::LoadedInstances;
 use crate::services::content::handlers::LoadedTables;
 use crate::services::content::registry::DataIndex;
 use crate::services::persist::capture::Capture;
-use crate::services::persist::reading::Reading;
+use crate::services::persist::reading::SectionReader;
 use crate::services::persist::{KernelState, name};
 use std::sync::Arc;
 
@@ -23,7 +23,7 @@ impl<W: 'static> StatePart<W> for DataPart {
         state: &mut KernelState<'_, W>,
         _: &W,
         capture: &mut Capture<'_>,
-    ) -> Result<(), Damage> {
+    ) -> Result<(), StateError> {
         let data = &state.core.services.data;
         match capture.purpose {
             Purpose::Snapshot => capture.snapshot.data = Some(data.current()),
@@ -35,10 +35,10 @@ impl<W: 'static> StatePart<W> for DataPart {
         Ok(())
     }
 
-    fn read(reading: &mut Reading<'_, W>) -> Result<Option<Self>, Damage> {
+    fn read(reading: &mut SectionReader<'_, W>) -> Result<Option<Self>, StateError> {
         let data = &reading.core.services.data;
-        let stored = (reading.sections)
-            .optional(name::DATA, |cursor| data.read(cursor, &reading.library))?;
+        let stored =
+            (reading.sections).optional(name::DATA, |cursor| data.read(cursor, &reading.aids))?;
         Ok(stored.or(reading.copies.data.clone()).map(Self))
     }
 
@@ -67,7 +67,7 @@ impl<W: 'static> StatePart<W> for HandlersPart {
         state: &mut KernelState<'_, W>,
         _: &W,
         capture: &mut Capture<'_>,
-    ) -> Result<(), Damage> {
+    ) -> Result<(), StateError> {
         let (handlers, purpose) = (&state.core.services.handlers, capture.purpose);
         capture.sections.add(name::HANDLERS, &mut |values, bytes| {
             handlers.write_instances(purpose, values, bytes)
@@ -80,11 +80,11 @@ impl<W: 'static> StatePart<W> for HandlersPart {
         Ok(())
     }
 
-    fn read(reading: &mut Reading<'_, W>) -> Result<Option<Self>, Damage> {
+    fn read(reading: &mut SectionReader<'_, W>) -> Result<Option<Self>, StateError> {
         let (core, sections) = (&mut *reading.core, &mut reading.sections);
         let tables = sections.optional(name::TABLES, |cursor| core.read_tables(cursor))?;
         let instances = sections.optional(name::HANDLERS, |cursor| {
-            core.read_instances(cursor, &reading.library)
+            core.read_instances(cursor, &reading.aids)
         })?;
         // The first use of handlers adds their listeners.
         reading.dispatcher.apply_edits(core);
@@ -121,12 +121,12 @@ impl<W: 'static> StatePart<W> for CvarsPart {
         state: &mut KernelState<'_, W>,
         _: &W,
         capture: &mut Capture<'_>,
-    ) -> Result<(), Damage> {
+    ) -> Result<(), StateError> {
         let values = capture.lens.cvars(state.core.services.cvars.iter());
         capture.sections.put(name::CVARS, &values)
     }
 
-    fn read(reading: &mut Reading<'_, W>) -> Result<Option<Self>, Damage> {
+    fn read(reading: &mut SectionReader<'_, W>) -> Result<Option<Self>, StateError> {
         let cvars = &reading.core.services.cvars;
         let stored = reading
             .sections

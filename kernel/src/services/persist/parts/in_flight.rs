@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::Deserialize;
 
 use super::{Extent, InstallTarget, StatePart};
-use crate::base::codec::bytes::Damage;
+use crate::base::codec::bytes::StateError;
 use crate::base::codec::bytes::put;
 use crate::base::codec::purpose::Purpose;
 use crate::erased::Queue;
@@ -20,7 +20,7 @@ use crate::event::stored::queue_of;
 use crate::services::events::LoadingStarted;
 use crate::services::events::SaveStarted;
 use crate::services::persist::capture::Capture;
-use crate::services::persist::reading::Reading;
+use crate::services::persist::reading::SectionReader;
 use crate::services::persist::{KernelState, name};
 use crate::services::threads::client_ids::StoredLife;
 use crate::services::threads::notice::Roster;
@@ -47,7 +47,7 @@ impl<W: 'static> StatePart<W> for RosterPart {
         state: &mut KernelState<'_, W>,
         _: &W,
         capture: &mut Capture<'_>,
-    ) -> Result<(), Damage> {
+    ) -> Result<(), StateError> {
         if capture.purpose != Purpose::Journal {
             return Ok(());
         }
@@ -56,7 +56,7 @@ impl<W: 'static> StatePart<W> for RosterPart {
         capture.sections.put(name::ROSTER, &roster)
     }
 
-    fn read(reading: &mut Reading<'_, W>) -> Result<Option<Self>, Damage> {
+    fn read(reading: &mut SectionReader<'_, W>) -> Result<Option<Self>, StateError> {
         match reading.purpose {
             Purpose::Journal => reading.sections.plain(name::ROSTER),
             _ => Ok(None),
@@ -86,7 +86,7 @@ impl<W: 'static> StatePart<W> for EventsPart {
         state: &mut KernelState<'_, W>,
         _: &W,
         capture: &mut Capture<'_>,
-    ) -> Result<(), Damage> {
+    ) -> Result<(), StateError> {
         let core = state.core.unwatched();
         capture.add_events(name::EVENTS, &core.catalogue, &mut |writer, bytes| {
             let queue = (&mut core.queue, core.queue_has_batched);
@@ -106,12 +106,12 @@ impl<W: 'static> StatePart<W> for EventsPart {
         Ok(())
     }
 
-    fn read(reading: &mut Reading<'_, W>) -> Result<Option<Self>, Damage> {
+    fn read(reading: &mut SectionReader<'_, W>) -> Result<Option<Self>, StateError> {
         let (core, purpose) = (&**reading.core, reading.purpose);
         let stored = reading.sections.read(name::EVENTS, |cursor| {
             let waiting = cursor.take()?;
             let list =
-                EventReader::default().read_list(cursor, &core.catalogue, &mut reading.library)?;
+                EventReader::default().read_list(cursor, &core.catalogue, &mut reading.aids)?;
             Ok((waiting, Vec::from_iter(list.map(keep_turn))))
         })?;
         let (waiting, mut events) = stored.unwrap_or_default();
@@ -191,7 +191,7 @@ impl<W: 'static> StatePart<W> for RequestsPart {
         state: &mut KernelState<'_, W>,
         _: &W,
         capture: &mut Capture<'_>,
-    ) -> Result<(), Damage> {
+    ) -> Result<(), StateError> {
         let (core, layouts) = (state.core.unwatched(), &mut state.schema.layouts);
         let services = &mut core.services;
         capture.add_events(name::REQUESTS, &core.catalogue, &mut |writer, bytes| {
@@ -207,15 +207,15 @@ impl<W: 'static> StatePart<W> for RequestsPart {
         })
     }
 
-    fn read(reading: &mut Reading<'_, W>) -> Result<Option<Self>, Damage> {
-        let (catalogue, library) = (&reading.core.catalogue, &mut reading.library);
+    fn read(reading: &mut SectionReader<'_, W>) -> Result<Option<Self>, StateError> {
+        let (catalogue, aids) = (&reading.core.catalogue, &mut reading.aids);
         let requests = reading.sections.read(name::REQUESTS, |cursor| {
-            LoadedRequests::read(cursor, catalogue, library)
+            LoadedRequests::read(cursor, catalogue, aids)
         })?;
         let workers = match reading.purpose {
             Purpose::Journal => None,
             _ => reading.sections.read(name::WORKERS, |cursor| {
-                reading.workers.read(cursor, catalogue, library)
+                reading.workers.read(cursor, catalogue, aids)
             })?,
         };
         Ok(requests.map(|requests| Self { requests, workers }))

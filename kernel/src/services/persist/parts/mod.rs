@@ -14,8 +14,8 @@ pub(crate) use tick::Streams;
 
 use super::KernelState;
 use super::capture::Capture;
-use super::reading::Reading;
-use crate::base::codec::bytes::Damage;
+use super::reading::SectionReader;
+use crate::base::codec::bytes::StateError;
 use crate::base::codec::purpose::Purpose;
 use crate::base::ids::ScopeId;
 
@@ -44,10 +44,10 @@ pub(super) trait StatePart<W>: Sized {
         state: &mut KernelState<'_, W>,
         world: &W,
         capture: &mut Capture<'_>,
-    ) -> Result<(), Damage>;
+    ) -> Result<(), StateError>;
 
     /// Takes its sections, and leaves the state as it is. `None` if a journal's patch lacks them.
-    fn read(reading: &mut Reading<'_, W>) -> Result<Option<Self>, Damage>;
+    fn read(reading: &mut SectionReader<'_, W>) -> Result<Option<Self>, StateError>;
 
     /// Adds the places in the table of scopes of those that own any of it.
     fn add_owners(&self, _owners: &mut BTreeSet<u32>) {}
@@ -83,7 +83,7 @@ macro_rules! parts {
         }
 
         impl<W: 'static> Loaded<W> {
-            pub(super) fn read(reading: &mut Reading<'_, W>) -> Result<Self, Damage> {
+            pub(super) fn read(reading: &mut SectionReader<'_, W>) -> Result<Self, StateError> {
                 Ok(Self { $($name: StatePart::read(reading)?,)* })
             }
 
@@ -111,7 +111,7 @@ macro_rules! parts {
         }
 
         impl<W: 'static> KernelState<'_, W> {
-            pub(super) fn write_parts(&mut self, world: &W, capture: &mut Capture<'_>) -> Result<(), Damage> {
+            pub(super) fn write_parts(&mut self, world: &W, capture: &mut Capture<'_>) -> Result<(), StateError> {
                 $(if capture.extent >= <$part as StatePart<W>>::EXTENT {
                     <$part>::write(self, world, capture)?;
                 })*

@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::{Extent, InstallTarget, StatePart};
-use crate::base::codec::bytes::Damage;
+use crate::base::codec::bytes::StateError;
 use crate::base::rng::Rng;
 use crate::base::time::Tick;
 use crate::services::persist::capture::Capture;
-use crate::services::persist::reading::Reading;
+use crate::services::persist::reading::SectionReader;
 use crate::services::persist::{KernelState, name};
 use crate::tick::objects::StoredObjects;
 use crate::tick::timers::LoadedTimers;
@@ -30,11 +30,15 @@ pub(in crate::services::persist) struct ScopesPart(
 impl<W: 'static> StatePart<W> for ScopesPart {
     const EXTENT: Extent = Extent::Events;
 
-    fn write(_: &mut KernelState<'_, W>, _: &W, capture: &mut Capture<'_>) -> Result<(), Damage> {
+    fn write(
+        _: &mut KernelState<'_, W>,
+        _: &W,
+        capture: &mut Capture<'_>,
+    ) -> Result<(), StateError> {
         capture.sections.put(name::SCOPES, &capture.scopes.rows)
     }
 
-    fn read(reading: &mut Reading<'_, W>) -> Result<Option<Self>, Damage> {
+    fn read(reading: &mut SectionReader<'_, W>) -> Result<Option<Self>, StateError> {
         Ok(reading.sections.plain(name::SCOPES)?.map(Self))
     }
 
@@ -66,7 +70,7 @@ impl<W: 'static> StatePart<W> for StepPart {
         state: &mut KernelState<'_, W>,
         _: &W,
         capture: &mut Capture<'_>,
-    ) -> Result<(), Damage> {
+    ) -> Result<(), StateError> {
         let step = Self {
             tick: state.core.tick,
             has_begun: state.core.has_begun,
@@ -75,7 +79,7 @@ impl<W: 'static> StatePart<W> for StepPart {
         capture.sections.put(name::STEP, &step)
     }
 
-    fn read(reading: &mut Reading<'_, W>) -> Result<Option<Self>, Damage> {
+    fn read(reading: &mut SectionReader<'_, W>) -> Result<Option<Self>, StateError> {
         match reading.sections.plain::<Self>(name::STEP)? {
             Some(step) if step.tick > MAX_TICK => Err("the tick is out of range".into()),
             step => Ok(step),
@@ -107,7 +111,7 @@ impl<W: 'static> StatePart<W> for RandomPart {
         state: &mut KernelState<'_, W>,
         _: &W,
         capture: &mut Capture<'_>,
-    ) -> Result<(), Damage> {
+    ) -> Result<(), StateError> {
         let core = &**state.core;
         let modules = capture.lens.streams(&core.seed, state.modules.streams());
         capture
@@ -115,7 +119,7 @@ impl<W: 'static> StatePart<W> for RandomPart {
             .put(name::RANDOM, &(&core.seed, &core.rng, modules))
     }
 
-    fn read(reading: &mut Reading<'_, W>) -> Result<Option<Self>, Damage> {
+    fn read(reading: &mut SectionReader<'_, W>) -> Result<Option<Self>, StateError> {
         Ok(reading.sections.plain(name::RANDOM)?.map(Self))
     }
 
@@ -148,7 +152,7 @@ impl<W: 'static> StatePart<W> for TimePart {
         state: &mut KernelState<'_, W>,
         _: &W,
         capture: &mut Capture<'_>,
-    ) -> Result<(), Damage> {
+    ) -> Result<(), StateError> {
         let timers = &state.core.timers;
         let clocks = timers.stored_clocks();
         let places = capture.lens.clocks(&clocks);
@@ -169,15 +173,15 @@ impl<W: 'static> StatePart<W> for TimePart {
         })
     }
 
-    fn read(reading: &mut Reading<'_, W>) -> Result<Option<Self>, Damage> {
-        let (own, library) = (&reading.core.timers, &reading.library);
+    fn read(reading: &mut SectionReader<'_, W>) -> Result<Option<Self>, StateError> {
+        let (own, aids) = (&reading.core.timers, &reading.aids);
         let clocks =
-            (reading.sections).read(name::CLOCKS, |cursor| own.read_clocks(cursor, library))?;
+            (reading.sections).read(name::CLOCKS, |cursor| own.read_clocks(cursor, aids))?;
         let Some(clocks) = clocks else {
             return Ok(None);
         };
         let timers = reading.sections.read(name::TIMERS, |cursor| {
-            own.read(cursor, reading.purpose, &clocks, library)
+            own.read(cursor, reading.purpose, &clocks, aids)
         })?;
         Ok(Some(Self { clocks, timers }))
     }
@@ -214,13 +218,13 @@ impl<W: 'static> StatePart<W> for ObjectsPart {
         state: &mut KernelState<'_, W>,
         _: &W,
         capture: &mut Capture<'_>,
-    ) -> Result<(), Damage> {
+    ) -> Result<(), StateError> {
         capture
             .sections
             .put(name::OBJECTS, &state.core.objects.stored())
     }
 
-    fn read(reading: &mut Reading<'_, W>) -> Result<Option<Self>, Damage> {
+    fn read(reading: &mut SectionReader<'_, W>) -> Result<Option<Self>, StateError> {
         let objects = &reading.core.objects;
         (reading.sections).read(name::OBJECTS, |cursor| {
             objects.check(cursor.take()?).map(Self)

@@ -2,13 +2,13 @@
 
 use super::{Extent, InstallTarget, StatePart};
 use crate::base::codec::Values;
-use crate::base::codec::bytes::Damage;
+use crate::base::codec::bytes::StateError;
 use crate::base::codec::purpose::Purpose;
 use crate::base::fault::Culprit;
 use crate::base::fault::contain;
 use crate::services::persist::KernelState;
 use crate::services::persist::capture::Capture;
-use crate::services::persist::reading::Reading;
+use crate::services::persist::reading::SectionReader;
 use crate::services::persist::sections::HostSection;
 use crate::services::persist::sections::Install;
 
@@ -22,7 +22,7 @@ impl<W: 'static> StatePart<W> for WorldPart<W> {
         state: &mut KernelState<'_, W>,
         world: &W,
         capture: &mut Capture<'_>,
-    ) -> Result<(), Damage> {
+    ) -> Result<(), StateError> {
         let is_wanted =
             |section: &&HostSection<W>| section.is_hashed || capture.purpose != Purpose::Hash;
         for section in state.schema.sections.iter().filter(is_wanted) {
@@ -32,26 +32,26 @@ impl<W: 'static> StatePart<W> for WorldPart<W> {
             (capture
                 .sections
                 .add_shaped(&section.name, section.words(), &mut write))
-            .map_err(|damage| damage.of("section", &section.name))?;
+            .map_err(|error| error.of("section", &section.name))?;
         }
         Ok(())
     }
 
-    fn read(reading: &mut Reading<'_, W>) -> Result<Option<Self>, Damage> {
+    fn read(reading: &mut SectionReader<'_, W>) -> Result<Option<Self>, StateError> {
         if !reading.sections.is_whole {
             return Ok(None);
         }
         let mut installs = Vec::new();
         for own in reading.host_sections {
-            let install = Damage::catch(|| match reading.sections.take(&own.name) {
+            let install = StateError::catch(|| match reading.sections.take(&own.name) {
                 None => own.field.decode(None),
                 Some(stored) => {
-                    let migrations = reading.library.migrations;
+                    let migrations = reading.aids.migrations;
                     let upgrade = migrations.plan(&own.name, &stored.shape, own.shape())?;
                     own.field.decode(Some(&upgrade.apply(&stored.bytes.0)?))
                 }
             });
-            let install = install.map_err(|damage| damage.of("section", &own.name))?;
+            let install = install.map_err(|error| error.of("section", &own.name))?;
             installs.push((own.name.clone(), install));
         }
         Ok(Some(Self(installs)))

@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{MAX_REQUESTS, Open, Requests};
 use crate::base::codec::Layouts;
-use crate::base::codec::bytes::{Cursor, Damage, put};
+use crate::base::codec::bytes::{Cursor, StateError, put};
 use crate::base::ids::{RequestId, ScopeId, Worker, WorkerId};
 use crate::event::catalogue::{Catalogue, Decoded};
 use crate::event::envelope::{Envelope, Role};
 use crate::event::request::RequestError;
-use crate::event::stored::{EventReader, EventWriter, Library, StoredEnvelope};
+use crate::event::stored::{EventReader, EventWriter, ReadingAids, StoredEnvelope};
 use crate::tick::core::Core;
 use crate::tick::timers::TimerId;
 
@@ -33,7 +33,7 @@ impl Requests {
         writer: &mut EventWriter<'_>,
         layouts: &mut Layouts,
         bytes: &mut Vec<u8>,
-    ) -> Result<(), Damage> {
+    ) -> Result<(), StateError> {
         let open = BTreeMap::from_iter(&self.open);
         writer.is_strict = true;
         put(&(self.asked, open.len()), bytes)?;
@@ -58,8 +58,8 @@ impl LoadedRequests {
     pub(crate) fn read(
         cursor: &mut Cursor<'_>,
         catalogue: &Catalogue,
-        library: &mut Library<'_>,
-    ) -> Result<Self, Damage> {
+        aids: &mut ReadingAids<'_>,
+    ) -> Result<Self, StateError> {
         let ((asked, len), mut reader, mut open) = (
             cursor.take::<(u64, usize)>()?,
             EventReader::default(),
@@ -70,7 +70,7 @@ impl LoadedRequests {
         }
         for _ in 0..len {
             let (id, worker, timeout, head) = cursor.take()?;
-            let request = reader.read(head, cursor, catalogue, library)?;
+            let request = reader.read(head, cursor, catalogue, aids)?;
             open.extend(
                 request.map(|(envelope, request)| (id, worker, timeout, envelope, request)),
             );

@@ -7,13 +7,13 @@ use serde::{Deserialize, Serialize};
 use super::link::{JobEnding, JobState};
 use super::{Mailbox, Workers};
 use crate::base::codec::Layouts;
-use crate::base::codec::bytes::{Cursor, Damage, put};
+use crate::base::codec::bytes::{Cursor, StateError, put};
 use crate::base::ids::{Worker, WorkerId};
 use crate::base::time::Tick;
 use crate::event::catalogue::{Catalogue, Declaration, Decoded};
 use crate::event::envelope::{Envelope, Role};
 use crate::event::stored::{
-    END_OF_LIST, EventReader, EventWriter, Library, StoredEnvelope, queue_of,
+    END_OF_LIST, EventReader, EventWriter, ReadingAids, StoredEnvelope, queue_of,
 };
 use crate::services::threads::notice::Roster;
 use crate::services::threads::requests::stored::Reissue;
@@ -51,7 +51,7 @@ impl Workers {
         writer: &mut EventWriter<'_>,
         layouts: &mut Layouts,
         bytes: &mut Vec<u8>,
-    ) -> Result<(), Damage> {
+    ) -> Result<(), StateError> {
         put(&self.names.len(), bytes)?;
         let mut links = self.links.iter_mut().peekable();
         for (index, (name, mail)) in self.names.iter().zip(mailboxes).enumerate() {
@@ -87,13 +87,13 @@ impl Workers {
         &self,
         cursor: &mut Cursor<'_>,
         catalogue: &Catalogue,
-        library: &mut Library<'_>,
-    ) -> Result<Vec<LoadedWorker>, Damage> {
+        aids: &mut ReadingAids<'_>,
+    ) -> Result<Vec<LoadedWorker>, StateError> {
         let (mut reader, mut loaded) = (EventReader::default(), Vec::new());
         for index in 0..cursor.take()? {
             let stored: StoredWorker = cursor.take()?;
-            let result = Vec::from_iter(reader.read_list(cursor, catalogue, library)?.flatten());
-            let mail = Vec::from_iter(reader.read_list(cursor, catalogue, library)?.flatten());
+            let result = Vec::from_iter(reader.read_list(cursor, catalogue, aids)?.flatten());
+            let mail = Vec::from_iter(reader.read_list(cursor, catalogue, aids)?.flatten());
             let link = (self.links.iter()).find(|link| link.meter.name == stored.name);
             match link {
                 Some(link) => loaded.push(LoadedWorker {
@@ -103,9 +103,9 @@ impl Workers {
                     mail,
                 }),
                 None if result.is_empty() && mail.is_empty()
-                    || library.obsolete.contains(&*stored.name) => {}
+                    || aids.obsolete.contains(&*stored.name) => {}
                 None => {
-                    return Err(Damage::from("it has events in flight, and is not here")
+                    return Err(StateError::from("it has events in flight, and is not here")
                         .of("worker", &stored.name));
                 }
             }
