@@ -236,12 +236,12 @@ impl<W: 'static, T: ?Sized + 'static> Listeners<W, T> {
     ) -> bool {
         let (closures, seating) = self.split();
         let was_gone = is_gone(cx.core, event);
-        let mut notice = TypedEventToGive {
+        let mut to_give = TypedEventToGive {
             closures,
             event,
             is_gone,
         };
-        notify_warily(seating, cursor, scope, cx, &mut notice, was_gone)
+        notify_warily(seating, cursor, scope, cx, &mut to_give, was_gone)
     }
 }
 
@@ -272,7 +272,7 @@ fn notify_warily<W: 'static>(
     mut cursor: RowCursor,
     scope: Option<ScopeId>,
     cx: &mut Context<'_, W>,
-    notice: &mut dyn EventToGive<W>,
+    to_give: &mut dyn EventToGive<W>,
     mut is_gone: bool,
 ) -> bool {
     let mut is_heard = false;
@@ -282,7 +282,7 @@ fn notify_warily<W: 'static>(
             break;
         }
         if cx.core.role != Role::Relays(id.index) && (!cx.core.attention || cx.core.may_call(id)) {
-            timed(cx, id, |cx| is_gone = notice.give(cx, index));
+            timed(cx, id, |cx| is_gone = to_give.give(cx, index));
         }
     }
     is_heard
