@@ -1,6 +1,9 @@
 //! Publishing by name or opcode, from JSON or bytes.
 
 use std::alloc::Layout;
+use std::collections::BTreeMap;
+use std::ffi::CString;
+use std::net::Ipv4Addr;
 
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -141,6 +144,72 @@ fn bad_json_names_the_field() {
             "{new}: {found:?}"
         );
     }
+}
+
+#[derive(Event, Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[event(name = "test.every_form", codec)]
+struct EveryForm {
+    numbers: (i8, i16, i32, i64, i128, u16, u64, u128, f64),
+    letter: char,
+    address: Ipv4Addr,
+    bytes: CString,
+    by_number: BTreeMap<i16, Option<Place>>,
+    by_variant: BTreeMap<Order, ()>,
+    orders: Vec<Order>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+enum Order {
+    Wait,
+    Say(String),
+    Go(u8, u8),
+    Guard { post: u8 },
+}
+
+#[test]
+fn json_holds_every_form_that_serde_has_and_names_a_flaw_in_each() {
+    let event = EveryForm {
+        numbers: (-1, -2, -3, i64::MIN, i128::MIN, 6, u64::MAX, u128::MAX, 0.5),
+        letter: 'ß',
+        address: Ipv4Addr::LOCALHOST,
+        bytes: c"ab".into(),
+        by_number: [(-7, Some(Place { x: 1.5 })), (8, None)].into(),
+        by_variant: [(Order::Wait, ())].into(),
+        orders: vec![
+            Order::Wait,
+            Order::Say("plain".into()),
+            Order::Say("\"escaped\"".into()),
+            Order::Go(40, 41),
+            Order::Guard { post: 42 },
+        ],
+    };
+    let catalogue = Catalogue::of::<EveryForm>().unwrap();
+    let good = AnyEvent::of(&event).to_json().unwrap();
+    let read = |json: &str| catalogue.decode_json(EveryForm::NAME, json);
+    assert_eq!(read(&good).unwrap().event().get(), Some(&event));
+    for (old, new, field, cause) in [
+        ("ß", "ab", "letter", "expected a character"),
+        ("127.0.0.1", "here", "address", "IPv4"),
+        ("1.5", "true", "by_number.-7.x", "expected f32"),
+        ("1.5", "1e39", "by_number.-7.x", "too large"),
+        (",41", "", "orders[3].Go", "invalid length 1"),
+        (":42", ":-42", "orders[4].Guard.post", "expected u8"),
+        (":42", r#":42,"at":0"#, "orders.4.at", "no such field"),
+        ("Guard", "Flee", "orders[4]", "unknown variant `Flee`"),
+    ] {
+        let found = flaw(read(&good.replace(old, new)));
+        assert!(
+            found.0 == field && found.1.contains(cause) && !found.1.contains("line"),
+            "{new}: {found:?}"
+        );
+    }
+}
+
+#[test]
+fn json_as_deep_as_it_may_be_is_read_on_an_ordinary_stack() {
+    let json = "[".repeat(127) + &"]".repeat(127);
+    let tree = catalogue().decode_json("test.tree", &json).unwrap();
+    assert_eq!(tree.event().to_json().unwrap(), json);
 }
 
 #[test]
