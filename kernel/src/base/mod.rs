@@ -18,6 +18,7 @@ pub(crate) mod problem;
 pub(crate) mod rng;
 pub(crate) mod settings;
 pub(crate) mod shim;
+pub(crate) mod sorting;
 pub(crate) mod stats;
 pub(crate) mod time;
 pub(crate) mod watched;

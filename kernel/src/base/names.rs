@@ -59,8 +59,13 @@ pub(crate) fn is_within(name: &str, prefix: &str) -> bool {
 pub(crate) fn unknown<'a>(
     what: &'static str,
     name: &str,
-    known: impl Iterator<Item = &'a str>,
+    mut known: impl Iterator<Item = &'a str>,
 ) -> Error {
+    unknown_among(what, name, &mut known)
+}
+
+/// Apart, so that it is compiled once.
+fn unknown_among(what: &'static str, name: &str, known: &mut dyn Iterator<Item = &str>) -> Error {
     let name = quotable(name);
     let wanted = name.to_lowercase();
     let distance = |known: &&str| {

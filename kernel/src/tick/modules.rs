@@ -6,6 +6,7 @@ use std::sync::Arc;
 use crate::base::error::Error;
 use crate::base::fault::{Culprit, contain};
 use crate::base::rng::Rng;
+use crate::base::sorting::sort_by;
 use crate::base::zones::zone;
 use crate::tick::census::{ModuleStats, Timing};
 use crate::tick::context::Context;
@@ -51,13 +52,13 @@ impl<W: 'static> Modules<W> {
                 .iter()
                 .map(|module| (module.name.clone(), module.rng.clone())),
         );
-        streams.sort_by(|a, b| a.0.cmp(&b.0));
+        sort_by(&mut streams, |a, b| a.0.cmp(&b.0));
         streams
     }
 
     /// A module without one starts its stream from the seed.
     pub(crate) fn set_streams(&mut self, seed: &Rng, streams: Vec<(Arc<str>, Rng)>) {
-        let mut streams = std::collections::BTreeMap::from_iter(streams);
+        let mut streams = std::collections::HashMap::<_, _>::from_iter(streams);
         for module in &mut self.0 {
             module.rng = (streams.remove(&module.name))
                 .unwrap_or_else(|| seed.fork_named("module", &module.name));

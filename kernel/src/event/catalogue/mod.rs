@@ -135,7 +135,7 @@ impl Catalogue {
                     StateError::from(misfit).of("event", declaration.name()),
                 ));
             }
-            self.push(declaration);
+            self.push(&declaration);
         }
         Ok(())
     }
@@ -145,7 +145,7 @@ impl Catalogue {
         struct Unchecked(Catalogue);
         impl Visitor for Unchecked {
             fn visit<E: Event>(&mut self) -> Result<(), Error> {
-                self.0.push(Declaration::of::<E>().clone());
+                self.0.push(Declaration::of::<E>());
                 Ok(())
             }
         }
@@ -217,17 +217,17 @@ impl Catalogue {
         (self.by_name.range(start..end)).map(|(_, &index)| &self.declarations[index])
     }
 
-    fn push(&mut self, declaration: Declaration) {
+    fn push(&mut self, declaration: &Declaration) {
         let index = self.declarations.len();
         self.by_name.insert(declaration.name().into(), index);
         (self.by_opcode).extend(declaration.opcode.map(|opcode| (opcode, index)));
-        self.declarations.push(declaration);
+        self.declarations.push(declaration.clone());
     }
 
     fn only(&self, keep: impl Fn(&Declaration) -> bool) -> Self {
         let mut kept = Self::default();
         (self.iter().filter(|declaration| keep(declaration)))
-            .for_each(|declaration| kept.push(declaration.clone()));
+            .for_each(|declaration| kept.push(declaration));
         kept
     }
 }

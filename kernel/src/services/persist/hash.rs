@@ -1,6 +1,6 @@
 //! Hashing the state, and keeping how a kernel was set up out of that.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::fmt;
 use std::sync::Arc;
 
@@ -11,6 +11,7 @@ use super::{Extent, Section};
 use crate::base::codec::purpose::Purpose;
 use crate::base::error::Error;
 use crate::base::rng::Rng;
+use crate::base::sorting::sort_by;
 use crate::services::content::cvars::{CvarInfo, CvarValue};
 use crate::services::persist::KernelState;
 use crate::tick::timers::clocks::Clock;
@@ -38,11 +39,12 @@ impl StateHash {
 
     /// The names of the sections that differ from `other`'s, or that only one of the two has.
     pub fn differences(&self, other: &Self) -> Vec<String> {
-        let (own, other) = (BTreeSet::from_iter(&self.0), BTreeSet::from_iter(&other.0));
+        let [own, other] = [self, other].map(|hash| HashSet::<_>::from_iter(&hash.0));
         let mut names = Vec::from_iter(
             own.symmetric_difference(&other)
                 .map(|(name, _)| name.clone()),
         );
+        sort_by(&mut names, Ord::cmp);
         names.dedup();
         names
     }
@@ -115,7 +117,7 @@ impl<K: Ord + Clone, V: Clone> Difference<K, V> {
     fn undo(&self, mut own: Vec<(K, V)>) -> Vec<(K, V)> {
         own.retain(|(name, _)| !self.added.contains(name));
         own.extend(self.dropped.iter().cloned());
-        own.sort_by(|a, b| a.0.cmp(&b.0));
+        sort_by(&mut own, |a, b| a.0.cmp(&b.0));
         own
     }
 }
@@ -156,7 +158,7 @@ impl SetUpFilter<'_> {
             Self::InUse => {
                 let mut added = places.split_off(Clock::BUILT_IN.len());
                 added.retain(|&place| !all[place].keeps_time_with(&all[0]));
-                added.sort_by_key(|&place| &all[place].name);
+                sort_by(&mut added, |&a, &b| all[a].name.cmp(&all[b].name));
                 places.extend(added);
             }
             Self::AsRecorded(drift) => {

@@ -1,6 +1,6 @@
 //! From sections to a kernel. Everything is read and checked before anything changes.
 
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::parts::{InstallTarget, Loaded};
@@ -149,7 +149,7 @@ impl<W: 'static> KernelState<'_, W> {
             if (loaded.time.as_ref()).is_some_and(|time| time.timers.is_some()) {
                 cx.core.disown_timers();
             }
-            let wanted = BTreeSet::from_iter(&scopes);
+            let wanted = HashSet::<_>::from_iter(&scopes);
             let open = cx.core.scopes.table().places.into_keys();
             open.filter(|scope| !wanted.contains(scope))
                 .for_each(|scope| _ = cx.end_scope(scope));

@@ -13,6 +13,7 @@ use super::{Lane, LaneConfig, Sender, check_capacity};
 use crate::base::brand::Brand;
 use crate::base::error::{Error, Refusal};
 use crate::base::ids::LaneId;
+use crate::base::sorting::sort_by;
 use crate::base::stats::{LaneStats, LaneTotals};
 use crate::erased::{Kind, One, WORD_BYTES};
 use crate::lockfree::pool::pool;
@@ -250,7 +251,7 @@ impl Lanes {
         let mut totals = registry.totals.clone();
         lanes.iter().for_each(|lane| add_to(&mut totals, lane));
         lanes.extend(registry.finished.iter().cloned());
-        lanes.sort_by_key(|lane| lane.id);
+        sort_by(&mut lanes, |a, b| a.id.cmp(&b.id));
         (lanes, totals)
     }
 

@@ -1,6 +1,6 @@
 //! Which scopes exist, and what each owns.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::mem;
 use std::sync::Arc;
 
@@ -9,6 +9,7 @@ use super::owned::Owned;
 use crate::base::brand::Brand;
 use crate::base::error::Error;
 use crate::base::ids::{ListenerId, RequestId, ScopeId};
+use crate::base::sorting::sort_by;
 use crate::base::watched::Watched;
 use crate::event::stored::ScopeTable;
 use crate::tick::context::Context;
@@ -166,16 +167,18 @@ impl<W> Scopes<W> {
     }
 
     fn open_in_order(&self) -> Vec<ScopeId> {
-        let mut open = Vec::from_iter(self.by_path.values().copied());
-        open.sort_by_key(|&id| self.get(id).map(|entry| entry.serial));
-        open
+        let with_serial = |&id| (self.get(id).map(|entry| entry.serial), id);
+        let mut open = Vec::from_iter(self.by_path.values().map(with_serial));
+        open.sort_unstable();
+        open.into_iter().map(|(_, id)| id).collect()
     }
 
     /// Makes the scopes in `first` count as opened in that order, before all others.
     pub(crate) fn reorder(&mut self, first: &[ScopeId]) {
-        let places = BTreeMap::from_iter(first.iter().zip(0..));
+        let places = HashMap::<_, _>::from_iter(first.iter().zip(0..));
         let mut open = self.open_in_order();
-        open.sort_by_key(|id| places.get(id).copied().unwrap_or(usize::MAX));
+        let place = |id: &ScopeId| places.get(id).copied().unwrap_or(usize::MAX);
+        sort_by(&mut open, |a, b| place(a).cmp(&place(b)));
         for &id in [ScopeId::ROOT].iter().chain(&open) {
             self.get_mut(id)
                 .into_iter()

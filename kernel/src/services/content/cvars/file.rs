@@ -9,6 +9,7 @@ use super::{CvarInfo, CvarValue, Cvars};
 use crate::base::error::Error;
 use crate::base::files::text;
 use crate::base::names::quotable;
+use crate::base::sorting::sort_by;
 
 pub(crate) const MAX_FILE_BYTES: usize = 1 << 20;
 /// Each costs a search for the nearest name, and a file with more is no settings file.
@@ -56,7 +57,7 @@ type Setting = Result<(String, CvarValue), Error>;
 pub(crate) fn read(cvars: &Cvars, text: &str) -> io::Result<Vec<(usize, Setting)>> {
     let (document, mut leaves) = (parse(text)?, Vec::new());
     find_leaves(document.as_table(), "", &mut leaves);
-    leaves.sort_by_key(|&(offset, ..)| offset);
+    sort_by(&mut leaves, |a, b| a.0.cmp(&b.0));
     let line_starts = Vec::from_iter(text.match_indices('\n').map(|(offset, _)| offset + 1));
     let (mut settings, mut first_lines, mut unknown) = (Vec::new(), BTreeMap::new(), 0);
     for (offset, name, item) in leaves {

@@ -1,7 +1,7 @@
 //! A kernel's variables, and the one way in which they change.
 
 use std::any::TypeId;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::marker::PhantomData;
 use std::ops::Bound;
 use std::sync::Arc;
@@ -69,13 +69,26 @@ impl Cvars {
 
     /// A variable with no value here gets its default.
     pub(crate) fn install(&mut self, values: Vec<(String, CvarValue)>) {
-        let mut values = BTreeMap::from_iter(values);
+        let mut values = HashMap::<_, _>::from_iter(values);
         for (name, info) in &mut self.variables {
             info.value = values
                 .remove(&**name)
                 .unwrap_or_else(|| info.default.clone());
             info.cell.store(&info.value);
         }
+    }
+
+    fn check_new(&self, info: &CvarInfo) -> Result<(), Error> {
+        names::check(info.name())?;
+        Error::check_room("console variables", self.variables.len(), MAX_CVARS)?;
+        if let Some(rival) = self.rival_of(info.name()) {
+            return Err(Error::NameTaken {
+                first: format!("the variable {rival}"),
+                second: "another variable".to_owned(),
+                name: info.name().to_owned(),
+            });
+        }
+        Ok(())
     }
 
     fn store(&mut self, name: &str, value: CvarValue) {
@@ -152,19 +165,6 @@ impl<W> Core<W> {
         &mut self,
         config: CvarConfig<T>,
     ) -> Result<Cvar<T>, Error> {
-        names::check(&config.name)?;
-        Error::check_room(
-            "console variables",
-            self.services.cvars.variables.len(),
-            MAX_CVARS,
-        )?;
-        if let Some(rival) = self.services.cvars.rival_of(&config.name) {
-            return Err(Error::NameTaken {
-                first: format!("the variable {rival}"),
-                second: "another variable".to_owned(),
-                name: config.name,
-            });
-        }
         let to_range = |(min, max): (T, T)| min.into_value()..=max.into_value();
         let default = config.default.into_value();
         let info = CvarInfo {
@@ -177,14 +177,22 @@ impl<W> Core<W> {
             type_id: TypeId::of::<T>(),
             cell: Arc::default(),
         };
+        let handle = info.handle();
+        self.admit_cvar(info).map(|()| handle)
+    }
+
+    /// Apart, so that it is not compiled for each type of variable.
+    #[inline(never)]
+    fn admit_cvar(&mut self, info: CvarInfo) -> Result<(), Error> {
+        self.services.cvars.check_new(&info)?;
         info.cell.store(&info.check(&info.default)?);
-        let (handle, name) = (info.handle(), info.name.clone());
+        let name = info.name.clone();
         self.services
             .cvars
             .variables
-            .insert(config.name.into(), info);
+            .insert(name.as_str().into(), info);
         self.announce(VariableRegistered { name });
-        Ok(handle)
+        Ok(())
     }
 
     pub(crate) fn set_cvar<T: CvarType>(&mut self, cvar: &Cvar<T>, value: T) -> Result<(), Error> {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::handler::Function;
+use super::handler::{Function, Maker};
 use super::{Args, CacheChange, Call, Handler, HandlerKind, LayerName, normal_tag};
 use crate::base::error::Error;
 use crate::base::ids::TagId;
@@ -52,13 +52,19 @@ impl<W: 'static> Core<W> {
         name: &str,
         parse: impl Fn(&mut Args<'_>) -> Result<H, String> + Send + Sync + 'static,
     ) -> Result<(), Error> {
-        let kinds = &mut self.services.handlers.book.kinds;
+        let (kind, maker) = HandlerKind::new(name, parse);
+        self.admit_kind(kind, maker)
+    }
+
+    /// Apart, so that it is not compiled for each type of handler.
+    #[inline(never)]
+    fn admit_kind(&mut self, kind: HandlerKind, maker: Maker<W>) -> Result<(), Error> {
+        let (kinds, name) = (&mut self.services.handlers.book.kinds, &*kind.name);
         names::check(name)?;
         Error::check_room("handlers", kinds.len(), 1 << u16::BITS)?;
         if kinds.iter().any(|kind| *kind.name == *name) {
             return Err(Error::name_taken(name, "a handler"));
         }
-        let (kind, maker) = HandlerKind::new(name, parse);
         kind.coder.layout().check_at_set_up()?;
         kinds.push(Arc::new(kind));
         self.services.handlers.makers.push(maker);

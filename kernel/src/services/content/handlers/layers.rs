@@ -219,7 +219,7 @@ impl<W: 'static> Core<W> {
         }
         // By name, since the events that this raises must not depend on the ids.
         let mut touched = Vec::from_iter(touched.into_iter().map(TagId::at));
-        touched.sort_by_key(|&tag| book.tags.name(tag).clone());
+        book.tags.sort_by_name(&mut touched);
         touched.retain(|&tag| self.bind(tag));
         let book = &mut self.services.handlers.book;
         if touched

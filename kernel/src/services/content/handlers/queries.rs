@@ -1,10 +1,9 @@
 //! Questions about the rows and the cache.
 
-use std::collections::BTreeSet;
-
 use super::{CacheStats, HandlerSettings, Handlers, LayerName, normal_tag};
 use crate::base::ids::TagId;
 use crate::base::names;
+use crate::base::sorting::sort_by;
 use crate::services::content::tables::Row;
 
 /// The most tags that are searched for the nearest to a wrong one.
@@ -37,7 +36,7 @@ impl Handlers {
     /// Each row that is not hidden, in the order of their tags.
     pub fn rows(&self) -> Vec<RowInfo<'_>> {
         let mut rows = Vec::from_iter(self.tags.all().filter_map(|tag| self.row_of(tag)));
-        rows.sort_by_key(|info| &info.row.tag);
+        sort_by(&mut rows, |a, b| a.row.tag.cmp(&b.row.tag));
         rows
     }
 
@@ -56,10 +55,11 @@ impl Handlers {
 
     /// Their categories, in order, without the empty one.
     pub fn categories(&self) -> Vec<&str> {
-        let all = BTreeSet::from_iter(self.rows().iter().map(|info| &*info.row.category));
-        all.into_iter()
-            .filter(|category| !category.is_empty())
-            .collect()
+        let mut all = Vec::from_iter(self.rows().iter().map(|info| &*info.row.category));
+        all.retain(|category| !category.is_empty());
+        sort_by(&mut all, Ord::cmp);
+        all.dedup();
+        all
     }
 
     /// The names of the tables, the earliest first.
@@ -69,7 +69,7 @@ impl Handlers {
                 LayerName::Table(name) => Some((layer.rank, &**name)),
                 LayerName::Single(_) => None,
             }));
-        tables.sort();
+        sort_by(&mut tables, Ord::cmp);
         tables.into_iter().map(|(_, name)| name).collect()
     }
 

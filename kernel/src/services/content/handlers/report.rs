@@ -1,12 +1,13 @@
 //! The rows, the telemetry, the cache and the blackbox as text, for the report and the console.
 
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 use std::time::Duration;
 
 use super::{HandlerCensus, Handlers};
 use crate::base::error::Error;
 use crate::base::files;
 use crate::base::names::inert;
+use crate::base::sorting::sort_by;
 
 const HEADING: &str = "# Handlers\n\n";
 
@@ -136,7 +137,7 @@ impl HandlerCensus {
             "{} rows, {} disabled, in {} categories; {executions} executions, {failures} failures.\n\n{}",
             rows.len(),
             rows.iter().filter(|info| !info.row.enabled).count(),
-            BTreeSet::from_iter(categories).len(),
+            HashSet::<_>::from_iter(categories).len(),
             style.table(
                 ["table, the earliest first"],
                 self.tables.iter().map(|name| [name.clone()])
@@ -161,7 +162,7 @@ impl HandlerCensus {
         let mut rows = Vec::from_iter(self.rows.iter().filter(|info| {
             info.row.category == filter || crate::base::names::is_within(&info.row.tag, filter)
         }));
-        rows.sort_by_key(|info| &info.row.tag);
+        sort_by(&mut rows, |a, b| a.row.tag.cmp(&b.row.tag));
         style.table(
             header,
             rows.into_iter().map(|info| {
@@ -195,7 +196,7 @@ impl HandlerCensus {
             "condition failures",
         ];
         let mut tags = Vec::from_iter(&self.telemetry);
-        tags.sort_by_key(|tag| &tag.tag);
+        sort_by(&mut tags, |a, b| a.tag.cmp(&b.tag));
         style.table(
             header,
             tags.into_iter().map(|tag| {

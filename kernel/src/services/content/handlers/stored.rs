@@ -204,7 +204,7 @@ impl<W> HandlerRuntime<W> {
 
         let top_of = |tag: TagId| book.stacks[tag.index()].top();
         let mut tags = Vec::from_iter(book.tags.all());
-        tags.sort_by_key(|&tag| book.tags.name(tag));
+        book.tags.sort_by_name(&mut tags);
         for tag in tags {
             let is_kept = book.seats[tag.index()].plan.has_state;
             let singleton =

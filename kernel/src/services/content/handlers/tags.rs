@@ -37,6 +37,10 @@ impl Tags {
         (1..self.names.len() as u32).map(TagId::at)
     }
 
+    pub(super) fn sort_by_name(&self, tags: &mut [TagId]) {
+        tags.sort_by_key(|&tag| self.name(tag));
+    }
+
     pub(super) fn find(&self, normal: &str) -> Option<TagId> {
         self.ids.get(normal).copied()
     }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::Handlers;
 use crate::base::ids::TagId;
 use crate::base::outcome::Outcome;
+use crate::base::sorting::sort_by;
 use crate::base::time::Tick;
 
 #[derive(Default)]
@@ -55,7 +56,7 @@ impl Handlers {
     /// Each tag that has been executed, in the order of their names.
     pub fn telemetry(&self) -> Vec<Telemetry> {
         let mut all = self.unsorted_telemetry();
-        all.sort_by(|a, b| a.tag.cmp(&b.tag));
+        sort_by(&mut all, |a, b| a.tag.cmp(&b.tag));
         all
     }
 

@@ -14,6 +14,7 @@ use crate::base::files::text;
 use crate::base::files::text::DecodedText;
 use crate::base::names;
 use crate::base::problem::Problem;
+use crate::base::sorting::sort_by;
 use crate::services::content::cvars::CvarValue;
 use crate::services::content::cvars::file::{MAX_FILE_BYTES, find_leaves, value_of};
 use crate::services::content::handlers::HandlerSettings;
@@ -64,7 +65,7 @@ impl FileReader<'_> {
         };
         let (mut leaves, mut first_lines, mut tables) = (Vec::new(), BTreeMap::new(), Vec::new());
         find_leaves(document.as_table(), "", &mut leaves);
-        leaves.sort_by_key(|&(offset, ..)| offset);
+        sort_by(&mut leaves, |a, b| a.0.cmp(&b.0));
         let (cvars, folder) = (
             &self.vocabulary.cvars,
             path.parent().unwrap_or(Path::new("")),

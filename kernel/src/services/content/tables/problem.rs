@@ -2,6 +2,7 @@
 
 use crate::base::error::Error;
 use crate::base::problem::Problem;
+use crate::base::sorting::sort_by;
 
 /// Each may cost a search for the nearest name, and nobody reads more.
 const MAX_PROBLEMS: usize = 100;
@@ -28,8 +29,9 @@ impl Problems {
     }
 
     pub(crate) fn sorted(mut self) -> Vec<Problem> {
-        self.listed
-            .sort_by_key(|problem| (problem.source.clone(), problem.line, problem.column));
+        sort_by(&mut self.listed, |a, b| {
+            (&a.source, a.line, a.column).cmp(&(&b.source, b.line, b.column))
+        });
         let last = self.listed.last().filter(|_| self.more > 0);
         self.listed.extend(
             last.map(|last| Problem::of(&last.source, format_args!("and {} more", self.more))),

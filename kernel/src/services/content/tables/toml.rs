@@ -6,6 +6,7 @@ use super::TableColumn;
 use super::cells::{PlaceFinder, Sheet};
 use crate::base::names::quotable;
 use crate::base::problem::TextPlace;
+use crate::base::sorting::sort_by;
 
 pub(super) fn parse<'a>(
     text: &'a str,
@@ -63,7 +64,8 @@ pub(super) fn read(text: &str, sheet: &mut Sheet<'_>) {
     if document.is_empty() {
         sheet.refuse_all("it has no [[row]]; a table with no rows is written \"row = []\"");
     }
-    rows.sort_by_key(|(span, _)| span.as_ref().map(|span| span.start));
+    let start = |span: &Option<std::ops::Range<usize>>| span.as_ref().map(|span| span.start);
+    sort_by(&mut rows, |a, b| start(&a.0).cmp(&start(&b.0)));
     for (span, row) in rows {
         let (start, mut cells) = (
             ruler.place_of(span.map_or(0, |span| span.start)),
