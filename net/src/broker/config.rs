@@ -9,6 +9,7 @@ use async_nats::{ConnectOptions, ServerAddr};
 use percent_encoding::percent_decode_str;
 use tickwright::read_text;
 
+use super::credentials::Credentials;
 use super::tls::{self, CertificateTrust};
 use super::{BrokerError, subjects};
 
@@ -121,7 +122,7 @@ pub(super) struct CheckedConfig {
     pub(super) config: BrokerConfig,
     /// Without credentials, since the client logs them.
     pub(super) servers: Vec<ServerAddr>,
-    credentials: Option<String>,
+    credentials: Option<Credentials>,
 }
 
 impl CheckedConfig {
@@ -158,9 +159,8 @@ impl CheckedConfig {
 
     pub(super) fn options(&self, trust: &Arc<CertificateTrust>) -> ConnectOptions {
         let config = self.config.clone();
-        let mut options = (self.credentials.as_deref())
-            .and_then(|text| ConnectOptions::with_credentials(text).ok())
-            .unwrap_or_default()
+        let mut options = (self.credentials.as_ref())
+            .map_or_else(ConnectOptions::new, Credentials::options)
             .no_echo()
             .max_reconnects(None)
             .reconnect_delay_callback(|attempt| delay_after(attempt.saturating_sub(1)))
@@ -187,15 +187,13 @@ pub(super) fn read(path: &Path) -> Result<String, BrokerError> {
         .map_err(|error| BrokerError::File(path.to_owned(), error.to_string()))
 }
 
-fn read_credentials(path: &Path) -> Result<String, BrokerError> {
-    let text = read(path)? + "\n";
-    match ConnectOptions::with_credentials(&text) {
-        Ok(_) => Ok(text),
-        Err(_) => Err(BrokerError::File(
+fn read_credentials(path: &Path) -> Result<Credentials, BrokerError> {
+    Credentials::parse(&read(path)?).ok_or_else(|| {
+        BrokerError::File(
             path.to_owned(),
             "it does not hold a user's JWT and key".to_owned(),
-        )),
-    }
+        )
+    })
 }
 
 /// Moves the URL's credentials to the config, unless that has its own.

@@ -4,6 +4,7 @@ mod buffer;
 mod cluster;
 mod config;
 mod config_file;
+mod credentials;
 mod hearing;
 mod link;
 mod sending;
