@@ -5,8 +5,11 @@ use std::io::{self, Cursor, Read};
 use std::path::Path;
 
 use glam::IVec2;
-use image::{DynamicImage, ImageDecoder, ImageError, ImageFormat, ImageReader, Limits, Rgba};
+use image::codecs::png::PngDecoder;
+use image::metadata::Orientation;
+use image::{DynamicImage, ImageDecoder, ImageError, ImageFormat, Limits, RgbImage, Rgba};
 use zune_jpeg::JpegDecoder;
+use zune_jpeg::errors::DecodeErrors;
 use zune_jpeg::zune_core::options::DecoderOptions;
 
 use super::blocks::{Block, Blocks};
@@ -46,6 +49,15 @@ impl From<ImageError> for MapError {
                 Self::Truncated
             }
             error => Self::Damaged(error.to_string()),
+        }
+    }
+}
+
+impl From<DecodeErrors> for MapError {
+    fn from(error: DecodeErrors) -> Self {
+        match error.is_recoverable_eof() {
+            true => Self::Truncated,
+            false => Self::Damaged(error.to_string().trim().to_owned()),
         }
     }
 }
@@ -119,23 +131,10 @@ impl Map {
     }
 
     fn decode(bytes: &[u8]) -> Result<Self, MapError> {
-        let format = format_of(bytes)?;
-        let (mut reader, mut limits) = (
-            ImageReader::with_format(Cursor::new(bytes), format),
-            Limits::default(),
-        );
-        limits.max_alloc = Some(MAX_DECODER_BYTES);
-        reader.limits(limits);
-        let mut decoder = reader.into_decoder()?;
-        let (width, height) = decoder.dimensions();
-        if width.max(height) > MAX_SIDE_PIXELS {
-            return Err(MapError::TooLarge(width, height));
-        }
-        if format == ImageFormat::Jpeg {
-            check_jpeg(bytes)?;
-        }
-        let orientation = decoder.orientation()?;
-        let mut picture = DynamicImage::from_decoder(decoder)?;
+        let (mut picture, orientation) = match format_of(bytes)? {
+            ImageFormat::Jpeg => decode_jpeg(bytes)?,
+            _ => decode_png(bytes)?,
+        };
         picture.apply_orientation(orientation);
         Self::from_picture(picture)
     }
@@ -184,20 +183,50 @@ fn format_of(bytes: &[u8]) -> Result<ImageFormat, MapError> {
     }
 }
 
-/// `image` decodes leniently, and makes up what is missing or damaged. This runs its decoder
-/// strictly. A JPEG has no checksum, so damage that leaves it well formed cannot be noticed.
-fn check_jpeg(bytes: &[u8]) -> Result<(), MapError> {
-    let options = DecoderOptions::default().set_strict_mode(true);
-    match JpegDecoder::new_with_options(Cursor::new(bytes), options).decode() {
-        Ok(_) => Ok(()),
-        Err(error) if error.is_recoverable_eof() => Err(MapError::Truncated),
-        Err(error) => Err(MapError::Damaged(error.to_string().trim().to_owned())),
+fn check_sides(width: u32, height: u32) -> Result<(), MapError> {
+    match width.max(height) > MAX_SIDE_PIXELS {
+        true => Err(MapError::TooLarge(width, height)),
+        false => Ok(()),
     }
+}
+
+fn decode_png(bytes: &[u8]) -> Result<(DynamicImage, Orientation), MapError> {
+    let mut limits = Limits::default();
+    limits.max_alloc = Some(MAX_DECODER_BYTES);
+    let mut decoder = PngDecoder::with_limits(Cursor::new(bytes), limits)?;
+    let (width, height) = decoder.dimensions();
+    check_sides(width, height)?;
+    let orientation = decoder.orientation()?;
+    Ok((DynamicImage::from_decoder(decoder)?, orientation))
+}
+
+/// Not through `image`, which runs this decoder leniently, and so makes up what is missing or damaged.
+/// A JPEG has no checksum, so damage that leaves it well formed cannot be noticed.
+fn decode_jpeg(bytes: &[u8]) -> Result<(DynamicImage, Orientation), MapError> {
+    let options = DecoderOptions::default()
+        .set_strict_mode(true)
+        .set_max_width(usize::MAX)
+        .set_max_height(usize::MAX);
+    let mut decoder = JpegDecoder::new_with_options(Cursor::new(bytes), options);
+    decoder.decode_headers()?;
+    let (width, height) = decoder.dimensions().expect("the headers have been read");
+    let (width, height) = (width as u32, height as u32);
+    check_sides(width, height)?;
+    let orientation = decoder
+        .exif()
+        .and_then(|exif| Orientation::from_exif_chunk(exif));
+    let picture =
+        RgbImage::from_raw(width, height, decoder.decode()?).ok_or(MapError::Truncated)?;
+    Ok((
+        picture.into(),
+        orientation.unwrap_or(Orientation::NoTransforms),
+    ))
 }
 
 #[cfg(test)]
 mod tests {
-    use image::RgbaImage;
+    use image::codecs::jpeg::JpegEncoder;
+    use image::{ImageEncoder, RgbaImage};
 
     use super::*;
 
@@ -251,6 +280,22 @@ mod tests {
             Map::decode(&too_wide[..50]),
             Err(MapError::TooLarge(8193, 1))
         ));
+    }
+
+    #[test]
+    fn a_jpeg_is_read_in_grey_or_in_colour_and_turned_as_it_says() {
+        // Little-endian TIFF with one entry: the orientation, a quarter turn clockwise.
+        let exif = b"II*\0\x08\0\0\0\x01\0\x12\x01\x03\0\x01\0\0\0\x06\0\0\0\0\0\0\0";
+        let colour = image::load_from_memory(BUILT_IN).unwrap().into_rgb8();
+        let colour = DynamicImage::from(colour);
+        for picture in [colour.grayscale(), colour] {
+            let mut bytes = Vec::new();
+            let mut encoder = JpegEncoder::new_with_quality(&mut bytes, 95);
+            encoder.set_exif_metadata(exif.into()).unwrap();
+            picture.write_with_encoder(encoder).unwrap();
+            let upright = image::load_from_memory(&bytes).unwrap().rotate90();
+            assert!(Map::decode(&bytes).unwrap() == Map::from_picture(upright).unwrap());
+        }
     }
 
     #[test]

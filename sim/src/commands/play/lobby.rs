@@ -1,14 +1,17 @@
 //! The menu's list of the matches that a fleet offers.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use serde::Serialize;
 use tickwright::{Catalogue, Kernel};
 use tickwright_net::Broker;
 
+use crate::client::Scene;
 use crate::client::screen::{Layer, Screen};
 use crate::game::fleet_events::{MAX_SERVER_CHARS, Offered};
 use crate::game::talk::tidy;
@@ -33,19 +36,22 @@ struct Listing {
 
 /// Keeps the list on the screen, until what it returns is dropped.
 pub(super) fn watch(broker: Broker, screen: Screen) -> Result<mpsc::Sender<()>, Failure> {
-    let mut kernel = Kernel::<Offers>::builder().build()?;
-    kernel.on(|cx, offer| note(cx.world, offer, Instant::now()));
+    // It needs no world, and borrows the client's type, since the kernel is compiled anew for each.
+    let mut kernel = Kernel::<Scene>::builder().build()?;
+    let offers = Arc::new(Mutex::new(Offers::new()));
+    let heard = offers.clone();
+    kernel.on(move |_, offer| note(&mut heard.lock(), offer, Instant::now()));
     let (link, (keep_watching, watching)) = (
         broker.attach(&mut kernel, &Catalogue::of::<Offered>()?)?,
         mpsc::channel(),
     );
     let watch = move || {
-        let (_broker, mut offers, mut shown) = (broker, Offers::new(), None);
+        let (_broker, mut scene, mut shown) = (broker, Scene::default(), None);
         while watching.recv_timeout(REFRESH_PERIOD) == Err(RecvTimeoutError::Timeout) {
-            kernel.step(&mut offers, REFRESH_PERIOD);
+            kernel.step(&mut scene, REFRESH_PERIOD);
             let listing = Listing {
                 is_connected: link.stats().is_connected,
-                offers: current(&mut offers, Instant::now()),
+                offers: current(&mut offers.lock(), Instant::now()),
             };
             if shown.as_ref() != Some(&listing) {
                 screen.show(Layer::Servers, shown.insert(listing));
