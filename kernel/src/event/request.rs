@@ -194,9 +194,9 @@ impl<R: Request> Event for Answer<R> {
                 envelope.role = answer.ticket.map_or(envelope.role, Role::Answers);
                 sink(envelope, Contents::Typed(&mut Some(answer)));
             },
-            look: |answer, mut envelope, look| {
+            look: |answer, envelope, look| {
                 envelope.role = answer.ticket.map_or(envelope.role, Role::Answers);
-                look(&envelope, AnyEvent::of(answer));
+                look(envelope, AnyEvent::of(answer));
             },
         }),
         copy: match R::REPLY_DETAILS.copy {

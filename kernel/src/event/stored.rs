@@ -239,7 +239,7 @@ fn look_through(
     let (mut kept, mut reader) = (Queue::default(), queue.reader());
     while let Some(kind) = reader.peek() {
         if let Some(Form::Typed(typed)) = kind.declaration().map(|declaration| &declaration.form) {
-            (typed.look)(&mut reader, Some(&mut kept), look);
+            typed.look(&mut reader, Some(&mut kept), look);
         } else if let Some(mut raw) = reader.take_raw() {
             let envelope = Envelope {
                 scope: raw.scope.map(ScopeId),

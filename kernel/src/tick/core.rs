@@ -1,6 +1,6 @@
 //! The part of a kernel that the host's callbacks may change while they run.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::mem::needs_drop;
 
 use crate::base::brand::Brand;
@@ -58,7 +58,7 @@ pub(crate) struct Core<W> {
     pub(crate) seed: Rng,
     pub(crate) catalogue: Catalogue,
     /// The catalogue's run-time types, by index.
-    pub(crate) raw_types: BTreeMap<u32, Declaration>,
+    pub(crate) raw_types: HashMap<u32, Declaration>,
     pub(crate) scopes: Scopes<W>,
     pub(crate) loops: Loops,
     pub(crate) warnings: Warnings,
@@ -114,7 +114,7 @@ impl<W> Core<W> {
             rng: Rng::new(settings.seed).fork_named("kernel", ""),
             seed: Rng::new(settings.seed),
             catalogue,
-            raw_types: BTreeMap::new(),
+            raw_types: HashMap::new(),
             scopes: Scopes::new(brand),
             loops: Loops::default(),
             warnings: Warnings::default(),

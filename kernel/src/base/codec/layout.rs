@@ -1,6 +1,6 @@
 //! All that is worked out about a type before any value of it is stored.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt;
 use std::mem::needs_drop;
 use std::sync::Arc;
@@ -231,7 +231,7 @@ fn is_merely_large(error: &StateError, ask: Ask) -> bool {
 
 /// Where a type's `Deserialize` expects each field and variant, which is by position alone.
 #[derive(Default)]
-pub(super) struct Places(BTreeMap<&'static str, BTreeSet<(String, u32)>>);
+pub(super) struct Places(HashMap<&'static str, BTreeSet<(String, u32)>>);
 
 impl Places {
     fn of(shape: &Shape) -> Self {

@@ -110,7 +110,7 @@ impl Event for Decoded {
     const FINGERPRINT: u64 = 0;
     const DETAILS: Details<Self> = Details {
         opener: Some(Opener {
-            look: |decoded, envelope, look| look(&envelope, decoded.event()),
+            look: |decoded, envelope, look| look(envelope, decoded.event()),
             open: |decoded, envelope, sink| match decoded.0 {
                 Inner::Typed(mut held) => sink(envelope, Contents::Typed(&mut *held)),
                 Inner::Raw(raw) => {

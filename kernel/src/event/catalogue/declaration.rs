@@ -119,8 +119,15 @@ pub(crate) struct Typed {
     pub(super) target: Option<fn(&dyn Any) -> Option<ObjectId>>,
     /// Takes the reader's next event, and hands it to the sink without its wrappers.
     pub(crate) open: fn(&mut Reader<'_>, Envelope, Sink<'_>),
+    look: fn(&mut Reader<'_>, Option<&mut Queue>, &mut Envelope, Look<'_>),
+}
+
+impl Typed {
     /// Takes the reader's next event, shows what is in its wrappers, and moves it to the queue.
-    pub(crate) look: fn(&mut Reader<'_>, Option<&mut Queue>, Look<'_>),
+    #[inline]
+    pub(crate) fn look(&self, reader: &mut Reader<'_>, keep: Option<&mut Queue>, look: Look<'_>) {
+        (self.look)(reader, keep, &mut Envelope::default(), look);
+    }
 }
 
 /// The event that a function of its own type's declaration was given.
@@ -153,9 +160,14 @@ impl<E: Event> CodeOf<E> {
         }
     }
 
-    fn look(reader: &mut Reader<'_>, keep: Option<&mut Queue>, look: Look<'_>) {
+    fn look(
+        reader: &mut Reader<'_>,
+        keep: Option<&mut Queue>,
+        envelope: &mut Envelope,
+        look: Look<'_>,
+    ) {
         if let Some(event) = reader.take::<E>() {
-            look_at(&event, Envelope::default(), look);
+            look_at(&event, envelope, look);
             if let Some(queue) = keep {
                 queue.push_unlimited(&mut One::new(event));
             }

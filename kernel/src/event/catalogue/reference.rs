@@ -1,11 +1,11 @@
 //! The catalogue as Markdown, and a check that a committed page has not fallen behind.
 
-use std::collections::BTreeSet;
 use std::ops::Range;
 use std::path::Path;
 use std::{env, fs, io};
 
 use super::{Catalogue, Declaration, Field, Form};
+use crate::base::sorting::sort_by;
 
 const START: &str = "<!-- generated event reference: start -->";
 const END: &str = "<!-- generated event reference: end -->";
@@ -18,8 +18,11 @@ impl Catalogue {
         page += "|---|---|---|---|---|\n";
         page.extend(self.iter().map(row));
 
-        let audiences = self.iter().flat_map(|event| event.audiences()).flatten();
-        let lists = BTreeSet::from_iter(audiences).into_iter().map(|&audience| {
+        let mut audiences =
+            Vec::from_iter(self.iter().flat_map(|event| event.audiences()).flatten());
+        sort_by(&mut audiences, Ord::cmp);
+        audiences.dedup();
+        let lists = audiences.into_iter().map(|&audience| {
             let heard = self.only(|event| event.is_granted_to(Some(audience)));
             (format!("Scopes of {} hear", code(audience)), heard)
         });

@@ -71,15 +71,15 @@ pub(crate) type Look<'a> = &'a mut dyn FnMut(&Envelope, AnyEvent<'_>);
 /// Each adds what a wrapper says to the envelope, and passes on or shows what is inside.
 pub struct Opener<E> {
     pub(crate) open: fn(E, Envelope, Sink<'_>),
-    pub(crate) look: fn(&E, Envelope, Look<'_>),
+    pub(crate) look: fn(&E, &mut Envelope, Look<'_>),
 }
 
 /// Shows `event`, without its wrappers if it has any.
 #[inline]
-pub(crate) fn look_at<E: Event>(event: &E, envelope: Envelope, look: Look<'_>) {
+pub(crate) fn look_at<E: Event>(event: &E, envelope: &mut Envelope, look: Look<'_>) {
     match const { E::DETAILS.opener } {
         Some(opener) => (opener.look)(event, envelope, look),
-        None => look(&envelope, AnyEvent::of(event)),
+        None => look(envelope, AnyEvent::of(event)),
     }
 }
 

@@ -18,7 +18,7 @@ macro_rules! wrapper {
                             $fill;
                             $crate::event::envelope::pass($this.$inner, $envelope, sink);
                         },
-                        look: |$this, mut $envelope, look| {
+                        look: |$this, $envelope, look| {
                             $fill;
                             $crate::event::envelope::look_at(&$this.$inner, $envelope, look);
                         },

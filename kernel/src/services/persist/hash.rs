@@ -1,6 +1,6 @@
 //! Hashing the state, and keeping how a kernel was set up out of that.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 use std::fmt;
 use std::sync::Arc;
 
@@ -92,7 +92,7 @@ pub(crate) struct Drift {
 }
 
 pub(crate) struct Difference<K, V> {
-    added: BTreeSet<K>,
+    added: HashSet<K>,
     /// Nothing can change these any more.
     dropped: Vec<(K, V)>,
 }
@@ -100,15 +100,15 @@ pub(crate) struct Difference<K, V> {
 impl<K, V> Default for Difference<K, V> {
     fn default() -> Self {
         Self {
-            added: BTreeSet::new(),
+            added: HashSet::new(),
             dropped: Vec::new(),
         }
     }
 }
 
-impl<K: Ord + Clone, V: Clone> Difference<K, V> {
+impl<K: Ord + std::hash::Hash + Clone, V: Clone> Difference<K, V> {
     pub(crate) fn between(recorded: Vec<(K, V)>, own: impl IntoIterator<Item = K>) -> Self {
-        let mut added = BTreeSet::from_iter(own);
+        let mut added = HashSet::from_iter(own);
         let dropped = Vec::from_iter(recorded.into_iter().filter(|(name, _)| !added.remove(name)));
         Self { added, dropped }
     }

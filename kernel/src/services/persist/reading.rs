@@ -12,7 +12,7 @@ use crate::services::threads::workers::Workers;
 use crate::tick::core::Core;
 use crate::tick::dispatch::Dispatcher;
 use serde::de::DeserializeOwned;
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 
 /// What a part reads from.
 pub(super) struct SectionReader<'a, W> {
@@ -29,7 +29,7 @@ pub(super) struct SectionReader<'a, W> {
 
 /// The sections that have yet to be read.
 pub(super) struct Unread<'a> {
-    sections: BTreeMap<&'a str, &'a Section>,
+    sections: HashMap<&'a str, &'a Section>,
     /// They are all of the state, and no journal's patch.
     pub(super) is_whole: bool,
 }
@@ -85,8 +85,7 @@ impl<W: 'static> KernelState<'_, W> {
         copies: &Snapshot,
         purpose: Purpose,
     ) -> Result<Loaded<W>, StateError> {
-        let sections =
-            BTreeMap::from_iter(sections.iter().map(|section| (&*section.name, section)));
+        let sections = HashMap::from_iter(sections.iter().map(|section| (&*section.name, section)));
         let is_whole = purpose != Purpose::Journal || sections.contains_key(name::OBJECTS);
         let mut reading = SectionReader {
             sections: Unread { sections, is_whole },
@@ -105,8 +104,11 @@ impl<W: 'static> KernelState<'_, W> {
             workers: self.workers,
         };
         let loaded = Loaded::read(&mut reading)?;
-        let mut left = reading.sections.sections.into_keys();
-        match left.find(|&name| !self.schema.obsolete.contains(name)) {
+        let left = reading.sections.sections.into_keys();
+        match left
+            .filter(|&name| !self.schema.obsolete.contains(name))
+            .min()
+        {
             Some(name) => {
                 Err(StateError::from("this build has none of that name").of("section", name))
             }

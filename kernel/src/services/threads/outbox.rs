@@ -138,7 +138,7 @@ impl<W> Core<W> {
     #[cold]
     pub(crate) fn is_for_a_full_outbox<E: Event>(&self, event: &E) -> bool {
         let mut leaves = false;
-        look_at(event, Envelope::default(), &mut |envelope, _| {
+        look_at(event, &mut Envelope::default(), &mut |envelope, _| {
             leaves = envelope.leaves_for(self.side).is_some()
         });
         leaves && self.services.backpressure.is_full(Exit::Outbox)

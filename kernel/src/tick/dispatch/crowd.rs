@@ -1,6 +1,6 @@
 //! The order of listeners that are too many to search or shift.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 
 use super::rows::{RowCursor, Rows};
 use super::seating::{FIRST_RANK, ListenerRank, Seat};
@@ -13,7 +13,7 @@ pub(super) struct ListenerCrowd {
     /// The index of each listener's closure, in calling order.
     pub(super) all: Rows<Order, usize>,
     /// Each listener's scope slot and order, to find it by its id.
-    by_id: BTreeMap<ListenerId, (u16, Order)>,
+    by_id: HashMap<ListenerId, (u16, Order)>,
     by_scope: Rows<(u16, Order), ()>,
     added: u64,
 }
@@ -22,7 +22,7 @@ impl ListenerCrowd {
     pub(super) fn new() -> Self {
         Self {
             all: Rows::new(),
-            by_id: BTreeMap::new(),
+            by_id: HashMap::new(),
             by_scope: Rows::new(),
             added: 0,
         }

@@ -13,7 +13,7 @@ use crate::base::ids::ScopeId;
 use crate::erased::Kind;
 use crate::event::Event;
 use crate::event::catalogue::AnyEvent;
-use crate::event::envelope::{Envelope, Held, Origin, Receiver, Resealed, Role, look_at};
+use crate::event::envelope::{Envelope, Held, Look, Origin, Receiver, Resealed, Role, look_at};
 use crate::event::refused::Refused;
 use crate::tick::core::Core;
 
@@ -162,19 +162,7 @@ impl<W> Core<W> {
         scope: ScopeId,
         event: E,
     ) -> Result<(), Refused<E>> {
-        let mut is_relayed = false;
-        look_at(
-            &event,
-            Envelope::default(),
-            &mut |envelope, event| match envelope.leaves_for(self.side) {
-                Some(receiver) if self.origin == Origin::Local => {
-                    let digest = self.loops.digest(receiver, event);
-                    self.loops.resent.extend(digest);
-                }
-                receiver => is_relayed = receiver.is_some(),
-            },
-        );
-        if !is_relayed {
+        if !self.note_alike(&|envelope, look| look_at(&event, envelope, look)) {
             return self.enqueue_in(scope, event);
         }
         let envelope = Envelope {
@@ -184,6 +172,23 @@ impl<W> Core<W> {
         };
         (self.enqueue(Resealed { envelope, event }))
             .map_err(|refused| refused.map(|resealed| resealed.event))
+    }
+
+    /// Returns whether the event that `show` shows is being relayed.
+    #[inline(never)]
+    fn note_alike(&mut self, show: &dyn Fn(&mut Envelope, Look<'_>)) -> bool {
+        let mut is_relayed = false;
+        show(
+            &mut Envelope::default(),
+            &mut |envelope, event| match envelope.leaves_for(self.side) {
+                Some(receiver) if self.origin == Origin::Local => {
+                    let digest = self.loops.digest(receiver, event);
+                    self.loops.resent.extend(digest);
+                }
+                receiver => is_relayed = receiver.is_some(),
+            },
+        );
+        is_relayed
     }
 
     /// A wrapper has the key of the type inside it.

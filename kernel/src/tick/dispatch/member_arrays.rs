@@ -1,6 +1,6 @@
 //! Which of a family's arrays of listeners is whose. It knows each only by its index, so it is compiled once for all types.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use crate::base::ids::ListenerId;
 use crate::event::catalogue::Member;
@@ -10,7 +10,7 @@ pub(super) struct MemberArrays {
     /// The index of each member's array, for the members that have listeners.
     by_member: BTreeMap<Member, usize>,
     /// The members that each listener hears.
-    members_of: BTreeMap<ListenerId, Vec<Member>>,
+    members_of: HashMap<ListenerId, Vec<Member>>,
     /// The indexes of the arrays that have emptied.
     free: Vec<usize>,
 }

@@ -1,7 +1,7 @@
 //! One family's listeners by prefix. Members are not declared, so each event looks up the starts of its own name.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use super::Priority;
 use super::seating::Seat;
@@ -14,7 +14,7 @@ type ListingKey = (u16, u64);
 pub(super) struct MemberPrefixes {
     /// No inner map is empty. The empty prefix covers all members.
     by_prefix: BTreeMap<String, BTreeMap<ListingKey, Seat>>,
-    by_id: BTreeMap<ListenerId, (ListingKey, Vec<String>)>,
+    by_id: HashMap<ListenerId, (ListingKey, Vec<String>)>,
     added: u64,
     /// How many entries the inner maps have in all.
     listings: usize,

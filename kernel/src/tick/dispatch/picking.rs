@@ -25,7 +25,7 @@ pub(crate) fn pick(
     while let Some(kind) = reader.peek() {
         let mut is_wanted = false;
         if let Some(Form::Typed(typed)) = kind.declaration().map(|declaration| &declaration.form) {
-            (typed.look)(reader, Some(&mut one), &mut |envelope, _| {
+            typed.look(reader, Some(&mut one), &mut |envelope, _| {
                 is_wanted = is_picked(envelope)
             });
         } else if let Some(mut raw) = reader.take_raw() {

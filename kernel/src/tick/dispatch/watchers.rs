@@ -3,7 +3,7 @@
 //! A *watcher* is one closure for many types. Each type that it matches gets an ordinary listener
 //! that calls it, when it subscribes or when the type is registered, so delivery compares no names.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use super::seating::{Seat, Tier};
 use super::types::Types;
@@ -175,7 +175,7 @@ impl Watcher {
 #[derive(Default)]
 pub(super) struct Watchers {
     by_number: BTreeMap<u64, Watcher>,
-    numbers: BTreeMap<ListenerId, u64>,
+    numbers: HashMap<ListenerId, u64>,
 }
 
 impl Watchers {

@@ -1,6 +1,6 @@
 //! Which scopes exist, and what each owns.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::mem;
 use std::sync::Arc;
 
@@ -72,7 +72,7 @@ pub(crate) struct Scopes<W> {
     /// The open ones only, so that a name is free again as soon as its scope is doomed.
     pub(crate) by_path: Watched<BTreeMap<Arc<str>, ScopeId>>,
     /// The open scopes that are loading.
-    loading: BTreeSet<ScopeId>,
+    loading: HashSet<ScopeId>,
     /// In the order in which they will end.
     pub(super) doomed: VecDeque<ScopeId>,
     opened: u64,
@@ -87,7 +87,7 @@ impl<W> Scopes<W> {
             slots: vec![(ScopeId::ROOT, Some(root))],
             free: Vec::new(),
             by_path: Watched::default(),
-            loading: BTreeSet::new(),
+            loading: HashSet::new(),
             doomed: VecDeque::new(),
             opened: 0,
             first_id: u64::from(brand.bits() >> 1) << u32::BITS,

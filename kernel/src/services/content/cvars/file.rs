@@ -1,6 +1,6 @@
 //! Console variables in TOML.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::{fmt, io};
 
 use toml_edit::{Document, Item, Key, Table, TableLike, Value};
@@ -59,7 +59,7 @@ pub(crate) fn read(cvars: &Cvars, text: &str) -> io::Result<Vec<(usize, Setting)
     find_leaves(document.as_table(), "", &mut leaves);
     sort_by(&mut leaves, |a, b| a.0.cmp(&b.0));
     let line_starts = Vec::from_iter(text.match_indices('\n').map(|(offset, _)| offset + 1));
-    let (mut settings, mut first_lines, mut unknown) = (Vec::new(), BTreeMap::new(), 0);
+    let (mut settings, mut first_lines, mut unknown) = (Vec::new(), HashMap::new(), 0);
     for (offset, name, item) in leaves {
         let line = line_starts.partition_point(|&start| start <= offset) + 1;
         let written = item.span().map_or("that", |span| &text[span]);
@@ -126,9 +126,12 @@ fn to_toml(value: &CvarValue) -> Value {
 pub(crate) fn rewrite(cvars: &Cvars, old: &str) -> io::Result<String> {
     read(cvars, old)?;
     let mut document = parse(old)?.into_mut();
-    let mut missing = BTreeMap::from_iter(cvars.iter().map(|info| (info.name(), info)));
+    let mut missing = HashMap::from_iter(cvars.iter().map(|info| (info.name(), info)));
     update(document.as_table_mut(), "", &mut missing);
-    for info in missing.into_values() {
+    for info in cvars
+        .iter()
+        .filter(|info| missing.contains_key(info.name()))
+    {
         add(document.as_table_mut(), info).ok_or_else(|| {
             text::invalid(format!("something else has the place of {}", info.name()))
         })?;
@@ -137,7 +140,7 @@ pub(crate) fn rewrite(cvars: &Cvars, old: &str) -> io::Result<String> {
 }
 
 /// Gives the keys that are there their values, and takes them off the list.
-fn update(table: &mut dyn TableLike, above: &str, missing: &mut BTreeMap<&str, &CvarInfo>) {
+fn update(table: &mut dyn TableLike, above: &str, missing: &mut HashMap<&str, &CvarInfo>) {
     for (key, item) in table.iter_mut() {
         let name = joined(above, key.get());
         if let Some(inner) = item.as_table_like_mut() {

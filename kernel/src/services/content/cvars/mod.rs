@@ -91,10 +91,8 @@ pub struct CvarConfig<T> {
     description: String,
 }
 
-// Those that allocate are never inlined, since a game calls them by the hundred.
 impl<T: CvarType> CvarConfig<T> {
     /// A variable whose name is words of `a-z`, `0-9` and `_`, joined by dots.
-    #[inline(never)]
     pub fn new(name: impl Into<String>, default: T) -> Self {
         Self {
             name: name.into(),
@@ -105,7 +103,6 @@ impl<T: CvarType> CvarConfig<T> {
     }
 
     /// What it is for, and its unit.
-    #[inline(never)]
     pub fn description(mut self, description: impl Into<String>) -> Self {
         self.description = description.into();
         self

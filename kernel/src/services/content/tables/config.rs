@@ -1,6 +1,6 @@
 //! The config file: the handlers' settings and tables under `[handlers]`, and console variables.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -63,7 +63,7 @@ impl FileReader<'_> {
                 return Ok(config);
             }
         };
-        let (mut leaves, mut first_lines, mut tables) = (Vec::new(), BTreeMap::new(), Vec::new());
+        let (mut leaves, mut first_lines, mut tables) = (Vec::new(), HashMap::new(), Vec::new());
         find_leaves(document.as_table(), "", &mut leaves);
         sort_by(&mut leaves, |a, b| a.0.cmp(&b.0));
         let (cvars, folder) = (

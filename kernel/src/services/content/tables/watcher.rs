@@ -4,7 +4,7 @@
 //! The system's notifications are only hints: what counts is the contents, which it also compares
 //! every second, for links, network drives and folders that come and go.
 
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -133,7 +133,7 @@ impl Drop for FileWatcher {
 /// The system's notifications. Without them, as at its limit of watches, the polling is left.
 struct Notifier {
     watcher: Option<RecommendedWatcher>,
-    folders: BTreeSet<PathBuf>,
+    folders: HashSet<PathBuf>,
 }
 
 impl Notifier {
@@ -149,7 +149,7 @@ impl Notifier {
         });
         Self {
             watcher: watcher.ok(),
-            folders: BTreeSet::new(),
+            folders: HashSet::new(),
         }
     }
 

@@ -108,7 +108,7 @@ impl JournalWriter {
         {
             match reader.take() {
                 Some(entry) => outcome = self.write_entry(entry),
-                None => (typed.look)(&mut reader, None, &mut |envelope, event| {
+                None => typed.look(&mut reader, None, &mut |envelope, event| {
                     outcome =
                         (self.events).write(envelope, event, &mut self.layouts, &mut self.payload);
                 }),

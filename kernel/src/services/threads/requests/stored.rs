@@ -1,6 +1,6 @@
 //! Open requests as saves and journals hold them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, HashSet};
 
 use super::{MAX_REQUESTS, Open, Requests};
 use crate::base::codec::Layouts;
@@ -24,7 +24,7 @@ pub(crate) struct Reissue {
     /// From the stored ids to this kernel's.
     pub(crate) workers: BTreeMap<WorkerId, WorkerId>,
     /// The requests that results in flight answer.
-    pub(crate) answered: BTreeSet<RequestId>,
+    pub(crate) answered: HashSet<RequestId>,
 }
 
 impl Requests {
@@ -34,10 +34,11 @@ impl Requests {
         layouts: &mut Layouts,
         bytes: &mut Vec<u8>,
     ) -> Result<(), StateError> {
-        let open = BTreeMap::from_iter(&self.open);
+        let ids = self.candidates(RequestId::ALL);
         writer.is_strict = true;
-        put(&(self.asked, open.len()), bytes)?;
-        for (&id, open) in open {
+        put(&(self.asked, ids.len()), bytes)?;
+        for id in ids {
+            let open = &self.open[&id];
             put(&(id, open.worker, open.timeout), bytes)?;
             let envelope = Envelope {
                 role: Role::Asks(id),

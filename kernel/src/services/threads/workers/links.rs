@@ -192,6 +192,11 @@ impl Threads {
         name: &str,
         run: impl FnOnce() + Send + 'static,
     ) -> Result<(), Error> {
+        // Boxed, so that starting a thread is compiled once.
+        self.spawn_boxed(name, Box::new(run))
+    }
+
+    fn spawn_boxed(&mut self, name: &str, run: Box<dyn FnOnce() + Send>) -> Result<(), Error> {
         let builder = thread::Builder::new().name(name.replace('\0', " "));
         self.0.retain(|thread| !thread.is_finished());
         self.0.push(builder.spawn(run).map_err(Error::Spawn)?);
