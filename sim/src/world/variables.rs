@@ -1,6 +1,24 @@
 //! The numbers of the game, each a console variable.
 
-use tickwright::{Cvar, CvarConfig, Error, Kernel};
+use std::ops::{RangeInclusive, Sub};
+use std::sync::Arc;
+
+use tickwright::{Cvar, CvarConfig, CvarType, Error, Kernel};
+
+#[inline(never)]
+fn add_one<W: 'static, T: CvarType + Sub>(
+    kernel: &mut Kernel<W>,
+    name: &str,
+    default: T,
+    range: RangeInclusive<T>,
+    doc: &str,
+) -> Result<Cvar<T>, Error> {
+    kernel.add_cvar(
+        CvarConfig::new(name, default)
+            .range(range)
+            .description(doc.trim()),
+    )
+}
 
 macro_rules! variables {
     ($(#[doc = $doc:literal] $name:literal $field:ident: $ty:ty = $default:expr, $range:expr;)*) => {
@@ -22,21 +40,21 @@ macro_rules! variables {
 
         /// The variables themselves, which any thread reads without a lock.
         #[derive(Clone)]
-        pub struct Variables {
+        pub struct Variables(Arc<Handles>);
+
+        struct Handles {
             $($field: Cvar<$ty>,)*
         }
 
         impl Variables {
             pub fn add<W: 'static>(kernel: &mut Kernel<W>) -> Result<Self, Error> {
-                Ok(Self {
-                    $($field: kernel.add_cvar(
-                        CvarConfig::new($name, $default).range($range).description($doc.trim()),
-                    )?,)*
-                })
+                Ok(Self(Arc::new(Handles {
+                    $($field: add_one(kernel, $name, $default, $range, $doc)?,)*
+                })))
             }
 
             pub fn read(&self) -> Rules {
-                Rules { $($field: self.$field.get(),)* }
+                Rules { $($field: self.0.$field.get(),)* }
             }
         }
     };

@@ -3,7 +3,7 @@
 mod console;
 mod summary;
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::ops::ControlFlow;
 use std::thread;
 use std::time::{Duration, Instant};
@@ -31,7 +31,7 @@ const MAX_IDLE: Duration = Duration::from_secs(3);
 const PLANTED_PANIC_STEP: u64 = 10;
 const PLANTED_OVERRUN_PERIODS: u32 = 5;
 
-type Outcomes = BTreeMap<u32, Result<MatchReport, Failure>>;
+type Outcomes = HashMap<u32, Result<MatchReport, Failure>>;
 
 pub fn play(options: &MatchOptions, count: u32) -> Result<Summary, Failure> {
     if let Some(stray) = [options.plant_panic, options.plant_overrun]
