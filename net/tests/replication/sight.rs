@@ -285,3 +285,44 @@ fn the_end_of_the_steps_that_an_endpoint_takes_as_one_decides_for_the_living_and
         assert_eq!(came[..2], [Heard::Created(unit), Heard::Note("sure", 1, 0)]);
     }
 }
+
+#[test]
+fn a_private_object_that_loses_its_privacy_and_ends_just_after_a_load_is_shown_to_nobody_else() {
+    let (mut rig, bag) = rig_with(private_to_a());
+    let snapshot = rig.server.kernel.snapshot(&rig.server.world).unwrap();
+    (rig.server.kernel.restore(&mut rig.server.world, &snapshot)).unwrap();
+    set(&mut rig, bag, 1);
+    call_on_and_destroy(&mut rig, bag);
+    let record = rig.server.world.things.get_mut(&bag).unwrap();
+    record.owner = None;
+    record.is_private = false;
+    assert_eq!(heard_by_both(&mut rig)[1], []);
+}
+
+#[test]
+fn a_private_object_whose_owner_is_cleared_as_it_ends_does_not_go_to_the_first_client() {
+    let (mut rig, bag) = rig_with(Thing {
+        owner: Some(B),
+        ..private_to_a()
+    });
+    set(&mut rig, bag, 1);
+    call_on_and_destroy(&mut rig, bag);
+    rig.server.world.things.get_mut(&bag).unwrap().owner = Some(A);
+    assert_eq!(heard_by_both(&mut rig), [vec![], vec![Heard::Removed(bag)]]);
+}
+
+#[test]
+fn a_new_object_with_a_default_ghost_delivers_its_rpc_if_it_has_a_position() {
+    let mut rig = Rig::new(2);
+    rig.server.send(A, Focus::at([5.0; 2], [10.0; 2]));
+    heard_by_both(&mut rig);
+    let spark = rig.server.add(Thing::at([5.0; 2]));
+    call_on_and_destroy(&mut rig, spark);
+    let heard = [
+        Heard::Created(spark),
+        Heard::Note("sure", 1, 0),
+        Heard::Removed(spark),
+    ];
+    assert_eq!(heard_by_both(&mut rig)[0], heard);
+    assert_eq!(rig.server.world.errors, []);
+}

@@ -7,7 +7,7 @@ use std::{fmt, mem};
 
 use seq_macro::seq;
 use tickwright::__private::net::Departure;
-use tickwright::{ClientId, DirtyMask, ObjectId, Side};
+use tickwright::{DirtyMask, ObjectId, Side};
 
 use super::class::{Class, parts_where};
 use super::frame::{Answer, Entry, Frame, NO_CLASS};
@@ -187,7 +187,8 @@ impl Encoder {
             let description = Description { frame, part_writer };
             // One object's panic must not cost the others their changes. It is withdrawn until it is marked again.
             if let Err(panic) = catch_unwind(AssertUnwindSafe(|| describe(object, description))) {
-                (self.panic, frame.last_entry().class) = (Some(panic), NO_CLASS);
+                self.panic = Some(panic);
+                frame.last_entry().class = NO_CLASS;
                 self.part_writer.writer.clear();
             }
         }
@@ -252,11 +253,7 @@ impl Encoder {
         entry: &Entry,
         describe: &mut impl FnMut(ObjectId, Description<'_>),
     ) -> bool {
-        let has_named_owner = entry
-            .place
-            .owner()
-            .is_some_and(|owner| owner != ClientId(0));
-        if has_named_owner || !(entry.is_new || entry.place.is_private) {
+        if !entry.place.may_be_cleared() || !(entry.is_new || entry.place.is_private) {
             return false;
         }
         // The entry may have only the marked parts, so it is described again, whole.

@@ -1,6 +1,8 @@
 //! An object's last description, and how far it can be believed. If the object was destroyed by a call that lacks the
 //! world, the host may have removed, cleared or reused its record before it could be described.
 
+use tickwright::ClientId;
+
 use super::Ghosting;
 use super::frame::{Answer, Entry};
 use super::replicas::Replica;
@@ -47,14 +49,20 @@ impl Ghosting {
             Answer::Blank => Belief::Withheld,
             Answer::Declined | Answer::Lost if entry.is_new || old.is_private => Belief::Withheld,
             Answer::Declined | Answer::Lost => Belief::Ignored,
+            // Clearing a record can take its privacy away, or give it to the first client.
+            _ if old.is_private && !new.is_private => Belief::Withheld,
+            _ if new.is_private
+                && new.owner() == Some(ClientId(0))
+                && old.owner() != new.owner() =>
+            {
+                Belief::Withheld
+            }
             _ if entry.is_new => Belief::Believed,
-            // Clearing a record can take an owner or a label away, but does not name a new one.
+            // It can also take an owner or a label away, but it names no other.
             _ if new.is_private && (new.owner().is_some() || old.has_audience_of(new)) => {
                 Belief::Believed
             }
-            _ if old.is_private || new.is_private || ![0, old.label].contains(&new.label) => {
-                Belief::Withheld
-            }
+            _ if new.is_private || ![0, old.label].contains(&new.label) => Belief::Withheld,
             _ if self.is_much_the_same(replica, entry) => Belief::Believed,
             _ => Belief::Ignored,
         }

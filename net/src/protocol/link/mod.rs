@@ -59,10 +59,13 @@ impl LossStreak {
     fn note(&mut self, sent: Duration, is_lost: bool) {
         let pause =
             (sent - std::mem::replace(&mut self.last_sent, sent)).min(Duration::from_secs(1));
-        (self.packets, self.span) = match is_lost {
-            true => (self.packets.saturating_add(1), self.span + pause),
-            false => (0, Duration::ZERO),
-        };
+        if is_lost {
+            self.packets = self.packets.saturating_add(1);
+            self.span += pause;
+        } else {
+            self.packets = 0;
+            self.span = Duration::ZERO;
+        }
     }
 }
 
