@@ -24,39 +24,42 @@ impl Style {
         header: [&str; N],
         rows: impl IntoIterator<Item = [String; N]>,
     ) -> String {
-        let mut rows = rows.into_iter().peekable();
-        if rows.peek().is_none() {
+        self.lay_out(&header, &mut rows.into_iter().map(Vec::from))
+    }
+
+    fn lay_out(self, header: &[&str], rows: &mut dyn Iterator<Item = Vec<String>>) -> String {
+        let clean = |cell: &String| match self {
+            Self::Markdown => escaped(cell),
+            Self::Columns => inert(cell.chars()),
+        };
+        let mut all = vec![Vec::from_iter(header.iter().map(|&title| title.to_owned()))];
+        all.extend(rows.map(|row| row.iter().map(clean).collect()));
+        if all.len() == 1 {
             return "None.".to_owned();
         }
         let lines = match self {
             Self::Markdown => {
-                let line = |cells: [String; N]| format!("| {} |", cells.join(" | "));
-                let top = [
-                    line(header.map(str::to_owned)),
-                    format!("{}|", "|---".repeat(N)),
-                ];
-                Vec::from_iter(
-                    top.into_iter()
-                        .chain(rows.map(|row| line(row.map(|cell| escaped(&cell))))),
-                )
+                let mut lines =
+                    Vec::from_iter(all.iter().map(|cells| format!("| {} |", cells.join(" | "))));
+                lines.insert(1, format!("{}|", "|---".repeat(header.len())));
+                lines
             }
             Self::Columns => {
-                let rows = rows.map(|row| row.map(|cell| inert(cell.chars())));
-                let rows = Vec::from_iter([header.map(str::to_owned)].into_iter().chain(rows));
-                let widths: [usize; N] = std::array::from_fn(|column| {
-                    rows.iter()
+                let width_of = |column: usize| {
+                    all.iter()
                         .map(|row| row[column].chars().count().min(48))
                         .max()
                         .unwrap_or(0)
-                });
-                let line = |row: &[String; N]| {
+                };
+                let widths = Vec::from_iter((0..header.len()).map(width_of));
+                let line = |row: &Vec<String>| {
                     String::from_iter(
                         row.iter()
-                            .zip(widths)
-                            .map(|(cell, width)| format!("{cell:width$}  ")),
+                            .zip(&widths)
+                            .map(|(cell, &width)| format!("{cell:width$}  ")),
                     )
                 };
-                rows.iter()
+                all.iter()
                     .map(|row| line(row).trim_end().to_owned())
                     .collect()
             }
