@@ -12,12 +12,14 @@ fn add_one<W: 'static, T: CvarType + Sub>(
     default: T,
     range: RangeInclusive<T>,
     doc: &str,
-) -> Result<Cvar<T>, Error> {
-    kernel.add_cvar(
-        CvarConfig::new(name, default)
-            .range(range)
-            .description(doc.trim()),
-    )
+) -> Result<(), Error> {
+    let config = CvarConfig::new(name, default).range(range);
+    kernel.add_cvar(config.description(doc.trim())).map(drop)
+}
+
+#[inline(never)]
+fn added<W: 'static, T: CvarType>(kernel: &Kernel<W>, name: &str) -> Cvar<T> {
+    kernel.cvar(name).expect("it has just been added")
 }
 
 macro_rules! variables {
@@ -48,9 +50,11 @@ macro_rules! variables {
 
         impl Variables {
             pub fn add<W: 'static>(kernel: &mut Kernel<W>) -> Result<Self, Error> {
-                Ok(Self(Arc::new(Handles {
-                    $($field: add_one(kernel, $name, $default, $range, $doc)?,)*
-                })))
+                // In two passes, since code that may fail with some of the handles in hand is many times as large.
+                let adders: &[fn(&mut Kernel<W>) -> Result<(), Error>] =
+                    &[$(|kernel| add_one::<W, $ty>(kernel, $name, $default, $range, $doc),)*];
+                adders.iter().try_for_each(|add| add(kernel))?;
+                Ok(Self(Arc::new(Handles { $($field: added(kernel, $name),)* })))
             }
 
             pub fn read(&self) -> Rules {
