@@ -164,9 +164,8 @@ pub(crate) fn whole<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, StateError> 
     read_within(bytes, MAX_STACK_BYTES)
 }
 
-/// Never inlined, so that a type's reading is compiled once, whoever asks for it.
-#[inline(never)]
-pub(crate) fn read_within<T: DeserializeOwned>(
+#[inline]
+pub(super) fn read_within<T: DeserializeOwned>(
     bytes: &[u8],
     max_stack_bytes: usize,
 ) -> Result<T, StateError> {

@@ -207,19 +207,15 @@ fn stack_for(shape: &Shape) -> usize {
 
 /// The one value that `bytes` hold, for a reader that keeps no layout.
 pub(crate) fn read_untrusted<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, StateError> {
-    read_untrusted_by(read_within, ask::<T>, bytes)
-}
-
-/// The same, given a type's way to read within so much stack.
-#[inline]
-pub(crate) fn read_untrusted_by<T>(
-    read: fn(&[u8], usize) -> Result<T, StateError>,
-    ask: Ask,
-    bytes: &[u8],
-) -> Result<T, StateError> {
-    match read(bytes, MAX_STACK_BYTES) {
-        Err(error) if is_merely_large(&error, ask) => read(bytes, usize::MAX),
-        read => read,
+    let mut max_stack_bytes = MAX_STACK_BYTES;
+    // A loop, so that the type's reading is inlined only once.
+    loop {
+        match read_within(bytes, max_stack_bytes) {
+            Err(error) if max_stack_bytes < usize::MAX && is_merely_large(&error, ask::<T>) => {
+                max_stack_bytes = usize::MAX;
+            }
+            read => return read,
+        }
     }
 }
 

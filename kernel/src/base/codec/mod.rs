@@ -25,7 +25,7 @@ pub(crate) use coder::Coder;
 pub(crate) use encoder::{Encoder, put_value, write};
 pub(crate) use format_adapter::FormatAdapter;
 pub use layout::Layout;
-pub(crate) use layout::{Layouts, read_untrusted, read_untrusted_by};
+pub(crate) use layout::{Layouts, read_untrusted};
 #[cfg(feature = "json")]
 pub(crate) use probe::holds_objects;
 pub(crate) use probe::{Ask, ask, shape_of};

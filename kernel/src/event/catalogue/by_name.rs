@@ -66,7 +66,7 @@ impl Decoded {
                 let (given, due) = (payload.len(), raw.size_bytes);
                 Err(Flaw::whole(format_args!("it has {given} bytes, not {due}")))
             }
-            Form::Typed(_) => Codec::find(declaration)?.decode(payload),
+            Form::Typed(_) => (Codec::find(declaration)?.decode)(payload),
         })
     }
 

@@ -12,9 +12,9 @@ use super::{Declaration, Decoded, Form};
 use crate::base::codec::any_deserializer::{
     AnyDeserializer, AnyVisitor, MemberNames, Read, Wanted,
 };
-use crate::base::codec::bytes::{Cursor, StateError, read_within};
+use crate::base::codec::bytes::{Cursor, StateError};
 use crate::base::codec::{
-    Ask, Encoder, FormatAdapter, Layout, ask, put_value, read_untrusted, read_untrusted_by, write,
+    Ask, Encoder, FormatAdapter, Layout, ask, put_value, read_untrusted, write,
 };
 use crate::base::error::Error;
 use crate::event::Event;
@@ -41,8 +41,7 @@ pub struct Codec {
     pub(crate) layout: fn() -> Layout,
     pub(crate) ask: Ask,
     pub(super) encode: fn(&dyn Any, &mut Encoder<'_>) -> postcard::Result<()>,
-    /// Within so much stack.
-    decode: fn(&[u8], usize) -> Result<Decoded, StateError>,
+    pub(super) decode: fn(&[u8]) -> Result<Decoded, Flaw>,
     #[cfg(feature = "json")]
     pub(super) to_json: fn(&dyn Any) -> serde_json::Result<String>,
     #[cfg(feature = "json")]
@@ -61,8 +60,11 @@ impl<E: Event + Serialize + DeserializeOwned> CodecOf<E> {
         write(own::<E>(event), encoder)
     }
 
-    fn decode(bytes: &[u8], max_stack_bytes: usize) -> Result<Decoded, StateError> {
-        Ok(Decoded::new(read_within::<E>(bytes, max_stack_bytes)?))
+    fn decode(bytes: &[u8]) -> Result<Decoded, Flaw> {
+        match read_untrusted::<E>(bytes) {
+            Ok(event) => Ok(Decoded::new(event)),
+            Err(error) => Err(explain(ask::<E>, bytes, error.0)),
+        }
     }
 
     #[cfg(feature = "json")]
@@ -89,11 +91,6 @@ impl Codec {
             #[cfg(feature = "json")]
             read: CodecOf::<E>::read,
         }
-    }
-
-    pub(super) fn decode(&self, bytes: &[u8]) -> Result<Decoded, Flaw> {
-        read_untrusted_by(self.decode, self.ask, bytes)
-            .map_err(|StateError(cause)| explain(self.ask, bytes, cause))
     }
 
     pub(super) fn find(declaration: &Declaration) -> Result<&Self, Error> {
@@ -154,6 +151,7 @@ pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
 
 /// Reads the bytes again, this time keeping track of where it is.
 #[cold]
+#[inline(never)]
 fn explain(ask: Ask, bytes: &[u8], cause: String) -> Flaw {
     let mut input = postcard::Deserializer::from_flavor(Cursor::new(bytes));
     let (mut track, mut names) = (Track::new(), FieldNames(&[]));

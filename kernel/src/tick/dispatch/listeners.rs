@@ -191,7 +191,7 @@ impl<W: 'static, T: ?Sized + 'static> Listeners<W, T> {
         std::hint::cold_path();
         let left = rest.len();
         let cursor = RowCursor::at(self.few.len() - left);
-        self.notify_from(cursor, None, cx, event, is_gone);
+        self.notify_warily(cursor, None, cx, event, is_gone);
     }
 
     #[inline(never)]
@@ -209,7 +209,7 @@ impl<W: 'static, T: ?Sized + 'static> Listeners<W, T> {
             cx.core.attention || is_gone(cx.core, event)
         });
         if let Some(cursor) = interrupted {
-            self.notify_from(cursor, None, cx, event, is_gone);
+            self.notify_warily(cursor, None, cx, event, is_gone);
         }
     }
 
@@ -222,68 +222,31 @@ impl<W: 'static, T: ?Sized + 'static> Listeners<W, T> {
         event: &T,
         is_gone: impl Fn(&Core<W>, &T) -> bool,
     ) -> bool {
-        self.notify_from(RowCursor::START, scope, cx, event, is_gone)
+        self.notify_warily(RowCursor::START, scope, cx, event, is_gone)
     }
 
+    /// Checks everything before each call, as it must once something is stopped, removed or destroyed.
     #[inline(never)]
-    fn notify_from(
+    fn notify_warily(
         &mut self,
-        cursor: RowCursor,
+        mut cursor: RowCursor,
         scope: Option<ScopeId>,
         cx: &mut Context<'_, W>,
         event: &T,
         is_gone: impl Fn(&Core<W>, &T) -> bool,
     ) -> bool {
-        let (closures, seating) = self.split();
-        let was_gone = is_gone(cx.core, event);
-        let mut to_give = TypedEventToGive {
-            closures,
-            event,
-            is_gone,
-        };
-        notify_warily(seating, cursor, scope, cx, &mut to_give, was_gone)
-    }
-}
-
-/// One event, with the closures of its type's listeners.
-trait EventToGive<W> {
-    /// Calls the closure with this index. Returns whether the event's target is gone afterwards.
-    fn give(&mut self, cx: &mut Context<'_, W>, index: usize) -> bool;
-}
-
-struct TypedEventToGive<'a, W, T: ?Sized, G> {
-    closures: &'a mut [Closure<W, T>],
-    event: &'a T,
-    is_gone: G,
-}
-
-impl<W, T: ?Sized, G: Fn(&Core<W>, &T) -> bool> EventToGive<W> for TypedEventToGive<'_, W, T, G> {
-    fn give(&mut self, cx: &mut Context<'_, W>, index: usize) -> bool {
-        self.closures[index].call(cx, self.event);
-        (self.is_gone)(cx.core, self.event)
-    }
-}
-
-/// Checks everything before each call, as it must once something is stopped, removed or destroyed. Returns whether
-/// anybody listens.
-#[inline(never)]
-fn notify_warily<W: 'static>(
-    seating: &mut Seating,
-    mut cursor: RowCursor,
-    scope: Option<ScopeId>,
-    cx: &mut Context<'_, W>,
-    to_give: &mut dyn EventToGive<W>,
-    mut is_gone: bool,
-) -> bool {
-    let mut is_heard = false;
-    while let Some((id, index)) = seating.next_in(scope, &mut cursor) {
-        is_heard = true;
-        if cx.core.event_stopped || is_gone {
-            break;
+        let mut is_heard = false;
+        while let Some((id, closure)) = self.next_in(scope, &mut cursor) {
+            is_heard = true;
+            if cx.core.event_stopped || is_gone(cx.core, event) {
+                break;
+            }
+            if cx.core.role != Role::Relays(id.index)
+                && (!cx.core.attention || cx.core.may_call(id))
+            {
+                timed(cx, id, |cx| closure.call(cx, event));
+            }
         }
-        if cx.core.role != Role::Relays(id.index) && (!cx.core.attention || cx.core.may_call(id)) {
-            timed(cx, id, |cx| is_gone = to_give.give(cx, index));
-        }
+        is_heard
     }
-    is_heard
 }
