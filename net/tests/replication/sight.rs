@@ -326,3 +326,17 @@ fn a_new_object_with_a_default_ghost_delivers_its_rpc_if_it_has_a_position() {
     assert_eq!(heard_by_both(&mut rig)[0], heard);
     assert_eq!(rig.server.world.errors, []);
 }
+
+#[test]
+fn a_new_private_object_that_loses_its_owner_as_it_ends_makes_its_rpc_an_error() {
+    let mut rig = Rig::new(2);
+    let bag = rig.server.add(private_to_a());
+    set(&mut rig, bag, 1);
+    call_on_and_destroy(&mut rig, bag);
+    rig.server.world.things.get_mut(&bag).unwrap().owner = None;
+    assert_eq!(heard_by_both(&mut rig), [[], []]);
+    assert!(matches!(
+        rig.server.world.errors[..],
+        [NetError::NoGhost { .. }]
+    ));
+}

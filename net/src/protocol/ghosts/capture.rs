@@ -253,6 +253,10 @@ impl Encoder {
         entry: &Entry,
         describe: &mut impl FnMut(ObjectId, Description<'_>),
     ) -> bool {
+        // Nobody would get it, and the host should learn that its RPCs are lost.
+        if entry.is_new && entry.place.is_private && entry.place.owner().is_none() {
+            return true;
+        }
         if !entry.place.may_be_cleared() || !(entry.is_new || entry.place.is_private) {
             return false;
         }
