@@ -1,4 +1,4 @@
-//! Heap memory per object slot and per pending timer, as a counting allocator sees it.
+//! Memory per object slot, as Linux counts it, and per pending timer, as a counting allocator does.
 //!
 //! Run it with `cargo bench -p tickwright-benches --bench memory`.
 
@@ -15,12 +15,29 @@ fn bytes_kept(work: impl FnOnce() -> Result<(), Error>) -> Result<f64, Error> {
     outcome.map(|()| allocated.bytes_current as f64)
 }
 
-fn kernel_bytes(objects: u32) -> Result<f64, Error> {
+fn kernel_bytes() -> Result<f64, Error> {
     let mut kept = None;
     bytes_kept(|| {
-        let kernel = kept.insert(Kernel::<()>::builder().max_objects(objects).build()?);
-        (0..objects).try_for_each(|_| kernel.create_object().map(drop))
+        Kernel::<()>::builder()
+            .build()
+            .map(|kernel| kept = Some(kernel))
     })
+}
+
+fn resident_bytes() -> Option<f64> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    let line = status
+        .lines()
+        .find_map(|line| line.strip_prefix("RssAnon:"))?;
+    Some(line.split_whitespace().next()?.parse::<f64>().ok()? * 1024.0)
+}
+
+/// The object table bypasses the allocator.
+fn slot_bytes() -> Result<Option<f64>, Error> {
+    let (mut kernel, before) = (Kernel::<()>::builder().build()?, resident_bytes());
+    (0..COUNT).try_for_each(|_| kernel.create_object().map(drop))?;
+    let grown = (resident_bytes().zip(before)).map(|(after, before)| after - before);
+    Ok(grown.map(|bytes| bytes / f64::from(COUNT)))
 }
 
 fn timer_bytes<P: Clone + Default + Send + 'static>(repeating: bool) -> Result<f64, Error> {
@@ -52,10 +69,11 @@ fn print_timers<P: Clone + Default + Send + 'static>() -> Result<(), Error> {
 }
 
 fn main() -> Result<(), Error> {
-    let empty = kernel_bytes(1)?;
-    println!("empty kernel: {empty:.0} bytes");
-    let per_slot = (kernel_bytes(COUNT + 1)? - empty) / f64::from(COUNT);
-    println!("object slot: {per_slot:.1} bytes");
+    println!("empty kernel: {:.0} bytes", kernel_bytes()?);
+    match slot_bytes()? {
+        Some(bytes) => println!("object slot: {bytes:.1} bytes"),
+        None => println!("object slot: measured only on Linux"),
+    }
     print_timers::<u32>()?;
     print_timers::<[u32; 4]>()?;
     print_timers::<[u64; 8]>()

@@ -33,9 +33,12 @@ use crate::tick::dispatch::Dispatcher;
 use crate::tick::lanes::{Inlets, Lane, LaneConfig, Lanes};
 use crate::tick::modules::Modules;
 use crate::tick::objects::{Change, Marker};
+use crate::tick::objects::{MAX_RECORD_ARRAYS, RecordArray};
 use crate::tick::scopes::Scope;
 use crate::tick::timers::clocks::ClockId;
 use crate::tick::timers::{Callbacks, Expiry, TimerConfig, TimerKind};
+
+type RecordLocator<W> = Box<dyn Fn(&W) -> RecordArray + Send>;
 
 /// The simulation's heartbeat, for a host whose own data is a `W`.
 ///
@@ -65,6 +68,7 @@ pub struct Kernel<W> {
     pub(crate) timer_callbacks: Callbacks<W>,
     pub(crate) modules: Watched<Modules<W>>,
     pub(crate) publishers: Vec<Box<dyn ViewPublisher<W>>>,
+    pub(crate) record_locators: Vec<RecordLocator<W>>,
     pub(crate) stats: StatsWriter,
     pub(crate) observers: Vec<Observer<W>>,
     pub(crate) max_elapsed: Duration,
@@ -107,6 +111,7 @@ impl<W: 'static> Kernel<W> {
             timer_callbacks: Callbacks::new(settings.rules.timer_cap),
             modules: Watched::new(Modules::new()),
             publishers: Vec::new(),
+            record_locators: Vec::new(),
             stats,
             observers: Vec::new(),
             lanes,
@@ -276,7 +281,37 @@ impl<W: 'static> Kernel<W> {
         self.core.objects.identity()
     }
 
+    /// Says where the world has a record for each object, by [`ObjectId::index`](crate::ObjectId::index).
+    ///
+    /// The kernel then fetches the record of an event's [target](Event::target) into the cache before the event's
+    /// turn, which in a large world saves much of a listener's time. It changes nothing else. `records` is called
+    /// as each step begins, so the array may move or grow.
+    ///
+    /// ```
+    /// # use tickwright::Kernel;
+    /// struct World { health: Vec<u32> }
+    ///
+    /// let mut kernel = Kernel::<World>::builder().build()?;
+    /// kernel.add_record_array(|world| &world.health)?;
+    /// # Ok::<(), tickwright::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`Error::LimitReached`] at four arrays.
+    pub fn add_record_array<T: 'static>(&mut self, records: fn(&W) -> &[T]) -> Result<(), Error> {
+        Error::check_room(
+            "arrays of records",
+            self.record_locators.len(),
+            MAX_RECORD_ARRAYS,
+        )?;
+        (self.record_locators).push(Box::new(move |world| RecordArray::of(records(world))));
+        (self.core.unwatched().objects.unwatched().record_arrays).push(RecordArray::NONE);
+        Ok(())
+    }
+
     /// A handle with which any thread can mark objects dirty.
+    ///
+    /// The first call makes a second table, of 16 bytes for each object, and takes time in proportion to the objects.
     pub fn marker(&self) -> Marker {
         self.core.objects.marker()
     }

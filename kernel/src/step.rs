@@ -3,6 +3,7 @@
 use std::mem;
 use std::time::{Duration, Instant};
 
+use crate::base::fault::contain;
 use crate::base::stats::StepReport;
 use crate::base::time::Ticks;
 use crate::base::zones::zone;
@@ -12,6 +13,7 @@ use crate::services::threads::tap::Showing;
 use crate::tick::context::Context;
 use crate::tick::dispatch::Dispatcher;
 use crate::tick::events::Ready;
+use crate::tick::objects::RecordArray;
 use crate::tick::passage::Passage;
 
 /// Begins a recorded step, and delivers its inputs in place of the lanes'.
@@ -84,7 +86,7 @@ impl<W: 'static> Kernel<W> {
             self.advance_time(idle_steps, elapsed, &mut report);
         }
         self.phase_lockstep_wait();
-        report.phases.lockstep_wait = stopwatch.lap();
+        report.phases.lockstep_wait = stopwatch.lap_if(!self.workers.is_empty());
 
         self.phase_events(world, feed);
         report.phases.events = stopwatch.lap();
@@ -99,17 +101,19 @@ impl<W: 'static> Kernel<W> {
             self.advance_time(0, self.period(), &mut report);
         }
 
+        let has_timers = self.core.timers.unwatched().len() > 0;
         report.timer_backlog = self.phase_timers(world);
-        report.phases.timers = stopwatch.lap();
+        report.phases.timers = stopwatch.lap_if(has_timers);
 
         self.phase_modules(world);
-        report.phases.modules = stopwatch.lap();
+        report.phases.modules = stopwatch.lap_if(!self.modules.is_empty());
 
         self.phase_collapse();
-        report.phases.collapse = stopwatch.lap();
+        report.phases.collapse = stopwatch.lap_if(!self.changes().is_empty());
 
+        let has_readers = !self.publishers.is_empty() || self.core.services.has_outlets();
         self.phase_views(world, is_replayed);
-        report.phases.views = stopwatch.lap();
+        report.phases.views = stopwatch.lap_if(has_readers);
 
         self.finish(world, report)
     }
@@ -126,6 +130,7 @@ impl<W: 'static> Kernel<W> {
     fn phase_events(&mut self, world: &mut W, feed: Feed<'_, W>) {
         zone!(self.core.zones, Phase, self.core.tick, "events");
         self.core.services.is_step_requested = false;
+        self.locate_records(world);
         self.greet(world);
         self.deliver_events(world, feed);
     }
@@ -181,6 +186,14 @@ impl<W: 'static> Kernel<W> {
         self.show_observers(world, report);
         report.phases.observers = stopwatch.lap();
         self.stats.totals.total_phases.observers += report.phases.observers;
+    }
+
+    fn locate_records(&mut self, world: &W) {
+        let arrays = &mut self.core.objects.unwatched().record_arrays;
+        for (array, locate) in arrays.iter_mut().zip(&self.record_locators) {
+            // It is only a hint, so a panic in it must not change the game's course.
+            *array = contain(|| locate(world)).unwrap_or(RecordArray::NONE);
+        }
     }
 
     fn greet(&mut self, world: &mut W) {
@@ -302,6 +315,11 @@ impl<W: 'static> Kernel<W> {
 struct Stopwatch(Instant);
 
 impl Stopwatch {
+    /// Reading the clock takes longer than a phase with nothing to do, so such a phase counts as zero.
+    #[inline]
+    fn lap_if(&mut self, had_work: bool) -> Duration {
+        if had_work { self.lap() } else { Duration::ZERO }
+    }
     fn lap(&mut self) -> Duration {
         let now = Instant::now();
         now - mem::replace(&mut self.0, now)

@@ -27,7 +27,7 @@ use tickwright::{Event, Refusal};
 
 /// What those files import, at the kernel's own paths.
 mod base {
-    pub(crate) use tickwright as error;
+    pub(crate) use tickwright::{self as error, self as ids, self as object_id};
 
     pub(crate) mod name_key {
         pub(crate) use crate::name_key::*;
@@ -41,5 +41,5 @@ mod base {
 }
 
 mod event {
-    pub(crate) use tickwright::{self as catalogue, Event};
+    pub(crate) use tickwright::{self as catalogue, self as envelope, Event};
 }

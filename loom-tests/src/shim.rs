@@ -18,8 +18,22 @@ pub(crate) const DIRTY_LISTS: usize = 2;
 /// Their loads would multiply every model's interleavings, so the checks have models of their own.
 pub(crate) const CHECKS_INVARIANTS: bool = false;
 
-pub(crate) fn blank_slice<T: Blank>(len: usize) -> Box<[T]> {
-    (0..len).map(|_| T::default()).collect()
+pub(crate) struct Pages<T>(Vec<T>);
+
+impl<T: Blank> Pages<T> {
+    pub(crate) fn new(len: usize) -> Self {
+        Self(Vec::from_iter((0..len).map(|_| T::default())))
+    }
+
+    pub(crate) fn grow(&self, _: std::ops::Range<usize>) {}
+}
+
+impl<T> std::ops::Deref for Pages<T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        &self.0
+    }
 }
 
 /// Not loom's, in which two threads that register at once can spin for ever.

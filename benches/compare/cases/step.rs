@@ -9,7 +9,7 @@ use seq_macro::seq;
 use tickwright::{Event, JournalConfig, Kernel, Lane, ObjectId, Rng};
 
 use super::dirty::{VALUE, create_objects, objects, sum_of_changed};
-use super::dispatch::{Body, NAMES, Planned, plan};
+use super::dispatch::{NAMES, Planned, plan};
 use super::timers::{self, Clock, Rules};
 use crate::contest::{Contender, Round, Scale, timed};
 use crate::peers;
@@ -18,7 +18,7 @@ pub const WORKERS: usize = 3;
 
 #[derive(Event, Clone, Copy, serde::Serialize, serde::Deserialize)]
 #[event(name = NAMES[TYPE], batched, codec)]
-struct Change<const TYPE: usize>(Body<ObjectId>);
+struct Change<const TYPE: usize>(#[event(target)] ObjectId, u64);
 
 /// What the listener of each type does to an object's value.
 #[inline(always)]
@@ -142,18 +142,26 @@ impl<S: Stack> Workload<S> {
     }
 }
 
+impl timers::Ours<Vec<u64>> {
+    /// Gives the world so many values, and tells the kernel where they are.
+    pub fn set_values(&mut self, count: usize) {
+        self.world.rest = vec![0; count];
+        (self.kernel.add_record_array(|world| &world.rest)).expect("the first array");
+    }
+}
+
 impl Stack for timers::Ours<Vec<u64>> {
     type Handle = ObjectId;
     type Worker = Lane;
 
     fn start(objects: usize, timers: Rules) -> (Self, Vec<ObjectId>, Vec<Lane>) {
         let mut ours = <Self as Clock>::start(timers);
-        ours.world.rest = vec![0; objects];
+        ours.set_values(objects);
         seq!(TYPE in 0..64 {
             ours.kernel.on_batch(|cx, events: &[Change<TYPE>]| {
-                for body in events.iter().map(|event| &event.0) {
-                    change::<TYPE>(&mut cx.world.rest[body.key.index()], body.amount);
-                    cx.mark_dirty(body.key, VALUE);
+                for &Change(object, amount) in events {
+                    change::<TYPE>(&mut cx.world.rest[object.index()], amount);
+                    cx.mark_dirty(object, VALUE);
                 }
             });
         });
@@ -164,7 +172,7 @@ impl Stack for timers::Ours<Vec<u64>> {
 
     fn push(lane: &mut Lane, (kind, body): Planned<ObjectId>) {
         seq!(TYPE in 0..64 { match kind {
-            #(TYPE => assert!(lane.push(Change::<TYPE>(body)).is_ok()),)*
+            #(TYPE => assert!(lane.push(Change::<TYPE>(body.key, body.amount)).is_ok()),)*
             _ => unreachable!(),
         } });
     }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use tickwright::{ClientId, Context, Event, Lane, ObjectId, Outbox, Received};
 
 use super::dirty::{VALUE, create_objects};
-use super::dispatch::{Body, NAMES, Planned};
+use super::dispatch::{NAMES, Planned};
 use super::step::{Stack, change, contender, open_lanes};
 use super::timers::{self, Clock, Map, Rules, World};
 use crate::contest::{Contender, Scale};
@@ -15,7 +15,7 @@ const CLIENTS: u64 = 64;
 
 #[derive(Event, Clone, Copy, Serialize, Deserialize)]
 #[event(name = NAMES[TYPE], audiences(all), codec)]
-struct Change<const TYPE: usize>(Body<ObjectId>);
+struct Change<const TYPE: usize>(#[event(target)] ObjectId, u64);
 
 #[derive(Event, Clone, Copy, Serialize, Deserialize)]
 #[event(name = "bench.answer", codec)]
@@ -41,25 +41,26 @@ type Game = timers::Ours<Vec<u64>>;
 #[inline(always)]
 fn apply<const TYPE: usize, A: 'static>(
     cx: &mut Context<'_, World<Vec<u64>>, A>,
-    body: &Body<ObjectId>,
+    object: ObjectId,
+    amount: u64,
 ) {
-    change::<TYPE>(&mut cx.world.rest[body.key.index()], body.amount);
-    cx.mark_dirty(body.key, VALUE);
+    change::<TYPE>(&mut cx.world.rest[object.index()], amount);
+    cx.mark_dirty(object, VALUE);
 }
 
 #[inline(always)]
-fn wants_an_answer(body: &Body<ObjectId>) -> bool {
-    body.amount.is_multiple_of(10)
+fn wants_an_answer(amount: u64) -> bool {
+    amount.is_multiple_of(10)
 }
 
-fn client_of(body: &Body<ObjectId>) -> ClientId {
-    ClientId((body.amount >> 32) % CLIENTS)
+fn client_of(amount: u64) -> ClientId {
+    ClientId((amount >> 32) % CLIENTS)
 }
 
 /// The world has one more value than objects, for the sum of the answers.
 fn start(objects: usize, timers: Rules) -> (Game, Vec<ObjectId>, Vec<Lane>) {
     let mut game = <Game as Clock>::start(timers);
-    game.world.rest = vec![0; objects + 1];
+    game.set_values(objects + 1);
     let (handles, lanes) = (
         create_objects(&mut game.kernel, objects),
         open_lanes(&game.kernel),
@@ -69,7 +70,7 @@ fn start(objects: usize, timers: Rules) -> (Game, Vec<ObjectId>, Vec<Lane>) {
 
 fn push_plain(lane: &mut Lane, (kind, body): Planned<ObjectId>) {
     seq!(TYPE in 0..64 { match kind {
-        #(TYPE => assert!(lane.push(Change::<TYPE>(body)).is_ok()),)*
+        #(TYPE => assert!(lane.push(Change::<TYPE>(body.key, body.amount)).is_ok()),)*
         _ => unreachable!(),
     } });
 }
@@ -83,7 +84,7 @@ impl Stack for Unanswered {
     fn start(objects: usize, timers: Rules) -> (Self, Vec<ObjectId>, Vec<Lane>) {
         let (mut game, handles, lanes) = start(objects, timers);
         seq!(TYPE in 0..64 {
-            game.kernel.on(|cx, Change(body): &Change<TYPE>| apply::<TYPE, _>(cx, body));
+            game.kernel.on(|cx, &Change(object, amount): &Change<TYPE>| apply::<TYPE, _>(cx, object, amount));
         });
         (Self(game), handles, lanes)
     }
@@ -107,10 +108,10 @@ impl Stack for Answered {
     fn start(objects: usize, timers: Rules) -> (Self, Vec<ObjectId>, Vec<Lane>) {
         let (mut game, handles, lanes) = start(objects, timers);
         seq!(TYPE in 0..64 {
-            game.kernel.on(|cx, Change(body): &Change<TYPE>| {
-                apply::<TYPE, _>(cx, body);
-                if wants_an_answer(body) {
-                    assert!(cx.publish(Answer(body.amount)).is_ok());
+            game.kernel.on(|cx, &Change(object, amount): &Change<TYPE>| {
+                apply::<TYPE, _>(cx, object, amount);
+                if wants_an_answer(amount) {
+                    assert!(cx.publish(Answer(amount)).is_ok());
                 }
             });
         });
@@ -151,10 +152,10 @@ impl Stack for Networked {
             .expect("the first scope");
         let mut map = game.kernel.within(map).expect("it is open");
         seq!(TYPE in 0..64 {
-            map.on(|cx, Change(body): &Change<TYPE>| {
-                apply::<TYPE, _>(cx, body);
-                if wants_an_answer(body) {
-                    assert!(cx.send(client_of(body), Answer(body.amount)).is_ok());
+            map.on(|cx, &Change(object, amount): &Change<TYPE>| {
+                apply::<TYPE, _>(cx, object, amount);
+                if wants_an_answer(amount) {
+                    assert!(cx.send(client_of(amount), Answer(amount)).is_ok());
                 }
             });
         });
@@ -162,9 +163,9 @@ impl Stack for Networked {
     }
 
     fn push(lane: &mut Lane, (kind, body): Planned<ObjectId>) {
-        let client = client_of(&body);
+        let client = client_of(body.amount);
         seq!(TYPE in 0..64 { match kind {
-            #(TYPE => assert!(lane.push(Received::from(client, Change::<TYPE>(body))).is_ok()),)*
+            #(TYPE => assert!(lane.push(Received::from(client, Change::<TYPE>(body.key, body.amount))).is_ok()),)*
             _ => unreachable!(),
         } });
     }

@@ -129,6 +129,17 @@ fn details(input: &DeriveInput, options: &Options) -> TokenStream {
     let [request, codec, member, reply] = [request, codec, member, reply].map(optional);
     let (is_bridged, is_brokered) = (options.bridged, options.brokered);
     let is_internal = options.internal;
+    let opaque = quote!(::tickwright::__private::derive::Anatomy::OPAQUE);
+    let anatomy = options.target.as_ref().map_or(opaque.clone(), |Marked { field, ty }| {
+        let is_object = probe(quote!(#ty), quote!(IS_OBJECT));
+        // The call is sound, since the field at that offset is an `ObjectId`.
+        quote! {
+            match #is_object {
+                true => unsafe { ::tickwright::__private::derive::Anatomy::with_target(::core::mem::offset_of!(Self, #field)) },
+                false => #opaque,
+            }
+        }
+    });
     quote! {
         ::tickwright::__private::derive::Details {
             description: #description,
@@ -138,6 +149,7 @@ fn details(input: &DeriveInput, options: &Options) -> TokenStream {
             is_bridged: #is_bridged,
             is_brokered: #is_brokered,
             is_internal: #is_internal,
+            anatomy: #anatomy,
             copy: #copy,
             is_copy: #is_copy,
             request: #request,

@@ -3,6 +3,7 @@
 /// For the code that the derive macros write.
 pub mod derive {
     pub use crate::base::names::checked;
+    pub use crate::event::anatomy::Anatomy;
     pub use crate::event::audience::GrantedTo;
     pub use crate::event::catalogue::{Codec, Derived, Details, IsCopy, Otherwise, Probe, field};
     pub use crate::event::fingerprint;

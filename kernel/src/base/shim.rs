@@ -6,6 +6,7 @@ use std::task::Waker;
 
 use crate::base::fault::contain;
 
+pub(crate) use crate::base::platform::Pages;
 pub(crate) use async_lock::Mutex as AsyncMutex;
 /// A type whose blank value is all zero bytes.
 pub(crate) use bytemuck::Zeroable as Blank;
@@ -19,11 +20,6 @@ pub(crate) const DIRTY_LISTS: usize = 8;
 
 /// Whether a ring checks its invariants as it is used.
 pub(crate) const CHECKS_INVARIANTS: bool = cfg!(debug_assertions);
-
-/// Allocates blank values without touching them, so that the unused ones cost no memory.
-pub(crate) fn blank_slice<T: Blank>(len: usize) -> Box<[T]> {
-    bytemuck::zeroed_slice_box(len)
-}
 
 /// A waker that any thread may call. Registering synchronises with every earlier wake-up.
 #[derive(Default)]

@@ -124,7 +124,7 @@ summable! {
 }
 
 summable! {
-    /// Wall time by phase, for one step or for all.
+    /// Wall time by phase, for one step or for all. A phase that had nothing to do may count as zero.
     PhaseTimes of Duration {
         /// Adopting tables and config whose files have changed.
         reloads,

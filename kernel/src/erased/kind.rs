@@ -9,18 +9,44 @@ use crate::event::Event;
 use crate::event::catalogue::Declaration;
 
 /// The description of one event type, made at compile time.
+#[repr(C, align(64))]
 pub(crate) struct Kind {
-    pub(super) type_id: TypeId,
+    // What the ordered loop reads comes first, in one cache line.
+    /// The type that listeners get, with its key and its offset. That is the event's own type, unless it is a
+    /// wrapper. One that adds more than a heading shows no type.
+    pub(super) content_type: TypeId,
+    content_key: u64,
+    pub(super) content_offset: usize,
+    /// The length of a record, header included; zero for raw records, which carry their own.
+    pub(super) record_words: usize,
+    pub(super) heading: HeadingAt,
+    pub(super) target_offset: Option<u32>,
     key: u64,
+
+    pub(super) type_id: TypeId,
     /// `None` for raw records.
     declaration: Option<&'static Declaration>,
     /// It is `Copy`, and has a codec.
     pub(super) is_plain: bool,
     pub(super) size_bytes: usize,
-    /// The length of a record, header included; zero for raw records, which carry their own.
-    pub(super) record_words: usize,
     /// Drops the event at a possibly unaligned address. `None` for plain data.
     pub(super) drop: Option<unsafe fn(*const u8)>,
+}
+
+/// The offset of an event's heading.
+#[derive(Clone, Copy)]
+pub(super) enum HeadingAt {
+    None,
+    Sender(u32),
+    Scope(u32),
+}
+
+const fn narrow(offset: usize) -> u32 {
+    assert!(
+        offset <= u32::MAX as usize,
+        "an event is smaller than 4 GiB"
+    );
+    offset as u32
 }
 
 /// The type of no event, which therefore no typed access can match.
@@ -36,9 +62,30 @@ impl Kind {
     #[inline(always)]
     pub(crate) const fn of<E: Event>() -> &'static Kind {
         const {
+            let anatomy = E::DETAILS.anatomy;
+            let is_plain = E::DETAILS.is_copy.is_some() && E::DETAILS.codec.is_some();
+            let key = name_key(E::NAME);
+            let (content_key, (content_type, content_offset, is_plain)) = match anatomy.content() {
+                Some(content) => (key, content),
+                // With its key, it would be searched for among the types that have that.
+                None if E::DETAILS.opener.is_some() => (!key, (TypeId::of::<Untyped>(), 0, false)),
+                None => (key, (TypeId::of::<E>(), 0, is_plain)),
+            };
             &Kind {
-                is_plain: E::DETAILS.is_copy.is_some() && E::DETAILS.codec.is_some(),
-                ..Kind::describe::<E>(E::NAME, Some(Declaration::of::<E>()))
+                is_plain,
+                content_type,
+                content_key,
+                content_offset,
+                heading: match anatomy.heading() {
+                    (Some(sender), _) => HeadingAt::Sender(narrow(sender)),
+                    (_, Some(scope)) => HeadingAt::Scope(narrow(scope)),
+                    _ => HeadingAt::None,
+                },
+                target_offset: match anatomy.target() {
+                    Some(offset) => Some(narrow(offset)),
+                    None => None,
+                },
+                ..Kind::describe::<E>(E::NAME, Some(E::DECLARATION))
             }
         }
     }
@@ -56,7 +103,27 @@ impl Kind {
             } else {
                 None
             },
+            content_type: TypeId::of::<T>(),
+            content_offset: 0,
+            heading: HeadingAt::None,
+            target_offset: None,
+            content_key: name_key(name),
         }
+    }
+
+    /// The key and the id of the type that listeners get. No type has them if a wrapper must be opened first.
+    #[inline(always)]
+    pub(crate) fn content(&self) -> (u64, TypeId) {
+        (self.content_key, self.content_type)
+    }
+
+    pub(crate) fn shows_target(&self) -> bool {
+        self.target_offset.is_some()
+    }
+
+    #[inline(always)]
+    pub(crate) fn has_heading(&self) -> bool {
+        !matches!(self.heading, HeadingAt::None)
     }
 
     /// A well-mixed constant that picks this type's place in a table.

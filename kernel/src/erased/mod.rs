@@ -15,7 +15,8 @@
 //! Two invariants carry all the unsafe code here:
 //!
 //! 1. A typed access compares `TypeId`s first. [`Event`](crate::Event) is a safe trait, and nothing
-//!    that it declares is trusted for memory safety, except a proof that only a `Copy` type can have.
+//!    that it declares is trusted for memory safety, except two things that safe code cannot forge: a proof
+//!    that a type is `Copy`, and its anatomy.
 //! 2. A record has one owner. Its position is passed *before* the event is used or dropped, so a
 //!    panic can never lead to a second drop.
 #![allow(unsafe_code)]
@@ -25,6 +26,7 @@ mod kind;
 mod queue;
 mod reader;
 mod records;
+mod scout;
 mod slab;
 mod ticket;
 
@@ -35,5 +37,6 @@ pub(crate) use reader::Reader;
 #[cfg(test)]
 pub(crate) use records::PausedPush;
 pub(crate) use records::{Copies, One, Raw, Records, Span, WORD_BYTES, Word, Words};
+pub(crate) use scout::{Heading, Scout, Sighting};
 pub(crate) use slab::{Key, PAGE_ENTRIES, Slab, Spot};
 pub(crate) use ticket::Ticket;

@@ -1,11 +1,12 @@
 //! Reading records, each exactly once.
 
+use std::any::TypeId;
 use std::mem::MaybeUninit;
 use std::ops::ControlFlow;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::{ptr, slice};
 
-use super::{Kind, Raw, Records, Span, Word};
+use super::{Kind, Raw, Records, Scout, Span, Word};
 use crate::base::platform::prefetch;
 use crate::event::Event;
 
@@ -44,20 +45,22 @@ impl<'a> Reader<'a> {
         (self.span.position != self.end).then(|| unsafe { kind_of(self.span.record()) })
     }
 
-    /// The kind of the record after the next.
+    /// A scout that starts at the next record.
     #[inline(always)]
-    pub(crate) fn peek_second(&self) -> Option<&'static Kind> {
-        let mut ahead = self.span;
-        self.peek()?;
-        // SAFETY: there is a first record, and another lies at its end unless that is `end`.
-        unsafe {
-            prefetch(
-                ahead
-                    .pass(length_of(ahead.record()))
-                    .wrapping_add(PREFETCH_WORDS),
-            );
-            (ahead.position != self.end).then(|| kind_of(ahead.record()))
-        }
+    pub(crate) fn scout(&self) -> Scout<'a> {
+        // SAFETY: for `'a` only this reader touches the records, and a reader never writes to them.
+        unsafe { Scout::new(self.span, self.end) }
+    }
+
+    /// The next event without its heading, if it is an `E`.
+    #[inline(always)]
+    pub(crate) fn take_content<E: Event>(&mut self) -> Option<E> {
+        let kind = self
+            .peek()
+            .filter(|kind| kind.content_type == TypeId::of::<E>())?;
+        let record = self.pass(kind.record_words);
+        // SAFETY: the record holds an `E` at that offset, and passing it made that ours. A heading needs no drop.
+        Some(unsafe { event_of(record.byte_add(kind.content_offset)) })
     }
 
     /// A copy of the next event, if it is an `E`.
@@ -377,7 +380,7 @@ pub(super) unsafe fn copy_records(mut from: Span, to: &mut Span, words: usize) {
 /// # Safety
 /// `record` is the start of a record.
 #[inline(always)]
-unsafe fn kind_of(record: *const Word) -> &'static Kind {
+pub(super) unsafe fn kind_of(record: *const Word) -> &'static Kind {
     // SAFETY: every record starts with its kind.
     unsafe { record.cast::<&Kind>().read() }
 }

@@ -64,6 +64,11 @@ impl Span {
         self.base.wrapping_add((self.position & self.mask) as usize)
     }
 
+    #[inline(always)]
+    pub(super) fn is_same_memory(&self, other: Self) -> bool {
+        self.base == other.base && self.mask == other.mask
+    }
+
     /// Whether the next `words` words lie before the point where positions wrap.
     #[inline]
     pub(super) fn is_straight(&self, words: usize) -> bool {

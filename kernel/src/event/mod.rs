@@ -1,5 +1,6 @@
 //! What makes a type an event.
 
+pub(crate) mod anatomy;
 pub(crate) mod audience;
 pub(crate) mod catalogue;
 pub(crate) mod declaring;

@@ -1,9 +1,8 @@
-//! The object slots and the intrusive dirty list that runs through them. No unsafe code.
+//! The slots that any thread marks, and the intrusive dirty list that runs through them. No unsafe code.
 //!
 //! ```text
 //! state  | 63 ... generation ... 32 | 31 ... dirty mask ... 0 |   any thread
 //! link   | UNLINKED, END, or the next slot's index + 2 |           any thread
-//! note   | free for the tick thread's own use |
 //! ```
 //!
 //! The generation shares a word with the mask, so a mark checks its handle and sets its bits in one
@@ -14,11 +13,13 @@
 //! is in the mask; one that comes later sees an empty mask and an unlinked slot, and links it for
 //! the next pass. Lists are taken whole and never popped, so there is no ABA problem.
 
+use std::ops::Range;
+
 use crossbeam_utils::CachePadded;
 
 use crate::base::platform::prefetch;
 use crate::base::shim::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use crate::base::shim::{AtomicU32, AtomicU64, Blank, DIRTY_LISTS, blank_slice};
+use crate::base::shim::{AtomicU32, AtomicU64, Blank, DIRTY_LISTS, Pages};
 
 const UNLINKED: u32 = 0;
 const END: u32 = 1;
@@ -27,19 +28,13 @@ const MASK: u64 = u32::MAX as u64;
 
 #[derive(Blank)]
 #[repr(C, align(16))]
-pub(crate) struct ObjectSlot {
+pub(crate) struct SharedSlot {
     state: AtomicU64,
     link: AtomicU32,
-    note: AtomicU32,
 }
 
-/// For the tick thread, which alone changes generations and notes and so reads them relaxed.
-impl ObjectSlot {
-    #[inline(always)]
-    pub(crate) fn generation(&self) -> u32 {
-        (self.state.load(Relaxed) >> 32) as u32
-    }
-
+/// For the tick thread, which alone changes generations.
+impl SharedSlot {
     /// Starts a generation with no marks.
     #[inline]
     pub(crate) fn renew(&self, generation: u32) {
@@ -52,20 +47,10 @@ impl ObjectSlot {
     pub(crate) fn bits(&self) -> u32 {
         self.state.load(Relaxed) as u32
     }
-
-    #[inline(always)]
-    pub(crate) fn note(&self) -> u32 {
-        self.note.load(Relaxed)
-    }
-
-    #[inline(always)]
-    pub(crate) fn set_note(&self, note: u32) {
-        self.note.store(note, Relaxed);
-    }
 }
 
 pub(crate) struct DirtyTable {
-    slots: Box<[ObjectSlot]>,
+    slots: Pages<SharedSlot>,
     heads: [CachePadded<AtomicU32>; DIRTY_LISTS],
 }
 
@@ -75,14 +60,20 @@ impl DirtyTable {
 
     pub(crate) fn new(slots: u32) -> Self {
         Self {
-            slots: blank_slice(slots.min(Self::MAX_SLOTS) as usize),
+            slots: Pages::new(slots.min(Self::MAX_SLOTS) as usize),
             heads: std::array::from_fn(|_| CachePadded::new(AtomicU32::new(END))),
         }
     }
 
     #[inline(always)]
-    pub(crate) fn slots(&self) -> &[ObjectSlot] {
+    pub(crate) fn slots(&self) -> &[SharedSlot] {
         &self.slots
+    }
+
+    /// Call it before the slots in `range` are first used.
+    #[inline]
+    pub(crate) fn grow(&self, range: Range<usize>) {
+        self.slots.grow(range);
     }
 
     /// Sets `bits` if the slot is in `generation`, and says whether it was. Lock-free.
@@ -104,7 +95,7 @@ impl DirtyTable {
     }
 
     #[inline]
-    fn link(&self, slot: &ObjectSlot, index: u32) {
+    fn link(&self, slot: &SharedSlot, index: u32) {
         let head = &self.heads[index as usize % DIRTY_LISTS];
         let mut first = head.load(Relaxed);
         // Relaxed: this only decides who links the slot. A loser's bits are taken with the winner's.

@@ -21,7 +21,7 @@ use persist::journal::Tape;
 use threads::backpressure::Backpressure;
 use threads::bridges::Bridges;
 use threads::notice::Roster;
-use threads::outbox::Outbound;
+use threads::outbox::{Destination, Outbound};
 use threads::requests::Requests;
 use threads::tap::TapState;
 use threads::workers::Mailbox;
@@ -65,6 +65,12 @@ impl<W> Services<W> {
             outbound: Outbound::default(),
             backpressure: Backpressure::default(),
         }
+    }
+
+    /// Whether an outbox, a tap or a bridge is open.
+    #[inline]
+    pub(crate) fn has_outlets(&self) -> bool {
+        !(matches!(self.outbound.destination, Destination::None) && self.bridges.is_empty())
     }
 
     /// The objects have been replaced, so the views and the tap must be shown them all.

@@ -65,6 +65,10 @@ impl<W: 'static> Modules<W> {
         }
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub(crate) fn rngs(&self) -> impl Iterator<Item = &Rng> {
         self.0.iter().map(|module| &module.rng)
     }

@@ -10,6 +10,7 @@ mod crowds;
 mod cvar_files;
 mod cvars;
 mod damage;
+mod delivery_paths;
 mod derive;
 mod destructors;
 mod dirty;

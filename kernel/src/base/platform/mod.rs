@@ -1,9 +1,11 @@
 //! What is particular to a processor, each with a portable fallback.
 
 mod cycles;
+mod pages;
 mod prefetch;
 mod stack;
 
 pub(crate) use cycles::CycleCounter;
+pub(crate) use pages::Pages;
 pub use prefetch::prefetch;
 pub(crate) use stack::stack_position;

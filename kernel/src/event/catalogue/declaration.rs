@@ -9,6 +9,7 @@ use super::{Codec, Decoded, IsCopy, Member};
 use crate::base::ids::Opcode;
 use crate::base::object_id::ObjectId;
 use crate::erased::{One, Queue, Reader};
+use crate::event::anatomy::Anatomy;
 use crate::event::envelope::{Envelope, Look, Opener, Sink, look_at, pass};
 use crate::event::raw::{RawEventConfig, RawEventType};
 use crate::event::request::RequestParts;
@@ -57,6 +58,7 @@ pub struct Details<E> {
     pub reply: Option<&'static str>,
     /// For the types that only wrap another event.
     pub opener: Option<Opener<E>>,
+    pub anatomy: Anatomy<E>,
 }
 
 type MemberOf<E> = fn(&E) -> &Member;
@@ -78,6 +80,7 @@ impl<E> Details<E> {
         member: None,
         reply: None,
         opener: None,
+        anatomy: Anatomy::OPAQUE,
     };
 }
 

@@ -3,6 +3,7 @@
 //! A path such as `Probe::<T>::CLONE` means the inherent constant if its bound holds, and otherwise
 //! the trait's.
 
+use crate::base::object_id::ObjectId;
 use std::marker::PhantomData;
 
 /// Used by `#[derive(Event)]`.
@@ -23,6 +24,8 @@ impl<T: Copy> Probe<T> {
 
 /// The answers for a type that is neither.
 pub trait Otherwise<T> {
+    /// It is no `ObjectId`.
+    const IS_OBJECT: bool = false;
     /// None.
     const CLONE: Option<fn(&T) -> T> = None;
     /// None.
@@ -30,3 +33,8 @@ pub trait Otherwise<T> {
 }
 
 impl<T> Otherwise<T> for Probe<T> {}
+
+impl Probe<ObjectId> {
+    /// It is an `ObjectId`.
+    pub const IS_OBJECT: bool = true;
+}

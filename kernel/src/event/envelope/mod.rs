@@ -1,8 +1,9 @@
 //! Where an event comes from, and whom it is for.
 //!
 //! A plain event has no envelope and pays for none. One that has travels inside a *wrapper*, which
-//! is itself an event, so every lane, queue and batch carries it as it is. No wrapper is ever
-//! registered: it falls out of the dispatcher's fast loop as an unknown type, and is opened there.
+//! is itself an event, so every lane, queue and batch carries it as it is. A wrapper that adds
+//! only a sender or a scope is a *heading*, which the ordered loop reads in place. Any other is opened
+//! on the dispatcher's general path.
 
 mod held;
 mod receiver;

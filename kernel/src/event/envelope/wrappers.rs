@@ -3,11 +3,12 @@
 use super::{Envelope, Origin, Receiver, Side};
 use crate::base::ids::ScopeId;
 use crate::event::Event;
+use crate::event::anatomy::Anatomy;
 use crate::event::catalogue::Wire;
 
 /// Makes `$wrapper<E>` an event that stands for the `E` in its field `$inner`.
 macro_rules! wrapper {
-    ($wrapper:ident<E: $bound:ident>.$inner:ident, |$this:ident, $envelope:ident| $fill:expr) => {
+    ($wrapper:ident<E: $bound:ident>.$inner:ident, $(as $anatomy:expr,)? |$this:ident, $envelope:ident| $fill:expr) => {
         impl<E: $bound> $crate::event::Event for $wrapper<E> {
             const NAME: &'static str = E::NAME;
             const FINGERPRINT: u64 = E::FINGERPRINT;
@@ -23,6 +24,7 @@ macro_rules! wrapper {
                             $crate::event::envelope::look_at(&$this.$inner, $envelope, look);
                         },
                     }),
+                    $(anatomy: $anatomy,)?
                     ..$crate::event::catalogue::Details::NONE
                 };
             type Delivery = E::Delivery;
@@ -73,7 +75,7 @@ impl<E: Event> Received<E> {
     }
 }
 
-wrapper!(Received<E: Event>.event, |received, envelope| {
+wrapper!(Received<E: Event>.event, as Anatomy::RECEIVED, |received, envelope| {
     envelope.origin = Origin::Network(received.sender)
 });
 
@@ -83,7 +85,9 @@ pub(crate) struct Scoped<E> {
     pub(crate) event: E,
 }
 
-wrapper!(Scoped<E: Event>.event, |scoped, envelope| envelope.scope = Some(scoped.scope));
+wrapper!(Scoped<E: Event>.event, as Anatomy::SCOPED, |scoped, envelope| {
+    envelope.scope = Some(scoped.scope)
+});
 
 /// An event that was opened, with the envelope that it had.
 pub(crate) struct Resealed<E> {

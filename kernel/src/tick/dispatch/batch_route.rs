@@ -15,6 +15,9 @@ use crate::event::envelope::{Envelope, Held, Origin};
 use crate::tick::context::Context;
 use crate::tick::core::Core;
 
+/// How many of a slice's targets are fetched before its listeners run. More would push each other out of the cache.
+const MAX_FETCHED: usize = 1024;
+
 /// What the events of one slice have in common.
 type SliceSource = (Option<ScopeId>, Origin);
 
@@ -64,6 +67,10 @@ impl<W: 'static, E: Event> BatchRoute<W, E> {
         scope: Option<ScopeId>,
     ) {
         let (mut is_heard, mut cursor) = (false, RowCursor::START);
+        if const { E::DETAILS.anatomy.target().is_some() } {
+            let targets = events.iter().take(MAX_FETCHED).filter_map(E::target);
+            targets.for_each(|target| cx.core.objects.fetch(target));
+        }
         while let Some((id, closure)) = self.listeners.next_in(scope, &mut cursor) {
             if cx.core.attention && !cx.core.may_call(id) {
                 continue;

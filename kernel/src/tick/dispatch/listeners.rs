@@ -4,7 +4,7 @@ use std::any::Any;
 use std::mem;
 
 use super::rows::RowCursor;
-use super::seating::{Seat, Seating};
+use super::seating::{Common, Seat, Seating};
 use super::thunks::Thunk;
 use crate::base::ids::{ListenerId, ScopeId};
 use crate::erased::Reader;
@@ -97,6 +97,10 @@ impl<W, T: ?Sized> Listeners<W, T> {
     #[inline(always)]
     pub(super) fn is_empty(&self) -> bool {
         self.few.is_empty() && self.many.is_empty()
+    }
+
+    pub(super) fn common(&self) -> Common {
+        self.seating.common()
     }
 
     /// The type's listener, if it has exactly one.

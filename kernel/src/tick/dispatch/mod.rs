@@ -13,6 +13,7 @@ mod listeners;
 pub(crate) mod loops;
 mod member_arrays;
 mod member_prefixes;
+mod ordered;
 pub(crate) mod picking;
 mod places;
 mod raw_route;
@@ -229,70 +230,37 @@ impl<W: 'static> Dispatcher<W> {
         while left > 0
             && let Some(kind) = reader.peek()
         {
-            let Some(id) = self.types.find_direct(kind) else {
-                if kind.is_raw() {
-                    left -= self.deliver_raw_run(cx, reader, left);
-                } else {
-                    self.deliver_next(cx, reader, Origin::Local, false);
-                    left -= 1;
+            let found = self.types.find_content(kind);
+            let column = found.and_then(|id| self.types.all[id].column.as_mut());
+            let mut taken = match column {
+                None if let Some(id) = found => self.deliver_ordered(cx, reader, id, left),
+                Some(column) if !kind.has_heading() => {
+                    // The second `gather` looks for a type only at its likely place, so the first takes this
+                    // event by its id.
+                    let first = Column::gather(reader, 1, column, |column, _| Some(column));
+                    self.has_batches = true;
+                    first
+                        + Column::gather(
+                            reader,
+                            left - first,
+                            &mut self.types,
+                            Types::likely_column,
+                        )
                 }
-                if self.attend(cx) {
-                    break;
-                }
-                continue;
+                _ if kind.is_raw() => self.deliver_raw_run(cx, reader, left),
+                _ => 0,
             };
-            let event_type = &mut self.types.all[id];
-            if let Some(column) = &mut event_type.column {
-                // The second `gather` looks for a type only at its likely place, so the first takes this
-                // event by its id.
-                left -= Column::gather(reader, 1, column, |column, _| Some(column));
-                left -= Column::gather(reader, left, &mut self.types, Types::likely_column);
-                self.has_batches = true;
-                continue;
+            if taken == 0 {
+                self.deliver_next(cx, reader, Origin::Local, false);
+                taken = 1;
             }
-            left -= self.deliver_ordered(cx, reader, id, left);
+            left -= taken;
             if self.attend(cx) {
                 break;
             }
         }
         cx.core.counts.events += limit - left;
         limit - left
-    }
-
-    /// Delivers the reader's first event, which is of the ordered type `id`, and goes on while those of such types
-    /// follow, `limit` in all at most. Returns how many. It stops early when the core needs attention.
-    ///
-    /// The call into a type's route is mispredicted, and costs the more the later its target is known. So each
-    /// event's type is looked up before its predecessor is delivered.
-    #[inline(never)]
-    fn deliver_ordered(
-        &mut self,
-        cx: &mut Context<'_, W>,
-        reader: &mut Reader<'_>,
-        mut id: usize,
-        limit: u64,
-    ) -> u64 {
-        let mut left = limit;
-        loop {
-            let next = reader
-                .peek_second()
-                .and_then(|kind| self.types.find_direct(kind));
-            let goes_on = next.filter(|&next| self.types.all[next].column.is_none());
-            let (event_type, queued) = (&mut self.types.all[id], cx.core.queued);
-            let taken = match next == Some(id) {
-                true => event_type.route.deliver_run(cx, reader, left),
-                false => event_type.route.deliver_one(cx, reader),
-            };
-            left -= taken;
-            event_type.events += taken;
-            if cx.core.queued != queued {
-                self.last_raiser = Some(id);
-            }
-            match goes_on {
-                Some(next) if next != id && left > 0 && !cx.core.attention => id = next,
-                _ => return limit - left,
-            }
-        }
     }
 
     fn deliver_batches(&mut self, cx: &mut Context<'_, W>) {

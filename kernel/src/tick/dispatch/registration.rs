@@ -132,7 +132,7 @@ impl<W: 'static> Dispatcher<W> {
                 let removed = self.watchers.remove(subscription).into_iter();
                 for id in removed.flat_map(|watcher| watcher.types) {
                     self.types.all[id].route.remove(subscription);
-                    self.types.renew_thunks(id);
+                    self.types.follow_listeners(id);
                 }
                 return core.drop_watcher(closure);
             }
@@ -143,6 +143,6 @@ impl<W: 'static> Dispatcher<W> {
         if let Err(message) = contain(|| event_type.route.remove(subscription)) {
             core.fault(Culprit::event(&event_type.name), message);
         }
-        self.types.renew_thunks(id);
+        self.types.follow_listeners(id);
     }
 }

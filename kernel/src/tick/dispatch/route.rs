@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use super::listeners::{AnyClosure, Listen, Listeners};
 use super::raw_route::Fate;
-use super::seating::Seat;
+use super::seating::{Common, Seat};
 use super::thunks::Thunks;
 use super::watchers::Watch;
 use crate::base::fault::contain;
@@ -47,8 +47,23 @@ pub(super) trait Route<W>: Send {
         0
     }
 
-    /// The same for one event, in a fraction of the code.
+    /// What an ordered type's listeners have in common.
+    fn common(&self) -> Common {
+        Common::default()
+    }
+
+    /// The same as `deliver_run` for one event, which may have a heading.
     fn deliver_one(&mut self, _: &mut Context<'_, W>, _: &mut Reader<'_>) -> u64 {
+        0
+    }
+
+    /// The same, but it leaves out the listeners outside `scope`, and notes which listener is running.
+    fn deliver_to(
+        &mut self,
+        _: &mut Context<'_, W>,
+        _: &mut Reader<'_>,
+        _scope: Option<ScopeId>,
+    ) -> u64 {
         0
     }
 
@@ -171,8 +186,30 @@ impl<W: 'static, E: Event> Route<W> for OrderedRoute<W, E> {
             .is_some_and(|event| (self.0).notify_in(envelope.scope, cx, event, is_gone))
     }
 
+    fn common(&self) -> Common {
+        self.0.common()
+    }
+
+    fn deliver_to(
+        &mut self,
+        cx: &mut Context<'_, W>,
+        reader: &mut Reader<'_>,
+        scope: Option<ScopeId>,
+    ) -> u64 {
+        let Some(event) = reader.take_content::<E>() else {
+            return 0;
+        };
+        if is_gone(cx.core, &event) {
+            cx.core.count_skipped(E::NAME, 1);
+        } else if !self.0.notify_in(scope, cx, &event, is_gone) {
+            cx.core.count_unheard(E::NAME, 1);
+        }
+        cx.core.dispose(event);
+        1
+    }
+
     fn deliver_one(&mut self, cx: &mut Context<'_, W>, reader: &mut Reader<'_>) -> u64 {
-        let Some(event) = reader.take::<E>() else {
+        let Some(event) = reader.take_content::<E>() else {
             return 0;
         };
         if is_gone(cx.core, &event) {

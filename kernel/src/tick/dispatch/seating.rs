@@ -22,6 +22,15 @@ pub(super) type ListenerRank = (Tier, Reverse<Priority>);
 
 pub(super) const FIRST_RANK: ListenerRank = (Tier::Exact, Reverse(Priority(i32::MAX)));
 
+/// What a type's listeners have in common. It tells when an event with a heading can be delivered as a plain one.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Common {
+    /// They are all in the scope with this slot.
+    pub(super) scope_slot: Option<u16>,
+    /// There is only one, with this index.
+    pub(super) only_listener: Option<u32>,
+}
+
 /// Who a listener is, and where it sits in an array.
 #[derive(Clone, Copy)]
 pub(super) struct Seat {
@@ -117,6 +126,19 @@ impl Seating {
                 .expect("each in a crowd has a seat");
             self.seats.swap(from, to);
             closures.exchange(from, to);
+        }
+    }
+
+    pub(super) fn common(&self) -> Common {
+        let (Some((first, others)), None) = (self.seats.split_first(), &self.crowd) else {
+            return Common::default();
+        };
+        let is_one_scope = others
+            .iter()
+            .all(|seat| seat.scope_slot == first.scope_slot);
+        Common {
+            scope_slot: is_one_scope.then_some(first.scope_slot),
+            only_listener: others.is_empty().then_some(first.id.index),
         }
     }
 

@@ -10,7 +10,7 @@ use super::listeners::AnyClosure;
 use super::places::TypeIndex;
 use super::raw_route::RawRoute;
 use super::route::{OrderedRoute, Route};
-use super::seating::Seat;
+use super::seating::{Common, Seat};
 use super::thunks::Thunks;
 use crate::base::brand::Brand;
 use crate::base::error::Error;
@@ -28,6 +28,7 @@ pub(super) struct EventType<W> {
     pub(super) column: Option<Column>,
     /// The route holds further events of the batch, which have envelopes.
     pub(super) has_apart: bool,
+    pub(super) common: Common,
     pub(super) name: Arc<str>,
     /// How many events it has had. Those in the column are counted when it is delivered.
     pub(super) events: u64,
@@ -83,6 +84,8 @@ pub(super) struct Types<W> {
     pub(super) declarations: Vec<Declaration>,
     /// The ids of the batched types.
     pub(super) batched: Vec<usize>,
+    /// Some ordered type says where its target lies, so there is something to fetch ahead.
+    pub(super) have_targets: bool,
     raw_types: usize,
     has_bridges: bool,
     is_timing: bool,
@@ -97,6 +100,7 @@ impl<W: 'static> Types<W> {
             every: TypeIndex::new(),
             declarations: Vec::new(),
             batched: Vec::new(),
+            have_targets: false,
             raw_types: 0,
             has_bridges: false,
             is_timing: false,
@@ -105,27 +109,39 @@ impl<W: 'static> Types<W> {
 
     #[inline(always)]
     pub(super) fn find_direct(&self, kind: &Kind) -> Option<usize> {
-        self.find_in(&self.direct, kind)
+        self.find_in(&self.direct, kind.key(), kind.type_id())
+    }
+
+    /// Like `find_direct`, and it looks through a heading.
+    #[inline(always)]
+    pub(super) fn find_content(&self, kind: &Kind) -> Option<usize> {
+        let (key, type_id) = kind.content();
+        self.find_in(&self.direct, key, type_id)
+    }
+
+    #[inline(always)]
+    pub(super) fn find_ordered(&self, kind: &Kind) -> Option<usize> {
+        (self.find_content(kind)).filter(|&id| self.all[id].column.is_none())
     }
 
     #[inline]
     pub(super) fn find(&self, kind: &Kind) -> Option<usize> {
-        self.find_in(&self.every, kind)
+        self.find_in(&self.every, kind.key(), kind.type_id())
     }
 
     #[inline(always)]
-    fn find_in(&self, places: &TypeIndex, kind: &Kind) -> Option<usize> {
-        let id = places.likely(kind.key());
-        match self.all.get(id)?.type_id == kind.type_id() {
+    fn find_in(&self, places: &TypeIndex, key: u64, type_id: TypeId) -> Option<usize> {
+        let id = places.likely(key);
+        match self.all.get(id)?.type_id == type_id {
             true => Some(id),
-            false => self.search(places, kind),
+            false => self.search(places, key, type_id),
         }
     }
 
     #[cold]
     #[inline(never)]
-    fn search(&self, places: &TypeIndex, kind: &Kind) -> Option<usize> {
-        (places.search(kind.key())).find(|&id| self.all[id].type_id == kind.type_id())
+    fn search(&self, places: &TypeIndex, key: u64, type_id: TypeId) -> Option<usize> {
+        (places.search(key)).find(|&id| self.all[id].type_id == type_id)
     }
 
     /// The column at the type's likely place. It is nearly always the type's own, if it has one.
@@ -141,6 +157,7 @@ impl<W: 'static> Types<W> {
         let (route, column) = (new.route)();
         let id = self.all.len();
         self.batched.extend(column.is_some().then_some(id));
+        self.have_targets |= column.is_none() && kind.shows_target();
         self.every.insert(kind.key(), id);
         self.push(kind.type_id(), declaration.clone(), route, column);
         if self.is_direct(id) {
@@ -183,6 +200,7 @@ impl<W: 'static> Types<W> {
             route,
             column,
             has_apart: false,
+            common: Common::default(),
             name,
             events: 0,
         });
@@ -217,11 +235,13 @@ impl<W: 'static> Types<W> {
         closure: AnyClosure,
     ) {
         self.all[id].route.add(member, seat, closure);
-        self.renew_thunks(id);
+        self.follow_listeners(id);
     }
 
     /// For after each change to a type's listeners.
-    pub(super) fn renew_thunks(&mut self, id: usize) {
-        self.all[id].route.describe_thunks(&mut self.thunks[id]);
+    pub(super) fn follow_listeners(&mut self, id: usize) {
+        let event_type = &mut self.all[id];
+        event_type.common = event_type.route.common();
+        event_type.route.describe_thunks(&mut self.thunks[id]);
     }
 }

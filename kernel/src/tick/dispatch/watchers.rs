@@ -165,7 +165,7 @@ impl Watcher {
         {
             let seat = Seat { tier, ..self.seat };
             types.all[id].route.watch(seat, event, watch);
-            types.renew_thunks(id);
+            types.follow_listeners(id);
             self.types.push(id);
         }
     }

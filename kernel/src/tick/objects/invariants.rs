@@ -8,7 +8,7 @@ impl Objects {
     /// Panics unless the counts, the free list, the pending changes and the dirty list agree with the slots.
     /// Other threads may mark meanwhile.
     pub(crate) fn check_invariants(&mut self) {
-        let (slots, most_slots) = (self.table.slots(), self.most_slots());
+        let (slots, most_slots) = (&self.slots, self.most_slots());
         let alive = (0..most_slots).filter_map(|index| self.owner_of(index));
         assert_eq!(
             alive.count(),
@@ -39,9 +39,11 @@ impl Objects {
         }
 
         // Only a `Marker` shares the table, so without one no mark is under way.
-        match Arc::get_mut(&mut self.table) {
-            Some(table) => table.check_lists_at_rest(most_slots),
-            None => _ = self.table.check_lists(),
+        if let Some(shared) = self.slots.shared_mut() {
+            match Arc::get_mut(shared) {
+                Some(table) => table.check_lists_at_rest(most_slots),
+                None => _ = shared.check_lists(),
+            }
         }
     }
 }
@@ -51,7 +53,7 @@ mod tests {
     use super::*;
     use crate::tick::objects::DirtyMask;
 
-    /// ObjectSlot 0 has an object with a pending change, and slot 1 is free.
+    /// Slot 0 has an object with a pending change, and slot 1 is free.
     fn corrupted(corrupt: impl FnOnce(&mut Objects)) -> Objects {
         let mut objects = Objects::new(4, 0);
         let [kept, destroyed] = [(); 2].map(|()| objects.create().unwrap());
@@ -64,7 +66,7 @@ mod tests {
     #[test]
     #[should_panic = "miscounted"]
     fn the_check_finds_an_object_that_came_to_life_uncounted() {
-        corrupted(|objects| objects.table.slots()[1].renew(3)).check_invariants();
+        corrupted(|objects| objects.slots.renew(1, 3)).check_invariants();
     }
 
     #[test]
@@ -76,13 +78,13 @@ mod tests {
     #[test]
     #[should_panic = "runs in a circle"]
     fn the_check_finds_a_circle() {
-        corrupted(|objects| objects.table.slots()[1].set_note(1)).check_invariants();
+        corrupted(|objects| objects.slots[1].set_note(1)).check_invariants();
     }
 
     #[test]
     #[should_panic = "does not lead to its pending change"]
     fn the_check_finds_a_change_that_would_be_reported_twice() {
-        corrupted(|objects| objects.table.slots()[0].set_note(7)).check_invariants();
+        corrupted(|objects| objects.slots[0].set_note(7)).check_invariants();
     }
 
     #[test]

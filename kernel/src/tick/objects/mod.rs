@@ -1,6 +1,8 @@
 //! Generational objects, and the changes made to them since the last step.
 
 mod invariants;
+mod records;
+mod slots;
 mod stored;
 
 use std::sync::Arc;
@@ -8,13 +10,15 @@ use std::{fmt, mem, ops};
 
 use bytemuck::{Pod, Zeroable};
 
+pub(crate) use records::{MAX_RECORD_ARRAYS, RecordArray};
 pub(crate) use stored::StoredObjects;
 
 use crate::base::check_pace::CheckPace;
 use crate::base::error::Error;
 use crate::base::object_id::ObjectId;
 use crate::base::platform::prefetch;
-use crate::lockfree::dirty::{DirtyTable, ObjectSlot};
+use crate::lockfree::dirty::DirtyTable;
+use slots::{ObjectSlot, ObjectSlots};
 
 /// Which parts of an object changed: 32 bits whose meaning is the host's.
 ///
@@ -124,7 +128,7 @@ const MARKS_AHEAD: usize = 64;
 
 /// The tick thread's side of the object table.
 pub(crate) struct Objects {
-    table: Arc<DirtyTable>,
+    slots: ObjectSlots,
     /// The generation of a slot before its first object.
     first_generation: u32,
     /// Slots that have ever been used.
@@ -144,6 +148,8 @@ pub(crate) struct Objects {
     /// Something was marked, created or destroyed since `take_news`.
     has_news: bool,
     check_pace: CheckPace,
+    /// Where the host's records were when this step began.
+    pub(crate) record_arrays: Vec<RecordArray>,
 }
 
 /// The next pass, built as the tick thread marks, with no atomic exchange and no second visit.
@@ -171,6 +177,26 @@ impl PendingChanges {
             slot.set_note(self.base.wrapping_add(self.changes.len() as u32));
             self.changes.push(Change { object, mask });
         }
+    }
+
+    /// Joins each change from `first` on with an earlier one of the same object. Those have no notes, so only the
+    /// end of a pass may add them.
+    fn merge_from(&mut self, first: usize, slots: &[ObjectSlot]) {
+        let mut kept = first;
+        for index in first..self.changes.len() {
+            if let Some(later) = self.changes.get(index + MARKS_AHEAD) {
+                prefetch(slots.as_ptr().wrapping_add(later.object.index()));
+            }
+            let change = self.changes[index];
+            match self.find(&slots[change.object.index()], change.object) {
+                Some(earlier) if earlier < first => self.changes[earlier].mask.0 |= change.mask.0,
+                _ => {
+                    self.changes[kept] = change;
+                    kept += 1;
+                }
+            }
+        }
+        self.changes.truncate(kept);
     }
 
     fn remove(&mut self, slots: &[ObjectSlot], object: ObjectId) {
@@ -203,7 +229,7 @@ impl Objects {
     pub(crate) fn new(max_objects: u32, identity: u16) -> Self {
         Self {
             first_generation: u32::from(identity) << IDENTITY_SHIFT,
-            table: Arc::new(DirtyTable::new(max_objects)),
+            slots: ObjectSlots::new(max_objects),
             used: 0,
             once_used: 0,
             alive: 0,
@@ -220,6 +246,7 @@ impl Objects {
             renewed: None,
             has_news: false,
             check_pace: CheckPace::default(),
+            record_arrays: Vec::new(),
         }
     }
 
@@ -233,7 +260,7 @@ impl Objects {
     }
 
     pub(crate) fn marker(&self) -> Marker {
-        Marker(self.table.clone())
+        Marker(self.slots.share(self.most_slots()).clone())
     }
 
     pub(crate) fn alive(&self) -> usize {
@@ -246,12 +273,21 @@ impl Objects {
 
     #[inline(always)]
     pub(crate) fn is_alive(&self, object: ObjectId) -> bool {
-        living(self.table.slots(), object).is_some()
+        living(&self.slots, object).is_some()
+    }
+
+    /// Starts to load an object's slot and the host's records of it. Any handle will do.
+    #[inline(always)]
+    pub(crate) fn fetch(&self, object: ObjectId) {
+        prefetch(self.slots.as_ptr().wrapping_add(object.index()));
+        for array in &self.record_arrays {
+            array.fetch(object.index());
+        }
     }
 
     #[inline]
     pub(crate) fn owner_of(&self, index: usize) -> Option<ObjectId> {
-        let generation = self.table.slots().get(index)?.generation();
+        let generation = self.slots.get(index)?.generation();
         let index = index as u32;
         Some(ObjectId::new(index, generation)).filter(|object| object.is_real())
     }
@@ -265,12 +301,13 @@ impl Objects {
     pub(crate) fn create(&mut self) -> Result<ObjectId, Error> {
         // A mark made with the new handle before it existed must not count.
         self.check_marks();
-        let slots = self.table.slots();
+        let slots = &self.slots;
         let index = if self.free != NO_SLOT {
             let next = slots[self.free as usize].note();
             mem::replace(&mut self.free, next)
         } else if self.used_slots() < slots.len() {
-            slots[self.used_slots()].renew(self.first_generation);
+            self.slots.grow(self.used_slots()..self.used_slots() + 1);
+            slots.renew(self.used_slots(), self.first_generation);
             self.used += 1;
             self.used - 1
         } else {
@@ -289,20 +326,19 @@ impl Objects {
         // A tap asks for the object's marks, which checks them. Checking always keeps the changes in the same
         // order without a tap.
         self.check_marks();
-        self.pending.remove(self.table.slots(), object);
+        self.pending.remove(&self.slots, object);
         self.alive -= 1;
         // A slot whose generations are used up is retired, so no handle ever comes back to life.
         if self.renew(object.index() as u32) != 0 {
-            self.table.slots()[object.index()].set_note(self.free);
+            self.slots[object.index()].set_note(self.free);
             self.free = object.index() as u32;
         }
         true
     }
 
     fn renew(&mut self, index: u32) -> u32 {
-        let slot = &self.table.slots()[index as usize];
-        let generation = slot.generation().wrapping_add(1);
-        slot.renew(generation);
+        let generation = self.slots[index as usize].generation().wrapping_add(1);
+        self.slots.renew(index as usize, generation);
         self.has_news = true;
         if let Some(renewed) = &mut self.renewed {
             if renewed.len() == renewed.capacity() {
@@ -327,7 +363,7 @@ impl Objects {
 
     #[inline(never)]
     fn check_marks(&mut self) {
-        let slots = self.table.slots();
+        let slots = &*self.slots;
         let marks = &self.unchecked[..mem::take(&mut self.unchecked_len)];
         self.has_news |= !marks.is_empty();
         let fetch = |mark: &Change| prefetch(slots.as_ptr().wrapping_add(mark.object.index()));
@@ -343,14 +379,15 @@ impl Objects {
     /// What has been marked on the object in this pass, unless it is gone.
     pub(crate) fn marks_of(&mut self, object: ObjectId) -> Option<DirtyMask> {
         self.check_marks();
-        let slot = living(self.table.slots(), object)?;
+        let slot = living(&self.slots, object)?;
         let own = (self.pending.find(slot, object)).map(|index| self.pending.changes[index].mask);
-        Some(own.unwrap_or_default() | DirtyMask(slot.bits()))
+        let others = (self.slots.shared()).map_or(0, |table| table.slots()[object.index()].bits());
+        Some(own.unwrap_or_default() | DirtyMask(others))
     }
 
     /// Whether the object is gone, and its slot has had no object since.
     pub(crate) fn was_last_in_slot(&self, object: ObjectId) -> bool {
-        self.table.slots()[object.index()].generation() == object.generation().wrapping_add(1)
+        self.slots[object.index()].generation() == object.generation().wrapping_add(1)
     }
 
     pub(crate) fn take_news(&mut self) -> bool {
@@ -369,11 +406,17 @@ impl Objects {
         if self.check_pace.is_due(self.most_slots()) {
             self.check_invariants();
         }
-        let (table, pending) = (&*self.table, &mut self.pending);
-        table.collapse(|index, generation, bits| {
-            let slot = &table.slots()[index as usize];
-            pending.add(slot, ObjectId::new(index, generation), DirtyMask(bits));
-        });
+        let pending = &mut self.pending;
+        if let Some(table) = self.slots.shared() {
+            let own = pending.changes.len();
+            table.collapse(|index, generation, bits| {
+                let (object, mask) = (ObjectId::new(index, generation), DirtyMask(bits));
+                pending.changes.push(Change { object, mask });
+            });
+            if own > 0 {
+                pending.merge_from(own, &self.slots);
+            }
+        }
         pending.base = pending.base.wrapping_add(pending.changes.len() as u32);
         mem::swap(&mut pending.changes, &mut self.reported);
         pending.changes.clear();
@@ -412,7 +455,7 @@ mod tests {
         let mut objects = Objects::new(2, 0);
         let first = objects.create().unwrap();
         objects.destroy(first);
-        objects.table.slots()[0].renew(u32::MAX - 1);
+        objects.slots.renew(0, u32::MAX - 1);
         let last = objects.create().unwrap();
         assert_eq!((last.index(), last.generation()), (0, u32::MAX));
         assert!(objects.destroy(last));

@@ -24,7 +24,7 @@ impl Objects {
     }
 
     pub(crate) fn stored(&self) -> StoredObjects {
-        let slots = &self.table.slots()[..self.used_slots()];
+        let slots = &self.slots[..self.used_slots()];
         let free = std::iter::successors(Some(self.free), |&index| {
             Some(slots.get(index as usize)?.note())
         });
@@ -35,7 +35,7 @@ impl Objects {
     }
 
     pub(crate) fn check(&self, stored: StoredObjects) -> Result<StoredObjects, StateError> {
-        let (used, limit) = (stored.generations.len(), self.table.slots().len());
+        let (used, limit) = (stored.generations.len(), self.slots.len());
         if used > limit {
             return Err(StateError(format!(
                 "it has {used} slots, and the limit of objects is {limit}"
@@ -59,17 +59,15 @@ impl Objects {
 
     /// Every living object is then dirty.
     pub(crate) fn install(&mut self, stored: &StoredObjects) {
+        self.slots.grow(self.most_slots()..stored.generations.len());
         self.once_used = self.most_slots() as u32;
         self.unchecked_len = 0;
         self.pending.changes.clear();
         self.reported.clear();
-        let slots = &self.table.slots()[..self.used_slots().max(stored.generations.len())];
-        let generations = stored
-            .generations
-            .iter()
-            .copied()
-            .chain(std::iter::repeat(0));
-        (slots.iter().zip(generations)).for_each(|(slot, generation)| slot.renew(generation));
+        let slots = &self.slots;
+        for index in 0..self.used_slots().max(stored.generations.len()) {
+            slots.renew(index, stored.generations.get(index).copied().unwrap_or(0));
+        }
         self.free = stored.free.iter().rev().fold(NO_SLOT, |next, &index| {
             slots[index as usize].set_note(next);
             index

@@ -82,6 +82,9 @@ impl<W> Core<W> {
             .and_then(|scope| self.scopes.get_mut(scope))
         {
             (owner.timers).add(timer, |other| self.timers.is_pending(other));
+            for other in owner.timers.coming() {
+                self.timers.store.prefetch(other.0.first_spot());
+            }
         }
     }
 

@@ -134,6 +134,11 @@ impl Bridges {
         self.outlets.iter().any(|bridge| (bridge.carries)(event))
     }
 
+    #[inline]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.outlets.is_empty()
+    }
+
     pub(crate) fn is_open(&self, id: BridgeId) -> bool {
         self.place_of(id).is_some()
     }

@@ -159,6 +159,11 @@ impl Workers {
         .ok()
     }
 
+    #[inline]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.links.is_empty()
+    }
+
     /// Whether `request` would start any.
     pub(crate) fn has_idle(&self, views_index: usize) -> bool {
         self.links.iter().any(|link| link.is_idle_on(views_index))

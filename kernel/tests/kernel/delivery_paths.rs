@@ -1,0 +1,218 @@
+//! One seeded scenario, down each path that an ordered event can take.
+
+use std::ops::ControlFlow;
+
+use serde::{Deserialize, Serialize};
+use tickwright::{
+    Batch, ClientId, Context, Counts, Event, JournalConfig, Kernel, ObjectId, Origin, Received,
+    Rng, Scope, Side, Subscription,
+};
+
+use crate::support::{Game, step};
+
+const OBJECTS: u32 = 24;
+const STEPS: usize = 12;
+
+#[derive(Event, Clone, Copy, Serialize, Deserialize)]
+#[event(name = "path.blow", audiences(all), codec)]
+struct Blow {
+    number: u8,
+    #[event(target)]
+    victim: ObjectId,
+    roll: u32,
+}
+
+/// It owns memory, and has no target.
+#[derive(Event, Clone, Serialize, Deserialize)]
+#[event(name = "path.word", audiences(all), codec)]
+struct Word(String, u32);
+
+/// Only the first scope listens to it.
+#[derive(Event, Clone, Copy, Serialize, Deserialize)]
+#[event(name = "path.nudge", audiences(all), codec)]
+struct Nudge(u32);
+
+#[derive(Default)]
+struct World {
+    trace: Vec<(&'static str, u32, Origin)>,
+    objects: Vec<ObjectId>,
+    scopes: Vec<Scope<Game>>,
+    removable: Vec<Subscription>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Path {
+    /// The ordered loop, which looks ahead.
+    Lane,
+    /// The same, and it fetches the host's records.
+    Fetching,
+    /// The same, entered anew for each event.
+    Sender,
+    /// Plain data by the ordered loop, and the rest by the general path.
+    Recorded,
+    /// The general path alone.
+    Timed,
+}
+
+/// What a listener does depends on the event's roll.
+fn react<A: 'static>(cx: &mut Context<'_, World, A>, listener: &'static str, roll: u32) {
+    let origin = cx.origin();
+    cx.world.trace.push((listener, roll, origin));
+    let next = Rng::new(u64::from(roll) + listener.len() as u64).below(1 << 20);
+    let victim = cx.world.objects[(next % OBJECTS) as usize];
+    match next % 199 {
+        0..8 => cx.stop_event(),
+        8 => _ = cx.destroy_object(victim),
+        9..20 => cx
+            .publish(Blow {
+                number: 0,
+                victim,
+                roll: next,
+            })
+            .unwrap(),
+        20..30 => cx.publish(Word(listener.into(), next)).unwrap(),
+        30..40 => cx.publish(Nudge(next)).unwrap(),
+        40 if next.is_multiple_of(5) => {
+            _ = cx.world.removable.pop().map(|listener| cx.off(listener))
+        }
+        41 if next.is_multiple_of(11) => _ = cx.world.scopes.pop().map(|scope| cx.end_scope(scope)),
+        _ => {}
+    }
+}
+
+fn set_up(kernel: &mut Kernel<World>) -> World {
+    let mut world = World {
+        objects: Vec::from_iter((0..OBJECTS).map(|_| kernel.create_object().unwrap())),
+        ..World::default()
+    };
+    kernel.leave_world_out();
+    kernel.on(|cx, word: &Word| react(cx, "word", word.1));
+    for name in ["a", "bb"] {
+        let listener = kernel.on(move |cx, blow: &Blow| react(cx, name, blow.roll));
+        world.removable.push(listener);
+    }
+    for name in ["map", "the_mod"] {
+        let scope = kernel.open_scope::<Game>(name).unwrap();
+        let mut within = kernel.within(scope).unwrap();
+        within.on(move |cx, blow: &Blow| react(cx, name, blow.roll));
+        if world.scopes.is_empty() {
+            within.on(|cx, nudge: &Nudge| react(cx, "nudge", nudge.0));
+        }
+        world.scopes.push(scope);
+    }
+    world
+}
+
+/// A few events of one type, each from a side of its own.
+fn add_run(rng: &mut Rng, objects: &[ObjectId], batches: &mut Vec<Batch>) {
+    fn add<E: Event>(side: Option<Side>, event: E) -> Batch {
+        let mut batch = Batch::new();
+        match side {
+            Some(side) => batch.push(Received::from(side, event)),
+            None => batch.push(event),
+        }
+        batch
+    }
+    let (kind, longest) = (rng.below(3), [1, 3, 40][rng.below(3) as usize]);
+    let share_received = [0.0, 0.1, 0.7][rng.below(3) as usize];
+    for _ in 0..=rng.below(longest) {
+        let sides = [Side::Server, ClientId(rng.below(3).into()).into()];
+        let side = (rng.chance(share_received)).then(|| sides[rng.below(2) as usize]);
+        let (victim, roll) = (objects[rng.below(OBJECTS) as usize], rng.below(1 << 20));
+        batches.push(match kind {
+            0 => add(
+                side,
+                Blow {
+                    number: 1,
+                    victim,
+                    roll,
+                },
+            ),
+            1 => add(side, Word("hello".into(), roll)),
+            _ => add(side, Nudge(roll)),
+        });
+    }
+}
+
+fn play(seed: u64, path: Path) -> (Vec<(&'static str, u32, Origin)>, Counts) {
+    // A small budget, so that cascades are cut off in mid-run.
+    let mut kernel = Kernel::<World>::builder()
+        .cascade_budget(9)
+        .build()
+        .unwrap();
+    let (mut world, mut rng) = (set_up(&mut kernel), Rng::new(seed));
+    let mut lane = kernel.lane("lane").unwrap();
+    let sender = kernel.lanes().open_sender("sender", 2).unwrap();
+    match path {
+        Path::Lane | Path::Sender => {}
+        Path::Fetching => kernel.add_record_array(|world| &world.objects).unwrap(),
+        Path::Recorded => {
+            (kernel.record_into(&world, std::io::sink(), JournalConfig::default())).unwrap()
+        }
+        Path::Timed => kernel.observe(|mut observation| {
+            observation.time_next_step();
+            ControlFlow::Continue(())
+        }),
+    }
+    step(&mut kernel, &mut world);
+    for _ in 0..STEPS {
+        let mut batches = Vec::new();
+        (0..8).for_each(|_| add_run(&mut rng, &world.objects, &mut batches));
+        for batch in &mut batches {
+            match path {
+                Path::Sender => sender.push_batch(batch).unwrap(),
+                _ => lane.push_batch(batch).unwrap(),
+            }
+        }
+        assert_eq!(step(&mut kernel, &mut world).faults, []);
+    }
+    (world.trace, kernel.stats().counts)
+}
+
+#[test]
+fn every_path_calls_the_same_listeners_in_the_same_order() {
+    let mut all = Counts::default();
+    for seed in 0..30 {
+        let (trace, counts) = play(seed, Path::Timed);
+        for path in [Path::Lane, Path::Fetching, Path::Sender, Path::Recorded] {
+            let (other_trace, other_counts) = play(seed, path);
+            let same = trace
+                .iter()
+                .zip(&other_trace)
+                .take_while(|(a, b)| a == b)
+                .count();
+            assert_eq!(
+                trace.get(same),
+                other_trace.get(same),
+                "seed {seed}, {path:?}, call {same}"
+            );
+            assert_eq!(counts, other_counts, "seed {seed}, {path:?}");
+        }
+        all += counts;
+    }
+    assert!(all.events_skipped > 0 && all.events_unheard > 0, "{all:?}");
+}
+
+#[test]
+fn a_panic_in_finding_the_records_changes_nothing() {
+    let mut kernel = Kernel::<World>::builder().build().unwrap();
+    let mut world = set_up(&mut kernel);
+    (kernel.add_record_array(|world| &world.objects[1000..])).unwrap();
+    let victim = world.objects[0];
+    kernel
+        .publish(Blow {
+            number: 0,
+            victim,
+            roll: 1,
+        })
+        .unwrap();
+    assert_eq!(step(&mut kernel, &mut world).faults, []);
+    assert_eq!(world.trace[0], ("a", 1, Origin::Local));
+}
+
+#[test]
+fn a_fifth_array_of_records_is_refused() {
+    let mut kernel = Kernel::<Vec<u8>>::builder().build().unwrap();
+    let outcomes = [(); 5].map(|()| kernel.add_record_array(|world| world).is_ok());
+    assert_eq!(outcomes, [true, true, true, true, false]);
+}
