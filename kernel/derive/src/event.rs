@@ -130,16 +130,24 @@ fn details(input: &DeriveInput, options: &Options) -> TokenStream {
     let (is_bridged, is_brokered) = (options.bridged, options.brokered);
     let is_internal = options.internal;
     let opaque = quote!(::tickwright::__private::derive::Anatomy::OPAQUE);
-    let anatomy = options.target.as_ref().map_or(opaque.clone(), |Marked { field, ty }| {
-        let is_object = probe(quote!(#ty), quote!(IS_OBJECT));
-        // The call is sound, since the field at that offset is an `ObjectId`.
-        quote! {
-            match #is_object {
-                true => unsafe { ::tickwright::__private::derive::Anatomy::with_target(::core::mem::offset_of!(Self, #field)) },
-                false => #opaque,
+    let anatomy = options
+        .target
+        .as_ref()
+        .map_or(opaque.clone(), |Marked { field, ty }| {
+            let is_object = probe(quote!(#ty), quote!(IS_OBJECT));
+            // The call is sound, since the field at that offset is an `ObjectId`. The closure proves that the
+            // field has the type that was written, which another macro could have changed.
+            quote! {
+                match #is_object {
+                    true => {
+                        let _: fn(&Self) -> #ty = |event| event.#field;
+                        let offset = ::core::mem::offset_of!(Self, #field);
+                        unsafe { ::tickwright::__private::derive::Anatomy::with_target(offset) }
+                    }
+                    false => #opaque,
+                }
             }
-        }
-    });
+        });
     quote! {
         ::tickwright::__private::derive::Details {
             description: #description,

@@ -1,11 +1,14 @@
 //! One seeded scenario, down each path that an ordered event can take.
 
+// The derive writes `unsafe` for a target, which must not concern its user.
+#![forbid(unsafe_code)]
+
 use std::ops::ControlFlow;
 
 use serde::{Deserialize, Serialize};
 use tickwright::{
     Batch, ClientId, Context, Counts, Event, JournalConfig, Kernel, ObjectId, Origin, Received,
-    Rng, Scope, Side, Subscription,
+    Receiver, Replay, Rng, Scope, Side, Subscription, Topics,
 };
 
 use crate::support::{Game, step};
@@ -31,6 +34,11 @@ struct Word(String, u32);
 #[derive(Event, Clone, Copy, Serialize, Deserialize)]
 #[event(name = "path.nudge", audiences(all), codec)]
 struct Nudge(u32);
+
+/// Its only listener relays it.
+#[derive(Event, Clone, Copy, Serialize, Deserialize)]
+#[event(name = "path.echo", codec)]
+struct Echo(u32);
 
 #[derive(Default)]
 struct World {
@@ -87,6 +95,22 @@ fn set_up(kernel: &mut Kernel<World>) -> World {
     };
     kernel.leave_world_out();
     kernel.on(|cx, word: &Word| react(cx, "word", word.1));
+    kernel.on(|cx, echo: &Echo| {
+        cx.world.trace.push(("echo", echo.0, cx.origin()));
+        if cx.origin() != Origin::Local {
+            cx.send(Receiver::Everyone, *echo).unwrap();
+        }
+    });
+    kernel.on(|cx, word: &Word| {
+        if cx.origin() != Origin::Local && word.1.is_multiple_of(7) {
+            cx.send(Receiver::Everyone, word.clone()).unwrap();
+        }
+        cx.world.trace.push(("relay", word.1, cx.origin()));
+    });
+    (kernel.on_topics(Topics::name("path.word"), |cx, _| {
+        cx.world.trace.push(("watcher", 0, cx.origin()));
+    }))
+    .unwrap();
     for name in ["a", "bb"] {
         let listener = kernel.on(move |cx, blow: &Blow| react(cx, name, blow.roll));
         world.removable.push(listener);
@@ -113,7 +137,7 @@ fn add_run(rng: &mut Rng, objects: &[ObjectId], batches: &mut Vec<Batch>) {
         }
         batch
     }
-    let (kind, longest) = (rng.below(3), [1, 3, 40][rng.below(3) as usize]);
+    let (kind, longest) = (rng.below(4), [1, 3, 40][rng.below(3) as usize]);
     let share_received = [0.0, 0.1, 0.7][rng.below(3) as usize];
     for _ in 0..=rng.below(longest) {
         let sides = [Side::Server, ClientId(rng.below(3).into()).into()];
@@ -129,6 +153,7 @@ fn add_run(rng: &mut Rng, objects: &[ObjectId], batches: &mut Vec<Batch>) {
                 },
             ),
             1 => add(side, Word("hello".into(), roll)),
+            2 => add(side, Echo(roll)),
             _ => add(side, Nudge(roll)),
         });
     }
@@ -143,12 +168,12 @@ fn play(seed: u64, path: Path) -> (Vec<(&'static str, u32, Origin)>, Counts) {
     let (mut world, mut rng) = (set_up(&mut kernel), Rng::new(seed));
     let mut lane = kernel.lane("lane").unwrap();
     let sender = kernel.lanes().open_sender("sender", 2).unwrap();
+    let folder = tempfile::tempdir().unwrap();
+    let journal = folder.path().join("journal");
     match path {
         Path::Lane | Path::Sender => {}
         Path::Fetching => kernel.add_record_array(|world| &world.objects).unwrap(),
-        Path::Recorded => {
-            (kernel.record_into(&world, std::io::sink(), JournalConfig::default())).unwrap()
-        }
+        Path::Recorded => (kernel.record(&world, &journal, JournalConfig::default())).unwrap(),
         Path::Timed => kernel.observe(|mut observation| {
             observation.time_next_step();
             ControlFlow::Continue(())
@@ -165,6 +190,14 @@ fn play(seed: u64, path: Path) -> (Vec<(&'static str, u32, Origin)>, Counts) {
             }
         }
         assert_eq!(step(&mut kernel, &mut world).faults, []);
+    }
+    if path == Path::Recorded {
+        kernel.stop_recording(&world).unwrap();
+        let mut replay = Replay::open(&journal).unwrap();
+        let mut later = replay.builder().build().unwrap();
+        let mut again = set_up(&mut later);
+        replay.run(&mut later, &mut again).unwrap();
+        assert!(again.trace == world.trace, "the replay of seed {seed}");
     }
     (world.trace, kernel.stats().counts)
 }

@@ -321,6 +321,7 @@ const CASES: &[Case] = cases! { |h|
     Whole can_execute: { let tag = h.kernel.tag("kept").unwrap(); h.kernel.can_execute(&mut h.world, tag) };
     Whole run_command: h.kernel.run_command(&mut h.world, "set luck 6").unwrap();
 
+    Small add_record_array: h.kernel.add_record_array(|_| &[0_u8]).unwrap();
     Small add_views: h.kernel.add_views(1, |_, (): &mut (), _| {}).unwrap();
     Small add_worker: h.kernel.add_worker("late", &h.views, |_, ()| {}).unwrap();
     Small spawn_worker: h.kernel.spawn_worker("late", &h.views, |job, ()| job.emit(Typed(2))).unwrap();
