@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::base::brand::Brand;
 use crate::base::error::Error;
 
 /// The most that a timer's header can tell apart.
@@ -51,6 +52,13 @@ impl ClockId {
     pub const GAME: Self = Self(1, 0);
     /// The time of what moves on the screen.
     pub const ANIMATION: Self = Self(2, 0);
+
+    /// The clock with this index, in the kernel that has this brand.
+    #[inline(always)]
+    pub(super) fn at(index: usize, brand: Brand) -> Self {
+        let is_built_in = index < Clock::BUILT_IN.len();
+        Self(index as u8, if is_built_in { 0 } else { brand.bits() })
+    }
 
     #[inline(always)]
     pub(crate) fn index(self) -> usize {

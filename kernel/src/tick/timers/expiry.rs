@@ -74,7 +74,7 @@ impl<P: 'static, F> Expirer<P, F> {
             .core
             .timers
             .unwatched()
-            .first_due(self.kind.clock.index())
+            .first_due(self.kind.clock().index())
         {
             let found = cx.core.timers.store.shelf_of(timer.spot.index());
             if found != Some(shelf) {
@@ -120,7 +120,7 @@ impl<P: 'static, F> Expirer<P, F> {
         let is_skipped = is_gone != Ok(false);
 
         // The timer ends or moves on before its callback, so the callback sees nothing half done.
-        let track = &mut timers.tracks[kind.clock.index()];
+        let track = &mut timers.tracks[kind.clock().index()];
         let (due, now, mut missed) = (Time(timer.timing.deadline), Time(track.horizon), 0);
         track.wheel.pop(timer);
         let ends = FORM != REPEATING && data.repeat == Repeat::NEVER || is_skipped;

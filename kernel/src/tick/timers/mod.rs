@@ -64,17 +64,20 @@ impl TimerId {
 
 /// A named sort of timer, with payloads of type `P`, one clock and one expiry callback; see
 /// [`Kernel::add_timer_kind`](crate::Kernel::add_timer_kind). Only the kernel that made it takes it.
+// It fits a register, so `schedule` need not copy it through memory.
+#[repr(align(8))]
 pub struct TimerKind<P> {
     index: u16,
-    clock: ClockId,
+    clock_index: u8,
     brand: Brand,
     payload: PhantomData<fn(P) -> P>,
 }
 
 impl<P> TimerKind<P> {
     /// The clock that its timers run on.
+    #[inline(always)]
     pub fn clock(self) -> ClockId {
-        self.clock
+        ClockId::at(self.clock_index.into(), self.brand)
     }
 }
 

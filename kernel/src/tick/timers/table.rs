@@ -149,14 +149,7 @@ impl Timers {
 
     #[inline]
     fn clock_id(&self, index: usize) -> ClockId {
-        ClockId(
-            index as u8,
-            if index < Clock::BUILT_IN.len() {
-                0
-            } else {
-                self.brand.bits()
-            },
-        )
+        ClockId::at(index, self.brand)
     }
 
     #[inline(always)]
@@ -220,7 +213,7 @@ impl Timers {
         });
         Ok(TimerKind {
             index,
-            clock,
+            clock_index: clock.0,
             brand: self.brand,
             payload: PhantomData,
         })
@@ -250,9 +243,9 @@ impl Timers {
         }
         let info = self.kinds.get(usize::from(kind.index));
         let has_objects = info.filter(|_| self.has_kind(kind))?.has_objects;
-        let track = self.tracks.get_mut(kind.clock.index())?;
+        let track = self.tracks.get_mut(kind.clock().index())?;
         let deadline = track.clock.now.saturating_add(plan.delay_nanos);
-        let timing = TimerHeader::new(deadline, self.next_order, kind.clock);
+        let timing = TimerHeader::new(deadline, self.next_order, kind.clock());
         let key = TimerData {
             scope,
             repeat,
