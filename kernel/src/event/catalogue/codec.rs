@@ -39,6 +39,7 @@ pub trait Derived {}
 #[derive(Clone, Copy)]
 pub struct Codec {
     pub(crate) layout: fn() -> Layout,
+    #[cfg(feature = "json")]
     pub(crate) ask: Ask,
     pub(super) encode: fn(&dyn Any, &mut Encoder<'_>) -> postcard::Result<()>,
     pub(super) decode: fn(&[u8]) -> Result<Decoded, Flaw>,
@@ -83,6 +84,7 @@ impl Codec {
     pub const fn of<E: Event + Serialize + DeserializeOwned>() -> Self {
         Self {
             layout: CodecOf::<E>::layout,
+            #[cfg(feature = "json")]
             ask: ask::<E>,
             encode: CodecOf::<E>::encode,
             decode: CodecOf::<E>::decode,
