@@ -79,7 +79,6 @@ impl<W: 'static> Kernel<W> {
         if self.core.halted {
             return self.finish(world, report);
         }
-        self.core.show_departures(world);
         let only_delivers = matches!(passage, Passage::Delivery);
         let is_paused = self.core.paused || only_delivers;
         if let (Passage::Time(idle_steps, elapsed), false) = (passage, is_paused) {

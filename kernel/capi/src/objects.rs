@@ -35,7 +35,12 @@ pub unsafe extern "C" fn tw_object_create(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tw_object_destroy(kernel: *mut tw_kernel, object: tw_object) -> tw_result {
     trust!(kernel);
-    kernel.anywhere(|_, access| found(operate!(access, |it| it.destroy_object(object.id()?))))
+    kernel.anywhere(|_, access| {
+        found(match access {
+            Access::Kernel(kernel) => kernel.destroy_object(&(), object.id()?),
+            Access::Callback(mut cx) => cx.destroy_object(object.id()?),
+        })
+    })
 }
 
 /// `TW_OK` if the object lives.

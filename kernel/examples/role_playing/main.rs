@@ -135,7 +135,7 @@ fn adventure() -> Outcome<(BTreeMap<&'static str, [u64; 3]>, Game)> {
     scenes.insert("walk", game.play("walk")?);
 
     scenes.insert("fight", game.play_holding("fight", &[ClockId::GAME])?);
-    game.kernel.destroy_object(bandit);
+    game.kernel.destroy_object(&game.world, bandit);
     scenes.insert(
         "dialogue",
         game.play_holding("dialogue", &[ClockId::GAME, ClockId::ANIMATION])?,

@@ -13,7 +13,7 @@ use bytemuck::{Pod, Zeroable};
 /// # use tickwright::Kernel;
 /// let mut kernel = Kernel::<()>::builder().build()?;
 /// let goblin = kernel.create_object()?;
-/// kernel.destroy_object(goblin);
+/// kernel.destroy_object(&(), goblin);
 /// kernel.step(&mut (), kernel.period());
 ///
 /// let orc = kernel.create_object()?;

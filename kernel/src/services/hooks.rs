@@ -176,17 +176,9 @@ impl<W> Hooks<W> for Core<W> {
     }
 
     #[inline(always)]
-    fn before_creating_object(&mut self, world: Option<&W>) {
-        // The host is about to write over the record of the slot's last object.
-        if let Some(world) = world {
-            self.show_departures(world);
-        }
-    }
-
-    #[inline(always)]
-    fn before_destroying_object(&mut self, object: ObjectId, world: Option<&W>) {
+    fn before_destroying_object(&mut self, world: &W, object: ObjectId) {
         if self.services.tapping.is_open() {
-            self.note_departure(object, world);
+            self.see_off(world, object);
         }
     }
 

@@ -274,8 +274,7 @@ impl<W> Core<W> {
         self.tick = tick;
     }
 
-    pub(crate) fn create_object(&mut self, world: Option<&W>) -> Result<ObjectId, Error> {
-        self.before_creating_object(world);
+    pub(crate) fn create_object(&mut self) -> Result<ObjectId, Error> {
         let created = self.as_call(
             |core| core.objects.create(),
             |_, created| Ok(created.is_ok().then_some(HostCall::CreateObject)),
@@ -287,8 +286,8 @@ impl<W> Core<W> {
         Ok(object)
     }
 
-    pub(crate) fn destroy_object(&mut self, object: ObjectId, world: Option<&W>) -> bool {
-        self.before_destroying_object(object, world);
+    pub(crate) fn destroy_object(&mut self, world: &W, object: ObjectId) -> bool {
+        self.before_destroying_object(world, object);
         let was_alive = self.as_call(
             |core| core.objects.destroy(object),
             |_, was_alive| Ok(was_alive.then_some(HostCall::DestroyObject(object))),

@@ -69,7 +69,7 @@ fn a_reused_slot_carries_none_of_the_old_bits() {
     let (old, marker) = (kernel.create_object().unwrap(), kernel.marker());
     kernel.mark_dirty(old, DirtyMask(1));
     assert!(marker.mark_dirty(old, DirtyMask(2)));
-    kernel.destroy_object(old);
+    kernel.destroy_object(&(), old);
     let new = kernel.create_object().unwrap();
     assert_eq!(new.index(), old.index());
     kernel.mark_dirty(old, DirtyMask(4));
@@ -83,10 +83,10 @@ fn null_and_made_up_handles_are_never_alive() {
     let mut kernel = kernel::<()>();
     let marker = kernel.marker();
     let gone = kernel.create_object().unwrap();
-    kernel.destroy_object(gone);
+    kernel.destroy_object(&(), gone);
     for bits in [0, 1, 2 << 32, 3 << 32, u64::MAX] {
         let object = ObjectId::from_bits(bits);
-        assert!(!kernel.is_alive(object) && !kernel.destroy_object(object));
+        assert!(!kernel.is_alive(object) && !kernel.destroy_object(&(), object));
         kernel.mark_dirty(object, DirtyMask::ALL);
         assert!(!marker.mark_dirty(object, DirtyMask::ALL));
     }
@@ -109,7 +109,7 @@ proptest! {
                     handles.push(kernel.create_object().unwrap());
                     prop_assert_eq!(living.insert(handles[handles.len() - 1], 0), None);
                 }
-                2 => prop_assert_eq!(kernel.destroy_object(object), living.remove(&object).is_some()),
+                2 => prop_assert_eq!(kernel.destroy_object(&(), object), living.remove(&object).is_some()),
                 3 => {
                     let masks = living.iter_mut().map(|(&object, bits)| (object, std::mem::take(bits)));
                     prop_assert_eq!(pass(&mut kernel), Vec::from_iter(masks.filter(|&(_, bits)| bits != 0)));

@@ -264,7 +264,7 @@ fn an_event_a_timer_and_another_thread_trigger_tags() {
             .schedule(later, Ticks(1), Trigger::new("by.timer").at(target))
             .unwrap();
     }
-    kernel.destroy_object(dead);
+    kernel.destroy_object(&Default::default(), dead);
     let mut lane = kernel.lane("ai").unwrap();
     let push = move || {
         lane.push(Trigger::new("By.Thread").by(one).at(two)).is_ok()

@@ -254,7 +254,7 @@ const CASES: &[Case] = cases! { |h|
     Small print: h.kernel.print("hello");
 
     Small create_object: h.kernel.create_object().unwrap();
-    Small destroy_object: assert!(h.kernel.destroy_object(h.object));
+    Small destroy_object: assert!(h.kernel.destroy_object(&h.world, h.object));
     Small mark_dirty: h.kernel.mark_dirty(h.object, DirtyMask(1));
     Small rng: h.kernel.rng().next_u64();
     Small set_side: h.kernel.set_side(ClientId(1));

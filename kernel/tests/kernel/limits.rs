@@ -95,7 +95,7 @@ fn full_tables_refuse_count_and_recover() {
         ),
         (1, 1, 2)
     );
-    assert!(kernel.destroy_object(object) && kernel.cancel(timer));
+    assert!(kernel.destroy_object(&Vec::new(), object) && kernel.cancel(timer));
     assert!(kernel.create_object().is_ok() && kernel.schedule(kind, Ticks(1), 0).is_ok());
     assert!(kernel.publish(Number(0)).is_ok());
 

@@ -64,7 +64,7 @@ fn each_event_is_counted_once_under_its_name_by_whichever_path_it_takes() {
             kernel.create_object().unwrap(),
             kernel.create_object().unwrap(),
         );
-        kernel.destroy_object(gone);
+        kernel.destroy_object(&(), gone);
         step(&mut kernel, &mut ());
         for target in [living, gone, living] {
             kernel.publish(Hit(target, 0)).unwrap();

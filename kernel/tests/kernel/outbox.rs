@@ -310,7 +310,7 @@ fn a_tap_sees_renewals_changes_and_sent_events_together_until_it_breaks() {
             .events_unsent
     };
     step(&mut kernel, false);
-    kernel.destroy_object(first);
+    kernel.destroy_object(&false, first);
     kernel.mark_dirty(second, tickwright::DirtyMask(1));
     step(&mut kernel, false);
     kernel.flush_tap(&true);

@@ -172,7 +172,7 @@ fn the_timer_of_a_destroyed_object_is_only_cleaned_up_after_a_load() {
     });
     let [gone, kept] = [(); 2].map(|()| first.create_object().unwrap());
     first.schedule(kind, Ticks(2), gone).unwrap();
-    first.destroy_object(gone);
+    first.destroy_object(&Words::new(), gone);
     second
         .load(
             &mut Words::new(),
@@ -373,7 +373,7 @@ fn after_a_load_every_object_is_dirty_and_views_are_filled_anew() {
     );
     let save = kernel.save(&()).unwrap();
     kernel.create_object().unwrap();
-    kernel.destroy_object(first);
+    kernel.destroy_object(&(), first);
     (0..9).for_each(|_| drop(step(&mut kernel, &mut ())));
     kernel.load(&mut (), &save).unwrap();
     step(&mut kernel, &mut ());

@@ -228,11 +228,9 @@ impl Rig {
             2 => drop(kernel.schedule(self.kind, Ticks(3), (ObjectId::NULL, "host".into()))),
             3 => drop(kernel.cancel(last)),
             4 => drop(kernel.reschedule(last, Ticks(0))),
-            5 => drop(
-                kernel
-                    .create_object()
-                    .map(|object| dice.is_multiple_of(5) && kernel.destroy_object(object)),
-            ),
+            5 => drop(kernel.create_object().map(|object| {
+                dice.is_multiple_of(5) && kernel.destroy_object(&self.world, object)
+            })),
             6 => drop(kernel.rng().next_u64()),
             7 => kernel.set_cvar_text("luck", "7").unwrap(),
             8 => kernel.skip(ClockId::GAME, ms(700)).unwrap(),

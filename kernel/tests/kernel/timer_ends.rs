@@ -58,7 +58,11 @@ fn the_cleanup_runs_once_however_the_timer_ends() {
         .schedule(kind, Ticks(9), named('e'))
         .unwrap();
     kernel.schedule(kind, Ticks(9), named('r')).unwrap();
-    assert!(kernel.destroy_object(object) && kernel.cancel(cancelled) && !kernel.cancel(cancelled));
+    assert!(
+        kernel.destroy_object(&Words::new(), object)
+            && kernel.cancel(cancelled)
+            && !kernel.cancel(cancelled)
+    );
     assert_eq!(
         said_in(&mut kernel, 2),
         "c:Cancelled f f:Fired s:Skipped q q:Cancelled|"
@@ -79,7 +83,7 @@ fn skipped_timers_count_against_the_cap_and_cancelled_ones_do_not() {
     let timers = [named('a'), ('b', object), named('c'), named('d')]
         .map(|payload| kernel.schedule(kind, Ticks(1), payload).unwrap());
     kernel.cancel(timers[0]);
-    kernel.destroy_object(object);
+    kernel.destroy_object(&Words::new(), object);
     assert_eq!(
         said_in(&mut kernel, 2),
         "a:Cancelled b:Skipped c c:Fired|d d:Fired"

@@ -30,7 +30,7 @@ fn churn(kernel: &mut Kernel<Table>, world: &mut Table, rng: &mut Rng) {
                 kernel.mark_dirty(*object, DirtyMask(1));
             }
             Some(&mut (object, _)) => {
-                kernel.destroy_object(object);
+                kernel.destroy_object(&world, object);
                 world.remove(&object.index());
             }
             None => {
@@ -103,7 +103,7 @@ fn a_series_misses_only_the_marks_that_it_follows_and_each_change_of_owner() {
     (0..5).for_each(|_| drop(step(&mut kernel, &mut ())));
     kernel.mark_dirty(objects[0], DirtyMask(0b001));
     kernel.mark_dirty(objects[1], DirtyMask(0b011));
-    kernel.destroy_object(objects[3]);
+    kernel.destroy_object(&(), objects[3]);
     step(&mut kernel, &mut ());
     assert_eq!(reader.read(|view, _| view.clone()), Some(vec![1, 3]));
 }
@@ -211,13 +211,13 @@ fn objects_that_come_and_go_during_a_pause_take_no_more_memory_and_none_is_misse
     let objects = [(); 3].map(|()| kernel.create_object().unwrap());
     (0..5).for_each(|_| drop(step(&mut kernel, &mut ())));
     kernel.pause();
-    kernel.destroy_object(objects[0]);
+    kernel.destroy_object(&(), objects[0]);
     kernel.create_object().unwrap();
     let kept = allocation_counter::measure(|| {
         for _ in 0..100 {
             for _ in 0..1000 {
                 let object = kernel.create_object().unwrap();
-                kernel.destroy_object(object);
+                kernel.destroy_object(&(), object);
             }
             step(&mut kernel, &mut ());
         }

@@ -193,7 +193,7 @@ impl EndpointBuilder {
     /// Makes a server's endpoint, which takes the kernel's [tap](Kernel::open_tap) and a lane.
     ///
     /// At the end of each step, `describe` is asked about each object that was created or marked. If such an
-    /// object is destroyed before that, it is asked for the last state, which it may leave undescribed.
+    /// object is destroyed before that, `destroy_object` asks it for the last state, which it may leave undescribed.
     ///
     /// # Errors
     /// Any [`SetupError`].

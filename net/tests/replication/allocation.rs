@@ -53,7 +53,7 @@ fn moving_spawning_scoping_rpcs_and_loss_allocate_nothing_once_warm() {
     let mut run = |ticks: usize| {
         for _ in 0..ticks {
             tick += 1;
-            server.destroy_object(objects[tick % 200]);
+            server.destroy_object(&movers, objects[tick % 200]);
             objects[tick % 200] = server.create_object().unwrap();
             for (index, mover) in movers.iter_mut().enumerate() {
                 (mover.position, mover.leader) = (

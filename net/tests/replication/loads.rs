@@ -301,7 +301,7 @@ fn a_still_object_stays_on_the_screen_and_a_removed_one_off_it_when_the_server_g
         run.run_moving(ticks_back - 8, mover);
         run.join();
         run.run_moving(3, mover);
-        run.kernel.destroy_object(passer);
+        run.kernel.destroy_object(&run.world, passer);
         run.run_moving(1, mover);
         run.load(&save);
         for tick in 0..ticks_back + 20 {

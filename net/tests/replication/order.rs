@@ -129,9 +129,8 @@ fn an_object_that_is_made_and_destroyed_in_one_step_delivers_its_rpcs_to_those_w
 fn the_host_may_make_and_destroy_an_object_between_two_steps_and_send_an_rpc_on_it() {
     let mut rig = Rig::new(1);
     let spark = rig.server.add(Thing::unit());
-    set_health(&mut rig, spark, 1);
     rig.server.send(A, Sure(1, Some(spark), vec![]));
-    rig.server.kernel.destroy_object(spark);
+    rig.server.kernel.destroy_object(&rig.server.world, spark);
     rig.run(1);
     assert_eq!(
         rig.clients[0].heard(),
@@ -143,7 +142,7 @@ fn the_host_may_make_and_destroy_an_object_between_two_steps_and_send_an_rpc_on_
 fn a_removal_has_the_last_state_however_the_object_ends() {
     type End = fn(&mut Rig, ObjectId);
     let endings: [End; 4] = [
-        |rig, unit| _ = rig.server.kernel.destroy_object(unit),
+        |rig, unit| _ = rig.server.kernel.destroy_object(&rig.server.world, unit),
         |rig, unit| {
             in_next_step(rig, move |cx| {
                 cx.destroy_object(unit);
@@ -153,7 +152,9 @@ fn a_removal_has_the_last_state_however_the_object_ends() {
         },
         |rig, unit| {
             in_next_step(rig, move |cx| {
-                cx.split().1.destroy_object(unit);
+                let (world, mut kernel) = cx.split();
+                kernel.destroy_object(world, unit);
+                world.things.remove(&unit);
                 spawn(cx, Thing::unit());
             })
         },

@@ -64,7 +64,7 @@ impl Host {
     }
 
     pub fn destroy(&mut self, object: ObjectId) {
-        self.kernel.destroy_object(object);
+        self.kernel.destroy_object(&self.world, object);
         self.world.things.remove(&object);
     }
 

@@ -94,7 +94,7 @@ fn a_step_that_moves_the_focus_away_shows_nothing_of_itself() {
         rig.server.send(A, InOrder(1, Some(unit), vec![]));
         rig.server.send(A, Focus::at([500.0; 2], [10.0; 2]));
         if is_destroyed {
-            rig.server.kernel.destroy_object(unit);
+            rig.server.kernel.destroy_object(&rig.server.world, unit);
         }
         rig.run(20);
         assert_eq!(states(&told), [(0.0, 0), (1.0, 0)]);
@@ -145,10 +145,10 @@ fn no_focus_is_near_a_position_that_is_not_finite() {
     }
 }
 
-/// Sends everybody an RPC on it, and destroys it by a call that lacks the world.
+/// Sends everybody an RPC on it, and destroys it between two steps.
 fn call_on_and_destroy(rig: &mut Rig, object: ObjectId) {
     (rig.server).send(Receiver::Everyone, Sure(1, Some(object), vec![]));
-    rig.server.kernel.destroy_object(object);
+    rig.server.kernel.destroy_object(&rig.server.world, object);
 }
 
 /// With two clients that have heard all about it.
@@ -183,8 +183,9 @@ fn an_object_that_is_handed_over_and_destroyed_between_steps_ends_at_its_new_own
     }
 }
 
-/// The ways in which a host can lose a destroyed object's record before it is described.
-const LOSSES: [fn(&mut Host, ObjectId); 4] = [
+/// What a host may do with the record of an object that it has destroyed.
+const CLEARINGS: [fn(&mut Host, ObjectId); 5] = [
+    |server, object| server.world.things.get_mut(&object).unwrap().is_private = false,
     |server, object| _ = server.world.things.remove(&object),
     |server, object| _ = server.world.things.insert(object, Thing::unit()),
     // A record whose owner is a plain `ClientId` is cleared to the first client's.
@@ -198,47 +199,54 @@ const LOSSES: [fn(&mut Host, ObjectId); 4] = [
 ];
 
 #[test]
-fn the_last_step_of_a_private_object_whose_record_is_lost_is_withheld_with_an_error() {
-    for lose_record in LOSSES {
-        let (mut rig, bag) = rig_with(private_to_a());
-        set(&mut rig, bag, 1).owner = Some(B);
-        call_on_and_destroy(&mut rig, bag);
-        lose_record(&mut rig.server, bag);
-        assert_eq!(heard_by_both(&mut rig), [vec![Heard::Removed(bag)], vec![]]);
-        let errors = &rig.server.world.errors;
-        assert!(
-            matches!(&errors[..], [NetError::NoGhost { .. }, NetError::Unwritable { name, .. }] if name == "unit"),
-            "{errors:?}"
-        );
+fn only_its_last_owner_hears_a_private_objects_end_whatever_becomes_of_its_record() {
+    for clear_record in CLEARINGS {
+        for is_new in [false, true] {
+            let mut rig = Rig::new(2);
+            let told = [0, 1].map(|client| watch(&mut rig.clients[client]));
+            let bag = rig.server.add(private_to_a());
+            if !is_new {
+                heard_by_both(&mut rig);
+                states(&told[0]);
+            }
+            set(&mut rig, bag, 1).owner = Some(B);
+            call_on_and_destroy(&mut rig, bag);
+            clear_record(&mut rig.server, bag);
+            let [old, new] = heard_by_both(&mut rig);
+            let life = [
+                Heard::Created(bag),
+                Heard::Note("sure", 1, 0),
+                Heard::Removed(bag),
+            ];
+            assert_eq!(new, life);
+            assert_eq!(states(&told[1]), [(1.0, 1)]);
+            assert_eq!(old.last(), (!is_new).then_some(&life[2]));
+            assert!(!old.contains(&life[1]));
+            assert!(!states(&told[0]).contains(&(1.0, 1)));
+            assert_eq!(rig.server.world.errors, []);
+        }
     }
 }
 
 #[test]
-fn a_new_object_whose_record_is_lost_is_shown_to_nobody_and_its_rpc_is_an_error() {
-    for lose_record in LOSSES {
-        let mut rig = Rig::new(2);
-        let bag = rig.server.add(private_to_a());
-        set(&mut rig, bag, 1).owner = Some(B);
-        call_on_and_destroy(&mut rig, bag);
-        lose_record(&mut rig.server, bag);
-        assert_eq!(heard_by_both(&mut rig), [[], []]);
-        let errors = &rig.server.world.errors;
-        assert!(
-            matches!(errors[..], [NetError::NoGhost { .. }]),
-            "{errors:?}"
-        );
-    }
-}
-
-#[test]
-fn a_private_object_that_ends_unmarked_needs_no_record_for_its_rpc() {
-    for lose_record in LOSSES {
+fn a_private_object_whose_record_goes_first_needs_it_for_its_rpc_only_if_it_was_marked() {
+    for is_marked in [false, true] {
         let (mut rig, bag) = rig_with(private_to_a());
+        if is_marked {
+            set(&mut rig, bag, 1).owner = Some(B);
+        }
+        rig.server.world.things.remove(&bag);
         call_on_and_destroy(&mut rig, bag);
-        lose_record(&mut rig.server, bag);
-        let owners = vec![Heard::Note("sure", 1, 0), Heard::Removed(bag)];
-        assert_eq!(heard_by_both(&mut rig), [owners, vec![]]);
-        assert_eq!(rig.server.world.errors, []);
+        let heard = heard_by_both(&mut rig);
+        let errors = &rig.server.world.errors[..];
+        if is_marked {
+            assert_eq!(heard, [vec![Heard::Removed(bag)], vec![]]);
+            assert!(matches!(errors, [NetError::NoGhost { .. }]), "{errors:?}");
+        } else {
+            let owners = vec![Heard::Note("sure", 1, 0), Heard::Removed(bag)];
+            assert_eq!(heard, [owners, vec![]]);
+            assert_eq!(errors, []);
+        }
     }
 }
 
@@ -297,46 +305,4 @@ fn a_private_object_that_loses_its_privacy_and_ends_just_after_a_load_is_shown_t
     record.owner = None;
     record.is_private = false;
     assert_eq!(heard_by_both(&mut rig)[1], []);
-}
-
-#[test]
-fn a_private_object_whose_owner_is_cleared_as_it_ends_does_not_go_to_the_first_client() {
-    let (mut rig, bag) = rig_with(Thing {
-        owner: Some(B),
-        ..private_to_a()
-    });
-    set(&mut rig, bag, 1);
-    call_on_and_destroy(&mut rig, bag);
-    rig.server.world.things.get_mut(&bag).unwrap().owner = Some(A);
-    assert_eq!(heard_by_both(&mut rig), [vec![], vec![Heard::Removed(bag)]]);
-}
-
-#[test]
-fn a_new_object_with_a_default_ghost_delivers_its_rpc_if_it_has_a_position() {
-    let mut rig = Rig::new(2);
-    rig.server.send(A, Focus::at([5.0; 2], [10.0; 2]));
-    heard_by_both(&mut rig);
-    let spark = rig.server.add(Thing::at([5.0; 2]));
-    call_on_and_destroy(&mut rig, spark);
-    let heard = [
-        Heard::Created(spark),
-        Heard::Note("sure", 1, 0),
-        Heard::Removed(spark),
-    ];
-    assert_eq!(heard_by_both(&mut rig)[0], heard);
-    assert_eq!(rig.server.world.errors, []);
-}
-
-#[test]
-fn a_new_private_object_that_loses_its_owner_as_it_ends_makes_its_rpc_an_error() {
-    let mut rig = Rig::new(2);
-    let bag = rig.server.add(private_to_a());
-    set(&mut rig, bag, 1);
-    call_on_and_destroy(&mut rig, bag);
-    rig.server.world.things.get_mut(&bag).unwrap().owner = None;
-    assert_eq!(heard_by_both(&mut rig), [[], []]);
-    assert!(matches!(
-        rig.server.world.errors[..],
-        [NetError::NoGhost { .. }]
-    ));
 }

@@ -69,14 +69,14 @@ fn a_listen_servers_own_client_and_a_remote_one_see_the_same() {
         parties[1..].iter().all(|client| client.1.ghosts.len() == 1)
     });
 
-    let server = &mut parties[0].0;
+    let Party(server, world, ..) = &mut parties[0];
     server
         .send(Receiver::Everyone, Sure(1, Some(unit), vec![]))
         .unwrap();
     server
         .send(Receiver::Everyone, Bulk(2, None, vec![0; 3_000_000]))
         .unwrap();
-    server.destroy_object(unit);
+    server.destroy_object(world, unit);
     until(&mut parties, |parties| {
         parties[1..].iter().all(|client| {
             client

@@ -61,12 +61,6 @@ trait Operator<W> {
         self.core_mut()
     }
 
-    /// With the world, if it has that.
-    #[inline(always)]
-    fn core_and_world(&mut self) -> (&mut Core<W>, Option<&W>) {
-        (self.core_mut(), None)
-    }
-
     /// The scope that it acts for.
     fn here(&self) -> ScopeId;
 
@@ -141,18 +135,14 @@ macro_rules! shared {
 /// These take no lock and never wait, unless they say so.
 impl<W: 'static> Kernel<W> {
     shared!(Engine);
+    objects::destroying_with_world!();
     engine::engine!();
     handling::editing_content!();
 }
 
 macro_rules! for_callbacks {
-    ($($operator:ident $(with $world:ident)?),*) => {$(
+    ($($operator:ident),*) => {$(
         impl<W, A> Operator<W> for $operator<'_, W, A> {
-            $(#[inline(always)]
-            fn core_and_world(&mut self) -> (&mut Core<W>, Option<&W>) {
-                (self.core, Some(self.$world))
-            })?
-
             #[inline(always)]
             fn core(&self) -> &Core<W> {
                 self.core
@@ -197,7 +187,21 @@ macro_rules! for_callbacks {
     )*};
 }
 
-for_callbacks!(Context with world, Controls);
+for_callbacks!(Context, Controls);
+
+impl<W: 'static, A: 'static> Context<'_, W, A> {
+    /// Ends an object and forgets its unreported marks. Returns false if it was gone already.
+    ///
+    /// Replication reads the object's last state within this call, so clear its record afterwards.
+    #[inline]
+    pub fn destroy_object(&mut self, object: ObjectId) -> bool {
+        self.core.destroy_object(self.world, object)
+    }
+}
+
+impl<W: 'static, A: 'static> Controls<'_, W, A> {
+    objects::destroying_with_world!();
+}
 
 /// These take no lock and never wait, unless they say so.
 impl<W: 'static, A: Audience> InScope<'_, W, A> {
@@ -213,5 +217,6 @@ impl<W: 'static, A: Audience> InScope<'_, W, A> {
     }
 
     shared!(A);
+    objects::destroying_with_world!();
     scoped::scoped!();
 }

@@ -8,19 +8,7 @@ macro_rules! objects {
         /// [`Error::LimitReached`] at the limit of objects.
         #[inline]
         pub fn create_object(&mut self) -> Result<ObjectId, Error> {
-            let (core, world) = self.core_and_world();
-            core.create_object(world)
-        }
-
-        /// Ends an object and forgets its unreported marks. Returns false if it was gone already.
-        ///
-        /// Replication reads the last state of an object that is new or marked, so its record must outlast that.
-        /// A [`Context`](crate::Context) reads it within this call. [`Controls`](crate::Controls) lack the world, and
-        /// leave it to the end of the step, and a [`Kernel`](crate::Kernel) to the end of the next.
-        #[inline]
-        pub fn destroy_object(&mut self, object: ObjectId) -> bool {
-            let (core, world) = self.core_and_world();
-            core.destroy_object(object, world)
+            self.core_mut().create_object()
         }
 
         /// Whether the object exists.
@@ -38,3 +26,17 @@ macro_rules! objects {
     };
 }
 pub(super) use objects;
+
+/// For all but a `Context`, which has the world itself.
+macro_rules! destroying_with_world {
+    () => {
+        /// Ends an object and forgets its unreported marks. Returns false if it was gone already.
+        ///
+        /// Replication reads the object's last state from `world` within this call, so clear its record afterwards.
+        #[inline]
+        pub fn destroy_object(&mut self, world: &W, object: ObjectId) -> bool {
+            self.core_mut().destroy_object(world, object)
+        }
+    };
+}
+pub(super) use destroying_with_world;

@@ -15,7 +15,7 @@ use crate::event::envelope::Receiver;
 use crate::tick::core::Core;
 use crate::tick::objects::{Change, DirtyMask, Objects};
 
-/// A tap that also hears of each object that is destroyed, while the world may still hold its state.
+/// A tap that also hears of each object that is destroyed, while the world still holds its state.
 pub trait Tap<W>: Send {
     /// See [`Kernel::open_tap`](crate::Kernel::open_tap).
     fn end_step(&mut self, world: &W, step: StepOutput<'_>) -> ControlFlow<()>;
@@ -37,18 +37,12 @@ pub struct Departure {
     pub object: ObjectId,
     /// Its marks, which no step will report. `None` if the tap has not been shown it since a load.
     pub mask: Option<DirtyMask>,
-    /// Whoever destroyed it did not have the world, and the host's code has run since.
-    pub is_late: bool,
-    /// Its slot has had another object since, so the world may have that one's record in its place.
-    pub is_slot_reused: bool,
 }
 
 pub(crate) struct TapState<W> {
     pub(crate) tap: Option<Box<dyn Tap<W>>>,
     /// The tap must be shown every slot.
     is_all_new: bool,
-    /// The destroyed objects that the tap is shown once the world is at hand.
-    departures: Vec<Departure>,
 }
 
 impl<W> TapState<W> {
@@ -56,7 +50,6 @@ impl<W> TapState<W> {
         Self {
             tap: None,
             is_all_new: false,
-            departures: Vec::new(),
         }
     }
 
@@ -67,7 +60,6 @@ impl<W> TapState<W> {
 
     pub(crate) fn start_afresh(&mut self) {
         self.is_all_new = true;
-        self.departures.clear();
     }
 }
 
@@ -185,9 +177,6 @@ impl<W> Core<W> {
     }
 
     pub(crate) fn feed_tap(&mut self, world: &W, mut showing: Showing) {
-        if showing != Showing::Nothing {
-            self.show_departures(world);
-        }
         let (Some(tap), Destination::Tap { sent, dropped, .. }) = (
             &mut self.services.tapping.tap,
             &mut self.services.outbound.destination,
@@ -230,47 +219,11 @@ impl<W> Core<W> {
 
     /// For an object that is about to be destroyed.
     #[inline(never)]
-    pub(crate) fn note_departure(&mut self, object: ObjectId, world: Option<&W>) {
-        let Some(mask) = self.objects.unwatched().marks_of(object) else {
-            return;
-        };
-        let departure = Departure {
-            object,
-            mask: (!self.services.tapping.is_all_new).then_some(mask),
-            is_late: world.is_none(),
-            is_slot_reused: false,
-        };
-        match world {
-            Some(world) => {
-                self.show_departures(world);
-                self.see_off(world, departure);
-            }
-            None => self.services.tapping.departures.push(departure),
-        }
-    }
-
-    #[inline]
-    pub(crate) fn show_departures(&mut self, world: &W) {
-        if !self.services.tapping.departures.is_empty() {
-            self.see_off_late_ones(world);
-        }
-    }
-
-    /// In the order of their ends, since several may have had one slot.
-    #[inline(never)]
-    fn see_off_late_ones(&mut self, world: &W) {
-        let mut departures = std::mem::take(&mut self.services.tapping.departures);
-        for mut departure in departures.drain(..) {
-            departure.is_slot_reused = !self.objects.was_last_in_slot(departure.object);
-            self.see_off(world, departure);
-        }
-        self.services.tapping.departures = departures;
-    }
-
-    #[inline(never)]
-    fn see_off(&mut self, world: &W, departure: Departure) {
-        if let Some(tap) = &mut self.services.tapping.tap {
-            tap.see_off(world, departure);
+    pub(crate) fn see_off(&mut self, world: &W, object: ObjectId) {
+        let TapState { tap, is_all_new } = &mut self.services.tapping;
+        if let (Some(tap), Some(marks)) = (tap, self.objects.unwatched().marks_of(object)) {
+            let mask = (!*is_all_new).then_some(marks);
+            tap.see_off(world, Departure { object, mask });
         }
     }
 }

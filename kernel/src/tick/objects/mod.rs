@@ -385,11 +385,6 @@ impl Objects {
         Some(own.unwrap_or_default() | DirtyMask(others))
     }
 
-    /// Whether the object is gone, and its slot has had no object since.
-    pub(crate) fn was_last_in_slot(&self, object: ObjectId) -> bool {
-        self.slots[object.index()].generation() == object.generation().wrapping_add(1)
-    }
-
     pub(crate) fn take_news(&mut self) -> bool {
         self.check_marks();
         mem::take(&mut self.has_news)

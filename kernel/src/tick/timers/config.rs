@@ -38,7 +38,7 @@ pub(super) type TimerCleanup<W, P> = Box<dyn FnMut(&mut Context<'_, W>, EndedTim
 ///
 /// let (victim, mut log) = (kernel.create_object()?, Vec::new());
 /// kernel.schedule(poison, Ticks(1), victim)?;
-/// kernel.destroy_object(victim);
+/// kernel.destroy_object(&log, victim);
 /// kernel.step(&mut log, kernel.period());
 /// assert_eq!(log, ["Skipped"]);
 /// # Ok::<(), tickwright::Error>(())

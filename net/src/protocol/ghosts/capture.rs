@@ -1,7 +1,6 @@
 //! The tick thread's share: asking the host about each changed object, and encoding the answer into a frame.
 
 use std::any::{Any, TypeId};
-use std::cell::LazyCell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::{fmt, mem};
 
@@ -10,7 +9,7 @@ use tickwright::__private::net::Departure;
 use tickwright::{DirtyMask, ObjectId, Side};
 
 use super::class::{Class, parts_where};
-use super::frame::{Answer, Entry, Frame, NO_CLASS};
+use super::frame::{Entry, Frame, NO_CLASS};
 use super::place::{Place, Placement};
 use super::{Ghost, look_ahead};
 use crate::protocol::bits::{BitWriter, Blob};
@@ -46,10 +45,6 @@ pub(super) struct Encoder {
     frames_made: u32,
     /// The last panic of the host's function, for the feed to raise once the frame is handed over.
     pub(super) panic: Option<Box<dyn Any + Send>>,
-    /// By class, the blobs of its default ghost.
-    defaults: Vec<LazyCell<Vec<u64>>>,
-    /// For descriptions that are only compared with the defaults.
-    scratch: Frame,
 }
 
 /// Takes what peers are to see of one object; see [`EndpointBuilder::server`](crate::EndpointBuilder::server).
@@ -126,10 +121,6 @@ impl Encoder {
             known: Vec::new(),
             frames_made: 1,
             panic: None,
-            defaults: (classes.iter())
-                .map(|class| LazyCell::new(class.pack_default))
-                .collect(),
-            scratch: Frame::default(),
         }
     }
 
@@ -174,7 +165,7 @@ impl Encoder {
             object: subject,
             class: NO_CLASS,
             is_new,
-            answer: Answer::Current,
+            has_unknown_end: false,
             is_gone: object.is_none(),
             parts: 0,
             start: frame.words.len(),
@@ -230,49 +221,14 @@ impl Encoder {
         };
         last.is_gone = true;
         last.is_new |= known.is_none_or(|known| known.object != object || known.class == NO_CLASS);
-        let end = Entry {
-            class: NO_CLASS,
-            ..*last
-        };
-        let is_described = last.class != NO_CLASS;
-        last.answer = match (is_described, departure.is_late) {
-            (true, false) => Answer::Current,
-            (false, false) => Answer::Declined,
-            (false, true) => Answer::Lost,
-            (true, true) if self.is_blank(last, describe) => Answer::Blank,
-            (true, true) => Answer::Late,
-        };
-        if is_described {
+        last.has_unknown_end = last.class == NO_CLASS;
+        if !last.has_unknown_end {
+            let end = Entry {
+                class: NO_CLASS,
+                ..*last
+            };
             frame.entries.push(end);
         }
-    }
-
-    /// Only for a new object or a private one. Any other is compared with what it was.
-    fn is_blank(
-        &mut self,
-        entry: &Entry,
-        describe: &mut impl FnMut(ObjectId, Description<'_>),
-    ) -> bool {
-        // Nobody would get it, and the host should learn that its RPCs are lost.
-        if entry.is_new && entry.place.is_private && entry.place.owner().is_none() {
-            return true;
-        }
-        if !entry.place.may_be_cleared() || !(entry.is_new || entry.place.is_private) {
-            return false;
-        }
-        // The entry may have only the marked parts, so it is described again, whole.
-        let (frame, part_writer) = (&mut self.scratch, &mut self.part_writer);
-        frame.entries.clear();
-        frame.entries.push(*entry);
-        frame.words.clear();
-        part_writer.known_class = NO_CLASS;
-        let default = &self.defaults[usize::from(entry.class)];
-        let is_default = catch_unwind(AssertUnwindSafe(|| {
-            describe(entry.object, Description { frame, part_writer });
-            frame.words == **default
-        }));
-        self.part_writer.writer.clear();
-        is_default.unwrap_or(true)
     }
 }
 

@@ -113,8 +113,6 @@ pub(crate) struct Class {
     pub(crate) parts: &'static [Part],
     pub(crate) describe_part: fn(usize) -> String,
     pub(super) new_store: fn() -> Box<dyn Store>,
-    /// A blob for each part of the default ghost.
-    pub(super) pack_default: fn() -> Vec<u64>,
     /// The parts that others and the owner get in a creation, and in an update.
     pub(super) created: [u32; 2],
     pub(super) updated: [u32; 2],
@@ -135,14 +133,6 @@ impl Class {
             parts: G::PARTS,
             describe_part: G::describe_part,
             new_store: || Box::new(Typed::<G>::default()),
-            pack_default: || {
-                let (ghost, mut writer, mut words) = (G::default(), BitWriter::new(), Vec::new());
-                for part in 0..G::PARTS.len() {
-                    ghost.pack_part(part, &mut writer);
-                    Blob::append(&mut writer, &mut words);
-                }
-                words
-            },
             created,
             updated,
             mask_bits: if updated[1].count_ones() > 1 {

@@ -164,9 +164,7 @@ impl<W, D: FnMut(&W, ObjectId, Description<'_>) + Send> Tap<W> for Describer<D> 
             departure.mask = (departure.mask.zip(waiting)).map(|(mask, waiting)| mask | waiting);
         }
         (feed.encoder).encode_last(&mut feed.departed, departure, &mut |object, description| {
-            if !departure.is_slot_reused {
-                describe(world, object, description);
-            }
+            describe(world, object, description)
         });
     }
 }

@@ -7,21 +7,6 @@ use crate::protocol::error::NetError;
 
 pub(super) const NO_CLASS: u16 = u16::MAX;
 
-/// How the host's function answered. All but the first are for an object that was destroyed.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Answer {
-    /// It was asked while the object lived.
-    Current,
-    /// It was asked as the object was destroyed, and left it undescribed.
-    Declined,
-    /// It was asked later, after the host's code had run.
-    Late,
-    /// Late, and what a cleared record would give: the default ghost, and no owner but perhaps the id zero.
-    Blank,
-    /// Late and undescribed, or not asked because the slot had a new object.
-    Lost,
-}
-
 /// What has become of one object.
 #[derive(Clone, Copy)]
 pub(super) struct Entry {
@@ -30,7 +15,8 @@ pub(super) struct Entry {
     pub(super) class: u16,
     /// It was created, or put back by a restore.
     pub(super) is_new: bool,
-    pub(super) answer: Answer,
+    /// It was marked, and then left undescribed as it was destroyed.
+    pub(super) has_unknown_end: bool,
     /// It has been destroyed.
     pub(super) is_gone: bool,
     pub(super) parts: u32,

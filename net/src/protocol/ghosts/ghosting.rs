@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use tickwright::{ObjectId, Side, Tick};
 
 use super::former::FormerStates;
-use super::frame::{Answer, Entry, NO_CLASS};
+use super::frame::{Entry, NO_CLASS};
 use super::place::{DefaultAudience, Place};
 use super::record::put_parts;
 use super::replicas::{Replica, Replicas, check_size};
@@ -168,9 +168,6 @@ impl Ghosting {
             );
             let words = &frame.words[entry.start..];
             let number = self.replicas.in_slot_of(entry.object);
-            if entry.answer != Answer::Current && !self.weigh_last_answer(number, entry) {
-                continue;
-            }
             let is_same = |&number: &u32| {
                 let replica = &self.replicas.all[number as usize];
                 replica.object == entry.object && replica.class == entry.class
@@ -239,6 +236,11 @@ impl Ghosting {
             // Unlike one that is destroyed, it is out of sight for this frame's RPCs.
             if is_withdrawn || is_rolled_back {
                 self.set_place(old, Place::WITHDRAWN, false);
+            }
+            if entry.has_unknown_end && object == entry.object {
+                // A private one may have changed hands. After a load, the id may be another object's.
+                let replica = &mut self.replicas.all[old as usize];
+                replica.is_withheld = replica.place.is_private || entry.is_new;
             }
             self.replicas.retire(old);
             self.retired.push(old);

@@ -6,7 +6,6 @@
 //! | | `frame`, `feed` | Hands the bits to the endpoint's thread |
 //! | sender | `replicas` | Keeps the bits, and who watches each object |
 //! | | `ghosting`, `scope`, `viewer_index` | Decides who watches, and pushes masks down to the watchers |
-//! | | `ending` | Decides how far a destroyed object's last description is believed |
 //! | | `table`, `invariants` | One connection's ghosts, and the check of them |
 //! | | `record`, `packing` | Copies their bits into its packets |
 //! | | `sequence`, `former` | Copies of a state, for an RPC or a removal to follow |
@@ -14,7 +13,6 @@
 
 mod capture;
 mod class;
-mod ending;
 mod events;
 mod feed;
 mod former;

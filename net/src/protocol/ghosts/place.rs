@@ -49,13 +49,6 @@ impl Place {
         self.has_owner.then_some(self.owner)
     }
 
-    /// Whether a record that is all zeros could have given it.
-    pub(super) fn may_be_cleared(&self) -> bool {
-        self.owner().is_none_or(|owner| owner == ClientId(0))
-            && self.position().is_none_or(|position| position == [0.0; 2])
-            && self.label == 0
-    }
-
     /// Whether they differ in nothing that decides who sees it, but their positions.
     pub(super) fn has_audience_of(&self, other: &Self) -> bool {
         (self.owner(), self.label, self.is_private)

@@ -171,8 +171,8 @@ impl Client {
     fn change_flag(&mut self, director: &mut Director) {
         let seal = director.ledger.seal_value();
         match &mut self.world.flag {
-            Some((object, _)) if director.rng.chance(0.2) => {
-                self.kernel.destroy_object(*object);
+            &mut Some((object, _)) if director.rng.chance(0.2) => {
+                self.kernel.destroy_object(&self.world, object);
                 self.world.flag = None;
             }
             Some((object, flag)) => {

@@ -111,6 +111,22 @@ impl Ledger {
         self.seal(Sealed::Value(0))
     }
 
+    /// For an RPC that the server sends in this step.
+    pub fn seal_rpc_to(
+        &mut self,
+        session: Session,
+        manner: Manner,
+        target: Option<ObjectId>,
+    ) -> Seal {
+        self.seal(Sealed::Rpc(SentRpc {
+            step: self.step,
+            session,
+            is_to_server: false,
+            manner,
+            target,
+        }))
+    }
+
     /// For an RPC that `send` has refused. Nobody may then get it.
     pub fn withdraw(&mut self, seal: Seal) {
         self.sealed[seal.number()] = Sealed::Value(0);
@@ -125,7 +141,8 @@ impl Ledger {
 
     /// In this step.
     pub fn has_sent_to_clients(&self) -> bool {
-        matches!(self.sealed.last(), Some(Sealed::Rpc(rpc)) if rpc.step == self.step && !rpc.is_to_server)
+        let newest = (self.sealed.iter()).rfind(|sealed| matches!(sealed, Sealed::Rpc(_)));
+        matches!(newest, Some(Sealed::Rpc(rpc)) if rpc.step == self.step && !rpc.is_to_server)
     }
 
     pub fn open(&mut self, session: Session) {

@@ -1,15 +1,15 @@
 //! What the server's game does in a step, at random.
 
-use tickwright::{Context, DirtyMask, ObjectId, Rng, Ticks};
+use tickwright::{Context, DirtyMask, Kernel, ObjectId, Rng, Ticks};
 use tickwright_net::{Authority, Focus, MAX_RECORD_BYTES};
 
-use super::ledger::{Ledger, Sealed, SentRpc};
+use super::ledger::Ledger;
 use super::messages::{HEALTH, MASKS, Manner, SECRET, SPOT, send_rpc};
 use super::plants::Plant;
 use super::player::Runner;
 use super::rules::{Class, REACH, Session, Thing};
 use super::seal::Seal;
-use super::server::{Player, World};
+use super::server::{Director, Player, World};
 
 /// From the origin, where the avatars start.
 const WORLD_RADIUS: f32 = 100.0;
@@ -56,7 +56,7 @@ pub fn seat(cx: &mut Cx<'_>, session: Session) {
         let thing = Thing {
             position: Some([0.0; 2]),
             owner: Some((session, id)),
-            ..new_thing(cx, Class::Body)
+            ..new_thing(cx.world, Class::Body)
         };
         let player = Player {
             id,
@@ -90,18 +90,70 @@ fn focus(cx: &mut Cx<'_>, session: Session) {
 
 /// Any but an avatar. It may be a new one.
 fn any_thing(cx: &mut Cx<'_>) -> Option<ObjectId> {
-    let (place, saved) = (rng(cx).below(MAX_THINGS as u32), &cx.world.saved);
-    let is_avatar = |object| saved.players.values().any(|player| player.avatar == object);
-    let mut others = saved
-        .things
-        .keys()
-        .copied()
-        .filter(|&object| !is_avatar(object));
-    others.nth(place as usize).or_else(|| {
+    any_old_thing(cx.world).or_else(|| {
         let class = any_class(rng(cx));
-        let thing = new_thing(cx, class);
+        let thing = new_thing(cx.world, class);
         Some(add(cx, thing))
     })
+}
+
+fn any_old_thing(world: &mut World) -> Option<ObjectId> {
+    let (place, saved) = (world.director.rng.below(MAX_THINGS as u32), &world.saved);
+    let is_avatar = |object| saved.players.values().any(|player| player.avatar == object);
+    let mut others = (saved.things.keys().copied()).filter(|&object| !is_avatar(object));
+    others.nth(place as usize)
+}
+
+/// The host makes or changes an object, sends RPCs on it and destroys it, all between two steps.
+pub fn end_between_steps(kernel: &mut Kernel<World>, world: &mut World) {
+    let old = any_old_thing(world).filter(|_| world.director.rng.chance(0.6));
+    if old.is_some_and(|object| is_just_hidden(world, object)) {
+        return;
+    }
+    let object = old.unwrap_or_else(|| kernel.create_object().unwrap());
+    let mut thing = new_thing(world, Class::Body);
+    if let Some(&before) = world.saved.things.get(&object) {
+        let mut seals = before.seals;
+        seals[HEALTH] = thing.seals[HEALTH];
+        thing = match world.director.rng.below(3) {
+            0 => before,
+            1 => Thing { seals, ..before },
+            _ => Thing {
+                class: before.class,
+                seals,
+                ..thing
+            },
+        };
+        if thing.seals != before.seals {
+            kernel.mark_dirty(object, DirtyMask::ALL);
+        }
+    }
+    world.saved.things.insert(object, thing);
+    for (&session, &(id, _)) in &world.present {
+        let (ledger, manner, target) = (&mut world.director.ledger, Manner::InOrder, Some(object));
+        let seal = ledger.seal_rpc_to(session, manner, target);
+        assert!(send_rpc!(kernel, id, manner, seal, target, 0));
+    }
+    kernel.destroy_object(world, object);
+    bury(world, object);
+    if world.director.rng.chance(0.3) {
+        let heir = new_thing(world, Class::Body);
+        (world.saved.things).insert(kernel.create_object().unwrap(), heir);
+    }
+}
+
+/// Removes a destroyed object's record, or leaves it behind half cleared.
+fn bury(world: &mut World, object: ObjectId) {
+    let thing = world.saved.things.remove(&object).unwrap();
+    world.graves.insert(object, thing);
+    if world.director.rng.chance(0.5) {
+        let cleared = Thing {
+            owner: None,
+            is_private: false,
+            ..thing
+        };
+        world.leftovers.insert(object, cleared);
+    }
 }
 
 fn any_class(rng: &mut Rng) -> Class {
@@ -126,9 +178,9 @@ fn any_position(rng: &mut Rng) -> Option<[f32; 2]> {
 }
 
 /// Perhaps one who has left.
-fn any_owner(cx: &mut Cx<'_>) -> Option<(Session, tickwright::ClientId)> {
-    let place = rng(cx).below(8) as usize;
-    let newest = cx.world.saved.players.iter().rev().nth(place);
+fn any_owner(world: &mut World) -> Option<(Session, tickwright::ClientId)> {
+    let place = world.director.rng.below(8) as usize;
+    let newest = world.saved.players.iter().rev().nth(place);
     newest.map(|(&session, player)| (session, player.id))
 }
 
@@ -139,15 +191,17 @@ fn new_seals(ledger: &mut Ledger, class: Class) -> [Seal; 4] {
     })
 }
 
-fn new_thing(cx: &mut Cx<'_>, class: Class) -> Thing {
+fn new_thing(world: &mut World, class: Class) -> Thing {
+    let owner = any_owner(world);
+    let Director { ledger, rng, .. } = &mut world.director;
     Thing {
         class,
-        seals: new_seals(&mut cx.world.director.ledger, class),
-        position: any_position(rng(cx)),
-        owner: any_owner(cx),
-        is_private: rng(cx).chance(0.25),
-        label: rng(cx).below(LABELS).into(),
-        priority: rng(cx).between(0.2..4.0),
+        seals: new_seals(ledger, class),
+        position: any_position(rng),
+        owner,
+        is_private: rng.chance(0.25),
+        label: rng.below(LABELS).into(),
+        priority: rng.between(0.2..4.0),
     }
 }
 
@@ -161,13 +215,17 @@ fn add(cx: &mut Cx<'_>, thing: Thing) -> ObjectId {
 fn act_on(cx: &mut Cx<'_>, object: ObjectId) -> Option<ObjectId> {
     let mut thing = cx.world.saved.things[&object];
     match rng(cx).below(32) {
-        0..=2 if !is_just_hidden(cx, object) => {
-            cx.destroy_object(object);
-            cx.world.saved.things.remove(&object);
-            cx.world.graves.insert(object, thing);
+        0..=2 if !is_just_hidden(cx.world, object) => {
+            if rng(cx).chance(0.5) {
+                cx.destroy_object(object);
+            } else {
+                let (world, mut kernel) = cx.split();
+                kernel.destroy_object(world, object);
+            }
+            bury(cx.world, object);
             return None;
         }
-        0..=4 => thing.owner = any_owner(cx),
+        0..=4 => thing.owner = any_owner(cx.world),
         5..=6 => thing.label = rng(cx).below(LABELS).into(),
         7 => thing.is_private = rng(cx).chance(0.4),
         8 => thing.position = any_position(rng(cx)),
@@ -182,7 +240,7 @@ fn act_on(cx: &mut Cx<'_>, object: ObjectId) -> Option<ObjectId> {
                 .last()
                 .is_some_and(|it| it.class != class)
             {
-                thing = new_thing(cx, class);
+                thing = new_thing(cx.world, class);
             }
         }
         roll => {
@@ -201,10 +259,10 @@ fn act_on(cx: &mut Cx<'_>, object: ObjectId) -> Option<ObjectId> {
 }
 
 /// An object that is destroyed and not described is taken to be forgotten, and keeps the watchers that it had.
-fn is_just_hidden(cx: &Cx<'_>, object: ObjectId) -> bool {
-    let ledger = &cx.world.director.ledger;
+fn is_just_hidden(world: &World, object: ObjectId) -> bool {
+    let ledger = &world.director.ledger;
     let lately = ledger.during(object, ledger.start_of_round(ledger.step) - 1..=ledger.step);
-    cx.world.saved.things[&object].class == Class::Hidden
+    world.saved.things[&object].class == Class::Hidden
         && lately.iter().any(|span| span.class != Class::Hidden)
 }
 
@@ -272,14 +330,7 @@ fn send(
     padding_bytes: usize,
 ) {
     let (id, director) = (cx.world.present[&session].0, &mut cx.world.director);
-    let step = director.ledger.step;
-    let seal = (director.ledger).seal(Sealed::Rpc(SentRpc {
-        step,
-        session,
-        is_to_server: false,
-        manner,
-        target,
-    }));
+    let seal = director.ledger.seal_rpc_to(session, manner, target);
     let target = target.filter(|_| director.plant != Some(Plant::ForgottenTarget));
     if !send_rpc!(cx, id, manner, seal, target, padding_bytes) {
         cx.world.director.ledger.withdraw(seal);

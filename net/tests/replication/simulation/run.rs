@@ -8,10 +8,11 @@ use tickwright_net::{Disconnect, PeerId, SendRate};
 
 use super::checks::{Check, Findings, check_packet};
 use super::client::Client;
-use super::ledger::{Ledger, Sealed, SentRpc};
+use super::ledger::Ledger;
 use super::messages::{BIRTH, HEALTH, Heard, Manner, News, send_rpc};
 use super::node::{self, HERTZ, PERIOD};
 use super::plants::Plant;
+use super::play;
 use super::rules::{ScopeRule, Session};
 use super::seal::Seal;
 use super::server::{Director, Server};
@@ -164,6 +165,9 @@ impl Simulation {
         if self.rng.chance(0.2) {
             self.send_between_steps();
         }
+        if self.rng.chance(0.1) {
+            play::end_between_steps(&mut self.server.kernel, &mut self.server.world);
+        }
         let [pauses, saves, loads, keeps, rolls_back] =
             [0.01, 0.01, 0.005, 0.03, 0.01].map(|chance| self.happens(chance));
         let Server { kernel, world, .. } = &mut self.server;
@@ -196,13 +200,7 @@ impl Simulation {
                 .nth(self.rng.below(40) as usize)
                 .copied();
             let (ledger, manner) = (&mut world.director.ledger, Manner::InOrder);
-            let seal = ledger.seal(Sealed::Rpc(SentRpc {
-                step: ledger.step,
-                session,
-                is_to_server: false,
-                manner,
-                target,
-            }));
+            let seal = ledger.seal_rpc_to(session, manner, target);
             assert!(send_rpc!(kernel, id, manner, seal, target, 0));
         }
     }

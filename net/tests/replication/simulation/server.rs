@@ -54,6 +54,8 @@ pub struct World {
     pub director: Director,
     /// The things that this step has destroyed.
     pub graves: BTreeMap<ObjectId, Thing>,
+    /// What the game has left of their records. Nobody may be shown it.
+    pub leftovers: BTreeMap<ObjectId, Thing>,
     /// Those that are connected, each with the object that its focus follows.
     pub present: BTreeMap<Session, (ClientId, ObjectId)>,
     pub heard: Vec<(Session, Heard)>,
@@ -110,6 +112,7 @@ impl Server {
             saved: Saved::default(),
             director,
             graves: BTreeMap::new(),
+            leftovers: BTreeMap::new(),
             present: BTreeMap::new(),
             heard: Vec::new(),
             sessions: BTreeMap::new(),
@@ -178,6 +181,7 @@ impl Server {
         }
         ledger.end_step(&world.saved.things, &world.graves, ends_round);
         world.graves.clear();
+        world.leftovers.clear();
         for (&session, player) in &world.saved.players {
             world.identities.check(player.id, session, findings);
         }
@@ -227,7 +231,7 @@ fn describe(world: &World, object: ObjectId, description: Description<'_>) {
         description.ghost(pellet).owner(*owner).private();
         return;
     }
-    let Some(thing) = (world.saved.things.get(&object)).or(world.graves.get(&object)) else {
+    let Some(thing) = (world.saved.things.get(&object)).or(world.leftovers.get(&object)) else {
         return;
     };
     let (mut seals, plant) = (thing.seals, world.director.plant);
