@@ -192,13 +192,33 @@ impl<W: 'static> Kernel<W> {
         if !self.core.services.cvars.is_empty() {
             self.workers.wait_for_lockstep();
         }
+        self.call_and_attend(world, |cx| cx.end_scope(scope))
+    }
+
+    /// Runs the host's code on the world between two steps.
+    pub(crate) fn act<T>(
+        &mut self,
+        world: &mut W,
+        work: impl FnOnce(&mut Context<'_, W>) -> T,
+    ) -> T {
+        self.state().before_lending(world);
+        self.workers.wait_for_lockstep();
+        self.call_and_attend(world, work)
+    }
+
+    /// Does at once what `work` leaves for a step to do, such as ending scopes.
+    fn call_and_attend<T>(
+        &mut self,
+        world: &mut W,
+        work: impl FnOnce(&mut Context<'_, W>) -> T,
+    ) -> T {
         let cx = &mut Context::new(world, &mut self.core);
-        let was_open = cx.end_scope(scope);
+        let outcome = work(cx);
         self.dispatcher.renew_endings();
         self.dispatcher.attend(cx);
         self.core.timers.unwatched().free_cancelled();
         self.state().close_if_halted();
-        was_open
+        outcome
     }
 
     /// Opens a lane; short for [`Lanes::open`].

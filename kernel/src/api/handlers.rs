@@ -117,23 +117,6 @@ impl<W: 'static> Kernel<W> {
             .map(|()| self.listeners_changed())
     }
 
-    /// Runs the host's code on the world between two steps.
-    pub(crate) fn act<T>(
-        &mut self,
-        world: &mut W,
-        work: impl FnOnce(&mut Context<'_, W>) -> T,
-    ) -> T {
-        self.state().before_lending(world);
-        self.workers.wait_for_lockstep();
-        let cx = &mut Context::new(world, &mut self.core);
-        let outcome = work(cx);
-        self.dispatcher.renew_endings();
-        self.dispatcher.attend(cx);
-        self.core.timers.free_cancelled();
-        self.state().close_if_halted();
-        outcome
-    }
-
     /// Has journals hold the registry's values of this type, so that a replay needs no files for them.
     /// Values of other types the replay's host must add itself, and not change between steps.
     ///
