@@ -51,6 +51,7 @@ impl<W: 'static> Kernel<W> {
             Passage::Delivery => 0,
         });
         zone!(self.core.zones, Step, self.core.tick + ticks, "step");
+        self.lanes.tick_thread.begin_step();
         self.savers.is_up_to_date = false;
         let mut report = self.run_phases(world, passage, feed);
         if !self.observers.is_empty() {
@@ -60,6 +61,7 @@ impl<W: 'static> Kernel<W> {
             // A replay repeats what the step itself has changed.
             self.state().take_marks();
         }
+        self.lanes.tick_thread.end_step();
         report
     }
 

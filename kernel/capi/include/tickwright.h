@@ -110,6 +110,8 @@ enum tw_result
     TW_ERROR_SYSTEM = 27,
     // The library panicked, which is a bug in it or in a Rust plugin.
     TW_ERROR_PANIC = 28,
+    // The tick thread cannot wait for room, since only its own steps make any.
+    TW_ERROR_TICK_THREAD = 29,
 };
 #ifndef __cplusplus
 #if __STDC_VERSION__ >= 202311L
@@ -1025,7 +1027,8 @@ tw_result tw_lane_destroy(struct tw_lane *lane);
 tw_result tw_lane_push(struct tw_lane *lane, struct tw_event_type event_type, const void *event, size_t size);
 
 // Like `tw_lane_push`, but blocks until there is room or the lane is closed. Only a step makes room,
-// so the tick thread must never call it.
+// so the tick thread gets `TW_ERROR_TICK_THREAD`: at once inside a step, and else after 5 s without a step
+// on another thread. Before the first step, the tick thread is the one that made the kernel.
 //
 // Threads: the lane's producer.
 tw_result tw_lane_push_blocking(struct tw_lane *lane,

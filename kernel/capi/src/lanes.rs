@@ -159,7 +159,8 @@ pub unsafe extern "C" fn tw_lane_push(
 }
 
 /// Like `tw_lane_push`, but blocks until there is room or the lane is closed. Only a step makes room,
-/// so the tick thread must never call it.
+/// so the tick thread gets `TW_ERROR_TICK_THREAD`: at once inside a step, and else after 5 s without a step
+/// on another thread. Before the first step, the tick thread is the one that made the kernel.
 ///
 /// Threads: the lane's producer.
 #[unsafe(no_mangle)]

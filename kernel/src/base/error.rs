@@ -307,4 +307,10 @@ pub enum Refusal {
     /// Their [`RawEventType`](crate::RawEventType) is another kernel's.
     #[error("the event type belongs to another kernel")]
     Foreign,
+    /// A blocking push found no room on the tick thread, where it would wait for ever. Publish there instead.
+    ///
+    /// Inside a step it is refused at once. Between steps, the tick thread is the one that ran the latest step, or
+    /// else built the kernel. The kernel may have moved since, so the push first waits 5 s for a step elsewhere.
+    #[error("the tick thread cannot wait for room, since only its own steps make any")]
+    TickThread,
 }

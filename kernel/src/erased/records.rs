@@ -5,6 +5,7 @@ use std::ptr::{self, NonNull};
 
 use super::Kind;
 use super::kind::RAW;
+use crate::base::platform::prefetch_for_writing;
 use crate::event::Event;
 
 /// The unit of storage. It may hold padding or part of a pointer, so it is never read as a number.
@@ -67,6 +68,12 @@ impl Span {
     #[inline(always)]
     pub(super) fn is_same_memory(&self, other: Self) -> bool {
         self.base == other.base && self.mask == other.mask
+    }
+
+    /// Starts to take over the cache line of this place, which is about to be written.
+    #[inline(always)]
+    pub(crate) fn fetch_for_writing(&self) {
+        prefetch_for_writing(self.record());
     }
 
     /// Whether the next `words` words lie before the point where positions wrap.
@@ -301,34 +308,6 @@ pub(super) unsafe fn copy_bytes(from: *const u8, to: *mut u8, len: usize) {
             0 => {}
             _ => copy(0, len),
         }
-    }
-}
-
-// SAFETY: each half keeps the contract, and they are written one after the other.
-unsafe impl<A: Records, B: Records> Records for (A, &mut B) {
-    #[inline(always)]
-    fn words(&self) -> usize {
-        self.0.words().saturating_add(self.1.words())
-    }
-
-    #[inline(always)]
-    fn owns_data(&self) -> bool {
-        self.0.owns_data() || self.1.owns_data()
-    }
-
-    #[inline(always)]
-    unsafe fn copy_to(&self, span: &mut Span) {
-        // SAFETY: the caller made room for both.
-        unsafe {
-            self.0.copy_to(span);
-            self.1.copy_to(span);
-        }
-    }
-
-    #[inline(always)]
-    fn disown(&mut self) {
-        self.0.disown();
-        self.1.disown();
     }
 }
 

@@ -1,12 +1,12 @@
-//! The record that numbers a push, where several rings are merged.
+//! The record that numbers a run of pushes, where several rings are merged.
 
 use crate::event::Event;
 
-/// Heads each push into a pool of rings. No host can name the type, so none can forge one.
+/// It travels in a ring of its own, beside the ring that holds the run.
 #[derive(Event, Clone, Copy)]
 #[event(name = "tickwright.ticket")]
 pub(crate) struct Ticket {
     pub(crate) number: u64,
-    /// The length of the records that follow.
-    pub(crate) words: usize,
+    /// The position of the run's first record.
+    pub(crate) start: u64,
 }

@@ -1,12 +1,14 @@
 //! A few rings that any number of producers share without waiting for each other.
 //!
-//! A push claims a free *seat*, which makes it that ring's only producer, and draws a ticket that
-//! goes into the ring ahead of its events. It tries each seat once, so it is wait-free, and a
-//! producer frozen in its seat costs the others that seat alone.
+//! A push claims a free *seat*, which makes it that ring's only producer. It tries each seat once, so it is
+//! wait-free, and a producer frozen in its seat costs the others that seat alone.
 //!
-//! The consumer reads the ticket counter, *then* looks at the rings, and merges them by ticket up
-//! to the count it read. If one push returned before another began, the first was published before
-//! the second ticket was drawn: a consumer that may deliver the second also sees the first.
+//! A ring's records lie in *runs*, each with a numbered ticket in a second ring. A push whose seat holds the
+//! latest ticket continues that run, and any other draws a new one. So if one push returned before another
+//! began, it lies earlier in the same ring, or has a lower ticket.
+//!
+//! The consumer merges the runs by ticket. It delivers a record only if it has looked at every ring *since*
+//! it saw that record, so it has also seen each push that returned before that one began.
 
 use std::task::{Context, Poll};
 
@@ -15,39 +17,88 @@ use crossbeam_utils::CachePadded;
 use super::ring::{Consumer, Producer, Remote, ring};
 use crate::base::error::Refusal;
 use crate::base::shim::Ordering::{Acquire, Relaxed, Release};
-use crate::base::shim::{Arc, AtomicBool, AtomicU64, UnsafeCell};
+use crate::base::shim::{AtomicBool, AtomicU64, UnsafeCell};
 use crate::erased::{One, Reader, Records, Ticket};
 
 struct ProducerSeat {
     taken: AtomicBool,
-    producer: UnsafeCell<Producer>,
+    writer: UnsafeCell<RunWriter>,
 }
 
-// SAFETY: `producer` is `Send`, and only the thread that set `taken` touches it.
+// SAFETY: `writer` is `Send`, and only the thread that set `taken` touches it.
 unsafe impl Sync for ProducerSeat {}
+
+struct RunWriter {
+    records: Producer,
+    /// The ticket of the last run.
+    number: u64,
+    tickets: Producer,
+}
+
+impl RunWriter {
+    #[inline(always)]
+    fn push(&mut self, latest: &AtomicU64, records: &mut impl Records) -> Result<(), Refusal> {
+        // Relaxed, as is the draw: a push that returned before this one began has seen no later number.
+        if latest.load(Relaxed) != self.number {
+            self.begin_run(latest, records.words())?;
+        }
+        // The next claim of a seat waits for these stores, so they must not miss the cache.
+        self.records.fetch_ahead();
+        self.records.push(records)
+    }
+
+    #[inline(never)]
+    fn begin_run(&mut self, latest: &AtomicU64, words: usize) -> Result<(), Refusal> {
+        // A ticket without records would take room that no wake-up announces.
+        self.records.check_room(words)?;
+        if words == 0 {
+            return Ok(());
+        }
+        let number = latest.fetch_add(1, Relaxed) + 1;
+        let start = self.records.tail();
+        self.tickets.push(&mut One::new(Ticket { number, start }))?;
+        self.number = number;
+        Ok(())
+    }
+}
 
 /// The writing side, shared by all producers.
 pub(crate) struct Pool {
     seats: Box<[CachePadded<ProducerSeat>]>,
     remotes: Box<[Remote]>,
-    tickets: Arc<CachePadded<AtomicU64>>,
+    latest_ticket: CachePadded<AtomicU64>,
 }
 
 pub(crate) fn pool(rings: usize, capacity_words: usize) -> (Pool, Merger) {
-    let (producers, consumers): (Vec<_>, Vec<_>) = (0..rings).map(|_| ring(capacity_words)).unzip();
-    let seat = |producer| {
-        CachePadded::new(ProducerSeat {
-            taken: AtomicBool::new(false),
-            producer: UnsafeCell::new(producer),
-        })
-    };
-    let tickets = Arc::new(CachePadded::new(AtomicU64::new(0)));
+    let (seats, readers): (Vec<_>, Vec<_>) = (0..rings).map(|_| seat(capacity_words)).unzip();
     let pool = Pool {
-        seats: producers.into_iter().map(seat).collect(),
-        remotes: consumers.iter().map(Consumer::remote).collect(),
-        tickets: tickets.clone(),
+        seats: seats.into_iter().map(CachePadded::new).collect(),
+        remotes: readers.iter().map(|it| it.records.remote()).collect(),
+        // No seat holds it, so each begins with a draw.
+        latest_ticket: CachePadded::new(AtomicU64::new(1)),
     };
-    (pool, Merger { consumers, tickets })
+    (pool, Merger(readers))
+}
+
+fn seat(capacity_words: usize) -> (ProducerSeat, RunReader) {
+    let (records, tickets) = (ring(capacity_words), ring(capacity_words));
+    let seat = ProducerSeat {
+        taken: AtomicBool::new(false),
+        writer: UnsafeCell::new(RunWriter {
+            records: records.0,
+            number: 0,
+            tickets: tickets.0,
+        }),
+    };
+    let reader = RunReader {
+        records: records.1,
+        tickets: tickets.1,
+        number: 0,
+        run_end: u64::MAX,
+        due_end: 0,
+        ready_end: 0,
+    };
+    (seat, reader)
 }
 
 impl Pool {
@@ -56,6 +107,7 @@ impl Pool {
     }
 
     /// Pushes into the first ring that is free and has room.
+    #[inline]
     pub(crate) fn push(&self, records: &mut impl Records) -> Result<(), Refusal> {
         let mut refusal = Refusal::Full;
         for seat in &self.seats {
@@ -64,14 +116,9 @@ impl Pool {
                 refusal = Refusal::Busy;
                 continue;
             }
-            let ticket = Ticket {
-                // Release: pairs with `Merger::drain`, to which it shows every earlier push.
-                number: self.tickets.fetch_add(1, Release),
-                words: records.words(),
-            };
-            let mut group = (One::new(ticket), &mut *records);
-            // SAFETY: this thread set `taken`, so it alone uses the producer.
-            let result = (seat.producer).with_mut(|own| unsafe { &mut *own }.push(&mut group));
+            // SAFETY: this thread set `taken`, so it alone uses the writer.
+            let result = (seat.writer)
+                .with_mut(|own| unsafe { &mut *own }.push(&self.latest_ticket, records));
             // Release: pairs with the swap above, made by the seat's next holder.
             seat.taken.store(false, Release);
             if result != Err(Refusal::Full) {
@@ -96,39 +143,91 @@ impl Pool {
     }
 }
 
-/// The reading side.
-pub(crate) struct Merger {
-    consumers: Vec<Consumer>,
-    tickets: Arc<CachePadded<AtomicU64>>,
+struct RunReader {
+    records: Consumer,
+    tickets: Consumer,
+    /// The ticket of the next record's run.
+    number: u64,
+    /// Where the run after that one starts, if there is one yet.
+    run_end: u64,
+    /// The end of what the ring held when this drain began.
+    due_end: u64,
+    /// The end of what had been seen before the last look at every ring.
+    ready_end: u64,
 }
 
+impl RunReader {
+    fn refresh(&mut self) {
+        // A ticket is pushed before its records, so this order finds each record's ticket.
+        self.records.refresh();
+        self.tickets.refresh();
+        self.find_run();
+    }
+
+    fn find_run(&mut self) {
+        let mut tickets = self.tickets.reader();
+        self.run_end = loop {
+            match tickets.peek_copy::<Ticket>() {
+                Some(ticket) if ticket.start <= self.records.head() => self.number = ticket.number,
+                next => break next.map_or(u64::MAX, |ticket| ticket.start),
+            }
+            tickets.discard();
+        };
+    }
+}
+
+/// The reading side.
+pub(crate) struct Merger(Vec<RunReader>);
+
 impl Merger {
-    /// Lends each finished push to `deliver`, in ticket order. If `deliver` leaves part of a push
-    /// unread, nothing more is taken from that ring.
+    /// Lends the finished pushes to `deliver`, in order and a run at a time. If `deliver` leaves part of a run
+    /// unread, nothing more is taken.
     pub(crate) fn drain(&mut self, mut deliver: impl FnMut(&mut Reader<'_>)) {
-        // Acquire: pairs with the draw in `Pool::push`.
-        let drawn = self.tickets.load(Acquire);
-        self.consumers.iter_mut().for_each(Consumer::refresh);
-        while let Some((ticket, consumer)) = (self.consumers.iter_mut())
-            .filter_map(|consumer| Some((consumer.reader().peek_copy::<Ticket>()?, consumer)))
-            .min_by_key(|(ticket, _)| ticket.number)
-            .filter(|(ticket, _)| ticket.number < drawn)
-        {
-            consumer.reader().discard();
-            // SAFETY: the ticket was published in one push with the records that it measures.
-            deliver(&mut unsafe { consumer.reader_of(ticket.words) });
+        for ring in &mut self.0 {
+            ring.records.refresh();
+            ring.due_end = ring.records.end();
         }
-        self.consumers.iter_mut().for_each(Consumer::release);
+        // It goes round again only for a push that has just finished, and comes before one that is due.
+        while self.0.iter().any(|ring| ring.records.head() < ring.due_end) {
+            for ring in &mut self.0 {
+                ring.ready_end = ring.records.end();
+                ring.refresh();
+            }
+            if !self.deliver_ready(&mut deliver) {
+                break;
+            }
+        }
+        for ring in &mut self.0 {
+            // The tickets first, since only the records' ring wakes a producer.
+            ring.tickets.release();
+            ring.records.release();
+        }
+    }
+
+    /// Goes on until the next record is not ready. Returns whether `deliver` read all that it was lent.
+    fn deliver_ready(&mut self, deliver: &mut dyn FnMut(&mut Reader<'_>)) -> bool {
+        while let Some(ring) = (self.0.iter_mut())
+            .filter(|ring| ring.records.head() < ring.records.end())
+            .min_by_key(|ring| ring.number)
+            .filter(|ring| ring.records.head() < ring.ready_end)
+        {
+            let end = ring.run_end.min(ring.ready_end);
+            // SAFETY: both ends were tails of this ring, and `ready_end` has been taken in.
+            deliver(&mut unsafe { ring.records.reader_of((end - ring.records.head()) as usize) });
+            if ring.records.head() != end {
+                return false;
+            }
+            ring.find_run();
+        }
+        true
     }
 
     pub(crate) fn close(&self) {
-        self.consumers
-            .iter()
-            .for_each(|consumer| consumer.remote().close());
+        self.0.iter().for_each(|ring| ring.records.remote().close());
     }
 
     /// Whether the pool is gone and everything pushed has been read.
     pub(crate) fn is_finished(&self) -> bool {
-        self.consumers.iter().all(Consumer::is_finished)
+        self.0.iter().all(|ring| ring.records.is_finished())
     }
 }

@@ -35,6 +35,7 @@ use crate::base::shim::{Arc, AtomicU64, AtomicWaker, CHECKS_INVARIANTS, RaceDete
 use crate::erased::{Reader, Records, Words};
 
 const CLOSED: u64 = 1;
+const WRITE_AHEAD_WORDS: u64 = 128;
 
 struct Ring {
     tail: CachePadded<AtomicU64>,
@@ -106,6 +107,20 @@ impl Producer {
         self.ring.capacity_words as usize
     }
 
+    /// Where the next push will start.
+    pub(super) fn tail(&self) -> u64 {
+        self.tail
+    }
+
+    /// Starts to take a line that a later push will write out of the consumer's cache.
+    #[inline(always)]
+    pub(super) fn fetch_ahead(&self) {
+        let (ring, position) = (&*self.ring, self.tail + WRITE_AHEAD_WORDS);
+        if position < self.limit {
+            (ring.words.span(ring.capacity_words - 1, position)).fetch_for_writing();
+        }
+    }
+
     /// The most words that a push is sure to find room for.
     pub(crate) fn room_words(&mut self) -> usize {
         self.renew_limit();
@@ -157,7 +172,7 @@ impl Producer {
     }
 
     #[inline(always)]
-    fn check_room(&mut self, words: usize) -> Result<(), Refusal> {
+    pub(super) fn check_room(&mut self, words: usize) -> Result<(), Refusal> {
         if self.is_closed() {
             return Err(Refusal::Closed);
         }
@@ -240,6 +255,18 @@ pub(crate) struct Consumer {
 impl Consumer {
     pub(crate) fn remote(&self) -> Remote {
         Remote(self.ring.clone())
+    }
+
+    /// The position of the next record.
+    #[inline]
+    pub(super) fn head(&self) -> u64 {
+        self.head
+    }
+
+    /// Where the records ended at the last `refresh`.
+    #[inline]
+    pub(super) fn end(&self) -> u64 {
+        self.end
     }
 
     /// Takes in what has been pushed so far. Later pushes wait for the next call.

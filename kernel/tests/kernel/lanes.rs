@@ -2,7 +2,8 @@ use std::sync::{Arc, Barrier, mpsc};
 use std::thread;
 
 use futures_lite::future::{block_on, poll_once};
-use tickwright::{Batch, Error, Event, Kernel, LaneConfig, Refusal};
+use tickwright::events::Ready;
+use tickwright::{Batch, Error, Event, Kernel, LaneConfig, Refusal, Refused};
 
 use crate::support::*;
 
@@ -206,7 +207,7 @@ fn waiting_producers_wake_when_the_kernel_goes() {
                 .stats()
                 .lanes
                 .iter()
-                .all(|lane| lane.depth_bytes >= 40)
+                .all(|lane| lane.depth_bytes == 64)
         });
         drop(kernel);
         assert_eq!(
@@ -220,7 +221,7 @@ fn waiting_producers_wake_when_the_kernel_goes() {
 fn a_waiter_that_is_no_longer_polled_holds_up_no_other() {
     let mut kernel = logging_kernel();
     let sender = kernel.lanes().open_sender(lane_for(4), 1).unwrap();
-    sender.push(Number(0)).unwrap();
+    sender.push_slice(&[Number(0); 4]).unwrap();
     let mut neglected = Box::pin(sender.push_async(Number(9)));
     assert!(block_on(poll_once(&mut neglected)).is_none());
     let mut log = Log::new();
@@ -228,7 +229,7 @@ fn a_waiter_that_is_no_longer_polled_holds_up_no_other() {
         for _ in 0..20 {
             scope.spawn(|| sender.push_blocking(Number(1)).unwrap());
         }
-        until(|| step(&mut kernel, &mut log).faults.is_empty() && log.len() == 21);
+        until(|| step(&mut kernel, &mut log).faults.is_empty() && log.len() == 24);
     });
 }
 
@@ -237,17 +238,68 @@ fn a_sender_keeps_its_order_across_its_lanes() {
     let mut kernel = logging_kernel();
     let sender = kernel.lanes().open_sender(lane_for(8), 3).unwrap();
     // The long pushes overflow to later lanes, while the short ones still fit the first.
-    sender.push(Number(0)).unwrap();
-    sender
-        .clone()
-        .push_slice(&[1, 2, 3, 4, 5].map(Number))
-        .unwrap();
-    sender.push(Number(6)).unwrap();
-    sender.push_slice(&[7, 8, 9, 10].map(Number)).unwrap();
-    sender.push(Number(11)).unwrap();
-    sender.push(Number(12)).unwrap();
-    assert_eq!(sender.push(Number(13)).unwrap_err().reason, Refusal::Full);
-    assert_eq!(logged(&mut kernel), Vec::from_iter(0..13));
+    let numbers = Vec::from_iter((0..24).map(Number));
+    for range in [0..2, 2..9, 9..10, 10..16, 16..21, 21..22, 22..24] {
+        sender.clone().push_slice(&numbers[range]).unwrap();
+    }
+    assert_eq!(sender.push(Number(24)).unwrap_err().reason, Refusal::Full);
+    assert_eq!(logged(&mut kernel), Vec::from_iter(0..24));
+}
+
+/// A full lane and a full sender, as a function each that makes a blocking push.
+fn blocking_pushes(kernel: &Kernel<Log>) -> [Box<dyn FnMut() -> Option<Refusal> + Send>; 2] {
+    let mut lane = kernel.lane(lane_for(4)).unwrap();
+    let sender = kernel.lanes().open_sender(lane_for(4), 1).unwrap();
+    lane.push_slice(&[Number(0); 4]).unwrap();
+    sender.push_slice(&[Number(0); 4]).unwrap();
+    let reason = |refused: Refused<Number>| {
+        assert_eq!(refused.event.0, 7);
+        refused.reason
+    };
+    [
+        Box::new(move || lane.push_blocking(Number(7)).err().map(reason)),
+        Box::new(move || sender.push_blocking(Number(7)).err().map(reason)),
+    ]
+}
+
+#[test]
+fn a_blocking_push_inside_a_step_is_refused() {
+    let mut kernel = logging_kernel();
+    let mut pushes = blocking_pushes(&kernel);
+    kernel.on(move |_, _: &Ready| {
+        assert_eq!(
+            pushes.each_mut().map(|push| push()),
+            [Some(Refusal::TickThread); 2]
+        );
+    });
+    assert_eq!(logged(&mut kernel), [0; 8]);
+    assert_eq!(kernel.stats().pushes_refused, 2);
+}
+
+#[test]
+fn a_blocking_push_between_the_threads_own_steps_is_refused() {
+    let attempts = [0, 1].map(|which| {
+        let mut kernel = logging_kernel();
+        thread::spawn(move || {
+            logged(&mut kernel);
+            blocking_pushes(&kernel)[which]()
+        })
+    });
+    let refusals = attempts.map(|thread| thread.join().unwrap());
+    assert_eq!(refusals, [Some(Refusal::TickThread); 2]);
+}
+
+#[test]
+fn a_thread_that_has_handed_the_kernel_over_may_block() {
+    let mut kernel = logging_kernel();
+    logged(&mut kernel);
+    let pushes = blocking_pushes(&kernel);
+    let tick = thread::spawn(move || {
+        let mut log = Log::new();
+        until(|| step(&mut kernel, &mut log).faults.is_empty() && log.len() == 10);
+    });
+    assert_eq!(pushes.map(|mut push| push()), [None; 2]);
+    tick.join().unwrap();
 }
 
 #[test]

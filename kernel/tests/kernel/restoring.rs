@@ -1,7 +1,7 @@
 //! What loading and rolling back do to the scopes and timers that are there.
 
 use tickwright::events::ScopeNeeded;
-use tickwright::{Context, EndedTimer, Expiry, Kernel, Ticks, TimerConfig};
+use tickwright::{ClientId, Context, EndedTimer, Expiry, Kernel, Received, Ticks, TimerConfig};
 
 use crate::support::*;
 
@@ -30,6 +30,23 @@ fn scopes_are_opened_again_in_the_order_that_they_had() {
         .unwrap();
     second.publish(line("")).unwrap();
     assert_eq!(said(&mut second), "town cellar well");
+}
+
+#[test]
+fn after_a_load_no_way_in_delivers_from_a_client_whose_id_the_save_has_for_another() {
+    let (mut first, mut second) = (logging_kernel(), logging_kernel());
+    first.client_ids().note_given(ClientId(5));
+    second.client_ids().note_given(ClientId(1));
+    let save = first.save(&Log::new()).unwrap();
+    second.load(&mut Log::new(), &save).unwrap();
+    let newcomer = second.client_ids().first_unused();
+    let mut lane = second.lane("lane").unwrap();
+    let sender = second.lanes().open_sender("sender", 1).unwrap();
+    for (client, number) in [(ClientId(1), 1), (newcomer, 2)] {
+        lane.push(Received::from(client, Number(number))).unwrap();
+        sender.push(Received::from(client, Number(number))).unwrap();
+    }
+    assert_eq!(logged(&mut second), [2, 2]);
 }
 
 #[test]

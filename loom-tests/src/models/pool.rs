@@ -20,14 +20,45 @@ fn drain(merger: &mut Merger, seen: &mut Vec<u64>) {
 #[test]
 fn pushes_that_spill_into_another_ring_keep_their_order() {
     exhaustively(|| {
-        // With its ticket, one event fills a ring.
-        let (pool, mut merger) = pool(2, 8);
+        // One event fills a ring.
+        let (pool, mut merger) = pool(2, 4);
         let pushing = thread::spawn(move || push(&pool, &[1, 2]));
         let mut seen = Vec::new();
         drain(&mut merger, &mut seen);
         assert_eq!(pushing.join().unwrap(), [1, 2]);
         drain(&mut merger, &mut seen);
         assert_eq!(seen, [1, 2]);
+    });
+}
+
+#[test]
+fn a_run_that_goes_on_or_returns_to_a_drained_ring_keeps_its_order() {
+    with_preemptions(3, || {
+        // Two events fill a ring.
+        let (pool, mut merger) = pool(2, 8);
+        push(&pool, &[1]);
+        let pushing = thread::spawn(move || push(&pool, &[2, 3, 4]));
+        let mut seen = Vec::new();
+        drain(&mut merger, &mut seen);
+        drain(&mut merger, &mut seen);
+        assert_eq!(pushing.join().unwrap(), [2, 3, 4]);
+        drain(&mut merger, &mut seen);
+        assert_eq!(seen, [1, 2, 3, 4]);
+    });
+}
+
+#[test]
+fn a_finished_push_is_delivered_though_one_with_a_lower_ticket_races_the_drain() {
+    with_preemptions(3, || {
+        let (pool, mut merger) = pool(2, 8);
+        let pool = Arc::new(pool);
+        let other = pool.clone();
+        let pushing = thread::spawn(move || push(&other, &[1]));
+        let (accepted, mut seen) = (push(&pool, &[10]), Vec::new());
+        drain(&mut merger, &mut seen);
+        seen.retain(|&value| value == 10);
+        assert_eq!(seen, accepted);
+        pushing.join().unwrap();
     });
 }
 
@@ -52,7 +83,7 @@ fn racing_producers_never_share_a_seat_and_each_keeps_its_order() {
 #[test]
 fn a_producer_that_waits_for_room_is_woken() {
     exhaustively(|| {
-        let (pool, mut merger) = pool(1, 8);
+        let (pool, mut merger) = pool(1, 4);
         push(&pool, &[1]);
         let pushing = thread::spawn(move || {
             let mut event = One::new(number(2));

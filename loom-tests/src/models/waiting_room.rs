@@ -13,8 +13,7 @@ use crate::lockfree::waiting_room::WaitingRoom;
 
 /// Two producers at a full pool, which has room for both once it is drained.
 fn spawn_waiters<const CHAIRS: usize>() -> (Merger, [JoinHandle<Result<(), Refusal>>; 2]) {
-    // With its ticket, an event takes six words.
-    let (pool, merger) = pool(1, 16);
+    let (pool, merger) = pool(1, 8);
     (0..2).for_each(|_| pool.push(&mut One::new(number(0))).unwrap());
     let shared = Arc::new((WaitingRoom::<CHAIRS>::new(), pool));
     let waiters = [1, 2].map(|value| {

@@ -74,10 +74,12 @@ pub enum tw_result {
     TW_ERROR_SYSTEM = 27,
     /// The library panicked, which is a bug in it or in a Rust plugin.
     TW_ERROR_PANIC = 28,
+    /// The tick thread cannot wait for room, since only its own steps make any.
+    TW_ERROR_TICK_THREAD = 29,
 }
 
 /// By number.
-const MESSAGES: [&CStr; TW_ERROR_PANIC as usize + 1] = [
+const MESSAGES: [&CStr; TW_ERROR_TICK_THREAD as usize + 1] = [
     c"the call did its work",
     c"a pointer or a handle is null",
     c"an argument or a setting is out of its range, or is not UTF-8",
@@ -107,6 +109,7 @@ const MESSAGES: [&CStr; TW_ERROR_PANIC as usize + 1] = [
     c"the kernel has halted or shut down",
     c"the system refused something, such as a thread",
     c"the library panicked, which is a bug in it or in a Rust plugin",
+    c"the tick thread cannot wait for room, since only its own steps make any",
 ];
 
 /// Room for the message of a failure that has no tick thread to keep it; see `tw_kernel_error`.
@@ -159,6 +162,7 @@ impl From<Refusal> for Failure {
             Refusal::Full => TW_ERROR_FULL,
             Refusal::Busy => TW_ERROR_BUSY,
             Refusal::Foreign => TW_ERROR_FOREIGN,
+            Refusal::TickThread => TW_ERROR_TICK_THREAD,
             Refusal::TooLarge => TW_ERROR_TOO_LARGE,
             Refusal::WrongSize => TW_ERROR_PAYLOAD_SIZE,
             _ => TW_ERROR_CLOSED,

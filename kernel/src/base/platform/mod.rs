@@ -8,4 +8,5 @@ mod stack;
 pub(crate) use cycles::CycleCounter;
 pub(crate) use pages::Pages;
 pub use prefetch::prefetch;
+pub(crate) use prefetch::prefetch_for_writing;
 pub(crate) use stack::stack_position;

@@ -13,3 +13,16 @@ pub fn prefetch<T>(address: *const T) {
     #[cfg(not(target_arch = "x86_64"))]
     let _ = address;
 }
+
+/// Like `prefetch`, but also takes the line away from other cores.
+#[inline(always)]
+pub(crate) fn prefetch_for_writing<T>(address: *const T) {
+    // The intrinsic gives this instruction only to builds for particular processors.
+    #[cfg(all(target_arch = "x86_64", not(miri)))]
+    // SAFETY: it never faults and changes no memory. An x86-64 processor that lacks it ignores it.
+    unsafe {
+        std::arch::asm!("prefetchw [{}]", in(reg) address.addr(), options(nostack, readonly, preserves_flags));
+    }
+    #[cfg(not(all(target_arch = "x86_64", not(miri))))]
+    prefetch(address);
+}

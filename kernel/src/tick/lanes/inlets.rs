@@ -66,7 +66,7 @@ impl Inlets {
                 }
                 InletSource::Pool(merger) => {
                     let mut events = 0;
-                    merger.drain(|reader| events += dispatcher.deliver(cx, reader));
+                    merger.drain(|reader| events += Core::deliver_lane(dispatcher, cx, reader));
                     (events, merger.is_finished())
                 }
                 InletSource::Worker(worker) => land(*worker, cx, dispatcher),

@@ -4,7 +4,7 @@ use std::fmt;
 use std::future::poll_fn;
 use std::sync::Arc;
 
-use super::{Batch, LaneCounters};
+use super::{Batch, LaneCounters, TickThread};
 use crate::base::brand::Brand;
 use crate::base::error::Refusal;
 use crate::base::ids::LaneId;
@@ -42,6 +42,7 @@ pub struct Lane {
     pub(super) counters: Arc<LaneCounters>,
     pub(super) parker: Parker,
     pub(super) brand: Brand,
+    pub(super) tick_thread: Arc<TickThread>,
 }
 
 impl Lane {
@@ -106,7 +107,7 @@ impl Lane {
     }
 
     /// Like [`push`](Self::push), but **blocks** while the lane is full. Only a step makes room, so
-    /// never call it on the tick thread.
+    /// [the tick thread is refused](Refusal::TickThread) instead.
     ///
     /// # Errors
     /// Hands the event back if the lane is, or becomes, closed, or is smaller than the event.
@@ -167,12 +168,12 @@ impl Lane {
     }
 
     fn block(&mut self, records: &mut impl Records) -> Result<(), Refusal> {
-        match self.producer.push(records) {
-            Err(Refusal::Full) => {
-                (self.parker).block_on(wait_and_push(&mut self.producer, &self.counters, records))
-            }
-            result => self.counters.count(result),
+        let mut result = self.producer.push(records);
+        if result == Err(Refusal::Full) {
+            let push = poll_fn(|cx| self.producer.poll_push(cx, records));
+            result = self.tick_thread.wait_for(push, &mut self.parker);
         }
+        self.counters.count(result)
     }
 }
 

@@ -6,6 +6,7 @@ pub(crate) mod inlets;
 mod lane;
 mod registry;
 mod sender;
+mod tick_thread;
 
 pub use batch::Batch;
 pub(crate) use conduit::{Address, Intake, Outlet, add_addressed, conduit, discard_addressed};
@@ -16,6 +17,7 @@ pub use sender::Sender;
 
 use crate::base::error::Error;
 use registry::LaneCounters;
+use tick_thread::TickThread;
 
 /// A lane's name and size. A plain `&str` converts to one of the kernel's default size.
 #[derive(Clone, Debug)]

@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use parking_lot::{Mutex, MutexGuard};
 
 use super::inlets::{Inlet, InletSource, Inlets};
-use super::{Lane, LaneConfig, Sender, check_capacity};
+use super::{Lane, LaneConfig, Sender, TickThread, check_capacity};
 use crate::base::brand::Brand;
 use crate::base::error::{Error, Refusal};
 use crate::base::ids::LaneId;
@@ -122,7 +122,11 @@ struct LaneTable {
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone)]
-pub struct Lanes(Arc<Mutex<LaneTable>>, Brand);
+pub struct Lanes {
+    table: Arc<Mutex<LaneTable>>,
+    brand: Brand,
+    pub(crate) tick_thread: Arc<TickThread>,
+}
 
 impl Lanes {
     pub(crate) fn new(
@@ -143,7 +147,11 @@ impl Lanes {
             default_capacity_bytes,
             shut_down: false,
         };
-        let lanes = Self(Arc::new(Mutex::new(registry)), brand);
+        let lanes = Self {
+            table: Arc::new(Mutex::new(registry)),
+            brand,
+            tick_thread: Arc::new(TickThread::new()),
+        };
         (lanes, Inlets::new(arrived, departures, max_lanes))
     }
 
@@ -160,7 +168,8 @@ impl Lanes {
             producer,
             counters,
             parker,
-            brand: self.1,
+            brand: self.brand,
+            tick_thread: self.tick_thread.clone(),
         })
     }
 
@@ -178,7 +187,12 @@ impl Lanes {
         Error::check("a sender's number of lanes", lanes, 1, MAX_SENDER_LANES)?;
         let (pool, merger) = pool(lanes, self.capacity_words(&config)?);
         let counters = self.add(config, pool.remotes().to_vec(), InletSource::Pool(merger))?;
-        Ok(Sender::new(pool, counters, self.1))
+        Ok(Sender::new(
+            pool,
+            counters,
+            self.brand,
+            self.tick_thread.clone(),
+        ))
     }
 
     /// Refuses further pushes into a lane and wakes a producer that waits for room. Everything
@@ -256,18 +270,18 @@ impl Lanes {
     }
 
     pub(crate) fn is_same(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0)
+        Arc::ptr_eq(&self.table, &other.table)
     }
 
     pub(crate) fn capacity_words(&self, config: &LaneConfig) -> Result<usize, Error> {
-        let default = || self.0.lock().default_capacity_bytes;
+        let default = || self.table.lock().default_capacity_bytes;
         check_capacity(config.capacity_bytes.unwrap_or_else(default))
             .map(|bytes| bytes.div_ceil(WORD_BYTES))
     }
 
     /// Locks the registry, and first clears away the lanes that have finished.
     fn lock(&self) -> MutexGuard<'_, LaneTable> {
-        let mut guard = self.0.lock();
+        let mut guard = self.table.lock();
         let registry = &mut *guard;
         registry.departed.refresh();
         while let Some(inlet) = registry.departed.reader().take::<Inlet>() {

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::lane::refused;
-use super::{Batch, LaneCounters};
+use super::{Batch, LaneCounters, TickThread};
 use crate::base::brand::Brand;
 use crate::base::error::Refusal;
 use crate::base::ids::LaneId;
@@ -24,8 +24,8 @@ const CHAIRS: usize = 32;
 /// **Order.** If one push returns before another begins, on any clone, it is delivered first.
 ///
 /// A push is wait-free: it borrows whichever lane is free and has room, so give the pool as many
-/// lanes as there are threads pushing at one instant, or some get [`Refusal::Busy`]. It costs two
-/// atomic exchanges and 24 bytes more than a [`Lane`](crate::Lane)'s. Dropping the last clone closes
+/// lanes as there are threads pushing at one instant, or some get [`Refusal::Busy`]. It costs one
+/// atomic exchange more than a [`Lane`](crate::Lane)'s, and two if the push before it took another lane. Dropping the last clone closes
 /// the pool; what it holds is still delivered.
 ///
 /// Up to 32 producers wait for room independently. Further ones queue behind those, so a future that
@@ -58,16 +58,23 @@ struct SharedPool {
     counters: Arc<LaneCounters>,
     waiting_room: WaitingRoom<CHAIRS>,
     brand: Brand,
+    tick_thread: Arc<TickThread>,
 }
 
 impl Sender {
-    pub(super) fn new(pool: Pool, counters: Arc<LaneCounters>, brand: Brand) -> Self {
+    pub(super) fn new(
+        pool: Pool,
+        counters: Arc<LaneCounters>,
+        brand: Brand,
+        tick_thread: Arc<TickThread>,
+    ) -> Self {
         let waiting_room = WaitingRoom::new();
         Self(Arc::new(SharedPool {
             pool,
             counters,
             waiting_room,
             brand,
+            tick_thread,
         }))
     }
 
@@ -80,6 +87,7 @@ impl Sender {
     ///
     /// # Errors
     /// Hands the event back if the lanes are full, busy, closed or smaller than the event.
+    #[inline]
     pub fn push<E: Event>(&self, event: E) -> Result<(), Refused<E>> {
         let mut record = One::new(event);
         let result = self.push_records(&mut record);
@@ -112,7 +120,7 @@ impl Sender {
     }
 
     /// Like [`push`](Self::push), but **blocks** while the lanes are full or busy, which allocates.
-    /// Only a step makes room, so never call it on the tick thread.
+    /// Only a step makes room, so [the tick thread is refused](Refusal::TickThread) instead.
     ///
     /// # Errors
     /// Hands the event back if the pool is, or becomes, closed, or its lanes are too small.
@@ -157,29 +165,26 @@ impl Sender {
         self.wait_and_push(batch.records_for(self.0.brand)?).await
     }
 
+    #[inline]
     fn push_records(&self, records: &mut impl Records) -> Result<(), Refusal> {
         self.0.counters.count(self.0.pool.push(records))
     }
 
-    /// `None` if waiting could help.
-    fn push_or_defer(&self, records: &mut impl Records) -> Option<Result<(), Refusal>> {
-        match self.0.pool.push(records) {
-            Err(Refusal::Full | Refusal::Busy) => None,
-            result => Some(self.0.counters.count(result)),
-        }
-    }
-
     fn block(&self, records: &mut impl Records) -> Result<(), Refusal> {
-        (self.push_or_defer(records))
-            .unwrap_or_else(|| Parker::default().block_on(self.wait_and_push(records)))
+        let mut result = self.0.pool.push(records);
+        if let Err(Refusal::Full | Refusal::Busy) = result {
+            let push = self.0.waiting_room.push(&self.0.pool, records);
+            result = self.0.tick_thread.wait_for(push, &mut Parker::default());
+        }
+        self.0.counters.count(result)
     }
 
     async fn wait_and_push(&self, records: &mut impl Records) -> Result<(), Refusal> {
-        if let Some(result) = self.push_or_defer(records) {
-            return result;
+        let mut result = self.0.pool.push(records);
+        if let Err(Refusal::Full | Refusal::Busy) = result {
+            result = self.0.waiting_room.push(&self.0.pool, records).await;
         }
-        let pushed = self.0.waiting_room.push(&self.0.pool, records);
-        self.0.counters.count(pushed.await)
+        self.0.counters.count(result)
     }
 }
 

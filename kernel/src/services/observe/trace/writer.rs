@@ -61,7 +61,7 @@ pub(super) fn run(
     loop {
         // Before the drain, so that the last turn finds each zone that ended before the stop.
         let is_last_turn = stop.is_raised();
-        merger.drain(|reader| spans.extend(reader.take::<EndedZone>()));
+        merger.drain(|reader| spans.extend(std::iter::from_fn(|| reader.take::<EndedZone>())));
         for span in spans.drain(..) {
             let is_overrun = is_overrun(&span);
             summary.overruns += u64::from(is_overrun);
