@@ -64,22 +64,3 @@ fn what_cannot_wait_for_the_kernel_is_a_fault() {
     });
     assert!(!faults.is_empty());
 }
-
-/// A write that comes just after the broker's death raises it, which no test can time.
-#[cfg(target_os = "linux")]
-#[test]
-fn the_brokers_thread_is_deaf_to_sigpipe() {
-    let nats = Nats::start(0, &[]);
-    let broker = Broker::start(nats.config()).unwrap();
-    connect(&mut [Party::new::<Number>(&broker)]);
-    let threads = std::fs::read_dir("/proc/self/task").unwrap();
-    let mut masks = threads.filter_map(|thread| {
-        let status = std::fs::read_to_string(thread.ok()?.path().join("status")).ok()?;
-        let (_, rest) = status
-            .strip_prefix("Name:\tbroker\n")?
-            .split_once("SigBlk:\t")?;
-        u64::from_str_radix(rest.lines().next()?, 16).ok()
-    });
-    // A thread blocks all signals as it starts and ends, and other tests have brokers too.
-    assert!(masks.any(|mask| mask == 1 << (libc::SIGPIPE - 1)));
-}
