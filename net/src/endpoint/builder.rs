@@ -240,8 +240,8 @@ impl EndpointBuilder {
         describe: impl FnMut(&W, ObjectId, Description<'_>) + Send + 'static,
     ) -> Result<Endpoint, SetupError> {
         let mut settings = self.settings;
-        settings.period =
-            (self.schema.has_controlled && !self.takes_any_tick_rate).then(|| kernel.period());
+        let has_controlled = !self.schema.rollback_notices.is_empty();
+        settings.period = (has_controlled && !self.takes_any_tick_rate).then(|| kernel.period());
         SetupError::check(
             "the timeout",
             settings.timeout,

@@ -192,8 +192,13 @@ impl Endpoint {
         profiling::scope!("replication");
         let _zone = self.zones.enter("replication");
         self.shared.now = self.shared.now.max(now);
-        self.frames.wake_on_next(&transport.waker());
+        let waker = transport.waker();
+        self.frames.wake_on_next(&waker);
+        let was_state_replaced = self.frames.was_state_replaced(&waker);
         self.follow_loads();
+        if was_state_replaced && self.shared.side == Side::Server {
+            self.give_rollback_notices();
+        }
         let has_more = self.receive(transport);
         self.take_frames();
         self.tend(transport);
@@ -264,6 +269,17 @@ impl Endpoint {
 
     fn connection(&self, peer: Side) -> Option<&Connection> {
         self.connections[self.number_of(peer)?].as_ref()
+    }
+
+    /// They are inputs, so that a replay has them where the run had, and a snapshot alone decides nothing.
+    fn give_rollback_notices(&mut self) {
+        let context = &mut self.shared.context;
+        let connections = self.connections.iter().flatten();
+        for connection in connections.filter(|connection| connection.is_established()) {
+            for add_notice in &context.schema.rollback_notices {
+                add_notice(connection.side, &mut context.inbox);
+            }
+        }
     }
 
     /// A frame's events find the objects that it created, and still those that it destroyed.

@@ -80,10 +80,6 @@ pub struct Authority<C: Controlled> {
     view: Moment,
     waiting: VecDeque<Waiting<C::Input>>,
     excused_steps: u64,
-    /// A correction of an earlier move may be from a time that a load has undone. `None` just after a load. It only
-    /// silences the alarm, so the saved fields go on as they would have without the load.
-    #[serde(skip)]
-    trusted_from: Option<MoveNumber>,
 }
 
 impl<C: Controlled> Authority<C> {
@@ -100,12 +96,14 @@ impl<C: Controlled> Authority<C> {
             view: Default::default(),
             waiting: Default::default(),
             excused_steps: 0,
-            trusted_from: Some(MoveNumber(0)),
         }
     }
 
     /// Queues those of the moves that are next. Beyond 256 it takes none, and the client repeats them.
     pub fn receive(&mut self, message: &Moves<C>) {
+        if message.is_rollback_notice() {
+            return self.note_rollback();
+        }
         // Only a server that has been rolled back is behind its own confirmations.
         if message.confirmed > self.ran {
             self.ran = message.confirmed;
@@ -147,11 +145,7 @@ impl<C: Controlled> Authority<C> {
 
     /// Corrections from before it may be on their way, for any move that the client has made.
     fn note_rollback(&mut self) {
-        self.calm_from = self.first_unmade_move();
-    }
-
-    fn first_unmade_move(&self) -> MoveNumber {
-        self.ran.plus(MAX_PENDING_MOVES + 1)
+        self.calm_from = self.ran.plus(MAX_PENDING_MOVES + 1);
     }
 
     /// Earns this step's credit, and has `step` run the moves that are due. Call it once in each step. Until the
@@ -165,8 +159,6 @@ impl<C: Controlled> Authority<C> {
         let mut checksum = Checksum::rounding(state, self.ran);
         let mut desync = None;
         let is_excused = self.excused_steps > 0;
-        let trusted_from = self.trusted_from.unwrap_or(self.first_unmade_move());
-        self.trusted_from = Some(trusted_from);
         if self.left.is_some_and(|left| left != checksum) {
             self.calm_from = self.calm_from.max(self.ran.plus(1));
         }
@@ -189,9 +181,7 @@ impl<C: Controlled> Authority<C> {
                 if was_right && !began_alike {
                     self.note_rollback();
                 } else {
-                    if began_alike || claim.basis >= trusted_from {
-                        desync.get_or_insert(Desync { number: self.ran });
-                    }
+                    desync.get_or_insert(Desync { number: self.ran });
                     self.calm_from = self.calm_from.max(self.ran);
                 }
             }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
-use tickwright::{Event, Tick};
+use tickwright::{Event, Received, Tick};
 use tickwright_derive::Pack;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
@@ -102,7 +102,8 @@ pub(super) struct Predicted<I> {
 }
 
 /// Some of a client's unconfirmed moves, from its [`Predictor`](crate::Predictor) to its
-/// [`Authority`](crate::Authority). Its name is `control.<name>.moves`.
+/// [`Authority`](crate::Authority). Its name is `control.<name>.moves`. After a load, the server's endpoint adds an
+/// empty one from each client.
 #[derive(Event, Clone, Serialize, Deserialize)]
 #[event(name = Self::JOINED.as_str(), audiences(all), codec, internal)]
 #[serde(bound = "")]
@@ -122,6 +123,21 @@ const _: () = assert!(MAX_PENDING_MOVES <= 1 << u8::BITS);
 
 impl<C: Controlled> Moves<C> {
     const JOINED: &'static Joined = &Joined::of(&["control.", C::NAME, ".moves"]);
+
+    /// No client can send it, since a basis that is unpacked never lies after the confirmed move.
+    fn rollback_notice() -> Self {
+        Self {
+            confirmed: MoveNumber(0),
+            skipped: 0,
+            basis: MoveNumber(u64::MAX),
+            timeline: 0,
+            moves: SmallVec::new(),
+        }
+    }
+
+    pub(super) fn is_rollback_notice(&self) -> bool {
+        self.basis == MoveNumber(u64::MAX)
+    }
 }
 
 impl<C: Controlled> Pack for Moves<C> {
@@ -202,7 +218,9 @@ impl<C: Controlled> Confirmation<C> {
 impl Schema {
     /// Adds the two RPCs by which a client controls an object: its [`Moves`], and the server's [`Confirmation`].
     pub fn controlled<C: Controlled>(mut self) -> Self {
-        self.has_controlled = true;
+        self.rollback_notices.push(|client, inbox| {
+            inbox.push(Received::from(client, Moves::<C>::rollback_notice()))
+        });
         self.packed_rpc::<Moves<C>>(Rpc::unguaranteed(Direction::ToServer))
             .packed_rpc::<Confirmation<C>>(Rpc::unguaranteed(Direction::ToClients))
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use tickwright::{AnyEvent, Opcode, Side, Wire};
+use tickwright::{AnyEvent, Batch, Opcode, Side, Wire};
 
 use crate::protocol::bits::Pack;
 use crate::protocol::direction::Direction;
@@ -41,8 +41,12 @@ const MAX_QUOTED_CHARS: usize = 400;
 pub struct Schema {
     classes: Vec<Class>,
     kinds: Vec<RpcKind>,
-    pub(crate) has_controlled: bool,
+    /// One for each controlled type.
+    pub(crate) rollback_notices: Vec<RollbackNotice>,
 }
+
+/// Adds the event that tells a client's `Authority` of a load.
+pub(crate) type RollbackNotice = fn(Side, &mut Batch);
 
 impl Schema {
     /// An empty one.
@@ -84,7 +88,7 @@ impl Schema {
         let Self {
             mut classes,
             mut kinds,
-            ..
+            rollback_notices,
         } = self;
         classes.sort_by_key(|class| class.name);
         kinds.sort_by_key(RpcKind::name);
@@ -132,6 +136,7 @@ impl Schema {
         Ok(SettledSchema {
             classes,
             kinds,
+            rollback_notices,
             by_opcode,
             hash: xxhash_rust::xxh3::xxh3_64(text.as_bytes()),
             text,
@@ -213,6 +218,7 @@ impl fmt::Debug for Schema {
 pub(crate) struct SettledSchema {
     pub(crate) classes: Vec<Class>,
     pub(crate) kinds: Vec<RpcKind>,
+    pub(crate) rollback_notices: Vec<RollbackNotice>,
     by_opcode: BTreeMap<Opcode, u16>,
     pub(crate) text: String,
     pub(crate) hash: u64,

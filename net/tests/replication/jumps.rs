@@ -179,44 +179,32 @@ fn nor_does_one_from_before_a_rollback_that_the_moves_do_not_betray() {
 }
 
 #[test]
-fn nor_does_one_that_follows_a_true_correction_from_before_the_snapshot() {
+fn a_client_that_is_always_wrong_raises_the_same_alarms_when_its_moves_are_replayed_from_a_snapshot()
+ {
     type World = (Authority<Runner>, Runner);
     let mut kernel = Kernel::<World>::builder().build().unwrap();
     (kernel.add_section("all", |world| world, |world| world)).unwrap();
-    let (mut world, mut predictor) = (
-        (Authority::new(Ticks(30)), Runner::default()),
-        Predictor::new(),
-    );
-    let push = |truth: &mut Runner| step(truth, &Move::new(true, MoveNumber(0), Moment::default()));
-    let run = |(authority, truth): &mut World| authority.run(truth, step);
-    let confirmation = |(authority, truth): &World| authority.confirmation(Tick(0), truth);
-    predictor.confirm(&confirmation(&world), step);
-    (0..20).for_each(|_| _ = predictor.apply(true, Moment::default(), step));
-    (predictor.moves()).for_each(|moves| world.0.receive(&moves));
-    assert_eq!(run(&mut world), None);
-
-    // The client is wrong at the snapshot, and is then given a state that the rollback undoes.
-    push(&mut world.1);
-    assert_eq!(run(&mut world), None);
-    let snapshot = kernel.snapshot(&world).unwrap();
-    push(&mut world.1);
-    assert_eq!(run(&mut world), None);
-    predictor.confirm(&confirmation(&world), step);
-    kernel.restore(&mut world, &snapshot).unwrap();
-    assert_eq!(run(&mut world), None);
-    (predictor.moves()).for_each(|moves| world.0.receive(&moves));
-    assert_eq!(run(&mut world), None);
-
-    // A client whose moves really differ is still found out.
+    let mut live = (Authority::new(Ticks(30)), Runner::default());
+    let (mut replayed, mut predictor) = (live.clone(), Predictor::new());
     let other_step =
         |runner: &mut Runner, next: &Move<bool>| (0..2).for_each(|_| step(runner, next));
-    let is_found_out = (0..300).any(|_| {
-        predictor.confirm(&confirmation(&world), other_step);
+    let mut alarms = 0;
+    for tick in 0..60 {
+        if tick == 20 {
+            let snapshot = kernel.snapshot(&live).unwrap();
+            kernel.restore(&mut replayed, &snapshot).unwrap();
+        }
+        predictor.confirm(&live.0.confirmation(Tick(tick), &live.1), other_step);
         predictor.apply(true, Moment::default(), other_step);
-        (predictor.moves()).for_each(|moves| world.0.receive(&moves));
-        run(&mut world).is_some()
-    });
-    assert!(is_found_out);
+        let inputs = Vec::from_iter(predictor.moves());
+        let [first, second] = [&mut live, &mut replayed].map(|(authority, truth)| {
+            inputs.iter().for_each(|moves| authority.receive(moves));
+            authority.run(truth, step)
+        });
+        assert_eq!(first, second, "{tick}");
+        alarms += u32::from(first.is_some());
+    }
+    assert_eq!(alarms, 60);
 }
 
 /// How a client at 25 Hz fares with a server at 50.

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use tickwright::{Kernel, Receiver, Tick, Ticks};
+use tickwright::{Kernel, Receiver, Rng, Tick, Ticks};
 use tickwright_net::*;
 
 use crate::rig::{A, latency};
@@ -397,7 +397,7 @@ fn a_step_function_that_always_differs_raises_the_alarm_at_once_or_when_an_excus
 
 #[test]
 fn no_run_of_outside_forces_outages_and_losses_raises_the_alarm() {
-    let (mut race, mut rng) = (Race::new(60, latency(0)), tickwright::Rng::new(1));
+    let (mut race, mut rng) = (Race::new(60, latency(0)), Rng::new(1));
     for _ in 0..100 {
         race.set_links(latency(rng.below(200).into()).loss([0.0, 0.3, 1.0][rng.below(3) as usize]));
         for _ in 0..rng.below(60) {
@@ -412,6 +412,31 @@ fn no_run_of_outside_forces_outages_and_losses_raises_the_alarm() {
     );
     assert!(matches!(counts, (100.., 1..)), "{counts:?}");
     assert_eq!(race.server.world.desyncs, [0_u64; 0]);
+}
+
+#[test]
+fn a_correction_that_a_restore_undoes_raises_no_alarm_but_wrong_moves_still_do() {
+    for seed in 0..40 {
+        let (mut race, mut rng) = (Race::new(60, latency(80).loss(0.3)), Rng::new(seed));
+        let kernel = &mut race.server.kernel;
+        (kernel.add_section("runner", |it| &it.runner, |it| &mut it.runner)).unwrap();
+        (kernel.add_section("authority", |it| &it.authority, |it| &mut it.authority)).unwrap();
+        race.run(20 + rng.below(100), true);
+        let push = |race: &mut Race| {
+            race.server.world.runner.x += 5.0;
+            race.run(1, true);
+        };
+        push(&mut race);
+        let snapshot = race.server.kernel.snapshot(&race.server.world).unwrap();
+        (0..=rng.below(3)).for_each(|_| push(&mut race));
+        let Party { kernel, world, .. } = &mut race.server;
+        kernel.restore(world, &snapshot).unwrap();
+        race.run(40, true);
+        assert_eq!(race.server.world.desyncs, [0_u64; 0], "{seed}");
+
+        (0..30).for_each(|_| race.tick_with(1, true, |runner, _| runner.x += 2.0));
+        assert_ne!(race.server.world.desyncs, [0_u64; 0], "{seed}");
+    }
 }
 
 #[test]

@@ -120,6 +120,11 @@ impl<'a> StepOutput<'a> {
             })
     }
 
+    /// Whether the tap has yet to be shown this state: it has just been opened, or a load, a restore or a reset has replaced the state.
+    pub fn is_first_of_state(&self) -> bool {
+        self.is_all_new
+    }
+
     /// Whether a load, a restore or a reset is about to replace the state. The events that wait belong to this one.
     pub fn is_last_of_state(&self) -> bool {
         self.showing == Showing::Last

@@ -63,6 +63,9 @@ struct Feed {
     full: Producer<Frame>,
     emptied: Consumer<Frame>,
     errors: Consumer<NetError>,
+    has_begun: bool,
+    /// Apart from the frames, which may have to wait.
+    state_replaced: Arc<Doorbell>,
     /// Last, so that the thread which it wakes finds the ring abandoned.
     ringer: Ringer,
 }
@@ -73,6 +76,10 @@ impl Feed {
         mut step: StepOutput<'_>,
         mut describe: impl FnMut(ObjectId, Description<'_>),
     ) {
+        if step.is_first_of_state() && self.has_begun {
+            self.state_replaced.ring();
+        }
+        self.has_begun = true;
         while let Ok(error) = self.errors.pop() {
             step.fault_unless_heard::<NetError>(error.to_string());
         }
@@ -175,12 +182,18 @@ pub(crate) struct Frames {
     emptied: Producer<Frame>,
     errors: Producer<NetError>,
     doorbell: Arc<Doorbell>,
+    state_replaced: Arc<Doorbell>,
 }
 
 impl Frames {
     pub(crate) fn wake_on_next(&self, waker: &Waker) {
         // The caller looks for frames next, whether it was rung or not.
         self.doorbell.was_rung_or_wakes(waker);
+    }
+
+    /// Whether a load, a restore or a reset has come since the last call.
+    pub(crate) fn was_state_replaced(&self, waker: &Waker) -> bool {
+        self.state_replaced.was_rung_or_wakes(waker)
     }
 
     pub(crate) fn take(&mut self) -> Option<Frame> {
@@ -214,7 +227,7 @@ pub(crate) fn open_feed<W: 'static>(
     let ((full, their_full), (their_emptied, emptied)) =
         (RingBuffer::new(FRAMES), RingBuffer::new(FRAMES));
     let (their_errors, errors) = RingBuffer::new(MAX_ERRORS_PER_STEP);
-    let doorbell = Arc::<Doorbell>::default();
+    let [doorbell, state_replaced] = <[Arc<Doorbell>; 2]>::default();
     let feed = Feed {
         encoder: Encoder::new(classes, side),
         backlog: Backlog::default(),
@@ -226,6 +239,8 @@ pub(crate) fn open_feed<W: 'static>(
         full,
         emptied,
         errors,
+        has_begun: false,
+        state_replaced: state_replaced.clone(),
         ringer: Ringer(doorbell.clone()),
     };
     kernel.attach_tap(Describer { feed, describe })?;
@@ -234,5 +249,6 @@ pub(crate) fn open_feed<W: 'static>(
         emptied: their_emptied,
         errors: their_errors,
         doorbell,
+        state_replaced,
     })
 }
