@@ -137,3 +137,93 @@ fn a_clock_that_is_gone_must_be_declared_obsolete() {
     new.add_obsolete("calendar");
     new.load(&mut (), &save).unwrap();
 }
+
+#[test]
+fn a_list_of_pairs_loads_as_a_map_unless_that_would_lose_entries() {
+    use std::collections::BTreeMap;
+
+    #[derive(Default, Serialize, Deserialize)]
+    struct Bag<Items> {
+        label: (
+            Option<String>,
+            char,
+            f32,
+            i64,
+            [bool; 3],
+            Option<Result<u8, f64>>,
+        ),
+        inner: Vec<Self>,
+        items: Items,
+    }
+
+    /// A map that may have a key twice.
+    #[derive(Default)]
+    struct Multimap(Vec<(String, u32)>);
+
+    impl Serialize for Multimap {
+        fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+            serializer.collect_map(self.0.iter().cloned())
+        }
+    }
+
+    impl<'de> Deserialize<'de> for Multimap {
+        fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+            deserializer.deserialize_map(Self::default())
+        }
+    }
+
+    impl<'de> serde::de::Visitor<'de> for Multimap {
+        type Value = Self;
+
+        fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            f.write_str("a map")
+        }
+
+        fn visit_map<A: serde::de::MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
+            while let Some(entry) = map.next_entry()? {
+                self.0.push(entry);
+            }
+            Ok(self)
+        }
+    }
+
+    fn build<T: Default + Serialize + serde::de::DeserializeOwned + 'static>()
+    -> (Kernel<Bag<T>>, Bag<T>) {
+        let mut kernel = kernel::<Bag<T>>();
+        kernel.add_section("bag", |bag| bag, |bag| bag).unwrap();
+        (kernel, Bag::default())
+    }
+
+    let save_with = |names: [&str; 2]| {
+        let (mut kernel, mut bag) = build::<Vec<(String, u32)>>();
+        bag.label = (
+            Some("sack".into()),
+            'é',
+            1.5,
+            -300,
+            [true; 3],
+            Some(Err(2.5)),
+        );
+        bag.items = vec![("gold".into(), 1000)];
+        bag.inner.push(Bag {
+            items: Vec::from(names.map(|name| (name.to_owned(), 5))),
+            ..Bag::default()
+        });
+        kernel.save(&bag).unwrap()
+    };
+    let (mut kernel, mut bag) = build::<BTreeMap<String, u32>>();
+    kernel.load(&mut bag, &save_with(["gold", "salt"])).unwrap();
+    let error = kernel
+        .load(&mut bag, &save_with(["salt"; 2]))
+        .unwrap_err()
+        .to_string();
+    assert!(
+        error.contains("\"bag\"") && error.contains("one key twice"),
+        "{error}"
+    );
+    assert_eq!(bag.inner[0].items.len(), 2);
+
+    let (mut kernel, mut bag) = build::<Multimap>();
+    kernel.load(&mut bag, &save_with(["salt"; 2])).unwrap();
+    assert_eq!(bag.inner[0].items.0.len(), 2);
+}

@@ -11,6 +11,7 @@ use serde::de::DeserializeOwned;
 use super::bytes::{ENDS_TOO_SOON, LEFT_OVER, MAX_STACK_BYTES, StateError, TOO_DEEP, read_within};
 use super::encoder::{Encoder, write};
 use super::probe::{Ask, ask, find_shape};
+use super::repeated_keys::has_repeated_key;
 use super::samples::samples;
 use super::shape::{HIDDEN, Shape, UNREADABLE};
 use crate::base::fault::contain;
@@ -139,6 +140,28 @@ impl Layout {
             true => self.read_back(bytes).map_err(|StateError(cause)| cause),
             false => Ok(()),
         }
+    }
+
+    /// Refuses stored bytes of which a map would keep only some entries. A type that keeps them all passes.
+    pub(crate) fn check_keys(&self, bytes: &[u8]) -> Result<(), StateError> {
+        let rewritten = || {
+            rewrite(
+                self.round_trip,
+                bytes,
+                self.max_stack_bytes,
+                Some(&Places::default()),
+            )
+        };
+        if has_repeated_key(&self.shape, bytes)
+            && rewritten().is_ok_and(|kept| kept.len() < bytes.len())
+        {
+            return Err(
+                "what is now a map was stored with one key twice, and would lose entries: keep it a list, or wrap \
+                 the map in a struct with a named field and merge them in a migration"
+                    .into(),
+            );
+        }
+        Ok(())
     }
 
     /// It leaves half the stack as a margin for builds with larger frames.

@@ -15,6 +15,7 @@ mod layout;
 pub(crate) mod migration;
 mod probe;
 pub(crate) mod purpose;
+mod repeated_keys;
 mod samples;
 mod shape;
 #[cfg(test)]

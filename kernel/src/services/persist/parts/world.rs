@@ -48,7 +48,12 @@ impl<W: 'static> StatePart<W> for WorldPart<W> {
                 Some(stored) => {
                     let migrations = reading.aids.migrations;
                     let upgrade = migrations.plan(&own.name, &stored.shape, own.shape())?;
-                    own.field.decode(Some(&upgrade.apply(&stored.bytes.0)?))
+                    let bytes = upgrade.apply(&stored.bytes.0)?;
+                    let install = own.field.decode(Some(&bytes))?;
+                    if let (Purpose::Save, Some(layout)) = (reading.purpose, own.field.layout()) {
+                        layout.check_keys(&bytes)?;
+                    }
+                    Ok(install)
                 }
             });
             let install = install.map_err(|error| error.of("section", &own.name))?;
