@@ -144,14 +144,8 @@ fn a_list_of_pairs_loads_as_a_map_unless_that_would_lose_entries() {
 
     #[derive(Default, Serialize, Deserialize)]
     struct Bag<Items> {
-        label: (
-            Option<String>,
-            char,
-            f32,
-            i64,
-            [bool; 3],
-            Option<Result<u8, f64>>,
-        ),
+        label: (Option<String>, char, f32, i64, [bool; 3]),
+        weight: Option<Result<u8, f64>>,
         inner: Vec<Self>,
         items: Items,
     }
@@ -196,14 +190,8 @@ fn a_list_of_pairs_loads_as_a_map_unless_that_would_lose_entries() {
 
     let save_with = |names: [&str; 2]| {
         let (mut kernel, mut bag) = build::<Vec<(String, u32)>>();
-        bag.label = (
-            Some("sack".into()),
-            'é',
-            1.5,
-            -300,
-            [true; 3],
-            Some(Err(2.5)),
-        );
+        bag.label = (Some("sack".into()), 'é', 1.5, -300, [true; 3]);
+        bag.weight = Some(Err(2.5));
         bag.items = vec![("gold".into(), 1000)];
         bag.inner.push(Bag {
             items: Vec::from(names.map(|name| (name.to_owned(), 5))),

@@ -30,7 +30,7 @@ fn churn(kernel: &mut Kernel<Table>, world: &mut Table, rng: &mut Rng) {
                 kernel.mark_dirty(*object, DirtyMask(1));
             }
             Some(&mut (object, _)) => {
-                kernel.destroy_object(&world, object);
+                kernel.destroy_object(world, object);
                 world.remove(&object.index());
             }
             None => {
