@@ -1,12 +1,15 @@
 //! Events in a step, and requests.
 
-use tickwright::{Audience, Event, FaultPolicy, Kernel, LaneConfig, Reply, RequestError, Ticks};
+use tickwright::{
+    Audience, Event, FaultPolicy, Kernel, LaneConfig, Question, Reply, RequestError, Ticks,
+};
 
 use crate::{Fallible, Round, Row, STEP, counting};
 
 pub const ROWS: &[Row] = &[
     ("pushing and delivering one", 10_000, events),
-    ("a request that fails, of as many open", 500, failures),
+    ("a request to a worker, of as many open", 500, round_trips),
+    ("a request whose server panics", 500, failures),
 ];
 
 pub enum Unit {}
@@ -26,6 +29,29 @@ fn events(count: u32) -> Fallible<Round> {
     counting(kernel, move |kernel, items| {
         (0..count).try_for_each(|_| lane.push(Counted(1)))?;
         kernel.step(items, STEP);
+        Ok(())
+    })
+}
+
+#[derive(Event, Clone)]
+#[event(name = "growth.asked", reply = u64)]
+struct Asked(u64);
+
+/// The worker's job runs between the two steps, and its time counts.
+fn round_trips(requests: u32) -> Fallible<Round> {
+    let mut kernel = Kernel::builder().build()?;
+    let views = kernel.add_views(1, |_, (): &mut (), _| {})?;
+    let mut worker = kernel.add_worker("echo", &views, |job, ()| {
+        job.receive(|job, question: Question<Asked>| job.emit(question.answer(question.request.0)));
+    })?;
+    kernel.on(|cx, reply: &Reply<Asked>| *cx.world += reply.outcome.unwrap_or(0));
+    counting(kernel, move |kernel, items| {
+        (0..requests).try_for_each(|_| kernel.ask(worker.id(), Asked(1), Ticks(1000)).map(drop))?;
+        for _ in 0..2 {
+            kernel.step(items, STEP);
+            worker.run_due();
+        }
+        assert_eq!(*items, u64::from(requests), "each request is answered");
         Ok(())
     })
 }

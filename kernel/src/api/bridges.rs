@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use crate::base::error::Error;
-use crate::base::fault::contain;
-use crate::base::ids::{BridgeId, Subscription};
+use crate::base::ids::{BridgeId, RequestId, Subscription};
 use crate::event::catalogue::Declaration;
 use crate::event::envelope::{Origin, Role};
 use crate::event::request::{Answer, Request};
@@ -15,6 +14,20 @@ use crate::services::threads::bridges::table::{BridgeOutlet, Carries, Posted, Un
 use crate::tick::context::Context;
 use crate::tick::lanes::inlets::BridgeInlet;
 use crate::tick::lanes::{InletSource, Intake, LaneConfig, Outlet, conduit};
+
+/// Tells the asker of a panic as it passes, since catching it and raising it again would double its cost.
+struct Serving<'a, 'cx, W> {
+    cx: &'a mut Context<'cx, W>,
+    unanswered: Option<(BridgeId, RequestId)>,
+}
+
+impl<W> Drop for Serving<'_, '_, W> {
+    fn drop(&mut self) {
+        if let Some((bridge, id)) = self.unanswered {
+            self.cx.core.post_over(bridge, &mut Some(Unanswered(id)));
+        }
+    }
+}
 
 impl<W: 'static> Kernel<W> {
     /// Opens a bridge with a lane of this size each way, and returns its far end. May block for a
@@ -111,15 +124,13 @@ impl<W: 'static> Kernel<W> {
         self.on(move |cx, request: &R| {
             if let (Role::Asks(id), Origin::Bridge(bridge)) = (cx.core.role, cx.core.origin) {
                 cx.core.role = Role::None;
-                match contain(|| answer(cx, request)) {
-                    Ok(answer) => cx
-                        .core
-                        .announce(Posted(bridge, Answer::<R>::new(id, answer))),
-                    Err(message) => {
-                        cx.core.post_over(bridge, &mut Some(Unanswered(id)));
-                        std::panic::resume_unwind(Box::new(message));
-                    }
-                }
+                let mut serving = Serving {
+                    cx,
+                    unanswered: Some((bridge, id)),
+                };
+                let reply = Answer::<R>::new(id, answer(serving.cx, request));
+                serving.unanswered = None;
+                serving.cx.core.announce(Posted(bridge, reply));
             }
         })
     }

@@ -251,3 +251,31 @@ fn failures_that_breed_requests_cannot_grow_the_queue_without_bound() {
     kernel.ask(gone, Double(0), Ticks(1)).unwrap();
     assert!((0..50).all(|_| step(&mut kernel, &mut ()).deferred.unwrap().events < 400));
 }
+
+#[test]
+fn requests_that_end_in_any_order_each_end_once() {
+    #[derive(Event, Clone)]
+    #[event(name = "test.ignored", reply = ())]
+    struct Ignored;
+
+    let mut kernel = kernel::<Vec<RequestId>>();
+    kernel.on(|cx, reply: &Reply<Ignored>| cx.world.push(reply.id));
+    let views = kernel.add_views(1, |_, (): &mut (), _| {}).unwrap();
+    let worker = kernel.add_worker("deaf", &views, |_, ()| {}).unwrap();
+    let (mut rng, mut asked, mut ended) = (Rng::new(1), Vec::new(), Vec::new());
+    for _ in 0..500 {
+        asked.push(kernel.ask(worker.id(), Ignored, Ticks(100)).unwrap());
+        for reach in [3, 3, asked.len()] {
+            let id = asked[(asked.len() - 1).saturating_sub(rng.below(reach as u32) as usize)];
+            let is_open = !ended.contains(&id);
+            assert_eq!(kernel.cancel_request(id), is_open);
+            ended.extend(is_open.then_some(id));
+        }
+    }
+    // Those that are left fail in the order of asking.
+    asked.retain(|id| !ended.contains(id));
+    assert!(!asked.is_empty());
+    let mut heard = Vec::new();
+    kernel.shutdown(&mut heard);
+    assert_eq!(heard, [ended, asked].concat());
+}

@@ -1,9 +1,7 @@
 //! The open requests. Whatever takes one out of the table ends it, so it ends once.
 
 pub(crate) mod stored;
-
-use std::collections::HashMap;
-use std::hash::{BuildHasherDefault, DefaultHasher};
+mod table;
 use std::ops::Range;
 
 use smallbox::space::S8;
@@ -21,6 +19,8 @@ use crate::tick::context::Context;
 use crate::tick::core::Core;
 use crate::tick::dispatch::Dispatcher;
 use crate::tick::timers::{Callbacks, Repeat, TimerConfig, TimerId, TimerKind};
+
+use table::OpenRequests;
 
 pub(super) const MAX_REQUESTS: usize = 1 << 16;
 
@@ -50,8 +50,7 @@ impl Open {
 
 #[derive(Default)]
 pub(crate) struct Requests {
-    /// Its order is never used.
-    pub(super) open: HashMap<RequestId, Open, BuildHasherDefault<DefaultHasher>>,
+    open: OpenRequests,
     pub(super) asked: u64,
     epoch: u64,
     /// `None` once the kernel is shutting down.
@@ -76,19 +75,9 @@ impl Requests {
         Some(ticket.without_epoch()).filter(|&id| id == ticket || self.ticket(id) == ticket)
     }
 
-    /// At least the open ones among `ids`, in order. It goes through the range or the table, whichever is shorter.
-    fn candidates(&self, ids: Range<RequestId>) -> Vec<RequestId> {
-        if ids.end.0.saturating_sub(ids.start.0) <= self.open.len() as u64 {
-            return (ids.start.0..ids.end.0).map(RequestId).collect();
-        }
-        let mut open = Vec::from_iter(self.open.keys().copied().filter(|id| ids.contains(id)));
-        open.sort_unstable();
-        open
-    }
-
     /// False for a request that has ended, and for another kernel's of another type.
     fn awaits(&self, id: RequestId, answer: &dyn Held) -> bool {
-        (self.open.get(&id)).is_some_and(|open| open.request.is_answered_by(answer))
+        (self.open.get(id)).is_some_and(|open| open.request.is_answered_by(answer))
     }
 }
 
@@ -112,8 +101,9 @@ impl<W: 'static> Core<W> {
 
     /// Forgets the open requests, whose timers are dealt with apart.
     pub(crate) fn drop_requests(&mut self) {
-        for id in self.services.requests.candidates(RequestId::ALL) {
-            let open = self.services.requests.open.remove(&id);
+        let all = self.services.requests.open.range(RequestId::ALL);
+        for id in Vec::from_iter(all.map(|(id, _)| id)) {
+            let open = self.services.requests.open.remove(id);
             let name = (open.as_ref().and_then(|open| open.request.view()))
                 .map(|request| request.declaration().name().to_owned());
             self.discard(|| Culprit::event(&name.unwrap_or_default()), open);
@@ -187,13 +177,13 @@ impl<W: 'static> Core<W> {
             .unless_root()
             .and_then(|scope| self.scopes.get_mut(scope))
         {
-            (owner.requests).add(id, |other| self.services.requests.open.contains_key(&other));
+            (owner.requests).add(id, |other| self.services.requests.open.get(other).is_some());
         }
-        self.services.requests.open.insert(id, open);
+        self.services.requests.open.push(id, open);
     }
 
     pub(crate) fn close_request(&mut self, id: RequestId) -> Option<Open> {
-        (self.services.requests.open.remove(&id)).inspect(|open| _ = self.cancel_now(open.timeout))
+        (self.services.requests.open.remove(id)).inspect(|open| _ = self.cancel_now(open.timeout))
     }
 
     /// Queues the reply beyond any limit, since it must not be lost. A full queue refuses new requests.
@@ -210,13 +200,16 @@ impl<W: 'static> Core<W> {
     pub(crate) fn fail_requests(
         &mut self,
         error: RequestError,
-        ids: Range<RequestId>,
+        mut ids: Range<RequestId>,
         fails: impl Fn(Worker) -> bool,
     ) {
-        for id in self.services.requests.candidates(ids) {
-            if (self.services.requests.open.get(&id)).is_some_and(|open| fails(open.worker)) {
-                self.fail_request(id, error);
-            }
+        loop {
+            let open = &self.services.requests.open;
+            let Some((id, _)) = open.range(ids.clone()).find(|(_, it)| fails(it.worker)) else {
+                return;
+            };
+            self.fail_request(id, error);
+            ids.start = id.next();
         }
     }
 }

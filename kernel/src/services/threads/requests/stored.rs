@@ -34,11 +34,9 @@ impl Requests {
         layouts: &mut Layouts,
         bytes: &mut Vec<u8>,
     ) -> Result<(), StateError> {
-        let ids = self.candidates(RequestId::ALL);
         writer.is_strict = true;
-        put(&(self.asked, ids.len()), bytes)?;
-        for id in ids {
-            let open = &self.open[&id];
+        put(&(self.asked, self.len()), bytes)?;
+        for (id, open) in self.open.range(RequestId::ALL) {
             put(&(id, open.worker, open.timeout), bytes)?;
             let envelope = Envelope {
                 role: Role::Asks(id),
@@ -76,7 +74,11 @@ impl LoadedRequests {
                 request.map(|(envelope, request)| (id, worker, timeout, envelope, request)),
             );
         }
-        Ok(Self { asked, open })
+        let ids = open.iter().map(|request| request.0);
+        match (ids.chain([RequestId(asked)])).is_sorted_by(|id, next| id < next) {
+            true => Ok(Self { asked, open }),
+            false => Err("the requests' ids are out of order".into()),
+        }
     }
 
     pub(crate) fn scopes(&self) -> impl Iterator<Item = u32> {
