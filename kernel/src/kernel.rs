@@ -331,7 +331,7 @@ impl<W: 'static> Kernel<W> {
 
     /// A handle with which any thread can mark objects dirty.
     ///
-    /// The first call makes a second table, of 16 bytes for each object, and takes time in proportion to the objects.
+    /// The first call takes time in proportion to the objects. From then on each may take 16 bytes, not 8.
     pub fn marker(&self) -> Marker {
         self.core.objects.marker()
     }

@@ -86,7 +86,7 @@ macro_rules! atomic {
 
 atomic!(AtomicBool(bool): swap);
 atomic!(AtomicU32(u32): store swap compare_exchange);
-atomic!(AtomicU64(u64): store swap fetch_add fetch_and fetch_or fetch_update compare_exchange);
+atomic!(AtomicU64(u64): store swap fetch_add fetch_or fetch_update compare_exchange);
 
 impl AtomicBool {
     /// Loom leaves a store unordered with an exchange that did not see it. A seat that was given back

@@ -102,13 +102,16 @@ impl Tracker for Ours {
     }
 
     fn pass(&mut self, changes: &[(ObjectId, u64)]) -> u64 {
-        for &(object, amount) in changes {
+        let mut change = |&(object, amount): &(ObjectId, u64)| {
             let value = &mut self.values[object.index()];
             *value = value.wrapping_add(amount);
-            match &self.marker {
-                Some(marker) => _ = marker.mark_dirty(object, VALUE),
-                None => self.kernel.mark_dirty(object, VALUE),
+            object
+        };
+        match &self.marker {
+            Some(marker) => {
+                (changes.iter()).for_each(|it| _ = marker.mark_dirty(change(it), VALUE))
             }
+            None => (changes.iter()).for_each(|it| self.kernel.mark_dirty(change(it), VALUE)),
         }
         self.kernel.step(&mut (), self.kernel.period());
         sum_of_changed(&self.kernel, &self.values)

@@ -79,6 +79,19 @@ fn a_reused_slot_carries_none_of_the_old_bits() {
 }
 
 #[test]
+fn the_first_marker_keeps_the_pending_changes_and_the_free_slots() {
+    let mut kernel = kernel::<()>();
+    let [kept, first, second] = [(); 3].map(|()| kernel.create_object().unwrap());
+    kernel.mark_dirty(kept, DirtyMask(1));
+    assert!(kernel.destroy_object(&(), first) && kernel.destroy_object(&(), second));
+    assert!(kernel.marker().mark_dirty(kept, DirtyMask(2)));
+    kernel.mark_dirty(kept, DirtyMask(4));
+    assert_eq!(pass(&mut kernel), [(kept, 7)]);
+    let reused = [(); 3].map(|()| kernel.create_object().unwrap().index());
+    assert_eq!(reused, [2, 1, 3]);
+}
+
+#[test]
 fn null_and_made_up_handles_are_never_alive() {
     let mut kernel = kernel::<()>();
     let marker = kernel.marker();

@@ -4,16 +4,16 @@ use loom::thread::{self, JoinHandle};
 
 use super::{exhaustively, with_preemptions};
 use crate::lockfree::dirty::DirtyTable;
-use crate::shim::AtomicU32;
 use crate::shim::Ordering::Relaxed;
+use crate::shim::{AtomicU32, Pages};
 
 /// A slot, a generation and bits.
 type Mark = (u32, u32, u32);
 
 /// Three slots in generation 1, of which the first and the last share a list.
 fn table() -> Arc<DirtyTable> {
-    let table = DirtyTable::new(3);
-    table.slots().iter().for_each(|slot| slot.renew(1));
+    let table = DirtyTable::new(Arc::new(Pages::new(3)));
+    (0..3).for_each(|index| table.renew(index, 1));
     Arc::new(table)
 }
 
@@ -71,12 +71,26 @@ fn two_threads_marking_one_slot_and_one_list_lose_nothing() {
 }
 
 #[test]
+fn a_slot_that_another_thread_lists_again_keeps_none_of_its_old_link() {
+    exhaustively(|| {
+        let (table, mut reported) = (table(), Vec::new());
+        let marking = spawn_marks(&table, &[(0, 1, 2)]);
+        assert!(table.mark(2, 1, 1) && table.mark(0, 1, 1));
+        collapse(&table, &mut reported);
+        marking.join().unwrap();
+        table.check_lists();
+        collapse(&table, &mut reported);
+        assert_eq!(reported, [(0, 1, 1), (0, 1, 2), (2, 1, 1)]);
+    });
+}
+
+#[test]
 fn a_stale_mark_racing_slot_reuse_never_reaches_the_new_owner() {
     exhaustively(|| {
         let (table, mut reported) = (table(), Vec::new());
         let stale = spawn_marks(&table, &[(0, 1, 1)]);
-        table.slots()[0].renew(2);
-        table.slots()[0].renew(3);
+        table.renew(0, 2);
+        table.renew(0, 3);
         assert!(table.mark(0, 3, 2));
         collapse(&table, &mut reported);
         stale.join().unwrap();
@@ -96,7 +110,7 @@ fn a_new_owners_mark_is_kept_whether_or_not_the_slot_was_still_linked() {
             if collapses_first {
                 collapse(&table, &mut Vec::new());
             }
-            table.slots()[0].renew(3);
+            table.renew(0, 3);
             collapse(&table, &mut reported);
             let accepted = marking.join().unwrap();
             collapse(&table, &mut reported);

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use super::{NO_SLOT, Objects, living};
+use super::{NO_SLOT, Objects};
 
 impl Objects {
     /// Panics unless the counts, the free list, the pending changes and the dirty list agree with the slots.
     /// Other threads may mark meanwhile.
     pub(crate) fn check_invariants(&mut self) {
-        let (slots, most_slots) = (&self.slots, self.most_slots());
+        let (notes, most_slots) = (self.slots.notes(), self.most_slots());
         let alive = (0..most_slots).filter_map(|index| self.owner_of(index));
         assert_eq!(
             alive.count(),
@@ -25,12 +25,15 @@ impl Objects {
                 free <= self.used,
                 "the list of free object slots runs in a circle"
             );
-            next = slots[next as usize].note();
+            next = notes.get(next as usize);
         }
 
         for (index, change) in self.pending.changes.iter().enumerate() {
             let object = change.object;
-            let found = living(slots, object).and_then(|slot| self.pending.find(slot, object));
+            let found = (self
+                .is_alive(object)
+                .then(|| self.pending.find(notes, object)))
+            .flatten();
             assert_eq!(
                 found,
                 Some(index),
@@ -78,13 +81,13 @@ mod tests {
     #[test]
     #[should_panic = "runs in a circle"]
     fn the_check_finds_a_circle() {
-        corrupted(|objects| objects.slots[1].set_note(1)).check_invariants();
+        corrupted(|objects| objects.slots[1].set(2, 1)).check_invariants();
     }
 
     #[test]
     #[should_panic = "does not lead to its pending change"]
     fn the_check_finds_a_change_that_would_be_reported_twice() {
-        corrupted(|objects| objects.slots[0].set_note(7)).check_invariants();
+        corrupted(|objects| objects.slots[0].set(1, 7)).check_invariants();
     }
 
     #[test]

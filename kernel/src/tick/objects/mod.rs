@@ -1,6 +1,7 @@
 //! Generational objects, and the changes made to them since the last step.
 
 mod invariants;
+mod pending;
 mod records;
 mod slots;
 mod stored;
@@ -16,9 +17,9 @@ pub(crate) use stored::StoredObjects;
 use crate::base::check_pace::CheckPace;
 use crate::base::error::Error;
 use crate::base::object_id::ObjectId;
-use crate::base::platform::prefetch;
 use crate::lockfree::dirty::DirtyTable;
-use slots::{ObjectSlot, ObjectSlots};
+use pending::PendingChanges;
+use slots::{ObjectSlots, is_living};
 
 /// Which parts of an object changed: 32 bits whose meaning is the host's.
 ///
@@ -123,8 +124,6 @@ const NO_SLOT: u32 = u32::MAX;
 const IDENTITY_SHIFT: u32 = 15;
 const UNCHECKED_MARKS: usize = 512;
 const MIN_RENEWALS_KEPT: usize = 4096;
-/// How far ahead of checking a mark its slot is fetched.
-const MARKS_AHEAD: usize = 64;
 
 /// The tick thread's side of the object table.
 pub(crate) struct Objects {
@@ -138,8 +137,9 @@ pub(crate) struct Objects {
     alive: u32,
     /// The head of the free list, which runs through the notes of free slots.
     free: u32,
-    /// The latest marks, whose handles may be stale; see `mark`.
-    unchecked: Box<[Change; UNCHECKED_MARKS]>,
+    /// The latest marks, whose handles may be stale; see `mark`. They are not boxed, since each load in
+    /// the host's loop leaves the processor room for fewer of its cache misses.
+    unchecked: [Change; UNCHECKED_MARKS],
     unchecked_len: usize,
     pending: PendingChanges,
     reported: Vec<Change>,
@@ -152,64 +152,6 @@ pub(crate) struct Objects {
     pub(crate) record_arrays: Vec<RecordArray>,
 }
 
-/// The next pass, built as the tick thread marks, with no atomic exchange and no second visit.
-///
-/// A living slot's note is `base` plus the index of its change. Moving `base` past them all
-/// invalidates the notes without touching a slot.
-#[derive(Default)]
-struct PendingChanges {
-    changes: Vec<Change>,
-    base: u32,
-}
-
-impl PendingChanges {
-    #[inline(always)]
-    fn find(&self, slot: &ObjectSlot, object: ObjectId) -> Option<usize> {
-        let index = slot.note().wrapping_sub(self.base) as usize;
-        (self.changes.get(index)?.object == object).then_some(index)
-    }
-
-    #[inline(always)]
-    fn add(&mut self, slot: &ObjectSlot, object: ObjectId, mask: DirtyMask) {
-        if let Some(index) = self.find(slot, object) {
-            self.changes[index].mask.0 |= mask.0;
-        } else {
-            slot.set_note(self.base.wrapping_add(self.changes.len() as u32));
-            self.changes.push(Change { object, mask });
-        }
-    }
-
-    /// Joins each change from `first` on with an earlier one of the same object. Those have no notes, so only the
-    /// end of a pass may add them.
-    fn merge_from(&mut self, first: usize, slots: &[ObjectSlot]) {
-        let mut kept = first;
-        for index in first..self.changes.len() {
-            if let Some(later) = self.changes.get(index + MARKS_AHEAD) {
-                prefetch(slots.as_ptr().wrapping_add(later.object.index()));
-            }
-            let change = self.changes[index];
-            match self.find(&slots[change.object.index()], change.object) {
-                Some(earlier) if earlier < first => self.changes[earlier].mask.0 |= change.mask.0,
-                _ => {
-                    self.changes[kept] = change;
-                    kept += 1;
-                }
-            }
-        }
-        self.changes.truncate(kept);
-    }
-
-    fn remove(&mut self, slots: &[ObjectSlot], object: ObjectId) {
-        let slot = &slots[object.index()];
-        if let Some(index) = self.find(slot, object) {
-            self.changes.swap_remove(index);
-            if let Some(moved) = self.changes.get(index) {
-                slots[moved.object.index()].set_note(slot.note());
-            }
-        }
-    }
-}
-
 /// Nobody reads the list during a pause, in which the same few slots may change hands for ever.
 #[cold]
 fn forget_repeats(renewed: &mut Vec<u32>, used_slots: u32) {
@@ -217,12 +159,6 @@ fn forget_repeats(renewed: &mut Vec<u32>, used_slots: u32) {
         renewed.sort_unstable();
         renewed.dedup();
     }
-}
-
-#[inline(always)]
-fn living(slots: &[ObjectSlot], object: ObjectId) -> Option<&ObjectSlot> {
-    let slot = slots.get(object.index())?;
-    (object.is_real() && slot.generation() == object.generation()).then_some(slot)
 }
 
 impl Objects {
@@ -234,12 +170,10 @@ impl Objects {
             once_used: 0,
             alive: 0,
             free: NO_SLOT,
-            unchecked: Box::new(
-                [Change {
-                    object: ObjectId::NULL,
-                    mask: DirtyMask(0),
-                }; UNCHECKED_MARKS],
-            ),
+            unchecked: [Change {
+                object: ObjectId::NULL,
+                mask: DirtyMask(0),
+            }; UNCHECKED_MARKS],
             unchecked_len: 0,
             pending: PendingChanges::default(),
             reported: Vec::new(),
@@ -273,13 +207,13 @@ impl Objects {
 
     #[inline(always)]
     pub(crate) fn is_alive(&self, object: ObjectId) -> bool {
-        living(&self.slots, object).is_some()
+        is_living(&self.slots, object)
     }
 
     /// Starts to load an object's slot and the host's records of it. Any handle will do.
     #[inline(always)]
     pub(crate) fn fetch(&self, object: ObjectId) {
-        prefetch(self.slots.as_ptr().wrapping_add(object.index()));
+        self.slots.fetch(object.index());
         for array in &self.record_arrays {
             array.fetch(object.index());
         }
@@ -303,7 +237,7 @@ impl Objects {
         self.check_marks();
         let slots = &self.slots;
         let index = if self.free != NO_SLOT {
-            let next = slots[self.free as usize].note();
+            let next = slots.notes().get(self.free as usize);
             mem::replace(&mut self.free, next)
         } else if self.used_slots() < slots.len() {
             self.slots.grow(self.used_slots()..self.used_slots() + 1);
@@ -315,8 +249,7 @@ impl Objects {
             return Err(Error::LimitReached { what, limit });
         };
         self.alive += 1;
-        let generation = self.renew(index);
-        Ok(ObjectId::new(index, generation))
+        Ok(self.renew(index))
     }
 
     pub(crate) fn destroy(&mut self, object: ObjectId) -> bool {
@@ -326,17 +259,18 @@ impl Objects {
         // A tap asks for the object's marks, which checks them. Checking always keeps the changes in the same
         // order without a tap.
         self.check_marks();
-        self.pending.remove(&self.slots, object);
+        self.pending.remove(self.slots.notes(), object);
         self.alive -= 1;
+        let slot = self.renew(object.index() as u32);
         // A slot whose generations are used up is retired, so no handle ever comes back to life.
-        if self.renew(object.index() as u32) != 0 {
-            self.slots[object.index()].set_note(self.free);
+        if slot.generation() != 0 {
+            self.slots.notes().set(slot, self.free);
             self.free = object.index() as u32;
         }
         true
     }
 
-    fn renew(&mut self, index: u32) -> u32 {
+    fn renew(&mut self, index: u32) -> ObjectId {
         let generation = self.slots[index as usize].generation().wrapping_add(1);
         self.slots.renew(index as usize, generation);
         self.has_news = true;
@@ -346,13 +280,14 @@ impl Objects {
             }
             renewed.push(index);
         }
-        generation
+        ObjectId::new(index, generation)
     }
 
-    /// Only appends the mark to a list. Among many objects each slot is a cache miss, and checking many marks
-    /// together lets those misses overlap.
+    /// Only appends the mark to a list. Among many objects each slot is a cache miss, which passes while the
+    /// host goes on.
     #[inline(always)]
     pub(crate) fn mark(&mut self, object: ObjectId, mask: DirtyMask) {
+        self.slots.fetch(object.index());
         let len = self.unchecked_len;
         self.unchecked[len % UNCHECKED_MARKS] = Change { object, mask };
         self.unchecked_len = len + 1;
@@ -361,28 +296,31 @@ impl Objects {
         }
     }
 
-    #[inline(never)]
+    #[inline]
     fn check_marks(&mut self) {
-        let slots = &*self.slots;
-        let marks = &self.unchecked[..mem::take(&mut self.unchecked_len)];
-        self.has_news |= !marks.is_empty();
-        let fetch = |mark: &Change| prefetch(slots.as_ptr().wrapping_add(mark.object.index()));
-        marks.iter().take(MARKS_AHEAD).for_each(fetch);
-        for (index, &Change { object, mask }) in marks.iter().enumerate() {
-            marks.get(index + MARKS_AHEAD).into_iter().for_each(fetch);
-            if let Some(slot) = living(slots, object).filter(|_| mask.0 != 0) {
-                self.pending.add(slot, object, mask);
-            }
+        if self.unchecked_len > 0 {
+            self.merge_unchecked();
         }
+    }
+
+    #[inline(never)]
+    fn merge_unchecked(&mut self) {
+        let first = self.pending.changes.len();
+        let marks = &self.unchecked[..mem::take(&mut self.unchecked_len)];
+        self.pending.changes.extend_from_slice(marks);
+        self.pending.merge_from(first, self.slots.notes());
+        self.has_news = true;
     }
 
     /// What has been marked on the object in this pass, unless it is gone.
     pub(crate) fn marks_of(&mut self, object: ObjectId) -> Option<DirtyMask> {
         self.check_marks();
-        let slot = living(&self.slots, object)?;
-        let own = (self.pending.find(slot, object)).map(|index| self.pending.changes[index].mask);
-        let others = (self.slots.shared()).map_or(0, |table| table.slots()[object.index()].bits());
-        Some(own.unwrap_or_default() | DirtyMask(others))
+        self.is_alive(object).then(|| {
+            let own = self.pending.find(self.slots.notes(), object);
+            let own = own.map_or(0, |index| self.pending.changes[index].mask.0);
+            let others = (self.slots.shared()).map_or(0, |table| table.marks(object.index()));
+            DirtyMask(own | others)
+        })
     }
 
     pub(crate) fn take_news(&mut self) -> bool {
@@ -395,6 +333,13 @@ impl Objects {
         &self.pending.changes
     }
 
+    #[inline]
+    pub(crate) fn has_marks(&self) -> bool {
+        self.unchecked_len > 0
+            || !self.pending.changes.is_empty()
+            || self.slots.shared().is_some_and(DirtyTable::has_marks)
+    }
+
     /// Ends a pass: merges the other threads' marks with the tick thread's, and reports them.
     pub(crate) fn collapse(&mut self) {
         self.check_marks();
@@ -403,20 +348,17 @@ impl Objects {
         }
         let pending = &mut self.pending;
         if let Some(table) = self.slots.shared() {
-            let own = pending.changes.len();
+            let (own, notes) = (pending.changes.len(), self.slots.notes());
             table.collapse(|index, generation, bits| {
                 let (object, mask) = (ObjectId::new(index, generation), DirtyMask(bits));
                 pending.changes.push(Change { object, mask });
             });
+            // The list has each object once, so alone it needs no notes.
             if own > 0 {
-                pending.merge_from(own, &self.slots);
+                pending.merge_from(own, notes);
             }
         }
-        pending.base = pending.base.wrapping_add(pending.changes.len() as u32);
-        mem::swap(&mut pending.changes, &mut self.reported);
-        pending.changes.clear();
-        // The buffers take turns, so each must be as warm as the other.
-        pending.changes.reserve(self.reported.len());
+        pending.end_pass(&mut self.reported);
     }
 
     pub(crate) fn forget_changes(&mut self) {
@@ -450,7 +392,7 @@ mod tests {
         let mut objects = Objects::new(2, 0);
         let first = objects.create().unwrap();
         objects.destroy(first);
-        objects.slots.renew(0, u32::MAX - 1);
+        objects.slots[0].set(u32::MAX - 1, NO_SLOT);
         let last = objects.create().unwrap();
         assert_eq!((last.index(), last.generation()), (0, u32::MAX));
         assert!(objects.destroy(last));

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{DirtyMask, NO_SLOT, Objects};
 use crate::base::codec::bytes::StateError;
+use crate::base::object_id::ObjectId;
 use crate::base::rng::mix;
 
 #[derive(Serialize, Deserialize)]
@@ -26,7 +27,7 @@ impl Objects {
     pub(crate) fn stored(&self) -> StoredObjects {
         let slots = &self.slots[..self.used_slots()];
         let free = std::iter::successors(Some(self.free), |&index| {
-            Some(slots.get(index as usize)?.note())
+            (index != NO_SLOT).then(|| self.slots.notes().get(index as usize))
         });
         StoredObjects {
             generations: slots.iter().map(|slot| slot.generation()).collect(),
@@ -69,7 +70,8 @@ impl Objects {
             slots.renew(index, stored.generations.get(index).copied().unwrap_or(0));
         }
         self.free = stored.free.iter().rev().fold(NO_SLOT, |next, &index| {
-            slots[index as usize].set_note(next);
+            let slot = ObjectId::new(index, stored.generations[index as usize]);
+            slots.notes().set(slot, next);
             index
         });
         self.used = stored.generations.len() as u32;
