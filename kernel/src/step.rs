@@ -1,10 +1,11 @@
 //! One step, from top to bottom.
 
 use std::mem;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use crate::base::fault::contain;
 use crate::base::stats::StepReport;
+use crate::base::stopwatch::Stopwatch;
 use crate::base::time::Ticks;
 use crate::base::zones::zone;
 use crate::event::stored::ReadingAids;
@@ -53,7 +54,9 @@ impl<W: 'static> Kernel<W> {
         zone!(self.core.zones, Step, self.core.tick + ticks, "step");
         self.lanes.tick_thread.begin_step();
         self.savers.is_up_to_date = false;
-        let mut report = self.run_phases(world, passage, feed);
+        let mut report = StepReport::default();
+        self.run_phases(world, passage, feed, &mut report);
+        self.finish(world, &mut report);
         if !self.observers.is_empty() {
             self.phase_observers(world, &mut report);
         }
@@ -65,58 +68,68 @@ impl<W: 'static> Kernel<W> {
         report
     }
 
-    fn run_phases(&mut self, world: &mut W, passage: Passage, feed: Feed<'_, W>) -> StepReport {
-        let (mut report, is_replayed) = (StepReport::default(), feed.is_some());
+    fn run_phases(
+        &mut self,
+        world: &mut W,
+        passage: Passage,
+        feed: Feed<'_, W>,
+        report: &mut StepReport,
+    ) {
+        let is_replayed = feed.is_some();
         #[cfg(feature = "watch")]
         if !is_replayed {
             report.phases.reloads = self.adopt_reloads();
         }
-        let mut stopwatch = Stopwatch(Instant::now());
+        let mut stopwatch = Stopwatch::default();
         if self.is_recording() {
+            stopwatch.start_if(true);
             self.phase_journal(|kernel| kernel.state().record_beginning(world, passage));
             report.phases.journal = stopwatch.lap();
         }
         self.faults_before_step = self.core.faults.len();
         self.core.objects.forget_changes();
         if self.core.halted {
-            return self.finish(world, report);
+            return;
         }
         let only_delivers = matches!(passage, Passage::Delivery);
         let is_paused = self.core.paused || only_delivers;
         if let (Passage::Time(idle_steps, elapsed), false) = (passage, is_paused) {
-            self.advance_time(idle_steps, elapsed, &mut report);
+            self.advance_time(idle_steps, elapsed, report);
         }
+        stopwatch.start_if(!self.workers.is_empty());
         self.phase_lockstep_wait();
-        report.phases.lockstep_wait = stopwatch.lap_if(!self.workers.is_empty());
+        report.phases.lockstep_wait = stopwatch.lap();
 
-        self.phase_events(world, feed);
+        stopwatch.start_if(is_replayed || self.has_own_events());
+        self.phase_events(world, feed, &mut stopwatch);
         report.phases.events = stopwatch.lap();
 
         if only_delivers || is_paused && !self.core.services.is_step_requested {
+            stopwatch.start_if(self.core.services.has_outlets());
             self.flush_outlets();
             self.core.feed_tap(world, Showing::Pending);
             report.phases.views = stopwatch.lap();
             report.paused = true;
-            return self.finish(world, report);
+            return;
         } else if is_paused {
-            self.advance_time(0, self.period(), &mut report);
+            self.advance_time(0, self.period(), report);
         }
 
-        let has_timers = self.core.timers.unwatched().len() > 0;
+        stopwatch.start_if(self.core.timers.unwatched().len() > 0);
         report.timer_backlog = self.phase_timers(world);
-        report.phases.timers = stopwatch.lap_if(has_timers);
+        report.phases.timers = stopwatch.lap();
 
+        stopwatch.start_if(!self.modules.is_empty());
         self.phase_modules(world);
-        report.phases.modules = stopwatch.lap_if(!self.modules.is_empty());
+        report.phases.modules = stopwatch.lap();
 
+        stopwatch.start_if(self.core.objects.has_marks());
         self.phase_collapse();
-        report.phases.collapse = stopwatch.lap_if(!self.changes().is_empty());
+        report.phases.collapse = stopwatch.lap();
 
-        let has_readers = !self.publishers.is_empty() || self.core.services.has_outlets();
+        stopwatch.start_if(!self.publishers.is_empty() || self.core.services.has_outlets());
         self.phase_views(world, is_replayed);
-        report.phases.views = stopwatch.lap_if(has_readers);
-
-        self.finish(world, report)
+        report.phases.views = stopwatch.lap();
     }
 
     // No phase is inlined, so that a flamegraph shows each by its name.
@@ -128,12 +141,12 @@ impl<W: 'static> Kernel<W> {
     }
 
     #[inline(never)]
-    fn phase_events(&mut self, world: &mut W, feed: Feed<'_, W>) {
+    fn phase_events(&mut self, world: &mut W, feed: Feed<'_, W>, stopwatch: &mut Stopwatch) {
         zone!(self.core.zones, Phase, self.core.tick, "events");
         self.core.services.is_step_requested = false;
         self.locate_records(world);
         self.greet(world);
-        self.deliver_events(world, feed);
+        self.deliver_events(world, feed, stopwatch);
     }
 
     #[inline(never)]
@@ -183,10 +196,15 @@ impl<W: 'static> Kernel<W> {
     #[inline(never)]
     fn phase_observers(&mut self, world: &W, report: &mut StepReport) {
         zone!(self.core.zones, Phase, self.core.tick, "observers");
-        let mut stopwatch = Stopwatch(Instant::now());
-        self.show_observers(world, report);
-        report.phases.observers = stopwatch.lap();
-        self.stats.totals.total_phases.observers += report.phases.observers;
+        report.phases.observers = Stopwatch::time(|| self.show_observers(world, report));
+        self.stats.total_phases.observers += report.phases.observers;
+    }
+
+    /// Whether phase 1 has anything to do beside the lanes.
+    fn has_own_events(&self) -> bool {
+        let core = &*self.core;
+        let was_published = core.queued > 0 || core.counts.events > 0;
+        was_published || core.attention || !core.has_begun || !core.warnings.alerts.is_empty()
     }
 
     fn locate_records(&mut self, world: &W) {
@@ -216,7 +234,12 @@ impl<W: 'static> Kernel<W> {
         core.tick = core.tick + Ticks(idle_steps) + Ticks(1);
     }
 
-    pub(crate) fn deliver_events(&mut self, world: &mut W, feed: Feed<'_, W>) {
+    pub(crate) fn deliver_events(
+        &mut self,
+        world: &mut W,
+        feed: Feed<'_, W>,
+        stopwatch: &mut Stopwatch,
+    ) {
         let (cx, dispatcher) = (
             &mut Context::new(world, &mut self.core),
             &mut self.dispatcher,
@@ -232,11 +255,14 @@ impl<W: 'static> Kernel<W> {
                 cx.core.record_full_exits();
                 dispatcher.begin_step(cx);
                 dispatcher.raise_alerts(cx);
-                cx.core.services.backpressure.is_draining = true;
-                self.inlets.drain(cx, dispatcher, |worker, cx, dispatcher| {
-                    self.workers.land(worker, cx, dispatcher)
-                });
-                cx.core.services.backpressure.is_draining = false;
+                if self.inlets.may_have_news() {
+                    stopwatch.start_if(true);
+                    cx.core.services.backpressure.is_draining = true;
+                    self.inlets.drain(cx, dispatcher, |worker, cx, dispatcher| {
+                        self.workers.land(worker, cx, dispatcher)
+                    });
+                    cx.core.services.backpressure.is_draining = false;
+                }
             }
         }
         dispatcher.settle(cx);
@@ -270,15 +296,14 @@ impl<W: 'static> Kernel<W> {
         }
     }
 
-    pub(crate) fn finish(&mut self, world: &mut W, mut report: StepReport) -> StepReport {
+    pub(crate) fn finish(&mut self, world: &mut W, report: &mut StepReport) {
         report.deferred = self.dispatcher.end_step(&mut self.core);
         if !self.core.faults.is_empty() || self.core.halted {
             self.spread_faults(world);
         }
         if self.is_recording() {
-            let mut stopwatch = Stopwatch(Instant::now());
-            self.phase_journal(|kernel| kernel.state().record_end(world));
-            report.phases.journal += stopwatch.lap();
+            let record = |kernel: &mut Self| kernel.state().record_end(world);
+            report.phases.journal += Stopwatch::time(|| self.phase_journal(record));
         }
         self.core.look_at_backlogs();
         self.state().report_failed_saves(false);
@@ -291,38 +316,19 @@ impl<W: 'static> Kernel<W> {
         report.halted = core.halted;
         core.services.is_step_requested = false;
         report.counts = mem::take(&mut core.counts);
-        report.faults = mem::take(&mut core.faults);
-        report.replies = mem::take(&mut core.services.console.replies);
+        mem::swap(&mut report.faults, &mut core.faults);
+        mem::swap(&mut report.replies, &mut core.services.console.replies);
 
-        let totals = &mut self.stats.totals;
-        totals.tick = core.tick;
-        totals.counts += report.counts;
-        totals.last_phases = report.phases;
-        totals.total_phases += report.phases;
-        totals.objects = core.objects.alive();
-        totals.listeners = core.subscriptions.len();
-        totals.scopes = core.scopes.len();
-        totals.requests_open = core.services.requests.len();
-        totals.outbound_backlog_bytes =
-            core.services.outbound.backlog_bytes() + core.services.bridges.backlog_bytes();
-        totals.timers_pending = core.timers.len();
-        totals.timer_backlog = report.timer_backlog;
-        self.stats.totals.now = self.now();
-        self.stats.publish();
-        report
-    }
-}
-
-struct Stopwatch(Instant);
-
-impl Stopwatch {
-    /// Reading the clock takes longer than a phase with nothing to do, so such a phase counts as zero.
-    #[inline]
-    fn lap_if(&mut self, had_work: bool) -> Duration {
-        if had_work { self.lap() } else { Duration::ZERO }
-    }
-    fn lap(&mut self) -> Duration {
-        let now = Instant::now();
-        now - mem::replace(&mut self.0, now)
+        let (now, core) = (self.now(), &mut *self.core);
+        self.stats.publish(report, |stats| {
+            stats.now = now;
+            stats.objects = core.objects.alive();
+            stats.listeners = core.subscriptions.len();
+            stats.scopes = core.scopes.len();
+            stats.requests_open = core.services.requests.len();
+            stats.outbound_backlog_bytes =
+                core.services.outbound.backlog_bytes() + core.services.bridges.backlog_bytes();
+            stats.timers_pending = core.timers.len();
+        });
     }
 }

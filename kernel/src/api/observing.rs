@@ -130,7 +130,7 @@ impl<W: 'static> Kernel<W> {
             speed: clock.speed,
             holds: (clock.holds().map(|(name, count)| (name.to_owned(), count))).collect(),
         });
-        let has_backlog = self.stats.totals.timer_backlog > 0;
+        let has_backlog = self.stats.timer_backlog > 0;
         Census {
             tick: core.tick,
             paused: core.paused,

@@ -5,6 +5,7 @@ use std::mem;
 use crate::base::fault::{Culprit, Fault};
 use crate::base::stats::LaneStats;
 use crate::base::stats::StepReport;
+use crate::base::stopwatch::Stopwatch;
 use crate::event::Event;
 use crate::kernel::Kernel;
 use crate::services::persist::saving::SAVE_LANE;
@@ -65,7 +66,7 @@ impl<W: 'static> Kernel<W> {
         self.lanes.shut_down();
         self.report_unsaved_lanes();
         (self.dispatcher).tell(&mut Context::new(world, &mut self.core), || ShuttingDown);
-        self.deliver_events(world, None);
+        self.deliver_events(world, None, &mut Stopwatch::default());
 
         let (cx, dispatcher) = (
             &mut Context::new(world, &mut self.core),
@@ -104,7 +105,9 @@ impl<W: 'static> Kernel<W> {
             self.core.report(Culprit::Report, error.to_string());
         }
         self.state().report_failed_saves(true);
-        self.finish(world, StepReport::default())
+        let mut report = StepReport::default();
+        self.finish(world, &mut report);
+        report
     }
 
     /// Tells the listeners and the other kernels of this step's faults.

@@ -20,6 +20,7 @@ pub(crate) mod settings;
 pub(crate) mod shim;
 pub(crate) mod sorting;
 pub(crate) mod stats;
+pub(crate) mod stopwatch;
 pub(crate) mod time;
 pub(crate) mod watched;
 pub(crate) mod zones;

@@ -81,6 +81,7 @@ macro_rules! summable {
         }
 
         impl AddAssign for $name {
+            #[inline]
             fn add_assign(&mut self, other: Self) {
                 $(self.$field += other.$field;)*
             }

@@ -1,6 +1,7 @@
 //! Zones: named stretches of one thread's time, for a profiler or a trace.
 
 use std::fmt;
+use std::mem::ManuallyDrop;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -143,7 +144,8 @@ struct Begun {
 /// Ends its zone when it is dropped, which must be on the same thread.
 #[must_use = "the zone ends when this is dropped"]
 pub struct OpenZone {
-    open: Option<Begun>,
+    /// `end` takes it, so that dropping a zone that never began is one branch.
+    open: ManuallyDrop<Option<Begun>>,
     thread_bound: std::marker::PhantomData<*const ()>,
 }
 
@@ -175,7 +177,9 @@ impl Zones {
     #[inline(always)]
     pub(crate) fn open(&self, zone: impl FnOnce() -> Zone) -> OpenZone {
         OpenZone {
-            open: (self.0.was_filled.load(Relaxed).then(|| self.begin(zone()))).flatten(),
+            open: ManuallyDrop::new(
+                (self.0.was_filled.load(Relaxed).then(|| self.begin(zone()))).flatten(),
+            ),
             thread_bound: std::marker::PhantomData,
         }
     }

@@ -222,6 +222,10 @@ impl Merger {
         true
     }
 
+    pub(crate) fn has_news(&self) -> bool {
+        self.0.iter().any(|ring| ring.records.has_news())
+    }
+
     pub(crate) fn close(&self) {
         self.0.iter().for_each(|ring| ring.records.remote().close());
     }

@@ -282,6 +282,13 @@ impl Consumer {
         }
     }
 
+    /// Whether there is something to take in or read, or the producer is gone.
+    #[inline]
+    pub(crate) fn has_news(&self) -> bool {
+        // Relaxed: `refresh` comes before any reading.
+        self.ring.tail.load(Relaxed) != self.head || self.ring.finished.is_raised()
+    }
+
     /// Ready once there is something to read or the ring is finished.
     pub(crate) fn poll_arrival(&mut self, cx: &mut Context<'_>) -> Poll<()> {
         // Registering synchronises with any earlier announcement, so this sees what that was for.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use crate::base::stats::Stats;
+use crate::base::stats::{Counts, PhaseTimes, Stats, StepReport};
 use crate::lockfree::exchange::{ExchangeReader, ExchangeWriter, exchange};
 use crate::services::threads::workers::WorkerMeter;
 use crate::tick::lanes::Lanes;
@@ -39,8 +39,14 @@ impl StatsReader {
             steps: readers.remove(0),
             workers: Vec::new(),
         };
-        let (sources, totals) = (Arc::new(Mutex::new(sources)), Stats::default());
-        (Self { sources, lanes }, StatsWriter { writer, totals })
+        let sources = Arc::new(Mutex::new(sources));
+        let writer = StatsWriter {
+            writer,
+            counts: Counts::default(),
+            total_phases: PhaseTimes::default(),
+            timer_backlog: 0,
+        };
+        (Self { sources, lanes }, writer)
     }
 
     /// The statistics now. Allocates, and may block on another reader, but never holds up a step.
@@ -66,16 +72,28 @@ impl fmt::Debug for StatsReader {
 
 pub(crate) struct StatsWriter {
     writer: ExchangeWriter<Stats>,
-    /// Its lists stay empty, so copying it allocates nothing.
-    pub(crate) totals: Stats,
+    counts: Counts,
+    pub(crate) total_phases: PhaseTimes,
+    /// That of the last step.
+    pub(crate) timer_backlog: usize,
 }
 
 impl StatsWriter {
-    pub(crate) fn publish(&mut self) {
+    /// Adds a step. `fill` writes how much there is of each thing, and leaves the lists to the readers.
+    #[inline]
+    pub(crate) fn publish(&mut self, report: &StepReport, fill: impl FnOnce(&mut Stats)) {
+        self.timer_backlog = report.timer_backlog;
+        self.counts += report.counts;
+        self.total_phases += report.phases;
         self.writer.publish(
             |buffer| buffer,
             |_, stats| {
-                stats.clone_from(&self.totals);
+                stats.tick = report.tick;
+                stats.counts = self.counts;
+                stats.last_phases = report.phases;
+                stats.total_phases = self.total_phases;
+                stats.timer_backlog = report.timer_backlog;
+                fill(stats);
                 true
             },
         );

@@ -47,6 +47,18 @@ impl Inlets {
         }
     }
 
+    /// False if a drain would do nothing.
+    #[inline]
+    pub(crate) fn may_have_news(&self) -> bool {
+        let may_have_news = |inlet: &Inlet| match &inlet.source {
+            InletSource::Lane(consumer) => consumer.has_news(),
+            InletSource::Pool(merger) => merger.has_news(),
+            InletSource::Worker(_) | InletSource::Bridge(_) => true,
+        };
+        self.arrivals.as_ref().is_some_and(Consumer::has_news)
+            || self.open.iter().any(may_have_news)
+    }
+
     /// Delivers what each lane holds when it is reached, and lets go of the finished ones. `land` does so for
     /// a worker: it returns how many events it delivered, and whether they were the last.
     pub(crate) fn drain<W: 'static>(
