@@ -287,6 +287,9 @@ impl Objects {
     /// host goes on.
     #[inline(always)]
     pub(crate) fn mark(&mut self, object: ObjectId, mask: DirtyMask) {
+        if mask.0 == 0 {
+            return;
+        }
         self.slots.fetch(object.index());
         let len = self.unchecked_len;
         self.unchecked[len % UNCHECKED_MARKS] = Change { object, mask };

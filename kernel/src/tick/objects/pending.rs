@@ -1,5 +1,7 @@
 //! The next pass's changes, one for each object.
 
+use std::cell::Cell;
+
 use super::Change;
 use super::slots::{SlotNotes, is_living};
 use crate::base::object_id::ObjectId;
@@ -14,35 +16,46 @@ pub(super) struct PendingChanges {
     pub(super) base: u32,
 }
 
+/// Returns how many changes are left.
 #[inline(always)]
-fn find(changes: &[Change], base: u32, notes: SlotNotes<'_>, object: ObjectId) -> Option<usize> {
-    let index = notes.get(object.index()).wrapping_sub(base) as usize;
-    (changes.get(index)?.object == object).then_some(index)
+fn merge(changes: &mut [Change], first: usize, base: u32, notes: SlotNotes<'_>) -> usize {
+    let mut kept = first;
+    let changes = Cell::from_mut(changes).as_slice_of_cells();
+    for mark in &changes[first..] {
+        let Change { object, mask } = mark.get();
+        if !is_living(notes.slots, object) {
+            std::hint::cold_path();
+            continue;
+        }
+        let earlier = notes.get(object.index()).wrapping_sub(base) as usize;
+        if earlier < kept && changes[earlier].get().object == object {
+            changes[earlier].update(|change| Change {
+                object,
+                mask: change.mask | mask,
+            });
+        } else {
+            notes.set(object, base.wrapping_add(kept as u32));
+            changes[kept].set(Change { object, mask });
+            kept += 1;
+        }
+    }
+    kept
 }
 
 impl PendingChanges {
     /// The index of a living object's change.
     pub(super) fn find(&self, notes: SlotNotes<'_>, object: ObjectId) -> Option<usize> {
-        find(&self.changes, self.base, notes, object)
+        let index = notes.get(object.index()).wrapping_sub(self.base) as usize;
+        (self.changes.get(index)?.object == object).then_some(index)
     }
 
     /// The changes from `first` on are bare marks. Drops the stale ones, and joins those of one object.
     pub(super) fn merge_from(&mut self, first: usize, notes: SlotNotes<'_>) {
-        let (changes, base, mut kept) = (&mut self.changes[..], self.base, first);
-        notes.fetch(changes[first..].iter().map(|change| change.object));
-        for index in first..changes.len() {
-            let Change { object, mask } = changes[index];
-            if mask.0 == 0 || !is_living(notes.slots, object) {
-                continue;
-            }
-            if let Some(earlier) = find(&changes[..kept], base, notes, object) {
-                changes[earlier].mask.0 |= mask.0;
-            } else {
-                notes.set(object, base.wrapping_add(kept as u32));
-                changes[kept] = Change { object, mask };
-                kept += 1;
-            }
-        }
+        notes.fetch(self.changes[first..].iter().map(|change| change.object));
+        let kept = notes.specialise(
+            #[inline(always)]
+            |notes| merge(&mut self.changes, first, self.base, notes),
+        );
         self.changes.truncate(kept);
     }
 

@@ -117,6 +117,17 @@ pub(super) struct SlotNotes<'a> {
 }
 
 impl SlotNotes<'_> {
+    /// Has `work` compiled for each place of the notes, so that its loop need not ask.
+    #[inline(always)]
+    pub(super) fn specialise<T>(self, mut work: impl FnMut(Self) -> T) -> T {
+        match self.apart {
+            None => work(Self {
+                apart: None,
+                ..self
+            }),
+            apart => work(Self { apart, ..self }),
+        }
+    }
     #[inline(always)]
     pub(super) fn get(self, index: usize) -> u32 {
         match self.apart {
