@@ -36,7 +36,7 @@ use crate::tick::objects::{Change, Marker};
 use crate::tick::objects::{MAX_RECORD_ARRAYS, RecordArray};
 use crate::tick::scopes::Scope;
 use crate::tick::timers::clocks::ClockId;
-use crate::tick::timers::{Callbacks, Expiry, TimerConfig, TimerKind};
+use crate::tick::timers::{Callbacks, Expiries, Expiry, TimerConfig, TimerKind};
 
 type RecordLocator<W> = Box<dyn Fn(&W) -> RecordArray + Send>;
 
@@ -270,7 +270,50 @@ impl<W: 'static> Kernel<W> {
             self.core.timers.unwatched(),
             &mut self.dispatcher,
             config,
-            on_expiry,
+            |expirer| expirer.calling_for_each(on_expiry),
+        )
+    }
+
+    /// Declares a kind of timer whose callback gets a step's expiries as one slice, as a
+    /// [batch listener](Self::on_batch) gets events. It can then work on them together, and fetch ahead what it needs.
+    ///
+    /// Its timers take their turns under the cap like any others. The batched kinds are called after the step's
+    /// other expiries, in the order in which they were added. A timer that is cancelled or moved before that is left
+    /// out, and so is one whose object is gone. A slice that the callback already holds does not change.
+    ///
+    /// Each [`Scope`]'s timers come in a slice of their own, within that scope. A repeating timer is in a slice only
+    /// once, so one that is behind comes again in the same step. [Cleanups](TimerConfig::cleanup) follow the slice.
+    ///
+    /// ```
+    /// # use tickwright::{Expiries, Kernel, Ticks};
+    /// let mut kernel = Kernel::<Vec<u32>>::builder().build()?;
+    /// let volley = kernel.add_batched_timer_kind("volley", |cx, arrows: Expiries<u32>| {
+    ///     cx.world.push(arrows.timers.iter().map(|arrow| arrow.payload).sum());
+    /// })?;
+    /// for damage in [3, 4, 5] {
+    ///     kernel.schedule(volley, Ticks(1), damage)?;
+    /// }
+    ///
+    /// let mut hits = Vec::new();
+    /// kernel.step(&mut hits, kernel.period());
+    /// assert_eq!(hits, [12]);
+    /// # Ok::<(), tickwright::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As for [`add_timer_kind`](Self::add_timer_kind).
+    pub fn add_batched_timer_kind<P: Clone + Send + 'static>(
+        &mut self,
+        config: impl Into<TimerConfig<W, P>>,
+        on_expiries: impl FnMut(&mut Context<'_, W>, Expiries<'_, P>) + Send + 'static,
+    ) -> Result<TimerKind<P>, Error> {
+        let config = config.into();
+        config.check(self.is_recording())?;
+        (self.timer_callbacks).add(
+            self.core.timers.unwatched(),
+            &mut self.dispatcher,
+            config,
+            |expirer| expirer.calling_with_batches(on_expiries),
         )
     }
 

@@ -66,7 +66,7 @@
 //! | let designers say what happens | [`Table`], [`Handler`], [`Context::execute`], [`Handlers`], [`Registry`] |
 //! | take commands | [`Kernel::enable_console`] |
 //! | keep settings | [`Cvar`] |
-//! | do something later | [`Kernel::add_timer_kind`], [`Kernel::schedule`], [`TimerConfig`], [`ClockId`] |
+//! | do something later | [`Kernel::add_timer_kind`], [`Kernel::add_batched_timer_kind`], [`Kernel::schedule`], [`TimerConfig`], [`ClockId`] |
 //! | save, roll back, record and replay | [`Save`], [`Sections`], [`Kernel::snapshot`], [`Kernel::record`], [`Replay`] |
 //! | learn what changed | [`Kernel::mark_dirty`], [`Marker`], [`Kernel::changes`] |
 //! | work in parallel | [`Kernel::add_views`], [`Kernel::spawn_worker`], [`Job`] |
@@ -172,7 +172,8 @@ pub use tick::objects::{Change, DirtyMask, Marker};
 pub use tick::scopes::{Scope, ScopeConfig};
 pub use tick::timers::clocks::{ClockId, Speed};
 pub use tick::timers::{
-    EndReason, EndedTimer, Expiry, PendingTimer, TimeAway, TimerConfig, TimerId, TimerKind,
+    EndReason, EndedTimer, ExpiredTimer, Expiries, Expiry, PendingTimer, TimeAway, TimerConfig,
+    TimerId, TimerKind,
 };
 pub use tickwright_derive::Sections;
 

@@ -76,11 +76,15 @@ pub const CASES: &[Case] = &[
     }),
     #[cfg(feature = "timers")]
     case("timers-10k", "ns", |scale| {
-        timers::per_expiry(10_000, scale)
+        timers::per_expiry::<timers::Plain>(10_000, scale)
     }),
     #[cfg(feature = "timers")]
     case("timers-1m", "ns", |scale| {
-        timers::per_expiry(timers::many(scale), scale)
+        timers::per_expiry::<timers::Batched<timers::Plain>>(timers::many(scale), scale)
+    }),
+    #[cfg(feature = "timers")]
+    case("timers-1m-each", "ns", |scale| {
+        timers::per_expiry::<timers::Plain>(timers::many(scale), scale)
     }),
     #[cfg(feature = "timers")]
     Case {

@@ -9,7 +9,7 @@ use std::time::Duration;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tickwright::{
-    Audience, Context, Expiry, Kernel, ObjectId, Rng, TimerConfig, TimerId, TimerKind,
+    Audience, Context, Expiries, Expiry, Kernel, ObjectId, Rng, TimerConfig, TimerId, TimerKind,
 };
 
 use crate::contest::{Contender, Round, Scale, timed};
@@ -18,6 +18,7 @@ use crate::peers;
 pub const STEP_MS: u32 = 16;
 pub const STEP: Duration = Duration::from_millis(STEP_MS as u64);
 const SETTLING_STEPS: usize = 20;
+const TIMERS_AHEAD: usize = 8;
 const EXPIRIES_PER_STEP: f64 = 400.0;
 /// The longest delay times the rate of cancelling: the `x` in `(1 - e^-x) / x = 1/2`, at which half
 /// of the timers live to expire.
@@ -69,15 +70,26 @@ impl Rules {
         })
     }
 
+    /// For a callback that has worked on a copy.
+    #[inline(always)]
+    fn copy_counts_from(&mut self, copy: &Self) {
+        self.expiries = copy.expiries;
+        self.checksum = copy.checksum;
+    }
+
+    /// A timer's next delay if it is armed in this step, and its victim if it expires in it.
+    #[inline(always)]
+    fn draw(&self, timer: u32) -> (u32, u32) {
+        let mut rng = Rng::new(u64::from(self.now_ms) << 32 | u64::from(timer));
+        (1 + rng.below(self.max_delay_ms), rng.below(self.timers))
+    }
+
     #[inline(always)]
     pub fn expire(&mut self, timer: u32, timers: &mut impl Arm) {
-        let now_ms = self.now_ms;
-        let draws = |timer: u32| Rng::new(u64::from(now_ms) << 32 | u64::from(timer));
-        let mut own = draws(timer);
-        timers.arm(timer, now_ms, 1 + own.below(self.max_delay_ms));
-        let victim = own.below(self.timers);
+        let (now_ms, (delay_ms, victim)) = (self.now_ms, self.draw(timer));
+        timers.arm(timer, now_ms, delay_ms);
         if timers.due_ms(victim) > now_ms {
-            timers.rearm(victim, now_ms, 1 + draws(victim).below(self.max_delay_ms));
+            timers.rearm(victim, now_ms, self.draw(victim).0);
         }
         self.expiries += 1;
         self.checksum = self
@@ -118,21 +130,21 @@ impl Plan {
     }
 }
 
-pub fn per_expiry(timers: u32, scale: Scale) -> Vec<Contender> {
-    contenders(Plan::per_expiry(timers, scale))
+pub fn per_expiry<S: Style>(timers: u32, scale: Scale) -> Vec<Contender> {
+    contenders::<S>(Plan::per_expiry(timers, scale))
 }
 
 /// `timers-1m` in one style, beside the plain one.
 pub fn beside_plain<S: Style>(scale: Scale) -> Vec<Contender> {
     let plan = Plan::per_expiry(many(scale), scale);
     vec![
-        contender::<Ours<(), S>>("tickwright", plan),
-        contender::<Ours<()>>("plain", plan),
+        contender::<Ours<(), Batched<S>>>("tickwright", plan),
+        contender::<Ours<(), Batched<Plain>>>("plain", plan),
     ]
 }
 
 pub fn per_step(scale: Scale) -> Vec<Contender> {
-    contenders(Plan {
+    contenders::<Batched<Plain>>(Plan {
         timers: many(scale),
         warm_up_steps: scale.pick(1000, 50),
         steps: scale.pick(600, 50),
@@ -140,9 +152,9 @@ pub fn per_step(scale: Scale) -> Vec<Contender> {
     })
 }
 
-fn contenders(plan: Plan) -> Vec<Contender> {
+fn contenders<S: Style>(plan: Plan) -> Vec<Contender> {
     vec![
-        contender::<Ours<()>>("tickwright", plan),
+        contender::<Ours<(), S>>("tickwright", plan),
         contender::<peers::timers::Heap>("binary-heap", plan),
         contender::<peers::timers::Tree>("btreemap", plan),
         #[cfg(feature = "peers")]
@@ -182,6 +194,7 @@ pub trait Style: 'static {
     type Owner: Copy + Send + Serialize + DeserializeOwned;
     const IS_SCOPED: bool = false;
     const RESCHEDULES: bool = false;
+    const IS_BATCHED: bool = false;
 
     fn make_owner<W: 'static>(kernel: &mut Kernel<W>) -> Self::Owner;
 
@@ -219,6 +232,24 @@ impl Style for OfObjects {
 
     fn tie<W>(config: TimerConfig<W, Payload<Self>>) -> TimerConfig<W, Payload<Self>> {
         config.objects(|&(_, object)| [object])
+    }
+}
+
+/// A style whose kind takes each step's expiries as a slice.
+pub struct Batched<S>(S);
+
+impl<S: Style> Style for Batched<S> {
+    type Owner = S::Owner;
+    const IS_SCOPED: bool = S::IS_SCOPED;
+    const RESCHEDULES: bool = S::RESCHEDULES;
+    const IS_BATCHED: bool = true;
+
+    fn make_owner<W: 'static>(kernel: &mut Kernel<W>) -> S::Owner {
+        S::make_owner(kernel)
+    }
+
+    fn tie<W>(config: TimerConfig<W, Payload<Self>>) -> TimerConfig<W, Payload<Self>> {
+        S::tie(config)
     }
 }
 
@@ -278,15 +309,54 @@ impl<R: 'static, S: Style> Arm for Arming<'_, '_, R, S> {
     }
 }
 
+fn on_expiry<R: 'static, S: Style>(cx: &mut Context<World<R, S>>, expiry: Expiry<Payload<S>>) {
+    let (mut rules, kind) = (cx.world.rules, expiry.kind);
+    rules.expire(expiry.payload.0, &mut Arming { cx, kind });
+    cx.world.rules.copy_counts_from(&rules);
+}
+
+/// With the slice at hand, it fetches what later timers will change: first the host's records, then the victim.
+fn on_expiries<R: 'static, S: Style>(cx: &mut Context<World<R, S>>, due: Expiries<Payload<S>>) {
+    let (mut rules, kind) = (cx.world.rules, due.kind);
+    let number_of = |nth: usize| due.timers.get(nth).map(|timer| timer.payload.0);
+    for nth in 0..due.timers.len() + 2 * TIMERS_AHEAD {
+        let armed = &cx.world.armed;
+        if let Some(timer) = number_of(nth) {
+            prefetch(&armed[timer as usize]);
+            prefetch(&armed[rules.draw(timer).1 as usize]);
+        }
+        if let Some(timer) = number_of(nth.wrapping_sub(TIMERS_AHEAD)) {
+            cx.prefetch_timer(armed[rules.draw(timer).1 as usize].0);
+        }
+        if let Some(timer) = number_of(nth.wrapping_sub(2 * TIMERS_AHEAD)) {
+            rules.expire(timer, &mut Arming { cx, kind });
+        }
+    }
+    cx.world.rules.copy_counts_from(&rules);
+}
+
+/// Starts to load the first and the last byte of a record.
+#[allow(unsafe_code)]
+#[inline(always)]
+fn prefetch<T>(record: &T) {
+    let first = std::ptr::from_ref(record).cast::<i8>();
+    for _byte in [first, first.wrapping_add(size_of::<T>() - 1)] {
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: a prefetch reads nothing, and SSE is part of every x86-64 processor.
+        unsafe {
+            std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_byte);
+        }
+    }
+}
+
 impl<R: Default + 'static, S: Style> Clock for Ours<R, S> {
     fn start(rules: Rules) -> Self {
         let mut kernel = super::kernel::<World<R, S>>();
         let config = S::tie(TimerConfig::new("bench").transient().codec());
-        let kind = kernel.add_timer_kind(config, |cx, expiry: Expiry<Payload<S>>| {
-            let (mut rules, kind) = (cx.world.rules, expiry.kind);
-            rules.expire(expiry.payload.0, &mut Arming { cx, kind });
-            cx.world.rules = rules;
-        });
+        let kind = match S::IS_BATCHED {
+            true => kernel.add_batched_timer_kind(config, on_expiries),
+            false => kernel.add_timer_kind(config, on_expiry),
+        };
         let kind = kind.expect("the first kind");
         // A timer's callback runs in the timer's scope, so all later timers are in it too.
         let scope = S::IS_SCOPED.then(|| kernel.open_scope::<Map>("map").expect("the first scope"));

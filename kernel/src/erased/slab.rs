@@ -114,8 +114,19 @@ impl<H> Header<H> {
     }
 
     #[inline(always)]
+    fn is_full_at(&self, Spot(spot): Spot) -> bool {
+        self.generation == spot.generation() && self.is_full()
+    }
+
+    #[inline(always)]
     fn has_key(&self, key: Key) -> bool {
         (self.link | 1 == key.generation()) & self.is_used()
+    }
+
+    #[inline(always)]
+    fn has_lent(&self, key: Key) -> bool {
+        // Only while the value is lent is an entry in use with an even link.
+        (self.link ^ key.generation() == 1) & (self.generation & key.generation() & 1 == 1)
     }
 
     #[inline(always)]
@@ -146,6 +157,8 @@ struct Page {
     start: NonNull<u8>,
     stride_bytes: u32,
     shelf: u32,
+    /// Its shelf's, at hand for each access to a value.
+    type_id: TypeId,
 }
 
 impl Page {
@@ -154,11 +167,20 @@ impl Page {
         let offset = (index % PAGE_ENTRIES) as usize * self.stride_bytes as usize;
         self.start.as_ptr().wrapping_add(offset).cast()
     }
+
+    /// The same for a page of `T`, whose stride is then a constant.
+    #[inline(always)]
+    fn typed_entry<H, T>(self, index: u32) -> *mut SlabEntry<H, T> {
+        let start = self.start.as_ptr().cast::<SlabEntry<H, T>>();
+        start.wrapping_add((index % PAGE_ENTRIES) as usize)
+    }
 }
 
 pub(crate) struct Slab<H> {
     pages: Vec<Page>,
     shelves: Vec<Shelf>,
+    /// The entries in use.
+    len: usize,
     /// The generation of a new page's entries.
     pub(crate) first_generation: u32,
     header: std::marker::PhantomData<H>,
@@ -173,6 +195,7 @@ impl<H: Copy + Default> Slab<H> {
         Self {
             pages,
             shelves,
+            len: 0,
             first_generation: 0,
             header,
         }
@@ -198,21 +221,21 @@ impl<H: Copy + Default> Slab<H> {
     /// Returns `None` if there is no such shelf of `T`, or the indexes have run out.
     #[inline(always)]
     pub(crate) fn insert<T: 'static>(&mut self, shelf: u32, meta: H, value: T) -> Option<Key> {
-        let held = self.shelves.get(shelf as usize)?;
-        let index = match held.free {
-            _ if held.type_id != TypeId::of::<T>() => return None,
-            NONE => self.add_page(shelf)?,
-            index => index,
-        };
-        let entry = self
-            .page(index)?
-            .entry::<H>(index)
-            .cast::<SlabEntry<H, T>>();
+        let mut held = self.shelves.get_mut(shelf as usize)?;
+        if held.type_id != TypeId::of::<T>() {
+            return None;
+        } else if held.free == NONE {
+            self.add_page(shelf)?;
+            held = &mut self.shelves[shelf as usize];
+        }
+        let index = held.free;
+        let page = self.pages.get((index / PAGE_ENTRIES) as usize)?;
+        let entry = page.typed_entry::<H, T>(index);
         // SAFETY: a shelf's free list holds only empty entries of its own pages, and so of `T`.
         let entry = unsafe { &mut *entry };
-        let held = &mut self.shelves[shelf as usize];
         held.free = entry.header.link;
         held.len += 1;
+        self.len += 1;
         let generation = entry.header.generation + 1;
         entry.header = Header {
             meta,
@@ -233,9 +256,23 @@ impl<H: Copy + Default> Slab<H> {
     }
 
     #[inline(always)]
-    pub(crate) fn meta_at(&mut self, spot: Spot) -> Option<&mut H> {
-        let (header, _) = self.header_mut(spot.index())?;
-        header.has_spot(spot).then_some(&mut header.meta)
+    pub(crate) fn peek_mut(&mut self, spot: Spot) -> Option<(bool, &mut H)> {
+        // SAFETY: every header of a page is initialised, and `self` is borrowed exclusively.
+        let header = unsafe { &mut *self.page(spot.index())?.entry::<H>(spot.index()) };
+        Some((header.has_spot(spot), &mut header.meta))
+    }
+
+    pub(crate) fn spot_of(&self, key: Key) -> Option<Spot> {
+        let header = self.header(key.index()).filter(|it| it.has_key(key))?;
+        Some(Spot(Key::new(key.index(), header.generation)))
+    }
+
+    /// The key and the shelf of a spot that is current, unless its value is lent.
+    #[inline(always)]
+    pub(crate) fn locate(&self, spot: Spot) -> Option<(Key, u32)> {
+        let header = self.header(spot.index()).filter(|it| it.is_full_at(spot))?;
+        let key = Key::new(spot.index(), header.link);
+        Some((key, self.shelf_of(spot.index())?))
     }
 
     #[inline(always)]
@@ -255,6 +292,7 @@ impl<H: Copy + Default> Slab<H> {
     }
 
     /// Spends the entry's spot. False if the generation has wrapped, so that old spots may be current.
+    #[inline]
     pub(crate) fn renew_spot(&mut self, key: Key) -> bool {
         let Some((header, _)) = self.find(key) else {
             return true;
@@ -280,13 +318,26 @@ impl<H: Copy + Default> Slab<H> {
         (self.shelves.get(shelf as usize)).is_some_and(|shelf| shelf.needs_care)
     }
 
+    /// Starts to load an entry's first and last cache lines.
     #[inline(always)]
     pub(crate) fn prefetch(&self, spot: Spot) {
         if let Some(page) = self.page(spot.index()) {
-            prefetch(page.entry::<H>(spot.index()));
+            let start = page.entry::<H>(spot.index());
+            prefetch(start);
+            prefetch(start.wrapping_byte_add(page.stride_bytes as usize - 1));
         }
     }
 
+    #[inline(always)]
+    pub(crate) fn prefetch_header(&self, spot: Spot) {
+        if let Some(page) = self.page(spot.index()) {
+            let start = page.entry::<H>(spot.index());
+            prefetch(start);
+            prefetch(start.wrapping_byte_add(size_of::<Header<H>>() - 1));
+        }
+    }
+
+    #[inline]
     pub(crate) fn value<T: 'static>(&self, key: Key) -> Option<&T> {
         // SAFETY: the entry is of `T`, and its header is initialised.
         let entry = unsafe { &*self.entry::<T>(key.index())? };
@@ -295,21 +346,32 @@ impl<H: Copy + Default> Slab<H> {
             .then(|| unsafe { entry.value.assume_init_ref() })
     }
 
-    /// Takes the value out of an entry. Also returns the entry's key, which stays current, and its header.
+    /// The entry, if the spot is current and on that shelf, and holds a `T` that is not lent.
     #[inline(always)]
-    pub(crate) fn lend<T: 'static>(&mut self, index: u32) -> Option<(Key, &mut H, T)> {
+    pub(crate) fn full<T: 'static>(
+        &mut self,
+        spot: Spot,
+        shelf: u32,
+    ) -> Option<FullEntry<'_, H, T>> {
+        let index = spot.index();
+        let page = self.page(index).filter(|page| page.shelf == shelf)?;
         // SAFETY: the entry is of `T`, and `self` is borrowed exclusively.
-        let SlabEntry { header, value } = unsafe { &mut *self.entry::<T>(index)? };
-        let key = header.is_full().then_some(Key::new(index, header.link))?;
-        header.link -= 1;
-        // SAFETY: the header said that the value is there, and now says that it is gone.
-        Some((key, &mut header.meta, unsafe { value.assume_init_read() }))
+        let entry = (page.type_id == TypeId::of::<T>())
+            .then(|| unsafe { &mut *page.typed_entry::<H, T>(index) })?;
+        entry.header.is_full_at(spot).then_some(FullEntry {
+            index,
+            entry,
+            shelf,
+            slab: self,
+        })
     }
 
     /// Puts a lent value back, or drops it if the key was removed meanwhile.
     #[inline(always)]
     pub(crate) fn restore<T: 'static>(&mut self, key: Key, value: T) {
-        if let Some(entry) = self.typed::<T>(key).filter(|entry| !entry.header.is_full()) {
+        // SAFETY: the entry is of `T`, and `self` is borrowed exclusively.
+        let entry = (self.entry::<T>(key.index())).map(|entry| unsafe { &mut *entry });
+        if let Some(entry) = entry.filter(|entry| entry.header.has_lent(key)) {
             entry.value.write(value);
             entry.header.link += 1;
         }
@@ -322,10 +384,11 @@ impl<H: Copy + Default> Slab<H> {
             return false;
         };
         let was_full = header.is_full();
-        shelf.len -= 1;
-        header.release(key.index(), header.generation.saturating_add(1) & !1, shelf);
-        removed(header.meta);
-        if let (Some(drop), true) = (shelf.drop, was_full)
+        header.end_use(key.index(), shelf);
+        let (meta, drop) = (header.meta, shelf.drop);
+        self.len -= 1;
+        removed(meta);
+        if let (Some(drop), true) = (drop, was_full)
             && let Some(page) = self.page(key.index())
         {
             // SAFETY: the header said that the value is there and no longer does, and `drop` is for
@@ -333,6 +396,11 @@ impl<H: Copy + Default> Slab<H> {
             unsafe { drop(page.entry::<H>(key.index()).cast()) };
         }
         true
+    }
+
+    #[inline(always)]
+    pub(crate) fn len(&self) -> usize {
+        self.len
     }
 
     pub(crate) fn len_of(&self, shelf: u32) -> usize {
@@ -380,31 +448,79 @@ impl<H: Copy + Default> Slab<H> {
     #[inline(always)]
     fn entry<T: 'static>(&self, index: u32) -> Option<*mut SlabEntry<H, T>> {
         let page = self.page(index)?;
-        (self.shelves.get(page.shelf as usize)?.type_id == TypeId::of::<T>())
-            .then(|| page.entry::<H>(index).cast())
+        (page.type_id == TypeId::of::<T>()).then(|| page.typed_entry(index))
     }
 
-    #[inline(always)]
-    fn typed<T: 'static>(&mut self, key: Key) -> Option<&mut SlabEntry<H, T>> {
-        // SAFETY: the entry is of `T`, and `self` is borrowed exclusively.
-        Some(unsafe { &mut *self.entry::<T>(key.index())? })
-            .filter(|entry| entry.header.has_key(key))
-    }
-
-    /// Returns the first index of a new page of free entries, for a shelf that has none.
+    /// Adds a page of free entries to a shelf that has none.
     #[cold]
-    fn add_page(&mut self, shelf: u32) -> Option<u32> {
+    fn add_page(&mut self, shelf: u32) -> Option<()> {
         let first = self.add_blank_page(shelf)?;
         // Even and below the last, so that each entry joins the free list whatever `first_generation` is.
         let generation = (self.first_generation % LAST_GENERATION) & !1;
         (first..first + PAGE_ENTRIES)
             .rev()
             .for_each(|index| _ = self.vacate(index, generation));
-        Some(first)
+        Some(())
+    }
+}
+
+/// An entry whose value is there, as long as this lasts.
+pub(crate) struct FullEntry<'a, H, T> {
+    index: u32,
+    entry: &'a mut SlabEntry<H, T>,
+    shelf: u32,
+    slab: &'a mut Slab<H>,
+}
+
+impl<H, T> FullEntry<'_, H, T> {
+    #[inline(always)]
+    pub(crate) fn key(&self) -> Key {
+        Key::new(self.index, self.entry.header.link)
+    }
+
+    #[inline(always)]
+    pub(crate) fn meta(&mut self) -> &mut H {
+        &mut self.entry.header.meta
+    }
+
+    #[inline(always)]
+    pub(crate) fn value(&self) -> &T {
+        // SAFETY: the value is there.
+        unsafe { self.entry.value.assume_init_ref() }
+    }
+
+    /// Takes the value out until it is restored. The key stays current.
+    #[inline(always)]
+    pub(crate) fn lend(self) -> T {
+        self.entry.header.link -= 1;
+        // SAFETY: the value is there, and the header now says that it is gone.
+        unsafe { self.entry.value.assume_init_read() }
+    }
+
+    /// Frees the entry.
+    #[inline(always)]
+    pub(crate) fn take(self) -> T {
+        let shelf = &mut self.slab.shelves[self.shelf as usize];
+        self.entry.header.end_use(self.index, shelf);
+        self.slab.len -= 1;
+        // SAFETY: the value is there, and the header now says that it is gone.
+        unsafe { self.entry.value.assume_init_read() }
     }
 }
 
 impl<H> Header<H> {
+    #[inline(always)]
+    fn end_use(&mut self, index: u32, shelf: &mut Shelf) {
+        shelf.len -= 1;
+        if self.generation < LAST_GENERATION - 1 {
+            // It is odd.
+            self.release(index, self.generation + 1, shelf);
+        } else {
+            std::hint::cold_path();
+            self.release(index, self.generation.saturating_add(1) & !1, shelf);
+        }
+    }
+
     /// Puts an entry that holds no value on its shelf's free list, or retires it.
     #[inline(always)]
     fn release(&mut self, index: u32, even_generation: u32, shelf: &mut Shelf) {
@@ -449,17 +565,15 @@ impl<H: Copy + Default> Slab<H> {
 
     /// Returns the first index of a new page, whose entries are neither used nor on the free list.
     pub(crate) fn add_blank_page(&mut self, shelf: u32) -> Option<u32> {
-        let layout = self
-            .shelves
-            .get(shelf as usize)
-            .filter(|_| self.pages.len() < MAX_PAGES)?
-            .page_layout;
+        let held = (self.shelves.get(shelf as usize)).filter(|_| self.pages.len() < MAX_PAGES)?;
+        let layout = held.page_layout;
         // SAFETY: a page has headers, so its size is not zero.
         let start = NonNull::new(unsafe { alloc(layout) });
         let page = Page {
             start: start.unwrap_or_else(|| handle_alloc_error(layout)),
             stride_bytes: layout.size() as u32 / PAGE_ENTRIES,
             shelf,
+            type_id: held.type_id,
         };
         let first = self.pages.len() as u32 * PAGE_ENTRIES;
         for index in first..first + PAGE_ENTRIES {
@@ -507,6 +621,7 @@ impl<H: Copy + Default> Slab<H> {
                 entry.header = header;
             })?;
         self.header_mut(key.index())?.1.len += 1;
+        self.len += 1;
         Some(key)
     }
 }
@@ -549,6 +664,8 @@ impl<H: Copy + Default> Slab<H> {
         }
         assert_eq!(listed, free, "a free slab entry is on no list");
         assert_eq!(counted_weight, weight, "a shelf miscounts its entries");
+        let len: usize = self.shelves.iter().map(|shelf| shelf.len as usize).sum();
+        assert_eq!(self.len, len, "a slab miscounts its entries");
     }
 }
 

@@ -8,6 +8,11 @@ use proptest::test_runner::RngSeed;
 
 use super::*;
 
+fn lend<H: Copy + Default, T: 'static>(slab: &mut Slab<H>, key: Key) -> Option<(Key, H, T)> {
+    let mut entry = slab.full(slab.spot_of(key)?, slab.shelf_of(key.index())?)?;
+    Some((entry.key(), *entry.meta(), entry.lend()))
+}
+
 #[test]
 fn an_entry_is_retired_when_its_generations_run_out() {
     let mut slab = Slab::<()>::new();
@@ -37,23 +42,10 @@ fn a_value_cannot_be_reached_as_another_type_or_twice() {
     slab.add_shelf::<String>(false);
     assert_eq!(slab.insert(0, (), 1_u64), None);
     let key = slab.insert(0, (), String::from("kept")).unwrap();
-    assert_eq!(
-        (
-            slab.lend::<u64>(key.index()).map(|(.., value)| value),
-            slab.value::<u64>(key)
-        ),
-        (None, None)
-    );
-    assert_eq!(
-        slab.lend(key.index()),
-        Some((key, &mut (), String::from("kept")))
-    );
-    assert_eq!(
-        (
-            slab.lend::<String>(key.index()).map(|(.., value)| value),
-            slab.value::<String>(key)
-        ),
-        (None, None)
+    assert!(slab.full::<u64>(key.first_spot(), 0).is_none() && slab.value::<u64>(key).is_none());
+    assert_eq!(lend(&mut slab, key), Some((key, (), String::from("kept"))));
+    assert!(
+        slab.full::<String>(key.first_spot(), 0).is_none() && slab.value::<String>(key).is_none()
     );
 }
 
@@ -110,14 +102,21 @@ proptest! {
                         keys.push(key);
                     }
                 }
+                (3, Some(expected)) if !expected.is_lent => {
+                    prop_assert_eq!(slab.locate(expected.spot), Some((key, expected.shelf)));
+                    prop_assert!(slab.full::<String>(expected.spot, 1 - expected.shelf).is_none());
+                    let taken = slab.full::<String>(expected.spot, expected.shelf).unwrap().take();
+                    prop_assert_eq!(taken, expected.number.to_string());
+                    model.remove(&{ key.0 });
+                }
                 (3 | 4, _) => prop_assert_eq!(slab.remove(key, drop), model.remove(&{ key.0 }).is_some()),
                 (5, Some(expected)) => {
                     prop_assert!(slab.renew_spot(key) && !slab.peek(expected.spot).0);
                     expected.spot = slab.set_meta(key, expected.number).unwrap();
                 }
                 (_, Some(expected)) if !expected.is_lent => {
-                    let lent = slab.lend(key.index());
-                    prop_assert_eq!(lent, Some((key, &mut expected.number.clone(), expected.number.to_string())));
+                    let lent = lend(&mut slab, key);
+                    prop_assert_eq!(lent, Some((key, expected.number, expected.number.to_string())));
                     expected.is_lent = true;
                 }
                 (_, Some(expected)) => {

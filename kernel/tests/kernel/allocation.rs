@@ -6,8 +6,8 @@ use std::thread;
 use allocation_counter::measure;
 use tickwright::events::CvarChanged;
 use tickwright::{
-    Batch, ClientId, CvarConfig, DirtyMask, Event, Expiry, Job, Kernel, Missing, ObjectId,
-    Question, Received, Receiver, Reply, Ticks, TimerId, Topics, WorkerConfig,
+    Batch, ClientId, CvarConfig, DirtyMask, Event, Expiries, Expiry, Job, Kernel, Missing,
+    ObjectId, Question, Received, Receiver, Reply, Ticks, TimerId, Topics, WorkerConfig,
 };
 
 use crate::support::*;
@@ -44,6 +44,15 @@ fn busy_kernel() -> (Kernel<World>, World) {
         kernel
             .schedule_repeating(churn, Ticks(index), Ticks(1 + index % 40), index as usize)
             .unwrap();
+    }
+    let batched = kernel.add_batched_timer_kind("batched", |_, _: Expiries<u32>| {});
+    let batched = batched.unwrap();
+    for name in ["first", "second"] {
+        let map = kernel.open_scope::<Game>(name).unwrap();
+        for period in 1..20 {
+            let mut map = kernel.within(map).unwrap();
+            (map.schedule_repeating(batched, Ticks(1), Ticks(period), 0)).unwrap();
+        }
     }
     let marker = kernel.marker();
     let module = move |cx: &mut tickwright::Context<World>| {

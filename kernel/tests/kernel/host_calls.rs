@@ -362,6 +362,7 @@ const CASES: &[Case] = cases! { |h|
     Code add_data_type: h.kernel.add_data_type::<u8>("byte").unwrap();
     Code add_module: h.kernel.add_module("late", |cx| { let dice = cx.rng().next_u64(); cx.world.note(dice) }).unwrap();
     Code add_timer_kind: h.kernel.add_timer_kind("late", |_, _: Expiry<u8>| {}).unwrap();
+    Code add_batched_timer_kind: h.kernel.add_batched_timer_kind::<u8>("late", |_, _| {}).unwrap();
     Code add_trigger_timer_kind: h.kernel.add_trigger_timer_kind("late", ClockId::GAME).unwrap();
     Code add_handler: h.kernel.add_handler("late", |_| Ok(Counter)).unwrap();
     Code add_handler_fn: h.kernel.add_handler_fn("late", |_, _| Outcome::SUCCESS).unwrap();

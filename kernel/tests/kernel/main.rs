@@ -52,6 +52,7 @@ mod scopes;
 mod stateful;
 mod support;
 mod table_files;
+mod timer_batches;
 mod timer_ends;
 mod timer_model;
 mod timers;

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use tickwright::{
-    Context, EndedTimer, Kernel, ObjectId, ScopeConfig, Ticks, TimeAway, TimerConfig, TimerKind,
+    Context, EndedTimer, Kernel, ObjectId, Rng, ScopeConfig, Ticks, TimeAway, TimerConfig, TimerId,
+    TimerKind,
 };
 
 use crate::support::*;
@@ -238,4 +239,40 @@ fn a_repeater_may_park_its_own_map_and_hand_itself_to_another() {
         .schedule_repeating(kind.unwrap(), Ticks(1), Ticks(2), ())
         .unwrap();
     assert_eq!(said_in(&mut kernel, 5), "false||true||true");
+}
+
+#[test]
+fn a_scope_ends_just_its_own_timers_however_their_places_have_changed_hands() {
+    let (mut kernel, mut dice) = (kernel::<Log>(), Rng::new(7));
+    let kind = logging_kind(&mut kernel);
+    let mut maps = ["a", "b", "c"].map(|name| (name, kernel.open_scope::<Game>(name).unwrap()));
+    let mut timers: [Vec<TimerId>; 3] = Default::default();
+    for _ in 0..200 {
+        // Now and then enough to fill pages of the store.
+        let (which, count) = (dice.below(3) as usize, 1 << dice.below(12));
+        let (name, map) = &mut maps[which];
+        match dice.below(8) {
+            0 => {
+                assert!(kernel.end_scope(&mut Log::new(), *map));
+                assert!(
+                    timers[which]
+                        .drain(..)
+                        .all(|id| kernel.remaining(id).is_none())
+                );
+                *map = kernel.open_scope(*name).unwrap();
+            }
+            1..4 => timers[which].retain(|&id| dice.chance(0.3) || !kernel.cancel(id)),
+            _ => {
+                let mut map = kernel.within(*map).unwrap();
+                timers[which].extend((0..count).map(|_| map.schedule(kind, Ticks(9), 0).unwrap()));
+            }
+        }
+        assert!(
+            timers
+                .iter()
+                .flatten()
+                .all(|&id| kernel.remaining(id).is_some())
+        );
+        tickwright::__private::tests::check_invariants(&mut kernel);
+    }
 }

@@ -104,6 +104,13 @@ macro_rules! timing {
             }
         }
 
+        /// Starts to load a timer into the processor's cache, and changes nothing. Among very many timers, a callback
+        /// that knows which it will cancel or move next can so overlap their cache misses.
+        #[inline(always)]
+        pub fn prefetch_timer(&self, timer: TimerId) {
+            self.core().timers.prefetch(timer);
+        }
+
         /// Cancels all timers of a kind, in any scope, and returns how many. It visits each of them, and allocates.
         pub fn cancel_kind<P>(&mut self, kind: TimerKind<P>) -> usize {
             let timers = self.core().timers.all_of(kind);

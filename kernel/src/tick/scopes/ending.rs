@@ -46,16 +46,12 @@ impl<W: 'static> Dispatcher<W> {
             }
         }
 
-        let timers = cx
-            .core
-            .scopes
-            .get(scope)
-            .map(|entry| entry.timers.iter().collect());
-        cx.core
-            .end_timers(timers.unwrap_or_default(), EndReason::ScopeEnded);
+        let timers = cx.core.timers.all_in(scope);
+        cx.core.end_timers(timers, EndReason::ScopeEnded);
         self.run_timer_cleanups(cx);
 
         let core = &mut *cx.core;
+        core.timers.unwatched().owners.forget(scope);
         let Some(entry) = core.scopes.remove(scope) else {
             return;
         };

@@ -3,7 +3,6 @@
 use std::collections::VecDeque;
 
 const CHECKS_PER_ADDITION: usize = 2;
-const CHECKS_AHEAD: usize = 8;
 
 /// Things end without telling their scope, so each addition checks the two oldest handles. That keeps the
 /// list within about twice the live handles, with no pause to sweep it.
@@ -22,17 +21,6 @@ impl<T: Copy> Owned<T> {
             self.0.extend(oldest.filter(|&other| is_live(other)));
         }
         self.0.push_back(handle);
-    }
-
-    /// The handles that are checked some additions from now. Among many, each check is a cache miss unless it is fetched ahead.
-    #[inline]
-    pub(crate) fn coming(&self) -> impl Iterator<Item = T> {
-        (CHECKS_AHEAD..CHECKS_AHEAD + CHECKS_PER_ADDITION)
-            .filter_map(|place| self.0.get(place).copied())
-    }
-
-    pub(crate) fn iter(&self) -> impl Iterator<Item = T> {
-        self.0.iter().copied()
     }
 
     pub(super) fn into_handles(self) -> VecDeque<T> {

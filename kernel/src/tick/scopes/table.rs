@@ -13,7 +13,6 @@ use crate::base::sorting::sort_by;
 use crate::base::watched::Watched;
 use crate::event::stored::ScopeTable;
 use crate::tick::context::Context;
-use crate::tick::timers::TimerId;
 
 const MAX_SCOPES: usize = u16::MAX as usize;
 const MAX_DEPTH: usize = 64;
@@ -35,7 +34,6 @@ pub(crate) struct ScopeEntry<W> {
     /// `None` for the root.
     pub(crate) audience: Option<&'static str>,
     pub(crate) listeners: Owned<ListenerId>,
-    pub(crate) timers: Owned<TimerId>,
     pub(crate) requests: Owned<RequestId>,
     pub(super) cleanups: Vec<ScopeCleanup<W>>,
     pub(super) stage: ScopeStage,
@@ -53,7 +51,6 @@ impl<W> ScopeEntry<W> {
             path,
             audience,
             listeners: Owned::default(),
-            timers: Owned::default(),
             requests: Owned::default(),
             cleanups: Vec::new(),
             stage: ScopeStage::Open,
@@ -125,6 +122,11 @@ impl<W> Scopes<W> {
     pub(crate) fn get_mut(&mut self, id: ScopeId) -> Option<&mut ScopeEntry<W>> {
         let (held, entry) = self.slots.get_mut(usize::from(id.slot()))?;
         entry.as_mut().filter(|_| *held == id)
+    }
+
+    /// Its place in the order of opening. The root's is first, and that of one that has ended is last.
+    pub(crate) fn serial_of(&self, id: ScopeId) -> u64 {
+        self.get(id).map_or(u64::MAX, |entry| entry.serial)
     }
 
     pub(crate) fn is_open(&self, id: ScopeId) -> bool {
@@ -199,20 +201,15 @@ impl<W> Scopes<W> {
     }
 
     /// Whether the scope is loading, if it may still be given timers.
+    #[inline]
     pub(crate) fn admits_timers(&self, id: ScopeId) -> Result<bool, Error> {
         let entry = self
             .get(id)
             .filter(|entry| entry.stage != ScopeStage::CleaningUp);
-        entry.map(|entry| entry.is_loading).ok_or(Error::ScopeEnded)
-    }
-
-    /// Forgets which timers the scopes own, since those handles are about to mean other timers.
-    pub(crate) fn forget_timers(&mut self) {
-        (self
-            .slots
-            .iter_mut()
-            .filter_map(|(_, entry)| entry.as_mut()))
-        .for_each(|entry| entry.timers = Owned::default());
+        match entry {
+            Some(entry) => Ok(entry.is_loading),
+            None => Err(Error::ScopeEnded),
+        }
     }
 
     /// Forgets which requests the scopes own, since those ids are about to mean other requests.

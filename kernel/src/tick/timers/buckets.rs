@@ -1,44 +1,53 @@
 //! The wheel's buckets: first-in, first-out lists of spots, in flat chunks from one pool.
 //!
-//! A `Vec` per bucket would keep allocating for hours, as time reaches buckets never used before.
+//! A `Vec` per bucket would keep allocating for hours, as time reaches buckets never used before. The pool grows by
+//! blocks that never move, since copying a large one would stall a step for milliseconds.
 
 use crate::base::platform::prefetch;
 use crate::erased::Spot;
 
 pub(super) const CHUNK_SPOTS: usize = 32;
+const BLOCK_SPOTS: usize = 32 * CHUNK_SPOTS;
+/// A small pool doubles, so that it soon stops growing.
+const MAX_NEW_BLOCKS: usize = 16;
+const SPOTS_PER_CACHE_LINE: usize = 8;
 const NONE: u32 = u32::MAX;
 
 #[derive(Clone, Copy)]
 struct Bucket {
     first_chunk: u32,
+    chunks: u32,
     /// The newest spot's place in the pool. In an empty bucket it is `NONE`, which looks like the end of
     /// a chunk, so one test finds both cases that need another.
     last: u32,
-    len: u32,
 }
 
 const EMPTY: Bucket = Bucket {
     first_chunk: NONE,
+    chunks: 0,
     last: NONE,
-    len: 0,
 };
+
+#[repr(align(64))]
+struct Block([Spot; BLOCK_SPOTS]);
 
 #[derive(Default)]
 pub(super) struct Buckets {
     buckets: Box<[Bucket]>,
-    pool: Vec<Spot>,
+    pool: Vec<Box<Block>>,
     /// By chunk, the next one in its bucket or on the free list.
     next_chunk: Vec<u32>,
     free_chunk: u32,
+    /// The chunks that are not the last of their buckets.
+    full_chunks: usize,
 }
 
 impl Buckets {
     pub(super) fn new(count: usize) -> Self {
         Self {
             buckets: vec![EMPTY; count].into(),
-            pool: Vec::new(),
-            next_chunk: Vec::new(),
             free_chunk: NONE,
+            ..Self::default()
         }
     }
 
@@ -46,104 +55,121 @@ impl Buckets {
         self.buckets.len()
     }
 
-    #[inline(always)]
-    pub(super) fn len(&self, bucket: usize) -> usize {
-        self.buckets[bucket].len as usize
+    pub(super) fn full_chunks(&self) -> usize {
+        self.full_chunks
     }
 
     #[inline(always)]
-    pub(super) fn push(&mut self, bucket: usize, spot: Spot) {
-        let mut position = self.buckets[bucket].last.wrapping_add(1);
-        if (position as usize).is_multiple_of(CHUNK_SPOTS) {
-            position = self.add_chunk(bucket);
+    pub(super) fn chunks_in(&self, bucket: usize) -> usize {
+        self.buckets[bucket].chunks as usize
+    }
+
+    /// False if the bucket needs a new chunk for it.
+    #[inline(always)]
+    pub(super) fn try_push(&mut self, bucket: usize, spot: Spot) -> bool {
+        let last = &mut self.buckets[bucket].last;
+        let position = last.wrapping_add(1) as usize;
+        if position.is_multiple_of(CHUNK_SPOTS) {
+            return false;
         }
-        let bucket = &mut self.buckets[bucket];
-        bucket.last = position;
-        bucket.len += 1;
-        self.pool[position as usize] = spot;
-        // The next line of the chunk, long before a store has to wait for it.
-        prefetch(self.pool.as_ptr().wrapping_add(position as usize + 4));
+        *last = position as u32;
+        *self.place(position) = spot;
+        true
     }
 
-    /// The bucket's spots, oldest first, a chunk at a time.
+    #[inline(always)]
+    fn place(&mut self, position: usize) -> &mut Spot {
+        &mut self.pool[position / BLOCK_SPOTS].0[position % BLOCK_SPOTS]
+    }
+
+    #[inline(always)]
+    fn chunk(&self, chunk: usize) -> &[Spot] {
+        let start = chunk * CHUNK_SPOTS;
+        &self.pool[start / BLOCK_SPOTS].0[start % BLOCK_SPOTS..][..CHUNK_SPOTS]
+    }
+
+    pub(super) fn push_in_new_chunk(&mut self, bucket: usize, spot: Spot) {
+        if self.free_chunk == NONE {
+            self.free_chunk = self.next_chunk.len() as u32;
+            if self.next_chunk.len() * CHUNK_SPOTS == self.pool.len() * BLOCK_SPOTS {
+                let blocks = self.pool.len() + self.pool.len().clamp(1, MAX_NEW_BLOCKS);
+                (self.pool).resize_with(blocks, || Box::new(Block([Spot::NULL; BLOCK_SPOTS])));
+            }
+            self.next_chunk.push(NONE);
+        }
+        let (chunk, bucket) = (self.free_chunk, &mut self.buckets[bucket]);
+        self.free_chunk = self.next_chunk[chunk as usize];
+        if bucket.chunks == 0 {
+            bucket.first_chunk = chunk;
+        } else {
+            self.next_chunk[bucket.last as usize / CHUNK_SPOTS] = chunk;
+            self.full_chunks += 1;
+        }
+        bucket.chunks += 1;
+        bucket.last = chunk * CHUNK_SPOTS as u32;
+        *self.place(chunk as usize * CHUNK_SPOTS) = spot;
+    }
+
+    /// The bucket's spots, oldest first, a chunk at a time. Each chunk is fetched when the one before it is given.
     #[inline]
     pub(super) fn chunks(&self, bucket: usize) -> impl Iterator<Item = &[Spot]> {
-        let (mut chunk, mut left) = (self.buckets[bucket].first_chunk as usize, self.len(bucket));
-        std::iter::from_fn(move || {
-            let len = Some(left.min(CHUNK_SPOTS)).filter(|&len| len > 0)?;
-            let spots = &self.pool[chunk * CHUNK_SPOTS..][..len];
+        let bucket = self.buckets[bucket];
+        let mut chunk = bucket.first_chunk as usize;
+        (0..bucket.chunks).rev().map(move |chunks_after| {
+            let spots = self.chunk(chunk);
+            if chunks_after == 0 {
+                return &spots[..=bucket.last as usize % CHUNK_SPOTS];
+            }
             chunk = self.next_chunk[chunk] as usize;
-            left -= len;
-            Some(spots)
+            prefetch(self.next_chunk.as_ptr().wrapping_add(chunk));
+            for line in self.chunk(chunk).chunks(SPOTS_PER_CACHE_LINE) {
+                prefetch(line.as_ptr());
+            }
+            spots
         })
     }
 
-    /// Removes the oldest chunk of a bucket that is not empty, and returns how many spots it had.
+    /// Removes the oldest chunk of a bucket that is not empty.
     #[inline]
-    pub(super) fn pop_chunk(&mut self, bucket: usize) -> usize {
-        let count = self.len(bucket).min(CHUNK_SPOTS);
+    pub(super) fn pop_chunk(&mut self, bucket: usize) {
         let bucket = &mut self.buckets[bucket];
         let chunk = bucket.first_chunk;
         bucket.first_chunk =
             std::mem::replace(&mut self.next_chunk[chunk as usize], self.free_chunk);
         self.free_chunk = chunk;
-        bucket.len -= count as u32;
-        if bucket.len == 0 {
-            *bucket = EMPTY;
+        bucket.chunks -= 1;
+        match bucket.chunks {
+            0 => *bucket = EMPTY,
+            _ => self.full_chunks -= 1,
         }
-        count
     }
 
     /// Panics unless each bucket ends at its newest spot, and each chunk is in a bucket or free.
     pub(super) fn check_invariants(&self) {
-        let mut chunks = 0;
-        for (number, bucket) in self
-            .buckets
-            .iter()
-            .enumerate()
-            .filter(|(_, it)| it.last != NONE)
-        {
-            let newest = self
-                .chunks(number)
-                .inspect(|_| chunks += 1)
-                .last()
-                .and_then(<[_]>::last);
-            let is_last =
-                newest.is_some_and(|spot| std::ptr::eq(spot, &self.pool[bucket.last as usize]));
-            assert!(
-                is_last,
+        let list = |first: u32| {
+            std::iter::successors(Some(first), |&chunk| {
+                self.next_chunk.get(chunk as usize).copied()
+            })
+        };
+        let (mut chunks, mut full_chunks) = (0, 0);
+        for (number, bucket) in (self.buckets.iter().enumerate()).filter(|(_, it)| it.chunks > 0) {
+            assert_eq!(
+                list(bucket.first_chunk).nth(bucket.chunks as usize - 1),
+                Some(bucket.last / CHUNK_SPOTS as u32),
                 "timer bucket {number} does not end at its newest spot"
             );
+            chunks += bucket.chunks as usize;
+            full_chunks += bucket.chunks as usize - 1;
         }
-        let free = std::iter::successors(Some(self.free_chunk), |&chunk| {
-            self.next_chunk.get(chunk as usize).copied()
-        });
         // One more than there are, in case the list runs in a circle.
-        chunks += free
+        chunks += list(self.free_chunk)
             .take_while(|&chunk| chunk != NONE)
             .take(self.next_chunk.len() + 1)
             .count();
         assert_eq!(
-            chunks,
-            self.next_chunk.len(),
+            (chunks, full_chunks),
+            (self.next_chunk.len(), self.full_chunks),
             "a chunk of timers is lost or used twice"
         );
-    }
-
-    /// Returns the position at which the new chunk starts.
-    #[inline(never)]
-    fn add_chunk(&mut self, bucket: usize) -> u32 {
-        if self.free_chunk == NONE {
-            self.free_chunk = self.next_chunk.len() as u32;
-            self.next_chunk.push(NONE);
-            self.pool.extend([Spot::NULL; CHUNK_SPOTS]);
-        }
-        let (chunk, bucket) = (self.free_chunk, &mut self.buckets[bucket]);
-        self.free_chunk = self.next_chunk[chunk as usize];
-        match bucket.last {
-            NONE => bucket.first_chunk = chunk,
-            last => self.next_chunk[last as usize / CHUNK_SPOTS] = chunk,
-        }
-        chunk * CHUNK_SPOTS as u32
     }
 }

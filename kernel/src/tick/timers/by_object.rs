@@ -13,6 +13,7 @@ use bytemuck::cast;
 
 use super::{TimerId, Timers};
 use crate::base::object_id::ObjectId;
+use crate::erased::Key;
 
 /// Building the index costs about as much as this many scans, so they come first.
 const SCANS_BEFORE_INDEX: u32 = 8;
@@ -40,14 +41,6 @@ pub(super) struct ByObject {
 }
 
 impl ByObject {
-    #[inline(never)]
-    pub(super) fn note(&mut self, timer: TimerId) {
-        if self.room > 0 {
-            self.room -= 1;
-            self.notes.push(timer);
-        }
-    }
-
     /// Checks the next `count` pairs in turn, or those up to the last.
     fn sweep(&mut self, count: usize, holds: impl Fn(Pair) -> bool) {
         let next = self.pairs.range(self.swept..).nth(count).copied();
@@ -58,6 +51,21 @@ impl ByObject {
 }
 
 impl Timers {
+    /// Tells the index, if there is one, of a timer that is new or whose payload may have changed.
+    #[inline(always)]
+    pub(super) fn note_objects(&mut self, key: Key) {
+        if self.by_object.room > 0 {
+            self.take_note(key);
+        }
+    }
+
+    #[cold]
+    fn take_note(&mut self, key: Key) {
+        if self.kind_of(key).is_some_and(|kind| kind.has_objects) {
+            self.by_object.room -= 1;
+            self.by_object.notes.push(TimerId(key));
+        }
+    }
     /// An object's timers, in no order that may matter. The caller must end them.
     pub(crate) fn take_all_for(&mut self, object: ObjectId) -> Vec<TimerId> {
         // The index is taken out, so that a panic in the host's code drops it and leaves none half made.

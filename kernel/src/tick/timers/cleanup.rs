@@ -3,15 +3,14 @@
 use std::sync::Arc;
 
 use super::config::TimerCleanup;
-use super::payloads::{SHELVES_PER_KIND, TimerData};
+use super::payloads::{self, SHELVES_PER_KIND};
 use super::{EndReason, EndedTimer, TimerId};
 use crate::base::fault::{Culprit, contain};
-use crate::base::ids::ScopeId;
 use crate::tick::context::Context;
 use crate::tick::dispatch::Dispatcher;
 
-/// Frees an ended timer, which has the given form, and calls the host with its payload.
-type CleanupCall<W> = Box<dyn FnMut(&mut Context<'_, W>, TimerId, EndReason, u32) + Send>;
+/// Frees an ended timer, and calls the host with its payload.
+type CleanupCall<W> = Box<dyn FnMut(&mut Context<'_, W>, TimerId, EndReason) + Send>;
 
 /// By kind.
 pub(crate) struct Cleanups<W>(Vec<Option<CleanupCall<W>>>);
@@ -27,14 +26,11 @@ impl<W: 'static> Cleanups<W> {
         cleanup: Option<TimerCleanup<W, P>>,
     ) {
         let wrap = |mut cleanup: TimerCleanup<W, P>| -> CleanupCall<W> {
-            Box::new(move |cx, id, reason, form| {
-                let data = TimerData::<P>::lend(&mut cx.core.timers.store, id.0.index(), form)
-                    .map(|(.., data)| data);
-                cx.core.timers.free(id.0);
-                let Some(TimerData { scope, payload, .. }) = data else {
+            Box::new(move |cx, id, reason| {
+                let scope = cx.core.timers.owners.scope_of(id.0.index());
+                let Some(payload) = payloads::take(&mut cx.core.timers.store, id.0) else {
                     return;
                 };
-                let scope = cx.core.scopes.get(scope).map_or(ScopeId::ROOT, |_| scope);
                 let ended = EndedTimer {
                     id,
                     reason,
@@ -65,7 +61,7 @@ impl<W: 'static> Dispatcher<W> {
             if let Some(shelf) = cx.core.timers.store.shelf_of(id.0.index())
                 && let Some(call) = &mut self.timer_cleanups.0[(shelf / SHELVES_PER_KIND) as usize]
             {
-                call(cx, id, reason, shelf % SHELVES_PER_KIND);
+                call(cx, id, reason);
             }
             self.apply_edits(cx.core);
         }

@@ -1,22 +1,23 @@
 //! Declaring a kind of timer, and what its callbacks are told.
 
 use std::fmt;
+use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::clocks::ClockId;
-use super::{TimerId, TimerKind};
+use super::payloads::PayloadObjects;
+use super::{Repeat, TimerId, TimerKind};
 use crate::base::codec::Coder;
 use crate::base::codec::bytes::StateError;
 use crate::base::error::Error;
 use crate::base::object_id::ObjectId;
 use crate::base::time::Time;
+use crate::erased::Key;
 use crate::tick::context::Context;
 
-/// Whether any of a payload's objects passes a test.
-pub(super) type AnyObject<P> =
-    std::sync::Arc<dyn Fn(&P, &mut dyn FnMut(ObjectId) -> bool) -> bool + Send + Sync>;
+pub(super) type ObjectFinder<P> = Arc<dyn PayloadObjects<P>>;
 pub(super) type TimerCleanup<W, P> = Box<dyn FnMut(&mut Context<'_, W>, EndedTimer<P>) + Send>;
 
 /// The declaration of a [`TimerKind`] whose payload is a `P`, for a world `W`. It must say whether
@@ -49,7 +50,7 @@ pub struct TimerConfig<W, P> {
     pub(super) clock: ClockId,
     pub(super) is_persistent: Option<bool>,
     pub(super) coder: Option<Coder<P>>,
-    pub(super) objects: Option<AnyObject<P>>,
+    pub(super) objects: Option<ObjectFinder<P>>,
     pub(super) cleanup: Option<TimerCleanup<W, P>>,
 }
 
@@ -100,13 +101,14 @@ impl<W, P> TimerConfig<W, P> {
     /// The objects that a payload refers to. If one of them is gone when the timer is due, the timer
     /// ends without its expiry callback. [`ObjectId::NULL`] counts as none. The answer may change
     /// only when the expiry callback changes the payload.
+    ///
+    /// In a large world, the [host's records](crate::Kernel::add_record_array) of those objects are fetched
+    /// before the callback runs.
     pub fn objects<I: IntoIterator<Item = ObjectId>>(
         mut self,
         objects: impl Fn(&P) -> I + Send + Sync + 'static,
     ) -> Self {
-        self.objects = Some(std::sync::Arc::new(move |payload, test| {
-            (objects(payload).into_iter()).any(|object| object != ObjectId::NULL && test(object))
-        }));
+        self.objects = Some(Arc::new(objects));
         self
     }
 
@@ -166,6 +168,45 @@ pub struct Expiry<'a, P> {
     pub missed: u64,
     /// Its data. A repeating timer keeps any change for its next expiry.
     pub payload: &'a mut P,
+}
+
+/// What a [batched kind's](crate::Kernel::add_batched_timer_kind) callback is told.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Expiries<'a, P> {
+    /// The timers' kind, for scheduling more.
+    pub kind: TimerKind<P>,
+    /// What their clock showed when this step's expiries began.
+    pub now: Time,
+    /// The timers, by deadline and then by creation. There is at least one.
+    pub timers: &'a mut [ExpiredTimer<P>],
+}
+
+/// One of the [`Expiries`] of a batched kind.
+pub struct ExpiredTimer<P> {
+    /// Its handle. A repeating timer can be cancelled with it; a one-shot has ended.
+    pub id: TimerId,
+    /// When it was due, on its clock.
+    pub due: Time,
+    /// For a [coalescing](Context::schedule_coalescing) timer, the later periods that have passed too.
+    pub missed: u64,
+    /// Its data. A repeating timer keeps any change for its next expiry.
+    pub payload: P,
+    pub(super) repeat: Repeat,
+    /// Its entry, which the host cannot change as it can `id`, and whether that wants the payload back.
+    pub(super) key: Key,
+    pub(super) is_lent: bool,
+}
+
+impl<P: fmt::Debug> fmt::Debug for ExpiredTimer<P> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ExpiredTimer")
+            .field("id", &self.id)
+            .field("due", &self.due)
+            .field("missed", &self.missed)
+            .field("payload", &self.payload)
+            .finish_non_exhaustive()
+    }
 }
 
 /// What a timer's [cleanup](TimerConfig::cleanup) callback is told.

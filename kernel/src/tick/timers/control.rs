@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::payloads::{SHELVES_PER_KIND, TimerData};
+use super::payloads::{self, SHELVES_PER_KIND};
 use super::table::Timers;
 use super::timing::{TimerHeader, TimerStage};
 use super::{PendingTimer, TimerId, TimerKind};
@@ -20,20 +20,24 @@ impl Timers {
         ))
     }
 
+    #[inline(always)]
+    pub(crate) fn prefetch(&self, id: TimerId) {
+        self.store.prefetch(id.0.first_spot());
+    }
+
     pub(crate) fn reschedule(&mut self, id: TimerId, plan: ExpiryPlan) -> bool {
         let Some(old) = self.withdraw(id.0) else {
             return false;
         };
-        let timing = TimerHeader::new(0, self.next_order, old.clock());
+        let deadline = self.now_for(old).saturating_add(plan.delay_nanos);
+        let timing = TimerHeader::new(deadline, self.next_order, old.clock());
         self.next_order += 1;
-        self.start(
-            id.0,
-            timing,
-            ExpiryPlan {
-                is_held: old.stage() == TimerStage::Held,
-                ..plan
-            },
-        );
+        let is_held = old.stage() == TimerStage::Held;
+        if plan.delay_nanos == 0 || is_held {
+            self.start(id.0, timing, ExpiryPlan { is_held, ..plan });
+        } else {
+            self.put(id.0, timing);
+        }
         true
     }
 
@@ -57,7 +61,7 @@ impl Timers {
             let due = timing
                 .with_nanos_left(TimerStage::Running, timing.nanos_left(now), now)
                 .deadline;
-            let payload = TimerData::<P>::read(&self.store, id.0)?.payload;
+            let (_, payload) = payloads::read(&self.store, id.0)?;
             Some(PendingTimer {
                 id,
                 due: Time(due),
@@ -98,7 +102,7 @@ impl Timers {
         let until_due = |track: &mut super::table::Track| {
             track
                 .clock
-                .real_nanos_until(track.wheel.earliest(&self.store)?)
+                .real_nanos_until(track.wheel.earliest(&mut self.store)?)
         };
         self.tracks.iter_mut().filter_map(until_due).min()
     }

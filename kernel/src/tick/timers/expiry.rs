@@ -3,30 +3,27 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::config::AnyObject;
+use super::firing::{Expirer, ExpiryCall};
 use super::lateness::{Backlog, BacklogVerdict, Stretch};
-use super::near::Timer;
-use super::payloads::{ONE_SHOT, REPEATING, SCOPED, SHELVES_PER_KIND, TimerData};
-use super::table::{Repeat, Timers};
+use super::payloads::SHELVES_PER_KIND;
+use super::table::{Timers, Track};
 use super::timing::TimerStage;
-use super::{EndReason, Expiry, TimerConfig, TimerId, TimerKind};
+use super::wheel::MIN_WORTH_FETCHING;
+use super::{TimerConfig, TimerKind};
 use crate::base::error::Error;
-use crate::base::fault::{Culprit, contain};
-use crate::base::time::{Tick, Time};
+use crate::base::fault::Culprit;
+use crate::base::time::Tick;
+use crate::erased::Spot;
 use crate::tick::context::Context;
 use crate::tick::core::Core;
 use crate::tick::dispatch::Dispatcher;
 use crate::tick::events::TimerCapReached;
 use crate::tick::meters::Meter;
+use crate::tick::objects::Objects;
 
-/// Does `Expirer::run` for a shelf and a limit.
-type ExpiryCall<W> = Box<dyn FnMut(&mut Context<'_, W>, u32, u32) -> ShelfProgress + Send>;
-
-/// How many timers of one shelf expired, and the shelf of the next if that is known to be due.
-struct ShelfProgress(u32, Option<u32>);
-
-/// Stands for any form, in a kind that may have objects or a cleanup.
-const ANY_FORM: u32 = SCOPED;
+/// How many turns before its own a timer is fetched again, and its objects are.
+const TIMERS_AHEAD: usize = 2;
+pub(super) const OBJECTS_AHEAD: usize = 24;
 
 pub(super) struct Callback<W> {
     call: ExpiryCall<W>,
@@ -41,151 +38,21 @@ pub(super) struct Callback<W> {
 /// The expiry callback of each timer kind, by index.
 pub(crate) struct Callbacks<W> {
     pub(super) callbacks: Vec<Callback<W>>,
+    /// The indexes of the batched kinds.
+    batched: Vec<usize>,
+    /// How many of their timers have been set aside since they were last called.
+    set_aside: u32,
     cap: u32,
     /// There while the cap holds timers back.
     stretch: Option<Stretch>,
-}
-
-/// One kind's code.
-struct Expirer<P, F> {
-    kind: TimerKind<P>,
-    callback: F,
-    objects: Option<AnyObject<P>>,
-    has_cleanup: bool,
-    enabled: bool,
-}
-
-impl<P: 'static, F> Expirer<P, F> {
-    /// Expires its clock's due timers while they lie on one shelf, `limit` at most. It stops early when the core
-    /// needs attention.
-    #[inline(never)]
-    fn run<W: 'static, const FORM: u32>(
-        &mut self,
-        cx: &mut Context<'_, W>,
-        shelf: u32,
-        limit: u32,
-    ) -> ShelfProgress
-    where
-        F: FnMut(&mut Context<'_, W>, Expiry<'_, P>),
-    {
-        // A context of its own, which the compiler can keep in registers.
-        let (cx, mut expired) = (&mut Context::new(cx.world, cx.core), 0);
-        while let Some(timer) = cx
-            .core
-            .timers
-            .unwatched()
-            .first_due(self.kind.clock().index())
-        {
-            let found = cx.core.timers.store.shelf_of(timer.spot.index());
-            if found != Some(shelf) {
-                return ShelfProgress(expired, found);
-            }
-            self.expire::<W, FORM>(cx, timer, shelf);
-            expired += 1;
-            if expired == limit || cx.core.attention {
-                break;
-            }
-        }
-        ShelfProgress(expired, None)
-    }
-
-    #[inline(always)]
-    fn expire<W: 'static, const FORM: u32>(
-        &mut self,
-        cx: &mut Context<'_, W>,
-        timer: Timer,
-        shelf: u32,
-    ) where
-        F: FnMut(&mut Context<'_, W>, Expiry<'_, P>),
-    {
-        let careful = FORM == ANY_FORM;
-        let form = if careful {
-            shelf % SHELVES_PER_KIND
-        } else {
-            FORM
-        };
-        let (core, kind) = (&mut *cx.core, self.kind);
-        let timers = core.timers.unwatched();
-        let lent = TimerData::<P>::lend(&mut timers.store, timer.spot.index(), form);
-        let Some((key, timing, mut data)) = lent else {
-            return;
-        };
-        let id = TimerId(key);
-        let is_gone = match self.objects.as_ref().filter(|_| careful) {
-            Some(any) => {
-                contain(|| any(&data.payload, &mut |object| !core.objects.is_alive(object)))
-            }
-            None => Ok(false),
-        };
-        let is_skipped = is_gone != Ok(false);
-
-        // The timer ends or moves on before its callback, so the callback sees nothing half done.
-        let track = &mut timers.tracks[kind.clock().index()];
-        let (due, now, mut missed) = (Time(timer.timing.deadline), Time(track.horizon), 0);
-        track.wheel.pop(timer);
-        let ends = FORM != REPEATING && data.repeat == Repeat::NEVER || is_skipped;
-        if !ends {
-            let deadline;
-            (missed, deadline) = data.repeat.next(due.0, now.0);
-            *timing = timer.timing.moved(TimerStage::Running, deadline);
-            track.wheel.place_again(timer.spot, timing);
-        } else if careful && self.has_cleanup {
-            let reason = if is_skipped {
-                EndReason::Skipped
-            } else {
-                EndReason::Fired
-            };
-            timers.keep_for_cleanup(id, timer.timing, reason);
-            core.attention = true;
-        } else {
-            timers.store.remove(id.0, |_| timers.len -= 1);
-        }
-        if is_skipped {
-            core.counts.timers_skipped += 1;
-        }
-
-        let called = contain(|| {
-            if self.enabled && !is_skipped {
-                let payload = &mut data.payload;
-                (self.callback)(
-                    &mut cx.enter(data.scope),
-                    Expiry {
-                        id,
-                        kind,
-                        due,
-                        now,
-                        missed,
-                        payload,
-                    },
-                );
-            }
-        });
-        let timers = cx.core.timers.unwatched();
-        if careful {
-            data.scope = timers.adopted_by.take().unwrap_or(data.scope);
-            if !ends && self.objects.is_some() {
-                timers.by_object.note(id);
-            }
-        }
-        let dropped = contain(
-            #[inline(always)]
-            || match FORM {
-                ONE_SHOT => drop(data),
-                REPEATING => data.give_back(&mut timers.store, id.0, REPEATING),
-                _ => data.give_back(&mut timers.store, id.0, form),
-            },
-        );
-        if let Err(message) = is_gone.and(called).and(dropped) {
-            let name = timers.kinds[usize::from(kind.index)].name.clone();
-            self.enabled &= !cx.core.fault(Culprit::Timer { name }, message);
-        }
-    }
 }
 
 impl<W: 'static> Callbacks<W> {
     pub(crate) fn new(cap: u32) -> Self {
         Self {
             callbacks: Vec::new(),
+            batched: Vec::new(),
+            set_aside: 0,
             cap,
             stretch: None,
         }
@@ -196,26 +63,21 @@ impl<W: 'static> Callbacks<W> {
         timers: &mut Timers,
         dispatcher: &mut Dispatcher<W>,
         mut config: TimerConfig<W, P>,
-        callback: impl FnMut(&mut Context<'_, W>, Expiry<'_, P>) + Send + 'static,
+        make_call: impl FnOnce(Expirer<P>) -> ExpiryCall<W>,
     ) -> Result<TimerKind<P>, Error> {
         let (kind, has_cleanup) = (timers.add_kind(&mut config)?, config.cleanup.is_some());
         dispatcher
             .timer_cleanups
             .add(config.name.into(), config.cleanup);
-        let mut expirer = Expirer {
+        let call = make_call(Expirer {
             kind,
-            callback,
             objects: config.objects,
             has_cleanup,
-            enabled: true,
-        };
-        let is_plain = !has_cleanup && expirer.objects.is_none();
-        let call: ExpiryCall<W> =
-            Box::new(move |cx, shelf, limit| match shelf % SHELVES_PER_KIND {
-                ONE_SHOT if is_plain => expirer.run::<W, ONE_SHOT>(cx, shelf, limit),
-                REPEATING if is_plain => expirer.run::<W, REPEATING>(cx, shelf, limit),
-                _ => expirer.run::<W, ANY_FORM>(cx, shelf, limit),
-            });
+            is_enabled: true,
+        });
+        if let ExpiryCall::Batch(_) = call {
+            self.batched.push(self.callbacks.len());
+        }
         self.callbacks.push(Callback {
             call,
             expired: 0,
@@ -228,13 +90,14 @@ impl<W: 'static> Callbacks<W> {
 
     /// Expires due timers up to the cap. Returns how many the cap held back.
     ///
-    /// The clocks that have any due share what is left of the cap equally, round after round.
+    /// The clocks that have any due share what is left of the cap equally, round after round. The batched kinds are
+    /// called when that is over, and may make more timers due.
     pub(crate) fn expire(
         &mut self,
         cx: &mut Context<'_, W>,
         dispatcher: &mut Dispatcher<W>,
     ) -> usize {
-        cx.core.timers.begin_expiry();
+        cx.core.timers.begin_expiry(cx.core.objects.used_slots());
         let is_heard = dispatcher.is_heard::<TimerCapReached>();
         if is_heard {
             (self.callbacks.iter_mut())
@@ -250,12 +113,17 @@ impl<W: 'static> Callbacks<W> {
         };
         let backlog = loop {
             let waiting =
-                (0..clocks).filter(|&clock| cx.core.timers.first_due_shelf(clock).is_some());
+                (0..clocks).filter(|&clock| cx.core.timers.find_next_due(clock).is_some());
             let waiting = waiting.count() as u32;
-            if waiting == 0 {
-                break 0;
-            } else if left == 0 || cx.core.halted {
-                break cx.core.timers.backlog();
+            if waiting == 0 || left == 0 || cx.core.halted {
+                if self.set_aside > 0 {
+                    left += self.expire_batches(cx, dispatcher);
+                    continue;
+                }
+                break match waiting {
+                    0 => 0,
+                    _ => cx.core.timers.backlog(),
+                };
             }
             let share = (left / waiting).max(1);
             for clock in (first..clocks).chain(0..first) {
@@ -325,77 +193,130 @@ impl<W: 'static> Callbacks<W> {
         let (mut expired, mut next) = (0, None);
         while expired < limit
             && !cx.core.halted
-            && let Some(shelf) = next.or_else(|| cx.core.timers.first_due_shelf(clock))
+            && let Some(shelf) = next.or_else(|| Some(cx.core.timers.find_next_due(clock)?.1))
         {
-            let callback = &mut self.callbacks[(shelf / SHELVES_PER_KIND) as usize];
-            let sample = TIMED.then(|| cx.core.meters.sampler.begin(&mut callback.meter));
-            let run;
-            ShelfProgress(run, next) =
-                (callback.call)(cx, shelf, if TIMED { 1 } else { limit - expired });
-            callback.expired += u64::from(run);
-            if let Some(sample) = sample.flatten() {
-                cx.core.meters.sampler.end(&mut callback.meter, sample);
+            let kind = (shelf / SHELVES_PER_KIND) as usize;
+            let callback = &mut self.callbacks[kind];
+            let count;
+            if let ExpiryCall::Each(call) = &mut callback.call {
+                let sample = TIMED.then(|| cx.core.meters.sampler.begin(&mut callback.meter));
+                (count, next) = call(cx, shelf, if TIMED { 1 } else { limit - expired });
+                callback.expired += u64::from(count);
+                if let Some(sample) = sample.flatten() {
+                    cx.core.meters.sampler.end(&mut callback.meter, sample);
+                }
+                dispatcher.attend(cx);
+            } else {
+                (count, next) = cx.core.timers.set_aside(clock, kind, limit - expired);
+                self.set_aside += count;
             }
-            dispatcher.attend(cx);
-            expired += run;
+            expired += count;
         }
         expired
+    }
+
+    /// Calls the batched kinds for the timers that were set aside. Returns how many of those did not expire after all.
+    #[inline(never)]
+    fn expire_batches(&mut self, cx: &mut Context<'_, W>, dispatcher: &mut Dispatcher<W>) -> u32 {
+        let mut unexpired = std::mem::take(&mut self.set_aside);
+        for &kind in &self.batched {
+            let (callback, core) = (&mut self.callbacks[kind], &mut *cx.core);
+            let info = &mut core.timers.unwatched().kinds[kind];
+            let clock = info.clock.index();
+            info.set_aside.group_by_scope(&core.scopes);
+            while let Some(scope) = cx.core.timers.kinds[kind].set_aside.next_scope()
+                && let ExpiryCall::Batch(call) = &mut callback.call
+                && !cx.core.halted
+                && !cx.core.timers.tracks[clock].clock.is_held
+            {
+                let sample = cx.core.meters.sampler.begin(&mut callback.meter);
+                let count = call(cx, scope);
+                callback.expired += u64::from(count);
+                unexpired -= count;
+                if let Some(sample) = sample {
+                    cx.core.meters.sampler.end(&mut callback.meter, sample);
+                }
+                dispatcher.attend(cx);
+            }
+            cx.core.timers.put_back(kind);
+        }
+        unexpired
     }
 }
 
 impl Timers {
-    fn begin_expiry(&mut self) {
+    fn begin_expiry(&mut self, object_slots: usize) {
         self.is_expiring = true;
-        (self.tracks.iter_mut()).for_each(|track| track.horizon = track.clock.now);
+        for track in &mut self.tracks {
+            track.horizon = track.clock.now;
+            track.fetches_objects = track.has_objects && object_slots >= MIN_WORTH_FETCHING;
+            track.wheel.near.forget_bound();
+        }
     }
 
-    /// A clock's earliest timer, if that is due and the clock is not held.
+    /// A clock's earliest timer, spent or not, if that is known to be due and the clock is not held.
     #[inline(always)]
-    fn first_due(&mut self, clock: usize) -> Option<Timer> {
+    pub(super) fn front(&self, clock: usize) -> Option<Spot> {
+        let track = self.tracks.get(clock).filter(|it| !it.clock.is_held)?;
+        track.wheel.near.front().map(|timer| timer.spot)
+    }
+
+    /// Makes a clock's earliest pending timer the `front`, if that is due, and returns its spot and shelf.
+    #[inline(never)]
+    pub(super) fn find_next_due(&mut self, clock: usize) -> Option<(Spot, u32)> {
         loop {
-            let track = self
-                .tracks
-                .get_mut(clock)
-                .filter(|track| !track.clock.is_held)?;
-            let timer = (track.wheel).first_due(
-                &mut self.store,
-                track.horizon,
-                self.next_order,
-                self.len,
-            )?;
-            if timer.spot.index() != self.cancelled.index()
-                || self.cancelled == crate::erased::Key::NULL
-            {
-                return Some(timer);
+            let Track { wheel, horizon, .. } =
+                self.tracks.get_mut(clock).filter(|it| it.is_running())?;
+            if wheel.near.front().is_none() {
+                wheel.bring_forward(&mut self.store, *horizon, self.next_order);
             }
-            self.free_cancelled();
+            let spot = wheel.near.front()?.spot;
+            match self.store.locate(spot) {
+                None => wheel.near.pop(),
+                Some((key, _)) if key == self.cancelled => self.free_cancelled(),
+                Some((_, shelf)) => return Some((spot, shelf)),
+            }
+        }
+    }
+
+    /// Starts to load what a clock's later timers will need.
+    #[inline(always)]
+    pub(super) fn look_ahead(&self, clock: usize, objects: &Objects) {
+        let track = &self.tracks[clock];
+        if track.fetches_objects {
+            self.fetch_objects(track, objects);
+        } else if let Some(spot) = track.wheel.near.behind_front(TIMERS_AHEAD) {
+            // One that was gathered with hundreds has left the fastest cache by now.
+            self.store.prefetch(spot);
         }
     }
 
     #[inline(never)]
-    fn first_due_shelf(&mut self, clock: usize) -> Option<u32> {
-        let timer = self.first_due(clock)?;
-        self.store.shelf_of(timer.spot.index())
+    fn fetch_objects(&self, track: &Track, objects: &Objects) {
+        if let Some(spot) = track.wheel.near.behind_front(OBJECTS_AHEAD)
+            && let Some(shelf) = self.store.shelf_of(spot.index())
+        {
+            let kind = &self.kinds[(shelf / SHELVES_PER_KIND) as usize];
+            kind.payloads.fetch_objects(&self.store, spot, objects);
+        }
     }
 
     /// How overdue the oldest timer is.
     fn lateness(&mut self) -> Duration {
         let by_clock = (0..self.tracks.len()).filter_map(|clock| {
-            let deadline = self.first_due(clock)?.timing.deadline;
-            Some(self.tracks[clock].horizon.saturating_sub(deadline))
+            let (spot, _) = self.find_next_due(clock)?;
+            let (_, timing) = self.store.peek(spot);
+            Some(self.tracks[clock].horizon.saturating_sub(timing.deadline))
         });
         Duration::from_nanos(by_clock.max().unwrap_or(0))
     }
 
     fn backlog(&mut self) -> usize {
         self.free_cancelled();
-        let running = self.tracks.iter_mut().filter(|track| !track.clock.is_held);
-        (running.map(|track| {
-            track
-                .wheel
-                .backlog(&mut self.store, track.horizon, self.next_order)
-        }))
-        .sum()
+        let running = self.tracks.iter_mut().filter(|track| track.is_running());
+        running
+            .map(|track| (track.wheel).backlog(&mut self.store, track.horizon, self.next_order))
+            .sum()
     }
 
     fn end_expiry(&mut self) {
@@ -409,11 +330,9 @@ impl Timers {
                 self.put(key, timing.moved(TimerStage::Running, timing.deadline));
             }
         }
-        (self.tracks.iter_mut()).for_each(|track| {
-            track
-                .wheel
-                .spread(&mut self.store, track.step_nanos, self.len)
-        });
+        for track in self.tracks.iter_mut().filter(|it| it.wheel.is_in_use()) {
+            track.wheel.spread(&mut self.store, track.step_nanos);
+        }
         self.check_invariants_if_due();
     }
 }

@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use super::clocks::Clock;
 use super::parking::ParkedTimers;
-use super::payloads::{PayloadSource, REPEATING, SCOPED, SHELVES_PER_KIND, StorePlace, TimerData};
+use super::payloads::{
+    PayloadSource, REPEATING, SCOPED, SHELVES_PER_KIND, StorePlace, TimerData, form_of,
+};
 use super::stored::{PageAllowance, ScheduledTimer, StoredKind, StoredParkedTimers, StoredTimer};
 use super::table::{Repeat, Timers};
 use super::timing::{MAX_STORED_ORDER, Store, TimerHeader, TimerStage};
@@ -20,7 +22,6 @@ use crate::tick::core::Core;
 
 pub(crate) struct LoadedTimers {
     store: Store,
-    len: usize,
     next_order: u64,
     /// The timers that scopes own, each with its scope's place in the stored table.
     scoped: Vec<(TimerId, u32)>,
@@ -168,22 +169,8 @@ impl Timers {
             }
             (_, source) => source,
         };
-        // Any scope but the root picks the scoped shelf. The real one is set once it is known.
-        let scope = if timer.scope == 0 {
-            ScopeId::ROOT
-        } else {
-            ScopeId::NONE
-        };
-        kind.payloads.revive(
-            store,
-            place,
-            timing,
-            TimerData {
-                scope,
-                repeat: timer.repeat,
-                payload,
-            },
-        )
+        let repeat = timer.repeat;
+        (kind.payloads).revive(store, place, timing, TimerData { repeat, payload })
     }
 
     pub(crate) fn read(
@@ -204,8 +191,7 @@ impl Timers {
         (self.kinds.iter())
             .for_each(|kind| kind.payloads.add_shelves(&mut store, kind.has_cleanup));
         // By index, the generations of the entries that can be used again.
-        let (mut vacant, mut scoped, mut ended, mut len) =
-            (Vec::new(), Vec::new(), BTreeSet::new(), 0);
+        let (mut vacant, mut scoped, mut ended) = (Vec::new(), Vec::new(), BTreeSet::new());
         let mut spare = Vec::new();
         for _ in 0..pages {
             let stored_shelf: u32 = cursor.take()?;
@@ -267,9 +253,9 @@ impl Timers {
                 .map_err(|error| error.of("timer kind", &kinds[number].name))?;
                 scoped.extend((timer.scope != 0).then_some((TimerId(key), timer.scope)));
                 ended.extend((timer.stage == TimerStage::Ended).then_some(index));
-                len += 1;
             }
         }
+        let len = store.len();
         if len - ended.len() > self.max_timers as usize {
             return Err(StateError(format!(
                 "it has {len} timers, and the limit is {}",
@@ -311,7 +297,6 @@ impl Timers {
         });
         Ok(LoadedTimers {
             store,
-            len,
             next_order,
             scoped,
             ended: cleanups,
@@ -324,18 +309,19 @@ impl<W> Core<W> {
     pub(crate) fn install_timers(&mut self, loaded: LoadedTimers, scopes: &[ScopeId]) {
         let timers = &mut self.timers;
         let mut old = std::mem::replace(&mut timers.store, loaded.store);
-        timers.len = loaded.len;
         timers.next_order = loaded.next_order;
         timers.cancelled = Key::NULL;
         timers.ended = loaded.ended;
         timers.lots = loaded.lots;
         timers.by_object = Default::default();
+        timers.owners = Default::default();
         timers.rebuild_wheels();
-        self.scopes.forget_timers();
         for (id, place) in loaded.scoped {
-            let scope = scopes.get(place as usize).copied().unwrap_or(ScopeId::ROOT);
-            self.timers.set_scope(id, scope);
-            self.give_timer(scope, id);
+            if let Some(&scope) = scopes.get(place as usize)
+                && self.scopes.get(scope).is_some()
+            {
+                self.timers.owners.give(id.0.index(), scope);
+            }
         }
         for (key, _) in Vec::from_iter(old.keys(|shelf| old.shelf_needs_care(shelf))) {
             // A payload is dropped by the host's code. It is no part of the new state, so no policy applies.
@@ -352,8 +338,8 @@ impl<W> Core<W> {
     /// Takes the present timers from their scopes, so that a scope which a rollback ends runs no cleanup of
     /// theirs.
     pub(crate) fn disown_timers(&mut self) {
-        self.scopes.forget_timers();
-        self.timers.len -= std::mem::take(&mut self.timers.ended).len();
+        self.timers.owners = Default::default();
+        self.timers.ended.clear();
     }
 
     pub(crate) fn schedule_again(
@@ -380,7 +366,8 @@ impl<W> Core<W> {
             timers.match_kind(&kind, &[], aids),
             std::mem::replace(&mut timers.store, Store::new()),
         );
-        let place = StorePlace::Next(matched.index.unwrap_or_default() as u16);
+        let index = matched.index.unwrap_or_default() as u16;
+        let place = StorePlace::Next(index, form_of(timer.scope != 0, timer.repeat));
         let revived = timers.revive(
             &mut store,
             &matched,
@@ -390,18 +377,14 @@ impl<W> Core<W> {
         );
         timers.store = store;
         let key = revived.map_err(|error| error.of("timer kind", &kind.name))?;
-        timers.len += 1;
         timers.next_order += 1;
         timers
             .store
             .meta(key)
             .into_iter()
             .for_each(|timing| timers.put(key, timing));
-        timers.by_object.note(TimerId(key));
-        if scope != ScopeId::ROOT {
-            timers.set_scope(TimerId(key), scope);
-            self.give_timer(scope, TimerId(key));
-        }
+        timers.note_objects(key);
+        timers.owners.give(key.index(), scope);
         Ok(())
     }
 }

@@ -1,5 +1,6 @@
 //! Timers: named kinds on clocks, typed payloads, and the phase in which they expire.
 
+mod batches;
 mod buckets;
 mod by_object;
 mod census;
@@ -8,13 +9,15 @@ pub(crate) mod clocks;
 mod config;
 mod control;
 mod expiry;
+mod firing;
 mod lateness;
 mod loading;
 mod near;
+mod owners;
 mod parking;
 mod payloads;
-mod prefetcher;
 mod scheduling;
+mod sorted_queue;
 mod stored;
 mod table;
 mod timing;
@@ -26,7 +29,7 @@ use std::marker::PhantomData;
 use bytemuck::{Pod, Zeroable};
 
 pub(crate) use cleanup::Cleanups;
-pub use config::{EndReason, EndedTimer, Expiry, TimerConfig};
+pub use config::{EndReason, EndedTimer, ExpiredTimer, Expiries, Expiry, TimerConfig};
 pub(crate) use expiry::Callbacks;
 pub(crate) use loading::LoadedTimers;
 pub use parking::TimeAway;

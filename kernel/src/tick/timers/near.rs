@@ -3,14 +3,18 @@
 //! They are in one of three places, and the earliest of the three fronts goes first.
 //!
 //! - The *heap* takes any timer at any time.
-//! - The *run* has the timers of the bucket that was opened last. Sorting them at once is cheaper than
-//!   pushing and popping each.
-//! - The *line* has timers that arrived in order, as those that repeat together do. It needs no sorting,
-//!   and counts as part of the heap.
+//! - The *run* has the timers of the buckets that were opened. Sorting a bucket at once is cheaper than
+//!   pushing and popping each timer. The heap's timers join the run's front when their turn comes.
+//! - The *line* has timers that arrived in order, as those that repeat together do. It needs no sorting.
+//!
+//! The fronts are not compared for each timer. One comparison picks a queue, and a *bound* up to which it is read.
+//!
+//! A timer that is cancelled or moved stays here, spent, until its turn or a tidying.
 
 use std::cmp::Ordering;
-use std::collections::{BinaryHeap, VecDeque};
+use std::collections::BinaryHeap;
 
+use super::sorted_queue::{FRONT_ROOM, SortedQueue};
 use super::timing::{Store, TimerHeader};
 use super::wheel::GRANULE_BITS;
 use crate::erased::Spot;
@@ -18,12 +22,19 @@ use crate::erased::Spot;
 /// A sort key is one word, and is relative to its granule and to the newest timer:
 ///
 /// ```text
-/// | 63 ... deadline ... 44 | 43 ... order ... 10 | 9 ... place in `run_spots` ... 0 |
+/// | 63 ... deadline ... 44 | 43 ... order ... 10 | 9 ... place in `scratch` ... 0 |
 /// ```
 const PLACE_BITS: u32 = 10;
 const ORDER_BITS: u32 = u64::BITS - GRANULE_BITS - PLACE_BITS;
-/// The most timers in one run.
-pub(super) const RUN_LIMIT: usize = 1 << PLACE_BITS;
+/// The sort key of a timer that was cancelled or moved.
+const SPENT: u64 = u64::MAX;
+/// The most timers that are sorted at once.
+pub(super) const SORT_LIMIT: usize = 1 << PLACE_BITS;
+/// Spent timers that are never worth a tidying.
+const TIDY_SLACK: usize = 64;
+
+const RUN: usize = 0;
+const LINE: usize = 1;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Timer {
@@ -46,226 +57,248 @@ impl PartialOrd for Timer {
     }
 }
 
+/// Later than any timer's, if there is none.
+#[inline(always)]
+fn rank_of(timer: Option<&Timer>) -> u128 {
+    timer.map_or(u128::MAX, |timer| timer.timing.rank())
+}
+
 #[derive(Default)]
 pub(super) struct Near {
     heap: BinaryHeap<Timer>,
-    line: VecDeque<Timer>,
-    cancelled_in_heap: usize,
-    /// Sort keys, of which those from `run_next` on are still to come.
-    run: Vec<u64>,
-    run_next: usize,
-    run_spots: Vec<Spot>,
+    queues: [SortedQueue; 2],
+    /// Which queue is being read.
+    reads_line: bool,
+    /// That queue's timers up to this rank are due, and no others come before them. A timer that was parked can have
+    /// the rank of the spent one that it left.
+    bound: u128,
+    /// The timers whose headers say that they are near. One that `pop` took counts until it ends or moves.
+    pending: usize,
+    /// Timers on their way to the run.
+    scratch: Vec<Timer>,
+    sort_keys: Vec<u64>,
 }
 
 impl Near {
-    #[inline(never)]
-    pub(super) fn push(&mut self, store: &mut Store, spot: Spot) {
-        if let Some(timing) = store.meta_at(spot) {
-            self.add(spot, timing);
-        }
-    }
-
-    #[inline(always)]
-    pub(super) fn add(&mut self, spot: Spot, timing: &mut TimerHeader) {
-        timing.set_in_heap();
-        let timer = Timer {
-            timing: *timing,
-            spot,
-        };
-        match self.line.back().is_none_or(|last| *last > timer) {
-            true => self.line.push_back(timer),
-            false => self.add_to_heap(*timing, spot),
-        }
-    }
-
-    /// Puts a timer at the end of the line, if it belongs there and is due within a granule of the one before it.
-    #[inline(always)]
-    pub(super) fn continue_line(&mut self, spot: Spot, timing: &mut TimerHeader) -> bool {
-        let follows = self.line.back().is_some_and(|last| {
-            last.timing.rank() < timing.rank()
-                && timing.deadline - last.timing.deadline < 1 << GRANULE_BITS
-        });
-        if follows {
-            timing.set_in_heap();
-            self.line.push_back(Timer {
-                timing: *timing,
-                spot,
-            });
-        }
-        follows
-    }
-
-    /// The parts come in registers, which spares the line's path a copy through the stack.
-    #[inline(never)]
-    fn add_to_heap(&mut self, timing: TimerHeader, spot: Spot) {
-        self.heap.push(Timer { timing, spot });
-    }
-
-    /// Starts a run, in place of a finished one, with a granule's timers, cancelled or not.
-    /// None has an order as high as `order_limit`. Returns how many are pending.
-    pub(super) fn start_run<'a>(
-        &mut self,
-        store: &mut Store,
-        chunks: impl Iterator<Item = &'a [Spot]>,
-        order_limit: u64,
-    ) -> usize {
-        let order_base = order_limit.saturating_sub(1 << ORDER_BITS);
-        self.run_spots.clear();
-        chunks.for_each(|spots| self.run_spots.extend_from_slice(spots));
-        let mut run = std::mem::take(&mut self.run);
-        run.resize(self.run_spots.len(), 0);
-        let (mut len, mut too_old) = (0, 0);
-        for place in 0..run.len() {
-            let (is_pending, timing) = store.peek(self.run_spots[place]);
-            let Some(order) = timing.order().checked_sub(order_base) else {
-                self.push(store, self.run_spots[place]);
-                too_old += usize::from(is_pending);
-                continue;
-            };
-            // Whether a timer was cancelled is as good as random, so that is no branch.
-            run[len] = (timing.deadline << ORDER_BITS | order) << PLACE_BITS | place as u64;
-            len += usize::from(is_pending);
-        }
-        run.truncate(len);
-        run.sort_unstable();
-        self.run = run;
-        self.run_next = 0;
-        len + too_old
-    }
-
-    /// The earliest timer, of those in granules before `cursor`.
-    #[inline(always)]
-    pub(super) fn first(&mut self, store: &Store, cursor: u64) -> Option<Timer> {
-        let is_open = |timer: &Timer| timer.timing.granule() < cursor;
-        if self.heap.is_empty() {
-            match self.line.front() {
-                None => return self.first_of_run(store),
-                Some(&first) if self.run_next == self.run.len() && self.cancelled_in_heap == 0 => {
-                    return Some(first).filter(is_open);
-                }
-                Some(_) => {}
-            }
-        }
-        self.first_of_run(store)
-            .max(self.first_of_heap(store).filter(is_open))
-    }
-
-    /// The earliest deadline, in any granule.
-    pub(super) fn earliest(&mut self, store: &Store) -> Option<u64> {
-        self.first(store, u64::MAX)
-            .map(|timer| timer.timing.deadline)
-    }
-
-    /// Removes the timer that `first` just returned.
-    #[inline(always)]
-    pub(super) fn pop(&mut self, first: Timer) {
-        if !first.timing.is_in_heap() {
-            self.run_next += 1;
-        } else if self
-            .line
-            .pop_front_if(|next| next.spot == first.spot)
-            .is_none()
-        {
-            self.heap.pop();
-        }
-    }
-
-    /// Ends the run by moving the rest of it to the heap, and returns how many timers the heap then has.
-    pub(super) fn gather_in_heap(&mut self, store: &mut Store) -> usize {
-        while let Some(timer) = self.first_of_run(store) {
-            self.run_next += 1;
-            self.push(store, timer.spot);
-        }
-        self.heap.len() + self.line.len() - self.cancelled_in_heap
-    }
-
-    pub(super) fn note_cancelled_in_heap(&mut self) {
-        self.cancelled_in_heap += 1;
-    }
-
-    /// Clears the heap of cancelled timers once they outnumber the rest.
-    #[inline(always)]
-    pub(super) fn tidy(&mut self, store: &Store) {
-        if self.cancelled_in_heap > (self.heap.len() + self.line.len()) / 2 + 32 {
-            self.line.retain(|timer| store.peek(timer.spot).0);
-            self.heap.retain(|timer| store.peek(timer.spot).0);
-            self.cancelled_in_heap = 0;
-        }
+    pub(super) fn pending(&self) -> usize {
+        self.pending
     }
 
     /// Spent ones included.
     pub(super) fn entries(&self) -> usize {
-        self.heap.len() + self.line.len() + self.run.len() - self.run_next
+        self.heap.len() + self.queues[RUN].len() + self.queues[LINE].len()
     }
 
-    /// Panics unless the line and the run are in order and agree with the store. Shows `visit` each pending timer.
-    pub(super) fn check_invariants(&self, store: &Store, mut visit: impl FnMut(TimerHeader)) {
-        assert!(
-            self.line.iter().rev().is_sorted(),
-            "the line of timers is out of order"
-        );
-        let mut cancelled = 0;
-        for timer in self.heap.iter().chain(&self.line) {
-            match store.peek(timer.spot) {
-                (false, _) => cancelled += 1,
-                (true, timing) => {
-                    assert!(
-                        timing == timer.timing && timing.is_in_heap(),
-                        "a timer has changed in the heap"
-                    );
-                    visit(timing);
-                }
-            }
-        }
-        assert_eq!(
-            cancelled, self.cancelled_in_heap,
-            "the heap's cancelled timers are miscounted"
-        );
-        let mut last_rank = 0;
-        for &key in &self.run[self.run_next..] {
-            if let (true, timing) = store.peek(self.run_spots[key as usize % RUN_LIMIT]) {
-                assert!(
-                    !timing.is_in_heap(),
-                    "a timer is in both the run and the heap"
-                );
-                assert!(
-                    last_rank <= timing.rank(),
-                    "the run of timers is out of order"
-                );
-                last_rank = timing.rank();
-                visit(timing);
-            }
-        }
+    pub(super) fn run_len(&self) -> usize {
+        self.queues[RUN].len()
     }
 
     #[inline(always)]
-    fn first_of_run(&mut self, store: &Store) -> Option<Timer> {
-        loop {
-            let spot = self.run_spots[*self.run.get(self.run_next)? as usize % RUN_LIMIT];
-            if let (true, timing) = store.peek(spot) {
-                return Some(Timer { timing, spot });
-            }
-            self.run_next += 1;
+    pub(super) fn note_gone(&mut self) {
+        self.pending -= 1;
+    }
+
+    #[inline]
+    pub(super) fn add(&mut self, spot: Spot, timing: &mut TimerHeader) {
+        let timer = self.admit(spot, timing);
+        self.bound = self.bound.min(timing.rank());
+        match self.fits_line(*timing) {
+            true => self.queues[LINE].push_back(timer),
+            false => self.heap.push(timer),
         }
+    }
+
+    /// Whether the line would still be in order with a timer at its end.
+    #[inline]
+    pub(super) fn fits_line(&self, timing: TimerHeader) -> bool {
+        (self.queues[LINE].back()).is_none_or(|last| last.timing.rank() < timing.rank())
+    }
+
+    /// Whether a timer fits the line, and is due within a granule of the one before it.
+    #[inline(always)]
+    pub(super) fn follows_line(&self, timing: TimerHeader) -> bool {
+        self.queues[LINE].back().is_some_and(|last| {
+            last.timing.rank() < timing.rank()
+                && timing.deadline - last.timing.deadline < 1 << GRANULE_BITS
+        })
+    }
+
+    /// Like `add` for such a timer, unless the line must first make room.
+    #[inline(always)]
+    pub(super) fn continue_line(&mut self, spot: Spot, timing: &mut TimerHeader) -> bool {
+        let follows = self.follows_line(*timing) && self.queues[LINE].has_room();
+        if follows {
+            let timer = self.admit(spot, timing);
+            self.queues[LINE].push_back(timer);
+        }
+        follows
     }
 
     #[inline(always)]
-    fn first_of_heap(&mut self, store: &Store) -> Option<Timer> {
-        if self.cancelled_in_heap > 0 {
-            self.pass_cancelled(store);
-        }
-        self.heap.peek().max(self.line.front()).copied()
+    fn admit(&mut self, spot: Spot, timing: &mut TimerHeader) -> Timer {
+        timing.mark_near_if(true);
+        let timing = *timing;
+        self.pending += 1;
+        Timer { timing, spot }
     }
 
+    /// Adds to the run the pending timers of a granule that is later than all in it. None has an order as
+    /// high as `order_limit`.
+    pub(super) fn extend_run<'a>(
+        &mut self,
+        store: &mut Store,
+        chunks: impl Iterator<Item = &'a [Spot]>,
+        order_limit: u64,
+    ) {
+        // No timer's key is all ones.
+        let order_base = order_limit.saturating_sub((1 << ORDER_BITS) - 1);
+        let (timers, keys, mut long_orders) = (&mut self.scratch, &mut self.sort_keys, 0);
+        timers.clear();
+        keys.clear();
+        // Whether a timer was cancelled is as good as random, so that is no branch. Nor does it decide where a store
+        // goes while timers are being loaded, which would make each load wait for the one before.
+        for spots in chunks {
+            let first = timers.len();
+            keys.resize(first + spots.len(), SPENT);
+            let places = (first as u64..).zip(&mut keys[first..]);
+            timers.extend(spots.iter().zip(places).map(|(&spot, (place, key))| {
+                let (is_pending, timing) =
+                    store
+                        .peek_mut(spot)
+                        .map_or_else(Default::default, |(is_pending, timing)| {
+                            timing.mark_near_if(is_pending);
+                            (is_pending, *timing)
+                        });
+                let order = timing.order().wrapping_sub(order_base);
+                let spent_bits = u64::from(is_pending).wrapping_sub(1);
+                long_orders |= order & !spent_bits;
+                *key = (timing.deadline << ORDER_BITS | order) << PLACE_BITS | place | spent_bits;
+                Timer { timing, spot }
+            }));
+        }
+        if long_orders >> ORDER_BITS != 0 {
+            // A timer is too old for a sort key.
+            timers.retain(|timer| store.peek(timer.spot).0);
+            self.pending += timers.len();
+            return self.heap.extend(&*timers);
+        }
+        let (keys, mut len) = (&mut keys[..], 0);
+        for place in 0..keys.len() {
+            let key = keys[place];
+            keys[len] = key;
+            len += usize::from(key != SPENT);
+        }
+        keys[..len].sort_unstable();
+        self.pending += len;
+        let timers = &timers[..];
+        self.queues[RUN].extend(
+            keys[..len]
+                .iter()
+                .map(|&key| timers[key as usize % SORT_LIMIT]),
+        );
+    }
+
+    /// The earliest timer, spent or not, if that is known to be due. Otherwise `compare_fronts` will tell.
+    #[inline(always)]
+    pub(super) fn front(&self) -> Option<&Timer> {
+        (self.queues[usize::from(self.reads_line)].front())
+            .filter(|timer| timer.timing.rank() <= self.bound)
+    }
+
+    #[inline(always)]
+    pub(super) fn reads_line(&self) -> bool {
+        self.reads_line
+    }
+
+    #[inline(always)]
+    pub(super) fn behind_front(&self, places: usize) -> Option<Spot> {
+        let queue = &self.queues[usize::from(self.reads_line)];
+        queue.get(places).map(|timer| timer.spot)
+    }
+
+    /// Removes the `front`.
+    #[inline(always)]
+    pub(super) fn pop(&mut self) {
+        self.queues[usize::from(self.reads_line)].pop_front();
+    }
+
+    /// Lets `front` give the earliest timer, if its deadline is before `end`.
+    #[inline]
+    pub(super) fn compare_fronts(&mut self, store: &Store, end: u64) {
+        // Below the rank of each timer that is due at `end`, since that has the bit for being near.
+        let end = u128::from(end) << u64::BITS;
+        let line = rank_of(self.queues[LINE].front());
+        let others = end.min(line).min(rank_of(self.queues[RUN].front()));
+        if rank_of(self.heap.peek()) < others {
+            self.run_from_heap(store, others);
+        }
+        let run = rank_of(self.queues[RUN].front());
+        self.reads_line = line < run;
+        self.bound = end.min(run.max(line)).min(rank_of(self.heap.peek()));
+    }
+
+    /// Moves some of the heap's timers below a rank to the run's front. They go together, so that their cache misses
+    /// overlap.
     #[inline(never)]
-    fn pass_cancelled(&mut self, store: &Store) {
+    fn run_from_heap(&mut self, store: &Store, below: u128) {
+        self.scratch.clear();
+        while self.scratch.len() < FRONT_ROOM
+            && rank_of(self.heap.peek()) < below
+            && let Some(timer) = self.heap.pop()
+        {
+            store.prefetch(timer.spot);
+            self.scratch.push(timer);
+        }
+        self.queues[RUN].prepend(&self.scratch);
+    }
+
+    /// Has the fronts compared again before the next timer is read.
+    pub(super) fn forget_bound(&mut self) {
+        self.bound = 0;
+    }
+
+    /// The earliest deadline of a pending timer.
+    pub(super) fn earliest(&mut self, store: &Store) -> Option<u64> {
         let is_spent = |timer: &Timer| !store.peek(timer.spot).0;
         while self.heap.peek().is_some_and(is_spent) {
             self.heap.pop();
-            self.cancelled_in_heap -= 1;
         }
-        while self.line.pop_front_if(|timer| is_spent(timer)).is_some() {
-            self.cancelled_in_heap -= 1;
+        for queue in &mut self.queues {
+            while queue.front().is_some_and(is_spent) {
+                queue.pop_front();
+            }
         }
+        let fronts = (self.queues.iter().filter_map(SortedQueue::front)).chain(self.heap.peek());
+        fronts.map(|timer| timer.timing.deadline).min()
+    }
+
+    /// Drops the spent timers once they outnumber the rest.
+    #[inline]
+    pub(super) fn tidy(&mut self, store: &Store) {
+        if self.entries() > 2 * self.pending + TIDY_SLACK {
+            let is_pending = |timer: &Timer| store.peek(timer.spot).0;
+            self.heap.retain(is_pending);
+            (self.queues.iter_mut()).for_each(|queue| queue.retain(is_pending));
+        }
+    }
+
+    /// Panics unless the queues are in order, and all agrees with the store. Shows `visit` each pending timer.
+    pub(super) fn check_invariants(&self, store: &Store, mut visit: impl FnMut(TimerHeader)) {
+        assert!(
+            (self.queues.iter()).all(|queue| queue.as_slice().iter().rev().is_sorted()),
+            "a queue of timers is out of order"
+        );
+        let mut pending = 0;
+        for timer in (self.queues.iter().flat_map(SortedQueue::as_slice)).chain(&self.heap) {
+            if let (true, timing) = store.peek(timer.spot) {
+                assert!(
+                    timing == timer.timing && timing.is_near(),
+                    "a near timer has changed"
+                );
+                pending += 1;
+                visit(timing);
+            }
+        }
+        assert_eq!(pending, self.pending, "the near timers are miscounted");
     }
 }

@@ -61,16 +61,6 @@ impl Timers {
     pub(crate) fn has_lot(&self, name: &str) -> bool {
         self.lots.contains_key(name)
     }
-
-    pub(super) fn set_scope(&mut self, id: TimerId, scope: ScopeId) {
-        let Some(shelf) = self.store.shelf_of(id.0.index()) else {
-            return;
-        };
-        let payloads = &self.kinds[(shelf / super::payloads::SHELVES_PER_KIND) as usize].payloads;
-        if !payloads.set_scope(&mut self.store, id.0, scope) && self.is_expiring {
-            self.adopted_by = Some(scope);
-        }
-    }
 }
 
 impl<W> Core<W> {
@@ -80,7 +70,9 @@ impl<W> Core<W> {
         let Some(entry) = self.scopes.get(scope).filter(|_| was_loading) else {
             return false;
         };
-        (entry.timers.iter()).for_each(|id| self.timers.release(id, 0, false));
+        for id in self.timers.all_in(scope) {
+            self.timers.release(id, 0, false);
+        }
         (entry.children.clone().into_values()).for_each(|child| _ = self.begin_scope(child));
         true
     }
@@ -91,9 +83,8 @@ impl<W> Core<W> {
             return Err(Error::name_taken(name, "a set of parked timers"));
         }
         Error::check_room("sets of parked timers", timers.lots.len(), MAX_LOTS)?;
-        let owned =
-            std::mem::take(&mut self.scopes.get_mut(scope).ok_or(Error::ScopeEnded)?.timers);
-        let ids = timers.in_order(owned.iter());
+        self.scopes.get(scope).ok_or(Error::ScopeEnded)?;
+        let ids = timers.in_order(timers.all_in(scope));
         for &id in &ids {
             if let Some(timing) = timers.withdraw(id.0) {
                 let now = timers.now_for(timing);
@@ -101,7 +92,7 @@ impl<W> Core<W> {
                     id.0,
                     timing.with_nanos_left(TimerStage::Held, timing.nanos_left(now), now),
                 );
-                timers.set_scope(id, ScopeId::ROOT);
+                timers.owners.give(id.0.index(), ScopeId::ROOT);
             }
         }
         let (parked_at, parked) = (timers.clocks().map(|clock| clock.now).collect(), ids.len());
@@ -137,8 +128,7 @@ impl<W> Core<W> {
                 });
             self.timers
                 .release(id, passed_nanos.unwrap_or(0), is_loading);
-            self.timers.set_scope(id, scope);
-            self.give_timer(scope, id);
+            self.timers.owners.give(id.0.index(), scope);
         }
         Ok(ids.len())
     }

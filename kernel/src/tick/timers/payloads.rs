@@ -2,128 +2,166 @@
 
 use std::any::Any;
 
-use super::config::AnyObject;
+use super::config::ObjectFinder;
 use super::table::Repeat;
 use super::timing::{Store, TimerHeader};
 use crate::base::codec::bytes::StateError;
 use crate::base::codec::{Coder, Layout, Values};
-use crate::base::ids::ScopeId;
+use crate::base::fault::contain;
 use crate::base::object_id::ObjectId;
 use crate::erased::{Key, Spot};
+use crate::tick::objects::Objects;
 
 /// A kind has a shelf for each form, so that a timer pays for no period or scope that it lacks.
 pub(super) const SHELVES_PER_KIND: u32 = 3;
 pub(super) const ONE_SHOT: u32 = 0;
 pub(super) const REPEATING: u32 = 1;
+/// Started within a scope, whether it repeats or not.
 pub(super) const SCOPED: u32 = 2;
 
-struct Repeating<P> {
-    repeat: Repeat,
-    payload: P,
+#[inline(always)]
+pub(super) fn form_of(is_scoped: bool, repeat: Repeat) -> u32 {
+    match repeat {
+        _ if is_scoped => SCOPED,
+        Repeat::NEVER => ONE_SHOT,
+        _ => REPEATING,
+    }
 }
 
-/// A timer's data in its fullest form. Outside the store, all timers are handled in this form.
-pub(super) struct TimerData<P> {
-    pub(super) scope: ScopeId,
-    pub(super) repeat: Repeat,
+/// How a shelf keeps its timers' periods: as a [`Repeat`], or not at all.
+pub(super) trait Period: Copy + 'static {
+    const MAY_REPEAT: bool;
+
+    fn of(repeat: Repeat) -> Self;
+
+    fn get(self) -> Repeat;
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Once;
+
+impl Period for Once {
+    const MAY_REPEAT: bool = false;
+
+    #[inline(always)]
+    fn of(_: Repeat) -> Self {
+        Self
+    }
+
+    #[inline(always)]
+    fn get(self) -> Repeat {
+        Repeat::NEVER
+    }
+}
+
+impl Period for Repeat {
+    const MAY_REPEAT: bool = true;
+
+    #[inline(always)]
+    fn of(repeat: Repeat) -> Self {
+        repeat
+    }
+
+    #[inline(always)]
+    fn get(self) -> Repeat {
+        self
+    }
+}
+
+/// What the store keeps behind a timer's header.
+pub(super) struct TimerData<R, P> {
+    pub(super) repeat: R,
     pub(super) payload: P,
 }
 
-/// Runs `$work` with `$stored` as the form of `$data` that belongs on `$shelf`.
-macro_rules! in_form {
-    ($shelf:expr, $data:ident, |$stored:ident| $work:expr) => {
-        match $shelf % SHELVES_PER_KIND {
-            ONE_SHOT => {
-                let $stored = $data.payload;
-                $work
-            }
-            REPEATING => {
-                let $stored = Repeating {
-                    repeat: $data.repeat,
-                    payload: $data.payload,
-                };
-                $work
-            }
-            _ => {
-                let $stored = $data;
-                $work
-            }
+impl<P: 'static> TimerData<Repeat, P> {
+    #[inline(always)]
+    fn once(self) -> TimerData<Once, P> {
+        let (repeat, payload) = (Once, self.payload);
+        TimerData { repeat, payload }
+    }
+
+    #[inline(always)]
+    pub(super) fn insert(
+        self,
+        store: &mut Store,
+        kind: u16,
+        form: u32,
+        timing: TimerHeader,
+    ) -> Option<Key> {
+        let shelf = SHELVES_PER_KIND * u32::from(kind) + form;
+        match form {
+            ONE_SHOT => store.insert(shelf, timing, self.once()),
+            _ => store.insert(shelf, timing, self),
         }
-    };
+    }
 }
 
-impl<P: 'static> TimerData<P> {
-    #[inline(always)]
-    fn unscoped(repeat: Repeat, payload: P) -> Self {
-        let scope = ScopeId::ROOT;
-        Self {
-            scope,
-            repeat,
-            payload,
-        }
+/// `None` also while it is lent.
+#[inline(always)]
+pub(super) fn read<P: 'static>(store: &Store, key: Key) -> Option<(Repeat, &P)> {
+    match store.shelf_of(key.index())? % SHELVES_PER_KIND {
+        ONE_SHOT => (store.value::<TimerData<Once, P>>(key)).map(|it| (Repeat::NEVER, &it.payload)),
+        _ => (store.value::<TimerData<Repeat, P>>(key)).map(|it| (it.repeat, &it.payload)),
+    }
+}
+
+/// Frees the entry of a timer that is in no wheel, and returns its payload.
+pub(super) fn take<P: 'static>(store: &mut Store, key: Key) -> Option<P> {
+    let (shelf, spot) = (store.shelf_of(key.index())?, store.spot_of(key)?);
+    match shelf % SHELVES_PER_KIND {
+        ONE_SHOT => Some(
+            store
+                .full::<TimerData<Once, P>>(spot, shelf)?
+                .take()
+                .payload,
+        ),
+        _ => Some(
+            store
+                .full::<TimerData<Repeat, P>>(spot, shelf)?
+                .take()
+                .payload,
+        ),
+    }
+}
+
+/// The host's function that gives a payload's objects, compiled into each of its uses.
+pub(super) trait PayloadObjects<P>: Send + Sync {
+    fn each(&self, payload: &P, visit: &mut dyn FnMut(ObjectId));
+
+    fn is_any_gone(&self, payload: &P, objects: &Objects) -> bool;
+
+    fn fetch(&self, payload: &P, objects: &Objects);
+}
+
+impl<P, I: IntoIterator<Item = ObjectId>, F: Fn(&P) -> I + Send + Sync> PayloadObjects<P> for F {
+    fn each(&self, payload: &P, visit: &mut dyn FnMut(ObjectId)) {
+        let all = self(payload).into_iter();
+        all.filter(|&object| object != ObjectId::NULL)
+            .for_each(visit);
     }
 
-    #[inline(always)]
-    pub(super) fn insert(self, store: &mut Store, kind: u16, timing: TimerHeader) -> Option<Key> {
-        let first = SHELVES_PER_KIND * u32::from(kind);
-        match self {
-            Self {
-                scope: ScopeId::ROOT,
-                repeat: Repeat::NEVER,
-                payload,
-            } => store.insert(first + ONE_SHOT, timing, payload),
-            Self {
-                scope: ScopeId::ROOT,
-                repeat,
-                payload,
-            } => store.insert(first + REPEATING, timing, Repeating { repeat, payload }),
-            _ => self.insert_scoped(store, first + SCOPED, timing),
-        }
+    fn is_any_gone(&self, payload: &P, objects: &Objects) -> bool {
+        let mut all = self(payload).into_iter();
+        all.any(|object| object != ObjectId::NULL && !objects.is_alive(object))
     }
 
-    #[inline(never)]
-    fn insert_scoped(self, store: &mut Store, shelf: u32, timing: TimerHeader) -> Option<Key> {
-        store.insert(shelf, timing, self)
+    fn fetch(&self, payload: &P, objects: &Objects) {
+        (self(payload).into_iter()).for_each(|object| objects.fetch(object));
     }
+}
 
-    /// Takes a timer's data out of the store. `form` is its shelf's place among the kind's.
-    #[inline(always)]
-    pub(super) fn lend(
-        store: &mut Store,
-        index: u32,
-        form: u32,
-    ) -> Option<(Key, &mut TimerHeader, Self)> {
-        match form {
-            ONE_SHOT => (store.lend(index)).map(|(key, timing, payload)| {
-                (key, timing, Self::unscoped(Repeat::NEVER, payload))
-            }),
-            REPEATING => (store.lend(index)).map(|(key, timing, Repeating { repeat, payload })| {
-                (key, timing, Self::unscoped(repeat, payload))
-            }),
-            _ => store.lend(index),
-        }
-    }
-
-    /// Puts the data back, or drops it if the timer is gone.
-    #[inline(always)]
-    pub(super) fn give_back(self, store: &mut Store, key: Key, form: u32) {
-        in_form!(form, self, |stored| store.restore(key, stored));
-    }
-
-    /// `None` also while it is lent.
-    #[inline(always)]
-    pub(super) fn read(store: &Store, key: Key) -> Option<TimerData<&P>> {
-        let (scope, repeat, payload) = match store.shelf_of(key.index())? % SHELVES_PER_KIND {
-            ONE_SHOT => (ScopeId::ROOT, Repeat::NEVER, store.value(key)?),
-            REPEATING => (store.value::<Repeating<P>>(key))
-                .map(|held| (ScopeId::ROOT, held.repeat, &held.payload))?,
-            _ => (store.value::<Self>(key)).map(|held| (held.scope, held.repeat, &held.payload))?,
-        };
-        Some(TimerData {
-            scope,
-            repeat,
-            payload,
-        })
+/// Starts to load a timer's objects, unless it is spent.
+#[inline(always)]
+pub(super) fn fetch_objects<P: 'static>(
+    finder: &dyn PayloadObjects<P>,
+    store: &Store,
+    spot: Spot,
+    objects: &Objects,
+) {
+    if let Some((_, payload)) = store.locate(spot).and_then(|(key, _)| read(store, key)) {
+        // It is only a hint. A panic in the host's code is reported at the timer's turn.
+        _ = contain(|| finder.fetch(payload, objects));
     }
 }
 
@@ -135,8 +173,8 @@ pub(super) enum PayloadSource<'a> {
 
 /// Where in the store a payload goes.
 pub(super) enum StorePlace {
-    /// Where a new timer of this kind would.
-    Next(u16),
+    /// Where a new timer of this kind and form would.
+    Next(u16, u32),
     Exactly(Key, Spot),
 }
 
@@ -149,10 +187,10 @@ pub(super) trait Payloads: Send {
     /// Runs the host's code.
     fn each_object(&self, store: &Store, key: Key, visit: &mut dyn FnMut(ObjectId));
 
-    fn describe(&self, store: &Store, key: Key) -> Option<(ScopeId, Repeat)>;
+    /// Runs the host's code.
+    fn fetch_objects(&self, store: &Store, spot: Spot, objects: &Objects);
 
-    /// False while the payload is lent.
-    fn set_scope(&self, store: &mut Store, key: Key, scope: ScopeId) -> bool;
+    fn repeat(&self, store: &Store, key: Key) -> Repeat;
 
     fn encode(
         &self,
@@ -169,20 +207,20 @@ pub(super) trait Payloads: Send {
         store: &mut Store,
         place: StorePlace,
         timing: TimerHeader,
-        data: TimerData<PayloadSource<'_>>,
+        data: TimerData<Repeat, PayloadSource<'_>>,
     ) -> Result<Key, StateError>;
 }
 
 pub(super) struct PayloadsOf<P> {
     pub(super) coder: Option<Coder<P>>,
-    pub(super) objects: Option<AnyObject<P>>,
+    pub(super) objects: Option<ObjectFinder<P>>,
 }
 
 impl<P: Clone + Send + 'static> Payloads for PayloadsOf<P> {
     fn add_shelves(&self, store: &mut Store, has_cleanup: bool) {
-        store.add_shelf::<P>(has_cleanup);
-        store.add_shelf::<Repeating<P>>(has_cleanup);
-        store.add_shelf::<TimerData<P>>(has_cleanup);
+        store.add_shelf::<TimerData<Once, P>>(has_cleanup);
+        store.add_shelf::<TimerData<Repeat, P>>(has_cleanup);
+        store.add_shelf::<TimerData<Repeat, P>>(has_cleanup);
     }
 
     fn layout(&self) -> Option<&Layout> {
@@ -190,25 +228,19 @@ impl<P: Clone + Send + 'static> Payloads for PayloadsOf<P> {
     }
 
     fn each_object(&self, store: &Store, key: Key, visit: &mut dyn FnMut(ObjectId)) {
-        if let Some((any, data)) = self.objects.as_ref().zip(TimerData::<P>::read(store, key)) {
-            any(data.payload, &mut |object| {
-                visit(object);
-                false
-            });
+        if let Some((finder, (_, payload))) = self.objects.as_ref().zip(read(store, key)) {
+            finder.each(payload, visit);
         }
     }
 
-    fn describe(&self, store: &Store, key: Key) -> Option<(ScopeId, Repeat)> {
-        TimerData::<P>::read(store, key).map(|data| (data.scope, data.repeat))
+    fn fetch_objects(&self, store: &Store, spot: Spot, objects: &Objects) {
+        if let Some(finder) = &self.objects {
+            fetch_objects(&**finder, store, spot, objects);
+        }
     }
 
-    fn set_scope(&self, store: &mut Store, key: Key, scope: ScopeId) -> bool {
-        let lent = store
-            .meta(key)
-            .and_then(|_| store.lend::<TimerData<P>>(key.index()));
-        lent.map(|(.., data)| data)
-            .map(|data| store.restore(key, TimerData { scope, ..data }))
-            .is_some()
+    fn repeat(&self, store: &Store, key: Key) -> Repeat {
+        read::<P>(store, key).map_or(Repeat::NEVER, |(repeat, _)| repeat)
     }
 
     fn encode(
@@ -218,14 +250,14 @@ impl<P: Clone + Send + 'static> Payloads for PayloadsOf<P> {
         values: &mut Values,
         bytes: &mut Vec<u8>,
     ) -> Result<(), StateError> {
-        match self.coder.as_ref().zip(TimerData::<P>::read(store, key)) {
-            Some((coder, data)) => coder.encode(data.payload, values, bytes),
+        match self.coder.as_ref().zip(read(store, key)) {
+            Some((coder, (_, payload))) => coder.encode(payload, values, bytes),
             None => Ok(()),
         }
     }
 
     fn copy(&self, store: &Store, key: Key) -> Option<Box<dyn Any + Send>> {
-        Some(Box::new(TimerData::<P>::read(store, key)?.payload.clone()))
+        Some(Box::new(read::<P>(store, key)?.1.clone()))
     }
 
     fn revive(
@@ -233,13 +265,9 @@ impl<P: Clone + Send + 'static> Payloads for PayloadsOf<P> {
         store: &mut Store,
         place: StorePlace,
         timing: TimerHeader,
-        data: TimerData<PayloadSource<'_>>,
+        data: TimerData<Repeat, PayloadSource<'_>>,
     ) -> Result<Key, StateError> {
-        let TimerData {
-            scope,
-            repeat,
-            payload,
-        } = data;
+        let TimerData { repeat, payload } = data;
         let payload = match (payload, &self.coder) {
             (PayloadSource::Bytes(bytes), Some(coder)) => coder.decode(bytes)?,
             (PayloadSource::Bytes(_), None) => return Err("its kind has no codec".into()),
@@ -248,17 +276,15 @@ impl<P: Clone + Send + 'static> Payloads for PayloadsOf<P> {
                 .ok_or("its payload is of another type")?
                 .clone(),
         };
-        let data = TimerData {
-            scope,
-            repeat,
-            payload,
-        };
+        let data = TimerData { repeat, payload };
         let key = match place {
-            StorePlace::Next(kind) => data.insert(store, kind, timing),
-            StorePlace::Exactly(key, spot) => (store.shelf_of(key.index())).and_then(|shelf| {
-                in_form!(shelf, data, |stored| store
-                    .occupy(key, spot, timing, stored))
-            }),
+            StorePlace::Next(kind, form) => data.insert(store, kind, form, timing),
+            StorePlace::Exactly(key, spot) => match store.shelf_of(key.index()) {
+                Some(shelf) if shelf % SHELVES_PER_KIND == ONE_SHOT => {
+                    store.occupy(key, spot, timing, data.once())
+                }
+                _ => store.occupy(key, spot, timing, data),
+            },
         };
         Ok(key.ok_or("a timer has no place")?)
     }

@@ -27,7 +27,7 @@ impl<W> Core<W> {
             kind,
             delay.plan(self.rate, false),
             repeat,
-            ScopeId::ROOT,
+            false,
             payload,
         );
         timer.ok_or_else(|| self.refuse_timer())
@@ -64,9 +64,11 @@ impl<W> Core<W> {
         payload: P,
     ) -> Result<TimerId, Error> {
         let plan = delay.plan(self.rate, self.scopes.admits_timers(scope)?);
-        let timer = (self.timers.schedule(kind, plan, repeat, scope, payload))
-            .ok_or_else(|| self.refuse_timer())?;
-        self.give_timer(scope, timer);
+        let timers = &mut *self.timers;
+        let Some(timer) = timers.schedule(kind, plan, repeat, true, payload) else {
+            return Err(self.refuse_timer());
+        };
+        timers.owners.give(timer.0.index(), scope);
         Ok(timer)
     }
 
@@ -74,18 +76,6 @@ impl<W> Core<W> {
     fn refuse_timer(&mut self) -> Error {
         self.counts.timers_refused += 1;
         self.timers.refusal()
-    }
-
-    pub(super) fn give_timer(&mut self, scope: ScopeId, timer: TimerId) {
-        if let Some(owner) = scope
-            .unless_root()
-            .and_then(|scope| self.scopes.get_mut(scope))
-        {
-            (owner.timers).add(timer, |other| self.timers.is_pending(other));
-            for other in owner.timers.coming() {
-                self.timers.store.prefetch(other.0.first_spot());
-            }
-        }
     }
 
     /// Frees the timer at once, so that no state between two steps has one half cancelled.

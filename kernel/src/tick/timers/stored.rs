@@ -109,17 +109,13 @@ impl Timers {
         moves: u32,
         place_of: impl Fn(ScopeId) -> u32,
     ) -> StoredTimer {
-        let (scope, repeat) = kind
-            .payloads
-            .describe(&self.store, key)
-            .unwrap_or((ScopeId::ROOT, Repeat::NEVER));
         StoredTimer {
             moves,
             stage: timing.stage(),
             deadline: timing.deadline,
             order: timing.order(),
-            repeat,
-            scope: place_of(scope),
+            repeat: kind.payloads.repeat(&self.store, key),
+            scope: place_of(self.owners.scope_of(key.index())),
         }
     }
 
@@ -250,10 +246,7 @@ impl<W> Core<W> {
             (kind.payloads).encode(&timers.store, id.0, &mut Values::default(), &mut payload)
         })
         .map_err(|error| error.of("timer kind", &kind.name))?;
-        let scope = kind
-            .payloads
-            .describe(&timers.store, id.0)
-            .and_then(|(scope, _)| self.scopes.get(scope));
+        let scope = self.scopes.get(timers.owners.scope_of(id.0.index()));
         Ok(ScheduledTimer {
             kind: stored,
             scope: scope.map(|entry| entry.path.clone()).unwrap_or_default(),

@@ -1,4 +1,7 @@
 //! All clocks and pending timers. Their callbacks are apart, so that those can schedule.
+//!
+//! A timer's state is its entry in the store and its scope in `owners`. The wheels and the index by object can be
+//! made anew from those.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::marker::PhantomData;
@@ -6,17 +9,18 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::batches::DueList;
 use super::by_object::ByObject;
 use super::clocks::{Clock, ClockId, MAX_CLOCKS};
+use super::owners::Owners;
 use super::parking::ParkedTimers;
-use super::payloads::{Payloads, PayloadsOf, SHELVES_PER_KIND, TimerData};
+use super::payloads::{Payloads, PayloadsOf, SHELVES_PER_KIND, TimerData, form_of};
 use super::timing::{Store, TimerHeader, TimerStage};
 use super::wheel::Wheel;
 use super::{EndReason, TimerConfig, TimerId, TimerKind};
 use crate::base::brand::Brand;
 use crate::base::check_pace::CheckPace;
 use crate::base::error::Error;
-use crate::base::ids::ScopeId;
 use crate::base::time::ExpiryPlan;
 use crate::erased::Key;
 
@@ -47,6 +51,7 @@ impl Repeat {
         if self.0 < Self::COALESCES {
             return (0, due.saturating_add(self.0));
         }
+        std::hint::cold_path();
         let period_nanos = (self.0 - Self::COALESCES).max(1);
         let missed = now.saturating_sub(due) / period_nanos;
         (
@@ -63,6 +68,8 @@ pub(super) struct KindInfo {
     pub(super) has_cleanup: bool,
     pub(super) has_objects: bool,
     pub(super) payloads: Box<dyn Payloads>,
+    /// Empty but for a batched kind, while timers expire.
+    pub(super) set_aside: DueList,
 }
 
 /// A clock with its timers.
@@ -71,6 +78,10 @@ pub(super) struct Track {
     /// The clock's time when this step's expiries began.
     pub(super) horizon: u64,
     pub(super) step_nanos: u64,
+    /// One of its kinds has objects.
+    pub(super) has_objects: bool,
+    /// And in this step there are too many of those to stay in the cache.
+    pub(super) fetches_objects: bool,
     pub(super) wheel: Wheel,
 }
 
@@ -79,9 +90,8 @@ pub(crate) struct Timers {
     pub(super) store: Store,
     pub(super) tracks: Vec<Track>,
     pub(super) kinds: Vec<KindInfo>,
-    /// Entries in the store.
-    pub(super) len: usize,
-    /// A timer that is cancelled but not yet freed, and still counts in `len`; see `cancel`.
+    pub(crate) owners: Owners,
+    /// A timer that is cancelled but still in the store; see `cancel`.
     pub(super) cancelled: Key,
     pub(super) next_order: u64,
     pub(super) max_timers: u32,
@@ -91,8 +101,6 @@ pub(crate) struct Timers {
     pub(super) ended: VecDeque<(TimerId, EndReason)>,
     pub(super) lots: BTreeMap<Box<str>, ParkedTimers>,
     pub(super) by_object: ByObject,
-    /// The new scope of the timer whose callback is running.
-    pub(super) adopted_by: Option<ScopeId>,
     check_pace: CheckPace,
 }
 
@@ -106,7 +114,7 @@ impl Timers {
             store: Store::new(),
             tracks: Clock::BUILT_IN.map(Track::new).into(),
             kinds: Vec::new(),
-            len: 0,
+            owners: Owners::default(),
             cancelled: Key::NULL,
             next_order: 0,
             max_timers,
@@ -115,7 +123,6 @@ impl Timers {
             ended: VecDeque::new(),
             lots: BTreeMap::new(),
             by_object: ByObject::default(),
-            adopted_by: None,
             check_pace: CheckPace::default(),
         };
         timers.set_identity(identity);
@@ -130,7 +137,7 @@ impl Timers {
 
     pub(crate) fn len(&mut self) -> usize {
         self.free_cancelled();
-        self.len - self.ended.len()
+        self.store.len() - self.ended.len()
     }
 
     /// How many have ever been scheduled.
@@ -196,7 +203,11 @@ impl Timers {
         Error::check("a timer payload's size", size_bytes, 0, MAX_PAYLOAD_BYTES)?;
         let (clock, has_cleanup) = (config.clock, config.cleanup.is_some());
         self.clock(clock).ok_or(Error::Foreign { what: "clock" })?;
-        self.tracks[clock.index()].wheel.prepare();
+        let track = &mut self.tracks[clock.index()];
+        track.has_objects |= config.objects.is_some();
+        if !track.wheel.is_in_use() {
+            track.restart_wheel();
+        }
         let payloads = PayloadsOf {
             coder: config.coder.take(),
             objects: config.objects.clone(),
@@ -210,6 +221,7 @@ impl Timers {
             has_cleanup,
             has_objects: config.objects.is_some(),
             payloads: Box::new(payloads),
+            set_aside: DueList::default(),
         });
         Ok(TimerKind {
             index,
@@ -235,30 +247,24 @@ impl Timers {
         kind: TimerKind<P>,
         plan: ExpiryPlan,
         repeat: Repeat,
-        scope: ScopeId,
+        is_scoped: bool,
         payload: P,
     ) -> Option<TimerId> {
-        if self.is_full() {
+        if self.is_full() || !self.has_kind(kind) {
             return None;
         }
-        let info = self.kinds.get(usize::from(kind.index));
-        let has_objects = info.filter(|_| self.has_kind(kind))?.has_objects;
         let track = self.tracks.get_mut(kind.clock().index())?;
         let deadline = track.clock.now.saturating_add(plan.delay_nanos);
         let timing = TimerHeader::new(deadline, self.next_order, kind.clock());
-        let key = TimerData {
-            scope,
-            repeat,
-            payload,
-        }
-        .insert(&mut self.store, kind.index, timing)?;
+        let form = form_of(is_scoped, repeat);
+        let key =
+            TimerData { repeat, payload }.insert(&mut self.store, kind.index, form, timing)?;
         if key == self.cancelled {
             // It was cancelled before it existed, with a made-up handle.
             std::hint::cold_path();
             self.cancelled = Key::NULL;
         }
         self.next_order += 1;
-        self.len += 1;
         if plan.delay_nanos == 0 || plan.is_held {
             self.start(key, timing, plan);
         } else {
@@ -266,9 +272,7 @@ impl Timers {
                 .wheel
                 .place(&mut self.store, key.first_spot(), deadline);
         }
-        if has_objects {
-            self.by_object.note(TimerId(key));
-        }
+        self.note_objects(key);
         Some(TimerId(key))
     }
 
@@ -293,6 +297,7 @@ impl Timers {
     }
 
     /// Gives a timer that is not in its wheel a timing, and puts it there if that is running.
+    #[inline]
     pub(super) fn put(&mut self, key: Key, timing: TimerHeader) {
         if let Some(spot) = self
             .store
@@ -308,25 +313,27 @@ impl Timers {
     }
 
     /// Takes a pending timer out of its wheel. It keeps its handle, and must be `put` next.
+    #[inline]
     pub(super) fn withdraw(&mut self, key: Key) -> Option<TimerHeader> {
         let timing = self.timing(TimerId(key))?;
         if timing.stage() == TimerStage::Running {
-            self.store
-                .set_meta(key, timing.moved(TimerStage::Deferred, timing.deadline));
-            let wheel = &mut self.tracks[timing.clock().index()].wheel;
-            wheel.note_gone(timing);
-            match self.store.renew_spot(key) {
-                true => wheel.tidy(&mut self.store, self.len),
-                false => self.rebuild_wheels(),
+            if timing.is_near() {
+                self.tracks[timing.clock().index()].wheel.note_gone(timing);
+            }
+            if !self.store.renew_spot(key) {
+                let withdrawn = timing.moved(TimerStage::Deferred, timing.deadline);
+                self.store.set_meta(key, withdrawn);
+                self.rebuild_wheels();
             }
         }
         Some(timing)
     }
 
     /// Forgets every spot, and places the running timers anew.
+    #[cold]
     pub(super) fn rebuild_wheels(&mut self) {
-        (self.tracks.iter_mut())
-            .for_each(|track| track.wheel.restart(track.horizon.min(track.clock.now)));
+        (self.tracks.iter_mut().filter(|it| it.wheel.is_in_use())).for_each(Track::restart_wheel);
+        (self.kinds.iter_mut()).for_each(|kind| kind.set_aside.clear());
         let running = self
             .store
             .keys(|_| true)
@@ -366,7 +373,7 @@ impl Timers {
             return self.end(id, EndReason::Cancelled);
         }
         let was_pending = self.is_pending(id);
-        self.store.prefetch(id.0.first_spot());
+        self.prefetch(id);
         self.free_cancelled();
         self.cancelled = id.0;
         was_pending
@@ -396,20 +403,12 @@ impl Timers {
 
     #[inline]
     pub(super) fn free(&mut self, key: Key) -> bool {
-        let mut track = None;
-        // The counts are updated before the payload is dropped, since that may panic.
-        let was_there = self.store.remove(key, |timing| {
-            self.len -= 1;
-            track = (self.tracks.get_mut(timing.clock().index()))
-                .filter(|_| timing.stage() == TimerStage::Running);
-            track
-                .iter_mut()
-                .for_each(|track| track.wheel.note_gone(timing));
-        });
-        if let Some(track) = track {
-            track.wheel.tidy(&mut self.store, self.len);
-        }
-        was_there
+        // The wheel is told before the payload is dropped, since that may panic.
+        self.store.remove(key, |timing| {
+            if timing.is_near() {
+                self.tracks[timing.clock().index()].wheel.note_gone(timing);
+            }
+        })
     }
 
     /// Call it once a step. It does nothing in a release build.
@@ -421,7 +420,8 @@ impl Timers {
                 .iter()
                 .map(|track| track.wheel.check_cost())
                 .sum();
-            if self.check_pace.is_due(self.store.check_cost() + wheels) {
+            if (self.check_pace).is_due(self.store.check_cost() + self.owners.check_cost() + wheels)
+            {
                 self.check_invariants();
             }
         }
@@ -430,15 +430,14 @@ impl Timers {
     /// Panics unless the store and each wheel are sound, and the wheels hold just the running timers.
     pub(crate) fn check_invariants(&self) {
         self.store.check_invariants();
+        self.owners.check_invariants();
         let in_wheels = (self.tracks.iter().enumerate())
             .map(|(clock, track)| track.wheel.check_invariants(&self.store, clock))
             .sum::<usize>();
-        let (mut all, mut running) = (0, 0);
-        for (_, timing) in self.store.keys(|_| true) {
-            all += 1;
-            running += usize::from(timing.stage() == TimerStage::Running);
-        }
-        assert_eq!(all, self.len, "the timers are miscounted");
+        let timings = self.store.keys(|_| true).map(|(_, timing)| timing);
+        let running = timings
+            .filter(|it| it.stage() == TimerStage::Running)
+            .count();
         assert_eq!(
             in_wheels, running,
             "a running timer is in no wheel, or in one twice"
@@ -447,7 +446,7 @@ impl Timers {
 
     #[inline(always)]
     fn is_full(&mut self) -> bool {
-        self.len >= self.max_timers as usize && self.len() >= self.max_timers as usize
+        self.store.len() >= self.max_timers as usize && self.len() >= self.max_timers as usize
     }
 }
 
@@ -457,7 +456,25 @@ impl Track {
             clock: Clock::new(name.into()),
             horizon: 0,
             step_nanos: 0,
+            has_objects: false,
+            fetches_objects: false,
             wheel: Wheel::default(),
         }
+    }
+
+    /// Whether its timers can expire.
+    #[inline]
+    pub(super) fn is_running(&self) -> bool {
+        self.wheel.is_in_use() && !self.clock.is_held
+    }
+
+    /// The line's timers were mostly started together, and so lie in a row that the processor fetches by itself.
+    #[inline(always)]
+    pub(super) fn is_worth_looking_ahead(&self) -> bool {
+        self.fetches_objects || !self.wheel.near.reads_line()
+    }
+
+    fn restart_wheel(&mut self) {
+        self.wheel = Wheel::starting_at(self.horizon.min(self.clock.now));
     }
 }

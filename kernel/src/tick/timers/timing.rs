@@ -9,7 +9,7 @@ use crate::erased::Slab;
 /// Each timer's timing and payload.
 pub(crate) type Store = Slab<TimerHeader>;
 
-const IN_HEAP: u64 = 1;
+const IS_NEAR: u64 = 1;
 const STAGE_SHIFT: u32 = 1;
 const CLOCK_SHIFT: u32 = 3;
 const ORDER_SHIFT: u32 = 9;
@@ -31,7 +31,7 @@ pub(crate) enum TimerStage {
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct TimerHeader {
     pub(super) deadline: u64,
-    /// `| 63 ... order of creation ... 9 | 8 ... clock ... 3 | 2 stage 1 | in the heap: 0 |`
+    /// `| 63 ... order of creation ... 9 | 8 ... clock ... 3 | 2 stage 1 | is near: 0 |`
     bits: u64,
 }
 
@@ -42,7 +42,7 @@ impl TimerHeader {
         Self { deadline, bits }
     }
 
-    /// The same timer, out of the heap, with another stage and deadline.
+    /// The same timer, no longer near, with another stage and deadline.
     #[inline(always)]
     pub(super) fn moved(self, stage: TimerStage, deadline: u64) -> Self {
         let bits = self.bits >> CLOCK_SHIFT << CLOCK_SHIFT | (stage as u64) << STAGE_SHIFT;
@@ -83,13 +83,15 @@ impl TimerHeader {
         }
     }
 
+    /// It has left the wheel's buckets, and counts among the near timers.
     #[inline(always)]
-    pub(super) fn is_in_heap(self) -> bool {
-        self.bits & IN_HEAP != 0
+    pub(super) fn is_near(self) -> bool {
+        self.bits & IS_NEAR != 0
     }
 
-    pub(super) fn set_in_heap(&mut self) {
-        self.bits |= IN_HEAP;
+    #[inline(always)]
+    pub(super) fn mark_near_if(&mut self, is_near: bool) {
+        self.bits |= u64::from(is_near) * IS_NEAR;
     }
 
     /// The time left at `now`, which is negative for a timer that is overdue.

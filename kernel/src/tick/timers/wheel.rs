@@ -2,19 +2,21 @@
 //!
 //! Time is cut into *granules* of 2²⁰ ns, about a millisecond. A bucket on level 0 spans one
 //! granule, and each level's buckets are 256 times as wide as those below. All timers in granules
-//! before the `cursor` are [`Near`].
+//! before the `cursor` are [`Near`]. A step gathers its buckets together: it fetches all their timers, drops the
+//! cancelled ones and sorts the rest.
 //!
 //! Each level has 512 buckets, enough for the current bucket of the level above *and the next*.
 //! That next bucket gets no new timers, so it can be emptied a little at each step, and the cursor
 //! finds nothing left to move when it gets there.
 //!
-//! Cancelling or moving a timer touches nothing here. The spent 8-byte [`Spot`] that it leaves in a
-//! bucket is dropped when that is next moved; if such spots come to outnumber the timers, each cancel also
-//! sweeps a few.
+//! Cancelling or moving a far timer touches nothing here. The spent 8-byte [`Spot`] that it leaves in a
+//! bucket is dropped when that is next moved. If such spots come to outnumber the timers, a few chunks are swept
+//! for each that is added.
+
+use std::hint::select_unpredictable;
 
 use super::buckets::{Buckets, CHUNK_SPOTS};
-use super::near::{Near, RUN_LIMIT, Timer};
-use super::prefetcher::Prefetcher;
+use super::near::{Near, SORT_LIMIT};
 use super::timing::{Store, TimerHeader, TimerStage};
 use crate::erased::Spot;
 
@@ -23,13 +25,15 @@ const LEVEL_BITS: u32 = 8;
 const LEVELS: usize = 6;
 const LEVEL_BUCKETS: usize = 2 << LEVEL_BITS;
 const BUCKETS: usize = LEVELS * LEVEL_BUCKETS;
-const BUCKET_LIMITS: [usize; LEVELS] = {
-    let mut limits = [usize::MAX; LEVELS];
-    limits[0] = RUN_LIMIT;
-    limits
-};
+/// No more buckets are opened ahead of need once so many timers are gathered, which the cache can hold.
+const GATHER_LIMIT: usize = 512;
+/// Fewer timers or objects than this stay in the cache by themselves.
+pub(super) const MIN_WORTH_FETCHING: usize = 16_384;
 /// Spent spots that are never worth a sweep.
 const SWEEP_SLACK: usize = 1024;
+/// Repeaters that fill so much of one bucket are taken to repeat together.
+const CROWDED_CHUNKS: usize = 2;
+const CHUNKS_PER_SWEEP: usize = 4;
 
 #[derive(Default)]
 pub(super) struct Wheel {
@@ -37,17 +41,13 @@ pub(super) struct Wheel {
     cursor: u64,
     /// None until the clock has a kind of timer.
     buckets: Buckets,
-    /// Spots in buckets, spent ones included.
-    pub(crate) level_lens: [usize; LEVELS],
-    spent_spots: usize,
+    level_chunks: [usize; LEVELS],
     /// The bucket being swept.
     swept_bucket: usize,
     chunks_to_sweep: usize,
-    near: Near,
-    /// Timers that went to the heap ahead of the cursor, by granule and in all.
+    pub(super) near: Near,
+    /// By granule, the timers that are near though they are ahead of the cursor.
     early: Box<[u32]>,
-    early_total: usize,
-    prefetcher: Prefetcher,
 }
 
 #[inline(always)]
@@ -61,209 +61,245 @@ fn bucket_at(level: usize, granule: u64) -> usize {
 }
 
 impl Wheel {
-    /// Makes the buckets, which must be done before a timer is placed.
-    pub(super) fn prepare(&mut self) {
-        if self.buckets.count() == 0 {
-            self.buckets = Buckets::new(BUCKETS);
-            self.early = vec![0; LEVEL_BUCKETS].into();
-        }
-    }
-
-    /// Forgets all timers, and starts again at `now`.
-    pub(super) fn restart(&mut self, now: u64) {
-        let was_prepared = self.buckets.count() > 0;
-        *self = Self {
+    /// One that is ready for timers, unlike the default.
+    pub(super) fn starting_at(now: u64) -> Self {
+        Self {
             cursor: now >> GRANULE_BITS,
+            buckets: Buckets::new(BUCKETS),
+            early: vec![0; LEVEL_BUCKETS].into(),
             ..Self::default()
-        };
-        if was_prepared {
-            self.prepare();
         }
     }
 
-    /// Keeps the books for a timer whose spot has been spent.
-    #[inline(always)]
+    #[inline]
+    pub(super) fn is_in_use(&self) -> bool {
+        self.buckets.count() > 0
+    }
+
+    /// Keeps the books for a near timer whose spot has been spent.
+    #[inline(never)]
     pub(super) fn note_gone(&mut self, timing: TimerHeader) {
-        let is_ahead = timing.granule() >= self.cursor;
-        if !timing.is_in_heap() {
-            self.spent_spots += usize::from(is_ahead);
-            return;
-        }
-        self.near.note_cancelled_in_heap();
-        if is_ahead {
+        self.near.note_gone();
+        if timing.granule() >= self.cursor {
             self.early[bucket_at(0, timing.granule())] -= 1;
-            self.early_total -= 1;
         }
     }
 
-    /// Clears away some spent spots, if they outnumber the `timers`.
-    #[inline(always)]
-    pub(super) fn tidy(&mut self, store: &mut Store, timers: usize) {
-        self.near.tidy(store);
-        if self.spent_spots > timers + SWEEP_SLACK {
-            self.sweep_a_chunk(store);
+    /// Makes the earliest timer the front of the near ones, if it is due at `now`. It may be spent. No timer's
+    /// order is as high as `order_limit`.
+    #[inline]
+    pub(super) fn bring_forward(&mut self, store: &mut Store, now: u64, order_limit: u64) {
+        if self.cursor <= now >> GRANULE_BITS && self.near.run_len() < GATHER_LIMIT {
+            self.gather(store, now >> GRANULE_BITS, order_limit, GATHER_LIMIT);
         }
+        let opened_until = self.cursor.saturating_mul(1 << GRANULE_BITS);
+        (self.near).compare_fronts(store, opened_until.min(now + 1));
     }
 
-    /// The earliest timer, if it is due at `now`. No timer's order is as high as `order_limit`.
-    #[inline(always)]
-    pub(super) fn first_due(
-        &mut self,
-        store: &mut Store,
-        now: u64,
-        order_limit: u64,
-        timers: usize,
-    ) -> Option<Timer> {
-        self.prefetcher.fetch_a_few(store);
-        loop {
-            match self.near.first(store, self.cursor) {
-                Some(timer) => return (timer.timing.deadline <= now).then_some(timer),
-                None if self.cursor > now >> GRANULE_BITS => return None,
-                None => self.advance(store, now >> GRANULE_BITS, order_limit, timers),
-            }
-        }
-    }
-
-    /// Takes out the timer that `first_due` just returned.
-    #[inline(always)]
-    pub(super) fn pop(&mut self, first: Timer) {
-        self.near.pop(first);
-    }
-
-    /// Counts the timers due by the end of the granule of `now`, by moving them to the heap. That
+    /// Counts the timers due by the end of the granule of `now`, by making them near. That
     /// costs the same for each, once, however far the clock has come.
     pub(super) fn backlog(&mut self, store: &mut Store, now: u64, order_limit: u64) -> usize {
         let last_granule = now >> GRANULE_BITS;
-        if self.buckets.count() > 0 && last_granule > self.cursor + LEVEL_BUCKETS as u64 {
+        if last_granule > self.cursor + LEVEL_BUCKETS as u64 {
             self.leap(store, last_granule);
         }
-        loop {
-            let in_heap = self.near.gather_in_heap(store);
-            if self.cursor > last_granule {
-                return in_heap - self.early_total;
-            }
-            self.advance(store, last_granule, order_limit, 0);
-        }
+        self.gather(store, last_granule, order_limit, usize::MAX);
+        self.near.pending() - self.early.iter().sum::<u32>() as usize
     }
 
     /// The earliest deadline.
-    pub(super) fn earliest(&mut self, store: &Store) -> Option<u64> {
+    pub(super) fn earliest(&mut self, store: &mut Store) -> Option<u64> {
         let mut earliest = self.near.earliest(store);
-        for level in (0..LEVELS).filter(|&level| self.level_lens[level] > 0) {
+        for level in 0..LEVELS {
             let first = self.cursor >> shift_of(level);
             for start in
                 (first..first + LEVEL_BUCKETS as u64).map(|number| number << shift_of(level))
             {
-                if earliest.is_some_and(|deadline| deadline >> GRANULE_BITS < start) {
+                let is_later = earliest.is_some_and(|deadline| deadline >> GRANULE_BITS < start);
+                if is_later || self.level_chunks[level] == 0 {
                     break;
                 }
-                let timings = self
-                    .buckets
-                    .chunks(bucket_at(level, start))
-                    .flatten()
-                    .map(|&spot| store.peek(spot));
-                let deadlines = timings
-                    .filter_map(|(is_pending, timing)| is_pending.then_some(timing.deadline));
-                earliest = deadlines.chain(earliest).min();
+                let (bucket, mut surplus_of_spent) = (bucket_at(level, start), 0);
+                for &spot in self.buckets.chunks(bucket).flatten() {
+                    let (is_pending, timing) = store.peek(spot);
+                    surplus_of_spent += if is_pending { -1 } else { 1 };
+                    let deadline = is_pending.then_some(timing.deadline);
+                    earliest = deadline.into_iter().chain(earliest).min();
+                }
+                if surplus_of_spent > 0 {
+                    self.empty(store, bucket);
+                }
             }
         }
         earliest
     }
 
     /// Moves inward one step's share of each level's next bucket.
-    pub(super) fn spread(&mut self, store: &mut Store, step_nanos: u64, timers: usize) {
-        self.prefetcher.clear();
+    pub(super) fn spread(&mut self, store: &mut Store, step_nanos: u64) {
+        self.near.tidy(store);
         let step_granules = (step_nanos >> GRANULE_BITS) + 1;
         for level in (1..LEVELS).rev() {
             let width = 1 << shift_of(level);
             let bucket = bucket_at(level, self.cursor + width);
-            if self.level_lens[level] > 0
-                && let chunks @ 1.. = self.chunks_in(bucket) as u64
+            if self.level_chunks[level] > 0
+                && let chunks @ 1.. = self.buckets.chunks_in(bucket) as u64
             {
                 let steps_left = ((width - self.cursor % width) / step_granules).max(1);
-                let share = chunks.div_ceil(steps_left) as usize;
-                self.replace_chunks(store, bucket, share);
-                (self.prefetcher).expect(self.buckets.chunks(bucket).take(share), timers);
+                self.replace_chunks(store, bucket, chunks.div_ceil(steps_left) as usize);
             }
         }
     }
 
     #[inline(always)]
     pub(super) fn place(&mut self, store: &mut Store, spot: Spot, deadline: u64) {
-        if !self.put_in_bucket(spot, deadline) {
-            self.near.push(store, spot);
+        if !self.place_quickly(spot, deadline) {
+            self.place_and_tidy(store, spot, deadline);
         }
     }
 
-    /// Like `place`, for a timer whose header is at hand. Timers that repeat together stay in the line once
-    /// they are there.
+    /// Puts a repeater at the end of the line, if that is quickly done. Otherwise it must be `place_again`d.
     #[inline(always)]
-    pub(super) fn place_again(&mut self, spot: Spot, timing: &mut TimerHeader) {
+    pub(super) fn continue_line(&mut self, spot: Spot, timing: &mut TimerHeader) -> bool {
         let granule = timing.granule();
-        if granule.wrapping_sub(self.cursor) < 1 << LEVEL_BITS
-            && self.near.continue_line(spot, timing)
-        {
+        let follows = self.is_soon(granule) && self.near.continue_line(spot, timing);
+        if follows {
             self.early[bucket_at(0, granule)] += 1;
-            self.early_total += 1;
-        } else if !self.put_in_bucket(spot, timing.deadline) {
+        }
+        follows
+    }
+
+    /// Like `place`, but many timers that repeat together go to the line, and stay there.
+    #[inline(never)]
+    pub(super) fn place_again(&mut self, store: &mut Store, spot: Spot) {
+        if let Some((true, timing)) = store.peek_mut(spot) {
+            let bucket = bucket_at(0, timing.granule());
+            if self.is_soon(timing.granule())
+                && (self.near.follows_line(*timing)
+                    || self.buckets.chunks_in(bucket) > CROWDED_CHUNKS
+                        && self.near.fits_line(*timing))
+            {
+                self.early[bucket] += 1;
+                self.near.add(spot, timing);
+            } else {
+                let deadline = timing.deadline;
+                self.place(store, spot, deadline);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn is_soon(&self, granule: u64) -> bool {
+        granule.wrapping_sub(self.cursor) < 1 << LEVEL_BITS
+    }
+
+    /// Whether a granule that is not before the cursor lies beyond a level.
+    #[inline(always)]
+    fn outreaches(&self, granule: u64, level: usize) -> bool {
+        let shift = shift_of(level + 1);
+        (granule >> shift) - (self.cursor >> shift) > 1
+    }
+
+    /// False unless it is due within about a minute, and its bucket's last chunk has room.
+    #[inline(always)]
+    fn place_quickly(&mut self, spot: Spot, deadline: u64) -> bool {
+        let granule = deadline >> GRANULE_BITS;
+        // Level 1 always reaches so far.
+        if granule.wrapping_sub(self.cursor) >= 1 << shift_of(2) {
+            return false;
+        }
+        // This test is as good as random, so it is no branch.
+        let [near, far] = [0, 1].map(|level| bucket_at(level, granule));
+        let bucket = select_unpredictable(self.outreaches(granule, 0), far, near);
+        self.buckets.try_push(bucket, spot)
+    }
+
+    #[inline(never)]
+    fn place_and_tidy(&mut self, store: &mut Store, spot: Spot, deadline: u64) {
+        let full_chunks = self.buckets.full_chunks();
+        self.place_anywhere(store, spot, deadline);
+        self.near.tidy(store);
+        if self.buckets.full_chunks() > full_chunks
+            && full_chunks * CHUNK_SPOTS > 2 * store.len() + SWEEP_SLACK
+        {
+            self.sweep(store);
+        }
+    }
+
+    #[inline]
+    fn place_anywhere(&mut self, store: &mut Store, spot: Spot, deadline: u64) {
+        let granule = deadline >> GRANULE_BITS;
+        if granule >= self.cursor {
+            let level = (0..LEVELS - 1).filter(|&level| self.outreaches(granule, level));
+            let level = level.count();
+            let bucket = bucket_at(level, granule);
+            if self.buckets.try_push(bucket, spot) {
+                return;
+            }
+            // A full bucket on level 0 overflows to the heap now, so that opening it stays cheap.
+            if self.buckets.chunks_in(bucket) < SORT_LIMIT / CHUNK_SPOTS || level > 0 {
+                self.level_chunks[level] += 1;
+                return self.buckets.push_in_new_chunk(bucket, spot);
+            }
+            self.early[bucket] += 1;
+        }
+        if let Some((true, timing)) = store.peek_mut(spot) {
             self.near.add(spot, timing);
         }
     }
 
-    /// False if the timer must go to the heap instead.
-    #[inline(always)]
-    fn put_in_bucket(&mut self, spot: Spot, deadline: u64) -> bool {
-        let (granule, cursor) = (deadline >> GRANULE_BITS, self.cursor);
-        if granule < cursor {
-            return false;
+    /// Opens the buckets up to `last_granule`, until the run has `limit` timers.
+    #[inline(never)]
+    fn gather(&mut self, store: &mut Store, last_granule: u64, order_limit: u64, limit: usize) {
+        if store.len() >= MIN_WORTH_FETCHING && self.level_chunks[0] > 0 {
+            self.fetch(store, last_granule);
         }
-        let outreaches = |level: usize| {
-            let shift = shift_of(level + 1);
-            (granule >> shift) - (cursor >> shift) > 1
-        };
-        // The first test is as good as random, so it is counted instead of branched on.
-        let mut level = usize::from(outreaches(0));
-        if outreaches(1) {
-            level = (2..LEVELS)
-                .find(|&level| !outreaches(level))
-                .unwrap_or(LEVELS - 1);
+        while self.cursor <= last_granule && self.near.run_len() < limit {
+            let before = self.cursor;
+            if self.level_chunks[0] > 0 {
+                self.open(store, bucket_at(0, before), order_limit);
+                self.move_cursor(before + 1);
+            } else {
+                let lowest = self.level_chunks.iter().position(|&chunks| chunks > 0);
+                let last_empty =
+                    lowest.map_or(u64::MAX, |level| before | ((1 << shift_of(level)) - 1));
+                self.move_cursor(last_empty.min(last_granule) + 1);
+            }
+            if before >> LEVEL_BITS != self.cursor >> LEVEL_BITS {
+                for level in (1..LEVELS).rev() {
+                    self.empty(store, bucket_at(level, self.cursor));
+                }
+            }
         }
-        let bucket = bucket_at(level, granule);
-        // A full bucket on level 0 overflows to the heap now, so that opening it stays cheap.
-        if self.buckets.len(bucket) >= BUCKET_LIMITS[level] {
-            self.early[bucket] += 1;
-            self.early_total += 1;
-            return false;
-        }
-        self.buckets.push(bucket, spot);
-        self.level_lens[level] += 1;
-        true
     }
 
-    /// Opens the cursor's bucket, or jumps over empty ones, to `last_granule + 1` at most.
-    #[inline(never)]
-    fn advance(&mut self, store: &mut Store, last_granule: u64, order_limit: u64, timers: usize) {
-        let before = self.cursor;
-        if self.level_lens[0] > 0 || self.early_total > 0 {
-            self.open(store, bucket_at(0, before), order_limit, timers);
-            self.cursor += 1;
-        } else {
-            let lowest = self.level_lens.iter().position(|&len| len > 0);
-            let last_empty = lowest.map_or(u64::MAX, |level| before | ((1 << shift_of(level)) - 1));
-            self.cursor = last_empty.min(last_granule) + 1;
+    /// Starts to load the timers that are about to be gathered.
+    fn fetch(&self, store: &Store, last_granule: u64) {
+        let mut fetched = 0;
+        for granule in (self.cursor..=last_granule).take(LEVEL_BUCKETS) {
+            for spots in self.buckets.chunks(bucket_at(0, granule)) {
+                spots.iter().for_each(|&spot| store.prefetch(spot));
+                fetched += spots.len();
+            }
+            if fetched >= GATHER_LIMIT {
+                return;
+            }
         }
-        if before >> LEVEL_BITS != self.cursor >> LEVEL_BITS {
-            (1..LEVELS)
-                .rev()
-                .for_each(|level| self.empty(store, bucket_at(level, self.cursor)));
+    }
+
+    #[inline(always)]
+    fn move_cursor(&mut self, cursor: u64) {
+        if self.near.pending() > 0 {
+            for granule in (self.cursor..cursor).take(LEVEL_BUCKETS) {
+                self.early[bucket_at(0, granule)] = 0;
+            }
         }
+        self.cursor = cursor;
     }
 
     /// Moves the cursor past all of level 0 at once, and empties each bucket that it reaches.
     fn leap(&mut self, store: &mut Store, cursor: u64) {
-        let before = std::mem::replace(&mut self.cursor, cursor);
-        self.early.fill(0);
-        self.early_total = 0;
+        let before = self.cursor;
+        self.move_cursor(cursor);
         // Upward, so that no timer lands in a bucket that is yet to be emptied.
         for level in 0..LEVELS {
             let reached =
@@ -274,69 +310,75 @@ impl Wheel {
     }
 
     #[inline]
-    fn open(&mut self, store: &mut Store, bucket: usize, order_limit: u64, timers: usize) {
-        self.early_total -= std::mem::take(&mut self.early[bucket]) as usize;
-        let len = self.buckets.len(bucket);
-        if len == 0 {
-            return;
+    fn open(&mut self, store: &mut Store, bucket: usize, order_limit: u64) {
+        if let chunks @ 1.. = self.buckets.chunks_in(bucket) {
+            (self.near).extend_run(store, self.buckets.chunks(bucket), order_limit);
+            self.level_chunks[0] -= chunks;
+            (0..chunks).for_each(|_| self.buckets.pop_chunk(bucket));
         }
-        let pending = (self.near).start_run(store, self.buckets.chunks(bucket), order_limit);
-        self.spent_spots -= len - pending;
-        self.level_lens[0] -= len;
-        while self.buckets.len(bucket) > 0 {
-            self.buckets.pop_chunk(bucket);
-        }
-        let next = self.buckets.chunks((bucket + 1) % LEVEL_BUCKETS);
-        self.prefetcher.expect(next.take(2), timers);
     }
 
     fn empty(&mut self, store: &mut Store, bucket: usize) {
-        if self.level_lens[bucket / LEVEL_BUCKETS] > 0 {
-            self.replace_chunks(store, bucket, self.chunks_in(bucket));
+        if self.level_chunks[bucket / LEVEL_BUCKETS] > 0 {
+            self.replace_chunks(store, bucket, self.buckets.chunks_in(bucket));
         }
     }
 
     /// Takes the bucket's oldest chunks, and places the timers in them that are still pending anew.
-    fn replace_chunks(&mut self, store: &mut Store, bucket: usize, chunks: usize) {
-        for _ in 0..chunks {
+    fn replace_chunks(&mut self, store: &mut Store, bucket: usize, count: usize) {
+        let fetches = store.len() >= MIN_WORTH_FETCHING;
+        for _ in 0..count {
             let (mut pending, mut len) = ([(Spot::NULL, 0); CHUNK_SPOTS], 0);
-            for &spot in self.buckets.chunks(bucket).next().unwrap_or_default() {
+            let mut chunks = self.buckets.chunks(bucket);
+            let spots = chunks.next().unwrap_or_default();
+            if fetches && let Some(later) = chunks.nth(1) {
+                later.iter().for_each(|&spot| store.prefetch_header(spot));
+            }
+            drop(chunks);
+            for &spot in spots {
                 let (is_pending, timing) = store.peek(spot);
                 pending[len % CHUNK_SPOTS] = (spot, timing.deadline);
                 len += usize::from(is_pending);
             }
-            let taken = self.buckets.pop_chunk(bucket);
-            self.level_lens[bucket / LEVEL_BUCKETS] -= taken;
-            self.spent_spots -= taken - len;
-            (pending[..len].iter()).for_each(|&(spot, deadline)| self.place(store, spot, deadline));
+            self.buckets.pop_chunk(bucket);
+            self.level_chunks[bucket / LEVEL_BUCKETS] -= 1;
+            for &(spot, deadline) in &pending[..len] {
+                if !self.place_quickly(spot, deadline) {
+                    self.place_anywhere(store, spot, deadline);
+                }
+            }
         }
     }
 
+    /// Drops the spent spots of the next few full chunks.
     #[cold]
-    fn sweep_a_chunk(&mut self, store: &mut Store) {
-        while self.chunks_to_sweep.min(self.chunks_in(self.swept_bucket)) == 0 {
-            self.swept_bucket = (self.swept_bucket + 1) % BUCKETS;
-            self.chunks_to_sweep = self.chunks_in(self.swept_bucket);
+    fn sweep(&mut self, store: &mut Store) {
+        let full_chunks_in = |wheel: &Self| {
+            let chunks = wheel.buckets.chunks_in(wheel.swept_bucket);
+            chunks.saturating_sub(1)
+        };
+        for _ in 0..CHUNKS_PER_SWEEP.min(self.buckets.full_chunks()) {
+            while self.chunks_to_sweep.min(full_chunks_in(self)) == 0 {
+                self.swept_bucket = (self.swept_bucket + 1) % BUCKETS;
+                self.chunks_to_sweep = full_chunks_in(self);
+            }
+            self.chunks_to_sweep -= 1;
+            self.replace_chunks(store, self.swept_bucket, 1);
         }
-        self.chunks_to_sweep -= 1;
-        self.replace_chunks(store, self.swept_bucket, 1);
-    }
-
-    fn chunks_in(&self, bucket: usize) -> usize {
-        self.buckets.len(bucket).div_ceil(CHUNK_SPOTS)
     }
 }
 
 impl Wheel {
-    /// How many buckets and spots `check_invariants` visits.
+    /// How many buckets and spots `check_invariants` visits, at most.
     pub(super) fn check_cost(&self) -> usize {
-        self.buckets.count() + self.level_lens.iter().sum::<usize>() + self.near.entries()
+        let spots = self.level_chunks.iter().sum::<usize>() * CHUNK_SPOTS;
+        self.buckets.count() + spots + self.near.entries()
     }
 
     /// Panics unless the cursor will find each timer in time, and all counts are right. Returns how many
     /// timers there are.
     pub(super) fn check_invariants(&self, store: &Store, clock: usize) -> usize {
-        if self.buckets.count() == 0 {
+        if !self.is_in_use() {
             return 0;
         }
         self.buckets.check_invariants();
@@ -350,45 +392,33 @@ impl Wheel {
             timers += 1;
         };
 
-        let (mut level_lens, mut spent_spots) = ([0; LEVELS], 0);
-        for bucket in (0..BUCKETS).filter(|&bucket| self.buckets.len(bucket) > 0) {
+        let mut level_chunks = [0; LEVELS];
+        for bucket in (0..BUCKETS).filter(|&bucket| self.buckets.chunks_in(bucket) > 0) {
+            level_chunks[bucket / LEVEL_BUCKETS] += self.buckets.chunks_in(bucket);
             for &spot in self.buckets.chunks(bucket).flatten() {
-                level_lens[bucket / LEVEL_BUCKETS] += 1;
-                match store.peek(spot) {
-                    (false, _) => spent_spots += 1,
-                    (true, timing) => {
-                        assert!(
-                            self.may_hold(bucket, timing),
-                            "a timer is in the wrong bucket, {bucket}"
-                        );
-                        count(timing);
-                    }
+                if let (true, timing) = store.peek(spot) {
+                    assert!(
+                        self.may_hold(bucket, timing),
+                        "a timer is in the wrong bucket, {bucket}"
+                    );
+                    count(timing);
                 }
             }
         }
         assert_eq!(
-            level_lens, self.level_lens,
+            level_chunks, self.level_chunks,
             "a wheel's levels are miscounted"
-        );
-        assert_eq!(
-            spent_spots, self.spent_spots,
-            "a wheel's spent spots are miscounted"
         );
 
         let mut early = [0; LEVEL_BUCKETS];
         self.near.check_invariants(store, |timing| {
             count(timing);
-            if timing.granule() >= self.cursor {
-                assert!(
-                    timing.is_in_heap(),
-                    "a timer in the run is ahead of the cursor"
-                );
-                early[bucket_at(0, timing.granule())] += 1;
-            }
+            early[bucket_at(0, timing.granule())] += u32::from(timing.granule() >= self.cursor);
         });
-        let is_right =
-            early == *self.early && early.iter().sum::<u32>() as usize == self.early_total;
-        assert!(is_right, "a wheel's early timers are miscounted");
+        assert!(
+            early == *self.early,
+            "a wheel's early timers are miscounted"
+        );
         timers
     }
 
@@ -398,7 +428,7 @@ impl Wheel {
             (timing.granule() >> shift_of(level)).wrapping_sub(self.cursor >> shift_of(level));
         // Above level 0, the cursor's own bucket was emptied when the cursor got there.
         let reach = u64::from(level > 0)..LEVEL_BUCKETS as u64;
-        !timing.is_in_heap()
+        !timing.is_near()
             && bucket == bucket_at(level, timing.granule())
             && reach.contains(&buckets_ahead)
     }

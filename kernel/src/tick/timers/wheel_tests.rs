@@ -1,7 +1,6 @@
 //! What the public interface cannot show: the wheel's books, and how much it does in a step.
 
 use super::*;
-use crate::base::ids::ScopeId;
 use crate::base::rng::Rng;
 use crate::base::time::ExpiryPlan;
 use crate::tick::timers::{Repeat, TimerConfig, TimerId, TimerKind, Timers};
@@ -29,7 +28,7 @@ fn plan(delay_nanos: u64) -> ExpiryPlan {
 
 impl Rig {
     fn insert(&mut self, deadline: u64) -> Option<TimerId> {
-        (self.0).schedule(self.1, plan(deadline), Repeat::NEVER, ScopeId::ROOT, ())
+        (self.0).schedule(self.1, plan(deadline), Repeat::NEVER, false, ())
     }
 
     fn cancel(&mut self, id: TimerId) -> bool {
@@ -42,24 +41,15 @@ impl Rig {
 
     /// Expires what is due, and returns the deadlines and orders.
     fn turn(&mut self, now: u64, step_nanos: u64) -> Vec<(u64, u64)> {
-        self.0.free_cancelled();
-        let (
-            Timers {
-                store,
-                tracks,
-                len,
-                next_order,
-                ..
-            },
-            mut expired,
-        ) = (&mut self.0, Vec::new());
-        while let Some(timer) = tracks[0].wheel.first_due(store, now, *next_order, *len) {
-            tracks[0].wheel.pop(timer);
-            let (key, _) = store.inspect(timer.spot.index()).unwrap().1.unwrap();
-            store.remove(key, |_| *len -= 1);
-            expired.push((timer.timing.deadline, timer.timing.order()));
+        let (timers, mut expired) = (&mut self.0, Vec::new());
+        timers.tracks[0].horizon = now;
+        while let Some((spot, _)) = timers.find_next_due(0) {
+            timers.tracks[0].wheel.near.pop();
+            let (key, timing) = timers.store.inspect(spot.index()).unwrap().1.unwrap();
+            timers.free(key);
+            expired.push((timing.deadline, timing.order()));
         }
-        tracks[0].wheel.spread(store, step_nanos, *len);
+        timers.tracks[0].wheel.spread(&mut timers.store, step_nanos);
         expired
     }
 
@@ -73,13 +63,21 @@ impl Rig {
     }
 
     fn entries(&self) -> usize {
-        self.wheel().level_lens.iter().sum::<usize>() + self.wheel().near.entries()
+        self.spots_by_level().iter().sum::<usize>() + self.wheel().near.entries()
+    }
+
+    fn spots_by_level(&self) -> [usize; LEVELS] {
+        std::array::from_fn(|level| {
+            let buckets = level * LEVEL_BUCKETS..(level + 1) * LEVEL_BUCKETS;
+            let chunks = buckets.flat_map(|bucket| self.wheel().buckets.chunks(bucket));
+            chunks.map(<[_]>::len).sum()
+        })
     }
 
     fn check_books(&mut self) {
         self.0.free_cancelled();
         self.0.check_invariants();
-        let earliest = self.0.tracks[0].wheel.earliest(&self.0.store);
+        let earliest = self.0.tracks[0].wheel.earliest(&mut self.0.store);
         assert_eq!(earliest, self.timings().map(|timing| timing.deadline).min());
     }
 }
@@ -132,11 +130,10 @@ fn cancelled_and_moved_timers_do_not_pile_up() {
             } else {
                 assert!(wheel.0.reschedule(keys[turn % 2000], plan(deadline)));
             }
-            assert!(
-                wheel.entries() < 3 * 2000 + SWEEP_SLACK,
-                "{}",
-                wheel.entries()
-            );
+            if turn % 997 == 0 {
+                let entries = wheel.entries();
+                assert!(entries < 3 * 2000 + SWEEP_SLACK, "{entries}");
+            }
         }
         wheel.check_books();
     }
@@ -148,14 +145,33 @@ fn a_shared_far_deadline_moves_inward_over_many_steps() {
     let (mut wheel, step_nanos, deadline) = (wheel(), 16 * MILLISECOND, 200_000 * MILLISECOND);
     (0..TIMERS).for_each(|_| assert!(wheel.insert(deadline).is_some()));
     for now in (1..deadline / step_nanos).map(|step| step * step_nanos) {
-        let before = wheel.wheel().level_lens;
+        let before = wheel.wheel().level_chunks;
         assert_eq!(wheel.turn(now, step_nanos), []);
-        let moved: usize = (before.iter().zip(wheel.wheel().level_lens))
-            .map(|(old, new)| old.saturating_sub(new))
+        let moved: usize = (before.iter().zip(wheel.wheel().level_chunks))
+            .map(|(old, new)| old.saturating_sub(new) * CHUNK_SPOTS)
             .sum();
         assert!(moved <= TIMERS / 12, "{moved} timers moved at {now}");
     }
-    assert_eq!(wheel.wheel().level_lens, [RUN_LIMIT, 0, 0, 0, 0, 0]);
+    assert_eq!(wheel.spots_by_level(), [SORT_LIMIT, 0, 0, 0, 0, 0]);
+}
+
+#[test]
+fn looking_for_the_earliest_timer_drops_the_spent_spots_before_it() {
+    let mut wheel = wheel();
+    let keys = Vec::from_iter((1..5000).flat_map(|nth| wheel.insert(nth * MILLISECOND)));
+    keys[..4998].iter().for_each(|&key| _ = wheel.cancel(key));
+    wheel.check_books();
+    assert_eq!(wheel.entries(), 1);
+}
+
+#[test]
+fn a_timer_is_not_held_up_by_the_spent_one_that_it_left_with_the_same_rank() {
+    let mut wheel = wheel();
+    wheel.turn(1, 1);
+    let key = wheel.insert(2).unwrap().0;
+    let timing = wheel.0.withdraw(key).unwrap();
+    wheel.0.put(key, timing.moved(TimerStage::Running, 2));
+    assert_eq!(wheel.turn(2, 1), [(2, 0)]);
 }
 
 #[test]
@@ -186,7 +202,12 @@ fn corrupted(corrupt: impl FnOnce(&mut Timers, TimerId)) -> Timers {
 #[should_panic = "in the wrong bucket"]
 fn the_check_finds_a_timer_that_would_expire_late() {
     let hasten = |timers: &mut Timers, far: TimerId| {
-        timers.store.meta_at(far.0.first_spot()).unwrap().deadline /= 2;
+        timers
+            .store
+            .peek_mut(far.0.first_spot())
+            .unwrap()
+            .1
+            .deadline /= 2;
     };
     corrupted(hasten).check_invariants();
 }
@@ -200,26 +221,31 @@ fn the_check_finds_a_bucket_that_the_cursor_has_passed() {
 #[test]
 #[should_panic = "in no wheel"]
 fn the_check_finds_a_timer_that_would_never_expire() {
-    corrupted(|timers, _| timers.tracks[0].wheel.restart(0)).check_invariants();
+    corrupted(|timers, _| timers.tracks[0].wheel = Wheel::starting_at(0)).check_invariants();
 }
 
 #[test]
-#[should_panic = "spent spots are miscounted"]
+#[should_panic = "the near timers are miscounted"]
 fn the_check_finds_a_cancel_that_the_wheel_was_not_told_of() {
-    corrupted(|timers, far| _ = timers.store.remove(far.0, drop)).check_invariants();
+    let remove_near = |timers: &mut Timers, far: TimerId| {
+        let near = timers.all().into_iter().find(|&id| id != far).unwrap();
+        timers.store.remove(near.0, drop);
+    };
+    corrupted(remove_near).check_invariants();
 }
 
 #[test]
-#[should_panic = "cancelled timers are miscounted"]
-fn the_check_finds_a_miscount_in_the_heap() {
-    corrupted(|timers, _| timers.tracks[0].wheel.near.note_cancelled_in_heap()).check_invariants();
+#[should_panic = "early timers are miscounted"]
+fn the_check_finds_a_miscount_that_would_falsify_the_backlog() {
+    corrupted(|timers, _| timers.tracks[0].wheel.early[7] += 1).check_invariants();
 }
 
 #[test]
 #[cfg(debug_assertions)]
-#[should_panic = "the timers are miscounted"]
+#[should_panic = "early timers are miscounted"]
 fn a_debug_build_checks_in_a_step() {
     let mut kernel = crate::kernel::Kernel::<()>::builder().build().unwrap();
-    kernel.core.timers.len += 1;
+    kernel.add_timer_kind::<()>("idle", |_, _| {}).unwrap();
+    kernel.core.timers.tracks[0].wheel.early[100] += 1;
     kernel.step(&mut (), kernel.period());
 }

@@ -91,8 +91,10 @@ impl<W: 'static> Core<W> {
             &mut self.timers,
             dispatcher,
             TimerConfig::new("tickwright.request_timeout").persistent(),
-            |cx, timer| {
-                cx.core.fail_request(*timer.payload, RequestError::TimedOut);
+            |expirer| {
+                expirer.calling_for_each(|cx, timer| {
+                    cx.core.fail_request(*timer.payload, RequestError::TimedOut);
+                })
             },
         )?;
         self.services.requests.timeouts = Some(kind);
