@@ -368,7 +368,6 @@ impl<W: 'static> Kernel<W> {
             MAX_RECORD_ARRAYS,
         )?;
         (self.record_locators).push(Box::new(move |world| RecordArray::of(records(world))));
-        (self.core.unwatched().objects.unwatched().record_arrays).push(RecordArray::NONE);
         Ok(())
     }
 

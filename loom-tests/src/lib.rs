@@ -41,5 +41,10 @@ mod base {
 }
 
 mod event {
-    pub(crate) use tickwright::{self as catalogue, self as envelope, Event};
+    pub(crate) use tickwright::{self as catalogue, Event};
+
+    pub(crate) mod envelope {
+        pub(crate) use tickwright::__private::tests::{Envelope, Role};
+        pub(crate) use tickwright::{Origin, Receiver};
+    }
 }

@@ -15,6 +15,9 @@ pub(crate) use crate::atomics::{AtomicBool, AtomicU32, AtomicU64};
 /// Fewer than ship, so that two of a model's three slots share a list.
 pub(crate) const DIRTY_LISTS: usize = 2;
 
+/// Fewer than ship, so that a model's second event of a type begins a streak.
+pub(crate) const REPEATS_BEFORE_STREAK: u8 = 1;
+
 /// Their loads would multiply every model's interleavings, so the checks have models of their own.
 pub(crate) const CHECKS_INVARIANTS: bool = false;
 

@@ -130,10 +130,11 @@ fn details(input: &DeriveInput, options: &Options) -> TokenStream {
     let (is_bridged, is_brokered) = (options.bridged, options.brokered);
     let is_internal = options.internal;
     let opaque = quote!(::tickwright::__private::derive::Anatomy::OPAQUE);
+    let untargeted = quote!(::tickwright::__private::derive::Anatomy::UNTARGETED);
     let anatomy = options
         .target
         .as_ref()
-        .map_or(opaque.clone(), |Marked { field, ty }| {
+        .map_or(untargeted, |Marked { field, ty }| {
             let is_object = probe(quote!(#ty), quote!(IS_OBJECT));
             // The call is sound, since the field at that offset is an `ObjectId`. The closure proves that the
             // field has the type that was written, which another macro could have changed.

@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use crate::base::error::Error;
 use crate::base::ids::{BridgeId, RequestId, Subscription};
+use crate::erased::hold;
 use crate::event::catalogue::Declaration;
-use crate::event::envelope::{Origin, Role};
+use crate::event::envelope::{Envelope, Origin, Role};
 use crate::event::request::{Answer, Request};
 use crate::kernel::Kernel;
 use crate::services::threads::bridges::BridgeEnd;
 use crate::services::threads::bridges::identity::Identities;
-use crate::services::threads::bridges::table::{BridgeOutlet, Carries, Posted, Unanswered};
+use crate::services::threads::bridges::table::{BridgeOutlet, Carries, Unanswered};
 use crate::tick::context::Context;
 use crate::tick::lanes::inlets::BridgeInlet;
 use crate::tick::lanes::{InletSource, Intake, LaneConfig, Outlet, conduit};
@@ -24,7 +25,9 @@ struct Serving<'a, 'cx, W> {
 impl<W> Drop for Serving<'_, '_, W> {
     fn drop(&mut self) {
         if let Some((bridge, id)) = self.unanswered {
-            self.cx.core.post_over(bridge, &mut Some(Unanswered(id)));
+            hold(Unanswered(id), |note| {
+                self.cx.core.post_over(bridge, &Envelope::NONE, note)
+            });
         }
     }
 }
@@ -130,7 +133,7 @@ impl<W: 'static> Kernel<W> {
                 };
                 let reply = Answer::<R>::new(id, answer(serving.cx, request));
                 serving.unanswered = None;
-                serving.cx.core.announce(Posted(bridge, reply));
+                serving.cx.core.announce_with(Envelope::over(bridge), reply);
             }
         })
     }

@@ -5,10 +5,10 @@ use std::task::{Context, Poll};
 
 use crate::base::error::{Error, Refusal};
 use crate::base::ids::{BridgeId, RequestId};
-use crate::erased::{One, Queue};
+use crate::erased::Queue;
 use crate::event::Event;
 use crate::event::catalogue::{AnyEvent, Catalogue, Declaration, Decoded, Form};
-use crate::event::envelope::{Contents, Envelope, Role, wrapper};
+use crate::event::envelope::{Envelope, Outgoing, Role};
 use crate::kernel::Kernel;
 use crate::services::threads::bridges::BridgeEnd;
 use crate::services::threads::bridges::table::{Dropped, Trouble, Unanswered, Unheard};
@@ -37,32 +37,21 @@ pub enum ToBroker<'a> {
 /// One thing on its way to the kernel; see [`BrokerEnd::poll_push`].
 pub struct FromBroker(Queue);
 
-/// An event with a part in a request.
-struct Cast<E> {
-    role: Role,
-    event: E,
-}
-
-wrapper!(Cast<E: Event>.event, |cast, envelope| envelope.role = cast.role);
-
 impl FromBroker {
-    fn of(event: impl Event) -> Self {
+    fn of(role: Role, event: impl Event) -> Self {
         let mut queue = Queue::default();
-        queue.push_unlimited(&mut One::new(event));
+        queue.push_unlimited(&mut Outgoing::new(event).adding(Envelope::of_role(role)));
         Self(queue)
     }
 
     /// An event for the kernel's listeners, from [`Catalogue::decode_json`].
     pub fn event(event: Decoded) -> Self {
-        Self::of(event)
+        Self::of(Role::None, event)
     }
 
     /// A request for the kernel to serve. Its [answer](ToBroker::Answer) will have the same ticket.
     pub fn question(ticket: u64, event: Decoded) -> Self {
-        Self::of(Cast {
-            role: Role::Asks(RequestId(ticket)),
-            event,
-        })
+        Self::of(Role::Asks(RequestId(ticket)), event)
     }
 
     /// The answer to the kernel's [question](ToBroker::Question) with this ticket, whose type is `request`.
@@ -70,25 +59,23 @@ impl FromBroker {
     /// # Errors
     /// `json` is not `{"reply": …}` with a valid reply to that type.
     pub fn answer(ticket: u64, request: &Declaration, json: &str) -> Result<Self, Error> {
-        Ok(Self::of(Cast {
-            role: Role::Answers(RequestId(ticket)),
-            event: request.decode_answer(json)?,
-        }))
+        let answer = request.decode_answer(json)?;
+        Ok(Self::of(Role::Answers(RequestId(ticket)), answer))
     }
 
     /// The kernel's question with this ticket has failed. It ends in [`JobFailed`](crate::RequestError::JobFailed).
     pub fn unanswered(ticket: u64) -> Self {
-        Self::of(Unanswered(RequestId(ticket)))
+        Self::of(Role::None, Unanswered(RequestId(ticket)))
     }
 
     /// Nobody serves the kernel's question with this ticket. It ends in [`WorkerGone`](crate::RequestError::WorkerGone).
     pub fn unheard(ticket: u64) -> Self {
-        Self::of(Unheard(RequestId(ticket)))
+        Self::of(Role::None, Unheard(RequestId(ticket)))
     }
 
     /// Tells of messages that the client has dropped. It becomes a fault of the step, to which no policy applies.
     pub fn dropped(message: String) -> Self {
-        Self::of(Dropped(message))
+        Self::of(Role::None, Dropped(message))
     }
 }
 
@@ -126,29 +113,19 @@ impl BrokerEnd {
     /// Shows `each` all that the kernel's steps have handed over, in order, without waiting. Returns true once the
     /// kernel's end has closed and nothing more can come.
     pub fn drain(&mut self, mut each: impl FnMut(ToBroker<'_>)) -> bool {
-        self.0.intake.drain(|reader| {
-            while let Some(Form::Typed(typed)) = reader
-                .peek()
-                .and_then(|kind| Some(&kind.declaration()?.form))
-            {
-                if let Some(Unanswered(ticket)) = reader.take() {
-                    each(ToBroker::Unanswered(ticket.0));
-                } else if reader.take::<Trouble>().is_none() {
-                    (typed.open)(reader, Envelope::default(), &mut |envelope, contents| {
-                        if let Contents::Typed(held) = contents
-                            && let Some(event) = held.view()
-                        {
-                            each(match envelope.role {
-                                Role::Asks(ticket) => ToBroker::Question(ticket.0, event),
-                                Role::Answers(ticket) => ToBroker::Answer(ticket.0, event),
-                                Role::None | Role::Crosses(_) | Role::Relays(_) => {
-                                    ToBroker::Event(event)
-                                }
-                            });
-                        }
+        self.0.intake.drain(|envelope, event| {
+            if let Some(Unanswered(ticket)) = event.take() {
+                each(ToBroker::Unanswered(ticket.0));
+            } else if event.take::<Trouble>().is_none() {
+                event.view(|event| {
+                    each(match envelope.role {
+                        Role::Asks(ticket) => ToBroker::Question(ticket.0, event),
+                        Role::Answers(ticket) => ToBroker::Answer(ticket.0, event),
+                        Role::None | Role::Relays(_) => ToBroker::Event(event),
                     });
-                }
+                });
             }
+            true
         })
     }
 

@@ -100,7 +100,7 @@ impl<W: 'static> Kernel<W> {
         self.core.meters.is_observed = !self.observers.is_empty();
         let is_timing = wants_timing && self.core.meters.is_observed;
         self.core.meters.sampler.turn(is_timing);
-        self.dispatcher.divert_ordered(is_timing);
+        self.dispatcher.expect_timing(is_timing);
     }
 
     /// Copies out what is in the kernel now. Allocates, and takes time in proportion to its types, listeners,

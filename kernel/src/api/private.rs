@@ -30,7 +30,8 @@ pub mod capi {
     pub use crate::tick::dispatch::Caller;
 }
 
-/// For the kernel's property tests.
+/// For the kernel's property tests and loom models.
 pub mod tests {
     pub use crate::api::invariants::check_invariants;
+    pub use crate::event::envelope::{Envelope, Role};
 }

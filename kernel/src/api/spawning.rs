@@ -8,7 +8,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::pacer::Pacer;
 use crate::base::error::Error;
 use crate::base::ids::BridgeId;
+use crate::erased::Queue;
 use crate::event::Event;
+use crate::event::envelope::Outgoing;
 use crate::kernel::Kernel;
 use crate::tick::dispatch::Priority;
 use crate::tick::events::QuitRequested;
@@ -37,7 +39,9 @@ impl<W: 'static> Kernel<W> {
         let (bridge, far_end) = self.open_bridge(config)?;
         let parent = kernel.attach_bridge("parent", far_end)?;
         let core = &mut *self.core;
-        core.post_over(bridge, &mut Some(startup));
+        let mut first = Queue::default();
+        first.push_unlimited(&mut Outgoing::new(startup));
+        (first.reader()).open(|envelope, startup| core.post_over(bridge, envelope, startup));
         core.services.bridges.flush(&mut core.counts);
 
         // Relaxed: only the new thread touches it, once that has the kernel.

@@ -118,7 +118,7 @@ impl<W: 'static> Kernel<W> {
             core.halted = false;
             dispatcher.apply_edits(core);
             let crash = || Crash::new(fault.to_string());
-            dispatcher.deliver_if_heard(&mut Context::new(world, core), Default::default(), crash);
+            dispatcher.deliver_if_heard(&mut Context::new(world, core), None, crash);
             core.halted = true;
             core.attention = true;
         }

@@ -18,6 +18,9 @@ pub(crate) use std::thread;
 /// Lists that the dirty list is spread over, so that a collapse overlaps their cache misses.
 pub(crate) const DIRTY_LISTS: usize = 8;
 
+/// How often a type must come again in a lane before its events lose their headers.
+pub(crate) const REPEATS_BEFORE_STREAK: u8 = 16;
+
 /// Whether a ring checks its invariants as it is used.
 pub(crate) const CHECKS_INVARIANTS: bool = cfg!(debug_assertions);
 

@@ -1,100 +1,52 @@
 //! A `Vec<E>` whose `E` is forgotten, so that filling it takes no call that depends on the type.
 
+use std::alloc::{self, Layout};
 use std::any::TypeId;
-use std::mem::{self, ManuallyDrop};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::ptr;
+use std::{mem, ptr, slice};
 
-use super::reader::PREFETCH_WORDS;
+use super::held::Place;
 use super::records::copy_bytes;
-use super::{Kind, Reader};
+use super::{Content, Held, Kind, Reader, Run};
 use crate::base::platform::prefetch;
 use crate::event::Event;
 
-/// The raw parts of a `Vec`, counted in elements.
-struct VecParts {
-    start: *mut u8,
-    len: usize,
-    capacity: usize,
-}
-
-impl VecParts {
-    fn of<T>(vec: Vec<T>) -> Self {
-        let mut vec = ManuallyDrop::new(vec);
-        Self {
-            start: vec.as_mut_ptr().cast(),
-            len: vec.len(),
-            capacity: vec.capacity(),
-        }
-    }
-
-    /// Puts `with` in place of the vector, and returns the old vector.
-    ///
-    /// # Safety
-    /// These are the parts of a `Vec<T>`.
-    unsafe fn replace<T>(&mut self, with: Vec<T>) -> Vec<T> {
-        let old = mem::replace(self, Self::of(with));
-        // SAFETY: the caller vouches for the type, and `self` no longer refers to these parts.
-        unsafe { Vec::from_raw_parts(old.start.cast(), old.len, old.capacity) }
-    }
-
-    /// # Safety
-    /// These are the parts of a `Vec<T>`.
-    unsafe fn grow<T>(&mut self) {
-        // SAFETY: the caller vouches for the type.
-        let mut vec = unsafe { self.replace(Vec::<T>::new()) };
-        // Not by doubling: columns of a power-of-two size, filled side by side, fight over the same
-        // few cache sets.
-        vec.reserve_exact(vec.len() / 2 + 10);
-        *self = Self::of(vec);
-    }
-
-    /// # Safety
-    /// These are the parts of a `Vec<T>`.
-    unsafe fn free<T>(&mut self) {
-        // SAFETY: the caller vouches for the type.
-        let events = unsafe { self.replace(Vec::<T>::new()) };
-        // One by one, since a second panic in one drop would abort. Each has been printed.
-        (events.into_iter()).for_each(|event| _ = catch_unwind(AssertUnwindSafe(|| drop(event))));
-    }
-}
-
-/// [`VecParts::grow`] and [`VecParts::free`], for one type.
-struct Resizing {
-    grow: unsafe fn(&mut VecParts),
-    free: unsafe fn(&mut VecParts),
-}
-
-/// The events of one batched type that wait for delivery.
+/// Owns events of one Rust type, side by side and aligned.
 pub(crate) struct Column {
-    kind: &'static Kind,
     /// A copy of `kind.type_id`, which saves a load.
     type_id: TypeId,
-    /// Always the parts of a `Vec` of the type that `kind` describes.
-    parts: VecParts,
-    /// For that type too.
-    resizing: &'static Resizing,
+    /// An allocation for `capacity` events, unless that is no bytes. The first `len` are alive.
+    start: *mut u8,
+    len: usize,
+    /// `push_in_room` fills the column up to this length, which is within the capacity.
+    room: usize,
+    capacity: usize,
+    kind: &'static Kind,
 }
 
 // SAFETY: a column is a `Vec` of events, and events are `Send`.
 unsafe impl Send for Column {}
 
 impl Column {
-    pub(crate) fn new<E: Event>() -> Self {
+    pub(crate) fn new(kind: &'static Kind) -> Self {
         Self {
-            kind: Kind::of::<E>(),
-            type_id: TypeId::of::<E>(),
-            parts: VecParts::of(Vec::<E>::new()),
-            resizing: &Resizing {
-                grow: VecParts::grow::<E>,
-                free: VecParts::free::<E>,
-            },
+            type_id: kind.type_id,
+            start: ptr::without_provenance_mut(kind.layout.align()),
+            len: 0,
+            room: 0,
+            capacity: 0,
+            kind,
         }
     }
 
     #[inline(always)]
+    pub(crate) fn kind(&self) -> &'static Kind {
+        self.kind
+    }
+
+    #[inline(always)]
     pub(crate) fn len(&self) -> usize {
-        self.parts.len
+        self.len
     }
 
     #[inline(always)]
@@ -102,29 +54,70 @@ impl Column {
         self.type_id == TypeId::of::<E>()
     }
 
-    /// Adds an event, or hands it back if the column is of another type.
+    /// It is empty if the column is of another type.
     #[inline(always)]
-    pub(crate) fn push<E: Event>(&mut self, event: E) -> Result<(), E> {
-        if !self.holds::<E>() {
+    pub(crate) fn as_mut_slice<E: Event>(&mut self) -> &mut [E] {
+        match self.holds::<E>() {
+            // SAFETY: so many living `E`s lie there.
+            true => unsafe { slice::from_raw_parts_mut(self.start.cast(), self.len) },
+            false => &mut [],
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn iter(&self) -> impl Iterator<Item = Content<'_>> {
+        // SAFETY: each is alive and aligned, and borrowed with `self`.
+        (0..self.len).map(|index| unsafe { self.place(index).content() })
+    }
+
+    /// Lets `push_in_room` fill the column up to `len`, as far as that needs no growing.
+    pub(crate) fn set_room(&mut self, len: usize) {
+        self.room = len.min(self.capacity);
+    }
+
+    /// Adds an event. Hands it back if the column is of another type, or has used up its room.
+    #[inline(always)]
+    pub(crate) fn push_in_room<E: Event>(&mut self, event: E) -> Result<(), E> {
+        let index = self.len;
+        if index >= self.room || !self.holds::<E>() {
             return Err(event);
         }
-        let index = self.append();
-        // SAFETY: this is a `Vec<E>`, and `append` made room at `index`.
-        unsafe { self.parts.start.cast::<E>().add(index).write(event) };
+        // SAFETY: this is a column of `E`s, with room at `index`.
+        unsafe { self.start.cast::<E>().add(index).write(event) };
+        self.len = index + 1;
         Ok(())
     }
 
-    /// Like `push`, but also hands the event back if the column would have to grow.
+    /// Takes the event, and returns true, if it is of the column's type.
     #[inline(always)]
-    pub(crate) fn push_in_place<E: Event>(&mut self, event: E) -> Result<(), E> {
-        match self.parts.len == self.parts.capacity {
-            true => Err(event),
-            false => self.push(event),
+    pub(crate) fn push_held(&mut self, event: &mut Held<'_>) -> bool {
+        let is_alike = event.kind().type_id == self.type_id && event.raw_shape().is_none();
+        let place = is_alike.then(|| event.give_up()).flatten();
+        // SAFETY: it is of the column's type, and has been given up.
+        (place.map(|place| unsafe { self.append(place.event, place.size_bytes()) })).is_some()
+    }
+
+    /// Takes all the run's events, if they are of the column's type.
+    pub(crate) fn extend(&mut self, run: &mut Run<'_>) {
+        if run.kind().type_id != self.type_id {
+            return;
+        }
+        let size_bytes = self.kind.layout.size();
+        self.reserve(run.len);
+        if run.stride_words * super::WORD_BYTES == size_bytes {
+            let (to, len) = (self.place(self.len).event, mem::take(&mut run.len));
+            // SAFETY: the events lie side by side, the run has given them up, and there is room.
+            unsafe { ptr::copy_nonoverlapping(run.next.cast(), to, len * size_bytes) };
+            self.len += len;
+        }
+        while let Some(event) = run.pass() {
+            // SAFETY: it is of the column's type, and passing it gave it up.
+            unsafe { self.append(event, size_bytes) };
         }
     }
 
-    /// Moves the reader's leading events, `limit` at most, each into the column that `column_of`
-    /// picks from `columns`, until it picks none. Returns how many.
+    /// Moves the reader's leading events that have no envelope, `limit` at most, each into the column that
+    /// `column_of` picks from `columns`, until it picks none. Returns how many.
     #[inline(always)]
     pub(crate) fn gather<C: ?Sized>(
         reader: &mut Reader<'_>,
@@ -135,33 +128,26 @@ impl Column {
         let mut moved = 0;
         reader.with_local(|reader| {
             while moved < limit
-                && let Some(kind) = reader.peek()
+                && let Some(kind) = reader.peek_bare()
                 && let Some(column) = column_of(columns, kind)
                 && (ptr::eq(column.kind, kind) || column.adopt(kind))
             {
-                let index = column.append();
                 // Constant sizes for the usual events, so that the next record's address does not
                 // have to wait for this one's size to load.
-                let mut copy = |bytes: usize, words| {
-                    let (record, place) = (
-                        reader.pass(words),
-                        column.parts.start.wrapping_add(index * bytes),
-                    );
-                    prefetch(record.wrapping_add(PREFETCH_WORDS));
-                    prefetch(place.wrapping_add(64));
-                    // SAFETY: the record holds an event of the column's type, which passing it made
-                    // ours, and `append` made room at `index`.
-                    unsafe { copy_bytes(record.add(1).cast(), place, bytes) };
+                let mut copy = |bytes, words| {
+                    let event = reader.pass(words).wrapping_add(1);
+                    // SAFETY: the record holds an event of the column's type, and passing it made that ours.
+                    unsafe { column.append(event.cast(), bytes) };
                 };
                 // Tested first, since the `match` compiles to an indirect jump.
-                if kind.size_bytes == 16 {
+                if kind.layout.size() == 16 {
                     copy(16, 3);
                 } else {
-                    match kind.size_bytes {
+                    match kind.layout.size() {
                         8 => copy(8, 2),
                         24 => copy(24, 4),
                         32 => copy(32, 5),
-                        bytes => copy(bytes, kind.record_words),
+                        bytes => copy(bytes, kind.record_words()),
                     }
                 }
                 moved += 1;
@@ -180,36 +166,113 @@ impl Column {
         is_same_type
     }
 
-    /// Swaps the events with those in `vec`. Does nothing if the column is of another type.
-    pub(crate) fn swap<E: Event>(&mut self, vec: &mut Vec<E>) {
-        if self.holds::<E>() {
-            // SAFETY: this is a `Vec<E>`.
-            *vec = unsafe { self.parts.replace(mem::take(vec)) };
+    #[inline]
+    pub(crate) fn pop(&mut self) -> Option<Held<'_>> {
+        self.len = self.len.checked_sub(1)?;
+        // SAFETY: the column no longer counts this event, and the borrow keeps it from being written over.
+        Some(unsafe { Held::new(self.place(self.len)) })
+    }
+
+    /// Removes the events from `first` on. If they own anything, `dispose` gets each, in order.
+    #[inline]
+    pub(crate) fn truncate(&mut self, first: usize, mut dispose: impl FnMut(&mut Held<'_>)) {
+        let len = self.len;
+        self.len = first.min(len);
+        if self.kind.owns_data() {
+            // SAFETY: the column no longer counts these events, and each is given up once.
+            (first..len).for_each(|index| dispose(&mut unsafe { Held::new(self.place(index)) }));
         }
     }
 
-    /// Counts one more element and returns its index, which the caller fills before anything else.
+    /// Empties the column, so that its events can be taken in any order. `is_left` is only scratch memory.
+    pub(crate) fn loosen<'a>(&'a mut self, is_left: &'a mut Vec<bool>) -> Loose<'a> {
+        is_left.clear();
+        is_left.resize(mem::take(&mut self.len), true);
+        Loose(self, is_left)
+    }
+
+    /// Makes room for so many more events.
     #[inline(always)]
-    fn append(&mut self) -> usize {
-        let index = self.parts.len;
-        if index == self.parts.capacity {
-            self.grow();
+    pub(crate) fn reserve(&mut self, more: usize) {
+        if more > self.capacity - self.len {
+            self.grow(more);
         }
-        self.parts.len = index + 1;
-        index
+    }
+
+    #[inline(always)]
+    fn place(&self, index: usize) -> Place {
+        let event = self.start.wrapping_add(index * self.kind.layout.size());
+        Place::typed(self.kind, event)
+    }
+
+    /// # Safety
+    /// `event` holds one of the column's type, which has that size, and the caller gives it up.
+    #[inline(always)]
+    unsafe fn append(&mut self, event: *const u8, size_bytes: usize) {
+        self.reserve(1);
+        let to = self.start.wrapping_add(self.len * size_bytes);
+        prefetch(to.wrapping_add(64));
+        self.len += 1;
+        // SAFETY: there is room for it now.
+        unsafe { copy_bytes(event, to, size_bytes) };
+    }
+
+    fn layout(&self, capacity: usize) -> Layout {
+        let (size, align) = (self.kind.layout.size(), self.kind.layout.align());
+        Layout::from_size_align(size.saturating_mul(capacity), align)
+            .expect("a column fits the address space")
     }
 
     #[cold]
     #[inline(never)]
-    fn grow(&mut self) {
-        // SAFETY: `resizing` is for the vector's type.
-        unsafe { (self.resizing.grow)(&mut self.parts) };
+    fn grow(&mut self, more: usize) {
+        // Not by doubling: columns of a power-of-two size, filled side by side, fight over the same
+        // few cache sets.
+        let spare = if self.len == 0 { 0 } else { self.len / 2 + 9 };
+        let capacity = (self
+            .len
+            .checked_add(more)
+            .and_then(|len| len.checked_add(spare)))
+        .expect("a column's length fits a word");
+        let (old, new) = (self.layout(self.capacity), self.layout(capacity));
+        // SAFETY: `start` has the layout `old` unless that is empty, and `new` is not empty where it is used.
+        let start = unsafe {
+            match (old.size(), new.size()) {
+                (_, 0) => self.start,
+                (0, _) => alloc::alloc(new),
+                _ => alloc::realloc(self.start, old, new.size()),
+            }
+        };
+        if start.is_null() {
+            alloc::handle_alloc_error(new);
+        }
+        self.start = start;
+        self.capacity = capacity;
     }
 }
 
 impl Drop for Column {
     fn drop(&mut self) {
-        // SAFETY: `resizing` is for the vector's type.
-        unsafe { (self.resizing.free)(&mut self.parts) };
+        // One by one, since a second panic in one drop would abort. Each has been printed.
+        self.truncate(0, |event| {
+            let _ = catch_unwind(AssertUnwindSafe(|| event.clear()));
+        });
+        let layout = self.layout(self.capacity);
+        if layout.size() > 0 {
+            // SAFETY: `grow` allocated it with this layout.
+            unsafe { alloc::dealloc(self.start, layout) };
+        }
+    }
+}
+
+/// The events that a column held. Those that are not taken are forgotten.
+pub(crate) struct Loose<'a>(&'a mut Column, &'a mut [bool]);
+
+impl Loose<'_> {
+    #[inline]
+    pub(crate) fn take(&mut self, index: usize) -> Option<Held<'_>> {
+        let is_left = mem::take(self.1.get_mut(index)?);
+        // SAFETY: the column no longer counts this event, and the flag gives it up once.
+        is_left.then(|| unsafe { Held::new(self.0.place(index)) })
     }
 }

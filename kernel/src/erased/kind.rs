@@ -1,129 +1,101 @@
 //! What is known of an event once its type is forgotten.
 
+use std::alloc::Layout;
 use std::any::TypeId;
 use std::mem::needs_drop;
 
-use super::WORD_BYTES;
+use super::{WORD_BYTES, lend_aligned};
 use crate::base::name_key::name_key;
 use crate::event::Event;
 use crate::event::catalogue::Declaration;
 
-/// The description of one event type, made at compile time.
+/// [`lend_aligned`], for one type.
+type Realign = unsafe fn(*mut u8, &mut dyn FnMut(*const u8));
+
+/// The description of one event type, made at compile time. Its alignment leaves a header room for its flags.
 #[repr(C, align(64))]
 pub(crate) struct Kind {
-    // What the ordered loop reads comes first, in one cache line.
-    /// The type that listeners get, with its key and its offset. That is the event's own type, unless it is a
-    /// wrapper. One that adds more than a heading shows no type.
-    pub(super) content_type: TypeId,
-    content_key: u64,
-    pub(super) content_offset: usize,
-    /// The length of a record, header included; zero for raw records, which carry their own.
-    pub(super) record_words: usize,
-    pub(super) heading: HeadingAt,
-    pub(super) target_offset: Option<u32>,
-    key: u64,
-
+    // What delivery reads comes first, in one cache line.
     pub(super) type_id: TypeId,
+    key: u64,
+    pub(super) event_words: usize,
+    /// Whether an `ObjectId` lies at `target_offset`. It is no `Option`, so that the offset can be read with no branch.
+    pub(super) shows_target: bool,
+    pub(super) target_offset: u32,
+    /// Drops the event at a possibly unaligned address. `None` for plain data.
+    pub(super) drop: Option<unsafe fn(*const u8)>,
+    pub(super) layout: Layout,
+
+    /// `None` if a word's alignment is enough.
+    pub(super) realign: Option<Realign>,
     /// `None` for raw records.
     declaration: Option<&'static Declaration>,
     /// It is `Copy`, and has a codec.
     pub(super) is_plain: bool,
-    pub(super) size_bytes: usize,
-    /// Drops the event at a possibly unaligned address. `None` for plain data.
-    pub(super) drop: Option<unsafe fn(*const u8)>,
-}
-
-/// The offset of an event's heading.
-#[derive(Clone, Copy)]
-pub(super) enum HeadingAt {
-    None,
-    Sender(u32),
-    Scope(u32),
-}
-
-const fn narrow(offset: usize) -> u32 {
-    assert!(
-        offset <= u32::MAX as usize,
-        "an event is smaller than 4 GiB"
-    );
-    offset as u32
 }
 
 /// The type of no event, which therefore no typed access can match.
 struct Untyped;
 
-/// Heads the records of all the types that are registered at run time.
-pub(super) static RAW: Kind = Kind {
-    record_words: 0,
-    ..Kind::describe::<Untyped>("", None)
-};
-
 impl Kind {
+    /// Stands for all the types that are registered at run time.
+    pub(crate) const RAW: &'static Kind = &Kind::describe::<Untyped>("");
+
     #[inline(always)]
     pub(crate) const fn of<E: Event>() -> &'static Kind {
         const {
-            let anatomy = E::DETAILS.anatomy;
-            let is_plain = E::DETAILS.is_copy.is_some() && E::DETAILS.codec.is_some();
-            let key = name_key(E::NAME);
-            let (content_key, (content_type, content_offset, is_plain)) = match anatomy.content() {
-                Some(content) => (key, content),
-                // With its key, it would be searched for among the types that have that.
-                None if E::DETAILS.opener.is_some() => (!key, (TypeId::of::<Untyped>(), 0, false)),
-                None => (key, (TypeId::of::<E>(), 0, is_plain)),
-            };
+            assert!(
+                size_of::<E>() <= u32::MAX as usize,
+                "an event is smaller than 4 GiB"
+            );
             &Kind {
-                is_plain,
-                content_type,
-                content_key,
-                content_offset,
-                heading: match anatomy.heading() {
-                    (Some(sender), _) => HeadingAt::Sender(narrow(sender)),
-                    (_, Some(scope)) => HeadingAt::Scope(narrow(scope)),
-                    _ => HeadingAt::None,
+                declaration: Some(E::DECLARATION),
+                is_plain: E::DETAILS.is_copy.is_some() && E::DETAILS.codec.is_some(),
+                shows_target: E::DETAILS.anatomy.target_offset().is_some(),
+                target_offset: match E::DETAILS.anatomy.target_offset() {
+                    Some(offset) => offset as u32,
+                    None => 0,
                 },
-                target_offset: match anatomy.target() {
-                    Some(offset) => Some(narrow(offset)),
-                    None => None,
+                realign: match align_of::<E>() {
+                    ..=WORD_BYTES => None,
+                    _ => Some(realign::<E>),
                 },
-                ..Kind::describe::<E>(E::NAME, Some(E::DECLARATION))
+                ..Kind::describe::<E>(E::NAME)
             }
         }
     }
 
-    const fn describe<T: 'static>(name: &str, declaration: Option<&'static Declaration>) -> Kind {
+    const fn describe<T: 'static>(name: &str) -> Kind {
         Kind {
             type_id: TypeId::of::<T>(),
             key: name_key(name),
-            declaration,
-            is_plain: false,
-            size_bytes: size_of::<T>(),
-            record_words: 1 + size_of::<T>().div_ceil(WORD_BYTES),
-            drop: if needs_drop::<T>() {
-                Some(drop_unaligned::<T>)
-            } else {
-                None
+            event_words: size_of::<T>().div_ceil(WORD_BYTES),
+            shows_target: false,
+            target_offset: 0,
+            drop: match needs_drop::<T>() {
+                true => Some(drop_unaligned::<T>),
+                false => None,
             },
-            content_type: TypeId::of::<T>(),
-            content_offset: 0,
-            heading: HeadingAt::None,
-            target_offset: None,
-            content_key: name_key(name),
+            layout: Layout::new::<T>(),
+            realign: None,
+            declaration: None,
+            is_plain: false,
         }
     }
 
-    /// The key and the id of the type that listeners get. No type has them if a wrapper must be opened first.
     #[inline(always)]
-    pub(crate) fn content(&self) -> (u64, TypeId) {
-        (self.content_key, self.content_type)
-    }
-
     pub(crate) fn shows_target(&self) -> bool {
-        self.target_offset.is_some()
+        self.shows_target
     }
 
     #[inline(always)]
-    pub(crate) fn has_heading(&self) -> bool {
-        !matches!(self.heading, HeadingAt::None)
+    pub(crate) fn is_plain(&self) -> bool {
+        self.is_plain
+    }
+
+    #[inline(always)]
+    pub(crate) fn owns_data(&self) -> bool {
+        self.drop.is_some()
     }
 
     /// A well-mixed constant that picks this type's place in a table.
@@ -132,20 +104,18 @@ impl Kind {
         self.key
     }
 
+    /// The length of a typed record with no envelope.
     #[inline(always)]
     pub(crate) fn record_words(&self) -> usize {
-        self.record_words
+        1 + self.event_words
     }
 
     #[inline(always)]
-    pub(crate) fn is_raw(&self) -> bool {
-        std::ptr::eq(self, &RAW)
-    }
-
     pub(crate) fn declaration(&self) -> Option<&'static Declaration> {
         self.declaration
     }
 
+    #[inline]
     pub(crate) fn name(&self) -> &'static str {
         self.declaration.map_or("", Declaration::name)
     }
@@ -166,4 +136,11 @@ impl Kind {
 unsafe fn drop_unaligned<T>(event: *const u8) {
     // SAFETY: the caller gives up a valid `T`.
     drop(unsafe { event.cast::<T>().read_unaligned() });
+}
+
+/// # Safety
+/// That of [`lend_aligned`].
+unsafe fn realign<E: Event>(event: *mut u8, look: &mut dyn FnMut(*const u8)) {
+    // SAFETY: the caller vouches for the event.
+    unsafe { lend_aligned(event, |event: &E| look(std::ptr::from_ref(event).cast())) };
 }

@@ -1,18 +1,22 @@
 //! A growable first-in, first-out buffer of records, for one thread.
 
+use std::mem::{self, ManuallyDrop};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr;
 
 use super::reader::copy_records;
-use super::{Raw, Reader, Records, Span, Words};
+use super::records::SMALL_BYTES;
+use super::{Held, Letter, Raw, Reader, Records, Span, Words};
+use crate::event::envelope::Envelope;
 
 /// Positions in a queue are plain indexes.
 const NO_WRAP: u64 = u64::MAX;
 
-/// Owns the records between `head` and `tail`.
+/// Owns the records between `head` and `tail`. Those two lie apart, so that no wide load stalls on a store to one.
+#[repr(C)]
 pub(crate) struct Queue {
-    words: Words,
     head: u64,
+    words: Words,
     tail: u64,
     owns_data: bool,
 }
@@ -45,12 +49,13 @@ impl Queue {
         fits
     }
 
-    /// Like `push`, for a raw record, unless the buffer would have to grow or slide.
+    /// Like `push`, for a small raw record, unless the buffer would have to grow or slide.
     #[inline(always)]
     #[must_use]
     pub(crate) fn push_in_place(&mut self, records: &mut Raw<'_>, max_words: usize) -> bool {
         // Records that have been read count too. At worst the caller falls back on `push` without need.
-        let fits = self.tail as usize + records.words() <= self.words.len().min(max_words);
+        let fits = records.bytes().len() <= SMALL_BYTES
+            && self.tail as usize + records.words() <= self.words.len().min(max_words);
         if fits {
             // SAFETY: it fits.
             unsafe { self.put(records) };
@@ -67,6 +72,33 @@ impl Queue {
         }
         // SAFETY: there is room now.
         unsafe { self.put(records) };
+    }
+
+    /// Moves the event to the back, with a copy of the envelope. Does nothing if the event has gone.
+    #[inline(always)]
+    pub(crate) fn push_held(&mut self, envelope: &Envelope<'_>, event: &mut Held<'_>) {
+        let Some(place) = event.give_up() else { return };
+        let owning = envelope.receiver.filter(|_| envelope.owns_data());
+        let copy = ManuallyDrop::new(owning.cloned());
+        let envelope = Envelope {
+            receiver: copy.as_ref().or(envelope.receiver),
+            ..*envelope
+        };
+        // SAFETY: neither the event nor the receiver's copy is used or dropped here again. A receiver that was not
+        // copied owns nothing.
+        self.push_unlimited(&mut unsafe { Letter::at(envelope, place) });
+    }
+
+    /// Trades with `other`, if this is empty: it takes the records, and gives its buffer.
+    #[inline(always)]
+    pub(crate) fn refill_from(&mut self, other: &mut Self) {
+        if self.is_empty() {
+            mem::swap(&mut self.words, &mut other.words);
+            self.head = other.head;
+            self.tail = other.tail;
+            self.owns_data = other.owns_data;
+            other.disown();
+        }
     }
 
     /// # Safety
@@ -110,9 +142,10 @@ impl Queue {
     }
 
     /// Trades places with `other` if that has the larger buffer.
+    #[inline]
     pub(crate) fn keep_larger(&mut self, other: &mut Self) {
         if other.words.len() > self.words.len() {
-            std::mem::swap(self, other);
+            mem::swap(self, other);
         }
     }
 

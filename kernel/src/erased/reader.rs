@@ -1,21 +1,17 @@
 //! Reading records, each exactly once.
 
-use std::any::TypeId;
-use std::mem::MaybeUninit;
-use std::ops::ControlFlow;
+use std::mem::ManuallyDrop;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::{ptr, slice};
+use std::ptr;
 
-use super::{Kind, Raw, Records, Scout, Span, Word};
+use super::header::{Form, Header};
+use super::{Content, Held, Kind, Records, Run, Scout, Sighting, Span, Word};
 use crate::base::platform::prefetch;
 use crate::event::Event;
+use crate::event::envelope::{Envelope, Receiver};
 
 /// How far ahead to fetch records, which are usually in another core's cache.
 pub(super) const PREFETCH_WORDS: usize = 128;
-
-/// How many raw records are prepared together. More would be wasted when a listener stops an event, and
-/// fewer would not overlap their loads.
-const RAW_ROUND: usize = 16;
 
 /// Takes records off the front of a ring or a queue.
 pub(crate) struct Reader<'a> {
@@ -41,156 +37,179 @@ impl<'a> Reader<'a> {
     /// The kind of the next record.
     #[inline(always)]
     pub(crate) fn peek(&self) -> Option<&'static Kind> {
+        self.header().map(Header::kind)
+    }
+
+    /// The same, if it is typed and has no envelope.
+    #[inline(always)]
+    pub(crate) fn peek_bare(&self) -> Option<&'static Kind> {
+        self.header().filter(|it| it.is_bare()).map(Header::kind)
+    }
+
+    #[inline(always)]
+    fn header(&self) -> Option<Header> {
         // SAFETY: a record lies at any position before `end`.
-        (self.span.position != self.end).then(|| unsafe { kind_of(self.span.record()) })
+        (self.span.position != self.end).then(|| unsafe { header_of(self.span.record()) })
     }
 
     /// A scout that starts at the next record.
     #[inline(always)]
     pub(crate) fn scout(&self) -> Scout<'a> {
-        // SAFETY: for `'a` only this reader touches the records, and a reader never writes to them.
+        // SAFETY: for `'a` only this reader touches the records, and it moves none.
         unsafe { Scout::new(self.span, self.end) }
     }
 
-    /// The next event without its heading, if it is an `E`.
-    #[inline(always)]
-    pub(crate) fn take_content<E: Event>(&mut self) -> Option<E> {
-        let kind = self
-            .peek()
-            .filter(|kind| kind.content_type == TypeId::of::<E>())?;
-        let record = self.pass(kind.record_words);
-        // SAFETY: the record holds an `E` at that offset, and passing it made that ours. A heading needs no drop.
-        Some(unsafe { event_of(record.byte_add(kind.content_offset)) })
-    }
-
-    /// A copy of the next event, if it is an `E`.
+    /// A copy of the next event, if it is an `E` with no envelope.
     #[inline]
     pub(crate) fn peek_copy<E: Event + Copy>(&self) -> Option<E> {
         // SAFETY: the record holds an `E`, and `E` may be copied.
-        (self.peek()?.is::<E>()).then(|| unsafe { event_of(self.span.record()) })
+        (self.peek_bare()?.is::<E>()).then(|| unsafe { event_of(self.span.record()) })
     }
 
-    /// The next event, if it is an `E`.
+    /// The next event, if it is an `E` with no envelope.
     #[inline(always)]
     pub(crate) fn take<E: Event>(&mut self) -> Option<E> {
-        self.peek()?.is::<E>().then(|| {
-            let record = self.pass(Kind::of::<E>().record_words);
+        self.peek_bare()?.is::<E>().then(|| {
+            let record = self.pass(Kind::of::<E>().record_words());
             // SAFETY: the record holds an `E`, and passing it made that ours.
             unsafe { event_of(record) }
         })
     }
 
-    /// Hands over events while they are of type `E` and `each` wants more.
-    ///
-    /// After the first it compares addresses, not types. One type's `Kind` may stand at several
-    /// addresses, so the run can end early.
+    /// Hands the next event to `work`, and drops whatever is then left of it.
     #[inline(always)]
-    pub(crate) fn take_run<E: Event>(&mut self, mut each: impl FnMut(E) -> ControlFlow<()>) {
-        let Some(kind) = self.peek().filter(|kind| kind.is::<E>()) else {
+    pub(crate) fn open<R>(
+        &mut self,
+        work: impl FnOnce(&Envelope<'_>, &mut Held<'_>) -> R,
+    ) -> Option<R> {
+        struct OwnReceiver(*mut Receiver);
+
+        impl Drop for OwnReceiver {
+            #[inline(always)]
+            fn drop(&mut self) {
+                // SAFETY: its record has been passed, and the envelope that borrowed it is gone.
+                unsafe { self.0.drop_in_place() };
+            }
+        }
+
+        let record = self.scout().next()?;
+        self.pass(record.words());
+        let _receiver =
+            (record.header.has_receiver()).then(|| OwnReceiver(record.envelope().cast()));
+        let mut envelope = Envelope::NONE;
+        // SAFETY: passing the record made it ours, and it stays in place while the reader is borrowed.
+        let mut event = unsafe {
+            record
+                .header
+                .read_envelope(record.envelope(), &mut envelope);
+            Held::new(record.place())
+        };
+        Some(work(&envelope, &mut event))
+    }
+
+    /// Hands events to `each` until it returns false, `prepare` returns `None`, a record is of another form, or a ring wraps.
+    ///
+    /// `prepare` sees each record before the one in front of it is handed over, and its result goes with that record. What
+    /// `each` leaves of an event is forgotten, not dropped.
+    #[inline(always)]
+    pub(crate) fn take_prepared<P>(
+        &mut self,
+        form: Form,
+        mut prepare: impl FnMut(Sighting<'a>) -> Option<P>,
+        mut each: impl FnMut(P, Sighting<'a>, &mut Held<'_>) -> bool,
+    ) {
+        /// Moves the reader once, as the loop ends or unwinds.
+        struct Passed<'r, 'a>(&'r mut Reader<'a>, *mut Word);
+
+        impl Drop for Passed<'_, '_> {
+            #[inline(always)]
+            fn drop(&mut self) {
+                self.0
+                    .pass((self.1.addr() - self.0.span.record().addr()) / size_of::<Word>());
+            }
+        }
+
+        let mut scout = self.scout();
+        let mut passed = Passed(self, scout.next);
+        // Not `and_then`, which would keep `prepare` from being inlined twice.
+        macro_rules! prepare_next {
+            () => {
+                match scout.next_of(form) {
+                    Some(record) => prepare(record),
+                    None => None,
+                }
+            };
+        }
+        let mut next = prepare_next!();
+        while let Some(prepared) = next {
+            // SAFETY: the scout has found a record of that form there. Reading it again is quicker than keeping it.
+            let record = unsafe { Sighting::of_form(passed.1, form) };
+            passed.1 = scout.next;
+            next = prepare_next!();
+            // SAFETY: passing the record made its event ours, and its envelope has nothing to drop.
+            let mut event = ManuallyDrop::new(unsafe { Held::new(record.place()) });
+            if !each(prepared, record, &mut event) {
+                return;
+            }
+        }
+    }
+
+    /// Lends `work` the leading events as a run, `limit` at most, if they need no dropping and have no envelope.
+    /// What it leaves stays in the reader.
+    ///
+    /// This compares headers, not types. One type's `Kind` may stand at several addresses, so a run can end early.
+    #[inline]
+    pub(crate) fn lend_run(&mut self, limit: usize, work: impl FnOnce(&mut Run<'_>)) {
+        let Some(kind) = self.peek_bare().filter(|kind| !kind.owns_data()) else {
             return;
         };
-        self.with_local(
-            #[inline(always)]
-            |reader| loop {
-                let record = reader.pass(Kind::of::<E>().record_words);
-                prefetch(record.wrapping_add(PREFETCH_WORDS));
-                // SAFETY: the record holds an `E`, and passing it made that ours.
-                let flow = each(unsafe { event_of(record) });
-                if flow.is_break() || !reader.peek().is_some_and(|next| ptr::eq(next, kind)) {
-                    return;
-                }
-            },
-        );
+        let (first, stride, start) = (self.span.record(), kind.record_words(), self.span.position);
+        let reach = (self.end - start).min(self.span.words_to_wrap()) as usize;
+        let (reach, mut words) = (reach.min(limit.saturating_mul(stride)), 0);
+        // SAFETY: only records of this length have been passed, so one starts here, before `end` and the wrap.
+        while words < reach && unsafe { header_of(first.add(words)) } == Header::bare(kind) {
+            prefetch(first.wrapping_add(words + PREFETCH_WORDS));
+            words += stride;
+        }
+        self.pass(words);
+        // SAFETY: so many such records have been passed, which made their events ours.
+        let mut run = unsafe { Run::new(kind, first.wrapping_add(1), stride, words / stride) };
+        work(&mut run);
+        self.move_to(start + (words - run.extent_words()) as u64);
     }
 
-    /// The next event, if it is raw.
-    #[inline(always)]
-    pub(crate) fn take_raw(&mut self) -> Option<Raw<'_>> {
-        self.peek()?.is_raw().then(|| {
-            // SAFETY: a raw record has this second word, and that many initialised bytes after it.
-            // They stay in place while the reader is borrowed.
-            unsafe {
-                let [type_index, len] = raw_header(self.span.record());
-                let record = self.pass(Raw::record_words(len as usize));
-                prefetch(record.wrapping_add(PREFETCH_WORDS));
-                Raw::parse(
-                    type_index,
-                    slice::from_raw_parts(record.add(2).cast(), len as usize),
-                )
-            }
-        })
-    }
-
-    /// Takes up to `limit` raw records, a few in each round, and returns how many.
-    ///
-    /// First `prepare` sees the type index and bytes of each record of the round. A scoped record has the flag
-    /// in its index. If `prepare` returns `None`, the run ends before that record. Then `each` gets the
-    /// prepared records. If it returns false, the run ends after that record.
-    #[inline(always)]
-    pub(crate) fn take_raw_run<P: Copy>(
-        &mut self,
-        limit: u64,
-        mut prepare: impl FnMut(usize, &[u8]) -> Option<P>,
-        mut each: impl FnMut(P, &[u8]) -> bool,
-    ) -> u64 {
-        let (mut round, mut taken) = ([MaybeUninit::<(P, &[u8], u64)>::uninit(); RAW_ROUND], 0);
-        loop {
-            let (mut ahead, mut ready) = (self.span, 0);
-            let room = (limit - taken).min(RAW_ROUND as u64) as usize;
-            while ready < room && ahead.position != self.end {
-                let record = ahead.record();
-                // SAFETY: a record lies at any position before `end`, and the rest is as in `take_raw`.
-                let (type_index, bytes) = unsafe {
-                    if !kind_of(record).is_raw() {
-                        break;
-                    }
-                    let [type_index, len] = raw_header(record);
-                    (
-                        type_index,
-                        slice::from_raw_parts(record.add(2).cast(), len as usize),
-                    )
-                };
-                let Some(prepared) = prepare(type_index as usize, bytes) else {
-                    break;
-                };
-                prefetch(
-                    ahead
-                        .pass(Raw::record_words(bytes.len()))
-                        .wrapping_add(PREFETCH_WORDS),
-                );
-                round[ready].write((prepared, bytes, ahead.position));
-                ready += 1;
-            }
-            // SAFETY: that many have been written.
-            let ready = unsafe { round[..ready].assume_init_ref() };
-            // Bytes are never dropped, so passing them can wait.
-            let last = ready
-                .iter()
-                .position(|&(prepared, bytes, _)| !each(prepared, bytes));
-            let done = last.map_or(ready, |last| &ready[..=last]);
-            if let Some(&(.., position)) = done.last() {
-                self.move_to(position);
-            }
-            taken += done.len() as u64;
-            if last.is_some() || done.len() < RAW_ROUND {
-                return taken;
+    /// Shows the events in order until `look` returns false, and takes none.
+    pub(crate) fn look_ahead(&mut self, mut look: impl FnMut(Envelope<'_>, Content<'_>) -> bool) {
+        let mut span = self.span;
+        while span.position != self.end {
+            // SAFETY: a record lies at any position before `end`. It has not been passed, and the borrow keeps it so.
+            let wants_more = unsafe {
+                let record = Sighting::at(span.record());
+                span.pass(record.words());
+                let mut envelope = Envelope::NONE;
+                record
+                    .header
+                    .read_envelope(record.envelope(), &mut envelope);
+                record.place().lend(|event| look(envelope, event))
+            };
+            if !wants_more {
+                return;
             }
         }
     }
 
     /// Drops the next record. Returns whether there was one.
     pub(crate) fn discard(&mut self) -> bool {
-        let Some(kind) = self.peek() else {
-            return false;
-        };
-        // SAFETY: there is a record, `kind` describes it, and passing it makes its event ours.
-        unsafe {
-            let record = self.pass(length_of(self.span.record()));
-            if let Some(drop) = kind.drop {
-                drop(record.add(1).cast());
-            }
+        self.open(|_, _| ()).is_some()
+    }
+
+    /// The next record, ready to be moved elsewhere.
+    pub(crate) fn first(&mut self) -> Front<'_, 'a> {
+        let words = self.scout().next().map_or(0, Sighting::words);
+        Front {
+            reader: self,
+            words,
         }
-        true
     }
 
     /// Drops every record, also those after one whose destructor panics.
@@ -224,15 +243,17 @@ impl<'a> Reader<'a> {
     #[inline]
     pub(crate) fn plain_front(&self) -> Plain<'_> {
         let (mut span, mut count) = (self.span, 0);
-        let plain_at = |span: &Span| {
+        let plain_words = |span: &Span| {
             // SAFETY: a record lies at any position before `end`.
-            let kind = (span.position != self.end).then(|| unsafe { kind_of(span.record()) });
-            kind.filter(|kind| kind.is_plain)
+            let header =
+                (span.position != self.end).then(|| unsafe { header_of(span.record()) })?;
+            (header.kind().is_plain && !header.has_errand())
+                .then(|| header.kind().record_words() + header.envelope_words())
         };
-        while let Some(&Kind { record_words, .. }) = plain_at(&span) {
+        while let Some(words) = plain_words(&span) {
             // While the lengths are equal, the next record's address waits for no load.
-            while plain_at(&span).is_some_and(|kind| kind.record_words == record_words) {
-                prefetch(span.pass(record_words).wrapping_add(PREFETCH_WORDS));
+            while plain_words(&span) == Some(words) {
+                prefetch(span.pass(words).wrapping_add(PREFETCH_WORDS));
                 count += 1;
             }
         }
@@ -280,6 +301,7 @@ impl<'a> Reader<'a> {
     #[inline(always)]
     pub(super) fn pass(&mut self, words: usize) -> *mut Word {
         let record = self.span.pass(words);
+        prefetch(record.wrapping_add(PREFETCH_WORDS));
         *self.position = self.span.position;
         record
     }
@@ -380,34 +402,21 @@ pub(super) unsafe fn copy_records(mut from: Span, to: &mut Span, words: usize) {
 /// # Safety
 /// `record` is the start of a record.
 #[inline(always)]
-pub(super) unsafe fn kind_of(record: *const Word) -> &'static Kind {
-    // SAFETY: every record starts with its kind.
-    unsafe { record.cast::<&Kind>().read() }
+unsafe fn header_of(record: *const Word) -> Header {
+    // SAFETY: every record starts with its header.
+    unsafe { record.cast::<Header>().read() }
 }
 
 /// # Safety
 /// `record` is the start of a record.
 #[inline]
-unsafe fn length_of(record: *const Word) -> usize {
-    // SAFETY: the caller vouches for the record, and a length of zero marks it as raw.
-    unsafe {
-        match kind_of(record).record_words {
-            0 => Raw::record_words(raw_header(record)[1] as usize),
-            words => words,
-        }
-    }
+unsafe fn length_of(record: *mut Word) -> usize {
+    // SAFETY: the caller vouches for the record.
+    unsafe { Sighting::at(record) }.words()
 }
 
 /// # Safety
-/// `record` is the start of a raw record.
-#[inline(always)]
-unsafe fn raw_header(record: *const Word) -> [u32; 2] {
-    // SAFETY: this is the second word of every raw record.
-    unsafe { record.add(1).cast::<[u32; 2]>().read() }
-}
-
-/// # Safety
-/// `record` holds an `E` that the caller owns or may copy.
+/// `record` holds an `E` and no envelope, and the caller owns it or may copy it.
 #[inline(always)]
 unsafe fn event_of<E>(record: *const Word) -> E {
     // SAFETY: the event follows the header.

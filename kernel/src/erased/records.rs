@@ -4,7 +4,7 @@ use std::mem::{MaybeUninit, needs_drop};
 use std::ptr::{self, NonNull};
 
 use super::Kind;
-use super::kind::RAW;
+use super::header::Header;
 use crate::base::platform::prefetch_for_writing;
 use crate::event::Event;
 
@@ -14,6 +14,9 @@ use crate::event::Event;
 pub(crate) struct Word(MaybeUninit<[u8; WORD_BYTES]>);
 
 pub(crate) const WORD_BYTES: usize = 8;
+
+/// Up to this many bytes are copied with no call.
+pub(super) const SMALL_BYTES: usize = 32;
 
 /// An allocation of words, reached only through raw pointers.
 pub(crate) struct Words(NonNull<[MaybeUninit<Word>]>);
@@ -65,9 +68,10 @@ impl Span {
         self.base.wrapping_add((self.position & self.mask) as usize)
     }
 
-    #[inline(always)]
-    pub(super) fn is_same_memory(&self, other: Self) -> bool {
-        self.base == other.base && self.mask == other.mask
+    /// How many words lie before the point where positions wrap.
+    #[inline]
+    pub(super) fn words_to_wrap(&self) -> u64 {
+        (self.mask - (self.position & self.mask)).saturating_add(1)
     }
 
     /// Starts to take over the cache line of this place, which is about to be written.
@@ -94,10 +98,10 @@ impl Span {
     /// The span has room for an `E` record.
     #[inline(always)]
     unsafe fn put<E: Event>(&mut self, event: &E) {
-        let record = self.pass(Kind::of::<E>().record_words);
+        let record = self.pass(Kind::of::<E>().record_words());
         // SAFETY: the caller vouches for the room; a copy of bytes needs no alignment.
         unsafe {
-            record.cast::<&Kind>().write(Kind::of::<E>());
+            record.cast::<Header>().write(Header::bare(Kind::of::<E>()));
             let bytes = ptr::from_ref(event).cast::<u8>();
             ptr::copy_nonoverlapping(bytes, record.add(1).cast(), size_of::<E>());
         }
@@ -124,13 +128,23 @@ pub(crate) unsafe trait Records {
     fn disown(&mut self);
 }
 
-/// A single event; empty once it has moved.
+/// A single event as it is, even if it is a wrapper. It is empty once that has moved.
 pub(crate) struct One<E>(Option<E>);
 
 impl<E> One<E> {
     #[inline(always)]
     pub(crate) fn new(event: E) -> Self {
         Self(Some(event))
+    }
+
+    #[inline(always)]
+    pub(crate) fn get_mut(&mut self) -> Option<&mut E> {
+        self.0.as_mut()
+    }
+
+    #[inline(always)]
+    pub(crate) fn get(&self) -> Option<&E> {
+        self.0.as_ref()
     }
 
     /// The event, after a refusal.
@@ -144,7 +158,9 @@ impl<E> One<E> {
 unsafe impl<E: Event> Records for One<E> {
     #[inline(always)]
     fn words(&self) -> usize {
-        self.0.as_ref().map_or(0, |_| Kind::of::<E>().record_words)
+        self.0
+            .as_ref()
+            .map_or(0, |_| Kind::of::<E>().record_words())
     }
 
     #[inline(always)]
@@ -168,129 +184,6 @@ unsafe impl<E: Event> Records for One<E> {
     }
 }
 
-/// Copies of the events in a slice.
-pub(crate) struct Copies<'a, E>(pub(crate) &'a [E]);
-
-// SAFETY: one record is written for each element, and `Copy` types have nothing to give up.
-unsafe impl<E: Event + Copy> Records for Copies<'_, E> {
-    #[inline(always)]
-    fn words(&self) -> usize {
-        // A slice of zero-sized events can be of any length; saturating gets it refused.
-        self.0.len().saturating_mul(Kind::of::<E>().record_words)
-    }
-
-    #[inline(always)]
-    fn owns_data(&self) -> bool {
-        false
-    }
-
-    #[inline(always)]
-    unsafe fn copy_to(&self, span: &mut Span) {
-        for event in self.0 {
-            // SAFETY: the caller made room for a record per element.
-            unsafe { span.put(event) };
-        }
-    }
-
-    #[inline(always)]
-    fn disown(&mut self) {}
-}
-
-/// One event of a type that was registered at run time.
-pub(crate) struct Raw<'a> {
-    pub(crate) type_index: u32,
-    /// The bits of the only scope that is to hear it.
-    pub(crate) scope: Option<u64>,
-    bytes: &'a [u8],
-}
-
-impl<'a> Raw<'a> {
-    /// In a record's type index: a scope lies before the bytes, and counts in their length.
-    const SCOPED: u32 = 1 << 31;
-
-    /// Up to this many bytes are copied with no call.
-    pub(crate) const SMALL_BYTES: usize = 32;
-
-    /// `None` if the length does not fit the record's header.
-    #[inline(always)]
-    pub(crate) fn new(type_index: u32, bytes: &'a [u8]) -> Option<Self> {
-        let scope = None;
-        (bytes.len() < 1 << 31).then_some(Self {
-            type_index,
-            scope,
-            bytes,
-        })
-    }
-
-    #[inline(always)]
-    pub(crate) fn within(self, scope: Option<u64>) -> Self {
-        Self { scope, ..self }
-    }
-
-    #[inline(always)]
-    pub(crate) fn bytes(&self) -> &'a [u8] {
-        self.bytes
-    }
-
-    /// From a record's type index and all that follows its header.
-    #[inline(always)]
-    pub(super) fn parse(type_index: u32, body: &'a [u8]) -> Self {
-        let scoped = (type_index >= Self::SCOPED).then(|| body.split_first_chunk());
-        let (scope, bytes) = scoped.flatten().unzip();
-        Self {
-            type_index: type_index & !Self::SCOPED,
-            scope: scope.map(|bits| u64::from_ne_bytes(*bits)),
-            bytes: bytes.unwrap_or(body),
-        }
-    }
-
-    /// Two for the header, and the body rounded up.
-    #[inline(always)]
-    pub(super) fn record_words(body_bytes: usize) -> usize {
-        (body_bytes + 3 * WORD_BYTES - 1) / WORD_BYTES
-    }
-
-    #[inline(always)]
-    fn body_bytes(&self) -> usize {
-        self.scope.map_or(0, |_| WORD_BYTES) + self.bytes.len()
-    }
-}
-
-// SAFETY: the record states the length that `words` is worked out from, which `new` and `parse` keep
-// within a `u32`, and bytes own nothing.
-unsafe impl Records for Raw<'_> {
-    #[inline(always)]
-    fn words(&self) -> usize {
-        Self::record_words(self.body_bytes())
-    }
-
-    #[inline(always)]
-    fn owns_data(&self) -> bool {
-        false
-    }
-
-    #[inline(always)]
-    unsafe fn copy_to(&self, span: &mut Span) {
-        let record = span.pass(self.words());
-        let flag = self.scope.map_or(0, |_| Self::SCOPED);
-        let header = [self.type_index | flag, self.body_bytes() as u32];
-        // SAFETY: the caller made room for the two header words and the body.
-        unsafe {
-            record.cast::<&Kind>().write(&RAW);
-            record.add(1).cast::<[u32; 2]>().write(header);
-            let mut body = record.add(2);
-            if let Some(scope) = self.scope {
-                body.cast::<u64>().write(scope);
-                body = body.add(1);
-            }
-            copy_bytes(self.bytes.as_ptr(), body.cast(), self.bytes.len());
-        }
-    }
-
-    #[inline(always)]
-    fn disown(&mut self) {}
-}
-
 /// Calling `memcpy` would cost more than a small event's whole push.
 ///
 /// # Safety
@@ -302,7 +195,7 @@ pub(super) unsafe fn copy_bytes(from: *const u8, to: *mut u8, len: usize) {
         let copy = |at: usize, bytes| ptr::copy_nonoverlapping(from.add(at), to.add(at), bytes);
         match len {
             8..=16 => (copy(0, 8), copy(len - 8, 8)).0,
-            17..=Raw::SMALL_BYTES => (copy(0, 16), copy(len - 16, 16)).0,
+            17..=SMALL_BYTES => (copy(0, 16), copy(len - 16, 16)).0,
             4..8 => (copy(0, 4), copy(len - 4, 4)).0,
             1..4 => (copy(0, 1), copy(len / 2, 1), copy(len - 1, 1)).0,
             0 => {}

@@ -1,106 +1,198 @@
 //! Looking at records before their turn.
 
+use std::hint::select_unpredictable;
 use std::marker::PhantomData;
 
-use super::kind::HeadingAt;
-use super::reader::{PREFETCH_WORDS, kind_of};
-use super::{Kind, Span, Word};
+use super::header::{Form, Header};
+use super::held::Place;
+use super::letter::raw_words;
+use super::reader::PREFETCH_WORDS;
+use super::{Kind, RawShape, Span, Word};
 use crate::base::ids::ScopeId;
 use crate::base::object_id::ObjectId;
 use crate::base::platform::prefetch;
-use crate::event::envelope::Side;
+use crate::event::envelope::Origin;
 
-/// What a record says about its event, beside the event itself.
-#[derive(Clone, Copy)]
-pub(crate) enum Heading {
-    None,
-    From(Side),
-    Within(ScopeId),
-}
-
-/// Runs ahead of a reader, and takes nothing.
+/// Runs ahead of a reader as far as the records lie side by side, which is up to where a ring wraps. It takes nothing.
 ///
-/// It reads only kinds and fields that are `Copy`. A reader leaves the words that it has passed as they were, so
-/// it may overtake its scout.
+/// It reads only what is `Copy`. Taking an event leaves such fields as they were, so a reader may overtake its scout.
 #[derive(Clone, Copy)]
 pub(crate) struct Scout<'a> {
-    span: Span,
-    end: u64,
-    records: PhantomData<&'a Word>,
-}
-
-/// A typed record that a scout has reached.
-#[derive(Clone, Copy)]
-pub(crate) struct Sighting<'a> {
-    pub(crate) kind: &'static Kind,
-    event: *const u8,
+    pub(super) next: *mut Word,
+    /// A record starts at `next` if that is before this.
+    stop: *mut Word,
     records: PhantomData<&'a Word>,
 }
 
 impl<'a> Scout<'a> {
     /// # Safety
-    /// For `'a`, the words of `span` up to `end` are whole records that nobody writes to.
+    /// The words of `span` up to `end` are whole records, which stay in place for `'a` and belong to this thread.
     #[inline(always)]
     pub(super) unsafe fn new(span: Span, end: u64) -> Self {
+        let words = (end - span.position).min(span.words_to_wrap());
         Self {
-            span,
-            end,
+            next: span.record(),
+            stop: span.record().wrapping_add(words as usize),
             records: PhantomData,
         }
     }
 
-    /// Moves to where another scout of the same reader is.
+    /// Whether both end at the same record.
     #[inline(always)]
-    pub(crate) fn join(&mut self, other: Self) {
-        // Only the position can differ. Copying no more keeps the rest in the same registers.
-        assert!(self.span.is_same_memory(other.span) && self.end == other.end);
-        self.span.position = other.span.position;
+    pub(crate) fn has_the_way_of(&self, other: &Self) -> bool {
+        self.stop == other.stop
     }
 
-    /// Passes the next record, unless that is raw.
+    /// Passes the next record.
     #[inline(always)]
     pub(crate) fn next(&mut self) -> Option<Sighting<'a>> {
-        // SAFETY: a record lies at any position before `end`.
-        let kind =
-            (self.span.position != self.end).then(|| unsafe { kind_of(self.span.record()) })?;
-        if kind.record_words == 0 {
-            return None;
-        }
-        let record = self.span.pass(kind.record_words);
-        prefetch(record.wrapping_add(PREFETCH_WORDS));
-        Some(Sighting {
-            kind,
-            event: record.wrapping_add(1).cast(),
-            records: PhantomData,
-        })
-    }
-}
-
-impl Sighting<'_> {
-    #[inline(always)]
-    pub(crate) fn heading(self) -> Heading {
-        // SAFETY: `kind` describes the event, and its anatomy says that such a field lies there.
-        unsafe {
-            match self.kind.heading {
-                HeadingAt::None => Heading::None,
-                HeadingAt::Sender(offset) => Heading::From(self.field(offset)),
-                HeadingAt::Scope(offset) => Heading::Within(self.field(offset)),
-            }
-        }
+        // SAFETY: `header` has just read it at `next`.
+        (self.header()).map(|header| unsafe { self.pass(header) })
     }
 
-    /// The object that the event is aimed at, if its type says where that lies.
+    /// The same, if it is of that form.
     #[inline(always)]
-    pub(crate) fn target(self) -> Option<ObjectId> {
-        // SAFETY: as above.
-        (self.kind.target_offset).map(|offset| unsafe { self.field(offset) })
+    pub(super) fn next_of(&mut self, form: Form) -> Option<Sighting<'a>> {
+        let header = self.header().filter(|header| header.is_of(form))?;
+        // SAFETY: it has just been read at `next`, and is of that form.
+        Some(unsafe { self.pass(header.assume(form)) })
+    }
+
+    #[inline(always)]
+    fn header(&self) -> Option<Header> {
+        // SAFETY: a record starts there, with its header.
+        (self.next < self.stop).then(|| unsafe { self.next.cast::<Header>().read() })
     }
 
     /// # Safety
-    /// The event has a `T` at `offset`.
+    /// It is the header of a record at `next`.
     #[inline(always)]
-    unsafe fn field<T: Copy>(self, offset: u32) -> T {
-        // SAFETY: the caller vouches for the field, and the record is unchanged for as long as `self` lives.
-        unsafe { self.event.add(offset as usize).cast::<T>().read_unaligned() }
+    unsafe fn pass(&mut self, header: Header) -> Sighting<'a> {
+        prefetch(self.next.wrapping_add(PREFETCH_WORDS));
+        // SAFETY: the caller vouches for the record.
+        let sighting = unsafe { Sighting::with(header, self.next) };
+        self.next = self.next.wrapping_add(sighting.words);
+        sighting
+    }
+}
+
+/// A record that has been reached. Its event may since have been taken.
+#[derive(Clone, Copy)]
+pub(crate) struct Sighting<'a> {
+    pub(super) header: Header,
+    /// What follows the envelope.
+    body: *mut Word,
+    words: usize,
+    records: PhantomData<&'a Word>,
+}
+
+impl Sighting<'_> {
+    /// # Safety
+    /// `record` is the start of a record that stays in place, and belongs to this thread.
+    #[inline(always)]
+    pub(super) unsafe fn at(record: *mut Word) -> Self {
+        // SAFETY: every record starts with its header.
+        unsafe { Self::with(record.cast::<Header>().read(), record) }
+    }
+
+    /// # Safety
+    /// That of `at`, and the record is of that form.
+    #[inline(always)]
+    pub(super) unsafe fn of_form(record: *mut Word, form: Form) -> Self {
+        // SAFETY: every record starts with its header.
+        unsafe { Self::with(record.cast::<Header>().read().assume(form), record) }
+    }
+
+    /// # Safety
+    /// That of `at`, and the record has this header.
+    #[inline(always)]
+    unsafe fn with(header: Header, record: *mut Word) -> Self {
+        let head_words = 1 + header.envelope_words();
+        let mut sighting = Self {
+            header,
+            body: record.wrapping_add(head_words),
+            words: head_words,
+            records: PhantomData,
+        };
+        sighting.words += match sighting.raw_shape() {
+            None => header.kind().event_words,
+            Some(shape) => raw_words(shape),
+        };
+        sighting
+    }
+
+    #[inline(always)]
+    pub(crate) fn kind(self) -> &'static Kind {
+        self.header.kind()
+    }
+
+    /// The length of the record.
+    #[inline(always)]
+    pub(crate) fn words(self) -> usize {
+        self.words
+    }
+
+    /// Whether it is typed, and has no envelope.
+    #[inline(always)]
+    pub(crate) fn is_bare(self) -> bool {
+        self.header.is_bare()
+    }
+
+    #[inline(always)]
+    pub(crate) fn has_envelope(self) -> bool {
+        self.header.has_envelope()
+    }
+
+    /// Whether its envelope has more than an origin and a scope.
+    #[inline(always)]
+    pub(crate) fn has_errand(self) -> bool {
+        self.header.has_errand()
+    }
+
+    #[inline(always)]
+    pub(crate) fn raw_shape(self) -> Option<RawShape> {
+        // SAFETY: a raw record has this word after its envelope.
+        (self.header.is_raw()).then(|| unsafe { self.body.cast::<RawShape>().read() })
+    }
+
+    #[inline(always)]
+    pub(crate) fn scope(self) -> Option<ScopeId> {
+        // SAFETY: the envelope ends where the body starts.
+        unsafe { self.header.read_scope(self.body) }
+    }
+
+    /// `None` if it is local.
+    #[inline(always)]
+    pub(crate) fn origin(self) -> Option<Origin> {
+        // SAFETY: the envelope ends where the body starts.
+        unsafe { self.header.read_origin(self.body) }
+    }
+
+    /// The object that a typed event is aimed at, if its type says where that lies, and otherwise a null handle.
+    #[inline(always)]
+    pub(crate) fn shown_target(self) -> ObjectId {
+        static NO_TARGET: ObjectId = ObjectId::NULL;
+        let field = (self.body.cast_const()).wrapping_byte_add(self.kind().target_offset as usize);
+        // Types with and without a target come in any order, so a branch would be mispredicted.
+        let target =
+            select_unpredictable(self.kind().shows_target, field.cast(), &raw const NO_TARGET);
+        // SAFETY: the type's anatomy says that an `ObjectId` lies at that offset.
+        unsafe { target.read_unaligned() }
+    }
+
+    /// Where the envelope starts.
+    #[inline(always)]
+    pub(super) fn envelope(self) -> *mut Word {
+        self.body.wrapping_sub(self.header.envelope_words())
+    }
+
+    #[inline(always)]
+    pub(super) fn place(self) -> Place {
+        let raw = self.raw_shape();
+        Place {
+            kind: self.kind(),
+            event: self.body.wrapping_add(raw.is_some().into()).cast(),
+            raw,
+        }
     }
 }

@@ -6,7 +6,7 @@ use crate::base::brand::Brand;
 use crate::base::error::{Error, Refusal};
 use crate::base::names;
 use crate::base::object_id::ObjectId;
-use crate::erased::Raw;
+use crate::erased::{Raw, RawShape};
 
 const MAX_BYTES: u64 = 1 << 24;
 
@@ -23,6 +23,11 @@ impl RawEventType {
     /// The size of each of its events.
     pub fn size_bytes(self) -> usize {
         self.size_bytes as usize
+    }
+
+    /// For a type that has been registered.
+    pub(crate) fn shape(self) -> RawShape {
+        RawShape::new(self.index, self.size_bytes()).expect("its size has been checked")
     }
 
     /// Like `record`, for the kernel with this brand.

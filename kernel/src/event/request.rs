@@ -8,10 +8,10 @@ use smallbox::{SmallBox, smallbox};
 
 use super::audience::{Audience, GrantedTo};
 use super::catalogue::{AnyEvent, Codec, Declaration, Decoded, Details};
-use super::envelope::{Contents, Envelope, Held, Opener, Role, Scoped, Sink, wrapper};
+use super::envelope::{Envelope, Opened, Opener, Outgoing, Role, wrapper};
 use super::{Event, Ordered};
 use crate::base::ids::{RequestId, ScopeId};
-use crate::erased::{One, Queue};
+use crate::erased::{Held, One, Queue, hold};
 
 /// An event that is [asked](crate::Context::ask) of a worker. `#[event(reply = Type)]` implements it.
 ///
@@ -183,22 +183,23 @@ impl<R: Request> Answer<R> {
         let ticket = Some(ticket);
         Self { ticket, reply }
     }
+
+    #[inline(always)]
+    fn open(&self) -> Opened<'_> {
+        Opened {
+            envelope: Envelope::of_role(self.ticket.map_or(Role::None, Role::Answers)),
+            event: AnyEvent::of(self),
+        }
+    }
 }
 
 impl<R: Request> Event for Answer<R> {
     const NAME: &'static str = R::REPLY_NAME;
     const FINGERPRINT: u64 = R::FINGERPRINT;
+    #[allow(unsafe_code)]
     const DETAILS: Details<Self> = Details {
-        opener: Some(Opener {
-            open: |answer, mut envelope, sink| {
-                envelope.role = answer.ticket.map_or(envelope.role, Role::Answers);
-                sink(envelope, Contents::Typed(&mut Some(answer)));
-            },
-            look: |answer, envelope, look| {
-                envelope.role = answer.ticket.map_or(envelope.role, Role::Answers);
-                look(envelope, AnyEvent::of(answer));
-            },
-        }),
+        // SAFETY: the event that it shows is all of it.
+        opener: Some(unsafe { Opener::new(Self::open, |_| {}) }),
         copy: match R::REPLY_DETAILS.copy {
             Some(_) => Some(|answer| Answer {
                 ticket: answer.ticket,
@@ -224,9 +225,15 @@ pub(crate) trait Asked: Send {
 
     fn ask_again(&self, id: RequestId, ticket: RequestId, mail: &mut Queue);
 
-    fn is_answered_by(&self, answer: &dyn Held) -> bool;
+    fn is_answered_by(&self, answer: &Held<'_>) -> bool;
 
-    fn answer(&mut self, id: RequestId, answer: &mut dyn Held, envelope: Envelope, sink: Sink<'_>);
+    /// Hands `deliver` the reply.
+    fn answer(
+        &mut self,
+        id: RequestId,
+        answer: &mut Held<'_>,
+        deliver: &mut dyn FnMut(&mut Held<'_>),
+    );
 
     fn fail(&mut self, id: RequestId, error: RequestError, scope: ScopeId, queue: &mut Queue);
 }
@@ -257,28 +264,34 @@ impl<R: Request> Asked for Option<R> {
     }
 
     fn ask_again(&self, id: RequestId, ticket: RequestId, mail: &mut Queue) {
-        (self.clone().map(|request| Question {
-            id,
-            request,
-            ticket,
-        }))
-        .move_to(mail);
+        if let Some(request) = self.clone() {
+            mail.push_unlimited(&mut One::new(Question {
+                id,
+                request,
+                ticket,
+            }));
+        }
     }
 
-    fn is_answered_by(&self, answer: &dyn Held) -> bool {
-        answer.peek::<Answer<R>>().is_some()
+    fn is_answered_by(&self, answer: &Held<'_>) -> bool {
+        answer.kind().is::<Answer<R>>()
     }
 
-    fn answer(&mut self, id: RequestId, answer: &mut dyn Held, envelope: Envelope, sink: Sink<'_>) {
+    fn answer(
+        &mut self,
+        id: RequestId,
+        answer: &mut Held<'_>,
+        deliver: &mut dyn FnMut(&mut Held<'_>),
+    ) {
         if let Some((request, Answer { reply, .. })) = self.take().zip(answer.take::<Answer<R>>()) {
             let outcome = Ok(reply);
-            sink(
-                envelope,
-                Contents::Typed(&mut Some(Reply {
+            hold(
+                Reply {
                     id,
                     request,
                     outcome,
-                })),
+                },
+                deliver,
             );
         }
     }
@@ -290,7 +303,7 @@ impl<R: Request> Asked for Option<R> {
                 request,
                 outcome: Err(error),
             };
-            queue.push_unlimited(&mut One::new(Scoped { scope, event }));
+            queue.push_unlimited(&mut Outgoing::new(event).adding(Envelope::within(Some(scope))));
         }
     }
 }

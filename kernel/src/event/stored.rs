@@ -15,13 +15,13 @@ use serde::{Deserialize, Serialize};
 
 use super::Event;
 use super::catalogue::{AnyEvent, Catalogue, Declaration, Decoded, Form};
-use super::envelope::{Envelope, Origin, Receiver, Resealed, Role, Side};
+use super::envelope::{Envelope, Opened, Origin, Receiver, Role, Side};
 use crate::base::codec::bytes::{Cursor, StateError, put, put_sized};
 use crate::base::codec::migration::{Migrations, Upgrade};
 use crate::base::codec::purpose::Purpose;
 use crate::base::codec::{Checking, Layout, Layouts, Shape, Values};
 use crate::base::ids::ScopeId;
-use crate::erased::{One, Queue};
+use crate::erased::Queue;
 
 pub(crate) const END_OF_LIST: u64 = 0;
 pub(crate) const NOT_REGISTERED: &str = "it is not registered";
@@ -86,7 +86,7 @@ impl<'a> EventWriter<'a> {
     #[inline]
     pub(crate) fn write(
         &mut self,
-        envelope: &Envelope,
+        envelope: Envelope<'_>,
         event: AnyEvent<'_>,
         layouts: &mut Layouts,
         bytes: &mut Vec<u8>,
@@ -96,6 +96,7 @@ impl<'a> EventWriter<'a> {
             scope,
             receiver,
             role,
+            ..
         } = envelope;
         if let Some(catalogue) = self.catalogue
             && declaration_in(
@@ -118,9 +119,9 @@ impl<'a> EventWriter<'a> {
             }
         }
         let mut stored = None;
-        if (*origin, scope, receiver, *role) != (Origin::Local, &None, &None, Role::None) {
+        if !envelope.is_none() {
             let scope = scope.map(|scope| self.scopes.and_then(|table| table.place_of(scope)));
-            let (origin, receiver, role) = (*origin, receiver.clone(), role.without_epoch());
+            let (receiver, role) = (receiver.cloned(), role.without_epoch());
 
             stored = Some(StoredEnvelope {
                 origin,
@@ -215,43 +216,21 @@ impl<'a> EventWriter<'a> {
         raw_types: &[Declaration],
         layouts: &mut Layouts,
         bytes: &mut Vec<u8>,
-        mut is_wanted: impl FnMut(&Envelope) -> bool,
+        mut is_wanted: impl FnMut(Envelope<'_>) -> bool,
     ) -> Result<(), StateError> {
         let mut outcome = Ok(());
-        look_through(queue, raw_types, &mut |envelope, event| {
-            if outcome.is_ok() && is_wanted(envelope) {
+        queue.reader().look_ahead(|envelope, content| {
+            let event = AnyEvent::of_content(content, raw_types);
+            if let Some(Opened { envelope, event }) = event.map(|event| event.opened(envelope))
+                && envelope.crossing.is_none()
+                && is_wanted(envelope)
+            {
                 outcome = self.write(envelope, event, layouts, bytes);
             }
+            outcome.is_ok()
         });
         outcome
     }
-}
-
-/// Shows each event without its wrappers, and leaves the queue as it was.
-fn look_through(
-    queue: &mut Queue,
-    raw_types: &[Declaration],
-    look: crate::event::envelope::Look<'_>,
-) {
-    if queue.is_empty() {
-        return;
-    }
-    let (mut kept, mut reader) = (Queue::default(), queue.reader());
-    while let Some(kind) = reader.peek() {
-        if let Some(Form::Typed(typed)) = kind.declaration().map(|declaration| &declaration.form) {
-            typed.look(&mut reader, Some(&mut kept), look);
-        } else if let Some(mut raw) = reader.take_raw() {
-            let envelope = Envelope {
-                scope: raw.scope.map(ScopeId),
-                ..Envelope::default()
-            };
-            (raw_types.get(raw.type_index as usize).into_iter())
-                .for_each(|declaration| look(&envelope, AnyEvent::raw(declaration, raw.bytes())));
-            kept.push_unlimited(&mut raw);
-        }
-    }
-    queue.clear();
-    queue.push_unlimited(&mut kept);
 }
 
 fn layout_of(declaration: &Declaration, layouts: &mut Layouts) -> Option<Arc<Layout>> {
@@ -402,14 +381,15 @@ impl StoredEnvelope {
     }
 
     /// `scopes` are those of the table, as they are in this kernel.
-    pub(crate) fn resolved(self, scopes: &[ScopeId]) -> Envelope {
+    pub(crate) fn resolved(&self, scopes: &[ScopeId]) -> Envelope<'_> {
         let scope =
             (self.scope).map(|place| scopes.get(place as usize).copied().unwrap_or(ScopeId::NONE));
         Envelope {
             origin: self.origin,
             scope,
-            receiver: self.receiver,
+            receiver: self.receiver.as_ref(),
             role: self.role,
+            crossing: None,
         }
     }
 }
@@ -418,13 +398,7 @@ impl StoredEnvelope {
 pub(crate) fn queue_of(events: Vec<(StoredEnvelope, Decoded)>, scopes: &[ScopeId]) -> Queue {
     let mut queue = Queue::default();
     for (envelope, event) in events {
-        match envelope == StoredEnvelope::default() {
-            true => event.move_to(&mut queue),
-            false => queue.push_unlimited(&mut One::new(Resealed {
-                envelope: envelope.resolved(scopes),
-                event,
-            })),
-        }
+        event.hand_to(|event| queue.push_held(&envelope.resolved(scopes), event));
     }
     queue
 }

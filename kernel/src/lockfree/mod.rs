@@ -12,4 +12,5 @@ pub(crate) mod flag;
 pub(crate) mod parker;
 pub(crate) mod pool;
 pub(crate) mod ring;
+pub(crate) mod streaks;
 pub(crate) mod waiting_room;

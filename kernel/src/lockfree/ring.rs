@@ -32,7 +32,7 @@ use super::flag::Flag;
 use crate::base::error::Refusal;
 use crate::base::shim::Ordering::{Acquire, Relaxed, Release};
 use crate::base::shim::{Arc, AtomicU64, AtomicWaker, CHECKS_INVARIANTS, RaceDetector};
-use crate::erased::{Reader, Records, Words};
+use crate::erased::{Kind, Reader, Records, Run, Words};
 
 const CLOSED: u64 = 1;
 const WRITE_AHEAD_WORDS: u64 = 128;
@@ -174,14 +174,20 @@ impl Producer {
     #[inline(always)]
     pub(super) fn check_room(&mut self, words: usize) -> Result<(), Refusal> {
         if self.is_closed() {
+            std::hint::cold_path();
             return Err(Refusal::Closed);
         }
-        if words as u64 <= self.limit - self.tail {
-            return Ok(());
+        match words as u64 <= self.limit - self.tail {
+            true => Ok(()),
+            false => self.look_for_room(words as u64),
         }
-        std::hint::cold_path();
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn look_for_room(&mut self, words: u64) -> Result<(), Refusal> {
         self.renew_limit();
-        match words as u64 {
+        match words {
             words if words <= self.limit - self.tail => Ok(()),
             words if words <= self.ring.capacity_words => Err(Refusal::Full),
             _ => Err(Refusal::TooLarge),
@@ -273,13 +279,29 @@ impl Consumer {
     #[inline]
     pub(crate) fn refresh(&mut self) {
         let old_end = self.end;
+        // SAFETY: `end` was a tail, and a tail always lies between two records.
+        unsafe {
+            self.refresh_unchecked();
+            if CHECKS_INVARIANTS {
+                // Only the new records, so that each is walked once.
+                self.check_records(old_end, self.end);
+            }
+        }
+    }
+
+    /// # Safety
+    /// If the ring holds anything but records, nobody reads that as records, and it is passed before the ring is dropped.
+    #[inline]
+    pub(super) unsafe fn refresh_unchecked(&mut self) {
         // Acquire: pairs with the store in `Producer::publish`.
         self.end = self.ring.tail.load(Acquire);
-        if CHECKS_INVARIANTS {
-            // Only the new records, so that each is walked once.
-            // SAFETY: `end` was a tail, and a tail always lies between two records.
-            unsafe { self.check_invariants_from(old_end) };
-        }
+    }
+
+    /// Refuses further pushes, and takes in all that needs dropping.
+    pub(super) fn close_and_refresh(&mut self) {
+        // Not up to `tail`, which a push that is past the gate may have yet to store. Whatever lies
+        // beyond the last owning push needs no dropping.
+        self.end = self.ring.close().max(self.head);
     }
 
     /// Whether there is something to take in or read, or the producer is gone.
@@ -322,6 +344,27 @@ impl Consumer {
         unsafe { Reader::new(span, &mut self.head, end) }
     }
 
+    /// Lends a run from the head on, up to `end` at most. Returns whether all of it was taken.
+    ///
+    /// # Safety
+    /// Up to `end` lie events of that kind with no headers, which have been taken in.
+    pub(super) unsafe fn lend_headless(
+        &mut self,
+        kind: &'static Kind,
+        end: u64,
+        work: impl FnOnce(&mut Run<'_>),
+    ) -> bool {
+        let ring = &*self.ring;
+        ring.races.read(self.head, end);
+        let span = ring.words.span(ring.capacity_words - 1, self.head);
+        // SAFETY: the producer leaves them alone until `release`, and they are passed before they are lent.
+        let mut run = unsafe { Run::headless(kind, span, end) };
+        self.head += run.extent_words() as u64;
+        work(&mut run);
+        self.head -= run.extent_words() as u64;
+        run.len() == 0
+    }
+
     /// Gives the words that have been read back to the producer, and wakes it if it waits.
     #[inline]
     pub(crate) fn release(&mut self) {
@@ -352,15 +395,15 @@ impl Consumer {
     #[cfg(test)]
     pub(crate) fn check_invariants(&self) {
         // SAFETY: a reader leaves `head` between two records.
-        unsafe { self.check_invariants_from(self.head) };
+        unsafe { self.check_records(self.head, self.end) };
     }
 
-    /// Panics unless the positions are in order, and whole records lie from `start` to the last `refresh`.
+    /// Panics unless the positions are in order, and whole records lie from `start` to `end`.
     /// The producer may push meanwhile.
     ///
     /// # Safety
     /// `start` lies between two records.
-    unsafe fn check_invariants_from(&self, start: u64) {
+    pub(super) unsafe fn check_records(&self, start: u64, end: u64) {
         let ring = &*self.ring;
         // Relaxed: this end wrote `head` and has already seen `end` in `tail`, which only rises.
         assert_eq!(
@@ -369,25 +412,22 @@ impl Consumer {
             "a ring's head is not what was released"
         );
         let (tail, limit) = (ring.tail.load(Relaxed), self.released + ring.capacity_words);
-        let positions = [self.released, self.head, start, self.end, tail, limit];
+        let positions = [self.released, self.head, start, end, self.end, tail, limit];
         assert!(
             positions.is_sorted(),
             "a ring's positions are out of order: {positions:?}"
         );
-        ring.races.read(start, self.end);
+        ring.races.read(start, end);
         let span = ring.words.span(ring.capacity_words - 1, start);
         // SAFETY: the producer leaves published records alone until `release`.
-        let end = unsafe { span.end_of_records(self.end) };
-        assert_eq!(end, self.end, "a ring's tail lies inside a record");
+        let last = unsafe { span.end_of_records(end) };
+        assert_eq!(last, end, "a ring's tail lies inside a record");
     }
 }
 
 impl Drop for Consumer {
     fn drop(&mut self) {
-        let last_owning_end = self.ring.close();
-        // Not `tail`, which a push that is past the gate may have yet to store. Whatever lies
-        // beyond the last owning push needs no dropping.
-        self.end = last_owning_end.max(self.head);
+        self.close_and_refresh();
         self.reader().discard_all();
     }
 }

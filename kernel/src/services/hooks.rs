@@ -4,14 +4,14 @@ use crate::base::codec::bytes::StateError;
 use crate::base::fault::{Culprit, contain};
 use crate::base::ids::{BridgeId, RequestId};
 use crate::base::object_id::ObjectId;
-use crate::erased::{Kind, Reader};
-use crate::event::Event;
+use crate::erased::{Content, Held, Kind, Reader, Run};
 use crate::event::catalogue::{Declaration, EventSet};
-use crate::event::envelope::{Contents, Envelope, Held, Origin, Receiver};
+use crate::event::envelope::{Envelope, Origin, Receiver, Role};
 use crate::services::Services;
 use crate::services::content::handlers::Interest;
 use crate::services::own_events::KernelEvents;
 use crate::services::persist::journal::JournalEntry;
+use crate::services::threads::backpressure::Exit;
 use crate::services::threads::notice::Notice;
 use crate::tick::calls::HostCall;
 use crate::tick::context::Context;
@@ -58,7 +58,7 @@ impl<W> Hooks<W> for Core<W> {
         cx: &mut Context<'_, W>,
         ticket: RequestId,
         origin: Origin,
-        answer: &mut dyn Held,
+        answer: &mut Held<'_>,
     ) where
         W: 'static,
     {
@@ -83,17 +83,19 @@ impl<W> Hooks<W> for Core<W> {
     }
 
     #[inline]
-    fn keep_event(
-        &mut self,
-        dispatcher: &Dispatcher<W>,
-        envelope: &Envelope,
-        contents: &Contents<'_>,
-    ) where
+    fn keep_event(&mut self, dispatcher: &Dispatcher<W>, envelope: Envelope<'_>, event: Content<'_>)
+    where
         W: 'static,
     {
-        if dispatcher.leaves_a_trace(envelope, contents) {
-            self.record_input(envelope, contents, dispatcher.declarations());
-        }
+        dispatcher.record_input(self, envelope, event);
+    }
+
+    #[inline]
+    fn keep_run(&mut self, dispatcher: &Dispatcher<W>, run: &mut Run<'_>)
+    where
+        W: 'static,
+    {
+        dispatcher.record_run(self, run);
     }
 
     #[inline]
@@ -116,8 +118,8 @@ impl<W> Hooks<W> for Core<W> {
     }
 
     #[inline(always)]
-    fn has_no_room_for<E: Event>(&self, event: &E) -> bool {
-        !self.services.backpressure.full.is_empty() && self.is_for_a_full_outbox(event)
+    fn is_outbox_full(&self) -> bool {
+        self.services.backpressure.is_full(Exit::Outbox)
     }
 
     #[inline]
@@ -128,7 +130,7 @@ impl<W> Hooks<W> for Core<W> {
     #[inline]
     fn forward(
         &mut self,
-        held: &mut dyn Held,
+        held: &mut Held<'_>,
         receiver: Option<&Receiver>,
         crosses: bool,
         may_move: bool,
@@ -152,8 +154,8 @@ impl<W> Hooks<W> for Core<W> {
         }
     }
 
-    fn forward_over(&mut self, bridge: BridgeId, held: &mut dyn Held) {
-        self.post_over(bridge, held);
+    fn forward_over(&mut self, bridge: BridgeId, role: Role, held: &mut Held<'_>) {
+        self.post_over(bridge, &Envelope::of_role(role), held);
     }
 
     fn route_own_events(dispatcher: &mut Dispatcher<W>)

@@ -1,7 +1,6 @@
 //! The part of a kernel that the host's callbacks may change while they run.
 
 use std::collections::HashMap;
-use std::mem::needs_drop;
 
 use crate::base::brand::Brand;
 use crate::base::error::{Error, Refusal};
@@ -14,9 +13,9 @@ use crate::base::stats::Counts;
 use crate::base::time::{Rate, Tick};
 use crate::base::watched::Watched;
 use crate::base::zones::Zones;
-use crate::erased::{Kind, One, Queue, Records, WORD_BYTES};
+use crate::erased::{Held, Kind, Letter, Queue, Records, WORD_BYTES};
 use crate::event::catalogue::{Catalogue, Declaration};
-use crate::event::envelope::{Held, Origin, Role, Scoped, Side};
+use crate::event::envelope::{Envelope, Opened, Origin, Outgoing, Role, Side, is_wrapper, open};
 use crate::event::raw::RawEventType;
 use crate::event::refused::Refused;
 use crate::event::{Event, is_batched};
@@ -146,21 +145,31 @@ impl<W> Core<W> {
         scope: ScopeId,
         event: E,
     ) -> Result<(), Refused<E>> {
+        let mut added = Envelope::within(scope.unless_root());
         // Only a wrapper can have a receiver.
-        if const { E::DETAILS.opener.is_some() } {
-            if self.has_no_room_for(&event) {
-                return Err(self.refuse(event));
-            } else if self.is_hearing::<E>() {
-                return self.publish_alike(scope, event);
+        if const { is_wrapper::<E>() } {
+            let Opened {
+                envelope,
+                event: inside,
+            } = open(&event);
+            if let Some(receiver) = envelope.leaves_for(self.side) {
+                if self.is_outbox_full() {
+                    return Err(self.refuse(event));
+                } else if self.loops.is_hearing(inside) {
+                    added.role = self.note_resending(receiver, inside);
+                }
             }
         }
-        self.enqueue_in(scope, event)
+        self.enqueue(added, event)
     }
 
     #[inline(always)]
-    pub(crate) fn enqueue<E: Event>(&mut self, event: E) -> Result<(), Refused<E>> {
-        let mut record = One::new(event);
-        if !self.queue.push(&mut record, self.max_queue_words) {
+    fn enqueue<E: Event>(&mut self, added: Envelope<'static>, event: E) -> Result<(), Refused<E>> {
+        let mut record = Outgoing::new(event);
+        if !self
+            .queue
+            .push(&mut record.adding(added), self.max_queue_words)
+        {
             return Err(self.refuse(record.into_refused()));
         }
         self.queued += 1;
@@ -170,23 +179,15 @@ impl<W> Core<W> {
         Ok(())
     }
 
-    #[inline(always)]
-    pub(crate) fn enqueue_in<E: Event>(
-        &mut self,
-        scope: ScopeId,
-        event: E,
-    ) -> Result<(), Refused<E>> {
-        if scope == ScopeId::ROOT {
-            return self.enqueue(event);
-        }
-        (self.enqueue(Scoped { scope, event }))
-            .map_err(|refused| refused.map(|scoped| scoped.event))
-    }
-
     /// Publishes one of the kernel's own events, which there is nobody to hand back to.
     #[inline(never)]
     pub(crate) fn announce<E: Event>(&mut self, event: E) {
-        if self.enqueue(event).is_err() && !self.halted {
+        self.announce_with(Envelope::NONE, event);
+    }
+
+    #[inline(always)]
+    pub(crate) fn announce_with<E: Event>(&mut self, added: Envelope<'static>, event: E) {
+        if self.enqueue(added, event).is_err() && !self.halted {
             self.warnings.add_loss(E::NAME, Loss::QueueFull);
         }
     }
@@ -200,7 +201,7 @@ impl<W> Core<W> {
     ) -> Result<(), Refusal> {
         let refusal = match event_type.record_for(self.brand, bytes) {
             Ok(record) => {
-                let mut record = record.within(scope.unless_root().map(|scope| scope.0));
+                let mut record = Letter::raw(Envelope::within(scope.unless_root()), record);
                 if self.queue.push(&mut record, self.max_queue_words) {
                     self.queued += 1;
                     return Ok(());
@@ -232,11 +233,11 @@ impl<W> Core<W> {
 
     /// Drops a delivered event, whose destructor is the host's code too.
     #[inline(always)]
-    pub(crate) fn dispose<E: Event>(&mut self, event: E) {
-        if needs_drop::<E>()
-            && let Err(message) = contain(|| drop(event))
+    pub(crate) fn dispose(&mut self, event: &mut Held<'_>) {
+        if event.kind().owns_data()
+            && let Err(message) = contain(|| event.clear())
         {
-            self.fault(Culprit::event(E::NAME), message);
+            self.fault(Culprit::event(event.kind().name()), message);
         }
     }
 
@@ -244,12 +245,6 @@ impl<W> Core<W> {
     pub(crate) fn discard<T>(&mut self, culprit: impl FnOnce() -> Culprit, value: T) {
         if let Err(message) = contain(|| drop(value)) {
             self.fault(culprit(), message);
-        }
-    }
-
-    pub(crate) fn dispose_held(&mut self, held: &mut dyn Held) {
-        if let Err(message) = contain(|| held.clear()) {
-            self.fault(Culprit::event(held.kind().name()), message);
         }
     }
 

@@ -5,10 +5,9 @@
 use crate::base::codec::bytes::StateError;
 use crate::base::ids::{BridgeId, RequestId};
 use crate::base::object_id::ObjectId;
-use crate::erased::{Kind, Reader};
-use crate::event::Event;
+use crate::erased::{Content, Held, Kind, Reader, Run};
 use crate::event::catalogue::Declaration;
-use crate::event::envelope::{Contents, Envelope, Held, Origin, Receiver};
+use crate::event::envelope::{Envelope, Origin, Receiver, Role};
 use crate::tick::calls::HostCall;
 use crate::tick::context::Context;
 use crate::tick::dispatch::Dispatcher;
@@ -47,7 +46,7 @@ pub(crate) trait Hooks<W> {
         cx: &mut Context<'_, W>,
         ticket: RequestId,
         origin: Origin,
-        answer: &mut dyn Held,
+        answer: &mut Held<'_>,
     ) where
         W: 'static;
 
@@ -67,9 +66,13 @@ pub(crate) trait Hooks<W> {
     fn keep_event(
         &mut self,
         dispatcher: &Dispatcher<W>,
-        envelope: &Envelope,
-        contents: &Contents<'_>,
+        envelope: Envelope<'_>,
+        event: Content<'_>,
     ) where
+        W: 'static;
+
+    fn keep_run(&mut self, dispatcher: &Dispatcher<W>, run: &mut Run<'_>)
+    where
         W: 'static;
 
     fn keep_notice(&mut self, make: impl FnOnce() -> Self::Notice);
@@ -81,8 +84,8 @@ pub(crate) trait Hooks<W> {
 
     // What goes out.
 
-    /// Whether `event` would leave by a way that is full.
-    fn has_no_room_for<E: Event>(&self, event: &E) -> bool;
+    /// Whether the outbox, or the tap, refuses events for now.
+    fn is_outbox_full(&self) -> bool;
 
     /// Whether any bridge carries events of this type.
     fn is_bridged(&self, event: &Declaration) -> bool;
@@ -91,14 +94,14 @@ pub(crate) trait Hooks<W> {
     /// gets it last gets no copy but the event itself.
     fn forward(
         &mut self,
-        held: &mut dyn Held,
+        held: &mut Held<'_>,
         receiver: Option<&Receiver>,
         crosses: bool,
         may_move: bool,
     );
 
     /// Sends an event over one bridge.
-    fn forward_over(&mut self, bridge: BridgeId, held: &mut dyn Held);
+    fn forward_over(&mut self, bridge: BridgeId, role: Role, held: &mut Held<'_>);
 
     // What changes in the tick.
 

@@ -7,8 +7,9 @@ use std::ops::ControlFlow;
 
 use serde::{Deserialize, Serialize};
 use tickwright::{
-    Batch, ClientId, Context, Counts, Event, JournalConfig, Kernel, ObjectId, Origin, Received,
-    Receiver, Replay, Rng, Scope, Side, Subscription, Topics,
+    AnyEvent, Batch, Catalogue, ClientId, Context, Counts, Event, JournalConfig, Kernel, Lane,
+    ObjectId, Origin, Priority, Received, Receiver, Replay, Rng, Scope, Sender, Side, Subscription,
+    Topics,
 };
 
 use crate::support::{Game, step};
@@ -50,16 +51,60 @@ struct World {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Path {
-    /// The ordered loop, which looks ahead.
-    Lane,
+    /// Records with headers, whose listeners are called as chains, or in a loop for a run.
+    Batches,
+    /// Single pushes, so that long runs lose their headers.
+    Streaks,
     /// The same, and it fetches the host's records.
     Fetching,
-    /// The same, entered anew for each event.
     Sender,
-    /// Plain data by the ordered loop, and the rest by the general path.
-    Recorded,
-    /// The general path alone.
+    /// Each is decoded from its name and bytes.
+    ByName,
+    /// So many more listeners, which do nothing, that a chain is called in parts.
+    LongChains,
+    /// So many more that they are a crowd.
+    Crowds,
+    RecordedBatches,
+    RecordedStreaks,
+    /// Each listener is called by itself.
     Timed,
+}
+
+struct Inputs {
+    path: Path,
+    lane: Lane,
+    sender: Sender,
+    catalogue: Catalogue,
+}
+
+impl Inputs {
+    fn add<E: Event>(&mut self, side: Option<Side>, event: E) {
+        if self.path != Path::ByName {
+            return self.push_from(side, event);
+        }
+        let mut bytes = Vec::new();
+        AnyEvent::of(&event).encode(&mut bytes).unwrap();
+        self.push_from(side, self.catalogue.decode_bytes(E::NAME, &bytes).unwrap());
+    }
+
+    fn push_from<E: Event>(&mut self, side: Option<Side>, event: E) {
+        match side {
+            Some(side) => self.push(Received::from(side, event)),
+            None => self.push(event),
+        }
+    }
+
+    fn push<E: Event>(&mut self, event: E) {
+        match self.path {
+            Path::Sender => self.sender.push(event).unwrap(),
+            Path::Batches | Path::RecordedBatches => {
+                let mut batch = Batch::new();
+                batch.push(event);
+                self.lane.push_batch(&mut batch).unwrap();
+            }
+            _ => self.lane.push(event).unwrap(),
+        }
+    }
 }
 
 /// What a listener does depends on the event's roll.
@@ -111,6 +156,8 @@ fn set_up(kernel: &mut Kernel<World>) -> World {
         cx.world.trace.push(("watcher", 0, cx.origin()));
     }))
     .unwrap();
+    // So that a blow is heard, whether or not a path adds more listeners.
+    kernel.on(|_, _: &Blow| {});
     for name in ["a", "bb"] {
         let listener = kernel.on(move |cx, blow: &Blow| react(cx, name, blow.roll));
         world.removable.push(listener);
@@ -128,23 +175,15 @@ fn set_up(kernel: &mut Kernel<World>) -> World {
 }
 
 /// A few events of one type, each from a side of its own.
-fn add_run(rng: &mut Rng, objects: &[ObjectId], batches: &mut Vec<Batch>) {
-    fn add<E: Event>(side: Option<Side>, event: E) -> Batch {
-        let mut batch = Batch::new();
-        match side {
-            Some(side) => batch.push(Received::from(side, event)),
-            None => batch.push(event),
-        }
-        batch
-    }
-    let (kind, longest) = (rng.below(4), [1, 3, 40][rng.below(3) as usize]);
+fn add_run(rng: &mut Rng, objects: &[ObjectId], inputs: &mut Inputs) {
+    let (kind, longest) = (rng.below(4), [1, 3, 60][rng.below(3) as usize]);
     let share_received = [0.0, 0.1, 0.7][rng.below(3) as usize];
     for _ in 0..=rng.below(longest) {
         let sides = [Side::Server, ClientId(rng.below(3).into()).into()];
         let side = (rng.chance(share_received)).then(|| sides[rng.below(2) as usize]);
         let (victim, roll) = (objects[rng.below(OBJECTS) as usize], rng.below(1 << 20));
-        batches.push(match kind {
-            0 => add(
+        match kind {
+            0 => inputs.add(
                 side,
                 Blow {
                     number: 1,
@@ -152,10 +191,10 @@ fn add_run(rng: &mut Rng, objects: &[ObjectId], batches: &mut Vec<Batch>) {
                     roll,
                 },
             ),
-            1 => add(side, Word("hello".into(), roll)),
-            2 => add(side, Echo(roll)),
-            _ => add(side, Nudge(roll)),
-        });
+            1 => inputs.add(side, Word("hello".into(), roll)),
+            2 => inputs.add(side, Echo(roll)),
+            _ => inputs.add(side, Nudge(roll)),
+        }
     }
 }
 
@@ -166,14 +205,27 @@ fn play(seed: u64, path: Path) -> (Vec<(&'static str, u32, Origin)>, Counts) {
         .build()
         .unwrap();
     let (mut world, mut rng) = (set_up(&mut kernel), Rng::new(seed));
-    let mut lane = kernel.lane("lane").unwrap();
-    let sender = kernel.lanes().open_sender("sender", 2).unwrap();
+    let mut inputs = Inputs {
+        path,
+        lane: kernel.lane("lane").unwrap(),
+        sender: kernel.lanes().open_sender("sender", 2).unwrap(),
+        catalogue: kernel.catalogue().clone(),
+    };
     let folder = tempfile::tempdir().unwrap();
     let journal = folder.path().join("journal");
     match path {
-        Path::Lane | Path::Sender => {}
+        Path::Batches | Path::Streaks | Path::Sender | Path::ByName => {}
+        Path::LongChains | Path::Crowds => {
+            for nth in 0..if path == Path::Crowds { 140 } else { 37 } {
+                let priority = Priority(nth % 2);
+                kernel.on_with_priority(priority, |_, _: &Blow| {});
+                kernel.on_with_priority(priority, |_, _: &Word| {});
+            }
+        }
         Path::Fetching => kernel.add_record_array(|world| &world.objects).unwrap(),
-        Path::Recorded => (kernel.record(&world, &journal, JournalConfig::default())).unwrap(),
+        Path::RecordedBatches | Path::RecordedStreaks => {
+            (kernel.record(&world, &journal, JournalConfig::default())).unwrap()
+        }
         Path::Timed => kernel.observe(|mut observation| {
             observation.time_next_step();
             ControlFlow::Continue(())
@@ -181,17 +233,10 @@ fn play(seed: u64, path: Path) -> (Vec<(&'static str, u32, Origin)>, Counts) {
     }
     step(&mut kernel, &mut world);
     for _ in 0..STEPS {
-        let mut batches = Vec::new();
-        (0..8).for_each(|_| add_run(&mut rng, &world.objects, &mut batches));
-        for batch in &mut batches {
-            match path {
-                Path::Sender => sender.push_batch(batch).unwrap(),
-                _ => lane.push_batch(batch).unwrap(),
-            }
-        }
+        (0..8).for_each(|_| add_run(&mut rng, &world.objects, &mut inputs));
         assert_eq!(step(&mut kernel, &mut world).faults, []);
     }
-    if path == Path::Recorded {
+    if kernel.is_recording() {
         kernel.stop_recording(&world).unwrap();
         let mut replay = Replay::open(&journal).unwrap();
         let mut later = replay.builder().build().unwrap();
@@ -207,7 +252,18 @@ fn every_path_calls_the_same_listeners_in_the_same_order() {
     let mut all = Counts::default();
     for seed in 0..30 {
         let (trace, counts) = play(seed, Path::Timed);
-        for path in [Path::Lane, Path::Fetching, Path::Sender, Path::Recorded] {
+        use Path::*;
+        for path in [
+            Batches,
+            Streaks,
+            Fetching,
+            Sender,
+            ByName,
+            LongChains,
+            Crowds,
+            RecordedBatches,
+            RecordedStreaks,
+        ] {
             let (other_trace, other_counts) = play(seed, path);
             let same = trace
                 .iter()

@@ -40,6 +40,7 @@ mod outbox;
 mod overload;
 mod pacing;
 mod raw_events;
+mod records;
 mod registry;
 mod reloading;
 mod replacing_files;

@@ -8,6 +8,7 @@ mod flag;
 mod parker;
 mod pool;
 mod ring;
+mod streaks;
 mod waiting_room;
 
 use crate::Event;

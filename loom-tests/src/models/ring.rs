@@ -5,13 +5,19 @@ use loom::future::block_on;
 use loom::thread;
 
 use super::{exhaustively, number, read_numbers};
-use crate::erased::{Copies, One};
+use crate::erased::{One, Queue};
 use crate::lockfree::ring::{Consumer, ring};
 use crate::{Event, Refusal};
 
 #[derive(Event)]
 #[event(name = "model.owning")]
 struct Owning(Arc<()>);
+
+fn batch(values: [u64; 2]) -> Queue {
+    let mut queue = Queue::default();
+    (values.into_iter()).for_each(|value| queue.push_unlimited(&mut One::new(number(value))));
+    queue
+}
 
 fn drain(consumer: &mut Consumer, seen: &mut Vec<u64>) {
     consumer.refresh();
@@ -48,9 +54,9 @@ fn a_batch_is_seen_whole_or_not_at_all() {
     exhaustively(|| {
         let (mut producer, mut consumer) = ring(8);
         let mut seen = Vec::new();
-        producer.push(&mut Copies(&[number(0); 2])).unwrap();
+        producer.push(&mut batch([0, 0])).unwrap();
         drain(&mut consumer, &mut Vec::new());
-        let pushing = thread::spawn(move || producer.push(&mut Copies(&[number(1), number(2)])));
+        let pushing = thread::spawn(move || producer.push(&mut batch([1, 2])));
         drain(&mut consumer, &mut seen);
         assert!(seen.is_empty() || seen == [1, 2]);
         pushing.join().unwrap().unwrap();

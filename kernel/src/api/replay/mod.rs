@@ -18,7 +18,6 @@ use crate::base::files::problem::FileProblem;
 use crate::base::settings::Rules;
 use crate::base::stats::StepReport;
 use crate::builder::KernelBuilder;
-use crate::event::envelope::pass;
 use crate::event::stored::{EventReader, ReadingAids};
 use crate::kernel::Kernel;
 use crate::services::persist::journal::format::{
@@ -468,9 +467,7 @@ fn feed<W: 'static>(
             events.read(head, cursor, &cx.core.catalogue, aids)?
             && !cx.core.halted
         {
-            pass(event, envelope.resolved(&[]), &mut |envelope, contents| {
-                dispatcher.deliver_opened(cx, envelope, contents)
-            });
+            event.hand_to(|event| dispatcher.deliver_held(cx, &envelope.resolved(&[]), event));
             cx.core.counts.events += 1;
             dispatcher.attend(cx);
         }

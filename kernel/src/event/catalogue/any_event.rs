@@ -1,6 +1,5 @@
 //! A borrowed event whose type is known only at run time.
 
-use std::any::Any;
 use std::fmt;
 
 use super::declaration::Typed;
@@ -9,7 +8,9 @@ use crate::base::codec::bytes::StateError;
 use crate::base::codec::{Encoder, put_value};
 use crate::base::error::Error;
 use crate::base::object_id::ObjectId;
+use crate::erased::{Content, EventRef, Held, Queue, Raw};
 use crate::event::Event;
+use crate::event::envelope::{Envelope, Opened};
 use crate::event::raw::target_in;
 
 /// An event of any type, as a listener [by name or prefix](crate::Topics) or an
@@ -17,31 +18,66 @@ use crate::event::raw::target_in;
 #[derive(Clone, Copy)]
 pub struct AnyEvent<'a> {
     declaration: &'a Declaration,
-    /// `()` for a run-time type.
-    value: &'a dyn Any,
-    raw_bytes: &'a [u8],
+    content: Content<'a>,
 }
 
 impl<'a> AnyEvent<'a> {
     /// Forgets the type of `event`, for example to [encode](Self::encode) it.
+    #[inline(always)]
     pub fn of<E: Event>(event: &'a E) -> Self {
         Self {
             declaration: Declaration::of::<E>(),
-            value: event,
-            raw_bytes: &[],
+            content: EventRef::of(event).into(),
         }
+    }
+
+    /// `None` for a raw event that is not of the type in `raw_types` that it says.
+    #[inline(always)]
+    pub(crate) fn of_content(content: Content<'a>, raw_types: &'a [Declaration]) -> Option<Self> {
+        let declaration = match content.raw() {
+            None => content.kind().declaration()?,
+            Some(raw) => (raw_types.get(raw.type_index())).filter(|it| it.takes(raw.bytes()))?,
+        };
+        Some(Self {
+            declaration,
+            content,
+        })
     }
 
     /// An event of a run-time type. `None` for any other type, or for bytes of another size.
     pub fn of_raw(declaration: &'a Declaration, bytes: &'a [u8]) -> Option<Self> {
-        (declaration.takes(bytes)).then(|| Self::raw(declaration, bytes))
+        let content = declaration.raw_type()?.record(bytes).ok()?.into();
+        Some(Self {
+            declaration,
+            content,
+        })
     }
 
-    pub(crate) fn raw(declaration: &'a Declaration, raw_bytes: &'a [u8]) -> Self {
-        Self {
-            declaration,
-            value: &(),
-            raw_bytes,
+    #[inline(always)]
+    pub(crate) fn content(self) -> Content<'a> {
+        self.content
+    }
+
+    /// The code that knows its type, with the event. `None` for a run-time type.
+    #[inline(always)]
+    fn typed(self) -> Option<(&'a Typed, EventRef<'a>)> {
+        match &self.declaration.form {
+            Form::Typed(typed) => Some((typed, self.content.typed()?)),
+            Form::Raw(_) => None,
+        }
+    }
+
+    /// What is inside, if it is a wrapper that was kept as it is. `outer` is the envelope of its record.
+    pub(crate) fn opened(self, outer: Envelope<'a>) -> Opened<'a> {
+        match self
+            .typed()
+            .and_then(|(typed, event)| Some(typed.open?(event)))
+        {
+            Some(inner) if outer.is_none() => inner,
+            inner => Opened {
+                envelope: outer,
+                event: inner.map_or(self, |inner| inner.event),
+            },
         }
     }
 
@@ -51,28 +87,29 @@ impl<'a> AnyEvent<'a> {
     }
 
     /// The event, if it is an `E`.
+    #[inline]
     pub fn get<E: Event>(self) -> Option<&'a E> {
-        self.value.downcast_ref()
+        self.content.typed()?.get()
     }
 
     /// Its bytes, if its type was registered at run time.
     pub fn raw_bytes(self) -> Option<&'a [u8]> {
-        self.declaration.raw_type().map(|_| self.raw_bytes)
+        self.content.raw().map(Raw::bytes)
     }
 
     /// Its member, if its type is a family.
+    #[inline]
     pub fn member(self) -> Option<&'a Member> {
-        match &self.declaration.form {
-            Form::Typed(typed) => typed.member?(self.value),
-            Form::Raw(_) => None,
-        }
+        let (typed, event) = self.typed()?;
+        Some(typed.member?(event))
     }
 
     /// The object that it is aimed at.
+    #[inline(always)]
     pub fn target(self) -> Option<ObjectId> {
-        match &self.declaration.form {
-            Form::Typed(typed) => typed.target?(self.value),
-            Form::Raw(_) => target_in(self.raw_bytes, self.declaration.target_offset),
+        match self.typed() {
+            Some((typed, event)) => event.shown_target().or_else(|| typed.target?(event)),
+            None => target_in(self.raw_bytes()?, self.declaration.target_offset),
         }
     }
 
@@ -97,26 +134,44 @@ impl<'a> AnyEvent<'a> {
     /// Appends its payload, of any size, or nothing if it has no codec.
     #[inline]
     pub(crate) fn store(self, bytes: &mut Vec<u8>) -> Result<(), StateError> {
-        bytes.extend(self.raw_bytes);
+        bytes.extend(self.raw_bytes().unwrap_or_default());
         put_value(bytes, |encoder| self.serialize(encoder))
     }
 
     /// Does nothing unless it has a Rust type and a codec.
     #[inline]
     pub(crate) fn serialize(self, encoder: &mut Encoder<'_>) -> postcard::Result<()> {
-        match &self.declaration.form {
-            Form::Typed(Typed {
-                codec: Some(codec), ..
-            }) => (codec.encode)(self.value, encoder),
+        match self.typed() {
+            Some((
+                Typed {
+                    codec: Some(codec), ..
+                },
+                event,
+            )) => (codec.encode)(event, encoder),
             _ => Ok(()),
         }
     }
 
     /// `None` unless it is known to be `Clone`.
     pub(crate) fn copy(self) -> Option<Decoded> {
-        match &self.declaration.form {
-            Form::Typed(typed) => typed.copy?(self.value),
-            Form::Raw(_) => Decoded::load(self.declaration, self.raw_bytes).ok(),
+        if let Some(bytes) = self.raw_bytes() {
+            return Decoded::load(self.declaration, bytes).ok();
+        }
+        let mut decoded = None;
+        self.lend_copy(&mut |copy| decoded = Decoded::of_held(copy));
+        decoded
+    }
+
+    /// Does nothing unless it has a Rust type that is known to be `Clone`. Runs the host's `clone`.
+    fn lend_copy(self, work: &mut dyn FnMut(&mut Held<'_>)) {
+        if let Some((
+            Typed {
+                copy: Some(copy), ..
+            },
+            event,
+        )) = self.typed()
+        {
+            copy(event, work);
         }
     }
 
@@ -126,8 +181,28 @@ impl<'a> AnyEvent<'a> {
     /// [`Error::NoCodec`], or [`Error::BadPayload`] if JSON cannot hold it.
     #[cfg(feature = "json")]
     pub fn to_json(self) -> Result<String, Error> {
-        (Codec::find(self.declaration)?.to_json)(self.value)
+        let codec = Codec::find(self.declaration)?;
+        (codec.to_json)(self.content.typed().expect("only a Rust type has a codec"))
             .map_err(|error| super::codec::Flaw::whole(error).of(self.declaration))
+    }
+}
+
+impl Held<'_> {
+    /// Shows the event, unless it is raw or has gone.
+    #[inline(always)]
+    pub(crate) fn view<R>(&mut self, look: impl FnOnce(AnyEvent<'_>) -> R) -> Option<R> {
+        self.look(|content| AnyEvent::of_content(content, &[]).map(look))?
+    }
+
+    /// Queues the event or, unless `may_move`, a copy. That runs the host's `clone`, and needs one.
+    #[inline(always)]
+    pub(crate) fn send_to(&mut self, queue: &mut Queue, envelope: &Envelope<'_>, may_move: bool) {
+        if may_move {
+            return queue.push_held(envelope, self);
+        }
+        std::hint::cold_path();
+        let envelope = *envelope;
+        self.view(|it| it.lend_copy(&mut |copy| queue.push_held(&envelope, copy)));
     }
 }
 

@@ -2,16 +2,13 @@
 
 use std::fmt;
 
-use smallbox::space::S8;
-use smallbox::{SmallBox, smallbox};
-
 use super::codec::{Codec, Flaw, check_size};
 use super::{AnyEvent, Catalogue, Declaration, Details, Form};
 use crate::base::codec::bytes::StateError;
 use crate::base::error::Error;
 use crate::base::ids::Opcode;
-use crate::erased::{Queue, Raw};
-use crate::event::envelope::{Contents, Held, Opener};
+use crate::erased::{Boxed, Held, hold};
+use crate::event::envelope::{Envelope, Opened, Opener};
 use crate::event::{Batched, Event};
 
 /// Picks an event type out of a [`Catalogue`]. A `&str` or an [`Opcode`] converts to one.
@@ -43,25 +40,36 @@ impl From<Opcode> for EventKey<'_> {
 }
 
 /// An event that was made from a name and a payload. Publish, send or push it like any other, and the
-/// listeners of its real type get it. Up to 56 bytes of event lie inline, with no allocation.
+/// listeners of its real type get it. Up to 64 bytes of event lie inline, with no allocation.
 pub struct Decoded(Inner);
 
 enum Inner {
-    Typed(SmallBox<dyn Held, S8>),
-    Raw(Box<(Declaration, Vec<u8>)>),
+    Typed(Boxed),
+    /// In whole words, as a record has its bytes.
+    Raw(Box<(Declaration, Vec<u64>)>),
+    /// It has been pushed.
+    Gone,
 }
 
 impl Decoded {
+    #[inline]
     pub(crate) fn new<E: Event>(event: E) -> Self {
-        Self(Inner::Typed(smallbox!(Some(event))))
+        hold(event, Self::of_held).expect("it has a Rust type")
+    }
+
+    /// `None` for a raw event, or one that has gone.
+    #[inline(always)]
+    pub(super) fn of_held(event: &mut Held<'_>) -> Option<Self> {
+        Boxed::new(event).map(Inner::Typed).map(Self)
     }
 
     fn read(declaration: &Declaration, payload: &[u8]) -> Result<Result<Self, Flaw>, Error> {
         Ok(match declaration.form {
-            Form::Raw(_) if declaration.takes(payload) => Ok(Self(Inner::Raw(Box::new((
-                declaration.clone(),
-                payload.to_vec(),
-            ))))),
+            Form::Raw(_) if declaration.takes(payload) => {
+                let mut words = vec![0_u64; payload.len().div_ceil(size_of::<u64>())];
+                bytemuck::cast_slice_mut(&mut words)[..payload.len()].copy_from_slice(payload);
+                Ok(Self(Inner::Raw(Box::new((declaration.clone(), words)))))
+            }
             Form::Raw(raw) => {
                 let (given, due) = (payload.len(), raw.size_bytes);
                 Err(Flaw::whole(format_args!("it has {given} bytes, not {due}")))
@@ -76,50 +84,55 @@ impl Decoded {
     }
 
     pub(crate) fn take<E: Event>(self) -> Option<E> {
-        match self.0 {
-            Inner::Typed(mut held) => held.take(),
-            Inner::Raw(_) => None,
-        }
+        self.hand_to(|event| event.take())?
     }
 
-    /// Queues the event as its own type.
-    pub(crate) fn move_to(self, queue: &mut Queue) {
-        crate::event::envelope::pass(
-            self,
-            Default::default(),
-            &mut |_, contents| match contents {
-                Contents::Typed(held) => held.move_to(queue),
-                Contents::Raw(id, bytes) => {
-                    (Raw::new(id, bytes).iter_mut()).for_each(|raw| queue.push_unlimited(raw))
-                }
-            },
-        );
+    /// Hands `work` the event inside.
+    pub(crate) fn hand_to<R>(self, work: impl FnOnce(&mut Held<'_>) -> R) -> Option<R> {
+        match self.0 {
+            Inner::Typed(mut event) => event.open(work),
+            Inner::Raw(mut raw) => {
+                (raw.0.raw_type()).map(|it| work(&mut Held::raw(it.shape(), &mut raw.1)))
+            }
+            Inner::Gone => None,
+        }
     }
 
     /// The event inside.
+    #[inline(always)]
     pub fn event(&self) -> AnyEvent<'_> {
-        match &self.0 {
-            Inner::Typed(held) => held.view().expect("only its delivery empties it"),
-            Inner::Raw(raw) => AnyEvent::raw(&raw.0, &raw.1),
+        let event = match &self.0 {
+            Inner::Typed(event) => event.get().and_then(|it| AnyEvent::of_content(it, &[])),
+            Inner::Raw(raw) => raw.0.raw_type().and_then(|it| {
+                AnyEvent::of_raw(&raw.0, &bytemuck::cast_slice(&raw.1)[..it.size_bytes()])
+            }),
+            Inner::Gone => None,
+        };
+        event.expect("only pushing it empties it")
+    }
+
+    #[inline(always)]
+    fn open(&self) -> Opened<'_> {
+        let (envelope, event) = (Envelope::NONE, self.event());
+        Opened { envelope, event }
+    }
+
+    #[inline]
+    fn release(&mut self) {
+        if let Inner::Typed(event) = &mut self.0 {
+            event.forget();
         }
+        self.0 = Inner::Gone;
     }
 }
 
 impl Event for Decoded {
     const NAME: &'static str = "a decoded event";
     const FINGERPRINT: u64 = 0;
+    #[allow(unsafe_code)]
     const DETAILS: Details<Self> = Details {
-        opener: Some(Opener {
-            look: |decoded, envelope, look| look(envelope, decoded.event()),
-            open: |decoded, envelope, sink| match decoded.0 {
-                Inner::Typed(mut held) => sink(envelope, Contents::Typed(&mut *held)),
-                Inner::Raw(raw) => {
-                    if let Form::Raw(event_type) = raw.0.form {
-                        sink(envelope, Contents::Raw(event_type.index, &raw.1));
-                    }
-                }
-            },
-        }),
+        // SAFETY: it owns the event, which `release` forgets.
+        opener: Some(unsafe { Opener::new(Self::open, Self::release) }),
         ..Details::NONE
     };
     /// It may hold a batched event, which no later one must overtake.

@@ -1,6 +1,5 @@
 //! Events as bytes, through serde and postcard.
 
-use std::any::Any;
 use std::marker::PhantomData;
 
 use serde::Serialize;
@@ -17,6 +16,7 @@ use crate::base::codec::{
     Ask, Encoder, FormatAdapter, Layout, ask, put_value, read_untrusted, write,
 };
 use crate::base::error::Error;
+use crate::erased::EventRef;
 use crate::event::Event;
 
 const MAX_PAYLOAD_BYTES: usize = 1 << 20;
@@ -41,10 +41,10 @@ pub struct Codec {
     pub(crate) layout: fn() -> Layout,
     #[cfg(feature = "json")]
     pub(crate) ask: Ask,
-    pub(super) encode: fn(&dyn Any, &mut Encoder<'_>) -> postcard::Result<()>,
+    pub(super) encode: fn(EventRef<'_>, &mut Encoder<'_>) -> postcard::Result<()>,
     pub(super) decode: fn(&[u8]) -> Result<Decoded, Flaw>,
     #[cfg(feature = "json")]
-    pub(super) to_json: fn(&dyn Any) -> serde_json::Result<String>,
+    pub(super) to_json: fn(EventRef<'_>) -> serde_json::Result<String>,
     #[cfg(feature = "json")]
     pub(super) read: fn(&mut dyn AnyDeserializer<'_>) -> Read<Decoded>,
 }
@@ -57,7 +57,7 @@ impl<E: Event + Serialize + DeserializeOwned> CodecOf<E> {
         Layout::of::<E>("event", E::NAME)
     }
 
-    fn encode(event: &dyn Any, encoder: &mut Encoder<'_>) -> postcard::Result<()> {
+    fn encode(event: EventRef<'_>, encoder: &mut Encoder<'_>) -> postcard::Result<()> {
         write(own::<E>(event), encoder)
     }
 
@@ -69,7 +69,7 @@ impl<E: Event + Serialize + DeserializeOwned> CodecOf<E> {
     }
 
     #[cfg(feature = "json")]
-    fn to_json(event: &dyn Any) -> serde_json::Result<String> {
+    fn to_json(event: EventRef<'_>) -> serde_json::Result<String> {
         serde_json::to_string(own::<E>(event))
     }
 

@@ -1,16 +1,16 @@
 //! All that is known about one event type.
 
-use std::any::{Any, TypeId, type_name};
+use std::any::{TypeId, type_name};
 use std::borrow::Cow;
 use std::fmt;
 use std::marker::PhantomData;
 
-use super::{Codec, Decoded, IsCopy, Member};
+use super::{Codec, IsCopy, Member};
 use crate::base::ids::Opcode;
 use crate::base::object_id::ObjectId;
-use crate::erased::{One, Queue, Reader};
+use crate::erased::{EventRef, Held, hold};
 use crate::event::anatomy::Anatomy;
-use crate::event::envelope::{Envelope, Look, Opener, Sink, look_at, pass};
+use crate::event::envelope::{Opened, Opener, open};
 use crate::event::raw::{RawEventConfig, RawEventType};
 use crate::event::request::RequestParts;
 use crate::event::{Event, is_batched};
@@ -99,7 +99,8 @@ pub struct Declaration {
     pub(super) member_field: Option<&'static str>,
     pub(super) reply: Option<&'static str>,
     /// Where a run-time type has its target.
-    pub(super) target_offset: Option<usize>,
+    pub(crate) target_offset: Option<usize>,
+    pub(crate) align_bytes: usize,
     pub(crate) form: Form,
 }
 
@@ -116,65 +117,43 @@ pub(crate) struct Typed {
     rust_name: fn() -> &'static str,
     pub(crate) codec: Option<Codec>,
     request: Option<fn() -> RequestParts>,
-    pub(super) copy: Option<fn(&dyn Any) -> Option<Decoded>>,
-    pub(super) member: Option<fn(&dyn Any) -> Option<&Member>>,
-    /// `None` for a wrapper.
-    pub(super) target: Option<fn(&dyn Any) -> Option<ObjectId>>,
-    /// Takes the reader's next event, and hands it to the sink without its wrappers.
-    pub(crate) open: fn(&mut Reader<'_>, Envelope, Sink<'_>),
-    look: fn(&mut Reader<'_>, Option<&mut Queue>, &mut Envelope, Look<'_>),
+    pub(super) copy: Option<LendCopy>,
+    pub(super) member: Option<fn(EventRef<'_>) -> &Member>,
+    /// Only for a type whose anatomy does not tell.
+    pub(super) target: Option<fn(EventRef<'_>) -> Option<ObjectId>>,
+    /// Only for a wrapper.
+    pub(super) open: Option<fn(EventRef<'_>) -> Opened<'_>>,
 }
 
-impl Typed {
-    /// Takes the reader's next event, shows what is in its wrappers, and moves it to the queue.
-    #[inline]
-    pub(crate) fn look(&self, reader: &mut Reader<'_>, keep: Option<&mut Queue>, look: Look<'_>) {
-        (self.look)(reader, keep, &mut Envelope::default(), look);
-    }
-}
+type LendCopy = fn(EventRef<'_>, &mut dyn FnMut(&mut Held<'_>));
 
 /// The event that a function of its own type's declaration was given.
 #[inline]
-pub(super) fn own<E: Event>(event: &dyn Any) -> &E {
-    (event.downcast_ref()).expect("an event goes with its own type's declaration")
+pub(super) fn own<E: Event>(event: EventRef<'_>) -> &E {
+    (event.get()).expect("an event goes with its own type's declaration")
 }
 
 /// The functions in [`Typed`]. They are no closures, which would be compiled again wherever the declaration is named.
 struct CodeOf<E>(PhantomData<E>);
 
 impl<E: Event> CodeOf<E> {
-    fn copy(event: &dyn Any) -> Option<Decoded> {
-        let copy = const { E::DETAILS.copy }?;
-        Some(Decoded::new(copy(own(event))))
+    fn copy(event: EventRef<'_>, work: &mut dyn FnMut(&mut Held<'_>)) {
+        if let Some(copy) = const { E::DETAILS.copy } {
+            hold(copy(own(event)), work);
+        }
     }
 
-    fn member(event: &dyn Any) -> Option<&Member> {
-        let (_, member) = const { E::DETAILS.member }?;
-        Some(member(own(event)))
+    fn member(event: EventRef<'_>) -> &Member {
+        let (_, member) = const { E::DETAILS.member }.expect("only a family is asked");
+        member(own(event))
     }
 
-    fn target(event: &dyn Any) -> Option<ObjectId> {
+    fn target(event: EventRef<'_>) -> Option<ObjectId> {
         own::<E>(event).target()
     }
 
-    fn open(reader: &mut Reader<'_>, envelope: Envelope, sink: Sink<'_>) {
-        if let Some(event) = reader.take::<E>() {
-            pass(event, envelope, sink);
-        }
-    }
-
-    fn look(
-        reader: &mut Reader<'_>,
-        keep: Option<&mut Queue>,
-        envelope: &mut Envelope,
-        look: Look<'_>,
-    ) {
-        if let Some(event) = reader.take::<E>() {
-            look_at(&event, envelope, look);
-            if let Some(queue) = keep {
-                queue.push_unlimited(&mut One::new(event));
-            }
-        }
+    fn open(event: EventRef<'_>) -> Opened<'_> {
+        open(own::<E>(event))
     }
 }
 
@@ -209,6 +188,7 @@ impl Declaration {
             },
             reply: details.reply,
             target_offset: None,
+            align_bytes: align_of::<E>(),
             form: Form::Typed(Typed {
                 type_id: TypeId::of::<E>(),
                 rust_name: type_name::<E>,
@@ -222,12 +202,14 @@ impl Declaration {
                     Some(_) => Some(CodeOf::<E>::member),
                     None => None,
                 },
-                target: match details.opener {
-                    Some(_) => None,
-                    None => Some(CodeOf::<E>::target),
+                target: match details.anatomy.is_opaque() && details.opener.is_none() {
+                    true => Some(CodeOf::<E>::target),
+                    false => None,
                 },
-                open: CodeOf::<E>::open,
-                look: CodeOf::<E>::look,
+                open: match details.opener {
+                    Some(_) => Some(CodeOf::<E>::open),
+                    None => None,
+                },
             }),
         }
     }
@@ -246,11 +228,13 @@ impl Declaration {
             member_field: None,
             reply: None,
             target_offset: config.target_offset,
+            align_bytes: config.layout.align(),
             form: Form::Raw(event_type),
         }
     }
 
     /// Its dotted name. A family's members have this name, a dot and their own.
+    #[inline]
     pub fn name(&self) -> &str {
         &self.name
     }

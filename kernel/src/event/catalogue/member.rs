@@ -2,6 +2,7 @@
 
 use std::cmp::Ordering;
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use crate::base::name_key::name_key;
@@ -35,7 +36,7 @@ pub trait Family: crate::event::Event {}
 /// assert_eq!(log, "jump any any ");
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-#[derive(Clone, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[serde(from = "Arc<str>", into = "Arc<str>")]
 pub struct Member {
     key: u64,
@@ -46,6 +47,13 @@ impl Member {
     /// The name, without the family's.
     pub fn as_str(&self) -> &str {
         &self.name
+    }
+}
+
+impl Hash for Member {
+    #[inline]
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        hasher.write_u64(self.key);
     }
 }
 

@@ -11,7 +11,10 @@ mod probe;
 mod reference;
 mod set;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use foldhash::fast::FixedState;
 
 pub use any_event::AnyEvent;
 pub use by_name::{Decoded, EventKey};
@@ -60,8 +63,10 @@ use crate::base::names::{below, unknown};
 #[derive(Clone, Debug, Default)]
 pub struct Catalogue {
     declarations: Vec<Declaration>,
-    by_name: BTreeMap<Box<str>, usize>,
-    by_opcode: BTreeMap<Opcode, usize>,
+    in_order: BTreeMap<Arc<str>, usize>,
+    /// The order of neither map is ever used.
+    by_name: HashMap<Arc<str>, usize, FixedState>,
+    by_opcode: HashMap<Opcode, usize, FixedState>,
 }
 
 impl Catalogue {
@@ -83,6 +88,7 @@ impl Catalogue {
         let before = self.declarations.len();
         S::each(self).inspect_err(|_| {
             self.declarations.truncate(before);
+            self.in_order.retain(|_, index| *index < before);
             self.by_name.retain(|_, index| *index < before);
             self.by_opcode.retain(|_, index| *index < before);
         })
@@ -90,7 +96,7 @@ impl Catalogue {
 
     /// The declarations, in the order of their names.
     pub fn iter(&self) -> impl Iterator<Item = &Declaration> {
-        self.by_name
+        self.in_order
             .values()
             .map(|&index| &self.declarations[index])
     }
@@ -212,14 +218,16 @@ impl Catalogue {
 
     fn iter_below(&self, name: &str) -> impl Iterator<Item = &Declaration> {
         // A slash is the next character after a dot.
-        let (start, end): (Box<str>, Box<str>) =
+        let (start, end): (Arc<str>, Arc<str>) =
             (format!("{name}.").into(), format!("{name}/").into());
-        (self.by_name.range(start..end)).map(|(_, &index)| &self.declarations[index])
+        (self.in_order.range(start..end)).map(|(_, &index)| &self.declarations[index])
     }
 
     fn push(&mut self, declaration: &Declaration) {
         let index = self.declarations.len();
-        self.by_name.insert(declaration.name().into(), index);
+        let name = Arc::<str>::from(declaration.name());
+        self.in_order.insert(name.clone(), index);
+        self.by_name.insert(name, index);
         (self.by_opcode).extend(declaration.opcode.map(|opcode| (opcode, index)));
         self.declarations.push(declaration.clone());
     }

@@ -1,19 +1,17 @@
 //! Where an event comes from, and whom it is for.
 //!
-//! A plain event has no envelope and pays for none. One that has travels inside a *wrapper*, which
-//! is itself an event, so every lane, queue and batch carries it as it is. A wrapper that adds
-//! only a sender or a scope is a *heading*, which the ordered loop reads in place. Any other is opened
-//! on the dispatcher's general path.
+//! A plain event has no envelope and pays for none. A host says these things with a *wrapper*, such as [`Sent`].
+//! Pushing takes that off, and writes what it said into the record's envelope.
 
-mod held;
+mod opening;
 mod receiver;
 mod wrappers;
 
-pub use held::Opener;
-pub(crate) use held::{Contents, Held, Look, Sink, look_at, pass};
+pub use opening::Opener;
+pub(crate) use opening::{Copies, Opened, Outgoing, is_wrapper, open, release};
 pub use receiver::{ClientId, Receiver, Side, Sides};
+pub(crate) use wrappers::wrapper;
 pub use wrappers::{Received, Sent};
-pub(crate) use wrappers::{Resealed, Scoped, wrapper};
 
 use crate::base::ids::{BridgeId, RequestId, ScopeId};
 
@@ -50,25 +48,31 @@ impl Origin {
     }
 }
 
-/// What an event's wrappers said about it.
-#[derive(Clone, Default)]
-pub(crate) struct Envelope {
-    pub(crate) origin: Origin,
+/// What a record says about its event.
+#[derive(Clone, Copy)]
+pub struct Envelope<'a> {
+    /// Where it came from.
+    pub origin: Origin,
     /// The only scope whose listeners hear it.
-    pub(crate) scope: Option<ScopeId>,
-    pub(crate) receiver: Option<Receiver>,
-    pub(crate) role: Role,
+    pub scope: Option<ScopeId>,
+    /// Whom it was sent to.
+    pub receiver: Option<&'a Receiver>,
+    /// Its part in a request, or in a relay.
+    pub role: Role,
+    /// It is on its way to this bridge, and in the queue only to keep its place. So it is no part of the state.
+    pub crossing: Option<BridgeId>,
 }
 
 /// An event's part in a request, or in a relay.
 #[derive(Clone, Copy, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-pub(crate) enum Role {
+pub enum Role {
+    /// It has none.
     #[default]
     None,
+    /// It is the question with this ticket.
     Asks(RequestId),
+    /// It is the answer to the question with this ticket.
     Answers(RequestId),
-    /// It is on its way to this bridge, and in the queue only to keep its place.
-    Crosses(BridgeId),
     /// The listener with this index passes on what it heard from another side, and is not to hear it again.
     Relays(u32),
 }
@@ -79,31 +83,73 @@ impl Role {
         match self {
             Self::Asks(ticket) => Self::Asks(ticket.without_epoch()),
             Self::Answers(ticket) => Self::Answers(ticket.without_epoch()),
-            Self::Relays(_) => Self::None,
-            Self::None | Self::Crosses(_) => self,
+            Self::None | Self::Relays(_) => Self::None,
+        }
+    }
+
+    #[inline(always)]
+    fn or(self, other: Self) -> Self {
+        match self {
+            Self::None => other,
+            _ => self,
         }
     }
 }
 
-impl Envelope {
-    /// Its receiver, if it goes to the outbox of a kernel on this side.
-    #[inline]
-    pub(crate) fn leaves_for(&self, here: Side) -> Option<&Receiver> {
-        let is_received = matches!(self.origin, Origin::Network(_));
-        (self.receiver.as_ref()).filter(|receiver| !is_received && receiver.reaches_beyond(here))
+impl<'a> Envelope<'a> {
+    /// That of a plain event.
+    pub const NONE: Self = Self {
+        origin: Origin::Local,
+        scope: None,
+        receiver: None,
+        role: Role::None,
+        crossing: None,
+    };
+
+    pub(crate) fn is_none(&self) -> bool {
+        matches!(
+            self,
+            Self {
+                origin: Origin::Local,
+                scope: None,
+                receiver: None,
+                role: Role::None,
+                crossing: None
+            }
+        )
     }
 
-    pub(crate) fn within(scope: ScopeId) -> Self {
+    /// Whether dropping its receiver does anything.
+    #[inline(always)]
+    pub fn owns_data(&self) -> bool {
+        matches!(self.receiver, Some(Receiver::Only(_) | Receiver::AllBut(_)))
+    }
+
+    /// Its receiver, if it goes to the outbox of a kernel on this side.
+    #[inline]
+    pub(crate) fn leaves_for(&self, here: Side) -> Option<&'a Receiver> {
+        let is_received = matches!(self.origin, Origin::Network(_));
+        (self.receiver).filter(|receiver| !is_received && receiver.reaches_beyond(here))
+    }
+
+    #[inline(always)]
+    pub(crate) fn within(scope: Option<ScopeId>) -> Self {
         Self {
-            scope: Some(scope),
-            ..Self::default()
+            scope,
+            ..Self::NONE
         }
     }
 
-    pub(crate) fn from(origin: Origin) -> Self {
+    #[inline(always)]
+    pub(crate) fn of_role(role: Role) -> Self {
+        Self { role, ..Self::NONE }
+    }
+
+    /// For a question or an answer. It goes through the queue, behind what was published before.
+    pub(crate) fn over(bridge: BridgeId) -> Self {
         Self {
-            origin,
-            ..Self::default()
+            crossing: Some(bridge),
+            ..Self::NONE
         }
     }
 }

@@ -56,6 +56,7 @@ impl Receiver {
     }
 
     /// Whether the event is for `side`.
+    #[inline]
     pub fn includes(&self, side: impl Into<Side>) -> bool {
         let side = side.into();
         match self {
@@ -68,6 +69,7 @@ impl Receiver {
     }
 
     /// Whether the event may be for any side but `here`.
+    #[inline]
     pub(crate) fn reaches_beyond(&self, here: Side) -> bool {
         match self {
             Self::Server | Self::Client(_) => !self.includes(here),

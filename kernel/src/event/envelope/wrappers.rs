@@ -1,30 +1,33 @@
-//! The wrappers that give an event an origin, a receiver or a scope.
+//! The wrappers that give an event an origin or a receiver.
 
-use super::{Envelope, Origin, Receiver, Side};
-use crate::base::ids::ScopeId;
+use super::{Origin, Receiver, Side};
 use crate::event::Event;
-use crate::event::anatomy::Anatomy;
 use crate::event::catalogue::Wire;
 
-/// Makes `$wrapper<E>` an event that stands for the `E` in its field `$inner`.
+/// Makes `$wrapper<E>` an event that stands for the `E` in its field `$inner`. Apart from that and a receiver, it must
+/// own nothing.
 macro_rules! wrapper {
-    ($wrapper:ident<E: $bound:ident>.$inner:ident, $(as $anatomy:expr,)? |$this:ident, $envelope:ident| $fill:expr) => {
+    ($wrapper:ident<E: $bound:ident>.$inner:ident, |$this:ident, $envelope:ident| $fill:expr) => {
         impl<E: $bound> $crate::event::Event for $wrapper<E> {
             const NAME: &'static str = E::NAME;
             const FINGERPRINT: u64 = E::FINGERPRINT;
+            #[allow(unsafe_code)]
             const DETAILS: $crate::event::catalogue::Details<Self> =
                 $crate::event::catalogue::Details {
-                    opener: Some($crate::event::envelope::Opener {
-                        open: |$this, mut $envelope, sink| {
-                            $fill;
-                            $crate::event::envelope::pass($this.$inner, $envelope, sink);
-                        },
-                        look: |$this, $envelope, look| {
-                            $fill;
-                            $crate::event::envelope::look_at(&$this.$inner, $envelope, look);
-                        },
+                    // SAFETY: the event and any receiver are the wrapper's own fields.
+                    opener: Some(unsafe {
+                        $crate::event::envelope::Opener::new(
+                            #[inline(always)]
+                            |$this| {
+                                let mut opened = $crate::event::envelope::open(&$this.$inner);
+                                let $envelope = &mut opened.envelope;
+                                $fill;
+                                opened
+                            },
+                            #[inline(always)]
+                            |$this| $crate::event::envelope::release(&mut $this.$inner),
+                        )
                     }),
-                    $(anatomy: $anatomy,)?
                     ..$crate::event::catalogue::Details::NONE
                 };
             type Delivery = E::Delivery;
@@ -52,7 +55,7 @@ impl<E: Wire> Sent<E> {
     }
 }
 
-wrapper!(Sent<E: Wire>.event, |sent, envelope| envelope.receiver = Some(sent.receiver.clone()));
+wrapper!(Sent<E: Wire>.event, |sent, envelope| envelope.receiver = Some(&sent.receiver));
 
 /// An event that came from the network, for a transport to push. Listeners get the event inside,
 /// and learn the sender from [`Context::origin`](crate::Context::origin).
@@ -75,24 +78,9 @@ impl<E: Event> Received<E> {
     }
 }
 
-wrapper!(Received<E: Event>.event, as Anatomy::RECEIVED, |received, envelope| {
-    envelope.origin = Origin::Network(received.sender)
+// Of two senders, the inner one counts.
+wrapper!(Received<E: Event>.event, |received, envelope| {
+    if envelope.origin == Origin::Local {
+        envelope.origin = Origin::Network(received.sender);
+    }
 });
-
-/// An event for the listeners of one scope alone.
-pub(crate) struct Scoped<E> {
-    pub(crate) scope: ScopeId,
-    pub(crate) event: E,
-}
-
-wrapper!(Scoped<E: Event>.event, as Anatomy::SCOPED, |scoped, envelope| {
-    envelope.scope = Some(scoped.scope)
-});
-
-/// An event that was opened, with the envelope that it had.
-pub(crate) struct Resealed<E> {
-    pub(crate) envelope: Envelope,
-    pub(crate) event: E,
-}
-
-wrapper!(Resealed<E: Event>.event, |resealed, envelope| envelope.clone_from(&resealed.envelope));

@@ -10,7 +10,6 @@ use crate::base::codec::purpose::Purpose;
 use crate::base::error::Error;
 use crate::base::ids::ScopeId;
 use crate::erased::WORD_BYTES;
-use crate::event::envelope::Envelope;
 use crate::event::stored::NOT_REGISTERED;
 use crate::services::events::Restored;
 use crate::services::persist::KernelState;
@@ -105,7 +104,7 @@ impl<W: 'static> KernelState<'_, W> {
                 let (cx, needed) = (&mut Context::new(world, self.core), || ScopeNeeded {
                     path: path.clone(),
                 });
-                (self.dispatcher).deliver_if_heard(cx, Default::default(), needed);
+                (self.dispatcher).deliver_if_heard(cx, None, needed);
             }
         }
     }
@@ -184,8 +183,7 @@ impl<W: 'static> KernelState<'_, W> {
                 lost_cvars: lost_cvars.unwrap_or_default(),
             };
             let cx = &mut Context::new(target.world, self.core);
-            self.dispatcher
-                .deliver_if_heard(cx, Envelope::default(), restored);
+            self.dispatcher.deliver_if_heard(cx, None, restored);
             self.core.timers.free_cancelled();
         }
     }

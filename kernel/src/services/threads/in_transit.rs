@@ -33,7 +33,7 @@ impl<W: 'static> Dispatcher<W> {
         reader: &mut Reader<'_>,
     ) -> u64 {
         let ids = &cx.core.services.outbound.run.client_ids;
-        let is_ambiguous = |envelope: &Envelope| ids.is_ambiguous(envelope.origin);
+        let is_ambiguous = |envelope: Envelope<'_>| ids.is_ambiguous(envelope.origin);
         let (mut dropped, mut others) = Default::default();
         pick(reader, is_ambiguous, &mut dropped, &mut others);
         cx.core.discard(|| Culprit::Tap, dropped);
@@ -43,7 +43,7 @@ impl<W: 'static> Dispatcher<W> {
     fn take_in_transit(
         &mut self,
         core: &mut Core<W>,
-        is_picked: impl Fn(&Envelope) -> bool,
+        is_picked: impl Fn(Envelope<'_>) -> bool,
     ) -> Picked {
         match core.services.outbound.run.is_online() {
             true => self.take_waiting(core, is_picked),

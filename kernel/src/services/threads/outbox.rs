@@ -1,21 +1,23 @@
 //! The outbox: where events with a receiver leave the kernel for a transport.
 
 use std::any::TypeId;
+use std::collections::HashSet;
 use std::fmt;
 use std::future::poll_fn;
 use std::task::{Context, Poll};
+
+use foldhash::fast::FixedState;
 
 use super::backpressure::Exit;
 use super::client_ids::KernelLife;
 use crate::base::error::Error;
 use crate::base::stats::Counts;
-use crate::erased::{Kind, Queue, Reader, Records, WORD_BYTES};
-use crate::event::Event;
-use crate::event::catalogue::{AnyEvent, Catalogue, Form};
-use crate::event::envelope::{Contents, Envelope, Held, Receiver, look_at};
+use crate::erased::{Held, Kind, Queue, Records, WORD_BYTES};
+use crate::event::catalogue::{AnyEvent, Catalogue};
+use crate::event::envelope::{Envelope, Receiver};
 use crate::lockfree::parker::Parker;
 use crate::tick::core::Core;
-use crate::tick::lanes::{Address, Intake, Outlet, add_addressed, discard_addressed};
+use crate::tick::lanes::{Intake, Outlet};
 use crate::tick::warnings::Loss;
 
 /// The far end of a kernel's outbound lane, for the thread that owns the transport; see
@@ -43,8 +45,6 @@ use crate::tick::warnings::Loss;
 /// ```
 pub struct Outbox {
     intake: Intake,
-    /// The receiver of the next event, which may have yet to arrive.
-    receiver: Option<Receiver>,
     is_finished: bool,
     parker: Parker,
 }
@@ -53,7 +53,6 @@ impl Outbox {
     pub(crate) fn new(intake: Intake) -> Self {
         Self {
             intake,
-            receiver: None,
             is_finished: false,
             parker: Parker::default(),
         }
@@ -62,11 +61,10 @@ impl Outbox {
     /// Returns how many. Wait-free.
     pub fn drain(&mut self, mut each: impl FnMut(&Receiver, AnyEvent<'_>)) -> usize {
         let mut events = 0;
-        self.is_finished = self.intake.drain(|reader| {
-            read_addressed(reader, &mut self.receiver, &mut |receiver, event| {
-                events += 1;
-                each(receiver, event);
-            });
+        self.is_finished = self.intake.drain(|envelope, event| {
+            events += 1;
+            show_sent(envelope, event, &mut each);
+            true
         });
         events
     }
@@ -88,27 +86,14 @@ impl Outbox {
     }
 }
 
-/// `next` is the receiver of the next event.
-pub(crate) fn read_addressed(
-    reader: &mut Reader<'_>,
-    next: &mut Option<Receiver>,
+#[inline]
+pub(super) fn show_sent(
+    envelope: &Envelope<'_>,
+    event: &mut Held<'_>,
     each: &mut impl FnMut(&Receiver, AnyEvent<'_>),
 ) {
-    while let Some(Form::Typed(typed)) = reader
-        .peek()
-        .and_then(|kind| Some(&kind.declaration()?.form))
-    {
-        if let Some(Address(receiver)) = reader.take() {
-            *next = Some(receiver);
-            continue;
-        }
-        (typed.open)(reader, Envelope::default(), &mut |_, contents| {
-            if let Contents::Typed(held) = contents
-                && let Some((receiver, event)) = next.take().zip(held.view())
-            {
-                each(&receiver, event);
-            }
-        });
+    if let Some(receiver) = envelope.receiver {
+        event.view(|event| each(receiver, event));
     }
 }
 
@@ -135,17 +120,12 @@ impl<W> Core<W> {
         Ok(())
     }
 
-    #[cold]
-    pub(crate) fn is_for_a_full_outbox<E: Event>(&self, event: &E) -> bool {
-        let mut leaves = false;
-        look_at(event, &mut Envelope::default(), &mut |envelope, _| {
-            leaves = envelope.leaves_for(self.side).is_some()
-        });
-        leaves && self.services.backpressure.is_full(Exit::Outbox)
-    }
-
     /// Runs the host's `clone` unless `may_move`.
-    pub(crate) fn send_out(&mut self, receiver: &Receiver, held: &mut dyn Held, may_move: bool) {
+    pub(crate) fn send_out(&mut self, receiver: &Receiver, held: &mut Held<'_>, may_move: bool) {
+        let envelope = &Envelope {
+            receiver: Some(receiver),
+            ..Envelope::NONE
+        };
         let (counts, name) = (&mut self.counts, held.kind().name());
         let has_room = !(self.services.backpressure.is_draining
             && self.services.backpressure.is_full(Exit::Outbox));
@@ -155,10 +135,12 @@ impl<W> Core<W> {
                 self.services.outbound.close(counts);
             }
             Destination::Lane(outlet) if has_room => {
-                return outlet.add(Some(receiver), held, may_move, counts);
+                return outlet.add(envelope, held, may_move, counts);
             }
             Destination::Tap { sent, .. } if has_room => {
-                return add_addressed(sent, Some(receiver), held, may_move, counts);
+                held.send_to(sent, envelope, may_move);
+                counts.events_sent += 1;
+                return;
             }
             Destination::Lane(_) => self.warnings.add_loss(name, Loss::OutboxFull),
             Destination::Tap { dropped, .. } => {
@@ -190,18 +172,25 @@ pub(crate) struct Outbound {
     pub(crate) run: KernelLife,
     /// The types that have been sent, which need not be registered.
     sent: Catalogue,
-    sent_ids: Vec<TypeId>,
+    sent_ids: HashSet<TypeId, FixedState>,
 }
 
 impl Outbound {
     /// Refuses a type whose name or opcode the other side would take for another's.
+    #[inline(always)]
     pub(crate) fn vet(&mut self, kind: &Kind, registered: &Catalogue) -> Result<(), Error> {
-        if let Err(place) = self.sent_ids.binary_search(&kind.type_id())
-            && let Some(declaration) = kind.declaration()
-        {
+        match self.sent_ids.contains(&kind.type_id()) {
+            true => Ok(()),
+            false => self.vet_new(kind, registered),
+        }
+    }
+
+    #[cold]
+    fn vet_new(&mut self, kind: &Kind, registered: &Catalogue) -> Result<(), Error> {
+        if let Some(declaration) = kind.declaration() {
             registered.admit(declaration)?;
             self.sent.insert(declaration)?;
-            self.sent_ids.insert(place, kind.type_id());
+            self.sent_ids.insert(kind.type_id());
         }
         Ok(())
     }
@@ -216,7 +205,7 @@ impl Outbound {
     pub(crate) fn close(&mut self, counts: &mut Counts) {
         self.flush(counts);
         if let Destination::Tap { mut sent, .. } = std::mem::take(&mut self.destination) {
-            discard_addressed(&mut sent, counts);
+            counts.events_unsent += sent.discard_counting();
         }
     }
 

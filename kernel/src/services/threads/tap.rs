@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::ControlFlow;
 
-use super::outbox::{Destination, read_addressed};
+use super::outbox::{Destination, show_sent};
 use super::views::MissingSlot;
 use crate::base::fault::{Culprit, contain};
 use crate::base::object_id::ObjectId;
@@ -167,7 +167,8 @@ pub struct SentEvents(Queue);
 impl SentEvents {
     /// Shows `each` the events, in the order of their delivery, and drops them.
     pub fn drain(&mut self, mut each: impl FnMut(&Receiver, AnyEvent<'_>)) {
-        read_addressed(&mut self.0.reader(), &mut None, &mut each);
+        let mut reader = self.0.reader();
+        while let Some(()) = reader.open(|envelope, event| show_sent(envelope, event, &mut each)) {}
         self.0.clear();
     }
 }

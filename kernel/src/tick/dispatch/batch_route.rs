@@ -1,207 +1,203 @@
-//! The route of a batched type.
+//! The listeners of a batched type, and the slices that they get.
 
-use std::mem;
+use std::collections::hash_map::{Entry, HashMap};
 
-use super::listeners::{AnyClosure, Listeners, timed};
-use super::route::{Route, is_gone};
+use foldhash::fast::FixedState;
+
+use super::listeners::timed;
 use super::rows::RowCursor;
-use super::seating::Seat;
-use super::watchers::Watch;
+use super::seating::{Seat, Seating};
+use super::targets::is_gone;
 use crate::base::ids::{ListenerId, ScopeId};
-use crate::erased::{Column, Kind};
+use crate::erased::{Column, Held, Kind};
 use crate::event::Event;
-use crate::event::catalogue::{AnyEvent, Declaration, Member};
-use crate::event::envelope::{Envelope, Held, Origin};
+use crate::event::envelope::{Envelope, Origin};
 use crate::tick::context::Context;
 use crate::tick::core::Core;
 
 /// How many of a slice's targets are fetched before its listeners run. More would push each other out of the cache.
 const MAX_FETCHED: usize = 1024;
 
+/// It never unwinds.
+pub(super) type BatchListener<W> = Box<dyn FnMut(&mut Context<'_, W>, &mut Column) + Send>;
+
+/// [`skip_the_gone`], for one type.
+pub(super) type SkipTheGone<W> = fn(&mut Core<W>, &mut Column);
+
 /// What the events of one slice have in common.
 type SliceSource = (Option<ScopeId>, Origin);
 
-/// An event that cannot share a slice with those in the column, since it has a scope or an origin.
+/// The events that cannot share a slice with those in the type's column, since they have a scope or an origin.
 struct Apart {
-    source: SliceSource,
-    /// Its place in the order of arrival.
-    arrival: usize,
-    /// When the first event from the same source arrived. Sorting fills it in.
-    first_arrival: usize,
+    events: Column,
+    /// For each event, the index of the next from the same source. The last has its own.
+    next: Vec<usize>,
+    /// Each source with its first event, in the order of those.
+    firsts: Vec<(SliceSource, usize)>,
+    /// Each source's last event. The map's order is never used.
+    lasts: HashMap<SliceSource, usize, FixedState>,
+    scratch: Vec<bool>,
 }
 
-/// Puts each source's events together, in the order of their first ones. The sources' own ids differ from run to run.
-fn sort_by_source(all: &mut [Apart]) {
-    all.sort_unstable_by_key(|apart| (apart.source, apart.arrival));
-    for group in all.chunk_by_mut(|a, b| a.source == b.source) {
-        let first = group[0].arrival;
-        group
-            .iter_mut()
-            .for_each(|apart| apart.first_arrival = first);
-    }
-    all.sort_unstable_by_key(|apart| (apart.first_arrival, apart.arrival));
+pub(super) struct BatchRoute<W> {
+    listeners: BatchListeners<W>,
+    apart: Apart,
 }
 
-pub(super) struct BatchRoute<W, E> {
-    listeners: Listeners<W, [E]>,
-    apart: Vec<Apart>,
-    /// The events that are kept apart, in the order of arrival.
-    events_apart: Vec<Option<E>>,
+struct BatchListeners<W> {
+    closures: Vec<BatchListener<W>>,
+    seating: Seating,
+    /// `None` if the type has no target.
+    skip_the_gone: Option<SkipTheGone<W>>,
 }
 
-impl<W: 'static, E: Event> BatchRoute<W, E> {
-    pub(super) fn new() -> Self {
+impl<W> BatchRoute<W> {
+    pub(super) fn new(kind: &'static Kind, skip_the_gone: Option<SkipTheGone<W>>) -> Self {
         Self {
-            listeners: Listeners::new(),
-            apart: Vec::new(),
-            events_apart: Vec::new(),
+            listeners: BatchListeners {
+                closures: Vec::new(),
+                seating: Seating::default(),
+                skip_the_gone,
+            },
+            apart: Apart {
+                events: Column::new(kind),
+                next: Vec::new(),
+                firsts: Vec::new(),
+                lasts: HashMap::default(),
+                scratch: Vec::new(),
+            },
         }
     }
 
+    pub(super) fn insert(&mut self, seat: Seat, listener: BatchListener<W>) {
+        let BatchListeners {
+            closures, seating, ..
+        } = &mut self.listeners;
+        closures.insert(seating.insert(seat), listener);
+    }
+
+    pub(super) fn remove(&mut self, id: ListenerId) {
+        let BatchListeners {
+            closures, seating, ..
+        } = &mut self.listeners;
+        if let Some(index) = seating.remove(id, closures) {
+            drop(closures.remove(index));
+        }
+    }
+
+    pub(super) fn is_heard(&self) -> bool {
+        !self.listeners.closures.is_empty()
+    }
+
+    /// Takes an event for the next batch.
+    #[inline(always)]
+    pub(super) fn take(
+        &mut self,
+        column: &mut Column,
+        envelope: &Envelope<'_>,
+        event: &mut Held<'_>,
+    ) {
+        let source = (envelope.scope, envelope.origin);
+        let (index, apart) = (self.len_apart(), &mut self.apart);
+        if matches!(source, (None, Origin::Local)) {
+            column.push_held(event);
+        } else if apart.events.push_held(event) {
+            apart.next.push(index);
+            match apart.lasts.entry(source) {
+                Entry::Occupied(mut last) => apart.next[last.insert(index)] = index,
+                Entry::Vacant(last) => {
+                    last.insert(index);
+                    apart.firsts.push((source, index));
+                }
+            }
+        }
+    }
+
+    /// How many events wait, beside those in the column.
+    #[inline]
+    pub(super) fn len_apart(&self) -> usize {
+        self.apart.next.len()
+    }
+
+    /// Delivers the column, and then a slice for each source, in the order of their first events.
+    pub(super) fn deliver(&mut self, cx: &mut Context<'_, W>, column: &mut Column) {
+        self.listeners.deliver_slice(cx, column, None);
+        if self.len_apart() == 0 {
+            return;
+        }
+        let (apart, kind) = (&mut self.apart, column.kind());
+        let mut events = apart.events.loosen(&mut apart.scratch);
+        for ((scope, origin), mut index) in apart.firsts.drain(..) {
+            while let Some(mut event) = events.take(index) {
+                column.push_held(&mut event);
+                index = apart.next[index];
+            }
+            if scope.is_some_and(|scope| cx.core.scopes.get(scope).is_none()) {
+                cx.core.count_skipped(kind.name(), column.len() as u64);
+                dispose_from(cx.core, column, 0);
+                continue;
+            }
+            cx.core.origin = origin;
+            cx.core.loops.hearing = (origin != Origin::Local).then(|| kind.key());
+            self.listeners.deliver_slice(cx, column, scope);
+            cx.core.origin = Origin::Local;
+            cx.core.loops.hearing = None;
+        }
+        apart.next.clear();
+        apart.lasts.clear();
+    }
+}
+
+impl<W> BatchListeners<W> {
     /// Delivers and drops the events.
-    #[inline(never)]
     fn deliver_slice(
         &mut self,
         cx: &mut Context<'_, W>,
-        events: &mut Vec<E>,
+        events: &mut Column,
         scope: Option<ScopeId>,
     ) {
         let (mut is_heard, mut cursor) = (false, RowCursor::START);
-        if const { E::DETAILS.anatomy.target().is_some() } {
-            let targets = events.iter().take(MAX_FETCHED).filter_map(E::target);
+        if events.kind().shows_target() {
+            let targets =
+                (events.iter().take(MAX_FETCHED)).filter_map(|it| it.typed()?.shown_target());
             targets.for_each(|target| cx.core.objects.fetch(target));
         }
-        while let Some((id, closure)) = self.listeners.next_in(scope, &mut cursor) {
+        while events.len() > 0
+            && let Some((id, index)) = self.seating.next_in(scope, &mut cursor)
+        {
             if cx.core.attention && !cx.core.may_call(id) {
                 continue;
             }
             is_heard = true;
-            if events.iter().any(|event| is_gone(cx.core, event)) {
+            if let Some(skip_the_gone) = self.skip_the_gone {
                 skip_the_gone(cx.core, events);
             }
-            if !events.is_empty() {
-                timed(cx, id, |cx| closure.call(cx, events));
+            if events.len() > 0 {
+                timed(cx, id, |cx| self.closures[index](cx, events));
             }
         }
         if !is_heard {
-            cx.core.count_unheard(E::NAME, events.len() as u64);
+            cx.core
+                .count_unheard(events.kind().name(), events.len() as u64);
         }
         dispose_from(cx.core, events, 0);
-    }
-
-    /// Delivers a slice for each source, in the order of their first events.
-    #[inline(never)]
-    fn deliver_apart(&mut self, cx: &mut Context<'_, W>, events: &mut Vec<E>) {
-        let mut apart = mem::take(&mut self.apart);
-        sort_by_source(&mut apart);
-        for group in apart.chunk_by(|a, b| a.source == b.source) {
-            let (scope, origin) = group[0].source;
-            for &Apart { arrival, .. } in group {
-                if let Some(event) = self.events_apart[arrival].take() {
-                    events.push(event);
-                }
-            }
-            if scope.is_some_and(|scope| cx.core.scopes.get(scope).is_none()) {
-                cx.core.count_skipped(E::NAME, events.len() as u64);
-                dispose_from(cx.core, events, 0);
-                continue;
-            }
-            cx.core.origin = origin;
-            cx.core.loops.hearing = (origin != Origin::Local).then(|| Kind::of::<E>().key());
-            self.deliver_slice(cx, events, scope);
-            cx.core.origin = Origin::Local;
-            cx.core.loops.hearing = None;
-        }
-        self.events_apart.clear();
-        apart.clear();
-        self.apart = apart;
-    }
-}
-
-impl<W: 'static, E: Event> Route<W> for BatchRoute<W, E> {
-    fn add(&mut self, _: Option<Member>, seat: Seat, closure: AnyClosure) {
-        self.listeners.insert(seat, closure.into_closure());
-    }
-
-    fn watch(&mut self, seat: Seat, _: &Declaration, _: Watch) {
-        let call = move |cx: &mut Context<'_, W>, events: &[E]| {
-            each_living(cx, seat.id, events, |cx, event| {
-                cx.call_watcher(seat.id, AnyEvent::of(event));
-            });
-        };
-        self.listeners.insert(seat, Box::new(call));
-    }
-
-    fn remove(&mut self, id: ListenerId) {
-        self.listeners.remove(id);
-    }
-
-    fn is_heard(&self) -> bool {
-        !self.listeners.is_empty()
-    }
-
-    fn deliver_held(
-        &mut self,
-        _: &mut Context<'_, W>,
-        held: &mut dyn Held,
-        envelope: &Envelope,
-        column: Option<&mut Column>,
-    ) -> bool {
-        let source = (envelope.scope, envelope.origin);
-        let left = match (held.take::<E>(), column) {
-            (Some(event), Some(column)) if source == (None, Origin::Local) => {
-                column.push(event).err()
-            }
-            (event, _) => event,
-        };
-        if left.is_some() {
-            let arrival = self.apart.len();
-            self.apart.push(Apart {
-                source,
-                arrival,
-                first_arrival: arrival,
-            });
-            self.events_apart.push(left);
-        }
-        true
-    }
-
-    fn look_through(&self, column: &mut Column, look: &mut dyn FnMut(AnyEvent<'_>)) {
-        let mut events = Vec::<E>::new();
-        column.swap(&mut events);
-        events.iter().map(AnyEvent::of).for_each(look);
-        column.swap(&mut events);
-    }
-
-    fn clear(&mut self, core: &mut Core<W>, column: &mut Column) {
-        let mut events = Vec::<E>::new();
-        column.swap(&mut events);
-        dispose_from(core, &mut events, 0);
-        column.swap(&mut events);
-    }
-
-    fn deliver_batch(&mut self, cx: &mut Context<'_, W>, column: &mut Column) {
-        let mut events = Vec::<E>::new();
-        column.swap(&mut events);
-        self.deliver_slice(cx, &mut events, None);
-        if !self.apart.is_empty() {
-            self.deliver_apart(cx, &mut events);
-        }
-        column.swap(&mut events);
     }
 }
 
 /// Serves a listener of single events from a slice. It inlines into this loop.
 #[inline(always)]
-pub(super) fn each_living<W: 'static, E: Event>(
+pub(super) fn each_living<W, T>(
     cx: &mut Context<'_, W>,
-    id: ListenerId,
-    events: &[E],
-    mut listener: impl FnMut(&mut Context<'_, W>, &E),
-) {
+    (id, name): (ListenerId, &str),
+    events: impl IntoIterator<Item = T>,
+    is_gone: impl Fn(&Core<W>, T) -> bool,
+    mut listener: impl FnMut(&mut Context<'_, W>, T),
+) where
+    T: Copy,
+{
     for event in events {
         if is_gone(cx.core, event) {
-            cx.core.count_skipped(E::NAME, 1);
+            cx.core.count_skipped(name, 1);
             continue;
         }
         listener(cx, event);
@@ -211,23 +207,23 @@ pub(super) fn each_living<W: 'static, E: Event>(
     }
 }
 
-/// Not `retain`, which would drop events where a destructor's panic is not contained.
-fn skip_the_gone<W, E: Event>(core: &mut Core<W>, events: &mut Vec<E>) {
-    let mut kept = 0;
-    for index in 0..events.len() {
+/// Removes the events whose targets are gone. Not `retain`, which would drop them where a panic is not contained.
+pub(super) fn skip_the_gone<W, E: Event>(core: &mut Core<W>, column: &mut Column) {
+    let events = column.as_mut_slice::<E>();
+    let Some(mut kept) = events.iter().position(|event| is_gone(core, event)) else {
+        return;
+    };
+    for index in kept + 1..events.len() {
         if !is_gone(core, &events[index]) {
             events.swap(kept, index);
             kept += 1;
         }
     }
     core.count_skipped(E::NAME, (events.len() - kept) as u64);
-    dispose_from(core, events, kept);
+    dispose_from(core, column, kept);
 }
 
-#[inline]
-fn dispose_from<W, E: Event>(core: &mut Core<W>, events: &mut Vec<E>, first: usize) {
-    match const { mem::needs_drop::<E>() } {
-        true => events.drain(first..).for_each(|event| core.dispose(event)),
-        false => events.truncate(first),
-    }
+#[inline(never)]
+pub(super) fn dispose_from<W>(core: &mut Core<W>, events: &mut Column, first: usize) {
+    events.truncate(first, |event| core.dispose(event));
 }

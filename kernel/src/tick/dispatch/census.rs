@@ -8,9 +8,9 @@ use crate::tick::core::Core;
 use crate::tick::meters::Meter;
 
 impl<W: 'static> Dispatcher<W> {
-    /// Sends ordered types down the path that can time each listener, or brings them back.
-    pub(crate) fn divert_ordered(&mut self, is_timing: bool) {
-        self.types.divert_ordered(is_timing);
+    /// Has ordered listeners called one by one, so that each can be timed, or chains them again.
+    pub(crate) fn expect_timing(&mut self, is_timing: bool) {
+        self.types.expect_timing(is_timing);
     }
 
     pub(crate) fn census(
@@ -18,13 +18,11 @@ impl<W: 'static> Dispatcher<W> {
         core: &Core<W>,
         timing_of: &dyn Fn(&Meter) -> Timing,
     ) -> Vec<EventStats> {
-        let mut events = Vec::from_iter((self.types.all.iter().zip(&self.types.thunks)).map(
-            |(event_type, thunks)| EventStats {
-                name: event_type.name.clone(),
-                events: event_type.events + thunks.events.get(),
-                ..EventStats::default()
-            },
-        ));
+        let mut events = Vec::from_iter(self.types.all.iter().map(|event_type| EventStats {
+            name: event_type.name.clone(),
+            events: event_type.events(),
+            ..EventStats::default()
+        }));
         let mut add = |id: usize, subscription: ListenerId, by_topics| {
             let Some(facts) = core.subscriptions.facts(subscription) else {
                 return;

@@ -46,15 +46,11 @@ impl ListenerCrowd {
     /// Notes that a listener's closure has moved.
     pub(super) fn set_index(&mut self, id: ListenerId, index: usize) {
         let (_, order) = self.by_id[&id];
-        *self.index_of(order).expect("each in a crowd has an index") = index;
+        *self.all.get_mut(order) = index;
     }
 
     /// The index of the first listener from `cursor` on that hears an event for `scope`. Moves `cursor` past it.
-    pub(super) fn next_in(
-        &mut self,
-        scope: Option<ScopeId>,
-        cursor: &mut RowCursor,
-    ) -> Option<usize> {
+    pub(super) fn next_in(&self, scope: Option<ScopeId>, cursor: &mut RowCursor) -> Option<usize> {
         let Some(scope) = scope else {
             return self.all.next(cursor).map(|(_, index)| *index);
         };
@@ -62,14 +58,7 @@ impl ListenerCrowd {
             *cursor = self.by_scope.seek((scope.slot(), (FIRST_RANK, 0)));
         }
         let ((slot, order), ()) = self.by_scope.next(cursor)?;
-        match slot == scope.slot() {
-            true => self.index_of(order).copied(),
-            false => None,
-        }
-    }
-
-    fn index_of(&mut self, order: Order) -> Option<&mut usize> {
-        let mut cursor = self.all.seek(order);
-        self.all.next(&mut cursor).map(|(_, index)| index)
+        let own = (slot == scope.slot()).then(|| self.all.next(&mut self.all.seek(order)));
+        own.flatten().map(|(_, index)| *index)
     }
 }

@@ -1,110 +1,92 @@
-//! The route of a family, which has an array of listeners for each member that has any.
+//! The listeners of a family's members. Those of the whole family are its type's own.
 
-use super::listeners::{AnyClosure, Listeners, timed};
-use super::member_arrays::MemberArrays;
+use std::collections::HashMap;
+
+use foldhash::fast::FixedState;
+
+use super::links::NewLink;
+use super::listeners::{Fate, Listeners, timed};
 use super::member_prefixes::MemberPrefixes;
-use super::route::{Route, is_gone};
-use super::seating::{Seat, Tier};
-use super::watchers::Watch;
-use crate::base::ids::ListenerId;
-use crate::erased::Column;
-use crate::event::Event;
-use crate::event::catalogue::{AnyEvent, Declaration, Member};
-use crate::event::envelope::{Envelope, Held, Role};
+use super::seating::Seat;
+use super::targets::is_any_gone;
+use crate::base::ids::{ListenerId, ScopeId};
+use crate::erased::Held;
+use crate::event::catalogue::{AnyEvent, Member};
+use crate::event::envelope::Role;
 use crate::tick::context::Context;
 
-pub(super) struct FamilyRoute<W, E> {
-    members: MemberArrays,
-    arrays: Vec<Listeners<W, E>>,
-    whole: Listeners<W, E>,
-    prefixes: MemberPrefixes,
+pub(super) struct FamilyRoute<W> {
+    /// Only members that have listeners. The order of neither map is ever used.
+    by_member: HashMap<Member, Listeners<W>, FixedState>,
+    members_of: HashMap<ListenerId, Vec<Member>, FixedState>,
+    pub(super) prefixes: MemberPrefixes,
 }
 
-impl<W: 'static, E> FamilyRoute<W, E> {
+impl<W: 'static> FamilyRoute<W> {
     pub(super) fn new() -> Self {
         Self {
-            members: MemberArrays::default(),
-            arrays: Vec::new(),
-            whole: Listeners::new(),
+            by_member: HashMap::default(),
+            members_of: HashMap::default(),
             prefixes: MemberPrefixes::default(),
         }
     }
 
-    fn array(&mut self, member: Option<Member>, id: ListenerId) -> &mut Listeners<W, E> {
-        let Some(member) = member else {
-            return &mut self.whole;
-        };
-        let index = self.members.join(member, id);
-        if index == self.arrays.len() {
-            self.arrays.push(Listeners::new());
-        }
-        &mut self.arrays[index]
-    }
-}
-
-impl<W: 'static, E: Event> Route<W> for FamilyRoute<W, E> {
-    fn add(&mut self, member: Option<Member>, seat: Seat, closure: AnyClosure) {
-        self.array(member, seat.id)
-            .insert(seat, closure.into_closure());
+    pub(super) fn insert(&mut self, member: Member, seat: Seat, link: NewLink<W>) {
+        (self.members_of.entry(seat.id).or_default()).push(member.clone());
+        let listeners = self.by_member.entry(member);
+        (listeners.or_insert_with(|| Listeners::new(link.subject()))).insert(seat, link);
     }
 
-    fn watch(&mut self, seat: Seat, _: &Declaration, watch: Watch) {
-        let call = move |cx: &mut Context<'_, W>, event: &E| {
-            cx.call_watcher(seat.id, AnyEvent::of(event));
-        };
-        match (watch, seat.tier) {
-            (Watch::Whole, Tier::Exact) => self.whole.insert(seat, Box::new(call)),
-            (Watch::Whole, Tier::Prefix) => self.prefixes.insert(seat, vec![String::new()]),
-            (Watch::Members { names, prefixes }, _) => {
-                for member in names {
-                    (self.array(Some(member), seat.id)).insert(seat, Box::new(call));
-                }
-                if !prefixes.is_empty() {
-                    self.prefixes.insert(seat, prefixes);
+    pub(super) fn remove(&mut self, id: ListenerId) {
+        self.prefixes.remove(id);
+        for member in self.members_of.remove(&id).into_iter().flatten() {
+            if let Some(listeners) = self.by_member.get_mut(&member) {
+                listeners.remove(id);
+                if listeners.is_empty() {
+                    self.by_member.remove(&member);
                 }
             }
         }
     }
 
-    fn remove(&mut self, id: ListenerId) {
-        self.members.leave(id, &mut |index| {
-            self.arrays[index].remove(id);
-            self.arrays[index].is_empty()
-        });
-        self.prefixes.remove(id);
-        self.whole.remove(id);
+    pub(super) fn is_heard(&self) -> bool {
+        !(self.by_member.is_empty() && self.prefixes.is_empty())
     }
 
-    fn is_heard(&self) -> bool {
-        !(self.whole.is_empty() && self.members.is_empty() && self.prefixes.is_empty())
+    /// Calls the listeners of the event's member, then those of the `whole` family, then those by prefix.
+    pub(super) fn notify(
+        &mut self,
+        whole: &Listeners<W>,
+        cx: &mut Context<'_, W>,
+        event: &mut Held<'_>,
+        scope: Option<ScopeId>,
+    ) -> Fate {
+        let own = event.view(|event| self.by_member.get(event.member()?));
+        let mut fate = (own.flatten()).map_or(Fate::Unheard, |own| own.notify(cx, event, scope));
+        fate = fate.max(whole.notify(cx, event, scope));
+        if !self.prefixes.is_empty() {
+            event.view(|event| fate = fate.max(self.notify_by_prefix(cx, event, scope)));
+        }
+        fate
     }
 
-    fn deliver_held(
+    #[inline(always)]
+    fn notify_by_prefix(
         &mut self,
         cx: &mut Context<'_, W>,
-        held: &mut dyn Held,
-        envelope: &Envelope,
-        _: Option<&mut Column>,
-    ) -> bool {
-        let Some((event, member)) = held.view().and_then(|any| any.get::<E>().zip(any.member()))
-        else {
-            return false;
-        };
-        let mut is_heard = (self.members.find(member))
-            .is_some_and(|index| self.arrays[index].notify_in(envelope.scope, cx, event, is_gone));
-        is_heard |= self.whole.notify_in(envelope.scope, cx, event, is_gone);
-        if self.prefixes.is_empty() {
-            return is_heard;
-        }
-        for id in self.prefixes.hearers(member.as_str(), envelope.scope) {
-            is_heard = true;
-            if cx.core.event_stopped || is_gone(cx.core, event) {
+        event: AnyEvent<'_>,
+        scope: Option<ScopeId>,
+    ) -> Fate {
+        let mut fate = Fate::Unheard;
+        for id in (self.prefixes).hearers(event.member().map_or("", Member::as_str), scope) {
+            if cx.core.event_stopped || is_any_gone(cx.core, event) {
                 break;
             }
+            fate = Fate::Heard;
             if cx.core.role != Role::Relays(id.index) && cx.core.may_call(id) {
-                timed(cx, id, |cx| cx.call_watcher(id, AnyEvent::of(event)));
+                timed(cx, id, |cx| cx.call_watcher(id, &event));
             }
         }
-        is_heard
+        fate
     }
 }

@@ -1,67 +1,60 @@
-//! One event type's listeners: the closures, and the loops that call them.
+//! One ordered type's listeners, and which of them an event reaches.
 
-use std::any::Any;
-use std::mem;
-
+use super::links::{Links, NewLink, Subject};
 use super::rows::RowCursor;
-use super::seating::{Common, Seat, Seating};
-use super::thunks::Thunk;
+use super::seating::{Seat, Seating};
+use super::targets::is_any_gone;
 use crate::base::ids::{ListenerId, ScopeId};
-use crate::erased::Reader;
+use crate::erased::Held;
 use crate::event::envelope::Role;
 use crate::tick::context::Context;
 use crate::tick::core::Core;
 use crate::tick::meters::Sample;
 
-/// The host's closure, wrapped so that it never unwinds.
-pub(super) trait Listen<W, T: ?Sized>: Send {
-    fn call(&mut self, cx: &mut Context<'_, W>, event: &T);
-
-    /// Does [`Route::deliver_run`](super::route::Route::deliver_run) for an ordered type's only
-    /// listener, which so inlines into the loop. One that has no such loop takes no event.
-    fn call_alone(&mut self, _: &mut Context<'_, W>, _: &mut Reader<'_>, _limit: u64) -> u64 {
-        0
-    }
-
-    fn thunk(&self) -> Option<Thunk> {
-        None
-    }
+/// What became of one event. Of two fates, the greater is that of the whole.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Fate {
+    Unheard,
+    /// Its target was gone.
+    Skipped,
+    Heard,
 }
 
-impl<W, T: ?Sized, F: FnMut(&mut Context<'_, W>, &T) + Send> Listen<W, T> for F {
-    fn call(&mut self, cx: &mut Context<'_, W>, event: &T) {
-        self(cx, event);
-    }
-}
-
-/// A listener of `T`: an event, a slice of them, or raw bytes.
-pub(super) type Closure<W, T> = Box<dyn Listen<W, T>>;
-
-/// A [`Closure`] on its way to its type's route, through code that is the same for all types.
-pub(super) struct AnyClosure(Box<dyn Any + Send>);
-
-impl AnyClosure {
-    pub(super) fn new<W: 'static, T: ?Sized + 'static>(closure: Closure<W, T>) -> Self {
-        Self(Box::new(closure))
+impl Fate {
+    #[inline(always)]
+    pub(super) fn count<W>(self, event: &str, core: &mut Core<W>) {
+        match self {
+            Self::Unheard => core.count_unheard(event, 1),
+            Self::Skipped => core.count_skipped(event, 1),
+            Self::Heard => {}
+        }
     }
 
-    pub(super) fn into_closure<W: 'static, T: ?Sized + 'static>(self) -> Closure<W, T> {
-        *(self.0.downcast()).expect("a listener is made for its type's route")
+    /// Links check an event's target. This does so for one that reached none.
+    #[inline]
+    pub(super) fn or_skipped<W>(self, core: &Core<W>, event: &mut Held<'_>) -> Self {
+        match self {
+            Self::Unheard if event.view(|event| is_any_gone(core, event)) == Some(true) => {
+                Self::Skipped
+            }
+            fate => fate,
+        }
     }
 }
 
 #[inline(always)]
-pub(super) fn timed<W>(
+pub(super) fn timed<W, R>(
     cx: &mut Context<'_, W>,
     id: ListenerId,
-    call: impl FnOnce(&mut Context<'_, W>),
-) {
+    call: impl FnOnce(&mut Context<'_, W>) -> R,
+) -> R {
     cx.core.loops.listener = id.index;
     let sample = (cx.core.meters.sampler.is_on).then(|| begin_call(cx.core, id));
-    call(cx);
+    let result = call(cx);
     if let Some(sample) = sample.flatten() {
         end_call(cx.core, id, sample);
     }
+    result
 }
 
 #[inline(never)]
@@ -77,180 +70,146 @@ fn end_call<W>(core: &mut Core<W>, id: ListenerId, sample: Sample) {
 }
 
 /// Never changed while an event is being delivered.
-pub(super) struct Listeners<W, T: ?Sized> {
-    /// In calling order. It is empty while there is a crowd, so that the usual delivery makes no test for one.
-    few: Vec<Closure<W, T>>,
-    /// Empty unless there is a crowd.
-    many: Vec<Closure<W, T>>,
+#[repr(C)]
+pub(super) struct Listeners<W> {
+    /// In calling order, unless there is a crowd.
+    pub(super) links: Links<W>,
+    /// They are all in the scope with this slot, and no crowd.
+    scope_slot: Option<u16>,
     seating: Seating,
 }
 
-impl<W, T: ?Sized> Listeners<W, T> {
-    pub(super) fn new() -> Self {
+impl<W> Listeners<W> {
+    pub(super) fn new(subject: Subject) -> Self {
         Self {
-            few: Vec::new(),
-            many: Vec::new(),
+            links: Links::new(subject),
+            scope_slot: None,
             seating: Seating::default(),
         }
     }
 
     #[inline(always)]
     pub(super) fn is_empty(&self) -> bool {
-        self.few.is_empty() && self.many.is_empty()
+        self.links.len() == 0
     }
 
-    pub(super) fn common(&self) -> Common {
-        self.seating.common()
+    /// In calling order, unless there is a crowd.
+    pub(super) fn ids(&self) -> impl Iterator<Item = ListenerId> {
+        self.seating.ids()
     }
 
-    /// The type's listener, if it has exactly one.
-    #[inline(always)]
-    pub(super) fn alone(&mut self) -> Option<&mut Closure<W, T>> {
-        self.few.as_mut_array().map(|[alone]| alone)
+    pub(super) fn is_crowd(&self) -> bool {
+        self.seating.crowd.is_some()
     }
 
-    /// The closures, wherever they are, and their seats.
-    #[inline(always)]
-    fn split(&mut self) -> (&mut Vec<Closure<W, T>>, &mut Seating) {
-        match self.seating.crowd {
-            None => (&mut self.few, &mut self.seating),
-            Some(_) => (&mut self.many, &mut self.seating),
-        }
-    }
-
-    /// Moves the closures between `few` and `many`, if a crowd has begun or ended.
-    fn follow_seating(&mut self) {
-        if self.split().0.is_empty() {
-            mem::swap(&mut self.few, &mut self.many);
-        }
-    }
-}
-
-impl<W: 'static, T: ?Sized + 'static> Listeners<W, T> {
-    #[inline(never)]
-    pub(super) fn insert(&mut self, seat: Seat, closure: Closure<W, T>) {
-        let (closures, seating) = self.split();
-        closures.insert(seating.insert(seat), closure);
-        self.follow_seating();
+    pub(super) fn insert(&mut self, seat: Seat, link: NewLink<W>) {
+        self.links.insert(self.seating.insert(seat), link);
+        self.scope_slot = self.seating.common_scope_slot();
     }
 
     pub(super) fn remove(&mut self, id: ListenerId) {
-        let (closures, seating) = self.split();
-        if let Some(index) = seating.remove(id, closures) {
+        if let Some(index) = self.seating.remove(id, &mut self.links) {
+            self.scope_slot = self.seating.common_scope_slot();
             // It is dropped last, since that may panic.
-            let _removed = closures.remove(index);
-            self.follow_seating();
+            drop(self.links.remove(index));
         }
     }
 
-    /// Every listener as a thunk, or `None` if any is a Rust closure. The list is empty for a crowd.
-    pub(super) fn thunks(&self) -> Option<Box<[Thunk]>> {
-        self.few.iter().map(|closure| closure.thunk()).collect()
+    /// Whether an event for this living scope, or with `None` for all, reaches every listener.
+    #[inline(always)]
+    pub(super) fn all_hear(&self, scope: Option<ScopeId>) -> bool {
+        scope.is_none_or(|scope| self.scope_slot == Some(scope.slot()))
     }
 
-    /// The first listener from `cursor` on that hears an event for `scope`. Moves `cursor` past it.
-    #[inline(always)]
-    pub(super) fn next_in(
-        &mut self,
-        scope: Option<ScopeId>,
-        cursor: &mut RowCursor,
-    ) -> Option<(ListenerId, &mut Closure<W, T>)> {
-        let (closures, seating) = self.split();
-        let (id, index) = seating.next_in(scope, cursor)?;
-        Some((id, &mut closures[index]))
-    }
-
-    /// Calls each listener with one event, while `is_gone` is false and nobody stops it.
-    ///
-    /// Mispredicted calls are the whole cost of ordered delivery. This is inlined into each type's
-    /// route and unrolled, so each of a type's first four listeners has a call site of its own,
-    /// with only one target to predict.
-    #[inline(always)]
+    /// Calls each listener in the scope, while the event's target lives and nobody stops it.
+    #[inline]
     pub(super) fn notify(
-        &mut self,
+        &self,
         cx: &mut Context<'_, W>,
-        event: &T,
-        is_gone: impl Fn(&Core<W>, &T) -> bool,
-    ) {
-        if self.few.is_empty() {
-            std::hint::cold_path();
-            return self.notify_crowd(cx, event, is_gone);
+        event: &mut Held<'_>,
+        scope: Option<ScopeId>,
+    ) -> Fate {
+        let core = &*cx.core;
+        let is_relayed = matches!(core.role, Role::Relays(_));
+        if self.is_empty() {
+            Fate::Unheard
+        } else if core.attention || core.meters.sampler.is_on || is_relayed || !self.all_hear(scope)
+        {
+            self.notify_warily(RowCursor::START, cx, event, scope)
+        } else if self.is_crowd() {
+            self.notify_crowd(cx, event)
+        } else {
+            match self.links.call(0, self.links.len(), cx, event) {
+                0 => Fate::Heard,
+                left => self.carry_on(cx, event, left),
+            }
         }
-        let mut rest = self.few.iter_mut();
-        macro_rules! call_next {
-            () => {
-                let Some(closure) = rest.next() else { return };
-                closure.call(cx, event);
-                if cx.core.attention || is_gone(cx.core, event) {
-                    break;
-                }
-            };
+    }
+
+    /// Goes on after a chain of all the links has left so many uncalled.
+    #[inline(never)]
+    pub(super) fn carry_on(
+        &self,
+        cx: &mut Context<'_, W>,
+        event: &mut Held<'_>,
+        mut left: usize,
+    ) -> Fate {
+        let len = self.links.len();
+        if left == len {
+            return Fate::Skipped;
         }
-        loop {
-            call_next!();
-            call_next!();
-            call_next!();
-            call_next!();
+        while left > 0 && !cx.core.attention {
+            let before = left;
+            left = self.links.call(len - left, left, cx, event);
+            if left == before {
+                return Fate::Heard;
+            }
         }
-        std::hint::cold_path();
-        let left = rest.len();
-        let cursor = RowCursor::at(self.few.len() - left);
-        self.notify_warily(cursor, None, cx, event, is_gone);
+        self.notify_warily(RowCursor::at(len - left), cx, event, None);
+        Fate::Heard
     }
 
     #[inline(never)]
-    fn notify_crowd(
-        &mut self,
-        cx: &mut Context<'_, W>,
-        event: &T,
-        is_gone: impl Fn(&Core<W>, &T) -> bool,
-    ) {
-        let Some(crowd) = &mut self.seating.crowd else {
-            return;
-        };
-        let interrupted = crowd.all.visit_until(|&mut index| {
-            self.many[index].call(cx, event);
-            cx.core.attention || is_gone(cx.core, event)
+    fn notify_crowd(&self, cx: &mut Context<'_, W>, event: &mut Held<'_>) -> Fate {
+        let mut fate = Fate::Skipped;
+        let interrupted = self.seating.crowd.as_ref().and_then(|crowd| {
+            crowd.all.visit_until(|&index| {
+                let is_gone = self.links.call(index, 1, cx, event) > 0;
+                fate = if is_gone { fate } else { Fate::Heard };
+                is_gone || cx.core.attention
+            })
         });
         if let Some(cursor) = interrupted {
-            self.notify_warily(cursor, None, cx, event, is_gone);
+            self.notify_warily(cursor, cx, event, None);
         }
+        fate
     }
 
-    /// Like `notify`, for an event that may be for one scope alone. Returns whether anybody listens.
-    #[inline(always)]
-    pub(super) fn notify_in(
-        &mut self,
-        scope: Option<ScopeId>,
-        cx: &mut Context<'_, W>,
-        event: &T,
-        is_gone: impl Fn(&Core<W>, &T) -> bool,
-    ) -> bool {
-        self.notify_warily(RowCursor::START, scope, cx, event, is_gone)
-    }
-
-    /// Checks everything before each call, as it must once something is stopped, removed or destroyed.
+    /// Checks everything before each call, as it must once something is stopped, removed or timed.
     #[inline(never)]
     fn notify_warily(
-        &mut self,
+        &self,
         mut cursor: RowCursor,
-        scope: Option<ScopeId>,
         cx: &mut Context<'_, W>,
-        event: &T,
-        is_gone: impl Fn(&Core<W>, &T) -> bool,
-    ) -> bool {
-        let mut is_heard = false;
-        while let Some((id, closure)) = self.next_in(scope, &mut cursor) {
-            is_heard = true;
-            if cx.core.event_stopped || is_gone(cx.core, event) {
-                break;
+        event: &mut Held<'_>,
+        scope: Option<ScopeId>,
+    ) -> Fate {
+        let mut fate = Fate::Unheard;
+        while let Some((id, index)) = self.seating.next_in(scope, &mut cursor) {
+            let core = &*cx.core;
+            if core.event_stopped {
+                return Fate::Heard;
             }
-            if cx.core.role != Role::Relays(id.index)
-                && (!cx.core.attention || cx.core.may_call(id))
-            {
-                timed(cx, id, |cx| closure.call(cx, event));
+            if core.role != Role::Relays(id.index) && (!core.attention || core.may_call(id)) {
+                // The link would find that out too, but its meter would have counted a call.
+                let is_gone = core.meters.sampler.is_on
+                    && event.view(|event| is_any_gone(core, event)) == Some(true);
+                if is_gone || timed(cx, id, |cx| self.links.call(index, 1, cx, event)) > 0 {
+                    return fate.max(Fate::Skipped);
+                }
             }
+            fate = Fate::Heard;
         }
-        is_heard
+        fate
     }
 }

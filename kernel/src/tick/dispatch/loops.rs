@@ -9,12 +9,9 @@ use std::collections::HashMap;
 use std::hash::{BuildHasherDefault, DefaultHasher, Hash, Hasher};
 
 use crate::base::fault::{Culprit, contain};
-use crate::base::ids::ScopeId;
-use crate::erased::Kind;
-use crate::event::Event;
+use crate::erased::Held;
 use crate::event::catalogue::AnyEvent;
-use crate::event::envelope::{Envelope, Held, Look, Origin, Receiver, Resealed, Role, look_at};
-use crate::event::refused::Refused;
+use crate::event::envelope::{Origin, Receiver, Role};
 use crate::tick::core::Core;
 
 /// Ordinary cascades end within so many rounds, and pay for no counting.
@@ -84,6 +81,12 @@ impl Loops {
         self.is_watching() && self.streaks.get(&actor).is_some_and(Streak::is_a_loop)
     }
 
+    /// Whether an event of this type is being heard that has come from another side, or is going to one.
+    #[inline(always)]
+    pub(crate) fn is_hearing(&self, event: AnyEvent<'_>) -> bool {
+        (event.content().typed()).is_some_and(|event| self.hearing == Some(event.kind().key()))
+    }
+
     #[inline]
     pub(crate) fn end_cascade(&mut self) {
         if self.is_watching() {
@@ -99,10 +102,10 @@ impl Loops {
     /// Runs after an event's listeners. If the event itself leaves, each copy that they sent to the same
     /// receiver is an echo, to be dropped.
     #[inline]
-    pub(crate) fn find_echoes(&mut self, leaves_for: Option<&Receiver>, held: &dyn Held) {
+    pub(crate) fn find_echoes(&mut self, leaves_for: Option<&Receiver>, held: &mut Held<'_>) {
         if !self.resent.is_empty() {
-            let digest = (leaves_for.zip(held.view()))
-                .and_then(|(receiver, event)| self.digest(receiver, event));
+            let digest =
+                leaves_for.and_then(|receiver| held.view(|event| self.digest(receiver, event))?);
             for echo in self.resent.drain(..).filter(|&sent| Some(sent) == digest) {
                 *self.echoes.entry(echo).or_default() += 1;
             }
@@ -110,9 +113,9 @@ impl Loops {
     }
 
     #[inline]
-    pub(crate) fn take_echo(&mut self, receiver: &Receiver, held: &dyn Held) -> bool {
+    pub(crate) fn take_echo(&mut self, receiver: &Receiver, held: &mut Held<'_>) -> bool {
         !self.echoes.is_empty()
-            && (held.view().and_then(|event| self.digest(receiver, event)))
+            && (held.view(|event| self.digest(receiver, event)).flatten())
                 .and_then(|digest| self.echoes.get_mut(&digest))
                 .is_some_and(|left| left.checked_sub(1).map(|fewer| *left = fewer).is_some())
     }
@@ -155,45 +158,14 @@ impl<W> Core<W> {
         self.warnings.add(culprit, message);
     }
 
-    /// Publishes an event of the type that is being heard.
+    /// For an event that leaves, of the type that is being heard. Returns its role.
     #[inline(never)]
-    pub(crate) fn publish_alike<E: Event>(
-        &mut self,
-        scope: ScopeId,
-        event: E,
-    ) -> Result<(), Refused<E>> {
-        if !self.note_alike(&|envelope, look| look_at(&event, envelope, look)) {
-            return self.enqueue_in(scope, event);
+    pub(crate) fn note_resending(&mut self, receiver: &Receiver, event: AnyEvent<'_>) -> Role {
+        if self.origin != Origin::Local {
+            return Role::Relays(self.loops.listener);
         }
-        let envelope = Envelope {
-            scope: scope.unless_root(),
-            role: Role::Relays(self.loops.listener),
-            ..Envelope::default()
-        };
-        (self.enqueue(Resealed { envelope, event }))
-            .map_err(|refused| refused.map(|resealed| resealed.event))
-    }
-
-    /// Returns whether the event that `show` shows is being relayed.
-    #[inline(never)]
-    fn note_alike(&mut self, show: &dyn Fn(&mut Envelope, Look<'_>)) -> bool {
-        let mut is_relayed = false;
-        show(
-            &mut Envelope::default(),
-            &mut |envelope, event| match envelope.leaves_for(self.side) {
-                Some(receiver) if self.origin == Origin::Local => {
-                    let digest = self.loops.digest(receiver, event);
-                    self.loops.resent.extend(digest);
-                }
-                receiver => is_relayed = receiver.is_some(),
-            },
-        );
-        is_relayed
-    }
-
-    /// A wrapper has the key of the type inside it.
-    #[inline(always)]
-    pub(crate) fn is_hearing<E: Event>(&self) -> bool {
-        self.loops.hearing == Some(Kind::of::<E>().key())
+        let digest = self.loops.digest(receiver, event);
+        self.loops.resent.extend(digest);
+        Role::None
     }
 }

@@ -3,6 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 
+use foldhash::fast::FixedState;
+
 use super::Priority;
 use super::seating::Seat;
 use crate::base::ids::{ListenerId, ScopeId};
@@ -13,7 +15,7 @@ type ListingKey = (u16, u64);
 #[derive(Default)]
 pub(super) struct MemberPrefixes {
     /// No inner map is empty. The empty prefix covers all members.
-    by_prefix: BTreeMap<String, BTreeMap<ListingKey, Seat>>,
+    by_prefix: HashMap<String, BTreeMap<ListingKey, Seat>, FixedState>,
     by_id: HashMap<ListenerId, (ListingKey, Vec<String>)>,
     added: u64,
     /// How many entries the inner maps have in all.
@@ -60,25 +62,32 @@ impl MemberPrefixes {
         member: &str,
         scope: Option<ScopeId>,
     ) -> impl Iterator<Item = ListenerId> {
-        let (low, high) = scope.map_or((0, u16::MAX), |scope| (scope.slot(), scope.slot()));
+        self.hearers.clear();
+        self.add_hearers("", scope);
         // As in `is_within`, a dot ends a word only if something follows it.
-        let dots = member.match_indices('.').map(|(dot, _)| dot);
-        let ends = dots
-            .filter(|dot| dot + 1 < member.len())
-            .chain([member.len()]);
-        for prefix in ends
-            .filter(|&end| end > 0)
-            .chain([0])
-            .map(|end| &member[..end])
-        {
-            let seats = self.by_prefix.get(prefix).into_iter();
-            let seats = seats.flat_map(|seats| seats.range((low, 0)..=(high, u64::MAX)));
-            (self.hearers).extend(
-                seats.map(|(&(_, number), seat)| (Reverse(seat.priority), number, seat.id)),
-            );
+        for end in 1..=member.len() {
+            if matches!(member.as_bytes()[end..], [] | [b'.', _, ..]) {
+                self.add_hearers(&member[..end], scope);
+            }
         }
-        self.hearers.sort_unstable();
-        self.hearers.dedup();
-        self.hearers.drain(..).map(|(.., id)| id)
+        if self.hearers.len() > 1 {
+            self.hearers.sort_unstable();
+            self.hearers.dedup();
+        }
+        self.hearers.iter().map(|&(.., id)| id)
+    }
+
+    #[inline]
+    fn add_hearers(&mut self, prefix: &str, scope: Option<ScopeId>) {
+        let Some(seats) = self.by_prefix.get(prefix) else {
+            return;
+        };
+        let add = |(&(_, number), seat): (_, &Seat)| {
+            self.hearers.push((Reverse(seat.priority), number, seat.id))
+        };
+        match scope.map(ScopeId::slot) {
+            None => seats.iter().for_each(add),
+            Some(slot) => seats.range((slot, 0)..=(slot, u64::MAX)).for_each(add),
+        }
     }
 }

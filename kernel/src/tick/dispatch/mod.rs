@@ -6,23 +6,22 @@
 
 mod batch_route;
 mod census;
+mod course;
 mod crowd;
-mod enveloped;
+mod delivery;
 mod family_route;
+mod links;
 mod listeners;
 pub(crate) mod loops;
-mod member_arrays;
 mod member_prefixes;
-mod ordered;
 pub(crate) mod picking;
 mod places;
-mod raw_route;
 mod registration;
-mod route;
 mod rows;
 mod seating;
 mod subscribe;
 mod subscriptions;
+mod targets;
 mod thunks;
 mod types;
 mod undelivered;
@@ -37,26 +36,20 @@ pub(crate) use undelivered::Waiting;
 pub use watchers::Topics;
 
 use crate::base::stats::Deferred;
-use crate::erased::{Column, Kind, Queue, Reader, WORD_BYTES};
-use crate::event::envelope::Origin;
+use crate::erased::{Kind, Queue, Reader, Records, Run, WORD_BYTES};
+use crate::event::envelope::is_wrapper;
 use crate::event::refused::Refused;
 use crate::event::{Event, is_batched};
 use crate::tick::context::Context;
 use crate::tick::core::Core;
 use crate::tick::hooks::Hooks;
 use crate::tick::timers::Cleanups;
-use thunks::ThunkLoop;
-use types::Types;
+use types::{Route, Types};
 use watchers::Watchers;
 
 /// The most scopes that may end in one step, which is twice as many as can be open. A timer's cleanup that
 /// another cleanup caused counts too.
 const ENDINGS_PER_STEP: u32 = 1 << 17;
-
-#[inline(always)]
-fn has_room<W, E>(core: &Core<W>, column: &Column) -> bool {
-    column.len() * size_of::<E>().max(1) < core.max_queue_words * WORD_BYTES
-}
 
 pub(crate) struct Dispatcher<W> {
     types: Types<W>,
@@ -71,7 +64,6 @@ pub(crate) struct Dispatcher<W> {
     /// The latest type whose listeners published more.
     last_raiser: Option<usize>,
     watchers: Watchers,
-    thunk_loop: Option<ThunkLoop<W>>,
     pub(crate) endings_left: u32,
     pub(crate) timer_cleanups: Cleanups<W>,
 }
@@ -87,7 +79,6 @@ impl<W: 'static> Dispatcher<W> {
             held_over: 0,
             last_raiser: None,
             watchers: Watchers::default(),
-            thunk_loop: None,
             endings_left: ENDINGS_PER_STEP,
             timer_cleanups: Cleanups::new(),
         }
@@ -101,14 +92,13 @@ impl<W: 'static> Dispatcher<W> {
         core: &mut Core<W>,
         event: E,
     ) -> Result<(), Refused<E>> {
-        if const { !is_batched::<E>() } {
+        if const { !is_batched::<E>() || is_wrapper::<E>() } {
             return core.publish(event);
         }
         let column = self.types.likely_column(Kind::of::<E>());
-        let pushed = match column
-            .filter(|column| !core.queue_has_batched && has_room::<W, E>(core, column))
-        {
-            Some(column) => column.push_in_place(event),
+        let is_barred = core.queue_has_batched | core.halted;
+        let pushed = match column.filter(|_| !is_barred) {
+            Some(column) => column.push_in_room(event),
             None => Err(event),
         };
         if let Err(event) = pushed {
@@ -123,17 +113,16 @@ impl<W: 'static> Dispatcher<W> {
     #[cold]
     #[inline(never)]
     fn post_unusual<E: Event>(&mut self, core: &mut Core<W>, event: E) -> Result<(), Refused<E>> {
-        let id = self
-            .types
-            .find_direct(Kind::of::<E>())
-            .filter(|_| !core.queue_has_batched);
-        let Some(column) = id.and_then(|id| self.types.all[id].column.as_mut()) else {
+        let id = (self.types.find(Kind::of::<E>())).filter(|_| !core.queue_has_batched);
+        let Some(column) = id.and_then(|id| self.types.gathering_column(id)) else {
             return core.publish(event);
         };
-        if !has_room::<W, E>(core, column) {
-            return Err(core.refuse(event));
-        }
-        column.push(event).map_err(|event| core.refuse(event))?;
+        let max_len = (core.max_queue_words * WORD_BYTES).div_ceil(size_of::<E>().max(1));
+        column.reserve((column.len() < max_len).into());
+        column.set_room(max_len);
+        column
+            .push_in_room(event)
+            .map_err(|event| core.refuse(event))?;
         self.has_batches = true;
         core.counts.events += 1;
         Ok(())
@@ -146,8 +135,7 @@ impl<W: 'static> Dispatcher<W> {
         self.last_raiser = None;
         self.renew_endings();
         self.attend(cx);
-        let waiting = cx.core.queued;
-        self.deliver_published(cx, waiting);
+        self.with_front(cx, Self::deliver_round);
     }
 
     /// Like `settle`, with a budget of its own, for when no step will follow.
@@ -163,10 +151,12 @@ impl<W: 'static> Dispatcher<W> {
     /// Ends a phase: delivers published events, then batches, then what those raised, and so on.
     pub(crate) fn settle(&mut self, cx: &mut Context<'_, W>) {
         loop {
-            while cx.core.queued > 0 && self.allowance > 0 && !cx.core.halted {
-                cx.core.loops.round += 1;
-                self.deliver_published(cx, cx.core.queued);
-            }
+            self.with_front(cx, |dispatcher, cx, front| {
+                while cx.core.queued > 0 && dispatcher.allowance > 0 && !cx.core.halted {
+                    cx.core.loops.round += 1;
+                    dispatcher.deliver_round(cx, front);
+                }
+            });
             if !mem::take(&mut self.has_batches) {
                 return cx.core.loops.end_cascade();
             }
@@ -200,84 +190,61 @@ impl<W: 'static> Dispatcher<W> {
         }
     }
 
-    fn deliver_published(&mut self, cx: &mut Context<'_, W>, mut limit: u64) {
-        while cx.core.queued > 0 && limit.min(self.allowance) > 0 && !cx.core.halted {
+    /// The same for a run.
+    pub(crate) fn deliver_run(&mut self, cx: &mut Context<'_, W>, run: &mut Run<'_>) -> u64 {
+        if cx.core.keeps_inputs() && !cx.core.halted {
+            cx.core.keep_run(self, run);
+        }
+        let events = self.take_run(cx, run);
+        cx.core.counts.events += events;
+        events
+    }
+
+    /// Lends `deliver` the front of the queue, if any event waits.
+    #[inline(always)]
+    fn with_front(
+        &mut self,
+        cx: &mut Context<'_, W>,
+        deliver: impl FnOnce(&mut Self, &mut Context<'_, W>, &mut Queue),
+    ) {
+        if cx.core.queued > 0 {
             let mut front = mem::take(&mut self.front);
-            if front.is_empty() {
-                front.clear();
-                mem::swap(&mut front, &mut cx.core.queue);
-            }
-            let delivered = self.deliver_up_to(cx, &mut front.reader(), limit.min(self.allowance));
-            cx.core.queued -= delivered;
-            self.allowance -= delivered;
-            limit -= delivered;
-            // Gives the queue the larger buffer back, so that one step is enough to warm both.
-            if front.is_empty() && cx.core.queue.is_empty() {
-                front.clear();
-                cx.core.queue.keep_larger(&mut front);
-            }
+            deliver(self, cx, &mut front);
             self.front = front;
         }
     }
 
-    pub(crate) fn deliver_up_to(
-        &mut self,
-        cx: &mut Context<'_, W>,
-        reader: &mut Reader<'_>,
-        limit: u64,
-    ) -> u64 {
-        let mut left = if cx.core.halted { return 0 } else { limit };
-        while left > 0
-            && let Some(kind) = reader.peek()
-        {
-            let found = self.types.find_content(kind);
-            let column = found.and_then(|id| self.types.all[id].column.as_mut());
-            let mut taken = match column {
-                None if let Some(id) = found => self.deliver_ordered(cx, reader, id, left),
-                Some(column) if !kind.has_heading() => {
-                    // The second `gather` looks for a type only at its likely place, so the first takes this
-                    // event by its id.
-                    let first = Column::gather(reader, 1, column, |column, _| Some(column));
-                    self.has_batches = true;
-                    first
-                        + Column::gather(
-                            reader,
-                            left - first,
-                            &mut self.types,
-                            Types::likely_column,
-                        )
-                }
-                _ if kind.is_raw() => self.deliver_raw_run(cx, reader, left),
-                _ => 0,
-            };
-            if taken == 0 {
-                self.deliver_next(cx, reader, Origin::Local, false);
-                taken = 1;
-            }
-            left -= taken;
-            if self.attend(cx) {
-                break;
-            }
+    /// Delivers the events that wait now, as far as the budget allows.
+    fn deliver_round(&mut self, cx: &mut Context<'_, W>, front: &mut Queue) {
+        let mut limit = cx.core.queued.min(self.allowance);
+        while limit > 0 && cx.core.queued > 0 && !cx.core.halted {
+            front.refill_from(&mut cx.core.queue);
+            let delivered = self.deliver_up_to(cx, &mut front.reader(), limit);
+            cx.core.queued -= delivered;
+            self.allowance -= delivered;
+            limit -= delivered;
         }
-        cx.core.counts.events += limit - left;
-        limit - left
+        // Gives the queue the larger buffer back, so that one step is enough to warm both.
+        if front.is_empty() && cx.core.queue.is_empty() {
+            front.disown();
+            cx.core.queue.keep_larger(front);
+        }
     }
 
     fn deliver_batches(&mut self, cx: &mut Context<'_, W>) {
         for nth in 0..self.types.batched.len() {
             let id = self.types.batched[nth];
             let event_type = &mut self.types.all[id];
-            let has_apart = mem::take(&mut event_type.has_apart);
-            let Some(column) = event_type
-                .column
-                .as_mut()
-                .filter(|column| column.len() > 0 || has_apart)
+            let (Route::Batched(batch), column) = (&mut event_type.route, &mut event_type.column)
             else {
                 continue;
             };
-            let queued = cx.core.queued;
-            event_type.events += column.len() as u64;
-            event_type.route.deliver_batch(cx, column);
+            let (events, queued) = (column.len() + batch.len_apart(), cx.core.queued);
+            if events == 0 {
+                continue;
+            }
+            batch.deliver(cx, column);
+            event_type.count(events as u64);
             if cx.core.queued != queued {
                 self.last_raiser = Some(id);
                 let loops = &mut cx.core.loops;

@@ -3,8 +3,7 @@
 use std::mem;
 
 use super::Dispatcher;
-use crate::erased::{Queue, Reader};
-use crate::event::catalogue::Form;
+use crate::erased::{Held, Queue, Reader};
 use crate::event::envelope::Envelope;
 use crate::tick::core::Core;
 
@@ -17,34 +16,26 @@ pub(crate) struct Picked {
 /// Moves each of the reader's events to `picked` or to `others`, in order.
 pub(crate) fn pick(
     reader: &mut Reader<'_>,
-    is_picked: impl Fn(&Envelope) -> bool,
+    is_picked: impl Fn(Envelope<'_>) -> bool,
     picked: &mut Picked,
     others: &mut Queue,
 ) {
-    let mut one = Queue::default();
-    while let Some(kind) = reader.peek() {
-        let mut is_wanted = false;
-        if let Some(Form::Typed(typed)) = kind.declaration().map(|declaration| &declaration.form) {
-            typed.look(reader, Some(&mut one), &mut |envelope, _| {
-                is_wanted = is_picked(envelope)
-            });
-        } else if let Some(mut raw) = reader.take_raw() {
-            one.push_unlimited(&mut raw);
-        }
+    let mut place = |envelope: &Envelope<'_>, event: &mut Held<'_>| {
+        let is_wanted = is_picked(*envelope);
         picked.events += u64::from(is_wanted);
         match is_wanted {
-            true => picked.queue.push_unlimited(&mut one),
-            false => others.push_unlimited(&mut one),
+            true => picked.queue.push_held(envelope, event),
+            false => others.push_held(envelope, event),
         }
-        one.clear();
-    }
+    };
+    while reader.open(&mut place).is_some() {}
 }
 
 impl<W: 'static> Dispatcher<W> {
     pub(crate) fn take_waiting(
         &mut self,
         core: &mut Core<W>,
-        is_picked: impl Fn(&Envelope) -> bool,
+        is_picked: impl Fn(Envelope<'_>) -> bool,
     ) -> Picked {
         let mut picked = Picked::default();
         for mut queue in [mem::take(&mut self.front), mem::take(&mut core.queue)] {

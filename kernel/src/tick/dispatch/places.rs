@@ -39,11 +39,4 @@ impl TypeIndex {
         self.all
             .insert(self.all.partition_point(|&other| other < entry), entry);
     }
-
-    pub(super) fn only(&self, keep: impl Fn(usize) -> bool) -> Self {
-        let mut kept = Self::new();
-        (self.all.iter().filter(|&&(_, id)| keep(id as usize)))
-            .for_each(|&(key, id)| kept.insert(key, id as usize));
-        kept
-    }
 }

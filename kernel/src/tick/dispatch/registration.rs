@@ -2,9 +2,9 @@
 
 use super::Dispatcher;
 use super::subscriptions::{ListenerEdit, Topic};
-use super::types::NewType;
+use super::types::{NewListener, NewType};
 use crate::base::error::Error;
-use crate::base::fault::{Culprit, contain};
+use crate::base::fault::Culprit;
 use crate::base::ids::ListenerId;
 use crate::erased::Kind;
 use crate::event::Event;
@@ -63,7 +63,7 @@ impl<W: 'static> Dispatcher<W> {
 
     /// Makes bridged types take the path that forwards them.
     pub(crate) fn expect_bridges(&mut self) {
-        self.types.divert_bridged();
+        self.types.expect_bridges();
     }
 
     pub(crate) fn is_heard<E: Event>(&self) -> bool {
@@ -71,14 +71,12 @@ impl<W: 'static> Dispatcher<W> {
     }
 
     pub(crate) fn is_kind_heard(&self, kind: &Kind) -> bool {
-        (self.types.find(kind)).is_some_and(|id| self.types.all[id].route.is_heard())
+        (self.types.find(kind)).is_some_and(|id| self.types.all[id].is_heard())
     }
 
     pub(crate) fn heard_types(&self) -> impl Iterator<Item = &Declaration> {
         let types = self.types.all.iter().zip(&self.types.declarations);
-        types.filter_map(|(event_type, declaration)| {
-            event_type.route.is_heard().then_some(declaration)
-        })
+        types.filter_map(|(event_type, declaration)| event_type.is_heard().then_some(declaration))
     }
 
     /// Catches up with what a call into the host has changed. Returns whether the kernel halted.
@@ -101,16 +99,17 @@ impl<W: 'static> Dispatcher<W> {
         if !core.subscriptions.edits.is_empty() {
             while let Some(edit) = core.subscriptions.edits.pop_front() {
                 match edit {
-                    ListenerEdit::Add(install) => install(self, core),
-                    ListenerEdit::AddTyped {
-                        new,
-                        member,
-                        seat,
-                        closure,
-                    } => {
+                    ListenerEdit::AddTyped(new, seat, listener) => {
                         let id = self.register_anyway(core, &new);
-                        self.types.add_listener(id, member, seat, closure);
+                        self.types.add_listener(id, seat, listener);
                     }
+                    ListenerEdit::AddRaw(id, seat, link) => {
+                        (self.types).add_listener(id as usize, seat, NewListener::Link(None, link));
+                    }
+                    ListenerEdit::AddThunk(thunk, own_loop) => {
+                        self.types.thunks.add(thunk, own_loop)
+                    }
+                    ListenerEdit::AddWatcher(watcher) => self.add_watcher(watcher),
                     ListenerEdit::Remove(topic, subscription) => {
                         self.remove(core, topic, subscription)
                     }
@@ -131,18 +130,16 @@ impl<W: 'static> Dispatcher<W> {
             Topic::Watcher(closure) => {
                 let removed = self.watchers.remove(subscription).into_iter();
                 for id in removed.flat_map(|watcher| watcher.types) {
-                    self.types.all[id].route.remove(subscription);
-                    self.types.follow_listeners(id);
+                    // A watcher's links own nothing of the host's.
+                    let _ = self.types.remove_listener(id, subscription);
                 }
                 return core.drop_watcher(closure);
             }
         };
-        let Some(id) = id else { return };
-        let event_type = &mut self.types.all[id];
-        // What the listener captured may panic as it is dropped.
-        if let Err(message) = contain(|| event_type.route.remove(subscription)) {
-            core.fault(Culprit::event(&event_type.name), message);
+        if let Some(id) = id
+            && let Err(message) = self.types.remove_listener(id, subscription)
+        {
+            core.fault(Culprit::event(&self.types.all[id].name), message);
         }
-        self.types.follow_listeners(id);
     }
 }

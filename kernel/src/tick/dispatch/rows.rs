@@ -48,25 +48,28 @@ impl<K: Copy + Ord, V> Rows<K, V> {
 
     /// Returns the item at the cursor, and moves that past it.
     #[inline(always)]
-    pub(super) fn next(&mut self, cursor: &mut RowCursor) -> Option<(K, &mut V)> {
+    pub(super) fn next(&self, cursor: &mut RowCursor) -> Option<(K, &V)> {
         if cursor.index == self.rows.get(cursor.row)?.keys.len() {
             cursor.row += 1;
             cursor.index = 0;
         }
-        let (SortedRow { keys, values }, index) = (self.rows.get_mut(cursor.row)?, cursor.index);
+        let (SortedRow { keys, values }, index) = (self.rows.get(cursor.row)?, cursor.index);
         cursor.index += 1;
-        Some((*keys.get(index)?, values.get_mut(index)?))
+        Some((*keys.get(index)?, values.get(index)?))
+    }
+
+    /// `key` is in the map.
+    pub(super) fn get_mut(&mut self, key: K) -> &mut V {
+        let RowCursor { row, index } = self.seek(key);
+        &mut self.rows[row].values[index]
     }
 
     /// Visits items until `is_last` holds, and returns the cursor past that item. It is quicker than
     /// `next`.
     #[inline(always)]
-    pub(super) fn visit_until(
-        &mut self,
-        mut is_last: impl FnMut(&mut V) -> bool,
-    ) -> Option<RowCursor> {
-        for (row, SortedRow { keys, values }) in self.rows.iter_mut().enumerate() {
-            let mut rest = values.iter_mut();
+    pub(super) fn visit_until(&self, mut is_last: impl FnMut(&V) -> bool) -> Option<RowCursor> {
+        for (row, SortedRow { keys, values }) in self.rows.iter().enumerate() {
+            let mut rest = values.iter();
             if rest.any(&mut is_last) {
                 let index = keys.len() - rest.len();
                 return Some(RowCursor { row, index });
@@ -135,7 +138,7 @@ mod tests {
             }
             let from = rng.below(1000);
             let mut cursor = rows.seek(from);
-            for (&key, value) in tree.range_mut(from..) {
+            for (&key, value) in tree.range(from..) {
                 assert_eq!(rows.next(&mut cursor), Some((key, value)));
             }
             assert_eq!(rows.next(&mut cursor), None);

@@ -22,15 +22,6 @@ pub(super) type ListenerRank = (Tier, Reverse<Priority>);
 
 pub(super) const FIRST_RANK: ListenerRank = (Tier::Exact, Reverse(Priority(i32::MAX)));
 
-/// What a type's listeners have in common. It tells when an event with a heading can be delivered as a plain one.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Common {
-    /// They are all in the scope with this slot.
-    pub(super) scope_slot: Option<u16>,
-    /// There is only one, with this index.
-    pub(super) only_listener: Option<u32>,
-}
-
 /// Who a listener is, and where it sits in an array.
 #[derive(Clone, Copy)]
 pub(super) struct Seat {
@@ -129,27 +120,25 @@ impl Seating {
         }
     }
 
-    pub(super) fn common(&self) -> Common {
-        let (Some((first, others)), None) = (self.seats.split_first(), &self.crowd) else {
-            return Common::default();
-        };
-        let is_one_scope = others
-            .iter()
-            .all(|seat| seat.scope_slot == first.scope_slot);
-        Common {
-            scope_slot: is_one_scope.then_some(first.scope_slot),
-            only_listener: others.is_empty().then_some(first.id.index),
-        }
+    pub(super) fn ids(&self) -> impl Iterator<Item = ListenerId> {
+        self.seats.iter().map(|seat| seat.id)
+    }
+
+    /// The slot of the scope that they are all in, unless they are a crowd.
+    pub(super) fn common_scope_slot(&self) -> Option<u16> {
+        let slot = self.seats.first()?.scope_slot;
+        (self.crowd.is_none() && self.seats.iter().all(|seat| seat.scope_slot == slot))
+            .then_some(slot)
     }
 
     /// The first listener from `cursor` on that hears an event for `scope`, with its index. Moves `cursor` past it.
     #[inline]
     pub(super) fn next_in(
-        &mut self,
+        &self,
         scope: Option<ScopeId>,
         cursor: &mut RowCursor,
     ) -> Option<(ListenerId, usize)> {
-        let index = match &mut self.crowd {
+        let index = match &self.crowd {
             Some(crowd) => crowd.next_in(scope, cursor)?,
             None => {
                 let rest = self.seats.get(cursor.index..)?;

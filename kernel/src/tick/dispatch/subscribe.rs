@@ -5,20 +5,20 @@ use std::panic::Location;
 use std::sync::Arc;
 
 use super::batch_route::each_living;
-use super::listeners::AnyClosure;
-use super::route::OrderedCall;
+use super::links::{NewLink, Subject};
 use super::seating::{Seat, Tier};
 use super::subscriptions::{ListenerEdit, ListenerFacts, MAX_LISTENERS, Topic, WatcherClosure};
-use super::thunks::{Caller, Thunk, ThunkCall, ThunkLoop};
-use super::types::NewType;
+use super::targets::{is_gone, is_target_gone};
+use super::thunks::{Caller, Thunk, ThunkLoop};
+use super::types::{NewListener, NewType};
 use super::watchers::Watcher;
-use super::{Dispatcher, Priority, Topics};
+use super::{Priority, Topics};
 use crate::base::error::Error;
 use crate::base::fault::{Culprit, contain};
 use crate::base::ids::{ListenerId, ScopeId};
-use crate::erased::Kind;
-use crate::event::catalogue::{AnyEvent, Member};
-use crate::event::raw::RawEventType;
+use crate::erased::{Column, Kind, WORD_BYTES};
+use crate::event::catalogue::{AnyEvent, Declaration, Member};
+use crate::event::raw::{RawEventType, target_in};
 use crate::event::{Event, is_batched};
 use crate::tick::context::Context;
 use crate::tick::core::Core;
@@ -68,6 +68,47 @@ impl<E: Event> AsRef<str> for NameOf<E> {
     }
 }
 
+/// A link that gives `listener` the bytes of a run-time type, aligned as that asks.
+fn raw_link<W>(
+    declaration: &Declaration,
+    event_type: RawEventType,
+    mut listener: impl FnMut(&mut Context<'_, W>, &[u8]) + Send + 'static,
+) -> NewLink<W> {
+    let (align, target_offset) = (declaration.align_bytes, declaration.target_offset);
+    // Records are aligned only to a word. This has room for one event at any greater alignment.
+    let mut scratch = vec![
+        0;
+        if align > WORD_BYTES {
+            event_type.size_bytes() + align
+        } else {
+            0
+        }
+    ];
+    NewLink::untyped(Subject::raw(event_type), move |cx, event| {
+        let Some(event) = event.raw() else {
+            return false;
+        };
+        let mut bytes = event.bytes();
+        if is_target_gone(cx.core, target_in(bytes, target_offset)) {
+            return false;
+        }
+        if bytes.as_ptr().addr() & (align - 1) != 0 {
+            let start = scratch.as_ptr().addr().wrapping_neg() & (align - 1);
+            let aligned = &mut scratch[start..][..bytes.len()];
+            aligned.copy_from_slice(bytes);
+            bytes = aligned;
+        }
+        listener(cx, bytes);
+        true
+    })
+}
+
+impl<W> Core<W> {
+    pub(super) fn may_call(&self, id: ListenerId) -> bool {
+        !self.halted && self.subscriptions.contains(id)
+    }
+}
+
 impl<W: 'static> Core<W> {
     #[track_caller]
     pub(crate) fn on<A: 'static, E: Event>(
@@ -79,15 +120,25 @@ impl<W: 'static> Core<W> {
     ) -> ListenerId {
         let who = self.identify_typed(scope, priority, Kind::of::<E>());
         let mut guarded = who.guard(NameOf::<E>(Default::default()), listener);
-        if const { !is_batched::<E>() } {
-            let closure = AnyClosure::new::<W, E>(Box::new(OrderedCall(guarded)));
-            return self.install(NewType::of::<E>(), who.seat(priority), member, closure);
-        }
-        let each = move |cx: &mut Context<'_, W>, events: &[E]| {
-            each_living(cx, who.id, events, &mut guarded);
+        let listener = if const { is_batched::<E>() } {
+            NewListener::Batch(Box::new(move |cx, column: &mut Column| {
+                let events = &*column.as_mut_slice::<E>();
+                each_living(cx, (who.id, E::NAME), events, is_gone, &mut guarded);
+            }))
+        } else {
+            let link = NewLink::typed(
+                #[inline(always)]
+                move |cx: &mut Context<'_, W>, event: &E| {
+                    // Only an event with a codec can be relayed, which needs to know by whom.
+                    if const { E::DETAILS.codec.is_some() } {
+                        cx.core.loops.listener = who.id.index;
+                    }
+                    guarded(cx, event);
+                },
+            );
+            NewListener::Link(member, link)
         };
-        let closure = AnyClosure::new::<W, [E]>(Box::new(each));
-        self.install(NewType::of::<E>(), who.seat(priority), None, closure)
+        self.install(NewType::of::<E>(), who.seat(priority), listener)
     }
 
     #[track_caller]
@@ -98,9 +149,11 @@ impl<W: 'static> Core<W> {
         listener: impl FnMut(&mut Context<'_, W, A>, &[E]) + Send + 'static,
     ) -> ListenerId {
         let who = self.identify_typed(scope, priority, Kind::of::<E>());
-        let guarded = who.guard(NameOf::<E>(Default::default()), listener);
-        let closure = AnyClosure::new::<W, [E]>(Box::new(guarded));
-        self.install(NewType::of::<E>(), who.seat(priority), None, closure)
+        let mut guarded = who.guard(NameOf::<E>(Default::default()), listener);
+        let listener = NewListener::Batch(Box::new(move |cx, column: &mut Column| {
+            guarded(cx, column.as_mut_slice::<E>());
+        }));
+        self.install(NewType::of::<E>(), who.seat(priority), listener)
     }
 
     #[track_caller]
@@ -111,17 +164,13 @@ impl<W: 'static> Core<W> {
         priority: Priority,
         listener: impl FnMut(&mut Context<'_, W, A>, &[u8]) + Send + 'static,
     ) -> Result<ListenerId, Error> {
-        let name = self.vet_raw_listener(scope, event_type)?;
+        let declaration = self.vet_raw_listener(scope, event_type)?;
+        let name = Arc::<str>::from(declaration.name());
         let who = self.identify(scope, priority, Topic::Raw(event_type.index), &name);
-        let closure = AnyClosure::new::<W, [u8]>(Box::new(who.guard(name, listener)));
-        let id = event_type.index as usize;
+        let link = raw_link(&declaration, event_type, who.guard(name, listener));
         Ok(self.add(
             who.id,
-            ListenerEdit::Add(Box::new(move |dispatcher, _| {
-                dispatcher
-                    .types
-                    .add_listener(id, None, who.seat(priority), closure)
-            })),
+            ListenerEdit::AddRaw(event_type.index, who.seat(priority), link),
         ))
     }
 
@@ -134,47 +183,34 @@ impl<W: 'static> Core<W> {
         priority: Priority,
         (host, words, owned): (usize, [usize; 2], impl Send + 'static),
     ) -> Result<ListenerId, Error> {
-        let event = self.vet_raw_listener(scope, event_type)?;
-        let who = self.identify(scope, priority, Topic::Raw(event_type.index), &event);
-        let thunk = Thunk {
-            words,
+        let declaration = self.vet_raw_listener(scope, event_type)?;
+        let who = self.identify(
             scope,
-            id: who.id,
-        };
-        let install = move |dispatcher: &mut Dispatcher<W>, _: &mut Core<W>| {
-            let (caller, run) = (
-                (TypeId::of::<C>(), host),
-                Dispatcher::deliver_by_thunks::<C>,
-            );
-            let fits_the_loop = dispatcher
-                .thunk_loop
-                .get_or_insert(ThunkLoop { caller, run })
-                .caller
-                == caller;
-            let closure = ThunkCall::<C, _> {
-                host,
-                thunk,
-                fits_the_loop,
-                event,
-                _owned: (owned, Default::default()),
-            };
-            let closure = AnyClosure::new::<W, [u8]>(Box::new(closure));
-            (dispatcher.types).add_listener(
-                event_type.index as usize,
-                None,
-                who.seat(priority),
-                closure,
-            );
-        };
-        Ok(self.add(who.id, ListenerEdit::Add(Box::new(install))))
+            priority,
+            Topic::Raw(event_type.index),
+            declaration.name(),
+        );
+        let (id, name) = (who.id, Arc::<str>::from(declaration.name()));
+        let thunk = Thunk { words, scope, id };
+        let link = raw_link(&declaration, event_type, move |cx, bytes| {
+            let _kept = &owned;
+            C::open(host, cx, |mut caller| {
+                thunk.call(&mut caller, bytes);
+                thunk.report_any_fault(caller, &name);
+            });
+        });
+        self.add(id, ListenerEdit::AddThunk(thunk, ThunkLoop::of::<C>(host)));
+        Ok(self.add(
+            who.id,
+            ListenerEdit::AddRaw(event_type.index, who.seat(priority), link),
+        ))
     }
 
-    /// Returns the type's name.
     fn vet_raw_listener(
         &self,
         scope: ScopeId,
         event_type: RawEventType,
-    ) -> Result<Arc<str>, Error> {
+    ) -> Result<Declaration, Error> {
         let declaration = (self.raw_types.get(&event_type.index))
             .filter(|declaration| {
                 self.brand.admits(event_type.brand) && declaration.raw_type() == Some(event_type)
@@ -186,7 +222,7 @@ impl<W: 'static> Core<W> {
             return Err(Error::NotGranted { name, audience });
         }
         Error::check_room("listeners", self.subscriptions.len(), MAX_LISTENERS)?;
-        Ok(declaration.name().into())
+        Ok(declaration.clone())
     }
 
     #[track_caller]
@@ -200,8 +236,8 @@ impl<W: 'static> Core<W> {
         topics.check(&self.catalogue, audience)?;
         Error::check_room("listeners", self.subscriptions.len(), MAX_LISTENERS)?;
         let who = self.identify(scope, topics.priority, Topic::Watcher(None), "");
-        let guarded = move |cx: &mut Context<'_, W>, event: AnyEvent<'_>| {
-            if let Err(message) = contain(|| listener(&mut cx.enter(scope), event)) {
+        let guarded = move |cx: &mut Context<'_, W>, event: &AnyEvent<'_>| {
+            if let Err(message) = contain(|| listener(&mut cx.enter(scope), *event)) {
                 cx.core
                     .listener_failed(who, event.declaration().name(), message);
             }
@@ -216,19 +252,12 @@ impl<W: 'static> Core<W> {
             audience,
             types: Vec::new(),
         };
-        Ok(self.add(
-            who.id,
-            ListenerEdit::Add(Box::new(|dispatcher, _| dispatcher.add_watcher(watcher))),
-        ))
+        Ok(self.add(who.id, ListenerEdit::AddWatcher(watcher)))
     }
 
     pub(crate) fn off(&mut self, subscription: ListenerId) -> bool {
         self.attention = true;
         self.subscriptions.remove(subscription)
-    }
-
-    pub(super) fn may_call(&self, id: ListenerId) -> bool {
-        !self.halted && self.subscriptions.contains(id)
     }
 
     /// What a watcher captured may panic as it is dropped.
@@ -304,28 +333,14 @@ impl<W: 'static> Core<W> {
     }
 
     #[inline(never)]
-    fn install(
-        &mut self,
-        new: NewType<W>,
-        seat: Seat,
-        member: Option<Member>,
-        closure: AnyClosure,
-    ) -> ListenerId {
+    fn install(&mut self, new: NewType<W>, seat: Seat, listener: NewListener<W>) -> ListenerId {
         // This cannot wait for the edit, since the running callback may go on to make objects.
         let about_objects = [
             TypeId::of::<ObjectCreated>(),
             TypeId::of::<ObjectDestroyed>(),
         ];
         self.announces_objects |= about_objects.contains(&new.kind.type_id());
-        self.add(
-            seat.id,
-            ListenerEdit::AddTyped {
-                new,
-                member,
-                seat,
-                closure,
-            },
-        )
+        self.add(seat.id, ListenerEdit::AddTyped(new, seat, listener))
     }
 
     fn add(&mut self, id: ListenerId, edit: ListenerEdit<W>) -> ListenerId {
@@ -367,10 +382,11 @@ impl<W: 'static> Core<W> {
 impl<W: 'static> Context<'_, W> {
     /// The closure is stored in the core and also borrows it, so it is taken out for the call.
     #[inline(never)]
-    pub(super) fn call_watcher(&mut self, id: ListenerId, event: AnyEvent<'_>) {
+    pub(super) fn call_watcher(&mut self, id: ListenerId, event: &AnyEvent<'_>) {
         let Some(mut closure) = self.core.subscriptions.watcher(id).and_then(Option::take) else {
             return;
         };
+        self.core.loops.listener = id.index;
         closure(self, event);
         match self.core.subscriptions.watcher(id) {
             Some(place) => *place = Some(closure),

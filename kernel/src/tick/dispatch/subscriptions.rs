@@ -3,15 +3,15 @@
 use std::collections::VecDeque;
 use std::panic::Location;
 
-use super::Dispatcher;
-use super::listeners::AnyClosure;
+use super::links::NewLink;
 use super::seating::Seat;
-use super::types::NewType;
+use super::thunks::{Thunk, ThunkLoop};
+use super::types::{NewListener, NewType};
+use super::watchers::Watcher;
 use crate::base::ids::{ListenerId, ScopeId};
 use crate::erased::Kind;
-use crate::event::catalogue::{AnyEvent, Member};
+use crate::event::catalogue::AnyEvent;
 use crate::tick::context::Context;
-use crate::tick::core::Core;
 use crate::tick::meters::Meter;
 
 pub(super) const MAX_LISTENERS: usize = 1 << 20;
@@ -20,7 +20,7 @@ pub(super) const MAX_LISTENERS: usize = 1 << 20;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Priority(pub i32);
 
-pub(super) type WatcherClosure<W> = Box<dyn FnMut(&mut Context<'_, W>, AnyEvent<'_>) + Send>;
+pub(super) type WatcherClosure<W> = Box<dyn FnMut(&mut Context<'_, W>, &AnyEvent<'_>) + Send>;
 
 /// What a listener waits for.
 pub(super) enum Topic<W> {
@@ -30,18 +30,13 @@ pub(super) enum Topic<W> {
     Watcher(Option<WatcherClosure<W>>),
 }
 
-/// Puts a listener into its arrays.
-pub(super) type InstallListener<W> = Box<dyn FnOnce(&mut Dispatcher<W>, &mut Core<W>) + Send>;
-
 pub(super) enum ListenerEdit<W> {
-    Add(InstallListener<W>),
-    /// No closure, which would be compiled for each type.
-    AddTyped {
-        new: NewType<W>,
-        member: Option<Member>,
-        seat: Seat,
-        closure: AnyClosure,
-    },
+    AddTyped(NewType<W>, Seat, NewListener<W>),
+    /// To the run-time type with this id.
+    AddRaw(u32, Seat, NewLink<W>),
+    /// It comes before the link of the same listener.
+    AddThunk(Thunk, ThunkLoop<W>),
+    AddWatcher(Watcher),
     Remove(Topic<W>, ListenerId),
 }
 

@@ -5,11 +5,12 @@ use std::mem;
 use serde::{Deserialize, Serialize};
 
 use super::Dispatcher;
+use super::batch_route::dispose_from;
 use crate::base::codec::Layouts;
 use crate::base::codec::bytes::{StateError, put};
 use crate::base::fault::{Culprit, contain};
 use crate::erased::{Column, Queue};
-use crate::event::catalogue::Declaration;
+use crate::event::catalogue::{AnyEvent, Declaration};
 use crate::event::envelope::Envelope;
 use crate::event::stored::EventWriter;
 use crate::tick::core::Core;
@@ -42,12 +43,8 @@ impl<W: 'static> Dispatcher<W> {
         layouts: &mut Layouts,
         bytes: &mut Vec<u8>,
     ) -> Result<(), StateError> {
-        let columns = self
-            .types
-            .all
-            .iter()
-            .filter_map(|event_type| event_type.column.as_ref());
-        let in_columns = columns.map(|column| column.len() as u64).sum();
+        let columns = (self.types.batched.iter()).map(|&id| &self.types.all[id].column);
+        let in_columns = columns.clone().map(|column| column.len() as u64).sum();
         put(
             &Waiting {
                 in_columns,
@@ -56,18 +53,11 @@ impl<W: 'static> Dispatcher<W> {
             },
             bytes,
         )?;
-        let mut outcome = Ok(());
-        for &id in self.types.batched.iter().filter(|_| self.has_batches) {
-            let event_type = &mut self.types.all[id];
-            if let Some(column) = &mut event_type.column {
-                event_type.route.look_through(column, &mut |event| {
-                    if outcome.is_ok() {
-                        outcome = writer.write(&Envelope::default(), event, layouts, bytes);
-                    }
-                });
+        for content in columns.flat_map(Column::iter) {
+            if let Some(event) = AnyEvent::of_content(content, &[]) {
+                writer.write(Envelope::NONE, event, layouts, bytes)?;
             }
         }
-        outcome?;
         let raw_types = &self.types.declarations;
         ([&mut self.front, queue].into_iter())
             .try_for_each(|queue| writer.write_queue(queue, raw_types, layouts, bytes, |_| true))
@@ -96,18 +86,17 @@ impl<W: 'static> Dispatcher<W> {
         waiting: Waiting,
     ) {
         for &id in &self.types.batched {
-            let event_type = &mut self.types.all[id];
-            event_type
-                .column
-                .iter_mut()
-                .for_each(|column| event_type.route.clear(core, column));
+            let column = &mut self.types.all[id].column;
+            dispose_from(core, column, 0);
+            // The new state may have another limit.
+            column.set_room(0);
         }
         self.front.clear();
         core.queue.clear();
         let (mut reader, mut gathered) = (queue.reader(), 0);
         while gathered < waiting.in_columns
-            && let Some(id) = reader.peek().and_then(|kind| self.types.find_direct(kind))
-            && let Some(column) = &mut self.types.all[id].column
+            && let Some(id) = reader.peek_bare().and_then(|kind| self.types.find(kind))
+            && let Some(column) = self.types.gathering_column(id)
         {
             gathered += Column::gather(&mut reader, 1, column, |column, _| Some(column));
         }

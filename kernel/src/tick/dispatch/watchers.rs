@@ -5,13 +5,17 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use super::batch_route::each_living;
+use super::links::{NewLink, Subject};
 use super::seating::{Seat, Tier};
-use super::types::Types;
+use super::targets::is_any_gone;
+use super::types::{NewListener, Types};
 use super::{Dispatcher, Priority};
 use crate::base::error::Error;
 use crate::base::ids::ListenerId;
 use crate::base::names::{below, is_within, unknown};
-use crate::event::catalogue::{Catalogue, Declaration, Member};
+use crate::erased::Column;
+use crate::event::catalogue::{AnyEvent, Catalogue, Declaration, Member};
 use crate::tick::core::Core;
 use crate::tick::hooks::Hooks;
 
@@ -139,7 +143,7 @@ impl Topics {
 }
 
 /// The part of one type that a watcher wants.
-pub(crate) enum Watch {
+enum Watch {
     Whole,
     /// No name lies within a prefix.
     Members {
@@ -160,15 +164,64 @@ impl Watcher {
     /// Adds the watcher as a listener of a type, if the type matches its topics.
     fn meet<W: 'static>(&mut self, types: &mut Types<W>, id: usize) {
         let event = &types.declarations[id];
-        if event.is_granted_to(self.audience)
-            && let Some((tier, watch)) = self.topics.matching(event)
-        {
-            let seat = Seat { tier, ..self.seat };
-            types.all[id].route.watch(seat, event, watch);
-            types.follow_listeners(id);
-            self.types.push(id);
+        let matching = self.topics.matching(event);
+        let Some((tier, watch)) = matching.filter(|_| event.is_granted_to(self.audience)) else {
+            return;
+        };
+        let (seat, event) = (Seat { tier, ..self.seat }, event.clone());
+        let subject = *types.all[id].listeners.links.subject();
+        let link = |member| NewListener::Link(member, link_to(seat.id, subject, &event));
+        match watch {
+            _ if event.is_batched() => types.add_listener(id, seat, batch_listener(seat.id)),
+            Watch::Whole if event.is_family() && tier == Tier::Prefix => {
+                types.add_prefixes(id, seat, vec![String::new()]);
+            }
+            Watch::Whole => types.add_listener(id, seat, link(None)),
+            Watch::Members { names, prefixes } => {
+                for member in names {
+                    types.add_listener(id, seat, link(Some(member)));
+                }
+                if !prefixes.is_empty() {
+                    types.add_prefixes(id, seat, prefixes);
+                }
+            }
         }
+        self.types.push(id);
     }
+}
+
+fn link_to<W: 'static>(watcher: ListenerId, subject: Subject, event: &Declaration) -> NewLink<W> {
+    let raw_type = event.raw_type().map(|_| Box::new(event.clone()));
+    NewLink::untyped(
+        subject,
+        #[inline(always)]
+        move |cx, content| {
+            let event = match content.raw().zip(raw_type.as_ref()) {
+                Some((raw, declaration)) => AnyEvent::of_raw(declaration, raw.bytes()),
+                None => AnyEvent::of_content(content, &[]),
+            };
+            match event {
+                Some(event) if !is_any_gone(cx.core, event) => cx.call_watcher(watcher, &event),
+                _ => return false,
+            }
+            true
+        },
+    )
+}
+
+fn batch_listener<W: 'static>(watcher: ListenerId) -> NewListener<W> {
+    NewListener::Batch(Box::new(move |cx, column: &mut Column| {
+        let events = column.iter().filter_map(|it| AnyEvent::of_content(it, &[]));
+        each_living(
+            cx,
+            (watcher, column.kind().name()),
+            events,
+            is_any_gone,
+            |cx, event| {
+                cx.call_watcher(watcher, &event);
+            },
+        );
+    }))
 }
 
 /// In the order of subscription, since a type that is registered later must call them in that order.

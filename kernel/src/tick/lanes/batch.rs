@@ -4,8 +4,9 @@ use std::fmt;
 
 use crate::base::brand::Brand;
 use crate::base::error::Refusal;
-use crate::erased::{One, Queue, Records, WORD_BYTES};
+use crate::erased::{Queue, Records, WORD_BYTES};
 use crate::event::Event;
+use crate::event::envelope::Outgoing;
 use crate::event::raw::RawEventType;
 
 /// Events of any types that become visible whole, in one step; see
@@ -42,7 +43,7 @@ impl Batch {
     /// Adds an event.
     #[inline]
     pub fn push<E: Event>(&mut self, event: E) {
-        self.0.push_unlimited(&mut One::new(event));
+        self.0.push_unlimited(&mut Outgoing::new(event));
     }
 
     /// Adds the bytes of an event whose type was registered at run time.

@@ -6,47 +6,16 @@
 use std::mem;
 use std::task::{Context, Poll};
 
-use crate::base::fault::contain;
 use crate::base::stats::Counts;
-use crate::erased::{Kind, One, Queue, Reader, Records, WORD_BYTES};
-use crate::event::catalogue::{Details, Form};
-use crate::event::envelope::{Held, Opener, Receiver};
-use crate::event::{Event, Ordered};
+use crate::erased::{Held, Kind, One, Queue, Reader, Records, WORD_BYTES};
+use crate::event::Event;
+use crate::event::envelope::Envelope;
 use crate::lockfree::ring::{Consumer, Producer, Remote, ring};
 
-/// A whole queue of events, handed over as one.
+/// A whole queue of events, handed over as one. It fits the smallest ring.
 #[derive(Event)]
 #[event(name = "tickwright.parcel")]
 struct Parcel(Queue);
-
-/// Stands in the ring for one event that is larger than the ring. It fits the smallest ring.
-struct Oversize(Queue);
-
-impl Event for Oversize {
-    const NAME: &'static str = "tickwright.oversize";
-    const FINGERPRINT: u64 = 0;
-    const DETAILS: Details<Self> = Details {
-        opener: Some(Opener {
-            open: |Oversize(mut queue), envelope, sink| {
-                let mut reader = queue.reader();
-                if let Some(Form::Typed(typed)) =
-                    (reader.peek()).and_then(|kind| Some(&kind.declaration()?.form))
-                {
-                    (typed.open)(&mut reader, envelope, sink);
-                }
-            },
-            // It is between two kernels, and no part of the state of either.
-            look: |_, _, _| {},
-        }),
-        ..Details::NONE
-    };
-    type Delivery = Ordered;
-}
-
-/// Says whom the next record is for.
-#[derive(Event)]
-#[event(name = "tickwright.address")]
-pub(crate) struct Address(pub(crate) Receiver);
 
 pub(crate) fn conduit(capacity_words: usize) -> (Outlet, Intake) {
     let (producer, consumer) = ring(capacity_words);
@@ -65,33 +34,6 @@ pub(crate) fn conduit(capacity_words: usize) -> (Outlet, Intake) {
     )
 }
 
-pub(crate) fn add_addressed(
-    queue: &mut Queue,
-    receiver: Option<&Receiver>,
-    held: &mut dyn Held,
-    may_move: bool,
-    counts: &mut Counts,
-) {
-    // An address without its event is harmless: the next one replaces it.
-    if let Some(receiver) = receiver {
-        queue.push_unlimited(&mut One::new(Address(receiver.clone())));
-    }
-    match may_move {
-        true => held.move_to(queue),
-        false => held.copy_to(queue),
-    }
-    counts.events_sent += 1;
-}
-
-pub(crate) fn discard_addressed(queue: &mut Queue, counts: &mut Counts) {
-    let mut reader = queue.reader();
-    while let Some(kind) = reader.peek() {
-        counts.events_unsent += u64::from(!kind.is::<Address>());
-        // A destructor's panic has been printed, and there is no more to lose.
-        let _ = contain(|| reader.discard());
-    }
-}
-
 /// The tick's end. Dropping it hands over what still waits, whatever its size.
 pub(crate) struct Outlet {
     waiting: Queue,
@@ -102,14 +44,16 @@ pub(crate) struct Outlet {
 
 impl Outlet {
     /// Adds the event, or a copy of it unless `may_move`. Runs the host's `clone`.
+    #[inline(always)]
     pub(crate) fn add(
         &mut self,
-        receiver: Option<&Receiver>,
-        held: &mut dyn Held,
+        envelope: &Envelope<'_>,
+        held: &mut Held<'_>,
         may_move: bool,
         counts: &mut Counts,
     ) {
-        add_addressed(&mut self.waiting, receiver, held, may_move, counts);
+        held.send_to(&mut self.waiting, envelope, may_move);
+        counts.events_sent += 1;
     }
 
     /// Adds a small record of the kernel's own, which no limit keeps out.
@@ -142,19 +86,19 @@ impl Outlet {
         }
         let (room, capacity) = (self.producer.room_words(), self.producer.capacity_words());
         let mut reader = self.waiting.reader();
-        let pushed = match reader.peek().map(Kind::record_words) {
+        let pushed = match reader.first().words() {
             // An oversize event waits for an empty ring, as an event of the ring's own size would.
-            Some(words) if words > capacity && room == capacity && !self.producer.is_closed() => {
+            words if words > capacity && room == capacity && !self.producer.is_closed() => {
                 let mut alone = Queue::default();
-                alone.push_unlimited(&mut reader.front(words));
-                self.producer.push(&mut One::new(Oversize(alone)))
+                alone.push_unlimited(&mut reader.first());
+                self.producer.push(&mut One::new(Parcel(alone)))
             }
             _ => self.producer.push(&mut reader.front(room)),
         };
         if pushed.is_ok() {
             self.producer.announce();
         } else {
-            discard_addressed(&mut self.waiting, counts);
+            counts.events_unsent += self.waiting.discard_counting();
         }
         if self.waiting.is_empty() {
             self.waiting.clear();
@@ -169,6 +113,22 @@ impl Drop for Outlet {
     }
 }
 
+/// Opens any parcels. Returns whether `each` wants more.
+fn read(
+    reader: &mut Reader<'_>,
+    each: &mut impl FnMut(&Envelope<'_>, &mut Held<'_>) -> bool,
+) -> bool {
+    loop {
+        let wants_more = match reader.take() {
+            Some(Parcel(mut events)) => Some(read(&mut events.reader(), each)),
+            None => reader.open(&mut *each),
+        };
+        if wants_more != Some(true) {
+            return wants_more.is_none();
+        }
+    }
+}
+
 /// The reader's end.
 pub(crate) struct Intake {
     consumer: Consumer,
@@ -180,18 +140,19 @@ impl Intake {
         self.consumer.remote()
     }
 
-    /// Shows `read` what has come. Returns whether that was the last.
-    pub(crate) fn drain(&mut self, mut read: impl FnMut(&mut Reader<'_>)) -> bool {
+    /// Hands `each` the events that have come, while it returns true. Returns whether they were the last.
+    pub(crate) fn drain(
+        &mut self,
+        mut each: impl FnMut(&Envelope<'_>, &mut Held<'_>) -> bool,
+    ) -> bool {
         self.consumer.refresh();
-        read(&mut self.consumer.reader());
+        let wants_more = read(&mut self.consumer.reader(), &mut each);
         self.consumer.release();
         let is_finished = self.consumer.is_finished();
-        if is_finished {
+        if is_finished && wants_more {
             // The outlet pushed its parcel before it let go of the ring, so `is_finished` made that visible.
             self.last_words.refresh();
-            if let Some(Parcel(mut rest)) = self.last_words.reader().take() {
-                read(&mut rest.reader());
-            }
+            read(&mut self.last_words.reader(), &mut each);
         }
         is_finished
     }

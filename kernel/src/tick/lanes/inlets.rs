@@ -8,13 +8,14 @@ use crate::erased::One;
 use crate::event::Event;
 use crate::lockfree::pool::Merger;
 use crate::lockfree::ring::{Consumer, Producer};
+use crate::lockfree::streaks::{Portion, StreakConsumer};
 use crate::tick::context::Context;
 use crate::tick::core::Core;
 use crate::tick::dispatch::Dispatcher;
 use crate::tick::hooks::Hooks;
 
 pub(crate) enum InletSource {
-    Lane(Consumer),
+    Lane(StreakConsumer),
     Pool(Merger),
     Worker(WorkerId),
     Bridge(Box<BridgeInlet>),
@@ -71,9 +72,13 @@ impl Inlets {
         let finished = self.open.extract_if(.., |inlet| {
             let (events, is_finished) = match &mut inlet.source {
                 InletSource::Lane(consumer) => {
-                    consumer.refresh();
-                    let events = Core::deliver_lane(dispatcher, cx, &mut consumer.reader());
-                    consumer.release();
+                    let mut events = 0;
+                    consumer.drain(&mut |portion| {
+                        events += match portion {
+                            Portion::Records(reader) => Core::deliver_lane(dispatcher, cx, reader),
+                            Portion::Run(run) => dispatcher.deliver_run(cx, run),
+                        };
+                    });
                     (events, consumer.is_finished())
                 }
                 InletSource::Pool(merger) => {

@@ -8,12 +8,13 @@ use super::{Batch, LaneCounters, TickThread};
 use crate::base::brand::Brand;
 use crate::base::error::Refusal;
 use crate::base::ids::LaneId;
-use crate::erased::{Copies, One, Records};
+use crate::erased::{One, Records};
 use crate::event::Event;
+use crate::event::envelope::{Copies, Outgoing, is_wrapper};
 use crate::event::raw::RawEventType;
 use crate::event::refused::Refused;
 use crate::lockfree::parker::Parker;
-use crate::lockfree::ring::Producer;
+use crate::lockfree::streaks::StreakProducer;
 
 /// One thread's way into the kernel: a bounded ring that holds events of any type inline.
 ///
@@ -38,7 +39,7 @@ use crate::lockfree::ring::Producer;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub struct Lane {
-    pub(super) producer: Producer,
+    pub(super) producer: StreakProducer,
     pub(super) counters: Arc<LaneCounters>,
     pub(super) parker: Parker,
     pub(super) brand: Brand,
@@ -57,9 +58,22 @@ impl Lane {
     /// Hands the event back if the lane is full, closed or smaller than the event.
     #[inline]
     pub fn push<E: Event>(&mut self, event: E) -> Result<(), Refused<E>> {
-        let mut record = One::new(event);
-        let result = self.push_records(&mut record);
-        result.map_err(|reason| refused(reason, record))
+        (self.push_uncounted(event))
+            .inspect_err(|refused| _ = self.counters.count(Err(refused.reason)))
+    }
+
+    #[inline(always)]
+    fn push_uncounted<E: Event>(&mut self, event: E) -> Result<(), Refused<E>> {
+        if const { is_wrapper::<E>() } {
+            let mut record = Outgoing::new(event);
+            let result = self.producer.for_records().push(&mut record);
+            return result.map_err(|reason| refused(reason, record));
+        }
+        let mut one = One::new(event);
+        (self.producer.push_one(&mut one)).map_err(|reason| Refused {
+            reason,
+            event: one.into_refused(),
+        })
     }
 
     /// Like [`push`](Self::push), for the bytes of an event whose type was registered at run time.
@@ -77,7 +91,10 @@ impl Lane {
     /// Pushes none if the lane is full, closed or smaller than all of them.
     #[inline]
     pub fn push_slice<E: Event + Copy>(&mut self, events: &[E]) -> Result<(), Refusal> {
-        self.push_records(&mut Copies(events))
+        match self.producer.push_copies(events) {
+            Some(result) => self.counters.count(result),
+            None => self.push_records(&mut Copies(events)),
+        }
     }
 
     /// Pushes all the batch's events, which become visible together, and empties it. Wait-free.
@@ -94,7 +111,8 @@ impl Lane {
     /// # Errors
     /// Leaves the batch whole if the lane is closed, or smaller than its first event.
     pub fn push_what_fits(&mut self, batch: &mut Batch) -> Result<(), Refusal> {
-        let (room, capacity) = (self.producer.room_words(), self.producer.capacity_words());
+        let ring = self.producer.for_records();
+        let (room, capacity) = (ring.room_words(), ring.capacity_words());
         let mut reader = batch.records_for(self.brand)?.reader();
         if reader.peek().is_some() && reader.front(capacity).words() == 0 {
             return self.counters.count(Err(Refusal::TooLarge));
@@ -112,7 +130,10 @@ impl Lane {
     /// # Errors
     /// Hands the event back if the lane is, or becomes, closed, or is smaller than the event.
     pub fn push_blocking<E: Event>(&mut self, event: E) -> Result<(), Refused<E>> {
-        let mut record = One::new(event);
+        let Err(Refused { event, .. }) = self.push_uncounted(event) else {
+            return Ok(());
+        };
+        let mut record = Outgoing::new(event);
         let result = self.block(&mut record);
         result.map_err(|reason| refused(reason, record))
     }
@@ -143,8 +164,11 @@ impl Lane {
     /// # Errors
     /// Hands the event back if the lane is, or becomes, closed, or is smaller than the event.
     pub async fn push_async<E: Event>(&mut self, event: E) -> Result<(), Refused<E>> {
-        let mut record = One::new(event);
-        let result = wait_and_push(&mut self.producer, &self.counters, &mut record).await;
+        let Err(Refused { event, .. }) = self.push_uncounted(event) else {
+            return Ok(());
+        };
+        let mut record = Outgoing::new(event);
+        let result = self.wait_and_push(&mut record).await;
         result.map_err(|reason| refused(reason, record))
     }
 
@@ -154,39 +178,33 @@ impl Lane {
     /// # Errors
     /// Leaves the batch whole if the lane is, or becomes, closed, or is smaller than the batch.
     pub async fn push_batch_async(&mut self, batch: &mut Batch) -> Result<(), Refusal> {
-        wait_and_push(
-            &mut self.producer,
-            &self.counters,
-            batch.records_for(self.brand)?,
-        )
-        .await
+        self.wait_and_push(batch.records_for(self.brand)?).await
     }
 
     #[inline(always)]
     fn push_records(&mut self, records: &mut impl Records) -> Result<(), Refusal> {
-        self.counters.count(self.producer.push(records))
+        self.counters
+            .count(self.producer.for_records().push(records))
     }
 
     fn block(&mut self, records: &mut impl Records) -> Result<(), Refusal> {
-        let mut result = self.producer.push(records);
+        let ring = self.producer.for_records();
+        let mut result = ring.push(records);
         if result == Err(Refusal::Full) {
-            let push = poll_fn(|cx| self.producer.poll_push(cx, records));
+            let push = poll_fn(|cx| ring.poll_push(cx, records));
             result = self.tick_thread.wait_for(push, &mut self.parker);
         }
         self.counters.count(result)
     }
-}
-
-async fn wait_and_push(
-    producer: &mut Producer,
-    counters: &LaneCounters,
-    records: &mut impl Records,
-) -> Result<(), Refusal> {
-    counters.count(poll_fn(|cx| producer.poll_push(cx, records)).await)
+    async fn wait_and_push(&mut self, records: &mut impl Records) -> Result<(), Refusal> {
+        let ring = self.producer.for_records();
+        self.counters
+            .count(poll_fn(|cx| ring.poll_push(cx, records)).await)
+    }
 }
 
 #[inline(always)]
-pub(super) fn refused<E>(reason: Refusal, record: One<E>) -> Refused<E> {
+pub(super) fn refused<E: Event>(reason: Refusal, record: Outgoing<E>) -> Refused<E> {
     let event = record.into_refused();
     Refused { reason, event }
 }

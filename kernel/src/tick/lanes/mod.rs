@@ -9,7 +9,7 @@ mod sender;
 mod tick_thread;
 
 pub use batch::Batch;
-pub(crate) use conduit::{Address, Intake, Outlet, add_addressed, conduit, discard_addressed};
+pub(crate) use conduit::{Intake, Outlet, conduit};
 pub(crate) use inlets::{BridgeInlet, InletSource, Inlets};
 pub use lane::Lane;
 pub use registry::Lanes;
@@ -36,8 +36,8 @@ impl LaneConfig {
         }
     }
 
-    /// The lane's size, from 64 bytes to 512 MiB, rounded up to a power of two. An event takes its
-    /// own size, rounded up to 8 bytes, plus 8.
+    /// The lane's size, from 64 bytes to 512 MiB, rounded up to a power of two. An event takes at
+    /// most its own size, rounded up to 8 bytes, plus 8.
     pub fn capacity_bytes(mut self, bytes: usize) -> Self {
         self.capacity_bytes = Some(bytes);
         self

@@ -18,6 +18,7 @@ use crate::base::stats::{LaneStats, LaneTotals};
 use crate::erased::{Kind, One, WORD_BYTES};
 use crate::lockfree::pool::pool;
 use crate::lockfree::ring::{Consumer, Producer, Remote, ring};
+use crate::lockfree::streaks::streaking_ring;
 
 /// How many finished lanes stay in the statistics.
 const FINISHED_LANES_KEPT: usize = 64;
@@ -161,7 +162,7 @@ impl Lanes {
     /// [`Error::OutOfRange`] for its size, [`Error::LimitReached`] or [`Error::ShutDown`].
     pub fn open(&self, config: impl Into<LaneConfig>) -> Result<Lane, Error> {
         let config = config.into();
-        let (producer, consumer) = self.new_ring(&config)?;
+        let (producer, consumer) = streaking_ring(self.capacity_words(&config)?);
         let counters = self.add(config, vec![consumer.remote()], InletSource::Lane(consumer))?;
         let parker = Default::default();
         Ok(Lane {

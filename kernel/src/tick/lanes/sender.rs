@@ -8,8 +8,9 @@ use super::{Batch, LaneCounters, TickThread};
 use crate::base::brand::Brand;
 use crate::base::error::Refusal;
 use crate::base::ids::LaneId;
-use crate::erased::{Copies, One, Records};
+use crate::erased::Records;
 use crate::event::Event;
+use crate::event::envelope::{Copies, Outgoing};
 use crate::event::raw::RawEventType;
 use crate::event::refused::Refused;
 use crate::lockfree::parker::Parker;
@@ -89,7 +90,7 @@ impl Sender {
     /// Hands the event back if the lanes are full, busy, closed or smaller than the event.
     #[inline]
     pub fn push<E: Event>(&self, event: E) -> Result<(), Refused<E>> {
-        let mut record = One::new(event);
+        let mut record = Outgoing::new(event);
         let result = self.push_records(&mut record);
         result.map_err(|reason| refused(reason, record))
     }
@@ -125,7 +126,7 @@ impl Sender {
     /// # Errors
     /// Hands the event back if the pool is, or becomes, closed, or its lanes are too small.
     pub fn push_blocking<E: Event>(&self, event: E) -> Result<(), Refused<E>> {
-        let mut record = One::new(event);
+        let mut record = Outgoing::new(event);
         let result = self.block(&mut record);
         result.map_err(|reason| refused(reason, record))
     }
@@ -152,7 +153,7 @@ impl Sender {
     /// # Errors
     /// Hands the event back if the pool is, or becomes, closed, or its lanes are too small.
     pub async fn push_async<E: Event>(&self, event: E) -> Result<(), Refused<E>> {
-        let mut record = One::new(event);
+        let mut record = Outgoing::new(event);
         let result = self.wait_and_push(&mut record).await;
         result.map_err(|reason| refused(reason, record))
     }
@@ -214,7 +215,9 @@ mod tests {
             kernel.on(|cx, letter: &Letter| cx.world.push(letter.0));
             let sender = kernel.lanes().open_sender("tasks", lanes).unwrap();
             let (barrier, mut seen) = (Barrier::new(2), String::new());
-            let mut frozen = PausedPush(One::new(Letter('a')), || (barrier.wait(), barrier.wait()));
+            let mut frozen = PausedPush(Outgoing::new(Letter('a')), || {
+                (barrier.wait(), barrier.wait())
+            });
             let pushed = thread::scope(|scope| {
                 scope.spawn(|| sender.push_records(&mut frozen));
                 barrier.wait();

@@ -149,7 +149,7 @@ pub(crate) struct Objects {
     has_news: bool,
     check_pace: CheckPace,
     /// Where the host's records were when this step began.
-    pub(crate) record_arrays: Vec<RecordArray>,
+    pub(crate) record_arrays: [RecordArray; MAX_RECORD_ARRAYS],
 }
 
 /// Nobody reads the list during a pause, in which the same few slots may change hands for ever.
@@ -180,7 +180,7 @@ impl Objects {
             renewed: None,
             has_news: false,
             check_pace: CheckPace::default(),
-            record_arrays: Vec::new(),
+            record_arrays: [RecordArray::NONE; _],
         }
     }
 
@@ -214,8 +214,11 @@ impl Objects {
     #[inline(always)]
     pub(crate) fn fetch(&self, object: ObjectId) {
         self.slots.fetch(object.index());
-        for array in &self.record_arrays {
-            array.fetch(object.index());
+        // Most hosts have one array at most, and so need no loop.
+        let [first, others @ ..] = &self.record_arrays;
+        first.fetch(object.index());
+        if others[0].is_some() {
+            others.iter().for_each(|array| array.fetch(object.index()));
         }
     }
 

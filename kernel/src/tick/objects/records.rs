@@ -26,6 +26,11 @@ impl RecordArray {
     }
 
     #[inline(always)]
+    pub(super) fn is_some(self) -> bool {
+        self.address != 0
+    }
+
+    #[inline(always)]
     pub(super) fn fetch(self, index: usize) {
         let address = self
             .address

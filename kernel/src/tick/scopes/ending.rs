@@ -5,7 +5,6 @@ use std::mem;
 use super::table::ScopeStage;
 use crate::base::fault::{Culprit, contain};
 use crate::base::ids::ScopeId;
-use crate::event::envelope::Envelope;
 use crate::tick::calls::HostCall;
 use crate::tick::context::Context;
 use crate::tick::dispatch::Dispatcher;
@@ -31,7 +30,7 @@ impl<W: 'static> Dispatcher<W> {
             return;
         };
         let culprit = || Culprit::Scope { path: path.clone() };
-        self.deliver_if_heard(cx, Envelope::within(scope), || ScopeEnding {
+        self.deliver_if_heard(cx, Some(scope), || ScopeEnding {
             scope,
             path: path.clone(),
         });

@@ -9,10 +9,10 @@ use super::writer::Spent;
 use super::{JournalConfig, JournalSummary};
 use crate::base::codec::bytes::StateError;
 use crate::base::fault::contain;
-use crate::erased::{One, Queue, Reader, Records, WORD_BYTES};
+use crate::erased::{Content, One, Queue, Reader, Records, Run, WORD_BYTES, hold};
 use crate::event::Event;
 use crate::event::catalogue::{AnyEvent, Declaration};
-use crate::event::envelope::{Contents, Envelope, Origin, Resealed, Role};
+use crate::event::envelope::{Envelope, Role};
 use crate::lockfree::ring::Consumer;
 use crate::services::persist::StateHash;
 use crate::tick::calls::HostCall;
@@ -140,7 +140,7 @@ impl Tape {
     }
 
     /// Copies an event that cannot go as plain bytes.
-    fn add_event(&mut self, envelope: Envelope, event: AnyEvent<'_>) {
+    fn add_event(&mut self, envelope: Envelope<'_>, event: AnyEvent<'_>) {
         // The event's encoded size stands for the memory that it owns.
         self.scratch.clear();
         let copy = contain(|| {
@@ -150,9 +150,8 @@ impl Tape {
         self.owned_bytes += self.scratch.len();
         match copy.and_then(|copy| copy.ok_or_else(|| "it is not declared with `codec`".to_owned()))
         {
-            Ok(event) => self
-                .queue
-                .push_unlimited(&mut One::new(Resealed { envelope, event })),
+            // It stays wrapped, so that the writer has a run-time type's declaration too.
+            Ok(copy) => hold(copy, |copy| self.queue.push_held(&envelope, copy)),
             Err(cause) => self.fail(StateError(cause).of("event", event.declaration().name()).0),
         }
     }
@@ -166,44 +165,37 @@ impl Drop for Tape {
     }
 }
 
-impl<W> Core<W> {
-    /// Records an event that has come from outside. `raw_types` are by id.
-    pub(crate) fn record_input(
-        &mut self,
-        envelope: &Envelope,
-        contents: &Contents<'_>,
-        raw_types: &[Declaration],
-    ) {
-        let role = match envelope.role {
-            Role::Answers(ticket) => self.services.requests.id_of(ticket).map(Role::Answers),
-            role => Some(role),
-        };
-        let event = match *contents {
-            Contents::Typed(ref held) => held.view(),
-            Contents::Raw(id, bytes) => (raw_types.get(id as usize).filter(|raw| raw.takes(bytes)))
-                .map(|raw| AnyEvent::raw(raw, bytes)),
-        };
-        if let Some((tape, (role, event))) = self.services.tape.as_mut().zip(role.zip(event)) {
-            tape.add_event(
-                Envelope {
-                    role,
-                    ..envelope.clone()
-                },
-                event,
-            );
-        }
-    }
+fn has_codec(event: Content<'_>) -> bool {
+    (event.kind().declaration()).is_none_or(Declaration::has_codec)
 }
 
 impl<W: 'static> Dispatcher<W> {
-    /// An event that nobody hears changes nothing, so a journal that cannot hold it need not.
-    pub(crate) fn leaves_a_trace(&self, envelope: &Envelope, contents: &Contents<'_>) -> bool {
-        let Contents::Typed(held) = contents else {
-            return true;
+    /// Records an event that has come from outside.
+    pub(crate) fn record_input(
+        &self,
+        core: &mut Core<W>,
+        envelope: Envelope<'_>,
+        event: Content<'_>,
+    ) {
+        // An event that nobody hears changes nothing, so a journal that cannot hold it need not.
+        let leaves_a_trace =
+            envelope.role != Role::None || has_codec(event) || self.is_kind_heard(event.kind());
+        let role = match envelope.role {
+            Role::Answers(ticket) => core.services.requests.id_of(ticket).map(Role::Answers),
+            role => Some(role),
         };
-        envelope.role != Role::None
-            || held.kind().declaration().is_none_or(Declaration::has_codec)
-            || self.is_kind_heard(held.kind())
+        if let Some(tape) = core.services.tape.as_mut().filter(|_| leaves_a_trace)
+            && let Some((role, event)) = role.zip(AnyEvent::of_content(event, self.declarations()))
+        {
+            tape.add_event(Envelope { role, ..envelope }, event);
+        }
+    }
+
+    pub(crate) fn record_run(&self, core: &mut Core<W>, run: &mut Run<'_>) {
+        if let Some((tape, mut plain)) = core.services.tape.as_mut().zip(run.plain()) {
+            return tape.queue.push_unlimited(&mut plain);
+        }
+        run.look(|event| self.record_input(core, Envelope::NONE, event));
     }
 
     /// Like `deliver`, and records the events. Runs of plain data are copied as a block, and encoded
@@ -223,14 +215,20 @@ impl<W: 'static> Dispatcher<W> {
             .filter(|_| reader.peek().is_some() && !cx.core.halted)
         {
             let mut plain = reader.plain_front();
-            let count = plain.count();
-            if count > 0 {
-                tape.queue.push_unlimited(&mut plain);
-                events += self.deliver_up_to(cx, reader, count);
-            } else {
-                self.deliver_input(cx, reader, Origin::Local);
-                events += 1;
+            let mut count = plain.count();
+            tape.queue.push_unlimited(&mut plain);
+            if count == 0 {
+                reader.look_ahead(|envelope, event| {
+                    // Without a codec it depends on the listeners, which the events before it may change.
+                    let is_due = count == 0 || has_codec(event) && !event.kind().is_plain();
+                    if is_due {
+                        self.record_input(cx.core, envelope, event);
+                        count += 1;
+                    }
+                    is_due
+                });
             }
+            events += self.deliver_up_to(cx, reader, count);
         }
         events
     }

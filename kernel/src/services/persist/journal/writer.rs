@@ -14,7 +14,7 @@ use crate::base::codec::bytes::{StateError, put};
 use crate::base::codec::purpose::Purpose;
 use crate::erased::{One, Queue};
 use crate::event::Event;
-use crate::event::catalogue::Form;
+use crate::event::envelope::Opened;
 use crate::event::stored::EventWriter;
 use crate::lockfree::parker::Parker;
 use crate::lockfree::ring::Producer;
@@ -74,15 +74,14 @@ impl JournalWriter {
             (self.begin(preface), Parker::default(), false);
         while outcome.is_ok() && !is_finished {
             parker.block_on(poll_fn(|cx| chunks.poll_arrival(cx)));
-            is_finished = chunks.drain(|reader| {
-                while outcome.is_ok()
-                    && let Some(TapeChunk(mut queue, bytes)) = reader.take()
-                {
+            is_finished = chunks.drain(|_, chunk| {
+                if let Some(TapeChunk(mut queue, bytes)) = chunk.take() {
                     outcome = self.write_reel(&mut queue);
                     queue.clear();
                     // The ring has room for every chunk, so only a tape that is gone refuses.
                     let _ = spent.push(&mut One::new(Spent(queue, bytes)));
                 }
+                outcome.is_ok()
             });
             // So that a crash of the process loses only the steps that were still on their way.
             outcome = outcome.and_then(|()| Ok(self.sink.flush()?));
@@ -100,21 +99,17 @@ impl JournalWriter {
     }
 
     fn write_reel(&mut self, queue: &mut Queue) -> Result<(), StateError> {
-        let (mut reader, mut outcome) = (queue.reader(), Ok(()));
-        while outcome.is_ok()
-            && let Some(Form::Typed(typed)) = reader
-                .peek()
-                .and_then(|kind| Some(&kind.declaration()?.form))
-        {
-            match reader.take() {
-                Some(entry) => outcome = self.write_entry(entry),
-                None => typed.look(&mut reader, None, &mut |envelope, event| {
-                    outcome =
-                        (self.events).write(envelope, event, &mut self.layouts, &mut self.payload);
-                }),
-            }
+        let mut reader = queue.reader();
+        while let Some(outcome) = reader.open(|&envelope, event| match event.take() {
+            Some(entry) => Some(self.write_entry(entry)),
+            None => event.view(|event| {
+                let Opened { envelope, event } = event.opened(envelope);
+                (self.events).write(envelope, event, &mut self.layouts, &mut self.payload)
+            }),
+        }) {
+            outcome.transpose()?;
         }
-        outcome
+        Ok(())
     }
 
     fn write_entry(&mut self, mut entry: JournalEntry) -> Result<(), StateError> {

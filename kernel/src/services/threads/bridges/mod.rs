@@ -6,7 +6,7 @@ pub(crate) mod table;
 use std::fmt;
 
 pub(crate) use identity::Identities;
-pub(crate) use table::{Bridges, Posted};
+pub(crate) use table::Bridges;
 
 use crate::tick::lanes::{Intake, Outlet};
 

@@ -6,10 +6,10 @@ use std::{mem, thread};
 use crate::base::fault::{Culprit, Fault};
 use crate::base::ids::{BridgeId, RequestId, Worker};
 use crate::base::stats::Counts;
-use crate::erased::Reader;
-use crate::event::catalogue::{Declaration, Details};
-use crate::event::envelope::{Contents, Held, Opener, Origin, Role};
-use crate::event::{Event, Ordered};
+use crate::erased::{Held, hold};
+use crate::event::Event;
+use crate::event::catalogue::Declaration;
+use crate::event::envelope::{Envelope, Origin};
 use crate::services::threads::notice::Notice;
 use crate::tick::context::Context;
 use crate::tick::core::Core;
@@ -41,26 +41,6 @@ pub(crate) struct Dropped(pub(crate) String);
 /// Whether a bridge carries events of this type.
 pub(crate) type Carries = fn(&Declaration) -> bool;
 
-/// A question or an answer for one bridge. It goes through the queue, behind what was published before.
-pub(crate) struct Posted<E>(pub(crate) BridgeId, pub(crate) E);
-
-impl<E: Event> Event for Posted<E> {
-    const NAME: &'static str = E::NAME;
-    const FINGERPRINT: u64 = E::FINGERPRINT;
-    const DETAILS: Details<Self> = Details {
-        opener: Some(Opener {
-            open: |Posted(bridge, event), mut envelope, sink| {
-                envelope.role = Role::Crosses(bridge);
-                sink(envelope, Contents::Typed(&mut Some(event)));
-            },
-            // It is on its way out, and no part of the state.
-            look: |_, _, _| {},
-        }),
-        ..Details::NONE
-    };
-    type Delivery = Ordered;
-}
-
 /// The outgoing half of a bridge.
 pub(crate) struct BridgeOutlet {
     pub(crate) id: BridgeId,
@@ -78,7 +58,8 @@ impl BridgeOutlet {
     /// A stalled kernel must not stop this one's own listeners, so the publisher is never refused.
     fn add(
         &mut self,
-        held: &mut dyn Held,
+        envelope: &Envelope<'_>,
+        held: &mut Held<'_>,
         may_move: bool,
         counts: &mut Counts,
         warnings: &mut Warnings,
@@ -87,28 +68,35 @@ impl BridgeOutlet {
             counts.events_unsent += 1;
             warnings.add_loss(held.kind().name(), Loss::BridgeFull(self.name.clone()));
         } else {
-            self.outlet.add(None, held, may_move, counts);
+            self.outlet.add(envelope, held, may_move, counts);
         }
     }
 }
 
 impl<W> Core<W> {
     /// Gives an event to every bridge that carries its type.
-    pub(crate) fn forward_over_bridges(&mut self, held: &mut dyn Held, may_move: bool) {
+    pub(crate) fn forward_over_bridges(&mut self, held: &mut Held<'_>, may_move: bool) {
         let event = held.kind().declaration();
         let mut bridges = (self.services.bridges.outlets.iter_mut())
             .filter(|bridge| event.is_some_and(bridge.carries))
             .peekable();
         while let Some(bridge) = bridges.next() {
             let may_move = may_move && bridges.peek().is_none();
-            bridge.add(held, may_move, &mut self.counts, &mut self.warnings);
+            bridge.add(
+                &Envelope::NONE,
+                held,
+                may_move,
+                &mut self.counts,
+                &mut self.warnings,
+            );
         }
     }
 
     /// Gives an event to one bridge.
-    pub(crate) fn post_over(&mut self, id: BridgeId, held: &mut dyn Held) {
+    pub(crate) fn post_over(&mut self, id: BridgeId, envelope: &Envelope<'_>, held: &mut Held<'_>) {
         match self.services.bridges.place_of(id) {
             Some(place) => self.services.bridges.outlets[place].add(
+                envelope,
                 held,
                 true,
                 &mut self.counts,
@@ -167,9 +155,9 @@ impl Bridges {
     /// Tells every other kernel of a fault in this one.
     pub(crate) fn report(&mut self, fault: &Fault, counts: &mut Counts) {
         for bridge in self.outlets.iter_mut().filter(|bridge| !bridge.is_full()) {
-            bridge
-                .outlet
-                .add(None, &mut Some(Trouble(fault.to_string())), true, counts);
+            hold(Trouble(fault.to_string()), |trouble| {
+                bridge.outlet.add(&Envelope::NONE, trouble, true, counts)
+            });
         }
     }
 
@@ -226,33 +214,39 @@ impl BridgeInlet {
         if !mem::replace(&mut self.is_announced, true) {
             dispatcher.notice(cx, Notice::Started(worker, name()));
         }
-        let mut events = 0;
-        let is_finished = self.intake.drain(|reader: &mut Reader<'_>| {
-            while reader.peek().is_some() && !cx.core.halted {
-                if let Some(Trouble(message)) = reader.take() {
-                    dispatcher.notice(cx, Notice::Failed(worker, name(), message));
-                    continue;
+        let (mut events, is_halted) = (0, cx.core.halted);
+        let mut deliver = |envelope: &Envelope<'_>, event: &mut Held<'_>| {
+            let requests = &cx.core.services.requests;
+            if let Some(Trouble(message)) = event.take() {
+                dispatcher.notice(cx, Notice::Failed(worker, name(), message));
+            } else if let Some(Unanswered(request)) = event.take() {
+                if let Some(id) = requests.id_of(request) {
+                    dispatcher.notice(cx, Notice::Lost(worker, id..id.next()));
                 }
-                if let Some(Unanswered(request)) = reader.take() {
-                    if let Some(id) = cx.core.services.requests.id_of(request) {
-                        dispatcher.notice(cx, Notice::Lost(worker, id..id.next()));
-                    }
-                    continue;
+            } else if let Some(Unheard(request)) = event.take() {
+                if let Some(id) = requests.id_of(request) {
+                    dispatcher.notice(cx, Notice::Unheard(worker, id));
                 }
-                if let Some(Unheard(request)) = reader.take() {
-                    if let Some(id) = cx.core.services.requests.id_of(request) {
-                        dispatcher.notice(cx, Notice::Unheard(worker, id));
-                    }
-                    continue;
-                }
-                if let Some(Dropped(message)) = reader.take() {
-                    (cx.core.warnings).add(Culprit::Worker { name: name() }, message);
-                    continue;
-                }
-                dispatcher.deliver_input(cx, reader, Origin::Bridge(id));
+            } else if let Some(Dropped(message)) = event.take() {
+                (cx.core.warnings).add(Culprit::Worker { name: name() }, message);
+            } else {
+                let origin = match envelope.origin {
+                    Origin::Local => Origin::Bridge(id),
+                    wrapped => wrapped,
+                };
+                dispatcher.deliver_input(
+                    cx,
+                    &Envelope {
+                        origin,
+                        ..*envelope
+                    },
+                    event,
+                );
                 events += 1;
             }
-        });
+            !cx.core.halted
+        };
+        let is_finished = !is_halted && self.intake.drain(&mut deliver);
         if is_finished {
             cx.core.services.bridges.close(id, &mut cx.core.counts);
             dispatcher.notice(cx, Notice::Exited(worker, name()));

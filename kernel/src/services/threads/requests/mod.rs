@@ -7,13 +7,12 @@ use std::ops::Range;
 use smallbox::space::S8;
 use smallbox::{SmallBox, smallbox};
 
-use super::bridges::Posted;
 use crate::base::error::{Error, Refusal};
 use crate::base::fault::Culprit;
 use crate::base::ids::{RequestId, ScopeId, Worker};
 use crate::base::time::Delay;
-use crate::erased::{Kind, Records, WORD_BYTES};
-use crate::event::envelope::{Envelope, Held, Origin, Sink};
+use crate::erased::{Held, Kind, Records, WORD_BYTES};
+use crate::event::envelope::{Envelope, Origin};
 use crate::event::request::{Asked, Question, Request, RequestError};
 use crate::tick::context::Context;
 use crate::tick::core::Core;
@@ -29,23 +28,6 @@ pub(crate) struct Open {
     pub(super) worker: Worker,
     pub(super) timeout: TimerId,
     pub(super) request: SmallBox<dyn Asked, S8>,
-}
-
-impl Open {
-    /// Hands the reply to the sink.
-    pub(crate) fn answer(
-        &mut self,
-        id: RequestId,
-        answer: &mut dyn Held,
-        origin: Origin,
-        sink: Sink<'_>,
-    ) {
-        let envelope = Envelope {
-            origin,
-            ..Envelope::within(self.scope)
-        };
-        self.request.answer(id, answer, envelope, sink);
-    }
 }
 
 #[derive(Default)]
@@ -76,7 +58,7 @@ impl Requests {
     }
 
     /// False for a request that has ended, and for another kernel's of another type.
-    fn awaits(&self, id: RequestId, answer: &dyn Held) -> bool {
+    fn awaits(&self, id: RequestId, answer: &Held<'_>) -> bool {
         (self.open.get(id)).is_some_and(|open| open.request.is_answered_by(answer))
     }
 }
@@ -134,7 +116,8 @@ impl<W: 'static> Core<W> {
             return Err(Error::NotBridged { event: R::NAME });
         }
         Error::check_room("open requests", self.services.requests.len(), MAX_REQUESTS)?;
-        let words = Kind::of::<Posted<Question<R>>>().record_words();
+        // On its way to a bridge, its envelope takes a word more than its wrapper does.
+        let words = Kind::of::<Question<R>>().record_words() + 1;
         let is_mail_full = |worker| {
             let checked = self.check_mail(worker, Kind::of::<Question<R>>().record_words());
             checked.is_err_and(|refusal| refusal != Refusal::Closed)
@@ -168,7 +151,7 @@ impl<W: 'static> Core<W> {
                 _ = self.fail_request(id, RequestError::WorkerGone)
             }
             Worker::Job(worker) => self.post_to(worker, question),
-            Worker::Kernel(bridge) => self.announce(Posted(bridge, question)),
+            Worker::Kernel(bridge) => self.announce_with(Envelope::over(bridge), question),
         }
         Ok(id)
     }
@@ -223,13 +206,14 @@ impl<W: 'static> Dispatcher<W> {
         cx: &mut Context<'_, W>,
         ticket: RequestId,
         origin: Origin,
-        answer: &mut dyn Held,
+        answer: &mut Held<'_>,
     ) {
         let requests = &cx.core.services.requests;
         let awaited = (requests.id_of(ticket)).filter(|&id| requests.awaits(id, answer));
         match awaited.and_then(|id| Some((id, cx.core.close_request(id)?))) {
-            Some((id, mut open)) => open.answer(id, answer, origin, &mut |envelope, reply| {
-                self.deliver_opened(cx, envelope, reply);
+            Some((id, mut open)) => open.request.answer(id, answer, &mut |reply| {
+                let envelope = Envelope::within(Some(open.scope));
+                self.deliver_held(cx, &Envelope { origin, ..envelope }, reply);
             }),
             None => cx.core.counts.answers_late += 1,
         }

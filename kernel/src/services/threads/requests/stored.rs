@@ -40,10 +40,10 @@ impl Requests {
             put(&(id, open.worker, open.timeout), bytes)?;
             let envelope = Envelope {
                 role: Role::Asks(id),
-                ..Envelope::within(open.scope)
+                ..Envelope::within(Some(open.scope))
             };
             writer.write(
-                &envelope,
+                envelope,
                 open.request.view().ok_or("a request is empty")?,
                 layouts,
                 bytes,

@@ -16,8 +16,9 @@ use crate::base::fault::contain;
 use crate::base::rng::Rng;
 use crate::base::time::Tick;
 use crate::base::zones::{Zones, zone};
-use crate::erased::{One, Queue, Records};
+use crate::erased::{Queue, Records};
 use crate::event::Event;
+use crate::event::envelope::Outgoing;
 use crate::lockfree::ring;
 
 /// Collects the events of one part of a [`Job::fan_out`].
@@ -41,7 +42,7 @@ impl JobOutput {
     /// Adds an event to the result; see [`Job::emit`].
     #[inline(always)]
     pub fn emit<E: Event>(&mut self, event: E) {
-        if !self.events.push(&mut One::new(event), self.max_words) {
+        if !self.events.push(&mut Outgoing::new(event), self.max_words) {
             self.has_overflowed = true;
         }
     }

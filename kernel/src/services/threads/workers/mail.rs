@@ -33,6 +33,7 @@ impl<W> Core<W> {
         self.counts.events_sent += 1;
         // A replay needs no workers, and so may have no mailbox.
         if let Some(Some(mail)) = self.services.mailboxes.get_mut(worker.0) {
+            // It keeps any wrappers, since a job asks for its mail by the whole type.
             mail.push_unlimited(&mut One::new(event));
         }
     }
@@ -155,11 +156,11 @@ impl Inbox {
     /// The next `E`. After the last, the events of other types are ready to be searched again.
     pub(super) fn next<E: Event>(&mut self) -> Option<E> {
         let mut reader = self.mail.reader();
-        while let Some(kind) = reader.peek() {
+        while reader.peek().is_some() {
             if let Some(event) = reader.take() {
                 return Some(event);
             }
-            (self.passed_over).push_unlimited(&mut reader.front(kind.record_words()));
+            (self.passed_over).push_unlimited(&mut reader.first());
         }
         self.mail.push_unlimited(&mut self.passed_over);
         None

@@ -73,7 +73,7 @@ impl Workers {
             for (queue, is_mail) in [(result, false), (mail.as_mut(), true)] {
                 writer.is_strict = is_mail;
                 // Questions are asked again from the open requests.
-                let is_wanted = |envelope: &Envelope| !matches!(envelope.role, Role::Asks(_));
+                let is_wanted = |envelope: Envelope<'_>| !matches!(envelope.role, Role::Asks(_));
                 queue.map_or(Ok(()), |queue| {
                     writer.write_queue(queue, raw_types, layouts, bytes, is_wanted)
                 })?;

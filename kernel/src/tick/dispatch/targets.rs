@@ -1,0 +1,71 @@
+//! The objects that events are aimed at: whether they are gone, and fetching them before they are needed.
+
+use crate::base::fault::contain;
+use crate::base::object_id::ObjectId;
+use crate::erased::{Reader, Scout};
+use crate::event::Event;
+use crate::event::catalogue::AnyEvent;
+use crate::tick::core::Core;
+use crate::tick::objects::Objects;
+
+/// How many events before its turn a target starts to load.
+pub(super) const FETCH_AHEAD: usize = 16;
+
+/// Whether the event that is being delivered is skipped, because its target has been destroyed. Every path asks this.
+///
+/// An event from a side that has objects of its own names one of those, so it is never skipped.
+#[inline(always)]
+pub(super) fn is_target_gone<W>(core: &Core<W>, target: Option<ObjectId>) -> bool {
+    target.is_some_and(|target| !core.objects.is_alive(target) && !core.origin.has_own_objects())
+}
+
+/// It compiles to `false` for a type without a target.
+#[inline(always)]
+pub(super) fn is_gone<W>(core: &Core<W>, event: &impl Event) -> bool {
+    contain(|| event.target()).map_or(true, |target| is_target_gone(core, target))
+}
+
+#[inline(always)]
+pub(super) fn is_any_gone<W>(core: &Core<W>, event: AnyEvent<'_>) -> bool {
+    contain(|| event.target()).map_or(true, |target| is_target_gone(core, target))
+}
+
+/// Runs ahead of a reader, and starts to fetch each target.
+#[derive(Clone, Copy)]
+pub(super) struct Fetcher<'a> {
+    scout: Scout<'a>,
+    /// How many events it is ahead.
+    lead: u64,
+}
+
+impl<'a> Fetcher<'a> {
+    #[inline(always)]
+    pub(super) fn new(reader: &Reader<'a>) -> Self {
+        let (scout, lead) = (reader.scout(), 0);
+        Self { scout, lead }
+    }
+
+    /// For when the reader has taken so many events, and this has not moved.
+    #[inline(always)]
+    pub(super) fn fall_behind(&mut self, reader: &Reader<'a>, events: u64) {
+        match self.lead > events && self.scout.has_the_way_of(&reader.scout()) {
+            true => self.lead -= events,
+            false => *self = Self::new(reader),
+        }
+    }
+
+    /// Gets as far ahead as it should be, but no further than `limit`.
+    #[inline(always)]
+    pub(super) fn get_ahead(&mut self, objects: &Objects, limit: u64) {
+        while self.lead < limit.min(FETCH_AHEAD as u64) && self.keep_pace(objects) {
+            self.lead += 1;
+        }
+    }
+
+    /// Moves on by an event, as the reader does. Returns whether there was one.
+    #[inline(always)]
+    pub(super) fn keep_pace(&mut self, objects: &Objects) -> bool {
+        let record = self.scout.next();
+        (record.map(|record| objects.fetch(record.shown_target()))).is_some()
+    }
+}
