@@ -1,27 +1,19 @@
-//! Memory per object slot, as Linux counts it, and per pending timer, as a counting allocator does.
+//! Memory per object slot and per pending timer, as Linux counts it.
 //!
 //! Run it with `cargo bench -p tickwright-benches --bench memory`.
 
+use std::mem::ManuallyDrop;
 use std::time::Duration;
 
 use tickwright::{Error, Expiry, Kernel, Rng};
 
 const COUNT: u32 = 1_000_000;
 
-/// The bytes that `work` leaves allocated, including the unused capacity of growing arrays.
-fn bytes_kept(work: impl FnOnce() -> Result<(), Error>) -> Result<f64, Error> {
-    let mut outcome = Ok(());
-    let allocated = allocation_counter::measure(|| outcome = work());
-    outcome.map(|()| allocated.bytes_current as f64)
-}
-
-fn kernel_bytes() -> Result<f64, Error> {
+/// What it leaves allocated, including the unused capacity of growing arrays.
+fn kernel_bytes() -> Result<i64, Error> {
     let mut kept = None;
-    bytes_kept(|| {
-        Kernel::<()>::builder()
-            .build()
-            .map(|kernel| kept = Some(kernel))
-    })
+    let allocated = allocation_counter::measure(|| kept = Some(Kernel::<()>::builder().build()));
+    kept.transpose().map(|_| allocated.bytes_current)
 }
 
 fn resident_bytes() -> Option<f64> {
@@ -32,12 +24,16 @@ fn resident_bytes() -> Option<f64> {
     Some(line.split_whitespace().next()?.parse::<f64>().ok()? * 1024.0)
 }
 
-/// The object table bypasses the allocator.
-fn slot_bytes() -> Result<Option<f64>, Error> {
-    let (mut kernel, before) = (Kernel::<()>::builder().build()?, resident_bytes());
-    (0..COUNT).try_for_each(|_| kernel.create_object().map(drop))?;
-    let grown = (resident_bytes().zip(before)).map(|(after, before)| after - before);
-    Ok(grown.map(|bytes| bytes / f64::from(COUNT)))
+/// The large tables bypass the allocator, so resident pages are counted. The kernel is never dropped, or the next
+/// would use its pages.
+fn bytes_each(
+    kernel: Kernel<()>,
+    mut add_one: impl FnMut(&mut Kernel<()>) -> Result<(), Error>,
+) -> Result<f64, Error> {
+    let (mut kernel, before) = (ManuallyDrop::new(kernel), resident_bytes());
+    (0..COUNT).try_for_each(|_| add_one(&mut kernel))?;
+    let grown = (resident_bytes().zip(before)).map_or(f64::NAN, |(after, before)| after - before);
+    Ok(grown / f64::from(COUNT))
 }
 
 fn timer_bytes<P: Clone + Default + Send + 'static>(repeating: bool) -> Result<f64, Error> {
@@ -47,7 +43,7 @@ fn timer_bytes<P: Clone + Default + Send + 'static>(repeating: bool) -> Result<f
         |_, _: Expiry<P>| {},
     )?;
     let mut rng = Rng::new(1);
-    let schedule = |_| {
+    let schedule = |kernel: &mut Kernel<()>| {
         let delay = Duration::from_millis(1 + u64::from(rng.below(64_000)));
         match repeating {
             true => kernel
@@ -56,7 +52,7 @@ fn timer_bytes<P: Clone + Default + Send + 'static>(repeating: bool) -> Result<f
             false => kernel.schedule(kind, delay, P::default()).map(drop),
         }
     };
-    Ok(bytes_kept(|| (0..COUNT).try_for_each(schedule))? / f64::from(COUNT))
+    bytes_each(kernel, schedule)
 }
 
 fn print_timers<P: Clone + Default + Send + 'static>() -> Result<(), Error> {
@@ -69,11 +65,14 @@ fn print_timers<P: Clone + Default + Send + 'static>() -> Result<(), Error> {
 }
 
 fn main() -> Result<(), Error> {
-    println!("empty kernel: {:.0} bytes", kernel_bytes()?);
-    match slot_bytes()? {
-        Some(bytes) => println!("object slot: {bytes:.1} bytes"),
-        None => println!("object slot: measured only on Linux"),
+    println!("empty kernel: {} bytes", kernel_bytes()?);
+    if resident_bytes().is_none() {
+        println!("object slots and timers: measured only on Linux");
+        return Ok(());
     }
+    let kernel = Kernel::builder().build()?;
+    let slot_bytes = bytes_each(kernel, |kernel| kernel.create_object().map(drop))?;
+    println!("object slot: {slot_bytes:.1} bytes");
     print_timers::<u32>()?;
     print_timers::<[u32; 4]>()?;
     print_timers::<[u64; 8]>()

@@ -8,7 +8,14 @@ use crate::boundary::*;
 use crate::timer_kinds::for_kind;
 
 #[inline(always)]
-fn words<const WORDS: usize>(bytes: &[u8]) -> [u64; WORDS] {
+fn words<const WORDS: usize>(bytes: &[u8]) -> [u64; WORDS]
+where
+    [u64; WORDS]: bytemuck::Pod,
+{
+    // A copy of a known size needs no call.
+    if let Ok(words) = bytemuck::try_pod_read_unaligned(bytes) {
+        return words;
+    }
     let mut words = [0; WORDS];
     bytemuck::cast_slice_mut(&mut words)[..bytes.len()].copy_from_slice(bytes);
     words
@@ -31,18 +38,22 @@ pub unsafe extern "C" fn tw_timer_start(
     timer: *mut tw_timer,
 ) -> tw_result {
     trust!(kernel, scope, payload, timer);
-    kernel.anywhere(|host, access| {
-        let (kind, due_size) = kind.look_up(host)?;
-        let (delay, bytes) = (
-            Duration::from_nanos(delay_ns),
-            payload.payload(size, due_size)?,
-        );
-        let started = operate_in!(access, scope.of(host)?, |it| {
-            for_kind!(kind, |kind| it.schedule(kind, delay, words(bytes)))
-        });
-        timer.put_if_wanted(tw_timer::new(host.identity, started?));
-        Ok(())
-    })
+    // Inlined, and with each `?` at its call, so that no result is copied through memory.
+    kernel.anywhere(
+        #[inline(always)]
+        |host, access| {
+            let (kind, due_size) = kind.look_up(host)?;
+            let (delay, bytes) = (
+                Duration::from_nanos(delay_ns),
+                payload.payload(size, due_size)?,
+            );
+            let started = operate_in!(access, scope.of(host)?, |it| {
+                for_kind!(kind, |kind| it.schedule(kind, delay, words(bytes))?)
+            });
+            timer.put_if_wanted(tw_timer::new(host.identity, started));
+            Ok(())
+        },
+    )
 }
 
 /// Like `tw_timer_start`, and then again every `period_ns`, without drift, until it is cancelled. If it

@@ -32,6 +32,7 @@ mod reader;
 mod records;
 mod run;
 mod scout;
+#[cfg(not(loom))]
 mod slab;
 
 pub(crate) use boxed::Boxed;
@@ -48,4 +49,5 @@ pub(crate) use records::PausedPush;
 pub(crate) use records::{One, Records, Span, WORD_BYTES, Word, Words};
 pub(crate) use run::{Alike, Run};
 pub(crate) use scout::{Scout, Sighting};
+#[cfg(not(loom))]
 pub(crate) use slab::{Key, PAGE_ENTRIES, Slab, Spot};

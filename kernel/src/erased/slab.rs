@@ -15,7 +15,7 @@
 //!
 //! Every header of a page is initialised, and a value is there exactly when its generation and link are both odd.
 
-use std::alloc::{Layout, alloc, dealloc, handle_alloc_error};
+use std::alloc::Layout;
 use std::any::TypeId;
 use std::mem::{MaybeUninit, needs_drop};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -23,12 +23,13 @@ use std::ptr::NonNull;
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::base::platform::prefetch;
+use crate::base::platform::{Blocks, prefetch};
 
 pub(crate) const PAGE_ENTRIES: u32 = 512;
 /// Keeps all indexes below the two special links.
 const MAX_PAGES: usize = (u32::MAX / PAGE_ENTRIES) as usize;
 const CACHE_LINE_BYTES: usize = 64;
+const MAX_LINES_FETCHED: usize = 8;
 
 const BLANK: u32 = u32::MAX;
 const NONE: u32 = u32::MAX - 1;
@@ -178,6 +179,8 @@ impl Page {
 
 pub(crate) struct Slab<H> {
     pages: Vec<Page>,
+    /// Where the pages lie.
+    memory: Blocks,
     shelves: Vec<Shelf>,
     /// The entries in use.
     len: usize,
@@ -195,6 +198,7 @@ impl<H: Copy + Default> Slab<H> {
         Self {
             pages,
             shelves,
+            memory: Blocks::default(),
             len: 0,
             first_generation: 0,
             header,
@@ -318,13 +322,17 @@ impl<H: Copy + Default> Slab<H> {
         (self.shelves.get(shelf as usize)).is_some_and(|shelf| shelf.needs_care)
     }
 
-    /// Starts to load an entry's first and last cache lines.
+    /// Starts to load an entry, or the first lines and the last of a very large one.
     #[inline(always)]
     pub(crate) fn prefetch(&self, spot: Spot) {
         if let Some(page) = self.page(spot.index()) {
             let start = page.entry::<H>(spot.index());
             prefetch(start);
-            prefetch(start.wrapping_byte_add(page.stride_bytes as usize - 1));
+            let last_byte = page.stride_bytes as usize - 1;
+            prefetch(start.wrapping_byte_add(last_byte));
+            if last_byte >= CACHE_LINE_BYTES {
+                prefetch_middle(start.cast(), last_byte);
+            }
         }
     }
 
@@ -567,10 +575,8 @@ impl<H: Copy + Default> Slab<H> {
     pub(crate) fn add_blank_page(&mut self, shelf: u32) -> Option<u32> {
         let held = (self.shelves.get(shelf as usize)).filter(|_| self.pages.len() < MAX_PAGES)?;
         let layout = held.page_layout;
-        // SAFETY: a page has headers, so its size is not zero.
-        let start = NonNull::new(unsafe { alloc(layout) });
         let page = Page {
-            start: start.unwrap_or_else(|| handle_alloc_error(layout)),
+            start: self.memory.add(layout),
             stride_bytes: layout.size() as u32 / PAGE_ENTRIES,
             shelf,
             type_id: held.type_id,
@@ -680,9 +686,14 @@ impl<H> Drop for Slab<H> {
                 // A destructor's panic has been printed, and must not cost the other values theirs.
                 let _ = catch_unwind(AssertUnwindSafe(drop_if_full));
             }
-            // SAFETY: the page was allocated with this layout.
-            unsafe { dealloc(page.start.as_ptr(), shelf.page_layout) };
         }
+    }
+}
+
+#[cold]
+fn prefetch_middle(entry: *const u8, last_byte: usize) {
+    for line in 1..=(last_byte / CACHE_LINE_BYTES).min(MAX_LINES_FETCHED) {
+        prefetch(entry.wrapping_add(line * CACHE_LINE_BYTES));
     }
 }
 
@@ -693,6 +704,6 @@ unsafe fn drop_value<H, T>(entry: *mut u8) {
     unsafe { (*entry.cast::<SlabEntry<H, T>>()).value.assume_init_drop() };
 }
 
-#[cfg(all(test, not(loom)))]
+#[cfg(test)]
 #[path = "slab_tests.rs"]
 mod tests;

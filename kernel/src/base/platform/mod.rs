@@ -6,7 +6,7 @@ mod prefetch;
 mod stack;
 
 pub(crate) use cycles::CycleCounter;
-pub(crate) use pages::Pages;
+pub(crate) use pages::{Blocks, Pages};
 pub use prefetch::prefetch;
 pub(crate) use prefetch::prefetch_for_writing;
 pub(crate) use stack::stack_position;

@@ -6,8 +6,8 @@
 use crate::base::platform::prefetch;
 use crate::erased::Spot;
 
-pub(super) const CHUNK_SPOTS: usize = 32;
-const BLOCK_SPOTS: usize = 32 * CHUNK_SPOTS;
+pub(super) const CHUNK_SPOTS: usize = 64;
+const BLOCK_SPOTS: usize = 16 * CHUNK_SPOTS;
 /// A small pool doubles, so that it soon stops growing.
 const MAX_NEW_BLOCKS: usize = 16;
 const SPOTS_PER_CACHE_LINE: usize = 8;
@@ -34,6 +34,8 @@ struct Block([Spot; BLOCK_SPOTS]);
 #[derive(Default)]
 pub(super) struct Buckets {
     buckets: Box<[Bucket]>,
+    /// A bit for each bucket that is not empty.
+    occupied: Box<[u64]>,
     pool: Vec<Box<Block>>,
     /// By chunk, the next one in its bucket or on the free list.
     next_chunk: Vec<u32>,
@@ -46,6 +48,7 @@ impl Buckets {
     pub(super) fn new(count: usize) -> Self {
         Self {
             buckets: vec![EMPTY; count].into(),
+            occupied: vec![0; count.div_ceil(64)].into(),
             free_chunk: NONE,
             ..Self::default()
         }
@@ -62,6 +65,13 @@ impl Buckets {
     #[inline(always)]
     pub(super) fn chunks_in(&self, bucket: usize) -> usize {
         self.buckets[bucket].chunks as usize
+    }
+
+    /// How many buckets from this one on are empty, counted no further than the next multiple of 64.
+    #[inline(always)]
+    pub(super) fn empty_from(&self, bucket: usize) -> usize {
+        let later = self.occupied[bucket / 64] >> (bucket % 64);
+        (later.trailing_zeros() as usize).min(64 - bucket % 64)
     }
 
     /// False if the bucket needs a new chunk for it.
@@ -97,6 +107,7 @@ impl Buckets {
             }
             self.next_chunk.push(NONE);
         }
+        self.occupied[bucket / 64] |= 1 << (bucket % 64);
         let (chunk, bucket) = (self.free_chunk, &mut self.buckets[bucket]);
         self.free_chunk = self.next_chunk[chunk as usize];
         if bucket.chunks == 0 {
@@ -131,16 +142,18 @@ impl Buckets {
 
     /// Removes the oldest chunk of a bucket that is not empty.
     #[inline]
-    pub(super) fn pop_chunk(&mut self, bucket: usize) {
-        let bucket = &mut self.buckets[bucket];
+    pub(super) fn pop_chunk(&mut self, number: usize) {
+        let bucket = &mut self.buckets[number];
         let chunk = bucket.first_chunk;
         bucket.first_chunk =
             std::mem::replace(&mut self.next_chunk[chunk as usize], self.free_chunk);
         self.free_chunk = chunk;
         bucket.chunks -= 1;
-        match bucket.chunks {
-            0 => *bucket = EMPTY,
-            _ => self.full_chunks -= 1,
+        if bucket.chunks == 0 {
+            *bucket = EMPTY;
+            self.occupied[number / 64] &= !(1 << (number % 64));
+        } else {
+            self.full_chunks -= 1;
         }
     }
 
@@ -157,6 +170,11 @@ impl Buckets {
                 list(bucket.first_chunk).nth(bucket.chunks as usize - 1),
                 Some(bucket.last / CHUNK_SPOTS as u32),
                 "timer bucket {number} does not end at its newest spot"
+            );
+            assert_eq!(
+                self.empty_from(number),
+                0,
+                "timer bucket {number} would be passed over"
             );
             chunks += bucket.chunks as usize;
             full_chunks += bucket.chunks as usize - 1;

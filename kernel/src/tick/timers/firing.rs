@@ -27,7 +27,7 @@ pub(crate) enum ExpiryCall<W> {
 
 /// Why a timer's callback is not to be called.
 enum Untaken {
-    /// It is spent, cancelled or on another shelf. Nothing has changed.
+    /// It is spent or cancelled, or is not yet known to be next. Nothing has changed.
     NotThere,
     /// One of its objects is gone, and it has ended.
     Skipped,
@@ -64,7 +64,7 @@ impl<P: Send + 'static> Expirer<P> {
     }
 
     /// Expires its clock's due timers while they lie on one shelf, `limit` at most. It stops early when the core
-    /// needs attention. Returns how many, and the shelf of the next if that is known to be due.
+    /// needs attention. Returns how many, and the shelf of the next due timer if that is known. It may be spent.
     #[inline(never)]
     fn expire_each<W: 'static, R: Period>(
         &mut self,
@@ -75,56 +75,24 @@ impl<P: Send + 'static> Expirer<P> {
     ) -> (u32, Option<u32>) {
         // A context of its own, which the compiler can keep in registers.
         let cx = &mut Context::new(cx.world, cx.core);
-        let (kind, clock) = (self.kind, self.kind.clock().index());
-        let now = Time(cx.core.timers.tracks[clock].horizon);
+        let clock = self.kind.clock().index();
         let is_scoped = R::MAY_REPEAT && shelf % SHELVES_PER_KIND == SCOPED;
-        let (mut count, mut looks_ahead) =
-            (0, cx.core.timers.tracks[clock].is_worth_looking_ahead());
+        let now = Time(cx.core.timers.tracks[clock].horizon);
+        let mut looks_ahead = cx.core.timers.tracks[clock].is_worth_looking_ahead();
+        let mut count = 0;
         while count < limit {
             if looks_ahead {
                 cx.core.timers.look_ahead(clock, &cx.core.objects);
             }
             let taken = match cx.core.timers.front(clock) {
-                Some(spot) => self.take::<W, R, true>(cx.core, clock, spot, shelf),
+                Some(spot) => match cx.core.timers.store.shelf_of(spot.index()) {
+                    found if found != Some(shelf) => return (count, found),
+                    _ => self.take::<W, R, true>(cx.core, clock, spot, shelf),
+                },
                 None => Err(Untaken::NotThere),
             };
             match taken {
-                Ok(timer) => {
-                    // Apart from the rest, which can then stay in registers.
-                    let mut payload = timer.payload;
-                    let timers = &cx.core.timers;
-                    let scope = match is_scoped {
-                        true => timers.owners.scope_of(timer.id.0.index()),
-                        false => ScopeId::ROOT,
-                    };
-                    let expiry = Expiry {
-                        id: timer.id,
-                        kind,
-                        due: timer.due,
-                        now,
-                        missed: timer.missed,
-                        payload: &mut payload,
-                    };
-                    let called = contain(
-                        #[inline(always)]
-                        || {
-                            if self.is_enabled {
-                                callback(&mut cx.enter(scope), expiry);
-                            }
-                        },
-                    );
-                    let timers = cx.core.timers.unwatched();
-                    let dropped = contain(
-                        #[inline(always)]
-                        || match timer.is_lent {
-                            true => give_back(timers, timer.key, R::of(timer.repeat), payload),
-                            false => drop(payload),
-                        },
-                    );
-                    if let Err(message) = called.and(dropped) {
-                        self.fault(cx.core, message);
-                    }
-                }
+                Ok(timer) => self.call_for_one::<W, R>(cx, timer, now, is_scoped, callback),
                 Err(Untaken::Skipped) => {}
                 Err(Untaken::NotThere) => match cx.core.timers.unwatched().find_next_due(clock) {
                     Some((_, found)) if found == shelf => {
@@ -140,6 +108,50 @@ impl<P: Send + 'static> Expirer<P> {
             }
         }
         (count, None)
+    }
+
+    #[inline(always)]
+    fn call_for_one<W, R: Period>(
+        &mut self,
+        cx: &mut Context<'_, W>,
+        timer: ExpiredTimer<P>,
+        now: Time,
+        is_scoped: bool,
+        callback: &mut impl FnMut(&mut Context<'_, W>, Expiry<'_, P>),
+    ) {
+        // Apart from the rest, which can then stay in registers.
+        let mut payload = timer.payload;
+        let scope = match is_scoped {
+            true => cx.core.timers.owners.scope_of(timer.key.index()),
+            false => ScopeId::ROOT,
+        };
+        let expiry = Expiry {
+            id: timer.id,
+            kind: self.kind,
+            due: timer.due,
+            now,
+            missed: timer.missed,
+            payload: &mut payload,
+        };
+        let called = contain(
+            #[inline(always)]
+            || {
+                if self.is_enabled {
+                    callback(&mut cx.enter(scope), expiry);
+                }
+            },
+        );
+        let timers = cx.core.timers.unwatched();
+        let dropped = contain(
+            #[inline(always)]
+            || match timer.is_lent {
+                true => give_back(timers, timer.key, R::of(timer.repeat), payload),
+                false => drop(payload),
+            },
+        );
+        if let Err(message) = called.and(dropped) {
+            self.fault(cx.core, message);
+        }
     }
 
     /// Expires the next timers that were set aside, while they are in one scope. Returns how many.

@@ -89,6 +89,12 @@ impl Near {
         self.heap.len() + self.queues[RUN].len() + self.queues[LINE].len()
     }
 
+    /// If not, none is ahead of the wheel's cursor.
+    #[inline(always)]
+    pub(super) fn has_more_than_run(&self) -> bool {
+        self.queues[LINE].len() + self.heap.len() > 0
+    }
+
     pub(super) fn run_len(&self) -> usize {
         self.queues[RUN].len()
     }
@@ -115,7 +121,7 @@ impl Near {
     }
 
     /// Whether a timer fits the line, and is due within a granule of the one before it.
-    #[inline(always)]
+    #[inline]
     pub(super) fn follows_line(&self, timing: TimerHeader) -> bool {
         self.queues[LINE].back().is_some_and(|last| {
             last.timing.rank() < timing.rank()
@@ -123,15 +129,17 @@ impl Near {
         })
     }
 
-    /// Like `add` for such a timer, unless the line must first make room.
+    /// Like `add`, if the timer fits the line, the last one there is of its granule, and there is room. Returns that granule.
     #[inline(always)]
-    pub(super) fn continue_line(&mut self, spot: Spot, timing: &mut TimerHeader) -> bool {
-        let follows = self.follows_line(*timing) && self.queues[LINE].has_room();
-        if follows {
-            let timer = self.admit(spot, timing);
-            self.queues[LINE].push_back(timer);
+    pub(super) fn continue_line(&mut self, spot: Spot, timing: &mut TimerHeader) -> Option<u64> {
+        let line = &self.queues[LINE];
+        let last = line.back().filter(|_| line.has_room())?.timing;
+        if (last.deadline ^ timing.deadline) >> GRANULE_BITS != 0 || last.rank() >= timing.rank() {
+            return None;
         }
-        follows
+        let timer = self.admit(spot, timing);
+        self.queues[LINE].push_back(timer);
+        Some(last.granule())
     }
 
     #[inline(always)]

@@ -1,7 +1,8 @@
 //! All clocks and pending timers. Their callbacks are apart, so that those can schedule.
 //!
 //! A timer's state is its entry in the store and its scope in `owners`. The wheels and the index by object can be
-//! made anew from those.
+//! made anew from those. Short of a load, an entry changes only here, in `schedule`, `put`, `withdraw` and `free`; at
+//! its expiry, in [`firing`](super::firing); and at its [cleanup](super::cleanup).
 
 use std::collections::{BTreeMap, VecDeque};
 use std::marker::PhantomData;

@@ -32,7 +32,7 @@ pub(super) const MIN_WORTH_FETCHING: usize = 16_384;
 /// Spent spots that are never worth a sweep.
 const SWEEP_SLACK: usize = 1024;
 /// Repeaters that fill so much of one bucket are taken to repeat together.
-const CROWDED_CHUNKS: usize = 2;
+const CROWDED_CHUNKS: usize = 1;
 const CHUNKS_PER_SWEEP: usize = 4;
 
 #[derive(Default)]
@@ -160,12 +160,11 @@ impl Wheel {
     /// Puts a repeater at the end of the line, if that is quickly done. Otherwise it must be `place_again`d.
     #[inline(always)]
     pub(super) fn continue_line(&mut self, spot: Spot, timing: &mut TimerHeader) -> bool {
-        let granule = timing.granule();
-        let follows = self.is_soon(granule) && self.near.continue_line(spot, timing);
-        if follows {
-            self.early[bucket_at(0, granule)] += 1;
-        }
-        follows
+        let Some(granule) = self.near.continue_line(spot, timing) else {
+            return false;
+        };
+        self.early[bucket_at(0, granule)] += u32::from(granule >= self.cursor);
+        true
     }
 
     /// Like `place`, but many timers that repeat together go to the line, and stay there.
@@ -173,7 +172,8 @@ impl Wheel {
     pub(super) fn place_again(&mut self, store: &mut Store, spot: Spot) {
         if let Some((true, timing)) = store.peek_mut(spot) {
             let bucket = bucket_at(0, timing.granule());
-            if self.is_soon(timing.granule())
+            let is_soon = timing.granule().wrapping_sub(self.cursor) < 1 << LEVEL_BITS;
+            if is_soon
                 && (self.near.follows_line(*timing)
                     || self.buckets.chunks_in(bucket) > CROWDED_CHUNKS
                         && self.near.fits_line(*timing))
@@ -185,11 +185,6 @@ impl Wheel {
                 self.place(store, spot, deadline);
             }
         }
-    }
-
-    #[inline(always)]
-    fn is_soon(&self, granule: u64) -> bool {
-        granule.wrapping_sub(self.cursor) < 1 << LEVEL_BITS
     }
 
     /// Whether a granule that is not before the cursor lies beyond a level.
@@ -255,15 +250,19 @@ impl Wheel {
         }
         while self.cursor <= last_granule && self.near.run_len() < limit {
             let before = self.cursor;
-            if self.level_chunks[0] > 0 {
-                self.open(store, bucket_at(0, before), order_limit);
-                self.move_cursor(before + 1);
-            } else {
-                let lowest = self.level_chunks.iter().position(|&chunks| chunks > 0);
-                let last_empty =
-                    lowest.map_or(u64::MAX, |level| before | ((1 << shift_of(level)) - 1));
-                self.move_cursor(last_empty.min(last_granule) + 1);
-            }
+            let next = match self.level_chunks.iter().position(|&chunks| chunks > 0) {
+                Some(0) => {
+                    let bucket = bucket_at(0, before);
+                    let empty = self.buckets.empty_from(bucket) as u64;
+                    if empty == 0 {
+                        self.open(store, bucket, order_limit);
+                    }
+                    before + empty.max(1)
+                }
+                Some(level) => (before | ((1 << shift_of(level)) - 1)) + 1,
+                None => u64::MAX,
+            };
+            self.move_cursor(next.min(last_granule + 1));
             if before >> LEVEL_BITS != self.cursor >> LEVEL_BITS {
                 for level in (1..LEVELS).rev() {
                     self.empty(store, bucket_at(level, self.cursor));
@@ -274,21 +273,21 @@ impl Wheel {
 
     /// Starts to load the timers that are about to be gathered.
     fn fetch(&self, store: &Store, last_granule: u64) {
-        let mut fetched = 0;
-        for granule in (self.cursor..=last_granule).take(LEVEL_BUCKETS) {
-            for spots in self.buckets.chunks(bucket_at(0, granule)) {
+        let (mut granule, mut fetched) = (self.cursor, 0);
+        let last_granule = last_granule.min(self.cursor + LEVEL_BUCKETS as u64 - 1);
+        while granule <= last_granule && fetched < GATHER_LIMIT {
+            let bucket = bucket_at(0, granule);
+            for spots in self.buckets.chunks(bucket) {
                 spots.iter().for_each(|&spot| store.prefetch(spot));
                 fetched += spots.len();
             }
-            if fetched >= GATHER_LIMIT {
-                return;
-            }
+            granule += self.buckets.empty_from(bucket).max(1) as u64;
         }
     }
 
     #[inline(always)]
     fn move_cursor(&mut self, cursor: u64) {
-        if self.near.pending() > 0 {
+        if self.near.has_more_than_run() {
             for granule in (self.cursor..cursor).take(LEVEL_BUCKETS) {
                 self.early[bucket_at(0, granule)] = 0;
             }
@@ -311,11 +310,10 @@ impl Wheel {
 
     #[inline]
     fn open(&mut self, store: &mut Store, bucket: usize, order_limit: u64) {
-        if let chunks @ 1.. = self.buckets.chunks_in(bucket) {
-            (self.near).extend_run(store, self.buckets.chunks(bucket), order_limit);
-            self.level_chunks[0] -= chunks;
-            (0..chunks).for_each(|_| self.buckets.pop_chunk(bucket));
-        }
+        (self.near).extend_run(store, self.buckets.chunks(bucket), order_limit);
+        let chunks = self.buckets.chunks_in(bucket);
+        self.level_chunks[0] -= chunks;
+        (0..chunks).for_each(|_| self.buckets.pop_chunk(bucket));
     }
 
     fn empty(&mut self, store: &mut Store, bucket: usize) {
