@@ -140,6 +140,7 @@ pub unsafe extern "C" fn tw_event_publish(
     {
         return TW_OK;
     }
+    std::hint::cold_path();
     // SAFETY: these are the caller's own arguments.
     unsafe { publish_in_full(kernel, event_type, event, size) }
 }

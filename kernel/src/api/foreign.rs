@@ -2,6 +2,7 @@
 
 use crate::base::brand::Brand;
 use crate::base::ids::{ListenerId, ScopeId, Subscription, TagId};
+use crate::erased::SMALL_BYTES;
 use crate::event::raw::RawEventType;
 use crate::kernel::Kernel;
 use crate::tick::context::Context;
@@ -88,8 +89,10 @@ impl<'a, W> Publisher<'a, W> {
     #[inline(always)]
     pub fn publish(self, event_type: RawEventType, bytes: &[u8]) -> bool {
         let Self(core) = self;
-        let is_pushed = (event_type.record(bytes))
-            .is_ok_and(|mut record| core.queue.push_in_place(&mut record, core.max_queue_words));
+        let is_pushed = bytes.len() <= SMALL_BYTES
+            && (event_type.record(bytes)).is_ok_and(|mut record| {
+                core.queue.push_in_place(&mut record, core.max_queue_words)
+            });
         if is_pushed {
             core.queued += 1;
         }

@@ -5,7 +5,6 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr;
 
 use super::reader::copy_records;
-use super::records::SMALL_BYTES;
 use super::{Held, Letter, Raw, Reader, Records, Span, Words};
 use crate::event::envelope::Envelope;
 
@@ -49,13 +48,12 @@ impl Queue {
         fits
     }
 
-    /// Like `push`, for a small raw record, unless the buffer would have to grow or slide.
+    /// Like `push`, for a raw record, unless the buffer would have to grow or slide.
     #[inline(always)]
     #[must_use]
     pub(crate) fn push_in_place(&mut self, records: &mut Raw<'_>, max_words: usize) -> bool {
         // Records that have been read count too. At worst the caller falls back on `push` without need.
-        let fits = records.bytes().len() <= SMALL_BYTES
-            && self.tail as usize + records.words() <= self.words.len().min(max_words);
+        let fits = self.tail as usize + records.words() <= self.words.len().min(max_words);
         if fits {
             // SAFETY: it fits.
             unsafe { self.put(records) };

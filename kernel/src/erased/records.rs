@@ -16,7 +16,7 @@ pub(crate) struct Word(MaybeUninit<[u8; WORD_BYTES]>);
 pub(crate) const WORD_BYTES: usize = 8;
 
 /// Up to this many bytes are copied with no call.
-pub(super) const SMALL_BYTES: usize = 32;
+pub(crate) const SMALL_BYTES: usize = 32;
 
 /// An allocation of words, reached only through raw pointers.
 pub(crate) struct Words(NonNull<[MaybeUninit<Word>]>);
@@ -193,8 +193,12 @@ pub(super) unsafe fn copy_bytes(from: *const u8, to: *mut u8, len: usize) {
     // SAFETY: each copy lies within the first `len` bytes of both. Those of a pair may overlap.
     unsafe {
         let copy = |at: usize, bytes| ptr::copy_nonoverlapping(from.add(at), to.add(at), bytes);
+        if let 8..=16 = len {
+            return (copy(0, 8), copy(len - 8, 8)).0;
+        }
+        // Not that they are rare, but the commonest sizes then take no jump.
+        std::hint::cold_path();
         match len {
-            8..=16 => (copy(0, 8), copy(len - 8, 8)).0,
             17..=SMALL_BYTES => (copy(0, 16), copy(len - 16, 16)).0,
             4..8 => (copy(0, 4), copy(len - 4, 4)).0,
             1..4 => (copy(0, 1), copy(len / 2, 1), copy(len - 1, 1)).0,

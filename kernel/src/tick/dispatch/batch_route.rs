@@ -7,16 +7,13 @@ use foldhash::fast::FixedState;
 use super::listeners::timed;
 use super::rows::RowCursor;
 use super::seating::{Seat, Seating};
-use super::targets::is_gone;
+use super::targets::{fetch_targets, is_gone};
 use crate::base::ids::{ListenerId, ScopeId};
 use crate::erased::{Column, Held, Kind};
 use crate::event::Event;
 use crate::event::envelope::{Envelope, Origin};
 use crate::tick::context::Context;
 use crate::tick::core::Core;
-
-/// How many of a slice's targets are fetched before its listeners run. More would push each other out of the cache.
-const MAX_FETCHED: usize = 1024;
 
 /// It never unwinds.
 pub(super) type BatchListener<W> = Box<dyn FnMut(&mut Context<'_, W>, &mut Column) + Send>;
@@ -137,6 +134,7 @@ impl<W> BatchRoute<W> {
                 dispose_from(cx.core, column, 0);
                 continue;
             }
+            fetch_targets(&cx.core.objects, column);
             cx.core.origin = origin;
             cx.core.loops.hearing = (origin != Origin::Local).then(|| kind.key());
             self.listeners.deliver_slice(cx, column, scope);
@@ -157,11 +155,6 @@ impl<W> BatchListeners<W> {
         scope: Option<ScopeId>,
     ) {
         let (mut is_heard, mut cursor) = (false, RowCursor::START);
-        if events.kind().shows_target() {
-            let targets =
-                (events.iter().take(MAX_FETCHED)).filter_map(|it| it.typed()?.shown_target());
-            targets.for_each(|target| cx.core.objects.fetch(target));
-        }
         while events.len() > 0
             && let Some((id, index)) = self.seating.next_in(scope, &mut cursor)
         {

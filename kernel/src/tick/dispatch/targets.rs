@@ -2,7 +2,7 @@
 
 use crate::base::fault::contain;
 use crate::base::object_id::ObjectId;
-use crate::erased::{Reader, Scout};
+use crate::erased::{Column, Reader, Scout};
 use crate::event::Event;
 use crate::event::catalogue::AnyEvent;
 use crate::tick::core::Core;
@@ -10,6 +10,9 @@ use crate::tick::objects::Objects;
 
 /// How many events before its turn a target starts to load.
 pub(super) const FETCH_AHEAD: usize = 16;
+
+/// How many of a slice's targets are fetched before its listeners run. More would push each other out of the cache.
+const MAX_FETCHED: usize = 1024;
 
 /// Whether the event that is being delivered is skipped, because its target has been destroyed. Every path asks this.
 ///
@@ -28,6 +31,13 @@ pub(super) fn is_gone<W>(core: &Core<W>, event: &impl Event) -> bool {
 #[inline(always)]
 pub(super) fn is_any_gone<W>(core: &Core<W>, event: AnyEvent<'_>) -> bool {
     contain(|| event.target()).map_or(true, |target| is_target_gone(core, target))
+}
+
+pub(super) fn fetch_targets(objects: &Objects, events: &Column) {
+    if events.kind().shows_target() {
+        let targets = (events.iter().take(MAX_FETCHED)).filter_map(|it| it.typed()?.shown_target());
+        targets.for_each(|target| objects.fetch(target));
+    }
 }
 
 /// Runs ahead of a reader, and starts to fetch each target.

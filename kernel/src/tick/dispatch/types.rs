@@ -63,7 +63,11 @@ pub(super) struct EventType<W> {
     pub(super) route: Route<W>,
     pub(super) id: usize,
     pub(super) name: Arc<str>,
+    _spread: [u8; 64],
 }
+
+// With an even number of lines each, the types' first lines would crowd into a few of the cache's sets.
+const _: () = assert!(size_of::<usize>() != 8 || size_of::<EventType<()>>() / 64 % 2 == 1);
 
 impl<W> EventType<W> {
     #[inline(always)]
@@ -285,6 +289,7 @@ impl<W: 'static> Types<W> {
             route,
             id,
             name: declaration.name().into(),
+            _spread: [0; _],
         });
         self.declarations.push(declaration);
         self.choose_way(id);
