@@ -29,6 +29,11 @@ use tickwright::{Event, Refusal};
 mod base {
     pub(crate) use tickwright::{self as error, self as ids, self as object_id};
 
+    pub(crate) mod fault {
+        pub(crate) fn contain<R>(work: impl FnOnce() -> R) -> std::thread::Result<R> {
+            std::panic::catch_unwind(std::panic::AssertUnwindSafe(work))
+        }
+    }
     pub(crate) mod name_key {
         pub(crate) use crate::name_key::*;
     }

@@ -2,12 +2,12 @@
 
 use std::alloc::{self, Layout};
 use std::any::TypeId;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::{mem, ptr, slice};
 
 use super::held::Place;
 use super::records::copy_bytes;
 use super::{Content, Held, Kind, Reader, Run};
+use crate::base::fault::contain;
 use crate::base::platform::prefetch;
 use crate::event::Event;
 
@@ -255,7 +255,7 @@ impl Drop for Column {
     fn drop(&mut self) {
         // One by one, since a second panic in one drop would abort. Each has been printed.
         self.truncate(0, |event| {
-            let _ = catch_unwind(AssertUnwindSafe(|| event.clear()));
+            let _ = contain(|| event.clear());
         });
         let layout = self.layout(self.capacity);
         if layout.size() > 0 {

@@ -57,7 +57,7 @@ impl Place {
     }
 
     /// # Safety
-    /// The event is alive and aligned to a word, and nobody else uses it meanwhile.
+    /// The event is alive and aligned as in a [`Held`], and nobody else uses it meanwhile.
     #[inline(always)]
     pub(super) unsafe fn lend<R>(self, look: impl FnOnce(Content<'_>) -> R) -> R {
         let Some(realign) = self.kind.realign else {
@@ -84,11 +84,11 @@ impl Place {
     }
 }
 
-/// Lends the `E` at a word-aligned address. If that is not enough for an `E`, it lends a copy, and writes that back,
+/// Lends the `E` at an address. If an `E` needs more than a word's alignment, it lends a copy, and writes that back,
 /// since an event can change through a shared reference.
 ///
 /// # Safety
-/// `event` holds a living `E` that nobody else uses meanwhile.
+/// `event` holds a living `E`, aligned as in a [`Held`], that nobody else uses meanwhile.
 #[inline(always)]
 pub(crate) unsafe fn lend_aligned<E: Event, R>(event: *mut u8, look: impl FnOnce(&E) -> R) -> R {
     struct Aligned<E: Event>(ManuallyDrop<E>, *mut E);
@@ -229,7 +229,7 @@ impl<'a> Content<'a> {
     /// Lends an event of the kind's type or, with a shape, a raw one.
     ///
     /// # Safety
-    /// Such an event is alive at `event`, which is aligned to a word, and nobody else uses it meanwhile.
+    /// Such an event is alive at `event`, aligned as in a [`Held`], and nobody else uses it meanwhile.
     #[inline(always)]
     pub(crate) unsafe fn lend<R>(
         kind: &'static Kind,
@@ -243,8 +243,9 @@ impl<'a> Content<'a> {
 }
 
 /// Owns an event that lies in somebody else's memory, until it is taken, moved on or dropped.
+///
+/// The event is aligned to a word, or as its type asks if that is less.
 pub(crate) struct Held<'a> {
-    /// Aligned to a word, or fully if its type needs less.
     place: Place,
     is_there: bool,
     memory: PhantomData<&'a mut ()>,

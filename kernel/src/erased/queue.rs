@@ -1,11 +1,11 @@
 //! A growable first-in, first-out buffer of records, for one thread.
 
 use std::mem::{self, ManuallyDrop};
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr;
 
 use super::reader::copy_records;
 use super::{Held, Letter, Raw, Reader, Records, Span, Words};
+use crate::base::fault::contain;
 use crate::event::envelope::Envelope;
 
 /// Positions in a queue are plain indexes.
@@ -132,7 +132,7 @@ impl Queue {
         let mut records = 0;
         while !self.is_empty() {
             // A destructor's panic has been printed, and the record is passed all the same.
-            let _ = catch_unwind(AssertUnwindSafe(|| self.reader().discard()));
+            let _ = contain(|| self.reader().discard());
             records += 1;
         }
         self.disown();

@@ -1,11 +1,11 @@
 //! Reading records, each exactly once.
 
 use std::mem::ManuallyDrop;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr;
 
 use super::header::{Form, Header};
 use super::{Content, Held, Kind, Records, Run, Scout, Sighting, Span, Word};
+use crate::base::fault::contain;
 use crate::base::platform::prefetch;
 use crate::event::Event;
 use crate::event::envelope::{Envelope, Receiver};
@@ -214,7 +214,7 @@ impl<'a> Reader<'a> {
 
     /// Drops every record, also those after one whose destructor panics.
     pub(crate) fn discard_all(&mut self) {
-        while catch_unwind(AssertUnwindSafe(|| while self.discard() {})).is_err() {}
+        while contain(|| while self.discard() {}).is_err() {}
     }
 
     /// The leading records that fit in `max_words` together, ready to be moved elsewhere.

@@ -113,7 +113,8 @@ impl Span {
 /// A move has two halves, so that a push can still be refused after the bytes are copied.
 ///
 /// # Safety
-/// `copy_to` writes whole, valid records of exactly `words` words in all; `owns_data` is true if any
+/// `copy_to` writes exactly `words` words, which are whole, valid records unless the value came from the unsafe
+/// [`Alike::headless`](super::Alike::headless); `owns_data` is true if any
 /// of them needs dropping; after `disown` the source neither uses nor drops what was copied.
 pub(crate) unsafe trait Records {
     fn words(&self) -> usize;

@@ -290,7 +290,7 @@ impl Consumer {
     }
 
     /// # Safety
-    /// If the ring holds anything but records, nobody reads that as records, and it is passed before the ring is dropped.
+    /// If the ring holds anything but records, nobody calls `refresh` or `reader`, and `forget_all` comes before its drop.
     #[inline]
     pub(super) unsafe fn refresh_unchecked(&mut self) {
         // Acquire: pairs with the store in `Producer::publish`.
@@ -302,6 +302,11 @@ impl Consumer {
         // Not up to `tail`, which a push that is past the gate may have yet to store. Whatever lies
         // beyond the last owning push needs no dropping.
         self.end = self.ring.close().max(self.head);
+    }
+
+    /// For the last moment before it is dropped, which then reads nothing.
+    pub(super) fn forget_all(&mut self) {
+        self.head = u64::MAX;
     }
 
     /// Whether there is something to take in or read, or the producer is gone.

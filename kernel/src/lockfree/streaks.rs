@@ -140,6 +140,7 @@ pub(crate) enum Portion<'r, 'a> {
 
 /// The reading end. Dropping it closes the ring and drops what is queued.
 pub(crate) struct StreakConsumer {
+    /// It holds more than records, so it is never asked for a plain `refresh` or `reader`.
     events: Consumer,
     bounds: Consumer,
     /// What lies at the head of `events`, by the last bound that was passed.
@@ -223,11 +224,20 @@ impl StreakConsumer {
 }
 
 impl Drop for StreakConsumer {
-    /// It passes all that owns anything, since the ring's own drop would take streaks for records.
     fn drop(&mut self) {
-        self.events.close_and_refresh();
+        /// The ring's own drop would take a streak for records, so it must find nothing, even after a panic.
+        struct ForgetTheRest<'a>(&'a mut StreakConsumer);
+
+        impl Drop for ForgetTheRest<'_> {
+            fn drop(&mut self) {
+                self.0.events.forget_all();
+            }
+        }
+
+        let this = ForgetTheRest(self);
+        this.0.events.close_and_refresh();
         // Unchecked, since the last push may have yet to store its tail.
-        self.read(false, &mut |portion| match portion {
+        this.0.read(false, &mut |portion| match portion {
             Portion::Records(reader) => reader.discard_all(),
             Portion::Run(run) => while run.pop().is_some() {},
         });

@@ -13,7 +13,7 @@ use crate::base::stats::Counts;
 use crate::base::time::{Rate, Tick};
 use crate::base::watched::Watched;
 use crate::base::zones::Zones;
-use crate::erased::{Held, Kind, Letter, Queue, Records, WORD_BYTES};
+use crate::erased::{Held, Letter, Queue, Records, WORD_BYTES};
 use crate::event::catalogue::{Catalogue, Declaration};
 use crate::event::envelope::{Envelope, Opened, Origin, Outgoing, Role, Side, is_wrapper, open};
 use crate::event::raw::RawEventType;
@@ -170,7 +170,7 @@ impl<W> Core<W> {
             .queue
             .push(&mut record.adding(added), self.max_queue_words)
         {
-            return Err(self.refuse(record.into_refused()));
+            return Err(self.refuse_with(added, record));
         }
         self.queued += 1;
         if is_batched::<E>() {
@@ -217,8 +217,18 @@ impl<W> Core<W> {
 
     #[inline(always)]
     pub(crate) fn refuse<E: Event>(&mut self, event: E) -> Refused<E> {
+        self.refuse_with(Envelope::NONE, Outgoing::new(event))
+    }
+
+    #[inline(always)]
+    fn refuse_with<E: Event>(
+        &mut self,
+        added: Envelope<'static>,
+        mut record: Outgoing<E>,
+    ) -> Refused<E> {
         self.counts.publishes_refused += 1;
-        let reason = self.refusal(Kind::of::<E>().record_words());
+        let reason = self.refusal(record.adding(added).words());
+        let event = record.into_refused();
         Refused { reason, event }
     }
 

@@ -9,7 +9,7 @@ use tickwright::{
     Sent, Side, Topics,
 };
 
-use crate::support::{Number, Owning, kernel, logged, logging_kernel, step, undropped};
+use crate::support::{BulkHit, Number, Owning, kernel, logged, logging_kernel, step, undropped};
 
 /// Its size is no whole number of words.
 #[derive(Event, Clone, Copy)]
@@ -213,6 +213,70 @@ fn a_refused_wrapper_comes_back_whole() {
         );
     });
     assert_eq!(sent, 1);
+}
+
+#[test]
+fn a_decoded_event_that_no_queue_could_hold_is_too_large() {
+    let mut kernel = Kernel::<()>::builder().max_queue_bytes(64).build().unwrap();
+    kernel.register::<Large>().unwrap();
+    let mut bytes = Vec::new();
+    AnyEvent::of(&Large([7; 20], String::new()))
+        .encode(&mut bytes)
+        .unwrap();
+    let decoded = kernel
+        .catalogue()
+        .decode_bytes(Large::NAME, &bytes)
+        .unwrap();
+    assert_eq!(
+        kernel.publish(decoded).unwrap_err().reason,
+        Refusal::TooLarge
+    );
+}
+
+#[test]
+fn a_panic_whose_payload_panics_does_not_make_a_lane_misread_a_streak() {
+    struct Payload;
+
+    impl Drop for Payload {
+        fn drop(&mut self) {
+            panic!("the payload's");
+        }
+    }
+
+    #[derive(Event)]
+    #[event(name = "record.bomb")]
+    struct Bomb;
+
+    impl Drop for Bomb {
+        fn drop(&mut self) {
+            std::panic::panic_any(Payload);
+        }
+    }
+
+    let (kernel, token) = (kernel::<()>(), Arc::new(()));
+    let mut lane = kernel.lane("lane").unwrap();
+    lane.push(Bomb).unwrap();
+    lane.push_slice(&[EvenBatched([0x1000; 2]); 20]).unwrap();
+    lane.push(Owning(1, token.clone())).unwrap();
+    drop(kernel);
+    assert_eq!(undropped(&token), 0);
+}
+
+#[test]
+fn a_batched_event_whose_target_is_gone_gives_its_sender_no_place_among_the_slices() {
+    let (mut kernel, mut heard) = (kernel::<Vec<u32>>(), Vec::new());
+    kernel.on(|cx, hit: &BulkHit| cx.world.push(hit.1));
+    let [gone, living] = [(); 2].map(|()| kernel.create_object().unwrap());
+    kernel.destroy_object(&heard, gone);
+    for (client, target) in [(1, gone), (2, living), (1, living)] {
+        (kernel.publish(Received::from(
+            ClientId(client),
+            BulkHit(target, client as u32),
+        )))
+        .unwrap();
+    }
+    assert_eq!(step(&mut kernel, &mut heard).counts.events_skipped, 1);
+    assert_eq!(heard, [2, 1]);
 }
 
 #[test]

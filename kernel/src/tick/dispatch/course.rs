@@ -4,6 +4,7 @@
 use super::Dispatcher;
 use super::listeners::Fate;
 use super::loops::Actor;
+use super::targets::arrives_gone;
 use super::types::Route;
 use crate::base::fault::Culprit;
 use crate::base::ids::ScopeId;
@@ -101,6 +102,8 @@ impl<W: 'static> Dispatcher<W> {
     ) {
         let mut course = Course::of(cx.core, envelope, event);
         let is_batched = id.is_some_and(|id| self.types.all[id].is_batched());
+        // Such an event must not give its source a place among the slices.
+        course.is_local &= !(is_batched && arrives_gone(cx.core, envelope.origin, event));
         if course.leaves {
             course.avoid_loops(cx.core, envelope, event, is_batched);
         }

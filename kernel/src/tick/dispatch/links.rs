@@ -26,7 +26,7 @@ const MAX_CHAIN: usize = 16;
 /// a call if the core needs attention, and before one if the event's target is gone.
 ///
 /// # Safety
-/// So many links of one array lie there, and the pointer is to a living event of their subject, aligned to a word.
+/// So many links of one array lie there, and the pointer is to a living event of their subject, as a [`Held`] has it.
 type Call<W> = unsafe fn(*const Link<W>, &mut W, &mut Core<W>, *mut u8, usize) -> usize;
 
 /// Serves a type's only listener, which so inlines into the loop. It stops when the core needs attention.

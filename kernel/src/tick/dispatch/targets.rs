@@ -2,9 +2,10 @@
 
 use crate::base::fault::contain;
 use crate::base::object_id::ObjectId;
-use crate::erased::{Column, Reader, Scout};
+use crate::erased::{Column, Held, Reader, Scout};
 use crate::event::Event;
 use crate::event::catalogue::AnyEvent;
+use crate::event::envelope::Origin;
 use crate::tick::core::Core;
 use crate::tick::objects::Objects;
 
@@ -20,6 +21,12 @@ const MAX_FETCHED: usize = 1024;
 #[inline(always)]
 pub(super) fn is_target_gone<W>(core: &Core<W>, target: Option<ObjectId>) -> bool {
     target.is_some_and(|target| !core.objects.is_alive(target) && !core.origin.has_own_objects())
+}
+
+/// The same for an event with this origin, which is not being delivered yet.
+#[inline(always)]
+pub(super) fn arrives_gone<W>(core: &Core<W>, origin: Origin, event: &mut Held<'_>) -> bool {
+    !origin.has_own_objects() && event.view(|event| is_any_gone(core, event)) == Some(true)
 }
 
 /// It compiles to `false` for a type without a target.
