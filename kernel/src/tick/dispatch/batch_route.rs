@@ -134,7 +134,6 @@ impl<W> BatchRoute<W> {
                 dispose_from(cx.core, column, 0);
                 continue;
             }
-            fetch_targets(&cx.core.objects, column);
             cx.core.origin = origin;
             cx.core.loops.hearing = (origin != Origin::Local).then(|| kind.key());
             self.listeners.deliver_slice(cx, column, scope);
@@ -155,6 +154,7 @@ impl<W> BatchListeners<W> {
         scope: Option<ScopeId>,
     ) {
         let (mut is_heard, mut cursor) = (false, RowCursor::START);
+        fetch_targets(&cx.core.objects, events);
         while events.len() > 0
             && let Some((id, index)) = self.seating.next_in(scope, &mut cursor)
         {

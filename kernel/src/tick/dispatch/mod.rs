@@ -232,15 +232,7 @@ impl<W: 'static> Dispatcher<W> {
     }
 
     fn deliver_batches(&mut self, cx: &mut Context<'_, W>) {
-        let fetch = |types: &Types<W>, core: &Core<W>, nth: usize| {
-            if let Some(&id) = types.batched.get(nth) {
-                targets::fetch_targets(&core.objects, &types.all[id].column);
-            }
-        };
-        fetch(&self.types, cx.core, 0);
         for nth in 0..self.types.batched.len() {
-            // They load while this type's listeners run.
-            fetch(&self.types, cx.core, nth + 1);
             let id = self.types.batched[nth];
             let event_type = &mut self.types.all[id];
             let (Route::Batched(batch), column) = (&mut event_type.route, &mut event_type.column)

@@ -10,7 +10,7 @@ use crate::tick::core::Core;
 use crate::tick::objects::Objects;
 
 /// How many events before its turn a target starts to load.
-pub(super) const FETCH_AHEAD: usize = 16;
+pub(super) const FETCH_AHEAD: usize = 40;
 
 /// How many of a slice's targets are fetched before its listeners run. More would push each other out of the cache.
 const MAX_FETCHED: usize = 1024;
