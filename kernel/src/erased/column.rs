@@ -8,6 +8,7 @@ use super::held::Place;
 use super::records::copy_bytes;
 use super::{Content, Held, Kind, Reader, Run};
 use crate::base::fault::contain;
+use crate::base::object_id::ObjectId;
 use crate::base::platform::prefetch;
 use crate::event::Event;
 
@@ -117,11 +118,13 @@ impl Column {
     }
 
     /// Moves the reader's leading events that have no envelope, `limit` at most, each into the column that
-    /// `column_of` picks from `columns`, until it picks none. Returns how many.
+    /// `column_of` picks from `columns`, until it picks none. Returns how many. `fetch` gets each one's target, or a null
+    /// handle.
     #[inline(always)]
     pub(crate) fn gather<C: ?Sized>(
         reader: &mut Reader<'_>,
         limit: u64,
+        fetch: impl Fn(ObjectId),
         columns: &mut C,
         column_of: impl for<'c> Fn(&'c mut C, &Kind) -> Option<&'c mut Column>,
     ) -> u64 {
@@ -137,7 +140,10 @@ impl Column {
                 let mut copy = |bytes, words| {
                     let event = reader.pass(words).wrapping_add(1);
                     // SAFETY: the record holds an event of the column's type, and passing it made that ours.
-                    unsafe { column.append(event.cast(), bytes) };
+                    unsafe {
+                        column.append(event.cast(), bytes);
+                        fetch(kind.shown_target(event.cast()));
+                    }
                 };
                 // Tested first, since the `match` compiles to an indirect jump.
                 if kind.layout.size() == 16 {

@@ -152,9 +152,8 @@ impl<'a> EventRef<'a> {
     /// Its target, if its type says where that lies.
     #[inline(always)]
     pub(crate) fn shown_target(self) -> Option<ObjectId> {
-        let field = self.event.wrapping_add(self.kind.target_offset as usize);
-        // SAFETY: the type's anatomy says that an `ObjectId` lies there.
-        (self.kind.shows_target).then(|| unsafe { field.cast::<ObjectId>().read_unaligned() })
+        // SAFETY: it refers to an event of that kind.
+        (self.kind.shows_target()).then(|| unsafe { self.kind.shown_target(self.event) })
     }
 }
 

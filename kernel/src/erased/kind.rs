@@ -2,10 +2,12 @@
 
 use std::alloc::Layout;
 use std::any::TypeId;
+use std::hint::select_unpredictable;
 use std::mem::needs_drop;
 
 use super::{WORD_BYTES, lend_aligned};
 use crate::base::name_key::name_key;
+use crate::base::object_id::ObjectId;
 use crate::event::Event;
 use crate::event::catalogue::Declaration;
 
@@ -20,8 +22,8 @@ pub(crate) struct Kind {
     key: u64,
     pub(super) event_words: usize,
     /// Whether an `ObjectId` lies at `target_offset`. It is no `Option`, so that the offset can be read with no branch.
-    pub(super) shows_target: bool,
-    pub(super) target_offset: u32,
+    shows_target: bool,
+    target_offset: u32,
     /// Drops the event at a possibly unaligned address. `None` for plain data.
     pub(super) drop: Option<unsafe fn(*const u8)>,
     pub(super) layout: Layout,
@@ -86,6 +88,20 @@ impl Kind {
     #[inline(always)]
     pub(crate) fn shows_target(&self) -> bool {
         self.shows_target
+    }
+
+    /// The object that an event is aimed at, if the type says where that lies, and otherwise a null handle.
+    ///
+    /// # Safety
+    /// An event of this kind lies at `event`, or has been moved from there.
+    #[inline(always)]
+    pub(super) unsafe fn shown_target(&self, event: *const u8) -> ObjectId {
+        static NO_TARGET: ObjectId = ObjectId::NULL;
+        let field = event.wrapping_add(self.target_offset as usize).cast();
+        // Types with and without a target come in any order, so a branch would be mispredicted.
+        let target = select_unpredictable(self.shows_target, field, &raw const NO_TARGET);
+        // SAFETY: the type's anatomy says that an `ObjectId` lies at that offset.
+        unsafe { target.read_unaligned() }
     }
 
     #[inline(always)]

@@ -102,12 +102,9 @@ impl<'a> Run<'a> {
     /// The target of the `nth` event, if there is one and its type says where that lies.
     #[inline(always)]
     pub(crate) fn shown_target(&self, nth: usize) -> Option<ObjectId> {
-        let field = self
-            .event(nth)
-            .wrapping_add(self.kind.target_offset as usize);
-        // SAFETY: an event lies there, and its anatomy says that it has an `ObjectId` at that offset.
-        (self.kind.shows_target && nth < self.len)
-            .then(|| unsafe { field.cast::<ObjectId>().read_unaligned() })
+        // SAFETY: an event of that kind lies there.
+        (self.kind.shows_target() && nth < self.len)
+            .then(|| unsafe { self.kind.shown_target(self.event(nth)) })
     }
 
     /// Shows each event, and takes none.

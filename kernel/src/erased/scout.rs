@@ -1,6 +1,5 @@
 //! Looking at records before their turn.
 
-use std::hint::select_unpredictable;
 use std::marker::PhantomData;
 
 use super::header::{Form, Header};
@@ -171,13 +170,8 @@ impl Sighting<'_> {
     /// The object that a typed event is aimed at, if its type says where that lies, and otherwise a null handle.
     #[inline(always)]
     pub(crate) fn shown_target(self) -> ObjectId {
-        static NO_TARGET: ObjectId = ObjectId::NULL;
-        let field = (self.body.cast_const()).wrapping_byte_add(self.kind().target_offset as usize);
-        // Types with and without a target come in any order, so a branch would be mispredicted.
-        let target =
-            select_unpredictable(self.kind().shows_target, field.cast(), &raw const NO_TARGET);
-        // SAFETY: the type's anatomy says that an `ObjectId` lies at that offset.
-        unsafe { target.read_unaligned() }
+        // SAFETY: a typed record's event is its body, and the raw kind shows no target.
+        unsafe { self.kind().shown_target(self.body.cast()) }
     }
 
     /// Where the envelope starts.

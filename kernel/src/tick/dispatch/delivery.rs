@@ -11,6 +11,7 @@ use super::types::{EventType, Types, Way};
 use crate::erased::{Column, Form, Held, Reader, Run, Sighting};
 use crate::event::envelope::{Envelope, Origin};
 use crate::tick::context::Context;
+use crate::tick::objects::Objects;
 
 /// After so many events of one type, the rest are likely to be a run.
 const STREAK_OF_A_RUN: u32 = 8;
@@ -53,7 +54,7 @@ impl<W: 'static> Dispatcher<W> {
                     }
                 }
                 Some((id, Way::Gathered)) if record.is_bare() => {
-                    taken = self.gather(reader, id, left);
+                    taken = self.gather(&cx.core.objects, reader, id, left);
                 }
                 _ => {
                     reader.open(|envelope, event| self.deliver_known(cx, id, envelope, event));
@@ -164,10 +165,10 @@ impl<W: 'static> Dispatcher<W> {
     pub(super) fn take_run(&mut self, cx: &mut Context<'_, W>, run: &mut Run<'_>) -> u64 {
         let len = run.len();
         let mut id = self.types.find(run.kind());
-        if id.is_some_and(|id| !self.types.all[id].is_batched()) {
-            let targets = (0..FETCH_AHEAD).map_while(|nth| run.shown_target(nth));
-            targets.for_each(|target| cx.core.objects.fetch(target));
-        }
+        let is_batched = id.is_some_and(|id| self.types.all[id].is_batched());
+        let targets =
+            (0..if is_batched { len } else { FETCH_AHEAD }).map_while(|nth| run.shown_target(nth));
+        targets.for_each(|target| cx.core.objects.fetch(target));
         while run.len() > 0 && !cx.core.halted {
             match id.map(|id| &mut self.types.all[id]) {
                 Some(event_type) if event_type.way == Way::Chained => {
@@ -196,19 +197,22 @@ impl<W: 'static> Dispatcher<W> {
     }
 
     /// Moves leading batched events to their columns, and returns how many. The first is of the type `id`.
+    ///
+    /// Their targets load meanwhile. Listeners get whole slices, so this is the only work that can hide those misses.
     #[inline(never)]
-    fn gather(&mut self, reader: &mut Reader<'_>, id: usize, limit: u64) -> u64 {
+    fn gather(&mut self, objects: &Objects, reader: &mut Reader<'_>, id: usize, limit: u64) -> u64 {
         self.has_batches = true;
+        let fetches = self.types.have_targets;
+        let fetch = |target| {
+            if fetches {
+                objects.fetch(target);
+            }
+        };
         // The second `gather` looks for a type only at its likely place, so the first takes this event by its id.
         let column = &mut self.types.all[id].column;
-        let first = Column::gather(reader, 1, column, |column, _| Some(column));
-        first
-            + Column::gather(
-                reader,
-                limit - first,
-                &mut self.types,
-                Types::likely_gathering_column,
-            )
+        let first = Column::gather(reader, 1, fetch, column, |column, _| Some(column));
+        let column_of = Types::likely_gathering_column;
+        first + Column::gather(reader, limit - first, fetch, &mut self.types, column_of)
     }
 }
 

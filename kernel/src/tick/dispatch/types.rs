@@ -63,11 +63,7 @@ pub(super) struct EventType<W> {
     pub(super) route: Route<W>,
     pub(super) id: usize,
     pub(super) name: Arc<str>,
-    _spread: [u8; 64],
 }
-
-// With an even number of lines each, the types' first lines would crowd into a few of the cache's sets.
-const _: () = assert!(size_of::<usize>() != 8 || size_of::<EventType<()>>() / 64 % 2 == 1);
 
 impl<W> EventType<W> {
     #[inline(always)]
@@ -143,7 +139,7 @@ pub(super) struct Types<W> {
     pub(super) thunks: Thunks<W>,
     /// The ids of the batched types.
     pub(super) batched: Vec<usize>,
-    /// Some ordered type says where its target lies, so there is something to fetch ahead.
+    /// Some type says where its target lies, so there is something to fetch ahead.
     pub(super) have_targets: bool,
     raw_types: usize,
     has_bridges: bool,
@@ -251,9 +247,9 @@ impl<W: 'static> Types<W> {
         } else if declaration.is_family() {
             Route::Family(Box::new(FamilyRoute::new()))
         } else {
-            self.have_targets |= kind.shows_target();
             Route::Ordered
         };
+        self.have_targets |= kind.shows_target();
         self.index.insert(kind.key(), id);
         self.push(Subject::typed(kind), declaration.clone(), route);
         id
@@ -289,7 +285,6 @@ impl<W: 'static> Types<W> {
             route,
             id,
             name: declaration.name().into(),
-            _spread: [0; _],
         });
         self.declarations.push(declaration);
         self.choose_way(id);

@@ -98,7 +98,7 @@ impl<W: 'static> Dispatcher<W> {
             && let Some(id) = reader.peek_bare().and_then(|kind| self.types.find(kind))
             && let Some(column) = self.types.gathering_column(id)
         {
-            gathered += Column::gather(&mut reader, 1, column, |column, _| Some(column));
+            gathered += Column::gather(&mut reader, 1, drop, column, |column, _| Some(column));
         }
         core.queue.push_unlimited(&mut queue);
         core.queued = events - gathered;
