@@ -114,7 +114,13 @@ impl Drop for Blocks {
 fn ask_for_huge_pages(_map: &MmapRaw) {
     // It is only advice, and a system without such pages refuses it.
     #[cfg(target_os = "linux")]
-    let _ = _map.advise(memmap2::Advice::HugePage);
+    if _map.advise(memmap2::Advice::HugePage).is_ok() {
+        // The start may be on small pages already. This is `MADV_COLLAPSE`, which memmap2 lacks.
+        const COLLAPSE: libc::c_int = 25;
+        let len = _map.len().min(2 * HUGE_FROM_BYTES);
+        // SAFETY: the range is the map's own, and the call changes none of its contents.
+        unsafe { libc::madvise(_map.as_mut_ptr().cast(), len, COLLAPSE) };
+    }
 }
 
 #[cfg(all(test, not(miri)))]
