@@ -266,6 +266,7 @@ impl<H: Copy + Default> Slab<H> {
         Some((header.has_spot(spot), &mut header.meta))
     }
 
+    #[inline]
     pub(crate) fn spot_of(&self, key: Key) -> Option<Spot> {
         let header = self.header(key.index()).filter(|it| it.has_key(key))?;
         Some(Spot(Key::new(key.index(), header.generation)))
@@ -347,11 +348,15 @@ impl<H: Copy + Default> Slab<H> {
 
     #[inline]
     pub(crate) fn value<T: 'static>(&self, key: Key) -> Option<&T> {
+        self.value_at(self.spot_of(key)?)
+    }
+
+    #[inline(always)]
+    pub(crate) fn value_at<T: 'static>(&self, spot: Spot) -> Option<&T> {
         // SAFETY: the entry is of `T`, and its header is initialised.
-        let entry = unsafe { &*self.entry::<T>(key.index())? };
+        let entry = unsafe { &*self.entry::<T>(spot.index())? };
         // SAFETY: the header says that the value is there.
-        (entry.header.has_key(key) && entry.header.is_full())
-            .then(|| unsafe { entry.value.assume_init_ref() })
+        (entry.header.is_full_at(spot)).then(|| unsafe { entry.value.assume_init_ref() })
     }
 
     /// The entry, if the spot is current and on that shelf, and holds a `T` that is not lent.

@@ -23,7 +23,7 @@ use crate::tick::objects::Objects;
 
 /// How many turns before its own a timer is fetched again, and its objects are.
 const TIMERS_AHEAD: usize = 2;
-pub(super) const OBJECTS_AHEAD: usize = 24;
+pub(super) const OBJECTS_AHEAD: usize = 48;
 
 pub(super) struct Callback<W> {
     call: ExpiryCall<W>,

@@ -159,7 +159,11 @@ pub(super) fn fetch_objects<P: 'static>(
     spot: Spot,
     objects: &Objects,
 ) {
-    if let Some((_, payload)) = store.locate(spot).and_then(|(key, _)| read(store, key)) {
+    let once = store
+        .value_at::<TimerData<Once, P>>(spot)
+        .map(|it| &it.payload);
+    let any = once.or_else(|| Some(&store.value_at::<TimerData<Repeat, P>>(spot)?.payload));
+    if let Some(payload) = any {
         // It is only a hint. A panic in the host's code is reported at the timer's turn.
         _ = contain(|| finder.fetch(payload, objects));
     }
