@@ -16,7 +16,7 @@ pub mod timers;
 
 use std::thread::{self, Scope, ScopedJoinHandle};
 
-use tickwright::{Kernel, Lifecycle};
+use tickwright::Kernel;
 
 use crate::contest::{Contender, Scale, Summary};
 
@@ -141,11 +141,11 @@ pub const CASES: &[Case] = &[
     }),
     #[cfg(feature = "handlers")]
     case("handlers", "ns", |scale| {
-        handlers::contenders(Lifecycle::Singleton, scale)
+        handlers::contenders(tickwright::Lifecycle::Singleton, scale)
     }),
     #[cfg(feature = "handlers")]
     case("handlers-cached", "ns", |scale| {
-        handlers::contenders(Lifecycle::Cached, scale)
+        handlers::contenders(tickwright::Lifecycle::Cached, scale)
     }),
     #[cfg(feature = "replicate")]
     case("replicate-scoped", "µs", |scale| {

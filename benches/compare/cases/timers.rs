@@ -18,7 +18,7 @@ use crate::peers;
 pub const STEP_MS: u32 = 16;
 pub const STEP: Duration = Duration::from_millis(STEP_MS as u64);
 const SETTLING_STEPS: usize = 20;
-const TIMERS_AHEAD: usize = 8;
+pub const TIMERS_AHEAD: usize = 8;
 const EXPIRIES_PER_STEP: f64 = 400.0;
 /// The longest delay times the rate of cancelling: the `x` in `(1 - e^-x) / x = 1/2`, at which half
 /// of the timers live to expire.
@@ -79,7 +79,7 @@ impl Rules {
 
     /// A timer's next delay if it is armed in this step, and its victim if it expires in it.
     #[inline(always)]
-    fn draw(&self, timer: u32) -> (u32, u32) {
+    pub fn draw(&self, timer: u32) -> (u32, u32) {
         let mut rng = Rng::new(u64::from(self.now_ms) << 32 | u64::from(timer));
         (1 + rng.below(self.max_delay_ms), rng.below(self.timers))
     }
@@ -152,15 +152,23 @@ pub fn per_step(scale: Scale) -> Vec<Contender> {
     })
 }
 
+/// Where ours takes slices, so do the two peers that can.
 fn contenders<S: Style>(plan: Plan) -> Vec<Contender> {
+    use peers::timers::{Heap, HeapStore, LazyHashWheel, Sliced, Ticked};
     vec![
         contender::<Ours<(), S>>("tickwright", plan),
-        contender::<peers::timers::Heap>("binary-heap", plan),
+        match S::IS_BATCHED {
+            true => contender::<Sliced<HeapStore>>("binary-heap", plan),
+            false => contender::<Heap>("binary-heap", plan),
+        },
         contender::<peers::timers::Tree>("btreemap", plan),
         #[cfg(feature = "peers")]
         contender::<crate::frameworks::timers::Delays>("tokio-delayqueue", plan),
         contender::<peers::timers::HashWheel>("hash-wheel", plan),
-        contender::<peers::timers::LazyHashWheel>("hash-wheel-lazy", plan),
+        match S::IS_BATCHED {
+            true => contender::<Sliced<Ticked>>("hash-wheel-lazy", plan),
+            false => contender::<LazyHashWheel>("hash-wheel-lazy", plan),
+        },
     ]
 }
 
@@ -338,7 +346,7 @@ fn on_expiries<R: 'static, S: Style>(cx: &mut Context<World<R, S>>, due: Expirie
 /// Starts to load the first and the last byte of a record.
 #[allow(unsafe_code)]
 #[inline(always)]
-fn prefetch<T>(record: &T) {
+pub fn prefetch<T>(record: &T) {
     let first = std::ptr::from_ref(record).cast::<i8>();
     for _byte in [first, first.wrapping_add(size_of::<T>() - 1)] {
         #[cfg(target_arch = "x86_64")]

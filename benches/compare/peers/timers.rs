@@ -9,7 +9,7 @@ use std::time::Duration;
 use hierarchical_hash_wheel_timer::wheels::cancellable::{self, CancellableTimerEntry};
 use hierarchical_hash_wheel_timer::wheels::quad_wheel::QuadWheelWithOverflow;
 
-use crate::cases::timers::{Arm, Clock, Rules, STEP_MS};
+use crate::cases::timers::{Arm, Clock, Rules, STEP_MS, TIMERS_AHEAD, prefetch};
 
 /// A queue that hands out due timers one by one.
 pub trait Queue: Arm + 'static {
@@ -94,9 +94,46 @@ impl<S: LazyStore> Queue for Lazy<S> {
     }
 }
 
-pub type Heap = Driven<Lazy<BinaryHeap<Reverse<u64>>>>;
+/// Takes a step's entries together and fetches ahead, as our callback does with a slice.
+pub struct Sliced<S> {
+    timers: Driven<Lazy<S>>,
+    due: Vec<u64>,
+}
 
-impl LazyStore for BinaryHeap<Reverse<u64>> {
+impl<S: LazyStore> Clock for Sliced<S> {
+    fn start(rules: Rules) -> Self {
+        let (timers, due) = (Driven::start(rules), Vec::new());
+        Self { timers, due }
+    }
+
+    fn step(&mut self) {
+        let Driven { queue, rules } = &mut self.timers;
+        rules.now_ms += STEP_MS;
+        self.due.clear();
+        (self.due).extend(std::iter::from_fn(|| queue.store.pop_due(rules.now_ms)));
+        let entry_at = |nth: usize| self.due.get(nth).copied().map(parts);
+        for nth in 0..self.due.len() + 2 * TIMERS_AHEAD {
+            if let Some((timer, _)) = entry_at(nth) {
+                prefetch(&queue.due_ms[timer as usize]);
+                prefetch(&queue.due_ms[rules.draw(timer).1 as usize]);
+            }
+            if let Some((timer, due_ms)) = entry_at(nth.wrapping_sub(2 * TIMERS_AHEAD))
+                && queue.due_ms(timer) == due_ms
+            {
+                rules.expire(timer, queue);
+            }
+        }
+    }
+
+    fn rules(&self) -> &Rules {
+        &self.timers.rules
+    }
+}
+
+pub type HeapStore = BinaryHeap<Reverse<u64>>;
+pub type Heap = Driven<Lazy<HeapStore>>;
+
+impl LazyStore for HeapStore {
     fn insert(&mut self, entry: u64, _now_ms: u32) {
         self.push(Reverse(entry));
     }
