@@ -36,7 +36,7 @@ endif()
 
 # Always optimised, whatever the host's build type. Leaving out the Rust library lets cargo use LTO.
 add_custom_target(tickwright_cargo ALL
-    COMMAND "${TICKWRIGHT_CARGO}" rustc --lib --release --crate-type staticlib,cdylib
+    COMMAND "${TICKWRIGHT_CARGO}" rustc --lib --release --crate-type staticlib,cdylib --config "profile.release.lto='thin'"
         --manifest-path "${PROJECT_SOURCE_DIR}/Cargo.toml" --target-dir "${TICKWRIGHT_CARGO_TARGET_DIR}" -- ${naming}
     COMMAND "${CMAKE_COMMAND}" -E make_directory "${staged}"
     COMMAND ${copy} "${built}/${CMAKE_STATIC_LIBRARY_PREFIX}tickwright_capi${CMAKE_STATIC_LIBRARY_SUFFIX}"
