@@ -298,3 +298,30 @@ fn a_run_with_slices_rolls_back_and_replays() {
     assert!(replay.run(&mut kernel, &mut world).unwrap().hashes_checked >= 40);
     assert_eq!(kernel.state_hash(&world).unwrap(), hash);
 }
+
+#[test]
+fn a_callback_cancels_the_repeating_timers_of_its_own_slice_by_object() {
+    let mut kernel = kernel::<Words>();
+    let [cured, other] = [(); 2].map(|()| kernel.create_object().unwrap());
+    let config = TimerConfig::new("poison").transient();
+    let config = config.objects(|&(victim, _): &(ObjectId, char)| [victim, victim]);
+    let poison = kernel.add_batched_timer_kind(config, move |cx, due| {
+        let letters: String = due.timers.iter().map(|timer| timer.payload.1).collect();
+        let counts = [(); 2].map(|()| cx.cancel_for_object(cured));
+        cx.world.push(format!("{letters} {counts:?}"));
+    });
+    let poison = poison.unwrap();
+    for (first, dose) in [
+        (1, (cured, 'a')),
+        (1, (other, 'b')),
+        (1, (cured, 'c')),
+        (2, (cured, 'd')),
+    ] {
+        (kernel.schedule_repeating(poison, Ticks(first), Ticks(1), dose)).unwrap();
+    }
+    let mut words = Words::new();
+    for _ in 0..2 {
+        kernel.step(&mut words, kernel.period());
+    }
+    assert_eq!(words, ["abc [3, 0]", "b [0, 0]"]);
+}

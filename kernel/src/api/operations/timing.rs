@@ -118,7 +118,8 @@ macro_rules! timing {
         }
 
         /// Cancels all timers that have `object` among their [objects](crate::TimerConfig::objects),
-        /// other than the one whose callback is running, and returns how many. It allocates.
+        /// and returns how many. It allocates. A timer whose callback is running for it alone is left out. The
+        /// repeating timers of a batched kind's slice are not.
         ///
         /// A rare call visits each timer that has objects. Frequent calls come to share an index, and then
         /// take logarithmic time, amortised over the timers scheduled.
@@ -141,8 +142,8 @@ macro_rules! timing {
             self.core_mut().end_timers(timers, EndReason::Cancelled)
         }
 
-        /// The timers of a kind, other than one whose callback is running, in an order that depends
-        /// only on the calls made so far.
+        /// The timers of a kind, in an order that depends only on the calls made so far. Those whose payloads a running
+        /// callback holds are left out, which for a batched kind is its whole slice.
         pub fn pending_timers<P: 'static>(
             &self,
             kind: TimerKind<P>,

@@ -38,6 +38,8 @@ pub(super) struct ByObject {
     streak: u32,
     /// How many timers the last scan looked at. Timers may have no objects, so `pairs` does not tell that.
     scanned: usize,
+    /// The objects of the repeating timers in the slice that a callback holds. Their payloads are out of reach.
+    pub(super) in_slice: Vec<(ObjectId, TimerId)>,
 }
 
 impl ByObject {
@@ -100,7 +102,10 @@ impl Timers {
         index.notes.reserve(index.room);
         let found = (index.pairs).extract_if((object, 0)..=(object, u64::MAX), |_| true);
         let found = found.filter(|&pair| self.holds(pair));
-        let found = found.map(|(_, bits)| cast(bits)).collect();
+        let mut found: Vec<TimerId> = found.map(|(_, bits)| cast(bits)).collect();
+        let in_slice = (index.in_slice.iter())
+            .filter(|&&(held, timer)| held == object && self.is_pending(timer));
+        found.extend(in_slice.map(|&(_, timer)| timer));
         self.by_object = index;
         found
     }

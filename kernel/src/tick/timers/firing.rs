@@ -191,9 +191,13 @@ impl<P: Send + 'static> Expirer<P> {
         }
         if self.is_enabled && !batch.is_empty() && !cx.core.halted {
             let now = Time(cx.core.timers.tracks[clock].horizon);
-            let timers = &mut batch[..];
-            let expiries = Expiries { kind, now, timers };
-            if let Err(message) = contain(|| callback(&mut cx.enter(scope), expiries)) {
+            let called = contain(|| {
+                self.list_objects(batch, cx.core.timers.unwatched());
+                let timers = &mut batch[..];
+                callback(&mut cx.enter(scope), Expiries { kind, now, timers });
+            });
+            cx.core.timers.unwatched().by_object.in_slice.clear();
+            if let Err(message) = called {
                 self.fault(cx.core, message);
             }
         }
@@ -212,6 +216,17 @@ impl<P: Send + 'static> Expirer<P> {
             }
         }
         count
+    }
+
+    /// Lets the callback cancel the repeating timers of its own slice by their objects.
+    fn list_objects(&self, batch: &[ExpiredTimer<P>], timers: &mut Timers) {
+        let Some(objects) = &self.objects else { return };
+        let listed = &mut timers.by_object.in_slice;
+        for timer in batch.iter().filter(|timer| timer.repeat != Repeat::NEVER) {
+            objects.each(&timer.payload, &mut |object| {
+                listed.push((object, timer.id))
+            });
+        }
     }
 
     /// Ends a due timer or moves it on, so that its callback sees nothing half done. It is at the front of its
