@@ -18,11 +18,11 @@
 use std::alloc::Layout;
 use std::any::TypeId;
 use std::mem::{MaybeUninit, needs_drop};
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::NonNull;
 
 use bytemuck::{Pod, Zeroable};
 
+use crate::base::fault::contain;
 use crate::base::platform::{Blocks, prefetch};
 
 pub(crate) const PAGE_ENTRIES: u32 = 512;
@@ -581,7 +581,7 @@ impl<H: Copy + Default> Slab<H> {
         let held = (self.shelves.get(shelf as usize)).filter(|_| self.pages.len() < MAX_PAGES)?;
         let layout = held.page_layout;
         let page = Page {
-            start: self.memory.add(layout),
+            start: self.memory.add(layout, PAGE_ENTRIES as usize),
             stride_bytes: layout.size() as u32 / PAGE_ENTRIES,
             shelf,
             type_id: held.type_id,
@@ -689,7 +689,7 @@ impl<H> Drop for Slab<H> {
                 // SAFETY: `drop` is for this page's type, and meets only a value that is there, once.
                 let drop_if_full = || unsafe { (*entry).is_full().then(|| drop(entry.cast())) };
                 // A destructor's panic has been printed, and must not cost the other values theirs.
-                let _ = catch_unwind(AssertUnwindSafe(drop_if_full));
+                let _ = contain(drop_if_full);
             }
         }
     }

@@ -42,6 +42,7 @@ impl<T: Zeroable> Pages<T> {
     pub(crate) fn grow(&self, range: Range<usize>) {
         if range.contains(&(HUGE_FROM_BYTES / size_of::<T>())) {
             ask_for_huge_pages(&self.map);
+            move_start_to_huge_page(&self.map);
         }
     }
 }
@@ -70,10 +71,11 @@ pub(crate) struct Blocks {
 }
 
 impl Blocks {
-    /// Uninitialised memory.
-    pub(crate) fn add(&mut self, layout: Layout) -> NonNull<u8> {
+    /// Uninitialised memory for `items` of one size.
+    pub(crate) fn add(&mut self, layout: Layout, items: usize) -> NonNull<u8> {
         assert!(layout.size() > 0);
-        if self.allocated_bytes < HUGE_FROM_BYTES {
+        // Most of a very large item is untouched until it is used, and a huge page would make it resident.
+        if self.allocated_bytes < HUGE_FROM_BYTES || layout.size() / items > MIN_PAGE_BYTES {
             // SAFETY: the size is not zero.
             let start = NonNull::new(unsafe { alloc(layout) });
             let start = start.unwrap_or_else(|| handle_alloc_error(layout));
@@ -114,8 +116,15 @@ impl Drop for Blocks {
 fn ask_for_huge_pages(_map: &MmapRaw) {
     // It is only advice, and a system without such pages refuses it.
     #[cfg(target_os = "linux")]
-    if _map.advise(memmap2::Advice::HugePage).is_ok() {
-        // The start may be on small pages already. This is `MADV_COLLAPSE`, which memmap2 lacks.
+    let _ = _map.advise(memmap2::Advice::HugePage);
+}
+
+/// What was touched before the advice is on small pages. This copies it, once in a table's life.
+#[cold]
+fn move_start_to_huge_page(_map: &MmapRaw) {
+    #[cfg(target_os = "linux")]
+    {
+        // This is `MADV_COLLAPSE`, which memmap2 lacks.
         const COLLAPSE: libc::c_int = 25;
         let len = _map.len().min(2 * HUGE_FROM_BYTES);
         // SAFETY: the range is the map's own, and the call changes none of its contents.
@@ -137,7 +146,7 @@ mod tests {
                 1 + nth * 9973
             };
             let layout = Layout::from_size_align(size, 1 << (nth % 17)).unwrap();
-            let start = blocks.add(layout);
+            let start = blocks.add(layout, size);
             assert!(start.addr().get().is_multiple_of(layout.align()));
             // SAFETY: the block is so large, and nobody else has it.
             unsafe { start.add(size - 1).write(1) };
@@ -146,5 +155,13 @@ mod tests {
         spans.sort_unstable();
         assert!(spans.is_sorted_by(|(start, size), (next, _)| start + size <= *next));
         assert!(blocks.allocated.len() > 1 && blocks.maps.len() > 2);
+    }
+
+    #[test]
+    fn blocks_of_very_large_items_stay_off_huge_pages() {
+        let mut blocks = Blocks::default();
+        let layout = Layout::array::<[u8; 2 * MIN_PAGE_BYTES]>(512).unwrap();
+        (0..3).for_each(|_| _ = blocks.add(layout, 512));
+        assert_eq!((blocks.allocated.len(), blocks.maps.len()), (3, 0));
     }
 }
