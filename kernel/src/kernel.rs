@@ -348,7 +348,7 @@ impl<W: 'static> Kernel<W> {
     ///
     /// The kernel then fetches the record of an event's [target](Event::target) into the cache before the event's
     /// turn, which in a large world saves much of a listener's time. It changes nothing else. `records` is called
-    /// as each step begins, so the array may move or grow.
+    /// as each step begins, so the array may move or grow. If it panics, that step fetches nothing, and that is no fault.
     ///
     /// ```
     /// # use tickwright::Kernel;
