@@ -5,7 +5,8 @@ def aims: {
   "step": {"best-parts": 1.3}, "step-ordered": {"best-parts": 1}, "step-network": {"plain": 0.95},
   "handoff": {"rtrb": 1}, "sender": {"crossbeam-channel": 1.5},
   "dispatch-ordered": {"bevy-observers": 10}, "dispatch-batched": {"bevy-messages": 1.6}, "c-dispatch": {"entt-sigh": 1, "entt-trigger": 1},
-  "timers-10k": {"hash-wheel-lazy": 1.1}, "timers-1m": {"hash-wheel-lazy": 1.1}, "timers-1m-tail": {"binary-heap": 5},
+  "timers-10k": {"hash-wheel-lazy": 1.1}, "timers-1m": {"hash-wheel-lazy": 1.1, "hash-wheel-sliced": 1.1},
+  "timers-1m-tail": {"binary-heap": 5},
   "timers-scoped": {"plain": 0.95}, "timers-objects": {"plain": 0.95}, "timers-reschedule": {"plain": 0.95},
   "periodic": {"nexosim": 30}, "journal": {"unrecorded": 0.95},
   "replicate-scoped": {"bevy-replicon": 250}, "replicate-all": {"bevy-replicon": 40}, "replicate-bytes": {"bevy-replicon": 1.4},
@@ -19,7 +20,8 @@ def headlines: [
   ["handoff", "Handing an event to the tick thread", "crossbeam-channel"],
   ["dispatch-ordered", "Ordered dispatch", null],
   ["c-dispatch", "Ordered dispatch from C++", null],
-  ["timers-1m", "A million pending timers", "tokio-delayqueue"],
+  ["timers-1m", "A million pending timers, whose callback takes a slice", "tokio-delayqueue"],
+  ["timers-1m-each", "The same with a callback for each, the default", "tokio-delayqueue"],
   ["dirty", "Marking and finding 1% of a million objects", "bevy-changed"],
   ["replicate-scoped", "Replicating 10,000 objects to 64 clients, 500 each", null]
 ];
@@ -32,6 +34,7 @@ def peer_in_words: {
   "entt-sigh": "EnTT's signals, with no queue",
   "entt-trigger": "EnTT's `trigger`, with no queue",
   "hash-wheel-lazy": "A lazy hash wheel, with no handles or exact order",
+  "hash-wheel-sliced": "A lazy hash wheel that fetches ahead, with no handles or exact order",
   "tokio-delayqueue": "tokio's `DelayQueue`",
   "bitset-vec": "A bitset, for one thread and with no masks",
   "bevy-changed": "Bevy's `Changed`",

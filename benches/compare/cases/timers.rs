@@ -152,24 +152,20 @@ pub fn per_step(scale: Scale) -> Vec<Contender> {
     })
 }
 
-/// Where ours takes slices, so do the two peers that can.
 fn contenders<S: Style>(plan: Plan) -> Vec<Contender> {
-    use peers::timers::{Heap, HeapStore, LazyHashWheel, Sliced, Ticked};
-    vec![
+    let mut contenders = vec![
         contender::<Ours<(), S>>("tickwright", plan),
-        match S::IS_BATCHED {
-            true => contender::<Sliced<HeapStore>>("binary-heap", plan),
-            false => contender::<Heap>("binary-heap", plan),
-        },
+        contender::<peers::timers::Heap>("binary-heap", plan),
         contender::<peers::timers::Tree>("btreemap", plan),
         #[cfg(feature = "peers")]
         contender::<crate::frameworks::timers::Delays>("tokio-delayqueue", plan),
         contender::<peers::timers::HashWheel>("hash-wheel", plan),
-        match S::IS_BATCHED {
-            true => contender::<Sliced<Ticked>>("hash-wheel-lazy", plan),
-            false => contender::<LazyHashWheel>("hash-wheel-lazy", plan),
-        },
-    ]
+        contender::<peers::timers::LazyHashWheel>("hash-wheel-lazy", plan),
+    ];
+    // Where ours takes slices, the fastest peer is tried that way too.
+    let sliced = || contender::<peers::timers::SlicedHashWheel>("hash-wheel-sliced", plan);
+    contenders.extend(S::IS_BATCHED.then(sliced));
+    contenders
 }
 
 fn contender<C: Clock>(name: &'static str, plan: Plan) -> Contender {

@@ -95,12 +95,12 @@ impl<S: LazyStore> Queue for Lazy<S> {
 }
 
 /// Takes a step's entries together and fetches ahead, as our callback does with a slice.
-pub struct Sliced<S> {
-    timers: Driven<Lazy<S>>,
+pub struct SlicedHashWheel {
+    timers: LazyHashWheel,
     due: Vec<u64>,
 }
 
-impl<S: LazyStore> Clock for Sliced<S> {
+impl Clock for SlicedHashWheel {
     fn start(rules: Rules) -> Self {
         let (timers, due) = (Driven::start(rules), Vec::new());
         Self { timers, due }
@@ -130,10 +130,9 @@ impl<S: LazyStore> Clock for Sliced<S> {
     }
 }
 
-pub type HeapStore = BinaryHeap<Reverse<u64>>;
-pub type Heap = Driven<Lazy<HeapStore>>;
+pub type Heap = Driven<Lazy<BinaryHeap<Reverse<u64>>>>;
 
-impl LazyStore for HeapStore {
+impl LazyStore for BinaryHeap<Reverse<u64>> {
     fn insert(&mut self, entry: u64, _now_ms: u32) {
         self.push(Reverse(entry));
     }
