@@ -7,7 +7,7 @@ use crate::base::error::Error;
 use crate::base::fault::FaultPolicy;
 use crate::base::settings::{Rules, Settings};
 use crate::kernel::Kernel;
-use crate::lockfree::dirty::DirtyTable;
+use crate::lockfree::dirty::DirtyList;
 use crate::tick::lanes::check_capacity;
 use crate::tick::timers::Timers;
 
@@ -160,7 +160,7 @@ impl<W: 'static> KernelBuilder<W> {
             "max_objects",
             settings.rules.max_objects,
             1,
-            DirtyTable::MAX_SLOTS.into(),
+            DirtyList::MAX_SLOTS.into(),
         )?;
         Error::check(
             "max_timers",

@@ -372,8 +372,6 @@ impl<W: 'static> Kernel<W> {
     }
 
     /// A handle with which any thread can mark objects dirty.
-    ///
-    /// The first call takes time in proportion to the objects. From then on each may take 16 bytes, not 8.
     pub fn marker(&self) -> Marker {
         self.core.objects.marker()
     }

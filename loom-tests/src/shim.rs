@@ -15,6 +15,12 @@ pub(crate) use crate::atomics::{AtomicBool, AtomicU32, AtomicU64};
 /// Fewer than ship, so that two of a model's three slots share a list.
 pub(crate) const DIRTY_LISTS: usize = 2;
 
+/// Fewer than ship, so that two threads contend for one log and a third finds none.
+pub(crate) const MARK_LOGS: usize = 2;
+
+/// Fewer than ship, so that a model's third mark finds its log full or goes round.
+pub(crate) const MARKS_IN_LOG: usize = 2;
+
 /// Fewer than ship, so that a model's second event of a type begins a streak.
 pub(crate) const REPEATS_BEFORE_STREAK: u8 = 1;
 
@@ -36,6 +42,33 @@ impl<T> std::ops::Deref for Pages<T> {
 
     fn deref(&self) -> &[T] {
         &self.0
+    }
+}
+
+/// The same in each run of a model, as loom requires. All keys lead to the same log first.
+pub(crate) fn thread_key() -> u64 {
+    loom::lazy_static!(static ref THREADS: std::sync::atomic::AtomicU64 = 0.into(););
+    loom::thread_local!(static KEY: u64 = (THREADS.fetch_add(1, Ordering::Relaxed) + 1) << 59);
+    KEY.with(|key| *key)
+}
+
+#[derive(Default)]
+pub(crate) struct HandedWord(UnsafeCell<u64>);
+
+#[expect(unsafe_code, reason = "loom checks each access")]
+// SAFETY: loom runs one thread at a time, and fails a model before an access that is unordered with another.
+unsafe impl Sync for HandedWord {}
+
+#[expect(unsafe_code, reason = "loom checks each access")]
+impl HandedWord {
+    pub(crate) fn get(&self) -> u64 {
+        // SAFETY: as above.
+        self.0.with(|word| unsafe { *word })
+    }
+
+    pub(crate) fn set(&self, value: u64) {
+        // SAFETY: as above.
+        self.0.with_mut(|word| unsafe { *word = value });
     }
 }
 

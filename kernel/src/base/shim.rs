@@ -18,11 +18,43 @@ pub(crate) use std::thread;
 /// Lists that the dirty list is spread over, so that a collapse overlaps their cache misses.
 pub(crate) const DIRTY_LISTS: usize = 8;
 
+/// Threads that get a log for their marks.
+pub(crate) const MARK_LOGS: usize = 32;
+
+/// Marks that such a log holds.
+pub(crate) const MARKS_IN_LOG: usize = 1 << 15;
+
 /// How often a type must come again in a lane before its events lose their headers.
 pub(crate) const REPEATS_BEFORE_STREAK: u8 = 16;
 
 /// Whether a ring checks its invariants as it is used.
 pub(crate) const CHECKS_INVARIANTS: bool = cfg!(debug_assertions);
+
+/// A number other than zero that no other living thread has.
+///
+/// It is the address of a byte of the thread's own. A later thread may get the same one, but like all reuse
+/// of memory, that comes after everything that the earlier thread did with it.
+#[inline(always)]
+pub(crate) fn thread_key() -> u64 {
+    thread_local!(static OWN: u8 = const { 0 });
+    OWN.with(|own| std::ptr::from_ref(own).addr() as u64)
+}
+
+/// A word that threads hand to each other by some other atomic. Loom fails a model in which two accesses are unordered.
+#[derive(Blank)]
+pub(crate) struct HandedWord(AtomicU64);
+
+impl HandedWord {
+    #[inline(always)]
+    pub(crate) fn get(&self) -> u64 {
+        self.0.load(Ordering::Relaxed)
+    }
+
+    #[inline(always)]
+    pub(crate) fn set(&self, value: u64) {
+        self.0.store(value, Ordering::Relaxed);
+    }
+}
 
 /// A waker that any thread may call. Registering synchronises with every earlier wake-up.
 #[derive(Default)]

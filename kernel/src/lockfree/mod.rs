@@ -9,6 +9,7 @@ pub(crate) mod dirty;
 pub(crate) mod doorbell;
 pub(crate) mod exchange;
 pub(crate) mod flag;
+pub(crate) mod mark_logs;
 pub(crate) mod parker;
 pub(crate) mod pool;
 pub(crate) mod ring;

@@ -1,4 +1,5 @@
 use std::collections::BTreeMap;
+use std::sync::Barrier;
 use std::thread;
 
 use proptest::prelude::*;
@@ -61,6 +62,61 @@ fn marks_racing_the_collapse_are_each_reported_once() {
     });
     collect();
     assert!(reported.iter().all(|&bits| bits == u32::MAX));
+}
+
+/// More than a thread's log holds.
+const MANY_MARKS: usize = 40_000;
+
+#[test]
+fn no_mark_is_lost_beyond_a_threads_log() {
+    let mut kernel = kernel::<()>();
+    let mut objects = Vec::from_iter((0..MANY_MARKS).map(|_| kernel.create_object().unwrap()));
+    let marker = kernel.marker();
+    for bits in [1, 2, 4] {
+        assert!((objects.iter()).all(|&object| marker.mark_dirty(object, DirtyMask(bits))));
+        // The last is on the list, and its slot's next owner must find its own marks there.
+        let last = objects.last_mut().unwrap();
+        assert!(marker.mark_dirty(*last, DirtyMask(8)) && kernel.destroy_object(&(), *last));
+        *last = kernel.create_object().unwrap();
+        assert!(marker.mark_dirty(*last, DirtyMask(bits)));
+        let expected = Vec::from_iter(objects.iter().map(|&object| (object, bits)));
+        let mut reported = pass(&mut kernel);
+        reported.sort_unstable_by_key(|(object, _)| object.index());
+        assert!(reported == expected);
+    }
+}
+
+#[test]
+fn no_mark_is_lost_when_there_are_more_threads_than_logs() {
+    let mut kernel = kernel::<()>();
+    let objects = Vec::from_iter((0..40).map(|_| kernel.create_object().unwrap()));
+    let (marker, all_alive) = (kernel.marker(), Barrier::new(objects.len()));
+    thread::scope(|scope| {
+        for &object in &objects {
+            let (marker, all_alive) = (&marker, &all_alive);
+            scope.spawn(move || {
+                for bits in [1, 2] {
+                    marker.mark_dirty(object, DirtyMask(bits));
+                    all_alive.wait();
+                }
+            });
+        }
+    });
+    let expected = Vec::from_iter(objects.iter().map(|&object| (object, 3)));
+    assert_eq!(pass(&mut kernel), expected);
+}
+
+#[test]
+fn a_mark_from_before_a_restore_does_not_reach_the_next_object_with_that_handle() {
+    for marks in [1, MANY_MARKS] {
+        let mut kernel = kernel::<()>();
+        let (empty, marker) = (kernel.snapshot(&()).unwrap(), kernel.marker());
+        let object = kernel.create_object().unwrap();
+        assert!((0..marks).all(|_| marker.mark_dirty(object, DirtyMask(1))));
+        kernel.restore(&mut (), &empty).unwrap();
+        assert_eq!(kernel.create_object().unwrap(), object);
+        assert_eq!(pass(&mut kernel), []);
+    }
 }
 
 #[test]
@@ -135,7 +191,6 @@ proptest! {
                     }
                 }
             }
-            // No marker is left, so this also finds a mark that is on no list.
             tickwright::__private::tests::check_invariants(&mut kernel);
         }
     }

@@ -3,16 +3,46 @@ use std::sync::Arc;
 use loom::thread::{self, JoinHandle};
 
 use super::{exhaustively, with_preemptions};
-use crate::lockfree::dirty::DirtyTable;
+use crate::lockfree::dirty::{DirtyList, ObjectSlot};
 use crate::shim::Ordering::Relaxed;
 use crate::shim::{AtomicU32, Pages};
 
 /// A slot, a generation and bits.
 type Mark = (u32, u32, u32);
 
+/// The list, used as a `Marker` with no log and the tick thread use it.
+struct DirtyTable {
+    slots: Pages<ObjectSlot>,
+    list: DirtyList,
+}
+
+impl DirtyTable {
+    fn renew(&self, index: usize, generation: u32) {
+        self.slots[index].set_generation(generation);
+    }
+
+    fn mark(&self, index: u32, generation: u32, bits: u32) -> bool {
+        let is_alive = self.slots[index as usize].generation() == generation;
+        if is_alive {
+            self.list
+                .mark(&self.slots, index as usize, generation, bits);
+        }
+        is_alive
+    }
+
+    fn collapse(&self, mut report: impl FnMut(u32, u32, u32)) {
+        self.list.collapse(|index, generation, bits| {
+            if self.slots[index as usize].generation() == generation {
+                report(index, generation, bits);
+            }
+        });
+    }
+}
+
 /// Three slots in generation 1, of which the first and the last share a list.
 fn table() -> Arc<DirtyTable> {
-    let table = DirtyTable::new(Arc::new(Pages::new(3)));
+    let (slots, list) = (Pages::new(3), DirtyList::new(3));
+    let table = DirtyTable { slots, list };
     (0..3).for_each(|index| table.renew(index, 1));
     Arc::new(table)
 }
@@ -78,7 +108,7 @@ fn a_slot_that_another_thread_lists_again_keeps_none_of_its_old_link() {
         assert!(table.mark(2, 1, 1) && table.mark(0, 1, 1));
         collapse(&table, &mut reported);
         marking.join().unwrap();
-        table.check_lists();
+        table.list.check_lists();
         collapse(&table, &mut reported);
         assert_eq!(reported, [(0, 1, 1), (0, 1, 2), (2, 1, 1)]);
     });
@@ -144,9 +174,9 @@ fn the_lists_can_be_checked_while_another_thread_marks() {
     exhaustively(|| {
         let table = table();
         let checked = table.clone();
-        let checking = thread::spawn(move || checked.check_lists());
+        let checking = thread::spawn(move || checked.list.check_lists());
         assert!(table.mark(0, 1, 1) && table.mark(2, 1, 1));
         checking.join().unwrap();
-        assert_eq!(table.check_lists(), 2);
+        assert_eq!(table.list.check_lists(), 2);
     });
 }

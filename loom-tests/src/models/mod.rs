@@ -5,6 +5,7 @@ mod dirty;
 mod doorbell;
 mod exchange;
 mod flag;
+mod mark_logs;
 mod parker;
 mod pool;
 mod ring;

@@ -8,7 +8,7 @@ impl Objects {
     /// Panics unless the counts, the free list, the pending changes and the dirty list agree with the slots.
     /// Other threads may mark meanwhile.
     pub(crate) fn check_invariants(&mut self) {
-        let (notes, most_slots) = (self.slots.notes(), self.most_slots());
+        let most_slots = self.most_slots();
         let alive = (0..most_slots).filter_map(|index| self.owner_of(index));
         assert_eq!(
             alive.count(),
@@ -25,14 +25,14 @@ impl Objects {
                 free <= self.used,
                 "the list of free object slots runs in a circle"
             );
-            next = notes.get(next as usize);
+            next = self.slots[next as usize].note();
         }
 
         for (index, change) in self.pending.changes.iter().enumerate() {
             let object = change.object;
             let found = (self
                 .is_alive(object)
-                .then(|| self.pending.find(notes, object)))
+                .then(|| self.pending.find(&self.slots, object)))
             .flatten();
             assert_eq!(
                 found,
@@ -44,8 +44,8 @@ impl Objects {
         // Only a `Marker` shares the table, so without one no mark is under way.
         if let Some(shared) = self.slots.shared_mut() {
             match Arc::get_mut(shared) {
-                Some(table) => table.check_lists_at_rest(most_slots),
-                None => _ = shared.check_lists(),
+                Some(shared) => shared.list.check_lists_at_rest(most_slots),
+                None => _ = shared.list.check_lists(),
             }
         }
     }
@@ -69,7 +69,7 @@ mod tests {
     #[test]
     #[should_panic = "miscounted"]
     fn the_check_finds_an_object_that_came_to_life_uncounted() {
-        corrupted(|objects| objects.slots.renew(1, 3)).check_invariants();
+        corrupted(|objects| objects.slots[1].set_generation(3)).check_invariants();
     }
 
     #[test]
@@ -81,13 +81,13 @@ mod tests {
     #[test]
     #[should_panic = "runs in a circle"]
     fn the_check_finds_a_circle() {
-        corrupted(|objects| objects.slots[1].set(2, 1)).check_invariants();
+        corrupted(|objects| objects.slots[1].set_note(1)).check_invariants();
     }
 
     #[test]
     #[should_panic = "does not lead to its pending change"]
     fn the_check_finds_a_change_that_would_be_reported_twice() {
-        corrupted(|objects| objects.slots[0].set(1, 7)).check_invariants();
+        corrupted(|objects| objects.slots[0].set_note(7)).check_invariants();
     }
 
     #[test]

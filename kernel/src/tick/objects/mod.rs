@@ -1,23 +1,24 @@
 //! Generational objects, and the changes made to them since the last step.
 
 mod invariants;
+mod marker;
 mod pending;
 mod records;
 mod slots;
 mod stored;
 
-use std::sync::Arc;
-use std::{fmt, mem, ops};
+use std::{mem, ops};
 
 use bytemuck::{Pod, Zeroable};
 
+pub use marker::Marker;
 pub(crate) use records::{MAX_RECORD_ARRAYS, RecordArray};
 pub(crate) use stored::StoredObjects;
 
 use crate::base::check_pace::CheckPace;
 use crate::base::error::Error;
 use crate::base::object_id::ObjectId;
-use crate::lockfree::dirty::DirtyTable;
+use marker::SharedMarks;
 use pending::PendingChanges;
 use slots::{ObjectSlots, is_living};
 
@@ -84,45 +85,8 @@ pub struct Change {
     pub mask: DirtyMask,
 }
 
-/// Marks objects dirty from any thread. Get one from [`Kernel::marker`](crate::Kernel::marker).
-///
-/// ```
-/// # use tickwright::{DirtyMask, Kernel};
-/// let mut kernel = Kernel::<()>::builder().build()?;
-/// let (door, marker) = (kernel.create_object()?, kernel.marker());
-/// std::thread::spawn(move || marker.mark_dirty(door, DirtyMask(4))).join().unwrap();
-///
-/// kernel.step(&mut (), kernel.period());
-/// assert_eq!((kernel.changes()[0].object, kernel.changes()[0].mask), (door, DirtyMask(4)));
-/// # Ok::<(), tickwright::Error>(())
-/// ```
-#[derive(Clone)]
-pub struct Marker(Arc<DirtyTable>);
-
-impl Marker {
-    /// Marks `object` and returns true, unless it is gone. Lock-free.
-    ///
-    /// The step that reports the mark also sees everything that this thread wrote before it. That
-    /// is the next step to collapse the list, unless another thread's first mark on the same object
-    /// has yet to return: both are then reported once it has.
-    #[inline]
-    pub fn mark_dirty(&self, object: ObjectId, mask: DirtyMask) -> bool {
-        object.is_real()
-            && self
-                .0
-                .mark(object.index() as u32, object.generation(), mask.0)
-    }
-}
-
-impl fmt::Debug for Marker {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Marker").finish_non_exhaustive()
-    }
-}
-
 const NO_SLOT: u32 = u32::MAX;
 const IDENTITY_SHIFT: u32 = 15;
-const UNCHECKED_MARKS: usize = 512;
 const MIN_RENEWALS_KEPT: usize = 4096;
 
 /// The tick thread's side of the object table.
@@ -137,16 +101,10 @@ pub(crate) struct Objects {
     alive: u32,
     /// The head of the free list, which runs through the notes of free slots.
     free: u32,
-    /// The latest marks, whose handles may be stale; see `mark`. They are not boxed, since each load in
-    /// the host's loop leaves the processor room for fewer of its cache misses.
-    unchecked: [Change; UNCHECKED_MARKS],
-    unchecked_len: usize,
     pending: PendingChanges,
     reported: Vec<Change>,
     /// Slots that changed owner since they were last asked for; `None` while nobody asks.
     renewed: Option<Vec<u32>>,
-    /// Something was marked, created or destroyed since `take_news`.
-    has_news: bool,
     check_pace: CheckPace,
     /// Where the host's records were when this step began.
     pub(crate) record_arrays: [RecordArray; MAX_RECORD_ARRAYS],
@@ -170,15 +128,9 @@ impl Objects {
             once_used: 0,
             alive: 0,
             free: NO_SLOT,
-            unchecked: [Change {
-                object: ObjectId::NULL,
-                mask: DirtyMask(0),
-            }; UNCHECKED_MARKS],
-            unchecked_len: 0,
-            pending: PendingChanges::default(),
+            pending: PendingChanges::new(),
             reported: Vec::new(),
             renewed: None,
-            has_news: false,
             check_pace: CheckPace::default(),
             record_arrays: [RecordArray::NONE; _],
         }
@@ -240,11 +192,11 @@ impl Objects {
         self.check_marks();
         let slots = &self.slots;
         let index = if self.free != NO_SLOT {
-            let next = slots.notes().get(self.free as usize);
+            let next = slots[self.free as usize].note();
             mem::replace(&mut self.free, next)
         } else if self.used_slots() < slots.len() {
             self.slots.grow(self.used_slots()..self.used_slots() + 1);
-            slots.renew(self.used_slots(), self.first_generation);
+            slots[self.used_slots()].set_generation(self.first_generation);
             self.used += 1;
             self.used - 1
         } else {
@@ -262,12 +214,12 @@ impl Objects {
         // A tap asks for the object's marks, which checks them. Checking always keeps the changes in the same
         // order without a tap.
         self.check_marks();
-        self.pending.remove(self.slots.notes(), object);
+        self.pending.remove(&self.slots, object);
         self.alive -= 1;
         let slot = self.renew(object.index() as u32);
         // A slot whose generations are used up is retired, so no handle ever comes back to life.
         if slot.generation() != 0 {
-            self.slots.notes().set(slot, self.free);
+            self.slots[object.index()].set_note(self.free);
             self.free = object.index() as u32;
         }
         true
@@ -275,8 +227,8 @@ impl Objects {
 
     fn renew(&mut self, index: u32) -> ObjectId {
         let generation = self.slots[index as usize].generation().wrapping_add(1);
-        self.slots.renew(index as usize, generation);
-        self.has_news = true;
+        self.slots[index as usize].set_generation(generation);
+        self.pending.has_news = true;
         if let Some(renewed) = &mut self.renewed {
             if renewed.len() == renewed.capacity() {
                 forget_repeats(renewed, self.used);
@@ -286,85 +238,65 @@ impl Objects {
         ObjectId::new(index, generation)
     }
 
-    /// Only appends the mark to a list. Among many objects each slot is a cache miss, which passes while the
-    /// host goes on.
     #[inline(always)]
     pub(crate) fn mark(&mut self, object: ObjectId, mask: DirtyMask) {
-        if mask.0 == 0 {
-            return;
-        }
-        self.slots.fetch(object.index());
-        let len = self.unchecked_len;
-        self.unchecked[len % UNCHECKED_MARKS] = Change { object, mask };
-        self.unchecked_len = len + 1;
-        if len + 1 == UNCHECKED_MARKS {
-            self.check_marks();
+        if mask.0 != 0 {
+            self.pending.mark(&self.slots, Change { object, mask });
         }
     }
 
     #[inline]
     fn check_marks(&mut self) {
-        if self.unchecked_len > 0 {
-            self.merge_unchecked();
-        }
+        self.pending.check_marks(&self.slots);
     }
 
-    #[inline(never)]
-    fn merge_unchecked(&mut self) {
-        let first = self.pending.changes.len();
-        let marks = &self.unchecked[..mem::take(&mut self.unchecked_len)];
-        self.pending.changes.extend_from_slice(marks);
-        self.pending.merge_from(first, self.slots.notes());
-        self.has_news = true;
+    /// Adds what other threads have logged to the pending marks.
+    fn take_logged_marks(&mut self) {
+        if let Some(shared) = self.slots.shared() {
+            shared.take_logged(|mark| self.pending.mark(&self.slots, mark));
+        }
     }
 
     /// What has been marked on the object in this pass, unless it is gone.
     pub(crate) fn marks_of(&mut self, object: ObjectId) -> Option<DirtyMask> {
+        self.take_logged_marks();
         self.check_marks();
         self.is_alive(object).then(|| {
-            let own = self.pending.find(self.slots.notes(), object);
-            let own = own.map_or(0, |index| self.pending.changes[index].mask.0);
-            let others = (self.slots.shared()).map_or(0, |table| table.marks(object.index()));
-            DirtyMask(own | others)
+            let pending = self.pending.find(&self.slots, object);
+            let pending = pending.map_or(0, |index| self.pending.changes[index].mask.0);
+            let listed = (self.slots.shared()).map_or(0, |shared| {
+                shared.list.marks(object.index(), object.generation())
+            });
+            DirtyMask(pending | listed)
         })
     }
 
     pub(crate) fn take_news(&mut self) -> bool {
         self.check_marks();
-        mem::take(&mut self.has_news)
+        mem::take(&mut self.pending.has_news)
     }
 
-    /// The tick thread's marks of this pass, up to `take_news`.
+    /// The tick thread's marks of this pass, up to `take_news`, and perhaps some of other threads.
     pub(crate) fn pending(&self) -> &[Change] {
         &self.pending.changes
     }
 
     #[inline]
     pub(crate) fn has_marks(&self) -> bool {
-        self.unchecked_len > 0
-            || !self.pending.changes.is_empty()
-            || self.slots.shared().is_some_and(DirtyTable::has_marks)
+        !self.pending.is_empty() || self.slots.shared().is_some_and(SharedMarks::has_marks)
     }
 
     /// Ends a pass: merges the other threads' marks with the tick thread's, and reports them.
     pub(crate) fn collapse(&mut self) {
+        if let Some(shared) = self.slots.shared() {
+            shared.take_listed(|mark| self.pending.mark(&self.slots, mark));
+            self.take_logged_marks();
+        }
         self.check_marks();
         if self.check_pace.is_due(self.most_slots()) {
             self.check_invariants();
         }
-        let pending = &mut self.pending;
-        if let Some(table) = self.slots.shared() {
-            let (own, notes) = (pending.changes.len(), self.slots.notes());
-            table.collapse(|index, generation, bits| {
-                let (object, mask) = (ObjectId::new(index, generation), DirtyMask(bits));
-                pending.changes.push(Change { object, mask });
-            });
-            // The list has each object once, so alone it needs no notes.
-            if own > 0 {
-                pending.merge_from(own, notes);
-            }
-        }
-        pending.end_pass(&mut self.reported);
+        self.pending.end_pass(&mut self.reported);
     }
 
     pub(crate) fn forget_changes(&mut self) {
@@ -398,7 +330,7 @@ mod tests {
         let mut objects = Objects::new(2, 0);
         let first = objects.create().unwrap();
         objects.destroy(first);
-        objects.slots[0].set(u32::MAX - 1, NO_SLOT);
+        objects.slots[0].set_generation(u32::MAX - 1);
         let last = objects.create().unwrap();
         assert_eq!((last.index(), last.generation()), (0, u32::MAX));
         assert!(objects.destroy(last));

@@ -4,7 +4,6 @@ use serde::{Deserialize, Serialize};
 
 use super::{DirtyMask, NO_SLOT, Objects};
 use crate::base::codec::bytes::StateError;
-use crate::base::object_id::ObjectId;
 use crate::base::rng::mix;
 
 #[derive(Serialize, Deserialize)]
@@ -27,7 +26,7 @@ impl Objects {
     pub(crate) fn stored(&self) -> StoredObjects {
         let slots = &self.slots[..self.used_slots()];
         let free = std::iter::successors(Some(self.free), |&index| {
-            (index != NO_SLOT).then(|| self.slots.notes().get(index as usize))
+            (index != NO_SLOT).then(|| self.slots[index as usize].note())
         });
         StoredObjects {
             generations: slots.iter().map(|slot| slot.generation()).collect(),
@@ -62,16 +61,19 @@ impl Objects {
     pub(crate) fn install(&mut self, stored: &StoredObjects) {
         self.slots.grow(self.most_slots()..stored.generations.len());
         self.once_used = self.most_slots() as u32;
-        self.unchecked_len = 0;
-        self.pending.changes.clear();
+        self.pending.clear();
+        // The handles of these marks may be given out again.
+        if let Some(shared) = self.slots.shared() {
+            shared.take_logged(drop);
+            shared.take_listed(drop);
+        }
         self.reported.clear();
         let slots = &self.slots;
         for index in 0..self.used_slots().max(stored.generations.len()) {
-            slots.renew(index, stored.generations.get(index).copied().unwrap_or(0));
+            slots[index].set_generation(stored.generations.get(index).copied().unwrap_or(0));
         }
         self.free = stored.free.iter().rev().fold(NO_SLOT, |next, &index| {
-            let slot = ObjectId::new(index, stored.generations[index as usize]);
-            slots.notes().set(slot, next);
+            slots[index as usize].set_note(next);
             index
         });
         self.used = stored.generations.len() as u32;
