@@ -117,7 +117,6 @@ impl DirtyList {
     }
 
     /// Sets `bits`, which are not zero, for a generation in which the caller has seen the slot. Lock-free.
-    #[inline(never)]
     pub(crate) fn mark(&self, slots: &[ObjectSlot], index: usize, generation: u32, bits: u32) {
         let mut marks = pack(generation, bits);
         loop {

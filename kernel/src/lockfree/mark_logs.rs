@@ -34,17 +34,17 @@ struct MarkLog {
 }
 
 impl MarkLog {
+    fn find_room(&self) {
+        // Acquire: pairs with the store in `drain`, which has read the marks that are overwritten next.
+        let head = self.head.load(Acquire);
+        (self.room_end).store(head.wrapping_add(MARKS_IN_LOG as u32), Relaxed);
+    }
+
     #[inline(always)]
     fn push(&self, object: u64, mask: u32) -> bool {
         let tail = self.tail.load(Relaxed);
         if tail == self.room_end.load(Relaxed) {
-            std::hint::cold_path();
-            // Acquire: pairs with the store in `drain`, which has read the marks that are overwritten next.
-            let room_end = self.head.load(Acquire).wrapping_add(MARKS_IN_LOG as u32);
-            if tail == room_end {
-                return false;
-            }
-            self.room_end.store(room_end, Relaxed);
+            return false;
         }
         let place = tail as usize % MARKS_IN_LOG;
         self.objects[place].set(object);
@@ -63,9 +63,14 @@ impl MarkLog {
             let place = head.wrapping_add(nth) as usize % MARKS_IN_LOG;
             report(self.objects[place].get(), self.masks[place].get() as u32);
         }
-        // Release: pairs with the load in `push`.
+        // Release: pairs with the load in `find_room`.
         self.head.store(tail, Release);
     }
+}
+
+#[inline(always)]
+fn first_choice(thread: u64) -> usize {
+    (thread.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 58) as usize % MARK_LOGS
 }
 
 pub(crate) struct MarkLogs {
@@ -83,25 +88,28 @@ impl MarkLogs {
         }
     }
 
-    /// Returns false if this thread's log is full, or other threads have all the logs. Wait-free.
+    /// The usual case of `push`: the thread has the log of its first choice, and knows of room in it.
     #[inline(always)]
-    pub(crate) fn push(&self, object: u64, mask: u32) -> bool {
+    pub(crate) fn push_at_once(&self, object: u64, mask: u32) -> bool {
         let thread = thread_key();
-        let first = (thread.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 58) as usize % MARK_LOGS;
-        // SAFETY: there are `MARK_LOGS` of them.
-        let mut log = unsafe { self.logs.get_unchecked(first) };
-        if log.owner.0.load(Relaxed) != thread {
-            match self.find_or_claim(thread, first) {
-                Some(own) => log = own,
-                None => return false,
+        // SAFETY: there are `MARK_LOGS` of them, and a choice is below that.
+        let log = unsafe { self.logs.get_unchecked(first_choice(thread)) };
+        log.owner.0.load(Relaxed) == thread && log.push(object, mask)
+    }
+
+    /// Returns false if this thread's log is full, or other threads have all the logs. Wait-free.
+    pub(crate) fn push(&self, object: u64, mask: u32) -> bool {
+        self.find_or_claim(thread_key()).is_some_and(|log| {
+            log.push(object, mask) || {
+                log.find_room();
+                log.push(object, mask)
             }
-        }
-        log.push(object, mask)
+        })
     }
 
     /// An owner never changes, so a thread's log comes before the first that has none.
-    #[cold]
-    fn find_or_claim(&self, thread: u64, first: usize) -> Option<&MarkLog> {
+    fn find_or_claim(&self, thread: u64) -> Option<&MarkLog> {
+        let first = first_choice(thread);
         let mut numbers = (first..first + MARK_LOGS).map(|number| number % MARK_LOGS);
         let own = numbers.find(|&number| match self.logs[number].owner.0.load(Relaxed) {
             NO_OWNER => self.claim(thread, number),

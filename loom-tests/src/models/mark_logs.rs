@@ -7,10 +7,15 @@ use crate::lockfree::mark_logs::MarkLogs;
 use crate::shim::AtomicU32;
 use crate::shim::Ordering::Relaxed;
 
+/// As a `Marker` does it.
+fn push(logs: &MarkLogs, object: u64) -> bool {
+    logs.push_at_once(object, !object as u32) || logs.push(object, !object as u32)
+}
+
 /// Returns the objects whose marks were accepted.
 fn spawn_marks(logs: &Arc<MarkLogs>, objects: &'static [u64]) -> JoinHandle<Vec<u64>> {
     let logs = logs.clone();
-    let is_accepted = move |&object: &u64| logs.push(object, !object as u32);
+    let is_accepted = move |&object: &u64| push(&logs, object);
     let marking = thread::spawn(|| objects.iter().copied().filter(is_accepted).collect());
     thread::yield_now();
     marking
@@ -44,7 +49,7 @@ fn of_three_threads_that_race_for_two_logs_one_is_refused() {
         let (logs, mut reported) = (Arc::new(MarkLogs::new()), Vec::new());
         let marking = [spawn_marks(&logs, &[1, 2]), spawn_marks(&logs, &[3, 4])];
         let mut accepted = Vec::from_iter([5, 6]);
-        accepted.retain(|&object| logs.push(object, !object as u32));
+        accepted.retain(|&object| push(&logs, object));
         accepted.extend(marking.into_iter().flat_map(|it| it.join().unwrap()));
         drain(&logs, &mut reported);
         accepted.sort_unstable();

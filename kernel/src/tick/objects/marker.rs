@@ -22,7 +22,10 @@ use crate::lockfree::mark_logs::MarkLogs;
 /// # Ok::<(), tickwright::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct Marker(pub(super) Arc<SharedMarks>);
+pub struct Marker {
+    pub(super) slots: Arc<Pages<ObjectSlot>>,
+    pub(super) shared: Arc<SharedMarks>,
+}
 
 impl Marker {
     /// Marks `object` and returns true, unless it is gone. Lock-free.
@@ -35,17 +38,24 @@ impl Marker {
     /// mark costs about three times as much.
     #[inline]
     pub fn mark_dirty(&self, object: ObjectId, mask: DirtyMask) -> bool {
-        let SharedMarks { slots, logs, list } = &*self.0;
-        let slot = slots.get(object.index());
+        let slot = self.slots.get(object.index());
         if slot.is_none_or(|slot| slot.generation() != object.generation()) {
             return false;
         }
         // A made-up handle may match a free slot. The step drops its mark like any stale one.
-        if mask.0 != 0 && !logs.push(object.to_bits(), mask.0) && object.is_real() {
-            std::hint::cold_path();
-            list.mark(slots, object.index(), object.generation(), mask.0);
+        if mask.0 != 0 && !self.shared.logs.push_at_once(object.to_bits(), mask.0) {
+            self.find_room_for(object, mask);
         }
         object.is_real()
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn find_room_for(&self, object: ObjectId, DirtyMask(bits): DirtyMask) {
+        let SharedMarks { logs, list } = &*self.shared;
+        if object.is_real() && !logs.push(object.to_bits(), bits) {
+            list.mark(&self.slots, object.index(), object.generation(), bits);
+        }
     }
 }
 
@@ -57,18 +67,16 @@ impl fmt::Debug for Marker {
 
 /// What the tick thread shares with its `Marker`s. The marks' handles may be stale.
 pub(super) struct SharedMarks {
-    slots: Arc<Pages<ObjectSlot>>,
     logs: MarkLogs,
     /// It takes what the logs refuse, and has room for every object.
     pub(super) list: DirtyList,
 }
 
 impl SharedMarks {
-    pub(super) fn new(slots: Arc<Pages<ObjectSlot>>) -> Self {
+    pub(super) fn new(slots: usize) -> Self {
         Self {
             logs: MarkLogs::new(),
-            list: DirtyList::new(slots.len()),
-            slots,
+            list: DirtyList::new(slots),
         }
     }
 

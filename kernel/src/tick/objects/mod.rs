@@ -146,7 +146,7 @@ impl Objects {
     }
 
     pub(crate) fn marker(&self) -> Marker {
-        Marker(self.slots.share(self.most_slots()).clone())
+        self.slots.share(self.most_slots())
     }
 
     pub(crate) fn alive(&self) -> usize {

@@ -8,7 +8,7 @@ use super::{Change, DirtyMask};
 use crate::base::object_id::ObjectId;
 use crate::lockfree::dirty::ObjectSlot;
 
-const UNCHECKED_MARKS: usize = 512;
+const UNCHECKED_MARKS: usize = 256;
 
 /// Built as the tick thread marks, with no atomic exchange and no second visit.
 ///

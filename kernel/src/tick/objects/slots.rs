@@ -3,7 +3,7 @@
 use std::ops::{Deref, Range};
 use std::sync::{Arc, OnceLock};
 
-use super::marker::SharedMarks;
+use super::marker::{Marker, SharedMarks};
 use crate::base::object_id::ObjectId;
 use crate::base::platform::{Pages, prefetch};
 use crate::lockfree::dirty::{DirtyList, ObjectSlot};
@@ -27,12 +27,16 @@ impl ObjectSlots {
     }
 
     /// Lets other threads mark the slots. No slot from `used` on has had an object.
-    pub(super) fn share(&self, used: usize) -> &Arc<SharedMarks> {
-        self.shared.get_or_init(|| {
-            let shared = SharedMarks::new(self.slots.clone());
+    pub(super) fn share(&self, used: usize) -> Marker {
+        let shared = self.shared.get_or_init(|| {
+            let shared = SharedMarks::new(self.len());
             shared.list.grow(0..used);
             Arc::new(shared)
-        })
+        });
+        Marker {
+            slots: self.slots.clone(),
+            shared: shared.clone(),
+        }
     }
 
     #[inline]
