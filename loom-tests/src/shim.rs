@@ -92,6 +92,33 @@ impl AtomicWaker {
     }
 }
 
+/// A light barrier comes wholly before or after each heavy one, and is not ordered with the other light side's.
+/// Loom's fences would order those too, and so hide a missing release or acquire.
+#[derive(Default)]
+pub(crate) struct AsymmetricBarrier {
+    producer: loom::sync::atomic::AtomicBool,
+    consumer: loom::sync::atomic::AtomicBool,
+}
+
+impl AsymmetricBarrier {
+    pub(crate) fn new() -> Self {
+        Self::default()
+    }
+
+    pub(crate) fn light_for_producer(&self) {
+        self.producer.swap(false, Ordering::AcqRel);
+    }
+
+    pub(crate) fn light_for_consumer(&self) {
+        self.consumer.swap(false, Ordering::AcqRel);
+    }
+
+    pub(crate) fn heavy(&self) {
+        self.light_for_consumer();
+        self.light_for_producer();
+    }
+}
+
 /// A cell for each word of a ring. Loom fails a model in which two accesses to one are unordered.
 pub(crate) struct RaceDetector(Box<[UnsafeCell<()>]>);
 

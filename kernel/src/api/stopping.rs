@@ -44,8 +44,7 @@ impl<W: 'static> Kernel<W> {
     /// Ends the kernel without losing what it has accepted. No time passes.
     ///
     /// 1. Ends any recording, waits for lockstep results and saves, and closes all lanes. Unfinished free-running
-    ///    jobs are abandoned. A push that overlaps the closing may be accepted and not delivered; the
-    ///    lane's depth shows it.
+    ///    jobs are abandoned. A push that overlaps the closing is either delivered or refused.
     /// 2. Delivers [`ShuttingDown`], what was published, and what the lanes hold.
     /// 3. Cancels the open requests, ends all scopes and timers, and delivers [`ShutDown`].
     /// 4. Hands all that was sent to the outbox and the bridges. What waits for a worker is dropped.

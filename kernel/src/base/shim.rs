@@ -97,6 +97,31 @@ impl<T> UnsafeCell<T> {
     }
 }
 
+/// Orders a store before a later load in two threads, at the cost of only one. The heavy side has the system
+/// put a full barrier into each running thread, so a light side need only restrain the compiler.
+pub(crate) struct AsymmetricBarrier;
+
+impl AsymmetricBarrier {
+    pub(crate) fn new() -> Self {
+        Self
+    }
+
+    /// There is one for each light side, since loom must know that those do not order each other.
+    #[inline(always)]
+    pub(crate) fn light_for_producer(&self) {
+        membarrier2::light();
+    }
+
+    #[inline(always)]
+    pub(crate) fn light_for_consumer(&self) {
+        membarrier2::light();
+    }
+
+    pub(crate) fn heavy(&self) {
+        membarrier2::heavy();
+    }
+}
+
 /// Tells loom which words of a ring are touched through raw pointers. Compiles to nothing here.
 pub(crate) struct RaceDetector;
 

@@ -50,6 +50,7 @@ impl RunWriter {
     #[inline(never)]
     fn begin_run(&mut self, latest: &AtomicU64, words: usize) -> Result<(), Refusal> {
         // A ticket without records would take room that no wake-up announces.
+        self.records.check_open()?;
         self.records.check_room(words)?;
         if words == 0 {
             return Ok(());

@@ -15,14 +15,16 @@
 //! than the capacity fits an empty ring. Only one crossing record exists at a time, because each
 //! holds the ring's last word.
 //!
-//! A consumer that goes away drops what is queued, and must not miss an owning event that is
-//! being pushed: somebody may be waiting on what it owns. Such pushes therefore pass the `gate`:
+//! Closing fixes a last position, the *seal*. A push is accepted exactly if it ends at the seal or before, and the
+//! consumer reads exactly that far. So the read after closing misses nothing, and never waits for a stalled push.
 //!
 //! ```text
-//! gate  | 63 ........ end of the last owning push ........ 1 | closed: 0 |
+//! gate  | 63 ........ the seal ........ 2 | sealed: 1 | closed: 0 |
 //! ```
 //!
-//! Both the push and the closing change that one word, so exactly one side ends up with the event.
+//! A push stores `tail` and then looks at the gate. Closing sets the gate and then looks at `tail`. With a barrier between
+//! each pair, one of them sees the other. The barrier is asymmetric: a push's costs no instruction, and closing pays with a
+//! system call. Whoever finds the gate closed offers the `tail` that it knows as the seal, and the first offer stands.
 
 use std::task::{Context, Poll};
 
@@ -31,10 +33,15 @@ use crossbeam_utils::CachePadded;
 use super::flag::Flag;
 use crate::base::error::Refusal;
 use crate::base::shim::Ordering::{Acquire, Relaxed, Release};
-use crate::base::shim::{Arc, AtomicU64, AtomicWaker, CHECKS_INVARIANTS, RaceDetector};
+use crate::base::shim::{
+    Arc, AsymmetricBarrier, AtomicU64, AtomicWaker, CHECKS_INVARIANTS, RaceDetector,
+};
 use crate::erased::{Kind, Reader, Records, Run, Words};
 
+const OPEN: u64 = 0;
 const CLOSED: u64 = 1;
+const SEALED: u64 = 2;
+const SEAL_SHIFT: u32 = 2;
 const WRITE_AHEAD_WORDS: u64 = 128;
 
 struct Ring {
@@ -50,15 +57,68 @@ struct Ring {
     capacity_words: u64,
     words: Words,
     races: RaceDetector,
+    barrier: AsymmetricBarrier,
 }
 
 impl Ring {
-    /// Refuses pushes from now on. Returns the end of the last owning push.
+    /// Refuses pushes from now on. Returns the seal.
     fn close(&self) -> u64 {
-        // Acquire: pairs with the gate exchange in `Producer::publish`.
-        let gate = self.gate.fetch_or(CLOSED, Acquire);
+        // Relaxed: the barrier in `find_seal` orders it.
+        self.gate.fetch_or(CLOSED, Relaxed);
+        let seal = self.find_seal();
         self.room.wake();
-        gate >> 1
+        seal
+    }
+
+    #[inline(always)]
+    fn is_closed(&self) -> bool {
+        // Relaxed: whoever finds it closed reads no record without `seal_at`.
+        self.gate.load(Relaxed) != OPEN
+    }
+
+    /// For a closed ring, from any side but the producer's. It does not wait for whoever has begun to close it.
+    #[cold]
+    #[inline(never)]
+    fn find_seal(&self) -> u64 {
+        // Relaxed: a stale value only costs a needless barrier.
+        if self.gate.load(Relaxed) & SEALED == 0 && !self.finished.is_raised() {
+            // Pairs with the light barriers in `Producer::publish` and `Consumer::refresh_unchecked`.
+            self.barrier.heavy();
+        }
+        // Acquire: pairs with the store in `Producer::publish`.
+        self.seal_at(self.tail.load(Acquire))
+    }
+
+    /// Seals a closed ring, unless that has been done. Returns the seal.
+    fn seal_at(&self, tail: u64) -> u64 {
+        let sealed = tail << SEAL_SHIFT | SEALED | CLOSED;
+        // The first offer's release pairs with each later one's acquire, and hands over the records before the seal.
+        match self.gate.compare_exchange(CLOSED, sealed, Release, Acquire) {
+            Ok(_) => tail,
+            Err(gate) => gate >> SEAL_SHIFT,
+        }
+    }
+
+    /// For a push that has stored `end` in `tail`, and found the ring closed. If it lies beyond the seal, it is taken back.
+    #[cold]
+    #[inline(never)]
+    fn admits_late(&self, start: u64, end: u64) -> bool {
+        let is_admitted = start < self.seal_at(end);
+        if !is_admitted {
+            // Relaxed: nobody reads beyond the seal. This lets the consumer find the ring finished.
+            self.tail.store(start, Relaxed);
+        }
+        is_admitted
+    }
+
+    /// For statistics. It leaves out a push that is being refused.
+    fn accepted_tail(&self) -> u64 {
+        // Relaxed: it guards no data.
+        let (tail, gate) = (self.tail.load(Relaxed), self.gate.load(Relaxed));
+        match gate & SEALED {
+            0 => tail,
+            _ => gate >> SEAL_SHIFT,
+        }
     }
 }
 
@@ -71,7 +131,7 @@ pub(crate) fn ring(capacity_words: usize) -> (Producer, Consumer) {
     let ring = Arc::new(Ring {
         tail: CachePadded::new(AtomicU64::new(0)),
         head: CachePadded::new(AtomicU64::new(0)),
-        gate: CachePadded::new(AtomicU64::new(0)),
+        gate: CachePadded::new(AtomicU64::new(OPEN)),
         finished: Flag::default(),
         high_water_words: AtomicU64::new(0),
         room: AtomicWaker::new(),
@@ -79,6 +139,7 @@ pub(crate) fn ring(capacity_words: usize) -> (Producer, Consumer) {
         capacity_words,
         words,
         races: RaceDetector::new(capacity_words as usize),
+        barrier: AsymmetricBarrier::new(),
     });
     let producer = Producer {
         ring: ring.clone(),
@@ -129,8 +190,7 @@ impl Producer {
 
     #[inline(always)]
     pub(crate) fn is_closed(&self) -> bool {
-        // Relaxed: the flag guards no data, and `publish` decides the races that matter.
-        self.ring.gate.load(Relaxed) & CLOSED != 0
+        self.ring.is_closed()
     }
 
     /// Wakes a consumer that waits in `poll_arrival`. A push by itself does not.
@@ -148,7 +208,7 @@ impl Producer {
         // SAFETY: `check_room` saw the consumer release these words, and the overhang holds a
         // record that crosses the end. The copies are published only together with `disown`.
         unsafe { records.copy_to(&mut ring.words.span(ring.capacity_words - 1, start)) };
-        self.publish(start + words as u64, records.owns_data())?;
+        self.publish(start + words as u64)?;
         records.disown();
         Ok(())
     }
@@ -171,12 +231,18 @@ impl Producer {
         }
     }
 
-    #[inline(always)]
-    pub(super) fn check_room(&mut self, words: usize) -> Result<(), Refusal> {
+    /// A push by itself finds out only after it has copied.
+    pub(super) fn check_open(&self) -> Result<(), Refusal> {
         if self.is_closed() {
-            std::hint::cold_path();
+            // So that no push is accepted after this one.
+            self.ring.seal_at(self.tail);
             return Err(Refusal::Closed);
         }
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub(super) fn check_room(&mut self, words: usize) -> Result<(), Refusal> {
         match words as u64 <= self.limit - self.tail {
             true => Ok(()),
             false => self.look_for_room(words as u64),
@@ -186,6 +252,7 @@ impl Producer {
     #[cold]
     #[inline(never)]
     fn look_for_room(&mut self, words: u64) -> Result<(), Refusal> {
+        self.check_open()?;
         self.renew_limit();
         match words {
             words if words <= self.limit - self.tail => Ok(()),
@@ -201,16 +268,14 @@ impl Producer {
     }
 
     #[inline(always)]
-    fn publish(&mut self, end: u64, owns_data: bool) -> Result<(), Refusal> {
+    fn publish(&mut self, end: u64) -> Result<(), Refusal> {
         let ring = &*self.ring;
-        if owns_data {
-            let open = ring.gate.load(Relaxed) & !CLOSED;
-            // Release: pairs with `Ring::close`. Only closing can make this fail, so no loop.
-            (ring.gate.compare_exchange(open, end << 1, Release, Relaxed))
-                .map_err(|_| Refusal::Closed)?;
-        }
-        // Release: pairs with the load in `Consumer::refresh`.
+        // Release: pairs with the loads in `Consumer::refresh_unchecked` and `Ring::find_seal`.
         ring.tail.store(end, Release);
+        ring.barrier.light_for_producer();
+        if ring.is_closed() && !ring.admits_late(self.tail, end) {
+            return Err(Refusal::Closed);
+        }
         self.tail = end;
         if CHECKS_INVARIANTS {
             self.check_invariants();
@@ -221,19 +286,14 @@ impl Producer {
     /// Panics unless the positions are in order. The consumer may read and close meanwhile.
     pub(crate) fn check_invariants(&self) {
         let ring = &*self.ring;
-        // Relaxed: this end wrote `tail` and the gate's position, and `head` only rises.
+        // Relaxed: this end wrote `tail`, and `head` only rises.
         assert_eq!(
             ring.tail.load(Relaxed),
             self.tail,
             "a ring's tail is not what was pushed"
         );
-        let (last_owning_end, head) = (ring.gate.load(Relaxed) >> 1, ring.head.load(Relaxed));
-        let positions = [
-            head.max(last_owning_end),
-            self.tail,
-            self.limit,
-            head + ring.capacity_words,
-        ];
+        let head = ring.head.load(Relaxed);
+        let positions = [head, self.tail, self.limit, head + ring.capacity_words];
         assert!(
             positions.is_sorted(),
             "a ring's positions are out of order: {positions:?}"
@@ -295,12 +355,14 @@ impl Consumer {
     pub(super) unsafe fn refresh_unchecked(&mut self) {
         // Acquire: pairs with the store in `Producer::publish`.
         self.end = self.ring.tail.load(Acquire);
+        self.ring.barrier.light_for_consumer();
+        if self.ring.is_closed() {
+            self.end = self.ring.find_seal();
+        }
     }
 
-    /// Refuses further pushes, and takes in all that needs dropping.
+    /// Refuses further pushes, and takes in all that were accepted.
     pub(super) fn close_and_refresh(&mut self) {
-        // Not up to `tail`, which a push that is past the gate may have yet to store. Whatever lies
-        // beyond the last owning push needs no dropping.
         self.end = self.ring.close().max(self.head);
     }
 
@@ -379,7 +441,7 @@ impl Consumer {
         let ring = &*self.ring;
         ring.races.read(self.released, self.head);
         // Relaxed: statistics. The ring is at its fullest just before room is made.
-        let depth_words = ring.tail.load(Relaxed) - self.released;
+        let depth_words = ring.accepted_tail() - self.released;
         if depth_words > ring.high_water_words.load(Relaxed) {
             ring.high_water_words.store(depth_words, Relaxed);
         }
@@ -442,13 +504,13 @@ impl Drop for Consumer {
 pub(crate) struct Remote(Arc<Ring>);
 
 impl Remote {
-    /// Refuses further pushes. What was accepted can still be read.
+    /// Refuses further pushes. The next `refresh` takes in all that are accepted, even one that has yet to return.
     pub(crate) fn close(&self) {
         self.0.close();
     }
 
     pub(crate) fn is_closed(&self) -> bool {
-        self.0.gate.load(Relaxed) & CLOSED != 0
+        self.0.is_closed()
     }
 
     /// Asks for a wake-up when room is next made or the ring closes.
@@ -462,7 +524,7 @@ impl Remote {
 
     pub(crate) fn depth_words(&self) -> u64 {
         // Relaxed: statistics. The two loads may disagree, so the result is clamped.
-        let tail = self.0.tail.load(Relaxed);
+        let tail = self.0.accepted_tail();
         let depth_words = tail.saturating_sub(self.0.head.load(Relaxed));
         depth_words.min(self.0.capacity_words)
     }

@@ -29,7 +29,9 @@ fn the_check_finds_room_that_was_never_released() {
 #[test]
 #[should_panic = "inside a record"]
 fn the_check_finds_a_record_that_is_half_published() {
-    let (_producer, mut consumer) = filled();
+    let (_producer, consumer) = filled();
+    // Its drop would read what is corrupted.
+    let mut consumer = std::mem::ManuallyDrop::new(consumer);
     consumer.ring.tail.store(2, Relaxed);
     consumer.refresh();
     consumer.check_invariants();

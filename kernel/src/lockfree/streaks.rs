@@ -167,13 +167,13 @@ impl StreakConsumer {
         // SAFETY: only `read` reads them, and it goes by the bounds.
         unsafe { self.events.refresh_unchecked() };
         if self.events.head() != self.events.end() {
-            self.read(CHECKS_INVARIANTS, deliver);
+            self.read(deliver);
             self.bounds.release();
             self.events.release();
         }
     }
 
-    fn read(&mut self, is_checked: bool, deliver: &mut dyn FnMut(Portion<'_, '_>)) {
+    fn read(&mut self, deliver: &mut dyn FnMut(Portion<'_, '_>)) {
         self.bounds.refresh();
         loop {
             let (head, mut end) = (self.events.head(), self.events.end());
@@ -187,7 +187,7 @@ impl StreakConsumer {
                 None => {}
             }
             // SAFETY: the events up to `end` have been taken in, and no bound lies among them.
-            if head == end || !unsafe { self.lend_up_to(end, is_checked, deliver) } {
+            if head == end || !unsafe { self.lend_up_to(end, deliver) } {
                 return;
             }
         }
@@ -197,12 +197,7 @@ impl StreakConsumer {
     ///
     /// # Safety
     /// `end` was a tail that has been taken in, and `streak` says what lies before it.
-    unsafe fn lend_up_to(
-        &mut self,
-        end: u64,
-        is_checked: bool,
-        deliver: &mut dyn FnMut(Portion<'_, '_>),
-    ) -> bool {
+    unsafe fn lend_up_to(&mut self, end: u64, deliver: &mut dyn FnMut(Portion<'_, '_>)) -> bool {
         let head = self.events.head();
         if let Some(kind) = self.streak {
             // SAFETY: a streak of that kind lies there.
@@ -212,7 +207,7 @@ impl StreakConsumer {
         }
         // SAFETY: whole records lie there.
         unsafe {
-            if is_checked {
+            if CHECKS_INVARIANTS {
                 self.events.check_records(head, end);
             }
             deliver(Portion::Records(
@@ -236,8 +231,7 @@ impl Drop for StreakConsumer {
 
         let this = ForgetTheRest(self);
         this.0.events.close_and_refresh();
-        // Unchecked, since the last push may have yet to store its tail.
-        this.0.read(false, &mut |portion| match portion {
+        this.0.read(&mut |portion| match portion {
             Portion::Records(reader) => reader.discard_all(),
             Portion::Run(run) => while run.pop().is_some() {},
         });

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use loom::future::block_on;
 use loom::thread;
 
-use super::{exhaustively, number, read_numbers};
+use super::{exhaustively, number, read_numbers, with_preemptions};
 use crate::erased::{One, Queue};
 use crate::lockfree::ring::{Consumer, ring};
 use crate::{Event, Refusal};
@@ -103,6 +103,40 @@ fn closing_during_a_push_loses_nothing_that_was_accepted() {
 }
 
 #[test]
+fn the_drain_after_closing_finds_exactly_the_pushes_that_were_accepted() {
+    exhaustively(|| {
+        let (mut producer, mut consumer) = ring(8);
+        let pushing = thread::spawn(move || {
+            let mut push = |&value: &u64| producer.push(&mut One::new(number(value))).is_ok();
+            Vec::from_iter((1..=2).filter(&mut push))
+        });
+        let mut seen = Vec::new();
+        consumer.remote().close();
+        drain(&mut consumer, &mut seen);
+        assert_eq!(seen, pushing.join().unwrap());
+        assert!(consumer.is_finished());
+    });
+}
+
+#[test]
+fn a_drain_while_a_third_thread_closes_finds_all_that_came_before_and_nothing_that_is_refused() {
+    with_preemptions(3, || {
+        let (mut producer, mut consumer) = ring(8);
+        producer.push(&mut One::new(number(1))).unwrap();
+        let remote = consumer.remote();
+        let closing = thread::spawn(move || remote.close());
+        let pushing = thread::spawn(move || (producer.push(&mut One::new(number(2))), producer));
+        let mut seen = Vec::new();
+        drain(&mut consumer, &mut seen);
+        assert_eq!(seen[0], 1);
+        closing.join().unwrap();
+        drain(&mut consumer, &mut seen);
+        let (pushed, _producer) = pushing.join().unwrap();
+        assert_eq!(seen[1..].len(), pushed.iter().len());
+    });
+}
+
+#[test]
 fn dropping_the_consumer_during_a_push_leaves_each_owning_event_with_exactly_one_side() {
     exhaustively(|| {
         let (mut producer, consumer) = ring(8);
@@ -110,7 +144,6 @@ fn dropping_the_consumer_during_a_push_leaves_each_owning_event_with_exactly_one
         let mut events = [(); 2].map(|()| One::new(Owning(token.clone())));
         let pushing = thread::spawn(move || {
             let first = producer.push(&mut events[0]);
-            // A plain push moves the tail without passing the gate.
             let _ = producer.push(&mut One::new(number(0)));
             let second = producer.push(&mut events[1]);
             let refused = [first, second]

@@ -30,8 +30,7 @@ pub(super) struct Inlet {
 }
 
 pub(crate) struct Inlets {
-    /// `None` once closed.
-    arrivals: Option<Consumer>,
+    arrivals: Consumer,
     /// In the order of opening. Allocated for the most there may be.
     open: Vec<Inlet>,
     /// Takes finished lanes back, since freeing them here could wait for their opener's allocator.
@@ -42,7 +41,7 @@ impl Inlets {
     pub(super) fn new(arrivals: Consumer, departures: Producer, max_lanes: usize) -> Self {
         let open = Vec::with_capacity(max_lanes);
         Self {
-            arrivals: Some(arrivals),
+            arrivals,
             open,
             departures,
         }
@@ -56,8 +55,7 @@ impl Inlets {
             InletSource::Pool(merger) => merger.has_news(),
             InletSource::Worker(_) | InletSource::Bridge(_) => true,
         };
-        self.arrivals.as_ref().is_some_and(Consumer::has_news)
-            || self.open.iter().any(may_have_news)
+        self.arrivals.has_news() || self.open.iter().any(may_have_news)
     }
 
     /// Delivers what each lane holds when it is reached, and lets go of the finished ones. `land` does so for
@@ -100,9 +98,9 @@ impl Inlets {
 
     /// Refuses all further pushes and lanes, and wakes whoever waits for room.
     pub(crate) fn close(&mut self) {
+        // First, so that a lane which is opening just now is either refused or admitted here.
+        self.arrivals.remote().close();
         self.admit_arrivals();
-        // Dropping the ring also drops, and so closes, a lane that is arriving just now.
-        self.arrivals = None;
         for inlet in &self.open {
             match &inlet.source {
                 InletSource::Lane(consumer) => consumer.remote().close(),
@@ -114,14 +112,11 @@ impl Inlets {
     }
 
     fn admit_arrivals(&mut self) {
-        let Some(arrivals) = &mut self.arrivals else {
-            return;
-        };
-        arrivals.refresh();
-        while let Some(inlet) = arrivals.reader().take::<Inlet>() {
+        self.arrivals.refresh();
+        while let Some(inlet) = self.arrivals.reader().take::<Inlet>() {
             self.open.push(inlet);
         }
-        arrivals.release();
+        self.arrivals.release();
     }
 }
 

@@ -248,4 +248,22 @@ mod tests {
         kernel.step(&mut seen, kernel.period());
         assert_eq!(seen[100..], [1000]);
     }
+
+    #[test]
+    fn a_push_that_stalls_until_after_shutdown_is_refused() {
+        let mut kernel = Kernel::<Vec<u32>>::builder().build().unwrap();
+        kernel.on(|cx, number: &Number| cx.world.push(number.0));
+        let mut lane = kernel.lane("network").unwrap();
+        lane.push(Number(1)).unwrap();
+        let (barrier, mut seen) = (Barrier::new(2), Vec::new());
+        let mut stalled = PausedPush(One::new(Number(2)), || (barrier.wait(), barrier.wait()));
+        let pushed = thread::scope(|scope| {
+            let pushing = scope.spawn(|| lane.push_records(&mut stalled));
+            barrier.wait();
+            kernel.shutdown(&mut seen);
+            barrier.wait();
+            pushing.join().unwrap()
+        });
+        assert_eq!((pushed, seen), (Err(Refusal::Closed), vec![1]));
+    }
 }
