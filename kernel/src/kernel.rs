@@ -36,7 +36,9 @@ use crate::tick::objects::{Change, Marker};
 use crate::tick::objects::{MAX_RECORD_ARRAYS, RecordArray};
 use crate::tick::scopes::Scope;
 use crate::tick::timers::clocks::ClockId;
-use crate::tick::timers::{Callbacks, Expiries, Expiry, TimerConfig, TimerKind};
+use crate::tick::timers::{
+    Callbacks, Expirer, Expiries, Expiry, ExpiryCall, TimerConfig, TimerKind,
+};
 
 type RecordLocator<W> = Box<dyn Fn(&W) -> RecordArray + Send>;
 
@@ -264,14 +266,7 @@ impl<W: 'static> Kernel<W> {
         config: impl Into<TimerConfig<W, P>>,
         on_expiry: impl FnMut(&mut Context<'_, W>, Expiry<'_, P>) + Send + 'static,
     ) -> Result<TimerKind<P>, Error> {
-        let config = config.into();
-        config.check(self.is_recording())?;
-        (self.timer_callbacks).add(
-            self.core.timers.unwatched(),
-            &mut self.dispatcher,
-            config,
-            |expirer| expirer.calling_for_each(on_expiry),
-        )
+        self.declare_timer_kind(config.into(), |expirer| expirer.calling_for_each(on_expiry))
     }
 
     /// Declares a kind of timer whose callback gets a step's expiries as one slice, as a
@@ -307,14 +302,19 @@ impl<W: 'static> Kernel<W> {
         config: impl Into<TimerConfig<W, P>>,
         on_expiries: impl FnMut(&mut Context<'_, W>, Expiries<'_, P>) + Send + 'static,
     ) -> Result<TimerKind<P>, Error> {
-        let config = config.into();
+        self.declare_timer_kind(config.into(), |expirer| {
+            expirer.calling_with_batches(on_expiries)
+        })
+    }
+
+    fn declare_timer_kind<P: Clone + Send + 'static>(
+        &mut self,
+        config: TimerConfig<W, P>,
+        make_call: impl FnOnce(Expirer<P>) -> ExpiryCall<W>,
+    ) -> Result<TimerKind<P>, Error> {
         config.check(self.is_recording())?;
-        (self.timer_callbacks).add(
-            self.core.timers.unwatched(),
-            &mut self.dispatcher,
-            config,
-            |expirer| expirer.calling_with_batches(on_expiries),
-        )
+        let timers = self.core.timers.unwatched();
+        (self.timer_callbacks).add(timers, &mut self.dispatcher, config, make_call)
     }
 
     /// Adds a clock beside the real, game and animation ones, at zero and at normal speed.

@@ -24,6 +24,8 @@ mod boxed;
 mod column;
 mod header;
 mod held;
+#[cfg(not(loom))]
+mod key;
 mod kind;
 mod letter;
 mod notes;
@@ -39,6 +41,8 @@ pub(crate) use boxed::Boxed;
 pub(crate) use column::Column;
 pub(crate) use header::Form;
 pub(crate) use held::{Content, EventRef, Held, Raw, RawShape, hold, lend_aligned};
+#[cfg(not(loom))]
+pub(crate) use key::{Key, Spot};
 pub(crate) use kind::Kind;
 pub(crate) use letter::Letter;
 pub(crate) use notes::{Bound, Ticket};
@@ -50,4 +54,4 @@ pub(crate) use records::{One, Records, SMALL_BYTES, Span, WORD_BYTES, Word, Word
 pub(crate) use run::{Alike, Run};
 pub(crate) use scout::{Scout, Sighting};
 #[cfg(not(loom))]
-pub(crate) use slab::{Key, PAGE_ENTRIES, Slab, Spot};
+pub(crate) use slab::{PAGE_ENTRIES, Slab};

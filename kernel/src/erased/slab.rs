@@ -20,8 +20,7 @@ use std::any::TypeId;
 use std::mem::{MaybeUninit, needs_drop};
 use std::ptr::NonNull;
 
-use bytemuck::{Pod, Zeroable};
-
+use super::key::{Key, Spot};
 use crate::base::fault::contain;
 use crate::base::platform::{Blocks, prefetch};
 
@@ -35,57 +34,6 @@ const BLANK: u32 = u32::MAX;
 const NONE: u32 = u32::MAX - 1;
 /// An entry is retired at this generation, so that no key comes back to life. Only renewed spots go higher.
 const LAST_GENERATION: u32 = 1 << 31;
-
-/// `| 63 ... generation ... 32 | 31 ... index ... 0 |`, as one number so that it moves as one.
-#[derive(
-    Clone, Copy, Default, PartialEq, Eq, Hash, Pod, Zeroable, serde::Serialize, serde::Deserialize,
-)]
-#[repr(C, packed(4))]
-pub(crate) struct Key(u64);
-
-impl Key {
-    pub(crate) const NULL: Self = Self(0);
-
-    #[inline(always)]
-    pub(crate) fn new(index: u32, generation: u32) -> Self {
-        Self(u64::from(generation) << 32 | u64::from(index))
-    }
-
-    #[inline(always)]
-    pub(crate) fn index(self) -> u32 {
-        self.0 as u32
-    }
-
-    #[inline(always)]
-    pub(crate) fn generation(self) -> u32 {
-        (self.0 >> 32) as u32
-    }
-
-    /// The spot that its entry starts with.
-    #[inline(always)]
-    pub(crate) fn first_spot(self) -> Spot {
-        Spot(self)
-    }
-}
-
-/// Refers to an entry until that is removed or its spot is renewed.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Spot(Key);
-
-impl Spot {
-    pub(crate) const NULL: Self = Self(Key::NULL);
-
-    #[inline(always)]
-    pub(crate) fn index(self) -> u32 {
-        self.0.index()
-    }
-}
-
-impl std::fmt::Debug for Key {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}v{}", self.index(), self.generation())
-    }
-}
 
 #[derive(Clone, Copy)]
 struct Header<H> {
@@ -432,8 +380,8 @@ impl<H: Copy + Default> Slab<H> {
     }
 
     #[inline(always)]
-    fn page(&self, index: u32) -> Option<Page> {
-        self.pages.get((index / PAGE_ENTRIES) as usize).copied()
+    fn page(&self, index: u32) -> Option<&Page> {
+        self.pages.get((index / PAGE_ENTRIES) as usize)
     }
 
     #[inline(always)]
@@ -445,7 +393,7 @@ impl<H: Copy + Default> Slab<H> {
 
     #[inline(always)]
     fn header_mut(&mut self, index: u32) -> Option<(&mut Header<H>, &mut Shelf)> {
-        let page = self.page(index)?;
+        let page = self.pages.get((index / PAGE_ENTRIES) as usize)?;
         // SAFETY: every header of a page is initialised, and `self` is borrowed exclusively.
         let header = unsafe { &mut *page.entry::<H>(index) };
         Some((header, self.shelves.get_mut(page.shelf as usize)?))

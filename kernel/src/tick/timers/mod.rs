@@ -31,6 +31,7 @@ use bytemuck::{Pod, Zeroable};
 pub(crate) use cleanup::Cleanups;
 pub use config::{EndReason, EndedTimer, ExpiredTimer, Expiries, Expiry, TimerConfig};
 pub(crate) use expiry::Callbacks;
+pub(crate) use firing::{Expirer, ExpiryCall};
 pub(crate) use loading::LoadedTimers;
 pub use parking::TimeAway;
 pub(crate) use stored::ScheduledTimer;
