@@ -11,6 +11,9 @@ use crate::tick::core::Core;
 
 impl<W> Core<W> {
     /// For a callback, so it is not kept as a call.
+    ///
+    /// No function that is called here gets the payload. That would put it on the stack for all timers, and reading it
+    /// back can wait for the caller's cache misses.
     #[inline(always)]
     pub(crate) fn schedule<P: 'static>(
         &mut self,
@@ -20,17 +23,17 @@ impl<W> Core<W> {
         repeat: Repeat,
         payload: P,
     ) -> Result<TimerId, Error> {
-        if scope != ScopeId::ROOT {
-            return self.schedule_scoped(scope, kind, delay, repeat, payload);
+        let is_scoped = scope != ScopeId::ROOT;
+        let is_held = is_scoped && self.scopes.admits_timers(scope)?;
+        let plan = delay.plan(self.rate, is_held);
+        let timers = self.timers.unwatched();
+        let Some(timer) = timers.schedule(kind, plan, repeat, is_scoped, payload) else {
+            return Err(self.refuse_timer());
+        };
+        if is_scoped {
+            self.timers.owners.give(timer.0.index(), scope);
         }
-        let timer = self.timers.unwatched().schedule(
-            kind,
-            delay.plan(self.rate, false),
-            repeat,
-            false,
-            payload,
-        );
-        timer.ok_or_else(|| self.refuse_timer())
+        Ok(timer)
     }
 
     /// Like `schedule`, for a caller that may be between two steps.
@@ -52,24 +55,6 @@ impl<W> Core<W> {
                     .transpose()
             },
         )
-    }
-
-    #[inline(never)]
-    fn schedule_scoped<P: 'static>(
-        &mut self,
-        scope: ScopeId,
-        kind: TimerKind<P>,
-        delay: Delay,
-        repeat: Repeat,
-        payload: P,
-    ) -> Result<TimerId, Error> {
-        let plan = delay.plan(self.rate, self.scopes.admits_timers(scope)?);
-        let timers = &mut *self.timers;
-        let Some(timer) = timers.schedule(kind, plan, repeat, true, payload) else {
-            return Err(self.refuse_timer());
-        };
-        timers.owners.give(timer.0.index(), scope);
-        Ok(timer)
     }
 
     #[cold]

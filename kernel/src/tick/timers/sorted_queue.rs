@@ -37,7 +37,7 @@ impl SortedQueue {
 
     #[inline(always)]
     pub(super) fn back(&self) -> Option<&Timer> {
-        self.front().and(self.timers.last())
+        (self.len() > 0).then(|| &self.timers[self.timers.len() - 1])
     }
 
     /// It must not be empty.
