@@ -2,7 +2,8 @@
 
 # The ratio to work toward, by case and peer.
 def aims: {
-  "step": {"best-parts": 1.3}, "step-ordered": {"best-parts": 1}, "step-network": {"plain": 0.95},
+  "step": {"best-parts": 1.3, "best-parts-sliced": 1.3}, "step-ordered": {"best-parts": 1, "best-parts-sliced": 1},
+  "step-network": {"plain": 0.95},
   "handoff": {"rtrb": 1}, "sender": {"crossbeam-channel": 1.5},
   "dispatch-ordered": {"bevy-observers": 10}, "dispatch-batched": {"bevy-messages": 1.6}, "c-dispatch": {"entt-sigh": 1, "entt-trigger": 1},
   "timers-10k": {"hash-wheel-lazy": 1.1}, "timers-1m": {"hash-wheel-lazy": 1.1, "hash-wheel-sliced": 1.1},
@@ -15,7 +16,7 @@ def aims: {
 
 # The README's rows: the case, its work, and the peer that most teams would reach for.
 def headlines: [
-  ["step", "A whole step: 10,000 batched events, a million objects, a million timers", "bevy-stack"],
+  ["step", "A whole step: 10,000 batched events, a million objects, a million batched timers", "bevy-stack"],
   ["step-ordered", "The same with ordered events, the default", null],
   ["handoff", "Handing an event to the tick thread", "crossbeam-channel"],
   ["dispatch-ordered", "Ordered dispatch", null],
@@ -28,6 +29,7 @@ def headlines: [
 
 def peer_in_words: {
   "best-parts": "rtrb, a `match`, a lazy wheel and a bitset, with no checked handles",
+  "best-parts-sliced": "rtrb, a `match`, a lazy wheel that fetches ahead and a bitset, with no checked handles",
   "bevy-stack": "Bevy, crossbeam and tokio",
   "rtrb": "rtrb, which carries one type",
   "bevy-observers": "Bevy's observers",

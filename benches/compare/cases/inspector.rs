@@ -14,15 +14,14 @@ use std::time::Duration;
 
 use tickwright_inspect::Inspector;
 
-use super::step::Workload;
-use super::timers::Ours;
+use super::step::{Game, Workload};
 use crate::contest::{Contender, Round, Scale};
 
 /// That of the page.
 const POLL_PERIOD: Duration = Duration::from_millis(500);
 
 pub fn contenders(data_path: &'static str, scale: Scale) -> Vec<Contender> {
-    let mut workload = Workload::<Ours<Vec<u64>>>::new(scale);
+    let mut workload = Workload::<Game>::new(scale);
     let (turns, steps) = scale.pick((8, 100), (1, 3));
     let unwatched = Rc::new(RefCell::new(None));
     let kept = unwatched.clone();

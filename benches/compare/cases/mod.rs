@@ -43,7 +43,13 @@ const fn case(
 
 pub const CASES: &[Case] = &[
     #[cfg(feature = "step")]
-    case("step", "µs", step::contenders),
+    case(
+        "step",
+        "µs",
+        step::contenders::<timers::Batched<timers::Plain>>,
+    ),
+    #[cfg(feature = "step")]
+    case("step-each", "µs", step::contenders::<timers::Plain>),
     #[cfg(feature = "step")]
     case("step-ordered", "µs", step_ordered::contenders),
     #[cfg(feature = "step")]

@@ -10,11 +10,15 @@ use tickwright::{Event, JournalConfig, Kernel, Lane, ObjectId, Rng};
 
 use super::dirty::{VALUE, create_objects, objects, sum_of_changed};
 use super::dispatch::{NAMES, Planned, plan};
-use super::timers::{self, Clock, Rules};
+use super::timers::{self, Batched, Clock, Plain, Rules, Style};
 use crate::contest::{Contender, Round, Scale, timed};
-use crate::peers;
+use crate::peers::step::BestParts;
+use crate::peers::timers::{LazyHashWheel, SlicedHashWheel};
 
 pub const WORKERS: usize = 3;
+
+/// Our kernel and its world. Unless a case says otherwise, the timers are those of `timers-1m`.
+pub type Game<S = Batched<Plain>> = timers::Ours<Vec<u64>, S>;
 
 #[derive(Event, Clone, Copy, serde::Serialize, serde::Deserialize)]
 #[event(name = NAMES[TYPE], batched, codec)]
@@ -50,25 +54,33 @@ pub trait Stack: Sized + 'static {
     }
 }
 
-pub fn contenders(scale: Scale) -> Vec<Contender> {
-    vec![
-        contender::<timers::Ours<Vec<u64>>>("tickwright", scale),
+pub fn contenders<S: Style>(scale: Scale) -> Vec<Contender> {
+    let mut contenders = vec![
+        contender::<Game<S>>("tickwright", scale),
         #[cfg(feature = "peers")]
         contender::<crate::frameworks::step::BevyStack>("bevy-stack", scale),
-        contender::<peers::step::BestParts>("best-parts", scale),
-    ]
+    ];
+    contenders.extend(best_parts(S::IS_BATCHED, scale));
+    contenders
+}
+
+/// Where our timers come in slices, the fastest peer is tried that way too.
+pub fn best_parts(is_sliced: bool, scale: Scale) -> impl Iterator<Item = Contender> {
+    let lazy = contender::<BestParts<LazyHashWheel>>("best-parts", scale);
+    let sliced = || contender::<BestParts<SlicedHashWheel>>("best-parts-sliced", scale);
+    std::iter::once(lazy).chain(is_sliced.then(sliced))
 }
 
 /// The `journal` case: our step with and without a recording, at its default settings, to a file.
 pub fn recorded_and_not(scale: Scale) -> Vec<Contender> {
     vec![
         contender::<Recorded>("tickwright", scale),
-        contender::<timers::Ours<Vec<u64>>>("unrecorded", scale),
+        contender::<Game>("unrecorded", scale),
     ]
 }
 
 /// What a step that hashes, or that takes a snapshot, adds: capturing the state of `step`.
-pub fn capture(scale: Scale, capture: fn(&mut timers::Ours<Vec<u64>>)) -> Vec<Contender> {
+pub fn capture(scale: Scale, capture: fn(&mut Game)) -> Vec<Contender> {
     let (mut ours, ..) = with_sections(objects(scale), Rules::new(timers::many(scale)));
     vec![Contender::new("tickwright", move |_| {
         let time = timed(|| capture(&mut ours));
@@ -80,11 +92,8 @@ pub fn capture(scale: Scale, capture: fn(&mut timers::Ours<Vec<u64>>)) -> Vec<Co
     })]
 }
 
-fn with_sections(
-    objects: usize,
-    timers: Rules,
-) -> (timers::Ours<Vec<u64>>, Vec<ObjectId>, Vec<Lane>) {
-    let (mut ours, handles, lanes) = <timers::Ours<_> as Stack>::start(objects, timers);
+fn with_sections(objects: usize, timers: Rules) -> (Game, Vec<ObjectId>, Vec<Lane>) {
+    let (mut ours, handles, lanes) = <Game as Stack>::start(objects, timers);
     let kernel = &mut ours.kernel;
     (kernel.add_section("values", |world| &world.rest, |world| &mut world.rest))
         .and_then(|()| kernel.add_section("armed", |world| &world.armed, |world| &mut world.armed))
@@ -142,7 +151,7 @@ impl<S: Stack> Workload<S> {
     }
 }
 
-impl timers::Ours<Vec<u64>> {
+impl<S: Style> Game<S> {
     /// Gives the world so many values, and tells the kernel where they are.
     pub fn set_values(&mut self, count: usize) {
         self.world.rest = vec![0; count];
@@ -150,7 +159,7 @@ impl timers::Ours<Vec<u64>> {
     }
 }
 
-impl Stack for timers::Ours<Vec<u64>> {
+impl<S: Style> Stack for Game<S> {
     type Handle = ObjectId;
     type Worker = Lane;
 
@@ -183,7 +192,7 @@ impl Stack for timers::Ours<Vec<u64>> {
     }
 }
 
-struct Recorded(timers::Ours<Vec<u64>>);
+struct Recorded(Game);
 
 impl Stack for Recorded {
     type Handle = ObjectId;
@@ -200,7 +209,7 @@ impl Stack for Recorded {
     }
 
     fn push(lane: &mut Lane, event: Planned<ObjectId>) {
-        timers::Ours::push(lane, event);
+        <Game>::push(lane, event);
     }
 
     fn step(&mut self) -> u64 {

@@ -6,10 +6,9 @@ use tickwright::{ClientId, Context, Event, Lane, ObjectId, Outbox, Received};
 
 use super::dirty::{VALUE, create_objects};
 use super::dispatch::{NAMES, Planned};
-use super::step::{Stack, change, contender, open_lanes};
-use super::timers::{self, Clock, Map, Rules, World};
+use super::step::{Game, Stack, best_parts, change, contender, open_lanes};
+use super::timers::{Batched, Clock, Map, Plain, Rules, World};
 use crate::contest::{Contender, Scale};
-use crate::peers;
 
 const CLIENTS: u64 = 64;
 
@@ -22,10 +21,9 @@ struct Change<const TYPE: usize>(#[event(target)] ObjectId, u64);
 struct Answer(u64);
 
 pub fn contenders(scale: Scale) -> Vec<Contender> {
-    vec![
-        contender::<Unanswered>("tickwright", scale),
-        contender::<peers::step::BestParts>("best-parts", scale),
-    ]
+    let mut contenders = vec![contender::<Unanswered>("tickwright", scale)];
+    contenders.extend(best_parts(true, scale));
+    contenders
 }
 
 /// Each event comes from a client, the listeners are in a scope, and a tenth are answered.
@@ -36,11 +34,9 @@ pub fn networked(scale: Scale) -> Vec<Contender> {
     ]
 }
 
-type Game = timers::Ours<Vec<u64>>;
-
 #[inline(always)]
 fn apply<const TYPE: usize, A: 'static>(
-    cx: &mut Context<'_, World<Vec<u64>>, A>,
+    cx: &mut Context<'_, World<Vec<u64>, Batched<Plain>>, A>,
     object: ObjectId,
     amount: u64,
 ) {

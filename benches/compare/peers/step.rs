@@ -4,19 +4,18 @@ use rtrb::{Consumer, Producer, RingBuffer};
 use seq_macro::seq;
 
 use super::dirty::BitsetVec;
-use super::timers::LazyHashWheel;
 use crate::cases::dirty::Tracker;
 use crate::cases::dispatch::{EVENTS, Planned};
 use crate::cases::step::{Stack, WORKERS, change};
 use crate::cases::timers::{Clock, Rules};
 
-pub struct BestParts {
+pub struct BestParts<Wheel> {
     rings: Vec<Consumer<Planned<u32>>>,
     objects: BitsetVec,
-    timers: LazyHashWheel,
+    timers: Wheel,
 }
 
-impl Stack for BestParts {
+impl<Wheel: Clock> Stack for BestParts<Wheel> {
     type Handle = u32;
     type Worker = Producer<Planned<u32>>;
 
@@ -26,7 +25,7 @@ impl Stack for BestParts {
         // No larger than a step needs, so that they take as little of the cache as they can.
         let ring = |_| RingBuffer::new(EVENTS.div_ceil(WORKERS));
         let (workers, rings) = (0..WORKERS).map(ring).unzip();
-        let timers = LazyHashWheel::start(timers);
+        let timers = Wheel::start(timers);
         (
             Self {
                 rings,
