@@ -465,7 +465,7 @@ typedef struct tw_timer_kind_config {
     uint32_t object_offset;
     // Saves keep its timers, as they do by default.
     bool persistent;
-    // Must be set.
+    // Must be set, but null for a batched kind.
     tw_expiry_fn on_expiry;
     // May be null.
     tw_timer_end_fn on_end;
@@ -474,6 +474,33 @@ typedef struct tw_timer_kind_config {
     // Frees `user` when the kernel is destroyed.
     tw_destroy_fn destroy;
 } tw_timer_kind_config;
+
+// One of the timers in `tw_expiries`. They lie in an array, so this never grows.
+typedef struct tw_expired_timer {
+    // Its handle. A repeating timer can be cancelled with it; a one-shot has ended.
+    struct tw_timer timer;
+    // When it was due, on its clock.
+    uint64_t due_ns;
+    // For a coalescing timer, the later periods that have passed too.
+    uint64_t missed;
+    // Its data, aligned to 8. A repeating timer keeps any change for its next expiry.
+    void *payload;
+} tw_expired_timer;
+
+// What a batched kind's callback is told. Later versions may add fields at the end.
+typedef struct tw_expiries {
+    // The timers' kind, for starting more.
+    struct tw_timer_kind kind;
+    // What their clock showed when this step's expiries began.
+    uint64_t now_ns;
+    // The timers, by deadline and then by creation.
+    const struct tw_expired_timer *timers;
+    // At least one.
+    size_t count;
+} tw_expiries;
+
+// Is called with a step's expiries of a batched kind, within their scope.
+typedef void (*tw_expiries_fn)(struct tw_kernel *kernel, void *user, const struct tw_expiries *expiries);
 
 // A living object, and all that was marked on it in one pass.
 typedef struct tw_change {
@@ -1131,6 +1158,22 @@ tw_result tw_timer_kind_add(struct tw_kernel *kernel,
                             const struct tw_timer_kind_config *config,
                             struct tw_timer_kind *kind);
 
+// Declares a kind of timer whose callback gets a step's expiries together, and so can fetch ahead what it
+// needs. It is started, saved and replayed like any other kind, and a save loads into either form.
+//
+// Its timers take their turns under the cap like any others. The batched kinds are called after the step's
+// other expiries, in the order in which they were added. A timer that is cancelled or moved before that is left
+// out, and so is one whose object is gone. An array that the callback already holds does not change.
+//
+// Each scope's timers come in a call of their own. A repeating timer is in an array only once, so one that is
+// behind comes again in the same step. `on_end` follows the call.
+//
+// Threads: the tick thread, but not in a callback.
+tw_result tw_timer_kind_add_batched(struct tw_kernel *kernel,
+                                    const struct tw_timer_kind_config *config,
+                                    tw_expiries_fn on_expiries,
+                                    struct tw_timer_kind *kind);
+
 // Starts a timer with a copy of `payload`, in constant time. It expires in the first step in which its
 // clock is `delay_ns` or more from now, but never in the expiry phase that starts it.
 //
@@ -1173,6 +1216,13 @@ tw_result tw_timer_reschedule(struct tw_kernel *kernel, struct tw_timer timer, u
 //
 // Threads: the tick thread, in a callback or not.
 tw_result tw_timer_cancel(struct tw_kernel *kernel, struct tw_timer timer);
+
+// Starts to load a timer into the processor's cache, and changes nothing. Among very many timers, a callback that
+// knows which it will cancel or move next can so overlap their cache misses. The timer may have ended.
+//
+// Threads: the tick thread, in a callback or not.
+tw_result tw_timer_prefetch(struct tw_kernel *kernel,
+                            struct tw_timer timer);
 
 // Cancels all timers of a kind, and tells how many unless `count` is null. It visits each timer.
 //

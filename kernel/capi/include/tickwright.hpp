@@ -203,6 +203,11 @@ template <class T> struct TimerKind {
     tw_timer_kind handle{};
 };
 
+// What a batched kind's lambda is told, with each timer's payload by its place.
+template <class T> struct Expiries : tw_expiries {
+    T &operator[](size_t place) const noexcept { return *static_cast<T *>(timers[place].payload); }
+};
+
 // A scope, or by default none.
 class Within {
 public:
@@ -400,21 +405,24 @@ public:
     // `expire(T &, const tw_expiry &)`. Of the options, `clock`, `object_offset` and `persistent` count.
     template <class T, class F>
     TimerKind<T> add_timer_kind(const char *name, F expire, const tw_timer_kind_config &options = timer_kind_defaults()) {
-        static_assert(sizeof(T) <= TW_MAX_TIMER_PAYLOAD && alignof(T) <= 8, "too large for a timer's payload");
-        tw_timer_kind_config config = timer_kind_defaults();
-        config.clock = options.clock;
-        config.object_offset = options.object_offset;
-        config.persistent = options.persistent;
-        config.name = name;
-        config.payload_size = detail::size_of<T>;
+        tw_timer_kind_config config = timer_kind<T>(name, std::move(expire), options);
         config.on_expiry = [](tw_kernel *kernel, void *user, const tw_expiry *expiry) noexcept {
             T &payload = *static_cast<T *>(expiry->payload);
             detail::as_fault(kernel, [&] { (*static_cast<F *>(user))(payload, *expiry); });
             detail::zero_padding(payload);
         };
-        config.user = new F(std::move(expire));
-        config.destroy = detail::destroy<F>;
         return {ask<tw_timer_kind>(tw_timer_kind_add, &config)};
+    }
+    // `expire(const Expiries<T> &)`, with the same options.
+    template <class T, class F>
+    TimerKind<T> add_batched_timer_kind(const char *name, F expire, const tw_timer_kind_config &options = timer_kind_defaults()) {
+        tw_timer_kind_config config = timer_kind<T>(name, std::move(expire), options);
+        tw_expiries_fn call = [](tw_kernel *kernel, void *user, const tw_expiries *expiries) noexcept {
+            const Expiries<T> due{*expiries};
+            detail::as_fault(kernel, [&] { (*static_cast<F *>(user))(due); });
+            for (size_t place = 0; place < due.count; place++) detail::zero_padding(due[place]);
+        };
+        return {ask<tw_timer_kind>(tw_timer_kind_add_batched, &config, call)};
     }
     template <class T> Timer start(TimerKind<T> kind, Nanos delay, detail::Payload<T> payload, Within scope = {}) {
         detail::zero_padding(payload);
@@ -427,6 +435,7 @@ public:
     }
     bool reschedule(Timer timer, Nanos delay) { return was_current(tw_timer_reschedule(get(), timer, detail::nanos(delay))); }
     bool cancel(Timer timer) { return was_current(tw_timer_cancel(get(), timer)); }
+    void prefetch(Timer timer) const noexcept { tw_timer_prefetch(get(), timer); }
 
     // Objects, likewise.
 
@@ -559,6 +568,20 @@ private:
     bool was_current(tw_result result) const {
         if (result == TW_ERROR_STALE || result == TW_ERROR_NULL) return false;
         return check(result), true;
+    }
+
+    // All but the callback. It must be given to the library, which then owns `expire`.
+    template <class T, class F> static tw_timer_kind_config timer_kind(const char *name, F expire, const tw_timer_kind_config &options) {
+        static_assert(sizeof(T) <= TW_MAX_TIMER_PAYLOAD && alignof(T) <= 8, "too large for a timer's payload");
+        tw_timer_kind_config config = timer_kind_defaults();
+        config.clock = options.clock;
+        config.object_offset = options.object_offset;
+        config.persistent = options.persistent;
+        config.name = name;
+        config.payload_size = detail::size_of<T>;
+        config.user = new F(std::move(expire));
+        config.destroy = detail::destroy<F>;
+        return config;
     }
 
     static tw_section_config section(const char *name, uint32_t version) {

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tickwright::{
-    Context, EndReason, EndedTimer, Expiry, Kernel, ObjectId, TimerConfig, TimerKind,
+    EndReason, EndedTimer, Expiries, Expiry, Kernel, ObjectId, TimerConfig, TimerKind,
 };
 
 use crate::boundary::tw_result::*;
@@ -39,6 +39,40 @@ pub struct tw_expiry {
 /// Is called as a timer expires, within the timer's scope.
 pub type tw_expiry_fn = Option<
     unsafe extern "C" fn(kernel: *mut tw_kernel, user: *mut c_void, expiry: *const tw_expiry),
+>;
+
+/// One of the timers in `tw_expiries`. They lie in an array, so this never grows.
+#[repr(C)]
+pub struct tw_expired_timer {
+    /// Its handle. A repeating timer can be cancelled with it; a one-shot has ended.
+    pub timer: tw_timer,
+    /// When it was due, on its clock.
+    pub due_ns: u64,
+    /// For a coalescing timer, the later periods that have passed too.
+    pub missed: u64,
+    /// Its data, aligned to 8. A repeating timer keeps any change for its next expiry.
+    pub payload: *mut c_void,
+}
+
+// SAFETY: the pointer is followed only during the callback that it was made for.
+unsafe impl Send for tw_expired_timer {}
+
+/// What a batched kind's callback is told. Later versions may add fields at the end.
+#[repr(C)]
+pub struct tw_expiries {
+    /// The timers' kind, for starting more.
+    pub kind: tw_timer_kind,
+    /// What their clock showed when this step's expiries began.
+    pub now_ns: u64,
+    /// The timers, by deadline and then by creation.
+    pub timers: *const tw_expired_timer,
+    /// At least one.
+    pub count: usize,
+}
+
+/// Is called with a step's expiries of a batched kind, within their scope.
+pub type tw_expiries_fn = Option<
+    unsafe extern "C" fn(kernel: *mut tw_kernel, user: *mut c_void, expiries: *const tw_expiries),
 >;
 
 /// How a timer ended.
@@ -81,7 +115,7 @@ pub struct tw_timer_kind_config {
     pub object_offset: u32,
     /// Saves keep its timers, as they do by default.
     pub persistent: bool,
-    /// Must be set.
+    /// Must be set, but null for a batched kind.
     pub on_expiry: tw_expiry_fn,
     /// May be null.
     pub on_end: tw_timer_end_fn,
@@ -161,6 +195,50 @@ pub unsafe extern "C" fn tw_timer_kind_add(
     kind: *mut tw_timer_kind,
 ) -> tw_result {
     trust!(kernel, config, kind);
+    add_kind(kernel, config, kind, |config| {
+        required(config.on_expiry, "on_expiry").map(ExpiryCallback::Each)
+    })
+}
+
+/// Declares a kind of timer whose callback gets a step's expiries together, and so can fetch ahead what it
+/// needs. It is started, saved and replayed like any other kind, and a save loads into either form.
+///
+/// Its timers take their turns under the cap like any others. The batched kinds are called after the step's
+/// other expiries, in the order in which they were added. A timer that is cancelled or moved before that is left
+/// out, and so is one whose object is gone. An array that the callback already holds does not change.
+///
+/// Each scope's timers come in a call of their own. A repeating timer is in an array only once, so one that is
+/// behind comes again in the same step. `on_end` follows the call.
+///
+/// Threads: the tick thread, but not in a callback.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tw_timer_kind_add_batched(
+    kernel: *mut tw_kernel,
+    config: *const tw_timer_kind_config,
+    on_expiries: tw_expiries_fn,
+    kind: *mut tw_timer_kind,
+) -> tw_result {
+    trust!(kernel, config, kind);
+    add_kind(kernel, config, kind, |config| match config.on_expiry {
+        None => required(on_expiries, "on_expiries").map(ExpiryCallback::Batch),
+        Some(_) => Err(Failure::new(
+            TW_ERROR_ARGUMENT,
+            "`on_expiry` is set, but a batched kind calls only `on_expiries`",
+        )),
+    })
+}
+
+enum ExpiryCallback {
+    Each(unsafe extern "C" fn(*mut tw_kernel, *mut c_void, *const tw_expiry)),
+    Batch(unsafe extern "C" fn(*mut tw_kernel, *mut c_void, *const tw_expiries)),
+}
+
+fn add_kind(
+    kernel: Arg<*mut tw_kernel>,
+    config: Arg<*const tw_timer_kind_config>,
+    kind: Arg<*mut tw_timer_kind>,
+    callback_of: impl FnOnce(&tw_timer_kind_config) -> Attempt<ExpiryCallback>,
+) -> tw_result {
     let config = match config.config() {
         Ok(config) => config,
         Err(failure) => return kernel.run(|_| Err(failure)),
@@ -186,6 +264,7 @@ pub unsafe extern "C" fn tw_timer_kind_add(
             name,
             clock,
             handle,
+            callback: callback_of(&config)?,
             user,
         };
         let added = host.between_steps(|kernel| match payload_size {
@@ -213,6 +292,7 @@ struct Declared<'a> {
     name: &'a str,
     clock: &'a str,
     handle: tw_timer_kind,
+    callback: ExpiryCallback,
     user: Lent,
 }
 
@@ -221,11 +301,7 @@ impl Declared<'_> {
     where
         [u64; WORDS]: Serialize + DeserializeOwned,
     {
-        let (on_expiry, kind, user) = (
-            required(self.config.on_expiry, "on_expiry")?,
-            self.handle,
-            Arc::new(self.user),
-        );
+        let (kind, user) = (self.handle, Arc::new(self.user));
         let mut config = TimerConfig::<(), [u64; WORDS]>::new(self.name).codec();
         if !self.clock.is_empty() {
             config = config.clock(
@@ -257,21 +333,59 @@ impl Declared<'_> {
                 });
             });
         }
-        let expire = move |cx: &mut Context<'_, ()>, expiry: Expiry<'_, [u64; WORDS]>| {
-            let expiry = tw_expiry {
-                timer: tw_timer::new(user.host().identity, expiry.id),
-                kind,
-                due_ns: nanos(expiry.due.since_start()),
-                now_ns: nanos(expiry.now.since_start()),
-                missed: expiry.missed,
-                payload: expiry.payload.as_mut_ptr().cast(),
-            };
-            // SAFETY: as above.
-            user.call(cx, |kernel, user| unsafe {
-                on_expiry(kernel, user, &expiry)
-            });
-        };
-        Ok(kernel.add_timer_kind(config, expire)?)
+        Ok(match self.callback {
+            ExpiryCallback::Each(on_expiry) => kernel.add_timer_kind(config, move |cx, expiry| {
+                let expiry = describe_expiry(user.host(), kind, expiry);
+                // SAFETY: as above.
+                user.call(cx, |kernel, user| unsafe {
+                    on_expiry(kernel, user, &expiry)
+                });
+            }),
+            ExpiryCallback::Batch(on_expiries) => {
+                let mut timers = Vec::new();
+                kernel.add_batched_timer_kind(config, move |cx, due| {
+                    let expiries = describe_expiries(user.host(), kind, due, &mut timers);
+                    // SAFETY: as above.
+                    user.call(cx, |kernel, user| unsafe {
+                        on_expiries(kernel, user, &expiries)
+                    });
+                })
+            }
+        }?)
+    }
+}
+
+#[inline(always)]
+fn describe_expiry<P>(host: &tw_kernel, kind: tw_timer_kind, expiry: Expiry<'_, P>) -> tw_expiry {
+    tw_expiry {
+        timer: tw_timer::new(host.identity, expiry.id),
+        kind,
+        due_ns: nanos(expiry.due.since_start()),
+        now_ns: nanos(expiry.now.since_start()),
+        missed: expiry.missed,
+        payload: std::ptr::from_mut(expiry.payload).cast(),
+    }
+}
+
+/// The result points into `timers`, and those into the slice of `due`.
+fn describe_expiries<P>(
+    host: &tw_kernel,
+    kind: tw_timer_kind,
+    due: Expiries<'_, P>,
+    timers: &mut Vec<tw_expired_timer>,
+) -> tw_expiries {
+    timers.clear();
+    timers.extend(due.timers.iter_mut().map(|timer| tw_expired_timer {
+        timer: tw_timer::new(host.identity, timer.id),
+        due_ns: nanos(timer.due.since_start()),
+        missed: timer.missed,
+        payload: (&raw mut timer.payload).cast(),
+    }));
+    tw_expiries {
+        kind,
+        now_ns: nanos(due.now.since_start()),
+        timers: timers.as_ptr(),
+        count: timers.len(),
     }
 }
 

@@ -132,6 +132,19 @@ pub unsafe extern "C" fn tw_timer_cancel(kernel: *mut tw_kernel, timer: tw_timer
         .anywhere(|host, access| found(operate!(access, |it| it.cancel(timer.of(host.identity)?))))
 }
 
+/// Starts to load a timer into the processor's cache, and changes nothing. Among very many timers, a callback that
+/// knows which it will cancel or move next can so overlap their cache misses. The timer may have ended.
+///
+/// Threads: the tick thread, in a callback or not.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tw_timer_prefetch(kernel: *mut tw_kernel, timer: tw_timer) -> tw_result {
+    trust!(kernel);
+    kernel.anywhere(|host, access| {
+        operate!(access, |it| it.prefetch_timer(timer.of(host.identity)?));
+        Ok(())
+    })
+}
+
 /// Cancels all timers of a kind, and tells how many unless `count` is null. It visits each timer.
 ///
 /// Threads: the tick thread, in a callback or not.

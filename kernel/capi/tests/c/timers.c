@@ -145,6 +145,65 @@ static void a_map_s_timers_wait_while_it_loads_and_while_it_is_left(void) {
     OK(tw_kernel_destroy(kernel));
 }
 
+// Notes each timer's number and adds 10 to it. Timer 1 starts a timer 5.
+static void note_expiries(tw_kernel *kernel, void *user, const tw_expiries *due) {
+    (void)user;
+    note("[");
+    for (size_t place = 0; place < due->count; place++) {
+        const tw_expired_timer *expired = &due->timers[place];
+        uint32_t *number = expired->payload;
+        CHECK(expired->due_ns + 10 * MS > due->now_ns && expired->due_ns <= due->now_ns && expired->missed == 0);
+        OK(tw_timer_prefetch(kernel, expired->timer));
+        if (*number == 1) start(kernel, NULL, due->kind, 0, 5);
+        if (*number == 12) OK(tw_timer_cancel(kernel, expired->timer));
+        note_number(*number);
+        *number += 10;
+    }
+    note("]");
+}
+
+static void a_batched_kind_gets_each_scope_s_expiries_in_order_after_the_others(void) {
+    CONFIG(tw_kernel_config, settings);
+    settings.identity = 7;
+    tw_kernel *kernel = create(&settings);
+    CONFIG(tw_timer_kind_config, config);
+    config.name = "volley";
+    config.payload_size = sizeof(uint32_t);
+    tw_timer_kind volley, single = add_noting_kind(kernel, "single");
+    tw_scope map;
+    uint32_t repeater = 2;
+    OK(tw_timer_kind_add_batched(kernel, &config, note_expiries, &volley));
+    OK(tw_scope_open(kernel, NULL, "map", false, &map));
+    start(kernel, &map, volley, 1 * MS, 3);
+    OK(tw_timer_start_repeating(kernel, NULL, volley, 3 * MS, 10 * MS, false, &repeater, sizeof repeater, NULL));
+    start(kernel, NULL, volley, 2 * MS, 1);
+    OK(tw_timer_cancel(kernel, start(kernel, NULL, volley, 2 * MS, 4)));
+    start(kernel, NULL, single, 9 * MS, 9);
+    step(kernel);
+    NOTED("9 [ 1 2 ] [ 3 ]");
+    OK(tw_kernel_step(kernel, 5 * MS));
+    NOTED("[ 5 12 ]");
+    step(kernel);
+    NOTED("");
+    OK(tw_kernel_destroy(kernel));
+}
+
+static void a_batched_kind_needs_its_own_callback_and_no_other(void) {
+    tw_kernel *kernel = create(NULL);
+    int destroyed = 0;
+    CONFIG(tw_timer_kind_config, config);
+    config.name = "volley";
+    config.user = &destroyed;
+    config.destroy = count;
+    tw_timer_kind kind;
+    GIVES(TW_ERROR_NULL, tw_timer_kind_add_batched(kernel, &config, NULL, &kind));
+    HAS(tw_kernel_error(kernel), "on_expiries");
+    config.on_expiry = note_missed;
+    GIVES(TW_ERROR_ARGUMENT, tw_timer_kind_add_batched(kernel, &config, note_expiries, &kind));
+    CHECK(destroyed == 2);
+    OK(tw_kernel_destroy(kernel));
+}
+
 static void frames_become_whole_steps(void) {
     CONFIG(tw_kernel_config, config);
     config.tick_rate_hz = 100;
@@ -164,6 +223,8 @@ int main(void) {
     a_clock_can_be_sped_up_held_and_skipped();
     each_timer_ends_once_and_says_how();
     a_map_s_timers_wait_while_it_loads_and_while_it_is_left();
+    a_batched_kind_gets_each_scope_s_expiries_in_order_after_the_others();
+    a_batched_kind_needs_its_own_callback_and_no_other();
     frames_become_whole_steps();
     return 0;
 }

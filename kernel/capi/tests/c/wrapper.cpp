@@ -141,6 +141,20 @@ static void padding_is_no_part_of_the_state() {
     CHECK(hash_with_padding_of(0) == hash_with_padding_of(0));
 }
 
+static void a_batched_kind_changes_its_payloads_and_may_throw() {
+    tw::Kernel kernel;
+    auto kind = kernel.add_batched_timer_kind<int>("volley", [&](const tw::Expiries<int> &due) {
+        for (size_t place = 0; place < due.count; place++) note_number(due[place]++);
+        kernel.prefetch(due.timers[0].timer);
+        if (!kernel.cancel(due.timers[0].timer) || due.count == 1) throw std::runtime_error("the last arrow");
+    });
+    for (int arrow : {10, 20}) kernel.start_repeating(kind, 10ms, arrow);
+    kernel.step(10ms);
+    NOTED("10 20");
+    HAS(error_of(TW_ERROR_FAULT, [&] { kernel.step(10ms); }).c_str(), "the last arrow");
+    NOTED("21");
+}
+
 static void a_section_that_throws_refuses_the_load() {
     tw::Kernel kernel;
     std::vector<char> letters{'a'};
@@ -164,5 +178,6 @@ int main() {
     handles_end_what_they_own_in_any_order();
     no_listener_outlives_an_owner_that_a_callback_destroys();
     padding_is_no_part_of_the_state();
+    a_batched_kind_changes_its_payloads_and_may_throw();
     a_section_that_throws_refuses_the_load();
 }
