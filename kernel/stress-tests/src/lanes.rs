@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::thread;
 
 use futures_lite::future::block_on;
-use tickwright::{Batch, Event, Kernel, Lanes, Rng};
+use tickwright::{Batch, Error, Event, Kernel, Lanes, Rng};
 
 use crate::support::*;
 
@@ -126,4 +126,34 @@ fn statistics_read_from_another_thread_are_of_one_step() {
     (0..50_000).for_each(|_| drop(step(&mut kernel, &mut ())));
     reading.join().unwrap();
     assert!(!kernel.stats().total_phases.modules.is_zero());
+}
+
+#[test]
+fn closing_delivers_exactly_what_racing_pushes_and_new_lanes_had_accepted() {
+    for round in 0..300 {
+        let (mut kernel, mut delivered) = (kernel::<usize>(), 0);
+        kernel.on(|cx, _: &Beat| *cx.world += 1);
+        let lanes = kernel.lanes();
+        // Some rounds mostly push, and the others mostly open lanes.
+        let pushes_each = [1, 4096][round % 2];
+        let pushing = thread::spawn(move || {
+            let mut accepted = 0;
+            loop {
+                match lanes.open(lane_for(pushes_each.max(8))) {
+                    Ok(mut lane) => {
+                        let pushes = (0..pushes_each).take_while(|_| lane.push(Beat).is_ok());
+                        accepted += pushes.count();
+                    }
+                    Err(Error::ShutDown) => return accepted,
+                    Err(_) => thread::yield_now(),
+                }
+            }
+        });
+        until(|| {
+            step(&mut kernel, &mut delivered);
+            delivered > 0
+        });
+        kernel.close_lanes(&mut delivered);
+        assert_eq!(delivered, pushing.join().unwrap());
+    }
 }
