@@ -8,7 +8,7 @@ use smallbox::{SmallBox, smallbox};
 
 use super::audience::{Audience, GrantedTo};
 use super::catalogue::{AnyEvent, Codec, Declaration, Decoded, Details};
-use super::envelope::{Envelope, Opened, Opener, Outgoing, Role, wrapper};
+use super::envelope::{Envelope, Opened, Opener, Outgoing, Role, take_bare, wrapper};
 use super::{Event, Ordered};
 use crate::base::ids::{RequestId, ScopeId};
 use crate::erased::{Held, One, Queue, hold};
@@ -162,7 +162,8 @@ impl<R: Request> Question<R> {
     }
 }
 
-wrapper!(Question<E: Request>.request, |question, envelope| envelope.role = Role::Asks(question.ticket));
+// A question is never stored, but asked again.
+wrapper!(Question<E: Request>.request, |question, envelope| envelope.role = Role::Asks(question.ticket), |_, _| None);
 
 /// An answer on its way back, where it becomes a [`Reply`] unless the request has ended.
 #[must_use = "an answer must be emitted or pushed"]
@@ -191,6 +192,13 @@ impl<R: Request> Answer<R> {
             event: AnyEvent::of(self),
         }
     }
+
+    fn rewrap(mut envelope: Envelope<'_>, event: &mut Held<'_>) -> Option<Self> {
+        let Role::Answers(ticket) = std::mem::take(&mut envelope.role) else {
+            return None;
+        };
+        take_bare::<Self>(envelope, event).map(|answer| Self::new(ticket, answer.reply))
+    }
 }
 
 impl<R: Request> Event for Answer<R> {
@@ -199,7 +207,7 @@ impl<R: Request> Event for Answer<R> {
     #[allow(unsafe_code)]
     const DETAILS: Details<Self> = Details {
         // SAFETY: the event that it shows is all of it.
-        opener: Some(unsafe { Opener::new(Self::open, |_| {}) }),
+        opener: Some(unsafe { Opener::new(Self::open, |_| {}, Self::rewrap) }),
         copy: match R::REPLY_DETAILS.copy {
             Some(_) => Some(|answer| Answer {
                 ticket: answer.ticket,

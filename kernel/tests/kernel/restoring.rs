@@ -1,7 +1,10 @@
 //! What loading and rolling back do to the scopes and timers that are there.
 
 use tickwright::events::ScopeNeeded;
-use tickwright::{ClientId, Context, EndedTimer, Expiry, Kernel, Received, Ticks, TimerConfig};
+use tickwright::{
+    ClientId, Context, Decoded, EndedTimer, Event, Expiry, Job, Kernel, Received, Sent, Ticks,
+    TimerConfig, WorkerTask,
+};
 
 use crate::support::*;
 
@@ -97,4 +100,58 @@ fn a_rollback_runs_no_cleanup_and_survives_a_payload_that_panics_as_it_is_droppe
     kernel.restore(&mut words, &snapshot).unwrap();
     assert_eq!(step(&mut kernel, &mut words).faults[0].message, "bang");
     assert_eq!((words.len(), kernel.stats().timers_pending), (0, 0));
+}
+
+#[test]
+fn a_workers_mail_comes_back_in_the_wrappers_that_it_was_told_in() {
+    fn with_reader() -> (Kernel<Words>, WorkerTask) {
+        let mut kernel = saving::<Words>(Kernel::builder());
+        kernel.on(echo("read"));
+        let views = kernel.add_views(1, |_, (): &mut (), _| {}).unwrap();
+        let task = kernel.add_worker("reader", &views, |job, ()| {
+            fn read<E: Event>(job: &mut Job, show: fn(E) -> String) {
+                job.receive(|job, event| job.emit(line(show(event))));
+            }
+            let text_of = |event: Decoded| format!("{:?}", event.event().get::<Line>());
+            read(job, text_of);
+            read(job, |it: Received<Decoded>| {
+                format!("{:?} {:?}", it.sender, it.event.event().get::<Line>())
+            });
+            read(job, |it: Received<Sent<Line>>| format!("{it:?}"));
+            read(job, |it: Received<Line>| format!("{it:?}"));
+            read(job, |it: Sent<Line>| format!("{it:?}"));
+            read(job, |it: Line| format!("{it:?}"));
+        });
+        (kernel, task.unwrap())
+    }
+    let read_out = |kernel: &mut Kernel<Words>, task: &mut WorkerTask| {
+        said(kernel);
+        task.run_due();
+        said(kernel)
+    };
+
+    let (mut kernel, mut task) = with_reader();
+    let (worker, sender, words) = (task.id(), ClientId(3), &mut Words::new());
+    let sent = |text| Sent::to(ClientId(4), line(text));
+    let decoded = |payload: &[u8]| kernel.catalogue().decode_bytes(Line::NAME, payload);
+    let (bare, wrapped) = (decoded(b"\x01e").unwrap(), decoded(b"\x01f").unwrap());
+    kernel.tell(worker, line("a")).unwrap();
+    kernel.tell(worker, sent("b")).unwrap();
+    (kernel.tell(worker, Received::from(sender, line("c")))).unwrap();
+    (kernel.tell(worker, Received::from(sender, sent("d")))).unwrap();
+    kernel.tell(worker, bare).unwrap();
+    (kernel.tell(worker, Received::from(sender, wrapped))).unwrap();
+    let (save, snapshot) = (kernel.save(words).unwrap(), kernel.snapshot(words).unwrap());
+    let expected = read_out(&mut kernel, &mut task);
+    assert_eq!(expected.matches("read:").count(), 6);
+
+    kernel.restore(words, &snapshot).unwrap();
+    let restored = [(); 2].map(|()| read_out(&mut kernel, &mut task));
+    assert_eq!(restored.concat(), expected);
+
+    let (mut later, mut task) = with_reader();
+    later.load(words, &save).unwrap();
+    let again = later.save(words).unwrap();
+    later.load(words, &again).unwrap();
+    assert_eq!(read_out(&mut later, &mut task), expected);
 }

@@ -8,7 +8,7 @@ use crate::base::codec::bytes::StateError;
 use crate::base::error::Error;
 use crate::base::ids::Opcode;
 use crate::erased::{Boxed, Held, hold};
-use crate::event::envelope::{Envelope, Opened, Opener};
+use crate::event::envelope::{Envelope, Opened, Opener, take_bare};
 use crate::event::{Batched, Event};
 
 /// Picks an event type out of a [`Catalogue`]. A `&str` or an [`Opcode`] converts to one.
@@ -132,7 +132,7 @@ impl Event for Decoded {
     #[allow(unsafe_code)]
     const DETAILS: Details<Self> = Details {
         // SAFETY: it owns the event, which `release` forgets.
-        opener: Some(unsafe { Opener::new(Self::open, Self::release) }),
+        opener: Some(unsafe { Opener::new(Self::open, Self::release, take_bare) }),
         ..Details::NONE
     };
     /// It may hold a batched event, which no later one must overtake.

@@ -8,7 +8,7 @@ mod receiver;
 mod wrappers;
 
 pub use opening::Opener;
-pub(crate) use opening::{Copies, Opened, Outgoing, is_wrapper, open, release};
+pub(crate) use opening::{Copies, Opened, Outgoing, is_wrapper, open, release, rewrap, take_bare};
 pub use receiver::{ClientId, Receiver, Side, Sides};
 pub(crate) use wrappers::wrapper;
 pub use wrappers::{Received, Sent};

@@ -2,7 +2,7 @@
 #![allow(unsafe_code)]
 
 use super::Envelope;
-use crate::erased::{Letter, One, Records, Span};
+use crate::erased::{Held, Letter, One, Records, Span};
 use crate::event::Event;
 use crate::event::catalogue::AnyEvent;
 
@@ -17,7 +17,11 @@ pub(crate) struct Opened<'a> {
 pub struct Opener<E> {
     open: fn(&E) -> Opened<'_>,
     release: fn(&mut E),
+    rewrap: Rewrap<E>,
 }
+
+/// Makes the wrapper again from what opening it gave. It leaves an event that was not in such a wrapper.
+type Rewrap<E> = fn(Envelope<'_>, &mut Held<'_>) -> Option<E>;
 
 impl<E> Opener<E> {
     /// `release` runs once the receiver and the event have been moved out, and the wrapper is then forgotten. It frees
@@ -25,9 +29,29 @@ impl<E> Opener<E> {
     ///
     /// # Safety
     /// The wrapper owns the receiver and the event that `open` shows, and `release` neither uses nor drops them.
-    pub(crate) const unsafe fn new(open: fn(&E) -> Opened<'_>, release: fn(&mut E)) -> Self {
-        Self { open, release }
+    pub(crate) const unsafe fn new(
+        open: fn(&E) -> Opened<'_>,
+        release: fn(&mut E),
+        rewrap: Rewrap<E>,
+    ) -> Self {
+        Self {
+            open,
+            release,
+            rewrap,
+        }
     }
+}
+
+/// Takes the event as an `E`, if that and its wrappers account for all of the envelope.
+pub(crate) fn rewrap<E: Event>(envelope: Envelope<'_>, event: &mut Held<'_>) -> Option<E> {
+    match const { E::DETAILS.opener } {
+        Some(opener) => (opener.rewrap)(envelope, event),
+        None => take_bare(envelope, event),
+    }
+}
+
+pub(crate) fn take_bare<E: Event>(envelope: Envelope<'_>, event: &mut Held<'_>) -> Option<E> {
+    envelope.is_none().then(|| event.take())?
 }
 
 #[inline(always)]

@@ -1,13 +1,13 @@
 //! The wrappers that give an event an origin or a receiver.
 
-use super::{Origin, Receiver, Side};
+use super::{Envelope, Origin, Receiver, Side, rewrap};
 use crate::event::Event;
 use crate::event::catalogue::Wire;
 
 /// Makes `$wrapper<E>` an event that stands for the `E` in its field `$inner`. Apart from that and a receiver, it must
 /// own nothing.
 macro_rules! wrapper {
-    ($wrapper:ident<E: $bound:ident>.$inner:ident, |$this:ident, $envelope:ident| $fill:expr) => {
+    ($wrapper:ident<E: $bound:ident>.$inner:ident, |$this:ident, $envelope:ident| $fill:expr, $rewrap:expr) => {
         impl<E: $bound> $crate::event::Event for $wrapper<E> {
             const NAME: &'static str = E::NAME;
             const FINGERPRINT: u64 = E::FINGERPRINT;
@@ -26,6 +26,7 @@ macro_rules! wrapper {
                             },
                             #[inline(always)]
                             |$this| $crate::event::envelope::release(&mut $this.$inner),
+                            $rewrap,
                         )
                     }),
                     ..$crate::event::catalogue::Details::NONE
@@ -55,7 +56,10 @@ impl<E: Wire> Sent<E> {
     }
 }
 
-wrapper!(Sent<E: Wire>.event, |sent, envelope| envelope.receiver = Some(&sent.receiver));
+wrapper!(Sent<E: Wire>.event, |sent, envelope| envelope.receiver = Some(&sent.receiver), |mut envelope, event| {
+    let receiver = envelope.receiver.take()?;
+    Some(Self::to(receiver.clone(), rewrap::<E>(envelope, event)?))
+});
 
 /// An event that came from the network, for a transport to push. Listeners get the event inside,
 /// and learn the sender from [`Context::origin`](crate::Context::origin).
@@ -83,4 +87,12 @@ wrapper!(Received<E: Event>.event, |received, envelope| {
     if envelope.origin == Origin::Local {
         envelope.origin = Origin::Network(received.sender);
     }
+}, |envelope, event| {
+    let Origin::Network(sender) = envelope.origin else {
+        return None;
+    };
+    let local = Envelope { origin: Origin::Local, ..envelope };
+    // An inner `Received` needs the sender too.
+    let event = rewrap(local, event).or_else(|| rewrap(envelope, event))?;
+    Some(Self { sender, event })
 });

@@ -10,6 +10,7 @@ use std::ops::Range;
 use crate::base::ids::{RequestId, WorkerId};
 use crate::erased::{Kind, One, Queue};
 use crate::event::Event;
+use crate::event::envelope::{is_wrapper, rewrap};
 use crate::event::refused::Refused;
 use crate::lockfree::ring::{Consumer, Producer, ring};
 use crate::tick::core::Core;
@@ -160,7 +161,19 @@ impl Inbox {
             if let Some(event) = reader.take() {
                 return Some(event);
             }
-            (self.passed_over).push_unlimited(&mut reader.first());
+            if const { !is_wrapper::<E>() } {
+                (self.passed_over).push_unlimited(&mut reader.first());
+                continue;
+            }
+            // Mail that was loaded has an envelope in place of its wrappers.
+            let rewrapped = reader.open(|envelope, event| {
+                let rewrapped = rewrap(*envelope, event);
+                self.passed_over.push_held(envelope, event);
+                rewrapped
+            });
+            if let Some(event) = rewrapped.flatten() {
+                return Some(event);
+            }
         }
         self.mail.push_unlimited(&mut self.passed_over);
         None

@@ -1,5 +1,6 @@
 //! What is on its way to and from the workers, as saves hold it.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -10,7 +11,9 @@ use crate::base::codec::Layouts;
 use crate::base::codec::bytes::{Cursor, StateError, put};
 use crate::base::ids::{Worker, WorkerId};
 use crate::base::time::Tick;
-use crate::event::catalogue::{Catalogue, Declaration, Decoded};
+use crate::erased::Queue;
+use crate::event::Event;
+use crate::event::catalogue::{AnyEvent, Catalogue, Declaration, Decoded};
 use crate::event::envelope::{Envelope, Role};
 use crate::event::stored::{
     END_OF_LIST, EventReader, EventWriter, ReadingAids, StoredEnvelope, queue_of,
@@ -36,6 +39,25 @@ pub(crate) struct LoadedWorker {
     mail: Vec<(StoredEnvelope, Decoded)>,
 }
 
+/// Questions are asked again from the open requests.
+fn is_stored(envelope: Envelope<'_>) -> bool {
+    !matches!(envelope.role, Role::Asks(_))
+}
+
+/// The places in a worker's stored mail of what was told as a `Decoded`. No envelope shows that wrapper.
+fn places_of_decoded(mail: &mut Queue) -> Vec<usize> {
+    let mut are_decoded = Vec::new();
+    mail.reader().look_ahead(|envelope, content| {
+        let event = AnyEvent::of_content(content, &[]);
+        if event.is_none_or(|event| is_stored(event.opened(envelope).envelope)) {
+            are_decoded
+                .push(event.is_some_and(|event| event.declaration().name() == Decoded::NAME));
+        }
+        true
+    });
+    Vec::from_iter((0..are_decoded.len()).filter(|&place| are_decoded[place]))
+}
+
 impl Workers {
     /// Takes in the lockstep results, which are all done.
     pub(crate) fn collect_lockstep<W>(&mut self, core: &mut Core<W>) {
@@ -53,6 +75,7 @@ impl Workers {
         bytes: &mut Vec<u8>,
     ) -> Result<(), StateError> {
         put(&self.names.len(), bytes)?;
+        let mut decoded = BTreeSet::new();
         let mut links = self.links.iter_mut().peekable();
         for (index, (name, mail)) in self.names.iter().zip(mailboxes).enumerate() {
             let link = links.next_if(|link| link.meter.id.0 == index);
@@ -72,15 +95,19 @@ impl Workers {
             )?;
             for (queue, is_mail) in [(result, false), (mail.as_mut(), true)] {
                 writer.is_strict = is_mail;
-                // Questions are asked again from the open requests.
-                let is_wanted = |envelope: Envelope<'_>| !matches!(envelope.role, Role::Asks(_));
                 queue.map_or(Ok(()), |queue| {
-                    writer.write_queue(queue, raw_types, layouts, bytes, is_wanted)
+                    writer.write_queue(queue, raw_types, layouts, bytes, is_stored)
                 })?;
                 put(&END_OF_LIST, bytes)?;
             }
+            let places = mail.iter_mut().flat_map(places_of_decoded);
+            decoded.extend(places.map(|place| (index, place)));
         }
-        Ok(())
+        // Most saves end without it.
+        match decoded.is_empty() {
+            true => Ok(()),
+            false => put(&decoded, bytes),
+        }
     }
 
     pub(crate) fn read(
@@ -89,11 +116,25 @@ impl Workers {
         catalogue: &Catalogue,
         aids: &mut ReadingAids<'_>,
     ) -> Result<Vec<LoadedWorker>, StateError> {
-        let (mut reader, mut loaded) = (EventReader::default(), Vec::new());
-        for index in 0..cursor.take()? {
+        let (mut reader, mut all) = (EventReader::default(), Vec::new());
+        for _ in 0..cursor.take::<usize>()? {
             let stored: StoredWorker = cursor.take()?;
             let result = Vec::from_iter(reader.read_list(cursor, catalogue, aids)?.flatten());
-            let mail = Vec::from_iter(reader.read_list(cursor, catalogue, aids)?.flatten());
+            all.push((stored, result, reader.read_list(cursor, catalogue, aids)?));
+        }
+        let decoded: BTreeSet<(usize, usize)> = match cursor.rest() {
+            [] => BTreeSet::new(),
+            _ => cursor.take()?,
+        };
+        let mut loaded = Vec::new();
+        for (index, (stored, result, mail)) in all.into_iter().enumerate() {
+            let mail = Vec::from_iter(mail.enumerate().filter_map(|(place, read)| {
+                let (envelope, event) = read?;
+                Some(match decoded.contains(&(index, place)) {
+                    true => (envelope, Decoded::new(event)),
+                    false => (envelope, event),
+                })
+            }));
             let link = (self.links.iter()).find(|link| link.meter.name == stored.name);
             match link {
                 Some(link) => loaded.push(LoadedWorker {
@@ -126,7 +167,7 @@ impl Workers {
             .mailboxes
             .iter_mut()
             .flatten()
-            .for_each(crate::erased::Queue::clear);
+            .for_each(Queue::clear);
         // A replay may have left another kernel's workers here.
         let bridges = core
             .services
