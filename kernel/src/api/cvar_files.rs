@@ -19,14 +19,20 @@ impl<W: 'static> Kernel<W> {
     /// [`set_cvar`](Self::set_cvar) does.
     ///
     /// `bot.health` may be a dotted key, or `health` in a table `[bot]`, in any letter case. The file
-    /// may be Unicode or in a national encoding, with any line endings, and up to 1 MiB.
+    /// may be Unicode or in a national encoding, with any line endings, and up to 1 MiB. An encoding that had
+    /// to be detected is named in an [`Alert`](crate::events::Alert).
     ///
     /// # Errors
     /// [`Error::File`] if it cannot be read, is not TOML, or has over 100 unknown names.
     pub fn load_cvars(&mut self, path: impl AsRef<Path>) -> Result<Vec<RefusedSetting>, Error> {
         let path = path.as_ref();
-        let text = text::read_text(path, MAX_FILE_BYTES).map_err(files::failure(path))?;
-        self.load_cvars_text(&path.to_string_lossy(), &text)
+        let read = text::read_decoded(path, MAX_FILE_BYTES).map_err(files::failure(path))?;
+        let source = path.to_string_lossy();
+        let refused = self.load_cvars_text(&source, &read.text)?;
+        if let Some(guess) = read.guess {
+            self.core.warnings.add_alert(format!("{source}: {guess}"));
+        }
+        Ok(refused)
     }
 
     /// Like [`load_cvars`](Self::load_cvars), for text that came from `source`.

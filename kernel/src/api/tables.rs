@@ -166,6 +166,12 @@ impl<W: 'static> Kernel<W> {
             .filter_map(|(name, value)| self.core.change_cvar(name, value).err());
         let refused =
             Vec::from_iter(refused.map(|error| Problem::of(&config.source.as_str().into(), error)));
+        if is_reload {
+            // No call returns them, and only the tables' warnings go with `TableChanged`.
+            for warning in config.warnings.iter().chain(&refused) {
+                self.core.warnings.add_alert(warning.to_string());
+            }
+        }
         self.core.announce(ConfigLoaded::new(&config.source));
         self.sources.adopted.config = Some((config.clone(), rank, before));
         Ok([config.warnings.clone(), warnings, refused].concat())

@@ -52,6 +52,13 @@ impl Warnings {
         self.faults.push((culprit, message));
     }
 
+    /// For a warning about a file that no call returns. It is no fault, so it is logged here.
+    #[cfg(feature = "toml")]
+    pub(crate) fn add_alert(&mut self, message: String) {
+        tracing::warn!("{message}");
+        self.alerts.push(message);
+    }
+
     /// A step has one fault for each event type and cause, however many it loses.
     #[cold]
     pub(crate) fn add_loss(&mut self, event: &'static str, loss: Loss) {

@@ -5,7 +5,7 @@ use std::io::{Cursor, Write};
 use std::path::Path;
 use std::time::Duration;
 
-use tickwright::events::{ReloadFailed, TableChanged, Trigger};
+use tickwright::events::{Alert, ReloadFailed, TableChanged, Trigger};
 use tickwright::{CvarConfig, JournalConfig, Kernel, KernelBuilder, Replay};
 
 use crate::handling::*;
@@ -250,4 +250,28 @@ fn a_writer_that_stalls_is_named_and_waited_for_also_behind_a_link() {
     file.write_all(end.as_bytes()).unwrap();
     await_word(&mut kernel, words, "changed");
     assert_eq!(both(&mut kernel, words), "kept2 new1");
+}
+
+#[test]
+fn settings_whose_encoding_is_a_guess_raise_an_alert_where_no_call_returns_warnings() {
+    const MAC_ROMAN: &[u8] = b"motd = 'The caf\x8e theme'\n";
+    let folder = tempfile::tempdir().unwrap();
+    let (path, words) = (folder.path().join("config.toml"), &mut Words::new());
+    let mut kernel = listening(Kernel::builder());
+    (kernel.add_cvar(CvarConfig::new("motd", String::new()))).unwrap();
+    kernel.on(|cx, alert: &Alert| cx.world.push(alert.message.clone()));
+
+    fs::write(&path, MAC_ROMAN).unwrap();
+    kernel.load_cvars(&path).unwrap();
+    let alert = said(&mut kernel);
+    assert!(
+        alert.contains("config.toml") && alert.contains("save it as UTF-8"),
+        "{alert}"
+    );
+
+    fs::write(&path, "motd = 'plain'\n").unwrap();
+    kernel.watch_config(&path).unwrap();
+    assert_eq!(said(&mut kernel), "");
+    fs::write(&path, MAC_ROMAN).unwrap();
+    await_word(&mut kernel, words, "save it as UTF-8");
 }

@@ -41,11 +41,15 @@ pub(crate) fn read_bytes(path: &Path, max_bytes: usize) -> io::Result<Vec<u8>> {
 /// # Errors
 /// The file cannot be read, is over `max_bytes`, or is not text.
 pub fn read_text(path: &Path, max_bytes: usize) -> io::Result<String> {
-    let DecodedText { text, guess } = decode(&read_bytes(path, max_bytes)?)?;
+    let DecodedText { text, guess } = read_decoded(path, max_bytes)?;
     if let Some(guess) = guess {
         tracing::warn!("{path:?}: {guess}");
     }
     Ok(text)
+}
+
+pub(crate) fn read_decoded(path: &Path, max_bytes: usize) -> io::Result<DecodedText> {
+    decode(&read_bytes(path, max_bytes)?)
 }
 
 pub(crate) fn decode(bytes: &[u8]) -> io::Result<DecodedText> {
