@@ -154,7 +154,7 @@ pub use services::pacing::{
     EndedMatch, FixedStep, PaceReport, Scheduler, StepsDue, SystemClock, TimeSource, Turn,
 };
 pub use services::persist::journal::{JournalConfig, JournalSummary};
-pub use services::persist::{PendingSave, Save, Snapshot, StateHash};
+pub use services::persist::{PendingSave, Save, Snapshot, StateHash, UncheckedSave};
 pub use services::threads::bridges::BridgeEnd;
 pub use services::threads::client_ids::ClientIds;
 pub use services::threads::outbox::Outbox;

@@ -7,6 +7,7 @@ use crate::kernel::Kernel;
 use crate::services::persist::Save;
 use crate::services::persist::Snapshot;
 use crate::services::persist::StateHash;
+use crate::services::persist::UncheckedSave;
 use crate::services::persist::saving::PendingSave;
 
 impl<W: 'static> Kernel<W> {
@@ -19,14 +20,34 @@ impl<W: 'static> Kernel<W> {
     /// What lanes hold and what free-running workers are doing has yet to become part of the state,
     /// and listeners are code. **Blocks** until the lockstep jobs in flight are done.
     ///
-    /// It reads each of the host's values back, to be sure that it will load. [`save_to`](Self::save_to) leaves that
-    /// to its own thread.
+    /// It reads each of the host's values back, to be sure that it will load. [`save_to`](Self::save_to) and
+    /// [`capture_save`](Self::capture_save) leave that to another thread.
     ///
     /// # Errors
     /// [`Error::CannotStore`], naming what would not load as it is, or if a fault has halted the kernel;
     /// [`Error::Undeclared`] for a world with no sections.
     pub fn save(&mut self, world: &W) -> Result<Save, Error> {
-        self.state().save(world)
+        self.capture_save(world)?.check()
+    }
+
+    /// The part of a [`save`](Self::save) that needs the tick thread, for a host with its own storage. The
+    /// thread that stores it does the rest.
+    ///
+    /// ```
+    /// # use tickwright::Kernel;
+    /// let mut kernel = Kernel::<u32>::builder().build()?;
+    /// kernel.add_section("gold", |gold| gold, |gold| gold)?;
+    ///
+    /// let captured = kernel.capture_save(&100)?;
+    /// let storing = std::thread::spawn(move || captured.check().map(|save| save.to_bytes()));
+    /// assert!(storing.join().unwrap()?.starts_with(b"TICKSAVE"));
+    /// # Ok::<(), tickwright::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As there, but for what only reading back shows.
+    pub fn capture_save(&mut self, world: &W) -> Result<UncheckedSave, Error> {
+        self.state().capture_save(world)
     }
 
     /// Captures a [`save`](Self::save) now, and reads it back and writes it as [`Save::write`](crate::Save::write) does

@@ -339,6 +339,7 @@ const CASES: &[Case] = cases! { |h|
 
     Small save: h.kernel.save(&h.world).unwrap();
     Small save_to: h.kernel.save_to(&h.world, h.folder.path().join("save")).unwrap().wait().unwrap();
+    Small capture_save: h.kernel.capture_save(&h.world).unwrap().check().unwrap();
     Small snapshot: h.kernel.snapshot(&h.world).unwrap();
     Small state_hash: h.kernel.state_hash(&h.world).unwrap();
     Whole load: h.kernel.load(&mut h.world, &h.earlier.0).unwrap();

@@ -258,7 +258,7 @@ fn a_journal_stops_at_an_input_that_it_could_not_replay() {
 }
 
 #[test]
-fn save_to_reads_back_on_the_thread_that_writes() {
+fn a_save_is_read_back_on_the_thread_that_writes() {
     #[derive(Serialize, Deserialize)]
     #[serde(try_from = "u32")]
     struct Witness(u32);
@@ -281,6 +281,11 @@ fn save_to_reads_back_on_the_thread_that_writes() {
             .to_string()
             .ends_with("read by Some(\"save\")")
     );
+
+    let captured = kernel.capture_save(&Witness(12345)).unwrap();
+    let storing = thread::Builder::new().name("database".into());
+    let checked = storing.spawn(|| captured.check()).unwrap().join().unwrap();
+    assert!((checked.unwrap_err().to_string()).ends_with("read by Some(\"database\")"));
 }
 
 fn with_much_stack(test: fn()) {

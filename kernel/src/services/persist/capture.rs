@@ -1,6 +1,8 @@
 //! From a kernel to sections.
 
-use super::{Save, Section, SetUpFilter, Snapshot, name, read_back};
+use std::fmt;
+
+use super::{Save, Section, SetUpFilter, Snapshot, list_sections, name, read_back};
 use crate::base::codec::Checking;
 use crate::base::codec::Values;
 use crate::base::codec::bytes::{Blob, StateError, put};
@@ -83,22 +85,31 @@ impl Written {
     }
 }
 
-/// A save that has yet to be read back.
-pub(super) struct UncheckedSave(Vec<Section>);
+/// A save that has yet to be read back; see [`Kernel::capture_save`](crate::Kernel::capture_save).
+#[must_use = "only `check` makes it a save"]
+pub struct UncheckedSave(Vec<Section>);
 
 impl UncheckedSave {
-    pub(super) fn checked(mut self) -> Result<Save, Error> {
+    /// Reads each of the host's values back, on this thread, to be sure that it will load. That takes about as long
+    /// as a load, and as much stack.
+    ///
+    /// # Errors
+    /// [`Error::CannotStore`], naming what would not load as it is.
+    pub fn check(mut self) -> Result<Save, Error> {
         read_back(&mut self.0).map_err(Error::cannot_store)?;
         Ok(Save(self.0))
     }
 }
 
-impl<W: 'static> KernelState<'_, W> {
-    pub(crate) fn save(&mut self, world: &W) -> Result<Save, Error> {
-        self.unchecked_save(world)?.checked()
+/// Shows each section's size in bytes.
+impl fmt::Debug for UncheckedSave {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        list_sections(f, &self.0)
     }
+}
 
-    pub(super) fn unchecked_save(&mut self, world: &W) -> Result<UncheckedSave, Error> {
+impl<W: 'static> KernelState<'_, W> {
+    pub(crate) fn capture_save(&mut self, world: &W) -> Result<UncheckedSave, Error> {
         self.check_storable()?;
         let captured = self.capture(world, Purpose::Save, Extent::All, SetUpFilter::All)?;
         self.savers.is_up_to_date = true;

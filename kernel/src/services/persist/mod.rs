@@ -18,6 +18,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+pub use capture::UncheckedSave;
 pub use hash::StateHash;
 pub(crate) use hash::{Difference, Drift, SetUpFilter};
 pub(crate) use kernel_state::KernelState;

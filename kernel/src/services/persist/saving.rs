@@ -75,7 +75,7 @@ impl<W: 'static> KernelState<'_, W> {
             Arc::strong_count(&in_flight) - 2,
             MAX_SAVES_IN_FLIGHT,
         )?;
-        let save = self.unchecked_save(world)?;
+        let save = self.capture_save(world)?;
         let mut lane = match self
             .lanes
             .open(LaneConfig::new(SAVE_LANE).capacity_bytes(128))
@@ -93,7 +93,7 @@ impl<W: 'static> KernelState<'_, W> {
         let shared = ending.clone();
         let writing = move || {
             drop(earlier);
-            let written = save.checked().and_then(|save| save.write(&path));
+            let written = save.check().and_then(|save| save.write(&path));
             drop(in_flight);
             let error = written.as_ref().err().map(Error::to_string);
             let finished = SaveFinished {
