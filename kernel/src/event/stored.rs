@@ -331,10 +331,11 @@ impl EventReader {
                 && let Some(declaration) = declaration_in(catalogue, name, stored.is_answer)
             {
                 let wanted = storable_shape(declaration, aids.layouts)?;
-                *known = Some((
-                    declaration.clone(),
-                    aids.migrations.plan(name, &shape, &wanted)?,
-                ));
+                let upgrade = match layout_of(declaration, aids.layouts) {
+                    Some(layout) => aids.plan(name, &shape, &layout)?,
+                    None => aids.migrations.plan(name, &shape, &wanted)?,
+                };
+                *known = Some((declaration.clone(), upgrade));
             }
             match known {
                 Some((declaration, upgrade)) => {
@@ -410,6 +411,24 @@ pub(crate) struct ReadingAids<'a> {
     pub(crate) layouts: &'a mut Layouts,
     pub(crate) payload_copies: &'a [Box<dyn Any + Send>],
     pub(crate) event_copies: &'a [Decoded],
+    /// A snapshot is this build's own, and a replay is checked by its hashes.
+    pub(crate) is_a_save: bool,
+}
+
+impl ReadingAids<'_> {
+    /// How values that were stored with this name and shape become those of a layout.
+    pub(crate) fn plan(
+        &self,
+        name: &str,
+        stored: &str,
+        wanted: &Layout,
+    ) -> Result<Upgrade, StateError> {
+        let mut upgrade = self.migrations.plan(name, stored, &wanted.shape)?;
+        if self.is_a_save {
+            upgrade.check_keys_for(wanted);
+        }
+        Ok(upgrade)
+    }
 }
 
 /// The open scopes in the order of their opening, after the root, by which other sections refer to them.

@@ -1,10 +1,10 @@
 //! A save is never misread, never loses anything unasked, and is not written if it could not be read.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use tickwright::events::Restored;
-use tickwright::{CvarConfig, Expiry, Kernel, Ticks};
+use tickwright::{CvarConfig, Event, Expiry, Kernel, Ticks, TimerKind, WorkerTask};
 
 use crate::support::*;
 
@@ -214,4 +214,72 @@ fn a_list_of_pairs_loads_as_a_map_unless_that_would_lose_entries() {
     let (mut kernel, mut bag) = build::<Multimap>();
     kernel.load(&mut bag, &save_with(["salt"; 2])).unwrap();
     assert_eq!(bag.inner[0].items.0.len(), 2);
+}
+
+/// Stores `old` in each place that holds the host's values, and loads each as a `New`.
+fn loads_as<Old: Value, New: Value>(old: Old) -> [Result<(), String>; 5] {
+    #[derive(Event, Clone, Serialize, Deserialize)]
+    #[event(name = "test.holding", codec)]
+    #[serde(bound = "")]
+    struct Holding<T: Value>(T);
+
+    fn build<T: Value>() -> (Kernel<T>, TimerKind<T>, WorkerTask) {
+        let mut kernel = saving::<T>(Kernel::builder());
+        kernel.register::<Holding<T>>().unwrap();
+        let kind = kernel.add_timer_kind("kind", |_, _: Expiry<T>| {}).unwrap();
+        let views = kernel.add_views(1, |_, (): &mut (), _| {}).unwrap();
+        let task = kernel.add_worker("idle", &views, |_, ()| {}).unwrap();
+        (kernel, kind, task)
+    }
+
+    std::array::from_fn(|place| {
+        let ((mut kernel, kind, task), mut world) = (build::<Old>(), Old::default());
+        let (mut later, _, _task) = build::<New>();
+        match place {
+            0 => world = old.clone(),
+            1 => _ = kernel.schedule(kind, Ticks(5), old.clone()).unwrap(),
+            2 => assert!(kernel.publish(Holding(old.clone())).is_ok()),
+            3 => assert!(kernel.tell(task.id(), Holding(old.clone())).is_ok()),
+            _ => {
+                // What a migration gives is held to the same.
+                let counting = kernel.add_timer_kind("changed", |_, _: Expiry<u8>| {});
+                kernel.schedule(counting.unwrap(), Ticks(5), 1).unwrap();
+                (later.add_timer_kind("changed", |_, _: Expiry<New>| {})).unwrap();
+                let old = old.clone();
+                (later.add_migration("changed", move |_: u8| Ok(old.clone()))).unwrap();
+            }
+        }
+        let save = kernel.save(&world).unwrap();
+        (later.load(&mut New::default(), &save)).map_err(|error| error.to_string())
+    })
+}
+
+trait Value: Clone + Default + Send + Sync + Serialize + serde::de::DeserializeOwned + 'static {}
+
+impl<T: Clone + Default + Send + Sync + Serialize + serde::de::DeserializeOwned + 'static> Value
+    for T
+{
+}
+
+#[test]
+fn a_list_that_would_lose_entries_as_a_map_or_a_set_is_refused_wherever_it_lies() {
+    let as_a_map =
+        |keys: [u8; 2]| loads_as::<_, BTreeMap<u8, u8>>(vec![(keys[0], 7_u8), (keys[1], 8)]);
+    // The inner lists keep their repeats.
+    let as_a_set = |firsts: [u8; 2]| {
+        loads_as::<_, BTreeSet<Vec<u8>>>(Vec::from(firsts.map(|first| vec![first, 9, 9])))
+    };
+    for outcome in [as_a_map([1, 2]), as_a_set([1, 2])].concat() {
+        assert_eq!(outcome, Ok(()));
+    }
+    let names = ["world", "kind", "test.holding", "test.holding", "changed"];
+    for outcomes in [as_a_map([1, 1]), as_a_set([1, 1])] {
+        for (outcome, name) in outcomes.into_iter().zip(names) {
+            let error = outcome.expect_err(name);
+            assert!(
+                error.contains(name) && error.contains("one key twice"),
+                "{error}"
+            );
+        }
+    }
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt;
 use std::mem::needs_drop;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -11,14 +11,14 @@ use serde::de::DeserializeOwned;
 use super::bytes::{ENDS_TOO_SOON, LEFT_OVER, MAX_STACK_BYTES, StateError, TOO_DEEP, read_within};
 use super::encoder::{Encoder, write};
 use super::probe::{Ask, ask, find_shape};
-use super::repeated_keys::has_repeated_key;
+use super::repeated_keys::KeyCheck;
 use super::samples::samples;
 use super::shape::{HIDDEN, Shape, UNREADABLE};
 use crate::base::fault::contain;
 use crate::base::names::quotable;
 
 /// Reads a value within so much stack. Given an encoder, it then writes the value, and returns whether that worked.
-type RoundTrip = fn(&[u8], usize, Option<&mut Encoder<'_>>) -> Result<bool, StateError>;
+pub(super) type RoundTrip = fn(&[u8], usize, Option<&mut Encoder<'_>>) -> Result<bool, StateError>;
 
 fn round_trip<T: Serialize + DeserializeOwned>(
     bytes: &[u8],
@@ -47,6 +47,18 @@ fn rewrite(
     }
 }
 
+/// What a type keeps of a value, if it can read and write that.
+pub(super) fn kept_of(
+    round_trip: RoundTrip,
+    bytes: &[u8],
+    max_stack_bytes: usize,
+) -> Option<Vec<u8>> {
+    let places = Places::default();
+    contain(|| rewrite(round_trip, bytes, max_stack_bytes, Some(&places)))
+        .ok()?
+        .ok()
+}
+
 enum Misfit {
     Unread(StateError),
     /// By the type's own `Serialize`.
@@ -67,6 +79,8 @@ pub struct Layout {
     /// What real values are held to, if the type refused the made-up ones.
     unproven: Option<Places>,
     round_trip: RoundTrip,
+    /// Worked out at the first load.
+    key_check: OnceLock<Option<Arc<KeyCheck>>>,
 }
 
 impl Layout {
@@ -94,6 +108,7 @@ impl Layout {
             misfit: proof.err(),
             shape,
             round_trip,
+            key_check: OnceLock::new(),
         }
     }
 
@@ -142,26 +157,10 @@ impl Layout {
         }
     }
 
-    /// Refuses stored bytes of which a map would keep only some entries. A type that keeps them all passes.
-    pub(crate) fn check_keys(&self, bytes: &[u8]) -> Result<(), StateError> {
-        let rewritten = || {
-            rewrite(
-                self.round_trip,
-                bytes,
-                self.max_stack_bytes,
-                Some(&Places::default()),
-            )
-        };
-        if has_repeated_key(&self.shape, bytes)
-            && rewritten().is_ok_and(|kept| kept.len() < bytes.len())
-        {
-            return Err(
-                "what is now a map was stored with one key twice, and would lose entries: keep it a list, or wrap \
-                 the map in a struct with a named field and merge them in a migration"
-                    .into(),
-            );
-        }
-        Ok(())
+    /// `None` if the type has no map and no set.
+    pub(super) fn key_check(&self) -> Option<Arc<KeyCheck>> {
+        let make = || KeyCheck::of(&self.shape, self.round_trip, self.max_stack_bytes);
+        self.key_check.get_or_init(|| make().map(Arc::new)).clone()
     }
 
     /// It leaves half the stack as a margin for builds with larger frames.
@@ -194,7 +193,7 @@ fn prove(shape: &Shape, places: &Places, round_trip: RoundTrip) -> Result<bool, 
     let attempt = |bytes: &[u8], places| {
         contain(|| rewrite(round_trip, bytes, usize::MAX, places)).unwrap_or(Err(Misfit::Refused))
     };
-    let Some(samples) = samples(shape) else {
+    let Some(samples) = samples(shape, 1) else {
         return Ok(false);
     };
     let mut is_whole = true;

@@ -3,8 +3,9 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use super::Shape;
 use super::bytes::StateError;
+use super::repeated_keys::KeyCheck;
+use super::{Layout, Shape};
 use crate::base::names::quotable;
 
 type Convert = Arc<dyn Fn(&[u8]) -> Result<Vec<u8>, StateError> + Send + Sync>;
@@ -19,9 +20,12 @@ pub(crate) struct Migration {
 #[derive(Default)]
 pub(crate) struct Migrations(pub(crate) Vec<Migration>);
 
-/// The conversions from one shape to another, in order.
+/// The way of stored bytes to the type that is to read them.
 #[derive(Clone, Default)]
-pub(crate) struct Upgrade(Vec<Convert>);
+pub(crate) struct Upgrade {
+    steps: Vec<Convert>,
+    key_check: Option<Arc<KeyCheck>>,
+}
 
 impl Migrations {
     pub(crate) fn plan(
@@ -41,7 +45,10 @@ impl Migrations {
                     step.from.to_string() != shape || wanted.to_string() == shape
                 })
             {
-                return Ok(Upgrade(steps));
+                return Ok(Upgrade {
+                    steps,
+                    key_check: None,
+                });
             }
             let Some(step) = next else {
                 let wanted = &*wanted.to_string();
@@ -101,10 +108,17 @@ impl Migrations {
 }
 
 impl Upgrade {
+    /// Has it refuse bytes of which that type would lose entries.
+    pub(crate) fn check_keys_for(&mut self, layout: &Layout) {
+        self.key_check = layout.key_check();
+    }
+
     #[inline]
     pub(crate) fn apply<'a>(&self, bytes: &'a [u8]) -> Result<Cow<'a, [u8]>, StateError> {
-        (self.0.iter()).try_fold(Cow::from(bytes), |bytes, convert| {
+        let bytes = (self.steps.iter()).try_fold(Cow::from(bytes), |bytes, convert| {
             convert(&bytes).map(Cow::from)
-        })
+        })?;
+        (self.key_check.iter()).try_for_each(|keys| keys.check(&bytes))?;
+        Ok(bytes)
     }
 }

@@ -9,7 +9,9 @@ const MAX_PATHS: usize = 4096;
 
 /// For the whole, and for each variant and each part that may be absent, some values that have it. A type
 /// that checks itself may refuse them. `None` if there would be too many.
-pub(super) fn samples(shape: &Shape) -> Option<impl Iterator<Item = Vec<Vec<u8>>>> {
+///
+/// A list whose element is the part in question has that so many times.
+pub(super) fn samples(shape: &Shape, repeats: u8) -> Option<impl Iterator<Item = Vec<Vec<u8>>>> {
     let mut paths = vec![Vec::new()];
     find_paths(shape, &mut Vec::new(), &mut paths);
     (paths.len() <= MAX_PATHS).then(|| {
@@ -17,6 +19,7 @@ pub(super) fn samples(shape: &Shape) -> Option<impl Iterator<Item = Vec<Vec<u8>>
             Vec::from_iter(FILLERS.into_iter().filter_map(|filler| {
                 let mut sample = SampleBytes {
                     filler,
+                    repeats,
                     bytes: Vec::new(),
                     ancestors: Vec::new(),
                     has_recursed: false,
@@ -42,6 +45,7 @@ fn find_paths(shape: &Shape, path: &mut Vec<usize>, paths: &mut Vec<Vec<usize>>)
 
 struct SampleBytes<'a> {
     filler: Filler,
+    repeats: u8,
     bytes: Vec<u8>,
     ancestors: Vec<&'a Shape>,
     has_recursed: bool,
@@ -87,6 +91,10 @@ impl<'a> SampleBytes<'a> {
             Shape::Array(part, len) => {
                 return (0..*len)
                     .try_for_each(|index| self.write(part, if index == 0 { rest } else { &[] }));
+            }
+            Shape::List(part) if wanted.is_some() && rest.is_empty() => {
+                self.bytes.push(self.repeats);
+                return (0..self.repeats).try_for_each(|_| self.write(part, &[]));
             }
             Shape::Option(_) | Shape::List(_) | Shape::Map(_) => {
                 self.bytes.push(wanted.is_some().into());

@@ -247,7 +247,7 @@ impl DataStore {
                     .types
                     .get(&name)
                     .ok_or("this build has none of that name")?;
-                let upgrade = aids.migrations.plan(&name, &shape, &coder.layout().shape)?;
+                let upgrade = aids.plan(&name, &shape, coder.layout())?;
                 let is_stale = |index: &DataIndex, tag| {
                     index
                         .values

@@ -204,6 +204,7 @@ impl<W> StateSchema<W> {
             layouts: &mut self.layouts,
             payload_copies: &[],
             event_copies: &[],
+            is_a_save: false,
         }
     }
 }

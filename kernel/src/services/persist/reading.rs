@@ -97,6 +97,7 @@ impl<W: 'static> KernelState<'_, W> {
                 layouts: &mut self.schema.layouts,
                 payload_copies: &copies.payload_copies,
                 event_copies: &copies.event_copies,
+                is_a_save: purpose == Purpose::Save,
             },
             host_sections: &self.schema.sections,
             core: self.core,

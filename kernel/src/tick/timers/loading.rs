@@ -118,10 +118,7 @@ impl Timers {
             (Some(None), _) => Err(
                 "its timers were stored, and it is now transient with no codec to read them".into(),
             ),
-            (Some(Some(wanted)), Some(shape)) => aids
-                .migrations
-                .plan(&stored.name, shape, &wanted.shape)
-                .map(Some),
+            (Some(Some(wanted)), Some(shape)) => aids.plan(&stored.name, shape, wanted).map(Some),
         };
         KindMatch {
             index,

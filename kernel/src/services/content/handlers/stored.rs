@@ -279,8 +279,7 @@ impl<W: 'static> Core<W> {
                     let load = |(shape, bytes): (String, Blob)| {
                         coder.load(
                             &aids
-                                .migrations
-                                .plan(&handler, &shape, &coder.layout().shape)?
+                                .plan(&handler, &shape, coder.layout())?
                                 .apply(&bytes.0)?,
                         )
                     };

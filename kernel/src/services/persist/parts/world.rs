@@ -46,14 +46,12 @@ impl<W: 'static> StatePart<W> for WorldPart<W> {
             let install = StateError::catch(|| match reading.sections.take(&own.name) {
                 None => own.field.decode(None),
                 Some(stored) => {
-                    let migrations = reading.aids.migrations;
-                    let upgrade = migrations.plan(&own.name, &stored.shape, own.shape())?;
-                    let bytes = upgrade.apply(&stored.bytes.0)?;
-                    let install = own.field.decode(Some(&bytes))?;
-                    if let (Purpose::Save, Some(layout)) = (reading.purpose, own.field.layout()) {
-                        layout.check_keys(&bytes)?;
-                    }
-                    Ok(install)
+                    let (aids, name) = (&reading.aids, &own.name);
+                    let upgrade = match own.field.layout() {
+                        Some(layout) => aids.plan(name, &stored.shape, layout)?,
+                        None => aids.migrations.plan(name, &stored.shape, own.shape())?,
+                    };
+                    own.field.decode(Some(&upgrade.apply(&stored.bytes.0)?))
                 }
             });
             let install = install.map_err(|error| error.of("section", &own.name))?;
