@@ -174,6 +174,19 @@ impl Objects {
         }
     }
 
+    /// Like `fetch`, with as few instructions as can be between two fetches.
+    #[inline(never)]
+    pub(crate) fn fetch_all(&self, objects: &[ObjectId]) {
+        (objects.iter()).for_each(|object| self.slots.fetch(object.index()));
+        for array in self
+            .record_arrays
+            .iter()
+            .take_while(|array| array.is_some())
+        {
+            (objects.iter()).for_each(|object| array.fetch(object.index()));
+        }
+    }
+
     #[inline]
     pub(crate) fn owner_of(&self, index: usize) -> Option<ObjectId> {
         let generation = self.slots.get(index)?.generation();

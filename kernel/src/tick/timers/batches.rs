@@ -4,6 +4,7 @@
 //! So whatever cancels or moves it meanwhile needs to know nothing of this.
 
 use super::Timers;
+use super::bursts::{Burst, FetchedEnd};
 use super::payloads::SHELVES_PER_KIND;
 use super::timing::TimerStage;
 use crate::base::ids::ScopeId;
@@ -25,15 +26,14 @@ pub(super) struct DueList {
     timers: Vec<SetAside>,
     /// Those before this have been taken.
     next: usize,
-    /// And those before this have had their objects fetched.
-    fetched: usize,
+    fetched: FetchedEnd,
 }
 
 impl DueList {
     pub(super) fn clear(&mut self) {
         self.timers.clear();
         self.next = 0;
-        self.fetched = 0;
+        self.fetched = FetchedEnd::default();
     }
 
     /// Brings the timers of each scope together, in the order in which the scopes were opened.
@@ -48,11 +48,8 @@ impl DueList {
     }
 
     #[inline(always)]
-    pub(super) fn next_to_fetch(&mut self, turns_ahead: usize) -> Option<Spot> {
-        let timer =
-            (self.timers.get(self.fetched)).filter(|_| self.fetched < self.next + turns_ahead)?;
-        self.fetched += 1;
-        Some(timer.spot)
+    pub(super) fn next_burst(&mut self) -> Option<Burst> {
+        (self.fetched).advance(&self.timers, self.next, |timer| timer.spot)
     }
 
     pub(super) fn next_scope(&self) -> Option<ScopeId> {

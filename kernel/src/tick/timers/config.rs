@@ -107,7 +107,10 @@ impl<W, P> TimerConfig<W, P> {
     pub fn objects<I: IntoIterator<Item = ObjectId>>(
         mut self,
         objects: impl Fn(&P) -> I + Send + Sync + 'static,
-    ) -> Self {
+    ) -> Self
+    where
+        P: 'static,
+    {
         self.objects = Some(Arc::new(objects));
         self
     }

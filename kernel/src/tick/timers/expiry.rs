@@ -21,9 +21,8 @@ use crate::tick::events::TimerCapReached;
 use crate::tick::meters::Meter;
 use crate::tick::objects::Objects;
 
-/// How many turns before its own a timer is fetched again, and its objects are.
+/// How many turns before its own a timer is fetched again.
 const TIMERS_AHEAD: usize = 2;
-pub(super) const OBJECTS_AHEAD: usize = 48;
 
 pub(super) struct Callback<W> {
     call: ExpiryCall<W>,
@@ -281,10 +280,10 @@ impl Timers {
 
     /// Starts to load what a clock's later timers will need.
     #[inline(always)]
-    pub(super) fn look_ahead(&self, clock: usize, objects: &Objects) {
+    pub(super) fn look_ahead(&mut self, clock: usize, objects: &Objects) {
         let track = &self.tracks[clock];
         if track.fetches_objects {
-            self.fetch_objects(track, objects);
+            self.fetch_objects(clock, objects);
         } else if let Some(spot) = track.wheel.near.behind_front(TIMERS_AHEAD) {
             // One that was gathered with hundreds has left the fastest cache by now.
             self.store.prefetch(spot);
@@ -292,12 +291,19 @@ impl Timers {
     }
 
     #[inline(never)]
-    fn fetch_objects(&self, track: &Track, objects: &Objects) {
-        if let Some(spot) = track.wheel.near.behind_front(OBJECTS_AHEAD)
-            && let Some(shelf) = self.store.shelf_of(spot.index())
+    fn fetch_objects(&mut self, clock: usize, objects: &Objects) {
+        let Some(burst) = self.tracks[clock].wheel.near.next_burst() else {
+            return;
+        };
+        let kind_of = |spot: &Spot| Some(self.store.shelf_of(spot.index())? / SHELVES_PER_KIND);
+        for spots in burst
+            .spots()
+            .chunk_by(|one, next| kind_of(one) == kind_of(next))
         {
-            let kind = &self.kinds[(shelf / SHELVES_PER_KIND) as usize];
-            kind.payloads.fetch_objects(&self.store, spot, objects);
+            if let Some(kind) = kind_of(&spots[0]) {
+                let payloads = &self.kinds[kind as usize].payloads;
+                payloads.fetch_objects(&self.store, spots, objects);
+            }
         }
     }
 

@@ -3,8 +3,7 @@
 use std::hint::cold_path;
 
 use super::config::{ExpiredTimer, Expiries, ObjectFinder};
-use super::expiry::OBJECTS_AHEAD;
-use super::payloads::{self, ONE_SHOT, Once, Period, SCOPED, SHELVES_PER_KIND, TimerData};
+use super::payloads::{ONE_SHOT, Once, Period, SCOPED, SHELVES_PER_KIND, TimerData};
 use super::table::{Repeat, Timers};
 use super::timing::TimerStage;
 use super::{EndReason, Expiry, TimerId, TimerKind};
@@ -82,7 +81,10 @@ impl<P: Send + 'static> Expirer<P> {
         let mut count = 0;
         while count < limit {
             if looks_ahead {
-                cx.core.timers.look_ahead(clock, &cx.core.objects);
+                cx.core
+                    .timers
+                    .unwatched()
+                    .look_ahead(clock, &cx.core.objects);
             }
             let taken = match cx.core.timers.front(clock) {
                 Some(spot) => match cx.core.timers.store.shelf_of(spot.index()) {
@@ -169,10 +171,10 @@ impl<P: Send + 'static> Expirer<P> {
             && let set_aside = &mut kinds[usize::from(kind.index)].set_aside
             && let Some((spot, shelf)) = set_aside.pop(scope)
         {
-            if let Some(finder) = self.objects.as_ref().filter(|_| fetches_objects) {
-                while let Some(later) = set_aside.next_to_fetch(OBJECTS_AHEAD) {
-                    payloads::fetch_objects(&**finder, store, later, &cx.core.objects);
-                }
+            if let Some(finder) = self.objects.as_ref().filter(|_| fetches_objects)
+                && let Some(burst) = set_aside.next_burst()
+            {
+                finder.fetch(store, burst.spots(), &cx.core.objects);
             }
             let taken = match shelf % SHELVES_PER_KIND {
                 ONE_SHOT => self.take::<W, Once, false>(cx.core, clock, spot, shelf),

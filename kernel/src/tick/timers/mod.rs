@@ -2,6 +2,7 @@
 
 mod batches;
 mod buckets;
+mod bursts;
 mod by_object;
 mod census;
 mod cleanup;

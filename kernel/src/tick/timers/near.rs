@@ -14,6 +14,7 @@
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
 
+use super::bursts::Burst;
 use super::sorted_queue::{FRONT_ROOM, SortedQueue};
 use super::timing::{Store, TimerHeader};
 use super::wheel::GRANULE_BITS;
@@ -222,6 +223,11 @@ impl Near {
     pub(super) fn behind_front(&self, places: usize) -> Option<Spot> {
         let queue = &self.queues[usize::from(self.reads_line)];
         queue.get(places).map(|timer| timer.spot)
+    }
+
+    #[inline(always)]
+    pub(super) fn next_burst(&mut self) -> Option<Burst> {
+        self.queues[usize::from(self.reads_line)].next_burst()
     }
 
     /// Removes the `front`.

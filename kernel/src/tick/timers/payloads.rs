@@ -2,6 +2,7 @@
 
 use std::any::Any;
 
+use super::bursts::fetch_together;
 use super::config::ObjectFinder;
 use super::table::Repeat;
 use super::timing::{Store, TimerHeader};
@@ -131,10 +132,13 @@ pub(super) trait PayloadObjects<P>: Send + Sync {
 
     fn is_any_gone(&self, payload: &P, objects: &Objects) -> bool;
 
-    fn fetch(&self, payload: &P, objects: &Objects);
+    /// Starts to load the objects of some timers of its kind, which may be spent.
+    fn fetch(&self, store: &Store, spots: &[Spot], objects: &Objects);
 }
 
-impl<P, I: IntoIterator<Item = ObjectId>, F: Fn(&P) -> I + Send + Sync> PayloadObjects<P> for F {
+impl<P: 'static, I: IntoIterator<Item = ObjectId>, F: Fn(&P) -> I + Send + Sync> PayloadObjects<P>
+    for F
+{
     fn each(&self, payload: &P, visit: &mut dyn FnMut(ObjectId)) {
         let all = self(payload).into_iter();
         all.filter(|&object| object != ObjectId::NULL)
@@ -146,26 +150,15 @@ impl<P, I: IntoIterator<Item = ObjectId>, F: Fn(&P) -> I + Send + Sync> PayloadO
         all.any(|object| object != ObjectId::NULL && !objects.is_alive(object))
     }
 
-    fn fetch(&self, payload: &P, objects: &Objects) {
-        (self(payload).into_iter()).for_each(|object| objects.fetch(object));
-    }
-}
-
-/// Starts to load a timer's objects, unless it is spent.
-#[inline(always)]
-pub(super) fn fetch_objects<P: 'static>(
-    finder: &dyn PayloadObjects<P>,
-    store: &Store,
-    spot: Spot,
-    objects: &Objects,
-) {
-    let once = store
-        .value_at::<TimerData<Once, P>>(spot)
-        .map(|it| &it.payload);
-    let any = once.or_else(|| Some(&store.value_at::<TimerData<Repeat, P>>(spot)?.payload));
-    if let Some(payload) = any {
+    fn fetch(&self, store: &Store, spots: &[Spot], objects: &Objects) {
+        let payloads = spots.iter().filter_map(|&spot| {
+            let once = store
+                .value_at::<TimerData<Once, P>>(spot)
+                .map(|it| &it.payload);
+            once.or_else(|| Some(&store.value_at::<TimerData<Repeat, P>>(spot)?.payload))
+        });
         // It is only a hint. A panic in the host's code is reported at the timer's turn.
-        _ = contain(|| finder.fetch(payload, objects));
+        _ = contain(|| fetch_together(payloads.flat_map(self), objects));
     }
 }
 
@@ -192,7 +185,7 @@ pub(super) trait Payloads: Send {
     fn each_object(&self, store: &Store, key: Key, visit: &mut dyn FnMut(ObjectId));
 
     /// Runs the host's code.
-    fn fetch_objects(&self, store: &Store, spot: Spot, objects: &Objects);
+    fn fetch_objects(&self, store: &Store, spots: &[Spot], objects: &Objects);
 
     fn repeat(&self, store: &Store, key: Key) -> Repeat;
 
@@ -237,9 +230,9 @@ impl<P: Clone + Send + 'static> Payloads for PayloadsOf<P> {
         }
     }
 
-    fn fetch_objects(&self, store: &Store, spot: Spot, objects: &Objects) {
+    fn fetch_objects(&self, store: &Store, spots: &[Spot], objects: &Objects) {
         if let Some(finder) = &self.objects {
-            fetch_objects(&**finder, store, spot, objects);
+            finder.fetch(store, spots, objects);
         }
     }
 

@@ -2,6 +2,7 @@
 //!
 //! A `VecDeque` would do, but wrapping its indexes costs a third of a repeating timer's instructions.
 
+use super::bursts::{Burst, FetchedEnd};
 use super::near::Timer;
 
 /// The most timers that are put in front at once.
@@ -12,6 +13,7 @@ pub(super) struct SortedQueue {
     timers: Vec<Timer>,
     /// Those before this have been taken.
     next: usize,
+    fetched: FetchedEnd,
 }
 
 impl SortedQueue {
@@ -38,6 +40,11 @@ impl SortedQueue {
     #[inline(always)]
     pub(super) fn back(&self) -> Option<&Timer> {
         (self.len() > 0).then(|| &self.timers[self.timers.len() - 1])
+    }
+
+    #[inline(always)]
+    pub(super) fn next_burst(&mut self) -> Option<Burst> {
+        (self.fetched).advance(&self.timers, self.next, |timer| timer.spot)
     }
 
     /// It must not be empty.
