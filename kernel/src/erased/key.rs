@@ -9,7 +9,7 @@ use bytemuck::{Pod, Zeroable};
     Clone, Copy, Default, PartialEq, Eq, Hash, Pod, Zeroable, serde::Serialize, serde::Deserialize,
 )]
 #[repr(C, packed(4))]
-pub(crate) struct Key(u64);
+pub(crate) struct Key(pub(super) u64);
 
 impl Key {
     pub(crate) const NULL: Self = Self(0);
