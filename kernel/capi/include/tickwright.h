@@ -941,7 +941,8 @@ tw_result tw_listener_add(struct tw_kernel *kernel,
 tw_result tw_listener_remove(struct tw_kernel *kernel, struct tw_listener listener);
 
 // Like `tw_listener_add`, for the events whose names start with the whole words of `prefix`, such as
-// "state.save_finished" or "combat". It comes after the other listeners, and allocates for each event.
+// "state.save_finished" or "combat". It comes after the other listeners, and allocates for each event
+// that it gives as JSON.
 //
 // Threads: the tick thread, in a callback or not.
 tw_result tw_topic_listen(struct tw_kernel *kernel,

@@ -1,6 +1,7 @@
 //! Events by name: the way to the kernel's own, and to those of Rust plugins.
 
 use std::ffi::{c_char, c_void};
+use std::fmt::Write;
 use std::ptr::null;
 
 use serde_json::Value;
@@ -30,7 +31,8 @@ pub type tw_topic_fn = Option<
 >;
 
 /// Like `tw_listener_add`, for the events whose names start with the whole words of `prefix`, such as
-/// "state.save_finished" or "combat". It comes after the other listeners, and allocates for each event.
+/// "state.save_finished" or "combat". It comes after the other listeners, and allocates for each event
+/// that it gives as JSON.
 ///
 /// Threads: the tick thread, in a callback or not.
 #[unsafe(no_mangle)]
@@ -60,14 +62,18 @@ fn calling<A>(
     listen: unsafe extern "C" fn(*mut tw_kernel, *mut c_void, *const tw_any_event),
     user: Lent,
 ) -> impl FnMut(&mut Context<'_, (), A>, AnyEvent<'_>) + Send + 'static {
+    let mut name = String::new();
     move |cx, event| {
-        let (name, bytes) = (c_text(event.to_string()), event.raw_bytes());
+        name.clear();
+        // A member is shown escaped, so this is the only zero.
+        write!(name, "{event}\0").expect("a string takes any text");
+        let bytes = event.raw_bytes();
         let json = bytes
             .is_none()
             .then(|| event.to_json().map(c_text).ok())
             .flatten();
         let event = tw_any_event {
-            name: name.as_ptr(),
+            name: name.as_ptr().cast(),
             json: json.as_ref().map_or(null(), |json| json.as_ptr()),
             data: bytes.map_or(null(), |bytes| bytes.as_ptr().cast()),
             size: bytes.map_or(0, <[u8]>::len),
