@@ -93,6 +93,16 @@ fn frequent_searches_look_at_few_payloads() {
 }
 
 #[test]
+fn a_search_after_a_long_spell_without_one_finds_every_new_timer() {
+    let (mut kernel, objects) = with_objects(1);
+    let (kind, _) = counting_kind(&mut kernel);
+    for count in [[1; 12], [3000; 12], [1; 12]].concat() {
+        (0..count).for_each(|_| _ = kernel.schedule(kind, Ticks(1), Some(objects[0])).unwrap());
+        assert_eq!(kernel.cancel_for_object(objects[0]), count);
+    }
+}
+
+#[test]
 fn the_index_lasts_where_most_timers_have_no_object() {
     const UNOWNED: usize = 4000;
     let (mut kernel, objects) = with_objects(100);

@@ -122,7 +122,7 @@ macro_rules! timing {
         /// repeating timers of a batched kind's slice are not.
         ///
         /// A rare call visits each timer that has objects. Frequent calls come to share an index, and then
-        /// take logarithmic time, amortised over the timers scheduled.
+        /// take constant time, amortised over the timers scheduled.
         pub fn cancel_for_object(&mut self, object: ObjectId) -> usize {
             let timers = self.core_mut().timers.unwatched().take_all_for(object);
             self.core_mut().end_timers(timers, EndReason::Cancelled)

@@ -337,6 +337,7 @@ impl Objects {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::base::shim::MARKS_IN_LOG;
 
     #[test]
     fn a_slot_is_retired_when_its_generations_run_out() {
@@ -350,6 +351,19 @@ mod tests {
         assert_eq!(objects.create().unwrap().index(), 1);
         assert!(objects.create().is_err());
         assert!(!objects.is_alive(first) && !objects.is_alive(ObjectId::NULL));
+    }
+
+    #[test]
+    fn an_objects_marks_include_those_in_a_log_and_on_the_list() {
+        let mut objects = Objects::new(1, 0);
+        let (object, marker) = (objects.create().unwrap(), objects.marker());
+        objects.mark(object, DirtyMask(1));
+        (0..MARKS_IN_LOG).for_each(|_| _ = marker.mark_dirty(object, DirtyMask(2)));
+        marker.mark_dirty(object, DirtyMask(4));
+        assert_eq!(objects.marks_of(object), Some(DirtyMask(7)));
+        objects.collapse();
+        let mask = DirtyMask(7);
+        assert_eq!(objects.changes(), [Change { object, mask }]);
     }
 
     #[test]

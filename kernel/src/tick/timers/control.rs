@@ -85,7 +85,8 @@ impl Timers {
 
     /// The pending ones among `ids`, each once, in the order of their creation.
     pub(crate) fn in_order(&self, ids: impl IntoIterator<Item = TimerId>) -> Vec<TimerId> {
-        let mut ids = Vec::from_iter(ids.into_iter().filter(|&id| self.is_pending(id)));
+        let mut ids = Vec::from_iter(ids);
+        ids.retain(|&id| self.is_pending(id));
         ids.sort_by_cached_key(|&id| self.timing(id).map(TimerHeader::order));
         ids.dedup();
         ids

@@ -14,6 +14,7 @@ mod firing;
 mod lateness;
 mod loading;
 mod near;
+mod object_rows;
 mod owners;
 mod parking;
 mod payloads;
