@@ -70,12 +70,6 @@ macro_rules! atomic {
             }
         }
     };
-    (@method fetch_update $value:ty) => {
-        #[track_caller]
-        pub(crate) fn fetch_update(&self, success: Ordering, failure: Ordering, update: impl FnMut($value) -> Option<$value>) -> Result<$value, $value> {
-            self.0.fetch_update(weakened(success), weakened(failure), update)
-        }
-    };
     (@method $method:ident $value:ty) => {
         #[track_caller]
         pub(crate) fn $method(&self, value: $value, ordering: Ordering) -> $value {
@@ -86,7 +80,7 @@ macro_rules! atomic {
 
 atomic!(AtomicBool(bool): swap);
 atomic!(AtomicU32(u32): store swap compare_exchange);
-atomic!(AtomicU64(u64): store swap fetch_add fetch_or fetch_update compare_exchange);
+atomic!(AtomicU64(u64): store swap fetch_add fetch_or compare_exchange);
 
 impl AtomicBool {
     /// Loom leaves a store unordered with an exchange that did not see it. A seat that was given back
