@@ -9,6 +9,8 @@ def aims: {
   "timers-10k": {"hash-wheel-lazy": 1.1}, "timers-1m": {"hash-wheel-lazy": 1.1, "hash-wheel-sliced": 1.1},
   "timers-1m-tail": {"binary-heap": 5},
   "timers-scoped": {"plain": 0.95}, "timers-objects": {"plain": 0.95}, "timers-reschedule": {"plain": 0.95},
+  "rollback": {"copies": 12}, "rollback-1m": {"copies": 100}, "rollback-small": {"copies": 1}, "step-tracked": {"untracked": 1},
+  "parallel": {"serial": 1.9},
   "periodic": {"nexosim": 30}, "journal": {"unrecorded": 0.95},
   "replicate-scoped": {"bevy-replicon": 250}, "replicate-all": {"bevy-replicon": 40}, "replicate-bytes": {"bevy-replicon": 1.4},
   "dirty": {"bitset-vec": 1}, "dirty-any-thread": {"bitset-vec": 0.7}

@@ -25,6 +25,9 @@ struct Profiling;
 #[doc = include_str!("replication.md")]
 struct Replication;
 
+#[doc = include_str!("rollback.md")]
+struct Rollback;
+
 #[doc = include_str!("saves.md")]
 struct Saves;
 

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use crate::base::error::Error;
 use crate::base::fault::FaultPolicy;
-use crate::base::settings::{Rules, Settings};
+use crate::base::settings::{HistoryLimits, Rules, Settings};
+use crate::base::time::Ticks;
 use crate::kernel::Kernel;
 use crate::lockfree::dirty::DirtyList;
 use crate::tick::lanes::check_capacity;
@@ -47,6 +48,10 @@ impl<W: 'static> KernelBuilder<W> {
             identity: 0,
             lane_capacity_bytes: 256 << 10,
             max_lanes: 256,
+            history: HistoryLimits {
+                max_steps: Ticks(64),
+                max_bytes: 256 << 20,
+            },
         };
         let world = PhantomData;
         Self { settings, world }
@@ -132,6 +137,19 @@ impl<W: 'static> KernelBuilder<W> {
     /// The most pending timers, from 1 to 2³⁰. The default is 16,777,216.
     pub fn max_timers(mut self, timers: u32) -> Self {
         self.settings.rules.max_timers = timers;
+        self
+    }
+
+    /// For how many steps a [checkpoint](Kernel::checkpoint) is kept. The default is 64.
+    pub fn max_history_steps(mut self, steps: Ticks) -> Self {
+        self.settings.history.max_steps = steps;
+        self
+    }
+
+    /// How much the checkpoints and the changes since them may take. The default is 256 MiB. It is checked after each step
+    /// and checkpoint, and does not count what values own elsewhere, such as the text of a `String`.
+    pub fn max_history_bytes(mut self, bytes: usize) -> Self {
+        self.settings.history.max_bytes = bytes;
         self
     }
 

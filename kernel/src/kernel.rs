@@ -22,6 +22,7 @@ use crate::services::Services;
 use crate::services::observe::stats_reader::{StatsReader, StatsWriter};
 use crate::services::own_events::KernelEvents;
 use crate::services::persist::KernelState;
+use crate::services::persist::history::History;
 use crate::services::persist::journal::WriterThread;
 use crate::services::persist::{Savers, StateSchema};
 use crate::services::threads::views;
@@ -82,6 +83,7 @@ pub struct Kernel<W> {
     /// How many of this step's faults came of the host's calls before it.
     pub(crate) faults_before_step: usize,
     pub(crate) schema: StateSchema<W>,
+    pub(crate) history: History,
     pub(crate) savers: Savers,
     #[cfg(feature = "tables")]
     pub(crate) sources: crate::services::content::tables::ContentFiles,
@@ -122,6 +124,7 @@ impl<W: 'static> Kernel<W> {
             is_behind: false,
             faults_before_step: 0,
             schema: StateSchema::new(),
+            history: History::new(settings.history),
             savers: Savers::default(),
             #[cfg(feature = "tables")]
             sources: Default::default(),
@@ -483,6 +486,7 @@ impl<W: 'static> Kernel<W> {
             lanes: &self.lanes,
             rules: &self.rules,
             schema: &mut self.schema,
+            history: &mut self.history,
             savers: &mut self.savers,
             writer: &mut self.writer,
             #[cfg(feature = "tables")]

@@ -35,7 +35,7 @@
 //! # The contract
 //!
 //! - **Nobody waits.** A step takes no lock of the kernel's and never waits for a producer, even one
-//!   frozen inside a push. Lockstep is the one exception. Any operation that may block says so.
+//!   frozen inside a push. Lockstep and parallel modules are the exceptions. Any operation that may block says so.
 //! - **No allocation.** Once warm, a step and a push of plain data neither allocate nor free.
 //! - **Same inputs, same world.** Nothing depends on hash order, addresses, wall time or which thread
 //!   ran a job.
@@ -68,8 +68,9 @@
 //! | keep settings | [`Cvar`] |
 //! | do something later | [`Kernel::add_timer_kind`], [`Kernel::add_batched_timer_kind`], [`Kernel::schedule`], [`TimerConfig`], [`ClockId`] |
 //! | save, roll back, record and replay | [`Save`], [`Sections`], [`Kernel::snapshot`], [`Kernel::record`], [`Replay`] |
-//! | learn what changed | [`Kernel::mark_dirty`], [`Marker`], [`Kernel::changes`] |
-//! | work in parallel | [`Kernel::add_views`], [`Kernel::spawn_worker`], [`Job`] |
+//! | roll back and hash in every step | [`Tracked`], [`Kernel::checkpoint`], [`Kernel::running_hash`] |
+//! | learn what changed | [`Tracked`], [`Kernel::mark_dirty`], [`Marker`], [`Kernel::changes`] |
+//! | work in parallel | [`Kernel::add_parallel_module`], [`Kernel::add_views`], [`Kernel::spawn_worker`], [`Job`] |
 //! | keep the beat | [`FixedStep`], [`Pacer`], [`Scheduler`] |
 //! | see how it is going | [`StepReport`], [`StatsReader`], [`Kernel::observe`], [`Kernel::trace`] |
 //!
@@ -83,6 +84,7 @@
 //! | `toml` | Console variables in files |
 //! | `tables` | Those two, tables of handlers in files, and the config file |
 //! | `watch` | Those three, and reloading the files when they change |
+//! | `ggrs` | Peer-to-peer rollback through GGRS |
 
 // Lets `#[derive(Event)]` work inside this crate.
 extern crate self as tickwright;
@@ -100,12 +102,16 @@ mod tick;
 
 #[cfg(feature = "json")]
 pub use api::broker::{BrokerEnd, FromBroker, ToBroker};
+#[cfg(feature = "ggrs")]
+pub use api::ggrs::PlayerInput;
 pub use api::in_scope::InScope;
 pub use api::observing::Observation;
 pub use api::offline::RunReport;
 pub use api::pacer::{Beat, Pacer};
+pub use api::parallel::{ObjectContext, ParallelConfig};
 pub use api::replay::{Replay, ReplayReport};
 pub use api::sections::Sections;
+pub use api::tracking::TrackedConfig;
 pub use base::divergence::Divergence;
 pub use base::error::{Error, Refusal};
 pub use base::execution::{Execution, Status};
@@ -136,6 +142,9 @@ pub use event::raw::{RawEventConfig, RawEventType};
 pub use event::refused::Refused;
 pub use event::request::{Answer, Question, Reply, Request, RequestError};
 pub use event::{Batched, Delivery, Event, Ordered};
+/// The version that [`Kernel::serve_ggrs`] is for.
+#[cfg(feature = "ggrs")]
+pub use ggrs;
 pub use kernel::Kernel;
 #[cfg(feature = "toml")]
 pub use services::content::cvars::RefusedSetting;
@@ -153,8 +162,11 @@ pub use services::own_events as events;
 pub use services::pacing::{
     EndedMatch, FixedStep, PaceReport, Scheduler, StepsDue, SystemClock, TimeSource, Turn,
 };
+pub use services::persist::history::{Checkpoint, Rollback, RunningHash};
 pub use services::persist::journal::{JournalConfig, JournalSummary};
-pub use services::persist::{PendingSave, Save, Snapshot, StateHash, UncheckedSave};
+pub use services::persist::{
+    PendingSave, Save, Snapshot, StateDifference, StateHash, UncheckedSave,
+};
 pub use services::threads::bridges::BridgeEnd;
 pub use services::threads::client_ids::ClientIds;
 pub use services::threads::outbox::Outbox;
@@ -175,6 +187,7 @@ pub use tick::timers::{
     EndReason, EndedTimer, ExpiredTimer, Expiries, Expiry, PendingTimer, TimeAway, TimerConfig,
     TimerId, TimerKind,
 };
+pub use tick::tracked::{Marks, Tracked, TrackedMut};
 pub use tickwright_derive::Sections;
 
 #[doc(hidden)]

@@ -80,6 +80,7 @@ impl<W: 'static> Kernel<W> {
         if !is_replayed {
             report.phases.reloads = self.adopt_reloads();
         }
+        self.state().take_host_writes(world, false);
         let mut stopwatch = Stopwatch::default();
         if self.is_recording() {
             stopwatch.start_if(true);
@@ -106,6 +107,7 @@ impl<W: 'static> Kernel<W> {
 
         if only_delivers || is_paused && !self.core.services.is_step_requested {
             stopwatch.start_if(self.core.services.has_outlets());
+            self.state().take_writes(world);
             self.flush_outlets();
             self.core.feed_tap(world, Showing::Pending);
             report.phases.views = stopwatch.lap();
@@ -123,8 +125,10 @@ impl<W: 'static> Kernel<W> {
         self.phase_modules(world);
         report.phases.modules = stopwatch.lap();
 
-        stopwatch.start_if(self.core.objects.has_marks());
-        self.phase_collapse();
+        stopwatch.start_if(
+            self.core.objects.has_marks() || !self.core.services.object_sections.is_empty(),
+        );
+        self.phase_collapse(world);
         report.phases.collapse = stopwatch.lap();
 
         stopwatch.start_if(!self.publishers.is_empty() || self.core.services.has_outlets());
@@ -167,8 +171,9 @@ impl<W: 'static> Kernel<W> {
     }
 
     #[inline(never)]
-    fn phase_collapse(&mut self) {
+    fn phase_collapse(&mut self, world: &mut W) {
         zone!(self.core.zones, Phase, self.core.tick, "collapse");
+        self.state().take_writes(world);
         self.core.objects.collapse();
         self.core.counts.objects_changed = self.core.objects.changes().len() as u64;
     }
@@ -208,11 +213,13 @@ impl<W: 'static> Kernel<W> {
     }
 
     fn locate_records(&mut self, world: &W) {
-        let arrays = &mut self.core.objects.unwatched().record_arrays;
-        for (array, locate) in arrays.iter_mut().zip(&self.record_locators) {
-            // It is only a hint, so a panic in it must not change the game's course.
-            *array = contain(|| locate(world)).unwrap_or(RecordArray::NONE);
-        }
+        let core = self.core.unwatched();
+        // It is only a hint, so a panic in it must not change the game's course.
+        let added = (self.record_locators.iter())
+            .map(|locate| contain(|| locate(world)).unwrap_or(RecordArray::NONE));
+        let located = added.chain(core.services.object_sections.records(world));
+        (located.zip(&mut core.objects.unwatched().record_arrays))
+            .for_each(|(located, array)| *array = located);
     }
 
     fn greet(&mut self, world: &mut W) {
@@ -304,6 +311,9 @@ impl<W: 'static> Kernel<W> {
         if self.is_recording() {
             let record = |kernel: &mut Self| kernel.state().record_end(world);
             report.phases.journal += Stopwatch::time(|| self.phase_journal(record));
+        }
+        if self.history.is_logging() {
+            self.state().end_step_of_history();
         }
         self.core.look_at_backlogs();
         self.state().report_failed_saves(false);

@@ -7,9 +7,11 @@ pub mod handoff;
 pub mod idle;
 #[cfg(feature = "inspector")]
 pub mod inspector;
+pub mod parallel;
 pub mod periodic;
 #[cfg(feature = "replicate")]
 pub mod replicate;
+pub mod rollback;
 pub mod step;
 pub mod step_ordered;
 pub mod timers;
@@ -54,6 +56,8 @@ pub const CASES: &[Case] = &[
     case("step-ordered", "µs", step_ordered::contenders),
     #[cfg(feature = "step")]
     case("step-network", "µs", step_ordered::networked),
+    #[cfg(feature = "step")]
+    case("step-tracked", "µs", step_ordered::tracked),
     #[cfg(feature = "handoff")]
     case("handoff", "ns", |scale| {
         handoff::contenders(handoff::Manner::InTurn, scale)
@@ -123,6 +127,22 @@ pub const CASES: &[Case] = &[
     case("periodic-staggered", "ns", |scale| {
         periodic::contenders(periodic::Phases::Staggered, scale)
     }),
+    #[cfg(feature = "rollback")]
+    case("rollback", "µs", |scale| {
+        rollback::contenders(100_000, 1000, scale)
+    }),
+    #[cfg(feature = "rollback")]
+    case("rollback-1m", "µs", |scale| {
+        rollback::contenders(1_000_000, 1000, scale)
+    }),
+    #[cfg(feature = "rollback")]
+    case("rollback-small", "µs", |scale| {
+        rollback::contenders(1000, 1000, scale)
+    }),
+    #[cfg(feature = "rollback")]
+    case("snapshot-plain", "µs", rollback::by_snapshot),
+    #[cfg(feature = "rollback")]
+    case("parallel", "µs", parallel::contenders),
     #[cfg(feature = "state")]
     case("journal", "µs", step::recorded_and_not),
     #[cfg(feature = "inspector")]
@@ -179,7 +199,7 @@ pub const CASES: &[Case] = &[
     case("idle-build", "µs", idle::building),
 ];
 
-/// Every kernel that is timed has the default settings, but that of `periodic`.
+/// Every kernel that is timed has the default settings, but those of `periodic` and `rollback`.
 fn kernel<W: 'static>() -> Kernel<W> {
     Kernel::builder().build().expect("the defaults are valid")
 }

@@ -2,7 +2,7 @@
 
 use seq_macro::seq;
 use serde::{Deserialize, Serialize};
-use tickwright::{ClientId, Context, Event, Lane, ObjectId, Outbox, Received};
+use tickwright::{ClientId, Context, Event, Lane, ObjectId, Outbox, Received, Tracked};
 
 use super::dirty::{VALUE, create_objects};
 use super::dispatch::{NAMES, Planned};
@@ -31,6 +31,14 @@ pub fn networked(scale: Scale) -> Vec<Contender> {
     vec![
         contender::<Networked>("tickwright", scale),
         contender::<Answered>("plain", scale),
+    ]
+}
+
+/// The values are in a tracked column, and no listener marks anything.
+pub fn tracked(scale: Scale) -> Vec<Contender> {
+    vec![
+        contender::<InAColumn>("tickwright", scale),
+        contender::<Unanswered>("untracked", scale),
     ]
 }
 
@@ -91,6 +99,43 @@ impl Stack for Unanswered {
 
     fn step(&mut self) -> u64 {
         Stack::step(&mut self.0)
+    }
+}
+
+type TrackedGame = super::timers::Ours<Tracked<u64>, Batched<Plain>>;
+
+struct InAColumn(TrackedGame);
+
+impl Stack for InAColumn {
+    type Handle = ObjectId;
+    type Worker = Lane;
+
+    fn start(objects: usize, timers: Rules) -> (Self, Vec<ObjectId>, Vec<Lane>) {
+        let mut game = <TrackedGame as Clock>::start(timers);
+        (game
+            .kernel
+            .add_tracked("values", |world| &world.rest, |world| &mut world.rest))
+        .expect("the first section");
+        let (handles, lanes) = (
+            create_objects(&mut game.kernel, objects),
+            open_lanes(&game.kernel),
+        );
+        game.world.rest = handles.iter().map(|&object| (object, 0)).collect();
+        seq!(TYPE in 0..64 {
+            game.kernel.on(|cx, &Change(object, amount): &Change<TYPE>| change::<TYPE>(&mut cx.world.rest[object], amount));
+        });
+        (Self(game), handles, lanes)
+    }
+
+    fn push(lane: &mut Lane, event: Planned<ObjectId>) {
+        push_plain(lane, event);
+    }
+
+    fn step(&mut self) -> u64 {
+        Clock::step(&mut self.0);
+        let changed =
+            (self.0.kernel.changes().iter()).map(|change| self.0.world.rest[change.object]);
+        changed.fold(self.0.rules().checksum, u64::wrapping_add)
     }
 }
 

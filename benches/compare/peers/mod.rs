@@ -5,5 +5,6 @@ pub mod c_dispatch;
 pub mod dirty;
 pub mod handlers;
 pub mod handoff;
+pub mod rollback;
 pub mod step;
 pub mod timers;

@@ -110,7 +110,27 @@ pub(crate) fn expand(input: &DeriveInput) -> Result<TokenStream> {
         quote!(::tickwright_net::Ghost),
         items(&name_of(input)?, &parts),
     );
-    Ok(quote!(#ghost impl #generics #ident #arguments #bounds { #(#constants)* }))
+    let marks = implement(input, quote!(::tickwright::Marks), marks(&parts));
+    Ok(quote!(#ghost #marks impl #generics #ident #arguments #bounds { #(#constants)* }))
+}
+
+/// A field that has no `PartialEq` counts as changed by every write.
+fn marks(parts: &[(Manner, Vec<PackedField<'_>>)]) -> TokenStream {
+    let private = quote!(::tickwright::__private::derive);
+    let of_parts = parts.iter().map(|(Manner { mask, .. }, fields)| {
+        let differs = fields.iter().map(|PackedField { member, ty, .. }| {
+            quote!(#private::Probe::<#ty>::may_differ(&self.#member, &before.#member))
+        });
+        quote!(if #(#differs)||* { #mask } else { ::tickwright::DirtyMask(0) })
+    });
+    quote! {
+        #[inline]
+        #[allow(unused_imports, unused_variables)]
+        fn marks_since(&self, before: &Self) -> ::tickwright::DirtyMask {
+            use #private::Otherwise as _;
+            ::tickwright::DirtyMask(0) #(| (#of_parts))*
+        }
+    }
 }
 
 fn items(name: &LitStr, parts: &[(Manner, Vec<PackedField<'_>>)]) -> TokenStream {

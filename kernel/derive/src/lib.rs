@@ -35,7 +35,8 @@ pub fn derive_event(input: TokenStream) -> TokenStream {
 }
 
 /// Implements `Sections` for a world: each field becomes a section of its saves and its hash, and needs
-/// serde's `Serialize` and `Deserialize`.
+/// serde's `Serialize` and `Deserialize`. A field that is a `Tracked` is followed, and marks by its values' `Marks` if they
+/// have that.
 ///
 /// | on a field | meaning |
 /// |---|---|
@@ -61,7 +62,8 @@ pub fn derive_sections(input: TokenStream) -> TokenStream {
 /// | `owner` | a field | It is sent only to the object's owner |
 /// | `skip` | a field | It is not sent |
 ///
-/// The mask of a field `health` is the constant `Self::HEALTH_MASK`.
+/// The mask of a field `health` is the constant `Self::HEALTH_MASK`. The type also gets `Marks`, so a write to it in a
+/// `Tracked` column marks just the fields that have changed.
 #[proc_macro_derive(Ghost, attributes(ghost))]
 pub fn derive_ghost(input: TokenStream) -> TokenStream {
     ghost::expand(&parse_macro_input!(input as DeriveInput))

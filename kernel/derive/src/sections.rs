@@ -14,17 +14,17 @@ pub(crate) fn expand(input: &DeriveInput) -> Result<TokenStream> {
             "only a struct's fields can be sections",
         ));
     };
-    let mut additions = Vec::new();
+    let (mut additions, private) = (Vec::new(), quote!(::tickwright::__private::derive));
     for (field, member) in data.fields.iter().zip(data.fields.members()) {
-        let (mut name, mut is_skipped, mut add) =
-            (prose::name_of(&member), false, quote!(add_section));
+        let (mut name, mut is_skipped, mut default) =
+            (prose::name_of(&member), false, quote!(None));
         let mut is_unhashed = false;
         for attribute in field.attrs.iter().filter(|a| a.path().is_ident("section")) {
             attribute.parse_nested_meta(|option| {
                 match option.path.get_ident().map(ToString::to_string).as_deref() {
                     Some("skip") => is_skipped = true,
                     Some("unhashed") => is_unhashed = true,
-Some("default") => add = quote!(add_optional_section),
+                    Some("default") => default = quote!(Some(::core::default::Default::default)),
                     Some("name") => name = option.value()?.parse::<LitStr>()?.value(),
                     _ => return Err(option.error("expected `skip`, `unhashed`, `default` or `name`")),
                 }
@@ -35,7 +35,15 @@ Some("default") => add = quote!(add_optional_section),
         let unhashed = is_unhashed.then(|| quote!(#kernel.leave_unhashed(#name)?;));
         additions.extend((!is_skipped).then(|| {
             quote_spanned! {ty.span()=>
-                #kernel.#add::<#ty>(#name, |world| &world.#member, |world| &mut world.#member)?;
+                let probe = #private::SectionProbe::<#ty>(::core::marker::PhantomData);
+                let field = #private::WorldField::<Self, #ty> {
+                    name: #name,
+                    get: |world| &world.#member,
+                    get_mut: |world| &mut world.#member,
+                    default: ::core::option::Option::#default,
+                    copier: probe.copier().or(probe.list_copier()),
+                };
+                probe.add(#kernel, field, probe.marks())?;
                 #unhashed
             }
         }));
@@ -45,6 +53,8 @@ Some("default") => add = quote!(add_optional_section),
         #[automatically_derived]
         impl #generics ::tickwright::Sections for #ident #arguments #bounds {
             fn add_to(kernel: &mut ::tickwright::Kernel<Self>) -> ::core::result::Result<(), ::tickwright::Error> {
+                #[allow(unused_imports)]
+                use #private::PlainSection as _;
                 #(#additions)*
                 ::core::result::Result::Ok(())
             }

@@ -7,6 +7,8 @@ pub(crate) mod console;
 #[cfg(feature = "toml")]
 pub(crate) mod cvar_files;
 pub(crate) mod foreign;
+#[cfg(feature = "ggrs")]
+pub(crate) mod ggrs;
 pub(crate) mod handlers;
 pub(crate) mod in_scope;
 pub(crate) mod invariants;
@@ -15,14 +17,17 @@ pub(crate) mod offline;
 pub(crate) mod operations;
 pub(crate) mod outbox;
 pub(crate) mod pacer;
+pub(crate) mod parallel;
 pub mod private;
 pub(crate) mod recording;
 pub(crate) mod replay;
 pub(crate) mod saving;
+pub(crate) mod section_probe;
 pub(crate) mod sections;
 pub(crate) mod spawning;
 pub(crate) mod stopping;
 #[cfg(feature = "tables")]
 pub(crate) mod tables;
+pub(crate) mod tracking;
 #[cfg(feature = "watch")]
 pub(crate) mod watching;

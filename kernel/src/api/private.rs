@@ -2,6 +2,7 @@
 
 /// For the code that the derive macros write.
 pub mod derive {
+    pub use crate::api::section_probe::{PlainSection, SectionProbe, WorldField};
     pub use crate::base::names::checked;
     pub use crate::event::anatomy::Anatomy;
     pub use crate::event::audience::GrantedTo;

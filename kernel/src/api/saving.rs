@@ -6,6 +6,7 @@ use crate::base::error::Error;
 use crate::kernel::Kernel;
 use crate::services::persist::Save;
 use crate::services::persist::Snapshot;
+use crate::services::persist::StateDifference;
 use crate::services::persist::StateHash;
 use crate::services::persist::UncheckedSave;
 use crate::services::persist::saving::PendingSave;
@@ -124,5 +125,23 @@ impl<W: 'static> Kernel<W> {
     /// [`Error::CannotStore`] if serde refuses something; [`Error::Undeclared`] for a world with no sections.
     pub fn state_hash(&mut self, world: &W) -> Result<StateHash, Error> {
         self.state().state_hash(world)
+    }
+
+    /// Says which objects and fields differ between two saves, such as those of two peers whose hashes do. It lists up to 100
+    /// places in each section, and leaves out the host's unhashed sections.
+    ///
+    /// Of the kernel's own sections it looks only inside that of the objects, and of the host's only inside those that have the
+    /// shapes which they have in this kernel.
+    ///
+    /// ```
+    /// # use tickwright::Kernel;
+    /// let mut kernel = Kernel::<[u32; 3]>::builder().build()?;
+    /// kernel.add_section("scores", |scores| scores, |scores| scores)?;
+    /// let [ours, theirs] = [kernel.save(&[1, 2, 3])?, kernel.save(&[1, 5, 3])?];
+    /// assert_eq!(kernel.differences(&ours, &theirs)[0].to_string(), "scores[1]: 2 and 5");
+    /// # Ok::<(), tickwright::Error>(())
+    /// ```
+    pub fn differences(&self, one: &Save, other: &Save) -> Vec<StateDifference> {
+        self.schema.differences([one, other])
     }
 }

@@ -11,10 +11,13 @@ use crate::base::codec::{Coder, Layout, put_value, read_untrusted, shape_of};
 use crate::base::error::Error;
 use crate::base::names;
 use crate::kernel::Kernel;
+use crate::services::persist::history::cause;
 use crate::services::persist::name;
+use crate::services::persist::native::Copier;
 use crate::services::persist::sections::{
     FieldOf, Get, GetMut, HostSection, OwnFormat, SectionField,
 };
+use crate::tick::tracked::STORED_NAME;
 
 /// A world whose fields are saved, restored and hashed, each as a section of its own. Implement it
 /// with `#[derive(Sections)]`, and call [`Kernel::add_sections`].
@@ -68,7 +71,7 @@ impl<W: 'static> Kernel<W> {
         get: impl Fn(&W) -> &T + Send + 'static,
         get_mut: impl Fn(&mut W) -> &mut T + Send + Sync + 'static,
     ) -> Result<(), Error> {
-        self.add_field(name, Box::new(get), Arc::new(get_mut), None)
+        self.add_field(name, Box::new(get), Arc::new(get_mut), None, None)
     }
 
     /// Like [`add_section`](Self::add_section), for one that older saves lack. Loading such a save
@@ -82,7 +85,13 @@ impl<W: 'static> Kernel<W> {
         get: impl Fn(&W) -> &T + Send + 'static,
         get_mut: impl Fn(&mut W) -> &mut T + Send + Sync + 'static,
     ) -> Result<(), Error> {
-        self.add_field(name, Box::new(get), Arc::new(get_mut), Some(T::default))
+        self.add_field(
+            name,
+            Box::new(get),
+            Arc::new(get_mut),
+            Some(T::default),
+            None,
+        )
     }
 
     /// Like [`add_section`](Self::add_section), in a format of the host's own, which should carry its
@@ -100,7 +109,7 @@ impl<W: 'static> Kernel<W> {
         write: impl Fn(&W, &mut Vec<u8>) -> Result<(), String> + Send + 'static,
         read: impl Fn(Option<&[u8]>) -> Result<Put, String> + Send + 'static,
     ) -> Result<(), Error> {
-        self.insert_section(name, Box::new(OwnFormat(write, read)))
+        self.insert_section(name, Box::new(OwnFormat(write, read)), None)
     }
 
     /// Says that the host keeps its world by its own means. Without this, a kernel that has no sections
@@ -132,15 +141,15 @@ impl<W: 'static> Kernel<W> {
         self.schema.obsolete.insert(name.to_owned());
     }
 
-    fn add_field<T: Serialize + DeserializeOwned + 'static>(
+    pub(crate) fn add_field<T: Serialize + DeserializeOwned + 'static>(
         &mut self,
         name: &str,
         get: Get<W, T>,
         get_mut: GetMut<W, T>,
         default: Option<fn() -> T>,
+        copier: Option<Copier<T>>,
     ) -> Result<(), Error> {
         let coder = Coder::new("section", name);
-        coder.layout.check_at_set_up()?;
         self.insert_section(
             name,
             Box::new(FieldOf {
@@ -148,11 +157,27 @@ impl<W: 'static> Kernel<W> {
                 get_mut,
                 default,
                 coder,
+                copier,
             }),
+            None,
         )
     }
 
-    fn insert_section(&mut self, name: &str, field: Box<dyn SectionField<W>>) -> Result<(), Error> {
+    pub(crate) fn insert_section(
+        &mut self,
+        name: &str,
+        field: Box<dyn SectionField<W>>,
+        by_object: Option<usize>,
+    ) -> Result<(), Error> {
+        if let Some(layout) = field.layout() {
+            layout.check_at_set_up()?;
+            if by_object.is_none() && layout.shape.has_struct(STORED_NAME) {
+                let cause = "it holds a `Tracked`, whose writes would go unseen: make that a section of its own, with `add_tracked`";
+                return Err(Error::cannot_store(
+                    StateError::from(cause).of("section", name),
+                ));
+            }
+        }
         names::check(name)?;
         let sections = &mut self.schema.sections;
         let place = sections
@@ -165,9 +190,11 @@ impl<W: 'static> Kernel<W> {
             HostSection {
                 name: name.to_owned(),
                 is_hashed: true,
+                by_object,
                 field,
             },
         );
+        self.state().forget_history(cause::SECTION_ADDED);
         Ok(())
     }
 

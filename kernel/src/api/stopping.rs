@@ -75,6 +75,7 @@ impl<W: 'static> Kernel<W> {
         dispatcher.settle_finally(cx);
         // Before the clean-ups take the world apart.
         if !self.core.halted {
+            self.state().take_writes(world);
             self.core.feed_tap(world, Showing::Pending);
         }
 

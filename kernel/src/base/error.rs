@@ -200,6 +200,15 @@ pub enum Error {
         /// What, by name, and why.
         cause: String,
     },
+    /// The kernel can no longer roll back to a checkpoint.
+    #[error("the checkpoint of tick {tick} is gone, since {cause}")]
+    #[non_exhaustive]
+    CheckpointGone {
+        /// When it was taken.
+        tick: crate::base::time::Tick,
+        /// Why. For one that has long been gone, this may be why a later one went.
+        cause: &'static str,
+    },
     /// A recording did not reach its end. Its journal holds the steps before that.
     #[error("the recording failed: {cause}")]
     #[non_exhaustive]

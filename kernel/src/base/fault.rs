@@ -98,7 +98,8 @@ pub enum Culprit {
         /// Its name.
         name: Arc<str>,
     },
-    /// The destructor of what a section held, as a load or a restore replaced that.
+    /// The host's code for a section, such as the destructor of what a load has replaced. Also a
+    /// [record](crate::Kernel::add_records) that has changed with no mark, to which no policy applies.
     #[non_exhaustive]
     Section {
         /// Its name.

@@ -22,5 +22,6 @@ pub(crate) mod sorting;
 pub(crate) mod stats;
 pub(crate) mod stopwatch;
 pub(crate) mod time;
+pub(crate) mod undo;
 pub(crate) mod watched;
 pub(crate) mod zones;

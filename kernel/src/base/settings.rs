@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use crate::base::fault::FaultPolicy;
+use crate::base::time::Ticks;
 
 /// The settings that a step's result depends on.
 #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -24,4 +25,12 @@ pub(crate) struct Settings {
     pub(crate) identity: u16,
     pub(crate) lane_capacity_bytes: usize,
     pub(crate) max_lanes: usize,
+    pub(crate) history: HistoryLimits,
+}
+
+/// How far back checkpoints are kept.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct HistoryLimits {
+    pub(crate) max_steps: Ticks,
+    pub(crate) max_bytes: usize,
 }

@@ -15,10 +15,18 @@
 //!
 //! Every header of a page is initialised, and a value is there exactly when its generation and link are both odd.
 
+#[path = "slab_copying.rs"]
+mod copying;
+#[path = "slab_history.rs"]
+mod history;
+
 use std::alloc::Layout;
 use std::any::TypeId;
 use std::mem::{MaybeUninit, needs_drop};
 use std::ptr::NonNull;
+
+pub(crate) use history::{EntryMeta, EntryView};
+use history::{NewLog, SlabHistory};
 
 use super::key::{Key, Spot};
 use crate::base::fault::contain;
@@ -97,6 +105,7 @@ struct Shelf {
     len: u32,
     /// Drops the value of the entry at an address.
     drop: Option<unsafe fn(*mut u8)>,
+    clone_page: unsafe fn(Page, Page),
     needs_care: bool,
     page_layout: Layout,
 }
@@ -134,27 +143,34 @@ pub(crate) struct Slab<H> {
     len: usize,
     /// The generation of a new page's entries.
     pub(crate) first_generation: u32,
-    header: std::marker::PhantomData<H>,
+    /// There while changes are logged.
+    history: Option<Box<SlabHistory<H>>>,
+    /// By shelf.
+    new_logs: Vec<NewLog<H>>,
+    /// Those that a rollback has taken back.
+    spare_pages: Vec<Page>,
 }
 
 // SAFETY: the slab owns its pages, and `add_shelf` admits only values that are `Send`.
 unsafe impl<H: Send> Send for Slab<H> {}
 
-impl<H: Copy + Default> Slab<H> {
+impl<H: EntryMeta> Slab<H> {
     pub(crate) fn new() -> Self {
-        let (pages, shelves, header) = Default::default();
+        let (pages, shelves) = Default::default();
         Self {
             pages,
             shelves,
             memory: Blocks::default(),
             len: 0,
             first_generation: 0,
-            header,
+            history: None,
+            new_logs: Vec::new(),
+            spare_pages: Vec::new(),
         }
     }
 
     /// Adds a shelf, numbered from zero. The caller limits the size of `T`.
-    pub(crate) fn add_shelf<T: Send + 'static>(&mut self, needs_care: bool) {
+    pub(crate) fn add_shelf<T: Clone + Send + 'static>(&mut self, needs_care: bool) {
         let page_layout = Layout::array::<SlabEntry<H, T>>(PAGE_ENTRIES as usize)
             .and_then(|layout| layout.align_to(CACHE_LINE_BYTES))
             .ok()
@@ -165,14 +181,23 @@ impl<H: Copy + Default> Slab<H> {
             free: NONE,
             len: 0,
             drop: needs_drop::<T>().then_some(drop_value::<H, T>),
+            clone_page: copying::clone_page::<H, T>,
             needs_care: needs_care || needs_drop::<T>(),
             page_layout,
         });
+        self.new_logs.push(history::new_log::<H, T>);
+        if let Some(history) = &mut self.history {
+            history.logs.push(history::new_log::<H, T>());
+        }
     }
 
     /// Returns `None` if there is no such shelf of `T`, or the indexes have run out.
     #[inline(always)]
     pub(crate) fn insert<T: 'static>(&mut self, shelf: u32, meta: H, value: T) -> Option<Key> {
+        if self.history.is_some() {
+            std::hint::cold_path();
+            self.keep(self.shelves.get(shelf as usize)?.free);
+        }
         let mut held = self.shelves.get_mut(shelf as usize)?;
         if held.type_id != TypeId::of::<T>() {
             return None;
@@ -315,6 +340,7 @@ impl<H: Copy + Default> Slab<H> {
         shelf: u32,
     ) -> Option<FullEntry<'_, H, T>> {
         let index = spot.index();
+        self.keep(index);
         let page = self.page(index).filter(|page| page.shelf == shelf)?;
         // SAFETY: the entry is of `T`, and `self` is borrowed exclusively.
         let entry = (page.type_id == TypeId::of::<T>())
@@ -330,6 +356,7 @@ impl<H: Copy + Default> Slab<H> {
     /// Puts a lent value back, or drops it if the key was removed meanwhile.
     #[inline(always)]
     pub(crate) fn restore<T: 'static>(&mut self, key: Key, value: T) {
+        // Lending it has logged the entry.
         // SAFETY: the entry is of `T`, and `self` is borrowed exclusively.
         let entry = (self.entry::<T>(key.index())).map(|entry| unsafe { &mut *entry });
         if let Some(entry) = entry.filter(|entry| entry.header.has_lent(key)) {
@@ -391,6 +418,7 @@ impl<H: Copy + Default> Slab<H> {
             .map(|page| unsafe { &*page.entry::<H>(index) })
     }
 
+    /// The caller has logged the entry.
     #[inline(always)]
     fn header_mut(&mut self, index: u32) -> Option<(&mut Header<H>, &mut Shelf)> {
         let page = self.pages.get((index / PAGE_ENTRIES) as usize)?;
@@ -401,6 +429,11 @@ impl<H: Copy + Default> Slab<H> {
 
     #[inline(always)]
     fn find(&mut self, key: Key) -> Option<(&mut Header<H>, &mut Shelf)> {
+        if self.history.is_some() {
+            std::hint::cold_path();
+            self.meta(key)?;
+            self.keep(key.index());
+        }
         self.header_mut(key.index())
             .filter(|(header, _)| header.has_key(key))
     }
@@ -495,7 +528,7 @@ impl<H> Header<H> {
 
 /// For making a slab that will hand out the same keys as this one. Whatever these are given, a free
 /// list holds only empty entries of its own shelf, each once.
-impl<H: Copy + Default> Slab<H> {
+impl<H: EntryMeta> Slab<H> {
     /// Each page's shelf.
     pub(crate) fn pages(&self) -> impl ExactSizeIterator<Item = u32> {
         self.pages.iter().map(|page| page.shelf)
@@ -528,8 +561,15 @@ impl<H: Copy + Default> Slab<H> {
     pub(crate) fn add_blank_page(&mut self, shelf: u32) -> Option<u32> {
         let held = (self.shelves.get(shelf as usize)).filter(|_| self.pages.len() < MAX_PAGES)?;
         let layout = held.page_layout;
+        let spare = self
+            .spare_pages
+            .iter()
+            .rposition(|page| page.shelf == shelf);
         let page = Page {
-            start: self.memory.add(layout, PAGE_ENTRIES as usize),
+            start: match spare {
+                Some(place) => self.spare_pages.swap_remove(place).start,
+                None => self.memory.add(layout, PAGE_ENTRIES as usize),
+            },
             stride_bytes: layout.size() as u32 / PAGE_ENTRIES,
             shelf,
             type_id: held.type_id,
@@ -550,6 +590,7 @@ impl<H: Copy + Default> Slab<H> {
 
     /// Makes a blank entry the next to be used on its shelf.
     pub(crate) fn vacate(&mut self, index: u32, generation: u32) -> Option<()> {
+        self.keep(index);
         let (header, shelf) = self.header_mut(index)?;
         (header.is_blank() && generation.is_multiple_of(2))
             .then(|| header.release(index, generation, shelf))
@@ -564,6 +605,7 @@ impl<H: Copy + Default> Slab<H> {
         value: T,
     ) -> Option<Key> {
         let (link, generation) = (key.generation(), spot.generation());
+        self.keep(key.index());
         // SAFETY: the entry is of `T`, and `self` is borrowed exclusively.
         let entry = unsafe { &mut *self.entry::<T>(key.index())? };
         let header = Header {
@@ -585,7 +627,7 @@ impl<H: Copy + Default> Slab<H> {
     }
 }
 
-impl<H: Copy + Default> Slab<H> {
+impl<H: EntryMeta> Slab<H> {
     /// How many entries and shelves `check_invariants` visits.
     pub(crate) fn check_cost(&self) -> usize {
         self.pages.len() * PAGE_ENTRIES as usize + self.shelves.len()
@@ -630,6 +672,13 @@ impl<H: Copy + Default> Slab<H> {
 
 impl<H> Drop for Slab<H> {
     fn drop(&mut self) {
+        self.drop_values();
+    }
+}
+
+impl<H> Slab<H> {
+    /// The headers stay as they are, so the pages must go next.
+    fn drop_values(&mut self) {
         for page in &self.pages {
             let shelf = &self.shelves[page.shelf as usize];
             for entry in (0..PAGE_ENTRIES).map(|index| page.entry::<H>(index)) {

@@ -8,7 +8,14 @@ use proptest::test_runner::RngSeed;
 
 use super::*;
 
-fn lend<H: Copy + Default, T: 'static>(slab: &mut Slab<H>, key: Key) -> Option<(Key, H, T)> {
+fn bits_of(key: Key) -> u64 {
+    bytemuck::cast(key)
+}
+
+impl EntryMeta for () {}
+impl EntryMeta for u32 {}
+
+fn lend<H: EntryMeta, T: 'static>(slab: &mut Slab<H>, key: Key) -> Option<(Key, H, T)> {
     let mut entry = slab.full(slab.spot_of(key)?, slab.shelf_of(key.index())?)?;
     Some((entry.key(), *entry.meta(), entry.lend()))
 }
@@ -93,12 +100,12 @@ proptest! {
         let (mut model, mut keys) = (BTreeMap::<u64, Expected>::new(), vec![Key::NULL]);
         for (number, (action, pick, shelf)) in (0..).zip(actions) {
             let key = *pick.get(&keys);
-            match (action, model.get_mut(&{ key.0 })) {
+            match (action, model.get_mut(&bits_of(key))) {
                 (0..3, _) => {
                     // Now and then enough to need another page.
                     for _ in 0..if number % 64 == 63 { PAGE_ENTRIES } else { 1 } {
                         let key = slab.insert(shelf, number, number.to_string()).unwrap();
-                        model.insert(key.0, Expected { shelf, number, spot: key.first_spot(), is_lent: false });
+                        model.insert(bits_of(key), Expected { shelf, number, spot: key.first_spot(), is_lent: false });
                         keys.push(key);
                     }
                 }
@@ -107,9 +114,9 @@ proptest! {
                     prop_assert!(slab.full::<String>(expected.spot, 1 - expected.shelf).is_none());
                     let taken = slab.full::<String>(expected.spot, expected.shelf).unwrap().take();
                     prop_assert_eq!(taken, expected.number.to_string());
-                    model.remove(&{ key.0 });
+                    model.remove(&bits_of(key));
                 }
-                (3 | 4, _) => prop_assert_eq!(slab.remove(key, drop), model.remove(&{ key.0 }).is_some()),
+                (3 | 4, _) => prop_assert_eq!(slab.remove(key, drop), model.remove(&bits_of(key)).is_some()),
                 (5, Some(expected)) => {
                     prop_assert!(slab.renew_spot(key) && !slab.peek(expected.spot).0);
                     expected.spot = slab.set_meta(key, expected.number).unwrap();
@@ -128,7 +135,7 @@ proptest! {
             slab.check_invariants();
         }
         for key in keys {
-            let expected = model.get(&{ key.0 });
+            let expected = model.get(&bits_of(key));
             prop_assert_eq!(slab.meta(key), expected.map(|it| it.number));
             let value = expected.filter(|it| !it.is_lent).map(|it| it.number.to_string());
             prop_assert_eq!(slab.value::<String>(key), value.as_ref());

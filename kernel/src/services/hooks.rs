@@ -178,8 +178,17 @@ impl<W> Hooks<W> for Core<W> {
     }
 
     #[inline(always)]
+    fn after_creating_object(&mut self, object: ObjectId) {
+        if !self.services.object_sections.is_empty() {
+            self.services.object_sections.note_created(object);
+        }
+    }
+
+    #[inline(always)]
     fn before_destroying_object(&mut self, world: &W, object: ObjectId) {
-        if self.services.tapping.is_open() {
+        if !self.services.object_sections.is_empty() {
+            self.see_off_with_values(world, object);
+        } else if self.services.tapping.is_open() {
             self.see_off(world, object);
         }
     }

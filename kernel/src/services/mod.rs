@@ -17,6 +17,7 @@ use content::console::Console;
 use content::cvars::Cvars;
 use content::handlers::HandlerRuntime;
 use content::registry::DataStore;
+use persist::history::ObjectSections;
 use persist::journal::Tape;
 use threads::backpressure::Backpressure;
 use threads::bridges::Bridges;
@@ -34,6 +35,7 @@ pub(crate) struct Services<W> {
     pub(crate) tapping: TapState<W>,
     /// There while a journal is being recorded.
     pub(crate) tape: Option<Box<Tape>>,
+    pub(crate) object_sections: ObjectSections<W>,
     pub(crate) mailboxes: Vec<Mailbox>,
     pub(crate) cvars: Watched<Cvars>,
     pub(crate) handlers: Watched<HandlerRuntime<W>>,
@@ -54,6 +56,7 @@ impl<W> Services<W> {
             views_are_outdated: false,
             tapping: TapState::new(),
             tape: None,
+            object_sections: ObjectSections::new(),
             mailboxes: Vec::new(),
             cvars: Watched::default(),
             handlers: Watched::new(HandlerRuntime::new()),

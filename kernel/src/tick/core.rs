@@ -51,6 +51,8 @@ pub(crate) struct Core<W> {
     pub(crate) brand: Brand,
     pub(crate) tick: Tick,
     stamp_offset: u64,
+    /// The latest that a rollback has gone back from.
+    pub(crate) newest_tick: Tick,
     pub(crate) rate: Rate,
     /// The stream of whoever is running: a module's own, or the kernel's.
     pub(crate) rng: Rng,
@@ -109,6 +111,7 @@ impl<W> Core<W> {
             )),
             tick: Tick(0),
             stamp_offset: 0,
+            newest_tick: Tick(0),
             rate: Rate::new(settings.rules.tick_rate_hz),
             rng: Rng::new(settings.seed).fork_named("kernel", ""),
             seed: Rng::new(settings.seed),
@@ -285,6 +288,7 @@ impl<W> Core<W> {
             |_, created| Ok(created.is_ok().then_some(HostCall::CreateObject)),
         );
         let object = created.inspect_err(|_| self.counts.objects_refused += 1)?;
+        self.after_creating_object(object);
         if self.announces_objects {
             self.announce(ObjectCreated { object });
         }

@@ -117,6 +117,8 @@ pub(crate) trait Hooks<W> {
     /// A queued event is about to be dropped, since the state is being replaced.
     fn before_abandoning(&mut self, kind: &Kind);
 
+    fn after_creating_object(&mut self, object: ObjectId);
+
     fn before_destroying_object(&mut self, world: &W, object: ObjectId);
 
     /// The scope that made a request is ending. This runs the host's destructors.

@@ -15,4 +15,5 @@ pub(crate) mod objects;
 pub(crate) mod passage;
 pub(crate) mod scopes;
 pub(crate) mod timers;
+pub(crate) mod tracked;
 pub(crate) mod warnings;

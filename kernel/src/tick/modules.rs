@@ -65,6 +65,18 @@ impl<W: 'static> Modules<W> {
         }
     }
 
+    /// From what `rngs` gave. A module that has been added since starts its stream from the seed.
+    pub(crate) fn set_streams_in_order(&mut self, seed: &Rng, streams: &[Rng]) {
+        for (index, module) in self.0.iter_mut().enumerate() {
+            module.rng = (streams.get(index).cloned())
+                .unwrap_or_else(|| seed.fork_named("module", &module.name));
+        }
+    }
+
+    pub(crate) fn named_rngs(&self) -> impl Iterator<Item = (&str, &Rng)> {
+        self.0.iter().map(|module| (&*module.name, &module.rng))
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

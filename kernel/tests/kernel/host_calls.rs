@@ -8,6 +8,7 @@ use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 use tickwright::events::{Alert, ScopeNeeded};
+use tickwright::ggrs::{GgrsRequest, InputStatus};
 use tickwright::{
     BridgeEnd, BridgeId, Call, ClientId, ClockId, Context, Cvar, CvarConfig, DirtyMask, Event,
     Expiry, FaultPolicy, Handler, InScope, JournalConfig, Kernel, KernelBuilder, Member, ObjectId,
@@ -28,6 +29,7 @@ const CROWD: u32 = 2000;
 struct World {
     digest: u64,
     spare: u64,
+    column: tickwright::Tracked<u8>,
 }
 
 impl World {
@@ -46,6 +48,15 @@ impl Sections for World {
 #[derive(Event, Clone, Serialize, Deserialize)]
 #[event(name = "test.family", codec)]
 struct Kin(#[event(member)] Member);
+
+struct Duel;
+
+impl tickwright::ggrs::Config for Duel {
+    type Input = u8;
+    type InputPredictor = tickwright::ggrs::PredictDefault;
+    type State = tickwright::Checkpoint;
+    type Address = ();
+}
 
 struct Counter;
 
@@ -169,6 +180,7 @@ impl Host {
                 .for_each(|name| _ = scope.park_timers(name).unwrap());
         }
         kernel.within(map).unwrap().on(hear::<_, Line>("map"));
+        kernel.on(hear::<_, tickwright::PlayerInput<u8>>("input"));
         kernel.hold(ClockId::ANIMATION, "menu").unwrap();
         let earlier = (
             kernel.save(&world).unwrap(),
@@ -342,6 +354,12 @@ const CASES: &[Case] = cases! { |h|
     Small capture_save: h.kernel.capture_save(&h.world).unwrap().check().unwrap();
     Small snapshot: h.kernel.snapshot(&h.world).unwrap();
     Small state_hash: h.kernel.state_hash(&h.world).unwrap();
+    Small serve_ggrs: h.kernel.serve_ggrs(&mut h.world, GgrsRequest::<Duel>::AdvanceFrame { inputs: vec![(7, InputStatus::Predicted)] }).unwrap();
+    Small checkpoint: h.kernel.checkpoint(&mut h.world).unwrap();
+    Small running_hash: h.kernel.running_hash(&mut h.world).unwrap();
+    Small running_hash_afresh: h.kernel.running_hash_afresh(&h.world).unwrap();
+    Small forget_history: (h.kernel.checkpoint(&mut h.world).unwrap(), h.kernel.forget_history());
+    Whole roll_back: { let then = h.kernel.checkpoint(&mut h.world).unwrap(); step(&mut h.kernel, &mut h.world); h.kernel.roll_back(&mut h.world, then).unwrap() };
     Whole load: h.kernel.load(&mut h.world, &h.earlier.0).unwrap();
     Whole restore: h.kernel.restore(&mut h.world, &h.earlier.1).unwrap();
     Whole reset: h.kernel.reset(&mut h.world);
@@ -356,12 +374,15 @@ const CASES: &[Case] = cases! { |h|
     Section add_section: h.kernel.add_section("spare", |world| &world.spare, |world| &mut world.spare).unwrap();
     Section add_optional_section: h.kernel.add_optional_section("spare", |world| &world.spare, |world| &mut world.spare).unwrap();
     Section add_raw_section: h.kernel.add_raw_section("raw", |_, _| Ok(()), |_| Ok(|_: &mut World| {})).unwrap();
+    Section add_tracked: h.kernel.add_tracked("column", |world| &world.column, |world| &mut world.column).unwrap();
+    Section add_records: h.kernel.add_records("records", |_, _| None::<u8>, |_, _, _| {}).unwrap();
     Section leave_unhashed: h.kernel.leave_unhashed("digest").unwrap();
 
     Code register: h.kernel.register::<Number>().unwrap();
     Code register_raw: h.kernel.register_raw(RawEventConfig::new("late", Layout::new::<u8>())).unwrap();
     Code add_data_type: h.kernel.add_data_type::<u8>("byte").unwrap();
     Code add_module: h.kernel.add_module("late", |cx| { let dice = cx.rng().next_u64(); cx.world.note(dice) }).unwrap();
+    Code add_parallel_module: h.kernel.add_parallel_module("late", |world| (&mut world.column, &()), |_, _| {}).unwrap();
     Code add_timer_kind: h.kernel.add_timer_kind("late", |_, _: Expiry<u8>| {}).unwrap();
     Code add_batched_timer_kind: h.kernel.add_batched_timer_kind::<u8>("late", |_, _| {}).unwrap();
     Code add_trigger_timer_kind: h.kernel.add_trigger_timer_kind("late", ClockId::GAME).unwrap();

@@ -155,3 +155,43 @@ fn a_workers_mail_comes_back_in_the_wrappers_that_it_was_told_in() {
     later.load(words, &again).unwrap();
     assert_eq!(read_out(&mut later, &mut task), expected);
 }
+
+#[test]
+fn a_snapshot_goes_into_a_kernel_whose_kinds_have_other_places_and_types() {
+    #[derive(tickwright::Sections, Default)]
+    struct Old {
+        paid: Vec<u8>,
+    }
+    #[derive(tickwright::Sections, Default)]
+    struct New {
+        paid: Vec<u64>,
+    }
+    let mut old = tickwright::Kernel::<Old>::builder().build().unwrap();
+    old.add_sections().unwrap();
+    let wages = old.add_timer_kind::<u8>("wages", |_, _| {}).unwrap();
+    old.schedule(wages, tickwright::Ticks(1), 200).unwrap();
+    let snapshot = old.snapshot(&Old { paid: vec![130] }).unwrap();
+    drop(old);
+
+    for has_another_first in [false, true] {
+        let (mut kernel, mut world) = (
+            tickwright::Kernel::<New>::builder().build().unwrap(),
+            New::default(),
+        );
+        kernel.add_sections().unwrap();
+        if has_another_first {
+            kernel.add_timer_kind::<()>("first", |_, _| {}).unwrap();
+        }
+        (kernel.add_timer_kind::<u64>("wages", |cx, timer| cx.world.paid.push(*timer.payload)))
+            .unwrap();
+        assert!(kernel.restore(&mut world, &snapshot).is_err());
+        let widen = |paid: Vec<u8>| Ok(Vec::from_iter(paid.into_iter().map(u64::from)));
+        kernel.add_migration("paid", widen).unwrap();
+        kernel
+            .add_migration("wages", |old: u8| Ok(u64::from(old)))
+            .unwrap();
+        kernel.restore(&mut world, &snapshot).unwrap();
+        kernel.step(&mut world, kernel.period());
+        assert_eq!(world.paid, [130, 200]);
+    }
+}

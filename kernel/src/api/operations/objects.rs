@@ -33,6 +33,7 @@ macro_rules! destroying_with_world {
         /// Ends an object and forgets its unreported marks. Returns false if it was gone already.
         ///
         /// Replication reads the object's last state from `world` within this call, so clear its record afterwards.
+        /// Its [`Tracked`](crate::Tracked) values go by themselves.
         #[inline]
         pub fn destroy_object(&mut self, world: &W, object: ObjectId) -> bool {
             self.core_mut().destroy_object(world, object)

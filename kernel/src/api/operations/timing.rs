@@ -8,6 +8,13 @@ macro_rules! timing {
             self.core().tick
         }
 
+        /// Whether a [rollback](crate::Kernel::roll_back) has undone this step before. A callback that plays a sound
+        /// does so only if not. The state must not depend on it.
+        #[inline]
+        pub fn is_repeat(&self) -> bool {
+            self.core().newest_tick > Tick(0) && self.core().tick <= self.core().newest_tick
+        }
+
         /// The time on the real clock, which is the same in all phases of a step.
         #[inline]
         pub fn now(&self) -> Time {

@@ -6,13 +6,14 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::bytes::{StateError, read_within};
-use super::{Encoder, Layout, Values, write};
+use super::{Digest, Encoder, Layout, Values, write};
 
 /// It is kept where `T` is not known to have serde's traits.
 pub(crate) struct Coder<T> {
     pub(crate) layout: Arc<Layout>,
     encode: fn(&T, &mut Encoder<'_>) -> postcard::Result<()>,
     decode: fn(&[u8], usize) -> Result<T, StateError>,
+    digest: fn(&T, &mut Digest) -> postcard::Result<()>,
 }
 
 impl<T> Coder<T> {
@@ -25,6 +26,7 @@ impl<T> Coder<T> {
             layout: Layout::of::<T>(sort, name).into(),
             encode: write,
             decode: read_within,
+            digest: |value, digest| value.serialize(digest),
         }
     }
 
@@ -36,6 +38,11 @@ impl<T> Coder<T> {
         bytes: &mut Vec<u8>,
     ) -> Result<(), StateError> {
         values.put(&self.layout, bytes, |encoder| (self.encode)(value, encoder))
+    }
+
+    #[inline(always)]
+    pub(crate) fn digest(&self, value: &T, digest: &mut Digest) -> postcard::Result<()> {
+        (self.digest)(value, digest)
     }
 
     pub(crate) fn decode(&self, bytes: &[u8]) -> Result<T, StateError> {

@@ -111,7 +111,7 @@ impl<'a> Encoder<'a> {
 }
 
 /// Serde shows a `HashSet` as it does a `Vec`, so only the type's name tells them apart.
-fn is_a_hash_table<T>() -> bool {
+pub(super) fn is_a_hash_table<T>() -> bool {
     let name = type_name::<T>();
     if name.starts_with("&alloc::") || name.starts_with("&[") {
         return false;

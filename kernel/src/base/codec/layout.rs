@@ -163,6 +163,14 @@ impl Layout {
         self.key_check.get_or_init(|| make().map(Arc::new)).clone()
     }
 
+    /// Stored bytes with each hash table in order, unless they are no value of the type.
+    pub(crate) fn sorted(&self, bytes: &[u8]) -> Option<Vec<u8>> {
+        let mut sorted = Vec::new();
+        let encoder = &mut Encoder::new(true, &mut sorted);
+        let is_written = contain(|| (self.round_trip)(bytes, self.max_stack_bytes, Some(encoder)));
+        matches!(is_written, Ok(Ok(true))).then_some(sorted)
+    }
+
     /// It leaves half the stack as a margin for builds with larger frames.
     pub(super) fn read_back(&self, bytes: &[u8]) -> Result<(), StateError> {
         match contain(|| {

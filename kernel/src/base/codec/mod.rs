@@ -9,6 +9,8 @@
 pub(crate) mod any_deserializer;
 pub(crate) mod bytes;
 mod coder;
+pub(crate) mod comparing;
+mod digest;
 mod encoder;
 mod format_adapter;
 mod layout;
@@ -23,6 +25,7 @@ mod shape_tests;
 mod values;
 
 pub(crate) use coder::Coder;
+pub(crate) use digest::Digest;
 pub(crate) use encoder::{Encoder, put_value, write};
 pub(crate) use format_adapter::FormatAdapter;
 pub use layout::Layout;

@@ -66,10 +66,34 @@ impl KeyCheck {
     }
 }
 
+/// The bytes of the next value, if they can be followed.
+pub(super) fn take_value<'a>(
+    cursor: &mut Cursor<'a>,
+    shape: &Shape,
+    parent: Option<&Lineage<'_>>,
+) -> Option<&'a [u8]> {
+    let bytes = cursor.rest();
+    let mut walk = Walk {
+        cursor: Cursor::new(bytes),
+        stack_start: stack_position(),
+        counts_in_lists: false,
+        repeats: 0,
+    };
+    walk.skip(shape, parent)?;
+    *cursor = walk.cursor;
+    Some(&bytes[..bytes.len() - cursor.rest().len()])
+}
+
 /// A shape, with those that it is a part of.
-struct Lineage<'a> {
-    shape: &'a Shape,
-    parent: Option<&'a Lineage<'a>>,
+pub(super) struct Lineage<'a> {
+    pub(super) shape: &'a Shape,
+    pub(super) parent: Option<&'a Lineage<'a>>,
+}
+
+impl Lineage<'_> {
+    pub(super) fn ancestor(&self, levels: usize) -> Option<&Self> {
+        std::iter::successors(Some(self), |it| it.parent).nth(levels)
+    }
 }
 
 /// Its methods return `None` where the bytes cannot be followed.
@@ -90,7 +114,7 @@ impl<'a> Walk<'a> {
             Shape::Word(word) => self.skip_word(word),
             Shape::Bytes(_) => None,
             Shape::Again(levels) => {
-                let ancestor = std::iter::successors(here, |it| it.parent).nth(*levels)?;
+                let ancestor = here?.ancestor(*levels)?;
                 self.skip(ancestor.shape, ancestor.parent)
             }
             Shape::List(part) if self.counts_in_lists => self.skip_entries(part, None, here),

@@ -55,6 +55,11 @@ impl Shape {
         test(self) || self.parts().iter().any(|part| part.has(test))
     }
 
+    /// Whether it or any part of it is a struct that serde calls so.
+    pub(crate) fn has_struct(&self, name: &str) -> bool {
+        self.has(&|part| matches!(part, Self::Struct(fields) if fields.owner == name))
+    }
+
     /// Whether input could lead it deeper than any value goes.
     pub(super) fn may_recurse(&self) -> bool {
         self.has(&|part| matches!(part, Self::Again(_) | Self::Word(HIDDEN)))

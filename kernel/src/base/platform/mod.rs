@@ -8,5 +8,5 @@ mod stack;
 pub(crate) use cycles::CycleCounter;
 pub(crate) use pages::{Blocks, Pages};
 pub use prefetch::prefetch;
-pub(crate) use prefetch::prefetch_for_writing;
+pub(crate) use prefetch::{prefetch_both_ends, prefetch_for_writing};
 pub(crate) use stack::stack_position;

@@ -14,6 +14,16 @@ pub fn prefetch<T>(address: *const T) {
     let _ = address;
 }
 
+/// Like `prefetch`, for the first and the last line of a `T`.
+#[inline(always)]
+#[cfg(not(loom))]
+pub(crate) fn prefetch_both_ends<T>(address: *const T) {
+    prefetch(address);
+    if size_of::<T>() > align_of::<T>() {
+        prefetch(address.wrapping_byte_add(size_of::<T>() - 1));
+    }
+}
+
 /// Like `prefetch`, but also takes the line away from other cores.
 #[inline(always)]
 pub(crate) fn prefetch_for_writing<T>(address: *const T) {

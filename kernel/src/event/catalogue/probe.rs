@@ -17,6 +17,14 @@ impl<T: Clone> Probe<T> {
     pub const CLONE: Option<fn(&T) -> T> = Some(T::clone);
 }
 
+impl<T: PartialEq> Probe<T> {
+    /// Whether two differ.
+    #[inline(always)]
+    pub fn may_differ(one: &T, other: &T) -> bool {
+        one != other
+    }
+}
+
 impl<T: Copy> Probe<T> {
     /// The proof.
     pub const COPY: Option<IsCopy<T>> = Some(IsCopy(PhantomData));
@@ -30,6 +38,12 @@ pub trait Otherwise<T> {
     const CLONE: Option<fn(&T) -> T> = None;
     /// None.
     const COPY: Option<IsCopy<T>> = None;
+
+    /// There is no telling.
+    #[inline(always)]
+    fn may_differ(_: &T, _: &T) -> bool {
+        true
+    }
 }
 
 impl<T> Otherwise<T> for Probe<T> {}

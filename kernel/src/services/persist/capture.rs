@@ -20,6 +20,10 @@ type WriteEvents<'a> =
 
 type Write<'a> = &'a mut dyn FnMut(&mut Values, &mut Vec<u8>) -> Result<(), StateError>;
 
+/// As `StatePart::write`.
+pub(super) type WritePart<W> =
+    fn(&mut KernelState<'_, W>, &W, &mut Capture<'_>) -> Result<(), StateError>;
+
 /// What a part writes to.
 pub(super) struct Capture<'a> {
     pub(super) purpose: Purpose,
@@ -144,6 +148,32 @@ impl<W: 'static> KernelState<'_, W> {
         extent: Extent,
         lens: SetUpFilter<'_>,
     ) -> Result<Snapshot, Error> {
+        self.capture_by(
+            world,
+            purpose,
+            extent,
+            lens,
+            &[|state, world, capture| state.write_parts(world, capture)],
+        )
+    }
+
+    pub(super) fn capture_parts(
+        &mut self,
+        world: &W,
+        purpose: Purpose,
+        parts: &[WritePart<W>],
+    ) -> Result<Snapshot, Error> {
+        self.capture_by(world, purpose, Extent::All, SetUpFilter::All, parts)
+    }
+
+    fn capture_by(
+        &mut self,
+        world: &W,
+        purpose: Purpose,
+        extent: Extent,
+        lens: SetUpFilter<'_>,
+        parts: &[WritePart<W>],
+    ) -> Result<Snapshot, Error> {
         if purpose.has_workers() {
             self.workers.wait_for_lockstep();
             self.workers.collect_lockstep(self.core.unwatched());
@@ -160,8 +190,10 @@ impl<W: 'static> KernelState<'_, W> {
             },
             snapshot: Snapshot::default(),
         };
-        self.write_parts(world, &mut capture)
-            .map_err(Error::cannot_store)?;
+        (parts
+            .iter()
+            .try_for_each(|write| write(self, world, &mut capture)))
+        .map_err(Error::cannot_store)?;
         let mut sections = capture.sections.sections;
         sections.sort_by_cached_key(|section| name::rank(&section.name));
         Ok(Snapshot {

@@ -19,7 +19,7 @@ use crate::tick::timers::clocks::Clock;
 /// One number for each section of a kernel's state; see [`Kernel::state_hash`](crate::Kernel::state_hash).
 /// It displays as 16 hexadecimal digits.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct StateHash(Vec<(String, u64)>);
+pub struct StateHash(pub(super) Vec<(String, u64)>);
 
 impl StateHash {
     pub(crate) fn of(sections: &[Section]) -> Self {

@@ -5,6 +5,7 @@ use crate::base::settings::Rules;
 use crate::base::watched::Watched;
 #[cfg(feature = "tables")]
 use crate::services::content::tables::Adopted;
+use crate::services::persist::history::History;
 use crate::services::persist::journal::WriterThread;
 use crate::services::persist::{Savers, StateSchema};
 use crate::services::threads::workers::Workers;
@@ -24,6 +25,7 @@ pub(crate) struct KernelState<'a, W> {
     pub(crate) lanes: &'a Lanes,
     pub(crate) rules: &'a Rules,
     pub(crate) schema: &'a mut StateSchema<W>,
+    pub(crate) history: &'a mut History,
     pub(crate) savers: &'a mut Savers,
     pub(crate) writer: &'a mut WriterThread,
     /// What has been adopted from files.

@@ -1,17 +1,19 @@
 //! A kernel's state as named sections of bytes: for saves, snapshots, journals and hashes.
 
 mod capture;
+mod differences;
 mod file;
 mod hash;
+pub(crate) mod history;
 pub(crate) mod journal;
 mod kernel_state;
+pub(crate) mod native;
 mod parts;
 mod reading;
 mod restore;
 pub(crate) mod saving;
 pub(crate) mod sections;
 
-use std::any::Any;
 use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
@@ -19,6 +21,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 pub use capture::UncheckedSave;
+pub use differences::StateDifference;
 pub use hash::StateHash;
 pub(crate) use hash::{Difference, Drift, SetUpFilter};
 pub(crate) use kernel_state::KernelState;
@@ -141,8 +144,11 @@ pub struct Save(Vec<Section>);
 pub struct Snapshot {
     pub(crate) sections: Vec<Section>,
     /// What has no codec, in the order in which the sections mention it.
-    payload_copies: Vec<Box<dyn Any + Send>>,
     event_copies: Vec<Decoded>,
+    /// These three are copies, in place of sections.
+    timers: Option<crate::tick::timers::TimersCopy>,
+    objects: Option<crate::tick::objects::StoredObjects>,
+    native_sections: Vec<native::NativeSection>,
     data: Option<Arc<crate::services::content::registry::DataIndex>>,
     #[cfg(feature = "tables")]
     files: crate::services::content::tables::Adopted,
@@ -162,7 +168,7 @@ impl fmt::Debug for Save {
     }
 }
 
-/// Shows each section's size in bytes.
+/// Shows the size in bytes of each section that is encoded.
 impl fmt::Debug for Snapshot {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         list_sections(f, &self.sections)

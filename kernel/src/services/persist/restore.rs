@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use super::history::cause;
 use super::parts::{InstallTarget, Loaded};
 use super::{Save, Section, Snapshot, name};
 use crate::base::codec::bytes::{StateError, whole};
@@ -18,6 +19,9 @@ use crate::tick::events::ScopeNeeded;
 use std::mem;
 
 impl<W: 'static> KernelState<'_, W> {
+    pub(super) const SCOPE_NOT_OPENED: &'static str =
+        "it is not open, and no listener of `scope.needed` opened it";
+
     pub(crate) fn load(&mut self, world: &mut W, save: &Save) -> Result<(), Error> {
         self.put_back(world, &save.0, &Snapshot::default(), Purpose::Save)
     }
@@ -53,7 +57,9 @@ impl<W: 'static> KernelState<'_, W> {
         if (loaded.roster.as_ref()).is_some_and(|roster| roster.disabled != self.core.disabled) {
             return Err(Error::cannot_load("a fault that disabled a callback lies between; replay up to there with a new kernel".into()));
         }
+        self.take_host_writes(world, false);
         self.before_lending(world);
+        self.forget_history(cause::LOADED);
         let halted = (loaded.roster.as_ref()).map_or(self.core.halted, |roster| roster.halted);
         self.set_halted(false);
         self.workers.wait_for_lockstep();
@@ -72,6 +78,7 @@ impl<W: 'static> KernelState<'_, W> {
                 .match_scopes(world, &loaded, purpose)
                 .map_err(Error::cannot_load)?;
         }
+        self.take_writes(world);
         self.core.feed_tap_before_replacing(world);
         self.install(
             loaded,
@@ -88,7 +95,7 @@ impl<W: 'static> KernelState<'_, W> {
 
     /// Refuses to go on if a listener, a clean-up or a destructor has halted the kernel. A replay repeats
     /// the halt instead.
-    fn check_running(&self, purpose: Purpose) -> Result<(), StateError> {
+    pub(super) fn check_running(&self, purpose: Purpose) -> Result<(), StateError> {
         match &self.core.crash {
             Some(fault) if purpose != Purpose::Journal => {
                 Err(StateError(format!("the kernel has halted, since {fault}")))
@@ -97,7 +104,7 @@ impl<W: 'static> KernelState<'_, W> {
         }
     }
 
-    fn ask_for_scopes(&mut self, world: &mut W, scopes: &[(Arc<str>, String, bool)]) {
+    pub(super) fn ask_for_scopes(&mut self, world: &mut W, scopes: &[(Arc<str>, String, bool)]) {
         for (path, audience, _) in scopes {
             if self.core.scopes.find(path, audience).is_none() {
                 self.before_lending(world);
@@ -136,10 +143,7 @@ impl<W: 'static> KernelState<'_, W> {
         for (place, (path, audience, _)) in (1..).zip(stored) {
             match cx.core.scopes.find(path, audience) {
                 None if purpose != Purpose::Save || owners.contains(&place) => {
-                    return Err(StateError::from(
-                        "it is not open, and no listener of `scope.needed` opened it",
-                    )
-                    .of("scope", path));
+                    return Err(StateError::from(Self::SCOPE_NOT_OPENED).of("scope", path));
                 }
                 found => scopes.push(found.unwrap_or(ScopeId::NONE)),
             }
@@ -178,6 +182,7 @@ impl<W: 'static> KernelState<'_, W> {
         loaded.install(self, &mut target);
         self.core.attention = true;
         if is_whole {
+            self.follow_columns_anew(target.world);
             let restored = || Restored {
                 is_from_a_save: target.purpose == Purpose::Save,
                 lost_cvars: lost_cvars.unwrap_or_default(),
@@ -192,12 +197,16 @@ impl<W: 'static> KernelState<'_, W> {
         if self.core.halted {
             return;
         }
+        self.take_host_writes(world, false);
         self.before_lending(world);
+        self.forget_history(cause::LOADED);
         self.workers.wait_for_lockstep();
         self.end_all_timers(world);
         (self.dispatcher).send_waiting(&mut Context::new(world, self.core));
+        self.take_writes(world);
         self.core.feed_tap_before_replacing(world);
         self.reset_parts();
+        self.follow_columns_anew(world);
         self.close_if_halted();
     }
 }

@@ -1,23 +1,93 @@
 //! The host's own part of the state.
 
+use std::any::Any;
 use std::sync::Arc;
 
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::native::{Copier, NativeValue};
 use crate::base::codec::bytes::StateError;
-use crate::base::codec::{Coder, Layout, Shape, Values};
+use crate::base::codec::{Coder, Digest, Layout, Shape, Values};
+use crate::tick::objects::Objects;
 
 /// The shape of a section in the host's own format.
 const RAW: &str = "raw";
 
-/// Puts a value that has been read into the world.
-pub(super) type Install<W> = Box<dyn FnOnce(&mut W)>;
+/// Puts a value that has been read into the world. The objects are still those that are being replaced.
+pub(super) type Install<W> = Box<dyn FnOnce(&mut W, &Objects)>;
+
+/// A plain section as a checkpoint holds it.
+#[derive(Default)]
+pub(crate) struct SectionCopy {
+    bytes: Vec<u8>,
+    /// In place of the bytes.
+    native: Option<Box<dyn NativeValue>>,
+}
 
 pub(crate) trait SectionField<W>: Send {
     /// `None` for the host's own format.
     fn layout(&self) -> Option<&Layout>;
-    fn encode(&self, world: &W, values: &mut Values, bytes: &mut Vec<u8>)
-    -> Result<(), StateError>;
+    fn encode(
+        &self,
+        world: &W,
+        objects: &Objects,
+        values: &mut Values,
+        bytes: &mut Vec<u8>,
+    ) -> Result<(), StateError>;
     /// `None` is for a file that lacks the section.
     fn decode(&self, bytes: Option<&[u8]>) -> Result<Install<W>, StateError>;
+
+    /// Reuses the copy's room, and returns how many bytes it takes.
+    fn copy(
+        &self,
+        world: &W,
+        objects: &Objects,
+        copy: &mut SectionCopy,
+    ) -> Result<usize, StateError> {
+        self.copy_as_bytes(world, objects, copy)
+    }
+
+    fn copy_as_bytes(
+        &self,
+        world: &W,
+        objects: &Objects,
+        copy: &mut SectionCopy,
+    ) -> Result<usize, StateError> {
+        copy.bytes.clear();
+        (self.encode(world, objects, &mut Values::default(), &mut copy.bytes))
+            .map(|()| copy.bytes.len())
+    }
+
+    /// For a snapshot, if the section needs no encoding.
+    fn native_copy(&self, _world: &W) -> Option<Box<dyn NativeValue>> {
+        None
+    }
+
+    /// `None` if that is of another type.
+    fn read_native(&self, _value: &dyn NativeValue) -> Option<Install<W>> {
+        None
+    }
+
+    fn put_back(
+        &self,
+        world: &mut W,
+        objects: &Objects,
+        copy: &SectionCopy,
+    ) -> Result<(), StateError> {
+        self.decode(Some(&copy.bytes))
+            .map(|install| install(world, objects))
+    }
+
+    /// For the running hash.
+    fn digest(
+        &self,
+        world: &W,
+        objects: &Objects,
+        scratch: &mut Vec<u8>,
+    ) -> Result<u64, StateError> {
+        scratch.clear();
+        (self.encode(world, objects, &mut Values::default(), scratch)).map(|()| xxh3_64(scratch))
+    }
 }
 
 pub(crate) type Get<W, T> = Box<dyn Fn(&W) -> &T + Send>;
@@ -28,6 +98,14 @@ pub(crate) struct FieldOf<W, T> {
     pub(crate) get_mut: GetMut<W, T>,
     pub(crate) default: Option<fn() -> T>,
     pub(crate) coder: Coder<T>,
+    pub(crate) copier: Option<Copier<T>>,
+}
+
+impl<W: 'static, T: 'static> FieldOf<W, T> {
+    fn install(&self, value: T) -> Install<W> {
+        let get_mut = self.get_mut.clone();
+        Box::new(move |world, _| *get_mut(world) = value)
+    }
 }
 
 impl<W: 'static, T: 'static> SectionField<W> for FieldOf<W, T> {
@@ -38,6 +116,7 @@ impl<W: 'static, T: 'static> SectionField<W> for FieldOf<W, T> {
     fn encode(
         &self,
         world: &W,
+        _: &Objects,
         values: &mut Values,
         bytes: &mut Vec<u8>,
     ) -> Result<(), StateError> {
@@ -52,8 +131,52 @@ impl<W: 'static, T: 'static> SectionField<W> for FieldOf<W, T> {
                 .default
                 .ok_or("it was not stored: mark it `#[section(default)]`, or add it with `add_optional_section`")?(),
         };
-        let get_mut = self.get_mut.clone();
-        Ok(Box::new(move |world| *get_mut(world) = value))
+        Ok(self.install(value))
+    }
+
+    fn put_back(&self, world: &mut W, _: &Objects, copy: &SectionCopy) -> Result<(), StateError> {
+        let native =
+            (copy.native.as_deref()).and_then(|native| (native as &dyn Any).downcast_ref());
+        match self.copier.as_ref().zip(native) {
+            Some((copier, value)) => (copier.clone_from)((self.get_mut)(world), value),
+            None => *(self.get_mut)(world) = self.coder.decode(&copy.bytes)?,
+        }
+        Ok(())
+    }
+
+    fn copy(
+        &self,
+        world: &W,
+        objects: &Objects,
+        copy: &mut SectionCopy,
+    ) -> Result<usize, StateError> {
+        let Some(copier) = &self.copier else {
+            return self.copy_as_bytes(world, objects, copy);
+        };
+        let value = (self.get)(world);
+        match (copy.native.as_deref_mut())
+            .and_then(|native| (native as &mut dyn Any).downcast_mut())
+        {
+            Some(older) => (copier.clone_from)(older, value),
+            None => copy.native = Some((copier.boxed)(value)),
+        }
+        Ok((copier.bytes)(value))
+    }
+
+    fn native_copy(&self, world: &W) -> Option<Box<dyn NativeValue>> {
+        Some((self.copier.as_ref()?.boxed)((self.get)(world)))
+    }
+
+    fn read_native(&self, value: &dyn NativeValue) -> Option<Install<W>> {
+        Some(self.install((self.copier.as_ref()?.clone)(
+            (value as &dyn Any).downcast_ref()?,
+        )))
+    }
+
+    fn digest(&self, world: &W, _: &Objects, _: &mut Vec<u8>) -> Result<u64, StateError> {
+        let mut digest = Digest::new(0);
+        self.coder.digest((self.get)(world), &mut digest)?;
+        Ok(digest.finish())
     }
 }
 
@@ -70,18 +193,27 @@ where
         None
     }
 
-    fn encode(&self, world: &W, _: &mut Values, bytes: &mut Vec<u8>) -> Result<(), StateError> {
+    fn encode(
+        &self,
+        world: &W,
+        _: &Objects,
+        _: &mut Values,
+        bytes: &mut Vec<u8>,
+    ) -> Result<(), StateError> {
         self.0(world, bytes).map_err(StateError)
     }
 
     fn decode(&self, bytes: Option<&[u8]>) -> Result<Install<W>, StateError> {
-        Ok(Box::new(self.1(bytes).map_err(StateError)?))
+        let put = self.1(bytes).map_err(StateError)?;
+        Ok(Box::new(|world, _| put(world)))
     }
 }
 
 pub(crate) struct HostSection<W> {
     pub(crate) name: String,
     pub(crate) is_hashed: bool,
+    /// Its place among those that are kept by object, unless it is plain.
+    pub(crate) by_object: Option<usize>,
     pub(crate) field: Box<dyn SectionField<W>>,
 }
 

@@ -43,6 +43,8 @@ pub(crate) struct TapState<W> {
     pub(crate) tap: Option<Box<dyn Tap<W>>>,
     /// The tap must be shown every slot.
     is_all_new: bool,
+    /// Only the slots that changed must be shown.
+    is_rolled_back: bool,
 }
 
 impl<W> TapState<W> {
@@ -50,12 +52,17 @@ impl<W> TapState<W> {
         Self {
             tap: None,
             is_all_new: false,
+            is_rolled_back: false,
         }
     }
 
     #[inline(always)]
     pub(crate) fn is_open(&self) -> bool {
         self.tap.is_some()
+    }
+
+    pub(crate) fn note_rollback(&mut self) {
+        self.is_rolled_back = true;
     }
 
     pub(crate) fn start_afresh(&mut self) {
@@ -80,6 +87,7 @@ pub struct StepOutput<'a> {
     pub(crate) objects: &'a Objects,
     showing: Showing,
     is_all_new: bool,
+    is_rolled_back: bool,
     pub(crate) sent: &'a mut Queue,
     pub(crate) dropped: u64,
     pub(crate) unless_heard: &'a mut Vec<(&'static Kind, String)>,
@@ -120,9 +128,9 @@ impl<'a> StepOutput<'a> {
             })
     }
 
-    /// Whether the tap has yet to be shown this state: it has just been opened, or a load, a restore or a reset has replaced the state.
+    /// Whether the tap has yet to be shown this state: it has just been opened, or a load, a restore, a rollback or a reset has replaced the state.
     pub fn is_first_of_state(&self) -> bool {
-        self.is_all_new
+        self.is_all_new || self.is_rolled_back
     }
 
     /// Whether a load, a restore or a reset is about to replace the state. The events that wait belong to this one.
@@ -190,9 +198,11 @@ impl<W> Core<W> {
             return self.drop_tap();
         };
         let is_all_new = self.services.tapping.is_all_new;
+        let is_rolled_back = self.services.tapping.is_rolled_back;
         if showing != Showing::Nothing {
             let has_news = self.objects.unwatched().take_news() || is_all_new;
             self.services.tapping.is_all_new = false;
+            self.services.tapping.is_rolled_back = false;
             if showing == Showing::Pending && !has_news {
                 showing = Showing::Nothing;
             }
@@ -202,6 +212,7 @@ impl<W> Core<W> {
             objects: &self.objects,
             showing,
             is_all_new,
+            is_rolled_back,
             sent,
             dropped: *dropped,
             unless_heard: &mut self.warnings.unless_heard,
@@ -226,7 +237,9 @@ impl<W> Core<W> {
     /// For an object that is about to be destroyed.
     #[inline(never)]
     pub(crate) fn see_off(&mut self, world: &W, object: ObjectId) {
-        let TapState { tap, is_all_new } = &mut self.services.tapping;
+        let TapState {
+            tap, is_all_new, ..
+        } = &mut self.services.tapping;
         if let (Some(tap), Some(marks)) = (tap, self.objects.unwatched().marks_of(object)) {
             let mask = (!*is_all_new).then_some(marks);
             tap.see_off(world, Departure { object, mask });

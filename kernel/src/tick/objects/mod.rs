@@ -1,5 +1,6 @@
 //! Generational objects, and the changes made to them since the last step.
 
+mod history;
 mod invariants;
 mod marker;
 mod pending;
@@ -11,6 +12,7 @@ use std::{mem, ops};
 
 use bytemuck::{Pod, Zeroable};
 
+pub(crate) use history::UndoneLives;
 pub use marker::Marker;
 pub(crate) use records::{MAX_RECORD_ARRAYS, RecordArray};
 pub(crate) use stored::StoredObjects;
@@ -59,6 +61,9 @@ impl DirtyMask {
     /// Every bit.
     pub const ALL: Self = Self(u32::MAX);
 
+    /// The last bit. It marks a write to a [`Tracked`](crate::Tracked) value that [`Marks`](crate::Marks) has no other bit for.
+    pub const OTHER: Self = Self(1 << 31);
+
     /// Whether any bit of `other` is set here.
     #[inline]
     pub const fn intersects(self, other: Self) -> bool {
@@ -106,6 +111,8 @@ pub(crate) struct Objects {
     /// Slots that changed owner since they were last asked for; `None` while nobody asks.
     renewed: Option<Vec<u32>>,
     check_pace: CheckPace,
+    /// There while births and deaths are logged.
+    history: Option<Box<history::ObjectHistory>>,
     /// Where the host's records were when this step began.
     pub(crate) record_arrays: [RecordArray; MAX_RECORD_ARRAYS],
 }
@@ -132,6 +139,7 @@ impl Objects {
             reported: Vec::new(),
             renewed: None,
             check_pace: CheckPace::default(),
+            history: None,
             record_arrays: [RecordArray::NONE; _],
         }
     }
@@ -217,7 +225,11 @@ impl Objects {
             return Err(Error::LimitReached { what, limit });
         };
         self.alive += 1;
-        Ok(self.renew(index))
+        let object = self.renew(index);
+        if let Some(history) = &mut self.history {
+            history.note(object, Some(self.free));
+        }
+        Ok(object)
     }
 
     pub(crate) fn destroy(&mut self, object: ObjectId) -> bool {
@@ -229,6 +241,9 @@ impl Objects {
         self.check_marks();
         self.pending.remove(&self.slots, object);
         self.alive -= 1;
+        if let Some(history) = &mut self.history {
+            history.note(object, None);
+        }
         let slot = self.renew(object.index() as u32);
         // A slot whose generations are used up is retired, so no handle ever comes back to life.
         if slot.generation() != 0 {
@@ -240,6 +255,10 @@ impl Objects {
 
     fn renew(&mut self, index: u32) -> ObjectId {
         let generation = self.slots[index as usize].generation().wrapping_add(1);
+        self.renew_to(index, generation)
+    }
+
+    fn renew_to(&mut self, index: u32, generation: u32) -> ObjectId {
         self.slots[index as usize].set_generation(generation);
         self.pending.has_news = true;
         if let Some(renewed) = &mut self.renewed {
@@ -299,13 +318,19 @@ impl Objects {
         !self.pending.is_empty() || self.slots.shared().is_some_and(SharedMarks::has_marks)
     }
 
-    /// Ends a pass: merges the other threads' marks with the tick thread's, and reports them.
-    pub(crate) fn collapse(&mut self) {
+    /// Makes all marks so far `pending`, also those of other threads.
+    #[inline]
+    pub(crate) fn gather_marks(&mut self) {
         if let Some(shared) = self.slots.shared() {
             shared.take_listed(|mark| self.pending.mark(&self.slots, mark));
             self.take_logged_marks();
         }
         self.check_marks();
+    }
+
+    /// Ends a pass: merges the other threads' marks with the tick thread's, and reports them.
+    pub(crate) fn collapse(&mut self) {
+        self.gather_marks();
         if self.check_pace.is_due(self.most_slots()) {
             self.check_invariants();
         }

@@ -4,14 +4,23 @@ use serde::{Deserialize, Serialize};
 
 use super::{DirtyMask, NO_SLOT, Objects};
 use crate::base::codec::bytes::StateError;
+use crate::base::object_id::ObjectId;
 use crate::base::rng::mix;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct StoredObjects {
     /// By slot.
     generations: Vec<u32>,
     /// In the order in which they will be used.
     free: Vec<u32>,
+}
+
+impl StoredObjects {
+    pub(crate) fn living(&self) -> impl Iterator<Item = ObjectId> {
+        let slots = (0..).zip(&self.generations);
+        (slots.map(|(index, &generation)| ObjectId::new(index, generation)))
+            .filter(|slot| slot.is_real())
+    }
 }
 
 impl Objects {

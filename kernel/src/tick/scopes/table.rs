@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::ScopeConfig;
 use super::owned::Owned;
 use crate::base::brand::Brand;
+use crate::base::codec::Digest;
 use crate::base::error::Error;
 use crate::base::ids::{ListenerId, RequestId, ScopeId};
 use crate::base::sorting::sort_by;
@@ -166,6 +167,26 @@ impl<W> Scopes<W> {
                 .collect(),
             places: open.into_iter().zip(1..).collect(),
         }
+    }
+
+    /// Of what `table` gives. It allocates only for more than 64 scopes.
+    pub(crate) fn digest(&self) -> postcard::Result<u64> {
+        let open = || self.by_path.values().filter_map(|&id| self.get(id));
+        let add = |hash, entry: &ScopeEntry<W>| {
+            Digest::of(hash, &(&entry.path, entry.audience, entry.is_loading))
+        };
+        let mut few = [None; 64];
+        if self.by_path.len() > few.len() {
+            return (self
+                .open_in_order()
+                .into_iter()
+                .filter_map(|id| self.get(id)))
+            .try_fold(0, add);
+        }
+        let few = &mut few[..self.by_path.len()];
+        (few.iter_mut().zip(open())).for_each(|(place, entry)| *place = Some(entry));
+        few.sort_unstable_by_key(|entry| entry.map(|entry| entry.serial));
+        few.iter().flatten().copied().try_fold(0, add)
     }
 
     fn open_in_order(&self) -> Vec<ScopeId> {

@@ -3,7 +3,13 @@
 //! A `Vec` per bucket would keep allocating for hours, as time reaches buckets never used before. The pool grows by
 //! blocks that never move, since copying a large one would stall a step for milliseconds.
 
+#[path = "buckets_history.rs"]
+mod history;
+
+pub(super) use history::BucketsThen;
+
 use crate::base::platform::prefetch;
+use crate::base::undo::UndoLog;
 use crate::erased::Spot;
 
 pub(super) const CHUNK_SPOTS: usize = 64;
@@ -42,6 +48,8 @@ pub(super) struct Buckets {
     free_chunk: u32,
     /// The chunks that are not the last of their buckets.
     full_chunks: usize,
+    /// There while the wheel has checkpoints.
+    log: Option<Box<UndoLog<history::FormerChunk>>>,
 }
 
 impl Buckets {
@@ -106,6 +114,9 @@ impl Buckets {
                 (self.pool).resize_with(blocks, || Box::new(Block([Spot::NULL; BLOCK_SPOTS])));
             }
             self.next_chunk.push(NONE);
+        }
+        if self.log.is_some() {
+            self.keep_chunk(self.free_chunk);
         }
         self.occupied[bucket / 64] |= 1 << (bucket % 64);
         let (chunk, bucket) = (self.free_chunk, &mut self.buckets[bucket]);

@@ -34,6 +34,12 @@ pub(super) struct ByObject {
     pub(super) in_slice: Vec<(ObjectId, TimerId)>,
 }
 
+impl ByObject {
+    pub(super) fn takes_notes(&self) -> bool {
+        self.room > 0
+    }
+}
+
 impl Timers {
     /// Tells the index, if there is one, of a timer that is new or whose payload may have changed.
     #[inline(always)]

@@ -7,7 +7,9 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::base::brand::Brand;
+use crate::base::codec::Digest;
 use crate::base::error::Error;
+use crate::base::name_key::name_key;
 
 /// The most that a timer's header can tell apart.
 pub(crate) const MAX_CLOCKS: usize = 64;
@@ -231,6 +233,25 @@ impl Clock {
         tidy.holds.retain(|&(_, count)| count > 0);
         tidy.is_held = !tidy.holds.is_empty();
         tidy
+    }
+
+    /// Allocates only if the holds differ.
+    pub(super) fn copy_from(&mut self, other: &Self) {
+        self.now = other.now;
+        self.speed = other.speed;
+        self.remainder = other.remainder;
+        self.is_held = other.is_held;
+        if self.holds != other.holds {
+            self.holds.clone_from(&other.holds);
+        }
+    }
+
+    pub(super) fn digest(&self) -> u64 {
+        let mut digest = Digest::new(name_key(&self.name));
+        let numbers = [self.speed.passes, self.speed.per, self.remainder].map(u64::from);
+        let holds = (self.holds()).flat_map(|(name, count)| [name_key(name), count.into()]);
+        ([self.now].into_iter().chain(numbers).chain(holds)).for_each(|word| digest.add(word));
+        digest.finish()
     }
 
     /// Whether one that was read from a file keeps the rules.

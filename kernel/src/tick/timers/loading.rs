@@ -1,6 +1,7 @@
 //! Reading stored clocks and timers, without trusting them, and putting them in place.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::sync::Arc;
 
 use super::clocks::Clock;
 use super::parking::ParkedTimers;
@@ -21,12 +22,14 @@ use crate::event::stored::ReadingAids;
 use crate::tick::core::Core;
 
 pub(crate) struct LoadedTimers {
-    store: Store,
-    next_order: u64,
+    pub(super) store: Store,
+    pub(super) next_order: u64,
     /// The timers that scopes own, each with its scope's place in the stored table.
-    scoped: Vec<(TimerId, u32)>,
-    ended: VecDeque<(TimerId, EndReason)>,
-    lots: BTreeMap<Box<str>, ParkedTimers>,
+    pub(super) scoped: Vec<(TimerId, u32)>,
+    pub(super) ended: VecDeque<(TimerId, EndReason)>,
+    pub(super) lots: BTreeMap<Box<str>, Arc<ParkedTimers>>,
+    /// It is of a snapshot, so the host is likely to want another store soon.
+    pub(super) is_a_copy: bool,
 }
 
 impl LoadedTimers {
@@ -286,10 +289,10 @@ impl Timers {
             };
             (
                 name,
-                ParkedTimers {
+                Arc::new(ParkedTimers {
                     parked_at: self.clocks().map(time_of).collect(),
                     timers,
-                },
+                }),
             )
         });
         Ok(LoadedTimers {
@@ -298,6 +301,7 @@ impl Timers {
             scoped,
             ended: cleanups,
             lots: lots.collect(),
+            is_a_copy: false,
         })
     }
 }
@@ -329,6 +333,9 @@ impl<W> Core<W> {
                 let name = kind.map(|kind| kind.name.clone()).unwrap_or_default();
                 self.report(Culprit::Timer { name }, message);
             }
+        }
+        if loaded.is_a_copy {
+            super::copying::keep_spare(&self.timers.spare_stores, old);
         }
     }
 

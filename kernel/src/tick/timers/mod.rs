@@ -9,8 +9,10 @@ mod cleanup;
 pub(crate) mod clocks;
 mod config;
 mod control;
+mod copying;
 mod expiry;
 mod firing;
+mod history;
 mod lateness;
 mod loading;
 mod near;
@@ -32,6 +34,7 @@ use bytemuck::{Pod, Zeroable};
 
 pub(crate) use cleanup::Cleanups;
 pub use config::{EndReason, EndedTimer, ExpiredTimer, Expiries, Expiry, TimerConfig};
+pub(crate) use copying::TimersCopy;
 pub(crate) use expiry::Callbacks;
 pub(crate) use firing::{Expirer, ExpiryCall};
 pub(crate) use loading::LoadedTimers;

@@ -286,6 +286,27 @@ impl Near {
         fronts.map(|timer| timer.timing.deadline).min()
     }
 
+    pub(super) fn copy_from(&mut self, other: &Self) {
+        self.heap.clone_from(&other.heap);
+        (self.queues.iter_mut().zip(&other.queues)).for_each(|(own, other)| own.copy_from(other));
+        self.reads_line = other.reads_line;
+        self.bound = other.bound;
+        self.pending = other.pending;
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        self.entries() * size_of::<Timer>()
+    }
+
+    /// Becoming near is no change that the store logs, so a rollback clears it and sets it anew.
+    pub(super) fn set_headers_near(&self, store: &mut Store, is_near: bool) {
+        for timer in (self.queues.iter().flat_map(SortedQueue::as_slice)).chain(&self.heap) {
+            if let Some((true, timing)) = store.peek_mut(timer.spot) {
+                timing.set_near(is_near);
+            }
+        }
+    }
+
     /// Drops the spent timers once they outnumber the rest.
     #[inline]
     pub(super) fn tidy(&mut self, store: &Store) {

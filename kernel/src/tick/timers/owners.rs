@@ -3,6 +3,9 @@
 //! A scope holds *entries* of the store, not timers, and keeps an entry when the timer in it ends. So ending a timer
 //! costs its scope nothing. Nor does starting one, unless the entry's last timer was another scope's.
 
+#[path = "owners_history.rs"]
+mod history;
+
 use super::{TimerId, Timers};
 use crate::base::ids::ScopeId;
 use crate::erased::PAGE_ENTRIES;
@@ -11,6 +14,7 @@ const PAGE_LEN: usize = PAGE_ENTRIES as usize;
 const ROOT_SLOT: u16 = 0;
 
 /// The owners of one page of the store.
+#[derive(Clone)]
 struct OwnerPage {
     /// The slot of a scope that holds some of the entries, and how many. If that is all, the table need not be read,
     /// which saves a large scope two cache misses for each timer.
@@ -20,6 +24,7 @@ struct OwnerPage {
     table: Option<Box<OwnerTable>>,
 }
 
+#[derive(Clone)]
 struct OwnerTable {
     /// Each entry's scope, by its slot. These are read most, so they lie apart from the places.
     slots: [u16; PAGE_LEN],
@@ -54,6 +59,7 @@ impl OwnerPage {
     }
 }
 
+#[derive(Clone)]
 struct Holding {
     scope: ScopeId,
     entries: Vec<u32>,
@@ -65,6 +71,8 @@ pub(crate) struct Owners {
     pages: Vec<OwnerPage>,
     /// By the scope's slot.
     holdings: Vec<Holding>,
+    /// There while changes are logged.
+    history: Option<Box<history::OwnerHistory>>,
 }
 
 impl Owners {
@@ -95,6 +103,10 @@ impl Owners {
 
     #[inline(never)]
     fn hand_over(&mut self, index: u32, scope: ScopeId) {
+        let former = self.scope_of(index);
+        if let Some(history) = &mut self.history {
+            history.log.push((index, former));
+        }
         let (old, new) = (self.slot_of(index), scope.slot());
         if old != ROOT_SLOT {
             let place = *self.place_of(index);
@@ -139,7 +151,19 @@ impl Owners {
         let holding = self.holdings.get_mut(usize::from(scope.slot()));
         let entries = holding.map(|holding| std::mem::take(&mut holding.entries));
         for index in entries.unwrap_or_default() {
+            if let Some(history) = &mut self.history {
+                history.log.push((index, scope));
+            }
             self.page_of(index).set_slot(index, ROOT_SLOT);
+        }
+    }
+
+    /// Without the history.
+    pub(super) fn copy(&self) -> Self {
+        Self {
+            pages: self.pages.clone(),
+            holdings: self.holdings.clone(),
+            history: None,
         }
     }
 

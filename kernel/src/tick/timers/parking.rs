@@ -1,5 +1,7 @@
 //! Timers that stand still: those of a scope that is loading, and those of a map that was left.
 
+use std::sync::Arc;
+
 use super::TimerId;
 use super::table::Timers;
 use super::timing::TimerStage;
@@ -21,6 +23,7 @@ pub enum TimeAway {
 }
 
 /// Timers that were parked together.
+#[derive(Clone, PartialEq, Eq)]
 pub(crate) struct ParkedTimers {
     /// Each clock's time when they were parked.
     pub(super) parked_at: Vec<u64>,
@@ -49,7 +52,7 @@ impl Timers {
     }
 
     pub(crate) fn take_lot(&mut self, name: &str) -> Result<ParkedTimers, Error> {
-        (self.lots.remove(name)).ok_or_else(|| {
+        (self.lots.remove(name).map(Arc::unwrap_or_clone)).ok_or_else(|| {
             names::unknown(
                 "set of parked timers",
                 name,
@@ -98,10 +101,10 @@ impl<W> Core<W> {
         let (parked_at, parked) = (timers.clocks().map(|clock| clock.now).collect(), ids.len());
         timers.lots.insert(
             name.into(),
-            ParkedTimers {
+            Arc::new(ParkedTimers {
                 parked_at,
                 timers: ids,
-            },
+            }),
         );
         Ok(parked)
     }

@@ -4,6 +4,7 @@ use std::any::Any;
 
 use super::bursts::fetch_together;
 use super::config::ObjectFinder;
+use super::history::Summing;
 use super::table::Repeat;
 use super::timing::{Store, TimerHeader};
 use crate::base::codec::bytes::StateError;
@@ -70,6 +71,7 @@ impl Period for Repeat {
 }
 
 /// What the store keeps behind a timer's header.
+#[derive(Clone)]
 pub(super) struct TimerData<R, P> {
     pub(super) repeat: R,
     pub(super) payload: P,
@@ -175,7 +177,7 @@ pub(super) enum StorePlace {
     Exactly(Key, Spot),
 }
 
-pub(super) trait Payloads: Send {
+pub(super) trait Payloads: Send + Sync {
     fn add_shelves(&self, store: &mut Store, has_cleanup: bool);
 
     /// `None` without a codec.
@@ -198,6 +200,9 @@ pub(super) trait Payloads: Send {
     ) -> Result<(), StateError>;
 
     fn copy(&self, store: &Store, key: Key) -> Option<Box<dyn Any + Send>>;
+
+    /// Runs the host's code.
+    fn sum(&self, summing: &Summing<'_>) -> postcard::Result<u64>;
 
     fn revive(
         &self,
@@ -251,6 +256,15 @@ impl<P: Clone + Send + 'static> Payloads for PayloadsOf<P> {
             Some((coder, (_, payload))) => coder.encode(payload, values, bytes),
             None => Ok(()),
         }
+    }
+
+    fn sum(&self, summing: &Summing<'_>) -> postcard::Result<u64> {
+        let coder = self.coder.as_ref();
+        [REPEATING, SCOPED]
+            .into_iter()
+            .try_fold(summing.shelf::<Once, P>(ONE_SHOT, coder)?, |sum, form| {
+                Ok(sum.wrapping_add(summing.shelf::<Repeat, P>(form, coder)?))
+            })
     }
 
     fn copy(&self, store: &Store, key: Key) -> Option<Box<dyn Any + Send>> {

@@ -83,6 +83,12 @@ impl SortedQueue {
         self.timers[self.next..][..timers.len()].copy_from_slice(timers);
     }
 
+    pub(super) fn copy_from(&mut self, other: &Self) {
+        other.as_slice().clone_into(&mut self.timers);
+        self.fetched = FetchedEnd::default();
+        self.next = 0;
+    }
+
     pub(super) fn retain(&mut self, is_kept: impl FnMut(&Timer) -> bool) {
         self.timers.drain(..std::mem::take(&mut self.next));
         self.timers.retain(is_kept);

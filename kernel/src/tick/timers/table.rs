@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::batches::DueList;
 use super::by_object::ByObject;
 use super::clocks::{Clock, ClockId, MAX_CLOCKS};
+use super::history::TimerHistory;
 use super::owners::Owners;
 use super::parking::ParkedTimers;
 use super::payloads::{Payloads, PayloadsOf, SHELVES_PER_KIND, TimerData, form_of};
@@ -46,6 +47,11 @@ impl Repeat {
         Ok(Self(period_nanos | u64::from(coalesces) << 63))
     }
 
+    #[inline(always)]
+    pub(super) fn bits(self) -> u64 {
+        self.0
+    }
+
     /// The periods that an expiry at `now` passes over, and the deadline after it.
     #[inline(always)]
     pub(super) fn next(self, due: u64, now: u64) -> (u64, u64) {
@@ -68,9 +74,20 @@ pub(super) struct KindInfo {
     pub(super) is_persistent: bool,
     pub(super) has_cleanup: bool,
     pub(super) has_objects: bool,
-    pub(super) payloads: Box<dyn Payloads>,
+    pub(super) payloads: Arc<dyn Payloads>,
     /// Empty but for a batched kind, while timers expire.
     pub(super) set_aside: DueList,
+}
+
+impl KindInfo {
+    pub(super) fn copy(&self) -> Self {
+        Self {
+            name: self.name.clone(),
+            payloads: self.payloads.clone(),
+            set_aside: DueList::default(),
+            ..*self
+        }
+    }
 }
 
 /// A clock with its timers.
@@ -100,7 +117,9 @@ pub(crate) struct Timers {
     pub(super) deferred: Vec<Key>,
     /// The ended timers whose cleanups are due.
     pub(super) ended: VecDeque<(TimerId, EndReason)>,
-    pub(super) lots: BTreeMap<Box<str>, ParkedTimers>,
+    pub(super) lots: BTreeMap<Box<str>, Arc<ParkedTimers>>,
+    pub(super) history: TimerHistory,
+    pub(super) spare_stores: Arc<super::copying::SpareStores>,
     pub(super) by_object: ByObject,
     check_pace: CheckPace,
 }
@@ -123,6 +142,8 @@ impl Timers {
             deferred: Vec::new(),
             ended: VecDeque::new(),
             lots: BTreeMap::new(),
+            history: TimerHistory::default(),
+            spare_stores: Arc::default(),
             by_object: ByObject::default(),
             check_pace: CheckPace::default(),
         };
@@ -221,7 +242,7 @@ impl Timers {
             is_persistent: config.is_persistent == Some(true),
             has_cleanup,
             has_objects: config.objects.is_some(),
-            payloads: Box::new(payloads),
+            payloads: Arc::new(payloads),
             set_aside: DueList::default(),
         });
         Ok(TimerKind {
@@ -453,8 +474,12 @@ impl Timers {
 
 impl Track {
     fn new(name: &str) -> Self {
+        Self::of(Clock::new(name.into()))
+    }
+
+    pub(super) fn of(clock: Clock) -> Self {
         Self {
-            clock: Clock::new(name.into()),
+            clock,
             horizon: 0,
             step_nanos: 0,
             has_objects: false,

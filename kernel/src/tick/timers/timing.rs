@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::clocks::ClockId;
 use super::wheel::GRANULE_BITS;
-use crate::erased::Slab;
+use crate::erased::{EntryMeta, Slab};
 
 /// Each timer's timing and payload.
 pub(crate) type Store = Slab<TimerHeader>;
@@ -33,6 +33,14 @@ pub(crate) struct TimerHeader {
     pub(super) deadline: u64,
     /// `| 63 ... order of creation ... 9 | 8 ... clock ... 3 | 2 stage 1 | is near: 0 |`
     bits: u64,
+}
+
+impl EntryMeta for TimerHeader {
+    #[inline(always)]
+    fn as_rolled_back(mut self) -> Self {
+        self.set_near(false);
+        self
+    }
 }
 
 impl TimerHeader {
@@ -92,6 +100,12 @@ impl TimerHeader {
     #[inline(always)]
     pub(super) fn mark_near_if(&mut self, is_near: bool) {
         self.bits |= u64::from(is_near) * IS_NEAR;
+    }
+
+    #[inline(always)]
+    pub(super) fn set_near(&mut self, is_near: bool) {
+        self.bits &= !IS_NEAR;
+        self.mark_near_if(is_near);
     }
 
     /// The time left at `now`, which is negative for a timer that is overdue.

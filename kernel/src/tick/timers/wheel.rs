@@ -13,11 +13,15 @@
 //! bucket is dropped when that is next moved. If such spots come to outnumber the timers, a few chunks are swept
 //! for each that is added.
 
+#[path = "wheel_history.rs"]
+mod history;
+
 use std::hint::select_unpredictable;
 
 use super::buckets::{Buckets, CHUNK_SPOTS};
 use super::near::{Near, SORT_LIMIT};
 use super::timing::{Store, TimerHeader, TimerStage};
+use crate::base::undo::Checkpoints;
 use crate::erased::Spot;
 
 pub(super) const GRANULE_BITS: u32 = 20;
@@ -48,6 +52,7 @@ pub(super) struct Wheel {
     pub(super) near: Near,
     /// By granule, the timers that are near though they are ahead of the cursor.
     early: Box<[u32]>,
+    checkpoints: Checkpoints<history::WheelThen>,
 }
 
 #[inline(always)]

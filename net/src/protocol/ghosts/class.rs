@@ -32,6 +32,10 @@ use crate::protocol::direction::Direction;
 /// let seen = ship.as_received(false)?;
 /// assert_eq!((seen.position, seen.ammunition), ([1.25, 0.0], 0));
 /// assert_eq!(Ship::AMMUNITION_MASK.0, 0b10);
+///
+/// // A write to it in a `Tracked` column is marked with this.
+/// let fired = Ship { ammunition: 6, ..ship.clone() };
+/// assert_eq!(tickwright::Marks::marks_since(&fired, &ship), Ship::AMMUNITION_MASK);
 /// # Ok::<(), tickwright_net::Malformed>(())
 /// ```
 pub trait Ghost: Default + Clone + Send + 'static {

@@ -10,6 +10,8 @@ mod world;
 
 use std::collections::BTreeSet;
 
+pub(super) use content::HandlersPart;
+pub(super) use in_flight::{EventsPart, RequestsPart};
 pub(crate) use tick::Streams;
 
 use super::KernelState;

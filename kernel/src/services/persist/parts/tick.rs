@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Extent, InstallTarget, StatePart};
 use crate::base::codec::bytes::StateError;
+use crate::base::codec::purpose::Purpose;
 use crate::base::rng::Rng;
 use crate::base::time::Tick;
 use crate::services::persist::capture::Capture;
@@ -88,12 +89,14 @@ impl<W: 'static> StatePart<W> for StepPart {
 
     fn install(self, state: &mut KernelState<'_, W>, _: &mut InstallTarget<'_, W>) {
         state.core.set_tick(self.tick);
+        state.core.newest_tick = Tick(0);
         state.core.has_begun = self.has_begun;
         state.core.paused = self.paused;
     }
 
     fn reset(state: &mut KernelState<'_, W>) {
         state.core.set_tick(Tick(0));
+        state.core.newest_tick = Tick(0);
     }
 
     fn take_mark(state: &mut KernelState<'_, W>) -> Option<Extent> {
@@ -161,12 +164,15 @@ impl<W: 'static> StatePart<W> for TimePart {
         if capture.extent < Extent::Timers {
             return Ok(());
         }
+        if capture.purpose == Purpose::Snapshot {
+            capture.snapshot.timers = Some(timers.copy(state.core.scopes.table())?);
+            return Ok(());
+        }
         capture.sections.add(name::TIMERS, &mut |values, bytes| {
-            let copies = &mut capture.snapshot.payload_copies;
             timers.write(
                 capture.purpose,
                 (&capture.scopes, &places),
-                copies,
+                &mut Vec::new(),
                 values,
                 bytes,
             )
@@ -174,15 +180,21 @@ impl<W: 'static> StatePart<W> for TimePart {
     }
 
     fn read(reading: &mut SectionReader<'_, W>) -> Result<Option<Self>, StateError> {
-        let (own, aids) = (&reading.core.timers, &reading.aids);
+        let (own, aids) = (&reading.core.timers, &mut reading.aids);
         let clocks =
             (reading.sections).read(name::CLOCKS, |cursor| own.read_clocks(cursor, aids))?;
         let Some(clocks) = clocks else {
             return Ok(None);
         };
-        let timers = reading.sections.read(name::TIMERS, |cursor| {
-            own.read(cursor, reading.purpose, &clocks, aids)
-        })?;
+        let timers = match &reading.copies.timers {
+            Some(copy) => Some(
+                StateError::catch(|| own.read_copy(copy, &clocks, aids))
+                    .map_err(|error| error.of("section", name::TIMERS))?,
+            ),
+            None => reading.sections.read(name::TIMERS, |cursor| {
+                own.read(cursor, reading.purpose, &clocks, aids)
+            })?,
+        };
         Ok(Some(Self { clocks, timers }))
     }
 
@@ -219,13 +231,22 @@ impl<W: 'static> StatePart<W> for ObjectsPart {
         _: &W,
         capture: &mut Capture<'_>,
     ) -> Result<(), StateError> {
-        capture
-            .sections
-            .put(name::OBJECTS, &state.core.objects.stored())
+        let stored = state.core.objects.stored();
+        if capture.purpose == Purpose::Snapshot {
+            capture.snapshot.objects = Some(stored);
+            return Ok(());
+        }
+        capture.sections.put(name::OBJECTS, &stored)
     }
 
     fn read(reading: &mut SectionReader<'_, W>) -> Result<Option<Self>, StateError> {
         let objects = &reading.core.objects;
+        if let Some(copy) = &reading.copies.objects {
+            let checked = objects
+                .check(copy.clone())
+                .map_err(|error| error.of("section", name::OBJECTS));
+            return Ok(Some(Self(checked?)));
+        }
         (reading.sections).read(name::OBJECTS, |cursor| {
             objects.check(cursor.take()?).map(Self)
         })

@@ -8,6 +8,7 @@ use crate::base::fault::Culprit;
 use crate::base::fault::contain;
 use crate::services::persist::KernelState;
 use crate::services::persist::capture::Capture;
+use crate::services::persist::native::NativeSection;
 use crate::services::persist::reading::SectionReader;
 use crate::services::persist::sections::HostSection;
 use crate::services::persist::sections::Install;
@@ -26,8 +27,24 @@ impl<W: 'static> StatePart<W> for WorldPart<W> {
         let is_wanted =
             |section: &&HostSection<W>| section.is_hashed || capture.purpose != Purpose::Hash;
         for section in state.schema.sections.iter().filter(is_wanted) {
+            let native = (capture.purpose == Purpose::Snapshot)
+                .then(|| StateError::catch(|| Ok(section.field.native_copy(world))));
+            if let Some(value) = native
+                .transpose()
+                .map_err(|error| error.of("section", &section.name))?
+                .flatten()
+            {
+                let (name, shape) = (section.name.clone(), section.words().into());
+                capture
+                    .snapshot
+                    .native_sections
+                    .push(NativeSection { name, shape, value });
+                continue;
+            }
             let mut write = |values: &mut Values, bytes: &mut Vec<u8>| {
-                section.field.encode(world, values, bytes)
+                section
+                    .field
+                    .encode(world, &state.core.objects, values, bytes)
             };
             (capture
                 .sections
@@ -43,16 +60,24 @@ impl<W: 'static> StatePart<W> for WorldPart<W> {
         }
         let mut installs = Vec::new();
         for own in reading.host_sections {
-            let install = StateError::catch(|| match reading.sections.take(&own.name) {
-                None => own.field.decode(None),
-                Some(stored) => {
-                    let (aids, name) = (&reading.aids, &own.name);
-                    let upgrade = match own.field.layout() {
-                        Some(layout) => aids.plan(name, &stored.shape, layout)?,
-                        None => aids.migrations.plan(name, &stored.shape, own.shape())?,
-                    };
-                    own.field.decode(Some(&upgrade.apply(&stored.bytes.0)?))
+            let install = StateError::catch(|| {
+                let native =
+                    (reading.copies.native_sections.iter()).find(|native| native.name == own.name);
+                if let Some(install) =
+                    native.and_then(|native| own.field.read_native(&*native.value))
+                {
+                    return Ok(install);
                 }
+                let converted = native.map(NativeSection::stored).transpose()?;
+                let Some(stored) = converted.as_ref().or(reading.sections.take(&own.name)) else {
+                    return own.field.decode(None);
+                };
+                let (aids, name) = (&reading.aids, &own.name);
+                let upgrade = match own.field.layout() {
+                    Some(layout) => aids.plan(name, &stored.shape, layout)?,
+                    None => aids.migrations.plan(name, &stored.shape, own.shape())?,
+                };
+                own.field.decode(Some(&upgrade.apply(&stored.bytes.0)?))
             });
             let install = install.map_err(|error| error.of("section", &own.name))?;
             installs.push((own.name.clone(), install));
@@ -63,7 +88,7 @@ impl<W: 'static> StatePart<W> for WorldPart<W> {
     fn install(self, state: &mut KernelState<'_, W>, target: &mut InstallTarget<'_, W>) {
         for (name, install) in self.0 {
             // It drops the old value, by the host's code.
-            if let Err(message) = contain(|| install(target.world)) {
+            if let Err(message) = contain(|| install(target.world, &state.core.objects)) {
                 state
                     .core
                     .fault(Culprit::Section { name: name.into() }, message);

@@ -33,7 +33,7 @@ pub(crate) struct Open {
 #[derive(Default)]
 pub(crate) struct Requests {
     open: OpenRequests,
-    pub(super) asked: u64,
+    pub(crate) asked: u64,
     epoch: u64,
     /// `None` once the kernel is shutting down.
     timeouts: Option<TimerKind<RequestId>>,

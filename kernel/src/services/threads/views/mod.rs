@@ -101,7 +101,9 @@ impl<V> Drop for ViewReader<V> {
 /// were created, destroyed or given a [mark that it follows](ViewConfig::marks) since that buffer was last filled.
 ///
 /// After a load, a restore, a reset or a replay they are all up to the last that has an object. A view that
-/// held any beyond that starts again as its `Default`.
+/// held any beyond that starts again as its `Default`. After a [rollback](crate::Kernel::roll_back) they include the slots
+/// of the objects that it ended, which the world's own arrays may no longer reach.
+#[derive(Clone)]
 pub struct Missing<'a> {
     slots: Slots<'a>,
     objects: &'a Objects,
@@ -201,7 +203,7 @@ pub(crate) fn add<W, V: Default + Send + Sync + 'static>(
 
 impl<V, F> ViewFiller<V, F> {
     fn note_changes(&mut self, objects: &Objects) {
-        (self.ledgers.iter_mut()).for_each(|ledger| ledger.missing.grow(objects.used_slots()));
+        (self.ledgers.iter_mut()).for_each(|ledger| ledger.missing.grow(objects.most_slots()));
         let mut note = |group: Group| {
             (self.ledgers.iter_mut()).for_each(|ledger| ledger.missing.insert(group))
         };

@@ -73,6 +73,7 @@ impl SlotSet {
 }
 
 /// In rising order.
+#[derive(Clone)]
 pub(super) struct Slots<'a> {
     words: &'a [u64],
     used: Ones<'a>,

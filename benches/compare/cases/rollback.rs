@@ -1,0 +1,246 @@
+//! A frame of rollback netcode: go back 8 steps, and run them again and one more, keeping and hashing each.
+//!
+//! Each object has 32 bytes and one timer. A step's input changes some objects at random. As many timers expire in it,
+//! and each starts again. The input differs each time that a step is run, as a corrected prediction does.
+
+use std::collections::VecDeque;
+use std::hint::black_box;
+
+use serde::{Deserialize, Serialize};
+use tickwright::{Checkpoint, Expiry, Kernel, ObjectId, Rng, Sections, Ticks, Tracked};
+
+use super::dirty::create_objects;
+use crate::contest::{Contender, Round, Scale, timed};
+use crate::peers;
+
+pub const STEPS_BACK: usize = 8;
+
+/// How many changes ahead both contenders fetch an object.
+pub const OBJECTS_AHEAD: usize = 24;
+
+pub type Body = [u64; 4];
+
+#[derive(Clone, Copy, Default)]
+pub struct Rules {
+    pub objects: u32,
+    /// In a step, of the objects and of the timers.
+    pub changing: u32,
+}
+
+impl Rules {
+    /// The steps that a timer takes on average.
+    fn period(self) -> u32 {
+        self.objects / self.changing
+    }
+
+    pub fn first_delay(self, timer: u32) -> u64 {
+        (1 + timer % self.period()).into()
+    }
+
+    /// Within a quarter of the period either way.
+    #[inline(always)]
+    pub fn next_delay(self, timer: u32, tick: u64) -> u64 {
+        let spread = self.period() / 4;
+        let dice = Rng::new(tick << 32 | u64::from(timer)).below(2 * spread + 1);
+        (self.period() - spread + dice).into()
+    }
+
+    /// The objects that an input changes, each with an amount.
+    #[inline(always)]
+    pub fn changes(self, input: u64) -> impl Iterator<Item = (usize, u64)> {
+        let mut rng = Rng::new(input);
+        (0..self.changing).map(move |nth| match self.changing == self.objects {
+            true => (nth as usize, input),
+            false => (rng.below(self.objects) as usize, input),
+        })
+    }
+}
+
+#[inline(always)]
+pub fn change(body: &mut Body, amount: u64) {
+    body[0] = body[0].wrapping_add(amount);
+    body[2] ^= body[0];
+}
+
+/// What the timers have done, whatever their order within a step.
+#[inline(always)]
+pub fn count_expiry(expiries: &mut u64, timer: u32, tick: u64) {
+    *expiries = expiries.wrapping_add(u64::from(timer + 1) * tick);
+}
+
+pub trait Session: 'static {
+    /// It keeps the state that it starts in.
+    fn start(rules: Rules) -> Self;
+
+    /// Runs a step, keeps the state, and returns its hash.
+    fn advance(&mut self, input: u64) -> u64;
+
+    /// To the state `STEPS_BACK` steps ago.
+    fn go_back(&mut self);
+
+    /// It is not timed.
+    fn checksum(&self) -> u64;
+}
+
+pub fn checksum<'a>(bodies: impl Iterator<Item = &'a Body>, expiries: u64) -> u64 {
+    bodies.fold(expiries, |sum, body| {
+        sum.rotate_left(1) ^ body[0].wrapping_add(body[2])
+    })
+}
+
+pub fn contenders(objects: u32, changing: u32, scale: Scale) -> Vec<Contender> {
+    let shrink = scale.pick(1, objects / 1000);
+    let rules = Rules {
+        objects: objects / shrink,
+        changing: changing / shrink,
+    };
+    let frames = scale.pick(if objects > 100_000 { 4 } else { 30 }, 2);
+    vec![
+        contender::<Ours>("tickwright", rules, frames),
+        contender::<peers::rollback::Copies>("copies", rules, frames),
+    ]
+}
+
+fn contender<S: Session>(name: &'static str, rules: Rules, frames: usize) -> Contender {
+    let (mut session, mut inputs) = (S::start(rules), Rng::new(6));
+    (0..100).for_each(|_| _ = session.advance(inputs.next_u64()));
+    Contender::new(name, move |_| {
+        let mut frame = || {
+            session.go_back();
+            (0..=STEPS_BACK).for_each(|_| _ = black_box(session.advance(inputs.next_u64())));
+        };
+        // The other contender has had the cache, as it would not in a game.
+        frame();
+        let time = timed(|| (0..frames).for_each(|_| frame()));
+        Round::micros_each(time, frames, session.checksum())
+    })
+}
+
+#[derive(Sections, Default)]
+struct World {
+    bodies: Tracked<Body>,
+    expiries: u64,
+    #[section(skip)]
+    input: u64,
+}
+
+/// The timers run on a world that counts their expiries in `expiries`.
+fn with_timers<W: 'static>(
+    rules: Rules,
+    expiries: impl Fn(&mut W) -> &mut u64 + Send + 'static,
+) -> Kernel<W> {
+    // More are due in a step than the default cap lets expire.
+    let builder = Kernel::builder().timer_cap(4 * rules.changing);
+    let mut kernel = builder.build().expect("a valid cap");
+    let kind = kernel.add_timer_kind("effect", move |cx, timer: Expiry<u32>| {
+        let (number, tick) = (*timer.payload, cx.tick().0);
+        count_expiry(expiries(cx.world), number, tick);
+        assert!((cx.schedule(timer.kind, Ticks(rules.next_delay(number, tick)), number)).is_ok());
+    });
+    let kind = kind.expect("the first kind");
+    for timer in 0..rules.objects {
+        (kernel.schedule(kind, Ticks(rules.first_delay(timer)), timer)).expect("room for it");
+    }
+    kernel
+}
+
+struct Ours {
+    kernel: Kernel<World>,
+    world: World,
+    checkpoints: VecDeque<Checkpoint>,
+}
+
+impl Session for Ours {
+    fn start(rules: Rules) -> Self {
+        let mut kernel = with_timers(rules, |world: &mut World| &mut world.expiries);
+        kernel.add_sections().expect("two names");
+        let objects = create_objects(&mut kernel, rules.objects as usize);
+        let mut world = World {
+            bodies: objects
+                .iter()
+                .map(|&object| (object, Body::default()))
+                .collect(),
+            ..World::default()
+        };
+        let mut picked = Vec::<(ObjectId, u64)>::new();
+        let input = move |cx: &mut tickwright::Context<'_, World>| {
+            picked.extend(
+                (rules.changes(cx.world.input)).map(|(index, amount)| (objects[index], amount)),
+            );
+            for (turn, &(object, amount)) in picked.iter().enumerate() {
+                (picked.get(turn + OBJECTS_AHEAD).iter())
+                    .for_each(|later| cx.world.bodies.prefetch(later.0));
+                change(&mut cx.world.bodies[object], amount);
+            }
+            picked.clear();
+        };
+        kernel.add_module("input", input).expect("the first module");
+        let checkpoints = [kernel.checkpoint(&mut world).expect("a checkpoint")].into();
+        Self {
+            kernel,
+            world,
+            checkpoints,
+        }
+    }
+
+    fn advance(&mut self, input: u64) -> u64 {
+        let Self {
+            kernel,
+            world,
+            checkpoints,
+        } = self;
+        world.input = input;
+        kernel.step(world, kernel.period());
+        let hash = kernel.running_hash(world).expect("a hash").value();
+        if checkpoints.len() > STEPS_BACK {
+            checkpoints.pop_front();
+        }
+        checkpoints.push_back(kernel.checkpoint(world).expect("a checkpoint"));
+        hash
+    }
+
+    fn go_back(&mut self) {
+        self.checkpoints.truncate(1);
+        (self.kernel.roll_back(&mut self.world, self.checkpoints[0])).expect("it is recent");
+    }
+
+    fn checksum(&self) -> u64 {
+        checksum(
+            self.world.bodies.iter().map(|(_, body)| body),
+            self.world.expiries,
+        )
+    }
+}
+
+#[derive(Sections, Default, Serialize, Deserialize)]
+struct PlainWorld {
+    bodies: Vec<Body>,
+    expiries: u64,
+}
+
+/// A snapshot and a restore of that world, held in a plain section.
+pub fn by_snapshot(scale: Scale) -> Vec<Contender> {
+    let objects = scale.pick(100_000, 1000);
+    let rules = Rules {
+        objects,
+        changing: objects / 100,
+    };
+    let mut kernel = with_timers(rules, |world: &mut PlainWorld| &mut world.expiries);
+    kernel.add_sections().expect("two names");
+    let mut rng = Rng::new(6);
+    let bodies = create_objects(&mut kernel, objects as usize).into_iter();
+    let mut world = PlainWorld {
+        bodies: bodies.map(|_| [(); 4].map(|()| rng.next_u64())).collect(),
+        expiries: 0,
+    };
+    vec![Contender::new("tickwright", move |_| {
+        kernel.step(&mut world, kernel.period());
+        let time = timed(|| {
+            for _ in 0..4 {
+                let snapshot = kernel.snapshot(&world).expect("a snapshot");
+                kernel.restore(&mut world, &snapshot).expect("its own");
+            }
+        });
+        Round::micros_each(time, 4, checksum(world.bodies.iter(), world.expiries))
+    })]
+}

@@ -1,0 +1,305 @@
+//! A number for a value, the same on every platform, with no bytes made on the way.
+//!
+//! A running hash digests a few words for each change, which is too little for XXH3 to get up to speed. Peers compare
+//! these numbers, so the function is written out here and must not change.
+
+use postcard::{Error, Result};
+use serde::ser::{self, Serialize, Serializer};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::encoder::is_a_hash_table;
+
+/// Digits of pi.
+const START: u64 = 0x243f_6a88_85a3_08d3;
+const MULTIPLIER: u64 = 0xa409_3822_299f_31d1;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Digest(u64);
+
+impl Digest {
+    #[inline(always)]
+    pub(crate) fn new(first_word: u64) -> Self {
+        let mut digest = Self(START);
+        digest.add(first_word);
+        digest
+    }
+
+    #[inline(always)]
+    pub(crate) fn add(&mut self, word: u64) {
+        let product = u128::from(self.0 ^ word) * u128::from(MULTIPLIER);
+        self.0 = product as u64 ^ (product >> 64) as u64;
+    }
+
+    /// Digests are summed, so the last word is stirred once more.
+    #[inline(always)]
+    pub(crate) fn finish(mut self) -> u64 {
+        self.add(START);
+        self.0
+    }
+
+    /// Of a value that belongs to something, such as an object.
+    #[inline(always)]
+    pub(crate) fn of<T: Serialize + ?Sized>(owner: u64, value: &T) -> Result<u64> {
+        let mut digest = Self::new(owner);
+        value.serialize(&mut digest).map(|()| digest.finish())
+    }
+
+    #[inline(always)]
+    fn begin(&mut self, word: u64) -> Result<&mut Self> {
+        self.add(word);
+        Ok(self)
+    }
+
+    #[inline(always)]
+    fn begin_list(&mut self, len: Option<usize>) -> Result<&mut Self> {
+        self.begin(len.ok_or(Error::SerializeSeqLengthUnknown)? as u64)
+    }
+}
+
+macro_rules! one_word {
+    ($($method:ident($value:ident: $type:ty) $word:expr;)*) => {$(
+        #[inline(always)]
+        fn $method(self, $value: $type) -> Result<()> {
+            self.begin($word).map(drop)
+        }
+    )*};
+}
+
+impl<'d> Serializer for &'d mut Digest {
+    type Ok = ();
+    type Error = Error;
+    type SerializeSeq = Self;
+    type SerializeMap = MapEntries<'d>;
+    type SerializeTuple = Self;
+    type SerializeTupleStruct = Self;
+    type SerializeTupleVariant = Self;
+    type SerializeStruct = Self;
+    type SerializeStructVariant = Self;
+
+    one_word! {
+        serialize_bool(value: bool) value.into();
+        serialize_i8(value: i8) value as u64;
+        serialize_i16(value: i16) value as u64;
+        serialize_i32(value: i32) value as u64;
+        serialize_i64(value: i64) value as u64;
+        serialize_u8(value: u8) value.into();
+        serialize_u16(value: u16) value.into();
+        serialize_u32(value: u32) value.into();
+        serialize_u64(value: u64) value;
+        serialize_f32(value: f32) value.to_bits().into();
+        serialize_f64(value: f64) value.to_bits();
+        serialize_char(value: char) value.into();
+        serialize_str(value: &str) xxh3_64(value.as_bytes());
+        serialize_bytes(value: &[u8]) xxh3_64(value);
+    }
+
+    #[inline]
+    fn serialize_i128(self, value: i128) -> Result<()> {
+        self.serialize_u128(value as u128)
+    }
+
+    #[inline]
+    fn serialize_u128(self, value: u128) -> Result<()> {
+        self.begin(value as u64)?
+            .serialize_u64((value >> 64) as u64)
+    }
+
+    #[inline(always)]
+    fn is_human_readable(&self) -> bool {
+        false
+    }
+
+    #[inline]
+    fn serialize_none(self) -> Result<()> {
+        self.serialize_bool(false)
+    }
+
+    #[inline]
+    fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Result<()> {
+        value.serialize(self.begin(1)?)
+    }
+
+    #[inline]
+    fn serialize_unit(self) -> Result<()> {
+        Ok(())
+    }
+
+    #[inline]
+    fn serialize_unit_struct(self, _: &'static str) -> Result<()> {
+        Ok(())
+    }
+
+    #[inline]
+    fn serialize_unit_variant(self, _: &'static str, index: u32, _: &'static str) -> Result<()> {
+        self.serialize_u32(index)
+    }
+
+    #[inline]
+    fn serialize_newtype_struct<T: Serialize + ?Sized>(
+        self,
+        _: &'static str,
+        value: &T,
+    ) -> Result<()> {
+        value.serialize(self)
+    }
+
+    #[inline]
+    fn serialize_newtype_variant<T: Serialize + ?Sized>(
+        self,
+        _: &'static str,
+        index: u32,
+        _: &'static str,
+        value: &T,
+    ) -> Result<()> {
+        value.serialize(self.begin(index.into())?)
+    }
+
+    #[inline]
+    fn serialize_tuple(self, _: usize) -> Result<Self> {
+        Ok(self)
+    }
+
+    #[inline]
+    fn serialize_tuple_struct(self, _: &'static str, _: usize) -> Result<Self> {
+        Ok(self)
+    }
+
+    #[inline]
+    fn serialize_tuple_variant(
+        self,
+        _: &'static str,
+        index: u32,
+        _: &'static str,
+        _: usize,
+    ) -> Result<Self> {
+        self.begin(index.into())
+    }
+
+    #[inline]
+    fn serialize_struct(self, _: &'static str, _: usize) -> Result<Self> {
+        Ok(self)
+    }
+
+    #[inline]
+    fn serialize_struct_variant(
+        self,
+        _: &'static str,
+        index: u32,
+        _: &'static str,
+        _: usize,
+    ) -> Result<Self> {
+        self.begin(index.into())
+    }
+
+    #[inline]
+    fn serialize_seq(self, len: Option<usize>) -> Result<Self> {
+        self.begin_list(len)
+    }
+
+    /// A map that writes itself by hand does not show its type, and may be a hash table.
+    #[inline]
+    fn serialize_map(self, len: Option<usize>) -> Result<MapEntries<'d>> {
+        Ok(MapEntries {
+            whole: self.begin_list(len)?,
+            entry: Digest::new(0),
+            sum: 0,
+        })
+    }
+
+    #[inline]
+    fn collect_seq<I: IntoIterator<Item: Serialize>>(self, all: I) -> Result<()> {
+        let mut all = all.into_iter();
+        let (least, most) = all.size_hint();
+        self.begin_list(most.filter(|&most| most == least))?;
+        if !is_a_hash_table::<I>() {
+            return all.try_for_each(|item| item.serialize(&mut *self));
+        }
+        let add = |sum: u64, item| Digest::of(0, &item).map(|digest| sum.wrapping_add(digest));
+        self.serialize_u64(all.try_fold(0, add)?)
+    }
+
+    #[inline]
+    fn collect_map<K: Serialize, V: Serialize, I: IntoIterator<Item = (K, V)>>(
+        self,
+        all: I,
+    ) -> Result<()> {
+        self.collect_seq(all)
+    }
+}
+
+/// Sums its entries' digests, so that their order does not count.
+pub(crate) struct MapEntries<'d> {
+    whole: &'d mut Digest,
+    entry: Digest,
+    sum: u64,
+}
+
+impl ser::SerializeMap for MapEntries<'_> {
+    type Ok = ();
+    type Error = Error;
+
+    fn serialize_key<T: Serialize + ?Sized>(&mut self, key: &T) -> Result<()> {
+        self.entry = Digest::new(0);
+        key.serialize(&mut self.entry)
+    }
+
+    fn serialize_value<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<()> {
+        value.serialize(&mut self.entry)?;
+        self.sum = self.sum.wrapping_add(self.entry.finish());
+        Ok(())
+    }
+
+    fn end(self) -> Result<()> {
+        self.whole.serialize_u64(self.sum)
+    }
+}
+
+macro_rules! parts_in_order {
+    ($($name:ident::$method:ident($($field_name:ty)?)),*) => {$(
+        impl ser::$name for &mut Digest {
+            type Ok = ();
+            type Error = Error;
+
+            #[inline(always)]
+            fn $method<T: Serialize + ?Sized>(&mut self, $(_: $field_name,)? value: &T) -> Result<()> {
+                value.serialize(&mut **self)
+            }
+
+            #[inline(always)]
+            fn end(self) -> Result<()> {
+                Ok(())
+            }
+        }
+    )*};
+}
+
+parts_in_order!(
+    SerializeSeq::serialize_element(),
+    SerializeTuple::serialize_element(),
+    SerializeTupleStruct::serialize_field(),
+    SerializeTupleVariant::serialize_field(),
+    SerializeStruct::serialize_field(&'static str),
+    SerializeStructVariant::serialize_field(&'static str)
+);
+
+#[cfg(test)]
+mod tests {
+    use std::collections::{HashMap, HashSet};
+
+    use super::*;
+
+    #[test]
+    fn the_order_of_a_hash_table_does_not_count_and_that_of_a_list_does() {
+        let pairs = || (0..100_u32).map(|key| (key, key * key));
+        let [one, other] = [HashMap::<_, _>::from_iter(pairs()), pairs().rev().collect()];
+        assert_eq!(Digest::of(0, &one), Digest::of(0, &other));
+        assert_ne!(Digest::of(0, &vec![1, 2]), Digest::of(0, &vec![2, 1]));
+    }
+
+    #[test]
+    fn small_changes_to_two_values_never_cancel_in_their_sum() {
+        let digest = |owner: u64, value: u64| Digest::of(owner, &value).unwrap();
+        let sums = (0..1 << 16).map(|n| digest(1, n >> 8).wrapping_add(digest(2, n & 255)));
+        assert_eq!(HashSet::<_>::from_iter(sums).len(), 1 << 16);
+    }
+}

@@ -1,0 +1,144 @@
+//! What each part of the state keeps its past in.
+//!
+//! A part has a stack of [`Checkpoints`] for what is small, and an [`UndoLog`] for what is large. All parts take and
+//! drop their checkpoints together, so a rollback names its own by how many are newer.
+
+use std::collections::VecDeque;
+use std::mem::needs_drop;
+
+use crate::base::fault::contain;
+
+/// What changed things were before, oldest first. A record's *place* counts all that were ever before it.
+pub(crate) struct UndoLog<R> {
+    records: VecDeque<R>,
+    first_place: u64,
+}
+
+impl<R> Default for UndoLog<R> {
+    fn default() -> Self {
+        Self {
+            records: VecDeque::new(),
+            first_place: 0,
+        }
+    }
+}
+
+impl<R> UndoLog<R> {
+    /// The place of the next record.
+    #[inline]
+    pub(crate) fn end(&self) -> u64 {
+        self.first_place + self.records.len() as u64
+    }
+
+    #[inline(always)]
+    pub(crate) fn push(&mut self, record: R) {
+        self.records.push_back(record);
+    }
+
+    /// Leaves `records` empty.
+    #[inline]
+    pub(crate) fn append(&mut self, records: &mut Vec<R>) {
+        self.records.extend(records.drain(..));
+    }
+
+    /// The newest record, unless it is before `place`.
+    #[inline(always)]
+    pub(crate) fn pop_from(&mut self, place: u64) -> Option<R> {
+        (self.end() > place).then(|| self.records.pop_back())?
+    }
+
+    /// The record that is so many before the newest.
+    #[inline(always)]
+    pub(crate) fn behind_newest(&self, records: usize) -> Option<&R> {
+        (self.records).get(self.records.len().wrapping_sub(records + 1))
+    }
+
+    #[inline]
+    pub(crate) fn since(&self, place: u64) -> impl ExactSizeIterator<Item = &R> {
+        self.records.range(self.count_before(place)..)
+    }
+
+    pub(crate) fn iter_mut(&mut self) -> impl Iterator<Item = &mut R> {
+        self.records.iter_mut()
+    }
+
+    pub(crate) fn forget_before(&mut self, place: u64) {
+        let count = self.count_before(place);
+        self.first_place += count as u64;
+        let forgotten = self.records.drain(..count);
+        if needs_drop::<R>() {
+            forgotten.for_each(drop_copy);
+        }
+    }
+
+    /// Without what the records own.
+    pub(crate) fn bytes(&self) -> usize {
+        self.records.len() * size_of::<R>()
+    }
+
+    fn count_before(&self, place: u64) -> usize {
+        (place.saturating_sub(self.first_place) as usize).min(self.records.len())
+    }
+}
+
+/// Drops a value of the host's that is no part of the present state. A panic has been printed, and harms nothing.
+#[inline(always)]
+pub(crate) fn drop_copy<T>(value: T) {
+    if needs_drop::<T>() {
+        let _ = contain(|| drop(value));
+    }
+}
+
+/// What a part was at each checkpoint, oldest first. The buffers of those that are dropped are used again.
+pub(crate) struct Checkpoints<S> {
+    kept: VecDeque<S>,
+    spare: Vec<S>,
+}
+
+impl<S> Default for Checkpoints<S> {
+    fn default() -> Self {
+        Self {
+            kept: VecDeque::new(),
+            spare: Vec::new(),
+        }
+    }
+}
+
+impl<S> Checkpoints<S> {
+    /// The caller overwrites all of it.
+    pub(crate) fn add(&mut self) -> &mut S
+    where
+        S: Default,
+    {
+        let place = self.kept.len();
+        self.kept.push_back(self.spare.pop().unwrap_or_default());
+        &mut self.kept[place]
+    }
+
+    /// Drops the newest few, and returns the one before those.
+    pub(crate) fn back_to(&mut self, newer: usize) -> Option<&mut S> {
+        let len = self.kept.len().saturating_sub(newer);
+        // In reverse, so that each comes back in the place that it had, where its buffers fit.
+        self.spare.extend(self.kept.drain(len..).rev());
+        self.kept.back_mut()
+    }
+
+    /// Returns the oldest that is left.
+    pub(crate) fn keep_newest(&mut self, count: usize) -> Option<&S> {
+        let older = self.kept.len().saturating_sub(count);
+        self.spare.extend(self.kept.drain(..older));
+        self.kept.front()
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.kept.len()
+    }
+
+    pub(crate) fn iter(&self) -> impl DoubleEndedIterator<Item = &S> {
+        self.kept.iter()
+    }
+
+    pub(crate) fn iter_mut(&mut self) -> impl Iterator<Item = &mut S> {
+        self.kept.iter_mut()
+    }
+}

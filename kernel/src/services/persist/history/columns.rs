@@ -1,0 +1,283 @@
+//! The sections that hold a value for each object, and so cost only what has changed.
+
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use crate::base::codec::bytes::StateError;
+use crate::base::fault::{Culprit, contain};
+use crate::base::object_id::ObjectId;
+use crate::tick::core::Core;
+use crate::tick::objects::{DirtyMask, Objects, RecordArray};
+use crate::tick::tracked::{ColumnHistory, MarksFn, Tracked};
+
+/// Gives a world's column.
+pub(crate) struct ColumnPlace<W, T> {
+    pub(crate) get: fn(&W) -> &Tracked<T>,
+    pub(crate) get_mut: fn(&mut W) -> &mut Tracked<T>,
+}
+
+/// What the end of a pass has found.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum PassNews {
+    /// At most the values of destroyed objects have gone.
+    None,
+    Written,
+    /// A column is not the one that it was, so its past is unknown.
+    Replaced,
+}
+
+/// The end of a pass, as a section sees it.
+pub(crate) struct PassEnd<'a> {
+    pub(super) objects: &'a mut Objects,
+    pub(super) created: &'a [ObjectId],
+    pub(super) destroyed: &'a [ObjectId],
+    /// A section that follows a new column gives it the next.
+    pub(super) last_badge: &'a mut u64,
+    /// The marks are about to be reported, or the history is about to be used.
+    pub(super) is_final: bool,
+    /// Records that have changed with no mark.
+    pub(super) unmarked: &'a mut Vec<ObjectId>,
+}
+
+impl PassEnd<'_> {
+    pub(super) fn new_badge(&mut self) -> u64 {
+        *self.last_badge += 1;
+        *self.last_badge
+    }
+}
+
+/// All its methods may run the host's code. Those from `hash` on are for when a pass has just ended.
+pub(crate) trait ObjectSection<W>: Send {
+    fn records(&self, _world: &W) -> Option<RecordArray> {
+        None
+    }
+
+    /// Whether the object has marks that the kernel has yet to be told of.
+    fn is_written(&self, _world: &W, _object: ObjectId) -> bool {
+        false
+    }
+
+    /// For an object that is being destroyed.
+    fn hide(&self, _world: &W, _object: ObjectId) {}
+
+    fn end_pass(&mut self, world: &mut W, end: &mut PassEnd<'_>) -> PassNews;
+
+    /// Forgets all that it knows of the world.
+    fn let_go(&mut self);
+
+    fn hash(&mut self, world: &mut W, objects: &Objects) -> Result<u64, StateError>;
+
+    fn hash_afresh(&self, world: &W, objects: &Objects) -> Result<u64, StateError>;
+
+    fn checkpoint(&mut self, world: &mut W, objects: &Objects);
+
+    /// The objects are as they were then.
+    fn roll_back(&mut self, world: &mut W, newer: usize, objects: &mut Objects);
+
+    fn keep_newest(&mut self, checkpoints: usize);
+
+    fn forget_history(&mut self);
+
+    fn history_bytes(&self) -> usize;
+}
+
+pub(crate) struct TrackedSection<W, T> {
+    place: ColumnPlace<W, T>,
+    history: ColumnHistory<T>,
+    has_followed: bool,
+}
+
+impl<W, T: Clone + Serialize> TrackedSection<W, T> {
+    pub(crate) fn new(place: ColumnPlace<W, T>, marks: Option<MarksFn<T>>) -> Self {
+        Self {
+            place,
+            history: ColumnHistory::new(marks),
+            has_followed: false,
+        }
+    }
+}
+
+impl<W, T: Clone + Serialize + Send> ObjectSection<W> for TrackedSection<W, T> {
+    fn records(&self, world: &W) -> Option<RecordArray> {
+        Some((self.place.get)(world).records())
+    }
+
+    fn is_written(&self, world: &W, object: ObjectId) -> bool {
+        (self.place.get)(world).is_written(object)
+    }
+
+    fn hide(&self, world: &W, object: ObjectId) {
+        (self.place.get)(world).hide(object);
+    }
+
+    fn end_pass(&mut self, world: &mut W, end: &mut PassEnd<'_>) -> PassNews {
+        let column = (self.place.get_mut)(world);
+        if !self.history.follows(column) {
+            self.history.follow(column, end.new_badge(), end.objects);
+            match std::mem::replace(&mut self.has_followed, true) {
+                // Any object may have had a value in the old one.
+                true => end.objects.mark_all(),
+                false => {
+                    (column.iter()).for_each(|(object, _)| end.objects.mark(object, DirtyMask::ALL))
+                }
+            }
+            return PassNews::Replaced;
+        }
+        let has_writes = ColumnHistory::has_writes(column);
+        if has_writes || !end.destroyed.is_empty() {
+            ColumnHistory::drop_the_dead(column, end.destroyed, end.objects);
+            self.history.mark_writes(column, end.objects);
+            self.history.end_pass(column);
+        }
+        if has_writes {
+            PassNews::Written
+        } else {
+            PassNews::None
+        }
+    }
+
+    fn let_go(&mut self) {
+        self.history.let_go();
+    }
+
+    fn hash(&mut self, world: &mut W, _: &Objects) -> Result<u64, StateError> {
+        self.history.hash((self.place.get_mut)(world))
+    }
+
+    fn hash_afresh(&self, world: &W, objects: &Objects) -> Result<u64, StateError> {
+        let values = (self.place.get)(world).iter();
+        ColumnHistory::<T>::hash_afresh(values.filter(|&(object, _)| objects.is_alive(object)))
+    }
+
+    fn checkpoint(&mut self, world: &mut W, _: &Objects) {
+        self.history.checkpoint((self.place.get_mut)(world));
+    }
+
+    fn roll_back(&mut self, world: &mut W, newer: usize, objects: &mut Objects) {
+        (self.history).roll_back((self.place.get_mut)(world), newer, |history, now, then| {
+            history.mark_undone(now, then, objects);
+        });
+    }
+
+    fn keep_newest(&mut self, checkpoints: usize) {
+        self.history.keep_newest(checkpoints);
+    }
+
+    fn forget_history(&mut self) {
+        self.history.forget();
+    }
+
+    fn history_bytes(&self) -> usize {
+        self.history.bytes()
+    }
+}
+
+/// In the order in which they were added.
+pub(crate) struct ObjectSections<W> {
+    pub(super) all: Vec<(Arc<str>, Box<dyn ObjectSection<W>>)>,
+    /// Since the last pass ended.
+    created: Vec<ObjectId>,
+    destroyed: Vec<ObjectId>,
+    last_badge: u64,
+}
+
+impl<W> ObjectSections<W> {
+    pub(crate) fn new() -> Self {
+        Self {
+            all: Vec::new(),
+            created: Vec::new(),
+            destroyed: Vec::new(),
+            last_badge: 0,
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.all.is_empty()
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.all.len()
+    }
+
+    /// A panic gives no array, and is no fault.
+    pub(crate) fn records(&self, world: &W) -> impl Iterator<Item = RecordArray> {
+        (self.all.iter()).filter_map(|(_, section)| contain(|| section.records(world)).ok()?)
+    }
+
+    pub(crate) fn note_created(&mut self, object: ObjectId) {
+        self.created.push(object);
+    }
+}
+
+impl<W> Core<W> {
+    pub(crate) fn add_object_section(&mut self, name: &str, section: Box<dyn ObjectSection<W>>) {
+        let sections = &mut self.services.object_sections;
+        // No other kernel's columns have these badges.
+        sections.last_badge |= u64::from(self.brand.bits()) << u32::BITS;
+        sections.all.push((name.into(), section));
+    }
+
+    /// Shows the tap an object that is about to be destroyed, and then takes its values away.
+    #[inline(never)]
+    pub(crate) fn see_off_with_values(&mut self, world: &W, object: ObjectId) {
+        if !self.objects.is_alive(object) {
+            return;
+        }
+        if self.services.tapping.is_open() {
+            let mut sections = self.services.object_sections.all.iter();
+            if sections.any(|(_, section)| section.is_written(world, object)) {
+                self.objects.unwatched().mark(object, DirtyMask::ALL);
+            }
+            self.see_off(world, object);
+        }
+        let sections = &mut self.services.object_sections;
+        (sections.all.iter()).for_each(|(_, section)| section.hide(world, object));
+        sections.destroyed.push(object);
+    }
+
+    /// Turns what has been written into marks, and into history if there is any.
+    pub(super) fn end_pass(&mut self, world: &mut W, is_final: bool) -> PassNews {
+        let (mut news, mut unmarked) = (PassNews::None, Vec::new());
+        for index in 0..self.services.object_sections.len() {
+            let sections = &mut self.services.object_sections;
+            let (name, section) = &mut sections.all[index];
+            let end = &mut PassEnd {
+                objects: self.objects.unwatched(),
+                created: &sections.created,
+                destroyed: &sections.destroyed,
+                last_badge: &mut sections.last_badge,
+                is_final,
+                unmarked: &mut unmarked,
+            };
+            match contain(|| section.end_pass(world, end)) {
+                Ok(found) if unmarked.is_empty() => news = news.max(found),
+                Ok(_) => {
+                    let (name, others) = (name.clone(), unmarked.len() - 1);
+                    let message = format!(
+                        "the record of {:?} has changed with no mark, as have {others} more",
+                        unmarked[0]
+                    );
+                    self.report(Culprit::Section { name }, message);
+                    unmarked.clear();
+                }
+                Err(message) => {
+                    self.fail_object_section(index, message);
+                    news = PassNews::Replaced;
+                }
+            }
+        }
+        self.services.object_sections.created.clear();
+        self.services.object_sections.destroyed.clear();
+        news
+    }
+
+    /// The host's code has panicked in it.
+    pub(super) fn fail_object_section(&mut self, index: usize, message: String) {
+        let (name, section) = &mut self.services.object_sections.all[index];
+        section.let_go();
+        let name = name.clone();
+        self.fault(Culprit::Section { name }, message);
+    }
+}

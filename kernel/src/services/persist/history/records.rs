@@ -1,0 +1,195 @@
+//! Records that the host keeps in a layout of its own, and marks by hand.
+//!
+//! A mark comes after the old record is gone. So while there is a history, the kernel keeps a copy of the records in a
+//! column, and brings that up to date from the marks.
+
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::columns::{ObjectSection, PassEnd, PassNews};
+use crate::base::codec::bytes::StateError;
+use crate::base::codec::{Coder, Digest, Layout, Values};
+use crate::base::object_id::ObjectId;
+use crate::services::persist::sections::{Install, SectionField};
+use crate::tick::objects::Objects;
+use crate::tick::tracked::{ColumnHistory, Tracked};
+
+/// How many records a debug build compares with their copies at the end of a pass.
+const CHECKS_PER_PASS: usize = 4096;
+
+type Read<W, T> = dyn Fn(&W, ObjectId) -> Option<T> + Send + Sync;
+type Write<W, T> = dyn Fn(&mut W, ObjectId, Option<T>) + Send + Sync;
+
+pub(crate) struct RecordAccess<W, T> {
+    pub(crate) read: Box<Read<W, T>>,
+    pub(crate) write: Box<Write<W, T>>,
+}
+
+impl<W, T> RecordAccess<W, T> {
+    fn read_all(&self, world: &W, objects: &Objects) -> impl Iterator<Item = (ObjectId, T)> {
+        (objects.living()).filter_map(|object| Some((object, (self.read)(world, object)?)))
+    }
+}
+
+/// Stores them as a column is stored, so a later build may change from the one to the other.
+pub(crate) struct RecordsField<W, T> {
+    pub(crate) access: Arc<RecordAccess<W, T>>,
+    pub(crate) coder: Coder<Tracked<T>>,
+}
+
+impl<W: 'static, T: Clone + 'static> SectionField<W> for RecordsField<W, T> {
+    fn layout(&self) -> Option<&Layout> {
+        Some(&self.coder.layout)
+    }
+
+    fn encode(
+        &self,
+        world: &W,
+        objects: &Objects,
+        values: &mut Values,
+        bytes: &mut Vec<u8>,
+    ) -> Result<(), StateError> {
+        values.be_the_whole_section();
+        (self.coder).encode(
+            &self.access.read_all(world, objects).collect(),
+            values,
+            bytes,
+        )
+    }
+
+    /// A state that lacks the section has no records.
+    fn decode(&self, bytes: Option<&[u8]>) -> Result<Install<W>, StateError> {
+        let stored = bytes.map(|bytes| self.coder.decode(bytes)).transpose()?;
+        let access = self.access.clone();
+        Ok(Box::new(move |world, present_objects| {
+            (present_objects.living()).for_each(|object| (access.write)(world, object, None));
+            for (object, record) in stored.into_iter().flat_map(Tracked::into_values) {
+                (access.write)(world, object, Some(record));
+            }
+        }))
+    }
+}
+
+pub(crate) struct RecordSection<W, T> {
+    access: Arc<RecordAccess<W, T>>,
+    /// Empty unless there is a history.
+    copies: Tracked<T>,
+    history: ColumnHistory<T>,
+    /// The slots that may have changed since the last final pass, beside the marked ones.
+    renewed: Vec<ObjectId>,
+    next_checked: usize,
+}
+
+impl<W, T: Clone + Serialize> RecordSection<W, T> {
+    pub(crate) fn new(access: Arc<RecordAccess<W, T>>) -> Self {
+        Self {
+            access,
+            copies: Tracked::new(),
+            history: ColumnHistory::new(None),
+            renewed: Vec::new(),
+            next_checked: 0,
+        }
+    }
+
+    fn start(&mut self, world: &W, objects: &Objects) {
+        if !self.history.is_kept() {
+            self.copies = self.access.read_all(world, objects).collect();
+            self.history.follow(&mut self.copies, 1, objects);
+        }
+    }
+
+    /// Returns whether the copy was out of date. A rollback's own marks lead here too, and must log nothing.
+    fn copy(&mut self, world: &W, index: usize, objects: &Objects) -> bool {
+        let record = (objects.owner_of(index))
+            .and_then(|object| Some((object, (self.access.read)(world, object)?)));
+        let record = record.as_ref().map(|(object, record)| (*object, record));
+        let digest = |(object, record): (ObjectId, &T)| Digest::of(object.to_bits(), record).ok();
+        let [old, new] = [self.copies.at(index), record].map(|slot| slot.map(digest));
+        let differs = old != new || new == Some(None);
+        if differs {
+            self.copies.copy_to_slot(index, record);
+        }
+        differs
+    }
+
+    fn find_unmarked(&mut self, world: &W, end: &mut PassEnd<'_>) {
+        let slots = end.objects.used_slots();
+        for _ in 0..slots.min(CHECKS_PER_PASS) {
+            self.next_checked = (self.next_checked + 1) % slots;
+            if self.copy(world, self.next_checked, end.objects) {
+                end.unmarked.extend(end.objects.owner_of(self.next_checked));
+            }
+        }
+    }
+}
+
+impl<W, T: Clone + Serialize + Send> ObjectSection<W> for RecordSection<W, T> {
+    fn end_pass(&mut self, world: &mut W, end: &mut PassEnd<'_>) -> PassNews {
+        if !self.history.is_kept() {
+            return PassNews::None;
+        }
+        self.renewed.extend(end.created.iter().chain(end.destroyed));
+        if end.is_final {
+            while let Some(object) = self.renewed.pop() {
+                self.copy(world, object.index(), end.objects);
+            }
+            end.objects.gather_marks();
+            for change in end.objects.pending() {
+                self.copy(world, change.object.index(), end.objects);
+            }
+            if cfg!(debug_assertions) {
+                self.find_unmarked(world, end);
+            }
+            self.history.end_pass(&mut self.copies);
+        }
+        PassNews::None
+    }
+
+    fn let_go(&mut self) {
+        self.forget_history();
+    }
+
+    fn hash(&mut self, world: &mut W, objects: &Objects) -> Result<u64, StateError> {
+        self.start(world, objects);
+        self.history.hash(&mut self.copies)
+    }
+
+    fn hash_afresh(&self, world: &W, objects: &Objects) -> Result<u64, StateError> {
+        ColumnHistory::<T>::hash_afresh(self.access.read_all(world, objects))
+    }
+
+    fn checkpoint(&mut self, world: &mut W, objects: &Objects) {
+        self.start(world, objects);
+        self.history.checkpoint(&mut self.copies);
+    }
+
+    fn roll_back(&mut self, world: &mut W, newer: usize, objects: &mut Objects) {
+        let write = &self.access.write;
+        (self.history).roll_back(&mut self.copies, newer, |history, now, then| {
+            history.mark_undone(now, then, objects);
+            if let Some((object, _)) =
+                now.filter(|(object, _)| then.is_none_or(|(other, _)| other != *object))
+            {
+                write(world, object, None);
+            }
+            if let Some((object, record)) = then {
+                write(world, object, Some(record.clone()));
+            }
+        });
+    }
+
+    fn keep_newest(&mut self, checkpoints: usize) {
+        self.history.keep_newest(checkpoints);
+    }
+
+    fn forget_history(&mut self) {
+        self.history.forget();
+        crate::base::undo::drop_copy(std::mem::take(&mut self.copies));
+        self.renewed.clear();
+    }
+
+    fn history_bytes(&self) -> usize {
+        self.history.bytes()
+    }
+}

@@ -1,0 +1,260 @@
+//! Going back to a checkpoint.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use super::small::{ScopesThen, SmallParts};
+use super::{Checkpoint, cause};
+use crate::base::codec::bytes::StateError;
+use crate::base::codec::purpose::Purpose;
+use crate::base::error::Error;
+use crate::base::fault::Culprit;
+use crate::base::ids::ScopeId;
+use crate::base::object_id::ObjectId;
+use crate::services::events::Restored;
+use crate::services::persist::parts::{
+    EventsPart, HandlersPart, InstallTarget, RequestsPart, StatePart,
+};
+use crate::services::persist::{KernelState, Snapshot};
+use crate::tick::context::Context;
+
+/// What a [rollback](crate::Kernel::roll_back) has done to the objects. Both lists are in the order of the slots.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Rollback<'a> {
+    /// Those that had been destroyed since the checkpoint, and live again.
+    pub made: &'a [ObjectId],
+    /// Those that had been created since, and are gone. A later step may give the same handles to other objects.
+    pub ended: &'a [ObjectId],
+}
+
+impl super::History {
+    pub(crate) fn last_rollback(&self) -> Rollback<'_> {
+        Rollback {
+            made: &self.lives.made,
+            ended: &self.lives.ended,
+        }
+    }
+}
+
+/// The parts that a checkpoint holds as a snapshot does, read and checked.
+struct ReadParts {
+    handlers: Option<HandlersPart>,
+    in_flight: Option<(EventsPart, RequestsPart)>,
+}
+
+impl<W: 'static> KernelState<'_, W> {
+    pub(crate) fn roll_back(&mut self, world: &mut W, checkpoint: Checkpoint) -> Result<(), Error> {
+        if !self.core.brand.admits(checkpoint.brand) {
+            return Err(Error::Foreign { what: "checkpoint" });
+        }
+        let newer = self.find_running(world, checkpoint)?;
+        self.before_lending(world);
+        self.workers.wait_for_lockstep();
+        let newer = match self.prepare_by_callbacks(world, newer)? {
+            true => self.find_running(world, checkpoint)?,
+            false => newer,
+        };
+
+        let mut checkpoints = std::mem::take(&mut self.history.checkpoints);
+        let then = checkpoints.iter().rev().nth(newer);
+        let read = then.map(|then| self.read_parts(then)).transpose();
+        let undone = read.map(|read| {
+            let both = read.zip(checkpoints.back_to(newer));
+            both.map_or(Ok(()), |(read, then)| self.undo(world, then, read, newer))
+        });
+        self.history.checkpoints = checkpoints;
+        let undone = (undone.map_err(Error::cannot_load)?).and(
+            self.with_object_sections(|section, objects| section.roll_back(world, newer, objects)),
+        );
+        if undone.is_err() {
+            self.forget_history(cause::REPLACED);
+        }
+
+        self.core.attention = true;
+        let restored = || Restored {
+            is_from_a_save: false,
+            lost_cvars: Vec::new(),
+        };
+        (self.dispatcher).deliver_if_heard(&mut Context::new(world, self.core), None, restored);
+        self.core.timers.free_cancelled();
+        self.close_if_halted();
+        undone.and(
+            self.check_running(Purpose::Snapshot)
+                .map_err(Error::cannot_load),
+        )
+    }
+
+    /// Ends the pass, and returns how many checkpoints are newer.
+    fn find_running(&mut self, world: &mut W, checkpoint: Checkpoint) -> Result<usize, Error> {
+        self.end_host_pass(world);
+        match self.core.halted {
+            true => Err(Error::ShutDown),
+            false => self.history.find(checkpoint),
+        }
+    }
+
+    /// Does what needs the host's callbacks, which may change anything. Returns whether there was any such thing.
+    fn prepare_by_callbacks(&mut self, world: &mut W, newer: usize) -> Result<bool, Error> {
+        self.dispatcher.renew_endings();
+        let has_sent = self.has_waiting_events()
+            && (self.dispatcher).send_waiting(&mut Context::new(world, self.core));
+        let then = self.history.checkpoints.iter().rev().nth(newer);
+        let scopes = (then.and_then(|then| then.scopes.clone()))
+            .filter(|then| !then.are_the_open_ones(&self.core.scopes));
+        if let Some(scopes) = &scopes {
+            self.bring_back_scopes(world, scopes)
+                .map_err(Error::cannot_load)?;
+        }
+        self.take_writes(world);
+        self.core.feed_tap_before_replacing(world);
+        Ok(has_sent || scopes.is_some())
+    }
+
+    /// Has the host open the scopes that have ended since, and ends those that have been opened.
+    fn bring_back_scopes(&mut self, world: &mut W, then: &ScopesThen) -> Result<(), StateError> {
+        self.ask_for_scopes(world, &then.rows);
+        self.check_running(Purpose::Snapshot)?;
+        let mut wanted = Vec::new();
+        for ((path, audience, _), &old) in then.rows.iter().zip(&then.ids[1..]) {
+            let found = self.core.scopes.find(path, audience);
+            let new =
+                found.ok_or_else(|| StateError::from(Self::SCOPE_NOT_OPENED).of("scope", path))?;
+            if new != old {
+                self.rename_scope(old, new);
+            }
+            wanted.push(new);
+        }
+        let cx = &mut Context::new(world, self.core);
+        let is_wanted = HashSet::<_>::from_iter(&wanted);
+        for scope in
+            (cx.core.scopes.table().places.into_keys()).filter(|scope| !is_wanted.contains(scope))
+        {
+            cx.core.timers.disown(scope);
+            cx.end_scope(scope);
+        }
+        self.dispatcher.end_doomed_scopes(cx);
+        for (&scope, (.., is_loading)) in wanted.iter().zip(&then.rows) {
+            self.core.scopes.set_loading(scope, *is_loading);
+        }
+        self.core.scopes.reorder(&wanted);
+        Ok(())
+    }
+
+    /// The older checkpoints know the scope by its old id too.
+    fn rename_scope(&mut self, old: ScopeId, new: ScopeId) {
+        self.core.timers.owners.rename(old, new);
+        for scopes in (self.history.checkpoints.iter_mut()).filter_map(|then| then.scopes.as_mut())
+        {
+            if let Some(place) = scopes.ids.iter().position(|&id| id == old) {
+                Arc::make_mut(scopes).ids[place] = new;
+            }
+        }
+    }
+
+    fn read_parts(&mut self, then: &SmallParts) -> Result<ReadParts, StateError> {
+        let handlers = match &then.handlers {
+            Some(handlers) => self.read_snapshot(handlers, HandlersPart::read)?,
+            None if self.core.services.handlers.book.is_in_use() => {
+                self.read_snapshot(&Snapshot::default(), HandlersPart::read)?
+            }
+            None => None,
+        };
+        let in_flight = (then.in_flight.as_ref()).map(|in_flight| {
+            self.read_snapshot(in_flight, |it| {
+                Ok(EventsPart::read(it)?.zip(RequestsPart::read(it)?))
+            })
+        });
+        let in_flight = in_flight.transpose()?.flatten();
+        Ok(ReadParts {
+            handlers,
+            in_flight,
+        })
+    }
+
+    /// All but the sections that are kept by object. Only a plain section can fail.
+    fn undo(
+        &mut self,
+        world: &mut W,
+        then: &SmallParts,
+        mut read: ReadParts,
+        newer: usize,
+    ) -> Result<(), Error> {
+        let scopes = then.scopes.as_ref().map_or(&[][..], |scopes| &scopes.ids);
+        let target = &mut InstallTarget {
+            world,
+            scopes,
+            purpose: Purpose::Snapshot,
+        };
+        if let Some((events, _)) = &mut read.in_flight {
+            events.prepare(self);
+        }
+        self.undo_tick(then, newer);
+        let sections = self.undo_plain_sections(target.world, then);
+        if let Some(data) = then.data.clone() {
+            crate::base::undo::drop_copy(self.core.services.data.install(data));
+        }
+        #[cfg(feature = "tables")]
+        self.files.clone_from(&then.files);
+        if let Some(handlers) = read.handlers {
+            handlers.install(self, target);
+        }
+        if let Some(cvars) = then.cvars.as_ref().filter(|cvars| !self.has_cvars(cvars)) {
+            self.core.services.cvars.install(cvars.to_vec());
+        }
+        match read.in_flight {
+            Some((events, requests)) => {
+                events.install(self, target);
+                requests.install(self, target);
+            }
+            None => self.drop_all_in_flight(then.requests_asked),
+        }
+        self.core.services.tapping.note_rollback();
+        sections
+    }
+
+    fn undo_tick(&mut self, then: &SmallParts, newer: usize) {
+        let core = &mut **self.core;
+        core.newest_tick = core.newest_tick.max(core.tick);
+        core.set_tick(then.tick);
+        core.has_begun = then.has_begun;
+        core.paused = then.paused;
+        if let Some((own, modules)) = then.streams.split_first() {
+            core.rng = own.clone();
+            self.modules.set_streams_in_order(&core.seed, modules);
+        }
+        core.objects.roll_back(newer, &mut self.history.lives);
+        let scopes = &core.scopes;
+        (core.timers).roll_back(newer, &|scope| scopes.is_open(scope), &|scope| {
+            scopes.path_of(scope)
+        });
+    }
+
+    fn undo_plain_sections(&mut self, world: &mut W, then: &SmallParts) -> Result<(), Error> {
+        let mut outcome = Ok(());
+        for (section, copy) in self.schema.sections.iter().zip(&then.sections) {
+            if section.by_object.is_none()
+                && let Err(error) =
+                    StateError::catch(|| section.field.put_back(world, &self.core.objects, copy))
+            {
+                let name = section.name.as_str().into();
+                self.core.fault(Culprit::Section { name }, error.0.clone());
+                outcome = Err(Error::cannot_load(error.of("section", &section.name)));
+            }
+        }
+        outcome
+    }
+
+    fn drop_all_in_flight(&mut self, requests_asked: u64) {
+        if self.has_any_in_flight() {
+            EventsPart::reset(self);
+            RequestsPart::reset(self);
+        }
+        if self.core.services.requests.asked != requests_asked {
+            // The ids are about to mean other requests.
+            self.core.drop_requests();
+            self.core.scopes.forget_requests();
+            self.core.services.requests.asked = requests_asked;
+        }
+    }
+}

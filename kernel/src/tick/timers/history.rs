@@ -1,0 +1,293 @@
+//! The timers' past, for rolling back and for the running hash.
+//!
+//! The store, the owners and each wheel keep their own. A wheel goes back to just what it was, so a rollback places no
+//! timer, and leaves no spot of the undone steps behind.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+
+use super::clocks::Clock;
+use super::owners::Owners;
+use super::parking::ParkedTimers;
+use super::payloads::{Period, SCOPED, SHELVES_PER_KIND, TimerData};
+use super::table::{Repeat, Timers};
+use super::timing::{Store, TimerHeader};
+use super::{EndReason, TimerId};
+use crate::base::codec::bytes::StateError;
+use crate::base::codec::{Coder, Digest};
+use crate::base::ids::ScopeId;
+use crate::base::name_key::name_key;
+use crate::base::undo::Checkpoints;
+use crate::erased::{EntryView, Key};
+
+/// Gives the path of a scope that has not ended.
+pub(crate) type PathOf<'a> = &'a dyn Fn(ScopeId) -> Arc<str>;
+
+#[derive(Default)]
+struct TimersThen {
+    next_order: u64,
+    sum: Option<u64>,
+    clocks: Vec<Clock>,
+    ended: VecDeque<(TimerId, EndReason)>,
+    lots: BTreeMap<Box<str>, Arc<ParkedTimers>>,
+}
+
+#[derive(Default)]
+pub(super) struct TimerHistory {
+    checkpoints: Checkpoints<TimersThen>,
+    /// Of the timers' digests, as the last pass ended. `None` until it is asked for.
+    sum: Option<u64>,
+    /// The scopes that owned timers as the last pass ended, by their slots, with the keys of their paths.
+    scope_keys: Vec<(ScopeId, u64)>,
+    /// During a rollback, the timers that the index by object must hear of.
+    restored: Vec<Key>,
+}
+
+/// Works out what one kind's timers add to the sum.
+pub(super) struct Summing<'a> {
+    store: &'a Store,
+    owners: &'a Owners,
+    scope_keys: &'a [(ScopeId, u64)],
+    path_of: PathOf<'a>,
+    kind: u32,
+    kind_key: u64,
+    /// Otherwise it is only what this pass has changed.
+    is_afresh: bool,
+}
+
+impl Summing<'_> {
+    pub(super) fn shelf<R: Period, P: 'static>(
+        &self,
+        form: u32,
+        coder: Option<&Coder<P>>,
+    ) -> postcard::Result<u64> {
+        let (shelf, mut sum) = (self.kind * SHELVES_PER_KIND + form, 0_u64);
+        match self.is_afresh {
+            true => (self.store.views(shelf)).try_for_each(|timer| {
+                sum = sum.wrapping_add(self.digest::<R, P>(Some(timer), form, coder, false)?);
+                Ok(())
+            }),
+            false => self.store.each_change(shelf, |before, now| {
+                sum = sum.wrapping_sub(self.digest::<R, P>(before, form, coder, true)?);
+                sum = sum.wrapping_add(self.digest::<R, P>(now, form, coder, false)?);
+                Ok(())
+            }),
+        }
+        .map(|()| sum)
+    }
+
+    #[inline(always)]
+    fn digest<R: Period, P>(
+        &self,
+        timer: Option<EntryView<'_, TimerHeader, TimerData<R, P>>>,
+        form: u32,
+        coder: Option<&Coder<P>>,
+        is_former: bool,
+    ) -> postcard::Result<u64> {
+        let Some(timer) = timer else { return Ok(0) };
+        let mut digest = Digest::new(self.kind_key ^ bytemuck::cast::<_, u64>(timer.key));
+        // The payload comes first, so that the rest is digested in registers.
+        if let Some(coder) = coder {
+            coder.digest(&timer.value.payload, &mut digest)?;
+        }
+        digest.add(timer.meta.deadline);
+        digest.add(timer.meta.order() << 2 | timer.meta.stage() as u64);
+        digest.add(u64::from(timer.generation) << 2 | u64::from(form));
+        if R::MAY_REPEAT {
+            digest.add(Repeat::bits(timer.value.repeat.get()));
+        }
+        if R::MAY_REPEAT && form == SCOPED {
+            digest.add(self.scope_key(timer.key.index(), is_former));
+        }
+        Ok(digest.finish())
+    }
+
+    fn scope_key(&self, index: u32, is_former: bool) -> u64 {
+        let former = is_former
+            .then(|| self.owners.former_scope_of(index))
+            .flatten();
+        let scope = former.unwrap_or_else(|| self.owners.scope_of(index));
+        match self.scope_keys.get(usize::from(scope.slot())) {
+            Some(&(known, key)) if known == scope => key,
+            _ => name_key(&(self.path_of)(scope)),
+        }
+    }
+}
+
+impl Timers {
+    /// False also if a payload's `clone` has panicked since the history began.
+    pub(crate) fn has_history(&self) -> bool {
+        self.store.has_history()
+    }
+
+    fn start_history(&mut self) {
+        self.store.start_history();
+        self.owners.start_history();
+    }
+
+    /// Brings the hash up to date. Call it between two steps, before the other methods here.
+    pub(crate) fn end_pass(&mut self, path_of: PathOf<'_>) {
+        self.free_cancelled();
+        self.owners.sort_changes();
+        if let Some(sum) = self.history.sum {
+            // If a payload refuses, the next hash is made afresh and says so.
+            let changes = self.sum_of(false, path_of).ok();
+            self.history.sum = changes.map(|changes| sum.wrapping_add(changes));
+        }
+        self.store.end_pass();
+        self.owners.end_pass();
+        self.learn_scope_keys(path_of);
+    }
+
+    /// A scope may have ended by the time that its timers leave the sum.
+    fn learn_scope_keys(&mut self, path_of: PathOf<'_>) {
+        let keys = &mut self.history.scope_keys;
+        for (slot, scope) in self.owners.holders().enumerate() {
+            let learn = || (scope, name_key(&path_of(scope)));
+            match keys.get_mut(slot) {
+                None => keys.push(learn()),
+                Some(known) if known.0 != scope => *known = learn(),
+                Some(_) => {}
+            }
+        }
+    }
+
+    fn sum_of(&self, is_afresh: bool, path_of: PathOf<'_>) -> Result<u64, StateError> {
+        (0..)
+            .zip(&self.kinds)
+            .try_fold(0_u64, |sum, (index, kind)| {
+                let summing = Summing {
+                    store: &self.store,
+                    owners: &self.owners,
+                    scope_keys: if is_afresh {
+                        &[]
+                    } else {
+                        &self.history.scope_keys
+                    },
+                    path_of,
+                    kind: index,
+                    kind_key: name_key(&kind.name),
+                    is_afresh,
+                };
+                let part = StateError::catch(|| Ok(kind.payloads.sum(&summing)?));
+                Ok(sum.wrapping_add(part.map_err(|error| error.of("timer kind", &kind.name))?))
+            })
+    }
+
+    pub(crate) fn hash(&mut self, path_of: PathOf<'_>) -> Result<u64, StateError> {
+        self.start_history();
+        let sum = (self.history.sum).map_or_else(|| self.sum_of(true, path_of), Ok)?;
+        self.history.sum = Some(sum);
+        self.hash_with(sum)
+    }
+
+    pub(crate) fn hash_afresh(&self, path_of: PathOf<'_>) -> Result<u64, StateError> {
+        self.hash_with(self.sum_of(true, path_of)?)
+    }
+
+    fn hash_with(&self, sum: u64) -> Result<u64, StateError> {
+        let mut hash = Digest::of(sum, &(self.next_order, &self.ended))?;
+        for (name, lot) in &self.lots {
+            hash = Digest::of(hash, &(name, lot.parked_at.get(..Clock::BUILT_IN.len())))?;
+        }
+        Ok(hash)
+    }
+
+    /// A clock that was added and keeps real time does not count.
+    pub(crate) fn hash_of_clocks(&self) -> u64 {
+        let real = &self.tracks[0].clock;
+        let counts = |&(index, clock): &(usize, &Clock)| {
+            index < Clock::BUILT_IN.len() || !clock.keeps_time_with(real)
+        };
+        (self.clocks().enumerate().filter(counts))
+            .fold(0, |sum, (_, clock)| sum.wrapping_add(clock.digest()))
+    }
+
+    pub(crate) fn checkpoint(&mut self) {
+        self.start_history();
+        self.store.checkpoint();
+        self.owners.checkpoint();
+        let then = self.history.checkpoints.add();
+        then.next_order = self.next_order;
+        then.sum = self.history.sum;
+        then.ended.clone_from(&self.ended);
+        if then.lots != self.lots {
+            then.lots = self.lots.clone();
+        }
+        for (index, track) in self.tracks.iter_mut().enumerate() {
+            match then.clocks.get_mut(index) {
+                Some(clock) => clock.copy_from(&track.clock),
+                None => then.clocks.push(track.clock.clone()),
+            }
+            if track.wheel.is_in_use() {
+                track.wheel.checkpoint();
+            }
+        }
+    }
+
+    /// The scopes that were open at the checkpoint are open.
+    pub(crate) fn roll_back(
+        &mut self,
+        newer: usize,
+        is_open: &dyn Fn(ScopeId) -> bool,
+        path_of: PathOf<'_>,
+    ) {
+        let Some(then) = self.history.checkpoints.back_to(newer) else {
+            return;
+        };
+        self.next_order = then.next_order;
+        self.history.sum = then.sum;
+        self.ended.clone_from(&then.ended);
+        if self.lots != then.lots {
+            self.lots = then.lots.clone();
+        }
+        for (index, track) in self.tracks.iter_mut().enumerate() {
+            match then.clocks.get(index) {
+                Some(clock) => track.clock.copy_from(clock),
+                None => track.clock = Clock::new(track.clock.name.clone()),
+            }
+            track.horizon = track.clock.now;
+            track.wheel.near.set_headers_near(&mut self.store, false);
+        }
+        let restored = self
+            .by_object
+            .takes_notes()
+            .then_some(&mut self.history.restored);
+        (self.store).roll_back(newer, restored);
+        while let Some(key) = self.history.restored.pop() {
+            self.note_objects(key);
+        }
+        self.owners.roll_back(newer, is_open);
+        self.learn_scope_keys(path_of);
+        let mut wheels = self.tracks.iter_mut().map(|track| &mut track.wheel);
+        // A wheel that has been started since has no such checkpoint.
+        if !wheels.all(|wheel| !wheel.is_in_use() || wheel.roll_back(newer, &mut self.store)) {
+            self.rebuild_wheels();
+        }
+    }
+
+    /// So that a scope which a rollback ends runs no cleanup of its timers.
+    pub(crate) fn disown(&mut self, scope: ScopeId) {
+        self.owners.forget(scope);
+        self.ended.clear();
+    }
+
+    pub(crate) fn keep_newest(&mut self, checkpoints: usize) {
+        self.history.checkpoints.keep_newest(checkpoints);
+        self.store.keep_newest(checkpoints);
+        self.owners.keep_newest(checkpoints);
+        (self.tracks.iter_mut()).for_each(|track| track.wheel.keep_newest(checkpoints));
+    }
+
+    pub(crate) fn forget_history(&mut self) {
+        self.history = TimerHistory::default();
+        self.store.forget_history();
+        self.owners.forget_history();
+        (self.tracks.iter_mut()).for_each(|track| track.wheel.forget_history());
+    }
+
+    pub(crate) fn history_bytes(&self) -> usize {
+        let wheels = self.tracks.iter().map(|track| track.wheel.history_bytes());
+        self.store.history_bytes() + self.owners.history_bytes() + wheels.sum::<usize>()
+    }
+}

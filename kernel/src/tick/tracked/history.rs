@@ -1,0 +1,275 @@
+//! The kernel's side of a column: it ends each pass, and turns the writes into marks, a hash and an undo log.
+
+use serde::Serialize;
+
+use super::{ColumnSlot, FormerValue, NO_PASS, Tracked};
+use crate::base::codec::Digest;
+use crate::base::codec::bytes::StateError;
+use crate::base::object_id::ObjectId;
+use crate::base::undo::{Checkpoints, UndoLog, drop_copy};
+use crate::tick::objects::{DirtyMask, Objects};
+
+/// How many records before its turn a rollback fetches a slot.
+const UNDONE_AHEAD: usize = 24;
+
+/// As [`Marks::marks_since`](super::Marks::marks_since).
+pub(crate) type MarksFn<T> = fn(&T, &T) -> DirtyMask;
+
+#[derive(Default)]
+struct ColumnThen {
+    place: u64,
+    sum: Option<u64>,
+}
+
+pub(crate) struct ColumnHistory<T> {
+    marks: Option<MarksFn<T>>,
+    /// That of the column which it follows.
+    badge: u64,
+    log: UndoLog<FormerValue<T>>,
+    checkpoints: Checkpoints<ColumnThen>,
+    /// Of the values' digests, as the last pass ended. `None` until it is asked for.
+    sum: Option<u64>,
+}
+
+impl<T: Clone + Serialize> ColumnHistory<T> {
+    pub(crate) fn new(marks: Option<MarksFn<T>>) -> Self {
+        Self {
+            marks,
+            badge: 0,
+            log: UndoLog::default(),
+            checkpoints: Checkpoints::default(),
+            sum: None,
+        }
+    }
+
+    pub(crate) fn follows(&self, column: &Tracked<T>) -> bool {
+        self.badge == column.badge && self.badge != 0
+    }
+
+    /// The next column that it sees is a new one.
+    pub(crate) fn let_go(&mut self) {
+        self.badge = 0;
+    }
+
+    /// Starts on a column of which nothing is known, and drops the values of objects that are gone.
+    pub(crate) fn follow(&mut self, column: &mut Tracked<T>, badge: u64, objects: &Objects) {
+        self.forget();
+        for index in 0..column.slots.len() {
+            if let ColumnSlot::Full(held) = &column.slots[index]
+                && !(held.living_owner(index)).is_some_and(|object| objects.is_alive(object))
+            {
+                column.set_unnoted(index, None);
+            }
+        }
+        column.writes.objects.clear();
+        column.writes.formers.clear();
+        column.inserted.clear();
+        column.displaced.clear();
+        column.slot_limit = objects.max_slots();
+        column.badge = badge;
+        self.badge = badge;
+        self.begin_pass(column);
+    }
+
+    pub(crate) fn has_writes(column: &Tracked<T>) -> bool {
+        let writes = &column.writes;
+        writes.objects.len() + writes.formers.len() + column.inserted.len() + column.displaced.len()
+            > 0
+    }
+
+    /// Drops the values of the objects that were destroyed in this pass, or were gone before they got one.
+    pub(crate) fn drop_the_dead(
+        column: &mut Tracked<T>,
+        destroyed: &[ObjectId],
+        objects: &Objects,
+    ) {
+        for nth in 0..destroyed.len() + column.inserted.len() {
+            let object =
+                *(destroyed.get(nth)).unwrap_or_else(|| &column.inserted[nth - destroyed.len()]);
+            if let Some(ColumnSlot::Full(held)) = column.slots.get(object.index())
+                && held.owner(object.index()) == object
+                && !objects.is_alive(object)
+            {
+                column.put(object.index(), None);
+            }
+        }
+        // The newest that each object was given wins.
+        while let Some((object, value)) = column.displaced.pop() {
+            if objects.is_alive(object) && !column.contains(object) {
+                column.insert(object, value);
+            }
+        }
+    }
+
+    /// Marks the objects that this pass has written.
+    pub(crate) fn mark_writes(&self, column: &Tracked<T>, objects: &mut Objects) {
+        for &object in column.writes.objects.iter().chain(&column.inserted) {
+            objects.mark(object, DirtyMask::ALL);
+        }
+        for FormerValue { object, value } in &column.writes.formers {
+            objects.mark(
+                *object,
+                self.mask_of(value.as_ref(), || column.get(*object)),
+            );
+        }
+    }
+
+    /// For a slot that a rollback changes.
+    #[inline(always)]
+    pub(crate) fn mark_undone(
+        &self,
+        now: Option<(ObjectId, &T)>,
+        then: Option<(ObjectId, &T)>,
+        objects: &mut Objects,
+    ) {
+        match now.zip(then) {
+            Some(((object, now), (other, then))) if object == other => {
+                objects.mark(object, self.mask_of(Some(now), || Some(then)));
+            }
+            _ => (now.into_iter().chain(then))
+                .for_each(|(object, _)| objects.mark(object, DirtyMask::ALL)),
+        }
+    }
+
+    #[inline(always)]
+    fn mask_of<'a>(&self, before: Option<&T>, now: impl FnOnce() -> Option<&'a T>) -> DirtyMask
+    where
+        T: 'a,
+    {
+        let compare = |(marks, before): (MarksFn<T>, &T)| Some(marks(now()?, before));
+        match self.marks.zip(before).and_then(compare) {
+            None => DirtyMask::ALL,
+            Some(DirtyMask(0)) => DirtyMask::OTHER,
+            Some(mask) => mask,
+        }
+    }
+
+    /// Brings the hash and the log up to date, and begins the next pass.
+    pub(crate) fn end_pass(&mut self, column: &mut Tracked<T>) {
+        if let Some(sum) = self.sum {
+            // If a value refuses, the next hash is made afresh and says so.
+            self.sum = sum_after_writes(column, sum).ok();
+        }
+        match self.checkpoints.len() {
+            0 => column.writes.formers.clear(),
+            _ => self.log.append(&mut column.writes.formers),
+        }
+        column.writes.objects.clear();
+        column.inserted.clear();
+        self.begin_pass(column);
+    }
+
+    fn begin_pass(&self, column: &mut Tracked<T>) {
+        column.writes.keeps_formers = self.marks.is_some() || self.is_kept();
+        column.writes.pass = column.writes.pass.checked_add(1).unwrap_or_else(|| {
+            for slot in &mut column.slots {
+                match slot {
+                    ColumnSlot::Empty(pass) => *pass = NO_PASS.get(),
+                    ColumnSlot::Full(held) => held.pass = NO_PASS,
+                }
+            }
+            NO_PASS.saturating_add(1)
+        });
+    }
+
+    /// Whether it has a hash or a checkpoint.
+    pub(crate) fn is_kept(&self) -> bool {
+        self.sum.is_some() || self.checkpoints.len() > 0
+    }
+
+    // The rest is for when a pass has just ended.
+
+    pub(crate) fn hash(&mut self, column: &mut Tracked<T>) -> Result<u64, StateError> {
+        column.writes.keeps_formers = true;
+        let sum = self
+            .sum
+            .map_or_else(|| Self::hash_afresh(column.iter()), Ok)?;
+        Ok(*self.sum.insert(sum))
+    }
+
+    pub(crate) fn hash_afresh<V: Serialize>(
+        mut values: impl Iterator<Item = (ObjectId, V)>,
+    ) -> Result<u64, StateError> {
+        values.try_fold(0_u64, |sum, (object, value)| {
+            Ok(sum.wrapping_add(Digest::of(object.to_bits(), &value)?))
+        })
+    }
+
+    pub(crate) fn checkpoint(&mut self, column: &mut Tracked<T>) {
+        column.writes.keeps_formers = true;
+        let (place, sum) = (self.log.end(), self.sum);
+        *self.checkpoints.add() = ColumnThen { place, sum };
+    }
+
+    /// Shows `undone` each slot's value as it is and as it is about to be, for each pass that wrote it.
+    #[inline(always)]
+    pub(crate) fn roll_back(
+        &mut self,
+        column: &mut Tracked<T>,
+        newer: usize,
+        mut undone: impl FnMut(&Self, Option<(ObjectId, &T)>, Option<(ObjectId, &T)>),
+    ) {
+        let Some(&mut ColumnThen { place, sum }) = self.checkpoints.back_to(newer) else {
+            return;
+        };
+        self.sum = sum;
+        while let Some(FormerValue { object, value }) = self.log.pop_from(place) {
+            if let Some(later) = self.log.behind_newest(UNDONE_AHEAD) {
+                column.prefetch(later.object);
+            }
+            undone(
+                self,
+                column.at(object.index()),
+                value.as_ref().map(|value| (object, value)),
+            );
+            drop_copy(column.set_unnoted(object.index(), value.map(|value| (object, value))));
+        }
+    }
+
+    pub(crate) fn keep_newest(&mut self, checkpoints: usize) {
+        let oldest = self.checkpoints.keep_newest(checkpoints);
+        (self.log).forget_before(oldest.map_or(u64::MAX, |then| then.place));
+    }
+
+    pub(crate) fn forget(&mut self) {
+        self.keep_newest(0);
+        self.log = UndoLog::default();
+        self.sum = None;
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        self.log.bytes()
+    }
+}
+
+fn sum_after_writes<T: Serialize>(column: &Tracked<T>, mut sum: u64) -> postcard::Result<u64> {
+    for FormerValue { object, value } in &column.writes.formers {
+        if let Some(value) = value {
+            sum = sum.wrapping_sub(Digest::of(object.to_bits(), value)?);
+        }
+        if let Some((object, value)) = column.at(object.index()) {
+            sum = sum.wrapping_add(Digest::of(object.to_bits(), value)?);
+        }
+    }
+    Ok(sum)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::num::NonZeroU32;
+
+    use super::*;
+
+    #[test]
+    fn a_write_is_noted_when_the_count_of_passes_wraps_to_that_of_the_last_one() {
+        let (mut objects, mut history) = (Objects::new(1, 0), ColumnHistory::new(None));
+        let object = objects.create().unwrap();
+        let mut column = Tracked::from_iter([(object, 0)]);
+        history.follow(&mut column, 1, &objects);
+        column[object] += 1;
+        column.writes.pass = NonZeroU32::MAX;
+        history.end_pass(&mut column);
+        column[object] += 1;
+        assert_eq!(column.writes.objects, [object]);
+    }
+}

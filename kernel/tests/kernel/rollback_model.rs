@@ -1,0 +1,275 @@
+//! A kernel that takes checkpoints, beside one that takes whole snapshots, through random steps and rollbacks.
+
+use std::collections::BTreeMap;
+
+use tickwright::__private::tests::check_invariants;
+use tickwright::events::ScopeNeeded;
+use tickwright::{
+    ClockId, Context, DirtyMask, Expiries, Expiry, Kernel, ObjectId, Rng, ScopeConfig, Sections,
+    Ticks, TimerConfig, TimerId, TimerKind, Tracked,
+};
+
+use crate::stateful::{self, Rig, Worker};
+use crate::support::{Game, Typed, ms};
+use crate::tracked::Body;
+
+trait Player {
+    type World: 'static;
+
+    fn parts(&mut self) -> (&mut Kernel<Self::World>, &mut Self::World);
+
+    /// Does something between two steps.
+    fn meddle(&mut self, dice: u32);
+}
+
+fn compare<P: Player>(seed: u64, actions: u32, mut players: [P; 2]) {
+    let (mut rng, mut kept, mut rollbacks) = (Rng::new(seed), Vec::new(), 0);
+    // In some runs the hash starts late, so that a rollback goes back to before it.
+    let hashes_from = rng.below(actions / 4) * rng.below(2);
+    for action in 0..actions {
+        let (choice, dice) = (rng.below(10), rng.below(u32::MAX));
+        if choice < 2 {
+            players.iter_mut().for_each(|player| player.meddle(dice));
+        }
+        let [(ours, world), (model, models_world)] = players.each_mut().map(P::parts);
+        match choice {
+            2..6 => {
+                let elapsed = if dice % 8 == 0 {
+                    ms(250)
+                } else {
+                    ours.period()
+                };
+                let [report, expected] =
+                    [ours.step(world, elapsed), model.step(models_world, elapsed)];
+                assert_eq!((report.faults, report.halted), (expected.faults, false));
+                assert_eq!(report.counts.timers_expired, expected.counts.timers_expired);
+            }
+            6..9 => kept.push((
+                ours.checkpoint(world).unwrap(),
+                model.snapshot(models_world).unwrap(),
+            )),
+            9 => {
+                kept.retain(|(checkpoint, _)| {
+                    ours.tick().0 - checkpoint.tick().0 <= MAX_STEPS.0 / 2
+                });
+                kept.truncate(kept.len().saturating_sub(dice as usize % 6).max(1));
+                if let Some((checkpoint, snapshot)) = kept.last() {
+                    ours.roll_back(world, *checkpoint).unwrap();
+                    model.restore(models_world, snapshot).unwrap();
+                    rollbacks += 1;
+                    check_invariants(ours);
+                }
+            }
+            _ => {}
+        }
+        kept.retain(|(checkpoint, _)| ours.tick().0 - checkpoint.tick().0 <= MAX_STEPS.0);
+        if choice == 9 || dice % 4 == 0 {
+            let place = format!("seed {seed}, action {action}");
+            let none = Vec::<String>::new();
+            let [own, expected] =
+                [ours.state_hash(world), model.state_hash(models_world)].map(Result::unwrap);
+            assert_eq!(own.differences(&expected), none, "{place}");
+            if action >= hashes_from {
+                let afresh = model.running_hash_afresh(models_world).unwrap();
+                assert_eq!(
+                    ours.running_hash(world).unwrap().differences(&afresh),
+                    none,
+                    "{place}"
+                );
+            }
+        }
+    }
+    assert!(rollbacks > actions / 40);
+}
+
+const MAX_STEPS: Ticks = Ticks(12);
+
+impl Player for Rig {
+    type World = stateful::World;
+
+    fn parts(&mut self) -> (&mut Kernel<Self::World>, &mut Self::World) {
+        (&mut self.kernel, &mut self.world)
+    }
+
+    fn meddle(&mut self, dice: u32) {
+        Rig::meddle(self, dice);
+    }
+}
+
+#[test]
+fn a_game_with_scopes_parking_cleanups_requests_variables_and_a_worker_rolls_back_as_by_snapshots()
+{
+    for seed in 0..24 {
+        let worker = if seed % 2 == 0 {
+            Worker::None
+        } else {
+            Worker::Lockstep
+        };
+        let rig = || {
+            stateful::rig(
+                stateful::builder().seed(seed).max_history_steps(MAX_STEPS),
+                worker,
+            )
+        };
+        compare(seed, 600, [rig(), rig()]);
+    }
+}
+
+#[derive(Sections, Default)]
+struct Crowd {
+    bodies: Tracked<Body>,
+    names: Tracked<String>,
+    objects: Vec<ObjectId>,
+    timers: Vec<TimerId>,
+    #[section(skip)]
+    own_layout: BTreeMap<ObjectId, u32>,
+}
+
+type Kinds = [TimerKind<ObjectId>; 2];
+
+struct Crowded(Kernel<Crowd>, Crowd);
+
+const SCOPES: [&str; 3] = ["north", "south", "cellar"];
+
+fn pick<T: Copy + Default>(items: &[T], rng: &mut Rng) -> T {
+    items
+        .get(rng.below(items.len() as u32) as usize)
+        .copied()
+        .unwrap_or_default()
+}
+
+fn act(cx: &mut Context<'_, Crowd>, kinds: Kinds) {
+    let mut rng = Rng::new(cx.rng().next_u64());
+    let (object, timer) = (
+        pick(&cx.world.objects, &mut rng),
+        pick(&cx.world.timers, &mut rng),
+    );
+    let kind = kinds[rng.below(2) as usize];
+    // From the near timers to the wheel's third level.
+    let delay = ms(u64::from(rng.below(2000) << (4 * rng.below(3))) / 4);
+    let name = SCOPES[rng.below(3) as usize];
+    let scope = cx.find_scope::<Game>(name);
+    match rng.below(100) {
+        0..30 => cx
+            .schedule(kind, delay, object)
+            .into_iter()
+            .for_each(|it| cx.world.timers.push(it)),
+        30..33 => drop(cx.schedule_repeating(kind, delay, ms(40), object)),
+        33..40 => drop(scope.map(|scope| cx.within(scope).unwrap().schedule(kind, delay, object))),
+        40..45 => drop(cx.cancel(timer)),
+        45..55 => drop(cx.reschedule(timer, delay)),
+        55..65 => {
+            let object = cx.create_object().unwrap();
+            cx.world.objects.push(object);
+            cx.world.bodies.insert(object, Body::default());
+            cx.world.own_layout.insert(object, 0);
+        }
+        65..70 => {
+            cx.destroy_object(object);
+            cx.world.own_layout.remove(&object);
+        }
+        70..72 => drop(cx.cancel_for_object(object)),
+        72..80 => drop(cx.world.names.insert(object, rng.next_u64().to_string())),
+        80..84 => drop(cx.world.names.remove(object)),
+        84 => match scope {
+            Some(scope) if rng.chance(0.5) => drop(cx.within(scope).unwrap().begin()),
+            Some(scope) => drop(cx.end_scope(scope)),
+            None => drop(cx.open_scope::<Game>(ScopeConfig::new(name).loading())),
+        },
+        _ => touch(cx, object),
+    }
+}
+
+fn touch(cx: &mut Context<'_, Crowd>, object: ObjectId) {
+    let dice = cx.rng().below(1000);
+    cx.world
+        .bodies
+        .get_mut(object)
+        .into_iter()
+        .for_each(|body| body.place += dice);
+    cx.world
+        .own_layout
+        .get_mut(&object)
+        .into_iter()
+        .for_each(|record| *record += dice);
+    cx.mark_dirty(object, DirtyMask(8));
+}
+
+fn crowded(seed: u64) -> Crowded {
+    let builder = Kernel::builder()
+        .seed(seed)
+        .timer_cap(40)
+        .max_history_steps(MAX_STEPS);
+    let mut kernel = builder.build().unwrap();
+    kernel.add_sections().unwrap();
+    let write = |world: &mut Crowd, object, record| match record {
+        Some(record) => drop(world.own_layout.insert(object, record)),
+        None => drop(world.own_layout.remove(&object)),
+    };
+    (kernel.add_records(
+        "own_layout",
+        |world, object| world.own_layout.get(&object).copied(),
+        write,
+    ))
+    .unwrap();
+    let config = TimerConfig::new("each")
+        .persistent()
+        .objects(|&object| [object]);
+    let each = kernel.add_timer_kind(config, |cx, timer: Expiry<ObjectId>| {
+        touch(cx, *timer.payload)
+    });
+    let config = TimerConfig::new("batched")
+        .persistent()
+        .clock(ClockId::GAME);
+    let batched = kernel.add_batched_timer_kind(config, |cx, all: Expiries<ObjectId>| {
+        all.timers.iter().for_each(|timer| touch(cx, timer.payload))
+    });
+    let kinds = [each.unwrap(), batched.unwrap()];
+    kernel.on(move |cx, &Typed(count): &Typed| (0..count).for_each(|_| act(cx, kinds)));
+    kernel.on(|cx, needed: &ScopeNeeded| _ = cx.open_scope::<Game>(&*needed.path).unwrap());
+    kernel
+        .add_module("fate", move |cx| (0..20).for_each(|_| act(cx, kinds)))
+        .unwrap();
+    Crowded(kernel, Crowd::default())
+}
+
+impl Player for Crowded {
+    type World = Crowd;
+
+    fn parts(&mut self) -> (&mut Kernel<Crowd>, &mut Crowd) {
+        (&mut self.0, &mut self.1)
+    }
+
+    fn meddle(&mut self, dice: u32) {
+        let (Self(kernel, world), mut rng) = (self, Rng::new(dice.into()));
+        let object = pick(&world.objects, &mut rng);
+        match rng.below(12) {
+            // Enough for new pages of timers.
+            0 => kernel.publish(Typed(1500)).unwrap(),
+            1 => kernel.skip(ClockId::GAME, ms(70_000)).unwrap(),
+            2 => drop(
+                kernel
+                    .destroy_object(world, object)
+                    .then(|| world.own_layout.remove(&object)),
+            ),
+            3 => drop(kernel.add_clock(&format!("clock_{}", dice % 3))),
+            4 => drop(
+                kernel
+                    .add_timer_kind("late", |_, _: Expiry<()>| {})
+                    .map(|it| kernel.schedule(it, Ticks(9), ())),
+            ),
+            _ => world
+                .bodies
+                .get_mut(object)
+                .into_iter()
+                .for_each(|body| body.health += 1),
+        }
+    }
+}
+
+#[test]
+fn a_game_with_columns_records_and_thousands_of_timers_rolls_back_as_by_snapshots() {
+    for seed in 0..8 {
+        compare(seed, 500, [crowded(seed), crowded(seed)]);
+    }
+}
