@@ -357,9 +357,12 @@ impl<H: EntryMeta> Slab<H> {
     #[inline(always)]
     pub(crate) fn restore<T: 'static>(&mut self, key: Key, value: T) {
         // Lending it has logged the entry.
+        let Some(entry) = self.entry::<T>(key.index()) else {
+            return;
+        };
         // SAFETY: the entry is of `T`, and `self` is borrowed exclusively.
-        let entry = (self.entry::<T>(key.index())).map(|entry| unsafe { &mut *entry });
-        if let Some(entry) = entry.filter(|entry| entry.header.has_lent(key)) {
+        let entry = unsafe { &mut *entry };
+        if entry.header.has_lent(key) {
             entry.value.write(value);
             entry.header.link += 1;
         }

@@ -39,7 +39,7 @@ impl SortedQueue {
 
     #[inline(always)]
     pub(super) fn back(&self) -> Option<&Timer> {
-        (self.len() > 0).then(|| &self.timers[self.timers.len() - 1])
+        (self.next < self.timers.len()).then(|| &self.timers[self.timers.len() - 1])
     }
 
     #[inline(always)]
