@@ -187,8 +187,10 @@ static void measure_timers(TimerWay way, size_t size, uint32_t pending, double m
     open_kernel(1, size);
     add_kind(way);
     uint32_t groups = pending / GROUP;
-    for (uint32_t timer = 0; timer < pending; timer++) OK(tw_object_create(kernel, &objects[timer]));
-    for (uint64_t nth = 0; nth < pending; nth++) schedule(way, nth * 7919 % pending, groups, 0);
+    for (uint32_t nth = 0, timer = 0; nth < pending; nth++, timer = (timer + 7919) % pending) {
+        OK(tw_object_create(kernel, &objects[timer]));
+        schedule(way, timer, groups, 0);
+    }
     double times[PARTS][ROUNDS] = {{0}};
     for (uint32_t step = 0; step < ROUNDS * TIMER_STEPS; step++) {
         uint32_t round = step / TIMER_STEPS, moved = below(groups), replaced = below(groups);

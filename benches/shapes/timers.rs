@@ -87,17 +87,17 @@ fn add_kind<const WORDS: usize>(kernel: &mut Kernel<usize>, way: Way) -> TimerKi
 impl<const WORDS: usize> Bench<WORDS> {
     fn new(way: Way, pending: usize) -> Self {
         let mut kernel = Kernel::builder().build().expect("the default settings");
-        let mut object = || kernel.create_object().expect("within the limit");
         let mut bench = Self {
-            timers: (0..pending).map(|_| (TimerId::NULL, object())).collect(),
+            timers: vec![(TimerId::NULL, ObjectId::NULL); pending],
             kind: add_kind(&mut kernel, way),
             scope: kernel.open_scope("map").expect("the first scope"),
             kernel,
             way,
             rng: Rng::new(1),
         };
-        // In an order that scatters each group over the store.
+        // In an order that scatters each group over the store and the objects.
         for timer in (0..pending).map(|nth| nth * 7919 % pending) {
+            bench.timers[timer].1 = bench.kernel.create_object().expect("within the limit");
             bench.schedule(timer, bench.steps_until(timer / GROUP));
         }
         bench

@@ -80,7 +80,7 @@ impl Timers {
             }
         };
         match &mut rows {
-            Some(rows) => rows.take_row(object, try_timer),
+            Some(rows) => rows.take(object, try_timer),
             None => {
                 self.with_objects().for_each(&mut try_timer);
                 self.by_object.scanned = scanned;
