@@ -210,7 +210,8 @@ impl<H: EntryMeta> Slab<H> {
         let entry = page.typed_entry::<H, T>(index);
         // SAFETY: a shelf's free list holds only empty entries of its own pages, and so of `T`.
         let entry = unsafe { &mut *entry };
-        held.free = entry.header.link;
+        let next_free = entry.header.link;
+held.free = next_free;
         held.len += 1;
         self.len += 1;
         let generation = entry.header.generation + 1;
@@ -220,6 +221,10 @@ impl<H: EntryMeta> Slab<H> {
             link: generation,
         };
         entry.value.write(value);
+        if size_of::<T>() > CACHE_LINE_BYTES {
+            // Freeing an entry has touched only its header.
+            self.prefetch(Key::new(next_free, 0).first_spot());
+        }
         Some(Key::new(index, generation))
     }
 
