@@ -211,7 +211,7 @@ impl<H: EntryMeta> Slab<H> {
         // SAFETY: a shelf's free list holds only empty entries of its own pages, and so of `T`.
         let entry = unsafe { &mut *entry };
         let next_free = entry.header.link;
-held.free = next_free;
+        held.free = next_free;
         held.len += 1;
         self.len += 1;
         let generation = entry.header.generation + 1;
@@ -344,8 +344,22 @@ held.free = next_free;
         spot: Spot,
         shelf: u32,
     ) -> Option<FullEntry<'_, H, T>> {
+        self.keep(spot.index());
+        self.full_if_kept(spot, shelf)
+    }
+
+    /// Like `full`, but `None` if the entry needs a `keep` first. It calls nothing, so a loop need not load again
+    /// what it has just seen.
+    #[inline(always)]
+    pub(crate) fn full_if_kept<T: 'static>(
+        &mut self,
+        spot: Spot,
+        shelf: u32,
+    ) -> Option<FullEntry<'_, H, T>> {
         let index = spot.index();
-        self.keep(index);
+        if self.needs_keeping(index) {
+            return None;
+        }
         let page = self.page(index).filter(|page| page.shelf == shelf)?;
         // SAFETY: the entry is of `T`, and `self` is borrowed exclusively.
         let entry = (page.type_id == TypeId::of::<T>())

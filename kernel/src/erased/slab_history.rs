@@ -174,13 +174,23 @@ pub(super) struct SlabHistory<H> {
 impl<H: EntryMeta> Slab<H> {
     /// Call it before an entry changes.
     #[inline(always)]
-    pub(super) fn keep(&mut self, index: u32) {
-        if let Some(history) = &self.history {
-            std::hint::cold_path();
-            if !history.kept.contains(index as usize) {
-                self.log_entry(index);
-            }
+    pub(crate) fn keep(&mut self, index: u32) {
+        if self.needs_keeping(index) {
+            self.log_entry(index);
         }
+    }
+
+    #[inline(always)]
+    pub(super) fn needs_keeping(&self, index: u32) -> bool {
+        self.history.as_ref().is_some_and(|history| {
+            std::hint::cold_path();
+            !history.kept.contains(index as usize)
+        })
+    }
+
+    #[inline(always)]
+    pub(crate) fn keeps_entries(&self) -> bool {
+        self.history.is_some()
     }
 
     #[inline(never)]

@@ -278,9 +278,20 @@ impl Timers {
         }
     }
 
-    /// Starts to load what a clock's later timers will need.
+    /// If not, `prepare` can be left out until the fronts are next compared.
     #[inline(always)]
-    pub(super) fn look_ahead(&mut self, clock: usize, objects: &Objects) {
+    pub(super) fn needs_preparing(&self, clock: usize) -> bool {
+        self.tracks[clock].is_worth_looking_ahead() || self.store.keeps_entries()
+    }
+
+    /// Keeps a clock's front timer for a rollback, and starts to load what its later timers will need.
+    #[inline(always)]
+    pub(super) fn prepare(&mut self, clock: usize, objects: &Objects) {
+        if self.store.keeps_entries()
+            && let Some(spot) = self.front(clock)
+        {
+            self.store.keep(spot.index());
+        }
         let track = &self.tracks[clock];
         if track.fetches_objects {
             self.fetch_objects(clock, objects);

@@ -26,7 +26,7 @@ pub(crate) enum ExpiryCall<W> {
 
 /// Why a timer's callback is not to be called.
 enum Untaken {
-    /// It is spent or cancelled, or is not yet known to be next. Nothing has changed.
+    /// It is spent or cancelled, or is not yet known to be next, or kept for a rollback. Nothing has changed.
     NotThere,
     /// One of its objects is gone, and it has ended.
     Skipped,
@@ -77,14 +77,11 @@ impl<P: Send + 'static> Expirer<P> {
         let clock = self.kind.clock().index();
         let is_scoped = R::MAY_REPEAT && shelf % SHELVES_PER_KIND == SCOPED;
         let now = Time(cx.core.timers.tracks[clock].horizon);
-        let mut looks_ahead = cx.core.timers.tracks[clock].is_worth_looking_ahead();
+        let mut prepares = cx.core.timers.needs_preparing(clock);
         let mut count = 0;
         while count < limit {
-            if looks_ahead {
-                cx.core
-                    .timers
-                    .unwatched()
-                    .look_ahead(clock, &cx.core.objects);
+            if prepares {
+                cx.core.timers.unwatched().prepare(clock, &cx.core.objects);
             }
             let taken = match cx.core.timers.front(clock) {
                 Some(spot) => match cx.core.timers.store.shelf_of(spot.index()) {
@@ -98,7 +95,7 @@ impl<P: Send + 'static> Expirer<P> {
                 Err(Untaken::Skipped) => {}
                 Err(Untaken::NotThere) => match cx.core.timers.unwatched().find_next_due(clock) {
                     Some((_, found)) if found == shelf => {
-                        looks_ahead = cx.core.timers.tracks[clock].is_worth_looking_ahead();
+                        prepares = cx.core.timers.needs_preparing(clock);
                         continue;
                     }
                     other => return (count, other.map(|(_, shelf)| shelf)),
@@ -176,6 +173,7 @@ impl<P: Send + 'static> Expirer<P> {
             {
                 finder.fetch(store, burst.spots(), &cx.core.objects);
             }
+            store.keep(spot.index());
             let taken = match shelf % SHELVES_PER_KIND {
                 ONE_SHOT => self.take::<W, Once, false>(cx.core, clock, spot, shelf),
                 _ => self.take::<W, Repeat, false>(cx.core, clock, spot, shelf),
@@ -242,7 +240,7 @@ impl<P: Send + 'static> Expirer<P> {
         shelf: u32,
     ) -> Result<ExpiredTimer<P>, Untaken> {
         let timers = core.timers.unwatched();
-        let entry = timers.store.full::<TimerData<R, P>>(spot, shelf);
+        let entry = timers.store.full_if_kept::<TimerData<R, P>>(spot, shelf);
         let Some(mut entry) = entry.filter(|entry| entry.key() != timers.cancelled) else {
             cold_path();
             return Err(Untaken::NotThere);

@@ -38,8 +38,8 @@ impl SortedQueue {
     }
 
     #[inline(always)]
-    pub(super) fn back(&self) -> Option<&Timer> {
-        (self.next < self.timers.len()).then(|| &self.timers[self.timers.len() - 1])
+    pub(super) fn back(&self) -> Option<Timer> {
+        (self.next < self.timers.len()).then(|| self.timers[self.timers.len() - 1])
     }
 
     #[inline(always)]
@@ -94,13 +94,13 @@ impl SortedQueue {
         self.timers.retain(is_kept);
     }
 
-    /// Closes up the places of the taken timers. It leaves room for half as many again as it moved, which pays for
+    /// Closes up the places of the taken timers. It leaves room for as many again as it moved, which pays for
     /// the next time.
     #[cold]
     fn make_room(&mut self, count: usize) {
         let kept = self.next.min(FRONT_ROOM);
         self.timers.drain(..self.next - kept);
         self.next = kept;
-        self.timers.reserve(count + self.len() / 2);
+        self.timers.reserve(count + self.len());
     }
 }
