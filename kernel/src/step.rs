@@ -33,7 +33,7 @@ impl<W: 'static> Kernel<W> {
     ///    publishes the statistics. Lockstep workers start after the tap, and the others before.
     ///
     /// Events raised in phases 1 to 3 are delivered before that phase ends, within the cascade
-    /// budget. A step takes no lock of its own, waits for nobody but lockstep workers, and once warm
+    /// budget. A step takes no lock of its own, waits for nobody but lockstep workers and parallel modules, and once warm
     /// allocates nothing. It runs [the host's destructors and allocator](crate#the-contract).
     /// A [paused](Self::pause) kernel's step only delivers and flushes, and a halted one's
     /// does nothing.

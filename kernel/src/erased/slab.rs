@@ -100,6 +100,8 @@ struct SlabEntry<H, T> {
 
 struct Shelf {
     type_id: TypeId,
+    /// The same unless the slab has a history, so that an insertion tests both at once.
+    unlogged_type_id: TypeId,
     free: u32,
     /// Its entries in use.
     len: u32,
@@ -178,6 +180,7 @@ impl<H: EntryMeta> Slab<H> {
             .expect("a page is smaller than 4 GiB");
         self.shelves.push(Shelf {
             type_id: TypeId::of::<T>(),
+            unlogged_type_id: history::unless_logged(TypeId::of::<T>(), self.history.is_some()),
             free: NONE,
             len: 0,
             drop: needs_drop::<T>().then_some(drop_value::<H, T>),
@@ -194,15 +197,10 @@ impl<H: EntryMeta> Slab<H> {
     /// Returns `None` if there is no such shelf of `T`, or the indexes have run out.
     #[inline(always)]
     pub(crate) fn insert<T: 'static>(&mut self, shelf: u32, meta: H, value: T) -> Option<Key> {
-        if self.history.is_some() {
-            std::hint::cold_path();
-            self.keep(self.shelves.get(shelf as usize)?.free);
-        }
         let mut held = self.shelves.get_mut(shelf as usize)?;
-        if held.type_id != TypeId::of::<T>() {
-            return None;
-        } else if held.free == NONE {
-            self.add_page(shelf)?;
+        if held.unlogged_type_id != TypeId::of::<T>() || held.free == NONE {
+            std::hint::cold_path();
+            self.prepare_insert(shelf, TypeId::of::<T>())?;
             held = &mut self.shelves[shelf as usize];
         }
         let index = held.free;
@@ -465,6 +463,17 @@ impl<H: EntryMeta> Slab<H> {
     fn entry<T: 'static>(&self, index: u32) -> Option<*mut SlabEntry<H, T>> {
         let page = self.page(index)?;
         (page.type_id == TypeId::of::<T>()).then(|| page.typed_entry(index))
+    }
+
+    /// Sees to it that a shelf of that type has a free entry, which is logged.
+    #[inline(never)]
+    fn prepare_insert(&mut self, shelf: u32, type_id: TypeId) -> Option<()> {
+        let held = (self.shelves.get(shelf as usize)).filter(|held| held.type_id == type_id)?;
+        if held.free == NONE {
+            self.add_page(shelf)?;
+        }
+        self.keep(self.shelves[shelf as usize].free);
+        Some(())
     }
 
     /// Adds a page of free entries to a shelf that has none.

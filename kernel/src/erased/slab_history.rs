@@ -5,7 +5,7 @@
 //! and with the shelves' own figures from then, the slab's invariants hold again. Only `peek_mut` goes unlogged, and
 //! it reaches nothing but an `H`.
 
-use std::any::Any;
+use std::any::{Any, TypeId};
 use std::mem::MaybeUninit;
 
 use fixedbitset::FixedBitSet;
@@ -77,6 +77,16 @@ pub(super) trait ShelfLog<H>: Any + Send {
     fn forget_before(&mut self, place: u64);
 
     fn bytes(&self) -> usize;
+}
+
+/// For a shelf that is logged, the id of a type that no shelf holds.
+pub(super) fn unless_logged(type_id: TypeId, is_logged: bool) -> TypeId {
+    enum Logged {}
+    if is_logged {
+        TypeId::of::<Logged>()
+    } else {
+        type_id
+    }
 }
 
 pub(super) type NewLog<H> = fn() -> Box<dyn ShelfLog<H>>;
@@ -188,11 +198,6 @@ impl<H: EntryMeta> Slab<H> {
         })
     }
 
-    #[inline(always)]
-    pub(crate) fn keeps_entries(&self) -> bool {
-        self.history.is_some()
-    }
-
     #[inline(never)]
     fn log_entry(&mut self, index: u32) {
         let (Some(page), Some(history)) = (self.page(index).copied(), &mut self.history) else {
@@ -209,22 +214,31 @@ impl<H: EntryMeta> Slab<H> {
     }
 
     /// A panic in a value's `clone` ends it.
+    #[inline(always)]
     pub(crate) fn has_history(&self) -> bool {
         self.history.is_some()
     }
 
     pub(crate) fn start_history(&mut self) {
-        self.history.get_or_insert_with(|| {
-            Box::new(SlabHistory {
+        if self.history.is_none() {
+            self.set_history(Some(Box::new(SlabHistory {
                 logs: self.new_logs.iter().map(|new_log| new_log()).collect(),
                 kept: FixedBitSet::new(),
                 checkpoints: Checkpoints::default(),
-            })
-        });
+            })));
+        }
+    }
+
+    /// Returns the one that it had.
+    fn set_history(&mut self, history: Option<Box<SlabHistory<H>>>) -> Option<Box<SlabHistory<H>>> {
+        for shelf in &mut self.shelves {
+            shelf.unlogged_type_id = unless_logged(shelf.type_id, history.is_some());
+        }
+        std::mem::replace(&mut self.history, history)
     }
 
     pub(crate) fn forget_history(&mut self) {
-        if let Some(history) = self.history.take() {
+        if let Some(history) = self.set_history(None) {
             history.logs.into_iter().for_each(drop_copy);
         }
     }

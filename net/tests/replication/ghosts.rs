@@ -342,6 +342,28 @@ fn a_rollback_brings_the_clients_back_too() {
 }
 
 #[test]
+fn a_checkpoint_brings_the_clients_back_though_a_handle_comes_again() {
+    let mut rig = Rig::new(1);
+    let old = rig.server.add(Thing::unit());
+    rig.run(5);
+    let then = rig.server.kernel.checkpoint(&mut rig.server.world).unwrap();
+    let things = rig.server.world.things.clone();
+    let new = [(); 2].map(|()| rig.server.add(Thing::unit()));
+    rig.server.destroy(old);
+    rig.run(5);
+    (rig.server.kernel.roll_back(&mut rig.server.world, then)).unwrap();
+    rig.server.world.things = things;
+    let mut healthy = Thing::unit();
+    healthy.as_unit().health = 77;
+    assert_eq!(rig.server.add(healthy), new[0]);
+    rig.run(10);
+    assert_eq!(
+        [old, new[0], new[1]].map(|object| rig.clients[0].unit(object).map(|unit| unit.health)),
+        [Some(0), Some(77), None]
+    );
+}
+
+#[test]
 fn a_panic_in_one_description_is_a_fault_and_the_other_objects_still_go() {
     let mut rig = Rig::new(1);
     rig.server.kernel.create_object().unwrap();

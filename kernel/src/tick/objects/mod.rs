@@ -277,6 +277,11 @@ impl Objects {
         }
     }
 
+    /// With every bit.
+    pub(crate) fn mark_each(&mut self, objects: &[ObjectId]) {
+        self.pending.mark_each(&self.slots, objects, DirtyMask::ALL);
+    }
+
     #[inline]
     fn check_marks(&mut self) {
         self.pending.check_marks(&self.slots);

@@ -9,6 +9,9 @@ use crate::base::object_id::ObjectId;
 use crate::lockfree::dirty::ObjectSlot;
 
 const UNCHECKED_MARKS: usize = 256;
+/// For `mark_each`.
+const MERGED_AT_ONCE: usize = 16;
+const BATCHES_AHEAD: usize = 3;
 
 /// Built as the tick thread marks, with no atomic exchange and no second visit.
 ///
@@ -77,6 +80,20 @@ impl PendingChanges {
         self.unchecked_len = len + 1;
         if len + 1 == UNCHECKED_MARKS {
             self.merge_unchecked(slots);
+        }
+    }
+
+    /// Like a `mark` for each. With nothing else to do meanwhile, it merges a few while the next few are fetched.
+    pub(super) fn mark_each(&mut self, slots: &ObjectSlots, objects: &[ObjectId], mask: DirtyMask) {
+        self.check_marks(slots);
+        let mut ahead = objects.chunks(MERGED_AT_ONCE).skip(BATCHES_AHEAD);
+        for batch in objects.chunks(MERGED_AT_ONCE) {
+            (ahead.next().into_iter().flatten()).for_each(|object| slots.fetch(object.index()));
+            let first = self.changes.len();
+            (self.changes).extend(batch.iter().map(|&object| Change { object, mask }));
+            let kept = merge(&mut self.changes, first, self.base, slots);
+            self.changes.truncate(kept);
+            self.has_news = true;
         }
     }
 

@@ -249,6 +249,7 @@ impl Timers {
         for track in &mut self.tracks {
             track.horizon = track.clock.now;
             track.fetches_objects = track.has_objects && object_slots >= MIN_WORTH_FETCHING;
+            track.has_slow_turns = track.fetches_objects || self.store.has_history();
             track.wheel.near.forget_bound();
         }
     }
@@ -278,23 +279,12 @@ impl Timers {
         }
     }
 
-    /// If not, `prepare` can be left out until the fronts are next compared.
-    #[inline(always)]
-    pub(super) fn needs_preparing(&self, clock: usize) -> bool {
-        self.tracks[clock].is_worth_looking_ahead() || self.store.keeps_entries()
-    }
-
-    /// Keeps a clock's front timer for a rollback, and starts to load what its later timers will need.
+    /// Logs a clock's next timer if there is a history, and starts to load what its later ones will need.
     #[inline(always)]
     pub(super) fn prepare(&mut self, clock: usize, objects: &Objects) {
-        if self.store.keeps_entries()
-            && let Some(spot) = self.front(clock)
-        {
-            self.store.keep(spot.index());
-        }
         let track = &self.tracks[clock];
-        if track.fetches_objects {
-            self.fetch_objects(clock, objects);
+        if track.has_slow_turns {
+            self.prepare_slow_turn(clock, objects);
         } else if let Some(spot) = track.wheel.near.behind_front(TIMERS_AHEAD) {
             // One that was gathered with hundreds has left the fastest cache by now.
             self.store.prefetch(spot);
@@ -302,6 +292,18 @@ impl Timers {
     }
 
     #[inline(never)]
+    fn prepare_slow_turn(&mut self, clock: usize, objects: &Objects) {
+        if self.store.has_history()
+            && let Some(spot) = self.front(clock)
+        {
+            self.store.keep(spot.index());
+        }
+        if self.tracks[clock].fetches_objects {
+            self.fetch_objects(clock, objects);
+        }
+    }
+
+    #[inline(always)]
     fn fetch_objects(&mut self, clock: usize, objects: &Objects) {
         let Some(burst) = self.tracks[clock].wheel.near.next_burst() else {
             return;

@@ -100,6 +100,8 @@ pub(super) struct Track {
     pub(super) has_objects: bool,
     /// And in this step there are too many of those to stay in the cache.
     pub(super) fetches_objects: bool,
+    /// In this step it fetches objects, or its timers must be logged.
+    pub(super) has_slow_turns: bool,
     pub(super) wheel: Wheel,
 }
 
@@ -484,6 +486,7 @@ impl Track {
             step_nanos: 0,
             has_objects: false,
             fetches_objects: false,
+            has_slow_turns: false,
             wheel: Wheel::default(),
         }
     }
@@ -494,10 +497,12 @@ impl Track {
         self.wheel.is_in_use() && !self.clock.is_held
     }
 
+    /// If not, `Timers::prepare` can be left out until the fronts are next compared.
+    ///
     /// The line's timers were mostly started together, and so lie in a row that the processor fetches by itself.
     #[inline(always)]
-    pub(super) fn is_worth_looking_ahead(&self) -> bool {
-        self.fetches_objects || !self.wheel.near.reads_line()
+    pub(super) fn needs_preparing(&self) -> bool {
+        self.has_slow_turns || !self.wheel.near.reads_line()
     }
 
     fn restart_wheel(&mut self) {

@@ -103,9 +103,8 @@ impl<T: Clone + Serialize> ColumnHistory<T> {
 
     /// Marks the objects that this pass has written.
     pub(crate) fn mark_writes(&self, column: &Tracked<T>, objects: &mut Objects) {
-        for &object in column.writes.objects.iter().chain(&column.inserted) {
-            objects.mark(object, DirtyMask::ALL);
-        }
+        objects.mark_each(&column.writes.objects);
+        objects.mark_each(&column.inserted);
         for FormerValue { object, value } in &column.writes.formers {
             objects.mark(
                 *object,
