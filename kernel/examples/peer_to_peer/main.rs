@@ -255,6 +255,45 @@ mod tests {
         ));
     }
 
+    #[test]
+    fn a_spectator_sees_the_game_that_is_played() {
+        let sockets = [(); 2].map(|()| UdpSocket::bind("127.0.0.1:0").unwrap());
+        let [at_host, at_spectator] = sockets
+            .each_ref()
+            .map(|socket| socket.local_addr().unwrap());
+        let [hosts_link, spectators_link] = sockets.map(|socket| BadLink::new(socket, 2).unwrap());
+        let patient =
+            || SessionBuilder::<Rules>::new().with_disconnect_timeout(Duration::from_secs(30));
+        let seats = [
+            PlayerType::Local,
+            PlayerType::Local,
+            PlayerType::Spectator(at_spectator),
+        ];
+        let seated = (seats.into_iter().zip(0..)).try_fold(patient(), |all, (seat, handle)| {
+            all.add_player(seat, handle)
+        });
+        let mut playing = seated.unwrap().start_p2p_session(hosts_link).unwrap();
+        let mut watching = patient().start_spectator_session(at_host, spectators_link);
+        let [mut host, mut spectator] = [(); 2].map(|()| Peer::new(300, None).unwrap());
+
+        for round in 0..3000 {
+            thread::sleep(Duration::from_millis(5));
+            playing.poll_remote_clients();
+            if playing.current_state() == SessionState::Running && playing.current_frame() < 50 {
+                (0..2).for_each(|player| playing.add_local_input(player, round as u8 % 4).unwrap());
+                (playing.advance_frame().unwrap().into_iter())
+                    .for_each(|request| host.serve(request).unwrap());
+            }
+            // It refuses while it has to wait for the host.
+            (watching.advance_frame().into_iter().flatten())
+                .for_each(|request| spectator.serve(request).unwrap());
+            if spectator.hashes.len() > 40 {
+                break;
+            }
+        }
+        assert_eq!(spectator.hashes[..=40], host.hashes[..=40]);
+    }
+
     fn on_two_threads(desync: Option<Tick>) -> String {
         let [(from_guest, to_host), (from_host, to_guest)] = [(); 2].map(|()| io::pipe().unwrap());
         let guest =

@@ -15,9 +15,7 @@
 //!
 //! Every header of a page is initialised, and a value is there exactly when its generation and link are both odd.
 
-#[path = "slab_copying.rs"]
 mod copying;
-#[path = "slab_history.rs"]
 mod history;
 
 use std::alloc::Layout;

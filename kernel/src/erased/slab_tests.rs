@@ -189,3 +189,39 @@ fn the_check_finds_an_entry_counted_on_the_wrong_shelf() {
         slab.shelves[1].len = 1;
     });
 }
+
+#[test]
+fn a_rollback_and_a_copy_give_back_each_entry_and_the_keys_to_come() {
+    let contents = |slab: &Slab<()>| {
+        slab.check_invariants();
+        let values = slab
+            .views::<String>(0)
+            .map(|entry| (entry.key, entry.value.clone()));
+        (
+            Vec::from_iter(values),
+            Vec::from_iter(slab.free_list(0)),
+            slab.pages().len(),
+        )
+    };
+    let [mut slab, mut copy] = [(); 2].map(|()| Slab::<()>::new());
+    slab.add_shelf::<String>(false);
+    copy.add_shelf::<String>(false);
+    let keys = ["removed", "moved", "lent", "kept"]
+        .map(|text| slab.insert(0, (), text.to_owned()).unwrap());
+    let before = contents(&slab);
+    slab.start_history();
+    slab.checkpoint();
+    for _ in 0..2 {
+        slab.remove(keys[0], drop);
+        slab.renew_spot(keys[1]);
+        let (.., text) = lend::<_, String>(&mut slab, keys[2]).unwrap();
+        slab.restore(keys[2], text + " and changed");
+        slab.checkpoint();
+        (0..PAGE_ENTRIES).for_each(|number| _ = slab.insert(0, (), number.to_string()));
+        assert_eq!(copy.copy_from(&slab), Ok(true));
+        assert_eq!(contents(&copy), contents(&slab));
+
+        slab.roll_back(1, None);
+        assert_eq!(contents(&slab), before);
+    }
+}

@@ -3,7 +3,6 @@
 //! A `Vec` per bucket would keep allocating for hours, as time reaches buckets never used before. The pool grows by
 //! blocks that never move, since copying a large one would stall a step for milliseconds.
 
-#[path = "buckets_history.rs"]
 mod history;
 
 pub(super) use history::BucketsThen;

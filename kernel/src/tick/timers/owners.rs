@@ -3,7 +3,6 @@
 //! A scope holds *entries* of the store, not timers, and keeps an entry when the timer in it ends. So ending a timer
 //! costs its scope nothing. Nor does starting one, unless the entry's last timer was another scope's.
 
-#[path = "owners_history.rs"]
 mod history;
 
 use super::{TimerId, Timers};

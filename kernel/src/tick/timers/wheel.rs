@@ -13,7 +13,6 @@
 //! bucket is dropped when that is next moved. If such spots come to outnumber the timers, a few chunks are swept
 //! for each that is added.
 
-#[path = "wheel_history.rs"]
 mod history;
 
 use std::hint::select_unpredictable;
