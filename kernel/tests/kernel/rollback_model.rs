@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use tickwright::__private::tests::check_invariants;
 use tickwright::events::ScopeNeeded;
 use tickwright::{
-    ClockId, Context, DirtyMask, Expiries, Expiry, Kernel, ObjectId, Rng, ScopeConfig, Sections,
-    Ticks, TimerConfig, TimerId, TimerKind, Tracked,
+    Call, ClockId, Context, DirtyMask, Expiries, Expiry, Handler, Kernel, ObjectId, Outcome, Rng,
+    ScopeConfig, Sections, Ticks, TimerConfig, TimerId, TimerKind, Tracked,
 };
 
+use crate::handling::singleton;
 use crate::stateful::{self, Rig, Worker};
 use crate::support::{Game, Typed, ms};
 use crate::tracked::Body;
@@ -121,6 +122,7 @@ struct Crowd {
     names: Tracked<String>,
     objects: Vec<ObjectId>,
     timers: Vec<TimerId>,
+    tally: u32,
     #[section(skip)]
     own_layout: BTreeMap<ObjectId, u32>,
 }
@@ -128,6 +130,19 @@ struct Crowd {
 type Kinds = [TimerKind<ObjectId>; 2];
 
 struct Crowded(Kernel<Crowd>, Crowd);
+
+/// Puts its count of runs and the registry's loot into the world.
+struct Tally;
+
+impl Handler<Crowd> for Tally {
+    type State = u32;
+
+    fn run(&self, runs: &mut u32, cx: &mut Context<'_, Crowd>, _: &Call<'_>) -> Outcome {
+        *runs += 1;
+        cx.world.tally += *runs + cx.registry().get::<u32>("loot").map_or(0, |loot| *loot);
+        Outcome::SUCCESS
+    }
+}
 
 const SCOPES: [&str; 3] = ["north", "south", "cellar"];
 
@@ -176,6 +191,7 @@ fn act(cx: &mut Context<'_, Crowd>, kinds: Kinds) {
             Some(scope) => drop(cx.end_scope(scope)),
             None => drop(cx.open_scope::<Game>(ScopeConfig::new(name).loading())),
         },
+        85..88 => drop(cx.tag("tally").map(|tag| cx.execute(tag))),
         _ => touch(cx, object),
     }
 }
@@ -202,6 +218,9 @@ fn crowded(seed: u64) -> Crowded {
         .max_history_steps(MAX_STEPS);
     let mut kernel = builder.build().unwrap();
     kernel.add_sections().unwrap();
+    kernel.add_handler("count", |_| Ok(Tally)).unwrap();
+    kernel.add_row(singleton("tally", "")).unwrap();
+    kernel.add_data("loot", "", 1_u32).unwrap();
     let write = |world: &mut Crowd, object, record| match record {
         Some(record) => drop(world.own_layout.insert(object, record)),
         None => drop(world.own_layout.remove(&object)),
@@ -258,6 +277,10 @@ impl Player for Crowded {
                     .add_timer_kind("late", |_, _: Expiry<()>| {})
                     .map(|it| kernel.schedule(it, Ticks(9), ())),
             ),
+            5 => drop(kernel.set_data("loot", "", dice % 100).unwrap()),
+            6 => kernel
+                .set_row_enabled("tally", !dice.is_multiple_of(3))
+                .unwrap(),
             _ => world
                 .bodies
                 .get_mut(object)
@@ -268,7 +291,7 @@ impl Player for Crowded {
 }
 
 #[test]
-fn a_game_with_columns_records_and_thousands_of_timers_rolls_back_as_by_snapshots() {
+fn a_game_with_columns_records_handlers_and_thousands_of_timers_rolls_back_as_by_snapshots() {
     for seed in 0..8 {
         compare(seed, 500, [crowded(seed), crowded(seed)]);
     }
