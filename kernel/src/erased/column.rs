@@ -57,6 +57,14 @@ impl Column {
 
     /// It is empty if the column is of another type.
     #[inline(always)]
+    pub(crate) fn as_slice<E: Event>(&self) -> &[E] {
+        match self.holds::<E>() {
+            // SAFETY: so many living `E`s lie there.
+            true => unsafe { slice::from_raw_parts(self.start.cast(), self.len) },
+            false => &[],
+        }
+    }
+    #[inline(always)]
     pub(crate) fn as_mut_slice<E: Event>(&mut self) -> &mut [E] {
         match self.holds::<E>() {
             // SAFETY: so many living `E`s lie there.

@@ -51,8 +51,8 @@ pub(crate) enum Form {
     Bare,
     /// Raw, with no envelope.
     BareRaw,
-    /// With no more of an envelope than an origin and a scope.
-    WithoutErrand,
+    /// With no more of an envelope than a receiver, an origin and a scope.
+    Addressed,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -95,7 +95,7 @@ impl Header {
         match form {
             Form::Bare => self.is_bare(),
             Form::BareRaw => self.0 & FLAGS == RAW,
-            Form::WithoutErrand => !self.has_errand(),
+            Form::Addressed => !self.has(ROLE | CROSSING),
         }
     }
 
@@ -108,7 +108,7 @@ impl Header {
         match form {
             Form::Bare => Self(self.0 & !FLAGS),
             Form::BareRaw => Self(self.0 & !FLAGS | RAW),
-            Form::WithoutErrand => self,
+            Form::Addressed => Self(self.0 & !(ROLE | CROSSING)),
         }
     }
 
@@ -121,11 +121,6 @@ impl Header {
     #[inline(always)]
     pub(super) fn is_raw(self) -> bool {
         self.has(RAW)
-    }
-
-    #[inline(always)]
-    pub(super) fn has_envelope(self) -> bool {
-        self.has(ENVELOPE)
     }
 
     /// Whether the envelope has more than an origin and a scope.
@@ -213,16 +208,5 @@ impl Header {
         // SAFETY: a scope is the last part.
         (self.has(SCOPE))
             .then(|| unsafe { end.sub(words_of::<ScopeId>()).cast::<ScopeId>().read() })
-    }
-
-    /// `None` if it is local.
-    ///
-    /// # Safety
-    /// That of `read_scope`.
-    #[inline(always)]
-    pub(super) unsafe fn read_origin(self, end: *const Word) -> Option<Origin> {
-        let words = words_of::<Origin>() + usize::from(self.has(SCOPE)) * words_of::<ScopeId>();
-        // SAFETY: only a scope can follow an origin.
-        (self.has(ORIGIN)).then(|| unsafe { end.sub(words).cast::<Origin>().read() })
     }
 }

@@ -65,11 +65,12 @@ impl Place {
             return look(unsafe { self.content() });
         };
         std::hint::cold_path();
-        let (mut look, mut seen) = (Some(look), None);
+        // Copies, so that only this path needs them in memory.
+        let (kind, mut look, mut seen) = (self.kind, Some(look), None);
         // SAFETY: `realign` is for the event's type, and lends an aligned one.
         unsafe {
             realign(self.event, &mut |event| {
-                let content = Self::typed(self.kind, event.cast_mut()).content();
+                let content = Self::typed(kind, event.cast_mut()).content();
                 seen = look.take().map(|look| look(content));
             });
         }

@@ -41,9 +41,11 @@ impl Queue {
     #[inline(always)]
     #[must_use]
     pub(crate) fn push(&mut self, records: &mut impl Records, max_words: usize) -> bool {
-        let fits = self.words().saturating_add(records.words()) <= max_words;
+        let words = records.words();
+        let fits = self.fits_in_place(words, max_words) || self.make_room_within(words, max_words);
         if fits {
-            self.push_unlimited(records);
+            // SAFETY: there is room now.
+            unsafe { self.put(records) };
         }
         fits
     }
@@ -52,11 +54,26 @@ impl Queue {
     #[inline(always)]
     #[must_use]
     pub(crate) fn push_in_place(&mut self, records: &mut Raw<'_>, max_words: usize) -> bool {
-        // Records that have been read count too. At worst the caller falls back on `push` without need.
-        let fits = self.tail as usize + records.words() <= self.words.len().min(max_words);
+        let fits = self.fits_in_place(records.words(), max_words);
         if fits {
             // SAFETY: it fits.
             unsafe { self.put(records) };
+        }
+        fits
+    }
+
+    /// Records that have been read count too, so this may say no where `make_room_within` would succeed.
+    #[inline(always)]
+    fn fits_in_place(&self, words: usize, max_words: usize) -> bool {
+        let tail = self.tail as usize;
+        words <= self.words.len() - tail && tail + words <= max_words
+    }
+
+    #[cold]
+    fn make_room_within(&mut self, words: usize, max_words: usize) -> bool {
+        let fits = self.words().saturating_add(words) <= max_words;
+        if fits && words > self.words.len() - self.tail as usize {
+            self.make_room(words);
         }
         fits
     }

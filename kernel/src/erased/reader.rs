@@ -82,41 +82,23 @@ impl<'a> Reader<'a> {
         &mut self,
         work: impl FnOnce(&Envelope<'_>, &mut Held<'_>) -> R,
     ) -> Option<R> {
-        struct OwnReceiver(*mut Receiver);
-
-        impl Drop for OwnReceiver {
-            #[inline(always)]
-            fn drop(&mut self) {
-                // SAFETY: its record has been passed, and the envelope that borrowed it is gone.
-                unsafe { self.0.drop_in_place() };
-            }
-        }
-
         let record = self.scout().next()?;
         self.pass(record.words());
-        let _receiver =
-            (record.header.has_receiver()).then(|| OwnReceiver(record.envelope().cast()));
-        let mut envelope = Envelope::NONE;
         // SAFETY: passing the record made it ours, and it stays in place while the reader is borrowed.
-        let mut event = unsafe {
-            record
-                .header
-                .read_envelope(record.envelope(), &mut envelope);
-            Held::new(record.place())
-        };
-        Some(work(&envelope, &mut event))
+        Some(unsafe { open_record(record, |envelope, mut event| work(envelope, &mut event)) })
     }
 
-    /// Hands events to `each` until it returns false, `prepare` returns `None`, a record is of another form, or a ring wraps.
+    /// Hands events to `each` until it returns false, a record is of another form, or a ring wraps. Unless it `takes_all`, it
+    /// also stops before a record for which `prepare` returns `None`.
     ///
     /// `prepare` sees each record before the one in front of it is handed over, and its result goes with that record. What
     /// `each` leaves of an event is forgotten, not dropped.
     #[inline(always)]
     pub(crate) fn take_prepared<P>(
         &mut self,
-        form: Form,
-        mut prepare: impl FnMut(Sighting<'a>) -> Option<P>,
-        mut each: impl FnMut(P, Sighting<'a>, &mut Held<'_>) -> bool,
+        (form, takes_all): (Form, bool),
+        prepare: impl Fn(Sighting<'a>) -> Option<P>,
+        mut each: impl FnMut(Option<P>, &Envelope<'_>, &mut Held<'_>) -> bool,
     ) {
         /// Moves the reader once, as the loop ends or unwinds.
         struct Passed<'r, 'a>(&'r mut Reader<'a>, *mut Word);
@@ -141,17 +123,35 @@ impl<'a> Reader<'a> {
             };
         }
         let mut next = prepare_next!();
-        while let Some(prepared) = next {
+        while next.is_some() || takes_all && scout.next != passed.1 {
+            let prepared = next;
             // SAFETY: the scout has found a record of that form there. Reading it again is quicker than keeping it.
             let record = unsafe { Sighting::of_form(passed.1, form) };
             passed.1 = scout.next;
             next = prepare_next!();
-            // SAFETY: passing the record made its event ours, and its envelope has nothing to drop.
-            let mut event = ManuallyDrop::new(unsafe { Held::new(record.place()) });
-            if !each(prepared, record, &mut event) {
+            // SAFETY: passing the record made it ours, and it stays in place while the reader is borrowed.
+            let wants_more = unsafe {
+                open_record(
+                    record,
+                    #[inline(always)]
+                    |envelope, event| each(prepared, envelope, &mut ManuallyDrop::new(event)),
+                )
+            };
+            if !wants_more {
                 return;
             }
         }
+    }
+
+    /// Whether the next so many records have one header.
+    #[inline]
+    pub(crate) fn starts_with_streak(&self, records: u64) -> bool {
+        let (mut scout, first) = (self.scout(), self.header());
+        (0..records).all(|_| {
+            scout
+                .next()
+                .is_some_and(|record| Some(record.header) == first)
+        })
     }
 
     /// Lends `work` the leading events as a run, `limit` at most, if they need no dropping and have no envelope.
@@ -377,6 +377,39 @@ unsafe impl Records for Front<'_, '_> {
     fn disown(&mut self) {
         self.reader.pass(std::mem::take(&mut self.words));
     }
+}
+
+/// Hands `work` a record's envelope and event, and then drops the envelope.
+///
+/// # Safety
+/// The caller gives up the record, which stays in place meanwhile.
+#[inline(always)]
+unsafe fn open_record<R>(
+    record: Sighting<'_>,
+    work: impl FnOnce(&Envelope<'_>, Held<'_>) -> R,
+) -> R {
+    struct OwnReceiver(*mut Receiver);
+
+    impl Drop for OwnReceiver {
+        #[inline(always)]
+        fn drop(&mut self) {
+            // SAFETY: its record has been given up, and the envelope that borrowed it is gone.
+            unsafe { self.0.drop_in_place() };
+        }
+    }
+
+    let _receiver = record
+        .has_receiver()
+        .then(|| OwnReceiver(record.envelope().cast()));
+    let mut envelope = Envelope::NONE;
+    // SAFETY: the record is ours, and its header describes it.
+    let event = unsafe {
+        record
+            .header
+            .read_envelope(record.envelope(), &mut envelope);
+        Held::new(record.place())
+    };
+    work(&envelope, event)
 }
 
 /// # Safety

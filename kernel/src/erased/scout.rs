@@ -10,7 +10,6 @@ use super::{Kind, RawShape, Span, Word};
 use crate::base::ids::ScopeId;
 use crate::base::object_id::ObjectId;
 use crate::base::platform::prefetch;
-use crate::event::envelope::Origin;
 
 /// Runs ahead of a reader as far as the records lie side by side, which is up to where a ring wraps. It takes nothing.
 ///
@@ -52,9 +51,14 @@ impl<'a> Scout<'a> {
     /// The same, if it is of that form.
     #[inline(always)]
     pub(super) fn next_of(&mut self, form: Form) -> Option<Sighting<'a>> {
-        let header = self.header().filter(|header| header.is_of(form))?;
-        // SAFETY: it has just been read at `next`, and is of that form.
-        Some(unsafe { self.pass(header.assume(form)) })
+        if let Some(header) = self.header()
+            && header.is_of(form)
+        {
+            // SAFETY: it has just been read at `next`, and is of that form.
+            return Some(unsafe { self.pass(header.assume(form)) });
+        }
+        std::hint::cold_path();
+        None
     }
 
     #[inline(always)]
@@ -131,21 +135,17 @@ impl Sighting<'_> {
         self.words
     }
 
-    /// Whether it is typed, and has no envelope.
+    /// The narrowest that it is of, if any.
     #[inline(always)]
-    pub(crate) fn is_bare(self) -> bool {
-        self.header.is_bare()
+    pub(crate) fn form(self) -> Option<Form> {
+        [Form::Bare, Form::BareRaw, Form::Addressed]
+            .into_iter()
+            .find(|&form| self.header.is_of(form))
     }
 
     #[inline(always)]
-    pub(crate) fn has_envelope(self) -> bool {
-        self.header.has_envelope()
-    }
-
-    /// Whether its envelope has more than an origin and a scope.
-    #[inline(always)]
-    pub(crate) fn has_errand(self) -> bool {
-        self.header.has_errand()
+    pub(crate) fn has_receiver(self) -> bool {
+        self.header.has_receiver()
     }
 
     #[inline(always)]
@@ -158,13 +158,6 @@ impl Sighting<'_> {
     pub(crate) fn scope(self) -> Option<ScopeId> {
         // SAFETY: the envelope ends where the body starts.
         unsafe { self.header.read_scope(self.body) }
-    }
-
-    /// `None` if it is local.
-    #[inline(always)]
-    pub(crate) fn origin(self) -> Option<Origin> {
-        // SAFETY: the envelope ends where the body starts.
-        unsafe { self.header.read_origin(self.body) }
     }
 
     /// The object that a typed event is aimed at, if its type says where that lies, and otherwise a null handle.

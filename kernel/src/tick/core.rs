@@ -43,6 +43,7 @@ pub(crate) struct Core<W> {
     pub(crate) queue: Queue,
     /// Published events not yet delivered, here or in the dispatcher.
     pub(crate) queued: u64,
+    /// So later batched events must go through the queue too. A halt also sets it, since only the queue refuses them.
     pub(crate) queue_has_batched: bool,
     pub(crate) max_queue_words: usize,
     pub(crate) subscriptions: Subscriptions<W>,
@@ -333,6 +334,7 @@ impl<W> Core<W> {
         if self.fault_policy == FaultPolicy::Halt {
             // A queue with no room refuses every event, so `publish` need not test `halted`.
             self.max_queue_words = 0;
+            self.queue_has_batched = true;
             self.halted = true;
             self.attention = true;
         }

@@ -191,7 +191,10 @@ impl Held<'_> {
     /// Shows the event, unless it is raw or has gone.
     #[inline(always)]
     pub(crate) fn view<R>(&mut self, look: impl FnOnce(AnyEvent<'_>) -> R) -> Option<R> {
-        self.look(|content| AnyEvent::of_content(content, &[]).map(look))?
+        self.look(
+            #[inline(always)]
+            |content| Some(look(AnyEvent::of_content(content, &[])?)),
+        )?
     }
 
     /// Queues the event or, unless `may_move`, a copy. That runs the host's `clone`, and needs one.

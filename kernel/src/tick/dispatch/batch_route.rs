@@ -1,22 +1,27 @@
 //! The listeners of a batched type, and the slices that they get.
 
-use std::collections::hash_map::{Entry, HashMap};
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::mem;
 
 use foldhash::fast::FixedState;
 
-use super::listeners::timed;
-use super::rows::RowCursor;
-use super::seating::{Seat, Seating};
+use super::links::Subject;
+use super::listeners::Listeners;
 use super::targets::{fetch_targets, is_gone};
 use crate::base::ids::{ListenerId, ScopeId};
 use crate::erased::{Column, Held, Kind};
-use crate::event::Event;
 use crate::event::envelope::{Envelope, Origin};
+use crate::event::{Event, Ordered};
 use crate::tick::context::Context;
 use crate::tick::core::Core;
 
-/// It never unwinds.
-pub(super) type BatchListener<W> = Box<dyn FnMut(&mut Context<'_, W>, &mut Column) + Send>;
+/// A batched type's listeners are ordinary links, whose event is the whole column.
+impl Event for Column {
+    const NAME: &str = "tickwright.slice";
+    const FINGERPRINT: u64 = 0;
+    type Delivery = Ordered;
+}
 
 /// [`skip_the_gone`], for one type.
 pub(super) type SkipTheGone<W> = fn(&mut Core<W>, &mut Column);
@@ -37,75 +42,45 @@ struct Apart {
 }
 
 pub(super) struct BatchRoute<W> {
-    listeners: BatchListeners<W>,
-    apart: Apart,
-}
-
-struct BatchListeners<W> {
-    closures: Vec<BatchListener<W>>,
-    seating: Seating,
+    pub(super) listeners: Listeners<W>,
     /// `None` if the type has no target.
     skip_the_gone: Option<SkipTheGone<W>>,
+    apart: RefCell<Apart>,
 }
 
-impl<W> BatchRoute<W> {
+impl<W: 'static> BatchRoute<W> {
     pub(super) fn new(kind: &'static Kind, skip_the_gone: Option<SkipTheGone<W>>) -> Self {
         Self {
-            listeners: BatchListeners {
-                closures: Vec::new(),
-                seating: Seating::default(),
-                skip_the_gone,
-            },
-            apart: Apart {
+            listeners: Listeners::new(Subject::new(Kind::of::<Column>(), None)),
+            skip_the_gone,
+            apart: RefCell::new(Apart {
                 events: Column::new(kind),
                 next: Vec::new(),
                 firsts: Vec::new(),
                 lasts: HashMap::default(),
                 scratch: Vec::new(),
-            },
+            }),
         }
-    }
-
-    pub(super) fn insert(&mut self, seat: Seat, listener: BatchListener<W>) {
-        let BatchListeners {
-            closures, seating, ..
-        } = &mut self.listeners;
-        closures.insert(seating.insert(seat), listener);
-    }
-
-    pub(super) fn remove(&mut self, id: ListenerId) {
-        let BatchListeners {
-            closures, seating, ..
-        } = &mut self.listeners;
-        if let Some(index) = seating.remove(id, closures) {
-            drop(closures.remove(index));
-        }
-    }
-
-    pub(super) fn is_heard(&self) -> bool {
-        !self.listeners.closures.is_empty()
     }
 
     /// Takes an event for the next batch.
     #[inline(always)]
-    pub(super) fn take(
-        &mut self,
-        column: &mut Column,
-        envelope: &Envelope<'_>,
-        event: &mut Held<'_>,
-    ) {
-        let source = (envelope.scope, envelope.origin);
-        let (index, apart) = (self.len_apart(), &mut self.apart);
+    pub(super) fn take(&self, column: &mut Column, envelope: &Envelope<'_>, event: &mut Held<'_>) {
+        let (source, apart) = (
+            (envelope.scope, envelope.origin),
+            &mut *self.apart.borrow_mut(),
+        );
+        let index = apart.next.len();
         if matches!(source, (None, Origin::Local)) {
             column.push_held(event);
         } else if apart.events.push_held(event) {
             apart.next.push(index);
-            match apart.lasts.entry(source) {
-                Entry::Occupied(mut last) => apart.next[last.insert(index)] = index,
-                Entry::Vacant(last) => {
-                    last.insert(index);
-                    apart.firsts.push((source, index));
-                }
+            // Not `entry`, which takes twice as long.
+            if let Some(last) = apart.lasts.get_mut(&source) {
+                apart.next[mem::replace(last, index)] = index;
+            } else {
+                apart.lasts.insert(source, index);
+                apart.firsts.push((source, index));
             }
         }
     }
@@ -113,65 +88,51 @@ impl<W> BatchRoute<W> {
     /// How many events wait, beside those in the column.
     #[inline]
     pub(super) fn len_apart(&self) -> usize {
-        self.apart.next.len()
+        self.apart.borrow().next.len()
     }
 
     /// Delivers the column, and then a slice for each source, in the order of their first events.
-    pub(super) fn deliver(&mut self, cx: &mut Context<'_, W>, column: &mut Column) {
-        self.listeners.deliver_slice(cx, column, None);
+    pub(super) fn deliver(&self, cx: &mut Context<'_, W>, column: &mut Column) {
+        self.deliver_slice(cx, column, None);
         if self.len_apart() == 0 {
             return;
         }
-        let (apart, kind) = (&mut self.apart, column.kind());
+        let (apart, kind) = (&mut *self.apart.borrow_mut(), column.kind());
         let mut events = apart.events.loosen(&mut apart.scratch);
         for ((scope, origin), mut index) in apart.firsts.drain(..) {
             while let Some(mut event) = events.take(index) {
                 column.push_held(&mut event);
                 index = apart.next[index];
             }
-            if scope.is_some_and(|scope| cx.core.scopes.get(scope).is_none()) {
+            if cx.core.has_ended(scope) {
                 cx.core.count_skipped(kind.name(), column.len() as u64);
                 dispose_from(cx.core, column, 0);
-                continue;
+            } else {
+                cx.hear_from(origin, kind, |cx| self.deliver_slice(cx, column, scope));
             }
-            cx.core.origin = origin;
-            cx.core.loops.hearing = (origin != Origin::Local).then(|| kind.key());
-            self.listeners.deliver_slice(cx, column, scope);
-            cx.core.origin = Origin::Local;
-            cx.core.loops.hearing = None;
         }
         apart.next.clear();
         apart.lasts.clear();
     }
-}
 
-impl<W> BatchListeners<W> {
     /// Delivers and drops the events.
-    fn deliver_slice(
-        &mut self,
-        cx: &mut Context<'_, W>,
-        events: &mut Column,
-        scope: Option<ScopeId>,
-    ) {
-        let (mut is_heard, mut cursor) = (false, RowCursor::START);
-        fetch_targets(&cx.core.objects, events);
-        while events.len() > 0
-            && let Some((id, index)) = self.seating.next_in(scope, &mut cursor)
-        {
-            if cx.core.attention && !cx.core.may_call(id) {
-                continue;
-            }
-            is_heard = true;
-            if let Some(skip_the_gone) = self.skip_the_gone {
-                skip_the_gone(cx.core, events);
-            }
-            if events.len() > 0 {
-                timed(cx, id, |cx| self.closures[index](cx, events));
-            }
+    fn deliver_slice(&self, cx: &mut Context<'_, W>, events: &mut Column, scope: Option<ScopeId>) {
+        if events.len() == 0 {
+            return;
         }
+        fetch_targets(&cx.core.objects, events);
+        let mut is_heard = false;
+        self.listeners
+            .call_with_slice(cx, events, scope, |core, id, events| {
+                let is_due = !core.attention || core.may_call(id);
+                is_heard |= is_due;
+                if let Some(skip_the_gone) = self.skip_the_gone.filter(|_| is_due) {
+                    skip_the_gone(core, events);
+                }
+                events.len() > 0
+            });
         if !is_heard {
-            cx.core
-                .count_unheard(events.kind().name(), events.len() as u64);
+            (cx.core).count_unheard(events.kind().name(), events.len() as u64);
         }
         dispose_from(cx.core, events, 0);
     }

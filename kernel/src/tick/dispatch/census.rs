@@ -2,7 +2,7 @@
 
 use super::Dispatcher;
 use super::subscriptions::Topic;
-use crate::base::ids::ListenerId;
+use crate::base::ids::Subscription;
 use crate::tick::census::{EventStats, ListenerStats, Timing};
 use crate::tick::core::Core;
 use crate::tick::meters::Meter;
@@ -23,30 +23,31 @@ impl<W: 'static> Dispatcher<W> {
             events: event_type.events(),
             ..EventStats::default()
         }));
-        let mut add = |id: usize, subscription: ListenerId, by_topics| {
-            let Some(facts) = core.subscriptions.facts(subscription) else {
-                return;
+        for slot in &core.subscriptions.slots {
+            let (ids, by_topics) = match &slot.topic {
+                None => continue,
+                Some(Topic::Typed(kind)) => (Vec::from_iter(self.types.find(kind)), false),
+                Some(Topic::Raw(id)) => (vec![*id as usize], false),
+                Some(Topic::Watcher(_)) => {
+                    let types = self
+                        .watchers
+                        .get(&slot.seat.number)
+                        .into_iter()
+                        .flat_map(|it| &it.1.types);
+                    (types.map(|&(id, _)| id).collect(), true)
+                }
             };
-            let scope = facts.scope.unless_root().and_then(|id| core.scopes.get(id));
-            events[id].listeners.push(ListenerStats {
-                subscription: crate::base::ids::Subscription(subscription, core.brand),
-                location: facts.location,
-                priority: facts.priority,
-                scope: scope.map(|scope| scope.path.clone()).unwrap_or_default(),
-                by_topics,
-                timing: timing_of(&facts.meter),
-            });
-        };
-        for (subscription, topic) in core.subscriptions.iter() {
-            let id = match *topic {
-                Topic::Typed(kind) => self.types.find(kind),
-                Topic::Raw(id) => Some(id as usize),
-                Topic::Watcher(_) => None,
-            };
-            id.into_iter().for_each(|id| add(id, subscription, false));
-        }
-        for watcher in self.watchers.iter() {
-            (watcher.types.iter()).for_each(|&id| add(id, watcher.seat.id, true));
+            let scope = slot.scope.unless_root().and_then(|id| core.scopes.get(id));
+            for id in ids {
+                events[id].listeners.push(ListenerStats {
+                    subscription: Subscription(slot.seat.id, core.brand),
+                    location: slot.location,
+                    priority: slot.seat.priority.0,
+                    scope: scope.map(|scope| scope.path.clone()).unwrap_or_default(),
+                    by_topics,
+                    timing: timing_of(&slot.meter),
+                });
+            }
         }
         events
     }

@@ -2,13 +2,13 @@
 //! a batch of its own source, or nowhere.
 
 use super::Dispatcher;
-use super::listeners::Fate;
+use super::hearing::Fate;
 use super::loops::Actor;
 use super::targets::arrives_gone;
-use super::types::Route;
+use super::types::{EventType, Route};
 use crate::base::fault::Culprit;
 use crate::base::ids::ScopeId;
-use crate::erased::{Held, hold};
+use crate::erased::{Held, Kind, hold};
 use crate::event::Event;
 use crate::event::catalogue::Decoded;
 use crate::event::envelope::{Envelope, Origin, Role};
@@ -69,39 +69,27 @@ impl<W: 'static> Dispatcher<W> {
         envelope: &Envelope<'_>,
         event: &mut Held<'_>,
     ) {
-        let id = self.types.find_any(event.kind(), event.raw_shape());
-        self.deliver_known(cx, id, envelope, event);
-    }
-
-    /// The same, given the id of its type, if that has one.
-    #[inline(never)]
-    pub(super) fn deliver_known(
-        &mut self,
-        cx: &mut Context<'_, W>,
-        id: Option<usize>,
-        envelope: &Envelope<'_>,
-        event: &mut Held<'_>,
-    ) {
         match (envelope.crossing, envelope.role) {
             (Some(bridge), role) => cx.core.forward_over(bridge, role, event),
             (None, Role::Answers(ticket)) => {
                 Core::deliver_answer(self, cx, ticket, envelope.origin, event);
             }
-            (None, _) => self.follow_course(cx, id, envelope, event),
+            (None, _) => return self.follow_course(cx, envelope, event),
         }
         cx.core.dispose(event);
     }
 
-    #[inline(always)]
-    fn follow_course(
-        &mut self,
+    /// Delivers and drops an event that is for listeners.
+    #[inline(never)]
+    pub(super) fn follow_course(
+        &self,
         cx: &mut Context<'_, W>,
-        id: Option<usize>,
         envelope: &Envelope<'_>,
         event: &mut Held<'_>,
     ) {
+        let event_type = self.types.get(event.kind(), event.raw_shape());
         let mut course = Course::of(cx.core, envelope, event);
-        let is_batched = id.is_some_and(|id| self.types.all[id].is_batched());
+        let is_batched = event_type.is_some_and(EventType::is_batched);
         // Such an event must not give its source a place among the slices.
         course.is_local &= !(is_batched && arrives_gone(cx.core, envelope.origin, event));
         if course.leaves {
@@ -112,73 +100,70 @@ impl<W: 'static> Dispatcher<W> {
             // No listener can stop a batched event, so it leaves now, before the batch is delivered.
             course.forward(cx.core, envelope, event, false);
         }
-        let fate = match (course.is_local, id) {
-            (true, _) => self.notify(cx, id, envelope, event, &course),
-            (false, _) => Fate::Skipped,
+        let fate = match event_type {
+            _ if !course.is_local => Fate::Skipped,
+            Some(event_type) => self.notify(cx, event_type, envelope, event, &course),
+            None => Fate::Unheard,
         };
         // An event whose target is gone still leaves, since the other side may have the object yet.
         if !joins_batch && !cx.core.event_stopped && !cx.core.halted {
             course.forward(cx.core, envelope, event, true);
         }
-        let fate = if course.leaves || course.crosses {
-            Fate::Heard
-        } else {
-            fate
+        let fate = match fate {
+            _ if course.leaves || course.crosses => Fate::Heard,
+            // Links check an event's target, and this one has reached none.
+            Fate::Unheard if arrives_gone(cx.core, envelope.origin, event) => Fate::Skipped,
+            fate => fate,
         };
-        match id.map(|id| &self.types.all[id]) {
+        match event_type {
             Some(event_type) => {
                 // A batch is counted as it is delivered.
                 event_type.count((!joins_batch).into());
-                event_type.count_fate(fate, cx.core);
+                fate.count(&event_type.name, cx.core);
             }
             None => {
                 cx.core.meters.count_unrouted(event.kind().name());
                 fate.count(event.kind().name(), cx.core);
             }
         }
+        cx.core.dispose(event);
     }
 
     /// Calls the listeners, or takes the event for the next batch.
     #[inline(always)]
     fn notify(
-        &mut self,
+        &self,
         cx: &mut Context<'_, W>,
-        id: Option<usize>,
+        event_type: &EventType<W>,
         envelope: &Envelope<'_>,
         event: &mut Held<'_>,
         course: &Course,
     ) -> Fate {
         let (queued, kind, leaves) = (cx.core.queued, event.kind(), course.leaves);
-        let is_foreign = !matches!(envelope.origin, Origin::Local);
-        if is_foreign {
-            cx.core.origin = envelope.origin;
-        }
         if course.keeps_role {
             cx.core.role = envelope.role;
         }
-        cx.core.loops.hearing = (leaves || is_foreign).then(|| kind.key());
-        let fate = match id.map(|id| &mut self.types.all[id]) {
-            None => Fate::Unheard,
-            Some(event_type) => match &mut event_type.route {
+        cx.core.loops.hearing = leaves.then(|| kind.key());
+        let (listeners, scope, id) = (&event_type.listeners, envelope.scope, event_type.id);
+        let fate = cx.hear_from(
+            envelope.origin,
+            kind,
+            #[inline(always)]
+            |cx| match &event_type.route {
                 Route::Batched(batch) => {
-                    self.has_batches = true;
-                    batch.take(&mut event_type.column, envelope, event);
+                    self.has_batches.set(true);
+                    batch.take(&mut event_type.column.borrow_mut(), envelope, event);
                     Fate::Heard
                 }
-                Route::Family(family) => {
-                    family.notify(&event_type.listeners, cx, event, envelope.scope)
-                }
-                Route::Ordered => event_type.listeners.notify(cx, event, envelope.scope),
+                Route::Family(family) => family.notify(listeners, cx, event, scope),
+                Route::Ordered => listeners.notify(cx, event, scope),
             },
-        };
-        let fate = fate.or_skipped(cx.core, event);
-        cx.core.origin = Origin::Local;
+        );
         cx.core.role = Role::None;
         cx.core.loops.hearing = None;
-        let Some(id) = id else { return fate };
         let has_raised = cx.core.queued != queued;
         if has_raised {
-            self.last_raiser = Some(id);
+            self.last_raiser.set(Some(id));
         }
         if leaves {
             // A batch's listeners run later, so a batched type is judged by what its earlier batches
@@ -193,6 +178,37 @@ impl<W: 'static> Dispatcher<W> {
             cx.core.loops.find_echoes(leaves_for, event);
         }
         fate
+    }
+}
+
+impl<W> Context<'_, W> {
+    /// Lets the listeners that `hear` calls know where their event came from.
+    #[inline(always)]
+    pub(super) fn hear_from<R>(
+        &mut self,
+        origin: Origin,
+        kind: &Kind,
+        hear: impl FnOnce(&mut Self) -> R,
+    ) -> R {
+        let is_foreign = !matches!(origin, Origin::Local);
+        if is_foreign {
+            self.core.origin = origin;
+            self.core.loops.hearing = Some(kind.key());
+        }
+        let heard = hear(self);
+        if is_foreign {
+            self.core.origin = Origin::Local;
+            self.core.loops.hearing = None;
+        }
+        heard
+    }
+}
+
+impl<W> Core<W> {
+    /// For the scope that an event is for, if any.
+    #[inline(always)]
+    pub(super) fn has_ended(&self, scope: Option<ScopeId>) -> bool {
+        scope.is_some_and(|scope| self.scopes.get(scope).is_none())
     }
 }
 
@@ -215,7 +231,7 @@ impl Course {
         Self {
             keeps_role: !matches!(envelope.role, Role::None),
             is_local: receiver.is_none_or(|receiver| receiver.includes(core.side))
-                && scope.is_none_or(|scope| core.scopes.get(scope).is_some()),
+                && !core.has_ended(scope),
             leaves: envelope.leaves_for(core.side).is_some(),
             // Only an event that began here crosses, so nothing is relayed or echoes, even in a ring of
             // kernels.

@@ -3,27 +3,23 @@
 //! Two things make an ordered event slow. The call to its first listener is mispredicted, and costs the more the later
 //! its address is known, so each is looked up while the event before is delivered. And its target is a cache miss, so a
 //! fetcher runs some events ahead.
+//!
+//! The loop is written once and compiled twice. The copy for bare records leaves out all that those cannot need.
 
 use super::Dispatcher;
-use super::listeners::Fate;
 use super::targets::{FETCH_AHEAD, Fetcher};
 use super::types::{EventType, Types, Way};
-use crate::erased::{Column, Form, Held, Reader, Run, Sighting};
-use crate::event::envelope::{Envelope, Origin};
+use crate::erased::{Column, Form, Reader, Run};
+use crate::event::envelope::Envelope;
 use crate::tick::context::Context;
 use crate::tick::objects::Objects;
 
-/// After so many events of one type, the rest are likely to be a run.
-const STREAK_OF_A_RUN: u32 = 8;
+/// With fewer events in a row than this, a loop of their own does not pay.
+const MIN_STREAK: u64 = 8;
+/// After so many events, the loop looks whether a quicker one could take what follows.
+const BURST: u64 = 256;
 /// A run is counted before it is delivered, and should still be in the cache by then.
 const MAX_RUN: u64 = 512;
-
-/// Why a loop over chains ended.
-#[derive(PartialEq)]
-enum Pause {
-    RunAhead,
-    Other,
-}
 
 impl<W: 'static> Dispatcher<W> {
     /// Delivers the reader's leading events, `limit` at most, and returns how many.
@@ -33,112 +29,112 @@ impl<W: 'static> Dispatcher<W> {
         reader: &mut Reader<'_>,
         limit: u64,
     ) -> u64 {
-        let (mut left, mut fetcher) = (limit, Fetcher::new(reader));
+        let (mut left, mut fetcher, mut is_mixed) = (limit, Fetcher::new(reader), false);
         while left > 0
             && !cx.core.halted
             && let Some(record) = reader.scout().next()
         {
-            let id = self.types.find_record(record);
-            let mut taken = 0;
-            match id.map(|id| (id, self.types.all[id].way)) {
-                Some((_, Way::Thunks)) if !record.has_envelope() => {
-                    taken = self.deliver_to_thunks(cx, reader, left);
-                }
-                Some((_, Way::Chained | Way::Thunks)) if !record.has_errand() => {
-                    let pause = match record.is_bare() && !record.kind().owns_data() {
-                        true => self.call_chains::<true>(cx, reader, &mut fetcher, &mut left),
-                        false => self.call_chains::<false>(cx, reader, &mut fetcher, &mut left),
-                    };
-                    if pause == Pause::RunAhead && !self.attend(cx) {
-                        taken = self.deliver_leading_runs(cx, reader, left);
+            let event_type = self
+                .types
+                .get(record.kind(), record.raw_shape())
+                .filter(|_| !is_mixed);
+            let taken = match (record.form(), event_type.map(|it| (it.way, it))) {
+                (Some(Form::Bare), Some((Way::Chained, it))) => {
+                    match reader.starts_with_streak(MIN_STREAK) && it.listeners.take_runs() {
+                        true => self.deliver_leading_runs(cx, reader, left),
+                        false => self.take_turns::<true>(cx, reader, &mut fetcher, left),
                     }
                 }
-                Some((id, Way::Gathered)) if record.is_bare() => {
-                    taken = self.gather(&cx.core.objects, reader, id, left);
+                (Some(Form::Bare), Some((Way::Gathered, &EventType { id, .. }))) => {
+                    self.gather(&cx.core.objects, reader, id, left)
                 }
-                _ => {
-                    reader.open(|envelope, event| self.deliver_known(cx, id, envelope, event));
-                    taken = 1;
+                (Some(Form::BareRaw), Some((Way::Thunks, _))) => {
+                    self.deliver_to_thunks(cx, reader, left)
                 }
-            }
+                (Some(_), _) => self.take_turns::<false>(cx, reader, &mut fetcher, left),
+                (None, _) => {
+                    reader.open(|envelope, event| self.deliver_held(cx, envelope, event));
+                    1
+                }
+            };
             left -= taken;
-            fetcher.fall_behind(reader, taken);
+            is_mixed = !is_mixed && taken < MIN_STREAK;
+            fetcher.catch_up(reader, taken);
             self.attend(cx);
         }
         cx.core.counts.events += limit - left;
         limit - left
     }
 
-    /// Delivers leading events whose listeners are a chain, and counts them off `left`, which is not zero. It stops when
-    /// the core needs attention. With `PLAIN` it takes only events that have no envelope and own nothing.
+    /// Delivers a burst of leading events, `limit` at most, and returns how many. It stops when the core needs attention.
+    /// With `BARE` it also stops at an event that has an envelope, owns anything or has no chain to call.
     #[inline(never)]
     #[allow(unsafe_code)]
-    fn call_chains<'r, const PLAIN: bool>(
-        &mut self,
+    fn take_turns<'r, const BARE: bool>(
+        &self,
         cx: &mut Context<'_, W>,
         reader: &mut Reader<'r>,
         kept_fetcher: &mut Fetcher<'r>,
-        kept_left: &mut u64,
-    ) -> Pause {
-        // Copies, which the compiler can keep in registers.
-        let (mut fetcher, mut left) = (*kept_fetcher, *kept_left);
+        limit: u64,
+    ) -> u64 {
         let (cx, types) = (&mut Context::new(cx.world, cx.core), &self.types);
-        let (form, fetches) = (
-            if PLAIN {
-                Form::Bare
-            } else {
-                Form::WithoutErrand
-            },
-            types.have_targets,
-        );
-        let (mut last_type, mut streak, mut pause) = (std::ptr::null(), 0, Pause::Other);
-        let mut queued = cx.core.queued;
+        // Copies, which the compiler can keep in registers.
+        let (mut fetcher, mut left, fetches) =
+            (*kept_fetcher, limit.min(BURST), types.have_targets);
         if fetches {
-            fetcher.get_ahead(&cx.core.objects, left);
+            fetcher.get_ahead(&cx.core.objects, limit);
         }
         reader.take_prepared(
-            form,
+            (if BARE { Form::Bare } else { Form::Addressed }, !BARE),
             #[inline(always)]
             |record| {
-                let (event_type, chain) = types.find_chain(form, record)?;
-                let is_repeat = std::ptr::eq(last_type, event_type);
-                streak = std::hint::select_unpredictable(is_repeat, streak + 1, 0);
-                last_type = event_type;
-                if streak == STREAK_OF_A_RUN && record.is_bare() && event_type.takes_runs() {
-                    std::hint::cold_path();
-                    pause = Pause::RunAhead;
-                    return None;
+                let event_type = types.get(record.kind(), record.raw_shape())?;
+                let is_chained = match event_type.way {
+                    Way::Chained => true,
+                    Way::Owning | Way::Thunks => !BARE,
+                    Way::Gathered | Way::ByCourse => false,
+                };
+                if is_chained
+                    && !record.has_receiver()
+                    && let Some(chain) = event_type.listeners.chain(record.scope())
+                {
+                    return Some((event_type, chain));
                 }
-                Some((event_type, chain))
+                std::hint::cold_path();
+                None
             },
             #[inline(always)]
-            |(event_type, chain), record, event| {
+            |prepared, envelope, event| {
                 if fetches {
                     fetcher.keep_pace(&cx.core.objects);
                 }
-                // SAFETY: the chain was found for this very record.
-                let call = |cx: &mut Context<'_, W>, event: &mut Held<'_>| unsafe {
-                    chain.call(cx, event)
+                left -= 1;
+                let (Some((event_type, chain)), Some(address), false) =
+                    (prepared, event.address(), cx.core.has_ended(envelope.scope))
+                else {
+                    let (cx, envelope) = (&mut Context::new(cx.world, cx.core), *envelope);
+                    event.reborrow(|event| self.follow_course(cx, &envelope, event));
+                    return left > 0 && !cx.core.attention;
                 };
-                match record.has_envelope() {
-                    false => event_type.finish_chain(call(cx, event), cx, event),
-                    true => event_type.call_from_source(cx, record, event, call),
-                }
-                if !PLAIN {
-                    cx.core.dispose(event);
-                }
+                // SAFETY: the chain is that of this very record's type, and the event is held.
+                let (hearing, queued) = (unsafe { chain.with(address) }, cx.core.queued);
+                let fate =
+                    cx.hear_from(envelope.origin, event.kind(), |cx| hearing.call_unwary(cx));
+                fate.count(&event_type.name, cx.core);
                 event_type.count(1);
                 if cx.core.queued != queued {
-                    queued = cx.core.queued;
-                    self.last_raiser = Some(event_type.id);
+                    std::hint::cold_path();
+                    self.last_raiser.set(Some(event_type.id));
                 }
-                left -= 1;
+                if !BARE {
+                    cx.core.dispose(event);
+                }
                 left > 0 && !cx.core.attention
             },
         );
-        *kept_fetcher = fetcher;
-        *kept_left = left;
-        pause
+        let taken = limit.min(BURST) - left;
+        *kept_fetcher = fetcher.credited_with(if fetches { taken } else { 0 });
+        taken
     }
 
     /// Returns how many events it took.
@@ -175,16 +171,16 @@ impl<W: 'static> Dispatcher<W> {
                     let queued = cx.core.queued;
                     event_type.call_for_run(cx, run);
                     if cx.core.queued != queued {
-                        self.last_raiser = id;
+                        self.last_raiser.set(id);
                     }
                 }
                 Some(event_type) if event_type.way == Way::Gathered => {
-                    event_type.column.extend(run);
-                    self.has_batches = true;
+                    event_type.column.get_mut().extend(run);
+                    self.has_batches.set(true);
                 }
                 _ => {
                     if let Some(mut event) = run.pop() {
-                        self.deliver_known(cx, id, &Envelope::NONE, &mut event);
+                        self.deliver_held(cx, &Envelope::NONE, &mut event);
                     }
                 }
             }
@@ -201,7 +197,7 @@ impl<W: 'static> Dispatcher<W> {
     /// Their targets load meanwhile. Listeners get whole slices, so this is the only work that can hide those misses.
     #[inline(never)]
     fn gather(&mut self, objects: &Objects, reader: &mut Reader<'_>, id: usize, limit: u64) -> u64 {
-        self.has_batches = true;
+        self.has_batches.set(true);
         let fetches = self.types.have_targets;
         let fetch = |target| {
             if fetches {
@@ -209,59 +205,18 @@ impl<W: 'static> Dispatcher<W> {
             }
         };
         // The second `gather` looks for a type only at its likely place, so the first takes this event by its id.
-        let column = &mut self.types.all[id].column;
+        let column = self.types.all[id].column.get_mut();
         let first = Column::gather(reader, 1, fetch, column, |column, _| Some(column));
         let column_of = Types::likely_gathering_column;
         first + Column::gather(reader, limit - first, fetch, &mut self.types, column_of)
     }
 }
 
-impl<W> EventType<W> {
-    /// Goes on after a chain of all its links has left so many uncalled.
-    #[inline(always)]
-    fn finish_chain(&self, left: usize, cx: &mut Context<'_, W>, event: &mut Held<'_>) {
-        if left > 0 {
-            std::hint::cold_path();
-            let cx = &mut Context::new(cx.world, cx.core);
-            event.reborrow(|event| {
-                self.count_fate(self.listeners.carry_on(cx, event, left), cx.core)
-            });
-        }
-    }
-
-    /// For an event with an origin or a scope. `call_chain` calls all the links.
-    #[inline(always)]
-    fn call_from_source(
-        &self,
-        cx: &mut Context<'_, W>,
-        record: Sighting<'_>,
-        event: &mut Held<'_>,
-        call_chain: impl FnOnce(&mut Context<'_, W>, &mut Held<'_>) -> usize,
-    ) {
-        let scope = record.scope();
-        if let Some(origin) = record.origin() {
-            cx.core.origin = origin;
-            cx.core.loops.hearing = Some(record.kind().key());
-        }
-        if scope.is_some_and(|scope| cx.core.scopes.get(scope).is_none()) {
-            self.count_fate(Fate::Skipped, cx.core);
-        } else if self.listeners.all_hear(scope) {
-            self.finish_chain(call_chain(cx, event), cx, event);
-        } else {
-            let cx = &mut Context::new(cx.world, cx.core);
-            event.reborrow(|event| {
-                let fate = self.listeners.notify(cx, event, scope);
-                self.count_fate(fate.or_skipped(cx.core, event), cx.core);
-            });
-        }
-        cx.core.origin = Origin::Local;
-        cx.core.loops.hearing = None;
-    }
-
+impl<W: 'static> EventType<W> {
     /// Delivers some of the run's events, and stops when the core needs attention.
     fn call_for_run(&self, cx: &mut Context<'_, W>, run: &mut Run<'_>) {
-        let (links, len) = (&self.listeners.links, run.len());
-        links.call_for_run(cx, run);
+        let len = run.len();
+        self.listeners.call_for_run(cx, run);
         // After an interrupted loop of the only link's, this takes nothing.
         while (run.len() == len || !cx.core.attention)
             && let (later_target, Some(mut event)) = (run.shown_target(FETCH_AHEAD), run.pop())
@@ -269,7 +224,8 @@ impl<W> EventType<W> {
             if let Some(target) = later_target {
                 cx.core.objects.fetch(target);
             }
-            self.finish_chain(links.call(0, links.len(), cx, &mut event), cx, &mut event);
+            let fate = self.listeners.notify(cx, &mut event, None);
+            fate.count(&self.name, cx.core);
         }
         self.count((len - run.len()) as u64);
     }

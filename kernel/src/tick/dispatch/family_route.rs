@@ -4,15 +4,15 @@ use std::collections::HashMap;
 
 use foldhash::fast::FixedState;
 
-use super::links::NewLink;
-use super::listeners::{Fate, Listeners, timed};
+use super::hearing::Fate;
+use super::links::OwnedLink;
+use super::listeners::Listeners;
 use super::member_prefixes::MemberPrefixes;
-use super::seating::Seat;
+use super::subscriptions::Seat;
 use super::targets::is_any_gone;
 use crate::base::ids::{ListenerId, ScopeId};
 use crate::erased::Held;
 use crate::event::catalogue::{AnyEvent, Member};
-use crate::event::envelope::Role;
 use crate::tick::context::Context;
 
 pub(super) struct FamilyRoute<W> {
@@ -31,17 +31,17 @@ impl<W: 'static> FamilyRoute<W> {
         }
     }
 
-    pub(super) fn insert(&mut self, member: Member, seat: Seat, link: NewLink<W>) {
+    pub(super) fn insert(&mut self, member: Member, seat: Seat, link: OwnedLink<W>) {
         (self.members_of.entry(seat.id).or_default()).push(member.clone());
         let listeners = self.by_member.entry(member);
         (listeners.or_insert_with(|| Listeners::new(link.subject()))).insert(seat, link);
     }
 
-    pub(super) fn remove(&mut self, id: ListenerId) {
-        self.prefixes.remove(id);
-        for member in self.members_of.remove(&id).into_iter().flatten() {
+    pub(super) fn remove(&mut self, seat: Seat) {
+        self.prefixes.remove(seat);
+        for member in self.members_of.remove(&seat.id).into_iter().flatten() {
             if let Some(listeners) = self.by_member.get_mut(&member) {
-                listeners.remove(id);
+                listeners.remove(seat);
                 if listeners.is_empty() {
                     self.by_member.remove(&member);
                 }
@@ -54,38 +54,44 @@ impl<W: 'static> FamilyRoute<W> {
     }
 
     /// Calls the listeners of the event's member, then those of the `whole` family, then those by prefix.
+    #[inline(never)]
     pub(super) fn notify(
-        &mut self,
+        &self,
         whole: &Listeners<W>,
         cx: &mut Context<'_, W>,
         event: &mut Held<'_>,
         scope: Option<ScopeId>,
     ) -> Fate {
-        let own = event.view(|event| self.by_member.get(event.member()?));
+        let own = event.view(
+            #[inline(always)]
+            |event| self.by_member.get(event.member()?),
+        );
         let mut fate = (own.flatten()).map_or(Fate::Unheard, |own| own.notify(cx, event, scope));
         fate = fate.max(whole.notify(cx, event, scope));
         if !self.prefixes.is_empty() {
-            event.view(|event| fate = fate.max(self.notify_by_prefix(cx, event, scope)));
+            event.view(
+                #[inline(always)]
+                |event| fate = fate.max(self.notify_by_prefix(cx, event, scope)),
+            );
         }
         fate
     }
 
     #[inline(always)]
     fn notify_by_prefix(
-        &mut self,
+        &self,
         cx: &mut Context<'_, W>,
         event: AnyEvent<'_>,
         scope: Option<ScopeId>,
     ) -> Fate {
         let mut fate = Fate::Unheard;
-        for id in (self.prefixes).hearers(event.member().map_or("", Member::as_str), scope) {
+        let member = event.member().map_or("", Member::as_str);
+        for &Seat { id, .. } in self.prefixes.hearers(member, scope).iter() {
             if cx.core.event_stopped || is_any_gone(cx.core, event) {
                 break;
             }
             fate = Fate::Heard;
-            if cx.core.role != Role::Relays(id.index) && cx.core.may_call(id) {
-                timed(cx, id, |cx| cx.call_watcher(id, &event));
-            }
+            cx.call_timed(id, |cx| cx.call_watcher(id, &event));
         }
         fate
     }

@@ -1,124 +1,163 @@
-//! One ordered type's listeners, and which of them an event reaches.
+//! One type's listeners, in calling order.
+//!
+//! They live in a tree, so that adding or removing one is cheap however many there are. An event gets them as a flat
+//! chain, which is copied from the tree when the first event follows a change.
+//!
+//! A chain borrows its links from the tree. So each change empties the chains that it touches before it drops anything.
+#![allow(unsafe_code)]
 
-use super::links::{Links, NewLink, Subject};
-use super::rows::RowCursor;
-use super::seating::{Seat, Seating};
-use super::targets::is_any_gone;
+use std::cell::{Cell, OnceCell};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use foldhash::fast::FixedState;
+
+use super::hearing::{Chain, Fate, Hearing};
+use super::links::{Link, OwnedLink, Subject};
+use super::subscriptions::Seat;
+use super::thunks::Thunk;
 use crate::base::ids::{ListenerId, ScopeId};
-use crate::erased::Held;
-use crate::event::envelope::Role;
+use crate::erased::{Column, Held, Kind, RawShape, Run};
 use crate::tick::context::Context;
 use crate::tick::core::Core;
-use crate::tick::meters::Sample;
 
-/// What became of one event. Of two fates, the greater is that of the whole.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Fate {
-    Unheard,
-    /// Its target was gone.
-    Skipped,
-    Heard,
+#[repr(C)]
+struct LazyChain<W> {
+    links: OnceCell<Vec<Link<W>>>,
+    /// While `links` is unset, this has room for them, so that delivery does not allocate.
+    spare: Cell<Vec<Link<W>>>,
 }
 
-impl Fate {
+impl<W> Default for LazyChain<W> {
+    fn default() -> Self {
+        let (links, spare) = Default::default();
+        Self { links, spare }
+    }
+}
+
+impl<W> LazyChain<W> {
+    fn reset(&mut self, len: usize) {
+        let mut spare = self.links.take().unwrap_or_else(|| self.spare.take());
+        spare.clear();
+        spare.reserve(len);
+        self.spare.set(spare);
+    }
+
     #[inline(always)]
-    pub(super) fn count<W>(self, event: &str, core: &mut Core<W>) {
-        match self {
-            Self::Unheard => core.count_unheard(event, 1),
-            Self::Skipped => core.count_skipped(event, 1),
-            Self::Heard => {}
-        }
-    }
-
-    /// Links check an event's target. This does so for one that reached none.
-    #[inline]
-    pub(super) fn or_skipped<W>(self, core: &Core<W>, event: &mut Held<'_>) -> Self {
-        match self {
-            Self::Unheard if event.view(|event| is_any_gone(core, event)) == Some(true) => {
-                Self::Skipped
-            }
-            fate => fate,
-        }
+    fn get_or_fill(&self, fill: impl FnOnce(&mut Vec<Link<W>>)) -> &Vec<Link<W>> {
+        self.links.get_or_init(|| {
+            let mut links = self.spare.take();
+            fill(&mut links);
+            links
+        })
     }
 }
 
-#[inline(always)]
-pub(super) fn timed<W, R>(
-    cx: &mut Context<'_, W>,
-    id: ListenerId,
-    call: impl FnOnce(&mut Context<'_, W>) -> R,
-) -> R {
-    cx.core.loops.listener = id.index;
-    let sample = (cx.core.meters.sampler.is_on).then(|| begin_call(cx.core, id));
-    let result = call(cx);
-    if let Some(sample) = sample.flatten() {
-        end_call(cx.core, id, sample);
-    }
-    result
-}
-
-#[inline(never)]
-fn begin_call<W>(core: &mut Core<W>, id: ListenerId) -> Option<Sample> {
-    core.meters.sampler.begin(core.subscriptions.meter(id)?)
-}
-
-#[inline(never)]
-fn end_call<W>(core: &mut Core<W>, id: ListenerId, sample: Sample) {
-    if let Some(meter) = core.subscriptions.meter(id) {
-        core.meters.sampler.end(meter, sample);
-    }
-}
-
-/// Never changed while an event is being delivered.
+/// What the loop reads comes first.
 #[repr(C)]
 pub(super) struct Listeners<W> {
-    /// In calling order, unless there is a crowd.
-    pub(super) links: Links<W>,
-    /// They are all in the scope with this slot, and no crowd.
-    scope_slot: Option<u16>,
-    seating: Seating,
+    subject: Subject,
+    chain: LazyChain<W>,
+    all: BTreeMap<Seat, OwnedLink<W>>,
+    /// Only scopes that have listeners, by their slots. The map's order is never used.
+    by_scope: HashMap<u16, (BTreeSet<Seat>, LazyChain<W>), FixedState>,
 }
 
 impl<W> Listeners<W> {
     pub(super) fn new(subject: Subject) -> Self {
         Self {
-            links: Links::new(subject),
-            scope_slot: None,
-            seating: Seating::default(),
+            subject,
+            chain: LazyChain::default(),
+            all: BTreeMap::new(),
+            by_scope: HashMap::default(),
         }
+    }
+
+    #[inline(always)]
+    pub(super) fn are_for(&self, kind: &Kind, raw_shape: Option<RawShape>) -> bool {
+        self.subject.covers(kind, raw_shape)
     }
 
     #[inline(always)]
     pub(super) fn is_empty(&self) -> bool {
-        self.links.len() == 0
+        self.all.is_empty()
     }
 
-    /// In calling order, unless there is a crowd.
-    pub(super) fn ids(&self) -> impl Iterator<Item = ListenerId> {
-        self.seating.ids()
+    pub(super) fn insert(&mut self, seat: Seat, link: OwnedLink<W>) {
+        assert!(
+            link.subject() == self.subject,
+            "a listener is made for its own type"
+        );
+        self.chain.reset(self.all.len() + 1);
+        let (seats, chain) = self.by_scope.entry(seat.scope_slot).or_default();
+        seats.insert(seat);
+        chain.reset(seats.len());
+        self.all.insert(seat, link);
     }
 
-    pub(super) fn is_crowd(&self) -> bool {
-        self.seating.crowd.is_some()
-    }
-
-    pub(super) fn insert(&mut self, seat: Seat, link: NewLink<W>) {
-        self.links.insert(self.seating.insert(seat), link);
-        self.scope_slot = self.seating.common_scope_slot();
-    }
-
-    pub(super) fn remove(&mut self, id: ListenerId) {
-        if let Some(index) = self.seating.remove(id, &mut self.links) {
-            self.scope_slot = self.seating.common_scope_slot();
-            // It is dropped last, since that may panic.
-            drop(self.links.remove(index));
+    /// Dropping what the listener captured may panic, so that comes last.
+    pub(super) fn remove(&mut self, seat: Seat) {
+        self.chain.reset(self.all.len());
+        if let Some((seats, chain)) = self.by_scope.get_mut(&seat.scope_slot) {
+            seats.remove(&seat);
+            chain.reset(seats.len());
+            if seats.is_empty() {
+                self.by_scope.remove(&seat.scope_slot);
+            }
         }
+        self.all.remove(&seat);
     }
 
-    /// Whether an event for this living scope, or with `None` for all, reaches every listener.
+    /// The links of one living scope, or with `None` all of them.
     #[inline(always)]
-    pub(super) fn all_hear(&self, scope: Option<ScopeId>) -> bool {
-        scope.is_none_or(|scope| self.scope_slot == Some(scope.slot()))
+    fn links(&self, scope: Option<ScopeId>) -> Option<&Vec<Link<W>>> {
+        let Some(scope) = scope else {
+            let all = || self.all.iter().map(|(seat, owned)| owned.link(seat.id));
+            return Some(self.chain.get_or_fill(|links| links.extend(all())));
+        };
+        let (seats, chain) = self.by_scope.get(&scope.slot())?;
+        let own = || seats.iter().map(|seat| self.all[seat].link(seat.id));
+        Some(chain.get_or_fill(|links| links.extend(own())))
+    }
+
+    /// `None` if nobody in the scope listens.
+    #[inline(always)]
+    pub(super) fn chain(&self, scope: Option<ScopeId>) -> Option<Chain<'_, W>> {
+        // SAFETY: they are all of one subject, and the borrow keeps their owners alive.
+        unsafe { Chain::new(self.links(scope)?) }
+    }
+
+    /// The same, with an event. `None` also if that is of another type, or has gone.
+    #[inline(always)]
+    pub(super) fn hearing<'a>(
+        &'a self,
+        scope: Option<ScopeId>,
+        event: &'a mut Held<'_>,
+    ) -> Option<Hearing<'a, W>> {
+        let is_alike = self.are_for(event.kind(), event.raw_shape());
+        let (chain, event) = (self.chain(scope)?, event.address().filter(|_| is_alike)?);
+        // SAFETY: the event is alive, borrowed, and of the chain's subject.
+        Some(unsafe { chain.with(event) })
+    }
+
+    /// Calls each of a batched type's listeners in the scope, if `prepare` then returns true.
+    #[inline(always)]
+    pub(super) fn call_with_slice(
+        &self,
+        cx: &mut Context<'_, W>,
+        events: &mut Column,
+        scope: Option<ScopeId>,
+        mut prepare: impl FnMut(&mut Core<W>, ListenerId, &mut Column) -> bool,
+    ) {
+        let links = (self.links(scope)).filter(|_| self.are_for(Kind::of::<Column>(), None));
+        for link in links.into_iter().flatten() {
+            if prepare(cx.core, link.id, events) {
+                let events = std::ptr::from_mut(events).cast();
+                // SAFETY: the link's owner is borrowed, and so is the column, which is of its subject.
+                cx.call_timed(link.id, |cx| unsafe {
+                    (link.call)(link, cx.world, cx.core, events, 1) == 0
+                });
+            }
+        }
     }
 
     /// Calls each listener in the scope, while the event's target lives and nobody stops it.
@@ -129,87 +168,33 @@ impl<W> Listeners<W> {
         event: &mut Held<'_>,
         scope: Option<ScopeId>,
     ) -> Fate {
-        let core = &*cx.core;
-        let is_relayed = matches!(core.role, Role::Relays(_));
-        if self.is_empty() {
-            Fate::Unheard
-        } else if core.attention || core.meters.sampler.is_on || is_relayed || !self.all_hear(scope)
+        (self.hearing(scope, event)).map_or(Fate::Unheard, |hearing| hearing.call_all(cx))
+    }
+
+    /// Each listener's thunk, in calling order.
+    pub(super) fn thunks(&self) -> impl ExactSizeIterator<Item = Option<Thunk>> {
+        self.all.values().map(|link| link.thunk)
+    }
+
+    #[inline(always)]
+    fn only(&self) -> Option<&Link<W>> {
+        self.links(None).filter(|links| links.len() == 1)?.first()
+    }
+
+    /// Whether there is one listener, and it can take a run in a loop of its own.
+    #[inline]
+    pub(super) fn take_runs(&self) -> bool {
+        self.only().is_some_and(|only| only.call_for_run.is_some())
+    }
+
+    /// Does nothing unless they `take_runs`, and the run is of their subject.
+    #[inline]
+    pub(super) fn call_for_run(&self, cx: &mut Context<'_, W>, run: &mut Run<'_>) {
+        if let Some(only) = self.only()
+            && let Some(call) = only.call_for_run
         {
-            self.notify_warily(RowCursor::START, cx, event, scope)
-        } else if self.is_crowd() {
-            self.notify_crowd(cx, event)
-        } else {
-            match self.links.call(0, self.links.len(), cx, event) {
-                0 => Fate::Heard,
-                left => self.carry_on(cx, event, left),
-            }
+            // SAFETY: the call was made with the link, and no link is running.
+            unsafe { call(only, cx.world, cx.core, run) };
         }
-    }
-
-    /// Goes on after a chain of all the links has left so many uncalled.
-    #[inline(never)]
-    pub(super) fn carry_on(
-        &self,
-        cx: &mut Context<'_, W>,
-        event: &mut Held<'_>,
-        mut left: usize,
-    ) -> Fate {
-        let len = self.links.len();
-        if left == len {
-            return Fate::Skipped;
-        }
-        while left > 0 && !cx.core.attention {
-            let before = left;
-            left = self.links.call(len - left, left, cx, event);
-            if left == before {
-                return Fate::Heard;
-            }
-        }
-        self.notify_warily(RowCursor::at(len - left), cx, event, None);
-        Fate::Heard
-    }
-
-    #[inline(never)]
-    fn notify_crowd(&self, cx: &mut Context<'_, W>, event: &mut Held<'_>) -> Fate {
-        let mut fate = Fate::Skipped;
-        let interrupted = self.seating.crowd.as_ref().and_then(|crowd| {
-            crowd.all.visit_until(|&index| {
-                let is_gone = self.links.call(index, 1, cx, event) > 0;
-                fate = if is_gone { fate } else { Fate::Heard };
-                is_gone || cx.core.attention
-            })
-        });
-        if let Some(cursor) = interrupted {
-            self.notify_warily(cursor, cx, event, None);
-        }
-        fate
-    }
-
-    /// Checks everything before each call, as it must once something is stopped, removed or timed.
-    #[inline(never)]
-    fn notify_warily(
-        &self,
-        mut cursor: RowCursor,
-        cx: &mut Context<'_, W>,
-        event: &mut Held<'_>,
-        scope: Option<ScopeId>,
-    ) -> Fate {
-        let mut fate = Fate::Unheard;
-        while let Some((id, index)) = self.seating.next_in(scope, &mut cursor) {
-            let core = &*cx.core;
-            if core.event_stopped {
-                return Fate::Heard;
-            }
-            if core.role != Role::Relays(id.index) && (!core.attention || core.may_call(id)) {
-                // The link would find that out too, but its meter would have counted a call.
-                let is_gone = core.meters.sampler.is_on
-                    && event.view(|event| is_any_gone(core, event)) == Some(true);
-                if is_gone || timed(cx, id, |cx| self.links.call(index, 1, cx, event)) > 0 {
-                    return fate.max(Fate::Skipped);
-                }
-            }
-            fate = Fate::Heard;
-        }
-        fate
     }
 }

@@ -1,28 +1,25 @@
 //! One family's listeners by prefix. Members are not declared, so each event looks up the starts of its own name.
 
-use std::cmp::Reverse;
+use std::cell::{RefCell, RefMut};
 use std::collections::{BTreeMap, HashMap};
 
 use foldhash::fast::FixedState;
 
-use super::Priority;
-use super::seating::Seat;
+use super::subscriptions::{Seat, Tier};
 use crate::base::ids::{ListenerId, ScopeId};
-
-/// A scope's slot, and a number that rises with each listener added.
-type ListingKey = (u16, u64);
 
 #[derive(Default)]
 pub(super) struct MemberPrefixes {
-    /// No inner map is empty. The empty prefix covers all members.
-    by_prefix: HashMap<String, BTreeMap<ListingKey, Seat>, FixedState>,
-    by_id: HashMap<ListenerId, (ListingKey, Vec<String>)>,
-    added: u64,
+    /// Each prefix's listeners, by their scopes' slots and their numbers. No inner map is empty. The empty prefix covers
+    /// all members.
+    by_prefix: HashMap<String, BTreeMap<(u16, u64), Seat>, FixedState>,
+    by_id: HashMap<ListenerId, Vec<String>>,
+    /// A bit for each length that a prefix has had, which spares most look-ups.
+    lengths: u64,
     /// How many entries the inner maps have in all.
     listings: usize,
-    /// The listeners of the event that is being delivered. It has room for all, so delivery does not
-    /// allocate.
-    hearers: Vec<(Reverse<Priority>, u64, ListenerId)>,
+    /// The listeners of the event that is being delivered. It has room for all, so delivery does not allocate.
+    hearers: RefCell<Vec<Seat>>,
 }
 
 impl MemberPrefixes {
@@ -31,24 +28,22 @@ impl MemberPrefixes {
     }
 
     pub(super) fn insert(&mut self, seat: Seat, prefixes: Vec<String>) {
-        let key = (seat.scope_slot, self.added);
-        self.added += 1;
-        self.listings += prefixes.len();
+        let tier = Tier::Prefix;
         for prefix in &prefixes {
-            (self.by_prefix.entry(prefix.clone()).or_default()).insert(key, seat);
+            self.lengths |= 1_u64.rotate_left(prefix.len() as u32);
+            let seats = self.by_prefix.entry(prefix.clone()).or_default();
+            seats.insert((seat.scope_slot, seat.number), Seat { tier, ..seat });
         }
-        self.by_id.insert(seat.id, (key, prefixes));
-        self.hearers.reserve(self.listings);
+        self.listings += prefixes.len();
+        self.hearers.get_mut().reserve(self.listings);
+        self.by_id.insert(seat.id, prefixes);
     }
 
-    pub(super) fn remove(&mut self, id: ListenerId) {
-        let Some((key, prefixes)) = self.by_id.remove(&id) else {
-            return;
-        };
-        self.listings -= prefixes.len();
-        for prefix in prefixes {
+    pub(super) fn remove(&mut self, seat: Seat) {
+        for prefix in self.by_id.remove(&seat.id).into_iter().flatten() {
+            self.listings -= 1;
             if let Some(seats) = self.by_prefix.get_mut(&prefix) {
-                seats.remove(&key);
+                seats.remove(&(seat.scope_slot, seat.number));
                 if seats.is_empty() {
                     self.by_prefix.remove(&prefix);
                 }
@@ -57,37 +52,24 @@ impl MemberPrefixes {
     }
 
     /// The listeners of a member in one scope, or with `None` in all scopes, in calling order.
-    pub(super) fn hearers(
-        &mut self,
-        member: &str,
-        scope: Option<ScopeId>,
-    ) -> impl Iterator<Item = ListenerId> {
-        self.hearers.clear();
-        self.add_hearers("", scope);
+    pub(super) fn hearers(&self, member: &str, scope: Option<ScopeId>) -> RefMut<'_, Vec<Seat>> {
+        let mut hearers = self.hearers.borrow_mut();
+        hearers.clear();
         // As in `is_within`, a dot ends a word only if something follows it.
-        for end in 1..=member.len() {
-            if matches!(member.as_bytes()[end..], [] | [b'.', _, ..]) {
-                self.add_hearers(&member[..end], scope);
+        let is_word_end =
+            |&end: &usize| end == 0 || matches!(member.as_bytes()[end..], [] | [b'.', _, ..]);
+        let may_be_known = |&end: &usize| self.lengths.rotate_right(end as u32) & 1 != 0;
+        for end in (0..=member.len()).filter(may_be_known).filter(is_word_end) {
+            match (self.by_prefix.get(&member[..end]), scope.map(ScopeId::slot)) {
+                (None, _) => {}
+                (Some(seats), None) => hearers.extend(seats.values()),
+                (Some(seats), Some(slot)) => {
+                    hearers.extend(seats.range((slot, 0)..=(slot, u64::MAX)).map(|it| it.1))
+                }
             }
         }
-        if self.hearers.len() > 1 {
-            self.hearers.sort_unstable();
-            self.hearers.dedup();
-        }
-        self.hearers.iter().map(|&(.., id)| id)
-    }
-
-    #[inline]
-    fn add_hearers(&mut self, prefix: &str, scope: Option<ScopeId>) {
-        let Some(seats) = self.by_prefix.get(prefix) else {
-            return;
-        };
-        let add = |(&(_, number), seat): (_, &Seat)| {
-            self.hearers.push((Reverse(seat.priority), number, seat.id))
-        };
-        match scope.map(ScopeId::slot) {
-            None => seats.iter().for_each(add),
-            Some(slot) => seats.range((slot, 0)..=(slot, u64::MAX)).for_each(add),
-        }
+        hearers.sort_unstable();
+        hearers.dedup();
+        hearers
     }
 }

@@ -7,9 +7,9 @@
 mod batch_route;
 mod census;
 mod course;
-mod crowd;
 mod delivery;
 mod family_route;
+mod hearing;
 mod links;
 mod listeners;
 pub(crate) mod loops;
@@ -17,8 +17,6 @@ mod member_prefixes;
 pub(crate) mod picking;
 mod places;
 mod registration;
-mod rows;
-mod seating;
 mod subscribe;
 mod subscriptions;
 mod targets;
@@ -27,6 +25,8 @@ mod types;
 mod undelivered;
 pub(crate) mod watchers;
 
+use std::cell::Cell;
+use std::collections::BTreeMap;
 use std::mem;
 
 pub use subscriptions::Priority;
@@ -44,8 +44,9 @@ use crate::tick::context::Context;
 use crate::tick::core::Core;
 use crate::tick::hooks::Hooks;
 use crate::tick::timers::Cleanups;
+use subscriptions::Seat;
 use types::{Route, Types};
-use watchers::Watchers;
+use watchers::Watcher;
 
 /// The most scopes that may end in one step, which is twice as many as can be open. A timer's cleanup that
 /// another cleanup caused counts too.
@@ -55,15 +56,16 @@ pub(crate) struct Dispatcher<W> {
     types: Types<W>,
     /// Published events that are being delivered. They are older than those in the core's queue.
     front: Queue,
-    has_batches: bool,
+    has_batches: Cell<bool>,
     cascade_budget: u64,
     /// What is left of the budget in this step.
     allowance: u64,
     /// Events that the budget held over from the last step.
     held_over: u64,
     /// The latest type whose listeners published more.
-    last_raiser: Option<usize>,
-    watchers: Watchers,
+    last_raiser: Cell<Option<usize>>,
+    /// By their seats' numbers, so in the order of subscription.
+    watchers: BTreeMap<u64, (Seat, Watcher)>,
     pub(crate) endings_left: u32,
     pub(crate) timer_cleanups: Cleanups<W>,
 }
@@ -73,12 +75,12 @@ impl<W: 'static> Dispatcher<W> {
         Self {
             types: Types::new(),
             front: Queue::default(),
-            has_batches: false,
+            has_batches: Cell::new(false),
             cascade_budget,
             allowance: 0,
             held_over: 0,
-            last_raiser: None,
-            watchers: Watchers::default(),
+            last_raiser: Cell::new(None),
+            watchers: BTreeMap::new(),
             endings_left: ENDINGS_PER_STEP,
             timer_cleanups: Cleanups::new(),
         }
@@ -96,16 +98,14 @@ impl<W: 'static> Dispatcher<W> {
             return core.publish(event);
         }
         let column = self.types.likely_column(Kind::of::<E>());
-        let is_barred = core.queue_has_batched | core.halted;
-        let pushed = match column.filter(|_| !is_barred) {
+        let pushed = match column.filter(|_| !core.queue_has_batched) {
             Some(column) => column.push_in_room(event),
             None => Err(event),
         };
         if let Err(event) = pushed {
             return self.post_unusual(core, event);
         }
-        self.has_batches = true;
-        core.counts.events += 1;
+        self.has_batches.set(true);
         Ok(())
     }
 
@@ -123,8 +123,7 @@ impl<W: 'static> Dispatcher<W> {
         column
             .push_in_room(event)
             .map_err(|event| core.refuse(event))?;
-        self.has_batches = true;
-        core.counts.events += 1;
+        self.has_batches.set(true);
         Ok(())
     }
 
@@ -132,8 +131,9 @@ impl<W: 'static> Dispatcher<W> {
     /// are no cascade, so the budget grows by their number.
     pub(crate) fn begin_step(&mut self, cx: &mut Context<'_, W>) {
         self.allowance = (self.cascade_budget).saturating_add(cx.core.queued - self.held_over);
-        self.last_raiser = None;
+        self.last_raiser.set(None);
         self.renew_endings();
+        self.count_posted(cx.core);
         self.attend(cx);
         self.with_front(cx, Self::deliver_round);
     }
@@ -141,7 +141,15 @@ impl<W: 'static> Dispatcher<W> {
     /// Like `settle`, with a budget of its own, for when no step will follow.
     pub(crate) fn settle_finally(&mut self, cx: &mut Context<'_, W>) {
         self.allowance = self.cascade_budget.saturating_add(cx.core.queued);
+        self.count_posted(cx.core);
         self.settle(cx);
+    }
+
+    /// Counts what has gone straight to the columns, which spares each `post` that.
+    fn count_posted(&self, core: &mut Core<W>) {
+        if self.has_batches.get() {
+            core.counts.events += self.types.columns().map(|it| it.len() as u64).sum::<u64>();
+        }
     }
 
     pub(crate) fn renew_endings(&mut self) {
@@ -157,7 +165,7 @@ impl<W: 'static> Dispatcher<W> {
                     dispatcher.deliver_round(cx, front);
                 }
             });
-            if !mem::take(&mut self.has_batches) {
+            if !self.has_batches.take() {
                 return cx.core.loops.end_cascade();
             }
             self.deliver_batches(cx);
@@ -168,12 +176,13 @@ impl<W: 'static> Dispatcher<W> {
     pub(crate) fn end_step(&mut self, core: &mut Core<W>) -> Option<Deferred> {
         self.held_over = core.queued;
         if core.queued == 0 {
-            core.queue_has_batched = false;
+            core.queue_has_batched = core.halted;
             return None;
         }
         let next = self.front.reader().peek().or(core.queue.reader().peek());
         let raiser = self
             .last_raiser
+            .get()
             .or(next.and_then(|kind| self.types.find(kind)));
         let cause = raiser.map(|id| self.types.all[id].name.clone());
         Some(Deferred {
@@ -235,7 +244,7 @@ impl<W: 'static> Dispatcher<W> {
         for nth in 0..self.types.batched.len() {
             let id = self.types.batched[nth];
             let event_type = &mut self.types.all[id];
-            let (Route::Batched(batch), column) = (&mut event_type.route, &mut event_type.column)
+            let (Route::Batched(batch), column) = (&event_type.route, event_type.column.get_mut())
             else {
                 continue;
             };
@@ -246,7 +255,7 @@ impl<W: 'static> Dispatcher<W> {
             batch.deliver(cx, column);
             event_type.count(events as u64);
             if cx.core.queued != queued {
-                self.last_raiser = Some(id);
+                self.last_raiser.set(Some(id));
                 let loops = &mut cx.core.loops;
                 if loops.is_watching() && !loops.batches_that_raise.contains(&id) {
                     loops.batches_that_raise.push(id);

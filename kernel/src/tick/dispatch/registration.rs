@@ -1,11 +1,10 @@
 //! Adding types, and bringing the arrays of listeners up to date.
 
 use super::Dispatcher;
-use super::subscriptions::{ListenerEdit, Topic};
-use super::types::{NewListener, NewType};
+use super::subscriptions::{ListenerEdit, Seat, Topic};
+use super::types::NewType;
 use crate::base::error::Error;
 use crate::base::fault::Culprit;
-use crate::base::ids::ListenerId;
 use crate::erased::Kind;
 use crate::event::Event;
 use crate::event::catalogue::{Declaration, EventSet, Visitor};
@@ -97,22 +96,17 @@ impl<W: 'static> Dispatcher<W> {
 
     pub(crate) fn apply_edits(&mut self, core: &mut Core<W>) {
         if !core.subscriptions.edits.is_empty() {
-            while let Some(edit) = core.subscriptions.edits.pop_front() {
+            while let Some((seat, edit)) = core.subscriptions.edits.pop_front() {
                 match edit {
-                    ListenerEdit::AddTyped(new, seat, listener) => {
+                    ListenerEdit::AddTyped(new, member, link) => {
                         let id = self.register_anyway(core, &new);
-                        self.types.add_listener(id, seat, listener);
+                        self.types.add_listener(id, seat, member, link);
                     }
-                    ListenerEdit::AddRaw(id, seat, link) => {
-                        (self.types).add_listener(id as usize, seat, NewListener::Link(None, link));
+                    ListenerEdit::AddRaw(id, link) => {
+                        self.types.add_listener(id as usize, seat, None, link)
                     }
-                    ListenerEdit::AddThunk(thunk, own_loop) => {
-                        self.types.thunks.add(thunk, own_loop)
-                    }
-                    ListenerEdit::AddWatcher(watcher) => self.add_watcher(watcher),
-                    ListenerEdit::Remove(topic, subscription) => {
-                        self.remove(core, topic, subscription)
-                    }
+                    ListenerEdit::AddWatcher(watcher) => self.add_watcher(seat, watcher),
+                    ListenerEdit::Remove(topic) => self.remove(core, topic, seat),
                 }
             }
             core.announces_objects =
@@ -123,21 +117,21 @@ impl<W: 'static> Dispatcher<W> {
         core.attention = core.halted || core.scopes.has_doomed() || core.timers.has_cleanups_due();
     }
 
-    fn remove(&mut self, core: &mut Core<W>, topic: Topic<W>, subscription: ListenerId) {
+    fn remove(&mut self, core: &mut Core<W>, topic: Topic<W>, seat: Seat) {
         let id = match topic {
             Topic::Typed(kind) => self.types.find(kind),
             Topic::Raw(id) => Some(id as usize),
             Topic::Watcher(closure) => {
-                let removed = self.watchers.remove(subscription).into_iter();
-                for id in removed.flat_map(|watcher| watcher.types) {
+                let removed = self.watchers.remove(&seat.number).into_iter();
+                for (id, tier) in removed.flat_map(|(_, watcher)| watcher.types) {
                     // A watcher's links own nothing of the host's.
-                    let _ = self.types.remove_listener(id, subscription);
+                    let _ = self.types.remove_listener(id, Seat { tier, ..seat });
                 }
                 return core.drop_watcher(closure);
             }
         };
         if let Some(id) = id
-            && let Err(message) = self.types.remove_listener(id, subscription)
+            && let Err(message) = self.types.remove_listener(id, seat)
         {
             core.fault(Culprit::event(&self.types.all[id].name), message);
         }

@@ -1,16 +1,16 @@
-//! Which listeners exist. Listeners change this table at once, and the arrays follow between events.
+//! Which listeners exist. Listeners change this table at once, and the chains follow between events.
 
+use std::cmp::Reverse;
 use std::collections::VecDeque;
 use std::panic::Location;
 
-use super::links::NewLink;
-use super::seating::Seat;
-use super::thunks::{Thunk, ThunkLoop};
-use super::types::{NewListener, NewType};
+use super::links::OwnedLink;
+use super::thunks::ThunkLoop;
+use super::types::NewType;
 use super::watchers::Watcher;
 use crate::base::ids::{ListenerId, ScopeId};
 use crate::erased::Kind;
-use crate::event::catalogue::AnyEvent;
+use crate::event::catalogue::{AnyEvent, Member};
 use crate::tick::context::Context;
 use crate::tick::meters::Meter;
 
@@ -19,6 +19,25 @@ pub(super) const MAX_LISTENERS: usize = 1 << 20;
 /// A listener's rank: higher ones are called first, and equal ones in the order of subscription.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Priority(pub i32);
+
+/// Listeners by prefix come after all the others.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Tier {
+    Exact,
+    Prefix,
+}
+
+/// A listener's place among those of a type. Lower ones are called first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Seat {
+    pub(super) tier: Tier,
+    pub(super) priority: Reverse<Priority>,
+    /// It rises with each subscription.
+    pub(super) number: u64,
+    pub(super) id: ListenerId,
+    /// Enough to tell its scope, since the listener ends before the slot is reused.
+    pub(super) scope_slot: u16,
+}
 
 pub(super) type WatcherClosure<W> = Box<dyn FnMut(&mut Context<'_, W>, &AnyEvent<'_>) + Send>;
 
@@ -31,34 +50,29 @@ pub(super) enum Topic<W> {
 }
 
 pub(super) enum ListenerEdit<W> {
-    AddTyped(NewType<W>, Seat, NewListener<W>),
+    AddTyped(NewType<W>, Option<Member>, OwnedLink<W>),
     /// To the run-time type with this id.
-    AddRaw(u32, Seat, NewLink<W>),
-    /// It comes before the link of the same listener.
-    AddThunk(Thunk, ThunkLoop<W>),
+    AddRaw(u32, OwnedLink<W>),
     AddWatcher(Watcher),
-    Remove(Topic<W>, ListenerId),
+    Remove(Topic<W>),
 }
 
-/// What observers are told of a listener.
-#[derive(Clone, Copy)]
-pub(super) struct ListenerFacts {
+pub(super) struct ListenerSlot<W> {
+    pub(super) seat: Seat,
     pub(super) location: &'static Location<'static>,
     pub(super) scope: ScopeId,
-    pub(super) priority: Priority,
     pub(super) meter: Meter,
-}
-
-struct ListenerSlot<W> {
-    generation: u32,
-    facts: ListenerFacts,
-    topic: Option<Topic<W>>,
+    /// `None` once the listener is removed.
+    pub(super) topic: Option<Topic<W>>,
 }
 
 pub(crate) struct Subscriptions<W> {
-    slots: Vec<ListenerSlot<W>>,
-    free: Vec<u32>,
-    pub(super) edits: VecDeque<ListenerEdit<W>>,
+    pub(super) slots: Vec<ListenerSlot<W>>,
+    /// The ids that vacant slots give out next.
+    free: Vec<ListenerId>,
+    added: u64,
+    pub(super) thunk_loop: Option<ThunkLoop<W>>,
+    pub(super) edits: VecDeque<(Seat, ListenerEdit<W>)>,
 }
 
 impl<W> Subscriptions<W> {
@@ -66,6 +80,8 @@ impl<W> Subscriptions<W> {
         Self {
             slots: Vec::new(),
             free: Vec::new(),
+            added: 0,
+            thunk_loop: None,
             edits: VecDeque::new(),
         }
     }
@@ -74,70 +90,70 @@ impl<W> Subscriptions<W> {
         self.slots.len() - self.free.len()
     }
 
+    /// `None` at the limit.
+    #[track_caller]
+    pub(super) fn add(
+        &mut self,
+        topic: Topic<W>,
+        scope: ScopeId,
+        priority: Priority,
+    ) -> Option<ListenerId> {
+        let (index, generation) = (self.slots.len() as u32, 1);
+        let unused = (self.slots.len() < MAX_LISTENERS).then_some(ListenerId { index, generation });
+        let id = self.free.pop().or(unused)?;
+        self.added += 1;
+        let slot = ListenerSlot {
+            seat: Seat {
+                tier: Tier::Exact,
+                priority: Reverse(priority),
+                number: self.added,
+                id,
+                scope_slot: scope.slot(),
+            },
+            location: Location::caller(),
+            scope,
+            meter: Meter::default(),
+            topic: Some(topic),
+        };
+        match self.slots.get_mut(id.index as usize) {
+            Some(vacant) => *vacant = slot,
+            None => self.slots.push(slot),
+        }
+        Some(id)
+    }
+
+    #[inline]
+    pub(super) fn get(&self, id: ListenerId) -> Option<&ListenerSlot<W>> {
+        (self.slots.get(id.index as usize))
+            .filter(|slot| slot.seat.id == id && slot.topic.is_some())
+    }
+
+    /// Also for a listener that is removed, until its slot is used again.
+    #[inline]
+    fn get_mut(&mut self, id: ListenerId) -> Option<&mut ListenerSlot<W>> {
+        (self.slots.get_mut(id.index as usize)).filter(|slot| slot.seat.id == id)
+    }
+
+    #[inline]
     pub(super) fn watcher(&mut self, id: ListenerId) -> Option<&mut Option<WatcherClosure<W>>> {
-        let slot = self.slots.get_mut(id.index as usize)?;
-        match &mut slot.topic {
-            Some(Topic::Watcher(closure)) if slot.generation == id.generation => Some(closure),
+        match &mut self.get_mut(id)?.topic {
+            Some(Topic::Watcher(closure)) => Some(closure),
             _ => None,
         }
     }
 
-    /// `None` at the limit.
-    pub(super) fn add(&mut self, topic: Topic<W>, facts: ListenerFacts) -> Option<ListenerId> {
-        if self.free.is_empty() && self.slots.len() == MAX_LISTENERS {
-            return None;
-        }
-        let index = self.free.pop().unwrap_or_else(|| {
-            let (generation, topic) = (1, None);
-            self.slots.push(ListenerSlot {
-                generation,
-                facts,
-                topic,
-            });
-            self.slots.len() as u32 - 1
-        });
-        let slot = &mut self.slots[index as usize];
-        slot.topic = Some(topic);
-        slot.facts = facts;
-        let generation = slot.generation;
-        Some(ListenerId { index, generation })
-    }
-
-    pub(super) fn iter(&self) -> impl Iterator<Item = (ListenerId, &Topic<W>)> {
-        (0..).zip(&self.slots).filter_map(|(index, slot)| {
-            let generation = slot.generation;
-            Some((ListenerId { index, generation }, slot.topic.as_ref()?))
-        })
-    }
-
-    pub(super) fn facts(&self, id: ListenerId) -> Option<&ListenerFacts> {
-        self.contains(id)
-            .then(|| &self.slots[id.index as usize].facts)
-    }
-
     pub(super) fn meter(&mut self, id: ListenerId) -> Option<&mut Meter> {
-        self.contains(id)
-            .then(|| &mut self.slots[id.index as usize].facts.meter)
-    }
-
-    pub(super) fn contains(&self, id: ListenerId) -> bool {
-        (self.slots.get(id.index as usize))
-            .is_some_and(|slot| slot.generation == id.generation && slot.topic.is_some())
+        Some(&mut self.get_mut(id)?.meter)
     }
 
     pub(super) fn remove(&mut self, id: ListenerId) -> bool {
-        let slot = self.slots.get_mut(id.index as usize);
-        let Some(slot) = slot.filter(|slot| slot.generation == id.generation) else {
+        let Some((seat, Some(topic))) = self.get_mut(id).map(|slot| (slot.seat, slot.topic.take()))
+        else {
             return false;
         };
-        let Some(topic) = slot.topic.take() else {
-            return false;
-        };
-        if let Some(generation) = slot.generation.checked_add(1) {
-            slot.generation = generation;
-            self.free.push(id.index);
-        }
-        self.edits.push_back(ListenerEdit::Remove(topic, id));
+        let next = id.generation.checked_add(1);
+        (self.free).extend(next.map(|generation| ListenerId { generation, ..id }));
+        self.edits.push_back((seat, ListenerEdit::Remove(topic)));
         true
     }
 }

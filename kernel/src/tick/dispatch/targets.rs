@@ -26,7 +26,11 @@ pub(super) fn is_target_gone<W>(core: &Core<W>, target: Option<ObjectId>) -> boo
 /// The same for an event with this origin, which is not being delivered yet.
 #[inline(always)]
 pub(super) fn arrives_gone<W>(core: &Core<W>, origin: Origin, event: &mut Held<'_>) -> bool {
-    !origin.has_own_objects() && event.view(|event| is_any_gone(core, event)) == Some(true)
+    let is_gone = event.view(
+        #[inline(always)]
+        |event| is_any_gone(core, event),
+    );
+    !origin.has_own_objects() && is_gone == Some(true)
 }
 
 /// It compiles to `false` for a type without a target.
@@ -62,9 +66,16 @@ impl<'a> Fetcher<'a> {
         Self { scout, lead }
     }
 
-    /// For when the reader has taken so many events, and this has not moved.
+    /// For when this has kept pace with so many events, of which it is about to be told.
     #[inline(always)]
-    pub(super) fn fall_behind(&mut self, reader: &Reader<'a>, events: u64) {
+    pub(super) fn credited_with(self, events: u64) -> Self {
+        let lead = self.lead + events;
+        Self { lead, ..self }
+    }
+
+    /// For when the reader has taken so many events.
+    #[inline(always)]
+    pub(super) fn catch_up(&mut self, reader: &Reader<'a>, events: u64) {
         match self.lead > events && self.scout.has_the_way_of(&reader.scout()) {
             true => self.lead -= events,
             false => *self = Self::new(reader),

@@ -6,16 +6,15 @@
 
 use std::any::TypeId;
 use std::cell::Cell;
-use std::collections::HashMap;
 
 use seq_macro::seq;
 
 use super::Dispatcher;
-use super::listeners::{Fate, Listeners};
+use super::listeners::Listeners;
 use super::targets::is_target_gone;
-use super::types::Types;
-use crate::base::ids::{ListenerId, ScopeId};
-use crate::erased::{Form, Reader, WORD_BYTES};
+use super::types::EventType;
+use crate::base::ids::ScopeId;
+use crate::erased::{Form, Held, Reader, WORD_BYTES};
 use crate::event::catalogue::Declaration;
 use crate::event::raw::target_in;
 use crate::tick::context::Context;
@@ -44,7 +43,6 @@ pub trait Caller<W>: Copy + 'static {
 pub(super) struct Thunk {
     pub(super) words: [usize; 2],
     pub(super) scope: ScopeId,
-    pub(super) id: ListenerId,
 }
 
 impl Thunk {
@@ -53,96 +51,27 @@ impl Thunk {
         caller.enter(self.scope);
         caller.call(&self.words, bytes);
     }
-
-    #[inline]
-    pub(super) fn report_any_fault<W: 'static>(&self, mut caller: impl Caller<W>, event: &str) {
-        if let Some(message) = caller.take_fault() {
-            (caller.cx().core).report_listener(self.id, None, event, message);
-        }
-    }
 }
 
 /// The loop over thunks, as compiled for one `Caller`.
 pub(super) struct ThunkLoop<W> {
     caller: TypeId,
     host: usize,
-    run: fn(&mut Dispatcher<W>, &mut Context<'_, W>, &mut Reader<'_>, u64) -> u64,
+    run: fn(&Dispatcher<W>, &mut Context<'_, W>, &mut Reader<'_>, usize, u64) -> u64,
 }
 
 impl<W: 'static> ThunkLoop<W> {
-    pub(super) fn of<C: Caller<W>>(host: usize) -> Self {
-        Self {
-            caller: TypeId::of::<C>(),
-            host,
-            run: Dispatcher::call_thunks::<C>,
-        }
-    }
-}
-
-/// All of a kernel's thunks.
-pub(super) struct Thunks<W> {
-    /// That of the first thunk.
-    thunk_loop: Option<ThunkLoop<W>>,
-    /// Its order is never used.
-    by_listener: HashMap<ListenerId, Thunk>,
-    /// By the id of a type, as far as any has had thunks.
-    by_type: Vec<TypeThunks>,
-}
-
-impl<W> Thunks<W> {
-    pub(super) fn new() -> Self {
-        Self {
-            thunk_loop: None,
-            by_listener: HashMap::new(),
-            by_type: Vec::new(),
-        }
-    }
-
-    /// A thunk for another loop than the first stays an ordinary listener.
-    pub(super) fn add(&mut self, thunk: Thunk, new: ThunkLoop<W>) {
-        let (caller, host) = (new.caller, new.host);
-        let own = self.thunk_loop.get_or_insert(new);
-        if (own.caller, own.host) == (caller, host) {
-            self.by_listener.insert(thunk.id, thunk);
-        }
-    }
-
-    pub(super) fn remove(&mut self, id: ListenerId) {
-        self.by_listener.remove(&id);
-    }
-
-    /// Gives a type a site, and returns true, if it `is_chained` and its listeners are all thunks.
-    pub(super) fn follow(
-        &mut self,
-        id: usize,
-        event: &Declaration,
-        listeners: &Listeners<W>,
-        is_chained: bool,
-    ) -> bool {
-        let raw_type = event
-            .raw_type()
-            .filter(|_| is_chained && event.align_bytes <= WORD_BYTES);
-        let all = raw_type.and_then(|_| {
-            listeners
-                .ids()
-                .map(|id| self.by_listener.get(&id).copied())
-                .collect()
-        });
-        if let Some((all, raw_type)) = Option::zip(all, raw_type) {
-            self.by_type
-                .resize_with(self.by_type.len().max(id + 1), TypeThunks::none);
-            self.by_type[id] = TypeThunks::new(id, all, raw_type.size_bytes, event.target_offset);
-            return true;
-        } else if let Some(thunks) = self.by_type.get_mut(id) {
-            *thunks = TypeThunks::none();
-        }
-        false
+    /// Whether a kernel's one loop can call such thunks. The first ones decide what it is.
+    pub(super) fn serves<C: Caller<W>>(own: &mut Option<Self>, host: usize) -> bool {
+        let (caller, run) = (TypeId::of::<C>(), Dispatcher::call_thunks::<C> as _);
+        let own = own.get_or_insert(Self { caller, host, run });
+        (own.caller, own.host) == (caller, host)
     }
 }
 
 /// One type's thunks, in calling order.
 #[repr(C, align(64))]
-struct TypeThunks {
+pub(super) struct TypeThunks {
     /// A copy of their words and their scope, if there are at most `FEW` and all have one scope.
     few: [[usize; 2]; FEW],
     scope: ScopeId,
@@ -162,6 +91,8 @@ type Site<C> = fn(C, &TypeThunks, &[u8]);
 const COPIES: usize = 128;
 /// Up to this many thunks are called with no loop, and the last of them by a jump.
 const FEW: usize = 4;
+/// A type with more has no site, since each change copies them all.
+const MAX_THUNKS: usize = 128;
 
 /// A site for exactly `COUNT` thunks, or with zero for any number.
 #[inline(never)]
@@ -216,48 +147,43 @@ fn sites<W: 'static, C: Caller<W>>() -> &'static [Site<C>] {
 }
 
 impl TypeThunks {
-    fn none() -> Self {
-        Self {
-            site: u32::MAX,
-            ..Self::new(0, Box::default(), 0, None)
-        }
-    }
-
-    fn new(id: usize, all: Box<[Thunk]>, size_bytes: u32, target_offset: Option<usize>) -> Self {
-        let scope = all.first().map_or(ScopeId::ROOT, |first| first.scope);
+    /// `None` unless the type's listeners are all thunks, and can be given its events where they lie.
+    pub(super) fn of<W>(event: &Declaration, listeners: &Listeners<W>) -> Option<Self> {
+        let raw_type = event
+            .raw_type()
+            .filter(|_| event.align_bytes <= WORD_BYTES)?;
+        let all = Some(listeners.thunks()).filter(|all| all.len() <= MAX_THUNKS)?;
+        let all: Box<[Thunk]> = all.collect::<Option<_>>()?;
+        let scope = all.first()?.scope;
         let are_few = all.len() <= FEW && all.iter().all(|thunk| thunk.scope == scope);
-        Self {
+        let copy = raw_type.index as usize % COPIES;
+        Some(Self {
             few: std::array::from_fn(|nth| all.get(nth).map_or([0; 2], |thunk| thunk.words)),
             scope,
-            site: (id % COPIES * (FEW + 1) + if are_few { all.len() } else { 0 }) as u32,
-            size_bytes,
-            target_offset,
+            site: (copy * (FEW + 1) + if are_few { all.len() } else { 0 }) as u32,
+            size_bytes: raw_type.size_bytes,
+            target_offset: event.target_offset,
             called: Cell::new(None),
             all,
-        }
+        })
     }
 
-    #[inline(always)]
-    fn is_gone<W>(&self, caller: &mut impl Caller<W>, bytes: &[u8]) -> bool {
-        self.target_offset.is_some()
-            && is_target_gone(caller.cx().core, target_in(bytes, self.target_offset))
-    }
-
-    /// Goes on after a site has stopped, and checks everything before each call.
+    /// Reports the last call's fault, and has the type's links take over from a site that has stopped.
     #[cold]
     #[inline(never)]
-    fn carry_on<W: 'static>(&self, mut caller: impl Caller<W>, bytes: &[u8], event: &str) {
-        let called = self
-            .called
-            .take()
-            .map_or(self.all.len(), |called| called as usize);
-        self.all[called - 1].report_any_fault(caller, event);
-        for thunk in &self.all[called..] {
-            let core = caller.cx().core;
-            if !core.event_stopped && core.may_call(thunk.id) && !self.is_gone(&mut caller, bytes) {
-                thunk.call(&mut caller, bytes);
-                thunk.report_any_fault(caller, event);
+    fn carry_on<W: 'static>(
+        &self,
+        mut caller: impl Caller<W>,
+        event_type: &EventType<W>,
+        event: &mut Held<'_>,
+    ) {
+        let called = (self.called.take()).map_or(self.all.len(), |called| called as usize);
+        let (fault, cx) = (caller.take_fault(), caller.cx());
+        if let Some(hearing) = event_type.listeners.hearing(None, event) {
+            if let Some((id, message)) = hearing.id(called - 1).zip(fault) {
+                cx.core.report_listener(id, None, &event_type.name, message);
             }
+            hearing.carry_on(cx.world, cx.core, called);
         }
     }
 }
@@ -266,61 +192,61 @@ impl<W: 'static> Dispatcher<W> {
     /// Delivers the reader's leading events whose types have sites, `limit` at most, and returns how many. It stops
     /// when the core needs attention.
     pub(super) fn deliver_to_thunks(
-        &mut self,
+        &self,
         cx: &mut Context<'_, W>,
         reader: &mut Reader<'_>,
         limit: u64,
     ) -> u64 {
-        let run = self.types.thunks.thunk_loop.as_ref().map(|it| it.run);
+        let own = cx.core.subscriptions.thunk_loop.as_ref();
+        let &ThunkLoop { run, host, .. } = own.expect("the first thunk has set it");
         // A destroyed object then stops a site, which so need not check the target between its calls.
         cx.core.attends_to_destruction = true;
-        let taken = run.map_or(0, |run| run(self, cx, reader, limit));
+        let taken = run(self, cx, reader, host, limit);
         cx.core.attends_to_destruction = false;
         taken
     }
 
     fn call_thunks<C: Caller<W>>(
-        &mut self,
+        &self,
         cx: &mut Context<'_, W>,
         reader: &mut Reader<'_>,
+        host: usize,
         limit: u64,
     ) -> u64 {
-        let Types { all, thunks, .. } = &self.types;
-        let (by_type, all) = (&thunks.by_type[..], &all[..]);
-        let (host, mut left) = (thunks.thunk_loop.as_ref().map_or(0, |it| it.host), limit);
-        let mut queued = cx.core.queued;
+        let (by_type, all, mut left) = (&self.types.thunks[..], &self.types.all[..], limit);
         C::open(host, cx, |mut caller| {
             reader.take_prepared(
-                Form::BareRaw,
+                (Form::BareRaw, false),
                 #[inline(always)]
                 |record| {
                     let shape = record.raw_shape()?;
-                    let thunks = by_type
-                        .get(shape.type_index())
+                    let thunks = (by_type.get(shape.type_index())?.as_ref())
                         .filter(|it| it.size_bytes as usize == shape.size_bytes())?;
                     Some((*sites::<W, C>().get(thunks.site as usize)?, thunks))
                 },
                 #[inline(always)]
-                |(site, thunks), _, event| {
-                    let Some(event) = event.as_raw() else {
+                |prepared, _, event| {
+                    left -= 1;
+                    let (Some((site, thunks)), Some(raw)) = (prepared, event.as_raw()) else {
                         return false;
                     };
-                    let event_type = &all[event.type_index()];
+                    let (event_type, core) = (&all[raw.type_index()], caller.cx().core);
                     event_type.count(1);
-                    left -= 1;
-                    if thunks.is_gone(&mut caller, event.bytes()) {
-                        event_type.count_fate(Fate::Skipped, caller.cx().core);
+                    if thunks.target_offset.is_some()
+                        && is_target_gone(core, target_in(raw.bytes(), thunks.target_offset))
+                    {
+                        core.count_skipped(&event_type.name, 1);
                         return left > 0;
                     }
-                    site(caller, thunks, event.bytes());
+                    let queued = core.queued;
+                    site(caller, thunks, raw.bytes());
                     let needs_attention = caller.cx().core.attention;
                     if needs_attention {
-                        thunks.carry_on(caller, event.bytes(), &event_type.name);
+                        event.reborrow(|event| thunks.carry_on(caller, event_type, event));
                     }
                     if caller.cx().core.queued != queued {
                         std::hint::cold_path();
-                        queued = caller.cx().core.queued;
-                        self.last_raiser = Some(event_type.id);
+                        self.last_raiser.set(Some(event_type.id));
                     }
                     left > 0 && !needs_attention
                 },

@@ -1,35 +1,35 @@
 //! One kernel's event types, by dense id.
 
-use std::cell::Cell;
+use std::cell::{Cell, Ref, RefCell};
 use std::mem;
 use std::sync::Arc;
 
-use super::batch_route::{BatchListener, BatchRoute, SkipTheGone, skip_the_gone};
+use super::batch_route::{BatchRoute, SkipTheGone, skip_the_gone};
 use super::family_route::FamilyRoute;
-use super::links::{Chain, NewLink, Subject};
-use super::listeners::{Fate, Listeners};
+use super::links::{OwnedLink, Subject};
+use super::listeners::Listeners;
 use super::places::TypeIndex;
-use super::seating::Seat;
-use super::thunks::Thunks;
+use super::subscriptions::Seat;
+use super::thunks::TypeThunks;
 use crate::base::brand::Brand;
 use crate::base::error::Error;
 use crate::base::fault::contain;
-use crate::base::ids::ListenerId;
-use crate::erased::{Column, Form, Kind, RawShape, Sighting};
+use crate::erased::{Column, Kind, RawShape};
 use crate::event::catalogue::{Catalogue, Declaration, Member};
 use crate::event::envelope::is_wrapper;
 use crate::event::raw::{RawEventConfig, RawEventType};
 use crate::event::{Event, is_batched};
-use crate::tick::core::Core;
 
 const MAX_RAW_TYPES: usize = 1 << 16;
 
 /// What the loop does with an event of one type, so that it need test nothing else.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Way {
-    /// It calls the type's links.
+    /// It calls the type's chain.
     Chained,
-    /// The same, but for an event with no envelope it calls the type's site.
+    /// The same, and then it drops the event.
+    Owning,
+    /// It calls the type's site, or its chain for an event with an envelope.
     Thunks,
     /// It moves the event to the type's column.
     Gathered,
@@ -44,28 +44,21 @@ pub(super) enum Route<W> {
     Family(Box<FamilyRoute<W>>),
 }
 
-/// A listener on its way to its type.
-pub(super) enum NewListener<W> {
-    /// Of an ordered type, or of one of its members.
-    Link(Option<Member>, NewLink<W>),
-    Batch(BatchListener<W>),
-}
-
 /// What the loop reads comes first, in one cache line.
 #[repr(C, align(64))]
 pub(super) struct EventType<W> {
     /// How many events it has had.
     events: Cell<u64>,
-    pub(super) listeners: Listeners<W>,
     pub(super) way: Way,
+    pub(super) listeners: Listeners<W>,
     /// Where a batched type's events gather. Every type has one, which spares a test.
-    pub(super) column: Column,
+    pub(super) column: RefCell<Column>,
     pub(super) route: Route<W>,
     pub(super) id: usize,
     pub(super) name: Arc<str>,
 }
 
-impl<W> EventType<W> {
+impl<W: 'static> EventType<W> {
     #[inline(always)]
     pub(super) fn count(&self, events: u64) {
         self.events.update(|before| before + events);
@@ -76,27 +69,15 @@ impl<W> EventType<W> {
     }
 
     #[inline(always)]
-    pub(super) fn count_fate(&self, fate: Fate, core: &mut Core<W>) {
-        fate.count(&self.name, core);
-    }
-
-    #[inline(always)]
     pub(super) fn is_batched(&self) -> bool {
         matches!(self.route, Route::Batched(_))
     }
 
-    #[inline(always)]
-    pub(super) fn takes_runs(&self) -> bool {
-        self.listeners.links.takes_runs()
-    }
-}
-
-impl<W: 'static> EventType<W> {
     pub(super) fn is_heard(&self) -> bool {
         !self.listeners.is_empty()
             || match &self.route {
                 Route::Ordered => false,
-                Route::Batched(batch) => batch.is_heard(),
+                Route::Batched(batch) => !batch.listeners.is_empty(),
                 Route::Family(family) => family.is_heard(),
             }
     }
@@ -136,7 +117,8 @@ pub(super) struct Types<W> {
     pub(super) all: Vec<EventType<W>>,
     /// By id, like `all`.
     pub(super) declarations: Vec<Declaration>,
-    pub(super) thunks: Thunks<W>,
+    /// By id, as far as any type has had a site.
+    pub(super) thunks: Vec<Option<TypeThunks>>,
     /// The ids of the batched types.
     pub(super) batched: Vec<usize>,
     /// Some type says where its target lies, so there is something to fetch ahead.
@@ -152,7 +134,7 @@ impl<W: 'static> Types<W> {
             index: TypeIndex::new(),
             all: Vec::new(),
             declarations: Vec::new(),
-            thunks: Thunks::new(),
+            thunks: Vec::new(),
             batched: Vec::new(),
             have_targets: false,
             raw_types: 0,
@@ -163,67 +145,42 @@ impl<W: 'static> Types<W> {
 
     #[inline(never)]
     pub(super) fn find(&self, kind: &Kind) -> Option<usize> {
-        self.find_any(kind, None)
+        Some(self.get(kind, None)?.id)
     }
 
+    /// `None` for a type that is neither registered nor listened to.
     #[inline(always)]
-    pub(super) fn find_record(&self, record: Sighting<'_>) -> Option<usize> {
-        self.find_any(record.kind(), record.raw_shape())
-    }
-
-    #[inline(always)]
-    pub(super) fn find_any(&self, kind: &Kind, raw_shape: Option<RawShape>) -> Option<usize> {
-        let id = self.likely(kind, raw_shape);
-        let subject = self.all.get(id)?.listeners.links.subject();
-        match subject.covers(kind, raw_shape) {
-            true => Some(id),
-            false => self.search(kind),
+    pub(super) fn get(&self, kind: &Kind, raw_shape: Option<RawShape>) -> Option<&EventType<W>> {
+        let id = raw_shape.map_or_else(|| self.index.likely(kind.key()), RawShape::type_index);
+        let likely = self.all.get(id)?;
+        if likely.listeners.are_for(kind, raw_shape) {
+            return Some(likely);
         }
-    }
-
-    /// The record's type and all its links, if the loop for its form is to call them.
-    #[inline(always)]
-    pub(super) fn find_chain(
-        &self,
-        form: Form,
-        record: Sighting<'_>,
-    ) -> Option<(&EventType<W>, Chain<'_, W>)> {
-        if form == Form::Bare {
-            let chain_at = |id| {
-                let event_type: &EventType<W> = self.all.get(id)?;
-                Some((
-                    event_type,
-                    event_type.listeners.links.plain_chain_for(record.kind())?,
-                ))
-            };
-            return chain_at(self.index.likely(record.kind().key())).or_else(|| {
-                std::hint::cold_path();
-                chain_at(self.find(record.kind())?)
-            });
-        }
-        let event_type = &self.all[self.find_record(record)?];
-        let chain = event_type.listeners.links.chain_for(record)?;
-        let is_chained = event_type.way == Way::Chained
-            || event_type.way == Way::Thunks && record.has_envelope();
-        is_chained.then_some((event_type, chain))
-    }
-
-    #[inline(always)]
-    fn likely(&self, kind: &Kind, raw_shape: Option<RawShape>) -> usize {
-        raw_shape.map_or_else(|| self.index.likely(kind.key()), RawShape::type_index)
+        std::hint::cold_path();
+        self.search(kind)
     }
 
     #[cold]
     #[inline(never)]
-    fn search(&self, kind: &Kind) -> Option<usize> {
-        let is_it = |&id: &usize| self.all[id].listeners.links.subject().covers(kind, None);
-        self.index.search(kind.key()).find(is_it)
+    fn search(&self, kind: &Kind) -> Option<&EventType<W>> {
+        let mut alike = self.index.search(kind.key()).map(|id| &self.all[id]);
+        alike.find(|it| it.listeners.are_for(kind, None))
+    }
+
+    /// Those of the batched types.
+    pub(super) fn columns(&self) -> impl Iterator<Item = Ref<'_, Column>> {
+        self.batched.iter().map(|&id| self.all[id].column.borrow())
     }
 
     /// The column at the type's likely place. It is nearly always the type's own.
     #[inline(always)]
     pub(super) fn likely_column(&mut self, kind: &Kind) -> Option<&mut Column> {
-        Some(&mut self.all.get_mut(self.index.likely(kind.key()))?.column)
+        Some(
+            self.all
+                .get_mut(self.index.likely(kind.key()))?
+                .column
+                .get_mut(),
+        )
     }
 
     /// The same, if events are gathered there.
@@ -235,7 +192,7 @@ impl<W: 'static> Types<W> {
     #[inline(always)]
     pub(super) fn gathering_column(&mut self, id: usize) -> Option<&mut Column> {
         let event_type = self.all.get_mut(id)?;
-        (event_type.way == Way::Gathered).then_some(&mut event_type.column)
+        (event_type.way == Way::Gathered).then_some(event_type.column.get_mut())
     }
 
     /// Adds a type that is not here yet, and returns its id.
@@ -251,7 +208,7 @@ impl<W: 'static> Types<W> {
         };
         self.have_targets |= kind.shows_target();
         self.index.insert(kind.key(), id);
-        self.push(Subject::typed(kind), declaration.clone(), route);
+        self.push(kind, declaration.clone(), route);
         id
     }
 
@@ -271,17 +228,17 @@ impl<W: 'static> Types<W> {
         catalogue.insert(&Declaration::raw(config, event_type))?;
         let declaration = catalogue.get(&config.name)?.clone();
         self.raw_types += 1;
-        self.push(Subject::raw(event_type), declaration, Route::Ordered);
+        self.push(Kind::RAW, declaration, Route::Ordered);
         Ok(event_type)
     }
 
-    fn push(&mut self, subject: Subject, declaration: Declaration, route: Route<W>) {
-        let id = self.all.len();
+    fn push(&mut self, kind: &'static Kind, declaration: Declaration, route: Route<W>) {
+        let (id, subject) = (self.all.len(), Subject::new(kind, declaration.raw_type()));
         self.all.push(EventType {
             events: Cell::new(0),
             way: Way::ByCourse,
             listeners: Listeners::new(subject),
-            column: Column::new(subject.kind),
+            column: Column::new(kind).into(),
             route,
             id,
             name: declaration.name().into(),
@@ -304,32 +261,37 @@ impl<W: 'static> Types<W> {
 
     fn choose_way(&mut self, id: usize) {
         let (event_type, declaration) = (&mut self.all[id], &self.declarations[id]);
-        let listeners = &event_type.listeners;
         let may_cross = self.has_bridges && (declaration.is_bridged() || declaration.is_brokered());
+        let thunks = TypeThunks::of(declaration, &event_type.listeners);
         event_type.way = match &event_type.route {
             _ if may_cross => Way::ByCourse,
             Route::Batched(_) => Way::Gathered,
             Route::Family(family) if family.is_heard() => Way::ByCourse,
-            _ if self.is_timing || listeners.is_empty() || listeners.is_crowd() => Way::ByCourse,
+            _ if self.is_timing || event_type.listeners.is_empty() => Way::ByCourse,
+            _ if thunks.is_some() => Way::Thunks,
+            _ if event_type.column.get_mut().kind().owns_data() => Way::Owning,
             Route::Ordered | Route::Family(_) => Way::Chained,
         };
-        event_type.column.set_room(0);
-        let is_chained = event_type.way == Way::Chained;
-        if self.thunks.follow(id, declaration, listeners, is_chained) {
-            event_type.way = Way::Thunks;
+        if id < self.thunks.len() || thunks.is_some() {
+            self.thunks
+                .resize_with(self.thunks.len().max(id + 1), || None);
+            self.thunks[id] = thunks.filter(|_| event_type.way == Way::Thunks);
         }
-        event_type.listeners.links.offer_plain_chain(is_chained);
+        event_type.column.get_mut().set_room(0);
     }
 
-    pub(super) fn add_listener(&mut self, id: usize, seat: Seat, listener: NewListener<W>) {
+    pub(super) fn add_listener(
+        &mut self,
+        id: usize,
+        seat: Seat,
+        member: Option<Member>,
+        link: OwnedLink<W>,
+    ) {
         let event_type = &mut self.all[id];
-        match (&mut event_type.route, listener) {
-            (Route::Batched(batch), NewListener::Batch(listener)) => batch.insert(seat, listener),
-            (Route::Family(family), NewListener::Link(Some(member), link)) => {
-                family.insert(member, seat, link);
-            }
-            (_, NewListener::Link(_, link)) => event_type.listeners.insert(seat, link),
-            (_, NewListener::Batch(_)) => unreachable!("only a batched type has such listeners"),
+        match (&mut event_type.route, member) {
+            (Route::Batched(batch), _) => batch.listeners.insert(seat, link),
+            (Route::Family(family), Some(member)) => family.insert(member, seat, link),
+            _ => event_type.listeners.insert(seat, link),
         }
         self.choose_way(id);
     }
@@ -343,21 +305,16 @@ impl<W: 'static> Types<W> {
     }
 
     /// Returns the message of a panic, since what the listener captured is dropped.
-    pub(super) fn remove_listener(
-        &mut self,
-        id: usize,
-        listener: ListenerId,
-    ) -> Result<(), String> {
+    pub(super) fn remove_listener(&mut self, id: usize, seat: Seat) -> Result<(), String> {
         let event_type = &mut self.all[id];
         let outcome = contain(|| {
             match &mut event_type.route {
                 Route::Ordered => {}
-                Route::Batched(batch) => batch.remove(listener),
-                Route::Family(family) => family.remove(listener),
+                Route::Batched(batch) => batch.listeners.remove(seat),
+                Route::Family(family) => family.remove(seat),
             }
-            event_type.listeners.remove(listener);
+            event_type.listeners.remove(seat);
         });
-        self.thunks.remove(listener);
         self.choose_way(id);
         outcome
     }

@@ -32,7 +32,7 @@ impl<W: 'static> Dispatcher<W> {
 
     /// Whether the host has published anything since the last step.
     pub(crate) fn has_news(&self, core: &Core<W>) -> bool {
-        self.has_batches || core.queued != self.held_over
+        self.has_batches.get() || core.queued != self.held_over
     }
 
     /// Writes the events that wait. Those in columns go first, since they lead their slices.
@@ -43,8 +43,7 @@ impl<W: 'static> Dispatcher<W> {
         layouts: &mut Layouts,
         bytes: &mut Vec<u8>,
     ) -> Result<(), StateError> {
-        let columns = (self.types.batched.iter()).map(|&id| &self.types.all[id].column);
-        let in_columns = columns.clone().map(|column| column.len() as u64).sum();
+        let in_columns = self.types.columns().map(|column| column.len() as u64).sum();
         put(
             &Waiting {
                 in_columns,
@@ -53,8 +52,8 @@ impl<W: 'static> Dispatcher<W> {
             },
             bytes,
         )?;
-        for content in columns.flat_map(Column::iter) {
-            if let Some(event) = AnyEvent::of_content(content, &[]) {
+        for column in self.types.columns() {
+            for event in column.iter().filter_map(|it| AnyEvent::of_content(it, &[])) {
                 writer.write(Envelope::NONE, event, layouts, bytes)?;
             }
         }
@@ -86,7 +85,7 @@ impl<W: 'static> Dispatcher<W> {
         waiting: Waiting,
     ) {
         for &id in &self.types.batched {
-            let column = &mut self.types.all[id].column;
+            let column = self.types.all[id].column.get_mut();
             dispose_from(core, column, 0);
             // The new state may have another limit.
             column.set_room(0);
@@ -103,7 +102,7 @@ impl<W: 'static> Dispatcher<W> {
         core.queue.push_unlimited(&mut queue);
         core.queued = events - gathered;
         core.queue_has_batched = waiting.queue_has_batched || gathered < waiting.in_columns;
-        self.has_batches = gathered > 0;
+        self.has_batches.set(gathered > 0);
         self.held_over = waiting.held_over.min(core.queued);
     }
 }

@@ -3,19 +3,18 @@
 //! A *watcher* is one closure for many types. Each type that it matches gets an ordinary listener
 //! that calls it, when it subscribes or when the type is registered, so delivery compares no names.
 
-use std::collections::{BTreeMap, HashMap};
-
 use super::batch_route::each_living;
-use super::links::{NewLink, Subject};
-use super::seating::{Seat, Tier};
+use super::links::OwnedLink;
+use super::subscriptions::{Seat, Tier};
 use super::targets::is_any_gone;
-use super::types::{NewListener, Types};
+use super::types::Types;
 use super::{Dispatcher, Priority};
 use crate::base::error::Error;
 use crate::base::ids::ListenerId;
 use crate::base::names::{below, is_within, unknown};
-use crate::erased::Column;
+use crate::erased::{Column, Kind};
 use crate::event::catalogue::{AnyEvent, Catalogue, Declaration, Member};
+use crate::tick::context::Context;
 use crate::tick::core::Core;
 use crate::tick::hooks::Hooks;
 
@@ -153,109 +152,114 @@ enum Watch {
 }
 
 pub(super) struct Watcher {
-    pub(super) seat: Seat,
-    pub(super) topics: Topics,
-    pub(super) audience: Option<&'static str>,
-    /// The ids of the types that it listens to.
-    pub(super) types: Vec<usize>,
+    topics: Topics,
+    audience: Option<&'static str>,
+    /// The ids of the types that it listens to, and its tier in each.
+    pub(super) types: Vec<(usize, Tier)>,
 }
 
 impl Watcher {
+    pub(super) fn new(topics: Topics, audience: Option<&'static str>) -> Self {
+        let types = Vec::new();
+        Self {
+            topics,
+            audience,
+            types,
+        }
+    }
+
     /// Adds the watcher as a listener of a type, if the type matches its topics.
-    fn meet<W: 'static>(&mut self, types: &mut Types<W>, id: usize) {
+    fn meet<W: 'static>(&mut self, seat: Seat, types: &mut Types<W>, id: usize) {
         let event = &types.declarations[id];
         let matching = self.topics.matching(event);
         let Some((tier, watch)) = matching.filter(|_| event.is_granted_to(self.audience)) else {
             return;
         };
-        let (seat, event) = (Seat { tier, ..self.seat }, event.clone());
-        let subject = *types.all[id].listeners.links.subject();
-        let link = |member| NewListener::Link(member, link_to(seat.id, subject, &event));
+        let (seat, event) = (Seat { tier, ..seat }, event.clone());
+        let kind = types.all[id].column.get_mut().kind();
+        let link = || link_to(seat.id, kind, &event);
         match watch {
-            _ if event.is_batched() => types.add_listener(id, seat, batch_listener(seat.id)),
+            _ if event.is_batched() => types.add_listener(id, seat, None, batch_link_to(seat.id)),
             Watch::Whole if event.is_family() && tier == Tier::Prefix => {
                 types.add_prefixes(id, seat, vec![String::new()]);
             }
-            Watch::Whole => types.add_listener(id, seat, link(None)),
+            Watch::Whole => types.add_listener(id, seat, None, link()),
             Watch::Members { names, prefixes } => {
                 for member in names {
-                    types.add_listener(id, seat, link(Some(member)));
+                    types.add_listener(id, seat, Some(member), link());
                 }
                 if !prefixes.is_empty() {
                     types.add_prefixes(id, seat, prefixes);
                 }
             }
         }
-        self.types.push(id);
+        self.types.push((id, tier));
     }
 }
 
-fn link_to<W: 'static>(watcher: ListenerId, subject: Subject, event: &Declaration) -> NewLink<W> {
+fn link_to<W: 'static>(
+    watcher: ListenerId,
+    kind: &'static Kind,
+    event: &Declaration,
+) -> OwnedLink<W> {
     let raw_type = event.raw_type().map(|_| Box::new(event.clone()));
-    NewLink::untyped(
-        subject,
+    OwnedLink::untyped(
+        kind,
+        event.raw_type(),
         #[inline(always)]
         move |cx, content| {
             let event = match content.raw().zip(raw_type.as_ref()) {
                 Some((raw, declaration)) => AnyEvent::of_raw(declaration, raw.bytes()),
                 None => AnyEvent::of_content(content, &[]),
             };
-            match event {
-                Some(event) if !is_any_gone(cx.core, event) => cx.call_watcher(watcher, &event),
-                _ => return false,
-            }
-            true
+            event.is_some_and(|event| {
+                !is_any_gone(cx.core, event) && cx.call_watcher(watcher, &event)
+            })
         },
     )
 }
 
-fn batch_listener<W: 'static>(watcher: ListenerId) -> NewListener<W> {
-    NewListener::Batch(Box::new(move |cx, column: &mut Column| {
+fn batch_link_to<W: 'static>(watcher: ListenerId) -> OwnedLink<W> {
+    OwnedLink::typed(move |cx: &mut Context<'_, W>, column: &Column| {
         let events = column.iter().filter_map(|it| AnyEvent::of_content(it, &[]));
+        let call = |cx: &mut Context<'_, W>, event| _ = cx.call_watcher(watcher, &event);
         each_living(
             cx,
             (watcher, column.kind().name()),
             events,
             is_any_gone,
-            |cx, event| {
-                cx.call_watcher(watcher, &event);
-            },
+            call,
         );
-    }))
+    })
 }
 
-/// In the order of subscription, since a type that is registered later must call them in that order.
-#[derive(Default)]
-pub(super) struct Watchers {
-    by_number: BTreeMap<u64, Watcher>,
-    numbers: HashMap<ListenerId, u64>,
-}
-
-impl Watchers {
-    fn push(&mut self, watcher: Watcher) {
-        let number = (self.by_number.last_key_value()).map_or(0, |(last, _)| last + 1);
-        self.numbers.insert(watcher.seat.id, number);
-        self.by_number.insert(number, watcher);
-    }
-
-    pub(super) fn remove(&mut self, id: ListenerId) -> Option<Watcher> {
-        self.by_number.remove(&self.numbers.remove(&id)?)
-    }
-
-    pub(super) fn iter(&self) -> impl Iterator<Item = &Watcher> {
-        self.by_number.values()
+impl<W: 'static> Context<'_, W> {
+    /// The closure is stored in the core and also borrows it, so it is taken out for the call. Returns whether it was there.
+    #[inline(never)]
+    pub(super) fn call_watcher(&mut self, id: ListenerId, event: &AnyEvent<'_>) -> bool {
+        let Some(mut closure) = self.core.subscriptions.watcher(id).and_then(Option::take) else {
+            return false;
+        };
+        self.core.loops.listener = id.index;
+        closure(self, event);
+        match self.core.subscriptions.watcher(id) {
+            Some(place) => *place = Some(closure),
+            None => self.core.drop_watcher(Some(closure)),
+        }
+        true
     }
 }
 
 impl<W: 'static> Dispatcher<W> {
-    pub(super) fn add_watcher(&mut self, mut watcher: Watcher) {
+    pub(super) fn add_watcher(&mut self, seat: Seat, mut watcher: Watcher) {
         Core::route_own_events(self);
-        (0..self.types.all.len()).for_each(|id| watcher.meet(&mut self.types, id));
-        self.watchers.push(watcher);
+        (0..self.types.all.len()).for_each(|id| watcher.meet(seat, &mut self.types, id));
+        self.watchers.insert(seat.number, (seat, watcher));
     }
 
     pub(super) fn show_to_watchers(&mut self, id: usize) {
-        (self.watchers.by_number.values_mut())
-            .for_each(|watcher| watcher.meet(&mut self.types, id));
+        for (seat, watcher) in self.watchers.values_mut() {
+            watcher.meet(*seat, &mut self.types, id);
+        }
     }
 }
