@@ -152,7 +152,8 @@ proptest! {
         let memory = measure(|| {
             loaded = Save::from_bytes(&bytes).and_then(|save| rig.kernel.load(&mut rig.world, &save)).is_ok();
         });
-        prop_assert!(memory.bytes_max < 4 << 20 && (loaded || rig.hash() == before));
+        prop_assert!(memory.bytes_max < 4 << 20, "{} bytes", memory.bytes_max);
+        prop_assert!(loaded || rig.hash() == before);
         // The game's own listeners may fail on such a state. The kernel must not.
         (0..20).for_each(|_| drop(step(&mut rig.kernel, &mut rig.world)));
         rig.kernel.shutdown(&mut rig.world);
