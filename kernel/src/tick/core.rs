@@ -43,8 +43,9 @@ pub(crate) struct Core<W> {
     pub(crate) queue: Queue,
     /// Published events not yet delivered, here or in the dispatcher.
     pub(crate) queued: u64,
-    /// So later batched events must go through the queue too. A halt also sets it, since only the queue refuses them.
     pub(crate) queue_has_batched: bool,
+    /// Set with `queue_has_batched` and with `halted`, so that a batched event's way to its column has one test.
+    pub(crate) may_bar_columns: bool,
     pub(crate) max_queue_words: usize,
     pub(crate) subscriptions: Subscriptions<W>,
     pub(crate) objects: Watched<Objects>,
@@ -102,6 +103,7 @@ impl<W> Core<W> {
             queue: Queue::default(),
             queued: 0,
             queue_has_batched: false,
+            may_bar_columns: false,
             max_queue_words: settings.rules.max_queue_bytes / WORD_BYTES,
             subscriptions: Subscriptions::new(),
             objects: Watched::new(Objects::new(settings.rules.max_objects, settings.identity)),
@@ -179,6 +181,7 @@ impl<W> Core<W> {
         self.queued += 1;
         if is_batched::<E>() {
             self.queue_has_batched = true;
+            self.may_bar_columns = true;
         }
         Ok(())
     }
@@ -334,7 +337,7 @@ impl<W> Core<W> {
         if self.fault_policy == FaultPolicy::Halt {
             // A queue with no room refuses every event, so `publish` need not test `halted`.
             self.max_queue_words = 0;
-            self.queue_has_batched = true;
+            self.may_bar_columns = true;
             self.halted = true;
             self.attention = true;
         }

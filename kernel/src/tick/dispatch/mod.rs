@@ -98,7 +98,7 @@ impl<W: 'static> Dispatcher<W> {
             return core.publish(event);
         }
         let column = self.types.likely_column(Kind::of::<E>());
-        let pushed = match column.filter(|_| !core.queue_has_batched) {
+        let pushed = match column.filter(|_| !core.may_bar_columns) {
             Some(column) => column.push_in_room(event),
             None => Err(event),
         };
@@ -113,6 +113,7 @@ impl<W: 'static> Dispatcher<W> {
     #[cold]
     #[inline(never)]
     fn post_unusual<E: Event>(&mut self, core: &mut Core<W>, event: E) -> Result<(), Refused<E>> {
+        core.may_bar_columns = core.queue_has_batched || core.halted;
         let id = (self.types.find(Kind::of::<E>())).filter(|_| !core.queue_has_batched);
         let Some(column) = id.and_then(|id| self.types.gathering_column(id)) else {
             return core.publish(event);
@@ -176,7 +177,7 @@ impl<W: 'static> Dispatcher<W> {
     pub(crate) fn end_step(&mut self, core: &mut Core<W>) -> Option<Deferred> {
         self.held_over = core.queued;
         if core.queued == 0 {
-            core.queue_has_batched = core.halted;
+            core.queue_has_batched = false;
             return None;
         }
         let next = self.front.reader().peek().or(core.queue.reader().peek());

@@ -87,7 +87,7 @@ impl<W: 'static> Dispatcher<W> {
         for &id in &self.types.batched {
             let column = self.types.all[id].column.get_mut();
             dispose_from(core, column, 0);
-            // The new state may have another limit.
+            // So that the next `post` looks at the new state's limit, queue and halt.
             column.set_room(0);
         }
         self.front.clear();
