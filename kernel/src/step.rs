@@ -208,7 +208,7 @@ impl<W: 'static> Kernel<W> {
     /// Whether phase 1 has anything to do beside the lanes.
     fn has_own_events(&self) -> bool {
         let core = &*self.core;
-        let was_published = core.queued > 0 || core.counts.events > 0;
+        let was_published = core.queued > 0 || self.dispatcher.has_news(core);
         was_published || core.attention || !core.has_begun || !core.warnings.alerts.is_empty()
     }
 

@@ -270,3 +270,34 @@ fn events_that_nobody_hears_are_dropped_and_counted() {
     assert_eq!(step(&mut kernel, &mut ()).counts.events_unheard, 3);
     assert_eq!(undropped(&token), 0);
 }
+
+#[test]
+fn a_batched_event_is_counted_alike_whatever_comes_before_it() {
+    let counts_behind = |ordered_events| {
+        let mut kernel = logging_kernel();
+        kernel.register::<BulkHit>().unwrap();
+        let gone = kernel.create_object().unwrap();
+        kernel.destroy_object(&Log::new(), gone);
+        kernel.on(move |cx, _: &Hit| {
+            (0..ordered_events).for_each(|_| cx.publish(Number(0)).unwrap());
+            assert!(cx.publish(BulkHit(gone, 0)).is_ok());
+        });
+        let living = kernel.create_object().unwrap();
+        kernel.publish(Hit(living, 0)).unwrap();
+        let counts = step(&mut kernel, &mut Log::new()).counts;
+        (counts.events_unheard, counts.events_skipped)
+    };
+    assert_eq!([0, 1, 20].map(counts_behind), [(1, 0); 3]);
+}
+
+#[test]
+fn a_step_with_only_batched_events_counts_them_and_reports_their_time() {
+    let mut kernel = kernel::<Log>();
+    kernel.on_batch(|_, _: &[Typed]| std::thread::sleep(ms(1)));
+    for _ in 0..3 {
+        (0..5).for_each(|number| kernel.publish(Typed(number)).unwrap());
+        let report = step(&mut kernel, &mut Log::new());
+        assert_eq!(report.counts.events, 5);
+        assert!(!report.phases.events.is_zero());
+    }
+}

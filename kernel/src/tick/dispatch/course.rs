@@ -90,8 +90,9 @@ impl<W: 'static> Dispatcher<W> {
         let event_type = self.types.get(event.kind(), event.raw_shape());
         let mut course = Course::of(cx.core, envelope, event);
         let is_batched = event_type.is_some_and(EventType::is_batched);
-        // Such an event must not give its source a place among the slices.
-        course.is_local &= !(is_batched && arrives_gone(cx.core, envelope.origin, event));
+        // Such an event must not give its source a place among the slices. One with no envelope is checked in its slice.
+        course.is_local &=
+            !(is_batched && !envelope.is_none() && arrives_gone(cx.core, envelope.origin, event));
         if course.leaves {
             course.avoid_loops(cx.core, envelope, event, is_batched);
         }
