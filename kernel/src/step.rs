@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::base::fault::contain;
 use crate::base::stats::StepReport;
 use crate::base::stopwatch::Stopwatch;
-use crate::base::time::Ticks;
+use crate::base::time::{Tick, Ticks};
 use crate::base::zones::zone;
 use crate::event::stored::ReadingAids;
 use crate::kernel::Kernel;
@@ -89,6 +89,10 @@ impl<W: 'static> Kernel<W> {
         }
         self.faults_before_step = self.core.faults.len();
         self.core.objects.forget_changes();
+        if self.core.tick >= self.core.newest_tick {
+            // The repeats are over, also if a pause keeps the tick where it is.
+            self.core.newest_tick = Tick(0);
+        }
         if self.core.halted {
             return;
         }
@@ -173,7 +177,11 @@ impl<W: 'static> Kernel<W> {
     #[inline(never)]
     fn phase_collapse(&mut self, world: &mut W) {
         zone!(self.core.zones, Phase, self.core.tick, "collapse");
-        self.state().take_writes(world);
+        match self.core.services.object_sections.is_empty() {
+            true => self.core.objects.gather_marks(),
+            // This gathers them too.
+            false => self.state().take_writes(world),
+        }
         self.core.objects.collapse();
         self.core.counts.objects_changed = self.core.objects.changes().len() as u64;
     }

@@ -12,7 +12,7 @@ use crate::base::time::Tick;
 use crate::kernel::Kernel;
 use crate::services::persist::history::{
     Checkpoint, ColumnPlace, ObjectSection, RecordAccess, RecordSection, RecordsField, Rollback,
-    RunningHash, TrackedSection, cause,
+    RunningHash, TrackedField, TrackedSection, cause,
 };
 use crate::services::persist::sections::{FieldOf, SectionField};
 use crate::services::threads::views::MissingSlot;
@@ -111,7 +111,11 @@ impl<W: 'static> Kernel<W> {
             copier: None,
         };
         let section = TrackedSection::new(ColumnPlace { get, get_mut }, config.marks);
-        self.add_by_object(&config.name, Box::new(field), Box::new(section))
+        self.add_by_object(
+            &config.name,
+            Box::new(TrackedField(field)),
+            Box::new(section),
+        )
     }
 
     /// Makes a section of records that the host keeps in a layout of its own, such as an ECS. Checkpoints and the running
@@ -233,8 +237,8 @@ impl<W: 'static> Kernel<W> {
     /// every platform.
     ///
     /// The first call goes through all of the state. From then on the kernel follows each change to the [`Tracked`] sections,
-    /// the objects and the timers, and a call goes through only the plain sections. It leaves out the order in which
-    /// free slots will be used, which shows once one is.
+    /// the objects and the timers, and a call goes through only the plain sections and the handles of parked timers. It leaves
+    /// out the order in which free slots will be used, which shows once one is.
     ///
     /// # Errors
     /// As for `state_hash`.

@@ -53,7 +53,7 @@ pub(crate) struct Core<W> {
     pub(crate) brand: Brand,
     pub(crate) tick: Tick,
     stamp_offset: u64,
-    /// The latest that a rollback has gone back from.
+    /// The latest that a rollback has gone back from, or zero once a step has begun from there.
     pub(crate) newest_tick: Tick,
     pub(crate) rate: Rate,
     /// The stream of whoever is running: a module's own, or the kernel's.

@@ -318,3 +318,72 @@ fn the_running_hash_names_the_section_that_differs() {
         assert_eq!(differences, [section]);
     }
 }
+
+#[test]
+fn the_running_hash_tells_which_parked_set_holds_a_timer() {
+    let [one, other] = [["north", "south"], ["south", "north"]].map(|lots| {
+        let (mut kernel, mut world, []) = with_bodies();
+        let kind = kernel
+            .add_timer_kind("door", |_, _: Expiry<()>| {})
+            .unwrap();
+        let map = kernel.open_scope::<Game>("map").unwrap();
+        for lot in lots {
+            kernel
+                .within(map)
+                .unwrap()
+                .schedule(kind, Ticks(9), ())
+                .unwrap();
+            kernel.within(map).unwrap().park_timers(lot).unwrap();
+        }
+        kernel.running_hash(&mut world).unwrap().clone()
+    });
+    assert_eq!(one.differences(&other), ["kernel.timers"]);
+}
+
+#[test]
+fn a_rollback_leaves_no_changes_of_an_undone_step() {
+    let (mut kernel, mut world, []) = with_bodies();
+    let then = kernel.checkpoint(&mut world).unwrap();
+    world.scores.insert(kernel.create_object().unwrap(), 1);
+    assert_eq!(changes(&mut kernel, &mut world).len(), 1);
+    kernel.roll_back(&mut world, then).unwrap();
+    assert_eq!(kernel.changes(), []);
+}
+
+#[test]
+fn a_paused_step_after_the_last_repeat_is_none() {
+    let (mut kernel, mut repeats) = (crate::support::kernel::<Vec<bool>>(), Vec::new());
+    kernel.on(|cx, _: &crate::support::Typed| {
+        let is_repeat = cx.is_repeat();
+        cx.world.push(is_repeat);
+    });
+    let then = kernel.checkpoint(&mut repeats).unwrap();
+    changes(&mut kernel, &mut repeats);
+    kernel.roll_back(&mut repeats, then).unwrap();
+    for _ in 0..2 {
+        kernel.publish(crate::support::Typed(0)).unwrap();
+        changes(&mut kernel, &mut repeats);
+        kernel.pause();
+    }
+    assert_eq!(repeats, [true, false]);
+}
+
+#[test]
+fn a_section_that_cannot_be_read_refuses_a_rollback_with_nothing_changed() {
+    let (mut kernel, mut world, [object]) = with_bodies();
+    let refuse = |_: Option<&[u8]>| Err::<fn(&mut World), _>("it is torn".to_owned());
+    kernel
+        .add_raw_section("torn", |_, _| Ok(()), refuse)
+        .unwrap();
+    let then = kernel.checkpoint(&mut world).unwrap();
+    world.bodies[object].health = 5;
+    world.weather = 3;
+    kernel.open_scope::<Game>("map").unwrap();
+    changes(&mut kernel, &mut world);
+
+    let before = kernel.state_hash(&world).unwrap();
+    let error = kernel.roll_back(&mut world, then).unwrap_err();
+    assert!(matches!(error, Error::CannotLoad { .. }) && error.to_string().contains("it is torn"));
+    assert_eq!(kernel.state_hash(&world).unwrap(), before);
+    assert_eq!(changes(&mut kernel, &mut world), []);
+}

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, mpsc};
 
 use serde::{Deserialize, Serialize};
@@ -273,6 +274,109 @@ fn a_journal_holds_the_hosts_writes_and_rollbacks_unasked() {
         .run(&mut kernel, &mut replayed)
         .unwrap();
     assert_eq!(replayed, world);
+}
+
+#[test]
+fn a_journal_holds_what_the_host_wrote_after_the_last_step() {
+    type Write = fn(&mut World, ObjectId);
+    let writes: [Write; 2] = [
+        |world, object| world.bodies[object].health = 5,
+        |world, _| world.bodies = Tracked::new(),
+    ];
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("run.journal");
+    for (write, shuts_down) in writes.into_iter().zip([false, true]) {
+        let (mut kernel, mut world, [object]) = with_bodies();
+        kernel
+            .record(&world, &path, JournalConfig::default())
+            .unwrap();
+        changes(&mut kernel, &mut world);
+        write(&mut world, object);
+        match shuts_down {
+            true => assert_eq!(kernel.shutdown(&mut world).faults, []),
+            false => _ = kernel.stop_recording(&world).unwrap(),
+        }
+
+        let (mut kernel, mut replayed, [_]) = with_bodies();
+        Replay::open(&path)
+            .unwrap()
+            .run(&mut kernel, &mut replayed)
+            .unwrap();
+        assert_eq!(replayed, world);
+    }
+}
+
+#[test]
+fn a_handle_from_an_undone_step_takes_no_living_objects_value() {
+    let (mut kernel, mut world, [living]) = with_bodies();
+    let then = kernel.checkpoint(&mut world).unwrap();
+    kernel.destroy_object(&world, living);
+    let undone = kernel.create_object().unwrap();
+    kernel.roll_back(&mut world, then).unwrap();
+
+    world.bodies[living].health += 1;
+    world.bodies.insert(undone, Body::default());
+    assert_eq!(world.bodies[living].health, 1);
+    // Here the column cannot tell which of the two lives, but a save and a hash can.
+    world.scores.insert(living, 7);
+    world.scores.insert(undone, 8);
+    let save = kernel.save(&world).unwrap();
+    let afresh = kernel.running_hash_afresh(&world).unwrap();
+    assert_eq!(*kernel.running_hash(&mut world).unwrap(), afresh);
+    kernel.load(&mut world, &save).unwrap();
+    assert_eq!((world.bodies[living].health, world.scores[living]), (1, 7));
+}
+
+#[test]
+fn a_rollback_writes_each_record_once_and_none_that_came_and_went() {
+    type Logged = (OwnLayout, Vec<(ObjectId, Option<u64>)>);
+    let (mut kernel, mut world) = (
+        Kernel::<Logged>::builder().build().unwrap(),
+        Logged::default(),
+    );
+    let read = |world: &Logged, object| world.0.get(&object).copied();
+    let write = |world: &mut Logged, object, record| world.1.push((object, record));
+    kernel.add_records("scores", read, write).unwrap();
+    let kept = kernel.create_object().unwrap();
+    world.0.insert(kept, 1);
+    let then = kernel.checkpoint(&mut world).unwrap();
+
+    let [fleeting, fresh] = [(); 2].map(|()| kernel.create_object().unwrap());
+    world.0.extend([(kept, 2), (fleeting, 2), (fresh, 2)]);
+    kernel.mark_dirty(kept, HEALTH);
+    changes(&mut kernel, &mut world);
+    kernel.destroy_object(&world, fleeting);
+    world.0.remove(&fleeting);
+    world.0.insert(kept, 3);
+    kernel.mark_dirty(kept, HEALTH);
+    changes(&mut kernel, &mut world);
+
+    kernel.roll_back(&mut world, then).unwrap();
+    world.1.sort();
+    assert_eq!(world.1, [(kept, Some(1)), (fresh, None)]);
+}
+
+#[test]
+fn a_mark_that_comes_while_records_are_copied_waits_for_the_next_step() {
+    let (mut kernel, mut records, [early, late, _]) = with_records();
+    let (marker, is_armed) = (kernel.marker(), Arc::new(AtomicBool::new(false)));
+    let trigger = is_armed.clone();
+    // It stands in for a thread that marks just after the first section has been through its records.
+    let read = move |_: &OwnLayout, _| {
+        if trigger.swap(false, Relaxed) {
+            marker.mark_dirty(late, HEALTH);
+        }
+        None::<u8>
+    };
+    kernel.add_records("marking", read, |_, _, _| {}).unwrap();
+    let then = kernel.checkpoint(&mut records).unwrap();
+    kernel.mark_dirty(early, HEALTH);
+    is_armed.store(true, Relaxed);
+    assert_eq!(changes(&mut kernel, &mut records), [(early, HEALTH)]);
+    records.insert(late, 50);
+    assert_eq!(changes(&mut kernel, &mut records), [(late, HEALTH)]);
+    kernel.roll_back(&mut records, then).unwrap();
+    assert_eq!(records[&late], 2);
 }
 
 type OwnLayout = BTreeMap<ObjectId, u64>;

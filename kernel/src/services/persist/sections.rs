@@ -14,7 +14,7 @@ use crate::tick::objects::Objects;
 const RAW: &str = "raw";
 
 /// Puts a value that has been read into the world. The objects are still those that are being replaced.
-pub(super) type Install<W> = Box<dyn FnOnce(&mut W, &Objects)>;
+pub(crate) type Install<W> = Box<dyn FnOnce(&mut W, &Objects)>;
 
 /// A plain section as a checkpoint holds it.
 #[derive(Default)]
@@ -68,14 +68,14 @@ pub(crate) trait SectionField<W>: Send {
         None
     }
 
-    fn put_back(
-        &self,
-        world: &mut W,
-        objects: &Objects,
-        copy: &SectionCopy,
-    ) -> Result<(), StateError> {
-        self.decode(Some(&copy.bytes))
-            .map(|install| install(world, objects))
+    /// Does what may refuse, before a rollback has changed anything. `None` leaves the rest to `put_back`.
+    fn read_copy(&self, copy: &SectionCopy) -> Result<Option<Install<W>>, StateError> {
+        self.decode(Some(&copy.bytes)).map(Some)
+    }
+
+    /// For a copy that needs no `Install`, and so no allocation.
+    fn put_back(&self, _world: &mut W, _copy: &SectionCopy) -> Result<(), StateError> {
+        Ok(())
     }
 
     /// For the running hash.
@@ -134,7 +134,16 @@ impl<W: 'static, T: 'static> SectionField<W> for FieldOf<W, T> {
         Ok(self.install(value))
     }
 
-    fn put_back(&self, world: &mut W, _: &Objects, copy: &SectionCopy) -> Result<(), StateError> {
+    fn read_copy(&self, copy: &SectionCopy) -> Result<Option<Install<W>>, StateError> {
+        if self.copier.is_some() {
+            return Ok(None);
+        }
+        let value = self.coder.decode(&copy.bytes)?;
+        // Plain data is decoded again, since keeping it would allocate.
+        Ok(std::mem::needs_drop::<T>().then(|| self.install(value)))
+    }
+
+    fn put_back(&self, world: &mut W, copy: &SectionCopy) -> Result<(), StateError> {
         let native =
             (copy.native.as_deref()).and_then(|native| (native as &dyn Any).downcast_ref());
         match self.copier.as_ref().zip(native) {

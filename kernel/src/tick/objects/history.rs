@@ -104,6 +104,7 @@ impl Objects {
             return;
         };
         if let Some(&mut then) = history.checkpoints.back_to(newer) {
+            self.forget_changes();
             self.undo_renewals(&mut history, then);
             self.list_undone_lives(&history.renewed, lives);
         }

@@ -283,7 +283,7 @@ impl Objects {
     }
 
     #[inline]
-    fn check_marks(&mut self) {
+    pub(crate) fn check_marks(&mut self) {
         self.pending.check_marks(&self.slots);
     }
 
@@ -333,9 +333,9 @@ impl Objects {
         self.check_marks();
     }
 
-    /// Ends a pass: merges the other threads' marks with the tick thread's, and reports them.
+    /// Ends a pass: reports the tick thread's marks, and those of other threads that have been gathered.
     pub(crate) fn collapse(&mut self) {
-        self.gather_marks();
+        self.check_marks();
         if self.check_pace.is_due(self.most_slots()) {
             self.check_invariants();
         }
@@ -391,6 +391,7 @@ mod tests {
         (0..MARKS_IN_LOG).for_each(|_| _ = marker.mark_dirty(object, DirtyMask(2)));
         marker.mark_dirty(object, DirtyMask(4));
         assert_eq!(objects.marks_of(object), Some(DirtyMask(7)));
+        objects.gather_marks();
         objects.collapse();
         let mask = DirtyMask(7);
         assert_eq!(objects.changes(), [Change { object, mask }]);

@@ -189,6 +189,10 @@ impl Timers {
         let mut hash = Digest::of(sum, &(self.next_order, &self.ended))?;
         for (name, lot) in &self.lots {
             hash = Digest::of(hash, &(name, lot.parked_at.get(..Clock::BUILT_IN.len())))?;
+            // A lot keeps the handles of those that have been cancelled, and its stored form does not.
+            for id in lot.timers.iter().filter(|&&id| self.is_pending(id)) {
+                hash = Digest::of(hash, id)?;
+            }
         }
         Ok(hash)
     }

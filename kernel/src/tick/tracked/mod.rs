@@ -7,6 +7,7 @@ mod history;
 mod parts;
 mod stored;
 
+use std::borrow::Cow;
 use std::num::NonZeroU32;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicUsize};
@@ -18,7 +19,7 @@ pub(crate) use stored::STORED_NAME;
 
 use crate::base::object_id::ObjectId;
 use crate::base::platform::prefetch_both_ends;
-use crate::tick::objects::{DirtyMask, RecordArray};
+use crate::tick::objects::{DirtyMask, Objects, RecordArray};
 
 /// The pass of a column that no kernel follows, and of a value that the present pass has not written.
 const NO_PASS: NonZeroU32 = NonZeroU32::MIN;
@@ -280,6 +281,12 @@ impl<T> Tracked<T> {
         (self.held(object)).is_some_and(|held| held.pass == self.writes.pass)
     }
 
+    /// For an object that has a value. The kernel has seen its owner alive, unless it was inserted in this pass.
+    fn is_known_to_live(&self, object: ObjectId) -> bool {
+        self.writes.pass != NO_PASS
+            && !(self.is_written(object) && self.inserted.iter().rev().any(|&it| it == object))
+    }
+
     /// For an object that is destroyed. Its value stays until the pass ends, since it may be borrowed.
     pub(crate) fn hide(&self, object: ObjectId) {
         if let Some(held) = self.held(object) {
@@ -347,8 +354,8 @@ impl<T: Clone> Tracked<T> {
         }
         let (index, is_followed) = (object.index(), self.writes.pass != NO_PASS);
         if let Some((rival, _)) = self.at(index) {
-            // One of the two is gone. A value from an earlier pass is known to have a living object.
-            if !self.is_written(rival) || rival.generation() > object.generation() {
+            // One of the two is gone.
+            if rival.generation() > object.generation() || self.is_known_to_live(rival) {
                 self.displaced
                     .extend(is_followed.then_some((object, value)));
                 return None;
@@ -373,6 +380,24 @@ impl<T: Clone> Tracked<T> {
     /// Takes all values away.
     pub fn clear(&mut self) {
         (0..self.slots.len()).for_each(|index| self.copy_to_slot(index, None));
+    }
+
+    /// What the end of this pass will leave. It is a copy only if a stale handle has been given a value.
+    pub(crate) fn settled(&self, objects: &Objects) -> Cow<'_, Self> {
+        let is_stale = |&object: &ObjectId| !objects.is_alive(object) && self.contains(object);
+        if self.displaced.is_empty() && !self.inserted.iter().any(is_stale) {
+            return Cow::Borrowed(self);
+        }
+        let displaced = self
+            .displaced
+            .iter()
+            .map(|(object, value)| (*object, value));
+        let living = (displaced.chain(self.iter())).filter(|&(object, _)| objects.is_alive(object));
+        Cow::Owned(
+            living
+                .map(|(object, value)| (object, value.clone()))
+                .collect(),
+        )
     }
 
     /// Makes a slot hold a copy of this.

@@ -5,8 +5,10 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use crate::base::codec::bytes::StateError;
+use crate::base::codec::{Layout, Values};
 use crate::base::fault::{Culprit, contain};
 use crate::base::object_id::ObjectId;
+use crate::services::persist::sections::{FieldOf, Install, SectionField};
 use crate::tick::core::Core;
 use crate::tick::objects::{DirtyMask, Objects, RecordArray};
 use crate::tick::tracked::{ColumnHistory, MarksFn, Tracked};
@@ -15,6 +17,31 @@ use crate::tick::tracked::{ColumnHistory, MarksFn, Tracked};
 pub(crate) struct ColumnPlace<W, T> {
     pub(crate) get: fn(&W) -> &Tracked<T>,
     pub(crate) get_mut: fn(&mut W) -> &mut Tracked<T>,
+}
+
+/// Stores a column as it will be once the pass has ended.
+pub(crate) struct TrackedField<W, T>(pub(crate) FieldOf<W, Tracked<T>>);
+
+impl<W: 'static, T: Clone + 'static> SectionField<W> for TrackedField<W, T> {
+    fn layout(&self) -> Option<&Layout> {
+        self.0.layout()
+    }
+
+    fn encode(
+        &self,
+        world: &W,
+        objects: &Objects,
+        values: &mut Values,
+        bytes: &mut Vec<u8>,
+    ) -> Result<(), StateError> {
+        values.be_the_whole_section();
+        let column = (self.0.get)(world).settled(objects);
+        self.0.coder.encode(&column, values, bytes)
+    }
+
+    fn decode(&self, bytes: Option<&[u8]>) -> Result<Install<W>, StateError> {
+        self.0.decode(bytes)
+    }
 }
 
 /// What the end of a pass has found.
@@ -55,6 +82,11 @@ pub(crate) trait ObjectSection<W>: Send {
 
     /// Whether the object has marks that the kernel has yet to be told of.
     fn is_written(&self, _world: &W, _object: ObjectId) -> bool {
+        false
+    }
+
+    /// Whether the end of this pass will have news.
+    fn has_writes(&self, _world: &W) -> bool {
         false
     }
 
@@ -107,6 +139,11 @@ impl<W, T: Clone + Serialize + Send> ObjectSection<W> for TrackedSection<W, T> {
         (self.place.get)(world).is_written(object)
     }
 
+    fn has_writes(&self, world: &W) -> bool {
+        let column = (self.place.get)(world);
+        !self.history.follows(column) || ColumnHistory::has_writes(column)
+    }
+
     fn hide(&self, world: &W, object: ObjectId) {
         (self.place.get)(world).hide(object);
     }
@@ -146,7 +183,8 @@ impl<W, T: Clone + Serialize + Send> ObjectSection<W> for TrackedSection<W, T> {
     }
 
     fn hash_afresh(&self, world: &W, objects: &Objects) -> Result<u64, StateError> {
-        let values = (self.place.get)(world).iter();
+        let column = (self.place.get)(world).settled(objects);
+        let values = column.iter();
         ColumnHistory::<T>::hash_afresh(values.filter(|&(object, _)| objects.is_alive(object)))
     }
 
@@ -206,6 +244,11 @@ impl<W> ObjectSections<W> {
         (self.all.iter()).filter_map(|(_, section)| contain(|| section.records(world)).ok()?)
     }
 
+    /// For a caller that cannot end the pass. A panic counts as a write.
+    pub(crate) fn have_writes(&self, world: &W) -> bool {
+        (self.all.iter()).any(|(_, section)| contain(|| section.has_writes(world)).unwrap_or(true))
+    }
+
     pub(crate) fn note_created(&mut self, object: ObjectId) {
         self.created.push(object);
     }
@@ -239,6 +282,10 @@ impl<W> Core<W> {
 
     /// Turns what has been written into marks, and into history if there is any.
     pub(super) fn end_pass(&mut self, world: &mut W, is_final: bool) -> PassNews {
+        if is_final {
+            // Once for all sections and the collapse. A mark that came in between would be reported with no record copied.
+            self.objects.unwatched().gather_marks();
+        }
         let (mut news, mut unmarked) = (PassNews::None, Vec::new());
         for index in 0..self.services.object_sections.len() {
             let sections = &mut self.services.object_sections;

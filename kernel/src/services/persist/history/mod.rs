@@ -14,7 +14,9 @@ mod small;
 
 use std::fmt;
 
-pub(crate) use columns::{ColumnPlace, ObjectSection, ObjectSections, TrackedSection};
+pub(crate) use columns::{
+    ColumnPlace, ObjectSection, ObjectSections, TrackedField, TrackedSection,
+};
 pub(crate) use records::{RecordAccess, RecordSection, RecordsField};
 pub use rolling_back::Rollback;
 pub use running_hash::RunningHash;

@@ -12,7 +12,7 @@ use crate::base::codec::bytes::StateError;
 use crate::base::codec::{Coder, Digest, Layout, Values};
 use crate::base::object_id::ObjectId;
 use crate::services::persist::sections::{Install, SectionField};
-use crate::tick::objects::Objects;
+use crate::tick::objects::{DirtyMask, Objects};
 use crate::tick::tracked::{ColumnHistory, Tracked};
 
 /// How many records a debug build compares with their copies at the end of a pass.
@@ -79,6 +79,10 @@ pub(crate) struct RecordSection<W, T> {
     /// The slots that may have changed since the last final pass, beside the marked ones.
     renewed: Vec<ObjectId>,
     next_checked: usize,
+    /// During a rollback, each slot that it changes, with the object that had a record there.
+    undone: Vec<(usize, Option<ObjectId>)>,
+    /// By slot, whether it is in that list.
+    is_undone: Vec<bool>,
 }
 
 impl<W, T: Clone + Serialize> RecordSection<W, T> {
@@ -89,6 +93,8 @@ impl<W, T: Clone + Serialize> RecordSection<W, T> {
             history: ColumnHistory::new(None),
             renewed: Vec::new(),
             next_checked: 0,
+            undone: Vec::new(),
+            is_undone: Vec::new(),
         }
     }
 
@@ -134,7 +140,7 @@ impl<W, T: Clone + Serialize + Send> ObjectSection<W> for RecordSection<W, T> {
             while let Some(object) = self.renewed.pop() {
                 self.copy(world, object.index(), end.objects);
             }
-            end.objects.gather_marks();
+            end.objects.check_marks();
             for change in end.objects.pending() {
                 self.copy(world, change.object.index(), end.objects);
             }
@@ -165,18 +171,27 @@ impl<W, T: Clone + Serialize + Send> ObjectSection<W> for RecordSection<W, T> {
     }
 
     fn roll_back(&mut self, world: &mut W, newer: usize, objects: &mut Objects) {
-        let write = &self.access.write;
-        (self.history).roll_back(&mut self.copies, newer, |history, now, then| {
-            history.mark_undone(now, then, objects);
-            if let Some((object, _)) =
-                now.filter(|(object, _)| then.is_none_or(|(other, _)| other != *object))
+        // The copies go back first, so that the host hears nothing of the states in between.
+        self.is_undone.resize(objects.most_slots(), false);
+        (self.history).roll_back(&mut self.copies, newer, |_, now, then| {
+            if let Some((object, _)) = now.or(then)
+                && !std::mem::replace(&mut self.is_undone[object.index()], true)
             {
-                write(world, object, None);
-            }
-            if let Some((object, record)) = then {
-                write(world, object, Some(record.clone()));
+                (self.undone).push((object.index(), now.map(|(owner, _)| owner)));
             }
         });
+        for (index, owner) in self.undone.drain(..) {
+            self.is_undone[index] = false;
+            let then = self.copies.at(index);
+            if let Some(owner) = owner.filter(|&owner| !self.copies.contains(owner)) {
+                objects.mark(owner, DirtyMask::ALL);
+                (self.access.write)(world, owner, None);
+            }
+            if let Some((object, record)) = then {
+                objects.mark(object, DirtyMask::ALL);
+                (self.access.write)(world, object, Some(record.clone()));
+            }
+        }
     }
 
     fn keep_newest(&mut self, checkpoints: usize) {
@@ -187,6 +202,8 @@ impl<W, T: Clone + Serialize + Send> ObjectSection<W> for RecordSection<W, T> {
         self.history.forget();
         crate::base::undo::drop_copy(std::mem::take(&mut self.copies));
         self.renewed.clear();
+        self.undone.clear();
+        self.is_undone.clear();
     }
 
     fn history_bytes(&self) -> usize {

@@ -15,6 +15,7 @@ use crate::services::events::Restored;
 use crate::services::persist::parts::{
     EventsPart, HandlersPart, InstallTarget, RequestsPart, StatePart,
 };
+use crate::services::persist::sections::Install;
 use crate::services::persist::{KernelState, Snapshot};
 use crate::tick::context::Context;
 
@@ -43,12 +44,16 @@ struct ReadParts {
     in_flight: Option<(EventsPart, RequestsPart)>,
 }
 
+/// The plain sections that have been decoded, each with its place among the host's sections.
+type DecodedSections<W> = Vec<(usize, Install<W>)>;
+
 impl<W: 'static> KernelState<'_, W> {
     pub(crate) fn roll_back(&mut self, world: &mut W, checkpoint: Checkpoint) -> Result<(), Error> {
         if !self.core.brand.admits(checkpoint.brand) {
             return Err(Error::Foreign { what: "checkpoint" });
         }
         let newer = self.find_running(world, checkpoint)?;
+        let decoded = self.read_plain_sections(newer)?;
         self.before_lending(world);
         self.workers.wait_for_lockstep();
         let newer = match self.prepare_by_callbacks(world, newer)? {
@@ -61,7 +66,9 @@ impl<W: 'static> KernelState<'_, W> {
         let read = then.map(|then| self.read_parts(then)).transpose();
         let undone = read.map(|read| {
             let both = read.zip(checkpoints.back_to(newer));
-            both.map_or(Ok(()), |(read, then)| self.undo(world, then, read, newer))
+            both.map_or(Ok(()), |(read, then)| {
+                self.undo(world, then, read, decoded, newer)
+            })
         });
         self.history.checkpoints = checkpoints;
         let undone = (undone.map_err(Error::cannot_load)?).and(
@@ -152,6 +159,20 @@ impl<W: 'static> KernelState<'_, W> {
         }
     }
 
+    fn read_plain_sections(&self, newer: usize) -> Result<DecodedSections<W>, Error> {
+        let then = self.history.checkpoints.iter().rev().nth(newer);
+        let copies = then.map_or(&[][..], |then| &then.sections);
+        let mut decoded = Vec::new();
+        for (place, (section, copy)) in self.schema.sections.iter().zip(copies).enumerate() {
+            if section.by_object.is_none() {
+                let install = StateError::catch(|| section.field.read_copy(copy))
+                    .map_err(|error| Error::cannot_load(error.of("section", &section.name)))?;
+                decoded.extend(install.map(|install| (place, install)));
+            }
+        }
+        Ok(decoded)
+    }
+
     fn read_parts(&mut self, then: &SmallParts) -> Result<ReadParts, StateError> {
         let handlers = match &then.handlers {
             Some(handlers) => self.read_snapshot(handlers, HandlersPart::read)?,
@@ -172,12 +193,13 @@ impl<W: 'static> KernelState<'_, W> {
         })
     }
 
-    /// All but the sections that are kept by object. Only a plain section can fail.
+    /// All but the sections that are kept by object. It fails only if the host's code panics in a plain one.
     fn undo(
         &mut self,
         world: &mut W,
         then: &SmallParts,
         mut read: ReadParts,
+        decoded: DecodedSections<W>,
         newer: usize,
     ) -> Result<(), Error> {
         let scopes = then.scopes.as_ref().map_or(&[][..], |scopes| &scopes.ids);
@@ -190,7 +212,7 @@ impl<W: 'static> KernelState<'_, W> {
             events.prepare(self);
         }
         self.undo_tick(then, newer);
-        let sections = self.undo_plain_sections(target.world, then);
+        let sections = self.undo_plain_sections(target.world, then, decoded);
         if let Some(data) = then.data.clone() {
             crate::base::undo::drop_copy(self.core.services.data.install(data));
         }
@@ -230,12 +252,24 @@ impl<W: 'static> KernelState<'_, W> {
         });
     }
 
-    fn undo_plain_sections(&mut self, world: &mut W, then: &SmallParts) -> Result<(), Error> {
-        let mut outcome = Ok(());
-        for (section, copy) in self.schema.sections.iter().zip(&then.sections) {
+    fn undo_plain_sections(
+        &mut self,
+        world: &mut W,
+        then: &SmallParts,
+        decoded: DecodedSections<W>,
+    ) -> Result<(), Error> {
+        let (mut outcome, mut decoded) = (Ok(()), decoded.into_iter().peekable());
+        for (place, (section, copy)) in self.schema.sections.iter().zip(&then.sections).enumerate()
+        {
+            let put_back = || match decoded.next_if(|&(next, _)| next == place) {
+                Some((_, install)) => {
+                    install(world, &self.core.objects);
+                    Ok(())
+                }
+                None => section.field.put_back(world, copy),
+            };
             if section.by_object.is_none()
-                && let Err(error) =
-                    StateError::catch(|| section.field.put_back(world, &self.core.objects, copy))
+                && let Err(error) = StateError::catch(put_back)
             {
                 let name = section.name.as_str().into();
                 self.core.fault(Culprit::Section { name }, error.0.clone());

@@ -158,6 +158,9 @@ impl<W: 'static> KernelState<'_, W> {
 
     pub(crate) fn stop_recording(&mut self, world: &W) -> Result<JournalSummary, Error> {
         if self.core.keeps_inputs() {
+            if self.core.services.object_sections.have_writes(world) {
+                self.note_world_changed();
+            }
             self.record_calls(world);
             let hash = self.hash_for_journal(world);
             self.add_entry(JournalEntry::Finish(hash));
