@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use tickwright::events::ScopeNeeded;
 use tickwright::{
-    Checkpoint, ClockId, CvarConfig, DirtyMask, Error, Expiry, Kernel, KernelBuilder, ObjectId,
-    Ticks, Tracked,
+    AnyEvent, Checkpoint, ClockId, CvarConfig, DirtyMask, Error, Expiry, Kernel, KernelBuilder,
+    ObjectId, Ticks, Topics, Tracked,
 };
 
-use crate::support::{Game, undropped};
+use crate::support::{Game, Line, Number, Typed, Words, line, said, say, undropped};
 use crate::tracked::{Body, Token, World, changes, with_bodies};
 
 fn cause_of<W: 'static>(kernel: &mut Kernel<W>, world: &mut W, checkpoint: Checkpoint) -> String {
@@ -386,4 +387,52 @@ fn a_section_that_cannot_be_read_refuses_a_rollback_with_nothing_changed() {
     assert!(matches!(error, Error::CannotLoad { .. }) && error.to_string().contains("it is torn"));
     assert_eq!(kernel.state_hash(&world).unwrap(), before);
     assert_eq!(changes(&mut kernel, &mut world), []);
+}
+
+#[test]
+fn a_scope_that_is_opened_again_is_heard_in_its_former_place() {
+    fn open(cx: &mut tickwright::Context<'_, Words>, path: &'static str) {
+        let scope = cx.open_scope::<Game>(path).unwrap();
+        let mut inside = cx.within(scope).unwrap();
+        inside.on(say::<_, Line>(path));
+        inside.on(say::<_, Typed>(path));
+        let by_name = move |cx: &mut tickwright::Context<'_, Words, Game>, _: AnyEvent<'_>| {
+            cx.world.push(path.to_uppercase());
+        };
+        inside.on_topics(Topics::prefix("chat"), by_name).unwrap();
+    }
+    let hear = |kernel: &mut Kernel<Words>| {
+        kernel.publish(line("")).unwrap();
+        kernel.publish(Typed(0)).unwrap();
+        said(kernel)
+    };
+    // With `is_reopened`, the game itself has opened the scope again.
+    for (by_snapshot, is_reopened) in [(false, false), (false, true), (true, false), (true, true)] {
+        let (mut kernel, mut world) = (crate::support::kernel::<Words>(), Words::new());
+        kernel.register::<(Line, Typed)>().unwrap();
+        kernel.on(|cx, _: &ScopeNeeded| open(cx, "a"));
+        kernel.on(|cx, which: &Number| open(cx, ["a", "b"][which.0 as usize]));
+        (0..2).for_each(|which| kernel.publish(Number(which)).unwrap());
+        said(&mut kernel);
+        kernel.on(say::<_, Line>("engine"));
+        let first = kernel.find_scope::<Game>("a").unwrap();
+        let snapshot = kernel.snapshot(&world).unwrap();
+        let checkpoint = kernel.checkpoint(&mut world).unwrap();
+        assert_eq!(hear(&mut kernel), "a b engine A B a b A B");
+
+        kernel.end_scope(&mut world, first);
+        if is_reopened {
+            kernel.publish(Number(0)).unwrap();
+            assert_eq!(hear(&mut kernel), "b engine a B A b a B A");
+        }
+        match by_snapshot {
+            true => kernel.restore(&mut world, &snapshot).unwrap(),
+            false => _ = kernel.roll_back(&mut world, checkpoint).unwrap(),
+        }
+        assert_eq!(hear(&mut kernel), "a b engine A B a b A B");
+
+        let first = kernel.find_scope::<Game>("a").unwrap();
+        kernel.end_scope(&mut world, first);
+        assert_eq!(hear(&mut kernel), "b engine B b B");
+    }
 }

@@ -440,3 +440,27 @@ fn a_debug_build_names_the_object_whose_mark_was_forgotten() {
     assert!(matches!(&fault.culprit, Culprit::Section { name, .. } if &**name == "scores"));
     assert!(fault.message.contains(&format!("{forgotten:?}")) && !report.halted);
 }
+
+#[test]
+fn a_column_that_is_named_twice_or_by_two_different_fields_is_a_fault() {
+    type Pair = [Tracked<u8>; 2];
+    let first_fault = |get: fn(&Pair) -> &Tracked<u8>,
+                       get_mut: fn(&mut Pair) -> &mut Tracked<u8>| {
+        let mut kernel = Kernel::<Pair>::builder().build().unwrap();
+        kernel
+            .add_tracked("a", |pair| &pair[0], |pair| &mut pair[0])
+            .unwrap();
+        kernel.add_tracked("b", get, get_mut).unwrap();
+        let report = kernel.step(&mut Pair::default(), kernel.period());
+        report.faults.first().map(|fault| fault.message.clone())
+    };
+    assert_eq!(first_fault(|pair| &pair[1], |pair| &mut pair[1]), None);
+    assert_eq!(
+        first_fault(|pair| &pair[0], |pair| &mut pair[0]).unwrap(),
+        "its column is another section too"
+    );
+    assert_eq!(
+        first_fault(|pair| &pair[0], |pair| &mut pair[1]).unwrap(),
+        "its two functions give different columns"
+    );
+}

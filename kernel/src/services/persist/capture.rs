@@ -123,12 +123,12 @@ impl<W: 'static> KernelState<'_, W> {
     pub(crate) fn snapshot(&mut self, world: &W) -> Result<Snapshot, Error> {
         self.check_storable()?;
         let snapshot = self.capture(world, Purpose::Snapshot, Extent::All, SetUpFilter::All)?;
-        #[cfg(feature = "tables")]
-        let snapshot = Snapshot {
+        Ok(Snapshot {
+            listener_order: Some(self.core.listener_order()),
+            #[cfg(feature = "tables")]
             files: self.files.clone(),
             ..snapshot
-        };
-        Ok(snapshot)
+        })
     }
 
     /// A panic may have left the world half changed, and that must not take a good state's place.

@@ -149,6 +149,7 @@ pub struct Snapshot {
     timers: Option<crate::tick::timers::TimersCopy>,
     objects: Option<crate::tick::objects::StoredObjects>,
     native_sections: Vec<native::NativeSection>,
+    listener_order: Option<Arc<crate::tick::dispatch::ListenerOrder>>,
     data: Option<Arc<crate::services::content::registry::DataIndex>>,
     #[cfg(feature = "tables")]
     files: crate::services::content::tables::Adopted,

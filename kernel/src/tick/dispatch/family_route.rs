@@ -49,6 +49,11 @@ impl<W: 'static> FamilyRoute<W> {
         }
     }
 
+    pub(super) fn move_seats(&mut self, moved: &dyn Fn(Seat) -> Seat) {
+        self.prefixes.move_seats(moved);
+        (self.by_member.values_mut()).for_each(|listeners| listeners.move_seats(moved));
+    }
+
     pub(super) fn is_heard(&self) -> bool {
         !(self.by_member.is_empty() && self.prefixes.is_empty())
     }

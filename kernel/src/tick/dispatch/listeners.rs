@@ -107,6 +107,14 @@ impl<W> Listeners<W> {
         self.all.remove(&seat);
     }
 
+    pub(super) fn move_seats(&mut self, moved: &dyn Fn(Seat) -> Seat) {
+        self.chain.reset(self.all.len());
+        self.by_scope.clear();
+        for (seat, link) in std::mem::take(&mut self.all) {
+            self.insert(moved(seat), link);
+        }
+    }
+
     /// The links of one living scope, or with `None` all of them.
     #[inline(always)]
     fn links(&self, scope: Option<ScopeId>) -> Option<&Vec<Link<W>>> {

@@ -51,6 +51,15 @@ impl MemberPrefixes {
         }
     }
 
+    pub(super) fn move_seats(&mut self, moved: &dyn Fn(Seat) -> Seat) {
+        for seats in self.by_prefix.values_mut() {
+            let new = seats.values().map(|&seat| moved(seat));
+            *seats = new
+                .map(|seat| ((seat.scope_slot, seat.number), seat))
+                .collect();
+        }
+    }
+
     /// The listeners of a member in one scope, or with `None` in all scopes, in calling order.
     pub(super) fn hearers(&self, member: &str, scope: Option<ScopeId>) -> RefMut<'_, Vec<Seat>> {
         let mut hearers = self.hearers.borrow_mut();

@@ -17,6 +17,7 @@ mod member_prefixes;
 pub(crate) mod picking;
 mod places;
 mod registration;
+mod reseating;
 mod subscribe;
 mod subscriptions;
 mod targets;
@@ -29,6 +30,7 @@ use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::mem;
 
+pub(crate) use reseating::ListenerOrder;
 pub use subscriptions::Priority;
 pub(crate) use subscriptions::Subscriptions;
 pub use thunks::Caller;

@@ -1,10 +1,13 @@
 //! Which listeners exist. Listeners change this table at once, and the chains follow between events.
 
+use std::cell::OnceCell;
 use std::cmp::Reverse;
 use std::collections::VecDeque;
 use std::panic::Location;
+use std::sync::Arc;
 
 use super::links::OwnedLink;
+use super::reseating::ListenerOrder;
 use super::thunks::ThunkLoop;
 use super::types::NewType;
 use super::watchers::Watcher;
@@ -32,7 +35,7 @@ pub(super) enum Tier {
 pub(super) struct Seat {
     pub(super) tier: Tier,
     pub(super) priority: Reverse<Priority>,
-    /// It rises with each subscription.
+    /// It rises with each subscription. No two living listeners share one.
     pub(super) number: u64,
     pub(super) id: ListenerId,
     /// Enough to tell its scope, since the listener ends before the slot is reused.
@@ -71,6 +74,8 @@ pub(crate) struct Subscriptions<W> {
     /// The ids that vacant slots give out next.
     free: Vec<ListenerId>,
     added: u64,
+    /// Each change unsets it.
+    pub(super) order: OnceCell<Arc<ListenerOrder>>,
     pub(super) thunk_loop: Option<ThunkLoop<W>>,
     pub(super) edits: VecDeque<(Seat, ListenerEdit<W>)>,
 }
@@ -81,6 +86,7 @@ impl<W> Subscriptions<W> {
             slots: Vec::new(),
             free: Vec::new(),
             added: 0,
+            order: OnceCell::new(),
             thunk_loop: None,
             edits: VecDeque::new(),
         }
@@ -102,6 +108,7 @@ impl<W> Subscriptions<W> {
         let unused = (self.slots.len() < MAX_LISTENERS).then_some(ListenerId { index, generation });
         let id = self.free.pop().or(unused)?;
         self.added += 1;
+        self.order.take();
         let slot = ListenerSlot {
             seat: Seat {
                 tier: Tier::Exact,
@@ -151,6 +158,7 @@ impl<W> Subscriptions<W> {
         else {
             return false;
         };
+        self.order.take();
         let next = id.generation.checked_add(1);
         (self.free).extend(next.map(|generation| ListenerId { generation, ..id }));
         self.edits.push_back((seat, ListenerEdit::Remove(topic)));

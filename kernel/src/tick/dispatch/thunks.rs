@@ -6,6 +6,7 @@
 
 use std::any::TypeId;
 use std::cell::Cell;
+use std::hint::cold_path;
 
 use seq_macro::seq;
 
@@ -119,7 +120,7 @@ fn site<W: 'static, C: Caller<W>, const COUNT: usize, const COPY: usize>(
             }
             called += 1;
             if caller.cx().core.attention {
-                std::hint::cold_path();
+                cold_path();
                 std::hint::black_box(COPY);
                 return thunks.called.set(Some(called as u32));
             }
@@ -219,10 +220,15 @@ impl<W: 'static> Dispatcher<W> {
                 (Form::BareRaw, false),
                 #[inline(always)]
                 |record| {
-                    let shape = record.raw_shape()?;
-                    let thunks = (by_type.get(shape.type_index())?.as_ref())
-                        .filter(|it| it.size_bytes as usize == shape.size_bytes())?;
-                    Some((*sites::<W, C>().get(thunks.site as usize)?, thunks))
+                    if let Some(shape) = record.raw_shape()
+                        && let Some(Some(thunks)) = by_type.get(shape.type_index())
+                        && thunks.size_bytes as usize == shape.size_bytes()
+                        && let Some(&site) = sites::<W, C>().get(thunks.site as usize)
+                    {
+                        return Some((site, thunks));
+                    }
+                    cold_path();
+                    None
                 },
                 #[inline(always)]
                 |prepared, _, event| {
@@ -232,20 +238,26 @@ impl<W: 'static> Dispatcher<W> {
                     };
                     let (event_type, core) = (&all[raw.type_index()], caller.cx().core);
                     event_type.count(1);
-                    if thunks.target_offset.is_some()
-                        && is_target_gone(core, target_in(raw.bytes(), thunks.target_offset))
-                    {
-                        core.count_skipped(&event_type.name, 1);
-                        return left > 0;
+                    if thunks.target_offset.is_some() {
+                        // Not that they are rare, but the others then take no jump.
+                        cold_path();
+                        if is_target_gone(core, target_in(raw.bytes(), thunks.target_offset)) {
+                            core.count_skipped(&event_type.name, 1);
+                            return left > 0;
+                        }
                     }
                     let queued = core.queued;
                     site(caller, thunks, raw.bytes());
-                    let needs_attention = caller.cx().core.attention;
+                    let core = caller.cx().core;
+                    if !core.attention && core.queued == queued {
+                        return left > 0;
+                    }
+                    cold_path();
+                    let needs_attention = core.attention;
                     if needs_attention {
                         event.reborrow(|event| thunks.carry_on(caller, event_type, event));
                     }
                     if caller.cx().core.queued != queued {
-                        std::hint::cold_path();
                         self.last_raiser.set(Some(event_type.id));
                     }
                     left > 0 && !needs_attention

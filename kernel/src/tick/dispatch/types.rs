@@ -259,7 +259,7 @@ impl<W: 'static> Types<W> {
         }
     }
 
-    fn choose_way(&mut self, id: usize) {
+    pub(super) fn choose_way(&mut self, id: usize) {
         let (event_type, declaration) = (&mut self.all[id], &self.declarations[id]);
         let may_cross = self.has_bridges && (declaration.is_bridged() || declaration.is_brokered());
         let thunks = TypeThunks::of(declaration, &event_type.listeners);

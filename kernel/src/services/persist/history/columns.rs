@@ -61,6 +61,8 @@ pub(crate) struct PassEnd<'a> {
     pub(super) destroyed: &'a [ObjectId],
     /// A section that follows a new column gives it the next.
     pub(super) last_badge: &'a mut u64,
+    /// The addresses of the columns that have got one in this pass.
+    new_columns: &'a mut Vec<usize>,
     /// The marks are about to be reported, or the history is about to be used.
     pub(super) is_final: bool,
     /// Records that have changed with no mark.
@@ -149,8 +151,18 @@ impl<W, T: Clone + Serialize + Send> ObjectSection<W> for TrackedSection<W, T> {
     }
 
     fn end_pass(&mut self, world: &mut W, end: &mut PassEnd<'_>) -> PassNews {
+        let shared = std::ptr::from_ref((self.place.get)(world));
         let column = (self.place.get_mut)(world);
         if !self.history.follows(column) {
+            assert!(
+                std::ptr::eq(shared, column),
+                "its two functions give different columns"
+            );
+            assert!(
+                !end.new_columns.contains(&shared.addr()),
+                "its column is another section too"
+            );
+            end.new_columns.push(shared.addr());
             self.history.follow(column, end.new_badge(), end.objects);
             match std::mem::replace(&mut self.has_followed, true) {
                 // Any object may have had a value in the old one.
@@ -286,7 +298,7 @@ impl<W> Core<W> {
             // Once for all sections and the collapse. A mark that came in between would be reported with no record copied.
             self.objects.unwatched().gather_marks();
         }
-        let (mut news, mut unmarked) = (PassNews::None, Vec::new());
+        let (mut news, mut unmarked, mut new_columns) = (PassNews::None, Vec::new(), Vec::new());
         for index in 0..self.services.object_sections.len() {
             let sections = &mut self.services.object_sections;
             let (name, section) = &mut sections.all[index];
@@ -295,6 +307,7 @@ impl<W> Core<W> {
                 created: &sections.created,
                 destroyed: &sections.destroyed,
                 last_badge: &mut sections.last_badge,
+                new_columns: &mut new_columns,
                 is_final,
                 unmarked: &mut unmarked,
             };

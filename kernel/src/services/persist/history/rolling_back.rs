@@ -109,9 +109,11 @@ impl<W: 'static> KernelState<'_, W> {
         let then = self.history.checkpoints.iter().rev().nth(newer);
         let scopes = (then.and_then(|then| then.scopes.clone()))
             .filter(|then| !then.are_the_open_ones(&self.core.scopes));
-        if let Some(scopes) = &scopes {
+        let listener_order = then.and_then(|then| then.listener_order.clone());
+        if let Some((scopes, order)) = scopes.as_ref().zip(listener_order) {
             self.bring_back_scopes(world, scopes)
                 .map_err(Error::cannot_load)?;
+            self.dispatcher.reseat(self.core, &order);
         }
         self.take_writes(world);
         self.core.feed_tap_before_replacing(world);

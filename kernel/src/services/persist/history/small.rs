@@ -17,6 +17,7 @@ use crate::services::content::registry::DataIndex;
 use crate::services::persist::parts::{EventsPart, HandlersPart, RequestsPart, StatePart};
 use crate::services::persist::sections::SectionCopy;
 use crate::services::persist::{KernelState, SetUpFilter, Snapshot};
+use crate::tick::dispatch::ListenerOrder;
 use crate::tick::scopes::Scopes;
 
 /// The open scopes.
@@ -59,6 +60,7 @@ pub(super) struct SmallParts {
     /// The kernel's, and then each module's.
     pub(super) streams: Vec<Rng>,
     pub(super) scopes: Option<Arc<ScopesThen>>,
+    pub(super) listener_order: Option<Arc<ListenerOrder>>,
     pub(super) cvars: Option<Arc<[(String, CvarValue)]>>,
     pub(super) data: Option<Arc<DataIndex>>,
     #[cfg(feature = "tables")]
@@ -116,6 +118,7 @@ impl<W: 'static> KernelState<'_, W> {
         then.streams.clear();
         (then.streams).extend([&core.rng].into_iter().chain(self.modules.rngs()).cloned());
         then.scopes = scopes.or_else(|| Some(ScopesThen::of(&core.scopes).into()));
+        then.listener_order = Some(core.listener_order());
         then.cvars =
             cvars.or_else(|| Some(SetUpFilter::All.cvars(core.services.cvars.iter()).into()));
         crate::base::undo::drop_copy(then.data.replace(core.services.data.current()));
