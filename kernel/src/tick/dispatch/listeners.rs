@@ -57,6 +57,8 @@ impl<W> LazyChain<W> {
 pub(super) struct Listeners<W> {
     subject: Subject,
     chain: LazyChain<W>,
+    /// If set, they are all in the scope with this slot, which spares its events a look-up.
+    only_scope: Option<u16>,
     all: BTreeMap<Seat, OwnedLink<W>>,
     /// Only scopes that have listeners, by their slots. The map's order is never used.
     by_scope: HashMap<u16, (BTreeSet<Seat>, LazyChain<W>), FixedState>,
@@ -67,6 +69,7 @@ impl<W> Listeners<W> {
         Self {
             subject,
             chain: LazyChain::default(),
+            only_scope: None,
             all: BTreeMap::new(),
             by_scope: HashMap::default(),
         }
@@ -91,6 +94,7 @@ impl<W> Listeners<W> {
         let (seats, chain) = self.by_scope.entry(seat.scope_slot).or_default();
         seats.insert(seat);
         chain.reset(seats.len());
+        self.only_scope = (self.by_scope.len() == 1).then_some(seat.scope_slot);
         self.all.insert(seat, link);
     }
 
@@ -118,7 +122,7 @@ impl<W> Listeners<W> {
     /// The links of one living scope, or with `None` all of them.
     #[inline(always)]
     fn links(&self, scope: Option<ScopeId>) -> Option<&Vec<Link<W>>> {
-        let Some(scope) = scope else {
+        let Some(scope) = scope.filter(|scope| self.only_scope != Some(scope.slot())) else {
             let all = || self.all.iter().map(|(seat, owned)| owned.link(seat.id));
             return Some(self.chain.get_or_fill(|links| links.extend(all())));
         };
