@@ -64,6 +64,8 @@ impl Column {
             false => &[],
         }
     }
+
+    /// It is empty if the column is of another type.
     #[inline(always)]
     pub(crate) fn as_mut_slice<E: Event>(&mut self) -> &mut [E] {
         match self.holds::<E>() {

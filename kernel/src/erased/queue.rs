@@ -72,8 +72,8 @@ impl Queue {
     #[cold]
     fn make_room_within(&mut self, words: usize, max_words: usize) -> bool {
         let fits = self.words().saturating_add(words) <= max_words;
-        if fits && words > self.words.len() - self.tail as usize {
-            self.make_room(words);
+        if fits {
+            self.reserve(words);
         }
         fits
     }
@@ -81,10 +81,7 @@ impl Queue {
     /// Moves `records` to the back.
     #[inline(always)]
     pub(crate) fn push_unlimited(&mut self, records: &mut impl Records) {
-        let words = records.words();
-        if words > self.words.len() - self.tail as usize {
-            self.make_room(words);
-        }
+        self.reserve(records.words());
         // SAFETY: there is room now.
         unsafe { self.put(records) };
     }
@@ -166,6 +163,13 @@ impl Queue {
 
     fn front(&self) -> Span {
         self.words.span(NO_WRAP, self.head)
+    }
+
+    #[inline(always)]
+    fn reserve(&mut self, words: usize) {
+        if words > self.words.len() - self.tail as usize {
+            self.make_room(words);
+        }
     }
 
     /// Slides the records to the start of the buffer, or of a larger one.

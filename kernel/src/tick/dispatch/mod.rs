@@ -151,7 +151,7 @@ impl<W: 'static> Dispatcher<W> {
     /// Counts what has gone straight to the columns, which spares each `post` that.
     fn count_posted(&self, core: &mut Core<W>) {
         if self.has_batches.get() {
-            core.counts.events += self.types.columns().map(|it| it.len() as u64).sum::<u64>();
+            core.counts.events += self.types.events_in_columns();
         }
     }
 

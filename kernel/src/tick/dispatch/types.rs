@@ -172,6 +172,10 @@ impl<W: 'static> Types<W> {
         self.batched.iter().map(|&id| self.all[id].column.borrow())
     }
 
+    pub(super) fn events_in_columns(&self) -> u64 {
+        self.columns().map(|column| column.len() as u64).sum()
+    }
+
     /// The column at the type's likely place. It is nearly always the type's own.
     #[inline(always)]
     pub(super) fn likely_column(&mut self, kind: &Kind) -> Option<&mut Column> {

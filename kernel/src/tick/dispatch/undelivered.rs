@@ -43,7 +43,7 @@ impl<W: 'static> Dispatcher<W> {
         layouts: &mut Layouts,
         bytes: &mut Vec<u8>,
     ) -> Result<(), StateError> {
-        let in_columns = self.types.columns().map(|column| column.len() as u64).sum();
+        let in_columns = self.types.events_in_columns();
         put(
             &Waiting {
                 in_columns,
