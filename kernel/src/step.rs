@@ -121,7 +121,7 @@ impl<W: 'static> Kernel<W> {
             self.advance_time(0, self.period(), report);
         }
 
-        stopwatch.start_if(self.core.timers.unwatched().len() > 0);
+        stopwatch.start_if(self.core.timers.may_have_any());
         report.timer_backlog = self.phase_timers(world);
         report.phases.timers = stopwatch.lap();
 

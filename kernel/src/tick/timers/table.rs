@@ -159,6 +159,13 @@ impl Timers {
         self.store.first_generation = u32::from(identity) << 14;
     }
 
+    /// Unlike `len`, it frees nothing.
+    pub(crate) fn may_have_any(&self) -> bool {
+        self.store.len() > 0
+    }
+
+    /// This frees a cancelled timer's entry. When that happens decides the handles of later timers, and a journal's hashes
+    /// hold those, so a step must not call it at a new place.
     pub(crate) fn len(&mut self) -> usize {
         self.free_cancelled();
         self.store.len() - self.ended.len()
