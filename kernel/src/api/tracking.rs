@@ -10,6 +10,7 @@ use crate::base::error::Error;
 use crate::base::object_id::ObjectId;
 use crate::base::time::Tick;
 use crate::kernel::Kernel;
+use crate::services::persist::former_lists::{FormerList, column_of};
 use crate::services::persist::history::{
     Checkpoint, ColumnPlace, ObjectSection, RecordAccess, RecordSection, RecordsField, Rollback,
     RunningHash, TrackedField, TrackedSection, cause,
@@ -116,6 +117,38 @@ impl<W: 'static> Kernel<W> {
             Box::new(TrackedField(field)),
             Box::new(section),
         )
+    }
+
+    /// The [migration](Self::add_migration) for a column that earlier builds stored as a `Vec<Old>`, with an item for each slot.
+    ///
+    /// `from_item` gives an item's object and value, or `None` for one that stands for a free slot. `to_item` goes the other way, so
+    /// that a [`Replay`](crate::Replay) can check the column against the hashes in those builds' journals. It must give each item
+    /// exactly as it was, also a free one.
+    ///
+    /// ```
+    /// # use tickwright::{Kernel, ObjectId, Tracked};
+    /// let mut kernel = Kernel::<Tracked<u32>>::builder().build()?;
+    /// kernel.add_tracked("health", |health| health, |health| health)?;
+    /// // It was a `Vec<Option<(ObjectId, u32)>>`.
+    /// kernel.add_list_migration("health", |item| item, |slot| slot.map(|(object, &health): (ObjectId, &u32)| (object, health)))?;
+    /// # Ok::<(), tickwright::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As for `add_migration`. A load is refused if an item's object has another slot.
+    pub fn add_list_migration<Old, T>(
+        &mut self,
+        name: &str,
+        from_item: fn(Old) -> Option<(ObjectId, T)>,
+        to_item: fn(Option<(ObjectId, &T)>) -> Old,
+    ) -> Result<(), Error>
+    where
+        Old: Serialize + DeserializeOwned + 'static,
+        T: Clone + Serialize + DeserializeOwned + 'static,
+    {
+        self.add_migration(name, move |list| column_of(list, from_item))?;
+        (self.schema.former_lists).push(FormerList::new(name, to_item));
+        Ok(())
     }
 
     /// Makes a section of records that the host keeps in a layout of its own, such as an ECS. Checkpoints and the running

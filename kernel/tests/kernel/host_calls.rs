@@ -370,6 +370,7 @@ const CASES: &[Case] = cases! { |h|
     Small leave_world_out: h.kernel.leave_world_out();
     Small add_obsolete: h.kernel.add_obsolete("gone");
     Small add_migration: h.kernel.add_migration("digest", |old: u8| Ok(u64::from(old))).unwrap();
+    Small add_list_migration: h.kernel.add_list_migration("hoard", |item| item, |slot: Option<(ObjectId, &u8)>| slot.map(|(object, &value)| (object, value))).unwrap();
     Section add_sections: h.kernel.add_sections().unwrap();
     Section add_section: h.kernel.add_section("spare", |world| &world.spare, |world| &mut world.spare).unwrap();
     Section add_optional_section: h.kernel.add_optional_section("spare", |world| &world.spare, |world| &mut world.spare).unwrap();

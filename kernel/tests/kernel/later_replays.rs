@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tickwright::{
     ClockId, CvarConfig, Error, Expiry, JournalConfig, Kernel, KernelBuilder, ObjectId, Replay,
-    Ticks, TimerId,
+    Ticks, TimerId, Tracked,
 };
 
 use crate::journal::Shared;
@@ -301,4 +301,66 @@ fn a_singleton_that_only_the_replay_runs_is_a_divergence() {
     assert!(
         matches!(outcome, Err(Error::Diverged(divergence)) if divergence.sections.contains(&"kernel.handlers".into()))
     );
+}
+
+type Listed = Vec<Option<(ObjectId, u32)>>;
+
+/// Makes an object in each step. It ends the three newest in the eighth, which leaves a list free items at its end.
+fn hatching<W: 'static>(kernel: &mut Kernel<W>, set: fn(&mut W, ObjectId, Option<u32>)) {
+    let mut hatched = Vec::new();
+    kernel.on(move |cx, &Typed(number)| {
+        let object = cx.create_object().unwrap();
+        set(cx.world, object, Some(number));
+        hatched.push(object);
+        for &object in hatched.iter().rev().take(if number == 7 { 3 } else { 0 }) {
+            set(cx.world, object, None);
+            cx.destroy_object(object);
+        }
+    });
+}
+
+fn listed() -> Kernel<Listed> {
+    let mut kernel = saving::<Listed>(Kernel::builder());
+    hatching(&mut kernel, |list, object, value| {
+        list.resize(list.len().max(object.index() + 1), None);
+        list[object.index()] = value.map(|value| (object, value));
+    });
+    kernel
+}
+
+fn tracked(builder: KernelBuilder<Tracked<u32>>) -> Kernel<Tracked<u32>> {
+    let mut kernel = builder.build().unwrap();
+    kernel.add_tracked("world", |it| it, |it| it).unwrap();
+    let to_item = |slot: Option<(ObjectId, &u32)>| slot.map(|(object, &value)| (object, value));
+    (kernel.add_list_migration("world", |item| item, to_item)).unwrap();
+    hatching(&mut kernel, |column, object, value| {
+        column.insert(object, value.unwrap_or(0));
+    });
+    kernel
+}
+
+#[test]
+fn a_list_that_has_become_a_column_is_still_checked() {
+    let mut replay = journal(listed());
+    let (mut kernel, mut column) = (tracked(replay.builder()), Tracked::new());
+    let report = replay.run(&mut kernel, &mut column).unwrap();
+    assert_eq!((report.hashes_checked, column.len()), (4, 9));
+    assert_eq!(replay.unchecked_sections().count(), 0);
+
+    let mut replay = journal(listed());
+    let mut kernel = tracked(replay.builder());
+    kernel.on(|cx, &Typed(number)| {
+        (cx.world.iter_mut().take(1)).for_each(|(_, value)| *value += u32::from(number == 5))
+    });
+    let error = replay.run(&mut kernel, &mut Tracked::new()).unwrap_err();
+    assert!(matches!(error, Error::Diverged(it) if it.step == 8 && it.sections == ["world"]));
+}
+
+#[test]
+fn a_list_with_an_item_in_another_objects_slot_is_refused() {
+    let mut kernel = listed();
+    let list = vec![None, Some((kernel.create_object().unwrap(), 1))];
+    let save = kernel.save(&list).unwrap();
+    let loaded = tracked(Kernel::builder()).load(&mut Tracked::new(), &save);
+    assert!(loaded.unwrap_err().to_string().contains("another slot"));
 }

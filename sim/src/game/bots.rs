@@ -4,7 +4,7 @@ use tickwright::Ticks;
 
 use super::{Cx, combat, routes};
 use crate::workers::ai::Thought;
-use crate::world::body::{Body, Kind, MIND, Who};
+use crate::world::body::{Kind, MIND, Who};
 use crate::world::mind::Mind;
 use crate::world::rules::{Mood, Sense};
 use crate::world::variables::Rules;
@@ -27,7 +27,7 @@ pub(super) fn act(cx: &mut Cx<'_>, thought: &Thought) {
     mind.next_thought = mind.next_thought + Ticks(periods * period.0);
     mind.adrenaline = mind.adrenaline.saturating_sub(1).saturating_add(gain);
     mind.heading = decision.heading.unwrap_or(mind.heading);
-    world.bodies[id.index()].facing = decision.facing.unwrap_or(mind.heading);
+    world.bodies[id].facing = decision.facing.unwrap_or(mind.heading);
     mind.has_goal = decision.goal.is_some();
     mind.goal = decision.goal.unwrap_or_default();
     mind.has_touched = false;
@@ -43,10 +43,9 @@ pub(super) fn act(cx: &mut Cx<'_>, thought: &Thought) {
 
 /// A mood follows from the rules too, so new rules can change it.
 pub(super) fn show_new_moods(cx: &mut Cx<'_>, old: &Rules) {
-    for slot in 0..cx.world.bodies.len() {
-        let Body { id, kind, .. } = cx.world.bodies[slot];
+    for id in cx.world.bodies_where(|body| body.kind == Kind::Bot) {
         let mind = cx.world.minds.get(id);
-        if kind == Kind::Bot && mind.mood(old) != mind.mood(&cx.world.rules) {
+        if mind.mood(old) != mind.mood(&cx.world.rules) {
             cx.mark_dirty(id, MIND);
         }
     }

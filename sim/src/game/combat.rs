@@ -7,7 +7,7 @@ use tickwright_net::{Moment, MoveNumber};
 use super::handlers::Death;
 use super::{Cx, lifecycle, roles, round};
 use crate::workers::physics::{Obstacle, Reached, Struck};
-use crate::world::body::{Body, Kind, MIND, Motion, VITALS, Who};
+use crate::world::body::{Body, Kind, MIND, Motion, Who};
 use crate::world::rules::{Gun, Loot, Sense};
 use crate::world::{Shot, World};
 
@@ -34,13 +34,13 @@ pub(super) struct Launch {
 /// Fires a bot's gun if that is ready and `aim` is a direction.
 pub(super) fn fire(cx: &mut Cx<'_>, bot: ObjectId, aim: Vec2) {
     let (tick, rate, rules) = (cx.tick(), cx.world.setup.rate, &cx.world.rules);
-    let (body, mind) = (&cx.world.bodies[bot.index()], cx.world.minds.get_mut(bot));
+    let (body, mind) = (&cx.world.bodies[bot], cx.world.minds.get_mut(bot));
     let Some(direction) = aim.try_normalize().filter(|_| mind.gun_ready <= tick) else {
         return;
     };
     mind.gun_ready = tick + rate.ticks(body.gun.cooldown(rules));
     let position = body.position();
-    cx.mark_dirty(bot, VITALS);
+    cx.mark_dirty(bot, MIND);
     launch(
         cx,
         bot,
@@ -66,7 +66,7 @@ pub(super) fn launch(
     let projectile = Body {
         kind: Kind::Projectile,
         is_present: true,
-        gun: cx.world.bodies[shooter.index()].gun,
+        gun: cx.world.bodies[shooter].gun,
         motion: Motion {
             position,
             velocity,
@@ -94,7 +94,7 @@ pub(super) fn launch(
 }
 
 pub(super) fn strike(cx: &mut Cx<'_>, struck: &Struck) {
-    let Body { gun, shooter, .. } = cx.world.bodies[struck.projectile.index()];
+    let Body { gun, shooter, .. } = cx.world.bodies[struck.projectile];
     lifecycle::remove(cx, struck.projectile);
     let damage = gun.damage(&cx.world.rules);
     match struck.obstacle {
@@ -104,7 +104,7 @@ pub(super) fn strike(cx: &mut Cx<'_>, struck: &Struck) {
 }
 
 fn hurt(cx: &mut Cx<'_>, victim: Who, damage: u16, shooter: ObjectId) {
-    let Some(body) = cx.world.current(victim) else {
+    let Some(body) = cx.world.current_mut(victim) else {
         return;
     };
     let absorbed = damage.min(body.shield);
@@ -117,8 +117,8 @@ fn hurt(cx: &mut Cx<'_>, victim: Who, damage: u16, shooter: ObjectId) {
             .minds
             .get_mut(victim.id)
             .feel(Sense::Damage, &world.rules);
+        cx.mark_dirty(victim.id, MIND);
     }
-    cx.mark_dirty(victim.id, VITALS | MIND);
     if health > 0 {
         return;
     }
@@ -166,7 +166,7 @@ pub(super) fn pick_up(cx: &mut Cx<'_>, reached: &Reached) {
 }
 
 pub(super) fn give(cx: &mut Cx<'_>, fighter: ObjectId, loot: Loot) {
-    let (rules, player) = (cx.world.rules, &mut cx.world.bodies[fighter.index()]);
+    let (rules, player) = (cx.world.rules, &mut cx.world.bodies[fighter]);
     match loot {
         Loot::Health => {
             player.health = (player.health + rules.pickup_points).min(player.full_health(&rules))
@@ -175,5 +175,4 @@ pub(super) fn give(cx: &mut Cx<'_>, fighter: ObjectId, loot: Loot) {
         Loot::FastGun => player.gun = Gun::Fast,
         Loot::HeavyGun => player.gun = Gun::Heavy,
     }
-    cx.mark_dirty(fighter, VITALS);
 }

@@ -118,10 +118,7 @@ impl Handler<World> for Give {
     type State = ();
 
     fn run(&self, (): &mut (), cx: &mut HandlerCx<'_>, call: &Call<'_>) -> Outcome {
-        let body = cx.world.bodies.get(call.instigator.index());
-        if !body
-            .is_some_and(|body| body.id == call.instigator && body.is_present && body.is_fighter())
-        {
+        if !(cx.world.bodies.get(call.instigator)).is_some_and(|body| body.is_fighter()) {
             return Outcome::skipped("the instigator is not in play");
         }
         on_the_map(cx, |cx| combat::give(cx, call.instigator, self.0));

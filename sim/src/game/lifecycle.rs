@@ -2,7 +2,7 @@
 
 use glam::{IVec2, Vec2};
 use tickwright::{
-    ClockId, DirtyMask, Error, Expiry, Kernel, ObjectId, Receiver, Ticks, TimerConfig, TimerKind,
+    ClockId, Error, Expiry, Kernel, ObjectId, Receiver, Ticks, TimerConfig, TimerKind,
 };
 
 use super::announcements::{Fell, announce};
@@ -10,8 +10,7 @@ use super::{Cx, bots, on_the_map, players, routes};
 use crate::workers::physics::{Dropped, Moved};
 use crate::world::Timers;
 use crate::world::World;
-use crate::world::body::{Body, FALL, Kind, Life, MIND, MOTION, Motion, Who};
-use crate::world::by_slot::grown_to;
+use crate::world::body::{Body, Kind, Life, MIND, Motion, Who};
 use crate::world::mind::Mind;
 use crate::world::rules::Loot;
 use crate::world::terrain::centre_of;
@@ -45,21 +44,18 @@ pub(super) fn land_movement(cx: &mut Cx<'_>, moved: &Moved) {
     } = *moved;
     let (Some(view_tick), Some(body)) = (
         cx.world.physics.and_then(|physics| cx.view_tick(physics)),
-        cx.world.current(Who { id, life }),
+        cx.world.current_mut(Who { id, life }),
     ) else {
         return;
     };
     body.motion = motion;
     body.note_moved_to(view_tick);
-    let (is_bot, mask) = (
-        body.kind == Kind::Bot,
-        if body.is_pickup() { FALL } else { MOTION },
-    );
+    let is_bot = body.kind == Kind::Bot;
     if touched_wall {
         let world = &mut *cx.world;
         bots::touch_wall(world.minds.get_mut(id), &world.rules);
+        cx.mark_dirty(id, MIND);
     }
-    cx.mark_dirty(id, if touched_wall { mask | MIND } else { mask });
     if is_bot {
         routes::note_progress(cx, id, progress);
     }
@@ -74,11 +70,10 @@ pub(super) fn land_drops(cx: &mut Cx<'_>, drops: &[Dropped]) {
     };
     let rules = cx.world.rules;
     for dropped in drops {
-        if let Some(body) = cx.world.current(dropped.pickup) {
+        if let Some(body) = cx.world.current_mut(dropped.pickup) {
             body.prefetch_ahead();
             body.motion.drop_to(dropped.height, dropped.speed, &rules);
             body.note_moved_to(view_tick);
-            cx.mark_dirty(dropped.pickup.id, FALL);
         }
     }
 }
@@ -87,12 +82,14 @@ pub(super) fn land_drops(cx: &mut Cx<'_>, drops: &[Dropped]) {
 pub(super) fn add(cx: &mut Cx<'_>, body: Body) -> Option<ObjectId> {
     let id = cx.create_object().ok()?;
     let moved_to = cx.tick();
-    *grown_to(&mut cx.world.bodies, id.index()) = Body {
+    cx.world.bodies.insert(
         id,
-        moved_to,
-        ..body
-    };
-    cx.mark_dirty(id, DirtyMask::ALL);
+        Body {
+            id,
+            moved_to,
+            ..body
+        },
+    );
     Some(id)
 }
 
@@ -116,15 +113,15 @@ pub(super) fn start_timer(
     sixtieths: u32,
 ) {
     match cx.schedule(kind, cx.world.ticks(sixtieths), id) {
-        Ok(timer) => cx.world.bodies[id.index()].timer = timer,
+        Ok(timer) => cx.world.bodies[id].timer = timer,
         Err(_) => remove(cx, id),
     }
 }
 
 pub(super) fn remove(cx: &mut Cx<'_>, id: ObjectId) {
-    if cx.destroy_object(id) {
+    if let Some(&body) = cx.world.bodies.get(id) {
+        cx.destroy_object(id);
         routes::forget(cx, id);
-        let body = std::mem::take(&mut cx.world.bodies[id.index()]);
         cx.world.tally.bots_present -= u32::from(body.kind == Kind::Bot && body.is_present);
         if body.kind == Kind::Bot {
             *cx.world.minds.get_mut(id) = Mind::default();
@@ -137,14 +134,13 @@ pub(super) fn remove(cx: &mut Cx<'_>, id: ObjectId) {
 pub(super) fn knock_out(cx: &mut Cx<'_>, id: ObjectId) {
     routes::forget(cx, id);
     let world = &mut *cx.world;
-    let body = &mut world.bodies[id.index()];
+    let body = &mut world.bodies[id];
     match body.kind {
         Kind::Bot if world.setup.fixed_bots.is_some() => world.tally.bots_present -= 1,
         Kind::Player | Kind::Prop => {}
         _ => return remove(cx, id),
     }
     body.is_present = false;
-    cx.mark_dirty(id, DirtyMask::ALL);
     start_timer(
         cx,
         id,
@@ -155,7 +151,7 @@ pub(super) fn knock_out(cx: &mut Cx<'_>, id: ObjectId) {
 
 /// Leaving the map kills.
 pub(super) fn lose(cx: &mut Cx<'_>, id: ObjectId) {
-    cx.world.tally.falls += u64::from(cx.world.bodies[id.index()].is_fighter());
+    cx.world.tally.falls += u64::from(cx.world.bodies[id].is_fighter());
     if let Some(person) = players::person_of(cx.world, id) {
         announce(cx, Receiver::Everyone, Fell(person));
     }
@@ -164,7 +160,7 @@ pub(super) fn lose(cx: &mut Cx<'_>, id: ObjectId) {
 
 /// Starts a new life, whatever the body was doing.
 pub(super) fn respawn(cx: &mut Cx<'_>, id: ObjectId) {
-    let (old, now, rules) = (cx.world.bodies[id.index()], cx.tick(), cx.world.rules);
+    let (old, now, rules) = (cx.world.bodies[id], cx.tick(), cx.world.rules);
     cx.cancel(old.timer);
     routes::forget(cx, id);
     let position = match old.kind {
@@ -179,7 +175,7 @@ pub(super) fn respawn(cx: &mut Cx<'_>, id: ObjectId) {
             ..Mind::default()
         };
     }
-    cx.world.bodies[id.index()] = Body {
+    cx.world.bodies[id] = Body {
         id,
         life: Life(old.life.0.wrapping_add(1)),
         kind: old.kind,
@@ -194,7 +190,6 @@ pub(super) fn respawn(cx: &mut Cx<'_>, id: ObjectId) {
         ..Body::default()
     };
     cx.world.tally.bots_present += u32::from(old.kind == Kind::Bot && !old.is_present);
-    cx.mark_dirty(id, DirtyMask::ALL);
 }
 
 fn reinforce(cx: &mut Cx<'_>) {

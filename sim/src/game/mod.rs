@@ -24,7 +24,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use tickwright::events::{CvarChanged, QuitRequested, Restored};
-use tickwright::{Error, Kernel, Receiver};
+use tickwright::{Error, Kernel, Receiver, Tracked};
 
 use crate::workers::navigation;
 use crate::world::host_data::HostData;
@@ -34,7 +34,7 @@ use crate::world::routes::Routes;
 use crate::world::scopes::{MapScope, ModuleScope};
 use crate::world::terrain::Terrain;
 use crate::world::variables::Variables;
-use crate::world::{Setup, Tags, Tally, World};
+use crate::world::{Setup, Tags, Tally, World, former_body};
 use announcements::{RulesChanged, announce};
 use events::ArenaEvents;
 
@@ -63,6 +63,7 @@ pub fn install(
     variables: Variables,
 ) -> Result<World, Error> {
     kernel.add_sections()?;
+    former_body::add_migration(kernel)?;
     kernel.add_section(
         "blocks",
         |world| &world.terrain.health,
@@ -104,7 +105,7 @@ pub fn install(
         rules,
         map,
         terrain,
-        bodies: Vec::new(),
+        bodies: Tracked::new(),
         minds: Minds::default(),
         players: BTreeMap::new(),
         roles: BTreeMap::new(),

@@ -14,7 +14,7 @@ use super::send_rate::server_send_rate;
 use super::{Cx, combat, lifecycle, on_the_map, roles, talk};
 use crate::world::World;
 use crate::world::avatar::Avatar;
-use crate::world::body::{Heading, Kind, MIND, MOTION};
+use crate::world::body::{Heading, Kind};
 use crate::world::player::Player;
 use crate::world::player::Role;
 use crate::world::rules::REACH;
@@ -104,8 +104,11 @@ pub(super) fn person_of(world: &World, body: ObjectId) -> Option<Person> {
 pub(super) fn excuse(world: &mut World, place: Option<Vec2>) {
     let steps = world.ticks(NEWS_DELAY);
     for player in world.players.values_mut() {
-        let position = world.bodies[player.body.index()].position();
-        if place.is_none_or(|place| (place - position).abs().cmple(REACH).all()) {
+        let is_near = |place: Vec2| {
+            (world.bodies.get(player.body))
+                .is_some_and(|body| (place - body.position()).abs().cmple(REACH).all())
+        };
+        if place.is_none_or(is_near) {
             player.authority.excuse(steps);
         }
     }
@@ -180,7 +183,11 @@ fn play(cx: &mut Cx<'_>, client: ClientId, launches: &mut Vec<Launch>) {
     let Some(player) = world.players.get_mut(&client) else {
         return;
     };
-    let (id, body) = (player.body, &mut world.bodies[player.body.index()]);
+    // A body goes if its respawn cannot be scheduled.
+    let Some(body) = world.bodies.get(player.body) else {
+        return;
+    };
+    let id = player.body;
     let (mut avatar, mut facing) = (Avatar::of(body), body.facing);
     let desync = player.authority.run(&mut avatar, |avatar, next| {
         world.tally.moves += u64::from(next.number.is_some());
@@ -204,11 +211,11 @@ fn play(cx: &mut Cx<'_>, client: ClientId, launches: &mut Vec<Launch>) {
     world.tally.desyncs += u64::from(desync.is_some());
     let confirmation = player.authority.confirmation(now, &avatar);
     if avatar != Avatar::of(body) || facing != body.facing {
+        let body = &mut world.bodies[id];
         body.motion = avatar.motion;
         body.reload_moves = avatar.reload_moves;
         body.facing = facing;
         body.moved_to = now;
-        cx.mark_dirty(id, MOTION | MIND);
     }
     announce(cx, client.into(), confirmation);
     launches

@@ -6,7 +6,7 @@ use tickwright::{Call, Error, Kernel, ObjectId, Receiver, Scope, ScopeConfig, Ti
 use super::announcements::{Killed, Scored, Started, announce};
 use super::{Cx, bots, combat, lifecycle, on_the_map, players, roles, routes};
 use crate::world::World;
-use crate::world::body::{Body, Kind, VITALS};
+use crate::world::body::{Kind, VITALS};
 use crate::world::scopes::{MapScope, ModuleScope};
 
 /// Opens the map's scope, from a kernel or from a context, and gives it its listeners.
@@ -67,11 +67,8 @@ fn rebuild(cx: &mut Cx<'_>) {
     let world = &mut *cx.world;
     world.terrain.rebuild(&world.map, world.rules.block_health);
     players::excuse(world, None);
-    for slot in 0..cx.world.bodies.len() {
-        let Body { id, kind, .. } = cx.world.bodies[slot];
-        if kind != Kind::Free {
-            lifecycle::respawn(cx, id);
-        }
+    for id in cx.world.bodies_where(|_| true) {
+        lifecycle::respawn(cx, id);
     }
     start(cx);
 }
@@ -101,12 +98,13 @@ fn clear(cx: &mut Cx<'_>) {
     })) {
         cx.mark_dirty(score, VITALS);
     }
-    for slot in 0..cx.world.bodies.len() {
-        let Body { id, kind, .. } = cx.world.bodies[slot];
-        let was_added = kind == Kind::Bot && cx.world.setup.fixed_bots.is_none();
-        if was_added || matches!(kind, Kind::Projectile | Kind::Loot) {
-            lifecycle::remove(cx, id);
-        }
+    let adds_bots = cx.world.setup.fixed_bots.is_none();
+    for id in cx.world.bodies_where(|body| match body.kind {
+        Kind::Bot => adds_bots,
+        Kind::Projectile | Kind::Loot => true,
+        Kind::Player | Kind::Prop => false,
+    }) {
+        lifecycle::remove(cx, id);
     }
 }
 

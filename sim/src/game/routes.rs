@@ -35,7 +35,7 @@ pub(super) fn install(kernel: &mut Kernel<World>) -> Result<(), Error> {
 /// After each thought. `goal` is where the bot wants a path to.
 pub(super) fn plan(cx: &mut Cx<'_>, id: ObjectId, goal: Option<Vec2>) {
     let (now, world) = (cx.tick(), &*cx.world);
-    let bot = &world.bodies[id.index()];
+    let bot = &world.bodies[id];
     let (who, from, mind) = (Who::from(bot), bot.position(), world.minds.get(id));
     let route = (mind.travel.stage != Stage::Free)
         .then(|| world.routes.by_bot.get(&id))
@@ -119,7 +119,7 @@ fn begin_next_leg(cx: &mut Cx<'_>, id: ObjectId) {
     else {
         return forget(cx, id);
     };
-    let bot = &world.bodies[id.index()];
+    let bot = &world.bodies[id];
     let walk_seconds =
         (f32::from(leg.from.x) - bot.position().x).abs() / world.rules.walk_speed.max(1.0);
     route.deadline =
@@ -143,12 +143,14 @@ fn show(cx: &mut Cx<'_>) {
         .iter()
         .filter(|(_, player)| player.sees_routes)
     {
-        let centre = world.bodies[player.body.index()].position();
+        let Some(centre) = world.bodies.get(player.body).map(|body| body.position()) else {
+            continue;
+        };
         let routes = world
             .routes
             .by_bot
             .iter()
-            .map(|(bot, route)| (&world.bodies[bot.index()], route));
+            .map(|(bot, route)| (&world.bodies[*bot], route));
         let near = routes.filter(|(bot, _)| (bot.position() - centre).abs().cmple(REACH).all());
         shown.extend(near.take(MAX_SHOWN_ROUTES).map(|(bot, route)| {
             let present = world.minds.get(bot.id).travel.leg;

@@ -299,12 +299,8 @@ fn most_behind(stats: &Stats, worker: &str) -> u64 {
 
 fn census(world: &World, mean_alive: u64) -> Bots {
     let mut moods = [0; 3];
-    for bot in world
-        .bodies
-        .iter()
-        .filter(|body| body.kind == Kind::Bot && body.is_present)
-    {
-        moods[world.minds.get(bot.id).mood(&world.rules) as usize] += 1;
+    for bot in world.bodies_where(|body| body.kind == Kind::Bot && body.is_present) {
+        moods[world.minds.get(bot).mood(&world.rules) as usize] += 1;
     }
     let [wandering, hunting, panicking] = moods;
     Bots {

@@ -52,7 +52,7 @@ impl Canvas for Description<'_> {
 /// Shows nothing for an object that is not replicated.
 #[inline]
 pub fn draw(world: &World, object: ObjectId, canvas: impl Canvas) {
-    let Some(body) = (world.bodies.get(object.index())).filter(|body| body.id == object) else {
+    let Some(body) = world.bodies.get(object) else {
         return draw_bodiless(world, object, canvas);
     };
     body.prefetch_ahead();
@@ -65,7 +65,6 @@ pub fn draw(world: &World, object: ObjectId, canvas: impl Canvas) {
             canvas.show(Pickup { position, loot }, Exposure::at(Some(centre), 0.5));
         }
         Kind::Projectile => draw_projectile(body, centre, canvas),
-        Kind::Free => {}
     }
 }
 

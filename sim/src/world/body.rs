@@ -3,7 +3,7 @@
 use glam::Vec2;
 use prefetch_index::prefetch_index;
 use serde::{Deserialize, Serialize};
-use tickwright::{DirtyMask, ObjectId, Tick, TimerId};
+use tickwright::{DirtyMask, Marks, ObjectId, Tick, TimerId};
 use tickwright_net::{BitReader, BitWriter, Encoding, Malformed, Moment, MoveNumber, Pack};
 
 use super::by_slot::SLOTS_AHEAD;
@@ -18,15 +18,13 @@ pub const FALL: DirtyMask = DirtyMask(1 << 3);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Kind {
-    /// The slot holds no object.
-    #[default]
-    Free,
     Player,
     Bot,
     Projectile,
     /// Dropped by a bot, and gone after a while.
     Loot,
     /// A pickup that comes back elsewhere once it is taken.
+    #[default]
     Prop,
 }
 
@@ -139,6 +137,21 @@ pub struct Body {
     pub seen: Moment,
     /// The moves until a player can fire again.
     pub reload_moves: u32,
+}
+
+impl Marks for Body {
+    #[inline]
+    fn marks_since(&self, before: &Self) -> DirtyMask {
+        if self.life != before.life || self.is_present != before.is_present {
+            return DirtyMask::ALL;
+        }
+        let has_moved = self.moved_to != before.moved_to || self.motion != before.motion;
+        let vitals = |body: &Self| (body.health, body.shield, body.gun, body.loot);
+        let mark = |has_changed, mask| if has_changed { mask } else { DirtyMask(0) };
+        mark(has_moved, if self.is_pickup() { FALL } else { MOTION })
+            | mark(vitals(self) != vitals(before), VITALS)
+            | mark(self.facing != before.facing, MIND)
+    }
 }
 
 impl Body {

@@ -4,6 +4,7 @@ pub mod avatar;
 pub mod blocks;
 pub mod body;
 pub mod by_slot;
+pub mod former_body;
 pub mod host_data;
 pub mod map;
 pub mod mind;
@@ -21,7 +22,9 @@ use std::sync::Arc;
 
 use glam::Vec2;
 use serde::{Deserialize, Serialize};
-use tickwright::{ClientId, ObjectId, Scope, Sections, TagId, Tick, Ticks, TimerKind, WorkerId};
+use tickwright::{
+    ClientId, ObjectId, Scope, Sections, TagId, Tick, Ticks, TimerKind, Tracked, WorkerId,
+};
 
 use body::{Body, Who};
 use host_data::HostData;
@@ -76,8 +79,8 @@ pub struct World {
     /// The health of its blocks is a section, and the rest follows from that.
     #[section(skip)]
     pub terrain: Terrain,
-    /// By object slot.
-    pub bodies: Vec<Body>,
+    pub bodies: Tracked<Body>,
+    /// Whoever changes a mind, a score or a patch marks its object.
     pub minds: Minds,
     pub players: BTreeMap<ClientId, Player>,
     pub roles: BTreeMap<ObjectId, Role>,
@@ -108,10 +111,21 @@ impl World {
         self.setup.rate.ticks(Sixtieths(sixtieths))
     }
 
+    /// Their objects, in the order of the slots.
+    pub fn bodies_where(&self, is_wanted: impl Fn(&Body) -> bool) -> Vec<ObjectId> {
+        let wanted = self.bodies.iter().filter(|(_, body)| is_wanted(body));
+        wanted.map(|(id, _)| id).collect()
+    }
+
     /// The body, unless it has died or respawned since a worker saw it.
-    pub fn current(&mut self, who: Who) -> Option<&mut Body> {
-        let body = self.bodies.get_mut(who.id.index())?;
-        (Who::from(&*body) == who && body.is_present).then_some(body)
+    pub fn current(&self, who: Who) -> Option<&Body> {
+        (self.bodies.get(who.id)).filter(|body| body.life == who.life && body.is_present)
+    }
+
+    #[inline]
+    pub fn current_mut(&mut self, who: Who) -> Option<&mut Body> {
+        self.current(who)?;
+        self.bodies.get_mut(who.id)
     }
 }
 

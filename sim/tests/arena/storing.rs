@@ -67,6 +67,22 @@ fn a_fast_matchs_save_goes_on_with_new_clients_paced_and_recorded() {
     );
 }
 
+/// The figures are those of the release that wrote the save.
+#[test]
+fn a_save_whose_bodies_are_a_list_goes_on_as_it_did() {
+    let run = report("--fast --clients 0 --ticks 300 --load tests/fixtures/listed-bodies.save");
+    let figures = ["/kills", "/shots", "/events/ai", "/events/physics"];
+    assert_eq!(figures.map(|name| number(&run, name)), [6, 98, 109, 1520]);
+}
+
+/// It goes on from that save, and cancels timers, whose handles its hash holds.
+#[test]
+fn a_journal_whose_bodies_are_a_list_replays_with_its_checks() {
+    let replay = replayed("tests/fixtures/listed-bodies.journal");
+    let figures = ["/ticks", "/hashes_checked"];
+    assert_eq!(figures.map(|name| number(&replay, name)), [150, 1]);
+}
+
 /// A save of the default map with one block too few, and a checksum to match.
 fn without_a_block(mut save: Vec<u8>) -> Vec<u8> {
     // The section's length and the number of its blocks, as varints; then each less one.

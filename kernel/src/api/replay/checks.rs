@@ -15,6 +15,8 @@ pub(super) struct Checks {
     drift: Drift,
     /// The host's sections that were recorded in the shape that they have now.
     unchanged: BTreeSet<String>,
+    /// The places of the kernel's former lists that were recorded as lists.
+    lists: BTreeSet<usize>,
     /// The sections whose hashes differed for a reason that is no divergence, such as a migration.
     pub(super) unchecked: BTreeSet<String>,
 }
@@ -25,6 +27,7 @@ impl Checks {
             set_up,
             drift: Drift::default(),
             unchanged: BTreeSet::new(),
+            lists: BTreeSet::new(),
             unchecked: BTreeSet::new(),
         }
     }
@@ -65,7 +68,9 @@ impl Checks {
                 _ if kernel.schema.has_unchanged(section) => {
                     _ = self.unchanged.insert(section.name.clone())
                 }
-                _ => {}
+                _ => (self.lists).extend(
+                    (kernel.schema.former_lists.iter()).position(|it| it.describes(section)),
+                ),
             }
         }
         Ok(())
@@ -118,7 +123,16 @@ impl Checks {
         {
             let is_migrated = !self.unchanged.contains(&section.name)
                 && section.values.names().any(|name| migrated.contains(name));
-            if is_migrated || section.values.has_sorted && self.set_up.is_none() {
+            let is_unsorted = section.values.has_sorted && self.set_up.is_none();
+            let (lists, slots) = (
+                &kernel.schema.former_lists,
+                kernel.core.objects.used_slots(),
+            );
+            let as_a_list = (self.lists.iter().filter(|_| !is_unsorted))
+                .find_map(|&list| lists.get(list)?.check(section, recorded, slots));
+            if let Some(agrees) = as_a_list {
+                differences.retain(|name| !agrees || *name != section.name);
+            } else if is_migrated || is_unsorted {
                 differences.retain(|name| *name != section.name);
                 self.unchecked.insert(section.name.clone());
             }

@@ -3,6 +3,7 @@
 mod capture;
 mod differences;
 mod file;
+pub(crate) mod former_lists;
 mod hash;
 pub(crate) mod history;
 pub(crate) mod journal;
@@ -181,6 +182,7 @@ pub(crate) struct StateSchema<W> {
     /// By name.
     pub(crate) sections: Watched<Vec<sections::HostSection<W>>>,
     pub(crate) migrations: Migrations,
+    pub(crate) former_lists: Vec<former_lists::FormerList>,
     pub(crate) obsolete: BTreeSet<String>,
     pub(crate) layouts: Layouts,
     /// The host keeps its world by its own means.
@@ -195,6 +197,7 @@ impl<W> StateSchema<W> {
             migrations,
             obsolete,
             layouts,
+            former_lists: Vec::new(),
             leaves_world_out: false,
         }
     }

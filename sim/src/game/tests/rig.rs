@@ -128,7 +128,7 @@ impl Match {
     }
 
     pub fn player(&self, peer: ClientId) -> Body {
-        self.world.bodies[self.id(peer).index()]
+        self.world.bodies[self.id(peer)]
     }
 
     pub fn all(&self, kind: Kind) -> Vec<Body> {
@@ -136,14 +136,13 @@ impl Match {
             self.world
                 .bodies
                 .iter()
-                .copied()
+                .map(|(_, &body)| body)
                 .filter(|body| body.kind == kind),
         )
     }
 
     pub fn edit(&mut self, id: ObjectId) -> &mut Body {
-        self.kernel.mark_dirty(id, DirtyMask::ALL);
-        &mut self.world.bodies[id.index()]
+        &mut self.world.bodies[id]
     }
 
     pub fn mind(&mut self, bot: ObjectId) -> &mut Mind {

@@ -271,14 +271,8 @@ fn damage_and_walls_raise_adrenaline_by_mood_and_a_wall_turns_a_wanderer() {
 fn the_hash_changes_with_any_body_mood_block_or_timer() {
     let changes: [fn(&mut Match); 6] = [
         |_| {},
-        |changed| changed.world.bodies[0].motion.velocity.x += 0.001,
-        |changed| {
-            changed
-                .world
-                .minds
-                .get_mut(changed.world.bodies[2].id)
-                .adrenaline += 1
-        },
+        |changed| changed.edit(changed.id(FIRST)).motion.velocity.x += 0.001,
+        |changed| changed.mind(changed.all(Kind::Bot)[0].id).adrenaline += 1,
         |changed| _ = changed.world.terrain.damage(IVec2::ZERO, 1),
         |changed| {
             drop(

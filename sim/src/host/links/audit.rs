@@ -47,7 +47,7 @@ impl<'a> Audit<'a> {
         let all = world
             .bodies
             .iter()
-            .map(|body| body.id)
+            .map(|(object, _)| object)
             .chain(world.roles.keys().copied());
         let mut objects = Objects::new();
         all.for_each(|object| draw(world, object, (&mut objects, object)));

@@ -50,7 +50,6 @@ impl Index {
     pub fn set(&mut self, slot: usize, body: &Body, solids: &Solids) {
         let occupant = match body.kind {
             _ if !body.is_present => Occupant::Nothing,
-            Kind::Free => Occupant::Nothing,
             Kind::Player => Occupant::Player,
             Kind::Bot => Occupant::Bot,
             Kind::Projectile => Occupant::Projectile,
@@ -95,11 +94,6 @@ impl Index {
         {
             self.replace(slot, Occupant::Nothing, Vec2::ZERO);
         }
-    }
-
-    pub fn truncate(&mut self, slots: usize) {
-        (slots..self.occupants.len()).for_each(|slot| self.vacate(slot));
-        self.occupants.truncate(slots);
     }
 
     #[inline]

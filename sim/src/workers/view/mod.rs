@@ -6,7 +6,7 @@ mod resting;
 use std::sync::Arc;
 
 use prefetch_index::prefetch_index;
-use tickwright::{Error, Kernel, Missing, ViewConfig, Views};
+use tickwright::{Error, Kernel, Missing, MissingSlot, ViewConfig, Views};
 
 use crate::world::Shot;
 use crate::world::World;
@@ -78,13 +78,16 @@ pub fn for_physics(kernel: &mut Kernel<World>) -> Result<Views<View>, Error> {
 
 fn fill<const HAS_PICKUPS: bool>(world: &World, view: &mut View, missing: Missing<'_>) {
     view.follow(&world.terrain);
-    // A load may have brought a smaller world.
-    view.index.truncate(world.bodies.len());
-    for slot in missing
-        .map(|slot| slot.index)
-        .take_while(|&slot| slot < world.bodies.len())
+    for MissingSlot {
+        index: slot,
+        object,
+        ..
+    } in missing
     {
-        let body = &world.bodies[slot];
+        let Some(body) = object.and_then(|object| world.bodies.get(object)) else {
+            view.index.vacate(slot);
+            continue;
+        };
         body.prefetch_ahead();
         if !HAS_PICKUPS && body.is_pickup() {
             view.index.vacate(slot);
@@ -106,7 +109,7 @@ fn fill<const HAS_PICKUPS: bool>(world: &World, view: &mut View, missing: Missin
 }
 
 #[test]
-fn a_slot_shows_only_its_latest_body_and_none_once_the_world_has_shrunk() {
+fn a_slot_shows_only_its_latest_body_and_none_once_that_has_gone() {
     let mut view = View::default();
     for (health, kind) in (1..).zip([Kind::Bot, Kind::Prop, Kind::Bot]) {
         let body = Body {
@@ -119,7 +122,7 @@ fn a_slot_shows_only_its_latest_body_and_none_once_the_world_has_shrunk() {
         let seen = Vec::from_iter(view.fighters().map(|body| body.health));
         assert_eq!(seen, Vec::from_iter((kind == Kind::Bot).then_some(health)));
     }
-    view.index.truncate(70);
+    view.index.vacate(70);
     let mut due = Vec::new();
     view.index.find_restless([].into_iter(), &mut due);
     assert_eq!((view.fighters().count(), slots(&due).count()), (0, 0));
