@@ -40,7 +40,7 @@ pub fn derive_event(input: TokenStream) -> TokenStream {
 ///
 /// | on a field | meaning |
 /// |---|---|
-/// | `#[section(skip)]` | It is no part of the state, such as a cache or a handle |
+/// | `#[section(skip)]` | It is no part of the state, such as a cache or a handle. A `Tracked` is refused |
 /// | `#[section(unhashed)]` | It is stored but not hashed, such as what only changes the picture |
 /// | `#[section(default)]` | A save without it still loads, and gives it its `Default` |
 /// | `#[section(name = "old")]` | Its name in files, in place of the field's |

@@ -33,9 +33,13 @@ pub(crate) fn expand(input: &DeriveInput) -> Result<TokenStream> {
         }
         let (kernel, ty) = (quote!(kernel), &field.ty);
         let unhashed = is_unhashed.then(|| quote!(#kernel.leave_unhashed(#name)?;));
-        additions.extend((!is_skipped).then(|| {
+        let probe =
+            quote_spanned!(ty.span()=> #private::SectionProbe::<#ty>(::core::marker::PhantomData));
+        additions.push(if is_skipped {
+            quote!(#probe.skip(#name)?;)
+        } else {
             quote_spanned! {ty.span()=>
-                let probe = #private::SectionProbe::<#ty>(::core::marker::PhantomData);
+                let probe = #probe;
                 let field = #private::WorldField::<Self, #ty> {
                     name: #name,
                     get: |world| &world.#member,
@@ -46,7 +50,7 @@ pub(crate) fn expand(input: &DeriveInput) -> Result<TokenStream> {
                 probe.add(#kernel, field, probe.marks())?;
                 #unhashed
             }
-        }));
+        });
     }
     let (ident, (generics, arguments, bounds)) = (&input.ident, input.generics.split_for_impl());
     Ok(quote! {

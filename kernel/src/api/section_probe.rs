@@ -8,6 +8,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::tracking::TrackedConfig;
+use crate::base::codec::bytes::StateError;
 use crate::base::error::Error;
 use crate::kernel::Kernel;
 use crate::services::persist::native::Copier;
@@ -52,6 +53,17 @@ impl<T: Marks> SectionProbe<Tracked<T>> {
 }
 
 impl<T> SectionProbe<Tracked<T>> {
+    /// For a field that is to be skipped.
+    ///
+    /// # Errors
+    /// Always.
+    pub fn skip(&self, name: &str) -> Result<(), Error> {
+        let cause = "it is a `Tracked`, whose writes would go unseen: take `#[section(skip)]` off";
+        Err(Error::cannot_store(
+            StateError::from(cause).of("field", name),
+        ))
+    }
+
     /// Adds it as a column.
     ///
     /// # Errors
@@ -87,6 +99,14 @@ pub trait PlainSection<F> {
     /// None.
     fn list_copier(&self) -> Option<Copier<F>> {
         None
+    }
+
+    /// Does nothing.
+    ///
+    /// # Errors
+    /// Never.
+    fn skip(&self, _name: &str) -> Result<(), Error> {
+        Ok(())
     }
 
     /// Adds it as a plain section.

@@ -83,7 +83,14 @@ impl<T: Clone> Tracked<T> {
     /// assert_eq!(views.reader()?.read(|view, _tick| view[orc]), Some(100));
     /// # Ok::<(), tickwright::Error>(())
     /// ```
+    ///
+    /// # Panics
+    /// If `original` is no section, since its writes would then never reach the view.
     pub fn catch_up(&mut self, original: &Self, missing: impl IntoIterator<Item = MissingSlot>) {
+        assert!(
+            original.is_followed(),
+            "the column is no section, so its writes go unseen: call `add_sections` or `add_tracked`"
+        );
         (missing.into_iter())
             .for_each(|slot| self.copy_to_slot(slot.index, original.at(slot.index)));
     }
@@ -199,7 +206,9 @@ impl<W: 'static> Kernel<W> {
             access: access.clone(),
             coder: Coder::new("section", name),
         };
-        self.add_by_object(name, Box::new(field), Box::new(RecordSection::new(access)))
+        self.add_by_object(name, Box::new(field), Box::new(RecordSection::new(access)))?;
+        self.core.services.object_sections.has_records = true;
+        Ok(())
     }
 
     fn add_by_object(
@@ -272,6 +281,8 @@ impl<W: 'static> Kernel<W> {
     /// The first call goes through all of the state. From then on the kernel follows each change to the [`Tracked`] sections,
     /// the objects and the timers, and a call goes through only the plain sections and the handles of parked timers. It leaves
     /// out the order in which free slots will be used, which shows once one is.
+    ///
+    /// A clone of a world with columns is hashed from nothing, and the checkpoints stay.
     ///
     /// # Errors
     /// As for `state_hash`.

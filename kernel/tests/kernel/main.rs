@@ -65,6 +65,7 @@ mod timers_by_object;
 mod topics;
 mod traces;
 mod tracked;
+mod tracked_edges;
 mod views;
 mod worker_limits;
 mod workers;

@@ -5,6 +5,7 @@ use crate::base::ids::ScopeId;
 use crate::kernel::Kernel;
 use crate::tick::calls::HostCall;
 use crate::tick::events::ScopeNeeded;
+use crate::tick::hooks::Hooks;
 
 impl HostCall {
     /// The sections that follow put right whatever else it touches.
@@ -22,7 +23,10 @@ impl HostCall {
         };
         match self {
             Self::CreateObject => _ = core.objects.create()?,
-            Self::DestroyObject(object) => _ = core.objects.destroy(object),
+            Self::DestroyObject(object) => {
+                core.before_destroying_object(world, object);
+                core.objects.destroy(object);
+            }
             Self::Schedule(timer) => core.schedule_again(timer, &kernel.schema.aids())?,
             Self::Cancel(timer) => _ = core.cancel_now(timer),
             Self::Reschedule(timer, delay_nanos) => {

@@ -1,4 +1,4 @@
-//! Plain sections that are copied as they lie in memory, by snapshots and checkpoints.
+//! Sections that are copied as they lie in memory, by snapshots and checkpoints.
 
 use std::any::Any;
 use std::sync::Arc;
@@ -36,6 +36,11 @@ impl<T: Serialize + Send + 'static> NativeValue for T {
     fn encode(&self, bytes: &mut Vec<u8>) -> Result<(), StateError> {
         put_value(bytes, |encoder| write(self, encoder))
     }
+}
+
+/// `None` if it is of another type.
+pub(super) fn clone_of<T: Clone + 'static>(value: &dyn NativeValue) -> Option<T> {
+    (value as &dyn Any).downcast_ref().cloned()
 }
 
 /// Such a section in a snapshot.

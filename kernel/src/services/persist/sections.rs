@@ -59,7 +59,7 @@ pub(crate) trait SectionField<W>: Send {
     }
 
     /// For a snapshot, if the section needs no encoding.
-    fn native_copy(&self, _world: &W) -> Option<Box<dyn NativeValue>> {
+    fn native_copy(&self, _world: &W, _objects: &Objects) -> Option<Box<dyn NativeValue>> {
         None
     }
 
@@ -102,7 +102,7 @@ pub(crate) struct FieldOf<W, T> {
 }
 
 impl<W: 'static, T: 'static> FieldOf<W, T> {
-    fn install(&self, value: T) -> Install<W> {
+    pub(super) fn install(&self, value: T) -> Install<W> {
         let get_mut = self.get_mut.clone();
         Box::new(move |world, _| *get_mut(world) = value)
     }
@@ -172,7 +172,7 @@ impl<W: 'static, T: 'static> SectionField<W> for FieldOf<W, T> {
         Ok((copier.bytes)(value))
     }
 
-    fn native_copy(&self, world: &W) -> Option<Box<dyn NativeValue>> {
+    fn native_copy(&self, world: &W, _: &Objects) -> Option<Box<dyn NativeValue>> {
         Some((self.copier.as_ref()?.boxed)((self.get)(world)))
     }
 

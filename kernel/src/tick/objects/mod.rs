@@ -107,6 +107,8 @@ pub(crate) struct Objects {
     /// The head of the free list, which runs through the notes of free slots.
     free: u32,
     pending: PendingChanges,
+    has_news_for_tap: bool,
+    has_news_for_journal: bool,
     reported: Vec<Change>,
     /// Slots that changed owner since they were last asked for; `None` while nobody asks.
     renewed: Option<Vec<u32>>,
@@ -136,6 +138,8 @@ impl Objects {
             alive: 0,
             free: NO_SLOT,
             pending: PendingChanges::new(),
+            has_news_for_tap: false,
+            has_news_for_journal: false,
             reported: Vec::new(),
             renewed: None,
             check_pace: CheckPace::default(),
@@ -308,9 +312,24 @@ impl Objects {
         })
     }
 
+    /// Whether anything has been marked, created or destroyed since the tap last asked.
     pub(crate) fn take_news(&mut self) -> bool {
+        self.spread_news();
+        mem::take(&mut self.has_news_for_tap)
+    }
+
+    /// The same for a journal. The marks of other threads count until they are gathered.
+    pub(crate) fn take_news_for_journal(&mut self) -> bool {
+        self.spread_news();
+        mem::take(&mut self.has_news_for_journal)
+            || self.slots.shared().is_some_and(SharedMarks::has_marks)
+    }
+
+    fn spread_news(&mut self) {
         self.check_marks();
-        mem::take(&mut self.pending.has_news)
+        let has_news = mem::take(&mut self.pending.has_news);
+        self.has_news_for_tap |= has_news;
+        self.has_news_for_journal |= has_news;
     }
 
     /// The tick thread's marks of this pass, up to `take_news`, and perhaps some of other threads.

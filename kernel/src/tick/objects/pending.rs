@@ -24,7 +24,7 @@ pub(super) struct PendingChanges {
     unchecked_len: usize,
     pub(super) changes: Vec<Change>,
     pub(super) base: u32,
-    /// Something was marked, created or destroyed since `Objects::take_news`.
+    /// Something was marked, created or destroyed since `Objects::spread_news`.
     pub(super) has_news: bool,
 }
 

@@ -276,6 +276,11 @@ impl<T> Tracked<T> {
         RecordArray::of(&self.slots)
     }
 
+    /// Whether a kernel has seen it as a section.
+    pub(crate) fn is_followed(&self) -> bool {
+        self.badge != 0
+    }
+
     /// Whether this pass has written the object's value.
     pub(crate) fn is_written(&self, object: ObjectId) -> bool {
         (self.held(object)).is_some_and(|held| held.pass == self.writes.pass)

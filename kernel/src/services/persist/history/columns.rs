@@ -8,6 +8,7 @@ use crate::base::codec::bytes::StateError;
 use crate::base::codec::{Layout, Values};
 use crate::base::fault::{Culprit, contain};
 use crate::base::object_id::ObjectId;
+use crate::services::persist::native::{NativeValue, clone_of};
 use crate::services::persist::sections::{FieldOf, Install, SectionField};
 use crate::tick::core::Core;
 use crate::tick::objects::{DirtyMask, Objects, RecordArray};
@@ -22,7 +23,7 @@ pub(crate) struct ColumnPlace<W, T> {
 /// Stores a column as it will be once the pass has ended.
 pub(crate) struct TrackedField<W, T>(pub(crate) FieldOf<W, Tracked<T>>);
 
-impl<W: 'static, T: Clone + 'static> SectionField<W> for TrackedField<W, T> {
+impl<W: 'static, T: Clone + Serialize + Send + 'static> SectionField<W> for TrackedField<W, T> {
     fn layout(&self) -> Option<&Layout> {
         self.0.layout()
     }
@@ -41,6 +42,14 @@ impl<W: 'static, T: Clone + 'static> SectionField<W> for TrackedField<W, T> {
 
     fn decode(&self, bytes: Option<&[u8]>) -> Result<Install<W>, StateError> {
         self.0.decode(bytes)
+    }
+
+    fn native_copy(&self, world: &W, objects: &Objects) -> Option<Box<dyn NativeValue>> {
+        Some(Box::new((self.0.get)(world).settled(objects).into_owned()))
+    }
+
+    fn read_native(&self, value: &dyn NativeValue) -> Option<Install<W>> {
+        Some(self.0.install(clone_of(value)?))
     }
 }
 
@@ -89,6 +98,11 @@ pub(crate) trait ObjectSection<W>: Send {
 
     /// Whether the end of this pass will have news.
     fn has_writes(&self, _world: &W) -> bool {
+        false
+    }
+
+    /// Whether this world's column is not the one that it has followed.
+    fn is_another(&self, _world: &W) -> bool {
         false
     }
 
@@ -144,6 +158,10 @@ impl<W, T: Clone + Serialize + Send> ObjectSection<W> for TrackedSection<W, T> {
     fn has_writes(&self, world: &W) -> bool {
         let column = (self.place.get)(world);
         !self.history.follows(column) || ColumnHistory::has_writes(column)
+    }
+
+    fn is_another(&self, world: &W) -> bool {
+        self.has_followed && !self.history.follows((self.place.get)(world))
     }
 
     fn hide(&self, world: &W, object: ObjectId) {
@@ -226,6 +244,8 @@ impl<W, T: Clone + Serialize + Send> ObjectSection<W> for TrackedSection<W, T> {
 /// In the order in which they were added.
 pub(crate) struct ObjectSections<W> {
     pub(super) all: Vec<(Arc<str>, Box<dyn ObjectSection<W>>)>,
+    /// Some are in the host's own layout.
+    pub(crate) has_records: bool,
     /// Since the last pass ended.
     created: Vec<ObjectId>,
     destroyed: Vec<ObjectId>,
@@ -236,6 +256,7 @@ impl<W> ObjectSections<W> {
     pub(crate) fn new() -> Self {
         Self {
             all: Vec::new(),
+            has_records: false,
             created: Vec::new(),
             destroyed: Vec::new(),
             last_badge: 0,
@@ -259,6 +280,11 @@ impl<W> ObjectSections<W> {
     /// For a caller that cannot end the pass. A panic counts as a write.
     pub(crate) fn have_writes(&self, world: &W) -> bool {
         (self.all.iter()).any(|(_, section)| contain(|| section.has_writes(world)).unwrap_or(true))
+    }
+
+    /// Whether the world may be a clone. A panic is left for the end of the pass to report.
+    pub(super) fn are_of_another(&self, world: &W) -> bool {
+        (self.all.iter()).any(|(_, section)| contain(|| section.is_another(world)).unwrap_or(false))
     }
 
     pub(crate) fn note_created(&mut self, object: ObjectId) {

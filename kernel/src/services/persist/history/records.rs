@@ -11,6 +11,7 @@ use super::columns::{ObjectSection, PassEnd, PassNews};
 use crate::base::codec::bytes::StateError;
 use crate::base::codec::{Coder, Digest, Layout, Values};
 use crate::base::object_id::ObjectId;
+use crate::services::persist::native::{NativeValue, clone_of};
 use crate::services::persist::sections::{Install, SectionField};
 use crate::tick::objects::{DirtyMask, Objects};
 use crate::tick::tracked::{ColumnHistory, Tracked};
@@ -38,7 +39,19 @@ pub(crate) struct RecordsField<W, T> {
     pub(crate) coder: Coder<Tracked<T>>,
 }
 
-impl<W: 'static, T: Clone + 'static> SectionField<W> for RecordsField<W, T> {
+impl<W: 'static, T: 'static> RecordsField<W, T> {
+    fn install(&self, records: Tracked<T>) -> Install<W> {
+        let access = self.access.clone();
+        Box::new(move |world, present_objects| {
+            (present_objects.living()).for_each(|object| (access.write)(world, object, None));
+            for (object, record) in records.into_values() {
+                (access.write)(world, object, Some(record));
+            }
+        })
+    }
+}
+
+impl<W: 'static, T: Clone + Serialize + Send + 'static> SectionField<W> for RecordsField<W, T> {
     fn layout(&self) -> Option<&Layout> {
         Some(&self.coder.layout)
     }
@@ -61,13 +74,17 @@ impl<W: 'static, T: Clone + 'static> SectionField<W> for RecordsField<W, T> {
     /// A state that lacks the section has no records.
     fn decode(&self, bytes: Option<&[u8]>) -> Result<Install<W>, StateError> {
         let stored = bytes.map(|bytes| self.coder.decode(bytes)).transpose()?;
-        let access = self.access.clone();
-        Ok(Box::new(move |world, present_objects| {
-            (present_objects.living()).for_each(|object| (access.write)(world, object, None));
-            for (object, record) in stored.into_iter().flat_map(Tracked::into_values) {
-                (access.write)(world, object, Some(record));
-            }
-        }))
+        Ok(self.install(stored.unwrap_or_default()))
+    }
+
+    fn native_copy(&self, world: &W, objects: &Objects) -> Option<Box<dyn NativeValue>> {
+        Some(Box::new(Tracked::from_iter(
+            self.access.read_all(world, objects),
+        )))
+    }
+
+    fn read_native(&self, value: &dyn NativeValue) -> Option<Install<W>> {
+        Some(self.install(clone_of(value)?))
     }
 }
 
@@ -105,25 +122,36 @@ impl<W, T: Clone + Serialize> RecordSection<W, T> {
         }
     }
 
-    /// Returns whether the copy was out of date. A rollback's own marks lead here too, and must log nothing.
-    fn copy(&mut self, world: &W, index: usize, objects: &Objects) -> bool {
-        let record = (objects.owner_of(index))
-            .and_then(|object| Some((object, (self.access.read)(world, object)?)));
-        let record = record.as_ref().map(|(object, record)| (*object, record));
-        let digest = |(object, record): (ObjectId, &T)| Digest::of(object.to_bits(), record).ok();
-        let [old, new] = [self.copies.at(index), record].map(|slot| slot.map(digest));
-        let differs = old != new || new == Some(None);
-        if differs {
-            self.copies.copy_to_slot(index, record);
-        }
-        differs
+    fn read_slot(&self, world: &W, index: usize, objects: &Objects) -> Option<(ObjectId, T)> {
+        let object = objects.owner_of(index)?;
+        Some((object, (self.access.read)(world, object)?))
+    }
+
+    /// It copies even a record that seems the same, since only what is stored can be compared.
+    fn copy(&mut self, world: &W, index: usize, objects: &Objects) {
+        let record = self.read_slot(world, index, objects);
+        (self.copies).copy_to_slot(
+            index,
+            record.as_ref().map(|(object, record)| (*object, record)),
+        );
+    }
+
+    fn is_outdated(&self, world: &W, index: usize, objects: &Objects) -> bool {
+        let digest = |object: ObjectId, record: &T| Digest::of(object.to_bits(), record).ok();
+        let new =
+            (self.read_slot(world, index, objects)).map(|(object, record)| digest(object, &record));
+        new != self
+            .copies
+            .at(index)
+            .map(|(object, copy)| digest(object, copy))
     }
 
     fn find_unmarked(&mut self, world: &W, end: &mut PassEnd<'_>) {
         let slots = end.objects.used_slots();
         for _ in 0..slots.min(CHECKS_PER_PASS) {
             self.next_checked = (self.next_checked + 1) % slots;
-            if self.copy(world, self.next_checked, end.objects) {
+            if self.is_outdated(world, self.next_checked, end.objects) {
+                self.copy(world, self.next_checked, end.objects);
                 end.unmarked.extend(end.objects.owner_of(self.next_checked));
             }
         }

@@ -73,6 +73,11 @@ impl super::History {
 impl<W: 'static> KernelState<'_, W> {
     pub(crate) fn update_running_hash(&mut self, world: &mut W) -> Result<(), Error> {
         self.check_sections()?;
+        if self.core.services.object_sections.are_of_another(world) {
+            // Only a step, a checkpoint or a rollback shows that this world has taken the other's place.
+            self.history.hash = Some(self.running_hash_afresh(world)?);
+            return Ok(());
+        }
         self.end_host_pass(world);
         self.history.is_logging = true;
         let mut hash = (self.history.hash.take()).unwrap_or(RunningHash(StateHash(Vec::new())));

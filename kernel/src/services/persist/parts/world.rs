@@ -27,8 +27,9 @@ impl<W: 'static> StatePart<W> for WorldPart<W> {
         let is_wanted =
             |section: &&HostSection<W>| section.is_hashed || capture.purpose != Purpose::Hash;
         for section in state.schema.sections.iter().filter(is_wanted) {
-            let native = (capture.purpose == Purpose::Snapshot)
-                .then(|| StateError::catch(|| Ok(section.field.native_copy(world))));
+            let native = (capture.purpose == Purpose::Snapshot).then(|| {
+                StateError::catch(|| Ok(section.field.native_copy(world, &state.core.objects)))
+            });
             if let Some(value) = native
                 .transpose()
                 .map_err(|error| error.of("section", &section.name))?
@@ -97,6 +98,10 @@ impl<W: 'static> StatePart<W> for WorldPart<W> {
     }
 
     fn take_mark(state: &mut KernelState<'_, W>) -> Option<Extent> {
-        state.schema.sections.take_mark().then_some(Extent::All)
+        let core = state.core.unwatched();
+        // Only its marks and its objects tell that the host has changed a record.
+        let has_changed_records = core.services.object_sections.has_records
+            && core.objects.unwatched().take_news_for_journal();
+        (state.schema.sections.take_mark() || has_changed_records).then_some(Extent::All)
     }
 }
