@@ -3,6 +3,7 @@
 pub(crate) mod anatomy;
 pub(crate) mod audience;
 pub(crate) mod catalogue;
+pub(crate) mod copies;
 pub(crate) mod declaring;
 pub(crate) mod envelope;
 pub(crate) mod raw;

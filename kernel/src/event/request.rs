@@ -231,6 +231,8 @@ impl<R: Request> fmt::Debug for Answer<R> {
 pub(crate) trait Asked: Send {
     fn view(&self) -> Option<AnyEvent<'_>>;
 
+    fn copy(&self) -> SmallBox<dyn Asked, S8>;
+
     fn ask_again(&self, id: RequestId, ticket: RequestId, mail: &mut Queue);
 
     fn is_answered_by(&self, answer: &Held<'_>) -> bool;
@@ -269,6 +271,10 @@ impl RequestParts {
 impl<R: Request> Asked for Option<R> {
     fn view(&self) -> Option<AnyEvent<'_>> {
         self.as_ref().map(AnyEvent::of)
+    }
+
+    fn copy(&self) -> SmallBox<dyn Asked, S8> {
+        smallbox!(self.clone())
     }
 
     fn ask_again(&self, id: RequestId, ticket: RequestId, mail: &mut Queue) {

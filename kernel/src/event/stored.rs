@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Event;
 use super::catalogue::{AnyEvent, Catalogue, Declaration, Decoded, Form};
-use super::envelope::{Envelope, Opened, Origin, Receiver, Role, Side};
+use super::envelope::{Envelope, Opened, Origin, Receiver, Role};
 use crate::base::codec::bytes::{Cursor, StateError, put, put_sized};
 use crate::base::codec::migration::{Migrations, Upgrade};
 use crate::base::codec::purpose::Purpose;
@@ -371,16 +371,6 @@ pub(crate) fn keep_turn(read: ReadEvent) -> (StoredEnvelope, Decoded) {
 }
 
 impl StoredEnvelope {
-    /// For an event of this run's own past. Other sides have had their copies, and what came from them has been heard
-    /// or still waits. Only the local part of one that was sent is to happen again.
-    pub(crate) fn keep_from_network(&mut self, here: Side) {
-        if let Origin::Network(_) = self.origin {
-            self.receiver = Some(Receiver::only(None::<Side>));
-        } else if let Some(receiver) = self.receiver.take_if(|it| it.reaches_beyond(here)) {
-            self.receiver = Some(Receiver::only(receiver.includes(here).then_some(here)));
-        }
-    }
-
     /// `scopes` are those of the table, as they are in this kernel.
     pub(crate) fn resolved(&self, scopes: &[ScopeId]) -> Envelope<'_> {
         let scope =
@@ -431,10 +421,12 @@ impl ReadingAids<'_> {
     }
 }
 
+/// A scope's path and audience, and whether it is loading.
+pub(crate) type ScopeRow = (Arc<str>, String, bool);
+
 /// The open scopes in the order of their opening, after the root, by which other sections refer to them.
 pub(crate) struct ScopeTable {
-    /// Each with its audience, and whether it is loading.
-    pub(crate) rows: Vec<(Arc<str>, String, bool)>,
+    pub(crate) rows: Vec<ScopeRow>,
     pub(crate) places: BTreeMap<ScopeId, u32>,
 }
 

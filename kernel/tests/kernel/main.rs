@@ -50,6 +50,7 @@ mod replay_edges;
 mod requests;
 mod restoring;
 mod rollback;
+mod rollback_in_flight;
 mod rollback_model;
 mod saves;
 mod scheduler;

@@ -8,7 +8,7 @@ use crate::base::codec::bytes::StateError;
 use crate::base::codec::{Encoder, put_value};
 use crate::base::error::Error;
 use crate::base::object_id::ObjectId;
-use crate::erased::{Content, EventRef, Held, Queue, Raw};
+use crate::erased::{Content, EventRef, Held, Letter, Queue, Raw, Records};
 use crate::event::Event;
 use crate::event::envelope::{Envelope, Opened};
 use crate::event::raw::target_in;
@@ -160,6 +160,18 @@ impl<'a> AnyEvent<'a> {
         let mut decoded = None;
         self.lend_copy(&mut |copy| decoded = Decoded::of_held(copy));
         decoded
+    }
+
+    /// Queues a copy. False unless it is known to be `Clone`.
+    pub(crate) fn copy_to(self, envelope: &Envelope<'_>, queue: &mut Queue) -> bool {
+        let before = queue.words();
+        match (self.content.raw(), envelope.receiver) {
+            (None, _) => self.lend_copy(&mut |copy| queue.push_held(envelope, copy)),
+            (Some(raw), None) => queue.push_unlimited(&mut Letter::raw(*envelope, raw)),
+            (Some(_), Some(_)) => (self.copy().into_iter())
+                .for_each(|copy| _ = copy.hand_to(|copy| queue.push_held(envelope, copy))),
+        }
+        queue.words() > before
     }
 
     /// Does nothing unless it has a Rust type that is known to be `Clone`. Runs the host's `clone`.

@@ -85,25 +85,6 @@ impl<W: 'static> KernelState<'_, W> {
         copies: &Snapshot,
         purpose: Purpose,
     ) -> Result<Loaded<W>, StateError> {
-        self.read_by(sections, copies, purpose, Loaded::read)
-    }
-
-    /// For one that has only some parts.
-    pub(super) fn read_snapshot<T>(
-        &mut self,
-        snapshot: &Snapshot,
-        read: fn(&mut SectionReader<'_, W>) -> Result<T, StateError>,
-    ) -> Result<T, StateError> {
-        self.read_by(&snapshot.sections, snapshot, Purpose::Snapshot, read)
-    }
-
-    fn read_by<T>(
-        &mut self,
-        sections: &[Section],
-        copies: &Snapshot,
-        purpose: Purpose,
-        read: fn(&mut SectionReader<'_, W>) -> Result<T, StateError>,
-    ) -> Result<T, StateError> {
         let sections = HashMap::from_iter(sections.iter().map(|section| (&*section.name, section)));
         let is_whole = purpose != Purpose::Journal || sections.contains_key(name::OBJECTS);
         let mut reading = SectionReader {
@@ -123,7 +104,7 @@ impl<W: 'static> KernelState<'_, W> {
             dispatcher: self.dispatcher,
             workers: self.workers,
         };
-        let loaded = read(&mut reading)?;
+        let loaded = Loaded::read(&mut reading)?;
         let is_unknown = |name: &&str| reading.host_sections.iter().all(|own| own.name != *name);
         let native =
             (copies.native_sections.iter().map(|section| &*section.name)).filter(is_unknown);

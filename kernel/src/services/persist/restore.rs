@@ -1,7 +1,6 @@
 //! From sections to a kernel. Everything is read and checked before anything changes.
 
 use std::collections::HashSet;
-use std::sync::Arc;
 
 use super::history::cause;
 use super::parts::{InstallTarget, Loaded};
@@ -11,17 +10,15 @@ use crate::base::codec::purpose::Purpose;
 use crate::base::error::Error;
 use crate::base::ids::ScopeId;
 use crate::erased::WORD_BYTES;
-use crate::event::stored::NOT_REGISTERED;
+use crate::event::stored::{NOT_REGISTERED, ScopeRow};
 use crate::services::events::Restored;
 use crate::services::persist::KernelState;
 use crate::tick::context::Context;
+use crate::tick::core::Core;
 use crate::tick::events::ScopeNeeded;
 use std::mem;
 
 impl<W: 'static> KernelState<'_, W> {
-    pub(super) const SCOPE_NOT_OPENED: &'static str =
-        "it is not open, and no listener of `scope.needed` opened it";
-
     pub(crate) fn load(&mut self, world: &mut W, save: &Save) -> Result<(), Error> {
         self.put_back(world, &save.0, &Snapshot::default(), Purpose::Save)
     }
@@ -107,7 +104,7 @@ impl<W: 'static> KernelState<'_, W> {
         }
     }
 
-    pub(super) fn ask_for_scopes(&mut self, world: &mut W, scopes: &[(Arc<str>, String, bool)]) {
+    fn ask_for_scopes(&mut self, world: &mut W, scopes: &[ScopeRow]) {
         for (path, audience, _) in scopes {
             if self.core.scopes.find(path, audience).is_none() {
                 self.before_lending(world);
@@ -139,30 +136,59 @@ impl<W: 'static> KernelState<'_, W> {
     ) -> Result<Vec<ScopeId>, StateError> {
         let owners = loaded.owners();
         let stored = loaded.scopes.as_ref().map_or(&[][..], |scopes| &scopes.0);
-        self.ask_for_scopes(world, stored);
+        let is_needed = |place| purpose != Purpose::Save || owners.contains(&place);
+        let scopes = self.open_scopes(world, stored, purpose, &is_needed)?;
+        if purpose != Purpose::Save {
+            if (loaded.time.as_ref()).is_some_and(|time| time.timers.is_some()) {
+                self.core.disown_timers();
+            }
+            self.end_other_scopes(world, &scopes, |_, _| {});
+        }
+        Ok(scopes)
+    }
+
+    /// Has the host open those that are not open. Returns this kernel's scope for each place, with the root first.
+    pub(super) fn open_scopes(
+        &mut self,
+        world: &mut W,
+        rows: &[ScopeRow],
+        purpose: Purpose,
+        is_needed: &dyn Fn(u32) -> bool,
+    ) -> Result<Vec<ScopeId>, StateError> {
+        self.ask_for_scopes(world, rows);
         self.check_running(purpose)?;
-        let (cx, dispatcher) = (&mut Context::new(world, self.core), &mut *self.dispatcher);
         let mut scopes = vec![ScopeId::ROOT];
-        for (place, (path, audience, _)) in (1..).zip(stored) {
-            match cx.core.scopes.find(path, audience) {
-                None if purpose != Purpose::Save || owners.contains(&place) => {
-                    return Err(StateError::from(Self::SCOPE_NOT_OPENED).of("scope", path));
+        for (place, (path, audience, _)) in (1..).zip(rows) {
+            match self.core.scopes.find(path, audience) {
+                None if is_needed(place) => {
+                    let cause = "it is not open, and no listener of `scope.needed` opened it";
+                    return Err(StateError::from(cause).of("scope", path));
                 }
                 found => scopes.push(found.unwrap_or(ScopeId::NONE)),
             }
         }
-        if purpose != Purpose::Save {
-            if (loaded.time.as_ref()).is_some_and(|time| time.timers.is_some()) {
-                cx.core.disown_timers();
-            }
-            let wanted = HashSet::<_>::from_iter(&scopes);
-            let open = cx.core.scopes.table().places.into_keys();
-            open.filter(|scope| !wanted.contains(scope))
-                .for_each(|scope| _ = cx.end_scope(scope));
-            // Not `attend`: the cleanups of the timers that the host has cancelled wait for the step.
-            dispatcher.end_doomed_scopes(cx);
-        }
         Ok(scopes)
+    }
+
+    /// Ends each scope that is not wanted, after `prepare`.
+    pub(super) fn end_other_scopes(
+        &mut self,
+        world: &mut W,
+        wanted: &[ScopeId],
+        prepare: fn(&mut Core<W>, ScopeId),
+    ) {
+        let (cx, wanted) = (
+            &mut Context::new(world, self.core),
+            HashSet::<_>::from_iter(wanted),
+        );
+        for scope in
+            (cx.core.scopes.table().places.into_keys()).filter(|scope| !wanted.contains(scope))
+        {
+            prepare(cx.core, scope);
+            cx.end_scope(scope);
+        }
+        // Not `attend`: the cleanups of the timers that the host has cancelled wait for the step.
+        self.dispatcher.end_doomed_scopes(cx);
     }
 
     /// Ends every timer, with its cleanup. No cleanup can schedule another meanwhile.

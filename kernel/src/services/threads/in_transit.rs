@@ -1,12 +1,41 @@
 //! Events on their way to or from other sides, when the state is replaced. Those sides are not rolled back.
 
 use crate::base::fault::Culprit;
-use crate::erased::Reader;
-use crate::event::envelope::{Envelope, Origin};
+use crate::erased::{Queue, Reader};
+use crate::event::envelope::{Envelope, Origin, Receiver};
 use crate::tick::context::Context;
 use crate::tick::core::Core;
 use crate::tick::dispatch::Dispatcher;
-use crate::tick::dispatch::picking::{Picked, pick};
+use crate::tick::dispatch::picking::{Picked, has_any, pick};
+
+impl<W> Core<W> {
+    /// For events of this run's own past. Other sides have had their copies, and what came from them has been heard
+    /// or still waits. Only the local part of one that was sent is to happen again.
+    pub(crate) fn keep_from_network(&self, events: &mut Queue) {
+        let here = self.side;
+        let is_received = |envelope: Envelope<'_>| matches!(envelope.origin, Origin::Network(_));
+        let crosses =
+            |envelope: Envelope<'_>| is_received(envelope) || envelope.leaves_for(here).is_some();
+        if !has_any(events, crosses) {
+            return;
+        }
+        let mut all = std::mem::take(events);
+        let mut reader = all.reader();
+        while let Some(()) = reader.open(|&envelope, event| {
+            let is_for_here =
+                !is_received(envelope) && envelope.receiver.is_some_and(|it| it.includes(here));
+            let local = crosses(envelope).then(|| Receiver::only(is_for_here.then_some(here)));
+            let receiver = local.as_ref().or(envelope.receiver);
+            events.push_held(
+                &Envelope {
+                    receiver,
+                    ..envelope
+                },
+                event,
+            );
+        }) {}
+    }
+}
 
 impl<W: 'static> Dispatcher<W> {
     /// Delivers what has been sent and still waits, so that it leaves unless a listener stops it. Returns whether

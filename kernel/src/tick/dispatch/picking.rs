@@ -13,6 +13,15 @@ pub(crate) struct Picked {
     pub(crate) events: u64,
 }
 
+pub(crate) fn has_any(queue: &mut Queue, is_picked: impl Fn(Envelope<'_>) -> bool) -> bool {
+    let mut is_found = false;
+    queue.reader().look_ahead(|envelope, _| {
+        is_found = is_picked(envelope);
+        !is_found
+    });
+    is_found
+}
+
 /// Moves each of the reader's events to `picked` or to `others`, in order.
 pub(crate) fn pick(
     reader: &mut Reader<'_>,
@@ -38,6 +47,10 @@ impl<W: 'static> Dispatcher<W> {
         is_picked: impl Fn(Envelope<'_>) -> bool,
     ) -> Picked {
         let mut picked = Picked::default();
+        if !has_any(&mut self.front, &is_picked) && !has_any(&mut core.queue, &is_picked) {
+            // The queues keep their buffers.
+            return picked;
+        }
         for mut queue in [mem::take(&mut self.front), mem::take(&mut core.queue)] {
             pick(
                 &mut queue.reader(),

@@ -11,6 +11,7 @@ use crate::base::codec::bytes::{StateError, put};
 use crate::base::fault::{Culprit, contain};
 use crate::erased::{Column, Queue};
 use crate::event::catalogue::{AnyEvent, Declaration};
+use crate::event::copies::{copy_event, copy_events};
 use crate::event::envelope::Envelope;
 use crate::event::stored::EventWriter;
 use crate::tick::core::Core;
@@ -43,15 +44,7 @@ impl<W: 'static> Dispatcher<W> {
         layouts: &mut Layouts,
         bytes: &mut Vec<u8>,
     ) -> Result<(), StateError> {
-        let in_columns = self.types.events_in_columns();
-        put(
-            &Waiting {
-                in_columns,
-                held_over: self.held_over,
-                queue_has_batched,
-            },
-            bytes,
-        )?;
+        put(&self.waiting(queue_has_batched), bytes)?;
         for column in self.types.columns() {
             for event in column.iter().filter_map(|it| AnyEvent::of_content(it, &[])) {
                 writer.write(Envelope::NONE, event, layouts, bytes)?;
@@ -60,6 +53,32 @@ impl<W: 'static> Dispatcher<W> {
         let raw_types = &self.types.declarations;
         ([&mut self.front, queue].into_iter())
             .try_for_each(|queue| writer.write_queue(queue, raw_types, layouts, bytes, |_| true))
+    }
+
+    /// Copies them in the same order, and returns how many there are.
+    pub(crate) fn copy_undelivered(
+        &mut self,
+        core: &mut Core<W>,
+        to: &mut Queue,
+    ) -> Result<(Waiting, u64), StateError> {
+        let waiting = self.waiting(core.queue_has_batched);
+        for column in self.types.columns() {
+            (column.iter().filter_map(|it| AnyEvent::of_content(it, &[])))
+                .try_for_each(|event| copy_event(Envelope::NONE, event, to))?;
+        }
+        let mut count = waiting.in_columns;
+        for queue in [&mut self.front, &mut core.queue] {
+            count += copy_events(queue, &self.types.declarations, to, |_, _| true)?;
+        }
+        Ok((waiting, count))
+    }
+
+    fn waiting(&self, queue_has_batched: bool) -> Waiting {
+        Waiting {
+            in_columns: self.types.events_in_columns(),
+            held_over: self.held_over,
+            queue_has_batched,
+        }
     }
 
     /// Drops the queued events, and shows the services each one's type first.
@@ -80,7 +99,7 @@ impl<W: 'static> Dispatcher<W> {
     pub(crate) fn replace_undelivered(
         &mut self,
         core: &mut Core<W>,
-        mut queue: Queue,
+        queue: &mut Queue,
         events: u64,
         waiting: Waiting,
     ) {
@@ -99,7 +118,7 @@ impl<W: 'static> Dispatcher<W> {
         {
             gathered += Column::gather(&mut reader, 1, drop, column, |column, _| Some(column));
         }
-        core.queue.push_unlimited(&mut queue);
+        core.queue.push_unlimited(queue);
         core.queued = events - gathered;
         core.queue_has_batched = waiting.queue_has_batched || gathered < waiting.in_columns;
         self.has_batches.set(gathered > 0);

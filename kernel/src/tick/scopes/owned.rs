@@ -23,6 +23,10 @@ impl<T: Copy> Owned<T> {
         self.0.push_back(handle);
     }
 
+    pub(super) fn clear(&mut self) {
+        self.0.clear();
+    }
+
     pub(super) fn into_handles(self) -> VecDeque<T> {
         self.0
     }

@@ -12,7 +12,7 @@ use crate::base::error::Error;
 use crate::base::ids::{ListenerId, RequestId, ScopeId};
 use crate::base::sorting::sort_by;
 use crate::base::watched::Watched;
-use crate::event::stored::ScopeTable;
+use crate::event::stored::{ScopeRow, ScopeTable};
 use crate::tick::context::Context;
 
 const MAX_SCOPES: usize = u16::MAX as usize;
@@ -196,8 +196,11 @@ impl<W> Scopes<W> {
         open.into_iter().map(|(_, id)| id).collect()
     }
 
-    /// Makes the scopes in `first` count as opened in that order, before all others.
-    pub(crate) fn reorder(&mut self, first: &[ScopeId]) {
+    /// Makes the scopes in `first` count as opened in that order, before all others, and as loading if their rows say so.
+    pub(crate) fn arrange(&mut self, first: &[ScopeId], rows: &[ScopeRow]) {
+        for (&scope, &(.., is_loading)) in first.iter().zip(rows) {
+            self.set_loading(scope, is_loading);
+        }
         let places = HashMap::<_, _>::from_iter(first.iter().zip(0..));
         let mut open = self.open_in_order();
         let place = |id: &ScopeId| places.get(id).copied().unwrap_or(usize::MAX);
@@ -239,7 +242,7 @@ impl<W> Scopes<W> {
             .slots
             .iter_mut()
             .filter_map(|(_, entry)| entry.as_mut()))
-        .for_each(|entry| entry.requests = Owned::default());
+        .for_each(|entry| entry.requests.clear());
     }
 
     /// Whether code may run within the scope, as `audience`.

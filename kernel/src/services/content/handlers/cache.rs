@@ -209,10 +209,12 @@ impl Cache {
     }
 
     pub(super) fn oldest_first(&self) -> Vec<TagId> {
-        self.all
-            .oldest_first(0)
-            .take_while(|&tag| self.contains(tag))
-            .collect()
+        self.tags().collect()
+    }
+
+    /// From the oldest on.
+    pub(super) fn tags(&self) -> impl Iterator<Item = TagId> {
+        (self.all.oldest_first(0)).take_while(|&tag| self.contains(tag))
     }
 
     pub(super) fn hits_of(&self, tag: TagId) -> u64 {

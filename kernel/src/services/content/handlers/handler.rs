@@ -191,6 +191,9 @@ pub(super) trait StateCoder: Send + Sync {
     ) -> Result<(), StateError>;
 
     fn load(&self, bytes: &[u8]) -> Result<State, StateError>;
+
+    /// Into a runner's `state_place`, or only to see whether it loads.
+    fn load_into(&self, bytes: &[u8], place: Option<&mut dyn Any>) -> Result<(), StateError>;
 }
 
 impl<T: Send + 'static> StateCoder for Coder<T> {
@@ -214,6 +217,14 @@ impl<T: Send + 'static> StateCoder for Coder<T> {
     fn load(&self, bytes: &[u8]) -> Result<State, StateError> {
         Ok(Box::new(self.decode(bytes)?))
     }
+
+    fn load_into(&self, bytes: &[u8], place: Option<&mut dyn Any>) -> Result<(), StateError> {
+        let state = Some(self.decode(bytes)?);
+        if let Some(place) = place {
+            *place.downcast_mut().ok_or("its state is another's")? = state;
+        }
+        Ok(())
+    }
 }
 
 /// A row's handler with room for its state, so that making and evicting that allocate nothing.
@@ -233,6 +244,9 @@ pub(super) trait HandlerRunner<W>: Send {
     fn take_state(&mut self) -> Option<State>;
 
     fn set_state(&mut self, state: State);
+
+    /// An `Option` of its state.
+    fn state_place(&mut self) -> &mut dyn Any;
 }
 
 struct Instance<H, S> {
@@ -281,5 +295,9 @@ impl<W: 'static, H: Handler<W>> HandlerRunner<W> for Instance<H, H::State> {
 
     fn set_state(&mut self, state: State) {
         self.state = state.downcast().ok().map(|state| *state);
+    }
+
+    fn state_place(&mut self) -> &mut dyn Any {
+        &mut self.state
     }
 }

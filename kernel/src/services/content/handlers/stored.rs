@@ -46,7 +46,8 @@ type StoredRow = (
     String,
 );
 
-#[derive(Serialize, Deserialize)]
+/// `write_tables` writes its fields one by one, which takes no copy.
+#[derive(Deserialize)]
 struct StoredTables {
     layers: Vec<(LayerName, LayerRank, Vec<StoredRow>)>,
     ranks_given: u64,
@@ -60,15 +61,25 @@ struct StoredTables {
 }
 
 #[derive(Default)]
-pub(crate) struct LoadedInstances(Vec<LoadedInstance>);
+pub(crate) struct LoadedInstances(pub(super) Vec<LoadedInstance>);
 
-struct LoadedInstance {
-    tag: TagId,
-    kind: u16,
-    args: String,
-    table: Arc<str>,
-    is_cached: bool,
-    state: Option<State>,
+pub(super) struct LoadedInstance {
+    pub(super) tag: TagId,
+    pub(super) kind: u16,
+    pub(super) args: String,
+    pub(super) table: Arc<str>,
+    pub(super) is_cached: bool,
+    pub(super) state: Option<State>,
+}
+
+/// An instance that is to be stored.
+pub(super) struct InstanceView<'a> {
+    pub(super) tag: TagId,
+    pub(super) kind: u16,
+    pub(super) args: &'a str,
+    pub(super) table: &'a Arc<str>,
+    pub(super) is_cached: bool,
+    pub(super) state: Option<&'a dyn Any>,
 }
 
 pub(crate) struct LoadedTables {
@@ -83,22 +94,19 @@ const LIFECYCLES: [Lifecycle; 3] = [
     Lifecycle::Ephemeral,
 ];
 
-fn stored_row(row: &Row) -> StoredRow {
-    let (row, lifecycle) = (
-        row.clone(),
-        LIFECYCLES.iter().position(|&known| known == row.lifecycle),
-    );
-    let lifecycle = lifecycle.unwrap_or_default() as u8;
+/// As a `StoredRow`.
+fn stored_row(row: &Row) -> impl Serialize {
+    let lifecycle = LIFECYCLES.iter().position(|&known| known == row.lifecycle);
     (
-        row.tag,
-        row.handler,
-        lifecycle,
-        row.category,
+        &row.tag,
+        &row.handler,
+        lifecycle.unwrap_or_default() as u8,
+        &row.category,
         row.enabled,
-        row.conditions,
-        row.args,
-        row.payload,
-        row.description,
+        &row.conditions,
+        &row.args,
+        &row.payload,
+        &row.description,
     )
 }
 
@@ -131,32 +139,29 @@ impl Handlers {
         purpose: Purpose,
         bytes: &mut Vec<u8>,
     ) -> Result<(), StateError> {
-        let layers = self.layers.iter().map(|(name, layer)| {
-            (
-                name.clone(),
-                layer.rank,
-                layer
-                    .entries
-                    .iter()
-                    .map(|entry| stored_row(&entry.row))
-                    .collect(),
-            )
-        });
-        let faulty = self
-            .tags
-            .all()
-            .filter(|tag| self.stacks[tag.index()].is_faulty);
+        put(&self.layers.len(), bytes)?;
+        for (name, layer) in &self.layers {
+            put(&(name, layer.rank, layer.entries.len()), bytes)?;
+            (layer.entries.iter()).try_for_each(|entry| put(&stored_row(&entry.row), bytes))?;
+        }
+        let faulty = || (self.tags.all()).filter(|tag| self.stacks[tag.index()].is_faulty);
+        put(&(self.ranks_given, faulty().count()), bytes)?;
+        faulty().try_for_each(|tag| put(self.tags.name(tag), bytes))?;
+        let HandlerSettings {
+            cache_size,
+            max_depth,
+            budgets,
+            ..
+        } = &self.settings;
+        let saves_under_way = (purpose == Purpose::Journal).then_some(self.saves_under_way);
         put(
-            &StoredTables {
-                layers: layers.collect(),
-                ranks_given: self.ranks_given,
-                faulty: faulty.map(|tag| self.tags.name(tag).clone()).collect(),
-                cache_size: self.settings.cache_size,
-                max_depth: self.settings.max_depth,
-                budgets: self.settings.budgets.clone(),
-                is_loading: self.is_loading,
-                saves_under_way: (purpose == Purpose::Journal).then_some(self.saves_under_way),
-            },
+            &(
+                cache_size,
+                max_depth,
+                budgets,
+                self.is_loading,
+                saves_under_way,
+            ),
             bytes,
         )
     }
@@ -171,85 +176,76 @@ impl<W> HandlerRuntime<W> {
         values: &mut Values,
         bytes: &mut Vec<u8>,
     ) -> Result<(), StateError> {
-        let (book, mut stored) = (&self.book, Vec::new());
-        let mut add = |tag,
-                       (kind, args, table): (u16, &str, &Arc<str>),
-                       is_cached,
-                       state: Option<&dyn Any>| {
-            let (kind, mut bytes) = (&book.kinds[usize::from(kind)], Vec::new());
-            let encoded = state
-                .map(|state| kind.coder.store(state, values, &mut bytes))
-                .transpose();
-            let encoded = encoded.map_err(|error| error.of("handler", &kind.name))?;
-            let shape = if purpose == Purpose::Hash {
-                ""
-            } else {
-                &*kind.coder.layout().words
-            };
-            let state = encoded.map(|()| (shape.to_owned(), Blob(bytes)));
-            stored.push(StoredInstance {
-                tag: book.tags.name(tag).clone(),
-                handler: kind.name.clone(),
-                args: args.to_owned(),
-                table: if purpose == Purpose::Hash {
-                    Arc::default()
-                } else {
-                    table.clone()
-                },
-                is_cached,
-                state,
-            });
-            Ok::<(), StateError>(())
-        };
-
-        let top_of = |tag: TagId| book.stacks[tag.index()].top();
+        let (book, mut stored, is_a_hash) = (&self.book, Vec::new(), purpose == Purpose::Hash);
         let mut tags = Vec::from_iter(book.tags.all());
         book.tags.sort_by_name(&mut tags);
-        for tag in tags {
-            let is_kept = book.seats[tag.index()].plan.has_state;
-            let singleton =
-                top_of(tag).filter(|entry| is_kept && entry.row.lifecycle == Lifecycle::Singleton);
-            if let Some((entry, state)) = singleton.zip(self.state_of(tag)) {
-                add(
-                    tag,
-                    (entry.kind, &entry.row.args, &entry.table),
-                    false,
-                    Some(state),
-                )?;
-            }
-            for dormant in book.stacks[tag.index()]
-                .dormant
-                .iter()
-                .filter(|dormant| book.kinds[usize::from(dormant.kind)].has_state)
-            {
-                add(
-                    tag,
-                    (dormant.kind, &dormant.args, &dormant.table),
-                    false,
-                    Some(&*dormant.state),
-                )?;
-            }
-        }
-        for tag in book
-            .cache
-            .oldest_first()
-            .into_iter()
-            .filter(|_| purpose != Purpose::Hash)
-        {
-            top_of(tag).map_or(Ok(()), |entry| {
-                add(
-                    tag,
-                    (entry.kind, &entry.row.args, &entry.table),
-                    true,
-                    self.state_of(tag),
-                )
-            })?;
-        }
+        self.each_instance(tags, !is_a_hash, &mut |instance| {
+            let (kind, mut bytes) = (&book.kinds[usize::from(instance.kind)], Vec::new());
+            let encoded = (instance.state).map(|state| kind.coder.store(state, values, &mut bytes));
+            let encoded = (encoded.transpose()).map_err(|error| error.of("handler", &kind.name))?;
+            let (shape, table) = match is_a_hash {
+                true => ("", Arc::default()),
+                false => (&*kind.coder.layout().words, instance.table.clone()),
+            };
+            stored.push(StoredInstance {
+                tag: book.tags.name(instance.tag).clone(),
+                handler: kind.name.clone(),
+                args: instance.args.to_owned(),
+                table,
+                is_cached: instance.is_cached,
+                state: encoded.map(|()| (shape.to_owned(), Blob(bytes))),
+            });
+            Ok(())
+        })?;
         if stored.is_empty() {
             Ok(())
         } else {
             put(&stored, bytes)
         }
+    }
+
+    /// The singletons of these tags, and then perhaps the cached ones from the oldest on.
+    pub(super) fn each_instance(
+        &self,
+        tags: impl IntoIterator<Item = TagId>,
+        with_cached: bool,
+        visit: &mut dyn FnMut(InstanceView<'_>) -> Result<(), StateError>,
+    ) -> Result<(), StateError> {
+        let book = &self.book;
+        let serving = |tag: TagId| {
+            book.stacks[tag.index()].top().map(|entry| InstanceView {
+                tag,
+                kind: entry.kind,
+                args: &entry.row.args,
+                table: &entry.table,
+                is_cached: entry.row.lifecycle == Lifecycle::Cached,
+                state: self.state_of(tag),
+            })
+        };
+        for tag in tags {
+            let plan = book.seats[tag.index()].plan;
+            if plan.has_state && plan.lifecycle == Lifecycle::Singleton {
+                (serving(tag).filter(|it| it.state.is_some())).map_or(Ok(()), &mut *visit)?;
+            }
+            for dormant in (book.stacks[tag.index()].dormant.iter())
+                .filter(|dormant| book.kinds[usize::from(dormant.kind)].has_state)
+            {
+                visit(InstanceView {
+                    tag,
+                    kind: dormant.kind,
+                    args: &dormant.args,
+                    table: &dormant.table,
+                    is_cached: false,
+                    state: Some(&*dormant.state),
+                })?;
+            }
+        }
+        (book
+            .cache
+            .tags()
+            .filter(|_| with_cached)
+            .filter_map(serving))
+        .try_for_each(visit)
     }
 }
 
@@ -423,10 +419,11 @@ impl<W: 'static> Core<W> {
 
     pub(crate) fn forget_instances(&mut self) {
         let book = &mut self.services.handlers.book;
-        book.cache
-            .oldest_first()
-            .into_iter()
-            .for_each(|tag| book.cache.remove(tag));
+        for tag in book.tags.all() {
+            if book.cache.contains(tag) {
+                book.cache.remove(tag);
+            }
+        }
         for tag in book.tags.all() {
             self.forget_state(tag);
             let dormant =

@@ -7,6 +7,7 @@
 //! Nothing is logged until the first checkpoint or running hash.
 
 mod columns;
+mod in_flight;
 mod records;
 mod rolling_back;
 mod running_hash;
@@ -80,7 +81,9 @@ pub(crate) struct History {
     /// There once it has been asked for.
     hash: Option<RunningHash>,
     lives: UndoneLives,
-    /// For the bytes of a section in the host's own format.
+    /// What a rollback is about to put in flight.
+    in_flight: in_flight::InFlight,
+    /// For the bytes of a section in the host's own format, or of the handlers' tables.
     scratch: Vec<u8>,
 }
 
@@ -94,6 +97,7 @@ impl History {
             is_logging: false,
             hash: None,
             lives: UndoneLives::default(),
+            in_flight: Default::default(),
             scratch: Vec::new(),
         }
     }

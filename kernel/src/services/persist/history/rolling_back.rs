@@ -1,6 +1,5 @@
 //! Going back to a checkpoint.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::small::{ScopesThen, SmallParts};
@@ -11,12 +10,10 @@ use crate::base::error::Error;
 use crate::base::fault::Culprit;
 use crate::base::ids::ScopeId;
 use crate::base::object_id::ObjectId;
+use crate::services::content::handlers::ReadHandlers;
 use crate::services::events::Restored;
-use crate::services::persist::parts::{
-    EventsPart, HandlersPart, InstallTarget, RequestsPart, StatePart,
-};
+use crate::services::persist::KernelState;
 use crate::services::persist::sections::Install;
-use crate::services::persist::{KernelState, Snapshot};
 use crate::tick::context::Context;
 
 /// What a [rollback](crate::Kernel::roll_back) has done to the objects. Both lists are in the order of the slots.
@@ -38,12 +35,6 @@ impl super::History {
     }
 }
 
-/// The parts that a checkpoint holds as a snapshot does, read and checked.
-struct ReadParts {
-    handlers: Option<HandlersPart>,
-    in_flight: Option<(EventsPart, RequestsPart)>,
-}
-
 /// The plain sections that have been decoded, each with its place among the host's sections.
 type DecodedSections<W> = Vec<(usize, Install<W>)>;
 
@@ -62,7 +53,8 @@ impl<W: 'static> KernelState<'_, W> {
         };
 
         let mut checkpoints = std::mem::take(&mut self.history.checkpoints);
-        let then = checkpoints.iter().rev().nth(newer);
+        let place = checkpoints.len() - 1 - newer;
+        let then = checkpoints.iter_mut().nth(place);
         let read = then.map(|then| self.read_parts(then)).transpose();
         let undone = read.map(|read| {
             let both = read.zip(checkpoints.back_to(newer));
@@ -122,41 +114,24 @@ impl<W: 'static> KernelState<'_, W> {
 
     /// Has the host open the scopes that have ended since, and ends those that have been opened.
     fn bring_back_scopes(&mut self, world: &mut W, then: &ScopesThen) -> Result<(), StateError> {
-        self.ask_for_scopes(world, &then.rows);
-        self.check_running(Purpose::Snapshot)?;
-        let mut wanted = Vec::new();
-        for ((path, audience, _), &old) in then.rows.iter().zip(&then.ids[1..]) {
-            let found = self.core.scopes.find(path, audience);
-            let new =
-                found.ok_or_else(|| StateError::from(Self::SCOPE_NOT_OPENED).of("scope", path))?;
-            if new != old {
-                self.rename_scope(old, new);
-            }
-            wanted.push(new);
+        let wanted = self.open_scopes(world, &then.rows, Purpose::Snapshot, &|_| true)?;
+        for (&old, &new) in (then.ids.iter().zip(&wanted)).filter(|(old, new)| old != new) {
+            self.rename_scope(old, new);
         }
-        let cx = &mut Context::new(world, self.core);
-        let is_wanted = HashSet::<_>::from_iter(&wanted);
-        for scope in
-            (cx.core.scopes.table().places.into_keys()).filter(|scope| !is_wanted.contains(scope))
-        {
-            cx.core.timers.disown(scope);
-            cx.end_scope(scope);
-        }
-        self.dispatcher.end_doomed_scopes(cx);
-        for (&scope, (.., is_loading)) in wanted.iter().zip(&then.rows) {
-            self.core.scopes.set_loading(scope, *is_loading);
-        }
-        self.core.scopes.reorder(&wanted);
+        self.end_other_scopes(world, &wanted, |core, scope| core.timers.disown(scope));
+        self.core.scopes.arrange(&wanted[1..], &then.rows);
         Ok(())
     }
 
     /// The older checkpoints know the scope by its old id too.
     fn rename_scope(&mut self, old: ScopeId, new: ScopeId) {
         self.core.timers.owners.rename(old, new);
-        for scopes in (self.history.checkpoints.iter_mut()).filter_map(|then| then.scopes.as_mut())
-        {
-            if let Some(place) = scopes.ids.iter().position(|&id| id == old) {
+        for then in self.history.checkpoints.iter_mut() {
+            if let Some(scopes) = &mut then.scopes
+                && let Some(place) = scopes.ids.iter().position(|&id| id == old)
+            {
                 Arc::make_mut(scopes).ids[place] = new;
+                then.in_flight.rename_scope(old, new);
             }
         }
     }
@@ -175,24 +150,14 @@ impl<W: 'static> KernelState<'_, W> {
         Ok(decoded)
     }
 
-    fn read_parts(&mut self, then: &SmallParts) -> Result<ReadParts, StateError> {
-        let handlers = match &then.handlers {
-            Some(handlers) => self.read_snapshot(handlers, HandlersPart::read)?,
-            None if self.core.services.handlers.book.is_in_use() => {
-                self.read_snapshot(&Snapshot::default(), HandlersPart::read)?
-            }
-            None => None,
-        };
-        let in_flight = (then.in_flight.as_ref()).map(|in_flight| {
-            self.read_snapshot(in_flight, |it| {
-                Ok(EventsPart::read(it)?.zip(RequestsPart::read(it)?))
-            })
-        });
-        let in_flight = in_flight.transpose()?.flatten();
-        Ok(ReadParts {
-            handlers,
-            in_flight,
-        })
+    /// Runs the host's code that may refuse, before anything has changed. `None` if there are no handlers.
+    fn read_parts(&mut self, then: &mut SmallParts) -> Result<Option<ReadHandlers>, StateError> {
+        let (copy, raw_types) = (&mut self.history.in_flight, self.dispatcher.declarations());
+        then.in_flight.copy_to(copy, raw_types)?;
+        (self.workers).check(&copy.workers, &self.schema.obsolete)?;
+        let is_in_use = self.core.services.handlers.book.is_in_use();
+        let read = || (self.core).read_handlers_copy(&then.handlers, &mut self.history.scratch);
+        is_in_use.then(read).transpose()
     }
 
     /// All but the sections that are kept by object. It fails only if the host's code panics in a plain one.
@@ -200,39 +165,25 @@ impl<W: 'static> KernelState<'_, W> {
         &mut self,
         world: &mut W,
         then: &SmallParts,
-        mut read: ReadParts,
+        handlers: Option<ReadHandlers>,
         decoded: DecodedSections<W>,
         newer: usize,
     ) -> Result<(), Error> {
-        let scopes = then.scopes.as_ref().map_or(&[][..], |scopes| &scopes.ids);
-        let target = &mut InstallTarget {
-            world,
-            scopes,
-            purpose: Purpose::Snapshot,
-        };
-        if let Some((events, _)) = &mut read.in_flight {
-            events.prepare(self);
-        }
+        let received = self.abandon_in_flight();
         self.undo_tick(then, newer);
-        let sections = self.undo_plain_sections(target.world, then, decoded);
+        let sections = self.undo_plain_sections(world, then, decoded);
         if let Some(data) = then.data.clone() {
             crate::base::undo::drop_copy(self.core.services.data.install(data));
         }
         #[cfg(feature = "tables")]
         self.files.clone_from(&then.files);
-        if let Some(handlers) = read.handlers {
-            handlers.install(self, target);
+        if let Some(handlers) = handlers {
+            self.core.install_handlers_copy(&then.handlers, handlers);
         }
         if let Some(cvars) = then.cvars.as_ref().filter(|cvars| !self.has_cvars(cvars)) {
             self.core.services.cvars.install(cvars.to_vec());
         }
-        match read.in_flight {
-            Some((events, requests)) => {
-                events.install(self, target);
-                requests.install(self, target);
-            }
-            None => self.drop_all_in_flight(then.requests_asked),
-        }
+        self.install_in_flight(received);
         self.core.services.tapping.note_rollback();
         sections
     }
@@ -279,18 +230,5 @@ impl<W: 'static> KernelState<'_, W> {
             }
         }
         outcome
-    }
-
-    fn drop_all_in_flight(&mut self, requests_asked: u64) {
-        if self.has_any_in_flight() {
-            EventsPart::reset(self);
-            RequestsPart::reset(self);
-        }
-        if self.core.services.requests.asked != requests_asked {
-            // The ids are about to mean other requests.
-            self.core.drop_requests();
-            self.core.scopes.forget_requests();
-            self.core.services.requests.asked = requests_asked;
-        }
     }
 }

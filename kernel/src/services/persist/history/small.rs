@@ -1,22 +1,23 @@
 //! The parts of the state that a checkpoint copies.
 //!
-//! Those that seldom change are shared with the checkpoint before. What is under way, and the handlers, take the form that
-//! they have in a snapshot, if there is any.
+//! Those that seldom change are shared with the checkpoint before. The others are copied into the buffers of a
+//! checkpoint that has gone.
 
 use std::sync::Arc;
 
+use super::in_flight::InFlight;
 use crate::base::codec::bytes::StateError;
-use crate::base::codec::purpose::Purpose;
 use crate::base::error::Error;
 use crate::base::ids::ScopeId;
 use crate::base::rng::Rng;
 use crate::base::time::Tick;
 use crate::base::undo::Checkpoints;
+use crate::event::stored::ScopeRow;
 use crate::services::content::cvars::CvarValue;
+use crate::services::content::handlers::HandlersCopy;
 use crate::services::content::registry::DataIndex;
-use crate::services::persist::parts::{EventsPart, HandlersPart, RequestsPart, StatePart};
 use crate::services::persist::sections::SectionCopy;
-use crate::services::persist::{KernelState, SetUpFilter, Snapshot};
+use crate::services::persist::{KernelState, SetUpFilter};
 use crate::tick::dispatch::ListenerOrder;
 use crate::tick::scopes::Scopes;
 
@@ -26,7 +27,7 @@ pub(super) struct ScopesThen {
     /// In the order of their opening, after the root.
     pub(super) ids: Vec<ScopeId>,
     /// As in a snapshot, without the root.
-    pub(super) rows: Vec<(Arc<str>, String, bool)>,
+    pub(super) rows: Vec<ScopeRow>,
 }
 
 impl ScopesThen {
@@ -65,25 +66,13 @@ pub(super) struct SmallParts {
     pub(super) data: Option<Arc<DataIndex>>,
     #[cfg(feature = "tables")]
     pub(super) files: crate::services::content::tables::Adopted,
-    pub(super) handlers: Option<Snapshot>,
-    pub(super) requests_asked: u64,
-    /// The waiting events, the open requests, and what the workers have.
-    pub(super) in_flight: Option<Snapshot>,
+    pub(super) handlers: HandlersCopy,
+    pub(super) in_flight: InFlight,
     /// In the order of the host's sections. Those that are kept by object stay empty.
     pub(super) sections: Vec<SectionCopy>,
 }
 
 impl<W: 'static> KernelState<'_, W> {
-    pub(super) fn has_waiting_events(&self) -> bool {
-        self.core.queued > 0 || self.dispatcher.has_news(self.core)
-    }
-
-    pub(super) fn has_any_in_flight(&self) -> bool {
-        self.has_waiting_events()
-            || self.core.services.requests.len() > 0
-            || !self.workers.is_empty()
-    }
-
     pub(super) fn has_cvars(&self, values: &[(String, CvarValue)]) -> bool {
         let is_same = |(value, own): (&CvarValue, &CvarValue)| match (value, own) {
             // Zero has two signs.
@@ -124,7 +113,6 @@ impl<W: 'static> KernelState<'_, W> {
         crate::base::undo::drop_copy(then.data.replace(core.services.data.current()));
         #[cfg(feature = "tables")]
         then.files.clone_from(self.files);
-        then.requests_asked = core.services.requests.asked;
         if let Err(error) = self.copy_the_hosts_parts(world, then) {
             checkpoints.back_to(1);
             return Err(error);
@@ -135,19 +123,10 @@ impl<W: 'static> KernelState<'_, W> {
 
     /// Those that may refuse, since they hold the host's values.
     fn copy_the_hosts_parts(&mut self, world: &W, then: &mut SmallParts) -> Result<(), Error> {
-        crate::base::undo::drop_copy((then.handlers.take(), then.in_flight.take()));
-        if self.core.services.handlers.book.is_in_use() {
-            then.handlers =
-                Some(self.capture_parts(world, Purpose::Snapshot, &[HandlersPart::write])?);
-        }
-        if self.has_any_in_flight() {
-            let parts = [EventsPart::write, RequestsPart::write];
-            then.in_flight = Some(self.capture_parts(world, Purpose::Snapshot, &parts)?);
-        }
-        let captured =
-            (then.handlers.iter().chain(&then.in_flight)).flat_map(|snapshot| &snapshot.sections);
-        then.bytes =
-            size_of::<SmallParts>() + captured.map(|section| section.bytes.0.len()).sum::<usize>();
+        (self.core.services.handlers.copy_to(&mut then.handlers))
+            .and_then(|()| self.copy_in_flight(&mut then.in_flight))
+            .map_err(Error::cannot_store)?;
+        then.bytes = size_of::<SmallParts>() + then.handlers.bytes() + then.in_flight.bytes();
         (then.sections).resize_with(self.schema.sections.len(), SectionCopy::default);
         for (section, copy) in self.schema.sections.iter().zip(&mut then.sections) {
             if section.by_object.is_none() {

@@ -24,7 +24,7 @@ use crate::services::persist::reading::SectionReader;
 use crate::services::persist::{KernelState, name};
 use crate::services::threads::client_ids::StoredLife;
 use crate::services::threads::notice::Roster;
-use crate::services::threads::requests::stored::LoadedRequests;
+use crate::services::threads::requests::stored::{LoadedRequests, Reissue};
 use crate::services::threads::workers::LoadedWorker;
 use crate::tick::dispatch::Dispatcher;
 use crate::tick::dispatch::Waiting;
@@ -119,18 +119,13 @@ impl<W: 'static> StatePart<W> for EventsPart {
             .sections
             .optional(name::RUN, |cursor| cursor.take())?;
         let run = (purpose != Purpose::Journal).then(|| run.unwrap_or_default());
-        if let Some(run) = run {
+        if run.is_some() {
             // Outside a replay, the end of that save or load will not be told again.
             let is_a_start = |event: AnyEvent<'_>| {
                 event.get::<SaveStarted>().is_some()
                     || purpose == Purpose::Save && event.get::<LoadingStarted>().is_some()
             };
             events.retain(|(_, event)| !is_a_start(event.event()));
-            if core.services.outbound.run.has_made(run) {
-                for (envelope, _) in &mut events {
-                    envelope.keep_from_network(core.side);
-                }
-            }
         }
         Ok(Some(Self {
             waiting,
@@ -158,15 +153,23 @@ impl<W: 'static> StatePart<W> for EventsPart {
 
     fn install(self, state: &mut KernelState<'_, W>, target: &mut InstallTarget<'_, W>) {
         let count = self.events.len() as u64;
-        let queue = queue_of(self.events, target.scopes);
-        (state.dispatcher).replace_undelivered(state.core, queue, count, self.waiting);
+        let mut queue = queue_of(self.events, target.scopes);
+        if (self.run).is_some_and(|run| state.core.services.outbound.run.has_made(run)) {
+            state.core.keep_from_network(&mut queue);
+        }
+        (state.dispatcher).replace_undelivered(state.core, &mut queue, count, self.waiting);
         Dispatcher::requeue(state.core, self.received);
     }
 
     fn reset(state: &mut KernelState<'_, W>) {
         let received = state.dispatcher.take_received(state.core);
         state.dispatcher.abandon_queued(state.core);
-        (state.dispatcher).replace_undelivered(state.core, Queue::default(), 0, Waiting::default());
+        (state.dispatcher).replace_undelivered(
+            state.core,
+            &mut Queue::default(),
+            0,
+            Waiting::default(),
+        );
         Dispatcher::requeue(state.core, received);
     }
 
@@ -225,13 +228,21 @@ impl<W: 'static> StatePart<W> for RequestsPart {
         owners.extend(self.requests.scopes());
     }
 
-    fn install(self, state: &mut KernelState<'_, W>, target: &mut InstallTarget<'_, W>) {
-        let reissue = (self.workers).map(|workers| state.workers.install(state.core, workers));
-        (state.core).install_requests(self.requests, target.scopes, reissue.as_ref());
+    fn install(mut self, state: &mut KernelState<'_, W>, target: &mut InstallTarget<'_, W>) {
+        let reissue = self.workers.map(|mut workers| {
+            let mut reissue = Reissue::default();
+            state
+                .workers
+                .install(state.core, &mut workers, &mut reissue);
+            reissue
+        });
+        (state.core).install_requests(&mut self.requests, target.scopes, reissue.as_ref());
     }
 
     fn reset(state: &mut KernelState<'_, W>) {
-        state.workers.install(state.core, Vec::new());
+        state
+            .workers
+            .install(state.core, &mut [], &mut Reissue::default());
         state.core.drop_requests();
     }
 }

@@ -9,6 +9,7 @@ use crate::base::codec::bytes::StateError;
 use crate::base::codec::purpose::Purpose;
 use crate::base::rng::Rng;
 use crate::base::time::Tick;
+use crate::event::stored::ScopeRow;
 use crate::services::persist::capture::Capture;
 use crate::services::persist::reading::SectionReader;
 use crate::services::persist::{KernelState, name};
@@ -23,10 +24,7 @@ const MAX_TICK: Tick = Tick(1 << 62);
 /// The seed, the kernel's stream, and the modules' by name.
 pub(crate) type Streams = (Rng, Rng, Vec<(Arc<str>, Rng)>);
 
-/// Each open scope's path and audience, and whether it is loading.
-pub(in crate::services::persist) struct ScopesPart(
-    pub(in crate::services::persist) Vec<(Arc<str>, String, bool)>,
-);
+pub(in crate::services::persist) struct ScopesPart(pub(in crate::services::persist) Vec<ScopeRow>);
 
 impl<W: 'static> StatePart<W> for ScopesPart {
     const EXTENT: Extent = Extent::Events;
@@ -44,11 +42,7 @@ impl<W: 'static> StatePart<W> for ScopesPart {
     }
 
     fn install(self, state: &mut KernelState<'_, W>, target: &mut InstallTarget<'_, W>) {
-        let scopes = &target.scopes[1..];
-        for (&scope, (.., is_loading)) in scopes.iter().zip(self.0) {
-            state.core.scopes.set_loading(scope, is_loading);
-        }
-        state.core.scopes.reorder(scopes);
+        state.core.scopes.arrange(&target.scopes[1..], &self.0);
     }
 
     fn take_mark(state: &mut KernelState<'_, W>) -> Option<Extent> {

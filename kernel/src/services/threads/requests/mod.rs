@@ -48,6 +48,10 @@ impl Requests {
         RequestId(self.asked)
     }
 
+    fn first_of(&self, ids: Range<RequestId>) -> Option<RequestId> {
+        self.open.range(ids).next().map(|(id, _)| id)
+    }
+
     pub(super) fn ticket(&self, id: RequestId) -> RequestId {
         RequestId(id.0 | (self.epoch + 1) << RequestId::EPOCH_SHIFT)
     }
@@ -85,12 +89,13 @@ impl<W: 'static> Core<W> {
 
     /// Forgets the open requests, whose timers are dealt with apart.
     pub(crate) fn drop_requests(&mut self) {
-        let all = self.services.requests.open.range(RequestId::ALL);
-        for id in Vec::from_iter(all.map(|(id, _)| id)) {
+        let mut ids = RequestId::ALL;
+        while let Some(id) = self.services.requests.first_of(ids.clone()) {
             let open = self.services.requests.open.remove(id);
-            let name = (open.as_ref().and_then(|open| open.request.view()))
-                .map(|request| request.declaration().name().to_owned());
-            self.discard(|| Culprit::event(&name.unwrap_or_default()), open);
+            let request = open.as_ref().and_then(|open| open.request.view());
+            let name = request.map_or("", |request| request.content().kind().name());
+            self.discard(|| Culprit::event(name), open);
+            ids.start = id.next();
         }
         let epochs = (1 << (u64::BITS - RequestId::EPOCH_SHIFT)) - 1;
         self.services.requests.epoch = (self.services.requests.epoch + 1) % epochs;

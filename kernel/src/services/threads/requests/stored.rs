@@ -1,33 +1,35 @@
-//! Open requests as saves and journals hold them.
-
-use std::collections::{BTreeMap, HashSet};
+//! Open requests as saves, journals and checkpoints hold them.
 
 use super::{MAX_REQUESTS, Open, Requests};
 use crate::base::codec::Layouts;
 use crate::base::codec::bytes::{Cursor, StateError, put};
 use crate::base::ids::{RequestId, ScopeId, Worker, WorkerId};
-use crate::event::catalogue::{Catalogue, Decoded};
+use crate::event::catalogue::Catalogue;
 use crate::event::envelope::{Envelope, Role};
 use crate::event::request::RequestError;
-use crate::event::stored::{EventReader, EventWriter, ReadingAids, StoredEnvelope};
+use crate::event::stored::{EventReader, EventWriter, ReadingAids};
 use crate::tick::core::Core;
-use crate::tick::timers::TimerId;
 
+#[derive(Default)]
 pub(crate) struct LoadedRequests {
-    asked: u64,
-    open: Vec<(RequestId, Worker, TimerId, StoredEnvelope, Decoded)>,
+    pub(crate) asked: u64,
+    /// One from a file has the place of its scope in the stored table, in place of the scope.
+    open: Vec<(RequestId, Option<u32>, Open)>,
 }
 
 /// What the workers' section says about requests.
 #[derive(Default)]
 pub(crate) struct Reissue {
     /// From the stored ids to this kernel's.
-    pub(crate) workers: BTreeMap<WorkerId, WorkerId>,
-    /// The requests that results in flight answer.
-    pub(crate) answered: HashSet<RequestId>,
+    pub(crate) workers: Vec<(WorkerId, WorkerId)>,
+    /// The requests that results in flight answer, in order.
+    pub(crate) answered: Vec<RequestId>,
 }
 
 impl Requests {
+    pub(crate) fn copy_to(&self, copy: &mut LoadedRequests) -> Result<(), StateError> {
+        copy.fill(self.asked, self.open.range(RequestId::ALL))
+    }
     pub(crate) fn write(
         &self,
         writer: &mut EventWriter<'_>,
@@ -70,9 +72,20 @@ impl LoadedRequests {
         for _ in 0..len {
             let (id, worker, timeout, head) = cursor.take()?;
             let request = reader.read(head, cursor, catalogue, aids)?;
-            open.extend(
-                request.map(|(envelope, request)| (id, worker, timeout, envelope, request)),
-            );
+            open.extend(request.and_then(|(envelope, request)| {
+                let parts = request.event().declaration().request_parts()?;
+                let (scope, request) = (ScopeId::ROOT, (parts.revive)(request)?);
+                Some((
+                    id,
+                    envelope.scope,
+                    Open {
+                        scope,
+                        worker,
+                        timeout,
+                        request,
+                    },
+                ))
+            }));
         }
         let ids = open.iter().map(|request| request.0);
         match (ids.chain([RequestId(asked)])).is_sorted_by(|id, next| id < next) {
@@ -82,9 +95,45 @@ impl LoadedRequests {
     }
 
     pub(crate) fn scopes(&self) -> impl Iterator<Item = u32> {
-        self.open
-            .iter()
-            .filter_map(|(.., envelope, _)| envelope.scope)
+        self.open.iter().filter_map(|&(_, place, _)| place)
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.open.is_empty()
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        size_of_val(&self.open[..])
+    }
+
+    /// For a checkpoint's.
+    pub(crate) fn copy_to(&self, copy: &mut Self) -> Result<(), StateError> {
+        copy.fill(
+            self.asked,
+            self.open.iter().map(|(id, _, open)| (*id, open)),
+        )
+    }
+
+    fn fill<'a>(
+        &mut self,
+        asked: u64,
+        all: impl Iterator<Item = (RequestId, &'a Open)>,
+    ) -> Result<(), StateError> {
+        self.asked = asked;
+        // A request is cloned and dropped by the host's code.
+        StateError::catch(|| {
+            self.open.clear();
+            for (id, open) in all {
+                let request = open.request.copy();
+                self.open.push((id, None, Open { request, ..*open }));
+            }
+            Ok(())
+        })
+    }
+
+    pub(crate) fn rename_scope(&mut self, old: ScopeId, new: ScopeId) {
+        (self.open.iter_mut().filter(|(.., open)| open.scope == old))
+            .for_each(|(.., open)| open.scope = new);
     }
 }
 
@@ -92,45 +141,31 @@ impl<W: 'static> Core<W> {
     /// A replay reissues nothing, since the journal has the answers.
     pub(crate) fn install_requests(
         &mut self,
-        loaded: LoadedRequests,
+        loaded: &mut LoadedRequests,
         scopes: &[ScopeId],
         reissue: Option<&Reissue>,
     ) {
         self.drop_requests();
         self.scopes.forget_requests();
         self.services.requests.asked = loaded.asked;
-        for (id, stored, timeout, envelope, request) in loaded.open {
-            let Some(request) = request
-                .event()
-                .declaration()
-                .request_parts()
-                .and_then(|parts| (parts.revive)(request))
-            else {
-                continue;
-            };
-            let scope = envelope.resolved(scopes).scope.unwrap_or(ScopeId::ROOT);
-            let worker = match (stored, reissue) {
-                (_, None) => Some(stored),
-                (Worker::Job(stored), Some(reissue)) => {
-                    reissue.workers.get(&stored).map(|&id| id.into())
-                }
+        for (id, place, mut open) in loaded.open.drain(..) {
+            if let Some(place) = place {
+                open.scope = (scopes.get(place as usize).copied()).unwrap_or(ScopeId::NONE);
+            }
+            let worker = match (open.worker, reissue) {
+                (stored, None) => Some(stored),
+                (Worker::Job(stored), Some(reissue)) => (reissue.workers.iter())
+                    .find_map(|&(old, id)| (old == stored).then_some(id.into())),
                 (Worker::Kernel(_), Some(_)) => None,
             };
             if let Some((Worker::Job(worker), reissue)) = worker.zip(reissue)
-                && !reissue.answered.contains(&id)
+                && reissue.answered.binary_search(&id).is_err()
                 && let Some(Some(mail)) = self.services.mailboxes.get_mut(worker.0)
             {
-                request.ask_again(id, self.services.requests.ticket(id), mail);
+                (open.request).ask_again(id, self.services.requests.ticket(id), mail);
             }
-            self.open_request(
-                id,
-                Open {
-                    scope,
-                    worker: worker.unwrap_or(stored),
-                    timeout,
-                    request,
-                },
-            );
+            open.worker = worker.unwrap_or(open.worker);
+            self.open_request(id, open);
             if worker.is_none() {
                 self.fail_request(id, RequestError::Cancelled);
             }

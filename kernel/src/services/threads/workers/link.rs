@@ -42,7 +42,9 @@ pub(super) struct JobEnding {
 pub(super) struct WorkerLink {
     pub(super) consumer: Consumer,
     /// A result that was taken in early to be saved, or that was loaded.
-    pub(super) kept: Option<(JobEnding, Queue)>,
+    pub(super) kept: Option<JobEnding>,
+    /// Its events.
+    pub(super) kept_events: Queue,
     pub(super) baton: Arc<Baton>,
     /// Leads nowhere if the worker has a thread of its own.
     pub(super) runner: Weak<SharedRunner>,
@@ -67,23 +69,22 @@ impl WorkerLink {
         self.views_index == views_index && self.state == JobState::Idle
     }
 
-    /// Takes the result of a job that has ended.
-    fn take_result(&mut self) -> Queue {
-        let mut events = Queue::default();
-        events.push_unlimited(&mut self.consumer.reader().front(usize::MAX));
+    /// Makes the result of a job that has ended the kept events.
+    fn take_result(&mut self) {
+        self.kept_events.clear();
+        (self.kept_events).push_unlimited(&mut self.consumer.reader().front(usize::MAX));
         self.consumer.release();
         if let Some(result) = &mut self.mail_sender.large_result {
-            events.push_unlimited(result);
+            self.kept_events.push_unlimited(result);
         }
-        events
     }
 
     /// Takes in a result that is done, to land it later.
     pub(super) fn keep_result<W>(&mut self, core: &mut Core<W>) {
         if let (JobState::Requested(_), Some(Progress::Done(stamp))) = (self.state, self.progress())
         {
-            let outcome = self.conclude(core, stamp);
-            self.kept = Some((outcome, self.take_result()));
+            self.kept = Some(self.conclude(core, stamp));
+            self.take_result();
         }
     }
 
@@ -97,10 +98,11 @@ impl WorkerLink {
             dispatcher.notice(cx, Notice::Started(self.worker(), self.meter.name.clone()));
         }
         let mut events = 0;
-        if let Some((outcome, mut kept)) = self.kept.take() {
-            events = self.finish(cx, dispatcher, outcome, |_, cx, dispatcher| {
-                dispatcher.deliver(cx, &mut kept.reader())
+        if let Some(outcome) = self.kept.take() {
+            events = self.finish(cx, dispatcher, outcome, |link, cx, dispatcher| {
+                dispatcher.deliver(cx, &mut link.kept_events.reader())
             });
+            self.kept_events.clear();
         }
         let (JobState::Requested(requested) | JobState::Outdated(requested), Some(progress)) =
             (self.state, self.progress())
@@ -126,7 +128,8 @@ impl WorkerLink {
                 if !is_outdated {
                     return self.finish(cx, dispatcher, outcome, Self::deliver);
                 }
-                drop(self.take_result());
+                self.take_result();
+                self.kept_events.clear();
                 if outcome.exits {
                     self.exit(cx, dispatcher);
                 }

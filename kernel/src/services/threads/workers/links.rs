@@ -71,6 +71,7 @@ impl Workers {
         self.links.push(WorkerLink {
             consumer,
             kept: None,
+            kept_events: Default::default(),
             baton,
             runner: task.runner(),
             views_index: views.index,
@@ -162,6 +163,11 @@ impl Workers {
     #[inline]
     pub(crate) fn is_empty(&self) -> bool {
         self.links.is_empty()
+    }
+
+    /// Whether a result has been taken in early, and so is in no lane.
+    pub(crate) fn has_kept_results(&self) -> bool {
+        self.links.iter().any(|link| link.kept.is_some())
     }
 
     /// Whether `request` would start any.

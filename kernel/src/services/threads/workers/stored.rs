@@ -1,29 +1,28 @@
-//! What is on its way to and from the workers, as saves hold it.
+//! What is on its way to and from the workers, as saves and checkpoints hold it.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::link::{JobEnding, JobState};
+use super::link::{JobEnding, JobState, WorkerLink};
 use super::{Mailbox, Workers};
 use crate::base::codec::Layouts;
 use crate::base::codec::bytes::{Cursor, StateError, put};
 use crate::base::ids::{Worker, WorkerId};
 use crate::base::time::Tick;
-use crate::erased::Queue;
+use crate::erased::{Queue, Records, WORD_BYTES};
 use crate::event::Event;
 use crate::event::catalogue::{AnyEvent, Catalogue, Declaration, Decoded};
+use crate::event::copies::copy_events;
 use crate::event::envelope::{Envelope, Role};
-use crate::event::stored::{
-    END_OF_LIST, EventReader, EventWriter, ReadingAids, StoredEnvelope, queue_of,
-};
+use crate::event::stored::{END_OF_LIST, EventReader, EventWriter, ReadingAids, queue_of};
 use crate::services::threads::notice::Roster;
 use crate::services::threads::requests::stored::Reissue;
 use crate::tick::core::Core;
 
 /// The events of its result follow, and then its mail.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 struct StoredWorker {
     name: Arc<str>,
     is_announced: bool,
@@ -31,12 +30,55 @@ struct StoredWorker {
     outcome: Option<JobEnding>,
 }
 
+impl StoredWorker {
+    fn of(index: usize, name: &Arc<str>, link: Option<&WorkerLink>, roster: &Roster) -> Self {
+        Self {
+            name: name.clone(),
+            is_announced: link.is_none_or(|link| link.is_announced),
+            view_tick: roster.view_ticks.get(index).copied().unwrap_or_default(),
+            outcome: link.and_then(|link| link.kept.clone()),
+        }
+    }
+}
+
+#[derive(Default)]
 pub(crate) struct LoadedWorker {
     stored: StoredWorker,
-    /// The id that it had, and the one that it has.
-    ids: (WorkerId, WorkerId),
-    result: Vec<(StoredEnvelope, Decoded)>,
-    mail: Vec<(StoredEnvelope, Decoded)>,
+    /// That of the id which it had. Its name tells which it has.
+    index: usize,
+    result: Queue,
+    mail: Queue,
+}
+
+impl LoadedWorker {
+    pub(crate) fn bytes(&self) -> usize {
+        size_of::<Self>() + (self.result.words() + self.mail.words()) * WORD_BYTES
+    }
+
+    pub(crate) fn copy_to(
+        &mut self,
+        copy: &mut Self,
+        raw_types: &[Declaration],
+    ) -> Result<(), StateError> {
+        copy.stored.clone_from(&self.stored);
+        copy.index = self.index;
+        copy.fill([Some(&mut self.result), Some(&mut self.mail)], raw_types)
+    }
+
+    /// With copies of a result's events and of the mail.
+    fn fill(
+        &mut self,
+        queues: [Option<&mut Queue>; 2],
+        raw_types: &[Declaration],
+    ) -> Result<(), StateError> {
+        for (from, to) in queues.into_iter().zip([&mut self.result, &mut self.mail]) {
+            to.clear();
+            if let Some(from) = from {
+                copy_events(from, raw_types, to, |envelope, _| is_stored(envelope))?;
+            }
+        }
+        Ok(())
+    }
 }
 
 /// Questions are asked again from the open requests.
@@ -79,20 +121,11 @@ impl Workers {
         let mut links = self.links.iter_mut().peekable();
         for (index, (name, mail)) in self.names.iter().zip(mailboxes).enumerate() {
             let link = links.next_if(|link| link.meter.id.0 == index);
-            let is_announced = link.as_ref().is_none_or(|link| link.is_announced);
-            let (outcome, result) = link
-                .and_then(|link| link.kept.as_mut())
-                .map(|(outcome, result)| (outcome.clone(), result))
-                .unzip();
             put(
-                &StoredWorker {
-                    name: name.clone(),
-                    is_announced,
-                    view_tick: roster.view_ticks.get(index).copied().unwrap_or_default(),
-                    outcome,
-                },
+                &StoredWorker::of(index, name, link.as_deref(), roster),
                 bytes,
             )?;
+            let result = link.map(|link| &mut link.kept_events);
             for (queue, is_mail) in [(result, false), (mail.as_mut(), true)] {
                 writer.is_strict = is_mail;
                 queue.map_or(Ok(()), |queue| {
@@ -108,6 +141,49 @@ impl Workers {
             true => Ok(()),
             false => put(&decoded, bytes),
         }
+    }
+
+    /// Those that have exited have nothing to copy.
+    pub(crate) fn copy_to<W>(
+        &mut self,
+        copies: &mut Vec<LoadedWorker>,
+        core: &mut Core<W>,
+        raw_types: &[Declaration],
+    ) -> Result<(), StateError> {
+        copies.resize_with(self.links.len(), LoadedWorker::default);
+        for (link, copy) in self.links.iter_mut().zip(copies) {
+            copy.index = link.meter.id.0;
+            copy.stored = StoredWorker::of(
+                copy.index,
+                &link.meter.name,
+                Some(link),
+                &core.services.roster,
+            );
+            let mail = core.services.mailboxes[copy.index].as_mut();
+            copy.fill([Some(&mut link.kept_events), mail], raw_types)?;
+        }
+        Ok(())
+    }
+
+    fn place_by_name(&self, name: &str) -> Option<usize> {
+        (self.links.iter()).position(|link| *link.meter.name == *name)
+    }
+
+    /// Refuses if events would be lost, since their worker has gone.
+    pub(crate) fn check(
+        &self,
+        loaded: &[LoadedWorker],
+        obsolete: &BTreeSet<String>,
+    ) -> Result<(), StateError> {
+        let is_missed = |worker: &&LoadedWorker| {
+            !(worker.result.is_empty() && worker.mail.is_empty())
+                && self.place_by_name(&worker.stored.name).is_none()
+                && !obsolete.contains(&*worker.stored.name)
+        };
+        loaded.iter().find(is_missed).map_or(Ok(()), |worker| {
+            Err(StateError::from("it has events in flight, and is not here")
+                .of("worker", &worker.stored.name))
+        })
     }
 
     pub(crate) fn read(
@@ -135,32 +211,29 @@ impl Workers {
                     false => (envelope, event),
                 })
             }));
-            let link = (self.links.iter()).find(|link| link.meter.name == stored.name);
-            match link {
-                Some(link) => loaded.push(LoadedWorker {
-                    stored,
-                    ids: (WorkerId(index), link.meter.id),
-                    result,
-                    mail,
-                }),
-                None if result.is_empty() && mail.is_empty()
-                    || aids.obsolete.contains(&*stored.name) => {}
-                None => {
-                    return Err(StateError::from("it has events in flight, and is not here")
-                        .of("worker", &stored.name));
-                }
-            }
+            loaded.push(LoadedWorker {
+                stored,
+                index,
+                result: queue_of(result, &[]),
+                mail: queue_of(mail, &[]),
+            });
         }
-        Ok(loaded)
+        self.check(&loaded, aids.obsolete).map(|()| loaded)
     }
 
     /// Drops all that is on its way to and from any worker, and puts this in its place.
-    pub(crate) fn install<W>(&mut self, core: &mut Core<W>, loaded: Vec<LoadedWorker>) -> Reissue {
+    pub(crate) fn install<W>(
+        &mut self,
+        core: &mut Core<W>,
+        loaded: &mut [LoadedWorker],
+        reissue: &mut Reissue,
+    ) {
         for link in &mut self.links {
             if let JobState::Requested(stamp) = link.state {
                 link.state = JobState::Outdated(stamp);
             }
             link.kept = None;
+            link.kept_events.clear();
             link.mail_sender.start_over();
         }
         core.services
@@ -169,49 +242,38 @@ impl Workers {
             .flatten()
             .for_each(Queue::clear);
         // A replay may have left another kernel's workers here.
-        let bridges = core
-            .services
-            .roster
-            .present
-            .iter()
-            .filter(|worker| matches!(worker, Worker::Kernel(_)));
-        core.services.roster = Roster {
-            present: bridges.copied().collect(),
-            ..Roster::default()
-        };
+        let roster = &mut core.services.roster;
+        (roster.present).retain(|worker| matches!(worker, Worker::Kernel(_)));
+        roster.names.clear();
+        roster.view_ticks.clear();
         for (id, name) in (0..).map(WorkerId).zip(&self.names) {
-            core.services.roster.add_job(id, name.clone());
-            core.services
-                .roster
-                .present
-                .pop_if(|_| self.place_of(id).is_none());
+            roster.add_job(id, name.clone());
+            roster.present.pop_if(|_| self.place_of(id).is_none());
         }
-        let mut reissue = Reissue::default();
-        for LoadedWorker {
-            stored,
-            ids: (old, id),
-            result,
-            mail,
-        } in loaded
-        {
-            let Some(place) = self.place_of(id) else {
+        reissue.workers.clear();
+        reissue.answered.clear();
+        for worker in loaded {
+            let Some(place) = self.place_by_name(&worker.stored.name) else {
                 continue;
             };
-            reissue.workers.insert(old, id);
-            reissue.answered.extend(result.iter().filter_map(
-                |(envelope, _)| match envelope.role {
-                    Role::Answers(request) => Some(request),
-                    _ => None,
-                },
-            ));
             let link = &mut self.links[place];
-            link.is_announced = stored.is_announced;
-            link.kept = stored
-                .outcome
-                .map(|outcome| (outcome, queue_of(result, &[])));
-            core.services.mailboxes[id.0] = Some(queue_of(mail, &[]));
-            core.services.roster.view_ticks[id.0] = stored.view_tick;
+            let id = link.meter.id;
+            reissue.workers.push((WorkerId(worker.index), id));
+            worker.result.reader().look_ahead(|envelope, _| {
+                if let Role::Answers(request) = envelope.role {
+                    reissue.answered.push(request);
+                }
+                true
+            });
+            link.is_announced = worker.stored.is_announced;
+            link.kept = worker.stored.outcome.take();
+            if link.kept.is_some() {
+                link.kept_events.push_unlimited(&mut worker.result);
+            }
+            (core.services.mailboxes[id.0].get_or_insert_default())
+                .push_unlimited(&mut worker.mail);
+            roster.view_ticks[id.0] = worker.stored.view_tick;
         }
-        reissue
+        reissue.answered.sort_unstable();
     }
 }
