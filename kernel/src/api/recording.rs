@@ -61,7 +61,7 @@ impl<W: 'static> Kernel<W> {
     }
 
     /// Ends the journal with a hash of the state, and **blocks** until all of it is on the disk.
-    /// [`shutdown`](Self::shutdown) does this first, and reports a failure as a fault.
+    /// [`shutdown`](Self::shutdown) does this once it has delivered what the lanes hold, and reports a failure as a fault.
     ///
     /// # Errors
     /// [`Error::Recording`], if it has failed now or earlier, or there was none.

@@ -43,9 +43,10 @@ impl<W: 'static> Kernel<W> {
 
     /// Ends the kernel without losing what it has accepted. No time passes.
     ///
-    /// 1. Ends any recording, waits for lockstep results and saves, and closes all lanes. Unfinished free-running
+    /// 1. Waits for lockstep results and saves, and closes all lanes. Unfinished free-running
     ///    jobs are abandoned. A push that overlaps the closing is either delivered or refused.
-    /// 2. Delivers [`ShuttingDown`], what was published, and what the lanes hold.
+    /// 2. Delivers [`ShuttingDown`], what was published, and what the lanes hold. Any recording takes that in, with one more
+    ///    step if events were waiting, and then ends.
     /// 3. Cancels the open requests, ends all scopes and timers, and delivers [`ShutDown`].
     /// 4. Hands all that was sent to the outbox and the bridges. What waits for a worker is dropped.
     /// 5. Writes the handlers' [report](crate::HandlerSettings::report_at_shutdown), if asked to.
@@ -54,17 +55,17 @@ impl<W: 'static> Kernel<W> {
     /// A halted kernel delivers nothing. For a last save, call [`close_lanes`](Self::close_lanes) first: it is a
     /// fault if a lane holds events that a save since the last step lacks.
     pub fn shutdown(mut self, world: &mut W) -> StepReport {
-        if self.is_recording()
-            && let Err(error) = self.stop_recording(world)
-        {
-            self.core.report(Culprit::Journal, error.to_string());
-        }
         self.workers.wait_for_lockstep();
         self.workers.abandon_unfinished();
         self.state().finish_saves();
         self.lanes.shut_down();
         self.report_unsaved_lanes();
+        if self.dispatcher.is_heard::<ShuttingDown>() && !self.core.halted {
+            self.state().take_host_writes(world, false);
+            self.state().before_lending(world);
+        }
         (self.dispatcher).tell(&mut Context::new(world, &mut self.core), || ShuttingDown);
+        let recorded = self.finish_recording(world);
         self.deliver_events(world, None, &mut Stopwatch::default());
 
         let (cx, dispatcher) = (
@@ -107,6 +108,32 @@ impl<W: 'static> Kernel<W> {
         self.state().report_failed_saves(true);
         let mut report = StepReport::default();
         self.finish(world, &mut report);
+        report.counts += recorded.counts;
+        report.faults.splice(..0, recorded.faults);
+        report.replies.splice(..0, recorded.replies);
+        report
+    }
+
+    /// Delivers what waits in a step that the journal holds, and returns the report of that.
+    fn finish_recording(&mut self, world: &mut W) -> StepReport {
+        let mut report = StepReport::default();
+        if !self.is_recording() {
+            return report;
+        }
+        let has_any = self.core.queued > 0
+            || self.dispatcher.has_news(&self.core)
+            || self.workers.has_kept_results()
+            || self.stats().lanes.iter().any(|lane| lane.depth_bytes > 0);
+        if has_any && !self.core.halted {
+            // It is too late for `Ready`.
+            self.core.has_begun = true;
+            report = self.step_by(world, Passage::Delivery, None);
+        }
+        if self.is_recording()
+            && let Err(error) = self.stop_recording(world)
+        {
+            self.core.report(Culprit::Journal, error.to_string());
+        }
         report
     }
 

@@ -1,7 +1,9 @@
 //! The kernel's own events.
 
 use tickwright::events::*;
-use tickwright::{Expiry, FaultPolicy, Kernel, Receiver, Tick, Ticks, Topics};
+use tickwright::{
+    Expiry, FaultPolicy, JournalConfig, Kernel, Receiver, Replay, Tick, Ticks, Topics,
+};
 
 use crate::support::*;
 
@@ -46,6 +48,31 @@ fn ready_comes_once_and_first_and_shutting_down_brackets_what_is_left() {
         "map host.shutting_down host.quit_requested cleaned host.shut_down"
     );
     assert_eq!(outbox.drain(|_, _| {}), 1);
+}
+
+#[test]
+fn what_a_shutdown_delivers_is_in_the_journal() {
+    let set_up = |builder| {
+        let mut kernel = saving::<Words>(builder);
+        kernel.on(echo("heard"));
+        kernel.on(say::<_, ShuttingDown>("closing"));
+        kernel
+    };
+    let (mut kernel, mut world) = (set_up(Kernel::builder()), Words::new());
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("a.journal");
+    let config = JournalConfig::default().never_an_input::<ShuttingDown>();
+    kernel.record(&world, &path, config).unwrap();
+    step(&mut kernel, &mut world);
+    kernel.publish(line("published")).unwrap();
+    kernel.lane("late").unwrap().push(line("pushed")).unwrap();
+    let report = kernel.shutdown(&mut world);
+    assert_eq!((report.faults, report.counts.events), (vec![], 3));
+    assert_eq!(world, ["closing", "heard:published", "heard:pushed"]);
+
+    let (mut replay, mut replayed) = (Replay::open(&path).unwrap(), Words::new());
+    let report = replay.run(&mut set_up(replay.builder()), &mut replayed);
+    assert_eq!((report.unwrap().steps_unchecked, replayed), (0, world));
 }
 
 #[test]
