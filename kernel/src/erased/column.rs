@@ -65,16 +65,6 @@ impl Column {
         }
     }
 
-    /// It is empty if the column is of another type.
-    #[inline(always)]
-    pub(crate) fn as_mut_slice<E: Event>(&mut self) -> &mut [E] {
-        match self.holds::<E>() {
-            // SAFETY: so many living `E`s lie there.
-            true => unsafe { slice::from_raw_parts_mut(self.start.cast(), self.len) },
-            false => &mut [],
-        }
-    }
-
     #[inline(always)]
     pub(crate) fn iter(&self) -> impl Iterator<Item = Content<'_>> {
         // SAFETY: each is alive and aligned, and borrowed with `self`.
@@ -131,7 +121,7 @@ impl Column {
     /// `column_of` picks from `columns`, until it picks none. Returns how many. `fetch` gets each one's target, or a null
     /// handle.
     #[inline(always)]
-    pub(crate) fn gather<C: ?Sized>(
+    pub(crate) fn gather<C>(
         reader: &mut Reader<'_>,
         limit: u64,
         fetch: impl Fn(ObjectId),
@@ -189,14 +179,42 @@ impl Column {
         Some(unsafe { Held::new(self.place(self.len)) })
     }
 
-    /// Removes the events from `first` on. If they own anything, `dispose` gets each, in order.
+    /// Removes all events. If they own anything, `dispose` gets each, in order.
     #[inline]
-    pub(crate) fn truncate(&mut self, first: usize, mut dispose: impl FnMut(&mut Held<'_>)) {
-        let len = self.len;
-        self.len = first.min(len);
+    pub(crate) fn clear(&mut self, mut dispose: impl FnMut(&mut Held<'_>)) {
+        let len = mem::take(&mut self.len);
         if self.kind.owns_data() {
             // SAFETY: the column no longer counts these events, and each is given up once.
-            (first..len).for_each(|index| dispose(&mut unsafe { Held::new(self.place(index)) }));
+            (0..len).for_each(|index| dispose(&mut unsafe { Held::new(self.place(index)) }));
+        }
+    }
+
+    /// Gives `dispose` each event that `is_removed`, and closes the gaps. If either panics, the later events are forgotten.
+    #[inline(always)]
+    pub(crate) fn remove_where<C>(
+        &mut self,
+        shared: &mut C,
+        is_removed: impl Fn(&C, Content<'_>) -> bool,
+        dispose: impl Fn(&mut C, &mut Held<'_>),
+    ) {
+        let (len, mut start) = (mem::take(&mut self.len), 0);
+        while start < len {
+            // SAFETY: the events from `start` on are alive, and the column does not count them. Those before `end` move to
+            // the first places that it does not count, and the one at `end` is given up.
+            unsafe {
+                let end =
+                    (start..len).find(|&index| is_removed(shared, self.place(index).content()));
+                let kept = end.unwrap_or(len) - start;
+                if start > self.len {
+                    let (from, to) = (self.place(start), self.place(self.len));
+                    ptr::copy(from.event, to.event, kept * from.size_bytes());
+                }
+                self.len += kept;
+                if let Some(end) = end {
+                    dispose(shared, &mut Held::new(self.place(end)));
+                }
+                start += kept + 1;
+            }
         }
     }
 
@@ -270,7 +288,7 @@ impl Column {
 impl Drop for Column {
     fn drop(&mut self) {
         // One by one, since a second panic in one drop would abort. Each has been printed.
-        self.truncate(0, |event| {
+        self.clear(|event| {
             let _ = contain(|| event.clear());
         });
         let layout = self.layout(self.capacity);

@@ -149,13 +149,6 @@ impl<'a> EventRef<'a> {
         // SAFETY: it is a reference to an `E`.
         (self.kind.is::<E>()).then(|| unsafe { &*self.event.cast() })
     }
-
-    /// Its target, if its type says where that lies.
-    #[inline(always)]
-    pub(crate) fn shown_target(self) -> Option<ObjectId> {
-        // SAFETY: it refers to an event of that kind.
-        (self.kind.shows_target()).then(|| unsafe { self.kind.shown_target(self.event) })
-    }
 }
 
 /// One event of a type that was registered at run time.
@@ -215,6 +208,14 @@ impl<'a> Content<'a> {
     #[inline(always)]
     pub(crate) fn typed(self) -> Option<EventRef<'a>> {
         (self.0.raw.is_none()).then(|| EventRef::at(self.0.kind, self.0.event))
+    }
+
+    /// Its target, if its type says where that lies.
+    #[inline(always)]
+    pub(crate) fn shown_target(self) -> Option<ObjectId> {
+        let Place { kind, event, .. } = self.0;
+        // SAFETY: it refers to an event of that kind, and the raw kind shows no target.
+        (kind.shows_target()).then(|| unsafe { kind.shown_target(event) })
     }
 
     #[inline(always)]
@@ -328,13 +329,14 @@ impl<'a> Held<'a> {
 
     /// Lends `work` another handle to the event. If `work` is not inlined, this one can still stay in registers.
     #[inline(always)]
-    pub(crate) fn reborrow(&mut self, work: impl FnOnce(&mut Held<'_>)) {
+    pub(crate) fn reborrow<R>(&mut self, work: impl FnOnce(&mut Held<'_>) -> R) -> R {
         let mut lent = Held {
             is_there: mem::take(&mut self.is_there),
             ..*self
         };
-        work(&mut lent);
+        let outcome = work(&mut lent);
         self.is_there = mem::take(&mut lent.is_there);
+        outcome
     }
 
     /// Makes the event the caller's.

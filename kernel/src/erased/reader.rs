@@ -155,17 +155,17 @@ impl<'a> Reader<'a> {
     }
 
     /// Lends `work` the leading events as a run, `limit` at most, if they need no dropping and have no envelope.
-    /// What it leaves stays in the reader.
+    /// What it leaves stays in the reader. Returns what `work` does, or zero.
     ///
     /// This compares headers, not types. One type's `Kind` may stand at several addresses, so a run can end early.
     #[inline]
-    pub(crate) fn lend_run(&mut self, limit: usize, work: impl FnOnce(&mut Run<'_>)) {
+    pub(crate) fn lend_run(&mut self, limit: u64, work: impl FnOnce(&mut Run<'_>) -> u64) -> u64 {
         let Some(kind) = self.peek_bare().filter(|kind| !kind.owns_data()) else {
-            return;
+            return 0;
         };
         let (first, stride, start) = (self.span.record(), kind.record_words(), self.span.position);
         let reach = (self.end - start).min(self.span.words_to_wrap()) as usize;
-        let (reach, mut words) = (reach.min(limit.saturating_mul(stride)), 0);
+        let (reach, mut words) = (reach.min((limit as usize).saturating_mul(stride)), 0);
         // SAFETY: only records of this length have been passed, so one starts here, before `end` and the wrap.
         while words < reach && unsafe { header_of(first.add(words)) } == Header::bare(kind) {
             prefetch(first.wrapping_add(words + PREFETCH_WORDS));
@@ -174,8 +174,9 @@ impl<'a> Reader<'a> {
         self.pass(words);
         // SAFETY: so many such records have been passed, which made their events ours.
         let mut run = unsafe { Run::new(kind, first.wrapping_add(1), stride, words / stride) };
-        work(&mut run);
+        let outcome = work(&mut run);
         self.move_to(start + (words - run.extent_words()) as u64);
+        outcome
     }
 
     /// Shows the events in order until `look` returns false, and takes none.
@@ -399,6 +400,7 @@ unsafe fn open_record<R>(
     }
 
     let _receiver = record
+        .header
         .has_receiver()
         .then(|| OwnReceiver(record.envelope().cast()));
     let mut envelope = Envelope::NONE;

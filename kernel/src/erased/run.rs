@@ -6,7 +6,7 @@ use std::{ptr, slice};
 
 use super::held::Place;
 use super::reader::PREFETCH_WORDS;
-use super::{Content, Held, Kind, Letter, One, Records, Span, WORD_BYTES, Word, lend_aligned};
+use super::{Content, Held, Kind, Letter, One, Records, Span, WORD_BYTES, Word};
 use crate::base::object_id::ObjectId;
 use crate::base::platform::{prefetch, prefetch_for_writing};
 use crate::event::Event;
@@ -74,13 +74,13 @@ impl<'a> Run<'a> {
         (self.pass()).map(|event| unsafe { Held::new(Place::typed(self.kind, event)) })
     }
 
-    /// Takes events while `each` wants more, if they are of type `E`. With each comes the target of the one that is
+    /// Hands over the events' addresses while `each` wants more, if they are of type `E`. With each comes the target of the one that is
     /// `ahead` places later, if there is such an event and the type shows it.
     #[inline(always)]
     pub(crate) fn take_while<E: Event>(
         &mut self,
         ahead: usize,
-        mut each: impl FnMut(&E, Option<ObjectId>) -> bool,
+        mut each: impl FnMut(*mut u8, Option<ObjectId>) -> bool,
     ) {
         // A copy that the compiler can keep in registers. If `each` unwinds, the rest is forgotten.
         let mut rest = Self {
@@ -91,8 +91,7 @@ impl<'a> Run<'a> {
         if self.kind.is::<E>() {
             std::mem::swap(&mut rest.len, &mut self.len);
             while let (later, Some(event)) = (rest.shown_target(ahead), rest.pass())
-                // SAFETY: it is an `E`, and has just been passed.
-                && unsafe { lend_aligned(event, |event| each(event, later)) }
+                && each(event, later)
             {}
             self.next = rest.next;
             self.len = rest.len;

@@ -1,12 +1,13 @@
 //! Looking at records before their turn.
 
 use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
 
 use super::header::{Form, Header};
 use super::held::Place;
 use super::letter::raw_words;
 use super::reader::PREFETCH_WORDS;
-use super::{Kind, RawShape, Span, Word};
+use super::{Held, Kind, RawShape, Span, Word};
 use crate::base::ids::ScopeId;
 use crate::base::object_id::ObjectId;
 use crate::base::platform::prefetch;
@@ -89,7 +90,7 @@ pub(crate) struct Sighting<'a> {
     records: PhantomData<&'a Word>,
 }
 
-impl Sighting<'_> {
+impl<'a> Sighting<'a> {
     /// # Safety
     /// `record` is the start of a record that stays in place, and belongs to this thread.
     #[inline(always)]
@@ -143,9 +144,12 @@ impl Sighting<'_> {
             .find(|&form| self.header.is_of(form))
     }
 
+    /// # Safety
+    /// The event has not been taken, nobody else uses it meanwhile, and the caller only looks at it.
     #[inline(always)]
-    pub(crate) fn has_receiver(self) -> bool {
-        self.header.has_receiver()
+    pub(crate) unsafe fn event(self) -> ManuallyDrop<Held<'a>> {
+        // SAFETY: the handle is neither dropped nor taken from, so the record keeps its event.
+        ManuallyDrop::new(unsafe { Held::new(self.place()) })
     }
 
     #[inline(always)]

@@ -38,7 +38,8 @@ impl<E> Anatomy<E> {
         }
     }
 
-    pub(crate) const fn may_have_target(&self) -> bool {
+    /// Also where only the event's own code can tell.
+    pub const fn may_have_target(&self) -> bool {
         !matches!(self.0, Target::None)
     }
 

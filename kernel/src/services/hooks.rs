@@ -128,26 +128,16 @@ impl<W> Hooks<W> for Core<W> {
     }
 
     #[inline]
-    fn forward(
-        &mut self,
-        held: &mut Held<'_>,
-        receiver: Option<&Receiver>,
-        crosses: bool,
-        may_move: bool,
-    ) {
+    fn forward(&mut self, held: &mut Held<'_>, receiver: Option<&Receiver>, may_move: bool) {
         if receiver.is_some()
             && let Err(error) = self.services.outbound.vet(held.kind(), &self.catalogue)
         {
             self.counts.events_unsent += 1;
             return self.report(Culprit::event(held.kind().name()), error.to_string());
         }
-        let forwarded = contain(|| {
-            if crosses {
-                self.forward_over_bridges(held, may_move);
-            }
-            if let Some(receiver) = receiver {
-                self.send_out(receiver, held, may_move);
-            }
+        let forwarded = contain(|| match receiver {
+            Some(receiver) => self.send_out(receiver, held, may_move),
+            None => self.forward_over_bridges(held, may_move),
         });
         if let Err(message) = forwarded {
             self.fault(Culprit::event(held.kind().name()), message);

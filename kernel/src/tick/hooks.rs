@@ -90,15 +90,9 @@ pub(crate) trait Hooks<W> {
     /// Whether any bridge carries events of this type.
     fn is_bridged(&self, event: &Declaration) -> bool;
 
-    /// Sends an event to its receiver, over the bridges if it `crosses`, or both. With `may_move`, whichever
-    /// gets it last gets no copy but the event itself.
-    fn forward(
-        &mut self,
-        held: &mut Held<'_>,
-        receiver: Option<&Receiver>,
-        crosses: bool,
-        may_move: bool,
-    );
+    /// Sends an event to its receiver or, with none, over the bridges. With `may_move`, whichever gets it last gets no
+    /// copy but the event itself.
+    fn forward(&mut self, held: &mut Held<'_>, receiver: Option<&Receiver>, may_move: bool);
 
     /// Sends an event over one bridge.
     fn forward_over(&mut self, bridge: BridgeId, role: Role, held: &mut Held<'_>);

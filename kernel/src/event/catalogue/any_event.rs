@@ -38,19 +38,22 @@ impl<'a> AnyEvent<'a> {
             None => content.kind().declaration()?,
             Some(raw) => (raw_types.get(raw.type_index())).filter(|it| it.takes(raw.bytes()))?,
         };
-        Some(Self {
+        Some(Self::declared(declaration, content))
+    }
+
+    /// For a caller that has the declaration of the content's type.
+    #[inline(always)]
+    pub(crate) fn declared(declaration: &'a Declaration, content: Content<'a>) -> Self {
+        Self {
             declaration,
             content,
-        })
+        }
     }
 
     /// An event of a run-time type. `None` for any other type, or for bytes of another size.
     pub fn of_raw(declaration: &'a Declaration, bytes: &'a [u8]) -> Option<Self> {
         let content = declaration.raw_type()?.record(bytes).ok()?.into();
-        Some(Self {
-            declaration,
-            content,
-        })
+        Some(Self::declared(declaration, content))
     }
 
     #[inline(always)]
@@ -108,7 +111,7 @@ impl<'a> AnyEvent<'a> {
     #[inline(always)]
     pub fn target(self) -> Option<ObjectId> {
         match self.typed() {
-            Some((typed, event)) => event.shown_target().or_else(|| typed.target?(event)),
+            Some((typed, event)) => (self.content.shown_target()).or_else(|| typed.target?(event)),
             None => target_in(self.raw_bytes()?, self.declaration.target_offset),
         }
     }

@@ -1,10 +1,11 @@
 //! The loop that takes records to their listeners.
 //!
 //! Two things make an ordered event slow. The call to its first listener is mispredicted, and costs the more the later
-//! its address is known, so each is looked up while the event before is delivered. And its target is a cache miss, so a
+//! its address is known, so each is routed while the event before is delivered. And its target is a cache miss, so a
 //! fetcher runs some events ahead.
 //!
 //! The loop is written once and compiled twice. The copy for bare records leaves out all that those cannot need.
+#![allow(unsafe_code)]
 
 use super::Dispatcher;
 use super::targets::{FETCH_AHEAD, Fetcher};
@@ -29,24 +30,22 @@ impl<W: 'static> Dispatcher<W> {
         reader: &mut Reader<'_>,
         limit: u64,
     ) -> u64 {
-        let (mut left, mut fetcher, mut is_mixed) = (limit, Fetcher::new(reader), false);
+        let (mut left, mut fetcher, mut is_mixed) = (limit, Fetcher::new(reader, limit), false);
         while left > 0
             && !cx.core.halted
             && let Some(record) = reader.scout().next()
         {
-            let event_type = self
-                .types
-                .get(record.kind(), record.raw_shape())
-                .filter(|_| !is_mixed);
-            let taken = match (record.form(), event_type.map(|it| (it.way, it))) {
+            let event_type = self.types.get(record.kind(), record.raw_shape());
+            let way = event_type.filter(|_| !is_mixed).map(|it| (it.way, it));
+            let taken = match (record.form(), way) {
                 (Some(Form::Bare), Some((Way::Chained, it))) => {
-                    match reader.starts_with_streak(MIN_STREAK) && it.listeners.take_runs() {
-                        true => self.deliver_leading_runs(cx, reader, left),
+                    match reader.starts_with_streak(MIN_STREAK) && it.listeners.only().is_some() {
+                        true => reader.lend_run(left.min(MAX_RUN), |run| self.take_run(cx, run)),
                         false => self.take_turns::<true>(cx, reader, &mut fetcher, left),
                     }
                 }
-                (Some(Form::Bare), Some((Way::Gathered, &EventType { id, .. }))) => {
-                    self.gather(&cx.core.objects, reader, id, left)
+                (Some(Form::Bare), Some((Way::Gathered, _))) => {
+                    self.gather(&cx.core.objects, reader, left)
                 }
                 (Some(Form::BareRaw), Some((Way::Thunks, _))) => {
                     self.deliver_to_thunks(cx, reader, left)
@@ -59,7 +58,6 @@ impl<W: 'static> Dispatcher<W> {
             };
             left -= taken;
             is_mixed = !is_mixed && taken < MIN_STREAK;
-            fetcher.catch_up(reader, taken);
             self.attend(cx);
         }
         cx.core.counts.events += limit - left;
@@ -67,9 +65,8 @@ impl<W: 'static> Dispatcher<W> {
     }
 
     /// Delivers a burst of leading events, `limit` at most, and returns how many. It stops when the core needs attention.
-    /// With `BARE` it also stops at an event that has an envelope, owns anything or has no chain to call.
+    /// With `BARE` it also stops at an event that has an envelope, owns anything or needs more than its chain.
     #[inline(never)]
-    #[allow(unsafe_code)]
     fn take_turns<'r, const BARE: bool>(
         &self,
         cx: &mut Context<'_, W>,
@@ -77,54 +74,35 @@ impl<W: 'static> Dispatcher<W> {
         kept_fetcher: &mut Fetcher<'r>,
         limit: u64,
     ) -> u64 {
-        let (cx, types) = (&mut Context::new(cx.world, cx.core), &self.types);
+        let cx = &mut Context::new(cx.world, cx.core);
         // Copies, which the compiler can keep in registers.
         let (mut fetcher, mut left, fetches) =
-            (*kept_fetcher, limit.min(BURST), types.have_targets);
+            (*kept_fetcher, limit.min(BURST), self.types.have_targets);
         if fetches {
-            fetcher.get_ahead(&cx.core.objects, limit);
+            fetcher.get_ahead(&cx.core.objects, reader, limit);
         }
         reader.take_prepared(
             (if BARE { Form::Bare } else { Form::Addressed }, !BARE),
             #[inline(always)]
-            |record| {
-                let event_type = types.get(record.kind(), record.raw_shape())?;
-                let is_chained = match event_type.way {
-                    Way::Chained => true,
-                    Way::Owning | Way::Thunks => !BARE,
-                    Way::Gathered | Way::ByCourse => false,
-                };
-                if is_chained
-                    && !record.has_receiver()
-                    && let Some(chain) = event_type.listeners.chain(record.scope())
-                {
-                    return Some((event_type, chain));
-                }
-                std::hint::cold_path();
-                None
-            },
+            // SAFETY: the record's event has not been handed over yet, and routing only looks at it.
+            |record| self.route::<BARE>(&mut *unsafe { record.event() }, record.scope()),
             #[inline(always)]
-            |prepared, envelope, event| {
+            |route, envelope, event| {
                 if fetches {
                     fetcher.keep_pace(&cx.core.objects);
                 }
                 left -= 1;
-                let (Some((event_type, chain)), Some(address), false) =
-                    (prepared, event.address(), cx.core.has_ended(envelope.scope))
-                else {
-                    let (cx, envelope) = (&mut Context::new(cx.world, cx.core), *envelope);
-                    event.reborrow(|event| self.follow_course(cx, &envelope, event));
-                    return left > 0 && !cx.core.attention;
-                };
-                // SAFETY: the chain is that of this very record's type, and the event is held.
-                let (hearing, queued) = (unsafe { chain.with(address) }, cx.core.queued);
-                let fate =
-                    cx.hear_from(envelope.origin, event.kind(), |cx| hearing.call_unwary(cx));
-                fate.count(&event_type.name, cx.core);
-                event_type.count(1);
-                if cx.core.queued != queued {
-                    std::hint::cold_path();
-                    self.last_raiser.set(Some(event_type.id));
+                // SAFETY: the route is that of this very record.
+                unsafe {
+                    if BARE
+                        || envelope.receiver.is_none()
+                            && matches!(route, Some((it, Some(_))) if it.way != Way::Whole)
+                    {
+                        self.take_turn::<true>(cx, route, envelope, event);
+                    } else {
+                        std::hint::cold_path();
+                        self.take_turn::<false>(cx, route, envelope, event);
+                    }
                 }
                 if !BARE {
                     cx.core.dispose(event);
@@ -133,49 +111,25 @@ impl<W: 'static> Dispatcher<W> {
             },
         );
         let taken = limit.min(BURST) - left;
-        *kept_fetcher = fetcher.credited_with(if fetches { taken } else { 0 });
-        taken
-    }
-
-    /// Returns how many events it took.
-    fn deliver_leading_runs(
-        &mut self,
-        cx: &mut Context<'_, W>,
-        reader: &mut Reader<'_>,
-        limit: u64,
-    ) -> u64 {
-        let mut taken = 0;
-        loop {
-            let mut in_run = 0;
-            reader.lend_run((limit - taken).min(MAX_RUN) as usize, |run| {
-                in_run = self.take_run(cx, run);
-            });
-            taken += in_run;
-            if in_run < MAX_RUN {
-                return taken;
-            }
+        if fetches {
+            fetcher.left = fetcher.left.saturating_sub(taken);
+            *kept_fetcher = fetcher;
         }
+        taken
     }
 
     /// Delivers the run until the kernel halts, and returns how many events that was. The caller counts them.
     pub(super) fn take_run(&mut self, cx: &mut Context<'_, W>, run: &mut Run<'_>) -> u64 {
         let len = run.len();
-        let mut id = self.types.find(run.kind());
-        let is_batched = id.is_some_and(|id| self.types.all[id].is_batched());
+        let is_batched = (self.types.get(run.kind(), None)).is_some_and(|it| it.is_batched);
         let targets =
             (0..if is_batched { len } else { FETCH_AHEAD }).map_while(|nth| run.shown_target(nth));
         targets.for_each(|target| cx.core.objects.fetch(target));
         while run.len() > 0 && !cx.core.halted {
-            match id.map(|id| &mut self.types.all[id]) {
-                Some(event_type) if event_type.way == Way::Chained => {
-                    let queued = cx.core.queued;
-                    event_type.call_for_run(cx, run);
-                    if cx.core.queued != queued {
-                        self.last_raiser.set(id);
-                    }
-                }
-                Some(event_type) if event_type.way == Way::Gathered => {
-                    event_type.column.get_mut().extend(run);
+            match self.types.get(run.kind(), None).map(|it| (it.way, it)) {
+                Some((Way::Chained, it)) => self.call_for_run(cx, it, run),
+                Some((Way::Gathered, it)) => {
+                    it.batch.borrow_mut().column.extend(run);
                     self.has_batches.set(true);
                 }
                 _ => {
@@ -184,19 +138,38 @@ impl<W: 'static> Dispatcher<W> {
                     }
                 }
             }
-            if cx.core.attention {
-                self.attend(cx);
-                id = self.types.find(run.kind());
-            }
+            self.attend(cx);
         }
         (len - run.len()) as u64
     }
 
-    /// Moves leading batched events to their columns, and returns how many. The first is of the type `id`.
+    /// Delivers some of the run's events, which are of that type, and stops when the core needs attention.
+    fn call_for_run(&self, cx: &mut Context<'_, W>, event_type: &EventType<W>, run: &mut Run<'_>) {
+        let (len, queued) = (run.len(), cx.core.queued);
+        if let Some((link, call)) = event_type.listeners.only() {
+            // SAFETY: the call was made with the link, and no link is running.
+            unsafe { call(link, cx.world, cx.core, run) };
+            event_type.count((len - run.len()) as u64);
+            self.note_raising(cx.core, queued, event_type.id);
+            return;
+        }
+        while (run.len() == len || !cx.core.attention)
+            && let (later_target, Some(mut event)) = (run.shown_target(FETCH_AHEAD), run.pop())
+        {
+            if let Some(target) = later_target {
+                cx.core.objects.fetch(target);
+            }
+            let route = Some((event_type, event_type.listeners.chain(None)));
+            // SAFETY: `take_run` has found the type by the run's kind.
+            unsafe { self.take_turn::<true>(cx, route, &Envelope::NONE, &mut event) };
+        }
+    }
+
+    /// Moves leading batched events to their columns, and returns how many.
     ///
     /// Their targets load meanwhile. Listeners get whole slices, so this is the only work that can hide those misses.
     #[inline(never)]
-    fn gather(&mut self, objects: &Objects, reader: &mut Reader<'_>, id: usize, limit: u64) -> u64 {
+    fn gather(&mut self, objects: &Objects, reader: &mut Reader<'_>, limit: u64) -> u64 {
         self.has_batches.set(true);
         let fetches = self.types.have_targets;
         let fetch = |target| {
@@ -204,29 +177,7 @@ impl<W: 'static> Dispatcher<W> {
                 objects.fetch(target);
             }
         };
-        // The second `gather` looks for a type only at its likely place, so the first takes this event by its id.
-        let column = self.types.all[id].column.get_mut();
-        let first = Column::gather(reader, 1, fetch, column, |column, _| Some(column));
-        let column_of = Types::likely_gathering_column;
-        first + Column::gather(reader, limit - first, fetch, &mut self.types, column_of)
-    }
-}
-
-impl<W: 'static> EventType<W> {
-    /// Delivers some of the run's events, and stops when the core needs attention.
-    fn call_for_run(&self, cx: &mut Context<'_, W>, run: &mut Run<'_>) {
-        let len = run.len();
-        self.listeners.call_for_run(cx, run);
-        // After an interrupted loop of the only link's, this takes nothing.
-        while (run.len() == len || !cx.core.attention)
-            && let (later_target, Some(mut event)) = (run.shown_target(FETCH_AHEAD), run.pop())
-        {
-            if let Some(target) = later_target {
-                cx.core.objects.fetch(target);
-            }
-            let fate = self.listeners.notify(cx, &mut event, None);
-            fate.count(&self.name, cx.core);
-        }
-        self.count((len - run.len()) as u64);
+        let column_of = Types::gathering_column;
+        Column::gather(reader, limit, fetch, &mut self.types, column_of)
     }
 }

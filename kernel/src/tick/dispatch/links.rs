@@ -11,11 +11,12 @@
 use std::any::TypeId;
 use std::ptr::NonNull;
 
-use super::targets::{FETCH_AHEAD, is_gone};
+use super::targets::{FETCH_AHEAD, is_any_gone, is_gone};
 use super::thunks::Thunk;
 use crate::base::ids::ListenerId;
-use crate::erased::{Content, Kind, RawShape, Run, lend_aligned};
+use crate::erased::{Column, Content, Kind, RawShape, Run, lend_aligned};
 use crate::event::Event;
+use crate::event::catalogue::{AnyEvent, Declaration};
 use crate::event::raw::RawEventType;
 use crate::tick::context::Context;
 use crate::tick::core::Core;
@@ -31,7 +32,7 @@ const MAX_CHAIN: usize = 16;
 pub(super) type Call<W> = unsafe fn(*const Link<W>, &mut W, &mut Core<W>, *mut u8, usize) -> usize;
 
 /// Serves a type's only listener, which so inlines into the loop. It stops when the core needs attention.
-type CallForRun<W> = unsafe fn(&Link<W>, &mut W, &mut Core<W>, &mut Run<'_>);
+pub(super) type CallForRun<W> = unsafe fn(&Link<W>, &mut W, &mut Core<W>, &mut Run<'_>);
 
 /// The events that a link can be called with.
 #[derive(Clone, Copy, PartialEq)]
@@ -63,7 +64,7 @@ impl Subject {
 pub(super) struct Link<W> {
     pub(super) call: Call<W>,
     /// That of its [`OwnedLink`], of the type that the calls were compiled for.
-    state: NonNull<()>,
+    pub(super) state: NonNull<()>,
     pub(super) call_for_run: Option<CallForRun<W>>,
     pub(super) id: ListenerId,
 }
@@ -77,7 +78,7 @@ pub(super) struct OwnedLink<W> {
     /// A leaked box.
     state: NonNull<dyn Send>,
     call_for_run: Option<CallForRun<W>>,
-    subject: Subject,
+    pub(super) subject: Subject,
     /// The same listener, for a site to call.
     pub(super) thunk: Option<Thunk>,
 }
@@ -92,48 +93,80 @@ impl<W> Drop for OwnedLink<W> {
     }
 }
 
+/// What a link's state does. It is given an event as a [`Call`] is, and returns false if the event's target is gone.
+trait Hear<W>: FnMut(&mut Context<'_, W>, *mut u8) -> bool + Send + 'static {}
+
+impl<W, F: FnMut(&mut Context<'_, W>, *mut u8) -> bool + Send + 'static> Hear<W> for F {}
+
 impl<W> OwnedLink<W> {
-    /// # Safety
-    /// `call` is a [`Call`] for a link with this state and subject.
-    #[inline(never)]
-    unsafe fn new(subject: Subject, state: Box<dyn Send>, call: Call<W>) -> Self {
+    /// Unless an `E` needs dropping, it is the subject, and the link gets a loop for its runs.
+    #[inline(always)]
+    fn new<E: Event, F: Hear<W>>(subject: Subject, hear: F) -> Self {
         Self {
-            call,
-            state: NonNull::from(Box::leak(state)),
-            call_for_run: None,
+            call: call::<W, F>,
+            state: NonNull::from(Box::leak(Box::new(hear))),
+            call_for_run: const {
+                match std::mem::needs_drop::<E>() {
+                    true => None,
+                    false => Some(call_for_run::<W, E, F> as CallForRun<W>),
+                }
+            },
             subject,
             thunk: None,
         }
     }
 
     #[inline(always)]
-    pub(super) fn typed<E: Event, F>(listener: F) -> Self
-    where
-        F: FnMut(&mut Context<'_, W>, &E) + Send + 'static,
-    {
-        let subject = Subject::new(Kind::of::<E>(), None);
-        // SAFETY: the call is compiled for this state and subject.
-        let mut new = unsafe { Self::new(subject, Box::new(listener), call_typed::<W, E, F>) };
-        if const { !std::mem::needs_drop::<E>() } {
-            new.call_for_run = Some(call_typed_for_run::<W, E, F>);
-        }
-        new
+    pub(super) fn typed<E: Event>(
+        mut listener: impl FnMut(&mut Context<'_, W>, &E) + Send + 'static,
+    ) -> Self {
+        Self::new::<E, _>(
+            Subject::new(Kind::of::<E>(), None),
+            #[inline(always)]
+            // SAFETY: a link is called only with a living event of its subject.
+            move |cx: &mut Context<'_, W>, event| unsafe {
+                lend_aligned(
+                    event,
+                    #[inline(always)]
+                    |event: &E| {
+                        let is_due = !is_gone(cx.core, event);
+                        if is_due {
+                            listener(cx, event);
+                        }
+                        is_due
+                    },
+                )
+            },
+        )
     }
 
-    /// For a listener that does not know the type, which is the run-time one if that is given. It returns false if the
-    /// event's target is gone.
-    pub(super) fn untyped<F>(kind: &'static Kind, raw: Option<RawEventType>, listener: F) -> Self
-    where
-        F: FnMut(&mut Context<'_, W>, Content<'_>) -> bool + Send + 'static,
-    {
-        let subject = Subject::new(kind, raw);
-        let state = Box::new((kind, subject.raw_shape, listener));
-        // SAFETY: the call is compiled for this state, and finds the subject in it.
-        unsafe { Self::new(subject, state, call_untyped::<W, F>) }
-    }
-
-    pub(super) fn subject(&self) -> Subject {
-        self.subject
+    /// For a listener that does not know the type. With a run-time type, the kind is the raw one.
+    pub(super) fn untyped(
+        kind: &'static Kind,
+        declaration: Declaration,
+        mut listener: impl FnMut(&mut Context<'_, W>, AnyEvent<'_>) + Send + 'static,
+    ) -> Self {
+        let subject = Subject::new(kind, declaration.raw_type());
+        // A column needs dropping, so no loop for runs is compiled.
+        Self::new::<Column, _>(subject, move |cx: &mut Context<'_, W>, event| {
+            // SAFETY: a link is called only with a living event of its subject.
+            unsafe {
+                Content::lend(
+                    kind,
+                    subject.raw_shape,
+                    event,
+                    #[inline(always)]
+                    |content| {
+                        let event = AnyEvent::declared(&declaration, content);
+                        let is_due = !is_any_gone(cx.core, event);
+                        if is_due {
+                            listener(cx, event);
+                        }
+                        is_due
+                    },
+                )
+            }
+        })
     }
 
     /// It may be called for as long as `self` lives.
@@ -148,71 +181,17 @@ impl<W> OwnedLink<W> {
 }
 
 /// # Safety
-/// That of [`Call`], for links that `OwnedLink::typed` made.
-unsafe fn call_typed<W, E: Event, F: FnMut(&mut Context<'_, W>, &E)>(
+/// That of [`Call`], and the first link's state is an `F`.
+unsafe fn call<W, F: Hear<W>>(
     link: *const Link<W>,
     world: &mut W,
     core: &mut Core<W>,
     event: *mut u8,
     count: usize,
 ) -> usize {
-    // SAFETY: the link's state is an `F` that is not running, and the event is an `E`.
-    unsafe {
-        let listener = (*link).state.cast::<F>().as_mut();
-        let is_called = lend_aligned(
-            event,
-            #[inline(always)]
-            |event: &E| {
-                let is_due = !is_gone(core, event);
-                if is_due {
-                    listener(&mut Context::new(world, core), event);
-                }
-                is_due
-            },
-        );
-        call_next(link, world, core, event, count, is_called)
-    }
-}
-
-/// # Safety
-/// That of [`Call`], for links that `OwnedLink::untyped` made.
-unsafe fn call_untyped<W, F: FnMut(&mut Context<'_, W>, Content<'_>) -> bool>(
-    link: *const Link<W>,
-    world: &mut W,
-    core: &mut Core<W>,
-    event: *mut u8,
-    count: usize,
-) -> usize {
-    // SAFETY: the link's state is such a tuple, which is not in use, and the event is of that subject.
-    unsafe {
-        let (kind, raw_shape, listener) = (*link)
-            .state
-            .cast::<(&'static Kind, Option<RawShape>, F)>()
-            .as_mut();
-        let is_called = Content::lend(
-            kind,
-            *raw_shape,
-            event,
-            #[inline(always)]
-            |content| listener(&mut Context::new(world, core), content),
-        );
-        call_next(link, world, core, event, count, is_called)
-    }
-}
-
-/// Ends a link's call.
-///
-/// # Safety
-/// That of [`Call`].
-#[inline(always)]
-unsafe fn call_next<W>(
-    link: *const Link<W>,
-    world: &mut W,
-    core: &mut Core<W>,
-    event: *mut u8,
-    count: usize,
-    is_called: bool,
-) -> usize {
+    // SAFETY: the link's state is an `F` that is not running.
+    let hear = unsafe { (*link).state.cast::<F>().as_mut() };
+    let is_called = hear(&mut Context::new(world, core), event);
     let left = count - usize::from(is_called);
     if left.is_multiple_of(MAX_CHAIN) {
         return left;
@@ -225,25 +204,24 @@ unsafe fn call_next<W>(
 }
 
 /// # Safety
-/// `OwnedLink::typed` made the link for these types, and it is not running.
-unsafe fn call_typed_for_run<W, E: Event, F: FnMut(&mut Context<'_, W>, &E)>(
+/// The link's state is an `F` for events of type `E`, and is not running.
+unsafe fn call_for_run<W, E: Event, F: Hear<W>>(
     link: &Link<W>,
     world: &mut W,
     core: &mut Core<W>,
     run: &mut Run<'_>,
 ) {
-    // SAFETY: the link's state is an `F` that is not running.
-    let listener = unsafe { link.state.cast::<F>().as_mut() };
-    run.take_while(
+    // SAFETY: the caller vouches for the state.
+    let hear = unsafe { link.state.cast::<F>().as_mut() };
+    run.take_while::<E>(
         FETCH_AHEAD,
         #[inline(always)]
-        |event: &E, later_target| {
+        |event, later_target| {
             if let Some(target) = later_target {
                 core.objects.fetch(target);
             }
-            match is_gone(core, event) {
-                true => core.count_skipped(E::NAME, 1),
-                false => listener(&mut Context::new(world, core), event),
+            if !hear(&mut Context::new(world, core), event) {
+                core.count_skipped(E::NAME, 1);
             }
             !core.attention
         },

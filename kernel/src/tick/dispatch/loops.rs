@@ -5,9 +5,9 @@
 //!
 //! Nothing here outlasts its cascade, so it is no part of the state.
 
-use std::collections::HashMap;
-use std::hash::{BuildHasherDefault, DefaultHasher, Hash, Hasher};
+use std::hash::{DefaultHasher, Hash, Hasher};
 
+use super::Map;
 use crate::base::fault::{Culprit, contain};
 use crate::erased::Held;
 use crate::event::catalogue::AnyEvent;
@@ -24,9 +24,6 @@ const MAX_ROUNDS: u32 = 256;
 /// ran in its first watched round.
 const MAX_REPEATS: u64 = 4096;
 
-/// Its order is never used.
-type Map<K, V> = HashMap<K, V, BuildHasherDefault<DefaultHasher>>;
-
 /// What can keep a loop going, by raising events.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Actor {
@@ -34,6 +31,8 @@ pub(crate) enum Actor {
     Numbered(u32),
     /// The listeners here of an event that also leaves.
     Sent(&'static str),
+    /// The listeners of the batched type with this id. They are never stopped, but tell on its events that leave.
+    Batch(usize),
 }
 
 #[derive(Default)]
@@ -61,8 +60,6 @@ pub(crate) struct Loops {
     /// The index of the listener that is running.
     pub(crate) listener: u32,
     streaks: Map<Actor, Streak>,
-    /// The ids of the batched types whose listeners have raised events in a watched round.
-    pub(crate) batches_that_raise: Vec<usize>,
     /// The digests of what the current event's listeners have sent of its own type.
     resent: Vec<u64>,
     /// By digest, how many copies of events that have already left are in the queue.
@@ -89,31 +86,14 @@ impl Loops {
 
     #[inline]
     pub(crate) fn end_cascade(&mut self) {
-        if self.is_watching() {
-            self.streaks.clear();
-            self.batches_that_raise.clear();
-        }
-        if !self.echoes.is_empty() {
-            self.echoes.clear();
-        }
+        self.streaks.clear();
+        self.echoes.clear();
         self.round = 0;
     }
 
-    /// Runs after an event's listeners. If the event itself leaves, each copy that they sent to the same
-    /// receiver is an echo, to be dropped.
-    #[inline]
-    pub(crate) fn find_echoes(&mut self, leaves_for: Option<&Receiver>, held: &mut Held<'_>) {
-        if !self.resent.is_empty() {
-            let digest =
-                leaves_for.and_then(|receiver| held.view(|event| self.digest(receiver, event))?);
-            for echo in self.resent.drain(..).filter(|&sent| Some(sent) == digest) {
-                *self.echoes.entry(echo).or_default() += 1;
-            }
-        }
-    }
-
-    #[inline]
-    pub(crate) fn take_echo(&mut self, receiver: &Receiver, held: &mut Held<'_>) -> bool {
+    /// Whether the event is a copy of one that has left for the same receiver. It then counts as dropped.
+    #[inline(always)]
+    pub(super) fn take_echo(&mut self, receiver: &Receiver, held: &mut Held<'_>) -> bool {
         !self.echoes.is_empty()
             && (held.view(|event| self.digest(receiver, event)).flatten())
                 .and_then(|digest| self.echoes.get_mut(&digest))
@@ -156,6 +136,33 @@ impl<W> Core<W> {
         let message =
             format!("it keeps leading back to itself through events, so {remedy} until they end");
         self.warnings.add(culprit, message);
+    }
+
+    /// Runs after the listeners of an event that is to leave, whose type has that id. Unless they have stopped it, each
+    /// copy that they sent to the same receiver is an echo, to be dropped.
+    #[inline(always)]
+    pub(super) fn look_for_loop(
+        &mut self,
+        id: usize,
+        has_raised: bool,
+        to: &Receiver,
+        held: &mut Held<'_>,
+    ) {
+        let name = held.kind().name();
+        // A batch's listeners run later, so a batched type is judged by what its earlier batches raised.
+        if (has_raised || self.loops.streaks.contains_key(&Actor::Batch(id)))
+            && self.note_raiser(Actor::Sent(name))
+        {
+            self.warn_of_loop(Culprit::event(name), "it is sent and no longer heard here");
+        }
+        let loops = &mut self.loops;
+        if !loops.resent.is_empty() {
+            let digest = held.view(|event| loops.digest(to, event)).flatten();
+            let is_echo = |sent: &u64| Some(*sent) == digest && !self.event_stopped;
+            for echo in loops.resent.drain(..).filter(is_echo) {
+                *loops.echoes.entry(echo).or_default() += 1;
+            }
+        }
     }
 
     /// For an event that leaves, of the type that is being heard. Returns its role.

@@ -4,31 +4,31 @@
 //! being walked. What they publish goes to a queue in the core, and what they subscribe, remove or
 //! stop raises its `attention` flag, the only thing checked between two calls.
 
-mod batch_route;
+mod batches;
 mod census;
-mod course;
+mod chain;
 mod delivery;
-mod family_route;
-mod hearing;
 mod links;
 mod listeners;
 pub(crate) mod loops;
-mod member_prefixes;
+mod members;
 pub(crate) mod picking;
-mod places;
 mod registration;
 mod reseating;
 mod subscribe;
 mod subscriptions;
 mod targets;
 mod thunks;
+mod turn;
 mod types;
 mod undelivered;
 pub(crate) mod watchers;
 
 use std::cell::Cell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::mem;
+
+use foldhash::fast::FixedState;
 
 pub(crate) use reseating::ListenerOrder;
 pub use subscriptions::Priority;
@@ -37,22 +37,25 @@ pub use thunks::Caller;
 pub(crate) use undelivered::Waiting;
 pub use watchers::Topics;
 
+use crate::base::ids::{ListenerId, ScopeId};
 use crate::base::stats::Deferred;
-use crate::erased::{Kind, Queue, Reader, Records, Run, WORD_BYTES};
-use crate::event::envelope::is_wrapper;
+use crate::erased::{Held, Kind, Queue, Reader, Records, Run, WORD_BYTES, hold};
+use crate::event::envelope::{Envelope, is_wrapper};
 use crate::event::refused::Refused;
 use crate::event::{Event, is_batched};
 use crate::tick::context::Context;
 use crate::tick::core::Core;
 use crate::tick::hooks::Hooks;
 use crate::tick::timers::Cleanups;
-use subscriptions::Seat;
-use types::{Route, Types};
+use types::Types;
 use watchers::Watcher;
 
 /// The most scopes that may end in one step, which is twice as many as can be open. A timer's cleanup that
 /// another cleanup caused counts too.
 const ENDINGS_PER_STEP: u32 = 1 << 17;
+
+/// Its order is never used.
+type Map<K, V> = HashMap<K, V, FixedState>;
 
 pub(crate) struct Dispatcher<W> {
     types: Types<W>,
@@ -66,8 +69,7 @@ pub(crate) struct Dispatcher<W> {
     held_over: u64,
     /// The latest type whose listeners published more.
     last_raiser: Cell<Option<usize>>,
-    /// By their seats' numbers, so in the order of subscription.
-    watchers: BTreeMap<u64, (Seat, Watcher)>,
+    watchers: BTreeMap<ListenerId, Watcher<W>>,
     pub(crate) endings_left: u32,
     pub(crate) timer_cleanups: Cleanups<W>,
 }
@@ -99,9 +101,9 @@ impl<W: 'static> Dispatcher<W> {
         if const { !is_batched::<E>() || is_wrapper::<E>() } {
             return core.publish(event);
         }
-        let column = self.types.likely_column(Kind::of::<E>());
-        let pushed = match column.filter(|_| !core.may_bar_columns) {
-            Some(column) => column.push_in_room(event),
+        let id = self.types.likely_id(Kind::of::<E>());
+        let pushed = match (self.types.all.get_mut(id)).filter(|_| !core.may_bar_columns) {
+            Some(likely) => likely.column().push_in_room(event),
             None => Err(event),
         };
         if let Err(event) = pushed {
@@ -116,8 +118,8 @@ impl<W: 'static> Dispatcher<W> {
     #[inline(never)]
     fn post_unusual<E: Event>(&mut self, core: &mut Core<W>, event: E) -> Result<(), Refused<E>> {
         core.may_bar_columns = core.queue_has_batched || core.halted;
-        let id = (self.types.find(Kind::of::<E>())).filter(|_| !core.queue_has_batched);
-        let Some(column) = id.and_then(|id| self.types.gathering_column(id)) else {
+        let column = self.types.gathering_column(Kind::of::<E>());
+        let Some(column) = column.filter(|_| !core.queue_has_batched) else {
             return core.publish(event);
         };
         let max_len = (core.max_queue_words * WORD_BYTES).div_ceil(size_of::<E>().max(1));
@@ -130,26 +132,25 @@ impl<W: 'static> Dispatcher<W> {
         Ok(())
     }
 
-    /// Renews the budget, and delivers what was published before this step. The host's own events
-    /// are no cascade, so the budget grows by their number.
+    /// Delivers what was published before this step.
     pub(crate) fn begin_step(&mut self, cx: &mut Context<'_, W>) {
-        self.allowance = (self.cascade_budget).saturating_add(cx.core.queued - self.held_over);
+        self.renew_budget(cx.core, self.held_over);
         self.last_raiser.set(None);
         self.renew_endings();
-        self.count_posted(cx.core);
         self.attend(cx);
-        self.with_front(cx, Self::deliver_round);
+        self.deliver_queued(cx, false);
     }
 
     /// Like `settle`, with a budget of its own, for when no step will follow.
     pub(crate) fn settle_finally(&mut self, cx: &mut Context<'_, W>) {
-        self.allowance = self.cascade_budget.saturating_add(cx.core.queued);
-        self.count_posted(cx.core);
+        self.renew_budget(cx.core, 0);
         self.settle(cx);
     }
 
-    /// Counts what has gone straight to the columns, which spares each `post` that.
-    fn count_posted(&self, core: &mut Core<W>) {
+    /// The host's own events are no cascade, so the budget grows by their number.
+    fn renew_budget(&mut self, core: &mut Core<W>, held_over: u64) {
+        self.allowance = self.cascade_budget.saturating_add(core.queued - held_over);
+        // Counting here what has gone straight to the columns spares each `post` that.
         if self.has_batches.get() {
             core.counts.events += self.types.events_in_columns();
         }
@@ -162,12 +163,7 @@ impl<W: 'static> Dispatcher<W> {
     /// Ends a phase: delivers published events, then batches, then what those raised, and so on.
     pub(crate) fn settle(&mut self, cx: &mut Context<'_, W>) {
         loop {
-            self.with_front(cx, |dispatcher, cx, front| {
-                while cx.core.queued > 0 && dispatcher.allowance > 0 && !cx.core.halted {
-                    cx.core.loops.round += 1;
-                    dispatcher.deliver_round(cx, front);
-                }
-            });
+            self.deliver_queued(cx, true);
             if !self.has_batches.take() {
                 return cx.core.loops.end_cascade();
             }
@@ -212,21 +208,76 @@ impl<W: 'static> Dispatcher<W> {
         events
     }
 
-    /// Lends `deliver` the front of the queue, if any event waits.
-    #[inline(always)]
-    fn with_front(
+    /// Delivers and counts one event that has come from outside.
+    pub(crate) fn deliver_input(
         &mut self,
         cx: &mut Context<'_, W>,
-        deliver: impl FnOnce(&mut Self, &mut Context<'_, W>, &mut Queue),
+        envelope: &Envelope<'_>,
+        event: &mut Held<'_>,
     ) {
-        if cx.core.queued > 0 {
-            let mut front = mem::take(&mut self.front);
-            deliver(self, cx, &mut front);
-            self.front = front;
+        if cx.core.keeps_inputs() {
+            event.look(|event| cx.core.keep_event(self, *envelope, event));
+        }
+        self.deliver_held(cx, envelope, event);
+        cx.core.counts.events += 1;
+        self.attend(cx);
+    }
+
+    /// Queues one of the kernel's own events, if anybody listens to it.
+    pub(crate) fn announce<E: Event>(&self, core: &mut Core<W>, event: impl FnOnce() -> E) {
+        if self.is_heard::<E>() {
+            core.announce(event());
         }
     }
 
-    /// Delivers the events that wait now, as far as the budget allows.
+    /// Delivers one of the kernel's own events now, if anybody listens to it.
+    pub(crate) fn tell<E: Event>(&mut self, cx: &mut Context<'_, W>, event: impl FnOnce() -> E) {
+        self.deliver_if_heard(cx, None, event);
+        self.attend(cx);
+    }
+
+    /// Like `tell`, but leaves any scopes that are doomed to the caller.
+    pub(crate) fn deliver_if_heard<E: Event>(
+        &mut self,
+        cx: &mut Context<'_, W>,
+        scope: Option<ScopeId>,
+        event: impl FnOnce() -> E,
+    ) {
+        if self.is_heard::<E>() && !cx.core.halted {
+            let envelope = &Envelope::within(scope);
+            hold(event(), |event| self.deliver_held(cx, envelope, event));
+            cx.core.counts.events += 1;
+            self.apply_edits(cx.core);
+        }
+    }
+
+    /// Whether the listeners of the type `id` have published anything, since so many events were `queued`.
+    #[inline(always)]
+    fn note_raising(&self, core: &Core<W>, queued: u64, id: usize) -> bool {
+        if core.queued != queued {
+            std::hint::cold_path();
+            self.last_raiser.set(Some(id));
+        }
+        core.queued != queued
+    }
+
+    /// Delivers the events that wait, as far as the budget allows. A cascade goes on with those that they raise.
+    #[inline]
+    fn deliver_queued(&mut self, cx: &mut Context<'_, W>, is_cascade: bool) {
+        if cx.core.queued == 0 {
+            return;
+        }
+        let mut front = mem::take(&mut self.front);
+        while cx.core.queued > 0 && self.allowance > 0 && !cx.core.halted {
+            cx.core.loops.round += u32::from(is_cascade);
+            self.deliver_round(cx, &mut front);
+            if !is_cascade {
+                break;
+            }
+        }
+        self.front = front;
+    }
+
     fn deliver_round(&mut self, cx: &mut Context<'_, W>, front: &mut Queue) {
         let mut limit = cx.core.queued.min(self.allowance);
         while limit > 0 && cx.core.queued > 0 && !cx.core.halted {
@@ -240,31 +291,6 @@ impl<W: 'static> Dispatcher<W> {
         if front.is_empty() && cx.core.queue.is_empty() {
             front.disown();
             cx.core.queue.keep_larger(front);
-        }
-    }
-
-    fn deliver_batches(&mut self, cx: &mut Context<'_, W>) {
-        for nth in 0..self.types.batched.len() {
-            let id = self.types.batched[nth];
-            let event_type = &mut self.types.all[id];
-            let (Route::Batched(batch), column) = (&event_type.route, event_type.column.get_mut())
-            else {
-                continue;
-            };
-            let (events, queued) = (column.len() + batch.len_apart(), cx.core.queued);
-            if events == 0 {
-                continue;
-            }
-            batch.deliver(cx, column);
-            event_type.count(events as u64);
-            if cx.core.queued != queued {
-                self.last_raiser.set(Some(id));
-                let loops = &mut cx.core.loops;
-                if loops.is_watching() && !loops.batches_that_raise.contains(&id) {
-                    loops.batches_that_raise.push(id);
-                }
-            }
-            self.attend(cx);
         }
     }
 }

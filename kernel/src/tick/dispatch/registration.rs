@@ -1,22 +1,36 @@
 //! Adding types, and bringing the arrays of listeners up to date.
 
+use std::mem;
+
 use super::Dispatcher;
-use super::subscriptions::{ListenerEdit, Seat, Topic};
-use super::types::NewType;
+use super::subscriptions::ListenerEdit;
 use crate::base::error::Error;
 use crate::base::fault::Culprit;
+use crate::base::ids::ListenerId;
 use crate::erased::Kind;
 use crate::event::Event;
 use crate::event::catalogue::{Declaration, EventSet, Visitor};
+use crate::event::envelope::is_wrapper;
 use crate::event::raw::{RawEventConfig, RawEventType};
 use crate::tick::context::Context;
 use crate::tick::core::Core;
 use crate::tick::events::{ObjectCreated, ObjectDestroyed};
 use crate::tick::hooks::Hooks;
 
+const MAX_RAW_TYPES: usize = 1 << 16;
+
+/// The kind of a type that can be registered and heard.
+#[inline(always)]
+pub(super) fn kind_of<E: Event>() -> &'static Kind {
+    const { assert!(!is_wrapper::<E>(), "name the event inside, not its wrapper") };
+    Kind::of::<E>()
+}
+
 impl<W: 'static> Visitor for Dispatcher<W> {
     fn visit<E: Event>(&mut self) -> Result<(), Error> {
-        self.id_of(&NewType::of::<E>());
+        if self.types.find(kind_of::<E>()).is_none() {
+            self.add_type(Kind::of::<E>(), Declaration::of::<E>());
+        }
         Ok(())
     }
 }
@@ -28,21 +42,13 @@ impl<W: 'static> Dispatcher<W> {
     }
 
     /// Registers a type for a listener's sake. If another has its name, that is a fault, and both work.
-    fn register_anyway(&mut self, core: &mut Core<W>, new: &NewType<W>) -> usize {
-        if self.types.find(new.kind).is_none()
-            && let Err(error) = core.catalogue.insert(new.declaration())
-        {
-            core.report(Culprit::event(new.kind.name()), error.to_string());
-        }
-        self.id_of(new)
-    }
-
-    #[inline(never)]
-    fn id_of(&mut self, new: &NewType<W>) -> usize {
-        self.types.find(new.kind).unwrap_or_else(|| {
-            let id = self.types.add(new);
-            self.show_to_watchers(id);
-            id
+    fn register_anyway(&mut self, core: &mut Core<W>, kind: &'static Kind) -> usize {
+        self.types.find(kind).unwrap_or_else(|| {
+            let declaration = kind.declaration().expect("a Rust type has one");
+            if let Err(error) = core.catalogue.insert(declaration) {
+                core.report(Culprit::event(kind.name()), error.to_string());
+            }
+            self.add_type(kind, declaration)
         })
     }
 
@@ -51,18 +57,39 @@ impl<W: 'static> Dispatcher<W> {
         core: &mut Core<W>,
         config: &RawEventConfig,
     ) -> Result<RawEventType, Error> {
-        let event_type = self
-            .types
-            .add_raw(&mut core.catalogue, config, core.brand)?;
-        let id = event_type.index as usize;
-        (core.raw_types).insert(event_type.index, self.types.declarations[id].clone());
-        self.show_to_watchers(id);
+        config.check()?;
+        Error::check_room("run-time event types", core.raw_types.len(), MAX_RAW_TYPES)?;
+        let event_type = RawEventType {
+            index: self.types.all.len() as u32,
+            size_bytes: config.layout.size() as u32,
+            brand: core.brand,
+        };
+        (core.catalogue).insert(&Declaration::raw(config, event_type))?;
+        let declaration = core.catalogue.get(&config.name)?;
+        core.raw_types.insert(event_type.index, declaration.clone());
+        self.add_type(Kind::RAW, declaration);
         Ok(event_type)
     }
 
-    /// Makes bridged types take the path that forwards them.
+    #[inline(never)]
+    fn add_type(&mut self, kind: &'static Kind, declaration: &Declaration) -> usize {
+        let id = self.types.add(kind, declaration.clone());
+        (self.watchers.values()).for_each(|watcher| watcher.meet(&mut self.types, id));
+        id
+    }
+
+    /// Has bridged types take the whole turn, which forwards them.
     pub(crate) fn expect_bridges(&mut self) {
-        self.types.expect_bridges();
+        if !mem::replace(&mut self.types.has_bridges, true) {
+            self.types.choose_ways();
+        }
+    }
+
+    /// Has ordered listeners called one by one, so that each can be timed, or chains them again.
+    pub(crate) fn expect_timing(&mut self, is_timing: bool) {
+        if mem::replace(&mut self.types.is_timing, is_timing) != is_timing {
+            self.types.choose_ways();
+        }
     }
 
     pub(crate) fn is_heard<E: Event>(&self) -> bool {
@@ -98,15 +125,19 @@ impl<W: 'static> Dispatcher<W> {
         if !core.subscriptions.edits.is_empty() {
             while let Some((seat, edit)) = core.subscriptions.edits.pop_front() {
                 match edit {
-                    ListenerEdit::AddTyped(new, member, link) => {
-                        let id = self.register_anyway(core, &new);
-                        self.types.add_listener(id, seat, member, link);
+                    ListenerEdit::AddTyped(kind, part, link) => {
+                        let id = self.register_anyway(core, kind);
+                        self.types.add_listener(id, seat, part, link);
                     }
                     ListenerEdit::AddRaw(id, link) => {
                         self.types.add_listener(id as usize, seat, None, link)
                     }
-                    ListenerEdit::AddWatcher(watcher) => self.add_watcher(seat, watcher),
-                    ListenerEdit::Remove(topic) => self.remove(core, topic, seat),
+                    ListenerEdit::AddWatcher(watcher) => {
+                        Core::route_own_events(self);
+                        (0..self.types.all.len()).for_each(|id| watcher.meet(&mut self.types, id));
+                        self.watchers.insert(seat.id, watcher);
+                    }
+                    ListenerEdit::Remove => self.remove(core, seat.id),
                 }
             }
             core.announces_objects =
@@ -117,23 +148,14 @@ impl<W: 'static> Dispatcher<W> {
         core.attention = core.halted || core.scopes.has_doomed() || core.timers.has_cleanups_due();
     }
 
-    fn remove(&mut self, core: &mut Core<W>, topic: Topic<W>, seat: Seat) {
-        let id = match topic {
-            Topic::Typed(kind) => self.types.find(kind),
-            Topic::Raw(id) => Some(id as usize),
-            Topic::Watcher(closure) => {
-                let removed = self.watchers.remove(&seat.number).into_iter();
-                for (id, tier) in removed.flat_map(|(_, watcher)| watcher.types) {
-                    // A watcher's links own nothing of the host's.
-                    let _ = self.types.remove_listener(id, Seat { tier, ..seat });
-                }
-                return core.drop_watcher(closure);
-            }
-        };
-        if let Some(id) = id
-            && let Err(message) = self.types.remove_listener(id, seat)
-        {
-            core.fault(Culprit::event(&self.types.all[id].name), message);
+    /// What a listener has captured may panic as it is dropped.
+    fn remove(&mut self, core: &mut Core<W>, id: ListenerId) {
+        for listing in self.types.listings.remove(&id).into_iter().flatten() {
+            let link = self.types.unlist(&listing);
+            let name = &self.types.all[listing.type_id].name;
+            core.discard(|| Culprit::event(name), link);
         }
+        let watcher = self.watchers.remove(&id);
+        core.discard(|| Culprit::event("by name or prefix"), watcher);
     }
 }

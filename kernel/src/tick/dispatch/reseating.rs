@@ -4,34 +4,27 @@
 //! come after others that they used to precede.
 
 use std::collections::BTreeMap;
-use std::mem;
 use std::sync::Arc;
 
 use super::Dispatcher;
 use super::subscriptions::Seat;
-use super::types::Route;
 use crate::base::brand::Brand;
 use crate::tick::core::Core;
 
-/// The seats' numbers of each scope's listeners, in rising order, by the scope's path.
-pub(crate) struct ListenerOrder(Brand, BTreeMap<Arc<str>, Vec<u64>>);
+/// The seats of each scope's listeners, by rising number, under the scope's path.
+pub(crate) struct ListenerOrder(Brand, BTreeMap<Arc<str>, Vec<Seat>>);
 
 impl<W> Core<W> {
     /// It is shared until the listeners change.
     pub(crate) fn listener_order(&self) -> Arc<ListenerOrder> {
-        let order = self.subscriptions.order.get_or_init(|| {
-            let numbers = |seats: Vec<Seat>| seats.iter().map(|seat| seat.number).collect();
-            let by_path = self.seats_by_path().into_iter();
-            let by_path = by_path.map(|(path, seats)| (path, numbers(seats)));
-            Arc::new(ListenerOrder(self.brand, by_path.collect()))
-        });
-        order.clone()
+        let find = || Arc::new(ListenerOrder(self.brand, self.seats_by_path()));
+        self.subscriptions.order.get_or_init(find).clone()
     }
 
     fn seats_by_path(&self) -> BTreeMap<Arc<str>, Vec<Seat>> {
         let mut by_path = BTreeMap::<_, Vec<_>>::new();
-        for slot in &self.subscriptions.slots {
-            if let Some(scope) = slot.scope.unless_root().filter(|_| slot.topic.is_some()) {
+        for slot in self.subscriptions.living() {
+            if let Some(scope) = slot.seat.scope.unless_root() {
                 let seats = by_path.entry(self.scopes.path_of(scope)).or_default();
                 seats.push(slot.seat);
             }
@@ -50,41 +43,18 @@ impl<W: 'static> Dispatcher<W> {
             return;
         }
         self.apply_edits(core);
-        let mut has_moved = false;
         for (path, seats) in core.seats_by_path() {
-            let numbers = then.1.get(&path).map_or(&[][..], Vec::as_slice);
-            if seats
-                .iter()
-                .all(|seat| numbers.binary_search(&seat.number).is_err())
-            {
-                for (seat, &number) in seats.iter().zip(numbers) {
-                    core.subscriptions.slots[seat.id.index as usize].seat.number = number;
-                    has_moved = true;
-                }
+            let former = then.1.get(&path).map_or(&[][..], Vec::as_slice);
+            let find = |seat: &Seat| former.binary_search_by_key(&seat.number, |it| it.number);
+            if seats.iter().any(|seat| find(seat).is_ok()) {
+                continue;
             }
-        }
-        if has_moved {
-            core.subscriptions.order.take();
-            self.move_seats(&|seat| Seat {
-                number: core.subscriptions.slots[seat.id.index as usize].seat.number,
-                ..seat
-            });
-        }
-    }
-
-    fn move_seats(&mut self, moved: &dyn Fn(Seat) -> Seat) {
-        for id in 0..self.types.all.len() {
-            let event_type = &mut self.types.all[id];
-            event_type.listeners.move_seats(moved);
-            match &mut event_type.route {
-                Route::Ordered => {}
-                Route::Batched(batch) => batch.listeners.move_seats(moved),
-                Route::Family(family) => family.move_seats(moved),
+            for (&Seat { id, .. }, &Seat { number, .. }) in seats.iter().zip(former) {
+                core.subscriptions.slots[id.index as usize].seat.number = number;
+                core.subscriptions.order.take();
+                self.types.renumber(id, number);
+                (self.watchers.entry(id)).and_modify(|watcher| watcher.seat.number = number);
             }
-            self.types.choose_way(id);
-        }
-        for (seat, watcher) in mem::take(&mut self.watchers).into_values() {
-            (self.watchers).insert(moved(seat).number, (moved(seat), watcher));
         }
     }
 }

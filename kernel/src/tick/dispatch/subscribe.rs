@@ -1,23 +1,24 @@
 //! Turning the host's closures into listeners.
 
-use std::any::TypeId;
+use std::cell::RefCell;
 use std::panic::Location;
-use std::sync::Arc;
+use std::rc::Rc;
 
-use super::batch_route::each_living;
+use super::batches::each_living;
 use super::links::OwnedLink;
-use super::subscriptions::{ListenerEdit, MAX_LISTENERS, Topic, WatcherClosure};
-use super::targets::{is_gone, is_target_gone};
+use super::members::Part;
+use super::registration::kind_of;
+use super::subscriptions::{ListenerEdit, MAX_LISTENERS};
+use super::targets::is_gone;
 use super::thunks::{Caller, Thunk, ThunkLoop};
-use super::types::NewType;
-use super::watchers::Watcher;
+use super::watchers::{Shared, Watcher, not_granted};
 use super::{Priority, Topics};
 use crate::base::error::Error;
 use crate::base::fault::{Culprit, contain};
 use crate::base::ids::{ListenerId, ScopeId, Subscription};
 use crate::erased::{Column, Kind, WORD_BYTES};
 use crate::event::catalogue::{AnyEvent, Declaration, Member};
-use crate::event::raw::{RawEventType, target_in};
+use crate::event::raw::RawEventType;
 use crate::event::{Event, is_batched};
 use crate::tick::context::Context;
 use crate::tick::core::Core;
@@ -25,13 +26,13 @@ use crate::tick::events::{ObjectCreated, ObjectDestroyed};
 
 /// What names a listener in a fault, and the scope that it runs in.
 #[derive(Clone, Copy)]
-struct ListenerIdentity {
+struct Identity {
     id: ListenerId,
     location: &'static Location<'static>,
     scope: ScopeId,
 }
 
-impl ListenerIdentity {
+impl Identity {
     /// Runs the listener in its scope, and never unwinds.
     #[inline(always)]
     fn run<W: 'static, A>(
@@ -43,37 +44,6 @@ impl ListenerIdentity {
         if let Err(message) = contain(|| listener(&mut cx.enter(self.scope))) {
             (cx.core).report_listener(self.id, Some(self.location), event, message);
         }
-    }
-}
-
-/// A link that gives `listener` the bytes of a run-time type, aligned as that asks.
-fn raw_link<W>(
-    (declaration, event_type): (&Declaration, RawEventType),
-    mut listener: impl FnMut(&mut Context<'_, W>, &str, &[u8]) + Send + 'static,
-) -> OwnedLink<W> {
-    let (align, target_offset) = (declaration.align_bytes, declaration.target_offset);
-    // Records are aligned only to a word. This has room for one event at any greater alignment.
-    let scratch_bytes = usize::from(align > WORD_BYTES) * (event_type.size_bytes() + align);
-    let (mut scratch, name) = (vec![0; scratch_bytes], Arc::<str>::from(declaration.name()));
-    OwnedLink::untyped(Kind::RAW, Some(event_type), move |cx, event| {
-        let mut bytes = event.raw().map_or(&[][..], |event| event.bytes());
-        if is_target_gone(cx.core, target_in(bytes, target_offset)) {
-            return false;
-        }
-        if bytes.as_ptr().addr() & (align - 1) != 0 {
-            let start = scratch.as_ptr().addr().wrapping_neg() & (align - 1);
-            let aligned = &mut scratch[start..][..bytes.len()];
-            aligned.copy_from_slice(bytes);
-            bytes = aligned;
-        }
-        listener(cx, &name, bytes);
-        true
-    })
-}
-
-impl<W> Core<W> {
-    pub(super) fn may_call(&self, id: ListenerId) -> bool {
-        !self.halted && self.subscriptions.get(id).is_some()
     }
 }
 
@@ -89,15 +59,9 @@ impl<W: 'static> Core<W> {
         let who = self.identify_typed(scope, priority, Kind::of::<E>());
         let link = if const { is_batched::<E>() } {
             OwnedLink::typed(move |cx: &mut Context<'_, W>, column: &Column| {
-                each_living(
-                    cx,
-                    (who.id, E::NAME),
-                    column.as_slice::<E>(),
-                    is_gone,
-                    |cx, event| {
-                        who.run(cx, E::NAME, |cx| listener(cx, event));
-                    },
-                );
+                let call =
+                    |cx: &mut Context<'_, W>, event| who.run(cx, E::NAME, |cx| listener(cx, event));
+                each_living(cx, (who.id, E::NAME), column.as_slice::<E>(), is_gone, call);
             })
         } else {
             OwnedLink::typed(
@@ -111,7 +75,7 @@ impl<W: 'static> Core<W> {
                 },
             )
         };
-        self.install(who.id, NewType::of::<E>(), member, link)
+        self.install(who.id, kind_of::<E>(), member, link)
     }
 
     #[track_caller]
@@ -125,7 +89,7 @@ impl<W: 'static> Core<W> {
         let link = OwnedLink::typed(move |cx: &mut Context<'_, W>, column: &Column| {
             who.run(cx, E::NAME, |cx| listener(cx, column.as_slice()));
         });
-        self.install(who.id, NewType::of::<E>(), None, link)
+        self.install(who.id, kind_of::<E>(), None, link)
     }
 
     #[track_caller]
@@ -136,11 +100,10 @@ impl<W: 'static> Core<W> {
         priority: Priority,
         mut listener: impl FnMut(&mut Context<'_, W, A>, &[u8]) + Send + 'static,
     ) -> Result<ListenerId, Error> {
-        let (who, declaration) = self.identify_raw(scope, priority, event_type)?;
-        let link = raw_link((&declaration, event_type), move |cx, name, bytes| {
+        let hear = move |cx: &mut Context<'_, W>, who: &Identity, name: &str, bytes: &[u8]| {
             who.run(cx, name, |cx| listener(cx, bytes));
-        });
-        Ok(self.add(who.id, ListenerEdit::AddRaw(event_type.index, link)))
+        };
+        self.on_bytes(scope, event_type, priority, None, hear)
     }
 
     /// `owned` is dropped with the listener, and until then `C` may be given `host` and `words`.
@@ -152,9 +115,10 @@ impl<W: 'static> Core<W> {
         priority: Priority,
         (host, words, owned): (usize, [usize; 2], impl Send + 'static),
     ) -> Result<ListenerId, Error> {
-        let (who, declaration) = self.identify_raw(scope, priority, event_type)?;
         let thunk = Thunk { words, scope };
-        let mut link = raw_link((&declaration, event_type), move |cx, name, bytes| {
+        let served =
+            ThunkLoop::serves::<C>(&mut self.subscriptions.thunk_loop, host).then_some(thunk);
+        let hear = move |cx: &mut Context<'_, W>, who: &Identity, name: &str, bytes: &[u8]| {
             let _kept = &owned;
             let fault = C::open(host, cx, |mut caller| {
                 thunk.call(&mut caller, bytes);
@@ -163,9 +127,39 @@ impl<W: 'static> Core<W> {
             if let Some(message) = fault {
                 cx.core.report_listener(who.id, None, name, message);
             }
+        };
+        self.on_bytes(scope, event_type, priority, served, hear)
+    }
+
+    /// Gives `listener` the name and the bytes of a run-time type, aligned as that asks.
+    #[track_caller]
+    fn on_bytes(
+        &mut self,
+        scope: ScopeId,
+        event_type: RawEventType,
+        priority: Priority,
+        thunk: Option<Thunk>,
+        mut listener: impl FnMut(&mut Context<'_, W>, &Identity, &str, &[u8]) + Send + 'static,
+    ) -> Result<ListenerId, Error> {
+        let declaration = (self.raw_types.get(&event_type.index).cloned())
+            .filter(|it| self.brand.admits(event_type.brand) && it.raw_type() == Some(event_type))
+            .ok_or(Error::Foreign { what: "event type" })?;
+        let who = self.identify(scope, priority, Some(&declaration))?;
+        // Records are aligned only to a word. This has room for one event at any greater alignment.
+        let align = declaration.align_bytes;
+        let mut scratch =
+            vec![0; usize::from(align > WORD_BYTES) * (event_type.size_bytes() + align)];
+        let mut link = OwnedLink::untyped(Kind::RAW, declaration, move |cx, event| {
+            let mut bytes = event.raw_bytes().unwrap_or_default();
+            if bytes.as_ptr().addr() & (align - 1) != 0 {
+                let start = scratch.as_ptr().addr().wrapping_neg() & (align - 1);
+                let aligned = &mut scratch[start..][..bytes.len()];
+                aligned.copy_from_slice(bytes);
+                bytes = aligned;
+            }
+            listener(cx, &who, event.declaration().name(), bytes);
         });
-        link.thunk =
-            ThunkLoop::serves::<C>(&mut self.subscriptions.thunk_loop, host).then_some(thunk);
+        link.thunk = thunk;
         Ok(self.add(who.id, ListenerEdit::AddRaw(event_type.index, link)))
     }
 
@@ -178,14 +172,18 @@ impl<W: 'static> Core<W> {
     ) -> Result<ListenerId, Error> {
         let audience = self.audience_of(scope);
         topics.check(&self.catalogue, audience)?;
-        let who = self.identify(scope, topics.priority, Topic::Watcher(None))?;
-        if let Some(place) = self.subscriptions.watcher(who.id) {
-            *place = Some(Box::new(move |cx, &event| {
-                who.run(cx, event.declaration().name(), |cx| listener(cx, event));
-            }));
-        }
+        let who = self.identify(scope, topics.priority, None)?;
+        let listener = move |cx: &mut Context<'_, W>, event: AnyEvent<'_>| {
+            cx.core.loops.listener = who.id.index;
+            who.run(cx, event.declaration().name(), |cx| listener(cx, event));
+        };
         self.announces_objects = true;
-        let watcher = Watcher::new(topics, audience);
+        let watcher = Watcher {
+            topics,
+            audience,
+            seat: self.subscriptions.slots[who.id.index as usize].seat,
+            listener: Shared(Rc::new(RefCell::new(listener))),
+        };
         Ok(self.add(who.id, ListenerEdit::AddWatcher(watcher)))
     }
 
@@ -194,24 +192,8 @@ impl<W: 'static> Core<W> {
         self.subscriptions.remove(subscription)
     }
 
-    /// What a watcher captured may panic as it is dropped.
-    pub(super) fn drop_watcher(&mut self, closure: Option<WatcherClosure<W>>) {
-        self.discard(|| Culprit::event("by name or prefix"), closure);
-    }
-
     fn audience_of(&self, scope: ScopeId) -> Option<&'static str> {
         self.scopes.get(scope).and_then(|entry| entry.audience)
-    }
-
-    fn check_grant(&self, scope: ScopeId, event: &Declaration) -> Result<(), Error> {
-        let audience = self.audience_of(scope);
-        match event.is_granted_to(audience) {
-            true => Ok(()),
-            false => Err(Error::NotGranted {
-                name: event.name().to_owned(),
-                audience: audience.unwrap_or_default(),
-            }),
-        }
     }
 
     /// A refusal is a fault. The compiler has checked the grant, except in a timer's callback, which knows no audience.
@@ -222,18 +204,12 @@ impl<W: 'static> Core<W> {
         scope: ScopeId,
         priority: Priority,
         kind: &'static Kind,
-    ) -> ListenerIdentity {
-        let identified = match kind
-            .declaration()
-            .map(|event| self.check_grant(scope, event))
-        {
-            Some(Err(error)) => Err(error),
-            _ => self.identify(scope, priority, Topic::Typed(kind)),
-        };
+    ) -> Identity {
+        let identified = self.identify(scope, priority, kind.declaration());
         let (id, location) = (ListenerId::SPENT, Location::caller());
         identified.unwrap_or_else(|error| {
             self.report_listener(id, Some(location), kind.name(), error.to_string());
-            ListenerIdentity {
+            Identity {
                 id,
                 location,
                 scope,
@@ -241,36 +217,26 @@ impl<W: 'static> Core<W> {
         })
     }
 
-    #[track_caller]
-    fn identify_raw(
-        &mut self,
-        scope: ScopeId,
-        priority: Priority,
-        event_type: RawEventType,
-    ) -> Result<(ListenerIdentity, Declaration), Error> {
-        let declaration = (self.raw_types.get(&event_type.index).cloned())
-            .filter(|it| self.brand.admits(event_type.brand) && it.raw_type() == Some(event_type))
-            .ok_or(Error::Foreign { what: "event type" })?;
-        self.check_grant(scope, &declaration)?;
-        let who = self.identify(scope, priority, Topic::Raw(event_type.index))?;
-        Ok((who, declaration))
-    }
-
+    /// The event, if it is given, must be granted to the scope.
     #[track_caller]
     #[inline(never)]
     fn identify(
         &mut self,
         scope: ScopeId,
         priority: Priority,
-        topic: Topic<W>,
-    ) -> Result<ListenerIdentity, Error> {
+        event: Option<&Declaration>,
+    ) -> Result<Identity, Error> {
+        let audience = self.audience_of(scope);
+        if let Some(event) = event.filter(|event| !event.is_granted_to(audience)) {
+            return Err(not_granted(event.name(), audience));
+        }
         let (what, limit, location) = ("listeners", MAX_LISTENERS as u64, Location::caller());
-        let id = self.subscriptions.add(topic, scope, priority);
+        let id = self.subscriptions.add(scope, priority);
         let id = id.ok_or(Error::LimitReached { what, limit })?;
         if let Some(owner) = scope.unless_root().and_then(|id| self.scopes.get_mut(id)) {
             (owner.listeners).add(id, |other| self.subscriptions.get(other).is_some());
         }
-        Ok(ListenerIdentity {
+        Ok(Identity {
             id,
             location,
             scope,
@@ -281,17 +247,14 @@ impl<W: 'static> Core<W> {
     fn install(
         &mut self,
         id: ListenerId,
-        new: NewType<W>,
+        kind: &'static Kind,
         member: Option<Member>,
         link: OwnedLink<W>,
     ) -> ListenerId {
         // This cannot wait for the edit, since the running callback may go on to make objects.
-        let about_objects = [
-            TypeId::of::<ObjectCreated>(),
-            TypeId::of::<ObjectDestroyed>(),
-        ];
-        self.announces_objects |= about_objects.contains(&new.kind.type_id());
-        self.add(id, ListenerEdit::AddTyped(new, member, link))
+        self.announces_objects |= kind.is::<ObjectCreated>() || kind.is::<ObjectDestroyed>();
+        let part = member.map(Part::Member);
+        self.add(id, ListenerEdit::AddTyped(kind, part, link))
     }
 
     fn add(&mut self, id: ListenerId, edit: ListenerEdit<W>) -> ListenerId {

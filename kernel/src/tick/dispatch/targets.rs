@@ -46,7 +46,7 @@ pub(super) fn is_any_gone<W>(core: &Core<W>, event: AnyEvent<'_>) -> bool {
 
 pub(super) fn fetch_targets(objects: &Objects, events: &Column) {
     if events.kind().shows_target() {
-        let targets = (events.iter().take(MAX_FETCHED)).filter_map(|it| it.typed()?.shown_target());
+        let targets = (events.iter().take(MAX_FETCHED)).filter_map(|it| it.shown_target());
         targets.for_each(|target| objects.fetch(target));
     }
 }
@@ -55,38 +55,25 @@ pub(super) fn fetch_targets(objects: &Objects, events: &Column) {
 #[derive(Clone, Copy)]
 pub(super) struct Fetcher<'a> {
     scout: Scout<'a>,
-    /// How many events it is ahead.
-    lead: u64,
+    /// How many events the reader may still take when it gets to the scout.
+    pub(super) left: u64,
 }
 
 impl<'a> Fetcher<'a> {
     #[inline(always)]
-    pub(super) fn new(reader: &Reader<'a>) -> Self {
-        let (scout, lead) = (reader.scout(), 0);
-        Self { scout, lead }
+    pub(super) fn new(reader: &Reader<'a>, left: u64) -> Self {
+        let scout = reader.scout();
+        Self { scout, left }
     }
 
-    /// For when this has kept pace with so many events, of which it is about to be told.
+    /// Gets as far ahead as it should be of a reader that may take so many more events.
     #[inline(always)]
-    pub(super) fn credited_with(self, events: u64) -> Self {
-        let lead = self.lead + events;
-        Self { lead, ..self }
-    }
-
-    /// For when the reader has taken so many events.
-    #[inline(always)]
-    pub(super) fn catch_up(&mut self, reader: &Reader<'a>, events: u64) {
-        match self.lead > events && self.scout.has_the_way_of(&reader.scout()) {
-            true => self.lead -= events,
-            false => *self = Self::new(reader),
+    pub(super) fn get_ahead(&mut self, objects: &Objects, reader: &Reader<'a>, left: u64) {
+        if self.left > left || !self.scout.has_the_way_of(&reader.scout()) {
+            *self = Self::new(reader, left);
         }
-    }
-
-    /// Gets as far ahead as it should be, but no further than `limit`.
-    #[inline(always)]
-    pub(super) fn get_ahead(&mut self, objects: &Objects, limit: u64) {
-        while self.lead < limit.min(FETCH_AHEAD as u64) && self.keep_pace(objects) {
-            self.lead += 1;
+        while self.left > left.saturating_sub(FETCH_AHEAD as u64) && self.keep_pace(objects) {
+            self.left -= 1;
         }
     }
 

@@ -3,6 +3,7 @@
 //! No compiler makes a link's code for each of them, so they would share one call site, and each call would be
 //! mispredicted. Such a listener is therefore also a *thunk*: its pointers as plain words, which only a [`Caller`] can read.
 //! A type with no other listeners gets a *site* of its own, a copy of the code that calls its thunks.
+#![allow(unsafe_code)]
 
 use std::any::TypeId;
 use std::cell::Cell;
@@ -11,6 +12,7 @@ use std::hint::cold_path;
 use seq_macro::seq;
 
 use super::Dispatcher;
+use super::chain::carry_on;
 use super::listeners::Listeners;
 use super::targets::is_target_gone;
 use super::types::EventType;
@@ -170,9 +172,12 @@ impl TypeThunks {
     }
 
     /// Reports the last call's fault, and has the type's links take over from a site that has stopped.
+    ///
+    /// # Safety
+    /// The event is of that type.
     #[cold]
     #[inline(never)]
-    fn carry_on<W: 'static>(
+    unsafe fn hand_over<W: 'static>(
         &self,
         mut caller: impl Caller<W>,
         event_type: &EventType<W>,
@@ -180,11 +185,12 @@ impl TypeThunks {
     ) {
         let called = (self.called.take()).map_or(self.all.len(), |called| called as usize);
         let (fault, cx) = (caller.take_fault(), caller.cx());
-        if let Some(hearing) = event_type.listeners.hearing(None, event) {
-            if let Some((id, message)) = hearing.id(called - 1).zip(fault) {
-                cx.core.report_listener(id, None, &event_type.name, message);
+        if let Some((links, event)) = event_type.listeners.links(None).zip(event.address()) {
+            if let Some(message) = fault {
+                (cx.core).report_listener(links[called - 1].id, None, &event_type.name, message);
             }
-            hearing.carry_on(cx.world, cx.core, called);
+            // SAFETY: they are the links of the event's type, and the event is held.
+            unsafe { carry_on(links, cx.world, cx.core, event, called) };
         }
     }
 }
@@ -255,11 +261,12 @@ impl<W: 'static> Dispatcher<W> {
                     cold_path();
                     let needs_attention = core.attention;
                     if needs_attention {
-                        event.reborrow(|event| thunks.carry_on(caller, event_type, event));
+                        // SAFETY: the event has the type's index and size.
+                        event.reborrow(|event| unsafe {
+                            thunks.hand_over(caller, event_type, event)
+                        });
                     }
-                    if caller.cx().core.queued != queued {
-                        self.last_raiser.set(Some(event_type.id));
-                    }
+                    self.note_raising(caller.cx().core, queued, event_type.id);
                     left > 0 && !needs_attention
                 },
             );

@@ -5,7 +5,7 @@ use std::mem;
 use serde::{Deserialize, Serialize};
 
 use super::Dispatcher;
-use super::batch_route::dispose_from;
+use super::types::Types;
 use crate::base::codec::Layouts;
 use crate::base::codec::bytes::{StateError, put};
 use crate::base::fault::{Culprit, contain};
@@ -104,20 +104,15 @@ impl<W: 'static> Dispatcher<W> {
         waiting: Waiting,
     ) {
         for &id in &self.types.batched {
-            let column = self.types.all[id].column.get_mut();
-            dispose_from(core, column, 0);
+            let column = self.types.all[id].column();
+            column.clear(|event| core.dispose(event));
             // So that the next `post` looks at the new state's limit, queue and halt.
             column.set_room(0);
         }
         self.front.clear();
         core.queue.clear();
-        let (mut reader, mut gathered) = (queue.reader(), 0);
-        while gathered < waiting.in_columns
-            && let Some(id) = reader.peek_bare().and_then(|kind| self.types.find(kind))
-            && let Some(column) = self.types.gathering_column(id)
-        {
-            gathered += Column::gather(&mut reader, 1, drop, column, |column, _| Some(column));
-        }
+        let (limit, column_of) = (waiting.in_columns, Types::gathering_column);
+        let gathered = Column::gather(&mut queue.reader(), limit, drop, &mut self.types, column_of);
         core.queue.push_unlimited(queue);
         core.queued = events - gathered;
         core.queue_has_batched = waiting.queue_has_batched || gathered < waiting.in_columns;

@@ -3,20 +3,21 @@
 //! A *watcher* is one closure for many types. Each type that it matches gets an ordinary listener
 //! that calls it, when it subscribes or when the type is registered, so delivery compares no names.
 
-use super::batch_route::each_living;
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use super::Priority;
+use super::batches::each_living;
 use super::links::OwnedLink;
-use super::subscriptions::{Seat, Tier};
+use super::members::Part;
+use super::subscriptions::Seat;
 use super::targets::is_any_gone;
 use super::types::Types;
-use super::{Dispatcher, Priority};
 use crate::base::error::Error;
-use crate::base::ids::ListenerId;
 use crate::base::names::{below, is_within, unknown};
-use crate::erased::{Column, Kind};
-use crate::event::catalogue::{AnyEvent, Catalogue, Declaration, Member};
+use crate::erased::Column;
+use crate::event::catalogue::{AnyEvent, Catalogue, Declaration};
 use crate::tick::context::Context;
-use crate::tick::core::Core;
-use crate::tick::hooks::Hooks;
 
 /// The events that one listener wants, by name and by prefix; see
 /// [`Kernel::on_topics`](crate::Kernel::on_topics). It hears an event once, however many match.
@@ -84,182 +85,94 @@ impl Topics {
     ) -> Result<(), Error> {
         let is_granted = |event: &&Declaration| event.is_granted_to(audience);
         let granted = || catalogue.iter().filter(is_granted).map(Declaration::name);
-        let refusal = |name: &str| Error::NotGranted {
-            name: name.to_owned(),
-            audience: audience.unwrap_or_default(),
-        };
         for name in &self.names {
             match catalogue.lookup(name) {
                 Some((event, _)) if is_granted(&event) => {}
-                Some(_) => return Err(refusal(name)),
+                Some(_) => return Err(not_granted(name, audience)),
                 None => return Err(unknown("event", name, granted())),
             }
         }
         for prefix in &self.prefixes {
             let alone = Self::prefix(prefix);
-            let mut matches = catalogue
-                .iter()
-                .filter(|event| alone.matching(event).is_some())
-                .peekable();
-            if matches.peek().is_none() {
+            let is_match = |event: &Declaration| !alone.matching(event).is_empty();
+            if !catalogue.iter().any(is_match) {
                 let starts = granted().flat_map(|name| {
                     (name.match_indices('.').map(|(dot, _)| &name[..dot])).chain([name])
                 });
                 return Err(unknown("prefix of events", prefix, starts));
+            } else if !catalogue.iter().filter(is_granted).any(is_match) {
+                return Err(not_granted(prefix, audience));
             }
-            matches.find(is_granted).ok_or_else(|| refusal(prefix))?;
         }
         Ok(())
     }
 
-    fn matching(&self, event: &Declaration) -> Option<(Tier, Watch)> {
+    /// The parts of a type that it wants, where `None` is the whole type.
+    fn matching(&self, event: &Declaration) -> Vec<Option<Part>> {
         let name = event.name();
         if self.names.iter().any(|wanted| wanted == name) {
-            return Some((Tier::Exact, Watch::Whole));
+            return vec![None];
+        } else if self.prefixes.iter().any(|prefix| is_within(name, prefix)) {
+            return vec![Some(Part::Prefix(String::new()))];
         }
-        let is_covered = self.prefixes.iter().any(|prefix| is_within(name, prefix));
-        let members = |wanted: &'_ [String]| {
-            let members = wanted.iter().filter_map(|wanted| below(wanted, name));
-            let mut members =
-                Vec::from_iter(members.filter(|_| event.is_family()).map(Member::from));
-            members.sort_unstable();
-            members.dedup();
-            members
-        };
-        let (mut names, prefixes) = (members(&self.names), members(&self.prefixes));
-        let prefixes = Vec::from_iter(prefixes.iter().map(Member::to_string));
-        names.retain(|name| {
-            !prefixes
-                .iter()
-                .any(|prefix| is_within(name.as_str(), prefix))
-        });
-        match is_covered {
-            true => Some((Tier::Prefix, Watch::Whole)),
-            false if names.is_empty() && prefixes.is_empty() => None,
-            false => Some((Tier::Exact, Watch::Members { names, prefixes })),
-        }
+        let member_in = |wanted| below(wanted, name).filter(|_| event.is_family());
+        let prefixes = (self.prefixes.iter()).filter_map(|prefix| member_in(prefix));
+        let members = (self.names.iter().filter_map(|wanted| member_in(wanted)))
+            .filter(|member| !prefixes.clone().any(|prefix| is_within(member, prefix)));
+        let parts = (members.map(|member| Part::Member(member.into())))
+            .chain(prefixes.clone().map(|prefix| Part::Prefix(prefix.into())));
+        parts.map(Some).collect()
     }
 }
 
-/// The part of one type that a watcher wants.
-enum Watch {
-    Whole,
-    /// No name lies within a prefix.
-    Members {
-        names: Vec<Member>,
-        prefixes: Vec<String>,
-    },
+pub(super) fn not_granted(name: &str, audience: Option<&'static str>) -> Error {
+    let (name, audience) = (name.to_owned(), audience.unwrap_or_default());
+    Error::NotGranted { name, audience }
 }
 
-pub(super) struct Watcher {
-    topics: Topics,
-    audience: Option<&'static str>,
-    /// The ids of the types that it listens to, and its tier in each.
-    pub(super) types: Vec<(usize, Tier)>,
-}
+type AnyListener<W> = dyn FnMut(&mut Context<'_, W>, AnyEvent<'_>) + Send;
 
-impl Watcher {
-    pub(super) fn new(topics: Topics, audience: Option<&'static str>) -> Self {
-        let types = Vec::new();
-        Self {
-            topics,
-            audience,
-            types,
-        }
+/// A watcher's closure, which all its links share.
+pub(super) struct Shared<W>(pub(super) Rc<RefCell<AnyListener<W>>>);
+
+// SAFETY: the closure is `Send`, and all its owners are in one kernel, which changes threads only as a whole.
+#[allow(unsafe_code)]
+unsafe impl<W> Send for Shared<W> {}
+
+impl<W> Shared<W> {
+    #[inline(always)]
+    fn call(&self, cx: &mut Context<'_, W>, event: AnyEvent<'_>) {
+        self.0.borrow_mut()(cx, event);
     }
+}
 
+pub(super) struct Watcher<W> {
+    pub(super) topics: Topics,
+    pub(super) audience: Option<&'static str>,
+    pub(super) seat: Seat,
+    pub(super) listener: Shared<W>,
+}
+
+impl<W: 'static> Watcher<W> {
     /// Adds the watcher as a listener of a type, if the type matches its topics.
-    fn meet<W: 'static>(&mut self, seat: Seat, types: &mut Types<W>, id: usize) {
-        let event = &types.declarations[id];
-        let matching = self.topics.matching(event);
-        let Some((tier, watch)) = matching.filter(|_| event.is_granted_to(self.audience)) else {
+    pub(super) fn meet(&self, types: &mut Types<W>, id: usize) {
+        if !types.declarations[id].is_granted_to(self.audience) {
             return;
-        };
-        let (seat, event) = (Seat { tier, ..seat }, event.clone());
-        let kind = types.all[id].column.get_mut().kind();
-        let link = || link_to(seat.id, kind, &event);
-        match watch {
-            _ if event.is_batched() => types.add_listener(id, seat, None, batch_link_to(seat.id)),
-            Watch::Whole if event.is_family() && tier == Tier::Prefix => {
-                types.add_prefixes(id, seat, vec![String::new()]);
-            }
-            Watch::Whole => types.add_listener(id, seat, None, link()),
-            Watch::Members { names, prefixes } => {
-                for member in names {
-                    types.add_listener(id, seat, Some(member), link());
-                }
-                if !prefixes.is_empty() {
-                    types.add_prefixes(id, seat, prefixes);
-                }
-            }
         }
-        self.types.push((id, tier));
-    }
-}
-
-fn link_to<W: 'static>(
-    watcher: ListenerId,
-    kind: &'static Kind,
-    event: &Declaration,
-) -> OwnedLink<W> {
-    let raw_type = event.raw_type().map(|_| Box::new(event.clone()));
-    OwnedLink::untyped(
-        kind,
-        event.raw_type(),
-        #[inline(always)]
-        move |cx, content| {
-            let event = match content.raw().zip(raw_type.as_ref()) {
-                Some((raw, declaration)) => AnyEvent::of_raw(declaration, raw.bytes()),
-                None => AnyEvent::of_content(content, &[]),
+        let (kind, seat) = (types.all[id].column().kind(), self.seat);
+        for part in self.topics.matching(&types.declarations[id]) {
+            let (listener, event) = (Shared(self.listener.0.clone()), &types.declarations[id]);
+            let link = match event.is_batched() {
+                false => OwnedLink::untyped(kind, event.clone(), move |cx, event| {
+                    listener.call(cx, event)
+                }),
+                true => OwnedLink::typed(move |cx: &mut Context<'_, W>, column: &Column| {
+                    let events = column.iter().filter_map(|it| AnyEvent::of_content(it, &[]));
+                    let call = |cx: &mut Context<'_, W>, event| listener.call(cx, event);
+                    each_living(cx, (seat.id, kind.name()), events, is_any_gone, call);
+                }),
             };
-            event.is_some_and(|event| {
-                !is_any_gone(cx.core, event) && cx.call_watcher(watcher, &event)
-            })
-        },
-    )
-}
-
-fn batch_link_to<W: 'static>(watcher: ListenerId) -> OwnedLink<W> {
-    OwnedLink::typed(move |cx: &mut Context<'_, W>, column: &Column| {
-        let events = column.iter().filter_map(|it| AnyEvent::of_content(it, &[]));
-        let call = |cx: &mut Context<'_, W>, event| _ = cx.call_watcher(watcher, &event);
-        each_living(
-            cx,
-            (watcher, column.kind().name()),
-            events,
-            is_any_gone,
-            call,
-        );
-    })
-}
-
-impl<W: 'static> Context<'_, W> {
-    /// The closure is stored in the core and also borrows it, so it is taken out for the call. Returns whether it was there.
-    #[inline(never)]
-    pub(super) fn call_watcher(&mut self, id: ListenerId, event: &AnyEvent<'_>) -> bool {
-        let Some(mut closure) = self.core.subscriptions.watcher(id).and_then(Option::take) else {
-            return false;
-        };
-        self.core.loops.listener = id.index;
-        closure(self, event);
-        match self.core.subscriptions.watcher(id) {
-            Some(place) => *place = Some(closure),
-            None => self.core.drop_watcher(Some(closure)),
-        }
-        true
-    }
-}
-
-impl<W: 'static> Dispatcher<W> {
-    pub(super) fn add_watcher(&mut self, seat: Seat, mut watcher: Watcher) {
-        Core::route_own_events(self);
-        (0..self.types.all.len()).for_each(|id| watcher.meet(seat, &mut self.types, id));
-        self.watchers.insert(seat.number, (seat, watcher));
-    }
-
-    pub(super) fn show_to_watchers(&mut self, id: usize) {
-        for (seat, watcher) in self.watchers.values_mut() {
-            watcher.meet(*seat, &mut self.types, id);
+            types.add_listener(id, seat, part, link);
         }
     }
 }

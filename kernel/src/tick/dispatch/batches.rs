@@ -1,0 +1,177 @@
+//! Turning the events of a batched type into slices, and taking those to its listeners.
+#![allow(unsafe_code)]
+
+use std::mem;
+
+use super::loops::Actor;
+use super::targets::{fetch_targets, is_any_gone, is_target_gone};
+use super::types::EventType;
+use super::{Dispatcher, Map};
+use crate::base::ids::{ListenerId, ScopeId};
+use crate::erased::{Column, Content, Held, Kind};
+use crate::event::catalogue::AnyEvent;
+use crate::event::envelope::{Envelope, Origin};
+use crate::event::{Event, Ordered};
+use crate::tick::context::Context;
+use crate::tick::core::Core;
+
+/// A batched type's listeners are ordinary links, whose event is the whole column.
+impl Event for Column {
+    const NAME: &str = "tickwright.slice";
+    const FINGERPRINT: u64 = 0;
+    type Delivery = Ordered;
+}
+
+/// What the events of one slice have in common.
+type SliceSource = (Option<ScopeId>, Origin);
+
+/// One type's events that wait for their listeners.
+#[repr(C)]
+pub(super) struct Batch {
+    /// Those with no scope and no origin. Each later slice is also put together here.
+    pub(super) column: Column,
+    /// The others, which get a slice for each source.
+    apart: Column,
+    /// For each of those, the index of the next from the same source. The last has its own.
+    next: Vec<usize>,
+    /// Each source with its first event, in the order of those.
+    firsts: Vec<(SliceSource, usize)>,
+    /// Each source's last event.
+    lasts: Map<SliceSource, usize>,
+    scratch: Vec<bool>,
+}
+
+impl Batch {
+    pub(super) fn new(kind: &'static Kind) -> Self {
+        Self {
+            column: Column::new(kind),
+            apart: Column::new(kind),
+            next: Vec::new(),
+            firsts: Vec::new(),
+            lasts: Map::default(),
+            scratch: Vec::new(),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn take(&mut self, envelope: &Envelope<'_>, event: &mut Held<'_>) {
+        let (source, index) = ((envelope.scope, envelope.origin), self.next.len());
+        if matches!(source, (None, Origin::Local)) {
+            self.column.push_held(event);
+        } else if self.apart.push_held(event) {
+            self.next.push(index);
+            // Not `entry`, which takes twice as long.
+            if let Some(last) = self.lasts.get_mut(&source) {
+                self.next[mem::replace(last, index)] = index;
+            } else {
+                self.lasts.insert(source, index);
+                self.firsts.push((source, index));
+            }
+        }
+    }
+}
+
+impl<W: 'static> Dispatcher<W> {
+    pub(super) fn deliver_batches(&mut self, cx: &mut Context<'_, W>) {
+        for nth in 0..self.types.batched.len() {
+            let (id, queued) = (self.types.batched[nth], cx.core.queued);
+            self.types.all[id].deliver_batch(cx);
+            if self.note_raising(cx.core, queued, id) {
+                cx.core.note_raiser(Actor::Batch(id));
+            }
+            self.attend(cx);
+        }
+    }
+}
+
+impl<W: 'static> EventType<W> {
+    /// Delivers the column, and then a slice for each source, in the order of their first events.
+    #[inline(always)]
+    fn deliver_batch(&self, cx: &mut Context<'_, W>) {
+        let batch = &mut *self.batch.borrow_mut();
+        if batch.column.len() > 0 {
+            self.deliver_slice(cx, &mut batch.column, (None, Origin::Local));
+        }
+        if batch.next.is_empty() {
+            return;
+        }
+        let mut events = batch.apart.loosen(&mut batch.scratch);
+        for (source, mut index) in batch.firsts.drain(..) {
+            while let Some(mut event) = events.take(index) {
+                batch.column.push_held(&mut event);
+                index = batch.next[index];
+            }
+            self.deliver_slice(cx, &mut batch.column, source);
+        }
+        batch.next.clear();
+        batch.lasts.clear();
+    }
+
+    /// Counts, delivers and drops the events.
+    fn deliver_slice(
+        &self,
+        cx: &mut Context<'_, W>,
+        events: &mut Column,
+        (scope, origin): SliceSource,
+    ) {
+        self.count(events.len() as u64);
+        if cx.core.has_ended(scope) {
+            cx.core.count_skipped(&self.name, events.len() as u64);
+            return events.clear(|event| cx.core.dispose(event));
+        }
+        fetch_targets(&cx.core.objects, events);
+        cx.core.begin_hearing(origin, events.kind(), false);
+        let mut is_heard = false;
+        for link in self.listeners.links(scope).into_iter().flatten() {
+            if cx.core.is_silenced(link.id) {
+                continue;
+            }
+            is_heard = true;
+            if events.kind().may_have_target() {
+                skip_the_gone(cx.core, events);
+            }
+            if events.len() > 0 {
+                // SAFETY: the links of a batched type take a column, and their owners are borrowed.
+                unsafe { link.call_warily(cx.world, cx.core, std::ptr::from_mut(events).cast()) };
+            }
+        }
+        cx.core.end_hearing(origin, false);
+        if !is_heard {
+            cx.core.count_unheard(&self.name, events.len() as u64);
+        }
+        events.clear(|event| cx.core.dispose(event));
+    }
+}
+
+/// Serves a listener of single events from a slice. It inlines into this loop.
+#[inline(always)]
+pub(super) fn each_living<W, T: Copy>(
+    cx: &mut Context<'_, W>,
+    (id, name): (ListenerId, &str),
+    events: impl IntoIterator<Item = T>,
+    is_gone: impl Fn(&Core<W>, T) -> bool,
+    mut listener: impl FnMut(&mut Context<'_, W>, T),
+) {
+    for event in events {
+        if is_gone(cx.core, event) {
+            cx.core.count_skipped(name, 1);
+            continue;
+        }
+        listener(cx, event);
+        if cx.core.is_silenced(id) {
+            break;
+        }
+    }
+}
+
+/// Removes the events whose targets are gone.
+#[inline(never)]
+fn skip_the_gone<W>(core: &mut Core<W>, events: &mut Column) {
+    let len = events.len();
+    let is_gone = |core: &Core<W>, event: Content<'_>| match event.shown_target() {
+        Some(target) => is_target_gone(core, Some(target)),
+        None => AnyEvent::of_content(event, &[]).is_some_and(|event| is_any_gone(core, event)),
+    };
+    events.remove_where(core, is_gone, Core::dispose);
+    core.count_skipped(events.kind().name(), (len - events.len()) as u64);
+}
