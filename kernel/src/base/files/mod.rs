@@ -42,6 +42,11 @@ pub(crate) fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
 /// Makes a file that only its owner can read, with its folders, unless there is one. It appears whole
 /// or not at all.
 pub fn create_private(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    create_and_sync(path, bytes, sync_folder)
+}
+
+/// `sync` is given each folder that has gained a name.
+fn create_and_sync(path: &Path, bytes: &[u8], sync: impl FnMut(&Path)) -> io::Result<()> {
     let path = &std::path::absolute(behind_links(path))?;
     let folder = folder_of(path);
     let new_folders = folder.ancestors().take_while(|it| !it.exists()).count();
@@ -55,7 +60,7 @@ pub fn create_private(path: &Path, bytes: &[u8]) -> io::Result<()> {
             _ => Ok(()),
         },
     )?;
-    (folder.ancestors().take(new_folders + 1)).for_each(sync_folder);
+    (folder.ancestors().take(new_folders + 1)).for_each(sync);
     Ok(())
 }
 
@@ -133,4 +138,20 @@ fn check_sort(old: impl Read, magic: &[u8], sort: &str) -> io::Result<()> {
             format!("it holds something other than a {sort}, and is left as it is"),
         )),
     }
+}
+
+#[test]
+fn each_folder_that_gains_a_name_is_synced_once_the_private_file_is_in_place() {
+    let root = tempfile::tempdir().unwrap();
+    let synced_for = |name| {
+        let (path, mut synced) = (root.path().join(name), Vec::new());
+        let sync = |folder: &Path| {
+            assert_eq!(fs::read(&path).unwrap(), b"secret");
+            synced.push(folder.strip_prefix(root.path()).unwrap().to_owned());
+        };
+        create_and_sync(&path, b"secret", sync).unwrap();
+        synced
+    };
+    assert_eq!(synced_for("a/b/key"), ["a/b", "a", ""].map(PathBuf::from));
+    assert_eq!(synced_for("a/key"), [PathBuf::from("a")]);
 }
