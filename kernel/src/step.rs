@@ -55,8 +55,10 @@ impl<W: 'static> Kernel<W> {
         self.lanes.tick_thread.begin_step();
         self.savers.is_up_to_date = false;
         let mut report = StepReport::default();
+        self.core.unwatched().is_stepping = true;
         self.run_phases(world, passage, feed, &mut report);
         self.finish(world, &mut report);
+        self.core.unwatched().is_stepping = false;
         if !self.observers.is_empty() {
             self.phase_observers(world, &mut report);
         }

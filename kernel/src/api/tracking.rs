@@ -258,8 +258,9 @@ impl<W: 'static> Kernel<W> {
     /// Undoes all that has changed since a checkpoint. That stays, and the later ones go.
     ///
     /// The outcome is that of a [`restore`](Self::restore), with [`ScopeNeeded`](crate::events::ScopeNeeded) and
-    /// [`Restored`](crate::events::Restored), except that only the objects which it changes are marked. The steps up to the
-    /// tick that it leaves are [repeats](Self::is_repeat).
+    /// [`Restored`](crate::events::Restored), except that only the objects which it changes are marked. It also removes the
+    /// listeners that steps have added since, brings back those that they have removed, and runs the clean-ups that they have added to scopes.
+    /// The steps up to the tick that it leaves are [repeats](Self::is_repeat).
     ///
     /// **Blocks** until the lockstep jobs in flight are done.
     ///

@@ -73,6 +73,7 @@ pub(crate) struct Core<W> {
     pub(crate) announces_objects: bool,
     /// The first step has begun.
     pub(crate) has_begun: bool,
+    pub(crate) is_stepping: bool,
     pub(crate) paused: bool,
     pub(crate) meters: Meters,
     pub(crate) zones: Zones,
@@ -128,6 +129,7 @@ impl<W> Core<W> {
             role: Role::None,
             announces_objects: false,
             has_begun: false,
+            is_stepping: false,
             paused: false,
             meters: Meters::new(),
             zones: Zones::default(),

@@ -33,6 +33,7 @@ mod later_builds;
 mod later_replays;
 mod lifecycle;
 mod limits;
+mod listener_state;
 mod loops;
 mod misfits;
 mod observing;

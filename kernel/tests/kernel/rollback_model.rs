@@ -1,17 +1,21 @@
 //! A kernel that takes checkpoints, beside one that takes whole snapshots, through random steps and rollbacks.
 
+use std::alloc::Layout;
 use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
 
+use serde::{Deserialize, Serialize};
 use tickwright::__private::tests::check_invariants;
-use tickwright::events::ScopeNeeded;
+use tickwright::events::{Restored, ScopeNeeded};
 use tickwright::{
-    Call, ClockId, Context, DirtyMask, Expiries, Expiry, Handler, Kernel, ObjectId, Outcome, Rng,
-    ScopeConfig, Sections, Ticks, TimerConfig, TimerId, TimerKind, Tracked,
+    Call, ClockId, Context, DirtyMask, Expiries, Expiry, Handler, Kernel, Lifecycle, ObjectId,
+    Outcome, RawEventConfig, RawEventType, Rng, ScopeConfig, Sections, Subscription, Table, Ticks,
+    TimerConfig, TimerId, TimerKind, Tracked,
 };
 
-use crate::handling::singleton;
+use crate::handling::{count, singleton};
 use crate::stateful::{self, Rig, Worker};
-use crate::support::{Game, Typed, ms};
+use crate::support::{Game, Hit, Number, Typed, ms};
 use crate::tracked::Body;
 
 trait Player {
@@ -123,13 +127,47 @@ struct Crowd {
     objects: Vec<ObjectId>,
     timers: Vec<TimerId>,
     tally: u32,
+    charms: Vec<Charm>,
+    /// It is neither `Copy` nor a `Vec`, so it is encoded.
+    scores: BTreeMap<u32, String>,
+    #[section(skip)]
+    own_format: u8,
     #[section(skip)]
     own_layout: BTreeMap<ObjectId, u32>,
 }
 
+impl Crowd {
+    /// So that the order of things shows.
+    fn note(&mut self, number: u32) {
+        self.tally = self.tally.wrapping_mul(31).wrapping_add(number);
+    }
+}
+
+/// A listener that a step has added.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Charm(u32, #[serde(skip)] Option<Subscription>);
+
+/// All that a kernel has ever added.
+type Charms = Arc<Mutex<Vec<Subscription>>>;
+
+fn charm(cx: &mut Context<'_, Crowd>, number: u32, all: &Charms) {
+    let listener = cx.on(move |cx, _: &Number| cx.world.note(number));
+    cx.world.charms.push(Charm(number, Some(listener)));
+    all.lock().unwrap().push(listener);
+}
+
+/// A restore leaves the listeners alone, so the model puts them right itself.
+fn renew_charms(cx: &mut Context<'_, Crowd>, all: &Charms) {
+    let former = std::mem::take(&mut *all.lock().unwrap());
+    former.into_iter().for_each(|listener| _ = cx.off(listener));
+    for Charm(number, _) in std::mem::take(&mut cx.world.charms) {
+        charm(cx, number, all);
+    }
+}
+
 type Kinds = [TimerKind<ObjectId>; 2];
 
-struct Crowded(Kernel<Crowd>, Crowd);
+struct Crowded(Kernel<Crowd>, Crowd, RawEventType);
 
 /// Puts its count of runs and the registry's loot into the world.
 struct Tally;
@@ -139,11 +177,13 @@ impl Handler<Crowd> for Tally {
 
     fn run(&self, runs: &mut u32, cx: &mut Context<'_, Crowd>, _: &Call<'_>) -> Outcome {
         *runs += 1;
-        cx.world.tally += *runs + cx.registry().get::<u32>("loot").map_or(0, |loot| *loot);
+        let loot = cx.registry().get::<u32>("loot").map_or(0, |loot| *loot);
+        cx.world.note(*runs + loot);
         Outcome::SUCCESS
     }
 }
 
+const TAGS: [&str; 4] = ["tally", "cached_1", "cached_2", "cached_3"];
 const SCOPES: [&str; 3] = ["north", "south", "cellar"];
 
 fn pick<T: Copy + Default>(items: &[T], rng: &mut Rng) -> T {
@@ -191,7 +231,10 @@ fn act(cx: &mut Context<'_, Crowd>, kinds: Kinds) {
             Some(scope) => drop(cx.end_scope(scope)),
             None => drop(cx.open_scope::<Game>(ScopeConfig::new(name).loading())),
         },
-        85..88 => drop(cx.tag("tally").map(|tag| cx.execute(tag))),
+        85..88 => drop(cx.tag(pick(&TAGS, &mut rng)).map(|tag| cx.execute(tag))),
+        88 => cx.publish(Number(rng.below(2))).unwrap(),
+        89 => drop(cx.world.scores.insert(rng.below(4), name.into())),
+        90 => cx.world.own_format = cx.world.own_format.wrapping_add(1),
         _ => touch(cx, object),
     }
 }
@@ -211,7 +254,7 @@ fn touch(cx: &mut Context<'_, Crowd>, object: ObjectId) {
     cx.mark_dirty(object, DirtyMask(8));
 }
 
-fn crowded(seed: u64) -> Crowded {
+fn crowded(seed: u64, is_the_model: bool) -> Crowded {
     let builder = Kernel::builder()
         .seed(seed)
         .timer_cap(40)
@@ -220,6 +263,22 @@ fn crowded(seed: u64) -> Crowded {
     kernel.add_sections().unwrap();
     kernel.add_handler("count", |_| Ok(Tally)).unwrap();
     kernel.add_row(singleton("tally", "")).unwrap();
+    let cached = TAGS[1..]
+        .iter()
+        .map(|tag| count(tag, "").lifecycle(Lifecycle::Cached));
+    kernel.add_table(&Table::new("cached", cached)).unwrap();
+    let mut settings = kernel.handlers().settings().clone();
+    settings.cache_size = 2;
+    kernel.set_handler_settings(settings).unwrap();
+    let store = |world: &Crowd, bytes: &mut Vec<u8>| {
+        bytes.push(world.own_format);
+        Ok(())
+    };
+    let read = |bytes: Option<&[u8]>| {
+        let byte = bytes.unwrap()[0];
+        Ok(move |world: &mut Crowd| world.own_format = byte)
+    };
+    kernel.add_raw_section("own_format", store, read).unwrap();
     kernel.add_data("loot", "", 1_u32).unwrap();
     let write = |world: &mut Crowd, object, record| match record {
         Some(record) => drop(world.own_layout.insert(object, record)),
@@ -249,7 +308,31 @@ fn crowded(seed: u64) -> Crowded {
     kernel
         .add_module("fate", move |cx| (0..20).for_each(|_| act(cx, kinds)))
         .unwrap();
-    Crowded(kernel, Crowd::default())
+    let raw = add_listeners(&mut kernel, is_the_model);
+    Crowded(kernel, Crowd::default(), raw)
+}
+
+fn add_listeners(kernel: &mut Kernel<Crowd>, is_the_model: bool) -> RawEventType {
+    let all = Charms::default();
+    if is_the_model {
+        let all = all.clone();
+        kernel.on(move |cx, _: &Restored| renew_charms(cx, &all));
+    }
+    kernel.on(move |cx, &Number(adds)| {
+        let dice = cx.rng().below(1000);
+        if adds == 1 {
+            charm(cx, dice, &all);
+        } else if let Some(nth) = (dice as usize).checked_rem(cx.world.charms.len()) {
+            let Charm(_, listener) = cx.world.charms.remove(nth);
+            assert!(cx.off(listener.unwrap()));
+        }
+    });
+    kernel.on(|cx, &Hit(object, _)| touch(cx, object));
+    let raw = kernel
+        .register_raw(RawEventConfig::new("test.raw", Layout::new::<u8>()))
+        .unwrap();
+    (kernel.on_raw(raw, |cx, bytes| cx.world.note(bytes[0].into()))).unwrap();
+    raw
 }
 
 impl Player for Crowded {
@@ -260,9 +343,9 @@ impl Player for Crowded {
     }
 
     fn meddle(&mut self, dice: u32) {
-        let (Self(kernel, world), mut rng) = (self, Rng::new(dice.into()));
+        let (Self(kernel, world, raw), mut rng) = (self, Rng::new(dice.into()));
         let object = pick(&world.objects, &mut rng);
-        match rng.below(12) {
+        match rng.below(16) {
             // Enough for new pages of timers.
             0 => kernel.publish(Typed(1500)).unwrap(),
             1 => kernel.skip(ClockId::GAME, ms(70_000)).unwrap(),
@@ -281,6 +364,11 @@ impl Player for Crowded {
             6 => kernel
                 .set_row_enabled("tally", !dice.is_multiple_of(3))
                 .unwrap(),
+            7 => kernel.publish_raw(*raw, &[dice as u8]).unwrap(),
+            8 => kernel.publish(Hit(object, 0)).unwrap(),
+            // The instance that it covers lies dormant meanwhile.
+            9 => drop(kernel.add_table(&Table::new("mod", [singleton("tally", "modded")]))),
+            10 => drop(kernel.remove_table("mod")),
             _ => world
                 .bodies
                 .get_mut(object)
@@ -291,8 +379,9 @@ impl Player for Crowded {
 }
 
 #[test]
-fn a_game_with_columns_records_handlers_and_thousands_of_timers_rolls_back_as_by_snapshots() {
+fn a_game_with_columns_records_handlers_listeners_and_thousands_of_timers_rolls_back_as_by_snapshots()
+ {
     for seed in 0..8 {
-        compare(seed, 500, [crowded(seed), crowded(seed)]);
+        compare(seed, 500, [crowded(seed, false), crowded(seed, true)]);
     }
 }

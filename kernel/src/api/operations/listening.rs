@@ -156,9 +156,11 @@ macro_rules! listening {
 
         /// Removes a listener, which is not called again even for the current event. Returns false
         /// if it was gone already.
+        ///
+        /// If a step removes it, what it has captured is dropped once no [checkpoint](Kernel::checkpoint) is older.
         pub fn off(&mut self, subscription: Subscription) -> bool {
             let Subscription(id, brand) = subscription;
-            let removed = self.core().brand.admits(brand) && self.core_mut().off(id);
+            let removed = self.core().brand.admits(brand) && self.core_mut().unsubscribe(id);
             self.edited(removed)
         }
 

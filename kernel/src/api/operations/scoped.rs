@@ -74,7 +74,11 @@ macro_rules! scoped {
         ) -> Result<(), Error> {
             let scope = self.here();
             let cleanup = move |cx: &mut Context<'_, W>| cleanup(&mut cx.enter(scope));
-            self.core_mut().scopes.add_cleanup(scope, Box::new(cleanup))
+            let cleanup = crate::tick::scopes::ScopeCleanup {
+                run: Box::new(cleanup),
+                is_by_a_step: self.core().is_stepping,
+            };
+            self.core_mut().scopes.add_cleanup(scope, cleanup)
         }
     };
 }

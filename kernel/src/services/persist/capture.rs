@@ -124,7 +124,6 @@ impl<W: 'static> KernelState<'_, W> {
         self.check_storable()?;
         let snapshot = self.capture(world, Purpose::Snapshot, Extent::All, SetUpFilter::All)?;
         Ok(Snapshot {
-            listener_order: Some(self.core.listener_order()),
             #[cfg(feature = "tables")]
             files: self.files.clone(),
             ..snapshot

@@ -49,7 +49,7 @@ impl<W> StateSchema<W> {
                 .map(|section| &*section.name),
         );
         let is_unhashed = |name| {
-            name == name::RUN
+            [name::RUN, name::LISTENERS].contains(&name)
                 || self
                     .sections
                     .iter()

@@ -43,6 +43,7 @@ pub(crate) mod name {
     pub(crate) const RANDOM: &str = "kernel.random";
     pub(crate) const CLOCKS: &str = "kernel.clocks";
     pub(crate) const SCOPES: &str = "kernel.scopes";
+    pub(crate) const LISTENERS: &str = "kernel.listeners";
     pub(crate) const OBJECTS: &str = "kernel.objects";
     pub(crate) const TIMERS: &str = "kernel.timers";
     pub(crate) const CVARS: &str = "kernel.cvars";

@@ -75,9 +75,6 @@ impl<W: 'static> KernelState<'_, W> {
                 .match_scopes(world, &loaded, purpose)
                 .map_err(Error::cannot_load)?;
         }
-        if let Some(order) = &copies.listener_order {
-            self.dispatcher.reseat(self.core, order);
-        }
         self.take_writes(world);
         self.core.feed_tap_before_replacing(world);
         self.install(

@@ -22,15 +22,16 @@ mod thunks;
 mod turn;
 mod types;
 mod undelivered;
+mod undoing;
 pub(crate) mod watchers;
 
 use std::cell::Cell;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::mem;
 
 use foldhash::fast::FixedState;
 
-pub(crate) use reseating::ListenerOrder;
+pub(crate) use reseating::{ListenerName, ListenerOrder};
 pub use subscriptions::Priority;
 pub(crate) use subscriptions::Subscriptions;
 pub use thunks::Caller;
@@ -70,6 +71,8 @@ pub(crate) struct Dispatcher<W> {
     /// The latest type whose listeners published more.
     last_raiser: Cell<Option<usize>>,
     watchers: BTreeMap<ListenerId, Watcher<W>>,
+    /// In the order of their removal.
+    shelf: VecDeque<undoing::Shelved<W>>,
     pub(crate) endings_left: u32,
     pub(crate) timer_cleanups: Cleanups<W>,
 }
@@ -85,6 +88,7 @@ impl<W: 'static> Dispatcher<W> {
             held_over: 0,
             last_raiser: Cell::new(None),
             watchers: BTreeMap::new(),
+            shelf: VecDeque::new(),
             endings_left: ENDINGS_PER_STEP,
             timer_cleanups: Cleanups::new(),
         }

@@ -129,8 +129,8 @@ impl<W: 'static> Dispatcher<W> {
                         let id = self.register_anyway(core, kind);
                         self.types.add_listener(id, seat, part, link);
                     }
-                    ListenerEdit::AddRaw(id, link) => {
-                        self.types.add_listener(id as usize, seat, None, link)
+                    ListenerEdit::AddById(id, part, link) => {
+                        self.types.add_listener(id, seat, part, link)
                     }
                     ListenerEdit::AddWatcher(watcher) => {
                         Core::route_own_events(self);
@@ -138,6 +138,7 @@ impl<W: 'static> Dispatcher<W> {
                         self.watchers.insert(seat.id, watcher);
                     }
                     ListenerEdit::Remove => self.remove(core, seat.id),
+                    ListenerEdit::Shelve(changes) => self.shelve(seat.id, changes),
                 }
             }
             core.announces_objects =

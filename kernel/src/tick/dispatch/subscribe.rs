@@ -160,7 +160,10 @@ impl<W: 'static> Core<W> {
             listener(cx, &who, event.declaration().name(), bytes);
         });
         link.thunk = thunk;
-        Ok(self.add(who.id, ListenerEdit::AddRaw(event_type.index, link)))
+        Ok(self.add(
+            who.id,
+            ListenerEdit::AddById(event_type.index as usize, None, link),
+        ))
     }
 
     #[track_caller]
@@ -231,10 +234,10 @@ impl<W: 'static> Core<W> {
             return Err(not_granted(event.name(), audience));
         }
         let (what, limit, location) = ("listeners", MAX_LISTENERS as u64, Location::caller());
-        let id = self.subscriptions.add(scope, priority);
+        let id = self.subscriptions.add(scope, priority, self.is_stepping);
         let id = id.ok_or(Error::LimitReached { what, limit })?;
         if let Some(owner) = scope.unless_root().and_then(|id| self.scopes.get_mut(id)) {
-            (owner.listeners).add(id, |other| self.subscriptions.get(other).is_some());
+            (owner.listeners).add(id, |other| self.subscriptions.holds(other));
         }
         Ok(Identity {
             id,

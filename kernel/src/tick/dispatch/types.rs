@@ -12,7 +12,7 @@ use super::batches::Batch;
 use super::links::{OwnedLink, Subject};
 use super::listeners::Listeners;
 use super::members::{Members, Part};
-use super::subscriptions::Seat;
+use super::subscriptions::{Seat, SeatNumber};
 use super::thunks::TypeThunks;
 use crate::base::ids::ListenerId;
 use crate::erased::{Column, Kind, RawShape};
@@ -73,7 +73,7 @@ impl<W: 'static> EventType<W> {
 pub(super) struct Listing {
     pub(super) type_id: usize,
     seat: Seat,
-    part: Option<Part>,
+    pub(super) part: Option<Part>,
 }
 
 pub(super) struct Types<W> {
@@ -256,7 +256,7 @@ impl<W: 'static> Types<W> {
     }
 
     /// Gives all of a listener's links the seat with that number.
-    pub(super) fn renumber(&mut self, id: ListenerId, number: u64) {
+    pub(super) fn renumber(&mut self, id: ListenerId, number: SeatNumber) {
         for old in self.listings.remove(&id).into_iter().flatten() {
             if let Some(link) = self.unlist(&old) {
                 self.add_listener(old.type_id, Seat { number, ..old.seat }, old.part, link);

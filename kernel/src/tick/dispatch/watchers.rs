@@ -77,6 +77,11 @@ impl Topics {
         self
     }
 
+    /// The same for the same topics, in any run.
+    pub(super) fn in_words(&self) -> String {
+        format!("{};{}", self.names.join(","), self.prefixes.join(","))
+    }
+
     /// Each name and prefix must match something that is granted to the audience.
     pub(super) fn check(
         &self,

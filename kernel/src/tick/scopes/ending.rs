@@ -1,8 +1,9 @@
 //! How a scope ends.
 
 use std::mem;
+use std::sync::Arc;
 
-use super::table::ScopeStage;
+use super::table::{ScopeCleanup, ScopeStage};
 use crate::base::fault::{Culprit, contain};
 use crate::base::ids::ScopeId;
 use crate::tick::calls::HostCall;
@@ -11,6 +12,29 @@ use crate::tick::dispatch::Dispatcher;
 use crate::tick::events::{ScopeEnded, ScopeEnding};
 use crate::tick::hooks::Hooks;
 use crate::tick::timers::EndReason;
+
+impl<W: 'static> Context<'_, W> {
+    /// For a rollback: runs those that steps have added to a scope since it had so many. Returns whether there were any.
+    pub(crate) fn run_undone_cleanups(&mut self, scope: ScopeId, had: usize) -> bool {
+        let Some(entry) = (self.core.scopes.get_mut(scope)).filter(|it| it.cleanups.len() > had)
+        else {
+            return false;
+        };
+        let undone = Vec::from_iter(entry.cleanups.extract_if(had.., |it| it.is_by_a_step));
+        let (path, has_any) = (entry.path.clone(), !undone.is_empty());
+        self.run_cleanups(&path, undone);
+        has_any
+    }
+
+    fn run_cleanups(&mut self, path: &Arc<str>, cleanups: Vec<ScopeCleanup<W>>) {
+        for cleanup in cleanups.into_iter().rev() {
+            if let Err(message) = contain(|| (!self.core.halted).then(|| (cleanup.run)(self))) {
+                self.core
+                    .fault(Culprit::Scope { path: path.clone() }, message);
+            }
+        }
+    }
+}
 
 impl<W: 'static> Dispatcher<W> {
     /// Ends the doomed scopes. No listener is running, so their arrays may change.
@@ -39,11 +63,7 @@ impl<W: 'static> Dispatcher<W> {
             entry.stage = ScopeStage::CleaningUp;
             mem::take(&mut entry.cleanups)
         });
-        for cleanup in cleanups.into_iter().flatten().rev() {
-            if let Err(message) = contain(|| (!cx.core.halted).then(|| cleanup(cx))) {
-                cx.core.fault(culprit(), message);
-            }
-        }
+        cx.run_cleanups(&path, cleanups.unwrap_or_default());
 
         let timers = cx.core.timers.all_in(scope);
         cx.core.end_timers(timers, EndReason::ScopeEnded);

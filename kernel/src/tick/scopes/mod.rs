@@ -7,7 +7,7 @@ mod table;
 use std::fmt;
 use std::marker::PhantomData;
 
-pub(crate) use table::Scopes;
+pub(crate) use table::{ScopeCleanup, Scopes};
 
 use crate::base::ids::ScopeId;
 

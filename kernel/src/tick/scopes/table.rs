@@ -19,7 +19,12 @@ const MAX_SCOPES: usize = u16::MAX as usize;
 const MAX_DEPTH: usize = 64;
 const MAX_CLEANUPS: usize = 1 << 20;
 
-pub(crate) type ScopeCleanup<W> = Box<dyn FnOnce(&mut Context<'_, W>) + Send>;
+type Run<W> = Box<dyn FnOnce(&mut Context<'_, W>) + Send>;
+
+pub(crate) struct ScopeCleanup<W> {
+    pub(crate) run: Run<W>,
+    pub(crate) is_by_a_step: bool,
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum ScopeStage {
@@ -291,6 +296,10 @@ impl<W> Scopes<W> {
         self.by_path.insert(path, id);
         self.enrol(id);
         Ok(id)
+    }
+
+    pub(crate) fn count_cleanups(&self, id: ScopeId) -> usize {
+        self.get(id).map_or(0, |entry| entry.cleanups.len())
     }
 
     pub(crate) fn add_cleanup(

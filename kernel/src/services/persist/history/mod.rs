@@ -220,8 +220,10 @@ impl<W: 'static> KernelState<'_, W> {
         if let Some(last_dropped) = history.checkpoints.iter().rev().nth(count) {
             history.dropped = (last_dropped.serial + 1, cause);
         }
-        history.checkpoints.keep_newest(count);
+        let oldest = history.checkpoints.keep_newest(count);
         let core = self.core.unwatched();
+        (self.dispatcher)
+            .keep_listeners_since(core, oldest.and_then(|then| then.listener_order.as_deref()));
         core.objects.unwatched().keep_newest(count);
         core.timers.unwatched().keep_newest(count);
         (core.services.object_sections.all.iter_mut())
@@ -258,6 +260,7 @@ impl<W: 'static> KernelState<'_, W> {
         let serial = copied?;
         self.history.is_logging = true;
         let core = self.core.unwatched();
+        core.subscriptions.has_checkpoints = true;
         core.objects.unwatched().checkpoint();
         core.timers.unwatched().checkpoint();
         self.with_object_sections(|section, objects| section.checkpoint(world, objects))?;

@@ -35,6 +35,12 @@ impl super::History {
     }
 }
 
+/// What the host's callbacks have been run for, ahead of a rollback.
+struct Prepared {
+    has_sent: bool,
+    has_matched_scopes: bool,
+}
+
 /// The plain sections that have been decoded, each with its place among the host's sections.
 type DecodedSections<W> = Vec<(usize, Install<W>)>;
 
@@ -47,7 +53,8 @@ impl<W: 'static> KernelState<'_, W> {
         let decoded = self.read_plain_sections(newer)?;
         self.before_lending(world);
         self.workers.wait_for_lockstep();
-        let newer = match self.prepare_by_callbacks(world, newer)? {
+        let prepared = self.prepare_by_callbacks(world, newer)?;
+        let newer = match prepared.has_sent || prepared.has_matched_scopes {
             true => self.find_running(world, checkpoint)?,
             false => newer,
         };
@@ -59,6 +66,7 @@ impl<W: 'static> KernelState<'_, W> {
         let undone = read.map(|read| {
             let both = read.zip(checkpoints.back_to(newer));
             both.map_or(Ok(()), |(read, then)| {
+                self.undo_listeners(then, prepared.has_matched_scopes);
                 self.undo(world, then, read, decoded, newer)
             })
         });
@@ -93,23 +101,24 @@ impl<W: 'static> KernelState<'_, W> {
         }
     }
 
-    /// Does what needs the host's callbacks, which may change anything. Returns whether there was any such thing.
-    fn prepare_by_callbacks(&mut self, world: &mut W, newer: usize) -> Result<bool, Error> {
+    /// Does what needs the host's callbacks, which may change anything.
+    fn prepare_by_callbacks(&mut self, world: &mut W, newer: usize) -> Result<Prepared, Error> {
         self.dispatcher.renew_endings();
         let has_sent = self.has_waiting_events()
             && (self.dispatcher).send_waiting(&mut Context::new(world, self.core));
         let then = self.history.checkpoints.iter().rev().nth(newer);
         let scopes = (then.and_then(|then| then.scopes.clone()))
             .filter(|then| !then.are_the_open_ones(&self.core.scopes));
-        let listener_order = then.and_then(|then| then.listener_order.clone());
-        if let Some((scopes, order)) = scopes.as_ref().zip(listener_order) {
+        if let Some(scopes) = &scopes {
             self.bring_back_scopes(world, scopes)
                 .map_err(Error::cannot_load)?;
-            self.dispatcher.reseat(self.core, &order);
         }
         self.take_writes(world);
         self.core.feed_tap_before_replacing(world);
-        Ok(has_sent || scopes.is_some())
+        Ok(Prepared {
+            has_sent,
+            has_matched_scopes: scopes.is_some(),
+        })
     }
 
     /// Has the host open the scopes that have ended since, and ends those that have been opened.
@@ -117,6 +126,11 @@ impl<W: 'static> KernelState<'_, W> {
         let wanted = self.open_scopes(world, &then.rows, Purpose::Snapshot, &|_| true)?;
         for (&old, &new) in (then.ids.iter().zip(&wanted)).filter(|(old, new)| old != new) {
             self.rename_scope(old, new);
+        }
+        for (&scope, &had) in wanted.iter().zip(&then.cleanups).rev() {
+            if Context::new(world, self.core).run_undone_cleanups(scope, had) {
+                self.report_unrepeatable("clean-ups");
+            }
         }
         self.end_other_scopes(world, &wanted, |core, scope| core.timers.disown(scope));
         self.core.scopes.arrange(&wanted[1..], &then.rows);
@@ -186,6 +200,24 @@ impl<W: 'static> KernelState<'_, W> {
         self.install_in_flight(received);
         self.core.services.tapping.note_rollback();
         sections
+    }
+
+    fn undo_listeners(&mut self, then: &SmallParts, has_reopened_scopes: bool) {
+        if let Some(order) = &then.listener_order
+            && (self.dispatcher).roll_back_listeners(self.core, order, has_reopened_scopes)
+        {
+            self.report_unrepeatable("listeners");
+        }
+    }
+
+    /// A journal holds the state after a rollback, and closures are no part of that.
+    fn report_unrepeatable(&mut self, what: &str) {
+        if self.core.services.tape.is_some() {
+            let message = format!(
+                "a rollback has undone what steps did to the {what}, and a replay cannot: add them only as a scope opens"
+            );
+            self.core.report(Culprit::Journal, message);
+        }
     }
 
     fn undo_tick(&mut self, then: &SmallParts, newer: usize) {

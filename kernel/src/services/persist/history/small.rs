@@ -28,6 +28,8 @@ pub(super) struct ScopesThen {
     pub(super) ids: Vec<ScopeId>,
     /// As in a snapshot, without the root.
     pub(super) rows: Vec<ScopeRow>,
+    /// How many clean-ups each of `ids` had.
+    pub(super) cleanups: Vec<usize>,
 }
 
 impl ScopesThen {
@@ -36,6 +38,7 @@ impl ScopesThen {
         let mut ids = vec![ScopeId::ROOT; table.rows.len() + 1];
         (table.places.into_iter()).for_each(|(scope, place)| ids[place as usize] = scope);
         Self {
+            cleanups: ids.iter().map(|&id| scopes.count_cleanups(id)).collect(),
             ids,
             rows: table.rows,
         }
@@ -47,6 +50,8 @@ impl ScopesThen {
         };
         scopes.by_path.len() == self.rows.len()
             && self.ids.iter().skip(1).zip(&self.rows).all(is_as_it_was)
+            && (self.ids.iter().zip(&self.cleanups))
+                .all(|(&id, &had)| scopes.count_cleanups(id) == had)
     }
 }
 
@@ -99,6 +104,7 @@ impl<W: 'static> KernelState<'_, W> {
             .filter(|then| then.are_the_open_ones(&self.core.scopes));
         let cvars =
             (newest.and_then(|then| then.cvars.clone())).filter(|values| self.has_cvars(values));
+        let listener_order = self.dispatcher.listener_order(self.core.unwatched());
         let (then, core) = (checkpoints.add(), &**self.core);
         then.serial = self.history.next_serial;
         then.tick = core.tick;
@@ -107,7 +113,7 @@ impl<W: 'static> KernelState<'_, W> {
         then.streams.clear();
         (then.streams).extend([&core.rng].into_iter().chain(self.modules.rngs()).cloned());
         then.scopes = scopes.or_else(|| Some(ScopesThen::of(&core.scopes).into()));
-        then.listener_order = Some(core.listener_order());
+        then.listener_order = Some(listener_order);
         then.cvars =
             cvars.or_else(|| Some(SetUpFilter::All.cvars(core.services.cvars.iter()).into()));
         crate::base::undo::drop_copy(then.data.replace(core.services.data.current()));

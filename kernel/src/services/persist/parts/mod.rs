@@ -136,6 +136,7 @@ macro_rules! parts {
 // In the order of writing, reading and installing. `reset` goes backwards.
 parts! {
     scopes: tick::ScopesPart,
+    listeners: tick::ListenersPart,
     step: tick::StepPart,
     world: world::WorldPart<W>,
     data: content::DataPart,

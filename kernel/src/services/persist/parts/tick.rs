@@ -13,6 +13,7 @@ use crate::event::stored::ScopeRow;
 use crate::services::persist::capture::Capture;
 use crate::services::persist::reading::SectionReader;
 use crate::services::persist::{KernelState, name};
+use crate::tick::dispatch::{ListenerName, ListenerOrder};
 use crate::tick::objects::StoredObjects;
 use crate::tick::timers::LoadedTimers;
 use crate::tick::timers::clocks::Clock;
@@ -48,6 +49,44 @@ impl<W: 'static> StatePart<W> for ScopesPart {
     fn take_mark(state: &mut KernelState<'_, W>) -> Option<Extent> {
         // A replay opens and ends scopes by the host's callbacks, which may change anything.
         (state.core.unwatched().scopes.by_path.take_mark()).then_some(Extent::All)
+    }
+}
+
+/// The order of the listeners, which are themselves code.
+pub(in crate::services::persist) enum ListenersPart {
+    Copied(Arc<ListenerOrder>),
+    Stored(Vec<ListenerName>),
+}
+
+impl<W: 'static> StatePart<W> for ListenersPart {
+    const EXTENT: Extent = Extent::All;
+
+    fn write(
+        state: &mut KernelState<'_, W>,
+        _: &W,
+        capture: &mut Capture<'_>,
+    ) -> Result<(), StateError> {
+        let mut order = || state.dispatcher.listener_order(state.core.unwatched());
+        if capture.purpose == Purpose::Snapshot {
+            capture.snapshot.listener_order = Some(order());
+        }
+        match capture.purpose.is_for_a_file().then(|| order().names()) {
+            Some(names) if !names.is_empty() => capture.sections.put(name::LISTENERS, &names),
+            _ => Ok(()),
+        }
+    }
+
+    fn read(reading: &mut SectionReader<'_, W>) -> Result<Option<Self>, StateError> {
+        let stored = (reading.sections).optional(name::LISTENERS, |cursor| cursor.take())?;
+        let copied = reading.copies.listener_order.clone();
+        Ok(copied.map(Self::Copied).or(stored.map(Self::Stored)))
+    }
+
+    fn install(self, state: &mut KernelState<'_, W>, _: &mut InstallTarget<'_, W>) {
+        match self {
+            Self::Copied(order) => state.dispatcher.reseat(state.core, &order),
+            Self::Stored(names) => state.dispatcher.reseat_by_names(state.core, &names),
+        }
     }
 }
 

@@ -1,0 +1,246 @@
+//! What rollbacks and loads do to listeners and clean-ups.
+
+use tickwright::events::ScopeNeeded;
+use tickwright::{AnyEvent, Context, JournalConfig, Kernel, KernelBuilder, Replay, Save, Topics};
+
+use crate::support::*;
+
+fn hear(kernel: &mut Kernel<Words>) -> String {
+    kernel.publish(line("")).unwrap();
+    said(kernel)
+}
+
+fn act(kernel: &mut Kernel<Words>, number: u32) {
+    kernel.publish(Number(number)).unwrap();
+    said(kernel);
+}
+
+fn open(cx: &mut Context<'_, Words>, path: &'static str) {
+    let scope = cx.open_scope::<Game>(path).unwrap();
+    cx.within(scope).unwrap().on(say::<_, Line>(path));
+}
+
+#[test]
+fn what_an_undone_step_added_is_there_once_after_its_repeat() {
+    let (mut kernel, mut world) = (kernel::<Words>(), Words::new());
+    let map = kernel.open_scope::<Game>("map").unwrap();
+    kernel.on(move |cx, &Number(number)| {
+        let word = ["early", "late"][number as usize];
+        cx.on(say::<_, Line>(word));
+        let mut inside = cx.within(map).unwrap();
+        inside.on(say::<_, Line>("map"));
+        inside.on_end(move |cx| cx.world.push(word.into())).unwrap();
+    });
+    act(&mut kernel, 0);
+    let then = kernel.checkpoint(&mut world).unwrap();
+    kernel.on(say::<_, Line>("host"));
+    for _ in 0..3 {
+        kernel.roll_back(&mut world, then).unwrap();
+        assert_eq!(hear(&mut kernel), "early map host");
+        act(&mut kernel, 1);
+        assert_eq!(hear(&mut kernel), "early map host late map");
+    }
+    // Each undone step's clean-up has run at its rollback.
+    assert_eq!(std::mem::take(&mut world), ["late", "late"]);
+    kernel.end_scope(&mut world, map);
+    assert_eq!(world, ["late", "early"]);
+}
+
+#[test]
+fn a_scope_that_an_undone_step_opened_again_keeps_only_the_listeners_that_it_had() {
+    let (mut kernel, mut world) = (kernel::<Words>(), Words::new());
+    kernel.on(
+        |cx, &Number(number)| match (number, cx.find_scope::<Game>("a")) {
+            (0, None) => open(cx, "a"),
+            (0, Some(scope)) => _ = cx.end_scope(scope),
+            (_, scope) => {
+                _ = cx
+                    .within(scope.unwrap())
+                    .unwrap()
+                    .on(say::<_, Line>("extra"))
+            }
+        },
+    );
+    act(&mut kernel, 0);
+    kernel.on(say::<_, Line>("engine"));
+    let then = kernel.checkpoint(&mut world).unwrap();
+    for _ in 0..2 {
+        for number in [0, 0, 1] {
+            act(&mut kernel, number);
+        }
+        assert_eq!(hear(&mut kernel), "engine a extra");
+        for _ in 0..2 {
+            kernel.roll_back(&mut world, then).unwrap();
+            assert_eq!(hear(&mut kernel), "a engine");
+        }
+    }
+}
+
+#[test]
+fn a_listener_that_an_undone_step_removed_is_back_with_its_handle() {
+    let (mut kernel, mut world) = (kernel::<Words>(), Words::new());
+    let token = std::sync::Arc::new(());
+    let held = token.clone();
+    let once = kernel.on(move |cx, _: &Line| cx.world.push(format!("once{}", undropped(&held))));
+    kernel.on(say::<_, Line>("always"));
+    kernel.on(move |cx, _: &Number| {
+        assert!(cx.off(once));
+        cx.on(say::<_, Line>("heir"));
+    });
+    let then = kernel.checkpoint(&mut world).unwrap();
+    for _ in 0..2 {
+        kernel.roll_back(&mut world, then).unwrap();
+        assert_eq!(hear(&mut kernel), "once1 always");
+        act(&mut kernel, 0);
+        assert_eq!(hear(&mut kernel), "always heir");
+    }
+    kernel.forget_history();
+    assert_eq!(undropped(&token), 0);
+}
+
+#[test]
+fn a_removed_listener_stays_away_if_the_host_removes_it_too_or_its_scope_ends() {
+    let (mut kernel, mut world) = (kernel::<Words>(), Words::new());
+    kernel.on(|cx, _: &ScopeNeeded| open(cx, "map"));
+    let map = kernel.open_scope::<Game>("map").unwrap();
+    let scoped = kernel.within(map).unwrap().on(say::<_, Line>("old map"));
+    let unwanted = kernel.on(say::<_, Line>("unwanted"));
+    let by_prefix = |cx: &mut Context<'_, Words>, _: AnyEvent<'_>| cx.world.push("prefix".into());
+    let watcher = kernel.on_topics(Topics::prefix("chat"), by_prefix).unwrap();
+    kernel.on(move |cx, _: &Number| {
+        assert_eq!([scoped, unwanted, watcher].map(|it| cx.off(it)), [true; 3]);
+        cx.end_scope(map);
+    });
+    let then = kernel.checkpoint(&mut world).unwrap();
+    act(&mut kernel, 0);
+    assert_eq!(
+        (hear(&mut kernel), kernel.stats().listeners),
+        ("".into(), 2)
+    );
+    assert!(!kernel.off(unwanted));
+    kernel.register::<Typed>().unwrap();
+
+    kernel.roll_back(&mut world, then).unwrap();
+    kernel.publish(Typed(0)).unwrap();
+    assert_eq!(hear(&mut kernel), "map prefix prefix");
+    assert_eq!(kernel.stats().listeners, 4);
+}
+
+#[test]
+fn a_removed_listener_is_dropped_once_no_checkpoint_is_older() {
+    let builder = Kernel::builder().max_history_steps(tickwright::Ticks(3));
+    let (mut kernel, token) = (saving::<Words>(builder), std::sync::Arc::new(()));
+    let held = token.clone();
+    let once = kernel.on(move |_, _: &Line| _ = undropped(&held));
+    kernel.on(move |cx, _: &Number| _ = cx.off(once));
+    let kept = [(); 5].map(|()| {
+        kernel.checkpoint(&mut Words::new()).unwrap();
+        act(&mut kernel, 0);
+        undropped(&token)
+    });
+    assert_eq!(kept, [1, 1, 1, 0, 0]);
+}
+
+#[test]
+fn a_recorded_rollback_that_a_replay_could_not_follow_is_a_fault() {
+    for (path, faults) in [("new", 0), ("old", 2)] {
+        let (mut kernel, mut world) = (kernel::<Words>(), Words::new());
+        kernel.open_scope::<Game>("old").unwrap();
+        kernel.on(move |cx, _: &Typed| {
+            let scope =
+                (cx.find_scope::<Game>(path)).unwrap_or_else(|| cx.open_scope(path).unwrap());
+            let mut inside = cx.within(scope).unwrap();
+            inside.on(say::<_, Line>(path));
+            inside.on_end(|_| {}).unwrap();
+        });
+        (kernel.record_into(&world, std::io::sink(), JournalConfig::default())).unwrap();
+        let then = kernel.checkpoint(&mut world).unwrap();
+        kernel.publish(Typed(0)).unwrap();
+        said(&mut kernel);
+        kernel.roll_back(&mut world, then).unwrap();
+        let report = step(&mut kernel, &mut world);
+        assert_eq!((report.faults.len(), report.halted), (faults, false));
+        assert!(
+            report
+                .faults
+                .iter()
+                .all(|it| it.message.contains("a replay cannot"))
+        );
+    }
+}
+
+/// Opens `a` and `b` as it is told to.
+fn with_scopes(later_build: fn(&mut Kernel<Words>)) -> Kernel<Words> {
+    let mut kernel = kernel::<Words>();
+    kernel.on(|cx, &Number(which)| open(cx, ["a", "b"][which as usize]));
+    kernel.on(|cx, needed: &ScopeNeeded| open(cx, if &*needed.path == "a" { "a" } else { "b" }));
+    later_build(&mut kernel);
+    kernel
+}
+
+#[test]
+fn a_load_gives_the_listeners_of_scopes_their_saved_order() {
+    let mut saved = with_scopes(|_| {});
+    act(&mut saved, 0);
+    saved.on(say::<_, Line>("engine"));
+    act(&mut saved, 1);
+    assert_eq!(hear(&mut saved), "a engine b");
+    let save = Save::from_bytes(&saved.save(&Words::new()).unwrap().to_bytes()).unwrap();
+
+    type SetUp = fn(&mut Kernel<Words>);
+    let builds: [(SetUp, _); 4] = [
+        (
+            |kernel| _ = kernel.on(say::<_, Line>("engine")),
+            "a engine b",
+        ),
+        (
+            |kernel| {
+                act(kernel, 1);
+                kernel.on(say::<_, Line>("engine"));
+            },
+            "a engine b",
+        ),
+        (
+            |kernel| {
+                kernel.on(say::<_, Typed>("new"));
+                kernel.on(say::<_, Line>("engine"));
+            },
+            "a engine b",
+        ),
+        // Either could be the one that was saved, so nothing moves.
+        (
+            |kernel| _ = ["new", "engine"].map(|word| kernel.on(say::<_, Line>(word))),
+            "new engine a b",
+        ),
+    ];
+    for (set_up, order) in builds {
+        let mut loading = with_scopes(set_up);
+        loading.load(&mut Words::new(), &save).unwrap();
+        assert_eq!(hear(&mut loading), order);
+    }
+}
+
+#[test]
+fn a_replay_hears_the_scopes_that_were_open_at_its_start_in_their_recorded_order() {
+    let set_up = |builder: KernelBuilder<Words>, opens_first: bool| {
+        let mut kernel = saving(builder);
+        kernel.on(|cx, _: &ScopeNeeded| open(cx, "map"));
+        if opens_first {
+            let map = kernel.open_scope::<Game>("map").unwrap();
+            kernel.within(map).unwrap().on(say::<_, Line>("map"));
+        }
+        kernel.on(say::<_, Line>("engine"));
+        kernel
+    };
+    let (mut kernel, mut world) = (set_up(Kernel::builder(), true), Words::new());
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("a.journal");
+    (kernel.record(&world, &path, JournalConfig::default())).unwrap();
+    kernel.publish(line("")).unwrap();
+    step(&mut kernel, &mut world);
+    kernel.stop_recording(&world).unwrap();
+
+    let (mut replay, mut replayed) = (Replay::open(&path).unwrap(), Words::new());
+    (replay.run(&mut set_up(replay.builder(), false), &mut replayed)).unwrap();
+    assert_eq!(replayed, ["map", "engine"]);
+}
