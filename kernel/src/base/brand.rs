@@ -19,6 +19,7 @@ impl Brand {
         Self((RandomState::new().hash_one(()) as u32).max(1))
     }
 
+    #[inline]
     pub(crate) fn bits(self) -> u32 {
         self.0
     }

@@ -51,11 +51,13 @@ impl ObjectId {
     }
 
     /// The handle as one number: the generation above the index, 32 bits each.
+    #[inline]
     pub const fn to_bits(self) -> u64 {
         self.0
     }
 
     /// The inverse of [`to_bits`](Self::to_bits). Any number is safe to use.
+    #[inline]
     pub const fn from_bits(bits: u64) -> Self {
         Self(bits)
     }

@@ -27,6 +27,7 @@ pub struct Rng(u64);
 
 impl Rng {
     /// The stream for `seed`.
+    #[inline]
     pub const fn new(seed: u64) -> Self {
         Self(seed)
     }

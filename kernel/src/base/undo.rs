@@ -8,6 +8,9 @@ use std::mem::needs_drop;
 
 use crate::base::fault::contain;
 
+/// How many records before its turn a rollback fetches what one is about.
+const UNDONE_AHEAD: usize = 24;
+
 /// What changed things were before, oldest first. A record's *place* counts all that were ever before it.
 pub(crate) struct UndoLog<R> {
     records: VecDeque<R>,
@@ -35,27 +38,50 @@ impl<R> UndoLog<R> {
         self.records.push_back(record);
     }
 
-    /// Leaves `records` empty.
-    #[inline]
-    pub(crate) fn append(&mut self, records: &mut Vec<R>) {
-        self.records.extend(records.drain(..));
-    }
-
     /// The newest record, unless it is before `place`.
     #[inline(always)]
     pub(crate) fn pop_from(&mut self, place: u64) -> Option<R> {
         (self.end() > place).then(|| self.records.pop_back())?
     }
 
-    /// The record that is so many before the newest.
-    #[inline(always)]
-    pub(crate) fn behind_newest(&self, records: usize) -> Option<&R> {
-        (self.records).get(self.records.len().wrapping_sub(records + 1))
+    #[inline]
+    pub(crate) fn extend(&mut self, records: impl Iterator<Item = R>) {
+        self.records.extend(records);
+    }
+
+    /// Moves them all at once.
+    pub(crate) fn append(&mut self, records: &mut Vec<R>) {
+        let mut moved = VecDeque::from(std::mem::take(records));
+        self.records.append(&mut moved);
+        *records = moved.into();
+    }
+
+    /// The records from `place` on, in two runs.
+    #[inline]
+    pub(crate) fn runs_since(&self, place: u64) -> [&[R]; 2] {
+        let (skipped, (older, newer)) = (self.count_before(place), self.records.as_slices());
+        let in_older = skipped.min(older.len());
+        [&older[in_older..], &newer[skipped - in_older..]]
     }
 
     #[inline]
-    pub(crate) fn since(&self, place: u64) -> impl ExactSizeIterator<Item = &R> {
-        self.records.range(self.count_before(place)..)
+    pub(crate) fn since(&self, place: u64) -> impl Iterator<Item = &R> {
+        self.runs_since(place).into_iter().flatten()
+    }
+
+    /// Takes back the records from `place` on, newest first. `undo` may exchange what one owns, and is shown the record that
+    /// comes some turns later, to fetch for.
+    #[inline(always)]
+    pub(crate) fn undo_from(&mut self, place: u64, mut undo: impl FnMut(&mut R, Option<&R>)) {
+        let (skipped, (older, newer)) = (self.count_before(place), self.records.as_mut_slices());
+        let in_older = skipped.min(older.len());
+        for mut run in [&mut newer[skipped - in_older..], &mut older[in_older..]] {
+            while let Some((record, rest)) = run.split_last_mut() {
+                undo(record, rest.get(rest.len().wrapping_sub(UNDONE_AHEAD)));
+                run = rest;
+            }
+        }
+        drop_copies(self.records.drain(skipped..));
     }
 
     pub(crate) fn iter_mut(&mut self) -> impl Iterator<Item = &mut R> {
@@ -65,10 +91,7 @@ impl<R> UndoLog<R> {
     pub(crate) fn forget_before(&mut self, place: u64) {
         let count = self.count_before(place);
         self.first_place += count as u64;
-        let forgotten = self.records.drain(..count);
-        if needs_drop::<R>() {
-            forgotten.for_each(drop_copy);
-        }
+        drop_copies(self.records.drain(..count));
     }
 
     /// Without what the records own.
@@ -86,6 +109,12 @@ impl<R> UndoLog<R> {
 pub(crate) fn drop_copy<T>(value: T) {
     if needs_drop::<T>() {
         let _ = contain(|| drop(value));
+    }
+}
+
+fn drop_copies<T>(values: impl Iterator<Item = T>) {
+    if needs_drop::<T>() {
+        values.for_each(drop_copy);
     }
 }
 

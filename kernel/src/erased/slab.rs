@@ -23,7 +23,7 @@ use std::any::TypeId;
 use std::mem::{MaybeUninit, needs_drop};
 use std::ptr::NonNull;
 
-pub(crate) use history::{EntryMeta, EntryView};
+pub(crate) use history::{EntryMeta, EntryView, KEPT_AT_ONCE, ShelfView};
 use history::{NewLog, SlabHistory};
 
 use super::key::{Key, Spot};
@@ -98,9 +98,10 @@ struct SlabEntry<H, T> {
 
 struct Shelf {
     type_id: TypeId,
-    /// The same unless the slab has a history, so that an insertion tests both at once.
-    unlogged_type_id: TypeId,
     free: u32,
+    /// Where on the free list an insertion needs preparing: at its end, or with a history at the first entry that this pass
+    /// may not have logged. Those before that were freed in this pass.
+    unready: u32,
     /// Its entries in use.
     len: u32,
     /// Drops the value of the entry at an address.
@@ -178,8 +179,8 @@ impl<H: EntryMeta> Slab<H> {
             .expect("a page is smaller than 4 GiB");
         self.shelves.push(Shelf {
             type_id: TypeId::of::<T>(),
-            unlogged_type_id: history::unless_logged(TypeId::of::<T>(), self.history.is_some()),
             free: NONE,
+            unready: NONE,
             len: 0,
             drop: needs_drop::<T>().then_some(drop_value::<H, T>),
             clone_page: copying::clone_page::<H, T>,
@@ -195,10 +196,11 @@ impl<H: EntryMeta> Slab<H> {
     /// Returns `None` if there is no such shelf of `T`, or the indexes have run out.
     #[inline(always)]
     pub(crate) fn insert<T: 'static>(&mut self, shelf: u32, meta: H, value: T) -> Option<Key> {
-        let mut held = self.shelves.get_mut(shelf as usize)?;
-        if held.unlogged_type_id != TypeId::of::<T>() || held.free == NONE {
+        let mut held =
+            (self.shelves.get_mut(shelf as usize)).filter(|it| it.type_id == TypeId::of::<T>())?;
+        if held.free == held.unready {
             std::hint::cold_path();
-            self.prepare_insert(shelf, TypeId::of::<T>())?;
+            self.prepare_insert(shelf)?;
             held = &mut self.shelves[shelf as usize];
         }
         let index = held.free;
@@ -463,14 +465,16 @@ impl<H: EntryMeta> Slab<H> {
         (page.type_id == TypeId::of::<T>()).then(|| page.typed_entry(index))
     }
 
-    /// Sees to it that a shelf of that type has a free entry, which is logged.
+    /// Sees to it that a shelf has a free entry, which is logged.
     #[inline(never)]
-    fn prepare_insert(&mut self, shelf: u32, type_id: TypeId) -> Option<()> {
-        let held = (self.shelves.get(shelf as usize)).filter(|held| held.type_id == type_id)?;
-        if held.free == NONE {
-            self.add_page(shelf)?;
+    fn prepare_insert(&mut self, shelf: u32) -> Option<()> {
+        let first = self.shelves.get(shelf as usize)?.free;
+        if first == NONE {
+            return self.add_page(shelf);
         }
-        self.keep(self.shelves[shelf as usize].free);
+        // If this ends the history, the whole list is ready.
+        self.shelves[shelf as usize].unready = self.header(first)?.link;
+        self.keep(first);
         Some(())
     }
 

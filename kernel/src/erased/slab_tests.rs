@@ -195,7 +195,8 @@ fn a_rollback_and_a_copy_give_back_each_entry_and_the_keys_to_come() {
     let contents = |slab: &Slab<()>| {
         slab.check_invariants();
         let values = slab
-            .views::<String>(0)
+            .view::<String>(0)
+            .entries()
             .map(|entry| (entry.key, entry.value.clone()));
         (
             Vec::from_iter(values),

@@ -13,7 +13,7 @@ pub(crate) struct Coder<T> {
     pub(crate) layout: Arc<Layout>,
     encode: fn(&T, &mut Encoder<'_>) -> postcard::Result<()>,
     decode: fn(&[u8], usize) -> Result<T, StateError>,
-    digest: fn(&T, &mut Digest) -> postcard::Result<()>,
+    digest: fn(&T) -> postcard::Result<u64>,
 }
 
 impl<T> Coder<T> {
@@ -26,7 +26,7 @@ impl<T> Coder<T> {
             layout: Layout::of::<T>(sort, name).into(),
             encode: write,
             decode: read_within,
-            digest: |value, digest| value.serialize(digest),
+            digest: |value| Digest::of(0, value),
         }
     }
 
@@ -40,9 +40,8 @@ impl<T> Coder<T> {
         values.put(&self.layout, bytes, |encoder| (self.encode)(value, encoder))
     }
 
-    #[inline(always)]
-    pub(crate) fn digest(&self, value: &T, digest: &mut Digest) -> postcard::Result<()> {
-        (self.digest)(value, digest)
+    pub(crate) fn digest(&self, value: &T) -> postcard::Result<u64> {
+        (self.digest)(value)
     }
 
     pub(crate) fn decode(&self, bytes: &[u8]) -> Result<T, StateError> {

@@ -1,7 +1,7 @@
 //! A number for a value, the same on every platform, with no bytes made on the way.
 //!
 //! A running hash digests a few words for each change, which is too little for XXH3 to get up to speed. Peers compare
-//! these numbers, so the function is written out here and must not change.
+//! these numbers, so the function is written out here, and depends on no other crate's version.
 
 use postcard::{Error, Result};
 use serde::ser::{self, Serialize, Serializer};
@@ -13,35 +13,65 @@ use super::encoder::is_a_hash_table;
 const START: u64 = 0x243f_6a88_85a3_08d3;
 const MULTIPLIER: u64 = 0xa409_3822_299f_31d1;
 
+/// It spends one multiplication on each two words.
 #[derive(Clone, Copy)]
-pub(crate) struct Digest(u64);
+pub(crate) struct Digest {
+    state: u64,
+    /// The first word of a pair.
+    waiting: Option<u64>,
+}
+
+/// The state is in both factors. So the same change to two owners' values moves their digests by unrelated amounts, and
+/// digests can be summed.
+#[inline(always)]
+fn stir(state: u64, first: u64, second: u64) -> u64 {
+    fold_product(first ^ state, second ^ state.rotate_left(32) ^ MULTIPLIER)
+}
+
+#[inline(always)]
+fn fold_product(one: u64, other: u64) -> u64 {
+    let product = u128::from(one) * u128::from(other);
+    product as u64 ^ (product >> 64) as u64
+}
 
 impl Digest {
     #[inline(always)]
     pub(crate) fn new(first_word: u64) -> Self {
-        let mut digest = Self(START);
-        digest.add(first_word);
-        digest
+        Self::after(fold_product(first_word ^ START, MULTIPLIER))
+    }
+
+    /// Goes on from another digest's `finish`.
+    #[inline(always)]
+    pub(crate) fn after(state: u64) -> Self {
+        Self {
+            state,
+            waiting: None,
+        }
     }
 
     #[inline(always)]
     pub(crate) fn add(&mut self, word: u64) {
-        let product = u128::from(self.0 ^ word) * u128::from(MULTIPLIER);
-        self.0 = product as u64 ^ (product >> 64) as u64;
+        match self.waiting.take() {
+            Some(first) => self.state = stir(self.state, first, word),
+            None => self.waiting = Some(word),
+        }
     }
 
-    /// Digests are summed, so the last word is stirred once more.
     #[inline(always)]
-    pub(crate) fn finish(mut self) -> u64 {
-        self.add(START);
-        self.0
+    pub(crate) fn finish(self) -> u64 {
+        (self.waiting).map_or(self.state, |last| stir(self.state, last, START))
+    }
+
+    /// Adds a value, and finishes.
+    #[inline(always)]
+    pub(crate) fn with<T: Serialize + ?Sized>(mut self, value: &T) -> Result<u64> {
+        value.serialize(&mut self).map(|()| self.finish())
     }
 
     /// Of a value that belongs to something, such as an object.
     #[inline(always)]
     pub(crate) fn of<T: Serialize + ?Sized>(owner: u64, value: &T) -> Result<u64> {
-        let mut digest = Self::new(owner);
-        value.serialize(&mut digest).map(|()| digest.finish())
+        Self::new(owner).with(value)
     }
 
     #[inline(always)]
@@ -297,9 +327,27 @@ mod tests {
     }
 
     #[test]
+    fn values_of_zeros_differ_by_their_forms() {
+        let values: [Result<u64>; 4] = [
+            Digest::of(0, &None::<u8>),
+            Digest::of(0, &Ok::<u8, ()>(1)),
+            Digest::of(0, &Err::<u8, ()>(())),
+            Digest::of(0, &()),
+        ];
+        assert_eq!(HashSet::<_>::from_iter(values.map(Result::unwrap)).len(), 4);
+    }
+
+    #[test]
     fn small_changes_to_two_values_never_cancel_in_their_sum() {
-        let digest = |owner: u64, value: u64| Digest::of(owner, &value).unwrap();
-        let sums = (0..1 << 16).map(|n| digest(1, n >> 8).wrapping_add(digest(2, n & 255)));
-        assert_eq!(HashSet::<_>::from_iter(sums).len(), 1 << 16);
+        let mut sums = HashSet::new();
+        for field in 0..4 {
+            let digest = |owner: u64, number: u64| {
+                let mut value = [0_u64; 4];
+                value[field] = number;
+                Digest::of(owner, &value).unwrap()
+            };
+            sums.extend((1..1 << 16).map(|n| digest(1, n >> 8).wrapping_add(digest(2, n & 255))));
+        }
+        assert_eq!(sums.len(), 4 * ((1 << 16) - 1));
     }
 }

@@ -15,8 +15,8 @@ use crate::base::fault::contain;
 use crate::base::platform::prefetch_both_ends;
 use crate::base::undo::{Checkpoints, UndoLog, drop_copy};
 
-/// How many records before its turn a rollback fetches an entry.
-const UNDONE_AHEAD: usize = 24;
+/// The most entries that are logged together. They stay in the fastest cache until their turns.
+pub(crate) const KEPT_AT_ONCE: usize = 64;
 
 /// What a slab keeps before each value.
 pub(crate) trait EntryMeta: Copy + Default + Send + 'static {
@@ -47,11 +47,70 @@ impl<H: Copy> Header<H> {
     }
 }
 
+impl<H: Copy, T> SlabEntry<H, T> {
+    #[inline(always)]
+    fn value(&self) -> Option<&T> {
+        // SAFETY: the header says that the value is there.
+        (self.header.is_full()).then(|| unsafe { self.value.assume_init_ref() })
+    }
+
+    #[inline(always)]
+    fn view(&self, index: u32) -> Option<EntryView<'_, H, T>> {
+        Some(self.header.view(index, self.value()?))
+    }
+}
+
 struct FormerEntry<H, T> {
     index: u32,
     header: Header<H>,
     /// There exactly if the header says so.
     value: Option<T>,
+}
+
+/// A shelf of `T`, for reading.
+pub(crate) struct ShelfView<'a, H, T> {
+    shelf: u32,
+    pages: &'a [Page],
+    /// Those of this pass.
+    formers: [&'a [FormerEntry<H, T>]; 2],
+}
+
+impl<'a, H: Copy, T> ShelfView<'a, H, T> {
+    /// Those in use.
+    pub(crate) fn entries(self) -> impl Iterator<Item = EntryView<'a, H, T>> {
+        let pages = (0..).zip(self.pages);
+        (pages.filter(move |(_, page)| page.shelf == self.shelf)).flat_map(|(number, page)| {
+            (number * PAGE_ENTRIES..(number + 1) * PAGE_ENTRIES)
+                // SAFETY: the shelf's pages are of `T`, with initialised headers, and the slab is borrowed.
+                .filter_map(|index| unsafe { &*page.typed_entry::<H, T>(index) }.view(index))
+        })
+    }
+
+    /// Shows `visit` each entry that this pass has logged: as it was, with `true`, and as it is. It leaves out those not in use.
+    #[inline(always)]
+    pub(crate) fn each_change<E>(
+        self,
+        mut visit: impl FnMut(EntryView<'a, H, T>, bool) -> Result<(), E>,
+    ) -> Result<(), E> {
+        for run in self.formers {
+            for &FormerEntry {
+                index,
+                ref header,
+                ref value,
+            } in run
+            {
+                if let Some(value) = value {
+                    visit(header.view(index, value), true)?;
+                }
+                let page = self.pages[(index / PAGE_ENTRIES) as usize];
+                // SAFETY: the entry was logged from a page of `T`, and no page goes before its records do.
+                if let Some(now) = unsafe { &*page.typed_entry::<H, T>(index) }.view(index) {
+                    visit(now, false)?;
+                }
+            }
+        }
+        Ok(())
+    }
 }
 
 struct TypedLog<H, T> {
@@ -61,11 +120,11 @@ struct TypedLog<H, T> {
 }
 
 pub(super) trait ShelfLog<H>: Any + Send {
-    /// False if the value's `clone` panicked.
+    /// False if a value's `clone` panicked.
     ///
     /// # Safety
-    /// `page` is one of this shelf's, and nobody else is using the entry.
-    unsafe fn keep(&mut self, page: Page, index: u32) -> bool;
+    /// The entries lie on this log's shelf of the slab with these `pages`, and nobody else is using them.
+    unsafe fn keep(&mut self, pages: &[Page], indexes: &[u32]) -> bool;
 
     /// Returns the place of the next record.
     fn end_pass(&mut self, kept: &mut FixedBitSet) -> u64;
@@ -79,16 +138,6 @@ pub(super) trait ShelfLog<H>: Any + Send {
     fn bytes(&self) -> usize;
 }
 
-/// For a shelf that is logged, the id of a type that no shelf holds.
-pub(super) fn unless_logged(type_id: TypeId, is_logged: bool) -> TypeId {
-    enum Logged {}
-    if is_logged {
-        TypeId::of::<Logged>()
-    } else {
-        type_id
-    }
-}
-
 pub(super) type NewLog<H> = fn() -> Box<dyn ShelfLog<H>>;
 
 pub(super) fn new_log<H: EntryMeta, T: Clone + Send + 'static>() -> Box<dyn ShelfLog<H>> {
@@ -99,25 +148,27 @@ pub(super) fn new_log<H: EntryMeta, T: Clone + Send + 'static>() -> Box<dyn Shel
 }
 
 impl<H: EntryMeta, T: Clone + Send + 'static> ShelfLog<H> for TypedLog<H, T> {
-    unsafe fn keep(&mut self, page: Page, index: u32) -> bool {
-        // SAFETY: the shelf's entries are of `T`, and every header of a page is initialised.
-        let SlabEntry { header, value } = unsafe { &*page.typed_entry::<H, T>(index) };
-        // SAFETY: the header says that the value is there.
-        let value = header.is_full().then(|| unsafe { value.assume_init_ref() });
-        let header = *header;
-        contain(|| value.cloned())
-            .map(|value| {
-                self.formers.push(FormerEntry {
-                    index,
-                    header,
-                    value,
-                })
-            })
-            .is_ok()
+    unsafe fn keep(&mut self, pages: &[Page], indexes: &[u32]) -> bool {
+        let formers = indexes.iter().map(|&index| {
+            let page = &pages[(index / PAGE_ENTRIES) as usize];
+            // SAFETY: the shelf's entries are of `T`, and every header of a page is initialised.
+            let entry = unsafe { &*page.typed_entry::<H, T>(index) };
+            FormerEntry {
+                index,
+                header: entry.header,
+                value: entry.value().cloned(),
+            }
+        });
+        contain(|| self.formers.extend(formers)).is_ok()
     }
 
     fn end_pass(&mut self, kept: &mut FixedBitSet) -> u64 {
-        (self.formers.since(self.pass_start)).for_each(|former| kept.remove(former.index as usize));
+        // Clearing all is quicker than finding a few in each line.
+        match self.formers.end() - self.pass_start > (kept.len() / 128) as u64 {
+            true => kept.clear(),
+            false => (self.formers.since(self.pass_start))
+                .for_each(|former| kept.remove(former.index as usize)),
+        }
         self.pass_start = self.formers.end();
         self.pass_start
     }
@@ -125,28 +176,28 @@ impl<H: EntryMeta, T: Clone + Send + 'static> ShelfLog<H> for TypedLog<H, T> {
     unsafe fn undo_from(&mut self, place: u64, pages: &[Page], mut keys: Option<&mut Vec<Key>>) {
         let entry_at =
             |index: u32| pages[(index / PAGE_ENTRIES) as usize].typed_entry::<H, T>(index);
-        while let Some(FormerEntry {
-            index,
-            header,
-            value,
-        }) = self.formers.pop_from(place)
-        {
-            if let Some(later) = self.formers.behind_newest(UNDONE_AHEAD) {
-                prefetch_both_ends(entry_at(later.index));
-            }
-            // SAFETY: the entry was logged from a page of `T`, and no page goes before its records do.
-            let entry = unsafe { &mut *entry_at(index) };
-            // SAFETY: the header says that the value is there, and is replaced before anything can panic.
-            let undone =
-                (entry.header.is_full()).then(|| unsafe { entry.value.assume_init_read() });
-            entry.value = value.map_or(MaybeUninit::uninit(), MaybeUninit::new);
-            entry.header = header;
-            entry.header.meta = header.meta.as_rolled_back();
-            drop_copy(undone);
-            if let Some(keys) = keys.as_mut().filter(|_| header.is_full()) {
-                keys.push(Key::new(index, header.link));
-            }
-        }
+        self.formers.undo_from(
+            place,
+            #[inline(always)]
+            |former, later| {
+                if let Some(later) = later {
+                    prefetch_both_ends(entry_at(later.index));
+                }
+                let (index, header, value) = (former.index, former.header, former.value.take());
+                // SAFETY: the entry was logged from a page of `T`, and no page goes before its records do.
+                let entry = unsafe { &mut *entry_at(index) };
+                // SAFETY: the header says that the value is there, and is replaced before anything can panic.
+                let undone =
+                    (entry.header.is_full()).then(|| unsafe { entry.value.assume_init_read() });
+                entry.value = value.map_or(MaybeUninit::uninit(), MaybeUninit::new);
+                entry.header = header;
+                entry.header.meta = header.meta.as_rolled_back();
+                drop_copy(undone);
+                if let Some(keys) = keys.as_mut().filter(|_| header.is_full()) {
+                    keys.push(Key::new(index, header.link));
+                }
+            },
+        );
         self.pass_start = self.formers.end();
     }
 
@@ -186,29 +237,39 @@ impl<H: EntryMeta> Slab<H> {
     #[inline(always)]
     pub(crate) fn keep(&mut self, index: u32) {
         if self.needs_keeping(index) {
-            self.log_entry(index);
+            self.keep_some([index].into_iter());
         }
     }
 
     #[inline(always)]
-    pub(super) fn needs_keeping(&self, index: u32) -> bool {
+    pub(crate) fn needs_keeping(&self, index: u32) -> bool {
         self.history.as_ref().is_some_and(|history| {
             std::hint::cold_path();
             !history.kept.contains(index as usize)
         })
     }
 
+    /// Like a `keep` for the first entry, and for those after it while they lie on its shelf, up to [`KEPT_AT_ONCE`]. It
+    /// does no harm to an entry that then stays as it is.
     #[inline(never)]
-    fn log_entry(&mut self, index: u32) {
-        let (Some(page), Some(history)) = (self.page(index).copied(), &mut self.history) else {
+    pub(crate) fn keep_some(&mut self, indexes: impl Iterator<Item = u32>) {
+        let (pages, mut indexes) = (&self.pages[..], indexes.peekable());
+        let shelf_of = |index: u32| Some(pages.get((index / PAGE_ENTRIES) as usize)?.shelf);
+        let first_shelf = indexes.peek().and_then(|&first| shelf_of(first));
+        let (Some(shelf), Some(history)) = (first_shelf, &mut self.history) else {
             return;
         };
-        if index as usize >= history.kept.len() {
-            history.kept.grow(self.pages.len() * PAGE_ENTRIES as usize);
+        history.kept.grow(pages.len() * PAGE_ENTRIES as usize);
+        let (mut unkept, mut len) = ([0; KEPT_AT_ONCE], 0);
+        for index in indexes
+            .take(KEPT_AT_ONCE)
+            .take_while(|&index| shelf_of(index) == first_shelf)
+        {
+            unkept[len] = index;
+            len += usize::from(!history.kept.put(index as usize));
         }
-        history.kept.insert(index as usize);
-        // SAFETY: the log is that of the page's shelf, and `self` is borrowed exclusively.
-        if !unsafe { history.logs[page.shelf as usize].keep(page, index) } {
+        // SAFETY: the log is that of the entries' shelf, and `self` is borrowed exclusively.
+        if !unsafe { history.logs[shelf as usize].keep(pages, &unkept[..len]) } {
             self.forget_history();
         }
     }
@@ -221,66 +282,42 @@ impl<H: EntryMeta> Slab<H> {
 
     pub(crate) fn start_history(&mut self) {
         if self.history.is_none() {
-            self.set_history(Some(Box::new(SlabHistory {
+            self.history = Some(Box::new(SlabHistory {
                 logs: self.new_logs.iter().map(|new_log| new_log()).collect(),
                 kept: FixedBitSet::new(),
                 checkpoints: Checkpoints::default(),
-            })));
+            }));
+            self.end_pass();
         }
-    }
-
-    /// Returns the one that it had.
-    fn set_history(&mut self, history: Option<Box<SlabHistory<H>>>) -> Option<Box<SlabHistory<H>>> {
-        for shelf in &mut self.shelves {
-            shelf.unlogged_type_id = unless_logged(shelf.type_id, history.is_some());
-        }
-        std::mem::replace(&mut self.history, history)
     }
 
     pub(crate) fn forget_history(&mut self) {
-        if let Some(history) = self.set_history(None) {
+        self.shelves
+            .iter_mut()
+            .for_each(|shelf| shelf.unready = NONE);
+        if let Some(history) = self.history.take() {
             history.logs.into_iter().for_each(drop_copy);
         }
     }
 
-    /// Shows `visit` each entry of a shelf that this pass has changed, as it was and as it is.
-    #[inline(always)]
-    pub(crate) fn each_change<'a, T: 'static, E>(
-        &'a self,
-        shelf: u32,
-        mut visit: impl FnMut(Option<EntryView<'a, H, T>>, Option<EntryView<'a, H, T>>) -> Result<(), E>,
-    ) -> Result<(), E> {
-        let log = (self.history.as_ref()).and_then(|history| history.logs.get(shelf as usize));
-        let Some(log) = log.and_then(|log| (&**log as &dyn Any).downcast_ref::<TypedLog<H, T>>())
-        else {
-            return Ok(());
-        };
-        log.formers.since(log.pass_start).try_for_each(|former| {
-            let before =
-                (former.value.as_ref()).map(|value| former.header.view(former.index, value));
-            visit(before, self.view(former.index))
-        })
-    }
-
-    /// The entries in use on a shelf of `T`.
-    pub(crate) fn views<T: 'static>(
-        &self,
-        shelf: u32,
-    ) -> impl Iterator<Item = EntryView<'_, H, T>> {
-        (self.keys(move |other| other == shelf)).filter_map(|(key, _)| self.view(key.index()))
-    }
-
-    #[inline(always)]
-    fn view<T: 'static>(&self, index: u32) -> Option<EntryView<'_, H, T>> {
-        // SAFETY: the entry is of `T`, and its header is initialised.
-        let SlabEntry { header, value } = unsafe { &*self.entry::<T>(index)? };
-        // SAFETY: the header says that the value is there.
-        (header.is_full()).then(|| header.view(index, unsafe { value.assume_init_ref() }))
+    /// Panics unless the shelf is of `T`.
+    pub(crate) fn view<T: 'static>(&self, shelf: u32) -> ShelfView<'_, H, T> {
+        assert!(self.shelves[shelf as usize].type_id == TypeId::of::<T>());
+        let log = (self.history.as_ref()).map(|history| &*history.logs[shelf as usize] as &dyn Any);
+        let log = log.and_then(|log| log.downcast_ref::<TypedLog<H, T>>());
+        ShelfView {
+            shelf,
+            pages: &self.pages,
+            formers: log.map_or([&[], &[]], |log| log.formers.runs_since(log.pass_start)),
+        }
     }
 
     pub(crate) fn end_pass(&mut self) {
         if let Some(history) = &mut self.history {
-            (history.logs.iter_mut()).for_each(|log| _ = log.end_pass(&mut history.kept));
+            for (shelf, log) in self.shelves.iter_mut().zip(&mut history.logs) {
+                log.end_pass(&mut history.kept);
+                shelf.unready = shelf.free;
+            }
         }
     }
 
@@ -293,7 +330,8 @@ impl<H: EntryMeta> Slab<H> {
         then.pages = self.pages.len();
         then.len = self.len;
         then.shelves.clear();
-        for (shelf, log) in self.shelves.iter().zip(&mut history.logs) {
+        for (shelf, log) in self.shelves.iter_mut().zip(&mut history.logs) {
+            shelf.unready = shelf.free;
             then.shelves.push(ShelfThen {
                 free: shelf.free,
                 len: shelf.len,
@@ -321,6 +359,7 @@ impl<H: EntryMeta> Slab<H> {
             // SAFETY: the log is this slab's own.
             unsafe { log.undo_from(then.place, &self.pages, keys.as_deref_mut()) };
             shelf.free = then.free;
+            shelf.unready = then.free;
             shelf.len = then.len;
         }
         self.len = then.len;

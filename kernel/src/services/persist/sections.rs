@@ -7,7 +7,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::native::{Copier, NativeValue};
 use crate::base::codec::bytes::StateError;
-use crate::base::codec::{Coder, Digest, Layout, Shape, Values};
+use crate::base::codec::{Coder, Layout, Shape, Values};
 use crate::tick::objects::Objects;
 
 /// The shape of a section in the host's own format.
@@ -183,9 +183,7 @@ impl<W: 'static, T: 'static> SectionField<W> for FieldOf<W, T> {
     }
 
     fn digest(&self, world: &W, _: &Objects, _: &mut Vec<u8>) -> Result<u64, StateError> {
-        let mut digest = Digest::new(0);
-        self.coder.digest((self.get)(world), &mut digest)?;
-        Ok(digest.finish())
+        Ok(self.coder.digest((self.get)(world))?)
     }
 }
 

@@ -12,7 +12,7 @@ use crate::base::undo::UndoLog;
 use crate::erased::Spot;
 
 pub(super) const CHUNK_SPOTS: usize = 64;
-const BLOCK_SPOTS: usize = 16 * CHUNK_SPOTS;
+const BLOCK_CHUNKS: usize = 16;
 /// A small pool doubles, so that it soon stops growing.
 const MAX_NEW_BLOCKS: usize = 16;
 const SPOTS_PER_CACHE_LINE: usize = 8;
@@ -34,7 +34,19 @@ const EMPTY: Bucket = Bucket {
 };
 
 #[repr(align(64))]
-struct Block([Spot; BLOCK_SPOTS]);
+struct Block([Chunk; BLOCK_CHUNKS]);
+
+#[derive(Clone, Copy)]
+pub(super) struct Chunk {
+    pub(super) spots: [Spot; CHUNK_SPOTS],
+    /// The lowest byte of each timer's granule. It tells a timer's bucket on level 0, so that moving it there loads no timer.
+    pub(super) granules: [u8; CHUNK_SPOTS],
+}
+
+const BLANK: Chunk = Chunk {
+    spots: [Spot::NULL; _],
+    granules: [0; _],
+};
 
 #[derive(Default)]
 pub(super) struct Buckets {
@@ -83,34 +95,40 @@ impl Buckets {
 
     /// False if the bucket needs a new chunk for it.
     #[inline(always)]
-    pub(super) fn try_push(&mut self, bucket: usize, spot: Spot) -> bool {
+    pub(super) fn try_push(&mut self, bucket: usize, spot: Spot, granule: u64) -> bool {
         let last = &mut self.buckets[bucket].last;
         let position = last.wrapping_add(1) as usize;
         if position.is_multiple_of(CHUNK_SPOTS) {
             return false;
         }
         *last = position as u32;
-        *self.place(position) = spot;
+        self.put(position, spot, granule);
         true
     }
 
     #[inline(always)]
-    fn place(&mut self, position: usize) -> &mut Spot {
-        &mut self.pool[position / BLOCK_SPOTS].0[position % BLOCK_SPOTS]
+    fn put(&mut self, position: usize, spot: Spot, granule: u64) {
+        let chunk = self.chunk_mut(position / CHUNK_SPOTS);
+        chunk.spots[position % CHUNK_SPOTS] = spot;
+        chunk.granules[position % CHUNK_SPOTS] = granule as u8;
     }
 
     #[inline(always)]
-    fn chunk(&self, chunk: usize) -> &[Spot] {
-        let start = chunk * CHUNK_SPOTS;
-        &self.pool[start / BLOCK_SPOTS].0[start % BLOCK_SPOTS..][..CHUNK_SPOTS]
+    fn chunk(&self, chunk: usize) -> &Chunk {
+        &self.pool[chunk / BLOCK_CHUNKS].0[chunk % BLOCK_CHUNKS]
     }
 
-    pub(super) fn push_in_new_chunk(&mut self, bucket: usize, spot: Spot) {
+    #[inline(always)]
+    fn chunk_mut(&mut self, chunk: usize) -> &mut Chunk {
+        &mut self.pool[chunk / BLOCK_CHUNKS].0[chunk % BLOCK_CHUNKS]
+    }
+
+    pub(super) fn push_in_new_chunk(&mut self, bucket: usize, spot: Spot, granule: u64) {
         if self.free_chunk == NONE {
             self.free_chunk = self.next_chunk.len() as u32;
-            if self.next_chunk.len() * CHUNK_SPOTS == self.pool.len() * BLOCK_SPOTS {
+            if self.next_chunk.len() == self.pool.len() * BLOCK_CHUNKS {
                 let blocks = self.pool.len() + self.pool.len().clamp(1, MAX_NEW_BLOCKS);
-                (self.pool).resize_with(blocks, || Box::new(Block([Spot::NULL; BLOCK_SPOTS])));
+                (self.pool).resize_with(blocks, || Box::new(Block([BLANK; _])));
             }
             self.next_chunk.push(NONE);
         }
@@ -128,7 +146,7 @@ impl Buckets {
         }
         bucket.chunks += 1;
         bucket.last = chunk * CHUNK_SPOTS as u32;
-        *self.place(chunk as usize * CHUNK_SPOTS) = spot;
+        self.put(chunk as usize * CHUNK_SPOTS, spot, granule);
     }
 
     /// The bucket's spots, oldest first, a chunk at a time. Each chunk is fetched when the one before it is given.
@@ -137,17 +155,25 @@ impl Buckets {
         let bucket = self.buckets[bucket];
         let mut chunk = bucket.first_chunk as usize;
         (0..bucket.chunks).rev().map(move |chunks_after| {
-            let spots = self.chunk(chunk);
+            let spots = &self.chunk(chunk).spots[..];
             if chunks_after == 0 {
                 return &spots[..=bucket.last as usize % CHUNK_SPOTS];
             }
             chunk = self.next_chunk[chunk] as usize;
             prefetch(self.next_chunk.as_ptr().wrapping_add(chunk));
-            for line in self.chunk(chunk).chunks(SPOTS_PER_CACHE_LINE) {
+            for line in self.chunk(chunk).spots.chunks(SPOTS_PER_CACHE_LINE) {
                 prefetch(line.as_ptr());
             }
+            prefetch(self.chunk(chunk).granules.as_ptr());
             spots
         })
+    }
+
+    /// A copy of the oldest chunk of a bucket that is not empty, and how many spots that has. It fetches the next.
+    #[inline(always)]
+    pub(super) fn first_chunk(&self, bucket: usize) -> (Chunk, usize) {
+        let len = self.chunks(bucket).next().map_or(0, <[Spot]>::len);
+        (*self.chunk(self.buckets[bucket].first_chunk as usize), len)
     }
 
     /// Removes the oldest chunk of a bucket that is not empty.

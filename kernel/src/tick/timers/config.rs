@@ -7,6 +7,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::clocks::ClockId;
+use super::digests::ShelfSums;
 use super::payloads::PayloadObjects;
 use super::{Repeat, TimerId, TimerKind};
 use crate::base::codec::Coder;
@@ -50,6 +51,7 @@ pub struct TimerConfig<W, P> {
     pub(super) clock: ClockId,
     pub(super) is_persistent: Option<bool>,
     pub(super) coder: Option<Coder<P>>,
+    pub(super) sums: Option<ShelfSums<P>>,
     pub(super) objects: Option<ObjectFinder<P>>,
     pub(super) cleanup: Option<TimerCleanup<W, P>>,
 }
@@ -62,6 +64,7 @@ impl<W, P> TimerConfig<W, P> {
             clock: ClockId::REAL,
             is_persistent: None,
             coder: None,
+            sums: None,
             objects: None,
             cleanup: None,
         }
@@ -95,6 +98,7 @@ impl<W, P> TimerConfig<W, P> {
         P: Serialize + DeserializeOwned,
     {
         self.coder = Some(Coder::new("timer kind", &self.name));
+        self.sums = Some(ShelfSums::with_payloads());
         self
     }
 

@@ -249,7 +249,6 @@ impl Timers {
         for track in &mut self.tracks {
             track.horizon = track.clock.now;
             track.fetches_objects = track.has_objects && object_slots >= MIN_WORTH_FETCHING;
-            track.has_slow_turns = track.fetches_objects || self.store.has_history();
             track.wheel.near.forget_bound();
         }
     }
@@ -261,7 +260,8 @@ impl Timers {
         track.wheel.near.front().map(|timer| timer.spot)
     }
 
-    /// Makes a clock's earliest pending timer the `front`, if that is due, and returns its spot and shelf.
+    /// Makes a clock's earliest pending timer the `front`, if that is due, and returns its spot and shelf. With a history,
+    /// that timer is logged.
     #[inline(never)]
     pub(super) fn find_next_due(&mut self, clock: usize) -> Option<(Spot, u32)> {
         loop {
@@ -274,17 +274,32 @@ impl Timers {
             match self.store.locate(spot) {
                 None => wheel.near.pop(),
                 Some((key, _)) if key == self.cancelled => self.free_cancelled(),
-                Some((_, shelf)) => return Some((spot, shelf)),
+                Some((_, shelf)) => {
+                    if self.store.needs_keeping(spot.index()) {
+                        wheel.near.keep_due(&mut self.store);
+                    }
+                    return Some((spot, shelf));
+                }
             }
         }
     }
 
-    /// Logs a clock's next timer if there is a history, and starts to load what its later ones will need.
+    /// If not, `prepare` can be left out until the fronts are next compared.
+    ///
+    /// The line's timers were mostly started together, and so lie in a row that the processor fetches by itself. A history
+    /// has just loaded the next few.
+    #[inline(always)]
+    pub(super) fn needs_preparing(&self, clock: usize) -> bool {
+        let track = &self.tracks[clock];
+        track.fetches_objects || !(track.wheel.near.reads_line() || self.store.has_history())
+    }
+
+    /// Starts to load what a clock's later timers will need.
     #[inline(always)]
     pub(super) fn prepare(&mut self, clock: usize, objects: &Objects) {
         let track = &self.tracks[clock];
-        if track.has_slow_turns {
-            self.prepare_slow_turn(clock, objects);
+        if track.fetches_objects {
+            self.fetch_objects(clock, objects);
         } else if let Some(spot) = track.wheel.near.behind_front(TIMERS_AHEAD) {
             // One that was gathered with hundreds has left the fastest cache by now.
             self.store.prefetch(spot);
@@ -292,18 +307,6 @@ impl Timers {
     }
 
     #[inline(never)]
-    fn prepare_slow_turn(&mut self, clock: usize, objects: &Objects) {
-        if self.store.has_history()
-            && let Some(spot) = self.front(clock)
-        {
-            self.store.keep(spot.index());
-        }
-        if self.tracks[clock].fetches_objects {
-            self.fetch_objects(clock, objects);
-        }
-    }
-
-    #[inline(always)]
     fn fetch_objects(&mut self, clock: usize, objects: &Objects) {
         let Some(burst) = self.tracks[clock].wheel.near.next_burst() else {
             return;

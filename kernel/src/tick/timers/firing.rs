@@ -77,7 +77,7 @@ impl<P: Send + 'static> Expirer<P> {
         let clock = self.kind.clock().index();
         let is_scoped = R::MAY_REPEAT && shelf % SHELVES_PER_KIND == SCOPED;
         let now = Time(cx.core.timers.tracks[clock].horizon);
-        let mut prepares = cx.core.timers.tracks[clock].needs_preparing();
+        let mut prepares = cx.core.timers.needs_preparing(clock);
         let mut count = 0;
         while count < limit {
             if prepares {
@@ -95,7 +95,7 @@ impl<P: Send + 'static> Expirer<P> {
                 Err(Untaken::Skipped) => {}
                 Err(Untaken::NotThere) => match cx.core.timers.unwatched().find_next_due(clock) {
                     Some((_, found)) if found == shelf => {
-                        prepares = cx.core.timers.tracks[clock].needs_preparing();
+                        prepares = cx.core.timers.needs_preparing(clock);
                         continue;
                     }
                     other => return (count, other.map(|(_, shelf)| shelf)),

@@ -7,18 +7,16 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use super::clocks::Clock;
-use super::owners::Owners;
+use super::digests::Summing;
 use super::parking::ParkedTimers;
-use super::payloads::{Period, SCOPED, SHELVES_PER_KIND, TimerData};
-use super::table::{Repeat, Timers};
-use super::timing::{Store, TimerHeader};
+use super::table::Timers;
 use super::{EndReason, TimerId};
+use crate::base::codec::Digest;
 use crate::base::codec::bytes::StateError;
-use crate::base::codec::{Coder, Digest};
 use crate::base::ids::ScopeId;
 use crate::base::name_key::name_key;
 use crate::base::undo::Checkpoints;
-use crate::erased::{EntryView, Key};
+use crate::erased::Key;
 
 /// Gives the path of a scope that has not ended.
 pub(crate) type PathOf<'a> = &'a dyn Fn(ScopeId) -> Arc<str>;
@@ -41,77 +39,6 @@ pub(super) struct TimerHistory {
     scope_keys: Vec<(ScopeId, u64)>,
     /// During a rollback, the timers that the index by object must hear of.
     restored: Vec<Key>,
-}
-
-/// Works out what one kind's timers add to the sum.
-pub(super) struct Summing<'a> {
-    store: &'a Store,
-    owners: &'a Owners,
-    scope_keys: &'a [(ScopeId, u64)],
-    path_of: PathOf<'a>,
-    kind: u32,
-    kind_key: u64,
-    /// Otherwise it is only what this pass has changed.
-    is_afresh: bool,
-}
-
-impl Summing<'_> {
-    pub(super) fn shelf<R: Period, P: 'static>(
-        &self,
-        form: u32,
-        coder: Option<&Coder<P>>,
-    ) -> postcard::Result<u64> {
-        let (shelf, mut sum) = (self.kind * SHELVES_PER_KIND + form, 0_u64);
-        match self.is_afresh {
-            true => (self.store.views(shelf)).try_for_each(|timer| {
-                sum = sum.wrapping_add(self.digest::<R, P>(Some(timer), form, coder, false)?);
-                Ok(())
-            }),
-            false => self.store.each_change(shelf, |before, now| {
-                sum = sum.wrapping_sub(self.digest::<R, P>(before, form, coder, true)?);
-                sum = sum.wrapping_add(self.digest::<R, P>(now, form, coder, false)?);
-                Ok(())
-            }),
-        }
-        .map(|()| sum)
-    }
-
-    #[inline(always)]
-    fn digest<R: Period, P>(
-        &self,
-        timer: Option<EntryView<'_, TimerHeader, TimerData<R, P>>>,
-        form: u32,
-        coder: Option<&Coder<P>>,
-        is_former: bool,
-    ) -> postcard::Result<u64> {
-        let Some(timer) = timer else { return Ok(0) };
-        let mut digest = Digest::new(self.kind_key ^ bytemuck::cast::<_, u64>(timer.key));
-        // The payload comes first, so that the rest is digested in registers.
-        if let Some(coder) = coder {
-            coder.digest(&timer.value.payload, &mut digest)?;
-        }
-        digest.add(timer.meta.deadline);
-        digest.add(timer.meta.order() << 2 | timer.meta.stage() as u64);
-        digest.add(u64::from(timer.generation) << 2 | u64::from(form));
-        if R::MAY_REPEAT {
-            digest.add(Repeat::bits(timer.value.repeat.get()));
-        }
-        if R::MAY_REPEAT && form == SCOPED {
-            digest.add(self.scope_key(timer.key.index(), is_former));
-        }
-        Ok(digest.finish())
-    }
-
-    fn scope_key(&self, index: u32, is_former: bool) -> u64 {
-        let former = is_former
-            .then(|| self.owners.former_scope_of(index))
-            .flatten();
-        let scope = former.unwrap_or_else(|| self.owners.scope_of(index));
-        match self.scope_keys.get(usize::from(scope.slot())) {
-            Some(&(known, key)) if known == scope => key,
-            _ => name_key(&(self.path_of)(scope)),
-        }
-    }
 }
 
 impl Timers {
@@ -166,7 +93,7 @@ impl Timers {
                     },
                     path_of,
                     kind: index,
-                    kind_key: name_key(&kind.name),
+                    kind_key: Digest::new(name_key(&kind.name)).finish(),
                     is_afresh,
                 };
                 let part = StateError::catch(|| Ok(kind.payloads.sum(&summing)?));

@@ -10,6 +10,7 @@ pub(crate) mod clocks;
 mod config;
 mod control;
 mod copying;
+mod digests;
 mod expiry;
 mod firing;
 mod history;

@@ -13,12 +13,13 @@
 
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
+use std::hint::select_unpredictable;
 
 use super::bursts::Burst;
 use super::sorted_queue::{FRONT_ROOM, SortedQueue};
 use super::timing::{Store, TimerHeader};
 use super::wheel::GRANULE_BITS;
-use crate::erased::Spot;
+use crate::erased::{KEPT_AT_ONCE, Spot};
 
 /// A sort key is one word, and is relative to its granule and to the newest timer:
 ///
@@ -27,8 +28,6 @@ use crate::erased::Spot;
 /// ```
 const PLACE_BITS: u32 = 10;
 const ORDER_BITS: u32 = u64::BITS - GRANULE_BITS - PLACE_BITS;
-/// The sort key of a timer that was cancelled or moved.
-const SPENT: u64 = u64::MAX;
 /// The most timers that are sorted at once.
 pub(super) const SORT_LIMIT: usize = 1 << PLACE_BITS;
 /// Spent timers that are never worth a tidying.
@@ -159,52 +158,42 @@ impl Near {
         chunks: impl Iterator<Item = &'a [Spot]>,
         order_limit: u64,
     ) {
-        // No timer's key is all ones.
-        let order_base = order_limit.saturating_sub((1 << ORDER_BITS) - 1);
-        let (timers, keys, mut long_orders) = (&mut self.scratch, &mut self.sort_keys, 0);
+        let (timers, keys) = (&mut self.scratch, &mut self.sort_keys);
         timers.clear();
-        keys.clear();
         // Whether a timer was cancelled is as good as random, so that is no branch. Nor does it decide where a store
         // goes while timers are being loaded, which would make each load wait for the one before.
+        let mut pending = 0;
         for spots in chunks {
-            let first = timers.len();
-            keys.resize(first + spots.len(), SPENT);
-            let places = (first as u64..).zip(&mut keys[first..]);
-            timers.extend(spots.iter().zip(places).map(|(&spot, (place, key))| {
-                let (is_pending, timing) =
-                    store
-                        .peek_mut(spot)
-                        .map_or_else(Default::default, |(is_pending, timing)| {
-                            timing.mark_near_if(is_pending);
-                            (is_pending, *timing)
-                        });
-                let order = timing.order().wrapping_sub(order_base);
-                let spent_bits = u64::from(is_pending).wrapping_sub(1);
-                long_orders |= order & !spent_bits;
-                *key = (timing.deadline << ORDER_BITS | order) << PLACE_BITS | place | spent_bits;
+            timers.extend(spots.iter().map(|&spot| {
+                let mut timing = TimerHeader::default();
+                if let Some((is_pending, stored)) = store.peek_mut(spot) {
+                    stored.mark_near_if(is_pending);
+                    timing = select_unpredictable(is_pending, *stored, timing);
+                    pending += usize::from(is_pending);
+                }
                 Timer { timing, spot }
             }));
         }
+        self.pending += pending;
+        if pending == timers.len() && timers.is_sorted_by(|one, next| one > next) {
+            return self.queues[RUN].extend(timers.iter().copied());
+        }
+        let (order_base, mut long_orders, mut len) =
+            (order_limit.saturating_sub(1 << ORDER_BITS), 0, 0);
+        keys.resize(timers.len(), 0);
+        for (place, Timer { timing, .. }) in (0..).zip(&*timers) {
+            let order = timing.order().wrapping_sub(order_base);
+            long_orders |= select_unpredictable(timing.is_near(), order, 0);
+            keys[len] = (timing.deadline << ORDER_BITS | order) << PLACE_BITS | place;
+            len += usize::from(timing.is_near());
+        }
         if long_orders >> ORDER_BITS != 0 {
             // A timer is too old for a sort key.
-            timers.retain(|timer| store.peek(timer.spot).0);
-            self.pending += timers.len();
-            return self.heap.extend(&*timers);
+            return (self.heap).extend(timers.iter().filter(|timer| timer.timing.is_near()));
         }
-        let (keys, mut len) = (&mut keys[..], 0);
-        for place in 0..keys.len() {
-            let key = keys[place];
-            keys[len] = key;
-            len += usize::from(key != SPENT);
-        }
-        keys[..len].sort_unstable();
-        self.pending += len;
-        let timers = &timers[..];
-        self.queues[RUN].extend(
-            keys[..len]
-                .iter()
-                .map(|&key| timers[key as usize % SORT_LIMIT]),
-        );
+        let (keys, timers) = (&mut keys[..len], &timers[..]);
+        keys.sort_unstable();
+        self.queues[RUN].extend(keys.iter().map(|&key| timers[key as usize % SORT_LIMIT]));
     }
 
     /// The earliest timer, spent or not, if that is known to be due. Otherwise `compare_fronts` will tell.
@@ -228,6 +217,15 @@ impl Near {
     #[inline(always)]
     pub(super) fn next_burst(&mut self) -> Option<Burst> {
         self.queues[usize::from(self.reads_line)].next_burst()
+    }
+
+    /// Has the store log the `front`, and with it the next timers that are known to be due.
+    #[inline(never)]
+    pub(super) fn keep_due(&self, store: &mut Store) {
+        let queue = self.queues[usize::from(self.reads_line)].as_slice();
+        let next = &queue[..queue.len().min(KEPT_AT_ONCE)];
+        let due = &next[..next.partition_point(|timer| timer.timing.rank() <= self.bound)];
+        store.keep_some(due.iter().map(|timer| timer.spot.index()));
     }
 
     /// Removes the `front`.

@@ -4,7 +4,7 @@ use std::any::Any;
 
 use super::bursts::fetch_together;
 use super::config::ObjectFinder;
-use super::history::Summing;
+use super::digests::{ShelfSums, Summing};
 use super::table::Repeat;
 use super::timing::{Store, TimerHeader};
 use crate::base::codec::bytes::StateError;
@@ -215,6 +215,7 @@ pub(super) trait Payloads: Send + Sync {
 
 pub(super) struct PayloadsOf<P> {
     pub(super) coder: Option<Coder<P>>,
+    pub(super) sums: ShelfSums<P>,
     pub(super) objects: Option<ObjectFinder<P>>,
 }
 
@@ -259,12 +260,7 @@ impl<P: Clone + Send + 'static> Payloads for PayloadsOf<P> {
     }
 
     fn sum(&self, summing: &Summing<'_>) -> postcard::Result<u64> {
-        let coder = self.coder.as_ref();
-        [REPEATING, SCOPED]
-            .into_iter()
-            .try_fold(summing.shelf::<Once, P>(ONE_SHOT, coder)?, |sum, form| {
-                Ok(sum.wrapping_add(summing.shelf::<Repeat, P>(form, coder)?))
-            })
+        self.sums.sum(summing)
     }
 
     fn copy(&self, store: &Store, key: Key) -> Option<Box<dyn Any + Send>> {

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::batches::DueList;
 use super::by_object::ByObject;
 use super::clocks::{Clock, ClockId, MAX_CLOCKS};
+use super::digests::ShelfSums;
 use super::history::TimerHistory;
 use super::owners::Owners;
 use super::parking::ParkedTimers;
@@ -100,8 +101,6 @@ pub(super) struct Track {
     pub(super) has_objects: bool,
     /// And in this step there are too many of those to stay in the cache.
     pub(super) fetches_objects: bool,
-    /// In this step it fetches objects, or its timers must be logged.
-    pub(super) has_slow_turns: bool,
     pub(super) wheel: Wheel,
 }
 
@@ -241,6 +240,7 @@ impl Timers {
         }
         let payloads = PayloadsOf {
             coder: config.coder.take(),
+            sums: (config.sums.take()).unwrap_or_else(ShelfSums::without_payloads),
             objects: config.objects.clone(),
         };
         payloads.add_shelves(&mut self.store, has_cleanup);
@@ -493,7 +493,6 @@ impl Track {
             step_nanos: 0,
             has_objects: false,
             fetches_objects: false,
-            has_slow_turns: false,
             wheel: Wheel::default(),
         }
     }
@@ -502,14 +501,6 @@ impl Track {
     #[inline]
     pub(super) fn is_running(&self) -> bool {
         self.wheel.is_in_use() && !self.clock.is_held
-    }
-
-    /// If not, `Timers::prepare` can be left out until the fronts are next compared.
-    ///
-    /// The line's timers were mostly started together, and so lie in a row that the processor fetches by itself.
-    #[inline(always)]
-    pub(super) fn needs_preparing(&self) -> bool {
-        self.has_slow_turns || !self.wheel.near.reads_line()
     }
 
     fn restart_wheel(&mut self) {

@@ -73,6 +73,12 @@ impl TimerHeader {
         self.bits >> ORDER_SHIFT
     }
 
+    /// Both in one number.
+    #[inline(always)]
+    pub(super) fn order_and_stage(self) -> u64 {
+        self.bits & (u64::MAX << ORDER_SHIFT | 3 << STAGE_SHIFT)
+    }
+
     #[inline(always)]
     pub(super) fn clock(self) -> ClockId {
         ClockId(

@@ -10,7 +10,7 @@
 //! finds nothing left to move when it gets there.
 //!
 //! Cancelling or moving a far timer touches nothing here. The spent 8-byte [`Spot`] that it leaves in a
-//! bucket is dropped when that is next moved. If such spots come to outnumber the timers, a few chunks are swept
+//! bucket is dropped when that is opened, or moved from above level 1. If such spots come to outnumber the timers, a few chunks are swept
 //! for each that is added.
 
 mod history;
@@ -149,7 +149,26 @@ impl Wheel {
                 && let chunks @ 1.. = self.buckets.chunks_in(bucket) as u64
             {
                 let steps_left = ((width - self.cursor % width) / step_granules).max(1);
-                self.replace_chunks(store, bucket, chunks.div_ceil(steps_left) as usize);
+                match (level, chunks.div_ceil(steps_left) as usize) {
+                    (1, count) => self.lower_chunks(store, self.cursor + width, count),
+                    (_, count) => self.replace_chunks(store, bucket, count),
+                }
+            }
+        }
+    }
+
+    /// Moves to level 0 the oldest chunks of the bucket on level 1 that has this granule, spent spots and all.
+    fn lower_chunks(&mut self, store: &mut Store, granule: u64, count: usize) {
+        let (bucket, first_granule) = (bucket_at(1, granule), granule >> LEVEL_BITS << LEVEL_BITS);
+        for _ in 0..count {
+            let (chunk, len) = self.buckets.first_chunk(bucket);
+            self.buckets.pop_chunk(bucket);
+            self.level_chunks[1] -= 1;
+            for (&spot, &low_byte) in chunk.spots[..len].iter().zip(&chunk.granules) {
+                let granule = first_granule | u64::from(low_byte);
+                if !self.buckets.try_push(bucket_at(0, granule), spot, granule) {
+                    self.place_anywhere(store, spot, granule << GRANULE_BITS);
+                }
             }
         }
     }
@@ -209,7 +228,7 @@ impl Wheel {
         // This test is as good as random, so it is no branch.
         let [near, far] = [0, 1].map(|level| bucket_at(level, granule));
         let bucket = select_unpredictable(self.outreaches(granule, 0), far, near);
-        self.buckets.try_push(bucket, spot)
+        self.buckets.try_push(bucket, spot, granule)
     }
 
     #[inline(never)]
@@ -231,17 +250,17 @@ impl Wheel {
             let level = (0..LEVELS - 1).filter(|&level| self.outreaches(granule, level));
             let level = level.count();
             let bucket = bucket_at(level, granule);
-            if self.buckets.try_push(bucket, spot) {
+            if self.buckets.try_push(bucket, spot, granule) {
                 return;
             }
             // A full bucket on level 0 overflows to the heap now, so that opening it stays cheap.
             if self.buckets.chunks_in(bucket) < SORT_LIMIT / CHUNK_SPOTS || level > 0 {
                 self.level_chunks[level] += 1;
-                return self.buckets.push_in_new_chunk(bucket, spot);
+                return self.buckets.push_in_new_chunk(bucket, spot, granule);
             }
-            self.early[bucket] += 1;
         }
         if let Some((true, timing)) = store.peek_mut(spot) {
+            self.early[bucket_at(0, granule)] += u32::from(granule >= self.cursor);
             self.near.add(spot, timing);
         }
     }

@@ -1,5 +1,7 @@
 //! The kernel's side of a column: it ends each pass, and turns the writes into marks, a hash and an undo log.
 
+use std::mem;
+
 use serde::Serialize;
 
 use super::{ColumnSlot, FormerValue, NO_PASS, Tracked};
@@ -8,9 +10,6 @@ use crate::base::codec::bytes::StateError;
 use crate::base::object_id::ObjectId;
 use crate::base::undo::{Checkpoints, UndoLog, drop_copy};
 use crate::tick::objects::{DirtyMask, Objects};
-
-/// How many records before its turn a rollback fetches a slot.
-const UNDONE_AHEAD: usize = 24;
 
 /// As [`Marks::marks_since`](super::Marks::marks_since).
 pub(crate) type MarksFn<T> = fn(&T, &T) -> DirtyMask;
@@ -101,54 +100,73 @@ impl<T: Clone + Serialize> ColumnHistory<T> {
         }
     }
 
-    /// Marks the objects that this pass has written.
-    pub(crate) fn mark_writes(&self, column: &Tracked<T>, objects: &mut Objects) {
+    /// Marks the objects that this pass has written, and ends it.
+    pub(crate) fn mark_and_end_pass(&mut self, column: &mut Tracked<T>, objects: &mut Objects) {
         objects.mark_each(&column.writes.objects);
         objects.mark_each(&column.inserted);
-        for FormerValue { object, value } in &column.writes.formers {
-            objects.mark(
-                *object,
-                self.mask_of(value.as_ref(), || column.get(*object)),
-            );
+        // Without a call in it, the loop keeps all in registers.
+        match self.marks {
+            None => self.end_pass(
+                column,
+                #[inline(always)]
+                |object, _| objects.mark(object, DirtyMask::ALL),
+            ),
+            Some(marks) => self.end_pass(
+                column,
+                #[inline(always)]
+                |object, values| {
+                    let mask = values.map(|(before, now)| mask_of(marks, before, now));
+                    objects.mark(object, mask.unwrap_or(DirtyMask::ALL));
+                },
+            ),
         }
     }
 
     /// For a slot that a rollback changes.
     #[inline(always)]
-    pub(crate) fn mark_undone(
-        &self,
+    fn mark_undone(
+        marks: Option<MarksFn<T>>,
         now: Option<(ObjectId, &T)>,
         then: Option<(ObjectId, &T)>,
         objects: &mut Objects,
     ) {
         match now.zip(then) {
             Some(((object, now), (other, then))) if object == other => {
-                objects.mark(object, self.mask_of(Some(now), || Some(then)));
+                objects.mark(
+                    object,
+                    marks.map_or(DirtyMask::ALL, |marks| mask_of(marks, now, then)),
+                );
             }
             _ => (now.into_iter().chain(then))
                 .for_each(|(object, _)| objects.mark(object, DirtyMask::ALL)),
         }
     }
 
+    /// Brings the hash and the log up to date, and begins the next pass. It shows `written` each former value's owner, and
+    /// its value then and now if it has both.
     #[inline(always)]
-    fn mask_of<'a>(&self, before: Option<&T>, now: impl FnOnce() -> Option<&'a T>) -> DirtyMask
-    where
-        T: 'a,
-    {
-        let compare = |(marks, before): (MarksFn<T>, &T)| Some(marks(now()?, before));
-        match self.marks.zip(before).and_then(compare) {
-            None => DirtyMask::ALL,
-            Some(DirtyMask(0)) => DirtyMask::OTHER,
-            Some(mask) => mask,
-        }
-    }
-
-    /// Brings the hash and the log up to date, and begins the next pass.
-    pub(crate) fn end_pass(&mut self, column: &mut Tracked<T>) {
-        if let Some(sum) = self.sum {
+    pub(crate) fn end_pass(
+        &mut self,
+        column: &mut Tracked<T>,
+        mut written: impl FnMut(ObjectId, Option<(&T, &T)>),
+    ) {
+        let mut sum = self.sum;
+        for former in &column.writes.formers {
+            let values = former.value.as_ref().zip(column.get(former.object));
+            written(former.object, values);
             // If a value refuses, the next hash is made afresh and says so.
-            self.sum = sum_after_writes(column, sum).ok();
+            sum = sum.and_then(
+                #[inline(always)]
+                |sum| {
+                    let change = match values {
+                        Some((before, now)) => change_of_value(former.object, before, now),
+                        None => change_of_slot(former, column.at(former.object.index())),
+                    };
+                    Some(sum.wrapping_add(change.ok()?))
+                },
+            );
         }
+        self.sum = sum;
         match self.checkpoints.len() {
             0 => column.writes.formers.clear(),
             _ => self.log.append(&mut column.writes.formers),
@@ -200,29 +218,72 @@ impl<T: Clone + Serialize> ColumnHistory<T> {
         *self.checkpoints.add() = ColumnThen { place, sum };
     }
 
+    pub(crate) fn roll_back_and_mark(
+        &mut self,
+        column: &mut Tracked<T>,
+        newer: usize,
+        objects: &mut Objects,
+    ) {
+        // Without a call in it, the loop keeps all in registers.
+        match self.marks {
+            None => self.roll_back(
+                column,
+                newer,
+                #[inline(always)]
+                |_, now, then| Self::mark_undone(None, now, then, objects),
+            ),
+            Some(_) => self.roll_back(
+                column,
+                newer,
+                #[inline(always)]
+                |marks, now, then| Self::mark_undone(marks, now, then, objects),
+            ),
+        }
+    }
+
     /// Shows `undone` each slot's value as it is and as it is about to be, for each pass that wrote it.
     #[inline(always)]
     pub(crate) fn roll_back(
         &mut self,
         column: &mut Tracked<T>,
         newer: usize,
-        mut undone: impl FnMut(&Self, Option<(ObjectId, &T)>, Option<(ObjectId, &T)>),
+        mut undone: impl FnMut(Option<MarksFn<T>>, Option<(ObjectId, &T)>, Option<(ObjectId, &T)>),
     ) {
         let Some(&mut ColumnThen { place, sum }) = self.checkpoints.back_to(newer) else {
             return;
         };
         self.sum = sum;
-        while let Some(FormerValue { object, value }) = self.log.pop_from(place) {
-            if let Some(later) = self.log.behind_newest(UNDONE_AHEAD) {
-                column.prefetch(later.object);
-            }
-            undone(
-                self,
-                column.at(object.index()),
-                value.as_ref().map(|value| (object, value)),
-            );
-            drop_copy(column.set_unnoted(object.index(), value.map(|value| (object, value))));
-        }
+        let marks = self.marks;
+        self.log.undo_from(
+            place,
+            #[inline(always)]
+            |former, later| {
+                if let Some(later) = later {
+                    column.prefetch(later.object);
+                }
+                let object = former.object;
+                if let Some(ColumnSlot::Full(held)) = column.slots.get_mut(object.index())
+                    && held.is_of(object)
+                    && let Some(value) = former.value.take()
+                {
+                    let replaced = mem::replace(&mut held.value, value);
+                    undone(
+                        marks,
+                        Some((object, &replaced)),
+                        Some((object, &held.value)),
+                    );
+                    return drop_copy(replaced);
+                }
+                std::hint::cold_path();
+                let then = former.value.take().map(|value| (object, value));
+                undone(
+                    marks,
+                    column.at(object.index()),
+                    then.as_ref().map(|(object, value)| (*object, value)),
+                );
+                drop_copy(column.set_unnoted(object.index(), then));
+            },
+        );
     }
 
     pub(crate) fn keep_newest(&mut self, checkpoints: usize) {
@@ -241,16 +302,31 @@ impl<T: Clone + Serialize> ColumnHistory<T> {
     }
 }
 
-fn sum_after_writes<T: Serialize>(column: &Tracked<T>, mut sum: u64) -> postcard::Result<u64> {
-    for FormerValue { object, value } in &column.writes.formers {
-        if let Some(value) = value {
-            sum = sum.wrapping_sub(Digest::of(object.to_bits(), value)?);
-        }
-        if let Some((object, value)) = column.at(object.index()) {
-            sum = sum.wrapping_add(Digest::of(object.to_bits(), value)?);
-        }
+fn mask_of<T>(marks: MarksFn<T>, before: &T, now: &T) -> DirtyMask {
+    match marks(now, before) {
+        DirtyMask(0) => DirtyMask::OTHER,
+        mask => mask,
     }
-    Ok(sum)
+}
+
+/// What a write adds to the sum of the digests.
+#[inline(always)]
+fn change_of_value<T: Serialize>(object: ObjectId, before: &T, now: &T) -> postcard::Result<u64> {
+    let owner = Digest::new(object.to_bits());
+    Ok(owner.with(now)?.wrapping_sub(owner.with(before)?))
+}
+
+/// The same for a slot that has got or lost its owner.
+#[cold]
+fn change_of_slot<T: Serialize>(
+    former: &FormerValue<T>,
+    now: Option<(ObjectId, &T)>,
+) -> postcard::Result<u64> {
+    let digest = |held: Option<(ObjectId, &T)>| {
+        held.map_or(Ok(0), |(object, value)| Digest::of(object.to_bits(), value))
+    };
+    let before = former.value.as_ref().map(|value| (former.object, value));
+    Ok(digest(now)?.wrapping_sub(digest(before)?))
 }
 
 #[cfg(test)]
@@ -267,7 +343,7 @@ mod tests {
         history.follow(&mut column, 1, &objects);
         column[object] += 1;
         column.writes.pass = NonZeroU32::MAX;
-        history.end_pass(&mut column);
+        history.end_pass(&mut column, |_, _| {});
         column[object] += 1;
         assert_eq!(column.writes.objects, [object]);
     }

@@ -175,10 +175,11 @@ impl<T> Writes<T> {
     #[inline(always)]
     fn note(&mut self, object: ObjectId, former: impl FnOnce() -> Option<T>) {
         match self.keeps_formers {
-            true => self.formers.push(FormerValue {
+            // Unlike `push`, this makes room first, so that the value is copied only once.
+            true => self.formers.extend(std::iter::once_with(|| FormerValue {
                 object,
                 value: former(),
-            }),
+            })),
             false => self.objects.push(object),
         }
     }

@@ -194,8 +194,7 @@ impl<W, T: Clone + Serialize + Send> ObjectSection<W> for TrackedSection<W, T> {
         let has_writes = ColumnHistory::has_writes(column);
         if has_writes || !end.destroyed.is_empty() {
             ColumnHistory::drop_the_dead(column, end.destroyed, end.objects);
-            self.history.mark_writes(column, end.objects);
-            self.history.end_pass(column);
+            self.history.mark_and_end_pass(column, end.objects);
         }
         if has_writes {
             PassNews::Written
@@ -223,9 +222,8 @@ impl<W, T: Clone + Serialize + Send> ObjectSection<W> for TrackedSection<W, T> {
     }
 
     fn roll_back(&mut self, world: &mut W, newer: usize, objects: &mut Objects) {
-        (self.history).roll_back((self.place.get_mut)(world), newer, |history, now, then| {
-            history.mark_undone(now, then, objects);
-        });
+        self.history
+            .roll_back_and_mark((self.place.get_mut)(world), newer, objects);
     }
 
     fn keep_newest(&mut self, checkpoints: usize) {

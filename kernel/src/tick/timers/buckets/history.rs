@@ -1,10 +1,9 @@
 //! The buckets' past. A chunk only grows until it is used again, so only then is it copied.
 
-use super::{BLOCK_SPOTS, Bucket, Buckets, CHUNK_SPOTS, EMPTY};
-use crate::erased::Spot;
+use super::{Bucket, Buckets, Chunk, EMPTY};
 
 /// A chunk, and what it held before it was used again.
-pub(super) type FormerChunk = (u32, [Spot; CHUNK_SPOTS]);
+pub(super) type FormerChunk = (u32, Chunk);
 
 #[derive(Default)]
 pub(in crate::tick::timers) struct BucketsThen {
@@ -35,8 +34,13 @@ fn ones(words: &[u64]) -> impl Iterator<Item = usize> {
 impl Buckets {
     #[cold]
     pub(super) fn keep_chunk(&mut self, chunk: u32) {
-        if let (Ok(spots), Some(log)) = (self.chunk(chunk as usize).try_into(), &mut self.log) {
-            log.push((chunk, spots));
+        if let Some(mut log) = self.log.take() {
+            log.extend(
+                [self.chunk(chunk as usize)]
+                    .into_iter()
+                    .map(|former| (chunk, *former)),
+            );
+            self.log = Some(log);
         }
     }
 
@@ -59,11 +63,9 @@ impl Buckets {
         self.next_chunk.clone_from(&then.next_chunk);
         self.free_chunk = then.free_chunk;
         self.full_chunks = then.full_chunks;
-        while let Some((chunk, spots)) = self.log.as_mut().and_then(|log| log.pop_from(then.place))
+        while let Some((chunk, former)) = self.log.as_mut().and_then(|log| log.pop_from(then.place))
         {
-            let start = chunk as usize * CHUNK_SPOTS;
-            self.pool[start / BLOCK_SPOTS].0[start % BLOCK_SPOTS..][..CHUNK_SPOTS]
-                .copy_from_slice(&spots);
+            *self.chunk_mut(chunk as usize) = former;
         }
     }
 
