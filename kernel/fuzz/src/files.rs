@@ -7,12 +7,11 @@ use crate::stateful::{Worker, builder, rig};
 use crate::support::{Game, step};
 
 const START_BYTES: usize = 12;
-const SAVE_HEADER_BYTES: usize = 28;
+pub(crate) const SAVE_HEADER_BYTES: usize = 28;
 const FRAME_HEADER_BYTES: usize = 17;
 
-/// A save is refused and changes nothing, or gives a kernel that runs and can be saved again.
-pub fn save(bytes: &[u8]) {
-    let mut bytes = bytes.to_vec();
+/// The save, once its header has been given the length and the checksum of its body.
+pub(crate) fn mended_save(mut bytes: Vec<u8>) -> Option<Save> {
     if let Some((header, body)) = bytes.split_at_mut_checked(SAVE_HEADER_BYTES) {
         header[START_BYTES..].copy_from_slice(
             [body.len() as u64, xxh3_64(body)]
@@ -20,7 +19,12 @@ pub fn save(bytes: &[u8]) {
                 .as_flattened(),
         );
     }
-    let Ok(save) = Save::from_bytes(&bytes) else {
+    Save::from_bytes(&bytes).ok()
+}
+
+/// A save is refused and changes nothing, or gives a kernel that runs and can be saved again.
+pub fn save(bytes: &[u8]) {
+    let Some(save) = mended_save(bytes.to_vec()) else {
         return;
     };
     let mut rig = rig(builder(), Worker::Lockstep);

@@ -2,6 +2,7 @@
 //!
 //! Each accepts any bytes. It fails if our code panics, even where the kernel would contain that.
 
+mod evolving;
 mod files;
 mod network;
 mod text;
@@ -28,6 +29,7 @@ use std::panic;
 use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+pub use evolving::shape;
 pub use files::{journal, save};
 pub use network::packet;
 pub use text::{console, table};
@@ -86,6 +88,7 @@ fn the_seeds_and_all_that_the_fuzzer_has_found_pass() {
         ("journal", journal),
         ("packet", packet),
         ("save", save),
+        ("shape", shape),
         ("table", table),
     ];
     run(save, include_bytes!("../../tests/fixtures/version-1.save"));

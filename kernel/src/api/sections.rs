@@ -5,9 +5,10 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::base::codec::any_deserializer::AnyDeserializer;
 use crate::base::codec::bytes::StateError;
-use crate::base::codec::migration::Migration;
-use crate::base::codec::{Coder, Layout, put_value, read_untrusted, shape_of};
+use crate::base::codec::evolution::Migration;
+use crate::base::codec::{COLUMN_NAME, Coder, Layout, ask, put_value, write};
 use crate::base::error::Error;
 use crate::base::names;
 use crate::kernel::Kernel;
@@ -17,7 +18,6 @@ use crate::services::persist::native::Copier;
 use crate::services::persist::sections::{
     FieldOf, Get, GetMut, HostSection, OwnFormat, SectionField,
 };
-use crate::tick::tracked::STORED_NAME;
 
 /// A world whose fields are saved, restored and hashed, each as a section of its own. Implement it
 /// with `#[derive(Sections)]`, and call [`Kernel::add_sections`].
@@ -171,7 +171,7 @@ impl<W: 'static> Kernel<W> {
     ) -> Result<(), Error> {
         if let Some(layout) = field.layout() {
             layout.check_at_set_up()?;
-            if by_object.is_none() && layout.shape.has_struct(STORED_NAME) {
+            if by_object.is_none() && layout.shape.has_struct(COLUMN_NAME) {
                 let cause = "it holds a `Tracked`, whose writes would go unseen: make that a section of its own, with `add_tracked`";
                 return Err(Error::cannot_store(
                     StateError::from(cause).of("section", name),
@@ -198,12 +198,43 @@ impl<W: 'static> Kernel<W> {
         Ok(())
     }
 
-    /// Says how to read a section, a timer kind's payload or an event with this name that was stored
-    /// when its type was like `Old`. Migrations chain, each from the shape that the last one gives.
+    /// Says how to read values that were stored when their type was like `Old`.
     ///
-    /// Two types are alike if serde sees the same fields and variants, by name or alias, in the same order,
-    /// and of the same types all the way down. What the types themselves are called does not matter.
-    /// So to change only a field's meaning, rename it. An error of `migrate` refuses the load.
+    /// `name` is what serde calls a struct or an enum of this build, and the migration then runs wherever that type
+    /// lies. Or it is the name of a section, a timer kind, an event, a handler or a data type, for its whole value.
+    ///
+    /// None is needed to add a field that has a default or a variant, to reorder them, or to widen an integer. What
+    /// was stored may differ from `Old` in those ways too, and so may `New` from the present type. Migrations of one
+    /// name chain; add the oldest first. An error of `migrate` refuses the load.
+    ///
+    /// Only its shape says how old a value is. Two types are alike if serde sees the same fields and variants, in the
+    /// same order and of the same types all the way down, whatever the types are called. So to change only a field's
+    /// meaning, rename it.
+    ///
+    /// ```
+    /// # use serde::{Deserialize, Serialize};
+    /// # use tickwright::Kernel;
+    /// #[derive(Serialize, Deserialize)]
+    /// struct OldPrice {
+    ///     gold: u32,
+    /// }
+    ///
+    /// #[derive(Serialize, Deserialize)]
+    /// struct Price {
+    ///     copper: u64,
+    /// }
+    ///
+    /// let mut old = Kernel::<Vec<OldPrice>>::builder().build()?;
+    /// old.add_section("shop", |shop| shop, |shop| shop)?;
+    /// let save = old.save(&vec![OldPrice { gold: 3 }])?;
+    ///
+    /// let (mut new, mut shop) = (Kernel::<Vec<Price>>::builder().build()?, Vec::new());
+    /// new.add_section("shop", |shop| shop, |shop| shop)?;
+    /// new.add_migration("Price", |old: OldPrice| Ok(Price { copper: u64::from(old.gold) * 100 }))?;
+    /// new.load(&mut shop, &save)?;
+    /// assert_eq!(shop[0].copper, 300);
+    /// # Ok::<(), tickwright::Error>(())
+    /// ```
     ///
     /// # Errors
     /// [`Error::BadMigration`] for one that could never run, such as between types that are alike;
@@ -213,29 +244,16 @@ impl<W: 'static> Kernel<W> {
         name: &str,
         migrate: impl Fn(Old) -> Result<New, String> + Send + Sync + 'static,
     ) -> Result<(), Error> {
-        let (from, to) = (
-            shape_of::<Old>(),
-            Layout::of::<New>("the migration of", name),
-        );
-        to.check_at_set_up()?;
-        let migrations = &mut self.schema.migrations;
-        (migrations.admit(name, &from, &to.shape)).map_err(|cause| Error::BadMigration {
+        let new = Layout::of::<New>("the migration of", name);
+        new.check_at_set_up()?;
+        let convert = move |old: &mut dyn AnyDeserializer<'_>, bytes: &mut Vec<u8>| {
+            let value = migrate(Old::deserialize(old)?).map_err(StateError)?;
+            put_value(bytes, |encoder| write(&value, encoder))
+        };
+        let migration = Migration::new(name, ask::<Old>, &new, Box::new(convert));
+        (self.schema.migrations.add(migration)).map_err(|cause| Error::BadMigration {
             name: name.to_owned(),
             cause,
-        })?;
-        let convert = move |old: &[u8]| {
-            let (value, mut new) = (
-                migrate(read_untrusted(old)?).map_err(StateError)?,
-                Vec::new(),
-            );
-            put_value(&mut new, |encoder| value.serialize(encoder)).map(|()| new)
-        };
-        migrations.0.push(Migration {
-            name: name.to_owned(),
-            from,
-            to: to.shape,
-            convert: Arc::new(convert),
-        });
-        Ok(())
+        })
     }
 }

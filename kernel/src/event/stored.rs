@@ -17,9 +17,9 @@ use super::Event;
 use super::catalogue::{AnyEvent, Catalogue, Declaration, Decoded, Form};
 use super::envelope::{Envelope, Opened, Origin, Receiver, Role};
 use crate::base::codec::bytes::{Cursor, StateError, put, put_sized};
-use crate::base::codec::migration::{Migrations, Upgrade};
+use crate::base::codec::evolution::{Migrations, Upgrade};
 use crate::base::codec::purpose::Purpose;
-use crate::base::codec::{Checking, Layout, Layouts, Shape, Values};
+use crate::base::codec::{Checking, Layout, Layouts, Values, plain_bytes};
 use crate::base::ids::ScopeId;
 use crate::erased::Queue;
 
@@ -197,7 +197,7 @@ impl<'a> EventWriter<'a> {
     ) -> Result<StoredType, StateError> {
         let mut shape = None;
         if matches!(self.purpose, Purpose::Save | Purpose::Journal) {
-            shape = Some(storable_shape(declaration, layouts)?.to_string().into());
+            shape = Some(storable_shape(declaration, layouts)?);
         }
         let is_known =
             |catalogue| declaration_in(catalogue, declaration.name(), is_answer).is_some();
@@ -233,23 +233,23 @@ impl<'a> EventWriter<'a> {
     }
 }
 
-fn layout_of(declaration: &Declaration, layouts: &mut Layouts) -> Option<Arc<Layout>> {
+pub(crate) fn layout_of(declaration: &Declaration, layouts: &mut Layouts) -> Option<Arc<Layout>> {
     match &declaration.form {
         Form::Typed(typed) => Some(layouts.of(typed.codec?.layout)),
         Form::Raw(_) => None,
     }
 }
 
-/// Refuses a type that files cannot hold.
+/// The words of a type's shape. It refuses one that files cannot hold.
 pub(crate) fn storable_shape(
     declaration: &Declaration,
     layouts: &mut Layouts,
-) -> Result<Shape, StateError> {
+) -> Result<Arc<str>, StateError> {
     if let Some(raw) = declaration.raw_type() {
-        return Ok(Shape::Bytes(raw.size_bytes()));
+        return Ok(plain_bytes(raw.size_bytes()).into());
     }
     let layout = layout_of(declaration, layouts).ok_or("it is not declared with `codec`")?;
-    layout.check().map(|()| layout.shape.clone())
+    layout.check().map(|()| layout.words.clone())
 }
 
 /// A request, its answer and its reply are known together, if the request or the reply is registered.
@@ -317,7 +317,7 @@ impl EventReader {
             (Some(shape), _) => (Cow::from(&**shape), payload),
             // A copy of a run-time type holds its number, which another kernel may have given to another name.
             (None, Some(copy)) if let Some(bytes) = copy.raw_bytes() => {
-                (Shape::Bytes(bytes.len()).to_string().into(), bytes)
+                (plain_bytes(bytes.len()).into(), bytes)
             }
             (None, copy) => {
                 let copy = copy
@@ -333,7 +333,7 @@ impl EventReader {
                 let wanted = storable_shape(declaration, aids.layouts)?;
                 let upgrade = match layout_of(declaration, aids.layouts) {
                     Some(layout) => aids.plan(name, &shape, &layout)?,
-                    None => aids.migrations.plan(name, &shape, &wanted)?,
+                    None => Upgrade::of_raw(&shape, &wanted)?,
                 };
                 *known = Some((declaration.clone(), upgrade));
             }
@@ -413,7 +413,7 @@ impl ReadingAids<'_> {
         stored: &str,
         wanted: &Layout,
     ) -> Result<Upgrade, StateError> {
-        let mut upgrade = self.migrations.plan(name, stored, &wanted.shape)?;
+        let mut upgrade = self.migrations.plan(name, stored, wanted)?;
         if self.is_a_save {
             upgrade.check_keys_for(wanted);
         }

@@ -29,7 +29,7 @@ fn a_change_behind_a_value_that_checks_itself_is_noticed() {
         refused
             .unwrap_err()
             .to_string()
-            .contains("was [(str,u32)] and is now [(str,i32)]")
+            .contains("`[]` was u32 and is now i32")
     );
 
     let hidden = kernel::<(Checked, u32)>().add_section("pair", |pair| pair, |pair| pair);

@@ -184,12 +184,6 @@ fn a_snapshot_goes_into_a_kernel_whose_kinds_have_other_places_and_types() {
         }
         (kernel.add_timer_kind::<u64>("wages", |cx, timer| cx.world.paid.push(*timer.payload)))
             .unwrap();
-        assert!(kernel.restore(&mut world, &snapshot).is_err());
-        let widen = |paid: Vec<u8>| Ok(Vec::from_iter(paid.into_iter().map(u64::from)));
-        kernel.add_migration("paid", widen).unwrap();
-        kernel
-            .add_migration("wages", |old: u8| Ok(u64::from(old)))
-            .unwrap();
         kernel.restore(&mut world, &snapshot).unwrap();
         kernel.step(&mut world, kernel.period());
         assert_eq!(world.paid, [130, 200]);

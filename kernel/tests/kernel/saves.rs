@@ -249,7 +249,7 @@ fn a_changed_layout_is_refused_by_name_until_a_migration_leads_there() {
         let message = refusal(&mut new, &mut world, &save);
         assert!(
             message.contains(&format!(
-                "{name:?}: its layout was {{inner:(u32,[u8])}} and is now {{inner:(u32,[i8])}}"
+                "{name:?}: the field `inner[1][]` was u8 and is now i8"
             )),
             "{message}"
         );

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use crate::base::codec::Layout;
 use crate::base::codec::bytes::{StateError, whole};
+use crate::base::codec::evolution::Migrations;
 use crate::base::error::Error;
 use crate::kernel::Kernel;
 use crate::services::persist::journal::format::{PROBED, Probes, SetUp};
@@ -13,8 +15,6 @@ pub(super) struct Checks {
     /// `None` for a journal that does not say, and whose hashes follow the order of each hash table.
     set_up: Option<SetUp>,
     drift: Drift,
-    /// The host's sections that were recorded in the shape that they have now.
-    unchanged: BTreeSet<String>,
     /// The places of the kernel's former lists that were recorded as lists.
     lists: BTreeSet<usize>,
     /// The sections whose hashes differed for a reason that is no divergence, such as a migration.
@@ -26,7 +26,6 @@ impl Checks {
         Self {
             set_up,
             drift: Drift::default(),
-            unchanged: BTreeSet::new(),
             lists: BTreeSet::new(),
             unchecked: BTreeSet::new(),
         }
@@ -64,9 +63,6 @@ impl Checks {
                             kernel.add_clock(name)?;
                         }
                     }
-                }
-                _ if kernel.schema.has_unchanged(section) => {
-                    _ = self.unchanged.insert(section.name.clone())
                 }
                 _ => (self.lists).extend(
                     (kernel.schema.former_lists.iter()).position(|it| it.describes(section)),
@@ -116,13 +112,13 @@ impl Checks {
         let left = StateHash::of(&sections).differences(recorded);
         differences.retain(|section| left.contains(section));
 
-        let migrated = self.migrated(kernel);
+        let migrations = &kernel.schema.migrations;
         for section in sections
             .iter()
             .filter(|section| left.contains(&section.name))
         {
-            let is_migrated = !self.unchanged.contains(&section.name)
-                && section.values.names().any(|name| migrated.contains(name));
+            let has_evolved =
+                (section.values.layouts()).any(|layout| !self.hashes_alike(layout, migrations));
             let is_unsorted = section.values.has_sorted && self.set_up.is_none();
             let (lists, slots) = (
                 &kernel.schema.former_lists,
@@ -132,7 +128,7 @@ impl Checks {
                 .find_map(|&list| lists.get(list)?.check(section, recorded, slots));
             if let Some(agrees) = as_a_list {
                 differences.retain(|name| !agrees || *name != section.name);
-            } else if is_migrated || is_unsorted {
+            } else if has_evolved || is_unsorted {
                 differences.retain(|name| *name != section.name);
                 self.unchecked.insert(section.name.clone());
             }
@@ -140,13 +136,15 @@ impl Checks {
         Ok(differences)
     }
 
-    /// The names whose values the journal may have hashed in another shape.
-    fn migrated<W>(&self, kernel: &Kernel<W>) -> BTreeSet<String> {
-        let is_new = |migration: &_| {
-            (self.set_up.iter()).all(|set_up| !set_up.migrations.contains(migration))
-        };
-        (kernel.schema.migrations.list().into_iter().filter(is_new))
-            .map(|(name, _)| name)
-            .collect()
+    /// Whether the recording's build made the same bytes of such values. Where the journal does not tell, only a migration
+    /// says otherwise, so that a doubt hides no divergence.
+    fn hashes_alike(&self, layout: &Layout, migrations: &Migrations) -> bool {
+        let listed = (self.set_up.iter().flat_map(|set_up| &set_up.shapes))
+            .filter(|(name, _)| name == layout.name())
+            .map(|(_, words)| migrations.keeps_bytes(words, layout))
+            // A timer kind, an event and a handler may share a name.
+            .max();
+        (migrations.kept_bytes_in_replay(layout).or(listed))
+            .unwrap_or_else(|| !migrations.has_one_for(layout))
     }
 }

@@ -155,7 +155,7 @@ impl Replay {
     }
 
     /// The sections whose hashes have differed so far without that being a divergence, since they hold values that
-    /// this build has [migrated](Kernel::add_migration).
+    /// this build would store as other bytes.
     pub fn unchecked_sections(&self) -> impl Iterator<Item = &str> {
         self.checks.unchecked.iter().map(String::as_str)
     }
@@ -258,6 +258,7 @@ impl Replay {
         world: &mut W,
     ) -> Result<Option<Option<StepReport>>, Error> {
         if self.needs_state {
+            kernel.schema.migrations.begin_replay();
             self.align_settings(kernel)?;
         }
         let (start, mut payload) = (self.frames.at, std::mem::take(&mut self.payload));

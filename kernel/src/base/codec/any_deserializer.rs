@@ -1,4 +1,4 @@
-//! One deserializer for every reading that is not hot: probing a shape, JSON, and finding a flaw's field.
+//! One deserializer for every reading that is not hot: probing a shape, reading an earlier one, JSON, and finding a flaw's field.
 //!
 //! A type's `Deserialize` is compiled anew for each deserializer that it meets. All of these hide behind
 //! `dyn AnyDeserializer`, so it is compiled once for them together. Unlike with `erased-serde`, a visitor is compiled

@@ -55,6 +55,13 @@ impl From<postcard::Error> for StateError {
     }
 }
 
+impl From<de::value::Error> for StateError {
+    #[cold]
+    fn from(error: de::value::Error) -> Self {
+        Self(error.to_string())
+    }
+}
+
 impl From<Error> for StateError {
     fn from(error: Error) -> Self {
         Self(error.to_string())

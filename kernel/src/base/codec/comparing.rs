@@ -110,7 +110,7 @@ fn members_of<'a>(here: &Lineage<'a>, bytes: &'a [u8]) -> Option<Vec<Member<'a>>
             .filter(|&len| len <= bytes.len())
     };
     match here.shape {
-        Shape::Word(_) | Shape::Bytes(_) | Shape::Again(_) => None,
+        Shape::Word(_) | Shape::Again(_) => None,
         Shape::Option(part) => (0..len(cursor)?)
             .map(|_| take(cursor, String::new(), part))
             .collect(),

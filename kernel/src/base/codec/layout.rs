@@ -8,8 +8,10 @@ use std::sync::{Arc, OnceLock};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::any_deserializer::AnyDeserializer;
 use super::bytes::{ENDS_TOO_SOON, LEFT_OVER, MAX_STACK_BYTES, StateError, TOO_DEEP, read_within};
-use super::encoder::{Encoder, write};
+use super::encoder::{Encoder, put_value, write};
+use super::evolution::Outline;
 use super::probe::{Ask, ask, find_shape};
 use super::repeated_keys::KeyCheck;
 use super::samples::samples;
@@ -27,6 +29,27 @@ fn round_trip<T: Serialize + DeserializeOwned>(
 ) -> Result<bool, StateError> {
     let value = read_within::<T>(bytes, max_stack_bytes)?;
     Ok(encoder.is_none_or(|encoder| write(&value, encoder).is_ok()))
+}
+
+/// Reads a value that was stored in another shape, and appends it in its own.
+pub(super) type Transcribe =
+    fn(&mut dyn AnyDeserializer<'_>, &mut Vec<u8>) -> Result<(), StateError>;
+
+fn transcribe<T: Serialize + DeserializeOwned>(
+    input: &mut dyn AnyDeserializer<'_>,
+    bytes: &mut Vec<u8>,
+) -> Result<(), StateError> {
+    let value = T::deserialize(input)?;
+    put_any(bytes, &|encoder| write(&value, encoder))
+}
+
+/// Never inlined, so that each type's `transcribe` is little more than two calls.
+#[inline(never)]
+fn put_any(
+    bytes: &mut Vec<u8>,
+    write: &dyn Fn(&mut Encoder<'_>) -> postcard::Result<()>,
+) -> Result<(), StateError> {
+    put_value(bytes, write)
 }
 
 /// Reads a value. Given places, it then writes the value and holds it to them.
@@ -78,7 +101,11 @@ pub struct Layout {
     misfit: Option<String>,
     /// What real values are held to, if the type refused the made-up ones.
     unproven: Option<Places>,
+    ask: Ask,
     round_trip: RoundTrip,
+    pub(super) transcribe: Transcribe,
+    /// Worked out when values of another shape are first met.
+    outline: OnceLock<Arc<Outline>>,
     /// Worked out at the first load.
     key_check: OnceLock<Option<Arc<KeyCheck>>>,
 }
@@ -86,7 +113,14 @@ pub struct Layout {
 impl Layout {
     /// That of a `T`, for the thing of this sort and name.
     pub fn of<T: Serialize + DeserializeOwned>(sort: &'static str, name: &str) -> Self {
-        Self::new(sort, name, ask::<T>, needs_drop::<T>(), round_trip::<T>)
+        Self::new(
+            sort,
+            name,
+            ask::<T>,
+            needs_drop::<T>(),
+            round_trip::<T>,
+            transcribe::<T>,
+        )
     }
 
     fn new(
@@ -95,6 +129,7 @@ impl Layout {
         ask: Ask,
         owns_data: bool,
         round_trip: RoundTrip,
+        transcribe: Transcribe,
     ) -> Self {
         let shape = find_shape(ask);
         let places = Places::of(&shape);
@@ -107,9 +142,21 @@ impl Layout {
             unproven: (proof != Ok(true)).then_some(places),
             misfit: proof.err(),
             shape,
+            ask,
             round_trip,
+            transcribe,
+            outline: OnceLock::new(),
             key_check: OnceLock::new(),
         }
+    }
+
+    /// That of the section, timer kind, event, handler or data type.
+    pub(crate) fn name(&self) -> &str {
+        &self.subject.1
+    }
+
+    pub(super) fn outline(&self) -> &Arc<Outline> {
+        self.outline.get_or_init(|| Outline::of(self.ask).into())
     }
 
     /// Why values of the type would be read back as something else, or not at all.

@@ -3,7 +3,7 @@
 //! The bytes are postcard's, and say nothing about their type. Three things guard them:
 //!
 //! - At set-up, a type's [`Layout`] is worked out, and made-up values of it are written and read back.
-//! - Files hold its [`Shape`] beside the bytes, which are read only as a type that fits it.
+//! - Files hold its [`Shape`] beside the bytes, which are read only as a type that can hold all of them; see [`evolution`].
 //! - [`Values`] remembers what was written, for whichever thread writes the file to read back first.
 
 pub(crate) mod any_deserializer;
@@ -12,9 +12,9 @@ mod coder;
 pub(crate) mod comparing;
 mod digest;
 mod encoder;
+pub(crate) mod evolution;
 mod format_adapter;
 mod layout;
-pub(crate) mod migration;
 mod probe;
 pub(crate) mod purpose;
 mod repeated_keys;
@@ -32,6 +32,6 @@ pub use layout::Layout;
 pub(crate) use layout::{Layouts, read_untrusted};
 #[cfg(feature = "json")]
 pub(crate) use probe::holds_objects;
-pub(crate) use probe::{Ask, ask, shape_of};
-pub(crate) use shape::Shape;
+pub(crate) use probe::{Ask, ask};
+pub(crate) use shape::{COLUMN_NAME, RAW, Shape, plain_bytes};
 pub(crate) use values::{Checking, READ_BACK_STACK_BYTES, Values};

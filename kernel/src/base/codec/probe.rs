@@ -4,6 +4,7 @@
 //! to that part, noting what it asks for there, and giving up. No value need ever be valid.
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hasher};
 
 use serde::de::value::{StrDeserializer, U32Deserializer};
@@ -17,7 +18,7 @@ use super::format_adapter::FormatAdapter;
 use super::shape::{HIDDEN, Members, Shape, UNREADABLE};
 
 /// The most parts that a shape spells out, and how deep a made-up value goes.
-const MAX_PARTS: usize = 1 << 17;
+pub(super) const MAX_PARTS: usize = 1 << 17;
 const MAX_FILLER_DEPTH: usize = 32;
 
 /// A made-up number, text and length of bytes.
@@ -39,13 +40,53 @@ pub(crate) fn ask<T: DeserializeOwned>(input: &mut dyn AnyDeserializer<'_>) {
     let _ = T::deserialize(input);
 }
 
-/// The shape of `T`.
-pub(crate) fn shape_of<T: DeserializeOwned>() -> Shape {
-    find_shape(ask::<T>)
-}
-
 pub(super) fn find_shape(ask: Ask) -> Shape {
     Explorer::new(ask).explore().0
+}
+
+/// By the path to each part, what serde calls the types that lie there, from the outermost newtype in.
+pub(super) type TypeNames = BTreeMap<Vec<usize>, Vec<&'static str>>;
+
+pub(super) fn find_shape_and_names(ask: Ask) -> (Shape, TypeNames) {
+    let mut explorer = Explorer::new(ask);
+    explorer.type_names = Some(TypeNames::new());
+    let shape = explorer.explore().0;
+    (shape, explorer.type_names.unwrap_or_default())
+}
+
+/// Answers the visitor of a part, in place of the probe.
+type Answer<'a> = &'a dyn Fn(&mut dyn AnyVisitor<'_>) -> Read;
+
+/// Steers a type to the part at the end of a path, and returns what came of the answer. `None` if it cannot be reached.
+pub(super) fn visit_part(ask: Ask, path: &[usize], answer: Answer<'_>) -> Option<Read> {
+    steerings().find_map(|log| {
+        let log = RefCell::new(log);
+        ask(&mut ShapeProbe {
+            answer: Some(answer),
+            ..ShapeProbe::new(Some(path), &log)
+        });
+        log.into_inner().answered
+    })
+}
+
+/// Gives a value that is made up of one of the [`FILLERS`].
+pub(super) fn give_filler(filler: usize, seed: &mut dyn AnySeed<'_>) -> Read {
+    let log = Log {
+        filler,
+        ..Log::default()
+    };
+    seed.read(&mut ShapeProbe::new(None, &RefCell::new(log)))
+}
+
+/// The ways to get to a part. A struct that will not be steered by its fields' names may be by their order.
+fn steerings() -> impl Iterator<Item = Log> {
+    (0..FILLERS.len()).flat_map(|filler| {
+        [true, false].map(|by_name| Log {
+            by_name,
+            filler,
+            ..Log::default()
+        })
+    })
 }
 
 /// Whether any part of the type is an [`ObjectId`](crate::ObjectId).
@@ -78,6 +119,8 @@ struct Explorer {
     ask: Ask,
     path: Vec<usize>,
     parts_left: usize,
+    /// `None` unless they are wanted.
+    type_names: Option<TypeNames>,
     has_met_an_object: bool,
 }
 
@@ -87,6 +130,7 @@ impl Explorer {
             ask,
             path: Vec::new(),
             parts_left: MAX_PARTS,
+            type_names: None,
             has_met_an_object: false,
         }
     }
@@ -139,22 +183,18 @@ impl Explorer {
     }
 
     fn find(&mut self) -> Option<(ShapePart, Option<MemberIdentity>)> {
-        // A struct that will not be steered by its fields' names may be by their order.
-        let mut tries = (0..FILLERS.len()).flat_map(|filler| [(filler, true), (filler, false)]);
-        tries.find_map(|(filler, by_name)| {
-            let log = RefCell::new(Log {
-                by_name,
-                filler,
-                ..Log::default()
-            });
-            (self.ask)(&mut ShapeProbe {
-                path: Some(&self.path),
-                depth: 0,
-                log: &log,
-            });
+        steerings().find_map(|log| {
+            let log = RefCell::new(log);
+            (self.ask)(&mut ShapeProbe::new(Some(&self.path), &log));
             let log = log.into_inner();
             self.has_met_an_object |= log.has_met_an_object;
-            Some((log.found?, log.identity))
+            let found = log.found?;
+            if let Some(names) = &mut self.type_names
+                && !log.type_names.is_empty()
+            {
+                names.insert(self.path.clone(), log.type_names);
+            }
+            Some((found, log.identity))
         })
     }
 }
@@ -168,6 +208,9 @@ struct Log {
     /// The types on the way down.
     ancestors: Vec<&'static str>,
     found: Option<ShapePart>,
+    /// Of the part at the end of the path.
+    type_names: Vec<&'static str>,
+    answered: Option<Read>,
     has_met_an_object: bool,
 }
 
@@ -177,6 +220,7 @@ struct ShapeProbe<'a> {
     path: Option<&'a [usize]>,
     depth: usize,
     log: &'a RefCell<Log>,
+    answer: Option<Answer<'a>>,
 }
 
 fn give_up<T>() -> Read<T> {
@@ -184,6 +228,36 @@ fn give_up<T>() -> Read<T> {
 }
 
 impl<'a> ShapeProbe<'a> {
+    fn new(path: Option<&'a [usize]>, log: &'a RefCell<Log>) -> Self {
+        Self {
+            path,
+            depth: 0,
+            log,
+            answer: None,
+        }
+    }
+
+    /// Notes what a type at the end of the path is called, and has it answered if that is asked for.
+    fn arrive(&self, wanted: Wanted, visitor: &mut dyn AnyVisitor<'_>) -> Read {
+        if let Wanted::NewtypeStruct(name)
+        | Wanted::UnitStruct(name)
+        | Wanted::TupleStruct(_, name, _)
+        | Wanted::Struct(_, name, _)
+        | Wanted::Enum(_, name, _) = wanted
+            && !name.is_empty()
+        {
+            self.log.borrow_mut().type_names.push(name);
+        }
+        match self.answer {
+            Some(answer) if !matches!(wanted, Wanted::NewtypeStruct(_)) => {
+                let answered = answer(visitor);
+                self.log.borrow_mut().answered = Some(answered);
+                give_up()
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Gives up at the end of the path. Otherwise returns a way through the parts of the type `name`.
     fn enter(self, name: TypeName, part: ShapePart, len: usize) -> Read<ShapeParts<'a>> {
         let log = &mut *self.log.borrow_mut();
@@ -320,6 +394,9 @@ impl<'de> AnyDeserializer<'de> for Identifier {
 
 impl<'de> AnyDeserializer<'de> for ShapeProbe<'_> {
     fn give(&mut self, wanted: Wanted, visitor: &mut dyn AnyVisitor<'de>) -> Read {
+        if let Some([]) = self.path {
+            self.arrive(wanted, visitor)?;
+        }
         let (number, text, len_bytes) = FILLERS[self.log.borrow().filler];
         let mut leaf = |word, filler: Given<'_, 'de>| {
             self.enter(word, ShapePart::Word(word), 0)?;

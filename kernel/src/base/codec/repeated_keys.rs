@@ -112,7 +112,6 @@ impl<'a> Walk<'a> {
         let here = Some(&Lineage { shape, parent });
         match shape {
             Shape::Word(word) => self.skip_word(word),
-            Shape::Bytes(_) => None,
             Shape::Again(levels) => {
                 let ancestor = here?.ancestor(*levels)?;
                 self.skip(ancestor.shape, ancestor.parent)

@@ -65,7 +65,6 @@ impl<'a> SampleBytes<'a> {
         let rest = rest.unwrap_or_default();
         match shape {
             Shape::Word(word) => return self.write_word(word),
-            Shape::Bytes(_) => return None,
             Shape::Again(levels) => {
                 let ancestor = *self
                     .ancestors

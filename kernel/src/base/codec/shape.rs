@@ -9,13 +9,25 @@ pub(super) const UNREADABLE: &str = "!";
 /// Stands for a part that could not be reached, so that a change to it would go unnoticed.
 pub(super) const HIDDEN: &str = "#";
 /// Stands between the names of a field or a variant that has aliases.
-const OR: &str = "|";
+pub(super) const OR: &str = "|";
+/// The words of a section in the host's own format.
+pub(crate) const RAW: &str = "raw";
+/// What serde calls a tracked column, by which a shape shows one.
+pub(crate) const COLUMN_NAME: &str = "tickwright::Tracked";
+
+/// The words of an event that is so many plain bytes.
+pub(crate) fn plain_bytes(len: usize) -> String {
+    format!("{len} bytes")
+}
+
+/// Whether these are the words of something that serde does not describe.
+pub(super) fn is_raw(words: &str) -> bool {
+    words == RAW || words.ends_with(" bytes")
+}
 
 #[derive(Clone, PartialEq)]
 pub(crate) enum Shape {
     Word(&'static str),
-    /// Plain bytes, so many.
-    Bytes(usize),
     /// The same type as so many levels up.
     Again(usize),
     Option(Box<Shape>),
@@ -40,7 +52,7 @@ pub(crate) struct Members {
 impl Shape {
     pub(super) fn parts(&self) -> Vec<&Shape> {
         match self {
-            Self::Word(_) | Self::Bytes(_) | Self::Again(_) => Vec::new(),
+            Self::Word(_) | Self::Again(_) => Vec::new(),
             Self::Option(part) | Self::List(part) | Self::Array(part, _) => vec![part],
             Self::Map(parts) => parts.iter().collect(),
             Self::Tuple(parts) => parts.iter().collect(),
@@ -64,93 +76,12 @@ impl Shape {
     pub(super) fn may_recurse(&self) -> bool {
         self.has(&|part| matches!(part, Self::Again(_) | Self::Word(HIDDEN)))
     }
-
-    /// Whether bytes that were stored under these words can be read as this shape. The two differ at most in
-    /// their aliases.
-    pub(crate) fn fits(&self, stored: &str) -> bool {
-        self.strip(stored) == Some("")
-    }
-
-    /// What follows this shape at the start of `words`.
-    fn strip<'a>(&self, words: &'a str) -> Option<&'a str> {
-        match self {
-            Self::Word(_) | Self::Bytes(_) | Self::Again(_) => {
-                words.strip_prefix(&self.to_string())
-            }
-            Self::Option(part) => part.strip(words.strip_prefix('?')?),
-            Self::List(part) => part.strip(words.strip_prefix('[')?)?.strip_prefix(']'),
-            Self::Map(parts) => {
-                strip_tuple(parts.iter(), words.strip_prefix('[')?)?.strip_prefix(']')
-            }
-            Self::Tuple(parts) => strip_tuple(parts.iter(), words),
-            Self::Array(part, len) => strip_tuple(std::iter::repeat_n(&**part, *len), words),
-            Self::Struct(fields) => fields
-                .strip(words.strip_prefix('{')?, true)?
-                .strip_prefix('}'),
-            Self::Enum(variants) => variants
-                .strip(words.strip_prefix('<')?, false)?
-                .strip_prefix('>'),
-        }
-    }
-}
-
-fn strip_each<'a, T>(
-    items: impl IntoIterator<Item = T>,
-    words: &'a str,
-    strip: impl Fn(T, &'a str) -> Option<&'a str>,
-) -> Option<&'a str> {
-    (items.into_iter().enumerate()).try_fold(words, |rest, (index, item)| {
-        strip(item, rest.strip_prefix(if index == 0 { "" } else { "," })?)
-    })
-}
-
-fn strip_tuple<'a, 's>(
-    mut parts: impl ExactSizeIterator<Item = &'s Shape> + Clone,
-    words: &'a str,
-) -> Option<&'a str> {
-    let words = words.strip_prefix('(')?;
-    let repeated = (parts.clone().next()).and_then(|first| {
-        first
-            .strip(words)?
-            .strip_prefix(&format!("*{})", parts.len()))
-            .zip(Some(first))
-    });
-    match repeated {
-        Some((rest, first)) => (parts
-            .all(|part| std::ptr::eq(part, first) || part.strip(words).is_some()))
-        .then_some(rest),
-        None => strip_each(parts, words, Shape::strip)?.strip_prefix(')'),
-    }
-}
-
-impl Members {
-    fn strip<'a>(&self, words: &'a str, are_fields: bool) -> Option<&'a str> {
-        strip_each(&self.all, words, |(names, part), words| {
-            let named = |name: &&str, words: &'a str| {
-                part.strip(words.strip_prefix(name)?.strip_prefix(':')?)
-            };
-            if words.starts_with(&format!("{}:", names.join(OR))) {
-                return named(&&*names.join(OR), words);
-            }
-            // Some files spell each alias of a field as a field of its own. Variants that were merged look the same, and
-            // would shift those after them.
-            let one_by_one = are_fields
-                .then(|| strip_each(*names, words, named))
-                .flatten();
-            one_by_one.or_else(|| {
-                let (label, rest) = words.split_once(':')?;
-                let is_known = label.split(OR).any(|name| names.contains(&name));
-                part.strip(is_known.then_some(rest)?)
-            })
-        })
-    }
 }
 
 impl Display for Shape {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Word(word) => f.write_str(word),
-            Self::Bytes(len) => write!(f, "{len} bytes"),
             Self::Again(levels) => write!(f, "^{levels}"),
             Self::Option(part) => write!(f, "?{part}"),
             Self::List(part) => write!(f, "[{part}]"),

@@ -7,7 +7,12 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use super::probe::shape_of;
+use super::Shape;
+use super::probe::{ask, find_shape};
+
+fn shape_of<T: serde::de::DeserializeOwned>() -> Shape {
+    find_shape(ask::<T>)
+}
 
 #[derive(Deserialize)]
 enum Tree {
@@ -78,11 +83,6 @@ fn a_shape_spells_out_every_part() {
         (shape_of::<Vec<Loose>>(), "[!]"),
     ] {
         assert_eq!(shape.to_string(), expected);
-        assert!(
-            shape.fits(expected)
-                && !shape.fits(&format!("?{expected}"))
-                && !shape.fits(&expected[1..])
-        );
     }
 }
 
@@ -101,23 +101,9 @@ enum Mood {
 }
 
 #[test]
-fn a_shape_with_aliases_fits_what_was_stored_under_any_of_them() {
-    let shape = shape_of::<[Aliased; 3]>();
-    let words = "({health|hp:u8,mood:<Angry|Furious|Mad:u16,Calm:()>}*3)";
-    assert_eq!(shape.to_string(), words);
-    for (stored, fits) in [
-        (words, true),
-        ("({hp:u8,mood:<Mad:u16,Calm:()>}*3)", true),
-        ("({health:u8,hp:u8,mood:<Angry|Cross:u16,Calm:()>}*3)", true),
-        (
-            "({hp:u8,mood:<Angry:u16,Furious:u16,Mad:u16,Calm:()>}*3)",
-            false,
-        ),
-        ("({hp:u16,mood:<Mad:u16,Calm:()>}*3)", false),
-        ("({hp:u8,mood:<Calm:(),Mad:u16>}*3)", false),
-        ("({hp:u8,health:u8,mood:<Mad:u16,Calm:()>}*3)", false),
-        ("({hp:u8,mood:<Mad:u16,Calm:()>}*4)", false),
-    ] {
-        assert_eq!(shape.fits(stored), fits, "{stored}");
-    }
+fn a_shape_has_all_the_aliases() {
+    assert_eq!(
+        shape_of::<[Aliased; 3]>().to_string(),
+        "({health|hp:u8,mood:<Angry|Furious|Mad:u16,Calm:()>}*3)"
+    );
 }

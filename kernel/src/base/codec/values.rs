@@ -102,8 +102,8 @@ impl Values {
         Ok(())
     }
 
-    /// The names of the sections, timer kinds, events and handlers that the hashed values belong to.
-    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
-        self.layouts.iter().map(|(layout, _)| &*layout.subject.1)
+    /// The layouts of the values that were hashed.
+    pub(crate) fn layouts(&self) -> impl Iterator<Item = &Layout> {
+        self.layouts.iter().map(|(layout, _)| &**layout)
     }
 }

@@ -102,10 +102,8 @@ impl<W> StateSchema<W> {
             .find(|own| own.name == sections[0].name)?;
         let layout = own.field.layout()?;
         let [one, other] = sections.map(|section| {
-            layout
-                .shape
-                .fits(&section.shape)
-                .then(|| layout.sorted(&section.bytes.0))?
+            let upgrade = self.migrations.plan(&own.name, &section.shape, layout);
+            layout.sorted(&upgrade.ok()?.apply(&section.bytes.0).ok()?)
         });
         let values = [&*one?, &*other?];
         if own.by_object.is_some() {

@@ -1,13 +1,16 @@
 //! Columns that earlier builds stored as lists by slot, and whose hashes in those builds' journals can still be checked.
 
+use std::sync::Arc;
+
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Section, StateHash};
 use crate::base::codec::bytes::StateError;
+use crate::base::codec::evolution::Migrations;
 use crate::base::codec::purpose::Purpose;
-use crate::base::codec::{Coder, Shape, Values};
+use crate::base::codec::{Coder, Layout, Values};
 use crate::base::object_id::ObjectId;
 use crate::tick::tracked::Tracked;
 
@@ -16,8 +19,8 @@ type HadHash = dyn Fn(&[u8], u64, usize) -> Result<bool, StateError> + Send;
 
 pub(crate) struct FormerList {
     name: String,
-    list: Shape,
-    column: Shape,
+    list: Arc<Layout>,
+    column: Arc<Layout>,
     had_hash: Box<HadHash>,
 }
 
@@ -31,8 +34,8 @@ impl FormerList {
         let column = Coder::<Tracked<T>>::new("section", name);
         Self {
             name: name.to_owned(),
-            list: list.layout.shape.clone(),
-            column: column.layout.shape.clone(),
+            list: list.layout.clone(),
+            column: column.layout.clone(),
             had_hash: Box::new(move |stored, hash, slots| {
                 let column = column.decode(stored)?;
                 let mut items = Vec::from_iter((0..slots).map(|slot| to_item(column.at(slot))));
@@ -53,7 +56,7 @@ impl FormerList {
 
     /// Whether a stored section is such a list.
     pub(crate) fn describes(&self, stored: &Section) -> bool {
-        self.name == stored.name && self.list.fits(&stored.shape)
+        self.name == stored.name && Migrations::default().keeps_bytes(&stored.shape, &self.list)
     }
 
     /// Whether a section of the present state has the recorded hash as a list. `None` unless it is this column.
@@ -64,7 +67,7 @@ impl FormerList {
         used_slots: usize,
     ) -> Option<bool> {
         let (_, hash) = recorded.0.iter().find(|(name, _)| *name == own.name)?;
-        (self.name == own.name && self.column.fits(&own.shape)).then(|| {
+        (self.name == own.name && *self.column.words == own.shape).then(|| {
             StateError::catch(|| (self.had_hash)(&own.bytes.0, *hash, used_slots)).unwrap_or(false)
         })
     }

@@ -12,6 +12,7 @@ use crate::base::codec::purpose::Purpose;
 use crate::base::error::Error;
 use crate::base::rng::Rng;
 use crate::base::sorting::sort_by;
+use crate::event::stored::layout_of;
 use crate::services::content::cvars::{CvarInfo, CvarValue};
 use crate::services::persist::KernelState;
 use crate::tick::timers::clocks::Clock;
@@ -60,6 +61,24 @@ impl<W: 'static> KernelState<'_, W> {
     pub(crate) fn state_hash(&mut self, world: &W) -> Result<StateHash, Error> {
         self.check_sections()?;
         (self.hashed_sections(world, SetUpFilter::InUse)).map(|sections| StateHash::of(&sections))
+    }
+
+    /// The names and the shapes of the host's values that the kernel's own sections may hold.
+    pub(super) fn hashed_shapes(&mut self) -> Vec<(String, String)> {
+        let events = self
+            .core
+            .catalogue
+            .iter()
+            .flat_map(|event| match event.request_parts() {
+                Some(parts) => vec![parts.request, parts.answer, parts.reply],
+                None => vec![event],
+            });
+        let events =
+            Vec::from_iter(events.filter_map(|event| layout_of(event, &mut self.schema.layouts)));
+        let layouts = (events.iter().map(|layout| &**layout))
+            .chain(self.core.timers.layouts())
+            .chain(self.core.services.handlers.layouts());
+        Vec::from_iter(layouts.map(|layout| (layout.name().to_owned(), layout.to_string())))
     }
 
     pub(crate) fn hashed_sections(

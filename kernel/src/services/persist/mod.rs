@@ -31,7 +31,7 @@ pub use saving::PendingSave;
 pub(crate) use saving::Savers;
 
 use crate::base::codec::bytes::{Blob, StateError};
-use crate::base::codec::migration::Migrations;
+use crate::base::codec::evolution::Migrations;
 use crate::base::codec::{Layouts, Values};
 use crate::base::watched::Watched;
 use crate::event::catalogue::Decoded;
@@ -201,11 +201,6 @@ impl<W> StateSchema<W> {
             former_lists: Vec::new(),
             leaves_world_out: false,
         }
-    }
-
-    /// Whether a stored section is one of the host's, in the shape that it has now.
-    pub(crate) fn has_unchanged(&self, stored: &Section) -> bool {
-        (self.sections.iter()).any(|own| own.name == stored.name && own.shape().fits(&stored.shape))
     }
 
     pub(crate) fn aids(&mut self) -> ReadingAids<'_> {

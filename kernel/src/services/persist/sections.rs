@@ -7,11 +7,8 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::native::{Copier, NativeValue};
 use crate::base::codec::bytes::StateError;
-use crate::base::codec::{Coder, Layout, Shape, Values};
+use crate::base::codec::{Coder, Layout, RAW, Values};
 use crate::tick::objects::Objects;
-
-/// The shape of a section in the host's own format.
-const RAW: &str = "raw";
 
 /// Puts a value that has been read into the world. The objects are still those that are being replaced.
 pub(crate) type Install<W> = Box<dyn FnOnce(&mut W, &Objects)>;
@@ -225,10 +222,6 @@ pub(crate) struct HostSection<W> {
 }
 
 impl<W> HostSection<W> {
-    pub(super) fn shape(&self) -> &Shape {
-        (self.field.layout()).map_or(&Shape::Word(RAW), |layout| &layout.shape)
-    }
-
     /// Its shape, as files hold it.
     pub(super) fn words(&self) -> &str {
         self.field.layout().map_or(RAW, |layout| &layout.words)

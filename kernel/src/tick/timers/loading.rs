@@ -13,7 +13,7 @@ use super::table::{Repeat, Timers};
 use super::timing::{MAX_STORED_ORDER, Store, TimerHeader, TimerStage};
 use super::{EndReason, TimerId};
 use crate::base::codec::bytes::{Cursor, StateError};
-use crate::base::codec::migration::Upgrade;
+use crate::base::codec::evolution::Upgrade;
 use crate::base::codec::purpose::Purpose;
 use crate::base::fault::{Culprit, contain};
 use crate::base::ids::ScopeId;

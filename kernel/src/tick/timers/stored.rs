@@ -14,9 +14,9 @@ use super::clocks::Clock;
 use super::payloads::SHELVES_PER_KIND;
 use super::table::{KindInfo, Repeat, Timers};
 use super::timing::{Store, TimerHeader, TimerStage};
-use crate::base::codec::Values;
 use crate::base::codec::bytes::{Blob, StateError, put, put_sized};
 use crate::base::codec::purpose::Purpose;
+use crate::base::codec::{Layout, Values};
 use crate::base::ids::ScopeId;
 use crate::erased::{Key, PAGE_ENTRIES};
 use crate::event::stored::ScopeTable;
@@ -117,6 +117,11 @@ impl Timers {
             repeat: kind.payloads.repeat(&self.store, key),
             scope: place_of(self.owners.scope_of(key.index())),
         }
+    }
+
+    /// Those of the kinds' payloads.
+    pub(crate) fn layouts(&self) -> impl Iterator<Item = &Layout> {
+        self.kinds.iter().filter_map(|kind| kind.payloads.layout())
     }
 
     /// Refuses unless the timers of every kind can be written as bytes.

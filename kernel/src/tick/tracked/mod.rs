@@ -15,7 +15,6 @@ use std::{fmt, mem, ops};
 
 pub(crate) use history::{ColumnHistory, MarksFn};
 pub use parts::TrackedMut;
-pub(crate) use stored::STORED_NAME;
 
 use crate::base::object_id::ObjectId;
 use crate::base::platform::prefetch_both_ends;

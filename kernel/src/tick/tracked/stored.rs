@@ -7,9 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use super::Tracked;
 use crate::base::object_id::ObjectId;
 
-/// What serde calls a column, by which a shape shows one.
-pub(crate) const STORED_NAME: &str = "tickwright::Tracked";
-
+/// The codec knows a column by the name that serde has for this.
 #[derive(Serialize, Deserialize)]
 #[serde(rename = "tickwright::Tracked")]
 struct StoredColumn<S> {

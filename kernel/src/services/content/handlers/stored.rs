@@ -12,9 +12,9 @@ use super::cache::CacheUse;
 use super::handler::State;
 use super::layers::{Dormant, Prepared};
 use super::{HandlerRuntime, HandlerSettings, Handlers, LayerName, LayerRank, normal_tag};
-use crate::base::codec::Values;
 use crate::base::codec::bytes::{Blob, Cursor, StateError, put};
 use crate::base::codec::purpose::Purpose;
+use crate::base::codec::{Layout, Values};
 use crate::base::ids::TagId;
 use crate::event::stored::ReadingAids;
 use crate::services::content::tables::{Lifecycle, Row, Table};
@@ -168,6 +168,12 @@ impl Handlers {
 }
 
 impl<W> HandlerRuntime<W> {
+    /// Those of the handlers' states.
+    pub(crate) fn layouts(&self) -> impl Iterator<Item = &Layout> {
+        let kinds = self.book.kinds.iter().filter(|kind| kind.has_state);
+        kinds.map(|kind| kind.coder.layout())
+    }
+
     /// The singletons by tag, and then the cached ones from the oldest on, which the hash leaves out.
     /// Writes nothing if there are none.
     pub(crate) fn write_instances(

@@ -87,8 +87,9 @@ pub(crate) struct Preface {
 #[derive(Serialize, Deserialize)]
 pub(crate) struct SetUp {
     pub(crate) identity: u16,
-    /// The name and the new shape of each.
-    pub(crate) migrations: Vec<(String, String)>,
+    /// The name and the shape of each timer kind, event and handler, since a hash may hold values that no frame does.
+    /// Some journals list only those that had been migrated.
+    pub(crate) shapes: Vec<(String, String)>,
 }
 
 /// A few bits of each of these sections, cheap enough for every step.

@@ -208,7 +208,7 @@ impl<W: 'static> KernelState<'_, W> {
         };
         let set_up = SetUp {
             identity: self.core.objects.identity(),
-            migrations: self.schema.migrations.list(),
+            shapes: self.hashed_shapes(),
         };
         let (chunks, arriving) = conduit(CHUNKS * Kind::of::<TapeChunk>().record_words());
         let (returning, spent) = ring(4 * CHUNKS * Kind::of::<Spent>().record_words());

@@ -3,6 +3,7 @@
 use super::{Extent, InstallTarget, StatePart};
 use crate::base::codec::Values;
 use crate::base::codec::bytes::StateError;
+use crate::base::codec::evolution::Upgrade;
 use crate::base::codec::purpose::Purpose;
 use crate::base::fault::Culprit;
 use crate::base::fault::contain;
@@ -76,7 +77,7 @@ impl<W: 'static> StatePart<W> for WorldPart<W> {
                 let (aids, name) = (&reading.aids, &own.name);
                 let upgrade = match own.field.layout() {
                     Some(layout) => aids.plan(name, &stored.shape, layout)?,
-                    None => aids.migrations.plan(name, &stored.shape, own.shape())?,
+                    None => Upgrade::of_raw(&stored.shape, own.words())?,
                 };
                 own.field.decode(Some(&upgrade.apply(&stored.bytes.0)?))
             });
