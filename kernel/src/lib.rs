@@ -67,7 +67,7 @@
 //! | take commands | [`Kernel::enable_console`] |
 //! | keep settings | [`Cvar`] |
 //! | do something later | [`Kernel::add_timer_kind`], [`Kernel::add_batched_timer_kind`], [`Kernel::schedule`], [`TimerConfig`], [`ClockId`] |
-//! | save, roll back, record and replay | [`Save`], [`Sections`], [`Kernel::snapshot`], [`Kernel::record`], [`Replay`] |
+//! | save, roll back, record and replay | [`Save`], [`Sections`], [`Kernel::snapshot`], [`Kernel::record`], [`Replay`], [`Kernel::recover`] |
 //! | roll back and hash in every step | [`Tracked`], [`Kernel::checkpoint`], [`Kernel::running_hash`] |
 //! | learn what changed | [`Tracked`], [`Kernel::mark_dirty`], [`Marker`], [`Kernel::changes`] |
 //! | work in parallel | [`Kernel::add_parallel_module`], [`Kernel::add_views`], [`Kernel::spawn_worker`], [`Job`] |
@@ -109,6 +109,7 @@ pub use api::observing::Observation;
 pub use api::offline::RunReport;
 pub use api::pacer::{Beat, Pacer};
 pub use api::parallel::{ObjectContext, ParallelConfig};
+pub use api::replay::recovery::{Recovery, RunEnding};
 pub use api::replay::{Replay, ReplayReport};
 pub use api::sections::Sections;
 pub use api::tracking::TrackedConfig;
@@ -163,7 +164,7 @@ pub use services::pacing::{
     EndedMatch, FixedStep, PaceReport, Scheduler, StepsDue, SystemClock, TimeSource, Turn,
 };
 pub use services::persist::history::{Checkpoint, Rollback, RunningHash};
-pub use services::persist::journal::{JournalConfig, JournalSummary};
+pub use services::persist::journal::{JournalConfig, JournalSeries, JournalSummary};
 pub use services::persist::{
     PendingSave, Save, Snapshot, StateDifference, StateHash, UncheckedSave,
 };

@@ -300,6 +300,13 @@ impl<W: 'static> Kernel<W> {
         }
     }
 
+    /// Starts the lockstep jobs on the present state, as the end of its step did in an earlier run.
+    pub(crate) fn restart_lockstep(&mut self, world: &mut W) {
+        self.core.renew_stamp();
+        self.publish_views(world, false);
+        self.start_workers(true, false);
+    }
+
     fn start_workers(&mut self, lockstep: bool, is_replayed: bool) {
         let core = &mut *self.core;
         if is_replayed {

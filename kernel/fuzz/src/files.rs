@@ -1,6 +1,6 @@
 //! Saves and journals. Their checksums are mended first, so that the readers behind those are reached.
 
-use tickwright::{Replay, Save};
+use tickwright::{JournalConfig, JournalSeries, Replay, Save};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use crate::stateful::{Worker, builder, rig};
@@ -38,21 +38,51 @@ pub fn save(bytes: &[u8]) {
     rig.kernel.shutdown(&mut rig.world);
 }
 
-/// A journal is refused, diverges or replays, and so does a seek in it.
-pub fn journal(bytes: &[u8]) {
+/// The journal, once its frames have been given lengths that fit and their checksums.
+fn mended_journal(bytes: &[u8]) -> Vec<u8> {
     let mut bytes = bytes.to_vec();
-    let (mut rest, mut number) = (bytes.get_mut(START_BYTES..).unwrap_or_default(), 0);
+    let version = bytes.get(8).copied().unwrap_or_default();
+    let mut seed = u64::from(version.saturating_sub(1)) << 48;
+    let mut rest = bytes.get_mut(START_BYTES..).unwrap_or_default();
     while let Some((header, after)) = rest.split_first_chunk_mut::<FRAME_HEADER_BYTES>() {
         let length = (u32::from_le_bytes(*header.first_chunk().unwrap()) as usize).min(after.len());
         header[..4].copy_from_slice(&(length as u32).to_le_bytes());
-        header[5..13].copy_from_slice(&xxh3_64_with_seed(&after[..length], number).to_le_bytes());
-        let check = xxh3_64_with_seed(&header[..13], number) as u32;
+        header[5..13].copy_from_slice(&xxh3_64_with_seed(&after[..length], seed).to_le_bytes());
+        let check = xxh3_64_with_seed(&header[..13], seed) as u32;
         header[13..].copy_from_slice(&check.to_le_bytes());
-        (rest, number) = (&mut after[length..], number + 1);
+        rest = &mut after[length..];
+        seed += 1;
     }
-    if let Ok(mut replay) = Replay::from_reader(std::io::Cursor::new(bytes)) {
+    bytes
+}
+
+/// A journal is refused, diverges or replays, and so does a seek in it.
+pub fn journal(bytes: &[u8]) {
+    if let Ok(mut replay) = Replay::from_reader(std::io::Cursor::new(mended_journal(bytes))) {
         let (mut rig, middle) = (rig(builder(), Worker::None), replay.steps() / 2);
         let _ = replay.run(&mut rig.kernel, &mut rig.world);
         let _ = replay.seek(&mut rig.kernel, &mut rig.world, middle);
     }
+}
+
+/// A series of this one file is refused and keeps the file, or gives a kernel that runs.
+pub fn recovery(bytes: &[u8]) {
+    // What follows the mark stays as it is, like the tail that a power cut leaves.
+    let tail = bytes.windows(4).position(|it| it == b"TAIL");
+    let (head, tail) = bytes.split_at(tail.unwrap_or(bytes.len()));
+    let bytes = [&mended_journal(head), tail.get(4..).unwrap_or_default()].concat();
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("00000001-step-0.journal");
+    std::fs::write(&path, &bytes).unwrap();
+
+    let mut rig = rig(builder(), Worker::Lockstep);
+    let (kernel, world) = (&mut rig.kernel, &mut rig.world);
+    let series = JournalSeries::open(&folder).unwrap();
+    let series = series.go_back_on_divergence(true);
+    if let Ok(recovery) = kernel.recover(world, series, JournalConfig::default()) {
+        assert!(recovery.is_some(), "the world has started afresh");
+        (0..8).for_each(|_| drop(step(kernel, world)));
+        rig.kernel.shutdown(world);
+    }
+    assert!(std::fs::read(path).unwrap() == bytes);
 }

@@ -30,7 +30,7 @@ use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 pub use evolving::shape;
-pub use files::{journal, save};
+pub use files::{journal, recovery, save};
 pub use network::packet;
 pub use text::{console, table};
 
@@ -87,15 +87,19 @@ fn the_seeds_and_all_that_the_fuzzer_has_found_pass() {
         ("console", console as fn(&[u8])),
         ("journal", journal),
         ("packet", packet),
+        ("recovery", recovery),
         ("save", save),
         ("shape", shape),
         ("table", table),
     ];
     run(save, include_bytes!("../../tests/fixtures/version-1.save"));
-    run(
-        journal,
-        include_bytes!("../../tests/fixtures/version-1.journal"),
-    );
+    for fixture in [
+        &include_bytes!("../../tests/fixtures/version-1.journal")[..],
+        include_bytes!("../../tests/fixtures/version-2.journal"),
+    ] {
+        run(journal, fixture);
+        run(recovery, fixture);
+    }
     for (name, target) in targets {
         let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR"))
             .join("inputs")

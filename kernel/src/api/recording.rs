@@ -5,8 +5,7 @@ use std::path::Path;
 
 use crate::base::error::Error;
 use crate::kernel::Kernel;
-use crate::services::persist::journal::recording::JournalConfig;
-use crate::services::persist::journal::recording::JournalSummary;
+use crate::services::persist::journal::{JournalConfig, JournalSeries, JournalSummary};
 
 impl<W: 'static> Kernel<W> {
     /// Starts to write a journal, from which a [`Replay`](crate::Replay) repeats the run bit for bit.
@@ -21,8 +20,9 @@ impl<W: 'static> Kernel<W> {
     /// removes as this one does. A host that changes the world itself between two steps says so with
     /// [`note_world_changed`](Self::note_world_changed).
     ///
-    /// A thread of its own does the writing, and no step waits for it. If that fails or falls too far
-    /// behind, the recording stops with a [`Fault`](crate::Fault), and the kernel goes on.
+    /// A thread of its own compresses and writes, and no step waits for it. If that fails, falls too far
+    /// behind or would [fill the disk](JournalConfig::min_free_bytes), the recording stops with a [`Fault`](crate::Fault), and the
+    /// kernel goes on.
     ///
     /// # Errors
     /// [`Error::CannotStore`], [`Error::Undeclared`], [`Error::File`], [`Error::Spawn`], or [`Error::LimitReached`] if it is
@@ -49,6 +49,22 @@ impl<W: 'static> Kernel<W> {
         self.state().record_into(world, Box::new(sink), config)
     }
 
+    /// Like [`record`](Self::record), as a series of files that can be bounded. It starts from the state that the kernel has now,
+    /// and the files of earlier runs count toward the limits. To go on from those, call [`recover`](Self::recover) instead.
+    ///
+    /// # Errors
+    /// As there. [`Error::CannotStore`] also under [`FaultPolicy::Disable`](crate::FaultPolicy::Disable).
+    pub fn record_series(
+        &mut self,
+        world: &W,
+        series: JournalSeries,
+        config: JournalConfig,
+    ) -> Result<(), Error> {
+        let steps_before = series.steps();
+        self.state()
+            .record_series(world, series, steps_before, config)
+    }
+
     /// Whether a journal is being written.
     pub fn is_recording(&self) -> bool {
         self.core.services.tape.is_some()
@@ -62,6 +78,7 @@ impl<W: 'static> Kernel<W> {
 
     /// Ends the journal with a hash of the state, and **blocks** until all of it is on the disk.
     /// [`shutdown`](Self::shutdown) does this once it has delivered what the lanes hold, and reports a failure as a fault.
+    /// A series ends with a file that holds only the last state.
     ///
     /// # Errors
     /// [`Error::Recording`], if it has failed now or earlier, or there was none.

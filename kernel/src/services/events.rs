@@ -23,6 +23,11 @@ kernel_events! {
         pub lost_cvars: Vec<String>,
     }
 
+    /// The kernel goes on from the journal of an earlier run, whose clients are gone and whose workers have started afresh.
+    /// A listener may change the state.
+    #[event(name = "state.recovered", internal)]
+    pub struct Recovered;
+
     /// The handler `auto_save` asks the host to save.
     #[event(name = "state.save_requested")]
     pub struct SaveRequested {

@@ -34,7 +34,8 @@ export! {
         WorkerStarted, WorkerFailed, WorkerExited,
     };
     pub use crate::services::events::{
-        LoadingStarted, LoadingFinished, Restored, SaveRequested, SaveStarted, SaveFinished,
+        LoadingStarted, LoadingFinished, Restored, Recovered, SaveRequested, SaveStarted,
+        SaveFinished,
     };
     pub use crate::services::content::events::{
         ConfigLoaded, ReloadFailed, ConfigFlushRequested, AudioCue, Trigger, HandlerExecuted,

@@ -283,6 +283,11 @@ impl<W> Core<W> {
         Tick(stamp.wrapping_sub(self.stamp_offset))
     }
 
+    /// Gives the present tick a stamp that no view or job has had.
+    pub(crate) fn renew_stamp(&mut self) {
+        self.stamp_offset = self.stamp_offset.wrapping_add(1);
+    }
+
     pub(crate) fn set_tick(&mut self, tick: Tick) {
         self.stamp_offset = self.stamp().wrapping_sub(tick.0);
         self.tick = tick;

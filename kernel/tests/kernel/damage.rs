@@ -11,7 +11,7 @@ use proptest::sample::Index;
 use tickwright::{Error, FileProblem, Replay, Save};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use crate::fixtures::{JOURNAL, SAVE};
+use crate::fixtures::{JOURNAL, PACKED_JOURNAL, SAVE};
 use crate::stateful::{Worker, builder, rig};
 use crate::support::*;
 
@@ -47,7 +47,8 @@ fn telling(bytes: &[u8]) -> Vec<usize> {
 }
 
 static SAVE_PLACES: LazyLock<Vec<usize>> = LazyLock::new(|| telling(SAVE));
-static JOURNAL_PLACES: LazyLock<Vec<usize>> = LazyLock::new(|| telling(JOURNAL));
+static JOURNALS: LazyLock<[(&[u8], Vec<usize>); 2]> =
+    LazyLock::new(|| [JOURNAL, PACKED_JOURNAL].map(|journal| (journal, telling(journal))));
 
 type Edits = Vec<(Index, u8)>;
 
@@ -70,10 +71,10 @@ fn damaged(bytes: &[u8], places: &[usize], edits: &Edits) -> Vec<u8> {
 }
 
 /// Mends the headers at the places where the original has them.
-fn mend_frames(bytes: &mut [u8]) {
-    let (mut start, mut number) = (12, 0);
+fn mend_frames(bytes: &mut [u8], original: &[u8]) {
+    let (mut start, mut number) = (12, u64::from(original[8] - 1) << 48);
     while start < bytes.len() {
-        let length = u32::from_le_bytes(JOURNAL[start..start + 4].try_into().unwrap()) as usize;
+        let length = u32::from_le_bytes(original[start..start + 4].try_into().unwrap()) as usize;
         let (header, rest) = bytes[start..].split_at_mut(FRAME_HEADER_BYTES);
         header[5..13].copy_from_slice(&xxh3_64_with_seed(&rest[..length], number).to_le_bytes());
         let check = xxh3_64_with_seed(&header[..13], number) as u32;
@@ -119,8 +120,8 @@ fn a_truncated_corrupt_newer_or_foreign_file_is_told_apart() {
     assert!(measure(|| assert_eq!(read(&boastful), FileProblem::Truncated)).bytes_max < 1 << 20);
 
     assert_eq!(
-        problem(replay(with(JOURNAL, 8, &[2]))),
-        FileProblem::Newer(2)
+        problem(replay(with(JOURNAL, 8, &[3]))),
+        FileProblem::Newer(3)
     );
     assert_eq!(
         problem(replay(SAVE.to_vec())),
@@ -165,14 +166,18 @@ proptest! {
 
     #[test]
     fn any_damage_to_a_journal_is_noticed(edits in edits()) {
-        let bytes = damaged(JOURNAL, &JOURNAL_PLACES, &edits);
-        prop_assert!(bytes == JOURNAL || replay(bytes).map_or(true, |report| report.is_cut_short));
+        for (journal, places) in &*JOURNALS {
+            let bytes = damaged(journal, places, &edits);
+            prop_assert!(bytes == *journal || replay(bytes).map_or(true, |report| report.is_cut_short));
+        }
     }
 
     #[test]
     fn a_damaged_journal_with_good_checksums_is_refused_or_replayed_in_little_memory(edits in edits()) {
-        let mut bytes = damaged(JOURNAL, &JOURNAL_PLACES, &edits);
-        mend_frames(&mut bytes);
-        prop_assert!(measure(|| drop(replay(bytes))).bytes_max < 4 << 20);
+        for (journal, places) in &*JOURNALS {
+            let mut bytes = damaged(journal, places, &edits);
+            mend_frames(&mut bytes, journal);
+            prop_assert!(measure(|| drop(replay(bytes))).bytes_max < 4 << 20);
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! Files in version 1 of each format, which every release must open. They are never made again.
+//! Files in each version of each format, which every release must open. They are never made again.
 
 use std::collections::HashMap;
 use std::io::Cursor;
@@ -12,6 +12,7 @@ use crate::support::Typed;
 
 pub const SAVE: &[u8] = include_bytes!("../fixtures/version-1.save");
 pub const JOURNAL: &[u8] = include_bytes!("../fixtures/version-1.journal");
+pub const PACKED_JOURNAL: &[u8] = include_bytes!("../fixtures/version-2.journal");
 
 #[test]
 fn the_version_1_save_loads_whole_and_goes_on_as_it_did() {
@@ -32,6 +33,33 @@ fn the_version_1_journal_replays_to_its_end() {
         (report.steps, report.hashes_checked, report.is_cut_short),
         (60, 10, false)
     );
+}
+
+#[test]
+fn the_version_2_journal_replays_to_its_end_and_a_kernel_recovers_from_it() {
+    let (mut replay, mut replayed) = opened(PACKED_JOURNAL.to_vec()).unwrap();
+    let report = replay
+        .run(&mut replayed.kernel, &mut replayed.world)
+        .unwrap();
+    assert_eq!(
+        (report.steps, report.steps_unchecked, report.is_cut_short),
+        (60, 0, false)
+    );
+
+    let (folder, mut rig) = (
+        tempfile::tempdir().unwrap(),
+        rig(builder(), Worker::Lockstep),
+    );
+    std::fs::write(
+        folder.path().join("00000001-step-0.journal"),
+        PACKED_JOURNAL,
+    )
+    .unwrap();
+    let series = tickwright::JournalSeries::open(&folder).unwrap();
+    (rig.kernel
+        .recover(&mut rig.world, series, Default::default()))
+    .unwrap();
+    assert_eq!(rig.hash(), replayed.hash());
 }
 
 /// What the files `version-1-quirks` hold, so it must not change: an alias, a hash table, and handles of identity 7.

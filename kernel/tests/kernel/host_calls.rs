@@ -11,14 +11,15 @@ use tickwright::events::{Alert, ScopeNeeded};
 use tickwright::ggrs::{GgrsRequest, InputStatus};
 use tickwright::{
     BridgeEnd, BridgeId, Call, ClientId, ClockId, Context, Cvar, CvarConfig, DirtyMask, Event,
-    Expiry, FaultPolicy, Handler, InScope, JournalConfig, Kernel, KernelBuilder, Member, ObjectId,
-    Outcome, Priority, RawEventConfig, RawEventType, Receiver, Replay, Reply, RequestId, Save,
-    Scope, ScopeConfig, Sections, Snapshot, Speed, Subscription, Table, Ticks, Time, TimeAway,
-    TimerConfig, TimerId, TimerKind, Topics, Views, WorkerConfig, WorkerId,
+    Expiry, FaultPolicy, Handler, InScope, JournalConfig, JournalSeries, Kernel, KernelBuilder,
+    Member, ObjectId, Outcome, Priority, RawEventConfig, RawEventType, Receiver, Replay, Reply,
+    RequestId, Save, Scope, ScopeConfig, Sections, Snapshot, Speed, Subscription, Table, Ticks,
+    Time, TimeAway, TimerConfig, TimerId, TimerKind, Topics, Views, WorkerConfig, WorkerId,
 };
 
 use crate::handling::{count, singleton};
 use crate::journal::Shared;
+use crate::journal_files::unpacked_len;
 use crate::stateful::{Hint, Riddle};
 use crate::support::*;
 
@@ -367,6 +368,8 @@ const CASES: &[Case] = cases! { |h|
     Whole note_world_changed: (h.world.note("meddled"), h.kernel.end_scope(&mut h.world, h.map), h.kernel.note_world_changed());
     Small record: h.kernel.record(&h.world, h.folder.path().join("second"), JournalConfig::default()).unwrap_err();
     Small record_into: h.kernel.record_into(&h.world, io::sink(), JournalConfig::default()).unwrap_err();
+    Small record_series: h.kernel.record_series(&h.world, JournalSeries::open(&h.folder).unwrap(), JournalConfig::default()).unwrap_err();
+    Small recover: h.kernel.recover(&mut h.world, JournalSeries::open(&h.folder).unwrap(), JournalConfig::default()).unwrap_err();
     Small leave_world_out: h.kernel.leave_world_out();
     Small add_obsolete: h.kernel.add_obsolete("gone");
     Small add_migration: h.kernel.add_migration("digest", |old: u8| Ok(u64::from(old))).unwrap();
@@ -446,12 +449,13 @@ fn replayed(journal: Vec<u8>, repeat: fn(&mut Host)) -> Result<String, tickwrigh
 
 #[test]
 fn each_call_between_steps_replays_and_costs_the_journal_only_what_it_changed() {
-    let plain_bytes = recorded(|_| {}).0.len();
+    let plain_bytes = unpacked_len(&recorded(|_| {}).0);
     let outcomes = CASES.iter().map(|&(name, sort, call)| {
         let (journal, hash) = recorded(call);
-        let holds_all_timers = journal.len() > plain_bytes + 4 * CROWD as usize;
+        let bytes = unpacked_len(&journal);
+        let holds_all_timers = bytes > plain_bytes + 4 * CROWD as usize;
         if holds_all_timers && matches!(sort, Sort::Small | Sort::Code) {
-            return Some(format!("{name} took {} bytes", journal.len() - plain_bytes));
+            return Some(format!("{name} took {} bytes", bytes - plain_bytes));
         }
         let repeat = if matches!(sort, Sort::Code | Sort::Section) {
             call
@@ -471,7 +475,7 @@ fn a_call_that_only_reads_adds_nothing_to_the_journal() {
         host.kernel.state_hash(&host.world).unwrap();
         host.kernel.snapshot(&host.world).unwrap();
     });
-    assert_eq!(looking.0.len(), recorded(|_| {}).0.len());
+    assert_eq!(unpacked_len(&looking.0), unpacked_len(&recorded(|_| {}).0));
 }
 
 #[test]

@@ -8,8 +8,8 @@ macro_rules! timing {
             self.core().tick
         }
 
-        /// Whether a [rollback](crate::Kernel::roll_back) has undone this step before. A callback that plays a sound
-        /// does so only if not. The state must not depend on it.
+        /// Whether a [rollback](crate::Kernel::roll_back) has undone this step before, or a [recovery](crate::Kernel::recover)
+        /// repeats it. A callback that plays a sound does so only if not. The state must not depend on it.
         #[inline]
         pub fn is_repeat(&self) -> bool {
             self.core().newest_tick > Tick(0) && self.core().tick <= self.core().newest_tick

@@ -2,6 +2,8 @@
 
 mod calls;
 mod checks;
+mod detached;
+pub(crate) mod recovery;
 
 use std::fmt;
 use std::fs::File;
@@ -17,6 +19,7 @@ use crate::base::files;
 use crate::base::files::problem::FileProblem;
 use crate::base::settings::Rules;
 use crate::base::stats::StepReport;
+use crate::base::time::Tick;
 use crate::builder::KernelBuilder;
 use crate::event::stored::{EventReader, ReadingAids};
 use crate::kernel::Kernel;
@@ -78,6 +81,9 @@ pub struct Replay {
     first_fault: Option<Box<Fault>>,
     hashes_checked: u64,
     steps_unchecked: u64,
+    first_unused_client: u64,
+    /// It is for [`Kernel::recover`].
+    is_recovering: bool,
 }
 
 /// How a replay went; see [`Replay::run`].
@@ -140,12 +146,19 @@ impl Replay {
             first_fault: None,
             hashes_checked,
             steps_unchecked: 0,
+            first_unused_client: 0,
+            is_recovering: false,
         })
     }
 
     /// What the recording's host gave as its [note](crate::JournalConfig::note).
     pub fn note(&self) -> &[u8] {
         &self.preface.note.0
+    }
+
+    /// The steps a second of the kernel that was recorded.
+    pub fn tick_rate(&self) -> u32 {
+        self.preface.rules.tick_rate_hz
     }
 
     /// A builder with the settings of the kernel that was recorded.
@@ -259,13 +272,16 @@ impl Replay {
     ) -> Result<Option<Option<StepReport>>, Error> {
         if self.needs_state {
             kernel.schema.migrations.begin_replay();
-            self.align_settings(kernel)?;
+            if !self.is_recovering {
+                self.align_rules(kernel)?;
+            }
+            self.align_identity(kernel);
         }
         let (start, mut payload) = (self.frames.at, std::mem::take(&mut self.payload));
         let Some(kind) = self.frames.next(&mut payload)? else {
             return Ok(None);
         };
-        if matches!(kind, FrameKind::Checkpoint | FrameKind::Jump) {
+        if kind.is_a_state() {
             self.events = EventReader::default();
         }
         let played = match kind {
@@ -327,6 +343,10 @@ impl Replay {
                 JournalEntry::Finish(hash) | JournalEntry::Check(hash) => {
                     return self.verify(kernel, world, None, hash).map(|()| None);
                 }
+                JournalEntry::FirstUnusedClient(id) => {
+                    self.first_unused_client = self.first_unused_client.max(id)
+                }
+                JournalEntry::Extra(..) | JournalEntry::Halted => {}
                 JournalEntry::Notice(_) => {
                     return Err(self.frames.corrupt("an input lies outside its step"));
                 }
@@ -347,7 +367,7 @@ impl Replay {
     }
 
     /// Gives the kernel those of the recorded settings that it can still take, and refuses it if others differ.
-    fn align_settings<W: 'static>(&self, kernel: &mut Kernel<W>) -> Result<(), Error> {
+    fn align_rules<W: 'static>(&self, kernel: &mut Kernel<W>) -> Result<(), Error> {
         let recorded = &self.preface.rules;
         let own = Rules {
             fault_policy: recorded.fault_policy,
@@ -360,12 +380,15 @@ impl Replay {
         }
         kernel.core.fault_policy = own.fault_policy;
         kernel.rules = own;
+        Ok(())
+    }
+
+    fn align_identity<W: 'static>(&self, kernel: &mut Kernel<W>) {
         match self.checks.identity() {
             Some(identity) => kernel.core.set_identity(identity),
             // Such a journal's timers have the handles of identity 0.
             None => kernel.core.timers.set_identity(0),
         }
-        Ok(())
     }
 
     fn play_step<W: 'static>(
@@ -381,6 +404,9 @@ impl Replay {
                         aids: &mut ReadingAids<'_>| {
             fed = feed(&mut self.events, cursor, cx, dispatcher, aids);
         };
+        if self.is_recovering {
+            kernel.core.newest_tick = Tick(u64::MAX);
+        }
         let report = kernel.step_by(world, passage, Some(&mut feed));
         if self.first_fault.is_none() {
             self.first_fault = report.faults.first().cloned().map(Box::new);

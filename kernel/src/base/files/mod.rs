@@ -12,7 +12,7 @@ use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
 pub(crate) use in_place::open;
-pub(crate) use setting_aside::create_anew;
+pub(crate) use setting_aside::{create_anew, open_locked};
 
 use crate::base::error::Error;
 use temporary::Access;
@@ -46,11 +46,10 @@ pub fn create_private(path: &Path, bytes: &[u8]) -> io::Result<()> {
 }
 
 /// `sync` is given each folder that has gained a name.
-fn create_and_sync(path: &Path, bytes: &[u8], sync: impl FnMut(&Path)) -> io::Result<()> {
+fn create_and_sync(path: &Path, bytes: &[u8], mut sync: impl FnMut(&Path)) -> io::Result<()> {
     let path = &std::path::absolute(behind_links(path))?;
     let folder = folder_of(path);
-    let new_folders = folder.ancestors().take_while(|it| !it.exists()).count();
-    fs::create_dir_all(folder)?;
+    create_and_sync_folder(folder, &mut sync)?;
     temporary::write(
         folder,
         Access::Owner,
@@ -60,7 +59,19 @@ fn create_and_sync(path: &Path, bytes: &[u8], sync: impl FnMut(&Path)) -> io::Re
             _ => Ok(()),
         },
     )?;
-    (folder.ancestors().take(new_folders + 1)).for_each(sync);
+    sync(folder);
+    Ok(())
+}
+
+/// Makes what is missing of an absolute path, so that it lasts through a power cut.
+pub(crate) fn create_folder(folder: &Path) -> io::Result<()> {
+    create_and_sync_folder(folder, sync_folder)
+}
+
+fn create_and_sync_folder(folder: &Path, sync: impl FnMut(&Path)) -> io::Result<()> {
+    let new_folders = folder.ancestors().take_while(|it| !it.exists()).count();
+    fs::create_dir_all(folder)?;
+    (folder.ancestors().skip(1).take(new_folders)).for_each(sync);
     Ok(())
 }
 
@@ -95,7 +106,7 @@ fn behind_links(path: &Path) -> PathBuf {
     chain.take(MAX_LINKS + 1).last().unwrap_or_default()
 }
 
-fn folder_of(path: &Path) -> &Path {
+pub(crate) fn folder_of(path: &Path) -> &Path {
     let folder = path.parent().filter(|it| !it.as_os_str().is_empty());
     folder.unwrap_or(Path::new("."))
 }
@@ -110,7 +121,7 @@ fn old_file(path: &Path) -> io::Result<Option<fs::Metadata>> {
 }
 
 /// Makes the folder's names last through a power cut, on systems where a folder can be opened.
-fn sync_folder(folder: &Path) {
+pub(crate) fn sync_folder(folder: &Path) {
     let _ = File::open(folder).and_then(|folder| folder.sync_all());
 }
 
@@ -141,17 +152,17 @@ fn check_sort(old: impl Read, magic: &[u8], sort: &str) -> io::Result<()> {
 }
 
 #[test]
-fn each_folder_that_gains_a_name_is_synced_once_the_private_file_is_in_place() {
+fn each_folder_is_synced_once_it_has_gained_a_name() {
     let root = tempfile::tempdir().unwrap();
     let synced_for = |name| {
         let (path, mut synced) = (root.path().join(name), Vec::new());
         let sync = |folder: &Path| {
-            assert_eq!(fs::read(&path).unwrap(), b"secret");
+            assert!(fs::read_dir(folder).unwrap().next().is_some());
             synced.push(folder.strip_prefix(root.path()).unwrap().to_owned());
         };
         create_and_sync(&path, b"secret", sync).unwrap();
         synced
     };
-    assert_eq!(synced_for("a/b/key"), ["a/b", "a", ""].map(PathBuf::from));
+    assert_eq!(synced_for("a/b/key"), ["a", "", "a/b"].map(PathBuf::from));
     assert_eq!(synced_for("a/key"), [PathBuf::from("a")]);
 }

@@ -25,7 +25,7 @@ pub(crate) fn create_anew(path: &Path, magic: &[u8], sort: &str) -> io::Result<F
     open_locked(&path)
 }
 
-fn open_locked(path: &Path) -> io::Result<File> {
+pub(crate) fn open_locked(path: &Path) -> io::Result<File> {
     let file = (File::options()
         .read(true)
         .write(true)

@@ -107,8 +107,11 @@ impl KernelLife {
 
     pub(crate) fn inherit(&self, stored: StoredLife) {
         if !self.has_made(stored) {
-            let inherited = &self.client_ids.0.inherited;
-            inherited.fetch_max(stored.first_unused.min(MAX_ID), Relaxed);
+            self.inherit_ids(stored.first_unused);
         }
+    }
+
+    pub(crate) fn inherit_ids(&self, first_unused: u64) {
+        (self.client_ids.0.inherited).fetch_max(first_unused.min(MAX_ID), Relaxed);
     }
 }

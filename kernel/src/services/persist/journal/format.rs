@@ -7,6 +7,9 @@
 //!
 //! The checksums are XXH3, seeded with the frame's number, so that no frame can be moved or dropped.
 //! The header has its own, so that a damaged length is not taken for a file that was cut short.
+//!
+//! Version 2 has added the two flags in the kind's byte, and two ways to add to the format that a reader passes over:
+//! [`FrameKind::Extra`] and [`JournalEntry::Extra`].
 
 use std::time::Duration;
 
@@ -21,12 +24,21 @@ use crate::services::threads::notice::Notice;
 use crate::tick::calls::HostCall;
 
 pub(super) const MAGIC: &[u8; 8] = b"TICKJRNL";
-pub(super) const VERSION: u32 = 1;
+pub(super) const VERSION: u32 = 2;
 pub(super) const START_BYTES: usize = 12;
 pub(super) const FRAME_HEADER_BYTES: usize = 17;
 pub(super) const MAX_FRAME_BYTES: usize = 1 << 31;
 /// Comes before an [`JournalEntry`]. Higher numbers start events.
 pub(crate) const ENTRY: u64 = 1;
+/// The payload is [compressed](super::packing).
+const PACKED: u8 = 0x80;
+/// A fault had halted the kernel by the end of this frame, so the world may be half changed.
+const AFTER_A_HALT: u8 = 0x40;
+
+/// Of a frame's checksums. It has the version in it, so that damage to that is noticed too.
+pub(super) fn seed(version: u32, frame_number: u64) -> u64 {
+    u64::from(version - 1) << 48 | frame_number
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum FrameKind {
@@ -42,37 +54,63 @@ pub(crate) enum FrameKind {
     Finish = 5,
     /// The host's calls before one that leads to a jump, and `Check`.
     Check = 6,
+    /// Any kind from this number on is a later release's, which a replay can do without. It is no part of the
+    /// compressed stream.
+    Extra = 32,
+}
+
+impl FrameKind {
+    pub(crate) fn is_a_state(self) -> bool {
+        matches!(self, Self::Checkpoint | Self::Jump)
+    }
+
+    /// Whether a reader can start here, with none of the frames before it.
+    pub(super) fn stands_alone(self) -> bool {
+        self.is_a_state() || self == Self::Preface
+    }
 }
 
 pub(super) struct FrameHeader {
     pub(super) length: usize,
     pub(super) kind: FrameKind,
+    pub(super) is_packed: bool,
+    pub(super) is_after_a_halt: bool,
     pub(super) checksum: u64,
 }
 
 impl FrameHeader {
-    pub(super) fn write(kind: FrameKind, payload: &[u8], number: u64) -> [u8; FRAME_HEADER_BYTES] {
+    pub(super) fn write(
+        kind: FrameKind,
+        is_packed: bool,
+        is_after_a_halt: bool,
+        payload: &[u8],
+        seed: u64,
+    ) -> [u8; FRAME_HEADER_BYTES] {
+        let flags = u8::from(is_packed) * PACKED + u8::from(is_after_a_halt) * AFTER_A_HALT;
         let mut header = [0; FRAME_HEADER_BYTES];
         header[..4].copy_from_slice(&(payload.len() as u32).to_le_bytes());
-        header[4] = kind as u8;
-        header[5..13].copy_from_slice(&xxh3_64_with_seed(payload, number).to_le_bytes());
-        let check = xxh3_64_with_seed(&header[..13], number) as u32;
+        header[4] = kind as u8 | flags;
+        header[5..13].copy_from_slice(&xxh3_64_with_seed(payload, seed).to_le_bytes());
+        let check = xxh3_64_with_seed(&header[..13], seed) as u32;
         header[13..].copy_from_slice(&check.to_le_bytes());
         header
     }
 
-    pub(super) fn read(header: &[u8; FRAME_HEADER_BYTES], number: u64) -> Option<Self> {
-        use FrameKind::{Check, Checkpoint, Finish, Jump, Preface, Step};
+    pub(super) fn read(header: &[u8; FRAME_HEADER_BYTES], seed: u64) -> Option<Self> {
+        use FrameKind::{Check, Checkpoint, Extra, Finish, Jump, Preface, Step};
         let (fields, check) = header.split_last_chunk()?;
         let (length, rest) = fields.split_first_chunk()?;
+        let number = (rest[0] & !(PACKED | AFTER_A_HALT)).min(Extra as u8);
         let found = Self {
             length: u32::from_le_bytes(*length) as usize,
-            kind: [Preface, Step, Checkpoint, Jump, Finish, Check]
+            kind: [Preface, Step, Checkpoint, Jump, Finish, Check, Extra]
                 .into_iter()
-                .find(|&kind| kind as u8 == rest[0])?,
+                .find(|&kind| kind as u8 == number)?,
+            is_packed: rest[0] & PACKED != 0,
+            is_after_a_halt: rest[0] & AFTER_A_HALT != 0,
             checksum: u64::from_le_bytes(*rest.last_chunk()?),
         };
-        let is_sound = xxh3_64_with_seed(fields, number) as u32 == u32::from_le_bytes(*check);
+        let is_sound = xxh3_64_with_seed(fields, seed) as u32 == u32::from_le_bytes(*check);
         (is_sound && found.length <= MAX_FRAME_BYTES).then_some(found)
     }
 }
@@ -112,4 +150,11 @@ pub(crate) enum JournalEntry {
     Check(Option<StateHash>),
     /// In place of `Begin`, for a step that only delivers.
     BeginDelivery,
+    /// A later release's, by a number of its own. A replay that does not know the number passes over it. It may stand
+    /// anywhere but among a step's inputs.
+    Extra(u32, Blob),
+    /// No client has had this id, or a higher one.
+    FirstUnusedClient(u64),
+    /// Only on the tape. The writer marks the frames from here on.
+    Halted,
 }

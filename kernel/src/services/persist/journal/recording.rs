@@ -1,24 +1,25 @@
 //! Starting and stopping a recording, and what it adds to a step.
 
-use std::fs::File;
-use std::io::{self, BufWriter, Write};
+use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
 use std::{mem, thread};
 
-use super::format::{JournalEntry, MAGIC, Preface, Probes, SetUp};
+use super::format::{JournalEntry, Preface, Probes, SetUp};
+use super::series_sink::SeriesSink;
+use super::sink::{self, JournalSink};
 use super::tape::{Tape, TapeChunk, WriterThread};
-use super::writer::{JournalSink, JournalWriter, Spent};
+use super::writer::{JournalWriter, Spent};
+use super::{JournalConfig, JournalSeries, JournalSummary};
 use crate::base::codec::READ_BACK_STACK_BYTES;
-use crate::base::codec::bytes::Blob;
+use crate::base::codec::bytes::{Blob, put};
 use crate::base::codec::purpose::Purpose;
 use crate::base::error::Error;
-use crate::base::fault::Culprit;
+use crate::base::fault::{Culprit, FaultPolicy};
 use crate::base::files;
 use crate::base::rng::{Rng, mix};
 use crate::base::time::Ticks;
 use crate::erased::Kind;
-use crate::event::Event;
 use crate::event::catalogue::Declaration;
 use crate::event::stored::storable_shape;
 use crate::lockfree::ring::ring;
@@ -34,90 +35,9 @@ use crate::tick::passage::Passage;
 /// The most chunks that the writer has at once. Beyond that, steps share one.
 const CHUNKS: usize = 16;
 
-/// How a run is recorded; see [`Kernel::record`](crate::Kernel::record).
-#[derive(Clone, Debug)]
-#[must_use]
-pub struct JournalConfig {
-    hash_every: Ticks,
-    snapshot_every: Ticks,
-    pub(super) max_backlog_bytes: usize,
-    note: Vec<u8>,
-    never_inputs: Vec<&'static str>,
-}
-
-impl Default for JournalConfig {
-    fn default() -> Self {
-        Self {
-            hash_every: Ticks(600),
-            snapshot_every: Ticks(3600),
-            max_backlog_bytes: 256 << 20,
-            note: Vec::new(),
-            never_inputs: Vec::new(),
-        }
-    }
-}
-
-impl JournalConfig {
-    /// Steps between two [hashes](crate::Kernel::state_hash), or zero for one at the end only. The default
-    /// is 600. Such a step takes longer, in proportion to the state, and allocates.
-    pub fn hash_every(mut self, steps: Ticks) -> Self {
-        self.hash_every = steps;
-        self
-    }
-
-    /// Steps between two of the snapshots that a replay seeks to, or zero for none. The default is
-    /// 3,600. Such a step takes longer too.
-    pub fn snapshot_every(mut self, steps: Ticks) -> Self {
-        self.snapshot_every = steps;
-        self
-    }
-
-    /// How far the disk may fall behind before the recording stops. The default is 256 MiB.
-    pub fn max_backlog_bytes(mut self, bytes: usize) -> Self {
-        self.max_backlog_bytes = bytes;
-        self
-    }
-
-    /// Anything that the host needs to set a kernel up for the [`Replay`](crate::Replay).
-    pub fn note(mut self, note: impl Into<Vec<u8>>) -> Self {
-        self.note = note.into();
-        self
-    }
-
-    /// Says that only callbacks raise an `E`, so that it needs no codec: a replay raises it again. If one does come
-    /// from a lane or the host, or is left over at a snapshot, the recording stops with a fault.
-    pub fn never_an_input<E: Event>(mut self) -> Self {
-        self.never_inputs.push(E::NAME);
-        self
-    }
-}
-
-/// What a recording came to; see [`Kernel::stop_recording`](crate::Kernel::stop_recording).
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct JournalSummary {
-    /// The steps in it.
-    pub steps: u64,
-    /// Its size.
-    pub bytes: u64,
-}
-
 fn probe_streams<'a>(streams: impl IntoIterator<Item = &'a Rng>) -> u64 {
     (streams.into_iter()).fold(0, |probe, rng| probe.wrapping_add(rng.clone().next_u64()))
 }
-
-impl JournalSink for BufWriter<File> {
-    fn finish(&mut self) -> io::Result<()> {
-        self.flush()?;
-        // A pipe or a device cannot be synced.
-        match self.get_ref().metadata()?.is_file() {
-            true => self.get_ref().sync_all(),
-            false => Ok(()),
-        }
-    }
-}
-
-impl JournalSink for BufWriter<Box<dyn Write + Send>> {}
 
 impl<W: 'static> KernelState<'_, W> {
     pub(crate) fn record(
@@ -127,9 +47,7 @@ impl<W: 'static> KernelState<'_, W> {
         config: JournalConfig,
     ) -> Result<(), Error> {
         self.start_recording(world, config, || {
-            Ok(Box::new(BufWriter::new(
-                files::create_anew(path, MAGIC, "journal").map_err(files::failure(path))?,
-            )))
+            sink::create(path).map_err(files::failure(path))
         })
     }
 
@@ -139,7 +57,37 @@ impl<W: 'static> KernelState<'_, W> {
         sink: Box<dyn Write + Send>,
         config: JournalConfig,
     ) -> Result<(), Error> {
-        self.start_recording(world, config, || Ok(Box::new(BufWriter::new(sink))))
+        self.start_recording(world, config, || Ok(sink::stream(sink)))
+    }
+
+    /// `steps_before` are those of the earlier runs in the series.
+    pub(crate) fn record_series(
+        &mut self,
+        world: &W,
+        series: JournalSeries,
+        steps_before: u64,
+        config: JournalConfig,
+    ) -> Result<(), Error> {
+        self.check_can_record_series()?;
+        let (mut lock, tick_rate_hz) = (None, self.rules.tick_rate_hz);
+        self.start_recording(world, config, || {
+            let (sink, folders_lock) = SeriesSink::open(series, steps_before, tick_rate_hz)?;
+            lock = Some(folders_lock);
+            Ok(Box::new(sink))
+        })?;
+        self.writer.lock = lock;
+        (self.core.unwatched().services.tape.iter_mut()).for_each(|tape| tape.is_a_series = true);
+        Ok(())
+    }
+
+    pub(crate) fn check_can_record_series(&self) -> Result<(), Error> {
+        Error::check_room("recording", self.core.services.tape.iter().len(), 1)?;
+        if self.rules.fault_policy == FaultPolicy::Disable {
+            return Err(Error::cannot_store(
+                "a series under `FaultPolicy::Disable`, since no state holds which callbacks are disabled".into(),
+            ));
+        }
+        self.check_storable()
     }
 
     pub(crate) fn note_world_changed(&mut self) {
@@ -164,6 +112,11 @@ impl<W: 'static> KernelState<'_, W> {
             self.record_calls(world);
             let hash = self.hash_for_journal(world);
             self.add_entry(JournalEntry::Finish(hash));
+            // The next run then has no step to repeat, and may be of another build.
+            if self.can_begin_a_file() {
+                self.record_snapshot(world);
+                self.add_entry(JournalEntry::Finish(None));
+            }
             self.writer.failure = self
                 .core
                 .services
@@ -177,6 +130,7 @@ impl<W: 'static> KernelState<'_, W> {
                 .join()
                 .unwrap_or(Err("its thread panicked".to_owned()))
         });
+        self.writer.lock = None;
         (self.writer.failure.take().map_or(joined, Err)).map_err(|cause| Error::Recording { cause })
     }
 
@@ -201,7 +155,6 @@ impl<W: 'static> KernelState<'_, W> {
         let state = self
             .capture(world, Purpose::Journal, Extent::All, SetUpFilter::All)?
             .sections;
-        let (writer, failure) = (JournalWriter::new(open()?), Arc::default());
         let preface = Preface {
             rules: self.rules.clone(),
             note: Blob(mem::take(&mut config.note)),
@@ -210,10 +163,13 @@ impl<W: 'static> KernelState<'_, W> {
             identity: self.core.objects.identity(),
             shapes: self.hashed_shapes(),
         };
+        let (mut start, failure) = (Vec::new(), Arc::default());
+        put(&(preface, set_up), &mut start).map_err(Error::cannot_store)?;
+        let writer = JournalWriter::new(open()?, start, &config).map_err(Error::Spawn)?;
         let (chunks, arriving) = conduit(CHUNKS * Kind::of::<TapeChunk>().record_words());
         let (returning, spent) = ring(4 * CHUNKS * Kind::of::<Spent>().record_words());
         let tape = Tape::new(config, chunks, spent, Arc::clone(&failure));
-        let run = move || writer.run(&(preface, set_up), arriving, returning, &failure);
+        let run = move || writer.run(arriving, returning, &failure);
         *self.writer = WriterThread {
             thread: Some(
                 thread::Builder::new()
@@ -223,6 +179,7 @@ impl<W: 'static> KernelState<'_, W> {
                     .map_err(Error::Spawn)?,
             ),
             failure: None,
+            lock: None,
         };
         self.core.services.tape = Some(Box::new(tape));
         self.add_sections_entry(state, |state| JournalEntry::State(state, true));
@@ -272,16 +229,19 @@ impl<W: 'static> KernelState<'_, W> {
         tape.steps += 1;
         let [hashes, snapshots] = [tape.config.hash_every, tape.config.snapshot_every]
             .map(|Ticks(period)| period > 0 && tape.steps.is_multiple_of(period));
-        let (probes, hash) = (
-            self.probes(),
-            hashes.then(|| self.hash_for_journal(world)).flatten(),
-        );
-        self.add_entry(JournalEntry::End(probes, hash));
+        let is_due = snapshots | mem::take(&mut tape.is_state_wanted);
         // A replay could not seek past the fault that disabled a callback.
-        if snapshots && self.core.disabled == 0 {
-            self.record_sections(world, Extent::All, |state| {
-                JournalEntry::State(state, false)
-            });
+        let snapshots = snapshots && !tape.is_a_series && self.core.disabled == 0;
+        let begins_a_file = is_due && self.can_begin_a_file();
+        let probes = self.probes();
+        let hash = (hashes || begins_a_file).then(|| self.hash_for_journal(world));
+        self.record_client_ids(false);
+        self.add_entry(JournalEntry::End(probes, hash.flatten()));
+        if begins_a_file {
+            self.add_entry(JournalEntry::Finish(None));
+        }
+        if begins_a_file || snapshots {
+            self.record_snapshot(world);
         }
         self.turn_tape();
         if let Some(cause) = self
@@ -296,6 +256,28 @@ impl<W: 'static> KernelState<'_, W> {
             self.writer.failure = Some(cause);
             (self.dispatcher).announce(self.core, || Alert::new(format!("the journal: {message}")));
             self.core.report(Culprit::Journal, message);
+        }
+    }
+
+    /// Not after a halt: the world may be half changed, and the file would push the last good one out.
+    fn can_begin_a_file(&self) -> bool {
+        !self.core.halted && (self.core.services.tape.iter()).any(|tape| tape.is_a_series)
+    }
+
+    fn record_snapshot(&mut self, world: &W) {
+        self.record_sections(world, Extent::All, |state| {
+            JournalEntry::State(state, false)
+        });
+    }
+
+    /// So that a run which recovers this one gives no client an id that the world knows.
+    fn record_client_ids(&mut self, is_for_a_state: bool) {
+        let services = &mut self.core.services;
+        let first = services.outbound.run.client_ids.first_unused().0;
+        if let Some(tape) = &mut services.tape
+            && (mem::replace(&mut tape.first_unused_client, first) != first || is_for_a_state)
+        {
+            tape.add(JournalEntry::FirstUnusedClient(first));
         }
     }
 
@@ -405,8 +387,10 @@ impl<W: 'static> KernelState<'_, W> {
                 .iter()
                 .map(|section| section.bytes.0.len())
                 .sum::<usize>();
-            tape.add(entry(sections));
         }
+        let entry = entry(sections);
+        self.record_client_ids(matches!(entry, JournalEntry::State(..)));
+        self.add_entry(entry);
     }
 
     fn hash_for_journal(&mut self, world: &W) -> Option<StateHash> {
@@ -423,7 +407,11 @@ impl<W: 'static> KernelState<'_, W> {
     }
 
     fn add_entry(&mut self, entry: JournalEntry) {
+        let is_halted = self.core.halted;
         if let Some(tape) = &mut self.core.services.tape {
+            if is_halted {
+                tape.add(JournalEntry::Halted);
+            }
             tape.add(entry);
         }
     }

@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 use std::thread::JoinHandle;
 
 use super::format::JournalEntry;
+use super::series::FolderLock;
 use super::writer::Spent;
 use super::{JournalConfig, JournalSummary};
 use crate::base::codec::bytes::StateError;
@@ -21,10 +22,19 @@ use crate::tick::core::Core;
 use crate::tick::dispatch::Dispatcher;
 use crate::tick::lanes::Outlet;
 
-/// Some steps' records, and the bytes that they own.
+/// The writer counts as behind when steps take this share of the backlog that is allowed.
+const BEHIND_SHARE: usize = 16;
+
+/// Some steps' records.
 #[derive(Event)]
 #[event(name = "tickwright.tape_chunk")]
-pub(super) struct TapeChunk(pub(super) Queue, pub(super) usize);
+pub(super) struct TapeChunk {
+    pub(super) queue: Queue,
+    /// With what the records own.
+    pub(super) bytes: usize,
+    /// Many steps have piled up in it while the writer was busy.
+    pub(super) is_behind: bool,
+}
 
 pub(crate) struct Tape {
     pub(super) config: JournalConfig,
@@ -40,6 +50,11 @@ pub(crate) struct Tape {
     failure: Option<String>,
     writers_failure: Arc<OnceLock<String>>,
     pub(super) steps: u64,
+    /// Each snapshot begins a file.
+    pub(super) is_a_series: bool,
+    pub(super) is_state_wanted: bool,
+    /// As it was last recorded.
+    pub(super) first_unused_client: u64,
     pub(crate) is_stepping: bool,
     /// The host's calls since the last step.
     pub(crate) calls: Vec<HostCall>,
@@ -53,6 +68,8 @@ pub(crate) struct Tape {
 pub(crate) struct WriterThread {
     pub(super) thread: Option<JoinHandle<Result<JournalSummary, String>>>,
     pub(super) failure: Option<String>,
+    /// It is kept after a failure too, since the world goes on and no other process must take it up.
+    pub(super) lock: Option<FolderLock>,
 }
 
 impl Drop for WriterThread {
@@ -81,6 +98,9 @@ impl Tape {
             failure: None,
             writers_failure,
             steps: 0,
+            is_a_series: false,
+            is_state_wanted: false,
+            first_unused_client: 0,
             is_stepping: false,
             calls: Vec::new(),
             check: None,
@@ -115,9 +135,10 @@ impl Tape {
     /// Gives the writer what there is, or keeps it for later if the writer has too many chunks.
     pub(super) fn hand_over(&mut self) {
         self.spent.refresh();
-        while let Some(Spent(mut queue, bytes)) = self.spent.reader().take() {
-            self.bytes_with_writer -= bytes;
-            self.spare.keep_larger(&mut queue);
+        while let Some(mut spent) = self.spent.reader().take::<Spent>() {
+            self.bytes_with_writer -= spent.bytes;
+            self.spare.keep_larger(&mut spent.queue);
+            self.is_state_wanted |= spent.wants_a_state;
         }
         self.spent.release();
         let (bytes, limit) = (
@@ -127,7 +148,11 @@ impl Tape {
         let mut waiting_bytes = self.bytes_with_writer;
         if self.chunks.backlog_bytes() == 0 {
             let queue = mem::replace(&mut self.queue, mem::take(&mut self.spare));
-            self.chunks.add_note(TapeChunk(queue, bytes));
+            self.chunks.add_note(TapeChunk {
+                is_behind: queue.words() * WORD_BYTES > limit / BEHIND_SHARE,
+                queue,
+                bytes,
+            });
             self.bytes_with_writer += bytes;
             self.owned_bytes = 0;
         } else {
@@ -160,8 +185,11 @@ impl Tape {
 impl Drop for Tape {
     /// The outlet hands this last chunk over even if the ring is full.
     fn drop(&mut self) {
-        self.chunks
-            .add_note(TapeChunk(mem::take(&mut self.queue), 0));
+        self.chunks.add_note(TapeChunk {
+            queue: mem::take(&mut self.queue),
+            bytes: 0,
+            is_behind: false,
+        });
     }
 }
 

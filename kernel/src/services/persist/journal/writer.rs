@@ -1,14 +1,18 @@
-//! The thread that encodes a recording and writes it.
+//! The thread that encodes a recording, compresses it and writes it.
 
-use std::future::poll_fn;
-use std::io::{self, Write};
+use std::io;
 use std::sync::{Arc, OnceLock};
+use std::task::Context;
+use std::time::{Duration, Instant};
 
-use super::JournalSummary;
 use super::format::{
-    ENTRY, FrameHeader, FrameKind, JournalEntry, MAGIC, MAX_FRAME_BYTES, Preface, SetUp, VERSION,
+    ENTRY, FRAME_HEADER_BYTES, FrameHeader, FrameKind, JournalEntry, MAGIC, MAX_FRAME_BYTES,
+    VERSION, seed,
 };
+use super::packing::Packer;
+use super::sink::JournalSink;
 use super::tape::TapeChunk;
+use super::{JournalConfig, JournalSummary};
 use crate::base::codec::Layouts;
 use crate::base::codec::bytes::{StateError, put};
 use crate::base::codec::purpose::Purpose;
@@ -21,25 +25,38 @@ use crate::lockfree::ring::Producer;
 use crate::services::persist::read_back;
 use crate::tick::lanes::Intake;
 
-/// A chunk's queue, emptied, and the bytes that it stood for.
+/// A chunk that has been written.
 #[derive(Event)]
 #[event(name = "tickwright.spent")]
-pub(super) struct Spent(pub(super) Queue, pub(super) usize);
-
-/// Where a journal goes.
-pub(super) trait JournalSink: Write + Send {
-    /// Flushes, and syncs if it is a file.
-    fn finish(&mut self) -> io::Result<()> {
-        self.flush()
-    }
+pub(super) struct Spent {
+    /// Emptied.
+    pub(super) queue: Queue,
+    /// What it stood for.
+    pub(super) bytes: usize,
+    /// A series needs a state, to begin its next file with.
+    pub(super) wants_a_state: bool,
 }
 
 pub(super) struct JournalWriter {
     sink: Box<dyn JournalSink>,
+    packer: Packer,
+    /// The payload of each file's first frame.
+    preface: Vec<u8>,
     events: EventWriter<'static>,
     layouts: Layouts,
     payload: Vec<u8>,
+    /// In the present file.
     frames: u64,
+    has_asked_for_a_state: bool,
+    is_after_a_halt: bool,
+    /// Steps go uncompressed meanwhile, so that compressing never costs the recording.
+    is_behind: bool,
+    sync_every: Duration,
+    /// When the oldest bytes that a power cut could lose were written.
+    unsynced_since: Option<Instant>,
+    min_free_bytes: u64,
+    /// The largest so far, uncompressed.
+    state_bytes: u64,
     summary: JournalSummary,
 }
 
@@ -50,52 +67,96 @@ impl From<io::Error> for StateError {
 }
 
 impl JournalWriter {
-    pub(super) fn new(sink: Box<dyn JournalSink>) -> Self {
-        let (layouts, payload, frames, summary) = Default::default();
-        Self {
+    pub(super) fn new(
+        sink: Box<dyn JournalSink>,
+        preface: Vec<u8>,
+        config: &JournalConfig,
+    ) -> io::Result<Self> {
+        Ok(Self {
             sink,
+            packer: Packer::new()?,
+            preface,
             events: EventWriter::new(Purpose::Journal, None),
-            layouts,
-            payload,
-            frames,
-            summary,
-        }
+            layouts: Layouts::default(),
+            payload: Vec::new(),
+            frames: 0,
+            has_asked_for_a_state: false,
+            is_after_a_halt: false,
+            is_behind: false,
+            sync_every: config.sync_every,
+            unsynced_since: None,
+            min_free_bytes: config.min_free_bytes,
+            state_bytes: 0,
+            summary: JournalSummary::default(),
+        })
     }
 
     /// Writes until the tape is gone. If that fails, it says why before it lets go of the ring.
     pub(super) fn run(
         mut self,
-        preface: &(Preface, SetUp),
         mut chunks: Intake,
         mut spent: Producer,
         failure: &Arc<OnceLock<String>>,
     ) -> Result<JournalSummary, String> {
-        let (mut outcome, mut parker, mut is_finished) =
-            (self.begin(preface), Parker::default(), false);
+        let (mut outcome, mut parker, mut is_finished) = (Ok(()), Parker::default(), false);
         while outcome.is_ok() && !is_finished {
-            parker.block_on(poll_fn(|cx| chunks.poll_arrival(cx)));
+            self.wait(&mut chunks, &mut parker);
             is_finished = chunks.drain(|_, chunk| {
-                if let Some(TapeChunk(mut queue, bytes)) = chunk.take() {
-                    outcome = self.write_reel(&mut queue);
-                    queue.clear();
-                    // The ring has room for every chunk, so only a tape that is gone refuses.
-                    let _ = spent.push(&mut One::new(Spent(queue, bytes)));
+                if let Some(chunk) = chunk.take() {
+                    outcome = self.write_chunk(chunk, &mut spent);
                 }
                 outcome.is_ok()
             });
-            // So that a crash of the process loses only the steps that were still on their way.
-            outcome = outcome.and_then(|()| Ok(self.sink.flush()?));
+            outcome = outcome.and_then(|()| Ok(self.sync_if_due()?));
         }
-        if let Err(StateError(cause)) = outcome.and(self.sink.finish().map_err(StateError::from)) {
+        if let Err(StateError(cause)) = outcome.and(self.sink.sync().map_err(StateError::from)) {
             return Err(failure.get_or_init(|| cause).clone());
         }
         Ok(self.summary)
     }
 
-    fn begin(&mut self, preface: &(Preface, SetUp)) -> Result<(), StateError> {
-        self.write(&[&MAGIC[..], &VERSION.to_le_bytes()].concat())?;
-        put(preface, &mut self.payload)?;
-        self.end_frame(FrameKind::Preface)
+    /// Until a chunk has come, or a sync is due.
+    fn wait(&self, chunks: &mut Intake, parker: &mut Parker) {
+        while (chunks.poll_arrival(&mut Context::from_waker(parker.waker()))).is_pending() {
+            match self.time_until_sync() {
+                None => parker.park(),
+                Some(Duration::ZERO) => return,
+                Some(time) => parker.park_timeout(time),
+            }
+        }
+    }
+
+    fn time_until_sync(&self) -> Option<Duration> {
+        (self.unsynced_since).map(|since| self.sync_every.saturating_sub(since.elapsed()))
+    }
+
+    fn sync_if_due(&mut self) -> io::Result<()> {
+        if self.time_until_sync() == Some(Duration::ZERO) {
+            self.unsynced_since = None;
+            self.sink.sync()?;
+        }
+        Ok(())
+    }
+
+    fn write_chunk(&mut self, chunk: TapeChunk, spent: &mut Producer) -> Result<(), StateError> {
+        let TapeChunk {
+            mut queue,
+            bytes,
+            is_behind,
+        } = chunk;
+        self.is_behind = is_behind;
+        self.write_reel(&mut queue)?;
+        queue.clear();
+        let wants_a_state = !self.has_asked_for_a_state && self.sink.is_full(self.summary.steps);
+        self.has_asked_for_a_state |= wants_a_state;
+        // The ring has room for every chunk, so only a tape that is gone refuses.
+        let _ = spent.push(&mut One::new(Spent {
+            queue,
+            bytes,
+            wants_a_state,
+        }));
+        // So that a crash of the process loses only the steps that were still on their way.
+        Ok(self.sink.output().flush()?)
     }
 
     fn write_reel(&mut self, queue: &mut Queue) -> Result<(), StateError> {
@@ -113,43 +174,135 @@ impl JournalWriter {
     }
 
     fn write_entry(&mut self, mut entry: JournalEntry) -> Result<(), StateError> {
-        if let JournalEntry::Patch(sections) | JournalEntry::State(sections, _) = &mut entry {
-            read_back(sections)?;
+        match &mut entry {
+            JournalEntry::Patch(sections) | JournalEntry::State(sections, _) => {
+                read_back(sections)?
+            }
+            JournalEntry::Halted => {
+                self.is_after_a_halt = true;
+                return Ok(());
+            }
+            _ => {}
         }
         put(&(ENTRY, &entry), &mut self.payload)?;
         match entry {
-            JournalEntry::End(..) => self
-                .end_frame(FrameKind::Step)
-                .map(|()| self.summary.steps += 1),
+            JournalEntry::End(..) => self.end_frame(FrameKind::Step),
             JournalEntry::Check(_) => self.end_frame(FrameKind::Check),
             JournalEntry::Finish(_) => self.end_frame(FrameKind::Finish),
-            JournalEntry::State(_, is_jump) => {
-                self.events = EventWriter::new(Purpose::Journal, None);
-                self.end_frame(if is_jump {
-                    FrameKind::Jump
-                } else {
-                    FrameKind::Checkpoint
-                })
-            }
+            JournalEntry::State(_, true) => self.end_frame(FrameKind::Jump),
+            JournalEntry::State(_, false) => self.end_frame(FrameKind::Checkpoint),
             _ => Ok(()),
         }
     }
 
+    /// A frame after a `Finish` begins the next file of a series.
     fn end_frame(&mut self, kind: FrameKind) -> Result<(), StateError> {
-        if self.payload.len() > MAX_FRAME_BYTES {
-            return Err("a step or a snapshot is larger than 2 GiB".into());
-        }
         let mut payload = std::mem::take(&mut self.payload);
-        self.write(&FrameHeader::write(kind, &payload, self.frames))?;
-        self.write(&payload)?;
+        if kind.is_a_state() {
+            self.events = EventWriter::new(Purpose::Journal, None);
+            self.state_bytes = self.state_bytes.max(payload.len() as u64);
+        }
+        match self.frames {
+            0 => self.begin_file(kind, &payload)?,
+            _ => self.write_frame(kind, &payload)?,
+        }
         payload.clear();
         self.payload = payload;
+        self.summary.steps += u64::from(kind == FrameKind::Step);
+        if kind == FrameKind::Finish {
+            self.frames = 0;
+            self.sink.sync()?;
+        }
+        Ok(self.sync_if_due()?)
+    }
+
+    fn begin_file(&mut self, kind: FrameKind, state: &[u8]) -> Result<(), StateError> {
+        self.sink.begin_file(self.summary.steps)?;
+        self.has_asked_for_a_state = false;
+        let start = [&MAGIC[..], &VERSION.to_le_bytes()].concat();
+        self.sink.output().write_all(&start)?;
+        self.summary.bytes += start.len() as u64;
+        self.write_frame(FrameKind::Preface, &self.preface.clone())?;
+        self.write_frame(kind, state)?;
+        Ok(self.sink.commit_file()?)
+    }
+
+    fn write_frame(&mut self, kind: FrameKind, payload: &[u8]) -> Result<(), StateError> {
+        let is_packed = kind.stands_alone() || !self.is_behind;
+        let stored = match is_packed && payload.len() <= MAX_FRAME_BYTES {
+            true => self.packer.pack(kind, payload)?,
+            false => payload,
+        };
+        if stored.len() > MAX_FRAME_BYTES {
+            return Err("a step or a snapshot is larger than 2 GiB".into());
+        }
+        let bytes = (FRAME_HEADER_BYTES + stored.len()) as u64;
+        // A file's first state may use the reserve, so that a host can store its world by recording anew.
+        if self.frames > 1 && kind != FrameKind::Finish {
+            let reserve_bytes = self.min_free_bytes.saturating_add(2 * self.state_bytes);
+            self.sink.make_room(bytes, reserve_bytes)?;
+        }
+        let seed = seed(VERSION, self.frames);
+        let header = FrameHeader::write(kind, is_packed, self.is_after_a_halt, stored, seed);
+        self.sink.output().write_all(&header)?;
+        self.sink.output().write_all(stored)?;
+        self.unsynced_since.get_or_insert_with(Instant::now);
+        self.summary.bytes += bytes;
         self.frames += 1;
         Ok(())
     }
+}
 
-    fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
-        self.summary.bytes += bytes.len() as u64;
-        self.sink.write_all(bytes)
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use std::sync::mpsc;
+
+    use super::super::tape::Tape;
+    use super::*;
+    use crate::erased::Kind;
+    use crate::lockfree::ring::ring;
+    use crate::tick::lanes::conduit;
+
+    /// Tells how many bytes it has had at each sync.
+    struct Syncs(Vec<u8>, mpsc::Sender<usize>);
+
+    impl JournalSink for Syncs {
+        fn output(&mut self) -> &mut dyn io::Write {
+            &mut self.0
+        }
+
+        fn sync(&mut self) -> io::Result<()> {
+            self.1.send(self.0.len()).map_err(io::Error::other)
+        }
+    }
+
+    /// Records a state, and has `meanwhile` look at the syncs while no step follows. Returns the later ones.
+    fn syncs_after(sync_every: Duration, meanwhile: fn(&mpsc::Receiver<usize>)) -> usize {
+        let (config, failure) = (
+            JournalConfig::default().sync_every(sync_every),
+            Arc::default(),
+        );
+        let (told, syncs) = mpsc::channel();
+        let writer = JournalWriter::new(Box::new(Syncs(vec![], told)), vec![], &config).unwrap();
+        let (chunks, arriving) = conduit(4 * Kind::of::<TapeChunk>().record_words());
+        let (returning, spent) = ring(16 * Kind::of::<Spent>().record_words());
+        let mut tape = Tape::new(config, chunks, spent, Arc::clone(&failure));
+        let thread = std::thread::spawn(move || writer.run(arriving, returning, &failure));
+        tape.add(JournalEntry::State(Vec::new(), true));
+        tape.hand_over();
+        meanwhile(&syncs);
+        drop(tape);
+        thread.join().unwrap().unwrap();
+        syncs.iter().count()
+    }
+
+    #[test]
+    fn what_is_written_is_synced_once_when_that_is_due_though_nothing_follows() {
+        let is_synced = |syncs: &mpsc::Receiver<usize>| {
+            assert!(syncs.recv_timeout(Duration::from_secs(120)).unwrap() > 0)
+        };
+        // The end has a sync of its own.
+        assert_eq!(syncs_after(Duration::from_millis(5), is_synced), 1);
+        assert_eq!(syncs_after(Duration::MAX, |_| {}), 1);
     }
 }

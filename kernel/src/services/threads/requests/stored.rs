@@ -1,5 +1,7 @@
 //! Open requests as saves, journals and checkpoints hold them.
 
+use std::collections::BTreeMap;
+
 use super::{MAX_REQUESTS, Open, Requests};
 use crate::base::codec::Layouts;
 use crate::base::codec::bytes::{Cursor, StateError, put};
@@ -138,6 +140,37 @@ impl LoadedRequests {
 }
 
 impl<W: 'static> Core<W> {
+    /// After a replay, gives each open request to the worker that has taken the place of its own, or cancels it.
+    pub(crate) fn ask_again(&mut self, workers: &BTreeMap<WorkerId, WorkerId>) {
+        let services = &mut self.services;
+        let ids = Vec::from_iter(
+            services
+                .requests
+                .open
+                .range(RequestId::ALL)
+                .map(|(id, _)| id),
+        );
+        let mut orphans = Vec::new();
+        for id in ids {
+            let ticket = services.requests.ticket(id);
+            let Some(open) = services.requests.open.get_mut(id) else {
+                continue;
+            };
+            if let Worker::Job(old) = open.worker
+                && let Some(&worker) = workers.get(&old)
+                && let Some(Some(mail)) = services.mailboxes.get_mut(worker.0)
+            {
+                open.worker = worker.into();
+                open.request.ask_again(id, ticket, mail);
+            } else {
+                orphans.push(id);
+            }
+        }
+        for id in orphans {
+            self.fail_request(id, RequestError::Cancelled);
+        }
+    }
+
     /// A replay reissues nothing, since the journal has the answers.
     pub(crate) fn install_requests(
         &mut self,

@@ -44,6 +44,12 @@ impl OpenRequests {
             .filter_map(|(id, open)| Some((*id, open.as_ref()?)))
     }
 
+    pub(super) fn get_mut(&mut self, id: RequestId) -> Option<&mut Open> {
+        let place = self.place_of(id);
+        let entry = self.entries.get_mut(place).filter(|entry| entry.0 == id)?;
+        entry.1.as_mut()
+    }
+
     /// `id` is higher than that of any open request.
     #[inline]
     pub(super) fn push(&mut self, id: RequestId, open: Open) {

@@ -1,6 +1,6 @@
 //! What is on its way to and from the workers, as saves and checkpoints hold it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -219,6 +219,31 @@ impl Workers {
             });
         }
         self.check(&loaded, aids.obsolete).map(|()| loaded)
+    }
+
+    /// Takes the places of the workers that a journal has recorded, by name. Returns this kernel's id for each of theirs.
+    pub(crate) fn take_over<W>(
+        &mut self,
+        core: &mut Core<W>,
+        recorded: &Roster,
+    ) -> BTreeMap<WorkerId, WorkerId> {
+        self.install(core, &mut [], &mut Reissue::default());
+        let mut ids = BTreeMap::new();
+        for (old, (name, &view_tick)) in recorded.names.iter().zip(&recorded.view_ticks).enumerate()
+        {
+            if let Some(link) = self.links.iter().find(|link| link.meter.name == *name) {
+                core.services.roster.view_ticks[link.meter.id.0] = view_tick;
+                ids.insert(WorkerId(old), link.meter.id);
+            }
+        }
+        ids
+    }
+
+    /// Whether a lockstep result from the view of the present tick has yet to land.
+    pub(crate) fn lack_a_lockstep_result<W>(&self, core: &Core<W>) -> bool {
+        let view_ticks = &core.services.roster.view_ticks;
+        (self.links.iter())
+            .any(|link| link.meter.lockstep && view_ticks[link.meter.id.0] < core.tick)
     }
 
     /// Drops all that is on its way to and from any worker, and puts this in its place.

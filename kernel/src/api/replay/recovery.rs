@@ -1,0 +1,214 @@
+//! Bringing a kernel to the end of a series, to go on from there.
+
+use std::path::PathBuf;
+
+use super::Replay;
+use super::detached::Detached;
+use crate::base::divergence::Divergence;
+use crate::base::error::Error;
+use crate::base::fault::Culprit;
+use crate::base::files::problem::FileProblem;
+use crate::base::time::Tick;
+use crate::kernel::Kernel;
+use crate::services::persist::journal::reading::{JournalEnd, Mark};
+use crate::services::persist::journal::{JournalConfig, JournalSeries};
+use crate::services::persist::name;
+
+/// How a kernel came to go on from an earlier run; see [`Kernel::recover`].
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Recovery {
+    /// The journal that it has gone on from.
+    pub file: PathBuf,
+    /// How that run ended.
+    pub ending: RunEnding,
+    /// The steps that were repeated, after the file's last state.
+    pub steps_replayed: u64,
+    /// The last of those, which no hash covers and only the probes did.
+    pub steps_unchecked: u64,
+    /// Why recorded steps may be missing: [`Error::BadFile`] for damage, or what a replay met that then
+    /// [went back](JournalSeries::go_back_on_divergence). It is a [`Fault`](crate::Fault) of the next step too.
+    pub loss: Option<Error>,
+}
+
+/// How a recorded run ended; see [`Recovery`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum RunEnding {
+    /// By [`Kernel::stop_recording`] or [`Kernel::shutdown`].
+    Stopped,
+    /// By a kill, a crash, a power cut or a failure of the recording, or its kernel was just dropped.
+    Interrupted,
+    /// By a fault that halted its kernel. That step is left out, with its inputs. A [`Replay`] of the file repeats it.
+    Halted,
+}
+
+impl<W: 'static> Kernel<W> {
+    /// Brings the kernel and the world to the last whole step of a series, and goes on recording there. If the series has
+    /// no file yet, it records from the present state and returns `None`. So a server makes this one call at each start,
+    /// when it is set up and before its first step. **Blocks** on the disk, and for the replay.
+    ///
+    /// 1. Takes the last state in the newest file, as a [`restore`](Self::restore) would, and repeats the steps after
+    ///    it. Those are [repeats](Self::is_repeat), of which workers, bridges, the outbox, the tap and observers see nothing.
+    /// 2. Puts the tables and the config file that this run has loaded over the recorded ones.
+    /// 3. Gives open requests to their workers again. Those to a bridge, or to a worker that is gone, end as cancelled.
+    /// 4. Delivers [`Recovered`](crate::events::Recovered), with every object dirty. The earlier run's clients are gone, and no
+    ///    new one gets their ids.
+    /// 5. Starts the lockstep jobs that were in flight, and begins a new file.
+    ///
+    /// ```
+    /// use tickwright::{JournalConfig, JournalSeries, Kernel};
+    ///
+    /// # let folder = tempfile::tempdir()?;
+    /// for run in 0..3 {
+    ///     let (mut kernel, mut age) = (Kernel::<u32>::builder().build()?, 0);
+    ///     kernel.add_section("age", |age| age, |age| age)?;
+    ///     kernel.add_module("ageing", |cx| *cx.world += 1)?;
+    ///
+    ///     kernel.recover(&mut age, JournalSeries::open(&folder)?, JournalConfig::default())?;
+    ///     assert_eq!(age, run);
+    ///     kernel.step(&mut age, kernel.period());
+    /// }
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    /// Those of [`record_series`](Self::record_series). [`Error::Diverged`] or [`Error::CannotLoad`] if this build does not repeat
+    /// the run, and [`Error::BadFile`] if the newest file has no state that can be read. No journal has then changed, but the
+    /// kernel and the world may have, so make new ones.
+    pub fn recover(
+        &mut self,
+        world: &mut W,
+        series: JournalSeries,
+        config: JournalConfig,
+    ) -> Result<Option<Recovery>, Error> {
+        self.state().check_can_record_series()?;
+        let Some(Newest {
+            mut replay,
+            place,
+            skipped,
+        }) = Newest::of(&series)?
+        else {
+            return self.record_series(world, series, config).map(|()| None);
+        };
+        let ending = replay.ending();
+        let damage = replay.frames.keep_what_is_sound()?;
+        let state = *replay.frames.states.last().expect("one is sound");
+
+        let detached = Detached::from(self);
+        let repeated = replay.catch_up(self, world, state, series.goes_back);
+        let own_set_up = detached.give_back(self);
+        let divergence = repeated?;
+        self.take_over(world, own_set_up, replay.first_unused_client)?;
+
+        let file = &series.files[place];
+        let recovery = Recovery {
+            file: file.path.clone(),
+            ending,
+            steps_replayed: replay.position() - state.steps,
+            steps_unchecked: replay.steps_since_a_hash(),
+            loss: divergence.or(damage).or(skipped),
+        };
+        let steps_before = file.steps_before.saturating_add(replay.position());
+        // On some systems a file that is open cannot be deleted.
+        drop(replay);
+        self.state()
+            .record_series(world, series, steps_before, config)?;
+        if let Some(loss) = &recovery.loss {
+            let message = format!("steps after tick {} may be lost: {loss}", self.tick());
+            self.core.warnings.add(Culprit::Journal, message);
+        }
+        Ok(Some(recovery))
+    }
+}
+
+/// The newest file of a series that has a whole state.
+struct Newest {
+    replay: Replay,
+    place: usize,
+    /// What is wrong with a newer one.
+    skipped: Option<Error>,
+}
+
+impl Newest {
+    /// `None` only if there are no files, so that a world never starts afresh by mistake.
+    fn of(series: &JournalSeries) -> Result<Option<Self>, Error> {
+        let mut skipped = None;
+        for (place, path) in series.files().enumerate().rev() {
+            match Replay::open(path) {
+                Err(
+                    error @ Error::BadFile {
+                        problem: FileProblem::Truncated,
+                        ..
+                    },
+                ) => _ = skipped.get_or_insert(error),
+                opened => {
+                    return Ok(Some(Self {
+                        replay: opened?,
+                        place,
+                        skipped,
+                    }));
+                }
+            }
+        }
+        skipped.map_or(Ok(None), Err)
+    }
+}
+
+impl Replay {
+    fn ending(&self) -> RunEnding {
+        match (self.frames.halt, self.frames.ending, self.steps()) {
+            (Some(_), ..) => RunEnding::Halted,
+            // A finished file with steps is one whose successor never came.
+            (None, JournalEnd::Finished, 0) => RunEnding::Stopped,
+            _ => RunEnding::Interrupted,
+        }
+    }
+
+    /// Plays from `state` to the end. Returns why it has gone back, if it has.
+    fn catch_up<W: 'static>(
+        &mut self,
+        kernel: &mut Kernel<W>,
+        world: &mut W,
+        state: Mark,
+        goes_back: bool,
+    ) -> Result<Option<Error>, Error> {
+        self.is_recovering = true;
+        self.jump(kernel, world, state)?;
+        match self.repeat_until(kernel, world, None) {
+            Err(cause @ (Error::Diverged(_) | Error::CannotLoad { .. })) if goes_back => {
+                let last_good_step = self.verified_steps;
+                self.jump(kernel, world, state)?;
+                self.repeat_until(kernel, world, Some(last_good_step))?;
+                Ok(Some(cause))
+            }
+            repeated => repeated.map(|()| None),
+        }
+    }
+
+    fn repeat_until<W: 'static>(
+        &mut self,
+        kernel: &mut Kernel<W>,
+        world: &mut W,
+        last_step: Option<u64>,
+    ) -> Result<(), Error> {
+        // A state alone goes into a kernel with other settings, as a save does.
+        if self.position() < last_step.unwrap_or(self.steps()) {
+            self.align_rules(kernel)?;
+        }
+        while last_step != Some(self.position()) && self.play_frame(kernel, world)?.is_some() {
+            // The recorded kernel did not halt in any of these frames.
+            if kernel.core.halted {
+                return Err(Error::Diverged(Divergence {
+                    step: self.position(),
+                    tick: kernel.tick(),
+                    last_good_step: self.verified_steps,
+                    sections: vec![name::ROSTER.to_owned()],
+                    fault: self.first_fault.clone(),
+                }));
+            }
+        }
+        kernel.core.newest_tick = Tick(0);
+        Ok(())
+    }
+}
