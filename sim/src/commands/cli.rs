@@ -37,8 +37,11 @@ pub enum Command {
 
 #[derive(Args, Debug)]
 pub struct ReplayOptions {
-    /// A journal from `run --record`
+    /// A journal from `--record`, or one of those in the folder of `--state`
     pub file: PathBuf,
+    /// Report the state's hash after this tick too; may be repeated
+    #[arg(long, value_name = "TICK")]
+    pub hash_at: Vec<u64>,
     /// Print the report as one JSON object
     #[arg(long)]
     pub json: bool,

@@ -24,7 +24,10 @@ pub fn execute(command: Command) -> Result<(), Failure> {
             play::run(&PlayOptions::around(options.page), Some(options.invite))
         }
         Command::Check(options) => print(check::validate(&options.file)?, options.json),
-        Command::Replay(options) => print(replay::verify(&options.file)?, options.json),
+        Command::Replay(options) => print(
+            replay::verify(&options.file, &options.hash_at)?,
+            options.json,
+        ),
     }
 }
 

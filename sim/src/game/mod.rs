@@ -23,7 +23,7 @@ mod tests;
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
-use tickwright::events::{CvarChanged, QuitRequested, Restored};
+use tickwright::events::{CvarChanged, QuitRequested, Recovered, Restored};
 use tickwright::{Error, Kernel, Receiver, Tracked};
 
 use crate::workers::navigation;
@@ -85,12 +85,15 @@ pub fn install(
     });
     scope.on(move |cx, restored: &Restored| {
         cx.world.rules = variables.read();
-        cx.world.physics = cx.find_worker("physics");
-        cx.world.navigation = cx.find_worker(navigation::WORKER);
+        find_workers(cx);
         cx.world.terrain.follow_health(&cx.world.map);
         if restored.is_from_a_save {
             on_the_map(cx, players::dismiss_all);
         }
+    });
+    scope.on(|cx, _: &Recovered| {
+        find_workers(cx);
+        on_the_map(cx, players::dismiss_all);
     });
     let timers = lifecycle::declare_timers(kernel)?;
     combat::install(kernel)?;
@@ -121,6 +124,11 @@ pub fn install(
         map_scope,
         is_over: false,
     })
+}
+
+fn find_workers(cx: &mut players::ModuleCx<'_>) {
+    cx.world.physics = cx.find_worker("physics");
+    cx.world.navigation = cx.find_worker(navigation::WORKER);
 }
 
 /// Runs `act` within the map's scope. That scope is closed only between two matches, when nothing else runs.

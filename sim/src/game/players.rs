@@ -163,7 +163,7 @@ fn leave(cx: &mut ModuleCx<'_>, &Left(client): &Left) {
     cx.world.is_over |= cx.world.players.is_empty();
 }
 
-/// The connections of a save's players are long gone.
+/// The connections of an earlier run's players are long gone.
 pub(super) fn dismiss_all(cx: &mut Cx<'_>) {
     for player in std::mem::take(&mut cx.world.players).into_values() {
         dismiss(cx, &player);

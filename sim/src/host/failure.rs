@@ -17,6 +17,10 @@ pub enum Failure {
     Unusable(PathBuf, tickwright::Error),
     #[error("cannot use {0:?}: it was saved at {1} steps a second, so it needs --rate {1}")]
     OtherRate(PathBuf, u32),
+    #[error(
+        "cannot go on from {0:?}: {1}\nStart the build that wrote it and stop that cleanly, or give up the last steps with --go-back"
+    )]
+    OtherBuild(PathBuf, tickwright::Error),
     #[error("cannot use {0:?}: its blocks do not fit its map")]
     MisfitBlocks(PathBuf),
     #[error("cannot use {0:?}: it is the journal of another program")]

@@ -93,7 +93,7 @@ impl Membership {
 fn log_fleet_events(kernel: &mut Kernel<World>, printer: &Printer) {
     let (chats, results) = (printer.clone(), printer.clone());
     kernel.on(move |cx, chat: &Chatted| {
-        if cx.origin() != Origin::Local {
+        if cx.origin() != Origin::Local && !cx.is_repeat() {
             let (tick, server) = (cx.tick().0, tidy(&chat.server, MAX_SERVER_CHARS));
             let (speaker, text) = (
                 tidy(&chat.speaker, MAX_NAME_CHARS),
@@ -109,7 +109,7 @@ fn log_fleet_events(kernel: &mut Kernel<World>, printer: &Printer) {
                   ref winner,
                   kills,
               }: &Decided| {
-            if cx.origin() != Origin::Local {
+            if cx.origin() != Origin::Local && !cx.is_repeat() {
                 let (tick, server, winner) = (
                     cx.tick().0,
                     tidy(server, MAX_SERVER_CHARS),

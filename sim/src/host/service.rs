@@ -18,8 +18,8 @@ use crate::world::World;
 /// For the clients to hear why the game ends.
 const MAX_GOODBYE: Duration = Duration::from_secs(2);
 const RESERVED_DESCRIPTORS: u64 = 128;
-/// Its journal, the reserve for its save, and that save.
-const DESCRIPTORS_PER_MATCH: u64 = 3;
+/// Its journal, the lock of its state, the reserve for its save, and that save.
+const DESCRIPTORS_PER_MATCH: u64 = 4;
 const MAX_PEERS: u64 = 1 << 14;
 
 /// A file named by `--identity` must work. If the default file cannot be made, the server starts with a temporary identity.

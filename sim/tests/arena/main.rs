@@ -5,6 +5,8 @@ mod failing;
 mod inspecting;
 mod keeping;
 mod matches;
+#[cfg(unix)]
+mod recovering;
 mod replicating;
 mod running;
 mod service;

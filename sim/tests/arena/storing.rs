@@ -29,6 +29,14 @@ fn a_paced_match_with_free_running_threads_and_quic_clients_replays_to_the_same_
 }
 
 #[test]
+fn the_default_match_writes_at_most_2800_bytes_a_tick() {
+    let (_folder, [journal]) = paths(["run.journal"]);
+    let ticks = number(&report(&format!("--fast --record {journal}")), "/ticks");
+    let bytes = std::fs::metadata(journal).unwrap().len();
+    assert!(bytes <= 2800 * ticks, "{bytes} bytes in {ticks} ticks");
+}
+
+#[test]
 fn a_match_that_is_saved_and_loaded_ends_as_one_that_was_not() {
     let (_folder, [save]) = paths(["half.save"]);
     for lineup in ["", "--bots 300 --props 50 --seed 9"] {

@@ -1,6 +1,7 @@
 //! The flags of a match.
 
 pub mod service;
+pub mod state;
 
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
@@ -14,6 +15,7 @@ use crate::network;
 use crate::network::Invite;
 use crate::world::rules::{MAX_HERTZ, Rate};
 use service::ServiceOptions;
+use state::StateOptions;
 
 pub const MAX_BOTS: u32 = 100_000;
 const DEFAULT_SECONDS: u64 = 10;
@@ -143,12 +145,14 @@ pub struct MatchOptions {
     /// Save the match at the end; another match's save there is kept as NAME.1.save, and so on
     #[arg(long, value_name = "FILE")]
     pub save: Option<PathBuf>,
-    /// Go on from a save, which brings its own map, seed, bots, props and rules
+    /// Go on from a save, which brings its own map, seed, bots, props and rules; with --state, only at the first start
     #[arg(long, value_name = "FILE")]
     pub load: Option<PathBuf>,
     /// Write a journal, for `arena replay`; an earlier one there is kept as NAME.1.journal, and so on
     #[arg(long, value_name = "FILE")]
     pub record: Option<PathBuf>,
+    #[command(flatten)]
+    pub state: StateOptions,
     /// Print the report as one JSON object
     #[arg(long)]
     pub json: bool,

@@ -74,6 +74,8 @@ impl Server {
         let map = Arc::new(inputs::load_map(&options)?);
         let printer = host.output.printer.of_match(options.number);
         let mut outputs = Outputs::claim(&options, printer.clone())?;
+        let recovers = outputs.can_recover();
+        options.load.take_if(|_| recovers);
         let (save, save_error) = match options.load.as_ref().map(|path| (path, Save::read(path))) {
             None => (None, None),
             Some((_, Ok(save))) => (Some(save), None),
@@ -93,10 +95,6 @@ impl Server {
             .build()?;
         let variables = game::declare(&mut kernel)?;
         outputs.file_support().offer(&mut kernel);
-        listeners::listen(&mut kernel, &printer);
-        if options.service.is_some() {
-            service::log_connections(&mut kernel, &printer);
-        }
         if options.load.is_none() {
             inputs::configure(&mut kernel, &options)?;
         }
@@ -108,8 +106,9 @@ impl Server {
         };
         let fighters = (setup.fixed_bots.unwrap_or(0) + 2 * options.clients()) as usize;
         // A save brings its own map, and a fleet's start would wait once for each match.
-        let prepares =
-            options.load.is_none() && !matches!(link_kind, LinkKind::Lockstep | LinkKind::Line(..));
+        let prepares = options.load.is_none()
+            && !recovers
+            && !matches!(link_kind, LinkKind::Lockstep | LinkKind::Line(..));
         let workers = WorkerFactory {
             rate: setup.rate,
             variables,
@@ -152,6 +151,12 @@ impl Server {
             link,
             &printer,
         )?;
+        // Before the host listens, so that it does not act on the repeated steps again.
+        outputs.recover(&mut kernel, &mut world)?;
+        listeners::listen(&mut kernel, &printer);
+        if options.service.is_some() {
+            service::log_connections(&mut kernel, &printer);
+        }
         inputs::load_save(&mut kernel, &mut world, save, &options)?;
         let links = links.start().map_err(Failure::Network)?;
         outputs.prepare(&mut kernel, &world, &options)?;

@@ -1,4 +1,4 @@
-//! The files that a match writes: its save, its journal and its rules.
+//! The files that a match writes: its save, its journal or its state, and its rules.
 //!
 //! A start has two halves. The first finds out what would fail, and changes no file of the user's. The second
 //! writes, and keeps whatever it would replace.
@@ -7,6 +7,7 @@ mod clashes;
 mod keeping;
 mod reserve;
 mod saves;
+mod state;
 
 use std::path::{Path, PathBuf};
 use std::{fs, mem};
@@ -15,6 +16,7 @@ use tickwright::{JournalConfig, Kernel, Trace};
 
 use clashes::is_same_file;
 use saves::Saves;
+use state::StateFolder;
 
 use crate::host::failure::Failure;
 use crate::host::inspection;
@@ -27,6 +29,7 @@ pub(super) struct Outputs {
     saves: Option<Saves>,
     rules: Option<PathBuf>,
     journal: Option<PathBuf>,
+    state: Option<StateFolder>,
     trace: Option<Trace>,
     printer: Printer,
 }
@@ -34,13 +37,33 @@ pub(super) struct Outputs {
 impl Outputs {
     /// Comes before the match is loaded, so that no other process can write a newer save meanwhile.
     pub(super) fn claim(options: &MatchOptions, printer: Printer) -> Result<Self, Failure> {
-        Ok(Self {
+        let mut outputs = Self {
             saves: options.save.as_deref().map(Saves::claim).transpose()?,
             rules: options.save_config.clone(),
             journal: options.record.clone(),
+            state: None,
             trace: None,
             printer,
-        })
+        };
+        if let Some(root) = &options.state.state {
+            let note = outputs.file_support().journal_note();
+            outputs.state = Some(StateFolder::claim(root, options, note)?);
+        }
+        Ok(outputs)
+    }
+
+    /// Whether `--state` has a match to go on from.
+    pub(super) fn can_recover(&self) -> bool {
+        self.state.as_ref().is_some_and(StateFolder::has_a_match)
+    }
+
+    /// It belongs to the first half, though it adds a file to the state: that file holds the match as it was.
+    pub(super) fn recover(
+        &mut self,
+        kernel: &mut Kernel<World>,
+        world: &mut World,
+    ) -> Result<(), Failure> {
+        (self.state.iter_mut()).try_for_each(|state| state.recover(kernel, world, &self.printer))
     }
 
     pub(super) fn file_support(&self) -> FileSupport {
@@ -90,7 +113,7 @@ impl Outputs {
                 .record(world, path, config)
                 .map_err(Failure::about(path))?;
         }
-        Ok(())
+        (self.state.iter_mut()).try_for_each(|state| state.open(kernel, world))
     }
 
     /// The copy stays only if the file has changed.
@@ -112,6 +135,9 @@ impl Outputs {
         if let Some(saves) = &mut self.saves {
             saves.start_requested(kernel, world, &self.printer);
         }
+        if let Some(state) = &mut self.state {
+            state.after_step(kernel, world, &self.printer);
+        }
         if let Some(path) = &self.rules
             && mem::take(&mut world.host.write_config)
             && let Err(error) = kernel.save_cvars(path)
@@ -131,10 +157,11 @@ impl Outputs {
             .journal
             .as_ref()
             .map(|path| (kernel.stop_recording(world).map(drop)).map_err(Failure::about(path)));
+        let kept = self.state.take().map(|state| state.finish(kernel, world));
         let traced =
             (self.trace.take()).map(|trace| inspection::finish_trace(trace, &self.printer));
         Failure::of_all(
-            [saved, recorded, traced]
+            [saved, recorded, kept, traced]
                 .into_iter()
                 .flatten()
                 .filter_map(Result::err),
