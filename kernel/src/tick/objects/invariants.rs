@@ -28,8 +28,8 @@ impl Objects {
             next = self.slots[next as usize].note();
         }
 
-        for (index, change) in self.pending.changes.iter().enumerate() {
-            let object = change.object;
+        for index in 0..self.pending.changes.len() {
+            let object = self.pending.changes[index].object;
             let found = (self
                 .is_alive(object)
                 .then(|| self.pending.find(&self.slots, object)))

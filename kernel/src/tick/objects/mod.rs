@@ -21,7 +21,7 @@ use crate::base::check_pace::CheckPace;
 use crate::base::error::Error;
 use crate::base::object_id::ObjectId;
 use marker::SharedMarks;
-use pending::PendingChanges;
+use pending::{DistinctMarks, PendingChanges};
 use slots::{ObjectSlots, is_living};
 
 /// Which parts of an object changed: 32 bits whose meaning is the host's.
@@ -281,9 +281,8 @@ impl Objects {
         }
     }
 
-    /// With every bit.
-    pub(crate) fn mark_each(&mut self, objects: &[ObjectId]) {
-        self.pending.mark_each(&self.slots, objects, DirtyMask::ALL);
+    pub(crate) fn distinct_marks<'a>(&'a mut self, destroyed: &'a [ObjectId]) -> DistinctMarks<'a> {
+        self.pending.distinct_marks(&self.slots, destroyed)
     }
 
     #[inline]
@@ -414,6 +413,34 @@ mod tests {
         objects.collapse();
         let mask = DirtyMask(7);
         assert_eq!(objects.changes(), [Change { object, mask }]);
+    }
+
+    #[test]
+    fn distinct_marks_have_the_outcome_of_a_mark_for_each() {
+        let changes = |is_distinct: bool, others: usize| {
+            let mut objects = Objects::new(40_000, 0);
+            let all: Vec<_> = (0..40_000).map(|_| objects.create().unwrap()).collect();
+            let every = |step| all.iter().copied().step_by(step);
+            (every(3).take(others)).for_each(|id| objects.mark(id, DirtyMask(1)));
+            let destroyed: Vec<_> = every(5).take(others).collect();
+            destroyed
+                .iter()
+                .for_each(|&id| assert!(objects.destroy(id)));
+            for (step, mask) in [(7, DirtyMask(2)), (11, DirtyMask(4))] {
+                let written = every(step).chain([ObjectId::new(1, 0)]);
+                if is_distinct {
+                    let mut marks = objects.distinct_marks(&destroyed);
+                    written.for_each(|id| marks.mark(id, mask));
+                } else {
+                    written.for_each(|id| objects.mark(id, mask));
+                }
+            }
+            objects.collapse();
+            objects.changes().to_vec()
+        };
+        for others in [0, 100, 5_000] {
+            assert_eq!(changes(true, others), changes(false, others));
+        }
     }
 
     #[test]

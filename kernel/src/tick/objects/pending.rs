@@ -9,9 +9,10 @@ use crate::base::object_id::ObjectId;
 use crate::lockfree::dirty::ObjectSlot;
 
 const UNCHECKED_MARKS: usize = 256;
-/// For `mark_each`.
-const MERGED_AT_ONCE: usize = 16;
-const BATCHES_AHEAD: usize = 3;
+/// How far ahead of a distinct mark its slot is fetched.
+const MARKS_AHEAD: usize = 48;
+/// Fewer distinct marks do not pay for a `SlotFilter`.
+const MIN_FILTERED_MARKS: usize = 32;
 
 /// Built as the tick thread marks, with no atomic exchange and no second visit.
 ///
@@ -24,19 +25,33 @@ pub(super) struct PendingChanges {
     unchecked_len: usize,
     pub(super) changes: Vec<Change>,
     pub(super) base: u32,
+    /// From this change on, some slots may lack their notes; see `DistinctMarks`.
+    first_unnoted: Option<usize>,
     /// Something was marked, created or destroyed since `Objects::spread_news`.
     pub(super) has_news: bool,
 }
 
 /// The changes from `first` on are bare marks. Drops the stale ones, joins those of one object, and returns how
-/// many changes are left.
+/// many changes are left. It does not touch the slot of a mark that `is_new` vouches for, given the marks from that one on.
 #[inline(always)]
-fn merge(changes: &mut [Change], first: usize, base: u32, slots: &[ObjectSlot]) -> usize {
+fn merge(
+    changes: &mut [Change],
+    first: usize,
+    base: u32,
+    slots: &[ObjectSlot],
+    is_new: impl Fn(&[Cell<Change>]) -> bool,
+) -> usize {
     let mut kept = first;
     let changes = Cell::from_mut(changes).as_slice_of_cells();
-    for mark in &changes[first..] {
+    let mut rest = &changes[first..];
+    while let [mark, later @ ..] = rest {
         let Change { object, mask } = mark.get();
-        if !is_living(slots, object) {
+        if is_new(mem::replace(&mut rest, later)) {
+            debug_assert!(is_living(slots, object));
+            changes[kept].set(Change { object, mask });
+            kept += 1;
+            continue;
+        } else if !is_living(slots, object) {
             std::hint::cold_path();
             continue;
         }
@@ -56,6 +71,76 @@ fn merge(changes: &mut [Change], first: usize, base: u32, slots: &[ObjectSlot]) 
     kept
 }
 
+/// A set of slots that may hold others too, and fits the first cache.
+struct SlotFilter([u64; Self::WORDS]);
+
+impl SlotFilter {
+    const WORDS: usize = 512;
+    /// So that it is wrong about one slot in 16 at most.
+    const CAPACITY: usize = Self::WORDS * 4;
+
+    fn of(objects: impl Iterator<Item = ObjectId>) -> Self {
+        let mut words = [0; Self::WORDS];
+        objects.for_each(|it| words[it.index() / 64 % Self::WORDS] |= 1 << (it.index() % 64));
+        Self(words)
+    }
+
+    #[inline(always)]
+    fn may_hold(&self, object: ObjectId) -> bool {
+        self.0[object.index() / 64 % Self::WORDS] >> (object.index() % 64) & 1 != 0
+    }
+}
+
+/// Marks from a tracked column, which has done the checking: no two are for one slot, and each real handle is of an object
+/// that lives or is among the `destroyed`. So unless many objects have other marks, few slots need a visit. Dropping this
+/// has the outcome of a `mark` for each.
+pub(crate) struct DistinctMarks<'a> {
+    pending: &'a mut PendingChanges,
+    slots: &'a ObjectSlots,
+    destroyed: &'a [ObjectId],
+    first: usize,
+}
+
+impl DistinctMarks<'_> {
+    /// The mask is not empty.
+    #[inline(always)]
+    pub(crate) fn mark(&mut self, object: ObjectId, mask: DirtyMask) {
+        self.pending.changes.push(Change { object, mask });
+    }
+
+    /// With every bit.
+    pub(crate) fn mark_each(&mut self, objects: &[ObjectId]) {
+        let mask = DirtyMask::ALL;
+        (self.pending.changes).extend(objects.iter().map(|&object| Change { object, mask }));
+    }
+}
+
+impl Drop for DistinctMarks<'_> {
+    fn drop(&mut self) {
+        let (pending, slots, first) = (&mut *self.pending, self.slots, self.first);
+        let (changes, base) = (&mut pending.changes, pending.base);
+        let (added, others) = (changes.len() - first, first + self.destroyed.len());
+        let kept = if added >= others.max(MIN_FILTERED_MARKS) && others <= SlotFilter::CAPACITY {
+            let marked = changes[..first].iter().map(|change| change.object);
+            let doubtful = SlotFilter::of(marked.chain(self.destroyed.iter().copied()));
+            pending.first_unnoted = Some(first);
+            merge(changes, first, base, slots, |marks| {
+                let object = marks[0].get().object;
+                object.is_real() && !doubtful.may_hold(object)
+            })
+        } else {
+            merge(changes, first, base, slots, |marks| {
+                if let Some(later) = marks.get(MARKS_AHEAD) {
+                    slots.fetch(later.get().object.index());
+                }
+                false
+            })
+        };
+        changes.truncate(kept);
+        pending.has_news |= added > 0;
+    }
+}
+
 impl PendingChanges {
     pub(super) fn new() -> Self {
         Self {
@@ -66,6 +151,7 @@ impl PendingChanges {
             unchecked_len: 0,
             changes: Vec::new(),
             base: 0,
+            first_unnoted: None,
             has_news: false,
         }
     }
@@ -83,17 +169,27 @@ impl PendingChanges {
         }
     }
 
-    /// Like a `mark` for each. With nothing else to do meanwhile, it merges a few while the next few are fetched.
-    pub(super) fn mark_each(&mut self, slots: &ObjectSlots, objects: &[ObjectId], mask: DirtyMask) {
+    pub(super) fn distinct_marks<'a>(
+        &'a mut self,
+        slots: &'a ObjectSlots,
+        destroyed: &'a [ObjectId],
+    ) -> DistinctMarks<'a> {
         self.check_marks(slots);
-        let mut ahead = objects.chunks(MERGED_AT_ONCE).skip(BATCHES_AHEAD);
-        for batch in objects.chunks(MERGED_AT_ONCE) {
-            (ahead.next().into_iter().flatten()).for_each(|object| slots.fetch(object.index()));
-            let first = self.changes.len();
-            (self.changes).extend(batch.iter().map(|&object| Change { object, mask }));
-            let kept = merge(&mut self.changes, first, self.base, slots);
-            self.changes.truncate(kept);
-            self.has_news = true;
+        self.complete_notes(slots);
+        DistinctMarks {
+            first: self.changes.len(),
+            pending: self,
+            slots,
+            destroyed,
+        }
+    }
+
+    #[inline]
+    fn complete_notes(&mut self, slots: &[ObjectSlot]) {
+        if let Some(first) = self.first_unnoted.take() {
+            for (index, change) in self.changes.iter().enumerate().skip(first) {
+                slots[change.object.index()].set_note(self.base.wrapping_add(index as u32));
+            }
         }
     }
 
@@ -106,10 +202,11 @@ impl PendingChanges {
 
     #[inline(never)]
     fn merge_unchecked(&mut self, slots: &ObjectSlots) {
+        self.complete_notes(slots);
         let first = self.changes.len();
         let marks = &self.unchecked[..mem::take(&mut self.unchecked_len)];
         self.changes.extend_from_slice(marks);
-        let kept = merge(&mut self.changes, first, self.base, slots);
+        let kept = merge(&mut self.changes, first, self.base, slots, |_| false);
         self.changes.truncate(kept);
         self.has_news = true;
     }
@@ -120,7 +217,8 @@ impl PendingChanges {
     }
 
     /// The index of a living object's change.
-    pub(super) fn find(&self, slots: &[ObjectSlot], object: ObjectId) -> Option<usize> {
+    pub(super) fn find(&mut self, slots: &[ObjectSlot], object: ObjectId) -> Option<usize> {
+        self.complete_notes(slots);
         let index = slots[object.index()].note().wrapping_sub(self.base) as usize;
         (self.changes.get(index)?.object == object).then_some(index)
     }
@@ -136,12 +234,14 @@ impl PendingChanges {
 
     pub(super) fn clear(&mut self) {
         self.unchecked_len = 0;
+        self.first_unnoted = None;
         self.changes.clear();
     }
 
     /// Moves the changes to `reported`, and starts the next pass.
     pub(super) fn end_pass(&mut self, reported: &mut Vec<Change>) {
         self.base = self.base.wrapping_add(self.changes.len() as u32);
+        self.first_unnoted = None;
         mem::swap(&mut self.changes, reported);
         self.changes.clear();
         // The buffers take turns, so each must be as warm as the other.

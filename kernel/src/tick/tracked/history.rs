@@ -101,22 +101,28 @@ impl<T: Clone + Serialize> ColumnHistory<T> {
     }
 
     /// Marks the objects that this pass has written, and ends it.
-    pub(crate) fn mark_and_end_pass(&mut self, column: &mut Tracked<T>, objects: &mut Objects) {
-        objects.mark_each(&column.writes.objects);
-        objects.mark_each(&column.inserted);
+    pub(crate) fn mark_and_end_pass(
+        &mut self,
+        column: &mut Tracked<T>,
+        destroyed: &[ObjectId],
+        objects: &mut Objects,
+    ) {
+        (column.inserted.iter()).for_each(|&object| objects.mark(object, DirtyMask::ALL));
+        let mut written = objects.distinct_marks(destroyed);
+        written.mark_each(&column.writes.objects);
         // Without a call in it, the loop keeps all in registers.
         match self.marks {
             None => self.end_pass(
                 column,
                 #[inline(always)]
-                |object, _| objects.mark(object, DirtyMask::ALL),
+                |object, _| written.mark(object, DirtyMask::ALL),
             ),
             Some(marks) => self.end_pass(
                 column,
                 #[inline(always)]
                 |object, values| {
                     let mask = values.map(|(before, now)| mask_of(marks, before, now));
-                    objects.mark(object, mask.unwrap_or(DirtyMask::ALL));
+                    written.mark(object, mask.unwrap_or(DirtyMask::ALL));
                 },
             ),
         }

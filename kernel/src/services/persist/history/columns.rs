@@ -194,7 +194,8 @@ impl<W, T: Clone + Serialize + Send> ObjectSection<W> for TrackedSection<W, T> {
         let has_writes = ColumnHistory::has_writes(column);
         if has_writes || !end.destroyed.is_empty() {
             ColumnHistory::drop_the_dead(column, end.destroyed, end.objects);
-            self.history.mark_and_end_pass(column, end.objects);
+            self.history
+                .mark_and_end_pass(column, end.destroyed, end.objects);
         }
         if has_writes {
             PassNews::Written
