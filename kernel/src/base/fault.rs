@@ -80,7 +80,8 @@ pub enum Culprit {
         /// Its name.
         name: Arc<str>,
     },
-    /// A scope's clean-up, or the destructor of something that the scope owned.
+    /// A scope's clean-up, or the destructor of something that the scope owned. Also a scope that a rollback has opened again
+    /// with other listeners, to which no policy applies.
     #[non_exhaustive]
     Scope {
         /// Its name, after those of its parents, joined by slashes.

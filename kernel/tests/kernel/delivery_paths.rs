@@ -62,8 +62,8 @@ enum Path {
     ByName,
     /// So many more listeners, which do nothing, that a chain is called in parts.
     LongChains,
-    /// So many more that they are a crowd.
-    Crowds,
+    /// Over a hundred more.
+    VeryLongChains,
     RecordedBatches,
     RecordedStreaks,
     /// Each listener is called by itself.
@@ -215,8 +215,12 @@ fn play(seed: u64, path: Path) -> (Vec<(&'static str, u32, Origin)>, Counts) {
     let journal = folder.path().join("journal");
     match path {
         Path::Batches | Path::Streaks | Path::Sender | Path::ByName => {}
-        Path::LongChains | Path::Crowds => {
-            for nth in 0..if path == Path::Crowds { 140 } else { 37 } {
+        Path::LongChains | Path::VeryLongChains => {
+            for nth in 0..if path == Path::VeryLongChains {
+                140
+            } else {
+                37
+            } {
                 let priority = Priority(nth % 2);
                 kernel.on_with_priority(priority, |_, _: &Blow| {});
                 kernel.on_with_priority(priority, |_, _: &Word| {});
@@ -260,7 +264,7 @@ fn every_path_calls_the_same_listeners_in_the_same_order() {
             Sender,
             ByName,
             LongChains,
-            Crowds,
+            VeryLongChains,
             RecordedBatches,
             RecordedStreaks,
         ] {

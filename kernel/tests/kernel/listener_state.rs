@@ -1,6 +1,6 @@
 //! What rollbacks and loads do to listeners and clean-ups.
 
-use tickwright::events::ScopeNeeded;
+use tickwright::events::{ScopeNeeded, Trigger};
 use tickwright::{AnyEvent, Context, JournalConfig, Kernel, KernelBuilder, Replay, Save, Topics};
 
 use crate::support::*;
@@ -124,6 +124,70 @@ fn a_removed_listener_stays_away_if_the_host_removes_it_too_or_its_scope_ends() 
     kernel.publish(Typed(0)).unwrap();
     assert_eq!(hear(&mut kernel), "map prefix prefix");
     assert_eq!(kernel.stats().listeners, 4);
+}
+
+#[test]
+fn a_scope_that_comes_back_with_other_listeners_is_a_fault() {
+    let (mut kernel, mut world) = (kernel::<Words>(), Words::new());
+    kernel.on(|cx, _: &ScopeNeeded| open(cx, "map"));
+    let map = kernel.open_scope::<Game>("map").unwrap();
+    kernel.on(move |cx, _: &Number| _ = cx.end_scope(map));
+    for word in ["first", "later"] {
+        kernel.within(map).unwrap().on(say::<_, Line>(word));
+    }
+    let then = kernel.checkpoint(&mut world).unwrap();
+    act(&mut kernel, 0);
+    kernel.roll_back(&mut world, then).unwrap();
+    let faults = step(&mut kernel, &mut world).faults;
+    assert!(matches!(&faults[..], [it] if it.to_string().contains("map")));
+}
+
+#[test]
+fn an_undone_listener_does_not_stand_in_for_one_that_the_host_removed() {
+    let (mut kernel, mut world) = (kernel::<Words>(), Words::new());
+    let map = kernel.open_scope::<Game>("map").unwrap();
+    let first = kernel.within(map).unwrap().on(say::<_, Line>("first"));
+    kernel.on(move |cx, _: &Number| {
+        cx.within(map).unwrap().on(say::<_, Line>("second"));
+        open(cx, "other");
+    });
+    let then = kernel.checkpoint(&mut world).unwrap();
+    kernel.off(first);
+    act(&mut kernel, 0);
+    kernel.roll_back(&mut world, then).unwrap();
+    assert_eq!(hear(&mut kernel), "");
+}
+
+#[test]
+fn handlers_that_an_undone_step_started_still_hear_triggers() {
+    let (mut kernel, mut world) = (kernel::<Words>(), Words::new());
+    kernel.on(|cx, _: &Number| _ = cx.tag("door").unwrap());
+    let then = kernel.checkpoint(&mut world).unwrap();
+    act(&mut kernel, 0);
+    kernel.roll_back(&mut world, then).unwrap();
+    kernel.publish(Trigger::new("door")).unwrap();
+    let counts = step(&mut kernel, &mut world).counts;
+    assert_eq!(counts.events_unheard, 0);
+}
+
+#[test]
+fn a_prefix_that_is_given_twice_counts_once() {
+    #[derive(tickwright::Event)]
+    #[event(name = "key", audiences(Game))]
+    struct Key(#[event(member)] tickwright::Member);
+
+    let (mut kernel, mut world) = (kernel::<Words>(), Words::new());
+    kernel.register::<Key>().unwrap();
+    kernel.leave_world_out();
+    let map = kernel.open_scope::<Game>("map").unwrap();
+    let topics = Topics::prefix("key.a").or_prefix("key.a");
+    let mut inside = kernel.within(map).unwrap();
+    (inside.on_topics(topics, |cx, _| cx.world.push("key".into()))).unwrap();
+    let save = kernel.save(&world).unwrap();
+    kernel.load(&mut world, &save).unwrap();
+    kernel.publish(Key("a".into())).unwrap();
+    assert_eq!(said(&mut kernel), "key");
+    assert!(kernel.end_scope(&mut world, map));
 }
 
 #[test]

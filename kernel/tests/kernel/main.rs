@@ -16,6 +16,7 @@ mod destructors;
 mod differences;
 mod dirty;
 mod dispatch;
+mod event_forms;
 mod evolving;
 mod faults;
 mod fixtures;

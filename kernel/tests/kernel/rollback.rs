@@ -264,7 +264,7 @@ fn the_running_hash_of_a_known_run_is_fixed() {
     (0..50).for_each(|_| _ = changes(&mut kernel, &mut world));
     assert_eq!(
         kernel.running_hash(&mut world).unwrap().to_string(),
-        "280a0a3d5bb851eb"
+        "850ce1ca08c660e5"
     );
 }
 

@@ -19,6 +19,8 @@ pub(crate) struct Digest {
     state: u64,
     /// The first word of a pair.
     waiting: Option<u64>,
+    /// It has no word but its owner's. One multiplication is too nearly linear for a digest that will be summed.
+    is_bare: bool,
 }
 
 /// The state is in both factors. So the same change to two owners' values moves their digests by unrelated amounts, and
@@ -46,11 +48,13 @@ impl Digest {
         Self {
             state,
             waiting: None,
+            is_bare: true,
         }
     }
 
     #[inline(always)]
     pub(crate) fn add(&mut self, word: u64) {
+        self.is_bare = false;
         match self.waiting.take() {
             Some(first) => self.state = stir(self.state, first, word),
             None => self.waiting = Some(word),
@@ -59,7 +63,14 @@ impl Digest {
 
     #[inline(always)]
     pub(crate) fn finish(self) -> u64 {
-        (self.waiting).map_or(self.state, |last| stir(self.state, last, START))
+        let last = self.waiting.or(self.is_bare.then_some(MULTIPLIER));
+        last.map_or(self.state, |last| stir(self.state, last, START))
+    }
+
+    /// For a table's entry. All of those start from one state, so their sum needs a second multiplication.
+    #[inline(always)]
+    fn finish_entry(self) -> u64 {
+        Self::after(self.finish()).finish()
     }
 
     /// Adds a value, and finishes.
@@ -244,7 +255,11 @@ impl<'d> Serializer for &'d mut Digest {
         if !is_a_hash_table::<I>() {
             return all.try_for_each(|item| item.serialize(&mut *self));
         }
-        let add = |sum: u64, item| Digest::of(0, &item).map(|digest| sum.wrapping_add(digest));
+        let add = |sum: u64, item: I::Item| {
+            let mut entry = Digest::new(0);
+            item.serialize(&mut entry)?;
+            Ok(sum.wrapping_add(entry.finish_entry()))
+        };
         self.serialize_u64(all.try_fold(0, add)?)
     }
 
@@ -275,7 +290,7 @@ impl ser::SerializeMap for MapEntries<'_> {
 
     fn serialize_value<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<()> {
         value.serialize(&mut self.entry)?;
-        self.sum = self.sum.wrapping_add(self.entry.finish());
+        self.sum = self.sum.wrapping_add(self.entry.finish_entry());
         Ok(())
     }
 
@@ -335,6 +350,21 @@ mod tests {
             Digest::of(0, &()),
         ];
         assert_eq!(HashSet::<_>::from_iter(values.map(Result::unwrap)).len(), 4);
+    }
+
+    #[test]
+    fn no_two_small_tables_or_sets_of_owners_have_one_digest() {
+        let pairs = || (0..600_u32).flat_map(|high| (0..high).map(move |low| (low, high)));
+        let of_owner = |index: u32| Digest::of(1 << 32 | u64::from(index), &()).unwrap();
+        let digests: [&dyn Fn((u32, u32)) -> u64; 3] = [
+            &|(a, b)| Digest::of(0, &HashSet::from([a, b])).unwrap(),
+            &|(a, b)| Digest::of(0, &HashMap::from([(14, a), (19, b)])).unwrap(),
+            &|(a, b)| of_owner(a).wrapping_add(of_owner(b)),
+        ];
+        for digest in digests {
+            let different = HashSet::<_>::from_iter(pairs().map(digest));
+            assert_eq!(different.len(), pairs().count());
+        }
     }
 
     #[test]

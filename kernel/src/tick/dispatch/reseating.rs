@@ -62,6 +62,12 @@ impl ListenerOrder {
         by_number.into_values().collect()
     }
 
+    /// Whether a scope has as many listeners of each event in both.
+    pub(super) fn agrees_on(&self, other: &Self, path: &str) -> bool {
+        let mut names = self.seats.keys().chain(other.seats.keys());
+        names.all(|it| &*it.scope != path || self.seats_of(it).len() == other.seats_of(it).len())
+    }
+
     fn seats_of(&self, name: &ListenerName) -> &[Seat] {
         self.seats.get(name).map_or(&[], Vec::as_slice)
     }
@@ -117,8 +123,17 @@ impl<W: 'static> Dispatcher<W> {
             };
             unmoved.extend((seats.iter().any(|seat| find(seat).is_ok())).then_some(&*name.scope));
         }
-        for (name, seats) in (now.seats.iter()).filter(|(name, _)| !unmoved.contains(&*name.scope))
-        {
+        self.reseat_scopes(core, then, |path| !unmoved.contains(path));
+    }
+
+    pub(super) fn reseat_scopes(
+        &mut self,
+        core: &mut Core<W>,
+        then: &ListenerOrder,
+        is_reopened: impl Fn(&str) -> bool,
+    ) {
+        let now = self.listener_order(core);
+        for (name, seats) in (now.seats.iter()).filter(|(name, _)| is_reopened(&name.scope)) {
             for (seat, former) in seats.iter().zip(then.seats_of(name)) {
                 self.renumber(core, seat.id, former.number);
             }

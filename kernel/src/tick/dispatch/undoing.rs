@@ -60,12 +60,13 @@ impl<W: 'static> Dispatcher<W> {
         }
     }
 
-    /// Returns whether it has brought back or removed any.
+    /// `reopened` has the paths of the scopes that have ended since, and are open again. Returns whether it has brought
+    /// back or removed any listener.
     pub(crate) fn roll_back_listeners(
         &mut self,
         core: &mut Core<W>,
         then: &Arc<ListenerOrder>,
-        has_reopened_scopes: bool,
+        reopened: &[Arc<str>],
     ) -> bool {
         if (core.subscriptions.order.get()).is_some_and(|now| Arc::ptr_eq(now, then)) {
             return false;
@@ -78,15 +79,22 @@ impl<W: 'static> Dispatcher<W> {
             }
         }
         let mut has_changed = !core.subscriptions.edits.is_empty();
-        if has_reopened_scopes {
-            // The listeners of a scope that an undone step has opened again stand in for those that it had.
-            self.reseat(core, then);
+        if !reopened.is_empty() {
+            // Their listeners stand in for those that they had.
+            self.reseat_scopes(core, then, |path| reopened.iter().any(|it| &**it == path));
         }
         for index in 0..core.subscriptions.slots.len() {
             let Seat { id, number, .. } = core.subscriptions.slots[index].seat;
             has_changed |= number.is_by_a_step_since(then.changes) && core.off(id);
         }
         self.apply_edits(core);
+        for path in reopened {
+            if !self.listener_order(core).agrees_on(then, path) {
+                let message = "a rollback has opened it again with other listeners than it had: \
+                    if a step can end a scope, add and remove its listeners only as it opens";
+                core.report(Culprit::Scope { path: path.clone() }, message.into());
+            }
+        }
         has_changed
     }
 

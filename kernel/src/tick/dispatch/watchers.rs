@@ -45,6 +45,12 @@ pub struct Topics {
     pub(super) priority: Priority,
 }
 
+fn add_once(topics: &mut Vec<String>, topic: String) {
+    if !topics.contains(&topic) {
+        topics.push(topic);
+    }
+}
+
 impl Topics {
     /// The event with this name, or one member of a family, or a whole family.
     pub fn name(name: impl Into<String>) -> Self {
@@ -60,13 +66,13 @@ impl Topics {
 
     /// Adds a [`name`](Self::name).
     pub fn or_name(mut self, name: impl Into<String>) -> Self {
-        self.names.push(name.into());
+        add_once(&mut self.names, name.into());
         self
     }
 
     /// Adds a [`prefix`](Self::prefix).
     pub fn or_prefix(mut self, prefix: impl Into<String>) -> Self {
-        self.prefixes.push(prefix.into());
+        add_once(&mut self.prefixes, prefix.into());
         self
     }
 

@@ -108,7 +108,7 @@ pub(crate) struct Objects {
     free: u32,
     pending: PendingChanges,
     has_news_for_tap: bool,
-    has_news_for_journal: bool,
+    has_news_for_recording: bool,
     reported: Vec<Change>,
     /// Slots that changed owner since they were last asked for; `None` while nobody asks.
     renewed: Option<Vec<u32>>,
@@ -139,7 +139,7 @@ impl Objects {
             free: NO_SLOT,
             pending: PendingChanges::new(),
             has_news_for_tap: false,
-            has_news_for_journal: false,
+            has_news_for_recording: false,
             reported: Vec::new(),
             renewed: None,
             check_pace: CheckPace::default(),
@@ -317,10 +317,10 @@ impl Objects {
         mem::take(&mut self.has_news_for_tap)
     }
 
-    /// The same for a journal. The marks of other threads count until they are gathered.
-    pub(crate) fn take_news_for_journal(&mut self) -> bool {
+    /// The same for a recording. The marks of other threads count until they are gathered.
+    pub(crate) fn take_news_for_recording(&mut self) -> bool {
         self.spread_news();
-        mem::take(&mut self.has_news_for_journal)
+        mem::take(&mut self.has_news_for_recording)
             || self.slots.shared().is_some_and(SharedMarks::has_marks)
     }
 
@@ -328,7 +328,7 @@ impl Objects {
         self.check_marks();
         let has_news = mem::take(&mut self.pending.has_news);
         self.has_news_for_tap |= has_news;
-        self.has_news_for_journal |= has_news;
+        self.has_news_for_recording |= has_news;
     }
 
     /// The tick thread's marks of this pass, up to `take_news`, and perhaps some of other threads.

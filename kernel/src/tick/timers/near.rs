@@ -159,7 +159,10 @@ impl Near {
         order_limit: u64,
     ) {
         let (timers, keys) = (&mut self.scratch, &mut self.sort_keys);
+        // Spent spots make the fullest bucket a matter of chance, which must not allocate in a warm step.
         timers.clear();
+        timers.reserve(SORT_LIMIT);
+        keys.resize(SORT_LIMIT, 0);
         // Whether a timer was cancelled is as good as random, so that is no branch. Nor does it decide where a store
         // goes while timers are being loaded, which would make each load wait for the one before.
         let mut pending = 0;
@@ -180,7 +183,6 @@ impl Near {
         }
         let (order_base, mut long_orders, mut len) =
             (order_limit.saturating_sub(1 << ORDER_BITS), 0, 0);
-        keys.resize(timers.len(), 0);
         for (place, Timer { timing, .. }) in (0..).zip(&*timers) {
             let order = timing.order().wrapping_sub(order_base);
             long_orders |= select_unpredictable(timing.is_near(), order, 0);

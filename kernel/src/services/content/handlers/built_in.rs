@@ -194,6 +194,8 @@ impl<W: 'static> Core<W> {
             )
         })?;
 
+        // The handlers stay in use if this step is undone, so these listeners must not count as the step's.
+        let is_stepping = std::mem::take(&mut self.is_stepping);
         self.follow::<SaveStarted>();
         self.follow::<SaveFinished>();
         self.follow::<LoadingStarted>();
@@ -201,6 +203,7 @@ impl<W: 'static> Core<W> {
         self.on::<Engine, Trigger>(ScopeId::ROOT, Priority::default(), None, |cx, trigger| {
             drop(cx.execute_trigger(trigger))
         });
+        self.is_stepping = is_stepping;
         Ok(())
     }
 

@@ -38,7 +38,8 @@ impl super::History {
 /// What the host's callbacks have been run for, ahead of a rollback.
 struct Prepared {
     has_sent: bool,
-    has_matched_scopes: bool,
+    /// The paths of the scopes that are open again under new ids. `None` if no scope has changed.
+    reopened: Option<Vec<Arc<str>>>,
 }
 
 /// The plain sections that have been decoded, each with its place among the host's sections.
@@ -54,7 +55,7 @@ impl<W: 'static> KernelState<'_, W> {
         self.before_lending(world);
         self.workers.wait_for_lockstep();
         let prepared = self.prepare_by_callbacks(world, newer)?;
-        let newer = match prepared.has_sent || prepared.has_matched_scopes {
+        let newer = match prepared.has_sent || prepared.reopened.is_some() {
             true => self.find_running(world, checkpoint)?,
             false => newer,
         };
@@ -66,7 +67,7 @@ impl<W: 'static> KernelState<'_, W> {
         let undone = read.map(|read| {
             let both = read.zip(checkpoints.back_to(newer));
             both.map_or(Ok(()), |(read, then)| {
-                self.undo_listeners(then, prepared.has_matched_scopes);
+                self.undo_listeners(then, prepared.reopened.as_deref().unwrap_or_default());
                 self.undo(world, then, read, decoded, newer)
             })
         });
@@ -109,23 +110,24 @@ impl<W: 'static> KernelState<'_, W> {
         let then = self.history.checkpoints.iter().rev().nth(newer);
         let scopes = (then.and_then(|then| then.scopes.clone()))
             .filter(|then| !then.are_the_open_ones(&self.core.scopes));
-        if let Some(scopes) = &scopes {
-            self.bring_back_scopes(world, scopes)
-                .map_err(Error::cannot_load)?;
-        }
+        let reopened = scopes.map(|scopes| self.bring_back_scopes(world, &scopes));
+        let reopened = reopened.transpose().map_err(Error::cannot_load)?;
         self.take_writes(world);
         self.core.feed_tap_before_replacing(world);
-        Ok(Prepared {
-            has_sent,
-            has_matched_scopes: scopes.is_some(),
-        })
+        Ok(Prepared { has_sent, reopened })
     }
 
-    /// Has the host open the scopes that have ended since, and ends those that have been opened.
-    fn bring_back_scopes(&mut self, world: &mut W, then: &ScopesThen) -> Result<(), StateError> {
+    /// Has the host open the scopes that have ended since, and ends those that have been opened. Returns the former's paths.
+    fn bring_back_scopes(
+        &mut self,
+        world: &mut W,
+        then: &ScopesThen,
+    ) -> Result<Vec<Arc<str>>, StateError> {
         let wanted = self.open_scopes(world, &then.rows, Purpose::Snapshot, &|_| true)?;
+        let mut reopened = Vec::new();
         for (&old, &new) in (then.ids.iter().zip(&wanted)).filter(|(old, new)| old != new) {
             self.rename_scope(old, new);
+            reopened.push(self.core.scopes.path_of(new));
         }
         for (&scope, &had) in wanted.iter().zip(&then.cleanups).rev() {
             if Context::new(world, self.core).run_undone_cleanups(scope, had) {
@@ -134,7 +136,7 @@ impl<W: 'static> KernelState<'_, W> {
         }
         self.end_other_scopes(world, &wanted, |core, scope| core.timers.disown(scope));
         self.core.scopes.arrange(&wanted[1..], &then.rows);
-        Ok(())
+        Ok(reopened)
     }
 
     /// The older checkpoints know the scope by its old id too.
@@ -202,9 +204,9 @@ impl<W: 'static> KernelState<'_, W> {
         sections
     }
 
-    fn undo_listeners(&mut self, then: &SmallParts, has_reopened_scopes: bool) {
+    fn undo_listeners(&mut self, then: &SmallParts, reopened: &[Arc<str>]) {
         if let Some(order) = &then.listener_order
-            && (self.dispatcher).roll_back_listeners(self.core, order, has_reopened_scopes)
+            && (self.dispatcher).roll_back_listeners(self.core, order, reopened)
         {
             self.report_unrepeatable("listeners");
         }

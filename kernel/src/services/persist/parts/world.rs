@@ -102,7 +102,7 @@ impl<W: 'static> StatePart<W> for WorldPart<W> {
         let core = state.core.unwatched();
         // Only its marks and its objects tell that the host has changed a record.
         let has_changed_records = core.services.object_sections.has_records
-            && core.objects.unwatched().take_news_for_journal();
+            && core.objects.unwatched().take_news_for_recording();
         (state.schema.sections.take_mark() || has_changed_records).then_some(Extent::All)
     }
 }
