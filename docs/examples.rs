@@ -16,6 +16,9 @@ struct Handlers;
 #[doc = include_str!("inspector.md")]
 struct Inspector;
 
+#[doc = include_str!("moving.md")]
+struct Moving;
+
 #[doc = include_str!("persistence.md")]
 struct Persistence;
 

@@ -68,6 +68,7 @@
 //! | keep settings | [`Cvar`] |
 //! | do something later | [`Kernel::add_timer_kind`], [`Kernel::add_batched_timer_kind`], [`Kernel::schedule`], [`TimerConfig`], [`ClockId`] |
 //! | save, roll back, record and replay | [`Save`], [`Sections`], [`Kernel::snapshot`], [`Kernel::record`], [`Replay`], [`Kernel::recover`] |
+//! | take an object to another kernel or a later run | [`Kernel::export_object`], [`Kernel::enable_moves`], [`Kernel::move_object`] |
 //! | roll back and hash in every step | [`Tracked`], [`Kernel::checkpoint`], [`Kernel::running_hash`] |
 //! | learn what changed | [`Tracked`], [`Kernel::mark_dirty`], [`Marker`], [`Kernel::changes`] |
 //! | work in parallel | [`Kernel::add_parallel_module`], [`Kernel::add_views`], [`Kernel::spawn_worker`], [`Job`] |
@@ -165,6 +166,7 @@ pub use services::pacing::{
 };
 pub use services::persist::history::{Checkpoint, Rollback, RunningHash};
 pub use services::persist::journal::{JournalConfig, JournalSeries, JournalSummary};
+pub use services::persist::moving::ExportedObject;
 pub use services::persist::{
     PendingSave, Save, Snapshot, StateDifference, StateHash, UncheckedSave,
 };

@@ -288,6 +288,9 @@ impl<W: 'static> Kernel<W> {
     pub(crate) fn flush_outlets(&mut self) {
         let core = &mut *self.core;
         core.services.outbound.flush(&mut core.counts);
+        if core.services.moving.is_enabled() {
+            core.send_moves();
+        }
         core.services.bridges.flush(&mut core.counts);
     }
 
@@ -342,6 +345,7 @@ impl<W: 'static> Kernel<W> {
         report.tick = core.tick;
         report.halted = core.halted;
         core.services.is_step_requested = false;
+        core.services.moving.has_ledger_changed = false;
         report.counts = mem::take(&mut core.counts);
         mem::swap(&mut report.faults, &mut core.faults);
         mem::swap(&mut report.replies, &mut core.services.console.replies);

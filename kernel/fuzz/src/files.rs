@@ -1,17 +1,18 @@
 //! Saves and journals. Their checksums are mended first, so that the readers behind those are reached.
 
-use tickwright::{JournalConfig, JournalSeries, Replay, Save};
+use tickwright::{ExportedObject, JournalConfig, JournalSeries, Kernel, ObjectId, Replay, Save};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use crate::stateful::{Worker, builder, rig};
 use crate::support::{Game, step};
+use crate::zones::Zone;
 
 const START_BYTES: usize = 12;
 pub(crate) const SAVE_HEADER_BYTES: usize = 28;
 const FRAME_HEADER_BYTES: usize = 17;
 
-/// The save, once its header has been given the length and the checksum of its body.
-pub(crate) fn mended_save(mut bytes: Vec<u8>) -> Option<Save> {
+/// A save or an object, once its header has been given the length and the checksum of its body.
+fn mended(mut bytes: Vec<u8>) -> Vec<u8> {
     if let Some((header, body)) = bytes.split_at_mut_checked(SAVE_HEADER_BYTES) {
         header[START_BYTES..].copy_from_slice(
             [body.len() as u64, xxh3_64(body)]
@@ -19,7 +20,30 @@ pub(crate) fn mended_save(mut bytes: Vec<u8>) -> Option<Save> {
                 .as_flattened(),
         );
     }
-    Save::from_bytes(&bytes).ok()
+    bytes
+}
+
+pub(crate) fn mended_save(bytes: Vec<u8>) -> Option<Save> {
+    Save::from_bytes(&mended(bytes)).ok()
+}
+
+/// An exported object is refused and leaves nothing, or gives one that runs and can be exported again.
+pub fn object(bytes: &[u8]) {
+    let Ok(exported) = ExportedObject::from_bytes(&mended(bytes.to_vec())) else {
+        return;
+    };
+    let mut zone = Zone::new(Kernel::builder());
+    zone.add_hero(7, 99);
+    match (zone.kernel).import_object(&mut zone.world, &exported, |_| ObjectId::NULL) {
+        Ok(object) => {
+            zone.kernel.export_object(&zone.world, object).unwrap();
+            (0..8).for_each(|_| drop(zone.step()));
+        }
+        Err(_) => {
+            zone.run(1);
+            assert!(zone.names() == [7] && zone.kernel.stats().timers_pending == 2);
+        }
+    }
 }
 
 /// A save is refused and changes nothing, or gives a kernel that runs and can be saved again.

@@ -24,13 +24,15 @@ mod stateful;
 mod support;
 #[path = "../../../net/tests/replication/wire.rs"]
 mod wire;
+#[path = "../../tests/kernel/zones.rs"]
+mod zones;
 
 use std::panic;
 use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 pub use evolving::shape;
-pub use files::{journal, recovery, save};
+pub use files::{journal, object, recovery, save};
 pub use network::packet;
 pub use text::{console, table};
 
@@ -86,6 +88,7 @@ fn the_seeds_and_all_that_the_fuzzer_has_found_pass() {
     let targets = [
         ("console", console as fn(&[u8])),
         ("journal", journal),
+        ("object", object),
         ("packet", packet),
         ("recovery", recovery),
         ("save", save),
@@ -93,6 +96,10 @@ fn the_seeds_and_all_that_the_fuzzer_has_found_pass() {
         ("table", table),
     ];
     run(save, include_bytes!("../../tests/fixtures/version-1.save"));
+    run(
+        object,
+        include_bytes!("../../tests/fixtures/version-1.object"),
+    );
     for fixture in [
         &include_bytes!("../../tests/fixtures/version-1.journal")[..],
         include_bytes!("../../tests/fixtures/version-2.journal"),

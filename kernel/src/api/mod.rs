@@ -12,6 +12,7 @@ pub(crate) mod ggrs;
 pub(crate) mod handlers;
 pub(crate) mod in_scope;
 pub(crate) mod invariants;
+pub(crate) mod moving;
 pub(crate) mod observing;
 pub(crate) mod offline;
 pub(crate) mod operations;

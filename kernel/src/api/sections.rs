@@ -139,6 +139,7 @@ impl<W: 'static> Kernel<W> {
     /// which this build no longer has. What they hold under that name is dropped. Without this, they are refused.
     pub fn add_obsolete(&mut self, name: &str) {
         self.schema.obsolete.insert(name.to_owned());
+        (self.core.unwatched().services.moving.obsolete).insert(name.to_owned());
     }
 
     pub(crate) fn add_field<T: Serialize + DeserializeOwned + 'static>(
@@ -254,6 +255,8 @@ impl<W: 'static> Kernel<W> {
         (self.schema.migrations.add(migration)).map_err(|cause| Error::BadMigration {
             name: name.to_owned(),
             cause,
-        })
+        })?;
+        self.core.unwatched().services.moving.migrations = self.schema.migrations.share();
+        Ok(())
     }
 }

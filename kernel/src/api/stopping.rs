@@ -60,6 +60,7 @@ impl<W: 'static> Kernel<W> {
         self.state().finish_saves();
         self.lanes.shut_down();
         self.report_unsaved_lanes();
+        (self.core.unwatched().services.moving).begin_shutdown(self.savers.is_up_to_date);
         if self.dispatcher.is_heard::<ShuttingDown>() && !self.core.halted {
             self.state().take_host_writes(world, false);
             self.state().before_lending(world);

@@ -15,6 +15,7 @@ use crate::services::persist::history::{
     Checkpoint, ColumnPlace, ObjectSection, RecordAccess, RecordSection, RecordsField, Rollback,
     RunningHash, TrackedField, TrackedSection, cause,
 };
+use crate::services::persist::moving::ObjectValues;
 use crate::services::persist::sections::{FieldOf, SectionField};
 use crate::services::threads::views::MissingSlot;
 use crate::tick::tracked::{Marks, MarksFn, Tracked};
@@ -119,8 +120,17 @@ impl<W: 'static> Kernel<W> {
             copier: None,
         };
         let section = TrackedSection::new(ColumnPlace { get, get_mut }, config.marks);
+        let access = Arc::new(RecordAccess {
+            read: Box::new(move |world, object| get(world).get(object).cloned()),
+            // A destroyed object's value goes by itself.
+            write: Box::new(move |world, object, value| {
+                _ = value.map(|value| get_mut(world).insert(object, value))
+            }),
+        });
+        let coder = field.coder.clone();
         self.add_by_object(
             &config.name,
+            ObjectValues { access, coder },
             Box::new(TrackedField(field)),
             Box::new(section),
         )
@@ -206,19 +216,30 @@ impl<W: 'static> Kernel<W> {
             access: access.clone(),
             coder: Coder::new("section", name),
         };
-        self.add_by_object(name, Box::new(field), Box::new(RecordSection::new(access)))?;
+        let values = ObjectValues {
+            access: access.clone(),
+            coder: field.coder.clone(),
+        };
+        self.add_by_object(
+            name,
+            values,
+            Box::new(field),
+            Box::new(RecordSection::new(access)),
+        )?;
         self.core.services.object_sections.has_records = true;
         Ok(())
     }
 
-    fn add_by_object(
+    fn add_by_object<T: Clone + 'static>(
         &mut self,
         name: &str,
+        values: ObjectValues<W, T>,
         field: Box<dyn SectionField<W>>,
         section: Box<dyn ObjectSection<W>>,
     ) -> Result<(), Error> {
         self.insert_section(name, field, Some(self.core.services.object_sections.len()))?;
         self.core.add_object_section(name, section);
+        self.core.services.moving.sections.push(Box::new(values));
         Ok(())
     }
 

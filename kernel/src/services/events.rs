@@ -1,7 +1,8 @@
-//! The events of saving and loading, which handlers both ask for and wait on.
+//! The events of saving and loading, which handlers both ask for and wait on, and those of moving objects.
 
 use std::sync::Arc;
 
+use crate::base::object_id::ObjectId;
 use crate::event::kernel_events;
 
 kernel_events! {
@@ -52,6 +53,41 @@ kernel_events! {
         pub path: String,
         /// Why it failed.
         pub error: Option<String>,
+    }
+
+    /// An object has come from another zone, with its values and timers.
+    #[event(name = "object.arrived", internal)]
+    pub struct ObjectArrived {
+        /// Its handle here.
+        pub object: ObjectId,
+        /// The handle that it had there.
+        pub former: ObjectId,
+        /// That zone.
+        pub from: Arc<str>,
+    }
+
+    /// Another zone has taken an object that this one had sent.
+    #[event(name = "object.delivered", internal)]
+    pub struct ObjectDelivered {
+        /// The handle that it had here.
+        pub former: ObjectId,
+        /// The handle that it was given there.
+        pub there: ObjectId,
+        /// That zone.
+        pub to: Arc<str>,
+    }
+
+    /// An object could not leave, or its destination has refused it. It is in this zone.
+    #[event(name = "object.move_failed", internal)]
+    pub struct MoveFailed {
+        /// Its handle, which is a new one if it had left.
+        pub object: ObjectId,
+        /// The handle that it had.
+        pub former: ObjectId,
+        /// The zone that it was to reach.
+        pub to: Arc<str>,
+        /// Why it has not.
+        pub cause: String,
     }
 }
 

@@ -19,6 +19,7 @@ use content::handlers::HandlerRuntime;
 use content::registry::DataStore;
 use persist::history::ObjectSections;
 use persist::journal::Tape;
+use persist::moving::Moving;
 use threads::backpressure::Backpressure;
 use threads::bridges::Bridges;
 use threads::notice::Roster;
@@ -36,6 +37,7 @@ pub(crate) struct Services<W> {
     /// There while a journal is being recorded.
     pub(crate) tape: Option<Box<Tape>>,
     pub(crate) object_sections: ObjectSections<W>,
+    pub(crate) moving: Moving<W>,
     pub(crate) mailboxes: Vec<Mailbox>,
     pub(crate) cvars: Watched<Cvars>,
     pub(crate) handlers: Watched<HandlerRuntime<W>>,
@@ -57,6 +59,7 @@ impl<W> Services<W> {
             tapping: TapState::new(),
             tape: None,
             object_sections: ObjectSections::new(),
+            moving: Moving::new(),
             mailboxes: Vec::new(),
             cvars: Watched::default(),
             handlers: Watched::new(HandlerRuntime::new()),

@@ -35,7 +35,7 @@ export! {
     };
     pub use crate::services::events::{
         LoadingStarted, LoadingFinished, Restored, Recovered, SaveRequested, SaveStarted,
-        SaveFinished,
+        SaveFinished, ObjectArrived, ObjectDelivered, MoveFailed,
     };
     pub use crate::services::content::events::{
         ConfigLoaded, ReloadFailed, ConfigFlushRequested, AudioCue, Trigger, HandlerExecuted,

@@ -370,6 +370,10 @@ const CASES: &[Case] = cases! { |h|
     Small record_into: h.kernel.record_into(&h.world, io::sink(), JournalConfig::default()).unwrap_err();
     Small record_series: h.kernel.record_series(&h.world, JournalSeries::open(&h.folder).unwrap(), JournalConfig::default()).unwrap_err();
     Small recover: h.kernel.recover(&mut h.world, JournalSeries::open(&h.folder).unwrap(), JournalConfig::default()).unwrap_err();
+    Small export_object: h.kernel.export_object(&h.world, h.object).unwrap();
+    Whole import_object: { let it = h.kernel.export_object(&h.world, h.object).unwrap(); h.kernel.import_object(&mut h.world, &it, |other| other).unwrap() };
+    Section enable_moves: h.kernel.enable_moves("here", &["there"]).unwrap();
+    Section move_object: (h.kernel.enable_moves("here", &["there"]).unwrap(), h.kernel.move_object(h.object, "there").unwrap());
     Small leave_world_out: h.kernel.leave_world_out();
     Small add_obsolete: h.kernel.add_obsolete("gone");
     Small add_migration: h.kernel.add_migration("digest", |old: u8| Ok(u64::from(old))).unwrap();

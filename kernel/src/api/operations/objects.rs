@@ -17,6 +17,23 @@ macro_rules! objects {
             self.core().objects.is_alive(object)
         }
 
+        /// Sends an object to a [neighbouring zone](Kernel::enable_moves), with what an [export](Kernel::export_object) holds.
+        ///
+        /// It leaves when an event published now would be delivered, unless it is gone by then: it is destroyed, and those
+        /// timers end as [moved](EndReason::Moved). The neighbour hears [`ObjectArrived`](crate::events::ObjectArrived). This kernel then hears
+        /// [`ObjectDelivered`](crate::events::ObjectDelivered), or has the object again and hears [`MoveFailed`](crate::events::MoveFailed).
+        ///
+        /// Until one of those, the object is [under way](Kernel::objects_under_way) and a part of this kernel's state. It waits for as
+        /// long as the neighbour stalls or has no bridge. Between zones that [recover](Kernel::recover), exactly one copy is left after
+        /// any crash. A move drops both kernels' checkpoints.
+        ///
+        /// # Errors
+        /// [`Error::Undeclared`] before `enable_moves`; [`Error::UnknownName`]; [`Error::CannotStore`] if the object is gone;
+        /// [`Error::LimitReached`] at the queue's limit; [`Error::ShutDown`].
+        pub fn move_object(&mut self, object: ObjectId, to: &str) -> Result<(), Error> {
+            self.core_unwatched().move_object(object, to)
+        }
+
         /// Marks `object`, unless it is gone. Wait-free, and cheaper than a
         /// [`Marker`](crate::Marker): it needs no atomic exchange.
         #[inline(always)]

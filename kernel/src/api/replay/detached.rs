@@ -94,6 +94,8 @@ impl<W: 'static> Kernel<W> {
         let new_ids = self.workers.take_over(core, &recorded);
         core.ask_again(&new_ids);
         core.services.outbound.run.inherit_ids(first_unused_client);
+        // The earlier run may have moved objects in steps that are lost.
+        core.services.moving.begin_epoch();
 
         core.services.forget_shown_objects();
         for index in 0..core.objects.used_slots() {

@@ -46,7 +46,7 @@ pub(crate) enum Wanted {
     ByteBuf,
     Unit,
     UnitStruct(&'static str),
-    NewtypeStruct(&'static str),
+    NewtypeStruct(TypeName, &'static str),
     IgnoredAny,
     /// These name the type that is made.
     Identifier(TypeName),
@@ -312,7 +312,7 @@ impl<'de> Deserializer<'de> for &mut (dyn AnyDeserializer<'de> + '_) {
         deserialize_unit_struct(name: &'static str) Wanted::UnitStruct(name), [Unit => visit_unit];
         deserialize_option() Wanted::Option(type_name::<V::Value>()), [None => visit_none, Some(inner) => visit_some];
         // serde_json's `RawValue` asks for a newtype, and gets a map.
-        deserialize_newtype_struct(name: &'static str) Wanted::NewtypeStruct(name),
+        deserialize_newtype_struct(name: &'static str) Wanted::NewtypeStruct(type_name::<V::Value>(), name),
             [Newtype(inner) => visit_newtype_struct, Map(map) => visit_map];
         deserialize_seq() Wanted::Seq(type_name::<V::Value>()), [Seq(seq) => visit_seq];
         deserialize_tuple(len: usize) Wanted::Tuple(type_name::<V>(), len), [Seq(seq) => visit_seq];

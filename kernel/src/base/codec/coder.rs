@@ -9,6 +9,7 @@ use super::bytes::{StateError, read_within};
 use super::{Digest, Encoder, Layout, Values, write};
 
 /// It is kept where `T` is not known to have serde's traits.
+#[derive(Clone)]
 pub(crate) struct Coder<T> {
     pub(crate) layout: Arc<Layout>,
     encode: fn(&T, &mut Encoder<'_>) -> postcard::Result<()>,

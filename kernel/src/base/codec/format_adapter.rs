@@ -50,7 +50,7 @@ impl<'de, D: Deserializer<'de>> AnyDeserializer<'de> for FormatAdapter<D> {
             Wanted::ByteBuf => format.deserialize_byte_buf(visitor),
             Wanted::Unit => format.deserialize_unit(visitor),
             Wanted::UnitStruct(name) => format.deserialize_unit_struct(name, visitor),
-            Wanted::NewtypeStruct(name) => format.deserialize_newtype_struct(name, visitor),
+            Wanted::NewtypeStruct(_, name) => format.deserialize_newtype_struct(name, visitor),
             Wanted::IgnoredAny => format.deserialize_ignored_any(visitor),
             Wanted::Identifier(_) => format.deserialize_identifier(visitor),
             Wanted::Option(_) => format.deserialize_option(visitor),

@@ -219,7 +219,7 @@ impl Layout {
     }
 
     /// It leaves half the stack as a margin for builds with larger frames.
-    pub(super) fn read_back(&self, bytes: &[u8]) -> Result<(), StateError> {
+    pub(crate) fn read_back(&self, bytes: &[u8]) -> Result<(), StateError> {
         match contain(|| {
             rewrite(
                 self.round_trip,

@@ -44,8 +44,16 @@ pub(super) fn find_shape(ask: Ask) -> Shape {
     Explorer::new(ask).explore().0
 }
 
-/// By the path to each part, what serde calls the types that lie there, from the outermost newtype in.
-pub(super) type TypeNames = BTreeMap<Vec<usize>, Vec<&'static str>>;
+/// By the path to each part.
+pub(super) type TypeNames = BTreeMap<Vec<usize>, PartNames>;
+
+#[derive(Default)]
+pub(super) struct PartNames {
+    /// What serde calls the types that lie there, from the outermost newtype in.
+    pub(super) types: Vec<&'static str>,
+    /// The newtypes among those, as Rust tells them from their namesakes.
+    pub(super) newtypes: Vec<TypeName>,
+}
 
 pub(super) fn find_shape_and_names(ask: Ask) -> (Shape, TypeNames) {
     let mut explorer = Explorer::new(ask);
@@ -190,7 +198,7 @@ impl Explorer {
             self.has_met_an_object |= log.has_met_an_object;
             let found = log.found?;
             if let Some(names) = &mut self.type_names
-                && !log.type_names.is_empty()
+                && !log.type_names.types.is_empty()
             {
                 names.insert(self.path.clone(), log.type_names);
             }
@@ -209,7 +217,7 @@ struct Log {
     ancestors: Vec<&'static str>,
     found: Option<ShapePart>,
     /// Of the part at the end of the path.
-    type_names: Vec<&'static str>,
+    type_names: PartNames,
     answered: Option<Read>,
     has_met_an_object: bool,
 }
@@ -239,17 +247,20 @@ impl<'a> ShapeProbe<'a> {
 
     /// Notes what a type at the end of the path is called, and has it answered if that is asked for.
     fn arrive(&self, wanted: Wanted, visitor: &mut dyn AnyVisitor<'_>) -> Read {
-        if let Wanted::NewtypeStruct(name)
+        if let Wanted::NewtypeStruct(_, name)
         | Wanted::UnitStruct(name)
         | Wanted::TupleStruct(_, name, _)
         | Wanted::Struct(_, name, _)
         | Wanted::Enum(_, name, _) = wanted
             && !name.is_empty()
         {
-            self.log.borrow_mut().type_names.push(name);
+            self.log.borrow_mut().type_names.types.push(name);
+        }
+        if let Wanted::NewtypeStruct(of, _) = wanted {
+            self.log.borrow_mut().type_names.newtypes.push(of);
         }
         match self.answer {
-            Some(answer) if !matches!(wanted, Wanted::NewtypeStruct(_)) => {
+            Some(answer) if !matches!(wanted, Wanted::NewtypeStruct(..)) => {
                 let answered = answer(visitor);
                 self.log.borrow_mut().answered = Some(answered);
                 give_up()
@@ -423,7 +434,7 @@ impl<'de> AnyDeserializer<'de> for ShapeProbe<'_> {
             Wanted::Any | Wanted::Identifier(_) | Wanted::IgnoredAny => {
                 leaf(UNREADABLE, Given::Unit)
             }
-            Wanted::NewtypeStruct(name) => {
+            Wanted::NewtypeStruct(_, name) => {
                 self.log.borrow_mut().has_met_an_object |= name == "ObjectId";
                 visitor.visit(Given::Newtype(self))
             }

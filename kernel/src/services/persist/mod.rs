@@ -8,6 +8,7 @@ mod hash;
 pub(crate) mod history;
 pub(crate) mod journal;
 mod kernel_state;
+pub(crate) mod moving;
 pub(crate) mod native;
 mod parts;
 mod reading;
@@ -52,10 +53,11 @@ pub(crate) mod name {
     pub(crate) const WORKERS: &str = "kernel.workers";
     pub(crate) const ROSTER: &str = "kernel.roster";
     pub(crate) const RUN: &str = "kernel.run";
-    /// These three are left out when there is nothing to put in them.
+    /// These four are left out when there is nothing to put in them.
     pub(crate) const HANDLERS: &str = "kernel.handlers";
     pub(crate) const TABLES: &str = "kernel.tables";
     pub(crate) const DATA: &str = "kernel.data";
+    pub(crate) const MOVES: &str = "kernel.moves";
 
     /// Files and hashes have these first, in this order. Other sections follow in the order of their writing.
     const FIRST: [&str; 15] = [

@@ -242,4 +242,6 @@ pub enum EndReason {
     ScopeEnded,
     /// The kernel was reset, loaded a save or shut down.
     Reset,
+    /// Its object has [moved](crate::Kernel::move_object) to another kernel, where the timer goes on and has its cleanup too.
+    Moved,
 }

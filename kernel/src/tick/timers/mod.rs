@@ -12,6 +12,7 @@ mod control;
 mod copying;
 mod digests;
 mod expiry;
+mod exporting;
 mod firing;
 mod history;
 mod lateness;
@@ -37,6 +38,7 @@ pub(crate) use cleanup::Cleanups;
 pub use config::{EndReason, EndedTimer, ExpiredTimer, Expiries, Expiry, TimerConfig};
 pub(crate) use copying::TimersCopy;
 pub(crate) use expiry::Callbacks;
+pub(crate) use exporting::ExportedTimer;
 pub(crate) use firing::{Expirer, ExpiryCall};
 pub(crate) use loading::LoadedTimers;
 pub use parking::TimeAway;
@@ -70,6 +72,11 @@ pub struct TimerId(Key);
 impl TimerId {
     /// The handle of no timer: all zero.
     pub const NULL: Self = Self(Key::NULL);
+
+    /// The number that serde writes for it.
+    pub(crate) fn to_bits(self) -> u64 {
+        bytemuck::cast(self)
+    }
 }
 
 /// A named sort of timer, with payloads of type `P`, one clock and one expiry callback; see

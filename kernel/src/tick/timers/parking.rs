@@ -32,7 +32,7 @@ pub(crate) struct ParkedTimers {
 
 impl Timers {
     /// Moves a held timer's deadline nearer, and starts it unless it is to stay held.
-    fn release(&mut self, id: TimerId, passed_nanos: u64, stays_held: bool) {
+    pub(super) fn release(&mut self, id: TimerId, passed_nanos: u64, stays_held: bool) {
         let Some(timing) = self
             .timing(id)
             .filter(|timing| timing.stage() == TimerStage::Held)

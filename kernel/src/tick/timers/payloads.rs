@@ -128,6 +128,15 @@ pub(super) fn take<P: 'static>(store: &mut Store, key: Key) -> Option<P> {
     }
 }
 
+/// Returns the payload that the timer had.
+fn replace<R: Period, P: 'static>(store: &mut Store, key: Key, payload: P) -> Option<P> {
+    let (shelf, spot) = (store.shelf_of(key.index())?, store.spot_of(key)?);
+    let old = store.full::<TimerData<R, P>>(spot, shelf)?.lend();
+    let repeat = old.repeat;
+    store.restore(key, TimerData { repeat, payload });
+    Some(old.payload)
+}
+
 /// The host's function that gives a payload's objects, compiled into each of its uses.
 pub(super) trait PayloadObjects<P>: Send + Sync {
     fn each(&self, payload: &P, visit: &mut dyn FnMut(ObjectId));
@@ -191,6 +200,10 @@ pub(super) trait Payloads: Send + Sync {
 
     fn repeat(&self, store: &Store, key: Key) -> Repeat;
 
+    fn is_lent(&self, store: &Store, key: Key) -> bool;
+
+    fn replace(&self, store: &mut Store, key: Key, bytes: &[u8]) -> Result<(), StateError>;
+
     fn encode(
         &self,
         store: &Store,
@@ -244,6 +257,25 @@ impl<P: Clone + Send + 'static> Payloads for PayloadsOf<P> {
 
     fn repeat(&self, store: &Store, key: Key) -> Repeat {
         read::<P>(store, key).map_or(Repeat::NEVER, |(repeat, _)| repeat)
+    }
+
+    fn is_lent(&self, store: &Store, key: Key) -> bool {
+        read::<P>(store, key).is_none()
+    }
+
+    fn replace(&self, store: &mut Store, key: Key, bytes: &[u8]) -> Result<(), StateError> {
+        let payload = self
+            .coder
+            .as_ref()
+            .ok_or("its kind has no codec")?
+            .decode(bytes)?;
+        let replaced = match store.shelf_of(key.index()) {
+            Some(shelf) if shelf % SHELVES_PER_KIND == ONE_SHOT => {
+                replace::<Once, P>(store, key, payload)
+            }
+            _ => replace::<Repeat, P>(store, key, payload),
+        };
+        Ok(replaced.map(drop).ok_or("a timer is gone")?)
     }
 
     fn encode(

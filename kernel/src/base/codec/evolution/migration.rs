@@ -81,6 +81,14 @@ impl Migrations {
         Ok(())
     }
 
+    /// The same migrations, with no plan made.
+    pub(crate) fn share(&self) -> Self {
+        Self {
+            all: self.all.clone(),
+            ..Self::default()
+        }
+    }
+
     /// How values that were stored with this name and these words become those of a layout.
     pub(crate) fn plan(
         &self,

@@ -9,6 +9,7 @@
 
 mod choosing;
 mod defaults;
+mod handles;
 mod migration;
 #[cfg(test)]
 mod model_tests;
@@ -19,8 +20,10 @@ mod reader;
 #[cfg(test)]
 mod tests;
 mod upgrade;
+mod walking;
 mod words;
 
+pub(crate) use handles::map_handles;
 pub(crate) use migration::{Migration, Migrations};
 pub(super) use outline::Outline;
 pub(crate) use upgrade::Upgrade;

@@ -1,5 +1,6 @@
 //! A shape as numbered parts, which know what they lie in.
 
+use crate::base::codec::any_deserializer::TypeName;
 use crate::base::codec::probe::{Ask, TypeNames, find_shape_and_names};
 use crate::base::codec::shape::{COLUMN_NAME, OR, Shape};
 use crate::base::names::quotable;
@@ -43,6 +44,7 @@ pub(super) struct Node {
     probe_index: usize,
     /// What serde calls the types that lie here, from the outermost newtype in.
     pub(super) type_names: Vec<&'static str>,
+    pub(super) newtypes: Vec<TypeName>,
 }
 
 pub(in crate::base::codec) struct Outline {
@@ -71,6 +73,7 @@ impl Outline {
             is_a_map_entry: false,
             probe_index: 0,
             type_names: Vec::new(),
+            newtypes: Vec::new(),
         });
         self.nodes.len() - 1
     }
@@ -84,7 +87,9 @@ impl Outline {
     ) -> NodeId {
         let node = self.add_node(parent);
         self.nodes[node].probe_index = path.last().copied().unwrap_or_default();
-        self.nodes[node].type_names = names.remove(path).unwrap_or_default();
+        let own_names = names.remove(path).unwrap_or_default();
+        self.nodes[node].type_names = own_names.types;
+        self.nodes[node].newtypes = own_names.newtypes;
         let holder = match shape {
             Shape::Map(_) => self.add_node(Some(node)),
             _ => node,

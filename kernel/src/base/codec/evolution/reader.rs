@@ -234,7 +234,7 @@ impl<'a> Reader<'a> {
                 };
                 new.give(wanted, visitor)
             }
-            (_, Wanted::NewtypeStruct(_)) => visitor.visit(Given::Newtype(&mut self)),
+            (_, Wanted::NewtypeStruct(..)) => visitor.visit(Given::Newtype(&mut self)),
             (Action::AsStored, Wanted::Tuple(_, 0) | Wanted::TupleStruct(_, _, 0)) => {
                 visitor.visit(Given::Seq(&mut self.parts(PartSteps::Each(&[]), 0)))
             }

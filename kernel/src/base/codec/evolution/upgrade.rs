@@ -1,21 +1,20 @@
 //! The way of stored bytes to the type that is to read them.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::thread;
 
 use super::migration::Migration;
-use super::outline::{Form, NodeId, Outline, ROOT};
+use super::outline::Outline;
 use super::plan::{Action, Step, StepId, keeps_bytes};
 use super::planner::{NO_SHAPE, Planned, plan};
 use super::reader::Reading;
 use super::words::parse;
 use crate::base::codec::bytes::{Cursor, MAX_STACK_BYTES, StateError, TOO_DEEP};
 use crate::base::codec::layout::Transcribe;
-use crate::base::codec::repeated_keys::{KeyCheck, take_value};
+use crate::base::codec::repeated_keys::KeyCheck;
 use crate::base::codec::shape::is_raw;
-use crate::base::codec::{Layout, READ_BACK_STACK_BYTES, Shape};
+use crate::base::codec::{Layout, READ_BACK_STACK_BYTES};
 use crate::base::names::quotable;
 
 /// What a value may take on a thread of its own. The reader's frames are many times those of postcard.
@@ -135,8 +134,13 @@ impl Conversion {
         let (written, mut entries) =
             reading.transcribe(step, &bytes, &self.wanted, self.transcribe)?;
         if !entries.is_empty() {
-            self.tick_off(ROOT, &mut Cursor::new(&written), &mut entries)
-                .ok_or("its type writes other fields than it reads")?;
+            // Takes the entries that the type has written from those that it was given, list by list.
+            self.wanted.walk(&written, &mut |node, rest| {
+                if let Some(given) = entries.get_mut(&node) {
+                    *given = given.saturating_sub(Cursor::new(rest).take().ok()?);
+                }
+                Some(())
+            })?;
         }
         match entries.into_iter().find(|&(_, lost)| lost > 0) {
             Some((node, _)) => Err(StateError(format!(
@@ -145,37 +149,6 @@ impl Conversion {
                 self.wanted.name_of(node, None)
             ))),
             None => Ok(written),
-        }
-    }
-
-    /// Takes the entries that the type has written from those that it was given, list by list.
-    fn tick_off(
-        &self,
-        node: NodeId,
-        written: &mut Cursor<'_>,
-        entries: &mut BTreeMap<NodeId, usize>,
-    ) -> Option<()> {
-        let node = self.wanted.resolved(node);
-        match &self.wanted.nodes[node].form {
-            Form::Word(word) => take_value(written, &Shape::Word(word), None).map(drop),
-            Form::Again(_) => None,
-            Form::Option(part) | Form::List(part) => {
-                let len = written.take::<usize>().ok()?;
-                if let Some(given) = entries.get_mut(&node) {
-                    *given = given.saturating_sub(len);
-                }
-                (0..len).try_for_each(|_| self.tick_off(*part, written, entries))
-            }
-            Form::Tuple { parts, .. } => {
-                (parts.iter()).try_for_each(|&part| self.tick_off(part, written, entries))
-            }
-            Form::Struct(fields) => {
-                (fields.iter()).try_for_each(|field| self.tick_off(field.node, written, entries))
-            }
-            Form::Enum(variants) => {
-                let variant = variants.get(written.take::<usize>().ok()?)?;
-                self.tick_off(variant.node, written, entries)
-            }
         }
     }
 }

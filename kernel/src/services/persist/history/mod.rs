@@ -66,6 +66,7 @@ pub(crate) mod cause {
     pub(super) const CLONE_PANICKED: &str = "the `clone` of a timer's payload has panicked";
     pub(in crate::services::persist) const LOADED: &str =
         "a load, a restore or a reset has replaced the state";
+    pub(super) const MOVED: &str = "an object has moved between this kernel and another";
     pub(crate) const SECTION_ADDED: &str = "a section has been added";
     pub(crate) const FORGOTTEN: &str = "`forget_history` was called";
 }
@@ -192,6 +193,10 @@ impl<W: 'static> KernelState<'_, W> {
             .take_while(is_recent)
             .count();
         self.keep_newest(recent, cause::TOO_OLD);
+        // No rollback could undo the other kernel's half.
+        if self.core.services.moving.has_ledger_changed {
+            self.keep_newest(0, cause::MOVED);
+        }
         self.keep_within_bytes();
         if self.history.checkpoints.len() == 0 && self.history.hash.is_none() {
             self.forget_history(self.history.dropped.1);

@@ -183,6 +183,11 @@ impl<W: 'static> KernelState<'_, W> {
             sum_by_name(set.map(|info| (info.name(), info.value()))),
         )?;
 
+        let ledger = &core.services.moving.ledger;
+        if !ledger.is_unused() {
+            filling.add(name::MOVES, Digest::of(0, &ledger.hashed()))?;
+        }
+
         let requests = &core.services.requests;
         let parts: [(_, _, _, WritePart<W>); 3] = [
             (

@@ -76,6 +76,7 @@ impl<W: 'static> KernelState<'_, W> {
             Ok(Box::new(sink))
         })?;
         self.writer.lock = lock;
+        self.core.unwatched().services.moving.waits_for_the_disk = true;
         (self.core.unwatched().services.tape.iter_mut()).for_each(|tape| tape.is_a_series = true);
         Ok(())
     }

@@ -34,6 +34,8 @@ pub(super) struct TapeChunk {
     pub(super) bytes: usize,
     /// Many steps have piled up in it while the writer was busy.
     pub(super) is_behind: bool,
+    /// The writer syncs after it if this has risen.
+    pub(super) sync_ticket: u64,
 }
 
 pub(crate) struct Tape {
@@ -51,8 +53,11 @@ pub(crate) struct Tape {
     writers_failure: Arc<OnceLock<String>>,
     pub(super) steps: u64,
     /// Each snapshot begins a file.
-    pub(super) is_a_series: bool,
+    pub(crate) is_a_series: bool,
     pub(super) is_state_wanted: bool,
+    /// The last that was asked for, and the last that the writer has synced.
+    sync_ticket: u64,
+    synced_ticket: u64,
     /// As it was last recorded.
     pub(super) first_unused_client: u64,
     pub(crate) is_stepping: bool,
@@ -100,6 +105,8 @@ impl Tape {
             steps: 0,
             is_a_series: false,
             is_state_wanted: false,
+            sync_ticket: 0,
+            synced_ticket: 0,
             first_unused_client: 0,
             is_stepping: false,
             calls: Vec::new(),
@@ -132,6 +139,12 @@ impl Tape {
             .cloned()
     }
 
+    /// Has the file synced after this step, if the ticket is new. Returns the last ticket whose step is on the disk.
+    pub(crate) fn sync_up_to(&mut self, ticket: u64) -> u64 {
+        self.sync_ticket = ticket;
+        self.synced_ticket
+    }
+
     /// Gives the writer what there is, or keeps it for later if the writer has too many chunks.
     pub(super) fn hand_over(&mut self) {
         self.spent.refresh();
@@ -139,6 +152,7 @@ impl Tape {
             self.bytes_with_writer -= spent.bytes;
             self.spare.keep_larger(&mut spent.queue);
             self.is_state_wanted |= spent.wants_a_state;
+            self.synced_ticket = spent.synced_ticket;
         }
         self.spent.release();
         let (bytes, limit) = (
@@ -150,6 +164,7 @@ impl Tape {
             let queue = mem::replace(&mut self.queue, mem::take(&mut self.spare));
             self.chunks.add_note(TapeChunk {
                 is_behind: queue.words() * WORD_BYTES > limit / BEHIND_SHARE,
+                sync_ticket: self.sync_ticket,
                 queue,
                 bytes,
             });
@@ -189,6 +204,7 @@ impl Drop for Tape {
             queue: mem::take(&mut self.queue),
             bytes: 0,
             is_behind: false,
+            sync_ticket: 0,
         });
     }
 }

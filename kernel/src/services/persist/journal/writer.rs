@@ -35,6 +35,7 @@ pub(super) struct Spent {
     pub(super) bytes: usize,
     /// A series needs a state, to begin its next file with.
     pub(super) wants_a_state: bool,
+    pub(super) synced_ticket: u64,
 }
 
 pub(super) struct JournalWriter {
@@ -54,6 +55,7 @@ pub(super) struct JournalWriter {
     sync_every: Duration,
     /// When the oldest bytes that a power cut could lose were written.
     unsynced_since: Option<Instant>,
+    synced_ticket: u64,
     min_free_bytes: u64,
     /// The largest so far, uncompressed.
     state_bytes: u64,
@@ -85,6 +87,7 @@ impl JournalWriter {
             is_behind: false,
             sync_every: config.sync_every,
             unsynced_since: None,
+            synced_ticket: 0,
             min_free_bytes: config.min_free_bytes,
             state_bytes: 0,
             summary: JournalSummary::default(),
@@ -131,11 +134,15 @@ impl JournalWriter {
     }
 
     fn sync_if_due(&mut self) -> io::Result<()> {
-        if self.time_until_sync() == Some(Duration::ZERO) {
-            self.unsynced_since = None;
-            self.sink.sync()?;
+        match self.time_until_sync() {
+            Some(Duration::ZERO) => self.sync(),
+            _ => Ok(()),
         }
-        Ok(())
+    }
+
+    fn sync(&mut self) -> io::Result<()> {
+        self.unsynced_since = None;
+        self.sink.sync()
     }
 
     fn write_chunk(&mut self, chunk: TapeChunk, spent: &mut Producer) -> Result<(), StateError> {
@@ -143,10 +150,15 @@ impl JournalWriter {
             mut queue,
             bytes,
             is_behind,
+            sync_ticket,
         } = chunk;
         self.is_behind = is_behind;
         self.write_reel(&mut queue)?;
         queue.clear();
+        if sync_ticket > self.synced_ticket {
+            self.sync()?;
+            self.synced_ticket = sync_ticket;
+        }
         let wants_a_state = !self.has_asked_for_a_state && self.sink.is_full(self.summary.steps);
         self.has_asked_for_a_state |= wants_a_state;
         // The ring has room for every chunk, so only a tape that is gone refuses.
@@ -154,6 +166,7 @@ impl JournalWriter {
             queue,
             bytes,
             wants_a_state,
+            synced_ticket: self.synced_ticket,
         }));
         // So that a crash of the process loses only the steps that were still on their way.
         Ok(self.sink.output().flush()?)

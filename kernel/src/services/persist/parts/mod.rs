@@ -5,6 +5,7 @@
 
 mod content;
 mod in_flight;
+mod moves;
 mod tick;
 mod world;
 
@@ -148,4 +149,5 @@ parts! {
     time: tick::TimePart,
     cvars: content::CvarsPart,
     objects: tick::ObjectsPart,
+    moves: moves::MovesPart,
 }

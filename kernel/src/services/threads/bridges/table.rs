@@ -6,7 +6,7 @@ use std::{mem, thread};
 use crate::base::fault::{Culprit, Fault};
 use crate::base::ids::{BridgeId, RequestId, Worker};
 use crate::base::stats::Counts;
-use crate::erased::{Held, hold};
+use crate::erased::{Held, Kind, hold};
 use crate::event::Event;
 use crate::event::catalogue::Declaration;
 use crate::event::envelope::{Envelope, Origin};
@@ -129,6 +129,19 @@ impl Bridges {
 
     pub(crate) fn is_open(&self, id: BridgeId) -> bool {
         self.place_of(id).is_some()
+    }
+
+    /// Whether it is open, and would drop no event.
+    pub(crate) fn has_room(&self, id: BridgeId) -> bool {
+        (self.place_of(id)).is_some_and(|place| !self.outlets[place].is_full())
+    }
+
+    /// Among those of that name that carry an `E`.
+    pub(crate) fn newest_to<E: Event>(&self, name: &str) -> Option<BridgeId> {
+        let fits = |bridge: &&BridgeOutlet| {
+            *bridge.name == *name && Kind::of::<E>().declaration().is_some_and(bridge.carries)
+        };
+        self.outlets.iter().rfind(fits).map(|bridge| bridge.id)
     }
 
     pub(crate) fn next_id(&self) -> BridgeId {
