@@ -401,8 +401,8 @@ pub(crate) struct ReadingAids<'a> {
     pub(crate) layouts: &'a mut Layouts,
     pub(crate) payload_copies: &'a [Box<dyn Any + Send>],
     pub(crate) event_copies: &'a [Decoded],
-    /// A snapshot is this build's own, and a replay is checked by its hashes.
-    pub(crate) is_a_save: bool,
+    /// Another build may have written it. A snapshot is this build's own.
+    pub(crate) is_from_a_file: bool,
 }
 
 impl ReadingAids<'_> {
@@ -414,7 +414,7 @@ impl ReadingAids<'_> {
         wanted: &Layout,
     ) -> Result<Upgrade, StateError> {
         let mut upgrade = self.migrations.plan(name, stored, wanted)?;
-        if self.is_a_save {
+        if self.is_from_a_file {
             upgrade.check_keys_for(wanted);
         }
         Ok(upgrade)

@@ -4,12 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Debug;
 use std::io::Cursor;
 use std::marker::PhantomData;
+use std::path::Path;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tickwright::{
-    Call, Context, Error, Event, Expiry, Handler, JournalConfig, Kernel, KernelBuilder, Lifecycle,
-    ObjectId, Outcome, Question, Replay, Reply, Row, Save, Ticks, TimerKind, Tracked,
+    Call, Context, Error, Event, Expiry, Handler, JournalConfig, JournalSeries, Kernel,
+    KernelBuilder, Lifecycle, ObjectId, Outcome, Question, Replay, Reply, Row, Save, Ticks,
+    TimerKind, Tracked,
 };
 
 use crate::journal::Shared;
@@ -281,6 +283,34 @@ fn a_list_that_has_become_a_set_loses_nothing_while_its_elements_evolve() {
     let loaded = |keys: [u8; 2]| load::<_, New>(vec![Old { keys: keys.into() }]);
     assert_eq!(loaded([200, 1]).unwrap()[0].keys, [1, 200].into());
     assert_refused(loaded([200; 2]), "`[].keys` would lose entries");
+}
+
+#[test]
+fn a_recovery_refuses_a_state_or_an_input_whose_list_has_become_a_set_that_would_lose_entries() {
+    fn start<T: Value + Default>(folder: &Path) -> Result<(Kernel<T>, T), String> {
+        let (mut kernel, mut world) = (saving::<T>(Kernel::builder()), T::default());
+        kernel.on(|cx, held: &Holding<T>| *cx.world = held.0.clone());
+        let series = JournalSeries::open(folder).unwrap();
+        (kernel.recover(&mut world, series, JournalConfig::default()))
+            .map_err(|error| error.to_string())?;
+        Ok((kernel, world))
+    }
+    for is_stopped in [true, false] {
+        let recovered = |keys: [u8; 2]| {
+            let folder = tempfile::tempdir().unwrap();
+            let (mut kernel, mut world) = start::<Vec<u8>>(folder.path()).unwrap();
+            let mut lane = kernel.lane("keys").unwrap();
+            lane.push(Holding(keys.to_vec())).unwrap();
+            step(&mut kernel, &mut world);
+            match is_stopped {
+                true => drop(kernel.shutdown(&mut world)),
+                false => drop(kernel),
+            }
+            start::<BTreeSet<u8>>(folder.path()).map(|(_, keys)| keys)
+        };
+        assert_eq!(recovered([1, 2]), Ok([1, 2].into()));
+        assert_refused(recovered([2, 2]), "would lose entries");
+    }
 }
 
 #[derive(Event, Clone, Serialize, Deserialize)]

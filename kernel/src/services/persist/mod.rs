@@ -212,7 +212,7 @@ impl<W> StateSchema<W> {
             layouts: &mut self.layouts,
             payload_copies: &[],
             event_copies: &[],
-            is_a_save: false,
+            is_from_a_file: true,
         }
     }
 }

@@ -97,7 +97,7 @@ impl<W: 'static> KernelState<'_, W> {
                 layouts: &mut self.schema.layouts,
                 payload_copies: &[],
                 event_copies: &copies.event_copies,
-                is_a_save: purpose == Purpose::Save,
+                is_from_a_file: purpose.is_for_a_file(),
             },
             host_sections: &self.schema.sections,
             core: self.core,
