@@ -1,7 +1,7 @@
 //! Saves and journals. Their checksums are mended first, so that the readers behind those are reached.
 
 use tickwright::{ExportedObject, JournalConfig, JournalSeries, Kernel, ObjectId, Replay, Save};
-use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::stateful::{Worker, builder, rig};
 use crate::support::{Game, step};
@@ -14,8 +14,9 @@ const FRAME_HEADER_BYTES: usize = 17;
 /// A save or an object, once its header has been given the length and the checksum of its body.
 fn mended(mut bytes: Vec<u8>) -> Vec<u8> {
     if let Some((header, body)) = bytes.split_at_mut_checked(SAVE_HEADER_BYTES) {
+        let seed = u64::from(header[8].saturating_sub(1));
         header[START_BYTES..].copy_from_slice(
-            [body.len() as u64, xxh3_64(body)]
+            [body.len() as u64, xxh3_64_with_seed(body, seed)]
                 .map(u64::to_le_bytes)
                 .as_flattened(),
         );

@@ -96,6 +96,7 @@ fn the_seeds_and_all_that_the_fuzzer_has_found_pass() {
         ("table", table),
     ];
     run(save, include_bytes!("../../tests/fixtures/version-1.save"));
+    run(save, include_bytes!("../../tests/fixtures/version-2.save"));
     run(
         object,
         include_bytes!("../../tests/fixtures/version-1.object"),

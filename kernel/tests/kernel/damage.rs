@@ -109,7 +109,11 @@ fn a_truncated_corrupt_newer_or_foreign_file_is_told_apart() {
         (0..SAVE.len())
             .all(|length| problem(Save::from_bytes(&SAVE[..length])) == FileProblem::Truncated)
     );
-    assert_eq!(read(&with(SAVE, 8, &[2])), FileProblem::Newer(2));
+    assert_eq!(read(&with(SAVE, 8, &[3])), FileProblem::Newer(3));
+    assert!(matches!(
+        read(&with(SAVE, 8, &[2])),
+        FileProblem::Corrupt(_)
+    ));
     assert_eq!(read(JOURNAL), FileProblem::Foreign("save"));
     assert!(matches!(
         read(&[SAVE, &[0]].concat()),

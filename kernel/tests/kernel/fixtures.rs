@@ -26,6 +26,16 @@ fn the_version_1_save_loads_whole_and_goes_on_as_it_did() {
 }
 
 #[test]
+fn the_version_2_save_loads_whole_and_goes_on_as_it_did() {
+    let mut rig = rig(builder(), Worker::Lockstep);
+    let save = Save::from_bytes(include_bytes!("../fixtures/version-2.save")).unwrap();
+    rig.kernel.load(&mut rig.world, &save).unwrap();
+    assert_eq!(rig.hash(), "a57f3d38c8c68f7b");
+    rig.run(100);
+    assert_eq!(rig.hash(), "b57d6548bab9306c");
+}
+
+#[test]
 fn the_version_1_journal_replays_to_its_end() {
     let (mut replay, mut rig) = opened(JOURNAL.to_vec()).unwrap();
     let report = replay.run(&mut rig.kernel, &mut rig.world).unwrap();

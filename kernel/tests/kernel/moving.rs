@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use tempfile::TempDir;
 use tickwright::{
-    BridgeId, Error, JournalConfig, JournalSeries, Kernel, KernelBuilder, Replay, Rng, Ticks,
+    BridgeId, Error, JournalConfig, JournalSeries, Kernel, KernelBuilder, Replay, Rng, Save, Ticks,
 };
 
 use crate::journal::Shared;
@@ -99,6 +99,20 @@ fn a_hero_moves_with_a_buff_and_knows_a_friend_again_on_coming_back() {
         [back, friend].map(|it| (it, Feeling::Pride)).into()
     );
     assert_eq!(north.world.titles[&back], "Sir 1");
+}
+
+#[test]
+fn the_version_2_save_of_a_zone_sends_the_hero_who_was_under_way() {
+    let (mut north, mut south) = joined();
+    let save = Save::from_bytes(include_bytes!("../fixtures/version-2-zone.save")).unwrap();
+    north.kernel.load(&mut north.world, &save).unwrap();
+    settle(&mut north, &mut south);
+    for (mut zone, name) in [(north, 2), (south, 1)] {
+        zone.run(20);
+        let (object, hero) = zone.world.heroes.iter().next().unwrap();
+        assert_eq!((zone.names(), hero.health), (vec![name], 5));
+        assert_eq!(zone.world.titles[&object], format!("Sir {name}"));
+    }
 }
 
 #[test]

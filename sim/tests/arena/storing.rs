@@ -98,7 +98,10 @@ fn without_a_block(mut save: Vec<u8>) -> Vec<u8> {
     let start = save.windows(6).position(|bytes| bytes == whole).unwrap();
     save.splice(start..start + 7, *short);
     let (header, body) = save.split_at_mut(28);
-    let checks = [body.len() as u64, xxhash_rust::xxh3::xxh3_64(body)];
+    let checks = [
+        body.len() as u64,
+        xxhash_rust::xxh3::xxh3_64_with_seed(body, 1),
+    ];
     header[12..].copy_from_slice(checks.map(u64::to_le_bytes).as_flattened());
     save
 }

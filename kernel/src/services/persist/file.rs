@@ -3,13 +3,15 @@
 //! ```text
 //! | "TICKSAVE" | version: u32 | length of the body: u64 | XXH3 of the body: u64 | body |
 //! ```
+//!
+//! The checksum is seeded with the version less one, so that damage to the version is noticed too.
 
 use std::io::Read;
 use std::path::Path;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use xxhash_rust::xxh3::xxh3_64;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::Save;
 use crate::base::codec::bytes::{put, whole};
@@ -19,15 +21,16 @@ use crate::base::files::problem::{FileProblem, check_start};
 
 const SAVE: FileFormat = FileFormat {
     magic: b"TICKSAVE",
-    version: 1,
+    version: 2,
     sort: "save",
 };
-const START_BYTES: usize = 12;
+const MAGIC_BYTES: usize = 8;
+const START_BYTES: usize = MAGIC_BYTES + 4;
 const HEADER_BYTES: usize = START_BYTES + 16;
 const MAX_BODY_BYTES: u64 = 1 << 31;
 
 pub(super) struct FileFormat {
-    pub(super) magic: &'static [u8; 8],
+    pub(super) magic: &'static [u8; MAGIC_BYTES],
     pub(super) version: u32,
     pub(super) sort: &'static str,
 }
@@ -37,7 +40,7 @@ impl FileFormat {
         let mut bytes = [&self.magic[..], &self.version.to_le_bytes(), &[0; 16]].concat();
         put(body, &mut bytes).expect("names and bytes always serialize");
         let (header, body) = bytes.split_at_mut(HEADER_BYTES);
-        let numbers = [body.len() as u64, xxh3_64(body)].map(u64::to_le_bytes);
+        let numbers = [body.len() as u64, checksum_of(header, body)].map(u64::to_le_bytes);
         header[START_BYTES..].copy_from_slice(numbers.as_flattened());
         bytes
     }
@@ -61,10 +64,18 @@ impl FileFormat {
         match (body.len() as u64).cmp(&length) {
             std::cmp::Ordering::Less => Err(FileProblem::Truncated),
             std::cmp::Ordering::Greater => Err(corrupt("it goes on after its end")),
-            _ if xxh3_64(body) != checksum => Err(corrupt("its checksum does not match")),
+            _ if checksum_of(bytes, body) != checksum => {
+                Err(corrupt("its checksum does not match"))
+            }
             _ => whole(body).map_err(|error| corrupt(&error.0)),
         }
     }
+}
+
+/// For a header whose version is known to be sound.
+fn checksum_of(header: &[u8], body: &[u8]) -> u64 {
+    let version: u32 = bytemuck::pod_read_unaligned(&header[MAGIC_BYTES..START_BYTES]);
+    xxh3_64_with_seed(body, u64::from(u32::from_le(version) - 1))
 }
 
 impl Save {
