@@ -427,10 +427,9 @@ mod tests {
                 .iter()
                 .for_each(|&id| assert!(objects.destroy(id)));
             for (step, mask) in [(7, DirtyMask(2)), (11, DirtyMask(4))] {
-                let written = every(step).chain([ObjectId::new(1, 0)]);
+                let written = every(step);
                 if is_distinct {
-                    let mut marks = objects.distinct_marks(&destroyed);
-                    written.for_each(|id| marks.mark(id, mask));
+                    (objects.distinct_marks(&destroyed)).extend(written.map(|id| (id, mask)));
                 } else {
                     written.for_each(|id| objects.mark(id, mask));
                 }

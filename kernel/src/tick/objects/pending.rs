@@ -91,7 +91,7 @@ impl SlotFilter {
     }
 }
 
-/// Marks from a tracked column, which has done the checking: no two are for one slot, and each real handle is of an object
+/// Marks from a tracked column, which has done the checking: no two are for one slot, and each is for an object
 /// that lives or is among the `destroyed`. So unless many objects have other marks, few slots need a visit. Dropping this
 /// has the outcome of a `mark` for each.
 pub(crate) struct DistinctMarks<'a> {
@@ -102,16 +102,10 @@ pub(crate) struct DistinctMarks<'a> {
 }
 
 impl DistinctMarks<'_> {
-    /// The mask is not empty.
+    /// No mask is empty.
     #[inline(always)]
-    pub(crate) fn mark(&mut self, object: ObjectId, mask: DirtyMask) {
-        self.pending.changes.push(Change { object, mask });
-    }
-
-    /// With every bit.
-    pub(crate) fn mark_each(&mut self, objects: &[ObjectId]) {
-        let mask = DirtyMask::ALL;
-        (self.pending.changes).extend(objects.iter().map(|&object| Change { object, mask }));
+    pub(crate) fn extend(&mut self, marks: impl Iterator<Item = (ObjectId, DirtyMask)>) {
+        (self.pending.changes).extend(marks.map(|(object, mask)| Change { object, mask }));
     }
 }
 
@@ -120,13 +114,16 @@ impl Drop for DistinctMarks<'_> {
         let (pending, slots, first) = (&mut *self.pending, self.slots, self.first);
         let (changes, base) = (&mut pending.changes, pending.base);
         let (added, others) = (changes.len() - first, first + self.destroyed.len());
-        let kept = if added >= others.max(MIN_FILTERED_MARKS) && others <= SlotFilter::CAPACITY {
+        let kept = if others == 0 {
+            debug_assert!(changes.iter().all(|it| is_living(slots, it.object)));
+            pending.first_unnoted = Some(first);
+            added
+        } else if added >= others.max(MIN_FILTERED_MARKS) && others <= SlotFilter::CAPACITY {
             let marked = changes[..first].iter().map(|change| change.object);
             let doubtful = SlotFilter::of(marked.chain(self.destroyed.iter().copied()));
             pending.first_unnoted = Some(first);
             merge(changes, first, base, slots, |marks| {
-                let object = marks[0].get().object;
-                object.is_real() && !doubtful.may_hold(object)
+                !doubtful.may_hold(marks[0].get().object)
             })
         } else {
             merge(changes, first, base, slots, |marks| {

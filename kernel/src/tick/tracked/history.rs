@@ -109,23 +109,22 @@ impl<T: Clone + Serialize> ColumnHistory<T> {
     ) {
         (column.inserted.iter()).for_each(|&object| objects.mark(object, DirtyMask::ALL));
         let mut written = objects.distinct_marks(destroyed);
-        written.mark_each(&column.writes.objects);
-        // Without a call in it, the loop keeps all in registers.
-        match self.marks {
-            None => self.end_pass(
-                column,
-                #[inline(always)]
-                |object, _| written.mark(object, DirtyMask::ALL),
-            ),
-            Some(marks) => self.end_pass(
-                column,
-                #[inline(always)]
-                |object, values| {
-                    let mask = values.map(|(before, now)| mask_of(marks, before, now));
-                    written.mark(object, mask.unwrap_or(DirtyMask::ALL));
-                },
-            ),
+        let all = |object| (object, DirtyMask::ALL);
+        let (listed, formers) = (column.writes.objects.iter(), column.writes.formers.iter());
+        // Only an insert finds a slot empty. Without a filter, the length is known and the loop is a copy.
+        if self.marks.is_none() && column.inserted.is_empty() {
+            written.extend(listed.copied().map(all));
+            written.extend(formers.map(|former| all(former.object)));
+        } else {
+            written.extend(listed.copied().filter(|it| it.is_real()).map(all));
+            written.extend(formers.filter_map(|former| {
+                let (before, now) = (former.value.as_ref()?, column.get(former.object));
+                let mask = (self.marks.zip(now)).map(|(marks, now)| mask_of(marks, before, now));
+                Some((former.object, mask.unwrap_or(DirtyMask::ALL)))
+            }));
         }
+        drop(written);
+        self.end_pass(column);
     }
 
     /// For a slot that a rollback changes.
@@ -148,31 +147,10 @@ impl<T: Clone + Serialize> ColumnHistory<T> {
         }
     }
 
-    /// Brings the hash and the log up to date, and begins the next pass. It shows `written` each former value's owner, and
-    /// its value then and now if it has both.
-    #[inline(always)]
-    pub(crate) fn end_pass(
-        &mut self,
-        column: &mut Tracked<T>,
-        mut written: impl FnMut(ObjectId, Option<(&T, &T)>),
-    ) {
-        let mut sum = self.sum;
-        for former in &column.writes.formers {
-            let values = former.value.as_ref().zip(column.get(former.object));
-            written(former.object, values);
-            // If a value refuses, the next hash is made afresh and says so.
-            sum = sum.and_then(
-                #[inline(always)]
-                |sum| {
-                    let change = match values {
-                        Some((before, now)) => change_of_value(former.object, before, now),
-                        None => change_of_slot(former, column.at(former.object.index())),
-                    };
-                    Some(sum.wrapping_add(change.ok()?))
-                },
-            );
-        }
-        self.sum = sum;
+    /// Brings the hash and the log up to date, and begins the next pass.
+    pub(crate) fn end_pass(&mut self, column: &mut Tracked<T>) {
+        // If a value refuses, the next hash is made afresh and says so.
+        self.sum = (self.sum).and_then(|sum| Self::sum_after_writes(column, sum).ok());
         match self.checkpoints.len() {
             0 => column.writes.formers.clear(),
             _ => self.log.append(&mut column.writes.formers),
@@ -180,6 +158,18 @@ impl<T: Clone + Serialize> ColumnHistory<T> {
         column.writes.objects.clear();
         column.inserted.clear();
         self.begin_pass(column);
+    }
+
+    #[inline(never)]
+    fn sum_after_writes(column: &Tracked<T>, mut sum: u64) -> postcard::Result<u64> {
+        for former in &column.writes.formers {
+            let change = match (&former.value, column.get(former.object)) {
+                (Some(before), Some(now)) => change_of_value(former.object, before, now),
+                _ => change_of_slot(former, column.at(former.object.index())),
+            };
+            sum = sum.wrapping_add(change?);
+        }
+        Ok(sum)
     }
 
     fn begin_pass(&self, column: &mut Tracked<T>) {
@@ -349,7 +339,7 @@ mod tests {
         history.follow(&mut column, 1, &objects);
         column[object] += 1;
         column.writes.pass = NonZeroU32::MAX;
-        history.end_pass(&mut column, |_, _| {});
+        history.end_pass(&mut column);
         column[object] += 1;
         assert_eq!(column.writes.objects, [object]);
     }

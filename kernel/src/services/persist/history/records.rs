@@ -175,7 +175,7 @@ impl<W, T: Clone + Serialize + Send> ObjectSection<W> for RecordSection<W, T> {
             if cfg!(debug_assertions) {
                 self.find_unmarked(world, end);
             }
-            self.history.end_pass(&mut self.copies, |_, _| {});
+            self.history.end_pass(&mut self.copies);
         }
         PassNews::None
     }
