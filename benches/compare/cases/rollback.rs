@@ -94,11 +94,20 @@ pub fn contenders(objects: u32, changing: u32, scale: Scale) -> Vec<Contender> {
         objects: objects / shrink,
         changing: changing / shrink,
     };
-    let frames = scale.pick(if objects > 100_000 { 4 } else { 30 }, 2);
-    vec![
-        contender::<Ours>("tickwright", rules, frames),
-        contender::<peers::rollback::Copies>("copies", rules, frames),
-    ]
+    let is_huge = objects > 100_000;
+    let frames = scale.pick(if is_huge { 4 } else { 16 }, 2);
+    let contenders = [
+        Some(contender::<Ours>("tickwright", rules, frames)),
+        Some(contender::<peers::rollback::Copies>(
+            "copies", rules, frames,
+        )),
+        // With a million objects, its frames would take seconds each.
+        #[cfg(feature = "peers")]
+        (!is_huge).then(|| {
+            contender::<crate::frameworks::rollback::BevyGgrs>("bevy-ggrs", rules, frames)
+        }),
+    ];
+    contenders.into_iter().flatten().collect()
 }
 
 fn contender<S: Session>(name: &'static str, rules: Rules, frames: usize) -> Contender {
@@ -109,8 +118,8 @@ fn contender<S: Session>(name: &'static str, rules: Rules, frames: usize) -> Con
             session.go_back();
             (0..=STEPS_BACK).for_each(|_| _ = black_box(session.advance(inputs.next_u64())));
         };
-        // The other contender has had the cache, as it would not in a game.
-        frame();
+        // The other contender has had the cache, as it would not in a game. A frame touches only a tenth of the objects.
+        (0..2 * frames).for_each(|_| frame());
         let time = timed(|| (0..frames).for_each(|_| frame()));
         Round::micros_each(time, frames, session.checksum())
     })

@@ -4,5 +4,6 @@ pub mod dirty;
 pub mod dispatch;
 pub mod periodic;
 pub mod replicate;
+pub mod rollback;
 pub mod step;
 pub mod timers;

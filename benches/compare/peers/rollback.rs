@@ -10,20 +10,50 @@ use crate::cases::rollback::{
 use crate::cases::timers::prefetch;
 
 #[derive(Clone, Default)]
-struct State {
+pub struct HeapTimers {
     tick: u64,
-    expiries: u64,
-    bodies: Vec<Body>,
+    pub expiries: u64,
     /// Each is its due tick above its number, inverted so that the earliest is on top. They have no handles.
-    timers: BinaryHeap<u64>,
+    heap: BinaryHeap<u64>,
+}
+
+impl HeapTimers {
+    pub fn start(rules: Rules) -> Self {
+        let heap = (0..rules.objects).map(|number| timer(rules.first_delay(number), number));
+        Self {
+            heap: heap.collect(),
+            ..Self::default()
+        }
+    }
+
+    #[inline(always)]
+    pub fn step(&mut self, rules: Rules) {
+        self.tick += 1;
+        while let Some(mut next) = (self.heap.peek_mut()).filter(|next| !**next >> 32 <= self.tick)
+        {
+            let number = !*next as u32;
+            count_expiry(&mut self.expiries, number, self.tick);
+            *next = timer(self.tick + rules.next_delay(number, self.tick), number);
+        }
+    }
+
+    pub fn hash(&self) -> u64 {
+        xxh3_64_with_seed(bytemuck::cast_slice(self.heap.as_slice()), self.expiries)
+    }
+}
+
+#[derive(Clone)]
+struct State {
+    bodies: Vec<Body>,
+    timers: HeapTimers,
 }
 
 impl State {
     fn copy_from(&mut self, other: &Self) {
-        self.tick = other.tick;
-        self.expiries = other.expiries;
         self.bodies.copy_from_slice(&other.bodies);
-        self.timers.clone_from(&other.timers);
+        self.timers.tick = other.timers.tick;
+        self.timers.expiries = other.timers.expiries;
+        self.timers.heap.clone_from(&other.timers.heap);
     }
 }
 
@@ -43,10 +73,7 @@ impl Session for Copies {
     fn start(rules: Rules) -> Self {
         let state = State {
             bodies: vec![Body::default(); rules.objects as usize],
-            timers: (0..rules.objects)
-                .map(|number| timer(rules.first_delay(number), number))
-                .collect(),
-            ..State::default()
+            timers: HeapTimers::start(rules),
         };
         let kept = vec![state.clone(); STEPS_BACK + 1];
         Self {
@@ -64,14 +91,7 @@ impl Session for Copies {
             kept,
             picked,
         } = self;
-        state.tick += 1;
-        while let Some(mut next) =
-            (state.timers.peek_mut()).filter(|next| !**next >> 32 <= state.tick)
-        {
-            let number = !*next as u32;
-            count_expiry(&mut state.expiries, number, state.tick);
-            *next = timer(state.tick + rules.next_delay(number, state.tick), number);
-        }
+        state.timers.step(*rules);
         picked.extend(rules.changes(input));
         for (turn, &(index, amount)) in picked.iter().enumerate() {
             (picked.get(turn + OBJECTS_AHEAD).iter())
@@ -79,17 +99,16 @@ impl Session for Copies {
             change(&mut state.bodies[index], amount);
         }
         picked.clear();
-        kept[state.tick as usize % (STEPS_BACK + 1)].copy_from(state);
-        let hash = xxh3_64_with_seed(bytemuck::cast_slice(&state.bodies), state.expiries);
-        xxh3_64_with_seed(bytemuck::cast_slice(state.timers.as_slice()), hash)
+        kept[state.timers.tick as usize % (STEPS_BACK + 1)].copy_from(state);
+        xxh3_64_with_seed(bytemuck::cast_slice(&state.bodies), state.timers.hash())
     }
 
     fn go_back(&mut self) {
-        let tick = self.state.tick as usize - STEPS_BACK;
+        let tick = self.state.timers.tick as usize - STEPS_BACK;
         self.state.copy_from(&self.kept[tick % (STEPS_BACK + 1)]);
     }
 
     fn checksum(&self) -> u64 {
-        checksum(self.state.bodies.iter(), self.state.expiries)
+        checksum(self.state.bodies.iter(), self.state.timers.expiries)
     }
 }
