@@ -32,7 +32,6 @@ pub(crate) struct Kind {
     pub(super) realign: Option<Realign>,
     /// `None` for raw records.
     declaration: Option<&'static Declaration>,
-    may_have_target: bool,
     /// It is `Copy`, and has a codec.
     pub(super) is_plain: bool,
 }
@@ -54,7 +53,6 @@ impl Kind {
             &Kind {
                 declaration: Some(E::DECLARATION),
                 is_plain: E::DETAILS.is_copy.is_some() && E::DETAILS.codec.is_some(),
-                may_have_target: E::DETAILS.anatomy.may_have_target(),
                 shows_target: E::DETAILS.anatomy.target_offset().is_some(),
                 target_offset: match E::DETAILS.anatomy.target_offset() {
                     Some(offset) => offset as u32,
@@ -83,7 +81,6 @@ impl Kind {
             layout: Layout::new::<T>(),
             realign: None,
             declaration: None,
-            may_have_target: false,
             is_plain: false,
         }
     }
@@ -91,12 +88,6 @@ impl Kind {
     #[inline(always)]
     pub(crate) fn shows_target(&self) -> bool {
         self.shows_target
-    }
-
-    /// Also where only the event's own code can tell.
-    #[inline(always)]
-    pub(crate) fn may_have_target(&self) -> bool {
-        self.may_have_target
     }
 
     /// The object that an event is aimed at, if the type says where that lies, and otherwise a null handle.

@@ -38,11 +38,6 @@ impl<E> Anatomy<E> {
         }
     }
 
-    /// Also where only the event's own code can tell.
-    pub const fn may_have_target(&self) -> bool {
-        !matches!(self.0, Target::None)
-    }
-
     pub(crate) const fn is_opaque(&self) -> bool {
         matches!(self.0, Target::Hidden)
     }

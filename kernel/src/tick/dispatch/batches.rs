@@ -4,12 +4,11 @@
 use std::mem;
 
 use super::loops::Actor;
-use super::targets::{fetch_targets, is_any_gone, is_target_gone};
+use super::targets::fetch_targets;
 use super::types::EventType;
 use super::{Dispatcher, Map};
 use crate::base::ids::{ListenerId, ScopeId};
-use crate::erased::{Column, Content, Held, Kind};
-use crate::event::catalogue::AnyEvent;
+use crate::erased::{Column, Held, Kind};
 use crate::event::envelope::{Envelope, Origin};
 use crate::event::{Event, Ordered};
 use crate::tick::context::Context;
@@ -127,13 +126,8 @@ impl<W: 'static> EventType<W> {
                 continue;
             }
             is_heard = true;
-            if events.kind().may_have_target() {
-                skip_the_gone(cx.core, events);
-            }
-            if events.len() > 0 {
-                // SAFETY: the links of a batched type take a column, and their owners are borrowed.
-                unsafe { link.call_warily(cx.world, cx.core, std::ptr::from_mut(events).cast()) };
-            }
+            // SAFETY: the links of a batched type take a column, and their owners are borrowed.
+            unsafe { link.call_warily(cx.world, cx.core, std::ptr::from_mut(events).cast()) };
         }
         cx.core.end_hearing(origin, false);
         if !is_heard {
@@ -162,16 +156,4 @@ pub(super) fn each_living<W, T: Copy>(
             break;
         }
     }
-}
-
-/// Removes the events whose targets are gone.
-#[inline(never)]
-fn skip_the_gone<W>(core: &mut Core<W>, events: &mut Column) {
-    let len = events.len();
-    let is_gone = |core: &Core<W>, event: Content<'_>| match event.shown_target() {
-        Some(target) => is_target_gone(core, Some(target)),
-        None => AnyEvent::of_content(event, &[]).is_some_and(|event| is_any_gone(core, event)),
-    };
-    events.remove_where(core, is_gone, Core::dispose);
-    core.count_skipped(events.kind().name(), (len - events.len()) as u64);
 }

@@ -11,7 +11,7 @@
 use std::any::TypeId;
 use std::ptr::NonNull;
 
-use super::targets::{FETCH_AHEAD, is_any_gone, is_gone};
+use super::targets::{FETCH_AHEAD, is_any_gone, is_gone, skip_the_gone};
 use super::thunks::Thunk;
 use crate::base::ids::ListenerId;
 use crate::erased::{Column, Content, Kind, RawShape, Run, lend_aligned};
@@ -138,6 +138,27 @@ impl<W> OwnedLink<W> {
                 )
             },
         )
+    }
+
+    /// For a batched type. `has_gone` says whether any event's target is gone, and compiles to nothing for a type without targets.
+    #[inline(always)]
+    pub(super) fn for_slices(
+        has_gone: impl Fn(&Core<W>, &Column) -> bool + Send + 'static,
+        mut listener: impl FnMut(&mut Context<'_, W>, &Column) + Send + 'static,
+    ) -> Self {
+        let subject = Subject::new(Kind::of::<Column>(), None);
+        Self::new::<Column, _>(subject, move |cx: &mut Context<'_, W>, events| {
+            // SAFETY: only `deliver_slice` has events of this subject, and it lends its column exclusively.
+            let events = unsafe { &mut *events.cast::<Column>() };
+            if has_gone(cx.core, events) {
+                skip_the_gone(cx.core, events);
+            }
+            let is_due = events.len() > 0;
+            if is_due {
+                listener(cx, events);
+            }
+            is_due
+        })
     }
 
     /// For a listener that does not know the type. With a run-time type, the kind is the raw one.

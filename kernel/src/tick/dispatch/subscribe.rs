@@ -9,14 +9,14 @@ use super::links::OwnedLink;
 use super::members::Part;
 use super::registration::kind_of;
 use super::subscriptions::{ListenerEdit, MAX_LISTENERS};
-use super::targets::is_gone;
+use super::targets::{has_gone, is_gone};
 use super::thunks::{Caller, Thunk, ThunkLoop};
 use super::watchers::{Shared, Watcher, not_granted};
 use super::{Priority, Topics};
 use crate::base::error::Error;
 use crate::base::fault::{Culprit, contain};
 use crate::base::ids::{ListenerId, ScopeId, Subscription};
-use crate::erased::{Column, Kind, WORD_BYTES};
+use crate::erased::{Kind, WORD_BYTES};
 use crate::event::catalogue::{AnyEvent, Declaration, Member};
 use crate::event::raw::RawEventType;
 use crate::event::{Event, is_batched};
@@ -58,7 +58,7 @@ impl<W: 'static> Core<W> {
     ) -> ListenerId {
         let who = self.identify_typed(scope, priority, Kind::of::<E>());
         let link = if const { is_batched::<E>() } {
-            OwnedLink::typed(move |cx: &mut Context<'_, W>, column: &Column| {
+            OwnedLink::for_slices(has_gone::<W, E>, move |cx, column| {
                 let call =
                     |cx: &mut Context<'_, W>, event| who.run(cx, E::NAME, |cx| listener(cx, event));
                 each_living(cx, (who.id, E::NAME), column.as_slice::<E>(), is_gone, call);
@@ -86,7 +86,7 @@ impl<W: 'static> Core<W> {
         mut listener: impl FnMut(&mut Context<'_, W, A>, &[E]) + Send + 'static,
     ) -> ListenerId {
         let who = self.identify_typed(scope, priority, Kind::of::<E>());
-        let link = OwnedLink::typed(move |cx: &mut Context<'_, W>, column: &Column| {
+        let link = OwnedLink::for_slices(has_gone::<W, E>, move |cx, column| {
             who.run(cx, E::NAME, |cx| listener(cx, column.as_slice()));
         });
         self.install(who.id, kind_of::<E>(), None, link)

@@ -2,7 +2,7 @@
 
 use crate::base::fault::contain;
 use crate::base::object_id::ObjectId;
-use crate::erased::{Column, Held, Reader, Scout};
+use crate::erased::{Column, Content, Held, Reader, Scout};
 use crate::event::Event;
 use crate::event::catalogue::AnyEvent;
 use crate::event::envelope::Origin;
@@ -42,6 +42,23 @@ pub(super) fn is_gone<W>(core: &Core<W>, event: &impl Event) -> bool {
 #[inline(always)]
 pub(super) fn is_any_gone<W>(core: &Core<W>, event: AnyEvent<'_>) -> bool {
     contain(|| event.target()).map_or(true, |target| is_target_gone(core, target))
+}
+
+#[inline(always)]
+pub(super) fn has_gone<W, E: Event>(core: &Core<W>, events: &Column) -> bool {
+    (events.as_slice::<E>().iter()).any(|event| is_gone(core, event))
+}
+
+/// Removes the events whose targets are gone.
+#[inline(never)]
+pub(super) fn skip_the_gone<W>(core: &mut Core<W>, events: &mut Column) {
+    let len = events.len();
+    let is_gone = |core: &Core<W>, event: Content<'_>| match event.shown_target() {
+        Some(target) => is_target_gone(core, Some(target)),
+        None => AnyEvent::of_content(event, &[]).is_some_and(|event| is_any_gone(core, event)),
+    };
+    events.remove_where(core, is_gone, Core::dispose);
+    core.count_skipped(events.kind().name(), (len - events.len()) as u64);
 }
 
 pub(super) fn fetch_targets(objects: &Objects, events: &Column) {

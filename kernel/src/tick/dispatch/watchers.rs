@@ -15,7 +15,6 @@ use super::targets::is_any_gone;
 use super::types::Types;
 use crate::base::error::Error;
 use crate::base::names::{below, is_within, unknown};
-use crate::erased::Column;
 use crate::event::catalogue::{AnyEvent, Catalogue, Declaration};
 use crate::tick::context::Context;
 
@@ -177,11 +176,14 @@ impl<W: 'static> Watcher<W> {
                 false => OwnedLink::untyped(kind, event.clone(), move |cx, event| {
                     listener.call(cx, event)
                 }),
-                true => OwnedLink::typed(move |cx: &mut Context<'_, W>, column: &Column| {
-                    let events = column.iter().filter_map(|it| AnyEvent::of_content(it, &[]));
-                    let call = |cx: &mut Context<'_, W>, event| listener.call(cx, event);
-                    each_living(cx, (seat.id, kind.name()), events, is_any_gone, call);
-                }),
+                true => OwnedLink::for_slices(
+                    |_, _| true,
+                    move |cx, column| {
+                        let events = column.iter().filter_map(|it| AnyEvent::of_content(it, &[]));
+                        let call = |cx: &mut Context<'_, W>, event| listener.call(cx, event);
+                        each_living(cx, (seat.id, kind.name()), events, is_any_gone, call);
+                    },
+                ),
             };
             types.add_listener(id, seat, part, link);
         }
