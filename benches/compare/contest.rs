@@ -53,6 +53,21 @@ impl Contender {
 pub enum Summary {
     Median,
     Percentile999,
+    Worst,
+    Mean,
+}
+
+impl Summary {
+    fn of(self, mut samples: Vec<f64>) -> f64 {
+        samples.sort_by(f64::total_cmp);
+        let count = samples.len();
+        match self {
+            Self::Median => samples[count / 2],
+            Self::Percentile999 => samples[count * 999 / 1000],
+            Self::Worst => samples[count - 1],
+            Self::Mean => samples.iter().sum::<f64>() / count as f64,
+        }
+    }
 }
 
 pub struct Outcome {
@@ -86,20 +101,8 @@ pub fn run(
             }
         }
     }
-    let rank = match summary {
-        Summary::Median => 0.5,
-        Summary::Percentile999 => 0.999,
-    };
-    let mut values = contenders
-        .iter()
-        .zip(samples)
-        .map(|(contender, mut samples)| {
-            samples.sort_by(f64::total_cmp);
-            (
-                contender.name,
-                samples[(samples.len() as f64 * rank) as usize],
-            )
-        });
+    let names = contenders.iter().map(|contender| contender.name);
+    let mut values = names.zip(samples.into_iter().map(|samples| summary.of(samples)));
     let (_, ours) = values.next().ok_or("no contenders")?;
     let peers = values.collect();
     Ok(Outcome { ours, peers })

@@ -64,7 +64,7 @@ impl<W: 'static> Kernel<W> {
         }
         if self.is_recording() {
             // A replay repeats what the step itself has changed.
-            self.state().take_marks();
+            self.state().forget_marks();
         }
         self.lanes.tick_thread.end_step();
         report
@@ -81,6 +81,9 @@ impl<W: 'static> Kernel<W> {
         #[cfg(feature = "watch")]
         if !is_replayed {
             report.phases.reloads = self.adopt_reloads();
+        }
+        if !is_replayed && self.history.mirror_of_replay.is_some() {
+            self.state().stop_mirroring();
         }
         self.state().take_host_writes(world, false);
         let mut stopwatch = Stopwatch::default();

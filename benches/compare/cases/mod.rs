@@ -7,6 +7,7 @@ pub mod handoff;
 pub mod idle;
 #[cfg(feature = "inspector")]
 pub mod inspector;
+pub mod journal;
 pub mod parallel;
 pub mod periodic;
 #[cfg(feature = "replicate")]
@@ -144,7 +145,20 @@ pub const CASES: &[Case] = &[
     #[cfg(feature = "rollback")]
     case("parallel", "µs", parallel::contenders),
     #[cfg(feature = "state")]
-    case("journal", "µs", step::recorded_and_not),
+    Case {
+        summary: Summary::Mean,
+        ..case("journal", "µs", journal::tracked)
+    },
+    #[cfg(feature = "state")]
+    Case {
+        summary: Summary::Worst,
+        ..case("journal-worst", "µs", journal::tracked)
+    },
+    #[cfg(feature = "state")]
+    Case {
+        summary: Summary::Worst,
+        ..case("journal-worst-plain", "µs", journal::plain)
+    },
     #[cfg(feature = "inspector")]
     case("inspector", "µs", |scale| {
         inspector::contenders("/data.json", scale)

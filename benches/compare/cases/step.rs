@@ -6,7 +6,7 @@ use std::thread;
 use std::time::Duration;
 
 use seq_macro::seq;
-use tickwright::{Event, JournalConfig, Kernel, Lane, ObjectId, Rng};
+use tickwright::{Event, Kernel, Lane, ObjectId, Rng};
 
 use super::dirty::{VALUE, create_objects, objects, sum_of_changed};
 use super::dispatch::{NAMES, Planned, plan};
@@ -71,17 +71,10 @@ pub fn best_parts(is_sliced: bool, scale: Scale) -> impl Iterator<Item = Contend
     std::iter::once(lazy).chain(is_sliced.then(sliced))
 }
 
-/// The `journal` case: our step with and without a recording, at its default settings, to a file.
-pub fn recorded_and_not(scale: Scale) -> Vec<Contender> {
-    vec![
-        contender::<Recorded>("tickwright", scale),
-        contender::<Game>("unrecorded", scale),
-    ]
-}
-
-/// What a step that hashes, or that takes a snapshot, adds: capturing the state of `step`.
+/// Capturing all of the state of `step`.
 pub fn capture(scale: Scale, capture: fn(&mut Game)) -> Vec<Contender> {
-    let (mut ours, ..) = with_sections(objects(scale), Rules::new(timers::many(scale)));
+    let (mut ours, ..) = <Game as Stack>::start(objects(scale), Rules::new(timers::many(scale)));
+    add_plain_sections(&mut ours);
     vec![Contender::new("tickwright", move |_| {
         let time = timed(|| capture(&mut ours));
         Round::micros_each(
@@ -92,13 +85,11 @@ pub fn capture(scale: Scale, capture: fn(&mut Game)) -> Vec<Contender> {
     })]
 }
 
-fn with_sections(objects: usize, timers: Rules) -> (Game, Vec<ObjectId>, Vec<Lane>) {
-    let (mut ours, handles, lanes) = <Game as Stack>::start(objects, timers);
+pub fn add_plain_sections(ours: &mut Game) {
     let kernel = &mut ours.kernel;
     (kernel.add_section("values", |world| &world.rest, |world| &mut world.rest))
         .and_then(|()| kernel.add_section("armed", |world| &world.armed, |world| &mut world.armed))
         .expect("two names");
-    (ours, handles, lanes)
 }
 
 pub fn open_lanes<W: 'static>(kernel: &Kernel<W>) -> Vec<Lane> {
@@ -189,32 +180,5 @@ impl<S: Style> Stack for Game<S> {
     fn step(&mut self) -> u64 {
         Clock::step(self);
         sum_of_changed(&self.kernel, &self.world.rest).wrapping_add(self.rules().checksum)
-    }
-}
-
-struct Recorded(Game);
-
-impl Stack for Recorded {
-    type Handle = ObjectId;
-    type Worker = Lane;
-
-    fn start(objects: usize, timers: Rules) -> (Self, Vec<ObjectId>, Vec<Lane>) {
-        let (mut ours, handles, lanes) = with_sections(objects, timers);
-        let file = tempfile::tempfile().expect("a temporary file");
-        (ours
-            .kernel
-            .record_into(&ours.world, file, JournalConfig::default()))
-        .expect("everything has a codec");
-        (Self(ours), handles, lanes)
-    }
-
-    fn push(lane: &mut Lane, event: Planned<ObjectId>) {
-        <Game>::push(lane, event);
-    }
-
-    fn step(&mut self) -> u64 {
-        let checksum = Stack::step(&mut self.0);
-        assert!(self.0.kernel.is_recording(), "the disk did not keep up");
-        checksum
     }
 }

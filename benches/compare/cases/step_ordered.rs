@@ -104,7 +104,7 @@ impl Stack for Unanswered {
 
 type TrackedGame = super::timers::Ours<Tracked<u64>, Batched<Plain>>;
 
-struct InAColumn(TrackedGame);
+pub struct InAColumn(pub TrackedGame);
 
 impl Stack for InAColumn {
     type Handle = ObjectId;

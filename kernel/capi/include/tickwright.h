@@ -620,9 +620,11 @@ typedef struct tw_section_config {
 typedef struct tw_record_config {
     // Set by the defaults function.
     size_t struct_size;
-    // Steps between two hashes of the state, or 0 for one at the end only; 600 by default.
+    // Steps between two hashes of the state, or 0 for one at the end only. The default, 600, leaves out the
+    // largest sections while all take over 512 KiB.
     uint64_t hash_every_steps;
-    // Steps between two of the snapshots that a replay seeks to, or 0 for none; 3,600 by default.
+    // Steps between two of the snapshots that a replay seeks to, or 0 for none. The default, 3,600, takes
+    // none while the sections take over 512 KiB.
     uint64_t snapshot_every_steps;
     // How far the disk may fall behind before the recording stops with a fault; 256 MiB by default.
     size_t max_backlog_bytes;

@@ -14,9 +14,11 @@ use crate::boundary::*;
 pub struct tw_record_config {
     /// Set by the defaults function.
     pub struct_size: usize,
-    /// Steps between two hashes of the state, or 0 for one at the end only; 600 by default.
+    /// Steps between two hashes of the state, or 0 for one at the end only. The default, 600, leaves out the
+    /// largest sections while all take over 512 KiB.
     pub hash_every_steps: u64,
-    /// Steps between two of the snapshots that a replay seeks to, or 0 for none; 3,600 by default.
+    /// Steps between two of the snapshots that a replay seeks to, or 0 for none. The default, 3,600, takes
+    /// none while the sections take over 512 KiB.
     pub snapshot_every_steps: u64,
     /// How far the disk may fall behind before the recording stops with a fault; 256 MiB by default.
     pub max_backlog_bytes: usize,
@@ -70,12 +72,16 @@ pub unsafe extern "C" fn tw_record_start(
         let config = config.config_or_defaults()?;
         let note = config.note;
         trust!(note);
-        let config = JournalConfig::default()
-            .hash_every(Ticks(config.hash_every_steps))
-            .snapshot_every(Ticks(config.snapshot_every_steps))
+        let mut settings = JournalConfig::default()
             .max_backlog_bytes(config.max_backlog_bytes)
             .note(note.bytes(config.note_size)?);
-        Ok(kernel.record(&(), path.path()?, config)?)
+        if config.hash_every_steps != tw_record_config::DEFAULTS.hash_every_steps {
+            settings = settings.hash_every(Ticks(config.hash_every_steps));
+        }
+        if config.snapshot_every_steps != tw_record_config::DEFAULTS.snapshot_every_steps {
+            settings = settings.snapshot_every(Ticks(config.snapshot_every_steps));
+        }
+        Ok(kernel.record(&(), path.path()?, settings)?)
     })
 }
 

@@ -17,10 +17,11 @@ impl<W: 'static> Kernel<W> {
     /// It holds the state now, and then each step's elapsed time, the events of its lanes, workers and
     /// bridges, and the host's calls between steps. So each timer kind needs a codec, and each event that has a listener,
     /// unless it is [never an input](JournalConfig::never_an_input). Listeners are code, which the replay's host adds and
-    /// removes as this one does. A host that changes the world itself between two steps says so with
+    /// removes as this one does. A host that changes a plain section between two steps says so with
     /// [`note_world_changed`](Self::note_world_changed).
     ///
-    /// A thread of its own compresses and writes, and no step waits for it. If that fails, falls too far
+    /// A thread of its own hashes, compresses and writes, and no step waits for it. That keeps a copy of the objects, the timers and the
+    /// [`Tracked`](crate::Tracked) sections, so a step copies only what it has changed. If the thread fails, falls too far
     /// behind or would [fill the disk](JournalConfig::min_free_bytes), the recording stops with a [`Fault`](crate::Fault), and the
     /// kernel goes on.
     ///
@@ -71,7 +72,8 @@ impl<W: 'static> Kernel<W> {
     }
 
     /// Tells a recording that the host has changed the world since the last step. It then records the whole
-    /// state, so a change that is frequent is better made by a listener.
+    /// state, so a change that is frequent is better made by a listener. A write to a [`Tracked`](crate::Tracked) column or
+    /// to a marked record needs no such call.
     pub fn note_world_changed(&mut self) {
         self.state().note_world_changed();
     }
@@ -81,7 +83,8 @@ impl<W: 'static> Kernel<W> {
     /// A series ends with a file that holds only the last state.
     ///
     /// # Errors
-    /// [`Error::Recording`], if it has failed now or earlier, or there was none.
+    /// [`Error::Recording`], if it has failed now or earlier, or there was none. Also if the writer's copy has missed a change,
+    /// such as one to a record that was not marked. The last hash and a series' last state are right even then.
     pub fn stop_recording(&mut self, world: &W) -> Result<JournalSummary, Error> {
         self.state().stop_recording(world)
     }

@@ -28,11 +28,15 @@ impl<W: 'static> Kernel<W> {
     /// [`Error::CannotStore`], naming what would not load as it is, or if a fault has halted the kernel;
     /// [`Error::Undeclared`] for a world with no sections.
     pub fn save(&mut self, world: &W) -> Result<Save, Error> {
-        self.capture_save(world)?.check()
+        self.state().save(world)
     }
 
     /// The part of a [`save`](Self::save) that needs the tick thread, for a host with its own storage. The
     /// thread that stores it does the rest.
+    ///
+    /// It encodes the small parts and the plain sections, and copies the objects, the timers and the
+    /// [`Tracked`](crate::Tracked) sections. During a [recording](Self::record) it copies only what has changed in those since the last
+    /// step, and the journal's writer encodes them in their turn.
     ///
     /// ```
     /// # use tickwright::Kernel;
@@ -46,12 +50,12 @@ impl<W: 'static> Kernel<W> {
     /// ```
     ///
     /// # Errors
-    /// As there, but for what only reading back shows.
+    /// As there, but for what only encoding the copies and reading back shows.
     pub fn capture_save(&mut self, world: &W) -> Result<UncheckedSave, Error> {
         self.state().capture_save(world)
     }
 
-    /// Captures a [`save`](Self::save) now, and reads it back and writes it as [`Save::write`](crate::Save::write) does
+    /// [Captures](Self::capture_save) a save now, and encodes it, reads it back and writes it as [`Save::write`](crate::Save::write) does
     /// on a thread of its own, after those that were asked for earlier. [`SaveFinished`](crate::events::SaveFinished) arrives
     /// through a lane when that is done, unless the lanes are closed. Dropping the kernel **blocks** until then.
     ///

@@ -119,7 +119,8 @@ impl<W: 'static> Kernel<W> {
             coder: Coder::new("section", &config.name),
             copier: None,
         };
-        let section = TrackedSection::new(ColumnPlace { get, get_mut }, config.marks);
+        let place = ColumnPlace { get, get_mut };
+        let section = TrackedSection::new(place, config.marks, field.coder.clone());
         let access = Arc::new(RecordAccess {
             read: Box::new(move |world, object| get(world).get(object).cloned()),
             // A destroyed object's value goes by itself.
@@ -216,16 +217,12 @@ impl<W: 'static> Kernel<W> {
             access: access.clone(),
             coder: Coder::new("section", name),
         };
+        let section = RecordSection::new(access, field.coder.clone());
         let values = ObjectValues {
-            access: access.clone(),
+            access: field.access.clone(),
             coder: field.coder.clone(),
         };
-        self.add_by_object(
-            name,
-            values,
-            Box::new(field),
-            Box::new(RecordSection::new(access)),
-        )?;
+        self.add_by_object(name, values, Box::new(field), Box::new(section))?;
         self.core.services.object_sections.has_records = true;
         Ok(())
     }

@@ -54,4 +54,6 @@ pub(crate) use records::{One, Records, SMALL_BYTES, Span, WORD_BYTES, Word, Word
 pub(crate) use run::{Alike, Run};
 pub(crate) use scout::{Scout, Sighting};
 #[cfg(not(loom))]
-pub(crate) use slab::{EntryMeta, EntryView, KEPT_AT_ONCE, PAGE_ENTRIES, ShelfView, Slab};
+pub(crate) use slab::{
+    EntryMeta, EntryView, KEPT_AT_ONCE, PAGE_ENTRIES, ShelfView, Slab, SlabChanges,
+};

@@ -17,6 +17,7 @@
 
 mod copying;
 mod history;
+mod mirroring;
 
 use std::alloc::Layout;
 use std::any::TypeId;
@@ -25,6 +26,7 @@ use std::ptr::NonNull;
 
 pub(crate) use history::{EntryMeta, EntryView, KEPT_AT_ONCE, ShelfView};
 use history::{NewLog, SlabHistory};
+pub(crate) use mirroring::SlabChanges;
 
 use super::key::{Key, Spot};
 use crate::base::fault::contain;
@@ -102,6 +104,8 @@ struct Shelf {
     /// Where on the free list an insertion needs preparing: at its end, or with a history at the first entry that this pass
     /// may not have logged. Those before that were freed in this pass.
     unready: u32,
+    /// In a mirror, the original's `free`.
+    mirrored_free: Option<u32>,
     /// Its entries in use.
     len: u32,
     /// Drops the value of the entry at an address.
@@ -181,6 +185,7 @@ impl<H: EntryMeta> Slab<H> {
             type_id: TypeId::of::<T>(),
             free: NONE,
             unready: NONE,
+            mirrored_free: None,
             len: 0,
             drop: needs_drop::<T>().then_some(drop_value::<H, T>),
             clone_page: copying::clone_page::<H, T>,
@@ -585,7 +590,8 @@ impl<H: EntryMeta> Slab<H> {
 
     /// A shelf's free entries, in the order in which they will be used.
     pub(crate) fn free_list(&self, shelf: u32) -> impl Iterator<Item = u32> {
-        let first = self.shelves.get(shelf as usize).map(|shelf| shelf.free);
+        let first = self.shelves.get(shelf as usize);
+        let first = first.map(|shelf| shelf.mirrored_free.unwrap_or(shelf.free));
         std::iter::successors(first, |&index| Some(self.header(index)?.link))
             .take_while(|&index| index != NONE)
     }

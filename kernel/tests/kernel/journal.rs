@@ -148,11 +148,11 @@ fn a_divergence_names_the_first_step_that_shows_it_and_the_section() {
     };
     assert_eq!(
         diverge(|rig| rig.world.digest ^= 1),
-        (30, 20, vec!["digest".to_owned()])
+        (24, 23, vec!["digest".to_owned()])
     );
     assert_eq!(
         diverge(|rig| _ = rig.kernel.create_object()),
-        (24, 20, vec!["kernel.objects".to_owned()])
+        (24, 23, vec!["kernel.objects".to_owned()])
     );
 
     let (mut replay, mut other) = (

@@ -24,7 +24,7 @@ fn series(folder: impl AsRef<Path>) -> JournalSeries {
     JournalSeries::open(folder).unwrap()
 }
 
-fn journals_in(folder: impl AsRef<Path>) -> Vec<PathBuf> {
+pub fn journals_in(folder: impl AsRef<Path>) -> Vec<PathBuf> {
     let paths = fs::read_dir(folder).unwrap().map(|it| it.unwrap().path());
     let mut journals =
         Vec::from_iter(paths.filter(|it| it.extension() == Some("journal".as_ref())));
@@ -309,7 +309,7 @@ fn a_build_that_panics_in_the_replay_goes_back_with_its_lanes_and_its_outbox_ope
     lane.push(Typed(5)).unwrap();
     kernel.send(Receiver::Everyone, line(1)).unwrap();
     assert!(!step(&mut kernel, &mut sum).halted);
-    assert_eq!((sum, outbox.drain(|_, _| {})), (15, 1));
+    assert_eq!((sum, outbox.drain(|_, _| {})), (16, 1));
 }
 
 #[test]

@@ -44,7 +44,7 @@ fn recorded(
 }
 
 #[test]
-fn a_jump_hides_no_divergence_or_says_that_it_might() {
+fn a_jump_hides_no_divergence_in_the_steps_before_it() {
     let run = |between| {
         let mut replay = recorded(FaultPolicy::Continue, [1, 1], between);
         let mut kernel = adding(replay.builder(), 1);
@@ -56,12 +56,9 @@ fn a_jump_hides_no_divergence_or_says_that_it_might() {
     };
     assert!(matches!(run(end_the_map), Err(Error::Diverged(divergence)) if divergence.step == 1));
     assert!(matches!(run(Kernel::reset), Err(Error::Diverged(_))));
-    assert_eq!(
-        run(|kernel, _| kernel.note_world_changed())
-            .unwrap()
-            .steps_unchecked,
-        1
-    );
+    // The step's own hash has checked all that the jump replaces.
+    let report = run(|kernel, _| kernel.note_world_changed()).unwrap();
+    assert_eq!(report.steps_unchecked, 0);
 }
 
 #[test]

@@ -102,32 +102,23 @@ fn hashing_a_clone_of_the_world_leaves_the_history_alone() {
 #[test]
 fn what_the_host_does_to_records_between_steps_is_in_the_journal() {
     type Change = fn(&mut Kernel<World>, &mut World, ObjectId);
-    let changes: [(Change, u64); 4] = [
-        (|_, _, _| {}, 0),
-        (
-            |kernel, world, object| {
-                world.records.insert(object, Cached(2, 1));
-                kernel.mark_dirty(object, DirtyMask::ALL);
-            },
-            1,
-        ),
-        (
-            |kernel, world, object| {
-                world.records.insert(object, Cached(2, 1));
-                kernel.marker().mark_dirty(object, DirtyMask::ALL);
-            },
-            1,
-        ),
-        (
-            |kernel, world, object| {
-                kernel.destroy_object(world, object);
-                world.records.remove(&object);
-            },
-            1,
-        ),
+    let changes: [Change; 4] = [
+        |_, _, _| {},
+        |kernel, world, object| {
+            world.records.insert(object, Cached(2, 1));
+            kernel.mark_dirty(object, DirtyMask::ALL);
+        },
+        |kernel, world, object| {
+            world.records.insert(object, Cached(2, 1));
+            kernel.marker().mark_dirty(object, DirtyMask::ALL);
+        },
+        |kernel, world, object| {
+            kernel.destroy_object(world, object);
+            world.records.remove(&object);
+        },
     ];
     let (folder, stored) = (tempfile::tempdir().unwrap(), |it: &Cached| it.0);
-    for (change, steps_unchecked) in changes {
+    for change in changes {
         let ((mut kernel, mut world, object), path) = (with_one(), folder.path().join("a.journal"));
         // A step's own marks, which a pause leaves unreported, are no change of the host's.
         kernel.on(move |cx, _: &Typed| cx.mark_dirty(object, DirtyMask::ALL));
@@ -141,7 +132,7 @@ fn what_the_host_does_to_records_between_steps_is_in_the_journal() {
 
         let (mut replay, mut replayed) = (Replay::open(&path).unwrap(), World::default());
         let report = replay.run(&mut set_up(replay.builder()), &mut replayed);
-        assert_eq!(report.unwrap().steps_unchecked, steps_unchecked);
+        assert_eq!(report.unwrap().steps_unchecked, 0);
         assert!((replayed.records.values().map(stored)).eq(world.records.values().map(stored)));
     }
 }

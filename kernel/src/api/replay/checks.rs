@@ -8,6 +8,7 @@ use crate::base::codec::evolution::Migrations;
 use crate::base::error::Error;
 use crate::kernel::Kernel;
 use crate::services::persist::journal::format::{PROBED, Probes, SetUp};
+use crate::services::persist::journal::{StepDifferences, StepHash};
 use crate::services::persist::{Difference, Drift, Section, SetUpFilter, StateHash, Streams, name};
 use crate::tick::timers::clocks::Clock;
 
@@ -90,6 +91,36 @@ impl Checks {
         Vec::from_iter(differing.map(|probe| PROBED[probe].to_owned()))
     }
 
+    /// What a step's hash shows to differ, and whether it shows all of the state to be right.
+    pub(super) fn step_hash<W: 'static>(
+        &mut self,
+        kernel: &mut Kernel<W>,
+        world: &W,
+        recorded: &StepHash,
+    ) -> Result<(StepDifferences, bool), Error> {
+        let as_recorded = SetUpFilter::AsRecorded(&self.drift);
+        let mut found = kernel.state().compare_step(world, recorded, as_recorded)?;
+        let is_verified = recorded.is_whole && found.sections.is_empty() && !kernel.is_recording();
+        let (schema, timers) = (&kernel.schema, &kernel.core.timers);
+        let has_evolved = |layout: &Layout| !self.hashes_alike(layout, &schema.migrations);
+        let own = |section: &str| schema.sections.iter().find(|own| own.name == section);
+        let evolved = found.sections.extract_if(.., |section| match own(section) {
+            Some(own) => own.field.layout().is_some_and(has_evolved),
+            None => section == name::TIMERS && timers.layouts_in_use().any(has_evolved),
+        });
+        for section in Vec::from_iter(evolved) {
+            if own(&section).is_some_and(|own| own.by_object.is_some()) {
+                found.objects.clear();
+            }
+            // The other hashes still check a column that was a list.
+            let mut lists = (self.lists.iter()).filter_map(|&list| schema.former_lists.get(list));
+            if !lists.any(|list| list.name == section) {
+                self.unchecked.insert(section);
+            }
+        }
+        Ok((found, is_verified))
+    }
+
     /// The names of the sections that the hash shows to differ.
     pub(super) fn hash<W: 'static>(
         &mut self,
@@ -99,9 +130,10 @@ impl Checks {
     ) -> Result<Vec<String>, Error> {
         let own = StateHash::of(&kernel.state().hashed_sections(world, SetUpFilter::All)?);
         let mut differences = own.differences(recorded);
-        // Either build may have sections of its own.
-        differences.retain(|section| {
-            name::is_the_kernels(section) || recorded.has(section) && own.has(section)
+        // Either build may have sections of its own, and a hash may leave the large parts to those of the steps.
+        differences.retain(|section| match &**section {
+            name::TIMERS | name::OBJECTS => recorded.has(section),
+            _ => name::is_the_kernels(section) || recorded.has(section) && own.has(section),
         });
         if differences.is_empty() {
             return Ok(differences);

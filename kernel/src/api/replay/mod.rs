@@ -27,6 +27,7 @@ use crate::services::persist::journal::format::{
     ENTRY, FrameKind, JournalEntry, Preface, Probes, SetUp,
 };
 use crate::services::persist::journal::reading::{Frames, JournalEnd, JournalSource, Mark};
+use crate::services::persist::journal::{StepDifferences, StepHash};
 use crate::services::persist::{Section, Snapshot, StateHash};
 use crate::services::threads::notice::Notice;
 use crate::tick::context::Context;
@@ -92,9 +93,9 @@ pub struct Replay {
 pub struct ReplayReport {
     /// The steps in the journal.
     pub steps: u64,
-    /// The hashes that were compared, all of which matched.
+    /// The hashes that were compared beside each step's own, all of which matched.
     pub hashes_checked: u64,
-    /// The steps that no hash covers, and only the probes did: those since the last hash before a
+    /// The steps after which only a part of the state was checked: those since the last hash of all of it before a
     /// [change to the world](Kernel::note_world_changed), before a scope was opened between steps, or before
     /// the journal was cut short.
     pub steps_unchecked: u64,
@@ -301,7 +302,7 @@ impl Replay {
         world: &mut W,
         cursor: &mut Cursor<'_>,
     ) -> Result<Option<StepReport>, Error> {
-        let mut report = None;
+        let (mut report, mut step_hash) = (None, None);
         loop {
             let entry = cursor
                 .take()
@@ -312,6 +313,9 @@ impl Replay {
             match entry.map_err(|error| self.frames.corrupt(&error.0))? {
                 JournalEntry::State(sections, _) => {
                     self.put_back(kernel, world, &sections)?;
+                    if self.frames.has_step_hashes() {
+                        kernel.state().mirror_replay(world)?;
+                    }
                     if !self.needs_state {
                         self.steps_unchecked += self.steps_since_a_hash();
                     }
@@ -321,6 +325,12 @@ impl Replay {
                     return Ok(None);
                 }
                 JournalEntry::Patch(sections) => self.put_back(kernel, world, &sections)?,
+                JournalEntry::Values(patches) => patches.iter().try_for_each(|patch| {
+                    (kernel.state().put_values_back(world, patch)).map_err(|error| {
+                        Error::cannot_load(error.of("section", &patch.values.name))
+                    })
+                })?,
+                JournalEntry::StepHash(hash) => step_hash = Some(hash),
                 JournalEntry::Call(call) => {
                     call.repeat(kernel, world).map_err(Error::cannot_load)?
                 }
@@ -337,11 +347,11 @@ impl Replay {
                 }
                 JournalEntry::End(probes, hash) => {
                     return self
-                        .verify(kernel, world, Some(probes), hash)
+                        .verify(kernel, world, Some(probes), step_hash, hash)
                         .map(|()| report);
                 }
                 JournalEntry::Finish(hash) | JournalEntry::Check(hash) => {
-                    return self.verify(kernel, world, None, hash).map(|()| None);
+                    return self.verify(kernel, world, None, None, hash).map(|()| None);
                 }
                 JournalEntry::FirstUnusedClient(id) => {
                     self.first_unused_client = self.first_unused_client.max(id)
@@ -423,13 +433,21 @@ impl Replay {
         kernel: &mut Kernel<W>,
         world: &W,
         probes: Option<Probes>,
+        step_hash: Option<StepHash>,
         hash: Option<StateHash>,
     ) -> Result<(), Error> {
-        let sections = match (&hash, probes) {
+        let mut sections = match (&hash, probes) {
             (Some(recorded), _) => self.checks.hash(kernel, world, recorded)?,
             (None, Some(recorded)) => self.checks.probe(kernel, recorded),
             (None, None) => Vec::new(),
         };
+        let (found, is_verified) = match step_hash {
+            Some(recorded) => self.checks.step_hash(kernel, world, &recorded)?,
+            None => (StepDifferences::default(), false),
+        };
+        sections.extend(found.sections);
+        sections.sort();
+        sections.dedup();
         let (step, tick, last_good_step) = (self.position(), kernel.tick(), self.verified_steps);
         if !sections.is_empty() {
             return Err(Error::Diverged(Divergence {
@@ -437,14 +455,16 @@ impl Replay {
                 tick,
                 last_good_step,
                 sections,
+                objects: found.objects,
                 fault: self.first_fault.clone(),
             }));
         }
-        if hash.is_some() {
+        // No step that a recovery repeats has halted the recorded kernel.
+        if (hash.is_some() || is_verified) && !(self.is_recovering && kernel.core.halted) {
             self.first_fault = None;
             self.verified_steps = step;
-            self.hashes_checked += 1;
         }
+        self.hashes_checked += u64::from(hash.is_some());
         Ok(())
     }
 }

@@ -24,7 +24,7 @@ pub struct Recovery {
     pub ending: RunEnding,
     /// The steps that were repeated, after the file's last state.
     pub steps_replayed: u64,
-    /// The last of those, which no hash covers and only the probes did.
+    /// The last of those, after which only a part of the state was checked.
     pub steps_unchecked: u64,
     /// Why recorded steps may be missing: [`Error::BadFile`] for damage, or what a replay met that then
     /// [went back](JournalSeries::go_back_on_divergence). It is a [`Fault`](crate::Fault) of the next step too.
@@ -204,6 +204,7 @@ impl Replay {
                     tick: kernel.tick(),
                     last_good_step: self.verified_steps,
                     sections: vec![name::ROSTER.to_owned()],
+                    objects: Vec::new(),
                     fault: self.first_fault.clone(),
                 }));
             }

@@ -100,6 +100,39 @@ pub(crate) fn put<T: Serialize + ?Sized>(value: &T, bytes: &mut Vec<u8>) -> Resu
     Ok(postcard::serialize_with_flavor(value, Output(bytes))?)
 }
 
+/// Counts down the bytes that are left.
+struct Room(usize);
+
+impl ser_flavors::Flavor for Room {
+    type Output = usize;
+
+    #[inline(always)]
+    fn try_push(&mut self, byte: u8) -> postcard::Result<()> {
+        self.try_extend(&[byte])
+    }
+
+    #[inline(always)]
+    fn try_extend(&mut self, bytes: &[u8]) -> postcard::Result<()> {
+        self.0 = (self.0.checked_sub(bytes.len())).ok_or(postcard::Error::SerializeBufferFull)?;
+        Ok(())
+    }
+
+    fn finalize(self) -> postcard::Result<usize> {
+        Ok(self.0)
+    }
+}
+
+/// How many bytes a value takes, or `None` for more than `max_bytes`. It stops there.
+pub(super) fn size_within<T: Serialize>(
+    value: &T,
+    max_bytes: usize,
+) -> Result<Option<usize>, StateError> {
+    match postcard::serialize_with_flavor(value, Room(max_bytes)) {
+        Err(postcard::Error::SerializeBufferFull) => Ok(None),
+        left => Ok(Some(max_bytes - left?)),
+    }
+}
+
 /// Appends what `write` does, after its length. [`Cursor::take`] reads that as a `&[u8]`.
 #[inline]
 pub(crate) fn put_sized(

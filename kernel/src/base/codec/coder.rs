@@ -5,16 +5,23 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::bytes::{StateError, read_within};
+use super::bytes::{StateError, read_within, size_within};
 use super::{Digest, Encoder, Layout, Values, write};
 
 /// It is kept where `T` is not known to have serde's traits.
-#[derive(Clone)]
 pub(crate) struct Coder<T> {
     pub(crate) layout: Arc<Layout>,
     encode: fn(&T, &mut Encoder<'_>) -> postcard::Result<()>,
     decode: fn(&[u8], usize) -> Result<T, StateError>,
     digest: fn(&T) -> postcard::Result<u64>,
+    size_within: fn(&T, usize) -> Result<Option<usize>, StateError>,
+}
+
+impl<T> Clone for Coder<T> {
+    fn clone(&self) -> Self {
+        let layout = self.layout.clone();
+        Self { layout, ..*self }
+    }
 }
 
 impl<T> Coder<T> {
@@ -28,6 +35,7 @@ impl<T> Coder<T> {
             encode: write,
             decode: read_within,
             digest: |value| Digest::of(0, value),
+            size_within,
         }
     }
 
@@ -43,6 +51,14 @@ impl<T> Coder<T> {
 
     pub(crate) fn digest(&self, value: &T) -> postcard::Result<u64> {
         (self.digest)(value)
+    }
+
+    pub(crate) fn size_within(
+        &self,
+        value: &T,
+        max_bytes: usize,
+    ) -> Result<Option<usize>, StateError> {
+        (self.size_within)(value, max_bytes)
     }
 
     pub(crate) fn decode(&self, bytes: &[u8]) -> Result<T, StateError> {

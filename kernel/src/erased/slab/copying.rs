@@ -36,6 +36,7 @@ impl<H: EntryMeta> Slab<H> {
         self.len = 0;
         for shelf in &mut self.shelves {
             shelf.free = NONE;
+            shelf.mirrored_free = None;
             shelf.len = 0;
         }
     }

@@ -10,6 +10,7 @@ use std::mem::MaybeUninit;
 
 use fixedbitset::FixedBitSet;
 
+use super::mirroring::ChangedEntries;
 use super::{Header, Key, NONE, PAGE_ENTRIES, Page, Slab, SlabEntry};
 use crate::base::fault::contain;
 use crate::base::platform::prefetch_both_ends;
@@ -60,11 +61,27 @@ impl<H: Copy, T> SlabEntry<H, T> {
     }
 }
 
-struct FormerEntry<H, T> {
-    index: u32,
-    header: Header<H>,
+pub(super) struct LoggedEntry<H, T> {
+    pub(super) index: u32,
+    pub(super) header: Header<H>,
     /// There exactly if the header says so.
-    value: Option<T>,
+    pub(super) value: Option<T>,
+}
+
+impl<H: Copy, T: Clone> LoggedEntry<H, T> {
+    /// # Safety
+    /// The entry lies on a page of `T`, and nobody is changing it.
+    #[inline(always)]
+    unsafe fn of(pages: &[Page], index: u32) -> Self {
+        let page = &pages[(index / PAGE_ENTRIES) as usize];
+        // SAFETY: the entry is of `T`, and every header of a page is initialised.
+        let entry = unsafe { &*page.typed_entry::<H, T>(index) };
+        Self {
+            index,
+            header: entry.header,
+            value: entry.value().cloned(),
+        }
+    }
 }
 
 /// A shelf of `T`, for reading.
@@ -72,7 +89,7 @@ pub(crate) struct ShelfView<'a, H, T> {
     shelf: u32,
     pages: &'a [Page],
     /// Those of this pass.
-    formers: [&'a [FormerEntry<H, T>]; 2],
+    formers: [&'a [LoggedEntry<H, T>]; 2],
 }
 
 impl<'a, H: Copy, T> ShelfView<'a, H, T> {
@@ -93,7 +110,7 @@ impl<'a, H: Copy, T> ShelfView<'a, H, T> {
         mut visit: impl FnMut(EntryView<'a, H, T>, bool) -> Result<(), E>,
     ) -> Result<(), E> {
         for run in self.formers {
-            for &FormerEntry {
+            for &LoggedEntry {
                 index,
                 ref header,
                 ref value,
@@ -114,7 +131,7 @@ impl<'a, H: Copy, T> ShelfView<'a, H, T> {
 }
 
 struct TypedLog<H, T> {
-    formers: UndoLog<FormerEntry<H, T>>,
+    formers: UndoLog<LoggedEntry<H, T>>,
     /// Where the present pass began.
     pass_start: u64,
 }
@@ -125,6 +142,12 @@ pub(super) trait ShelfLog<H>: Any + Send {
     /// # Safety
     /// The entries lie on this log's shelf of the slab with these `pages`, and nobody else is using them.
     unsafe fn keep(&mut self, pages: &[Page], indexes: &[u32]) -> bool;
+
+    /// Adds the entries that this pass has logged, as they are now. Runs the values' `clone`.
+    ///
+    /// # Safety
+    /// `pages` are those of the slab that it has logged, and nobody is changing them.
+    unsafe fn copy_changed(&self, pages: &[Page], to: &mut Option<Box<dyn ChangedEntries<H>>>);
 
     /// Returns the place of the next record.
     fn end_pass(&mut self, kept: &mut FixedBitSet) -> u64;
@@ -149,17 +172,19 @@ pub(super) fn new_log<H: EntryMeta, T: Clone + Send + 'static>() -> Box<dyn Shel
 
 impl<H: EntryMeta, T: Clone + Send + 'static> ShelfLog<H> for TypedLog<H, T> {
     unsafe fn keep(&mut self, pages: &[Page], indexes: &[u32]) -> bool {
-        let formers = indexes.iter().map(|&index| {
-            let page = &pages[(index / PAGE_ENTRIES) as usize];
-            // SAFETY: the shelf's entries are of `T`, and every header of a page is initialised.
-            let entry = unsafe { &*page.typed_entry::<H, T>(index) };
-            FormerEntry {
-                index,
-                header: entry.header,
-                value: entry.value().cloned(),
-            }
-        });
+        // SAFETY: the shelf's entries are of `T`.
+        let formers = (indexes.iter()).map(|&index| unsafe { LoggedEntry::of(pages, index) });
         contain(|| self.formers.extend(formers)).is_ok()
+    }
+
+    unsafe fn copy_changed(&self, pages: &[Page], to: &mut Option<Box<dyn ChangedEntries<H>>>) {
+        let to: &mut dyn Any =
+            &mut **to.get_or_insert_with(|| Box::new(Vec::<LoggedEntry<H, T>>::new()));
+        let to: &mut Vec<LoggedEntry<H, T>> = to.downcast_mut().expect("a shelf keeps its type");
+        for run in self.formers.runs_since(self.pass_start) {
+            // SAFETY: the entry was logged from a page of `T`, and no page goes before its records do.
+            to.extend((run.iter()).map(|former| unsafe { LoggedEntry::of(pages, former.index) }));
+        }
     }
 
     fn end_pass(&mut self, kept: &mut FixedBitSet) -> u64 {

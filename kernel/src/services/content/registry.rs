@@ -142,7 +142,7 @@ impl DataIndex {
     }
 }
 
-trait DataCoder: Send {
+trait DataCoder: Send + Sync {
     fn layout(&self) -> &Layout;
 
     fn store(&self, value: &Data, values: &mut Values) -> Result<Blob, StateError>;
@@ -178,7 +178,7 @@ type StoredDataType = (String, String, Vec<(Arc<str>, Arc<str>, Blob)>);
 pub(crate) struct DataStore {
     pub(crate) registry: Registry,
     /// The types that journals hold, by name.
-    types: BTreeMap<String, (TypeId, Box<dyn DataCoder>)>,
+    types: BTreeMap<String, (TypeId, Arc<dyn DataCoder>)>,
 }
 
 impl DataStore {
@@ -193,7 +193,7 @@ impl DataStore {
         }
         let coder = Coder::<T>::new("data type", name);
         coder.layout.check_at_set_up()?;
-        self.types.insert(name.to_owned(), (id, Box::new(coder)));
+        self.types.insert(name.to_owned(), (id, Arc::new(coder)));
         Ok(())
     }
     pub(crate) fn current(&self) -> Arc<DataIndex> {
@@ -203,6 +203,14 @@ impl DataStore {
     /// Returns the index that it replaces.
     pub(crate) fn install(&mut self, index: Arc<DataIndex>) -> Arc<DataIndex> {
         self.registry.0.swap(index)
+    }
+
+    /// The present values, for another thread to write. `None` if it would write nothing.
+    pub(crate) fn frozen(&self) -> Option<Self> {
+        (!self.types.is_empty()).then(|| Self {
+            registry: Registry(Arc::new(ArcSwap::new(self.current()))),
+            types: self.types.clone(),
+        })
     }
 
     /// Writes nothing if no type has a codec.

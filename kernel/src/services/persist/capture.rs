@@ -1,8 +1,7 @@
 //! From a kernel to sections.
 
-use std::fmt;
-
-use super::{Save, Section, SetUpFilter, Snapshot, list_sections, name, read_back};
+use super::draft::{Draft, EncodeLater};
+use super::{Save, Section, SetUpFilter, Snapshot, name, read_back};
 use crate::base::codec::Checking;
 use crate::base::codec::Values;
 use crate::base::codec::bytes::{Blob, StateError, put};
@@ -30,12 +29,21 @@ pub(super) struct Capture<'a> {
     pub(super) extent: Extent,
     pub(super) lens: SetUpFilter<'a>,
     pub(super) scopes: ScopeTable,
+    /// There if the large parts are left for later. It says which plain sections are wanted.
+    pub(super) drafting: Option<&'a dyn Fn(&str) -> bool>,
     pub(super) sections: Written,
     /// For what a snapshot holds beside its sections.
     pub(super) snapshot: Snapshot,
 }
 
 impl Capture<'_> {
+    fn into_snapshot(self) -> Snapshot {
+        Snapshot {
+            sections: self.sections.into_draft().sections,
+            ..self.snapshot
+        }
+    }
+
     /// Each section has its own list of types, so that it can be hashed and read by itself.
     pub(super) fn add_events(
         &mut self,
@@ -56,10 +64,15 @@ impl Capture<'_> {
 /// The sections that have been written so far.
 pub(super) struct Written {
     checking: Checking,
-    sections: Vec<Section>,
+    pub(super) draft: Draft,
 }
 
 impl Written {
+    fn into_draft(mut self) -> Draft {
+        (self.draft.sections).sort_by_cached_key(|section| name::rank(&section.name));
+        self.draft
+    }
+
     pub(super) fn put(&mut self, name: &str, value: &impl Serialize) -> Result<(), StateError> {
         self.add(name, &mut |_, bytes| put(value, bytes))
     }
@@ -67,8 +80,18 @@ impl Written {
     /// Adds one of the kernel's own sections, unless it turns out empty.
     pub(super) fn add(&mut self, name: &str, write: Write<'_>) -> Result<(), StateError> {
         self.add_shaped(name, "", write)?;
-        self.sections.pop_if(|section| section.bytes.0.is_empty());
+        (self.draft.sections).pop_if(|section| section.bytes.0.is_empty());
         Ok(())
+    }
+
+    pub(super) fn add_later(
+        &mut self,
+        name: &str,
+        shape: &str,
+        encode: EncodeLater,
+    ) -> Result<(), StateError> {
+        self.draft.later.push((name.to_owned(), encode));
+        self.add_shaped(name, shape, &mut |_, _| Ok(()))
     }
 
     pub(super) fn add_shaped(
@@ -79,7 +102,7 @@ impl Written {
     ) -> Result<(), StateError> {
         let (mut values, mut bytes) = (Values::new(self.checking), Vec::new());
         StateError::catch(|| write(&mut values, &mut bytes))?;
-        self.sections.push(Section {
+        self.draft.sections.push(Section {
             name: name.to_owned(),
             shape: shape.to_owned(),
             bytes: Blob(bytes),
@@ -89,35 +112,13 @@ impl Written {
     }
 }
 
-/// A save that has yet to be read back; see [`Kernel::capture_save`](crate::Kernel::capture_save).
-#[must_use = "only `check` makes it a save"]
-pub struct UncheckedSave(Vec<Section>);
-
-impl UncheckedSave {
-    /// Reads each of the host's values back, on this thread, to be sure that it will load. That takes about as long
-    /// as a load, and as much stack.
-    ///
-    /// # Errors
-    /// [`Error::CannotStore`], naming what would not load as it is.
-    pub fn check(mut self) -> Result<Save, Error> {
-        read_back(&mut self.0).map_err(Error::cannot_store)?;
-        Ok(Save(self.0))
-    }
-}
-
-/// Shows each section's size in bytes.
-impl fmt::Debug for UncheckedSave {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        list_sections(f, &self.0)
-    }
-}
-
 impl<W: 'static> KernelState<'_, W> {
-    pub(crate) fn capture_save(&mut self, world: &W) -> Result<UncheckedSave, Error> {
+    /// Reads the kernel and the world themselves, never a mirror.
+    pub(crate) fn save(&mut self, world: &W) -> Result<Save, Error> {
         self.check_storable()?;
         let captured = self.capture(world, Purpose::Save, Extent::All, SetUpFilter::All)?;
         self.savers.is_up_to_date = true;
-        Ok(UncheckedSave(captured.sections))
+        Save::checked(captured.sections)
     }
 
     pub(crate) fn snapshot(&mut self, world: &W) -> Result<Snapshot, Error> {
@@ -147,13 +148,23 @@ impl<W: 'static> KernelState<'_, W> {
         extent: Extent,
         lens: SetUpFilter<'_>,
     ) -> Result<Snapshot, Error> {
-        self.capture_by(
-            world,
-            purpose,
-            extent,
-            lens,
-            &[|state, world, capture| state.write_parts(world, capture)],
-        )
+        let mut capture = self.begin_capture(purpose, extent, lens);
+        (self.write_parts(world, &mut capture)).map_err(Error::cannot_store)?;
+        Ok(capture.into_snapshot())
+    }
+
+    /// Encodes only the small parts, and leaves out the plain sections that are not wanted.
+    pub(super) fn draft(
+        &mut self,
+        world: &W,
+        purpose: Purpose,
+        extent: Extent,
+        is_wanted: &dyn Fn(&str) -> bool,
+    ) -> Result<Draft, Error> {
+        let mut capture = self.begin_capture(purpose, extent, SetUpFilter::All);
+        capture.drafting = Some(is_wanted);
+        (self.write_parts(world, &mut capture)).map_err(Error::cannot_store)?;
+        Ok(capture.sections.into_draft())
     }
 
     pub(super) fn capture_parts(
@@ -162,42 +173,43 @@ impl<W: 'static> KernelState<'_, W> {
         purpose: Purpose,
         parts: &[WritePart<W>],
     ) -> Result<Snapshot, Error> {
-        self.capture_by(world, purpose, Extent::All, SetUpFilter::All, parts)
+        let mut capture = self.begin_capture(purpose, Extent::All, SetUpFilter::All);
+        (parts.iter())
+            .try_for_each(|write| write(self, world, &mut capture))
+            .map_err(Error::cannot_store)?;
+        Ok(capture.into_snapshot())
     }
 
-    fn capture_by(
+    fn begin_capture<'a>(
         &mut self,
-        world: &W,
         purpose: Purpose,
         extent: Extent,
-        lens: SetUpFilter<'_>,
-        parts: &[WritePart<W>],
-    ) -> Result<Snapshot, Error> {
+        lens: SetUpFilter<'a>,
+    ) -> Capture<'a> {
         if purpose.has_workers() {
             self.workers.wait_for_lockstep();
             self.workers.collect_lockstep(self.core.unwatched());
         }
         self.core.unwatched().timers.unwatched().free_cancelled();
-        let mut capture = Capture {
+        Capture {
             purpose,
             extent,
             lens,
             scopes: self.core.scopes.table(),
+            drafting: None,
             sections: Written {
                 checking: purpose.checking(),
-                sections: Vec::new(),
+                draft: Draft::of(Vec::new()),
             },
             snapshot: Snapshot::default(),
-        };
-        (parts
-            .iter()
-            .try_for_each(|write| write(self, world, &mut capture)))
-        .map_err(Error::cannot_store)?;
-        let mut sections = capture.sections.sections;
-        sections.sort_by_cached_key(|section| name::rank(&section.name));
-        Ok(Snapshot {
-            sections,
-            ..capture.snapshot
-        })
+        }
+    }
+}
+
+impl Save {
+    /// Refuses sections that have just been captured, if a value in them would not load.
+    pub(super) fn checked(mut sections: Vec<Section>) -> Result<Self, Error> {
+        read_back(&mut sections).map_err(Error::cannot_store)?;
+        Ok(Self(sections))
     }
 }

@@ -18,7 +18,7 @@ use crate::tick::tracked::Tracked;
 type HadHash = dyn Fn(&[u8], u64, usize) -> Result<bool, StateError> + Send;
 
 pub(crate) struct FormerList {
-    name: String,
+    pub(crate) name: String,
     list: Arc<Layout>,
     column: Arc<Layout>,
     had_hash: Box<HadHash>,

@@ -155,7 +155,7 @@ impl SetUpFilter<'_> {
         streams
     }
 
-    pub(super) fn cvars<'a>(
+    pub(crate) fn cvars<'a>(
         self,
         all: impl Iterator<Item = &'a CvarInfo>,
     ) -> Vec<(String, CvarValue)> {

@@ -2,12 +2,14 @@
 
 mod capture;
 mod differences;
+mod draft;
 mod file;
 pub(crate) mod former_lists;
 mod hash;
 pub(crate) mod history;
 pub(crate) mod journal;
 mod kernel_state;
+pub(crate) mod mirror;
 pub(crate) mod moving;
 pub(crate) mod native;
 mod parts;
@@ -22,14 +24,13 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-pub use capture::UncheckedSave;
 pub use differences::StateDifference;
 pub use hash::StateHash;
 pub(crate) use hash::{Difference, Drift, SetUpFilter};
 pub(crate) use kernel_state::KernelState;
 pub(crate) use parts::{Extent, Streams};
-pub use saving::PendingSave;
 pub(crate) use saving::Savers;
+pub use saving::{PendingSave, UncheckedSave};
 
 use crate::base::codec::bytes::{Blob, StateError};
 use crate::base::codec::evolution::Migrations;

@@ -1,10 +1,14 @@
 //! Writing saves off the tick thread.
 
 use std::path::PathBuf;
-use std::sync::{Arc, OnceLock, mpsc};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, mpsc};
 use std::thread::{self, JoinHandle};
 use std::{fmt, io, mem};
 
+use super::mirror::{Changes, Mirror, Occasion};
+use super::{Extent, Save, Section};
+use crate::base::codec::bytes::StateError;
+use crate::base::codec::purpose::Purpose;
 use crate::base::error::Error;
 use crate::base::fault::Culprit;
 use crate::services::events::SaveFinished;
@@ -14,6 +18,32 @@ use crate::tick::lanes::LaneConfig;
 const MAX_SAVES_IN_FLIGHT: usize = 8;
 /// The name of the lanes that carry `SaveFinished`.
 pub(crate) const SAVE_LANE: &str = "save";
+
+/// Gives a save's sections, once it has encoded them or the journal's writer has.
+pub(super) type FinishSave = Box<dyn FnOnce() -> Result<Vec<Section>, StateError> + Send>;
+
+/// A save that has yet to be encoded and read back; see [`Kernel::capture_save`](crate::Kernel::capture_save).
+#[must_use = "only `check` makes it a save"]
+// The mutex is never locked. It makes this `Sync`.
+pub struct UncheckedSave(Mutex<FinishSave>);
+
+impl UncheckedSave {
+    /// Encodes what was only copied, or **blocks** until a journal's writer has. Then it reads each of the host's values back, on
+    /// this thread, to be sure that it will load. That takes about as long as a load, and as much stack.
+    ///
+    /// # Errors
+    /// [`Error::CannotStore`], naming what would not load as it is.
+    pub fn check(self) -> Result<Save, Error> {
+        let finish = self.0.into_inner().unwrap_or_else(PoisonError::into_inner);
+        Save::checked(finish().map_err(Error::cannot_store)?)
+    }
+}
+
+impl fmt::Debug for UncheckedSave {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("UncheckedSave").finish_non_exhaustive()
+    }
+}
 
 /// A save that is being written; see [`Kernel::save_to`](crate::Kernel::save_to). Dropping this does not stop it. If it then fails
 /// and no listener hears [`SaveFinished`], that is a fault.
@@ -68,6 +98,27 @@ impl Drop for Saver {
 }
 
 impl<W: 'static> KernelState<'_, W> {
+    pub(crate) fn capture_save(&mut self, world: &W) -> Result<UncheckedSave, Error> {
+        self.check_storable()?;
+        let draft = self.draft(world, Purpose::Save, Extent::All, &|_| true)?;
+        let finish: FinishSave = if self.can_writer_finish_a_save() {
+            self.have_writer_finish_save(world, draft)?
+        } else {
+            let mut changes = Changes::default();
+            self.stop_mirroring();
+            let copied = self.take_changes(world, Occasion::Once, &mut changes);
+            self.stop_mirroring();
+            copied?;
+            Box::new(move || {
+                let mut mirror = Mirror::default();
+                mirror.apply(&mut changes)?;
+                draft.finish(&mirror)
+            })
+        };
+        self.savers.is_up_to_date = true;
+        Ok(UncheckedSave(finish.into()))
+    }
+
     pub(crate) fn save_to(&mut self, world: &W, path: PathBuf) -> Result<PendingSave, Error> {
         let in_flight = self.savers.in_flight.clone();
         Error::check_room(

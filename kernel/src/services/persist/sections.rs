@@ -5,9 +5,11 @@ use std::sync::Arc;
 
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::draft::EncodeLater;
 use super::native::{Copier, NativeValue};
 use crate::base::codec::bytes::StateError;
 use crate::base::codec::{Coder, Layout, RAW, Values};
+use crate::base::error::Error;
 use crate::tick::objects::Objects;
 
 /// Puts a value that has been read into the world. The objects are still those that are being replaced.
@@ -75,7 +77,25 @@ pub(crate) trait SectionField<W>: Send {
         Ok(())
     }
 
-    /// For the running hash.
+    /// For another thread to encode, if copying is quicker. It comes with the bytes that it takes.
+    fn copy_for_later(&self, _world: &W) -> Option<(EncodeLater, usize)> {
+        None
+    }
+
+    /// How many bytes it takes in a save, or `None` for more than `max_bytes`.
+    fn size_within(
+        &self,
+        world: &W,
+        objects: &Objects,
+        max_bytes: usize,
+        scratch: &mut Vec<u8>,
+    ) -> Result<Option<usize>, StateError> {
+        scratch.clear();
+        self.encode(world, objects, &mut Values::default(), scratch)?;
+        Ok(Some(scratch.len()).filter(|&bytes| bytes <= max_bytes))
+    }
+
+    /// For the running hash, and that of a journal's step.
     fn digest(
         &self,
         world: &W,
@@ -179,6 +199,27 @@ impl<W: 'static, T: 'static> SectionField<W> for FieldOf<W, T> {
         )))
     }
 
+    fn copy_for_later(&self, world: &W) -> Option<(EncodeLater, usize)> {
+        let (copier, value) = (self.copier.as_ref()?, (self.get)(world));
+        let (copy, coder): (Box<dyn Any + Send>, _) = ((copier.boxed)(value), self.coder.clone());
+        let encode: EncodeLater = Box::new(move |_, values, bytes| {
+            values.be_the_whole_section();
+            let value = copy.downcast_ref().ok_or("its copy is of another type")?;
+            coder.encode(value, values, bytes)
+        });
+        Some((encode, (copier.bytes)(value)))
+    }
+
+    fn size_within(
+        &self,
+        world: &W,
+        _: &Objects,
+        max_bytes: usize,
+        _: &mut Vec<u8>,
+    ) -> Result<Option<usize>, StateError> {
+        self.coder.size_within((self.get)(world), max_bytes)
+    }
+
     fn digest(&self, world: &W, _: &Objects, _: &mut Vec<u8>) -> Result<u64, StateError> {
         Ok(self.coder.digest((self.get)(world))?)
     }
@@ -222,6 +263,17 @@ pub(crate) struct HostSection<W> {
 }
 
 impl<W> HostSection<W> {
+    /// For a plain one.
+    pub(super) fn digest(
+        &self,
+        world: &W,
+        objects: &Objects,
+        scratch: &mut Vec<u8>,
+    ) -> Result<u64, Error> {
+        StateError::catch(|| self.field.digest(world, objects, scratch))
+            .map_err(|error| Error::cannot_store(error.of("section", &self.name)))
+    }
+
     /// Its shape, as files hold it.
     pub(super) fn words(&self) -> &str {
         self.field.layout().map_or(RAW, |layout| &layout.words)

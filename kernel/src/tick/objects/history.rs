@@ -100,6 +100,7 @@ impl Objects {
 
     /// The objects that it makes are marked.
     pub(crate) fn roll_back(&mut self, newer: usize, lives: &mut UndoneLives) {
+        self.stop_mirroring();
         let Some(mut history) = self.history.take() else {
             return;
         };

@@ -3,6 +3,7 @@
 mod history;
 mod invariants;
 mod marker;
+mod mirroring;
 mod pending;
 mod records;
 mod slots;
@@ -14,6 +15,7 @@ use bytemuck::{Pod, Zeroable};
 
 pub(crate) use history::UndoneLives;
 pub use marker::Marker;
+pub(crate) use mirroring::{ObjectChanges, ObjectMirror};
 pub(crate) use records::{MAX_RECORD_ARRAYS, RecordArray};
 pub(crate) use stored::StoredObjects;
 
@@ -115,6 +117,8 @@ pub(crate) struct Objects {
     check_pace: CheckPace,
     /// There while births and deaths are logged.
     history: Option<Box<history::ObjectHistory>>,
+    /// The births and deaths that a mirror has yet to be told of; `None` while there is none.
+    unmirrored: Option<Vec<ObjectId>>,
     /// Where the host's records were when this step began.
     pub(crate) record_arrays: [RecordArray; MAX_RECORD_ARRAYS],
 }
@@ -144,6 +148,7 @@ impl Objects {
             renewed: None,
             check_pace: CheckPace::default(),
             history: None,
+            unmirrored: None,
             record_arrays: [RecordArray::NONE; _],
         }
     }
@@ -259,6 +264,9 @@ impl Objects {
 
     fn renew(&mut self, index: u32) -> ObjectId {
         let generation = self.slots[index as usize].generation().wrapping_add(1);
+        if let Some(renewals) = &mut self.unmirrored {
+            renewals.push(ObjectId::new(index, generation));
+        }
         self.renew_to(index, generation)
     }
 

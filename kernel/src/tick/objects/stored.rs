@@ -10,9 +10,9 @@ use crate::base::rng::mix;
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct StoredObjects {
     /// By slot.
-    generations: Vec<u32>,
+    pub(super) generations: Vec<u32>,
     /// In the order in which they will be used.
-    free: Vec<u32>,
+    pub(super) free: Vec<u32>,
 }
 
 impl StoredObjects {
@@ -68,6 +68,7 @@ impl Objects {
 
     /// Every living object is then dirty.
     pub(crate) fn install(&mut self, stored: &StoredObjects) {
+        self.stop_mirroring();
         self.slots.grow(self.most_slots()..stored.generations.len());
         self.once_used = self.most_slots() as u32;
         self.pending.clear();

@@ -246,7 +246,7 @@ impl Clock {
         }
     }
 
-    pub(super) fn digest(&self) -> u64 {
+    pub(crate) fn digest(&self) -> u64 {
         let mut digest = Digest::new(name_key(&self.name));
         let numbers = [self.speed.passes, self.speed.per, self.remainder].map(u64::from);
         let holds = (self.holds()).flat_map(|(name, count)| [name_key(name), count.into()]);

@@ -49,9 +49,16 @@ impl Drop for TimersCopy {
 }
 
 impl Timers {
-    /// A store for this kernel's kinds, with the entries of `original`. `None` if their payloads are of other types.
-    fn copy_of_store(&self, original: &Store) -> Result<Option<Store>, StateError> {
-        let mut store = self.spare_stores.lock().pop().unwrap_or_else(Store::new);
+    fn spare_store(&self) -> Store {
+        self.spare_stores.lock().pop().unwrap_or_else(Store::new)
+    }
+
+    /// Gives an empty store this kernel's kinds, and the entries of `original`. `None` if their payloads are of other types.
+    fn copy_of_store(
+        &self,
+        mut store: Store,
+        original: &Store,
+    ) -> Result<Option<Store>, StateError> {
         for kind in &self.kinds[store.shelves() / SHELVES_PER_KIND as usize..] {
             kind.payloads.add_shelves(&mut store, kind.has_cleanup);
         }
@@ -65,10 +72,10 @@ impl Timers {
         }
     }
 
-    pub(crate) fn copy(&self, scopes: ScopeTable) -> Result<TimersCopy, StateError> {
+    pub(super) fn copy_without_wheels(&self, empty: Store) -> Result<Box<Self>, StateError> {
         let mut timers = Box::new(Self::new(self.max_timers, 0, Default::default()));
         timers.store = self
-            .copy_of_store(&self.store)?
+            .copy_of_store(empty, &self.store)?
             .ok_or("the timers do not fit their own kinds")?;
         timers.tracks.clear();
         (timers.tracks).extend(
@@ -80,11 +87,14 @@ impl Timers {
         timers.next_order = self.next_order;
         timers.ended.clone_from(&self.ended);
         timers.lots.clone_from(&self.lots);
-        let home = Arc::downgrade(&self.spare_stores);
+        Ok(timers)
+    }
+
+    pub(crate) fn copy(&self, scopes: ScopeTable) -> Result<TimersCopy, StateError> {
         Ok(TimersCopy {
-            timers,
+            timers: self.copy_without_wheels(self.spare_store())?,
             scopes,
-            home,
+            home: Arc::downgrade(&self.spare_stores),
         })
     }
 
@@ -97,7 +107,7 @@ impl Timers {
         let original = &*copy.timers;
         let store = self
             .is_set_up_like(original)
-            .then(|| self.copy_of_store(&original.store));
+            .then(|| self.copy_of_store(self.spare_store(), &original.store));
         let Some(store) = store.transpose()?.flatten() else {
             return self.read_by_names(copy, clocks, aids);
         };

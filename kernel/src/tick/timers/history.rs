@@ -47,7 +47,7 @@ impl Timers {
         self.store.has_history()
     }
 
-    fn start_history(&mut self) {
+    pub(super) fn start_history(&mut self) {
         self.store.start_history();
         self.owners.start_history();
     }
@@ -61,6 +61,7 @@ impl Timers {
             let changes = self.sum_of(false, path_of).ok();
             self.history.sum = changes.map(|changes| sum.wrapping_add(changes));
         }
+        self.note_pass_for_mirror(path_of);
         self.store.end_pass();
         self.owners.end_pass();
         self.learn_scope_keys(path_of);
@@ -101,10 +102,15 @@ impl Timers {
             })
     }
 
-    pub(crate) fn hash(&mut self, path_of: PathOf<'_>) -> Result<u64, StateError> {
+    /// Of the timers' digests. From here on it is kept up to date.
+    pub(super) fn sum(&mut self, path_of: PathOf<'_>) -> Result<u64, StateError> {
         self.start_history();
         let sum = (self.history.sum).map_or_else(|| self.sum_of(true, path_of), Ok)?;
-        self.history.sum = Some(sum);
+        Ok(*self.history.sum.insert(sum))
+    }
+
+    pub(crate) fn hash(&mut self, path_of: PathOf<'_>) -> Result<u64, StateError> {
+        let sum = self.sum(path_of)?;
         self.hash_with(sum)
     }
 
@@ -163,6 +169,7 @@ impl Timers {
         is_open: &dyn Fn(ScopeId) -> bool,
         path_of: PathOf<'_>,
     ) {
+        self.stop_mirroring();
         let Some(then) = self.history.checkpoints.back_to(newer) else {
             return;
         };
@@ -212,8 +219,11 @@ impl Timers {
 
     pub(crate) fn forget_history(&mut self) {
         self.history = TimerHistory::default();
-        self.store.forget_history();
-        self.owners.forget_history();
+        // A mirror is told of the changes from these logs.
+        if self.mirrored.is_none() {
+            self.store.forget_history();
+            self.owners.forget_history();
+        }
         (self.tracks.iter_mut()).for_each(|track| track.wheel.forget_history());
     }
 

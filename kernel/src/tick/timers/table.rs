@@ -120,6 +120,8 @@ pub(crate) struct Timers {
     pub(super) ended: VecDeque<(TimerId, EndReason)>,
     pub(super) lots: BTreeMap<Box<str>, Arc<ParkedTimers>>,
     pub(super) history: TimerHistory,
+    /// There while a mirror follows them.
+    pub(super) mirrored: Option<Box<super::mirroring::Mirrored>>,
     pub(super) spare_stores: Arc<super::copying::SpareStores>,
     pub(super) by_object: ByObject,
     check_pace: CheckPace,
@@ -144,6 +146,7 @@ impl Timers {
             ended: VecDeque::new(),
             lots: BTreeMap::new(),
             history: TimerHistory::default(),
+            mirrored: None,
             spare_stores: Arc::default(),
             by_object: ByObject::default(),
             check_pace: CheckPace::default(),

@@ -4,6 +4,7 @@
 //! each once, and the kernel ends the pass when it has the world: see [`history`].
 
 mod history;
+mod mirroring;
 mod parts;
 mod stored;
 

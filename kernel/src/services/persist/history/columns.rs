@@ -5,9 +5,10 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use crate::base::codec::bytes::StateError;
-use crate::base::codec::{Layout, Values};
+use crate::base::codec::{Coder, Layout, Values};
 use crate::base::fault::{Culprit, contain};
 use crate::base::object_id::ObjectId;
+use crate::services::persist::mirror::{ChangedSlots, ColumnChanges, ValuesPatch};
 use crate::services::persist::native::{NativeValue, clone_of};
 use crate::services::persist::sections::{FieldOf, Install, SectionField};
 use crate::tick::core::Core;
@@ -85,6 +86,13 @@ impl PassEnd<'_> {
     }
 }
 
+/// The pass that has yet to end, as a section sees it.
+pub(crate) struct OpenPass<'a> {
+    pub(super) objects: &'a Objects,
+    pub(super) created: &'a [ObjectId],
+    pub(super) destroyed: &'a [ObjectId],
+}
+
 /// All its methods may run the host's code. Those from `hash` on are for when a pass has just ended.
 pub(crate) trait ObjectSection<W>: Send {
     fn records(&self, _world: &W) -> Option<RecordArray> {
@@ -114,6 +122,29 @@ pub(crate) trait ObjectSection<W>: Send {
     /// Forgets all that it knows of the world.
     fn let_go(&mut self);
 
+    /// Copies what has changed since the last call, or all. What the open pass has changed is copied again after its end.
+    fn take_changes(
+        &mut self,
+        world: &W,
+        pass: &OpenPass<'_>,
+        changes: &mut Option<Box<dyn ColumnChanges>>,
+    );
+
+    /// The next changes that are taken will be all.
+    fn stop_mirroring(&mut self);
+
+    /// The host has changed the world, and has not said where.
+    fn note_world_changed(&mut self) {}
+
+    /// `values` are those of the patch, in this build's shape.
+    fn put_values(
+        &mut self,
+        world: &mut W,
+        objects: &mut Objects,
+        patch: &ValuesPatch,
+        values: &[u8],
+    ) -> Result<(), StateError>;
+
     fn hash(&mut self, world: &mut W, objects: &Objects) -> Result<u64, StateError>;
 
     fn hash_afresh(&self, world: &W, objects: &Objects) -> Result<u64, StateError>;
@@ -133,20 +164,26 @@ pub(crate) trait ObjectSection<W>: Send {
 pub(crate) struct TrackedSection<W, T> {
     place: ColumnPlace<W, T>,
     history: ColumnHistory<T>,
+    unmirrored: ChangedSlots<T>,
     has_followed: bool,
 }
 
-impl<W, T: Clone + Serialize> TrackedSection<W, T> {
-    pub(crate) fn new(place: ColumnPlace<W, T>, marks: Option<MarksFn<T>>) -> Self {
+impl<W, T: Clone + Serialize + Send + 'static> TrackedSection<W, T> {
+    pub(crate) fn new(
+        place: ColumnPlace<W, T>,
+        marks: Option<MarksFn<T>>,
+        coder: Coder<Tracked<T>>,
+    ) -> Self {
         Self {
             place,
             history: ColumnHistory::new(marks),
+            unmirrored: ChangedSlots::new(coder),
             has_followed: false,
         }
     }
 }
 
-impl<W, T: Clone + Serialize + Send> ObjectSection<W> for TrackedSection<W, T> {
+impl<W, T: Clone + Serialize + Send + 'static> ObjectSection<W> for TrackedSection<W, T> {
     fn records(&self, world: &W) -> Option<RecordArray> {
         Some((self.place.get)(world).records())
     }
@@ -181,6 +218,7 @@ impl<W, T: Clone + Serialize + Send> ObjectSection<W> for TrackedSection<W, T> {
                 "its column is another section too"
             );
             end.new_columns.push(shared.addr());
+            self.stop_mirroring();
             self.history.follow(column, end.new_badge(), end.objects);
             match std::mem::replace(&mut self.has_followed, true) {
                 // Any object may have had a value in the old one.
@@ -194,6 +232,7 @@ impl<W, T: Clone + Serialize + Send> ObjectSection<W> for TrackedSection<W, T> {
         let has_writes = ColumnHistory::has_writes(column);
         if has_writes || !end.destroyed.is_empty() {
             ColumnHistory::drop_the_dead(column, end.destroyed, end.objects);
+            (self.unmirrored.indexes.iter_mut()).for_each(|indexes| column.list_written(indexes));
             self.history
                 .mark_and_end_pass(column, end.destroyed, end.objects);
         }
@@ -206,6 +245,50 @@ impl<W, T: Clone + Serialize + Send> ObjectSection<W> for TrackedSection<W, T> {
 
     fn let_go(&mut self) {
         self.history.let_go();
+    }
+
+    fn take_changes(
+        &mut self,
+        world: &W,
+        pass: &OpenPass<'_>,
+        changes: &mut Option<Box<dyn ColumnChanges>>,
+    ) {
+        let column = (self.place.get)(world).settled(pass.objects);
+        // A column that is not followed, or a copy of one, does not know what was written to it.
+        let is_followed = self.history.follows(&column);
+        match self.unmirrored.indexes.as_mut().filter(|_| is_followed) {
+            Some(indexes) => column.list_written(indexes),
+            None => self.stop_mirroring(),
+        }
+        self.unmirrored.add(pass.destroyed.iter().copied());
+        let column: &Tracked<T> = &column;
+        self.unmirrored.take(
+            changes,
+            column.used_slots(),
+            |object| column.prefetch(object),
+            |index| (column.at(index)).map(|(object, value)| (object, value.clone())),
+        );
+        if !is_followed {
+            self.stop_mirroring();
+        }
+    }
+
+    fn stop_mirroring(&mut self) {
+        self.unmirrored.indexes = None;
+    }
+
+    fn put_values(
+        &mut self,
+        world: &mut W,
+        _: &mut Objects,
+        patch: &ValuesPatch,
+        values: &[u8],
+    ) -> Result<(), StateError> {
+        let given = self.unmirrored.read_patch(patch, values)?;
+        let column = (self.place.get_mut)(world);
+        (patch.taken.iter()).for_each(|&object| drop(column.remove(object)));
+        given.for_each(|(object, value)| drop(column.insert(object, value)));
+        Ok(())
     }
 
     fn hash(&mut self, world: &mut W, _: &Objects) -> Result<u64, StateError> {
@@ -223,6 +306,7 @@ impl<W, T: Clone + Serialize + Send> ObjectSection<W> for TrackedSection<W, T> {
     }
 
     fn roll_back(&mut self, world: &mut W, newer: usize, objects: &mut Objects) {
+        self.stop_mirroring();
         self.history
             .roll_back_and_mark((self.place.get_mut)(world), newer, objects);
     }
@@ -245,6 +329,8 @@ pub(crate) struct ObjectSections<W> {
     pub(super) all: Vec<(Arc<str>, Box<dyn ObjectSection<W>>)>,
     /// Some are in the host's own layout.
     pub(crate) has_records: bool,
+    /// The host has written to a column between two steps, since a journal last asked.
+    pub(crate) has_host_writes: bool,
     /// Since the last pass ended.
     created: Vec<ObjectId>,
     destroyed: Vec<ObjectId>,
@@ -256,6 +342,7 @@ impl<W> ObjectSections<W> {
         Self {
             all: Vec::new(),
             has_records: false,
+            has_host_writes: false,
             created: Vec::new(),
             destroyed: Vec::new(),
             last_badge: 0,
@@ -288,6 +375,40 @@ impl<W> ObjectSections<W> {
 
     pub(crate) fn note_created(&mut self, object: ObjectId) {
         self.created.push(object);
+    }
+
+    pub(crate) fn take_changes(
+        &mut self,
+        place: usize,
+        world: &W,
+        objects: &Objects,
+        changes: &mut Option<Box<dyn ColumnChanges>>,
+    ) -> Result<(), StateError> {
+        let pass = OpenPass {
+            objects,
+            created: &self.created,
+            destroyed: &self.destroyed,
+        };
+        contain(|| self.all[place].1.take_changes(world, &pass, changes)).map_err(StateError)
+    }
+
+    pub(crate) fn stop_mirroring(&mut self) {
+        (self.all.iter_mut()).for_each(|(_, section)| section.stop_mirroring());
+    }
+
+    pub(crate) fn note_world_changed(&mut self) {
+        (self.all.iter_mut()).for_each(|(_, section)| section.note_world_changed());
+    }
+
+    pub(crate) fn put_values(
+        &mut self,
+        place: usize,
+        world: &mut W,
+        objects: &mut Objects,
+        patch: &ValuesPatch,
+        values: &[u8],
+    ) -> Result<(), StateError> {
+        self.all[place].1.put_values(world, objects, patch, values)
     }
 }
 

@@ -21,8 +21,10 @@ pub(crate) use columns::{
 pub(crate) use records::{RecordAccess, RecordSection, RecordsField};
 pub use rolling_back::Rollback;
 pub use running_hash::RunningHash;
+pub(crate) use running_hash::sum_by_name;
 
 use super::KernelState;
+use super::journal::ReplayMirror;
 use crate::base::brand::Brand;
 use crate::base::error::Error;
 use crate::base::fault::contain;
@@ -81,6 +83,8 @@ pub(crate) struct History {
     is_logging: bool,
     /// There once it has been asked for.
     hash: Option<RunningHash>,
+    /// There from a replay's first state until a step that is not replayed.
+    pub(crate) mirror_of_replay: Option<Box<ReplayMirror>>,
     lives: UndoneLives,
     /// What a rollback is about to put in flight.
     in_flight: in_flight::InFlight,
@@ -97,6 +101,7 @@ impl History {
             dropped: (0, cause::UNDONE),
             is_logging: false,
             hash: None,
+            mirror_of_replay: None,
             lives: UndoneLives::default(),
             in_flight: Default::default(),
             scratch: Vec::new(),
@@ -149,10 +154,16 @@ impl<W: 'static> KernelState<'_, W> {
     /// The same for what the host has written between two steps, which a journal must be told of.
     #[inline]
     pub(crate) fn take_host_writes(&mut self, world: &mut W, is_final: bool) {
-        if !self.core.services.object_sections.is_empty()
-            && self.end_pass_of_columns(world, is_final) != PassNews::None
-        {
-            self.note_world_changed();
+        if self.core.services.object_sections.is_empty() {
+            return;
+        }
+        match self.end_pass_of_columns(world, is_final) {
+            PassNews::None => {}
+            PassNews::Written => {
+                let sections = &mut self.core.unwatched().services.object_sections;
+                sections.has_host_writes = true;
+            }
+            PassNews::Replaced => self.note_world_changed(),
         }
     }
 
@@ -165,7 +176,7 @@ impl<W: 'static> KernelState<'_, W> {
         news
     }
 
-    fn end_pass_of_timers(&mut self) {
+    pub(super) fn end_pass_of_timers(&mut self) {
         let core = self.core.unwatched();
         (core.timers.unwatched()).end_pass(&|scope| core.scopes.path_of(scope));
         if self.history.is_logging && !self.core.timers.has_history() {

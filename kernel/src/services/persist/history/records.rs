@@ -7,10 +7,11 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::columns::{ObjectSection, PassEnd, PassNews};
+use super::columns::{ObjectSection, OpenPass, PassEnd, PassNews};
 use crate::base::codec::bytes::StateError;
 use crate::base::codec::{Coder, Digest, Layout, Values};
 use crate::base::object_id::ObjectId;
+use crate::services::persist::mirror::{ChangedSlots, ColumnChanges, ValuesPatch};
 use crate::services::persist::native::{NativeValue, clone_of};
 use crate::services::persist::sections::{Install, SectionField};
 use crate::tick::objects::{DirtyMask, Objects};
@@ -28,6 +29,11 @@ pub(crate) struct RecordAccess<W, T> {
 }
 
 impl<W, T> RecordAccess<W, T> {
+    fn read_slot(&self, world: &W, index: usize, objects: &Objects) -> Option<(ObjectId, T)> {
+        let object = objects.owner_of(index)?;
+        Some((object, (self.read)(world, object)?))
+    }
+
     fn read_all(&self, world: &W, objects: &Objects) -> impl Iterator<Item = (ObjectId, T)> {
         (objects.living()).filter_map(|object| Some((object, (self.read)(world, object)?)))
     }
@@ -93,6 +99,7 @@ pub(crate) struct RecordSection<W, T> {
     /// Empty unless there is a history.
     copies: Tracked<T>,
     history: ColumnHistory<T>,
+    unmirrored: ChangedSlots<T>,
     /// The slots that may have changed since the last final pass, beside the marked ones.
     renewed: Vec<ObjectId>,
     next_checked: usize,
@@ -102,12 +109,13 @@ pub(crate) struct RecordSection<W, T> {
     is_undone: Vec<bool>,
 }
 
-impl<W, T: Clone + Serialize> RecordSection<W, T> {
-    pub(crate) fn new(access: Arc<RecordAccess<W, T>>) -> Self {
+impl<W, T: Clone + Serialize + Send + 'static> RecordSection<W, T> {
+    pub(crate) fn new(access: Arc<RecordAccess<W, T>>, coder: Coder<Tracked<T>>) -> Self {
         Self {
             access,
             copies: Tracked::new(),
             history: ColumnHistory::new(None),
+            unmirrored: ChangedSlots::new(coder),
             renewed: Vec::new(),
             next_checked: 0,
             undone: Vec::new(),
@@ -122,14 +130,9 @@ impl<W, T: Clone + Serialize> RecordSection<W, T> {
         }
     }
 
-    fn read_slot(&self, world: &W, index: usize, objects: &Objects) -> Option<(ObjectId, T)> {
-        let object = objects.owner_of(index)?;
-        Some((object, (self.access.read)(world, object)?))
-    }
-
     /// It copies even a record that seems the same, since only what is stored can be compared.
     fn copy(&mut self, world: &W, index: usize, objects: &Objects) {
-        let record = self.read_slot(world, index, objects);
+        let record = self.access.read_slot(world, index, objects);
         (self.copies).copy_to_slot(
             index,
             record.as_ref().map(|(object, record)| (*object, record)),
@@ -138,8 +141,8 @@ impl<W, T: Clone + Serialize> RecordSection<W, T> {
 
     fn is_outdated(&self, world: &W, index: usize, objects: &Objects) -> bool {
         let digest = |object: ObjectId, record: &T| Digest::of(object.to_bits(), record).ok();
-        let new =
-            (self.read_slot(world, index, objects)).map(|(object, record)| digest(object, &record));
+        let new = (self.access.read_slot(world, index, objects))
+            .map(|(object, record)| digest(object, &record));
         new != self
             .copies
             .at(index)
@@ -158,8 +161,13 @@ impl<W, T: Clone + Serialize> RecordSection<W, T> {
     }
 }
 
-impl<W, T: Clone + Serialize + Send> ObjectSection<W> for RecordSection<W, T> {
+impl<W, T: Clone + Serialize + Send + 'static> ObjectSection<W> for RecordSection<W, T> {
     fn end_pass(&mut self, world: &mut W, end: &mut PassEnd<'_>) -> PassNews {
+        (self.unmirrored).add(end.created.iter().chain(end.destroyed).copied());
+        if end.is_final {
+            end.objects.check_marks();
+            (self.unmirrored).add(end.objects.pending().iter().map(|change| change.object));
+        }
         if !self.history.is_kept() {
             return PassNews::None;
         }
@@ -168,7 +176,6 @@ impl<W, T: Clone + Serialize + Send> ObjectSection<W> for RecordSection<W, T> {
             while let Some(object) = self.renewed.pop() {
                 self.copy(world, object.index(), end.objects);
             }
-            end.objects.check_marks();
             for change in end.objects.pending() {
                 self.copy(world, change.object.index(), end.objects);
             }
@@ -182,6 +189,44 @@ impl<W, T: Clone + Serialize + Send> ObjectSection<W> for RecordSection<W, T> {
 
     fn let_go(&mut self) {
         self.forget_history();
+        self.stop_mirroring();
+    }
+
+    fn take_changes(
+        &mut self,
+        world: &W,
+        pass: &OpenPass<'_>,
+        changes: &mut Option<Box<dyn ColumnChanges>>,
+    ) {
+        let objects = pass.objects;
+        (self.unmirrored).add(pass.created.iter().chain(pass.destroyed).copied());
+        (self.unmirrored).add(objects.pending().iter().map(|change| change.object));
+        let read = |index| self.access.read_slot(world, index, objects);
+        (self.unmirrored).take(changes, objects.used_slots(), |_| {}, read);
+    }
+
+    fn stop_mirroring(&mut self) {
+        self.unmirrored.indexes = None;
+    }
+
+    fn note_world_changed(&mut self) {
+        self.stop_mirroring();
+    }
+
+    fn put_values(
+        &mut self,
+        world: &mut W,
+        objects: &mut Objects,
+        patch: &ValuesPatch,
+        values: &[u8],
+    ) -> Result<(), StateError> {
+        let given = self.unmirrored.read_patch(patch, values)?;
+        let taken = patch.taken.iter().map(|&object| (object, None));
+        for (object, record) in taken.chain(given.map(|(object, record)| (object, Some(record)))) {
+            objects.mark(object, DirtyMask::ALL);
+            (self.access.write)(world, object, record);
+        }
+        Ok(())
     }
 
     fn hash(&mut self, world: &mut W, objects: &Objects) -> Result<u64, StateError> {
@@ -199,6 +244,7 @@ impl<W, T: Clone + Serialize + Send> ObjectSection<W> for RecordSection<W, T> {
     }
 
     fn roll_back(&mut self, world: &mut W, newer: usize, objects: &mut Objects) {
+        self.stop_mirroring();
         // The copies go back first, so that the host hears nothing of the states in between.
         self.is_undone.resize(objects.most_slots(), false);
         (self.history).roll_back(&mut self.copies, newer, |_, now, then| {

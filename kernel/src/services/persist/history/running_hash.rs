@@ -17,7 +17,7 @@ use crate::services::persist::{KernelState, StateHash, name};
 /// One number for each section of a kernel's state; see [`Kernel::running_hash`](crate::Kernel::running_hash). It
 /// displays as 16 hexadecimal digits.
 ///
-/// Its numbers are not those of a [`StateHash`], which journals hold.
+/// Its numbers are not those of a [`StateHash`].
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RunningHash(StateHash);
 
@@ -225,7 +225,7 @@ impl<W: 'static> KernelState<'_, W> {
     }
 }
 
-fn sum_by_name<'a>(
+pub(crate) fn sum_by_name<'a>(
     mut values: impl Iterator<Item = (&'a str, impl Serialize)>,
 ) -> postcard::Result<u64> {
     values.try_fold(0_u64, |sum, (name, value)| {

@@ -9,8 +9,9 @@ use crate::event::Event;
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct JournalConfig {
-    pub(super) hash_every: Ticks,
-    pub(super) snapshot_every: Ticks,
+    /// `None` is the default, which leaves out what would stall a step.
+    pub(super) hash_every: Option<Ticks>,
+    pub(super) snapshot_every: Option<Ticks>,
     pub(super) max_backlog_bytes: usize,
     pub(super) sync_every: Duration,
     pub(super) min_free_bytes: u64,
@@ -21,8 +22,8 @@ pub struct JournalConfig {
 impl Default for JournalConfig {
     fn default() -> Self {
         Self {
-            hash_every: Ticks(600),
-            snapshot_every: Ticks(3600),
+            hash_every: None,
+            snapshot_every: None,
             max_backlog_bytes: 256 << 20,
             sync_every: Duration::from_secs(1),
             min_free_bytes: 16 << 20,
@@ -33,18 +34,25 @@ impl Default for JournalConfig {
 }
 
 impl JournalConfig {
-    /// Steps between two [hashes](crate::Kernel::state_hash), or zero for one at the end only. The default
-    /// is 600. Such a step takes longer, in proportion to the state, and allocates.
+    pub(super) const HASH_EVERY: Ticks = Ticks(600);
+    pub(super) const SNAPSHOT_EVERY: Ticks = Ticks(3600);
+
+    /// Takes a [hash of the whole state](crate::Kernel::state_hash) after each so many steps, or with zero only at the end.
+    /// Such a step takes longer, in proportion to the state, and allocates.
+    ///
+    /// In any case each step has a hash of the tracked state and of the small sections. By default the rest is hashed every
+    /// 600 steps, but for [large sections](JournalSummary::large_sections).
     pub fn hash_every(mut self, steps: Ticks) -> Self {
-        self.hash_every = steps;
+        self.hash_every = Some(steps);
         self
     }
 
-    /// Steps between two of the snapshots that a replay seeks to, or zero for none. The default is
-    /// 3,600. Such a step takes longer too. In a [series](crate::JournalSeries) each begins a file, so a recovery replays at
-    /// most so many steps.
+    /// Steps between two of the snapshots that a replay seeks to, or zero for none. Such a step takes longer, in proportion to
+    /// the plain sections. In a [series](crate::JournalSeries) each begins a file, so a recovery replays at most so many steps.
+    ///
+    /// By default there is one every 3,600 steps, unless a section is [too large](JournalSummary::large_sections).
     pub fn snapshot_every(mut self, steps: Ticks) -> Self {
-        self.snapshot_every = steps;
+        self.snapshot_every = Some(steps);
         self
     }
 
@@ -84,11 +92,17 @@ impl JournalConfig {
 }
 
 /// What a recording came to; see [`Kernel::stop_recording`](crate::Kernel::stop_recording).
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct JournalSummary {
     /// The steps in it.
     pub steps: u64,
     /// Its size. For a series, that of all the files which it has written, deleted ones too.
     pub bytes: u64,
+    /// The plain sections that were at some time too large to capture within a step. Together they may take 512 KiB, and
+    /// the largest go first. Make such a section [`Tracked`](crate::Tracked).
+    ///
+    /// Unless [`hash_every`](JournalConfig::hash_every) was set, those were checked only at the start and the end. Unless
+    /// [`snapshot_every`](JournalConfig::snapshot_every) was, the journal took no snapshot meanwhile.
+    pub large_sections: Vec<String>,
 }

@@ -16,9 +16,11 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use super::StepHash;
 use crate::base::codec::bytes::Blob;
 use crate::base::settings::Rules;
 use crate::event::Event;
+use crate::services::persist::mirror::ValuesPatch;
 use crate::services::persist::{Section, StateHash, name};
 use crate::services::threads::notice::Notice;
 use crate::tick::calls::HostCall;
@@ -44,7 +46,7 @@ pub(super) fn seed(version: u32, frame_number: u64) -> u64 {
 pub(crate) enum FrameKind {
     /// A [`Preface`], and perhaps a [`SetUp`].
     Preface = 1,
-    /// The host's calls, `Begin`, the inputs, and `End`.
+    /// The host's calls, `Begin`, the inputs, `StepHash` and `End`.
     Step = 2,
     /// A `State` that the steps before it lead to. Types of events are numbered afresh after it.
     Checkpoint = 3,
@@ -157,4 +159,8 @@ pub(crate) enum JournalEntry {
     FirstUnusedClient(u64),
     /// Only on the tape. The writer marks the frames from here on.
     Halted,
+    /// Of the step that the next `End` ends.
+    StepHash(StepHash),
+    /// What the host has written to sections that are kept by object. It follows the host's calls.
+    Values(Vec<ValuesPatch>),
 }

@@ -3,15 +3,20 @@
 mod config;
 pub(crate) mod format;
 mod packing;
+mod plain_sections;
 pub(crate) mod reading;
 mod recording;
 mod series;
 mod series_sink;
 mod sink;
+mod step_hash;
 mod tape;
+mod taping;
+mod tasks;
 mod writer;
 
 pub use config::{JournalConfig, JournalSummary};
 pub(crate) use format::JournalEntry;
 pub use series::JournalSeries;
+pub(crate) use step_hash::{ReplayMirror, StepDifferences, StepHash};
 pub(crate) use tape::{Tape, WriterThread};

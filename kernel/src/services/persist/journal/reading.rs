@@ -133,6 +133,10 @@ impl Frames {
             .map_or(VERSION, |bytes| u32::from_le_bytes(*bytes)))
     }
 
+    pub(crate) fn has_step_hashes(&self) -> bool {
+        self.version > 1
+    }
+
     fn end_at(&mut self, end: Mark) {
         self.end = end;
         self.ending = JournalEnd::CutShort;

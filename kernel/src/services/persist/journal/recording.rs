@@ -8,12 +8,11 @@ use std::{mem, thread};
 use super::format::{JournalEntry, Preface, Probes, SetUp};
 use super::series_sink::SeriesSink;
 use super::sink::{self, JournalSink};
-use super::tape::{Tape, TapeChunk, WriterThread};
+use super::tape::{CHUNKS_WITH_SAVES, Tape, TapeChunk, WriterThread};
 use super::writer::{JournalWriter, Spent};
 use super::{JournalConfig, JournalSeries, JournalSummary};
 use crate::base::codec::READ_BACK_STACK_BYTES;
 use crate::base::codec::bytes::{Blob, put};
-use crate::base::codec::purpose::Purpose;
 use crate::base::error::Error;
 use crate::base::fault::{Culprit, FaultPolicy};
 use crate::base::files;
@@ -24,7 +23,7 @@ use crate::event::catalogue::Declaration;
 use crate::event::stored::storable_shape;
 use crate::lockfree::ring::ring;
 use crate::services::persist::KernelState;
-use crate::services::persist::{Extent, Section, SetUpFilter, StateHash};
+use crate::services::persist::{Extent, SetUpFilter};
 use crate::tick::calls::HostCall;
 use crate::tick::core::Core;
 use crate::tick::events::Alert;
@@ -32,8 +31,8 @@ use crate::tick::hooks::Hooks;
 use crate::tick::lanes::conduit;
 use crate::tick::passage::Passage;
 
-/// The most chunks that the writer has at once. Beyond that, steps share one.
-const CHUNKS: usize = 16;
+/// The writer returns each chunk as it is done, and frees its place in the ring only after the others that it has found there.
+const RING_CHUNKS: usize = 2 * CHUNKS_WITH_SAVES + 1;
 
 fn probe_streams<'a>(streams: impl IntoIterator<Item = &'a Rng>) -> u64 {
     (streams.into_iter()).fold(0, |probe, rng| probe.wrapping_add(rng.clone().next_u64()))
@@ -93,6 +92,7 @@ impl<W: 'static> KernelState<'_, W> {
 
     pub(crate) fn note_world_changed(&mut self) {
         self.schema.sections.mark();
+        (self.core.unwatched().services.object_sections).note_world_changed();
         // The host may have changed the world before that hash was taken, and a replay would then fail it.
         if let Some(hash) = self
             .core
@@ -111,19 +111,8 @@ impl<W: 'static> KernelState<'_, W> {
                 self.note_world_changed();
             }
             self.record_calls(world);
-            let hash = self.hash_for_journal(world);
-            self.add_entry(JournalEntry::Finish(hash));
-            // The next run then has no step to repeat, and may be of another build.
-            if self.can_begin_a_file() {
-                self.record_snapshot(world);
-                self.add_entry(JournalEntry::Finish(None));
-            }
-            self.writer.failure = self
-                .core
-                .services
-                .tape
-                .take()
-                .and_then(|tape| tape.failure());
+            self.record_finish(world);
+            self.drop_tape();
         }
         let thread = self.writer.thread.take().ok_or("there is none".to_owned());
         let joined = thread.and_then(|thread| {
@@ -132,7 +121,19 @@ impl<W: 'static> KernelState<'_, W> {
                 .unwrap_or(Err("its thread panicked".to_owned()))
         });
         self.writer.lock = None;
-        (self.writer.failure.take().map_or(joined, Err)).map_err(|cause| Error::Recording { cause })
+        let summary = self.writer.failure.take().map_or(joined, Err);
+        Ok(JournalSummary {
+            large_sections: mem::take(&mut self.writer.large_sections),
+            ..summary.map_err(|cause| Error::Recording { cause })?
+        })
+    }
+
+    fn drop_tape(&mut self) {
+        if let Some(tape) = self.core.services.tape.take() {
+            self.writer.failure = tape.failure();
+            self.writer.large_sections = tape.plain.ever_too_large.iter().cloned().collect();
+        }
+        self.stop_mirroring();
     }
 
     fn start_recording(
@@ -153,9 +154,7 @@ impl<W: 'static> KernelState<'_, W> {
                 "a run in which a fault has disabled a callback".into(),
             ));
         }
-        let state = self
-            .capture(world, Purpose::Journal, Extent::All, SetUpFilter::All)?
-            .sections;
+        let first_state = self.prepare_first_state(world)?;
         let preface = Preface {
             rules: self.rules.clone(),
             note: Blob(mem::take(&mut config.note)),
@@ -166,11 +165,13 @@ impl<W: 'static> KernelState<'_, W> {
         };
         let (mut start, failure) = (Vec::new(), Arc::default());
         put(&(preface, set_up), &mut start).map_err(Error::cannot_store)?;
-        let writer = JournalWriter::new(open()?, start, &config).map_err(Error::Spawn)?;
-        let (chunks, arriving) = conduit(CHUNKS * Kind::of::<TapeChunk>().record_words());
-        let (returning, spent) = ring(4 * CHUNKS * Kind::of::<Spent>().record_words());
-        let tape = Tape::new(config, chunks, spent, Arc::clone(&failure));
-        let run = move || writer.run(arriving, returning, &failure);
+        let writer = JournalWriter::new(open()?, start, &config, Arc::clone(&failure))
+            .map_err(Error::Spawn)?;
+        let (chunks, arriving) = conduit(RING_CHUNKS * Kind::of::<TapeChunk>().record_words());
+        // The writer may empty the ring just after the tick has looked for spent chunks, and then once more.
+        let (returning, spent) = ring(2 * RING_CHUNKS * Kind::of::<Spent>().record_words());
+        let tape = Tape::new(config, chunks, spent, failure);
+        let run = move || writer.run(arriving, returning);
         *self.writer = WriterThread {
             thread: Some(
                 thread::Builder::new()
@@ -180,12 +181,13 @@ impl<W: 'static> KernelState<'_, W> {
                     .map_err(Error::Spawn)?,
             ),
             failure: None,
+            large_sections: Vec::new(),
             lock: None,
         };
         self.core.services.tape = Some(Box::new(tape));
-        self.add_sections_entry(state, |state| JournalEntry::State(state, true));
+        self.record_first_state(world, first_state);
         self.turn_tape();
-        self.take_marks();
+        self.forget_marks();
         Ok(())
     }
 
@@ -228,13 +230,26 @@ impl<W: 'static> KernelState<'_, W> {
             return;
         };
         tape.steps += 1;
-        let [hashes, snapshots] = [tape.config.hash_every, tape.config.snapshot_every]
-            .map(|Ticks(period)| period > 0 && tape.steps.is_multiple_of(period));
+        let steps = tape.steps;
+        let is_due = |Ticks(period)| period > 0 && steps.is_multiple_of(period);
+        if is_due(JournalConfig::HASH_EVERY) {
+            self.measure_plain_sections(world);
+        }
+        let Some(tape) = &mut self.core.services.tape else {
+            return;
+        };
+        let hashes = is_due((tape.config.hash_every).unwrap_or(JournalConfig::HASH_EVERY));
+        let snapshots = match tape.config.snapshot_every {
+            None => is_due(JournalConfig::SNAPSHOT_EVERY) && tape.plain.too_large.is_empty(),
+            Some(period) => is_due(period),
+        };
+        // A series keeps to its limits, whatever that costs.
         let is_due = snapshots | mem::take(&mut tape.is_state_wanted);
         // A replay could not seek past the fault that disabled a callback.
         let snapshots = snapshots && !tape.is_a_series && self.core.disabled == 0;
         let begins_a_file = is_due && self.can_begin_a_file();
         let probes = self.probes();
+        self.record_step_hash(world);
         let hash = (hashes || begins_a_file).then(|| self.hash_for_journal(world));
         self.record_client_ids(false);
         self.add_entry(JournalEntry::End(probes, hash.flatten()));
@@ -253,26 +268,19 @@ impl<W: 'static> KernelState<'_, W> {
             .and_then(|tape| tape.failure())
         {
             let message = format!("it has stopped: {cause}");
-            self.core.services.tape = None;
-            self.writer.failure = Some(cause);
+            self.drop_tape();
             (self.dispatcher).announce(self.core, || Alert::new(format!("the journal: {message}")));
             self.core.report(Culprit::Journal, message);
         }
     }
 
     /// Not after a halt: the world may be half changed, and the file would push the last good one out.
-    fn can_begin_a_file(&self) -> bool {
+    pub(super) fn can_begin_a_file(&self) -> bool {
         !self.core.halted && (self.core.services.tape.iter()).any(|tape| tape.is_a_series)
     }
 
-    fn record_snapshot(&mut self, world: &W) {
-        self.record_sections(world, Extent::All, |state| {
-            JournalEntry::State(state, false)
-        });
-    }
-
     /// So that a run which recovers this one gives no client an id that the world knows.
-    fn record_client_ids(&mut self, is_for_a_state: bool) {
+    pub(super) fn record_client_ids(&mut self, is_for_a_state: bool) {
         let services = &mut self.core.services;
         let first = services.outbound.run.client_ids.first_unused().0;
         if let Some(tape) = &mut services.tape
@@ -330,6 +338,21 @@ impl<W: 'static> KernelState<'_, W> {
         }
     }
 
+    /// Whether the host has changed a value or a record since the last call.
+    fn take_mark_of_values(&mut self) -> bool {
+        let core = self.core.unwatched();
+        let sections = &mut core.services.object_sections;
+        // Only its marks and its objects tell that the host has changed a record.
+        mem::take(&mut sections.has_host_writes)
+            | (sections.has_records && core.objects.unwatched().take_news_for_recording())
+    }
+
+    /// For changes that the journal holds already.
+    pub(crate) fn forget_marks(&mut self) {
+        self.take_marks();
+        self.take_mark_of_values();
+    }
+
     /// Records what the host has done since the last step.
     fn record_calls(&mut self, world: &W) {
         let marked = self.take_marks();
@@ -356,50 +379,18 @@ impl<W: 'static> KernelState<'_, W> {
         .for_each(|call| tape.add(JournalEntry::Call(call)));
         tape.calls = calls;
         self.core.services.tape = Some(tape);
-        match marked {
-            None => {}
-            Some(Extent::All) => {
-                self.record_sections(world, Extent::All, |state| JournalEntry::State(state, true))
-            }
-            Some(extent) => self.record_sections(world, extent, JournalEntry::Patch),
+        if self.take_mark_of_values() && marked < Some(Extent::All) {
+            self.record_values(world);
+        }
+        if let Some(extent) = marked {
+            self.record_hosts_sections(world, extent);
         }
     }
 
-    fn record_sections(
+    pub(super) fn or_stop<T>(
         &mut self,
-        world: &W,
-        extent: Extent,
-        entry: fn(Vec<Section>) -> JournalEntry,
-    ) {
-        if let Some(captured) =
-            self.or_stop(|state| state.capture(world, Purpose::Journal, extent, SetUpFilter::All))
-        {
-            self.add_sections_entry(captured.sections, entry);
-        }
-    }
-
-    fn add_sections_entry(
-        &mut self,
-        sections: Vec<Section>,
-        entry: fn(Vec<Section>) -> JournalEntry,
-    ) {
-        if let Some(tape) = &mut self.core.services.tape {
-            tape.owned_bytes += sections
-                .iter()
-                .map(|section| section.bytes.0.len())
-                .sum::<usize>();
-        }
-        let entry = entry(sections);
-        self.record_client_ids(matches!(entry, JournalEntry::State(..)));
-        self.add_entry(entry);
-    }
-
-    fn hash_for_journal(&mut self, world: &W) -> Option<StateHash> {
-        let sections = self.or_stop(|state| state.hashed_sections(world, SetUpFilter::All))?;
-        Some(StateHash::of(&sections))
-    }
-
-    fn or_stop<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T, Error>) -> Option<T> {
+        work: impl FnOnce(&mut Self) -> Result<T, Error>,
+    ) -> Option<T> {
         let outcome = work(self);
         if let Some((error, tape)) = outcome.as_ref().err().zip(self.core.services.tape.as_mut()) {
             tape.fail(error.to_string());
@@ -407,14 +398,20 @@ impl<W: 'static> KernelState<'_, W> {
         outcome.ok()
     }
 
-    fn add_entry(&mut self, entry: JournalEntry) {
-        let is_halted = self.core.halted;
-        if let Some(tape) = &mut self.core.services.tape {
-            if is_halted {
-                tape.add(JournalEntry::Halted);
-            }
+    pub(super) fn add_entry(&mut self, entry: JournalEntry) {
+        if let Some(tape) = self.tape_for_writing() {
             tape.add(entry);
         }
+    }
+
+    /// It has been told of any halt.
+    pub(super) fn tape_for_writing(&mut self) -> Option<&mut Tape> {
+        let core = self.core.unwatched();
+        let tape = core.services.tape.as_deref_mut()?;
+        if core.halted {
+            tape.add(JournalEntry::Halted);
+        }
+        Some(tape)
     }
 }
 

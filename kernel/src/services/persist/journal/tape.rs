@@ -5,7 +5,9 @@ use std::sync::{Arc, OnceLock};
 use std::thread::JoinHandle;
 
 use super::format::JournalEntry;
+use super::plain_sections::PlainSections;
 use super::series::FolderLock;
+use super::tasks::{MirrorTask, Update};
 use super::writer::Spent;
 use super::{JournalConfig, JournalSummary};
 use crate::base::codec::bytes::StateError;
@@ -22,6 +24,13 @@ use crate::tick::core::Core;
 use crate::tick::dispatch::Dispatcher;
 use crate::tick::lanes::Outlet;
 
+/// The most chunks that the writer has at once. Beyond that, steps share one until it is full.
+const CHUNKS: usize = 16;
+/// Growing a larger queue would stall a step.
+const FULL_CHUNK_BYTES: usize = 1 << 20;
+/// A save cannot wait for a later step, so it may go beyond that, up to this.
+pub(super) const CHUNKS_WITH_SAVES: usize = 2 * CHUNKS;
+const MAX_SPARE_UPDATES: usize = 4;
 /// The writer counts as behind when steps take this share of the backlog that is allowed.
 const BEHIND_SHARE: usize = 16;
 
@@ -32,7 +41,7 @@ pub(super) struct TapeChunk {
     pub(super) queue: Queue,
     /// With what the records own.
     pub(super) bytes: usize,
-    /// Many steps have piled up in it while the writer was busy.
+    /// Many steps have piled up while the writer was busy.
     pub(super) is_behind: bool,
     /// The writer syncs after it if this has risen.
     pub(super) sync_ticket: u64,
@@ -44,6 +53,14 @@ pub(crate) struct Tape {
     /// What the entries in the queue own.
     pub(super) owned_bytes: usize,
     bytes_with_writer: usize,
+    chunks_with_writer: usize,
+    /// A copy of all the large parts is no sign of a slow disk, so one such comes on top of the backlog that is allowed.
+    largest_update_bytes: usize,
+    #[expect(clippy::vec_box, reason = "they go to the writer as they are")]
+    spare_updates: Vec<Box<Update>>,
+    /// Each draft of the host's making holds a count of this until the writer has encoded it.
+    pub(super) drafts: Arc<()>,
+    pub(super) plain: PlainSections,
     chunks: Outlet,
     spent: Consumer,
     spare: Queue,
@@ -73,6 +90,7 @@ pub(crate) struct Tape {
 pub(crate) struct WriterThread {
     pub(super) thread: Option<JoinHandle<Result<JournalSummary, String>>>,
     pub(super) failure: Option<String>,
+    pub(super) large_sections: Vec<String>,
     /// It is kept after a failure too, since the world goes on and no other process must take it up.
     pub(super) lock: Option<FolderLock>,
 }
@@ -96,6 +114,11 @@ impl Tape {
             queue: Queue::default(),
             owned_bytes: 0,
             bytes_with_writer: 0,
+            chunks_with_writer: 0,
+            largest_update_bytes: 0,
+            spare_updates: Vec::with_capacity(MAX_SPARE_UPDATES),
+            drafts: Arc::default(),
+            plain: PlainSections::default(),
             chunks,
             spent,
             spare: Queue::default(),
@@ -120,7 +143,27 @@ impl Tape {
         }
     }
 
-    /// No entry is taken from here on, so the journal ends with the last step that is whole.
+    pub(super) fn new_update(&mut self) -> Box<Update> {
+        self.spare_updates.pop().unwrap_or_default()
+    }
+
+    pub(super) fn add_task(&mut self, task: MirrorTask) {
+        if self.failure.is_some() {
+            return;
+        }
+        self.owned_bytes += match &task {
+            MirrorTask::Apply(update) | MirrorTask::ApplyStep(update, _) => {
+                let bytes = update.changes.bytes();
+                self.largest_update_bytes = self.largest_update_bytes.max(bytes);
+                bytes + size_of::<Update>()
+            }
+            MirrorTask::RecordSections(draft, ..) => draft.bytes(),
+            // The host bounds its saves.
+            MirrorTask::FinishSave(..) | MirrorTask::RecordValues | MirrorTask::Compare(..) => 0,
+        };
+        self.queue.push_unlimited(&mut One::new(task));
+    }
+
     pub(crate) fn add_call(&mut self, call: Result<Option<HostCall>, StateError>) {
         match call {
             Ok(call) => self.calls.extend(call),
@@ -128,6 +171,7 @@ impl Tape {
         }
     }
 
+    /// No entry is taken from here on, so the journal ends with the last step that is whole.
     pub(crate) fn fail(&mut self, cause: String) {
         self.failure.get_or_insert(cause);
     }
@@ -145,36 +189,60 @@ impl Tape {
         self.synced_ticket
     }
 
+    /// Whether `hand_over_a_save` would reach the writer.
+    pub(super) fn has_room_for_a_save(&mut self) -> bool {
+        self.take_spent();
+        self.failure().is_none() && self.chunks_with_writer < CHUNKS_WITH_SAVES
+    }
+
+    pub(super) fn hand_over_a_save(&mut self) {
+        self.hand_over_within(CHUNKS_WITH_SAVES);
+    }
+
     /// Gives the writer what there is, or keeps it for later if the writer has too many chunks.
     pub(super) fn hand_over(&mut self) {
+        self.take_spent();
+        self.hand_over_within(CHUNKS);
+    }
+
+    fn take_spent(&mut self) {
         self.spent.refresh();
         while let Some(mut spent) = self.spent.reader().take::<Spent>() {
             self.bytes_with_writer -= spent.bytes;
+            self.chunks_with_writer -= 1;
             self.spare.keep_larger(&mut spent.queue);
+            let room = MAX_SPARE_UPDATES - self.spare_updates.len();
+            (self.spare_updates).extend(spent.updates.into_iter().flatten().take(room));
             self.is_state_wanted |= spent.wants_a_state;
             self.synced_ticket = spent.synced_ticket;
         }
         self.spent.release();
+    }
+
+    fn hand_over_within(&mut self, max_chunks: usize) {
         let (bytes, limit) = (
             self.queue.words() * WORD_BYTES + self.owned_bytes,
             self.config.max_backlog_bytes,
         );
         let mut waiting_bytes = self.bytes_with_writer;
-        if self.chunks.backlog_bytes() == 0 {
+        let queue_bytes = self.queue.words() * WORD_BYTES;
+        if self.chunks_with_writer < max_chunks || queue_bytes >= FULL_CHUNK_BYTES {
+            let piled_bytes = self.chunks_with_writer.saturating_sub(CHUNKS) * FULL_CHUNK_BYTES;
             let queue = mem::replace(&mut self.queue, mem::take(&mut self.spare));
             self.chunks.add_note(TapeChunk {
-                is_behind: queue.words() * WORD_BYTES > limit / BEHIND_SHARE,
+                is_behind: piled_bytes + queue_bytes > limit / BEHIND_SHARE,
                 sync_ticket: self.sync_ticket,
                 queue,
                 bytes,
             });
             self.bytes_with_writer += bytes;
+            self.chunks_with_writer += 1;
             self.owned_bytes = 0;
         } else {
             waiting_bytes += bytes;
         }
         self.chunks.flush(&mut Default::default());
-        if waiting_bytes > limit {
+        if waiting_bytes > limit.saturating_add(self.largest_update_bytes) {
             self.fail(format!("the disk is over {limit} bytes behind"));
         }
     }

@@ -10,15 +10,16 @@ use super::format::{
     VERSION, seed,
 };
 use super::packing::Packer;
-use super::sink::JournalSink;
+use super::sink::{self, JournalSink};
 use super::tape::TapeChunk;
+use super::tasks::{SpentUpdates, WritersMirror};
 use super::{JournalConfig, JournalSummary};
 use crate::base::codec::Layouts;
 use crate::base::codec::bytes::{StateError, put};
 use crate::base::codec::purpose::Purpose;
-use crate::erased::{One, Queue};
+use crate::erased::{Held, One, Queue};
 use crate::event::Event;
-use crate::event::envelope::Opened;
+use crate::event::envelope::{Envelope, Opened};
 use crate::event::stored::EventWriter;
 use crate::lockfree::parker::Parker;
 use crate::lockfree::ring::Producer;
@@ -31,6 +32,7 @@ use crate::tick::lanes::Intake;
 pub(super) struct Spent {
     /// Emptied.
     pub(super) queue: Queue,
+    pub(super) updates: SpentUpdates,
     /// What it stood for.
     pub(super) bytes: usize,
     /// A series needs a state, to begin its next file with.
@@ -40,6 +42,9 @@ pub(super) struct Spent {
 
 pub(super) struct JournalWriter {
     sink: Box<dyn JournalSink>,
+    /// Why nothing more is written.
+    failure: Arc<OnceLock<String>>,
+    mirror: WritersMirror,
     packer: Packer,
     /// The payload of each file's first frame.
     preface: Vec<u8>,
@@ -73,9 +78,12 @@ impl JournalWriter {
         sink: Box<dyn JournalSink>,
         preface: Vec<u8>,
         config: &JournalConfig,
+        failure: Arc<OnceLock<String>>,
     ) -> io::Result<Self> {
         Ok(Self {
             sink,
+            failure,
+            mirror: WritersMirror::new(),
             packer: Packer::new()?,
             preface,
             events: EventWriter::new(Purpose::Journal, None),
@@ -94,28 +102,38 @@ impl JournalWriter {
         })
     }
 
-    /// Writes until the tape is gone. If that fails, it says why before it lets go of the ring.
+    /// Runs until the tape is gone. After a failure it still finishes the saves that were on their way.
     pub(super) fn run(
         mut self,
         mut chunks: Intake,
         mut spent: Producer,
-        failure: &Arc<OnceLock<String>>,
     ) -> Result<JournalSummary, String> {
-        let (mut outcome, mut parker, mut is_finished) = (Ok(()), Parker::default(), false);
-        while outcome.is_ok() && !is_finished {
+        let (mut parker, mut is_finished) = (Parker::default(), false);
+        while !is_finished {
             self.wait(&mut chunks, &mut parker);
             is_finished = chunks.drain(|_, chunk| {
                 if let Some(chunk) = chunk.take() {
-                    outcome = self.write_chunk(chunk, &mut spent);
+                    self.write_chunk(chunk, &mut spent);
                 }
-                outcome.is_ok()
+                true
             });
-            outcome = outcome.and_then(|()| Ok(self.sync_if_due()?));
+            self.attempt(|writer| Ok(writer.sync_if_due()?));
         }
-        if let Err(StateError(cause)) = outcome.and(self.sink.sync().map_err(StateError::from)) {
-            return Err(failure.get_or_init(|| cause).clone());
+        self.attempt(|writer| Ok(writer.sink.sync()?));
+        (self.failure.get().cloned()).map_or(Ok(self.summary), Err)
+    }
+
+    /// Does nothing once the journal has failed.
+    fn attempt(&mut self, work: impl FnOnce(&mut Self) -> Result<(), StateError>) {
+        if self.failure.get().is_none()
+            && let Err(StateError(cause)) = work(self)
+        {
+            // What has been written is kept as far as it can be, and the first cause is the one to tell.
+            let _ = self.sink.sync();
+            self.sink = sink::stream(Box::new(io::sink()));
+            self.unsynced_since = None;
+            self.failure.get_or_init(|| cause);
         }
-        Ok(self.summary)
     }
 
     /// Until a chunk has come, or a sync is due.
@@ -145,7 +163,7 @@ impl JournalWriter {
         self.sink.sync()
     }
 
-    fn write_chunk(&mut self, chunk: TapeChunk, spent: &mut Producer) -> Result<(), StateError> {
+    fn write_chunk(&mut self, chunk: TapeChunk, spent: &mut Producer) {
         let TapeChunk {
             mut queue,
             bytes,
@@ -153,37 +171,49 @@ impl JournalWriter {
             sync_ticket,
         } = chunk;
         self.is_behind = is_behind;
-        self.write_reel(&mut queue)?;
+        self.write_reel(&mut queue);
         queue.clear();
         if sync_ticket > self.synced_ticket {
-            self.sync()?;
-            self.synced_ticket = sync_ticket;
+            self.attempt(|writer| {
+                writer.sync()?;
+                writer.synced_ticket = sync_ticket;
+                Ok(())
+            });
         }
         let wants_a_state = !self.has_asked_for_a_state && self.sink.is_full(self.summary.steps);
         self.has_asked_for_a_state |= wants_a_state;
         // The ring has room for every chunk, so only a tape that is gone refuses.
         let _ = spent.push(&mut One::new(Spent {
             queue,
+            updates: std::mem::take(&mut self.mirror.spent),
             bytes,
             wants_a_state,
             synced_ticket: self.synced_ticket,
         }));
         // So that a crash of the process loses only the steps that were still on their way.
-        Ok(self.sink.output().flush()?)
+        self.attempt(|writer| Ok(writer.sink.output().flush()?));
     }
 
-    fn write_reel(&mut self, queue: &mut Queue) -> Result<(), StateError> {
+    fn write_reel(&mut self, queue: &mut Queue) {
         let mut reader = queue.reader();
-        while let Some(outcome) = reader.open(|&envelope, event| match event.take() {
-            Some(entry) => Some(self.write_entry(entry)),
-            None => event.view(|event| {
-                let Opened { envelope, event } = event.opened(envelope);
-                (self.events).write(envelope, event, &mut self.layouts, &mut self.payload)
-            }),
-        }) {
-            outcome.transpose()?;
+        while (reader.open(|&envelope, record| self.write_record(envelope, record))).is_some() {}
+    }
+
+    fn write_record(&mut self, envelope: Envelope<'_>, record: &mut Held<'_>) {
+        if let Some(entry) = record.take() {
+            self.attempt(|writer| writer.write_entry(entry));
+        } else if let Some(task) = record.take() {
+            let entry = self.mirror.run(task, self.failure.get().is_some());
+            self.attempt(|writer| entry?.map_or(Ok(()), |entry| writer.write_entry(entry)));
+        } else {
+            self.attempt(|writer| {
+                let written = record.view(|event| {
+                    let Opened { envelope, event } = event.opened(envelope);
+                    (writer.events).write(envelope, event, &mut writer.layouts, &mut writer.payload)
+                });
+                written.unwrap_or(Ok(()))
+            });
         }
-        Ok(())
     }
 
     fn write_entry(&mut self, mut entry: JournalEntry) -> Result<(), StateError> {
@@ -296,11 +326,12 @@ mod tests {
             Arc::default(),
         );
         let (told, syncs) = mpsc::channel();
-        let writer = JournalWriter::new(Box::new(Syncs(vec![], told)), vec![], &config).unwrap();
+        let sink = Box::new(Syncs(vec![], told));
+        let writer = JournalWriter::new(sink, vec![], &config, Arc::clone(&failure)).unwrap();
         let (chunks, arriving) = conduit(4 * Kind::of::<TapeChunk>().record_words());
         let (returning, spent) = ring(16 * Kind::of::<Spent>().record_words());
-        let mut tape = Tape::new(config, chunks, spent, Arc::clone(&failure));
-        let thread = std::thread::spawn(move || writer.run(arriving, returning, &failure));
+        let mut tape = Tape::new(config, chunks, spent, failure);
+        let thread = std::thread::spawn(move || writer.run(arriving, returning));
         tape.add(JournalEntry::State(Vec::new(), true));
         tape.hand_over();
         meanwhile(&syncs);

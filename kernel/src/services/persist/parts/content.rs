@@ -27,6 +27,13 @@ impl<W: 'static> StatePart<W> for DataPart {
         let data = &state.core.services.data;
         match capture.purpose {
             Purpose::Snapshot => capture.snapshot.data = Some(data.current()),
+            Purpose::Journal if capture.drafting.is_some() => {
+                if let Some(data) = data.frozen() {
+                    let encode =
+                        move |_: &_, values: &mut _, bytes: &mut _| data.write(values, bytes);
+                    (capture.sections).add_later(name::DATA, "", Box::new(encode))?;
+                }
+            }
             Purpose::Journal => capture
                 .sections
                 .add(name::DATA, &mut |values, bytes| data.write(values, bytes))?,

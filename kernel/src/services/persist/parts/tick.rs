@@ -5,12 +5,13 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::{Extent, InstallTarget, StatePart};
-use crate::base::codec::bytes::StateError;
+use crate::base::codec::bytes::{StateError, put};
 use crate::base::codec::purpose::Purpose;
 use crate::base::rng::Rng;
 use crate::base::time::Tick;
 use crate::event::stored::ScopeRow;
 use crate::services::persist::capture::Capture;
+use crate::services::persist::draft::EncodeLater;
 use crate::services::persist::reading::SectionReader;
 use crate::services::persist::{KernelState, name};
 use crate::tick::dispatch::{ListenerName, ListenerOrder};
@@ -201,6 +202,14 @@ impl<W: 'static> StatePart<W> for TimePart {
             capture.snapshot.timers = Some(timers.copy(state.core.scopes.table())?);
             return Ok(());
         }
+        if capture.drafting.is_some() {
+            let (purpose, scopes) = (capture.purpose, state.core.scopes.table());
+            let encode: EncodeLater = Box::new(move |mirror, values, bytes| {
+                let timers = &mirror.timers.timers;
+                timers.write(purpose, (&scopes, &places), &mut Vec::new(), values, bytes)
+            });
+            return capture.sections.add_later(name::TIMERS, "", encode);
+        }
         capture.sections.add(name::TIMERS, &mut |values, bytes| {
             timers.write(
                 capture.purpose,
@@ -264,6 +273,11 @@ impl<W: 'static> StatePart<W> for ObjectsPart {
         _: &W,
         capture: &mut Capture<'_>,
     ) -> Result<(), StateError> {
+        if capture.drafting.is_some() {
+            let encode: EncodeLater =
+                Box::new(|mirror, _, bytes| put(&mirror.objects.stored(), bytes));
+            return capture.sections.add_later(name::OBJECTS, "", encode);
+        }
         let stored = state.core.objects.stored();
         if capture.purpose == Purpose::Snapshot {
             capture.snapshot.objects = Some(stored);

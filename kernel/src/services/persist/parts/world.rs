@@ -9,6 +9,7 @@ use crate::base::fault::Culprit;
 use crate::base::fault::contain;
 use crate::services::persist::KernelState;
 use crate::services::persist::capture::Capture;
+use crate::services::persist::draft::EncodeLater;
 use crate::services::persist::native::NativeSection;
 use crate::services::persist::reading::SectionReader;
 use crate::services::persist::sections::HostSection;
@@ -16,6 +17,34 @@ use crate::services::persist::sections::Install;
 
 /// By the names of the sections.
 pub(in crate::services::persist) struct WorldPart<W>(Vec<(String, Install<W>)>);
+
+/// Leaves a section of a draft for later, if that saves the tick time. Returns whether it has.
+fn leave_for_later<W>(
+    section: &HostSection<W>,
+    world: &W,
+    capture: &mut Capture<'_>,
+) -> Result<bool, StateError> {
+    let later: Option<(EncodeLater, _)> = match section.by_object {
+        Some(place) => Some((
+            Box::new(move |mirror, values, bytes| mirror.encode_column(place, values, bytes)),
+            0,
+        )),
+        // A hash of the plain sections is needed at once.
+        None if capture.purpose == Purpose::Hash => None,
+        None => section.field.copy_for_later(world),
+    };
+    let Some((encode, copied_bytes)) = later else {
+        return Ok(false);
+    };
+    capture.sections.draft.copied_bytes += copied_bytes;
+    let name = section.name.clone();
+    let encode: EncodeLater = Box::new(move |mirror, values, bytes| {
+        StateError::catch(|| encode(mirror, values, bytes))
+            .map_err(|error| error.of("section", &name))
+    });
+    (capture.sections).add_later(&section.name, section.words(), encode)?;
+    Ok(true)
+}
 
 impl<W: 'static> StatePart<W> for WorldPart<W> {
     const EXTENT: Extent = Extent::All;
@@ -25,9 +54,16 @@ impl<W: 'static> StatePart<W> for WorldPart<W> {
         world: &W,
         capture: &mut Capture<'_>,
     ) -> Result<(), StateError> {
-        let is_wanted =
-            |section: &&HostSection<W>| section.is_hashed || capture.purpose != Purpose::Hash;
+        let purpose = capture.purpose;
+        let is_wanted = |section: &&HostSection<W>| section.is_hashed || purpose != Purpose::Hash;
         for section in state.schema.sections.iter().filter(is_wanted) {
+            if let Some(is_wanted) = capture.drafting
+                && (section.by_object.is_none() && !is_wanted(&section.name)
+                    || StateError::catch(|| leave_for_later(section, world, capture))
+                        .map_err(|error| error.of("section", &section.name))?)
+            {
+                continue;
+            }
             let native = (capture.purpose == Purpose::Snapshot).then(|| {
                 StateError::catch(|| Ok(section.field.native_copy(world, &state.core.objects)))
             });
@@ -99,10 +135,6 @@ impl<W: 'static> StatePart<W> for WorldPart<W> {
     }
 
     fn take_mark(state: &mut KernelState<'_, W>) -> Option<Extent> {
-        let core = state.core.unwatched();
-        // Only its marks and its objects tell that the host has changed a record.
-        let has_changed_records = core.services.object_sections.has_records
-            && core.objects.unwatched().take_news_for_recording();
-        (state.schema.sections.take_mark() || has_changed_records).then_some(Extent::All)
+        state.schema.sections.take_mark().then_some(Extent::All)
     }
 }

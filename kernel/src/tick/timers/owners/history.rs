@@ -24,6 +24,16 @@ impl Owners {
         self.history = None;
     }
 
+    pub(in crate::tick::timers) fn has_history(&self) -> bool {
+        self.history.is_some()
+    }
+
+    /// The entries that have changed hands in this pass.
+    pub(in crate::tick::timers) fn handed_over(&self) -> impl Iterator<Item = u32> {
+        let records = (self.history.iter()).flat_map(|it| it.log.since(it.pass_start));
+        records.map(|&(index, _)| index)
+    }
+
     /// By their slots. A slot keeps the last scope that held anything.
     pub(in crate::tick::timers) fn holders(&self) -> impl Iterator<Item = ScopeId> {
         self.holdings.iter().map(|holding| holding.scope)
