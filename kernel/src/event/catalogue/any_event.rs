@@ -116,6 +116,12 @@ impl<'a> AnyEvent<'a> {
         }
     }
 
+    /// Whether `target` runs the host's code.
+    #[inline(always)]
+    pub(crate) fn hides_target(self) -> bool {
+        (self.typed()).is_some_and(|(typed, _)| typed.target.is_some())
+    }
+
     /// Appends the payload that [`Catalogue::decode_bytes`](crate::Catalogue::decode_bytes) reads.
     ///
     /// # Errors

@@ -1,6 +1,7 @@
 //! Turning the events of a batched type into slices, and taking those to its listeners.
 #![allow(unsafe_code)]
 
+use std::hash::{Hash, Hasher};
 use std::mem;
 
 use super::loops::Actor;
@@ -9,7 +10,7 @@ use super::types::EventType;
 use super::{Dispatcher, Map};
 use crate::base::ids::{ListenerId, ScopeId};
 use crate::erased::{Column, Held, Kind};
-use crate::event::envelope::{Envelope, Origin};
+use crate::event::envelope::{Envelope, Origin, Side};
 use crate::event::{Event, Ordered};
 use crate::tick::context::Context;
 use crate::tick::core::Core;
@@ -22,7 +23,20 @@ impl Event for Column {
 }
 
 /// What the events of one slice have in common.
-type SliceSource = (Option<ScopeId>, Origin);
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct SliceSource(Option<ScopeId>, Origin);
+
+/// One word, where the derive would hash four.
+impl Hash for SliceSource {
+    #[inline(always)]
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        let client = match self.1 {
+            Origin::Network(Side::Client(client)) => client.0,
+            _ => 0,
+        };
+        hasher.write_u64(client ^ self.0.map_or(0, |scope| scope.0.swap_bytes()));
+    }
+}
 
 /// One type's events that wait for their listeners.
 #[repr(C)]
@@ -54,8 +68,11 @@ impl Batch {
 
     #[inline(always)]
     pub(super) fn take(&mut self, envelope: &Envelope<'_>, event: &mut Held<'_>) {
-        let (source, index) = ((envelope.scope, envelope.origin), self.next.len());
-        if matches!(source, (None, Origin::Local)) {
+        let (source, index) = (
+            SliceSource(envelope.scope, envelope.origin),
+            self.next.len(),
+        );
+        if matches!(source, SliceSource(None, Origin::Local)) {
             self.column.push_held(event);
         } else if self.apart.push_held(event) {
             self.next.push(index);
@@ -89,7 +106,7 @@ impl<W: 'static> EventType<W> {
     fn deliver_batch(&self, cx: &mut Context<'_, W>) {
         let batch = &mut *self.batch.borrow_mut();
         if batch.column.len() > 0 {
-            self.deliver_slice(cx, &mut batch.column, (None, Origin::Local));
+            self.deliver_slice(cx, &mut batch.column, SliceSource(None, Origin::Local));
         }
         if batch.next.is_empty() {
             return;
@@ -111,7 +128,7 @@ impl<W: 'static> EventType<W> {
         &self,
         cx: &mut Context<'_, W>,
         events: &mut Column,
-        (scope, origin): SliceSource,
+        SliceSource(scope, origin): SliceSource,
     ) {
         self.count(events.len() as u64);
         if cx.core.has_ended(scope) {

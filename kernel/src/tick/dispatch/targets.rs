@@ -41,7 +41,10 @@ pub(super) fn is_gone<W>(core: &Core<W>, event: &impl Event) -> bool {
 
 #[inline(always)]
 pub(super) fn is_any_gone<W>(core: &Core<W>, event: AnyEvent<'_>) -> bool {
-    contain(|| event.target()).map_or(true, |target| is_target_gone(core, target))
+    match event.hides_target() {
+        true => contain(|| is_target_gone(core, event.target())).unwrap_or(true),
+        false => is_target_gone(core, event.target()),
+    }
 }
 
 #[inline(always)]
