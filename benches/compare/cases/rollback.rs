@@ -5,6 +5,8 @@
 
 use std::collections::VecDeque;
 use std::hint::black_box;
+use std::sync::Arc;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use tickwright::{Checkpoint, Expiry, Kernel, ObjectId, Rng, Sections, Ticks, Tracked};
@@ -19,6 +21,9 @@ pub const STEPS_BACK: usize = 8;
 pub const OBJECTS_AHEAD: usize = 24;
 
 pub type Body = [u64; 4];
+
+/// The objects that a step changes, each with an amount. As in the other cases, drawing them is not timed.
+pub type Input<H> = Arc<[(H, u64)]>;
 
 #[derive(Clone, Copy, Default)]
 pub struct Rules {
@@ -45,14 +50,12 @@ impl Rules {
         (self.period() - spread + dice).into()
     }
 
-    /// The objects that an input changes, each with an amount.
-    #[inline(always)]
-    pub fn changes(self, input: u64) -> impl Iterator<Item = (usize, u64)> {
-        let mut rng = Rng::new(input);
-        (0..self.changing).map(move |nth| match self.changing == self.objects {
-            true => (nth as usize, input),
-            false => (rng.below(self.objects) as usize, input),
-        })
+    fn draw_input<H: Copy>(self, handles: &[H], rng: &mut Rng) -> Input<H> {
+        let change = |nth| match self.changing == self.objects {
+            true => (handles[nth as usize], rng.next_u64()),
+            false => (handles[rng.below(self.objects) as usize], rng.next_u64()),
+        };
+        (0..self.changing).map(change).collect()
     }
 }
 
@@ -68,12 +71,14 @@ pub fn count_expiry(expiries: &mut u64, timer: u32, tick: u64) {
     *expiries = expiries.wrapping_add(u64::from(timer + 1) * tick);
 }
 
-pub trait Session: 'static {
+pub trait Session: Sized + 'static {
+    type Handle: Copy;
+
     /// It keeps the state that it starts in.
-    fn start(rules: Rules) -> Self;
+    fn start(rules: Rules) -> (Self, Vec<Self::Handle>);
 
     /// Runs a step, keeps the state, and returns its hash.
-    fn advance(&mut self, input: u64) -> u64;
+    fn advance(&mut self, input: &Input<Self::Handle>) -> u64;
 
     /// To the state `STEPS_BACK` steps ago.
     fn go_back(&mut self);
@@ -111,16 +116,20 @@ pub fn contenders(objects: u32, changing: u32, scale: Scale) -> Vec<Contender> {
 }
 
 fn contender<S: Session>(name: &'static str, rules: Rules, frames: usize) -> Contender {
-    let (mut session, mut inputs) = (S::start(rules), Rng::new(6));
-    (0..100).for_each(|_| _ = session.advance(inputs.next_u64()));
+    let ((mut session, handles), mut rng) = (S::start(rules), Rng::new(6));
+    let mut draw = move || rules.draw_input(&handles, &mut rng);
+    (0..100).for_each(|_| _ = session.advance(&draw()));
     Contender::new(name, move |_| {
         let mut frame = || {
-            session.go_back();
-            (0..=STEPS_BACK).for_each(|_| _ = black_box(session.advance(inputs.next_u64())));
+            let inputs = [(); STEPS_BACK + 1].map(|()| draw());
+            timed(|| {
+                session.go_back();
+                (inputs.iter()).for_each(|input| _ = black_box(session.advance(input)));
+            })
         };
         // The other contender has had the cache, as it would not in a game. A frame touches only a tenth of the objects.
-        (0..2 * frames).for_each(|_| frame());
-        let time = timed(|| (0..frames).for_each(|_| frame()));
+        (0..2 * frames).for_each(|_| _ = frame());
+        let time = (0..frames).map(|_| frame()).sum::<Duration>();
         Round::micros_each(time, frames, session.checksum())
     })
 }
@@ -130,7 +139,7 @@ struct World {
     bodies: Tracked<Body>,
     expiries: u64,
     #[section(skip)]
-    input: u64,
+    input: Input<ObjectId>,
 }
 
 /// The timers run on a world that counts their expiries in `expiries`.
@@ -160,7 +169,9 @@ struct Ours {
 }
 
 impl Session for Ours {
-    fn start(rules: Rules) -> Self {
+    type Handle = ObjectId;
+
+    fn start(rules: Rules) -> (Self, Vec<ObjectId>) {
         let mut kernel = with_timers(rules, |world: &mut World| &mut world.expiries);
         kernel.add_sections().expect("two names");
         let objects = create_objects(&mut kernel, rules.objects as usize);
@@ -171,34 +182,30 @@ impl Session for Ours {
                 .collect(),
             ..World::default()
         };
-        let mut picked = Vec::<(ObjectId, u64)>::new();
-        let input = move |cx: &mut tickwright::Context<'_, World>| {
-            picked.extend(
-                (rules.changes(cx.world.input)).map(|(index, amount)| (objects[index], amount)),
-            );
-            for (turn, &(object, amount)) in picked.iter().enumerate() {
-                (picked.get(turn + OBJECTS_AHEAD).iter())
-                    .for_each(|later| cx.world.bodies.prefetch(later.0));
-                change(&mut cx.world.bodies[object], amount);
+        let input = |cx: &mut tickwright::Context<'_, World>| {
+            let World { bodies, input, .. } = &mut *cx.world;
+            for (turn, &(object, amount)) in input.iter().enumerate() {
+                (input.get(turn + OBJECTS_AHEAD).iter()).for_each(|later| bodies.prefetch(later.0));
+                change(&mut bodies[object], amount);
             }
-            picked.clear();
         };
         kernel.add_module("input", input).expect("the first module");
         let checkpoints = [kernel.checkpoint(&mut world).expect("a checkpoint")].into();
-        Self {
+        let session = Self {
             kernel,
             world,
             checkpoints,
-        }
+        };
+        (session, objects)
     }
 
-    fn advance(&mut self, input: u64) -> u64 {
+    fn advance(&mut self, input: &Input<ObjectId>) -> u64 {
         let Self {
             kernel,
             world,
             checkpoints,
         } = self;
-        world.input = input;
+        world.input = input.clone();
         kernel.step(world, kernel.period());
         let hash = kernel.running_hash(world).expect("a hash").value();
         if checkpoints.len() > STEPS_BACK {

@@ -11,7 +11,7 @@ use bevy_ggrs::{
 };
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::cases::rollback::{Body, Rules, STEPS_BACK, Session, change, checksum};
+use crate::cases::rollback::{Body, Input, Rules, STEPS_BACK, Session, change, checksum};
 use crate::peers::rollback::HeapTimers;
 
 #[derive(Component, Clone, Copy, Default)]
@@ -38,7 +38,9 @@ impl BevyGgrs {
 }
 
 impl Session for BevyGgrs {
-    fn start(rules: Rules) -> Self {
+    type Handle = Entity;
+
+    fn start(rules: Rules) -> (Self, Vec<Entity>) {
         let mut app = App::new();
         app.add_plugins((SnapshotPlugin, ChecksumPlugin))
             .insert_resource(Timers(HeapTimers::start(rules)))
@@ -55,16 +57,17 @@ impl Session for BevyGgrs {
             app,
         };
         session.save();
-        session
+        let entities = session.entities.clone();
+        (session, entities)
     }
 
-    fn advance(&mut self, input: u64) -> u64 {
+    fn advance(&mut self, input: &Input<Entity>) -> u64 {
         let world = self.app.world_mut();
         world.resource_mut::<RollbackFrameCount>().0 += 1;
         world.resource_mut::<Timers>().0.step(self.rules);
         let mut bodies = self.bodies.query_mut(world);
-        for (index, amount) in self.rules.changes(input) {
-            let mut body = bodies.get_mut(self.entities[index]).expect("none dies");
+        for &(entity, amount) in input.iter() {
+            let mut body = bodies.get_mut(entity).expect("none dies");
             change(&mut body.0, amount);
         }
         self.save()

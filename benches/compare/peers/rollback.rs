@@ -5,7 +5,7 @@ use std::collections::BinaryHeap;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::cases::rollback::{
-    Body, OBJECTS_AHEAD, Rules, STEPS_BACK, Session, change, checksum, count_expiry,
+    Body, Input, OBJECTS_AHEAD, Rules, STEPS_BACK, Session, change, checksum, count_expiry,
 };
 use crate::cases::timers::prefetch;
 
@@ -66,39 +66,29 @@ pub struct Copies {
     state: State,
     /// By tick, in a ring.
     kept: Vec<State>,
-    picked: Vec<(usize, u64)>,
 }
 
 impl Session for Copies {
-    fn start(rules: Rules) -> Self {
+    type Handle = usize;
+
+    fn start(rules: Rules) -> (Self, Vec<usize>) {
         let state = State {
             bodies: vec![Body::default(); rules.objects as usize],
             timers: HeapTimers::start(rules),
         };
         let kept = vec![state.clone(); STEPS_BACK + 1];
-        Self {
-            rules,
-            state,
-            kept,
-            picked: Vec::new(),
-        }
+        let indexes = (0..rules.objects as usize).collect();
+        (Self { rules, state, kept }, indexes)
     }
 
-    fn advance(&mut self, input: u64) -> u64 {
-        let Self {
-            rules,
-            state,
-            kept,
-            picked,
-        } = self;
+    fn advance(&mut self, input: &Input<usize>) -> u64 {
+        let Self { rules, state, kept } = self;
         state.timers.step(*rules);
-        picked.extend(rules.changes(input));
-        for (turn, &(index, amount)) in picked.iter().enumerate() {
-            (picked.get(turn + OBJECTS_AHEAD).iter())
+        for (turn, &(index, amount)) in input.iter().enumerate() {
+            (input.get(turn + OBJECTS_AHEAD).iter())
                 .for_each(|later| prefetch(&state.bodies[later.0]));
             change(&mut state.bodies[index], amount);
         }
-        picked.clear();
         kept[state.timers.tick as usize % (STEPS_BACK + 1)].copy_from(state);
         xxh3_64_with_seed(bytemuck::cast_slice(&state.bodies), state.timers.hash())
     }
