@@ -9,6 +9,7 @@ mod recording;
 mod series;
 mod series_sink;
 mod sink;
+mod spares;
 mod step_hash;
 mod tape;
 mod taping;

@@ -7,6 +7,7 @@ use std::thread::JoinHandle;
 use super::format::JournalEntry;
 use super::plain_sections::PlainSections;
 use super::series::FolderLock;
+use super::spares::Spares;
 use super::tasks::{MirrorTask, Update};
 use super::writer::Spent;
 use super::{JournalConfig, JournalSummary};
@@ -30,7 +31,6 @@ const CHUNKS: usize = 16;
 const FULL_CHUNK_BYTES: usize = 1 << 20;
 /// A save cannot wait for a later step, so it may go beyond that, up to this.
 pub(super) const CHUNKS_WITH_SAVES: usize = 2 * CHUNKS;
-const MAX_SPARE_UPDATES: usize = 4;
 /// The writer counts as behind when steps take this share of the backlog that is allowed.
 const BEHIND_SHARE: usize = 16;
 
@@ -56,14 +56,13 @@ pub(crate) struct Tape {
     chunks_with_writer: usize,
     /// A copy of all the large parts is no sign of a slow disk, so one such comes on top of the backlog that is allowed.
     largest_update_bytes: usize,
-    #[expect(clippy::vec_box, reason = "they go to the writer as they are")]
-    spare_updates: Vec<Box<Update>>,
+    spare_updates: Spares<Box<Update>>,
     /// Each draft of the host's making holds a count of this until the writer has encoded it.
     pub(super) drafts: Arc<()>,
     pub(super) plain: PlainSections,
     chunks: Outlet,
     spent: Consumer,
-    spare: Queue,
+    spare_queues: Spares<Queue>,
     scratch: Vec<u8>,
     /// Why the recording has to stop, as this side or the writer found.
     failure: Option<String>,
@@ -116,12 +115,12 @@ impl Tape {
             bytes_with_writer: 0,
             chunks_with_writer: 0,
             largest_update_bytes: 0,
-            spare_updates: Vec::with_capacity(MAX_SPARE_UPDATES),
+            spare_updates: Spares::default(),
             drafts: Arc::default(),
             plain: PlainSections::default(),
             chunks,
             spent,
-            spare: Queue::default(),
+            spare_queues: Spares::default(),
             scratch: Vec::new(),
             failure: None,
             writers_failure,
@@ -144,7 +143,7 @@ impl Tape {
     }
 
     pub(super) fn new_update(&mut self) -> Box<Update> {
-        self.spare_updates.pop().unwrap_or_default()
+        self.spare_updates.take()
     }
 
     pub(super) fn add_task(&mut self, task: MirrorTask) {
@@ -207,12 +206,11 @@ impl Tape {
 
     fn take_spent(&mut self) {
         self.spent.refresh();
-        while let Some(mut spent) = self.spent.reader().take::<Spent>() {
+        while let Some(spent) = self.spent.reader().take::<Spent>() {
             self.bytes_with_writer -= spent.bytes;
             self.chunks_with_writer -= 1;
-            self.spare.keep_larger(&mut spent.queue);
-            let room = MAX_SPARE_UPDATES - self.spare_updates.len();
-            (self.spare_updates).extend(spent.updates.into_iter().flatten().take(room));
+            self.spare_queues.give(spent.queue);
+            (spent.updates.into_iter()).for_each(|update| self.spare_updates.give(update));
             self.is_state_wanted |= spent.wants_a_state;
             self.synced_ticket = spent.synced_ticket;
         }
@@ -228,7 +226,7 @@ impl Tape {
         let queue_bytes = self.queue.words() * WORD_BYTES;
         if self.chunks_with_writer < max_chunks || queue_bytes >= FULL_CHUNK_BYTES {
             let piled_bytes = self.chunks_with_writer.saturating_sub(CHUNKS) * FULL_CHUNK_BYTES;
-            let queue = mem::replace(&mut self.queue, mem::take(&mut self.spare));
+            let queue = mem::replace(&mut self.queue, self.spare_queues.take());
             self.chunks.add_note(TapeChunk {
                 is_behind: piled_bytes + queue_bytes > limit / BEHIND_SHARE,
                 sync_ticket: self.sync_ticket,

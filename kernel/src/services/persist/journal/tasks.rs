@@ -19,8 +19,7 @@ pub(super) struct Update {
     pub(super) digests: Vec<SectionDigest>,
 }
 
-/// As many as one step uses.
-pub(super) type SpentUpdates = [Option<Box<Update>>; 2];
+pub(super) type SpentUpdates = Vec<Box<Update>>;
 
 #[derive(Event)]
 #[event(name = "tickwright.mirror_task")]
@@ -102,8 +101,7 @@ impl WritersMirror {
         (self.mirror()?.apply(&mut update.changes))
             .inspect_err(|cause| self.mirror = Err(cause.0.clone()))?;
         let digests = Vec::from_iter(update.digests.drain(..));
-        self.spent.rotate_right(1);
-        self.spent[0] = Some(update);
+        self.spent.push(update);
         Ok(digests)
     }
 }
