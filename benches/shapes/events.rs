@@ -33,6 +33,10 @@ pub struct Sliced<const TYPE: usize>(pub u64);
 #[event(name = NAMES[TYPE], codec)]
 pub struct Coded<const TYPE: usize>(pub u64);
 
+#[derive(Event, Clone, Copy)]
+#[event(name = NAMES[TYPE], bridged)]
+pub struct Bridged<const TYPE: usize>(pub u64);
+
 #[derive(Event)]
 #[event(name = "shape.family")]
 pub struct Family(#[event(member)] pub Member, pub u64);

@@ -8,7 +8,7 @@ use tickwright::{
     Audience, Batch, ClientId, Kernel, LaneConfig, Member, RawEventConfig, Received, Topics,
 };
 
-use crate::events::{Aligned, Coded, Family, Large, Owning, Sliced, Small};
+use crate::events::{Aligned, Bridged, Coded, Family, Large, Owning, Sliced, Small};
 use crate::{Row, Send, World};
 
 const CLIENTS: u64 = 64;
@@ -145,6 +145,17 @@ rows! {
         let mut send: Send = sending!(T in 3, |kernel| kernel.send(client(), Coded::<T>(1)));
         Box::new(move |kernel, numbers| {
             outbox.drain(|_, _| {});
+            send(kernel, numbers);
+        })
+    };
+    "Over a bridge, whose far step counts as sending", 3, |kernel| {
+        let mut far = Kernel::<World>::builder().build().expect("the default settings");
+        each!(T in 3, far.on(|cx, event: &Bridged<T>| *cx.world += event.0));
+        let (_, end) = kernel.open_bridge(roomy()).expect("the first bridge");
+        far.attach_bridge("near", end).expect("the first bridge");
+        let mut send: Send = sending!(T in 3, |kernel| kernel.publish(Bridged::<T>(1)));
+        Box::new(move |kernel, numbers| {
+            far.step(&mut 0, far.period());
             send(kernel, numbers);
         })
     };
