@@ -281,6 +281,20 @@ fn a_workers_failure_and_a_bridges_events_and_end_replay_without_either() {
     assert!(again == words && words.len() == 8, "{words:?}");
 }
 
+/// Takes nothing until its sender is gone.
+pub struct Stalled(pub mpsc::Receiver<()>, pub Shared);
+
+impl Write for Stalled {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let _ = self.0.recv();
+        self.1.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
 /// Steps until the recording stops, and returns what its fault said.
 fn until_it_stops(kernel: &mut Kernel<()>, mut each_step: impl FnMut()) -> String {
     let mut faults = Vec::new();
@@ -295,17 +309,6 @@ fn until_it_stops(kernel: &mut Kernel<()>, mut each_step: impl FnMut()) -> Strin
 
 #[test]
 fn a_disk_that_stalls_or_fails_stops_the_recording_and_never_the_tick() {
-    struct Stalled(mpsc::Receiver<()>, Shared);
-    impl Write for Stalled {
-        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-            let _ = self.0.recv();
-            self.1.write(bytes)
-        }
-
-        fn flush(&mut self) -> io::Result<()> {
-            Ok(())
-        }
-    }
     let (mut kernel, file) = (
         Kernel::<()>::builder()
             .fault_policy(FaultPolicy::Halt)

@@ -1,13 +1,13 @@
 //! Version 2 of the journal as a file: compression, later additions, and the disk's room.
 
-use std::io::{self, Cursor, Write};
+use std::io::{self, Cursor};
 use std::sync::mpsc;
 
 use allocation_counter::measure;
 use tickwright::{Culprit, Error, FileProblem, JournalConfig, Kernel, Replay, Rng, Save};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use crate::journal::{Shared, opened, recorded};
+use crate::journal::{Shared, Stalled, opened, recorded};
 use crate::stateful::Worker;
 use crate::support::*;
 
@@ -158,17 +158,6 @@ fn each_step_reaches_the_file_without_a_later_one() {
 
 #[test]
 fn a_writer_that_is_far_behind_leaves_steps_uncompressed() {
-    struct Stalled(mpsc::Receiver<()>, Shared);
-    impl Write for Stalled {
-        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-            let _ = self.0.recv();
-            self.1.write(bytes)
-        }
-
-        fn flush(&mut self) -> io::Result<()> {
-            Ok(())
-        }
-    }
     let (mut kernel, mut world, file) = (keeping_bytes(), vec![], Shared::default());
     let (stall, stalled) = mpsc::channel();
     let config = JournalConfig::default().max_backlog_bytes(1 << 20);

@@ -1,6 +1,6 @@
 //! Recording a world with a plain section that no step has time for.
 
-use std::io::Cursor;
+use std::io::{self, Cursor};
 use std::path::Path;
 use std::time::Duration;
 
@@ -115,6 +115,34 @@ fn a_section_that_grows_is_left_out_from_then_on_and_comes_back_when_it_has_shru
         kernel.stop_recording(&land).unwrap().large_sections,
         ["heights"]
     );
+}
+
+#[test]
+fn a_large_section_is_measured_whole_once_the_disk_runs_short() {
+    let folder = tempfile::tempdir().unwrap();
+    let free_bytes = fs4::available_space(&folder).unwrap();
+    let config = JournalConfig::default().min_free_bytes(free_bytes.saturating_sub(3 << 30));
+    let (mut kernel, mut land) = land(LARGE);
+    (kernel.record(&land, folder.path().join("a.journal"), config)).unwrap();
+    until(|| work_of(|| _ = step(&mut kernel, &mut land))[1] >= LARGE);
+    kernel.stop_recording(&land).unwrap();
+}
+
+#[test]
+fn the_first_step_of_a_kernel_with_a_column_captures_no_large_section() {
+    #[derive(Sections)]
+    struct Mixed {
+        heights: Vec<Counted>,
+        health: tickwright::Tracked<u32>,
+    }
+    let mut kernel = kernel::<Mixed>();
+    kernel.add_sections().unwrap();
+    let mut world = Mixed {
+        heights: land(LARGE).1.heights,
+        health: [(kernel.create_object().unwrap(), 7)].into_iter().collect(),
+    };
+    (kernel.record_into(&world, io::sink(), JournalConfig::default())).unwrap();
+    assert_eq!(work_of(|| _ = step(&mut kernel, &mut world)), [0, 0]);
 }
 
 /// Records until `is_done`, and crashes. Returns the steps that it ran, and those that a recovery repeats.

@@ -12,7 +12,7 @@ use tickwright::{
     Replay, Rng, Save, Sections, Ticks, TimeAway, TimerConfig, TimerId, TimerKind, Tracked,
 };
 
-use crate::journal::Shared;
+use crate::journal::{Shared, Stalled};
 use crate::support::*;
 
 thread_local! {
@@ -263,6 +263,64 @@ fn the_writers_saves_snapshots_and_hashes_are_those_of_the_kernel_whatever_the_h
         }
         let report = replay.run(&mut run.kernel, &mut run.town).unwrap();
         assert_eq!(report.steps_unchecked, 0);
+    }
+}
+
+#[test]
+fn a_value_that_the_host_writes_before_it_lends_the_world_is_no_divergence() {
+    let mut run = Run::crowded(0);
+    let ward = run.kernel.open_scope::<Game>("east").unwrap();
+    let file = run.record(JournalConfig::default().hash_every(Ticks(100)));
+    run.step();
+    let object = run.town.objects[0];
+    run.town.wealth[object].0 += 1;
+    assert!(run.kernel.end_scope(&mut run.town, ward));
+    run.step();
+    run.kernel.stop_recording(&run.town).unwrap();
+    let (mut replay, mut again) = Run::replaying(file.bytes(), 0);
+    replay.run(&mut again.kernel, &mut again.town).unwrap();
+    assert_eq!(again.hash(), run.hash());
+}
+
+#[test]
+fn steps_that_outrun_the_writer_go_unhashed_whatever_owns_their_memory_and_the_recording_goes_on() {
+    type Growth = fn(&mut Context<'_, Town>, TimerKind<String>);
+    let growths: [Growth; 2] = [
+        |cx, _| drop((cx.world.names).insert(cx.world.objects[0], "x".repeat(20_000))),
+        |cx, kind| drop(cx.schedule(kind, Ticks(1), "x".repeat(20_000))),
+    ];
+    for growth in growths {
+        let set_up = |mut run: Run| {
+            let config = TimerConfig::new("tale").persistent();
+            let kind = run.kernel.add_timer_kind(config, |_, _| {}).unwrap();
+            let module = move |cx: &mut Context<'_, Town>| growth(cx, kind);
+            run.kernel.add_module("growth", module).unwrap();
+            run
+        };
+        let mut run = set_up(Run::new(Kernel::builder(), 0));
+        run.town.objects = Vec::from_iter((0..2).map(|_| run.kernel.create_object().unwrap()));
+        let late = run.town.objects[1];
+        run.step();
+        let (file, (hold, held)) = (Shared::default(), mpsc::channel());
+        let config = JournalConfig::default().max_backlog_bytes(1 << 20);
+        (run.kernel
+            .record_into(&run.town, Stalled(held, file.clone()), config))
+        .unwrap();
+        (0..200).for_each(|_| run.step());
+        run.town.wealth.insert(late, Counted(1));
+        run.step();
+        drop(hold);
+        for _ in 0..50 {
+            run.step();
+            std::thread::sleep(ms(1));
+        }
+        run.kernel.stop_recording(&run.town).unwrap();
+
+        let (mut replay, again) = Run::replaying(file.bytes(), 0);
+        let mut again = set_up(again);
+        let report = replay.run(&mut again.kernel, &mut again.town).unwrap();
+        assert!((100..200).contains(&report.steps_unchecked), "{report:?}");
+        assert_eq!((report.steps, again.hash()), (251, run.hash()));
     }
 }
 

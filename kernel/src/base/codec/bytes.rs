@@ -123,7 +123,7 @@ impl ser_flavors::Flavor for Room {
 }
 
 /// How many bytes a value takes, or `None` for more than `max_bytes`. It stops there.
-pub(super) fn size_within<T: Serialize>(
+pub(crate) fn size_within<T: Serialize>(
     value: &T,
     max_bytes: usize,
 ) -> Result<Option<usize>, StateError> {

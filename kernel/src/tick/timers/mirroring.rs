@@ -23,6 +23,8 @@ pub(crate) struct TimerChanges {
     /// In place of the changes to entries, if those are not known.
     whole: Option<Box<Timers>>,
     store: SlabChanges<TimerHeader>,
+    /// What the payloads among those own.
+    owned_bytes: usize,
     /// The entries that have changed hands, each with its new holder.
     owners: Vec<(u32, ScopeId)>,
     paths: Vec<(ScopeId, Arc<str>)>,
@@ -36,7 +38,7 @@ impl TimerChanges {
     pub(crate) fn bytes(&self) -> usize {
         let store = self.whole.as_ref().map(|timers| &timers.store);
         let pages = (store.iter()).flat_map(|store| store.pages().map(|it| store.page_bytes(it)));
-        pages.sum::<usize>() + self.store.bytes()
+        pages.sum::<usize>() + self.store.bytes() + self.owned_bytes
     }
 
     fn add_path(&mut self, scope: ScopeId, path_of: PathOf<'_>) {
@@ -63,8 +65,14 @@ impl Timers {
         let is_known = self.store.has_history()
             && self.owners.has_history()
             && mirrored.kinds_and_clocks == (self.kinds.len(), self.tracks.len())
-            && contain(|| (self.store).copy_changes(mirrored.pages, &mut mirrored.untold.store))
-                .is_ok();
+            && contain(|| {
+                let untold = &mut mirrored.untold;
+                self.store.copy_changes(mirrored.pages, &mut untold.store);
+                for (index, kind) in (0..).zip(&self.kinds) {
+                    untold.owned_bytes += kind.payloads.changed_bytes(&self.store, index);
+                }
+            })
+            .is_ok();
         if !is_known {
             return self.stop_mirroring();
         }
@@ -179,6 +187,7 @@ impl TimerMirror {
             timers.owners.give(index, scope);
         }
         timers.store.apply(&mut changes.store);
+        changes.owned_bytes = 0;
         timers.next_order = changes.next_order;
         mem::swap(&mut timers.ended, &mut changes.ended);
         if let Some(lots) = changes.lots.take() {

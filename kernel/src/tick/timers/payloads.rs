@@ -217,6 +217,9 @@ pub(super) trait Payloads: Send + Sync {
     /// Runs the host's code.
     fn sum(&self, summing: &Summing<'_>) -> postcard::Result<u64>;
 
+    /// The encoded size of the payloads that this pass has changed, if they may own memory. Runs the host's code.
+    fn changed_bytes(&self, store: &Store, kind: u32) -> usize;
+
     fn revive(
         &self,
         store: &mut Store,
@@ -224,6 +227,19 @@ pub(super) trait Payloads: Send + Sync {
         timing: TimerHeader,
         data: TimerData<Repeat, PayloadSource<'_>>,
     ) -> Result<Key, StateError>;
+}
+
+fn changed_bytes<R: Period, P: 'static>(store: &Store, shelf: u32, coder: &Coder<P>) -> usize {
+    let mut bytes = 0;
+    // A payload that refuses stops the recording once the writer has it.
+    let _: Result<_, StateError> =
+        (store.view::<TimerData<R, P>>(shelf)).each_change(|timer, is_former| {
+            if !is_former {
+                bytes += (coder.size_within(&timer.value.payload, usize::MAX)?).unwrap_or(0);
+            }
+            Ok(())
+        });
+    bytes
 }
 
 pub(super) struct PayloadsOf<P> {
@@ -293,6 +309,16 @@ impl<P: Clone + Send + 'static> Payloads for PayloadsOf<P> {
 
     fn sum(&self, summing: &Summing<'_>) -> postcard::Result<u64> {
         self.sums.sum(summing)
+    }
+
+    fn changed_bytes(&self, store: &Store, kind: u32) -> usize {
+        let Some(coder) = (self.coder.as_ref()).filter(|_| std::mem::needs_drop::<P>()) else {
+            return 0;
+        };
+        let first = kind * SHELVES_PER_KIND;
+        changed_bytes::<Once, P>(store, first + ONE_SHOT, coder)
+            + changed_bytes::<Repeat, P>(store, first + REPEATING, coder)
+            + changed_bytes::<Repeat, P>(store, first + SCOPED, coder)
     }
 
     fn copy(&self, store: &Store, key: Key) -> Option<Box<dyn Any + Send>> {

@@ -220,14 +220,13 @@ impl<W, T: Clone + Serialize + Send + 'static> ObjectSection<W> for TrackedSecti
             end.new_columns.push(shared.addr());
             self.stop_mirroring();
             self.history.follow(column, end.new_badge(), end.objects);
-            match std::mem::replace(&mut self.has_followed, true) {
+            if std::mem::replace(&mut self.has_followed, true) {
                 // Any object may have had a value in the old one.
-                true => end.objects.mark_all(),
-                false => {
-                    (column.iter()).for_each(|(object, _)| end.objects.mark(object, DirtyMask::ALL))
-                }
+                end.objects.mark_all();
+                return PassNews::Replaced;
             }
-            return PassNews::Replaced;
+            (column.iter()).for_each(|(object, _)| end.objects.mark(object, DirtyMask::ALL));
+            return PassNews::Written;
         }
         let has_writes = ColumnHistory::has_writes(column);
         if has_writes || !end.destroyed.is_empty() {

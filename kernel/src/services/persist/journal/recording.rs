@@ -243,6 +243,7 @@ impl<W: 'static> KernelState<'_, W> {
             None => is_due(JournalConfig::SNAPSHOT_EVERY) && tape.plain.too_large.is_empty(),
             Some(period) => is_due(period),
         };
+        let measures = !tape.plain.too_large.is_empty() && mem::take(&mut tape.is_size_wanted);
         // A series keeps to its limits, whatever that costs.
         let is_due = snapshots | mem::take(&mut tape.is_state_wanted);
         // A replay could not seek past the fault that disabled a callback.
@@ -258,6 +259,8 @@ impl<W: 'static> KernelState<'_, W> {
         }
         if begins_a_file || snapshots {
             self.record_snapshot(world);
+        } else if measures {
+            self.have_state_measured(world);
         }
         self.turn_tape();
         if let Some(cause) = self
@@ -302,6 +305,8 @@ impl<W: 'static> KernelState<'_, W> {
         {
             let marked = self.take_marks();
             if marked < Some(Extent::All) {
+                let sections = &mut self.core.unwatched().services.object_sections;
+                sections.has_host_writes |= sections.have_writes(world);
                 self.record_changes(world, marked);
                 let hash = self.hash_for_journal(world);
                 (self.core.services.tape.as_mut()).map(|tape| tape.check.insert(hash));
@@ -372,6 +377,12 @@ impl<W: 'static> KernelState<'_, W> {
         let Some(mut tape) = self.core.services.tape.take() else {
             return;
         };
+        let has_values = self.take_mark_of_values();
+        if has_values {
+            tape.last_values_step = Some(tape.steps);
+        }
+        // A mirror that has missed steps cannot tell which values the host has taken away.
+        let marked = marked.max((has_values && tape.is_swamped).then_some(Extent::All));
         let mut calls = mem::take(&mut tape.calls);
         (calls
             .drain(..)
@@ -379,7 +390,7 @@ impl<W: 'static> KernelState<'_, W> {
         .for_each(|call| tape.add(JournalEntry::Call(call)));
         tape.calls = calls;
         self.core.services.tape = Some(tape);
-        if self.take_mark_of_values() && marked < Some(Extent::All) {
+        if has_values && marked < Some(Extent::All) {
             self.record_values(world);
         }
         if let Some(extent) = marked {

@@ -125,6 +125,10 @@ impl JournalSink for SeriesSink {
         }
     }
 
+    fn free_bytes(&self) -> u64 {
+        self.output.free_bytes()
+    }
+
     fn begin_file(&mut self, steps: u64) -> io::Result<()> {
         if self.state_bytes == 0 {
             return Ok(());

@@ -24,6 +24,11 @@ pub(crate) trait JournalSink: Send {
         Ok(())
     }
 
+    /// As `make_room` last saw it.
+    fn free_bytes(&self) -> u64 {
+        u64::MAX
+    }
+
     /// Comes before a file's first byte. The recording has had `steps` so far.
     fn begin_file(&mut self, _steps: u64) -> io::Result<()> {
         Ok(())
@@ -66,6 +71,7 @@ pub(super) struct DiskFile {
     folder: PathBuf,
     /// What may be written before the free room is looked at again.
     allowed_bytes: u64,
+    free_bytes: u64,
 }
 
 impl DiskFile {
@@ -74,6 +80,7 @@ impl DiskFile {
             file: BufWriter::new(file),
             folder,
             allowed_bytes: 0,
+            free_bytes: u64::MAX,
         }
     }
 
@@ -97,6 +104,7 @@ impl JournalSink for DiskFile {
         if bytes > self.allowed_bytes {
             // Some file systems cannot tell.
             let free_bytes = fs4::available_space(&self.folder).unwrap_or(u64::MAX);
+            self.free_bytes = free_bytes;
             let spare_bytes = free_bytes.saturating_sub(reserve_bytes);
             if bytes > spare_bytes {
                 return Err(io::Error::new(
@@ -110,6 +118,10 @@ impl JournalSink for DiskFile {
         }
         self.allowed_bytes -= bytes;
         Ok(())
+    }
+
+    fn free_bytes(&self) -> u64 {
+        self.free_bytes
     }
 
     fn commit_file(&mut self) -> io::Result<()> {

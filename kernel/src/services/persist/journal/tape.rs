@@ -33,6 +33,8 @@ const FULL_CHUNK_BYTES: usize = 1 << 20;
 pub(super) const CHUNKS_WITH_SAVES: usize = 2 * CHUNKS;
 /// The writer counts as behind when steps take this share of the backlog that is allowed.
 const BEHIND_SHARE: usize = 16;
+/// A host that has written values within so many steps is taken to do so all the time.
+const VALUES_ARE_RECENT_STEPS: u64 = 8;
 
 /// Some steps' records.
 #[derive(Event)]
@@ -71,6 +73,11 @@ pub(crate) struct Tape {
     /// Each snapshot begins a file.
     pub(crate) is_a_series: bool,
     pub(super) is_state_wanted: bool,
+    pub(super) is_size_wanted: bool,
+    /// The writer is so far behind that its mirror is told nothing, and steps have no hashes.
+    pub(super) is_swamped: bool,
+    /// When the host last wrote values between two steps.
+    pub(super) last_values_step: Option<u64>,
     /// The last that was asked for, and the last that the writer has synced.
     sync_ticket: u64,
     synced_ticket: u64,
@@ -127,6 +134,9 @@ impl Tape {
             steps: 0,
             is_a_series: false,
             is_state_wanted: false,
+            is_size_wanted: false,
+            is_swamped: false,
+            last_values_step: None,
             sync_ticket: 0,
             synced_ticket: 0,
             first_unused_client: 0,
@@ -151,12 +161,14 @@ impl Tape {
             return;
         }
         self.owned_bytes += match &task {
-            MirrorTask::Apply(update) | MirrorTask::ApplyStep(update, _) => {
+            MirrorTask::Apply(update)
+            | MirrorTask::ApplyStep(update, _)
+            | MirrorTask::CatchUp(update) => {
                 let bytes = update.changes.bytes();
                 self.largest_update_bytes = self.largest_update_bytes.max(bytes);
                 bytes + size_of::<Update>()
             }
-            MirrorTask::RecordSections(draft, ..) => draft.bytes(),
+            MirrorTask::RecordSections(draft, ..) | MirrorTask::Measure(draft) => draft.bytes(),
             // The host bounds its saves.
             MirrorTask::FinishSave(..) | MirrorTask::RecordValues | MirrorTask::Compare(..) => 0,
         };
@@ -188,6 +200,23 @@ impl Tape {
         self.synced_ticket
     }
 
+    /// Hashes must not cost the recording, so they pause from half of the backlog that is allowed until the writer has
+    /// caught up. That does not help while the host writes values, for which the mirror is needed.
+    pub(super) fn check_if_swamped(&mut self) -> bool {
+        self.take_spent();
+        let waiting_bytes = self.bytes_with_writer + self.owned_bytes;
+        let limit = self.config.max_backlog_bytes;
+        let is_recent = |step| self.steps - step <= VALUES_ARE_RECENT_STEPS;
+        self.is_swamped = match self.is_swamped {
+            true => waiting_bytes > limit / BEHIND_SHARE,
+            false => {
+                waiting_bytes > (limit / 2).saturating_add(self.largest_update_bytes)
+                    && !self.last_values_step.is_some_and(is_recent)
+            }
+        };
+        self.is_swamped
+    }
+
     /// Whether `hand_over_a_save` would reach the writer.
     pub(super) fn has_room_for_a_save(&mut self) -> bool {
         self.take_spent();
@@ -212,6 +241,7 @@ impl Tape {
             self.spare_queues.give(spent.queue);
             (spent.updates.into_iter()).for_each(|update| self.spare_updates.give(update));
             self.is_state_wanted |= spent.wants_a_state;
+            self.is_size_wanted |= spent.wants_a_size;
             self.synced_ticket = spent.synced_ticket;
         }
         self.spent.release();
@@ -241,7 +271,9 @@ impl Tape {
         }
         self.chunks.flush(&mut Default::default());
         if waiting_bytes > limit.saturating_add(self.largest_update_bytes) {
-            self.fail(format!("the disk is over {limit} bytes behind"));
+            self.fail(format!(
+                "the disk or the writer is over {limit} bytes behind"
+            ));
         }
     }
 

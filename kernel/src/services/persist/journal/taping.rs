@@ -56,6 +56,16 @@ impl<W: 'static> KernelState<'_, W> {
     }
 
     pub(super) fn record_step_hash(&mut self, world: &W) {
+        let Some(tape) = &mut self.core.services.tape else {
+            return;
+        };
+        let was_swamped = tape.is_swamped;
+        if tape.check_if_swamped() {
+            return self.stop_mirroring();
+        } else if was_swamped {
+            let update = self.or_stop(|state| state.take_update(world, Occasion::Settled));
+            return (update.into_iter()).for_each(|it| self.add_task(MirrorTask::CatchUp(it)));
+        }
         let task = self.or_stop(|state| {
             let mut update = state.take_update(world, Occasion::Settled)?;
             let digests = &mut update.digests;
@@ -89,9 +99,23 @@ impl<W: 'static> KernelState<'_, W> {
         Some(StateHash::of(&sections))
     }
 
-    /// The mirror has just had the step's changes.
+    /// At the end of a step.
     pub(super) fn record_snapshot(&mut self, world: &W) {
+        self.update_swamped_mirror(world);
         self.record_drafted(world, Extent::All, checkpoint, None);
+    }
+
+    /// At the end of a step. With no snapshots, the writer would not learn how much room a save needs by now.
+    pub(super) fn have_state_measured(&mut self, world: &W) {
+        self.update_swamped_mirror(world);
+        let draft = self.or_stop(|it| it.draft(world, Purpose::Journal, Extent::All, &|_| true));
+        (draft.into_iter()).for_each(|draft| self.add_task(MirrorTask::Measure(draft)));
+    }
+
+    fn update_swamped_mirror(&mut self, world: &W) {
+        if (self.core.services.tape.iter()).any(|tape| tape.is_swamped) {
+            self.update_mirror(world, Occasion::Settled);
+        }
     }
 
     pub(super) fn record_values(&mut self, world: &W) {

@@ -27,6 +27,10 @@ pub(super) enum MirrorTask {
     Apply(Box<Update>),
     /// Also records the step's hash, which is whole or not.
     ApplyStep(Box<Update>, bool),
+    /// Applies a copy of all, after steps that the mirror has missed.
+    CatchUp(Box<Update>),
+    /// Notes how large that state is.
+    Measure(Draft),
     /// Records the values that the host has written since the last step.
     RecordValues,
     /// Records the sections as that entry. The tick counts the tokens to know how many are waiting.
@@ -40,6 +44,8 @@ pub(super) struct WritersMirror {
     /// Or why it has been lost.
     mirror: Result<Mirror, String>,
     pub(super) spent: SpentUpdates,
+    /// Of the last state that it has measured.
+    pub(super) measured_bytes: u64,
 }
 
 impl WritersMirror {
@@ -47,6 +53,7 @@ impl WritersMirror {
         Self {
             mirror: Ok(Mirror::default()),
             spent: Default::default(),
+            measured_bytes: 0,
         }
     }
 
@@ -67,12 +74,22 @@ impl WritersMirror {
                 let hash = StepHash::new(self.mirror()?, digests, is_whole)?;
                 Ok(Some(JournalEntry::StepHash(hash)))
             }
+            MirrorTask::CatchUp(update) => {
+                self.apply(update)?;
+                // A replay has seen those changes step by step.
+                self.mirror()?.take_sketch();
+                Ok(None)
+            }
             MirrorTask::FinishSave(draft, saver) => {
                 // The host may have dropped the save.
                 let _ = saver.send(self.mirror().and_then(|mirror| draft.finish(mirror)));
                 Ok(None)
             }
             _ if has_failed => Ok(None),
+            MirrorTask::Measure(draft) => {
+                self.measured_bytes = Draft::of(draft.finish(self.mirror()?)?).bytes() as u64;
+                Ok(None)
+            }
             MirrorTask::RecordValues => {
                 let patches = self.mirror()?.take_patches()?;
                 Ok((!patches.is_empty()).then_some(JournalEntry::Values(patches)))

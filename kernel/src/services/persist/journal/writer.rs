@@ -26,6 +26,9 @@ use crate::lockfree::ring::Producer;
 use crate::services::persist::read_back;
 use crate::tick::lanes::Intake;
 
+/// Room for two of the largest saves.
+const AMPLE_BYTES: u64 = 2 * MAX_FRAME_BYTES as u64;
+
 /// A chunk that has been written.
 #[derive(Event)]
 #[event(name = "tickwright.spent")]
@@ -37,6 +40,8 @@ pub(super) struct Spent {
     pub(super) bytes: usize,
     /// A series needs a state, to begin its next file with.
     pub(super) wants_a_state: bool,
+    /// The disk is running short, so the state's present size matters.
+    pub(super) wants_a_size: bool,
     pub(super) synced_ticket: u64,
 }
 
@@ -64,6 +69,8 @@ pub(super) struct JournalWriter {
     min_free_bytes: u64,
     /// The largest so far, uncompressed.
     state_bytes: u64,
+    /// It asks for the state's size when the disk has less than this to spare.
+    measure_below_bytes: u64,
     summary: JournalSummary,
 }
 
@@ -98,6 +105,7 @@ impl JournalWriter {
             synced_ticket: 0,
             min_free_bytes: config.min_free_bytes,
             state_bytes: 0,
+            measure_below_bytes: AMPLE_BYTES,
             summary: JournalSummary::default(),
         })
     }
@@ -182,12 +190,18 @@ impl JournalWriter {
         }
         let wants_a_state = !self.has_asked_for_a_state && self.sink.is_full(self.summary.steps);
         self.has_asked_for_a_state |= wants_a_state;
+        let spare_bytes = self.sink.free_bytes().saturating_sub(self.min_free_bytes);
+        let wants_a_size = spare_bytes < self.measure_below_bytes;
+        if wants_a_size {
+            self.measure_below_bytes = spare_bytes / 4 * 3;
+        }
         // The ring has room for every chunk, so only a tape that is gone refuses.
         let _ = spent.push(&mut One::new(Spent {
             queue,
             updates: std::mem::take(&mut self.mirror.spent),
             bytes,
             wants_a_state,
+            wants_a_size,
             synced_ticket: self.synced_ticket,
         }));
         // So that a crash of the process loses only the steps that were still on their way.
@@ -282,7 +296,8 @@ impl JournalWriter {
         let bytes = (FRAME_HEADER_BYTES + stored.len()) as u64;
         // A file's first state may use the reserve, so that a host can store its world by recording anew.
         if self.frames > 1 && kind != FrameKind::Finish {
-            let reserve_bytes = self.min_free_bytes.saturating_add(2 * self.state_bytes);
+            let state_bytes = self.state_bytes.max(self.mirror.measured_bytes);
+            let reserve_bytes = self.min_free_bytes.saturating_add(2 * state_bytes);
             self.sink.make_room(bytes, reserve_bytes)?;
         }
         let seed = seed(VERSION, self.frames);

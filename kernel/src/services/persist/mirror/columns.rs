@@ -7,7 +7,7 @@ use std::num::NonZeroU32;
 use serde::{Deserialize, Serialize};
 
 use super::sketch::Sketch;
-use crate::base::codec::bytes::{Blob, StateError};
+use crate::base::codec::bytes::{Blob, StateError, size_within};
 use crate::base::codec::purpose::Purpose;
 use crate::base::codec::{Coder, Digest, Values};
 use crate::base::name_key::name_key;
@@ -71,6 +71,7 @@ struct CopiedSlots<T> {
     /// The slots that are not among these are empty.
     is_whole: bool,
     slots: Vec<SlotCopy<T>>,
+    owned_bytes: usize,
 }
 
 impl<T: Clone + Serialize + Send + 'static> ColumnChanges for CopiedSlots<T> {
@@ -85,7 +86,7 @@ impl<T: Clone + Serialize + Send + 'static> ColumnChanges for CopiedSlots<T> {
     }
 
     fn bytes(&self) -> usize {
-        size_of_val(&self.slots[..])
+        size_of_val(&self.slots[..]) + self.owned_bytes
     }
 }
 
@@ -122,6 +123,7 @@ impl<T: Clone + Serialize + Send + 'static> ChangedSlots<T> {
                 coder: self.coder.clone(),
                 is_whole: false,
                 slots: Vec::new(),
+                owned_bytes: 0,
             })
         });
         let copied: &mut CopiedSlots<T> =
@@ -139,6 +141,13 @@ impl<T: Clone + Serialize + Send + 'static> ChangedSlots<T> {
             None => copied.slots.extend((0..used_slots as u32).map(copy)),
         }
         self.indexes.get_or_insert_default().clear();
+        if mem::needs_drop::<T>() {
+            let owned = copied.slots.iter().map(|slot| match slot {
+                SlotCopy::Full(.., value) => size_within(value, usize::MAX).ok().flatten(),
+                SlotCopy::Empty { .. } => None,
+            });
+            copied.owned_bytes = owned.flatten().sum();
+        }
     }
 
     /// The values that a patch gives, with their objects.

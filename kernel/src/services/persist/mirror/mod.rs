@@ -46,7 +46,7 @@ pub(crate) struct Changes {
 }
 
 impl Changes {
-    /// Without what the values own.
+    /// A value's encoded size stands for the memory that it owns.
     pub(crate) fn bytes(&self) -> usize {
         let columns = self.columns.iter().flat_map(|(changes, _)| changes);
         columns.map(|it| it.bytes()).sum::<usize>() + self.timers.bytes() + self.objects.bytes()
