@@ -56,7 +56,11 @@ impl<W: 'static> Kernel<W> {
         self.savers.is_up_to_date = false;
         let mut report = StepReport::default();
         self.core.unwatched().is_stepping = true;
+        let is_replayed = feed.is_some();
         self.run_phases(world, passage, feed, &mut report);
+        if self.core.services.moving.is_enabled() && !is_replayed {
+            self.core.unwatched().report_missing_bridges();
+        }
         self.finish(world, &mut report);
         self.core.unwatched().is_stepping = false;
         if !self.observers.is_empty() {

@@ -65,7 +65,8 @@ impl<W: 'static> Kernel<W> {
     /// [`Error::LimitReached`] the second time; [`Error::NameTaken`] if it is its own neighbour.
     pub fn enable_moves(&mut self, name: &str, neighbours: &[&str]) -> Result<(), Error> {
         self.core.services.moving.enable(name, neighbours)?;
-        self.on(|cx, departure| cx.depart(departure));
+        self.on(|cx, departure| cx.core.services.moving.add_departure(departure));
+        self.on(|cx, leaving| cx.depart(leaving));
         self.on(|cx, shipment| cx.receive_shipment(shipment));
         self.on(|cx, receipt| cx.settle_move(receipt));
         self.schema.sections.mark();

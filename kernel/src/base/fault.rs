@@ -106,6 +106,12 @@ pub enum Culprit {
         /// Its name.
         name: Arc<str>,
     },
+    /// A [move](crate::Kernel::move_object) to or from another zone. No policy applies.
+    #[non_exhaustive]
+    Move {
+        /// The other zone's name.
+        zone: Arc<str>,
+    },
     /// The handlers' report, which could not be written at shutdown. No policy applies.
     Report,
     /// A save that failed with nobody to tell, or a last one that lacks events which
@@ -150,6 +156,7 @@ impl fmt::Display for Culprit {
             Self::Handler { tag } => write!(f, "the handler of {tag:?}"),
             Self::Command { name } => write!(f, "command {name:?}"),
             Self::Section { name } => write!(f, "section {name:?}"),
+            Self::Move { zone } => write!(f, "a move between here and zone {zone:?}"),
             Self::Report => write!(f, "the handlers' report"),
             Self::Save => write!(f, "a save"),
             Self::Journal => write!(f, "the journal"),
@@ -164,7 +171,13 @@ impl fmt::Display for Culprit {
 impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (culprit, tick) = (&self.culprit, self.tick);
-        write!(f, "{culprit} failed at tick {tick}: {:?}", self.message)
+        write!(f, "{culprit} failed at tick {tick}: \"")?;
+        // It stays on one line, and the names that it quotes stay readable.
+        self.message.chars().try_for_each(|letter| match letter {
+            '"' | '\'' | '\\' => write!(f, "{letter}"),
+            _ => write!(f, "{}", letter.escape_debug()),
+        })?;
+        write!(f, "\"")
     }
 }
 

@@ -41,6 +41,18 @@ impl<W> Hooks<W> for Core<W> {
         }
     }
 
+    #[inline]
+    fn after_cascade(dispatcher: &mut Dispatcher<W>, cx: &mut Context<'_, W>) -> bool
+    where
+        W: 'static,
+    {
+        let has_departures = cx.core.services.moving.has_departures();
+        if has_departures {
+            dispatcher.let_objects_leave(cx);
+        }
+        has_departures
+    }
+
     fn deliver_crossing(
         dispatcher: &mut Dispatcher<W>,
         cx: &mut Context<'_, W>,

@@ -108,6 +108,11 @@ pub(crate) trait Hooks<W> {
     where
         W: 'static;
 
+    /// Runs what has waited for the events and the batches of a phase. Returns whether there was anything.
+    fn after_cascade(dispatcher: &mut Dispatcher<W>, cx: &mut Context<'_, W>) -> bool
+    where
+        W: 'static;
+
     /// A queued event is about to be dropped, since the state is being replaced.
     fn before_abandoning(&mut self, kind: &Kind);
 

@@ -19,12 +19,13 @@ macro_rules! objects {
 
         /// Sends an object to a [neighbouring zone](Kernel::enable_moves), with what an [export](Kernel::export_object) holds.
         ///
-        /// It leaves when an event published now would be delivered, unless it is gone by then: it is destroyed, and those
+        /// It leaves after the phase that would deliver an event published now, so earlier events and batches reach it first.
+        /// Unless it is gone by then, it is destroyed, and those
         /// timers end as [moved](EndReason::Moved). The neighbour hears [`ObjectArrived`](crate::events::ObjectArrived). This kernel then hears
         /// [`ObjectDelivered`](crate::events::ObjectDelivered), or has the object again and hears [`MoveFailed`](crate::events::MoveFailed).
         ///
         /// Until one of those, the object is [under way](Kernel::objects_under_way) and a part of this kernel's state. It waits for as
-        /// long as the neighbour stalls or has no bridge. Between zones that [recover](Kernel::recover), exactly one copy is left after
+        /// long as the neighbour stalls or has no bridge, which is a fault. Between zones that [recover](Kernel::recover), exactly one copy is left after
         /// any crash. A move drops both kernels' checkpoints.
         ///
         /// # Errors

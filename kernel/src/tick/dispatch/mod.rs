@@ -168,10 +168,11 @@ impl<W: 'static> Dispatcher<W> {
     pub(crate) fn settle(&mut self, cx: &mut Context<'_, W>) {
         loop {
             self.deliver_queued(cx, true);
-            if !self.has_batches.take() {
+            if self.has_batches.take() {
+                self.deliver_batches(cx);
+            } else if !Core::after_cascade(self, cx) {
                 return cx.core.loops.end_cascade();
             }
-            self.deliver_batches(cx);
         }
     }
 

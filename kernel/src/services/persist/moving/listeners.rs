@@ -17,16 +17,32 @@ use crate::event::envelope::Origin;
 use crate::services::events::{MoveFailed, ObjectArrived, ObjectDelivered};
 use crate::tick::context::Context;
 use crate::tick::core::Core;
+use crate::tick::dispatch::Dispatcher;
 use crate::tick::timers::EndReason;
 
 const MAX_UNDER_WAY: usize = 4096;
 
-/// The object leaves in this event's listener, where no callback holds one of its timers.
+/// Asks for a move. Batches with earlier events for the object may still wait when this is delivered.
 #[derive(Event, Clone, Serialize, Deserialize)]
 #[event(name = "tickwright.departure", codec, internal)]
 pub(crate) struct Departure {
     object: ObjectId,
     to: Arc<str>,
+}
+
+/// Follows a [`Departure`] once the phase's events have landed. The object leaves in its listener, where no callback holds one of
+/// its timers.
+#[derive(Event, Clone, Serialize, Deserialize)]
+#[event(name = "tickwright.leaving", codec, internal)]
+pub(crate) struct Leaving(Departure);
+
+impl<W: 'static> Dispatcher<W> {
+    #[cold]
+    pub(crate) fn let_objects_leave(&mut self, cx: &mut Context<'_, W>) {
+        for departure in std::mem::take(&mut cx.core.services.moving.departures) {
+            self.tell(cx, || Leaving(departure));
+        }
+    }
 }
 
 impl<W: 'static> Core<W> {
@@ -60,7 +76,7 @@ impl<W: 'static> Context<'_, W> {
         zone.map(|zone| zone.name.clone()).unwrap_or_default()
     }
 
-    pub(crate) fn depart(&mut self, &Departure { object, ref to }: &Departure) {
+    pub(crate) fn depart(&mut self, &Leaving(Departure { object, ref to }): &Leaving) {
         let under_way = self.core.services.moving.ledger.shipments.len();
         let exported = Error::check_room("objects under way", under_way, MAX_UNDER_WAY)
             .and_then(|()| self.core.export_object(self.world, object));
@@ -86,11 +102,11 @@ impl<W: 'static> Context<'_, W> {
         if shipment.to != self.zone_name() {
             // Its own zone may have it already, so it must not go back either.
             let message = format!(
-                "it has sent an object for {:?} to {:?}",
+                "that zone has sent an object for {:?} to {:?}",
                 shipment.to,
                 self.zone_name()
             );
-            return self.core.report(Culprit::Worker { name: from }, message);
+            return self.core.report(Culprit::Move { zone: from }, message);
         }
         let verdict = self.core.services.moving.ledger.verdict_on(shipment);
         let verdict = verdict.unwrap_or_else(|| {
@@ -142,9 +158,9 @@ impl<W: 'static> Context<'_, W> {
                     // The shipment stays, and the next receipt tries again.
                     Err(error) => {
                         let message = format!(
-                            "it has refused {former:?}, which cannot come back yet: {error}"
+                            "that zone has refused {former:?}, which cannot come back yet: {error}"
                         );
-                        return self.core.report(Culprit::Worker { name: to }, message);
+                        return self.core.report(Culprit::Move { zone: to }, message);
                     }
                 }
             }
@@ -161,7 +177,7 @@ impl<W: 'static> Context<'_, W> {
     fn fail_move(&mut self, [former, object]: [ObjectId; 2], to: &Arc<str>, cause: String) {
         let to = to.clone();
         let message = format!("{former:?} has not moved there: {cause}");
-        (self.core).report(Culprit::Worker { name: to.clone() }, message);
+        (self.core).report(Culprit::Move { zone: to.clone() }, message);
         self.core.announce(MoveFailed {
             object,
             former,

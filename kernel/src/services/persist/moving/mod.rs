@@ -15,6 +15,7 @@ mod exported;
 mod importing;
 mod ledger;
 mod listeners;
+mod missing_bridges;
 mod sending;
 
 use std::collections::BTreeSet;
@@ -29,6 +30,8 @@ use crate::base::codec::evolution::Migrations;
 use crate::base::error::Error;
 use crate::base::object_id::ObjectId;
 use columns::ExportedSection;
+use listeners::Departure;
+use missing_bridges::MissingBridges;
 use sending::Sending;
 
 pub(crate) struct Moving<W> {
@@ -41,7 +44,10 @@ pub(crate) struct Moving<W> {
     pub(super) ledger: Ledger,
     /// In this step.
     pub(crate) has_ledger_changed: bool,
+    /// Those that wait for the end of this phase. It is empty between two steps, and so is no part of the state.
+    departures: Vec<Departure>,
     sending: Sending,
+    missing_bridges: MissingBridges,
     /// A series has been begun, so a later run may go on from the disk.
     pub(super) waits_for_the_disk: bool,
 }
@@ -60,7 +66,9 @@ impl<W> Moving<W> {
             zone: None,
             ledger: Ledger::default(),
             has_ledger_changed: false,
+            departures: Vec::new(),
             sending: Sending::default(),
+            missing_bridges: MissingBridges::default(),
             waits_for_the_disk: false,
         }
     }
@@ -97,6 +105,15 @@ impl<W> Moving<W> {
     #[inline]
     pub(crate) fn is_enabled(&self) -> bool {
         self.zone.is_some()
+    }
+
+    pub(crate) fn add_departure(&mut self, departure: &Departure) {
+        self.departures.push(departure.clone());
+    }
+
+    #[inline]
+    pub(crate) fn has_departures(&self) -> bool {
+        !self.departures.is_empty()
     }
 
     /// What was being sent may be untrue of the new ledger.

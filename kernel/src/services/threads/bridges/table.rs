@@ -138,10 +138,12 @@ impl Bridges {
 
     /// Among those of that name that carry an `E`.
     pub(crate) fn newest_to<E: Event>(&self, name: &str) -> Option<BridgeId> {
-        let fits = |bridge: &&BridgeOutlet| {
-            *bridge.name == *name && Kind::of::<E>().declaration().is_some_and(bridge.carries)
-        };
-        self.outlets.iter().rfind(fits).map(|bridge| bridge.id)
+        let newest = self.carrying::<E>().rfind(|bridge| *bridge.name == *name);
+        newest.map(|bridge| bridge.id)
+    }
+
+    pub(crate) fn carrying<E: Event>(&self) -> impl DoubleEndedIterator<Item = &BridgeOutlet> {
+        (self.outlets.iter()).filter(|it| Kind::of::<E>().declaration().is_some_and(it.carries))
     }
 
     pub(crate) fn next_id(&self) -> BridgeId {
