@@ -73,7 +73,7 @@ impl<W: 'static> KernelBuilder<W> {
     /// kernels of one identity give the same ones. The default is 0.
     ///
     /// Another identity's handle refers to nothing here until a place has been reused 8,192 times, and after that
-    /// only by chance. A replay takes the identity of its journal.
+    /// only by chance. A replay takes the identity of its journal, and so does a [recovery](Kernel::recover) if this is 0.
     pub fn identity(mut self, identity: u16) -> Self {
         self.settings.identity = identity;
         self

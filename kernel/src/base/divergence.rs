@@ -15,7 +15,8 @@ pub struct Divergence {
     /// The kernel's tick in it.
     pub tick: Tick,
     /// The last step after which all of the state was right, or was taken from the journal. The cause lies between the two.
-    /// A section that was [too large](crate::JournalSummary::large_sections) to hash does not count here.
+    /// With a section that is [too large](crate::JournalSummary::large_sections) to hash, or is
+    /// [unchecked](crate::Replay::unchecked_sections), that may be the journal's start.
     pub last_good_step: u64,
     /// The names of the sections that differ.
     pub sections: Vec<String>,

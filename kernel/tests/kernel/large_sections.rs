@@ -99,6 +99,64 @@ fn steps_that_were_checked_only_in_part_before_a_jump_count_as_unchecked() {
 }
 
 #[test]
+fn a_hash_that_lacks_a_large_section_confirms_no_step() {
+    let (journal, ..) = recorded(LARGE, JournalConfig::default(), 610);
+    let replay = |journal: &[u8]| {
+        let mut replay = Replay::from_reader(Cursor::new(journal.to_vec())).unwrap();
+        let (mut kernel, mut land) = land(0);
+        replay.seek(&mut kernel, &mut land, 10).unwrap();
+        raise(&mut land);
+        replay.run(&mut kernel, &mut land)
+    };
+    let whole = replay(&journal);
+    assert!(
+        matches!(&whole, Err(Error::Diverged(it)) if it.last_good_step == 0),
+        "{whole:?}"
+    );
+    let cut_short = replay(&journal[..journal.len() - 1]).unwrap();
+    assert_eq!((cut_short.steps, cut_short.steps_unchecked), (610, 610));
+}
+
+#[test]
+fn a_partial_hash_confirms_a_step_only_together_with_that_steps_hash() {
+    let (journal, ..) = recorded(MIDDLING, JournalConfig::default(), 610);
+    for (is_recording, unchecked) in [(false, 10), (true, 610)] {
+        let cut_short = journal[..journal.len() - 1].to_vec();
+        let mut replay = Replay::from_reader(Cursor::new(cut_short)).unwrap();
+        let (mut kernel, mut land) = land(0);
+        replay.step(&mut kernel, &mut land).unwrap();
+        if is_recording {
+            (kernel.record_into(&land, Shared::default(), JournalConfig::default())).unwrap();
+        }
+        assert_eq!(
+            replay.run(&mut kernel, &mut land).unwrap().steps_unchecked,
+            unchecked
+        );
+    }
+}
+
+#[test]
+fn with_a_large_section_a_recovery_goes_back_to_the_last_hash_of_the_rest() {
+    let folder = tempfile::tempdir().unwrap();
+    let series = || {
+        JournalSeries::open(&folder)
+            .unwrap()
+            .go_back_on_divergence(true)
+    };
+    let (mut kernel, mut first) = land(LARGE);
+    (kernel.recover(&mut first, series(), JournalConfig::default())).unwrap();
+    (0..610).for_each(|_| _ = step(&mut kernel, &mut first));
+    drop(kernel);
+
+    let (mut kernel, mut second) = land(0);
+    (kernel.add_module("bug", |cx| cx.world.age += u32::from(cx.world.age == 605))).unwrap();
+    let recovery = kernel.recover(&mut second, series(), JournalConfig::default());
+    let recovery = recovery.unwrap().unwrap();
+    assert_eq!((second.age, recovery.steps_unchecked), (600, 600));
+    assert_eq!(recovery.unchecked_sections, ["heights"]);
+}
+
+#[test]
 fn a_section_that_grows_is_left_out_from_then_on_and_comes_back_when_it_has_shrunk() {
     let (mut kernel, mut land) = land(100);
     let growth = kernel.add_module("growth", |cx| match cx.world.age {

@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use tempfile::TempDir;
 use tickwright::{
-    BridgeId, Error, JournalConfig, JournalSeries, Kernel, KernelBuilder, Replay, Rng, Save, Ticks,
+    BridgeId, Error, Event, JournalConfig, JournalSeries, Kernel, KernelBuilder, ObjectId, Replay,
+    Rng, Save, Ticks,
 };
 
 use crate::journal::Shared;
@@ -101,6 +102,96 @@ fn a_hero_moves_with_a_buff_and_knows_a_friend_again_on_coming_back() {
     assert_eq!(north.world.titles[&back], "Sir 1");
 }
 
+#[derive(Event, Clone)]
+#[event(name = "test.portal")]
+struct Portal(#[event(target)] ObjectId);
+
+#[test]
+fn events_from_before_a_move_land_first_with_what_they_raise() {
+    for is_by_lane in [false, true] {
+        let (mut north, mut south) = joined();
+        let kernel = &mut north.kernel;
+        kernel.on(|cx, it: &Portal| cx.move_object(it.0, "south").unwrap());
+        kernel.on(|cx, it: &Hit| cx.world.heroes[it.0].name += it.1);
+        kernel.on(|cx, it: &BulkHit| {
+            cx.world.heroes[it.0].name += it.1;
+            assert!(cx.publish(Hit(it.0, 100)).is_ok());
+        });
+        let hero = north.add_hero(1, 99);
+        if is_by_lane {
+            let mut lane = north.kernel.lane("network").unwrap();
+            assert!(lane.push(BulkHit(hero, 10)).is_ok() && lane.push(Portal(hero)).is_ok());
+        } else {
+            assert!(north.kernel.publish(BulkHit(hero, 10)).is_ok());
+            north.kernel.move_object(hero, "south").unwrap();
+        }
+        north.run(1);
+        assert_eq!(north.kernel.objects_under_way().len(), 1);
+        settle(&mut north, &mut south);
+        assert_eq!(south.names(), [111]);
+    }
+}
+
+#[test]
+fn a_missing_bridge_is_one_fault_that_names_the_zone_and_the_bridges_and_none_in_a_replay() {
+    for (other, step, bridges) in [(Some("to_south"), 1, r#"["to_south"]"#), (None, 64, "[]")] {
+        let (mut north, file) = (zone(0), Shared::default());
+        let _end = other.map(|name| north.kernel.open_bridge(name).unwrap());
+        (north
+            .kernel
+            .record_into(&north.world, file.clone(), JournalConfig::default()))
+        .unwrap();
+        for name in [1, 2] {
+            let hero = north.add_hero(name, 9999);
+            north.kernel.move_object(hero, "south").unwrap();
+        }
+        let faults = (0..200).flat_map(|_| north.step().faults);
+        assert_eq!(
+            Vec::from_iter(faults.map(|fault| fault.to_string())),
+            [format!(
+                r#"a move between here and zone "south" failed at tick {step}: "objects wait, since no bridge is named "south"; the bridges are {bridges}""#
+            )]
+        );
+        north.kernel.stop_recording(&north.world).unwrap();
+        let mut replay = Replay::from_reader(Cursor::new(file.bytes())).unwrap();
+        let mut again = zone_with(0, replay.builder());
+        while let Some(report) = replay.step(&mut again.kernel, &mut again.world).unwrap() {
+            assert_eq!(report.faults, []);
+        }
+        let mut south = zone(1);
+        join(&mut north, &mut south);
+        settle(&mut north, &mut south);
+        assert_eq!(south.names(), [1, 2]);
+    }
+}
+
+#[test]
+fn worlds_that_began_with_the_default_identity_become_zones_and_recover_as_those() {
+    let folders = [(); 2].map(|()| tempfile::tempdir().unwrap());
+    for (name, folder) in (1..).zip(&folders) {
+        let mut world = Zone::new(Kernel::builder());
+        recover(&mut world, folder);
+        world.add_hero(name, 9999);
+        world.run(5);
+    }
+    for (name, expected) in [(3, &[2, 3][..]), (4, &[2, 3, 4])] {
+        let [mut north, mut south] = [0, 1].map(|side| {
+            let mut zone = zone(side);
+            recover(&mut zone, &folders[side]);
+            zone
+        });
+        assert_eq!([&north, &south].map(|it| it.kernel.identity()), [1, 2]);
+        join(&mut north, &mut south);
+        send(&mut north, name);
+        settle(&mut north, &mut south);
+        assert_eq!((north.names(), &south.names()[..]), (vec![1], expected));
+    }
+    let mut unnamed = Zone::new(Kernel::builder());
+    unnamed.kernel.enable_moves("north", &["south"]).unwrap();
+    recover(&mut unnamed, &folders[0]);
+    assert_eq!(unnamed.kernel.identity(), 1);
+}
+
 #[test]
 fn the_version_2_save_of_a_zone_sends_the_hero_who_was_under_way() {
     let (mut north, mut south) = joined();
@@ -186,11 +277,9 @@ fn a_refused_hero_comes_back_as_soon_as_there_is_room_and_stays_refused() {
     south.run(1);
     south.kernel.destroy_object(&south.world, squatter);
     let squatter = north.kernel.create_object().unwrap();
-    assert!(
-        north.step().faults[0]
-            .message
-            .contains("cannot come back yet")
-    );
+    let fault = north.step().faults[0].to_string();
+    assert!(fault.starts_with(r#"a move between here and zone "south" failed"#));
+    assert!(fault.contains("cannot come back yet"));
     north.kernel.destroy_object(&north.world, squatter);
     until(|| {
         south.step();

@@ -4,11 +4,13 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use tickwright::events::Recovered;
 use tickwright::{
     ClientId, Culprit, Error, FaultPolicy, JournalConfig, JournalSeries, Kernel, KernelBuilder,
     Receiver, Recovery, Replay, Reply, RequestError, Rng, Row, RunEnding, Table, Tick, Ticks,
-    WorkerConfig,
+    Tracked, WorkerConfig,
 };
 
 use crate::stateful::{Riddle, Rig, Worker, builder, rig};
@@ -291,6 +293,86 @@ fn another_build_goes_on_after_a_clean_stop_and_after_a_crash_only_if_it_may_go_
     assert_eq!(
         (recovery.ending, recovery.steps_replayed, sum),
         (RunEnding::Stopped, 0, 30)
+    );
+}
+
+/// A world of a purse and a column. The column goes wrong in the step `slip`.
+fn bank<P>(series: JournalSeries, pay: fn(&mut P), slip: u64) -> Result<OpenBank<P>, Error>
+where
+    P: Default + Serialize + DeserializeOwned + Send + 'static,
+{
+    let mut kernel = Kernel::<Bank<P>>::builder().build().unwrap();
+    (kernel.add_section("purse", |it| &it.0, |it| &mut it.0)).unwrap();
+    (kernel.add_tracked("ages", |it| &it.1, |it| &mut it.1)).unwrap();
+    let (mut world, object) = (Bank::<P>::default(), kernel.create_object().unwrap());
+    world.1.insert(object, 0);
+    let work = kernel.add_module("work", move |cx| {
+        pay(&mut cx.world.0);
+        cx.world.1[object] += 1 + u32::from(cx.tick() == Tick(slip));
+    });
+    work.unwrap();
+    let recovery = kernel.recover(&mut world, series, JournalConfig::default())?;
+    Ok((kernel, world, recovery))
+}
+
+type Bank<P> = (P, Tracked<u32>);
+type OpenBank<P> = (Kernel<Bank<P>>, Bank<P>, Option<Recovery>);
+
+#[test]
+fn steps_that_a_changed_type_leaves_unchecked_are_refused_or_named_and_cost_no_others() {
+    #[derive(Default, Serialize, Deserialize)]
+    struct Purse {
+        gold: u32,
+    }
+    #[derive(Default, Serialize, Deserialize)]
+    struct LaterPurse {
+        gold: u32,
+        #[serde(default)]
+        gems: u32,
+    }
+    let pay_double = |purse: &mut LaterPurse| purse.gold += 2;
+    for (slip, reached) in [(u64::MAX, 100), (99, 98)] {
+        let folder = tempfile::tempdir().unwrap();
+        let (mut kernel, mut world, _) = bank(
+            series(&folder),
+            |purse: &mut Purse| purse.gold += 1,
+            u64::MAX,
+        )
+        .unwrap();
+        (0..100).for_each(|_| _ = step(&mut kernel, &mut world));
+        drop(kernel);
+
+        let (before, doubt) = (journals_in(&folder), r#"cannot be checked in ["purse"]"#);
+        let refused = bank(series(&folder), pay_double, u64::MAX).err().unwrap();
+        assert!(refused.to_string().contains(doubt), "{refused}");
+        assert_eq!(journals_in(&folder), before);
+
+        let lenient = series(&folder).go_back_on_divergence(true);
+        let (mut kernel, mut world, recovery) = bank(lenient, pay_double, slip).unwrap();
+        let recovery = recovery.unwrap();
+        assert_eq!(
+            (kernel.tick(), recovery.steps_unchecked),
+            (Tick(reached), reached)
+        );
+        assert_eq!(recovery.loss.is_some(), reached < 100);
+        assert_eq!(recovery.unchecked_sections, ["purse"]);
+        let faults = step(&mut kernel, &mut world).faults;
+        assert!(faults.last().unwrap().to_string().contains(doubt));
+    }
+}
+
+#[test]
+fn a_second_recovery_is_refused_with_its_cause() {
+    let folders = [(); 2].map(|()| tempfile::tempdir().unwrap());
+    let (mut adder, _) = Adder::start(series(&folders[0]), 1).unwrap();
+    let refused = adder
+        .kernel
+        .recover(&mut adder.sum, series(&folders[1]), often());
+    assert!(
+        refused
+            .unwrap_err()
+            .to_string()
+            .contains("call `recover` once")
     );
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::coverage::{Coverage, Matched};
 use crate::base::codec::Layout;
 use crate::base::codec::bytes::{StateError, whole};
 use crate::base::codec::evolution::Migrations;
@@ -20,6 +21,9 @@ pub(super) struct Checks {
     lists: BTreeSet<usize>,
     /// The sections whose hashes differed for a reason that is no divergence, such as a migration.
     pub(super) unchecked: BTreeSet<String>,
+    /// The names of the sections in the journal's states.
+    recorded_sections: BTreeSet<String>,
+    pub(super) coverage: Coverage,
 }
 
 impl Checks {
@@ -29,6 +33,8 @@ impl Checks {
             drift: Drift::default(),
             lists: BTreeSet::new(),
             unchecked: BTreeSet::new(),
+            recorded_sections: BTreeSet::new(),
+            coverage: Coverage::default(),
         }
     }
 
@@ -43,6 +49,9 @@ impl Checks {
         sections: &[Section],
     ) -> Result<(), StateError> {
         for section in sections {
+            if !self.recorded_sections.contains(&section.name) {
+                self.recorded_sections.insert(section.name.clone());
+            }
             let bytes = &section.bytes.0;
             match &*section.name {
                 name::RANDOM => {
@@ -91,16 +100,15 @@ impl Checks {
         Vec::from_iter(differing.map(|probe| PROBED[probe].to_owned()))
     }
 
-    /// What a step's hash shows to differ, and whether it shows all of the state to be right.
+    /// What a step's hash shows to differ.
     pub(super) fn step_hash<W: 'static>(
         &mut self,
         kernel: &mut Kernel<W>,
         world: &W,
-        recorded: &StepHash,
-    ) -> Result<(StepDifferences, bool), Error> {
+        recorded: StepHash,
+    ) -> Result<StepDifferences, Error> {
         let as_recorded = SetUpFilter::AsRecorded(&self.drift);
-        let mut found = kernel.state().compare_step(world, recorded, as_recorded)?;
-        let is_verified = recorded.is_whole && found.sections.is_empty() && !kernel.is_recording();
+        let mut found = kernel.state().compare_step(world, &recorded, as_recorded)?;
         let (schema, timers) = (&kernel.schema, &kernel.core.timers);
         let has_evolved = |layout: &Layout| !self.hashes_alike(layout, &schema.migrations);
         let own = |section: &str| schema.sections.iter().find(|own| own.name == section);
@@ -108,17 +116,22 @@ impl Checks {
             Some(own) => own.field.layout().is_some_and(has_evolved),
             None => section == name::TIMERS && timers.layouts_in_use().any(has_evolved),
         });
-        for section in Vec::from_iter(evolved) {
-            if own(&section).is_some_and(|own| own.by_object.is_some()) {
+        let excused = Vec::from_iter(evolved);
+        for section in &excused {
+            if own(section).is_some_and(|own| own.by_object.is_some()) {
                 found.objects.clear();
             }
             // The other hashes still check a column that was a list.
             let mut lists = (self.lists.iter()).filter_map(|&list| schema.former_lists.get(list));
-            if !lists.any(|list| list.name == section) {
-                self.unchecked.insert(section);
+            if !lists.any(|list| list.name == *section) && !self.unchecked.contains(section) {
+                self.unchecked.insert(section.clone());
             }
         }
-        Ok((found, is_verified))
+        // A kernel that records has no mirror to compare.
+        if found.sections.is_empty() && !kernel.is_recording() {
+            self.coverage.step_hash = Some(Matched { recorded, excused });
+        }
+        Ok(found)
     }
 
     /// The names of the sections that the hash shows to differ.
@@ -126,7 +139,20 @@ impl Checks {
         &mut self,
         kernel: &mut Kernel<W>,
         world: &W,
+        recorded: StateHash,
+    ) -> Result<Vec<String>, Error> {
+        let mut excused = Vec::new();
+        let differences = self.differences(kernel, world, &recorded, &mut excused)?;
+        self.coverage.hash = (differences.is_empty()).then_some(Matched { recorded, excused });
+        Ok(differences)
+    }
+
+    fn differences<W: 'static>(
+        &mut self,
+        kernel: &mut Kernel<W>,
+        world: &W,
         recorded: &StateHash,
+        excused: &mut Vec<String>,
     ) -> Result<Vec<String>, Error> {
         let own = StateHash::of(&kernel.state().hashed_sections(world, SetUpFilter::All)?);
         let mut differences = own.differences(recorded);
@@ -161,11 +187,41 @@ impl Checks {
             if let Some(agrees) = as_a_list {
                 differences.retain(|name| !agrees || *name != section.name);
             } else if has_evolved || is_unsorted {
-                differences.retain(|name| *name != section.name);
+                excused.extend(differences.extract_if(.., |name| *name == section.name));
                 self.unchecked.insert(section.name.clone());
             }
         }
         Ok(differences)
+    }
+
+    /// Whether the present state has passed all the checks that a later step could fail it by.
+    pub(super) fn has_passed(&self) -> bool {
+        let coverage = &self.coverage;
+        coverage.is_thorough() && coverage.excused().all(|it| self.unchecked.contains(it))
+    }
+
+    /// The sections that both builds hash, and that no hash of the present state has compared. Of the kernel's small ones
+    /// it gives only those that were excused. A name may come twice.
+    pub(super) fn left_out<'a, W>(
+        &'a self,
+        kernel: &'a Kernel<W>,
+    ) -> impl Iterator<Item = &'a str> {
+        let is_partial = !self.coverage.has_a_whole_hash();
+        let hashed = kernel.schema.sections.iter().filter(|own| own.is_hashed);
+        (hashed.map(|own| own.name.as_str()))
+            .chain([name::TIMERS, name::OBJECTS])
+            .take_while(move |_| is_partial)
+            .filter(|&name| self.recorded_sections.contains(name) && !self.coverage.has(name))
+            .chain(self.coverage.excused())
+    }
+
+    /// Whether a section holds values that the recording's build stored as other bytes.
+    pub(super) fn has_evolved<W>(&self, kernel: &Kernel<W>, section: &str) -> bool {
+        let schema = &kernel.schema;
+        let own = schema.sections.iter().find(|own| own.name == section);
+        self.unchecked.contains(section)
+            || (own.and_then(|own| own.field.layout()))
+                .is_some_and(|layout| !self.hashes_alike(layout, &schema.migrations))
     }
 
     /// Whether the recording's build made the same bytes of such values. Where the journal does not tell, only a migration

@@ -2,6 +2,7 @@
 
 mod calls;
 mod checks;
+mod coverage;
 mod detached;
 pub(crate) mod recovery;
 
@@ -34,6 +35,7 @@ use crate::tick::context::Context;
 use crate::tick::dispatch::Dispatcher;
 use crate::tick::passage::Passage;
 use checks::Checks;
+use coverage::Coverage;
 
 /// A journal that is being played into a kernel; see [`Kernel::record`].
 ///
@@ -78,6 +80,8 @@ pub struct Replay {
     needs_state: bool,
     /// The last place at which the whole state is known to have been right.
     verified_steps: u64,
+    /// The last place at which all was right that the journal can check.
+    passed_steps: u64,
     /// The first fault since `verified_steps`.
     first_fault: Option<Box<Fault>>,
     hashes_checked: u64,
@@ -97,7 +101,8 @@ pub struct ReplayReport {
     pub hashes_checked: u64,
     /// The steps after which only a part of the state was checked: those since the last hash of all of it before a
     /// [change to the world](Kernel::note_world_changed), before a scope was opened between steps, or before
-    /// the journal was cut short.
+    /// the journal was cut short. No hash is of all while it leaves out a [large](crate::JournalSummary::large_sections) section,
+    /// or has an [unchecked](Replay::unchecked_sections) one.
     pub steps_unchecked: u64,
     /// The recording never finished, as after a crash. The replay went to its last whole step.
     pub is_cut_short: bool,
@@ -144,6 +149,7 @@ impl Replay {
             events,
             needs_state: true,
             verified_steps,
+            passed_steps: 0,
             first_fault: None,
             hashes_checked,
             steps_unchecked: 0,
@@ -321,6 +327,8 @@ impl Replay {
                     }
                     self.needs_state = false;
                     self.verified_steps = self.position();
+                    self.passed_steps = self.position();
+                    self.checks.coverage = Coverage::default();
                     self.first_fault = None;
                     return Ok(None);
                 }
@@ -408,6 +416,7 @@ impl Replay {
         passage: Passage,
         cursor: &mut Cursor<'_>,
     ) -> Result<StepReport, Error> {
+        self.checks.coverage = Coverage::default();
         let mut fed = Ok(());
         let mut feed = |cx: &mut Context<'_, W>,
                         dispatcher: &mut Dispatcher<W>,
@@ -436,20 +445,28 @@ impl Replay {
         step_hash: Option<StepHash>,
         hash: Option<StateHash>,
     ) -> Result<(), Error> {
-        let mut sections = match (&hash, probes) {
+        let (has_hash, ends_a_step) = (hash.is_some(), probes.is_some());
+        let mut sections = match (hash, probes) {
             (Some(recorded), _) => self.checks.hash(kernel, world, recorded)?,
             (None, Some(recorded)) => self.checks.probe(kernel, recorded),
             (None, None) => Vec::new(),
         };
-        let (found, is_verified) = match step_hash {
-            Some(recorded) => self.checks.step_hash(kernel, world, &recorded)?,
-            None => (StepDifferences::default(), false),
+        let found = match step_hash {
+            Some(recorded) => self.checks.step_hash(kernel, world, recorded)?,
+            None => {
+                // So that the next step's hash meets only that step's changes.
+                if ends_a_step && self.frames.has_step_hashes() {
+                    kernel.state().mirror_replay(world)?;
+                }
+                StepDifferences::default()
+            }
         };
         sections.extend(found.sections);
         sections.sort();
         sections.dedup();
         let (step, tick, last_good_step) = (self.position(), kernel.tick(), self.verified_steps);
         if !sections.is_empty() {
+            self.checks.coverage = Coverage::default();
             return Err(Error::Diverged(Divergence {
                 step,
                 tick,
@@ -460,11 +477,14 @@ impl Replay {
             }));
         }
         // No step that a recovery repeats has halted the recorded kernel.
-        if (hash.is_some() || is_verified) && !(self.is_recovering && kernel.core.halted) {
-            self.first_fault = None;
-            self.verified_steps = step;
+        if self.checks.has_passed() && !(self.is_recovering && kernel.core.halted) {
+            self.passed_steps = step;
+            if self.checks.left_out(kernel).next().is_none() {
+                self.first_fault = None;
+                self.verified_steps = step;
+            }
         }
-        self.hashes_checked += u64::from(hash.is_some());
+        self.hashes_checked += u64::from(has_hash);
         Ok(())
     }
 }

@@ -1,5 +1,6 @@
 //! Bringing a kernel to the end of a series, to go on from there.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use super::Replay;
@@ -26,6 +27,9 @@ pub struct Recovery {
     pub steps_replayed: u64,
     /// The last of those, after which only a part of the state was checked.
     pub steps_unchecked: u64,
+    /// The sections that the last of those has left unchecked: for their size, or since their types have changed. Some of the
+    /// kernel's small sections, which only every 600th step checks, are not named.
+    pub unchecked_sections: Vec<String>,
     /// Why recorded steps may be missing: [`Error::BadFile`] for damage, or what a replay met that then
     /// [went back](JournalSeries::go_back_on_divergence). It is a [`Fault`](crate::Fault) of the next step too.
     pub loss: Option<Error>,
@@ -56,6 +60,8 @@ impl<W: 'static> Kernel<W> {
     ///    new one gets their ids.
     /// 5. Starts the lockstep jobs that were in flight, and begins a new file.
     ///
+    /// The kernel keeps its [identity](crate::KernelBuilder::identity), unless that is 0. Then it takes the recorded one.
+    ///
     /// ```
     /// use tickwright::{JournalConfig, JournalSeries, Kernel};
     ///
@@ -74,7 +80,8 @@ impl<W: 'static> Kernel<W> {
     ///
     /// # Errors
     /// Those of [`record_series`](Self::record_series). [`Error::Diverged`] or [`Error::CannotLoad`] if this build does not repeat
-    /// the run, and [`Error::BadFile`] if the newest file has no state that can be read. No journal has then changed, but the
+    /// the run, or has changed a type so that the repeated steps cannot be checked. [`Error::CannotLoad`] also if the kernel is
+    /// recording, and [`Error::BadFile`] if the newest file has no state that can be read. No journal has then changed, but the
     /// kernel and the world may have, so make new ones.
     pub fn recover(
         &mut self,
@@ -82,6 +89,11 @@ impl<W: 'static> Kernel<W> {
         series: JournalSeries,
         config: JournalConfig,
     ) -> Result<Option<Recovery>, Error> {
+        if self.is_recording() {
+            return Err(Error::cannot_load(
+                "this kernel is recording already: call `recover` once, in place of `record` or `record_series`".into(),
+            ));
+        }
         self.state().check_can_record_series()?;
         let Some(Newest {
             mut replay,
@@ -95,10 +107,22 @@ impl<W: 'static> Kernel<W> {
         let damage = replay.frames.keep_what_is_sound()?;
         let state = *replay.frames.states.last().expect("one is sound");
 
-        let detached = Detached::from(self);
+        let (own_identity, detached) = (self.identity(), Detached::from(self));
         let repeated = replay.catch_up(self, world, state, series.goes_back);
         let own_set_up = detached.give_back(self);
         let divergence = repeated?;
+        let unchecked_sections = replay.sections_left_unchecked(self);
+        let doubt = replay.doubt(self, &unchecked_sections);
+        if let (Some(doubt), false) = (&doubt, series.goes_back) {
+            return Err(Error::CannotLoad {
+                cause: format!(
+                    "{doubt}: start the build that recorded them once and stop it, or accept them with `go_back_on_divergence`"
+                ),
+            });
+        }
+        if own_identity != 0 {
+            self.core.set_identity(own_identity);
+        }
         self.take_over(world, own_set_up, replay.first_unused_client)?;
 
         let file = &series.files[place];
@@ -107,6 +131,7 @@ impl<W: 'static> Kernel<W> {
             ending,
             steps_replayed: replay.position() - state.steps,
             steps_unchecked: replay.steps_since_a_hash(),
+            unchecked_sections,
             loss: divergence.or(damage).or(skipped),
         };
         let steps_before = file.steps_before.saturating_add(replay.position());
@@ -117,6 +142,9 @@ impl<W: 'static> Kernel<W> {
         if let Some(loss) = &recovery.loss {
             let message = format!("steps after tick {} may be lost: {loss}", self.tick());
             self.core.warnings.add(Culprit::Journal, message);
+        }
+        if let Some(doubt) = doubt {
+            self.core.warnings.add(Culprit::Journal, doubt);
         }
         Ok(Some(recovery))
     }
@@ -165,6 +193,23 @@ impl Replay {
         }
     }
 
+    fn sections_left_unchecked<W>(&self, kernel: &Kernel<W>) -> Vec<String> {
+        let left_out = (self.checks.left_out(kernel)).filter(|_| self.steps_since_a_hash() > 0);
+        Vec::from_iter(BTreeSet::from_iter(left_out).into_iter().map(str::to_owned))
+    }
+
+    /// A changed type shows that this is another build, whose logic may differ just where no hash can tell.
+    fn doubt<W>(&self, kernel: &Kernel<W>, unchecked: &[String]) -> Option<String> {
+        let evolved =
+            Vec::from_iter((unchecked.iter()).filter(|it| self.checks.has_evolved(kernel, it)));
+        let steps = self.steps_since_a_hash();
+        (!evolved.is_empty()).then(|| {
+            format!(
+                "the last {steps} steps cannot be checked in {evolved:?}, whose types have changed"
+            )
+        })
+    }
+
     /// Plays from `state` to the end. Returns why it has gone back, if it has.
     fn catch_up<W: 'static>(
         &mut self,
@@ -177,9 +222,9 @@ impl Replay {
         self.jump(kernel, world, state)?;
         match self.repeat_until(kernel, world, None) {
             Err(cause @ (Error::Diverged(_) | Error::CannotLoad { .. })) if goes_back => {
-                let last_good_step = self.verified_steps;
+                let passed_steps = self.passed_steps;
                 self.jump(kernel, world, state)?;
-                self.repeat_until(kernel, world, Some(last_good_step))?;
+                self.repeat_until(kernel, world, Some(passed_steps))?;
                 Ok(Some(cause))
             }
             repeated => repeated.map(|()| None),

@@ -89,7 +89,8 @@ impl JournalSeries {
     }
 
     /// What a recovery does if this build does not repeat the recorded steps. By default it fails, and changes no file.
-    /// With `true` it goes back to the last step that a hash has confirmed, and the later ones are lost.
+    /// With `true` it goes back to the last step that has passed all the checks which the journal allows, and the later ones are
+    /// lost. It then also accepts, with a fault, steps that a changed type keeps it from checking.
     pub fn go_back_on_divergence(mut self, goes_back: bool) -> Self {
         self.goes_back = goes_back;
         self

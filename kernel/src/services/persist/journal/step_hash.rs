@@ -50,7 +50,7 @@ impl StepHash {
         })
     }
 
-    fn has(&self, section: &str) -> bool {
+    pub(crate) fn has(&self, section: &str) -> bool {
         let SectionDigest(wanted, _) = SectionDigest::new(section, 0);
         (self.sections.iter()).any(|SectionDigest(key, _)| *key == wanted)
     }
