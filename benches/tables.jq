@@ -26,6 +26,7 @@ def headlines: [
   ["timers-1m", "A million pending timers, whose callback takes a slice", "tokio-delayqueue"],
   ["timers-1m-each", "The same with a callback for each, the default", "tokio-delayqueue"],
   ["dirty", "Marking and finding 1% of a million objects", "bevy-changed"],
+  ["rollback", "Going back 8 steps and running 9, with 100,000 objects and as many timers", "bevy-ggrs"],
   ["replicate-scoped", "Replicating 10,000 objects to 64 clients, 500 each", null]
 ];
 
@@ -42,6 +43,8 @@ def peer_in_words: {
   "tokio-delayqueue": "tokio's `DelayQueue`",
   "bitset-vec": "A bitset, for one thread and with no masks",
   "bevy-changed": "Bevy's `Changed`",
+  "copies": "Copies of plain arrays, hashed with XXH3",
+  "bevy-ggrs": "bevy_ggrs",
   "bevy-replicon": "bevy_replicon"
 }[.] // .;
 
