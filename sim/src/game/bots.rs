@@ -41,9 +41,12 @@ pub(super) fn act(cx: &mut Cx<'_>, thought: &Thought) {
     }
 }
 
-/// A mood follows from the rules too, so new rules can change it.
+/// A mood follows from the rules too, so new rules can change it. A player's ghost has one as well.
 pub(super) fn show_new_moods(cx: &mut Cx<'_>, old: &Rules) {
-    for id in cx.world.bodies_where(|body| body.kind == Kind::Bot) {
+    for id in cx
+        .world
+        .bodies_where(|body| matches!(body.kind, Kind::Bot | Kind::Player))
+    {
         let mind = cx.world.minds.get(id);
         if mind.mood(old) != mind.mood(&cx.world.rules) {
             cx.mark_dirty(id, MIND);

@@ -268,6 +268,16 @@ fn damage_and_walls_raise_adrenaline_by_mood_and_a_wall_turns_a_wanderer() {
 }
 
 #[test]
+fn a_rule_that_changes_a_players_mood_marks_that_player() {
+    let mut duel = Match::duel();
+    (duel.kernel.set_cvar_text("bot.panic.adrenaline", "0")).unwrap();
+    duel.run(1);
+    let mut changes = duel.kernel.changes().iter();
+    let change = changes.find(|change| change.object == duel.id(FIRST));
+    assert!(change.unwrap().mask.intersects(crate::world::body::MIND));
+}
+
+#[test]
 fn the_hash_changes_with_any_body_mood_block_or_timer() {
     let changes: [fn(&mut Match); 6] = [
         |_| {},
