@@ -7,8 +7,7 @@ use std::sync::{Arc, mpsc};
 
 use serde::{Deserialize, Serialize};
 use tickwright::{
-    Culprit, DirtyMask, Error, JournalConfig, Kernel, Marks, ObjectId, Replay, Sections,
-    StepOutput, Tracked,
+    DirtyMask, Error, JournalConfig, Kernel, Marks, ObjectId, Replay, Sections, StepOutput, Tracked,
 };
 
 use crate::support::{Typed, undropped};
@@ -437,7 +436,9 @@ fn a_debug_build_names_the_object_whose_mark_was_forgotten() {
     let [fault] = &report.faults[..] else {
         panic!("{:?}", report.faults)
     };
-    assert!(matches!(&fault.culprit, Culprit::Section { name, .. } if &**name == "scores"));
+    assert!(
+        matches!(&fault.culprit, tickwright::Culprit::Section { name, .. } if &**name == "scores")
+    );
     assert!(fault.message.contains(&format!("{forgotten:?}")) && !report.halted);
 }
 
