@@ -1,12 +1,12 @@
 //! Journals across jumps, faults and a stalled disk.
 
-use std::io::{self, Cursor, Write};
+use std::io::{self, Cursor};
 use std::sync::mpsc;
 
 use tickwright::events::ScopeNeeded;
 use tickwright::{Error, FaultPolicy, JournalConfig, Kernel, KernelBuilder, Replay};
 
-use crate::journal::Shared;
+use crate::journal::{Shared, Stalled};
 use crate::support::*;
 
 /// Adds each `Typed` times `factor`, and fails on zero.
@@ -131,22 +131,13 @@ fn a_replay_seeks_past_whole_states_that_follow_disabled_listeners() {
 
 #[test]
 fn the_limit_of_the_backlog_counts_what_events_own() {
-    struct Stalled(mpsc::Receiver<()>);
-    impl Write for Stalled {
-        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-            Ok(self.0.recv().map_or(bytes.len(), |()| 0))
-        }
-
-        fn flush(&mut self) -> io::Result<()> {
-            Ok(())
-        }
-    }
     let (mut kernel, (stall, stalled)) = (kernel::<()>(), mpsc::channel());
     let (mut lane, config) = (
         kernel.lane("chat").unwrap(),
         JournalConfig::default().max_backlog_bytes(100_000),
     );
-    kernel.record_into(&(), Stalled(stalled), config).unwrap();
+    let file = Stalled(stalled, Shared::default());
+    kernel.record_into(&(), file, config).unwrap();
     for _ in 0..10 {
         lane.push(line("x".repeat(30_000))).unwrap();
         step(&mut kernel, &mut ());

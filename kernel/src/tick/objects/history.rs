@@ -39,7 +39,7 @@ pub(crate) struct UndoneLives {
     pub(crate) ended: Vec<ObjectId>,
 }
 
-fn digest_of(object: ObjectId) -> u64 {
+pub(super) fn digest_of(object: ObjectId) -> u64 {
     Digest::new(object.to_bits()).finish()
 }
 

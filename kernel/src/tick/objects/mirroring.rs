@@ -2,6 +2,7 @@
 
 use std::mem;
 
+use super::history::digest_of;
 use super::{Objects, StoredObjects};
 use crate::base::codec::Digest;
 use crate::base::object_id::ObjectId;
@@ -47,7 +48,7 @@ pub(crate) struct ObjectMirror {
 
 fn digest_of_slot(index: usize, generation: Option<&u32>) -> u64 {
     let slot = generation.map(|&generation| ObjectId::new(index as u32, generation));
-    slot.map_or(0, |slot| Digest::new(slot.to_bits()).finish())
+    slot.map_or(0, digest_of)
 }
 
 fn digest_of_free(place: usize, index: u32) -> u64 {
