@@ -20,6 +20,12 @@ pub mod timers;
 use std::thread::{self, Scope, ScopedJoinHandle};
 
 use tickwright::Kernel;
+#[cfg(feature = "replicate")]
+use {
+    replicate::Mover,
+    replicate::moving::{self, Measure::*, QuantisedMover, Scene},
+    tickwright_net::Direction,
+};
 
 use crate::contest::{Contender, Scale, Summary};
 
@@ -198,6 +204,38 @@ pub const CASES: &[Case] = &[
     #[cfg(feature = "replicate")]
     case("replicate-bytes", "B", |scale| {
         replicate::contenders(replicate::Case::Bytes, scale)
+    }),
+    #[cfg(feature = "replicate")]
+    case("replicate-moving", "µs", |scale| {
+        moving::alone::<Mover>(Scene::moving(scale), ServersTick, scale)
+    }),
+    #[cfg(feature = "replicate")]
+    case("replicate-quantised", "µs", |scale| {
+        moving::alone::<QuantisedMover>(Scene::moving(scale), ServersTick, scale)
+    }),
+    #[cfg(feature = "replicate")]
+    case("replicate-1000", "µs", |scale| {
+        moving::alone::<Mover>(Scene::thousand(scale), ServersTick, scale)
+    }),
+    #[cfg(feature = "replicate")]
+    case("replicate-budget", "µs", moving::under_a_budget),
+    #[cfg(feature = "replicate")]
+    case("replicate-crowd", "µs", |scale| {
+        moving::alone::<Mover>(Scene::crowd(scale), ServersTick, scale)
+    }),
+    #[cfg(feature = "replicate")]
+    case("replicate-deltas", "B", replicate::deltas::contenders),
+    #[cfg(feature = "replicate")]
+    case("replicate-client", "ns", |scale| {
+        moving::alone::<Mover>(Scene::moving(scale), ClientsUpdate, scale)
+    }),
+    #[cfg(feature = "replicate")]
+    case("rpc-out", "ns", |scale| {
+        replicate::rpc::contenders(Direction::ToClients, scale)
+    }),
+    #[cfg(feature = "replicate")]
+    case("rpc-in", "ns", |scale| {
+        replicate::rpc::contenders(Direction::ToServer, scale)
     }),
     #[cfg(feature = "dirty")]
     case("dirty", "µs", |scale| {

@@ -1,11 +1,17 @@
 //! A server's work to bring 64 clients up to date, each with 500 objects of which a fifth move each tick.
 
+pub mod deltas;
+pub mod moving;
+pub mod parties;
+pub mod rpc;
+
 use std::time::Duration;
 
-use tickwright::{ClientId, Kernel, ObjectId, Rng, Side};
+use tickwright::{ClientId, ObjectId, Rng, Side};
 use tickwright_net::{Direction, Endpoint, Focus, Ghost, MemoryTransport, Schema, SendRate};
 
 use crate::contest::{Contender, Round, Scale, timed};
+use parties::{Party, link_to};
 
 /// Long enough for each packet to be acknowledged by itself, as the peer's are.
 const TICK: Duration = Duration::from_millis(40);
@@ -99,20 +105,13 @@ fn contender<R: Replicator>(name: &'static str, case: Case, scale: Scale) -> Con
 
 #[derive(Ghost, Clone, Copy, Default)]
 #[ghost(name = "mover")]
-struct Mover {
+pub struct Mover {
     position: [f32; 2],
 }
 
-struct Party<W> {
-    kernel: Kernel<W>,
-    endpoint: Endpoint,
-    transport: MemoryTransport,
-}
-
 struct Ours {
+    /// Each mover with its viewers.
     server: Party<Vec<(Mover, u64)>>,
-    /// Each with its viewers.
-    movers: Vec<(Mover, u64)>,
     objects: Vec<ObjectId>,
     clients: Vec<Party<()>>,
     now: Duration,
@@ -125,41 +124,21 @@ impl Replicator for Ours {
             Endpoint::builder(Schema::new().ghost::<Mover>(Direction::ToClients))
                 .send_rate(SendRate::UNLIMITED)
         };
-        let (mut kernel, transport) =
-            (super::kernel::<Vec<(Mover, u64)>>(), MemoryTransport::new());
-        let endpoint = builder()
-            .scope_rule(|sighting| sighting.label & sighting.viewer_label != 0)
-            .server(&mut kernel, |movers, object, description| {
+        let mut server = Party::server(
+            builder().scope_rule(|sighting| sighting.label & sighting.viewer_label != 0),
+            Vec::from_iter(viewers.iter().map(|&viewers| (Mover::default(), viewers))),
+            MemoryTransport::new(),
+            |movers, object, description| {
                 let (mover, viewers) = &movers[object.index()];
                 description.ghost(mover).label(*viewers);
-            });
-        let client = |_| {
-            let (mut kernel, mut link) = (
-                Kernel::builder()
-                    .max_objects(1)
-                    .build()
-                    .expect("valid settings"),
-                MemoryTransport::new(),
-            );
-            link.connect(&transport.address());
-            Party {
-                endpoint: builder().client(&mut kernel).expect("a valid schema"),
-                kernel,
-                transport: link,
-            }
-        };
-        let mut ours = Self {
-            objects: super::dirty::create_objects(&mut kernel, viewers.len()),
-            movers: viewers
-                .iter()
-                .map(|&viewers| (Mover::default(), viewers))
-                .collect(),
-            clients: (0..clients).map(client).collect(),
-            server: Party {
-                kernel,
-                endpoint: endpoint.expect("a valid schema"),
-                transport,
             },
+        );
+        let mut ours = Self {
+            objects: super::dirty::create_objects(&mut server.kernel, viewers.len()),
+            clients: (0..clients)
+                .map(|_| Party::client(builder(), (), link_to(&server.transport)))
+                .collect(),
+            server,
             now: Duration::ZERO,
             bytes_received: 0,
         };
@@ -178,39 +157,23 @@ impl Replicator for Ours {
     }
 
     fn serve(&mut self, moves: &[(u32, [f32; 2])]) {
-        let Party {
-            kernel,
-            endpoint,
-            transport,
-        } = &mut self.server;
+        let server = &mut self.server;
         for &(number, position) in moves {
-            self.movers[number as usize].0.position = position;
-            kernel.mark_dirty(self.objects[number as usize], Mover::POSITION_MASK);
+            server.world[number as usize].0.position = position;
+            (server.kernel).mark_dirty(self.objects[number as usize], Mover::POSITION_MASK);
         }
-        kernel.step(&mut self.movers, TICK);
+        server.step();
         self.now += TICK;
-        endpoint
-            .update(transport, self.now)
-            .expect("memory does not fail");
+        server.update(self.now);
     }
 
     fn deliver(&mut self) -> u64 {
         let before = std::mem::take(&mut self.bytes_received);
-        for Party {
-            kernel,
-            endpoint,
-            transport,
-        } in &mut self.clients
-        {
-            for now in [self.now, self.now + TICK * 3 / 4] {
-                endpoint
-                    .update(transport, now)
-                    .expect("memory does not fail");
-            }
-            kernel.step(&mut (), TICK);
-            self.bytes_received += endpoint
-                .stats(Side::Server)
-                .map_or(0, |stats| stats.bytes_received);
+        for client in &mut self.clients {
+            client.update(self.now);
+            client.update(self.now + TICK * 3 / 4);
+            client.step();
+            self.bytes_received += client.bytes_received();
         }
         self.bytes_received - before
     }
