@@ -37,5 +37,8 @@ struct Rollback;
 #[doc = include_str!("saves.md")]
 struct Saves;
 
+#[doc = include_str!("sessions.md")]
+struct Sessions;
+
 #[doc = include_str!("time.md")]
 struct Time;

@@ -98,7 +98,8 @@
 //! | say who sees it | [`Placement`], [`Focus`], [`EndpointBuilder::scope_rule`] |
 //! | hear of it | [`GhostCreated`], [`GhostUpdated`], [`GhostRemoved`], [`ReferenceResolved`] |
 //! | send events and requests | [`Schema::rpc`], [`Rpc`], [`RemoteCall`] |
-//! | manage connections | [`Established`], [`Closed`], [`Measured`], [`Disconnect`], [`SendRate`], [`EndpointBuilder::admit`] |
+//! | manage connections | [`Established`], [`Closed`], [`Measured`], [`Disconnect`], [`SendRate`] |
+//! | let clients in, back in, and on | [`Admission`], [`EndpointBuilder::grace`], [`Redirect`] |
 //! | hide the latency | [`Predictor`], [`Authority`], [`ServerClock`], [`Track`], [`History`] |
 //! | carry the bytes | `DualServer` and `DualClient` (the default feature `sockets`), [`MemoryTransport`], [`WithLocal`], [`Conditioned`] |
 //! | serve many matches on one port | [`Switchboard`] |
@@ -124,7 +125,7 @@ mod transports;
 
 #[cfg(feature = "nats")]
 pub use broker::{Broker, BrokerConfig, BrokerError, BrokerLink, BrokerStats};
-pub use endpoint::{Endpoint, EndpointBuilder, JoinRequest};
+pub use endpoint::{Admission, Endpoint, EndpointBuilder, JoinRequest, Ticket};
 pub use prediction::{
     Authority, Blend, Confirmation, Controlled, Desync, History, Moment, Move, MoveNumber, Moves,
     Predictor, ServerClock, Smoothing, Spawn, Spawns, Track,
@@ -133,7 +134,8 @@ pub use protocol::bits::{
     BitReader, BitWriter, Each, Encoding, Interned, Malformed, Pack, Quantised, Ranged, Varint,
 };
 pub use protocol::connection::{
-    Closed, ConnectionStats, Disconnect, Ending, Established, Measured, SendRate,
+    Closed, ConnectionStats, Disconnect, Ending, Established, Interrupted, Measured, Redirect,
+    Resumed, SendRate,
 };
 pub use protocol::direction::Direction;
 pub use protocol::error::{NetError, SetupError};
@@ -147,10 +149,10 @@ pub use protocol::rpc::{
 };
 pub use protocol::schema::Schema;
 pub use protocol::transport::{
-    CloseReason, LinkConditions, MAX_DATAGRAM_BYTES, PeerId, SendError, Transport, TransportEvent,
-    TransportStats,
+    CloseReason, Destination, LineId, LinkConditions, MAX_DATAGRAM_BYTES, PeerId, SendError,
+    Transport, TransportEvent, TransportStats,
 };
-pub use switchboard::{Line, LineId, LineLoad, Switchboard};
+pub use switchboard::{Line, LineLoad, Switchboard};
 pub use tickwright_derive::{Ghost, Pack};
 pub use transports::{Conditioned, MemoryAddress, MemoryTransport, NetworkThread, WithLocal};
 #[cfg(feature = "sockets")]

@@ -1,10 +1,12 @@
 //! Packets and streams, in both directions.
 
+use std::time::Duration;
+
 use tickwright::Receiver;
-use tickwright_net::{MemoryTransport, PeerId, RemoteCall, Transport};
+use tickwright_net::{MemoryTransport, PeerId, Redirect, RemoteCall, Transport};
 
 use crate::game::{Bulk, Chat, Flag, Halve, InOrder, State, Thing, Unit};
-use crate::rig::{B, Rig};
+use crate::rig::{B, Rig, builder};
 
 const MAX_TICKS: usize = 12;
 
@@ -12,8 +14,11 @@ const MAX_TICKS: usize = 12;
 ///
 /// The bytes are records of a kind, a length and that much data, one for each tick. The data is sent as a
 /// packet, added to the stream, sent as a stranger's greeting, or laid over the tick's real packets by exclusive or.
+/// The kind's high bits may first sever the client's link, or redirect the client.
 pub fn packet(mut bytes: &[u8]) {
-    let mut rig = Rig::new(2);
+    let mut rig = Rig::with(builder().grace(Duration::from_secs(1)), 2);
+    // What the server calls the client's link, and the next to come.
+    let (mut link, mut next_link) = (PeerId(B.0), PeerId(B.0 + 1));
     let unit = rig.server.add(Thing {
         owner: Some(B),
         ..Thing::unit()
@@ -27,9 +32,16 @@ pub fn packet(mut bytes: &[u8]) {
         make_traffic(&mut rig, tick);
         rig.server.edit(unit, Unit::X_MASK).as_unit().x += 1.0;
         let address = rig.server.wire.inner.inner_mut().address();
+        let client = &mut rig.clients[1].wire;
+        let own_link = client.link;
+        match kind / 8 {
+            way @ (1 | 2) => client.sever(way == 1),
+            3 => (rig.server).send(B, Redirect::to_address("elsewhere").token(data)),
+            _ => {}
+        }
         let (wire, peer) = match kind % 2 {
-            0 => (&mut rig.clients[1].wire, PeerId(0)),
-            _ => (&mut rig.server.wire, PeerId(B.0)),
+            0 => (client, own_link),
+            _ => (&mut rig.server.wire, link),
         };
         let mut stranger = MemoryTransport::new();
         match kind / 2 % 4 {
@@ -37,7 +49,8 @@ pub fn packet(mut bytes: &[u8]) {
             1 => _ = wire.send_stream(peer, data),
             2 => {
                 let server = stranger.connect(&address);
-                let _ = stranger.send_stream(server, &[b"TWNET\n\x02\0", data].concat());
+                next_link.0 += 1;
+                let _ = stranger.send_stream(server, &[b"TWNET\n\x03\0", data].concat());
             }
             _ => {
                 // The server's first packet of a tick is for the other client.
@@ -52,6 +65,10 @@ pub fn packet(mut bytes: &[u8]) {
             }
         }
         rig.run(1);
+        if rig.clients[1].wire.link != own_link {
+            link = next_link;
+            next_link.0 += 1;
+        }
         (rig.server.wire.tamper, rig.clients[1].wire.tamper) = (None, None);
     }
     rig.server.edit(unit, Unit::X_MASK).as_unit().x = -1.0;

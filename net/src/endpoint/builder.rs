@@ -7,10 +7,10 @@ use std::time::Duration;
 use rayon::ThreadPool;
 use tickwright::{ClientId, Kernel, LaneConfig, ObjectId, Priority, Side};
 
-use super::handshake::{Admit, MAX_TOKEN_BYTES};
+use super::admission::{Admission, Admit};
 use super::ids::Numbering;
 use super::{Endpoint, JoinRequest};
-use crate::protocol::connection::{ConnectionContext, Established, SendRate};
+use crate::protocol::connection::{ConnectionContext, Established, MAX_TOKEN_BYTES, SendRate};
 use crate::protocol::error::SetupError;
 use crate::protocol::ghosts::{
     Description, Ghosting, Grid, MAX_CONNECTIONS, MAX_GHOSTS, Rule, Sighting, open_feed,
@@ -20,6 +20,7 @@ use crate::protocol::schema::Schema;
 pub(super) struct Settings {
     pub(super) send_rate: SendRate,
     pub(super) timeout: Duration,
+    pub(super) grace: Duration,
     pub(super) max_connections: usize,
     pub(super) max_ghosts: u32,
     pub(super) max_messages_per_second: u32,
@@ -66,6 +67,7 @@ impl EndpointBuilder {
         let settings = Settings {
             send_rate: SendRate::default(),
             timeout: Duration::from_secs(10),
+            grace: Duration::ZERO,
             max_connections: 1024,
             max_ghosts: 1 << 16,
             max_messages_per_second: 4096,
@@ -97,6 +99,14 @@ impl EndpointBuilder {
     /// 100 ms to a day, and 10 s by default. Give both sides the same.
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.settings.timeout = timeout;
+        self
+    }
+
+    /// Has a server keep a client whose link has failed for this long, up to a day, so that it can resume as itself. Both
+    /// sides hear [`Interrupted`](crate::Interrupted), and the client's endpoint connects again by itself. By default
+    /// there is none, and the connection ends with its link.
+    pub fn grace(mut self, grace: Duration) -> Self {
+        self.settings.grace = grace;
         self
     }
 
@@ -140,13 +150,13 @@ impl EndpointBuilder {
         self
     }
 
-    /// Lets a server refuse a join, with a reason that the client is told. It runs on the endpoint's
-    /// thread, and must not block.
-    pub fn admit(
+    /// Lets a server decide each join. `admit` returns `Ok(())`, or `Err` with a reason that the client is told, or an
+    /// [`Admission`], which can name an account or wait for a service. It runs on the endpoint's thread, and must not block.
+    pub fn admit<A: Into<Admission>>(
         mut self,
-        admit: impl FnMut(&JoinRequest<'_>) -> Result<(), String> + Send + 'static,
+        mut admit: impl FnMut(&JoinRequest<'_>) -> A + Send + 'static,
     ) -> Self {
-        self.settings.admit = Some(Box::new(admit));
+        self.settings.admit = Some(Box::new(move |join| admit(join).into()));
         self
     }
 
@@ -246,6 +256,11 @@ impl EndpointBuilder {
             "the timeout",
             settings.timeout,
             Duration::from_millis(100)..=Duration::from_secs(86_400),
+        )?;
+        SetupError::check(
+            "the grace time",
+            settings.grace,
+            Duration::ZERO..=Duration::from_secs(86_400),
         )?;
         SetupError::check(
             "the limit of connections",

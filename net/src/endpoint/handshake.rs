@@ -1,114 +1,72 @@
 //! The messages on a connection's stream: the handshake, and after it bulk.
 
-use std::fmt;
-use std::time::Duration;
-
-use tickwright::__private::net::{decode, encode};
+use serde::{Deserialize, Serialize};
 use tickwright::{ClientId, Received, Side};
 
-use super::Shared;
+use super::admission::OpenTicket;
+use super::greeting::{Hello, MAX_HELLO_BYTES, MAX_NUMBERS_BYTES, read};
+use super::{JoinRequest, Shared};
 use crate::protocol::connection::stream::{
-    FIRST_BULK, GOODBYE, HELLO, Inflow, MAX_GOODBYE_BYTES, MISMATCH, WELCOME, message,
+    FIRST_BULK, HELLO, MISMATCH, RECEIPT, RECEIPT_BYTES, REDIRECT, RESUMED, WAIT, WELCOME, encoded,
+    message, out_of_turn,
 };
 use crate::protocol::connection::{
-    BYTES_PER_MESSAGE, Bucket, Connection, Ending, Established, Phase,
+    BYTES_PER_MESSAGE, Bucket, Connection, Ending, Established, Phase, Redirect, Session,
+    SessionKey,
 };
 use crate::protocol::rpc::Delivery;
 
-pub(super) const MAX_TOKEN_BYTES: usize = 4096;
-const MAX_NUMBERS_BYTES: usize = 32;
-const MAX_HELLO_BYTES: usize = MAX_TOKEN_BYTES + MAX_NUMBERS_BYTES;
 const MAX_SCHEMA_BYTES: usize = 4 << 20;
 
-pub(super) type Admit = Box<dyn FnMut(&JoinRequest<'_>) -> Result<(), String> + Send>;
-
-/// A client that wants to join, for the host to [admit](crate::EndpointBuilder::admit) or refuse.
-#[derive(Clone, Copy)]
-#[non_exhaustive]
-pub struct JoinRequest<'a> {
-    /// Who it will be. A switchboard, which comes before any match, has only the number of its [`PeerId`](crate::PeerId).
-    pub client: ClientId,
-    /// Its [token](crate::EndpointBuilder::token), which reaches no journal or log.
-    pub token: &'a [u8],
-}
-
-impl fmt::Debug for JoinRequest<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("JoinRequest")
-            .field("client", &self.client)
-            .finish_non_exhaustive()
-    }
-}
-
-fn say(connection: &mut Connection, sort: u16, value: &impl serde::Serialize) {
-    let mut payload = Vec::new();
-    encode(value, &mut payload).expect("it is numbers and bytes");
-    connection.outflow.add(message(sort, &payload));
-}
-
-fn in_handshake(cause: String) -> Ending {
-    Ending::Violation(format!("in the handshake, {cause}"))
-}
-
-fn out_of_turn() -> Ending {
-    Ending::Violation("a message on the stream is out of turn".to_owned())
-}
-
-/// The schema's hash, the limit of ghosts, the token, and any period that the server must have.
-fn read_hello(payload: &[u8]) -> Result<(u64, u32, Vec<u8>, Option<Duration>), Ending> {
-    decode(payload).map_err(in_handshake)
-}
-
-/// From the start of a client's stream. `None` until enough of that has come.
-pub(crate) fn read_token(inflow: &mut Inflow) -> Result<Option<Vec<u8>>, Ending> {
-    let hello = inflow.next(|sort| {
-        (sort == HELLO)
-            .then_some(MAX_HELLO_BYTES)
-            .ok_or_else(out_of_turn)
-    })?;
-    hello
-        .map(|(_, payload)| Ok(read_hello(payload)?.2))
-        .transpose()
+#[derive(Serialize, Deserialize)]
+struct Welcome {
+    client: ClientId,
+    max_ghosts: u32,
+    max_messages_per_second: u32,
+    session: Option<Session>,
 }
 
 impl Shared {
     pub(super) fn say_hello(&self, connection: &mut Connection) {
-        say(
-            connection,
-            HELLO,
-            &(
-                self.context.schema.hash,
-                self.settings.max_ghosts,
-                &self.settings.token,
-                self.settings.period,
-            ),
-        );
+        let hello = Hello {
+            schema_hash: self.context.schema.hash,
+            max_ghosts: self.settings.max_ghosts,
+            token: self.settings.token.clone(),
+            period: self.settings.period,
+        };
+        connection.outflow.add(encoded(HELLO, &hello));
     }
 
     pub(super) fn read_stream(&mut self, connection: &mut Connection) -> Result<(), Ending> {
         let mut inflow = std::mem::take(&mut connection.inflow);
-        while let Some((sort, payload)) = inflow.next(|sort| self.max_bytes(connection, sort))? {
+        while let Some((sort, payload)) =
+            inflow.next(self.side, |sort| self.max_bytes(connection, sort))?
+        {
             match sort {
-                HELLO => self.hear_hello(connection, payload)?,
-                WELCOME => {
-                    let (client, max_ghosts, messages_per_second) =
-                        decode(payload).map_err(in_handshake)?;
-                    connection.outflow.pace = Some(self.pace_of_bulk(messages_per_second));
-                    self.establish(connection, client, max_ghosts);
-                }
-                GOODBYE => {
-                    return Err(Ending::ByPeer(
-                        String::from_utf8_lossy(payload).into_owned(),
-                    ));
-                }
+                HELLO => self.hear_hello(connection, read(payload)?)?,
+                // The server gives up first, and says why.
+                WAIT => connection.phase = Phase::Admitting(self.now + 2 * self.settings.timeout),
+                WELCOME => self.hear_welcome(connection, read(payload)?),
                 MISMATCH => {
-                    return Err(Ending::Mismatch(
-                        self.context
-                            .schema
-                            .differences(&String::from_utf8_lossy(payload)),
-                    ));
+                    let servers = String::from_utf8_lossy(payload);
+                    return Err(Ending::Mismatch(self.context.schema.differences(&servers)));
                 }
-                _ => connection.read_bulk(sort - FIRST_BULK, payload, &mut self.context)?,
+                RESUMED => self.resume(connection, read(payload)?)?,
+                RECEIPT => (connection.outflow).take_receipt(u64::from_le_bytes(read(payload)?))?,
+                REDIRECT => {
+                    let redirect: Redirect = read(payload)?;
+                    (redirect.check(Side::Server))
+                        .map_err(|error| Ending::Violation(error.to_string()))?;
+                    connection.outflow.note_bulk_read();
+                    if connection.phase == Phase::Open {
+                        connection.end_soon(self.now, redirect.ending());
+                        self.onward = Some(redirect);
+                    }
+                }
+                _ => {
+                    connection.read_bulk(sort - FIRST_BULK, payload, &mut self.context)?;
+                    connection.outflow.note_bulk_read();
+                }
             }
         }
         connection.inflow = inflow;
@@ -127,35 +85,36 @@ impl Shared {
 
     /// Refuses a message that is not this peer's to send now.
     fn max_bytes(&self, connection: &Connection, sort: u16) -> Result<usize, Ending> {
+        let is_linked = connection.is_linked();
         match (&connection.phase, connection.side, sort) {
             (Phase::Greeting(_), Side::Client(_), HELLO) => Ok(MAX_HELLO_BYTES),
-            (Phase::Greeting(_), Side::Server, WELCOME) => Ok(MAX_NUMBERS_BYTES),
+            (Phase::Greeting(_), Side::Server, WAIT) => Ok(0),
+            (Phase::Greeting(_) | Phase::Admitting(_), Side::Server, WELCOME) => {
+                Ok(MAX_NUMBERS_BYTES)
+            }
             (Phase::Greeting(_), Side::Server, MISMATCH) => Ok(MAX_SCHEMA_BYTES),
-            (Phase::Open | Phase::Closing(..), _, GOODBYE) => Ok(MAX_GOODBYE_BYTES),
-            (Phase::Open | Phase::Closing(..), sender, FIRST_BULK..) => {
-                Ok(
-                    Delivery::vet(&self.context.schema.kinds, sort - FIRST_BULK, sender, true)?
-                        .manner
-                        .max_bytes,
-                )
+            (_, Side::Server, RESUMED) if connection.outage.is_some() => Ok(MAX_NUMBERS_BYTES),
+            (_, _, RECEIPT) if is_linked => Ok(RECEIPT_BYTES),
+            (_, Side::Server, REDIRECT) if is_linked => Ok(Redirect::MAX_BYTES),
+            (_, sender, FIRST_BULK..) if is_linked => {
+                let kinds = &self.context.schema.kinds;
+                let kind = Delivery::vet(kinds, sort - FIRST_BULK, sender, true)?;
+                Ok(kind.manner.max_bytes)
             }
             _ => Err(out_of_turn()),
         }
     }
 
-    fn hear_hello(&mut self, connection: &mut Connection, payload: &[u8]) -> Result<(), Ending> {
-        let (hash, max_ghosts, token, period) = read_hello(payload)?;
-        let (Side::Client(client), schema) = (connection.side, &self.context.schema) else {
-            return Err(out_of_turn());
-        };
-        if hash != schema.hash {
+    fn hear_hello(&mut self, connection: &mut Connection, hello: Hello) -> Result<(), Ending> {
+        let schema = &self.context.schema;
+        if hello.schema_hash != schema.hash {
             // The client works out what differs, and closes with that as its reason.
             let text = &schema.text[..schema.text.floor_char_boundary(MAX_SCHEMA_BYTES)];
             connection.outflow.add(message(MISMATCH, text.as_bytes()));
             connection.phase = connection.phase.mismatched();
             return Ok(());
         }
-        if let Some((own, theirs)) = self.settings.period.zip(period)
+        if let Some((own, theirs)) = self.settings.period.zip(hello.period)
             && own != theirs
         {
             let [own, theirs] = [own, theirs].map(|period| period.as_secs_f64().recip());
@@ -163,33 +122,85 @@ impl Shared {
                 "the server steps at {own:.0} Hz and the client at {theirs:.0} Hz, but prediction needs one tick rate"
             )));
         }
-        if let Some(admit) = &mut self.settings.admit {
-            admit(&JoinRequest {
-                client,
-                token: &token,
-            })
-            .map_err(Ending::Refused)?;
+        self.ask_the_host(connection, hello)
+    }
+
+    fn ask_the_host(&mut self, connection: &mut Connection, hello: Hello) -> Result<(), Ending> {
+        let (Side::Client(client), Some(admit)) = (connection.side, &mut self.settings.admit)
+        else {
+            return self.welcome(connection, &hello, Vec::new());
+        };
+        if self.tickets.len() >= self.settings.max_connections {
+            return Err(Ending::Refused(
+                "too many joins wait for admission".to_owned(),
+            ));
         }
-        say(
-            connection,
-            WELCOME,
-            &(
-                client,
-                self.settings.max_ghosts,
-                self.settings.max_messages_per_second,
-            ),
-        );
-        self.establish(connection, client, max_ghosts);
+        let token = &hello.token;
+        let admission = admit(&JoinRequest { client, token });
+        if let Some(outcome) = admission.outcome() {
+            return self.welcome(connection, &hello, outcome?);
+        }
+        connection.phase = Phase::Admitting(self.now + self.settings.timeout);
+        connection.outflow.add(message(WAIT, &[]));
+        self.tickets.push(OpenTicket {
+            peer: connection.peer,
+            hello,
+            admission,
+        });
         Ok(())
     }
 
-    fn establish(&mut self, connection: &mut Connection, client: ClientId, max_ghosts: u32) {
+    pub(super) fn welcome(
+        &mut self,
+        connection: &mut Connection,
+        hello: &Hello,
+        account: Vec<u8>,
+    ) -> Result<(), Ending> {
+        let Side::Client(client) = connection.side else {
+            return Err(out_of_turn());
+        };
+        if !self.settings.grace.is_zero() {
+            let key = SessionKey::random().map_err(|error| {
+                Ending::Refused(format!("the server has no randomness for a key: {error}"))
+            })?;
+            connection.session = Some(Session {
+                key,
+                grace_ms: self.settings.grace.as_millis() as u32,
+                line: self.line.map(|line| line.0),
+            });
+        }
+        let welcome = Welcome {
+            client,
+            max_ghosts: self.settings.max_ghosts,
+            max_messages_per_second: self.settings.max_messages_per_second,
+            session: connection.session,
+        };
+        connection.outflow.add(encoded(WELCOME, &welcome));
+        self.establish(
+            connection,
+            Established { client, account },
+            hello.max_ghosts,
+        );
+        Ok(())
+    }
+
+    fn hear_welcome(&mut self, connection: &mut Connection, welcome: Welcome) {
+        connection.outflow.pace = Some(self.pace_of_bulk(welcome.max_messages_per_second));
+        connection.session = welcome.session;
+        self.side = welcome.client.into();
+        let established = Established {
+            client: welcome.client,
+            account: Vec::new(),
+        };
+        self.establish(connection, established, welcome.max_ghosts);
+    }
+
+    fn establish(&mut self, connection: &mut Connection, event: Established, max_ghosts: u32) {
         connection.phase = Phase::Open;
-        self.context
-            .inbox
-            .push(Received::from(connection.side, Established { client }));
-        self.context
-            .ghosting
-            .open(connection.number, connection.side, max_ghosts);
+        // The peer had nothing to say while it waited for admission.
+        connection.last_heard = self.now;
+        let context = &mut self.context;
+        context.inbox.push(Received::from(connection.side, event));
+        (context.ghosting).open(connection.number, connection.side, max_ghosts);
     }
 }

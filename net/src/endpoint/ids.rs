@@ -63,7 +63,8 @@ impl Endpoint {
             self.numbers_by_side.remove(&connection.side);
             connection.side = numbering.give(connection.peer).into();
             (self.numbers_by_side).insert(connection.side, connection.number);
-            if connection.is_established() {
+            // The host has been told the old id of one that waits for admission.
+            if connection.is_established() || matches!(connection.phase, Phase::Admitting(_)) {
                 let cause = "the server has loaded another run's game; join again";
                 connection.doom = Some(Ending::Refused(cause.to_owned()));
                 connection.phase = Phase::Greeting(self.shared.now);

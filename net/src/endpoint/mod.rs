@@ -1,34 +1,40 @@
 //! The endpoint: all of one side's connections, between a kernel and a transport.
 
+mod admission;
 mod agenda;
 mod builder;
+pub(crate) mod greeting;
 mod handshake;
 mod ids;
+mod links;
 mod peers;
 mod posting;
 mod routing;
 mod sending;
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 use std::{fmt, io};
+
+use admission::OpenTicket;
+pub use admission::{Admission, JoinRequest, Ticket};
 
 use agenda::Agenda;
 pub use builder::EndpointBuilder;
 use builder::Settings;
 use foldhash::HashMap;
-pub use handshake::JoinRequest;
-pub(crate) use handshake::read_token;
+use greeting::Newcomer;
 use ids::Numbering;
 use tickwright::{AnyEvent, Lane, ObjectId, Received, Receiver, Side, Tick, Wire, Zones};
 
 use crate::protocol::bits::BitWriter;
 use crate::protocol::connection::{
-    Connection, ConnectionContext, ConnectionStats, Ending, Measured,
+    Connection, ConnectionContext, ConnectionStats, Ending, Measured, Redirect,
 };
 use crate::protocol::error::NetError;
 use crate::protocol::ghosts::{Frames, Ghost};
 use crate::protocol::schema::Schema;
-use crate::protocol::transport::{PeerId, Transport};
+use crate::protocol::transport::{LineId, PeerId, Transport};
 use crate::transports::NetworkThread;
 
 const CHORE_PERIOD: Duration = Duration::from_secs(1);
@@ -82,7 +88,9 @@ pub struct Endpoint {
     /// By number.
     connections: Vec<Option<Connection>>,
     agenda: Agenda,
-    /// The two maps are never iterated, so their order does not matter.
+    /// A server's peers that have yet to greet.
+    newcomers: BTreeMap<PeerId, Newcomer>,
+    /// The two maps are never iterated, so their order does not matter. The first lacks connections without a link.
     numbers: HashMap<PeerId, usize>,
     numbers_by_side: HashMap<Side, usize>,
     numbering: Numbering,
@@ -102,8 +110,13 @@ pub struct Endpoint {
 
 /// All but the connections.
 struct Shared {
-    /// A client's id here is not its real one.
+    /// A client's id is its real one only once it has been welcomed.
     side: Side,
+    /// The switchboard's line that the transport is.
+    line: Option<LineId>,
+    tickets: Vec<OpenTicket>,
+    /// Where a client goes when its connection has ended.
+    onward: Option<Redirect>,
     settings: Settings,
     context: ConnectionContext,
     now: Duration,
@@ -132,6 +145,9 @@ impl Endpoint {
     ) -> Self {
         let shared = Shared {
             side,
+            line: None,
+            tickets: Vec::new(),
+            onward: None,
             settings,
             context,
             now: Default::default(),
@@ -145,6 +161,7 @@ impl Endpoint {
             shared,
             connections: Default::default(),
             agenda: Agenda::default(),
+            newcomers: BTreeMap::new(),
             numbers: Default::default(),
             numbers_by_side: HashMap::default(),
             numbering,
@@ -200,13 +217,16 @@ impl Endpoint {
             self.give_rollback_notices();
         }
         let has_more = self.receive(transport);
+        self.take_answers(&waker);
         self.take_frames();
         self.tend(transport);
+        let greeting_due = self.expire_newcomers(transport);
         self.do_chores();
         self.flush_inbox();
         let patience = self
             .send_packets(transport)
             .min(self.next_chores)
+            .min(greeting_due)
             .saturating_sub(self.shared.now);
         match (has_more, self.shared.context.inbox.is_empty()) {
             (true, _) => Duration::ZERO,
@@ -231,7 +251,7 @@ impl Endpoint {
         outcome
     }
 
-    /// The peers whose connections are established.
+    /// The peers whose connections are established, [interrupted](crate::Interrupted) ones included.
     pub fn peers(&self) -> impl Iterator<Item = Side> {
         self.connections
             .iter()
@@ -371,7 +391,7 @@ impl Endpoint {
 impl fmt::Debug for Endpoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Endpoint")
-            .field("connections", &self.numbers.len())
+            .field("connections", &self.numbers_by_side.len())
             .finish_non_exhaustive()
     }
 }

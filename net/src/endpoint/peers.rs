@@ -5,17 +5,20 @@ use std::time::Duration;
 
 use tickwright::{Received, Side};
 
+use super::greeting::{Greeting, Newcomer};
 use super::{Endpoint, Shared};
 use crate::protocol::connection::{Bucket, Closed, Connection, Ending, Phase};
 use crate::protocol::ghosts::Mirror;
 use crate::protocol::rpc::CallError;
-use crate::protocol::transport::{PeerId, Transport, TransportEvent};
+use crate::protocol::transport::{CloseReason, PeerId, Transport, TransportEvent};
 
 /// With this much waiting for the kernel's lane, nothing more is read, and so nothing acknowledged.
 pub(super) const MAX_INBOX_BYTES: usize = 1 << 20;
 /// The most that one update takes from the transport, so that a flood cannot keep it from sending.
 const MAX_EVENTS_PER_UPDATE: usize = 1 << 14;
 const BURST_SECONDS: f64 = 4.0;
+/// A server has room for this many peers that have yet to greet, or for as many as it takes connections.
+const MIN_NEWCOMERS: usize = 256;
 
 /// Runs something that reads a peer's bytes, and with them the host's code. Whatever goes wrong, a panic
 /// included, costs that one connection.
@@ -38,27 +41,60 @@ impl Endpoint {
         {
             events += 1;
             match event {
-                TransportEvent::Connected(peer) => self.greet(peer, transport),
+                TransportEvent::Connected(peer) => self.meet(peer, transport),
                 TransportEvent::Datagram(peer) => self.read(peer, |shared, connection| {
+                    // It has overtaken the server's answer, and counts as lost.
+                    if connection.outage.is_some() {
+                        return Ok(());
+                    }
                     connection.accept_packet(&bytes, shared.now, &mut shared.context.ghosting)?;
                     Ok(connection.read_packets(shared.now, false, &mut shared.context)?)
                 }),
-                TransportEvent::Stream(peer) => self.read(peer, |shared, connection| {
-                    connection.accept_stream(&bytes, shared.now)?;
-                    shared.read_stream(connection)
-                }),
-                TransportEvent::Closed(peer, reason) => match self.numbers.get(&peer).copied() {
-                    Some(number) => self.remove(number, Ending::of(reason)),
-                    // A client's attempt has failed. Otherwise this is the echo of a closing here.
-                    None if self.shared.side != Side::Server && !self.is_echo(peer) => self
-                        .shared
-                        .tell_closed(Side::Server, Ending::of(reason), false),
-                    None => {}
-                },
+                TransportEvent::Stream(peer) if self.newcomers.contains_key(&peer) => {
+                    if let Err(reason) = self.hear_newcomer(peer, &bytes, transport) {
+                        self.turn_away(peer, reason, transport);
+                    }
+                }
+                TransportEvent::Stream(peer) => self.read_stream(peer, &bytes),
+                TransportEvent::Closed(peer, reason) => self.hear_closed(peer, reason),
             }
         }
         self.incoming = bytes;
         events == MAX_EVENTS_PER_UPDATE
+    }
+
+    fn read_stream(&mut self, peer: PeerId, bytes: &[u8]) {
+        self.read(peer, |shared, connection| {
+            connection.accept_stream(bytes, shared.now)?;
+            shared.read_stream(connection)
+        })
+    }
+
+    fn hear_closed(&mut self, peer: PeerId, reason: CloseReason) {
+        let is_deliberate = matches!(reason, CloseReason::Local | CloseReason::Remote(_));
+        let reason = Ending::of(reason);
+        let number = self.numbers.get(&peer).copied();
+        if let Some(connection) = number.and_then(|number| self.connections[number].as_ref()) {
+            match connection.ending_after(reason) {
+                reason if is_deliberate && reason != Ending::TimedOut => {
+                    self.remove(connection.number, reason)
+                }
+                reason => self.lose_link(connection.number, reason),
+            }
+        } else if self.newcomers.remove(&peer).is_some()
+            // A client's attempt has failed. Otherwise this is the echo of a closing here.
+            || self.shared.side != Side::Server && !self.is_echo(peer)
+        {
+            self.shared.tell_closed(self.side_of(peer), reason, false);
+        }
+    }
+
+    /// What the game is to call a peer that has no connection yet.
+    fn side_of(&self, peer: PeerId) -> Side {
+        match self.shared.side {
+            Side::Server => self.numbering.give(peer).into(),
+            Side::Client(_) => Side::Server,
+        }
     }
 
     fn is_echo(&mut self, peer: PeerId) -> bool {
@@ -75,7 +111,7 @@ impl Endpoint {
         self.shared.context.inbox.size_bytes() < MAX_INBOX_BYTES
     }
 
-    fn read(
+    pub(super) fn read(
         &mut self,
         peer: PeerId,
         read: impl FnOnce(&mut Shared, &mut Connection) -> Result<(), Ending>,
@@ -90,28 +126,75 @@ impl Endpoint {
         }
     }
 
-    fn greet(&mut self, peer: PeerId, transport: &mut dyn Transport) {
-        let (is_server, shared) = (self.shared.side == Side::Server, &mut self.shared);
-        let (side, limit) = if is_server {
-            (
-                self.numbering.give(peer).into(),
-                shared.settings.max_connections,
-            )
+    fn meet(&mut self, peer: PeerId, transport: &mut dyn Transport) {
+        if self.shared.side == Side::Server {
+            self.shared.line = transport.line_id();
+            let Shared { settings, now, .. } = &self.shared;
+            (self.newcomers).insert(peer, Newcomer::until(*now + settings.timeout));
+            // The oldest goes, so that silent peers lock nobody out.
+            if self.newcomers.len() > settings.max_connections.max(MIN_NEWCOMERS)
+                && let Some((oldest, _)) = self.newcomers.pop_first()
+            {
+                self.turn_away(oldest, Ending::TimedOut, transport);
+            }
+        } else if self.numbers.contains_key(&peer) {
+            self.read(peer, |shared, connection| {
+                shared.ask_to_resume(connection);
+                Ok(())
+            });
+        } else if self.closed_here.contains(&peer) {
+            // The attempt was given up as it succeeded.
+        } else if self.numbers_by_side.is_empty() {
+            self.add_connection(peer);
         } else {
-            (Side::Server, 1)
-        };
-        if self.numbers.len() >= limit {
-            let reason = Ending::Refused(
-                if is_server {
-                    "the server is full"
-                } else {
-                    "the client has a server already"
-                }
-                .to_owned(),
-            );
-            self.close_at(transport, peer, &reason);
-            return self.shared.tell_closed(side, reason, false);
+            let reason = Ending::Refused("the client has a server already".to_owned());
+            self.turn_away(peer, reason, transport);
         }
+    }
+
+    fn hear_newcomer(
+        &mut self,
+        peer: PeerId,
+        bytes: &[u8],
+        transport: &mut dyn Transport,
+    ) -> Result<(), Ending> {
+        let mut newcomer = self.newcomers.remove(&peer).expect("the caller has looked");
+        match newcomer.hear(bytes)? {
+            None => _ = self.newcomers.insert(peer, newcomer),
+            Some(Greeting::Resume(resume)) => {
+                self.take_back(peer, &resume, newcomer.inflow, transport)?
+            }
+            Some(Greeting::Hello(_)) => {
+                if self.numbers_by_side.len() >= self.shared.settings.max_connections {
+                    return Err(Ending::Refused("the server is full".to_owned()));
+                }
+                self.add_connection(peer);
+                self.read_stream(peer, &newcomer.bytes);
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns when the next one's time is up.
+    pub(super) fn expire_newcomers(&mut self, transport: &mut dyn Transport) -> Duration {
+        let now = self.shared.now;
+        let is_late = |_: &PeerId, newcomer: &mut Newcomer| newcomer.deadline <= now;
+        for (peer, _) in Vec::from_iter(self.newcomers.extract_if(.., is_late)) {
+            self.turn_away(peer, Ending::TimedOut, transport);
+        }
+        let deadlines = self.newcomers.values().map(|newcomer| newcomer.deadline);
+        deadlines.min().unwrap_or(Duration::MAX)
+    }
+
+    /// Closes a peer that has no connection.
+    fn turn_away(&mut self, peer: PeerId, reason: Ending, transport: &mut dyn Transport) {
+        self.close_peer(transport, peer, &reason);
+        self.shared.tell_closed(self.side_of(peer), reason, false);
+    }
+
+    fn add_connection(&mut self, peer: PeerId) {
+        let (side, is_server) = (self.side_of(peer), self.shared.side == Side::Server);
+        let shared = &mut self.shared;
         let number = self
             .connections
             .iter()
@@ -174,26 +257,45 @@ impl Endpoint {
             if is_orphaned && !matches!(connection.phase, Phase::Closing(..)) {
                 connection.close_soon(now, "it has shut down");
             }
-            let (deadline, reason) = connection.deadline(shared.settings.timeout);
-            if let Some(reason) = connection
-                .doom
-                .take()
-                .or_else(|| (deadline <= now).then(|| reason(connection)))
+            let (peer, (end, reason)) = (connection.peer, connection.end());
+            let (failure, cause) = connection.link_failure(shared.settings.timeout);
+            if let Some(reason) =
+                (connection.doom.take()).or_else(|| (end <= now).then(|| reason(connection)))
             {
-                let peer = connection.peer;
-                self.close_at(transport, peer, &reason);
+                self.close_link(transport, peer, &reason);
                 self.remove(number, reason);
+                continue;
             }
+            if failure <= now {
+                // Any other words would end the connection at the other side.
+                let words = (connection.session).map_or_else(cause, |_| Ending::TimedOut);
+                self.close_link(transport, peer, &words);
+                self.lose_link(number, cause());
+            }
+            self.redial(number, transport);
+        }
+        self.go_onward(transport);
+    }
+
+    /// Closes a connection's link, if it has one.
+    pub(super) fn close_link(
+        &mut self,
+        transport: &mut dyn Transport,
+        peer: PeerId,
+        reason: &Ending,
+    ) {
+        if self.numbers.contains_key(&peer) {
+            self.close_peer(transport, peer, reason);
         }
     }
 
-    fn close_at(&mut self, transport: &mut dyn Transport, peer: PeerId, reason: &Ending) {
+    fn close_peer(&mut self, transport: &mut dyn Transport, peer: PeerId, reason: &Ending) {
         transport.close(peer, &reason.to_words());
         self.closed_here
             .extend((self.shared.side != Side::Server).then_some(peer));
     }
 
-    fn remove(&mut self, number: usize, reason: Ending) {
+    pub(super) fn remove(&mut self, number: usize, reason: Ending) {
         let (Some(mut connection), shared) = (self.connections[number].take(), &mut self.shared)
         else {
             return;
@@ -207,20 +309,15 @@ impl Endpoint {
         connection
             .calls
             .fail(Duration::MAX, &CallError::Closed, side, &mut context.inbox);
-        // The peer's closing may be its answer to a goodbye.
-        let own = connection
-            .own_ending()
-            .filter(|_| matches!(reason, Ending::ByPeer(_)));
-        shared.tell_closed(
-            side,
-            connection.doom.take().or(own).unwrap_or(reason),
-            connection.is_established(),
-        );
+        // A client that has read a redirect follows it, however the link then ends.
+        let onward = shared.onward.as_ref().map(|redirect| redirect.ending());
+        let reason = onward.or(connection.doom.take()).unwrap_or(reason);
+        shared.tell_closed(side, reason, connection.is_established());
     }
 }
 
 impl Shared {
-    fn tell_closed(&mut self, peer: Side, reason: Ending, was_established: bool) {
+    pub(super) fn tell_closed(&mut self, peer: Side, reason: Ending, was_established: bool) {
         self.context.inbox.push(Received::from(
             peer,
             Closed {

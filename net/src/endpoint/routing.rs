@@ -9,7 +9,7 @@ use super::posting::{Form, Posted, lagging};
 use super::{Endpoint, Shared};
 use crate::protocol::bits::Blob;
 use crate::protocol::connection::stream::{FIRST_BULK, message};
-use crate::protocol::connection::{Connection, Disconnect, Phase, SendRate};
+use crate::protocol::connection::{Connection, Disconnect, Phase, Redirect, SendRate};
 use crate::protocol::error::NetError;
 use crate::protocol::ghosts::{Focus, Rescope};
 use crate::protocol::packet::MAX_RECORD_BYTES;
@@ -52,6 +52,11 @@ impl Endpoint {
         } else if let Some(Disconnect(words)) = event.get() {
             self.for_each(receiver, is_open, |_, to| {
                 _ = to.map(|to| to.close_soon(now, words))
+            })
+        } else if let Some(redirect) = event.get::<Redirect>() {
+            redirect.check(self.shared.side)?;
+            self.for_each(receiver, is_open, |shared, to| {
+                _ = to.map(|to| to.redirect(redirect, now, shared.settings.timeout))
             })
         } else {
             self.route_rpc(receiver, event, can_refuse)
@@ -237,7 +242,7 @@ impl Shared {
             to.outflow.add_bulk(bulk.clone());
         }
         let largest_bytes = self.context.schema.max_bulk_bytes(self.side);
-        if to.outflow.queued_bytes > MAX_QUEUED_BULK_BYTES.max(2 * largest_bytes) {
+        if to.outflow.held_bytes() > MAX_QUEUED_BULK_BYTES.max(2 * largest_bytes) {
             to.doom.get_or_insert_with(lagging);
         }
     }

@@ -84,7 +84,7 @@ impl Endpoint {
             {
                 let table = &context.ghosting.tables[number];
                 let due = connection.finish_sending(table, transport, now, keep_alive, writer);
-                let deadline = connection.deadline(settings.timeout).0;
+                let deadline = connection.deadline(settings.timeout);
                 self.agenda.set(number, due.unwrap_or(now).min(deadline));
                 soonest = soonest.min(due.unwrap_or(now + RETRY_PERIOD)).min(deadline);
             }

@@ -146,6 +146,10 @@ impl Transport for Line {
         self.shared.doorbell.clone().into()
     }
 
+    fn line_id(&self) -> Option<LineId> {
+        Some(self.shared.id)
+    }
+
     fn stats(&self) -> TransportStats {
         TransportStats {
             dropped: self.shared.state.lock().dropped,

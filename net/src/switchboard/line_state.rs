@@ -7,7 +7,7 @@ use std::time::Instant;
 use parking_lot::Mutex;
 use tickwright::__private::net::Doorbell;
 
-use super::LineId;
+use crate::protocol::transport::LineId;
 use crate::protocol::transport::{CloseReason, PeerId, TransportEvent};
 use crate::transports::EventQueue;
 

@@ -15,12 +15,8 @@ use operator::Operator;
 use parking_lot::Mutex;
 
 use crate::endpoint::JoinRequest;
-use crate::protocol::transport::{Transport, TransportStats};
+use crate::protocol::transport::{LineId, Transport, TransportStats};
 use crate::transports::NetworkThread;
-
-/// Tells a [`Switchboard`]'s lines apart. The host picks the numbers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct LineId(pub u64);
 
 /// An open line, as a [`Switchboard`]'s router sees it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -84,7 +80,8 @@ impl OperatorInbox {
 
 impl Switchboard {
     /// Starts the thread. There `route` is given each join and the open lines, by rising id, and names a line or a
-    /// reason to refuse. It must not block. A peer that has not greeted within 10 s is closed.
+    /// reason to refuse. It must not block. A peer that has not greeted within 10 s is closed. A client that
+    /// [resumes](crate::EndpointBuilder::grace) goes back to its line, and `route` is not asked.
     ///
     /// # Errors
     /// The system would not start a thread.

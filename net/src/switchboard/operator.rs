@@ -10,9 +10,9 @@ use tickwright::ClientId;
 
 use super::line_state::{PeerFlow, SharedLine};
 use super::{LineId, LineLoad, OperatorInbox};
-use crate::endpoint::{JoinRequest, read_token};
+use crate::endpoint::JoinRequest;
+use crate::endpoint::greeting::{Greeting, Newcomer};
 use crate::protocol::connection::Ending;
-use crate::protocol::connection::stream::Inflow;
 use crate::protocol::transport::{PeerId, Transport, TransportEvent};
 
 const GREETING_TIMEOUT: Duration = Duration::from_secs(10);
@@ -27,14 +27,6 @@ const MAX_EVENTS_PER_TURN: usize = 1 << 12;
 const RETRY_PERIOD: Duration = Duration::from_millis(2);
 
 type Route = Box<dyn FnMut(&JoinRequest<'_>, &[LineLoad]) -> Result<LineId, String> + Send>;
-
-/// A peer that has no line yet.
-struct Newcomer {
-    inflow: Inflow,
-    /// All of its stream, for its endpoint to read again.
-    bytes: Vec<u8>,
-    deadline: Duration,
-}
 
 pub(super) struct Operator {
     operator_inbox: Arc<OperatorInbox>,
@@ -148,15 +140,7 @@ impl Operator {
     ) {
         match event {
             TransportEvent::Connected(peer) => {
-                let (inflow, bytes) = Default::default();
-                self.newcomers.insert(
-                    peer,
-                    Newcomer {
-                        inflow,
-                        bytes,
-                        deadline: now + GREETING_TIMEOUT,
-                    },
-                );
+                (self.newcomers).insert(peer, Newcomer::until(now + GREETING_TIMEOUT));
             }
             TransportEvent::Closed(peer, reason) => {
                 self.newcomers.remove(&peer);
@@ -182,9 +166,7 @@ impl Operator {
             .newcomers
             .get_mut(&peer)
             .expect("the caller has looked");
-        newcomer.inflow.add(bytes);
-        newcomer.bytes.extend(bytes);
-        let Some(token) = read_token(&mut newcomer.inflow)? else {
+        let Some(greeting) = newcomer.hear(bytes)? else {
             return Ok(());
         };
         let loads = self.lines.values().map(|shared| {
@@ -197,12 +179,18 @@ impl Operator {
                     .map_or(Duration::MAX, |updated| updated.elapsed()),
             }
         });
-        let join = JoinRequest {
-            client: ClientId(peer.0),
-            token: &token,
-        };
-        let id = (self.route)(&join, &Vec::from_iter(loads)).map_err(Ending::Refused)?;
         let no_match = || Ending::Refused("there is no such match".to_owned());
+        let id = match greeting {
+            Greeting::Hello(hello) => {
+                let join = JoinRequest {
+                    client: ClientId(peer.0),
+                    token: &hello.token,
+                };
+                (self.route)(&join, &Vec::from_iter(loads)).map_err(Ending::Refused)?
+            }
+            // The line's endpoint checks the key.
+            Greeting::Resume(resume) => resume.line.map(LineId).ok_or_else(no_match)?,
+        };
         let shared = self.lines.get(&id).ok_or_else(no_match)?;
         let mut state = shared.state.lock();
         if state.is_cut {

@@ -9,7 +9,8 @@ use tickwright::Rng;
 
 use super::bad_path::BadPath;
 use crate::protocol::transport::{
-    LinkConditions, PeerId, SendError, Transport, TransportEvent, TransportStats, check_size,
+    Destination, LineId, LinkConditions, PeerId, SendError, Transport, TransportEvent,
+    TransportStats, check_size,
 };
 
 const MAX_DELAYED_STREAM_BYTES: usize = 1 << 20;
@@ -226,6 +227,14 @@ impl<T: Transport> Transport for Conditioned<T> {
             dues.filter(|wait| !wait.is_zero())
                 .fold(timeout, Duration::min),
         )
+    }
+
+    fn dial(&mut self, destination: Destination<'_>) -> io::Result<PeerId> {
+        self.inner.dial(destination)
+    }
+
+    fn line_id(&self) -> Option<LineId> {
+        self.inner.line_id()
     }
 
     fn waker(&self) -> Waker {

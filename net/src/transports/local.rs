@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::pair::route_by_parity;
 use super::{MemoryAddress, MemoryTransport};
-use crate::protocol::transport::Transport;
+use crate::protocol::transport::{LineId, Transport};
 
 /// A listen server's transport: `T` for the other players, and memory for its own. Remote peers get the
 /// even ids and local ones the odd.
@@ -47,6 +47,10 @@ impl<T: Transport> Transport for WithLocal<T> {
             true => Ok(()),
             false => self.remote.wait(timeout),
         }
+    }
+
+    fn line_id(&self) -> Option<LineId> {
+        self.remote.line_id()
     }
 
     fn waker(&self) -> Waker {

@@ -11,8 +11,8 @@ use tickwright::__private::net::{Doorbell, Parker};
 
 use super::EventQueue;
 use crate::protocol::transport::{
-    CloseReason, PeerId, SendError, Transport, TransportEvent, TransportStats, check_size,
-    shortened,
+    CloseReason, Destination, PeerId, SendError, Transport, TransportEvent, TransportStats,
+    check_size, shortened,
 };
 
 /// What one peer may have waiting at the other end.
@@ -85,6 +85,7 @@ pub struct MemoryAddress {
 #[derive(Debug)]
 pub struct MemoryTransport {
     own: MemoryAddress,
+    last_server: Option<MemoryAddress>,
     parker: Parker,
     stats: TransportStats,
 }
@@ -95,6 +96,7 @@ impl MemoryTransport {
         let (inbox, doorbell, parker, stats) = Default::default();
         Self {
             own: MemoryAddress { inbox, doorbell },
+            last_server: None,
             parker,
             stats,
         }
@@ -107,6 +109,7 @@ impl MemoryTransport {
 
     /// Connects at once, or is refused if the other transport has been dropped.
     pub fn connect(&mut self, server: &MemoryAddress) -> PeerId {
+        self.last_server = Some(server.clone());
         let id = self.own.inbox.lock().new_id();
         let id_there = server.inbox.lock().new_id();
         // This side first, since the other may answer as soon as it is open.
@@ -233,6 +236,14 @@ impl Transport for MemoryTransport {
             self.has_news_or_wakes(self.parker.waker());
         }
         Ok(())
+    }
+
+    /// Memory has no addresses that a redirect could name.
+    fn dial(&mut self, destination: Destination<'_>) -> io::Result<PeerId> {
+        let server = (self.last_server.clone()).filter(|_| destination == Destination::Last);
+        let peer = self.connect(&server.ok_or_else(|| destination.unsupported())?);
+        self.own.doorbell.ring();
+        Ok(peer)
     }
 
     fn waker(&self) -> Waker {

@@ -49,6 +49,8 @@ fn a_stream_that_is_not_the_protocol_or_announces_too_much() {
     for (bytes, expected) in [
         (head(16, u32::MAX), "the limit is 11000000"),
         (head(0, 1), "out of turn"),
+        (head(7, 1), "out of turn"),
+        ([head(3, 8), vec![1; 8]].concat(), "not under way"),
         (head(17, 1), "no known kind"),
     ] {
         let mut rig = Rig::new(2);
@@ -58,7 +60,10 @@ fn a_stream_that_is_not_the_protocol_or_announces_too_much() {
     }
     for (start, expected) in [
         (&b"GET / HTTP/1.1"[..], "does not speak this protocol"),
-        (b"TWNET\n\x01\0", "version 2 of the protocol, and one 1"),
+        (
+            b"TWNET\n\x01\0",
+            "the server has version 3 of the protocol, and the client version 1",
+        ),
         (b"TW", "timed out"),
     ] {
         let (mut rig, mut stranger) = (Rig::new(1), tickwright_net::MemoryTransport::new());

@@ -148,6 +148,8 @@ pub fn schema() -> Schema {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Heard {
     Established(ClientId),
+    Interrupted,
+    Resumed,
     Closed(Ending),
     Created(ObjectId),
     Updated(ObjectId, DirtyMask),
@@ -165,6 +167,7 @@ pub struct World {
     /// Kept from the events alone, with whether this side owns each.
     pub ghosts: BTreeMap<(Side, ObjectId), (State, bool)>,
     pub heard: Vec<(Side, Heard)>,
+    pub accounts: Vec<Vec<u8>>,
     pub errors: Vec<NetError>,
     pub measured: Option<Measured>,
 }
@@ -244,7 +247,12 @@ pub fn listen(kernel: &mut Kernel<World>) {
     follow(kernel, State::Unit);
     follow(kernel, State::Flag);
     hear_notes(kernel);
-    kernel.on(|cx, established: &Established| note(cx, Heard::Established(established.client)));
+    kernel.on(|cx, established: &Established| {
+        cx.world.accounts.push(established.account.clone());
+        note(cx, Heard::Established(established.client))
+    });
+    kernel.on(|cx, _: &Interrupted| note(cx, Heard::Interrupted));
+    kernel.on(|cx, _: &Resumed| note(cx, Heard::Resumed));
     kernel.on(|cx, closed: &Closed| note(cx, Heard::Closed(closed.reason.clone())));
     kernel.on(|cx, resolved: &ReferenceResolved| {
         note(cx, Heard::Resolved(resolved.from, resolved.to))

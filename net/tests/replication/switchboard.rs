@@ -1,11 +1,12 @@
 //! Many servers behind one transport, on real time.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use tickwright::{Kernel, Receiver};
 use tickwright_net::{
-    DualClient, DualServer, Ending, Identity, LineId, NetworkThread, SocketConfig, Switchboard,
-    TcpTransport, Transport,
+    DualClient, DualServer, Ending, Identity, LineId, NetworkThread, QuicTransport, Redirect,
+    SocketConfig, Switchboard, TcpTransport, Transport,
 };
 
 use crate::game::Heard::*;
@@ -125,4 +126,55 @@ fn each_client_reaches_the_server_that_its_token_names_and_one_that_ends_takes_o
     let mut late = switchboard.line(LineId(7));
     switchboard.stop().unwrap();
     assert!(late.update(TICK).is_err());
+}
+
+#[test]
+fn over_each_protocol_a_client_follows_a_redirect_and_resumes_on_its_own_line() {
+    let (identity, config) = (Identity::generate().unwrap(), SocketConfig::default());
+    let (any_port, pin) = ("127.0.0.1:0".parse().unwrap(), identity.fingerprint());
+    let [lobby, port] =
+        [(); 2].map(|()| DualServer::listen(any_port, &identity, config.clone()).unwrap());
+    let [first, second] = [&lobby, &port].map(|port| port.local_address().unwrap());
+    let switchboard = Switchboard::spawn(port, |join, _| match join.token {
+        b"pass" => Ok(LineId(5)),
+        _ => Err("no pass".to_owned()),
+    });
+    let (switchboard, mut servers) = (switchboard.unwrap(), [party(), party()]);
+    (servers[0].0).on(move |cx, joined: &tickwright_net::Established| {
+        (cx.send(joined.client, Redirect::to(second, pin).token("pass"))).unwrap()
+    });
+    let [doorman, game] = servers.each_mut().map(|Party(kernel, _)| {
+        let builder = builder().grace(Duration::from_secs(3600));
+        builder.server(kernel, describe).unwrap()
+    });
+    let _threads = [
+        doorman.spawn(lobby),
+        game.spawn(switchboard.line(LineId(5))),
+    ];
+
+    let mut quic = QuicTransport::bind(any_port, config.clone()).unwrap();
+    quic.connect(first, pin).unwrap();
+    let mut tcp = TcpTransport::new(config.clone()).unwrap();
+    tcp.connect(first, pin).unwrap();
+    let dual = DualClient::connect(first, pin, config).unwrap();
+    let links: [Box<dyn Transport>; 3] = [Box::new(quic), Box::new(tcp), Box::new(dual)];
+    for mut link in links {
+        let (Party(mut kernel, mut world), start) = (party(), Instant::now());
+        let (mut endpoint, mut now) = (builder().client(&mut kernel).unwrap(), Duration::ZERO);
+        while world.heard.len() < 5 {
+            assert!(start.elapsed().as_secs() < 60, "{:?}", world.heard);
+            // Once it is in the game its time leaps, so that it takes the server for silent.
+            now += Duration::from_millis(if world.heard.len() == 3 { 11_000 } else { 1 });
+            endpoint.update(&mut link, now).unwrap();
+            kernel.step(&mut world, TICK);
+            (servers.iter_mut()).for_each(|Party(kernel, world)| _ = kernel.step(world, TICK));
+            std::thread::sleep(Duration::from_millis(2));
+        }
+        let heard = Vec::from_iter(world.heard.into_iter().map(|(_, heard)| heard));
+        assert_eq!(
+            heard[1],
+            Closed(Ending::Redirected(format!("{second}/{pin}")))
+        );
+        assert!(matches!(heard[2..], [Established(_), Interrupted, Resumed]));
+    }
 }

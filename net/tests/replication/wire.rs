@@ -6,8 +6,8 @@ use std::task::Waker;
 use std::time::Duration;
 
 use tickwright_net::{
-    Conditioned, LinkConditions, MemoryTransport, PeerId, SendError, Transport, TransportEvent,
-    TransportStats,
+    CloseReason, Conditioned, Destination, LinkConditions, MemoryAddress, MemoryTransport, PeerId,
+    SendError, Transport, TransportEvent, TransportStats,
 };
 
 type Tamper = Box<dyn FnMut(&mut Vec<u8>) + Send>;
@@ -21,6 +21,15 @@ pub struct Wire {
     pub tamper: Option<Tamper>,
     /// If there is a list, it gets each datagram and piece of a stream that is sent, lost or not.
     pub overheard: Option<Vec<(PeerId, Vec<u8>)>>,
+    /// It cannot dial.
+    pub is_offline: bool,
+    /// Where any redirect leads.
+    pub elsewhere: Option<MemoryAddress>,
+    /// A client's newest link.
+    pub link: PeerId,
+    /// Nothing more is heard of these, but for the failure that is yet to be told.
+    severed: BTreeSet<PeerId>,
+    failures: Vec<PeerId>,
 }
 
 impl Wire {
@@ -32,6 +41,21 @@ impl Wire {
             is_jammed: false,
             tamper: None,
             overheard: None,
+            is_offline: false,
+            elsewhere: None,
+            link: PeerId(0),
+            severed: BTreeSet::new(),
+            failures: Vec::new(),
+        }
+    }
+
+    /// A client's link fails, with all that is under way. The server notices at once, or only by the silence.
+    pub fn sever(&mut self, is_noticed: bool) {
+        if self.severed.insert(self.link) {
+            self.failures.push(self.link);
+            if is_noticed {
+                self.inner.close(self.link, "timeout: ");
+            }
         }
     }
 
@@ -48,7 +72,23 @@ impl Transport for Wire {
     }
 
     fn receive(&mut self, buffer: &mut Vec<u8>) -> Option<TransportEvent> {
-        self.inner.receive(buffer)
+        use TransportEvent::{Closed, Connected, Datagram, Stream};
+        if let Some(peer) = self.failures.pop() {
+            return Some(Closed(peer, CloseReason::Failed("severed".into())));
+        }
+        std::iter::from_fn(|| self.inner.receive(buffer)).find(|event| {
+            !matches!(event, Connected(peer) | Datagram(peer) | Stream(peer) | Closed(peer, _)
+                if self.severed.contains(peer))
+        })
+    }
+
+    fn dial(&mut self, destination: Destination<'_>) -> io::Result<PeerId> {
+        self.link = match (destination, &self.elsewhere) {
+            _ if self.is_offline => return Err(io::ErrorKind::NetworkDown.into()),
+            (Destination::Address(_), Some(server)) => self.inner.inner_mut().connect(server),
+            _ => self.inner.dial(destination)?,
+        };
+        Ok(self.link)
     }
 
     fn has_room(&mut self, peer: PeerId) -> bool {

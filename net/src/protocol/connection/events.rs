@@ -8,12 +8,36 @@ use tickwright::{ClientId, Event, Side};
 use crate::protocol::transport::CloseReason;
 
 /// The schemas agree and the client is admitted, so ghosts and RPCs can flow.
-#[derive(Event, Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Event, Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[event(name = "net.established", audiences(all), codec, internal)]
 #[non_exhaustive]
 pub struct Established {
     /// The client that has joined. On a client, that is this side.
     pub client: ClientId,
+    /// What the server's [`Admission`](crate::Admission) has granted. A journal holds it. On a client it is empty.
+    #[serde(default)]
+    pub account: Vec<u8>,
+}
+
+/// A connection has lost its link, and has the server's [grace time](crate::EndpointBuilder::grace) to find another. Its
+/// ghosts stay, and its reliable RPCs wait. [`Resumed`] or [`Closed`] follows.
+#[derive(Event, Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[event(name = "net.interrupted", audiences(all), codec, internal)]
+#[non_exhaustive]
+pub struct Interrupted {
+    /// The other side.
+    pub peer: Side,
+    /// How the link failed.
+    pub reason: Ending,
+}
+
+/// An [`Interrupted`] connection goes on, and has lost nothing that was guaranteed.
+#[derive(Event, Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[event(name = "net.resumed", audiences(all), codec, internal)]
+#[non_exhaustive]
+pub struct Resumed {
+    /// The other side.
+    pub peer: Side,
 }
 
 /// A connection has ended, or an attempt at one. Its ghosts have been removed and its calls ended.
@@ -98,6 +122,9 @@ pub enum Ending {
     /// The transport ended it, or could not connect.
     #[error("{0}")]
     Transport(String),
+    /// The client has had a [`Redirect`](crate::Redirect) to this address.
+    #[error("sent on to {0:?}")]
+    Redirected(String),
 }
 
 impl Ending {
@@ -112,6 +139,7 @@ impl Ending {
             Self::TimedOut => "timeout: ".to_owned(),
             Self::Violation(text) => format!("violation: {text}"),
             Self::Lagging(text) => format!("lagging: {text}"),
+            Self::Redirected(text) => format!("redirected: {text}"),
         }
     }
 
@@ -131,6 +159,7 @@ impl Ending {
             Some(("timeout", _)) => Self::TimedOut,
             Some(("violation", text)) => Self::Violation(text),
             Some(("lagging", text)) => Self::Lagging(text),
+            Some(("redirected", text)) => Self::Redirected(text),
             _ => Self::ByPeer(words),
         }
     }

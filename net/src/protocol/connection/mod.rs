@@ -1,16 +1,25 @@
 //! One connection: its packets each way, its stream, and its limits.
 
 mod events;
+mod outage;
 mod receiving;
+mod redirect;
 mod sending;
 pub(crate) mod stream;
 mod throttle;
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 use std::time::Duration;
 
-pub use events::{Closed, ConnectionStats, Disconnect, Ending, Established, Measured, SendRate};
+pub use events::{
+    Closed, ConnectionStats, Disconnect, Ending, Established, Interrupted, Measured, Resumed,
+    SendRate,
+};
+use outage::Outage;
+pub(crate) use outage::{Attempt, Session, SessionKey};
 pub(crate) use receiving::{BYTES_PER_MESSAGE, ConnectionContext};
+pub use redirect::Redirect;
 pub(crate) use throttle::Bucket;
 use tickwright::Side;
 
@@ -23,6 +32,7 @@ use sending::OutgoingPackets;
 use stream::{Inflow, Outflow};
 use throttle::Throttle;
 
+pub(crate) const MAX_TOKEN_BYTES: usize = 4096;
 const LINGER: Duration = Duration::from_secs(1);
 
 #[derive(Clone, PartialEq, Eq)]
@@ -31,9 +41,11 @@ pub(crate) enum Phase {
     Greeting(Duration),
     /// The client has until this time to read the schema and close.
     Mismatched(Duration),
+    /// The host has until this time to answer its ticket.
+    Admitting(Duration),
     Open,
-    /// What is queued has until this time to arrive.
-    Closing(Duration, String),
+    /// What is queued has until this time to arrive. It then ends for this reason.
+    Closing(Duration, Ending),
 }
 
 impl Phase {
@@ -60,6 +72,10 @@ pub(crate) struct Connection {
     /// It is to be closed, for this reason.
     pub(crate) doom: Option<Ending>,
     pub(crate) last_heard: Duration,
+    /// `None` if it cannot be resumed.
+    pub(crate) session: Option<Session>,
+    pub(crate) outage: Option<Outage>,
+    unsent_redirect: Option<Arc<Vec<u8>>>,
     link: Link<PacketContents>,
     notes: VecDeque<Note>,
     throttle: Throttle,
@@ -95,6 +111,9 @@ impl Connection {
             phase: Phase::Greeting(now + timeout),
             doom: None,
             last_heard: now,
+            session: None,
+            outage: None,
+            unsent_redirect: None,
             link: Link::new(now),
             notes: Default::default(),
             throttle: Throttle::new(rate, now),
@@ -119,30 +138,26 @@ impl Connection {
 
     /// Gives what is queued a moment to arrive.
     pub(crate) fn close_soon(&mut self, now: Duration, words: &str) {
+        self.end_soon(now, Ending::ByThisSide(words.to_owned()));
+    }
+
+    pub(crate) fn end_soon(&mut self, now: Duration, reason: Ending) {
         match self.is_established() {
-            true => self.phase = Phase::Closing(now + LINGER, words.to_owned()),
-            false => {
-                _ = self
-                    .doom
-                    .get_or_insert(Ending::ByThisSide(words.to_owned()))
+            true => self.phase = Phase::Closing(now + LINGER, reason),
+            false => _ = self.doom.get_or_insert(reason),
+        }
+    }
+
+    /// The reason to tell, after the peer has closed with `theirs`.
+    pub(crate) fn ending_after(&self, theirs: Ending) -> Ending {
+        match (&self.phase, theirs) {
+            (Phase::Closing(_, own @ Ending::ByThisSide(_)), Ending::ByPeer(_))
+            | (Phase::Closing(_, own @ Ending::Redirected(_)), Ending::Redirected(_)) => {
+                own.clone()
             }
-        }
-    }
-
-    /// The reason, if this side is closing the connection.
-    pub(crate) fn own_ending(&self) -> Option<Ending> {
-        match &self.phase {
-            Phase::Closing(_, words) => Some(Ending::ByThisSide(words.clone())),
-            _ => None,
-        }
-    }
-
-    /// The transport does not tell when bulk has arrived, so the peer is asked to close once it has read that.
-    fn say_goodbye_if_due(&mut self) {
-        if let Phase::Closing(_, words) = &self.phase
-            && self.rpcs.queued_bytes() == 0
-        {
-            self.outflow.say_goodbye(words);
+            // Only a redirect itself is believed.
+            (_, Ending::Redirected(words)) => Ending::ByPeer(words),
+            (_, theirs) => theirs,
         }
     }
 
@@ -150,31 +165,70 @@ impl Connection {
         self.throttle.change(rate, now);
     }
 
+    /// When time alone would change anything.
+    pub(crate) fn deadline(&self, timeout: Duration) -> Duration {
+        let attempt = match self.outage.as_ref().and_then(|outage| outage.attempt) {
+            Some(Attempt::DueAt(due)) => due,
+            _ => Duration::MAX,
+        };
+        (self.end().0.min(self.link_failure(timeout).0)).min(attempt.min(self.calls.due()))
+    }
+
     /// When time alone would end it, and why.
-    pub(crate) fn deadline(&self, timeout: Duration) -> (Duration, fn(&Self) -> Ending) {
-        let unacknowledged = self.link.waiting_since().unwrap_or(Duration::MAX);
+    pub(crate) fn end(&self) -> (Duration, fn(&Self) -> Ending) {
+        let grace_end = (self.outage.as_ref()).map_or(Duration::MAX, |outage| outage.until);
         match &self.phase {
-            Phase::Greeting(deadline) => (*deadline, |_| Ending::TimedOut),
+            Phase::Admitting(deadline) if self.side != Side::Server => (*deadline, |_| {
+                Ending::Refused("the admission took too long".to_owned())
+            }),
+            Phase::Greeting(deadline) | Phase::Admitting(deadline) => {
+                (*deadline, |_| Ending::TimedOut)
+            }
             Phase::Mismatched(deadline) => {
                 (*deadline, |_| Ending::Mismatch("their schemas".to_owned()))
             }
-            Phase::Closing(deadline, _) => {
-                let is_flushed = self.rpcs.queued_bytes() + self.outflow.queued_bytes == 0;
-                let is_done = is_flushed && !self.outflow.has_had_bulk;
-                (if is_done { Duration::ZERO } else { *deadline }, |this| {
-                    this.own_ending().unwrap_or(Ending::TimedOut)
-                })
+            Phase::Closing(..) if self.is_flushed() => (Duration::ZERO, Self::last_reason),
+            Phase::Closing(deadline, _) => (grace_end.min(*deadline), Self::last_reason),
+            Phase::Open => (grace_end, Self::last_reason),
+        }
+    }
+
+    fn is_flushed(&self) -> bool {
+        self.rpcs.queued_bytes() + self.outflow.held_bytes() == 0 && self.unsent_redirect.is_none()
+    }
+
+    fn last_reason(&self) -> Ending {
+        match (&self.phase, &self.outage) {
+            // The client may know nothing of it.
+            (Phase::Closing(_, Ending::Redirected(_)), _)
+                if self.side != Side::Server && !self.is_flushed() =>
+            {
+                Ending::TimedOut
             }
-            Phase::Open if self.link.is_black_hole(timeout) => (Duration::ZERO, |_| {
+            (Phase::Closing(_, reason), _) => reason.clone(),
+            (_, Some(outage)) => outage.cause.clone(),
+            (_, None) => Ending::TimedOut,
+        }
+    }
+
+    /// When its link would count as failed, and why.
+    pub(crate) fn link_failure(&self, timeout: Duration) -> (Duration, fn() -> Ending) {
+        let unacknowledged = self.link.waiting_since().unwrap_or(Duration::MAX);
+        match &self.outage {
+            Some(outage) if outage.attempt == Some(Attempt::UnderWay) => {
+                (self.last_heard + timeout, || Ending::TimedOut)
+            }
+            _ if !self.is_linked() => (Duration::MAX, || Ending::TimedOut),
+            _ if self.link.is_black_hole(timeout) => (Duration::ZERO, || {
                 Ending::Lagging("all packets are lost".to_owned())
             }),
             // A peer that is heard, long after a packet which it has not acknowledged.
-            Phase::Open if self.last_heard.saturating_sub(unacknowledged) > timeout / 2 => {
-                (unacknowledged + timeout, |_| {
+            _ if self.last_heard.saturating_sub(unacknowledged) > timeout / 2 => {
+                (unacknowledged + timeout, || {
                     Ending::Lagging("packets are not acknowledged".to_owned())
                 })
             }
-            Phase::Open => (self.last_heard + timeout, |_| Ending::TimedOut),
+            _ => (self.last_heard + timeout, || Ending::TimedOut),
         }
     }
 
@@ -184,7 +238,7 @@ impl Connection {
             round_trip: meter.round_trip,
             loss: meter.loss,
             packets_lost: meter.packets_lost,
-            bytes_queued: self.rpcs.queued_bytes() + self.outflow.queued_bytes,
+            bytes_queued: self.rpcs.queued_bytes() + self.outflow.held_bytes(),
             ghosts_sent: table.len(),
             ghosts_pending: table.pending(),
             ghosts_received: self.mirror.len(),

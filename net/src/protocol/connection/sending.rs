@@ -45,9 +45,7 @@ impl Connection {
         is_first_pass: bool,
     ) -> Option<usize> {
         let may_go = match is_first_pass {
-            true => {
-                self.is_established() && self.has_work(table) && self.throttle.round_due() <= now
-            }
+            true => self.is_linked() && self.has_work(table) && self.throttle.round_due() <= now,
             false => {
                 self.outgoing.is_due
                     && self.has_work(table)
@@ -173,14 +171,14 @@ impl Connection {
         keep_alive: Duration,
         writer: &mut BitWriter,
     ) -> Option<Duration> {
-        self.say_goodbye_if_due();
+        self.send_redirect_if_due();
         self.counts.bytes_sent += self.outflow.flush(transport, self.peer, now) as u64;
         let mut due = if self.outflow.queued_bytes > 0 {
             now
         } else {
             Duration::MAX
         };
-        if self.is_established() {
+        if self.is_linked() {
             if self.link.header_due(keep_alive) <= now && self.outgoing.lengths.is_empty() {
                 self.link.write_header(false, now, writer);
                 self.link.note_sent(None, now);

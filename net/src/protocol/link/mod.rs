@@ -111,6 +111,12 @@ impl<R> Link<R> {
         self.streak.packets >= HOPELESS_LOSSES && self.streak.span >= timeout
     }
 
+    /// After an outage, which is not held against the peer.
+    pub(crate) fn forgive_silence(&mut self, now: Duration) {
+        (self.in_flight.iter_mut()).for_each(|(sent, _)| *sent = now);
+        self.streak = LossStreak::default();
+    }
+
     /// When a packet must go out, if only a bare header.
     pub(crate) fn header_due(&self, keep_alive: Duration) -> Duration {
         let silence = if self.in_flight.is_empty() {

@@ -24,6 +24,29 @@ impl fmt::Display for PeerId {
     }
 }
 
+/// Tells a [`Switchboard`](crate::Switchboard)'s lines apart. The host picks the numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct LineId(pub u64);
+
+/// Whom a client's endpoint has its transport [dial](Transport::dial).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Destination<'a> {
+    /// The server that the transport was last told to connect to.
+    Last,
+    /// The one that a [`Redirect`](crate::Redirect) names. For sockets that is `IP:PORT/FINGERPRINT`.
+    Address(&'a str),
+}
+
+impl Destination<'_> {
+    pub(crate) fn unsupported(self) -> io::Error {
+        let message = match self {
+            Self::Last => "the transport cannot connect again".to_owned(),
+            Self::Address(address) => format!("the transport cannot connect to {address:?}"),
+        };
+        io::Error::new(io::ErrorKind::Unsupported, message)
+    }
+}
+
 /// What [`Transport::receive`] found. For each peer, `Connected` comes first and `Closed` last, once
 /// each; an attempt to connect that fails gives `Closed` alone.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -195,6 +218,21 @@ pub trait Transport: Send {
     /// The counters.
     fn stats(&self) -> TransportStats;
 
+    /// Starts a client's next connection, to resume or to follow a redirect. The outcome arrives as an event. A
+    /// transport that wraps another passes this call on.
+    ///
+    /// # Errors
+    /// `Unsupported`, as by default, if it never can. After any other error a client that is resuming tries again.
+    fn dial(&mut self, destination: Destination<'_>) -> io::Result<PeerId> {
+        Err(destination.unsupported())
+    }
+
+    /// Which [`Line`](crate::Line) this is, by which a client that resumes finds its way back. A transport that wraps
+    /// another passes this call on.
+    fn line_id(&self) -> Option<LineId> {
+        None
+    }
+
     /// How [`Conditioned`](crate::Conditioned) gets below a protocol: a transport that makes its own packets
     /// sends them over such a link from now on. One that wraps another passes on this call and the next, or
     /// neither.
@@ -247,6 +285,14 @@ impl<T: Transport + ?Sized> Transport for Box<T> {
 
     fn stats(&self) -> TransportStats {
         T::stats(self)
+    }
+
+    fn dial(&mut self, destination: Destination<'_>) -> io::Result<PeerId> {
+        T::dial(self, destination)
+    }
+
+    fn line_id(&self) -> Option<LineId> {
+        T::line_id(self)
     }
 
     fn condition_packets(&mut self, conditions: LinkConditions, seed: u64) {

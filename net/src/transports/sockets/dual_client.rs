@@ -1,18 +1,20 @@
 //! A client that falls back to TCP.
 
+use std::collections::VecDeque;
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::task::Waker;
 use std::time::{Duration, Instant};
 
+use super::destination::{PinnedServer, resolve};
 use crate::protocol::transport::{
-    CloseReason, LinkConditions, PeerId, SendError, Transport, TransportEvent, TransportStats,
-    check_size,
+    CloseReason, Destination, LinkConditions, PeerId, SendError, Transport, TransportEvent,
+    TransportStats, check_size,
 };
 use crate::transports::{Fingerprint, QuicTransport, SocketConfig, TcpTransport};
 
-/// The server, to this transport and to each inside it.
-const SERVER: PeerId = PeerId(0);
+/// The server, to a QUIC transport, of which each connection has its own.
+const QUIC_PEER: PeerId = PeerId(0);
 
 /// What carries a connection.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,7 +26,7 @@ pub enum Protocol {
     Tcp,
 }
 
-/// One connection to a server, which is peer 0: over QUIC, or over TCP where UDP is blocked.
+/// One connection at a time, the first of which is peer 0: over QUIC, or over TCP where UDP is blocked.
 ///
 /// If QUIC has had no answer after the [fallback delay](SocketConfig::fallback_delay), it tries TCP too,
 /// on the same port number and with the same pin, and keeps whichever connects first. A server that
@@ -51,11 +53,18 @@ pub struct DualClient {
     quic: Option<QuicTransport>,
     /// Does the waiting for both.
     tcp: TcpTransport,
-    server: (SocketAddr, Fingerprint),
+    /// What that calls the server, once it has been asked to connect.
+    tcp_peer: Option<PeerId>,
+    server: PinnedServer,
+    /// What the host calls it.
+    peer: PeerId,
+    config: SocketConfig,
+    conditions: Option<(LinkConditions, u64)>,
     fallback: Fallback,
     winner: Option<Protocol>,
-    /// `Connected` or `Closed`, if the race has decided that and it is yet to be received.
-    outcome: Option<TransportEvent>,
+    has_told_end: bool,
+    /// What races have decided, and the ends of connections that were given up, until they are received.
+    outcomes: VecDeque<TransportEvent>,
     stats: TransportStats,
 }
 
@@ -74,24 +83,40 @@ impl DualClient {
     /// # Errors
     /// The system has no descriptors left.
     pub fn connect(server: SocketAddr, pin: Fingerprint, config: SocketConfig) -> io::Result<Self> {
-        let (tcp, delay) = (TcpTransport::new(config.clone())?, config.fallback_delay);
+        let mut client = Self {
+            quic: None,
+            tcp: TcpTransport::new(config.clone())?,
+            tcp_peer: None,
+            server: (server, pin),
+            peer: PeerId(0),
+            config,
+            conditions: None,
+            fallback: Fallback::Done,
+            winner: None,
+            has_told_end: false,
+            outcomes: VecDeque::new(),
+            stats: TransportStats::default(),
+        };
+        client.start_race();
+        Ok(client)
+    }
+
+    /// Each race has a new UDP socket, since the old one's network may be gone.
+    fn start_race(&mut self) {
+        let ((server, pin), config) = (self.server, self.config.clone());
+        self.fallback = Fallback::Due(Instant::now().checked_add(config.fallback_delay));
         let own: IpAddr = match server.ip() {
             ip if ip.is_loopback() => ip,
             IpAddr::V4(_) => Ipv4Addr::UNSPECIFIED.into(),
             IpAddr::V6(_) => Ipv6Addr::UNSPECIFIED.into(),
         };
         // A system may forbid UDP sockets altogether.
-        let quic = QuicTransport::open(SocketAddr::new(own, 0), None, config, Some(&tcp.poller))
-            .and_then(|mut quic| quic.connect(server, pin).map(|_| quic));
-        Ok(Self {
-            quic: quic.ok(),
-            tcp,
-            server: (server, pin),
-            fallback: Fallback::Due(Instant::now().checked_add(delay)),
-            winner: None,
-            outcome: None,
-            stats: TransportStats::default(),
-        })
+        let (address, poller) = (SocketAddr::new(own, 0), Some(&self.tcp.poller));
+        let quic = QuicTransport::open(address, None, config, poller);
+        self.quic = (quic.and_then(|mut quic| quic.connect(server, pin).map(|_| quic))).ok();
+        if let Some((conditions, seed)) = self.conditions {
+            self.condition_packets(conditions, seed);
+        }
     }
 
     /// What carries the connection, once there is one.
@@ -106,9 +131,9 @@ impl DualClient {
             .as_mut()
             .and_then(|quic| quic.receive(&mut Vec::new()))
         {
-            Some(Connected(_)) => return self.decide(Some(Protocol::Quic), Connected(SERVER)),
-            Some(answer @ Closed(_, CloseReason::Refused | CloseReason::WrongCertificate)) => {
-                return self.decide(None, answer);
+            Some(Connected(_)) => return self.decide(Ok(Protocol::Quic)),
+            Some(Closed(_, reason @ (CloseReason::Refused | CloseReason::WrongCertificate))) => {
+                return self.decide(Err(reason));
             }
             Some(_) => self.quic = None,
             None => {}
@@ -117,37 +142,47 @@ impl DualClient {
             && (self.quic.is_none() || due.is_some_and(|due| due <= Instant::now()))
         {
             self.fallback = match self.tcp.connect(self.server.0, self.server.1) {
-                Ok(_) => Fallback::Trying,
+                Ok(peer) => {
+                    self.tcp_peer = Some(peer);
+                    Fallback::Trying
+                }
                 Err(error) => Fallback::Failed(CloseReason::Failed(error.to_string())),
             };
         }
         match self.tcp.receive(&mut Vec::new()) {
-            Some(Connected(_)) => return self.decide(Some(Protocol::Tcp), Connected(SERVER)),
+            Some(Connected(_)) => return self.decide(Ok(Protocol::Tcp)),
             Some(Closed(_, reason)) => self.fallback = Fallback::Failed(reason),
             _ => {}
         }
         if let (None, Fallback::Failed(reason)) = (&self.quic, &self.fallback) {
-            self.decide(None, Closed(SERVER, reason.clone()));
+            self.decide(Err(reason.clone()));
         }
     }
 
-    fn decide(&mut self, winner: Option<Protocol>, outcome: TransportEvent) {
-        self.winner = winner;
-        self.outcome = Some(outcome);
+    /// Keeps the winner, if there is one, and drops the rest.
+    fn decide(&mut self, outcome: Result<Protocol, CloseReason>) {
+        self.winner = outcome.as_ref().ok().copied();
+        self.outcomes.push_back(match outcome {
+            Ok(_) => TransportEvent::Connected(self.peer),
+            Err(reason) => TransportEvent::Closed(self.peer, reason),
+        });
         self.fallback = Fallback::Done;
-        if winner != Some(Protocol::Quic) {
+        if self.winner != Some(Protocol::Quic) {
+            self.stats = self.stats();
             self.quic = None;
         }
-        if winner != Some(Protocol::Tcp) {
-            self.tcp.close(SERVER, "");
+        if self.winner != Some(Protocol::Tcp) {
+            (self.tcp_peer.take().into_iter()).for_each(|peer| self.tcp.close(peer, ""));
             while self.tcp.receive(&mut Vec::new()).is_some() {}
         }
     }
 
-    fn carrier(&mut self) -> Result<&mut dyn Transport, SendError> {
-        match (self.winner, &mut self.quic) {
-            (Some(Protocol::Quic), Some(quic)) => Ok(quic),
-            (Some(Protocol::Tcp), _) => Ok(&mut self.tcp),
+    /// With what it calls the server.
+    fn carrier(&mut self, peer: PeerId) -> Result<(&mut dyn Transport, PeerId), SendError> {
+        match (self.winner, &mut self.quic, self.tcp_peer) {
+            _ if peer != self.peer => Err(SendError::NotConnected),
+            (Some(Protocol::Quic), Some(quic), _) => Ok((quic, QUIC_PEER)),
+            (Some(Protocol::Tcp), _, Some(server)) => Ok((&mut self.tcp, server)),
             _ => Err(SendError::NotConnected),
         }
     }
@@ -168,39 +203,58 @@ impl Transport for DualClient {
 
     fn receive(&mut self, buffer: &mut Vec<u8>) -> Option<TransportEvent> {
         buffer.clear();
-        let event = self
-            .outcome
-            .take()
-            .or_else(|| self.carrier().ok()?.receive(buffer))?;
+        let peer = self.peer;
+        let event = self.outcomes.pop_front().or_else(|| {
+            let event = self.carrier(peer).ok()?.0.receive(buffer)?;
+            Some(event.renumbered(|_| peer.0))
+        })?;
         self.stats.datagrams_received += u64::from(matches!(event, TransportEvent::Datagram(_)));
+        self.has_told_end |= matches!(event, TransportEvent::Closed(ended, _) if ended == peer);
         Some(event)
     }
 
     fn has_room(&mut self, peer: PeerId) -> bool {
-        self.carrier().is_ok_and(|it| it.has_room(peer))
+        (self.carrier(peer)).is_ok_and(|(carrier, server)| carrier.has_room(server))
     }
 
     fn send_datagram(&mut self, peer: PeerId, datagram: &[u8]) -> Result<(), SendError> {
-        let result =
-            check_size(datagram).and_then(|()| self.carrier()?.send_datagram(peer, datagram));
+        let result = check_size(datagram).and_then(|()| {
+            let (carrier, server) = self.carrier(peer)?;
+            carrier.send_datagram(server, datagram)
+        });
         self.stats.count_send(result)
     }
 
     fn send_stream(&mut self, peer: PeerId, bytes: &[u8]) -> Result<usize, SendError> {
-        self.carrier()?.send_stream(peer, bytes)
+        let (carrier, server) = self.carrier(peer)?;
+        carrier.send_stream(server, bytes)
     }
 
     fn close(&mut self, peer: PeerId, reason: &str) {
-        if let Ok(carrier) = self.carrier() {
-            carrier.close(peer, reason);
-        } else if peer == SERVER && self.fallback != Fallback::Done {
-            self.decide(None, TransportEvent::Closed(SERVER, CloseReason::Local));
+        if let Ok((carrier, server)) = self.carrier(peer) {
+            carrier.close(server, reason);
+        } else if peer == self.peer && self.fallback != Fallback::Done {
+            self.decide(Err(CloseReason::Local));
         }
+    }
+
+    /// It closes the present connection.
+    fn dial(&mut self, destination: Destination<'_>) -> io::Result<PeerId> {
+        self.server = resolve(destination, Some(self.server))?;
+        let has_ended = self.fallback == Fallback::Done && self.winner.is_none();
+        if !has_ended {
+            self.decide(Err(CloseReason::Local));
+            self.outcomes.pop_back_if(|_| self.has_told_end);
+        }
+        self.has_told_end = false;
+        self.peer.0 += 1;
+        self.start_race();
+        Ok(self.peer)
     }
 
     fn wait(&mut self, timeout: Duration) -> io::Result<()> {
         let timeout = match self.fallback {
-            _ if self.outcome.is_some() => Duration::ZERO,
+            _ if !self.outcomes.is_empty() => Duration::ZERO,
             Fallback::Due(_) if self.quic.is_none() => Duration::ZERO,
             Fallback::Due(Some(due)) => timeout.min(due.saturating_duration_since(Instant::now())),
             _ => timeout,
@@ -219,12 +273,13 @@ impl Transport for DualClient {
     fn stats(&self) -> TransportStats {
         let dropped = self.quic.as_ref().map_or(0, |quic| quic.stats().dropped);
         TransportStats {
-            dropped,
+            dropped: self.stats.dropped + dropped,
             ..self.stats
         }
     }
 
     fn condition_packets(&mut self, conditions: LinkConditions, seed: u64) {
+        self.conditions = Some((conditions, seed));
         (self.quic.iter_mut()).for_each(|quic| quic.condition_packets(conditions, seed));
     }
 

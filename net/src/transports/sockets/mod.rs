@@ -1,6 +1,7 @@
 //! The transports for real networks. Quinn and rustls do the handshakes and all cryptography.
 
 mod config;
+mod destination;
 mod dual_client;
 mod dual_server;
 mod identity;

@@ -39,6 +39,8 @@ pub struct Client {
     pub wire: Wire,
     next_step: Duration,
     pub is_established: bool,
+    /// Its link has been severed, and it has yet to resume.
+    pub is_interrupted: bool,
     /// It has been told to go, or has a reason to be refused.
     pub may_end: bool,
     pub has_ended: bool,
@@ -84,6 +86,7 @@ impl Client {
             wire,
             next_step: now,
             is_established: false,
+            is_interrupted: false,
             may_end: hertz != node::HERTZ,
             has_ended: false,
             awaits_fault: false,
@@ -200,6 +203,7 @@ impl Client {
         for heard in batch {
             match heard {
                 Heard::Established => self.is_established = true,
+                Heard::Resumed => self.is_interrupted = false,
                 Heard::Closed(ending) => self.end(&ending, findings),
                 Heard::Ghost(news, sight) => {
                     self.picture.hear(news, &sight, now);

@@ -105,6 +105,7 @@ pub enum Manner {
 #[derive(Clone, Debug)]
 pub enum Heard {
     Established,
+    Resumed,
     Closed(Ending),
     Ghost(News, Sight),
     Rpc(Seal),
@@ -187,6 +188,7 @@ pub fn listen<W: 'static>(kernel: &mut Kernel<W>, hear: fn(&mut W, Side, Heard))
     }
     on_ghosts!(GhostCreated Created GhostUpdated Updated GhostRemoved Removed);
     on!(Established, |_| Heard::Established);
+    on!(Resumed, |_| Heard::Resumed);
     on!(Closed, |closed| Heard::Closed(closed.reason.clone()));
     on!(Loose, |note| Heard::Rpc(note.0));
     on!(Sure, |note| Heard::Rpc(note.0));

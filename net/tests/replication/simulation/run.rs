@@ -112,7 +112,13 @@ impl Simulation {
         if self.has_bad_links {
             node::spoil(&mut self.server.wire, self.peers.max(1), &mut self.rng);
             for client in &mut self.clients {
-                node::spoil(&mut client.wire, 1, &mut self.rng);
+                let links = client.wire.link.0 as u32 + 1;
+                node::spoil(&mut client.wire, links, &mut self.rng);
+                let is_playing = client.is_established && !client.may_end;
+                if is_playing && !client.is_interrupted && self.rng.chance(0.005) {
+                    client.is_interrupted = true;
+                    client.wire.sever(self.rng.chance(0.5));
+                }
             }
         }
     }
@@ -138,7 +144,8 @@ impl Simulation {
                 && self.rng.chance(0.001)
             {
                 client.may_end = true;
-                match self.rng.chance(0.5) {
+                // The server would keep the ghosts of one that left unheard.
+                match self.rng.chance(0.5) || client.is_interrupted {
                     true => kernel.send(id, Disconnect("go".into())).unwrap(),
                     false => (client
                         .kernel
@@ -229,6 +236,8 @@ impl Simulation {
             // The next server knows nothing of it.
             client.peer = PeerId(u64::MAX);
         }
+        // Those would try for all of their grace time.
+        self.clients.retain(|client| !client.is_interrupted);
         self.server = Server::start(director);
         (self.snapshot, self.peers) = (None, 0);
         self.flags.clear();
@@ -266,7 +275,14 @@ impl Simulation {
                 );
             }
         }
-        (self.clients.iter_mut()).for_each(|client| client.run(self.now, director));
+        for client in &mut self.clients {
+            let link = client.wire.link;
+            client.run(self.now, director);
+            if client.wire.link != link {
+                client.peer = PeerId(self.peers.into());
+                self.peers += 1;
+            }
+        }
         self.clients.retain(|client| !client.has_ended);
     }
 
@@ -289,7 +305,7 @@ impl Simulation {
                     let seals = [sight.seals[BIRTH], sight.seals[HEALTH]];
                     self.flags.insert((session, sight.object), seals);
                 }
-                Heard::Established | Heard::Closed(_) => {}
+                Heard::Established | Heard::Resumed | Heard::Closed(_) => {}
             }
         }
     }
@@ -301,8 +317,8 @@ impl Simulation {
         let mut flags = BTreeMap::new();
         for client in &self.clients {
             let session = client.session;
-            if !client.is_established {
-                findings.add(Check::StaysConnected, format!("{session:?} never got in"));
+            if !client.is_established || client.is_interrupted {
+                findings.add(Check::StaysConnected, format!("{session:?} is not in"));
             }
             if client.awaits_fault {
                 findings.add(Check::ErrorIsTold, format!("{session:?} was not told"));

@@ -74,6 +74,8 @@ pub struct Server {
     pub world: World,
     pub endpoint: Endpoint,
     pub wire: Wire,
+    /// The account service's questions.
+    tickets: mpsc::Receiver<(Session, Ticket)>,
     steps_behind: u64,
 }
 
@@ -81,11 +83,15 @@ impl Server {
     pub fn start(mut director: Director) -> Self {
         let (mut kernel, (admit, admitted)) = (node::kernel::<World>(HERTZ), mpsc::channel());
         (kernel.add_section("saved", |world| &world.saved, |world| &mut world.saved)).unwrap();
+        let (ask, tickets) = mpsc::channel();
         let builder = node::endpoint()
             .send_rate(director.rate)
+            .grace(Duration::from_secs(60))
             .admit(move |join| {
-                admit.send((join.client, Session(join.token[0]))).unwrap();
-                Ok(())
+                let (session, (admission, ticket)) = (Session(join.token[0]), Admission::later());
+                admit.send((join.client, session)).unwrap();
+                ask.send((session, ticket)).unwrap();
+                admission
             });
         let builder = director.ledger.rule.set_up(builder);
         let endpoint = builder.server(&mut kernel, describe).unwrap();
@@ -124,6 +130,7 @@ impl Server {
             world,
             endpoint,
             wire,
+            tickets,
             steps_behind: 0,
         }
     }
@@ -188,6 +195,9 @@ impl Server {
     }
 
     pub fn update(&mut self, now: Duration) {
+        if self.world.director.rng.chance(0.2) {
+            (self.tickets.try_iter()).for_each(|(session, ticket)| ticket.grant([session.0]));
+        }
         self.endpoint.update(&mut self.wire, now).unwrap();
         self.steps_behind = 0;
     }
@@ -217,6 +227,7 @@ fn hear(world: &mut World, peer: Side, heard: Heard) {
 fn welcome(cx: &mut Context<'_, World>, joined: &Established) {
     let (world, id) = (&mut *cx.world, joined.client);
     let session = world.session_of(id.into()).unwrap();
+    assert_eq!(joined.account, [session.0]);
     let told = match world.director.plant {
         Some(Plant::ReusedId) => ClientId(0),
         _ => id,

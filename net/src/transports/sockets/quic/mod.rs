@@ -19,10 +19,12 @@ use quinn_proto::{
     ClientConfig, DatagramEvent, EcnCodepoint, Endpoint, Incoming, ServerConfig, Transmit,
 };
 
+use super::destination::{PinnedServer, resolve};
 use super::identity;
 use super::poller::Poller;
 use crate::protocol::transport::{
-    LinkConditions, PeerId, SendError, Transport, TransportEvent, TransportStats, check_size,
+    Destination, LinkConditions, PeerId, SendError, Transport, TransportEvent, TransportStats,
+    check_size,
 };
 use crate::transports::{Fingerprint, Identity, SocketConfig};
 use peers::QuicPeers;
@@ -49,6 +51,7 @@ pub struct QuicTransport {
     /// `None` beside a TCP transport, which then does the waiting, for `patience` at most.
     poller: Option<Poller>,
     waker: Waker,
+    last_server: Option<PinnedServer>,
     incoming: Vec<u8>,
     state: QuicState,
     stats: TransportStats,
@@ -109,6 +112,7 @@ impl QuicTransport {
             socket,
             poller: own,
             waker,
+            last_server: None,
             incoming,
             state,
             stats,
@@ -120,6 +124,7 @@ impl QuicTransport {
     /// # Errors
     /// The address is not one that can be connected to.
     pub fn connect(&mut self, server: SocketAddr, pin: Fingerprint) -> io::Result<PeerId> {
+        self.last_server = Some((server, pin));
         let server = match (self.local_address()?, server) {
             // Replies will come from the mapped address, and quinn must recognise them.
             (SocketAddr::V6(_), SocketAddr::V4(v4)) => (v4.ip().to_ipv6_mapped(), v4.port()).into(),
@@ -276,6 +281,11 @@ impl Transport for QuicTransport {
     fn wait(&mut self, timeout: Duration) -> io::Result<()> {
         let timeout = self.patience(timeout);
         (self.poller.as_mut()).map_or(Ok(()), |poller| poller.wait(timeout, |_| {}))
+    }
+
+    fn dial(&mut self, destination: Destination<'_>) -> io::Result<PeerId> {
+        let (server, pin) = resolve(destination, self.last_server)?;
+        self.connect(server, pin)
     }
 
     fn waker(&self) -> Waker {

@@ -15,10 +15,11 @@ use mio::net::{TcpListener, TcpStream};
 use mio::{Interest, Token};
 use rustls::{ClientConnection, Connection, ServerConfig, ServerConnection};
 
+use super::destination::{PinnedServer, resolve};
 use super::identity::{self, SERVER_NAME};
 use super::poller::{LISTENER, Poller};
 use crate::protocol::transport::{
-    PeerId, SendError, Transport, TransportEvent, TransportStats, check_size,
+    Destination, PeerId, SendError, Transport, TransportEvent, TransportStats, check_size,
 };
 use crate::transports::{Fingerprint, Identity, SocketConfig};
 use peer::TcpPeer;
@@ -38,6 +39,7 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 pub struct TcpTransport {
     pub(super) poller: Poller,
     listener: Option<Listener>,
+    last_server: Option<PinnedServer>,
     /// By id, which is also the token.
     peers: BTreeMap<usize, TcpPeer>,
     next_id: usize,
@@ -87,6 +89,7 @@ impl TcpTransport {
         Ok(Self {
             poller: Poller::new()?,
             listener: None,
+            last_server: None,
             peers: BTreeMap::new(),
             next_id: 0,
             receiving_from: 0,
@@ -100,6 +103,7 @@ impl TcpTransport {
     /// # Errors
     /// The address is not one that can be connected to.
     pub fn connect(&mut self, server: SocketAddr, pin: Fingerprint) -> io::Result<PeerId> {
+        self.last_server = Some((server, pin));
         let name = SERVER_NAME.try_into().map_err(io::Error::other)?;
         let tls = ClientConnection::new(identity::client_tls(pin)?.into(), name)
             .map_err(io::Error::other)?;
@@ -250,6 +254,11 @@ impl Transport for TcpTransport {
         });
         self.poller
             .wait(timeout, note_ready(&mut self.listener, &mut self.peers))
+    }
+
+    fn dial(&mut self, destination: Destination<'_>) -> io::Result<PeerId> {
+        let (server, pin) = resolve(destination, self.last_server)?;
+        self.connect(server, pin)
     }
 
     fn waker(&self) -> Waker {
