@@ -237,6 +237,8 @@ pub const CASES: &[Case] = &[
     case("rpc-in", "ns", |scale| {
         replicate::rpc::contenders(Direction::ToServer, scale)
     }),
+    #[cfg(feature = "replicate")]
+    case("quic", "µs", replicate::quic::contenders),
     #[cfg(feature = "dirty")]
     case("dirty", "µs", |scale| {
         dirty::contenders(dirty::Marking::TickThread, scale)

@@ -3,6 +3,7 @@
 pub mod deltas;
 pub mod moving;
 pub mod parties;
+pub mod quic;
 pub mod rpc;
 
 use std::time::Duration;

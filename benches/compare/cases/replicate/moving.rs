@@ -5,7 +5,7 @@ use std::time::Duration;
 use tickwright::{ClientId, DirtyMask, ObjectId, Rng, Side};
 use tickwright_net::{
     Direction, Each, Endpoint, Focus, Ghost, GhostUpdated, MemoryTransport, Quantised, Schema,
-    SendRate,
+    SendRate, Transport,
 };
 
 use super::parties::{Party, link_to};
@@ -143,22 +143,22 @@ struct Heard {
     sum: f32,
 }
 
-struct Ours<G> {
+pub struct Ours<G, T> {
     wandering: Wandering,
-    server: Party<Vec<G>>,
+    server: Party<Vec<G>, T>,
     objects: Vec<ObjectId>,
-    clients: Vec<Party<Heard>>,
+    clients: Vec<Party<Heard, T>>,
     now: Duration,
 }
 
-impl<G: Dot> Ours<G> {
-    fn start(scene: Scene) -> Self {
+impl<G: Dot, T: Transport + 'static> Ours<G, T> {
+    pub fn start(scene: Scene, port: T, link_to: impl Fn(&T) -> T) -> Self {
         let builder = || Endpoint::builder(Schema::new().ghost::<G>(Direction::ToClients));
         let wandering = Wandering::new(scene);
         let mut server = Party::server(
             builder().send_rate(scene.rate),
             Vec::from_iter(wandering.positions.iter().map(|&at| G::from(at))),
-            MemoryTransport::new(),
+            port,
             |dots, object, description| {
                 let dot = &dots[object.index()];
                 description.ghost(dot).at(Into::<[f32; 2]>::into(*dot));
@@ -181,6 +181,10 @@ impl<G: Dot> Ours<G> {
             server,
             now: Duration::ZERO,
         };
+        while ours.server.endpoint.peers().count() < scene.clients {
+            assert!(ours.now.as_secs() < 10, "a client has not joined");
+            ours.tick(&[]);
+        }
         ours.settle();
         for (client, &object) in (0..scene.clients as u64).zip(&ours.objects) {
             let focus = Focus::on(object, [scene.reach; 2]);
@@ -246,6 +250,7 @@ impl<G: Dot> Ours<G> {
 #[derive(Clone, Copy)]
 pub enum Measure {
     ServersTick,
+    ServersTickForAClient,
     ClientsUpdate,
 }
 
@@ -255,7 +260,16 @@ pub fn contender<G: Dot>(
     measure: Measure,
     scale: Scale,
 ) -> Contender {
-    let mut ours = Ours::<G>::start(scene);
+    let ours = Ours::<G, _>::start(scene, MemoryTransport::new(), link_to);
+    measuring(name, ours, measure, scale)
+}
+
+pub fn measuring<G: Dot, T: Transport + 'static>(
+    name: &'static str,
+    mut ours: Ours<G, T>,
+    measure: Measure,
+    scale: Scale,
+) -> Contender {
     Contender::new(name, move |_| {
         let (ticks, mut times) = (scale.pick(48, 3), [Duration::ZERO; 2]);
         for tick in -scale.pick(16, 0)..ticks {
@@ -270,6 +284,10 @@ pub fn contender<G: Dot>(
         ours.settle();
         match measure {
             Measure::ServersTick => Round::micros_each(times[0], ticks as usize, ours.checksum()),
+            Measure::ServersTickForAClient => {
+                let count = ticks as usize * ours.clients.len();
+                Round::micros_each(times[0], count, ours.checksum())
+            }
             Measure::ClientsUpdate => Round::nanos_each(times[1], updates, ours.checksum()),
         }
     })
