@@ -202,3 +202,54 @@ fn a_fingerprint_reads_as_people_paste_it() {
         assert!(bad.parse::<Fingerprint>().is_err());
     }
 }
+
+#[test]
+fn with_a_pool_or_without_each_of_many_peers_gets_its_own_bytes() {
+    const CLIENTS: usize = 40;
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(3).build();
+    let with_pool = SocketConfig::default().pool(pool.unwrap().into());
+    for (protocol, config) in [
+        (Protocol::Quic, with_pool.clone()),
+        (Protocol::Tcp, with_pool),
+        (Protocol::Quic, SocketConfig::default()),
+    ] {
+        let (server, mut port) = Server::start(protocol, config);
+        let mut clients = [(); CLIENTS].map(|()| End::new(server.client(protocol)));
+        let (mut bytes, mut has_sent) = (Vec::new(), false);
+        drive(&mut clients, |clients| {
+            port.update(ms(0)).unwrap();
+            while let Some(event) = port.receive(&mut bytes) {
+                match event {
+                    // Several packets for one peer, and a short one after them.
+                    tickwright_net::TransportEvent::Datagram(peer) => {
+                        (0..4).for_each(|_| _ = port.send_datagram(peer, &bytes.repeat(1000)))
+                    }
+                    tickwright_net::TransportEvent::Stream(peer) => {
+                        assert_eq!(port.send_stream(peer, &bytes), Ok(bytes.len()))
+                    }
+                    _ => {}
+                }
+            }
+            port.flush(ms(0)).unwrap();
+            if all_have_events(1)(clients) {
+                for (number, client) in (0..).zip(&mut *clients) {
+                    let peer = client.peer();
+                    let _ = client.transport.send_datagram(peer, &[number]);
+                    if !has_sent {
+                        assert_eq!(
+                            client.transport.send_stream(peer, &[number; 9000]),
+                            Ok(9000)
+                        );
+                    }
+                }
+                has_sent = true;
+            }
+            (clients.iter())
+                .all(|client| client.stream.len() == 9000 && client.datagrams.len() > 20)
+        });
+        for (number, client) in (0..).zip(&clients) {
+            assert_eq!(client.stream, [number; 9000]);
+            assert!((client.datagrams.iter()).all(|datagram| *datagram == [number; 1000]));
+        }
+    }
+}

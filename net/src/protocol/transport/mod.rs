@@ -172,6 +172,8 @@ pub trait Transport: Send {
     /// Moves bytes in and out. `now` is the time since any fixed moment; it may be simulated, except
     /// that real sockets keep their own time unless they are told otherwise.
     ///
+    /// If the last call was followed by a [`flush`](Self::flush), it may leave the sending to the next of those.
+    ///
     /// # Errors
     /// The transport as a whole has failed. One connection's failure is an event instead.
     fn update(&mut self, now: Duration) -> io::Result<()>;

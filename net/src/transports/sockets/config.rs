@@ -1,6 +1,12 @@
 //! The settings of the transports that have sockets.
 
+use std::sync::Arc;
 use std::time::Duration;
+
+use rayon::ThreadPool;
+
+/// With fewer peers to serve at once, waking a pool takes longer than serving them.
+pub(super) const MIN_PARALLEL_PEERS: usize = 32;
 
 /// The settings of a QUIC or a TCP transport.
 #[derive(Clone, Debug)]
@@ -9,6 +15,7 @@ pub struct SocketConfig {
     pub(super) max_peers: usize,
     pub(super) idle_timeout: Duration,
     pub(super) fallback_delay: Duration,
+    pub(super) pool: Option<Arc<ThreadPool>>,
 }
 
 impl Default for SocketConfig {
@@ -17,6 +24,7 @@ impl Default for SocketConfig {
             max_peers: 1024,
             idle_timeout: Duration::from_secs(10),
             fallback_delay: Duration::from_secs(1),
+            pool: None,
         }
     }
 }
@@ -32,6 +40,13 @@ impl SocketConfig {
     /// The default is 10 s, and it is kept from 10 ms to a day. An idle connection is kept alive.
     pub fn idle_timeout(mut self, timeout: Duration) -> Self {
         self.idle_timeout = timeout.clamp(Duration::from_millis(10), Duration::from_secs(86_400));
+        self
+    }
+
+    /// Spreads the peers' encryption and sending over this pool, whenever 32 or more have something to do. It may be
+    /// the [endpoint's](crate::EndpointBuilder::pool).
+    pub fn pool(mut self, pool: Arc<ThreadPool>) -> Self {
+        self.pool = Some(pool);
         self
     }
 

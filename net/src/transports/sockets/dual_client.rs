@@ -201,6 +201,11 @@ impl Transport for DualClient {
         Ok(())
     }
 
+    fn flush(&mut self, now: Duration) -> io::Result<()> {
+        self.tcp.flush(now)?;
+        self.quic.iter_mut().try_for_each(|quic| quic.flush(now))
+    }
+
     fn receive(&mut self, buffer: &mut Vec<u8>) -> Option<TransportEvent> {
         buffer.clear();
         let peer = self.peer;

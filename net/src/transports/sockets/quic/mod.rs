@@ -4,8 +4,12 @@ mod bad_network;
 mod clock;
 mod config;
 mod congestion;
+mod outbox;
 mod peer;
 mod peers;
+#[cfg(target_os = "linux")]
+mod sendmmsg;
+mod slabs;
 mod socket;
 
 use std::net::SocketAddr;
@@ -27,8 +31,14 @@ use crate::protocol::transport::{
     check_size,
 };
 use crate::transports::{Fingerprint, Identity, SocketConfig};
+use outbox::Outbox;
+use peer::Work;
 use peers::QuicPeers;
+use slabs::Slabs;
 use socket::{Packet, Socket};
+
+/// The most packets that wait for a pool to decrypt them.
+const MAX_WAITING_PACKETS: usize = 1024;
 
 /// QUIC on one UDP socket: datagrams for packets, a stream for bulk, and TLS 1.3 for both.
 ///
@@ -54,6 +64,8 @@ pub struct QuicTransport {
     last_server: Option<PinnedServer>,
     incoming: Vec<u8>,
     state: QuicState,
+    /// The host has flushed since it last updated, so it is likely to again.
+    has_flushed: bool,
     stats: TransportStats,
 }
 
@@ -62,7 +74,8 @@ struct QuicState {
     endpoint: Endpoint,
     peers: QuicPeers,
     config: SocketConfig,
-    outgoing: Vec<u8>,
+    outbox: Outbox,
+    slabs: Slabs,
 }
 
 impl QuicTransport {
@@ -103,19 +116,20 @@ impl QuicTransport {
         let (socket, waker) = (Socket::bind(address, poller.registry())?, poller.waker());
         let state = QuicState {
             endpoint: Endpoint::new(Arc::default(), server, !socket.may_fragment(), None),
-            peers: QuicPeers::default(),
+            peers: QuicPeers::new(config.pool.clone()),
             config,
-            outgoing: Vec::new(),
+            outbox: Outbox::default(),
+            slabs: Slabs::new(),
         };
-        let (incoming, stats) = (Socket::new_buffer(), TransportStats::default());
         Ok(Self {
             socket,
             poller: own,
             waker,
             last_server: None,
-            incoming,
+            incoming: Socket::new_buffer(identity.is_some()),
             state,
-            stats,
+            has_flushed: false,
+            stats: TransportStats::default(),
         })
     }
 
@@ -160,6 +174,11 @@ impl QuicTransport {
         self.socket.clock.simulate();
     }
 
+    fn drive(&mut self, work: Work) {
+        self.state.drive(work, &self.socket);
+        self.state.outbox.dropped += self.socket.release(|clock| clock.elapsed());
+    }
+
     /// How long, up to `timeout`, nothing needs doing.
     pub(super) fn patience(&self, timeout: Duration) -> Duration {
         (self.state.peers).patience(self.socket.clock.now(), self.socket.patience(timeout))
@@ -174,16 +193,15 @@ fn server_config(identity: &Identity, config: &SocketConfig) -> io::Result<Arc<S
 }
 
 impl QuicState {
-    fn take_in(&mut self, now: Instant, socket: &mut Socket, Packet { meta, bytes }: Packet<'_>) {
+    fn take_in(&mut self, now: Instant, socket: &Socket, Packet { meta, bytes }: Packet<'_>) {
         let ecn = meta.ecn.and_then(|ecn| EcnCodepoint::from_bits(ecn as u8));
-        self.outgoing.clear();
         let event = (self.endpoint).handle(
             now,
             meta.addr,
-            meta.dst_ip,
+            meta.dst_ip.filter(|_| socket.has_many_addresses),
             ecn,
-            bytes.into(),
-            &mut self.outgoing,
+            self.slabs.copy(bytes),
+            &mut self.outbox.next,
         );
         let answer = match event {
             Some(DatagramEvent::ConnectionEvent(handle, event)) => {
@@ -193,23 +211,24 @@ impl QuicState {
             Some(DatagramEvent::Response(transmit)) => Some(transmit),
             None => None,
         };
-        if let Some(transmit) = answer {
-            socket.send(&transmit, &self.outgoing);
+        if answer.is_some_and(|transmit| self.outbox.add(transmit)) {
+            socket.send(&mut self.outbox);
         }
+        self.outbox.next.clear();
     }
 
     fn greet(&mut self, now: Instant, incoming: Incoming) -> Option<Transmit> {
         let (open, max_peers) = (self.endpoint.open_connections(), self.config.max_peers);
         if open >= max_peers {
-            return Some(self.endpoint.refuse(incoming, &mut self.outgoing));
+            return Some(self.endpoint.refuse(incoming, &mut self.outbox.next));
         }
         // Half full, a newcomer must prove its address first, so forged ones cannot take all places.
         if open >= max_peers / 2 && !incoming.remote_address_validated() {
-            return self.endpoint.retry(incoming, &mut self.outgoing).ok();
+            return self.endpoint.retry(incoming, &mut self.outbox.next).ok();
         }
         match self
             .endpoint
-            .accept(incoming, now, &mut self.outgoing, None)
+            .accept(incoming, now, &mut self.outbox.next, None)
         {
             Ok((handle, connection)) => {
                 self.peers.add(handle, connection);
@@ -219,30 +238,33 @@ impl QuicState {
         }
     }
 
-    fn drive(&mut self, socket: &mut Socket) {
-        (self.peers).drive(
-            socket.clock.now(),
-            &mut self.endpoint,
-            socket,
-            &mut self.outgoing,
-        );
-        socket.send_delayed();
+    fn drive(&mut self, work: Work, socket: &Socket) {
+        (self.peers).drive(work, &mut self.endpoint, socket, &mut self.outbox);
     }
 }
 
 impl Transport for QuicTransport {
     fn update(&mut self, now: Duration) -> io::Result<()> {
         self.socket.clock.follow(now);
-        let arrival = self.socket.clock.now();
-        (self.socket).receive(&mut self.incoming, |socket, packet| {
-            self.state.take_in(arrival, socket, packet)
+        let (arrival, mut packets) = (self.socket.clock.now(), 0);
+        self.socket.has_more = self.socket.receive(&mut self.incoming, |packet| {
+            self.state.take_in(arrival, &self.socket, packet);
+            packets += 1;
+            if packets % MAX_WAITING_PACKETS == 0 {
+                self.state.drive(Work::Reading, &self.socket);
+            }
         })?;
-        self.flush(now)
+        match std::mem::take(&mut self.has_flushed) {
+            true => self.drive(Work::Reading),
+            false => self.drive(Work::All),
+        }
+        Ok(())
     }
 
     fn flush(&mut self, now: Duration) -> io::Result<()> {
         self.socket.clock.follow(now);
-        self.state.drive(&mut self.socket);
+        self.has_flushed = true;
+        self.drive(Work::All);
         Ok(())
     }
 
@@ -261,8 +283,9 @@ impl Transport for QuicTransport {
     }
 
     fn send_datagram(&mut self, peer: PeerId, datagram: &[u8]) -> Result<(), SendError> {
-        let result = check_size(datagram)
-            .and_then(|()| self.state.peers.open(peer)?.send_datagram(datagram));
+        let QuicState { peers, slabs, .. } = &mut self.state;
+        let result =
+            check_size(datagram).and_then(|()| peers.open(peer)?.send_datagram(datagram, slabs));
         self.stats.count_send(result)
     }
 
@@ -271,11 +294,7 @@ impl Transport for QuicTransport {
     }
 
     fn close(&mut self, peer: PeerId, reason: &str) {
-        // Gives what is queued one chance to leave first.
-        self.state.drive(&mut self.socket);
-        self.state
-            .peers
-            .close(self.socket.clock.now(), peer, reason);
+        (self.state.peers).close(peer, reason, &self.socket, &mut self.state.outbox);
     }
 
     fn wait(&mut self, timeout: Duration) -> io::Result<()> {
@@ -293,7 +312,7 @@ impl Transport for QuicTransport {
     }
 
     fn stats(&self) -> TransportStats {
-        let dropped = self.socket.dropped + self.state.peers.overflowed_datagrams();
+        let dropped = self.state.outbox.dropped + self.state.peers.overflowed_datagrams();
         TransportStats {
             dropped,
             ..self.stats
@@ -311,9 +330,9 @@ impl Transport for QuicTransport {
 
 impl Drop for QuicTransport {
     fn drop(&mut self) {
-        self.state.drive(&mut self.socket);
+        self.drive(Work::All);
         self.state.peers.close_all(self.socket.clock.now());
-        self.state.drive(&mut self.socket);
+        self.drive(Work::All);
     }
 }
 

@@ -4,15 +4,20 @@ use std::time::Instant;
 
 use bytes::Bytes;
 use quinn_proto::{
-    Connection, ConnectionError, ConnectionHandle, Dir, Endpoint, Event, SendDatagramError,
-    StreamId, TransportErrorCode, WriteError,
+    Connection, ConnectionError, ConnectionEvent, ConnectionHandle, Dir, Endpoint, Event,
+    SendDatagramError, StreamId, TransportErrorCode, WriteError,
 };
 use rustls::AlertDescription;
 
+use super::outbox::Outbox;
+use super::slabs::Slabs;
 use super::socket::Socket;
 use crate::protocol::transport::{
     CloseReason, MAX_DATAGRAM_BYTES, PeerId, SendError, TransportEvent, shortened,
 };
+
+/// The room for packets that a peer keeps after a burst.
+const KEPT_ARRIVALS: usize = 8;
 
 /// What the host has been told.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -22,9 +27,20 @@ enum ReportedPhase {
     Closed,
 }
 
+/// How much of a peer's work is to be done now.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Work {
+    /// Acknowledgements wait, so that they can share a packet with what the host is about to send.
+    Reading,
+    All,
+}
+
 pub(super) struct QuicPeer {
+    pub(super) id: PeerId,
     pub(super) handle: ConnectionHandle,
     pub(super) connection: Connection,
+    /// Packets that have yet to be decrypted.
+    pub(super) arrivals: Vec<ConnectionEvent>,
     /// Something happened since `drive`.
     pub(super) needs_driving: bool,
     pub(super) timeout: Option<Instant>,
@@ -45,8 +61,10 @@ pub(super) struct QuicPeer {
 }
 
 impl QuicPeer {
-    pub(super) fn new(handle: ConnectionHandle, mut connection: Connection) -> Self {
+    pub(super) fn new(id: PeerId, handle: ConnectionHandle, mut connection: Connection) -> Self {
         Self {
+            id,
+            arrivals: Vec::new(),
             handle,
             empty_room_bytes: connection.datagrams().send_buffer_space(),
             is_held_back: false,
@@ -64,30 +82,34 @@ impl QuicPeer {
         }
     }
 
-    /// Runs the connection's timers, and sends what it has. Returns whether it may have events.
-    pub(super) fn drive(
-        &mut self,
-        now: Instant,
-        endpoint: &mut Endpoint,
-        socket: &mut Socket,
-        buffer: &mut Vec<u8>,
-    ) -> bool {
-        if !std::mem::take(&mut self.needs_driving) && self.timeout.is_none_or(|due| due > now) {
-            return false;
+    /// Reads what has arrived, runs the connection's timers, and sends what it has. Any thread may do this.
+    pub(super) fn drive(&mut self, work: Work, now: Instant, socket: &Socket, outbox: &mut Outbox) {
+        (self.arrivals.drain(..)).for_each(|event| self.connection.handle_event(event));
+        self.arrivals.shrink_to(KEPT_ARRIVALS);
+        // What has arrived may let the waiting datagram go, and so make room for the host's next.
+        if work == Work::Reading && !self.is_held_back || !std::mem::take(&mut self.needs_driving) {
+            return;
         }
         self.connection.handle_timeout(now);
-        while let Some(event) = self.connection.poll_endpoint_events() {
-            if let Some(answer) = endpoint.handle_event(self.handle, event) {
-                self.connection.handle_event(answer);
+        let segments = socket.max_segments();
+        while let Some(transmit) = (self.connection).poll_transmit(now, segments, &mut outbox.next)
+        {
+            if outbox.add(transmit) {
+                socket.send(outbox);
             }
-        }
-        buffer.clear();
-        while let Some(transmit) = self.connection.poll_transmit(now, 1, buffer) {
-            socket.send(&transmit, buffer);
-            buffer.clear();
         }
         self.is_held_back = self.room_bytes() < self.empty_room_bytes;
         self.timeout = self.connection.poll_timeout();
+    }
+
+    /// Takes what the connection has to tell its endpoint and the host. Returns whether it may have events.
+    pub(super) fn take_news(&mut self, endpoint: &mut Endpoint) -> bool {
+        while let Some(event) = self.connection.poll_endpoint_events() {
+            if let Some(answer) = endpoint.handle_event(self.handle, event) {
+                self.connection.handle_event(answer);
+                self.needs_driving = true;
+            }
+        }
         let mut has_events = false;
         while let Some(event) = self.connection.poll() {
             has_events = true;
@@ -102,11 +124,8 @@ impl QuicPeer {
         has_events
     }
 
-    pub(super) fn next_event(
-        &mut self,
-        id: PeerId,
-        buffer: &mut Vec<u8>,
-    ) -> Option<TransportEvent> {
+    pub(super) fn next_event(&mut self, buffer: &mut Vec<u8>) -> Option<TransportEvent> {
+        let id = self.id;
         match self.told {
             ReportedPhase::Closed => return None,
             ReportedPhase::Nothing if self.is_established => {
@@ -159,7 +178,11 @@ impl QuicPeer {
         !self.is_held_back && self.room_bytes() >= MAX_DATAGRAM_BYTES
     }
 
-    pub(super) fn send_datagram(&mut self, datagram: &[u8]) -> Result<(), SendError> {
+    pub(super) fn send_datagram(
+        &mut self,
+        datagram: &[u8],
+        slabs: &mut Slabs,
+    ) -> Result<(), SendError> {
         if self.is_held_back {
             return Err(SendError::Congested);
         }
@@ -167,7 +190,7 @@ impl QuicPeer {
         let sent = self
             .connection
             .datagrams()
-            .send(Bytes::copy_from_slice(datagram), false);
+            .send(slabs.copy(datagram).freeze(), false);
         sent.map_err(|error| match error {
             SendDatagramError::Blocked(_) => SendError::Congested,
             _ => SendError::TooLarge,

@@ -13,8 +13,10 @@ use std::time::{Duration, Instant};
 
 use mio::net::{TcpListener, TcpStream};
 use mio::{Interest, Token};
+use rayon::prelude::*;
 use rustls::{ClientConnection, Connection, ServerConfig, ServerConnection};
 
+use super::config::MIN_PARALLEL_PEERS;
 use super::destination::{PinnedServer, resolve};
 use super::identity::{self, SERVER_NAME};
 use super::poller::{LISTENER, Poller};
@@ -203,6 +205,11 @@ impl Transport for TcpTransport {
 
     fn flush(&mut self, _now: Duration) -> io::Result<()> {
         let now = Instant::now();
+        if let Some(pool) = &self.config.pool
+            && self.peers.values().filter(|peer| peer.is_busy()).count() >= MIN_PARALLEL_PEERS
+        {
+            pool.install(|| (self.peers.par_iter_mut()).for_each(|(_, peer)| peer.drive(now)));
+        }
         self.peers.retain(|_, peer| {
             peer.drive(now);
             !peer.is_finished()

@@ -180,6 +180,11 @@ impl TcpPeer {
         }
     }
 
+    /// Whether `drive` has bytes to read or to write.
+    pub(super) fn is_busy(&self) -> bool {
+        self.is_ready || self.has_news_to_send
+    }
+
     pub(super) fn drive(&mut self, now: Instant) {
         if self.is_socket_done {
             return;
