@@ -100,7 +100,7 @@
 //! | send events and requests | [`Schema::rpc`], [`Rpc`], [`RemoteCall`] |
 //! | manage connections | [`Established`], [`Closed`], [`Measured`], [`Disconnect`], [`SendRate`] |
 //! | let clients in, back in, and on | [`Admission`], [`EndpointBuilder::grace`], [`Redirect`] |
-//! | hide the latency | [`Predictor`], [`Authority`], [`ServerClock`], [`Track`], [`History`] |
+//! | hide the latency | [`Predictor`], [`serve_moves`], [`ServerClock`], [`Track`], [`History`] |
 //! | carry the bytes | `DualServer` and `DualClient` (the default feature `sockets`), [`MemoryTransport`], [`WithLocal`], [`Conditioned`] |
 //! | serve many matches on one port | [`Switchboard`] |
 //! | reach other machines' kernels | `Broker` (the feature `nats`) |
@@ -127,8 +127,8 @@ mod transports;
 pub use broker::{Broker, BrokerConfig, BrokerError, BrokerLink, BrokerStats};
 pub use endpoint::{Admission, Endpoint, EndpointBuilder, JoinRequest, Ticket};
 pub use prediction::{
-    Authority, Blend, Confirmation, Controlled, Desync, History, Moment, Move, MoveNumber, Moves,
-    Predictor, ServerClock, Smoothing, Spawn, Spawns, Track,
+    Authority, Blend, Confirmation, Controlled, Desync, DueMoves, HasAuthority, History, Moment,
+    Move, MoveNumber, Moves, Predictor, ServerClock, Smoothing, Spawn, Spawns, Track, serve_moves,
 };
 pub use protocol::bits::{
     BitReader, BitWriter, Each, Encoding, Interned, Malformed, Pack, Quantised, Ranged, Varint,

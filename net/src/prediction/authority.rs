@@ -36,7 +36,7 @@ struct Waiting<I> {
 }
 
 /// Runs each of one client's moves once, in order and no faster than the clock, and says when the client must be
-/// corrected. Keep it in the world: it can be saved and hashed. The [guide](crate#prediction) has the whole loop.
+/// corrected. Keep it in the world: it can be saved and hashed. [`serve_moves`](crate::serve_moves) drives one for each client.
 ///
 /// Each step earns one move of *credit*. Moves that come late are made up at once from that, and those that
 /// come early wait. The server may change the state between moves as it likes.
@@ -237,6 +237,10 @@ impl<C: Controlled> Authority<C> {
     /// has changed, such as the terrain, since the client hears of that late.
     pub fn excuse(&mut self, steps: Ticks) {
         self.excused_steps = self.excused_steps.max(steps.0);
+    }
+
+    pub(super) fn excused_steps(&self) -> Ticks {
+        Ticks(self.excused_steps)
     }
 }
 

@@ -6,7 +6,7 @@
 //! | client | `Predictor` | Applies moves at once, and replays them on a correction |
 //! | | `Smoothing`, `Spawns` | Hides a correction; matches what was predicted to its ghost |
 //! | | `ServerClock`, `Track` | Says which moment to show; gives a ghost's state at it |
-//! | server | `Authority` | Runs each move once, no faster than the clock |
+//! | server | `Authority` | Runs each move once, no faster than the clock. `serve_moves` drives one for each client |
 //! | | `History` | Gives a target's state at the moment that a shooter saw |
 
 mod authority;
@@ -15,6 +15,7 @@ mod history;
 mod messages;
 mod moment;
 mod predictor;
+mod serving;
 mod smoothing;
 mod spawns;
 mod track;
@@ -28,6 +29,7 @@ pub use history::History;
 pub use messages::{Confirmation, MoveNumber, Moves};
 pub use moment::Moment;
 pub use predictor::Predictor;
+pub use serving::{DueMoves, HasAuthority, serve_moves};
 pub use smoothing::Smoothing;
 pub use spawns::{Spawn, Spawns};
 pub use track::{Blend, Track};

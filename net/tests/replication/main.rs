@@ -16,6 +16,7 @@ mod prediction;
 mod rig;
 mod rpcs;
 mod scope;
+mod serving;
 mod sessions;
 mod sight;
 mod simulation;

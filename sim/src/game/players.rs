@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use tickwright::{
     ClientId, Context, Error, Event, Kernel, ObjectId, Origin, Receiver, Scope, Side, Tick,
 };
-use tickwright_net::{Authority, Closed, Established, Focus, Moves};
+use tickwright_net::{Authority, Closed, DueMoves, Established, Focus, serve_moves};
 
 use super::announcements::{Departed, Person, Welcomed, announce};
 use super::combat::Launch;
@@ -61,24 +61,19 @@ pub(super) fn install(kernel: &mut Kernel<World>, module: Scope<ModuleScope>) ->
         }
     });
     module.on(join);
-    module.on(|cx, moves: &Moves<Avatar>| {
-        _ = sender(cx).map(|(_, player)| player.authority.receive(moves))
-    });
     module.on(|cx, &Debugs(is_on): &Debugs| {
         _ = sender(cx).map(|(_, player)| player.sees_routes = is_on)
     });
     module.on(talk::take_name);
     module.on(leave);
     kernel.on(talk::relay);
-    let (mut clients, mut launches) = (Vec::new(), Vec::new());
-    kernel.add_module("players", move |cx| {
-        clients.extend(cx.world.players.keys().copied());
-        on_the_map(cx, |cx| {
-            clients
-                .drain(..)
-                .for_each(|client| play(cx, client, &mut launches))
-        });
-    })
+    let mut launches = Vec::new();
+    serve_moves(
+        kernel,
+        "players",
+        |world| &mut world.players,
+        move |cx, moves| on_the_map(cx, |cx| play(cx, moves, &mut launches)),
+    )
 }
 
 /// The player that the present event has come from.
@@ -177,10 +172,9 @@ fn dismiss(cx: &mut Cx<'_>, player: &Player) {
         .for_each(|object| roles::remove(cx, object));
 }
 
-/// Runs the moves that are due, and tells the client how they came out.
-fn play(cx: &mut Cx<'_>, client: ClientId, launches: &mut Vec<Launch>) {
+fn play(cx: &mut Cx<'_>, moves: DueMoves<'_, Avatar>, launches: &mut Vec<Launch>) {
     let (now, world) = (cx.tick(), &mut *cx.world);
-    let Some(player) = world.players.get_mut(&client) else {
+    let Some(player) = world.players.get(&moves.client) else {
         return;
     };
     // A body goes if its respawn cannot be scheduled.
@@ -189,7 +183,7 @@ fn play(cx: &mut Cx<'_>, client: ClientId, launches: &mut Vec<Launch>) {
     };
     let id = player.body;
     let (mut avatar, mut facing) = (Avatar::of(body), body.facing);
-    let desync = player.authority.run(&mut avatar, |avatar, next| {
+    let desync = moves.run(&mut avatar, |avatar, next| {
         world.tally.moves += u64::from(next.number.is_some());
         world.tally.idle_moves += u64::from(next.number.is_none());
         facing = Some(next.input.facing())
@@ -209,7 +203,6 @@ fn play(cx: &mut Cx<'_>, client: ClientId, launches: &mut Vec<Launch>) {
         }));
     });
     world.tally.desyncs += u64::from(desync.is_some());
-    let confirmation = player.authority.confirmation(now, &avatar);
     if avatar != Avatar::of(body) || facing != body.facing {
         let body = &mut world.bodies[id];
         body.motion = avatar.motion;
@@ -217,7 +210,6 @@ fn play(cx: &mut Cx<'_>, client: ClientId, launches: &mut Vec<Launch>) {
         body.facing = facing;
         body.moved_to = now;
     }
-    announce(cx, client.into(), confirmation);
     launches
         .drain(..)
         .for_each(|launch| combat::launch(cx, id, launch));

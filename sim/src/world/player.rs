@@ -5,7 +5,7 @@ use std::sync::Arc;
 use glam::IVec2;
 use serde::{Deserialize, Serialize};
 use tickwright::{ClientId, ObjectId, Tick};
-use tickwright_net::Authority;
+use tickwright_net::{Authority, HasAuthority};
 
 use super::avatar::Avatar;
 
@@ -21,6 +21,14 @@ pub struct Player {
     pub sees_routes: bool,
     /// Limits chat: each line moves this a second later, and it may be only a few seconds ahead of the tick.
     pub quiet_from: Tick,
+}
+
+impl HasAuthority for Player {
+    type State = Avatar;
+
+    fn authority(&mut self) -> &mut Authority<Avatar> {
+        &mut self.authority
+    }
 }
 
 /// What an object stands for, beyond any body that it has.
