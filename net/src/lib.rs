@@ -98,7 +98,7 @@
 //! | say who sees it | [`Placement`], [`Focus`], [`EndpointBuilder::scope_rule`] |
 //! | hear of it | [`GhostCreated`], [`GhostUpdated`], [`GhostRemoved`], [`ReferenceResolved`] |
 //! | send events and requests | [`Schema::rpc`], [`Rpc`], [`RemoteCall`] |
-//! | manage connections | [`Established`], [`Closed`], [`Measured`], [`Disconnect`], [`SendRate`] |
+//! | manage connections | [`Established`], [`Closed`], [`Measured`], [`Disconnect`], [`SendRate`], [`Monitor`] |
 //! | let clients in, back in, and on | [`Admission`], [`EndpointBuilder::grace`], [`Redirect`] |
 //! | hide the latency | [`Predictor`], [`serve_moves`], [`ServerClock`], [`Track`], [`History`] |
 //! | carry the bytes | `DualServer` and `DualClient` (the default feature `sockets`), [`MemoryTransport`], [`WithLocal`], [`Conditioned`] |
@@ -125,7 +125,10 @@ mod transports;
 
 #[cfg(feature = "nats")]
 pub use broker::{Broker, BrokerConfig, BrokerError, BrokerLink, BrokerStats};
-pub use endpoint::{Admission, Endpoint, EndpointBuilder, JoinRequest, Ticket};
+pub use endpoint::{
+    Admission, Endpoint, EndpointBuilder, JoinRequest, Monitor, Overview, PeerOverview, Ticket,
+    Totals,
+};
 pub use prediction::{
     Authority, Blend, Confirmation, Controlled, Desync, DueMoves, HasAuthority, History, Moment,
     Move, MoveNumber, Moves, Predictor, ServerClock, Smoothing, Spawn, Spawns, Track, serve_moves,

@@ -6,7 +6,15 @@ use std::time::Duration;
 
 use crate::Panel;
 use crate::health::Readiness;
-use crate::panel::Source;
+use crate::metrics::Exposition;
+use crate::panel::{Filled, Source};
+
+/// Something beside the kernel that the inspector's own threads can read.
+pub(crate) trait Exhibit: Send + Sync {
+    fn panels(&self) -> Vec<Filled>;
+
+    fn metrics(&self, out: &mut Exposition);
+}
 
 /// Where an [`Inspector`](crate::Inspector) listens, who may do what, and the host's own panels. An address converts
 /// to one that is read-only.
@@ -23,6 +31,7 @@ pub struct InspectorConfig<W> {
     pub(crate) stall_limit: Option<Duration>,
     pub(crate) readiness: Option<Readiness>,
     pub(crate) panels: Vec<Source<W>>,
+    pub(crate) network: Option<Box<dyn Exhibit>>,
 }
 
 impl<W> InspectorConfig<W> {
@@ -42,6 +51,7 @@ impl<W> InspectorConfig<W> {
             stall_limit: None,
             readiness: None,
             panels: Vec::new(),
+            network: None,
         }
     }
 

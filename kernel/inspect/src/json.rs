@@ -6,10 +6,13 @@ use serde_json::{Map, Value, json};
 use tickwright::events::KernelEvents;
 use tickwright::{Catalogue, Census, Execution, HandlerCensus, PhaseTimes, Stats, Timing};
 
+use crate::config::Exhibit;
 use crate::link::Picture;
 use crate::panel::Filled;
 
-pub(crate) fn render(picture: &Picture) -> String {
+pub(crate) fn render(picture: &Picture, network: Option<&dyn Exhibit>) -> String {
+    // They go first, since the page knows a panel by its place and the host's come only with a census.
+    let panels = network.map(Exhibit::panels).unwrap_or_default();
     let (stats, snapshot, blank) = (
         &picture.stats,
         picture.snapshot.as_deref(),
@@ -57,7 +60,7 @@ pub(crate) fn render(picture: &Picture) -> String {
         "faults": list(&picture.faults, |fault| json!({
             "tick": fault.tick.0, "culprit": fault.culprit.to_string(), "message": fault.message,
         })),
-        "panels": list(snapshot.iter().flat_map(|snapshot| &snapshot.panels), panel),
+        "panels": list(panels.iter().chain(snapshot.iter().flat_map(|snapshot| &snapshot.panels)), panel),
     })
     .to_string()
 }

@@ -29,6 +29,8 @@ pub mod http;
 mod json;
 mod link;
 mod metrics;
+#[cfg(feature = "net")]
+mod network;
 mod panel;
 mod probe;
 mod routes;
@@ -127,6 +129,7 @@ impl Inspector {
         let routes = Routes {
             access,
             link,
+            network: config.network,
             health: health.clone(),
         };
         let server = Server::start(listener, "inspector", REQUEST_PATIENCE, routes)

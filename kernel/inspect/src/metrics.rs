@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use tickwright::{Census, Stats};
 
+use crate::config::Exhibit;
 use crate::history::BOUNDS_MICROS;
 use crate::link::Picture;
 
 #[derive(Default)]
-struct Exposition(String);
+pub(crate) struct Exposition(String);
 
 impl Exposition {
     fn head(&mut self, name: &str, sort: &str, help: &str) {
@@ -27,13 +28,13 @@ impl Exposition {
     }
 
     /// A counter if its name says so, and otherwise a gauge.
-    fn single(&mut self, name: &str, help: &str, value: f64) {
+    pub(crate) fn single(&mut self, name: &str, help: &str, value: f64) {
         self.head(name, sort_of(name), help);
         self.line(name, None, value);
     }
 
     /// Values with the same label, such as those of lanes with one name, are added up.
-    fn labelled<'a>(
+    pub(crate) fn labelled<'a>(
         &mut self,
         name: &str,
         help: &str,
@@ -68,7 +69,7 @@ macro_rules! families {
     };
 }
 
-pub(crate) fn render(picture: &Picture) -> String {
+pub(crate) fn render(picture: &Picture, network: Option<&dyn Exhibit>) -> String {
     let mut out = Exposition::default();
     steps(&mut out, picture);
     totals(&mut out, &picture.stats);
@@ -80,6 +81,7 @@ pub(crate) fn render(picture: &Picture) -> String {
         );
         census(&mut out, &snapshot.census);
     }
+    network.iter().for_each(|it| it.metrics(&mut out));
     out.0
 }
 

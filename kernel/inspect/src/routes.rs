@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::access::{Access, Need};
+use crate::config::Exhibit;
 use crate::health::Health;
 use crate::http::{Request, Response, Site};
 use crate::link::{Link, Unanswered};
@@ -23,6 +24,7 @@ const FILES: [(&str, &str, &str); 8] = [
 pub(crate) struct Routes {
     pub(crate) access: Access,
     pub(crate) link: Link,
+    pub(crate) network: Option<Box<dyn Exhibit>>,
     pub(crate) health: Arc<Health>,
 }
 
@@ -49,11 +51,12 @@ impl Site for Routes {
                 if query.split('&').any(|word| word == "timing") {
                     self.link.keep_timing();
                 }
-                Response::ok("application/json", json::render(&self.link.picture()))
+                let data = json::render(&self.link.picture(), self.network.as_deref());
+                Response::ok("application/json", data)
             }
             "/metrics" => Response::ok(
                 "text/plain; version=0.0.4",
-                metrics::render(&self.link.picture()),
+                metrics::render(&self.link.picture(), self.network.as_deref()),
             ),
             "/report.md" => match self.link.picture().snapshot {
                 Some(snapshot) => Response::ok("text/markdown", snapshot.census.handlers.report()),

@@ -416,3 +416,59 @@ fn a_load_balancers_probe_passes_with_no_host_or_with_any() {
         assert_eq!(answer.0, status, "{head}");
     }
 }
+
+#[cfg(feature = "net")]
+#[test]
+fn an_endpoints_connections_are_shown_and_its_counts_outlast_them() {
+    use tickwright_net::{Direction, Endpoint, Ghost, MemoryTransport, Schema};
+
+    #[derive(Ghost, Clone, Default)]
+    #[ghost(name = "counter")]
+    struct Counter {
+        count: u64,
+    }
+
+    let builder = || Endpoint::builder(Schema::new().ghost::<Counter>(Direction::ToClients));
+    let (mut kernel, mut world, mut port) = (game(), 0, MemoryTransport::new());
+    let server = builder().server(&mut kernel, |&count, _, description| {
+        description.ghost(&Counter { count });
+    });
+    let (mut server, object) = (server.unwrap(), kernel.create_object().unwrap());
+    let config = InspectorConfig::default().network(server.monitor());
+    let inspector = Inspector::attach(&mut kernel, config).unwrap();
+    let mut clients = Vec::from([(); 2].map(|()| {
+        let mut kernel = Kernel::<()>::builder().build().unwrap();
+        let mut link = MemoryTransport::new();
+        link.connect(&port.address());
+        (builder().client(&mut kernel).unwrap(), link, kernel)
+    }));
+    let (address, mut now, mut bytes_before) = (inspector.address(), Duration::ZERO, 0.0);
+    for connections in [2, 1, 0] {
+        clients.truncate(connections);
+        for _ in 0..130 {
+            now += kernel.period();
+            kernel.mark_dirty(object, Counter::COUNT_MASK);
+            kernel.step(&mut world, kernel.period());
+            server.update(&mut port, now).unwrap();
+            (clients.iter_mut()).for_each(|(client, link, _)| _ = client.update(link, now));
+        }
+        let (data, (_, metrics)) = visit(&mut kernel, &mut world, || {
+            let data = data_where(address, "", |_| true);
+            (data, request(address, "GET /metrics", "", ""))
+        });
+        let metric = |name: &str| {
+            let prefix = format!("tickwright_net_{name} ");
+            (metrics.lines()).find_map(|line| line.strip_prefix(&prefix)?.parse::<f64>().ok())
+        };
+        let panel = &data["panels"][0];
+        assert_eq!(panel["title"], "Connections");
+        assert_eq!(panel["rows"].as_array().unwrap().len(), connections);
+        assert_eq!(metric("connections"), Some(connections as f64));
+        assert_eq!(metric("joins_total"), Some(2.0));
+        let round_trip = metric(r#"round_trip_seconds{share="0.5"}"#);
+        assert_eq!(round_trip.is_some_and(|time| time < 0.1), connections > 0);
+        let bytes = metric("sent_bytes_total").unwrap();
+        assert!(bytes >= bytes_before && bytes > 1000.0, "{metrics}");
+        bytes_before = bytes;
+    }
+}

@@ -197,6 +197,7 @@ impl Shared {
 
     fn establish(&mut self, connection: &mut Connection, event: Established, max_ghosts: u32) {
         connection.phase = Phase::Open;
+        connection.has_been_established = true;
         // The peer had nothing to say while it waited for admission.
         connection.last_heard = self.now;
         let context = &mut self.context;

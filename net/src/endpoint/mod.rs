@@ -7,6 +7,7 @@ pub(crate) mod greeting;
 mod handshake;
 mod ids;
 mod links;
+mod monitor;
 mod peers;
 mod posting;
 mod routing;
@@ -25,6 +26,7 @@ use builder::Settings;
 use foldhash::HashMap;
 use greeting::Newcomer;
 use ids::Numbering;
+pub use monitor::{Monitor, Overview, PeerOverview, Totals};
 use tickwright::{AnyEvent, Lane, ObjectId, Received, Receiver, Side, Tick, Wire, Zones};
 
 use crate::protocol::bits::BitWriter;
@@ -106,6 +108,8 @@ pub struct Endpoint {
     errors: u64,
     /// The errors that have been raised since the last chores.
     recent_errors: Vec<NetError>,
+    monitor: Monitor,
+    ended_totals: Totals,
 }
 
 /// All but the connections.
@@ -174,6 +178,8 @@ impl Endpoint {
             next_chores: Default::default(),
             errors: Default::default(),
             recent_errors: Default::default(),
+            monitor: Monitor::default(),
+            ended_totals: Totals::default(),
         }
     }
 
@@ -357,6 +363,7 @@ impl Endpoint {
             return;
         }
         self.next_chores = now + CHORE_PERIOD;
+        self.renew_overview();
         self.shared.context.ghosting.relieve_overflow();
         self.post();
         self.agenda.stir_all();

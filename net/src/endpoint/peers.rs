@@ -304,6 +304,9 @@ impl Endpoint {
         self.numbers.remove(&connection.peer);
         self.numbers_by_side.remove(&side);
         self.agenda.stir(number);
+        if connection.has_been_established {
+            (self.ended_totals).add(&connection.stats(&context.ghosting.tables[number]));
+        }
         context.ghosting.close(number);
         connection.mirror.remove_all(&mut context.reception(side));
         connection

@@ -5,25 +5,13 @@ use std::time::Duration;
 
 use tickwright::{Kernel, Trace, TraceConfig};
 use tickwright_inspect::{Inspector, InspectorConfig, Panel};
-use tickwright_net::BrokerLink;
+use tickwright_net::{BrokerLink, Monitor};
 
 use super::failure::Failure;
 use super::options::InspectOptions;
 use super::stopping::Stopping;
 use super::terminal::Printer;
 use crate::world::World;
-
-const CONNECTION_COLUMNS: [&str; 9] = [
-    "client",
-    "name",
-    "round trip, ms",
-    "loss, %",
-    "bytes sent",
-    "bytes received",
-    "bytes queued",
-    "ghosts",
-    "ghosts waiting",
-];
 
 const BROKER_COLUMNS: [&str; 7] = [
     "state",
@@ -81,6 +69,7 @@ pub fn attach(
     kernel: &mut Kernel<World>,
     options: &InspectOptions,
     stopping: Stopping,
+    network: Monitor,
     broker: Option<BrokerLink>,
     printer: &Printer,
 ) -> Result<Option<Inspector>, Failure> {
@@ -91,7 +80,7 @@ pub fn attach(
     let config = (options.inspect_token.iter()).fold(config, InspectorConfig::token);
     let config = (options.inspect_host.iter()).fold(config, InspectorConfig::allow_host);
     let config = config.readiness(move || stopping.refusal());
-    let config = config.panel("Connections", CONNECTION_COLUMNS, list_connections);
+    let config = config.network(network);
     let config = broker.into_iter().fold(config, |config, link| {
         config.panel("Broker", BROKER_COLUMNS, move |_, panel| {
             describe_broker(&link, panel)
@@ -122,23 +111,4 @@ fn describe_broker(link: &BrokerLink, panel: &mut Panel<7>) {
         stats.in_doubt.into(),
         stats.rejected.into(),
     ]);
-}
-
-fn list_connections(world: &World, panel: &mut Panel<9>) {
-    for (client, stats) in &world.host.connections {
-        panel.row([
-            client.0.into(),
-            world.players.get(client).map(|player| &*player.name).into(),
-            stats
-                .round_trip
-                .map(|time| time.as_secs_f64() * 1000.0)
-                .into(),
-            (stats.loss * 100.0).into(),
-            stats.bytes_sent.into(),
-            stats.bytes_received.into(),
-            stats.bytes_queued.into(),
-            stats.ghosts_sent.into(),
-            stats.ghosts_pending.into(),
-        ]);
-    }
 }

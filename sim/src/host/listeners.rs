@@ -4,7 +4,7 @@ use tickwright::events::{
     ConfigFlushRequested, ConfigLoaded, LinePrinted, QuitRequested, ReloadFailed, SaveFinished,
     SaveRequested, TableChanged,
 };
-use tickwright::{Kernel, Side, StepReport};
+use tickwright::{Kernel, StepReport};
 use tickwright_net::{Closed, Measured, NetError};
 
 use super::terminal::Printer;
@@ -57,17 +57,11 @@ pub fn listen(kernel: &mut Kernel<World>, printer: &Printer) {
     kernel.on(|cx, _: &QuitRequested| cx.world.host.quit = true);
     kernel.on(|cx, measured: &Measured| {
         let host = &mut cx.world.host;
-        if let Side::Client(client) = measured.peer
-            && host.connections.insert(client, measured.stats).is_some()
-        {
+        if !host.measured.insert(measured.peer) {
             host.most_ghosts_waiting = host.most_ghosts_waiting.max(measured.stats.ghosts_pending);
         }
     });
-    kernel.on(|cx, closed: &Closed| {
-        if let Side::Client(client) = closed.peer {
-            cx.world.host.connections.remove(&client);
-        }
-    });
+    kernel.on(|cx, closed: &Closed| _ = cx.world.host.measured.remove(&closed.peer));
     let [tables, configs, failures, saves, network, lines] = [(); 6].map(|()| printer.clone());
     kernel.on(
         move |cx,

@@ -1,10 +1,9 @@
 //! What the host keeps in the world, because only listeners can learn it. It is neither saved nor hashed.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use tickwright::ClientId;
-use tickwright_net::ConnectionStats;
+use tickwright::Side;
 
 #[derive(Default)]
 pub struct HostData {
@@ -17,6 +16,6 @@ pub struct HostData {
     pub reloads_refused: u64,
     /// The most for any one client, leaving out each client's first measurement.
     pub most_ghosts_waiting: usize,
-    /// Each client's latest figures, which come once a second.
-    pub connections: BTreeMap<ClientId, ConnectionStats>,
+    /// The clients that have had that.
+    pub measured: BTreeSet<Side>,
 }

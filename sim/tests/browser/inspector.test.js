@@ -124,7 +124,7 @@ test('the arena shows its connections, read-only', async (t) => {
   const { printed: url, child } = await startArena(t, ['serve', '--clients', '2', '--bots', '20', '--inspect', '127.0.0.1:0'], URL_PATTERN);
   const page = await open(t, url);
   await tab(page, 'Connections');
-  await page.getByRole('tabpanel', { name: 'Connections' }).getByText('script 2').waitFor();
+  await page.getByRole('tabpanel', { name: 'Connections' }).getByText('up', { exact: true }).nth(1).waitFor();
   assert.ok(await page.getByRole('button', { name: 'Pause' }).isDisabled());
   await checkMetrics(url);
   child.kill('SIGKILL');

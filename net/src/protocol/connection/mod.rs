@@ -69,6 +69,8 @@ pub(crate) struct Connection {
     pub(crate) peer: PeerId,
     pub(crate) side: Side,
     pub(crate) phase: Phase,
+    /// A load can take its phase back.
+    pub(crate) has_been_established: bool,
     /// It is to be closed, for this reason.
     pub(crate) doom: Option<Ending>,
     pub(crate) last_heard: Duration,
@@ -109,6 +111,7 @@ impl Connection {
             peer,
             side,
             phase: Phase::Greeting(now + timeout),
+            has_been_established: false,
             doom: None,
             last_heard: now,
             session: None,

@@ -9,7 +9,9 @@ use std::io;
 use std::time::Instant;
 
 use tickwright::Kernel;
-use tickwright_net::{Endpoint, Line, MemoryAddress, MemoryTransport, NetworkThread, WithLocal};
+use tickwright_net::{
+    Endpoint, Line, MemoryAddress, MemoryTransport, Monitor, NetworkThread, WithLocal,
+};
 
 use crate::network::{Invite, NetworkSetup, OpenPort, Sockets};
 use lockstep::LockstepLinks;
@@ -39,11 +41,12 @@ pub struct Links {
     scripts: Option<SocketScripts>,
     /// For a player in this process.
     pub local: Option<MemoryAddress>,
+    pub monitor: Monitor,
 }
 
 /// Who updates the endpoint.
 enum Driver {
-    Worker(LockstepLinks),
+    Worker(Box<LockstepLinks>),
     Unstarted(Box<dyn FnOnce() -> io::Result<NetworkThread> + Send>),
     Thread(NetworkThread),
     /// Whoever steps the match.
@@ -58,9 +61,10 @@ impl Links {
         endpoint: Endpoint,
         setup: NetworkSetup,
     ) -> Result<Self, Failure> {
+        let monitor = endpoint.monitor();
         let (driver, port, local) = match link_kind {
             LinkKind::Lockstep => (
-                Driver::Worker(LockstepLinks::start(kernel, endpoint, setup)?),
+                Driver::Worker(LockstepLinks::start(kernel, endpoint, setup)?.into()),
                 None,
                 None,
             ),
@@ -101,6 +105,7 @@ impl Links {
             driver,
             scripts: port.map(|port| SocketScripts::new(port, setup)),
             local,
+            monitor,
         })
     }
 

@@ -148,6 +148,7 @@ impl Server {
             &mut kernel,
             &game.inspection,
             host.stopping.clone(),
+            links.monitor.clone(),
             link,
             &printer,
         )?;
