@@ -28,7 +28,8 @@ function show(part, notice = '') {
 function start(mode) {
   if (mode !== 'join' && !byId('bots').reportValidity()) return;
   const bots = byId('bots').value === '' || mode === 'join' ? null : Number(byId('bots').value);
-  send({ type: 'start', mode, bots, name: byId('name').value.toWellFormed(), invite: byId('invite').value.toWellFormed() });
+  const [name, invite, password] = ['name', 'invite', 'password'].map((id) => byId(id).value.toWellFormed());
+  send({ type: 'start', mode, bots, name, invite, password });
 }
 
 function leave() {

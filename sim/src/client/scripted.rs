@@ -24,13 +24,15 @@ impl<T: Transport> ScriptedClient<Conditioned<T>> {
     pub fn numbered(
         number: u32,
         transport: T,
-        token: String,
+        r#match: Option<u32>,
         setup: NetworkSetup,
     ) -> Result<Self, SetupError> {
         let mut rng = Rng::new(setup.seed).fork(number.into());
         Self::new(
             Conditioned::new(transport, setup.link, rng.next_u64()),
-            client_builder().timeout(setup.timeout()).token(token),
+            client_builder()
+                .timeout(setup.timeout())
+                .token(setup.password.token(r#match)),
             &format!("script {}", number + 1),
             rng.next_u64(),
         )

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, value_parser};
 
+use crate::host::options::PasswordOption;
 use crate::host::options::service::{ANY_PORT, BrokerOptions, ServiceOptions, address};
 use crate::host::options::{GameOptions, MatchOptions};
 use crate::network::Invite;
@@ -80,9 +81,12 @@ pub struct PlayOptions {
 
 impl PlayOptions {
     /// The defaults, for the games after the one that was joined.
-    pub fn around(page: PageOptions) -> Self {
+    pub fn around(page: PageOptions, password: PasswordOption) -> Self {
         match Cli::parse_from(["arena", "play"]).into_command() {
-            Command::Play(options) => Self { page, ..*options },
+            Command::Play(mut options) => {
+                options.game.password = password;
+                Self { page, ..*options }
+            }
             _ => unreachable!("that is the command"),
         }
     }
@@ -92,6 +96,8 @@ impl PlayOptions {
 pub struct JoinOptions {
     /// What `arena serve` printed
     pub invite: Invite,
+    #[command(flatten)]
+    pub password: PasswordOption,
     #[command(flatten)]
     pub page: PageOptions,
     /// Play by a script, with no picture, and then report

@@ -36,7 +36,7 @@ pub fn play(options: &JoinOptions) -> Result<JoinReport, Failure> {
         .map_err(failure)?;
     let mut client = ScriptedClient::new(
         transport,
-        network::client_builder().token(options.invite.token()),
+        network::client_builder().token(options.password.get().token(options.invite.r#match)),
         &options.page.name,
         options.seed,
     )?;

@@ -20,9 +20,10 @@ pub fn execute(command: Command) -> Result<(), Failure> {
         Command::Serve(serve) => host(serve.into_options()),
         Command::Play(options) => play::run(&options, None),
         Command::Join(options) if options.headless => print(join::play(&options)?, options.json),
-        Command::Join(options) => {
-            play::run(&PlayOptions::around(options.page), Some(options.invite))
-        }
+        Command::Join(options) => play::run(
+            &PlayOptions::around(options.page, options.password),
+            Some(options.invite),
+        ),
         Command::Check(options) => print(check::validate(&options.file)?, options.json),
         Command::Replay(options) => print(
             replay::verify(&options.file, &options.hash_at)?,

@@ -28,13 +28,6 @@ impl Invite {
         server
     }
 
-    /// For the handshake.
-    pub fn token(self) -> String {
-        self.r#match
-            .map(|number| number.to_string())
-            .unwrap_or_default()
-    }
-
     pub fn connect(self, config: SocketConfig) -> io::Result<DualClient> {
         DualClient::connect(self.reachable_address(), self.fingerprint, config)
     }

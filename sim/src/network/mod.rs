@@ -3,6 +3,7 @@
 pub mod appearance;
 pub mod ghosts;
 mod invite;
+mod password;
 mod sockets;
 
 use std::sync::Arc;
@@ -17,6 +18,7 @@ use tickwright_net::{
 };
 
 pub use invite::Invite;
+pub use password::Password;
 pub use sockets::{OpenPort, Sockets};
 
 use crate::game::Debugs;
@@ -70,6 +72,11 @@ fn builder() -> EndpointBuilder {
     Endpoint::builder(schema).grid(CELL_SIZE, HYSTERESIS_CELLS)
 }
 
+/// With fewer threads, what the network does in parallel comes no sooner, and physics waits behind it.
+pub fn useful(pool: Arc<ThreadPool>) -> Option<Arc<ThreadPool>> {
+    (pool.current_num_threads() > 2).then_some(pool)
+}
+
 pub fn client_builder() -> EndpointBuilder {
     // A client moves at the rate that it is welcomed with.
     builder().send_rate(CLIENT_SEND_RATE).any_tick_rate()
@@ -80,6 +87,9 @@ pub struct NetworkSetup {
     /// Scripted ones.
     pub clients: u32,
     pub places: u32,
+    pub password: Password,
+    /// How long a player whose link has failed is kept.
+    pub grace: Duration,
     /// In lockstep: how often a scripted client is replaced, and until when.
     pub churn: Option<(Ticks, Ticks)>,
     pub link: LinkConditions,
@@ -100,22 +110,21 @@ impl NetworkSetup {
     ) -> Result<Endpoint, SetupError> {
         let lane = LaneConfig::new(NAME)
             .capacity_bytes((self.clients as usize * LANE_BYTES_PER_CLIENT).max(1 << 20));
-        // With fewer threads, packets built in parallel come no sooner, and physics waits behind them.
-        let builder = match pool.current_num_threads() {
-            ..=2 => builder(),
-            _ => builder().pool(pool),
-        };
-        builder
-            .timeout(self.timeout())
-            .send_rate(server_send_rate(1))
-            .max_changes_behind(MAX_CHANGES_BEHIND)
-            .max_connections(self.places as usize)
-            .admit(move |_| admit())
-            .repeatable_ids()
-            .lane(lane)
-            .server(kernel, |world, object, description| {
-                appearance::draw(world, object, description)
-            })
+        let password = self.password;
+        (useful(pool)
+            .into_iter()
+            .fold(builder(), EndpointBuilder::pool))
+        .grace(self.grace)
+        .timeout(self.timeout())
+        .send_rate(server_send_rate(1))
+        .max_changes_behind(MAX_CHANGES_BEHIND)
+        .max_connections(self.places as usize)
+        .admit(move |join| password.check(join.token).and_then(|_| admit()))
+        .repeatable_ids()
+        .lane(lane)
+        .server(kernel, |world, object, description| {
+            appearance::draw(world, object, description)
+        })
     }
 
     pub fn timeout(&self) -> Duration {

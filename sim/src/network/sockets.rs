@@ -2,6 +2,9 @@
 
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::sync::Arc;
+
+use rayon::ThreadPool;
 
 use tickwright_net::{DualServer, Identity, QuicTransport, SocketConfig, TcpTransport, Transport};
 
@@ -12,6 +15,7 @@ pub struct Sockets {
     pub address: SocketAddr,
     pub has_udp: bool,
     pub max_peers: usize,
+    pub pool: Option<Arc<ThreadPool>>,
     /// `None` for one that lasts as long as the server.
     pub identity: Option<Identity>,
 }
@@ -23,6 +27,7 @@ impl Default for Sockets {
             address,
             has_udp: true,
             max_peers: super::MIN_PEERS,
+            pool: None,
             identity: None,
         }
     }
@@ -42,11 +47,12 @@ impl Sockets {
         let config = SocketConfig::default()
             .idle_timeout(setup.timeout())
             .max_peers(self.max_peers);
+        let own = (self.pool.into_iter()).fold(config.clone(), SocketConfig::pool);
         let (address, transport): (_, Box<dyn Transport>) = if self.has_udp {
-            let both = DualServer::listen(self.address, &identity, config.clone())?;
+            let both = DualServer::listen(self.address, &identity, own)?;
             (both.local_address()?, Box::new(both))
         } else {
-            let tcp = TcpTransport::listen(self.address, &identity, config.clone())?;
+            let tcp = TcpTransport::listen(self.address, &identity, own)?;
             (tcp.local_address()?, Box::new(tcp))
         };
         let invite = Invite {

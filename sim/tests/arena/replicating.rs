@@ -126,3 +126,31 @@ fn clients_that_come_and_go_leave_nothing_behind() {
         "{report}"
     );
 }
+
+#[test]
+fn a_server_with_a_password_takes_only_those_who_give_it() {
+    for matches in ["", "--matches 2"] {
+        let flags = format!("--bots 0 --clients 1 --grace 5 --password sésame {matches}");
+        let mut server = Server::start(&flags);
+        let invite = server
+            .await_message("invite arena://")
+            .replace("invite ", "");
+        assert!(!invite.contains("sésame"));
+        for (flag, refusal) in [
+            ("", Some("this server needs a password")),
+            ("--password sésam", Some("the password is wrong")),
+            (
+                &format!("--password {}", "x".repeat(129)),
+                Some("up to 128 bytes"),
+            ),
+            ("--password sésame", None),
+        ] {
+            let output = arena(&format!("join {invite} --headless --ticks 2 {flag}"));
+            let message = String::from_utf8(output.stderr).unwrap();
+            assert_eq!(output.status.success(), refusal.is_none(), "{message}");
+            assert!(message.contains(refusal.unwrap_or_default()), "{message}");
+        }
+        writeln!(server.0.stdin.as_ref().unwrap(), "quit").unwrap();
+        assert!(server.0.wait_with_output().unwrap().status.success());
+    }
+}

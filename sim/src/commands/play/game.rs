@@ -100,6 +100,10 @@ pub(super) fn play(
             },
         )
     };
+    let password = match choice.password.parse() {
+        Ok(typed) => options.game.password.overridden_by(typed),
+        Err(cause) => return Ok(Parting::Lost(format!("That is no password: {cause}."))),
+    };
     let link_kind = match choice.mode {
         Mode::Single => LinkKind::Local,
         Mode::Host => LinkKind::SocketsAndLocal(Sockets {
@@ -116,17 +120,26 @@ pub(super) fn play(
                 .connect(config)
                 .map_err(|error| Failure::Join(invite.address, error))?;
             show_game(None);
-            return join(link, invite.token(), choice, options, screen, orders);
+            let token = password.get().token(invite.r#match);
+            return join(link, token, choice, options, screen, orders);
         }
     };
     let mut game = options.game.clone();
     game.bots = choice.bots.map(|bots| bots.min(MAX_BOTS));
+    game.password = password;
     let (server, link, invite) = Hosted::start(game, link_kind)?;
     invite
         .iter()
         .for_each(|invite| terminal::say(format_args!("invite {invite}")));
     show_game(invite);
-    let parting = join(link, String::new(), choice, options, screen, orders);
+    let parting = join(
+        link,
+        password.get().token(None),
+        choice,
+        options,
+        screen,
+        orders,
+    );
     server.stop().and(parting)
 }
 
@@ -136,7 +149,7 @@ fn timeout(game: &GameOptions) -> Duration {
 
 fn join(
     link: impl Transport + 'static,
-    token: String,
+    token: Vec<u8>,
     choice: &Choice,
     options: &PlayOptions,
     screen: &Screen,

@@ -19,6 +19,8 @@ pub struct Choice {
     pub name: String,
     #[serde(default)]
     pub invite: String,
+    #[serde(default)]
+    pub password: String,
     /// `None` adds them over time.
     pub bots: Option<u32>,
 }

@@ -42,6 +42,7 @@ pub fn run(options: &PlayOptions, invite: Option<Invite>) -> Result<(), Failure>
         mode: Mode::Join,
         name: name.clone(),
         invite: invite.to_string(),
+        password: String::new(),
         bots: None,
     });
     loop {

@@ -51,7 +51,7 @@ impl LockstepLinks {
         let connect = move |number| {
             let mut transport = MemoryTransport::new();
             transport.connect(&address);
-            ScriptedClient::numbered(number, transport, String::new(), setup)
+            ScriptedClient::numbered(number, transport, None, setup)
         };
         let clients = (0..setup.clients).map(&connect).collect::<Result<_, _>>()?;
         let links = Arc::new(Mutex::new((

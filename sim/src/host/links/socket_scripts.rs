@@ -51,7 +51,7 @@ impl SocketScripts {
             return Ok(());
         }
         let connect = |number| {
-            ScriptedClient::numbered(number, self.port.connect()?, invite.token(), setup)
+            ScriptedClient::numbered(number, self.port.connect()?, invite.r#match, setup)
                 .map_err(io::Error::other)
         };
         let mut clients = (0..setup.clients)

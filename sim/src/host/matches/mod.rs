@@ -139,23 +139,24 @@ fn open_port(options: &MatchOptions, host: &Host) -> Result<(Switchboard, OpenPo
         .listen(options.network())
         .map_err(Failure::Network)?;
     let (transport, stopping) = (options.network().server(transport), host.stopping.clone());
+    let password = options.game.password.get();
     let switchboard = Switchboard::spawn(transport, move |join, lines| {
-        stopping.refusal().and_then(|()| {
-            route(
-                join.token,
-                lines.iter().map(|line| (line.id, line.peers, line.idle)),
-            )
-        })
+        let wanted = password.check(join.token)?;
+        stopping.refusal()?;
+        route(
+            wanted,
+            lines.iter().map(|line| (line.id, line.peers, line.idle)),
+        )
     });
     Ok((switchboard.map_err(Failure::Thread)?, port))
 }
 
-/// A client's token is the number in its invite, if that has one.
+/// `wanted` is the number in a client's invite, if that has one.
 fn route(
-    token: &[u8],
+    wanted: &[u8],
     lines: impl Iterator<Item = (LineId, usize, Duration)>,
 ) -> Result<LineId, String> {
-    let wanted = String::from_utf8_lossy(token);
+    let wanted = String::from_utf8_lossy(wanted);
     let candidates = lines.filter(|(id, ..)| wanted.is_empty() || wanted.parse() == Ok(id.0));
     // A match that hangs would have the fewest players, so idle matches come last.
     match candidates.min_by_key(|&(_, peers, idle)| (idle > MAX_IDLE, peers)) {

@@ -12,7 +12,7 @@ use tickwright::Ticks;
 use tickwright_net::LinkConditions;
 
 use crate::network;
-use crate::network::Invite;
+use crate::network::{Invite, Password};
 use crate::world::rules::{MAX_HERTZ, Rate};
 use service::ServiceOptions;
 use state::StateOptions;
@@ -71,7 +71,38 @@ pub struct GameOptions {
     #[arg(long, value_name = "DIR", env = "ARENA_CACHE")]
     cache: Option<PathBuf>,
     #[command(flatten)]
+    pub password: PasswordOption,
+    /// How long a player whose link has failed is kept, to come back as the same player
+    #[arg(long, value_name = "SECONDS", default_value_t = 0, value_parser = value_parser!(u64).range(0..=3600))]
+    grace: u64,
+    #[command(flatten)]
     pub inspection: InspectOptions,
+}
+
+#[derive(Args, Clone, Copy, Debug, Default)]
+pub struct PasswordOption {
+    /// What a player must give to join, of up to 128 bytes
+    #[arg(
+        long,
+        value_name = "TEXT",
+        env = "ARENA_PASSWORD",
+        hide_env_values = true
+    )]
+    password: Option<Password>,
+}
+
+impl PasswordOption {
+    pub fn get(self) -> Password {
+        self.password.unwrap_or_default()
+    }
+
+    /// What a player has typed goes before the flag.
+    pub fn overridden_by(self, typed: Password) -> Self {
+        let password = Some(typed).filter(|typed| !typed.is_empty());
+        Self {
+            password: password.or(self.password),
+        }
+    }
 }
 
 #[derive(Args, Clone, Debug, Default)]
@@ -116,7 +147,7 @@ pub struct MatchOptions {
     #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
     ticks: Option<u64>,
     /// Scripted players [default: 8; for a server, 0]
-    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(0..=256))]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(0..=4096))]
     clients: Option<u32>,
     /// The most players in a match [default: 256]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=4096))]
@@ -263,6 +294,8 @@ impl MatchOptions {
         network::NetworkSetup {
             clients: self.clients(),
             places: self.places(),
+            password: game.password.get(),
+            grace: Duration::from_secs(game.grace),
             churn: self.churn.map(|period| {
                 (
                     Ticks(period),

@@ -45,16 +45,18 @@ impl Host {
     }
 
     pub fn sockets(&self, options: &MatchOptions) -> Result<Sockets, Failure> {
-        let max_peers = self.max_peers;
+        let (max_peers, pool) = (self.max_peers, crate::network::useful(self.pool.clone()));
         Ok(match &options.service {
             Some(service) => Sockets {
                 address: service.listen,
                 has_udp: !service.no_udp,
                 max_peers,
+                pool,
                 identity: Some(service::identity(service, &self.output.printer)?),
             },
             None => Sockets {
                 max_peers,
+                pool,
                 ..Sockets::default()
             },
         })
