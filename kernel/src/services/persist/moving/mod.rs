@@ -36,7 +36,8 @@ use sending::Sending;
 
 pub(crate) struct Moving<W> {
     pub(crate) sections: Vec<Box<dyn ExportedSection<W>>>,
-    /// These two repeat the schema's, which no callback can reach.
+    /// These two follow the schema's, which no callback can reach. The migrations are shared, and the plans are not: a replay
+    /// must not take an imported object's shapes for those of its journal.
     pub(crate) migrations: Migrations,
     pub(crate) obsolete: BTreeSet<String>,
     /// There once the host has enabled moves.
