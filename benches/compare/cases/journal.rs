@@ -11,7 +11,8 @@ use crate::contest::{Contender, Round, Scale};
 
 const WARM_UP_STEPS: usize = 500;
 const STEPS_PER_ROUND: usize = 800;
-/// Steps run flat out, and so faster than any writer. It gets time to catch up after so many, and before the peer's turn.
+/// Steps run flat out, and so faster than any writer. It gets time to catch up after so many, and before the peer's turn. Both
+/// contenders pause, since the steps after a pause are slower.
 const STEPS_PER_BURST: usize = 160;
 const PAUSE: Duration = Duration::from_millis(400);
 
@@ -80,7 +81,7 @@ fn contender<S: Recordable>(name: &'static str, is_recorded: bool, scale: Scale)
             let step = workload.run(1);
             samples.extend(step.samples);
             checksum = checksum.wrapping_add(step.checksum);
-            if is_recorded && (number.is_multiple_of(STEPS_PER_BURST) || number == steps) {
+            if number.is_multiple_of(STEPS_PER_BURST) || number == steps {
                 thread::sleep(PAUSE);
             }
         }

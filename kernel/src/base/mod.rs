@@ -8,6 +8,7 @@ pub(crate) mod error;
 pub(crate) mod execution;
 pub(crate) mod fault;
 pub(crate) mod files;
+pub(crate) mod headroom;
 pub(crate) mod ids;
 pub(crate) mod name_key;
 pub(crate) mod names;

@@ -3,8 +3,12 @@
 use std::any::Any;
 
 use super::history::LoggedEntry;
-use super::{EntryMeta, NONE, Slab};
+use super::{EntryMeta, Key, NONE, Slab};
+use crate::base::headroom::keep_headroom;
 use crate::base::undo::drop_copy;
+
+/// How many entries before its turn one is fetched.
+const FETCHED_AHEAD: usize = 16;
 
 /// The present entries of one shelf, in the order in which they were copied.
 pub(super) trait ChangedEntries<H>: Any + Send {
@@ -15,7 +19,11 @@ pub(super) trait ChangedEntries<H>: Any + Send {
 
 impl<H: EntryMeta, T: Send + 'static> ChangedEntries<H> for Vec<LoggedEntry<H, T>> {
     fn move_into(&mut self, mirror: &mut Slab<H>) {
-        for changed in self.drain(..) {
+        let (len, mut entries) = (self.len(), self.drain(..));
+        while let Some(changed) = entries.next() {
+            if let Some(later) = entries.as_slice().get(FETCHED_AHEAD) {
+                mirror.prefetch(Key::new(later.index, 0).first_spot());
+            }
             mirror.keep(changed.index);
             let Some(entry) = mirror.entry::<T>(changed.index) else {
                 continue;
@@ -30,6 +38,8 @@ impl<H: EntryMeta, T: Send + 'static> ChangedEntries<H> for Vec<LoggedEntry<H, T
             }
             drop_copy(old);
         }
+        drop(entries);
+        keep_headroom(self, len);
     }
 
     fn bytes(&self) -> usize {

@@ -10,6 +10,7 @@ use super::sketch::Sketch;
 use crate::base::codec::bytes::{Blob, StateError, size_within};
 use crate::base::codec::purpose::Purpose;
 use crate::base::codec::{Coder, Digest, Values};
+use crate::base::headroom::keep_headroom;
 use crate::base::name_key::name_key;
 use crate::base::object_id::ObjectId;
 use crate::base::undo::drop_copy;
@@ -251,7 +252,7 @@ impl<T: Clone + Serialize + Send + 'static> ColumnMirror for MirroredColumn<T> {
             (copied.slots.len()..self.column.used_slots())
                 .try_for_each(|index| self.set(index, None, &mut tallies))?;
         }
-        let mut slots = copied.slots.drain(..);
+        let (len, mut slots) = (copied.slots.len(), copied.slots.drain(..));
         while let Some(slot) = slots.next() {
             if let Some(later) = slots.as_slice().get(FETCHED_AHEAD) {
                 self.column.prefetch(ObjectId::new(later.index(), 1));
@@ -259,8 +260,9 @@ impl<T: Clone + Serialize + Send + 'static> ColumnMirror for MirroredColumn<T> {
             self.set(slot.index() as usize, slot.into_held(), &mut tallies)?;
         }
         drop(slots);
-        if copied.is_whole {
-            copied.slots = Vec::new();
+        match copied.is_whole {
+            true => copied.slots = Vec::new(),
+            false => keep_headroom(&mut copied.slots, len),
         }
         Ok(())
     }
