@@ -1525,6 +1525,7 @@ tw_result tw_record_start(struct tw_kernel *kernel, const char *path, const stru
 
 // Tells a recording that the host has changed a section since the last step. It
 // then records the whole state, so a frequent change is better made by a listener or a module.
+// The smallest sections, up to 16 KiB together, need no such call.
 //
 // Threads: the tick thread, but not in a callback.
 tw_result tw_record_note_change(struct tw_kernel *kernel);

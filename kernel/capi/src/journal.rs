@@ -87,6 +87,7 @@ pub unsafe extern "C" fn tw_record_start(
 
 /// Tells a recording that the host has changed a section since the last step. It
 /// then records the whole state, so a frequent change is better made by a listener or a module.
+/// The smallest sections, up to 16 KiB together, need no such call.
 ///
 /// Threads: the tick thread, but not in a callback.
 #[unsafe(no_mangle)]

@@ -17,7 +17,7 @@ impl<W: 'static> Kernel<W> {
     /// It holds the state now, and then each step's elapsed time, the events of its lanes, workers and
     /// bridges, and the host's calls between steps. So each timer kind needs a codec, and each event that has a listener,
     /// unless it is [never an input](JournalConfig::never_an_input). Listeners are code, which the replay's host adds and
-    /// removes as this one does. A host that changes a plain section between two steps says so with
+    /// removes as this one does. A host that changes a large plain section between two steps says so with
     /// [`note_world_changed`](Self::note_world_changed).
     ///
     /// A thread of its own hashes, compresses and writes, and no step waits for it. That keeps a copy of the objects, the timers and the
@@ -72,8 +72,11 @@ impl<W: 'static> Kernel<W> {
     }
 
     /// Tells a recording that the host has changed the world since the last step. It then records the whole
-    /// state, so a change that is frequent is better made by a listener. A write to a [`Tracked`](crate::Tracked) column or
-    /// to a marked record needs no such call.
+    /// state, so a change that is frequent is better made by a listener. A replay then raises
+    /// [`Restored`](crate::events::Restored).
+    ///
+    /// A write needs no such call if it is to a [`Tracked`](crate::Tracked) column, to a marked record, or to one of the smallest
+    /// plain sections, up to 16 KiB together.
     pub fn note_world_changed(&mut self) {
         self.state().note_world_changed();
     }

@@ -6,6 +6,7 @@ pub(crate) mod catalogue;
 pub(crate) mod copies;
 pub(crate) mod declaring;
 pub(crate) mod envelope;
+pub(crate) mod precedents;
 pub(crate) mod raw;
 pub(crate) mod refused;
 pub(crate) mod request;

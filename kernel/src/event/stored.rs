@@ -8,14 +8,16 @@
 
 use std::any::Any;
 use std::borrow::Cow;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
+use foldhash::fast::FixedState;
 use serde::{Deserialize, Serialize};
 
 use super::Event;
 use super::catalogue::{AnyEvent, Catalogue, Declaration, Decoded, Form};
 use super::envelope::{Envelope, Opened, Origin, Receiver, Role};
+use super::precedents::Precedents;
 use crate::base::codec::bytes::{Cursor, StateError, put, put_sized};
 use crate::base::codec::evolution::{Migrations, Upgrade};
 use crate::base::codec::purpose::Purpose;
@@ -26,7 +28,6 @@ use crate::erased::Queue;
 pub(crate) const END_OF_LIST: u64 = 0;
 pub(crate) const NOT_REGISTERED: &str = "it is not registered";
 const FIRST_EVENT: u64 = 2;
-const RECENT: usize = 1024;
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 struct StoredType {
@@ -54,8 +55,10 @@ pub(crate) struct EventWriter<'a> {
     catalogue: Option<&'a Catalogue>,
     scopes: Option<&'a ScopeTable>,
     numbers: BTreeMap<StoredType, u64>,
-    /// Spares most events the search: the addresses of declarations, with their numbers.
-    recent: Vec<(usize, u64)>,
+    /// Spares most events the search: the numbers by the addresses of their declarations.
+    known: HashMap<usize, u64, FixedState>,
+    /// There if payloads are stored as differences.
+    pub(crate) precedents: Option<Precedents>,
     /// By number, for those that have a Rust type and a codec.
     layouts: Vec<Option<Arc<Layout>>>,
     pub(crate) values: Values,
@@ -66,14 +69,14 @@ pub(crate) struct EventWriter<'a> {
 
 impl<'a> EventWriter<'a> {
     pub(crate) fn new(purpose: Purpose, context: Option<(&'a Catalogue, &'a ScopeTable)>) -> Self {
-        let ((catalogue, scopes), (numbers, recent, copies)) =
-            (context.unzip(), Default::default());
+        let ((catalogue, scopes), (numbers, known, copies)) = (context.unzip(), Default::default());
         Self {
             purpose,
             catalogue,
             scopes,
             numbers,
-            recent,
+            known,
+            precedents: None,
             layouts: Vec::new(),
             // Without a context they are a journal's inputs, on the thread that writes it.
             values: Values::new(context.map_or(Checking::UnlessPlain, |_| purpose.checking())),
@@ -144,14 +147,10 @@ impl<'a> EventWriter<'a> {
     ) -> Result<(), StateError> {
         let declaration = event.declaration();
         let address = std::ptr::from_ref(declaration).addr();
-        let (place, head) = (address / 8 % RECENT, |number: u64| {
-            FIRST_EVENT + 2 * number + u64::from(envelope.is_some())
-        });
-        let number = match self.recent.get(place) {
-            Some(&(known, number)) if known == address => {
-                put(&head(number), bytes).map(|()| number)?
-            }
-            _ => {
+        let head = |number: u64| FIRST_EVENT + 2 * number + u64::from(envelope.is_some());
+        let number = match self.known.get(&address) {
+            Some(&number) => put(&head(number), bytes).map(|()| number)?,
+            None => {
                 let is_answer =
                     envelope.is_some_and(|envelope| matches!(envelope.role, Role::Answers(_)));
                 let (stored, next) = (
@@ -170,19 +169,25 @@ impl<'a> EventWriter<'a> {
                     );
                 }
                 if let Form::Typed(_) = declaration.form {
-                    self.recent.resize(RECENT, (0, 0));
-                    self.recent[place] = (address, number);
+                    self.known.insert(address, number);
                 }
                 number
             }
         };
         envelope.map_or(Ok(()), |envelope| put(envelope, bytes))?;
         if self.purpose != Purpose::Snapshot {
-            return put_sized(bytes, |bytes| match &self.layouts[number as usize] {
-                Some(layout) => {
-                    (self.values).put(layout, bytes, |encoder| event.serialize(encoder))
+            return put_sized(bytes, |bytes| {
+                let start = bytes.len();
+                match &self.layouts[number as usize] {
+                    Some(layout) => {
+                        (self.values).put(layout, bytes, |encoder| event.serialize(encoder))?
+                    }
+                    None => event.store(bytes)?,
                 }
-                None => event.store(bytes),
+                if let Some(precedents) = &mut self.precedents {
+                    precedents.subtract(number, &mut bytes[start..]);
+                }
+                Ok(())
             });
         }
         self.copies.push(event.copy().ok_or("it is not `Clone`")?);
@@ -287,6 +292,8 @@ pub(crate) type ReadEvent = Option<(StoredEnvelope, Decoded)>;
 pub(crate) struct EventReader {
     /// Each is looked up when it is first needed, since a listener may only just have registered it.
     types: Vec<(StoredType, Option<(Declaration, Upgrade)>)>,
+    /// As its writer's.
+    pub(crate) precedents: Option<Precedents>,
 }
 
 impl EventReader {
@@ -312,6 +319,8 @@ impl EventReader {
             Default::default()
         };
         let (payload, name) = (cursor.take::<&[u8]>()?, &*stored.name);
+        let payload =
+            (self.precedents.as_mut()).map_or(payload, |it| it.add(number as u64, payload));
         let copy = (stored.shape.is_none()).then(|| aids.event_copies.split_off_first());
         let (shape, payload) = match (&stored.shape, copy.flatten().map(Decoded::event)) {
             (Some(shape), _) => (Cow::from(&**shape), payload),

@@ -483,10 +483,12 @@ fn a_call_that_only_reads_adds_nothing_to_the_journal() {
 }
 
 #[test]
-fn a_change_that_the_journal_is_not_told_of_fails_the_same_check() {
-    let (journal, _) = recorded(|host| host.world.note("untold"));
+fn a_write_that_the_journal_is_not_told_of_replays_and_one_that_it_lacks_fails_the_same_check() {
+    let write = |host: &mut Host| host.world.note("untold");
+    let (journal, hash) = recorded(write);
+    assert_eq!(replayed(journal, |_| {}).unwrap(), hash);
     assert!(matches!(
-        replayed(journal, |_| {}),
+        replayed(recorded(|_| {}).0, write),
         Err(tickwright::Error::Diverged(_))
     ));
 }

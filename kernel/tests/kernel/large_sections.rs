@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use tickwright::{
-    Divergence, Error, JournalConfig, JournalSeries, Kernel, Replay, Sections, Ticks,
+    Divergence, Error, Fault, JournalConfig, JournalSeries, Kernel, Replay, Sections, Ticks,
 };
 
 use crate::journal::Shared;
@@ -167,7 +167,7 @@ fn a_section_that_grows_is_left_out_from_then_on_and_comes_back_when_it_has_shru
     growth.unwrap();
     (kernel.record_into(&land, Shared::default(), JournalConfig::default())).unwrap();
     let works = Vec::from_iter((0..1201).map(|_| work_of(|| _ = step(&mut kernel, &mut land))[1]));
-    assert!(works[4] < MIDDLING && works[5..599].iter().all(|&work| work == 0));
+    assert!(works[4] < 17_000 && works[5..599].iter().all(|&work| work == 0));
     assert_eq!(works[1200], works[0]);
     assert_eq!(
         kernel.stop_recording(&land).unwrap().large_sections,
@@ -201,6 +201,60 @@ fn the_first_step_of_a_kernel_with_a_column_captures_no_large_section() {
     };
     (kernel.record_into(&world, io::sink(), JournalConfig::default())).unwrap();
     assert_eq!(work_of(|| _ = step(&mut kernel, &mut world)), [0, 0]);
+}
+
+#[test]
+fn a_write_with_no_note_survives_a_crash_in_a_small_section_and_is_a_fault_in_any_other() {
+    let cases = [100, MIDDLING, LARGE].map(|heights| [(heights, true), (heights, false)]);
+    for &(heights, is_hashed) in cases.as_flattened() {
+        let folder = tempfile::tempdir().unwrap();
+        let start = |heights, series: fn(JournalSeries) -> JournalSeries| {
+            let (mut kernel, mut land) = land(heights);
+            if !is_hashed {
+                kernel.leave_unhashed("heights").unwrap();
+            }
+            let series = series(JournalSeries::open(&folder).unwrap());
+            (kernel.recover(&mut land, series, JournalConfig::default())).unwrap();
+            (kernel, land)
+        };
+        let (mut kernel, mut first) = start(heights, |it| it);
+        for place in 1..4 {
+            first.age += 100;
+            first.heights[place].0 = 0;
+            step(&mut kernel, &mut first);
+        }
+        drop(kernel);
+
+        let (mut kernel, mut second) = start(0, |it| it);
+        let is_right = second.heights == first.heights;
+        assert_eq!((second.age, is_right), (303, heights == 100));
+        let faults = step(&mut kernel, &mut second).faults;
+        let names_it = |fault: &Fault| fault.to_string().contains(r#"["heights"] could not"#);
+        assert_eq!(faults.len(), usize::from(!is_right), "{faults:?}");
+        assert!(faults.iter().all(names_it), "{faults:?}");
+
+        second.heights[1].0 = 7;
+        kernel.note_world_changed();
+        step(&mut kernel, &mut second);
+        drop(kernel);
+        let (mut kernel, mut third) = start(0, JournalSeries::writes_are_noted);
+        assert!(third.heights == second.heights);
+        assert_eq!(step(&mut kernel, &mut third).faults, []);
+    }
+}
+
+#[test]
+fn a_write_that_makes_a_small_section_large_or_comes_after_the_last_step_replays() {
+    let ((mut kernel, mut world), file) = (land(100), Shared::default());
+    (kernel.record_into(&world, file.clone(), JournalConfig::default())).unwrap();
+    world.heights.resize_with(LARGE, || Counted(5));
+    step(&mut kernel, &mut world);
+    world.age = 77;
+    kernel.stop_recording(&world).unwrap();
+    let mut replay = Replay::from_reader(Cursor::new(file.bytes())).unwrap();
+    let (mut kernel, mut again) = land(0);
+    replay.run(&mut kernel, &mut again).unwrap();
+    assert!(again.age == 77 && again.heights == world.heights);
 }
 
 /// Records until `is_done`, and crashes. Returns the steps that it ran, and those that a recovery repeats.

@@ -8,8 +8,9 @@ use std::sync::mpsc;
 use serde::{Deserialize, Serialize};
 use tickwright::events::ScopeNeeded;
 use tickwright::{
-    Context, DirtyMask, Divergence, Error, Expiry, JournalConfig, Kernel, KernelBuilder, ObjectId,
-    Replay, Rng, Save, Sections, Ticks, TimeAway, TimerConfig, TimerId, TimerKind, Tracked,
+    Context, DirtyMask, Divergence, Error, Expiry, JournalConfig, JournalSeries, Kernel,
+    KernelBuilder, ObjectId, Replay, Rng, Save, Sections, Ticks, TimeAway, TimerConfig, TimerId,
+    TimerKind, Tracked,
 };
 
 use crate::journal::{Shared, Stalled};
@@ -377,6 +378,34 @@ fn no_recorded_step_or_save_encodes_tracked_state_or_copies_more_than_has_change
 }
 
 #[test]
+fn no_step_copies_the_tracked_state_after_a_first_start_a_load_a_restore_or_a_note() {
+    let (mut kernel, folder) = (kernel::<Tracked<Counted>>(), tempfile::tempdir().unwrap());
+    kernel.add_tracked("wealth", |it| it, |it| it).unwrap();
+    let config = TimerConfig::new("rent").persistent();
+    let kind = (kernel.add_timer_kind(config, |_, _: Expiry<Counted>| {})).unwrap();
+    let mut wealth = Tracked::from_iter((0..1000).map(|number| {
+        kernel.schedule(kind, Ticks(99), Counted(number)).unwrap();
+        (kernel.create_object().unwrap(), Counted(number))
+    }));
+    let series = || JournalSeries::open(&folder).unwrap();
+    (kernel.recover(&mut wealth, series(), JournalConfig::default())).unwrap();
+    let (save, snapshot) = (kernel.save(&wealth), kernel.snapshot(&wealth));
+    for call in 0..4 {
+        match call {
+            0 => {}
+            1 => kernel.load(&mut wealth, save.as_ref().unwrap()).unwrap(),
+            2 => (kernel.restore(&mut wealth, snapshot.as_ref().unwrap())).unwrap(),
+            _ => kernel.note_world_changed(),
+        }
+        let work = work_of(|| _ = step(&mut kernel, &mut wealth));
+        assert_eq!(work, [0, 0], "after call {call}");
+        // This waits for the writer, which would otherwise leave the third state to the tick.
+        kernel.capture_save(&wealth).unwrap().check().unwrap();
+    }
+    kernel.stop_recording(&wealth).unwrap();
+}
+
+#[test]
 fn with_no_recording_a_save_is_copied_on_the_tick_and_encoded_elsewhere() {
     let (mut run, mut captured) = (Run::crowded(10), None);
     let whole = run.kernel.save(&run.town).unwrap();
@@ -550,7 +579,7 @@ fn saves_come_out_whole_though_the_journal_is_stuck_and_then_fails() {
         .record_into(&run.town, Gated(gated), JournalConfig::default()))
     .unwrap();
     // The later ones find the writer too far behind, and do without it.
-    let saves = Vec::from_iter((0..40).map(|_| {
+    let saves = Vec::from_iter((0..140).map(|_| {
         run.step();
         let captured = run.kernel.capture_save(&run.town).unwrap();
         (captured, run.kernel.save(&run.town).unwrap())

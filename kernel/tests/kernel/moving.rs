@@ -206,6 +206,19 @@ fn the_version_2_save_of_a_zone_sends_the_hero_who_was_under_way() {
     }
 }
 
+/// Its inputs are stored as differences, and its host has written to a column, to records and to a plain section.
+#[test]
+fn the_version_2_journal_of_a_zone_replays_its_moves_and_its_hosts_writes() {
+    let journal = Cursor::new(include_bytes!("../fixtures/version-2-zone.journal"));
+    let (mut replay, mut north) = (Replay::from_reader(journal).unwrap(), Zone::north());
+    let report = replay.run(&mut north.kernel, &mut north.world).unwrap();
+    assert_eq!((report.steps, report.steps_unchecked), (16, 0));
+    assert_eq!(north.names(), [2, 3]);
+    for news in ["delivered to south", "3 from south", "a rumour", "day 203"] {
+        assert!(north.world.news.contains(&news.to_owned()), "{news}");
+    }
+}
+
 #[test]
 fn a_stalled_zone_gets_one_hero_from_many_tries_over_several_bridges() {
     let (mut north, mut south) = (zone(0), zone(1));

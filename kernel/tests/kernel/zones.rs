@@ -11,6 +11,8 @@ use tickwright::{
     TimerConfig, TimerId, TimerKind, Tracked,
 };
 
+use crate::support::Line;
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Hero {
     pub name: u32,
@@ -87,6 +89,16 @@ impl Zone {
             heal: heal.unwrap(),
             fade: fade.unwrap(),
         }
+    }
+
+    /// The zone "north", whose news are a plain section.
+    pub fn north() -> Self {
+        let mut zone = Self::new(Kernel::builder().identity(1));
+        let kernel = &mut zone.kernel;
+        kernel.enable_moves("north", &["south"]).unwrap();
+        (kernel.add_optional_section("news", |it| &it.news, |it| &mut it.news)).unwrap();
+        kernel.on(|cx, line: &Line| cx.world.news.push(line.0.clone()));
+        zone
     }
 
     /// One who heals in every second step, until that fades after `steps`.

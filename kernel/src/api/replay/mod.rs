@@ -338,6 +338,13 @@ impl Replay {
                         Error::cannot_load(error.of("section", &patch.values.name))
                     })
                 })?,
+                JournalEntry::Writes(sections) => sections.iter().try_for_each(|section| {
+                    (kernel.state().put_write_back(world, section))
+                        .map_err(|error| Error::cannot_load(error.of("section", &section.name)))
+                })?,
+                JournalEntry::InputsAsDifferences => {
+                    self.events.precedents.get_or_insert_default();
+                }
                 JournalEntry::StepHash(hash) => step_hash = Some(hash),
                 JournalEntry::Call(call) => {
                     call.repeat(kernel, world).map_err(Error::cannot_load)?

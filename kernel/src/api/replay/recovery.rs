@@ -60,6 +60,9 @@ impl<W: 'static> Kernel<W> {
     ///    new one gets their ids.
     /// 5. Starts the lockstep jobs that were in flight, and begins a new file.
     ///
+    /// The next step reports a fault if a plain section is too large for the recording to have seen the host's writes to it; see
+    /// [`JournalSeries::writes_are_noted`].
+    ///
     /// The kernel keeps its [identity](crate::KernelBuilder::identity), unless that is 0. Then it takes the recorded one.
     ///
     /// ```
@@ -101,6 +104,8 @@ impl<W: 'static> Kernel<W> {
             skipped,
         }) = Newest::of(&series)?
         else {
+            // The first step would meet the columns as new ones, and copy them again.
+            self.state().take_host_writes(world, false);
             return self.record_series(world, series, config).map(|()| None);
         };
         let ending = replay.ending();
@@ -135,6 +140,10 @@ impl<W: 'static> Kernel<W> {
             loss: divergence.or(damage).or(skipped),
         };
         let steps_before = file.steps_before.saturating_add(replay.position());
+        let may_miss_writes = !series.are_writes_noted && recovery.steps_replayed > 0;
+        // The doubt names the others.
+        let mut too_large = recovery.unchecked_sections.clone();
+        too_large.retain(|section| !replay.checks.has_evolved(self, section));
         // On some systems a file that is open cannot be deleted.
         drop(replay);
         self.state()
@@ -145,6 +154,9 @@ impl<W: 'static> Kernel<W> {
         }
         if let Some(doubt) = doubt {
             self.core.warnings.add(Culprit::Journal, doubt);
+        }
+        if may_miss_writes {
+            self.state().warn_of_unseen_writes(&too_large);
         }
         Ok(Some(recovery))
     }

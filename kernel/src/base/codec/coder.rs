@@ -14,6 +14,7 @@ pub(crate) struct Coder<T> {
     encode: fn(&T, &mut Encoder<'_>) -> postcard::Result<()>,
     decode: fn(&[u8], usize) -> Result<T, StateError>,
     digest: fn(&T) -> postcard::Result<u64>,
+    digest_within: fn(&T, &mut usize) -> postcard::Result<Option<u64>>,
     size_within: fn(&T, usize) -> Result<Option<usize>, StateError>,
 }
 
@@ -35,6 +36,7 @@ impl<T> Coder<T> {
             encode: write,
             decode: read_within,
             digest: |value| Digest::of(0, value),
+            digest_within: Digest::of_small,
             size_within,
         }
     }
@@ -51,6 +53,14 @@ impl<T> Coder<T> {
 
     pub(crate) fn digest(&self, value: &T) -> postcard::Result<u64> {
         (self.digest)(value)
+    }
+
+    pub(crate) fn digest_within(
+        &self,
+        value: &T,
+        room_bytes: &mut usize,
+    ) -> postcard::Result<Option<u64>> {
+        (self.digest_within)(value, room_bytes)
     }
 
     pub(crate) fn size_within(

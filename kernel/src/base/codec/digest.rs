@@ -3,6 +3,8 @@
 //! A running hash digests a few words for each change, which is too little for XXH3 to get up to speed. Peers compare
 //! these numbers, so the function is written out here, and depends on no other crate's version.
 
+use std::cell::Cell;
+
 use postcard::{Error, Result};
 use serde::ser::{self, Serialize, Serializer};
 use xxhash_rust::xxh3::xxh3_64;
@@ -13,14 +15,34 @@ use super::encoder::is_a_hash_table;
 const START: u64 = 0x243f_6a88_85a3_08d3;
 const MULTIPLIER: u64 = 0xa409_3822_299f_31d1;
 
+/// How much of a value a digest may yet go through, in bytes as they are stored. It counts a number as one.
+pub(crate) trait Room: Copy {
+    #[inline(always)]
+    fn spend(self, _bytes: usize) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// No limit.
+impl Room for () {}
+
+impl Room for &Cell<usize> {
+    #[inline(always)]
+    fn spend(self, bytes: usize) -> Result<()> {
+        self.set((self.get().checked_sub(bytes)).ok_or(Error::SerializeBufferFull)?);
+        Ok(())
+    }
+}
+
 /// It spends one multiplication on each two words.
 #[derive(Clone, Copy)]
-pub(crate) struct Digest {
+pub(crate) struct Digest<R = ()> {
     state: u64,
     /// The first word of a pair.
     waiting: Option<u64>,
     /// It has no word but its owner's. One multiplication is too nearly linear for a digest that will be summed.
     is_bare: bool,
+    room: R,
 }
 
 /// The state is in both factors. So the same change to two owners' values moves their digests by unrelated amounts, and
@@ -49,9 +71,40 @@ impl Digest {
             state,
             waiting: None,
             is_bare: true,
+            room: (),
         }
     }
 
+    /// Of a value that belongs to something, such as an object.
+    #[inline(always)]
+    pub(crate) fn of<T: Serialize + ?Sized>(owner: u64, value: &T) -> Result<u64> {
+        Self::new(owner).with(value)
+    }
+
+    /// As `of` with no owner, and takes the value from `room_bytes`. It stops with `None` where that runs out.
+    pub(crate) fn of_small<T: Serialize>(value: &T, room_bytes: &mut usize) -> Result<Option<u64>> {
+        let room = Cell::new(*room_bytes);
+        match Self::new(0).within(&room).with(value) {
+            Err(Error::SerializeBufferFull) => Ok(None),
+            digest => {
+                *room_bytes = room.get();
+                digest.map(Some)
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn within<R: Room>(self, room: R) -> Digest<R> {
+        Digest {
+            state: self.state,
+            waiting: self.waiting,
+            is_bare: self.is_bare,
+            room,
+        }
+    }
+}
+
+impl<R: Room> Digest<R> {
     #[inline(always)]
     pub(crate) fn add(&mut self, word: u64) {
         self.is_bare = false;
@@ -70,7 +123,7 @@ impl Digest {
     /// For a table's entry. All of those start from one state, so their sum needs a second multiplication.
     #[inline(always)]
     fn finish_entry(self) -> u64 {
-        Self::after(self.finish()).finish()
+        Digest::after(self.finish()).finish()
     }
 
     /// Adds a value, and finishes.
@@ -79,14 +132,9 @@ impl Digest {
         value.serialize(&mut self).map(|()| self.finish())
     }
 
-    /// Of a value that belongs to something, such as an object.
-    #[inline(always)]
-    pub(crate) fn of<T: Serialize + ?Sized>(owner: u64, value: &T) -> Result<u64> {
-        Self::new(owner).with(value)
-    }
-
     #[inline(always)]
     fn begin(&mut self, word: u64) -> Result<&mut Self> {
+        self.room.spend(1)?;
         self.add(word);
         Ok(self)
     }
@@ -106,11 +154,11 @@ macro_rules! one_word {
     )*};
 }
 
-impl<'d> Serializer for &'d mut Digest {
+impl<'d, R: Room> Serializer for &'d mut Digest<R> {
     type Ok = ();
     type Error = Error;
     type SerializeSeq = Self;
-    type SerializeMap = MapEntries<'d>;
+    type SerializeMap = MapEntries<'d, R>;
     type SerializeTuple = Self;
     type SerializeTupleStruct = Self;
     type SerializeTupleVariant = Self;
@@ -130,8 +178,17 @@ impl<'d> Serializer for &'d mut Digest {
         serialize_f32(value: f32) value.to_bits().into();
         serialize_f64(value: f64) value.to_bits();
         serialize_char(value: char) value.into();
-        serialize_str(value: &str) xxh3_64(value.as_bytes());
-        serialize_bytes(value: &[u8]) xxh3_64(value);
+    }
+
+    #[inline(always)]
+    fn serialize_str(self, value: &str) -> Result<()> {
+        self.serialize_bytes(value.as_bytes())
+    }
+
+    #[inline(always)]
+    fn serialize_bytes(self, value: &[u8]) -> Result<()> {
+        self.room.spend(value.len())?;
+        self.serialize_u64(xxh3_64(value))
     }
 
     #[inline]
@@ -141,8 +198,8 @@ impl<'d> Serializer for &'d mut Digest {
 
     #[inline]
     fn serialize_u128(self, value: u128) -> Result<()> {
-        self.begin(value as u64)?
-            .serialize_u64((value >> 64) as u64)
+        self.begin(value as u64)?.add((value >> 64) as u64);
+        Ok(())
     }
 
     #[inline(always)]
@@ -239,10 +296,10 @@ impl<'d> Serializer for &'d mut Digest {
 
     /// A map that writes itself by hand does not show its type, and may be a hash table.
     #[inline]
-    fn serialize_map(self, len: Option<usize>) -> Result<MapEntries<'d>> {
+    fn serialize_map(self, len: Option<usize>) -> Result<MapEntries<'d, R>> {
         Ok(MapEntries {
+            entry: Digest::new(0).within(self.room),
             whole: self.begin_list(len)?,
-            entry: Digest::new(0),
             sum: 0,
         })
     }
@@ -255,12 +312,13 @@ impl<'d> Serializer for &'d mut Digest {
         if !is_a_hash_table::<I>() {
             return all.try_for_each(|item| item.serialize(&mut *self));
         }
+        let room = self.room;
         let add = |sum: u64, item: I::Item| {
-            let mut entry = Digest::new(0);
+            let mut entry = Digest::new(0).within(room);
             item.serialize(&mut entry)?;
             Ok(sum.wrapping_add(entry.finish_entry()))
         };
-        self.serialize_u64(all.try_fold(0, add)?)
+        all.try_fold(0, add).map(|sum| self.add(sum))
     }
 
     #[inline]
@@ -273,18 +331,18 @@ impl<'d> Serializer for &'d mut Digest {
 }
 
 /// Sums its entries' digests, so that their order does not count.
-pub(crate) struct MapEntries<'d> {
-    whole: &'d mut Digest,
-    entry: Digest,
+pub(crate) struct MapEntries<'d, R> {
+    whole: &'d mut Digest<R>,
+    entry: Digest<R>,
     sum: u64,
 }
 
-impl ser::SerializeMap for MapEntries<'_> {
+impl<R: Room> ser::SerializeMap for MapEntries<'_, R> {
     type Ok = ();
     type Error = Error;
 
     fn serialize_key<T: Serialize + ?Sized>(&mut self, key: &T) -> Result<()> {
-        self.entry = Digest::new(0);
+        self.entry = Digest::new(0).within(self.whole.room);
         key.serialize(&mut self.entry)
     }
 
@@ -295,13 +353,14 @@ impl ser::SerializeMap for MapEntries<'_> {
     }
 
     fn end(self) -> Result<()> {
-        self.whole.serialize_u64(self.sum)
+        self.whole.add(self.sum);
+        Ok(())
     }
 }
 
 macro_rules! parts_in_order {
     ($($name:ident::$method:ident($($field_name:ty)?)),*) => {$(
-        impl ser::$name for &mut Digest {
+        impl<R: Room> ser::$name for &mut Digest<R> {
             type Ok = ();
             type Error = Error;
 
@@ -339,6 +398,17 @@ mod tests {
         let [one, other] = [HashMap::<_, _>::from_iter(pairs()), pairs().rev().collect()];
         assert_eq!(Digest::of(0, &one), Digest::of(0, &other));
         assert_ne!(Digest::of(0, &vec![1, 2]), Digest::of(0, &vec![2, 1]));
+    }
+
+    #[test]
+    fn a_value_has_its_digest_within_its_stored_size_and_none_in_less_room() {
+        let value = (vec![1_u8; 9], HashMap::from([(2_u8, "three")]), Some(true));
+        let bytes = postcard::to_extend(&value, Vec::new()).unwrap().len();
+        let (mut enough, mut less) = (bytes, bytes - 1);
+        let whole = Digest::of(0, &value).map(Some);
+        assert_eq!(Digest::of_small(&value, &mut enough), whole);
+        assert_eq!(Digest::of_small(&value, &mut less), Ok(None));
+        assert_eq!((enough, less), (0, bytes - 1));
     }
 
     #[test]

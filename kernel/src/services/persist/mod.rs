@@ -207,13 +207,18 @@ impl<W> StateSchema<W> {
     }
 
     pub(crate) fn aids(&mut self) -> ReadingAids<'_> {
-        ReadingAids {
+        self.sections_and_aids().1
+    }
+
+    fn sections_and_aids(&mut self) -> (&[sections::HostSection<W>], ReadingAids<'_>) {
+        let aids = ReadingAids {
             migrations: &self.migrations,
             obsolete: &self.obsolete,
             layouts: &mut self.layouts,
             payload_copies: &[],
             event_copies: &[],
             is_from_a_file: true,
-        }
+        };
+        (&self.sections, aids)
     }
 }

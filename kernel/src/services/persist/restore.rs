@@ -85,6 +85,9 @@ impl<W: 'static> KernelState<'_, W> {
                 purpose,
             },
         );
+        if purpose != Purpose::Journal {
+            self.copy_new_state_for_writer(world);
+        }
         self.set_halted(halted || self.core.halted);
         self.close_if_halted();
         self.check_running(purpose).map_err(Error::cannot_load)
@@ -233,6 +236,7 @@ impl<W: 'static> KernelState<'_, W> {
         self.core.feed_tap_before_replacing(world);
         self.reset_parts();
         self.follow_columns_anew(world);
+        self.copy_new_state_for_writer(world);
         self.close_if_halted();
     }
 }

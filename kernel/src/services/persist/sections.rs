@@ -5,11 +5,15 @@ use std::sync::Arc;
 
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::Section;
 use super::draft::EncodeLater;
 use super::native::{Copier, NativeValue};
-use crate::base::codec::bytes::StateError;
+use crate::base::codec::bytes::{Blob, StateError};
+use crate::base::codec::evolution::Upgrade;
+use crate::base::codec::purpose::Purpose;
 use crate::base::codec::{Coder, Layout, RAW, Values};
 use crate::base::error::Error;
+use crate::event::stored::ReadingAids;
 use crate::tick::objects::Objects;
 
 /// Puts a value that has been read into the world. The objects are still those that are being replaced.
@@ -104,6 +108,21 @@ pub(crate) trait SectionField<W>: Send {
     ) -> Result<u64, StateError> {
         scratch.clear();
         (self.encode(world, objects, &mut Values::default(), scratch)).map(|()| xxh3_64(scratch))
+    }
+
+    /// The same, if it fits `room_bytes`, from which it is then taken.
+    fn digest_within(
+        &self,
+        world: &W,
+        objects: &Objects,
+        room_bytes: &mut usize,
+        scratch: &mut Vec<u8>,
+    ) -> Result<Option<u64>, StateError> {
+        let digest = self.digest(world, objects, scratch)?;
+        Ok(room_bytes.checked_sub(scratch.len()).map(|left| {
+            *room_bytes = left;
+            digest
+        }))
     }
 }
 
@@ -223,6 +242,16 @@ impl<W: 'static, T: 'static> SectionField<W> for FieldOf<W, T> {
     fn digest(&self, world: &W, _: &Objects, _: &mut Vec<u8>) -> Result<u64, StateError> {
         Ok(self.coder.digest((self.get)(world))?)
     }
+
+    fn digest_within(
+        &self,
+        world: &W,
+        _: &Objects,
+        room_bytes: &mut usize,
+        _: &mut Vec<u8>,
+    ) -> Result<Option<u64>, StateError> {
+        Ok(self.coder.digest_within((self.get)(world), room_bytes)?)
+    }
 }
 
 /// A section in the host's own format.
@@ -272,6 +301,32 @@ impl<W> HostSection<W> {
     ) -> Result<u64, Error> {
         StateError::catch(|| self.field.digest(world, objects, scratch))
             .map_err(|error| Error::cannot_store(error.of("section", &self.name)))
+    }
+
+    /// Its values have yet to be read back.
+    pub(super) fn for_a_journal(&self, world: &W, objects: &Objects) -> Result<Section, Error> {
+        let (mut values, mut bytes) = (Values::new(Purpose::Journal.checking()), Vec::new());
+        StateError::catch(|| self.field.encode(world, objects, &mut values, &mut bytes))
+            .map_err(|error| Error::cannot_store(error.of("section", &self.name)))?;
+        Ok(Section {
+            name: self.name.clone(),
+            shape: self.words().to_owned(),
+            bytes: Blob(bytes),
+            values,
+        })
+    }
+
+    /// Runs the host's code.
+    pub(super) fn read(
+        &self,
+        stored: &Section,
+        aids: &ReadingAids<'_>,
+    ) -> Result<Install<W>, StateError> {
+        let upgrade = match self.field.layout() {
+            Some(layout) => aids.plan(&self.name, &stored.shape, layout)?,
+            None => Upgrade::of_raw(&stored.shape, self.words())?,
+        };
+        self.field.decode(Some(&upgrade.apply(&stored.bytes.0)?))
     }
 
     /// Its shape, as files hold it.

@@ -163,4 +163,8 @@ pub(crate) enum JournalEntry {
     StepHash(StepHash),
     /// What the host has written to sections that are kept by object. It follows the host's calls.
     Values(Vec<ValuesPatch>),
+    /// The small plain sections that the host has written to. It follows those values.
+    Writes(Vec<Section>),
+    /// From here to the next state, inputs are stored as [differences](crate::event::precedents).
+    InputsAsDifferences,
 }

@@ -2,6 +2,7 @@
 
 mod config;
 pub(crate) mod format;
+mod hosts_writes;
 mod packing;
 mod plain_sections;
 pub(crate) mod reading;

@@ -1,4 +1,7 @@
 //! Which plain sections a recording has time for. Only their sizes decide that, so a run always gives the same journal.
+//!
+//! The smallest are *watched*: digested as each step ends, for its hash, and again before the next, to find what the host has
+//! written in between.
 
 use std::collections::BTreeSet;
 
@@ -8,22 +11,24 @@ use crate::base::error::Error;
 use crate::services::persist::sections::HostSection;
 use crate::tick::objects::Objects;
 
-/// What the plain sections that are hashed in each step may take together, as a save holds them.
+/// What the watched sections may take together, as a save holds them. The hashed ones and the others each have so much.
 const EACH_STEP_BYTES: usize = 16 << 10;
 /// The same for those that are in the occasional hashes and snapshots. That takes a millisecond or two.
 const OCCASIONAL_BYTES: usize = 512 << 10;
 
 #[derive(Clone, Copy, Default)]
-struct SectionSize {
+struct PlainSection {
     /// `usize::MAX` for more than `OCCASIONAL_BYTES`.
     bytes: usize,
-    is_hashed_each_step: bool,
+    is_watched: bool,
+    /// As it was last seen, while it is watched.
+    digest: Option<u64>,
 }
 
 #[derive(Default)]
 pub(super) struct PlainSections {
     /// By the places of the host's sections.
-    sizes: Vec<SectionSize>,
+    all: Vec<PlainSection>,
     /// The names of those that are too large now, and of those that ever were.
     pub(super) too_large: Vec<String>,
     pub(super) ever_too_large: BTreeSet<String>,
@@ -32,10 +37,14 @@ pub(super) struct PlainSections {
     scratch: Vec<u8>,
 }
 
+fn blame<W>(section: &HostSection<W>) -> impl FnOnce(StateError) -> Error {
+    |error| Error::cannot_store(error.of("section", &section.name))
+}
+
 impl PlainSections {
     /// For when any section may have been added or replaced.
     pub(super) fn forget_sizes(&mut self) {
-        self.sizes.clear();
+        self.all.clear();
     }
 
     /// Sorts the sections by what there is time for, from the smallest on.
@@ -45,31 +54,34 @@ impl PlainSections {
         world: &W,
         objects: &Objects,
     ) -> Result<(), Error> {
-        self.sizes.resize(sections.len(), SectionSize::default());
+        self.all.resize(sections.len(), PlainSection::default());
         let is_plain = |&place: &usize| sections[place].by_object.is_none();
         let mut places = Vec::from_iter((0..sections.len()).filter(is_plain));
         // Measuring a large section takes as long as the limit allows, so they take turns. One in the host's own format
         // cannot be stopped at the limit.
         let mut large = places.clone();
-        large.retain(|&it| self.sizes[it].bytes == usize::MAX);
+        large.retain(|&it| self.all[it].bytes == usize::MAX);
         self.rounds += 1;
         let retried = (large.get(self.rounds % large.len().max(1)))
             .filter(|&&place| sections[place].field.layout().is_some());
         for &place in &places {
             if !large.contains(&place) || retried == Some(&place) {
-                let size = self.size_of(&sections[place], world, objects, OCCASIONAL_BYTES)?;
-                self.sizes[place].bytes = size.unwrap_or(usize::MAX);
+                let (field, scratch) = (&sections[place].field, &mut self.scratch);
+                let size = || field.size_within(world, objects, OCCASIONAL_BYTES, scratch);
+                let size = StateError::catch(size).map_err(blame(&sections[place]))?;
+                self.all[place].bytes = size.unwrap_or(usize::MAX);
             }
         }
 
-        places.sort_by_key(|&place| self.sizes[place].bytes);
-        let (mut all_bytes, mut hashed_bytes) = (0_usize, 0_usize);
+        places.sort_by_key(|&place| self.all[place].bytes);
+        let (mut all_bytes, mut watched_bytes) = (0_usize, [0_usize; 2]);
         self.too_large.clear();
         for place in places {
-            let (section, size) = (&sections[place], &mut self.sizes[place]);
-            all_bytes = all_bytes.saturating_add(size.bytes);
-            hashed_bytes = hashed_bytes.saturating_add(size.bytes * usize::from(section.is_hashed));
-            size.is_hashed_each_step = section.is_hashed && hashed_bytes <= EACH_STEP_BYTES;
+            let (section, plain) = (&sections[place], &mut self.all[place]);
+            let watched_bytes = &mut watched_bytes[usize::from(section.is_hashed)];
+            all_bytes = all_bytes.saturating_add(plain.bytes);
+            *watched_bytes = watched_bytes.saturating_add(plain.bytes);
+            plain.is_watched = *watched_bytes <= EACH_STEP_BYTES;
             if all_bytes > OCCASIONAL_BYTES {
                 self.too_large.push(section.name.clone());
             }
@@ -78,44 +90,50 @@ impl PlainSections {
         Ok(())
     }
 
-    fn size_of<W>(
+    /// Digests the watched sections, and shows `changed` each that is not as it was last seen.
+    pub(super) fn look<'a, W>(
         &mut self,
-        section: &HostSection<W>,
+        sections: &'a [HostSection<W>],
         world: &W,
         objects: &Objects,
-        max_bytes: usize,
-    ) -> Result<Option<usize>, Error> {
-        let scratch = &mut self.scratch;
-        StateError::catch(|| (section.field).size_within(world, objects, max_bytes, scratch))
-            .map_err(|error| Error::cannot_store(error.of("section", &section.name)))
-    }
-
-    /// Adds the digests that a step has time for. Returns whether those are of all plain sections that are hashed.
-    pub(super) fn add_digests<W>(
-        &mut self,
-        sections: &[HostSection<W>],
-        world: &W,
-        objects: &Objects,
-        digests: &mut Vec<SectionDigest>,
-    ) -> Result<bool, Error> {
-        let (mut room_bytes, mut has_all) = (EACH_STEP_BYTES, true);
-        for (place, section) in sections.iter().enumerate() {
-            if !section.is_hashed || section.by_object.is_some() {
+        mut changed: impl FnMut(&'a HostSection<W>),
+    ) -> Result<(), Error> {
+        let mut rooms_bytes = [EACH_STEP_BYTES; 2];
+        for (section, plain) in sections.iter().zip(&mut self.all) {
+            let former = plain.digest.take();
+            if !plain.is_watched {
                 continue;
             }
-            let bytes = match self.sizes[place].is_hashed_each_step {
-                true => self.size_of(section, world, objects, room_bytes)?,
-                false => None,
-            };
+            let room_bytes = &mut rooms_bytes[usize::from(section.is_hashed)];
+            let digest =
+                || (section.field).digest_within(world, objects, room_bytes, &mut self.scratch);
+            plain.digest = StateError::catch(digest).map_err(blame(section))?;
             // One that has grown waits until all are measured again.
-            self.sizes[place].is_hashed_each_step = bytes.is_some();
-            has_all &= bytes.is_some();
-            if let Some(bytes) = bytes {
-                room_bytes -= bytes;
-                let digest = section.digest(world, objects, &mut self.scratch)?;
-                digests.push(SectionDigest::new(&section.name, digest));
+            plain.is_watched = plain.digest.is_some();
+            if plain.digest != former {
+                changed(section);
             }
         }
-        Ok(has_all)
+        Ok(())
+    }
+
+    /// Adds those of the last look. Returns whether they are of all plain sections that are hashed.
+    pub(super) fn add_digests<W>(
+        &self,
+        sections: &[HostSection<W>],
+        digests: &mut Vec<SectionDigest>,
+    ) -> bool {
+        let mut has_all = true;
+        for (section, plain) in sections.iter().zip(&self.all) {
+            if section.is_hashed && section.by_object.is_none() {
+                has_all &= plain.digest.is_some();
+                digests.extend((plain.digest).map(|it| SectionDigest::new(&section.name, it)));
+            }
+        }
+        has_all
+    }
+
+    pub(super) fn is_watched(&self, place: usize) -> bool {
+        self.all.get(place).is_some_and(|plain| plain.is_watched)
     }
 }

@@ -339,6 +339,7 @@ impl<W: 'static> KernelState<'_, W> {
     fn turn_tape(&mut self) {
         if let Some(tape) = &mut self.core.services.tape {
             tape.is_stepping = false;
+            tape.has_a_new_state = false;
             tape.hand_over();
         }
     }
@@ -390,8 +391,11 @@ impl<W: 'static> KernelState<'_, W> {
         .for_each(|call| tape.add(JournalEntry::Call(call)));
         tape.calls = calls;
         self.core.services.tape = Some(tape);
-        if has_values && marked < Some(Extent::All) {
-            self.record_values(world);
+        if marked < Some(Extent::All) {
+            if has_values {
+                self.record_values(world);
+            }
+            self.record_writes(world);
         }
         if let Some(extent) = marked {
             self.record_hosts_sections(world, extent);

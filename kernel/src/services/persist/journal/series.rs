@@ -30,6 +30,7 @@ pub struct JournalSeries {
     pub(super) keep_time: Option<Duration>,
     pub(super) keep_bytes: Option<u64>,
     pub(crate) goes_back: bool,
+    pub(crate) are_writes_noted: bool,
 }
 
 #[derive(Debug)]
@@ -69,6 +70,7 @@ impl JournalSeries {
                 keep_time: None,
                 keep_bytes: None,
                 goes_back: false,
+                are_writes_noted: false,
             })
         };
         open().map_err(files::failure(folder.as_ref()))
@@ -93,6 +95,16 @@ impl JournalSeries {
     /// lost. It then also accepts, with a fault, steps that a changed type keeps it from checking.
     pub fn go_back_on_divergence(mut self, goes_back: bool) -> Self {
         self.goes_back = goes_back;
+        self
+    }
+
+    /// Promises that the host writes to a plain section between two steps only if it then calls
+    /// [`note_world_changed`](crate::Kernel::note_world_changed).
+    ///
+    /// A recording finds such writes by itself in sections of up to 16 KiB together. Without this promise, a recovery raises a
+    /// fault that names each larger section in which it cannot tell whether a write was lost.
+    pub fn writes_are_noted(mut self) -> Self {
+        self.are_writes_noted = true;
         self
     }
 

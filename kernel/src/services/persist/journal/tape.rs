@@ -27,10 +27,10 @@ use crate::tick::lanes::Outlet;
 
 /// The most chunks that the writer has at once. Beyond that, steps share one until it is full.
 const CHUNKS: usize = 16;
-/// Growing a larger queue would stall a step.
-const FULL_CHUNK_BYTES: usize = 1 << 20;
+/// A larger step has a chunk to itself. So a queue that has served a step seldom grows again, which would touch fresh memory.
+const FULL_CHUNK_BYTES: usize = 64 << 10;
 /// A save cannot wait for a later step, so it may go beyond that, up to this.
-pub(super) const CHUNKS_WITH_SAVES: usize = 2 * CHUNKS;
+pub(super) const CHUNKS_WITH_SAVES: usize = 8 * CHUNKS;
 /// The writer counts as behind when steps take this share of the backlog that is allowed.
 const BEHIND_SHARE: usize = 16;
 /// A host that has written values within so many steps is taken to do so all the time.
@@ -76,6 +76,8 @@ pub(crate) struct Tape {
     pub(super) is_size_wanted: bool,
     /// The writer is so far behind that its mirror is told nothing, and steps have no hashes.
     pub(super) is_swamped: bool,
+    /// Since the last step, it has taken a copy of a state that has replaced the kernel's.
+    pub(super) has_a_new_state: bool,
     /// When the host last wrote values between two steps.
     pub(super) last_values_step: Option<u64>,
     /// The last that was asked for, and the last that the writer has synced.
@@ -136,6 +138,7 @@ impl Tape {
             is_state_wanted: false,
             is_size_wanted: false,
             is_swamped: false,
+            has_a_new_state: false,
             last_values_step: None,
             sync_ticket: 0,
             synced_ticket: 0,
@@ -255,7 +258,7 @@ impl Tape {
         let mut waiting_bytes = self.bytes_with_writer;
         let queue_bytes = self.queue.words() * WORD_BYTES;
         if self.chunks_with_writer < max_chunks || queue_bytes >= FULL_CHUNK_BYTES {
-            let piled_bytes = self.chunks_with_writer.saturating_sub(CHUNKS) * FULL_CHUNK_BYTES;
+            let piled_bytes = self.chunks_with_writer.saturating_sub(CHUNKS) * queue_bytes;
             let queue = mem::replace(&mut self.queue, self.spare_queues.take());
             self.chunks.add_note(TapeChunk {
                 is_behind: piled_bytes + queue_bytes > limit / BEHIND_SHARE,

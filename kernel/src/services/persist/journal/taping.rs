@@ -33,6 +33,7 @@ impl<W: 'static> KernelState<'_, W> {
         let draft = self.draft(world, Purpose::Journal, Extent::All, &|_| true)?;
         let mut plain = PlainSections::default();
         plain.measure(&self.schema.sections, world, &self.core.objects)?;
+        plain.look(&self.schema.sections, world, &self.core.objects, drop)?;
         Ok(FirstState(draft, plain))
     }
 
@@ -56,6 +57,12 @@ impl<W: 'static> KernelState<'_, W> {
     }
 
     pub(super) fn record_step_hash(&mut self, world: &W) {
+        self.or_stop(|state| {
+            let core = state.core.unwatched();
+            (core.services.tape.iter_mut()).try_for_each(|tape| {
+                (tape.plain).look(&state.schema.sections, world, &core.objects, drop)
+            })
+        });
         let Some(tape) = &mut self.core.services.tape else {
             return;
         };
@@ -72,9 +79,8 @@ impl<W: 'static> KernelState<'_, W> {
             let add = |name: &str, digest| digests.push(SectionDigest::new(name, digest));
             let mut is_whole =
                 (state.each_small_digest(SetUpFilter::All, add)).map_err(Error::cannot_store)?;
-            let (core, sections) = (state.core.unwatched(), &state.schema.sections);
-            if let Some(tape) = &mut core.services.tape {
-                is_whole &= (tape.plain).add_digests(sections, world, &core.objects, digests)?;
+            if let Some(tape) = &state.core.services.tape {
+                is_whole &= tape.plain.add_digests(&state.schema.sections, digests);
             }
             Ok(MirrorTask::ApplyStep(update, is_whole))
         });
@@ -118,9 +124,15 @@ impl<W: 'static> KernelState<'_, W> {
         }
     }
 
-    pub(super) fn record_values(&mut self, world: &W) {
-        self.update_mirror(world, Occasion::BetweenSteps);
-        self.add_task(MirrorTask::RecordValues);
+    /// For a call that has replaced the state, and so takes its time already. It spares the next step the copy.
+    pub(in crate::services::persist) fn copy_new_state_for_writer(&mut self, world: &W) {
+        // Only once between two steps, since such copies would pile up on the tape.
+        if let Some(tape) = self.tape_for_writing()
+            && !tape.is_swamped
+            && !std::mem::replace(&mut tape.has_a_new_state, true)
+        {
+            self.update_mirror(world, Occasion::Settled);
+        }
     }
 
     /// Records sections as the host's calls between two steps have left them.
@@ -222,13 +234,13 @@ impl<W: 'static> KernelState<'_, W> {
         Ok(update)
     }
 
-    fn update_mirror(&mut self, world: &W, occasion: Occasion) {
+    pub(super) fn update_mirror(&mut self, world: &W, occasion: Occasion) {
         if let Some(update) = self.or_stop(|state| state.take_update(world, occasion)) {
             self.add_task(MirrorTask::Apply(update));
         }
     }
 
-    fn add_task(&mut self, task: MirrorTask) {
+    pub(super) fn add_task(&mut self, task: MirrorTask) {
         if let Some(tape) = self.tape_for_writing() {
             tape.add_task(task);
         }

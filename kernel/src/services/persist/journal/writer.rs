@@ -232,8 +232,12 @@ impl JournalWriter {
 
     fn write_entry(&mut self, mut entry: JournalEntry) -> Result<(), StateError> {
         match &mut entry {
-            JournalEntry::Patch(sections) | JournalEntry::State(sections, _) => {
-                read_back(sections)?
+            JournalEntry::Patch(sections)
+            | JournalEntry::Writes(sections)
+            | JournalEntry::State(sections, _) => read_back(sections)?,
+            JournalEntry::Begin(..) if self.events.precedents.is_none() => {
+                self.events.precedents = Some(Default::default());
+                self.write_entry(JournalEntry::InputsAsDifferences)?
             }
             JournalEntry::Halted => {
                 self.is_after_a_halt = true;

@@ -188,38 +188,4 @@ impl<W: 'static> KernelState<'_, W> {
             core.timers.unwatched().forget_history();
         }
     }
-
-    /// Repeats what the host has written to a section between two recorded steps.
-    pub(crate) fn put_values_back(
-        &mut self,
-        world: &mut W,
-        patch: &ValuesPatch,
-    ) -> Result<(), StateError> {
-        let stored = &patch.values;
-        let own = self
-            .schema
-            .sections
-            .iter()
-            .find(|it| it.name == stored.name);
-        let Some((place, layout)) = own.and_then(|own| own.by_object.zip(own.field.layout()))
-        else {
-            return match own.is_none() && self.schema.obsolete.contains(&stored.name) {
-                true => Ok(()),
-                false => Err("this build keeps none of that name by object".into()),
-            };
-        };
-        let mut upgrade = (self.schema.migrations).plan(&stored.name, &stored.shape, layout)?;
-        upgrade.check_keys_for(layout);
-        let core = self.core.unwatched();
-        let objects = core.objects.unwatched();
-        if !(patch.given.iter()).all(|&object| objects.is_alive(object))
-            || (patch.taken.iter()).any(|object| object.index() >= objects.used_slots())
-        {
-            return Err("a value is of no object".into());
-        }
-        StateError::catch(|| {
-            let values = upgrade.apply(&stored.bytes.0)?;
-            (core.services.object_sections).put_values(place, world, objects, patch, &values)
-        })
-    }
 }

@@ -3,7 +3,6 @@
 use super::{Extent, InstallTarget, StatePart};
 use crate::base::codec::Values;
 use crate::base::codec::bytes::StateError;
-use crate::base::codec::evolution::Upgrade;
 use crate::base::codec::purpose::Purpose;
 use crate::base::fault::Culprit;
 use crate::base::fault::contain;
@@ -107,15 +106,10 @@ impl<W: 'static> StatePart<W> for WorldPart<W> {
                     return Ok(install);
                 }
                 let converted = native.map(NativeSection::stored).transpose()?;
-                let Some(stored) = converted.as_ref().or(reading.sections.take(&own.name)) else {
-                    return own.field.decode(None);
-                };
-                let (aids, name) = (&reading.aids, &own.name);
-                let upgrade = match own.field.layout() {
-                    Some(layout) => aids.plan(name, &stored.shape, layout)?,
-                    None => Upgrade::of_raw(&stored.shape, own.words())?,
-                };
-                own.field.decode(Some(&upgrade.apply(&stored.bytes.0)?))
+                match converted.as_ref().or(reading.sections.take(&own.name)) {
+                    Some(stored) => own.read(stored, &reading.aids),
+                    None => own.field.decode(None),
+                }
             });
             let install = install.map_err(|error| error.of("section", &own.name))?;
             installs.push((own.name.clone(), install));

@@ -44,6 +44,7 @@ impl StateFolder {
         Ok(JournalSeries::open(&self.folder)?
             .keep_time(Duration::from_secs(self.options.keep_seconds))
             .keep_bytes(self.options.keep_bytes.unwrap_or(u64::MAX))
+            .writes_are_noted()
             .go_back_on_divergence(self.options.go_back))
     }
 
