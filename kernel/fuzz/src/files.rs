@@ -1,5 +1,7 @@
 //! Saves and journals. Their checksums are mended first, so that the readers behind those are reached.
 
+use std::io::Cursor;
+
 use tickwright::{ExportedObject, JournalConfig, JournalSeries, Kernel, ObjectId, Replay, Save};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
@@ -83,11 +85,34 @@ fn mended_journal(bytes: &[u8]) -> Vec<u8> {
 
 /// A journal is refused, diverges or replays, and so does a seek in it.
 pub fn journal(bytes: &[u8]) {
-    if let Ok(mut replay) = Replay::from_reader(std::io::Cursor::new(mended_journal(bytes))) {
+    if let Ok(mut replay) = Replay::from_reader(Cursor::new(mended_journal(bytes))) {
         let (mut rig, middle) = (rig(builder(), Worker::None), replay.steps() / 2);
         let _ = replay.run(&mut rig.kernel, &mut rig.world);
         let _ = replay.seek(&mut rig.kernel, &mut rig.world, middle);
     }
+}
+
+/// A save or a journal of a zone, which has a column, records and moves, is refused or gives one that runs beside its neighbour.
+pub fn zone(bytes: &[u8]) {
+    let (mut north, mut south) = (Zone::north(), Zone::new(Kernel::builder().identity(2)));
+    south.kernel.enable_moves("south", &["north"]).unwrap();
+    let (kernel, world) = (&mut north.kernel, &mut north.world);
+    if let Some(save) = mended_save(bytes.to_vec()) {
+        let before = kernel.state_hash(world).unwrap();
+        if kernel.load(world, &save).is_err() {
+            return assert_eq!(kernel.state_hash(world).unwrap(), before);
+        }
+    } else if let Ok(mut replay) = Replay::from_reader(Cursor::new(mended_journal(bytes))) {
+        let _ = replay.run(kernel, world);
+        let _ = replay.seek(kernel, world, replay.steps() * 3 / 4);
+    } else {
+        return;
+    }
+    if let Ok((_, end)) = kernel.open_bridge("south") {
+        let _ = south.kernel.attach_bridge("north", end);
+    }
+    (0..8).for_each(|_| drop((north.step(), south.step())));
+    let _ = north.kernel.save(&north.world);
 }
 
 /// A series of this one file is refused and keeps the file, or gives a kernel that runs.

@@ -32,7 +32,7 @@ use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 pub use evolving::shape;
-pub use files::{journal, object, recovery, save};
+pub use files::{journal, object, recovery, save, zone};
 pub use network::packet;
 pub use text::{console, table};
 
@@ -94,6 +94,7 @@ fn the_seeds_and_all_that_the_fuzzer_has_found_pass() {
         ("save", save),
         ("shape", shape),
         ("table", table),
+        ("zone", zone),
     ];
     run(save, include_bytes!("../../tests/fixtures/version-1.save"));
     run(save, include_bytes!("../../tests/fixtures/version-2.save"));
