@@ -10,6 +10,7 @@ use tickwright::Rng;
 use crate::support::*;
 
 const KILLS: u32 = 200;
+const KILLS_WITH_PLAYERS: u32 = 25;
 
 /// The tick, the cause and the hash with which a server says that it goes on.
 #[track_caller]
@@ -55,19 +56,36 @@ fn kill(server: Server) {
     assert_eq!(code, None, "{said}");
 }
 
+fn start(arguments: &str) -> Server {
+    let mut command = command();
+    command.current_dir(env!("CARGO_MANIFEST_DIR"));
+    Server::spawn(command, arguments)
+}
+
+/// Checks the hash at each of those ticks. Returns how many clients that run has had.
+#[track_caller]
+fn as_the_uninterrupted_run(lineup: &str, recoveries: &[(u64, String)]) -> u64 {
+    let (_folder, [journal]) = paths(["whole.journal"]);
+    let ticks = || recoveries.iter().map(|(tick, _)| tick);
+    let end = ticks().max().unwrap() + 1;
+    let run = report(&format!("{lineup} --ticks {end} --record {journal}"));
+    let flags = String::from_iter(ticks().map(|tick| format!(" --hash-at {tick}")));
+    let whole = replayed(&format!("{journal}{flags}"));
+    for (tick, hash) in recoveries {
+        assert_eq!(whole["hashes_at"][tick.to_string()], *hash, "tick {tick}");
+    }
+    run["clients"]["connected"].as_u64().unwrap_or(0)
+}
+
 #[test]
 fn a_server_that_is_killed_at_200_random_moments_goes_on_as_the_uninterrupted_run() {
-    let (_folder, [state, journal]) = paths(["state", "whole.journal"]);
+    let (_folder, [state]) = paths(["state"]);
     let lineup = "--fast --clients 0 --bots 12 --free-for-all --map tests/maps/hall.png";
     // So that it begins a file every 15 steps, and deletes one.
     let arguments = format!("run --json {lineup} --ticks 1000000 --state {state} --keep-seconds 1");
     let (mut rng, mut recoveries) = (Rng::new(24), Vec::new());
     let mut time_to_start = Duration::ZERO;
-    let start = || {
-        let mut command = command();
-        command.current_dir(env!("CARGO_MANIFEST_DIR"));
-        Server::spawn(command, &arguments)
-    };
+    let start = || start(&arguments);
     let first = start();
     let folder = format!("{state}/match-1");
     until(|| fs::exists(&folder).unwrap() && journals_in(&folder).len() > 1);
@@ -88,15 +106,36 @@ fn a_server_that_is_killed_at_200_random_moments_goes_on_as_the_uninterrupted_ru
     recoveries.push(going_on(&mut last));
     kill(last);
 
+    let recoveries = Vec::from_iter(recoveries.into_iter().map(|(tick, _, hash)| (tick, hash)));
     let ticks = Vec::from_iter(recoveries.iter().map(|recovery| recovery.0));
-    let end = ticks[ticks.len() - 1];
-    assert!(ticks.is_sorted() && end > ticks[0], "{ticks:?}");
-    report(&format!("{lineup} --ticks {end} --record {journal}"));
-    let flags = String::from_iter(ticks.iter().map(|tick| format!(" --hash-at {tick}")));
-    let whole = replayed(&format!("{journal}{flags}"));
-    for (tick, _, hash) in recoveries {
-        assert_eq!(whole["hashes_at"][tick.to_string()], hash, "tick {tick}");
-    }
+    assert!(
+        ticks.is_sorted() && ticks.last() > ticks.first(),
+        "{ticks:?}"
+    );
+    as_the_uninterrupted_run(lineup, &recoveries);
+}
+
+/// A recovery sends the players away, so each kill has a match of its own, and the hash is that of the recovered file.
+#[test]
+fn a_server_with_players_that_is_killed_recovers_a_step_of_the_uninterrupted_run() {
+    let lineup = "--fast --clients 3 --bots 12 --map tests/maps/hall.png";
+    let mut rng = Rng::new(25);
+    let recoveries = Vec::from_iter((0..KILLS_WITH_PLAYERS).map(|_| {
+        let (_folder, [state, copy]) = paths(["state", "newest.journal"]);
+        let run = format!("run --json {lineup} --ticks 1000000 --state {state} --keep-seconds 1");
+        let (first, folder) = (start(&run), format!("{state}/match-1"));
+        until(|| fs::exists(&folder).unwrap() && journals_in(&folder).len() > 1);
+        thread::sleep(Duration::from_micros(rng.below(100_000).into()));
+        kill(first);
+        let newest = journals_in(&folder).pop().unwrap();
+        fs::copy(format!("{folder}/{newest}"), &copy).unwrap();
+        let mut second = start(&run);
+        let (tick, cause, _) = going_on(&mut second);
+        kill(second);
+        assert_eq!(cause, "a crash");
+        (tick, replayed(&copy)["hash"].as_str().unwrap().to_owned())
+    }));
+    assert_eq!(as_the_uninterrupted_run(lineup, &recoveries), 3);
 }
 
 #[test]

@@ -30,10 +30,25 @@ fn a_paced_match_with_free_running_threads_and_quic_clients_replays_to_the_same_
 
 #[test]
 fn the_default_match_writes_at_most_2800_bytes_a_tick() {
-    let (_folder, [journal]) = paths(["run.journal"]);
-    let ticks = number(&report(&format!("--fast --record {journal}")), "/ticks");
-    let bytes = std::fs::metadata(journal).unwrap().len();
-    assert!(bytes <= 2800 * ticks, "{bytes} bytes in {ticks} ticks");
+    let (_folder, [half, journal]) = paths(["half.save", "run.journal"]);
+    // It writes more once the bots have found each other.
+    for flags in [format!("--save {half}"), format!("--load {half}")] {
+        let run = report(&format!("--fast --record {journal} {flags}"));
+        let (ticks, file) = (number(&run, "/ticks"), std::fs::metadata(&journal));
+        let bytes = file.unwrap().len();
+        assert!(bytes <= 2800 * ticks, "{bytes} bytes in {ticks} ticks");
+    }
+}
+
+/// Both are in version 2. The journal goes on from the save, with two players.
+#[test]
+fn a_save_and_a_journal_whose_bodies_are_a_column_go_on_as_they_did() {
+    let run = report("--fast --clients 0 --ticks 300 --load tests/fixtures/version-2.save");
+    let figures = ["/kills", "/shots", "/events/ai", "/events/physics"];
+    assert_eq!(figures.map(|name| number(&run, name)), [22, 328, 555, 6534]);
+    let replay = replayed("tests/fixtures/version-2.journal");
+    let figures = ["/ticks", "/hashes_checked"];
+    assert_eq!(figures.map(|name| number(&replay, name)), [100, 1]);
 }
 
 #[test]

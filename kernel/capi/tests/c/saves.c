@@ -90,12 +90,27 @@ static void a_save_goes_on_in_another_kernel_with_its_handles(void) {
     OK(tw_kernel_destroy(later.kernel));
 }
 
-// It must load in every later version.
-static void the_first_version_s_save_loads(void) {
+// They must open in every later version.
+static void each_version_s_save_loads_and_the_journal_replays(void) {
     Game game;
-    set_up(&game, NULL, sizeof(World));
-    OK(tw_save_load(game.kernel, FIXTURES "/version-1.save"));
-    expect_the_start(&game);
+    const char *saves[] = {FIXTURES "/version-1.save", FIXTURES "/version-2.save"};
+    for (int nth = 0; nth < 2; nth++) {
+        set_up(&game, NULL, sizeof(World));
+        OK(tw_save_load(game.kernel, saves[nth]));
+        expect_the_start(&game);
+        OK(tw_kernel_destroy(game.kernel));
+    }
+
+    tw_replay_info info;
+    CONFIG(tw_kernel_config, config);
+    OK(tw_replay_open(FIXTURES "/version-2.journal", &config.replay, NULL));
+    set_up(&game, &config, sizeof(World));
+    bool finished = false;
+    while (!finished) OK(tw_replay_step(game.kernel, config.replay, &finished));
+    OK(tw_replay_describe(config.replay, &info, sizeof info));
+    CHECK(info.position == 21 && !info.cut_short && game.world.gold > 4000);
+    NOTED("13");
+    OK(tw_replay_destroy(config.replay));
     OK(tw_kernel_destroy(game.kernel));
 }
 
@@ -281,7 +296,7 @@ static void a_replay_has_its_recording_s_identity_and_what_the_lanes_last_held(v
 
 int main(void) {
     a_save_goes_on_in_another_kernel_with_its_handles();
-    the_first_version_s_save_loads();
+    each_version_s_save_loads_and_the_journal_replays();
     a_replay_has_its_recording_s_identity_and_what_the_lanes_last_held();
     a_save_that_would_be_misread_is_refused();
     a_section_s_callbacks_check_and_migrate_it();
