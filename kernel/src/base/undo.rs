@@ -7,9 +7,14 @@ use std::collections::VecDeque;
 use std::mem::needs_drop;
 
 use crate::base::fault::contain;
+use crate::base::platform::prefetch;
 
 /// How many records before its turn a rollback fetches what one is about.
-const UNDONE_AHEAD: usize = 24;
+const UNDONE_AHEAD: usize = 32;
+/// The same for a running hash. What it reads has left only the fastest cache.
+pub(crate) const DIGESTED_AHEAD: usize = 8;
+const CACHE_LINE_BYTES: usize = 64;
+const MAX_ROOM_BYTES: usize = 4096;
 
 /// What changed things were before, oldest first. A record's *place* counts all that were ever before it.
 pub(crate) struct UndoLog<R> {
@@ -49,6 +54,16 @@ impl<R> UndoLog<R> {
         self.records.extend(records);
     }
 
+    /// Starts to load where so many more records will go, unless the log wraps first.
+    #[inline]
+    pub(crate) fn prefetch_room(&self, records: usize) {
+        if let Some(newest) = self.records.back() {
+            let room = std::ptr::from_ref(newest).wrapping_add(1);
+            let lines = (records * size_of::<R>()).min(MAX_ROOM_BYTES) / CACHE_LINE_BYTES;
+            (1..=lines).for_each(|line| prefetch(room.wrapping_byte_add(line * CACHE_LINE_BYTES)));
+        }
+    }
+
     /// Moves them all at once.
     pub(crate) fn append(&mut self, records: &mut Vec<R>) {
         let mut moved = VecDeque::from(std::mem::take(records));
@@ -77,6 +92,7 @@ impl<R> UndoLog<R> {
         let in_older = skipped.min(older.len());
         for mut run in [&mut newer[skipped - in_older..], &mut older[in_older..]] {
             while let Some((record, rest)) = run.split_last_mut() {
+                prefetch(std::ptr::from_ref(record).wrapping_sub(3 * UNDONE_AHEAD));
                 undo(record, rest.get(rest.len().wrapping_sub(UNDONE_AHEAD)));
                 run = rest;
             }
@@ -102,6 +118,15 @@ impl<R> UndoLog<R> {
     fn count_before(&self, place: u64) -> usize {
         (place.saturating_sub(self.first_place) as usize).min(self.records.len())
     }
+}
+
+/// Adds an index to the words of a `FixedBitSet`, and returns whether it is new. Unlike the set's own `put`, it lets a
+/// loop keep their address in a register.
+#[inline(always)]
+pub(crate) fn insert_bit(words: &mut [usize], index: usize) -> bool {
+    let word = &mut words[index / usize::BITS as usize];
+    let before = std::mem::replace(word, *word | 1 << (index % usize::BITS as usize));
+    before != *word
 }
 
 /// Drops a value of the host's that is no part of the present state. A panic has been printed, and harms nothing.

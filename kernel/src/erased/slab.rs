@@ -310,6 +310,10 @@ impl<H: EntryMeta> Slab<H> {
         if let Some(page) = self.page(spot.index()) {
             let start = page.entry::<H>(spot.index());
             prefetch(start);
+            if page.stride_bytes as usize == CACHE_LINE_BYTES / 2 {
+                // A page starts with a line, so no such entry lies in two.
+                return;
+            }
             let last_byte = page.stride_bytes as usize - 1;
             prefetch(start.wrapping_byte_add(last_byte));
             if last_byte >= CACHE_LINE_BYTES {

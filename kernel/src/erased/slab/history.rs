@@ -13,8 +13,8 @@ use fixedbitset::FixedBitSet;
 use super::mirroring::ChangedEntries;
 use super::{Header, Key, NONE, PAGE_ENTRIES, Page, Slab, SlabEntry};
 use crate::base::fault::contain;
-use crate::base::platform::prefetch_both_ends;
-use crate::base::undo::{Checkpoints, UndoLog, drop_copy};
+use crate::base::platform::{prefetch, prefetch_both_ends};
+use crate::base::undo::{Checkpoints, DIGESTED_AHEAD, UndoLog, drop_copy, insert_bit};
 
 /// The most entries that are logged together. They stay in the fastest cache until their turns.
 pub(crate) const KEPT_AT_ONCE: usize = 64;
@@ -77,9 +77,10 @@ impl<H: Copy, T: Clone> LoggedEntry<H, T> {
         // SAFETY: the entry is of `T`, and every header of a page is initialised.
         let entry = unsafe { &*page.typed_entry::<H, T>(index) };
         Self {
+            // First, so that the header need not wait on the stack.
+            value: entry.value().cloned(),
             index,
             header: entry.header,
-            value: entry.value().cloned(),
         }
     }
 }
@@ -109,19 +110,19 @@ impl<'a, H: Copy, T> ShelfView<'a, H, T> {
         self,
         mut visit: impl FnMut(EntryView<'a, H, T>, bool) -> Result<(), E>,
     ) -> Result<(), E> {
+        let entry_at =
+            |index: u32| self.pages[(index / PAGE_ENTRIES) as usize].typed_entry::<H, T>(index);
         for run in self.formers {
-            for &LoggedEntry {
-                index,
-                ref header,
-                ref value,
-            } in run
-            {
-                if let Some(value) = value {
+            for (nth, former) in run.iter().enumerate() {
+                if let Some(later) = run.get(nth + DIGESTED_AHEAD) {
+                    prefetch(entry_at(later.index));
+                }
+                let (index, header) = (former.index, &former.header);
+                if let Some(value) = &former.value {
                     visit(header.view(index, value), true)?;
                 }
-                let page = self.pages[(index / PAGE_ENTRIES) as usize];
                 // SAFETY: the entry was logged from a page of `T`, and no page goes before its records do.
-                if let Some(now) = unsafe { &*page.typed_entry::<H, T>(index) }.view(index) {
+                if let Some(now) = unsafe { &*entry_at(index) }.view(index) {
                     visit(now, false)?;
                 }
             }
@@ -174,7 +175,9 @@ impl<H: EntryMeta, T: Clone + Send + 'static> ShelfLog<H> for TypedLog<H, T> {
     unsafe fn keep(&mut self, pages: &[Page], indexes: &[u32]) -> bool {
         // SAFETY: the shelf's entries are of `T`.
         let formers = (indexes.iter()).map(|&index| unsafe { LoggedEntry::of(pages, index) });
-        contain(|| self.formers.extend(formers)).is_ok()
+        let is_kept = contain(|| self.formers.extend(formers)).is_ok();
+        self.formers.prefetch_room(indexes.len());
+        is_kept
     }
 
     unsafe fn copy_changed(&self, pages: &[Page], to: &mut Option<Box<dyn ChangedEntries<H>>>) {
@@ -285,13 +288,16 @@ impl<H: EntryMeta> Slab<H> {
             return;
         };
         history.kept.grow(pages.len() * PAGE_ENTRIES as usize);
-        let (mut unkept, mut len) = ([0; KEPT_AT_ONCE], 0);
-        for index in indexes
-            .take(KEPT_AT_ONCE)
-            .take_while(|&index| shelf_of(index) == first_shelf)
-        {
-            unkept[len] = index;
-            len += usize::from(!history.kept.put(index as usize));
+        let (mut unkept, mut len, kept) = ([0; KEPT_AT_ONCE], 0, history.kept.as_mut_slice());
+        for index in indexes.take(KEPT_AT_ONCE) {
+            match pages.get((index / PAGE_ENTRIES) as usize) {
+                Some(page) if page.shelf == shelf => prefetch(page.entry::<H>(index)),
+                _ => break,
+            }
+            unkept[len % KEPT_AT_ONCE] = index;
+            if insert_bit(kept, index as usize) {
+                len += 1;
+            }
         }
         // SAFETY: the log is that of the entries' shelf, and `self` is borrowed exclusively.
         if !unsafe { history.logs[shelf as usize].keep(pages, &unkept[..len]) } {

@@ -1,5 +1,6 @@
 //! The births and deaths of objects, for rolling back and for the running hash.
 
+use super::pending::WholeMarks;
 use super::{DirtyMask, Objects};
 use crate::base::codec::Digest;
 use crate::base::object_id::ObjectId;
@@ -28,7 +29,7 @@ pub(super) struct ObjectHistory {
     checkpoints: Checkpoints<ObjectsThen>,
     /// Of the living handles' digests. `None` until it is asked for.
     sum: Option<u64>,
-    /// During a rollback, each slot that it renews, with the generation that it had.
+    /// Each slot that the last rollback has renewed, with the generation that it had.
     renewed: Vec<ObjectId>,
 }
 
@@ -110,6 +111,12 @@ impl Objects {
             self.list_undone_lives(&history.renewed, lives);
         }
         self.history = Some(history);
+    }
+
+    /// For the rest of a rollback. `None` if its marks must be made one by one.
+    pub(crate) fn whole_marks(&mut self) -> Option<WholeMarks<'_>> {
+        let (used, history) = (self.most_slots(), self.history.as_ref()?);
+        (self.pending).whole_marks(&self.slots, used, &history.renewed)
     }
 
     fn undo_renewals(&mut self, history: &mut ObjectHistory, then: ObjectsThen) {

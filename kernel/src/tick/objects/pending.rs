@@ -3,9 +3,12 @@
 use std::cell::Cell;
 use std::mem;
 
+use fixedbitset::FixedBitSet;
+
 use super::slots::{ObjectSlots, is_living};
 use super::{Change, DirtyMask};
 use crate::base::object_id::ObjectId;
+use crate::base::undo::insert_bit;
 use crate::lockfree::dirty::ObjectSlot;
 
 const UNCHECKED_MARKS: usize = 256;
@@ -27,6 +30,10 @@ pub(super) struct PendingChanges {
     pub(super) base: u32,
     /// From this change on, some slots may lack their notes; see `DistinctMarks`.
     first_unnoted: Option<usize>,
+    /// So many leading changes have every bit, and may lack their notes; see `WholeMarks`.
+    whole_len: usize,
+    /// Their slots. A mark for one of those adds nothing.
+    whole: FixedBitSet,
     /// Something was marked, created or destroyed since `Objects::spread_news`.
     pub(super) has_news: bool,
 }
@@ -43,32 +50,36 @@ fn merge(
 ) -> usize {
     let mut kept = first;
     let changes = Cell::from_mut(changes).as_slice_of_cells();
-    let mut rest = &changes[first..];
-    while let [mark, later @ ..] = rest {
-        let Change { object, mask } = mark.get();
-        if is_new(mem::replace(&mut rest, later)) {
+    for next in first..changes.len() {
+        let Change { object, mask } = changes[next].get();
+        if is_new(&changes[next..]) {
             debug_assert!(is_living(slots, object));
-            changes[kept].set(Change { object, mask });
-            kept += 1;
-            continue;
-        } else if !is_living(slots, object) {
+        } else if is_living(slots, object) {
+            let slot = &slots[object.index()];
+            let earlier = slot.note().wrapping_sub(base) as usize;
+            if earlier < kept && join(&changes[earlier], changes[next].get()) {
+                continue;
+            }
+            slot.set_note(base.wrapping_add(kept as u32));
+        } else {
             std::hint::cold_path();
             continue;
         }
-        let slot = &slots[object.index()];
-        let earlier = slot.note().wrapping_sub(base) as usize;
-        if earlier < kept && changes[earlier].get().object == object {
-            changes[earlier].update(|change| Change {
-                object,
-                mask: change.mask | mask,
-            });
-        } else {
-            slot.set_note(base.wrapping_add(kept as u32));
-            changes[kept].set(Change { object, mask });
-            kept += 1;
-        }
+        changes[kept].set(Change { object, mask });
+        kept += 1;
     }
     kept
+}
+
+/// Adds a mark to a change, and returns true, if both are of one object.
+#[inline(always)]
+fn join(change: &Cell<Change>, mark: Change) -> bool {
+    let Change { object, mask } = change.get();
+    if object == mark.object {
+        let mask = mask | mark.mask;
+        change.set(Change { object, mask });
+    }
+    object == mark.object
 }
 
 /// A set of slots that may hold others too, and fits the first cache.
@@ -112,14 +123,17 @@ impl DistinctMarks<'_> {
 impl Drop for DistinctMarks<'_> {
     fn drop(&mut self) {
         let (pending, slots, first) = (&mut *self.pending, self.slots, self.first);
-        let (changes, base) = (&mut pending.changes, pending.base);
-        let (added, others) = (changes.len() - first, first + self.destroyed.len());
+        pending.has_news |= pending.changes.len() > first;
+        pending.drop_needless(first);
+        let (changes, base, whole_len) = (&mut pending.changes, pending.base, pending.whole_len);
+        let added = changes.len() - first;
+        let others = first - whole_len + self.destroyed.len();
         let kept = if others == 0 {
             debug_assert!(changes.iter().all(|it| is_living(slots, it.object)));
             pending.first_unnoted = Some(first);
-            added
+            changes.len()
         } else if added >= others.max(MIN_FILTERED_MARKS) && others <= SlotFilter::CAPACITY {
-            let marked = changes[..first].iter().map(|change| change.object);
+            let marked = changes[whole_len..first].iter().map(|change| change.object);
             let doubtful = SlotFilter::of(marked.chain(self.destroyed.iter().copied()));
             pending.first_unnoted = Some(first);
             merge(changes, first, base, slots, |marks| {
@@ -134,7 +148,49 @@ impl Drop for DistinctMarks<'_> {
             })
         };
         changes.truncate(kept);
-        pending.has_news |= added > 0;
+    }
+}
+
+/// Marks of every bit, from a rollback. It marks many objects that the next step will not touch, so a set tells the new
+/// from the known, and no slot is visited.
+pub(crate) struct WholeMarks<'a> {
+    pending: &'a mut PendingChanges,
+    slots: &'a [ObjectSlot],
+    /// The slots whose owners the rollback has changed. Those that are free are in the set meanwhile.
+    renewed: &'a [ObjectId],
+}
+
+impl WholeMarks<'_> {
+    /// Each object that it is given lives, or else the rollback has renewed its slot.
+    #[inline(always)]
+    pub(crate) fn marker(&mut self) -> impl FnMut(ObjectId) {
+        let (changes, words) = (&mut self.pending.changes, self.pending.whole.as_mut_slice());
+        let slots = self.slots;
+        #[inline(always)]
+        move |object| {
+            if insert_bit(words, object.index()) {
+                debug_assert!(is_living(slots, object));
+                let mask = DirtyMask::ALL;
+                changes.push(Change { object, mask });
+            }
+        }
+    }
+
+    fn set_free_slots(&mut self, is_in_set: bool) {
+        for index in self.renewed.iter().map(|slot| slot.index()) {
+            if self.slots[index].generation().is_multiple_of(2) {
+                self.pending.whole.set(index, is_in_set);
+            }
+        }
+    }
+}
+
+impl Drop for WholeMarks<'_> {
+    fn drop(&mut self) {
+        self.set_free_slots(false);
+        let pending = &mut *self.pending;
+        pending.has_news |= pending.changes.len() > pending.whole_len;
+        pending.whole_len = pending.changes.len();
     }
 }
 
@@ -149,6 +205,8 @@ impl PendingChanges {
             changes: Vec::new(),
             base: 0,
             first_unnoted: None,
+            whole_len: 0,
+            whole: FixedBitSet::new(),
             has_news: false,
         }
     }
@@ -181,6 +239,54 @@ impl PendingChanges {
         }
     }
 
+    /// `None` if a change lacks any bit. The owner of each renewed slot has a change, and no slot from `used` on has had one.
+    pub(super) fn whole_marks<'a>(
+        &'a mut self,
+        slots: &'a ObjectSlots,
+        used: usize,
+        renewed: &'a [ObjectId],
+    ) -> Option<WholeMarks<'a>> {
+        self.check_marks(slots);
+        let others = &self.changes[self.whole_len..];
+        if others.iter().any(|change| change.mask != DirtyMask::ALL) {
+            return None;
+        }
+        self.whole.grow(used);
+        (others.iter()).for_each(|change| self.whole.insert(change.object.index()));
+        self.whole_len = self.changes.len();
+        self.first_unnoted = None;
+        let mut marks = WholeMarks {
+            pending: self,
+            slots,
+            renewed,
+        };
+        marks.set_free_slots(true);
+        Some(marks)
+    }
+
+    /// The changes from `first` on are bare marks. Drops those whose slots have every bit already.
+    #[inline]
+    fn drop_needless(&mut self, first: usize) {
+        if self.whole_len > 0 {
+            let mut kept = first;
+            for next in first..self.changes.len() {
+                let mark = self.changes[next];
+                self.changes[kept] = mark;
+                kept += usize::from(!self.whole.contains(mark.object.index()));
+            }
+            self.changes.truncate(kept);
+        }
+    }
+
+    fn forget_whole(&mut self) {
+        let whole = &self.changes[..mem::take(&mut self.whole_len)];
+        // Clearing all is quicker than finding a few in each line.
+        match whole.len() > self.whole.len() / 512 {
+            true => self.whole.clear(),
+            false => (whole.iter()).for_each(|change| self.whole.remove(change.object.index())),
+        }
+    }
+
     #[inline]
     fn complete_notes(&mut self, slots: &[ObjectSlot]) {
         if let Some(first) = self.first_unnoted.take() {
@@ -203,6 +309,7 @@ impl PendingChanges {
         let first = self.changes.len();
         let marks = &self.unchecked[..mem::take(&mut self.unchecked_len)];
         self.changes.extend_from_slice(marks);
+        self.drop_needless(first);
         let kept = merge(&mut self.changes, first, self.base, slots, |_| false);
         self.changes.truncate(kept);
         self.has_news = true;
@@ -215,6 +322,10 @@ impl PendingChanges {
 
     /// The index of a living object's change.
     pub(super) fn find(&mut self, slots: &[ObjectSlot], object: ObjectId) -> Option<usize> {
+        if self.whole_len > 0 {
+            self.forget_whole();
+            self.first_unnoted = Some(0);
+        }
         self.complete_notes(slots);
         let index = slots[object.index()].note().wrapping_sub(self.base) as usize;
         (self.changes.get(index)?.object == object).then_some(index)
@@ -232,6 +343,7 @@ impl PendingChanges {
     pub(super) fn clear(&mut self) {
         self.unchecked_len = 0;
         self.first_unnoted = None;
+        self.forget_whole();
         self.changes.clear();
     }
 
@@ -239,6 +351,7 @@ impl PendingChanges {
     pub(super) fn end_pass(&mut self, reported: &mut Vec<Change>) {
         self.base = self.base.wrapping_add(self.changes.len() as u32);
         self.first_unnoted = None;
+        self.forget_whole();
         mem::swap(&mut self.changes, reported);
         self.changes.clear();
         // The buffers take turns, so each must be as warm as the other.

@@ -93,9 +93,9 @@ impl Buckets {
         (later.trailing_zeros() as usize).min(64 - bucket % 64)
     }
 
-    /// False if the bucket needs a new chunk for it.
+    /// False if the bucket needs a new chunk for it. A bucket on level 0 can do without the granule.
     #[inline(always)]
-    pub(super) fn try_push(&mut self, bucket: usize, spot: Spot, granule: u64) -> bool {
+    pub(super) fn try_push(&mut self, bucket: usize, spot: Spot, granule: Option<u64>) -> bool {
         let last = &mut self.buckets[bucket].last;
         let position = last.wrapping_add(1) as usize;
         if position.is_multiple_of(CHUNK_SPOTS) {
@@ -107,10 +107,12 @@ impl Buckets {
     }
 
     #[inline(always)]
-    fn put(&mut self, position: usize, spot: Spot, granule: u64) {
+    fn put(&mut self, position: usize, spot: Spot, granule: Option<u64>) {
         let chunk = self.chunk_mut(position / CHUNK_SPOTS);
         chunk.spots[position % CHUNK_SPOTS] = spot;
-        chunk.granules[position % CHUNK_SPOTS] = granule as u8;
+        if let Some(granule) = granule {
+            chunk.granules[position % CHUNK_SPOTS] = granule as u8;
+        }
     }
 
     #[inline(always)]
@@ -146,7 +148,7 @@ impl Buckets {
         }
         bucket.chunks += 1;
         bucket.last = chunk * CHUNK_SPOTS as u32;
-        self.put(chunk as usize * CHUNK_SPOTS, spot, granule);
+        self.put(chunk as usize * CHUNK_SPOTS, spot, Some(granule));
     }
 
     /// The bucket's spots, oldest first, a chunk at a time. Each chunk is fetched when the one before it is given.

@@ -151,11 +151,11 @@ impl Near {
     }
 
     /// Adds to the run the pending timers of a granule that is later than all in it. None has an order as
-    /// high as `order_limit`.
+    /// high as `order_limit`. With a chunk may come a later one, to fetch for.
     pub(super) fn extend_run<'a>(
         &mut self,
         store: &mut Store,
-        chunks: impl Iterator<Item = &'a [Spot]>,
+        chunks: impl Iterator<Item = (&'a [Spot], Option<&'a [Spot]>)>,
         order_limit: u64,
     ) {
         let (timers, keys) = (&mut self.scratch, &mut self.sort_keys);
@@ -166,7 +166,8 @@ impl Near {
         // Whether a timer was cancelled is as good as random, so that is no branch. Nor does it decide where a store
         // goes while timers are being loaded, which would make each load wait for the one before.
         let mut pending = 0;
-        for spots in chunks {
+        for (spots, later) in chunks {
+            (later.unwrap_or_default().iter()).for_each(|&spot| store.prefetch(spot));
             timers.extend(spots.iter().map(|&spot| {
                 let mut timing = TimerHeader::default();
                 if let Some((is_pending, stored)) = store.peek_mut(spot) {
@@ -179,7 +180,7 @@ impl Near {
         }
         self.pending += pending;
         if pending == timers.len() && timers.is_sorted_by(|one, next| one > next) {
-            return self.queues[RUN].extend(timers.iter().copied());
+            return self.queues[RUN].extend_from_slice(timers);
         }
         let (order_base, mut long_orders, mut len) =
             (order_limit.saturating_sub(1 << ORDER_BITS), 0, 0);

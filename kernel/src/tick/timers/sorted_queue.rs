@@ -68,10 +68,21 @@ impl SortedQueue {
 
     #[inline]
     pub(super) fn extend(&mut self, timers: impl ExactSizeIterator<Item = Timer>) {
-        if self.timers.len() + timers.len() > self.timers.capacity() {
-            self.make_room(timers.len());
-        }
+        self.reserve(timers.len());
         self.timers.extend(timers);
+    }
+
+    #[inline]
+    pub(super) fn extend_from_slice(&mut self, timers: &[Timer]) {
+        self.reserve(timers.len());
+        self.timers.extend_from_slice(timers);
+    }
+
+    #[inline]
+    fn reserve(&mut self, count: usize) {
+        if self.timers.len() + count > self.timers.capacity() {
+            self.make_room(count);
+        }
     }
 
     pub(super) fn prepend(&mut self, timers: &[Timer]) {

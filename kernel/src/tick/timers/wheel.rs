@@ -30,6 +30,8 @@ const LEVEL_BUCKETS: usize = 2 << LEVEL_BITS;
 const BUCKETS: usize = LEVELS * LEVEL_BUCKETS;
 /// No more buckets are opened ahead of need once so many timers are gathered, which the cache can hold.
 const GATHER_LIMIT: usize = 512;
+/// Only so many of a bucket's chunks have their timers fetched before it is opened. The rest keep that far ahead.
+const CHUNKS_AHEAD: usize = 2;
 /// Fewer timers or objects than this stay in the cache by themselves.
 pub(super) const MIN_WORTH_FETCHING: usize = 16_384;
 /// Spent spots that are never worth a sweep.
@@ -166,7 +168,7 @@ impl Wheel {
             self.level_chunks[1] -= 1;
             for (&spot, &low_byte) in chunk.spots[..len].iter().zip(&chunk.granules) {
                 let granule = first_granule | u64::from(low_byte);
-                if !self.buckets.try_push(bucket_at(0, granule), spot, granule) {
+                if !self.buckets.try_push(bucket_at(0, granule), spot, None) {
                     self.place_anywhere(store, spot, granule << GRANULE_BITS);
                 }
             }
@@ -228,7 +230,7 @@ impl Wheel {
         // This test is as good as random, so it is no branch.
         let [near, far] = [0, 1].map(|level| bucket_at(level, granule));
         let bucket = select_unpredictable(self.outreaches(granule, 0), far, near);
-        self.buckets.try_push(bucket, spot, granule)
+        self.buckets.try_push(bucket, spot, Some(granule))
     }
 
     #[inline(never)]
@@ -250,7 +252,7 @@ impl Wheel {
             let level = (0..LEVELS - 1).filter(|&level| self.outreaches(granule, level));
             let level = level.count();
             let bucket = bucket_at(level, granule);
-            if self.buckets.try_push(bucket, spot, granule) {
+            if self.buckets.try_push(bucket, spot, Some(granule)) {
                 return;
             }
             // A full bucket on level 0 overflows to the heap now, so that opening it stays cheap.
@@ -300,10 +302,11 @@ impl Wheel {
         let last_granule = last_granule.min(self.cursor + LEVEL_BUCKETS as u64 - 1);
         while granule <= last_granule && fetched < GATHER_LIMIT {
             let bucket = bucket_at(0, granule);
-            for spots in self.buckets.chunks(bucket) {
+            for spots in self.buckets.chunks(bucket).take(CHUNKS_AHEAD) {
                 spots.iter().for_each(|&spot| store.prefetch(spot));
                 fetched += spots.len();
             }
+            fetched += self.buckets.chunks_in(bucket).saturating_sub(CHUNKS_AHEAD) * CHUNK_SPOTS;
             granule += self.buckets.empty_from(bucket).max(1) as u64;
         }
     }
@@ -333,8 +336,13 @@ impl Wheel {
 
     #[inline]
     fn open(&mut self, store: &mut Store, bucket: usize, order_limit: u64) {
-        (self.near).extend_run(store, self.buckets.chunks(bucket), order_limit);
         let chunks = self.buckets.chunks_in(bucket);
+        let fetches = chunks > CHUNKS_AHEAD && store.len() >= MIN_WORTH_FETCHING;
+        let mut later = fetches.then(|| self.buckets.chunks(bucket).skip(CHUNKS_AHEAD));
+        let with_later = |spots| (spots, later.as_mut().and_then(Iterator::next));
+        let all = self.buckets.chunks(bucket).map(with_later);
+        self.near.extend_run(store, all, order_limit);
+        drop(later);
         self.level_chunks[0] -= chunks;
         (0..chunks).for_each(|_| self.buckets.pop_chunk(bucket));
     }

@@ -8,7 +8,8 @@ use super::{ColumnSlot, FormerValue, NO_PASS, Tracked};
 use crate::base::codec::Digest;
 use crate::base::codec::bytes::StateError;
 use crate::base::object_id::ObjectId;
-use crate::base::undo::{Checkpoints, UndoLog, drop_copy};
+use crate::base::platform::prefetch_both_ends;
+use crate::base::undo::{Checkpoints, DIGESTED_AHEAD, UndoLog, drop_copy};
 use crate::tick::objects::{DirtyMask, Objects};
 
 /// As [`Marks::marks_since`](super::Marks::marks_since).
@@ -127,26 +128,6 @@ impl<T: Clone + Serialize> ColumnHistory<T> {
         self.end_pass(column);
     }
 
-    /// For a slot that a rollback changes.
-    #[inline(always)]
-    fn mark_undone(
-        marks: Option<MarksFn<T>>,
-        now: Option<(ObjectId, &T)>,
-        then: Option<(ObjectId, &T)>,
-        objects: &mut Objects,
-    ) {
-        match now.zip(then) {
-            Some(((object, now), (other, then))) if object == other => {
-                objects.mark(
-                    object,
-                    marks.map_or(DirtyMask::ALL, |marks| mask_of(marks, now, then)),
-                );
-            }
-            _ => (now.into_iter().chain(then))
-                .for_each(|(object, _)| objects.mark(object, DirtyMask::ALL)),
-        }
-    }
-
     /// Brings the hash and the log up to date, and begins the next pass.
     pub(crate) fn end_pass(&mut self, column: &mut Tracked<T>) {
         // If a value refuses, the next hash is made afresh and says so.
@@ -162,12 +143,19 @@ impl<T: Clone + Serialize> ColumnHistory<T> {
 
     #[inline(never)]
     fn sum_after_writes(column: &Tracked<T>, mut sum: u64) -> postcard::Result<u64> {
-        for former in &column.writes.formers {
-            let change = match (&former.value, column.get(former.object)) {
-                (Some(before), Some(now)) => change_of_value(former.object, before, now),
-                _ => change_of_slot(former, column.at(former.object.index())),
-            };
-            sum = sum.wrapping_add(change?);
+        let (slots, formers) = (&column.slots[..], &column.writes.formers[..]);
+        for (nth, former) in formers.iter().enumerate() {
+            if let Some(later) = formers.get(nth + DIGESTED_AHEAD) {
+                prefetch_both_ends(slots.as_ptr().wrapping_add(later.object.index()));
+            }
+            if let Some(before) = &former.value
+                && let Some(ColumnSlot::Full(now)) = slots.get(former.object.index())
+                && now.is_of(former.object)
+            {
+                sum = sum.wrapping_add(change_of_value(former.object, before, &now.value)?);
+            } else {
+                sum = sum.wrapping_add(change_of_slot(former, column)?);
+            }
         }
         Ok(sum)
     }
@@ -220,21 +208,35 @@ impl<T: Clone + Serialize> ColumnHistory<T> {
         newer: usize,
         objects: &mut Objects,
     ) {
-        // Without a call in it, the loop keeps all in registers.
-        match self.marks {
-            None => self.roll_back(
+        if self.marks.is_none()
+            && let Some(mut whole) = objects.whole_marks()
+        {
+            let mut mark = whole.marker();
+            return self.roll_back(
                 column,
                 newer,
                 #[inline(always)]
-                |_, now, then| Self::mark_undone(None, now, then, objects),
-            ),
-            Some(_) => self.roll_back(
-                column,
-                newer,
-                #[inline(always)]
-                |marks, now, then| Self::mark_undone(marks, now, then, objects),
-            ),
+                move |_, now, then| {
+                    // A slot that has had two owners has been renewed, so either will do.
+                    if let Some((object, _)) = now.or(then) {
+                        mark(object);
+                    }
+                },
+            );
         }
+        self.roll_back(
+            column,
+            newer,
+            #[inline(always)]
+            |marks, now, then| match now.zip(then) {
+                Some(((object, now), (other, then))) if object == other => {
+                    let mask = marks.map_or(DirtyMask::ALL, |marks| mask_of(marks, now, then));
+                    objects.mark(object, mask);
+                }
+                _ => (now.into_iter().chain(then))
+                    .for_each(|(object, _)| objects.mark(object, DirtyMask::ALL)),
+            },
+        );
     }
 
     /// Shows `undone` each slot's value as it is and as it is about to be, for each pass that wrote it.
@@ -316,8 +318,9 @@ fn change_of_value<T: Serialize>(object: ObjectId, before: &T, now: &T) -> postc
 #[cold]
 fn change_of_slot<T: Serialize>(
     former: &FormerValue<T>,
-    now: Option<(ObjectId, &T)>,
+    column: &Tracked<T>,
 ) -> postcard::Result<u64> {
+    let now = column.at(former.object.index());
     let digest = |held: Option<(ObjectId, &T)>| {
         held.map_or(Ok(0), |(object, value)| Digest::of(object.to_bits(), value))
     };
@@ -330,6 +333,60 @@ mod tests {
     use std::num::NonZeroU32;
 
     use super::*;
+    use crate::base::rng::Rng;
+    use crate::tick::objects::{Change, UndoneLives};
+
+    /// The changes of each step of a game with births, deaths, writes, marks by hand and rollbacks.
+    fn changes_with(marks: Option<MarksFn<u32>>, seed: u64) -> Vec<Vec<Change>> {
+        let (mut objects, mut history) = (Objects::new(4096, 0), ColumnHistory::new(marks));
+        let mut handles = Vec::from_iter((0..600).map(|_| objects.create().unwrap()));
+        let mut column = Tracked::from_iter(handles.iter().map(|&object| (object, 0)));
+        history.follow(&mut column, 1, &objects);
+        let (mut rng, mut steps) = (Rng::new(seed), Vec::new());
+        for _ in 0..100 {
+            objects.checkpoint();
+            history.checkpoint(&mut column);
+            for _ in 0..rng.below(3) {
+                let newer = rng.below(history.checkpoints.len().min(4) as u32) as usize;
+                if rng.chance(0.1) {
+                    objects.mark(handles[rng.below(600) as usize], DirtyMask(2));
+                }
+                objects.roll_back(newer, &mut UndoneLives::default());
+                history.roll_back_and_mark(&mut column, newer, &mut objects);
+            }
+            let (mut destroyed, kinds) = (Vec::new(), [1, 20, 21, 23][rng.below(4) as usize]);
+            for _ in 0..[1, 30, 400][rng.below(3) as usize] {
+                let object = handles[rng.below(handles.len() as u32) as usize];
+                match rng.below(kinds) {
+                    0..19 => column.get_mut(object).into_iter().for_each(|it| *it += 1),
+                    19 => objects.mark(object, DirtyMask(1)),
+                    20 | 21 => {
+                        let born = objects.create().unwrap();
+                        column.insert(born, 0);
+                        handles.push(born);
+                    }
+                    _ => {
+                        column.hide(object);
+                        destroyed.extend(objects.destroy(object).then_some(object));
+                    }
+                }
+            }
+            ColumnHistory::drop_the_dead(&mut column, &destroyed, &objects);
+            history.mark_and_end_pass(&mut column, &destroyed, &mut objects);
+            objects.collapse();
+            steps.push(objects.changes().to_vec());
+        }
+        steps
+    }
+
+    #[test]
+    fn a_rollbacks_whole_marks_have_the_outcome_of_a_mark_for_each() {
+        for seed in 0..8 {
+            let one_by_one = changes_with(Some(|_, _| DirtyMask::ALL), seed);
+            assert!(one_by_one.iter().any(|changes| changes.len() > 400));
+            assert!(changes_with(None, seed) == one_by_one, "seed {seed}");
+        }
+    }
 
     #[test]
     fn a_write_is_noted_when_the_count_of_passes_wraps_to_that_of_the_last_one() {
