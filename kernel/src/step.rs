@@ -361,7 +361,7 @@ impl<W: 'static> Kernel<W> {
         self.stats.publish(report, |stats| {
             stats.now = now;
             stats.objects = core.objects.alive();
-            stats.listeners = core.subscriptions.len();
+            stats.listeners = core.subscriptions.len;
             stats.scopes = core.scopes.len();
             stats.requests_open = core.services.requests.len();
             stats.outbound_backlog_bytes =

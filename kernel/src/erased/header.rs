@@ -51,8 +51,26 @@ pub(crate) enum Form {
     Bare,
     /// Raw, with no envelope.
     BareRaw,
+    /// Typed, with no more of an envelope than an origin and a scope.
+    Sourced,
     /// With no more of an envelope than a receiver, an origin and a scope.
     Addressed,
+}
+
+impl Form {
+    /// In the order of declaration, so that a number can stand for one as a constant. Each comes before those that cover it.
+    pub(crate) const ALL: [Self; 4] = [Self::Bare, Self::BareRaw, Self::Sourced, Self::Addressed];
+
+    /// The flags that it fixes, and which of those are set.
+    #[inline(always)]
+    fn flags(self) -> (u64, u64) {
+        match self {
+            Self::Bare => (FLAGS, 0),
+            Self::BareRaw => (FLAGS, RAW),
+            Self::Sourced => (FLAGS & !(ORIGIN | SCOPE), 0),
+            Self::Addressed => (ROLE | CROSSING, 0),
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -92,11 +110,8 @@ impl Header {
 
     #[inline(always)]
     pub(super) fn is_of(self, form: Form) -> bool {
-        match form {
-            Form::Bare => self.is_bare(),
-            Form::BareRaw => self.0 & FLAGS == RAW,
-            Form::Addressed => !self.has(ROLE | CROSSING),
-        }
+        let (fixed, set) = form.flags();
+        self.0 & fixed == set
     }
 
     /// Shows the compiler which flags a header of that form has.
@@ -105,11 +120,8 @@ impl Header {
     /// It is of that form.
     #[inline(always)]
     pub(super) unsafe fn assume(self, form: Form) -> Self {
-        match form {
-            Form::Bare => Self(self.0 & !FLAGS),
-            Form::BareRaw => Self(self.0 & !FLAGS | RAW),
-            Form::Addressed => Self(self.0 & !(ROLE | CROSSING)),
-        }
+        let (fixed, set) = form.flags();
+        Self(self.0 & !fixed | set)
     }
 
     /// Whether the record is typed and has no envelope.

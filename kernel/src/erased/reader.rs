@@ -88,15 +88,15 @@ impl<'a> Reader<'a> {
         Some(unsafe { open_record(record, |envelope, mut event| work(envelope, &mut event)) })
     }
 
-    /// Hands events to `each` until it returns false, a record is of another form, or a ring wraps. Unless it `takes_all`, it
-    /// also stops before a record for which `prepare` returns `None`.
+    /// Hands events to `each` until it returns false, a record is of another form, or a ring wraps. Unless the form is
+    /// `Addressed`, it also stops before a record for which `prepare` returns `None`.
     ///
     /// `prepare` sees each record before the one in front of it is handed over, and its result goes with that record. What
     /// `each` leaves of an event is forgotten, not dropped.
     #[inline(always)]
     pub(crate) fn take_prepared<P>(
         &mut self,
-        (form, takes_all): (Form, bool),
+        form: Form,
         prepare: impl Fn(Sighting<'a>) -> Option<P>,
         mut each: impl FnMut(Option<P>, &Envelope<'_>, &mut Held<'_>) -> bool,
     ) {
@@ -123,7 +123,7 @@ impl<'a> Reader<'a> {
             };
         }
         let mut next = prepare_next!();
-        while next.is_some() || takes_all && scout.next != passed.1 {
+        while next.is_some() || form == Form::Addressed && scout.next != passed.1 {
             let prepared = next;
             // SAFETY: the scout has found a record of that form there. Reading it again is quicker than keeping it.
             let record = unsafe { Sighting::of_form(passed.1, form) };

@@ -139,9 +139,7 @@ impl<'a> Sighting<'a> {
     /// The narrowest that it is of, if any.
     #[inline(always)]
     pub(crate) fn form(self) -> Option<Form> {
-        [Form::Bare, Form::BareRaw, Form::Addressed]
-            .into_iter()
-            .find(|&form| self.header.is_of(form))
+        Form::ALL.into_iter().find(|&form| self.header.is_of(form))
     }
 
     /// # Safety

@@ -12,6 +12,8 @@ pub(crate) mod pacing;
 pub(crate) mod persist;
 pub(crate) mod threads;
 
+use std::sync::Arc;
+
 use crate::base::watched::Watched;
 use content::console::Console;
 use content::cvars::Cvars;
@@ -19,6 +21,7 @@ use content::handlers::HandlerRuntime;
 use content::registry::DataStore;
 use persist::history::ObjectSections;
 use persist::journal::Tape;
+use persist::listener_order::ListenerOrder;
 use persist::moving::Moving;
 use threads::backpressure::Backpressure;
 use threads::bridges::Bridges;
@@ -37,6 +40,8 @@ pub(crate) struct Services<W> {
     /// There while a journal is being recorded.
     pub(crate) tape: Option<Box<Tape>>,
     pub(crate) object_sections: ObjectSections<W>,
+    /// The last that was asked for.
+    pub(crate) listener_order: Option<Arc<ListenerOrder>>,
     pub(crate) moving: Moving<W>,
     pub(crate) mailboxes: Vec<Mailbox>,
     pub(crate) cvars: Watched<Cvars>,
@@ -59,6 +64,7 @@ impl<W> Services<W> {
             tapping: TapState::new(),
             tape: None,
             object_sections: ObjectSections::new(),
+            listener_order: None,
             moving: Moving::new(),
             mailboxes: Vec::new(),
             cvars: Watched::default(),

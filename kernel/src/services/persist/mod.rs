@@ -9,6 +9,7 @@ mod hash;
 pub(crate) mod history;
 pub(crate) mod journal;
 mod kernel_state;
+pub(crate) mod listener_order;
 pub(crate) mod mirror;
 pub(crate) mod moving;
 pub(crate) mod native;
@@ -154,7 +155,7 @@ pub struct Snapshot {
     timers: Option<crate::tick::timers::TimersCopy>,
     objects: Option<crate::tick::objects::StoredObjects>,
     native_sections: Vec<native::NativeSection>,
-    listener_order: Option<Arc<crate::tick::dispatch::ListenerOrder>>,
+    listener_order: Option<Arc<listener_order::ListenerOrder>>,
     data: Option<Arc<crate::services::content::registry::DataIndex>>,
     #[cfg(feature = "tables")]
     files: crate::services::content::tables::Adopted,

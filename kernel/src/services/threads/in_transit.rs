@@ -1,12 +1,12 @@
 //! Events on their way to or from other sides, when the state is replaced. Those sides are not rolled back.
 
+use super::picking::{Picked, has_any, pick};
 use crate::base::fault::Culprit;
 use crate::erased::{Queue, Reader};
 use crate::event::envelope::{Envelope, Origin, Receiver};
 use crate::tick::context::Context;
 use crate::tick::core::Core;
 use crate::tick::dispatch::Dispatcher;
-use crate::tick::dispatch::picking::{Picked, has_any, pick};
 
 impl<W> Core<W> {
     /// For events of this run's own past. Other sides have had their copies, and what came from them has been heard

@@ -8,6 +8,7 @@ pub(crate) mod events;
 pub(crate) mod in_transit;
 pub(crate) mod notice;
 pub(crate) mod outbox;
+pub(crate) mod picking;
 pub(crate) mod requests;
 pub(crate) mod tap;
 pub(crate) mod views;

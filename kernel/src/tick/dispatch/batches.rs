@@ -92,7 +92,7 @@ impl<W: 'static> Dispatcher<W> {
         for nth in 0..self.types.batched.len() {
             let (id, queued) = (self.types.batched[nth], cx.core.queued);
             self.types.all[id].deliver_batch(cx);
-            if self.note_raising(cx.core, queued, id) {
+            if self.note_raising(cx.core, queued, &self.types.all[id]) {
                 cx.core.note_raiser(Actor::Batch(id));
             }
             self.attend(cx);
@@ -138,7 +138,7 @@ impl<W: 'static> EventType<W> {
         fetch_targets(&cx.core.objects, events);
         cx.core.begin_hearing(origin, events.kind(), false);
         let mut is_heard = false;
-        for link in self.listeners.links(scope).into_iter().flatten() {
+        for link in self.listeners.links(scope) {
             if cx.core.is_silenced(link.id) {
                 continue;
             }

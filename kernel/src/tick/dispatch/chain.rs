@@ -2,7 +2,9 @@
 #![allow(unsafe_code)]
 
 use super::links::{Call, Link};
+use super::subscriptions::Stage;
 use crate::base::ids::ListenerId;
+use crate::erased::Held;
 use crate::event::envelope::Role;
 use crate::tick::context::Context;
 use crate::tick::core::Core;
@@ -18,14 +20,14 @@ pub(super) enum Fate {
 
 /// At least one link, with the address of the first one's code already loaded.
 pub(super) struct Chain<'a, W> {
-    first_call: Call<W>,
+    pub(super) first_call: Call<W>,
     /// Not a slice, which would take one more register.
-    links: &'a Vec<Link<W>>,
+    pub(super) links: &'a Vec<Link<W>>,
 }
 
 /// Whether each listener must be checked before its call, since one may be removed, timed, or the event's relayer.
 #[inline(always)]
-pub(super) fn is_wary<W>(core: &Core<W>) -> bool {
+fn is_wary<W>(core: &Core<W>) -> bool {
     core.attention || core.meters.sampler.is_on || matches!(core.role, Role::Relays(_))
 }
 
@@ -33,32 +35,27 @@ impl<W> Core<W> {
     /// Whether the listener has been removed since its chain was made, or the kernel has halted.
     #[inline(always)]
     pub(super) fn is_silenced(&self, id: ListenerId) -> bool {
-        self.attention && (self.halted || self.subscriptions.get(id).is_none())
+        self.attention && (self.halted || self.subscriptions.stage(id) != Stage::Living)
     }
 }
 
-impl<'a, W> Chain<'a, W> {
-    #[inline(always)]
-    pub(super) fn new(links: &'a Vec<Link<W>>) -> Option<Self> {
-        let first_call = links.first()?.call;
-        Some(Self { first_call, links })
-    }
-
+impl<W> Chain<'_, W> {
     /// Calls each listener, while the event's target lives and nobody stops it.
     ///
     /// # Safety
-    /// The links and the event are as a [`Call`] needs them.
+    /// The links are of the event's subject, their owners are borrowed, and `first_call` is the first one's.
     #[inline(always)]
-    pub(super) unsafe fn call(
-        self,
+    pub(super) unsafe fn call<const PLAIN: bool>(
+        chain: Option<Self>,
         cx: &mut Context<'_, W>,
-        event: *mut u8,
-        is_wary: bool,
+        event: &mut Held<'_>,
     ) -> Fate {
-        let Self { first_call, links } = self;
-        // SAFETY: the caller vouches for the links and the event.
+        let Some((Self { first_call, links }, event)) = chain.zip(event.address()) else {
+            return Fate::Unheard;
+        };
+        // SAFETY: the caller vouches for the links, and the event is held.
         unsafe {
-            if is_wary {
+            if !PLAIN && is_wary(cx.core) {
                 return carry_on(links, cx.world, cx.core, event, 0);
             }
             let left = first_call(links.as_ptr(), cx.world, cx.core, event, links.len());
@@ -77,7 +74,7 @@ impl<'a, W> Chain<'a, W> {
 /// Like [`Chain::call`], from the `next` listener on.
 ///
 /// # Safety
-/// That of [`Chain::call`].
+/// The links and the event are as a [`Call`] needs them.
 #[inline(never)]
 pub(super) unsafe fn carry_on<W>(
     links: &[Link<W>],

@@ -4,11 +4,14 @@
 //! its address is known, so each is routed while the event before is delivered. And its target is a cache miss, so a
 //! fetcher runs some events ahead.
 //!
-//! The loop is written once and compiled twice. The copy for bare records leaves out all that those cannot need.
+//! The loop is written once and compiled for each [`Form`] of record, without all that those cannot need.
 #![allow(unsafe_code)]
+
+use seq_macro::seq;
 
 use super::Dispatcher;
 use super::targets::{FETCH_AHEAD, Fetcher};
+use super::thunks::ThunkLoop;
 use super::types::{EventType, Types, Way};
 use crate::erased::{Column, Form, Reader, Run};
 use crate::event::envelope::Envelope;
@@ -21,8 +24,15 @@ const MIN_STREAK: u64 = 8;
 const BURST: u64 = 256;
 /// A run is counted before it is delivered, and should still be in the cache by then.
 const MAX_RUN: u64 = 512;
+const ANY: usize = Form::Addressed as usize;
+
+type Loop<W> =
+    for<'r> fn(&Dispatcher<W>, &mut Context<'_, W>, &mut Reader<'r>, &mut Fetcher<'r>, u64) -> u64;
 
 impl<W: 'static> Dispatcher<W> {
+    const LOOPS: [Loop<W>; Form::ALL.len()] =
+        seq!(FORM in 0..4 { [#(Self::take_turns::<FORM>,)*] });
+
     /// Delivers the reader's leading events, `limit` at most, and returns how many.
     pub(crate) fn deliver_up_to(
         &mut self,
@@ -38,19 +48,23 @@ impl<W: 'static> Dispatcher<W> {
             let event_type = self.types.get(record.kind(), record.raw_shape());
             let way = event_type.filter(|_| !is_mixed).map(|it| (it.way, it));
             let taken = match (record.form(), way) {
-                (Some(Form::Bare), Some((Way::Chained, it))) => {
-                    match reader.starts_with_streak(MIN_STREAK) && it.listeners.only().is_some() {
-                        true => reader.lend_run(left.min(MAX_RUN), |run| self.take_run(cx, run)),
-                        false => self.take_turns::<true>(cx, reader, &mut fetcher, left),
-                    }
+                (Some(Form::Bare), Some((Way::Chained, it)))
+                    if reader.starts_with_streak(MIN_STREAK) && it.listeners.only().is_some() =>
+                {
+                    reader.lend_run(left.min(MAX_RUN), |run| self.take_run(cx, run))
                 }
                 (Some(Form::Bare), Some((Way::Gathered, _))) => {
                     self.gather(&cx.core.objects, reader, left)
                 }
                 (Some(Form::BareRaw), Some((Way::Thunks, _))) => {
-                    self.deliver_to_thunks(cx, reader, left)
+                    let thunk_loop = cx.core.subscriptions.thunk_loop.as_ref();
+                    let &ThunkLoop { run, host, .. } = thunk_loop.expect("a thunk has set it");
+                    run(self, cx, reader, host, left)
                 }
-                (Some(_), _) => self.take_turns::<false>(cx, reader, &mut fetcher, left),
+                (Some(form), Some((Way::Chained, _))) => {
+                    Self::LOOPS[form as usize](self, cx, reader, &mut fetcher, left)
+                }
+                (Some(_), _) => self.take_turns::<ANY>(cx, reader, &mut fetcher, left),
                 (None, _) => {
                     reader.open(|envelope, event| self.deliver_held(cx, envelope, event));
                     1
@@ -65,9 +79,9 @@ impl<W: 'static> Dispatcher<W> {
     }
 
     /// Delivers a burst of leading events, `limit` at most, and returns how many. It stops when the core needs attention.
-    /// With `BARE` it also stops at an event that has an envelope, owns anything or needs more than its chain.
+    /// Unless the form is `ANY`, it also stops at an event that owns anything or needs more than its chain.
     #[inline(never)]
-    fn take_turns<'r, const BARE: bool>(
+    fn take_turns<'r, const FORM: usize>(
         &self,
         cx: &mut Context<'_, W>,
         reader: &mut Reader<'r>,
@@ -82,10 +96,10 @@ impl<W: 'static> Dispatcher<W> {
             fetcher.get_ahead(&cx.core.objects, reader, limit);
         }
         reader.take_prepared(
-            (if BARE { Form::Bare } else { Form::Addressed }, !BARE),
+            Form::ALL[FORM],
             #[inline(always)]
             // SAFETY: the record's event has not been handed over yet, and routing only looks at it.
-            |record| self.route::<BARE>(&mut *unsafe { record.event() }, record.scope()),
+            |record| self.route(&mut *unsafe { record.event() }, record.scope(), FORM != ANY),
             #[inline(always)]
             |route, envelope, event| {
                 if fetches {
@@ -94,7 +108,7 @@ impl<W: 'static> Dispatcher<W> {
                 left -= 1;
                 // SAFETY: the route is that of this very record.
                 unsafe {
-                    if BARE
+                    if FORM != ANY
                         || envelope.receiver.is_none()
                             && matches!(route, Some((it, Some(_))) if it.way != Way::Whole)
                     {
@@ -104,7 +118,7 @@ impl<W: 'static> Dispatcher<W> {
                         self.take_turn::<false>(cx, route, envelope, event);
                     }
                 }
-                if !BARE {
+                if FORM == ANY {
                     cx.core.dispose(event);
                 }
                 left > 0 && !cx.core.attention
@@ -150,7 +164,7 @@ impl<W: 'static> Dispatcher<W> {
             // SAFETY: the call was made with the link, and no link is running.
             unsafe { call(link, cx.world, cx.core, run) };
             event_type.count((len - run.len()) as u64);
-            self.note_raising(cx.core, queued, event_type.id);
+            self.note_raising(cx.core, queued, event_type);
             return;
         }
         while (run.len() == len || !cx.core.attention)

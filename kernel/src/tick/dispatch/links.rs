@@ -73,11 +73,11 @@ pub(super) struct Link<W> {
 unsafe impl<W> Send for Link<W> {}
 
 /// A listener with what it has captured.
-pub(super) struct OwnedLink<W> {
-    call: Call<W>,
+pub(crate) struct OwnedLink<W> {
+    /// It and its copies may be called for as long as `self` lives.
+    pub(super) link: Link<W>,
     /// A leaked box.
     state: NonNull<dyn Send>,
-    call_for_run: Option<CallForRun<W>>,
     pub(super) subject: Subject,
     /// The same listener, for a site to call.
     pub(super) thunk: Option<Thunk>,
@@ -102,15 +102,21 @@ impl<W> OwnedLink<W> {
     /// Unless an `E` needs dropping, it is the subject, and the link gets a loop for its runs.
     #[inline(always)]
     fn new<E: Event, F: Hear<W>>(subject: Subject, hear: F) -> Self {
-        Self {
+        let state = NonNull::from(Box::leak(Box::new(hear)));
+        let link = Link {
             call: call::<W, F>,
-            state: NonNull::from(Box::leak(Box::new(hear))),
+            state: state.cast(),
             call_for_run: const {
                 match std::mem::needs_drop::<E>() {
                     true => None,
                     false => Some(call_for_run::<W, E, F> as CallForRun<W>),
                 }
             },
+            id: ListenerId::SPENT,
+        };
+        Self {
+            link,
+            state,
             subject,
             thunk: None,
         }
@@ -188,16 +194,6 @@ impl<W> OwnedLink<W> {
                 )
             }
         })
-    }
-
-    /// It may be called for as long as `self` lives.
-    pub(super) fn link(&self, id: ListenerId) -> Link<W> {
-        Link {
-            call: self.call,
-            state: self.state.cast(),
-            call_for_run: self.call_for_run,
-            id,
-        }
     }
 }
 

@@ -10,7 +10,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Map;
 use super::chain::Chain;
-use super::links::{CallForRun, Link, OwnedLink};
+use super::links::{Call, CallForRun, Link, OwnedLink};
 use super::subscriptions::Seat;
 use super::thunks::Thunk;
 use crate::base::ids::ScopeId;
@@ -23,23 +23,26 @@ struct Lazy<V> {
     spare: Cell<V>,
 }
 
-type LazyChain<W> = Lazy<Vec<Link<W>>>;
+/// The first link's call is at hand, so that a loop knows it a load sooner.
+type LazyChain<W> = Lazy<(Vec<Link<W>>, Option<Call<W>>)>;
 
 impl<W> LazyChain<W> {
     fn reset(&mut self, len: usize) {
         let mut spare = self.links.take().unwrap_or_else(|| self.spare.take());
-        spare.clear();
-        spare.reserve(len);
+        spare.0.clear();
+        spare.0.reserve(len);
         self.spare.set(spare);
     }
 
     #[inline(always)]
-    fn get_or_fill(&self, fill: impl FnOnce(&mut Vec<Link<W>>)) -> &Vec<Link<W>> {
-        self.links.get_or_init(|| {
-            let mut links = self.spare.take();
+    fn get_or_fill(&self, fill: impl FnOnce(&mut Vec<Link<W>>)) -> Option<Chain<'_, W>> {
+        let (links, first_call) = self.links.get_or_init(|| {
+            let (mut links, _) = self.spare.take();
             fill(&mut links);
-            links
-        })
+            let first_call = links.first().map(|link| link.call);
+            (links, first_call)
+        });
+        first_call.map(|first_call| Chain { first_call, links })
     }
 }
 
@@ -71,7 +74,8 @@ impl<W> Listeners<W> {
         self.all.is_empty()
     }
 
-    pub(super) fn insert(&mut self, seat: Seat, link: OwnedLink<W>) {
+    pub(super) fn insert(&mut self, seat: Seat, mut link: OwnedLink<W>) {
+        link.link.id = seat.id;
         self.chain.reset(self.all.len() + 1);
         let (seats, chain) = self.by_scope.entry(seat.scope.slot()).or_default();
         seats.insert(seat);
@@ -92,22 +96,20 @@ impl<W> Listeners<W> {
         self.all.remove(&seat)
     }
 
-    /// The links of one living scope, or with `None` all of them.
-    #[inline(always)]
-    pub(super) fn links(&self, scope: Option<ScopeId>) -> Option<&Vec<Link<W>>> {
-        let Some(scope) = scope.filter(|scope| self.only_scope != Some(scope.slot())) else {
-            let all = || self.all.iter().map(|(seat, owned)| owned.link(seat.id));
-            return Some(self.chain.get_or_fill(|links| links.extend(all())));
-        };
-        let (seats, chain) = self.by_scope.get(&scope.slot())?;
-        let own = || seats.iter().map(|seat| self.all[seat].link(seat.id));
-        Some(chain.get_or_fill(|links| links.extend(own())))
-    }
-
-    /// `None` if nobody in the scope listens.
+    /// The links of one living scope, or with no scope all of them. `None` if there are none.
     #[inline(always)]
     pub(super) fn chain(&self, scope: Option<ScopeId>) -> Option<Chain<'_, W>> {
-        Chain::new(self.links(scope)?)
+        let copy = |owned: &OwnedLink<W>| Link { ..owned.link };
+        let Some(scope) = scope.filter(|scope| self.only_scope != Some(scope.slot())) else {
+            return (self.chain).get_or_fill(|links| links.extend(self.all.values().map(copy)));
+        };
+        let (seats, chain) = self.by_scope.get(&scope.slot())?;
+        chain.get_or_fill(|links| links.extend(seats.iter().map(|seat| copy(&self.all[seat]))))
+    }
+
+    #[inline(always)]
+    pub(super) fn links(&self, scope: Option<ScopeId>) -> &[Link<W>] {
+        self.chain(scope).map_or(&[], |chain| chain.links)
     }
 
     /// Each listener's thunk, in calling order.
@@ -118,7 +120,7 @@ impl<W> Listeners<W> {
     /// The only listener, if it can take a run in a loop of its own.
     #[inline(always)]
     pub(super) fn only(&self) -> Option<(&Link<W>, CallForRun<W>)> {
-        let only = self.links(None).filter(|links| links.len() == 1)?.first()?;
+        let only = Some(self.links(None)).filter(|it| it.len() == 1)?.first()?;
         Some((only, only.call_for_run?))
     }
 }

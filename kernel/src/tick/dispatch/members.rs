@@ -4,7 +4,7 @@
 use std::cell::RefCell;
 
 use super::Map;
-use super::chain::{Chain, Fate, is_wary};
+use super::chain::{Chain, Fate};
 use super::links::{Link, OwnedLink};
 use super::listeners::Listeners;
 use super::subscriptions::Seat;
@@ -15,7 +15,7 @@ use crate::tick::context::Context;
 
 /// Some of a family's members.
 #[derive(Clone)]
-pub(super) enum Part {
+pub(crate) enum Part {
     Member(Member),
     /// Those that start with these words. The empty prefix covers all.
     Prefix(String),
@@ -94,28 +94,19 @@ impl<W> Members<W> {
         listeners??.chain(scope)
     }
 
-    /// Calls the listeners of the `whole` family, then those by prefix.
+    /// Calls the listeners by prefix, which come last.
     ///
     /// # Safety
-    /// The event is of this family, and so are the links of `whole`.
+    /// The event is of this family.
     #[inline(always)]
-    pub(super) unsafe fn call_wider(
+    pub(super) unsafe fn call_by_prefix(
         &self,
-        whole: &Listeners<W>,
         cx: &mut Context<'_, W>,
         event: &mut Held<'_>,
         scope: Option<ScopeId>,
     ) -> Fate {
-        let call = |cx: &mut Context<'_, W>, chain: Option<Chain<'_, W>>, event: &mut Held<'_>| {
-            let hearing = chain.zip(event.address());
-            // SAFETY: each chain's links are of the event's family, and their owners are borrowed.
-            hearing.map_or(Fate::Unheard, |(chain, event)| unsafe {
-                chain.call(cx, event, is_wary(cx.core))
-            })
-        };
-        let fate = call(cx, whole.chain(scope), event);
         if self.by_prefix.is_empty() {
-            return fate;
+            return Fate::Unheard;
         }
         let merged = &mut *self.merged.borrow_mut();
         merged.clear();
@@ -125,7 +116,10 @@ impl<W> Members<W> {
         merged
             .sort_unstable_by_key(|link| cx.core.subscriptions.slots[link.id.index as usize].seat);
         merged.dedup_by_key(|link| link.id);
-        fate.max(call(cx, Chain::new(merged), event))
+        let (first_call, links) = (merged.first().map(|link| link.call), &*merged);
+        let chain = first_call.map(|first_call| Chain { first_call, links });
+        // SAFETY: the links are of the event's family, and their owners are borrowed with `self`.
+        unsafe { Chain::call::<false>(chain, cx, event) }
     }
 
     /// Members are not declared, so each event looks up the starts of its own name.
@@ -136,8 +130,9 @@ impl<W> Members<W> {
             |&end: &usize| end == 0 || matches!(member.as_bytes()[end..], [] | [b'.', _, ..]);
         let may_be_known = |&end: &usize| self.lengths.rotate_right(end as u32) & 1 != 0;
         for end in (0..=member.len()).filter(may_be_known).filter(is_word_end) {
-            let links = (self.by_prefix.get(&member[..end])).and_then(|it| it.links(scope));
-            found.extend(links.into_iter().flatten().map(|link| Link { ..*link }));
+            if let Some(listeners) = self.by_prefix.get(&member[..end]) {
+                found.extend(listeners.links(scope).iter().map(|link| Link { ..*link }));
+            }
         }
     }
 }

@@ -12,18 +12,15 @@ mod links;
 mod listeners;
 pub(crate) mod loops;
 mod members;
-pub(crate) mod picking;
 mod registration;
-mod reseating;
 mod subscribe;
-mod subscriptions;
+pub(crate) mod subscriptions;
 mod targets;
 mod thunks;
 mod turn;
 mod types;
 mod undelivered;
-mod undoing;
-pub(crate) mod watchers;
+mod watchers;
 
 use std::cell::Cell;
 use std::collections::{BTreeMap, HashMap, VecDeque};
@@ -31,7 +28,6 @@ use std::mem;
 
 use foldhash::fast::FixedState;
 
-pub(crate) use reseating::{ListenerName, ListenerOrder};
 pub use subscriptions::Priority;
 pub(crate) use subscriptions::Subscriptions;
 pub use thunks::Caller;
@@ -48,7 +44,8 @@ use crate::tick::context::Context;
 use crate::tick::core::Core;
 use crate::tick::hooks::Hooks;
 use crate::tick::timers::Cleanups;
-use types::Types;
+use subscriptions::{ListenerEdit, Seat};
+use types::{EventType, Types};
 use watchers::Watcher;
 
 /// The most scopes that may end in one step, which is twice as many as can be open. A timer's cleanup that
@@ -61,18 +58,18 @@ type Map<K, V> = HashMap<K, V, FixedState>;
 pub(crate) struct Dispatcher<W> {
     types: Types<W>,
     /// Published events that are being delivered. They are older than those in the core's queue.
-    front: Queue,
+    pub(crate) front: Queue,
     has_batches: Cell<bool>,
     cascade_budget: u64,
     /// What is left of the budget in this step.
     allowance: u64,
     /// Events that the budget held over from the last step.
-    held_over: u64,
+    pub(crate) held_over: u64,
     /// The latest type whose listeners published more.
     last_raiser: Cell<Option<usize>>,
-    watchers: BTreeMap<ListenerId, Watcher<W>>,
-    /// In the order of their removal.
-    shelf: VecDeque<undoing::Shelved<W>>,
+    watchers: BTreeMap<ListenerId, (Seat, Watcher<W>)>,
+    /// The listeners that a rollback may bring back, each with the count of changes at its removal and what would add it.
+    pub(crate) shelf: VecDeque<(u64, ListenerId, ListenerEdit<W>)>,
     pub(crate) endings_left: u32,
     pub(crate) timer_cleanups: Cleanups<W>,
 }
@@ -184,11 +181,8 @@ impl<W: 'static> Dispatcher<W> {
             return None;
         }
         let next = self.front.reader().peek().or(core.queue.reader().peek());
-        let raiser = self
-            .last_raiser
-            .get()
-            .or(next.and_then(|kind| self.types.find(kind)));
-        let cause = raiser.map(|id| self.types.all[id].name.clone());
+        let raiser = self.last_raiser.get().map(|id| &self.types.all[id]);
+        let cause = raiser.map(|event_type| event_type.name.clone());
         Some(Deferred {
             events: core.queued,
             cause: cause.or_else(|| Some(next?.declaration()?.name().into())),
@@ -256,12 +250,12 @@ impl<W: 'static> Dispatcher<W> {
         }
     }
 
-    /// Whether the listeners of the type `id` have published anything, since so many events were `queued`.
+    /// Whether the listeners of a type have published anything, since so many events were `queued`.
     #[inline(always)]
-    fn note_raising(&self, core: &Core<W>, queued: u64, id: usize) -> bool {
+    fn note_raising(&self, core: &Core<W>, queued: u64, raiser: &EventType<W>) -> bool {
         if core.queued != queued {
             std::hint::cold_path();
-            self.last_raiser.set(Some(id));
+            self.last_raiser.set(Some(raiser.id));
         }
         core.queued != queued
     }

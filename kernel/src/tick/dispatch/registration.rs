@@ -1,9 +1,10 @@
 //! Adding types, and bringing the arrays of listeners up to date.
 
 use std::mem;
+use std::sync::Arc;
 
 use super::Dispatcher;
-use super::subscriptions::ListenerEdit;
+use super::subscriptions::{ListenerEdit, Seat};
 use crate::base::error::Error;
 use crate::base::fault::Culprit;
 use crate::base::ids::ListenerId;
@@ -74,7 +75,7 @@ impl<W: 'static> Dispatcher<W> {
     #[inline(never)]
     fn add_type(&mut self, kind: &'static Kind, declaration: &Declaration) -> usize {
         let id = self.types.add(kind, declaration.clone());
-        (self.watchers.values()).for_each(|watcher| watcher.meet(&mut self.types, id));
+        (self.watchers.values()).for_each(|(seat, it)| it.meet(&mut self.types, id, *seat));
         id
     }
 
@@ -98,6 +99,13 @@ impl<W: 'static> Dispatcher<W> {
 
     pub(crate) fn is_kind_heard(&self, kind: &Kind) -> bool {
         (self.types.find(kind)).is_some_and(|id| self.types.all[id].is_heard())
+    }
+
+    /// An event's name, or a watcher's topics.
+    pub(crate) fn heard_by(&self, id: ListenerId) -> Option<Arc<str>> {
+        let type_id = || Some(self.types.listings.get(&id)?.first()?.type_id);
+        let topics = (self.watchers.get(&id)).map(|(_, it)| it.topics.in_words().into());
+        topics.or_else(|| Some(self.types.all[type_id()?].name.clone()))
     }
 
     pub(crate) fn heard_types(&self) -> impl Iterator<Item = &Declaration> {
@@ -124,22 +132,7 @@ impl<W: 'static> Dispatcher<W> {
     pub(crate) fn apply_edits(&mut self, core: &mut Core<W>) {
         if !core.subscriptions.edits.is_empty() {
             while let Some((seat, edit)) = core.subscriptions.edits.pop_front() {
-                match edit {
-                    ListenerEdit::AddTyped(kind, part, link) => {
-                        let id = self.register_anyway(core, kind);
-                        self.types.add_listener(id, seat, part, link);
-                    }
-                    ListenerEdit::AddById(id, part, link) => {
-                        self.types.add_listener(id, seat, part, link)
-                    }
-                    ListenerEdit::AddWatcher(watcher) => {
-                        Core::route_own_events(self);
-                        (0..self.types.all.len()).for_each(|id| watcher.meet(&mut self.types, id));
-                        self.watchers.insert(seat.id, watcher);
-                    }
-                    ListenerEdit::Remove => self.remove(core, seat.id),
-                    ListenerEdit::Shelve(changes) => self.shelve(seat.id, changes),
-                }
+                self.apply(core, seat, edit);
             }
             core.announces_objects =
                 self.is_heard::<ObjectCreated>() || self.is_heard::<ObjectDestroyed>();
@@ -149,14 +142,38 @@ impl<W: 'static> Dispatcher<W> {
         core.attention = core.halted || core.scopes.has_doomed() || core.timers.has_cleanups_due();
     }
 
-    /// What a listener has captured may panic as it is dropped.
-    fn remove(&mut self, core: &mut Core<W>, id: ListenerId) {
-        for listing in self.types.listings.remove(&id).into_iter().flatten() {
-            let link = self.types.unlist(&listing);
-            let name = &self.types.all[listing.type_id].name;
-            core.discard(|| Culprit::event(name), link);
+    pub(crate) fn apply(&mut self, core: &mut Core<W>, seat: Seat, edit: ListenerEdit<W>) {
+        match edit {
+            ListenerEdit::AddTyped(kind, part, link) => {
+                let id = self.register_anyway(core, kind);
+                self.types.add_listener(id, seat, part, link);
+            }
+            ListenerEdit::AddById(id, part, link) => self.types.add_listener(id, seat, part, link),
+            ListenerEdit::AddWatcher(watcher) => {
+                Core::route_own_events(self);
+                (0..self.types.all.len()).for_each(|id| watcher.meet(&mut self.types, id, seat));
+                self.watchers.insert(seat.id, (seat, watcher));
+            }
+            ListenerEdit::Shelve(changes) => {
+                let addition = self.take_out(seat.id);
+                self.shelf.extend(addition.map(|it| (changes, seat.id, it)));
+            }
+            ListenerEdit::Remove => {
+                let addition = self.take_out(seat.id);
+                let name: &str = match addition {
+                    Some(ListenerEdit::AddById(id, ..)) => &self.types.all[id].name,
+                    _ => "by name or prefix",
+                };
+                // What a listener has captured may panic as it is dropped.
+                core.discard(|| Culprit::event(name), addition);
+            }
         }
+    }
+
+    /// Returns what would add the listener again. A watcher's links own nothing of the host's, and are made anew.
+    pub(crate) fn take_out(&mut self, id: ListenerId) -> Option<ListenerEdit<W>> {
+        let addition = self.types.take_links(id);
         let watcher = self.watchers.remove(&id);
-        core.discard(|| Culprit::event("by name or prefix"), watcher);
+        (watcher.map(|(_, it)| ListenerEdit::AddWatcher(it))).or(addition)
     }
 }

@@ -8,7 +8,7 @@ use super::batches::each_living;
 use super::links::OwnedLink;
 use super::members::Part;
 use super::registration::kind_of;
-use super::subscriptions::{ListenerEdit, MAX_LISTENERS};
+use super::subscriptions::{ListenerEdit, MAX_LISTENERS, Stage};
 use super::targets::{has_gone, is_gone};
 use super::thunks::{Caller, Thunk, ThunkLoop};
 use super::watchers::{Shared, Watcher, not_granted};
@@ -56,7 +56,9 @@ impl<W: 'static> Core<W> {
         member: Option<Member>,
         mut listener: impl FnMut(&mut Context<'_, W, A>, &E) + Send + 'static,
     ) -> ListenerId {
-        let who = self.identify_typed(scope, priority, Kind::of::<E>());
+        let Some(who) = self.identify_typed(scope, priority, Kind::of::<E>()) else {
+            return ListenerId::SPENT;
+        };
         let link = if const { is_batched::<E>() } {
             OwnedLink::for_slices(has_gone::<W, E>, move |cx, column| {
                 let call =
@@ -85,7 +87,9 @@ impl<W: 'static> Core<W> {
         priority: Priority,
         mut listener: impl FnMut(&mut Context<'_, W, A>, &[E]) + Send + 'static,
     ) -> ListenerId {
-        let who = self.identify_typed(scope, priority, Kind::of::<E>());
+        let Some(who) = self.identify_typed(scope, priority, Kind::of::<E>()) else {
+            return ListenerId::SPENT;
+        };
         let link = OwnedLink::for_slices(has_gone::<W, E>, move |cx, column| {
             who.run(cx, E::NAME, |cx| listener(cx, column.as_slice()));
         });
@@ -149,21 +153,24 @@ impl<W: 'static> Core<W> {
         let align = declaration.align_bytes;
         let mut scratch =
             vec![0; usize::from(align > WORD_BYTES) * (event_type.size_bytes() + align)];
-        let mut link = OwnedLink::untyped(Kind::RAW, declaration, move |cx, event| {
-            let mut bytes = event.raw_bytes().unwrap_or_default();
-            if bytes.as_ptr().addr() & (align - 1) != 0 {
-                let start = scratch.as_ptr().addr().wrapping_neg() & (align - 1);
-                let aligned = &mut scratch[start..][..bytes.len()];
-                aligned.copy_from_slice(bytes);
-                bytes = aligned;
-            }
-            listener(cx, &who, event.declaration().name(), bytes);
-        });
+        let mut link = OwnedLink::untyped(
+            Kind::RAW,
+            declaration,
+            #[inline(always)]
+            move |cx, event| {
+                let mut bytes = event.raw_bytes().unwrap_or_default();
+                if bytes.as_ptr().addr() & (align - 1) != 0 {
+                    let start = scratch.as_ptr().addr().wrapping_neg() & (align - 1);
+                    let aligned = &mut scratch[start..][..bytes.len()];
+                    aligned.copy_from_slice(bytes);
+                    bytes = aligned;
+                }
+                listener(cx, &who, event.declaration().name(), bytes);
+            },
+        );
         link.thunk = thunk;
-        Ok(self.add(
-            who.id,
-            ListenerEdit::AddById(event_type.index as usize, None, link),
-        ))
+        let addition = ListenerEdit::AddById(event_type.index as usize, None, link);
+        Ok(self.edit(who.id, addition))
     }
 
     #[track_caller]
@@ -184,15 +191,21 @@ impl<W: 'static> Core<W> {
         let watcher = Watcher {
             topics,
             audience,
-            seat: self.subscriptions.slots[who.id.index as usize].seat,
             listener: Shared(Rc::new(RefCell::new(listener))),
         };
-        Ok(self.add(who.id, ListenerEdit::AddWatcher(watcher)))
+        Ok(self.edit(who.id, ListenerEdit::AddWatcher(watcher)))
     }
 
-    pub(crate) fn off(&mut self, subscription: ListenerId) -> bool {
+    /// One that is shelved will not come back.
+    pub(crate) fn off(&mut self, id: ListenerId) -> bool {
         self.attention = true;
-        self.subscriptions.remove(subscription)
+        self.subscriptions.pass(id, Stage::Shelved, Stage::Removed);
+        let was_living = (self.subscriptions.pass(id, Stage::Living, Stage::Removed)).is_some();
+        if was_living {
+            self.edit(id, ListenerEdit::Remove);
+            self.subscriptions.vacate(id);
+        }
+        was_living
     }
 
     fn audience_of(&self, scope: ScopeId) -> Option<&'static str> {
@@ -207,17 +220,11 @@ impl<W: 'static> Core<W> {
         scope: ScopeId,
         priority: Priority,
         kind: &'static Kind,
-    ) -> Identity {
-        let identified = self.identify(scope, priority, kind.declaration());
-        let (id, location) = (ListenerId::SPENT, Location::caller());
-        identified.unwrap_or_else(|error| {
-            self.report_listener(id, Some(location), kind.name(), error.to_string());
-            Identity {
-                id,
-                location,
-                scope,
-            }
-        })
+    ) -> Option<Identity> {
+        let (id, location) = (ListenerId::SPENT, Some(Location::caller()));
+        self.identify(scope, priority, kind.declaration())
+            .map_err(|error| self.report_listener(id, location, kind.name(), error.to_string()))
+            .ok()
     }
 
     /// The event, if it is given, must be granted to the scope.
@@ -237,7 +244,9 @@ impl<W: 'static> Core<W> {
         let id = self.subscriptions.add(scope, priority, self.is_stepping);
         let id = id.ok_or(Error::LimitReached { what, limit })?;
         if let Some(owner) = scope.unless_root().and_then(|id| self.scopes.get_mut(id)) {
-            (owner.listeners).add(id, |other| self.subscriptions.holds(other));
+            (owner.listeners).add(id, |other| {
+                self.subscriptions.stage(other) != Stage::Removed
+            });
         }
         Ok(Identity {
             id,
@@ -257,14 +266,14 @@ impl<W: 'static> Core<W> {
         // This cannot wait for the edit, since the running callback may go on to make objects.
         self.announces_objects |= kind.is::<ObjectCreated>() || kind.is::<ObjectDestroyed>();
         let part = member.map(Part::Member);
-        self.add(id, ListenerEdit::AddTyped(kind, part, link))
+        self.edit(id, ListenerEdit::AddTyped(kind, part, link))
     }
 
-    fn add(&mut self, id: ListenerId, edit: ListenerEdit<W>) -> ListenerId {
-        if let Some(seat) = self.subscriptions.get(id).map(|slot| slot.seat) {
-            self.subscriptions.edits.push_back((seat, edit));
-            self.attention = true;
-        }
+    /// The listener has its slot.
+    pub(crate) fn edit(&mut self, id: ListenerId, edit: ListenerEdit<W>) -> ListenerId {
+        let seat = self.subscriptions.slots[id.index as usize].seat;
+        self.subscriptions.edits.push_back((seat, edit));
+        self.attention = true;
         id
     }
 

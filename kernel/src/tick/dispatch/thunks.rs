@@ -59,8 +59,8 @@ impl Thunk {
 /// The loop over thunks, as compiled for one `Caller`.
 pub(super) struct ThunkLoop<W> {
     caller: TypeId,
-    host: usize,
-    run: fn(&Dispatcher<W>, &mut Context<'_, W>, &mut Reader<'_>, usize, u64) -> u64,
+    pub(super) host: usize,
+    pub(super) run: fn(&Dispatcher<W>, &mut Context<'_, W>, &mut Reader<'_>, usize, u64) -> u64,
 }
 
 impl<W: 'static> ThunkLoop<W> {
@@ -185,7 +185,7 @@ impl TypeThunks {
     ) {
         let called = (self.called.take()).map_or(self.all.len(), |called| called as usize);
         let (fault, cx) = (caller.take_fault(), caller.cx());
-        if let Some((links, event)) = event_type.listeners.links(None).zip(event.address()) {
+        if let (links, Some(event)) = (event_type.listeners.links(None), event.address()) {
             if let Some(message) = fault {
                 (cx.core).report_listener(links[called - 1].id, None, &event_type.name, message);
             }
@@ -198,21 +198,6 @@ impl TypeThunks {
 impl<W: 'static> Dispatcher<W> {
     /// Delivers the reader's leading events whose types have sites, `limit` at most, and returns how many. It stops
     /// when the core needs attention.
-    pub(super) fn deliver_to_thunks(
-        &self,
-        cx: &mut Context<'_, W>,
-        reader: &mut Reader<'_>,
-        limit: u64,
-    ) -> u64 {
-        let own = cx.core.subscriptions.thunk_loop.as_ref();
-        let &ThunkLoop { run, host, .. } = own.expect("the first thunk has set it");
-        // A destroyed object then stops a site, which so need not check the target between its calls.
-        cx.core.attends_to_destruction = true;
-        let taken = run(self, cx, reader, host, limit);
-        cx.core.attends_to_destruction = false;
-        taken
-    }
-
     fn call_thunks<C: Caller<W>>(
         &self,
         cx: &mut Context<'_, W>,
@@ -221,9 +206,11 @@ impl<W: 'static> Dispatcher<W> {
         limit: u64,
     ) -> u64 {
         let (by_type, all, mut left) = (&self.types.thunks[..], &self.types.all[..], limit);
+        // A destroyed object then stops a site, which so need not check the target between its calls.
+        cx.core.attends_to_destruction = true;
         C::open(host, cx, |mut caller| {
             reader.take_prepared(
-                (Form::BareRaw, false),
+                Form::BareRaw,
                 #[inline(always)]
                 |record| {
                     if let Some(shape) = record.raw_shape()
@@ -266,11 +253,12 @@ impl<W: 'static> Dispatcher<W> {
                             thunks.hand_over(caller, event_type, event)
                         });
                     }
-                    self.note_raising(caller.cx().core, queued, event_type.id);
+                    self.note_raising(caller.cx().core, queued, event_type);
                     left > 0 && !needs_attention
                 },
             );
         });
+        cx.core.attends_to_destruction = false;
         limit - left
     }
 }

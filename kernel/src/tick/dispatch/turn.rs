@@ -5,7 +5,7 @@
 #![allow(unsafe_code)]
 
 use super::Dispatcher;
-use super::chain::{Chain, Fate, is_wary};
+use super::chain::{Chain, Fate};
 use super::loops::Actor;
 use super::targets::arrives_gone;
 use super::types::{EventType, Way};
@@ -23,17 +23,18 @@ use crate::tick::warnings::Loss;
 pub(super) type Route<'a, W> = (&'a EventType<W>, Option<Chain<'a, W>>);
 
 impl<W: 'static> Dispatcher<W> {
-    /// `None` if the event's type is neither registered nor listened to, and with `BARE` also unless its way is `Chained`.
+    /// `None` if the event's type is neither registered nor listened to, and if it `must_be_plain` unless its way is `Chained`.
     #[inline(always)]
-    pub(super) fn route<const BARE: bool>(
+    pub(super) fn route(
         &self,
         event: &mut Held<'_>,
         scope: Option<ScopeId>,
+        must_be_plain: bool,
     ) -> Option<Route<'_, W>> {
         let event_type = self.types.get(event.kind(), event.raw_shape())?;
         let chain = match (event_type.way, &event_type.members) {
-            (Way::Chained, _) if BARE => Some(event_type.listeners.chain(scope)?),
-            _ if BARE => return None,
+            (Way::Chained, _) if must_be_plain => Some(event_type.listeners.chain(scope)?),
+            _ if must_be_plain => return None,
             (Way::Whole, Some(members)) => members.chain(event, scope),
             _ if event_type.is_batched => None,
             _ => event_type.listeners.chain(scope),
@@ -60,7 +61,7 @@ impl<W: 'static> Dispatcher<W> {
                 Core::deliver_answer(self, cx, ticket, envelope.origin, event);
             }
             (None, _) => {
-                let route = self.route::<false>(event, envelope.scope);
+                let route = self.route(event, envelope.scope, false);
                 cx.core.role = role;
                 // SAFETY: it is this event's route.
                 unsafe { self.take_turn::<false>(cx, route, envelope, event) };
@@ -94,21 +95,22 @@ impl<W: 'static> Dispatcher<W> {
             false => Fate::Skipped,
         };
         if is_local && let Some(event_type) = event_type {
-            let (queued, id) = (cx.core.queued, event_type.id);
+            let queued = cx.core.queued;
             cx.core.begin_hearing(origin, kind, leaves_for.is_some());
             // SAFETY: all these listeners are of the event's type, and the event is held.
             unsafe {
-                if let Some((chain, address)) = chain.flatten().zip(event.address()) {
-                    fate = chain.call(cx, address, !PLAIN && is_wary(cx.core));
-                }
+                fate = Chain::call::<PLAIN>(chain.flatten(), cx, event);
                 if !PLAIN && let Some(members) = &event_type.members {
-                    fate = fate.max(members.call_wider(&event_type.listeners, cx, event, scope));
+                    let of_family = event_type.listeners.chain(scope);
+                    fate = fate.max(Chain::call::<false>(of_family, cx, event));
+                    fate = fate.max(members.call_by_prefix(cx, event, scope));
                 }
             }
             cx.core.end_hearing(origin, leaves_for.is_some());
-            let has_raised = self.note_raising(cx.core, queued, id);
+            let has_raised = self.note_raising(cx.core, queued, event_type);
             if let Some(receiver) = leaves_for {
-                cx.core.look_for_loop(id, has_raised, receiver, event);
+                cx.core
+                    .look_for_loop(event_type.id, has_raised, receiver, event);
             }
         }
 

@@ -12,7 +12,7 @@ use super::batches::Batch;
 use super::links::{OwnedLink, Subject};
 use super::listeners::Listeners;
 use super::members::{Members, Part};
-use super::subscriptions::{Seat, SeatNumber};
+use super::subscriptions::{ListenerEdit, Seat};
 use super::thunks::TypeThunks;
 use crate::base::ids::ListenerId;
 use crate::erased::{Column, Kind, RawShape};
@@ -243,24 +243,19 @@ impl<W: 'static> Types<W> {
         self.choose_way(type_id);
     }
 
-    /// Takes out the link of a listing that has been taken from `listings`.
-    pub(super) fn unlist(&mut self, listing: &Listing) -> Option<OwnedLink<W>> {
-        let event_type = &mut self.all[listing.type_id];
-        let link = match &listing.part {
-            Some(part) => event_type.members.as_mut()?.remove(part, listing.seat),
-            None => event_type.listeners.remove(listing.seat),
-        };
-        event_type.members.take_if(|members| members.is_empty());
-        self.choose_way(listing.type_id);
-        link
-    }
-
-    /// Gives all of a listener's links the seat with that number.
-    pub(super) fn renumber(&mut self, id: ListenerId, number: SeatNumber) {
-        for old in self.listings.remove(&id).into_iter().flatten() {
-            if let Some(link) = self.unlist(&old) {
-                self.add_listener(old.type_id, Seat { number, ..old.seat }, old.part, link);
-            }
+    /// Takes out all of a listener's links, and returns what would add the last one again.
+    pub(super) fn take_links(&mut self, id: ListenerId) -> Option<ListenerEdit<W>> {
+        let mut addition = None;
+        for listing in self.listings.remove(&id)? {
+            let event_type = &mut self.all[listing.type_id];
+            let link = match &listing.part {
+                Some(part) => event_type.members.as_mut()?.remove(part, listing.seat)?,
+                None => event_type.listeners.remove(listing.seat)?,
+            };
+            event_type.members.take_if(|members| members.is_empty());
+            self.choose_way(listing.type_id);
+            addition = Some(ListenerEdit::AddById(listing.type_id, listing.part, link));
         }
+        addition
     }
 }

@@ -82,9 +82,9 @@ impl Topics {
         self
     }
 
-    /// The same for the same topics, in any run.
+    /// The same for the same topics, in any run. It starts with a star, as no event's name does.
     pub(super) fn in_words(&self) -> String {
-        format!("{};{}", self.names.join(","), self.prefixes.join(","))
+        format!("*{};{}", self.names.join(","), self.prefixes.join(","))
     }
 
     /// Each name and prefix must match something that is granted to the audience.
@@ -156,20 +156,19 @@ impl<W> Shared<W> {
     }
 }
 
-pub(super) struct Watcher<W> {
+pub(crate) struct Watcher<W> {
     pub(super) topics: Topics,
     pub(super) audience: Option<&'static str>,
-    pub(super) seat: Seat,
     pub(super) listener: Shared<W>,
 }
 
 impl<W: 'static> Watcher<W> {
     /// Adds the watcher as a listener of a type, if the type matches its topics.
-    pub(super) fn meet(&self, types: &mut Types<W>, id: usize) {
+    pub(super) fn meet(&self, types: &mut Types<W>, id: usize, seat: Seat) {
         if !types.declarations[id].is_granted_to(self.audience) {
             return;
         }
-        let (kind, seat) = (types.all[id].column().kind(), self.seat);
+        let kind = types.all[id].column().kind();
         for part in self.topics.matching(&types.declarations[id]) {
             let (listener, event) = (Shared(self.listener.0.clone()), &types.declarations[id]);
             let link = match event.is_batched() {

@@ -12,9 +12,9 @@ use crate::event::copies::copy_events;
 use crate::event::envelope::Envelope;
 use crate::services::events::SaveStarted;
 use crate::services::persist::KernelState;
+use crate::services::threads::picking::Picked;
 use crate::services::threads::requests::stored::{LoadedRequests, Reissue};
 use crate::services::threads::workers::LoadedWorker;
-use crate::tick::dispatch::picking::Picked;
 use crate::tick::dispatch::{Dispatcher, Waiting};
 
 /// Its buffers are used again.

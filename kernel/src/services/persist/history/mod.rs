@@ -8,6 +8,7 @@
 
 mod columns;
 mod in_flight;
+mod listeners;
 mod records;
 mod rolling_back;
 mod running_hash;

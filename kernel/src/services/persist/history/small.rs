@@ -16,9 +16,9 @@ use crate::event::stored::ScopeRow;
 use crate::services::content::cvars::CvarValue;
 use crate::services::content::handlers::HandlersCopy;
 use crate::services::content::registry::DataIndex;
+use crate::services::persist::listener_order::ListenerOrder;
 use crate::services::persist::sections::SectionCopy;
 use crate::services::persist::{KernelState, SetUpFilter};
-use crate::tick::dispatch::ListenerOrder;
 use crate::tick::scopes::Scopes;
 
 /// The open scopes.

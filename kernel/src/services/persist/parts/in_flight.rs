@@ -24,11 +24,11 @@ use crate::services::persist::reading::SectionReader;
 use crate::services::persist::{KernelState, name};
 use crate::services::threads::client_ids::StoredLife;
 use crate::services::threads::notice::Roster;
+use crate::services::threads::picking::Picked;
 use crate::services::threads::requests::stored::{LoadedRequests, Reissue};
 use crate::services::threads::workers::LoadedWorker;
 use crate::tick::dispatch::Dispatcher;
 use crate::tick::dispatch::Waiting;
-use crate::tick::dispatch::picking::Picked;
 
 /// What a journal holds in place of the workers, which a replay does without.
 #[derive(Deserialize)]

@@ -9,17 +9,17 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::Dispatcher;
-use super::subscriptions::{ListenerSlot, Seat, SeatNumber};
 use crate::base::brand::Brand;
 use crate::base::ids::ListenerId;
 use crate::tick::core::Core;
+use crate::tick::dispatch::Dispatcher;
+use crate::tick::dispatch::subscriptions::{ListenerSlot, Seat, SeatNumber};
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct ListenerName {
     /// Empty for the root.
     scope: Arc<str>,
-    /// An event's name, or a watcher's topics.
+    /// An event's name, or a star and a watcher's topics.
     hears: Arc<str>,
 }
 
@@ -47,7 +47,7 @@ impl ListenerOrder {
     pub(crate) fn names(&self) -> Vec<ListenerName> {
         let in_scopes = self.seats.keys().filter(|name| !name.scope.is_empty());
         let heard = BTreeSet::from_iter(in_scopes.map(|name| &*name.hears));
-        let is_a_watcher = |hears: &str| hears.starts_with(WATCHER);
+        let is_a_watcher = |hears: &str| hears.starts_with('*');
         let hears_any = heard.iter().any(|hears| is_a_watcher(hears));
         let matters =
             |hears| hears_any || heard.contains(hears) || !heard.is_empty() && is_a_watcher(hears);
@@ -73,13 +73,12 @@ impl ListenerOrder {
     }
 }
 
-/// Starts what a watcher hears. No event's name does.
-const WATCHER: char = '*';
-
 impl<W: 'static> Dispatcher<W> {
     /// It is shared until the listeners change.
     pub(crate) fn listener_order(&mut self, core: &mut Core<W>) -> Arc<ListenerOrder> {
-        if let Some(order) = core.subscriptions.order.get() {
+        if let Some(order) = &core.services.listener_order
+            && order.changes == core.subscriptions.changes
+        {
             return order.clone();
         }
         if !core.subscriptions.edits.is_empty() {
@@ -87,7 +86,8 @@ impl<W: 'static> Dispatcher<W> {
         }
         let mut seats = BTreeMap::<_, Vec<_>>::new();
         for &ListenerSlot { seat, .. } in core.subscriptions.living() {
-            let (scope, hears) = (core.scopes.path_of(seat.scope), self.heard_by(seat.id));
+            let scope = core.scopes.path_of(seat.scope);
+            let hears = self.heard_by(seat.id).unwrap_or_default();
             (seats.entry(ListenerName { scope, hears }).or_default()).push(seat);
         }
         (seats.values_mut()).for_each(|seats| seats.sort_unstable_by_key(|seat| seat.number));
@@ -96,15 +96,7 @@ impl<W: 'static> Dispatcher<W> {
             changes: core.subscriptions.changes,
             seats,
         };
-        (core.subscriptions.order.get_or_init(|| order.into())).clone()
-    }
-
-    fn heard_by(&self, id: ListenerId) -> Arc<str> {
-        if let Some(watcher) = self.watchers.get(&id) {
-            return format!("{WATCHER}{}", watcher.topics.in_words()).into();
-        }
-        let listing = self.types.listings.get(&id).and_then(|all| all.first());
-        listing.map_or_else(Arc::default, |it| self.types.all[it.type_id].name.clone())
+        core.services.listener_order.insert(order.into()).clone()
     }
 
     /// Each scope that has none of the listeners that it had then gives their seats to its present ones.
@@ -161,16 +153,18 @@ impl<W: 'static> Dispatcher<W> {
             if name.scope.is_empty() {
                 last = last.max(seat.number);
             } else {
-                last = last.just_after();
+                last.behind += 1;
                 self.renumber(core, seat.id, last);
             }
         }
     }
 
     fn renumber(&mut self, core: &mut Core<W>, id: ListenerId, number: SeatNumber) {
-        core.subscriptions.slots[id.index as usize].seat.number = number;
-        core.subscriptions.order.take();
-        self.types.renumber(id, number);
-        (self.watchers.entry(id)).and_modify(|watcher| watcher.seat.number = number);
+        core.subscriptions.changes += 1;
+        let seat = &mut core.subscriptions.slots[id.index as usize].seat;
+        seat.number = number;
+        if let (seat, Some(addition)) = (*seat, self.take_out(id)) {
+            self.apply(core, seat, addition);
+        }
     }
 }

@@ -2,10 +2,10 @@
 
 use std::mem;
 
-use super::Dispatcher;
 use crate::erased::{Held, Queue, Reader};
 use crate::event::envelope::Envelope;
 use crate::tick::core::Core;
+use crate::tick::dispatch::Dispatcher;
 
 #[derive(Default)]
 pub(crate) struct Picked {
@@ -13,7 +13,7 @@ pub(crate) struct Picked {
     pub(crate) events: u64,
 }
 
-pub(crate) fn has_any(queue: &mut Queue, is_picked: impl Fn(Envelope<'_>) -> bool) -> bool {
+pub(super) fn has_any(queue: &mut Queue, is_picked: impl Fn(Envelope<'_>) -> bool) -> bool {
     let mut is_found = false;
     queue.reader().look_ahead(|envelope, _| {
         is_found = is_picked(envelope);
@@ -23,7 +23,7 @@ pub(crate) fn has_any(queue: &mut Queue, is_picked: impl Fn(Envelope<'_>) -> boo
 }
 
 /// Moves each of the reader's events to `picked` or to `others`, in order.
-pub(crate) fn pick(
+pub(super) fn pick(
     reader: &mut Reader<'_>,
     is_picked: impl Fn(Envelope<'_>) -> bool,
     picked: &mut Picked,
@@ -41,7 +41,7 @@ pub(crate) fn pick(
 }
 
 impl<W: 'static> Dispatcher<W> {
-    pub(crate) fn take_waiting(
+    pub(super) fn take_waiting(
         &mut self,
         core: &mut Core<W>,
         is_picked: impl Fn(Envelope<'_>) -> bool,

@@ -6,47 +6,34 @@
 
 use std::sync::Arc;
 
-use super::subscriptions::{ListenerEdit, Seat};
-use super::{Dispatcher, ListenerOrder};
 use crate::base::fault::Culprit;
 use crate::base::ids::ListenerId;
+use crate::services::persist::listener_order::ListenerOrder;
 use crate::tick::core::Core;
-
-pub(super) struct Shelved<W> {
-    /// The count of changes to the listeners, with its removal.
-    changes: u64,
-    id: ListenerId,
-    /// What would add it again.
-    addition: ListenerEdit<W>,
-}
+use crate::tick::dispatch::Dispatcher;
+use crate::tick::dispatch::subscriptions::{ListenerEdit, Seat, Stage};
 
 impl<W: 'static> Core<W> {
     /// For the host's own call. A listener that a fault disables, or whose scope ends, is never shelved.
     pub(crate) fn unsubscribe(&mut self, id: ListenerId) -> bool {
-        self.attention = true;
-        match self.is_stepping && self.subscriptions.has_checkpoints {
-            true => self.subscriptions.shelve(id),
-            false => self.subscriptions.remove(id),
+        if !(self.is_stepping && self.subscriptions.has_checkpoints) {
+            return self.off(id);
         }
+        let was_living = (self.subscriptions.pass(id, Stage::Living, Stage::Shelved)).is_some();
+        if was_living {
+            self.edit(id, ListenerEdit::Shelve(self.subscriptions.changes));
+        }
+        was_living
+    }
+
+    fn drop_shelved(&mut self, id: ListenerId, addition: ListenerEdit<W>) {
+        self.subscriptions.pass(id, Stage::Shelved, Stage::Removed);
+        self.subscriptions.vacate(id);
+        self.discard(|| Culprit::event("of a removed listener"), addition);
     }
 }
 
 impl<W: 'static> Dispatcher<W> {
-    pub(super) fn shelve(&mut self, id: ListenerId, changes: u64) {
-        let mut addition = None;
-        for listing in self.types.listings.remove(&id).into_iter().flatten() {
-            let link = self.types.unlist(&listing);
-            addition = link.map(|link| ListenerEdit::AddById(listing.type_id, listing.part, link));
-        }
-        // A watcher's links own nothing of the host's, and it may match more types by the time that it is back.
-        let addition = (self.watchers.remove(&id).map(ListenerEdit::AddWatcher)).or(addition);
-        (self.shelf).extend(addition.map(|addition| Shelved {
-            changes,
-            id,
-            addition,
-        }));
-    }
-
     /// Drops the shelved listeners that no rollback can bring back.
     pub(crate) fn keep_listeners_since(
         &mut self,
@@ -55,8 +42,8 @@ impl<W: 'static> Dispatcher<W> {
     ) {
         core.subscriptions.has_checkpoints = oldest.is_some();
         let limit = oldest.map_or(u64::MAX, |order| order.changes);
-        while let Some(shelved) = self.shelf.pop_front_if(|it| it.changes <= limit) {
-            Self::drop_shelved(core, shelved);
+        while let Some((_, id, addition)) = self.shelf.pop_front_if(|(at, ..)| *at <= limit) {
+            core.drop_shelved(id, addition);
         }
     }
 
@@ -65,17 +52,18 @@ impl<W: 'static> Dispatcher<W> {
     pub(crate) fn roll_back_listeners(
         &mut self,
         core: &mut Core<W>,
-        then: &Arc<ListenerOrder>,
+        then: &ListenerOrder,
         reopened: &[Arc<str>],
     ) -> bool {
-        if (core.subscriptions.order.get()).is_some_and(|now| Arc::ptr_eq(now, then)) {
+        if core.subscriptions.changes == then.changes {
             return false;
         }
         self.apply_edits(core);
-        while let Some(shelved) = self.shelf.pop_back_if(|it| it.changes > then.changes) {
-            match core.subscriptions.take_from_shelf(shelved.id) {
-                Some(seat) => (core.subscriptions.edits).push_back((seat, shelved.addition)),
-                None => Self::drop_shelved(core, shelved),
+        while let Some((_, id, addition)) = self.shelf.pop_back_if(|(at, ..)| *at > then.changes) {
+            match core.subscriptions.pass(id, Stage::Shelved, Stage::Living) {
+                Some(_) => _ = core.edit(id, addition),
+                // It has been removed for good meanwhile.
+                None => core.drop_shelved(id, addition),
             }
         }
         let mut has_changed = !core.subscriptions.edits.is_empty();
@@ -85,7 +73,7 @@ impl<W: 'static> Dispatcher<W> {
         }
         for index in 0..core.subscriptions.slots.len() {
             let Seat { id, number, .. } = core.subscriptions.slots[index].seat;
-            has_changed |= number.is_by_a_step_since(then.changes) && core.off(id);
+            has_changed |= number.is_by_a_step && number.changes > then.changes && core.off(id);
         }
         self.apply_edits(core);
         for path in reopened {
@@ -96,10 +84,5 @@ impl<W: 'static> Dispatcher<W> {
             }
         }
         has_changed
-    }
-
-    fn drop_shelved(core: &mut Core<W>, shelved: Shelved<W>) {
-        core.subscriptions.forget_shelved(shelved.id);
-        core.discard(|| Culprit::event("of a removed listener"), shelved);
     }
 }
