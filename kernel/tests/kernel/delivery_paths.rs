@@ -1,4 +1,4 @@
-//! One seeded scenario, down each path that an ordered event can take.
+//! One seeded scenario, down each path that an ordered or a batched event can take.
 
 // The derive writes `unsafe` for a target, which must not concern its user.
 #![forbid(unsafe_code)]
@@ -18,7 +18,7 @@ const OBJECTS: u32 = 24;
 const STEPS: usize = 12;
 
 #[derive(Event, Clone, Copy, Serialize, Deserialize)]
-#[event(name = "path.blow", audiences(all), codec)]
+#[event(name = "path.blow", audiences(all), codec, bridged)]
 struct Blow {
     number: u8,
     #[event(target)]
@@ -41,6 +41,15 @@ struct Nudge(u32);
 #[event(name = "path.echo", codec)]
 struct Echo(u32);
 
+#[derive(Event, Clone, Copy, Serialize, Deserialize)]
+#[event(name = "path.splash", audiences(all), codec, bridged, batched)]
+struct Splash(#[event(target)] ObjectId, u32);
+
+/// It is batched, and owns memory.
+#[derive(Event, Clone, Serialize, Deserialize)]
+#[event(name = "path.rumour", audiences(all), codec, batched)]
+struct Rumour(String, u32);
+
 #[derive(Default)]
 struct World {
     trace: Vec<(&'static str, u32, Origin)>,
@@ -51,9 +60,9 @@ struct World {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Path {
-    /// Records with headers, whose listeners are called as chains, or in a loop for a run.
+    /// Records with headers, whose listeners are called as chains, or in a loop for a run. Batched ones are gathered one by one.
     Batches,
-    /// Single pushes, so that long runs lose their headers.
+    /// Single pushes, so that long runs lose their headers, and batched ones reach their columns in one copy.
     Streaks,
     /// The same, and it fetches the host's records.
     Fetching,
@@ -68,9 +77,14 @@ enum Path {
     RecordedStreaks,
     /// Each listener is called by itself.
     Timed,
+    /// A bridge is open, so blows and splashes take the whole turn.
+    Bridged,
+    /// By the host between steps, so that batched events go straight to their columns.
+    Published,
 }
 
 struct Inputs {
+    kernel: Kernel<World>,
     path: Path,
     lane: Lane,
     sender: Sender,
@@ -96,6 +110,7 @@ impl Inputs {
 
     fn push<E: Event>(&mut self, event: E) {
         match self.path {
+            Path::Published => self.kernel.publish(event).unwrap(),
             Path::Sender => self.sender.push(event).unwrap(),
             Path::Batches | Path::RecordedBatches => {
                 let mut batch = Batch::new();
@@ -129,8 +144,15 @@ fn react<A: 'static>(cx: &mut Context<'_, World, A>, listener: &'static str, rol
             _ = cx.world.removable.pop().map(|listener| cx.off(listener))
         }
         41 if next.is_multiple_of(11) => _ = cx.world.scopes.pop().map(|scope| cx.end_scope(scope)),
+        42..50 => cx.publish(Splash(victim, next)).unwrap(),
+        50..54 => cx.publish(Rumour(listener.into(), next)).unwrap(),
         _ => {}
     }
+}
+
+fn react_to_slice<A: 'static>(cx: &mut Context<'_, World, A>, name: &'static str, all: &[Splash]) {
+    (cx.world.trace).push(("slice", all.len() as u32, cx.origin()));
+    all.iter().for_each(|splash| react(cx, name, splash.1));
 }
 
 fn set_up(kernel: &mut Kernel<World>) -> World {
@@ -156,6 +178,14 @@ fn set_up(kernel: &mut Kernel<World>) -> World {
         cx.world.trace.push(("watcher", 0, cx.origin()));
     }))
     .unwrap();
+    kernel.on_batch(|cx, all: &[Splash]| react_to_slice(cx, "splashes", all));
+    let listener = kernel.on(|cx, splash: &Splash| react(cx, "splash", splash.1));
+    world.removable.push(listener);
+    kernel.on(|cx, rumour: &Rumour| react(cx, "rumour", rumour.1));
+    (kernel.on_topics(Topics::name("path.rumour"), |cx, _| {
+        cx.world.trace.push(("watcher", 1, cx.origin()));
+    }))
+    .unwrap();
     // So that a blow is heard, whether or not a path adds more listeners.
     kernel.on(|_, _: &Blow| {});
     for name in ["a", "bb"] {
@@ -168,6 +198,7 @@ fn set_up(kernel: &mut Kernel<World>) -> World {
         within.on(move |cx, blow: &Blow| react(cx, name, blow.roll));
         if world.scopes.is_empty() {
             within.on(|cx, nudge: &Nudge| react(cx, "nudge", nudge.0));
+            within.on_batch(|cx, all: &[Splash]| react_to_slice(cx, "splashes in the map", all));
         }
         world.scopes.push(scope);
     }
@@ -176,7 +207,7 @@ fn set_up(kernel: &mut Kernel<World>) -> World {
 
 /// A few events of one type, each from a side of its own.
 fn add_run(rng: &mut Rng, objects: &[ObjectId], inputs: &mut Inputs) {
-    let (kind, longest) = (rng.below(4), [1, 3, 60][rng.below(3) as usize]);
+    let (kind, longest) = (rng.below(6), [1, 3, 60][rng.below(3) as usize]);
     let share_received = [0.0, 0.1, 0.7][rng.below(3) as usize];
     for _ in 0..=rng.below(longest) {
         let sides = [Side::Server, ClientId(rng.below(3).into()).into()];
@@ -193,15 +224,16 @@ fn add_run(rng: &mut Rng, objects: &[ObjectId], inputs: &mut Inputs) {
             ),
             1 => inputs.add(side, Word("hello".into(), roll)),
             2 => inputs.add(side, Echo(roll)),
-            _ => inputs.add(side, Nudge(roll)),
+            3 => inputs.add(side, Nudge(roll)),
+            4 => inputs.add(side, Splash(victim, roll)),
+            _ => inputs.add(side, Rumour("they say".into(), roll)),
         }
     }
 }
 
-fn play(seed: u64, path: Path) -> (Vec<(&'static str, u32, Origin)>, Counts) {
-    // A small budget, so that cascades are cut off in mid-run.
+fn play(seed: u64, budget: u32, path: Path) -> (Vec<(&'static str, u32, Origin)>, Counts) {
     let mut kernel = Kernel::<World>::builder()
-        .cascade_budget(9)
+        .cascade_budget(budget)
         .build()
         .unwrap();
     let (mut world, mut rng) = (set_up(&mut kernel), Rng::new(seed));
@@ -210,11 +242,15 @@ fn play(seed: u64, path: Path) -> (Vec<(&'static str, u32, Origin)>, Counts) {
         lane: kernel.lane("lane").unwrap(),
         sender: kernel.lanes().open_sender("sender", 2).unwrap(),
         catalogue: kernel.catalogue().clone(),
+        kernel,
     };
+    let kernel = &mut inputs.kernel;
+    let _bridge = (path == Path::Bridged).then(|| kernel.open_bridge("far").unwrap());
     let folder = tempfile::tempdir().unwrap();
     let journal = folder.path().join("journal");
     match path {
         Path::Batches | Path::Streaks | Path::Sender | Path::ByName => {}
+        Path::Bridged | Path::Published => {}
         Path::LongChains | Path::VeryLongChains => {
             for nth in 0..if path == Path::VeryLongChains {
                 140
@@ -235,11 +271,12 @@ fn play(seed: u64, path: Path) -> (Vec<(&'static str, u32, Origin)>, Counts) {
             ControlFlow::Continue(())
         }),
     }
-    step(&mut kernel, &mut world);
+    step(kernel, &mut world);
     for _ in 0..STEPS {
         (0..8).for_each(|_| add_run(&mut rng, &world.objects, &mut inputs));
-        assert_eq!(step(&mut kernel, &mut world).faults, []);
+        assert_eq!(step(&mut inputs.kernel, &mut world).faults, []);
     }
+    let kernel = &mut inputs.kernel;
     if kernel.is_recording() {
         kernel.stop_recording(&world).unwrap();
         let mut replay = Replay::open(&journal).unwrap();
@@ -251,24 +288,12 @@ fn play(seed: u64, path: Path) -> (Vec<(&'static str, u32, Origin)>, Counts) {
     (world.trace, kernel.stats().counts)
 }
 
-#[test]
-fn every_path_calls_the_same_listeners_in_the_same_order() {
-    let mut all = Counts::default();
+fn compare(budget: u32, paths: &[Path]) {
+    let (mut all, mut slices) = (Counts::default(), 0);
     for seed in 0..30 {
-        let (trace, counts) = play(seed, Path::Timed);
-        use Path::*;
-        for path in [
-            Batches,
-            Streaks,
-            Fetching,
-            Sender,
-            ByName,
-            LongChains,
-            VeryLongChains,
-            RecordedBatches,
-            RecordedStreaks,
-        ] {
-            let (other_trace, other_counts) = play(seed, path);
+        let (trace, counts) = play(seed, budget, Path::Timed);
+        for &path in paths {
+            let (other_trace, other_counts) = play(seed, budget, path);
             let same = trace
                 .iter()
                 .zip(&other_trace)
@@ -279,11 +304,41 @@ fn every_path_calls_the_same_listeners_in_the_same_order() {
                 other_trace.get(same),
                 "seed {seed}, {path:?}, call {same}"
             );
-            assert_eq!(counts, other_counts, "seed {seed}, {path:?}");
+            // A bridge has counts of its own.
+            if path != Path::Bridged {
+                assert_eq!(counts, other_counts, "seed {seed}, {path:?}");
+            }
         }
         all += counts;
+        slices += trace.iter().filter(|call| call.0 == "slice").count();
     }
     assert!(all.events_skipped > 0 && all.events_unheard > 0, "{all:?}");
+    assert!(slices > 300, "{slices}");
+}
+
+#[test]
+fn every_path_calls_the_same_listeners_in_the_same_order() {
+    use Path::*;
+    let paths = [
+        Batches,
+        Streaks,
+        Fetching,
+        Sender,
+        ByName,
+        LongChains,
+        VeryLongChains,
+        RecordedBatches,
+        RecordedStreaks,
+        Bridged,
+    ];
+    // A small budget, so that cascades are cut off in mid-run.
+    compare(9, &paths);
+}
+
+/// What the budget holds over comes before the host's events, and may hold those up, but never a lane's.
+#[test]
+fn with_budget_enough_the_hosts_own_events_are_heard_as_a_lanes_are() {
+    compare(100_000, &[Path::Published]);
 }
 
 #[test]

@@ -11,6 +11,7 @@ use tickwright::{
 use crate::support::step;
 
 const NAMES: [&str; 2] = ["form.left", "form.right"];
+const BATCHED_NAMES: [&str; 2] = ["batch.left", "batch.right"];
 const MEMBERS: [&str; 2] = ["left", "right"];
 const LISTENERS_EACH: usize = 3;
 const OBJECTS: u32 = 40;
@@ -25,11 +26,19 @@ enum Form {
     RunTime,
     /// As the C interface's listeners are.
     Thunks,
+    /// These three have an order of their own.
+    Batched,
+    BatchedByName,
+    Slices,
 }
 
 #[derive(Event)]
 #[event(name = NAMES[KIND])]
 struct Typed<const KIND: usize>(#[event(target)] ObjectId, u32);
+
+#[derive(Event)]
+#[event(name = BATCHED_NAMES[KIND], batched)]
+struct Sliced<const KIND: usize>(#[event(target)] ObjectId, u32);
 
 #[derive(Event)]
 #[event(name = "family")]
@@ -56,6 +65,8 @@ fn publish(cx: &mut Context<'_, World>, kind: usize, roll: u32) {
             let bytes = [&roll.to_le_bytes(), bytemuck::bytes_of(&victim)].concat();
             cx.publish_raw(cx.world.raw_types[kind], &bytes).unwrap();
         }
+        (_, 0) => cx.publish(Sliced::<0>(victim, roll)).unwrap(),
+        (_, _) => cx.publish(Sliced::<1>(victim, roll)).unwrap(),
     }
 }
 
@@ -68,6 +79,19 @@ fn react(cx: &mut Context<'_, World>, listener: usize, roll: u32) {
         11..40 => publish(cx, next as usize / 199 % 2, next),
         40 if next.is_multiple_of(7) => _ = cx.world.listeners.pop().map(|it| cx.off(it)),
         _ => {}
+    }
+}
+
+/// Does by hand what the kernel does for a listener of single events.
+fn react_to_slice<const KIND: usize>(
+    cx: &mut Context<'_, World>,
+    listener: usize,
+    all: &[Sliced<KIND>],
+) {
+    for &Sliced(victim, roll) in all {
+        if cx.is_alive(victim) && listener < cx.world.listeners.len() {
+            react(cx, listener, roll);
+        }
     }
 }
 
@@ -114,6 +138,8 @@ fn listen(kernel: &mut Kernel<World>, world: &World, listener: usize) -> Subscri
         kernel.on_topics(Topics::name(name), move |cx, event| {
             let roll = (event.get::<Typed<0>>().map(|it| it.1))
                 .or(event.get::<Typed<1>>().map(|it| it.1))
+                .or(event.get::<Sliced<0>>().map(|it| it.1))
+                .or(event.get::<Sliced<1>>().map(|it| it.1))
                 .or(event.get::<OfFamily>().map(|it| it.2));
             react(cx, listener, roll.unwrap());
         })
@@ -130,6 +156,11 @@ fn listen(kernel: &mut Kernel<World>, world: &World, listener: usize) -> Subscri
             react(cx, listener, roll_in(bytes))
         }))
         .unwrap(),
+        (Form::Batched, 0) => kernel.on(move |cx, it: &Sliced<0>| react(cx, listener, it.1)),
+        (Form::Batched, _) => kernel.on(move |cx, it: &Sliced<1>| react(cx, listener, it.1)),
+        (Form::BatchedByName, _) => by_name(kernel, BATCHED_NAMES[kind].into()).unwrap(),
+        (Form::Slices, 0) => kernel.on_batch(move |cx, all| react_to_slice::<0>(cx, listener, all)),
+        (Form::Slices, _) => kernel.on_batch(move |cx, all| react_to_slice::<1>(cx, listener, all)),
         (Form::Thunks, _) => {
             let thunk = (0, [listener, 0], ());
             (kernel.on_thunk::<Calls>(world.raw_types[kind], Priority::default(), thunk)).unwrap()
@@ -141,6 +172,7 @@ fn play(seed: u64, form: Form) -> Vec<(usize, u32)> {
     let builder = Kernel::<World>::builder().cascade_budget(9);
     let (mut kernel, mut rng) = (builder.build().unwrap(), Rng::new(seed));
     kernel.register::<(Typed<0>, Typed<1>, OfFamily)>().unwrap();
+    kernel.register::<(Sliced<0>, Sliced<1>)>().unwrap();
     let raw = |name| RawEventConfig::new(name, Layout::new::<[u32; 3]>()).target_at(4);
     let mut world = World {
         form,
@@ -171,6 +203,17 @@ fn every_form_calls_the_same_listeners_in_the_same_order() {
         use Form::*;
         for form in [ByName, Members, MembersByName, RunTime, Thunks] {
             assert!(play(seed, form) == typed, "seed {seed}, {form:?}");
+        }
+    }
+}
+
+#[test]
+fn every_form_of_batched_listener_hears_the_same_events_in_the_same_order() {
+    for seed in 0..30 {
+        let batched = play(seed, Form::Batched);
+        assert!(batched.len() > 100 && batched != play(seed, Form::Typed));
+        for form in [Form::BatchedByName, Form::Slices] {
+            assert!(play(seed, form) == batched, "seed {seed}, {form:?}");
         }
     }
 }
