@@ -65,6 +65,8 @@ pub struct Scene {
     measured_at: Option<Duration>,
     /// The lowest rate between any two measurements.
     pub fewest_packets_per_s: Option<u64>,
+    /// In the match, each of whom has a score.
+    players: usize,
     pub ghosts: usize,
     pub most_ghosts: usize,
     pub ending: Option<Ending>,

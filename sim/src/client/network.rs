@@ -10,6 +10,7 @@ use super::screen::Screen;
 use super::{Scene, Seat};
 use crate::game::announcements::{RulesChanged, Welcomed};
 use crate::game::map_transfer::MapSent;
+use crate::game::send_rate::client_send_rate;
 use crate::game::talk::{Introduced, MAX_NAME_CHARS, tidy};
 use crate::network::ghosts::{Fighter, Patch, Pickup, Projectile, Score};
 use crate::world::avatar::Avatar;
@@ -28,6 +29,8 @@ pub fn install(kernel: &mut Kernel<Scene>, _: &Screen) -> Result<(), Error> {
     kernel
         .on(|cx, closed: &Closed| _ = cx.world.ending.get_or_insert_with(|| closed.reason.clone()));
     kernel.on(take_seat);
+    kernel.on(|cx, _: &GhostCreated<Score>| count_players(cx, cx.world.players + 1));
+    kernel.on(|cx, _: &GhostRemoved<Score>| count_players(cx, cx.world.players - 1));
     kernel.on(
         |cx, &RulesChanged(rules): &RulesChanged| match &mut cx.world.seat {
             Some(seat) if rules.are_in_range() => seat.rules = rules,
@@ -86,6 +89,14 @@ fn count<G: Ghost>(kernel: &mut Kernel<Scene>) {
         cx.world.most_ghosts = cx.world.most_ghosts.max(cx.world.ghosts);
     });
     kernel.on(|cx, _: &GhostRemoved<G>| cx.world.ghosts -= 1);
+}
+
+fn count_players(cx: &mut Context<'_, Scene>, players: usize) {
+    let before = std::mem::replace(&mut cx.world.players, players);
+    if client_send_rate(players) != client_send_rate(before) {
+        // The queue is all but empty.
+        let _ = cx.send(Receiver::Server, client_send_rate(players));
+    }
 }
 
 fn count_packets(scene: &mut Scene, measured: &Measured) {

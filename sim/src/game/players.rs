@@ -134,14 +134,18 @@ fn join(cx: &mut ModuleCx<'_>, &Joined(client): &Joined) {
         announce(cx, client.into(), Focus::on(body, REACH));
         announce(cx, client.into(), MapSent(cx.world.map.clone()));
         announce(cx, client.into(), Welcomed { body, hertz, rules });
-        share_packets(cx);
+        let rate = server_send_rate(cx.world.players.len());
+        if rate != server_send_rate(1) {
+            announce(cx, client.into(), rate);
+        }
+        share_packets(cx, cx.world.players.len() - 1);
     });
 }
 
 /// Adjusts the send rate after a player has come or gone.
-fn share_packets(cx: &mut Cx<'_>) {
+fn share_packets(cx: &mut Cx<'_>, players_before: usize) {
     let players = cx.world.players.len();
-    if server_send_rate(players + 1) != server_send_rate(1) {
+    if server_send_rate(players) != server_send_rate(players_before) {
         announce(cx, Receiver::Everyone, server_send_rate(players));
     }
 }
@@ -153,7 +157,7 @@ fn leave(cx: &mut ModuleCx<'_>, &Left(client): &Left) {
     on_the_map(cx, |cx| {
         dismiss(cx, &player);
         announce(cx, Receiver::Everyone, Departed(player.person(client)));
-        share_packets(cx);
+        share_packets(cx, cx.world.players.len() + 1);
     });
     cx.world.is_over |= cx.world.players.is_empty();
 }

@@ -13,8 +13,7 @@ use rayon::ThreadPool;
 use tickwright::{Kernel, LaneConfig, Ticks};
 use tickwright_net::Direction::{ToClients, ToServer};
 use tickwright_net::{
-    Conditioned, Endpoint, EndpointBuilder, LinkConditions, Rpc, Schema, SendRate, SetupError,
-    Transport,
+    Conditioned, Endpoint, EndpointBuilder, LinkConditions, Rpc, Schema, SetupError, Transport,
 };
 
 pub use invite::Invite;
@@ -26,7 +25,7 @@ use crate::game::announcements::{
     Arrived, Departed, Fell, Killed, RouteShown, RulesChanged, Said, Scored, Started, Welcomed, Won,
 };
 use crate::game::map_transfer::{MAX_MAP_BYTES, MapSent};
-use crate::game::send_rate::server_send_rate;
+use crate::game::send_rate::{client_send_rate, server_send_rate};
 use crate::game::talk::{Introduced, Spoke};
 use crate::world::World;
 use crate::world::avatar::Avatar;
@@ -43,8 +42,7 @@ pub const HYSTERESIS_CELLS: u8 = 1;
 const LANE_BYTES_PER_CLIENT: usize = 16 << 10;
 /// About a millisecond of the endpoint's work. An endpoint with more than this left after a whole step lacks a core.
 const MAX_CHANGES_BEHIND: usize = 8192;
-/// Room for 32 moves a step at the highest rate.
-const CLIENT_SEND_RATE: SendRate = SendRate::new(128, 512 << 10);
+
 fn builder() -> EndpointBuilder {
     let announcement = Rpc::ordered(ToClients);
     let schema = Schema::new()
@@ -79,7 +77,7 @@ pub fn useful(pool: Arc<ThreadPool>) -> Option<Arc<ThreadPool>> {
 
 pub fn client_builder() -> EndpointBuilder {
     // A client moves at the rate that it is welcomed with.
-    builder().send_rate(CLIENT_SEND_RATE).any_tick_rate()
+    builder().send_rate(client_send_rate(1)).any_tick_rate()
 }
 
 #[derive(Clone, Copy)]

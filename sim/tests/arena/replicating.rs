@@ -154,3 +154,11 @@ fn a_server_with_a_password_takes_only_those_who_give_it() {
         assert!(server.0.wait_with_output().unwrap().status.success());
     }
 }
+
+#[test]
+fn a_throng_gets_fewer_packets_and_still_agrees() {
+    let report = report("--fast --clients 130 --bots 0 --rate 40 --ticks 130");
+    let packets = number(&report, "/clients/fewest_packets_per_s");
+    assert!((28..=34).contains(&packets), "{report}");
+    assert_eq!(report["clients"]["mismatched"], 0);
+}

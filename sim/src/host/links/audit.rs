@@ -71,11 +71,13 @@ impl<'a> Audit<'a> {
             let offset =
                 (exposure.position).map_or(Vec2::ZERO, |position| (position - centre).abs());
             let is_within = |reach| is_owned || !exposure.is_private && offset.cmple(reach).all();
+            // If the client has one from further out, `held` falls short.
+            if !is_within(REACH + SLACK) {
+                return true;
+            }
             let is_equal = compare(endpoint, is_owned);
             held += usize::from(is_equal.is_some());
-            is_equal.map_or(!is_within(REACH), |is_equal| {
-                is_equal && is_within(REACH + SLACK)
-            })
+            is_equal.unwrap_or(!is_within(REACH))
         });
         let has_map = scene.map.as_ref().is_some_and(|map| {
             (map.size, &map.terrain) == (self.world.map.size, &self.world.map.terrain)

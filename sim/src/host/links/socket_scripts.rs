@@ -9,9 +9,13 @@ use tickwright_net::{Conditioned, Transport};
 
 use super::settling::{ClientResults, settle};
 use crate::client::scripted::ScriptedClient;
+use crate::game::send_rate::throng_hertz;
 use crate::host::usage::thread_time;
 use crate::network::{NetworkSetup, OpenPort};
 use crate::world::World;
+
+/// Well within what a client makes up after a stall.
+const MAX_STEPS_AT_ONCE: u32 = 4;
 
 type SocketClient = ScriptedClient<Conditioned<Box<dyn Transport>>>;
 
@@ -69,7 +73,11 @@ impl SocketScripts {
                     thread::sleep(Duration::from_millis(2));
                 }
                 drop(is_joining);
-                play(&mut clients, start, setup.rate.period(), &playing);
+                // A client that nobody watches need not wake between two of its packets.
+                let pause = throng_hertz(clients.len()).map(|hertz| Duration::from_secs(1) / hertz);
+                let step = setup.rate.period();
+                let period = (pause.unwrap_or(step)).clamp(step, MAX_STEPS_AT_ONCE * step);
+                play(&mut clients, start, period, &playing);
                 Ok((clients, thread_time().unwrap_or_default()))
             })?;
         self.playing = Some(Playing {

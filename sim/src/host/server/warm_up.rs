@@ -5,7 +5,7 @@ use crate::world::Setup;
 /// What the views, the replicas and the ghosts take in a match's first second.
 const BYTES_PER_BODY: usize = 2 << 10;
 const BYTES_PER_SCRIPTED_CLIENT: usize = 1536 << 10;
-const MAX_BYTES: usize = 512 << 20;
+const MAX_BYTES: usize = 2 << 30;
 
 /// Touches memory and frees it. The first touch of a page has the system zero it, which would make the first steps late.
 /// mimalloc keeps freed pages for a second, so the match takes these ones, and its peak is no higher.
