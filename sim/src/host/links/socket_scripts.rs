@@ -14,6 +14,8 @@ use crate::host::usage::thread_time;
 use crate::network::{NetworkSetup, OpenPort};
 use crate::world::World;
 
+/// With a thousand at once, some wait for the server until they time out.
+const MAX_HANDSHAKES: usize = 64;
 /// Well within what a client makes up after a stall.
 const MAX_STEPS_AT_ONCE: u32 = 4;
 
@@ -66,9 +68,8 @@ impl SocketScripts {
             .name("clients".into())
             .spawn(move || {
                 // The handshake's timeout ends this if the server does not answer.
-                while clients.iter().any(|client| client.stats().is_none()) {
-                    clients
-                        .iter_mut()
+                while let Some(first) = clients.iter().position(|client| client.stats().is_none()) {
+                    (clients.iter_mut().take(first + MAX_HANDSHAKES))
                         .try_for_each(|client| client.play(start.elapsed()))?;
                     thread::sleep(Duration::from_millis(2));
                 }
