@@ -14,6 +14,7 @@ pub mod derive {
 /// For `tickwright-net`.
 pub mod net {
     pub use crate::base::codec::Layout;
+    pub use crate::base::codec::evolution::Adapter;
     pub use crate::base::files::create_private;
     pub use crate::base::platform::prefetch;
     pub use crate::event::catalogue::{decode, encode};

@@ -14,6 +14,7 @@ mod migration;
 #[cfg(test)]
 mod model_tests;
 mod outline;
+mod peers;
 mod plan;
 mod planner;
 mod reader;
@@ -26,4 +27,5 @@ mod words;
 pub(crate) use handles::map_handles;
 pub(crate) use migration::{Migration, Migrations};
 pub(super) use outline::Outline;
+pub use peers::Adapter;
 pub(crate) use upgrade::Upgrade;
