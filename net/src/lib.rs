@@ -50,7 +50,7 @@
 //! - **The newest state arrives.** Nothing is sent again but what was lost and has not been superseded.
 //! - **All that arrives is a kernel event,** so it is recorded and replayed like any input.
 //! - **A bad peer costs one connection,** with an [`Ending`] that says why, in bounded memory.
-//! - **No allocation** once warm, but for bulk, new texts, and what the host's own types allocate.
+//! - **No allocation** once warm, but for bulk, large parts and RPCs, new texts, and what the host's own types allocate.
 //!
 //! # Prediction
 //!
@@ -95,7 +95,7 @@
 //! | to | use |
 //! |---|---|
 //! | say what is replicated | [`Ghost`], [`Pack`], [`Encoding`], [`Description`] |
-//! | say who sees it | [`Placement`], [`Focus`], [`EndpointBuilder::scope_rule`] |
+//! | say who sees it | [`Placement`], [`Focus`], [`Group`], [`EndpointBuilder::scope_rule`] |
 //! | hear of it | [`GhostCreated`], [`GhostUpdated`], [`GhostRemoved`], [`ReferenceResolved`] |
 //! | send events and requests | [`Schema::rpc`], [`Rpc`], [`RemoteCall`] |
 //! | manage connections | [`Established`], [`Closed`], [`Measured`], [`Disconnect`], [`SendRate`], [`Monitor`] |
@@ -134,7 +134,8 @@ pub use prediction::{
     Move, MoveNumber, Moves, Predictor, ServerClock, Smoothing, Spawn, Spawns, Track, serve_moves,
 };
 pub use protocol::bits::{
-    BitReader, BitWriter, Each, Encoding, Interned, Malformed, Pack, Quantised, Ranged, Varint,
+    BitReader, BitWriter, Each, Encoding, Interned, MAX_LARGE_BYTES, Malformed, Pack, Quantised,
+    Ranged, Varint,
 };
 pub use protocol::connection::{
     Closed, ConnectionStats, Disconnect, Ending, Established, Interrupted, Measured, Redirect,
@@ -143,8 +144,9 @@ pub use protocol::connection::{
 pub use protocol::direction::Direction;
 pub use protocol::error::{NetError, SetupError};
 pub use protocol::ghosts::{
-    Description, Focus, Ghost, GhostCreated, GhostRemoved, GhostUpdated, Part, Placement,
-    ReferenceResolved, Rescope, Sighting,
+    Description, Focus, FocusSlot, Ghost, GhostCreated, GhostRemoved, GhostUpdated, Group,
+    GroupKind, JoinGroup, LeaveGroup, Part, Placement, ReferenceResolved, Rescope, Sighting,
+    Traffic,
 };
 pub use protocol::packet::MAX_RECORD_BYTES;
 pub use protocol::rpc::{

@@ -16,10 +16,13 @@ struct Manner {
     mask: Option<Expr>,
     is_initial: bool,
     is_for_owner: bool,
+    group: Option<Expr>,
+    /// The field's place, if it is a part of its own.
+    apart: Option<usize>,
 }
 
 /// `None` for a field that is skipped.
-fn options_of(field: &Field) -> Result<Option<(Manner, Option<Expr>)>> {
+fn options_of(field: &Field, place: usize) -> Result<Option<(Manner, Option<Expr>)>> {
     let (mut manner, mut encoding, mut is_skipped) = (Manner::default(), None, false);
     for attribute in field.attrs.iter().filter(|a| a.path().is_ident("ghost")) {
         attribute.parse_nested_meta(|option| {
@@ -28,11 +31,13 @@ fn options_of(field: &Field) -> Result<Option<(Manner, Option<Expr>)>> {
                 Some("with") => encoding = Some(option.value()?.parse()?),
                 Some("initial") => manner.is_initial = true,
                 Some("owner") => manner.is_for_owner = true,
+                Some("group") => manner.group = Some(option.value()?.parse()?),
+                Some("apart") => manner.apart = Some(place),
                 Some("skip") => is_skipped = true,
                 _ => {
-                    return Err(
-                        option.error("expected `mask`, `with`, `initial`, `owner` or `skip`")
-                    );
+                    return Err(option.error(
+                        "expected `mask`, `with`, `initial`, `owner`, `group`, `apart` or `skip`",
+                    ));
                 }
             }
             Ok(())
@@ -66,8 +71,8 @@ pub(crate) fn expand(input: &DeriveInput) -> Result<TokenStream> {
     };
     let (mut parts, mut constants, mut next_bit) =
         (Vec::<(Manner, Vec<_>)>::new(), Vec::new(), 0_u32);
-    for (field, member) in data.fields.iter().zip(data.fields.members()) {
-        let Some((mut manner, encoding)) = options_of(field)? else {
+    for ((place, field), member) in data.fields.iter().enumerate().zip(data.fields.members()) {
+        let Some((mut manner, encoding)) = options_of(field, place)? else {
             continue;
         };
         let mask = manner.mask.get_or_insert_with(|| {
@@ -140,8 +145,11 @@ fn items(name: &LitStr, parts: &[(Manner, Vec<PackedField<'_>>)]) -> TokenStream
         let mask = &manner.mask;
         let initial = manner.is_initial.then(|| quote!(.initial_only()));
         let owner = manner.is_for_owner.then(|| quote!(.owner_only()));
-        declared.push(quote!(::tickwright_net::Part::new(#mask) #initial #owner));
+        let group = manner.group.as_ref().map(|kind| quote!(.group_only(#kind)));
         let members = Vec::from_iter(fields.iter().map(|field| &field.member));
+        let names = Vec::from_iter(members.iter().map(|member| prose::name_of(member))).join(", ");
+        declared
+            .push(quote!(::tickwright_net::Part::new(#mask).named(#names) #initial #owner #group));
         let writes = fields
             .iter()
             .zip(&members)

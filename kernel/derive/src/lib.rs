@@ -60,6 +60,8 @@ pub fn derive_sections(input: TokenStream) -> TokenStream {
 /// | `with = Ranged::new(0, 200)` | a field | Its `Encoding`, as a constant |
 /// | `initial` | a field | It is sent only when the ghost is created |
 /// | `owner` | a field | It is sent only to the object's owner |
+/// | `group = PARTY` | a field | It is sent only to the owner, and to the members of the object's groups of that `GroupKind` |
+/// | `apart` | a field | It travels by itself, though it shares a mask, so that builds from before it still connect |
 /// | `skip` | a field | It is not sent |
 ///
 /// The mask of a field `health` is the constant `Self::HEALTH_MASK`. The type also gets `Marks`, so a write to it in a

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use tickwright::Receiver;
+use tickwright::{DirtyMask, Receiver};
 use tickwright_net::{MemoryTransport, PeerId, Redirect, RemoteCall, Transport};
 
-use crate::game::{Bulk, Chat, Flag, Halve, InOrder, State, Thing, Unit};
-use crate::rig::{B, Rig, builder};
+use crate::game::{Bulk, Chat, Flag, Halve, Hero, InOrder, Item, State, Thing, Unit};
+use crate::rig::{B, Host, Rig, builder};
 
 const MAX_TICKS: usize = 12;
 
@@ -76,6 +76,28 @@ pub fn packet(mut bytes: &[u8]) {
     assert_eq!(rig.clients[0].unit(unit).map(|unit| unit.x), Some(-1.0));
 }
 
+/// Enough for a run of deltas, with a bag that goes as a parcel and then as patches.
+fn move_heroes(host: &mut Host, tick: u64) {
+    if tick == 0 {
+        for items in [0, 0, 0, 0, 0, 0, 0, 20, 160] {
+            let bag = vec![Item::default(); items];
+            host.add(Thing::new(State::Hero(Hero {
+                bag,
+                health: 1,
+                ..Hero::default()
+            })));
+        }
+    }
+    let things = host.world.things.iter();
+    let heroes = things
+        .filter_map(|(&object, thing)| matches!(thing.state, State::Hero(_)).then_some(object));
+    for object in Vec::from_iter(heroes) {
+        let hero = host.edit(object, DirtyMask::ALL).as_hero();
+        hero.position[0] += 0.5;
+        (hero.bag.get_mut(tick as usize).into_iter()).for_each(|item| item.count += 1);
+    }
+}
+
 fn make_traffic(rig: &mut Rig, tick: u64) {
     for (host, receiver) in [
         (&mut rig.server, Receiver::Client(B)),
@@ -92,6 +114,7 @@ fn make_traffic(rig: &mut Rig, tick: u64) {
             .filter(|_| tick % 3 == 2)
             .into_iter()
             .for_each(|object| host.destroy(object));
+        move_heroes(host, tick);
         match tick % 4 {
             0 => host.send(
                 receiver,
@@ -101,7 +124,10 @@ fn make_traffic(rig: &mut Rig, tick: u64) {
                 },
             ),
             1 => host.send(receiver, RemoteCall(Halve(2))),
-            2 => host.send(receiver, InOrder(1, None, vec![1, 2])),
+            2 => host.send(
+                receiver,
+                InOrder(1, None, vec![1; [2, 1000][tick as usize / 4 % 2]]),
+            ),
             _ => host.send(receiver, Bulk(1, None, vec![3; 9])),
         }
     }

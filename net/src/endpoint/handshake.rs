@@ -1,5 +1,7 @@
 //! The messages on a connection's stream: the handshake, and after it bulk.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 use tickwright::{ClientId, Received, Side};
 
@@ -7,16 +9,19 @@ use super::admission::OpenTicket;
 use super::greeting::{Hello, MAX_HELLO_BYTES, MAX_NUMBERS_BYTES, read};
 use super::{JoinRequest, Shared};
 use crate::protocol::connection::stream::{
-    FIRST_BULK, HELLO, MISMATCH, RECEIPT, RECEIPT_BYTES, REDIRECT, RESUMED, WAIT, WELCOME, encoded,
-    message, out_of_turn,
+    FIRST_BULK, HELLO, MISMATCH, RECEIPT, RECEIPT_BYTES, REDIRECT, RESUMED, SCHEMA, WAIT, WELCOME,
+    encoded, message, out_of_turn,
 };
 use crate::protocol::connection::{
     BYTES_PER_MESSAGE, Bucket, Connection, Ending, Established, Phase, Redirect, Session,
     SessionKey,
 };
+use crate::protocol::dialect::Dialect;
 use crate::protocol::rpc::Delivery;
 
 const MAX_SCHEMA_BYTES: usize = 4 << 20;
+/// A client's schema may be twice as long as the server's, and this much more.
+const MAX_ADDED_SCHEMA_BYTES: usize = 16 << 10;
 
 #[derive(Serialize, Deserialize)]
 struct Welcome {
@@ -29,7 +34,7 @@ struct Welcome {
 impl Shared {
     pub(super) fn say_hello(&self, connection: &mut Connection) {
         let hello = Hello {
-            schema_hash: self.context.schema.hash,
+            schema_hash: self.context.schema.own.hash,
             max_ghosts: self.settings.max_ghosts,
             token: self.settings.token.clone(),
             period: self.settings.period,
@@ -47,9 +52,8 @@ impl Shared {
                 // The server gives up first, and says why.
                 WAIT => connection.phase = Phase::Admitting(self.now + 2 * self.settings.timeout),
                 WELCOME => self.hear_welcome(connection, read(payload)?),
-                MISMATCH => {
-                    let servers = String::from_utf8_lossy(payload);
-                    return Err(Ending::Mismatch(self.context.schema.differences(&servers)));
+                MISMATCH | SCHEMA => {
+                    self.hear_schema(connection, &String::from_utf8_lossy(payload))?
                 }
                 RESUMED => self.resume(connection, read(payload)?)?,
                 RECEIPT => (connection.outflow).take_receipt(u64::from_le_bytes(read(payload)?))?,
@@ -85,19 +89,23 @@ impl Shared {
 
     /// Refuses a message that is not this peer's to send now.
     fn max_bytes(&self, connection: &Connection, sort: u16) -> Result<usize, Ending> {
-        let is_linked = connection.is_linked();
+        let (is_linked, own) = (connection.is_linked(), &self.context.schema.own);
+        let is_first_schema = Arc::ptr_eq(&connection.dialect, own);
         match (&connection.phase, connection.side, sort) {
             (Phase::Greeting(_), Side::Client(_), HELLO) => Ok(MAX_HELLO_BYTES),
             (Phase::Greeting(_), Side::Server, WAIT) => Ok(0),
             (Phase::Greeting(_) | Phase::Admitting(_), Side::Server, WELCOME) => {
                 Ok(MAX_NUMBERS_BYTES)
             }
-            (Phase::Greeting(_), Side::Server, MISMATCH) => Ok(MAX_SCHEMA_BYTES),
+            (Phase::Greeting(_), Side::Server, MISMATCH) if is_first_schema => Ok(MAX_SCHEMA_BYTES),
+            (Phase::Mismatched(_), Side::Client(_), SCHEMA) if is_first_schema => {
+                Ok(2 * own.text.len() + MAX_ADDED_SCHEMA_BYTES)
+            }
             (_, Side::Server, RESUMED) if connection.outage.is_some() => Ok(MAX_NUMBERS_BYTES),
             (_, _, RECEIPT) if is_linked => Ok(RECEIPT_BYTES),
             (_, Side::Server, REDIRECT) if is_linked => Ok(Redirect::MAX_BYTES),
             (_, sender, FIRST_BULK..) if is_linked => {
-                let kinds = &self.context.schema.kinds;
+                let kinds = &connection.dialect.kinds;
                 let kind = Delivery::vet(kinds, sort - FIRST_BULK, sender, true)?;
                 Ok(kind.manner.max_bytes)
             }
@@ -105,11 +113,32 @@ impl Shared {
         }
     }
 
+    /// A client that can talk to the server's build sends its own schema, and greets again.
+    fn hear_schema(&mut self, connection: &mut Connection, text: &str) -> Result<(), Ending> {
+        let (schema, is_server) = (&self.context.schema, self.side == Side::Server);
+        connection.dialect = match self.last_dialect.clone().filter(|last| last.text == text) {
+            Some(known) => known,
+            None => Arc::new(
+                Dialect::of(text, (&schema.classes, &schema.kinds), is_server)
+                    .map_err(Ending::Mismatch)?,
+            ),
+        };
+        self.last_dialect = Some(connection.dialect.clone());
+        if let Phase::Mismatched(deadline) = connection.phase {
+            connection.phase = Phase::Greeting(deadline);
+        } else {
+            connection
+                .outflow
+                .add(message(SCHEMA, schema.own.text.as_bytes()));
+            self.say_hello(connection);
+        }
+        Ok(())
+    }
+
     fn hear_hello(&mut self, connection: &mut Connection, hello: Hello) -> Result<(), Ending> {
-        let schema = &self.context.schema;
-        if hello.schema_hash != schema.hash {
-            // The client works out what differs, and closes with that as its reason.
-            let text = &schema.text[..schema.text.floor_char_boundary(MAX_SCHEMA_BYTES)];
+        if hello.schema_hash != connection.dialect.hash {
+            let text = &self.context.schema.own.text;
+            let text = &text[..text.floor_char_boundary(MAX_SCHEMA_BYTES)];
             connection.outflow.add(message(MISMATCH, text.as_bytes()));
             connection.phase = connection.phase.mismatched();
             return Ok(());
@@ -202,6 +231,8 @@ impl Shared {
         connection.last_heard = self.now;
         let context = &mut self.context;
         context.inbox.push(Received::from(connection.side, event));
-        (context.ghosting).open(connection.number, connection.side, max_ghosts);
+        connection.mirror.peers_classes = connection.dialect.classes.clone();
+        let known_parts = connection.dialect.known_parts.clone();
+        (context.ghosting).open(connection.number, connection.side, max_ghosts, known_parts);
     }
 }

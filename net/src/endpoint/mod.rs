@@ -14,6 +14,7 @@ mod routing;
 mod sending;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
 
@@ -27,14 +28,15 @@ use foldhash::HashMap;
 use greeting::Newcomer;
 use ids::Numbering;
 pub use monitor::{Monitor, Overview, PeerOverview, Totals};
-use tickwright::{AnyEvent, Lane, ObjectId, Received, Receiver, Side, Tick, Wire, Zones};
+use tickwright::{AnyEvent, Lane, ObjectId, Received, Receiver, Side, Wire, Zones};
 
 use crate::protocol::bits::BitWriter;
 use crate::protocol::connection::{
     Connection, ConnectionContext, ConnectionStats, Ending, Measured, Redirect,
 };
+use crate::protocol::dialect::Dialect;
 use crate::protocol::error::NetError;
-use crate::protocol::ghosts::{Frames, Ghost};
+use crate::protocol::ghosts::{Frames, Ghost, Traffic};
 use crate::protocol::schema::Schema;
 use crate::protocol::transport::{LineId, PeerId, Transport};
 use crate::transports::NetworkThread;
@@ -101,8 +103,6 @@ pub struct Endpoint {
     frames: Frames,
     lane: Lane,
     zones: Zones,
-    /// The tick of the newest frame.
-    tick: Tick,
     incoming: Vec<u8>,
     next_chores: Duration,
     errors: u64,
@@ -119,6 +119,10 @@ struct Shared {
     /// The switchboard's line that the transport is.
     line: Option<LineId>,
     tickets: Vec<OpenTicket>,
+    /// The last other build to connect, which many are likely to share.
+    last_dialect: Option<Arc<Dialect>>,
+    /// The address of the declaration of the last RPC that was sent, which is static, and its kind.
+    last_kind: Option<(usize, u16)>,
     /// Where a client goes when its connection has ended.
     onward: Option<Redirect>,
     settings: Settings,
@@ -128,7 +132,7 @@ struct Shared {
     writer: BitWriter,
     bytes: Vec<u8>,
     /// The RPCs that wait for `post`, and their blobs.
-    posted: Vec<posting::Posted>,
+    posted: Vec<(posting::Posted, posting::Form)>,
     words: Vec<u64>,
 }
 
@@ -151,6 +155,8 @@ impl Endpoint {
             side,
             line: None,
             tickets: Vec::new(),
+            last_dialect: None,
+            last_kind: None,
             onward: None,
             settings,
             context,
@@ -173,7 +179,6 @@ impl Endpoint {
             frames,
             lane,
             zones,
-            tick: Default::default(),
             incoming: Default::default(),
             next_chores: Default::default(),
             errors: Default::default(),
@@ -252,7 +257,7 @@ impl Endpoint {
         event: &E,
     ) -> Result<(), NetError> {
         self.take_frames();
-        let outcome = self.route(&receiver.into(), AnyEvent::of(event), true);
+        let outcome = self.route(&receiver.into(), &AnyEvent::of(event), true);
         self.post();
         outcome
     }
@@ -284,6 +289,12 @@ impl Endpoint {
             .flat_map(|connection| connection.mirror.all())
     }
 
+    /// What each part of each type of ghost has taken, over all connections. Counting costs a few nanoseconds for each
+    /// update, so it starts with the first call of this, or with a [`monitor`](Self::monitor).
+    pub fn traffic(&self) -> impl Iterator<Item = Traffic> {
+        self.shared.context.ghosting.traffic()
+    }
+
     /// How many [`NetError`]s there have been, but for those that [`send`](Self::send) returned.
     pub fn errors(&self) -> u64 {
         self.errors
@@ -312,29 +323,31 @@ impl Endpoint {
     fn take_frames(&mut self) {
         while let Some(mut frame) = self.frames.take() {
             self.follow_loads();
-            self.tick = frame.tick;
-            self.agenda.stir_all();
-            // Any connection may have been promised one of the dropped events.
-            for connection in self
-                .connections
-                .iter_mut()
-                .flatten()
-                .filter(|_| frame.lacks_events)
-            {
-                connection.doom.get_or_insert_with(|| {
-                    Ending::Lagging("the kernel sent more events than could wait".to_owned())
-                });
+            if frame.lacks_events {
+                // Any connection may have been promised one of the dropped events.
+                self.agenda.stir_all();
+                for connection in self.connections.iter_mut().flatten() {
+                    connection.doom.get_or_insert_with(|| {
+                        Ending::Lagging("the kernel sent more events than could wait".to_owned())
+                    });
+                }
             }
             self.shared.context.ghosting.apply(&frame);
-            frame.events.drain(|receiver, event| {
-                if let Err(error) = self.route(receiver, event, false) {
-                    self.report(error);
-                }
-            });
+            frame.events.drain(
+                #[inline(always)]
+                |receiver, event| {
+                    if let Err(error) = self.route(receiver, &event, false) {
+                        self.report(error);
+                    }
+                },
+            );
             self.post();
             self.shared.context.ghosting.bury();
             self.post();
             self.shared.context.ghosting.end_frame();
+            let tables = self.shared.context.ghosting.tables.iter().enumerate();
+            (tables.filter(|(_, table)| table.pending() > 0))
+                .for_each(|(number, _)| self.agenda.stir(number));
             frame.errors.drain(..).for_each(|error| self.report(error));
             self.frames.give_back(frame);
         }

@@ -7,6 +7,7 @@ use tickwright::Side;
 
 use super::Endpoint;
 use crate::protocol::connection::ConnectionStats;
+use crate::protocol::ghosts::Traffic;
 
 /// Reads an endpoint's figures from any thread. The inspector's `InspectorConfig::network` takes one.
 #[derive(Clone, Debug, Default)]
@@ -27,6 +28,8 @@ pub struct Overview {
     pub connections: Vec<PeerOverview>,
     /// The sum over those, and over all that have ended.
     pub totals: Totals,
+    /// As [`Endpoint::traffic`].
+    pub traffic: Vec<Traffic>,
     /// Clients that wait for their [tickets](crate::Ticket), or have left those unanswered.
     pub tickets: usize,
     /// As [`Endpoint::errors`].
@@ -98,6 +101,7 @@ impl Endpoint {
         let overview = Arc::new(Overview {
             connections: connections.collect(),
             totals,
+            traffic: self.traffic().collect(),
             tickets: self.shared.tickets.len(),
             errors: self.errors,
         });

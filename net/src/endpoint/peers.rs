@@ -7,7 +7,7 @@ use tickwright::{Received, Side};
 
 use super::greeting::{Greeting, Newcomer};
 use super::{Endpoint, Shared};
-use crate::protocol::connection::{Bucket, Closed, Connection, Ending, Phase};
+use crate::protocol::connection::{Bucket, Closed, Connection, Ending};
 use crate::protocol::ghosts::Mirror;
 use crate::protocol::rpc::CallError;
 use crate::protocol::transport::{CloseReason, PeerId, Transport, TransportEvent};
@@ -133,8 +133,9 @@ impl Endpoint {
             (self.newcomers).insert(peer, Newcomer::until(*now + settings.timeout));
             // The oldest goes, so that silent peers lock nobody out.
             if self.newcomers.len() > settings.max_connections.max(MIN_NEWCOMERS)
-                && let Some((oldest, _)) = self.newcomers.pop_first()
+                && let Some((&oldest, _)) = self.newcomers.iter().min_by_key(|(_, it)| it.deadline)
             {
+                self.newcomers.remove(&oldest);
                 self.turn_away(oldest, Ending::TimedOut, transport);
             }
         } else if self.numbers.contains_key(&peer) {
@@ -216,7 +217,7 @@ impl Endpoint {
         let mirror = Mirror::new(&schema.classes, settings.max_ghosts);
         let mut connection = Connection::new(
             (number, peer, side),
-            mirror,
+            (mirror, schema.own.clone()),
             settings.send_rate,
             allowance,
             shared.now,
@@ -254,7 +255,7 @@ impl Endpoint {
                 connection.side,
                 &mut shared.context.inbox,
             );
-            if is_orphaned && !matches!(connection.phase, Phase::Closing(..)) {
+            if is_orphaned {
                 connection.close_soon(now, "it has shut down");
             }
             let (peer, (end, reason)) = (connection.peer, connection.end());

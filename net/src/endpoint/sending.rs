@@ -6,8 +6,6 @@ use rayon::prelude::*;
 
 use super::{Endpoint, Shared};
 use crate::protocol::bits::BitWriter;
-use crate::protocol::connection::Connection;
-use crate::protocol::ghosts::GhostTable;
 use crate::protocol::transport::Transport;
 
 /// With fewer pending ghosts than this, waking a pool takes longer than packing them.
@@ -43,28 +41,32 @@ impl Endpoint {
     }
 
     fn pack(&mut self, ghosts: usize) {
-        let (shared, tick) = (&mut self.shared, self.tick);
-        let ((source, tables), now) = (shared.context.ghosting.for_packing(), shared.now);
+        let (now, shared) = (self.shared.now, &mut self.shared);
         let is_much = ghosts >= MIN_PARALLEL_GHOSTS && self.numbers.len() > 1;
-        let pack =
-            |writer: &mut BitWriter,
-             (connection, table): (&mut Option<Connection>, &mut GhostTable)| {
-                (connection.iter_mut()).for_each(|it| it.pack(table, source, tick, now, writer));
-            };
-        match shared.settings.pool.as_ref().filter(|_| is_much) {
-            Some(pool) => pool.install(|| {
-                (self.connections.par_iter_mut().zip(tables)).for_each_init(BitWriter::new, pack)
-            }),
-            None => (self.agenda.due_of(&mut self.connections, now)).for_each(|it| {
-                it.pack(
-                    &mut tables[it.number],
-                    source,
-                    tick,
-                    now,
-                    &mut shared.writer,
-                )
-            }),
-        }
+        let pool = shared.settings.pool.as_ref().filter(|_| is_much);
+        let threads = pool.map_or(1, |pool| pool.current_num_threads());
+        let (source, tables, packers) = shared.context.ghosting.for_packing(threads);
+        let Some(pool) = pool else {
+            for connection in self.agenda.due_of(&mut self.connections, now) {
+                (tables.get(connection.number + 1).into_iter()).for_each(|next| next.look_ahead());
+                let table = &mut tables[connection.number];
+                connection.pack(table, source, now, (&mut packers[0], &mut shared.writer));
+            }
+            return;
+        };
+        let share = tables.len().div_ceil(threads);
+        let shares = (self.connections.par_chunks_mut(share)).zip(tables.par_chunks_mut(share));
+        pool.install(|| {
+            shares
+                .zip(packers)
+                .for_each(|((connections, tables), packer)| {
+                    let writer = &mut BitWriter::new();
+                    for (connection, table) in connections.iter_mut().zip(tables) {
+                        (connection.iter_mut())
+                            .for_each(|it| it.pack(table, source, now, (packer, writer)));
+                    }
+                });
+        });
     }
 
     /// Sends headers and streams, renews the agenda, and returns the agenda's earliest time.

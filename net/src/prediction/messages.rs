@@ -81,15 +81,9 @@ impl Checksum {
     }
 
     fn of_bits(writer: &BitWriter, after: MoveNumber) -> Self {
-        let hash_word = |hash, word: &u64| xxh3_64_with_seed(&word.to_le_bytes(), hash);
+        let hash_word = |hash, word: u64| xxh3_64_with_seed(&word.to_le_bytes(), hash);
         let start = xxh3_64_with_seed(&writer.texts, after.0);
-        Self(
-            writer
-                .words()
-                .unwrap_or_default()
-                .iter()
-                .fold(start, hash_word) as u32,
-        )
+        Self(writer.words().fold(start, hash_word) as u32)
     }
 }
 

@@ -55,13 +55,13 @@ pub enum NetError {
         name: Cow<'static, str>,
     },
     /// An RPC was not sent, or a part of a ghost stays as it was. Unless the RPC was unguaranteed or a call, or
-    /// this was returned to its sender, its receivers' connections are closed. A ghost that is too large from the
-    /// start is left out until all its parts are marked at once.
+    /// this was returned to its sender, its receivers' connections are closed. A ghost with a part that is too large
+    /// from the start is left out until it is marked and fits.
     #[error("{name} takes {size_bytes} bytes, and the limit is {limit_bytes}")]
     TooLarge {
         /// Its name.
         name: Cow<'static, str>,
-        /// Its size. That of a ghost is told up to 8 KiB a part.
+        /// Its size, or that of the ghost's part.
         size_bytes: usize,
         /// The most that it may have.
         limit_bytes: usize,

@@ -16,6 +16,7 @@
 pub(crate) mod bits;
 mod chains;
 pub(crate) mod connection;
+pub(crate) mod dialect;
 pub(crate) mod direction;
 pub(crate) mod error;
 pub(crate) mod ghosts;

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Serialize;
@@ -9,6 +10,7 @@ use serde::de::DeserializeOwned;
 use tickwright::{AnyEvent, Batch, Opcode, Side, Wire};
 
 use crate::protocol::bits::Pack;
+use crate::protocol::dialect::Dialect;
 use crate::protocol::direction::Direction;
 use crate::protocol::error::SetupError;
 use crate::protocol::ghosts::{Class, Ghost};
@@ -16,11 +18,9 @@ use crate::protocol::rpc::{Codec, Guarantee, RemoteRequest, Rpc, RpcKind};
 
 const MAX_DECLARATIONS: usize = 1 << 14;
 const MAX_BULK_BYTES: usize = 1 << 30;
-const MAX_DIFFERENCES: usize = 16;
-const MAX_QUOTED_CHARS: usize = 400;
 
-/// A game's ghosts and RPCs. Both sides build the same one, in any order, and connect only if the
-/// names, directions, guarantees and layouts are all equal.
+/// A game's ghosts and RPCs. Both sides build the same one, in any order. Two builds connect if theirs are equal, or if
+/// one has only added ghosts, fields of ghosts, RPCs, or fields of RPCs that have `#[serde(default)]`.
 ///
 /// ```
 /// # use serde::{Deserialize, Serialize};
@@ -97,25 +97,27 @@ impl Schema {
             classes.len() + kinds.len(),
             0..=MAX_DECLARATIONS,
         )?;
-        let (mut lines, mut by_opcode) = (Lines::new(), BTreeMap::new());
+        let (mut text, mut subjects, mut by_opcode) =
+            (String::new(), BTreeSet::new(), BTreeMap::new());
+        let mut add_line = |subject: String, form: String| {
+            text += &format!("{subject} = {}\n", form.replace('\n', " "));
+            match subject.starts_with("part ") || subjects.insert(subject.clone()) {
+                true => Ok(()),
+                false => Err(SetupError::Schema(format!("it has the {subject} twice"))),
+            }
+        };
         for class in &classes {
             add_line(
-                &mut lines,
                 format!("ghost {}", class.name),
                 format!("{:?}", class.direction),
             )?;
-            for (index, part) in class.parts.iter().enumerate() {
-                let flags = [(part.is_initial, "initial "), (part.is_for_owner, "owner ")]
-                    .map(|(is_so, word)| if is_so { word } else { "" });
-                add_line(
-                    &mut lines,
-                    format!("ghost {} part {index}", class.name),
-                    flags.concat() + &(class.describe_part)(index),
-                )?;
+            for part in 0..class.parts.len() {
+                add_line(format!("part {}", class.name), class.form_of(part))?;
             }
         }
         for (number, kind) in (0..).zip(&kinds) {
-            add_line(&mut lines, format!("rpc {}", kind.name()), describe(kind)?)?;
+            check(kind)?;
+            add_line(format!("rpc {}", kind.name()), kind.line())?;
             if let Some(rival) = kind
                 .declaration
                 .opcode()
@@ -128,34 +130,19 @@ impl Schema {
                 )));
             }
         }
-        let text = String::from_iter(
-            lines
-                .iter()
-                .map(|(subject, form)| format!("{subject} = {form}\n")),
-        );
+        let own = Dialect::of(&text, (&classes, &kinds), true).map_err(SetupError::Schema)?;
         Ok(SettledSchema {
             classes,
             kinds,
             rollback_notices,
             by_opcode,
-            hash: xxhash_rust::xxh3::xxh3_64(text.as_bytes()),
-            text,
+            own: Arc::new(own),
         })
     }
 }
 
-type Lines = BTreeMap<String, String>;
-
-fn add_line(lines: &mut Lines, subject: String, form: String) -> Result<(), SetupError> {
-    match lines.insert(subject.clone(), form.replace('\n', " ")) {
-        Some(_) => Err(SetupError::Schema(format!("it has the {subject} twice"))),
-        None => Ok(()),
-    }
-}
-
-fn describe(kind: &RpcKind) -> Result<String, SetupError> {
+fn check(kind: &RpcKind) -> Result<(), SetupError> {
     let Rpc {
-        direction,
         guarantee,
         max_bytes,
         ..
@@ -164,7 +151,7 @@ fn describe(kind: &RpcKind) -> Result<String, SetupError> {
     let flaw = match kind.codec {
         _ if max_bytes > MAX_BULK_BYTES => "may be over 1 GiB",
         Codec::Bits { .. } if guarantee == Guarantee::Bulk => "is packed, and so cannot be bulk",
-        Codec::Bits { .. } => return Ok(format!("{direction:?}, {guarantee:?}, packed {form}")),
+        Codec::Bits { .. } => return Ok(()),
         Codec::Bytes { .. } if form.contains('!') => {
             "needs a format that describes itself, as `flatten` and `untagged` do"
         }
@@ -179,11 +166,7 @@ fn describe(kind: &RpcKind) -> Result<String, SetupError> {
                 kind.name()
             )));
         }
-        Codec::Bytes { .. } => {
-            return Ok(format!(
-                "{direction:?}, {guarantee:?}, {max_bytes} bytes of {form}"
-            ));
-        }
+        Codec::Bytes { .. } => return Ok(()),
     };
     Err(SetupError::Schema(format!(
         "the RPC {} {flaw}",
@@ -220,8 +203,8 @@ pub(crate) struct SettledSchema {
     pub(crate) kinds: Vec<RpcKind>,
     pub(crate) rollback_notices: Vec<RollbackNotice>,
     by_opcode: BTreeMap<Opcode, u16>,
-    pub(crate) text: String,
-    pub(crate) hash: u64,
+    /// That of a peer with the same schema.
+    pub(crate) own: Arc<Dialect>,
 }
 
 impl SettledSchema {
@@ -237,40 +220,5 @@ impl SettledSchema {
             manner.guarantee == Guarantee::Bulk && manner.direction.allows(sender)
         });
         bulk.map(|manner| manner.max_bytes).max().unwrap_or(0)
-    }
-
-    /// How this, the client's, differs from the server's text, which is not trusted.
-    pub(crate) fn differences(&self, servers: &str) -> String {
-        let [client, server] = [&*self.text, servers].map(|text| {
-            BTreeMap::from_iter(text.lines().filter_map(|line| line.split_once(" = ")))
-        });
-        let cut = |text: &str| {
-            String::from_iter(
-                text.chars()
-                    .take(MAX_QUOTED_CHARS)
-                    .flat_map(char::escape_debug),
-            )
-        };
-        let subjects = BTreeSet::from_iter(client.keys().chain(server.keys()));
-        let is_told = |subject: &str| {
-            subject
-                .split_once(" part ")
-                .is_some_and(|(ghost, _)| client.contains_key(ghost) != server.contains_key(ghost))
-        };
-        let differences = subjects
-            .into_iter()
-            .filter(|subject| !is_told(subject))
-            .filter_map(|subject| match (client.get(subject), server.get(subject)) {
-                (Some(ours), Some(theirs)) if ours == theirs => None,
-                (Some(ours), Some(theirs)) => Some(format!(
-                    "{} is `{}` on the server, but `{}` on the client",
-                    cut(subject),
-                    cut(theirs),
-                    cut(ours)
-                )),
-                (Some(_), None) => Some(format!("only the client has {}", cut(subject))),
-                (None, _) => Some(format!("only the server has {}", cut(subject))),
-            });
-        Vec::from_iter(differences.take(MAX_DIFFERENCES)).join("; ")
     }
 }

@@ -88,8 +88,9 @@ fn a_mismatch_tells_both_sides_what_differs_and_the_order_of_declaring_is_none()
         panic!("{:?}", rig.server.world.heard);
     };
     let parts = [
-        "ghost flag part 0 is `a varint` on the server, but `height: 0 to 9` on the client",
-        "only the client has ghost unit;",
+        "only the server has `a varint` in ghost flag",
+        "only the client has `height: 0 to 9` in ghost flag",
+        "only the client has ghost unit",
         "rpc sure is",
         "(u32,?u64,[u8])",
     ];

@@ -1,7 +1,11 @@
 //! Values in bit streams.
 
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
+use std::sync::Arc;
+use std::time::Duration;
+
 use proptest::prelude::*;
-use tickwright::{ClientId, DirtyMask, ObjectId};
+use tickwright::{ClientId, DirtyMask, ObjectId, Ticks, Time};
 use tickwright_net::{Each, Ghost, Interned, Pack, Quantised, Ranged, Varint};
 
 #[derive(Pack, Clone, Debug, Default, PartialEq)]
@@ -99,4 +103,55 @@ fn fields_with_one_mask_are_one_part_and_the_others_get_a_bit_each() {
         Order::describe(),
         "Wait() or Go(0: -3 to 3, 1: bool) or Say(words: [text], to: optional client)"
     );
+}
+
+#[derive(Ghost, Clone, Debug, Default, PartialEq)]
+#[ghost(name = "standard")]
+struct Standard {
+    tuple: (u8, (), (char, Option<Duration>)),
+    times: (Time, Ticks),
+    sorted: BTreeMap<String, BTreeSet<i16>>,
+    #[ghost(with = Each(Ranged::new(0, 9)))]
+    hashed: HashMap<u64, u8>,
+    shared: (Arc<[u8]>, Arc<VecDeque<bool>>, HashSet<u32>),
+}
+
+#[test]
+fn tuples_times_and_collections_arrive_whole() {
+    let value = Standard {
+        tuple: (7, (), ('\u{10ffff}', Some(Duration::MAX))),
+        times: (Time::on_day(400, Duration::from_nanos(5)), Ticks(9)),
+        sorted: [("é".into(), [-1, 4].into()), (String::new(), [].into())].into(),
+        hashed: (0..3000).map(|key| (key * key, key as u8 % 10)).collect(),
+        shared: ([1, 2].into(), Arc::new([true].into()), (0..50).collect()),
+    };
+    assert_eq!(value.as_received(false), Ok(value));
+}
+
+#[test]
+fn a_list_of_single_bits_cannot_fill_the_memory() {
+    #[derive(Ghost, Clone, Default)]
+    #[ghost(name = "hollow")]
+    struct Hollow(Vec<Option<[u64; 128]>>);
+
+    let flaw = Hollow(vec![None; 33_000]).as_received(false).err().unwrap();
+    assert!(flaw.to_string().contains("32 MiB"), "{flaw}");
+}
+
+#[test]
+#[cfg(feature = "glam")]
+fn glams_vectors_and_quaternions_pack_plainly_or_quantised() {
+    use glam::{IVec2, Quat, Vec3};
+
+    #[derive(Ghost, Clone, Debug, Default, PartialEq)]
+    #[ghost(name = "posed")]
+    struct Posed(
+        #[ghost(with = Each(Quantised::new(-8.0, 8.0, 0.25)))] Vec3,
+        Quat,
+        IVec2,
+    );
+
+    let (turn, tile) = (Quat::from_rotation_y(0.3), IVec2::new(-4, 9));
+    let seen = Posed(Vec3::new(1.3, -8.0, 0.0), turn, tile).as_received(false);
+    assert_eq!(seen, Ok(Posed(Vec3::new(1.25, -8.0, 0.0), turn, tile)));
 }

@@ -1,6 +1,6 @@
 //! A small game that uses all of the schema's features. Both sides have the same `World`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -25,6 +25,43 @@ pub struct Unit {
     pub story: String,
     #[ghost(skip)]
     pub unsent: u8,
+}
+
+pub const PARTY: GroupKind = GroupKind(0);
+pub const GUILD: GroupKind = GroupKind(1);
+pub const INSTANCE: GroupKind = GroupKind(2);
+
+#[derive(Pack, Clone, Debug, Default, PartialEq)]
+pub struct Item {
+    pub sort: u32,
+    pub count: u16,
+    #[pack(with = Each(Interned))]
+    pub maker: Option<Arc<str>>,
+}
+
+#[derive(Ghost, Clone, Debug, Default, PartialEq)]
+#[ghost(name = "hero")]
+pub struct Hero {
+    #[ghost(with = Each(Quantised::new(-4096.0, 4096.0, 1.0 / 64.0)))]
+    pub position: [f32; 3],
+    /// Its length varies, and with that whether it can go as deltas.
+    pub purse: Purse,
+    pub bag: Vec<Item>,
+    #[ghost(owner)]
+    pub spells: HashMap<u32, (u16, Duration)>,
+    /// No default is in the range.
+    #[ghost(group = PARTY, with = Ranged::new(1, 1000))]
+    pub health: u16,
+    #[ghost(group = GUILD)]
+    pub rank: u8,
+}
+
+#[derive(Pack, Clone, Copy, Debug, Default, PartialEq)]
+pub struct Purse {
+    #[pack(with = Ranged::new(i64::MIN, i64::MAX))]
+    pub gold: i64,
+    #[pack(with = Each(Ranged::new(0, 4095)))]
+    pub debt: Option<u16>,
 }
 
 /// Packed by hand.
@@ -54,6 +91,7 @@ impl Ghost for Flag {
 pub enum State {
     Unit(Unit),
     Flag(Flag),
+    Hero(Hero),
     /// Alive, but not replicated.
     Hidden,
 }
@@ -66,6 +104,11 @@ pub struct Thing {
     pub is_private: bool,
     pub label: u64,
     pub priority: f32,
+    /// A third dimension for the position.
+    pub height: Option<f32>,
+    pub shown_to: Vec<Group>,
+    pub confined_to: Vec<Group>,
+    pub shared_with: Option<Group>,
 }
 
 impl Thing {
@@ -77,6 +120,10 @@ impl Thing {
             is_private: false,
             label: 0,
             priority: 1.0,
+            height: None,
+            shown_to: Vec::new(),
+            confined_to: Vec::new(),
+            shared_with: None,
         }
     }
 
@@ -88,6 +135,13 @@ impl Thing {
         Self {
             position: Some(position),
             ..Self::unit()
+        }
+    }
+
+    pub fn as_hero(&mut self) -> &mut Hero {
+        match &mut self.state {
+            State::Hero(hero) => hero,
+            other => panic!("{other:?} is no hero"),
         }
     }
 
@@ -134,6 +188,7 @@ pub fn schema() -> Schema {
     Schema::new()
         .ghost::<Unit>(ToClients)
         .ghost::<Flag>(Both)
+        .ghost::<Hero>(Both)
         .rpc::<Loose>(Rpc::unguaranteed(Both))
         .rpc::<Sure>(Rpc::guaranteed(Both))
         .rpc::<InOrder>(Rpc::ordered(Both))
@@ -177,15 +232,21 @@ pub fn describe(world: &World, object: ObjectId, description: Description<'_>) {
     let mut placement = match &thing.state {
         State::Unit(unit) => description.ghost(unit),
         State::Flag(flag) => description.ghost(flag),
+        State::Hero(hero) => description.ghost(hero),
         State::Hidden => return,
     };
     placement = placement
         .owner(thing.owner)
         .label(thing.label)
         .priority(thing.priority);
-    if let Some(position) = thing.position {
-        placement = placement.at(position);
-    }
+    placement = match (thing.position, thing.height) {
+        (Some([x, y]), Some(z)) => placement.at([x, y, z]),
+        (Some(position), None) => placement.at(position),
+        (None, _) => placement,
+    };
+    placement = (thing.shown_to.iter()).fold(placement, |it, &group| it.shown_to(group));
+    placement = (thing.confined_to.iter()).fold(placement, |it, &group| it.confined_to(group));
+    placement = placement.shared_with(thing.shared_with);
     if thing.is_private {
         placement.private();
     }
@@ -246,6 +307,7 @@ fn follow<G: Ghost>(kernel: &mut Kernel<World>, wrap: fn(G) -> State) {
 pub fn listen(kernel: &mut Kernel<World>) {
     follow(kernel, State::Unit);
     follow(kernel, State::Flag);
+    follow(kernel, State::Hero);
     hear_notes(kernel);
     kernel.on(|cx, established: &Established| {
         cx.world.accounts.push(established.account.clone());

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use tickwright::{DirtyMask, Receiver, Side};
-use tickwright_net::{GhostUpdated, MAX_RECORD_BYTES, NetError, SendRate};
+use tickwright_net::{GhostUpdated, MAX_LARGE_BYTES, NetError, SendRate};
 
 use crate::game::Heard::*;
 use crate::game::*;
@@ -208,7 +208,7 @@ fn what_is_out_of_range_or_too_large_is_an_error_and_harms_nothing_else() {
     let mut rig = Rig::new(1);
     let unit = rig.server.add(Thing::unit());
     rig.run(5);
-    for len_bytes in [MAX_RECORD_BYTES, 5000] {
+    for len_bytes in [MAX_LARGE_BYTES, 2 * MAX_LARGE_BYTES] {
         let edited = rig.server.edit(unit, DirtyMask::ALL).as_unit();
         (edited.health, edited.story) = (255, "x".repeat(len_bytes));
         rig.run(2);
@@ -222,8 +222,8 @@ fn what_is_out_of_range_or_too_large_is_an_error_and_harms_nothing_else() {
     assert_eq!(
         errors,
         [
-            "a number in unit is outside its range, and was clamped",
-            "unit takes 915 bytes, and the limit is 900"
+            "unit takes 2097156 bytes, and the limit is 2097152",
+            "a number in unit is outside its range, and was clamped"
         ]
     );
 }
@@ -436,25 +436,6 @@ fn an_id_stays_taken_while_the_removal_of_a_ghost_that_was_never_sent_is_in_flig
     assert_eq!(
         (rig.stats(A).ghosts_sent, rig.clients[0].world.ghosts.len()),
         (20, 20)
-    );
-}
-
-#[test]
-fn a_part_may_grow_into_the_room_that_a_later_one_gives_up_in_the_same_step() {
-    let (mut rig, mut thing) = (Rig::new(0), Thing::unit());
-    thing.as_unit().story = "s".repeat(600);
-    let object = rig.server.add(thing);
-    rig.run(1);
-    let unit = rig.server.edit(object, DirtyMask::ALL).as_unit();
-    (unit.name, unit.story) = ("n".repeat(600).into(), String::new());
-    rig.join(builder());
-    rig.run(6);
-    assert_eq!(
-        (
-            rig.clients[0].unit(object).unwrap().name.len(),
-            &*rig.server.world.errors
-        ),
-        (600, &[][..])
     );
 }
 

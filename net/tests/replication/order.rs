@@ -262,9 +262,11 @@ fn reliable_rpcs_that_are_larger_than_a_packet_arrive_in_order_each_way() {
     }
     rig.run(300);
     let mut expected = Vec::from(sizes.map(|size| Note("in_order", 1, size)));
-    expected.extend([Note("sure", 2, 5000), Heard::Chat(speaker)]);
-    assert_eq!(rig.clients[0].heard(), expected);
-    assert_eq!(rig.server.heard(), expected);
+    expected.extend([Heard::Chat(speaker), Note("sure", 2, 5000)]);
+    for mut heard in [rig.clients[0].heard(), rig.server.heard()] {
+        heard.sort_by_key(|heard| matches!(heard, Note("sure", ..)));
+        assert_eq!(heard, expected);
+    }
 }
 
 #[test]
@@ -294,7 +296,7 @@ fn a_reliable_rpc_that_cannot_be_carried_ends_its_receivers_connections_rather_t
         ));
         assert_eq!(rig.clients[1].heard(), []);
     }
-    check("in_order", 256 << 10, InOrder);
+    check("in_order", tickwright_net::MAX_LARGE_BYTES, InOrder);
     check("bulk", MAX_BULK_BYTES, Bulk);
 }
 

@@ -85,6 +85,14 @@ impl Host {
     }
 
     /// One of the server's.
+    pub fn hero(&self, object: ObjectId) -> Option<&Hero> {
+        match self.world.ghosts.get(&(Side::Server, object)) {
+            Some((State::Hero(hero), _)) => Some(hero),
+            _ => None,
+        }
+    }
+
+    /// One of the server's.
     pub fn unit(&self, object: ObjectId) -> Option<&Unit> {
         match self.world.ghosts.get(&(Side::Server, object)) {
             Some((State::Unit(unit), _)) => Some(unit),

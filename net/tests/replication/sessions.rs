@@ -302,6 +302,16 @@ fn a_redirect_follows_all_that_was_sent_even_through_an_outage_and_takes_its_tok
 }
 
 #[test]
+fn a_client_that_does_not_follow_its_redirect_can_be_dismissed() {
+    let mut rig = Rig::with(builder().grace(Duration::from_secs(600)), 1);
+    rig.clients[0].wire.is_jammed = true;
+    rig.server.send(A, Redirect::to_address("elsewhere"));
+    rig.server.send(A, Disconnect("go".into()));
+    rig.run(70);
+    assert_eq!(rig.server.ending(), Some(Ending::ByThisSide("go".into())));
+}
+
+#[test]
 fn a_redirect_that_cannot_be_sent_delivered_or_followed_says_so() {
     let mut rig = Rig::new(2);
     let error = (rig.server.endpoint).send(A, &Redirect::to_address("x").token([0; 4097]));

@@ -1,86 +1,168 @@
 //! Bits that were written once, to be copied into any number of packets.
 //!
 //! ```text
-//! head  | 63 ... words ... 48 | 47 ... cost in bits ... 32 | 31 ... bytes of texts ... 16 | 15 ... bits ... 0 |
-//! blob  | head | the bits | the interned texts, each after its length |
+//! head    | 63 ... words ... 32 | has extras | is a handle | 29 ... bits ... 0 |
+//! blob    | head | the bits | any extras |
+//! extras  | 63 ... cuts ... 32 | 31 ... bytes of texts ... 0 | the interned texts, each after its length | the cuts |
+//! handle  | head | the number of a large part, which lies elsewhere |
 //! ```
 
 use super::BitWriter;
 
+const HAS_EXTRAS: u64 = 1 << 31;
+const IS_HANDLE: u64 = 1 << 30;
 /// The most bits that a text takes beyond its bytes and its length.
 const TEXT_OVERHEAD_BITS: usize = 16;
+/// A list that is no longer is sent whole, so its cuts are not kept.
+const MAX_WHOLE_LIST_BITS: usize = 8 * 64;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Blob<'a>(pub(crate) &'a [u64]);
 
 impl<'a> Blob<'a> {
-    pub(crate) const EMPTY: Self = Self(&[1 << 48]);
+    pub(crate) const EMPTY: Self = Self(&[head(0, 1)]);
 
-    /// Moves what was written to the end of `words`, and returns its cost. Of one that is far too
-    /// large only that is kept.
+    /// Moves what was written to the end of `words`, unless it is long and over the limit. The error is its size.
     #[inline(always)]
-    pub(crate) fn append(writer: &mut BitWriter, words: &mut Vec<u64>) -> usize {
-        let (len_bits, text_bytes) = (writer.len_bits(), writer.texts.len());
-        let cost_bits =
-            len_bits + 8 * text_bytes + TEXT_OVERHEAD_BITS * texts_in(&writer.texts).count();
-        match writer.words().filter(|_| cost_bits < usize::from(u16::MAX)) {
+    pub(crate) fn append(
+        writer: &mut BitWriter,
+        words: &mut Vec<u64>,
+        limit_bytes: usize,
+    ) -> Result<(), usize> {
+        match writer.plain_words() {
+            // Most are a word, which is not worth a call to `memcpy`.
+            Some(&[word]) => words.extend_from_slice(&[head(writer.len_bits(), 2), word]),
             Some(bits) => {
-                let len_words = 1 + bits.len() + text_bytes.div_ceil(8);
-                words.push(head([len_bits, text_bytes, cost_bits, len_words]));
-                // Most are a word or two, which are not worth a call to `memcpy`.
+                words.push(head(writer.len_bits(), 1 + bits.len()));
                 bits.iter().for_each(|&word| words.push(word));
-                if text_bytes > 0 {
-                    let start = words.len();
-                    words.resize(start + text_bytes.div_ceil(8), 0);
-                    bytemuck::cast_slice_mut(&mut words[start..])[..text_bytes]
-                        .copy_from_slice(&writer.texts);
-                }
             }
-            None => words.push(head([0, 0, cost_bits.min(u16::MAX.into()), 1])),
+            None => return Self::append_unusual(writer, words, limit_bytes),
         }
+        writer.truncate(0);
+        Ok(())
+    }
+
+    /// The same, for what is known to fit in a record.
+    #[inline(always)]
+    pub(crate) fn append_record(writer: &mut BitWriter, words: &mut Vec<u64>) {
+        let _ = Self::append(writer, words, usize::MAX);
+    }
+
+    #[inline(never)]
+    fn append_unusual(
+        writer: &mut BitWriter,
+        words: &mut Vec<u64>,
+        limit_bytes: usize,
+    ) -> Result<(), usize> {
+        let (start, cost_bits) = (words.len(), cost_bits(writer.len_bits(), &writer.texts));
+        if cost_bits.div_ceil(8) > limit_bytes {
+            writer.clear();
+            return Err(cost_bits.div_ceil(8));
+        }
+        if cost_bits <= MAX_WHOLE_LIST_BITS {
+            writer.cuts.clear();
+        }
+        words.push(0);
+        words.extend(writer.words());
+        let has_extras = writer.texts.len() + writer.cuts.len() > 0;
+        if has_extras {
+            words.push((writer.cuts.len() as u64) << 32 | writer.texts.len() as u64);
+            append_padded(&writer.texts, words);
+            append_padded(bytemuck::cast_slice(&writer.cuts), words);
+        }
+        words[start] =
+            head(writer.len_bits(), words.len() - start) | (u64::from(has_extras) * HAS_EXTRAS);
         writer.clear();
-        cost_bits
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub(crate) fn append_bytes(bytes: &[u8], words: &mut Vec<u64>) {
+        let (whole, rest) = bytes.as_chunks();
+        words.push(head(8 * bytes.len(), 1 + bytes.len().div_ceil(8)));
+        words.extend(whole.iter().map(|&word| u64::from_le_bytes(word)));
+        if !rest.is_empty() {
+            words.push((rest.iter()).rfold(0, |word, &byte| word << 8 | u64::from(byte)));
+        }
+    }
+
+    pub(crate) fn handle_for(number: usize) -> [u64; 2] {
+        [head(0, 2) | IS_HANDLE, number as u64]
+    }
+
+    #[inline(always)]
+    pub(crate) fn as_handle(self) -> Option<usize> {
+        (self.0[0] & IS_HANDLE != 0).then(|| self.0[1] as usize)
     }
 
     /// The blob at the start of `words`.
     #[inline(always)]
     pub(crate) fn first_in(words: &'a [u64]) -> Self {
-        Self(&words[..(words[0] >> 48) as usize])
+        Self(&words[..(words[0] >> 32) as usize])
     }
 
     /// Each of the blobs that lie one after another.
     #[inline(always)]
     pub(crate) fn all_in(mut words: &'a [u64]) -> impl Iterator<Item = Self> + Clone {
-        std::iter::from_fn(move || words.split_off(..(words.first()? >> 48) as usize).map(Self))
+        std::iter::from_fn(move || words.split_off(..(words.first()? >> 32) as usize).map(Self))
     }
 
     #[inline(always)]
     pub(crate) fn len_bits(self) -> usize {
-        self.field(0)
+        (self.0[0] & (IS_HANDLE - 1)) as usize
+    }
+
+    /// Whether it is so many bits, and nothing else.
+    #[inline(always)]
+    pub(crate) fn is_just(self, len_bits: usize) -> bool {
+        self.0[0] as u32 as usize == len_bits
     }
 
     /// The most that it takes in a packet, with its texts.
     #[inline(always)]
     pub(crate) fn cost_bits(self) -> usize {
-        self.field(2)
+        match self.has_extras() {
+            true => cost_bits(self.len_bits(), self.text_bytes()),
+            false => self.len_bits(),
+        }
     }
 
     #[inline(always)]
-    pub(crate) fn has_texts(self) -> bool {
-        self.field(1) > 0
+    pub(crate) fn has_extras(self) -> bool {
+        self.0[0] & HAS_EXTRAS != 0
     }
 
+    #[inline(always)]
     pub(crate) fn bits(self) -> &'a [u64] {
         &self.0[1..][..self.len_bits().div_ceil(64)]
     }
 
+    fn extras(self) -> (&'a [u8], &'a [u32]) {
+        match self.0[1 + self.bits().len()..].split_first() {
+            Some((&lens, rest)) if self.has_extras() => {
+                let text_bytes = lens as u32 as usize;
+                let (texts, cuts) = rest.split_at(text_bytes.div_ceil(8));
+                (
+                    &bytemuck::cast_slice(texts)[..text_bytes],
+                    &bytemuck::cast_slice(cuts)[..(lens >> 32) as usize],
+                )
+            }
+            _ => (&[], &[]),
+        }
+    }
+
     /// Each text after its length.
     pub(crate) fn text_bytes(self) -> &'a [u8] {
-        &bytemuck::cast_slice(&self.0[1 + self.bits().len()..])[..self.field(1)]
+        self.extras().0
     }
 
     pub(crate) fn texts(self) -> impl Iterator<Item = &'a str> {
-        texts_in(self.text_bytes()).map(|text| str::from_utf8(text).expect("it was a `str`"))
+        texts_in(self.text_bytes())
+    }
+
+    /// The positions between the items of its lists, if those are long.
+    pub(crate) fn cuts(self) -> &'a [u32] {
+        self.extras().1
     }
 
     #[inline(always)]
@@ -91,25 +173,28 @@ impl<'a> Blob<'a> {
             left = left.saturating_sub(64);
         }
     }
-
-    #[inline(always)]
-    fn field(self, place: u32) -> usize {
-        usize::from((self.0[0] >> (16 * place)) as u16)
-    }
 }
 
 #[inline(always)]
-fn head(fields: [usize; 4]) -> u64 {
-    fields
-        .iter()
-        .rev()
-        .fold(0, |head, &field| head << 16 | field as u64)
+const fn head(len_bits: usize, len_words: usize) -> u64 {
+    (len_words as u64) << 32 | len_bits as u64
+}
+
+fn cost_bits(len_bits: usize, texts: &[u8]) -> usize {
+    len_bits + 8 * texts.len() + TEXT_OVERHEAD_BITS * texts_in(texts).count()
+}
+
+fn append_padded(bytes: &[u8], words: &mut Vec<u64>) {
+    let start = words.len();
+    words.resize(start + bytes.len().div_ceil(8), 0);
+    bytemuck::cast_slice_mut(&mut words[start..])[..bytes.len()].copy_from_slice(bytes);
 }
 
 #[inline(always)]
-pub(super) fn texts_in(mut bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+pub(super) fn texts_in(mut bytes: &[u8]) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
         let len = *bytes.split_off_first()?;
-        bytes.split_off(..usize::from(len))
+        let text = bytes.split_off(..usize::from(len))?;
+        Some(str::from_utf8(text).expect("it was a `str`"))
     })
 }

@@ -6,6 +6,11 @@ use super::{BitReader, BitWriter, Malformed, bits_for};
 
 /// A way to write a `T`, chosen field by field with `with = ..`. One of your own can also serve a type
 /// of another crate, which you cannot give a [`Pack`](crate::Pack).
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is no encoding of `{T}`",
+    note = "`Ranged` and `Varint` are for integers, `Quantised` for floats, and `Interned` for texts",
+    note = "for an array, a list, a map, an `Option` or a vector of glam's, write `with = Each(..)` around it"
+)]
 pub trait Encoding<T> {
     /// Writes `value`.
     fn pack(&self, value: &T, writer: &mut BitWriter);
@@ -21,7 +26,7 @@ pub trait Encoding<T> {
 }
 
 /// An integer in as few bits as its range needs. One outside it is
-/// [clamped](crate::NetError::Clamped).
+/// [clamped](crate::NetError::Clamped). In a ghost, a small change takes fewer bits still.
 #[derive(Clone, Copy, Debug)]
 pub struct Ranged {
     min: i64,
@@ -46,7 +51,7 @@ impl Ranged {
 }
 
 /// A float as a whole number of steps from a minimum. One outside the range is
-/// [clamped](crate::NetError::Clamped), and NaN to the minimum.
+/// [clamped](crate::NetError::Clamped), and NaN to the minimum. In a ghost, a small change takes fewer bits.
 #[derive(Clone, Copy, Debug)]
 pub struct Quantised {
     min: f64,
@@ -94,10 +99,6 @@ pub struct Varint;
 #[derive(Clone, Copy, Debug)]
 pub struct Interned;
 
-/// An encoding for each item of an array or a `Vec`, or for what an `Option` holds.
-#[derive(Clone, Copy, Debug)]
-pub struct Each<E>(pub E);
-
 #[cold]
 fn out_of_range() -> Malformed {
     Malformed::new("a number is out of its range")
@@ -133,7 +134,7 @@ impl Ranged {
         if clamped != value {
             writer.report_clamped();
         }
-        writer.put((clamped as i64).abs_diff(self.min), self.bits());
+        writer.put_number((clamped as i64).abs_diff(self.min), self.bits());
     }
 
     #[inline]
@@ -161,7 +162,7 @@ impl Quantised {
             }
             if rounded > 0.0 { self.last } else { 0 }
         };
-        writer.put(steps, bits_for(self.steps));
+        writer.put_number(steps, bits_for(self.steps));
     }
 
     #[inline]
@@ -198,11 +199,8 @@ macro_rules! numbers {
     };
     (signed $($type:ty)*) => {
         encodings!($(Varint => $type,
-            |_this, value, writer| writer.write_varint((i64::from(*value) << 1 ^ i64::from(*value) >> 63) as u64),
-            |reader| {
-                let zigzag: u64 = reader.read_varint()?;
-                ((zigzag >> 1) as i64 ^ -((zigzag & 1) as i64)).try_into().map_err(|_| out_of_range())
-            },
+            |_this, value, writer| writer.put_signed((*value).into()),
+            |reader| reader.take_signed()?.try_into().map_err(|_| out_of_range()),
             concat!("varint ", stringify!($type)).to_owned();
         )*);
     };
@@ -227,71 +225,4 @@ numbers!(float f32 f64);
 encodings! {
     Interned => Arc<str>, |_this, text, writer| writer.write_interned(text), |reader| reader.read_interned(), "interned".to_owned();
     Interned => String, |_this, text, writer| writer.write_interned(text), |reader| reader.read_interned().map(|text| (*text).to_owned()), "interned".to_owned();
-}
-
-impl<T, E: Encoding<T>> Encoding<Option<T>> for Each<E> {
-    #[inline]
-    fn pack(&self, value: &Option<T>, writer: &mut BitWriter) {
-        writer.write_bool(value.is_some());
-        value.iter().for_each(|value| self.0.pack(value, writer));
-    }
-
-    #[inline]
-    fn unpack(&self, reader: &mut BitReader<'_>) -> Result<Option<T>, Malformed> {
-        reader
-            .read_bool()?
-            .then(|| self.0.unpack(reader))
-            .transpose()
-    }
-
-    fn describe(&self) -> String {
-        format!("optional {}", self.0.describe())
-    }
-}
-
-impl<T, E: Encoding<T>, const N: usize> Encoding<[T; N]> for Each<E> {
-    #[inline]
-    fn pack(&self, items: &[T; N], writer: &mut BitWriter) {
-        items.iter().for_each(|item| self.0.pack(item, writer));
-    }
-
-    // Only inlined does it see that the encoding is a constant.
-    #[inline(always)]
-    fn unpack(&self, reader: &mut BitReader<'_>) -> Result<[T; N], Malformed> {
-        let mut items = [const { None }; N];
-        for item in &mut items {
-            *item = Some(self.0.unpack(reader)?);
-        }
-        Ok(items.map(|item| item.expect("each was just read")))
-    }
-
-    fn describe(&self) -> String {
-        format!("[{}; {N}]", self.0.describe())
-    }
-}
-
-/// Each item takes a bit at least, so that a packet's size bounds a list's.
-impl<T, E: Encoding<T>> Encoding<Vec<T>> for Each<E> {
-    fn pack(&self, items: &Vec<T>, writer: &mut BitWriter) {
-        writer.write_varint(items.len() as u64);
-        for item in items {
-            let before = writer.len_bits();
-            self.0.pack(item, writer);
-            writer.put(0, u32::from(writer.len_bits() == before));
-        }
-    }
-
-    fn unpack(&self, reader: &mut BitReader<'_>) -> Result<Vec<T>, Malformed> {
-        let mut items = Vec::new();
-        for _ in 0..reader.read_varint::<usize>()? {
-            let before = reader.position();
-            items.push(self.0.unpack(reader)?);
-            reader.read_bits(u32::from(reader.position() == before))?;
-        }
-        Ok(items)
-    }
-
-    fn describe(&self) -> String {
-        format!("[{}]", self.0.describe())
-    }
 }

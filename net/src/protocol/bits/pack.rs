@@ -1,14 +1,19 @@
 //! A type's own way into a bit stream.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use tickwright::{ClientId, ObjectId, Tick};
+use tickwright::{ClientId, ObjectId, Tick, Ticks, Time};
 
-use super::blob::texts_in;
-use super::{BitReader, BitWriter, Each, Encoding, Extras, Malformed, Varint};
+use super::{BitReader, BitWriter, Encoding, Extras, Malformed, Varint};
+
+const NANOS_BITS: u32 = 30;
 
 /// A type that can be a field of a [`Ghost`](crate::Ghost), or a [packed](crate::Schema::packed_rpc) RPC.
 /// Derive it, or write it by hand. It must not contain itself.
+///
+/// Numbers, texts, ids, times, tuples and the standard collections have it, and with the feature `glam` that crate's
+/// vectors and quaternions. A hash table is written in the order of its keys.
 ///
 /// Numbers go whole; an [`Encoding`] makes them smaller. An [`ObjectId`] is a *reference*, whose holder
 /// hears when that object's ghost [arrives](crate::ReferenceResolved).
@@ -26,6 +31,13 @@ use super::{BitReader, BitWriter, Each, Encoding, Extras, Malformed, Varint};
 /// #[ghost(name = "soldier")]
 /// struct Soldier { weapon: Weapon }
 /// ```
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be packed for the network",
+    note = "for a type of your own, write `#[derive(Pack)]` above it",
+    note = "for glam's types, turn on the feature `glam` of tickwright-net, and use one version of glam",
+    note = "for another crate's type, implement `Encoding<{Self}>` and name it in `#[ghost(with = ..)]` or `#[pack(with = ..)]`",
+    note = "for a `usize`, write `with = Varint`; to leave a ghost's field out, write `#[ghost(skip)]`"
+)]
 pub trait Pack: Sized {
     /// Writes it.
     fn pack(&self, writer: &mut BitWriter);
@@ -81,6 +93,10 @@ packs! {
     Arc<str>, "text", |value, writer| writer.write_bytes(value.as_bytes()), |reader| reader.read_string().map(Self::from);
     ClientId, "client", |value, writer| writer.write_varint(value.0), |reader| reader.read_varint().map(Self);
     Tick, "tick", |value, writer| writer.write_varint(value.0), |reader| reader.read_varint().map(Self);
+    Ticks, "ticks", |value, writer| writer.write_varint(value.0), |reader| reader.read_varint().map(Self);
+    char, "char", |value, writer| writer.write_varint((*value).into()), |reader| reader.take_char();
+    Duration, "duration", |value, writer| writer.put_duration(*value), |reader| reader.take_duration();
+    Time, "time", |value, writer| writer.put_duration(value.since_start()), |reader| reader.take_duration().map(|since| Self::on_day(0, since));
     ObjectId, "object", |value, writer| writer.put_object(*value), |reader| reader.take_reference();
 }
 
@@ -89,19 +105,20 @@ impl BitWriter {
     pub(crate) fn rounding<T: Pack>(value: &mut T) -> Self {
         let (mut writer, mut extras) = (Self::new(), Extras::default());
         value.pack(&mut writer);
-        let texts = texts_in(&writer.texts).map(String::from_utf8_lossy);
-        extras.texts.extend(texts.map(Arc::from));
-        let read = |words| {
-            T::unpack(&mut BitReader::new(
-                words,
-                0..writer.len_bits(),
-                &mut extras,
-            ))
+        extras.texts.extend(writer.interned().map(Arc::from));
+        let read = |words: &[u64]| {
+            let len_bits = writer.len_bits().min(64 * words.len());
+            T::unpack(&mut BitReader::new(words, 0..len_bits, &mut extras))
         };
-        if let Some(Ok(rounded)) = writer.words().map(read) {
+        if let Ok(rounded) = writer.with_words(read) {
             *value = rounded;
         }
         writer
+    }
+
+    fn put_duration(&mut self, duration: Duration) {
+        self.write_varint(duration.as_secs());
+        self.put(duration.subsec_nanos().into(), NANOS_BITS);
     }
 
     pub(crate) fn put_object(&mut self, object: ObjectId) {
@@ -111,6 +128,18 @@ impl BitWriter {
 }
 
 impl BitReader<'_> {
+    fn take_char(&mut self) -> Result<char, Malformed> {
+        char::from_u32(self.read_varint()?)
+            .ok_or_else(|| Malformed::new("a number is no character"))
+    }
+
+    fn take_duration(&mut self) -> Result<Duration, Malformed> {
+        match (self.read_varint()?, self.read_bits(NANOS_BITS)? as u32) {
+            (seconds, nanos @ ..1_000_000_000) => Ok(Duration::new(seconds, nanos)),
+            _ => Err(Malformed::new("a second has too many nanoseconds")),
+        }
+    }
+
     pub(crate) fn take_object(&mut self) -> Result<ObjectId, Malformed> {
         let [index, generation]: [u32; 2] = [Varint.unpack(self)?, Varint.unpack(self)?];
         Ok(ObjectId::from_bits(
@@ -127,47 +156,50 @@ impl BitReader<'_> {
     }
 }
 
-/// The encoding that is the type's own.
-struct Plain;
-
-impl<T: Pack> Encoding<T> for Plain {
-    #[inline]
-    fn pack(&self, value: &T, writer: &mut BitWriter) {
-        value.pack(writer);
-    }
-
-    #[inline]
-    fn unpack(&self, reader: &mut BitReader<'_>) -> Result<T, Malformed> {
-        T::unpack(reader)
-    }
-
-    fn describe(&self) -> String {
-        T::describe()
-    }
-}
-
-macro_rules! containers {
-    ($($type:ty $(, $len:ident)?;)*) => {$(
-        impl<T: Pack $(, const $len: usize)?> Pack for $type {
+macro_rules! tuples {
+    ($(($($type:ident $place:tt)*))*) => {$(
+        impl<$($type: Pack),*> Pack for ($($type,)*) {
             #[inline]
-            fn pack(&self, writer: &mut BitWriter) {
-                Each(Plain).pack(self, writer);
+            fn pack(&self, _writer: &mut BitWriter) {
+                $(self.$place.pack(_writer);)*
             }
 
             #[inline]
-            fn unpack(reader: &mut BitReader<'_>) -> Result<Self, Malformed> {
-                Each(Plain).unpack(reader)
+            fn unpack(_reader: &mut BitReader<'_>) -> Result<Self, Malformed> {
+                Ok(($($type::unpack(_reader)?,)*))
             }
 
             fn describe() -> String {
-                Encoding::<Self>::describe(&Each(Plain))
+                format!("({})", <[String]>::join(&[$($type::describe()),*], ", "))
             }
         }
     )*};
 }
 
-containers! {
-    Option<T>;
-    Vec<T>;
-    [T; N], N;
+tuples! {
+    ()
+    (A 0)
+    (A 0 B 1)
+    (A 0 B 1 C 2)
+    (A 0 B 1 C 2 D 3)
+    (A 0 B 1 C 2 D 3 E 4)
+    (A 0 B 1 C 2 D 3 E 4 F 5)
+    (A 0 B 1 C 2 D 3 E 4 F 5 G 6)
+    (A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7)
+}
+
+/// Each event of a ghost has a clone of it, so a large field is best kept in one of these.
+impl<T: Pack> Pack for Arc<T> {
+    fn pack(&self, writer: &mut BitWriter) {
+        T::pack(self, writer);
+    }
+
+    fn unpack(reader: &mut BitReader<'_>) -> Result<Self, Malformed> {
+        reader.allow_for::<T>()?;
+        T::unpack(reader).map(Self::new)
+    }
+
+    fn describe() -> String {
+        T::describe()
+    }
 }

@@ -8,7 +8,10 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 use tickwright::ObjectId;
 
-use super::low_bits;
+use super::{low_bits, word_at};
+
+/// What the lists of one value may take in memory. An item of one bit can be of any size there.
+const MAX_UNPACKED_BYTES: usize = 32 << 20;
 
 /// What is wrong with something that a peer sent. It costs the peer its connection.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -42,6 +45,7 @@ pub struct BitReader<'a> {
     words: &'a [u64],
     position: usize,
     end: usize,
+    pub(crate) unpacked_bytes: usize,
     pub(crate) extras: &'a mut Extras,
 }
 
@@ -56,6 +60,7 @@ pub(crate) fn words_from_bytes(bytes: &[u8], words: &mut Vec<u64>) {
 }
 
 impl<'a> BitReader<'a> {
+    #[inline(always)]
     pub(crate) fn new(
         words: &'a [u64],
         bits: std::ops::Range<usize>,
@@ -65,18 +70,65 @@ impl<'a> BitReader<'a> {
             words,
             position: bits.start,
             end: bits.end,
+            unpacked_bytes: 0,
             extras,
         }
     }
 
     /// Reads up to 64 bits.
-    #[inline]
+    #[inline(always)]
     pub fn read_bits(&mut self, bits: u32) -> Result<u64, Malformed> {
-        let (bits, word, shift) = (bits.min(64), self.position / 64, self.position % 64);
-        self.check_room(bits as usize)?;
-        self.position += bits as usize;
-        let [low, high] = [word, word + 1].map(|word| self.words.get(word).copied().unwrap_or(0));
-        Ok((low >> shift | high << 1 << (63 - shift)) & low_bits(bits))
+        let (bits, word) = (bits.min(64), self.peek());
+        self.skip(bits as usize)?;
+        Ok(word & low_bits(bits))
+    }
+
+    /// The next 64 bits. Those beyond the end are anything.
+    #[inline(always)]
+    pub(crate) fn peek(&self) -> u64 {
+        word_at(self.words, self.position)
+    }
+
+    #[inline(always)]
+    pub(crate) fn skip(&mut self, bits: usize) -> Result<(), Malformed> {
+        self.check_room(bits)?;
+        self.position += bits;
+        Ok(())
+    }
+
+    /// Skips so many bits, and returns a reader of those.
+    #[inline(always)]
+    pub(crate) fn split_off(&mut self, bits: usize) -> Result<BitReader<'_>, Malformed> {
+        let start = self.position;
+        self.skip(bits)?;
+        Ok(BitReader::new(
+            self.words,
+            start..self.position,
+            self.extras,
+        ))
+    }
+
+    /// All that it reads from, also before its position.
+    #[inline(always)]
+    pub(crate) fn words(&self) -> &'a [u64] {
+        self.words
+    }
+
+    /// What has been unpacked so far no longer counts against what follows.
+    #[inline(always)]
+    pub(crate) fn for_next_value(&mut self) -> &mut Self {
+        self.unpacked_bytes = 0;
+        self
+    }
+
+    /// Counts one more of these toward the memory that a value may take.
+    #[inline]
+    pub(super) fn allow_for<T>(&mut self) -> Result<(), Malformed> {
+        self.unpacked_bytes += size_of::<T>();
+        match self.unpacked_bytes <= MAX_UNPACKED_BYTES {
+            true => Ok(()),
+            false => Err(Malformed::new("its lists would take over 32 MiB of memory")),
+        }
     }
 
     /// Reads one bit.
@@ -86,30 +138,37 @@ impl<'a> BitReader<'a> {
     }
 
     /// Reads a number of variable length, which must fit in a `T`.
-    #[inline]
+    #[inline(always)]
     pub fn read_varint<T: TryFrom<u64>>(&mut self) -> Result<T, Malformed> {
+        let value = match self.peek() {
+            word if word & 1 << 5 == 0 => self.skip(6).map(|()| word & 31),
+            word if word & 1 << 11 == 0 => self.skip(12).map(|()| word & 31 | word >> 1 & 31 << 5),
+            _ => self.take_long_varint(),
+        };
+        value?.try_into().map_err(|_| too_large())
+    }
+
+    fn take_long_varint(&mut self) -> Result<u64, Malformed> {
         let mut value = 0_u128;
         for shift in (0..64).step_by(5) {
             let group = self.read_bits(6)?;
             value |= u128::from(group & 31) << shift;
             if group < 32 {
-                match u64::try_from(value)
-                    .ok()
-                    .and_then(|value| value.try_into().ok())
-                {
-                    Some(value) => return Ok(value),
-                    None => break,
-                }
+                return value.try_into().map_err(|_| too_large());
             }
         }
-        Err(Malformed::new("a number is too large"))
+        Err(too_large())
+    }
+
+    pub(crate) fn take_signed(&mut self) -> Result<i64, Malformed> {
+        let zigzag: u64 = self.read_varint()?;
+        Ok((zigzag >> 1) as i64 ^ -((zigzag & 1) as i64))
     }
 
     /// Reads a length, and then that many bytes.
     pub fn read_bytes(&mut self) -> Result<Vec<u8>, Malformed> {
-        let (len_bytes, mut bytes) = (self.read_varint::<u16>()?, Vec::new());
-        self.take_bytes(len_bytes.into(), &mut bytes)
-            .map(|()| bytes)
+        let (len_bytes, mut bytes) = (self.read_varint()?, Vec::new());
+        self.take_bytes(len_bytes, &mut bytes).map(|()| bytes)
     }
 
     /// Reads a text from the string table, with no allocation once it is there.
@@ -126,39 +185,52 @@ impl<'a> BitReader<'a> {
         String::from_utf8(self.read_bytes()?).map_err(|_| Malformed::new("a text is not UTF-8"))
     }
 
+    /// Reads a length in 8 bits, and a text of that many bytes.
+    pub(crate) fn take_short_text<'b>(
+        &mut self,
+        bytes: &'b mut Vec<u8>,
+    ) -> Result<&'b str, Malformed> {
+        let len_bytes = self.read_bits(8)? as usize;
+        self.take_bytes(len_bytes, bytes)?;
+        str::from_utf8(bytes).map_err(|_| Malformed::new("a text is not UTF-8"))
+    }
+
     /// Replaces `bytes`.
+    #[inline]
     pub(crate) fn take_bytes(
         &mut self,
         len_bytes: usize,
         bytes: &mut Vec<u8>,
     ) -> Result<(), Malformed> {
-        self.check_room(len_bytes * 8)?;
+        let start = self.position;
+        self.skip(len_bytes.saturating_mul(8))?;
         bytes.clear();
-        while bytes.len() < len_bytes {
-            let some = (len_bytes - bytes.len()).min(8);
-            bytes.extend_from_slice(&self.read_bits(some as u32 * 8)?.to_le_bytes()[..some]);
+        bytes.reserve(len_bytes.next_multiple_of(8));
+        for position in (start..self.position).step_by(64) {
+            bytes.extend_from_slice(&word_at(self.words, position).to_le_bytes());
         }
+        bytes.truncate(len_bytes);
         Ok(())
     }
 
-    /// Replaces `words`.
+    /// Fills `words` with the next bits, and zeros after `len_bits`.
     pub(crate) fn take_words(
         &mut self,
         len_bits: usize,
-        words: &mut Vec<u64>,
+        words: &mut [u64],
     ) -> Result<(), Malformed> {
-        self.check_room(len_bits)?;
-        words.clear();
-        for taken in (0..len_bits).step_by(64) {
-            words.push(self.read_bits((len_bits - taken).min(64) as u32)?);
+        for (taken, word) in (0..len_bits).step_by(64).zip(words) {
+            *word = self.read_bits((len_bits - taken).min(64) as u32)?;
         }
         Ok(())
     }
 
+    #[inline(always)]
     pub(crate) fn position(&self) -> usize {
         self.position
     }
 
+    #[inline(always)]
     pub(crate) fn bits_left(&self) -> usize {
         self.end - self.position
     }
@@ -170,6 +242,11 @@ impl<'a> BitReader<'a> {
             false => Err(Malformed::new("the bits end too soon")),
         }
     }
+}
+
+#[cold]
+fn too_large() -> Malformed {
+    Malformed::new("a number is too large")
 }
 
 impl fmt::Debug for BitReader<'_> {

@@ -90,7 +90,7 @@ pub struct ConnectionStats {
     pub ghosts_pending: usize,
     /// The peer's ghosts at this side.
     pub ghosts_received: usize,
-    /// Unguaranteed RPCs that found no room in time, and received ones whose ghost or call was gone.
+    /// Unguaranteed RPCs that found no room in time, any that the peer's build lacks, and received ones whose ghost or call was gone.
     pub rpcs_dropped: u64,
 }
 

@@ -23,6 +23,7 @@ pub use redirect::Redirect;
 pub(crate) use throttle::Bucket;
 use tickwright::Side;
 
+use crate::protocol::dialect::Dialect;
 use crate::protocol::ghosts::{GhostTable, Mirror};
 use crate::protocol::link::Link;
 use crate::protocol::packet::{Note, ReceivedStrings, SentStrings};
@@ -39,7 +40,7 @@ const LINGER: Duration = Duration::from_secs(1);
 pub(crate) enum Phase {
     /// The handshake must end by this time.
     Greeting(Duration),
-    /// The client has until this time to read the schema and close.
+    /// The client has until this time to read the schema, and to close or send its own.
     Mismatched(Duration),
     /// The host has until this time to answer its ticket.
     Admitting(Duration),
@@ -91,6 +92,7 @@ pub(crate) struct Connection {
     /// How much more a client may send. A server has no limit.
     allowance: Option<Bucket>,
     pub(crate) inflow: Inflow,
+    pub(crate) dialect: Arc<Dialect>,
     pub(crate) mirror: Mirror,
     received_rpcs: RpcReceiver,
     received_strings: ReceivedStrings,
@@ -100,7 +102,7 @@ pub(crate) struct Connection {
 impl Connection {
     pub(crate) fn new(
         (number, peer, side): (usize, PeerId, Side),
-        mirror: Mirror,
+        (mirror, dialect): (Mirror, Arc<Dialect>),
         rate: SendRate,
         allowance: Option<Bucket>,
         now: Duration,
@@ -121,13 +123,14 @@ impl Connection {
             notes: Default::default(),
             throttle: Throttle::new(rate, now),
             outgoing: Default::default(),
-            rpcs: Default::default(),
+            rpcs: RpcSender::to(side),
             calls: Default::default(),
             outflow: Outflow::new(),
             has_gap_in_bulk: false,
             sent_strings: Default::default(),
             allowance,
             inflow: Default::default(),
+            dialect,
             mirror,
             received_rpcs: Default::default(),
             received_strings: Default::default(),
@@ -145,9 +148,14 @@ impl Connection {
     }
 
     pub(crate) fn end_soon(&mut self, now: Duration, reason: Ending) {
-        match self.is_established() {
-            true => self.phase = Phase::Closing(now + LINGER, reason),
-            false => _ = self.doom.get_or_insert(reason),
+        self.unsent_redirect = None;
+        match self.phase {
+            Phase::Open => self.phase = Phase::Closing(now + LINGER, reason),
+            Phase::Closing(deadline, Ending::Redirected(_)) if self.side != Side::Server => {
+                self.phase = Phase::Closing(deadline.min(now + LINGER), reason);
+            }
+            Phase::Closing(..) => {}
+            _ => _ = self.doom.get_or_insert(reason),
         }
     }
 
@@ -243,7 +251,7 @@ impl Connection {
             packets_lost: meter.packets_lost,
             bytes_queued: self.rpcs.queued_bytes() + self.outflow.held_bytes(),
             ghosts_sent: table.len(),
-            ghosts_pending: table.pending(),
+            ghosts_pending: table.pending().min(table.len()),
             ghosts_received: self.mirror.len(),
             rpcs_dropped: self.counts.rpcs_dropped + self.rpcs.dropped,
             ..self.counts

@@ -6,14 +6,17 @@ use tickwright::{Batch, Side, Tick};
 
 use super::{Connection, PacketContents};
 use crate::protocol::bits::{BitReader, Extras, Malformed};
-use crate::protocol::ghosts::{Ghosting, Mirror, Reception};
-use crate::protocol::packet::{ID_WIDTH_BITS, MAX_ID_BITS, Note, Sort};
-use crate::protocol::rpc::{Delivery, OpenCalls, RpcReceiver, Standing};
+use crate::protocol::ghosts::{Ghosting, Reception};
+use crate::protocol::packet::{Content, ID_WIDTH_BITS, MAX_ID_BITS, Note, RUN_LEN, Sort};
+use crate::protocol::rpc::{Delivery, Label, Standing};
 use crate::protocol::schema::SettledSchema;
 use crate::protocol::transport::MAX_DATAGRAM_BYTES;
 
 /// How much of the stream counts as one message.
 pub(crate) const BYTES_PER_MESSAGE: usize = 1024;
+
+/// How far a packet may be read before its sender's allowance is looked at.
+const MAX_UNCHARGED_MESSAGES: usize = 64;
 
 /// What all connections share as they read.
 pub(crate) struct ConnectionContext {
@@ -39,51 +42,10 @@ impl ConnectionContext {
     /// Where the news of that sender's ghosts goes.
     pub(crate) fn reception(&mut self, sender: Side) -> Reception<'_> {
         Reception {
-            classes: &self.schema.classes,
             sender,
             inbox: &mut self.inbox,
+            messages: 0,
         }
-    }
-}
-
-/// The parts of a connection that an RPC passes through.
-struct RpcRoute<'a> {
-    number: usize,
-    sender: Side,
-    mirror: &'a Mirror,
-    calls: &'a mut OpenCalls,
-    dropped: &'a mut u64,
-}
-
-impl RpcRoute<'_> {
-    fn take<R>(
-        self,
-        schema: &SettledSchema,
-        ghosting: &Ghosting,
-        inbox: &mut Batch,
-        read: impl FnOnce(&mut Delivery<'_>) -> R,
-    ) -> R {
-        let Self {
-            number,
-            sender,
-            mirror,
-            calls,
-            dropped,
-        } = self;
-        let standing = &|object| match sender {
-            Side::Server if mirror.contains(object) => Standing::Entitled,
-            Side::Server => Standing::Unseen,
-            Side::Client(_) => ghosting.standing(object, number),
-        };
-        read(&mut Delivery {
-            kinds: &schema.kinds,
-            sender,
-            inbox,
-            calls,
-            standing,
-            dropped,
-            kind: 0,
-        })
     }
 }
 
@@ -115,11 +77,17 @@ impl Connection {
                             self.sent_strings.confirm(slot, generation)
                         }
                         Note::Creation { .. } | Note::Text { .. } => {}
-                        Note::Rpc { serial } => {
-                            self.rpcs.settle(serial, is_delivered, |ghost, was_late| {
+                        Note::Rpcs { serial, count } => {
+                            let serials = serial..serial + u64::from(count);
+                            self.rpcs.settle(serials, is_delivered, |ghost, was_late| {
                                 ghosting.let_go(self.number, ghost, was_late)
                             })
                         }
+                        Note::Piece { parcel, index } => (self.rpcs).settle_piece(
+                            (parcel, index),
+                            is_delivered,
+                            |ghost, was_late| ghosting.let_go(self.number, ghost, was_late),
+                        ),
                     }
                 }
             },
@@ -171,6 +139,7 @@ impl Connection {
         {
             let mut extras = std::mem::take(&mut context.extras);
             extras.texts.clear();
+            extras.references.clear();
             let read = self.read_body(
                 &mut BitReader::new(
                     &arrival.words,
@@ -192,62 +161,102 @@ impl Connection {
         context: &mut ConnectionContext,
     ) -> Result<(), Malformed> {
         let tick = Tick(reader.read_varint()?);
-        if std::mem::replace(&mut self.mirror.tick, tick) > tick {
-            self.charge(self.mirror.len())?;
-            self.mirror
-                .tell_all_again(&mut context.reception(self.side));
-        }
+        let to = &mut context.reception(self.side);
+        self.mirror.begin_packet(tick, to);
+        let mut messages = to.messages;
         let id_bits = reader.read_bits(ID_WIDTH_BITS)? as u32;
         if id_bits > MAX_ID_BITS {
             return Err(Malformed::new("its ids are too wide"));
         }
         loop {
-            let to = &mut context.reception(self.side);
-            let (id, mut messages) = (reader.read_bits(id_bits)? as u32, 1);
-            match (id == (1 << id_bits) - 1)
-                .then(|| Sort::read(reader))
-                .transpose()?
-            {
-                None => self.mirror.read_update(id, reader, to)?,
+            let (id, to) = (
+                reader.read_bits(id_bits)? as u32,
+                &mut context.reception(self.side),
+            );
+            let sort = (id == (1 << id_bits) - 1).then(|| Sort::read(reader));
+            let more = match sort.transpose()? {
+                None => (self.mirror.read_updates((id, 1), reader, to)).map(|()| to.messages),
+                Some(Sort::Run) => {
+                    let block = reader.read_bits(id_bits.saturating_sub(RUN_LEN.ilog2()))? as u32;
+                    let ids = (block * RUN_LEN as u32, reader.read_bits(RUN_LEN as u32)?);
+                    (self.mirror.read_updates(ids, reader, to)).map(|()| to.messages)
+                }
                 Some(Sort::Creation) => {
-                    messages +=
-                        self.mirror
-                            .read_creation(reader.read_bits(id_bits)? as u32, reader, to)?
+                    let id = reader.read_bits(id_bits)? as u32;
+                    (self.mirror.read_creation(id, reader, to)).map(|()| 1 + to.messages)
                 }
                 Some(sort @ (Sort::Rpc | Sort::Numbered | Sort::Gated)) => {
-                    let (kinds, tick) = (&context.schema.kinds, self.mirror.tick);
-                    (self.received_rpcs).read(sort, reader, tick, kinds, self.side)?;
-                    messages += self.deliver_due(context)?;
+                    let label = Label::read(sort, reader, tick, &self.dialect.kinds, self.side)?;
+                    let more = match self.received_rpcs.admit(sort, &label, reader)? {
+                        true => {
+                            self.act_on(&label, &mut reader.split_off(label.len_bits)?, context)
+                        }
+                        false => self.act_on_kept(context).map(|()| 0),
+                    };
+                    if !reader.extras.texts.is_empty() {
+                        reader.extras.texts.clear();
+                    }
+                    more.map(|more| 1 + more)
                 }
-                Some(Sort::Texts) => self.received_strings.read(reader, &mut context.bytes)?,
-                Some(Sort::End) if reader.bits_left() < 8 => return Ok(()),
-                Some(Sort::End) => return Err(Malformed::new("bytes follow a packet's end")),
+                Some(Sort::Piece) => {
+                    self.received_rpcs.read_piece(reader, self.side)?;
+                    self.act_on_kept(context).map(|()| 0)
+                }
+                Some(Sort::Texts) => self
+                    .received_strings
+                    .read(reader, &mut context.bytes)
+                    .map(|()| 1),
+                Some(Sort::End) if reader.bits_left() < 8 => return self.charge(messages),
+                Some(Sort::End) => Err(Malformed::new("bytes follow a packet's end")),
+            };
+            messages += more?;
+            if messages >= MAX_UNCHARGED_MESSAGES {
+                self.charge(std::mem::take(&mut messages))?;
             }
-            self.charge(messages)?;
         }
     }
 
-    /// Acts on the records whose turn has come. Returns how many references they resolve.
-    fn deliver_due(&mut self, context: &mut ConnectionContext) -> Result<usize, Malformed> {
-        let mut resolved = 0;
-        while let Some(mut payload) = self.received_rpcs.next_due() {
-            if payload.content.is_of_ghost() {
-                let to = &mut context.reception(self.side);
-                let (content, id, tick) = (payload.content, payload.subject, payload.tick);
-                resolved +=
-                    (self.mirror).read_dated(content, id, tick, &mut payload.reader(), to)?;
-            } else {
-                let (receiver, route) = self.rpc_route();
-                route.take(
-                    &context.schema,
-                    &context.ghosting,
-                    &mut context.inbox,
-                    |delivery| receiver.deliver(&mut payload, &mut context.bytes, delivery),
-                )?;
+    /// Returns how many messages the work counts for, beyond the record.
+    #[inline(always)]
+    fn act_on(
+        &mut self,
+        label: &Label,
+        payload: &mut BitReader<'_>,
+        context: &mut ConnectionContext,
+    ) -> Result<usize, Malformed> {
+        match label.content {
+            Content::Nothing | Content::Discard => Ok(0),
+            Content::Rpc | Content::LargeRpc => {
+                let read = |delivery: &mut Delivery<'_>, bytes: &mut Vec<u8>| {
+                    if label.content == Content::LargeRpc && delivery.kind.payload.is_none() {
+                        payload.open_flat()?;
+                    }
+                    delivery.read(payload, bytes)
+                };
+                self.deliver(label.subject as u16, context, read)
+                    .map(|()| 0)
             }
-            self.received_rpcs.recycle(payload);
+            Content::Creation | Content::Update | Content::Removal | Content::Edit => {
+                let to = &mut context.reception(self.side);
+                self.mirror
+                    .read_dated(label, payload, to)
+                    .map(|()| to.messages)
+            }
         }
-        Ok(resolved)
+    }
+
+    /// Acts on the kept records whose turn has come.
+    fn act_on_kept(&mut self, context: &mut ConnectionContext) -> Result<(), Malformed> {
+        while let Some(mut kept) = self.received_rpcs.next_due()? {
+            let messages = self.act_on(
+                &kept.label,
+                &mut kept.bits.reader(&mut kept.extras),
+                context,
+            )?;
+            self.charge(messages)?;
+            self.received_rpcs.recycle(kept);
+        }
+        Ok(())
     }
 
     pub(crate) fn read_bulk(
@@ -257,22 +266,32 @@ impl Connection {
         context: &mut ConnectionContext,
     ) -> Result<(), Malformed> {
         self.charge(1)?;
-        (self.rpc_route().1).take(
-            &context.schema,
-            &context.ghosting,
-            &mut context.inbox,
-            |delivery| delivery.read_bytes(kind, bytes),
-        )
+        self.deliver(kind, context, |delivery, _| delivery.read_bytes(bytes))
     }
 
-    fn rpc_route(&mut self) -> (&mut RpcReceiver, RpcRoute<'_>) {
-        let route = RpcRoute {
-            number: self.number,
+    /// `kind` is the peer's number, and has been vetted. `read` is given a buffer too.
+    #[inline(always)]
+    fn deliver(
+        &mut self,
+        kind: u16,
+        context: &mut ConnectionContext,
+        read: impl FnOnce(&mut Delivery<'_>, &mut Vec<u8>) -> Result<(), Malformed>,
+    ) -> Result<(), Malformed> {
+        let standing = &|object| match self.side {
+            Side::Server if self.mirror.contains(object) => Standing::Entitled,
+            Side::Server => Standing::Unseen,
+            Side::Client(_) => context.ghosting.standing(object, self.number),
+        };
+        let delivery = &mut Delivery {
+            kind: self.dialect.kinds[usize::from(kind)]
+                .as_ref()
+                .expect("it was vetted"),
             sender: self.side,
-            mirror: &self.mirror,
+            inbox: &mut context.inbox,
             calls: &mut self.calls,
+            standing,
             dropped: &mut self.counts.rpcs_dropped,
         };
-        (&mut self.received_rpcs, route)
+        read(delivery, &mut context.bytes)
     }
 }

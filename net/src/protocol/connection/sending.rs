@@ -3,18 +3,16 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use tickwright::Tick;
-
 use super::{Connection, PacketContents};
 use crate::protocol::bits::BitWriter;
-use crate::protocol::ghosts::{GhostTable, Source};
+use crate::protocol::ghosts::{GhostTable, Packer, Source};
 use crate::protocol::packet::Body;
 use crate::protocol::transport::{MAX_DATAGRAM_BYTES, SendError, Transport};
 
 /// The most packets that are built before the transport is asked again whether it has room.
 const PACKETS_PER_PASS: usize = 8;
-/// A generous size of one ghost's record, to tell beforehand that all will fit.
-const USUAL_RECORD_BYTES: usize = 32;
+/// A generous size of one ghost's record, until the connection has sent some.
+const FIRST_RECORD_BITS: usize = 256;
 /// How far either ghosts or RPCs can be owed.
 const MAX_BALANCE_BITS: isize = 8 * MAX_DATAGRAM_BYTES as isize;
 
@@ -29,11 +27,20 @@ pub(super) struct OutgoingPackets {
     has_left_rpcs: bool,
     /// How many more bits ghosts have had than RPCs. When not all fit, whichever is owed goes first.
     balance_bits: isize,
+    /// What a ghost took in the last packet that had any, to tell beforehand whether all will fit.
+    record_bits: Option<usize>,
+    is_first_pass: bool,
 }
 
 impl Connection {
-    fn has_work(&self, table: &GhostTable) -> bool {
-        (table.pending() > 0 || self.rpcs.has_work()) && self.link.has_window()
+    /// When it has something to write, if its window allows.
+    #[inline]
+    fn work_due(&self, table: &GhostTable) -> Duration {
+        match self.link.has_window() {
+            true if self.rpcs.has_work() => Duration::ZERO,
+            true => table.due(),
+            false => Duration::MAX,
+        }
     }
 
     /// Decides whether `pack` has a pass to make, and returns how many ghosts it might write.
@@ -45,15 +52,18 @@ impl Connection {
         is_first_pass: bool,
     ) -> Option<usize> {
         let may_go = match is_first_pass {
-            true => self.is_linked() && self.has_work(table) && self.throttle.round_due() <= now,
+            true => {
+                self.is_linked() && self.work_due(table) <= now && self.throttle.round_due() <= now
+            }
             false => {
                 self.outgoing.is_due
-                    && self.has_work(table)
+                    && self.work_due(table) <= now
                     && self.throttle.bytes.level() >= MAX_DATAGRAM_BYTES
             }
         };
         self.outgoing.is_due =
             may_go && self.outgoing.lengths.is_empty() && transport.has_room(self.peer);
+        self.outgoing.is_first_pass = is_first_pass;
         if self.outgoing.is_due && is_first_pass {
             self.throttle.bytes.refill(now);
             self.throttle.note_round(now);
@@ -65,21 +75,20 @@ impl Connection {
         &mut self,
         table: &mut GhostTable,
         source: Source<'_>,
-        tick: Tick,
         now: Duration,
-        writer: &mut BitWriter,
+        (packer, writer): (&mut Packer, &mut BitWriter),
     ) {
-        if !self.outgoing.is_due {
+        let out = &self.outgoing;
+        if !out.is_due {
             return;
         }
-        if self.outgoing.has_left_ghosts
-            || table.pending() * USUAL_RECORD_BYTES > self.throttle.bytes.level()
-        {
-            table.prioritise(source, self.number);
-        }
+        let needed_bits = table.pending() * out.record_bits.unwrap_or(FIRST_RECORD_BITS);
+        let is_short = out.is_first_pass && out.has_left_ghosts
+            || needed_bits / 8 > self.throttle.bytes.level();
+        table.begin_round(source, self.number, is_short);
         for _ in 0..PACKETS_PER_PASS {
-            if !self.pack_one(table, source, tick, now, writer)
-                || !self.has_work(table)
+            if !self.pack_one(table, source, now, (packer, writer))
+                || self.work_due(table) > now
                 || self.throttle.bytes.level() < MAX_DATAGRAM_BYTES / 4
             {
                 return;
@@ -92,18 +101,17 @@ impl Connection {
         &mut self,
         table: &mut GhostTable,
         source: Source<'_>,
-        tick: Tick,
         now: Duration,
-        writer: &mut BitWriter,
+        (packer, writer): (&mut Packer, &mut BitWriter),
     ) -> bool {
         let out = &mut self.outgoing;
-        let first_carried = table.next_serial();
+        let first_carried = table.in_flight();
         let notes_before = self.notes.len();
         self.link.write_header(true, now, writer);
-        writer.write_varint(tick.0);
+        writer.write_varint(source.tick.0);
         let mut body = Body::begin(
             writer,
-            tick,
+            source.tick,
             table.id_bits(),
             self.throttle.bytes.level(),
             &mut self.notes,
@@ -115,9 +123,22 @@ impl Connection {
             match is_rpcs {
                 true if self.rpcs.has_work() => self.rpcs.fill(&mut body, table, now),
                 true => {}
-                false => table.fill(source, &mut body),
+                false => table.fill(
+                    (source, self.number),
+                    packer,
+                    &mut body,
+                    &mut self.rpcs,
+                    now,
+                ),
             }
             let written = (body.bits.len_bits() - start) as isize;
+            if !is_rpcs
+                && let Some(bits) = written
+                    .unsigned_abs()
+                    .checked_div(table.in_flight() - first_carried)
+            {
+                out.record_bits = Some(bits + bits / 4);
+            }
             out.balance_bits += if is_rpcs { -written } else { written };
         }
         out.balance_bits = out.balance_bits.clamp(-MAX_BALANCE_BITS, MAX_BALANCE_BITS);
@@ -128,7 +149,7 @@ impl Connection {
             out.is_due = false;
             return false;
         }
-        let carried = table.next_serial().wrapping_sub(first_carried) as u16;
+        let carried = (table.in_flight() - first_carried) as u16;
         let notes = (self.notes.len() - notes_before) as u16;
         self.link
             .note_sent(Some(PacketContents { carried, notes }), now);
@@ -185,10 +206,9 @@ impl Connection {
                 self.queue_packet(writer);
                 self.flush(transport);
             }
-            let round_due = if self.has_work(table) {
-                self.throttle.round_due()
-            } else {
-                Duration::MAX
+            let round_due = match self.work_due(table) {
+                Duration::MAX => Duration::MAX,
+                due => due.max(self.throttle.round_due()),
             };
             due = due
                 .min(round_due)

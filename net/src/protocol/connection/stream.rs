@@ -26,6 +26,7 @@ pub(crate) const WAIT: u16 = 4;
 pub(crate) const RESUME: u16 = 5;
 pub(crate) const RESUMED: u16 = 6;
 pub(crate) const REDIRECT: u16 = 7;
+pub(crate) const SCHEMA: u16 = 8;
 pub(crate) const RECEIPT_BYTES: usize = size_of::<u64>();
 /// Bulk's sort is this plus its kind's number.
 pub(crate) const FIRST_BULK: u16 = 16;

@@ -10,9 +10,9 @@ use tickwright::{DirtyMask, ObjectId, Side};
 
 use super::class::{Class, parts_where};
 use super::frame::{Entry, Frame, NO_CLASS};
-use super::place::{Place, Placement};
+use super::scope::{Place, Placement};
 use super::{Ghost, look_ahead};
-use crate::protocol::bits::{BitWriter, Blob};
+use crate::protocol::bits::{BitWriter, Blob, max_large_bytes};
 use crate::protocol::error::NetError;
 
 /// How many changes ahead memory is prefetched.
@@ -37,6 +37,7 @@ struct PartWriter {
     /// The class that the other thread has all of the object's parts of.
     known_class: u16,
     mask: DirtyMask,
+    limit_bytes: usize,
 }
 
 pub(super) struct Encoder {
@@ -62,21 +63,26 @@ impl<'a> Description<'a> {
         let Self { frame, part_writer } = self;
         let is_known = part_writer.types.get(usize::from(part_writer.known_class))
             == Some(&Some(TypeId::of::<G>()));
-        let class = if is_known {
+        let mut class = if is_known {
             part_writer.known_class
         } else {
             class_of(&part_writer.types, TypeId::of::<G>(), G::NAME, frame)
         };
-        let parts = parts_where(G::PARTS, |part| {
+        let mut parts = parts_where(G::PARTS, |part| {
             !is_known || part.mask.intersects(part_writer.mask)
         });
-        let writer = &mut part_writer.writer;
+        let (writer, limit_bytes) = (&mut part_writer.writer, part_writer.limit_bytes);
         // Unrolled, and cleared where the compiler sees it, so that a part's writes turn into a few shifts.
         seq!(PART in 0..32 {
             if const { has_part::<G>(PART) } && parts & 1 << PART != 0 {
-                writer.clear();
+                writer.truncate(0);
                 ghost.pack_part(PART, writer);
-                Blob::append(writer, &mut frame.words);
+                if let Err(size_bytes) = Blob::append(writer, &mut frame.words, limit_bytes) {
+                    frame.report(NetError::TooLarge { name: G::NAME.into(), size_bytes, limit_bytes });
+                    parts &= !(1 << PART);
+                    // With no earlier value of the part to keep, the object waits for its next mark.
+                    class = if is_known { class } else { NO_CLASS };
+                }
             }
         });
         if writer.take_clamped() {
@@ -84,10 +90,14 @@ impl<'a> Description<'a> {
                 name: G::NAME.into(),
             });
         }
-        let entry = frame.last_entry();
+        let entry =
+            (frame.entries.last_mut()).expect("an object's entry comes before its description");
         entry.class = class;
         entry.parts = parts;
-        Placement(&mut entry.place)
+        Placement {
+            place: &mut entry.place,
+            words: &mut frame.words,
+        }
     }
 }
 
@@ -117,6 +127,7 @@ impl Encoder {
                 writer: BitWriter::new(),
                 known_class: NO_CLASS,
                 mask: DirtyMask::default(),
+                limit_bytes: max_large_bytes(side),
             },
             known: Vec::new(),
             frames_made: 1,
@@ -168,7 +179,7 @@ impl Encoder {
             has_unknown_end: false,
             is_gone: object.is_none(),
             parts: 0,
-            start: frame.words.len(),
+            start: frame.words.len() as u32,
             place: Place::EVERYWHERE,
         });
         if let Some(object) = object {

@@ -1,11 +1,13 @@
 //! What the side that holds ghosts hears of them.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 use tickwright::{DirtyMask, Event, ObjectId, Tick};
 
 use super::Ghost;
-use super::class::Packed;
-use crate::protocol::bits::Malformed;
+use super::class::parts_where;
+use crate::protocol::bits::{BitReader, BitWriter, Extras, Malformed, ones};
 use crate::protocol::names::Joined;
 
 /// Any of the three in a journal, where the state is its own bits and so needs no serde.
@@ -16,6 +18,56 @@ struct Stored {
     is_owned: bool,
     changed: DirtyMask,
     state: Packed,
+}
+
+/// A whole ghost outside any packet.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Packed {
+    /// The parts, and if any of those is absent, one more word with a bit for each such.
+    words: Vec<u64>,
+    texts: Vec<String>,
+}
+
+impl Packed {
+    fn parts<G: Ghost>(is_owned: bool) -> u32 {
+        parts_where(G::PARTS, |part| is_owned || !part.is_for_owner)
+    }
+
+    /// An `absent` part has its default, which its encoding might not give back.
+    pub(super) fn of<G: Ghost>(ghost: &G, is_owned: bool, absent: u32) -> Self {
+        let (mut writer, parts) = (BitWriter::new(), Self::parts::<G>(is_owned));
+        // Each part by itself may be as large as any value.
+        writer.max_kept_bits = usize::MAX;
+        ones(parts).for_each(|part| ghost.pack_part(part, &mut writer));
+        let absent = Some(u64::from(absent & parts)).filter(|&absent| absent != 0);
+        Self {
+            words: writer.words().chain(absent).collect(),
+            texts: writer.interned().map(str::to_owned).collect(),
+        }
+    }
+
+    /// With the absent parts.
+    pub(super) fn unpack<G: Ghost>(&self, is_owned: bool) -> Result<(G, u32), Malformed> {
+        match (self.read(is_owned, 0)?, self.words.last()) {
+            ((_, 64..), Some(&absent)) => {
+                Ok((self.read(is_owned, absent as u32)?.0, absent as u32))
+            }
+            ((ghost, _), _) => Ok((ghost, 0)),
+        }
+    }
+
+    /// With the number of bits that are left.
+    fn read<G: Ghost>(&self, is_owned: bool, absent: u32) -> Result<(G, usize), Malformed> {
+        let mut extras = Extras::default();
+        (extras.texts).extend(self.texts.iter().map(|text| Arc::from(&**text)));
+        let mut reader = BitReader::new(&self.words, 0..self.words.len() * 64, &mut extras);
+        let mut ghosts = [G::default(), G::default()];
+        for part in ones(Self::parts::<G>(is_owned)) {
+            ghosts[(absent >> part & 1) as usize].unpack_part(part, reader.for_next_value())?;
+        }
+        let [ghost, _] = ghosts;
+        Ok((ghost, reader.bits_left()))
+    }
 }
 
 macro_rules! ghost_events {
@@ -37,6 +89,8 @@ macro_rules! ghost_events {
             pub changed: DirtyMask,
             /// All of the ghost.
             pub state: G,
+            /// The parts that this side is not sent, other than an owner's.
+            pub(super) absent: u32,
         }
 
         impl<G: Ghost> $event<G> {
@@ -44,8 +98,8 @@ macro_rules! ghost_events {
         }
 
         impl<G: Ghost> From<$event<G>> for Stored {
-            fn from($event { object, tick, is_owned, changed, state }: $event<G>) -> Self {
-                Self { object, tick, is_owned, changed, state: Packed::of(&state, is_owned) }
+            fn from($event { object, tick, is_owned, changed, state, absent }: $event<G>) -> Self {
+                Self { object, tick, is_owned, changed, state: Packed::of(&state, is_owned, absent) }
             }
         }
 
@@ -53,7 +107,8 @@ macro_rules! ghost_events {
             type Error = Malformed;
 
             fn try_from(Stored { object, tick, is_owned, changed, state }: Stored) -> Result<Self, Malformed> {
-                Ok(Self { object, tick, is_owned, changed, state: state.unpack(is_owned)? })
+                let (state, absent) = state.unpack(is_owned)?;
+                Ok(Self { object, tick, is_owned, changed, state, absent })
             }
         }
     )*};

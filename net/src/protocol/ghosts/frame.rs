@@ -2,7 +2,7 @@
 
 use tickwright::{ObjectId, SentEvents, Tick};
 
-use super::place::Place;
+use super::scope::Place;
 use crate::protocol::error::NetError;
 
 pub(super) const NO_CLASS: u16 = u16::MAX;
@@ -21,7 +21,7 @@ pub(super) struct Entry {
     pub(super) is_gone: bool,
     pub(super) parts: u32,
     /// Where the parts' blobs start in the frame's words.
-    pub(super) start: usize,
+    pub(super) start: u32,
     pub(super) place: Place,
 }
 

@@ -4,31 +4,22 @@
 //! |---|---|---|
 //! | tick thread | `capture` | Encodes the marked parts of each changed object, once |
 //! | | `frame`, `feed` | Hands the bits to the endpoint's thread |
-//! | sender | `replicas` | Keeps the bits, and who watches each object |
-//! | | `ghosting`, `scope`, `viewer_index` | Decides who watches, and pushes masks down to the watchers |
-//! | | `table`, `invariants` | One connection's ghosts, and the check of them |
-//! | | `record`, `packing` | Copies their bits into its packets |
-//! | | `sequence`, `former` | Copies of a state, for an RPC or a removal to follow |
-//! | receiver | `mirror`, `references` | Decodes them, and raises events |
+//! | sender | `sender` | Keeps the bits, and copies them into the packets of those who watch |
+//! | | `scope` | Decides who watches |
+//! | receiver | `receiver` | Decodes them, and raises events |
+//! | both | `deltas` | Small changes of numbers, in few bits |
+//! | | `large` | Parts that go as patches |
 
 mod capture;
 mod class;
+mod deltas;
 mod events;
 mod feed;
-mod former;
 mod frame;
-mod ghosting;
-mod invariants;
-mod mirror;
-mod packing;
-mod place;
-mod record;
-mod references;
-mod replicas;
+mod large;
+mod receiver;
 mod scope;
-mod sequence;
-mod table;
-mod viewer_index;
+mod sender;
 
 pub use capture::Description;
 pub(crate) use class::Class;
@@ -36,14 +27,13 @@ pub use class::{Ghost, Part};
 pub use events::{GhostCreated, GhostRemoved, GhostUpdated, ReferenceResolved};
 pub(crate) use feed::{Frames, open_feed};
 pub(crate) use frame::Frame;
-pub(crate) use ghosting::Ghosting;
-pub(crate) use mirror::{Mirror, Reception};
-pub(crate) use packing::Source;
-pub use place::Placement;
-pub(crate) use replicas::MAX_CONNECTIONS;
-pub use scope::{Focus, Rescope, Sighting};
+pub(crate) use receiver::{Mirror, PeersClass, Reception};
+pub use scope::{
+    Focus, FocusSlot, Group, GroupKind, JoinGroup, LeaveGroup, Placement, Rescope, Sighting,
+};
 pub(crate) use scope::{Grid, Rule};
-pub(crate) use table::{GhostTable, MAX_GHOSTS};
+pub use sender::Traffic;
+pub(crate) use sender::{GhostTable, Ghosting, MAX_CONNECTIONS, MAX_GHOSTS, Packer, Source};
 
 /// Starts loading an item. Changes fall all over tables that are larger than the cache, and waiting for each in
 /// turn would be most of the work.

@@ -10,23 +10,25 @@ use std::collections::VecDeque;
 pub(crate) use strings::{ReceivedStrings, SentStrings};
 use tickwright::Tick;
 
-use crate::protocol::bits::{BitReader, BitWriter, Blob, Malformed};
+use crate::protocol::bits::{BitReader, BitWriter, Blob, Malformed, low_bits};
 use crate::protocol::link::Header;
 use crate::protocol::transport::MAX_DATAGRAM_BYTES;
 
-/// The most that an unguaranteed RPC or the whole state of one ghost may take. An interned text counts as
+/// The most that an unguaranteed RPC may take, and that of anything else goes in one piece. An interned text counts as
 /// 3 bytes more than its own.
 pub const MAX_RECORD_BYTES: usize = 900;
 
 pub(crate) const MAX_ID_BITS: u32 = 20;
 pub(crate) const ID_WIDTH_BITS: u32 = 5;
 pub(crate) const ORDER_BITS: u32 = 13;
-const SORT_BITS: u32 = 3;
+/// How many ids a run covers.
+pub(crate) const RUN_LEN: usize = 64;
+pub(crate) const SORT_BITS: u32 = 3;
 const CONTENT_BITS: u32 = 3;
-/// The most that a creation has before its parts.
-pub(crate) const CREATION_HEAD_BITS: usize = 103;
+/// The most that a ghost's state has before its parts.
+pub(crate) const STATE_HEAD_BITS: usize = 168;
 /// The most that comes before a record's own bits, with the start of its texts.
-const RECORD_OVERHEAD_BITS: usize = 232;
+const RECORD_OVERHEAD_BITS: usize = 200;
 const END_BITS: usize = (MAX_ID_BITS + SORT_BITS) as usize;
 const TICK_BITS: usize = 78;
 
@@ -35,7 +37,7 @@ const _: () = assert!(
         + TICK_BITS
         + ID_WIDTH_BITS as usize
         + RECORD_OVERHEAD_BITS
-        + CREATION_HEAD_BITS
+        + STATE_HEAD_BITS
         + MAX_RECORD_BYTES * 8
         + END_BITS
         <= MAX_DATAGRAM_BYTES * 8,
@@ -53,20 +55,18 @@ pub(crate) enum Sort {
     Texts,
     /// A ghost's state that counts only if the record of that number has had its turn.
     Gated,
+    /// Updates of neighbouring ids, with a bit for each id.
+    Run,
+    /// A piece of a parcel.
+    Piece,
 }
 
 impl Sort {
+    #[inline(always)]
     pub(crate) fn read(reader: &mut BitReader<'_>) -> Result<Self, Malformed> {
-        let all = [
-            Self::End,
-            Self::Creation,
-            Self::Numbered,
-            Self::Rpc,
-            Self::Texts,
-            Self::Gated,
-        ];
-        (all.get(reader.read_bits(SORT_BITS)? as usize).copied())
-            .ok_or_else(|| Malformed::new("a record is of no known sort"))
+        use Sort::*;
+        let all = [End, Creation, Numbered, Rpc, Texts, Gated, Run, Piece];
+        Ok(all[reader.read_bits(SORT_BITS)? as usize])
     }
 }
 
@@ -77,28 +77,31 @@ pub(crate) enum Content {
     #[default]
     Nothing,
     Rpc,
-    Piece,
-    LastPiece,
     Creation,
     Update,
     Removal,
+    /// This and the next two name a parcel, and wait for it.
+    LargeRpc,
+    /// A patch of a large part of a ghost, which the next state shows.
+    Edit,
+    /// The parcel is no longer wanted.
+    Discard,
 }
 
 impl Content {
     pub(crate) fn read(reader: &mut BitReader<'_>) -> Result<Self, Malformed> {
+        use Content::*;
         let all = [
-            Self::Nothing,
-            Self::Rpc,
-            Self::Piece,
-            Self::LastPiece,
-            Self::Creation,
-            Self::Update,
-            Self::Removal,
+            Nothing, Rpc, Creation, Update, Removal, LargeRpc, Edit, Discard,
         ];
-        (all.get(reader.read_bits(CONTENT_BITS)? as usize).copied())
-            .ok_or_else(|| Malformed::new("a record has no known content"))
+        Ok(all[reader.read_bits(CONTENT_BITS)? as usize])
     }
 
+    pub(crate) fn has_parcel(self) -> bool {
+        matches!(self, Self::LargeRpc | Self::Edit | Self::Discard)
+    }
+
+    /// Whether it is a ghost's state or removal, and so has a tick.
     pub(crate) fn is_of_ghost(self) -> bool {
         matches!(self, Self::Creation | Self::Update | Self::Removal)
     }
@@ -107,9 +110,23 @@ impl Content {
 /// Something in a packet that must hear the verdict either way.
 #[derive(Clone, Copy)]
 pub(crate) enum Note {
-    Creation { ghost: u32, epoch: u16 },
-    Rpc { serial: u64 },
-    Text { slot: u16, generation: u32 },
+    Creation {
+        ghost: u32,
+        epoch: u16,
+    },
+    /// So many reliable messages, from that serial on.
+    Rpcs {
+        serial: u64,
+        count: u32,
+    },
+    Piece {
+        parcel: u64,
+        index: u32,
+    },
+    Text {
+        slot: u16,
+        generation: u32,
+    },
 }
 
 /// The body that is being written.
@@ -153,12 +170,37 @@ impl<'a> Body<'a> {
         end_bits <= self.limit_bits || start_bits == self.start_bits
     }
 
-    /// Whether there is room for a record of these blobs. If so, this has written their texts.
-    pub(crate) fn admit<'b>(&mut self, blobs: impl Iterator<Item = Blob<'b>> + Clone) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.bits.len_bits() == self.start_bits
+    }
+
+    /// Where the next record must end.
+    #[inline(always)]
+    pub(crate) fn limit_bits(&self) -> usize {
+        self.limit_bits
+    }
+
+    /// Whether there is room for a record of so many bits, besides what any record may need.
+    #[inline(always)]
+    pub(crate) fn has_room_for(&self, len_bits: usize) -> bool {
         let start = self.bits.len_bits();
-        let cost = blobs.clone().map(Blob::cost_bits).sum::<usize>();
-        let fits = self.fits(start, start + RECORD_OVERHEAD_BITS + cost);
-        if fits && blobs.clone().any(Blob::has_texts) {
+        self.fits(start, start + RECORD_OVERHEAD_BITS + len_bits)
+    }
+
+    /// Whether there is room for a record of a head and these blobs. If so, this has written their texts.
+    #[inline(always)]
+    pub(crate) fn admit<'b>(
+        &mut self,
+        head_bits: usize,
+        blobs: impl Iterator<Item = Blob<'b>> + Clone,
+    ) -> bool {
+        let len_bits = head_bits + blobs.clone().map(Blob::cost_bits).sum::<usize>();
+        let fits = self.has_room_for(len_bits);
+        if fits && blobs.clone().any(Blob::has_extras) {
+            // The record must follow its texts, even if they make it the second and it goes beyond the budget.
+            self.limit_bits = self
+                .limit_bits
+                .max(self.bits.len_bits() + RECORD_OVERHEAD_BITS + len_bits);
             self.start(Sort::Texts);
             self.bits
                 .write_varint(blobs.clone().flat_map(Blob::texts).count() as u64);
@@ -168,9 +210,17 @@ impl<'a> Body<'a> {
         fits
     }
 
+    #[inline(always)]
     pub(crate) fn start(&mut self, sort: Sort) {
-        self.bits.write_bits(u64::MAX, self.id_bits);
-        self.bits.put(sort as u64, SORT_BITS);
+        let (code, bits) = self.code_of(sort);
+        self.bits.put(code, bits);
+    }
+
+    /// What a record of that sort starts with, and its length.
+    #[inline(always)]
+    pub(crate) fn code_of(&self, sort: Sort) -> (u64, u32) {
+        let code = (sort as u64) << self.id_bits | low_bits(self.id_bits);
+        (code, self.id_bits + SORT_BITS)
     }
 
     /// Follows `start` in a numbered or a gated record. The subject is a ghost's id, or an RPC's kind.
@@ -185,7 +235,7 @@ impl<'a> Body<'a> {
 
     /// Returns whether it has any record.
     pub(crate) fn end(mut self) -> bool {
-        let has_records = self.bits.len_bits() > self.start_bits;
+        let has_records = !self.is_empty();
         self.start(Sort::End);
         has_records
     }

@@ -89,10 +89,7 @@ impl ReceivedStrings {
         for _ in 0..reader.read_varint::<u16>()? {
             let slot = &mut self.0[reader.read_bits(SLOT_BITS)? as usize];
             if reader.read_bool()? {
-                let len_bytes = reader.read_bits(8)? as usize;
-                reader.take_bytes(len_bytes, bytes)?;
-                let text =
-                    str::from_utf8(bytes).map_err(|_| Malformed::new("a text is not UTF-8"))?;
+                let text = reader.take_short_text(bytes)?;
                 if slot.as_deref() != Some(text) {
                     *slot = Some(text.into());
                 }

@@ -166,12 +166,12 @@ impl RpcKind {
     pub(crate) fn of_call<R: RemoteRequest>(manner: Rpc, timeout: Duration) -> [Self; 2] {
         let call = Self::new::<RemoteCall<R>>(
             manner,
-            layout_of::<R>().to_string(),
-            Some(layout_of::<(u64, R)>()),
+            Ok(layout_of::<(u64, R)>()),
             Codec::Bytes {
-                write: |event, number, bytes| {
-                    let RemoteCall::<R>(request) = event_in(event);
-                    encode(&(number, request), bytes).map(|()| request.target())
+                write: |event, number, target, bytes| {
+                    let RemoteCall::<R>(request) = event_in(*event);
+                    *target = request.target();
+                    encode(&(number, request), bytes)
                 },
                 read: |bytes, delivery| {
                     let (number, request): (u64, R) = decode(bytes).map_err(Malformed::new)?;
@@ -196,12 +196,9 @@ impl RpcKind {
         };
         let response = Self::new::<CallResponse<R>>(
             manner,
-            layout_of::<R::Reply>().to_string(),
-            Some(layout_of::<CallResponse<R>>()),
+            Ok(layout_of::<CallResponse<R>>()),
             Codec::Bytes {
-                write: |event, _, bytes| {
-                    encode(event_in::<CallResponse<R>>(event), bytes).map(|()| None)
-                },
+                write: |event, _, _, bytes| encode(event_in::<CallResponse<R>>(*event), bytes),
                 read: |bytes, delivery| {
                     let CallResponse::<R>(number, outcome) =
                         decode(bytes).map_err(Malformed::new)?;

@@ -5,20 +5,16 @@ use std::time::Duration;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use tickwright::__private::net::{Layout, decode, encode};
+use tickwright::__private::net::{Adapter, Layout, decode, encode};
 use tickwright::{AnyEvent, Declaration, ObjectId, Side, Wire};
 
 use super::Delivery;
 use super::calls::KeepRequest;
-use crate::protocol::bits::{BitReader, BitWriter, Malformed, Pack};
+use crate::protocol::bits::{BitReader, BitWriter, Malformed, Pack, max_large_bytes};
 use crate::protocol::direction::Direction;
 use crate::protocol::packet::MAX_RECORD_BYTES;
 
-/// For reliable RPCs. The server's is the larger, so that it can add to what it relays.
-const MAX_SERVERS_BYTES: usize = 256 << 10;
-const MAX_CLIENTS_BYTES: usize = 64 << 10;
-/// What a `BitWriter` holds.
-const MAX_PACKED_BYTES: usize = 2000;
+const MAX_ADDED_FORM_BYTES: usize = 2048;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Guarantee {
@@ -99,8 +95,8 @@ impl Rpc {
     }
 }
 
-/// Is given the number that a call would have, and returns the target.
-type WriteBytes = fn(AnyEvent<'_>, u64, &mut Vec<u8>) -> Result<Option<ObjectId>, String>;
+/// Is given the number that a call would have. It first sets the target.
+type WriteBytes = fn(&AnyEvent<'_>, u64, &mut Option<ObjectId>, &mut Vec<u8>) -> Result<(), String>;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Codec {
@@ -125,6 +121,8 @@ pub(crate) struct RpcKind {
     pub(crate) form: String,
     /// The layout of what is sent. A packed RPC has none.
     pub(crate) payload: Option<Arc<Layout>>,
+    /// For a peer whose build has another layout.
+    pub(crate) adapter: Option<Arc<Adapter>>,
     /// For a call, with how long it stays open.
     pub(crate) keep: Option<(KeepRequest, Duration)>,
 }
@@ -138,12 +136,12 @@ pub(super) fn layout_of<T: Serialize + DeserializeOwned>() -> Layout {
 }
 
 impl RpcKind {
-    pub(super) fn new<E: Wire>(
-        manner: Rpc,
-        form: String,
-        payload: Option<Layout>,
-        codec: Codec,
-    ) -> Self {
+    /// The form is that of the layout, or a packed type's own.
+    pub(super) fn new<E: Wire>(manner: Rpc, payload: Result<Layout, String>, codec: Codec) -> Self {
+        let (form, payload) = match payload {
+            Ok(layout) => (layout.to_string(), Some(layout)),
+            Err(form) => (form, None),
+        };
         Self {
             declaration: Declaration::of::<E>(),
             is_its_event: |event| event.get::<E>().is_some(),
@@ -151,19 +149,20 @@ impl RpcKind {
             codec,
             form,
             payload: payload.map(Arc::new),
+            adapter: None,
             keep: None,
         }
     }
 
     pub(crate) fn of<E: Wire + Serialize + DeserializeOwned>(manner: Rpc) -> Self {
-        let layout = layout_of::<E>();
         Self::new::<E>(
             manner,
-            layout.to_string(),
-            Some(layout),
+            Ok(layout_of::<E>()),
             Codec::Bytes {
-                write: |event, _, bytes| {
-                    encode(event_in::<E>(event), bytes).map(|()| event.target())
+                write: |event, _, target, bytes| {
+                    let event = event_in::<E>(*event);
+                    *target = event.target();
+                    encode(event, bytes)
                 },
                 read: |bytes, delivery| {
                     delivery.deliver(decode::<E>(bytes).map_err(Malformed::new)?)
@@ -175,8 +174,7 @@ impl RpcKind {
     pub(crate) fn packed<E: Wire + Pack>(manner: Rpc) -> Self {
         Self::new::<E>(
             manner,
-            E::describe(),
-            None,
+            Err(E::describe()),
             Codec::Bits {
                 write: |event, writer| event_in::<E>(event).pack(writer),
                 read: |reader, delivery| match (E::unpack(reader)?, reader.bits_left()) {
@@ -187,12 +185,53 @@ impl RpcKind {
         )
     }
 
+    /// All of its line in the schema that comes before its form.
+    fn preamble(&self) -> String {
+        let Rpc {
+            direction,
+            guarantee,
+            max_bytes,
+            ..
+        } = self.manner;
+        match (self.codec, guarantee) {
+            (Codec::Bits { .. }, _) => format!("{direction:?}, {guarantee:?}, packed "),
+            (_, Guarantee::Bulk) => format!("{direction:?}, Bulk, {max_bytes} bytes of "),
+            _ => format!("{direction:?}, {guarantee:?}, "),
+        }
+    }
+
+    pub(crate) fn line(&self) -> String {
+        self.preamble() + &self.form.replace('\n', " ")
+    }
+
+    /// How to read it from a peer whose schema has that line for it. `None` if there is no way.
+    pub(crate) fn as_sent_by(&self, line: &str, is_server: bool) -> Option<Self> {
+        if line == self.line() {
+            return Some(self.clone());
+        }
+        let (form, layout) = (line.strip_prefix(&self.preamble())?, self.payload.as_ref()?);
+        let never_comes = if is_server {
+            Direction::ToClients
+        } else {
+            Direction::ToServer
+        };
+        let adapter = match self.manner.direction == never_comes {
+            // Whether the peer can read it is for the peer to say.
+            true => None,
+            // Planning takes time by the size of the shape.
+            false if form.len() > 2 * self.form.len() + MAX_ADDED_FORM_BYTES => return None,
+            false => Some(Arc::new(Adapter::between(form, layout)?)),
+        };
+        Some(Self {
+            adapter,
+            ..self.clone()
+        })
+    }
+
     pub(crate) fn limit_bytes(&self, sender: Side) -> usize {
-        match (self.manner.guarantee, self.codec, sender) {
-            (Guarantee::Unguaranteed | Guarantee::Bulk, ..) => self.manner.max_bytes,
-            (_, Codec::Bits { .. }, _) => MAX_PACKED_BYTES,
-            (.., Side::Server) => MAX_SERVERS_BYTES,
-            (.., Side::Client(_)) => MAX_CLIENTS_BYTES,
+        match self.manner.guarantee {
+            Guarantee::Unguaranteed | Guarantee::Bulk => self.manner.max_bytes,
+            Guarantee::Guaranteed | Guarantee::Ordered => max_large_bytes(sender),
         }
     }
 

@@ -1,22 +1,26 @@
 //! One connection's RPCs, from being queued until they are known to have arrived.
 //!
 //! A verdict is never wrong, so sending again only what was reported lost gives exactly once, and only
-//! ordered RPCs need numbers. So do the pieces of a large one, and all that concerns a ghost: any RPC on it,
+//! ordered RPCs need numbers. So do the records that name parcels, and all that concerns a ghost: any RPC on it,
 //! the state that this is to find, and its removal. Each of those holds the ghost until it and all before
 //! it have arrived.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 use std::time::Duration;
 
-use tickwright::Tick;
+use tickwright::{Side, Tick};
 
-use super::{Guarantee, WINDOW, WINDOW_WORDS};
-use crate::protocol::bits::Blob;
-use crate::protocol::packet::{Body, Content, Note, ORDER_BITS, Sort};
+use super::parcels::{Purpose, SentParcels};
+use super::queue::{Message, Queue};
+use super::{Guarantee, ParcelId, PartOf, WINDOW, WINDOW_WORDS};
+use crate::protocol::bits::{BitString, BitWriter, Blob};
+use crate::protocol::packet::{Body, Content, Note};
 
 /// What may wait.
 const MAX_RELIABLE_WORDS: usize = (1 << 20) / 8;
 const MAX_RELIABLE: usize = 1 << 15;
+const MAX_PARCEL_BYTES: usize = 32 << 20;
 const MAX_UNGUARANTEED_WORDS: usize = (64 << 10) / 8;
 const MAX_UNGUARANTEED_WAIT: Duration = Duration::from_millis(500);
 
@@ -27,6 +31,9 @@ pub(crate) trait GhostHolds {
 
     /// One of the ghost's messages has been sent for the first time.
     fn note_begun(&mut self, ghost: u32);
+
+    /// The edit of that part has been named, so a state that is queued from now on can show it.
+    fn note_edited(&mut self, part: PartOf);
 }
 
 /// An encoded RPC, for one connection.
@@ -34,94 +41,18 @@ pub(crate) struct Outbound<'a> {
     pub(crate) kind: u16,
     pub(crate) guarantee: Guarantee,
     pub(crate) ghost: Option<u32>,
-    pub(crate) is_in_pieces: bool,
-    pub(crate) blobs: &'a [u64],
+    pub(crate) payload: Payload<'a>,
 }
 
-#[derive(Clone, Copy, Default)]
-struct Message {
-    /// In words, counted from the connection's start.
-    start: u64,
-    /// When an unguaranteed RPC is no longer worth sending.
-    expiry: Option<Duration>,
-    /// The tick of a ghost's state or removal.
-    tick: Tick,
-    ghost: Option<u32>,
-    kind: u16,
-    content: Content,
-    order: Option<u16>,
-    /// It has a number that its kind does not imply.
-    is_labelled: bool,
-    has_arrived: bool,
-    /// It was lost, or came before an earlier one, so the states that were gated by it may have been dropped.
-    was_late: bool,
+#[derive(Clone, Copy)]
+pub(crate) enum Payload<'a> {
+    Record(Blob<'a>),
+    Parcel(&'a Arc<BitString>),
 }
 
-/// Messages, first in and first out, with their blobs.
-#[derive(Default)]
-struct Queue {
-    messages: VecDeque<Message>,
-    words: Vec<u64>,
-    words_dropped: u64,
-}
-
-impl Queue {
-    fn end(&self) -> u64 {
-        self.words_dropped + self.words.len() as u64
-    }
-
-    /// From the oldest to that place.
-    fn words_before(&self, place: u64) -> usize {
-        self.messages
-            .front()
-            .map_or(0, |oldest| (place - oldest.start) as usize)
-    }
-
-    fn push(&mut self, message: Message, blob: Blob<'_>) {
-        let spent = self.words.len() - self.words_before(self.end());
-        if spent > self.words.len() / 2 {
-            self.words.drain(..spent);
-            self.words_dropped += spent as u64;
-        }
-        self.messages.push_back(Message {
-            start: self.end(),
-            ..message
-        });
-        self.words.extend_from_slice(blob.0);
-    }
-
-    fn blob_of(&self, message: &Message) -> Blob<'_> {
-        Blob::first_in(&self.words[(message.start - self.words_dropped) as usize..])
-    }
-
-    /// Returns whether it fitted.
-    fn write(&self, message: &Message, body: &mut Body<'_>) -> bool {
-        let blob = match message.content {
-            Content::Nothing => Blob::EMPTY,
-            _ => self.blob_of(message),
-        };
-        if !body.admit(std::iter::once(blob)) {
-            return false;
-        }
-        if let Some(order) = message.order.filter(|_| message.is_labelled) {
-            let subject = message.ghost.filter(|_| message.content.is_of_ghost());
-            let subject = subject.unwrap_or(message.kind.into());
-            body.start(Sort::Numbered);
-            body.label(order, message.content, subject, message.tick);
-        } else {
-            body.start(Sort::Rpc);
-            body.bits.write_varint(message.kind.into());
-            (message.order.iter())
-                .for_each(|&order| body.bits.write_bits(order.into(), ORDER_BITS));
-        }
-        body.bits.write_varint(blob.len_bits() as u64);
-        blob.copy_to(body.bits);
-        true
-    }
-}
-
-#[derive(Default)]
 pub(crate) struct RpcSender {
+    /// This side.
+    sender: Side,
     reliable: Queue,
     /// The serial of the oldest reliable message, and then how many reliable messages have been sent.
     first_serial: u64,
@@ -135,51 +66,88 @@ pub(crate) struct RpcSender {
     unguaranteed: Queue,
     /// While not all fit, the two queues take turns to go first.
     is_unguaranteed_first: bool,
+    parcels: SentParcels,
     pub(crate) dropped: u64,
     /// A reliable RPC is missing, so no later one may go.
     pub(crate) has_gap: bool,
 }
 
 impl RpcSender {
+    pub(crate) fn to(peer: Side) -> Self {
+        Self {
+            sender: match peer {
+                // Only its limits matter, which are those of any client.
+                Side::Server => Side::Client(tickwright::ClientId(0)),
+                Side::Client(_) => Side::Server,
+            },
+            reliable: Queue::default(),
+            first_serial: 0,
+            begun: 0,
+            next_order: 0,
+            rpc_count: 0,
+            rpc_words: 0,
+            lost: VecDeque::new(),
+            unguaranteed: Queue::default(),
+            is_unguaranteed_first: false,
+            parcels: SentParcels::default(),
+            dropped: 0,
+            has_gap: false,
+        }
+    }
+
+    #[inline(always)]
     pub(crate) fn has_room_for(&self, rpc: &Outbound<'_>) -> bool {
         let (reliable, loose) = (&self.reliable, &self.unguaranteed);
-        let has_room =
-            self.rpc_words + rpc.blobs.len() <= MAX_RELIABLE_WORDS && self.rpc_count < MAX_RELIABLE;
+        let len_words = match rpc.payload {
+            Payload::Record(blob) => blob.0.len(),
+            Payload::Parcel(_) => 0,
+        };
         let waiting_words = match rpc.ghost {
-            _ if rpc.guarantee.is_reliable() => return has_room,
+            _ if rpc.guarantee.is_reliable() => {
+                return self.rpc_words + len_words <= MAX_RELIABLE_WORDS
+                    && self.rpc_count < MAX_RELIABLE
+                    && self.parcels.queued_bytes < MAX_PARCEL_BYTES;
+            }
             // It must not take the room of the reliable ones.
-            Some(_) if self.rpc_count > MAX_RELIABLE / 2 => return false,
+            Some(_)
+                if self.rpc_count > MAX_RELIABLE / 2
+                    || self.parcels.queued_bytes > MAX_PARCEL_BYTES / 2 =>
+            {
+                return false;
+            }
             Some(_) => (reliable.messages.get(self.begun))
                 .map_or(0, |next| (reliable.end() - next.start) as usize),
             None => loose.words_before(loose.end()),
         };
-        waiting_words + rpc.blobs.len() <= MAX_UNGUARANTEED_WORDS
+        waiting_words + len_words <= MAX_UNGUARANTEED_WORDS
     }
 
+    #[inline(always)]
     pub(crate) fn add(&mut self, rpc: &Outbound<'_>, now: Duration, table: &mut impl GhostHolds) {
         let is_ordered = rpc.guarantee == Guarantee::Ordered;
+        let blob = match rpc.payload {
+            Payload::Record(blob) => blob,
+            Payload::Parcel(bits) => {
+                let id = (self.parcels).add(bits.clone(), Purpose::Rpc { kind: rpc.kind });
+                // Any other is named once it has gone, and so holds up nothing.
+                if is_ordered || rpc.ghost.is_some() {
+                    self.name(id, rpc.ghost, false, table);
+                }
+                return;
+            }
+        };
         let message = Message {
             expiry: (!rpc.guarantee.is_reliable()).then(|| now + MAX_UNGUARANTEED_WAIT),
             ghost: rpc.ghost,
-            kind: rpc.kind,
+            subject: rpc.kind.into(),
             content: Content::Rpc,
-            is_labelled: rpc.is_in_pieces || rpc.ghost.is_some() && !is_ordered,
+            is_labelled: rpc.ghost.is_some() && !is_ordered,
             ..Message::default()
         };
         if message.expiry.is_some() && rpc.ghost.is_none() {
-            return self.unguaranteed.push(message, Blob(rpc.blobs));
+            return self.unguaranteed.push(message, blob);
         }
-        let mut blobs = Blob::all_in(rpc.blobs).peekable();
-        while let Some(blob) = blobs.next() {
-            let content = match (rpc.is_in_pieces, blobs.peek()) {
-                (false, _) => Content::Rpc,
-                (true, Some(_)) => Content::Piece,
-                (true, None) => Content::LastPiece,
-            };
-            self.rpc_count += 1;
-            self.rpc_words += blob.0.len();
-            self.push(Message { content, ..message }, is_ordered, blob, table);
-        }
+        self.push(message, is_ordered, blob, table);
     }
 
     /// Queues a ghost's state or removal.
@@ -194,6 +162,7 @@ impl RpcSender {
         let message = Message {
             tick,
             ghost: Some(ghost),
+            subject: ghost,
             content,
             is_labelled: true,
             ..Message::default()
@@ -201,6 +170,52 @@ impl RpcSender {
         self.push(message, false, blob, table);
     }
 
+    /// Starts sending a patch of a large part. It is named once it has all gone, unless the caller hastens or discards it.
+    pub(crate) fn add_edit(&mut self, part: PartOf, patch: Arc<BitString>) -> ParcelId {
+        self.parcels.add(patch, Purpose::Edit(part))
+    }
+
+    /// Names an edit now, so that all later numbered records wait for it.
+    pub(crate) fn hasten(&mut self, edit: ParcelId, table: &mut impl GhostHolds) {
+        self.name(edit, None, false, table);
+    }
+
+    pub(crate) fn discard(&mut self, edit: ParcelId, table: &mut impl GhostHolds) {
+        if self.parcels.cut_short(edit) {
+            self.name(edit, None, true, table);
+        }
+    }
+
+    #[cold]
+    fn name(
+        &mut self,
+        parcel: ParcelId,
+        ghost: Option<u32>,
+        is_discarded: bool,
+        table: &mut impl GhostHolds,
+    ) {
+        let (mut writer, mut words) = (BitWriter::new(), Vec::new());
+        let (content, subject, ghost) = match self.parcels.name(parcel, &mut writer) {
+            _ if is_discarded => (Content::Discard, 0, None),
+            Purpose::Rpc { kind } => (Content::LargeRpc, kind.into(), ghost),
+            Purpose::Edit(part) => {
+                table.note_edited(part);
+                (Content::Edit, part.to_subject(), Some(part.ghost))
+            }
+        };
+        Blob::append_record(&mut writer, &mut words);
+        let message = Message {
+            ghost,
+            subject,
+            content,
+            is_labelled: true,
+            was_late: true,
+            ..Message::default()
+        };
+        self.push(message, false, Blob(&words), table);
+    }
+
+    #[inline(always)]
     fn push(
         &mut self,
         message: Message,
@@ -212,35 +227,33 @@ impl RpcSender {
         if let Some(ghost) = message.ghost {
             table.hold(ghost, self.next_order);
         }
+        if is_rpc(&message) {
+            self.rpc_count += 1;
+            self.rpc_words += blob.0.len();
+        }
         self.next_order = self.next_order.wrapping_add(order.is_some().into());
         self.reliable.push(Message { order, ..message }, blob);
     }
 
-    /// Counts RPCs, and not the ghosts' states that go with them.
+    /// Counts RPCs and what they wait for, and not the other states of ghosts.
     pub(crate) fn queued_bytes(&self) -> usize {
         8 * (self.rpc_words + self.unguaranteed.words_before(self.unguaranteed.end()))
+            + self.parcels.queued_bytes
     }
 
+    #[inline]
     pub(crate) fn has_work(&self) -> bool {
-        self.next_reliable().is_some() || !self.unguaranteed.messages.is_empty()
+        !self.lost.is_empty()
+            || self.may_begin_next()
+            || !self.unguaranteed.messages.is_empty()
+            || self.parcels.has_work(self.sender)
     }
 
-    /// The place in the queue of the next reliable message to send.
-    fn next_reliable(&self) -> Option<usize> {
-        let is_in_window = |next: &Message| {
+    #[inline(always)]
+    fn may_begin_next(&self) -> bool {
+        self.reliable.messages.get(self.begun).is_some_and(|next| {
             self.begun < WINDOW && self.reliable.words_before(next.start) < WINDOW_WORDS
-        };
-        let fresh = || {
-            self.reliable
-                .messages
-                .get(self.begun)
-                .is_some_and(is_in_window)
-                .then_some(self.begun)
-        };
-        self.lost
-            .front()
-            .map(|&serial| (serial - self.first_serial) as usize)
-            .or_else(fresh)
+        })
     }
 
     pub(crate) fn fill(&mut self, body: &mut Body<'_>, table: &mut impl GhostHolds, now: Duration) {
@@ -248,34 +261,60 @@ impl RpcSender {
         if self.is_unguaranteed_first {
             self.fill_unguaranteed(body, now);
         }
-        self.fill_reliable(body, table, now);
+        let has_room = self.fill_reliable(body, table, now);
         self.fill_unguaranteed(body, now);
         self.is_unguaranteed_first ^= body.bits.len_bits() > start && self.has_work();
-    }
-
-    fn fill_reliable(&mut self, body: &mut Body<'_>, table: &mut impl GhostHolds, now: Duration) {
-        while let Some(place) = self.next_reliable() {
-            let message = &mut self.reliable.messages[place];
-            if message.expiry.take_if(|expiry| now > *expiry).is_some() {
-                message.content = Content::Nothing;
-                self.dropped += 1;
-            }
-            let (message, serial) = (*message, self.first_serial + place as u64);
-            if !self.reliable.write(&message, body) {
-                return;
-            }
-            body.notes.push_back(Note::Rpc { serial });
-            if self.lost.pop_front().is_none() {
-                self.begun += 1;
-                (message.ghost.into_iter()).for_each(|ghost| table.note_begun(ghost));
+        // Pieces must not use up the bytes for which a larger record waits.
+        if has_room && self.unguaranteed.messages.is_empty() && self.parcels.has_work(self.sender) {
+            while let Some(parcel) = self.parcels.fill(body, self.sender) {
+                self.name(parcel, None, false, table);
             }
         }
     }
 
+    /// Returns false if the packet is full.
+    pub(crate) fn fill_reliable(
+        &mut self,
+        body: &mut Body<'_>,
+        table: &mut impl GhostHolds,
+        now: Duration,
+    ) -> bool {
+        while let Some(&serial) = self.lost.front() {
+            if !self.write_reliable((serial - self.first_serial) as usize, body, now) {
+                return false;
+            }
+            body.notes.push_back(Note::Rpcs { serial, count: 1 });
+            self.lost.pop_front();
+        }
+        let first = self.begun;
+        while self.may_begin_next() && self.write_reliable(self.begun, body, now) {
+            let ghost = self.reliable.messages[self.begun].ghost;
+            ghost.into_iter().for_each(|ghost| table.note_begun(ghost));
+            self.begun += 1;
+        }
+        if self.begun > first {
+            body.notes.push_back(Note::Rpcs {
+                serial: self.first_serial + first as u64,
+                count: (self.begun - first) as u32,
+            });
+        }
+        !self.may_begin_next()
+    }
+
+    #[inline(always)]
+    fn write_reliable(&mut self, place: usize, body: &mut Body<'_>, now: Duration) -> bool {
+        let message = &mut self.reliable.messages[place];
+        if message.expiry.take_if(|expiry| now > *expiry).is_some() {
+            message.content = Content::Nothing;
+            self.dropped += 1;
+        }
+        self.reliable.write(&self.reliable.messages[place], body)
+    }
+
     fn fill_unguaranteed(&mut self, body: &mut Body<'_>, now: Duration) {
-        while let Some(&message) = self.unguaranteed.messages.front() {
+        while let Some(message) = self.unguaranteed.messages.front() {
             let is_stale = Some(now) > message.expiry;
-            if !is_stale && !self.unguaranteed.write(&message, body) {
+            if !is_stale && !self.unguaranteed.write(message, body) {
                 return;
             }
             self.dropped += u64::from(is_stale);
@@ -283,31 +322,60 @@ impl RpcSender {
         }
     }
 
-    /// `let_go` is given the ghost of each message that is done with, and whether that message was late.
+    /// Takes the verdict on so many messages. `let_go` is given the ghost of each message that is done with, and
+    /// whether that message was late.
     pub(crate) fn settle(
         &mut self,
-        serial: u64,
+        serials: std::ops::Range<u64>,
         is_delivered: bool,
-        mut let_go: impl FnMut(u32, bool),
+        let_go: impl FnMut(u32, bool),
     ) {
-        let (queue, place) = (&mut self.reliable, (serial - self.first_serial) as usize);
-        let message = &mut queue.messages[place];
-        message.was_late |= !is_delivered || place > 0;
-        message.has_arrived = is_delivered;
-        if !is_delivered {
-            if message.expiry.take().is_some() {
-                message.content = Content::Nothing;
+        let first = (serials.start - self.first_serial) as usize;
+        let mut is_late = !is_delivered || first > 0;
+        for (serial, message) in serials.zip(self.reliable.messages.range_mut(first..)) {
+            is_late |= message.content.has_parcel();
+            message.was_late |= is_late;
+            message.has_arrived = is_delivered;
+            if !is_delivered {
+                if message.expiry.take().is_some() {
+                    message.content = Content::Nothing;
+                }
+                self.lost.push_back(serial);
             }
-            return self.lost.push_back(serial);
         }
-        while let Some(message) = queue.messages.pop_front_if(|message| message.has_arrived) {
+        self.forget_arrived(let_go);
+    }
+
+    pub(crate) fn settle_piece(
+        &mut self,
+        (parcel, index): (u64, u32),
+        is_delivered: bool,
+        let_go: impl FnMut(u32, bool),
+    ) {
+        (self.parcels).settle(ParcelId(parcel), index as usize, is_delivered);
+        self.forget_arrived(let_go);
+    }
+
+    fn forget_arrived(&mut self, mut let_go: impl FnMut(u32, bool)) {
+        while let Some(message) = self.reliable.messages.front()
+            && message.has_arrived
+            && (!message.content.has_parcel() || self.parcels.close_oldest())
+        {
             self.first_serial += 1;
             self.begun -= 1;
-            if !message.content.is_of_ghost() {
+            if is_rpc(message) {
                 self.rpc_count -= 1;
-                self.rpc_words -= queue.blob_of(&message).0.len();
+                self.rpc_words -= self.reliable.blob_of(message).0.len();
             }
             (message.ghost.into_iter()).for_each(|ghost| let_go(ghost, message.was_late));
+            self.reliable.messages.pop_front();
         }
     }
+}
+
+fn is_rpc(message: &Message) -> bool {
+    matches!(
+        message.content,
+        Content::Rpc | Content::Nothing | Content::LargeRpc
+    )
 }

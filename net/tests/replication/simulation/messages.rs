@@ -32,8 +32,13 @@ pub struct Body {
     spot: Seal,
     #[ghost(mask = MASKS[SPOT], with = Quantised::new(-1.0, 1.0, HEIGHT_STEP as f64))]
     pub height: f32,
+    /// They go as deltas, so any drift would part them from the seal.
+    #[ghost(mask = MASKS[SPOT], with = Each(Ranged::new(0, (1 << 14) - 1)))]
+    steps: [u16; 2],
     #[ghost(mask = MASKS[HEALTH])]
     health: Seal,
+    #[ghost(mask = MASKS[HEALTH])]
+    bag: Vec<u32>,
     #[ghost(mask = MASKS[HEALTH])]
     pub story: String,
     #[ghost(mask = MASKS[HEALTH])]
@@ -42,6 +47,8 @@ pub struct Body {
     secret: Seal,
     #[ghost(mask = MASKS[SECRET], owner, with = Each(Interned))]
     pub title: Option<Arc<str>>,
+    #[ghost(mask = MASKS[SECRET], owner)]
+    hoard: Vec<u32>,
 }
 
 impl Body {
@@ -55,13 +62,31 @@ impl Body {
             birth,
             spot,
             height: HEIGHTS[spot.number() % HEIGHTS.len()],
+            steps: [spot.number(), spot.number().wrapping_neg() / 3]
+                .map(|it| (it % (1 << 14)) as u16),
             health,
+            bag: items_of(health),
             story: "z".repeat(story_bytes),
             friend: ObjectId::from_bits(1 << 32 | (health.number() as u64 % 32)),
             secret,
+            hoard: items_of(secret),
             title: has_title.then(|| ["king", "knave"][secret.number() % 2].into()),
         }
     }
+}
+
+/// For a while all new lists are short, then a record long, then a parcel. One mostly differs from the last in a few items.
+fn items_of(seal: Seal) -> Vec<u32> {
+    let number = seal.number() as u32;
+    let len = [0, 2, 40, 0, 40, 260][number as usize / 97 % 6] + number % 2;
+    let salt = if number.is_multiple_of(5) { number } else { 0 };
+    Vec::from_iter((0..len).map(|nth| {
+        if nth == number % len {
+            number
+        } else {
+            nth * 1001 + salt
+        }
+    }))
 }
 
 /// It has only one part that changes.

@@ -23,6 +23,7 @@ macro_rules! plants {
 plants! {
     ForgottenPrivacy => StatePrivacy,
     ForgottenPosition => StatePrivacy,
+    ForgottenInstance => StatePrivacy,
     PublicSecret => StatePrivacy,
     ForgottenTarget => RpcPrivacy,
     ReusedId => Identity,
@@ -40,7 +41,7 @@ plants! {
     ForgottenMark => Agreement,
     LostConnection => StaysConnected,
     SwallowedError => ErrorIsTold,
-    OversizedGhost => NoFault,
+    OutOfRange => NoFault,
     OtherPhysics => NoDesync,
     SkippedMoves => Prediction,
     SwappedPellets => Spawns,

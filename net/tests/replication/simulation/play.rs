@@ -1,13 +1,13 @@
 //! What the server's game does in a step, at random.
 
 use tickwright::{Context, DirtyMask, Kernel, ObjectId, Rng, Ticks};
-use tickwright_net::{Authority, Focus, MAX_RECORD_BYTES};
+use tickwright_net::{Authority, Focus, JoinGroup, LeaveGroup, MAX_RECORD_BYTES};
 
 use super::ledger::Ledger;
 use super::messages::{HEALTH, MASKS, Manner, SECRET, SPOT, send_rpc};
 use super::plants::Plant;
 use super::player::Runner;
-use super::rules::{Class, REACH, Session, Thing};
+use super::rules::{Class, REACH, Session, Thing, group};
 use super::seal::Seal;
 use super::server::{Director, Player, World};
 
@@ -84,6 +84,10 @@ fn focus(cx: &mut Cx<'_>, session: Session) {
     let label = rng(cx).below(LABELS).into();
     cx.send(id, Focus::on(avatar, [REACH; 2]).label(label))
         .unwrap();
+    for other in (0..LABELS.into()).filter(|&other| other != label) {
+        cx.send(id, LeaveGroup(group(other))).unwrap();
+    }
+    cx.send(id, JoinGroup(group(label))).unwrap();
     cx.world.director.ledger.focus(session, avatar, label);
     cx.world.present.insert(session, (id, avatar));
 }

@@ -2,13 +2,20 @@
 
 use serde::{Deserialize, Serialize};
 use tickwright::ClientId;
-use tickwright_net::EndpointBuilder;
+use tickwright_net::{EndpointBuilder, Group, GroupKind};
 
 use super::seal::Seal;
 
 pub const REACH: f32 = 30.0;
 const CELL: f32 = 10.0;
 const HYSTERESIS_CELLS: u8 = 1;
+
+pub const PARTY: u64 = 1;
+pub const INSTANCE: u64 = 2;
+
+pub fn group(label: u64) -> Group {
+    GroupKind(0).group(label)
+}
 
 /// One connection of one person. The rules go by this, so that they do not trust the endpoint's ids.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -61,13 +68,15 @@ pub enum ScopeRule {
     Teams,
     /// Of what is near, only that of the viewer's label.
     Rooms,
+    /// No rule. Each label is a group, of which one is a party and one an instance.
+    Groups,
 }
 
 impl ScopeRule {
     pub fn set_up(self, builder: EndpointBuilder) -> EndpointBuilder {
         let builder = builder.grid(CELL, HYSTERESIS_CELLS);
         match self {
-            Self::None => builder,
+            Self::None | Self::Groups => builder,
             Self::Teams => builder.scope_rule(|s| s.is_in_scope || s.label == s.viewer_label),
             Self::Rooms => {
                 builder.scope_rule(|s| s.is_owned || s.is_in_scope && s.label == s.viewer_label)
@@ -91,6 +100,11 @@ impl ScopeRule {
             Self::None => is_near,
             Self::Teams => is_near || has_label,
             Self::Rooms => is_near && has_label,
+            Self::Groups => match thing.label {
+                PARTY => has_label || is_near && thing.position.is_some(),
+                INSTANCE => is_near && has_label,
+                _ => is_near,
+            },
         };
         thing.class != Class::Hidden
             && (thing.owner() == Some(session) || is_shown && !thing.is_private)

@@ -48,10 +48,15 @@ impl Simulation {
             SendRate::UNLIMITED,
             SendRate::new(20, 12_000),
         ];
-        let rules = [ScopeRule::None, ScopeRule::Teams, ScopeRule::Rooms];
+        let rules = [
+            ScopeRule::None,
+            ScopeRule::Teams,
+            ScopeRule::Rooms,
+            ScopeRule::Groups,
+        ];
         let director = Director {
             rng: Rng::new(rng.next_u64()),
-            ledger: Ledger::new(rules[rng.below(3) as usize]),
+            ledger: Ledger::new(rules[rng.below(4) as usize]),
             findings: Findings::default(),
             plant,
             rate: rates[rng.below(3) as usize],

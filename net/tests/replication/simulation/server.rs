@@ -15,7 +15,7 @@ use super::node::{self, HERTZ, PERIOD};
 use super::plants::Plant;
 use super::play;
 use super::player::{self, AIMS, Pellet, Runner};
-use super::rules::{Class, Session, Thing};
+use super::rules::{Class, INSTANCE, PARTY, ScopeRule, Session, Thing, group};
 use crate::wire::Wire;
 
 /// How many steps an endpoint can be behind before they are joined.
@@ -252,8 +252,8 @@ fn describe(world: &World, object: ObjectId, description: Description<'_>) {
     let placement = match thing.class {
         Class::Body => {
             let mut body = Body::of(seals);
-            if plant == Some(Plant::OversizedGhost) {
-                body.story = body.story.repeat(2);
+            if plant == Some(Plant::OutOfRange) {
+                body.height = 2.0;
             }
             description.ghost(&body)
         }
@@ -271,6 +271,15 @@ fn describe(world: &World, object: ObjectId, description: Description<'_>) {
         .filter(|_| plant != Some(Plant::ForgottenPosition))
     {
         placement = placement.at(position);
+    }
+    if let ScopeRule::Groups = world.director.ledger.rule {
+        placement = match thing.label {
+            PARTY => placement.shown_to(group(PARTY)),
+            INSTANCE if plant != Some(Plant::ForgottenInstance) => {
+                placement.confined_to(group(INSTANCE))
+            }
+            _ => placement,
+        };
     }
     if thing.is_private && plant != Some(Plant::ForgottenPrivacy) {
         placement.private();

@@ -1,6 +1,8 @@
 //! What holds of a connection's ghost table at the end of each frame. Debug builds check it.
 
+use super::table::bit_of;
 use super::{GhostTable, Ghosting};
+use crate::protocol::packet::RUN_LEN;
 
 /// On average, for one table. A larger table is checked less often.
 const GHOSTS_CHECKED_PER_FRAME: usize = 64;
@@ -12,7 +14,7 @@ fn require(holds: bool, flaw: &'static str) -> Result<(), &'static str> {
 impl Ghosting {
     pub(super) fn assert_invariants(&self) {
         for (connection, table) in self.tables.iter().enumerate() {
-            let frames_per_check = 1 + table.order.len() / GHOSTS_CHECKED_PER_FRAME;
+            let frames_per_check = 1 + table.ghosts.len() / GHOSTS_CHECKED_PER_FRAME;
             if (table.frame as usize).is_multiple_of(frames_per_check)
                 && let Err(flaw) = self.check_table(connection)
             {
@@ -23,24 +25,28 @@ impl Ghosting {
 
     fn check_table(&self, connection: usize) -> Result<(), &'static str> {
         let table = &self.tables[connection];
-        table.check_order()?;
-        let (used, free) = table.order.split_at(table.len());
-        for &id in used {
-            self.check_ghost(connection, id)?;
+        table.check_queue()?;
+        for (id, ghost) in (0..).zip(&table.ghosts) {
+            match ghost.is_used {
+                true => self.check_ghost(connection, id)?,
+                false => require(table.holds[id as usize].records == 0, "a free id is held")?,
+            }
         }
         require(
-            free.iter().all(|&id| table.holds[id as usize].records == 0),
-            "a free id is held",
+            table.watched().count() == table.len(),
+            "the free ids are miscounted",
         )
     }
 
     fn check_ghost(&self, connection: usize, id: u32) -> Result<(), &'static str> {
         let table = &self.tables[connection];
         let (ghost, hold) = (&table.ghosts[id as usize], &table.holds[id as usize]);
-        let replica = &self.replicas.all[ghost.replica as usize];
+        let replica = &self.replicas.all[table.replicas[id as usize] as usize];
+        let block = &table.blocks[id as usize / RUN_LEN];
+        let is_queued = (block.waiting | block.resting) & bit_of(id) != 0;
         let class = &self.classes[usize::from(replica.class)];
-        let is_pending = ghost.place < table.pending_end;
-        let has_news = ghost.dirty & class.updated[usize::from(ghost.is_owned)] != 0;
+        let has_news = table.lacking[id as usize] & ghost.updated != 0;
+        let will_wait = hold.unsent > 0 || table.shipments.edited_parts(id) != 0;
         require(
             replica.ghost_at(connection) == Some(id),
             "a ghost is not among its replica's watchers",
@@ -58,31 +64,45 @@ impl Ghosting {
         }
         require(replica.is_alive, "a dead object is in scope")?;
         require(
-            ghost.is_owned || !replica.place.is_private,
+            ghost.access.is_owned || !replica.audience.is_private,
             "a private object is in a stranger's scope",
         )?;
         require(
-            is_pending || !has_news || hold.unsent > 0,
+            ghost.updated == ghost.access.parts & class.updated,
+            "a ghost has another class's parts",
+        )?;
+        require(
+            is_queued || !has_news || will_wait,
             "a change would never be sent",
         )?;
         require(
-            !table.is_settled[id as usize] || !is_pending && ghost.is_confirmed && !ghost.is_held,
+            block.settled & bit_of(id) == 0
+                || !is_queued && !has_news && ghost.is_confirmed && !ghost.is_held,
             "an unsettled ghost would take the fast path",
         )
     }
 }
 
 impl GhostTable {
-    fn check_order(&self) -> Result<(), &'static str> {
-        let most = self.order.len().min(self.max_ghosts as usize);
+    fn check_queue(&self) -> Result<(), &'static str> {
+        let entries = self.queue.lines.iter().flatten();
+        let valid =
+            entries.filter(|entry| self.ghosts[entry.id as usize].spot.ticket == entry.ticket);
+        let is_waiting =
+            |&(id, _): &(u32, _)| self.blocks[id as usize / RUN_LEN].waiting & bit_of(id) != 0;
+        let waiting = (0..).zip(&self.ghosts).filter(is_waiting);
+        let lined_up = waiting
+            .clone()
+            .filter(|(_, ghost)| ghost.spot.line.is_some())
+            .count();
         require(
-            self.pending_end as usize <= self.len() && self.len() <= most,
-            "the segments overlap",
+            valid.count() == lined_up
+                && waiting.clone().count() <= lined_up + self.queue.unweighed.len(),
+            "a waiting ghost is in no line",
         )?;
-        let knows_its_place = |(place, &id): (u32, &u32)| self.ghosts[id as usize].place == place;
         require(
-            (0..).zip(&self.order).all(knows_its_place),
-            "a ghost is not in its place",
+            waiting.count() == self.waiting as usize,
+            "the waiting ghosts are miscounted",
         )
     }
 }
@@ -100,16 +120,21 @@ mod tests {
     #[ghost(name = "dot")]
     struct Dot(u8);
 
-    /// One connection, with one ghost whose creation is pending.
+    /// One connection, with one ghost whose creation waits.
     fn ghosting() -> Ghosting {
         let classes = vec![Class::of::<Dot>(Direction::ToClients)];
         let mut ghosting = Ghosting::new(classes, Grid::new(1.0, 0), None);
         ghosting.add_connection();
-        ghosting.open(0, ClientId(0).into(), 8);
+        ghosting.open(0, ClientId(0).into(), 8, [Some(1)].into());
         let number = ghosting.replicas.add(ObjectId::NULL);
         ghosting.replicas.all[number as usize].is_alive = true;
         ghosting.reconsider(number, 0);
         ghosting
+    }
+
+    fn stop_waiting(ghosting: &mut Ghosting) {
+        ghosting.tables[0].blocks[0].waiting = 0;
+        ghosting.tables[0].waiting = 0;
     }
 
     #[test]
@@ -121,10 +146,11 @@ mod tests {
             let flaw = ghosting.check_table(0).unwrap_err();
             assert!(flaw.contains(words), "{flaw}");
         };
-        breaks(|it| it.tables[0].pending_end = 2, "overlap");
-        breaks(|it| it.tables[0].ghosts[0].place = 1, "its place");
+        breaks(|it| it.tables[0].waiting = 2, "waiting ghosts");
+        breaks(|it| it.tables[0].queue.unweighed.clear(), "in no line");
+        breaks(|it| it.tables[0].free_ids.push(0), "free ids");
         breaks(|it| it.replicas.all[0].watchers.clear(), "watchers");
-        breaks(|it| it.tables[0].holds[0].unsent = 1, "miscounted");
+        breaks(|it| it.tables[0].holds[0].unsent = 1, "hold is miscounted");
         breaks(
             |it| it.tables[0].ghosts[0].is_scope_changing = true,
             "acted on",
@@ -134,9 +160,20 @@ mod tests {
             "keeps its id",
         );
         breaks(|it| it.replicas.all[0].is_alive = false, "dead");
-        breaks(|it| it.replicas.all[0].place.is_private = true, "stranger");
-        breaks(|it| it.tables[0].pending_end = 0, "never be sent");
-        breaks(|it| it.tables[0].is_settled[0] = true, "fast path");
+        breaks(
+            |it| it.replicas.all[0].audience.is_private = true,
+            "stranger",
+        );
+        breaks(|it| it.tables[0].ghosts[0].updated = 2, "another class");
+        breaks(stop_waiting, "never be sent");
+        breaks(
+            |it| {
+                stop_waiting(it);
+                it.tables[0].lacking[0] = 0;
+                it.tables[0].blocks[0].settled = 1;
+            },
+            "fast path",
+        );
     }
 
     #[test]
@@ -144,7 +181,7 @@ mod tests {
     #[should_panic = "a change would never be sent"]
     fn the_end_of_a_frame_checks_them() {
         let mut ghosting = ghosting();
-        ghosting.tables[0].pending_end = 0;
+        stop_waiting(&mut ghosting);
         ghosting.end_frame();
     }
 }

@@ -6,18 +6,19 @@ use foldhash::HashMap;
 use smallvec::SmallVec;
 use tickwright::ObjectId;
 
-use super::look_ahead;
-use super::place::Place;
-use super::scope::Cell;
 use crate::protocol::bits::{Blob, ones};
-use crate::protocol::packet::{MAX_ID_BITS, MAX_RECORD_BYTES};
+use crate::protocol::ghosts::deltas::Odometer;
+use crate::protocol::ghosts::large::Versions;
+use crate::protocol::ghosts::scope::{Audience, Cell, Place};
+use crate::protocol::ghosts::{Class, look_ahead};
+use crate::protocol::packet::MAX_ID_BITS;
 
 pub(crate) const MAX_CONNECTIONS: usize = 1 << (u32::BITS - MAX_ID_BITS);
 const NONE: u32 = u32::MAX;
 
 /// A connection's number above its ghost's id.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Watcher(u32);
+pub(crate) struct Watcher(u32);
 
 impl Watcher {
     pub(super) fn new(connection: usize, ghost: u32) -> Self {
@@ -25,36 +26,43 @@ impl Watcher {
     }
 
     #[inline(always)]
-    pub(super) fn connection(self) -> usize {
+    pub(crate) fn connection(self) -> usize {
         (self.0 >> MAX_ID_BITS) as usize
     }
 
     #[inline(always)]
-    pub(super) fn ghost(self) -> u32 {
+    pub(crate) fn ghost(self) -> u32 {
         self.0 % (1 << MAX_ID_BITS)
     }
 }
 
-/// Packing reads the first cache line only.
+/// Copying its bits into a packet reads the first cache line only.
 #[repr(C, align(64))]
-pub(super) struct Replica {
+pub(crate) struct Replica {
     /// A blob for each part.
     pub(super) state: SmallVec<[u64; 3]>,
-    /// Sorted by connection.
-    pub(super) watchers: SmallVec<[Watcher; 4]>,
-    pub(super) class: u16,
-    pub(super) has_texts: bool,
-    pub(super) is_alive: bool,
+    pub(super) odometer: Odometer,
+    /// Those that are large or have interned texts, and so differ from connection to connection.
+    pub(super) unusual_parts: u32,
+    pub(crate) cell: Option<Cell>,
+    pub(crate) class: u16,
+    pub(crate) is_alive: bool,
     /// It has been taken from an owner, whose RPCs on it may still be on their way.
-    pub(super) has_changed_hands: bool,
+    pub(crate) has_changed_hands: bool,
     /// It has ended, and who may hear of its last step is not known.
     pub(super) is_withheld: bool,
-    pub(super) object: ObjectId,
-    pub(super) place: Place,
-    pub(super) cell: Option<Cell>,
+    /// Whether it has a tie of that sort.
+    pub(crate) is_confined: bool,
+    pub(crate) is_shown_to_groups: bool,
+    /// Sorted by connection.
+    pub(crate) watchers: SmallVec<[Watcher; 4]>,
+    pub(crate) object: ObjectId,
+    pub(crate) audience: Audience,
     /// Where `FormerStates` has what it was before its last change.
     pub(super) former: u64,
 }
+
+const _: () = assert!(size_of::<Replica>() == 128);
 
 /// The blobs of a state's `parts`.
 #[inline(always)]
@@ -84,30 +92,38 @@ impl Replica {
             .binary_search_by_key(&connection, |watcher| watcher.connection())
     }
 
-    pub(super) fn ghost_at(&self, connection: usize) -> Option<u32> {
+    pub(crate) fn ghost_at(&self, connection: usize) -> Option<u32> {
         self.find(connection)
             .ok()
             .map(|place| self.watchers[place].ghost())
     }
 
-    /// Replaces all the parts.
-    pub(super) fn set(&mut self, class: u16, blobs: &[u64]) {
+    /// Replaces all the parts with the blobs at the start of `words`.
+    pub(super) fn set(&mut self, class: &Class, words: &[u64], versions: &mut Versions) {
+        self.clear(versions);
+        for (part, blob) in (0..class.parts.len()).zip(Blob::all_in(words)) {
+            let handle = (class.is_large(part, blob)).then(|| versions.keep(blob, None));
+            self.unusual_parts |= u32::from(handle.is_some() || blob.has_extras()) << part;
+            (self.state).extend_from_slice(handle.as_ref().map_or(blob.0, |handle| handle));
+        }
+    }
+
+    fn clear(&mut self, versions: &mut Versions) {
+        (self.blobs(self.unusual_parts)).for_each(|blob| versions.retire(blob));
         self.state.clear();
-        self.state.extend_from_slice(blobs);
-        self.class = class;
-        self.has_texts = Blob::all_in(blobs).any(Blob::has_texts);
+        self.unusual_parts = 0;
     }
 
     /// Replaces those parts with the blobs at the start of `words`, and returns the ones that differ.
     /// Their old blobs are added to `former`.
-    /// A part that would make it too large stays as it was, and `too_large` gets the size in bits.
     #[inline(always)]
     pub(super) fn update(
         &mut self,
         parts: u32,
         words: &[u64],
+        class: &Class,
         former: &mut Vec<u64>,
-        mut too_large: impl FnMut(usize),
+        versions: &mut Versions,
     ) -> u32 {
         let (mut changed, mut start, mut passed) = (0, 0, 0);
         for (part, new) in ones(parts).zip(Blob::all_in(words)) {
@@ -122,53 +138,50 @@ impl Replica {
                     former.extend_from_slice(&[new_head, *old]);
                     replace(old, new) != new
                 }
-                _ => (self.update_part(start, new, former)).map_err(&mut too_large) == Ok(true),
+                _ => self.update_part((part, start), new, class, former, versions),
             };
             changed |= u32::from(is_changed) << part;
         }
         changed
     }
 
-    /// Returns whether it differs, or else the size that it would come to.
+    /// Returns whether it differs.
     #[inline(never)]
     fn update_part(
         &mut self,
-        start: usize,
+        (part, start): (usize, usize),
         new: Blob<'_>,
+        class: &Class,
         former: &mut Vec<u64>,
-    ) -> Result<bool, usize> {
+        versions: &mut Versions,
+    ) -> bool {
         let old = Blob::first_in(&self.state[start..]);
-        former.extend_from_slice(old.0);
-        if old.0[0] == new.0[0] {
+        old.0.iter().for_each(|&word| former.push(word));
+        if old.0[0] == new.0[0] && !new.has_extras() {
             let words = self.state[start..].iter_mut().zip(new.0);
-            return Ok(words.fold(false, |differs, (old, &new)| {
+            return words.fold(false, |differs, (old, &new)| {
                 differs | (replace(old, new) != new)
-            }));
+            });
         }
-        check_size(
-            Blob::all_in(&self.state)
-                .map(Blob::cost_bits)
-                .sum::<usize>()
-                - old.cost_bits()
-                + new.cost_bits(),
-        )?;
+        let handle = (class.is_large(part, new)).then(|| versions.keep(new, old.as_handle()));
+        let new = handle.as_ref().map_or(new, |handle| Blob(handle));
+        if old == new {
+            return false;
+        }
+        versions.retire(old);
+        self.unusual_parts &= !(1 << part);
+        self.unusual_parts |= u32::from(handle.is_some() || new.has_extras()) << part;
         self.state.drain(start..start + old.0.len());
         self.state.insert_from_slice(start, new.0);
-        self.has_texts |= new.has_texts();
-        Ok(true)
+        true
     }
-}
-
-pub(super) fn check_size(cost_bits: usize) -> Result<(), usize> {
-    (cost_bits <= MAX_RECORD_BYTES * 8)
-        .then_some(())
-        .ok_or(cost_bits)
 }
 
 /// A replica outlives its object until no ghost needs it, so it has a number of its own.
 #[derive(Default)]
-pub(super) struct Replicas {
-    pub(super) all: Vec<Replica>,
+pub(crate) struct Replicas {
+    pub(crate) all: Vec<Replica>,
+    pub(super) versions: Versions,
     free: Vec<u32>,
     /// The living ones, by the kernel's slot.
     by_slot: Vec<u32>,
@@ -188,21 +201,27 @@ impl Replicas {
     }
 
     /// For three objects that are to be updated, the furthest off first. Each load needs the one before.
+    /// Returns the replica of the nearest.
     #[inline(always)]
-    pub(super) fn look_ahead(&self, [far, middle, near]: [ObjectId; 3]) {
+    pub(super) fn look_ahead(&self, [far, middle, near]: [ObjectId; 3]) -> Option<u32> {
         look_ahead(&self.by_slot, far.index());
         if let Some(number) = self.in_slot_of(middle) {
             look_ahead(&self.all, number as usize);
         }
-        if let Some(number) = self.in_slot_of(near) {
+        self.in_slot_of(near).inspect(|&number| {
             let replica = &self.all[number as usize];
             look_ahead(&replica.watchers, 0);
             look_ahead(&replica.state, 0);
-        }
+        })
+    }
+
+    #[inline(always)]
+    pub(crate) fn look_ahead_at(&self, number: u32) {
+        look_ahead(&self.all, number as usize);
     }
 
     /// Living or not.
-    pub(super) fn find(&self, object: ObjectId) -> Option<u32> {
+    pub(crate) fn find(&self, object: ObjectId) -> Option<u32> {
         let living = self
             .in_slot_of(object)
             .filter(|&number| self.all[number as usize].object == object);
@@ -217,20 +236,20 @@ impl Replicas {
             .remove(&object)
             .or_else(|| self.free.pop())
             .unwrap_or_else(|| {
-                let state = SmallVec::new();
-                let watchers = SmallVec::new();
-                let place = Place::EVERYWHERE;
                 self.all.push(Replica {
-                    state,
-                    watchers,
+                    state: SmallVec::new(),
+                    odometer: Odometer::default(),
+                    unusual_parts: 0,
+                    cell: None,
                     class: 0,
-                    has_texts: false,
                     is_alive: false,
                     has_changed_hands: false,
                     is_withheld: false,
+                    is_confined: false,
+                    is_shown_to_groups: false,
+                    watchers: SmallVec::new(),
                     object,
-                    place,
-                    cell: None,
+                    audience: Place::EVERYWHERE.audience,
                     former: 0,
                 });
                 self.all.len() as u32 - 1
@@ -240,7 +259,7 @@ impl Replicas {
         self.by_slot[object.index()] = number;
         let replica = &mut self.all[number as usize];
         if replica.object != object {
-            replica.place = Place::EVERYWHERE;
+            replica.audience = Place::EVERYWHERE.audience;
         }
         // An id that comes back, as after a load, may have had any owner.
         self.highest_ids.resize(self.by_slot.len(), 0);
@@ -268,11 +287,12 @@ impl Replicas {
     }
 
     pub(super) fn free_if_unneeded(&mut self, number: u32) {
-        let replica = &self.all[number as usize];
+        let replica = &mut self.all[number as usize];
         if !replica.is_alive
             && replica.watchers.is_empty()
             && self.departed.remove(&replica.object).is_some()
         {
+            replica.clear(&mut self.versions);
             self.free.push(number);
         }
     }

@@ -1,9 +1,9 @@
 //! The bits that the current frame has replaced. A peer that loses sight of an object in a frame may be
 //! told its state from before that frame, and nothing later.
 
-use super::Class;
 use super::replicas::Replica;
 use crate::protocol::bits::{Blob, ones};
+use crate::protocol::ghosts::Class;
 
 /// For each changed replica, a word with its class above a mask of parts, and then the old blobs of those parts.
 pub(super) struct FormerStates {
@@ -25,6 +25,12 @@ impl FormerStates {
         self.words.clear();
     }
 
+    /// Whether it has changed in this frame.
+    #[inline(always)]
+    pub(super) fn has(&self, replica: &Replica) -> bool {
+        replica.former >= self.start
+    }
+
     /// The caller adds the blobs.
     #[inline(always)]
     pub(super) fn begin(&mut self, replica: &mut Replica, parts: u32) {
@@ -41,7 +47,7 @@ impl FormerStates {
     ) {
         let class = self.state_of(replica, classes, scratch);
         replica.class = class;
-        self.begin(replica, classes[usize::from(class)].created[1]);
+        self.begin(replica, classes[usize::from(class)].all);
         self.words.extend_from_slice(scratch);
     }
 

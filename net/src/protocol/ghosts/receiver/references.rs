@@ -40,8 +40,14 @@ impl References {
     }
 
     /// Forgets the references in these parts of a ghost.
-    #[inline]
+    #[inline(always)]
     pub(super) fn forget(&mut self, ghost: u32, parts: u32) {
+        if let Some(Some(_)) = self.firsts.get(ghost as usize) {
+            self.forget_some(ghost, parts);
+        }
+    }
+
+    fn forget_some(&mut self, ghost: u32, parts: u32) {
         let mut next = self.firsts.get_mut(ghost as usize).and_then(Option::take);
         while let Some(node) = next {
             let reference = &mut self.all[node as usize];
