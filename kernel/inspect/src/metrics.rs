@@ -16,21 +16,25 @@ impl Exposition {
         self.0 += &format!("# HELP tickwright_{name} {help}\n# TYPE tickwright_{name} {sort}\n");
     }
 
-    fn line(&mut self, name: &str, label: Option<(&str, &str)>, value: f64) {
-        let label = label.map(|(label, text)| {
+    fn line(&mut self, name: &str, labels: &[(&str, &str)], value: f64) {
+        let pairs = labels.iter().map(|(label, text)| {
             let text = text
                 .replace('\\', r"\\")
                 .replace('"', r#"\""#)
                 .replace('\n', r"\n");
-            format!("{{{label}=\"{text}\"}}")
+            format!("{label}=\"{text}\"")
         });
-        self.0 += &format!("tickwright_{name}{} {value}\n", label.unwrap_or_default());
+        let labels = match Vec::from_iter(pairs).join(",") {
+            none if none.is_empty() => none,
+            pairs => format!("{{{pairs}}}"),
+        };
+        self.0 += &format!("tickwright_{name}{labels} {value}\n");
     }
 
     /// A counter if its name says so, and otherwise a gauge.
     pub(crate) fn single(&mut self, name: &str, help: &str, value: f64) {
         self.head(name, sort_of(name), help);
-        self.line(name, None, value);
+        self.line(name, &[], value);
     }
 
     /// Values with the same label, such as those of lanes with one name, are added up.
@@ -41,15 +45,28 @@ impl Exposition {
         label: &str,
         values: impl IntoIterator<Item = (&'a str, f64)>,
     ) {
+        let values = values.into_iter().map(|(text, value)| ([text], value));
+        self.family(name, help, [label], values);
+    }
+
+    /// The same, with several labels.
+    pub(crate) fn family<'a, const N: usize>(
+        &mut self,
+        name: &str,
+        help: &str,
+        labels: [&str; N],
+        values: impl IntoIterator<Item = ([&'a str; N], f64)>,
+    ) {
         let mut sums = BTreeMap::<_, f64>::new();
         values
             .into_iter()
-            .for_each(|(text, value)| *sums.entry(text).or_default() += value);
+            .for_each(|(texts, value)| *sums.entry(texts).or_default() += value);
         if !sums.is_empty() {
             self.head(name, sort_of(name), help);
         }
-        sums.into_iter()
-            .for_each(|(text, sum)| self.line(name, Some((label, text)), sum));
+        for (texts, sum) in sums {
+            self.line(name, &Vec::from_iter(labels.into_iter().zip(texts)), sum);
+        }
     }
 }
 
@@ -98,16 +115,16 @@ fn steps(out: &mut Exposition, picture: &Picture) {
         steps += count;
         out.line(
             "step_duration_seconds_bucket",
-            Some(("le", bound)),
+            &[("le", bound)],
             steps as f64,
         );
     }
     out.line(
         "step_duration_seconds_sum",
-        None,
+        &[],
         histogram.sum.as_secs_f64(),
     );
-    out.line("step_duration_seconds_count", None, steps as f64);
+    out.line("step_duration_seconds_count", &[], steps as f64);
     out.single(
         "step_budget_seconds",
         "The longest step that is no overrun.",

@@ -1,7 +1,7 @@
 //! An endpoint's figures, as panels and as metrics. They are read on the inspector's threads, so no step pays.
 
 use tickwright::Side;
-use tickwright_net::{ConnectionStats, Monitor, Overview};
+use tickwright_net::{ConnectionStats, Monitor, Overview, Traffic};
 
 use crate::InspectorConfig;
 use crate::config::Exhibit;
@@ -41,12 +41,26 @@ impl<W> InspectorConfig<W> {
 impl Exhibit for Monitor {
     fn panels(&self) -> Vec<Filled> {
         let mut connections = Panel::source("Connections", CONNECTION_COLUMNS, list_connections);
-        vec![connections(&self.read())]
+        let mut traffic = Panel::source(
+            "Bytes by ghost and field",
+            ["ghost", "fields", "bytes"],
+            list_traffic,
+        );
+        let overview = self.read();
+        vec![connections(&overview), traffic(&overview)]
     }
 
     fn metrics(&self, out: &mut Exposition) {
         let overview = self.read();
         counts(out, &overview);
+        let fields = Vec::from_iter(overview.traffic.iter().map(fields_of));
+        out.family(
+            "net_ghost_bytes_total",
+            "Bytes of ghosts' values sent, without ids and headers.",
+            ["ghost", "fields"],
+            (overview.traffic.iter().zip(&fields))
+                .map(|(it, fields)| ([it.ghost, fields], it.bytes as f64)),
+        );
         let mut spread = |name, help, figure: fn(&ConnectionStats) -> Option<f64>| {
             let figures = overview.connections.iter();
             let mut figures = Vec::from_iter(figures.filter_map(|it| figure(&it.stats)));
@@ -101,6 +115,24 @@ fn list_connections(overview: &Overview, panel: &mut Panel<9>) {
             stats.bytes_queued.into(),
             stats.ghosts_sent.into(),
             stats.ghosts_pending.into(),
+        ]);
+    }
+}
+
+/// A part that was written by hand may have no name.
+fn fields_of(traffic: &Traffic) -> String {
+    match traffic.fields {
+        "" => format!("part {}", traffic.part),
+        fields => fields.to_owned(),
+    }
+}
+
+fn list_traffic(overview: &Overview, panel: &mut Panel<3>) {
+    for traffic in &overview.traffic {
+        panel.row([
+            traffic.ghost.into(),
+            fields_of(traffic).into(),
+            traffic.bytes.into(),
         ]);
     }
 }

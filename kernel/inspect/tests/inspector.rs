@@ -470,5 +470,8 @@ fn an_endpoints_connections_are_shown_and_its_counts_outlast_them() {
         let bytes = metric("sent_bytes_total").unwrap();
         assert!(bytes >= bytes_before && bytes > 1000.0, "{metrics}");
         bytes_before = bytes;
+        let counts = metric(r#"ghost_bytes_total{ghost="counter",fields="count"}"#).unwrap();
+        assert!(0.0 < counts && counts < bytes, "{metrics}");
+        assert_eq!(data["panels"][1]["rows"][0][1], "count");
     }
 }
