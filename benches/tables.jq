@@ -13,6 +13,7 @@ def aims: {
   "parallel": {"serial": 1.9},
   "periodic": {"nexosim": 30}, "journal": {"unrecorded": 0.95},
   "replicate-scoped": {"bevy-replicon": 250}, "replicate-all": {"bevy-replicon": 40}, "replicate-bytes": {"bevy-replicon": 1.4},
+  "replicate-budget": {"unlimited": 2}, "replicate-deltas": {"absolute": 3},
   "dirty": {"bitset-vec": 1}, "dirty-any-thread": {"bitset-vec": 0.7}
 };
 
