@@ -51,6 +51,7 @@ const NET: Layers = Layers {
         "protocol::packet",
         "protocol::rpc",
         "protocol::ghosts",
+        "protocol::dialect",
         "protocol::schema",
         "protocol",
         "transports",

@@ -289,7 +289,7 @@ impl Endpoint {
             .flat_map(|connection| connection.mirror.all())
     }
 
-    /// What each part of each type of ghost has taken, over all connections. Counting costs a few nanoseconds for each
+    /// What each part of each type of ghost has taken of what this side sends, over all connections. Counting costs a few nanoseconds for each
     /// update, so it starts with the first call of this, or with a [`monitor`](Self::monitor).
     pub fn traffic(&self) -> impl Iterator<Item = Traffic> {
         self.shared.context.ghosting.traffic()

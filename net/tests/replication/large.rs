@@ -227,3 +227,46 @@ fn an_update_with_an_interned_text_goes_though_it_is_more_than_the_budget_saves_
     rig.run(60);
     assert_eq!(rig.clients[0].hero(object).unwrap().bag, [item]);
 }
+
+#[test]
+fn a_large_ordered_rpc_holds_up_later_ordered_ones_and_no_ghost() {
+    let mut rig = Rig::new(1);
+    let (hero, doomed) = (
+        rig.server.add(carrying(items(500, 1))),
+        rig.server.add(Thing::unit()),
+    );
+    rig.run(10);
+    for (serial, len_bytes) in (0..).zip([1 << 20, 0, 5000, 0]) {
+        rig.server
+            .send(A, InOrder(serial, None, vec![0; len_bytes]));
+    }
+    rig.run(10);
+    rig.clients[0].heard();
+    let edited = rig.server.edit(hero, DirtyMask::ALL).as_hero();
+    edited.position[0] = 8.0;
+    edited.bag[7].count = 3;
+    rig.server.send(A, Sure(9, Some(hero), vec![]));
+    rig.server.destroy(doomed);
+    let newcomer = rig.server.add(carrying(items(50, 2)));
+    rig.run(3);
+    let (heard, client) = (rig.clients[0].heard(), &rig.clients[0]);
+    let seen = client.hero(hero).unwrap();
+    assert_eq!((seen.position[0], seen.bag[7].count), (8.0, 3));
+    assert!(client.hero(newcomer).is_some() && client.unit(doomed).is_none());
+    assert!(
+        heard
+            .iter()
+            .filter(|it| matches!(it, Note(..)))
+            .eq([&Note("sure", 9, 0)])
+    );
+
+    rig.server.send(A, InOrder(4, Some(hero), vec![]));
+    rig.run(300);
+    let sizes = (0..).zip([1 << 20, 0, 5000, 0, 0]);
+    assert!(
+        rig.clients[0]
+            .heard()
+            .into_iter()
+            .eq(sizes.map(|(serial, size)| Note("in_order", serial, size)))
+    );
+}

@@ -4,7 +4,7 @@
 //! head    | 63 ... words ... 32 | has extras | is a handle | 29 ... bits ... 0 |
 //! blob    | head | the bits | any extras |
 //! extras  | 63 ... cuts ... 32 | 31 ... bytes of texts ... 0 | the interned texts, each after its length | the cuts |
-//! handle  | head | the number of a large part, which lies elsewhere |
+//! handle  | head | the number of something large, which lies elsewhere |
 //! ```
 
 use super::BitWriter;
@@ -86,13 +86,13 @@ impl<'a> Blob<'a> {
         }
     }
 
-    pub(crate) fn handle_for(number: usize) -> [u64; 2] {
-        [head(0, 2) | IS_HANDLE, number as u64]
+    pub(crate) fn handle_for(number: u64) -> [u64; 2] {
+        [head(0, 2) | IS_HANDLE, number]
     }
 
     #[inline(always)]
-    pub(crate) fn as_handle(self) -> Option<usize> {
-        (self.0[0] & IS_HANDLE != 0).then(|| self.0[1] as usize)
+    pub(crate) fn as_handle(self) -> Option<u64> {
+        (self.0[0] & IS_HANDLE != 0).then(|| self.0[1])
     }
 
     /// The blob at the start of `words`.

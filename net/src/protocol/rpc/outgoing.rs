@@ -4,6 +4,9 @@
 //! ordered RPCs need numbers. So do the records that name parcels, and all that concerns a ghost: any RPC on it,
 //! the state that this is to find, and its removal. Each of those holds the ghost until it and all before
 //! it have arrived.
+//!
+//! A large RPC takes its number only once its pieces have gone, so that it holds up no ghost. If it is ordered, later
+//! ordered RPCs wait with it. One on a ghost cannot wait, since its state would be outdated, so it numbers them all.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -67,6 +70,8 @@ pub(crate) struct RpcSender {
     /// While not all fit, the two queues take turns to go first.
     is_unguaranteed_first: bool,
     parcels: SentParcels,
+    /// Ordered RPCs from a large one on, which have no numbers yet. The blob of a large one is its parcel's id.
+    unnumbered: Queue,
     pub(crate) dropped: u64,
     /// A reliable RPC is missing, so no later one may go.
     pub(crate) has_gap: bool,
@@ -90,6 +95,7 @@ impl RpcSender {
             unguaranteed: Queue::default(),
             is_unguaranteed_first: false,
             parcels: SentParcels::default(),
+            unnumbered: Queue::default(),
             dropped: 0,
             has_gap: false,
         }
@@ -104,8 +110,9 @@ impl RpcSender {
         };
         let waiting_words = match rpc.ghost {
             _ if rpc.guarantee.is_reliable() => {
-                return self.rpc_words + len_words <= MAX_RELIABLE_WORDS
-                    && self.rpc_count < MAX_RELIABLE
+                return self.rpc_words + self.unnumbered.len_words() + len_words
+                    <= MAX_RELIABLE_WORDS
+                    && self.rpc_count + self.unnumbered.messages.len() < MAX_RELIABLE
                     && self.parcels.queued_bytes < MAX_PARCEL_BYTES;
             }
             // It must not take the room of the reliable ones.
@@ -117,7 +124,7 @@ impl RpcSender {
             }
             Some(_) => (reliable.messages.get(self.begun))
                 .map_or(0, |next| (reliable.end() - next.start) as usize),
-            None => loose.words_before(loose.end()),
+            None => loose.len_words(),
         };
         waiting_words + len_words <= MAX_UNGUARANTEED_WORDS
     }
@@ -125,16 +132,14 @@ impl RpcSender {
     #[inline(always)]
     pub(crate) fn add(&mut self, rpc: &Outbound<'_>, now: Duration, table: &mut impl GhostHolds) {
         let is_ordered = rpc.guarantee == Guarantee::Ordered;
+        let mut must_wait = is_ordered && !self.unnumbered.messages.is_empty();
+        if must_wait && rpc.ghost.is_some() {
+            self.number_waiting(true, table);
+            must_wait = false;
+        }
         let blob = match rpc.payload {
             Payload::Record(blob) => blob,
-            Payload::Parcel(bits) => {
-                let id = (self.parcels).add(bits.clone(), Purpose::Rpc { kind: rpc.kind });
-                // Any other is named once it has gone, and so holds up nothing.
-                if is_ordered || rpc.ghost.is_some() {
-                    self.name(id, rpc.ghost, false, table);
-                }
-                return;
-            }
+            Payload::Parcel(bits) => return self.add_large(rpc, bits.clone(), table),
         };
         let message = Message {
             expiry: (!rpc.guarantee.is_reliable()).then(|| now + MAX_UNGUARANTEED_WAIT),
@@ -147,7 +152,48 @@ impl RpcSender {
         if message.expiry.is_some() && rpc.ghost.is_none() {
             return self.unguaranteed.push(message, blob);
         }
-        self.push(message, is_ordered, blob, table);
+        match must_wait {
+            true => self.keep_unnumbered(message, blob),
+            false => self.push(message, is_ordered, blob, table),
+        }
+    }
+
+    #[cold]
+    fn add_large(&mut self, rpc: &Outbound<'_>, bits: Arc<BitString>, table: &mut impl GhostHolds) {
+        let (kind, is_ordered) = (rpc.kind, rpc.guarantee == Guarantee::Ordered);
+        let parcel = self.parcels.add(bits, Purpose::Rpc { kind, is_ordered });
+        if rpc.ghost.is_some() {
+            self.name(parcel, rpc.ghost, false, table);
+        } else if is_ordered {
+            let message = Message {
+                content: Content::LargeRpc,
+                ..Message::default()
+            };
+            self.keep_unnumbered(message, Blob(&Blob::handle_for(parcel.0)));
+        }
+    }
+
+    #[cold]
+    fn keep_unnumbered(&mut self, message: Message, blob: Blob<'_>) {
+        self.unnumbered.push(message, blob);
+    }
+
+    /// Numbers the ordered RPCs that wait: all of them, or those before the first whose pieces have yet to go.
+    #[cold]
+    fn number_waiting(&mut self, takes_all: bool, table: &mut impl GhostHolds) {
+        let mut waiting = std::mem::take(&mut self.unnumbered);
+        while let Some(message) = waiting.messages.front() {
+            let blob = waiting.blob_of(message);
+            match blob.as_handle().map(ParcelId) {
+                None => self.push(*message, true, blob, table),
+                Some(id) if takes_all || self.parcels.has_all_gone(id) => {
+                    self.name(id, None, false, table)
+                }
+                Some(_) => break,
+            }
+            waiting.messages.pop_front();
+        }
+        self.unnumbered = waiting;
     }
 
     /// Queues a ghost's state or removal.
@@ -197,7 +243,7 @@ impl RpcSender {
         let (mut writer, mut words) = (BitWriter::new(), Vec::new());
         let (content, subject, ghost) = match self.parcels.name(parcel, &mut writer) {
             _ if is_discarded => (Content::Discard, 0, None),
-            Purpose::Rpc { kind } => (Content::LargeRpc, kind.into(), ghost),
+            Purpose::Rpc { kind, .. } => (Content::LargeRpc, kind.into(), ghost),
             Purpose::Edit(part) => {
                 table.note_edited(part);
                 (Content::Edit, part.to_subject(), Some(part.ghost))
@@ -237,7 +283,7 @@ impl RpcSender {
 
     /// Counts RPCs and what they wait for, and not the other states of ghosts.
     pub(crate) fn queued_bytes(&self) -> usize {
-        8 * (self.rpc_words + self.unguaranteed.words_before(self.unguaranteed.end()))
+        8 * (self.rpc_words + self.unnumbered.len_words() + self.unguaranteed.len_words())
             + self.parcels.queued_bytes
     }
 
@@ -266,8 +312,13 @@ impl RpcSender {
         self.is_unguaranteed_first ^= body.bits.len_bits() > start && self.has_work();
         // Pieces must not use up the bytes for which a larger record waits.
         if has_room && self.unguaranteed.messages.is_empty() && self.parcels.has_work(self.sender) {
-            while let Some(parcel) = self.parcels.fill(body, self.sender) {
-                self.name(parcel, None, false, table);
+            while let Some((parcel, purpose)) = self.parcels.fill(body, self.sender) {
+                match purpose {
+                    Purpose::Rpc {
+                        is_ordered: true, ..
+                    } => self.number_waiting(false, table),
+                    _ => self.name(parcel, None, false, table),
+                }
             }
         }
     }

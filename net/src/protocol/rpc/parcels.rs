@@ -49,7 +49,7 @@ impl PartOf {
 
 #[derive(Clone, Copy)]
 pub(super) enum Purpose {
-    Rpc { kind: u16 },
+    Rpc { kind: u16, is_ordered: bool },
     Edit(PartOf),
 }
 
@@ -118,6 +118,10 @@ impl SentParcels {
         (self.all.get_mut(&id)).expect("a parcel is kept until it is closed")
     }
 
+    pub(super) fn has_all_gone(&self, id: ParcelId) -> bool {
+        self.all[&id].begun == self.all[&id].pieces()
+    }
+
     /// Writes the payload of the record that names it, which the caller queues next.
     pub(super) fn name(&mut self, id: ParcelId, writer: &mut BitWriter) -> Purpose {
         self.named.push_back(id);
@@ -183,7 +187,11 @@ impl SentParcels {
     }
 
     /// Writes pieces while they fit. It stops early to return a parcel that has all gone, and is yet to be named.
-    pub(super) fn fill(&mut self, body: &mut Body<'_>, sender: Side) -> Option<ParcelId> {
+    pub(super) fn fill(
+        &mut self,
+        body: &mut Body<'_>,
+        sender: Side,
+    ) -> Option<(ParcelId, Purpose)> {
         while let Some((id, index)) = self.next_piece(sender) {
             let parcel = (self.all.get_mut(&id)).expect("a parcel is kept until it is closed");
             let bits = index * PIECE_BITS..parcel.len_bits.min((index + 1) * PIECE_BITS);
@@ -209,9 +217,10 @@ impl SentParcels {
             parcel.begun += 1;
             self.turn = (self.turn + 1) % 3;
             let is_to_be_named = parcel.begun == parcel.pieces() && !parcel.is_named;
+            let purpose = parcel.purpose;
             self.tidy_lines();
             if is_to_be_named {
-                return Some(id);
+                return Some((id, purpose));
             }
         }
         None

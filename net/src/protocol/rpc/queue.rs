@@ -43,6 +43,11 @@ impl Queue {
         self.words_dropped + self.words.len() as u64
     }
 
+    #[inline]
+    pub(super) fn len_words(&self) -> usize {
+        self.words_before(self.end())
+    }
+
     /// From the oldest to that place.
     #[inline]
     pub(super) fn words_before(&self, place: u64) -> usize {
@@ -65,7 +70,7 @@ impl Queue {
 
     #[cold]
     fn drop_spent_words(&mut self) {
-        let spent = self.words.len() - self.words_before(self.end());
+        let spent = self.words.len() - self.len_words();
         if spent > self.words.len() / 2 {
             self.words.drain(..spent);
             self.words_dropped += spent as u64;

@@ -51,12 +51,12 @@ pub(crate) struct Versions {
 }
 
 impl Versions {
-    pub(crate) fn get(&self, handle: usize) -> &Arc<Version> {
-        (self.all[handle].as_ref()).expect("a handle is kept to the end of its frame")
+    pub(crate) fn get(&self, handle: u64) -> &Arc<Version> {
+        (self.all[handle as usize].as_ref()).expect("a handle is kept to the end of its frame")
     }
 
     /// Returns the blob of a handle for it, which is `old` if that has the same bits.
-    pub(crate) fn keep(&mut self, blob: Blob<'_>, old: Option<usize>) -> [u64; 2] {
+    pub(crate) fn keep(&mut self, blob: Blob<'_>, old: Option<u64>) -> [u64; 2] {
         let mut writer = BitWriter::new();
         writer.put_flat(blob);
         writer.cut();
@@ -76,11 +76,12 @@ impl Versions {
         let handle = self.free.pop().unwrap_or(self.all.len());
         self.all.resize(self.all.len().max(handle + 1), None);
         self.all[handle] = Some(Arc::new(version));
-        Blob::handle_for(handle)
+        Blob::handle_for(handle as u64)
     }
 
     pub(crate) fn retire(&mut self, blob: Blob<'_>) {
-        self.retired.extend(blob.as_handle());
+        self.retired
+            .extend(blob.as_handle().map(|handle| handle as usize));
     }
 
     pub(crate) fn end_frame(&mut self) {

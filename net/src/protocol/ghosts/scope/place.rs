@@ -72,7 +72,8 @@ pub(super) fn in_space<const N: usize>(point: [f32; N]) -> [f32; 3] {
 }
 
 /// Says where an object is and whose, after [`Description::ghost`](crate::Description::ghost). Without
-/// any of this it is always in everybody's scope. Mark the object when any of it changes.
+/// any of this it is always in everybody's scope. When any of it changes, mark the object with any mask
+/// that is not empty.
 pub struct Placement<'a> {
     pub(crate) place: &'a mut Place,
     /// The frame's, which take the ties.
