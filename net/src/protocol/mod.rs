@@ -10,6 +10,7 @@
 //! | `packet` | A packet's body |
 //! | `rpc` | Events with a guarantee, and calls |
 //! | `ghosts` | Objects, and who has them in scope |
+//! | `dialect` | How a peer of another build numbers and lays out those two |
 //! | `schema` | The ghosts and RPCs that two sides agree on |
 //! | `connection` | All of the above for one peer |
 
