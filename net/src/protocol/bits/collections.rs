@@ -135,7 +135,7 @@ macro_rules! lists {
             }
         }
 
-        pack_plainly!([$($generics)*] $type);
+        pack_plainly!([$($generics)*] $type, T);
     )*};
 }
 
@@ -158,15 +158,16 @@ macro_rules! maps {
             }
         }
 
-        pack_plainly!([$($generics)*] $type);
+        pack_plainly!([$($generics)*] $type, T);
     )*};
 }
 
+/// Gives a container the `Pack` that packs each item by its own.
 macro_rules! pack_plainly {
-    ([$($generics:tt)*] $type:ty) => {
+    ([$($generics:tt)*] $type:ty $(, $item:ident)?) => {
         impl<$($generics)*> Pack for $type
         where
-            T: Pack,
+            $($item: Pack,)?
         {
             #[inline]
             fn pack(&self, writer: &mut BitWriter) {
@@ -185,8 +186,11 @@ macro_rules! pack_plainly {
     };
 }
 
-pack_plainly!([T] Option<T>);
-pack_plainly!([T, const N: usize] [T; N]);
+#[cfg(feature = "glam")]
+pub(super) use pack_plainly;
+
+pack_plainly!([T] Option<T>, T);
+pack_plainly!([T, const N: usize] [T; N], T);
 
 lists! {
     [T] Vec<T>, |list| list.iter();

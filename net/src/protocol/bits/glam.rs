@@ -2,7 +2,7 @@
 
 use glam::*;
 
-use super::collections::Plain;
+use super::collections::{Plain, pack_plainly};
 use super::{BitReader, BitWriter, Each, Encoding, Malformed, Pack};
 
 macro_rules! arrays {
@@ -23,21 +23,7 @@ macro_rules! arrays {
             }
         }
 
-        impl Pack for $type {
-            #[inline]
-            fn pack(&self, writer: &mut BitWriter) {
-                Each(Plain).pack(self, writer);
-            }
-
-            #[inline]
-            fn unpack(reader: &mut BitReader<'_>) -> Result<Self, Malformed> {
-                Each(Plain).unpack(reader)
-            }
-
-            fn describe() -> String {
-                <[$item; $len]>::describe()
-            }
-        }
+        pack_plainly!([] $type);
     )*};
 }
 

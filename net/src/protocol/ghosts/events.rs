@@ -29,7 +29,7 @@ pub(super) struct Packed {
 }
 
 impl Packed {
-    fn parts<G: Ghost>(is_owned: bool) -> u32 {
+    pub(super) fn parts<G: Ghost>(is_owned: bool) -> u32 {
         parts_where(G::PARTS, |part| is_owned || !part.is_for_owner)
     }
 

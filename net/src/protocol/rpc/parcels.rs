@@ -69,6 +69,10 @@ impl Parcel {
         self.len_bits.div_ceil(PIECE_BITS)
     }
 
+    fn has_all_gone(&self) -> bool {
+        self.begun == self.pieces()
+    }
+
     fn size_bytes(&self) -> usize {
         self.bits.len_bytes() + OVERHEAD_BYTES
     }
@@ -119,7 +123,7 @@ impl SentParcels {
     }
 
     pub(super) fn has_all_gone(&self, id: ParcelId) -> bool {
-        self.all[&id].begun == self.all[&id].pieces()
+        self.all[&id].has_all_gone()
     }
 
     /// Writes the payload of the record that names it, which the caller queues next.
@@ -149,8 +153,7 @@ impl SentParcels {
     }
 
     fn tidy_lines(&mut self) {
-        let is_done =
-            |id: &mut ParcelId| (self.all.get(id)).is_none_or(|it| it.begun == it.pieces());
+        let is_done = |id: &mut ParcelId| (self.all.get(id)).is_none_or(Parcel::has_all_gone);
         for line in &mut self.lines {
             while line.pop_front_if(is_done).is_some() {}
         }
@@ -180,7 +183,7 @@ impl SentParcels {
                 parcel.begun > 0 || self.open_bytes[line] + parcel.size_bytes() <= limits[line]
             })
         };
-        let awaited = (self.named.front()).filter(|id| self.all[id].begun < self.all[id].pieces());
+        let awaited = (self.named.front()).filter(|id| !self.all[id].has_all_gone());
         let candidates = [awaited, first_of(0), first_of(1)];
         let fresh = (0..3).find_map(|later| candidates[(self.turn + later) % 3]);
         (self.lost.front().copied()).or(fresh.map(|&id| (id, self.all[&id].begun)))
@@ -216,7 +219,7 @@ impl SentParcels {
             }
             parcel.begun += 1;
             self.turn = (self.turn + 1) % 3;
-            let is_to_be_named = parcel.begun == parcel.pieces() && !parcel.is_named;
+            let is_to_be_named = parcel.has_all_gone() && !parcel.is_named;
             let purpose = parcel.purpose;
             self.tidy_lines();
             if is_to_be_named {

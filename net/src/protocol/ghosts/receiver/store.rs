@@ -7,8 +7,8 @@ use tickwright::{Batch, DirtyMask, ObjectId, Received, Side, Tick};
 use super::PeersClass;
 use super::references::References;
 use crate::protocol::bits::{BitReader, Extras, Malformed, ones};
-use crate::protocol::ghosts::class::parts_where;
 use crate::protocol::ghosts::deltas::{Numbers, Width};
+use crate::protocol::ghosts::events::Packed;
 use crate::protocol::ghosts::large::Shadows;
 use crate::protocol::ghosts::{Class, Ghost, GhostCreated, GhostRemoved, GhostUpdated, look_ahead};
 use crate::protocol::rpc::{LARGE_BYTES_PER_MESSAGE, PartOf};
@@ -296,7 +296,7 @@ impl<G: Ghost> Store for Typed<G> {
     }
 
     fn absent_from(&self, class: &PeersClass, parts: u32, is_owned: bool) -> u32 {
-        let expected = parts_where(G::PARTS, |part| is_owned || !part.is_for_owner);
+        let expected = Packed::parts::<G>(is_owned);
         ones(parts).fold(expected, |absent, part| {
             absent & !(1 << class.own_parts[part])
         })

@@ -168,8 +168,12 @@ impl GhostTable {
     }
 
     /// Makes the marked ghosts wait.
+    #[inline]
     pub(super) fn take_marks(&mut self, updates: &Updates) {
-        for block in 0..self.blocks.len() * usize::from(take(&mut self.mark_count) > 0) {
+        if take(&mut self.mark_count) == 0 {
+            return;
+        }
+        for block in 0..self.blocks.len() {
             let marked = take(&mut self.marks[block]);
             self.take_block(block, marked, updates);
         }

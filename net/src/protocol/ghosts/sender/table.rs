@@ -226,9 +226,7 @@ impl GhostTable {
 
     #[inline]
     pub(super) fn begin_frame(&mut self, updates: &Updates) {
-        if self.mark_count > 0 {
-            self.take_marks(updates);
-        }
+        self.take_marks(updates);
         self.frame = self.frame.wrapping_add(1).max(1);
     }
 
