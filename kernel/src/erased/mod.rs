@@ -50,7 +50,7 @@ pub(crate) use queue::Queue;
 pub(crate) use reader::Reader;
 #[cfg(test)]
 pub(crate) use records::PausedPush;
-pub(crate) use records::{One, Records, SMALL_BYTES, Span, WORD_BYTES, Word, Words};
+pub(crate) use records::{Lap, One, Records, SMALL_BYTES, Span, WORD_BYTES, Word, Words};
 pub(crate) use run::{Alike, Run};
 pub(crate) use scout::{Scout, Sighting};
 #[cfg(not(loom))]

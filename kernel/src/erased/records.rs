@@ -45,6 +45,32 @@ impl Words {
             position,
         }
     }
+
+    /// The words as the positions from `start` on.
+    #[inline(always)]
+    pub(crate) fn lap(&self, start: u64) -> Lap {
+        Lap(self.0.as_ptr().cast::<Word>().wrapping_sub(start as usize))
+    }
+}
+
+/// Where position zero would lie, for positions that do not wrap.
+#[derive(Clone, Copy)]
+pub(crate) struct Lap(*mut Word);
+
+// SAFETY: it is only an address, and whoever writes through it vouches for the room.
+unsafe impl Send for Lap {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Lap {}
+
+impl Lap {
+    #[inline(always)]
+    pub(crate) fn span(self, position: u64) -> Span {
+        Span {
+            base: self.0,
+            mask: u64::MAX,
+            position,
+        }
+    }
 }
 
 impl Drop for Words {

@@ -213,8 +213,10 @@ unsafe impl<E: Event> Records for Headless<'_, E> {
         };
         for events in self.0.chunks(at_once) {
             let to = span.pass(at_once * Kind::of::<E>().event_words);
-            // That line is likely to be in the consumer's cache.
-            prefetch_for_writing(to.wrapping_add(PREFETCH_WORDS));
+            if self.0.len() > 1 {
+                // That line is likely to be in the consumer's cache. For one event, asking costs more than it saves.
+                prefetch_for_writing(to.wrapping_add(PREFETCH_WORDS));
+            }
             // SAFETY: the caller made room, and these words are contiguous.
             unsafe {
                 ptr::copy_nonoverlapping(

@@ -36,7 +36,7 @@ use crate::base::shim::Ordering::{Acquire, Relaxed, Release};
 use crate::base::shim::{
     Arc, AsymmetricBarrier, AtomicU64, AtomicWaker, CHECKS_INVARIANTS, RaceDetector,
 };
-use crate::erased::{Kind, Reader, Records, Run, Words};
+use crate::erased::{Kind, Lap, Reader, Records, Run, Span, Words};
 
 const OPEN: u64 = 0;
 const CLOSED: u64 = 1;
@@ -145,6 +145,7 @@ pub(crate) fn ring(capacity_words: usize) -> (Producer, Consumer) {
         ring: ring.clone(),
         tail: 0,
         limit: capacity_words,
+        lap: ring.words.lap(0),
     };
     let consumer = Consumer {
         ring,
@@ -159,8 +160,10 @@ pub(crate) fn ring(capacity_words: usize) -> (Producer, Consumer) {
 pub(crate) struct Producer {
     ring: Arc<Ring>,
     tail: u64,
-    /// Positions before this are known to be free.
+    /// Positions before this are known to be free, and lie in `lap`. A push that crosses the ring's end passes it.
     limit: u64,
+    /// Spares a push the ring's address and its mask.
+    lap: Lap,
 }
 
 impl Producer {
@@ -176,16 +179,20 @@ impl Producer {
     /// Starts to take a line that a later push will write out of the consumer's cache.
     #[inline(always)]
     pub(super) fn fetch_ahead(&self) {
-        let (ring, position) = (&*self.ring, self.tail + WRITE_AHEAD_WORDS);
+        let position = self.tail + WRITE_AHEAD_WORDS;
         if position < self.limit {
-            (ring.words.span(ring.capacity_words - 1, position)).fetch_for_writing();
+            self.lap.span(position).fetch_for_writing();
         }
     }
 
     /// The most words that a push is sure to find room for.
     pub(crate) fn room_words(&mut self) -> usize {
-        self.renew_limit();
-        (self.limit - self.tail) as usize
+        // Acquire: pairs with `Consumer::release`, whose reads must precede our overwriting.
+        let free_end = self.ring.head.load(Acquire) + self.ring.capacity_words;
+        let lap_start = self.tail & !(self.ring.capacity_words - 1);
+        self.lap = self.ring.words.lap(lap_start);
+        self.limit = free_end.min(lap_start + self.ring.capacity_words);
+        (free_end - self.tail) as usize
     }
 
     #[inline(always)]
@@ -202,12 +209,11 @@ impl Producer {
     #[inline(always)]
     pub(crate) fn push(&mut self, records: &mut impl Records) -> Result<(), Refusal> {
         let words = records.words();
-        self.check_room(words)?;
-        let (ring, start) = (&*self.ring, self.tail);
-        ring.races.write(start, start + words as u64);
+        let (mut span, start) = (self.check_room(words)?, self.tail);
+        self.ring.races.write(start, start + words as u64);
         // SAFETY: `check_room` saw the consumer release these words, and the overhang holds a
         // record that crosses the end. The copies are published only together with `disown`.
-        unsafe { records.copy_to(&mut ring.words.span(ring.capacity_words - 1, start)) };
+        unsafe { records.copy_to(&mut span) };
         self.publish(start + words as u64)?;
         records.disown();
         Ok(())
@@ -241,30 +247,25 @@ impl Producer {
         Ok(())
     }
 
+    /// Returns where a push of that size goes.
     #[inline(always)]
-    pub(super) fn check_room(&mut self, words: usize) -> Result<(), Refusal> {
-        match words as u64 <= self.limit - self.tail {
-            true => Ok(()),
-            false => self.look_for_room(words as u64),
+    pub(super) fn check_room(&mut self, words: usize) -> Result<Span, Refusal> {
+        if self.tail + words as u64 <= self.limit {
+            return Ok(self.lap.span(self.tail));
         }
+        self.look_for_room(words)?;
+        Ok((self.ring.words).span(self.ring.capacity_words - 1, self.tail))
     }
 
     #[cold]
     #[inline(never)]
-    fn look_for_room(&mut self, words: u64) -> Result<(), Refusal> {
+    fn look_for_room(&mut self, words: usize) -> Result<(), Refusal> {
         self.check_open()?;
-        self.renew_limit();
         match words {
-            words if words <= self.limit - self.tail => Ok(()),
-            words if words <= self.ring.capacity_words => Err(Refusal::Full),
+            words if words <= self.room_words() => Ok(()),
+            words if words <= self.capacity_words() => Err(Refusal::Full),
             _ => Err(Refusal::TooLarge),
         }
-    }
-
-    #[inline(always)]
-    fn renew_limit(&mut self) {
-        // Acquire: pairs with `Consumer::release`, whose reads must precede our overwriting.
-        self.limit = self.ring.head.load(Acquire) + self.ring.capacity_words;
     }
 
     #[inline(always)]
@@ -293,7 +294,8 @@ impl Producer {
             "a ring's tail is not what was pushed"
         );
         let head = ring.head.load(Relaxed);
-        let positions = [head, self.tail, self.limit, head + ring.capacity_words];
+        let limit = self.limit.max(self.tail);
+        let positions = [head, self.tail, limit, head + ring.capacity_words];
         assert!(
             positions.is_sorted(),
             "a ring's positions are out of order: {positions:?}"
@@ -445,7 +447,7 @@ impl Consumer {
         if depth_words > ring.high_water_words.load(Relaxed) {
             ring.high_water_words.store(depth_words, Relaxed);
         }
-        // Release: pairs with the load in `Producer::renew_limit`.
+        // Release: pairs with the load in `Producer::room_words`.
         ring.head.store(self.head, Release);
         self.released = self.head;
         ring.room.wake();
