@@ -100,10 +100,6 @@ impl<R> UndoLog<R> {
         drop_copies(self.records.drain(skipped..));
     }
 
-    pub(crate) fn iter_mut(&mut self) -> impl Iterator<Item = &mut R> {
-        self.records.iter_mut()
-    }
-
     pub(crate) fn forget_before(&mut self, place: u64) {
         let count = self.count_before(place);
         self.first_place += count as u64;

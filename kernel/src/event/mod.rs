@@ -5,6 +5,7 @@ pub(crate) mod audience;
 pub(crate) mod catalogue;
 pub(crate) mod copies;
 pub(crate) mod declaring;
+pub(crate) mod digests;
 pub(crate) mod envelope;
 pub(crate) mod precedents;
 pub(crate) mod raw;

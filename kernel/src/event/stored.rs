@@ -102,12 +102,7 @@ impl<'a> EventWriter<'a> {
             ..
         } = envelope;
         if let Some(catalogue) = self.catalogue
-            && declaration_in(
-                catalogue,
-                event.declaration().name(),
-                matches!(role, Role::Answers(_)),
-            )
-            .is_none()
+            && !is_known(catalogue, event.declaration())
         {
             match self.purpose {
                 Purpose::Hash => return Ok(()),
@@ -204,8 +199,7 @@ impl<'a> EventWriter<'a> {
         if matches!(self.purpose, Purpose::Save | Purpose::Journal) {
             shape = Some(storable_shape(declaration, layouts)?);
         }
-        let is_known =
-            |catalogue| declaration_in(catalogue, declaration.name(), is_answer).is_some();
+        let is_known = |catalogue| is_known(catalogue, declaration);
         Ok(StoredType {
             name: declaration.name().into(),
             shape,
@@ -223,19 +217,32 @@ impl<'a> EventWriter<'a> {
         bytes: &mut Vec<u8>,
         mut is_wanted: impl FnMut(Envelope<'_>) -> bool,
     ) -> Result<(), StateError> {
-        let mut outcome = Ok(());
-        queue.reader().look_ahead(|envelope, content| {
-            let event = AnyEvent::of_content(content, raw_types);
-            if let Some(Opened { envelope, event }) = event.map(|event| event.opened(envelope))
-                && envelope.crossing.is_none()
-                && is_wanted(envelope)
-            {
-                outcome = self.write(envelope, event, layouts, bytes);
+        each_stored(queue, raw_types, |envelope, event| {
+            match is_wanted(envelope) {
+                true => self.write(envelope, event, layouts, bytes),
+                false => Ok(()),
             }
-            outcome.is_ok()
-        });
-        outcome
+        })
     }
+}
+
+/// Shows those of a queue's events that are part of the state.
+pub(crate) fn each_stored(
+    queue: &mut Queue,
+    raw_types: &[Declaration],
+    mut visit: impl FnMut(Envelope<'_>, AnyEvent<'_>) -> Result<(), StateError>,
+) -> Result<(), StateError> {
+    let mut outcome = Ok(());
+    queue.reader().look_ahead(|envelope, content| {
+        let event = AnyEvent::of_content(content, raw_types);
+        if let Some(Opened { envelope, event }) = event.map(|event| event.opened(envelope))
+            && envelope.crossing.is_none()
+        {
+            outcome = visit(envelope, event);
+        }
+        outcome.is_ok()
+    });
+    outcome
 }
 
 pub(crate) fn layout_of(declaration: &Declaration, layouts: &mut Layouts) -> Option<Arc<Layout>> {
@@ -257,17 +264,28 @@ pub(crate) fn storable_shape(
     layout.check().map(|()| layout.words.clone())
 }
 
+fn named<'c>(catalogue: &'c Catalogue, name: &str) -> Option<&'c Declaration> {
+    let (found, member) = catalogue.lookup(name)?;
+    member.is_none().then_some(found)
+}
+
 /// A request, its answer and its reply are known together, if the request or the reply is registered.
+pub(super) fn is_known(catalogue: &Catalogue, event: &Declaration) -> bool {
+    let is_of_a_request = |name| named(catalogue, name).and_then(Declaration::request_parts);
+    named(catalogue, event.name()).is_some()
+        || (event.name().strip_suffix(".reply"))
+            .or_else(|| Some(event.request_parts()?.reply.name()))
+            .and_then(is_of_a_request)
+            .is_some()
+}
+
+/// The type that a stored name stands for, if it [is known](is_known).
 fn declaration_in<'c>(
     catalogue: &'c Catalogue,
     name: &str,
     is_answer: bool,
 ) -> Option<&'c Declaration> {
-    let exact = |name: &str| {
-        catalogue
-            .lookup(name)
-            .and_then(|(found, member)| member.is_none().then_some(found))
-    };
+    let exact = |name: &str| named(catalogue, name);
     let parts_of = |name: &str| exact(name)?.request_parts();
     match name
         .strip_suffix(".reply")

@@ -250,7 +250,8 @@ impl Producer {
     /// Returns where a push of that size goes.
     #[inline(always)]
     pub(super) fn check_room(&mut self, words: usize) -> Result<Span, Refusal> {
-        if self.tail + words as u64 <= self.limit {
+        // The first test keeps the sum from wrapping, and costs nothing for a size that is known.
+        if words <= u32::MAX as usize && self.tail + words as u64 <= self.limit {
             return Ok(self.lap.span(self.tail));
         }
         self.look_for_room(words)?;

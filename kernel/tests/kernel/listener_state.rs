@@ -1,7 +1,11 @@
 //! What rollbacks and loads do to listeners and clean-ups.
 
+use std::sync::Arc;
+
 use tickwright::events::{ScopeNeeded, Trigger};
-use tickwright::{AnyEvent, Context, JournalConfig, Kernel, KernelBuilder, Replay, Save, Topics};
+use tickwright::{
+    AnyEvent, Context, Event, JournalConfig, Kernel, KernelBuilder, Replay, Save, Topics,
+};
 
 use crate::support::*;
 
@@ -79,7 +83,7 @@ fn a_scope_that_an_undone_step_opened_again_keeps_only_the_listeners_that_it_had
 #[test]
 fn a_listener_that_an_undone_step_removed_is_back_with_its_handle() {
     let (mut kernel, mut world) = (kernel::<Words>(), Words::new());
-    let token = std::sync::Arc::new(());
+    let token = Arc::new(());
     let held = token.clone();
     let once = kernel.on(move |cx, _: &Line| cx.world.push(format!("once{}", undropped(&held))));
     kernel.on(say::<_, Line>("always"));
@@ -99,7 +103,7 @@ fn a_listener_that_an_undone_step_removed_is_back_with_its_handle() {
 }
 
 #[test]
-fn a_removed_listener_stays_away_if_the_host_removes_it_too_or_its_scope_ends() {
+fn a_removed_listener_stays_away_if_the_host_removes_it_too() {
     let (mut kernel, mut world) = (kernel::<Words>(), Words::new());
     kernel.on(|cx, _: &ScopeNeeded| open(cx, "map"));
     let map = kernel.open_scope::<Game>("map").unwrap();
@@ -122,24 +126,88 @@ fn a_removed_listener_stays_away_if_the_host_removes_it_too_or_its_scope_ends() 
 
     kernel.roll_back(&mut world, then).unwrap();
     kernel.publish(Typed(0)).unwrap();
-    assert_eq!(hear(&mut kernel), "map prefix prefix");
+    assert_eq!(hear(&mut kernel), "old map prefix prefix");
     assert_eq!(kernel.stats().listeners, 4);
 }
 
 #[test]
-fn a_scope_that_comes_back_with_other_listeners_is_a_fault() {
-    let (mut kernel, mut world) = (kernel::<Words>(), Words::new());
-    kernel.on(|cx, _: &ScopeNeeded| open(cx, "map"));
-    let map = kernel.open_scope::<Game>("map").unwrap();
-    kernel.on(move |cx, _: &Number| _ = cx.end_scope(map));
-    for word in ["first", "later"] {
-        kernel.within(map).unwrap().on(say::<_, Line>(word));
+fn a_scope_that_a_step_ended_comes_back_with_its_handle_and_its_own_listeners() {
+    for has_opener in [false, true] {
+        let (mut kernel, mut world) = (kernel::<Words>(), Words::new());
+        if has_opener {
+            kernel.on(|cx, _: &ScopeNeeded| open(cx, "map"));
+        }
+        let map = kernel.open_scope::<Game>("map").unwrap();
+        let [first, _] =
+            ["first", "later"].map(|word| kernel.within(map).unwrap().on(say::<_, Line>(word)));
+        (kernel.within(map).unwrap()).on(move |cx, _: &Typed| assert!(cx.end_scope(map)));
+        kernel.on(say::<_, Line>("engine"));
+        // The other scope takes the map's slot.
+        kernel.on(move |cx, &Number(number)| match number {
+            0 => assert!(cx.off(first)),
+            _ => open(cx, "other"),
+        });
+        let older = kernel.checkpoint(&mut world).unwrap();
+        act(&mut kernel, 0);
+        let newer = kernel.checkpoint(&mut world).unwrap();
+        let mut others = Vec::new();
+        let (some, all) = ("later engine", "first later engine");
+        for (then, heard) in [(newer, some), (newer, some), (older, all), (older, all)] {
+            kernel.roll_back(&mut world, then).unwrap();
+            if then == older {
+                assert!(kernel.is_open(map) && !others.iter().any(|&it| kernel.is_open(it)));
+            }
+            assert_eq!(hear(&mut kernel), heard);
+            kernel.publish(Typed(0)).unwrap();
+            assert_eq!(step(&mut kernel, &mut world).faults, []);
+            act(&mut kernel, 1);
+            assert_eq!(hear(&mut kernel), "engine other");
+            let other = kernel.find_scope::<Game>("other").unwrap();
+            assert!(!others.contains(&other) && other != map);
+            others.push(other);
+        }
     }
-    let then = kernel.checkpoint(&mut world).unwrap();
-    act(&mut kernel, 0);
-    kernel.roll_back(&mut world, then).unwrap();
-    let faults = step(&mut kernel, &mut world).faults;
-    assert!(matches!(&faults[..], [it] if it.to_string().contains("map")));
+}
+
+#[test]
+fn what_a_scope_cannot_get_back_is_an_error_or_a_fault_that_names_it() {
+    for is_by_a_step in [false, true] {
+        let (mut kernel, mut world) = (kernel::<Words>(), Words::new());
+        let (map, token) = (kernel.open_scope::<Game>("map").unwrap(), Arc::new(()));
+        let (mut inside, held) = (kernel.within(map).unwrap(), token.clone());
+        inside.on(say::<_, Line>("first"));
+        inside.on(move |_, _: &Typed| _ = undropped(&held));
+        if is_by_a_step {
+            inside.on_end(|_| {}).unwrap();
+        }
+        kernel.on(move |cx, _: &Number| _ = cx.end_scope(map));
+        let then = kernel.checkpoint(&mut world).unwrap();
+        match is_by_a_step {
+            true => act(&mut kernel, 0),
+            false => assert!(kernel.end_scope(&mut world, map)),
+        }
+        assert_eq!(undropped(&token), usize::from(is_by_a_step));
+
+        let refusal = kernel.roll_back(&mut world, then).unwrap_err().to_string();
+        assert!(refusal.contains("map") && !kernel.is_open(map), "{refusal}");
+        kernel.on(|cx, _: &ScopeNeeded| open(cx, "map"));
+        kernel.roll_back(&mut world, then).unwrap();
+        let faults = step(&mut kernel, &mut world).faults;
+        let lacks = if is_by_a_step {
+            "clean-ups"
+        } else {
+            Typed::NAME
+        };
+        let names = |text: String| text.contains("map") && text.contains(lacks);
+        assert!(
+            matches!(&faults[..], [it] if names(it.to_string())),
+            "{faults:?}"
+        );
+        assert_eq!(
+            hear(&mut kernel),
+            if is_by_a_step { "first" } else { "map" }
+        );
+    }
 }
 
 #[test]
@@ -193,7 +261,7 @@ fn a_prefix_that_is_given_twice_counts_once() {
 #[test]
 fn a_removed_listener_is_dropped_once_no_checkpoint_is_older() {
     let builder = Kernel::builder().max_history_steps(tickwright::Ticks(3));
-    let (mut kernel, token) = (saving::<Words>(builder), std::sync::Arc::new(()));
+    let (mut kernel, token) = (saving::<Words>(builder), Arc::new(()));
     let held = token.clone();
     let once = kernel.on(move |_, _: &Line| _ = undropped(&held));
     kernel.on(move |cx, _: &Number| _ = cx.off(once));

@@ -1,13 +1,15 @@
 //! Checkpoints that hold waiting events, open requests, workers' mail and results, and handlers' state.
 
+use std::collections::BTreeSet;
+
 use tickwright::{
-    Call, Context, Event, Handler, Kernel, Lifecycle, Outcome, Question, RawEventConfig, Reply,
-    Row, Ticks, WorkerConfig,
+    Call, Context, CvarConfig, Event, Handler, Kernel, Lifecycle, Outcome, Question,
+    RawEventConfig, Reply, Row, Scope, Ticks, WorkerConfig,
 };
 
 use crate::support::*;
 
-/// Each frame rolls back three steps and runs four, with a checkpoint after each. `inputs` comes before each checkpoint.
+/// Each frame rolls back three steps and runs four, with a hash and a checkpoint after each. `inputs` comes before those.
 /// Returns the world after 200 frames, of which the last 50 must not allocate on this thread.
 fn after_frames(mut kernel: Kernel<u64>, mut inputs: impl FnMut(&mut Kernel<u64>)) -> u64 {
     let mut world = 0;
@@ -18,6 +20,7 @@ fn after_frames(mut kernel: Kernel<u64>, mut inputs: impl FnMut(&mut Kernel<u64>
         for nth in 0..4 {
             assert_eq!(step(&mut kernel, &mut world).faults, []);
             inputs(&mut kernel);
+            kernel.running_hash(&mut world).unwrap();
             let checkpoint = kernel.checkpoint(&mut world).unwrap();
             then = if nth == 0 { checkpoint } else { then };
         }
@@ -39,6 +42,69 @@ fn summing() -> Kernel<u64> {
 #[event(name = "test.large")]
 struct Large([u64; 20]);
 
+#[derive(Event, Clone)]
+#[event(name = "test.unregistered")]
+struct Unregistered;
+
+#[test]
+fn a_variable_that_each_step_changes_comes_back_with_no_allocation() {
+    let mut kernel = summing();
+    let count = kernel.add_cvar(CvarConfig::new("count", 0_u32)).unwrap();
+    let counting = move |cx: &mut Context<'_, u64>| {
+        cx.set_cvar(&count, count.get() + 1).unwrap();
+        *cx.world = count.get().into();
+    };
+    kernel.add_module("counting", counting).unwrap();
+    assert_eq!(after_frames(kernel, |_| {}), STEPS);
+}
+
+#[test]
+fn a_hash_and_a_checkpoint_allocate_nothing_after_scopes_and_listeners_have_changed() {
+    let (mut kernel, mut world) = (summing(), 0);
+    for number in 0..100 {
+        kernel.open_scope::<Game>(format!("map {number}")).unwrap();
+    }
+    kernel.on(|cx, _: &Number| {
+        let last = cx.find_scope::<Game>("round");
+        last.map(|last| cx.end_scope(last));
+        let round = cx.open_scope::<Game>("round").unwrap();
+        (cx.within(round).unwrap()).on(|cx, _: &Typed| *cx.world += 1);
+    });
+    for number in 0..800 {
+        if number % 3 == 0 {
+            kernel.publish(Number(0)).unwrap();
+        }
+        step(&mut kernel, &mut world);
+        let counted = allocation_counter::measure(|| {
+            kernel.running_hash(&mut world).unwrap();
+            kernel.checkpoint(&mut world).unwrap();
+        });
+        assert!(number < 400 || counted.count_total == 0, "step {number}");
+    }
+}
+
+#[test]
+fn the_running_hash_tells_what_is_in_flight_apart() {
+    type Change = fn(&mut Kernel<u64>, Scope<Game>);
+    let changes: [Change; 7] = [
+        |_, _| {},
+        |kernel, _| kernel.publish(Number(1)).unwrap(),
+        |kernel, _| kernel.publish(Typed(2)).unwrap(),
+        |kernel, _| kernel.publish(Typed(1)).unwrap(),
+        |kernel, map| kernel.within(map).unwrap().publish(Typed(1)).unwrap(),
+        |kernel, _| _ = [1, 2].map(|number| kernel.publish(Typed(number))),
+        |kernel, _| _ = [2, 1].map(|number| kernel.publish(Typed(number))),
+    ];
+    let hashes = changes.map(|change| {
+        let mut kernel = summing();
+        kernel.register::<(Number, Typed)>().unwrap();
+        let map = kernel.open_scope::<Game>("map").unwrap();
+        change(&mut kernel, map);
+        kernel.running_hash(&mut 0).unwrap().value()
+    });
+    assert_eq!(BTreeSet::from(hashes).len(), hashes.len());
+}
+
 #[test]
 fn waiting_events_come_back_with_no_allocation() {
     let mut kernel = summing();
@@ -57,6 +123,7 @@ fn waiting_events_come_back_with_no_allocation() {
     kernel.within(map).unwrap().on(scoped);
     kernel.on(|_, _: &Typed| panic!("it is the map's alone"));
     let world = after_frames(kernel, |kernel| {
+        kernel.publish(Unregistered).unwrap();
         kernel.publish(Bulk(1)).unwrap();
         kernel.publish(Number(2)).unwrap();
         kernel.publish(Large([4; 20])).unwrap();
@@ -73,6 +140,7 @@ struct Double(u64);
 #[test]
 fn requests_mail_and_results_come_back_with_no_allocation() {
     let mut kernel = summing();
+    kernel.register::<Double>().unwrap();
     kernel.on(|cx, reply: &Reply<Double>| *cx.world += reply.outcome.unwrap());
     kernel.on(|cx, number: &Number| *cx.world += u64::from(number.0));
     let views = kernel.add_views(1, |_, (): &mut (), _| {}).unwrap();

@@ -28,6 +28,15 @@ pub(crate) fn put_value(
     write(&mut encoder).map_err(|error| encoder.explain(error))
 }
 
+/// The same, with the entries of hash tables in order.
+pub(crate) fn put_for_hash(
+    bytes: &mut Vec<u8>,
+    write: impl FnOnce(&mut Encoder<'_>) -> Result<()>,
+) -> std::result::Result<(), StateError> {
+    let mut encoder = Encoder::new(true, bytes);
+    write(&mut encoder).map_err(|error| encoder.explain(error))
+}
+
 /// Never inlined, so that a type's writing is compiled once, whoever asks for it.
 #[inline(never)]
 pub(crate) fn write<T: Serialize>(value: &T, encoder: &mut Encoder<'_>) -> Result<()> {

@@ -26,7 +26,7 @@ mod values;
 
 pub(crate) use coder::Coder;
 pub(crate) use digest::Digest;
-pub(crate) use encoder::{Encoder, put_value, write};
+pub(crate) use encoder::{Encoder, put_for_hash, put_value, write};
 pub(crate) use format_adapter::FormatAdapter;
 pub use layout::Layout;
 pub(crate) use layout::{Layouts, read_untrusted};

@@ -14,6 +14,8 @@ pub(crate) const READ_BACK_STACK_BYTES: usize = 64 << 20;
 pub(crate) enum Checking {
     /// Never, since they are only hashed.
     Hashing,
+    /// The same, and their layouts are not kept either.
+    Digesting,
     /// At once, if their type leaves a doubt.
     #[default]
     IfUnsure,
@@ -60,7 +62,8 @@ impl Values {
         write: impl FnOnce(&mut Encoder<'_>) -> postcard::Result<()>,
     ) -> Result<(), StateError> {
         let start = bytes.len();
-        let mut encoder = Encoder::new(self.checking == Checking::Hashing, bytes);
+        let sorts = matches!(self.checking, Checking::Hashing | Checking::Digesting);
+        let mut encoder = Encoder::new(sorts, bytes);
         write(&mut encoder).map_err(|error| encoder.explain(error))?;
         self.has_sorted |= encoder.has_sorted;
         self.note(layout, &bytes[start..])
@@ -78,6 +81,7 @@ impl Values {
                     .push(u32::try_from(value.len()).map_err(|_| "it is larger than 4 GiB")?);
                 self.copies.extend_from_slice(value);
             }
+            Checking::Digesting => return Ok(()),
             Checking::Hashing | Checking::LaterInPlace => {}
         }
         match self.layouts.last_mut() {

@@ -19,10 +19,6 @@ type WriteEvents<'a> =
 
 type Write<'a> = &'a mut dyn FnMut(&mut Values, &mut Vec<u8>) -> Result<(), StateError>;
 
-/// As `StatePart::write`.
-pub(super) type WritePart<W> =
-    fn(&mut KernelState<'_, W>, &W, &mut Capture<'_>) -> Result<(), StateError>;
-
 /// What a part writes to.
 pub(super) struct Capture<'a> {
     pub(super) purpose: Purpose,
@@ -165,19 +161,6 @@ impl<W: 'static> KernelState<'_, W> {
         capture.drafting = Some(is_wanted);
         (self.write_parts(world, &mut capture)).map_err(Error::cannot_store)?;
         Ok(capture.sections.into_draft())
-    }
-
-    pub(super) fn capture_parts(
-        &mut self,
-        world: &W,
-        purpose: Purpose,
-        parts: &[WritePart<W>],
-    ) -> Result<Snapshot, Error> {
-        let mut capture = self.begin_capture(purpose, Extent::All, SetUpFilter::All);
-        (parts.iter())
-            .try_for_each(|write| write(self, world, &mut capture))
-            .map_err(Error::cannot_store)?;
-        Ok(capture.into_snapshot())
     }
 
     fn begin_capture<'a>(

@@ -1,6 +1,6 @@
 //! Giving the listeners of scopes their former places in the calling order.
 //!
-//! A load, a restore or a rollback has the host open the scopes that it needs. Their listeners subscribe anew, and would so
+//! A load or a restore has the host open the scopes that it needs. Their listeners subscribe anew, and would so
 //! come after others that they used to precede. A listener is known again by its scope's path, by what it hears, and by
 //! its turn among those that are alike in both. The root's listeners never move.
 
@@ -36,7 +36,7 @@ impl ListenerName {
 pub(crate) struct ListenerOrder {
     brand: Brand,
     /// The count of changes to them until then.
-    pub(super) changes: u64,
+    changes: u64,
     /// By rising number.
     seats: BTreeMap<ListenerName, Vec<Seat>>,
 }
@@ -60,12 +60,6 @@ impl ListenerOrder {
             );
         }
         by_number.into_values().collect()
-    }
-
-    /// Whether a scope has as many listeners of each event in both.
-    pub(super) fn agrees_on(&self, other: &Self, path: &str) -> bool {
-        let mut names = self.seats.keys().chain(other.seats.keys());
-        names.all(|it| &*it.scope != path || self.seats_of(it).len() == other.seats_of(it).len())
     }
 
     fn seats_of(&self, name: &ListenerName) -> &[Seat] {
@@ -115,17 +109,8 @@ impl<W: 'static> Dispatcher<W> {
             };
             unmoved.extend((seats.iter().any(|seat| find(seat).is_ok())).then_some(&*name.scope));
         }
-        self.reseat_scopes(core, then, |path| !unmoved.contains(path));
-    }
-
-    pub(super) fn reseat_scopes(
-        &mut self,
-        core: &mut Core<W>,
-        then: &ListenerOrder,
-        is_reopened: impl Fn(&str) -> bool,
-    ) {
-        let now = self.listener_order(core);
-        for (name, seats) in (now.seats.iter()).filter(|(name, _)| is_reopened(&name.scope)) {
+        for (name, seats) in (now.seats.iter()).filter(|(name, _)| !unmoved.contains(&*name.scope))
+        {
             for (seat, former) in seats.iter().zip(then.seats_of(name)) {
                 self.renumber(core, seat.id, former.number);
             }
@@ -159,7 +144,7 @@ impl<W: 'static> Dispatcher<W> {
         }
     }
 
-    fn renumber(&mut self, core: &mut Core<W>, id: ListenerId, number: SeatNumber) {
+    pub(super) fn renumber(&mut self, core: &mut Core<W>, id: ListenerId, number: SeatNumber) {
         core.subscriptions.changes += 1;
         let seat = &mut core.subscriptions.slots[id.index as usize].seat;
         seat.number = number;

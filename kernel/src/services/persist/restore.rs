@@ -17,6 +17,9 @@ use crate::tick::context::Context;
 use crate::tick::core::Core;
 use crate::tick::events::ScopeNeeded;
 use std::mem;
+use std::sync::Arc;
+
+pub(super) const NOT_OPENED: &str = "it is not open, and no listener of `scope.needed` opened it";
 
 impl<W: 'static> KernelState<'_, W> {
     pub(crate) fn load(&mut self, world: &mut W, save: &Save) -> Result<(), Error> {
@@ -105,14 +108,15 @@ impl<W: 'static> KernelState<'_, W> {
     }
 
     fn ask_for_scopes(&mut self, world: &mut W, scopes: &[ScopeRow]) {
-        for (path, audience, _) in scopes {
-            if self.core.scopes.find(path, audience).is_none() {
-                self.before_lending(world);
-                let (cx, needed) = (&mut Context::new(world, self.core), || ScopeNeeded {
-                    path: path.clone(),
-                });
-                (self.dispatcher).deliver_if_heard(cx, None, needed);
-            }
+        (scopes.iter()).for_each(|(path, audience, _)| self.ask_for_scope(world, path, audience));
+    }
+
+    /// Does nothing if it is open.
+    pub(super) fn ask_for_scope(&mut self, world: &mut W, path: &Arc<str>, audience: &str) {
+        if self.core.scopes.find(path, audience).is_none() {
+            self.before_lending(world);
+            let needed = || ScopeNeeded { path: path.clone() };
+            (self.dispatcher).deliver_if_heard(&mut Context::new(world, self.core), None, needed);
         }
     }
 
@@ -148,7 +152,7 @@ impl<W: 'static> KernelState<'_, W> {
     }
 
     /// Has the host open those that are not open. Returns this kernel's scope for each place, with the root first.
-    pub(super) fn open_scopes(
+    fn open_scopes(
         &mut self,
         world: &mut W,
         rows: &[ScopeRow],
@@ -161,8 +165,7 @@ impl<W: 'static> KernelState<'_, W> {
         for (place, (path, audience, _)) in (1..).zip(rows) {
             match self.core.scopes.find(path, audience) {
                 None if is_needed(place) => {
-                    let cause = "it is not open, and no listener of `scope.needed` opened it";
-                    return Err(StateError::from(cause).of("scope", path));
+                    return Err(StateError::from(NOT_OPENED).of("scope", path));
                 }
                 found => scopes.push(found.unwrap_or(ScopeId::NONE)),
             }

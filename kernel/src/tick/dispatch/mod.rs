@@ -44,7 +44,7 @@ use crate::tick::context::Context;
 use crate::tick::core::Core;
 use crate::tick::hooks::Hooks;
 use crate::tick::timers::Cleanups;
-use subscriptions::{ListenerEdit, Seat};
+use subscriptions::{Seat, Shelved};
 use types::{EventType, Types};
 use watchers::Watcher;
 
@@ -68,8 +68,8 @@ pub(crate) struct Dispatcher<W> {
     /// The latest type whose listeners published more.
     last_raiser: Cell<Option<usize>>,
     watchers: BTreeMap<ListenerId, (Seat, Watcher<W>)>,
-    /// The listeners that a rollback may bring back, each with the count of changes at its removal and what would add it.
-    pub(crate) shelf: VecDeque<(u64, ListenerId, ListenerEdit<W>)>,
+    /// In the order of their removal.
+    pub(crate) shelf: VecDeque<Shelved<W>>,
     pub(crate) endings_left: u32,
     pub(crate) timer_cleanups: Cleanups<W>,
 }

@@ -4,7 +4,7 @@ use std::mem;
 use std::sync::Arc;
 
 use super::Dispatcher;
-use super::subscriptions::{ListenerEdit, Seat};
+use super::subscriptions::{ListenerEdit, Seat, Shelved};
 use crate::base::error::Error;
 use crate::base::fault::Culprit;
 use crate::base::ids::ListenerId;
@@ -155,8 +155,13 @@ impl<W: 'static> Dispatcher<W> {
                 self.watchers.insert(seat.id, (seat, watcher));
             }
             ListenerEdit::Shelve(changes) => {
-                let addition = self.take_out(seat.id);
-                self.shelf.extend(addition.map(|it| (changes, seat.id, it)));
+                let shelved = Shelved {
+                    id: seat.id,
+                    changes,
+                    hears: self.heard_by(seat.id).unwrap_or_default(),
+                    addition: self.take_out(seat.id),
+                };
+                self.shelf.push_back(shelved);
             }
             ListenerEdit::Remove => {
                 let addition = self.take_out(seat.id);

@@ -208,6 +208,23 @@ impl<W: 'static> Core<W> {
         was_living
     }
 
+    /// Removes a listener so that a rollback can bring it back.
+    pub(crate) fn shelve(&mut self, id: ListenerId) -> bool {
+        let was_living = (self.subscriptions.pass(id, Stage::Living, Stage::Shelved)).is_some();
+        if was_living {
+            self.edit(id, ListenerEdit::Shelve(self.subscriptions.changes));
+        }
+        was_living
+    }
+
+    /// Has the listener end with the scope.
+    pub(crate) fn give_listener(&mut self, id: ListenerId, scope: ScopeId) {
+        if let Some(owner) = scope.unless_root().and_then(|id| self.scopes.get_mut(id)) {
+            let is_live = |other| self.subscriptions.stage(other) != Stage::Removed;
+            owner.listeners.add(id, is_live);
+        }
+    }
+
     fn audience_of(&self, scope: ScopeId) -> Option<&'static str> {
         self.scopes.get(scope).and_then(|entry| entry.audience)
     }
@@ -243,11 +260,7 @@ impl<W: 'static> Core<W> {
         let (what, limit, location) = ("listeners", MAX_LISTENERS as u64, Location::caller());
         let id = self.subscriptions.add(scope, priority, self.is_stepping);
         let id = id.ok_or(Error::LimitReached { what, limit })?;
-        if let Some(owner) = scope.unless_root().and_then(|id| self.scopes.get_mut(id)) {
-            (owner.listeners).add(id, |other| {
-                self.subscriptions.stage(other) != Stage::Removed
-            });
-        }
+        self.give_listener(id, scope);
         Ok(Identity {
             id,
             location,
@@ -271,7 +284,7 @@ impl<W: 'static> Core<W> {
 
     /// The listener has its slot.
     pub(crate) fn edit(&mut self, id: ListenerId, edit: ListenerEdit<W>) -> ListenerId {
-        let seat = self.subscriptions.slots[id.index as usize].seat;
+        let seat = self.subscriptions.seat(id);
         self.subscriptions.edits.push_back((seat, edit));
         self.attention = true;
         id

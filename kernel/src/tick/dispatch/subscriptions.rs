@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::VecDeque;
 use std::panic::Location;
+use std::sync::Arc;
 
 use super::links::OwnedLink;
 use super::members::Part;
@@ -47,6 +48,17 @@ pub(crate) enum ListenerEdit<W> {
     Remove,
     /// With the count of changes.
     Shelve(u64),
+}
+
+/// A listener that a rollback may bring back.
+pub(crate) struct Shelved<W> {
+    pub(crate) id: ListenerId,
+    /// The count of changes, with its removal.
+    pub(crate) changes: u64,
+    /// An event's name, or a watcher's topics.
+    pub(crate) hears: Arc<str>,
+    /// What would add it again. `None` once the host has ended its scope between two steps.
+    pub(crate) addition: Option<ListenerEdit<W>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -126,8 +138,13 @@ impl<W> Subscriptions<W> {
         Some(id)
     }
 
+    /// The listener has its slot.
+    pub(crate) fn seat(&self, id: ListenerId) -> Seat {
+        self.slots[id.index as usize].seat
+    }
+
     #[inline]
-    pub(super) fn stage(&self, id: ListenerId) -> Stage {
+    pub(crate) fn stage(&self, id: ListenerId) -> Stage {
         let slot = (self.slots.get(id.index as usize)).filter(|slot| slot.seat.id == id);
         slot.map_or(Stage::Removed, |slot| slot.stage)
     }

@@ -6,14 +6,13 @@ use serde::{Deserialize, Serialize};
 
 use super::Dispatcher;
 use super::types::Types;
-use crate::base::codec::Layouts;
-use crate::base::codec::bytes::{StateError, put};
+use crate::base::codec::bytes::StateError;
 use crate::base::fault::{Culprit, contain};
 use crate::erased::{Column, Queue};
 use crate::event::catalogue::{AnyEvent, Declaration};
 use crate::event::copies::{copy_event, copy_events};
 use crate::event::envelope::Envelope;
-use crate::event::stored::EventWriter;
+use crate::event::stored::each_stored;
 use crate::tick::core::Core;
 use crate::tick::hooks::Hooks;
 
@@ -36,23 +35,18 @@ impl<W: 'static> Dispatcher<W> {
         self.has_batches.get() || core.queued != self.held_over
     }
 
-    /// Writes the events that wait. Those in columns go first, since they lead their slices.
-    pub(crate) fn write_undelivered(
+    /// Shows the events that wait, of which `queue` has the newest. Those in columns go first, since they lead their slices.
+    pub(crate) fn each_undelivered(
         &mut self,
-        (queue, queue_has_batched): (&mut Queue, bool),
-        writer: &mut EventWriter<'_>,
-        layouts: &mut Layouts,
-        bytes: &mut Vec<u8>,
+        queue: &mut Queue,
+        visit: &mut dyn FnMut(Envelope<'_>, AnyEvent<'_>) -> Result<(), StateError>,
     ) -> Result<(), StateError> {
-        put(&self.waiting(queue_has_batched), bytes)?;
         for column in self.types.columns() {
-            for event in column.iter().filter_map(|it| AnyEvent::of_content(it, &[])) {
-                writer.write(Envelope::NONE, event, layouts, bytes)?;
-            }
+            (column.iter().filter_map(|it| AnyEvent::of_content(it, &[])))
+                .try_for_each(|event| visit(Envelope::NONE, event))?;
         }
-        let raw_types = &self.types.declarations;
         ([&mut self.front, queue].into_iter())
-            .try_for_each(|queue| writer.write_queue(queue, raw_types, layouts, bytes, |_| true))
+            .try_for_each(|queue| each_stored(queue, &self.types.declarations, &mut *visit))
     }
 
     /// Copies them in the same order, and returns how many there are.
@@ -73,7 +67,7 @@ impl<W: 'static> Dispatcher<W> {
         Ok((waiting, count))
     }
 
-    fn waiting(&self, queue_has_batched: bool) -> Waiting {
+    pub(crate) fn waiting(&self, queue_has_batched: bool) -> Waiting {
         Waiting {
             in_columns: self.types.events_in_columns(),
             held_over: self.held_over,

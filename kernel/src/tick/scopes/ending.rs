@@ -9,6 +9,7 @@ use crate::base::ids::ScopeId;
 use crate::tick::calls::HostCall;
 use crate::tick::context::Context;
 use crate::tick::dispatch::Dispatcher;
+use crate::tick::dispatch::subscriptions::Stage;
 use crate::tick::events::{ScopeEnded, ScopeEnding};
 use crate::tick::hooks::Hooks;
 use crate::tick::timers::EndReason;
@@ -80,10 +81,26 @@ impl<W: 'static> Dispatcher<W> {
                 core.fault(culprit(), message);
             }
         }
+        let mut on_the_shelf = 0;
         for listener in entry.listeners.into_handles() {
-            core.off(listener);
+            match core.subscriptions.has_checkpoints {
+                true => core.shelve(listener),
+                false => core.off(listener),
+            };
+            on_the_shelf += usize::from(core.subscriptions.stage(listener) == Stage::Shelved);
         }
         self.apply_edits(core);
+        // Between steps, the host may be about to unload the closures' code.
+        let mut left = if core.is_stepping { 0 } else { on_the_shelf };
+        let mut newest_first = self.shelf.iter_mut().rev();
+        while left > 0
+            && let Some(shelved) = newest_first.next()
+        {
+            if core.subscriptions.seat(shelved.id).scope == scope {
+                left -= usize::from(core.subscriptions.stage(shelved.id) == Stage::Shelved);
+                core.discard(culprit, shelved.addition.take());
+            }
+        }
         core.as_call(|_| (), |_, ()| Ok(Some(HostCall::EndScope(path.clone()))));
         self.announce(core, || ScopeEnded { path });
     }

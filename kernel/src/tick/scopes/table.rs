@@ -12,7 +12,7 @@ use crate::base::error::Error;
 use crate::base::ids::{ListenerId, RequestId, ScopeId};
 use crate::base::sorting::sort_by;
 use crate::base::watched::Watched;
-use crate::event::stored::{ScopeRow, ScopeTable};
+use crate::event::stored::ScopeTable;
 use crate::tick::context::Context;
 
 const MAX_SCOPES: usize = u16::MAX as usize;
@@ -48,7 +48,9 @@ pub(crate) struct ScopeEntry<W> {
     serial: u64,
     /// By their serials.
     pub(crate) children: BTreeMap<u64, ScopeId>,
-    is_loading: bool,
+    pub(crate) is_loading: bool,
+    /// The id that its slot gives out next.
+    successor: ScopeId,
 }
 
 impl<W> ScopeEntry<W> {
@@ -64,6 +66,7 @@ impl<W> ScopeEntry<W> {
             serial: 0,
             children: BTreeMap::new(),
             is_loading: false,
+            successor: ScopeId::NONE,
         }
     }
 }
@@ -74,6 +77,10 @@ pub(crate) struct Scopes<W> {
     free: Vec<u16>,
     /// The open ones only, so that a name is free again as soon as its scope is doomed.
     pub(crate) by_path: Watched<BTreeMap<Arc<str>, ScopeId>>,
+    /// The same, by their serials.
+    in_order: BTreeMap<u64, ScopeId>,
+    /// The ids that these paths get back, while a rollback has them opened. Their slots are not among the free.
+    reserved: BTreeMap<Arc<str>, ScopeId>,
     /// The open scopes that are loading.
     loading: HashSet<ScopeId>,
     /// In the order in which they will end.
@@ -90,6 +97,8 @@ impl<W> Scopes<W> {
             slots: vec![(ScopeId::ROOT, Some(root))],
             free: Vec::new(),
             by_path: Watched::default(),
+            in_order: BTreeMap::new(),
+            reserved: BTreeMap::new(),
             loading: HashSet::new(),
             doomed: VecDeque::new(),
             opened: 0,
@@ -98,7 +107,7 @@ impl<W> Scopes<W> {
     }
 
     pub(crate) fn len(&self) -> usize {
-        self.slots.len() - 1 - self.free.len()
+        self.slots.len() - 1 - self.free.len() - self.reserved.len()
     }
 
     pub(crate) fn has_loading(&self) -> bool {
@@ -164,50 +173,32 @@ impl<W> Scopes<W> {
                 entry.is_loading,
             )
         };
-        let open = self.open_in_order();
         ScopeTable {
-            rows: open
-                .iter()
-                .filter_map(|&id| self.get(id).map(row))
-                .collect(),
-            places: open.into_iter().zip(1..).collect(),
+            rows: Vec::from_iter((self.open_in_order()).filter_map(|id| self.get(id).map(row))),
+            places: self.open_in_order().zip(1..).collect(),
         }
     }
 
-    /// Of what `table` gives. It allocates only for more than 64 scopes.
+    /// Of what `table` gives.
     pub(crate) fn digest(&self) -> postcard::Result<u64> {
-        let open = || self.by_path.values().filter_map(|&id| self.get(id));
-        let add = |hash, entry: &ScopeEntry<W>| {
+        (self.open_in_order().filter_map(|id| self.get(id))).try_fold(0, |hash, entry| {
             Digest::of(hash, &(&entry.path, entry.audience, entry.is_loading))
-        };
-        let mut few = [None; 64];
-        if self.by_path.len() > few.len() {
-            return (self
-                .open_in_order()
-                .into_iter()
-                .filter_map(|id| self.get(id)))
-            .try_fold(0, add);
-        }
-        let few = &mut few[..self.by_path.len()];
-        (few.iter_mut().zip(open())).for_each(|(place, entry)| *place = Some(entry));
-        few.sort_unstable_by_key(|entry| entry.map(|entry| entry.serial));
-        few.iter().flatten().copied().try_fold(0, add)
+        })
     }
 
-    fn open_in_order(&self) -> Vec<ScopeId> {
-        let with_serial = |&id| (self.get(id).map(|entry| entry.serial), id);
-        let mut open = Vec::from_iter(self.by_path.values().map(with_serial));
-        open.sort_unstable();
-        open.into_iter().map(|(_, id)| id).collect()
+    /// Without the root.
+    pub(crate) fn open_in_order(&self) -> impl Iterator<Item = ScopeId> {
+        self.in_order.values().copied()
     }
 
-    /// Makes the scopes in `first` count as opened in that order, before all others, and as loading if their rows say so.
-    pub(crate) fn arrange(&mut self, first: &[ScopeId], rows: &[ScopeRow]) {
-        for (&scope, &(.., is_loading)) in first.iter().zip(rows) {
+    /// Makes these scopes count as opened in that order, before all others, and says whether each is loading.
+    pub(crate) fn arrange(&mut self, first: impl Iterator<Item = (ScopeId, bool)>) {
+        let mut places = HashMap::new();
+        for (place, (scope, is_loading)) in first.enumerate() {
             self.set_loading(scope, is_loading);
+            places.insert(scope, place);
         }
-        let places = HashMap::<_, _>::from_iter(first.iter().zip(0..));
-        let mut open = self.open_in_order();
+        let mut open = Vec::from_iter(mem::take(&mut self.in_order).into_values());
         let place = |id: &ScopeId| places.get(id).copied().unwrap_or(usize::MAX);
         sort_by(&mut open, |a, b| place(a).cmp(&place(b)));
         for &id in [ScopeId::ROOT].iter().chain(&open) {
@@ -225,6 +216,7 @@ impl<W> Scopes<W> {
         self.opened += 1;
         self.get_mut(id)?.serial = self.opened;
         let (serial, parent) = (self.opened, self.get(id)?.parent);
+        self.in_order.insert(serial, id);
         self.get_mut(parent)?.children.insert(serial, id);
         Some(())
     }
@@ -285,17 +277,48 @@ impl<W> Scopes<W> {
         if self.by_path.contains_key(&path) {
             return Err(Error::name_taken(&path, "a scope"));
         }
-        let slot = self.free.pop().map_or(self.slots.len(), usize::from);
-        if slot == self.slots.len() {
-            self.slots
-                .push((ScopeId(self.first_id + slot as u64), None));
-        }
-        let id = self.slots[slot].0;
-        self.slots[slot].1 = Some(ScopeEntry::new(path.clone(), Some(audience), parent));
+        let id = self.reserved.remove(&path).unwrap_or_else(|| self.new_id());
+        let (next, entry) = &mut self.slots[usize::from(id.slot())];
+        *entry = Some(ScopeEntry {
+            successor: if *next == id {
+                id.next_generation()
+            } else {
+                *next
+            },
+            ..ScopeEntry::new(path.clone(), Some(audience), parent)
+        });
+        *next = id;
         self.set_loading(id, is_loading);
         self.by_path.insert(path, id);
         self.enrol(id);
         Ok(id)
+    }
+
+    fn new_id(&mut self) -> ScopeId {
+        let slot = self.free.pop().map_or(self.slots.len(), usize::from);
+        if slot == self.slots.len() {
+            (self.slots).push((ScopeId(self.first_id + slot as u64), None));
+        }
+        self.slots[slot].0
+    }
+
+    /// Keeps the ids of scopes that have ended for their paths, where their slots are free. It gives up any earlier ones.
+    pub(crate) fn reserve(&mut self, ended: impl Iterator<Item = (Arc<str>, ScopeId)>) {
+        (self.free).extend(
+            mem::take(&mut self.reserved)
+                .into_values()
+                .map(ScopeId::slot),
+        );
+        let is_free = |(_, id): &(_, ScopeId)| self.slots[usize::from(id.slot())].1.is_none();
+        self.reserved = ended.filter(is_free).collect();
+        let slots = HashSet::<_>::from_iter(self.reserved.values().map(|id| id.slot()));
+        self.free.retain(|slot| !slots.contains(slot));
+    }
+
+    /// Opens a scope whose parent is open, if that can be done.
+    pub(crate) fn open_path(&mut self, path: &str, audience: &'static str) -> Option<ScopeId> {
+        let (above, name) = path.rsplit_once('/').unwrap_or(("", path));
+        (self.open(name.into(), self.by_path(above)?, audience)).ok()
     }
 
     pub(crate) fn count_cleanups(&self, id: ScopeId) -> usize {
@@ -323,8 +346,9 @@ impl<W> Scopes<W> {
             return false;
         };
         entry.stage = ScopeStage::Doomed;
-        let path = entry.path.clone();
+        let (path, serial) = (entry.path.clone(), entry.serial);
         self.by_path.remove(&path);
+        self.in_order.remove(&serial);
         self.loading.remove(&id);
         self.doom_children(id);
         self.doomed.push_back(id);
@@ -347,12 +371,17 @@ impl<W> Scopes<W> {
     }
 
     pub(super) fn remove(&mut self, id: ScopeId) -> Option<ScopeEntry<W>> {
-        let &ScopeEntry { parent, serial, .. } = self.get(id)?;
+        let &ScopeEntry {
+            parent,
+            serial,
+            successor,
+            ..
+        } = self.get(id)?;
         if let Some(holder) = self.get_mut(parent) {
             holder.children.remove(&serial);
         }
         let (next, entry) = &mut self.slots[usize::from(id.slot())];
-        *next = id.next_generation();
+        *next = successor;
         self.free.push(id.slot());
         entry.take()
     }

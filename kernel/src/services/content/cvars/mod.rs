@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 #[cfg(feature = "toml")]
 pub use file::RefusedSetting;
-pub(crate) use table::Cvars;
+pub(crate) use table::{Cvars, CvarsCopy};
 pub use value::{CvarType, CvarValue};
 
 use crate::event::catalogue::Member;

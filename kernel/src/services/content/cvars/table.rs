@@ -1,7 +1,7 @@
 //! A kernel's variables, and the one way in which they change.
 
 use std::any::TypeId;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::marker::PhantomData;
 use std::ops::Bound;
 use std::sync::Arc;
@@ -10,6 +10,7 @@ use super::{Cvar, CvarConfig, CvarInfo, CvarType, CvarValue};
 use crate::base::codec::bytes::{Cursor, StateError};
 use crate::base::error::Error;
 use crate::base::names;
+use crate::event::catalogue::Member;
 use crate::services::content::events::{CvarChanged, VariableRegistered};
 use crate::tick::core::Core;
 
@@ -21,8 +22,11 @@ pub(crate) struct Cvars {
     variables: BTreeMap<Box<str>, CvarInfo>,
 }
 
+/// Values by their variables' names, in order.
+pub(crate) type CvarsCopy = Vec<(Member, CvarValue)>;
+
 /// Values that have been read and checked, and the names of those that this kernel has no place for.
-type LoadedCvars = (Vec<(String, CvarValue)>, Vec<String>);
+type LoadedCvars = (CvarsCopy, Vec<String>);
 
 impl Cvars {
     pub(crate) fn is_empty(&self) -> bool {
@@ -59,22 +63,35 @@ impl Cvars {
     pub(crate) fn read(&self, cursor: &mut Cursor<'_>) -> Result<LoadedCvars, StateError> {
         let (mut values, mut lost) = (Vec::new(), Vec::new());
         for (name, value) in cursor.take::<Vec<(String, CvarValue)>>()? {
-            match self.variables.get(&*name).map(|info| info.check(&value)) {
-                Some(Ok(value)) => values.push((name, value)),
+            match (self.variables.get(&*name)).map(|info| (&info.name, info.check(&value))) {
+                Some((name, Ok(value))) => values.push((name.clone(), value)),
                 _ => lost.push(name),
             }
         }
+        values.sort_by(|a, b| a.0.as_str().cmp(b.0.as_str()));
         Ok((values, lost))
     }
 
+    pub(crate) fn copy_to(&self, copy: &mut CvarsCopy) {
+        copy.clear();
+        copy.extend((self.iter()).map(|info| (info.name.clone(), info.value.clone())));
+    }
+
+    /// For a copy of this kernel's own.
+    pub(crate) fn has_values(&self, copy: &CvarsCopy) -> bool {
+        self.variables.len() == copy.len()
+            && (self.iter().zip(copy)).all(|(info, (_, value))| is_identical(&info.value, value))
+    }
+
     /// A variable with no value here gets its default.
-    pub(crate) fn install(&mut self, values: Vec<(String, CvarValue)>) {
-        let mut values = HashMap::<_, _>::from_iter(values);
+    pub(crate) fn install(&mut self, values: &CvarsCopy) {
         for (name, info) in &mut self.variables {
-            info.value = values
-                .remove(&**name)
-                .unwrap_or_else(|| info.default.clone());
-            info.cell.store(&info.value);
+            let place = values.binary_search_by_key(&&**name, |(name, _)| name.as_str());
+            let value = place.map_or(&info.default, |place| &values[place].1);
+            if !is_identical(&info.value, value) {
+                info.cell.store(value);
+                info.value = value.clone();
+            }
         }
     }
 
@@ -116,6 +133,14 @@ impl Cvars {
         let next = from_here.map(|(next, _)| &**next).next();
         (next.filter(|next| names::is_within(next, name)))
             .or_else(|| above.find_map(|table| self.variables.get(table).map(CvarInfo::name)))
+    }
+}
+
+/// Unlike `==`, it tells the two signs of zero apart.
+fn is_identical(one: &CvarValue, other: &CvarValue) -> bool {
+    match (one, other) {
+        (CvarValue::Float(one), CvarValue::Float(other)) => one.to_bits() == other.to_bits(),
+        _ => one == other,
     }
 }
 

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::cache::CacheUse;
 use super::handler::State;
@@ -14,7 +15,7 @@ use super::layers::{Dormant, Prepared};
 use super::{HandlerRuntime, HandlerSettings, Handlers, LayerName, LayerRank, normal_tag};
 use crate::base::codec::bytes::{Blob, Cursor, StateError, put};
 use crate::base::codec::purpose::Purpose;
-use crate::base::codec::{Layout, Values};
+use crate::base::codec::{Checking, Digest, Layout, Values};
 use crate::base::ids::TagId;
 use crate::event::stored::ReadingAids;
 use crate::services::content::tables::{Lifecycle, Row, Table};
@@ -208,6 +209,22 @@ impl<W> HandlerRuntime<W> {
         } else {
             put(&stored, bytes)
         }
+    }
+
+    /// Of what `write_instances` gives for a hash.
+    pub(crate) fn digest_instances(&self, scratch: &mut Vec<u8>) -> Result<u64, StateError> {
+        let (book, values, mut sum) = (&self.book, &mut Values::new(Checking::Digesting), 0_u64);
+        self.each_instance(book.tags.all(), false, &mut |instance| {
+            let kind = &book.kinds[usize::from(instance.kind)];
+            scratch.clear();
+            let store = |state| StateError::catch(|| kind.coder.store(state, values, scratch));
+            (instance.state.map(store).transpose())
+                .map_err(|error| error.of("handler", &kind.name))?;
+            let names = (book.tags.name(instance.tag), &kind.name, instance.args);
+            sum = sum.wrapping_add(Digest::of(xxh3_64(scratch), &names)?);
+            Ok(())
+        })?;
+        Ok(sum)
     }
 
     /// The singletons of these tags, and then perhaps the cached ones from the oldest on.

@@ -2,14 +2,10 @@
 //!
 //! A rollback first copies it, which runs the host's `clone` before anything has changed, and then moves that copy in.
 
-use std::mem;
-
 use crate::base::codec::bytes::StateError;
-use crate::base::ids::ScopeId;
 use crate::erased::{Queue, Records, WORD_BYTES};
 use crate::event::catalogue::Declaration;
 use crate::event::copies::copy_events;
-use crate::event::envelope::Envelope;
 use crate::services::events::SaveStarted;
 use crate::services::persist::KernelState;
 use crate::services::threads::picking::Picked;
@@ -57,17 +53,6 @@ impl InFlight {
         (copy.workers).resize_with(self.workers.len(), LoadedWorker::default);
         (self.workers.iter_mut().zip(&mut copy.workers))
             .try_for_each(|(worker, copy)| worker.copy_to(copy, raw_types))
-    }
-
-    /// For a scope that has been opened again.
-    pub(super) fn rename_scope(&mut self, old: ScopeId, new: ScopeId) {
-        let mut events = mem::take(&mut self.events);
-        let mut reader = events.reader();
-        while let Some(()) = reader.open(|envelope, event| {
-            let scope = (envelope.scope).map(|scope| if scope == old { new } else { scope });
-            (self.events).push_held(&Envelope { scope, ..*envelope }, event);
-        }) {}
-        self.requests.rename_scope(old, new);
     }
 }
 

@@ -12,6 +12,7 @@ mod listeners;
 mod records;
 mod rolling_back;
 mod running_hash;
+mod scopes;
 mod small;
 
 use std::fmt;
@@ -32,9 +33,11 @@ use crate::base::fault::contain;
 use crate::base::settings::HistoryLimits;
 use crate::base::time::Tick;
 use crate::base::undo::Checkpoints;
+use crate::services::content::cvars::CvarsCopy;
 use crate::tick::objects::UndoneLives;
 use columns::PassNews;
-use small::SmallParts;
+use scopes::ScopesThen;
+use small::{SharedCopies, SmallParts};
 
 /// A moment that a kernel can [roll back](crate::Kernel::roll_back) to. It is only a handle, for the kernel that gave it.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -69,6 +72,7 @@ pub(crate) mod cause {
     pub(super) const CLONE_PANICKED: &str = "the `clone` of a timer's payload has panicked";
     pub(in crate::services::persist) const LOADED: &str =
         "a load, a restore or a reset has replaced the state";
+    pub(super) const HALF_UNDONE: &str = "a rollback has failed after it opened a scope again";
     pub(super) const MOVED: &str = "an object has moved between this kernel and another";
     pub(crate) const SECTION_ADDED: &str = "a section has been added";
     pub(crate) const FORGOTTEN: &str = "`forget_history` was called";
@@ -77,6 +81,7 @@ pub(crate) mod cause {
 pub(crate) struct History {
     limits: HistoryLimits,
     checkpoints: Checkpoints<SmallParts>,
+    shared: (SharedCopies<ScopesThen>, SharedCopies<CvarsCopy>),
     next_serial: u64,
     /// The checkpoints with serials below this have been dropped from the old end, the last of them for that cause.
     dropped: (u64, &'static str),
@@ -89,7 +94,7 @@ pub(crate) struct History {
     lives: UndoneLives,
     /// What a rollback is about to put in flight.
     in_flight: in_flight::InFlight,
-    /// For the bytes of a section in the host's own format, or of the handlers' tables.
+    /// For the bytes of a section in the host's own format, of the handlers' tables, or of what is being hashed.
     scratch: Vec<u8>,
 }
 
@@ -98,6 +103,7 @@ impl History {
         Self {
             limits,
             checkpoints: Checkpoints::default(),
+            shared: Default::default(),
             next_serial: 0,
             dropped: (0, cause::UNDONE),
             is_logging: false,
@@ -239,8 +245,7 @@ impl<W: 'static> KernelState<'_, W> {
         }
         let oldest = history.checkpoints.keep_newest(count);
         let core = self.core.unwatched();
-        (self.dispatcher)
-            .keep_listeners_since(core, oldest.and_then(|then| then.listener_order.as_deref()));
+        (self.dispatcher).keep_listeners_since(core, oldest.map(|then| then.listener_changes));
         core.objects.unwatched().keep_newest(count);
         core.timers.unwatched().keep_newest(count);
         (core.services.object_sections.all.iter_mut())
@@ -253,6 +258,7 @@ impl<W: 'static> KernelState<'_, W> {
         }
         self.keep_newest(0, cause);
         crate::base::undo::drop_copy(std::mem::take(&mut self.history.checkpoints));
+        self.history.shared = Default::default();
         self.history.hash = None;
         let core = self.core.unwatched();
         core.objects.unwatched().forget_history();

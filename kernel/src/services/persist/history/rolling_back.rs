@@ -1,8 +1,6 @@
 //! Going back to a checkpoint.
 
-use std::sync::Arc;
-
-use super::small::{ScopesThen, SmallParts};
+use super::small::SmallParts;
 use super::{Checkpoint, cause};
 use crate::base::codec::bytes::StateError;
 use crate::base::codec::purpose::Purpose;
@@ -38,8 +36,8 @@ impl super::History {
 /// What the host's callbacks have been run for, ahead of a rollback.
 struct Prepared {
     has_sent: bool,
-    /// The paths of the scopes that are open again under new ids. `None` if no scope has changed.
-    reopened: Option<Vec<Arc<str>>>,
+    /// The scopes that had ended, and are open again. `None` if no scope has changed.
+    reopened: Option<Vec<ScopeId>>,
 }
 
 /// The plain sections that have been decoded, each with its place among the host's sections.
@@ -55,6 +53,22 @@ impl<W: 'static> KernelState<'_, W> {
         self.before_lending(world);
         self.workers.wait_for_lockstep();
         let prepared = self.prepare_by_callbacks(world, newer)?;
+        let has_reopened = prepared.reopened.as_ref().is_some_and(|it| !it.is_empty());
+        let outcome = self.finish_rollback(world, (checkpoint, newer), prepared, decoded);
+        if outcome.is_err() && has_reopened {
+            // The scopes' new listeners could no longer be told from their old ones.
+            self.forget_history(cause::HALF_UNDONE);
+        }
+        outcome
+    }
+
+    fn finish_rollback(
+        &mut self,
+        world: &mut W,
+        (checkpoint, newer): (Checkpoint, usize),
+        prepared: Prepared,
+        decoded: DecodedSections<W>,
+    ) -> Result<(), Error> {
         let newer = match prepared.has_sent || prepared.reopened.is_some() {
             true => self.find_running(world, checkpoint)?,
             false => newer,
@@ -117,41 +131,6 @@ impl<W: 'static> KernelState<'_, W> {
         Ok(Prepared { has_sent, reopened })
     }
 
-    /// Has the host open the scopes that have ended since, and ends those that have been opened. Returns the former's paths.
-    fn bring_back_scopes(
-        &mut self,
-        world: &mut W,
-        then: &ScopesThen,
-    ) -> Result<Vec<Arc<str>>, StateError> {
-        let wanted = self.open_scopes(world, &then.rows, Purpose::Snapshot, &|_| true)?;
-        let mut reopened = Vec::new();
-        for (&old, &new) in (then.ids.iter().zip(&wanted)).filter(|(old, new)| old != new) {
-            self.rename_scope(old, new);
-            reopened.push(self.core.scopes.path_of(new));
-        }
-        for (&scope, &had) in wanted.iter().zip(&then.cleanups).rev() {
-            if Context::new(world, self.core).run_undone_cleanups(scope, had) {
-                self.report_unrepeatable("clean-ups");
-            }
-        }
-        self.end_other_scopes(world, &wanted, |core, scope| core.timers.disown(scope));
-        self.core.scopes.arrange(&wanted[1..], &then.rows);
-        Ok(reopened)
-    }
-
-    /// The older checkpoints know the scope by its old id too.
-    fn rename_scope(&mut self, old: ScopeId, new: ScopeId) {
-        self.core.timers.owners.rename(old, new);
-        for then in self.history.checkpoints.iter_mut() {
-            if let Some(scopes) = &mut then.scopes
-                && let Some(place) = scopes.ids.iter().position(|&id| id == old)
-            {
-                Arc::make_mut(scopes).ids[place] = new;
-                then.in_flight.rename_scope(old, new);
-            }
-        }
-    }
-
     fn read_plain_sections(&self, newer: usize) -> Result<DecodedSections<W>, Error> {
         let then = self.history.checkpoints.iter().rev().nth(newer);
         let copies = then.map_or(&[][..], |then| &then.sections);
@@ -196,27 +175,28 @@ impl<W: 'static> KernelState<'_, W> {
         if let Some(handlers) = handlers {
             self.core.install_handlers_copy(&then.handlers, handlers);
         }
-        if let Some(cvars) = then.cvars.as_ref().filter(|cvars| !self.has_cvars(cvars)) {
-            self.core.services.cvars.install(cvars.to_vec());
+        if let Some(values) = &then.cvars
+            && !self.core.services.cvars.has_values(values)
+        {
+            self.core.services.cvars.install(values);
         }
         self.install_in_flight(received);
         self.core.services.tapping.note_rollback();
         sections
     }
 
-    fn undo_listeners(&mut self, then: &SmallParts, reopened: &[Arc<str>]) {
-        if let Some(order) = &then.listener_order
-            && (self.dispatcher).roll_back_listeners(self.core, order, reopened)
-        {
+    fn undo_listeners(&mut self, then: &SmallParts, reopened: &[ScopeId]) {
+        if (self.dispatcher).roll_back_listeners(self.core, then.listener_changes, reopened) {
             self.report_unrepeatable("listeners");
         }
     }
 
     /// A journal holds the state after a rollback, and closures are no part of that.
-    fn report_unrepeatable(&mut self, what: &str) {
+    pub(super) fn report_unrepeatable(&mut self, what: &str) {
         if self.core.services.tape.is_some() {
             let message = format!(
-                "a rollback has undone what steps did to the {what}, and a replay cannot: add them only as a scope opens"
+                "a rollback has undone what steps did to the {what}, and a replay cannot: \
+                add listeners and clean-ups only as a scope opens, and open it for `scope.needed` too"
             );
             self.core.report(Culprit::Journal, message);
         }

@@ -3,15 +3,14 @@
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::xxh3_64;
 
 use crate::base::codec::Digest;
 use crate::base::codec::bytes::StateError;
-use crate::base::codec::purpose::Purpose;
 use crate::base::error::Error;
 use crate::base::name_key::name_key;
-use crate::services::persist::capture::WritePart;
-use crate::services::persist::parts::{EventsPart, HandlersPart, RequestsPart, StatePart};
+use crate::event::catalogue::AnyEvent;
+use crate::event::digests::EventsDigest;
+use crate::event::envelope::Envelope;
 use crate::services::persist::{KernelState, StateHash, name};
 
 /// One number for each section of a kernel's state; see [`Kernel::running_hash`](crate::Kernel::running_hash). It
@@ -104,7 +103,7 @@ impl<W: 'static> KernelState<'_, W> {
             name::OBJECTS,
             Ok::<_, StateError>(core.objects.unwatched().hash()),
         )?;
-        self.hash_small_parts(world, filling)?;
+        self.hash_small_parts(filling)?;
         let core = self.core.unwatched();
         for section in self
             .schema
@@ -142,7 +141,7 @@ impl<W: 'static> KernelState<'_, W> {
             name::OBJECTS,
             Ok::<_, StateError>(core.objects.hash_afresh()),
         )?;
-        self.hash_small_parts(world, &mut filling)?;
+        self.hash_small_parts(&mut filling)?;
         let core = &**self.core;
         for section in self
             .schema
@@ -162,7 +161,7 @@ impl<W: 'static> KernelState<'_, W> {
         Ok(RunningHash(StateHash(sections)))
     }
 
-    fn hash_small_parts(&mut self, world: &W, filling: &mut Filling<'_>) -> Result<(), Error> {
+    fn hash_small_parts(&mut self, filling: &mut Filling<'_>) -> Result<(), Error> {
         let core = &**self.core;
         filling.add(
             name::STEP,
@@ -188,40 +187,31 @@ impl<W: 'static> KernelState<'_, W> {
             filling.add(name::MOVES, Digest::of(0, &ledger.hashed()))?;
         }
 
-        let requests = &core.services.requests;
-        let parts: [(_, _, _, WritePart<W>); 3] = [
-            (
-                name::EVENTS,
-                self.has_waiting_events(),
-                0,
-                EventsPart::write,
-            ),
-            (
-                name::REQUESTS,
-                requests.len() > 0,
-                requests.asked,
-                RequestsPart::write,
-            ),
-            (
-                name::HANDLERS,
-                core.services.handlers.book.is_in_use(),
-                0,
-                HandlersPart::write,
-            ),
-        ];
-        for (name, has_any, if_empty, write) in parts {
-            let captured = has_any
-                .then(|| self.capture_parts(world, Purpose::Hash, &[write]))
-                .transpose()?;
-            let section = captured
-                .as_ref()
-                .and_then(|captured| captured.sections.first());
-            filling.add(
-                name,
-                Ok::<_, StateError>(section.map_or(if_empty, |section| xxh3_64(&section.bytes.0))),
-            )?;
+        self.hash_in_flight(filling)
+    }
+
+    fn hash_in_flight(&mut self, filling: &mut Filling<'_>) -> Result<(), Error> {
+        let has_waiting_events = self.has_waiting_events();
+        let core = self.core.unwatched();
+        let scopes = &core.scopes;
+        let mut digest = EventsDigest {
+            value: 0,
+            catalogue: &core.catalogue,
+            path_of: &|scope| scopes.is_open(scope).then(|| scopes.path_of(scope)),
+            scratch: &mut self.history.scratch,
+        };
+        let mut events = Ok(0);
+        if has_waiting_events {
+            let waiting = self.dispatcher.waiting(core.queue_has_batched);
+            let add =
+                &mut |envelope: Envelope<'_>, event: AnyEvent<'_>| digest.add(envelope, event);
+            events = (self.dispatcher.each_undelivered(&mut core.queue, add))
+                .and_then(|()| Ok(Digest::of(digest.value, &waiting)?));
         }
-        Ok(())
+        filling.add(name::EVENTS, events)?;
+        filling.add(name::REQUESTS, core.services.requests.digest(digest))?;
+        let handlers = (core.services.handlers).digest_instances(&mut self.history.scratch);
+        filling.add(name::HANDLERS, handlers)
     }
 }
 

@@ -6,52 +6,29 @@
 use std::sync::Arc;
 
 use super::in_flight::InFlight;
+use super::scopes::ScopesThen;
 use crate::base::codec::bytes::StateError;
 use crate::base::error::Error;
-use crate::base::ids::ScopeId;
 use crate::base::rng::Rng;
 use crate::base::time::Tick;
 use crate::base::undo::Checkpoints;
-use crate::event::stored::ScopeRow;
-use crate::services::content::cvars::CvarValue;
+use crate::services::content::cvars::CvarsCopy;
 use crate::services::content::handlers::HandlersCopy;
 use crate::services::content::registry::DataIndex;
-use crate::services::persist::listener_order::ListenerOrder;
+use crate::services::persist::KernelState;
 use crate::services::persist::sections::SectionCopy;
-use crate::services::persist::{KernelState, SetUpFilter};
-use crate::tick::scopes::Scopes;
 
-/// The open scopes.
-#[derive(Clone, Default)]
-pub(super) struct ScopesThen {
-    /// In the order of their opening, after the root.
-    pub(super) ids: Vec<ScopeId>,
-    /// As in a snapshot, without the root.
-    pub(super) rows: Vec<ScopeRow>,
-    /// How many clean-ups each of `ids` had.
-    pub(super) cleanups: Vec<usize>,
-}
+/// Copies that checkpoints share. One that none of them holds any more is written over.
+#[derive(Default)]
+pub(super) struct SharedCopies<T>(Vec<Arc<T>>);
 
-impl ScopesThen {
-    fn of<W>(scopes: &Scopes<W>) -> Self {
-        let table = scopes.table();
-        let mut ids = vec![ScopeId::ROOT; table.rows.len() + 1];
-        (table.places.into_iter()).for_each(|(scope, place)| ids[place as usize] = scope);
-        Self {
-            cleanups: ids.iter().map(|&id| scopes.count_cleanups(id)).collect(),
-            ids,
-            rows: table.rows,
-        }
-    }
-
-    pub(super) fn are_the_open_ones<W>(&self, scopes: &Scopes<W>) -> bool {
-        let is_as_it_was = |(&id, (.., is_loading)): (&ScopeId, &(_, _, bool))| {
-            scopes.is_open(id) && scopes.admits_timers(id).is_ok_and(|now| now == *is_loading)
-        };
-        scopes.by_path.len() == self.rows.len()
-            && self.ids.iter().skip(1).zip(&self.rows).all(is_as_it_was)
-            && (self.ids.iter().zip(&self.cleanups))
-                .all(|(&id, &had)| scopes.count_cleanups(id) == had)
+impl<T: Default> SharedCopies<T> {
+    fn make(&mut self, fill: impl FnOnce(&mut T)) -> Arc<T> {
+        let unused = self.0.iter().position(|copy| Arc::strong_count(copy) == 1);
+        let mut copy = unused.map_or_else(Arc::default, |place| self.0.swap_remove(place));
+        fill(Arc::get_mut(&mut copy).expect("nobody else holds it"));
+        self.0.push(copy.clone());
+        copy
     }
 }
 
@@ -66,8 +43,9 @@ pub(super) struct SmallParts {
     /// The kernel's, and then each module's.
     pub(super) streams: Vec<Rng>,
     pub(super) scopes: Option<Arc<ScopesThen>>,
-    pub(super) listener_order: Option<Arc<ListenerOrder>>,
-    pub(super) cvars: Option<Arc<[(String, CvarValue)]>>,
+    /// How often the listeners had changed.
+    pub(super) listener_changes: u64,
+    pub(super) cvars: Option<Arc<CvarsCopy>>,
     pub(super) data: Option<Arc<DataIndex>>,
     #[cfg(feature = "tables")]
     pub(super) files: crate::services::content::tables::Adopted,
@@ -78,21 +56,6 @@ pub(super) struct SmallParts {
 }
 
 impl<W: 'static> KernelState<'_, W> {
-    pub(super) fn has_cvars(&self, values: &[(String, CvarValue)]) -> bool {
-        let is_same = |(value, own): (&CvarValue, &CvarValue)| match (value, own) {
-            // Zero has two signs.
-            (CvarValue::Float(value), CvarValue::Float(own)) => value.to_bits() == own.to_bits(),
-            _ => value == own,
-        };
-        let own = || self.core.services.cvars.iter().map(|info| info.value());
-        own().count() == values.len()
-            && values
-                .iter()
-                .map(|(_, value)| value)
-                .zip(own())
-                .all(is_same)
-    }
-
     /// Adds a checkpoint, unless it fails, and returns its serial.
     pub(super) fn copy_small_parts(
         &mut self,
@@ -102,9 +65,8 @@ impl<W: 'static> KernelState<'_, W> {
         let newest = checkpoints.iter().next_back();
         let scopes = (newest.and_then(|then| then.scopes.clone()))
             .filter(|then| then.are_the_open_ones(&self.core.scopes));
-        let cvars =
-            (newest.and_then(|then| then.cvars.clone())).filter(|values| self.has_cvars(values));
-        let listener_order = self.dispatcher.listener_order(self.core.unwatched());
+        let cvars = (newest.and_then(|then| then.cvars.clone()))
+            .filter(|values| self.core.services.cvars.has_values(values));
         let (then, core) = (checkpoints.add(), &**self.core);
         then.serial = self.history.next_serial;
         then.tick = core.tick;
@@ -112,10 +74,10 @@ impl<W: 'static> KernelState<'_, W> {
         then.paused = core.paused;
         then.streams.clear();
         (then.streams).extend([&core.rng].into_iter().chain(self.modules.rngs()).cloned());
-        then.scopes = scopes.or_else(|| Some(ScopesThen::of(&core.scopes).into()));
-        then.listener_order = Some(listener_order);
-        then.cvars =
-            cvars.or_else(|| Some(SetUpFilter::All.cvars(core.services.cvars.iter()).into()));
+        let (of_scopes, of_cvars) = &mut self.history.shared;
+        then.scopes = scopes.or_else(|| Some(of_scopes.make(|it| it.copy_from(&core.scopes))));
+        then.cvars = cvars.or_else(|| Some(of_cvars.make(|it| core.services.cvars.copy_to(it))));
+        then.listener_changes = core.subscriptions.changes;
         crate::base::undo::drop_copy(then.data.replace(core.services.data.current()));
         #[cfg(feature = "tables")]
         then.files.clone_from(self.files);

@@ -13,7 +13,7 @@ use crate::services::persist::history::sum_by_name;
 use crate::services::persist::mirror::{Changes, Mirror, Occasion, StoredSketch};
 use crate::services::persist::{KernelState, SetUpFilter, name};
 
-/// The digest of the scopes allocates for more, and so is left to the occasional hashes.
+/// The digest of more takes too long for each step, and so is left to the occasional hashes.
 const MAX_SCOPES: usize = 64;
 
 /// Four bytes of the key of a section's name, and four of its digest.

@@ -4,7 +4,7 @@ use super::{Extent, InstallTarget, StatePart};
 use crate::base::codec::bytes::StateError;
 use crate::base::codec::purpose::Purpose;
 use crate::base::fault::Culprit;
-use crate::services::content::cvars::CvarValue;
+use crate::services::content::cvars::CvarsCopy;
 use crate::services::content::handlers::LoadedInstances;
 use crate::services::content::handlers::LoadedTables;
 use crate::services::content::registry::DataIndex;
@@ -116,7 +116,7 @@ impl<W: 'static> StatePart<W> for HandlersPart {
 }
 
 pub(in crate::services::persist) struct CvarsPart {
-    values: Vec<(String, CvarValue)>,
+    values: CvarsCopy,
     /// The names of the stored ones that this build lacks or refuses.
     pub(in crate::services::persist) lost: Vec<String>,
 }
@@ -142,7 +142,7 @@ impl<W: 'static> StatePart<W> for CvarsPart {
     }
 
     fn install(self, state: &mut KernelState<'_, W>, _: &mut InstallTarget<'_, W>) {
-        state.core.services.cvars.install(self.values);
+        state.core.services.cvars.install(&self.values);
     }
 
     fn take_mark(state: &mut KernelState<'_, W>) -> Option<Extent> {

@@ -89,13 +89,10 @@ impl<W: 'static> StatePart<W> for EventsPart {
     ) -> Result<(), StateError> {
         let core = state.core.unwatched();
         capture.add_events(name::EVENTS, &core.catalogue, &mut |writer, bytes| {
-            let queue = (&mut core.queue, core.queue_has_batched);
-            (state.dispatcher).write_undelivered(
-                queue,
-                writer,
-                &mut state.schema.layouts,
-                bytes,
-            )?;
+            put(&state.dispatcher.waiting(core.queue_has_batched), bytes)?;
+            (state.dispatcher).each_undelivered(&mut core.queue, &mut |envelope, event| {
+                writer.write(envelope, event, &mut state.schema.layouts, bytes)
+            })?;
             put(&END_OF_LIST, bytes)
         })?;
         if capture.purpose.has_workers() {

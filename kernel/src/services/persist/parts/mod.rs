@@ -11,8 +11,6 @@ mod world;
 
 use std::collections::BTreeSet;
 
-pub(super) use content::HandlersPart;
-pub(super) use in_flight::{EventsPart, RequestsPart};
 pub(crate) use tick::Streams;
 
 use super::KernelState;

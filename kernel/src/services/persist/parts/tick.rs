@@ -44,7 +44,8 @@ impl<W: 'static> StatePart<W> for ScopesPart {
     }
 
     fn install(self, state: &mut KernelState<'_, W>, target: &mut InstallTarget<'_, W>) {
-        state.core.scopes.arrange(&target.scopes[1..], &self.0);
+        let scopes = target.scopes[1..].iter().zip(self.0);
+        (state.core.scopes).arrange(scopes.map(|(&scope, (.., is_loading))| (scope, is_loading)));
     }
 
     fn take_mark(state: &mut KernelState<'_, W>) -> Option<Extent> {

@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 
 use super::{MAX_REQUESTS, Open, Requests};
-use crate::base::codec::Layouts;
 use crate::base::codec::bytes::{Cursor, StateError, put};
+use crate::base::codec::{Digest, Layouts};
 use crate::base::ids::{RequestId, ScopeId, Worker, WorkerId};
-use crate::event::catalogue::Catalogue;
+use crate::event::catalogue::{AnyEvent, Catalogue};
+use crate::event::digests::EventsDigest;
 use crate::event::envelope::{Envelope, Role};
 use crate::event::request::RequestError;
 use crate::event::stored::{EventReader, EventWriter, ReadingAids};
@@ -32,6 +33,18 @@ impl Requests {
     pub(crate) fn copy_to(&self, copy: &mut LoadedRequests) -> Result<(), StateError> {
         copy.fill(self.asked, self.open.range(RequestId::ALL))
     }
+
+    /// Of what `write` gives. With none open it is the count of those that were asked.
+    pub(crate) fn digest(&self, mut digest: EventsDigest<'_>) -> Result<u64, StateError> {
+        digest.value = self.asked;
+        for (id, open) in self.open.range(RequestId::ALL) {
+            digest.value = Digest::of(digest.value, &(id, open.worker, open.timeout))?;
+            let (envelope, request) = open.as_stored(id)?;
+            digest.add(envelope, request)?;
+        }
+        Ok(digest.value)
+    }
+
     pub(crate) fn write(
         &self,
         writer: &mut EventWriter<'_>,
@@ -42,18 +55,20 @@ impl Requests {
         put(&(self.asked, self.len()), bytes)?;
         for (id, open) in self.open.range(RequestId::ALL) {
             put(&(id, open.worker, open.timeout), bytes)?;
-            let envelope = Envelope {
-                role: Role::Asks(id),
-                ..Envelope::within(Some(open.scope))
-            };
-            writer.write(
-                envelope,
-                open.request.view().ok_or("a request is empty")?,
-                layouts,
-                bytes,
-            )?;
+            let (envelope, request) = open.as_stored(id)?;
+            writer.write(envelope, request, layouts, bytes)?;
         }
         Ok(())
+    }
+}
+
+impl Open {
+    fn as_stored(&self, id: RequestId) -> Result<(Envelope<'_>, AnyEvent<'_>), StateError> {
+        let envelope = Envelope {
+            role: Role::Asks(id),
+            ..Envelope::within(Some(self.scope))
+        };
+        Ok((envelope, self.request.view().ok_or("a request is empty")?))
     }
 }
 
@@ -131,11 +146,6 @@ impl LoadedRequests {
             }
             Ok(())
         })
-    }
-
-    pub(crate) fn rename_scope(&mut self, old: ScopeId, new: ScopeId) {
-        (self.open.iter_mut().filter(|(.., open)| open.scope == old))
-            .for_each(|(.., open)| open.scope = new);
     }
 }
 

@@ -68,12 +68,6 @@ impl Owners {
         }
     }
 
-    /// A scope that had ended has been opened again, with a new id.
-    pub(crate) fn rename(&mut self, old: ScopeId, new: ScopeId) {
-        let records = (self.history.iter_mut()).flat_map(|history| history.log.iter_mut());
-        (records.filter(|(_, scope)| *scope == old)).for_each(|(_, scope)| *scope = new);
-    }
-
     pub(in crate::tick::timers) fn roll_back(
         &mut self,
         newer: usize,
