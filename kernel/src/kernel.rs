@@ -185,6 +185,9 @@ impl<W: 'static> Kernel<W> {
     /// 3. Its clean-ups run, newest first.
     /// 4. Its timers end, with their cleanups, and its requests and listeners are dropped.
     ///
+    /// If a step ends it, its listeners' closures live until no [checkpoint](Self::checkpoint) is older. So to unload their
+    /// code, end it between two steps, as this does.
+    ///
     /// What it has published and not yet heard is skipped, except that what has a receiver still goes out.
     ///
     /// Its callbacks may set console variables, so if there are any it **blocks** as

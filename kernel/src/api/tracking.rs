@@ -298,8 +298,8 @@ impl<W: 'static> Kernel<W> {
     /// every platform.
     ///
     /// The first call goes through all of the state. From then on the kernel follows each change to the [`Tracked`] sections,
-    /// the objects and the timers, and a call goes through only the plain sections and the handles of parked timers. It leaves
-    /// out the order in which free slots will be used, which shows once one is.
+    /// the objects and the timers, and a call goes through only the plain sections, the waiting events, the open requests, the
+    /// handlers' states and the handles of parked timers. It leaves out the order in which free slots will be used, which shows once one is.
     ///
     /// A clone of a world with columns is hashed from nothing, and the checkpoints stay.
     ///

@@ -81,7 +81,7 @@ pub enum Culprit {
         name: Arc<str>,
     },
     /// A scope's clean-up, or the destructor of something that the scope owned. Also a scope that a rollback has opened again
-    /// with other listeners, to which no policy applies.
+    /// without all that it had, to which no policy applies.
     #[non_exhaustive]
     Scope {
         /// Its name, after those of its parents, joined by slashes.
@@ -152,7 +152,7 @@ impl fmt::Display for Culprit {
             Self::Timer { name } => write!(f, "timer kind {name:?}"),
             Self::Module { name } => write!(f, "module {name:?}"),
             Self::Worker { name } => write!(f, "worker {name:?}"),
-            Self::Scope { path } => write!(f, "a clean-up of scope {path:?}"),
+            Self::Scope { path } => write!(f, "the ending of scope {path:?}"),
             Self::Handler { tag } => write!(f, "the handler of {tag:?}"),
             Self::Command { name } => write!(f, "command {name:?}"),
             Self::Section { name } => write!(f, "section {name:?}"),

@@ -16,6 +16,7 @@ pub(crate) mod object_id;
 pub(crate) mod outcome;
 pub(crate) mod platform;
 pub(crate) mod problem;
+pub(crate) mod recycler;
 pub(crate) mod rng;
 pub(crate) mod settings;
 pub(crate) mod shim;

@@ -307,6 +307,7 @@ impl<H: EntryMeta> Slab<H> {
     /// Starts to load an entry, or the first lines and the last of a very large one.
     #[inline(always)]
     pub(crate) fn prefetch(&self, spot: Spot) {
+        self.prefetch_whether_kept(spot.index());
         if let Some(page) = self.page(spot.index()) {
             let start = page.entry::<H>(spot.index());
             prefetch(start);

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use tickwright::events::{ScopeNeeded, Trigger};
 use tickwright::{
-    AnyEvent, Context, Event, JournalConfig, Kernel, KernelBuilder, Replay, Save, Topics,
+    AnyEvent, Context, Event, Expiry, JournalConfig, Kernel, KernelBuilder, Replay, Save,
+    Subscription, Ticks, Topics,
 };
 
 use crate::support::*;
@@ -211,6 +212,128 @@ fn what_a_scope_cannot_get_back_is_an_error_or_a_fault_that_names_it() {
 }
 
 #[test]
+fn a_scope_that_the_host_ended_gets_back_what_its_clean_up_removed_and_tells_of_a_doubt() {
+    fn open_two(cx: &mut Context<'_, Words>) -> Subscription {
+        let map = cx.open_scope::<Game>("map").unwrap();
+        let mut inside = cx.within(map).unwrap();
+        let [first, second] = ["first", "second"].map(|word| inside.on(say::<_, Line>(word)));
+        inside.on_end(move |cx| _ = cx.off(second)).unwrap();
+        first
+    }
+    for removes_first in [false, true] {
+        let (mut kernel, mut world) = (kernel::<Words>(), Words::new());
+        kernel.on(|cx, _: &ScopeNeeded| _ = open_two(cx));
+        kernel.on(move |cx, _: &Number| {
+            let first = open_two(cx);
+            assert!(!removes_first || cx.off(first));
+        });
+        act(&mut kernel, 0);
+        let then = kernel.checkpoint(&mut world).unwrap();
+        kernel.end_scope(&mut world, kernel.find_scope::<Game>("map").unwrap());
+        kernel.roll_back(&mut world, then).unwrap();
+        let faults = step(&mut kernel, &mut world).faults;
+        assert_eq!(faults.len(), usize::from(removes_first));
+        assert!(removes_first || hear(&mut kernel) == "first second");
+    }
+}
+
+#[test]
+fn a_clean_up_that_was_added_again_is_undone_by_a_deeper_rollback() {
+    fn add(cx: &mut Context<'_, Words>) {
+        let map = cx.find_scope::<Game>("map").unwrap();
+        let tell = |cx: &mut Context<'_, Words, Game>| {
+            let word = if cx.is_repeat() { "again" } else { "ended" };
+            cx.world.push(word.into());
+        };
+        cx.within(map).unwrap().on_end(tell).unwrap();
+    }
+    for depths in [&[1, 0][..], &[0]] {
+        let (mut kernel, mut world) = (kernel::<Words>(), Words::new());
+        let map = kernel.open_scope::<Game>("map").unwrap();
+        kernel.on(|cx, _: &ScopeNeeded| {
+            cx.open_scope::<Game>("map").unwrap();
+            add(cx);
+        });
+        kernel.on(move |cx, &Number(ends)| match ends {
+            0 => add(cx),
+            _ => assert!(cx.end_scope(map)),
+        });
+        let checkpoints = [0, 1].map(|number| {
+            let checkpoint = kernel.checkpoint(&mut world).unwrap();
+            act(&mut kernel, number);
+            checkpoint
+        });
+        for &depth in depths {
+            kernel.roll_back(&mut world, checkpoints[depth]).unwrap();
+        }
+        assert_eq!(std::mem::take(&mut world), ["again"]);
+        assert!(kernel.end_scope(&mut world, map) && world.is_empty());
+    }
+}
+
+#[test]
+fn a_shelved_closure_goes_when_the_host_removes_its_listener() {
+    let (mut kernel, token) = (kernel::<Words>(), Arc::new(()));
+    let held = token.clone();
+    let once = kernel.on(move |_, _: &Line| _ = undropped(&held));
+    kernel.on(move |cx, _: &Number| _ = cx.off(once));
+    kernel.checkpoint(&mut Words::new()).unwrap();
+    act(&mut kernel, 0);
+    assert_eq!(undropped(&token), 1);
+    kernel.off(once);
+    said(&mut kernel);
+    assert_eq!(undropped(&token), 0);
+}
+
+#[test]
+fn a_clean_up_that_opens_the_former_scope_does_not_keep_it_from_coming_back() {
+    let (mut kernel, mut world) = (kernel::<Words>(), Words::new());
+    let game = kernel.open_scope::<Game>("game").unwrap();
+    let mut inside = kernel.within(game).unwrap();
+    let lobby = inside.open_scope::<Game>("lobby").unwrap();
+    kernel.on(move |cx, _: &Number| {
+        cx.end_scope(lobby);
+        let round = cx
+            .within(game)
+            .unwrap()
+            .open_scope::<Game>("round")
+            .unwrap();
+        let to_the_lobby = move |cx: &mut Context<'_, Words, Game>| {
+            cx.within(game)
+                .unwrap()
+                .open_scope::<Game>("lobby")
+                .unwrap();
+        };
+        cx.within(round).unwrap().on_end(to_the_lobby).unwrap();
+    });
+    let then = kernel.checkpoint(&mut world).unwrap();
+    act(&mut kernel, 0);
+    kernel.roll_back(&mut world, then).unwrap();
+    assert_eq!(kernel.find_scope("game/lobby"), Some(lobby));
+    assert_eq!(step(&mut kernel, &mut world).faults, []);
+}
+
+#[test]
+fn the_running_hash_knows_a_scope_whose_first_timer_came_in_the_step_that_ended_it() {
+    let (mut kernel, mut world) = (kernel::<Words>(), Words::new());
+    let map = kernel.open_scope::<Game>("map").unwrap();
+    let kind = kernel
+        .add_timer_kind("fuse", |_, _: Expiry<u8>| {})
+        .unwrap();
+    kernel.on(move |cx, &Number(ends)| {
+        cx.within(map).unwrap().schedule(kind, Ticks(9), 0).unwrap();
+        assert!(ends == 0 || cx.end_scope(map));
+    });
+    kernel.running_hash(&mut world).unwrap();
+    let then = kernel.checkpoint(&mut world).unwrap();
+    act(&mut kernel, 1);
+    kernel.roll_back(&mut world, then).unwrap();
+    act(&mut kernel, 0);
+    let afresh = kernel.running_hash_afresh(&world).unwrap();
+    assert_eq!(kernel.running_hash(&mut world).unwrap(), &afresh);
+}
+
+#[test]
 fn an_undone_listener_does_not_stand_in_for_one_that_the_host_removed() {
     let (mut kernel, mut world) = (kernel::<Words>(), Words::new());
     let map = kernel.open_scope::<Game>("map").unwrap();
@@ -260,7 +383,7 @@ fn a_prefix_that_is_given_twice_counts_once() {
 
 #[test]
 fn a_removed_listener_is_dropped_once_no_checkpoint_is_older() {
-    let builder = Kernel::builder().max_history_steps(tickwright::Ticks(3));
+    let builder = Kernel::builder().max_history_steps(Ticks(3));
     let (mut kernel, token) = (saving::<Words>(builder), Arc::new(()));
     let held = token.clone();
     let once = kernel.on(move |_, _: &Line| _ = undropped(&held));

@@ -277,6 +277,16 @@ impl<H: EntryMeta> Slab<H> {
         })
     }
 
+    /// Among many entries, that bit is a cache miss of its own.
+    #[inline(always)]
+    pub(super) fn prefetch_whether_kept(&self, index: u32) {
+        if let Some(history) = &self.history {
+            std::hint::cold_path();
+            let words = history.kept.as_slice().as_ptr();
+            prefetch(words.wrapping_add((index / usize::BITS) as usize));
+        }
+    }
+
     /// Like a `keep` for the first entry, and for those after it while they lie on its shelf, up to [`KEPT_AT_ONCE`]. It
     /// does no harm to an entry that then stays as it is.
     #[inline(never)]

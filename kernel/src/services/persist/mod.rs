@@ -153,7 +153,7 @@ pub struct Snapshot {
     event_copies: Vec<Decoded>,
     /// These three are copies, in place of sections.
     timers: Option<crate::tick::timers::TimersCopy>,
-    objects: Option<crate::tick::objects::StoredObjects>,
+    objects: Option<Arc<crate::tick::objects::ObjectsCopy>>,
     native_sections: Vec<native::NativeSection>,
     listener_order: Option<Arc<listener_order::ListenerOrder>>,
     data: Option<Arc<crate::services::content::registry::DataIndex>>,

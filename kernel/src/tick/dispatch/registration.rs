@@ -164,7 +164,13 @@ impl<W: 'static> Dispatcher<W> {
                 self.shelf.push_back(shelved);
             }
             ListenerEdit::Remove => {
-                let addition = self.take_out(seat.id);
+                let addition = (self.take_out(seat.id)).or_else(|| {
+                    self.shelf
+                        .iter_mut()
+                        .rfind(|it| it.id == seat.id)?
+                        .addition
+                        .take()
+                });
                 let name: &str = match addition {
                     Some(ListenerEdit::AddById(id, ..)) => &self.types.all[id].name,
                     _ => "by name or prefix",

@@ -199,7 +199,9 @@ impl<W: 'static> Core<W> {
     /// One that is shelved will not come back.
     pub(crate) fn off(&mut self, id: ListenerId) -> bool {
         self.attention = true;
-        self.subscriptions.pass(id, Stage::Shelved, Stage::Removed);
+        if (self.subscriptions.pass(id, Stage::Shelved, Stage::Removed)).is_some() {
+            self.edit(id, ListenerEdit::Remove);
+        }
         let was_living = (self.subscriptions.pass(id, Stage::Living, Stage::Removed)).is_some();
         if was_living {
             self.edit(id, ListenerEdit::Remove);

@@ -17,11 +17,12 @@ pub(crate) use history::UndoneLives;
 pub use marker::Marker;
 pub(crate) use mirroring::{ObjectChanges, ObjectMirror};
 pub(crate) use records::{MAX_RECORD_ARRAYS, RecordArray};
-pub(crate) use stored::StoredObjects;
+pub(crate) use stored::{ObjectsCopy, StoredObjects};
 
 use crate::base::check_pace::CheckPace;
 use crate::base::error::Error;
 use crate::base::object_id::ObjectId;
+use crate::base::recycler::Recycler;
 use marker::SharedMarks;
 use pending::{DistinctMarks, PendingChanges};
 use slots::{ObjectSlots, is_living};
@@ -119,6 +120,7 @@ pub(crate) struct Objects {
     history: Option<Box<history::ObjectHistory>>,
     /// The births and deaths that a mirror has yet to be told of; `None` while there is none.
     unmirrored: Option<Vec<ObjectId>>,
+    spare_copies: Recycler<StoredObjects>,
     /// Where the host's records were when this step began.
     pub(crate) record_arrays: [RecordArray; MAX_RECORD_ARRAYS],
 }
@@ -149,6 +151,7 @@ impl Objects {
             check_pace: CheckPace::default(),
             history: None,
             unmirrored: None,
+            spare_copies: Recycler::default(),
             record_arrays: [RecordArray::NONE; _],
         }
     }

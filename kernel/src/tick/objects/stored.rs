@@ -5,9 +5,10 @@ use serde::{Deserialize, Serialize};
 use super::{DirtyMask, NO_SLOT, Objects};
 use crate::base::codec::bytes::StateError;
 use crate::base::object_id::ObjectId;
+use crate::base::recycler::Recycler;
 use crate::base::rng::mix;
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct StoredObjects {
     /// By slot.
     pub(super) generations: Vec<u32>,
@@ -23,6 +24,18 @@ impl StoredObjects {
     }
 }
 
+/// A table that is known to be sound, in buffers that go back to its kernel.
+pub(crate) struct ObjectsCopy {
+    stored: StoredObjects,
+    home: Recycler<StoredObjects>,
+}
+
+impl Drop for ObjectsCopy {
+    fn drop(&mut self) {
+        self.home.give(std::mem::take(&mut self.stored));
+    }
+}
+
 impl Objects {
     pub(crate) fn most_slots(&self) -> usize {
         self.used.max(self.once_used) as usize
@@ -33,23 +46,43 @@ impl Objects {
     }
 
     pub(crate) fn stored(&self) -> StoredObjects {
+        self.stored_in(StoredObjects::default())
+    }
+
+    pub(crate) fn copy(&self) -> ObjectsCopy {
+        ObjectsCopy {
+            stored: self.stored_in(self.spare_copies.take().unwrap_or_default()),
+            home: self.spare_copies.clone(),
+        }
+    }
+
+    fn stored_in(&self, mut stored: StoredObjects) -> StoredObjects {
         let slots = &self.slots[..self.used_slots()];
         let free = std::iter::successors(Some(self.free), |&index| {
             (index != NO_SLOT).then(|| self.slots[index as usize].note())
         });
-        StoredObjects {
-            generations: slots.iter().map(|slot| slot.generation()).collect(),
-            free: free.take_while(|&index| index != NO_SLOT).collect(),
+        stored.generations.clear();
+        (stored.generations).extend(slots.iter().map(|slot| slot.generation()));
+        stored.free.clear();
+        (stored.free).extend(free.take_while(|&index| index != NO_SLOT));
+        stored
+    }
+
+    pub(crate) fn check_size(&self, copy: &ObjectsCopy) -> Result<(), StateError> {
+        let (used, limit) = (copy.stored.generations.len(), self.slots.len());
+        match used <= limit {
+            true => Ok(()),
+            false => Err(StateError(format!(
+                "it has {used} slots, and the limit of objects is {limit}"
+            ))),
         }
     }
 
-    pub(crate) fn check(&self, stored: StoredObjects) -> Result<StoredObjects, StateError> {
-        let (used, limit) = (stored.generations.len(), self.slots.len());
-        if used > limit {
-            return Err(StateError(format!(
-                "it has {used} slots, and the limit of objects is {limit}"
-            )));
-        }
+    pub(crate) fn check(&self, stored: StoredObjects) -> Result<ObjectsCopy, StateError> {
+        let home = Recycler::default();
+        let copy = ObjectsCopy { stored, home };
+        self.check_size(&copy)?;
+        let stored = &copy.stored;
         let mut is_free = Vec::from_iter(
             stored
                 .generations
@@ -61,13 +94,13 @@ impl Objects {
             .iter()
             .all(|&index| is_free.get_mut(index as usize).is_some_and(std::mem::take))
         {
-            true => Ok(stored),
+            true => Ok(copy),
             false => Err("a slot that is listed as free is not".into()),
         }
     }
 
     /// Every living object is then dirty.
-    pub(crate) fn install(&mut self, stored: &StoredObjects) {
+    pub(crate) fn install(&mut self, ObjectsCopy { stored, .. }: &ObjectsCopy) {
         self.stop_mirroring();
         self.slots.grow(self.most_slots()..stored.generations.len());
         self.once_used = self.most_slots() as u32;

@@ -41,7 +41,7 @@ pub(crate) struct ScopeEntry<W> {
     pub(crate) audience: Option<&'static str>,
     pub(crate) listeners: Owned<ListenerId>,
     pub(crate) requests: Owned<RequestId>,
-    pub(super) cleanups: Vec<ScopeCleanup<W>>,
+    pub(crate) cleanups: Vec<ScopeCleanup<W>>,
     pub(super) stage: ScopeStage,
     parent: ScopeId,
     /// Its place in the order of opening.
@@ -147,6 +147,10 @@ impl<W> Scopes<W> {
     pub(crate) fn is_open(&self, id: ScopeId) -> bool {
         self.get(id)
             .is_some_and(|entry| entry.stage == ScopeStage::Open)
+    }
+
+    pub(crate) fn is_ending(&self, id: ScopeId) -> bool {
+        id != ScopeId::ROOT && self.get(id).is_some() && !self.is_open(id)
     }
 
     pub(crate) fn find(&self, path: &str, audience: &str) -> Option<ScopeId> {

@@ -1,9 +1,6 @@
 //! The timers as a snapshot holds them: a copy of the store, with nothing encoded and so nothing to check.
 
 use std::any::Any;
-use std::sync::{Arc, Weak};
-
-use parking_lot::Mutex;
 
 use super::TimerId;
 use super::clocks::Clock;
@@ -14,43 +11,35 @@ use super::timing::Store;
 use crate::base::codec::Values;
 use crate::base::codec::bytes::{Cursor, StateError};
 use crate::base::codec::purpose::Purpose;
+use crate::base::recycler::Recycler;
 use crate::event::stored::{ReadingAids, ScopeTable};
 
 /// One for a snapshot, and one for a restore.
-const MAX_SPARE_STORES: usize = 2;
-
-/// Empty stores that keep their pages. A snapshot may be dropped on any thread, and no step takes the lock.
-pub(super) type SpareStores = Mutex<Vec<Store>>;
+/// Empty stores that keep their pages.
+pub(super) type SpareStores = Recycler<Store>;
 
 pub(super) fn keep_spare(spares: &SpareStores, mut store: Store) {
     store.clear();
-    let mut spares = spares.lock();
-    if spares.len() < MAX_SPARE_STORES {
-        spares.push(store);
-    }
+    spares.give(store);
 }
 
 pub(crate) struct TimersCopy {
     /// It has no wheels.
     timers: Box<Timers>,
     scopes: ScopeTable,
-    home: Weak<SpareStores>,
+    home: SpareStores,
 }
 
 impl Drop for TimersCopy {
     fn drop(&mut self) {
-        if let Some(home) = self.home.upgrade() {
-            keep_spare(
-                &home,
-                std::mem::replace(&mut self.timers.store, Store::new()),
-            );
-        }
+        let store = std::mem::replace(&mut self.timers.store, Store::new());
+        keep_spare(&self.home, store);
     }
 }
 
 impl Timers {
     fn spare_store(&self) -> Store {
-        self.spare_stores.lock().pop().unwrap_or_else(Store::new)
+        self.spare_stores.take().unwrap_or_else(Store::new)
     }
 
     /// Gives an empty store this kernel's kinds, and the entries of `original`. `None` if their payloads are of other types.
@@ -94,7 +83,7 @@ impl Timers {
         Ok(TimersCopy {
             timers: self.copy_without_wheels(self.spare_store())?,
             scopes,
-            home: Arc::downgrade(&self.spare_stores),
+            home: self.spare_stores.clone(),
         })
     }
 

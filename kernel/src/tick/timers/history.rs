@@ -196,6 +196,8 @@ impl Timers {
             self.note_objects(key);
         }
         self.owners.roll_back(newer, is_open);
+        // A scope that is open again may have been met only after its end, with no path.
+        self.history.scope_keys.clear();
         self.learn_scope_keys(path_of);
         let mut wheels = self.tracks.iter_mut().map(|track| &mut track.wheel);
         // A wheel that has been started since has no such checkpoint.

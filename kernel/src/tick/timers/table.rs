@@ -122,7 +122,7 @@ pub(crate) struct Timers {
     pub(super) history: TimerHistory,
     /// There while a mirror follows them.
     pub(super) mirrored: Option<Box<super::mirroring::Mirrored>>,
-    pub(super) spare_stores: Arc<super::copying::SpareStores>,
+    pub(super) spare_stores: super::copying::SpareStores,
     pub(super) by_object: ByObject,
     check_pace: CheckPace,
 }
@@ -147,7 +147,7 @@ impl Timers {
             lots: BTreeMap::new(),
             history: TimerHistory::default(),
             mirrored: None,
-            spare_stores: Arc::default(),
+            spare_stores: Default::default(),
             by_object: ByObject::default(),
             check_pace: CheckPace::default(),
         };

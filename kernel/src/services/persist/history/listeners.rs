@@ -21,10 +21,24 @@ type Newcomers = BTreeMap<(ScopeId, Arc<str>), VecDeque<ListenerId>>;
 impl<W: 'static> Core<W> {
     /// For the host's own call. A listener that a fault disables is never shelved.
     pub(crate) fn unsubscribe(&mut self, id: ListenerId) -> bool {
-        match self.is_stepping && self.subscriptions.has_checkpoints {
+        let seat = self
+            .subscriptions
+            .slots
+            .get(id.index as usize)
+            .map(|it| it.seat);
+        // As a scope ends, its clean-ups may do this.
+        let is_ending = seat.is_some_and(|seat| self.scopes.is_ending(seat.scope));
+        match self.subscriptions.has_checkpoints && (self.is_stepping || is_ending) {
             true => self.shelve(id),
             false => self.off(id),
         }
+    }
+
+    /// That of a shelved listener, unless a step has added it after so many changes, or the host has removed it.
+    fn wanted_seat(&self, id: ListenerId, changes: u64) -> Option<Seat> {
+        let seat = self.subscriptions.seat(id);
+        (self.subscriptions.stage(id) == Stage::Shelved && !is_undone(seat, changes))
+            .then_some(seat)
     }
 
     fn drop_shelved(&mut self, Shelved { id, addition, .. }: Shelved<W>) {
@@ -49,9 +63,14 @@ impl<W: 'static> Dispatcher<W> {
         }
     }
 
-    pub(super) fn has_lost(&self, core: &Core<W>, scope: ScopeId) -> bool {
-        (self.shelf.iter())
-            .any(|it| it.addition.is_none() && core.subscriptions.seat(it.id).scope == scope)
+    /// Whether the scope has lost a listener that a rollback to so many changes would want.
+    pub(super) fn has_lost(&self, core: &Core<W>, scope: ScopeId, changes: u64) -> bool {
+        let is_lost = |it: &&Shelved<W>| it.addition.is_none() && it.changes > changes;
+        let mut lost = self.shelf.iter().filter(is_lost);
+        lost.any(|it| {
+            core.wanted_seat(it.id, changes)
+                .is_some_and(|seat| seat.scope == scope)
+        })
     }
 
     /// Goes back to when there had been so many changes. Returns whether a restore would have left other listeners.
@@ -65,7 +84,6 @@ impl<W: 'static> Dispatcher<W> {
             return false;
         }
         self.apply_edits(core);
-        let is_undone = |seat: Seat| seat.number.is_by_a_step && seat.number.changes > changes;
         let reopened = BTreeSet::from_iter(reopened);
         let mut newcomers = self.newcomers(core, &reopened);
         for shelved in self.shelf.iter().filter(|_| !reopened.is_empty()) {
@@ -77,16 +95,13 @@ impl<W: 'static> Dispatcher<W> {
         let first = self.shelf.partition_point(|it| it.changes <= changes);
         (self.shelf.make_contiguous()[first..])
             .sort_unstable_by_key(|it| std::cmp::Reverse(core.subscriptions.seat(it.id).number));
-        let mut differs = false;
+        let (mut differs, mut with_losses) = (false, BTreeSet::new());
         while let Some(mut shelved) = self.shelf.pop_back_if(|it| it.changes > changes) {
-            let seat = core.subscriptions.seat(shelved.id);
-            let is_wanted = core.subscriptions.stage(seat.id) == Stage::Shelved
-                && core.scopes.is_open(seat.scope)
-                && !is_undone(seat);
-            if !is_wanted {
+            let seat = core.wanted_seat(shelved.id, changes);
+            let Some(seat) = seat.filter(|seat| core.scopes.is_open(seat.scope)) else {
                 core.drop_shelved(shelved);
                 continue;
-            }
+            };
             let newcomer = (newcomers.get_mut(&(seat.scope, shelved.hears.clone())))
                 .and_then(VecDeque::pop_front);
             differs |= newcomer.is_none();
@@ -95,18 +110,23 @@ impl<W: 'static> Dispatcher<W> {
                 core.revive(seat.id, addition);
                 continue;
             }
+            with_losses.insert((seat.scope, shelved.hears.clone()));
             match newcomer {
                 Some(id) => self.renumber(core, id, seat.number),
-                None => report_lost(core, seat.scope, &shelved.hears),
+                None => report_mismatch(core, seat.scope, "fewer", &shelved.hears),
             }
             core.drop_shelved(shelved);
         }
-        for id in newcomers.into_values().flatten() {
-            differs |= core.off(id);
+        for (name, surplus) in newcomers {
+            // There is then no telling whether the right ones have taken the seats.
+            if !surplus.is_empty() && with_losses.contains(&name) {
+                report_mismatch(core, name.0, "more", &name.1);
+            }
+            surplus.into_iter().for_each(|id| differs |= core.off(id));
         }
         for index in 0..core.subscriptions.slots.len() {
             let seat = core.subscriptions.slots[index].seat;
-            differs |= is_undone(seat) && core.off(seat.id);
+            differs |= is_undone(seat, changes) && core.off(seat.id);
         }
         self.apply_edits(core);
         differs
@@ -125,10 +145,14 @@ impl<W: 'static> Dispatcher<W> {
     }
 }
 
-fn report_lost<W: 'static>(core: &mut Core<W>, scope: ScopeId, hears: &str) {
+fn is_undone(seat: Seat, changes: u64) -> bool {
+    seat.number.is_by_a_step && seat.number.changes > changes
+}
+
+fn report_mismatch<W: 'static>(core: &mut Core<W>, scope: ScopeId, how: &str, hears: &str) {
     let message = format!(
-        "the host ended it between two steps, and a rollback has opened it again without a listener of {hears}: \
-        have a listener of `scope.needed` add that"
+        "the host ended it between two steps, and `scope.needed` has opened it again for a rollback \
+        with {how} listeners of {hears} than it had"
     );
     let path = core.scopes.path_of(scope);
     core.report(Culprit::Scope { path }, message);

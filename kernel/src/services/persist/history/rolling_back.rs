@@ -122,9 +122,11 @@ impl<W: 'static> KernelState<'_, W> {
         let has_sent = self.has_waiting_events()
             && (self.dispatcher).send_waiting(&mut Context::new(world, self.core));
         let then = self.history.checkpoints.iter().rev().nth(newer);
+        let listener_changes = then.map_or(0, |then| then.listener_changes);
         let scopes = (then.and_then(|then| then.scopes.clone()))
             .filter(|then| !then.are_the_open_ones(&self.core.scopes));
-        let reopened = scopes.map(|scopes| self.bring_back_scopes(world, &scopes));
+        let reopened =
+            scopes.map(|scopes| self.bring_back_scopes(world, &scopes, listener_changes));
         let reopened = reopened.transpose().map_err(Error::cannot_load)?;
         self.take_writes(world);
         self.core.feed_tap_before_replacing(world);

@@ -15,7 +15,7 @@ use crate::services::persist::draft::EncodeLater;
 use crate::services::persist::listener_order::{ListenerName, ListenerOrder};
 use crate::services::persist::reading::SectionReader;
 use crate::services::persist::{KernelState, name};
-use crate::tick::objects::StoredObjects;
+use crate::tick::objects::ObjectsCopy;
 use crate::tick::timers::LoadedTimers;
 use crate::tick::timers::clocks::Clock;
 use std::sync::Arc;
@@ -264,7 +264,7 @@ impl<W: 'static> StatePart<W> for TimePart {
     }
 }
 
-pub(in crate::services::persist) struct ObjectsPart(StoredObjects);
+pub(in crate::services::persist) struct ObjectsPart(Arc<ObjectsCopy>);
 
 impl<W: 'static> StatePart<W> for ObjectsPart {
     const EXTENT: Extent = Extent::All;
@@ -279,24 +279,21 @@ impl<W: 'static> StatePart<W> for ObjectsPart {
                 Box::new(|mirror, _, bytes| put(&mirror.objects.stored(), bytes));
             return capture.sections.add_later(name::OBJECTS, "", encode);
         }
-        let stored = state.core.objects.stored();
         if capture.purpose == Purpose::Snapshot {
-            capture.snapshot.objects = Some(stored);
+            capture.snapshot.objects = Some(state.core.objects.copy().into());
             return Ok(());
         }
-        capture.sections.put(name::OBJECTS, &stored)
+        (capture.sections).put(name::OBJECTS, &state.core.objects.stored())
     }
 
     fn read(reading: &mut SectionReader<'_, W>) -> Result<Option<Self>, StateError> {
         let objects = &reading.core.objects;
         if let Some(copy) = &reading.copies.objects {
-            let checked = objects
-                .check(copy.clone())
-                .map_err(|error| error.of("section", name::OBJECTS));
-            return Ok(Some(Self(checked?)));
+            (objects.check_size(copy)).map_err(|error| error.of("section", name::OBJECTS))?;
+            return Ok(Some(Self(copy.clone())));
         }
         (reading.sections).read(name::OBJECTS, |cursor| {
-            objects.check(cursor.take()?).map(Self)
+            Ok(Self(objects.check(cursor.take()?)?.into()))
         })
     }
 
