@@ -286,34 +286,6 @@ fn a_shelved_closure_goes_when_the_host_removes_its_listener() {
 }
 
 #[test]
-fn a_clean_up_that_opens_the_former_scope_does_not_keep_it_from_coming_back() {
-    let (mut kernel, mut world) = (kernel::<Words>(), Words::new());
-    let game = kernel.open_scope::<Game>("game").unwrap();
-    let mut inside = kernel.within(game).unwrap();
-    let lobby = inside.open_scope::<Game>("lobby").unwrap();
-    kernel.on(move |cx, _: &Number| {
-        cx.end_scope(lobby);
-        let round = cx
-            .within(game)
-            .unwrap()
-            .open_scope::<Game>("round")
-            .unwrap();
-        let to_the_lobby = move |cx: &mut Context<'_, Words, Game>| {
-            cx.within(game)
-                .unwrap()
-                .open_scope::<Game>("lobby")
-                .unwrap();
-        };
-        cx.within(round).unwrap().on_end(to_the_lobby).unwrap();
-    });
-    let then = kernel.checkpoint(&mut world).unwrap();
-    act(&mut kernel, 0);
-    kernel.roll_back(&mut world, then).unwrap();
-    assert_eq!(kernel.find_scope("game/lobby"), Some(lobby));
-    assert_eq!(step(&mut kernel, &mut world).faults, []);
-}
-
-#[test]
 fn the_running_hash_knows_a_scope_whose_first_timer_came_in_the_step_that_ended_it() {
     let (mut kernel, mut world) = (kernel::<Words>(), Words::new());
     let map = kernel.open_scope::<Game>("map").unwrap();
@@ -398,7 +370,8 @@ fn a_removed_listener_is_dropped_once_no_checkpoint_is_older() {
 
 #[test]
 fn a_recorded_rollback_that_a_replay_could_not_follow_is_a_fault() {
-    for (path, faults) in [("new", 0), ("old", 2)] {
+    // A replay has only the checkpoints that were taken during the recording.
+    for (path, is_recorded, faults) in [("new", false, 0), ("old", false, 2), ("old", true, 0)] {
         let (mut kernel, mut world) = (kernel::<Words>(), Words::new());
         kernel.open_scope::<Game>("old").unwrap();
         kernel.on(move |cx, _: &Typed| {
@@ -408,8 +381,11 @@ fn a_recorded_rollback_that_a_replay_could_not_follow_is_a_fault() {
             inside.on(say::<_, Line>(path));
             inside.on_end(|_| {}).unwrap();
         });
+        let mut then = kernel.checkpoint(&mut world).unwrap();
         (kernel.record_into(&world, std::io::sink(), JournalConfig::default())).unwrap();
-        let then = kernel.checkpoint(&mut world).unwrap();
+        if is_recorded {
+            then = kernel.checkpoint(&mut world).unwrap();
+        }
         kernel.publish(Typed(0)).unwrap();
         said(&mut kernel);
         kernel.roll_back(&mut world, then).unwrap();

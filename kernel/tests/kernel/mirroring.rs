@@ -8,9 +8,9 @@ use std::sync::mpsc;
 use serde::{Deserialize, Serialize};
 use tickwright::events::ScopeNeeded;
 use tickwright::{
-    Context, DirtyMask, Divergence, Error, Expiry, JournalConfig, JournalSeries, Kernel,
-    KernelBuilder, ObjectId, Replay, Rng, Save, Sections, Ticks, TimeAway, TimerConfig, TimerId,
-    TimerKind, Tracked,
+    Checkpoint, Context, DirtyMask, Divergence, Error, Expiry, JournalConfig, JournalSeries,
+    Kernel, KernelBuilder, ObjectId, Replay, Rng, Save, Sections, Tick, Ticks, TimeAway,
+    TimerConfig, TimerId, TimerKind, Tracked,
 };
 
 use crate::journal::{Shared, Stalled};
@@ -265,6 +265,102 @@ fn the_writers_saves_snapshots_and_hashes_are_those_of_the_kernel_whatever_the_h
         let report = replay.run(&mut run.kernel, &mut run.town).unwrap();
         assert_eq!(report.steps_unchecked, 0);
     }
+}
+
+impl Run {
+    /// Goes back up to `depth` steps, and runs to one beyond where it was, with a checkpoint after each.
+    fn frame(
+        &mut self,
+        kept: &mut Vec<Checkpoint>,
+        depth: u32,
+        mut after_step: impl FnMut(&mut Self),
+    ) {
+        let undone = (depth as usize).min(kept.len().saturating_sub(1));
+        kept.truncate(kept.len() - undone);
+        if let Some(&then) = kept.last() {
+            self.kernel.roll_back(&mut self.town, then).unwrap();
+        }
+        for _ in 0..=undone {
+            self.step();
+            after_step(self);
+            kept.push(self.kernel.checkpoint(&mut self.town).unwrap());
+        }
+    }
+}
+
+#[test]
+fn a_game_that_rolls_back_in_each_frame_replays_and_recovers_exactly() {
+    for seed in 0..12 {
+        let (mut run, mut rng) = (Run::new(Kernel::builder().seed(seed), 30), Rng::new(seed));
+        let (folder, config) = (tempfile::tempdir().unwrap(), JournalConfig::default());
+        let file = run.record(config.clone().snapshot_every(Ticks(70)));
+        let (mut hashes, mut kept) = (vec![run.hash()], Vec::new());
+        while hashes.len() < 300 {
+            run.frame(&mut kept, rng.below(6), |run| {
+                hashes.push(run.hash());
+                match rng.below(60) {
+                    0 => run.kernel.note_world_changed(),
+                    1..20 => run.meddle(&mut rng),
+                    _ => {}
+                }
+            });
+            run.meddle(&mut rng);
+            if rng.chance(0.1) {
+                run.kernel.note_world_changed();
+            }
+        }
+        // It fails unless the writer's copy has followed each rollback.
+        run.kernel.stop_recording(&run.town).unwrap();
+        let (mut replay, mut again) = Run::replaying(file.bytes(), 30);
+        for position in (1..300).chain((0..20).map(|_| rng.below(299) + 1)) {
+            let sought = replay.seek(&mut again.kernel, &mut again.town, position.into());
+            sought.unwrap_or_else(|error| panic!("seed {seed}: {error}"));
+            assert_eq!(again.hash(), hashes[position as usize], "seed {seed}");
+        }
+
+        let recovering = || {
+            let mut run = Run::new(Kernel::builder().seed(seed), 30);
+            let series = JournalSeries::open(&folder).unwrap();
+            (run.kernel.recover(&mut run.town, series, config.clone())).unwrap();
+            run
+        };
+        let (mut crashed, mut kept) = (recovering(), Vec::new());
+        (0..20).for_each(|_| crashed.frame(&mut kept, rng.below(6), |_| {}));
+        let (hash, tick) = (crashed.hash(), crashed.kernel.tick());
+        drop(crashed);
+        let mut recovered = recovering();
+        assert_eq!(recovered.hash(), hash, "seed {seed}");
+        assert_eq!(recovered.kernel.checkpoint_at(Tick(tick.0 - 1)), None);
+    }
+}
+
+#[test]
+fn a_recorded_rollback_copies_and_writes_only_what_it_undoes() {
+    let (mut run, mut kept) = (Run::crowded(0), Vec::new());
+    // A debug build goes through thousands of records in each step.
+    run.town.ages.clear();
+    let kind = run.kinds[0];
+    let churn = move |cx: &mut Context<'_, Town>| {
+        let (born, oldest) = (cx.create_object().unwrap(), cx.world.objects.pop());
+        remember(&mut cx.world.objects, born);
+        cx.world.wealth.insert(born, Counted(1));
+        oldest.map(|oldest| cx.destroy_object(oldest));
+        cx.schedule(kind, Ticks(2), Counted(1)).unwrap();
+    };
+    run.kernel.add_module("churn", churn).unwrap();
+    run.frame(&mut kept, 0, |_| {});
+    let file = run.record(JournalConfig::default());
+    kept.clear();
+    run.kernel.capture_save(&run.town).unwrap().check().unwrap();
+    for _ in 0..30 {
+        let [cloned, serialized] = work_of(|| run.frame(&mut kept, 4, |_| {}));
+        assert!(cloned < 200 && serialized == 0, "{cloned} and {serialized}");
+    }
+    let summary = run.kernel.stop_recording(&run.town).unwrap();
+    let mut once = Run::crowded(0);
+    let state = once.record(JournalConfig::default());
+    once.kernel.stop_recording(&once.town).unwrap();
+    assert!(summary.steps > 130 && file.bytes().len() < 2 * state.bytes().len());
 }
 
 #[test]

@@ -6,9 +6,11 @@ use crate::api::observing::Observer;
 use crate::base::error::Error;
 use crate::base::fault::FaultPolicy;
 use crate::base::ids::Worker;
+use crate::base::settings::HistoryLimits;
 use crate::kernel::Kernel;
 use crate::services::content::handlers::OwnTables;
 use crate::services::events::Recovered;
+use crate::services::persist::history::cause;
 use crate::services::threads::bridges::Bridges;
 use crate::services::threads::notice::Roster;
 use crate::services::threads::outbox::Outbound;
@@ -27,6 +29,7 @@ pub(super) struct Detached<W> {
     bridges: Bridges,
     observers: Vec<Observer<W>>,
     fault_policy: FaultPolicy,
+    history_limits: HistoryLimits,
     set_up: OwnSetUp,
 }
 
@@ -49,6 +52,7 @@ impl<W: 'static> Detached<W> {
             bridges: mem::take(&mut services.bridges),
             observers: mem::take(&mut kernel.observers),
             fault_policy: kernel.rules.fault_policy,
+            history_limits: kernel.history.limits,
             set_up: OwnSetUp {
                 present: services.roster.present.clone(),
                 tables: services.handlers.book.own_tables(),
@@ -62,6 +66,8 @@ impl<W: 'static> Detached<W> {
         kernel.observers = self.observers;
         kernel.rules.fault_policy = self.fault_policy;
         kernel.core.fault_policy = self.fault_policy;
+        kernel.state().forget_history(cause::RECOVERED);
+        kernel.history.limits = self.history_limits;
         let services = &mut kernel.core.services;
         services.outbound = self.outbound;
         services.tapping = self.tapping;

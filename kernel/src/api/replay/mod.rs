@@ -5,6 +5,7 @@ mod checks;
 mod coverage;
 mod detached;
 pub(crate) mod recovery;
+mod rollbacks;
 
 use std::fmt;
 use std::fs::File;
@@ -36,6 +37,7 @@ use crate::tick::dispatch::Dispatcher;
 use crate::tick::passage::Passage;
 use checks::Checks;
 use coverage::Coverage;
+use rollbacks::ReplayedCheckpoints;
 
 /// A journal that is being played into a kernel; see [`Kernel::record`].
 ///
@@ -77,6 +79,7 @@ pub struct Replay {
     payload: Vec<u8>,
     events: EventReader,
     /// The kernel has yet to be given the state at this place.
+    checkpoints: ReplayedCheckpoints,
     needs_state: bool,
     /// The last place at which the whole state is known to have been right.
     verified_steps: u64,
@@ -147,6 +150,7 @@ impl Replay {
             checks: Checks::new(set_up),
             payload,
             events,
+            checkpoints: ReplayedCheckpoints::default(),
             needs_state: true,
             verified_steps,
             passed_steps: 0,
@@ -332,7 +336,18 @@ impl Replay {
                     self.first_fault = None;
                     return Ok(None);
                 }
-                JournalEntry::Patch(sections) => self.put_back(kernel, world, &sections)?,
+                JournalEntry::Patch(sections) => {
+                    // The steps after a rollback are repeats here too.
+                    let newest_tick = kernel.core.newest_tick;
+                    self.put_back(kernel, world, &sections)?;
+                    kernel.core.newest_tick = newest_tick;
+                }
+                JournalEntry::TakeCheckpoint(limits) => {
+                    self.checkpoints.take(kernel, world, limits)?
+                }
+                JournalEntry::RollBack(newer) => {
+                    self.checkpoints.roll_back(kernel, world, newer)?
+                }
                 JournalEntry::Values(patches) => patches.iter().try_for_each(|patch| {
                     (kernel.state().put_values_back(world, patch)).map_err(|error| {
                         Error::cannot_load(error.of("section", &patch.values.name))

@@ -150,6 +150,8 @@ pub(super) trait ShelfLog<H>: Any + Send {
     /// `pages` are those of the slab that it has logged, and nobody is changing them.
     unsafe fn copy_changed(&self, pages: &[Page], to: &mut Option<Box<dyn ChangedEntries<H>>>);
 
+    fn list_since(&self, place: u64, indexes: &mut Vec<u32>);
+
     /// Returns the place of the next record.
     fn end_pass(&mut self, kept: &mut FixedBitSet) -> u64;
 
@@ -188,6 +190,10 @@ impl<H: EntryMeta, T: Clone + Send + 'static> ShelfLog<H> for TypedLog<H, T> {
             // SAFETY: the entry was logged from a page of `T`, and no page goes before its records do.
             to.extend((run.iter()).map(|former| unsafe { LoggedEntry::of(pages, former.index) }));
         }
+    }
+
+    fn list_since(&self, place: u64, indexes: &mut Vec<u32>) {
+        indexes.extend(self.formers.since(place).map(|former| former.index));
     }
 
     fn end_pass(&mut self, kept: &mut FixedBitSet) -> u64 {
@@ -265,7 +271,20 @@ impl<H: EntryMeta> Slab<H> {
     #[inline(always)]
     pub(crate) fn keep(&mut self, index: u32) {
         if self.needs_keeping(index) {
-            self.keep_some([index].into_iter());
+            self.keep_one(index);
+        }
+    }
+
+    #[inline(never)]
+    fn keep_one(&mut self, index: u32) {
+        let (Some(shelf), Some(history)) = (self.shelf_of(index), &mut self.history) else {
+            return;
+        };
+        history.kept.grow(self.pages.len() * PAGE_ENTRIES as usize);
+        history.kept.insert(index as usize);
+        // SAFETY: the log is that of the entry's shelf, and `self` is borrowed exclusively.
+        if !unsafe { history.logs[shelf as usize].keep(&self.pages, &[index]) } {
+            self.forget_history();
         }
     }
 
@@ -379,6 +398,18 @@ impl<H: EntryMeta> Slab<H> {
                 place: log.end_pass(&mut history.kept),
             });
         }
+    }
+
+    /// Lists the entries that a rollback would undo. Returns false if it would take pages away too, or cannot be done.
+    pub(crate) fn list_changed_since(&self, newer: usize, indexes: &mut Vec<u32>) -> bool {
+        let then = (self.history.as_ref()).and_then(|it| it.checkpoints.iter().rev().nth(newer));
+        let Some((history, then)) = self.history.as_ref().zip(then) else {
+            return false;
+        };
+        for (log, shelf) in history.logs.iter().zip(&then.shelves) {
+            log.list_since(shelf.place, indexes);
+        }
+        then.pages == self.pages.len()
     }
 
     /// `keys` gets those of the entries that come back.

@@ -59,7 +59,12 @@ impl<W: 'static> KernelState<'_, W> {
         }
         self.take_host_writes(world, false);
         self.before_lending(world);
-        self.forget_history(cause::LOADED);
+        // A journal's patch of the small parts stands for calls that left the checkpoints alone.
+        if (loaded.time.as_ref()).is_some_and(|time| time.timers.is_some())
+            || loaded.objects.is_some()
+        {
+            self.forget_history(cause::LOADED);
+        }
         let halted = (loaded.roster.as_ref()).map_or(self.core.halted, |roster| roster.halted);
         self.set_halted(false);
         self.workers.wait_for_lockstep();

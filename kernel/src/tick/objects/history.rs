@@ -1,5 +1,6 @@
 //! The births and deaths of objects, for rolling back and for the running hash.
 
+use super::mirroring::SlotChange;
 use super::pending::WholeMarks;
 use super::{DirtyMask, Objects};
 use crate::base::codec::Digest;
@@ -101,7 +102,6 @@ impl Objects {
 
     /// The objects that it makes are marked.
     pub(crate) fn roll_back(&mut self, newer: usize, lives: &mut UndoneLives) {
-        self.stop_mirroring();
         let Some(mut history) = self.history.take() else {
             return;
         };
@@ -135,6 +135,10 @@ impl Objects {
         }
         while let Some(Renewal { object, next_free }) = history.log.pop_from(then.place) {
             let index = object.index() as u32;
+            self.note_for_mirror(match next_free {
+                Some(_) => SlotChange::Unborn(object),
+                None => SlotChange::Renewed(object),
+            });
             match next_free {
                 _ if index >= then.used => _ = self.renew_to(index, 0),
                 None => _ = self.renew_to(index, object.generation()),
@@ -143,6 +147,9 @@ impl Objects {
                     self.slots[object.index()].set_note(next_free);
                 }
             }
+        }
+        if then.used < self.used {
+            self.note_for_mirror(SlotChange::UnusedFrom(then.used));
         }
         history.sum = then.sum;
         self.once_used = self.most_slots() as u32;

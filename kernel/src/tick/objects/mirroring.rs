@@ -7,12 +7,21 @@ use super::{Objects, StoredObjects};
 use crate::base::codec::Digest;
 use crate::base::object_id::ObjectId;
 
+#[derive(Clone, Copy)]
+pub(super) enum SlotChange {
+    /// A birth, a death, or a death that is undone: the slot, with the generation that it has now.
+    Renewed(ObjectId),
+    /// A rollback has undone this object's birth.
+    Unborn(ObjectId),
+    /// A rollback has undone the first use of the slots from this one on.
+    UnusedFrom(u32),
+}
+
 #[derive(Default)]
 pub(crate) struct ObjectChanges {
     /// In place of the renewals, if those are not known.
     whole: Option<StoredObjects>,
-    /// The slot of each birth and death, with the generation that it has led to.
-    renewals: Vec<ObjectId>,
+    renewals: Vec<SlotChange>,
 }
 
 impl ObjectChanges {
@@ -28,6 +37,13 @@ impl Objects {
         match self.unmirrored.replace(mem::take(&mut changes.renewals)) {
             Some(renewals) => changes.renewals = renewals,
             None => changes.whole = Some(self.stored()),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn note_for_mirror(&mut self, change: SlotChange) {
+        if let Some(renewals) = &mut self.unmirrored {
+            renewals.push(change);
         }
     }
 
@@ -76,8 +92,18 @@ impl ObjectMirror {
             (0..self.free.len()).for_each(|_| self.pop_free());
             (whole.free.into_iter().rev()).for_each(|index| self.push_free(index));
         }
-        for slot in changes.renewals.drain(..) {
-            let (index, generation) = (slot.index(), slot.generation());
+        for renewal in changes.renewals.drain(..) {
+            let (index, generation) = match renewal {
+                SlotChange::Renewed(slot) => (slot.index(), slot.generation()),
+                SlotChange::Unborn(object) => (object.index(), object.generation() - 1),
+                SlotChange::UnusedFrom(used) => {
+                    for index in used as usize..self.generations.len() {
+                        change(&mut self.sum, index, self.generations.get(index), None);
+                    }
+                    self.forget_slots_from(used);
+                    continue;
+                }
+            };
             let before = self.generations.get(index);
             change(&mut self.sum, index, before, Some(&generation));
             if before.is_none() {
@@ -85,13 +111,22 @@ impl ObjectMirror {
                 continue;
             }
             self.generations[index] = generation;
-            // A slot whose generation has wrapped is retired.
-            match generation {
-                0 => {}
-                _ if slot.is_real() => self.pop_free(),
-                _ => self.push_free(index as u32),
+            // A slot whose generation has wrapped is retired, and so is on no list.
+            match (renewal, generation) {
+                (SlotChange::Renewed(_), 0) => {}
+                _ if generation % 2 == 0 => self.push_free(index as u32),
+                _ if self.free.last() == Some(&(index as u32)) => self.pop_free(),
+                _ => {}
             }
         }
+    }
+
+    /// Those were first used while no slot was free, so all that is free now has changed since.
+    fn forget_slots_from(&mut self, used: u32) {
+        self.generations.truncate(used as usize);
+        let free = self.free.clone();
+        free.iter().for_each(|_| self.pop_free());
+        (free.into_iter().filter(|&index| index < used)).for_each(|index| self.push_free(index));
     }
 
     fn push_free(&mut self, index: u32) {

@@ -15,6 +15,7 @@ use bytemuck::{Pod, Zeroable};
 
 pub(crate) use history::UndoneLives;
 pub use marker::Marker;
+use mirroring::SlotChange;
 pub(crate) use mirroring::{ObjectChanges, ObjectMirror};
 pub(crate) use records::{MAX_RECORD_ARRAYS, RecordArray};
 pub(crate) use stored::{ObjectsCopy, StoredObjects};
@@ -119,7 +120,7 @@ pub(crate) struct Objects {
     /// There while births and deaths are logged.
     history: Option<Box<history::ObjectHistory>>,
     /// The births and deaths that a mirror has yet to be told of; `None` while there is none.
-    unmirrored: Option<Vec<ObjectId>>,
+    unmirrored: Option<Vec<SlotChange>>,
     spare_copies: Recycler<StoredObjects>,
     /// Where the host's records were when this step began.
     pub(crate) record_arrays: [RecordArray; MAX_RECORD_ARRAYS],
@@ -267,9 +268,7 @@ impl Objects {
 
     fn renew(&mut self, index: u32) -> ObjectId {
         let generation = self.slots[index as usize].generation().wrapping_add(1);
-        if let Some(renewals) = &mut self.unmirrored {
-            renewals.push(ObjectId::new(index, generation));
-        }
+        self.note_for_mirror(SlotChange::Renewed(ObjectId::new(index, generation)));
         self.renew_to(index, generation)
     }
 

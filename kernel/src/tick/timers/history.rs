@@ -169,7 +169,7 @@ impl Timers {
         is_open: &dyn Fn(ScopeId) -> bool,
         path_of: PathOf<'_>,
     ) {
-        self.stop_mirroring();
+        let undone = self.list_undone_for_mirror(newer);
         let Some(then) = self.history.checkpoints.back_to(newer) else {
             return;
         };
@@ -204,6 +204,7 @@ impl Timers {
         if !wheels.all(|wheel| !wheel.is_in_use() || wheel.roll_back(newer, &mut self.store)) {
             self.rebuild_wheels();
         }
+        self.tell_mirror_of_undone(undone, path_of);
     }
 
     /// So that a scope which a rollback ends runs no cleanup of its timers.

@@ -41,6 +41,11 @@ impl TimerChanges {
         pages.sum::<usize>() + self.store.bytes() + self.owned_bytes
     }
 
+    fn add_owner(&mut self, index: u32, scope: ScopeId, path_of: PathOf<'_>) {
+        self.owners.push((index, scope));
+        self.add_path(scope, path_of);
+    }
+
     fn add_path(&mut self, scope: ScopeId, path_of: PathOf<'_>) {
         if scope != ScopeId::ROOT && self.paths.last().is_none_or(|&(last, _)| last != scope) {
             self.paths.push((scope, path_of(scope)));
@@ -54,9 +59,45 @@ pub(super) struct Mirrored {
     pages: usize,
     kinds_and_clocks: (usize, usize),
     lots: Lots,
+    spare_lists: UndoneEntries,
+}
+
+/// The entries that a rollback changes, and those of them that change hands.
+#[derive(Default)]
+pub(super) struct UndoneEntries {
+    changed: Vec<u32>,
+    handed_over: Vec<u32>,
 }
 
 impl Timers {
+    /// Comes just before a rollback. `None` if no mirror follows that.
+    pub(super) fn list_undone_for_mirror(&mut self, newer: usize) -> Option<UndoneEntries> {
+        let mut undone = mem::take(&mut self.mirrored.as_mut()?.spare_lists);
+        // A mirror cannot give a page back.
+        if !self.store.list_changed_since(newer, &mut undone.changed) {
+            self.stop_mirroring();
+            return None;
+        }
+        (undone.handed_over).extend(self.owners.handed_over_since(newer));
+        Some(undone)
+    }
+
+    pub(super) fn tell_mirror_of_undone(
+        &mut self,
+        undone: Option<UndoneEntries>,
+        path_of: PathOf<'_>,
+    ) {
+        let Some((mut undone, mirrored)) = undone.zip(self.mirrored.as_mut()) else {
+            return;
+        };
+        // Logging them as they are changes nothing, and has the end of this pass copy them.
+        (undone.changed.drain(..)).for_each(|index| self.store.keep(index));
+        for index in undone.handed_over.drain(..) {
+            (mirrored.untold).add_owner(index, self.owners.scope_of(index), path_of);
+        }
+        mirrored.spare_lists = undone;
+    }
+
     /// Comes just before the store and the owners end their pass.
     pub(super) fn note_pass_for_mirror(&mut self, path_of: PathOf<'_>) {
         let Some(mirrored) = &mut self.mirrored else {
@@ -78,9 +119,7 @@ impl Timers {
         }
         mirrored.pages = self.store.pages().len();
         for index in self.owners.handed_over() {
-            let scope = self.owners.scope_of(index);
-            mirrored.untold.owners.push((index, scope));
-            mirrored.untold.add_path(scope, path_of);
+            (mirrored.untold).add_owner(index, self.owners.scope_of(index), path_of);
         }
     }
 
@@ -116,6 +155,7 @@ impl Timers {
             pages: self.store.pages().len(),
             kinds_and_clocks: (self.kinds.len(), self.tracks.len()),
             lots: self.lots.clone(),
+            spare_lists: UndoneEntries::default(),
         }));
         Ok(())
     }

@@ -202,6 +202,13 @@ impl<T: Clone + Serialize> ColumnHistory<T> {
         *self.checkpoints.add() = ColumnThen { place, sum };
     }
 
+    /// An object for each slot that has been written since the checkpoint that has so many newer ones. A slot may come twice.
+    pub(crate) fn written_since(&self, newer: usize) -> impl Iterator<Item = ObjectId> {
+        let then = self.checkpoints.iter().rev().nth(newer);
+        let place = then.map_or(u64::MAX, |then| then.place);
+        self.log.since(place).map(|former| former.object)
+    }
+
     pub(crate) fn roll_back_and_mark(
         &mut self,
         column: &mut Tracked<T>,

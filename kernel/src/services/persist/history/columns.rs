@@ -305,7 +305,7 @@ impl<W, T: Clone + Serialize + Send + 'static> ObjectSection<W> for TrackedSecti
     }
 
     fn roll_back(&mut self, world: &mut W, newer: usize, objects: &mut Objects) {
-        self.stop_mirroring();
+        self.unmirrored.add(self.history.written_since(newer));
         self.history
             .roll_back_and_mark((self.place.get_mut)(world), newer, objects);
     }

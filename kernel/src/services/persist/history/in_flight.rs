@@ -61,6 +61,13 @@ impl<W: 'static> KernelState<'_, W> {
         self.core.queued > 0 || self.dispatcher.has_news(self.core)
     }
 
+    /// Whether any are open now, or were at the checkpoint that has so many newer ones.
+    pub(in crate::services::persist) fn has_requests(&self, newer: usize) -> bool {
+        let then = self.history.checkpoints.iter().rev().nth(newer);
+        self.core.services.requests.len() > 0
+            || then.is_some_and(|then| !then.in_flight.requests.is_empty())
+    }
+
     fn has_any_in_flight(&self) -> bool {
         self.has_waiting_events()
             || self.core.services.requests.len() > 0

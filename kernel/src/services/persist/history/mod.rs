@@ -75,11 +75,12 @@ pub(crate) mod cause {
     pub(super) const HALF_UNDONE: &str = "a rollback has failed after it opened a scope again";
     pub(super) const MOVED: &str = "an object has moved between this kernel and another";
     pub(crate) const SECTION_ADDED: &str = "a section has been added";
+    pub(crate) const RECOVERED: &str = "it was an earlier run's";
     pub(crate) const FORGOTTEN: &str = "`forget_history` was called";
 }
 
 pub(crate) struct History {
-    limits: HistoryLimits,
+    pub(crate) limits: HistoryLimits,
     checkpoints: Checkpoints<SmallParts>,
     shared: (SharedCopies<ScopesThen>, SharedCopies<CvarsCopy>),
     next_serial: u64,
@@ -118,6 +119,11 @@ impl History {
     #[inline(always)]
     pub(crate) fn is_logging(&self) -> bool {
         self.is_logging
+    }
+
+    /// How many checkpoints it has.
+    pub(crate) fn len(&self) -> usize {
+        self.checkpoints.len()
     }
 
     pub(crate) fn newest_at(&self, tick: Tick, brand: Brand) -> Option<Checkpoint> {
@@ -294,7 +300,9 @@ impl<W: 'static> KernelState<'_, W> {
             tick,
             brand,
         };
-        self.history.find(checkpoint).map(|_| checkpoint)
+        self.history.find(checkpoint)?;
+        self.record_checkpoint(world);
+        Ok(checkpoint)
     }
 
     /// A panic in one is a fault, and ends the history.

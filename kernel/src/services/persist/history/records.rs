@@ -244,7 +244,7 @@ impl<W, T: Clone + Serialize + Send + 'static> ObjectSection<W> for RecordSectio
     }
 
     fn roll_back(&mut self, world: &mut W, newer: usize, objects: &mut Objects) {
-        self.stop_mirroring();
+        self.unmirrored.add(self.history.written_since(newer));
         // The copies go back first, so that the host hears nothing of the states in between.
         self.is_undone.resize(objects.most_slots(), false);
         (self.history).roll_back(&mut self.copies, newer, |_, now, then| {

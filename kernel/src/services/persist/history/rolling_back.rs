@@ -50,6 +50,20 @@ impl<W: 'static> KernelState<'_, W> {
         }
         let newer = self.find_running(world, checkpoint)?;
         let decoded = self.read_plain_sections(newer)?;
+        let tape = self.begin_recording_rollback(world, newer);
+        let outcome = self.go_back(world, (checkpoint, newer), decoded);
+        if let Some(tape) = tape {
+            self.end_recording_rollback(world, tape, outcome.is_ok().then_some(newer));
+        }
+        outcome
+    }
+
+    fn go_back(
+        &mut self,
+        world: &mut W,
+        (checkpoint, newer): (Checkpoint, usize),
+        decoded: DecodedSections<W>,
+    ) -> Result<(), Error> {
         self.before_lending(world);
         self.workers.wait_for_lockstep();
         let prepared = self.prepare_by_callbacks(world, newer)?;
@@ -193,7 +207,7 @@ impl<W: 'static> KernelState<'_, W> {
         }
     }
 
-    /// A journal holds the state after a rollback, and closures are no part of that.
+    /// For a rollback that a journal holds as the state after it, of which closures are no part.
     pub(super) fn report_unrepeatable(&mut self, what: &str) {
         if self.core.services.tape.is_some() {
             let message = format!(

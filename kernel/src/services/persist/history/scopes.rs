@@ -2,7 +2,6 @@
 //!
 //! A scope that has ended comes back under its old id, so its handles and all that the logs say of it hold again.
 
-use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -16,8 +15,6 @@ use crate::services::persist::restore::NOT_OPENED;
 use crate::tick::context::Context;
 use crate::tick::events::ScopeNeeded;
 use crate::tick::scopes::Scopes;
-
-const MAX_ROUNDS_OF_ENDINGS: usize = 64;
 
 pub(super) struct ScopeThen {
     id: ScopeId,
@@ -91,6 +88,10 @@ impl<W: 'static> KernelState<'_, W> {
         // So that what the callbacks do counts as a repeat.
         self.core.newest_tick = self.core.newest_tick.max(self.core.tick);
 
+        if !ended.is_empty() {
+            // The mirror may have met such a scope only after its end, with no path.
+            self.core.timers.unwatched().stop_mirroring();
+        }
         let wanted = Vec::from_iter(then.iter().map(|then| then.id));
         // These may have the paths and the slots that are needed.
         self.end_undone_scopes(world, &wanted);
@@ -113,14 +114,7 @@ impl<W: 'static> KernelState<'_, W> {
     }
 
     fn end_undone_scopes(&mut self, world: &mut W, wanted: &[ScopeId]) {
-        let is_wanted = BTreeSet::from_iter(wanted);
-        // A clean-up may open another.
-        for _ in 0..MAX_ROUNDS_OF_ENDINGS {
-            self.end_other_scopes(world, wanted, |core, scope| core.timers.disown(scope));
-            if (self.core.scopes.open_in_order()).all(|scope| is_wanted.contains(&scope)) {
-                return;
-            }
-        }
+        self.end_other_scopes(world, wanted, |core, scope| core.timers.disown(scope));
     }
 
     /// The host is asked first, since only it can do again what the scope's clean-ups have undone.

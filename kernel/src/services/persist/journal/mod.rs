@@ -7,6 +7,7 @@ mod packing;
 mod plain_sections;
 pub(crate) mod reading;
 mod recording;
+mod rollbacks;
 mod series;
 mod series_sink;
 mod sink;

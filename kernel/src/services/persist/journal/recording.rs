@@ -340,6 +340,7 @@ impl<W: 'static> KernelState<'_, W> {
         if let Some(tape) = &mut self.core.services.tape {
             tape.is_stepping = false;
             tape.has_a_new_state = false;
+            tape.has_open_frame = false;
             tape.hand_over();
         }
     }
@@ -360,16 +361,13 @@ impl<W: 'static> KernelState<'_, W> {
     }
 
     /// Records what the host has done since the last step.
-    fn record_calls(&mut self, world: &W) {
+    pub(super) fn record_calls(&mut self, world: &W) {
         let marked = self.take_marks();
-        if let Some(hash) = self
-            .core
-            .services
-            .tape
-            .as_mut()
-            .and_then(|tape| tape.check.take())
+        if let Some(tape) = self.tape_for_writing()
+            && let Some(hash) = tape.check.take()
         {
-            self.add_entry(JournalEntry::Check(hash));
+            tape.add(JournalEntry::Check(hash));
+            tape.has_open_frame = false;
         }
         self.record_changes(world, marked);
     }
@@ -384,6 +382,9 @@ impl<W: 'static> KernelState<'_, W> {
         }
         // A mirror that has missed steps cannot tell which values the host has taken away.
         let marked = marked.max((has_values && tape.is_swamped).then_some(Extent::All));
+        if marked == Some(Extent::All) && mem::take(&mut tape.has_open_frame) {
+            tape.add(JournalEntry::Check(None));
+        }
         let mut calls = mem::take(&mut tape.calls);
         (calls
             .drain(..)

@@ -78,6 +78,10 @@ pub(crate) struct Tape {
     pub(super) is_swamped: bool,
     /// Since the last step, it has taken a copy of a state that has replaced the kernel's.
     pub(super) has_a_new_state: bool,
+    /// How many of the kernel's newest checkpoints a replay is sure to have.
+    pub(super) known_checkpoints: usize,
+    /// A checkpoint or a rollback has begun the next frame. A replay could not start from a state that shared it.
+    pub(super) has_open_frame: bool,
     /// When the host last wrote values between two steps.
     pub(super) last_values_step: Option<u64>,
     /// The last that was asked for, and the last that the writer has synced.
@@ -139,6 +143,8 @@ impl Tape {
             is_size_wanted: false,
             is_swamped: false,
             has_a_new_state: false,
+            known_checkpoints: 0,
+            has_open_frame: false,
             last_values_step: None,
             sync_ticket: 0,
             synced_ticket: 0,

@@ -56,13 +56,18 @@ impl<W: 'static> KernelState<'_, W> {
         });
     }
 
-    pub(super) fn record_step_hash(&mut self, world: &W) {
+    /// Takes the watched ones as they are for recorded.
+    pub(super) fn look_at_plain_sections(&mut self, world: &W) {
         self.or_stop(|state| {
             let core = state.core.unwatched();
             (core.services.tape.iter_mut()).try_for_each(|tape| {
                 (tape.plain).look(&state.schema.sections, world, &core.objects, drop)
             })
         });
+    }
+
+    pub(super) fn record_step_hash(&mut self, world: &W) {
+        self.look_at_plain_sections(world);
         let Some(tape) = &mut self.core.services.tape else {
             return;
         };
@@ -185,8 +190,7 @@ impl<W: 'static> KernelState<'_, W> {
     ) {
         let draft = self.or_stop(|state| state.draft(world, Purpose::Journal, extent, &|_| true));
         if let Some(draft) = draft {
-            self.record_client_ids(extent == Extent::All);
-            self.add_task(MirrorTask::RecordSections(draft, entry, token));
+            self.record_sections(extent, MirrorTask::RecordSections(draft, entry, token));
         }
     }
 
@@ -199,8 +203,15 @@ impl<W: 'static> KernelState<'_, W> {
         let captured =
             self.or_stop(|state| state.capture(world, Purpose::Journal, extent, SetUpFilter::All));
         if let Some(draft) = captured.map(|captured| Draft::of(captured.sections)) {
-            self.record_client_ids(extent == Extent::All);
-            self.add_task(MirrorTask::RecordSections(draft, entry, None));
+            self.record_sections(extent, MirrorTask::RecordSections(draft, entry, None));
+        }
+    }
+
+    fn record_sections(&mut self, extent: Extent, task: MirrorTask) {
+        self.record_client_ids(extent == Extent::All);
+        self.add_task(task);
+        if let Some(tape) = self.tape_for_writing().filter(|_| extent >= Extent::Timers) {
+            tape.known_checkpoints = 0;
         }
     }
 

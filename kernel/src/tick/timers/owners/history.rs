@@ -34,6 +34,18 @@ impl Owners {
         records.map(|&(index, _)| index)
     }
 
+    /// The same since the checkpoint that has so many newer ones.
+    pub(in crate::tick::timers) fn handed_over_since(
+        &self,
+        newer: usize,
+    ) -> impl Iterator<Item = u32> {
+        let records = self.history.iter().flat_map(move |it| {
+            let place = it.checkpoints.iter().rev().nth(newer);
+            it.log.since(place.copied().unwrap_or(u64::MAX))
+        });
+        records.map(|&(index, _)| index)
+    }
+
     /// By their slots. A slot keeps the last scope that held anything.
     pub(in crate::tick::timers) fn holders(&self) -> impl Iterator<Item = ScopeId> {
         self.holdings.iter().map(|holding| holding.scope)
