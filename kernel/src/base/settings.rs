@@ -29,7 +29,7 @@ pub(crate) struct Settings {
 }
 
 /// How far back checkpoints are kept.
-#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct HistoryLimits {
     pub(crate) max_steps: Ticks,
     pub(crate) max_bytes: usize,

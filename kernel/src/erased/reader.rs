@@ -418,17 +418,15 @@ unsafe fn open_record<R>(
 /// `from` holds whole records of `words` words, and `to` has room for them elsewhere.
 pub(super) unsafe fn copy_records(mut from: Span, to: &mut Span, words: usize) {
     let end = from.position + words as u64;
-    // Record by record until neither side has a wrap ahead, then the rest at once.
     while from.position != end {
         let left = (end - from.position) as usize;
-        // SAFETY: `from` is at a record, and both sides are contiguous for `run` words.
+        let to_wrap = from.words_to_wrap().min(to.words_to_wrap());
+        // SAFETY: `from` is at a record, and the records that start before a wrap are contiguous on both sides.
         unsafe {
-            let straight = from.is_straight(left) && to.is_straight(left);
-            let run = if straight {
-                left
-            } else {
-                length_of(from.record())
-            };
+            let mut run = if left as u64 <= to_wrap { left } else { 0 };
+            while run < left && (run as u64) < to_wrap {
+                run += length_of(from.record().add(run));
+            }
             ptr::copy_nonoverlapping(from.pass(run), to.pass(run), run);
         }
     }

@@ -6,11 +6,11 @@ use std::io::{self, Cursor, Write};
 use std::sync::mpsc;
 
 use serde::{Deserialize, Serialize};
-use tickwright::events::ScopeNeeded;
+use tickwright::events::{Restored, ScopeNeeded};
 use tickwright::{
-    Checkpoint, Context, DirtyMask, Divergence, Error, Expiry, JournalConfig, JournalSeries,
-    Kernel, KernelBuilder, ObjectId, Replay, Rng, Save, Sections, Tick, Ticks, TimeAway,
-    TimerConfig, TimerId, TimerKind, Tracked,
+    Checkpoint, Context, DirtyMask, Divergence, Error, Event, Expiry, JournalConfig, JournalSeries,
+    Kernel, KernelBuilder, ObjectId, Question, Replay, Reply, Rng, Save, Sections, Tick, Ticks,
+    TimeAway, TimerConfig, TimerId, TimerKind, Tracked, WorkerConfig,
 };
 
 use crate::journal::{Shared, Stalled};
@@ -332,6 +332,73 @@ fn a_game_that_rolls_back_in_each_frame_replays_and_recovers_exactly() {
         assert_eq!(recovered.hash(), hash, "seed {seed}");
         assert_eq!(recovered.kernel.checkpoint_at(Tick(tick.0 - 1)), None);
     }
+}
+
+#[test]
+fn a_crash_after_a_refused_rollback_loses_nothing() {
+    let folder = tempfile::tempdir().unwrap();
+    let recovering = || {
+        let (mut kernel, mut wealth) = (kernel::<Tracked<u32>>(), Tracked::new());
+        kernel.add_tracked("wealth", |it| it, |it| it).unwrap();
+        let map = kernel.open_scope::<Game>("map").unwrap();
+        kernel.within(map).unwrap().on_end(|_| {}).unwrap();
+        kernel.on(move |cx, _: &Typed| _ = cx.end_scope(map));
+        let series = JournalSeries::open(&folder).unwrap();
+        (kernel.recover(&mut wealth, series, JournalConfig::default())).unwrap();
+        (kernel, wealth)
+    };
+    let (mut kernel, mut wealth) = recovering();
+    let (miser, then) = (
+        kernel.create_object().unwrap(),
+        kernel.checkpoint(&mut wealth),
+    );
+    kernel.publish(Typed(0)).unwrap();
+    step(&mut kernel, &mut wealth);
+    wealth.insert(miser, 7);
+    assert!(kernel.roll_back(&mut wealth, then.unwrap()).is_err());
+    step(&mut kernel, &mut wealth);
+    drop(kernel);
+    assert_eq!(recovering().1[miser], 7);
+}
+
+#[derive(Event, Clone, Serialize, Deserialize)]
+#[event(name = "maths.square", reply = u32, codec)]
+struct Square(u32);
+
+#[test]
+fn a_replay_gives_the_listeners_of_a_rollback_the_recorded_workers() {
+    let set_up = |mut kernel: Kernel<u32>| {
+        kernel.add_section("sum", |it| it, |it| it).unwrap();
+        kernel.on(|cx, reply: &Reply<Square>| *cx.world += reply.outcome.unwrap());
+        kernel.on(|_, _: &Typed| {});
+        kernel.on(|cx, restored: &Restored| {
+            if let Some(worker) = cx.find_worker("maths").filter(|_| !restored.is_from_a_save) {
+                cx.ask(worker, Square(3), Ticks(9)).unwrap();
+            }
+        });
+        kernel
+    };
+    let (mut kernel, mut sum) = (set_up(Kernel::builder().build().unwrap()), 0);
+    let file = Shared::default();
+    (kernel.record_into(&sum, file.clone(), JournalConfig::default())).unwrap();
+    let views = kernel.add_views(1, |_, (): &mut (), _| {}).unwrap();
+    let config = WorkerConfig::new("maths").lockstep(true);
+    let worker = kernel.spawn_worker(config, &views, |job, ()| {
+        job.receive(|job, it: Question<Square>| job.emit(it.answer(it.request.0.pow(2))));
+    });
+    worker.unwrap();
+    step(&mut kernel, &mut sum);
+    kernel.publish(Typed(0)).unwrap();
+    let then = kernel.checkpoint(&mut sum).unwrap();
+    step(&mut kernel, &mut sum);
+    kernel.roll_back(&mut sum, then).unwrap();
+    (0..4).for_each(|_| assert_eq!(step(&mut kernel, &mut sum).faults, []));
+    kernel.stop_recording(&sum).unwrap();
+
+    let mut replay = Replay::from_reader(Cursor::new(file.bytes())).unwrap();
+    let (mut again, mut replayed) = (set_up(replay.builder().build().unwrap()), 0);
+    replay.run(&mut again, &mut replayed).unwrap();
+    assert_eq!((sum, replayed), (9, 9));
 }
 
 #[test]

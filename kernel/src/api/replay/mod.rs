@@ -78,8 +78,8 @@ pub struct Replay {
     checks: Checks,
     payload: Vec<u8>,
     events: EventReader,
-    /// The kernel has yet to be given the state at this place.
     checkpoints: ReplayedCheckpoints,
+    /// The kernel has yet to be given the state at this place.
     needs_state: bool,
     /// The last place at which the whole state is known to have been right.
     verified_steps: u64,
@@ -342,9 +342,10 @@ impl Replay {
                     self.put_back(kernel, world, &sections)?;
                     kernel.core.newest_tick = newest_tick;
                 }
-                JournalEntry::TakeCheckpoint(limits) => {
-                    self.checkpoints.take(kernel, world, limits)?
+                JournalEntry::TakeCheckpoint(max_steps) => {
+                    self.checkpoints.take(kernel, world, max_steps)?
                 }
+                JournalEntry::AnnounceRollback => kernel.state().announce_rollback(world),
                 JournalEntry::RollBack(newer) => {
                     self.checkpoints.roll_back(kernel, world, newer)?
                 }

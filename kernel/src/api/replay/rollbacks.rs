@@ -3,29 +3,33 @@
 use std::collections::VecDeque;
 
 use crate::base::error::Error;
-use crate::base::settings::HistoryLimits;
+use crate::base::time::Ticks;
 use crate::kernel::Kernel;
 use crate::services::persist::history::Checkpoint;
 
-/// Those that the journal has had the kernel take, oldest first. The replay's host may take others among them.
 #[derive(Default)]
-pub(super) struct ReplayedCheckpoints(VecDeque<Checkpoint>);
+pub(super) struct ReplayedCheckpoints {
+    /// Oldest first. The replay's host may take others among them.
+    all: VecDeque<Checkpoint>,
+    /// What the kernel was built with. No file can raise it.
+    own_max_bytes: Option<usize>,
+}
 
 impl ReplayedCheckpoints {
     pub(super) fn take<W: 'static>(
         &mut self,
         kernel: &mut Kernel<W>,
         world: &mut W,
-        recorded: HistoryLimits,
+        max_steps: Ticks,
     ) -> Result<(), Error> {
-        let own = &mut kernel.history.limits;
-        own.max_steps = own.max_steps.max(recorded.max_steps);
-        // This build's values may be larger.
-        own.max_bytes = own.max_bytes.max(recorded.max_bytes.saturating_mul(2));
+        let limits = &mut kernel.history.limits;
+        limits.max_steps = limits.max_steps.max(max_steps);
+        // The same history may take somewhat more here than it did.
+        limits.max_bytes = (self.own_max_bytes.get_or_insert(limits.max_bytes)).saturating_mul(2);
         let checkpoint = kernel.checkpoint(world).map_err(cannot_repeat)?;
-        self.0.push_back(checkpoint);
-        let gone = self.0.len().saturating_sub(kernel.history.len());
-        self.0.drain(..gone);
+        self.all.push_back(checkpoint);
+        let gone = self.all.len().saturating_sub(kernel.history.len());
+        self.all.drain(..gone);
         Ok(())
     }
 
@@ -35,10 +39,10 @@ impl ReplayedCheckpoints {
         world: &mut W,
         newer: usize,
     ) -> Result<(), Error> {
-        self.0.truncate(self.0.len().saturating_sub(newer));
-        let checkpoint = (self.0.back())
+        self.all.truncate(self.all.len().saturating_sub(newer));
+        let checkpoint = (self.all.back())
             .ok_or_else(|| Error::cannot_load("a rollback has no checkpoint".into()))?;
-        (kernel.roll_back(world, *checkpoint).map(drop)).map_err(cannot_repeat)
+        (kernel.state().undo_to(world, *checkpoint).flatten()).map_err(cannot_repeat)
     }
 }
 

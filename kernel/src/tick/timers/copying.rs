@@ -14,7 +14,6 @@ use crate::base::codec::purpose::Purpose;
 use crate::base::recycler::Recycler;
 use crate::event::stored::{ReadingAids, ScopeTable};
 
-/// One for a snapshot, and one for a restore.
 /// Empty stores that keep their pages.
 pub(super) type SpareStores = Recycler<Store>;
 

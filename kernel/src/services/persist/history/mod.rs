@@ -238,7 +238,9 @@ impl<W: 'static> KernelState<'_, W> {
     pub(crate) fn history_bytes(&self) -> usize {
         let columns = (self.core.services.object_sections.all.iter())
             .map(|(_, section)| section.history_bytes());
-        let small = self.history.checkpoints.iter().map(|then| then.bytes);
+        let all = || self.history.checkpoints.iter();
+        let small = (all().next().zip(all().next_back()))
+            .map(|(first, last)| (last.earlier_bytes - first.earlier_bytes) as usize + last.bytes);
         columns.chain(small).sum::<usize>()
             + self.core.objects.history_bytes()
             + self.core.timers.history_bytes()

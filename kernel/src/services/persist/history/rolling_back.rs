@@ -40,11 +40,42 @@ struct Prepared {
     reopened: Option<Vec<ScopeId>>,
 }
 
+/// An error if the host's code has panicked in a section, which is then not as it was.
+type Undone = Result<(), Error>;
+
 /// The plain sections that have been decoded, each with its place among the host's sections.
 type DecodedSections<W> = Vec<(usize, Install<W>)>;
 
 impl<W: 'static> KernelState<'_, W> {
     pub(crate) fn roll_back(&mut self, world: &mut W, checkpoint: Checkpoint) -> Result<(), Error> {
+        let undone = self.undo_to(world, checkpoint)?;
+        self.announce_rollback(world);
+        undone?;
+        (self.check_running(Purpose::Snapshot)).map_err(Error::cannot_load)
+    }
+
+    pub(crate) fn announce_rollback(&mut self, world: &mut W) {
+        self.record_announcement(world, |state, world| {
+            state.core.attention = true;
+            let restored = || Restored {
+                is_from_a_save: false,
+                lost_cvars: Vec::new(),
+            };
+            let cx = &mut Context::new(world, state.core);
+            state.dispatcher.deliver_if_heard(cx, None, restored);
+            // No state holds a scope that is about to end.
+            state.dispatcher.end_doomed_scopes(cx);
+            state.core.timers.free_cancelled();
+        });
+        self.close_if_halted();
+    }
+
+    /// An error is a refusal, with the state as it was.
+    pub(crate) fn undo_to(
+        &mut self,
+        world: &mut W,
+        checkpoint: Checkpoint,
+    ) -> Result<Undone, Error> {
         if !self.core.brand.admits(checkpoint.brand) {
             return Err(Error::Foreign { what: "checkpoint" });
         }
@@ -53,7 +84,11 @@ impl<W: 'static> KernelState<'_, W> {
         let tape = self.begin_recording_rollback(world, newer);
         let outcome = self.go_back(world, (checkpoint, newer), decoded);
         if let Some(tape) = tape {
-            self.end_recording_rollback(world, tape, outcome.is_ok().then_some(newer));
+            self.end_recording_rollback(
+                world,
+                tape,
+                matches!(outcome, Ok(Ok(()))).then_some(newer),
+            );
         }
         outcome
     }
@@ -63,7 +98,7 @@ impl<W: 'static> KernelState<'_, W> {
         world: &mut W,
         (checkpoint, newer): (Checkpoint, usize),
         decoded: DecodedSections<W>,
-    ) -> Result<(), Error> {
+    ) -> Result<Undone, Error> {
         self.before_lending(world);
         self.workers.wait_for_lockstep();
         let prepared = self.prepare_by_callbacks(world, newer)?;
@@ -82,7 +117,7 @@ impl<W: 'static> KernelState<'_, W> {
         (checkpoint, newer): (Checkpoint, usize),
         prepared: Prepared,
         decoded: DecodedSections<W>,
-    ) -> Result<(), Error> {
+    ) -> Result<Undone, Error> {
         let newer = match prepared.has_sent || prepared.reopened.is_some() {
             true => self.find_running(world, checkpoint)?,
             false => newer,
@@ -106,19 +141,7 @@ impl<W: 'static> KernelState<'_, W> {
         if undone.is_err() {
             self.forget_history(cause::REPLACED);
         }
-
-        self.core.attention = true;
-        let restored = || Restored {
-            is_from_a_save: false,
-            lost_cvars: Vec::new(),
-        };
-        (self.dispatcher).deliver_if_heard(&mut Context::new(world, self.core), None, restored);
-        self.core.timers.free_cancelled();
-        self.close_if_halted();
-        undone.and(
-            self.check_running(Purpose::Snapshot)
-                .map_err(Error::cannot_load),
-        )
+        Ok(undone)
     }
 
     /// Ends the pass, and returns how many checkpoints are newer.

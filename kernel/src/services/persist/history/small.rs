@@ -37,6 +37,8 @@ pub(super) struct SmallParts {
     pub(super) serial: u64,
     /// Roughly what it takes.
     pub(super) bytes: usize,
+    /// The sum of that for all before it, also those that have gone.
+    pub(super) earlier_bytes: u64,
     pub(super) tick: Tick,
     pub(super) has_begun: bool,
     pub(super) paused: bool,
@@ -67,7 +69,9 @@ impl<W: 'static> KernelState<'_, W> {
             .filter(|then| then.are_the_open_ones(&self.core.scopes));
         let cvars = (newest.and_then(|then| then.cvars.clone()))
             .filter(|values| self.core.services.cvars.has_values(values));
+        let earlier_bytes = newest.map_or(0, |then| then.earlier_bytes + then.bytes as u64);
         let (then, core) = (checkpoints.add(), &**self.core);
+        then.earlier_bytes = earlier_bytes;
         then.serial = self.history.next_serial;
         then.tick = core.tick;
         then.has_begun = core.has_begun;

@@ -18,7 +18,8 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::StepHash;
 use crate::base::codec::bytes::Blob;
-use crate::base::settings::{HistoryLimits, Rules};
+use crate::base::settings::Rules;
+use crate::base::time::Ticks;
 use crate::event::Event;
 use crate::services::persist::mirror::ValuesPatch;
 use crate::services::persist::{Section, StateHash, name};
@@ -167,8 +168,10 @@ pub(crate) enum JournalEntry {
     Writes(Vec<Section>),
     /// From here to the next state, inputs are stored as [differences](crate::event::precedents).
     InputsAsDifferences,
-    /// The host has taken a checkpoint of the kernel's own history, which has these limits.
-    TakeCheckpoint(HistoryLimits),
+    /// The host has taken a checkpoint of the kernel's own history, which reaches back so far.
+    TakeCheckpoint(Ticks),
     /// To the checkpoint that has so many newer ones. It was taken after the last `State`.
     RollBack(usize),
+    /// The listeners hear of it. A `Patch` comes between the two, so that they find what the recorded ones did.
+    AnnounceRollback,
 }

@@ -18,9 +18,9 @@ impl<W: 'static> KernelState<'_, W> {
             return;
         }
         self.record_calls(world);
-        let limits = self.history.limits;
+        let max_steps = self.history.limits.max_steps;
         if let Some(tape) = self.tape_for_writing() {
-            tape.add(JournalEntry::TakeCheckpoint(limits));
+            tape.add(JournalEntry::TakeCheckpoint(max_steps));
             tape.known_checkpoints += 1;
             tape.has_open_frame = true;
         }
@@ -48,22 +48,42 @@ impl<W: 'static> KernelState<'_, W> {
         TapeSetAside(mut tape): TapeSetAside,
         newer: Option<usize>,
     ) {
+        tape.has_open_frame = true;
         let Some(newer) = newer else {
             self.core.unwatched().services.tape = Some(tape);
             return self.schema.sections.mark();
         };
         tape.add(JournalEntry::RollBack(newer));
         tape.known_checkpoints -= newer;
-        tape.has_open_frame = true;
         let is_swamped = tape.is_swamped;
         self.core.unwatched().services.tape = Some(tape);
-        self.look_at_plain_sections(world);
         if !is_swamped {
             // So that nothing which was undone counts as the host's write.
             self.update_mirror(world, Occasion::Settled);
         }
-        // What other sides have sent outlasts a rollback, and a replay does not know that.
+        // A replay has no workers, and does not know what other sides have sent, which outlasts a rollback.
         self.record_hosts_sections(world, Extent::Small);
         self.forget_marks();
+    }
+
+    /// Runs `announce`, which lends the world to the listeners of a rollback.
+    pub(in crate::services::persist) fn record_announcement(
+        &mut self,
+        world: &mut W,
+        announce: impl FnOnce(&mut Self, &mut W),
+    ) {
+        let is_a_call = !self.schema.sections.is_marked;
+        let tape = (self.core.unwatched().services.tape).take_if(|_| is_a_call);
+        announce(self, world);
+        let Some(mut tape) = tape else {
+            return;
+        };
+        tape.add(JournalEntry::AnnounceRollback);
+        self.core.unwatched().services.tape = Some(tape);
+        self.look_at_plain_sections(world);
+        self.forget_marks();
+        if self.core.halted {
+            self.schema.sections.mark();
+        }
     }
 }
