@@ -14,6 +14,7 @@ const UNDONE_AHEAD: usize = 32;
 /// The same for a running hash. What it reads has left only the fastest cache.
 pub(crate) const DIGESTED_AHEAD: usize = 8;
 const CACHE_LINE_BYTES: usize = 64;
+const MIN_ROOM_BYTES: usize = 128;
 const MAX_ROOM_BYTES: usize = 4096;
 
 /// What changed things were before, oldest first. A record's *place* counts all that were ever before it.
@@ -59,7 +60,8 @@ impl<R> UndoLog<R> {
     pub(crate) fn prefetch_room(&self, records: usize) {
         if let Some(newest) = self.records.back() {
             let room = std::ptr::from_ref(newest).wrapping_add(1);
-            let lines = (records * size_of::<R>()).min(MAX_ROOM_BYTES) / CACHE_LINE_BYTES;
+            let bytes = (records * size_of::<R>()).clamp(MIN_ROOM_BYTES, MAX_ROOM_BYTES);
+            let lines = bytes / CACHE_LINE_BYTES;
             (1..=lines).for_each(|line| prefetch(room.wrapping_byte_add(line * CACHE_LINE_BYTES)));
         }
     }

@@ -6,7 +6,7 @@
 use super::Timers;
 use super::bursts::{Burst, FetchedEnd};
 use super::payloads::SHELVES_PER_KIND;
-use super::timing::TimerStage;
+use super::timing::{Store, TimerStage};
 use crate::base::ids::ScopeId;
 use crate::erased::Spot;
 use crate::tick::scopes::Scopes;
@@ -50,6 +50,16 @@ impl DueList {
     #[inline(always)]
     pub(super) fn next_burst(&mut self) -> Option<Burst> {
         (self.fetched).advance(&self.timers, self.next, |timer| timer.spot)
+    }
+
+    /// Has the store log the timer that was popped last, and with it the next ones.
+    #[inline(never)]
+    pub(super) fn keep_from_last(&self, store: &mut Store) {
+        store.keep_some(
+            self.timers[self.next - 1..]
+                .iter()
+                .map(|timer| timer.spot.index()),
+        );
     }
 
     pub(super) fn next_scope(&self) -> Option<ScopeId> {

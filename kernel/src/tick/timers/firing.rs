@@ -173,7 +173,9 @@ impl<P: Send + 'static> Expirer<P> {
             {
                 finder.fetch(store, burst.spots(), &cx.core.objects);
             }
-            store.keep(spot.index());
+            if store.needs_keeping(spot.index()) {
+                set_aside.keep_from_last(store);
+            }
             let taken = match shelf % SHELVES_PER_KIND {
                 ONE_SHOT => self.take::<W, Once, false>(cx.core, clock, spot, shelf),
                 _ => self.take::<W, Repeat, false>(cx.core, clock, spot, shelf),
