@@ -167,6 +167,11 @@ impl<S> Checkpoints<S> {
         &mut self.kept[place]
     }
 
+    /// The one that has so many newer ones.
+    pub(crate) fn before(&self, newer: usize) -> Option<&S> {
+        self.kept.iter().nth_back(newer)
+    }
+
     /// Drops the newest few, and returns the one before those.
     pub(crate) fn back_to(&mut self, newer: usize) -> Option<&mut S> {
         let len = self.kept.len().saturating_sub(newer);

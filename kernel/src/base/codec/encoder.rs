@@ -24,8 +24,7 @@ pub(crate) fn put_value(
     bytes: &mut Vec<u8>,
     write: impl FnOnce(&mut Encoder<'_>) -> Result<()>,
 ) -> std::result::Result<(), StateError> {
-    let mut encoder = Encoder::new(false, bytes);
-    write(&mut encoder).map_err(|error| encoder.explain(error))
+    Encoder::new(false, bytes).put(write)
 }
 
 /// The same, with the entries of hash tables in order.
@@ -33,8 +32,7 @@ pub(crate) fn put_for_hash(
     bytes: &mut Vec<u8>,
     write: impl FnOnce(&mut Encoder<'_>) -> Result<()>,
 ) -> std::result::Result<(), StateError> {
-    let mut encoder = Encoder::new(true, bytes);
-    write(&mut encoder).map_err(|error| encoder.explain(error))
+    Encoder::new(true, bytes).put(write)
 }
 
 /// Never inlined, so that a type's writing is compiled once, whoever asks for it.
@@ -55,6 +53,15 @@ impl<'a> Encoder<'a> {
             places: None,
             flaw: None,
         }
+    }
+
+    /// Runs `write`, and explains a refusal.
+    #[inline]
+    pub(super) fn put(
+        &mut self,
+        write: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> std::result::Result<(), StateError> {
+        write(self).map_err(|error| self.explain(error))
     }
 
     /// One that refuses a field or a variant which would be read from another place.

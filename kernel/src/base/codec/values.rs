@@ -64,7 +64,7 @@ impl Values {
         let start = bytes.len();
         let sorts = matches!(self.checking, Checking::Hashing | Checking::Digesting);
         let mut encoder = Encoder::new(sorts, bytes);
-        write(&mut encoder).map_err(|error| encoder.explain(error))?;
+        encoder.put(write)?;
         self.has_sorted |= encoder.has_sorted;
         self.note(layout, &bytes[start..])
     }

@@ -402,7 +402,7 @@ impl<H: EntryMeta> Slab<H> {
 
     /// Lists the entries that a rollback would undo. Returns false if it would take pages away too, or cannot be done.
     pub(crate) fn list_changed_since(&self, newer: usize, indexes: &mut Vec<u32>) -> bool {
-        let then = (self.history.as_ref()).and_then(|it| it.checkpoints.iter().rev().nth(newer));
+        let then = (self.history.as_ref()).and_then(|it| it.checkpoints.before(newer));
         let Some((history, then)) = self.history.as_ref().zip(then) else {
             return false;
         };

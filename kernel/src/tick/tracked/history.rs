@@ -204,7 +204,7 @@ impl<T: Clone + Serialize> ColumnHistory<T> {
 
     /// An object for each slot that has been written since the checkpoint that has so many newer ones. A slot may come twice.
     pub(crate) fn written_since(&self, newer: usize) -> impl Iterator<Item = ObjectId> {
-        let then = self.checkpoints.iter().rev().nth(newer);
+        let then = self.checkpoints.before(newer);
         let place = then.map_or(u64::MAX, |then| then.place);
         self.log.since(place).map(|former| former.object)
     }

@@ -63,7 +63,7 @@ impl<W: 'static> KernelState<'_, W> {
 
     /// Whether any are open now, or were at the checkpoint that has so many newer ones.
     pub(in crate::services::persist) fn has_requests(&self, newer: usize) -> bool {
-        let then = self.history.checkpoints.iter().rev().nth(newer);
+        let then = self.history.checkpoints.before(newer);
         self.core.services.requests.len() > 0
             || then.is_some_and(|then| !then.in_flight.requests.is_empty())
     }

@@ -248,7 +248,7 @@ impl<W: 'static> KernelState<'_, W> {
 
     fn keep_newest(&mut self, count: usize, cause: &'static str) {
         let history = &mut *self.history;
-        if let Some(last_dropped) = history.checkpoints.iter().rev().nth(count) {
+        if let Some(last_dropped) = history.checkpoints.before(count) {
             history.dropped = (last_dropped.serial + 1, cause);
         }
         let oldest = history.checkpoints.keep_newest(count);

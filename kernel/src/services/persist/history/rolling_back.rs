@@ -158,7 +158,7 @@ impl<W: 'static> KernelState<'_, W> {
         self.dispatcher.renew_endings();
         let has_sent = self.has_waiting_events()
             && (self.dispatcher).send_waiting(&mut Context::new(world, self.core));
-        let then = self.history.checkpoints.iter().rev().nth(newer);
+        let then = self.history.checkpoints.before(newer);
         let listener_changes = then.map_or(0, |then| then.listener_changes);
         let scopes = (then.and_then(|then| then.scopes.clone()))
             .filter(|then| !then.are_the_open_ones(&self.core.scopes));
@@ -171,7 +171,7 @@ impl<W: 'static> KernelState<'_, W> {
     }
 
     fn read_plain_sections(&self, newer: usize) -> Result<DecodedSections<W>, Error> {
-        let then = self.history.checkpoints.iter().rev().nth(newer);
+        let then = self.history.checkpoints.before(newer);
         let copies = then.map_or(&[][..], |then| &then.sections);
         let mut decoded = Vec::new();
         for (place, (section, copy)) in self.schema.sections.iter().zip(copies).enumerate() {

@@ -40,7 +40,7 @@ impl Owners {
         newer: usize,
     ) -> impl Iterator<Item = u32> {
         let records = self.history.iter().flat_map(move |it| {
-            let place = it.checkpoints.iter().rev().nth(newer);
+            let place = it.checkpoints.before(newer);
             it.log.since(place.copied().unwrap_or(u64::MAX))
         });
         records.map(|&(index, _)| index)
